@@ -1,0 +1,1 @@
+"""Small words for text, files, dates and delimited tables."""

@@ -1,0 +1,1 @@
+"""Statistics, checks and graphs of stored code."""

@@ -1,0 +1,1 @@
+"""One function for each command. They return plain data and print nothing."""

@@ -1,0 +1,1 @@
+"""The `jod` command. It parses and prints, and nothing else."""

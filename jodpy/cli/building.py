@@ -1,0 +1,116 @@
+"""`jod mls`, `compj`, `getrx`, `why` and `status`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import jodpy
+from jodpy.api import building
+from jodpy.cli import output
+from jodpy.cli.options import AnyNames, Define, External, Force, Json, Main, Names, Stored, complete_name
+
+
+def _builder(minimized: bool, text: str) -> Callable[..., None]:
+    def command(
+        names: AnyNames = None,
+        out: Annotated[Path | None, typer.Option("-o", "--out", metavar="FILE", help="Write the script here.")] = None,
+        main: Main = "",
+        define: Define = None,
+        external: External = None,
+        require: Annotated[
+            list[str] | None, typer.Option("--require", metavar="REQUIREMENT", help="Declare a distribution.")
+        ] = None,
+        check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if FILE is not up to date.")] = False,
+        stored: Stored = False,
+        force: Force = False,
+    ) -> None:
+        built = building.mls(
+            *names or (),
+            out=out,
+            main=main,
+            define=define or (),
+            external=external or (),
+            require=require or (),
+            stored=stored,
+            force=force,
+            check=check,
+            minimized=minimized,
+        )
+        for note in () if check else built.notes:
+            output.note(f"note: {note}")
+        if out is None:
+            return output.source(built.text.encode())
+        size = f"{output.count(len(built.words), 'word')}, {output.count(len(built.text.encode()), 'byte')}"
+        output.note(f"{out}: {'fresh' if check else size}")
+
+    command.__doc__ = text
+    return command
+
+
+mls = _builder(
+    False,
+    """Build a stand-alone script from groups, words, modules or a job file.
+
+    Example: `jod mls etl -o etl.py`
+    """,
+)
+compj = _builder(
+    True,
+    """Build the same script as `mls`, minimized.
+
+    Example: `jod compj etl -o etl.min.py`
+    """,
+)
+
+
+def getrx(names: Names, stored: Stored = False) -> None:
+    """Print words with all that they need, ready to run.
+
+    Example: `jod getrx clean`
+    """
+    output.source(building.getrx(*names, stored=stored).encode())
+
+
+def why(
+    group: Annotated[
+        str, typer.Argument(metavar="GROUP", autocompletion=complete_name, help="What the script is built from.")
+    ],
+    word: Annotated[
+        str,
+        typer.Argument(metavar="WORD", autocompletion=complete_name, help="A word, or MODULE:LINE for a statement."),
+    ],
+    main: Main = "",
+    stored: Stored = False,
+    json: Json = False,
+) -> None:
+    """Show the chain that pulls a word or statement into a script.
+
+    Example: `jod why etl RATES`
+    """
+    first, *rest = steps = building.why(group, word, main=main, stored=stored)
+    if json:
+        return output.as_json(steps)
+    output.table(
+        [(f"{first.what} {first.how}", first.place), *((f"  {step.how} {step.what}", step.place) for step in rest)]
+    )
+
+
+def status(
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FILE]...", help="By default, every script that was built here.")
+    ] = None,
+    stored: Stored = False,
+    json: Json = False,
+) -> None:
+    """Show which built scripts are stale, through which words, and which were edited by hand.
+
+    Example: `jod status etl.py`
+    """
+    statuses = jodpy.status(*files or (), stored=stored)
+    if json:
+        return output.as_json(statuses)
+    output.table(statuses, ("script", "state", "detail"))
+    if not statuses:
+        output.note("No script has been built yet.")

@@ -1,0 +1,29 @@
+"""`jod run`."""
+
+from typing import Annotated
+
+import typer
+
+import jodpy
+from jodpy.cli.options import Define, External, Stored, complete_name
+
+
+def run(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", autocompletion=complete_name, help="A function, module, group or job file.")
+    ],
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...", help="Its own arguments.")] = None,
+    define: Define = None,
+    external: External = None,
+    stored: Stored = False,
+) -> None:
+    """Link and run a function, module, group or job file. Options for jod come before NAME.
+
+    Example: `jod run reb "a   b"`
+    """
+    raise typer.Exit(
+        jodpy.run(name, *arguments or (), define=define or (), external=external or (), stored=stored, restore=False)
+    )
+
+
+vars(run)["settings"] = {"allow_interspersed_args": False}

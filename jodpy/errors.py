@@ -1,0 +1,52 @@
+"""The errors that jodpy reports to users. Anything else that is raised is a bug."""
+
+from collections.abc import Iterable
+
+
+class JodError(Exception):
+    """A failure with a cause, a remedy and, where there is one, a place."""
+
+    exit_code = 1
+
+    def __init__(self, cause: str, remedy: str = "", place: str = "") -> None:
+        super().__init__(cause, remedy, place)
+        self.cause, self.remedy, self.place = cause, remedy, place
+
+    def __str__(self) -> str:
+        text = f"{self.place}: {self.cause}" if self.place else self.cause
+        return f"{text}\n{self.remedy}" if self.remedy else text
+
+
+class UsageError(JodError):
+    """The command was called in a way that can never work."""
+
+    exit_code = 2
+
+
+class BadSource(JodError):
+    """A file that cannot be read as Python or as a notebook."""
+
+
+class UnknownName(JodError):
+    """A name that no open dictionary holds."""
+
+
+class AmbiguousName(JodError):
+    """A name that stands for several stored things."""
+
+
+class Refusal(JodError):
+    """A build that could not keep the linker's promise."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence naming the known names whose ending is close to `name`, or nothing."""
+    import difflib
+
+    depth = name.count(".") + 1
+    by_ending: dict[str, list[str]] = {}
+    for each in known:
+        by_ending.setdefault(".".join(each.split(".")[-depth:]), []).append(each)
+    endings = difflib.get_close_matches(name, by_ending, n=4, cutoff=0.7)
+    close = [full for ending in endings for full in sorted(by_ending[ending])][:6]
+    return f"Did you mean {', '.join(close)}? " if close else ""

@@ -1,0 +1,246 @@
+"""Links a plan into a script: resolve, select, order, name, emit."""
+
+import gc
+from pathlib import Path
+
+from jodpy.errors import Refusal, UsageError
+from jodpy.link import defines, libraries
+from jodpy.link.emit import Chunk, Emitter
+from jodpy.link.freshness import refuse_if_edited
+from jodpy.link.graph import Binding, Root, Statement, Symbol, Unit
+from jodpy.link.header import Header
+from jodpy.link.loader import Loader
+from jodpy.link.naming import Names
+from jodpy.link.order import Layout
+from jodpy.link.plan import Plan, Wanted
+from jodpy.link.requirements import check_requirement, requirements
+from jodpy.link.resolve import Resolver
+from jodpy.link.script import Script, join_chunks, placed_chunks
+from jodpy.link.select import Selection
+from jodpy.link.verify import oldest_python, verify
+from jodpy.source.model import GUARDED, LAZY, WEAK
+from jodpy.source.text import deep_recursion
+from jodpy.store.modules import Module
+
+
+def link(plan: Plan, stored: bool = True, metadata: bool = True) -> Script:
+    """The script for `plan`.
+
+    Unless `stored`, it is refused if one of its files was edited after the put. Without
+    `metadata`, its header names no requirements, which take time to find.
+    """
+    build = _Build(plan)
+    collecting = gc.isenabled()
+    gc.disable()  # nothing made here is garbage until the end
+    try:
+        with deep_recursion():
+            return build.script(metadata)
+    finally:
+        if collecting:
+            gc.enable()
+        if not stored:  # also after a refusal, which the edit may have mended
+            refuse_if_edited([unit.module for unit in build.loader.loaded if unit.module])
+
+
+class _Build:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.recipe = plan, plan.recipe
+        self.loader = Loader(plan.path, plan.recipe.external, plan.unstored)
+        self.resolver = Resolver(self.loader)
+        self.selection = Selection(self.resolver)
+        self.helpers: dict[str, Symbol] = {}
+        self._support: Unit | None = None
+        self._frames: list[Unit] = []  # the group's header and post-processor
+
+    def script(self, metadata: bool) -> Script:
+        for each in self.recipe.require:
+            check_requirement(each)
+        roots, defined = self._load()
+        symbols = [(root, self._need_root(root)) for root in roots]
+        self.selection.run()
+        self.selection.dynamics.check_whole()
+        if unused := [name for name, symbol in defined.items() if symbol not in self.selection.kept]:
+            raise UsageError(f"--define {unused[0]}: the script does not use that noun", "Leave the option out.")
+        names = Names(self._layout(), _distinct(symbols, self.resolver))
+        chunks = self._docstring() + Emitter(names, self.helpers).chunks()
+        code = join_chunks(chunks)
+        verify(code, self._may_be_unbound(names), lambda line: _place(chunks, line))
+        header = self._header(names, code, metadata)
+        return Script(self.plan, names, header, chunks, self._notes(header))
+
+    # ---- resolve ----
+
+    def _load(self) -> tuple[list[Root], dict[str, Symbol]]:
+        plan, loader = self.plan, self.loader
+        entry = loader.enter(plan.main) if isinstance(plan.main, Module) else None
+        wanted = [*plan.wanted.values(), *([plan.main] if isinstance(plan.main, Wanted) else [])]
+        roots = list(dict.fromkeys(Root(loader.unit(each.module), each.name) for each in wanted))
+        header = self._frame("header", plan.header, [])
+        for root in roots:
+            if root.unit is not entry:
+                loader.load_top(root.unit)
+        if entry:
+            loader.load_top(entry)
+        loader.load_extensions()
+        self._frame("post-processor", plan.post, roots)
+        defined = defines.apply_defines(self.resolver, self.recipe.define)
+        if header:
+            defines.apply_header(self.resolver, header, list(self.resolver.replacements))
+        if isinstance(plan.main, Wanted):
+            self._command_line(Root(loader.unit(plan.main.module), plan.main.name))
+        return roots, defined
+
+    def _frame(self, label: str, text: str, roots: list[Root]) -> Unit | None:
+        if not text.strip():
+            return None
+        unit = defines.generated_unit(self.resolver, label, text)
+        unit.links.update({root.name: root for root in roots if root.name not in unit.sites})
+        self.loader.load_top(unit)
+        self._frames.append(unit)
+        return unit
+
+    def _command_line(self, root: Root) -> None:
+        from jodpy.link.command_line import command_line
+
+        origin = self.resolver.origin(self.resolver.symbol(*root))
+        binders = origin.binders if isinstance(origin, Symbol) else []
+        functions = [each for each in binders if isinstance(each, Statement) and _defines_function(each, origin)]
+        if not functions:
+            raise UsageError(f"{root.name} is not a function, so it cannot be run", "Name a function or a module.")
+        unit = defines.generated_unit(self.resolver, "command line", command_line(functions[-1], root.name))
+        unit.links[root.name] = root
+        self.loader.load_top(unit)
+
+    def _need_root(self, root: Root) -> Symbol:
+        return self.selection.need_value(self.resolver.member(*root), None, "is a root")
+
+    # ---- order ----
+
+    def _layout(self) -> Layout:
+        """The order of the script, with the helpers that it turns out to need."""
+        layout = Layout(self.selection)
+        needs = {
+            "_Module": bool(self.selection.members),
+            "_run_once": bool(layout.deferred),
+            "_import_star": self._hides_stars(layout),
+        }
+        if not any(needs.values()):
+            return layout
+        support = defines.generated_unit(
+            self.resolver, "support", Path(__file__).with_name("support.py").read_text("utf-8")
+        )
+        support.whole = False
+        self.loader.load_first(support)
+        for name in filter(needs.__getitem__, needs):
+            self.helpers[name] = self.selection.need_value(
+                self.resolver.symbol(support, name), None, "is needed by the script"
+            )
+        self.selection.run()
+        return Layout(self.selection)
+
+    def _hides_stars(self, layout: Layout) -> bool:
+        """A star of unknown content can stay only if there is no other module's name for it to overwrite."""
+        bindings = [each for each in self.selection.kept if isinstance(each, Binding) and each.found.name == "*"]
+        outside = [each for each in bindings if self.resolver.imported_module(each.statement, each.found) is None]
+        guessed = [each for each in outside if libraries.star_names(each.found.module) is None]
+        if len({statement.unit for statement in layout.content}) > 1 or layout.deferred:
+            return bool(guessed)
+        for each in guessed:
+            self.selection.pin(each.symbol, each.statement)
+        return False
+
+    # ---- emit ----
+
+    def _docstring(self) -> list[Chunk]:
+        entry = self.loader.entry
+        first = entry.module.outline.parts[:1] if entry and entry.module else []
+        return [Chunk(entry.text[each.code : each.end], 0) for each in first if entry and each.kind == "docstring"]
+
+    def _may_be_unbound(self, names: Names) -> set[str]:
+        """Names that the sources did not surely bind either."""
+        uses = [use for each in self.selection.uses.values() for use in each if use.ref.flags & (GUARDED | LAZY | WEAK)]
+        stars = [each.symbol for each in self.selection.kept if isinstance(each, Binding) and each.found.name == "*"]
+        symbols = [use.symbol for use in uses] + stars + [*self.selection.rebound, *self.selection.pinned]
+        return {names.of(each) for each in symbols} | {
+            use.ref.chain[0] for use in uses if use.ref.flags & (LAZY | WEAK)
+        }
+
+    def _header(self, names: Names, code: str, metadata: bool) -> Header:
+        plan = self.plan
+        modules = [
+            each.unit.module for each in sorted(self.selection.uses, key=lambda each: each.time) if each.unit.module
+        ]
+        notices = [module.outline.notice for module in dict.fromkeys(modules)] + [
+            _remarks(unit) for unit in self._frames
+        ]
+        interface = [plan.wanted[name] for name in dict.fromkeys(plan.interface) if name in plan.wanted]
+        interface += [plan.main] if isinstance(plan.main, Wanted) else []
+        needed, undeclared = requirements(self.selection, self.recipe.require) if metadata else ([], [])
+        return Header(
+            self.recipe,
+            plan.title,
+            {each.name: self._summary(each) for each in interface},
+            list(dict.fromkeys(filter(None, notices))),
+            oldest_python(code) if metadata else "3.11",
+            needed,
+            undeclared,
+            runnable=plan.main is not None,
+        )
+
+    def _summary(self, wanted: Wanted) -> str:
+        origin = self.resolver.origin(self.resolver.own_symbol(self.loader.unit(wanted.module), wanted.name))
+        module = origin.unit.module if isinstance(origin, Symbol) else None
+        word = (
+            module.dictionary.word(origin.full_name)
+            if isinstance(origin, Symbol) and module and module.dictionary
+            else None
+        )
+        return word.summary if word else ""
+
+    def _notes(self, header: Header) -> list[str]:
+        notes = [*self.loader.notes, *filter(None, (body.report() for body in self.selection.quiet.values()))]
+        if header.undeclared and not self.recipe.require:
+            notes.append(
+                f"the script imports {', '.join(header.undeclared)}, which no installed distribution supplies;"
+                " name it with `--require`, or store it with `jod put`"
+            )
+        return notes
+
+
+def _defines_function(statement: Statement, symbol: object) -> bool:
+    detail = statement.detail
+    names = [detail.refs[each.ref].chain[0] for each in detail.definitions if not each.is_class]
+    return isinstance(symbol, Symbol) and symbol.name in names
+
+
+def _distinct(roots: list[tuple[Root, Symbol]], resolver: Resolver) -> list[tuple[Root, Symbol]]:
+    """One root for each name. Two different things of one name are refused."""
+    by_name: dict[str, tuple[Root, Symbol]] = {}
+    for root, symbol in roots:
+        first = by_name.setdefault(root.name, (root, symbol))[1]
+        if resolver.origin(first) != resolver.origin(symbol):
+            binder = symbol.binders[0] if symbol.binders else None
+            statement = binder.statement if isinstance(binder, Binding) else binder
+            raise Refusal(
+                f"{first.full_name} and {symbol.full_name} are both roots, and a script has only one {root.name}",
+                "Leave one out, or rename one with `jod rename`.",
+                statement.place() if statement else "",
+            )
+    return list(by_name.values())
+
+
+def _remarks(unit: Unit) -> str:
+    """The comments of a header or post-processor that belong to none of its kept statements."""
+    text, at, gaps = unit.text, 0, []
+    for part in unit.module.outline.parts if unit.module else ():
+        gaps.append(text[at : part.code if part.kind == "import" else part.start])
+        at = part.end
+    return "\n".join(
+        line for line in "".join([*gaps, text[at:]]).splitlines() if line.startswith("#") and not line.startswith("#!")
+    )
+
+
+def _place(chunks: list[Chunk], line: int) -> str:
+    before = [(first, chunk) for first, chunk in placed_chunks(chunks) if first <= line and chunk.statement]
+    statement = before[-1][1].statement if before else None
+    return statement.place() if statement else ""

@@ -1,0 +1,113 @@
+"""Values from `--define` and from a group's header, which replace stored nouns."""
+
+import ast
+from collections.abc import Sequence
+
+from jodpy.errors import Refusal, UsageError
+from jodpy.link.graph import Statement, Symbol, Unit
+from jodpy.link.resolve import Resolver
+from jodpy.source.module import LOOSE, Source
+from jodpy.store.modules import Module
+
+
+def generated_unit(resolver: Resolver, label: str, text: str) -> Unit:
+    """A unit for code that is in no dictionary. All its statements go into the script."""
+    loader = resolver.loader
+    unit = loader.unit(Module.unstored(Source(LOOSE + label, label, text.encode())))
+    unit.generated = unit.whole = True
+    return unit
+
+
+def apply_header(resolver: Resolver, header: Unit, skip: Sequence[tuple[Unit, str]]) -> None:
+    """Each name that the header assigns stands in for the stored noun of that name, if there is one."""
+    for name in dict.fromkeys(name for statement in header.statements for name in statement.part.binds):
+        nouns = _nouns(resolver, name)
+        if len(nouns) > 1:
+            options = " or ".join(f"{unit.label}.{name}" for unit in nouns)
+            raise Refusal(
+                f"the header defines {name}, which could replace {options}",
+                f"Rename one of them, or use `--define MODULE.{name}=VALUE`.",
+            )
+        if nouns and (nouns[0], name) not in skip:
+            resolver.replacements[nouns[0], name] = resolver.own_symbol(header, name)
+
+
+def apply_defines(resolver: Resolver, defines: Sequence[str]) -> dict[str, Symbol]:
+    """Replace each NOUN of NOUN=VALUE. Returns the new symbols by the names that were given."""
+    symbols = {}
+    for given, equals, value in (each.partition("=") for each in defines):
+        name = given.rpartition(".")[2]
+        if not equals or not name.isidentifier():
+            raise UsageError(f"--define {given!r} is not NOUN=VALUE", "Write it like `--define BATCH_SIZE=500`.")
+        nouns = _nouns(resolver, given)
+        if len(nouns) != 1:
+            options = " or ".join(f"{unit.label}.{name}" for unit in nouns)
+            cause = (
+                f"--define {given} could be {options}" if nouns else f"--define {given}: the script has no such noun"
+            )
+            raise UsageError(cause, "`jod ls --kind noun` lists the stored nouns.")
+        stored = [statement for statement, _ in nouns[0].sites[name]]
+        unit = generated_unit(resolver, "--define", f"{name} = {_value(value, stored[0], given)}  # set by --define\n")
+        resolver.loader.load_first(unit)
+        symbols[given] = resolver.replacements[nouns[0], name] = resolver.own_symbol(unit, name)
+    return symbols
+
+
+def _nouns(resolver: Resolver, given: str) -> list[Unit]:
+    """The units that have a noun of this name or ending: loaded ones, else one that a function may import."""
+    loader, name = resolver.loader, given.rpartition(".")[2]
+    found = [
+        unit
+        for unit in loader.loaded
+        if not unit.generated and f".{unit.label}.{name}".endswith(f".{given}") and _is_noun(unit, name)
+    ]
+    if found:
+        return found
+    words = [
+        word for each in loader.path.dictionaries for word in (each.word(given), *each.words_ending(given)) if word
+    ]
+    modules = [word.dictionary.module(word.module) for word in words if word.kind == "noun"]
+    return [loader.unit(modules[0])] if len(modules) == 1 and modules[0] else []
+
+
+def _is_noun(unit: Unit, name: str) -> bool:
+    sites = unit.sites.get(name, ())
+    return any(found is None and statement.part.kind in ("statement", "else") for statement, found in sites)
+
+
+def _value(text: str, stored: Statement, name: str) -> str:
+    """Source for a value typed on the command line, in the type that the stored noun has."""
+    node = ast.parse(stored.code).body[0] if stored.part.kind == "statement" else None
+    old = node.value if isinstance(node, ast.Assign | ast.AnnAssign) else None
+    try:
+        value, is_literal = ast.literal_eval(text), True
+    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+        value, is_literal = text, False
+    if isinstance(old, ast.JoinedStr) or (isinstance(old, ast.Constant) and isinstance(old.value, str)):
+        # `01234` and `1.10` are text here, not numbers.
+        return repr(value if isinstance(value, str) or text == "None" else text)
+    kind = _kind_of(old)
+    if kind == "bool" and text.lower() in ("true", "false"):
+        return text.title()
+    if kind in ("Path", "Decimal"):
+        module = "pathlib" if kind == "Path" else "decimal"
+        return f"__import__({module!r}).{kind}({(value if isinstance(value, str) else text)!r})"
+    if kind and not is_literal:
+        raise UsageError(
+            f"--define {name}: {text!r} is not a Python {kind}", "Write it as a literal, as in the source."
+        )
+    return ast.unparse(ast.parse(text.strip(), mode="eval")) if is_literal else repr(text)
+
+
+def _kind_of(node: ast.expr | None) -> str:
+    """The type of a stored value, where its text shows that."""
+    while isinstance(node, ast.BinOp):
+        node = node.left
+    if isinstance(node, ast.Call):
+        maker = ast.unparse(node.func)
+        return next((each for each in ("Path", "Decimal") if each in maker.replace("(", ".").split(".")), "")
+    try:
+        value = ast.literal_eval(node) if node else None
+    except (ValueError, TypeError):
+        return ""
+    return "" if value is None or isinstance(value, str) else type(value).__name__

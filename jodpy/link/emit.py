@@ -1,0 +1,296 @@
+"""Writes the script's code: imports first, then each kept statement in its turn."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from jodpy.link import libraries
+from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit
+from jodpy.link.imports import ImportWriter, joined_imports, outside_import
+from jodpy.link.naming import Names
+from jodpy.link.rewrite import Rewriter
+from jodpy.link.splice import Edit, indented, source_lines, splice
+from jodpy.source import comments
+from jodpy.source.model import WEAK
+
+_LINE_LENGTH = 100
+
+
+class Chunk(NamedTuple):
+    """Some lines of the script, with the blank lines before them."""
+
+    text: str
+    gap: int
+    statement: Statement | None = None
+    edits: Sequence[Edit] = ()
+
+    def source_lines(self) -> list[int]:
+        """For each of its lines, that line's number in the stored module."""
+        assert self.statement
+        part, count = self.statement.part, self.text.count("\n") + 1
+        lines = source_lines(self.statement.unit.text, part.start, part.end, self.edits)
+        return lines if len(lines) == count else [part.line] * count
+
+
+class Emitter:
+    def __init__(self, names: Names, helpers: Mapping[str, Symbol]) -> None:
+        self.names, self.layout, self.selection, self.resolver = names, names.layout, names.selection, names.resolver
+        self.helpers = helpers
+        self.lazy_annotations = self._all_annotations_are_lazy()
+        self.imports = ImportWriter(names, helpers.get("_import_star"))
+        self.rewriter = Rewriter(names, self.imports, quote_annotations=not self.lazy_annotations)
+        self._hoisted: dict[str, str] = {}  # import line, and the comment that came with it
+        self._sure: set[str] = set()
+        self._maybe: set[str] = set()
+        self._configured = False  # something has run that may change what an import does
+
+    def _all_annotations_are_lazy(self) -> bool:
+        annotated = [each.unit for each in self.selection.uses if each.detail.annotations]
+        votes = {unit.module.outline.lazy_annotations for unit in annotated if unit.module and not unit.generated}
+        return votes == {True}
+
+    def chunks(self) -> list[Chunk]:
+        support = {symbol.unit for symbol in self.helpers.values()}
+        early = [each for each in self.layout.sequence if isinstance(each, Statement) and each.unit in support]
+        self._maybe.update(self._bound_at_any_time())
+        body = [*self._statements(early), *self._preamble(), *self._deferred()]
+        body += self._statements([each for each in self.layout.sequence if each not in early])
+        return [*self._import_block(), *body]
+
+    def _bound_at_any_time(self) -> Iterator[str]:
+        deferred = (
+            symbol
+            for body in self.layout.deferred.values()
+            for each in body
+            for symbol in self.rewriter.stored_symbols(each)
+        )
+        writable = (symbol for symbol in self.names.spellings if symbol.unit in self.selection.writable)
+        return map(self.names.of, (*self.selection.rebound, *deferred, *writable))
+
+    # ---- the top of the script ----
+
+    def _import_block(self) -> Iterator[Chunk]:
+        if self.lazy_annotations:
+            yield Chunk("from __future__ import annotations", 1)
+        standard = [line for line in self._hoisted if libraries.is_standard(line.split()[1])]
+        # Other libraries stay in their order, which can matter to them.
+        for lines in (sorted(standard, key=_import_order), [line for line in self._hoisted if line not in standard]):
+            written = joined_imports(
+                [line + self._hoisted[line] if not self._hoisted[line] else f"\0{line}" for line in lines]
+            )
+            text = "\n".join(
+                self._hoisted[line[1:]].replace("\0", line[1:]) if line[0] == "\0" else _wrapped(line)
+                for line in written
+            )
+            if text:
+                yield Chunk(text, 1)
+
+    def _preamble(self) -> Iterator[Chunk]:
+        """What the import system would have supplied: builtins, `__doc__` and module objects."""
+        names, merger, lines = self.names, self.names.merger, []
+        for symbol, spelling in names.spellings.items():
+            if (
+                spelling != symbol.name
+                and symbol.name in libraries.BUILTINS
+                and (merger.is_ambient(symbol) or merger.may_be_builtin(symbol))
+            ):
+                if hasattr(sys.modules["builtins"], symbol.name):
+                    self._hoist(f"from builtins import {symbol.name} as {spelling}", spelling)
+            elif symbol.constant:
+                lines.append(f"{spelling} = {symbol.constant}")
+                self._sure.add(spelling)
+        for namespace, members in self.selection.members.items():
+            spellings = {
+                name: names.of(each)
+                for name, each in members.items()
+                if not (merger.is_ambient(each) and name != "__file__")
+            }
+            arguments = f"{json.dumps(namespace.unit.name)}, {_dictionary(spellings)}"
+            lines.append(f"{names.of(namespace)} = {names.of(self.helpers['_Module'])}({arguments})")
+            self._sure.add(names.of(namespace))
+        for name, unit in self.selection.dynamics.registered.items():
+            lines.append(f'__import__("sys").modules[{json.dumps(name)}] = {names.of(unit.namespace)}')
+        if lines:
+            yield Chunk("\n".join(lines), 2)
+
+    def _deferred(self) -> Iterator[Chunk]:
+        for unit, statements in self.layout.deferred.items():
+            body = [chunk for each in statements for chunk in self._statement(each, None)]
+            stored = [self.names.of(symbol) for each in statements for symbol in self.rewriter.stored_symbols(each)]
+            stored += [
+                name for each in statements if each in self.selection.uses for name in self._other_bound_names(each)
+            ]
+            declared = _packed(list(dict.fromkeys(stored)), "    global ")
+            heading = [f"@{self.names.of(self.helpers['_run_once'])}", f"def {self.imports.loaders[unit]}():"]
+            yield Chunk("\n".join([*heading, f'    """Runs {unit.label} when it is first imported."""', *declared]), 2)
+            yield from (chunk._replace(text=indented(chunk.text), gap=1) for chunk in body)
+
+    def _other_bound_names(self, statement: Statement) -> list[str]:
+        """Names that would become locals of a deferred module: borrowed ones, and those in dead code."""
+        dead = [
+            each.alias
+            for each in statement.detail.imports
+            if each.flags & WEAK and not each.scope and each.alias != "*"
+        ]
+        return self.rewriter.borrowed_names(statement) + dead
+
+    # ---- statements ----
+
+    def _statements(self, sequence: Sequence[Statement | Unit]) -> Iterator[Chunk]:
+        previous: Statement | None = None
+        exports: dict[Unit, list[str]] = {}
+        for root, symbol in self.names.exports:
+            exports.setdefault(root.unit, []).append(f"{root.name} = {self.names.of(symbol)}")
+        for step in sequence:
+            if isinstance(step, Unit):
+                # A root's module may have been loaded by an earlier root's imports.
+                lines = [
+                    line for unit in list(exports) if 0 < unit.finished <= step.finished for line in exports.pop(unit)
+                ]
+                self._sure.update(line.partition(" ")[0] for line in lines)
+                yield from [Chunk("\n".join(lines), 2)] if lines else ()
+                continue
+            for chunk in self._statement(step, previous):
+                if (previous is None or previous.unit is not step.unit) and not step.unit.is_loose:
+                    yield Chunk(f"# ---- {step.unit.name} ----", 2)
+                    chunk = chunk._replace(gap=2 if step.part.kind in ("function", "class") else 1)
+                previous = step
+                yield chunk
+
+    def _statement(self, statement: Statement, previous: Statement | None) -> Iterator[Chunk]:
+        part, text = statement.part, statement.unit.text
+        edits: list[Edit] = []
+        if part.kind == "import":
+            code = self._top_level_import(statement)
+        elif part.kind == "delete":
+            code = "del " + ", ".join(map(self.names.of, self.selection.deleted[statement]))
+        else:
+            edits = self.rewriter.edits(statement, lambda name: self._is_bound(name, statement))
+            edits += _comment_edits(statement)
+            code = splice(text, part.start, part.end, edits).rstrip("\n")
+        if statement.unit not in self.layout.deferred:
+            self._note_effects(statement)
+        if code:
+            yield Chunk(code, _gap(previous, statement), statement, edits)
+
+    def _is_bound(self, name: str, statement: Statement) -> bool | None:
+        if name in self._sure:
+            return True
+        holder = self.names.holders.get(name)
+        deferred = statement.unit in self.layout.deferred
+        if holder and self.names.merger.is_ambient(holder):
+            return False
+        exported = any(root.name == name for root, _ in self.names.exports)
+        return None if name in self._maybe or (deferred and (holder or exported)) else False
+
+    def _note_effects(self, statement: Statement) -> None:
+        for symbol in self.rewriter.stored_symbols(statement):
+            spelling = self.names.of(symbol)
+            self._maybe.add(spelling)
+            if (
+                symbol.unit is statement.unit
+                and symbol.name in statement.part.sure
+                and self.names.merger.is_fixed(symbol)
+            ):
+                self._sure.add(spelling)
+            else:
+                self._sure.discard(spelling)
+        if effects := self.selection.rehearsal.effects.get(statement):
+            self._configured |= bool(effects.roles - {libraries.UNKNOWN, libraries.INPUT})
+
+    def _top_level_import(self, statement: Statement) -> str:
+        """The lines that stay in place. Imports that can go to the top of the script do so."""
+        deferred = statement.unit in self.layout.deferred
+        staying = []
+        for found in statement.part.imports:
+            bindings = self.imports.kept_bindings(statement, found)
+            if not bindings or not all(self._can_hoist(each, deferred) for each in bindings):
+                staying.append(found)
+                continue
+            for binding in bindings:
+                target, spelling = self.resolver.target(binding), self.names.of(binding.symbol)
+                assert isinstance(target, Outside)
+                self._hoist("; ".join(outside_import(target, spelling)), spelling, _import_comments(statement))
+        lines = [line for line in self.imports.lines(statement, staying) if line not in self._hoisted]
+        self._configured |= not deferred and any(line.startswith(("import ", "from ", "_import")) for line in lines)
+        return "\n".join(map(_wrapped, lines))
+
+    def _can_hoist(self, binding: Binding, deferred: bool) -> bool:
+        target, symbol = self.resolver.target(binding), binding.symbol
+        if not isinstance(target, Outside) or not self.names.merger.is_shared_import(symbol):
+            return False
+        harmless = libraries.always_imports(target.module)
+        return (harmless and not (target.name and self._configured and target.module in ("sys", "os", "time"))) or not (
+            deferred or self._configured
+        )
+
+    def _hoist(self, line: str, spelling: str, template: str = "") -> None:
+        self._hoisted[line] = self._hoisted.get(line) or template
+        self._sure.add(spelling)
+
+
+def _import_comments(statement: Statement) -> str:
+    """An import's comments around a NUL that marks its place; empty if it has none, or several names."""
+    part, text = statement.part, statement.unit.text
+    above = splice(text, part.start, part.code, _comment_edits(statement))
+    beside = text[part.imports[0].end : part.end]
+    return f"{above}\0{beside}" if len(part.imports) == 1 and (above.strip() or beside) else ""
+
+
+def _comment_edits(statement: Statement) -> list[Edit]:
+    """Removes the comments above a statement that are about its file: cell marks and a PEP 723 block."""
+    part = statement.part
+    above = statement.unit.text[part.start : part.code]
+    if "# %%" not in above and "# ///" not in above:
+        return []
+    lines = comments.without_script_block(above).splitlines(keepends=True)
+    return [
+        Edit(
+            part.start,
+            part.code,
+            "".join(line for line in lines if not line.startswith(comments.CELL_MARK)).lstrip("\n"),
+        )
+    ]
+
+
+def _gap(previous: Statement | None, statement: Statement) -> int:
+    if previous is None or previous.unit is not statement.unit:
+        return 2
+    if {previous.part.kind, statement.part.kind} & {"function", "class"}:
+        return (
+            2
+            if previous.number + 1 != statement.number
+            else max(0, min(2, _between(previous, statement).count("\n") - 1))
+        )
+    return min(1, _between(previous, statement).count("\n\n"))
+
+
+def _between(previous: Statement, statement: Statement) -> str:
+    return statement.unit.text[previous.part.end : statement.part.start]
+
+
+def _import_order(line: str) -> tuple[bool, str, str]:
+    return line.startswith("from "), line.split()[1], line
+
+
+def _wrapped(line: str) -> str:
+    start, _, names = line.partition(" import ")
+    if len(line) <= _LINE_LENGTH or not line.startswith("from "):
+        return line
+    return f"{start} import (\n" + "".join(f"    {name},\n" for name in names.split(", ")) + ")"
+
+
+def _dictionary(spellings: Mapping[str, str]) -> str:
+    one_line = json.dumps(spellings, ensure_ascii=False)
+    return one_line if len(one_line) < _LINE_LENGTH // 2 else json.dumps(spellings, ensure_ascii=False, indent=4)
+
+
+def _packed(names: list[str], start: str) -> list[str]:
+    lines: list[str] = []
+    for name in names:
+        if lines and len(lines[-1]) + len(name) < _LINE_LENGTH:
+            lines[-1] += f", {name}"
+        else:
+            lines.append(start + name)
+    return lines

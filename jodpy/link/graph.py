@@ -1,0 +1,246 @@
+"""The things that a build is made of: units, statements, bindings and symbols."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from jodpy.errors import Refusal
+from jodpy.source.model import Detail, Import, Part, Ref
+from jodpy.source.module import LOOSE, full_name
+from jodpy.source.text import line_of
+from jodpy.store.modules import Module
+
+
+class Unit:
+    """One run of a module. The entry module has a second one if something imports it, as in Python."""
+
+    def __init__(self, name: str, module: Module | None, is_entry: bool = False) -> None:
+        self.name, self.module, self.is_entry = name, module, is_entry  # a bare folder has no module
+        parts = module.outline.parts if module else ()
+        skipped = ("future", "docstring", "else" if is_entry or self.is_loose else "main")
+        self.statements = [
+            Statement(self, number, part) for number, part in enumerate(parts) if part.kind not in skipped
+        ]
+        self.symbols: dict[str, Symbol] = {}
+        self.children: dict[str, Unit] = {}  # the submodules that were loaded
+        self.links: dict[str, tuple[Unit, str]] = {}  # what a loose word's free names stand for
+        self.began = self.finished = 0  # on the program's clock; 0 until then
+        self.conditional = False  # its first import may run late, or never
+        self.generated = False  # written by the linker, or as a group's header
+        self.in_package = False
+        self.whole = False  # all its statements are kept
+
+    @property
+    def is_loose(self) -> bool:
+        return self.name.startswith(LOOSE)
+
+    @property
+    def label(self) -> str:
+        return self.name.removeprefix(LOOSE)
+
+    @property
+    def text(self) -> str:
+        return self.module.text if self.module else ""
+
+    @cached_property
+    def is_script(self) -> bool:
+        """Whether its top-level statements are a job rather than set-up (rule 4)."""
+        if self.module is None or self.is_loose:
+            return False
+        has_main = any(part.kind == "main" for part in self.module.outline.parts)
+        return self.module.source.is_notebook or not (has_main or self.in_package)
+
+    @cached_property
+    def sites(self) -> dict[str, list[tuple[Statement, Import | None]]]:
+        """Where each global is bound at load time. Star imports are under `*`."""
+        sites: dict[str, list[tuple[Statement, Import | None]]] = {}
+        for statement in self.statements:
+            for found in statement.part.imports:
+                if not found.scope:
+                    sites.setdefault(found.alias, []).append((statement, found))
+            for name in statement.part.binds:
+                sites.setdefault(name, []).append((statement, None))
+        return sites
+
+    @cached_property
+    def late_sites(self) -> dict[str, list[Statement]]:
+        """The statements whose functions bind each global."""
+        sites: dict[str, list[Statement]] = {}
+        for statement in self.statements:
+            for name in statement.part.late_binds:
+                sites.setdefault(name, []).append(statement)
+        return sites
+
+    @cached_property
+    def namespace(self) -> Namespace:
+        return Namespace(self)
+
+    def place(self, line: int) -> str:
+        return self.module.source.place(self.text, line) if self.module else self.name
+
+    def __repr__(self) -> str:
+        return f"<unit {self.name}>"
+
+
+class Statement:
+    """A part of a unit."""
+
+    __slots__ = ("bindings", "loads", "number", "part", "time", "unit")
+
+    def __init__(self, unit: Unit, number: int, part: Part) -> None:
+        self.unit, self.number, self.part = unit, number, part
+        self.time = 0
+        self.loads: dict[Import, list[Unit]] = {}  # the stored modules that each import runs
+        self.bindings: dict[tuple[Import, str], Binding] = {}
+
+    @property
+    def detail(self) -> Detail:
+        assert self.unit.module
+        return self.unit.module.detail(self.number)
+
+    @property
+    def code(self) -> str:
+        return self.unit.text[self.part.code : self.part.end]
+
+    @property
+    def headline(self) -> str:
+        """Its first line, shortened, for messages."""
+        line = self.code.partition("\n")[0].strip()
+        return line if len(line) <= 70 else f"{line[:69]}…"
+
+    def place(self, offset: int | None = None) -> str:
+        return self.unit.place(self.part.line if offset is None else line_of(self.unit.text, offset))
+
+    def refusal(self, cause: str, remedy: str, offset: int | None = None) -> Refusal:
+        return Refusal(cause, remedy, self.place(offset))
+
+    def scopes_around(self, scope: int) -> Iterator[int]:
+        """The scopes whose locals can be seen from `scope`, innermost first."""
+        scopes, first = self.detail.scopes, scope
+        while scope:
+            if scope == first or not scopes[scope].is_class:
+                yield scope
+            scope = scopes[scope].parent
+
+    def __repr__(self) -> str:
+        return f"<{self.place()}>"
+
+
+class Outside(NamedTuple):
+    """What an import of something that is not stored gives."""
+
+    module: str
+    name: str = ""
+    whole: bool = True  # False for `import a.b`, which gives `a`
+
+    @property
+    def top(self) -> str:
+        return self.module.partition(".")[0]
+
+    @property
+    def dotted(self) -> str:
+        if self.name:
+            return f"{self.module}.{self.name}"
+        return self.module if self.whole else self.top
+
+
+class Missing(NamedTuple):
+    """What an import of a stored package gives when the package lacks the thing asked for."""
+
+    what: str
+    is_module: bool
+
+
+class Binding:
+    """One name that an import binds. Imports are kept or dropped name by name."""
+
+    __slots__ = ("found", "name", "statement", "symbol")
+
+    def __init__(self, statement: Statement, found: Import, name: str, symbol: Symbol) -> None:
+        self.statement, self.found, self.symbol = statement, found, symbol
+        self.name = name  # in the imported module; differs from found.name for a star
+
+    @property
+    def part(self) -> Part:
+        return self.statement.part
+
+    def __repr__(self) -> str:
+        return f"<import {self.symbol.name} at {self.statement.place()}>"
+
+
+class Symbol:
+    """A global of one unit, or a function's local that imports bind. Its spelling is chosen last."""
+
+    def __init__(self, unit: Unit, name: str, home: tuple[Statement, int] | None = None) -> None:
+        self.unit, self.name = unit, name
+        self.home = home  # of a local: its statement and scope
+        self.binders: list[Statement | Binding] = []
+        self.constant: str | None = None  # what the import system sets it to, as source
+
+    @property
+    def full_name(self) -> str:
+        return full_name(self.unit.name, self.name)
+
+    @property
+    def late_binders(self) -> list[Statement]:
+        return [] if self.home else self.unit.late_sites.get(self.name, [])
+
+    @property
+    def is_defined(self) -> bool:
+        return bool(self.binders or self.late_binders or self.constant)
+
+    def __repr__(self) -> str:
+        return f"<symbol {self.full_name}>"
+
+
+class Namespace(Symbol):
+    """The object that stands for a stored module where it is used as a value."""
+
+    def __init__(self, unit: Unit) -> None:
+        super().__init__(unit, unit.name.rpartition(".")[2])
+
+    @property
+    def full_name(self) -> str:
+        return self.unit.name
+
+    @property
+    def late_binders(self) -> list[Statement]:
+        return []
+
+    @property
+    def is_defined(self) -> bool:
+        return True
+
+
+class Use(NamedTuple):
+    """A ref, resolved: its first `links` names stand for `symbol`."""
+
+    statement: Statement
+    ref: Ref
+    symbol: Symbol
+    links: int
+    via: tuple[Symbol, ...] = ()  # the module names that it goes through
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.ref.spans[2 * self.links - 2], self.ref.spans[2 * self.links - 1]
+
+    @property
+    def rest(self) -> list[str]:
+        return list(self.ref.chain[self.links :])
+
+    def refusal(self, cause: str, remedy: str) -> Refusal:
+        return self.statement.refusal(cause, remedy, self.span[0])
+
+
+class Root(NamedTuple):
+    """A word that the script offers under `name`."""
+
+    unit: Unit
+    name: str
+
+
+def statement_of(binder: Statement | Binding) -> Statement:
+    return binder.statement if isinstance(binder, Binding) else binder

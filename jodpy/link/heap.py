@@ -1,0 +1,133 @@
+"""The state of a rehearsal: what each global and object may hold, and what the running statement did."""
+
+from collections.abc import Callable, Hashable
+from typing import TypeVar, cast
+
+from jodpy.link import libraries
+from jodpy.link.graph import Statement, Symbol, Unit
+from jodpy.link.things import (
+    LOST,
+    Container,
+    Effects,
+    Foreign,
+    Instance,
+    Library,
+    Member,
+    StoredModule,
+    Thing,
+    Values,
+)
+
+T = TypeVar("T", bound=Thing)
+
+LOST_TRACK = "lost"  # the role of a statement that could not be followed
+RAISES = "raises"
+
+# Steps for one top-level statement. One that needs more is kept without being understood.
+_BUDGET = 60_000
+
+
+class TooLong(Exception):
+    pass
+
+
+class Run:
+    """One top-level statement being rehearsed."""
+
+    def __init__(self, statement: Statement, out_of_turn: bool) -> None:
+        self.statement, self.out_of_turn = statement, out_of_turn
+        self.effects = Effects()
+        self.stack: list[Statement] = []  # the definitions whose functions are running
+        self.building: Values = set()  # classes whose metaclass is at work
+        self.made: dict[Hashable, Thing] = {}
+        self.steps = 0
+
+
+class Heap:
+    """Everything only ever grows, so `version` standing still means that nothing more can be learnt."""
+
+    run: Run
+
+    def __init__(self) -> None:
+        self.version = 0
+        self.now: dict[Symbol, Values] = {}
+        self.ever: dict[Symbol, Values] = {}
+        self._libraries: dict[str, Library] = {}
+        self._modules: dict[Unit, StoredModule] = {}
+        self._members: dict[tuple[Thing, str], Member] = {}
+
+    def step(self, count: int = 1) -> None:
+        self.run.steps += count
+        if self.run.steps > _BUDGET:
+            raise TooLong
+
+    def add(self, holder: Values, values: Values) -> None:
+        before = len(holder)
+        holder |= values
+        self.version += len(holder) - before
+
+    def made(self, key: Hashable, make: Callable[[Effects], T]) -> T:
+        """The one thing that stands for all that this statement makes at `key`."""
+        if key not in self.run.made:
+            self.run.made[key] = make(self.run.effects)
+        return cast(T, self.run.made[key])
+
+    def container(self, key: Hashable, items: Values) -> Values:
+        thing = self.made((key, Container), Container)
+        self.add(thing.items, items)
+        return {thing}
+
+    def library(self, label: str) -> Library:
+        label = ".".join(label.split(".")[:8])  # `x = x.parent` in a loop must end
+        if label not in self._libraries:
+            self._libraries[label] = Library(label)
+        return self._libraries[label]
+
+    def module(self, unit: Unit) -> StoredModule:
+        if unit not in self._modules:
+            self._modules[unit] = StoredModule(unit)
+        return self._modules[unit]
+
+    def member(self, owner: Thing, name: str) -> Member:
+        while isinstance(owner, Member):
+            owner = owner.owner
+        if (owner, name) not in self._members:
+            self._members[owner, name] = Member(owner, name)
+        return self._members[owner, name]
+
+    def event(self, role: str) -> None:
+        self.run.effects.events.add((role, frozenset(self.run.stack)))
+
+    def touch(self, thing: Thing) -> None:
+        """Note that the running statement may change `thing`."""
+        thing = thing.owner if isinstance(thing, Member) else thing
+        effects = self.run.effects
+        if thing is LOST:
+            self.event(LOST_TRACK)
+        elif isinstance(thing, Library) or (isinstance(thing, Foreign) and thing.shared):
+            self.event(libraries.CONFIG)
+        if thing.maker is not None and thing.maker is not effects:
+            effects.touched.add(thing)
+            effects.changed_in.update(self.run.stack)
+
+    def fill(self, thing: Thing, values: Values) -> None:
+        """Put `values` into `thing`."""
+        self.touch(thing)
+        thing = thing.owner if isinstance(thing, Member) else thing
+        if thing.maker is not None:
+            self.add(thing.items, values)
+
+    def hand_over(self, values: Values) -> None:
+        """Note that outside code gets `values`, and may change them and the data in them."""
+        seen, pending = set(values), list(values)
+        while pending:
+            thing = pending.pop()
+            self.step()
+            if isinstance(thing, Member) and thing.name not in libraries.READERS:
+                thing = thing.owner
+            if not isinstance(thing, Library) and not (isinstance(thing, Foreign) and thing.shared):
+                self.touch(thing) if not isinstance(thing, Member) else None
+            if isinstance(thing, Container | Instance | Foreign):
+                inside = thing.items.union(*thing.attrs.values())
+                pending += [each for each in inside - seen if isinstance(each, Container | Instance | Foreign)]
+                seen |= inside

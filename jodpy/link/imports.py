@@ -1,0 +1,99 @@
+"""Writes what is left of an import statement once stored code is part of the script."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from jodpy.link import libraries
+from jodpy.link.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit
+from jodpy.link.naming import Names
+from jodpy.source.model import NESTED, WEAK, Import
+
+
+class ImportWriter:
+    def __init__(self, names: Names, star_helper: Symbol | None) -> None:
+        self.names, self.layout, self.resolver = names, names.layout, names.resolver
+        self.star_helper = star_helper  # None if stars of unknown content can stay as they are
+        self.loaders = {unit: names.fresh(f"_import_{unit.label}") for unit in self.layout.deferred}
+
+    def is_untouched(self, statement: Statement, imports: Sequence[Import]) -> bool:
+        """Whether an import inside a block can stay as it was written."""
+        if any(self.resolver.imported_module(statement, each) is not None or each.name == "*" for each in imports):
+            return False
+        globals_ = [each for each in imports if not each.scope and not each.flags & WEAK]
+        return all(self.names.of(self.resolver.binding(statement, each).symbol) == each.alias for each in globals_)
+
+    def lines(self, statement: Statement, imports: Sequence[Import]) -> list[str]:
+        """Simple statements that do what the script needs of these names of one import."""
+        lines: list[str] = []
+        for found in imports:
+            if found.flags & WEAK:
+                continue
+            calls = (f"{self.loaders[unit]}()" for unit in statement.loads[found] if unit in self.loaders)
+            lines += [call for call in calls if call not in lines]
+            bindings = self.kept_bindings(statement, found)
+            if found.name == "*" and self.resolver.imported_module(statement, found) is None:
+                lines += self._outside_star(found, bindings)
+            else:
+                lines += [line for binding in bindings for line in self._binding(binding)]
+        return joined_imports(lines)
+
+    def kept_bindings(self, statement: Statement, found: Import) -> list[Binding]:
+        kept = [each for each in self.layout.content.get(statement, ()) if each.found == found]
+        return sorted(kept, key=lambda each: each.name)
+
+    def binds(self, binding: Binding) -> bool:
+        """Whether the script has a line that binds this name, as opposed to using its source directly."""
+        if isinstance(self.resolver.target(binding), Outside):
+            return True
+        symbol = binding.symbol
+        return not self.resolver.module_of(symbol) and self.names.merger.canonical(symbol) is symbol
+
+    def _binding(self, binding: Binding) -> Iterator[str]:
+        symbol, target, names = binding.symbol, self.resolver.target(binding), self.names
+        if isinstance(target, Outside):
+            yield from outside_import(target, names.of(symbol))
+        elif isinstance(target, Missing):
+            problem = f"No module named {target.what!r}" if target.is_module else f"cannot import name {target.what!r}"
+            yield f"raise {'ModuleNotFoundError' if target.is_module else 'ImportError'}({json.dumps(problem)})"
+        elif self.binds(binding):
+            value = names.value_of(target)
+            supplied = isinstance(value, Namespace) and not isinstance(target, Unit) and not target.is_defined
+            yield f"{names.of(symbol)} = {names.of(value)}" + (f".{binding.name}" if supplied else "")
+
+    def _outside_star(self, found: Import, bindings: list[Binding]) -> list[str]:
+        if not bindings:
+            return [f"__import__({json.dumps(found.module)})"] if found.flags & NESTED else []
+        if libraries.star_names(found.module) is not None:
+            return [line for binding in bindings for line in self._binding(binding)]
+        if self.star_helper is None:
+            return [f"from {found.module} import *"]
+        spellings = {each.name: self.names.of(each.symbol) for each in bindings}
+        arguments = f"{json.dumps(found.module)}, {json.dumps(spellings, ensure_ascii=False)}"
+        return [f"{self.names.of(self.star_helper)}({arguments})"]
+
+
+def outside_import(target: Outside, name: str) -> list[str]:
+    if target.name:
+        return [f"from {target.module} import {target.name}" + ("" if name == target.name else f" as {name}")]
+    if name == target.dotted:
+        return [f"import {target.module}"]
+    # `import a.b` cannot bind `a` under another name in one step.
+    return [f"import {target.module} as {name}", *([] if target.whole else [f"import {target.top} as {name}"])]
+
+
+def joined_imports(lines: Sequence[str]) -> list[str]:
+    """Neighbouring imports from one module as one statement."""
+    joined: list[str] = []
+    for line in lines:
+        start, _, name = line.partition(" import ")
+        if (
+            line.startswith("from ")
+            and name != "*"
+            and joined
+            and joined[-1].startswith(f"{start} import ")
+            and "*" not in joined[-1]
+        ):
+            joined[-1] += f", {name}"
+        else:
+            joined.append(line)
+    return joined

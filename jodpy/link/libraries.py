@@ -1,0 +1,207 @@
+"""What the linker knows of code that is not stored. All else is treated with suspicion."""
+
+import builtins
+import re
+import sys
+from functools import cache
+
+# ---- Names ----
+
+BUILTINS = frozenset(dir(builtins)) - {"_", "__name__", "__doc__", "__package__", "__spec__", "__loader__"} | {
+    *("exit", "quit", "help", "copyright", "credits", "license"),  # from `site`
+    *("WindowsError", "PythonFinalizationError", "__builtins__"),  # on some platforms and versions
+}
+if "IPython" in sys.modules:
+    BUILTINS -= {"get_ipython", "display", "__IPYTHON__"}  # the script will not have them
+
+# Globals that tell where a module's file is.
+MODULE_PATHS = frozenset({"__file__", "__path__", "__spec__", "__loader__", "__cached__"})
+# Globals that mean something to Python, so that one module's would speak for the whole script.
+MODULE_HOOKS = MODULE_PATHS | {
+    "__name__",
+    "__doc__",
+    "__package__",
+    "__all__",
+    "__getattr__",
+    "__dir__",
+    "__annotations__",
+}
+
+_NOT_EVERYWHERE = frozenset(
+    """aifc antigravity asynchat asyncore audioop bz2 cgi cgitb chunk compression crypt ctypes curses dbm distutils
+    ensurepip fcntl grp idlelib imghdr imp lib2to3 lzma mailcap msilib msvcrt nis nntplib nt ossaudiodev pipes posix
+    pty pwd readline resource rlcompleter smtpd sndhdr spwd ssl sunau syslog telnetlib termios this tkinter tty turtle
+    turtledemo uu winreg winsound xdrlib annotationlib""".split()
+)
+IMPORTED_FOR_EFFECT = frozenset({"readline", "rlcompleter", "this"})
+
+
+def is_standard(module: str) -> bool:
+    return module.partition(".")[0] in sys.stdlib_module_names
+
+
+def always_imports(module: str) -> bool:
+    """Whether importing `module` neither fails nor does anything, on any supported Python."""
+    top = module.partition(".")[0]
+    return is_standard(top) and top not in _NOT_EVERYWHERE and not top.startswith("_")
+
+
+@cache
+def star_names(module: str) -> tuple[str, ...] | None:
+    """What `from module import *` binds. Known only of the standard library, which is safe to import."""
+    if (
+        not (always_imports(module) or module == "tkinter" or module in sys.builtin_module_names)
+        or "__main__" in module
+    ):
+        return None
+    import importlib
+    import warnings
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            found = importlib.import_module(module)
+    except ImportError:
+        return None
+    return tuple(getattr(found, "__all__", None) or (name for name in vars(found) if not name.startswith("_")))
+
+
+def star_supplies(module: str, name: str) -> bool | None:
+    """Whether `from module import *` binds `name`; None if only running it can tell."""
+    names = star_names(module)
+    if names is None:
+        return False if name.startswith("__") else None
+    return name in names
+
+
+# ---- Calls ----
+
+# Roles of calls that touch nothing but their arguments:
+VALUE = "value"  # reads them, and gives something immutable
+COPY = "copy"  # reads them, and gives a new container of their items
+PURE = "pure"  # reads them, and may give one of them back
+SAME = "same"  # a decorator that gives back what it got, or as good as
+MEMORY = "memory"  # may change them
+FRAME = "frame"  # a data-frame library: gives new objects, unless told `inplace`
+SHARED = "shared"  # gives an object that the library keeps, so that changing it is configuration
+# Roles of calls that reach further:
+CONFIG = "config"  # changes how a library behaves from then on
+DRAW = "draw"  # advances a library's hidden state, which matters only to its other users
+LOG = "log"
+PRINT = "print"
+INPUT = "input"
+PREPARE = "prepare"  # makes a folder
+WRITE = "write"
+UNKNOWN = "unknown"
+
+_TABLE = {
+    VALUE: """builtins.abs builtins.all builtins.any builtins.ascii builtins.bin builtins.bool builtins.bytes
+        builtins.callable builtins.chr builtins.complex builtins.divmod builtins.float builtins.format builtins.hasattr
+        builtins.hash builtins.hex builtins.id builtins.int builtins.isinstance builtins.issubclass builtins.len
+        builtins.oct builtins.ord builtins.pow builtins.range builtins.repr builtins.round builtins.slice builtins.str
+        re math cmath decimal fractions datetime calendar zoneinfo struct base64 binascii textwrap unicodedata keyword
+        string pathlib os.path os.fspath os.fsencode os.fsdecode posixpath ntpath ipaddress urllib.parse html.escape
+        shlex.quote fnmatch json.dumps json.loads tomllib.loads pprint.pformat sys.intern stat errno codecs.lookup
+        codecs.encode codecs.decode uuid.UUID inspect.cleandoc inspect.getdoc statistics ast.literal_eval regex""",
+    COPY: """builtins.list builtins.tuple builtins.set builtins.frozenset builtins.dict builtins.sorted
+        builtins.bytearray builtins.dir collections.Counter collections.OrderedDict collections.deque copy.copy
+        copy.deepcopy dataclasses.asdict dataclasses.astuple dataclasses.fields""",
+    PURE: """builtins itertools operator functools typing typing_extensions types enum abc dataclasses inspect
+        collections.namedtuple collections.defaultdict contextlib.suppress contextlib.nullcontext
+        warnings.catch_warnings annotated_types attr attrs pydantic mypy_extensions click""",
+    SAME: """functools.total_ordering contextlib.contextmanager contextlib.asynccontextmanager dataclasses.dataclass
+        enum.unique abc.abstractmethod typing.overload typing.final typing.override typing.runtime_checkable
+        typing.no_type_check typing_extensions.overload typing_extensions.final typing_extensions.override
+        typing_extensions.runtime_checkable types.coroutine reprlib.recursive_repr attr.s attr.define attr.frozen
+        attrs.define attrs.frozen unittest.skip unittest.skipIf unittest.skipUnless unittest.expectedFailure""",
+    MEMORY: """collections heapq bisect array queue weakref io.StringIO io.BytesIO argparse optparse configparser csv
+        json hashlib hmac threading contextvars contextlib numbers xml html email decimal.Context logging.Formatter
+        logging.Filter logging.NullHandler logging.StreamHandler logging.FileHandler logging.handlers
+        functools.singledispatch functools.update_wrapper operator.setitem operator.delitem operator.iadd operator.ior
+        random.Random copyreg.pickle ast pickle.dumps pickle.loads reprlib difflib graphlib types.MappingProxyType
+        typer.Typer tenacity""",
+    FRAME: "pandas polars numpy scipy pyarrow pyspark.sql.functions pyspark.sql.types",
+    SHARED: "logging.getLogger logging.LoggerAdapter logging.root decimal.getcontext asyncio.get_event_loop",
+    CONFIG: """logging.basicConfig logging.config logging.disable logging.addLevelName logging.captureWarnings
+        warnings.filterwarnings warnings.simplefilter warnings.resetwarnings csv.register_dialect csv.field_size_limit
+        csv.unregister_dialect decimal.setcontext calendar.setfirstweekday os.putenv os.unsetenv os.umask os.chdir
+        time.tzset signal.signal atexit gc faulthandler site mimetypes.add_type mimetypes.init gettext.install
+        gettext.bindtextdomain gettext.textdomain codecs.register codecs.register_error copyreg dotenv.load_dotenv
+        enum.global_enum urllib3.disable_warnings matplotlib.rc matplotlib.rcParams.update seaborn.set""",
+    DRAW: "random numpy.random",
+    LOG: "warnings.warn",
+    PRINT: "builtins.print pprint.pprint pprint.pp click.echo click.secho typer.echo ?.display ?.__ipython__",
+    INPUT: """builtins.open builtins.input io.open os.getenv os.environ.get os.getcwd os.listdir os.scandir os.walk
+        os.stat os.path.exists os.path.isfile os.path.isdir os.path.abspath os.path.expanduser os.path.expandvars glob
+        time platform sysconfig getpass shutil.which subprocess.check_output json.load pickle.load tomllib.load
+        fileinput gzip.open uuid secrets importlib.metadata sys.getsizeof sys.getfilesystemencoding""",
+    PREPARE: "os.mkdir os.makedirs",
+    WRITE: """os.system os.remove os.unlink os.rmdir os.rename os.replace os.chmod shutil subprocess.run
+        subprocess.call subprocess.check_call subprocess.Popen sys.exit builtins.exit builtins.quit time.sleep""",
+}
+_ROLES = {name: role for role, names in _TABLE.items() for name in names.split()}
+
+# Methods of the built-in containers, by name.
+READERS = frozenset(
+    """get keys values items copy index count union intersection difference symmetric_difference issubset issuperset
+    isdisjoint most_common elements total fromkeys getvalue startswith endswith join format format_map split rsplit
+    splitlines strip lstrip rstrip lower upper title replace encode decode find partition rpartition mro _replace
+    _asdict _make __contains__ __getitem__ __iter__ __len__ __repr__ __str__ __eq__ __hash__""".split()
+)
+CHANGERS = frozenset(
+    """append appendleft extend extendleft insert add update setdefault pop popleft popitem remove discard clear sort
+    reverse rotate subtract move_to_end mount fill put __setitem__ __delitem__ __setattr__""".split()
+)
+# Methods that call the functions which their object was given earlier.
+RUNNERS = frozenset({"start", "run", "main", "invoke", "submit", "map", "apply", "call", "close", "__exit__"})
+
+_BY_METHOD = [
+    (LOG, re.compile(r"debug|info|warn|warning|error|exception|critical|log")),
+    (PREPARE, re.compile(r"mkdir")),
+    (
+        INPUT,
+        re.compile(
+            r"read(_\w+|lines?)?|open|exists|is_(file|dir)|r?glob|iterdir|now|utcnow|today|cwd|home|parse_(known_)?args"
+        ),
+    ),
+    (WRITE, re.compile(r"write_\w+|to_(csv|sql|parquet|excel|pickle|feather)|save\w*|unlink|rmdir|touch|commit")),
+]
+_CONFIGURES = re.compile(
+    r"_*(set|register|install|configure|config|enable|disable|patch|monkey|seed|use|init|setup|filterwarnings"
+    r"|receiver|listens?|hookimpl|reconfigure|manual_seed|add_?(adapter|representer|constructor|handler|filter)s?)"
+    r"(_\w+|[A-Z]\w*)?|set(locale|recursionlimit|default(timeout|encoding)|switchinterval|err|rlimit)"
+)
+_HOLDS_STATE = re.compile(r"(get|current|default|instance)(_\w+|[A-Z]\w*)?")
+
+
+@cache
+def role(dotted: str) -> str:
+    """What a call of the outside function or method with this dotted name may do."""
+    owner, _, name = dotted.rpartition(".")
+    if dotted in _ROLES:
+        return _ROLES[dotted]
+    while owner and owner not in _ROLES:
+        owner = owner.rpartition(".")[0]
+    inherited = _ROLES.get(owner, UNKNOWN)
+    if inherited in (PURE, COPY, MEMORY, SAME):
+        return (
+            INPUT if name.startswith("parse_") and name.endswith("args") else MEMORY if name in CHANGERS else inherited
+        )
+    for found, pattern in _BY_METHOD:
+        if pattern.fullmatch(name) and not (found == LOG and inherited in (VALUE, FRAME)):
+            return found
+    if inherited in (UNKNOWN, DRAW, FRAME) and _CONFIGURES.fullmatch(name) and name != "set_index":
+        return CONFIG
+    if inherited == SHARED:
+        return CONFIG if name.startswith(("set", "add", "remove", "clear")) or name in CHANGERS else SHARED
+    return inherited
+
+
+def gives_shared_state(dotted: str) -> bool:
+    """Whether the result of this call may be an object that the library itself goes on using."""
+    found = role(dotted)
+    return found == SHARED or (found == UNKNOWN and bool(_HOLDS_STATE.fullmatch(dotted.rpartition(".")[2])))
+
+
+def may_register(dotted: str) -> bool:
+    """Whether a library might remember what this decorator is put on, or what this class is a base of."""
+    return not is_standard(dotted) and role(dotted) == UNKNOWN

@@ -1,0 +1,244 @@
+"""Follows imports as Python would, and puts every statement on one clock."""
+
+from collections.abc import Iterator, Sequence
+
+from jodpy.errors import JodError, Refusal
+from jodpy.link.finder import Finder, Shelf
+from jodpy.link.graph import Statement, Unit
+from jodpy.source.model import LATE, LOCAL, NESTED, WEAK, Import
+from jodpy.source.module import LOOSE
+from jodpy.store.modules import Module
+from jodpy.store.path import DictionaryPath
+
+
+class Loader:
+    def __init__(self, path: DictionaryPath, externals: Sequence[str] = (), unstored: Sequence[Module] = ()) -> None:
+        self.path = path
+        self.notes: dict[str, None] = {}  # an ordered set
+        self.finder = Finder(path, externals, unstored, self.note)
+        self.tops: list[Unit] = []  # what was loaded outright, in order
+        self.loaded: list[Unit] = []
+        self.statements: list[Statement] = []  # in the order that they run
+        self.entry: Unit | None = None
+        self._units: dict[object, Unit] = {}
+        self._shelves: dict[Unit, Shelf] = {}
+        self._found: dict[tuple[Unit, str, str], list[Unit] | None] = {}
+        self._linked: dict[Unit, tuple[list[Unit], list[Unit]]] = {}
+        self._clock = 0
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
+    # ---- units ----
+
+    def unit(self, module: Module) -> Unit:
+        """The unit in which a root of `module` is looked up."""
+        if self.entry and self.entry.module is module:
+            return self.entry
+        return self._unit(self.finder.shelf_of(module), module.name, module)
+
+    def enter(self, module: Module) -> Unit:
+        self.entry = Unit(module.name, module, is_entry=True)
+        self._shelves[self.entry] = self.finder.shelf_of(module)
+        return self.entry
+
+    def _unit(self, shelf: Shelf, name: str, module: Module | None) -> Unit:
+        key = module or (shelf.shipped, name)
+        if key not in self._units:
+            self._units[key] = Unit(name, module)
+            self._shelves[self._units[key]] = shelf
+        return self._units[key]
+
+    def _named(self, shelf: Shelf, name: str) -> Unit | None:
+        module = shelf.module(name)
+        return self._unit(shelf, name, module) if module or shelf.holds(name) else None
+
+    def child(self, package: Unit, name: str) -> Unit | None:
+        """The stored submodule of this name, loaded or not."""
+        if package.module and not package.module.source.is_package:
+            return None
+        return self._named(self._shelves[package], f"{package.name}.{name}")
+
+    def packages_of(self, unit: Unit) -> list[Unit]:
+        pieces = [] if unit.is_loose else unit.name.split(".")[:-1]
+        above = (self._named(self._shelves[unit], ".".join(pieces[:end])) for end in range(1, len(pieces) + 1))
+        return [each for each in above if each]
+
+    def find(self, importer: Unit, module: str, name: str = "") -> list[Unit] | None:
+        """The units for `a`, `a.b` and so on, as far as they exist; None for an outside module."""
+        key = (importer, module, name)
+        if key not in self._found:
+            self._found[key] = self._find(importer, module, name)
+        return self._found[key]
+
+    def _find(self, importer: Unit, module: str, name: str) -> list[Unit] | None:
+        assert importer.module
+        if module == "__main__" and self.entry:
+            return [self.entry]
+        if module.startswith("."):
+            return []
+        if not (found := self.finder.find(importer.module, module, name)):
+            return None
+        shelf, stored = found
+        pieces = stored.split(".")
+        units = []
+        for end in range(len(pieces) - module.count("."), len(pieces) + 1):
+            if not (unit := self._named(shelf, ".".join(pieces[:end]))):
+                break
+            units.append(unit)
+        return units
+
+    # ---- loading ----
+
+    def load_top(self, unit: Unit) -> None:
+        for each in self._loose_order(unit) if unit.is_loose else [unit]:
+            for top in (*self.packages_of(each), each):
+                if not top.began:
+                    self.tops.append(top)
+                    self._load(top, conditional=False)
+
+    def load_first(self, unit: Unit) -> None:
+        """Load a unit that needs no other, and put it ahead of them all."""
+        self._load(unit, conditional=False)
+        unit.finished = 0
+        self.tops.insert(0, unit)
+
+    def load_late(self, statement: Statement, found: Import) -> list[Unit]:
+        """Load what an import inside a function would."""
+        if found not in statement.loads:
+            for unit in self._imported(statement, found):
+                self._load(unit, conditional=True)
+        return statement.loads[found]
+
+    def _load(self, first: Unit, conditional: bool) -> None:
+        # An explicit stack, so that no chain of imports is too long.
+        stack = [] if first.began else [self._run(first, conditional)]
+        while stack:
+            step = next(stack[-1], None)
+            if step is None:
+                stack.pop()
+            elif not step[0].began:
+                stack.append(self._run(*step))
+
+    def _run(self, unit: Unit, conditional: bool) -> Iterator[tuple[Unit, bool]]:
+        if unit.module and unit.module.outline.error:
+            raise Refusal(unit.module.outline.error, "Run jod under the Python that this module was written for.")
+        unit.began, unit.conditional = self._tick(), conditional
+        self.loaded.append(unit)
+        packages = self.packages_of(unit)
+        unit.in_package = any(each.module for each in packages) or bool(unit.module and unit.module.source.is_package)
+        if packages and not unit.is_entry:
+            packages[-1].children[unit.name.rpartition(".")[2]] = unit
+        for statement in unit.statements:
+            for found in statement.part.imports:
+                for each in self._imported(statement, found):
+                    yield each, conditional or bool(found.flags & NESTED)
+            statement.time = self._tick()
+            self.statements.append(statement)
+        unit.finished = self._tick()
+
+    def _tick(self) -> int:
+        self._clock += 1
+        return self._clock
+
+    def _imported(self, statement: Statement, found: Import) -> Iterator[Unit]:
+        """The units that an import runs. Each must be loaded before the next is asked for."""
+        loads = statement.loads[found] = list(self.find(statement.unit, found.module, found.name) or ())
+        yield from list(loads)
+        if not found.name or len(loads) <= found.module.count("."):
+            return
+        package = loads[-1]
+        exported = package.module.outline.exports if package.module else None
+        for name in exported or () if found.name == "*" else [found.name]:
+            if not self._binds_by_now(package, name) and (child := self.child(package, name)):
+                loads.append(child)
+                yield child
+
+    def _binds_by_now(self, package: Unit, name: str) -> bool:
+        return any(statement.time and name in statement.part.sure for statement, _ in package.sites.get(name, ()))
+
+    # ---- loose words ----
+
+    def linked(self, unit: Unit) -> tuple[list[Unit], list[Unit]]:
+        """The units that a loose word names: all of them, and those that it reads as it loads."""
+        if unit not in self._linked:
+            refs = [ref for each in unit.statements for ref in each.detail.refs if not ref.flags & (LOCAL | WEAK)]
+            for name in dict.fromkeys(ref.chain[0] for ref in refs):
+                if name not in unit.sites and name not in unit.links and (target := self._link(unit, name)):
+                    unit.links[name] = target
+            named = [(unit.links[ref.chain[0]][0], ref.flags & LATE) for ref in refs if ref.chain[0] in unit.links]
+            self._linked[unit] = [each for each, _ in named], [each for each, late in named if not late]
+        return self._linked[unit]
+
+    def _link(self, unit: Unit, name: str) -> tuple[Unit, str] | None:
+        import builtins
+
+        assert unit.module
+        if known := unit.module.props.get("links", {}).get(name):
+            word = self.path.word(known)
+        elif hasattr(builtins, name) or name.startswith("__"):
+            return None
+        else:
+            try:
+                found = self.path.search(name, ["word"])
+            except JodError as error:
+                raise Refusal(error.cause, "Import the one that you mean.", unit.place(1)) from None
+            word = found.word if found else None
+        module = word.dictionary.module(word.module) if word else None
+        return (self.unit(module), word.name) if word and module else None
+
+    def _loose_order(self, start: Unit) -> list[Unit]:
+        """A loose word with all that it names, each after what it needs in order to load."""
+        order: dict[Unit, None] = {}
+        placing: set[Unit] = set()
+        closed: set[Unit] = set()
+
+        def place(unit: Unit) -> None:
+            if unit in placing or unit.began:
+                return
+            placing.add(unit)
+            if unit.is_loose:
+                early = self.linked(unit)[1]
+                active = any(statement.part.active for statement in unit.statements)
+                for needed in self._reached(early, closed) if active else early:
+                    place(needed)
+            order[unit] = None
+
+        for unit in self._reached([start], set()):
+            place(unit)
+        return list(order)
+
+    def _reached(self, starts: list[Unit], seen: set[Unit]) -> list[Unit]:
+        """The units that links lead to from `starts`, the deepest first."""
+        reached: list[Unit] = []
+        stack: list[tuple[Unit | None, Iterator[Unit]]] = [(None, iter(starts))]
+        while stack:
+            unit = next((each for each in stack[-1][1] if each not in seen and not each.began), None)
+            if unit:
+                seen.add(unit)
+                stack.append((unit, iter(self.linked(unit)[0] if unit.is_loose else ())))
+            elif done := stack.pop()[0]:
+                reached.append(done)
+        return reached
+
+    def load_extensions(self) -> None:
+        """Load the loose words whose decorator or base is a loaded loose word: they may register with it."""
+        if not any(unit.is_loose and not unit.generated for unit in self.loaded):
+            return
+        names = dict.fromkeys(
+            name for each in self.path.dictionaries if not each.shipped for name in each.extending_words()
+        )
+        waiting = [self.unit(module) for name in names if name.startswith(LOOSE) and (module := self.path.module(name))]
+        while ready := [unit for unit in waiting if not unit.began and self._extends_loaded(unit)]:
+            for unit in ready:
+                self.load_top(unit)
+
+    def _extends_loaded(self, unit: Unit) -> bool:
+        try:
+            early = self.linked(unit)[1]
+            around = [
+                each for reached in self._reached(early, set()) if reached.is_loose for each in self.linked(reached)[0]
+            ]
+        except Refusal:
+            return False  # only kept code may cause a refusal
+        return any(each.began and each.is_loose for each in (*early, *around))

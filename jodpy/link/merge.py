@@ -1,0 +1,130 @@
+"""Decides which symbols can share one global in the script. Symbols merge, never spellings."""
+
+from collections.abc import Sequence
+
+from jodpy.link import libraries
+from jodpy.link.graph import Binding, Namespace, Outside, Statement, Symbol, statement_of
+from jodpy.link.order import Layout
+from jodpy.source.model import DELETE, LATE, LOCAL, NESTED, READ, STORE
+
+
+class Merger:
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.selection, self.resolver = layout, layout.selection, layout.resolver
+        self._canonical: dict[Symbol, Symbol] = {}
+        self._shared: dict[object, Symbol] = {}
+        self._outside: set[Symbol] = set()
+        every_use = [use for uses in self.selection.uses.values() for use in uses]
+        # `from time import sleep` twice is one thing, unless code assigns to some `.sleep` in between.
+        self._patched = {
+            use.rest[-1]
+            for use in every_use
+            if use.rest and use.ref.flags & (STORE | DELETE) and self.selection.dynamics.outside_name(use)
+        }
+        self._stored = {use.symbol for use in every_use if not use.rest and use.ref.flags & (STORE | DELETE)}
+
+    def canonical(self, symbol: Symbol) -> Symbol:
+        chain: dict[Symbol, None] = {}
+        while symbol not in self._canonical and symbol not in chain:
+            chain[symbol] = None
+            symbol = self._same_as(symbol)
+        found = self._canonical.get(symbol, symbol)
+        self._canonical.update(dict.fromkeys(chain, found))
+        return found
+
+    def binders(self, symbol: Symbol) -> Sequence[Statement | Binding]:
+        """Those that are in the script."""
+        kept, deleted = self.selection.kept, self.selection.deleted
+        return [
+            each
+            for each in symbol.binders
+            if each in kept and (each.part.kind != "delete" or symbol in deleted[statement_of(each)])
+        ]
+
+    def is_ambient(self, symbol: Symbol) -> bool:
+        """Whether the script leaves it to the builtins, or to nobody."""
+        return not symbol.is_defined and symbol not in self.selection.rebound and symbol not in self._stored
+
+    def is_shared_import(self, symbol: Symbol) -> bool:
+        """Whether it stands for one outside thing from first to last, so that it may be imported early."""
+        return self.canonical(symbol) in self._outside
+
+    def is_fixed(self, symbol: Symbol) -> bool:
+        """Whether only its own module's top level binds it."""
+        return symbol not in self.selection.rebound and (
+            bool(symbol.home) or symbol.unit not in self.selection.writable
+        )
+
+    def may_be_builtin(self, symbol: Symbol) -> bool:
+        """Whether a global named like a builtin may be read while it is still the builtin."""
+        if symbol.name not in libraries.BUILTINS or symbol.home or isinstance(symbol, Namespace):
+            return False
+        binders = self.binders(symbol)
+        if (
+            not binders
+            or any(each.part.kind == "delete" for each in binders)
+            or not self.selection.surely_binds(binders[0], symbol)
+        ):
+            return True
+        for statement in symbol.unit.statements:
+            uses = self.selection.uses.get(statement, ())
+            effects = self.selection.rehearsal.effects.get(statement)
+            if any(use.symbol is symbol and use.ref.flags & READ and not use.ref.flags & LATE for use in uses):
+                return True
+            if uses and effects and (effects.ran or statement.loads):
+                return True
+            if statement is statement_of(binders[0]):
+                break
+        return False
+
+    def _same_as(self, symbol: Symbol) -> Symbol:
+        if isinstance(symbol, Namespace):
+            return symbol
+        if self.is_ambient(symbol):
+            return self._shared.setdefault(symbol.name, symbol)
+        binders = self.binders(symbol)
+        bindings = [each for each in binders if isinstance(each, Binding)]
+        if not bindings or len(bindings) < len(binders) or not self.is_fixed(symbol) or symbol.constant:
+            return symbol
+        targets = [self.resolver.target(each) for each in bindings]
+        identities = {
+            each.dotted
+            if isinstance(each, Outside)
+            else self.canonical(each)
+            if len(targets) > 1 and isinstance(each, Symbol)
+            else each
+            for each in targets
+        }
+        if len(identities) > 1 or self.may_be_builtin(symbol):
+            return symbol
+        target = targets[0]
+        if isinstance(target, Outside):
+            if symbol.home or not self._can_share(target, bindings):
+                return symbol
+            self._outside.add(shared := self._shared.setdefault((target.dotted, symbol.name), symbol))
+            return shared
+        if isinstance(target, Symbol) and all(self._is_alias(each, target) for each in bindings):
+            return target
+        return symbol
+
+    def _can_share(self, target: Outside, bindings: list[Binding]) -> bool:
+        if target.name in self._patched or (target.module == "sys" and target.name.startswith("std")):
+            return False
+        certain = not any(each.found.flags & NESTED or each.statement.unit in self.layout.deferred for each in bindings)
+        guessed = any(each.found.name == "*" for each in bindings) and libraries.star_names(target.module) is None
+        return not guessed and (certain or libraries.always_imports(target.module))
+
+    def _is_alias(self, binding: Binding, target: Symbol) -> bool:
+        """Whether the copy that `from m import x` takes can never differ from `m.x`."""
+        symbol, found = binding.symbol, binding.found
+        if not (found.flags & LOCAL if symbol.home else not found.flags & NESTED):
+            return False
+        if not target.is_defined or not self.is_fixed(target) or self.resolver.module_of(target):
+            return False
+        if symbol in self.selection.pinned and symbol.name != target.name:
+            return False
+        statements = {statement_of(each) for each in self.binders(target)}
+        if len(statements) + bool(target.constant) <= 1:
+            return True
+        on_the_clock = not (symbol.home or symbol.unit.conditional or target.unit.conditional)
+        return on_the_clock and all(each.time < binding.statement.time for each in statements)

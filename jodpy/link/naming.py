@@ -1,0 +1,284 @@
+"""Rule 5: gives each global of the script a spelling that nothing else can capture."""
+
+import keyword
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from jodpy.errors import Refusal
+from jodpy.link import libraries
+from jodpy.link.graph import Binding, Namespace, Outside, Root, Statement, Symbol, Unit, Use, statement_of
+from jodpy.link.merge import Merger
+from jodpy.link.order import Layout
+from jodpy.source.model import LAZY, LOCAL, QUOTED, WEAK
+
+# After pinned names and roots, lower ranks choose first.
+_AMBIENT, _CLASS, _FUNCTION, _NOUN, _IMPORT = range(5)
+
+# The lines that the linker writes around a renamed definition use these.
+_ALWAYS_BUILTIN = ("globals", "getattr", "__import__", "ImportError", "ModuleNotFoundError")
+
+
+class _Place(NamedTuple):
+    """Where a symbol will be written."""
+
+    statement: Statement
+    scope: int
+    written: str  # what stands there now, if that spelling is known to be safe
+
+
+class Names:
+    def __init__(self, layout: Layout, roots: Sequence[tuple[Root, Symbol]]) -> None:
+        self.layout, self.selection, self.resolver = layout, layout.selection, layout.resolver
+        self.merger = Merger(layout)
+        self.spellings: dict[Symbol, str] = {}
+        self.holders: dict[str, Symbol] = {}
+        self.exports: list[tuple[Root, Symbol]] = []  # roots that need an assignment of their own
+        self._places: dict[Symbol, list[_Place]] = {}
+        self._aliases: dict[Symbol, dict[str, None]] = {}
+        self._collect([symbol for _, symbol in roots])
+        self._avoid = {each.name for each in self._places} | {root.name for root, _ in roots} | libraries.BUILTINS
+        self._avoid.update(name for each in self.selection.uses for scope in each.detail.scopes for name in scope.names)
+        self._taken = set(_ALWAYS_BUILTIN)
+        self._choose(roots)
+        self._check_pickling()
+
+    def of(self, symbol: Symbol) -> str:
+        """The spelling of `symbol`. One that is not in the script keeps its name."""
+        canonical = self.merger.canonical(symbol)
+        return self.spellings.get(canonical, canonical.name)
+
+    def has(self, symbol: Symbol) -> bool:
+        return self.merger.canonical(symbol) in self.spellings
+
+    def fresh(self, *wishes: str) -> str:
+        """A name that nothing in the script uses in any scope."""
+        usable = [
+            each
+            for each in (re.sub(r"\W", "_", wish) for wish in wishes)
+            if each.isidentifier() and not keyword.iskeyword(each)
+        ]
+        usable = [f"_{each.lstrip('_')}" if each.startswith("__") else each for each in usable] or ["_word"]
+        name = next(each for each in _numbered(usable) if each not in self._taken and each not in self._avoid)
+        self._taken.add(name)
+        return name
+
+    def is_inlined(self, use: Use) -> bool:
+        """Whether a read of `__name__` or `__package__` becomes a literal."""
+        symbol = use.symbol
+        plain = symbol.constant and not symbol.binders and self.merger.is_fixed(symbol) and symbol.name != "__doc__"
+        return bool(plain) and not use.ref.flags & QUOTED
+
+    # ---- where each symbol is written ----
+
+    def _collect(self, roots: list[Symbol]) -> None:
+        for statement, bindings in self.layout.content.items():
+            for use in self.selection.uses.get(statement, ()):
+                self._collect_use(use)
+            for binding in bindings:
+                self._collect_binding(binding)
+        members = [each for members in self.selection.members.values() for each in members.values()]
+        for symbol in (*roots, *self.selection.pinned, *self.selection.members, *members):
+            self._place(symbol, None)
+        for statement, uses in self.selection.uses.items():
+            for use in uses:
+                if use.ref.flags & WEAK and self.merger.canonical(use.symbol) in self._places:
+                    self._place(use.symbol, _Place(statement, use.ref.scope, self._written(use)))
+
+    def _collect_use(self, use: Use) -> None:
+        dangling = (
+            use.ref.flags & LAZY and self.merger.is_ambient(use.symbol) and use.symbol.name not in libraries.BUILTINS
+        )
+        if not use.ref.flags & WEAK and not dangling and not self.is_inlined(use):
+            self._place(use.symbol, _Place(use.statement, use.ref.scope, self._written(use)))
+
+    @staticmethod
+    def _written(use: Use) -> str:
+        return use.ref.chain[0] if use.links == 1 and not use.ref.flags & LOCAL else ""
+
+    def _collect_binding(self, binding: Binding) -> None:
+        symbol, target = binding.symbol, self.resolver.target(binding)
+        if self.resolver.module_of(symbol) or (
+            self.merger.canonical(symbol) is not symbol and not isinstance(target, Outside)
+        ):
+            return
+        self._place(symbol, None)
+        if isinstance(target, Symbol | Unit):
+            self._place(self.value_of(target), _Place(binding.statement, binding.found.scope, ""))
+
+    def value_of(self, target: Symbol | Unit) -> Symbol:
+        """The symbol that an import of `target` copies."""
+        unit = target if isinstance(target, Unit) else self.resolver.module_of(target)
+        if isinstance(target, Symbol) and unit is None:
+            supplied = not target.is_defined and "__getattr__" in target.unit.sites
+            return target.unit.namespace if supplied else target
+        assert unit
+        return unit.namespace
+
+    def _place(self, symbol: Symbol, place: _Place | None) -> None:
+        canonical = self.merger.canonical(symbol)
+        if not canonical.home:
+            self._places.setdefault(canonical, []).extend([place] if place else ())
+            self._aliases.setdefault(canonical, {})[symbol.name] = None
+
+    def _is_captured(self, symbol: Symbol, name: str) -> bool:
+        for statement, scope, written in self._places[symbol]:
+            if written == name or not scope:
+                continue
+            if name.startswith("__") and not name.endswith("__"):
+                return True  # a class around it would mangle the name
+            scopes = statement.detail.scopes
+            if any(
+                name in scopes[each].names and self._stays_local(statement, each, name)
+                for each in statement.scopes_around(scope)
+            ):
+                return True
+        return False
+
+    def _stays_local(self, statement: Statement, scope: int, name: str) -> bool:
+        for binding in statement.bindings.values():
+            symbol = binding.symbol
+            if symbol.home == (statement, scope) and symbol.name == name and binding.found.flags & LOCAL:
+                outside = isinstance(self.resolver.target(binding), Outside)
+                return outside or (
+                    binding in self.selection.kept
+                    and not self.resolver.module_of(symbol)
+                    and self.merger.canonical(symbol) is symbol
+                )
+        return True
+
+    # ---- choosing ----
+
+    def _choose(self, roots: Sequence[tuple[Root, Symbol]]) -> None:
+        for symbol, statement in self.selection.pinned.items():
+            self._pin(self.merger.canonical(symbol), symbol.name, statement)
+        for root, symbol in roots:
+            self._name_root(root, self.merger.canonical(symbol))
+        waiting = sorted((each for each in self._places if each not in self.spellings), key=self._rank)
+        for symbol in waiting:
+            if self._can_keep(symbol, symbol.name):
+                self._give(symbol, symbol.name)
+        for symbol in waiting:
+            if symbol not in self.spellings:
+                alias = next(
+                    (
+                        each
+                        for each in self._aliases[symbol]
+                        if self._can_keep(symbol, each) and each not in libraries.BUILTINS
+                    ),
+                    None,
+                )
+                self._give(symbol, alias or self.fresh(*self._wishes(symbol)))
+
+    def _pin(self, symbol: Symbol, name: str, statement: Statement) -> None:
+        holder = self.holders.get(name, symbol)
+        if holder is not symbol or self.spellings.get(symbol, name) != name or self._is_captured(symbol, name):
+            other = f"{holder.full_name} must too" if holder is not symbol else "something else in the script has it"
+            raise statement.refusal(
+                f"{symbol.full_name} must keep its name here, but {other}", "Rename one with `jod rename`."
+            )
+        self._give(symbol, name)
+
+    def _name_root(self, root: Root, symbol: Symbol) -> None:
+        if self.spellings.get(symbol) == root.name:
+            return
+        if holder := self.holders.get(root.name):
+            raise self.selection.pinned.get(holder, next(iter(self.selection.pinned.values()))).refusal(
+                f"{holder.full_name} must keep its name here, but that is also the name of a root",
+                "Rename one with `jod rename`.",
+            )
+        free = symbol not in self.spellings and not self._is_captured(symbol, root.name)
+        if free and symbol.name == root.name and not self._rebound_after(root, symbol):
+            self._give(symbol, root.name)
+        else:
+            self._taken.add(root.name)
+            self.exports.append((root, symbol))
+
+    def _rebound_after(self, root: Root, symbol: Symbol) -> bool:
+        """Whether a later root's import changes it, which `from module import root` would not have seen."""
+        if symbol not in self.selection.rebound:
+            return False
+        effects = self.selection.rehearsal.effects
+        later = (each for each in self.layout.content if each.time > root.unit.finished and each in effects)
+        return any(symbol in effects[each].rebinds for each in later)
+
+    def _can_keep(self, symbol: Symbol, name: str) -> bool:
+        ambient = self.merger.is_ambient(symbol)
+        if name in libraries.MODULE_HOOKS and not (ambient or symbol.unit.is_entry):
+            return False
+        if ambient and name in _ALWAYS_BUILTIN:
+            return name not in self.holders
+        return (
+            name not in self._taken
+            and name.isidentifier()
+            and not keyword.iskeyword(name)
+            and not self._is_captured(symbol, name)
+        )
+
+    def _give(self, symbol: Symbol, name: str) -> None:
+        self.spellings[symbol], self.holders[name] = name, symbol
+        self._taken.add(name)
+
+    def _rank(self, symbol: Symbol) -> tuple[int, bool]:
+        if self.merger.is_ambient(symbol):
+            return _AMBIENT, False
+        binders = self.merger.binders(symbol)
+        if self._is_class(symbol):
+            rank = _CLASS
+        elif any(each.part.kind == "function" for each in binders):
+            rank = _FUNCTION
+        else:
+            rank = _NOUN if any(isinstance(each, Statement) for each in binders) else _IMPORT
+        return rank, not symbol.unit.is_entry
+
+    def _is_class(self, symbol: Symbol) -> bool:
+        """A class statement, or a call that makes a class of this name, such as `namedtuple`."""
+        name = re.escape(symbol.name)
+        pattern = (
+            rf"""\bclass\s+{name}\b|\b{name}\s*=\s*[\w.]*(tuple|Tuple|Enum|Flag|type|dataclass)\(\s*["']{name}["']"""
+        )
+        others = [
+            each for each in self.merger.binders(symbol) if isinstance(each, Statement) and each.part.kind != "function"
+        ]
+        return any(each.part.kind == "class" or (each.part.active and re.search(pattern, each.code)) for each in others)
+
+    def _wishes(self, symbol: Symbol) -> list[str]:
+        """`tax_rate`, `TAX_RATE` or `TaxRate`, then the same with more of the module's name."""
+        if isinstance(symbol, Namespace):
+            return [symbol.unit.name, f"{symbol.name}_module"]
+        if self.merger.is_ambient(symbol):
+            return [f"builtin_{symbol.name}"]
+        pieces = [] if symbol.unit.is_loose else [each.strip("_") for each in symbol.unit.name.split(".")]
+        name = symbol.name.strip("_") or "unused"
+        private = "_" if symbol.name.startswith("_") else ""
+        wishes = []
+        for depth in range(1, len(pieces) + 1):
+            module = "_".join(pieces[-depth:])
+            if name.isupper():
+                wishes.append(f"{private}{module.upper()}_{name}")
+            elif name[0].isupper():
+                wishes.append(private + module.title().replace("_", "") + name)
+            else:
+                wishes.append(f"{private}{module}_{name}")
+        return [each if each.isidentifier() else f"_{each}" for each in wishes] or [f"{private}{name}_"]
+
+    def _check_pickling(self) -> None:
+        """Pickle finds a class by its own name, which only one of two can keep."""
+        picklers = self.selection.dynamics.picklers
+        for symbol, name in self.spellings.items() if picklers else ():
+            if name != symbol.name and self._is_class(symbol):
+                holder = self.holders.get(symbol.name)
+                rival = f"{holder.full_name}" if holder else "another name"
+                raise Refusal(
+                    f"class {symbol.full_name} collides with {rival}, and {picklers[0].statement.place()} pickles, "
+                    "which finds a class by its name",
+                    "Rename one with `jod rename`.",
+                    statement_of(self.merger.binders(symbol)[0]).place(),
+                )
+
+
+def _numbered(names: list[str]) -> Iterator[str]:
+    yield from names
+    for number in count(2):
+        yield f"{names[0]}_{number}"

@@ -1,0 +1,302 @@
+"""Python's object model, rehearsed: attributes, items, calls and classes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from jodpy.link import libraries
+from jodpy.link.heap import LOST_TRACK, Heap
+from jodpy.link.outside_calls import OutsideCalls
+from jodpy.link.things import (
+    ANY,
+    CONSTANT,
+    LOST,
+    Call,
+    Class,
+    Container,
+    Descriptor,
+    Foreign,
+    Frame,
+    Function,
+    Generator,
+    Instance,
+    Library,
+    Member,
+    Partial,
+    StoredModule,
+    Super,
+    Thing,
+    Values,
+)
+
+if TYPE_CHECKING:
+    from jodpy.link.rehearsal import Rehearsal
+
+_TEXT_ATTRIBUTES = frozenset({"__name__", "__qualname__", "__doc__", "__module__"})
+_IMPLICIT_CLASS_METHODS = ("__init_subclass__", "__class_getitem__")
+
+
+class Objects:
+    def __init__(self, heap: Heap, rehearsal: Rehearsal) -> None:
+        self.heap, self.rehearsal = heap, rehearsal
+        self.outside = OutsideCalls(heap, self)
+
+    # ---- attributes ----
+
+    def attribute(self, owners: Values, name: str, at: Call) -> Values:
+        self.heap.step(len(owners))
+        return set().union(*[self._attribute(owner, name, at) for owner in list(owners)])
+
+    def _attribute(self, owner: Thing, name: str, at: Call) -> Values:
+        heap = self.heap
+        if owner is LOST:
+            return {LOST}
+        if isinstance(owner, StoredModule):
+            return {owner} if name == "__dict__" else self.rehearsal.module_attribute(owner.unit, name)
+        if name in _TEXT_ATTRIBUTES:
+            return {CONSTANT}
+        if isinstance(owner, Library):
+            return {heap.library(f"{owner.label}.{name}")} | self._own(owner, name)
+        if isinstance(owner, Super):
+            return self._inherited(owner.frame, name, at)
+        if isinstance(owner, Instance):
+            return {owner.cls} if name == "__class__" else self._instance_attribute(owner, name, at)
+        if isinstance(owner, Class):
+            return self._class_attribute(owner, name, at)
+        inside = set() if isinstance(owner, Container) else self._root(owner).items
+        own = self._own(self._root(owner), name)
+        return own | inside | (set() if own and isinstance(owner, Function) else {heap.member(owner, name)})
+
+    @staticmethod
+    def _root(thing: Thing) -> Thing:
+        return thing.owner if isinstance(thing, Member) else thing
+
+    @staticmethod
+    def _own(owner: Thing, name: str) -> Values:
+        if name == ANY:
+            return set().union(*owner.attrs.values())
+        return owner.attrs.get(name, set()) | owner.attrs.get(ANY, set())
+
+    def _instance_attribute(self, owner: Instance, name: str, at: Call) -> Values:
+        declared = self._declared(owner.cls, name)
+        values = self._own(owner, name) | self._bound(declared, owner, owner.cls, at)
+        if values and name != ANY and all(isinstance(each, Function | Descriptor) for each in declared):
+            return values
+        # A dataclass or an outside base may have set it from the constructor's arguments.
+        values |= owner.items | {self.heap.member(owner, name)}
+        return values | self.special({owner}, "__getattr__", at.given({CONSTANT}))
+
+    def _class_attribute(self, owner: Class, name: str, at: Call) -> Values:
+        if name in ("__bases__", "__mro__"):
+            return self.heap.container((at.node, name), set(owner.ancestors()))
+        values = self._bound(self._declared(owner, name), None, owner, at)
+        for metaclass in list(owner.metaclasses):
+            values |= self._bound(metaclass.lookup(name), owner, metaclass, at)
+        if any(isinstance(each, Instance) and each.cls is owner for each in owner.items) and name.isupper():
+            return values | owner.items  # an enum's members
+        return values if values and name != ANY else values | owner.items | {self.heap.member(owner, name)}
+
+    def _declared(self, cls: Class, name: str) -> Values:
+        if name == ANY:
+            return set().union(*(self._own(each, ANY) for each in cls.ancestors()))
+        return cls.lookup(name)
+
+    def _inherited(self, frame: Frame, name: str, at: Call) -> Values:
+        """`super().name`: any other definition among the receiver's classes, or an outside base's."""
+        values: Values = set()
+        for receiver in list(frame.receivers):
+            own = (
+                [receiver.cls] if isinstance(receiver, Instance) else [receiver] if isinstance(receiver, Class) else []
+            )
+            for cls in own + list(getattr(receiver, "metaclasses", ())):
+                holders = [each for each in cls.ancestors() if name in each.attrs]
+                mine = [each for each in holders if _defines(each.attrs[name], frame.function)]
+                below = [each for each in holders if isinstance(each, Class) and set(mine) & set(each.ancestors())]
+                found = set().union(*(each.attrs[name] for each in holders if each not in below))
+                values |= self._bound(found, None if cls is receiver else receiver, cls, at, name)
+            values.add(self.heap.member(receiver, name))
+        return values
+
+    def _bound(self, found: Values, instance: Thing | None, cls: Class, at: Call, name: str = "") -> Values:
+        """What class attributes give when they are read through `instance`, or through the class."""
+        values: Values = set()
+        for each in list(found):
+            if isinstance(each, Function) and getattr(each.node, "name", "") in _IMPLICIT_CLASS_METHODS:
+                values.add(self._method(each, cls))
+            elif isinstance(each, Function) and instance and name != "__new__":
+                values.add(self._method(each, instance))
+            elif isinstance(each, Descriptor) and each.kind == "classmethod":
+                values.update(self._method(function, cls) for function in list(each.items))
+            elif isinstance(each, Descriptor) and each.kind == "staticmethod":
+                values |= each.items
+            elif isinstance(each, Descriptor) and instance:
+                values |= self.call(each.items, at.given({instance}))
+            else:
+                values |= {each} | self.special({each}, "__get__", at.given({instance or CONSTANT}, {cls}))
+        return values
+
+    def _method(self, function: Thing, receiver: Thing) -> Partial:
+        method = self.heap.made((function, receiver), lambda _: Partial(None))
+        method.items, method.first = {function}, [{receiver}]
+        return method
+
+    def set_attribute(self, owners: Values, name: str, values: Values, at: Call) -> None:
+        for owner in list(owners):
+            if isinstance(owner, StoredModule) and name != ANY:
+                self.rehearsal.rebind(owner.unit, name, values)
+                continue
+            self.heap.touch(owner)
+            if (root := self._root(owner)).maker is not None or isinstance(root, Library):
+                self.heap.add(root.attrs.setdefault(name, set()), values)
+            self.special({owner}, "__setattr__", at.given({CONSTANT}, values))
+            for each in self._declared(owner.cls, name) if isinstance(owner, Instance) and name != ANY else ():
+                self.special({each}, "__set__", at.given({owner}, values))
+                if isinstance(each, Descriptor) and each.kind == "property":
+                    self.call(each.items, at.given({owner}, values))
+
+    # ---- items and operators ----
+
+    def special(self, owners: Values, name: str, call: Call) -> Values:
+        """Call a special method on those owners whose stored class has it."""
+        results: Values = set()
+        for owner in list(owners):
+            classes = [owner.cls] if isinstance(owner, Instance) else list(getattr(owner, "metaclasses", ()))
+            for cls in classes:
+                if found := cls.lookup(name):
+                    results |= self.call(self._bound(found, owner, cls, call), call)
+        return results
+
+    def items(self, owners: Values, at: Call) -> Values:
+        """What iterating or indexing may give. Iterators and the like are changed by it."""
+        heap, values = self.heap, set()
+        heap.step(len(owners))
+        for owner in list(owners):
+            root = self._root(owner)
+            if isinstance(owner, StoredModule):
+                values |= self.rehearsal.module_attribute(owner.unit, ANY)
+            elif isinstance(root, Library):
+                heap.event(libraries.INPUT) if root.label.startswith(("os.environ", "sys.")) else None
+                values.add(owner)
+            elif isinstance(owner, Container):
+                values |= owner.items
+            elif isinstance(owner, Generator):
+                heap.touch(owner)
+                heap.run.effects.absorb(owner.maker) if owner.maker else None
+                values |= owner.items
+            elif isinstance(root, Foreign):
+                heap.touch(root) if _reading_changes(root) else None
+                values |= root.items | {root}
+                if root.label == "collections.defaultdict":
+                    self.heap.add(root.items, self.call(root.attrs.get("default_factory", set()), at.given()))
+                    values |= root.items
+            else:
+                values |= root.items | self._own(root, ANY if root is not owner else "") | {owner}
+                values |= self._stored_items(owner, at)
+        return values
+
+    def _stored_items(self, owner: Thing, at: Call) -> Values:
+        if not isinstance(owner, Instance | Class):
+            return set()
+        plain, keyed = at.given(), at.given(spread=at.everything() or {CONSTANT})
+        iterators = self.special({owner}, "__iter__", plain)
+        values = self.items({each for each in iterators if not isinstance(each, Instance | Class)}, at)
+        values |= self.special(iterators | {owner}, "__next__", plain)
+        for name in ("__getitem__", "__missing__"):
+            values |= self.special({owner}, name, keyed)
+        if isinstance(owner, Class):
+            values |= self.call(self._bound(owner.lookup("__class_getitem__"), None, owner, at), keyed)
+        return values
+
+    def set_item(self, owners: Values, values: Values, at: Call) -> None:
+        for owner in list(owners):
+            self.heap.fill(owner, values)
+        for name in ("__setitem__", "__delitem__"):
+            self.special(owners, name, at.given(spread=values))
+
+    # ---- calls ----
+
+    def call(self, callees: Values, call: Call) -> Values:
+        self.heap.step(len(callees))
+        return set().union(*[self._call(callee, call) for callee in list(callees)])
+
+    def _call(self, callee: Thing, call: Call) -> Values:
+        if callee is LOST:
+            self.heap.event(LOST_TRACK)
+            return {LOST}
+        if isinstance(callee, Function):
+            return self.rehearsal.call_function(callee, call)
+        if isinstance(callee, Partial | Descriptor):
+            first, spread = (callee.first, callee.spread) if isinstance(callee, Partial) else ([], set())
+            wrapped = {each for each in callee.items if each is not callee}
+            return self.call(wrapped, call._replace(positional=first + call.positional, spread=spread | call.spread))
+        if isinstance(callee, Class):
+            return self._construct(callee, call)
+        if isinstance(callee, Instance):
+            return self.special({callee}, "__call__", call) or self.outside.method(callee, "__call__", call)
+        return self.outside.call(callee, call)
+
+    def instance(self, cls: Class) -> Instance:
+        return self.heap.made((cls, Instance), lambda effects: Instance(effects, cls))
+
+    def _construct(self, cls: Class, call: Call) -> Values:
+        instance = self.instance(cls)
+        results = {instance} | self.special({cls}, "__call__", call)
+        results |= self.call(cls.lookup("__new__"), call._replace(positional=[{cls}, *call.positional]))
+        if not cls.lookup("__init__"):
+            base = cls.outside_base()
+            given = call.everything()
+            self.heap.add(instance.items, given | (self.items(given, call) if base != "builtins.object" else set()))
+        self.special(results, "__init__", call)
+        self.special({instance}, "__post_init__", call.given(spread=call.everything()))
+        return results | cls.items  # an enum gives back a member
+
+    # ---- classes ----
+
+    def build_class(self, body: Frame, bases: Values, call: Call) -> Values:
+        heap = self.heap
+        cls = heap.made((call.node, call.frame, Class), Class)
+        cls.attrs = body.attrs
+        heap.add(cls.bases, bases - {cls})
+        named = call.keywords.get("metaclass", set())
+        cls.metaclasses |= {each for each in named if isinstance(each, Class)}
+        for base in (*cls.ancestors()[1:], *named):
+            self._note_base(cls, base)
+        members = set().union(*cls.attrs.values())
+        self.special(members, "__set_name__", call.given({cls}, {CONSTANT}))
+        hooks = self._bound(cls.lookup("__init_subclass__", skip_own=True), None, cls, call)
+        self.call(hooks, call._replace(positional=[]))
+        if cls.outside_base().startswith("enum."):
+            heap.add(cls.items, self._construct(cls, call.given(spread=members | self.items(members - {cls}, call))))
+        return {cls} | self._run_metaclasses(cls, members, call)
+
+    def _note_base(self, cls: Class, base: Thing) -> None:
+        effects = self.heap.run.effects
+        if isinstance(base, Class):
+            base.subclasses.add(cls)
+            effects.subclassed.add(base)
+            cls.metaclasses |= base.metaclasses if base in cls.ancestors() else set()
+        elif isinstance(base, Library | Foreign) and libraries.may_register(base.label):
+            effects.libraries.add(base.label.partition(".")[0])
+        elif base is LOST:
+            self.heap.event(LOST_TRACK)
+
+    def _run_metaclasses(self, cls: Class, members: Values, call: Call) -> Values:
+        heap, results = self.heap, set()
+        for metaclass in list(cls.metaclasses):
+            parts = [{CONSTANT}, heap.container((cls, "bases"), cls.bases), heap.container((cls, "members"), members)]
+            heap.run.building.add(cls)
+            results |= self.call(metaclass.lookup("__new__"), call._replace(positional=[{metaclass}, *parts]))
+            self.call(metaclass.lookup("__init__"), call._replace(positional=[{cls}, *parts]))
+            heap.run.building.discard(cls)
+        return {each for each in results if not isinstance(each, Instance)}
+
+
+def _defines(values: Values, function: Function | None) -> bool:
+    return any(each is function or (isinstance(each, Descriptor) and function in each.items) for each in values)
+
+
+def _reading_changes(thing: Foreign) -> bool:
+    """Iterators, files and default dicts are changed by reading; values, types and frames are not."""
+    if thing.shared or thing.label.startswith(("typing", "collections.namedtuple", "types.", "enum.")):
+        return False
+    return libraries.role(thing.label) not in (libraries.VALUE, libraries.FRAME)

@@ -1,0 +1,143 @@
+"""Orders the kept statements as the imports would run them.
+
+A module that may load late or never is put in line if nothing could tell the difference.
+Otherwise it is *deferred*: its statements go into a function that its imports call.
+"""
+
+from collections.abc import Iterator
+
+from jodpy.link import libraries
+from jodpy.link.graph import Binding, Missing, Outside, Statement, Symbol, Unit, statement_of
+from jodpy.link.select import Selection
+from jodpy.source.model import LATE, READ, SUPPLIED, WEAK
+
+
+class Layout:
+    def __init__(self, selection: Selection) -> None:
+        self.selection, self.resolver = selection, selection.resolver
+        self.content: dict[Statement, list[Binding]] = {}
+        for node in selection.kept:
+            if not isinstance(node, Symbol):
+                self.content.setdefault(statement_of(node), []).extend([node] if isinstance(node, Binding) else ())
+        occupied = {statement.unit for statement in self.content}
+        self.deferred: dict[Unit, list[Statement]] = {}
+        self.sequence: list[Statement | Unit] = []  # a unit marks the end of an import of a root
+        wanted = {unit for unit in occupied if unit.conditional and not self._is_inert(unit)}
+        while True:
+            self._arrange(self._with_importers(wanted))
+            if not (early := self._too_early()):
+                break
+            wanted |= early
+
+    def loads(self, statement: Statement) -> Iterator[Unit]:
+        """The modules that a statement may import as it runs."""
+        for found in statement.part.imports:
+            yield from statement.loads[found]
+        if statement in self.content and (effects := self.selection.rehearsal.effects.get(statement)):
+            yield from effects.imports
+
+    def _is_inert(self, unit: Unit) -> bool:
+        """Whether its kept statements cannot fail, do nothing, and give the same at any time."""
+        for statement in filter(self.content.__contains__, unit.statements):
+            effects = self.selection.rehearsal.effects.get(statement)
+            if statement.part.active and (
+                not effects or effects.events or effects.touched or effects.rebinds or effects.ran
+            ):
+                return False
+            if not all(map(self._is_safe_import, self.content[statement])):
+                return False
+            if not all(self._is_timeless(each, unit) for each in self._load_time_reads(statement)):
+                return False
+        return True
+
+    def _is_safe_import(self, binding: Binding) -> bool:
+        target = self.resolver.target(binding)
+        if binding.found.flags & LATE or isinstance(target, Unit):
+            return True
+        if isinstance(target, Symbol):
+            return (
+                target not in self.selection.rebound
+                and target.unit not in self.selection.writable
+                and len(target.binders) <= 1
+            )
+        return (
+            not isinstance(target, Missing)
+            and libraries.always_imports(target.module)
+            and not (target.module == "sys" and target.name)
+        )
+
+    def _is_timeless(self, symbol: Symbol, reader: Unit) -> bool:
+        origin = self.resolver.origin(symbol)
+        if isinstance(origin, Outside):
+            return origin.top != "sys"
+        if not isinstance(origin, Symbol) or origin.unit is reader:
+            return True
+        fixed = origin not in self.selection.rebound and len(origin.binders) == 1
+        return fixed and origin.binders[0].part.kind in ("function", "class")
+
+    def _load_time_reads(self, statement: Statement) -> Iterator[Symbol]:
+        for use in self.selection.uses.get(statement, ()):
+            if (use.ref.flags & READ or use.rest) and not use.ref.flags & (LATE | WEAK | SUPPLIED):
+                yield use.symbol
+
+    def _with_importers(self, wanted: set[Unit]) -> set[Unit]:
+        """A module that imports a deferred one has to call it, so it cannot run early either."""
+        deferred = set(wanted)
+        others = [unit for unit in self.selection.live if unit.conditional] if wanted else []
+        imported = {unit: {each for statement in unit.statements for each in self.loads(statement)} for unit in others}
+        while more := {unit for unit in others if unit not in deferred and imported[unit] & deferred}:
+            deferred |= more
+        return deferred
+
+    def _arrange(self, deferred: set[Unit]) -> None:
+        self.sequence, self.deferred = [], {unit: [] for unit in self.selection.live if unit in deferred}
+        seen: set[Unit] = set()
+        for top in self.selection.loader.tops:
+            self._visit(top, seen)
+            self.sequence.append(top)
+        # What only functions import goes last, but ahead of a main block that will call them.
+        finale = [
+            each for each in self.sequence if isinstance(each, Statement) and self.selection.rehearsal.is_finale(each)
+        ]
+        cut = self.sequence.index(finale[0]) if finale else len(self.sequence)
+        self.sequence, rest = self.sequence[:cut], self.sequence[cut:]
+        for unit in self.selection.live:
+            self._visit(unit, seen)
+        self.sequence += rest
+
+    def _visit(self, first: Unit, seen: set[Unit]) -> None:
+        stack = [] if first in seen else [self._steps(first, seen)]
+        while stack:
+            unit = next(stack[-1], None)
+            if unit is None:
+                stack.pop()
+            elif unit not in seen:
+                stack.append(self._steps(unit, seen))
+
+    def _steps(self, unit: Unit, seen: set[Unit]) -> Iterator[Unit]:
+        seen.add(unit)
+        for statement in unit.statements:
+            loads = list(self.loads(statement))
+            yield from loads
+            calls_deferred = statement.part.kind == "import" and any(each in self.deferred for each in loads)
+            if statement in self.content or calls_deferred:
+                self.deferred.get(unit, self.sequence).append(statement)
+
+    def _too_early(self) -> set[Unit]:
+        """The modules put in line that would read a name before it is bound."""
+        early: set[Unit] = set()
+        placed: set[Statement] = set()
+        for statement in self.sequence:
+            if isinstance(statement, Statement):
+                placed.add(statement)
+                if statement.unit.conditional and not self._is_ready(statement, placed):
+                    early.add(statement.unit)
+        return early
+
+    def _is_ready(self, statement: Statement, placed: set[Statement]) -> bool:
+        for symbol in self._load_time_reads(statement):
+            origin = self.resolver.origin(symbol)
+            binders = origin.binders if isinstance(origin, Symbol) and origin.unit is not statement.unit else ()
+            if not all(statement_of(each) in placed for each in binders):
+                return False
+        return True

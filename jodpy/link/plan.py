@@ -1,0 +1,136 @@
+"""Turns the names that a user gave into roots, an entry point and a header."""
+
+from typing import NamedTuple
+
+from jodpy.errors import Refusal, UnknownName, UsageError
+from jodpy.link.loader import Loader
+from jodpy.link.recipe import Recipe
+from jodpy.link.resolve import Resolver
+from jodpy.source.module import full_name
+from jodpy.store.dictionary import StoredWord
+from jodpy.store.entries import Group
+from jodpy.store.modules import Module
+from jodpy.store.path import DictionaryPath, Found, split_kind
+
+
+class Wanted(NamedTuple):
+    """A name in a module: one of its words, or something that it imports."""
+
+    module: Module
+    name: str
+
+    @property
+    def full_name(self) -> str:
+        return full_name(self.module.name, self.name)
+
+
+class Plan:
+    def __init__(self, path: DictionaryPath, recipe: Recipe, with_entry: bool = True) -> None:
+        self.path = path
+        self.wanted: dict[str, Wanted] = {}  # by full name, in order
+        self.interface: list[str] = []
+        self.groups: list[Found] = []
+        self.texts: list[Found] = []
+        self.unstored: list[Module] = []
+        self.header = self.post = self.title = ""
+        self.main: Module | Wanted | None = None
+        self._group_main = ""
+        names = [self._add(name) for name in recipe.names]
+        main = self._set_main(recipe.main) if recipe.main else ""
+        if self._group_main and with_entry and not main:
+            self._set_main(self._group_main)
+        self.recipe = recipe._replace(names=names, main=main)
+
+    def _add(self, name: str) -> str:
+        """Add what `name` stands for. Returns its full name."""
+        found = self.path.search(name)
+        if found is None:
+            return self._want(find_wanted(self.path, name), True)
+        if found.kind == "group":
+            self._add_group(found)
+        elif found.kind == "module":
+            self.title = self.title or found.name
+            for word in found.dictionary.words_of(found.name):
+                self._want(wanted_word(word), not word.name.startswith("_"))
+        elif found.kind == "word":
+            self._want(wanted_word(found.word), True)
+        else:
+            raise UsageError(f"{found.name} is a text, not Python", "Build from words, modules or groups.")
+        return _as_prefixed(name, found)
+
+    def _add_group(self, found: Found) -> None:
+        group = found.dictionary.group(found.name)
+        assert group
+        self.groups.append(found)
+        summary = self.path.document(found).summary
+        self.title = self.title or (f"{group.name}: {summary}" if summary else group.name)
+        self.header += _terminated(group.header)
+        self.post += _terminated(group.post)
+        if group.main and self._group_main not in ("", group.main):
+            raise UsageError("the groups have different entry points", "Choose one with `--main`.")
+        self._group_main = self._group_main or group.main
+        for name in group.words:
+            if name.startswith("text:"):
+                self.texts.append(self.path.find(name))
+            else:
+                self._want(self._member(group, name, found), not group.interface)
+        self.interface += group.interface
+
+    def _member(self, group: Group, name: str, found: Found) -> Wanted:
+        own = found.dictionary.word(name) if found.dictionary.shipped else None
+        word = own if own and not self.path.is_shadowed(own) else self.path.word(name)
+        if wanted := wanted_word(word) if word else _imported_name(self.path, name):
+            return wanted
+        raise Refusal(
+            f"group {group.name} holds {name}, which is not stored",
+            f"Store it again, or take it out with `jod grp {group.name} --remove {name}`.",
+        )
+
+    def _want(self, wanted: Wanted, in_interface: bool) -> str:
+        self.wanted.setdefault(wanted.full_name, wanted)
+        self.interface += [wanted.full_name] if in_interface else []
+        return wanted.full_name
+
+    def _set_main(self, name: str) -> str:
+        found = self.path.search(name, ["module", "word"])
+        if found and found.kind == "module":
+            package_main = found.dictionary.module(f"{found.name}.__main__")
+            self.main = package_main or found.dictionary.module(found.name)
+        else:
+            self.main = wanted_word(found.word) if found else _imported_name(self.path, split_kind(name)[0])
+        if self.main is None:
+            raise self.path.unknown(name, ["module", "word"])
+        return _as_prefixed(name, found) if found else name
+
+
+def find_wanted(path: DictionaryPath, name: str) -> Wanted:
+    found = path.search(name, ["word"])
+    if wanted := wanted_word(found.word) if found else _imported_name(path, split_kind(name)[0]):
+        return wanted
+    raise path.unknown(name)
+
+
+def _imported_name(path: DictionaryPath, name: str) -> Wanted | None:
+    """`pkg.name`, where `pkg` does not define the name but imports it."""
+    owner, _, last = name.rpartition(".")
+    module = path.module(owner) if owner else None
+    if module is None:
+        return None
+    loader = Loader(path)
+    loader.load_top(unit := loader.unit(module))
+    return Wanted(module, last) if Resolver(loader).symbol(unit, last).is_defined else None
+
+
+def wanted_word(word: StoredWord) -> Wanted:
+    module = word.dictionary.module(word.module)
+    if module is None:
+        raise UnknownName(f"the index names {word.full_name}, but its module is gone")
+    return Wanted(module, word.name)
+
+
+def _as_prefixed(given: str, found: Found) -> str:
+    return found.name if split_kind(given)[0] == given else f"{found.kind}:{found.name}"
+
+
+def _terminated(text: str) -> str:
+    return text if text.endswith("\n") or not text else f"{text}\n"

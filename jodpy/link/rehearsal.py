@@ -1,0 +1,264 @@
+"""Rehearses the imports: walks each top-level statement with sets of possible objects for values.
+
+No stored code runs. Every branch is taken and stored calls are followed, so what comes out is
+all that a statement *may* change. A statement that cannot be followed is marked, and is kept.
+"""
+
+import ast
+import warnings
+from collections.abc import Iterator
+
+from jodpy.link import libraries
+from jodpy.link.evaluate import Evaluator
+from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit, statement_of
+from jodpy.link.heap import LOST_TRACK, Heap, Run, TooLong
+from jodpy.link.objects import Objects
+from jodpy.link.resolve import Resolver
+from jodpy.link.things import (
+    ANY,
+    CONSTANT,
+    LOST,
+    Call,
+    Class,
+    Effects,
+    Frame,
+    Function,
+    Generator,
+    Thing,
+    Values,
+    reachable,
+)
+from jodpy.source.model import LATE, WEAK, Import
+
+_MAX_CALL_DEPTH = 60
+
+
+class Rehearsal:
+    def __init__(self, resolver: Resolver) -> None:
+        self.resolver, self.loader = resolver, resolver.loader
+        self.heap = Heap()
+        self.objects = Objects(self.heap, self)
+        self.evaluator = Evaluator(self.heap, self.objects, self)
+        self.effects: dict[Statement, Effects] = {}
+        self._entered: set[Unit] = set()
+        self._next = 0
+        self._poisoned: set[Thing] = set()
+        self._given_up: set[Statement] = set()
+
+    # ---- statements ----
+
+    def catch_up(self) -> None:
+        """Rehearse the statements that were loaded since the last call."""
+        statements = self.loader.statements
+        while self._next < len(statements):
+            statement = statements[self._next]
+            self._next += 1
+            self._entered.add(statement.unit)
+            if statement.part.active and not self.is_finale(statement):
+                self._rehearse(statement)
+
+    @staticmethod
+    def is_finale(statement: Statement) -> bool:
+        """A main block that ends the script is kept anyway, and nothing after it depends on what it does."""
+        return statement.part.kind == "main" and statement is statement.unit.statements[-1]
+
+    def _rehearse(self, statement: Statement, out_of_turn: bool = False) -> None:
+        if statement in self.effects:
+            return
+        heap = self.heap
+        outer = getattr(heap, "run", None)
+        heap.run = Run(statement, out_of_turn)
+        self.effects[statement] = heap.run.effects
+        try:
+            self.evaluator.top_level(_parse(statement), Frame(None, statement, None, is_top=True))
+        except (TooLong, RecursionError):
+            self._give_up(statement)
+        if outer:
+            heap.run = outer
+
+    def _give_up(self, start: Statement) -> None:
+        """Assume the worst of everything that the statement names, directly or not."""
+        heap, effects = self.heap, self.effects[start]
+        heap.run.stack.clear()
+        heap.event(LOST_TRACK)
+        for statement in self._named_by(start):
+            effects.ran.add(statement)
+            for found in statement.detail.imports:
+                if not found.flags & WEAK:
+                    self.run_import(statement, found)
+            names = (*statement.part.late_binds, *(statement.part.binds if statement is start else ()))
+            for name in names:
+                self.rebind(statement.unit, name, {LOST})
+            held = [each for use in self.resolver.uses(statement) for each in heap.ever.get(use.symbol, ())]
+            held += [
+                each for name in statement.part.binds for each in self._ever(self.resolver.symbol(statement.unit, name))
+            ]
+            for thing in reachable(held, self._poisoned):
+                if thing.maker and not isinstance(thing, Function | Class):
+                    effects.touched.add(thing)
+                    thing.items.add(LOST)
+
+    def _ever(self, symbol: Symbol) -> Values:
+        if not any(statement_of(each).part.kind in ("function", "class") for each in symbol.binders):
+            self._run_passive(symbol)
+        return self.heap.ever.get(symbol, set())
+
+    def _named_by(self, start: Statement) -> Iterator[Statement]:
+        pending = [start]
+        self._given_up.discard(start)
+        while pending:
+            statement = pending.pop()
+            if statement not in self._given_up:
+                self._given_up.add(statement)
+                yield statement
+                origins = [self.resolver.origin(use.symbol) for use in self.resolver.uses(statement)]
+                binders = [each for origin in origins if isinstance(origin, Symbol) for each in origin.binders]
+                pending += [each for each in binders if isinstance(each, Statement)]
+
+    def run_import(self, statement: Statement, found: Import) -> None:
+        """A function that imports is called at load time, so its modules may load now and not at their turn."""
+        units = self.loader.load_late(statement, found)
+        self.heap.run.effects.imports.update(dict.fromkeys(units))
+        early, pending = [], list(units)
+        while pending:
+            unit = pending.pop()
+            if unit not in self._entered and not self._has_begun(unit):
+                self._entered.add(unit)
+                unit.conditional = True
+                early += unit.statements
+                pending += [each for inner in unit.statements for loads in inner.loads.values() for each in loads]
+        for each in sorted(early, key=lambda each: each.time):
+            if each.part.active:
+                self._rehearse(each)
+
+    def _has_begun(self, unit: Unit) -> bool:
+        current = self.loader.statements[self._next - 1]
+        return 0 < unit.began < current.time
+
+    # ---- globals ----
+
+    def read(self, unit: Unit, name: str) -> Values:
+        symbol = self.resolver.symbol(unit, name)
+        values = self._values(symbol, self.heap.run.out_of_turn, set())
+        if name in libraries.BUILTINS and not any(name in each.part.sure for each in symbol.binders):
+            return values | {self.heap.library(f"builtins.{name}")}
+        return values or {self.heap.library(f"builtins.{name}" if name in libraries.BUILTINS else f"?.{name}")}
+
+    def _values(self, symbol: Symbol, ever: bool, seen: set[Symbol]) -> Values:
+        seen.add(symbol)
+        self._run_passive(symbol)
+        values = set((self.heap.ever if ever else self.heap.now).get(symbol, ()))
+        if symbol.constant or symbol.name in libraries.MODULE_HOOKS:
+            values.add(CONSTANT) if symbol.name != "__all__" else None
+        for binder in symbol.binders:
+            if isinstance(binder, Binding):
+                values |= self.imported(binder, seen)
+        return values
+
+    def _run_passive(self, symbol: Symbol) -> None:
+        """Plain definitions are parsed only once something reads them."""
+        for binder in symbol.binders:
+            if isinstance(binder, Statement) and not binder.part.active:
+                self._rehearse(binder, out_of_turn=True)
+
+    def imported(self, binding: Binding, seen: set[Symbol]) -> Values:
+        target = self.resolver.target(binding)
+        if isinstance(target, Outside):
+            guessed = binding.found.name == "*" and libraries.star_names(target.module) is None
+            defined = binding.symbol.name in libraries.BUILTINS or binding.symbol.name in binding.symbol.unit.sites
+            return set() if guessed and defined else {self.heap.library(target.dotted)}
+        if isinstance(target, Unit):
+            return {self.heap.module(target)}
+        return self._values(target, True, seen) if isinstance(target, Symbol) and target not in seen else set()
+
+    def module_attribute(self, unit: Unit, name: str) -> Values:
+        values: Values = set()
+        for each in self.resolver.names_of(unit) if name == ANY else [name]:
+            self.heap.step()
+            member = self.resolver.member(unit, each)
+            values |= {self.heap.module(member)} if isinstance(member, Unit) else self._values(member, True, set())
+        return values or {self.heap.member(self.heap.module(unit), name)}
+
+    def bind(self, unit: Unit, name: str, values: Values, replace: bool) -> None:
+        """Bind a global from its own module's top level."""
+        symbol, heap = self.resolver.own_symbol(unit, name), self.heap
+        if replace and not heap.run.out_of_turn:
+            heap.now[symbol] = set()
+        heap.add(heap.now.setdefault(symbol, set()), values)
+        heap.add(heap.ever.setdefault(symbol, set()), values)
+
+    def rebind(self, unit: Unit, name: str, values: Values) -> None:
+        """Bind a global from a function, or from another module."""
+        symbol, heap = self.resolver.symbol(unit, name), self.heap
+        heap.run.effects.rebinds.add(symbol)
+        heap.run.effects.changed_in.update(heap.run.stack)
+        self.bind(symbol.unit, symbol.name, values, replace=False)
+
+    def late_import(self, frame: Frame, node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, Values]]:
+        """The names that an import inside a function or class binds, with their values."""
+        statement, names = frame.statement, {alias.asname or alias.name.partition(".")[0] for alias in node.names}
+        for found in (*statement.part.imports, *statement.detail.imports):
+            if found.alias in names and not found.flags & WEAK and (found.scope or found.flags & LATE):
+                if found.flags & LATE:
+                    self.run_import(statement, found)
+                yield found.alias, self.imported(self.resolver.binding(statement, found), set())
+
+    # ---- calls ----
+
+    def call_function(self, function: Function, call: Call) -> Values:
+        heap, run = self.heap, self.heap.run
+        frame = heap.made((function, Frame), lambda effects: Frame(effects, function.statement, function.closure))
+        frame.function = function
+        self._bind_arguments(function, frame, call)
+        run.effects.ran.add(function.statement)
+        if frame.running:
+            frame.reentered = True
+        elif len(run.stack) > _MAX_CALL_DEPTH:
+            raise TooLong
+        elif frame.version != heap.version:
+            self._run_body(function, frame, call)
+        if function.cached:
+            heap.fill(function, frame.returns)
+            return set(function.items)
+        if isinstance(function.node, ast.AsyncFunctionDef) or frame.generator:
+            lazy = heap.made((frame, Generator), Generator)
+            return {lazy} | frame.returns  # a context manager's `yield` is read through the generator
+        return set(frame.returns)
+
+    def _run_body(self, function: Function, frame: Frame, call: Call) -> None:
+        heap = self.heap
+        frame.running = frame.reentered = True
+        heap.run.stack.append(function.statement)
+        while frame.reentered:
+            before, frame.reentered = heap.version, False
+            self.evaluator.body(function.node, frame, call.discarded)
+            frame.reentered &= heap.version != before
+        heap.run.stack.pop()
+        frame.running, frame.version = False, heap.version
+
+    def _bind_arguments(self, function: Function, frame: Frame, call: Call) -> None:
+        heap, arguments = self.heap, function.node.args
+        ordered = [each.arg for each in (*arguments.posonlyargs, *arguments.args)]
+        given = dict(zip(ordered, call.positional, strict=False))
+        names = ordered + [each.arg for each in arguments.kwonlyargs]
+        for name in names:
+            values = given.get(name, call.keywords.get(name))
+            if values is None:
+                values = call.spread | function.defaults.get(name, set())
+            heap.add(frame.attrs.setdefault(name, set()), values)
+        extras = (
+            (arguments.vararg, call.positional[len(ordered) :]),
+            (arguments.kwarg, [values for name, values in call.keywords.items() if name not in names]),
+        )
+        for parameter, rest in extras:
+            if parameter:
+                packed = heap.container((frame, parameter), call.spread.union(*rest, [CONSTANT]))
+                heap.add(frame.attrs.setdefault(parameter.arg, set()), packed)
+        if ordered:
+            frame.receivers = frame.attrs[ordered[0]]
+
+
+def _parse(statement: Statement) -> list[ast.stmt]:
+    prefix = "if 0: pass\n" if statement.part.kind == "else" else ""
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(prefix + statement.code).body

@@ -1,0 +1,279 @@
+"""Says what each name stands for, through imports, re-exports and module attributes."""
+
+from collections.abc import Iterator
+
+from jodpy.link import libraries
+from jodpy.link.graph import Binding, Missing, Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.link.loader import Loader
+from jodpy.source.model import ALIASED, DELETE, DOTTED, LATE, LOCAL, OPTIONAL, STORE, WEAK, Import, Ref
+
+Target = Symbol | Unit | Outside | Missing
+
+# Attributes that every module object has, and that are not among its globals.
+_OF_THE_OBJECT = ("__dict__", "__class__")
+
+
+class Resolver:
+    def __init__(self, loader: Loader) -> None:
+        self.loader = loader
+        self.replacements: dict[tuple[Unit, str], Symbol] = {}  # nouns that a header or --define replaces
+        self.doubtful: set[Binding] = set()  # from a star whose `__all__` is computed
+        self._locals: dict[tuple[Statement, int, str], Symbol] = {}
+        self._targets: dict[Binding, Target] = {}
+        self._modules: dict[Symbol, Unit | None] = {}
+        self._uses: dict[Statement, list[Use]] = {}
+
+    # ---- symbols ----
+
+    def symbol(self, unit: Unit, name: str) -> Symbol:
+        """What the global `name` means in `unit`."""
+        if name in unit.links:
+            unit, name = unit.links[name]
+        return self.replacements.get((unit, name)) or self.own_symbol(unit, name)
+
+    def own_symbol(self, unit: Unit, name: str) -> Symbol:
+        if name not in unit.symbols:
+            symbol = unit.symbols[name] = Symbol(unit, name)
+            symbol.constant = _constant(unit, name)
+            symbol.binders = [
+                self._binding(statement, found, found.name, symbol) if found else statement
+                for statement, found in unit.sites.get(name, ())
+            ]
+            if stars := list(self._star_bindings(symbol)):
+                symbol.binders = sorted(symbol.binders + stars, key=lambda binder: statement_of(binder).number)
+        return unit.symbols[name]
+
+    def binding(self, statement: Statement, found: Import) -> Binding:
+        """The binding that an import of one name makes, in whatever scope."""
+        if (found, found.name) not in statement.bindings:
+            if found.scope:
+                self._local(statement, found.scope, found.alias)
+            else:
+                self._binding(statement, found, found.name, self.own_symbol(statement.unit, found.alias))
+        return statement.bindings[found, found.name]
+
+    def _binding(self, statement: Statement, found: Import, name: str, symbol: Symbol) -> Binding:
+        return statement.bindings.setdefault((found, name), Binding(statement, found, name, symbol))
+
+    def _local(self, statement: Statement, scope: int, name: str) -> Symbol:
+        key = (statement, scope, name)
+        if key not in self._locals:
+            symbol = self._locals[key] = Symbol(statement.unit, name, (statement, scope))
+            imports = (*statement.part.imports, *statement.detail.imports)
+            own = [found for found in imports if (found.scope, found.alias) == (scope, name)]
+            bindings = [self._binding(statement, found, found.name, symbol) for found in own]
+            symbol.binders = [each for each in bindings if not each.found.flags & WEAK]
+        return self._locals[key]
+
+    # ---- star imports ----
+
+    def _star_bindings(self, symbol: Symbol) -> Iterator[Binding]:
+        for statement, found in symbol.unit.sites.get("*", ()):
+            assert found
+            source = self.imported_module(statement, found)
+            if source is None:
+                supplied = libraries.star_supplies(found.module, symbol.name) is not False
+            else:
+                supplied = isinstance(source, Unit) and self._exports(source, symbol.name, statement)
+            if supplied:
+                binding = self._binding(statement, found, symbol.name, symbol)
+                if isinstance(source, Unit) and source.module and not source.module.outline.exports_exact:
+                    self.doubtful.add(binding)
+                yield binding
+
+    def _exports(self, source: Unit, name: str, importer: Statement) -> bool:
+        listed = self.listed_exports(source)
+        exact = not source.module or source.module.outline.exports_exact
+        if listed is not None and name in listed:
+            return True
+        if (listed is not None and exact) or name.startswith("_"):
+            return False
+        child = source.children.get(name)
+        times = [statement_of(binder).time for binder in self.own_symbol(source, name).binders]
+        times += [source.finished] if name in source.late_sites else []
+        # In an import cycle the star sees only what is bound so far.
+        return any(time < importer.time for time in times + ([child.finished] if child else []))
+
+    def listed_exports(self, unit: Unit, depth: int = 0) -> list[str] | None:
+        listed = unit.module.outline.exports if unit.module else None
+        if listed is None or depth > 20:
+            return None
+        names = [name for name in listed if not name.startswith("@")]
+        for owner in (name[1:] for name in listed if name.startswith("@")):
+            explicit = self.module_of(self.own_symbol(unit, owner)) if owner in unit.sites else unit.children.get(owner)
+            names += (self.listed_exports(explicit, depth + 1) or []) if explicit else []
+        return names
+
+    def names_of(self, unit: Unit, seen: frozenset[Unit] = frozenset()) -> list[str]:
+        """Every name in a unit's namespace, as far as that can be known."""
+        names = [*unit.sites, *unit.late_sites, *unit.children]
+        for statement, found in unit.sites.get("*", ()):
+            assert found
+            source = self.imported_module(statement, found)
+            if source is None:
+                names += libraries.star_names(found.module) or ()
+            elif isinstance(source, Unit) and source not in seen:
+                names += self.names_of(source, seen | {unit})
+        known = [name for name in dict.fromkeys(names) if name != "*"]
+        return [name for name in known if name in unit.children or self.own_symbol(unit, name).is_defined]
+
+    # ---- imports ----
+
+    def imported_module(self, statement: Statement, found: Import) -> Unit | Missing | None:
+        units = self.loader.find(statement.unit, found.module, found.name)
+        if units is None:
+            return None
+        return units[-1] if len(units) > found.module.count(".") else Missing(found.module, True)
+
+    def target(self, binding: Binding) -> Target:
+        if binding not in self._targets:
+            self._targets[binding] = self._target(binding)
+        return self._targets[binding]
+
+    def _target(self, binding: Binding) -> Target:
+        statement, found = binding.statement, binding.found
+        if found.flags & LATE:
+            self.loader.load_late(statement, found)
+        source = self.imported_module(statement, found)
+        if source is None:
+            return Outside(found.module, binding.name, bool(found.flags & ALIASED) or "." not in found.module)
+        if isinstance(source, Missing):
+            return source
+        loads = statement.loads[found]
+        if not found.name:
+            # `import a.b as c` reads the attribute, which a word of that name may have taken.
+            aliased = found.flags & ALIASED and len(loads) > 1 and loads[-2] is not statement.unit
+            return (
+                self.member(loads[-2], found.module.rpartition(".")[2])
+                if aliased
+                else loads[-1 if found.flags & ALIASED else 0]
+            )
+        child = source.children.get(binding.name)
+        if child and child in loads[found.module.count(".") + 1 :] and not self._bound_before(source, binding):
+            return child
+        member = self.member(source, binding.name)
+        absent = isinstance(member, Symbol) and not member.is_defined and "__getattr__" not in source.sites
+        return Missing(f"{source.name}.{binding.name}", False) if absent and found.flags & OPTIONAL else member
+
+    def _bound_before(self, package: Unit, binding: Binding) -> bool:
+        others = [statement_of(each) for each in self.own_symbol(package, binding.name).binders]
+        return any(each is not binding.statement and each.time < binding.statement.time for each in others)
+
+    def member(self, unit: Unit, name: str) -> Symbol | Unit:
+        """What `unit.name` is: one of its globals, or else a submodule."""
+        symbol = self.symbol(unit, name)
+        if symbol.is_defined and not self._only_from_outside_star(symbol):
+            return symbol
+        return unit.children.get(name) or symbol
+
+    def _only_from_outside_star(self, symbol: Symbol) -> bool:
+        stars = [each for each in symbol.binders if isinstance(each, Binding) and each.found.name == "*"]
+        outside = [each for each in stars if self.imported_module(each.statement, each.found) is None]
+        return bool(outside) and len(outside) == len(symbol.binders)
+
+    def module_of(self, symbol: Symbol) -> Unit | None:
+        """The stored module that `symbol` always stands for, if there is one."""
+        if symbol not in self._modules:
+            self._modules[symbol] = None  # also the answer in a cycle
+            bindings = [each for each in symbol.binders if isinstance(each, Binding)]
+            others = [each for each in symbol.binders if isinstance(each, Statement) and each.part.kind != "delete"]
+            if not symbol.is_defined and not symbol.home:
+                del self._modules[symbol]  # a package's submodule becomes its global, maybe later
+                return symbol.unit.children.get(symbol.name)
+            fixed = not symbol.home or all(each.found.flags & LOCAL for each in bindings)
+            if bindings and fixed and not others and not symbol.late_binders:
+                targets = (self.target(each) for each in bindings)
+                units = {self.module_of(each) if isinstance(each, Symbol) else each for each in targets}
+                only = units.pop() if len(units) == 1 else None
+                self._modules[symbol] = only if isinstance(only, Unit) else None
+        return self._modules[symbol]
+
+    def origin(self, symbol: Symbol) -> Symbol | Unit | Outside:
+        """Where a name comes from in the end, following its last import."""
+        seen = set()
+        while symbol.binders and isinstance(last := symbol.binders[-1], Binding) and symbol not in seen:
+            seen.add(symbol)
+            target = self.target(last)
+            if not isinstance(target, Symbol):
+                return symbol if isinstance(target, Missing) else target
+            symbol = target
+        return symbol
+
+    # ---- refs ----
+
+    def uses(self, statement: Statement) -> list[Use]:
+        if statement not in self._uses:
+            for found in statement.detail.imports:
+                if not found.flags & WEAK:
+                    self.loader.load_late(statement, found)
+            self._uses[statement] = [self._use(statement, ref) for ref in statement.detail.refs]
+        return self._uses[statement]
+
+    def forget_uses(self, statement: Statement) -> None:
+        del self._uses[statement]
+
+    def _use(self, statement: Statement, ref: Ref) -> Use:
+        symbol, links = self._head(statement, ref), 1
+        via: tuple[Symbol, ...] = ()
+        writes = ref.flags & (STORE | DELETE)
+        unit = None if writes and len(ref.chain) == 1 else self.module_of(symbol)
+        if unit:
+            via = (symbol,)
+        while unit:
+            name = ref.chain[links] if links < len(ref.chain) else None
+            last = links + 1 == len(ref.chain)
+            # A pattern must keep its dot, and a function's store must not make a local.
+            needs_dot = last and (ref.flags & DOTTED or (writes and ref.scope))
+            if name is None or name in _OF_THE_OBJECT or needs_dot:
+                return Use(statement, ref, unit.namespace, links, via)
+            member = self.symbol(unit, name) if last and writes else self.member(unit, name)
+            if isinstance(member, Unit):
+                unit = member
+            elif self._left_to_run_time(member, ref) and not (last and writes):
+                return Use(statement, ref, unit.namespace, links, via)
+            else:
+                symbol, unit = member, None if last and writes else self.module_of(member)
+                via += (member,) if unit else ()
+            links += 1
+        return Use(statement, ref, symbol, links, via)
+
+    def _head(self, statement: Statement, ref: Ref) -> Symbol:
+        name = ref.chain[0]
+        if ref.flags & LOCAL:
+            scopes = statement.detail.scopes
+            scope = next(each for each in statement.scopes_around(ref.scope) if name in scopes[each].names)
+            return self._local(statement, scope, name)
+        if (
+            len(ref.chain) == 1
+            and ref.flags & (STORE | DELETE)
+            and not ref.flags & LATE
+            and name in statement.unit.sites
+        ):
+            return self.own_symbol(statement.unit, name)  # even if replaced: the store must not undo that
+        return self.symbol(statement.unit, name)
+
+    @staticmethod
+    def _left_to_run_time(member: Symbol, ref: Ref) -> bool:
+        """Whether a missing attribute is for the module's `__getattr__` or the caller's `except` to settle."""
+        special = member.name.startswith("__") and member.name in libraries.MODULE_PATHS
+        return (
+            not member.is_defined and not special and bool("__getattr__" in member.unit.sites or ref.flags & OPTIONAL)
+        )
+
+
+def _constant(unit: Unit, name: str) -> str | None:
+    """The value that Python gives `name` before a module runs, where the script's own would differ."""
+    if unit.is_loose or not name.startswith("__"):
+        return None
+    if name == "__package__":
+        return _literal(unit.module.source.package if unit.module else unit.name)
+    if unit.is_entry:
+        return None
+    if name == "__doc__":
+        return _literal(unit.module.outline.docstring if unit.module else None)
+    return _literal(unit.name) if name == "__name__" else None
+
+
+def _literal(text: str | None) -> str:
+    source = repr(text)
+    return f'"{source[1:-1]}"' if source.startswith("'") and '"' not in source else source

@@ -1,0 +1,163 @@
+"""The edits that fit one statement into the script. All its other text stays as it was written."""
+
+import ast
+from collections.abc import Callable, Iterator
+from itertools import groupby
+
+from jodpy.link.graph import Statement, Symbol
+from jodpy.link.imports import ImportWriter
+from jodpy.link.naming import Names
+from jodpy.link.splice import Edit, splice
+from jodpy.source.model import ALONE, DELETE, LATE, LAZY, STORE, WEAK, Definition
+from jodpy.source.text import line_end, line_start
+
+# Says whether a global is bound when a statement runs; None if that cannot be known.
+IsBound = Callable[[str], bool | None]
+
+
+class Rewriter:
+    def __init__(self, names: Names, imports: ImportWriter, quote_annotations: bool) -> None:
+        self.names, self.imports, self.selection = names, imports, names.selection
+        self.quote_annotations = quote_annotations
+        self._saved = ""
+
+    def edits(self, statement: Statement, is_bound: IsBound) -> list[Edit]:
+        assert statement.unit.module
+        definitions, borrowed = self._definitions(statement, is_bound)
+        edits = list(self._references(statement, borrowed))
+        edits += self._debug_labels(statement, edits)
+        if self.quote_annotations and statement.unit.module.outline.lazy_annotations:
+            edits = self._quoted_annotations(statement, edits)
+        if statement.unit in self.names.layout.deferred:
+            edits = self._without_declarations(statement, edits)
+        return [*self._else_branch(statement), *edits, *self._import_statements(statement), *definitions]
+
+    def _references(self, statement: Statement, borrowed: set[int]) -> Iterator[Edit]:
+        names, text = self.names, statement.unit.text
+        for use in self.selection.uses[statement]:
+            start, end = use.span
+            if names.is_inlined(use):
+                yield Edit(start, end, use.symbol.constant or "")
+            elif start not in borrowed and (names.has(use.symbol) or not use.ref.flags & (WEAK | LAZY)):
+                spelling = names.of(use.symbol)
+                if spelling != text[start:end] and (use.links > 1 or spelling != use.ref.chain[0]):
+                    yield Edit(start, end, spelling)
+
+    @staticmethod
+    def _debug_labels(statement: Statement, edits: list[Edit]) -> Iterator[Edit]:
+        """`{x=}` prints its own text, so a rewritten one gets its old label spelled out."""
+        text = statement.unit.text
+        for brace, equals, after in statement.detail.debug_fields:
+            if any(brace < edit.start < equals for edit in edits):
+                label = text[brace + 1 : after].replace("{", "{{").replace("}", "}}")
+                yield Edit(brace, brace, label)
+                yield Edit(equals, after, "!r" if text[after] == "}" else "")
+
+    @staticmethod
+    def _quoted_annotations(statement: Statement, edits: list[Edit]) -> list[Edit]:
+        """Each annotation as the string that `from __future__ import annotations` made of it."""
+        for start, end in statement.detail.annotations:
+            inner = [edit for edit in edits if start <= edit.start and edit.end <= end]
+            source = splice(statement.unit.text, start, end, inner)
+            node = ast.parse(f"[{source}\n]" if source.startswith("*") else f"[({source}\n)]", mode="eval").body
+            assert isinstance(node, ast.List)
+            literal = repr(ast.unparse(node.elts[0]))
+            literal = f'"{literal[1:-1]}"' if literal[0] == "'" and '"' not in literal else literal
+            edits = [edit for edit in edits if edit not in inner] + [Edit(start, end, literal)]
+        return edits
+
+    @staticmethod
+    def _without_declarations(statement: Statement, edits: list[Edit]) -> list[Edit]:
+        """In a function, a name that is declared `global` cannot have an annotation."""
+        text = statement.unit.text
+        for start, end in statement.detail.declarations:
+            whole = not text[start:end].lstrip().startswith(":")
+            edits = [edit for edit in edits if not start <= edit.start < end] + [
+                Edit(start, end, "pass" if whole else "")
+            ]
+        return edits
+
+    @staticmethod
+    def _else_branch(statement: Statement) -> Iterator[Edit]:
+        if statement.part.kind == "else":
+            code = statement.part.code
+            yield Edit(code, code + 4, "if" if statement.code.startswith("elif") else "if True")
+
+    def _import_statements(self, statement: Statement) -> Iterator[Edit]:
+        text = statement.unit.text
+        every = sorted((*statement.part.imports, *statement.detail.imports), key=lambda each: each.start)
+        for (start, end), group in groupby(every, key=lambda each: (each.start, each.end)):
+            imports = list(group)
+            if self.imports.is_untouched(statement, imports):
+                continue
+            lines, indent = self.imports.lines(statement, imports), text[line_start(text, start) : start]
+            if not lines and imports[0].flags & ALONE:
+                yield Edit(line_start(text, start), _past_blank_lines(text, start, end, statement.part.end), "")
+            else:
+                on_own_line = not indent.strip() and not text[end : line_end(text, end)].lstrip().startswith(";")
+                yield Edit(start, end, (f"\n{indent}" if on_own_line else "; ").join(lines or ["pass"]))
+
+    # ---- renamed functions and classes ----
+
+    def _definitions(self, statement: Statement, is_bound: IsBound) -> tuple[list[Edit], set[int]]:
+        """The lines around each renamed definition, and the places of the names that stay as written."""
+        edits, borrowed, text = [], set(), statement.unit.text
+        for definition in statement.detail.definitions:
+            ref = statement.detail.refs[definition.ref]
+            symbol = next(use.symbol for use in self.selection.uses[statement] if use.ref is ref)
+            old, new = ref.chain[0], self.names.of(symbol)
+            if old == new or ref.flags & WEAK:
+                continue
+            if definition.sees_name or ref.flags & LATE:
+                borrowed.add(ref.spans[0])
+                bound = None if ref.flags & LATE and old in self.names.holders else is_bound(old)
+                before, after = self._borrow(definition, old, new, bound)
+            else:
+                before, after = [], [f'{new}.__name__ = "{old}"']
+            first = text[definition.start : line_end(text, definition.start)]
+            indent = first[: len(first) - len(first.lstrip())]
+            before = [f"global {old}", *before] if ref.flags & LATE else before
+            start = statement.part.start if not indent else definition.start
+            edits.append(Edit(start, start, "".join(f"{indent}{line}\n" for line in before)))
+            end = min(definition.end, statement.part.end) if indent else statement.part.end
+            edits.append(Edit(end, end, ("\n" if indent else "\n\n") + "".join(f"\n{indent}{line}" for line in after)))
+        return edits, borrowed
+
+    def _borrow(self, definition: Definition, old: str, new: str, bound: bool | None) -> tuple[list[str], list[str]]:
+        """Define it under its own name, where decorators and metaclasses see that, then hand the name back."""
+        if bound is False:
+            before, after = [], [f"{new} = {old}", f"del {old}"]
+        else:
+            saved = self._saved = self._saved or self.names.fresh("_shadowed")
+            if bound:
+                before, after = [f"{saved} = {old}"], [f"{new}, {old} = {old}, {saved}"]
+            else:
+                before = [f'{saved} = {{"{old}": {old}}} if "{old}" in globals() else {{}}']
+                after = [f"{new} = {old}", f"del {old}", f"globals().update({saved})"]
+        if not definition.is_class:
+            after += [
+                f'if getattr({new}, "__qualname__", None) == "{old}":',
+                f'    {new}.__qualname__ = "{new}"  # for pickle',
+            ]
+        return before, after
+
+    def borrowed_names(self, statement: Statement) -> list[str]:
+        return [statement.detail.refs[each.ref].chain[0] for each in statement.detail.definitions]
+
+    def stored_symbols(self, statement: Statement) -> Iterator[Symbol]:
+        """The globals that a statement may bind at load time."""
+        for use in self.selection.uses.get(statement, ()):
+            if use.ref.flags & (STORE | DELETE) and not use.rest and not use.ref.flags & LATE and not use.symbol.home:
+                yield use.symbol
+        yield from self.selection.deleted.get(statement, ())
+        for binding in self.names.layout.content.get(statement, ()):
+            symbol = binding.symbol
+            if not symbol.home and not binding.found.flags & LATE and self.imports.binds(binding):
+                yield symbol
+
+
+def _past_blank_lines(text: str, start: int, end: int, limit: int) -> int:
+    """The end of a removed import's line, with the blank line after it if it opened its block."""
+    end = min(line_end(text, end) + 1, limit)
+    opens_block = text.endswith((":\n", '"""\n'), 0, line_start(text, start))
+    return end + 1 if opens_block and text[end : end + 1] == "\n" and end < limit else end

@@ -1,0 +1,241 @@
+"""The objects of a rehearsal. One Thing stands for every object that one place in the code makes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from jodpy.link.graph import Statement, Symbol, Unit
+
+ANY = "*"  # the attribute whose name is not known
+
+
+class Effects:
+    """What running one top-level statement may do."""
+
+    def __init__(self) -> None:
+        self.touched: set[Thing] = set()  # objects made earlier that it may change
+        self.rebinds: set[Symbol] = set()
+        self.subclassed: set[Thing] = set()
+        self.libraries: set[str] = set()  # those whose hidden state it may change
+        self.imports: dict[Unit, None] = {}  # what the functions that it calls import
+        self.ran: set[Statement] = set()  # the definitions whose code it runs
+        self.changed_in: set[Statement] = set()  # those that were running at a change
+        self.events: set[tuple[str, frozenset[Statement]]] = set()  # a call's role, and what was running
+        self.closes = False
+
+    @property
+    def roles(self) -> set[str]:
+        return {role for role, _ in self.events}
+
+    def absorb(self, other: Effects) -> None:
+        self.touched |= other.touched
+        self.rebinds |= other.rebinds
+        self.ran |= other.ran
+        self.changed_in |= other.changed_in
+        self.events |= other.events
+
+
+class Thing:
+    def __init__(self, maker: Effects | None = None) -> None:
+        self.maker = maker  # of the statement that made it; None if it cannot be changed
+        self.attrs: dict[str, Values] = {}
+        self.items: Values = set()
+        self.ties: Values = set()  # other things through which this one can be changed
+
+    def neighbours(self) -> Iterator[Thing]:
+        """All that code which has this thing can get at."""
+        yield from self.items
+        yield from self.ties
+        for values in self.attrs.values():
+            yield from values
+
+
+Values = set[Thing]
+
+CONSTANT = Thing()  # any number, string or other immutable value
+LOST = Thing()  # anything at all: the rehearsal lost track of it
+
+
+class Container(Thing):
+    """A list, dict, set or tuple."""
+
+
+class Foreign(Thing):
+    """The result of an outside call, together with whatever is inside it."""
+
+    def __init__(self, maker: Effects | None, label: str, shared: bool = False) -> None:
+        super().__init__(maker)
+        self.label, self.shared = label, shared  # the call's dotted name; whether its library keeps it too
+
+
+class Generator(Thing):
+    """Lazy results. Reading them changes it, and does what its maker was said to do."""
+
+
+class Library(Thing):
+    """An outside module, or something reached from one by attributes alone."""
+
+    def __init__(self, label: str) -> None:
+        super().__init__()
+        self.label = label
+
+
+class StoredModule(Thing):
+    def __init__(self, unit: Unit) -> None:
+        super().__init__(Effects())
+        self.unit = unit
+
+
+class Member(Thing):
+    """An attribute that no stored code defines, such as a list's `append`."""
+
+    def __init__(self, owner: Thing, name: str) -> None:
+        super().__init__()
+        self.owner, self.name = owner, name
+        self.ties = {owner}
+
+
+class Frame(Thing):
+    """The locals of a call or a class body, as attributes; or a module's top level, which has none."""
+
+    def __init__(self, maker: Effects | None, statement: Statement, parent: Frame | None, is_top: bool = False) -> None:
+        super().__init__(maker)
+        self.statement, self.parent, self.is_top = statement, parent, is_top
+        self.globals: set[str] = set()
+        self.nonlocals: set[str] = set()
+        self.returns: Values = set()
+        self.generator: Generator | None = None
+        self.is_class = False
+        self.function: Function | None = None
+        self.receivers: Values = set()  # its first argument, for `super()`
+        self.running = self.reentered = False
+        self.version = -1  # of the heap when it last ran
+        self.ties = {parent} if parent else set()
+
+
+class Function(Thing):
+    def __init__(self, maker: Effects, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, frame: Frame) -> None:
+        super().__init__(maker)
+        self.node, self.statement = node, frame.statement
+        self.closure = frame.parent if frame.is_class else None if frame.is_top else frame
+        self.defaults: dict[str, Values] = {}
+        self.cached = False  # by lru_cache, so that callers share its results
+
+    def neighbours(self) -> Iterator[Thing]:
+        yield from super().neighbours()
+        yield from filter(None, [self.closure])
+        for values in self.defaults.values():
+            yield from values
+
+
+class Class(Thing):
+    def __init__(self, maker: Effects) -> None:
+        super().__init__(maker)
+        self.bases: Values = set()
+        self.metaclasses: set[Class] = set()
+        self.subclasses: Values = set()
+
+    def neighbours(self) -> Iterator[Thing]:
+        yield from super().neighbours()
+        yield from self.bases
+        yield from self.metaclasses
+
+    def ancestors(self) -> list[Thing]:
+        """Itself, then its bases and theirs."""
+        found: list[Thing] = [self]
+        for each in found:
+            if isinstance(each, Class):
+                found.extend([base for base in each.bases if base not in found])
+        return found
+
+    def lookup(self, name: str, skip_own: bool = False) -> Values:
+        """The nearest definitions of `name` along each line of bases."""
+        values: Values = set()
+        pending, seen = list(self.bases) if skip_own else [self], set()
+        while pending:
+            each = pending.pop()
+            if isinstance(each, Class) and each not in seen:
+                seen.add(each)
+                values |= each.attrs.get(ANY, set()) | each.attrs.get(name, set())
+                pending.extend(() if name in each.attrs else each.bases)
+        return values
+
+    def outside_base(self) -> str:
+        labels = sorted(each.label for each in self.ancestors() if isinstance(each, Library | Foreign))
+        return labels[-1] if labels else "builtins.object"
+
+
+class Instance(Thing):
+    def __init__(self, maker: Effects, cls: Class) -> None:
+        super().__init__(maker)
+        self.cls = cls
+        self.ties = {cls}
+
+
+class Partial(Thing):
+    """A callable with its first arguments given: a bound method, or functools.partial."""
+
+    def __init__(self, maker: Effects | None) -> None:
+        super().__init__(maker)
+        self.first: list[Values] = []
+        self.spread: Values = set()
+
+    def neighbours(self) -> Iterator[Thing]:
+        yield from super().neighbours()
+        for values in (*self.first, self.spread):
+            yield from values
+
+
+class Descriptor(Thing):
+    """A property, classmethod or staticmethod. Its functions are its items."""
+
+    def __init__(self, maker: Effects, kind: str) -> None:
+        super().__init__(maker)
+        self.kind = kind
+
+
+class Super(Thing):
+    def __init__(self, frame: Frame) -> None:
+        super().__init__()
+        self.frame = frame
+
+
+class Call(NamedTuple):
+    """The arguments of a call, and how its result is used."""
+
+    node: ast.AST
+    frame: Frame
+    positional: list[Values]
+    keywords: dict[str, Values]
+    spread: Values  # from `*` and `**`: these may be any parameter
+    discarded: bool = False
+    decorates: bool = False
+
+    def everything(self) -> Values:
+        return set().union(*self.positional, *self.keywords.values(), self.spread)
+
+    def argument(self, position: int) -> Values:
+        return self.positional[position] if position < len(self.positional) else self.spread
+
+    def text(self, position: int) -> str | None:
+        """An argument's value, if it is written as a string."""
+        given = getattr(self.node, "args", ()) if isinstance(self.node, ast.Call) else ()
+        node = given[position] if position < len(given) else None
+        return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+
+    def given(self, *positional: Values, spread: Values | None = None) -> Call:
+        """A call from the same place with other arguments."""
+        return Call(self.node, self.frame, list(positional), {}, spread or set())
+
+
+def reachable(starts: Iterable[Thing], seen: set[Thing]) -> Iterator[Thing]:
+    """The things that `starts` lead to and that are not yet in `seen`, which is updated."""
+    pending = list(starts)
+    while pending:
+        thing = pending.pop()
+        if thing not in seen:
+            seen.add(thing)
+            yield thing
+            pending.extend(thing.neighbours())

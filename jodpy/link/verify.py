@@ -1,0 +1,55 @@
+"""A last check of the finished text, by Python's own compiler and independent of the analyser."""
+
+import _symtable
+import ast
+import sys
+import warnings
+from collections.abc import Callable, Collection
+from typing import Any
+
+from jodpy.errors import Refusal
+from jodpy.link import libraries
+
+
+def verify(code: str, may_be_unbound: Collection[str], place_of: Callable[[int], str]) -> None:
+    """Refuse `code` unless it compiles and binds every global that it reads."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(code, "<script>", "exec", dont_inherit=True)
+            table = _symtable.symtable(code, "<script>", "exec")
+    except SyntaxError as error:
+        remedy = "A script cannot hold this statement as it is written."
+        raise Refusal(f"the script would not compile: {error.msg}", remedy, place_of(error.lineno or 1)) from None
+    read, bound = _globals(table)
+    if unbound := sorted(read - bound - libraries.BUILTINS - libraries.MODULE_HOOKS - {"__class__", *may_be_unbound}):
+        raise Refusal(
+            f"the script would leave {', '.join(unbound)} unbound, so it was not written",
+            "This is a fault in jodpy's linker: please report it. `# jod: keep` on what binds it may help.",
+        )
+
+
+def _globals(top: Any) -> tuple[set[str], set[str]]:
+    # The raw tables, because the `symtable` wrapper takes any function named `top` for the module.
+    read: set[str] = set()
+    bound: set[str] = set()
+    tables = [top]
+    for table in tables:
+        tables += table.children
+        for name, flags in table.symbols.items():
+            scope = (flags >> _symtable.SCOPE_OFF) & _symtable.SCOPE_MASK
+            if table is top or scope in (_symtable.GLOBAL_IMPLICIT, _symtable.GLOBAL_EXPLICIT):
+                read.update([name] if flags & _symtable.USE else ())
+                bound.update([name] if flags & _symtable.DEF_BOUND else ())
+    return read, bound
+
+
+def oldest_python(code: str) -> str:
+    """The oldest supported Python whose grammar takes `code`."""
+    for minor in range(11, sys.version_info.minor):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                ast.parse(code, feature_version=(3, minor))
+        except SyntaxError:
+            continue
+        return f"3.{minor}"
+    return f"3.{sys.version_info.minor}"

@@ -1,0 +1,1 @@
+"""Runs stored code: words, tests and job files."""

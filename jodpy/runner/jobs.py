@@ -1,0 +1,113 @@
+"""Job files: a Python file, or a kind of file for which a dictionary names a runner.
+
+A manifest's `[runners.".sql"]` table names two words. `run` is a function whose first parameter
+is the file; `jod run job.sql ARGS` is `jod run RUN job.sql ARGS`. `pack` takes the file and
+returns Python source by module name, with the entry point under `__main__`, for `mls` to link.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from jodpy.errors import JodError, UsageError
+from jodpy.link.build import link
+from jodpy.link.plan import Plan
+from jodpy.link.recipe import Recipe
+from jodpy.source import files
+from jodpy.source.module import Source
+from jodpy.store.dictionary import Dictionary
+from jodpy.store.modules import Module
+from jodpy.store.path import DictionaryPath
+
+
+class Runner(NamedTuple):
+    dictionary: Dictionary
+    run: str
+    pack: str
+
+
+def plan_for(path: DictionaryPath, recipe: Recipe, with_entry: bool = True) -> Plan:
+    """The plan for stored names, or for one job file."""
+    if not recipe.names and not recipe.main:
+        raise UsageError("there is nothing to build", "Name groups, words, modules or a job file, or give `--main`.")
+    if len(recipe.names) != 1 or not is_job(path, recipe.names[0]):
+        return Plan(path, recipe, with_entry)
+    name = recipe.names[0]
+    if recipe.main:
+        raise UsageError(f"{name} is its own entry point", "Leave out `--main`.")
+    plan = Plan(path, recipe._replace(names=()))
+    with job_file(path, name) as file:
+        plan.unstored = _python_modules(file) if file.suffix in files.SUFFIXES else _packed_modules(path, file)
+    plan.main, plan.recipe, plan.title = plan.unstored[0], recipe, file.name
+    return plan
+
+
+def is_job(path: DictionaryPath, name: str) -> bool:
+    """Whether `name` is a job file, or a stored text that can be run."""
+    suffix = Path(name).suffix
+    if not suffix or not (Path(name).is_file() or path.search(name, ["text"])):
+        return False
+    return suffix in files.SUFFIXES or runner_for(path, suffix) is not None
+
+
+def runner_for(path: DictionaryPath, suffix: str) -> Runner | None:
+    for dictionary in path.dictionaries:
+        if words := dictionary.about().get("runners", {}).get(suffix.lower()):
+            return Runner(dictionary, words["run"], words.get("pack", ""))
+    return None
+
+
+@contextmanager
+def job_file(path: DictionaryPath, name: str) -> Iterator[Path]:
+    """The job as a file. A stored text is laid out with its dictionary's other texts, which it may include."""
+    if Path(name).is_file():
+        yield Path(name)
+        return
+    import tempfile
+
+    found = path.find(name, ["text"])
+    with tempfile.TemporaryDirectory(prefix="jod-") as scratch:
+        folder = Path(scratch).resolve()
+        for entry in found.dictionary.entries("text"):
+            if (file := (folder / entry.name).resolve()).is_relative_to(folder):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(entry.data)
+        yield folder / found.name
+
+
+def _python_modules(file: Path) -> list[Module]:
+    """A file and the neighbours that it imports, read as they are and not stored."""
+    folder = file.absolute().parent.resolve()
+    pending, modules = [files.SourceFile(folder / file.name, files.import_root(folder))], []
+    for each in pending:
+        modules.append(module := Module.unstored(each.read(), origin=str(each.path)))
+        imports = module.source.analyse().imports
+        names = [name for found in imports for name in (found.module, f"{found.module}.{found.name}")]
+        neighbours = [found for name in names if (found := files.neighbour(each, name))]
+        pending += [
+            other for other in dict.fromkeys([*neighbours, *files.packages_above(each)]) if other not in pending
+        ]
+    return modules
+
+
+def _packed_modules(path: DictionaryPath, file: Path) -> list[Module]:
+    from jodpy.runner.execute import load
+
+    runner = runner_for(path, file.suffix)
+    assert runner
+    if not runner.pack or not runner.dictionary.shipped:
+        # Building must never run a user's stored code.
+        raise JodError(
+            f"dictionary {runner.dictionary.name} can run {file.suffix} files, but cannot build them into scripts"
+        )
+    script = link(Plan(path, Recipe([f"word:{runner.pack}"])), metadata=False)
+    try:
+        sources = dict(load(script)[script.roots[0]](str(file)))
+    except Exception as error:
+        if hasattr(error, "exit_code"):
+            raise JodError(str(error)) from None
+        raise
+    main = Module.unstored(Source(files.module_name(file.name), file.name, sources.pop("__main__").encode()), copy=True)
+    others = [Source(name, name.replace(".", "/") + ".py", text.encode()) for name, text in sources.items()]
+    return [main, *map(Module.unstored, others)]

@@ -1,0 +1,221 @@
+"""Cuts a module into parts and words."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+
+from jodpy.source import comments, guards
+from jodpy.source.exports import read_exports
+from jodpy.source.model import (
+    DELETE,
+    LATE,
+    LOCAL,
+    READ,
+    STORE,
+    UNUSED,
+    WEAK,
+    Analysis,
+    Detail,
+    Outline,
+    Part,
+    Ref,
+)
+from jodpy.source.names import Context, NameWalker, statement_start
+from jodpy.source.text import Locator, deep_recursion, line_end, line_start, parse
+from jodpy.source.words import find_words
+
+_BUILTIN_GENERICS = frozenset({"list", "dict", "tuple", "set", "frozenset", "type"})
+_TYPE_MODULES = ("typing", "typing_extensions", "collections.abc")
+_LINE_REST = re.compile(r"[ \t;]*(#[^\n]*)?(?=\n|\Z)")
+_INDENTED_COMMENTS = re.compile(r"(?:\n(?:[ \t]*\n)*[ \t]+#[^\n]*)*")
+_ELSE = re.compile(r"^el(?:se|if)\b", re.MULTILINE)
+_PASSIVE = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.UnaryOp, ast.unaryop, ast.Load)
+
+
+def analyse(text: str, package: str = "", place: str = "<input>", holds_tests: bool = False) -> Analysis:
+    """The parts and words of a module whose relative imports start from `package`."""
+    with deep_recursion():
+        tree = parse(text, place)
+        body, locator = tree.body, Locator(text)
+        lazy = any(_is_future(node) and "annotations" in _imported(node) for node in body)
+        context = Context(text, locator, package, lazy, _generics(body))
+        found = list(_parts(body, context))
+    nodes, parts, details = [each[0] for each in found], [each[1] for each in found], [each[2] for each in found]
+    exports, understood = read_exports(body)
+    others = [
+        detail for node, detail in zip(nodes, details, strict=True) if _mentions_all(detail, node, body, understood)
+    ]
+    used = {ref.chain[0] for detail in details for ref in detail.refs} | set(exports or ())
+    first = next((part for part in parts if part.kind != "docstring"), None)
+    head = _head(text, parts, first.start if first else len(text))
+    docstring = ast.get_docstring(tree, clean=False)
+    outline = Outline(
+        [_with_unused_marked(part, used) for part in parts],
+        docstring,
+        comments.notice(head, docstring),
+        exports,
+        not others,
+        lazy,
+        comments.requirements(text[: first.code if first else len(text)]),
+    )
+    return Analysis(outline, details, find_words(text, nodes, parts, holds_tests))
+
+
+def _parts(body: list[ast.stmt], context: Context) -> Iterator[tuple[ast.stmt, Part, Detail]]:
+    text, locator = context.text, context.locator
+    previous, in_head = 0, True
+    for position, node in enumerate(body):
+        code = statement_start(node, text, locator)
+        end = _statement_end(node, context)
+        kind = _kind(node, position)
+        start = _comments_start(text, previous, code, in_head)
+        yield node, *_part(kind, [node], start, code, end, context)
+        if kind == "main" and isinstance(node, ast.If) and node.orelse:
+            # An imported module runs this branch alone, so it is a part of its own.
+            keyword = _ELSE.search(text, locator.end(node.body[-1]))
+            assert keyword
+            yield node.orelse[0], *_part("else", node.orelse, keyword.start(), keyword.start(), end, context)
+        previous, in_head = end, kind == "docstring"
+
+
+def _part(kind: str, nodes: list[ast.stmt], start: int, code: int, end: int, context: Context) -> tuple[Part, Detail]:
+    walker = NameWalker(context)
+    walker.walk(nodes, nested=kind == "else")
+    detail = walker.detail()
+    directives = comments.directives(context.text[start:end])
+    stores = [ref for ref in detail.refs if _binds(ref)]
+    declared = [name for words in directives if words[0] == "defines" for name in words[1:]]
+    late_imports = [each for each in detail.imports if each.flags & (LATE | WEAK)]
+    late = [ref.chain[0] for ref in stores if ref.flags & LATE]
+    late += [each.alias for each in late_imports if not each.scope and not each.flags & WEAK]
+    part = Part(
+        kind,
+        start,
+        code,
+        end,
+        min(each.lineno for each in (nodes[0], *getattr(nodes[0], "decorator_list", ()))),
+        kind not in ("import", "future", "docstring", "delete") and not all(map(_is_passive, nodes)),
+        list(dict.fromkeys([ref.chain[0] for ref in stores if not ref.flags & LATE] + declared)),
+        sorted(walker.module.sure - {"*"}),
+        list(dict.fromkeys(late)),
+        list(dict.fromkeys(name for node in nodes for name in _plainly_changed(node))),
+        [each for each in detail.imports if not each.flags & (LATE | WEAK)],
+        directives,
+    )
+    return part, detail._replace(imports=late_imports)
+
+
+def _binds(ref: Ref) -> bool:
+    return len(ref.chain) == 1 and bool(ref.flags & (STORE | DELETE)) and not ref.flags & (WEAK | LOCAL)
+
+
+def _kind(node: ast.stmt, position: int) -> str:
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
+            return "function"
+        case ast.ClassDef():
+            return "class"
+        case ast.Import() | ast.ImportFrom():
+            return "future" if _is_future(node) else "import"
+        case ast.Expr(value=ast.Constant(value=str())) if position == 0:
+            return "docstring"
+        case ast.Delete(targets=targets) if all(isinstance(each, ast.Name) for each in targets):
+            return "delete"
+        case ast.If(test=test) if guards.is_main_test(test):
+            return "main"
+    return "statement"
+
+
+def _is_future(node: ast.stmt) -> bool:
+    return isinstance(node, ast.ImportFrom) and node.module == "__future__"
+
+
+def _imported(node: ast.stmt) -> list[str]:
+    names = node.names if isinstance(node, ast.Import | ast.ImportFrom) else []
+    return [alias.asname or alias.name for alias in names]
+
+
+def _generics(body: list[ast.stmt]) -> frozenset[str]:
+    """The names that are surely generic types, so that a string in their brackets is a type."""
+    typing = [
+        node
+        for node in body
+        if (isinstance(node, ast.ImportFrom) and node.module in _TYPE_MODULES)
+        or (isinstance(node, ast.Import) and all(alias.name in _TYPE_MODULES for alias in node.names))
+    ]
+    assigned = {guards.last_name(each) for node in body if isinstance(node, ast.Assign) for each in node.targets}
+    return frozenset(name for node in typing for name in _imported(node)) | (_BUILTIN_GENERICS - assigned)
+
+
+def _statement_end(node: ast.stmt, context: Context) -> int:
+    """The end of a statement with the comment beside it, and those that close its block."""
+    text, end = context.text, context.locator.end(node)
+    rest = _LINE_REST.match(text, end)
+    if not rest or not (rest[1] or hasattr(node, "body")):
+        return end
+    closing = _INDENTED_COMMENTS.match(text, line_end(text, end))
+    return closing.end() if closing else end
+
+
+def _comments_start(text: str, previous: int, code: int, in_head: bool) -> int:
+    if line_start(text, code) < previous:
+        return code  # it follows a semicolon
+    start = line_end(text, previous) + 1 if previous else 0
+    if in_head:
+        start += comments.head_length(text[start:code])
+    gap = text[start:code]
+    return code - len(gap.lstrip()) if "#" in gap else code
+
+
+def _head(text: str, parts: Sequence[Part], end: int) -> str:
+    if parts and parts[0].kind == "docstring":
+        return text[: parts[0].code] + text[parts[0].end : end]
+    return text[:end]
+
+
+def _is_passive(node: ast.AST) -> bool:
+    """Whether running this statement can only bind names, whatever they stand for."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
+            defaults = [each for each in (*node.args.defaults, *node.args.kw_defaults) if each]
+            calls = (each for default in defaults for each in ast.walk(default) if isinstance(each, ast.Call))
+            return not node.decorator_list and not any(calls)
+        case ast.ClassDef():
+            return not (node.decorator_list or node.bases or node.keywords) and all(map(_is_passive, node.body))
+        case ast.Assign(targets=[ast.Name()], value=value) | ast.AnnAssign(target=ast.Name(), value=value):
+            return value is None or all(isinstance(each, _PASSIVE) for each in ast.walk(value))
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+
+
+def _plainly_changed(node: ast.stmt) -> Iterator[str]:
+    """The names at the root of `x[k] = v`, `x.a = v` and `x.method()` in this statement."""
+    targets: list[ast.expr] = []
+    match node:
+        case ast.Assign(targets=targets) | ast.Delete(targets=targets):
+            pass
+        case ast.AugAssign(target=target) | ast.AnnAssign(target=target):
+            targets = [target]
+        case ast.Expr(ast.Call(func=ast.Attribute() as method)):
+            targets = [method]
+        case ast.If() | ast.For() | ast.While() | ast.With() | ast.Try():
+            for inner in (*node.body, *getattr(node, "orelse", ())):
+                yield from _plainly_changed(inner)
+    for root in targets:
+        if not isinstance(root, ast.Name):
+            while isinstance(root, ast.Attribute | ast.Subscript):
+                root = root.value
+            if isinstance(root, ast.Name):
+                yield root.id
+
+
+def _mentions_all(detail: Detail, node: ast.stmt, body: list[ast.stmt], understood: set[int]) -> bool:
+    """Whether a statement that was not understood could change `__all__`."""
+    refs = [ref for ref in detail.refs if ref.chain[0] == "__all__"]
+    changes = any(len(ref.chain) > 1 or not ref.flags & READ or ref.flags & STORE for ref in refs)
+    imported = "__all__" in _imported(node)
+    return (changes or imported) and not any(body[position] is node for position in understood)
+
+
+def _with_unused_marked(part: Part, used: set[str]) -> Part:
+    imports = [each if each.alias in used else each._replace(flags=each.flags | UNUSED) for each in part.imports]
+    return part._replace(imports=imports) if imports else part

@@ -1,0 +1,154 @@
+"""Finds the Python files that a path stands for, and names their modules."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from jodpy.errors import BadSource
+from jodpy.source.module import Source
+from jodpy.source.text import MAX_SOURCE_BYTES
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+SUFFIXES = (".py", ".pyw", ".ipynb")
+MAX_NOTEBOOK_BYTES = 1024 * 1024 * 1024  # outputs included; they are not stored
+_INSTALLED = ("site-packages", "dist-packages")
+_NEVER_SOURCE = ("__pycache__", "node_modules", *_INSTALLED)
+
+Ignores = list[tuple[Path, "GitIgnoreSpec"]]
+
+
+class SourceFile(NamedTuple):
+    path: Path  # absolute
+    root: Path  # the folder that its imports start from
+
+    @property
+    def relative(self) -> str:
+        return self.path.relative_to(self.root).as_posix()
+
+    def read(self) -> Source:
+        return Source(module_name(self.relative), self.relative, read_source(self.path))
+
+
+def module_name(relative: str) -> str:
+    """`pkg.month_end` for `pkg/month-end.py`."""
+    *folders, last = relative.split("/")
+    stem = last.rpartition(".")[0] if last.endswith(SUFFIXES) else last
+    pieces = folders if folders and last == "__init__.py" else [*folders, stem]
+    return ".".join(piece if piece.isidentifier() else re.sub(r"\W", "_", piece) for piece in pieces)
+
+
+def shown(path: Path) -> str:
+    """A path as messages name it: relative if it is below the current folder."""
+    here = Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+def read_source(path: Path) -> bytes:
+    """The bytes that are stored for this file."""
+    is_notebook = path.suffix == ".ipynb"
+    limit = MAX_NOTEBOOK_BYTES if is_notebook else MAX_SOURCE_BYTES
+    try:
+        if path.stat().st_size > limit:
+            raise BadSource(f"is larger than {limit >> 20} MB", "Keep data out of source files.", shown(path))
+        data = path.read_bytes()
+        str(path).encode()
+    except OSError as error:
+        raise BadSource(f"cannot be read: {error.strerror}", place=shown(path)) from None
+    except UnicodeError:
+        raise BadSource("has a name that is not UTF-8", "Rename it.", ascii(shown(path))) from None
+    if is_notebook:
+        from jodpy.source import notebook
+
+        return notebook.strip(data, shown(path))
+    return data
+
+
+def is_python(path: Path) -> bool:
+    """Whether a file that was named outright is Python: by its suffix, or by its `#!` line."""
+    if path.suffix:
+        return path.suffix in SUFFIXES
+    with path.open("rb") as file:
+        return bool(re.match(rb"#!.*python", file.readline(200)))
+
+
+def import_root(folder: Path) -> Path:
+    while (folder / "__init__.py").is_file() and folder != folder.parent:
+        folder = folder.parent
+    return folder
+
+
+def files_in(folder: Path) -> Iterator[SourceFile]:
+    """A folder's Python files and notebooks, without hidden, git-ignored and installed ones."""
+    root = import_root(folder)
+    pending = [(folder, _inherited_ignores(folder))]
+    while pending:
+        current, ignores = pending.pop()
+        ignores = ignores + _ignores_in(current)
+        for entry in sorted(os.scandir(current), key=lambda each: each.name):
+            path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
+            if entry.name.startswith(".") or not (is_folder or entry.name.endswith(SUFFIXES)):
+                continue
+            if _matches(ignores, path, is_folder):
+                continue
+            if entry.is_file():
+                yield SourceFile(path, root)
+            elif is_folder and not _is_environment(path):
+                pending.append((path, ignores))
+
+
+def packages_above(file: SourceFile) -> list[SourceFile]:
+    inits = [folder / "__init__.py" for folder in file.path.parents if file.root in folder.parents]
+    return [SourceFile(path, file.root) for path in inits if path != file.path and path.is_file()]
+
+
+def neighbour(file: SourceFile, module: str) -> SourceFile | None:
+    """The file that `import module` finds in this file's own import root."""
+    pieces = module.split(".")
+    if not all(pieces) or (_holds_libraries(file.root) and pieces[0] != module_name(file.relative).split(".")[0]):
+        return None
+    base = file.root.joinpath(*pieces)
+    found = [path for path in (base / "__init__.py", base.with_name(f"{base.name}.py")) if path.is_file()]
+    return SourceFile(found[0], file.root) if found else None
+
+
+def is_ignored(path: Path) -> bool:
+    return _matches(_inherited_ignores(path.parent) + _ignores_in(path.parent), path, False)
+
+
+def _holds_libraries(root: Path) -> bool:
+    """Whether the other modules in `root` are installed libraries, not the user's own."""
+    return root.name in _INSTALLED or ((root / "os.py").is_file() and (root / "abc.py").is_file())
+
+
+def _is_environment(folder: Path) -> bool:
+    return folder.name in _NEVER_SOURCE or (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+
+
+def _inherited_ignores(folder: Path) -> Ignores:
+    """The rules from the repository's top down to `folder`, unless they ignore the folder that was asked for."""
+    top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    above = [each for each in reversed(folder.parents) if top and each.is_relative_to(top)]
+    ignores = _ignores_in(top, ".git/info/exclude") if top else []
+    ignores += [rule for each in above for rule in _ignores_in(each)]
+    return [] if _matches([rule for rule in ignores if rule[0] != folder], folder, True) else ignores
+
+
+def _ignores_in(folder: Path, name: str = ".gitignore") -> Ignores:
+    if not (folder / name).is_file():
+        return []
+    from pathspec import GitIgnoreSpec
+
+    lines = (folder / name).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    return [(folder, GitIgnoreSpec.from_lines(lines))]
+
+
+def _matches(ignores: Ignores, path: Path, is_folder: bool) -> bool:
+    for base, spec in reversed(ignores):
+        verdict = spec.check_file(path.relative_to(base).as_posix() + ("/" if is_folder else "")).include
+        if verdict is not None:
+            return verdict
+    return False

@@ -1,0 +1,156 @@
+"""What the analyser knows about a module.
+
+Offsets count characters in the module's decoded text, whose newlines are all `\\n`. The types
+are tuples so that the index can hold them as JSON.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+# Raise this when the analyser's output changes: every index is then rebuilt from the text.
+ANALYSER_VERSION = 1
+
+# Flags of a Ref or an Import. Plain integers, because enum.Flag is too slow for every name.
+READ = 1 << 0
+STORE = 1 << 1  # the last link of the chain is assigned
+DELETE = 1 << 2  # the last link of the chain is deleted
+LATE = 1 << 3  # runs when a function is called, not when the module loads
+GUARDED = 1 << 4  # under `except NameError` or a version test, so the name may not exist
+OPTIONAL = 1 << 5  # under `except ImportError` or the like, so the import may fail
+LAZY = 1 << 6  # in an annotation that is evaluated only on request
+WEAK = 1 << 7  # never evaluated: follows a rename, but needs nothing
+PINNED = 1 << 8  # cannot be rewritten, so the word must keep its name
+DOTTED = 1 << 9  # a value pattern, which would capture if it lost its dot
+QUOTED = 1 << 10  # inside an f-string or a string annotation
+SUPPLIED = 1 << 11  # surely bound earlier in the same part
+LOCAL = 1 << 12  # a function's local that only imports bind
+NESTED = 1 << 13  # an import inside a block
+ALONE = 1 << 14  # an import whose lines can go without leaving its block empty
+UNUSED = 1 << 15  # an import whose name the module never reads
+ALIASED = 1 << 16  # an import with `as`
+
+
+class Ref(NamedTuple):
+    """One occurrence of a global name, with the attributes that follow it."""
+
+    chain: Sequence[str]  # `os.path.join` is ("os", "path", "join")
+    spans: Sequence[int]  # start and end of `os`, then of `os.path`, and so on
+    flags: int
+    scope: int  # index into Detail.scopes
+    after: int  # end of the call or subscript that the chain heads, else 0
+
+
+class Import(NamedTuple):
+    """One name of an import statement."""
+
+    module: str  # absolute; keeps its leading dots if it reaches above the top package
+    name: str  # "" for `import module`
+    alias: str  # the name that it binds
+    start: int  # of the whole statement
+    end: int
+    flags: int
+    scope: int  # where the alias is bound; 0 is the module
+
+
+class Definition(NamedTuple):
+    """A `def` or `class` that binds a global."""
+
+    ref: int  # index of the Ref for its name
+    start: int  # of the line with its first decorator
+    end: int  # of its last line
+    is_class: bool
+    sees_name: bool  # something could observe the name in its `def` or `class` line
+
+
+class Scope(NamedTuple):
+    parent: int
+    is_class: bool
+    names: Sequence[str]
+
+
+class Detail(NamedTuple):
+    """What is needed of a part only once it is kept."""
+
+    refs: Sequence[Ref]
+    scopes: Sequence[Scope]
+    imports: Sequence[Import]  # those that are not in Part.imports
+    definitions: Sequence[Definition]
+    annotations: Sequence[Sequence[int]]  # start, end
+    declarations: Sequence[Sequence[int]]  # the `: type` of each module-level `name: type`
+    debug_fields: Sequence[Sequence[int]]  # of `{x=}`: brace, `=`, past `=` and its blanks
+    traits: Sequence[str]  # reflective attributes that it uses, such as `__subclasses__`
+
+    @classmethod
+    def from_json(cls, data: list[Any]) -> "Detail":
+        refs, scopes, imports, definitions, *rest = data
+        return cls(
+            [Ref._make(row) for row in refs],
+            [Scope._make(row) for row in scopes],
+            [Import._make(row) for row in imports],
+            [Definition._make(row) for row in definitions],
+            *rest,
+        )
+
+
+class Part(NamedTuple):
+    """One top-level statement with its comments."""
+
+    kind: str  # function, class, import, future, docstring, delete, main, else or statement
+    start: int  # of its comments
+    code: int  # of the statement
+    end: int
+    line: int
+    active: bool  # running it may do more than bind its names
+    binds: Sequence[str]  # globals that it may bind or delete at load time, imports aside
+    sure: Sequence[str]  # those that it always binds, imports included
+    late_binds: Sequence[str]  # globals that its functions may bind
+    changes: Sequence[str]  # globals whose items, attributes or methods it plainly writes to
+    imports: Sequence[Import]  # those that run at load time
+    directives: Sequence[Sequence[str]]  # the words of each `# jod:` comment
+
+    def declared(self, directive: str) -> list[str] | None:
+        """The arguments of this part's `# jod: DIRECTIVE` comments; None if it has none."""
+        found = [words[1:] for words in self.directives if words[0] == directive]
+        return [word for words in found for word in words] if found else None
+
+
+class Outline(NamedTuple):
+    """What is needed of every module that a build loads."""
+
+    parts: Sequence[Part]
+    docstring: str | None
+    notice: str  # copyright and licence comments
+    exports: Sequence[str] | None  # `__all__`; "@io" stands for `io.__all__`
+    exports_exact: bool
+    lazy_annotations: bool
+    requirements: Sequence[str]  # from its own PEP 723 block
+    error: str = ""  # why this Python cannot read it
+
+    @classmethod
+    def from_json(cls, data: list[Any]) -> "Outline":
+        rows, *rest = data
+        for row in rows:
+            row[-2] = [Import._make(each) for each in row[-2]]
+        return cls([Part._make(row) for row in rows], *rest)
+
+
+class Word(NamedTuple):
+    """A top-level name with the parts that make it."""
+
+    name: str
+    kind: str  # function, class, noun or test
+    line: int
+    summary: str
+    parts: Sequence[int]
+
+
+class Analysis(NamedTuple):
+    outline: Outline
+    details: Sequence[Detail]
+    words: Sequence[Word]
+
+    @property
+    def imports(self) -> list[Import]:
+        """Those at any depth."""
+        early = [each for part in self.outline.parts for each in part.imports]
+        return early + [each for detail in self.details for each in detail.imports]

@@ -1,0 +1,1 @@
+"""Dictionaries, their history and the path. This is the only layer that holds SQL."""

@@ -1,0 +1,223 @@
+"""Reads one dictionary. Reads go through plain sqlite3, which is quick to import."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jodpy.errors import JodError
+from jodpy.source.module import LOOSE
+from jodpy.store import database
+from jodpy.store.entries import Document, Entry, Group
+from jodpy.store.modules import Module
+
+_ENTRY = "SELECT kind, name, data, props FROM entries JOIN contents USING (sha)"
+_WORD = """
+    SELECT full_name, module, w.name, w.kind, line, coalesce(json_extract(d.props, '$.summary'), summary), parts
+    FROM index_words w LEFT JOIN entries d ON d.kind = 'doc' AND d.name = 'word:' || full_name AND d.until IS NULL
+"""
+
+
+class StoredWord(NamedTuple):
+    full_name: str
+    module: str
+    name: str
+    kind: str
+    line: int
+    summary: str
+    parts: Sequence[int]
+    dictionary: "Dictionary"
+
+    @property
+    def source(self) -> str:
+        sql = "SELECT source FROM index_words WHERE name = ? AND full_name = ?"
+        return str(self.dictionary.query(sql, self.name, self.full_name)[0][0])
+
+
+class FileLink(NamedTuple):
+    """The file that an entry came from, and the hash of its content when the two last agreed."""
+
+    path: Path
+    sha: str
+
+
+class Dictionary:
+    """One dictionary file. All its reads see one revision, until it is closed."""
+
+    shipped = False
+
+    def __init__(self, name: str, file: Path, read_only: bool = False) -> None:
+        self.name, self.file, self.read_only = name, file, read_only
+        self._connection: sqlite3.Connection | None = None
+        self._modules: dict[str, Module | None] = {}
+
+    # ---- the connection ----
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self._connection = self._open()
+        return self._connection
+
+    def _open(self) -> sqlite3.Connection:
+        from jodpy.store import index
+
+        if not self.file.is_file():
+            raise JodError(f"the file of dictionary {self.name!r} is gone", place=str(self.file))
+        connection = database.connect(self.file)
+        try:
+            connection.execute("BEGIN")
+            if database.format_of(connection, self.file) == database.FORMAT_VERSION and index.is_current(connection):
+                return connection
+            from jodpy.store.changes import upgraded
+
+            return upgraded(connection, self)
+        except BaseException:
+            connection.close()
+            raise
+
+    def adopt(self, connection: sqlite3.Connection) -> None:
+        """Read through a connection that is writing, so that reads see its changes."""
+        self.close()
+        self._connection = connection
+
+    def forget(self, module: str) -> None:
+        self._modules.pop(module, None)
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+        self._connection = None
+        self._modules.clear()
+
+    def query(self, sql: str, *arguments: object) -> list[Any]:
+        try:
+            return self.connection.execute(sql, arguments).fetchall()
+        except sqlite3.Error as error:
+            raise database.explain(error, self.file) from None
+        except UnicodeEncodeError:
+            return []  # a name with undecodable bytes, which nothing stored can have
+
+    def may_hold(self, name: str) -> bool:
+        """False only if nothing here has this exact name. It may save opening the file."""
+        return True
+
+    # ---- entries ----
+
+    def entry(self, kind: str, name: str) -> Entry | None:
+        rows = self.query(f"{_ENTRY} WHERE kind = ? AND name = ? AND until IS NULL", kind, name)
+        return _entry(rows[0]) if rows else None
+
+    def entries(self, kind: str) -> list[Entry]:
+        return [_entry(row) for row in self.query(f"{_ENTRY} WHERE kind = ? AND until IS NULL ORDER BY name", kind)]
+
+    def names(self, kind: str) -> list[str]:
+        rows = self.query("SELECT name FROM entries WHERE kind = ? AND until IS NULL ORDER BY name", kind)
+        return [name for (name,) in rows]
+
+    def has(self, kind: str, name: str) -> bool:
+        return bool(self.query("SELECT 1 FROM entries WHERE kind = ? AND name = ? AND until IS NULL", kind, name))
+
+    def group(self, name: str) -> Group | None:
+        entry = self.entry("group", name)
+        return Group.from_entry(entry) if entry else None
+
+    def groups(self) -> list[Group]:
+        return [Group.from_entry(entry) for entry in self.entries("group")]
+
+    def document(self, kind: str, name: str) -> Document:
+        return Document.from_entry(self.entry("doc", f"{kind}:{name}"))
+
+    def about(self) -> dict[str, Any]:
+        entry = self.entry("about", "dictionary")
+        return dict(entry.props) if entry else {}
+
+    def file_link(self, kind: str, name: str) -> FileLink | None:
+        rows = self.query("SELECT path, sha FROM files WHERE kind = ? AND name = ?", kind, name)
+        return FileLink(Path(rows[0][0]), rows[0][1]) if rows else None
+
+    # ---- modules ----
+
+    def module(self, name: str) -> Module | None:
+        if name not in self._modules:
+            entry = self.entry("module", name)
+            rows = self.query("SELECT outline FROM index_modules WHERE name = ?", name) if entry else []
+            self._modules[name] = Module.indexed(entry.source, rows[0][0], entry.props, self) if entry else None
+        return self._modules[name]
+
+    def detail(self, module: str, number: int) -> str:
+        return str(self.query("SELECT detail FROM index_parts WHERE module = ? AND number = ?", module, number)[0][0])
+
+    def root_of(self, name: str) -> str | None:
+        """The import root of the module `name`, or of a module in the folder `name`; None if there is neither."""
+        sql = """
+            SELECT coalesce(json_extract(props, '$.root'), '') FROM entries INDEXED BY current_entries
+            WHERE kind = 'module' AND until IS NULL AND name >= ?1 AND name < ?1 || '/'
+                AND (name = ?1 OR name >= ?1 || '.') ORDER BY name LIMIT 1
+        """
+        rows = self.query(sql, name)
+        return str(rows[0][0]) if rows else None
+
+    def modules_in_root(self, root: str) -> int:
+        sql = """
+            SELECT count(*) FROM entries
+            WHERE kind = 'module' AND until IS NULL AND coalesce(json_extract(props, '$.root'), '') = ?
+        """
+        return int(self.query(sql, root)[0][0])
+
+    def modules_ending(self, ending: str) -> list[str]:
+        rows = self.query("SELECT name FROM index_modules WHERE last = ? ORDER BY name", ending.rpartition(".")[2])
+        return [name for (name,) in rows if name.endswith(f".{ending}")]
+
+    def modules_in(self, package: str) -> list[str]:
+        rows = self.query("SELECT name FROM index_modules WHERE name > ?1 || '.' AND name < ?1 || '/'", package)
+        return [name for (name,) in rows]
+
+    def imports_of(self, module: str) -> list[str]:
+        """The dotted names in a module's import statements."""
+        rows = self.query("SELECT imports FROM index_modules WHERE name = ?", module)
+        return list(json.loads(rows[0][0])) if rows else []
+
+    def extending_words(self) -> list[str]:
+        """The loose words that have decorators or bases, and so may register themselves."""
+        return [name for (name,) in self.query("SELECT name FROM index_modules WHERE extends ORDER BY name")]
+
+    def modules_mentioning(self, name: str) -> list[str]:
+        """The modules in which `name` is a link of some dotted name."""
+        sql = "SELECT DISTINCT module FROM index_refs WHERE instr('.' || target || '.', ?)"
+        return [module for (module,) in self.query(sql, f".{name}.")]
+
+    def loose_words_mentioning(self, names: Sequence[str]) -> list[str]:
+        sql = f"""
+            SELECT DISTINCT module FROM index_refs WHERE module >= '{LOOSE}' AND module GLOB '{LOOSE}*'
+                AND substr(target, 1, instr(target || '.', '.') - 1) IN (SELECT value FROM json_each(?))
+        """
+        return [module for (module,) in self.query(sql, json.dumps(names))]
+
+    # ---- words ----
+
+    def word(self, full_name: str) -> StoredWord | None:
+        return next(self._words("WHERE w.name = ? AND full_name = ?", full_name.rpartition(".")[2], full_name), None)
+
+    def words_ending(self, ending: str) -> list[StoredWord]:
+        found = self._words("WHERE w.name = ? ORDER BY full_name", ending.rpartition(".")[2])
+        return [word for word in found if word.full_name.endswith(f".{ending}")]
+
+    def words_of(self, module: str) -> list[StoredWord]:
+        return list(self._words("WHERE module = ? ORDER BY w.rowid", module))
+
+    def count_words(self, module: str) -> int:
+        return int(self.query("SELECT count(*) FROM index_words WHERE module = ?", module)[0][0])
+
+    def words(self) -> list[StoredWord]:
+        return list(self._words(f"ORDER BY ltrim(module, '{LOOSE}'), w.rowid"))
+
+    def _words(self, clause: str, *arguments: object) -> Iterator[StoredWord]:
+        for *columns, parts in self.query(f"{_WORD} {clause}", *arguments):
+            yield StoredWord._make((*columns, json.loads(parts), self))
+
+
+def _entry(row: tuple[str, str, bytes, str]) -> Entry:
+    kind, name, data, props = row
+    return Entry(kind, name, data, json.loads(props))

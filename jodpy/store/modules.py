@@ -1,0 +1,49 @@
+"""A module with its analysis, as the linker reads it."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from jodpy.source.model import Detail, Outline
+from jodpy.source.module import Source
+
+if TYPE_CHECKING:
+    from jodpy.store.dictionary import Dictionary
+
+
+class Module:
+    def __init__(
+        self,
+        source: Source,
+        outline: Outline,
+        load_detail: Callable[[int], Detail],
+        props: Mapping[str, Any],
+        dictionary: "Dictionary | None" = None,
+    ) -> None:
+        self.source, self.outline, self.props, self.dictionary = source, outline, props, dictionary
+        self.name = source.name
+        self._load_detail = load_detail
+        self._details: dict[int, Detail] = {}
+
+    @classmethod
+    def indexed(cls, source: Source, outline: str, props: Mapping[str, Any], dictionary: "Dictionary") -> "Module":
+        def load_detail(number: int) -> Detail:
+            return Detail.from_json(json.loads(dictionary.detail(source.name, number)))
+
+        return cls(source, Outline.from_json(json.loads(outline)), load_detail, props, dictionary)
+
+    @classmethod
+    def unstored(cls, source: Source, **props: Any) -> "Module":
+        """A module that is in no dictionary, such as a group's header."""
+        analysis = source.analyse()
+        return cls(source, analysis.outline, analysis.details.__getitem__, props)
+
+    @cached_property
+    def text(self) -> str:
+        return self.source.text()
+
+    def detail(self, number: int) -> Detail:
+        if number not in self._details:
+            self._details[number] = self._load_detail(number)
+        return self._details[number]

@@ -1,0 +1,234 @@
+"""Stores files and loose words, without ever losing what is already stored."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jodpy.errors import AmbiguousName, BadSource, JodError
+from jodpy.source import files
+from jodpy.source.files import SourceFile, shown
+from jodpy.source.module import LOOSE, Source
+from jodpy.store import index
+from jodpy.store.changes import Change, digest
+from jodpy.store.entries import Entry, module_entry
+from jodpy.store.path import DictionaryPath
+
+Progress = Callable[[int, int], None]  # done, total
+
+
+class Stored(NamedTuple):
+    kind: str  # module or word
+    name: str
+    outcome: str  # added, changed or unchanged
+    words: int
+
+
+class _Ready(NamedTuple):
+    file: SourceFile
+    source: Source
+    rows: index.Rows | None  # None if it is stored already
+
+
+class FilePut:
+    """One put of files. Those that cannot be stored are gathered in `faults`."""
+
+    def __init__(self, change: Change, replace: bool, progress: Progress | None) -> None:
+        self.change, self.dictionary, self.replace, self.progress = change, change.dictionary, replace, progress
+        self.faults: list[JodError] = []
+        self.notes: list[str] = []
+        self._ready: dict[str, _Ready] = {}
+        self._seen: set[Path] = set()
+
+    def gather(self, given: Sequence[SourceFile], follow: Iterable[SourceFile], as_name: str = "") -> None:
+        """Read and analyse `given`, and the neighbours that those in `follow` import."""
+        following = {file.path for file in follow}
+        wave = list(given)
+        while wave := [file for file in dict.fromkeys(wave) if file.path not in self._seen]:
+            self._seen.update(file.path for file in wave)
+            ready = self._analyse([pair for file in wave for pair in self._read(file, as_name)])
+            wave = [each for one in ready if one.file.path in following for each in self._neighbours(one)]
+            following.update(file.path for file in wave)
+            as_name = ""
+
+    def store(self) -> list[Stored]:
+        stored = []
+        for name, (file, source, rows) in sorted(self._ready.items()):
+            old = self.dictionary.entry("module", name)
+            props = {**(old.props if old else {}), "root": self.change.root_label(file.root)}
+            props.pop("file", None)
+            entry = module_entry(source, **props)
+            changed = self.change.put(entry, rows)
+            self.change.link_file(entry, file.path)
+            outcome = "added" if old is None else "changed" if changed else "unchanged"
+            stored.append(
+                Stored("module", name, outcome, len(rows.words) if rows else self.dictionary.count_words(name))
+            )
+        return stored
+
+    def _read(self, file: SourceFile, as_name: str) -> Iterator[tuple[SourceFile, Source]]:
+        try:
+            source = file.read()
+            if as_name:
+                source = Source(as_name, file_for(as_name, file.path.suffix), source.data)
+            self._check_replacement(file, source)
+        except JodError as fault:
+            self.faults.append(fault)
+        else:
+            self._ready[source.name] = _Ready(file, source, None)
+            yield file, source
+
+    def _check_replacement(self, file: SourceFile, source: Source) -> None:
+        name, place = source.name, shown(file.path)
+        if twin := self._ready.get(name):
+            raise JodError(
+                f"would be module {name}, and so would {shown(twin.file.path)}",
+                "Put it apart, with `--as NAME`.",
+                place,
+            )
+        old = self.dictionary.entry("module", name)
+        if old is None or old.data == source.data or self.replace:
+            return
+        link = self.dictionary.file_link("module", name)
+        if link is None or link.path != file.path:
+            origin = f"came from {shown(link.path)}" if link else "has no file"
+            raise JodError(
+                f"would replace a different module {name}, which {origin}",
+                "Store it under another name with `--as NAME`, or replace that one with `--replace`.",
+                place,
+            )
+        if link.sha != digest(old.data):
+            raise JodError(
+                f"would revert a change that was made to {name} in the dictionary",
+                "Bring the two together with `jod sync`, or let the file win with `--replace`.",
+                place,
+            )
+
+    def _analyse(self, wave: list[tuple[SourceFile, Source]]) -> list[_Ready]:
+        fresh = [
+            (file, source)
+            for file, source in wave
+            if not _is_stored(self.dictionary.entry("module", source.name), source)
+        ]
+        fresh.sort(key=lambda pair: -len(pair[1].data))  # the longest first, so that the workers end together
+        results = index.analyse_all([(source, shown(file.path)) for file, source in fresh])
+        for done, ((file, source), rows) in enumerate(zip(fresh, results, strict=True), 1):
+            if isinstance(rows, BadSource):
+                self.faults.append(rows)
+                del self._ready[source.name]
+            else:
+                self._ready[source.name] = _Ready(file, source, rows)
+            if self.progress:
+                self.progress(done, len(fresh))
+        return [self._ready[source.name] for _, source in wave if source.name in self._ready]
+
+    def _neighbours(self, ready: _Ready) -> Iterator[SourceFile]:
+        imports = ready.rows.imports if ready.rows else self.dictionary.imports_of(ready.source.name)
+        found = [each for module in imports if (each := files.neighbour(ready.file, module))]
+        for file in (*found, *(above for each in (ready.file, *found) for above in files.packages_above(each))):
+            if file.path in self._seen:
+                continue
+            if files.is_ignored(file.path) and not files.is_ignored(ready.file.path):
+                self.notes.append(
+                    f"{shown(file.path)} is imported but git ignores it, so it was not stored; name it to store it"
+                )
+                self._seen.add(file.path)
+            else:
+                yield file
+
+
+def _is_stored(entry: Entry | None, source: Source) -> bool:
+    return entry is not None and entry.source == source
+
+
+def file_for(name: str, suffix: str = ".py") -> str:
+    """Where a module that was named by hand goes in a dump."""
+    if not all(piece.isidentifier() for piece in name.split(".")):
+        raise JodError(f"{name!r} is not a module name", "Give one such as `daily` or `jobs.daily`.")
+    return name.replace(".", "/") + (suffix if suffix == ".ipynb" else ".py")
+
+
+def put_module_text(change: Change, name: str, data: bytes, replace: bool, place: str) -> Stored:
+    """Store text that has no file as the module `name`."""
+    old = change.dictionary.entry("module", name)
+    source = Source(name, old.source.file if old and not old.source.is_notebook else file_for(name), data)
+    if old and old.data != data and not replace:
+        raise JodError(f"there is already a different module {name}", "Choose another name, or give `--replace`.")
+    rows = index.rows_of(source, place)
+    changed = change.put(
+        module_entry(source, **{key: value for key, value in (old.props if old else {}).items() if key != "file"}), rows
+    )
+    return Stored("module", name, "added" if old is None else "changed" if changed else "unchanged", len(rows.words))
+
+
+def put_loose(path: DictionaryPath, change: Change, data: bytes, place: str) -> list[Stored]:
+    """Store each word of `data` by itself."""
+    from jodpy.source import loose
+
+    dictionary = change.dictionary
+    before: dict[str, Entry | None] = {}
+    for source in loose.split(Source(LOOSE, place, data), place):
+        rows = index.rows_of(source, place)
+        _refuse_to_split(change, source.name, [word[2] for word in rows.words])
+        old = before[source.name] = dictionary.entry("module", source.name)
+        if not old or old.data != source.data:
+            change.put(module_entry(source, links=old and old.props.get("links")), rows)
+    for name in before:
+        link_free_names(path, change, name)
+    # Words that were waiting for one of these now find it, and keep that meaning.
+    defined = [word.name for name in before for word in dictionary.words_of(name)]
+    for name in dictionary.loose_words_mentioning(defined):
+        if name not in before:
+            link_free_names(path, change, name)
+    return [
+        Stored(
+            "word",
+            word.name,
+            "added" if old is None else "unchanged" if old == dictionary.entry("module", name) else "changed",
+            1,
+        )
+        for name, old in before.items()
+        for word in dictionary.words_of(name)
+    ]
+
+
+def _refuse_to_split(change: Change, module: str, names: list[str]) -> None:
+    """Names that one statement binds are stored together, and can be replaced only together."""
+    dictionary = change.dictionary
+    holders = {word.module for name in names if (word := dictionary.word(name))} | {module}
+    for holder in sorted(holders):
+        if others := [word.name for word in dictionary.words_of(holder) if word.name not in names]:
+            raise JodError(
+                f"{', '.join(names)} is stored in one statement with {', '.join(others)}, which would be lost",
+                "Put them all again together, or delete the old words first.",
+            )
+        if holder != module:
+            change.delete("module", holder)
+
+
+def link_free_names(path: DictionaryPath, change: Change, name: str) -> None:
+    """Fix the meaning of each free name of a loose word that has none yet."""
+    from jodpy.source import loose
+
+    module = change.dictionary.module(name)
+    assert module
+    known, links = module.props.get("links", {}), {}
+    for free in loose.free_names(
+        module.outline, [module.detail(number) for number in range(len(module.outline.parts))]
+    ):
+        if free in known:
+            links[free] = known[free]
+        elif found := _meaning(path, free):
+            links[free] = found
+    change.put(module_entry(module.source, links=links))
+
+
+def _meaning(path: DictionaryPath, name: str) -> str | None:
+    from jodpy.source import loose
+
+    if loose.is_builtin(name) or name.startswith("__"):
+        return name if path.word(name) else None  # only a loose word hides a builtin
+    try:
+        found = path.search(name, ["word"])
+    except AmbiguousName as error:
+        raise AmbiguousName(error.cause, "Import the one that you mean, as in `from module import name`.") from None
+    return found.name if found else None

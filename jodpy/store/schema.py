@@ -1,0 +1,27 @@
+"""The stored format and its migrations. Never edit a released migration: add one."""
+
+from sqlite_utils import Database, Migrations
+
+from jodpy.store.database import APPLICATION_ID
+
+migrations = Migrations("jodpy")
+
+
+@migrations()
+def format_1(db: Database) -> None:
+    db.table("revisions").create(
+        {"id": int, "time": str, "command": str, "undoes": int}, pk="id", not_null=["time", "command"]
+    )
+    db.table("contents").create({"sha": str, "data": bytes}, pk="sha", not_null=["data"])
+    # An entry is current from revision `since` until revision `until`, so nothing is overwritten.
+    db.table("entries").create(
+        {"id": int, "kind": str, "name": str, "sha": str, "props": str, "since": int, "until": int},
+        pk="id",
+        not_null=["kind", "name", "sha", "props", "since"],
+    ).create_index(["kind", "name", "since"])
+    db.execute("CREATE UNIQUE INDEX current_entries ON entries (kind, name) WHERE until IS NULL")
+    # These two describe this machine, so they are in neither the history nor a dump.
+    db.table("files").create({"kind": str, "name": str, "path": str, "sha": str}, pk=("kind", "name"))
+    db.table("roots").create({"label": str, "folder": str}, pk="label")
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    db.execute("PRAGMA user_version = 1")
