@@ -9,7 +9,6 @@ from jodpy.link.build import link
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
 from jodpy.runner import execute, jobs
-from jodpy.source.files import SUFFIXES
 from jodpy.store.path import DictionaryPath
 
 
@@ -29,9 +28,8 @@ def run(
         # The dictionaries are closed again before any stored code runs, so that it keeps no writer waiting.
         with DictionaryPath() as path:
             recipe = Recipe([name], "", define, external)
-            if jobs.is_job(path, name) and (suffix := Path(name).suffix) not in SUFFIXES:
-                runner = jobs.runner_for(path, suffix)
-                assert runner
+            runner = jobs.runner_for(path, Path(name).suffix) if jobs.is_job(path, name) else None
+            if runner and runner.run:
                 recipe = recipe._replace(names=(), main=f"word:{runner.run}")
                 arguments = (str(stack.enter_context(jobs.job_file(path, name))), *arguments)
             plan = _plan(path, recipe)
@@ -42,7 +40,7 @@ def run(
 
 def _plan(path: DictionaryPath, recipe: Recipe) -> Plan:
     if recipe.main or jobs.is_job(path, name := recipe.names[0]):
-        return jobs.plan_for(path, recipe)
+        return jobs.plan_for(path, recipe, to_run=True)
     found = path.search(name)
     if found is None and Path(name).is_file():
         raise UsageError(

@@ -1,10 +1,10 @@
 """Links a plan into a script: resolve, select, order, name, emit."""
 
 import gc
-from pathlib import Path
 
 from jodpy.errors import Refusal, UsageError
 from jodpy.link import defines, libraries
+from jodpy.link.completeness import check_complete
 from jodpy.link.emit import Chunk, Emitter
 from jodpy.link.freshness import refuse_if_edited
 from jodpy.link.graph import Binding, Root, Statement, Symbol, Unit
@@ -48,8 +48,6 @@ class _Build:
         self.loader = Loader(plan.path, plan.recipe.external, plan.unstored)
         self.resolver = Resolver(self.loader)
         self.selection = Selection(self.resolver)
-        self.helpers: dict[str, Symbol] = {}
-        self._support: Unit | None = None
         self._frames: list[Unit] = []  # the group's header and post-processor
 
     def script(self, metadata: bool) -> Script:
@@ -58,11 +56,11 @@ class _Build:
         roots, defined = self._load()
         symbols = [(root, self._need_root(root)) for root in roots]
         self.selection.run()
-        self.selection.dynamics.check_whole()
+        check_complete(self.selection)
         if unused := [name for name, symbol in defined.items() if symbol not in self.selection.kept]:
             raise UsageError(f"--define {unused[0]}: the script does not use that noun", "Leave the option out.")
         names = Names(self._layout(), _distinct(symbols, self.resolver))
-        chunks = self._docstring() + Emitter(names, self.helpers).chunks()
+        chunks = self._docstring() + Emitter(names).chunks()
         code = join_chunks(chunks)
         verify(code, self._may_be_unbound(names), lambda line: _place(chunks, line))
         header = self._header(names, code, metadata)
@@ -80,6 +78,8 @@ class _Build:
             if root.unit is not entry:
                 loader.load_top(root.unit)
         if entry:
+            for linked in loader.linked(entry)[0] if entry.module and entry.module.props.get("links") else ():
+                loader.load_top(linked)
             loader.load_top(entry)
         loader.load_extensions()
         self._frame("post-processor", plan.post, roots)
@@ -93,7 +93,7 @@ class _Build:
     def _frame(self, label: str, text: str, roots: list[Root]) -> Unit | None:
         if not text.strip():
             return None
-        unit = defines.generated_unit(self.resolver, label, text)
+        unit = self.loader.generated(label, text)
         unit.links.update({root.name: root for root in roots if root.name not in unit.sites})
         self.loader.load_top(unit)
         self._frames.append(unit)
@@ -107,7 +107,7 @@ class _Build:
         functions = [each for each in binders if isinstance(each, Statement) and _defines_function(each, origin)]
         if not functions:
             raise UsageError(f"{root.name} is not a function, so it cannot be run", "Name a function or a module.")
-        unit = defines.generated_unit(self.resolver, "command line", command_line(functions[-1], root.name))
+        unit = self.loader.generated("command line", command_line(functions[-1], root.name))
         unit.links[root.name] = root
         self.loader.load_top(unit)
 
@@ -119,22 +119,12 @@ class _Build:
     def _layout(self) -> Layout:
         """The order of the script, with the helpers that it turns out to need."""
         layout = Layout(self.selection)
-        needs = {
-            "_Module": bool(self.selection.members),
-            "_run_once": bool(layout.deferred),
-            "_import_star": self._hides_stars(layout),
-        }
-        if not any(needs.values()):
+        if layout.deferred:
+            self.selection.helper("_run_once")
+        if self._hides_stars(layout):
+            self.selection.helper("_import_star")
+        if not self.selection.helpers:
             return layout
-        support = defines.generated_unit(
-            self.resolver, "support", Path(__file__).with_name("support.py").read_text("utf-8")
-        )
-        support.whole = False
-        self.loader.load_first(support)
-        for name in filter(needs.__getitem__, needs):
-            self.helpers[name] = self.selection.need_value(
-                self.resolver.symbol(support, name), None, "is needed by the script"
-            )
         self.selection.run()
         return Layout(self.selection)
 

@@ -6,16 +6,6 @@ from collections.abc import Sequence
 from jodpy.errors import Refusal, UsageError
 from jodpy.link.graph import Statement, Symbol, Unit
 from jodpy.link.resolve import Resolver
-from jodpy.source.module import LOOSE, Source
-from jodpy.store.modules import Module
-
-
-def generated_unit(resolver: Resolver, label: str, text: str) -> Unit:
-    """A unit for code that is in no dictionary. All its statements go into the script."""
-    loader = resolver.loader
-    unit = loader.unit(Module.unstored(Source(LOOSE + label, label, text.encode())))
-    unit.generated = unit.whole = True
-    return unit
 
 
 def apply_header(resolver: Resolver, header: Unit, skip: Sequence[tuple[Unit, str]]) -> None:
@@ -47,7 +37,7 @@ def apply_defines(resolver: Resolver, defines: Sequence[str]) -> dict[str, Symbo
             )
             raise UsageError(cause, "`jod ls --kind noun` lists the stored nouns.")
         stored = [statement for statement, _ in nouns[0].sites[name]]
-        unit = generated_unit(resolver, "--define", f"{name} = {_value(value, stored[0], given)}  # set by --define\n")
+        unit = resolver.loader.generated("--define", f"{name} = {_value(value, stored[0], given)}  # set by --define\n")
         resolver.loader.load_first(unit)
         symbols[given] = resolver.replacements[nouns[0], name] = resolver.own_symbol(unit, name)
     return symbols

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from jodpy.link import libraries
-from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit
+from jodpy.link.graph import Binding, Outside, Statement, Unit
 from jodpy.link.imports import ImportWriter, joined_imports, outside_import
 from jodpy.link.naming import Names
 from jodpy.link.rewrite import Rewriter
@@ -34,11 +34,11 @@ class Chunk(NamedTuple):
 
 
 class Emitter:
-    def __init__(self, names: Names, helpers: Mapping[str, Symbol]) -> None:
+    def __init__(self, names: Names) -> None:
         self.names, self.layout, self.selection, self.resolver = names, names.layout, names.selection, names.resolver
-        self.helpers = helpers
+        self.helpers = self.selection.helpers
         self.lazy_annotations = self._all_annotations_are_lazy()
-        self.imports = ImportWriter(names, helpers.get("_import_star"))
+        self.imports = ImportWriter(names, self.helpers.get("_import_star"))
         self.rewriter = Rewriter(names, self.imports, quote_annotations=not self.lazy_annotations)
         self._hoisted: dict[str, str] = {}  # import line, and the comment that came with it
         self._sure: set[str] = set()
@@ -54,7 +54,7 @@ class Emitter:
         support = {symbol.unit for symbol in self.helpers.values()}
         early = [each for each in self.layout.sequence if isinstance(each, Statement) and each.unit in support]
         self._maybe.update(self._bound_at_any_time())
-        body = [*self._statements(early), *self._preamble(), *self._deferred()]
+        body = [*self._statements(early), *self._preamble(), *self._deferred(), *self._importable()]
         body += self._statements([each for each in self.layout.sequence if each not in early])
         return [*self._import_block(), *body]
 
@@ -101,16 +101,10 @@ class Emitter:
                 lines.append(f"{spelling} = {symbol.constant}")
                 self._sure.add(spelling)
         for namespace, members in self.selection.members.items():
-            spellings = {
-                name: names.of(each)
-                for name, each in members.items()
-                if not (merger.is_ambient(each) and name != "__file__")
-            }
+            spellings = {name: names.of(each) for name, each in members.items() if not merger.is_ambient(each)}
             arguments = f"{json.dumps(namespace.unit.name)}, {_dictionary(spellings)}"
             lines.append(f"{names.of(namespace)} = {names.of(self.helpers['_Module'])}({arguments})")
             self._sure.add(names.of(namespace))
-        for name, unit in self.selection.dynamics.registered.items():
-            lines.append(f'__import__("sys").modules[{json.dumps(name)}] = {names.of(unit.namespace)}')
         if lines:
             yield Chunk("\n".join(lines), 2)
 
@@ -125,6 +119,14 @@ class Emitter:
             heading = [f"@{self.names.of(self.helpers['_run_once'])}", f"def {self.imports.loaders[unit]}():"]
             yield Chunk("\n".join([*heading, f'    """Runs {unit.label} when it is first imported."""', *declared]), 2)
             yield from (chunk._replace(text=indented(chunk.text), gap=1) for chunk in body)
+
+    def _importable(self) -> Iterator[Chunk]:
+        lines = []
+        for name, units in self.selection.dynamics.importable.items():
+            values = [self.names.of(units[-1].namespace), *filter(None, map(self.imports.loaders.get, units))]
+            lines.append(f"{self.names.of(self.helpers['_IMPORTABLE'])}[{json.dumps(name)}] = [{', '.join(values)}]")
+        if lines:
+            yield Chunk("\n".join(lines), 2)
 
     def _other_bound_names(self, statement: Statement) -> list[str]:
         """Names that would become locals of a deferred module: borrowed ones, and those in dead code."""
@@ -149,6 +151,7 @@ class Emitter:
                     line for unit in list(exports) if 0 < unit.finished <= step.finished for line in exports.pop(unit)
                 ]
                 self._sure.update(line.partition(" ")[0] for line in lines)
+                lines[:0] = [f"{self.imports.loaders[step]}()"] if step in self.imports.loaders else []
                 yield from [Chunk("\n".join(lines), 2)] if lines else ()
                 continue
             for chunk in self._statement(step, previous):

@@ -58,7 +58,8 @@ class Finder:
         self, path: DictionaryPath, externals: Sequence[str], unstored: Sequence[Module], note: Callable[[str], None]
     ) -> None:
         self._path, self._externals, self._note = path, externals, note
-        self._unstored = {module.name: module for module in unstored}
+        # A packed job's entry point is named after its file, and must not hide a module of that name.
+        self._unstored = {module.name: module for module in unstored if not module.props.get("copy")}
         self.own = Shelf([each for each in path.dictionaries if not each.shipped], self._unstored, False)
         self.shipped = Shelf(path.dictionaries, {}, True)
         self._files = Shelf([], self._unstored, False)
@@ -80,8 +81,10 @@ class Finder:
             return home, dotted
         if top in sys.stdlib_module_names:
             return None
-        if home.shipped:
-            return (home, dotted) if _supplies(home, dotted, name) else None
+        if home.shipped and _supplies(home, dotted, name):
+            return home, dotted
+        if home.shipped and importer.dictionary:
+            return None
         for folder in self._script_folders(importer):
             if home.module(f"{folder}.{top}"):
                 return home, f"{folder}.{dotted}"
@@ -113,7 +116,12 @@ class Finder:
         shelf = next((each for each in shelves if _supplies(each, dotted, name)), None)
         if shelf is None:
             return None
-        if (module := shelf.module(dotted)) and module.dictionary and not importer.name.startswith(LOOSE):
+        if (
+            (module := shelf.module(dotted))
+            and module.dictionary
+            and importer.dictionary
+            and not importer.name.startswith(LOOSE)
+        ):
             self._note(
                 f"{importer.name} imports {dotted} from dictionary {module.dictionary.name}"
                 f" (`--external {dotted.partition('.')[0]}` keeps it an import)"

@@ -222,6 +222,7 @@ class Use(NamedTuple):
     symbol: Symbol
     links: int
     via: tuple[Symbol, ...] = ()  # the module names that it goes through
+    suffix: str | None = None  # set where the linker puts `symbol` in place of reflection: what follows it
 
     @property
     def span(self) -> tuple[int, int]:

@@ -37,7 +37,9 @@ IMPORTED_FOR_EFFECT = frozenset({"readline", "rlcompleter", "this"})
 
 
 def is_standard(module: str) -> bool:
-    return module.partition(".")[0] in sys.stdlib_module_names
+    """Whether it is in the standard library of some supported Python."""
+    top = module.partition(".")[0]
+    return top in sys.stdlib_module_names or top in _NOT_EVERYWHERE
 
 
 def always_imports(module: str) -> bool:

@@ -1,12 +1,13 @@
 """Follows imports as Python would, and puts every statement on one clock."""
 
+import builtins
 from collections.abc import Iterator, Sequence
 
 from jodpy.errors import JodError, Refusal
 from jodpy.link.finder import Finder, Shelf
 from jodpy.link.graph import Statement, Unit
 from jodpy.source.model import LATE, LOCAL, NESTED, WEAK, Import
-from jodpy.source.module import LOOSE
+from jodpy.source.module import LOOSE, Source
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
 
@@ -36,6 +37,12 @@ class Loader:
         if self.entry and self.entry.module is module:
             return self.entry
         return self._unit(self.finder.shelf_of(module), module.name, module)
+
+    def generated(self, label: str, text: str) -> Unit:
+        """A unit for code that is in no dictionary. All its statements go into the script."""
+        unit = self.unit(Module.unstored(Source(LOOSE + label, label, text.encode())))
+        unit.generated = unit.whole = True
+        return unit
 
     def enter(self, module: Module) -> Unit:
         self.entry = Unit(module.name, module, is_entry=True)
@@ -171,12 +178,10 @@ class Loader:
         return self._linked[unit]
 
     def _link(self, unit: Unit, name: str) -> tuple[Unit, str] | None:
-        import builtins
-
         assert unit.module
         if known := unit.module.props.get("links", {}).get(name):
             word = self.path.word(known)
-        elif hasattr(builtins, name) or name.startswith("__"):
+        elif hasattr(builtins, name) or name.startswith("__") or not unit.is_loose:
             return None
         else:
             try:

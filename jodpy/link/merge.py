@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Namespace, Outside, Statement, Symbol, statement_of
 from jodpy.link.order import Layout
-from jodpy.source.model import DELETE, LATE, LOCAL, NESTED, READ, STORE
+from jodpy.source.model import DELETE, GUARDED, LATE, LOCAL, NESTED, OPTIONAL, READ, STORE, SUPPLIED
 
 
 class Merger:
@@ -21,6 +21,11 @@ class Merger:
             for use in every_use
             if use.rest and use.ref.flags & (STORE | DELETE) and self.selection.dynamics.outside_name(use)
         }
+        # Those that code may look for, and so notice if a conditional import had bound them anyway.
+        self._probed = {use.symbol for use in every_use if use.ref.flags & GUARDED and not use.ref.flags & SUPPLIED}
+        self._probed.update(each for members in self.selection.members.values() for each in members.values())
+        optional = [each for each in self.selection.kept if isinstance(each, Binding) and each.found.flags & OPTIONAL]
+        self._probed.update(each for each in map(self.resolver.target, optional) if isinstance(each, Symbol))
         self._stored = {use.symbol for use in every_use if not use.rest and use.ref.flags & (STORE | DELETE)}
 
     def canonical(self, symbol: Symbol) -> Symbol:
@@ -117,7 +122,9 @@ class Merger:
     def _is_alias(self, binding: Binding, target: Symbol) -> bool:
         """Whether the copy that `from m import x` takes can never differ from `m.x`."""
         symbol, found = binding.symbol, binding.found
-        if not (found.flags & LOCAL if symbol.home else not found.flags & NESTED):
+        if symbol.home and not found.flags & LOCAL:
+            return False
+        if not symbol.home and found.flags & NESTED and symbol in self._probed:
             return False
         if not target.is_defined or not self.is_fixed(target) or self.resolver.module_of(target):
             return False

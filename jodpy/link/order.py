@@ -23,6 +23,7 @@ class Layout:
         self.deferred: dict[Unit, list[Statement]] = {}
         self.sequence: list[Statement | Unit] = []  # a unit marks the end of an import of a root
         wanted = {unit for unit in occupied if unit.conditional and not self._is_inert(unit)}
+        wanted |= self._imported_by_name() & occupied
         while True:
             self._arrange(self._with_importers(wanted))
             if not (early := self._too_early()):
@@ -35,6 +36,19 @@ class Layout:
             yield from statement.loads[found]
         if statement in self.content and (effects := self.selection.rehearsal.effects.get(statement)):
             yield from effects.imports
+
+    def _imported_by_name(self) -> set[Unit]:
+        """The modules that `import_module` may be the first to run. Nothing says when, so they are deferred."""
+        effects = self.selection.rehearsal.effects
+        times = [each.time for each in self.content if each in effects and effects[each].imports_by_name]
+        pending = [unit for units in self.selection.dynamics.importable.values() for unit in units]
+        found: set[Unit] = set()
+        for unit in pending:
+            if unit not in found and (unit.conditional or (times and unit.began > min(times))):
+                unit.conditional = True
+                found.add(unit)
+                pending += [each for statement in unit.statements for each in self.loads(statement)]
+        return found
 
     def _is_inert(self, unit: Unit) -> bool:
         """Whether its kept statements cannot fail, do nothing, and give the same at any time."""

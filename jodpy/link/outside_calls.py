@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -92,6 +93,8 @@ class OutsideCalls:
                 ("functools", "cached_property", self._descriptor),
                 ("functools", "partial partialmethod", self._partial),
                 ("functools", "cache lru_cache", self._cache),
+                ("importlib", "import_module", self._import),
+                ("builtins", "__import__", self._import),
                 ("sqlite3", "connect", self._connect),
                 ("duckdb", "connect", self._connect),
             )
@@ -387,6 +390,16 @@ class OutsideCalls:
         reads = not set(str(mode)) & set("wax+")
         self.heap.event(INPUT if reads else WRITE)
         return {self._foreign(label if reads else "io.FileIO", call, set())}
+
+    def _import(self, label: str, call: Call) -> Values:
+        if not isinstance(call.node, ast.Call):
+            self.heap.event(LOST_TRACK)
+            return {LOST}
+        known = self.objects.rehearsal.import_by_name(call.frame.statement, call.node)
+        if known and (label != "builtins.__import__" or "." not in (call.text(0) or ".")):
+            return known
+        self.heap.event(CONFIG if call.discarded else UNKNOWN)
+        return {self.heap.made((call.node, call.frame), lambda effects: Foreign(effects, label, shared=True))}
 
     def _connect(self, label: str, call: Call) -> Values:
         if call.text(0) == ":memory:" or not call.everything():

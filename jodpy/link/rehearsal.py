@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator
 
 from jodpy.link import libraries
+from jodpy.link.computed_imports import guess_modules, named_import
 from jodpy.link.evaluate import Evaluator
 from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit, statement_of
 from jodpy.link.heap import LOST_TRACK, Heap, Run, TooLong
@@ -130,6 +131,27 @@ class Rehearsal:
         for each in sorted(early, key=lambda each: each.time):
             if each.part.active:
                 self._rehearse(each)
+
+    def import_by_name(self, statement: Statement, node: ast.Call) -> Values:
+        """Rehearse a call of `import_module`. Returns the module, if its name is written out."""
+        heap, run = self.heap, self.heap.run
+        run.effects.imports_by_name = True
+        guess = guess_modules(self.loader, statement.unit, [*node.args, *(each.value for each in node.keywords)])
+        if guess.exact and not guess.stored:
+            heap.event(libraries.UNKNOWN)
+            return {heap.library(guess.exact)}
+        if guess.exact:
+            self.run_import(statement, named_import(guess.exact))
+            return {heap.module(statement.loads[named_import(guess.exact)][-1])}
+        # With no clue in the call itself, go by whether the code around it names a module that has yet to run.
+        texts = [each.unit.text for each in (run.statement, *run.stack)]
+        waiting = set(guess.stored) - {unit.name for unit in self.loader.loaded if self._has_begun(unit)}
+        named = any(
+            f"{name.rpartition('.')[2]}{quote}" in text for name in waiting for quote in "'\"" for text in texts
+        )
+        if waiting and (guess.has_clue or named or libraries.INPUT in run.effects.roles):
+            heap.event(libraries.CONFIG)
+        return set()
 
     def _has_begun(self, unit: Unit) -> bool:
         current = self.loader.statements[self._next - 1]

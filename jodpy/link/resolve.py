@@ -177,7 +177,7 @@ class Resolver:
             self._modules[symbol] = None  # also the answer in a cycle
             bindings = [each for each in symbol.binders if isinstance(each, Binding)]
             others = [each for each in symbol.binders if isinstance(each, Statement) and each.part.kind != "delete"]
-            if not symbol.is_defined and not symbol.home:
+            if not (bindings or others or symbol.late_binders or symbol.home):
                 del self._modules[symbol]  # a package's submodule becomes its global, maybe later
                 return symbol.unit.children.get(symbol.name)
             fixed = not symbol.home or all(each.found.flags & LOCAL for each in bindings)

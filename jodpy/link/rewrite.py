@@ -33,15 +33,15 @@ class Rewriter:
         return [*self._else_branch(statement), *edits, *self._import_statements(statement), *definitions]
 
     def _references(self, statement: Statement, borrowed: set[int]) -> Iterator[Edit]:
-        names, text = self.names, statement.unit.text
+        names = self.names
         for use in self.selection.uses[statement]:
             start, end = use.span
             if names.is_inlined(use):
                 yield Edit(start, end, use.symbol.constant or "")
             elif start not in borrowed and (names.has(use.symbol) or not use.ref.flags & (WEAK | LAZY)):
                 spelling = names.of(use.symbol)
-                if spelling != text[start:end] and (use.links > 1 or spelling != use.ref.chain[0]):
-                    yield Edit(start, end, spelling)
+                if use.links > 1 or spelling != use.ref.chain[0]:
+                    yield Edit(start, end, spelling + (use.suffix or ""))
 
     @staticmethod
     def _debug_labels(statement: Statement, edits: list[Edit]) -> Iterator[Edit]:

@@ -3,6 +3,8 @@
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.link import bodies, libraries
@@ -54,6 +56,7 @@ class Selection:
         self.rebound: set[Symbol] = set()  # by a function, or from another module
         self.writable: set[Unit] = set()  # code may rebind any of their globals
         self.quiet: dict[Unit, Body] = {}  # scripts whose job is not run
+        self.helpers: dict[str, Symbol] = {}
         self._pending: deque[Node] = deque()
         self.live: dict[Unit, None] = {}
         self._entering: list[Unit] = []
@@ -114,15 +117,31 @@ class Selection:
         """Keep a module's namespace object, with these members or with all."""
         namespace = unit.namespace
         self.keep(namespace, parent, "uses as an object the module")
+        self.helper("_Module")
         members = self.members.setdefault(namespace, {})
         if names is None and namespace not in self._needed_whole:
             self._needed_whole.add(namespace)
-            self.dynamics.check_listable(unit, parent)
+            self.dynamics.check_listable(unit)
             names = self.resolver.names_of(unit)
         for name in (*(names or ()), *({"__getattr__"} & unit.sites.keys())):
             if name not in members:
                 members[name] = namespace  # until it is known, which ends a cycle
                 members[name] = self.need_value(self.resolver.member(unit, name), namespace, "offers")
+
+    def helper(self, name: str) -> Symbol:
+        """Keep one of the linker's own helpers, from support.py."""
+        if name not in self.helpers:
+            self.helpers[name] = self.resolver.symbol(self._support, name)
+            self._enter([self._support])
+            self.need(self.helpers[name], None, "is needed by the script")
+        return self.helpers[name]
+
+    @cached_property
+    def _support(self) -> Unit:
+        unit = self.loader.generated("support", Path(__file__).with_name("support.py").read_text("utf-8"))
+        unit.whole = False
+        self.loader.load_first(unit)
+        return unit
 
     def pin(self, symbol: Symbol, statement: Statement) -> None:
         self.pinned.setdefault(symbol, statement)
@@ -166,7 +185,8 @@ class Selection:
         for module_name in use.via:
             self.need(module_name, statement, "uses")
         if isinstance(symbol, Namespace):
-            self.dynamics.module_as_value(use)
+            if not use.suffix:
+                self.dynamics.module_as_value(use)
             return
         if flags & PINNED:
             self.pin(symbol, statement)
@@ -199,7 +219,6 @@ class Selection:
         if statement.part.kind != "import":
             self.keep(statement, binding, "is imported in")
         self.run_modules(statement.loads[binding.found])
-        self.dynamics.examine_import(binding, target)
         if isinstance(target, Outside):
             self._wanted(target.top, binding)
         elif isinstance(target, Symbol) and not target.is_defined and "__getattr__" in target.unit.sites:
@@ -478,6 +497,7 @@ class Selection:
 
     def _settle(self) -> bool:
         statements = [each for each in self.kept if isinstance(each, Statement)]
+        self.dynamics.allow_generated_names()
         self._keep_superseded([each for each in statements if each.part.active])
         occupied = {statement_of(each).unit for each in self.kept if not isinstance(each, Symbol)}
         for site in self._sites:

@@ -2,37 +2,79 @@
 
 import functools
 import importlib
+import importlib.util
 import threading
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, MutableMapping
+from typing import Any
+
+
+class _Names(MutableMapping[str, Any]):
+    """A module's globals, which live among this script's, some under other spellings."""
+
+    def __init__(self, module: str, spellings: dict[str, str]) -> None:
+        self.module, self.spellings = module, spellings
+
+    def __getitem__(self, name: str) -> Any:
+        if self.spellings.get(name) not in globals():
+            raise KeyError(name)
+        return globals()[self.spellings[name]]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        globals()[self.spellings.setdefault(name, f"{self.module}.{name}")] = value
+
+    def __delitem__(self, name: str) -> None:
+        del globals()[self.spellings[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([name for name, spelling in self.spellings.items() if spelling in globals()])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def copy(self) -> dict[str, Any]:
+        return dict(self)
 
 
 class _Module(types.ModuleType):
-    """A module whose names live among this script's globals."""
+    """Stands for a module that is part of this script."""
 
-    def __init__(self, name: str, names: dict[str, str]) -> None:
+    def __init__(self, name: str, spellings: dict[str, str]) -> None:
         super().__init__(name)
-        super().__setattr__("_spellings", names)
+        super().__setattr__("_names", _Names(name, spellings))
 
-    def __getattribute__(self, name: str) -> object:
-        names, values = super().__getattribute__("_spellings"), globals()
+    def __getattribute__(self, name: str) -> Any:
+        names = super().__getattribute__("_names")
         if name == "__dict__":
-            return types.MappingProxyType({each: values[names[each]] for each in names if names[each] in values})
-        if names.get(name) in values:
-            return values[names[name]]
-        if "__getattr__" in names and not name.startswith("__"):
-            return values[names["__getattr__"]](name)
+            return names
+        if name in names:
+            return names[name]
+        if "__getattr__" in names and name not in ("__name__", "__class__"):
+            return names["__getattr__"](name)
         return super().__getattribute__(name)
 
-    def __setattr__(self, name: str, value: object) -> None:
-        names = super().__getattribute__("_spellings")
-        globals()[names.setdefault(name, f"{self.__name__}.{name}")] = value
+    def __setattr__(self, name: str, value: Any) -> None:
+        self.__dict__[name] = value
 
     def __delattr__(self, name: str) -> None:
-        del globals()[super().__getattribute__("_spellings")[name]]
+        del self.__dict__[name]
 
     def __dir__(self) -> list[str]:
         return list(self.__dict__)
+
+
+# The modules of this script that code imports by name: each one's object, then what loads it.
+_IMPORTABLE: dict[str, list[Any]] = {}
+
+
+def _import_module(name: str, package: str | None = None) -> Any:
+    """`importlib.import_module`, which also finds the modules that are part of this script."""
+    if (full_name := importlib.util.resolve_name(name, package)) not in _IMPORTABLE:
+        return importlib.import_module(name, package)
+    module, *loaders = _IMPORTABLE[full_name]
+    for load in loaders:
+        load()
+    return module
 
 
 def _run_once(load: Callable[[], None]) -> Callable[[], None]:

@@ -23,6 +23,7 @@ class Effects:
         self.ran: set[Statement] = set()  # the definitions whose code it runs
         self.changed_in: set[Statement] = set()  # those that were running at a change
         self.events: set[tuple[str, frozenset[Statement]]] = set()  # a call's role, and what was running
+        self.imports_by_name = False
         self.closes = False
 
     @property
@@ -153,7 +154,8 @@ class Class(Thing):
     def lookup(self, name: str, skip_own: bool = False) -> Values:
         """The nearest definitions of `name` along each line of bases."""
         values: Values = set()
-        pending, seen = list(self.bases) if skip_own else [self], set()
+        pending: list[Thing] = list(self.bases) if skip_own else [self]
+        seen = set()
         while pending:
             each = pending.pop()
             if isinstance(each, Class) and each not in seen:

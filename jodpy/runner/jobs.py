@@ -1,8 +1,12 @@
 """Job files: a Python file, or a kind of file for which a dictionary names a runner.
 
-A manifest's `[runners.".sql"]` table names two words. `run` is a function whose first parameter
-is the file; `jod run job.sql ARGS` is `jod run RUN job.sql ARGS`. `pack` takes the file and
-returns Python source by module name, with the entry point under `__main__`, for `mls` to link.
+A manifest's `[runners.".sql"]` table names words:
+
+- `pack` takes the file and returns Python source by module name, with the entry point under
+  `__main__`, for the linker. A second parameter gets a function from any ending of a stored
+  word's name to its full name; the entry point may use a loose word so found with no import.
+- `run` is a function whose first parameter is the file: `jod run job.sql ARGS` is then
+  `jod run RUN job.sql ARGS`. Without it, the packed script is run.
 """
 
 from collections.abc import Iterator
@@ -27,8 +31,8 @@ class Runner(NamedTuple):
     pack: str
 
 
-def plan_for(path: DictionaryPath, recipe: Recipe, with_entry: bool = True) -> Plan:
-    """The plan for stored names, or for one job file."""
+def plan_for(path: DictionaryPath, recipe: Recipe, with_entry: bool = True, to_run: bool = False) -> Plan:
+    """The plan for stored names, or for one job file. Only `to_run` lets a user's own runner pack it."""
     if not recipe.names and not recipe.main:
         raise UsageError("there is nothing to build", "Name groups, words, modules or a job file, or give `--main`.")
     if len(recipe.names) != 1 or not is_job(path, recipe.names[0]):
@@ -38,7 +42,7 @@ def plan_for(path: DictionaryPath, recipe: Recipe, with_entry: bool = True) -> P
         raise UsageError(f"{name} is its own entry point", "Leave out `--main`.")
     plan = Plan(path, recipe._replace(names=()))
     with job_file(path, name) as file:
-        plan.unstored = _python_modules(file) if file.suffix in files.SUFFIXES else _packed_modules(path, file)
+        plan.unstored = _python_modules(file) if file.suffix in files.SUFFIXES else _packed_modules(path, file, to_run)
     plan.main, plan.recipe, plan.title = plan.unstored[0], recipe, file.name
     return plan
 
@@ -54,7 +58,7 @@ def is_job(path: DictionaryPath, name: str) -> bool:
 def runner_for(path: DictionaryPath, suffix: str) -> Runner | None:
     for dictionary in path.dictionaries:
         if words := dictionary.about().get("runners", {}).get(suffix.lower()):
-            return Runner(dictionary, words["run"], words.get("pack", ""))
+            return Runner(dictionary, words.get("run", ""), words.get("pack", ""))
     return None
 
 
@@ -91,23 +95,33 @@ def _python_modules(file: Path) -> list[Module]:
     return modules
 
 
-def _packed_modules(path: DictionaryPath, file: Path) -> list[Module]:
+def _packed_modules(path: DictionaryPath, file: Path, to_run: bool) -> list[Module]:
     from jodpy.runner.execute import load
 
     runner = runner_for(path, file.suffix)
     assert runner
-    if not runner.pack or not runner.dictionary.shipped:
-        # Building must never run a user's stored code.
+    if not runner.pack or not (to_run or runner.dictionary.shipped):
         raise JodError(
             f"dictionary {runner.dictionary.name} can run {file.suffix} files, but cannot build them into scripts"
         )
     script = link(Plan(path, Recipe([f"word:{runner.pack}"])), metadata=False)
+    pack, links = load(script)[script.roots[0]], dict[str, str]()
+
+    def full_name(ending: str) -> str:
+        found = path.find(ending, ["word"]).name
+        if "." not in found:
+            links[found] = found
+        return found
+
     try:
-        sources = dict(load(script)[script.roots[0]](str(file)))
+        sources = dict(pack(*(str(file), full_name)[: pack.__code__.co_argcount]))
+    except JodError:
+        raise
     except Exception as error:
         if hasattr(error, "exit_code"):
             raise JodError(str(error)) from None
         raise
-    main = Module.unstored(Source(files.module_name(file.name), file.name, sources.pop("__main__").encode()), copy=True)
+    entry = Source(files.module_name(file.name), file.name, sources.pop("__main__").encode())
+    main = Module.unstored(entry, copy=True, links=links)
     others = [Source(name, name.replace(".", "/") + ".py", text.encode()) for name, text in sources.items()]
     return [main, *map(Module.unstored, others)]

@@ -1,0 +1,94 @@
+"""Once all is selected: refuses names that nothing defines, and lookups that would see too much."""
+
+from jodpy.errors import did_you_mean
+from jodpy.link import libraries
+from jodpy.link.dynamic import DECLARE, keep_external
+from jodpy.link.graph import Binding, Missing, Namespace, Symbol, Use, statement_of
+from jodpy.link.select import Selection
+from jodpy.source.model import DELETE, GUARDED, LAZY, NESTED, OPTIONAL, READ, STORE, WEAK
+
+
+def check_complete(selection: Selection) -> None:
+    for uses in selection.uses.values():
+        for use in uses:
+            _check_use(selection, use)
+    for node in selection.kept:
+        if isinstance(node, Binding):
+            _check_import(selection, node)
+        elif isinstance(node, Symbol) and not isinstance(node, Namespace):
+            _check_submodule_clash(node)
+    for use, what in selection.dynamics.open_lookups:
+        _check_alone(selection, use, what)
+
+
+def _exists(selection: Selection, symbol: Symbol) -> bool:
+    return symbol.is_defined or symbol in selection.rebound or symbol.name in libraries.MODULE_HOOKS - {"__all__"}
+
+
+def _check_use(selection: Selection, use: Use) -> None:
+    symbol, flags = use.symbol, use.ref.flags
+    if flags & (STORE | DELETE) and not use.rest and use.links > 1 and selection.resolver.module_of(symbol):
+        raise use.refusal(f"this replaces the module that {symbol.full_name} stands for", keep_external(symbol.unit))
+    if not (flags & READ or use.rest) or flags & (GUARDED | LAZY | WEAK) or _exists(selection, symbol):
+        return
+    if use.links > 1:
+        raise use.refusal(f"{symbol.unit.name} has no {symbol.name}", _how_to_define(selection, symbol))
+    if symbol.name == "__ipython__":
+        remedy = "Write it in Python, or take it out of the notebook."
+        raise use.refusal("a magic or shell command works only in IPython", remedy)
+    if symbol.name not in libraries.BUILTINS:
+        raise use.refusal(f"{symbol.name} is used, but is defined nowhere", _how_to_define(selection, symbol))
+
+
+def _check_import(selection: Selection, binding: Binding) -> None:
+    statement, found, symbol = binding.statement, binding.found, binding.symbol
+    target = selection.resolver.target(binding)
+    if binding in selection.resolver.doubtful and (len(symbol.binders) > 1 or symbol.name in libraries.BUILTINS):
+        raise statement.refusal(
+            f"whether this binds {symbol.name} depends on an `__all__` that is computed",
+            "Import the names that are used in place of `*`.",
+        )
+    if found.flags & (OPTIONAL | GUARDED):
+        return
+    if isinstance(target, Missing) and (found.flags & NESTED or not selection.is_strict(statement.unit)):
+        raise statement.refusal(
+            f"{target.what} is imported, but is not stored",
+            f"Store it with `jod put`. If it is installed apart, use `--external {target.what.lstrip('.')}`.",
+            found.start,
+        )
+    undefined = (
+        isinstance(target, Symbol) and not _exists(selection, target) and not selection.resolver.module_of(target)
+    )
+    if isinstance(target, Symbol) and undefined and "__getattr__" not in target.unit.sites:
+        cause = f"{target.name} is imported, but {target.unit.name} does not define it"
+        raise statement.refusal(cause, _how_to_define(selection, target), found.start)
+
+
+def _how_to_define(selection: Selection, symbol: Symbol) -> str:
+    loader = selection.loader
+    if loader.child(symbol.unit, symbol.name):
+        return f"Import the submodule: `import {symbol.full_name}`."
+    elsewhere = [word.full_name for each in loader.path.dictionaries for word in each.words_ending(symbol.name)]
+    hint = f"There is {', '.join(elsewhere[:3])}. " if elsewhere else did_you_mean(symbol.name, symbol.unit.sites)
+    return f"{hint}Define or import it. If code makes it at run time, put `# jod: defines {symbol.name}` on that code."
+
+
+def _check_submodule_clash(symbol: Symbol) -> None:
+    child = None if symbol.home else symbol.unit.children.get(symbol.name)
+    if child and symbol.binders and child.finished > (last := statement_of(symbol.binders[-1])).time:
+        cause = f"importing the submodule {child.name} later replaces this {symbol.name}"
+        raise last.refusal(cause, "Rename one of the two.")
+
+
+def _check_alone(selection: Selection, use: Use, what: str) -> None:
+    """The lookup would see every name in the script, so they must all be names that it saw before."""
+    unit, resolver = use.statement.unit, selection.resolver
+    visible = {resolver.origin(resolver.symbol(unit, name)) for name in resolver.names_of(unit)}
+    for statement in selection.uses:
+        other = statement.unit
+        names = [] if other is unit or other.generated else statement.part.binds
+        if stranger := next((name for name in names if resolver.symbol(other, name) not in visible), None):
+            raise use.refusal(
+                f"{what} would also see other modules' names in the script, such as {other.label}.{stranger}",
+                f"It reaches names that cannot be told from the code. {DECLARE}",
+            )

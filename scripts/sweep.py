@@ -1,0 +1,165 @@
+"""Builds every public word of the standard library and of published packages, and loads each script.
+
+    python scripts/sweep.py [--sample N] [--verbose] [stdlib | REQUIREMENT:MODULE ...]
+
+A script is *right* if it loads where its package cannot be imported, and its word then looks as
+it does in the original: same type, name, signature, members and plain values. It is *wrong* if
+it fails to load or looks otherwise, and a crash of the linker counts as wrong too.
+"""
+
+import argparse
+import collections
+import contextlib
+import json
+import os
+import random
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import jodpy
+from jodpy.errors import JodError
+
+PACKAGES = """attrs==26.1.0:attr boltons==26.2.0:boltons click==8.4.0:click colorama==0.4.6:colorama
+    funcy==2.0:funcy idna==3.13:idna jinja2==3.1.6:jinja2 jmespath==1.1.0:jmespath markdown-it-py==4.4.0:markdown_it
+    more-itertools==11.2.1:more_itertools packaging==26.3:packaging petl==1.7.17:petl pyparsing==3.3.2:pyparsing
+    python-dateutil==2.9.0.post0:dateutil schema==0.7.7:schema sortedcontainers==2.4.0:sortedcontainers
+    sqlparse==0.5.3:sqlparse tabulate==0.10.0:tabulate tomlkit==0.15.3:tomlkit toolz==1.2.0:toolz""".split()
+CACHE = Path(tempfile.gettempdir(), f"jodpy-sweep-{sys.implementation.cache_tag}")
+# Tests, programs that open windows or browsers, and data.
+LEFT_OUT = re.compile(
+    r"(^|\.)(_.*|tests?|idlelib|turtle(demo)?|tkinter|antigravity|this|lib2to3|ensurepip|encodings|pydoc_data|config_.*)"
+    r"(\.|$)"
+)
+
+# Run with a module's name and some of its names, to print what each looks like.
+DESCRIBE = """
+import importlib, inspect, json, re, sys, types
+def plain(value, depth=0):
+    if isinstance(value, (str, bytes, int, float, type(None), re.Pattern)):
+        return repr(value)
+    if depth < 3 and type(value) in (list, tuple, set, frozenset, dict):
+        items = [plain(each, depth + 1) for each in (value.items() if type(value) is dict else value)]
+        return sorted(items, key=str) if isinstance(value, (set, frozenset)) else items
+    return "module" if isinstance(value, types.ModuleType) else type(value).__name__
+def describe(value):
+    if isinstance(value, types.ModuleType):
+        return "module"
+    facts = [plain(value), str(getattr(value, "__name__", ""))]
+    if isinstance(value, types.FunctionType):
+        facts += [value.__code__.co_varnames[: value.__code__.co_argcount], plain(value.__defaults__)]
+    if isinstance(value, type):
+        facts.append([each.__name__ for each in value.__mro__])
+    members = vars(value) if hasattr(value, "__dict__") else {}
+    return facts + sorted([name, plain(each, 1)] for name, each in members.items() if not name.startswith("_"))
+report, sys.stdout = sys.stdout, sys.stderr
+sys.path[:0] = json.loads(sys.argv[1])
+module = importlib.import_module(sys.argv[2])
+json.dump({name: describe(getattr(module, name)) for name in sys.argv[3:] if hasattr(module, name)}, report)
+"""
+
+
+def describe(folders: list[Path], module: str, names: list[str], cwd: Path) -> dict | str:
+    """What the names look like, or the last line of the error."""
+    command = [sys.executable, "-B", "-S", "-s", "-P", "-c", DESCRIBE, json.dumps(list(map(str, folders))), module]
+    environment = {"PYTHONHASHSEED": "0", "PATH": os.environ["PATH"]}
+    done = subprocess.run([*command, *names], capture_output=True, text=True, timeout=120, cwd=cwd, env=environment)
+    return (done.stderr.strip().splitlines() or ["failed"])[-1] if done.returncode else json.loads(done.stdout)
+
+
+def fetch(spec: str) -> tuple[Path, Path]:
+    """The package, and a folder that holds only its dependencies."""
+    requirement, module = spec.split(":")
+    folder = CACHE / requirement
+    if not (folder / "src").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        install = [sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--target", folder / "lib"]
+        subprocess.run([*install, requirement], check=True, capture_output=True)
+        (folder / "src").mkdir()
+        for path in [*folder.glob(f"lib/{module}"), *folder.glob(f"lib/{module}.py")]:
+            path.rename(folder / "src" / path.name)
+    return next((folder / "src").iterdir()), folder / "lib"
+
+
+def try_module(module: str, names: list[str], original: list[Path], outside: list[Path]) -> list[tuple[str, str, str, int]]:
+    """For each word: its name, the outcome, the reason and the size of its script."""
+    results = []
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        first, second = (describe(original, module, names, folder) for _ in range(2))
+        for name in first if isinstance(first, dict) else ():
+            try:
+                text = jodpy.mls(f"word:{module}.{name}").text
+            except JodError as error:
+                results.append((f"{module}.{name}", "refused", f"{error.place}: {error.cause}", 0))
+                continue
+            except Exception as error:
+                results.append((f"{module}.{name}", "wrong", f"the linker crashed: {error!r}", 0))
+                continue
+            (folder / "built.py").write_text(text, encoding="utf-8")
+            built = describe([folder, *outside], "built", [name], folder)
+            steady = isinstance(second, dict) and first[name] == second[name]
+            fault = built if isinstance(built, str) else difference(first[name], built.get(name)) if steady else ""
+            results.append((f"{module}.{name}", "wrong" if fault else "right", fault, len(text.encode())))
+    return results
+
+
+def difference(expected: object, found: object) -> str:
+    if isinstance(expected, list) and isinstance(found, list) and expected != found:
+        expected, found = [each for each in expected if each not in found], [each for each in found if each not in expected]
+        return f"{str(expected)[:150]} became {str(found)[:150]}"
+    return "" if expected == found else f"{expected} became {found}"
+
+
+def sweep(spec: str, sample: int, verbose: bool) -> collections.Counter:
+    if spec == "stdlib":
+        source, original, outside = Path(sysconfig.get_path("stdlib")), [], []
+        paths = [each for each in source.iterdir() if each.suffix == ".py" or (each / "__init__.py").exists()]
+        paths = [each for each in paths if each.stem.startswith("_") or not LEFT_OUT.search(each.stem)]
+    else:
+        package, libraries = fetch(spec)
+        paths, original, outside = [package], [package.parent, libraries], [libraries]
+    jodpy.put(*paths, skip_bad=True)
+    words = [row.name for row in jodpy.ls() if row.kind != "test" and not LEFT_OUT.search(row.name)]
+    by_module = collections.defaultdict(list)
+    for word in sorted(random.Random(0).sample(words, min(sample or len(words), len(words)))):
+        by_module[word.rpartition(".")[0]].append(word.rpartition(".")[2])
+    with ProcessPoolExecutor() as pool:
+        jobs = [pool.submit(try_module, module, names, original, outside) for module, names in by_module.items()]
+        results = [each for job in jobs for each in job.result()]
+    counts = collections.Counter(outcome for _, outcome, _, _ in results)
+    median = statistics.median([size for *_, size in results if size] or [0])
+    print(f"| {spec.split(':')[0]} | {counts['right']} | {counts['refused']} | {counts['wrong']} | {median:,.0f} |", flush=True)
+    reasons = collections.defaultdict(list)
+    for word, outcome, reason, _ in results:
+        if outcome == "wrong" or (verbose and outcome == "refused"):
+            reasons[outcome, reason].append(word)
+    for (outcome, reason), words in reasons.items():
+        print(f"  {outcome} {len(words)}, as {words[0]}: {reason}", file=sys.stderr)
+    return counts
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("specs", nargs="*", default=["stdlib", *PACKAGES])
+    parser.add_argument("--sample", type=int, default=0, help="at most this many words of each")
+    parser.add_argument("--verbose", action="store_true", help="list the refusals too")
+    options = parser.parse_args()
+    totals = collections.Counter()
+    print("| code | right | refused | wrong | median bytes |\n|---|---:|---:|---:|---:|")
+    for spec in options.specs:
+        with tempfile.TemporaryDirectory() as home, contextlib.chdir(home):
+            os.environ["JOD_HOME"] = home
+            totals += sweep(spec, options.sample, options.verbose)
+    print(f"| all | {totals['right']} | {totals['refused']} | {totals['wrong']} | |")
+    return int(totals["wrong"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
