@@ -8,7 +8,7 @@ from jodpy.errors import BadSource, JodError, UsageError
 from jodpy.source import files
 from jodpy.source.files import SourceFile
 from jodpy.store.path import DictionaryPath
-from jodpy.store.putting import FilePut, Progress, Stored, put_loose, put_module_text
+from jodpy.store.putting import FilePut, Progress, Stored, put_loose, put_module_text, put_text
 
 _FAULTS_SHOWN = 10
 
@@ -37,7 +37,8 @@ def put(
         raise UsageError("put takes either paths or text", "Name files or folders, or `-` alone for standard input.")
     if text is not None:
         return _put_text(text.encode() if isinstance(text, str) else text, as_name, replace)
-    given, follow = _source_files([Path(each) for each in paths])
+    texts = [file for each in paths if (file := Path(each)).is_file() and not files.is_python(file)]
+    given, follow = _source_files([Path(each) for each in paths if Path(each) not in texts])
     if as_name and (len(paths) > 1 or Path(paths[0]).is_dir()):
         raise UsageError("--as names one file", "Put that file by itself.")
     command = " ".join(["put", *(Path(each).absolute().name for each in paths)]).encode(errors="replace").decode()
@@ -48,6 +49,9 @@ def put(
         if faults and not skip_bad:
             raise _refusal(faults, len(given) > 1)
         stored = putting.store()
+        for file in texts:
+            name = file.name if file.is_absolute() or ".." in file.parts else file.as_posix()
+            stored.append(put_text(change, as_name or name, file.read_bytes()))
     skipped = [f"skipped {fault.place}: {fault.cause}" for fault in faults]
     return PutReport(path.first.name, change.revision, stored, skipped + putting.notes)
 

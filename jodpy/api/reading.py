@@ -50,7 +50,7 @@ def _sources(path: DictionaryPath, found: Found) -> list[str]:
         return [source for name in group.words for source in _sources(path, _member(path, found, name))]
     entry = found.dictionary.entry(found.kind, found.name)
     assert entry
-    return [entry.source.text()]
+    return [entry.data.decode(errors="replace") if found.kind == "text" else entry.source.text()]
 
 
 def _member(path: DictionaryPath, group: Found, name: str) -> Found:

@@ -2,13 +2,15 @@
 
 import ast
 import json
+import os
 import re
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 from jodpy.errors import BadSource
 from jodpy.source.comments import CELL_MARK
-from jodpy.source.text import line_of
+from jodpy.source.text import line_of, parse
 
 # The name that stands in for a magic or shell command. Nothing defines it, so a build that
 # needs such a line is refused, and is not quietly left without it.
@@ -21,16 +23,32 @@ _SESSION_ONLY = re.compile(
 )
 _TIMED_LINE = re.compile(r"%time\s+(?P<code>.+)")
 _PYTHON_CELL = re.compile(r"%%(time|capture|prun|jod)\b")
+_MAGIC_CALL = re.compile(rf"""(?P<before>.*?){MAGIC}\((?P<literal>'.*'|".*")\)""")
+_NEWLINE = re.compile(r"\r\n?|\n")
 
 
 def strip(data: bytes, place: str) -> bytes:
     """A notebook with only the sources of this one's code cells."""
-    cells: list[dict[str, object]] = [
-        {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": [], "source": source.splitlines(True)}
-        for source in code_cells(data, place)
-    ]
-    notebook = {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
-    return (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
+    return _notebook(code_cells(data, place))
+
+
+def _notebook(sources: Iterable[str]) -> bytes:
+    cells = [_code_cell(source) for source in sources]
+    return _serialised({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}, 1)
+
+
+def _code_cell(source: str) -> dict[str, object]:
+    return {
+        "cell_type": "code",
+        "execution_count": None,
+        "metadata": {},
+        "outputs": [],
+        "source": source.splitlines(True),
+    }
+
+
+def _serialised(notebook: object, indent: int | str | None) -> bytes:
+    return (json.dumps(notebook, indent=indent, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
 
 
 def code_cells(data: bytes, place: str) -> list[str]:
@@ -62,7 +80,7 @@ def cell_place(text: str, line: int) -> str:
 
 def as_python(cell: str) -> str:
     """A cell with each line of IPython's own syntax replaced by a line of Python."""
-    lines = re.split(r"\r\n?|\n", cell)
+    lines = _NEWLINE.split(cell)
     first = next((number for number, line in enumerate(lines) if line.strip()), 0)
     if _PYTHON_CELL.match(lines[first]):
         lines[first] = f"# {lines[first]}"
@@ -91,3 +109,94 @@ def _bad_line(lines: list[str]) -> int | None:
     except (ValueError, RecursionError, MemoryError):
         pass  # reported when the whole text is parsed
     return None
+
+
+def with_text(data: bytes, text: str) -> bytes:
+    """The stored notebook `data`, changed so that its joined text is `text`, with its magics put back."""
+    cells = code_cells(data, "the notebook")
+    above, *bodies = _cell_texts(text, len(cells))
+    edited = [above.strip("\n")] if above.strip() else []
+    for cell, body in zip(cells, bodies, strict=True):
+        edited += _edited_cells(cell, body)
+    result = _notebook(edited)
+    if _code(to_text(result, "the notebook")) != _code(text):
+        raise BadSource("this change cannot be made in a notebook's cells", "Make it in Jupyter, then `jod sync`.")
+    return result
+
+
+def _cell_texts(text: str, count: int) -> list[str]:
+    """What stands above the first cell's mark, then below each. A cell whose mark is gone is empty."""
+    marks = {f"{CELL_MARK}{number}": number for number in range(1, count + 1)}
+    cells: list[list[str]] = [[] for _ in range(count + 1)]
+    current = 0
+    for line in text.split("\n"):
+        if marks.get(line, 0) > current:
+            current = marks[line]
+        else:
+            cells[current].append(line)
+    return ["\n".join(lines) for lines in cells]
+
+
+def _edited_cells(cell: str, body: str) -> list[str]:
+    """The cell whose Python is now `body`. Code that was added around a cell in another language gets its own."""
+    python, body = as_python(cell).strip("\n"), body.strip("\n")
+    if python == body:
+        return [cell]
+    if python.lstrip().startswith(f"{MAGIC}('%%") and python in body:
+        before, _, after = body.partition(python)
+        return [each for each in (before.strip("\n"), cell, after.strip("\n")) if each]
+    lines = _with_magics(_NEWLINE.split(cell), as_python(cell).split("\n"), body.split("\n"))
+    opening = cell.lstrip().partition("\n")[0]
+    if _PYTHON_CELL.match(opening) and opening in lines:  # a cell magic works only on the first line
+        lines.insert(0, lines.pop(lines.index(opening)))
+    return ["\n".join(lines)]
+
+
+def _with_magics(typed: list[str], old: list[str], new: list[str]) -> list[str]:
+    """The lines `new`, with those that stand for IPython's syntax as they were typed. `old` is `typed` as Python."""
+    from difflib import SequenceMatcher
+
+    lines = []
+    for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if tag == "equal":
+            lines += typed[start:end]
+            continue
+        same_count = end - start == new_end - new_start
+        for offset, line in enumerate(new[new_start:new_end]):
+            was = _LINE_MAGIC.fullmatch(typed[start + offset]) if same_count else None
+            if call := _MAGIC_CALL.fullmatch(line):
+                line = call["before"] + ast.literal_eval(call["literal"])
+            elif was and typed[start + offset] != old[start + offset] and _TIMED_LINE.fullmatch(was["magic"]):
+                kept = re.match(r"\s*([\w., ]+=\s*)?" if was["target"] else r"\s*", line)
+                assert kept
+                line = f"{kept[0]}%time {line[kept.end() :]}"
+            lines.append(line)
+    return lines
+
+
+def _code(text: str) -> str:
+    return ast.dump(parse(text, "the notebook"))
+
+
+def with_cells(original: bytes, stored: bytes, place: str) -> bytes:
+    """The notebook file `original` with the code of `stored`. Its other cells, outputs and metadata stay."""
+    from difflib import SequenceMatcher
+
+    old, new = code_cells(original, place), code_cells(stored, place)
+    notebook = json.loads(original)
+    code = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    slots = [[cell] for cell in code] + [[]]  # what stands in each code cell's place, and at the end
+    for _, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        sources = new[new_start:new_end]
+        for number in range(start, end):
+            if not sources:
+                slots[number].remove(code[number])
+            elif (source := sources.pop(0)) != old[number]:
+                code[number]["source"] = source if isinstance(code[number]["source"], str) else source.splitlines(True)
+        has_ids = notebook.get("nbformat_minor", 0) >= 5
+        slots[end][:0] = [_code_cell(each) | ({"id": os.urandom(4).hex()} if has_ids else {}) for each in sources]
+    places = iter(slots)
+    cells = [each for cell in notebook["cells"] for each in (next(places) if cell["cell_type"] == "code" else [cell])]
+    notebook["cells"] = cells + next(places)
+    layout = re.search(rb"{(\r?\n)([ \t]*)", original[:20])
+    return _serialised(notebook, layout and layout[2].decode()).replace(b"\n", layout[1] if layout else b"\n")

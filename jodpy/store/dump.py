@@ -16,11 +16,12 @@ from jodpy.store.entries import Document, Entry, Group, module_entry
 
 MANIFEST = "jod.toml"
 EXTRAS = "jod.d"
+_ABOUT = ("needs", "requires", "runners")
 
 
 def read_dump(folder: Path) -> Iterator[Entry]:
     manifest = tomllib.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-    yield Entry("about", "dictionary", b"", {key: manifest[key] for key in ("needs", "runners") if key in manifest})
+    yield Entry("about", "dictionary", b"", {key: manifest[key] for key in _ABOUT if key in manifest})
     extras = folder / EXTRAS
     for path in sorted(folder.rglob("*")):
         if path.suffix in SUFFIXES and not path.is_relative_to(extras):
@@ -29,9 +30,9 @@ def read_dump(folder: Path) -> Iterator[Entry]:
         yield Group(path.stem, **tomllib.loads(path.read_text(encoding="utf-8"))).entry()
     for path in sorted(extras.glob("docs/*/*.md")):
         yield _document(path.read_text(encoding="utf-8")).entry(path.parent.name, path.stem)
-    for path in sorted(extras.glob("texts/*")):
+    for path in sorted(extras.glob("texts/**/*")):
         if path.is_file():
-            yield Entry("text", path.name, path.read_bytes(), {})
+            yield Entry("text", path.relative_to(extras / "texts").as_posix(), path.read_bytes(), {})
 
 
 def _document(text: str) -> Document:

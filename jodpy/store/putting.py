@@ -160,6 +160,12 @@ def put_module_text(change: Change, name: str, data: bytes, replace: bool, place
     return Stored("module", name, "added" if old is None else "changed" if changed else "unchanged", len(rows.words))
 
 
+def put_text(change: Change, name: str, data: bytes) -> Stored:
+    old = change.dictionary.has("text", name)
+    changed = change.put(Entry("text", name, data, {}))
+    return Stored("text", name, "added" if not old else "changed" if changed else "unchanged", 0)
+
+
 def put_loose(path: DictionaryPath, change: Change, data: bytes, place: str) -> list[Stored]:
     """Store each word of `data` by itself."""
     from jodpy.source import loose
