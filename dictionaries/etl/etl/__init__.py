@@ -1,0 +1,1 @@
+"""Words that fetch, transform and load data, and keep account of it."""

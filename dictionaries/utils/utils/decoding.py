@@ -1,0 +1,71 @@
+"""Turns a file's bytes into text, or refuses: it never garbles."""
+
+import codecs
+import gzip
+import io
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from utils.errors import UserError, file_errors
+
+# Encodings that are taken on a guess.
+TRUSTED_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+# Encodings that are told from the trusted ones, so that they can be refused by name.
+RIVAL_ENCODINGS = ["cp1250", "cp1251", "cp932"]
+# What to do about a file whose encoding is in doubt.
+ENCODING_REMEDY = "Name its encoding with --encoding, or save it as UTF-8."
+
+
+@contextmanager
+def open_bytes(path: Path | str) -> Iterator[BinaryIO]:
+    """Open a file, gzipped or not, so that it can be read more than once. A pipe is copied first."""
+    with ExitStack() as stack:
+        with file_errors(path):
+            file: BinaryIO = stack.enter_context(open(path, "rb"))
+            if not file.seekable():
+                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(pipe, file)
+                file.seek(0)
+            gzipped = file.read(2) == b"\x1f\x8b"
+            file.seek(0)
+        yield cast(BinaryIO, stack.enter_context(gzip.open(file))) if gzipped else file
+
+
+def telling_bytes(file: BinaryIO) -> bytes:
+    """Collect the first lines that are not ASCII, so that a late accent is seen. Of UTF-16, take the start."""
+    chunk, sample = file.read(1 << 16), b""
+    if b"\0" in chunk:
+        return chunk
+    while chunk and len(sample) < 1 << 16:
+        if not (chunk := chunk + file.readline(1 << 20)).isascii():
+            sample += b"".join(line for line in chunk.splitlines(keepends=True) if not line.isascii())
+        chunk = file.read(1 << 16)
+    return sample
+
+
+def guess_encoding(file: BinaryIO, place: str) -> str:
+    """Tell whether a file is Unicode or Windows-1252, and refuse any other, naming the guess."""
+    sample = telling_bytes(file)
+    file.seek(0)
+    if not sample:
+        return "utf-8"
+    import chardet
+
+    guess = chardet.detect(sample, include_encodings=TRUSTED_ENCODINGS + RIVAL_ENCODINGS)["encoding"]
+    if guess is None:
+        raise UserError("this does not look like text", ENCODING_REMEDY, place)
+    if (name := codecs.lookup(guess).name) not in TRUSTED_ENCODINGS:
+        raise UserError(f"this is not UTF-8, and may be {name}", ENCODING_REMEDY, place)
+    return name
+
+
+def decoded(file: BinaryIO, encoding: str | None, place: str) -> io.TextIOWrapper:
+    """Read a file as text, with its line ends as they are. Without an encoding, one is guessed."""
+    try:
+        return io.TextIOWrapper(file, encoding or guess_encoding(file, place), newline="")
+    except LookupError:
+        raise UserError(f"there is no encoding {encoding!r}", "Give --encoding a name such as cp1250.") from None

@@ -1,0 +1,43 @@
+"""Errors that are meant for the person who runs a job."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class UserError(Exception):
+    """A failure that is shown as a message, with no traceback: its place, its cause and a remedy.
+
+    >>> print(UserError("the file is empty", "Export it again.", "in.csv"))
+    in.csv: the file is empty
+    Export it again.
+    """
+
+    exit_code = 1
+
+    def __init__(self, cause: str, remedy: str = "", place: str = "") -> None:
+        super().__init__(cause, remedy, place)
+        self.cause, self.remedy, self.place = cause, remedy, place
+
+    def __str__(self) -> str:
+        first = f"{self.place}: {self.cause}" if self.place else self.cause
+        return f"{first}\n{self.remedy}" if self.remedy else first
+
+
+@contextmanager
+def file_errors(path: object) -> Iterator[None]:
+    """Turn the system's complaint about a file into a UserError that names it."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise UserError(error.strerror or str(error), place=str(path)) from error
+
+
+@contextmanager
+def needs_package(requirement: str) -> Iterator[None]:
+    """Turn a failed import into a UserError that gives the install command."""
+    try:
+        yield
+    except ImportError as error:
+        raise UserError(str(error), f"Install it with: pip install '{requirement}'") from error

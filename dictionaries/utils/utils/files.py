@@ -1,0 +1,90 @@
+"""Words that write, find and identify files."""
+
+import fcntl
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from utils.errors import UserError, file_errors
+
+
+@contextmanager
+def atomic_path(target: Path | str) -> Iterator[Path]:
+    """Give an empty draft to write, which takes the target's place only if the block ends well.
+
+    Missing folders are made. An existing file keeps its permissions and, if it is a link, its place.
+    A device or a pipe is written directly.
+    """
+    target = Path(target)
+    if target.is_dir():
+        raise UserError("this is a folder", "Name the file to write.", str(target))
+    if target.exists() and not target.is_file():
+        yield target
+        return
+    final = target.resolve()
+    draft = final.with_name(f".{final.name[:40]}.{os.urandom(6).hex()}.tmp")
+    with file_errors(target):
+        final.parent.mkdir(parents=True, exist_ok=True)
+        mode = final.stat().st_mode & 0o777 if final.exists() else None
+        draft.touch(0o666 if mode is None else 0o600, exist_ok=False)
+    try:
+        yield draft
+        with file_errors(target), draft.open("rb") as written:
+            os.fsync(written.fileno())
+            if mode is not None:
+                draft.chmod(mode)
+            draft.replace(final)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(target: Path | str, content: str | bytes) -> None:
+    """Write a file so that it is either whole or as it was. Text is written as UTF-8."""
+    with atomic_path(target) as draft, file_errors(target):
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def name_matches(name: str, pattern: str) -> bool:
+    """Tell whether a file's name fits a shell pattern, in any letter case. A hidden file fits none.
+
+    >>> name_matches("SALES.ZIP", "*.zip"), name_matches("._sales.zip", "*.zip")
+    (True, False)
+    """
+    return not name.startswith(".") and fnmatchcase(name.lower(), pattern.lower())
+
+
+def matching_files(folder: Path, pattern: str = "*") -> list[Path]:
+    """List the files of a folder whose names fit a pattern, from the least to the most recently changed."""
+    with file_errors(folder):
+        found = [path for path in folder.iterdir() if name_matches(path.name, pattern) and path.is_file()]
+        return sorted(found, key=lambda path: (path.stat().st_mtime_ns, path.name))
+
+
+def newest_file(folder: Path, pattern: str = "*") -> Path:
+    """Find the most recently changed file of a folder whose name fits a pattern."""
+    if not (found := matching_files(folder, pattern)):
+        raise UserError(f"no file matches {pattern}", place=str(folder))
+    return found[-1]
+
+
+def file_checksum(path: Path) -> str:
+    """Compute the SHA-256 of a file's bytes, in hexadecimal."""
+    with file_errors(path), open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def sole_run(lock: Path) -> Iterator[None]:
+    """Hold a lock file for a block, or refuse if another process has it. A killed process leaves no stale lock."""
+    with file_errors(lock):
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        lock.touch()
+    with lock.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError("another run is at work", "Try again when it has finished.", str(lock)) from None
+        yield

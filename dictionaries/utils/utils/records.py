@@ -1,0 +1,141 @@
+"""Cuts delimited text into blocks of whole rows, and parses a block, which any process can do on its own."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import TYPE_CHECKING, NamedTuple, TextIO
+
+from utils.errors import UserError
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+# The most characters that one row may have.
+MAX_ROW_CHARS = 32_000_000
+# A field in double quotes, in which a quote is doubled.
+QUOTED_FIELD = r'"[^"]*+(?:""[^"]*+)*"(?!")'
+
+
+class Block(NamedTuple):
+    """The text of some whole rows, and the line of its file on which it starts."""
+
+    text: str
+    line: int
+
+
+class Layout(NamedTuple):
+    """How the rows of one file are written."""
+
+    place: str  # the file's name, for messages
+    delimiter: str = ","
+    quoted: bool = True  # False if a double quote is an ordinary character
+    width: int = 0
+
+    def error(self, line: int, cause: str, remedy: str = "") -> UserError:
+        return UserError(cause, remedy, f"{self.place}, line {line}")
+
+
+def count_lines(text: str) -> int:
+    r"""Count line ends as an editor does.
+
+    >>> count_lines("a\r\nb\rc\n")
+    3
+    """
+    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+
+
+def open_quote(text: str, delimiter: str, start: int = 0) -> int:
+    """Find a quote that opens a field and is never closed, or give -1. A quote within a field opens nothing.
+
+    >>> open_quote('12" Sub,"a ""b"" c",1', ","), open_quote('1,"Big Sub', ",")
+    (-1, 2)
+    """
+    within = rf"[^{re.escape(delimiter)}\r\n]"
+    closed = re.compile(rf'(?:[^"]*+(?:(?<!{within}){QUOTED_FIELD}|(?<={within})"))*').match(text, start)
+    return text.find('"', closed.end() if closed else start)
+
+
+def read_lines(file: TextIO, size: int) -> str:
+    """Read about `size` characters, up to the end of a line."""
+    return file.read(size) + file.readline(MAX_ROW_CHARS)
+
+
+def cut_blocks(file: TextIO, layout: Layout, line: int = 1, size: int = 1 << 17) -> Iterator[Block]:
+    """Read a file in blocks of about `size` characters that never end inside a quoted field."""
+    while text := read_lines(file, size):
+        opened = open_quote(text, layout.delimiter) if layout.quoted else -1
+        while 0 <= opened > len(text) - MAX_ROW_CHARS and (more := read_lines(file, len(text) - opened)):
+            text += more
+            opened = open_quote(text, layout.delimiter, opened)
+        last_row = opened if opened >= 0 else max(text.rfind("\n", 0, -2), text.rfind("\r", 0, -2))
+        if len(text) - last_row >= MAX_ROW_CHARS:
+            cause = f"a row has over {MAX_ROW_CHARS:,} characters"
+            raise layout.error(line + count_lines(text[: last_row + 1]), cause, "Is a quote never closed?")
+        if "\0" in text:
+            remedy = "The file is damaged or not text, or it needs --encoding."
+            raise layout.error(line + count_lines(text.partition("\0")[0]), "there is a NUL character", remedy)
+        yield Block(text, line)
+        line += count_lines(text)
+
+
+def split_rows(text: str, layout: Layout) -> "Reader":
+    """Start the standard parser on some text, with nothing forgiven."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
+    lines = io.StringIO(text, newline="")
+    if layout.quoted:
+        return csv.reader(lines, delimiter=layout.delimiter, strict=True)
+    return csv.reader(lines, delimiter=layout.delimiter, quoting=csv.QUOTE_NONE)
+
+
+def raw_rows(block: Block, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row of a block, of any width, with the line on which it starts."""
+    reader, line = split_rows(block.text, layout), block.line
+    try:
+        for row in reader:
+            yield line, row
+            line = block.line + reader.line_num
+    except csv.Error as error:
+        cause = "a quote is never closed" if "end of data" in str(error) else "text follows a closing quote"
+        raise layout.error(line, cause, 'Within a quoted field, a quote is written twice: "12"" Sub".') from None
+
+
+def is_blank(row: list[str]) -> bool:
+    """Tell whether a row holds nothing but white space."""
+    return not "".join(row).strip()
+
+
+def numbered_rows(block: Block, layout: Layout) -> Iterator[tuple[int, list[str] | UserError]]:
+    """Yield each row of a block that is not blank, with its line. For one of the wrong width, yield the error.
+
+    Extra fields are dropped if they are empty. Bad quoting is raised, since no row after it can be trusted.
+    """
+    for line, row in raw_rows(block, layout):
+        if is_blank(row):
+            continue
+        if len(row) >= layout.width and is_blank(row[layout.width :]):
+            yield line, row[: layout.width]
+        else:
+            cause = f"the header has {layout.width} fields, but this row has {len(row)}"
+            yield line, layout.error(line, cause, f"It starts: {layout.delimiter.join(row)[:100]!r}")
+
+
+def parse_block(block: Block, layout: Layout) -> list[list[str]]:
+    r"""Parse a block into rows as wide as the header, with values as typed, or name the line that is at fault.
+
+    >>> parse_block(Block('1,"Nuts, Salted"\n\n2,Gum,\n', 2), Layout("in.csv", width=2))
+    [['1', 'Nuts, Salted'], ['2', 'Gum']]
+    """
+    try:
+        rows = list(split_rows(block.text, layout))
+    except csv.Error:
+        rows = []
+    if set(map(len, rows)) == {layout.width} and all(map(str.strip, map(itemgetter(0), rows))):
+        return rows  # the usual block, checked with no loop in Python
+    rows = []
+    for _, row in numbered_rows(block, layout):
+        if isinstance(row, UserError):
+            raise row
+        rows.append(row)
+    return rows
