@@ -1,0 +1,87 @@
+"""`lit`: a literate document, as PDF or as one HTML file."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jodpy.atomic import write_atomically
+from jodpy.errors import JodError, UsageError
+from jodpy.link.recipe import Recipe
+from jodpy.literate import pdf, seal
+from jodpy.literate.compose import Composer
+from jodpy.literate.order import ORDERS
+from jodpy.literate.subject import find_subject
+from jodpy.literate.templates import Templates
+from jodpy.store.path import DictionaryPath
+
+
+class Written(NamedTuple):
+    file: Path
+    sections: list[str]  # their full names, in reading order
+    pages: int  # 0 for HTML
+    sha256: str  # as on the title page
+    notes: list[str]  # what could not be shown
+
+
+def lit(
+    *names: str,
+    out: str | os.PathLike[str],
+    title: str = "",
+    author: str = "",
+    order: str = "interface",
+    paper: str = "a4",
+    templates: str | os.PathLike[str] | None = None,
+    main: str = "",
+    define: Sequence[str] = (),
+    external: Sequence[str] = (),
+    require: Sequence[str] = (),
+    stored: bool = False,
+    force: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Written:
+    """Write the document of groups, words, modules, packages or texts to `out`, a `.pdf` or `.html` file.
+
+    With no names, or with `dictionary:NAME`, it covers a whole dictionary. `main`, `define`,
+    `external` and `require` choose the script that it describes, as they do for `mls`. Files in
+    the folder `templates` replace the shipped templates of the same names.
+    """
+    file, paper = Path(out), paper.lower()
+    printed = _is_pdf(file)
+    _check_choice("--order", order, ORDERS)
+    _check_choice("--paper", paper, pdf.PAPERS)
+    if templates is not None and not Path(templates).is_dir():
+        raise JodError("is not a folder", "Name a folder of templates.", os.fspath(templates))
+    _check_replaceable(file, force)
+    with DictionaryPath() as path:
+        subject = find_subject(path, Recipe(names, main, define, external, require), stored)
+        book = Composer(subject, order, wrap=printed).book(title, author)
+    press = Templates([*([Path(templates)] if templates else []), path.home.folder / "templates"])
+    if printed:
+        data, pages, notes = pdf.print_book(book, press, paper, progress)
+    else:
+        html = press.render("document.html", book=book, printed=False, columns=0)
+        data, pages, notes = f"{html}\n".encode(errors="replace"), 0, []
+    _check_replaceable(file, force)  # again, since a long book takes a while
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(file, seal.sealed(data))
+    sections = [each.full_name for each in book.sections]
+    return Written(file, sections, pages, book.sha256, list(dict.fromkeys(subject.notes + notes)))
+
+
+def _is_pdf(file: Path) -> bool:
+    if file.suffix.lower() not in (".pdf", ".html", ".htm"):
+        raise UsageError("is neither a PDF nor an HTML file", "End its name with `.pdf` or `.html`.", str(file))
+    return file.suffix.lower() == ".pdf"
+
+
+def _check_choice(option: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"{option} cannot be {value!r}", f"Choose {' or '.join(choices)}.")
+
+
+def _check_replaceable(file: Path, force: bool) -> None:
+    if file.is_dir():
+        raise JodError("is a folder", "Choose another name.", str(file))
+    if file.is_file() and not force and (cause := seal.objection(file.read_bytes())):
+        raise JodError(cause, "Choose another name, or replace it with `--force`.", str(file))

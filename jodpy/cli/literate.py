@@ -1,0 +1,61 @@
+"""`jod lit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import jodpy
+from jodpy.cli import output
+from jodpy.cli.options import AnyNames, Define, External, Force, Json, Main, Stored
+
+
+def lit(
+    out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE", help="A .pdf or .html file.")],
+    names: AnyNames = None,
+    title: Annotated[str, typer.Option(metavar="TEXT", show_default=False, help="By default, the names.")] = "",
+    author: Annotated[str, typer.Option(metavar="TEXT", show_default=False, help="By default, the dictionary's.")] = "",
+    order: Annotated[
+        str, typer.Option(metavar="interface|author", help="The interface first, or as the author listed the words.")
+    ] = "interface",
+    paper: Annotated[str, typer.Option(metavar="a4|letter", help="The size of a PDF's pages.")] = "a4",
+    templates: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Its files replace the templates of the same names.")
+    ] = None,
+    main: Main = "",
+    define: Define = None,
+    external: External = None,
+    require: Annotated[
+        list[str] | None, typer.Option("--require", metavar="REQUIREMENT", help="Declare a distribution.")
+    ] = None,
+    stored: Stored = False,
+    force: Force = False,
+    json: Json = False,
+) -> None:
+    """Write a literate document of groups, words, modules or texts; with no name, of the whole dictionary.
+
+    Example: `jod lit etl -o etl.pdf`
+    """
+    with output.progress("Typesetting") as progress:
+        written = jodpy.lit(
+            *names or (),
+            out=out,
+            title=title,
+            author=author,
+            order=order,
+            paper=paper,
+            templates=templates,
+            main=main,
+            define=define or (),
+            external=external or (),
+            require=require or (),
+            stored=stored,
+            force=force,
+            progress=progress,
+        )
+    if json:
+        return output.as_json(written)
+    for note in written.notes:
+        output.note(f"note: {note}")
+    pages = f", {output.count(written.pages, 'page')}" if written.pages else ""
+    output.note(f"{out}: {output.count(len(written.sections), 'section')}{pages}")

@@ -1,0 +1,1 @@
+"""Literate documents: stored words become a book, which templates turn into HTML or PDF."""

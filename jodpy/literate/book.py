@@ -1,0 +1,91 @@
+"""What templates are given. It is plain data: by now the dictionaries are closed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from jodpy.analyze.statistics import Statistics
+from jodpy.literate.diagram import Diagram
+from jodpy.literate.listing import Line
+
+
+@dataclass(eq=False, slots=True)
+class Section:
+    """One word or text, or the statements of a module that belong to no word."""
+
+    number: int
+    anchor: str
+    kind: str  # function, class, noun, test, text or module
+    name: str
+    full_name: str
+    label: str  # the shortest ending of its full name that no other section has
+    file: str
+    spelling: str  # its name in the script, where the linker had to rename it
+    summary: Markup = field(default_factory=Markup)
+    document: Markup = field(default_factory=Markup)
+    lines: list[Line] = field(default_factory=list)
+    uses: list["Section"] = field(default_factory=list, repr=False)
+    used_by: list["Section"] = field(default_factory=list, repr=False)
+    tested_by: list["Section"] = field(default_factory=list, repr=False)
+    imports: Sequence[str] = ()  # what it uses of outside libraries
+    has_examples: bool = False
+
+
+class Chapter(NamedTuple):
+    anchor: str
+    title: str
+    is_module: bool
+    sections: list[Section]
+
+
+class Heading(NamedTuple):
+    anchor: str
+    text: str
+
+
+class SourceFile(NamedTuple):
+    file: str
+    dictionary: str
+    sha256: str
+
+
+class Requirements(NamedTuple):
+    python: str  # the oldest version; known only for a script
+    distributions: Sequence[str]
+    undeclared: Sequence[str]  # imports whose distribution is not known
+    standard: Sequence[str]
+
+
+class Book(NamedTuple):
+    title: str
+    subtitle: Markup
+    author: str
+    command: str  # builds the script; empty if there is none
+    sha256: str  # of the script; without one, of the list of sources as `sha256sum` prints it
+    overview: Markup
+    headings: Sequence[Heading]  # the overview's own parts
+    interface: Sequence[Section]
+    requirements: Requirements
+    statistics: Statistics | None
+    sources: Sequence[SourceFile]
+    diagrams: Sequence[Diagram]
+    chapters: Sequence[Chapter]
+
+    @property
+    def sections(self) -> list[Section]:
+        return [section for chapter in self.chapters for section in chapter.sections]
+
+    @property
+    def kinds(self) -> Counter[str]:
+        return Counter(section.kind for section in self.sections)
+
+    @property
+    def alphabetical(self) -> list[Section]:
+        return sorted(self.sections, key=lambda each: (sort_key(each.name), each.full_name))
+
+
+def sort_key(name: str) -> str:
+    return name.casefold().lstrip("_")

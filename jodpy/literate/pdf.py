@@ -1,0 +1,232 @@
+"""Prints a book with WeasyPrint, laying out its body only once.
+
+The body is set first. Its page numbers are then known, and go as plain text into the front
+matter, the index and the margins, which are set apart and joined to it.
+"""
+
+import contextlib
+import gc
+import io
+import logging
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from jodpy.errors import JodError
+from jodpy.literate.book import Book, Section
+from jodpy.literate.templates import Templates
+
+PAPERS = ("a4", "letter")
+MAX_LINES = 60_000
+
+_NARROW, _WIDE = 88, 100  # columns of code
+_LINES_PER_PAGE = 62
+_MARGIN_LINES, _MARGIN_COLUMNS = 72, 19
+_PANGO = {
+    "darwin": "brew install pango",
+    "win32": "pacman -S mingw-w64-ucrt-x86_64-pango (in MSYS2)",
+}
+_DEBIAN = "sudo apt install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 (Fedora: sudo dnf install pango)"
+
+Progress = Callable[[int, int], None]
+
+
+class Margin(NamedTuple):
+    """The names that one page uses and another defines."""
+
+    sections: Sequence[Section]
+    more: int  # those for which there was no room
+
+
+class Printed(NamedTuple):
+    data: bytes
+    pages: int
+    notes: list[str]
+
+
+def load_weasyprint() -> Any:
+    try:
+        # It prints advice on standard output, and warns where it has to subset fonts without HarfBuzz.
+        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+            import weasyprint
+    except OSError:
+        raise JodError(
+            "PDF output needs the Pango library, which is not installed",
+            f"Install it with: {_PANGO.get(sys.platform, _DEBIAN)}\nHTML output (`-o FILE.html`) works without it.",
+        ) from None
+    return weasyprint
+
+
+def print_book(book: Book, templates: Templates, paper: str, progress: Progress | None) -> Printed:
+    widths = [line.width for section in book.sections for line in section.lines]
+    # Larger type, unless that would wrap more than one line in fifty.
+    columns = _NARROW if sum(width > _NARROW for width in widths) * 50 <= len(widths) else _WIDE
+    lines = sum(width // columns + 1 for width in widths) + 6 * len(book.sections)
+    if lines > MAX_LINES:
+        raise JodError(
+            f"the PDF would have about {lines:,} lines, and the limit is {MAX_LINES:,}",
+            "Name fewer words, or write HTML with `-o FILE.html`.",
+        )
+    watcher = _Watcher(progress, lines // _LINES_PER_PAGE + 1)
+    with watcher.watching(), _reproducible(), _collecting_rarely():
+        press = _Press(templates, book=book, paper=paper, columns=columns)
+        body = press.set("body.html")
+        defined, used = _definitions(body.pages), [_uses(page) for page in body.pages]
+        sections = book.alphabetical
+        margins = [_margin(sections, number, each, defined) for number, each in enumerate(used, 1)]
+        _overlay(body.pages, press.set("margins.html", margins=margins, page_of=defined).pages)
+        defined["index"] = len(body.pages) + 1
+        index = press.set("index.html", page_of=defined, pages_of=_index(used, defined))
+        front = press.set("front.html", page_of=defined)
+        pages = [*front.pages, *body.pages, *index.pages]
+        watcher.follow_painting(pages)
+        data = front.copy(pages).write_pdf(finisher=lambda _, pdf: _finish(pdf, len(front.pages)))
+    return Printed(data, len(pages), watcher.notes())
+
+
+class _Press:
+    """Sets templates with one style sheet and one set of fonts."""
+
+    def __init__(self, templates: Templates, **values: object) -> None:
+        self.weasyprint = load_weasyprint()
+        self.templates, self.values = templates, {**values, "printed": True}
+        self.fonts = self.weasyprint.text.fonts.FontConfiguration()
+        self.fetcher = self.weasyprint.urls.URLFetcher(allowed_protocols={"data"})
+        css = templates.render("print.css", **self.values)
+        self.style = self.weasyprint.CSS(string=css, font_config=self.fonts, url_fetcher=self.fetcher)
+
+    def set(self, template: str, **values: object) -> Any:
+        html = self.templates.render(template, **self.values, **values)
+        document = self.weasyprint.HTML(string=html, url_fetcher=self.fetcher)
+        return document.render(stylesheets=[self.style], font_config=self.fonts)
+
+
+def _definitions(pages: Sequence[Any]) -> dict[str, int]:
+    """The first page of each anchor."""
+    return {anchor: number for number, page in reversed(list(enumerate(pages, 1))) for anchor in page.anchors}
+
+
+def _uses(page: Any) -> set[str]:
+    """What the code and prose on a page name. The lists under each section do not count."""
+    return {target for kind, target, _, box in page.links if kind == "internal" and box.element.get("class") == "use"}
+
+
+def _margin(sections: Sequence[Section], number: int, used: set[str], defined: dict[str, int]) -> Margin:
+    away = [each for each in sections if each.anchor in used and defined.get(each.anchor) != number]
+    shown, room = [], _MARGIN_LINES
+    for section in away:
+        room -= 1 + 2 * (len(section.label) // _MARGIN_COLUMNS) + (len(section.label) > _MARGIN_COLUMNS - 6)
+        shown += [section] if room >= 0 else []
+    return Margin(shown, len(away) - len(shown))
+
+
+def _index(used: Sequence[set[str]], defined: dict[str, int]) -> dict[str, list[int]]:
+    pages = {anchor: {number} for anchor, number in defined.items()}
+    for number, anchors in enumerate(used, 1):
+        for anchor in anchors:
+            pages.setdefault(anchor, set()).add(number)
+    return {anchor: sorted(numbers) for anchor, numbers in pages.items()}
+
+
+def _overlay(pages: Sequence[Any], margins: Sequence[Any]) -> None:
+    """Have each page paint its margin too, and carry an anchor for the index to point at."""
+    found = _definitions(margins)
+    for number, page in enumerate(pages, 1):
+        page.anchors[f"page-{number}"] = (0, 0, 0, 0)
+        if f"margin-{number}" in found:
+            margin = margins[found[f"margin-{number}"] - 1]
+            page.links += margin.links
+            page.paint = _in_turn(page.paint, margin.paint)
+
+
+def _in_turn(*painters: Callable[..., None]) -> Callable[..., None]:
+    def paint(*arguments: object) -> None:
+        for painter in painters:
+            painter(*arguments)
+
+    return paint
+
+
+def _finish(pdf: Any, front_pages: int) -> None:
+    """Viewers then number the pages as they are printed, and open with the bookmarks showing."""
+    import pydyf
+
+    roman, arabic = pydyf.Dictionary({"S": "/r"}), pydyf.Dictionary({"S": "/D"})
+    pdf.catalog["PageLabels"] = pydyf.Dictionary({"Nums": pydyf.Array([0, roman, front_pages, arabic])})
+    pdf.catalog["PageMode"] = "/UseOutlines"
+
+
+class _Watcher(logging.Handler):
+    """WeasyPrint raises nothing when a glyph, an image or an anchor is missing: it logs. It logs its progress too."""
+
+    def __init__(self, progress: Progress | None, pages: int) -> None:
+        super().__init__()
+        self.progress, self.expected = progress, pages
+        self.laid_out = self.percent = 0
+        self.messages: list[str] = []
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        logger = logging.getLogger("weasyprint")
+        level, propagate = logger.level, logger.propagate
+        logger.addHandler(self)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+        try:
+            self._advance(3)
+            yield
+        finally:
+            logger.removeHandler(self)
+            logger.setLevel(level)
+            logger.propagate = propagate
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            self.messages.append(record.getMessage())
+        elif "Page %d" in record.msg:
+            self.laid_out += 1
+            self._advance(15 + min(60, 30 * self.laid_out // self.expected))
+        else:
+            self._advance(min(15, self.percent + 3))
+
+    def follow_painting(self, pages: Sequence[Any]) -> None:
+        for number, page in enumerate(pages, 1):
+            page.paint = _in_turn(page.paint, lambda *_, done=number: self._advance(75 + 24 * done // len(pages)))
+
+    def _advance(self, percent: int) -> None:
+        if self.progress and percent > self.percent:
+            self.percent = percent
+            self.progress(percent, 100)
+
+    def notes(self) -> list[str]:
+        glyphs = sorted({code for each in self.messages if ".notdef" in each for code in re.findall(r"U\+\w+", each)})
+        others = [each for each in self.messages if ".notdef" not in each and "HarfBuzz-Subset" not in each]
+        notes = [re.sub(r"data:[^\s'\"]{40,}", "(stored)", each)[:300] for each in others]
+        more = f" and {len(glyphs) - 12} more" * (len(glyphs) > 12)
+        return notes + [f"no font has {', '.join(glyphs[:12])}{more}; boxes are printed instead"] * bool(glyphs)
+
+
+@contextlib.contextmanager
+def _reproducible() -> Iterator[None]:
+    """fontTools stamps the time on every font that it saves, unless this variable is set."""
+    before = os.environ.get("SOURCE_DATE_EPOCH")
+    os.environ["SOURCE_DATE_EPOCH"] = "0"
+    try:
+        yield
+    finally:
+        del os.environ["SOURCE_DATE_EPOCH"]
+        os.environ.update({} if before is None else {"SOURCE_DATE_EPOCH": before})
+
+
+@contextlib.contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Nearly every box lives until the PDF is written, so looking for garbage is wasted."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000, 50, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

@@ -1,0 +1,35 @@
+"""A fingerprint inside each document, by which jodpy knows its own unedited files."""
+
+import hashlib
+import re
+
+_PDF_END = b"startxref"
+_SEAL = re.compile(rb"(?:%|<!--) jodpy fingerprint: (\w{32})(?: -->)?\n")
+
+
+def sealed(data: bytes) -> bytes:
+    line = f" jodpy fingerprint: {_digest(data)}".encode()
+    if data.startswith(b"%PDF"):
+        # Nothing in the file points beyond this, so no offset changes.
+        body, _, end = data.rpartition(_PDF_END)
+        return b"%s%%%s\n%s%s" % (body, line, _PDF_END, end)
+    return b"%s<!--%s -->\n" % (data, line)
+
+
+def objection(data: bytes) -> str:
+    """Why a file with this content may not be replaced; nothing if it may."""
+    data = _canonical(data)
+    seals = list(_SEAL.finditer(data))
+    if not seals:
+        return "exists, and jodpy did not write it" if data else ""
+    rest = data[: seals[-1].start()] + data[seals[-1].end() :]
+    return "" if seals[-1][1].decode() == _digest(rest) else "was edited after jodpy wrote it"
+
+
+def _canonical(data: bytes) -> bytes:
+    """A checkout of an HTML file with CRLF is no edit."""
+    return data if data.startswith(b"%PDF") else data.replace(b"\r\n", b"\n")
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(_canonical(data)).hexdigest()[:32]

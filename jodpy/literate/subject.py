@@ -1,0 +1,271 @@
+"""Decides what a document covers: all that a script holds, or whole modules where there is no one script."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from jodpy.errors import JodError, Refusal, UsageError, did_you_mean
+from jodpy.link.build import link
+from jodpy.link.freshness import refuse_if_edited
+from jodpy.link.graph import Statement, Unit
+from jodpy.link.plan import Plan, Wanted
+from jodpy.link.recipe import Recipe
+from jodpy.link.references import References
+from jodpy.link.script import Script
+from jodpy.source.comments import summary
+from jodpy.store.dictionary import Dictionary, StoredWord
+from jodpy.store.entries import Document
+from jodpy.store.modules import Module
+from jodpy.store.path import DictionaryPath, Found
+
+Key = tuple[Dictionary | None, str, str]
+
+
+class Piece(NamedTuple):
+    """What one section is made from."""
+
+    key: Key  # its dictionary; `word`, `module` or `text`; and its full name
+    kind: str
+    about: Document
+    statements: Sequence[Statement] = ()
+    word: StoredWord | None = None
+    data: bytes = b""  # of a text
+    spelling: str = ""
+
+    @property
+    def full_name(self) -> str:
+        return self.key[2]
+
+    @property
+    def module(self) -> Module | None:
+        return self.statements[0].unit.module if self.statements else None
+
+
+class Introduction(NamedTuple):
+    """The document of a group, module or dictionary."""
+
+    name: str
+    about: Document
+    dictionary: Dictionary
+
+
+@dataclass
+class Subject:
+    references: References
+    title: str
+    home: Dictionary
+    introductions: list[Introduction] = field(default_factory=list)
+    pieces: dict[Key, Piece] = field(default_factory=dict)  # in the author's order
+    interface: list[Key] = field(default_factory=list)
+    script: Script | None = None
+    by_module: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def path(self) -> DictionaryPath:
+        return self.references.path
+
+    def add(self, pieces: Iterable[Piece]) -> None:
+        for piece in pieces:
+            self.pieces.setdefault(piece.key, piece)
+
+
+def key_of(word: StoredWord) -> Key:
+    return word.dictionary, "word", word.full_name
+
+
+def find_subject(path: DictionaryPath, recipe: Recipe, stored: bool) -> Subject:
+    """The subject for the names in `recipe`. With none, it is the first dictionary on the path."""
+    if dictionary := _named_dictionary(path, recipe):
+        subject = _whole_dictionary(path, dictionary)
+    else:
+        subject = _named_things(path, recipe, stored)
+    if not subject.pieces:
+        raise JodError(f"{subject.title} holds nothing to document", "Store some code with `jod put`.")
+    _add_tests(subject)
+    if not stored:
+        refuse_if_edited(list(dict.fromkeys(filter(None, (piece.module for piece in subject.pieces.values())))))
+    return subject
+
+
+def _named_dictionary(path: DictionaryPath, recipe: Recipe) -> Dictionary | None:
+    if not recipe.names:
+        return None if recipe.main else path.first
+    name = recipe.names[0].removeprefix("dictionary:")
+    known = {each.name: each for each in (path.first, *path.dictionaries)}
+    if name == recipe.names[0]:
+        found = path.search(name) if len(recipe.names) == 1 and name in known else None
+        # A shipped dictionary's code is one package of the same name.
+        is_meant = found is None or (found.kind == "module" and found.dictionary is known[name] and known[name].shipped)
+        return known.get(name) if len(recipe.names) == 1 and is_meant else None
+    if len(recipe.names) > 1:
+        raise UsageError("a dictionary gets a document of its own", "Name it alone.")
+    if name not in known:
+        raise JodError(f"no open dictionary is named {name!r}", f"{did_you_mean(name, known)}Open it with `-d`.")
+    return known[name]
+
+
+def _whole_dictionary(path: DictionaryPath, dictionary: Dictionary) -> Subject:
+    subject = Subject(References(path), dictionary.name, dictionary)
+    if dictionary not in path.dictionaries:
+        return subject  # the default dictionary, before anything was put
+    subject.introductions = [Introduction(dictionary.name, dictionary.document("dictionary", ""), dictionary)]
+    subject.introductions += [
+        _introduction(path, Found("group", name, dictionary)) for name in dictionary.names("group")
+    ]
+    offered = [dictionary.word(name) for group in dictionary.groups() for name in group.interface]
+    subject.interface = [key_of(word) for word in offered if word]
+    _add_modules(subject, [Found("module", name, dictionary) for name in dictionary.names("module")])
+    subject.add(_text_piece(path, Found("text", name, dictionary)) for name in dictionary.names("text"))
+    return subject
+
+
+def _named_things(path: DictionaryPath, recipe: Recipe, stored: bool) -> Subject:
+    found = {name: path.search(name) for name in recipe.names}
+    texts = [each for each in found.values() if each and each.kind == "text"]
+    code = [name for name, each in found.items() if each not in texts]
+    plan = Plan(path, recipe._replace(names=code))
+    named = [each for each in found.values() if each]
+    homes = [each.dictionary for each in named] + [each.module.dictionary for each in _roots(plan)]
+    titles = [each.name if each and each.kind != "word" else name for name, each in found.items()] or [recipe.main]
+    title = ", ".join(titles) if len(titles) < 5 else f"{', '.join(titles[:3])} and {len(titles) - 3} more"
+    subject = Subject(References(path), title, next(filter(None, homes), path.first))
+    subject.introductions = [_introduction(path, each) for each in named if each.kind in ("group", "module")]
+    modules = [each for each in named if each.kind == "module"]
+    inner = [each._replace(name=name) for each in modules for name in sorted(each.dictionary.modules_in(each.name))]
+    if inner and plan.main is None:
+        _add_modules(subject, modules + inner)
+        _add_with_needs(subject, _words_of(subject, plan.wanted.values()))
+    elif code or recipe.main:
+        _add_script(subject, plan, stored)
+    subject.add(_text_piece(path, each) for each in (*plan.texts, *texts))
+    return subject
+
+
+def _roots(plan: Plan) -> list[Wanted]:
+    return [*([plan.main] if isinstance(plan.main, Wanted) else []), *plan.wanted.values()]
+
+
+def _add_script(subject: Subject, plan: Plan, stored: bool) -> None:
+    try:
+        script = subject.script = link(plan, stored=True)
+    except Refusal as refusal:
+        subject.notes.append(f"the document names no script, since none can be built: {refusal}")
+        _add_with_needs(subject, _words_of(subject, _roots(plan)))
+        _add_modules(
+            subject,
+            [Found("module", plan.main.name, plan.main.dictionary or subject.home)]
+            if isinstance(plan.main, Module)
+            else [],
+        )
+    else:
+        if not stored:
+            refuse_if_edited([unit.module for unit in script.selection.loader.loaded if unit.module])
+        # Names must mean what they mean in the script, where a group's header may replace a noun.
+        subject.references.resolver, subject.references.loader = script.names.resolver, script.selection.loader
+        held = {piece.key: piece for piece in _script_pieces(subject.path, script)}
+        subject.add(held[key] for key in map(key_of, _words_of(subject, plan.wanted.values())) if key in held)
+        subject.add(held.values())
+    offered = [plan.wanted[name] for name in plan.interface if name in plan.wanted]
+    entry = [plan.main] if isinstance(plan.main, Wanted) else []
+    subject.interface = [key_of(word) for word in _words_of(subject, entry + offered) if word.kind != "test"]
+
+
+def _words_of(subject: Subject, wanted: Iterable[Wanted]) -> list[StoredWord]:
+    references = subject.references
+    symbols = [references.resolver.symbol(references.unit(each.module), each.name) for each in wanted]
+    return [word for symbol in symbols for word in references.words_behind(symbol)]
+
+
+def _script_pieces(path: DictionaryPath, script: Script) -> Iterator[Piece]:
+    for held in script.words:
+        word = held.module.dictionary.word(held.full_name) if held.module.dictionary else None
+        assert word
+        yield _word_piece(path, word, held.statements)._replace(spelling=held.spelling * (held.spelling != word.name))
+    in_words = {statement for held in script.words for statement in held.statements}
+    others: dict[Unit, list[Statement]] = {}
+    for chunk in script.chunks:
+        if chunk.statement and chunk.statement not in in_words:
+            others.setdefault(chunk.statement.unit, []).append(chunk.statement)
+    for unit, statements in others.items():
+        if not unit.is_loose or unit.generated:
+            yield _module_piece(path, statements)
+
+
+def _add_modules(subject: Subject, modules: Sequence[Found]) -> None:
+    """Every line of these modules, and the words that they need from elsewhere."""
+    words: list[StoredWord] = []
+    for found in modules:
+        module = found.dictionary.module(found.name)
+        assert module
+        if module.outline.error:
+            subject.notes.append(f"{module.source.file} is left out: {module.outline.error}")
+            continue
+        own, unit = found.dictionary.words_of(found.name), subject.references.unit(module)
+        in_words = {number for word in own for number in word.parts}
+        others = [each for each in _all_statements(unit) if each.number not in in_words]
+        subject.add([_module_piece(subject.path, others)] if others and not unit.is_loose else [])
+        words += own
+    _add_with_needs(subject, words)
+    subject.by_module = True
+    subject.interface = subject.interface or [key_of(word) for word in words if _is_public(word)]
+
+
+def _all_statements(unit: Unit) -> list[Statement]:
+    """With the docstring and the `__main__` block, which an import does not run."""
+    known = {each.number: each for each in unit.statements}
+    parts = unit.module.outline.parts if unit.module else ()
+    return [known.get(number) or Statement(unit, number, part) for number, part in enumerate(parts)]
+
+
+def _is_public(word: StoredWord) -> bool:
+    module = word.dictionary.module(word.module)
+    exports = module.outline.exports if module else None
+    if word.kind == "test" or word.module.rpartition(".")[2].startswith(("test_", "conftest")):
+        return False
+    return word.name in exports if exports else word.kind != "noun" and "._" not in f".{word.full_name}"
+
+
+def _add_with_needs(subject: Subject, words: Sequence[StoredWord]) -> None:
+    pending = list(words)
+    for word in pending:
+        if key_of(word) not in subject.pieces:
+            subject.add([_word_piece(subject.path, word, subject.references.statements(word))])
+            pending += subject.references.used_by(word)
+
+
+def _add_tests(subject: Subject) -> None:
+    """The tests that name a word of the subject."""
+    path, covered = subject.path, set(subject.pieces)
+    # A library's words come with a script, but its tests belong to the library's own document.
+    for dictionary in (each for each in path.dictionaries if not each.shipped or each is subject.home):
+        for test in (word for word in dictionary.words() if word.kind == "test" and not path.is_shadowed(word)):
+            if any(key_of(word) in covered for word in subject.references.used_by(test)):
+                subject.add([_word_piece(path, test, subject.references.statements(test))])
+
+
+def _word_piece(path: DictionaryPath, word: StoredWord, statements: Sequence[Statement]) -> Piece:
+    about = path.document(Found("word", word.full_name, word.dictionary))
+    if statements and statements[0].unit.is_loose:
+        statements = statements[0].unit.statements  # it carries its own imports
+    return Piece(key_of(word), word.kind, Document(about.summary or word.summary, about.text), statements, word)
+
+
+def _module_piece(path: DictionaryPath, statements: Sequence[Statement]) -> Piece:
+    unit = statements[0].unit
+    dictionary = unit.module.dictionary if unit.module else None
+    about = _introduction(path, Found("module", unit.name, dictionary)).about if dictionary else Document()
+    return Piece((dictionary, "module", unit.label), "module", about, statements)
+
+
+def _text_piece(path: DictionaryPath, found: Found) -> Piece:
+    entry = found.dictionary.entry("text", found.name)
+    assert entry
+    return Piece((found.dictionary, "text", found.name), "text", path.document(found), data=entry.data)
+
+
+def _introduction(path: DictionaryPath, found: Found) -> Introduction:
+    about = path.document(found)
+    module = found.dictionary.module(found.name) if found.kind == "module" else None
+    default = summary(module.outline.docstring or "") if module else ""
+    return Introduction(found.name, Document(about.summary or default, about.text), found.dictionary)

@@ -1,0 +1,58 @@
+"""Finds and renders templates. A user's file of the same name replaces a shipped one."""
+
+import re
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+import jodpy
+from jodpy.errors import JodError
+from jodpy.literate.book import sort_key
+from jodpy.literate.listing import GUTTER, listing
+from jodpy.literate.prose import data_url
+from jodpy.resources import shipped_folder
+
+
+class Templates:
+    def __init__(self, folders: Sequence[Path]) -> None:
+        shipped = shipped_folder("docs_templates")
+        self.folders = [*folders, shipped]
+        # `{% extends "shipped/section.html" %}` lets a replacement change one block of the original.
+        originals = jinja2.PrefixLoader({"shipped": jinja2.FileSystemLoader(shipped)})
+        self.environment = jinja2.Environment(
+            loader=jinja2.ChoiceLoader([jinja2.FileSystemLoader(self.folders, encoding="utf-8-sig"), originals]),
+            autoescape=jinja2.select_autoescape(["html"]),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self.environment.globals |= {"asset": self._asset, "gutter": GUTTER, "version": jodpy.__version__}
+        self.environment.filters |= {"listing": listing, "sort_key": sort_key, "breakable": _breakable}
+
+    def render(self, name: str, **values: object) -> str:
+        try:
+            return self.environment.get_template(name).render(values)
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [each for each in frames if any(map(Path(each.filename).is_relative_to, self.folders[:-1]))]
+            if not own and not isinstance(error, UnicodeDecodeError):
+                raise
+            place = f"{own[-1].filename}:{own[-1].lineno}" if own else "a template"
+            cause = f"there is no file {error}" if isinstance(error, jinja2.TemplateNotFound) else str(error)
+            raise JodError(cause, "Mend the template, or remove it to use the shipped one.", place) from None
+
+    def _asset(self, name: str) -> str:
+        """A font or image beside the templates, as a `data:` URL."""
+        for folder in self.folders:
+            if (folder / name).is_file():
+                return data_url(name, (folder / name).read_bytes())
+        raise jinja2.TemplateNotFound(name)
+
+
+def _breakable(name: str) -> Markup:
+    """A name that may be broken after its dots, slashes and underscores."""
+    return Markup("<wbr>").join(re.split(r"(?<=[^_][._/])(?=[^_])", name))
