@@ -6,9 +6,21 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TextIO
+from contextvars import ContextVar
+from typing import Any, Protocol, TextIO
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Screen(Protocol):
+    """Something that shows results better than text can, such as a notebook."""
+
+    def source(self, code: bytes, language: str) -> None: ...
+
+    def table(self, rows: Iterable[Sequence[object]], headings: Sequence[str]) -> None: ...
+
+
+screen: ContextVar[Screen | None] = ContextVar("screen", default=None)
 
 
 def is_terminal(stream: TextIO) -> bool:
@@ -33,7 +45,9 @@ def error(message: str) -> None:
 
 def source(code: bytes, language: str = "python") -> None:
     """Print code: highlighted on a terminal, and byte for byte elsewhere."""
-    if is_terminal(sys.stdout):
+    if shown := screen.get():
+        shown.source(code, language)
+    elif is_terminal(sys.stdout):
         from rich.console import Console
         from rich.syntax import Syntax
 
@@ -49,6 +63,8 @@ def source(code: bytes, language: str = "python") -> None:
 
 def table(rows: Iterable[Sequence[object]], headings: Sequence[str] = ()) -> None:
     """Aligned columns, one line a row. Headings and cutting to the width are for terminals."""
+    if shown := screen.get():
+        return shown.table(rows, headings)
     cells = [[str(cell) for cell in row] for row in rows]
     terminal = sys.stdout.isatty()
     if cells and headings and terminal:

@@ -23,6 +23,8 @@ def named_import(module: str) -> Import:
 
 
 def guess_modules(loader: Loader, unit: Unit, arguments: list[ast.expr]) -> Guess:
+    if arguments and isinstance(arguments[0], ast.Attribute) and arguments[0].attr == "__module__":
+        return Guess([])  # one that is loaded already; for stored code, the script itself
     start, complete = _known_start(arguments[0], unit) if arguments else ("", False)
     if start.startswith("."):
         package, known = _known_start(arguments[1], unit) if len(arguments) > 1 else ("", False)

@@ -227,7 +227,7 @@ class Dynamics:
             if len(names) > _WHOLE_PACKAGE or len({name.partition(".")[0] for name in names}) > 1:
                 raise use.refusal(
                     "this imports by a name that may be a stored module's",
-                    "Name the stored modules that it can reach, if any, with `# jod: uses MODULE...` on this statement.",
+                    "Name the stored modules that it can reach, if any, with `# jod: uses MODULE...` on it.",
                 )
             self.loader.note(
                 f"{statement.place(use.span[0])} imports by a computed name, so all of {names[0]} is kept;"
@@ -277,7 +277,8 @@ class Dynamics:
             if re.match(r"(\.__class__)?\s*=(?!=)", after):
                 raise use.refusal(f"this replaces {target.name} in `sys.modules`", keep_external(target))
             return _in_place_of(use, target.namespace, use.ref.after)
-        if key == "__name__" or re.fullmatch(r"(self|cls|type\(self\)|self\.__class__)\.__module__", key):
+        searched = _READS_MODULE.search(unit.text, line_start(unit.text, use.span[0]), use.span[0])
+        if key == "__name__" or (searched and key.endswith(".__module__")):
             self._keep_all_names(use, "`sys.modules`")
         elif guess.stored and guess.has_clue:
             raise use.refusal(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from jodpy.link import libraries
-from jodpy.link.heap import RAISES, Heap
+from jodpy.link.heap import Heap
 from jodpy.link.things import (
     CONSTANT,
     Call,
@@ -82,9 +82,13 @@ class Evaluator:
         self._handlers = by_node_type(handlers)
 
     def top_level(self, nodes: list[ast.stmt], frame: Frame) -> None:
-        outer, self._sure = self._sure, nodes[0]
+        """Go over the statement until that shows nothing new, which is what follows loops and recursion."""
+        run, outer, before = self.heap.run, self._sure, -1
         try:
-            self._block(nodes, frame)
+            while not run.passes or (run.repeats and self.heap.version != before):
+                self._sure = None if run.passes else nodes[0]
+                run.passes, run.repeats, before = run.passes + 1, False, self.heap.version
+                self._block(nodes, frame)
         finally:
             self._sure = outer
 
@@ -131,7 +135,7 @@ class Evaluator:
     def _bind(self, name: str, values: Values, frame: Frame, statement: ast.AST | None = None) -> None:
         unit = frame.statement.unit
         if frame.is_top:
-            self.rehearsal.bind(unit, name, values, replace=statement is self._sure)
+            self.rehearsal.bind(unit, name, values, replace=statement is not None and statement is self._sure)
         elif name in frame.globals:
             self.rehearsal.rebind(unit, name, values)
         else:
@@ -151,7 +155,7 @@ class Evaluator:
                 self.objects.set_attribute(self._value(target.value, frame), target.attr, values, at)
             case ast.Subscript():
                 owners = self._value(target.value, frame)
-                self.objects.set_item(owners, values | self._value(target.slice, frame), at)
+                self.objects.set_item(owners, self._value(target.slice, frame), values, at)
             case ast.Starred():
                 self._store(target.value, self.heap.container((target, frame), values), frame, statement)
             case ast.Tuple() | ast.List():
@@ -179,7 +183,7 @@ class Evaluator:
         owners, key = self._value(node.value, frame), self._value(node.slice, frame)
         if guards.last_name(node.slice) == "__name__" and self.heap.library("sys.modules") in owners:
             return {self.heap.module(frame.statement.unit)}
-        items = self.objects.items(owners, self._at(node, frame, key))
+        items = self.objects.items(owners, self._at(node, frame, key), by_key=True)
         return self.heap.container((node, frame), items) if isinstance(node.slice, ast.Slice) else items
 
     def _call(self, node: ast.Call, frame: Frame, discarded: bool = False) -> Values:
@@ -194,7 +198,10 @@ class Evaluator:
         for argument in given:
             spreading |= isinstance(argument, ast.Starred)
             values = self._value(argument, frame)
-            call.spread.update(values) if spreading else call.positional.append(values)
+            if spreading:
+                call.spread.update(values)
+            else:
+                call.positional.append(values)
         for keyword in keywords:
             values = self._value(keyword.value, frame)
             if keyword.arg:
@@ -218,9 +225,11 @@ class Evaluator:
             return self.heap.container((node, frame), self._all(node.elts, frame))
         pairs = list(zip(node.keys, node.values, strict=True))
         merged = self.objects.items(self._all([value for key, value in pairs if not key], frame), self._at(node, frame))
-        return self.heap.container(
-            (node, frame), merged | self._all([each for pair in pairs if pair[0] for each in pair], frame)
+        (made,) = values = self.heap.container(
+            (node, frame), merged | self._all([value for key, value in pairs if key], frame)
         )
+        self.heap.add(made.keys, self._all(node.keys, frame))
+        return values
 
     def _comprehension(
         self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, frame: Frame, discarded: bool = False
@@ -228,13 +237,13 @@ class Evaluator:
         inner = self.heap.made((node, frame, Frame), lambda effects: Frame(effects, frame.statement, frame))
         lazy = isinstance(node, ast.GeneratorExp)
         made = self.heap.made((node, frame), Generator if lazy else Container)
-        for _ in self._until_stable():
-            for position, generator in enumerate(node.generators):
-                source = self._value(generator.iter, inner if position else frame)
-                self._store(generator.target, self.objects.items(source, self._at(generator, inner)), inner)
-                self._block(generator.ifs, inner)
-            for each in (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,):
-                self.heap.add(made.items, self._result(each, inner, discarded))
+        self.heap.run.repeats = True
+        for position, generator in enumerate(node.generators):
+            source = self._value(generator.iter, inner if position else frame)
+            self._store(generator.target, self.objects.items(source, self._at(generator, inner)), inner)
+            self._block(generator.ifs, inner)
+        for each in (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,):
+            self.heap.add(made.items, self._result(each, inner, discarded))
         return {made}
 
     def _walrus(self, node: ast.NamedExpr, frame: Frame) -> Values:
@@ -252,10 +261,11 @@ class Evaluator:
         if name in ("lshift", "rshift"):
             # Libraries use these to wire objects together: `extract >> load`.
             for each in left | right:
-                self.heap.fill(each, left | right) if _is_third_party(each) else None
+                if _is_third_party(each):
+                    self.heap.fill(each, left | right)
         operands = left | right
         if containers := {each for each in operands if isinstance(each, Container | Foreign | Instance)}:
-            results |= self.heap.container((node, frame), set().union(*(each.items for each in containers)))
+            results |= self.heap.container((node, frame), set().union(*(each.items | each.keys for each in containers)))
         kept = {
             each
             for each in operands
@@ -344,7 +354,7 @@ class Evaluator:
 
     def _raise(self, node: ast.Raise, frame: Frame) -> None:
         if frame.is_top:
-            self.heap.event(RAISES)
+            self.heap.event(libraries.RAISES)
         # What a function does on its way to an error is of no interest: the import would have failed.
 
     def _if(self, node: ast.If, frame: Frame) -> None:
@@ -354,22 +364,13 @@ class Evaluator:
             self._block(node.body, frame)
         self._block(node.orelse, frame)
 
-    def _until_stable(self) -> Any:
-        before = -1
-        while before != self.heap.version:
-            before = self.heap.version
-            yield
-
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While, frame: Frame) -> None:
-        for _ in self._until_stable():
-            if isinstance(node, ast.While):
-                self._value(node.test, frame)
-            else:
-                self._store(
-                    node.target, self.objects.items(self._value(node.iter, frame), self._at(node, frame)), frame
-                )
-            self._block(node.body, frame)
-        self._block(node.orelse, frame)
+        self.heap.run.repeats = True
+        if isinstance(node, ast.While):
+            self._value(node.test, frame)
+        else:
+            self._store(node.target, self.objects.items(self._value(node.iter, frame), self._at(node, frame)), frame)
+        self._block([*node.body, *node.orelse], frame)
 
     def _with(self, node: ast.With | ast.AsyncWith, frame: Frame) -> None:
         managers = []

@@ -1,17 +1,17 @@
 """The state of a rehearsal: what each global and object may hold, and what the running statement did."""
 
 from collections.abc import Callable, Hashable
-from typing import TypeVar, cast
+from typing import NoReturn, TypeVar, cast
 
 from jodpy.link import libraries
 from jodpy.link.graph import Statement, Symbol, Unit
 from jodpy.link.things import (
-    LOST,
     Container,
     Effects,
     Foreign,
     Instance,
     Library,
+    Lost,
     Member,
     StoredModule,
     Thing,
@@ -21,13 +21,12 @@ from jodpy.link.things import (
 T = TypeVar("T", bound=Thing)
 
 LOST_TRACK = "lost"  # the role of a statement that could not be followed
-RAISES = "raises"
 
-# Steps for one top-level statement. One that needs more is kept without being understood.
-_BUDGET = 60_000
+# Steps for one top-level statement. Of one that needs more, the worst is assumed.
+_BUDGET = 40_000
 
 
-class TooLong(Exception):
+class CannotFollow(Exception):
     pass
 
 
@@ -40,7 +39,9 @@ class Run:
         self.stack: list[Statement] = []  # the definitions whose functions are running
         self.building: Values = set()  # classes whose metaclass is at work
         self.made: dict[Hashable, Thing] = {}
-        self.steps = 0
+        self.passes = 0
+        self.steps = statement.part.code - statement.part.end  # a long statement gets a step for each character too
+        self.repeats = False  # this pass met a loop, or left out a call that it had made already
 
 
 class Heap:
@@ -59,9 +60,10 @@ class Heap:
     def step(self, count: int = 1) -> None:
         self.run.steps += count
         if self.run.steps > _BUDGET:
-            raise TooLong
+            raise CannotFollow
 
     def add(self, holder: Values, values: Values) -> None:
+        self.step(len(values) // 16)
         before = len(holder)
         holder |= values
         self.version += len(holder) - before
@@ -98,13 +100,17 @@ class Heap:
     def event(self, role: str) -> None:
         self.run.effects.events.add((role, frozenset(self.run.stack)))
 
+    def lose_track(self, lost: Lost) -> NoReturn:
+        self.run.effects.absorb(lost.maker or self.run.effects)
+        raise CannotFollow
+
     def touch(self, thing: Thing) -> None:
         """Note that the running statement may change `thing`."""
         thing = thing.owner if isinstance(thing, Member) else thing
         effects = self.run.effects
-        if thing is LOST:
-            self.event(LOST_TRACK)
-        elif isinstance(thing, Library) or (isinstance(thing, Foreign) and thing.shared):
+        if isinstance(thing, Lost):
+            self.lose_track(thing)
+        if isinstance(thing, Library) or (isinstance(thing, Foreign) and thing.shared):
             self.event(libraries.CONFIG)
         if thing.maker is not None and thing.maker is not effects:
             effects.touched.add(thing)
@@ -125,9 +131,9 @@ class Heap:
             self.step()
             if isinstance(thing, Member) and thing.name not in libraries.READERS:
                 thing = thing.owner
-            if not isinstance(thing, Library) and not (isinstance(thing, Foreign) and thing.shared):
-                self.touch(thing) if not isinstance(thing, Member) else None
+            if not isinstance(thing, Library | Member) and not (isinstance(thing, Foreign) and thing.shared):
+                self.touch(thing)
             if isinstance(thing, Container | Instance | Foreign):
-                inside = thing.items.union(*thing.attrs.values())
+                inside = thing.items.union(thing.keys, *thing.attrs.values())
                 pending += [each for each in inside - seen if isinstance(each, Container | Instance | Foreign)]
                 seen |= inside

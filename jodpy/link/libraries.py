@@ -95,6 +95,10 @@ PREPARE = "prepare"  # makes a folder
 WRITE = "write"
 UNKNOWN = "unknown"
 
+RAISES = "raises"
+# Those that make a statement set-up, which is kept whatever is needed.
+SET_UP = frozenset({CONFIG, LOG, PRINT, PREPARE, WRITE, RAISES})
+
 _TABLE = {
     VALUE: """builtins.abs builtins.all builtins.any builtins.ascii builtins.bin builtins.bool builtins.bytes
         builtins.callable builtins.chr builtins.complex builtins.divmod builtins.float builtins.format builtins.hasattr
@@ -103,11 +107,12 @@ _TABLE = {
         re math cmath decimal fractions datetime calendar zoneinfo struct base64 binascii textwrap unicodedata keyword
         string pathlib os.path os.fspath os.fsencode os.fsdecode posixpath ntpath ipaddress urllib.parse html.escape
         shlex.quote fnmatch json.dumps json.loads tomllib.loads pprint.pformat sys.intern stat errno codecs.lookup
-        codecs.encode codecs.decode uuid.UUID inspect.cleandoc inspect.getdoc statistics ast.literal_eval regex""",
+        codecs.encode codecs.decode uuid.UUID inspect statistics ast.literal_eval regex""",
     COPY: """builtins.list builtins.tuple builtins.set builtins.frozenset builtins.dict builtins.sorted
         builtins.bytearray builtins.dir collections.Counter collections.OrderedDict collections.deque copy.copy
-        copy.deepcopy dataclasses.asdict dataclasses.astuple dataclasses.fields""",
-    PURE: """builtins itertools operator functools typing typing_extensions types enum abc dataclasses inspect
+        copy.deepcopy dataclasses.asdict dataclasses.astuple dataclasses.fields inspect.getmembers inspect.getmro""",
+    PURE: """builtins itertools operator functools typing typing_extensions types enum abc dataclasses
+        inspect.unwrap inspect.getattr_static inspect.currentframe
         collections.namedtuple collections.defaultdict contextlib.suppress contextlib.nullcontext
         warnings.catch_warnings annotated_types attr attrs pydantic mypy_extensions click""",
     SAME: """functools.total_ordering contextlib.contextmanager contextlib.asynccontextmanager dataclasses.dataclass

@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from jodpy.link import libraries
-from jodpy.link.heap import LOST_TRACK, Heap
+from jodpy.link.heap import Heap
 from jodpy.link.outside_calls import OutsideCalls
 from jodpy.link.things import (
     ANY,
     CONSTANT,
-    LOST,
     Call,
     Class,
     Container,
@@ -21,6 +20,7 @@ from jodpy.link.things import (
     Generator,
     Instance,
     Library,
+    Lost,
     Member,
     Partial,
     StoredModule,
@@ -49,8 +49,8 @@ class Objects:
 
     def _attribute(self, owner: Thing, name: str, at: Call) -> Values:
         heap = self.heap
-        if owner is LOST:
-            return {LOST}
+        if isinstance(owner, Lost):
+            return {owner}
         if isinstance(owner, StoredModule):
             return {owner} if name == "__dict__" else self.rehearsal.module_attribute(owner.unit, name)
         if name in _TEXT_ATTRIBUTES:
@@ -80,11 +80,13 @@ class Objects:
     def _instance_attribute(self, owner: Instance, name: str, at: Call) -> Values:
         declared = self._declared(owner.cls, name)
         values = self._own(owner, name) | self._bound(declared, owner, owner.cls, at)
-        if values and name != ANY and all(isinstance(each, Function | Descriptor) for each in declared):
+        if name != ANY and declared and all(isinstance(each, Function | Descriptor | Class) for each in declared):
             return values
         # A dataclass or an outside base may have set it from the constructor's arguments.
-        values |= owner.items | {self.heap.member(owner, name)}
-        return values | self.special({owner}, "__getattr__", at.given({CONSTANT}))
+        values |= owner.items
+        if name == ANY or not (declared or name in owner.attrs):
+            values |= {self.heap.member(owner, name)} | self.special({owner}, "__getattr__", at.given({CONSTANT}))
+        return values
 
     def _class_attribute(self, owner: Class, name: str, at: Call) -> Values:
         if name in ("__bases__", "__mro__"):
@@ -166,52 +168,62 @@ class Objects:
                     results |= self.call(self._bound(found, owner, cls, call), call)
         return results
 
-    def items(self, owners: Values, at: Call) -> Values:
-        """What iterating or indexing may give. Iterators and the like are changed by it."""
+    def items(self, owners: Values, at: Call, by_key: bool = False) -> Values:
+        """What iterating may give, or indexing if `by_key`. Iterators and the like are changed by it."""
         heap, values = self.heap, set()
         heap.step(len(owners))
         for owner in list(owners):
             root = self._root(owner)
+            if not by_key:
+                values |= root.keys
             if isinstance(owner, StoredModule):
                 values |= self.rehearsal.module_attribute(owner.unit, ANY)
             elif isinstance(root, Library):
-                heap.event(libraries.INPUT) if root.label.startswith(("os.environ", "sys.")) else None
+                if root.label.startswith(("os.environ", "sys.")):
+                    heap.event(libraries.INPUT)
                 values.add(owner)
             elif isinstance(owner, Container):
                 values |= owner.items
             elif isinstance(owner, Generator):
                 heap.touch(owner)
-                heap.run.effects.absorb(owner.maker) if owner.maker else None
+                heap.run.effects.absorb(owner.maker or heap.run.effects)
                 values |= owner.items
             elif isinstance(root, Foreign):
-                heap.touch(root) if _reading_changes(root) else None
+                if _reading_changes(root):
+                    heap.touch(root)
                 values |= root.items | {root}
                 if root.label == "collections.defaultdict":
                     self.heap.add(root.items, self.call(root.attrs.get("default_factory", set()), at.given()))
                     values |= root.items
             else:
-                values |= root.items | self._own(root, ANY if root is not owner else "") | {owner}
-                values |= self._stored_items(owner, at)
+                values |= root.items | (self._own(root, ANY) if root is not owner else set())
+                values |= (
+                    set() if isinstance(owner, Instance) and owner.cls.outside_base() == "builtins.object" else {owner}
+                )
+                values |= self._stored_items(owner, at, by_key)
         return values
 
-    def _stored_items(self, owner: Thing, at: Call) -> Values:
+    def _stored_items(self, owner: Thing, at: Call, by_key: bool) -> Values:
         if not isinstance(owner, Instance | Class):
             return set()
-        plain, keyed = at.given(), at.given(spread=at.everything() or {CONSTANT})
-        iterators = self.special({owner}, "__iter__", plain)
-        values = self.items({each for each in iterators if not isinstance(each, Instance | Class)}, at)
-        values |= self.special(iterators | {owner}, "__next__", plain)
-        for name in ("__getitem__", "__missing__"):
-            values |= self.special({owner}, name, keyed)
+        if not by_key and not (isinstance(owner, Instance) and not owner.cls.lookup("__iter__")):
+            iterators = self.special({owner}, "__iter__", at.given())
+            plain = self.items({each for each in iterators if not isinstance(each, Instance | Class)}, at)
+            return plain | self.special(iterators | {owner}, "__next__", at.given())
+        keyed = at.given(at.argument(0) or {CONSTANT})
+        values = self.special({owner}, "__getitem__", keyed) | self.special({owner}, "__missing__", keyed)
         if isinstance(owner, Class):
             values |= self.call(self._bound(owner.lookup("__class_getitem__"), None, owner, at), keyed)
         return values
 
-    def set_item(self, owners: Values, values: Values, at: Call) -> None:
+    def set_item(self, owners: Values, keys: Values, values: Values, at: Call) -> None:
         for owner in list(owners):
             self.heap.fill(owner, values)
-        for name in ("__setitem__", "__delitem__"):
-            self.special(owners, name, at.given(spread=values))
+            if owner.maker:
+                self.heap.add(owner.keys, keys)
+        self.special(owners, "__setitem__", at.given(keys, values))
+        if not values:
+            self.special(owners, "__delitem__", at.given(keys))
 
     # ---- calls ----
 
@@ -220,9 +232,8 @@ class Objects:
         return set().union(*[self._call(callee, call) for callee in list(callees)])
 
     def _call(self, callee: Thing, call: Call) -> Values:
-        if callee is LOST:
-            self.heap.event(LOST_TRACK)
-            return {LOST}
+        if isinstance(callee, Lost):
+            self.heap.lose_track(callee)
         if isinstance(callee, Function):
             return self.rehearsal.call_function(callee, call)
         if isinstance(callee, Partial | Descriptor):
@@ -277,8 +288,8 @@ class Objects:
             cls.metaclasses |= base.metaclasses if base in cls.ancestors() else set()
         elif isinstance(base, Library | Foreign) and libraries.may_register(base.label):
             effects.libraries.add(base.label.partition(".")[0])
-        elif base is LOST:
-            self.heap.event(LOST_TRACK)
+        elif isinstance(base, Lost):
+            self.heap.lose_track(base)
 
     def _run_metaclasses(self, cls: Class, members: Values, call: Call) -> Values:
         heap, results = self.heap, set()

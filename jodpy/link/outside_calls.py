@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from jodpy.link import libraries
-from jodpy.link.heap import LOST_TRACK, Heap
+from jodpy.link.heap import CannotFollow, Heap
 from jodpy.link.libraries import (
     CHANGERS,
     CONFIG,
@@ -29,7 +29,6 @@ from jodpy.link.libraries import (
 from jodpy.link.things import (
     ANY,
     CONSTANT,
-    LOST,
     Call,
     Class,
     Container,
@@ -51,17 +50,25 @@ from jodpy.link.things import (
 if TYPE_CHECKING:
     from jodpy.link.objects import Objects
 
-_READ_METHODS = ("__len__", "__str__", "__repr__", "__hash__", "__bool__", "__int__", "__float__", "__fspath__")
-_CALL_NOTHING = ("builtins.isinstance", "builtins.issubclass", "builtins.callable", "builtins.hasattr", "builtins.id")
-_CALL_BACK = (
-    "builtins.map",
-    "builtins.filter",
-    "builtins.iter",
-    "itertools.",
-    "functools.reduce",
-    "operator.call",
-    "re.",
-)
+# The special methods that functions call on their arguments, where that is all they do with them.
+_ASKS = {
+    "builtins.len": ("__len__",),
+    "builtins.bool": ("__bool__", "__len__"),
+    "builtins.hash": ("__hash__",),
+    "builtins.int": ("__int__", "__index__"),
+    "builtins.float": ("__float__",),
+    "builtins.repr": ("__repr__",),
+    **dict.fromkeys(("builtins.str", "builtins.format", "builtins.print"), ("__str__", "__repr__", "__format__")),
+}
+_ASKS_NOTHING = ("builtins.isinstance", "builtins.issubclass", "builtins.callable", "builtins.hasattr", "builtins.id")
+_ITERATES = ("builtins.", "itertools.", "functools.reduce", "math.", "statistics.", "json.", "collections.")
+# The position of the function among the arguments of those that call one.
+_CALLS_BACK = {
+    **dict.fromkeys(("builtins.map", "builtins.filter", "functools.reduce", "operator.call"), 0),
+    **{f"itertools.{name}": 0 for name in ("starmap", "filterfalse", "takewhile", "dropwhile")},
+    **dict.fromkeys(("itertools.accumulate", "itertools.groupby", "re.sub", "re.subn"), 1),
+    **dict.fromkeys(("re.compile.sub", "re.compile.subn"), 0),
+}
 _LAZY = (
     "builtins.map",
     "builtins.filter",
@@ -122,7 +129,7 @@ class OutsideCalls:
             role = MEMORY if any(isinstance(each, Class) for each in given) else CONFIG
         elif role == UNKNOWN and name in CHANGERS and owner.startswith(("os.environ", "sys.")):
             role = CONFIG
-        elif owner.startswith(("sys.stdout", "sys.stderr")) and role == UNKNOWN:
+        elif owner.startswith(("sys.stdout", "sys.stderr")) and name.startswith(("write", "flush")):
             role = PRINT
         elif role == UNKNOWN and name in CHANGERS and owner.count(".") >= 1:
             role = CONFIG  # a library's own table, such as `cv2.settings.update`
@@ -134,12 +141,15 @@ class OutsideCalls:
 
     def _by_role(self, role: str, label: str, call: Call) -> Values:
         heap, given = self.heap, call.everything()
-        if label.startswith(_CALL_NOTHING):
-            return {CONSTANT}
         self._reach(role, label, call)
-        inside = self._read(
-            given, call, consume=role != PURE or label.startswith(("builtins", "itertools", "functools.reduce"))
+        if label in _ASKS or label in _ASKS_NOTHING:
+            for name in _ASKS.get(label, ()):
+                self.objects.special(given, name, call.given())
+            return {CONSTANT}
+        iterates = role not in (VALUE, PURE, LOG, SHARED) or (
+            label.startswith(_ITERATES) and not label.endswith("Error")
         )
+        inside = self._read(set().union(*call.positional, call.spread), call) if iterates else set()
         results = self._call_back(role, label, call, inside)
         if role not in (VALUE, COPY, PURE, PRINT, LOG, FRAME, SHARED):
             heap.hand_over(given)
@@ -160,7 +170,8 @@ class OutsideCalls:
                 heap.add(each.items, given - {each})
         if role not in (VALUE, PURE, FRAME):
             for each in given:
-                heap.add(each.ties, {made}) if each.maker and not isinstance(each, Function | Class) else None
+                if each.maker and not isinstance(each, Function | Class):
+                    heap.add(each.ties, {made})
         constructs = label.rpartition(".")[2][:1].isupper() or role in (VALUE, FRAME) or label == _WRAPS
         gives_back = set() if constructs and not call.decorates else given | inside | results
         return {made} | (
@@ -182,22 +193,20 @@ class OutsideCalls:
         elif role not in (VALUE, COPY, PURE, MEMORY, SHARED):
             self.heap.event(role)
 
-    def _read(self, given: Values, call: Call, consume: bool) -> Values:
-        for name in _READ_METHODS if consume else ():
-            self.objects.special(given, name, call.given())
-        return self.objects.items(given - _definitions(given), call) if consume else set()
+    def _read(self, values: Values, call: Call) -> Values:
+        return self.objects.items(values - _definitions(values), call.given())
 
     def _call_back(self, role: str, label: str, call: Call, inside: Values) -> Values:
         """Call the stored functions that the outside code may call at once."""
         if call.decorates or label.rpartition(".")[2][:1].isupper() or role in (CONFIG, MEMORY, PRINT, LOG):
             return set()
-        calls_any = role not in (VALUE, COPY, PURE) or label.startswith(_CALL_BACK)
         given = call.everything()
-        offered = given if calls_any else call.keywords.get("key", set())
-        callbacks = {
-            each for each in offered if isinstance(each, Function | Partial | Member) or _is_callback(each, label)
-        }
-        callbacks = {each for each in callbacks if not isinstance(each, Member) or each.name in CHANGERS}
+        if role in (VALUE, COPY, PURE):
+            callbacks = call.keywords.get("key", set()) | call.keywords.get("func", set())
+            if label in _CALLS_BACK or (label == "builtins.iter" and len(call.positional) == 2):
+                callbacks |= call.argument(_CALLS_BACK.get(label, 0))
+        else:
+            callbacks = {each for each in given if isinstance(each, Function | Partial)}
         return self.objects.call(callbacks, call.given(spread=(given - callbacks) | inside | {CONSTANT}))
 
     def _foreign(self, label: str, call: Call, holds: Values) -> Foreign:
@@ -210,8 +219,6 @@ class OutsideCalls:
 
     def method(self, owner: Thing, name: str, call: Call) -> Values:
         """Call a method that no stored class defines."""
-        if owner is LOST:
-            return self.objects.call({LOST}, call)
         if name == "__subclasses__" and isinstance(owner, Class):
             return self.heap.container((call.node, call.frame), owner.subclasses)
         if name in ("__new__", "__call__") and isinstance(owner, Class):
@@ -221,7 +228,8 @@ class OutsideCalls:
             return {owner}
         if name in ("__setattr__", "__delattr__"):
             self.heap.touch(owner)
-            self.heap.add(owner.attrs.setdefault(ANY, set()), call.everything()) if owner.maker else None
+            if owner.maker:
+                self.heap.add(owner.attrs.setdefault(ANY, set()), call.everything())
             return {CONSTANT}
         label = (
             owner.label
@@ -236,14 +244,15 @@ class OutsideCalls:
 
     def _container_method(self, owner: Thing, name: str, call: Call) -> Values:
         heap, given = self.heap, call.everything()
-        stores_whole = name in ("append", "appendleft", "add", "insert", "setdefault", "get", "pop", "__setitem__")
-        inside = set() if stores_whole else self._read(given, call, consume=True)
+        iterates = name in ("extend", "extendleft", "update", "join", "union", "fromkeys", "__init__", "writelines")
+        inside = self._read(given, call) if iterates or name.startswith(("inter", "diff", "symm")) else set()
         self._call_back(PURE, "", call, owner.items)
         if name not in READERS and owner is not CONSTANT and name != "__init_subclass__":
             heap.fill(owner, given | inside | self.objects.items(_containers(inside), call))
         held = self.objects.items({owner}, call) if isinstance(owner, StoredModule | Generator) else set(owner.items)
         if name in ("get", "pop", "popleft", "setdefault", "__getitem__", "__next__", "send"):
-            return held | given | {CONSTANT}
+            return held | call.argument(1) | {CONSTANT}
+        held |= owner.keys if name != "values" else set()
         pairs = heap.container((call.node, call.frame, "pairs"), held) if name in ("items", "popitem") else held
         return heap.container((call.node, call.frame), pairs | inside | {CONSTANT}) | (
             held if name not in READERS else set()
@@ -260,7 +269,7 @@ class OutsideCalls:
         if libraries.role(label) != VALUE:
             heap.fill(owner, given)
         self._reach(role, dotted, call)
-        inside = self._read(given, call, consume=True)
+        inside = self._read(given, call)
         heap.add(owner.items, inside)
         results = self._call_back(role, dotted, call, inside | owner.items)
         if name not in CHANGERS:
@@ -299,8 +308,8 @@ class OutsideCalls:
                 self.heap.fill(callee, call.argument(0))
             return call.argument(0) | {self._foreign(callee.label, call, call.argument(0))}
         results = self._call_held(callee, call)
-        if role not in (VALUE, PURE):
-            self.heap.touch(callee) if role != MEMORY or not results else None
+        if role not in (VALUE, PURE) and (role != MEMORY or not results):
+            self.heap.touch(callee)
         return results | self._by_role(role, callee.label, call)
 
     def _call_held(self, owner: Thing, call: Call) -> Values:
@@ -356,7 +365,7 @@ class OutsideCalls:
         for each in _containers(spaces):
             self.heap.add(each.items, {made})
         if not spaces:
-            self.heap.event(LOST_TRACK)
+            raise CannotFollow
         return {made}
 
     def _descriptor(self, label: str, call: Call) -> Values:
@@ -393,8 +402,7 @@ class OutsideCalls:
 
     def _import(self, label: str, call: Call) -> Values:
         if not isinstance(call.node, ast.Call):
-            self.heap.event(LOST_TRACK)
-            return {LOST}
+            raise CannotFollow
         known = self.objects.rehearsal.import_by_name(call.frame.statement, call.node)
         if known and (label != "builtins.__import__" or "." not in (call.text(0) or ".")):
             return known
@@ -413,12 +421,3 @@ def _definitions(values: Values) -> Values:
 
 def _containers(values: Values) -> Values:
     return {each for each in values if isinstance(each, Container)}
-
-
-def _is_callback(thing: Thing, label: str) -> bool:
-    return (
-        isinstance(thing, Class | Instance | Library)
-        and label.startswith(_CALL_BACK)
-        and not label.startswith("re.")
-        and (not isinstance(thing, Instance) or bool(thing.cls.lookup("__call__")))
-    )

@@ -1,35 +1,36 @@
 """Rehearses the imports: walks each top-level statement with sets of possible objects for values.
 
 No stored code runs. Every branch is taken and stored calls are followed, so what comes out is
-all that a statement *may* change. A statement that cannot be followed is marked, and is kept.
+all that a statement *may* change. Of a statement that cannot be followed, the worst is assumed.
 """
 
 import ast
+import sys
 import warnings
 from collections.abc import Iterator
 
 from jodpy.link import libraries
 from jodpy.link.computed_imports import guess_modules, named_import
 from jodpy.link.evaluate import Evaluator
-from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit, statement_of
-from jodpy.link.heap import LOST_TRACK, Heap, Run, TooLong
+from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit, Use
+from jodpy.link.heap import LOST_TRACK, CannotFollow, Heap, Run
 from jodpy.link.objects import Objects
 from jodpy.link.resolve import Resolver
 from jodpy.link.things import (
     ANY,
     CONSTANT,
-    LOST,
     Call,
     Class,
     Effects,
     Frame,
     Function,
     Generator,
-    Thing,
+    Lost,
+    StoredModule,
     Values,
     reachable,
 )
-from jodpy.source.model import LATE, WEAK, Import
+from jodpy.source.model import DELETE, LATE, LAZY, STORE, WEAK, Import
 
 _MAX_CALL_DEPTH = 60
 
@@ -43,8 +44,7 @@ class Rehearsal:
         self.effects: dict[Statement, Effects] = {}
         self._entered: set[Unit] = set()
         self._next = 0
-        self._poisoned: set[Thing] = set()
-        self._given_up: set[Statement] = set()
+        self._too_hard: set[Statement] = set()  # definitions that it is no use trying to follow again
 
     # ---- statements ----
 
@@ -72,49 +72,66 @@ class Rehearsal:
         self.effects[statement] = heap.run.effects
         try:
             self.evaluator.top_level(_parse(statement), Frame(None, statement, None, is_top=True))
-        except (TooLong, RecursionError):
-            self._give_up(statement)
+        except (CannotFollow, RecursionError):
+            self._assume_the_worst(statement)
         if outer:
             heap.run = outer
 
-    def _give_up(self, start: Statement) -> None:
-        """Assume the worst of everything that the statement names, directly or not."""
+    def _assume_the_worst(self, start: Statement) -> None:
+        """Take it that the statement does all that any code which it names, directly or not, could do."""
         heap, effects = self.heap, self.effects[start]
+        self._too_hard.update(heap.run.stack[:1])
         heap.run.stack.clear()
+        heap.run.steps = -sys.maxsize
         heap.event(LOST_TRACK)
+        lost: Values = {Lost(effects)}
+        values: Values = set()
         for statement in self._named_by(start):
             effects.ran.add(statement)
             for found in statement.detail.imports:
                 if not found.flags & WEAK:
                     self.run_import(statement, found)
-            names = (*statement.part.late_binds, *(statement.part.binds if statement is start else ()))
-            for name in names:
-                self.rebind(statement.unit, name, {LOST})
-            held = [each for use in self.resolver.uses(statement) for each in heap.ever.get(use.symbol, ())]
-            held += [
-                each for name in statement.part.binds for each in self._ever(self.resolver.symbol(statement.unit, name))
+            for use in self.resolver.uses(statement):
+                values |= self._assume_of_use(use, statement is start and not use.ref.flags & LATE, lost)
+        for name in start.part.binds:
+            self.bind(start.unit, name, lost, replace=False)
+        for thing in reachable(values, set()):
+            if thing.maker and not isinstance(thing, Function | Class | Lost | StoredModule):
+                effects.touched.add(thing)
+                heap.add(thing.items, lost)
+
+    def _assume_of_use(self, use: Use, is_direct: bool, lost: Values) -> Values:
+        """Note the worst that one name can do, and return what it may stand for."""
+        origin, writes = self.resolver.origin(use.symbol), use.ref.flags & (STORE | DELETE)
+        if writes and not use.rest and use.ref.flags & LATE:
+            self.rebind(use.symbol.unit, use.symbol.name, lost)
+        if isinstance(origin, Outside) or (isinstance(origin, Symbol) and not origin.is_defined):
+            dotted = ".".join([origin.dotted if isinstance(origin, Outside) else f"builtins.{origin.name}", *use.rest])
+            role = libraries.CONFIG if writes and use.rest else libraries.role(dotted)
+            if role in libraries.SET_UP and dotted != "warnings.warn":
+                self.heap.event(role)
+        if not isinstance(origin, Symbol):
+            return set()
+        values = (
+            self._values(origin, True, set()) if not _is_plain_function(origin) else self.heap.ever.get(origin, set())
+        )
+        if is_direct or writes:
+            named = [each for value in values for each in (value.ancestors() if isinstance(value, Class) else [value])]
+            called = use.ref.after or use.statement.unit.text[use.ref.spans[-2] - 1] == "@"
+            changeable = Class if called and not use.rest else Function | Class
+            self.heap.run.effects.touched.update(each for each in named if isinstance(each, changeable))
+        return values
+
+    def _named_by(self, start: Statement) -> list[Statement]:
+        found, seen = [start], {start}
+        for statement in found:
+            origins = [
+                self.resolver.origin(use.symbol) for use in self.resolver.uses(statement) if not use.ref.flags & LAZY
             ]
-            for thing in reachable(held, self._poisoned):
-                if thing.maker and not isinstance(thing, Function | Class):
-                    effects.touched.add(thing)
-                    thing.items.add(LOST)
-
-    def _ever(self, symbol: Symbol) -> Values:
-        if not any(statement_of(each).part.kind in ("function", "class") for each in symbol.binders):
-            self._run_passive(symbol)
-        return self.heap.ever.get(symbol, set())
-
-    def _named_by(self, start: Statement) -> Iterator[Statement]:
-        pending = [start]
-        self._given_up.discard(start)
-        while pending:
-            statement = pending.pop()
-            if statement not in self._given_up:
-                self._given_up.add(statement)
-                yield statement
-                origins = [self.resolver.origin(use.symbol) for use in self.resolver.uses(statement)]
-                binders = [each for origin in origins if isinstance(origin, Symbol) for each in origin.binders]
-                pending += [each for each in binders if isinstance(each, Statement)]
+            binders = [each for origin in origins if isinstance(origin, Symbol) for each in origin.binders]
+            found += [each for each in dict.fromkeys(binders) if isinstance(each, Statement) and each not in seen]
+            seen.update(found[len(seen) :])
+        return found
 
     def run_import(self, statement: Statement, found: Import) -> None:
         """A function that imports is called at load time, so its modules may load now and not at their turn."""
@@ -161,6 +178,8 @@ class Rehearsal:
 
     def read(self, unit: Unit, name: str) -> Values:
         symbol = self.resolver.symbol(unit, name)
+        if name in unit.children and (module := self.resolver.module_of(symbol)):
+            return {self.heap.module(module)}
         values = self._values(symbol, self.heap.run.out_of_turn, set())
         if name in libraries.BUILTINS and not any(name in each.part.sure for each in symbol.binders):
             return values | {self.heap.library(f"builtins.{name}")}
@@ -170,8 +189,8 @@ class Rehearsal:
         seen.add(symbol)
         self._run_passive(symbol)
         values = set((self.heap.ever if ever else self.heap.now).get(symbol, ()))
-        if symbol.constant or symbol.name in libraries.MODULE_HOOKS:
-            values.add(CONSTANT) if symbol.name != "__all__" else None
+        if symbol.name in libraries.MODULE_HOOKS and symbol.name != "__all__":
+            values.add(CONSTANT)
         for binder in symbol.binders:
             if isinstance(binder, Binding):
                 values |= self.imported(binder, seen)
@@ -231,14 +250,19 @@ class Rehearsal:
         heap, run = self.heap, self.heap.run
         frame = heap.made((function, Frame), lambda effects: Frame(effects, function.statement, function.closure))
         frame.function = function
+        before = heap.version
         self._bind_arguments(function, frame, call)
         run.effects.ran.add(function.statement)
-        if frame.running:
-            frame.reentered = True
-        elif len(run.stack) > _MAX_CALL_DEPTH:
-            raise TooLong
-        elif frame.version != heap.version:
-            self._run_body(function, frame, call)
+        if len(run.stack) > _MAX_CALL_DEPTH or (not run.stack and function.statement in self._too_hard):
+            raise CannotFollow
+        if frame.running or (frame.ran_in == run.passes and heap.version == before):
+            run.repeats = True
+        else:
+            frame.running, frame.ran_in = True, run.passes
+            run.stack.append(function.statement)
+            self.evaluator.body(function.node, frame, call.discarded)
+            run.stack.pop()
+            frame.running = False
         if function.cached:
             heap.fill(function, frame.returns)
             return set(function.items)
@@ -246,17 +270,6 @@ class Rehearsal:
             lazy = heap.made((frame, Generator), Generator)
             return {lazy} | frame.returns  # a context manager's `yield` is read through the generator
         return set(frame.returns)
-
-    def _run_body(self, function: Function, frame: Frame, call: Call) -> None:
-        heap = self.heap
-        frame.running = frame.reentered = True
-        heap.run.stack.append(function.statement)
-        while frame.reentered:
-            before, frame.reentered = heap.version, False
-            self.evaluator.body(function.node, frame, call.discarded)
-            frame.reentered &= heap.version != before
-        heap.run.stack.pop()
-        frame.running, frame.version = False, heap.version
 
     def _bind_arguments(self, function: Function, frame: Frame, call: Call) -> None:
         heap, arguments = self.heap, function.node.args
@@ -278,6 +291,10 @@ class Rehearsal:
                 heap.add(frame.attrs.setdefault(parameter.arg, set()), packed)
         if ordered:
             frame.receivers = frame.attrs[ordered[0]]
+
+
+def _is_plain_function(symbol: Symbol) -> bool:
+    return all(each.part.kind == "function" and not each.part.active for each in symbol.binders)
 
 
 def _parse(statement: Statement) -> list[ast.stmt]:

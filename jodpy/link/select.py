@@ -11,7 +11,6 @@ from jodpy.link import bodies, libraries
 from jodpy.link.bodies import Body
 from jodpy.link.dynamic import Dynamics
 from jodpy.link.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit, Use, statement_of
-from jodpy.link.heap import LOST_TRACK, RAISES
 from jodpy.link.rehearsal import Rehearsal
 from jodpy.link.resolve import Resolver
 from jodpy.link.things import Thing, reachable
@@ -32,8 +31,6 @@ from jodpy.source.model import (
 )
 
 Node = Statement | Binding | Symbol
-
-_SET_UP = {libraries.CONFIG, libraries.LOG, libraries.PRINT, libraries.PREPARE, libraries.WRITE, RAISES}
 
 
 class Reason(NamedTuple):
@@ -409,9 +406,7 @@ class Selection:
         if body and in_body:
             if body.configures(statement):
                 self._keep_set_up(statement, "is configuration")
-        elif LOST_TRACK in effects.roles:
-            self._keep_set_up(statement, "could not be followed, and is kept to be safe")
-        elif effects.roles & _SET_UP:
+        elif effects.roles & libraries.SET_UP:
             self._keep_set_up(statement, "is set-up that runs on import")
         if effects.imports and not in_body:
             self._enter(effects.imports)

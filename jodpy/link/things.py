@@ -36,6 +36,7 @@ class Effects:
         self.ran |= other.ran
         self.changed_in |= other.changed_in
         self.events |= other.events
+        self.imports |= other.imports
 
 
 class Thing:
@@ -43,11 +44,13 @@ class Thing:
         self.maker = maker  # of the statement that made it; None if it cannot be changed
         self.attrs: dict[str, Values] = {}
         self.items: Values = set()
+        self.keys: Values = set()  # which iterating gives too, but indexing does not
         self.ties: Values = set()  # other things through which this one can be changed
 
     def neighbours(self) -> Iterator[Thing]:
         """All that code which has this thing can get at."""
         yield from self.items
+        yield from self.keys
         yield from self.ties
         for values in self.attrs.values():
             yield from values
@@ -56,7 +59,10 @@ class Thing:
 Values = set[Thing]
 
 CONSTANT = Thing()  # any number, string or other immutable value
-LOST = Thing()  # anything at all: the rehearsal lost track of it
+
+
+class Lost(Thing):
+    """Anything that a statement which could not be followed may have made."""
 
 
 class Container(Thing):
@@ -111,8 +117,8 @@ class Frame(Thing):
         self.is_class = False
         self.function: Function | None = None
         self.receivers: Values = set()  # its first argument, for `super()`
-        self.running = self.reentered = False
-        self.version = -1  # of the heap when it last ran
+        self.running = False
+        self.ran_in = 0  # the pass in which it last ran
         self.ties = {parent} if parent else set()
 
 

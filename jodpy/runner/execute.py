@@ -8,7 +8,7 @@ import sys
 import types
 import warnings
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count, groupby
 from typing import Any
 
@@ -19,24 +19,22 @@ _GENERATED = "<jod script>"
 _serial = count(1)
 
 
-def compiled(script: Script) -> list[types.CodeType]:
-    """The script as code objects, one for each run of statements from the same module."""
+def compiled(script: Script, prepare: Callable[[ast.Module, str], None] | None = None) -> list[types.CodeType]:
+    """The script as code objects, one for each run of statements from the same module.
+
+    `prepare` may change each tree, given with its file's name, before it is compiled.
+    """
+    lazy = "from __future__ import annotations" in (chunk.text for chunk in script.chunks)
+    flags = __future__.annotations.compiler_flag if lazy else 0
+    _remember(_GENERATED, script.code)
+    codes: list[types.CodeType] = []
     with warnings.catch_warnings(action="ignore"):
-        body = ast.parse(script.code).body
-        lazy = "from __future__ import annotations" in (chunk.text for chunk in script.chunks)
-        flags = __future__.annotations.compiler_flag if lazy else 0
-        _remember(_GENERATED, script.code)
-        runs = groupby(_relocated(script, body), key=lambda pair: pair[0])
-        return [
-            compile(
-                ast.Module(_without_docstring([node for _, node in pairs], position), []),
-                file,
-                "exec",
-                flags,
-                dont_inherit=True,
-            )
-            for position, (file, pairs) in enumerate(runs)
-        ]
+        for file, pairs in groupby(_relocated(script, ast.parse(script.code).body), key=lambda pair: pair[0]):
+            tree = ast.Module(_without_docstring([node for _, node in pairs], len(codes)), [])
+            if prepare:
+                prepare(tree, file)
+            codes.append(compile(tree, file, "exec", flags, dont_inherit=True))
+    return codes
 
 
 def load(script: Script) -> dict[str, Any]:
