@@ -1,0 +1,152 @@
+"""Turns transformed rows into batches that are ready to write. Workers do this, so their parent only copies bytes."""
+
+import csv
+import io
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, repeat
+from typing import Any, NamedTuple
+
+from etl.values import BadRow, Row, as_json, as_text, column_kind, converter, shown
+
+# Columns in order, each with its type.
+Columns = dict[str, str]
+
+# The separator of each delimited form.
+SEPARATORS = {"csv": ",", "tsv": "\t"}
+
+
+class Batch(NamedTuple):
+    """Some rows in their output form."""
+
+    size: int
+    columns: Columns  # their types are known only in the form `values`
+    data: bytes
+
+
+def make_batch(form: str, declared: Columns | None, records: list[Any]) -> Batch:
+    """Encode rows, held to `declared` columns if there are any. It raises if any row is bad.
+
+    The forms are `csv`, `tsv`, `jsonl`, `values` (lists by column) and `records` (any objects, as they are).
+
+    >>> make_batch("csv", None, [{"a": 1}, {"b": "x,y"}]).data
+    b'1,\\n,"x,y"\\n'
+    """
+    if form == "records":
+        return Batch(len(records), {}, pickle.dumps(records))
+    records = _as_dicts(records)
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+    _check_names(names, declared)
+    if form == "jsonl" and not declared:
+        return Batch(len(records), {}, _json_lines(records))
+    table = {name: list(map(dict.get, records, repeat(name))) for name in declared or names}
+    if declared:
+        table = _by_column(table, lambda name, values: list(map(converter(declared[name]), values)))
+    if form == "jsonl":
+        return Batch(len(records), {}, _json_lines(rows_of(table)))
+    if form == "values":
+        table = _by_column(table, lambda name, values: _storable(values))
+        kinds = declared or _by_column(table, lambda name, values: column_kind(values))
+        return Batch(len(records), kinds, pickle.dumps(table))
+    texts = _by_column(table, lambda name, values: _fields(values, SEPARATORS[form]))
+    return Batch(len(records), dict.fromkeys(table, "string"), _lines(list(texts.values()), SEPARATORS[form]))
+
+
+def rows_of(table: Mapping[str, Sequence[Any]]) -> list[Row]:
+    """The rows of a table that is held by column."""
+    return [dict(zip(table, values, strict=True)) for values in zip(*table.values(), strict=True)]
+
+
+def _as_dicts(records: list[Any]) -> list[Row]:
+    for cls in set(map(type, records)) - {dict}:
+        if not issubclass(cls, Mapping):
+            raise BadRow(f"the transform gave a {cls.__name__}. It must give a dict, or None to skip the row")
+        records = [each if type(each) is not cls else dict(each) for each in records]
+    if not all(records):
+        raise BadRow("the transform gave a row with no columns. To skip a row, give None")
+    return records
+
+
+def _check_names(names: list[Any], declared: Columns | None) -> None:
+    for name in names:
+        if not isinstance(name, str):
+            raise BadRow(f"the column name {shown(name)} is not text")
+        if declared and name not in declared:
+            raise BadRow(f"column {name!r} is not in the schema")
+
+
+def _by_column(table: dict[str, list[Any]], function: Callable[[str, list[Any]], Any]) -> dict[str, Any]:
+    results = {}
+    for name, values in table.items():
+        try:
+            results[name] = function(name, values)
+        except (TypeError, ValueError) as error:
+            raise BadRow(f"{name}: {error}") from None
+    return results
+
+
+def _storable(values: list[Any]) -> list[Any]:
+    """The values, once it is sure that those which will be stored as text have a text form."""
+    if column_kind(values) in ("json", "string"):
+        "".join(_texts(values)).encode()
+    return values
+
+
+def _json_lines(records: list[Row]) -> bytes:
+    return "\n".join([*map(as_json, records), ""]).encode()
+
+
+def _texts(values: list[Any]) -> list[str]:
+    types = set(map(type, values))
+    return values if types <= {str} else list(map(repr if types <= {int, float} else as_text, values))
+
+
+def _fields(values: list[Any], separator: str) -> list[str]:
+    """A column as delimited fields. One search clears most columns, which makes this much faster than csv.writer."""
+    texts = _texts(values)
+    whole = "".join(texts)
+    if not (separator in whole or '"' in whole or "\n" in whole or "\r" in whole):
+        return texts
+    return [
+        '"' + text.replace('"', '""') + '"'
+        if separator in text or '"' in text or "\n" in text or "\r" in text
+        else text
+        for text in texts
+    ]
+
+
+def _lines(fields: list[list[str]], separator: str) -> bytes:
+    if len(fields) == 1:
+        fields = [[text or '""' for text in fields[0]]]  # an empty line is no row
+    return "\n".join([*map(separator.join, zip(*fields, strict=True)), ""]).encode()
+
+
+def header_line(form: str, columns: Columns) -> bytes:
+    """The line that names the columns, in the forms that have one."""
+    if form not in SEPARATORS:
+        return b""
+    return _lines([_fields([name], SEPARATORS[form]) for name in columns], SEPARATORS[form])
+
+
+def batch_text(form: str, columns: Columns, batch: Batch) -> bytes:
+    """A batch's lines with all the output's columns, some of which may have appeared only later."""
+    if form not in SEPARATORS or list(batch.columns) == list(columns) or not batch.size:
+        return batch.data
+    csv.field_size_limit(max(csv.field_size_limit(), len(batch.data)))
+    lines = csv.reader(io.StringIO(batch.data.decode(), newline=""), delimiter=SEPARATORS[form], strict=True)
+    table = dict(zip(batch.columns, map(list, zip(*lines, strict=True)), strict=True))
+    return _lines([_fields(table.get(name, [""] * batch.size), SEPARATORS[form]) for name in columns], SEPARATORS[form])
+
+
+def batch_values(columns: Columns, batch: Batch) -> dict[str, list[Any]]:
+    """A batch's values by column, in the output's types. A `json` column holds JSON text."""
+    table = pickle.loads(batch.data)
+    whole = {name: table.get(name, [None] * batch.size) for name in columns}
+    return _by_column(whole, lambda name, values: _stored(columns[name], values))
+
+
+def _stored(kind: str, values: list[Any]) -> list[Any]:
+    if kind == "json":
+        return [None if value is None else as_json(value) for value in values]
+    plain = {"string": str, "integer": int, "float": float, "boolean": bool}.get(kind)
+    return values if set(map(type, values)) <= {plain, type(None)} else list(map(converter(kind), values))

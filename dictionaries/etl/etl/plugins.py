@@ -1,0 +1,148 @@
+"""Finds a row plug-in and starts it in a worker."""
+
+import linecache
+import os
+import re
+import shlex
+import shutil
+import sys
+import traceback
+import types
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from functools import cached_property, partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import etl_base
+from etl_base import EtlBase
+from utils.errors import UserError, file_errors
+from utils.secrets import redact_url
+
+from etl import rules
+from etl.foreign import start_command, start_ruby
+from etl.values import BadRow
+
+# Answers each of some rows, in order: with its new form, None to skip it, or a BadRow.
+Transform = Callable[[list[Any]], Iterable[Any]]
+
+# Starts a plug-in in one worker. It pickles, so that it can be sent there.
+Starter = Callable[[], AbstractContextManager[Transform]]
+
+# Numbers the plug-in modules, since two files may have one name.
+_module_numbers = count(1)
+
+
+def find_plugin(plugin: str | Path | type[EtlBase]) -> Starter:
+    """The starter for a `.py` or `.rb` file, a plug-in class or its name, or a command that filters JSON Lines."""
+    if isinstance(plugin, type):
+        return partial(_start_class, plugin)
+    name, file = str(plugin), Path(plugin).absolute()
+    if os.path.isfile(file):
+        with file_errors(name):
+            if file.suffix.lower() == ".py":
+                return partial(_start_file, PythonFile(name))
+            if file.suffix.lower() == ".rb":
+                return partial(start_ruby, name, file.read_bytes())
+        return partial(start_command, [str(file)])
+    for cls in _subclasses(EtlBase):
+        if cls.__name__ == name and cls.__module__ == EtlBase.__module__:  # linked into this script
+            return partial(_start_class, cls)
+    try:
+        words = shlex.split(name)
+    except ValueError:
+        words = []
+    if not words or not shutil.which(words[0]):
+        raise UserError(f"there is no plug-in {name}", "Give a .py or .rb file, or a command that filters JSON Lines.")
+    return partial(start_command, words)
+
+
+def _subclasses(cls: type[EtlBase]) -> list[type[EtlBase]]:
+    return [each for child in cls.__subclasses__() for each in (child, *_subclasses(child))]
+
+
+class PythonFile:
+    """A user's Python file. It is read once, and travels as text, so that every worker runs the same code."""
+
+    def __init__(self, path: str) -> None:
+        self.path, self.folder, self.source = path, str(Path(path).resolve().parent), Path(path).read_bytes()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "module"}
+
+    @cached_property
+    def module(self) -> types.ModuleType:
+        """The file, run as a module that can import `etl_base`, `etl.rules` and its own neighbours."""
+        for name, offered in {"etl_base": etl_base, "etl.rules": rules}.items():
+            sys.modules.setdefault(name, offered)  # a linked script has no such files
+        module = types.ModuleType(f"row_plugin_{next(_module_numbers)}")
+        module.__file__ = str(Path(self.folder, Path(self.path).name))
+        sys.modules[module.__name__] = module  # where pickle and dataclasses look
+        if self.folder not in sys.path:
+            sys.path.append(self.folder)  # last, or a neighbour named csv.py would break the run
+        with users_code(f"{self.path} could not be loaded", self.path):
+            exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
+        return module
+
+
+@contextmanager
+def users_code(what: str, file: str) -> Iterator[None]:
+    """Run code of the user's: what it prints goes to standard error, and a failure names its line in `file`."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except UserError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise UserError(f"{what}: {describe_failure(error, file)}") from error
+
+
+def describe_failure(error: BaseException, file: str) -> str:
+    """An exception on one line, with the last line of `file` that it passed through."""
+    if isinstance(error, SyntaxError) and error.filename == file:
+        return f"{error.msg} at {file}:{error.lineno}"
+    cause = str(error) if isinstance(error, BadRow) else f"{type(error).__name__}: {error}".removesuffix(": ")
+    cause = re.sub(r"://\S+", lambda found: redact_url(found[0]), cause)
+    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == file]
+    if not lines:
+        return cause
+    code = linecache.getline(file, lines[-1]).strip()
+    return f"{cause}, at {file}:{lines[-1]}" + (f": {code}" if code else "")
+
+
+def file_of(function: object) -> str:
+    """The name of the file that defines a function, or "" if it is not written in Python."""
+    return str(getattr(getattr(function, "__code__", None), "co_filename", ""))
+
+
+@contextmanager
+def _start_file(file: PythonFile) -> Iterator[Transform]:
+    cls = getattr(file.module, "Etl", None)
+    if not isinstance(cls, type):
+        raise UserError(f"{file.path} has no class Etl", "Define `class Etl(EtlBase)` with a `transform_row` method.")
+    with _start_class(cls, file.path) as transform:
+        yield transform
+
+
+@contextmanager
+def _start_class(cls: type[EtlBase], file: str = "") -> Iterator[Transform]:
+    method = getattr(cls, "transform_row", EtlBase.transform_row)
+    if method is EtlBase.transform_row:  # a misspelt name would otherwise copy the rows unchanged
+        raise UserError(f"class {cls.__name__} has no `transform_row` method", "Define `transform_row(self, row)`.")
+    file = file or file_of(method)
+    with users_code("the plug-in failed before the first row", file):
+        plugin = cls()
+        plugin.before_action()
+    yield partial(answer_each, plugin.transform_row, file)
+
+
+def answer_each(function: Callable[[Any], Any], file: str, records: list[Any]) -> Iterator[Any]:
+    """Make a Transform of a function of one row, which is defined in `file`."""
+    for record in records:
+        try:
+            answer = function(record)
+        except (Exception, SystemExit) as error:
+            answer = BadRow(describe_failure(error, file))
+        # A plug-in may fill one dict of its own again for each row.
+        yield answer.copy() if answer is not record and isinstance(answer, dict) else answer

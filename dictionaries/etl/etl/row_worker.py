@@ -1,0 +1,137 @@
+"""What a worker does with one piece of the input: parse it, transform its rows, and encode them."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
+from typing import Any, NamedTuple
+
+from utils.errors import UserError
+
+from etl.batches import Batch, Columns, make_batch
+from etl.plugins import Starter, Transform
+from etl.sources import Piece
+from etl.values import BadRow, as_json
+
+
+class Work(NamedTuple):
+    """All that a worker needs to know."""
+
+    start: Starter
+    form: str  # of its batches
+    declared: Columns | None = None
+    max_rejects: int = 0
+
+
+class Fault(NamedTuple):
+    """A bad row."""
+
+    offset: int  # within its piece
+    line: int | None
+    stage: str
+    reason: str
+    original: str  # as JSON
+
+
+class Outcome(NamedTuple):
+    """What came of one piece."""
+
+    read: int
+    skipped: int
+    faults: list[Fault]
+    batch: Batch
+    names: Sequence[str] = ()  # the input's columns
+    breakdown: UserError | None = None  # what stopped the plug-in itself, after `read` rows
+
+
+@contextmanager
+def in_stage(stage: str) -> Iterator[None]:
+    """Mark any failure of a block with a stage's name, for the audit log, unless it has one."""
+    try:
+        yield
+    except BaseException as error:
+        vars(error).setdefault("stage", stage)
+        raise
+
+
+@contextmanager
+def start_worker(work: Work) -> Iterator[Callable[[Piece], Outcome]]:
+    """Start the plug-in, and give the function that handles a piece."""
+    with in_stage("transform"), work.start() as transform:
+        yield partial(_handle, work, transform)
+
+
+def _handle(work: Work, transform: Transform, piece: Piece) -> Outcome:
+    with in_stage("extract"):
+        names, records = piece.names, piece.records()
+    unreadable = _bad_rows(records)
+    answers, breakdown = _answers(transform, [each for each in records if type(each) is not BadRow], work.max_rejects)
+    for offset, error in unreadable.items():
+        if offset <= len(answers):
+            answers.insert(offset, error)
+    failed = len(_bad_rows(answers))
+    batch = _encode(work, answers)
+    bad = _bad_rows(answers)
+    if len(answers) < len(records) and not breakdown and failed <= work.max_rejects:
+        # A command left its skipped rows out, so its answers cannot be matched with the rows that it read.
+        if len(bad) > failed:
+            raise UserError(
+                f"the command wrote a bad row: {next(str(bad[each]) for each in bad if each not in unreadable)}",
+                "For its number, and to allow rejects, make the command write null for each row that it skips.",
+            )
+        answers += [None] * (len(records) - len(answers))
+        bad |= unreadable
+    faults = _faults(piece, bad, unreadable) if bad else []
+    return Outcome(len(answers), len(answers) - batch.size - len(bad), faults, batch, names, breakdown)
+
+
+def _bad_rows(records: list[Any]) -> dict[int, BadRow]:
+    if BadRow not in set(map(type, records)):
+        return {}
+    return {offset: each for offset, each in enumerate(records) if type(each) is BadRow}
+
+
+def _answers(transform: Transform, records: list[Any], max_rejects: int) -> tuple[list[Any], UserError | None]:
+    """The plug-in's answers, up to the one that dooms the run, and what stopped the plug-in if anything did."""
+    answers: list[Any] = []
+    try:
+        with redirect_stdout(sys.stderr):
+            for answer in transform(records) if records else ():
+                answers.append(answer)
+                if type(answer) is BadRow and (max_rejects := max_rejects - 1) < 0:
+                    break
+    except UserError as error:
+        return answers, error
+    return answers, None
+
+
+def _encode(work: Work, answers: list[Any]) -> Batch:
+    """The batch of the good answers. Those that cannot be encoded are replaced by BadRow."""
+
+    def attempt(some: list[Any]) -> Batch | BadRow:
+        try:
+            return make_batch(work.form, work.declared, [e for e in some if e is not None and type(e) is not BadRow])
+        except (AttributeError, RecursionError, TypeError, ValueError) as error:
+            return BadRow(str(error))
+
+    if isinstance(batch := attempt(answers), BadRow):
+        answers[:] = [alone if isinstance(alone := attempt([each]), BadRow) else each for each in answers]
+        if isinstance(batch := attempt(answers), BadRow):
+            raise UserError(str(batch))
+    return batch
+
+
+def _faults(piece: Piece, bad: dict[int, BadRow], unreadable: dict[int, BadRow]) -> list[Fault]:
+    originals = piece.originals()  # the plug-in has changed the rows that it was given
+    return [
+        Fault(offset, line, "extract" if offset in unreadable else "transform", str(error), _as_evidence(original))
+        for offset, error in sorted(bad.items())
+        for line, original in [originals[offset]]
+    ]
+
+
+def _as_evidence(original: object) -> str:
+    try:
+        return as_json(original)
+    except (RecursionError, TypeError, ValueError):
+        return as_json(repr(original))

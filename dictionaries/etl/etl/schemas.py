@@ -1,0 +1,157 @@
+"""Schema files, and the sample run that drafts one."""
+
+import json
+import pickle
+import tempfile
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from utils.errors import UserError, file_errors
+from utils.files import write_atomically
+
+from etl.batches import Columns, rows_of
+from etl.parallel import map_with_setup
+from etl.plugins import find_plugin
+from etl.row_job import Job, Tally
+from etl.row_worker import Outcome, Work, start_worker
+from etl.sources import Piece, read_records, record_pieces
+from etl.values import Row, as_json, as_text, converter
+
+# What a schema file says above its columns.
+SCHEMA_HEADING = """\
+# The output's columns, in order. Edit them, then run with --schema and this file.
+# Types: string, integer, float, decimal(DIGITS,PLACES), boolean, date, timestamp, timestamptz, binary, json.
+[columns]
+"""
+
+
+def schema(
+    plugin: str,
+    source: str,
+    out: str | None = None,
+    sample: int = 1000,
+    save_sample: str | None = None,
+    preview: int = 10,
+    time_limit: float = 600,
+    memory_limit: int | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    force: bool = False,
+) -> None:
+    """Try a row plug-in on a sample, preview its output, and write the columns and types for `rows --schema`.
+
+    Args:
+        plugin: a .py or .rb file, or a command that filters JSON Lines
+        source: an input as for `rows`, or a .json file with a list of rows
+        out: the schema file to write; by default PLUGIN.schema.toml, in this folder
+        sample: how many of the first rows to take
+        save_sample: also write the sample to this .json file, to edit and run again
+        preview: how many rows of output to show
+        time_limit: stop the plug-in after this many seconds
+        memory_limit: the most megabytes that the plug-in's process may take (Linux only)
+        encoding: the input's encoding, if it is not Unicode or Windows-1252
+        delimiter: the input's delimiter, if it cannot be found
+        force: replace a schema or sample file that differs
+    """
+    if min(sample, time_limit, 1 if memory_limit is None else memory_limit) <= 0 or preview < 0:
+        raise UserError("--sample, --time-limit and --memory-limit must be above 0, and --preview at least 0")
+    job = Job(find_plugin(plugin), source, "")
+    records = list(islice(read_records(source, encoding, delimiter), sample))
+    if save_sample:
+        _save(save_sample, _sample_text(records), force)
+    columns, results = sample_run(job, records, time_limit, memory_limit)
+    print(preview_table(columns, results[:preview]))
+    out = out or f"{Path(plugin).stem if Path(plugin).suffix in ('.py', '.rb') else 'plugin'}.schema.toml"
+    _save(out, schema_text(columns), force)
+    print(f"\n{out}: {len(columns)} columns, from {len(results):,} of {len(records):,} rows")
+
+
+def sample_run(job: Job, records: list[Row], seconds: float, megabytes: int | None) -> tuple[Columns, list[Row]]:
+    """Run a plug-in on some rows in a process of its own, within limits. Give its columns and its rows."""
+    setup = partial(_limited_worker, job.work("values"), megabytes)
+    pieces = record_pieces(records, size=len(records) or 1)
+    with tempfile.TemporaryFile() as rejects, closing(map_with_setup(setup, pieces, 1, seconds)) as outcomes:
+        tally = Tally(job, rejects)
+        results = [row for outcome in outcomes for row in rows_of(pickle.loads(tally.add(outcome).data))]
+    if not results:
+        cause = f"the plug-in gave no row for the {len(records)} of the sample"
+        raise UserError(cause, "Does it return the row? If so, take more with --sample, or edit the sample.")
+    return tally.columns(), results
+
+
+@contextmanager
+def _limited_worker(work: Work, megabytes: int | None) -> Iterator[Callable[[Piece], Outcome]]:
+    if megabytes:
+        import resource
+
+        # The limit is on top of what this process has inherited, which with DuckDB or Arrow is much.
+        with file_errors("--memory-limit needs Linux: /proc/self/statm"):
+            inherited = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_DATA, (inherited + (megabytes << 20),) * 2)
+    with start_worker(work) as handle:
+        yield handle
+
+
+def preview_table(columns: Columns, results: list[Row]) -> str:
+    """Lay rows out under their columns' names and types.
+
+    >>> print(preview_table({"id": "string", "total": "float"}, [{"id": "007", "total": 2.5}]))
+    id      total
+    string  float
+    007     2.5
+    """
+    lines = [columns, columns.values(), *([as_text(row.get(name)) for name in columns] for row in results)]
+    cells = [[_cell(text) for text in line] for line in lines]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
+
+
+def _cell(text: str) -> str:
+    text = text if text.isprintable() else repr(text)[1:-1]
+    return text if len(text) <= 32 else f"{text[:29]}..."
+
+
+def schema_text(columns: Columns) -> str:
+    """The TOML of a schema file."""
+    quote = partial(json.dumps, ensure_ascii=False)
+    lines = "".join(f"{quote(name)} = {quote(kind)}\n" for name, kind in columns.items())
+    return SCHEMA_HEADING + lines.replace("\x7f", "\\u007f")  # the one character that JSON allows and TOML does not
+
+
+def read_columns(path: str | Path) -> Columns:
+    """Read and check a schema file."""
+    with file_errors(path):
+        data = Path(path).read_bytes()
+    try:
+        document = tomllib.loads(data.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"this is not TOML in UTF-8: {error}", place=str(path)) from None
+    columns = document.get("columns")
+    if list(document) != ["columns"] or not isinstance(columns, dict) or not columns:
+        raise UserError("a schema is one [columns] table", 'Below it, put lines such as total = "float".', str(path))
+    for name, kind in columns.items():
+        try:
+            converter(str(kind))
+        except UserError as error:
+            raise UserError(error.cause, error.remedy, f"{path}, column {name}") from None
+    return columns
+
+
+def _sample_text(records: list[Row]) -> str:
+    try:
+        return "[\n" + ",\n".join(f"  {as_json(record)}" for record in records) + "\n]\n"
+    except (TypeError, ValueError) as error:
+        raise UserError(f"the sample cannot be saved as JSON: {error}") from None
+
+
+def _save(path: str, text: str, force: bool) -> None:
+    """Write a file that the user may since have edited."""
+    data = text.encode(errors="backslashreplace")
+    with file_errors(path):
+        if not force and Path(path).is_file() and Path(path).read_bytes() != data:
+            raise UserError("this file exists and differs", "Give --force to replace it, or name another.", path)
+    write_atomically(path, data)

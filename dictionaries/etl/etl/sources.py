@@ -1,0 +1,243 @@
+"""Reads an input as pieces: lumps of rows that are cheap to cut and send, and that any worker can parse."""
+
+import io
+import json
+import os
+import pickle
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from itertools import chain, islice, repeat
+from typing import Any, NamedTuple, Protocol
+
+from utils.decoding import decoded, open_bytes
+from utils.delimited import open_table, reading_errors
+from utils.errors import UserError, file_errors, needs_package
+from utils.records import Block, Layout, count_lines, cut_blocks, numbered_rows, parse_block, raw_rows, read_lines
+from utils.secrets import redact_url
+
+from etl.database import connect
+from etl.load import read_table
+from etl.locations import format_of, refuse_remote, split_table
+from etl.values import BadRow, Row
+
+# The most characters in a piece of text, unless one row has more.
+PIECE_CHARS = 1 << 17
+# The most rows in any other piece.
+PIECE_ROWS = 1000
+
+
+class Piece(Protocol):
+    """Some of an input's rows, not yet parsed."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The input's columns, if it states them."""
+
+    def records(self) -> list[Any]:
+        """Parse the rows afresh. A BadRow stands in for one that cannot be read."""
+
+    def originals(self) -> list[tuple[int | None, Any]]:
+        """Each row's line, if it has one, and the row as it was, for a report."""
+
+
+class DelimitedPiece(NamedTuple):
+    """A block of CSV or TSV."""
+
+    names: Sequence[str]
+    block: Block
+    layout: Layout
+
+    def records(self) -> list[Any]:
+        try:
+            return list(map(dict, map(zip, repeat(self.names), parse_block(self.block, self.layout))))
+        except UserError:
+            return [self._record(fields) for _, fields in numbered_rows(self.block, self.layout)]
+
+    def _record(self, fields: list[str] | UserError) -> Row | BadRow:
+        return BadRow(fields.cause) if isinstance(fields, UserError) else dict(zip(self.names, fields, strict=True))
+
+    def originals(self) -> list[tuple[int | None, Any]]:
+        raw = dict(raw_rows(self.block, self.layout))
+        return [
+            (line, raw[line] if isinstance(fields, UserError) else self._record(fields))
+            for line, fields in numbered_rows(self.block, self.layout)
+        ]
+
+
+class JsonPiece(NamedTuple):
+    """A block of JSON Lines."""
+
+    block: Block
+    names: Sequence[str] = ()
+
+    def records(self) -> list[Any]:
+        return [_json_row(text) for _, text in self._lines()]
+
+    def _lines(self) -> list[tuple[int, str]]:
+        lines = enumerate(io.StringIO(self.block.text, newline=None), self.block.line)
+        return [(line, stripped) for line, text in lines if (stripped := text.strip("\ufeff \t\n"))]
+
+    def originals(self) -> list[tuple[int | None, Any]]:
+        return [(line, text if isinstance(row := _json_row(text), BadRow) else row) for line, text in self._lines()]
+
+
+class PickledPiece(NamedTuple):
+    """Records that were Python objects already."""
+
+    pickles: list[bytes]
+    names: Sequence[str] = ()
+
+    def records(self) -> list[Any]:
+        return list(map(pickle.loads, self.pickles))
+
+    def originals(self) -> list[tuple[int | None, Any]]:
+        return list(zip(repeat(None), self.records()))
+
+
+class ArrowPiece(NamedTuple):
+    """A batch of Parquet rows."""
+
+    batch: Any
+
+    @property
+    def names(self) -> Sequence[str]:
+        return distinct_names(self.batch.schema.names, "the Parquet file")
+
+    def records(self) -> list[Any]:
+        with arrow_errors("the Parquet file"):
+            return list(self.batch.to_pylist())
+
+    def originals(self) -> list[tuple[int | None, Any]]:
+        return list(zip(repeat(None), self.records()))
+
+
+def read_pieces(
+    location: str, workers: int = 1, encoding: str | None = None, delimiter: str | None = None
+) -> Iterator[Piece]:
+    """Cut a file or a `URL#TABLE` into pieces, at least one. A small input is cut finer, so that all workers share it.
+
+    A file of no known format is read as delimited text.
+    """
+    refuse_remote(location)
+    form = format_of(location)
+    if form == "table":
+        return _table_pieces(location)
+    with file_errors(location):
+        size = os.path.getsize(location)
+    share = PIECE_CHARS if workers == 1 or not size else min(size // (8 * workers) + 1, PIECE_CHARS)
+    if form == "parquet":
+        return _parquet_pieces(location, workers)
+    if form in ("json", "jsonl"):
+        return _json_pieces(location, share, encoding)
+    return _delimited_pieces(location, share, encoding, delimiter)
+
+
+def read_records(location: str, encoding: str | None = None, delimiter: str | None = None) -> Iterator[Row]:
+    """Stream the rows of a file or a `URL#TABLE` as dicts, and stop at one that cannot be read."""
+    for piece in read_pieces(location, 1, encoding, delimiter):
+        for index, record in enumerate(piece.records()):
+            if isinstance(record, BadRow):
+                line, _ = piece.originals()[index]
+                raise UserError(str(record), place=f"{location}, line {line}" if line else location)
+            yield record
+
+
+def record_pieces(records: Iterable[Any], names: Sequence[str] = (), size: int = 1) -> Iterator[Piece]:
+    """Gather records into pieces that start at `size` and grow, so that a short or slow stream is shared out too."""
+    pickles = map(pickle.dumps, records)  # at once, since the source may fill the same object again
+    yield PickledPiece(list(islice(pickles, size)), names)
+    while lump := list(islice(pickles, size := min(size + size // 4 + 1, PIECE_ROWS))):
+        yield PickledPiece(lump, names)
+
+
+def distinct_names(names: Sequence[str], place: str) -> Sequence[str]:
+    """Refuse a repeated column name, since a dict would keep only one of its values."""
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise UserError(f"{count} columns are named {name!r}", "Give each column a name of its own.", place)
+    return names
+
+
+@contextmanager
+def arrow_errors(place: str) -> Iterator[None]:
+    """Name the Parquet file that pyarrow cannot read or write."""
+    with needs_package("pyarrow"):
+        import pyarrow
+    try:
+        yield
+    except (pyarrow.ArrowException, OSError, OverflowError, ValueError) as error:
+        raise UserError(str(error), place=place) from error
+
+
+def _delimited_pieces(path: str, size: int, encoding: str | None, delimiter: str | None) -> Iterator[Piece]:
+    with open_table(path, encoding, delimiter) as table:
+        names = [name.strip() for name in table.header]
+        while not names[-1]:  # a spreadsheet's padding; a value below it makes its row too wide
+            names.pop()
+        layout, blocks = table.layout._replace(width=len(distinct_names(names, path))), table.blocks
+        if size < PIECE_CHARS:
+            finer = (cut_blocks(io.StringIO(text, newline=""), layout, line, size) for text, line in blocks)
+            blocks = chain(chain.from_iterable(finer), [Block("", 0)])
+        for block in blocks:
+            yield DelimitedPiece(names, block, layout)
+
+
+def _json_pieces(path: str, size: int, encoding: str | None) -> Iterator[Piece]:
+    with open_bytes(path) as binary, reading_errors(path):
+        file, line = decoded(binary, encoding, path), 1
+        text = read_lines(file, size + 80).removeprefix("\ufeff")
+        if format_of(path) == "json" and text.lstrip().startswith("["):
+            yield from record_pieces(_json_list(text + file.read(), path), size=min(size // 100 + 1, PIECE_ROWS))
+            return
+        yield JsonPiece(Block(text, line))
+        while more := read_lines(file, size):
+            line, text = line + count_lines(text), more
+            yield JsonPiece(Block(text, line))
+
+
+def _json_number(text: str) -> float | Decimal:
+    """A float, unless there are more digits than any float has."""
+    return Decimal(text) if len(text) > 18 and len(Decimal(text).normalize().as_tuple().digits) > 17 else float(text)
+
+
+# Parses JSON without losing digits.
+parse_json = json.JSONDecoder(parse_float=_json_number).decode
+
+
+def _json_row(text: str) -> Row | BadRow:
+    try:
+        return _as_row(parse_json(text))
+    except (ValueError, RecursionError) as error:
+        return BadRow(f"this is not JSON: {getattr(error, 'msg', error)}")
+
+
+def _as_row(value: object) -> Row | BadRow:
+    return value if isinstance(value, dict) else BadRow("this is not a JSON object")
+
+
+def _json_list(text: str, path: str) -> list[Row | BadRow]:
+    try:
+        return list(map(_as_row, parse_json(text)))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"this is not a JSON list: {error}", place=path) from None
+
+
+def _parquet_pieces(path: str, workers: int) -> Iterator[Piece]:
+    with arrow_errors(path), open(path, "rb") as binary:
+        import pyarrow.parquet
+
+        file = pyarrow.parquet.ParquetFile(binary, buffer_size=1 << 20, pre_buffer=False)
+        yield ArrowPiece(pyarrow.RecordBatch.from_pylist([], file.schema_arrow))
+        share = PIECE_ROWS if workers == 1 else min(file.metadata.num_rows // (8 * workers) + 1, PIECE_ROWS)
+        yield from map(ArrowPiece, file.iter_batches(share, use_threads=False))
+
+
+def _table_pieces(location: str) -> Iterator[Piece]:
+    url, table = split_table(location)
+    with connect(url) as db:
+        if not db.columns(table):
+            raise UserError(f"there is no table {table}", place=redact_url(url))
+        with read_table(db, table) as (names, values):
+            yield from record_pieces(map(dict, map(zip, repeat(names), values)), names)

@@ -1,0 +1,257 @@
+"""Staged pipelines: prior, extract, transform, load and after, each an optional plain function."""
+
+import hashlib
+import inspect
+import os
+import pickle
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from utils.errors import UserError, file_errors
+from utils.secrets import redact_url
+
+from etl.audit import audited, new_run_id
+from etl.batches import Batch
+from etl.database import Database, DatabaseError
+from etl.locations import format_of
+from etl.plugins import PythonFile, answer_each, describe_failure, file_of, users_code
+from etl.row_job import Counts, Job, Tally, audit_database, move_locally, run_job, transformed
+from etl.row_worker import in_stage
+from etl.rules import Rule, all_of, as_rule
+from etl.schemas import read_columns
+from etl.sources import Piece, read_records, record_pieces
+
+Record = TypeVar("Record")
+
+# The stages of a pipeline, in order.
+STAGES = ("prior", "extract", "transform", "load", "after")
+# Where a pipeline's runs are recorded unless another database is named.
+DEFAULT_AUDIT = "sqlite:///etl_audit.db"
+# Failures that another try would only repeat.
+LASTING_ERRORS = (AttributeError, ImportError, LookupError, NameError, SyntaxError, TypeError, UserError)
+
+
+def pipeline(
+    stages: str,
+    source: str,
+    target: str,
+    workers: int = 1,
+    schema: str | None = None,
+    max_rejects: int = 0,
+    rejects: str | None = None,
+    old_rows: Literal["refuse", "append", "replace"] = "refuse",
+    retries: int = 3,
+    wait: float = 1.0,
+    audit: str = DEFAULT_AUDIT,
+) -> Counts:
+    """Run the functions prior, extract, transform, load and after of a Python file, with its RULES.
+
+    Args:
+        stages: the Python file
+        source: what `extract` is given; with no such function, an input as for `rows`
+        target: what `load` is given; with no such function, an output as for `rows`
+        workers: how many processes share the records
+        schema: a file of columns and types to enforce, if there is no `load`
+        max_rejects: how many bad records may go to the rejects file before the run fails
+        rejects: the rejects file; by default TARGET.rejects.jsonl
+        old_rows: what to do if the target is a table that has rows
+        retries: how often a failed extraction is tried again
+        wait: the seconds before the first retry, doubled for each further one
+        audit: the URL of the database in which the run is recorded
+    """
+    with _audited_setup(audit, source), file_errors(stages):
+        file = PythonFile(stages)
+        found = {name: stage for name in STAGES if (stage := getattr(file.module, name, None)) is not None}
+        if not found and not hasattr(file.module, "RULES"):
+            raise UserError("this file defines no stage", f"Define any of {', '.join(STAGES)}, or RULES.", stages)
+    job = Job(partial(_start_file, file), source, target, workers, None, max_rejects, rejects, old_rows)
+    return _run_stages(job, found, schema, retries, wait, audit)
+
+
+def run_pipeline(
+    source: str | Path = "",
+    target: str | Path = "",
+    *,
+    prior: Callable[..., object] | None = None,
+    extract: Callable[..., Iterable[Any]] | None = None,
+    transform: Callable[[Any], Any] | None = None,
+    load: Callable[..., object] | None = None,
+    after: Callable[..., object] | None = None,
+    rules: object = None,
+    workers: int = 1,
+    schema: str | None = None,
+    max_rejects: int = 0,
+    rejects: str | None = None,
+    old_rows: Literal["refuse", "append", "replace"] = "refuse",
+    retries: int = 3,
+    wait: float = 1.0,
+    audit: str | None = DEFAULT_AUDIT,
+) -> Counts:
+    """Run a pipeline of functions, with the settings of the `pipeline` command.
+
+    They are prior(source, target), extract(source), transform(record), load(records, target), after(target, counts).
+    Each may leave out its last parameters.
+    """
+    given = zip(STAGES, (prior, extract, transform, load, after), strict=True)
+    start = partial(_start_transform, transform, rules)
+    job = Job(start, str(source), str(target), workers, None, max_rejects, rejects, old_rows)
+    return _run_stages(job, {name: stage for name, stage in given if stage}, schema, retries, wait, audit)
+
+
+def _run_stages(
+    job: Job, stages: dict[str, Any], schema: str | None, retries: int, wait: float, audit: str | None
+) -> Counts:
+    with _audited_setup(audit, job.source):
+        if not (job.source or "extract" in stages) or not (job.target or "load" in stages):
+            raise UserError("a pipeline needs a source or an `extract`, and a target or a `load`")
+        if schema and "load" in stages:
+            raise UserError("a schema is for the built-in load", "Check what your `load` gets with RULES.")
+        job, run_id = job._replace(declared=read_columns(schema) if schema else None), new_run_id()
+    pieces = _extracted(job, stages.get("extract"), retries, wait)
+    move = partial(_move_to, stages["load"], pieces) if "load" in stages else partial(move_locally, pieces=pieces)
+    with audit_database(audit) as db:
+        _run_once(db, run_id, job, "prior", stages.get("prior"), job.source, job.target)
+        counts = run_job(job, move, db, run_id)
+        _run_once(db, run_id, job, "after", stages.get("after"), job.target, counts._asdict())
+    return counts
+
+
+@contextmanager
+def _audited_setup(audit: str | None, source: str) -> Iterator[None]:
+    """Record a failure that comes before the first stage."""
+    try:
+        yield
+    except UserError:
+        with audit_database(audit) as db, audited(db, new_run_id(), "setup", redact_url(source)):
+            raise
+
+
+def _run_once(db: Database | None, run_id: str, job: Job, name: str, stage: Any, *arguments: object) -> None:
+    if stage:
+        with audited(db, run_id, name, redact_url(job.source)), users_code(f"{name} failed", file_of(stage)):
+            _call(stage, *arguments)
+
+
+def _call(stage: Callable[..., Any], *arguments: object) -> Any:
+    """Call a function with as many of the arguments as it takes."""
+    kinds = [each.kind for each in inspect.signature(stage).parameters.values()]
+    if inspect.Parameter.VAR_POSITIONAL not in kinds:
+        arguments = arguments[: sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)]
+    return stage(*arguments)
+
+
+def retrying(produce: Callable[[], Iterable[Record]], retries: int = 3, wait: float = 1.0) -> Iterator[Record]:
+    """Yield what `produce()` yields, calling it again after a failure, with a wait that doubles each time.
+
+    No record is yielded twice: a retry must begin with the records already given, or the run fails.
+    """
+    given, digest = 0, hashlib.sha256()
+    for attempt in count():
+        try:
+            records, replayed = iter(produce()), hashlib.sha256()
+            for record in islice(records, given):
+                replayed.update(ascii(record).encode())
+            if replayed.digest() != digest.digest():
+                cause = f"extraction failed after {given:,} records, and they were not the same when it was tried again"
+                raise UserError(cause, "Make it yield its records in a fixed order, and run again.")
+            for record in records:
+                given += 1
+                digest.update(ascii(record).encode())
+                yield record
+            return
+        except Exception as error:
+            if attempt >= retries or (isinstance(error, LASTING_ERRORS) and not isinstance(error, DatabaseError)):
+                raise
+            delay = max(wait, 0) * 2**attempt
+            print(f"extract: {describe_failure(error, '')}; trying again in {delay:g} s", file=sys.stderr)
+            time.sleep(delay)
+
+
+def _extracted(job: Job, extract: Callable[..., Iterable[Any]] | None, retries: int, wait: float) -> Iterator[Piece]:
+    if extract is None and format_of(job.source) != "table":
+        yield from job.pieces()
+        return
+    extract = extract or read_records
+    pieces = record_pieces(retrying(partial(_call, extract, job.source), retries, wait))
+    while True:
+        with in_stage("extract"), users_code("extract failed", file_of(extract)):
+            piece = next(pieces, None)
+        if piece is None:
+            return
+        yield piece
+
+
+def _start_file(file: PythonFile) -> Any:
+    return _start_transform(getattr(file.module, "transform", None), getattr(file.module, "RULES", None))
+
+
+def _start_transform(transform: Callable[[Any], Any] | None, rules: Any) -> Any:
+    if isinstance(rules, list | tuple):
+        rules = all_of(*rules)
+    checked = partial(_transform_and_check, transform, None if rules is None else as_rule(rules))
+    return nullcontext(partial(answer_each, checked, file_of(transform)))
+
+
+def _transform_and_check(transform: Callable[[Any], Any] | None, rule: Rule | None, record: Any) -> Any:
+    result = transform(record) if transform else record
+    return rule.check(result) if rule and result is not None else result
+
+
+class _Stream:
+    """The records for a user's `load`. It remembers how they ended, since `load` may swallow a failure."""
+
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self.failure: BaseException | None = None
+        self.records = self._flow(batches)
+
+    def _flow(self, batches: Iterable[Batch]) -> Generator[Any, None, None]:
+        try:
+            for batch in batches:
+                yield from pickle.loads(batch.data)
+        except Exception as error:
+            self.failure = error
+            raise
+
+
+def _move_to(load: Callable[..., object], pieces: Iterable[Piece], job: Job, tally: Tally) -> None:
+    """Hand the records to a user's `load` as they are transformed."""
+    with _draft_of(job.target) as draft, closing(transformed(job, tally, pieces, "records")) as batches:
+        stream = _Stream(batches)
+        try:
+            with users_code("load failed", file_of(load)):
+                _call(load, stream.records, draft)
+            if list(islice(stream.records, 1)):
+                raise UserError("load returned before it had read all the records", "Skip records in `transform`.")
+        finally:
+            if stream.failure:
+                raise stream.failure
+        tally.save_rejects()
+
+
+@contextmanager
+def _draft_of(target: str) -> Iterator[str]:
+    """A copy of a file in a hidden folder, whose files move up when the block ends well.
+
+    A URL, a folder, a device and a database are given as they are.
+    """
+    final = Path(target).resolve()
+    is_database = final.suffix.lower() in (".db", ".duckdb", ".sqlite", ".sqlite3")
+    if is_database or "://" in target or target.endswith("/") or (final.exists() and not final.is_file()):
+        yield target
+        return
+    with file_errors(target):
+        final.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=final.parent) as folder:
+            if final.exists():
+                shutil.copy2(final, folder)  # since `load` may append
+            yield os.path.join(folder, final.name)
+            for each in Path(folder).iterdir():
+                each.replace(final.with_name(each.name))

@@ -1,0 +1,137 @@
+"""Writes batches to a file or a table, whole or not at all."""
+
+import gzip
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from utils.errors import UserError, file_errors
+from utils.files import atomic_path
+from utils.secrets import redact_url
+
+from etl.batches import Batch, Columns, batch_text, batch_values, header_line
+from etl.database import Database, connect, quote_table
+from etl.load import load_rows
+from etl.locations import FORMATS, format_of, is_gzipped, refuse_remote, split_table
+from etl.sources import arrow_errors
+from etl.values import decimal_size
+
+# What to do with the rows that a table has already.
+OldRows = Literal["refuse", "append", "replace"]
+
+# How much data a Parquet row group gathers.
+ROW_GROUP_BYTES = 32 << 20
+
+
+def batch_form(target: str) -> str:
+    """The form in which workers encode rows for a target."""
+    form = format_of(target)
+    if form in ("", "json") or (form == "parquet" and is_gzipped(target)):
+        remedy = f"End its name with one of {', '.join(FORMATS)} (text may add .gz), or give URL#TABLE."
+        raise UserError("the output's format cannot be told from its name", remedy, redact_url(target))
+    return "values" if form in ("parquet", "table") else form
+
+
+@contextmanager
+def open_spool(target: str, old_rows: OldRows) -> Iterator[IO[bytes]]:
+    """Check that a target can be written, and give a nameless file where batches wait until all columns are known."""
+    refuse_remote(target)
+    folder = None
+    if format_of(target) == "table":
+        url, table = split_table(target)
+        with connect(url) as db:
+            _check_old_rows(db, table, old_rows)
+    elif Path(target).is_dir() or target.endswith("/"):
+        raise UserError("this is a folder", "Name the file to write.", target)
+    else:
+        folder = next(each for each in Path(target).resolve().parents if each.exists())  # /tmp may be memory
+    with file_errors(redact_url(target)), tempfile.TemporaryFile(dir=folder) as spool:
+        yield spool
+
+
+def unspool(spool: IO[bytes]) -> Iterator[Batch]:
+    """Read back the batches that were pickled into a file."""
+    end = spool.tell()
+    spool.seek(0)
+    while spool.tell() < end:
+        yield pickle.load(spool)
+
+
+def write_batches(target: str, columns: Columns, batches: Iterable[Batch], old_rows: OldRows) -> None:
+    """Write a file or load a table."""
+    form = format_of(target)
+    if form == "table":
+        return _load_table(target, columns, batches, old_rows)
+    with atomic_path(target) as draft, file_errors(target), draft.open("wb") as file:
+        if form == "parquet":
+            return _write_parquet(file, target, columns, batches)
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) if is_gzipped(target) else nullcontext(file) as out:
+            out.write(header_line(form, columns))
+            out.writelines(batch_text(form, columns, batch) for batch in batches)
+
+
+def arrow_layout(columns: Columns) -> Any:
+    """The Arrow schema for these columns."""
+    import pyarrow
+
+    def arrow_type(kind: str) -> Any:
+        if size := decimal_size(kind):
+            return pyarrow.decimal128(*size)
+        if kind.startswith("timestamp"):
+            return pyarrow.timestamp("us", "UTC" if kind == "timestamptz" else None)
+        aliases = {"integer": "int64", "float": "float64", "date": "date32", "json": "string"}
+        return pyarrow.type_for_alias(aliases.get(kind, kind))
+
+    return pyarrow.schema({name: arrow_type(kind) for name, kind in columns.items()})
+
+
+def arrow_batch(columns: Columns, batch: Batch) -> Any:
+    """A batch of values as an Arrow record batch."""
+    import pyarrow
+
+    return pyarrow.RecordBatch.from_pydict(batch_values(columns, batch), arrow_layout(columns))
+
+
+def _write_parquet(file: IO[bytes], target: str, columns: Columns, batches: Iterable[Batch]) -> None:
+    with arrow_errors(target):
+        import pyarrow.parquet
+
+        with pyarrow.parquet.ParquetWriter(file, arrow_layout(columns)) as writer:
+            group, size = [], 0
+            for batch in batches:
+                group.append(arrow_batch(columns, batch))
+                if (size := size + group[-1].nbytes) >= ROW_GROUP_BYTES:
+                    writer.write_table(pyarrow.Table.from_batches(group))
+                    group, size = [], 0
+            if group:
+                writer.write_table(pyarrow.Table.from_batches(group))
+
+
+def sql_type(kind: str, engine: str) -> str:
+    """The SQL type that holds a kind of value exactly.
+
+    >>> sql_type("decimal(38,2)", "duckdb"), sql_type("decimal(38,2)", "sqlite")
+    ('DECIMAL(38,2)', 'TEXT')
+    """
+    types = {"string": "TEXT", "integer": "BIGINT", "float": "DOUBLE PRECISION", "boolean": "BOOLEAN"}
+    if kind == "binary":
+        return "BYTEA" if engine == "postgresql" else "BLOB"
+    return types.get(kind, "TEXT" if engine == "sqlite" else kind.upper())
+
+
+def _check_old_rows(db: Database, table: str, old_rows: OldRows) -> None:
+    if old_rows == "refuse" and db.columns(table) and db.query(f"SELECT 1 FROM {quote_table(table)} LIMIT 1"):
+        raise UserError(f"table {table} has rows already", "Give `--old-rows append` or `--old-rows replace`.")
+
+
+def _load_table(target: str, columns: Columns, batches: Iterable[Batch], old_rows: OldRows) -> None:
+    url, table = split_table(target)
+    with connect(url) as db, db.transaction():
+        _check_old_rows(db, table, old_rows)
+        values = (row for batch in batches for row in zip(*batch_values(columns, batch).values(), strict=True))
+        types = {name: sql_type(kind, db.engine) for name, kind in columns.items()}
+        if names := list(columns or db.columns(table)):  # an empty JSON Lines file names no columns
+            load_rows(db, table, names, values, types=types, replace=old_rows == "replace")

@@ -1,0 +1,241 @@
+"""The types of values in rows: what a column holds, and conversions that lose nothing or fail."""
+
+import base64
+import json
+import numbers
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Context, Decimal, Inexact, InvalidOperation
+from functools import cache, partial, reduce
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from utils.errors import UserError
+
+# One record: values by column name.
+Row = dict[str, Any]
+
+# The most digits that Parquet and the databases hold in a decimal.
+MAX_DIGITS = 38
+
+# The kind of each Python type. The first match counts: a bool is an integer, and a datetime is a date.
+_KINDS: list[tuple[type | tuple[type, ...], str]] = [
+    (type(None), "null"),
+    ((str, UUID, PurePath, time, timedelta), "string"),
+    (bool, "boolean"),
+    (numbers.Integral, "integer"),
+    (numbers.Real, "float"),
+    (Decimal, "decimal"),
+    (datetime, "timestamp"),
+    (date, "date"),
+    ((bytes, bytearray), "binary"),
+    ((dict, list, tuple), "json"),
+]
+# The same for the commonest types, which need no search.
+_EXACT_KINDS: dict[type, str] = {type(None): "null", str: "string", int: "integer", float: "float"}
+
+
+class BadRow(ValueError):
+    """A row that cannot be used. Its text is the reason."""
+
+
+def shown(value: object) -> str:
+    """A value as a message quotes it, cut short if it is long."""
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def _kind_of_type(cls: type) -> str:
+    if known := _EXACT_KINDS.get(cls):
+        return known
+    for types, kind in _KINDS:
+        if issubclass(cls, types):
+            return kind
+    raise BadRow(f"a value of type {cls.__name__} cannot be written. Make it text, a number, a date, a list or a dict")
+
+
+def column_kind(values: Sequence[Any]) -> str:
+    """The narrowest type that holds all these values. Text is never taken for anything else.
+
+    >>> column_kind([1, None, 2.5]), column_kind(["007"]), column_kind([Decimal("12.50")]), column_kind([None])
+    ('float', 'string', 'decimal(4,2)', 'null')
+    """
+    kinds = {_kind_of_type(cls) for cls in set(map(type, values))}
+    if kinds & {"decimal", "timestamp"} or ("integer" in kinds and not _fit_64_bits(values)):
+        kinds = set(map(_kind_of_value, values))
+    return reduce(wider_kind, sorted(kinds), "null")
+
+
+def _fit_64_bits(values: Sequence[Any]) -> bool:
+    return all(-(2**63) <= value < 2**63 for value in values if isinstance(value, int))
+
+
+def _kind_of_value(value: Any) -> str:
+    kind = _kind_of_type(type(value))
+    if kind == "timestamp" and value.tzinfo:
+        return "timestamptz"
+    if kind == "decimal" or (kind == "integer" and not _fit_64_bits([value])):
+        number = Decimal(value)
+        exponent = number.as_tuple().exponent
+        return _decimal_kind(number.adjusted() + 1, max(-exponent, 0)) if isinstance(exponent, int) else "string"
+    return kind
+
+
+def _decimal_kind(whole: int, places: int) -> str:
+    digits = max(whole, 0) + places
+    return f"decimal({max(digits, 1)},{places})" if digits <= MAX_DIGITS else "string"
+
+
+def decimal_size(kind: str) -> tuple[int, int] | None:
+    """The digits in all, and those after the point, of a decimal type. None for any other."""
+    found = re.fullmatch(r"decimal\( *(\d\d?) *, *(\d\d?) *\)", kind)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+@cache
+def wider_kind(one: str, other: str) -> str:
+    """The type that holds the values of two types. Where there is no other, that is `string`.
+
+    >>> wider_kind("integer", "decimal(4,2)"), wider_kind("date", "integer")
+    ('decimal(21,2)', 'string')
+    """
+    if one == other or "null" in (one, other):
+        return other if one == "null" else one
+    if {one, other} == {"integer", "float"}:
+        return "float"
+    sizes = [size for kind in (one, other) if (size := (19, 0) if kind == "integer" else decimal_size(kind))]
+    if len(sizes) < 2:
+        return "string"
+    return _decimal_kind(max(digits - places for digits, places in sizes), max(places for _, places in sizes))
+
+
+def settled_kind(kind: str) -> str:
+    """The type to declare for a column: text if no value was seen, and a decimal with room to grow.
+
+    >>> settled_kind("null"), settled_kind("decimal(4,2)")
+    ('string', 'decimal(38,2)')
+    """
+    size = decimal_size(kind)
+    return f"decimal({MAX_DIGITS},{size[1]})" if size else "string" if kind == "null" else kind
+
+
+def as_text(value: Any) -> str:
+    """A value as delimited text holds it: ISO dates, `true` and `false`, JSON for lists, base64 for bytes.
+
+    >>> [as_text(each) for each in (None, True, 2.5, Decimal("1E+3"), date(2024, 1, 2), ["é"])]
+    ['', 'true', '2.5', '1000', '2024-01-02', '["é"]']
+    """
+    return _TEXTS[_kind_of_type(type(value))](value)
+
+
+# A value as JSON text. Decimals and dates become strings, so that no digit is lost.
+as_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=as_text).encode
+
+# How each kind is written as text.
+_TEXTS: dict[str, Callable[[Any], str]] = {
+    "null": lambda value: "",
+    "string": lambda value: str.__str__(value) if isinstance(value, str) else str(value),
+    "boolean": lambda value: "true" if value else "false",
+    "integer": lambda value: str(int(value)),
+    "float": lambda value: repr(float(value)),
+    "decimal": lambda value: format(value, "f"),
+    "timestamp": lambda value: value.isoformat(),
+    "date": lambda value: value.isoformat(),
+    "binary": lambda value: base64.b64encode(value).decode(),
+    "json": as_json,
+}
+
+
+@cache
+def converter(kind: str) -> Callable[[Any], Any]:
+    """The function that gives a value this type, or raises BadRow if that would change its meaning.
+
+    >>> converter("integer")("12"), converter("integer")(""), converter("decimal(6,2)")("1.5")
+    (12, None, Decimal('1.50'))
+    """
+    size = decimal_size(kind)
+    if size and size[1] <= size[0] and 1 <= size[0] <= MAX_DIGITS:
+        return partial(_convert, kind, partial(_to_decimal, *size))
+    if kind not in _CONVERSIONS:
+        raise UserError(f"{kind!r} is not a type", f"Use {', '.join(_CONVERSIONS)} or decimal(DIGITS,PLACES).")
+    return partial(_convert, kind, _CONVERSIONS[kind])
+
+
+def _convert(kind: str, conversion: Callable[[Any], Any], value: Any) -> Any:
+    if value is None or (value == "" and kind not in ("string", "json")):
+        return None
+    try:
+        return conversion(value)
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        raise BadRow(f"{shown(value)} does not fit the type {kind}") from None
+
+
+def _number(value: Any) -> Decimal:
+    number = value if isinstance(value, Decimal) else Decimal(as_text(value))
+    if not number.is_finite() or (isinstance(value, str) and "_" in value):
+        raise ValueError(value)
+    return number
+
+
+def _to_decimal(digits: int, places: int, value: Any) -> Decimal:
+    return _number(value).quantize(Decimal(f"1e-{places}"), context=Context(digits, traps=[Inexact, InvalidOperation]))
+
+
+def _to_integer(value: Any) -> int:
+    number = value if type(value) is int else int(_to_decimal(19, 0, value))
+    if not -(2**63) <= number < 2**63:
+        raise OverflowError(value)
+    return number
+
+
+def _to_float(value: Any) -> float:
+    if isinstance(value, float):
+        return float(value)
+    number = _number(value)
+    result = float(number)
+    if abs(number) > 2**53 and number not in (Decimal(result), Decimal(repr(result))):
+        raise OverflowError(value)  # a long identifier would become another
+    return result
+
+
+def _to_boolean(value: Any) -> bool:
+    return {"true": True, "1": True, "false": False, "0": False}[as_text(value).strip().lower()]
+
+
+def _to_date(value: Any) -> date:
+    return date.fromisoformat(_iso_text(value))
+
+
+def _to_timestamp(zoned: bool, value: Any) -> datetime:
+    moment = datetime.fromisoformat(_iso_text(value))
+    if bool(moment.tzinfo) != zoned:
+        raise ValueError(value)
+    return moment.astimezone(UTC) if zoned else moment
+
+
+def _iso_text(value: Any) -> str:
+    return value.isoformat() if isinstance(value, date) else str.strip(value)
+
+
+def _to_binary(value: Any) -> bytes:
+    return bytes(value) if isinstance(value, bytes | bytearray) else base64.b64decode(value, validate=True)
+
+
+def _to_json(value: Any) -> Any:
+    return json.loads(as_json(value))
+
+
+# The conversion to each type that a schema can name, decimals aside.
+_CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    "string": as_text,
+    "integer": _to_integer,
+    "float": _to_float,
+    "boolean": _to_boolean,
+    "date": _to_date,
+    "timestamp": partial(_to_timestamp, False),
+    "timestamptz": partial(_to_timestamp, True),
+    "binary": _to_binary,
+    "json": _to_json,
+}
