@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any
 
 from utils.errors import UserError
+from utils.parallel import how_it_ended
 
-from etl.parallel import how_it_ended
 from etl.values import BadRow, Row, as_json, shown
 
 # Runs the Ruby form of a plug-in. It is sent the plug-in's name and text, and then lines that each hold a list of

@@ -104,11 +104,12 @@ def describe_failure(error: BaseException, file: str) -> str:
         return f"{error.msg} at {file}:{error.lineno}"
     cause = str(error) if isinstance(error, BadRow) else f"{type(error).__name__}: {error}".removesuffix(": ")
     cause = re.sub(r"://\S+", lambda found: redact_url(found[0]), cause)
-    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == file]
+    steps = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    lines = [line for code, line in steps if code.co_filename == file and code is not rules.Rule.check.__code__]
     if not lines:
         return cause
-    code = linecache.getline(file, lines[-1]).strip()
-    return f"{cause}, at {file}:{lines[-1]}" + (f": {code}" if code else "")
+    text = linecache.getline(file, lines[-1]).strip()
+    return f"{cause}, at {file}:{lines[-1]}" + (f": {text}" if text else "")
 
 
 def file_of(function: object) -> str:

@@ -13,13 +13,13 @@ from typing import IO, NamedTuple
 from etl_base import EtlBase
 from utils.errors import UserError, file_errors
 from utils.files import atomic_path, file_checksum
+from utils.parallel import map_with_setup
 from utils.secrets import redact_url
 
 from etl.audit import audited, new_run_id
 from etl.batches import Batch, Columns
 from etl.database import Database, connect
 from etl.locations import format_of, split_table
-from etl.parallel import map_with_setup
 from etl.plugins import Starter, find_plugin
 from etl.row_worker import Fault, Outcome, Work, in_stage, start_worker
 from etl.sources import Piece, read_pieces

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from utils.errors import UserError, file_errors
 from utils.files import write_atomically
+from utils.parallel import map_with_setup
 
 from etl.batches import Columns, rows_of
-from etl.parallel import map_with_setup
 from etl.plugins import find_plugin
 from etl.row_job import Job, Tally
 from etl.row_worker import Outcome, Work, start_worker

@@ -28,6 +28,7 @@ from etl.row_worker import in_stage
 from etl.rules import Rule, all_of, as_rule
 from etl.schemas import read_columns
 from etl.sources import Piece, read_records, record_pieces
+from etl.values import BadRow
 
 Record = TypeVar("Record")
 
@@ -202,7 +203,7 @@ def _start_transform(transform: Callable[[Any], Any] | None, rules: Any) -> Any:
 
 def _transform_and_check(transform: Callable[[Any], Any] | None, rule: Rule | None, record: Any) -> Any:
     result = transform(record) if transform else record
-    return rule.check(result) if rule and result is not None else result
+    return result if rule is None or result is None or rule(result) else BadRow(rule.reason(result))
 
 
 class _Stream:
