@@ -1,0 +1,1 @@
+"""Runs ETL-JS templates."""

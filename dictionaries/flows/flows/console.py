@@ -1,0 +1,63 @@
+"""What a run shows and logs, with passwords masked."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from utils.errors import file_errors
+from utils.secrets import mask, url_secrets
+
+from flows.values import text_of, to_bytes
+
+# A key, var or environment variable whose value is masked.
+SECRET_NAME = re.compile(r"(?i)(password|passwd|passphrase|(?<![a-z])pass|_pwd|secret|token|(api|access|secret)_?key)$")
+
+
+class Console:
+    """Messages go to standard error, and to the `log` file if there is one.
+
+    Args:
+        echo: Show the output of commands.
+        keep: Keep all of each command's output for the result, and not just its end.
+    """
+
+    def __init__(self, echo: bool = True, keep: bool = True, log: Path | None = None) -> None:
+        self.echo, self.keep, self.log = echo, keep, log
+        self.secrets: list[str] = []
+        self.warned: set[str] = set()
+
+    def notice(self, name: str, value: Any) -> None:
+        """Remember the secrets in a named value: itself, by its name, and the password of a URL."""
+        if isinstance(value, dict):
+            for key, item in value.items():
+                self.notice(str(key), item)
+        elif isinstance(value, list):
+            for item in value:
+                self.notice(name, item)
+        elif not isinstance(value, bool):
+            text = text_of(value).rstrip("\r\n")
+            found = [text] if SECRET_NAME.search(name) else url_secrets(text) if re.match(r"\w+://\S+$", text) else []
+            # Masking every "1" or "ab" would garble the output and hide nothing.
+            self.secrets += [each for each in found if len(each) > 3 and "{{" not in each and each not in self.secrets]
+
+    def masked(self, value: Any) -> Any:
+        """A text, list or mapping with stars for its secrets."""
+        if isinstance(value, dict):
+            return {key: self.masked(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.masked(item) for item in value]
+        return mask(value, self.secrets) if isinstance(value, str) else value
+
+    def warn(self, message: str) -> None:
+        if message not in self.warned:
+            self.warned.add(message)
+            self.say(f"warning: {message}")
+
+    def say(self, message: str, show: bool = True) -> None:
+        message = self.masked(message)
+        if show:
+            print(message, file=sys.stderr, flush=True)
+        if self.log:
+            with file_errors(self.log), self.log.open("ab") as file:
+                file.write(to_bytes(f"{message}\n"))

@@ -1,0 +1,171 @@
+"""What a mod is, and the entry that it is handed."""
+
+import os
+from collections.abc import Callable, Collection, Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from utils.errors import UserError
+
+from flows.console import Console
+from flows.executors import Executor
+from flows.shell import ShellScript, shell_script
+from flows.tags import Filled, Tag, fillings, joined, split_tags, tag_value
+from flows.values import text_of
+
+
+class Status(StrEnum):
+    """A mod's answer. A mod that returns nothing has answered CONTINUE."""
+
+    CONTINUE = "continue"
+    SKIP = "skip"  # pass over the rest of the activity
+    STOP = "stop"  # end the run as unfinished
+    EXIT = "exit"  # end the run as a success
+
+
+class Scene:
+    """What the copies of an entry share: where they stand, and what their tags can read."""
+
+    def __init__(
+        self,
+        place: str,
+        etl: dict[str, Any],
+        variables: dict[str, Any],
+        executor: Executor,
+        settings: dict[str, Any],
+        words: Mapping[str, Callable[..., Any]],
+    ) -> None:
+        self.place, self.etl, self.vars = place, etl, variables
+        self.executor, self.settings, self.words = executor, settings, words
+        self.console: Console = executor.console
+        self.copies: int | None = None  # how many texts the key gives, if it has tags
+        self.unknown: Callable[[Tag], bool] = lambda _: False  # in a dry run, whether a tag must stay as it is
+        self.filled: dict[tuple[str, bool], list[list[str | Filled]]] = {}
+
+    def find(self, tag: Tag, strict: bool) -> Any:
+        """A tag's value. If `strict`, an unset environment variable is an error."""
+        if self.unknown(tag):
+            return tag.source
+        name, var = tag.name_in("env"), tag.name_in("vars")
+        if strict and tag.default is None and name and name not in os.environ:
+            raise UserError(f"the environment variable {name} is not set", 'Set it, or add `| default("")` to the tag.')
+        if strict and tag.default is None and var and var not in self.vars:
+            self.warn(f"the var {var} has not been set, so {tag.source} gives nothing")
+        env = {name: os.environ.get(name)} if name else {} if var else dict(os.environ)
+        value = tag_value(tag, {"vars": self.vars, "env": env, "etl": self.etl})
+        if tag.steps:
+            self.console.notice(tag.steps[-1], value)
+        return value
+
+    def fill(self, text: str, strict: bool) -> list[list[str | Filled]]:
+        """Each way to fill a text. It is worked out once for all the copies."""
+        if "{{" not in text:
+            return [[text]]
+        if (text, strict) not in self.filled:
+            self.filled[text, strict] = fillings(split_tags(text), lambda tag: self.find(tag, strict))
+        return self.filled[text, strict]
+
+    def warn(self, message: str) -> None:
+        self.console.warn(f"{self.place}: {message}")
+
+
+class Entry:
+    """One entry of a template, or one copy of it if its key holds a list.
+
+    Attributes:
+        key: The entry's key, with its tags filled.
+        fields: Its keys and values as written, over the defaults from the settings.
+        activity: The name of its activity.
+        vars: The run's vars, which a mod may change.
+        executor: Runs commands and writes files, here or on the activity's host.
+        settings: All that the settings hold under `mods.MOD`.
+        result: What the mod leaves in the run's result.
+    """
+
+    def __init__(self, scene: Scene, key: str, fields: dict[str, Any], index: int = 0) -> None:
+        self.scene, self.key, self.fields, self.index = scene, key, fields, index
+        self.activity: str = scene.etl["activityId"]
+        self.vars, self.executor, self.settings = scene.vars, scene.executor, scene.settings
+        self.result: dict[str, Any] = {"key": key}
+
+    def has(self, name: str) -> bool:
+        return self.fields.get(name) not in (None, "", [])
+
+    def pieces(self, value: object, strict: bool = True) -> list[str | Filled]:
+        """This copy's filling of a value's tags."""
+        text, copies = text_of(value), self.scene.copies
+        found = self.scene.fill(text, strict)
+        if len(found) == 1:
+            return found[0]
+        tags = " ".join(piece.source for piece in split_tags(text) if isinstance(piece, Tag))
+        if copies is None:
+            if found:
+                self.scene.warn(f"{tags} gives {len(found)} texts, and only the first is used, as the key has no list")
+                return found[0]
+            return fillings(split_tags(text), lambda tag: _first(self.scene.find(tag, strict)))[0]
+        if len(found) < copies:
+            raise UserError(f"{tags} gives {len(found)} texts, but the key gives {copies}")
+        if copies == 1:
+            self.scene.warn(f"{tags} gives {len(found)} texts, and only the first is used, as the key gives one")
+        return found[self.index]
+
+    def text(self, name: str) -> str:
+        """A field with its tags filled. A missing field is empty."""
+        return joined(self.pieces(self.fields.get(name), strict=False))
+
+    def path(self, name: str) -> str:
+        """A field that is a path, URL or argument: values lose final newlines, and `env.X` must be set."""
+        return joined(self.pieces(self.fields.get(name)), trim=True)
+
+    def shell(self, name: str, strict: bool = True) -> ShellScript:
+        """A field that is shell text, ready for `executor.exec`. The values of its tags stay data."""
+        return shell_script(self.pieces(self.shell_text(name), strict))
+
+    def shell_text(self, name: str) -> object:
+        """A shell field as written. As in ETL-JS, only the first item of a list counts."""
+        value = self.fields.get(name)
+        if isinstance(value, list) and len(value) > 1:
+            self.scene.warn(f"only the first item of `{name}` is used")
+        return _first(value)
+
+    def switch(self, name: str) -> bool:
+        """A field that is true or false. A missing field is false."""
+        text = self.path(name).lower()
+        if text not in ("true", "yes", "on", "1", "false", "no", "off", "0", ""):
+            raise UserError(f"`{name}` must be true or false, not {text!r}")
+        return text in ("true", "yes", "on", "1")
+
+    def store(self, value: object) -> None:
+        """Set the var that the entry's `var` names, if it names one."""
+        if name := self.path("var"):
+            self.vars[name] = value
+            self.scene.console.notice(name, value)
+            self.scene.filled = {key: found for key, found in self.scene.filled.items() if name not in key[0]}
+
+    def require(self, *names: str) -> None:
+        """Fail unless one of the fields is given."""
+        if not any(map(self.has, names)):
+            raise UserError(f"it needs {' or '.join(f'`{name}`' for name in names)}")
+
+
+def _first(value: Any) -> Any:
+    return next(iter(value), None) if isinstance(value, list) else value
+
+
+class Mod(NamedTuple):
+    """A mod's function, with what lets its entries be checked before anything runs."""
+
+    run: Callable[[Entry], Any]
+    check: Callable[[Entry], object] | None = None  # sees the fields as written, and raises UserError
+    fields: Collection[str] | None = None  # all that it knows; any other draws a warning
+    verbatim: Collection[str] = ()  # the fields in which `{{` starts no tag
+    shell: Collection[str] = ()
+    switches: Collection[str] = ()
+    settable: Collection[str] | None = None  # the fields that settings may give, if not all
+    any_case: bool = False
+    key_is: str = "label"  # or "path"; or "name", of which equal ones collapse
+
+
+def mod(**traits: Any) -> Callable[[Callable[[Entry], Any]], Mod]:
+    """Decorate a mod's function with the traits that `Mod` lists. A plain function is a mod too."""
+    return lambda function: Mod(function, **traits)

@@ -1,0 +1,116 @@
+"""Executors: where a flow's commands run and its files lie."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from etl.commands import CommandError, Finished, run_command
+from utils.errors import file_errors
+from utils.files import atomic_path, write_atomically
+
+from flows.console import Console
+from flows.shell import ShellScript
+from flows.values import to_bytes
+
+# A script with the values of its tags, shell text, or a program with its arguments.
+Command = ShellScript | str | Sequence[str]
+
+
+class Executor:
+    """This machine. `RemoteExecutor` does the same on another."""
+
+    def __init__(self, console: Console, echo: bool = True) -> None:
+        self.console, self.echo = console, echo and console.echo
+
+    @property
+    def os(self) -> str:
+        """The system's name, such as "linux" or "darwin"."""
+        return sys.platform
+
+    def exec(
+        self,
+        command: Command,
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str = "",
+        show: bool = True,
+        capture: bool = True,
+        check: bool = True,
+    ) -> Finished:
+        """Run a command to its end.
+
+        Args:
+            command: Shell text, or a program and its arguments.
+            cwd: Its folder.
+            env: Its whole environment.
+            stdin: All that a program can read. Shell text gets nothing.
+            show: Show and log its output.
+            capture: Keep all its output, and not just the end.
+            check: Fail unless its status is 0.
+        """
+        command = ShellScript(command, {}) if isinstance(command, str) else command
+        done = self.run(command, cwd, env, stdin, show, capture or self.console.keep)
+        if check and done.status:
+            raise self.failure("the command" if isinstance(command, ShellScript) else command[0], done, show)
+        return done
+
+    def failure(self, name: str, done: Finished, show: bool) -> CommandError:
+        """The error for a command that failed, with its last words if they have not been shown."""
+        ending = f"ended with status {done.status}" if done.status > 0 else f"was killed by signal {-done.status}"
+        last_words = "" if show and self.echo else self.console.masked(done.stderr).strip()[-2000:]
+        return CommandError(f"{name} {ending}", last_words)
+
+    def run(
+        self,
+        command: ShellScript | Sequence[str],
+        cwd: str | None,
+        env: Mapping[str, str] | None,
+        stdin: str,
+        show: bool,
+        capture: bool,
+    ) -> Finished:
+        if isinstance(command, ShellScript):
+            # Values come by standard input: that has no size limit, and other users cannot see it.
+            prelude = ". /dev/stdin; exec </dev/null; " if command.values else ""
+            stdin = command.assignments()
+            command = ["/bin/sh", "-c", "--", prelude + command.text]
+        return run_command(
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=to_bytes(stdin),
+            log=self.console.log if show else None,
+            echo=show and self.echo,
+            capture=capture,
+            check=False,
+            secrets=self.console.secrets,
+        )
+
+    def read_file(self, path: str) -> bytes:
+        with file_errors(path):
+            return Path(path).read_bytes()
+
+    def write_file(self, path: str, content: str | bytes) -> None:
+        """Write a whole file or leave it as it was. Its folders are made."""
+        write_atomically(path, to_bytes(content) if isinstance(content, str) else content)
+
+    @contextmanager
+    def replacing(self, path: str) -> Iterator[str]:
+        """Give an empty draft, which takes the place of `path` only if the block ends well."""
+        with atomic_path(path) as draft:
+            yield os.fspath(draft)
+
+    @contextmanager
+    def private_folder(self) -> Iterator[str]:
+        """Give a folder that only this user can read, for the length of a block."""
+        folder = self.exec(["mktemp", "-d"], show=False).stdout.rstrip("\n")
+        try:
+            yield folder
+        finally:
+            self.exec(["rm", "-rf", "--", folder], show=False, check=False)
+
+    def close(self) -> None:
+        """Give up any connection."""

@@ -1,0 +1,163 @@
+"""Filtrex 2 expressions, which the `tests` mod asserts. Arithmetic is exact, so 0.1 + 0.2 == 0.3."""
+
+import math
+import operator
+import random
+import re
+from collections.abc import Callable, Collection, Mapping
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+from utils.errors import UserError, needs_package
+
+from flows.outline import no_such
+
+# Filtrex's operators, from the loosest to the tightest.
+FILTREX_GRAMMAR = r"""
+?choice: either | either "?" choice ":" choice
+?either: both | either "or" both
+?both: member | both "and" member
+?member: equal | member "in" "(" items ")" | member "not" "in" "(" items ")" -> stranger
+?equal: order | equal EQUAL order -> compare
+?order: sum | order ORDER sum -> compare
+?sum: product | sum (PLUS | MINUS) product -> calculate
+?product: power | product TIMES power -> calculate
+?power: unary | power POWER unary -> calculate
+?unary: "not" unary -> negation | MINUS unary -> minus | "(" choice ")"
+      | NUMBER -> number | STRING -> string | (NAME | QUOTED) -> name | NAME "(" items ")" -> call
+items: (choice ("," choice)*)?
+EQUAL: "==" | "!=" | "~="
+ORDER: "<=" | ">=" | "<" | ">"
+PLUS: "+"
+MINUS: "-"
+TIMES: "*" | "/" | "%"
+POWER: "^"
+NUMBER: /[0-9]+(\.[0-9]+)?/
+NAME: /[a-zA-Z$_][.a-zA-Z0-9$_]*/
+STRING: /"(\\.|[^"\\])*"/
+QUOTED: /'(\\.|[^'\\])*'/
+%ignore /\s+/
+"""
+
+# What the operators and functions do with numbers.
+FILTREX_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "%": lambda left, right: left - right * math.trunc(left / right),
+    "^": lambda left, right: left**right if right.denominator == 1 and abs(right) < 100 else math.pow(left, right),
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "abs": abs,
+    "ceil": math.ceil,
+    "floor": math.floor,
+    "log": math.log,
+    "max": lambda *numbers: max(numbers),
+    "min": lambda *numbers: min(numbers),
+    "random": lambda: random.random(),
+    "round": lambda number: math.floor(number + Fraction(1, 2)),
+    "sqrt": math.sqrt,
+}
+
+
+@cache
+def _filtrex_parser() -> Any:
+    import lark
+
+    return lark.Lark(FILTREX_GRAMMAR, start="choice", parser="lalr", lexer="basic")
+
+
+def parse_expression(text: str, names: Collection[str]) -> Any:
+    """The tree of an expression that may use `names`."""
+    with needs_package("lark"):
+        import lark
+
+    try:
+        tree = _filtrex_parser().parse(text)
+    except lark.UnexpectedInput as error:
+        raise UserError(f"cannot read the assertion `{text}` at column {error.column}") from None
+    functions = [name for name in FILTREX_OPERATIONS if name.isalpha()]
+    for node_kind, kind, known in [("name", "name", names), ("call", "function", functions)]:
+        for node in tree.find_data(node_kind):
+            if (name := _token_text(node.children[0])) not in known:
+                raise UserError(f"in the assertion `{text}`: {no_such(kind, name, known)}")
+    return tree
+
+
+def expression_holds(text: str, values: Mapping[str, object]) -> bool:
+    """Whether an expression is true of the named values.
+
+    >>> expression_holds('n > 9 and kind in ("csv", "tsv")', {"n": "12", "kind": "csv"})
+    True
+    """
+    try:
+        return bool(_evaluate(parse_expression(text, values), values))
+    except ZeroDivisionError:
+        raise UserError(f"the assertion `{text}` divides by zero") from None
+    except (ArithmeticError, ValueError, TypeError, RecursionError, re.error) as error:
+        raise UserError(f"cannot work out the assertion `{text}`: {error}") from None
+
+
+def _token_text(token: str) -> str:
+    return re.sub(rf"\\([{token[0]}\\])", r"\1", token[1:-1]) if token[0] in "\"'" else str(token)
+
+
+def _evaluate(node: Any, values: Mapping[str, object]) -> Any:
+    def of(child: Any) -> Any:
+        return _evaluate(child, values)
+
+    match node.data, *node.children:
+        case "number", token:
+            return Fraction(token)
+        case "string", token:
+            return _token_text(token)
+        case "name", token:
+            return values[_token_text(token)]
+        case "choice", condition, yes, no:
+            return of(yes if of(condition) else no)
+        case "either", left, right:
+            return bool(of(left) or of(right))
+        case "both", left, right:
+            return bool(of(left) and of(right))
+        case "negation", operand:
+            return not of(operand)
+        case "member" | "stranger" as kind, left, items:
+            return any(_compare(of(left), "==", of(item)) for item in items.children) == (kind == "member")
+        case "compare", left, sign, right:
+            return _compare(of(left), sign, of(right))
+        case "minus", _, operand:
+            return _calculate("-", 0, of(operand))
+        case "call", function, items:
+            return _calculate(function, *map(of, items.children))
+    left, sign, right = node.children
+    return _calculate(sign, of(left), of(right))
+
+
+def _as_number(value: object) -> Fraction | None:
+    if isinstance(value, int | Fraction):
+        return Fraction(value)
+    is_numeric = re.fullmatch(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?\s*", str(value))
+    return Fraction(str(value)) if is_numeric else None
+
+
+def _calculate(sign: str, *operands: object) -> Any:
+    numbers = [_as_number(each) for each in operands]
+    if None not in numbers:
+        return FILTREX_OPERATIONS[sign](*numbers)
+    if sign == "+" or (sign[0] in "<>" and all(isinstance(each, str) for each in operands)):
+        return FILTREX_OPERATIONS[sign](*map(str, operands))
+    raise ValueError(f"{operands[numbers.index(None)]!r} is not a number")
+
+
+def _compare(left: object, sign: str, right: object) -> bool:
+    if sign == "~=":
+        return bool(re.search(str(right), str(left)))
+    if sign[0] in "<>":
+        return bool(_calculate(sign, left, right))
+    if isinstance(left, str) and isinstance(right, str):
+        return (left == right) == (sign == "==")
+    return (_as_number(left) is not None and _as_number(left) == _as_number(right)) == (sign == "==")

@@ -1,0 +1,67 @@
+"""The `commands` mod."""
+
+from typing import Any
+
+from utils.errors import UserError
+
+from flows.console import SECRET_NAME
+from flows.entries import Entry, Status, mod
+from flows.outline import mapping_of
+from flows.tags import joined
+from flows.values import parse_json
+
+# The true-or-false keys of a command.
+COMMAND_SWITCHES = "ignore_errors result_as_json exit_on_test_failed skip_on_test_failed exit_on_error".split()
+
+
+def _check_command(entry: Entry) -> None:
+    entry.require("command", "test")
+    mapping_of(entry.fields.get("env"), "`env`")
+    if any(isinstance(entry.shell_text(name), dict | list) for name in ("command", "test")):
+        raise UserError("`command` and `test` must be text", "Put quotes round text that holds `: ` or starts with [.")
+
+
+@mod(
+    check=_check_command,
+    fields=["command", "test", "cwd", "env", "var", *COMMAND_SWITCHES],
+    shell=["command", "test"],
+    switches=COMMAND_SWITCHES,
+    key_is="name",
+)
+def commands_mod(entry: Entry) -> Status:
+    """Run a shell command if its `test` passes, and keep its output in `var`."""
+    results: dict[str, Any] = {"result": None, "pass": True, "exit": False, "skip": False, "_stdout": "", "_stderr": ""}
+    entry.result.update(command=entry.key, results=results)
+    if entry.has("test") and entry.executor.exec(entry.shell("test", strict=False), capture=False, check=False).status:
+        exits, skips = entry.switch("exit_on_test_failed"), entry.switch("skip_on_test_failed")
+        results.update({"pass": False, "exit": exits, "skip": skips})
+        return Status.EXIT if exits else Status.SKIP if skips else Status.CONTINUE
+    if entry.has("command"):
+        _run_entry_command(entry, results)
+    return Status.CONTINUE
+
+
+def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
+    script, var, env = entry.shell("command"), entry.path("var"), None
+    if (written := entry.fields.get("env")) is not None:
+        env = {name: joined(entry.pieces(value, strict=False)) for name, value in mapping_of(written, "`env`").items()}
+        entry.scene.console.notice("", env)
+    show = not SECRET_NAME.search(var)
+    done = entry.executor.exec(
+        script, cwd=entry.path("cwd") or None, env=env, show=show, capture=bool(var), check=False
+    )
+    results.update(result=done.stderr if done.status else done.stdout, _stdout=done.stdout, _stderr=done.stderr)
+    if done.status == 0:
+        if entry.switch("result_as_json") and (var or entry.scene.console.keep):
+            results["result"] = _parsed_output(entry, done.stdout)
+        entry.store(results["result"])
+    elif not entry.switch("ignore_errors"):
+        raise entry.executor.failure("the command", done, show)
+
+
+def _parsed_output(entry: Entry, text: str) -> Any:
+    try:
+        return parse_json(text.removeprefix("\ufeff").strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        entry.scene.warn(f"the output is not JSON, so it stays text: {error}")
+        return text

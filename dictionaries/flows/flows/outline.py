@@ -1,0 +1,125 @@
+"""The shape of a template: its sets, its activities, and the mods that they use."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from utils.errors import UserError
+
+MAX_SET_LENGTH = 100_000  # The most activities that a set may come to.
+MAX_SET_DEPTH = 100  # How deep sets may include one another.
+
+
+def no_such(kind: str, name: str, known: Collection[str]) -> str:
+    """Says that a name is unknown, with the nearest known ones.
+
+    >>> no_such("mod", "comands", ["commands", "files"])
+    "unknown mod 'comands'. Did you mean 'commands'?"
+    """
+    from difflib import get_close_matches
+
+    if near := get_close_matches(name, list(known), 1):
+        return f"unknown {kind} {name!r}. Did you mean {near[0]!r}?"
+    return f"unknown {kind} {name!r}." + (f" Known: {', '.join(list(known)[:20])}." if known else "")
+
+
+def mapping_of(value: Any, what: str) -> dict[str, Any]:
+    """A part of a template that must be a mapping, or left empty."""
+    if value in (None, "", []):
+        return {}
+    if not isinstance(value, dict):
+        raise UserError(f"{what} must be a mapping of names to values")
+    return value
+
+
+def activity_names(template: dict[str, Any]) -> list[str]:
+    """The top-level keys that can be run."""
+    return [name for name in template if name not in ("etl", "etlSets", "variables")]
+
+
+def listed_activities(template: dict[str, Any]) -> list[str]:
+    """Each activity that some set names. Every set is checked on the way."""
+    sets = _expanded_sets(template)
+    return list(dict.fromkeys(name for names in [_older_list(template), *sets.values()] for name in names))
+
+
+def chosen_activities(template: dict[str, Any], chosen: str | None = None) -> list[str]:
+    """The activities that a run takes, in order.
+
+    >>> chosen_activities({"etlSets": {"default": ["a", {"etlSet": "b"}], "b": "a"}, "a": None})
+    ['a', 'a']
+    """
+    sets, activities = _expanded_sets(template), activity_names(template)
+    if chosen is not None:
+        if chosen not in sets and chosen not in activities:
+            raise UserError(no_such("set or activity", chosen, [*sets, *activities]))
+        return sets.get(chosen, [chosen])
+    if template.get("etl") is not None:
+        return _older_list(template)
+    if template.get("etlSets") is not None:
+        if "default" not in sets and "default" not in activities:
+            raise UserError(f"etlSets has no set named 'default'. Choose one with --set: {', '.join(sets)}.")
+        return sets.get("default", ["default"])
+    if not activities:
+        raise UserError("the template has no activities")
+    return activities[:1]
+
+
+def _older_list(template: dict[str, Any]) -> list[str]:
+    return [_activity_name(template, item, "etl") for item in _items(template.get("etl"))]
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _activity_name(template: dict[str, Any], item: Any, where: str) -> str:
+    if isinstance(item, dict | list):
+        raise UserError(f"{where}: an item must be an activity's name or, in a set, {{etlSet: NAME}}")
+    if str(item) not in template or item in ("etl", "etlSets", "variables"):
+        raise UserError(f"{where}: {no_such('activity', str(item), activity_names(template))}")
+    return str(item)
+
+
+def _expanded_sets(template: dict[str, Any]) -> dict[str, list[str]]:
+    written = mapping_of(template.get("etlSets"), "etlSets")
+    done: dict[str, list[str]] = {}
+
+    def expand(name: str, trail: list[str]) -> list[str]:
+        if name in trail:
+            raise UserError(f"sets include each other in a cycle: {' > '.join([*trail, name])}")
+        if len(trail) > MAX_SET_DEPTH:
+            raise UserError(f"set {trail[0]}: sets nest more than {MAX_SET_DEPTH} deep")
+        if name not in written:
+            raise UserError(f"set {trail[-1]}: {no_such('set', name, written)}")
+        if name not in done:
+            names: list[str] = []
+            for item in _items(written[name]):
+                if isinstance(item, dict) and "etlSet" in item:
+                    names += expand(str(item["etlSet"]), [*trail, name])
+                else:
+                    names.append(_activity_name(template, item, f"set {name}"))
+                if len(names) > MAX_SET_LENGTH:
+                    raise UserError(f"set {name} comes to more than {MAX_SET_LENGTH:,} activities")
+            done[name] = names
+        return done[name]
+
+    return {name: expand(name, []) for name in written}
+
+
+def mod_uses(activity: Any, place: str, mods: Collection[str]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """The place, name and entries of each use of a mod in an activity, in written order."""
+    body = mapping_of(activity, place)
+    if body.get("steps") is not None:
+        body = mapping_of(body["steps"], f"{place} > steps")
+    return _group_uses({key: value for key, value in body.items() if key != "executor"}, place, mods)
+
+
+def _group_uses(group: Any, place: str, mods: Collection[str]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    for key, value in mapping_of(group, place).items():
+        inner = f"{place} > {key}"
+        if key in mods:
+            yield inner, key, mapping_of(value, inner)
+        elif "step" in key.lower():
+            yield from _group_uses(value, inner, mods)
+        else:
+            raise UserError(f"{place}: {no_such('mod', key, mods)}")

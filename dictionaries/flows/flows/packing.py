@@ -1,0 +1,125 @@
+"""Turns a template into the Python source of a program, which names only the mods and words that it uses."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from utils.errors import UserError
+
+from flows.outline import activity_names, listed_activities, mod_uses
+from flows.reading import read_yaml
+from flows.values import Numeral
+
+# The module of each built-in mod. Naming the mods themselves here would put them all in every script.
+MOD_MODULES = {
+    "commands": "commands",
+    "files": "files",
+    "hpcc-desprays": "hpcc",
+    "hpcc-ecls": "hpcc",
+    "hpcc-sprays": "hpcc",
+    "image-charts": "charts",
+    "interactives": "interactives",
+    "mysqlimports": "mysql",
+    "mysqls": "mysql",
+    "tests": "assertions",
+    "words": "words",
+}
+
+
+def pack_flow(file: str, full_name: Callable[[str], str]) -> dict[str, str]:
+    """The entry module of a template's script. `full_name` finds a stored word by any ending of its name."""
+    template, name = read_yaml(file), Path(file).name
+    try:
+        mods, words = _needed_words(template, full_name)
+    except UserError as error:
+        raise UserError(str(error), place=file) from None
+    own = ["flows.running.Flow", "flows.starting.flow_main", "flows.values.Numeral"]
+    local = _local_names([*own, *mods.values(), *words.values(), "sys.exit"])
+    imports = [
+        f"from {module} import {word}" + ("" if alias == word else f" as {alias}")
+        for (module, _, word), alias in ((full.rpartition("."), alias) for full, alias in sorted(local.items()))
+        if module
+    ]
+    flow, main, numeral = (local[each] for each in own)
+    tables = [", ".join(f"{_literal(key)}: {local[full]}" for key, full in each.items()) for each in (mods, words)]
+    source = [
+        _literal(f"Runs the flow {name}. Its --help lists the options."),
+        "\n".join(imports),
+        f"# The content of the template.\nFLOW_TEMPLATE = {_literal(template, numeral)}",
+        'if __name__ == "__main__":\n'
+        f"    flow_mods = {{{tables[0]}}}\n"
+        f"    flow_words = {{{tables[1]}}}\n"
+        f"    {local['sys.exit']}({main}({flow}({_literal(name)}, FLOW_TEMPLATE, flow_mods, flow_words)))\n",
+    ]
+    return {"__main__": "\n\n".join(source)}
+
+
+def _needed_words(template: dict[str, Any], full_name: Callable[[str], str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The full names of the template's mods, and of the words that it calls."""
+    known = {key: f"flows.mods.{module}.{_mod_word(key)}" for key, module in MOD_MODULES.items()}
+    listed = listed_activities(template) or activity_names(template)[:1] * (not {"etl", "etlSets"} & template.keys())
+    mods, words = {}, {}
+    for activity in activity_names(template):
+        for key in _possible_mods(template[activity]):
+            if key not in known:
+                with suppress(Exception):  # then it is reported as an unknown mod
+                    known[key] = full_name(_mod_word(key))
+        # A key that no set lists may only hold anchors. It is checked if --set chooses it.
+        with suppress(*([] if activity in listed else [UserError])):
+            for place, key, entries in mod_uses(template[activity], activity, known):
+                mods[key] = known[key]
+                for label, fields in entries.items() if key == "words" else ():
+                    word = str(fields.get("word") or label) if isinstance(fields, dict) else label
+                    words[word] = _stored_word(word, full_name, f"{place} > {label}")
+    return mods, words
+
+
+def _mod_word(key: str) -> str:
+    return f"{key.replace('-', '_')}_mod"
+
+
+def _possible_mods(group: Any) -> Iterator[str]:
+    for key, value in group.items() if isinstance(group, dict) else ():
+        yield key
+        if "step" in key.lower():
+            yield from _possible_mods(value)
+
+
+def _stored_word(word: str, full_name: Callable[[str], str], place: str) -> str:
+    if "{{" in word:
+        raise UserError("a word's name cannot hold a tag", "Name the word in `word`.", place)
+    try:
+        return full_name(word)
+    except Exception as error:
+        raise UserError(str(error), place=place) from None
+
+
+def _local_names(full_names: list[str]) -> dict[str, str]:
+    """A distinct name for each word. A loose word, which has no module, must keep its own."""
+    local = {each: each for each in full_names if "." not in each}
+    for each in full_names:
+        name = each.rpartition(".")[2]
+        while each not in local and name in (*local.values(), "FLOW_TEMPLATE", "flow_mods", "flow_words"):
+            name += "_"
+        local.setdefault(each, name)
+    return local
+
+
+def _literal(value: Any, numeral: str = "Numeral", indent: str = "") -> str:
+    """Python source for a value, one item to a line where it does not fit on one."""
+    if isinstance(value, Numeral):
+        return f'{numeral}("{value}")'
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False) if value.isprintable() else repr(value)
+    if not isinstance(value, dict | list):
+        return repr(value)
+    inner = indent + "    "
+    if isinstance(value, dict):
+        ends, items = "{}", [f"{_literal(key)}: {_literal(item, numeral, inner)}" for key, item in value.items()]
+    else:
+        ends, items = "[]", [_literal(item, numeral, inner) for item in value]
+    if len(line := ", ".join(items)) < 90 - len(indent) and "\n" not in line:
+        return ends[0] + line + ends[1]
+    return ends[0] + "".join(f"\n{inner}{item}," for item in items) + f"\n{indent}{ends[1]}"

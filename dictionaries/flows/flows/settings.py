@@ -1,0 +1,78 @@
+"""settings.yml: the executors, and defaults for the entries of each mod."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from utils.errors import UserError
+
+from flows.console import Console
+from flows.executors import Executor
+from flows.outline import mapping_of, no_such
+from flows.remote import RemoteExecutor
+from flows.tags import Tag, fillings, joined, split_tags, tag_value
+from flows.values import text_of
+
+
+class Settings:
+    """The checked content of a settings file. Executors are made when first asked for."""
+
+    def __init__(self, content: dict[str, Any], file: str, console: Console) -> None:
+        self.file, self.console = file, console
+        self.default = mapping_of(content.get("etl"), f"{file}: etl").get("executor")
+        self.described = self.sections(content, "executors")
+        self.mods = self.sections(content, "mods")
+        self.executors: dict[str | None, Executor] = {None: Executor(console)}
+        console.notice("", content)
+
+    def sections(self, content: dict[str, Any], key: str) -> dict[str, dict[str, Any]]:
+        found = mapping_of(content.get(key), f"{self.file}: {key}")
+        return {name: mapping_of(value, f"{self.file}: {key}.{name}") for name, value in found.items()}
+
+    def executor(self, name: object = None) -> Executor:
+        """The executor of a name, or the default one."""
+        name = text_of(name or self.default) or None
+        if name not in self.executors:
+            if name not in self.described:
+                raise UserError(no_such("executor", str(name), self.described), f"Describe it in {self.file}.")
+            try:
+                self.executors[name] = self.make_executor(self.described[name])
+            except UserError as error:
+                raise UserError(error.cause, error.remedy, f"{self.file}: executors.{name}") from None
+        return self.executors[name]
+
+    def make_executor(self, described: dict[str, Any]) -> Executor:
+        kind, echo = described.get("type"), described.get("echo") is not False
+        if kind == "local":
+            return Executor(self.console, echo)
+        if kind != "remote":
+            raise UserError("`type` must be local or remote")
+        names = {"privateKey": "key", "knownHosts": "known_hosts"}
+        keys = ["host", "port", "username", "password", *names]
+        login: dict[str, Any] = {names.get(key, key): _with_env(text_of(described.get(key))) or None for key in keys}
+        port = login["port"] or "22"
+        if not login["host"] or not port.isdecimal() or int(port) > 65535:
+            raise UserError("a remote executor needs a `host`, and its `port` must be a number up to 65535")
+        self.console.notice("", login)
+        return RemoteExecutor(self.console, echo, {**login, "port": int(port)})
+
+    def defaults(self, mod: str, selectors: Iterable[str]) -> dict[str, Any]:
+        """The defaults under the first of the selectors that the mod's settings have."""
+        found = self.mods.get(mod, {})
+        chosen = next((each for each in selectors if isinstance(found.get(each), dict)), None)
+        return {} if chosen is None else dict(found[chosen])
+
+    def close(self) -> None:
+        for executor in self.executors.values():
+            executor.close()
+
+
+def _with_env(text: str) -> str:
+    """Tags in an executor's settings read the environment, so that the file need hold no password."""
+
+    def find(tag: Tag) -> str:
+        if (value := tag_value(tag, {"env": dict(os.environ)})) is None:
+            raise UserError(f"{tag.source} is not a set environment variable")
+        return text_of(value)
+
+    return joined(fillings(split_tags(text), find)[0]) if "{{" in text and "}}" in text else text

@@ -1,0 +1,167 @@
+"""Tags: `{{ vars.name }}` and its paths, filters and lists."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from utils.errors import UserError, needs_package
+
+from flows.values import text_of
+
+MAX_TAG_TEXTS = 1_000_000  # The most texts that the lists in one field may multiply to.
+HOLE = "\0"  # Marks a tag's place in a command or SQL, neither of which can hold this character.
+
+_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""  # A string in a tag.
+_FILTER = rf"\|\s*(?:(raw)|default\(\s*({_QUOTED}|[-\w.]+)\s*\))\s*\Z"  # The last filter of a tag.
+_STEP = r"""\.([\w-]+)|\[(-?\d+)\]|\['([^'\\]*)'\]|\["([^"\\]*)"\]"""  # A step of a path to one key or item.
+
+
+class Tag(NamedTuple):
+    """One tag. Its path is `steps`, each to one key or item, and then any `query` that needs JSONPath in full."""
+
+    source: str
+    steps: tuple[str, ...]
+    query: str = ""
+    raw: bool = False
+    default: str | None = None
+
+    def name_in(self, root: str) -> str | None:
+        """The var or environment variable that the tag reads, if `root` is its root."""
+        return self.steps[1] if len(self.steps) > 1 and self.steps[0] == root else None
+
+
+class Filled(NamedTuple):
+    """A tag with one of its texts."""
+
+    tag: Tag
+    text: str
+
+
+@lru_cache(maxsize=4096)
+def split_tags(text: str) -> tuple[str | Tag, ...]:
+    """Cut a text into its literal pieces and its tags.
+
+    >>> [getattr(piece, "steps", piece) for piece in split_tags("a{{ $.vars.b[0] }}{{! note }}")]
+    ['a', ('vars', 'b', '0')]
+    """
+    pieces: list[str | Tag] = []
+    at = 0
+    while (start := text.find("{{", at)) >= 0:
+        end = text.find("}}", start + 2)
+        if end < 0:
+            raise UserError(f"the tag that starts {text[start : start + 30]!r} is not closed with }}}}")
+        if quoted := re.compile(rf"(?:[^{{}}\"'!]|{_QUOTED})*+(?=\}}\}})").match(text, start + 2):
+            end = quoted.end()  # braces in a string do not close the tag
+        inside = text[start + 2 : end].strip()
+        pieces.append(text[at:start])
+        at = end + 2
+        if not inside.startswith(tuple("!&#^/>")):
+            pieces.append(_parse_tag(text[start:at], inside))
+        elif inside[0] in "#^":
+            closing = re.compile(rf"\{{\{{\s*/\s*{re.escape(inside[1:].strip())}\s*\}}\}}").search(text, at)
+            at = closing.end() if closing else at
+    return tuple(piece for piece in [*pieces, text[at:]] if piece)
+
+
+def _parse_tag(source: str, path: str) -> str | Tag:
+    raw, default = False, None
+    while "|" in path and (found := re.search(_FILTER, path)):
+        raw, path = raw or bool(found[1]), path[: found.start()].rstrip()
+        default = _unquoted(found[2]) if found[2] else default
+    if re.fullmatch(_QUOTED, path):
+        return _unquoted(path)
+    if "|" in re.sub(rf"{_QUOTED}|\|\|", "", path):
+        raise UserError(f'{source} has an unknown filter. There are `raw` and `default("text")`.')
+    path = path[1:] if path.startswith("$") else f".{path}"
+    steps = []
+    while found := re.match(_STEP, path):
+        steps.append(found[found.lastindex or 0])
+        path = path[found.end() :]
+    if not steps and not source.lstrip("{ ").startswith("$"):
+        raise UserError(f'{source} is not a path. Write {{{{ "{{{{" }}}} for two braces that start no tag.')
+    if steps and steps[0] not in ("vars", "env", "etl"):
+        steps.insert(0, "vars")
+    if path:
+        _json_path(path, source)
+    return Tag(source, tuple(steps), path, raw, default)
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"""\\(["'\\])""", r"\1", text[1:-1]) if text[0] in "\"'" else text
+
+
+@lru_cache(maxsize=256)
+def _json_path(query: str, source: str) -> Any:
+    with needs_package("python-jsonpath"):
+        import jsonpath
+
+    def standard(found: re.Match[str]) -> str:
+        return f"[{found[1]}]" if found[1] else found[2] or found[3] or found[0]
+
+    # JavaScript's forms: a.1, a[(@.length-1)], === and !==.
+    query = re.sub(rf"{_QUOTED}|(?<![\s=<>(-]\d)\.(\d+)\b|\(@\.length\s*(-\s*\d+)\)|([=!]=)=", standard, query)
+    try:
+        return jsonpath.compile(f"${query}")
+    except (jsonpath.JSONPathError, RecursionError) as error:
+        raise UserError(f"{source} is not a valid path: {str(error).splitlines()[0]}") from None
+
+
+def tag_value(tag: Tag, context: dict[str, Any]) -> Any:
+    """What a tag finds: None for nothing, and a list for the matches of a query."""
+    value: Any = context
+    for step in tag.steps:
+        value = _step_into(value, step)
+    if tag.query:
+        found = _json_path(tag.query, tag.source).findall(value) if isinstance(value, dict | list) else []
+        value = found[0] if len(found) == 1 and isinstance(found[0], list) else found
+    return tag.default if tag.default is not None and value in (None, []) else value
+
+
+def _step_into(value: Any, step: str) -> Any:
+    if isinstance(value, dict):
+        return value.get(step)
+    if isinstance(value, list | str) and step == "length":
+        return len(value)
+    if isinstance(value, list) and re.fullmatch(r"-?\d{1,18}", step) and -len(value) <= int(step) < len(value):
+        return value[int(step)]
+    return None
+
+
+def fillings(pieces: Sequence[str | Tag], find: Callable[[Tag], Any]) -> list[list[str | Filled]]:
+    """Each way to fill the tags. A list as long as the texts so far pairs with them, and any other multiplies.
+
+    >>> lists = {"n": [1, 2], "s": ["p", "q", "r"]}
+    >>> [joined(each) for each in fillings(split_tags("{{n}}{{s}}"), lambda tag: lists[tag.steps[1]])]
+    ['1p', '2p', '1q', '2q', '1r', '2r']
+    """
+    rows: list[list[str | Filled]] = [[]]
+    for piece in pieces:
+        options: list[str | Filled]
+        if isinstance(piece, str):
+            options = [piece]
+        else:
+            value = find(piece)
+            options = [Filled(piece, text_of(item)) for item in (value if isinstance(value, list) else [value])]
+        if len(options) == len(rows):
+            rows = [[*row, option] for row, option in zip(rows, options, strict=True)]
+        elif len(options) * len(rows) > MAX_TAG_TEXTS:
+            raise UserError(f"its lists multiply to more than {MAX_TAG_TEXTS:,} texts")
+        else:
+            rows = [[*row, option] for option in options for row in rows]
+    return rows
+
+
+def with_holes(pieces: Sequence[str | Filled]) -> tuple[str, list[Filled]]:
+    """The text with `raw` tags pasted and a HOLE for each other tag, and those other tags."""
+    if HOLE in joined(pieces):
+        raise UserError("a command cannot carry a NUL character")
+    guarded = [piece for piece in pieces if isinstance(piece, Filled) and not piece.tag.raw]
+    return joined([HOLE if piece in guarded else piece for piece in pieces]), guarded
+
+
+def joined(pieces: Sequence[str | Filled], trim: bool = False) -> str:
+    """The text of filled pieces. With `trim`, as in a path, values lose their final newlines."""
+    return "".join(
+        piece if isinstance(piece, str) else piece.text.rstrip("\r\n") if trim else piece.text for piece in pieces
+    )
