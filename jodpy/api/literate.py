@@ -1,7 +1,9 @@
 """`lit`: a literate document, as PDF or as one HTML file."""
 
+import gc
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +26,19 @@ class Written(NamedTuple):
     notes: list[str]  # what could not be shown
 
 
+@contextmanager
+def not_collecting() -> Iterator[None]:
+    """Nearly every box of every page lives until the file is written, so looking for garbage is wasted."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@not_collecting()
 def lit(
     *names: str,
     out: str | os.PathLike[str],

@@ -1,11 +1,12 @@
 """`jod lit`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-import jodpy
+from jodpy.api import literate
 from jodpy.cli import output
 from jodpy.cli.options import AnyNames, Define, External, Force, Json, Main, Stored
 
@@ -36,8 +37,8 @@ def lit(
 
     Example: `jod lit etl -o etl.pdf`
     """
-    with output.progress("Typesetting") as progress:
-        written = jodpy.lit(
+    with output.progress("Typesetting") as progress, literate.not_collecting():
+        written = literate.lit(
             *names or (),
             out=out,
             title=title,
@@ -53,6 +54,7 @@ def lit(
             force=force,
             progress=progress,
         )
+        gc.freeze()  # or Python would spend a tenth of the time freeing the pages' boxes, only to exit
     if json:
         return output.as_json(written)
     for note in written.notes:

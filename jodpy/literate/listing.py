@@ -11,17 +11,14 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 from pygments import token
 from pygments.lexer import Lexer
-from pygments.lexers import TextLexer, get_lexer_by_name, get_lexer_for_filename
+from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 from pygments.util import ClassNotFound
 
 from jodpy.source.secrets import MASK, Secret
 
 GUTTER = 6  # columns: the line number and the space after it
-DEFINED = "defined"
 
-_MASKED = "masked"
-_HIDDEN = "hidden"
-# Few colours on purpose: each span is a box to lay out, and a page of them reads worse too.
+# Few colours on purpose, so that the links stand out.
 _STYLES = (
     (token.String.Doc, "doc"),
     (token.String, "string"),
@@ -30,12 +27,22 @@ _STYLES = (
     (token.Operator.Word, "keyword"),
     (token.Name.Tag, "keyword"),
 )
-_LINES_PER_BLOCK = 120  # WeasyPrint's time grows faster than the length of a block
+
+
+class Style(NamedTuple):
+    name: str = ""  # a CSS class
+    link: str = ""  # an anchor
+
+
+_PLAIN, _NUMBER, _MASKED, _HIDDEN = map(Style, ("", "number", "masked", "hidden"))
 
 
 class Run(NamedTuple):
     text: str
-    style: str  # a CSS class, `#anchor` for a link, or nothing
+    style: Style = _PLAIN
+
+
+Row = Sequence[Run]  # what is printed on one line of a page
 
 
 class Line(NamedTuple):
@@ -52,17 +59,17 @@ class Mark(NamedTuple):
 
     start: int
     end: int
-    style: str
+    style: Style
 
 
 @cache
 def lexer_for(language: str = "", file: str = "") -> Lexer:
+    if file.lower().endswith(".sql"):
+        return lexer_for("sql")  # several dialects claim the ending
     try:
-        if file.lower().endswith(".sql"):
-            return get_lexer_by_name("sql")  # several dialects claim the ending
         return get_lexer_for_filename(file) if file else get_lexer_by_name(language)
     except ClassNotFound:
-        return TextLexer()
+        return lexer_for("text")
 
 
 def lines_of(
@@ -70,9 +77,9 @@ def lines_of(
 ) -> list[Line]:
     """The lines of `text[start:end]`. Secrets and marks count from the start of `text`."""
     code = text[start:end]
-    styles = [""] * len(code)
+    styles = [_PLAIN] * len(code)
     for offset, kind, value in lexer.get_tokens_unprocessed(code + "\n"):
-        if style := _style(kind):
+        if (style := _style(kind)).name:
             _paint(styles, offset, offset + len(value), style)
     for mark in (*marks, *(Mark(each.start, each.end, _MASKED) for each in secrets)):
         _paint(styles, mark.start - start, mark.end - start, mark.style)
@@ -84,25 +91,22 @@ def lines_of(
 
 
 @cache
-def _style(kind: Any) -> str:
-    return next((style for parent, style in _STYLES if kind in parent), "")
+def _style(kind: Any) -> Style:
+    return next((Style(name) for parent, name in _STYLES if kind in parent), _PLAIN)
 
 
-def _paint(styles: list[str], start: int, end: int, style: str) -> None:
+def _paint(styles: list[Style], start: int, end: int, style: Style) -> None:
     start, end = max(start, 0), min(end, len(styles))
     if start < end:
         styles[start:end] = [style] * (end - start)
 
 
-def _runs(line: str, styles: Sequence[str]) -> list[Run]:
+def _runs(line: str, styles: Sequence[Style]) -> list[Run]:
     runs: list[Run] = []
     offset = 0
     for style, same in groupby(styles[: len(line)]):
         text = line[offset : (offset := offset + len(list(same)))]
-        if len(runs) > 1 and runs[-1].text == " " and runs[-2].style == style == "keyword":
-            runs[-2:] = [Run(f"{runs[-2].text} {text}", style)]
-        else:
-            runs.append(Run(MASK if style == _MASKED else text, style))
+        runs.append(Run(MASK if style == _MASKED else text, style))
     return runs if line.isprintable() else list(_visible(runs))
 
 
@@ -123,40 +127,44 @@ def _width(text: str) -> int:
     return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
 
 
-def listing(lines: Sequence[Line], columns: int = 0, numbered: bool = True) -> Markup:
-    """`<pre>` blocks. With `columns`, longer lines are wrapped, and the gutter marks each continuation."""
-    rows = []
+def rows_of(lines: Sequence[Line], columns: int = 0, numbered: bool = True) -> list[Row]:
+    """The lines with their gutter. With `columns`, longer ones are wrapped, and an arrow marks each continuation."""
+    rows: list[Row] = []
     for line in lines:
-        parts = wrapped(line, columns) if columns and line.width > columns else [line.runs]
-        for position, runs in enumerate(parts):
-            label = "→" if position else str(line.number or "⋮") if numbered else ""
-            gutter = f"{label:>{GUTTER - 2}} ".ljust(GUTTER) if numbered else label and f"{label} "
-            rows.append((f'<span class="number">{gutter}</span>' if gutter else "") + "".join(map(_html, runs)))
-    size = -(-len(rows) // (len(rows) // _LINES_PER_BLOCK + 1)) if columns else len(rows)
-    blocks = ["\n".join(rows[start : start + size]) for start in range(0, len(rows), size or 1)]
-    # The parser drops one newline after <pre>, which must not be the listing's own.
-    return Markup("".join(f"<pre>\n{block}\n</pre>" for block in blocks))
+        first, *rest = wrapped(line.runs, columns) if columns and line.width > columns else [line.runs]
+        rows.append([_gutter(line.number or "⋮"), *first] if numbered else first)
+        rows += ([_gutter("→") if numbered else Run("→", _NUMBER), *each] for each in rest)
+    return rows
+
+
+def _gutter(label: object) -> Run:
+    return Run(f"{label:>{GUTTER - 2}} ".ljust(GUTTER), _NUMBER)
+
+
+def rows_html(rows: Sequence[Row]) -> Markup:
+    return Markup("\n".join("".join(map(_html, row)) for row in rows))
 
 
 def _html(run: Run) -> str:
     text = escape(run.text, quote=False)
-    if run.style.startswith("#"):
-        return f'<a class="use" href="{run.style}">{text}</a>'
-    return f'<span class="{run.style}">{text}</span>' if run.style else text
+    name, link = run.style
+    if link:
+        return f'<a class="{name}" href="#{link}">{text}</a>'
+    return f'<span class="{name}">{text}</span>' if name else text
 
 
-def wrapped(line: Line, columns: int) -> list[list[Run]]:
-    """A long line in parts that fit. They break after a space or punctuation if possible, and hang under the first."""
-    text = "".join(run.text for run in line.runs)
-    styles = [run.style for run in line.runs for _ in run.text]
+def wrapped(row: Row, columns: int) -> list[Row]:
+    """A long row in parts that fit. They break after a space or punctuation if possible, and hang under the first."""
+    text = "".join(run.text for run in row)
+    styles = [run.style for run in row for _ in run.text]
     indent = min(len(text) - len(text.lstrip(" ")) + 4, columns // 2)
-    parts: list[list[Run]] = []
+    parts: list[Row] = []
     start = 0
     while start < len(text):
         end = _break_after(text, start, columns - indent * bool(parts))
         cells = groupby(range(start, end), styles.__getitem__)
         runs = [Run("".join(text[each] for each in offsets), style) for style, offsets in cells]
-        parts.append([Run(" " * indent, ""), *runs] if parts else runs)
+        parts.append([Run(" " * indent), *runs] if parts else runs)
         start = end
     return parts
 

@@ -5,7 +5,6 @@ matter, the index and the margins, which are set apart and joined to it.
 """
 
 import contextlib
-import gc
 import io
 import logging
 import os
@@ -18,6 +17,7 @@ from typing import Any, NamedTuple
 from jodpy.errors import JodError
 from jodpy.literate.book import Book, Section
 from jodpy.literate.templates import Templates
+from jodpy.literate.typewriter import ALPHABET, Link, Typewriter
 
 PAPERS = ("a4", "letter")
 MAX_LINES = 60_000
@@ -71,7 +71,7 @@ def print_book(book: Book, templates: Templates, paper: str, progress: Progress 
             "Name fewer words, or write HTML with `-o FILE.html`.",
         )
     watcher = _Watcher(progress, lines // _LINES_PER_PAGE + 1)
-    with watcher.watching(), _reproducible(), _collecting_rarely():
+    with watcher.watching(), _reproducible():
         press = _Press(templates, book=book, paper=paper, columns=columns)
         body = press.set("body.html")
         defined, used = _definitions(body.pages), [_uses(page) for page in body.pages]
@@ -97,11 +97,17 @@ class _Press:
         self.fetcher = self.weasyprint.urls.URLFetcher(allowed_protocols={"data"})
         css = templates.render("print.css", **self.values)
         self.style = self.weasyprint.CSS(string=css, font_config=self.fonts, url_fetcher=self.fetcher)
+        self.typewriter = Typewriter(self._render("specimen.html", {}, alphabet=ALPHABET))
 
     def set(self, template: str, **values: object) -> Any:
+        document = self._render(template, self.typewriter.blocks, typeset=self.typewriter.rows, **values)
+        self.typewriter.add_links(document.pages)
+        return document
+
+    def _render(self, template: str, images: dict[str, Any], **values: object) -> Any:
         html = self.templates.render(template, **self.values, **values)
         document = self.weasyprint.HTML(string=html, url_fetcher=self.fetcher)
-        return document.render(stylesheets=[self.style], font_config=self.fonts)
+        return document.render(stylesheets=[self.style], font_config=self.fonts, cache=images)
 
 
 def _definitions(pages: Sequence[Any]) -> dict[str, int]:
@@ -111,7 +117,8 @@ def _definitions(pages: Sequence[Any]) -> dict[str, int]:
 
 def _uses(page: Any) -> set[str]:
     """What the code and prose on a page name. The lists under each section do not count."""
-    return {target for kind, target, _, box in page.links if kind == "internal" and box.element.get("class") == "use"}
+    links = (each for each in map(Link._make, page.links) if each.kind == "internal")
+    return {each.anchor for each in links if {"use", "rows"}.intersection(each.box.element.get("class", "").split())}
 
 
 def _margin(sections: Sequence[Section], number: int, used: set[str], defined: dict[str, int]) -> Margin:
@@ -219,14 +226,3 @@ def _reproducible() -> Iterator[None]:
     finally:
         del os.environ["SOURCE_DATE_EPOCH"]
         os.environ.update({} if before is None else {"SOURCE_DATE_EPOCH": before})
-
-
-@contextlib.contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """Nearly every box lives until the PDF is written, so looking for garbage is wasted."""
-    before = gc.get_threshold()
-    gc.set_threshold(100_000, 50, 100)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)

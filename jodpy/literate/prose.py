@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from jodpy.literate.book import Heading
-from jodpy.literate.listing import lexer_for, lines_of, listing
+from jodpy.literate.listing import lexer_for, lines_of, rows_html, rows_of
 from jodpy.source.secrets import masked
 
 MEDIA_TYPES = {
@@ -73,8 +73,8 @@ class Prose:
         for block in tokens:
             if block.type in ("fence", "code_block"):
                 code, lexer = block.content.rstrip("\n"), lexer_for("".join(block.info.split()[:1]))
-                html = listing(lines_of(code, 0, len(code), lexer, ()), _FENCE_COLUMNS * self.wrap, numbered=False)
-                _replace(block, Markup('<div class="example">{}</div>').format(html))
+                rows = rows_of(lines_of(code, 0, len(code), lexer, ()), _FENCE_COLUMNS * self.wrap, numbered=False)
+                _replace(block, Markup('<pre class="example">{}</pre>').format(rows_html(rows)))
             elif block.type == "math_block":
                 _replace(block, Markup('<p class="display">{}</p>').format(self._formula(block, context)))
             self._inline(block.children or [], context, anchors)
@@ -94,7 +94,7 @@ class Prose:
             elif each.type == "code_inline" and not link:
                 anchor = context.find(re.sub(r"\(.*\)$", "", each.content))
                 if anchor and anchor != context.anchor:
-                    _replace(each, Markup('<a class="use" href="#{}"><code>{}</code></a>').format(anchor, each.content))
+                    _replace(each, Markup('<a class="use name" href="#{}">{}</a>').format(anchor, each.content))
 
     def _link(self, token: Token, context: Context, anchors: Sequence[str]) -> None:
         address = str(token.attrs["href"])
@@ -145,12 +145,12 @@ def data_url(name: str, data: bytes) -> str:
 
 
 def _draw_formula(tex: str, inline: bool) -> Markup:
-    import ziamath
+    from ziamath.zmath import Latex
 
     if len(tex) > _MAX_FORMULA or re.search(r"\\((re)?new(command|environment)|def|let)\b", tex):
         raise ValueError(f"it defines a macro, or is over {_MAX_FORMULA} characters")
     size, margin = 24, 1
-    formula: Any = ziamath.Latex(tex, size=size, inline=inline, margin=margin)
+    formula = Latex(tex, size=size, inline=inline, margin=margin)
     svg = formula.svgxml()
     _, top, width, height = (float(each) / size for each in svg.attrib["viewBox"].split())
     style = f"width: {width:.3f}em; vertical-align: {-(top + height):.3f}em"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from jodpy.link.graph import Statement, Use
-from jodpy.literate.listing import DEFINED, Line, Mark, lexer_for, lines_of
+from jodpy.literate.listing import Line, Mark, Style, lexer_for, lines_of
 from jodpy.literate.subject import Key, Piece, Subject, key_of
 from jodpy.source.model import READ
 from jodpy.source.secrets import find_secrets
@@ -28,7 +28,7 @@ class Sources:
             return self._text_lines(piece)
         # Where a name may stand for several words, the last mark wins, which is then the nearest word's.
         marks = [
-            Mark(*_last_name(use), DEFINED if key == piece.key else f"#{anchor_of(key)}")
+            Mark(*_last_name(use), Style("defined") if key == piece.key else Style("use", anchor_of(key)))
             for use, key in reversed(self._references(piece))
             if (key == piece.key) == self._defines(use, key)
         ]

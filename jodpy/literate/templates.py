@@ -11,7 +11,7 @@ from markupsafe import Markup
 import jodpy
 from jodpy.errors import JodError
 from jodpy.literate.book import sort_key
-from jodpy.literate.listing import GUTTER, listing
+from jodpy.literate.listing import GUTTER, Run, Style, rows_html, rows_of, wrapped
 from jodpy.literate.prose import data_url
 from jodpy.resources import shipped_folder
 
@@ -26,12 +26,14 @@ class Templates:
             loader=jinja2.ChoiceLoader([jinja2.FileSystemLoader(self.folders, encoding="utf-8-sig"), originals]),
             autoescape=jinja2.select_autoescape(["html"]),
             undefined=jinja2.StrictUndefined,
+            extensions=["jinja2.ext.do"],
             trim_blocks=True,
             lstrip_blocks=True,
             auto_reload=False,
         )
         self.environment.globals |= {"asset": self._asset, "gutter": GUTTER, "version": jodpy.__version__}
-        self.environment.filters |= {"listing": listing, "sort_key": sort_key, "breakable": _breakable}
+        self.environment.globals |= {"run": _run, "typeset": lambda rows, place="": rows_html(rows)}
+        self.environment.filters |= {"rows": rows_of, "wrapped": wrapped, "sort_key": sort_key, "breakable": _breakable}
 
     def render(self, name: str, **values: object) -> str:
         try:
@@ -51,6 +53,10 @@ class Templates:
             if (folder / name).is_file():
                 return data_url(name, (folder / name).read_bytes())
         raise jinja2.TemplateNotFound(name)
+
+
+def _run(text: object, style: str = "", link: str = "") -> Run:
+    return Run(str(text), Style(style, link))
 
 
 def _breakable(name: str) -> Markup:
