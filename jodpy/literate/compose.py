@@ -170,7 +170,7 @@ class Composer:
         return Requirements("", sorted(set(filter(None, declared.values()))), undeclared, standard)
 
     def _word_diagram(self) -> diagram.Diagram | None:
-        roots = set(self.interface)
+        roots = set(self.interface) if len(self.interface) < len(self.sections) else set()
         drawn = [each for each in self.sections.values() if each.kind not in ("test", "module")]
         nodes = {each.anchor: diagram.Node(each.label, each.anchor, each.kind, each in roots) for each in drawn}
         uses = {each.anchor: [used.anchor for used in each.uses if used.anchor in nodes] for each in drawn}
@@ -186,7 +186,7 @@ class Composer:
             )
             for each in modules
         }
-        return diagram.draw("modules", nodes, uses)
+        return diagram.draw("modules", nodes, diagram.reduced(uses))
 
 
 def _endings(key: Key) -> Iterator[str]:

@@ -9,12 +9,12 @@ from statistics import fmean
 from typing import NamedTuple
 
 # In the smallest type that is still legible, this fills a page.
-MAX_WIDTH = 88.0
+MAX_WIDTH = 84.0
 MAX_HEIGHT = 100.0
-_MAX_NODES = 70
+_MAX_NODES = 56
 _MAX_TRIES = 400
 _MAX_LABEL = 30
-_BOX, _ROW, _LANE, _GAP, _LETTER, _ARROW = 1.6, 2.3, 0.7, 3.6, 0.6, 0.55
+_BOX, _ROW, _LANE, _GAP, _LETTER, _ARROW = 1.6, 2.8, 0.9, 4.4, 0.6, 0.55
 
 Graph = Mapping[str, Sequence[str]]
 Slot = tuple[str, int]  # a node in its own column, or the lane of the edges to it in an earlier one
@@ -49,6 +49,21 @@ def draw(of: str, nodes: Mapping[str, Node], uses: Graph) -> Diagram | None:
             chosen.append(name)
     layout = _Layout(nodes, uses, chosen)
     return layout.diagram(of, len(candidates) - len(layout.column)) if layout.column else None
+
+
+def reduced(uses: Graph) -> Graph:
+    """The graph without the edges that a longer path implies."""
+    kept = {name: list(used) for name, used in uses.items()}
+    for name, direct in kept.items():
+        for used in list(direct):
+            reached = [each for each in direct if each != used]
+            seen = {name, *reached}
+            for each in reached:
+                reached += [other for other in kept[each] if other not in seen]
+                seen.update(kept[each])
+            if used in seen:
+                direct.remove(used)
+    return kept
 
 
 def _nearest_first(nodes: Mapping[str, Node], uses: Graph) -> list[str]:
@@ -108,11 +123,7 @@ class _Layout:
 
     def diagram(self, of: str, left_out: int) -> Diagram:
         y = self._heights()
-        gap = (
-            min(2 * _GAP, _GAP + (MAX_WIDTH * 0.75 - self.width) / len(self.widths))
-            if self.width < MAX_WIDTH * 0.75
-            else _GAP
-        )
+        gap = _GAP + min(_GAP, max(0.0, MAX_WIDTH * 0.75 - self.width) / len(self.widths))  # a small graph gets air
         x = list(accumulate((width + gap for width in self.widths), initial=0.0))
         nodes = {name: self.nodes[name]._replace(x=x[at], y=y[name, at] - _BOX / 2) for name, at in self.column.items()}
         edges = []

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from jodpy.errors import JodError
 from jodpy.literate.book import Book, Section
+from jodpy.literate.prose import anchor_text
 from jodpy.literate.templates import Templates
 from jodpy.literate.typewriter import ALPHABET, Link, Typewriter
 
@@ -92,9 +93,11 @@ class _Press:
 
     def __init__(self, templates: Templates, **values: object) -> None:
         self.weasyprint = load_weasyprint()
-        self.templates, self.values = templates, {**values, "printed": True}
+        self.templates, self.values = templates, {**values, "printed": True, "asset": self._asset}
+        self.assets: dict[str, bytes] = {}
         self.fonts = self.weasyprint.text.fonts.FontConfiguration()
         self.fetcher = self.weasyprint.urls.URLFetcher(allowed_protocols={"data"})
+        self._fetch_data, self.fetcher.fetch = self.fetcher.fetch, self._fetch
         css = templates.render("print.css", **self.values)
         self.style = self.weasyprint.CSS(string=css, font_config=self.fonts, url_fetcher=self.fetcher)
         self.typewriter = Typewriter(self._render("specimen.html", {}, alphabet=ALPHABET))
@@ -103,6 +106,17 @@ class _Press:
         document = self._render(template, self.typewriter.blocks, typeset=self.typewriter.rows, **values)
         self.typewriter.add_links(document.pages)
         return document
+
+    def _asset(self, name: str) -> str:
+        """A short URL, since a font in a `data:` URL is slow to parse."""
+        url = f"asset:{anchor_text(name)}"
+        self.assets[url] = self.templates.read(name)
+        return url
+
+    def _fetch(self, url: str, headers: object = None) -> Any:
+        if url in self.assets:
+            return self.weasyprint.urls.URLFetcherResponse(url, self.assets[url])
+        return self._fetch_data(url)
 
     def _render(self, template: str, images: dict[str, Any], **values: object) -> Any:
         html = self.templates.render(template, **self.values, **values)

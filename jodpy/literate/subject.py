@@ -109,7 +109,7 @@ def _whole_dictionary(path: DictionaryPath, dictionary: Dictionary) -> Subject:
     subject = Subject(References(path), dictionary.name, dictionary)
     if dictionary not in path.dictionaries:
         return subject  # the default dictionary, before anything was put
-    subject.introductions = [Introduction(dictionary.name, dictionary.document("dictionary", ""), dictionary)]
+    subject.introductions = [Introduction(dictionary.name, dictionary.document("dictionary", "about"), dictionary)]
     subject.introductions += [
         _introduction(path, Found("group", name, dictionary)) for name in dictionary.names("group")
     ]

@@ -31,8 +31,13 @@ class Templates:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self.environment.globals |= {"asset": self._asset, "gutter": GUTTER, "version": jodpy.__version__}
-        self.environment.globals |= {"run": _run, "typeset": lambda rows, place="": rows_html(rows)}
+        self.environment.globals |= {
+            "asset": lambda name: data_url(name, self.read(name)),
+            "gutter": GUTTER,
+            "run": _run,
+            "typeset": lambda rows, place="": rows_html(rows),
+            "version": jodpy.__version__,
+        }
         self.environment.filters |= {"rows": rows_of, "wrapped": wrapped, "sort_key": sort_key, "breakable": _breakable}
 
     def render(self, name: str, **values: object) -> str:
@@ -47,11 +52,11 @@ class Templates:
             cause = f"there is no file {error}" if isinstance(error, jinja2.TemplateNotFound) else str(error)
             raise JodError(cause, "Mend the template, or remove it to use the shipped one.", place) from None
 
-    def _asset(self, name: str) -> str:
-        """A font or image beside the templates, as a `data:` URL."""
+    def read(self, name: str) -> bytes:
+        """A font or image beside the templates."""
         for folder in self.folders:
             if (folder / name).is_file():
-                return data_url(name, (folder / name).read_bytes())
+                return (folder / name).read_bytes()
         raise jinja2.TemplateNotFound(name)
 
 

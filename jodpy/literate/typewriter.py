@@ -20,7 +20,7 @@ ALPHABET = "".join(map(chr, range(32, 127))) + "·…→⋮"
 
 _KNOWN = frozenset(ALPHABET)
 _TOGETHER = 3  # no page starts or ends with fewer rows of a listing
-_MIDDLE = 2
+_MIDDLE = 4  # rows in each of its other blocks
 
 
 class Link(NamedTuple):
