@@ -3,7 +3,7 @@
 import gc
 
 from jodpy.errors import Refusal, UsageError
-from jodpy.link import defines, libraries
+from jodpy.link import defines
 from jodpy.link.completeness import check_complete
 from jodpy.link.emit import Chunk, Emitter
 from jodpy.link.freshness import refuse_if_edited
@@ -130,9 +130,7 @@ class _Build:
 
     def _hides_stars(self, layout: Layout) -> bool:
         """A star of unknown content can stay only if there is no other module's name for it to overwrite."""
-        bindings = [each for each in self.selection.kept if isinstance(each, Binding) and each.found.name == "*"]
-        outside = [each for each in bindings if self.resolver.imported_module(each.statement, each.found) is None]
-        guessed = [each for each in outside if libraries.star_names(each.found.module) is None]
+        guessed = [each for each in self.selection.kept if isinstance(each, Binding) and self.resolver.is_guessed(each)]
         if len({statement.unit for statement in layout.content}) > 1 or layout.deferred:
             return bool(guessed)
         for each in guessed:

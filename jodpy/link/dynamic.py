@@ -24,9 +24,10 @@ _OTHER_IMPORTERS = (
     "builtins.__import__",
     "importlib.__import__",
     "importlib.util.find_spec",
-    "pkgutil.resolve_name",
     "runpy.run_module",
 )
+_STRING_RESOLVERS = ("unittest.mock.patch", "mock.patch", "logging.config.", "pydoc.locate", "pkgutil.resolve_name")
+_DOTTED_STRING = re.compile(r"""["'](?:ext://)?([^\W\d]\w*(?:[.:]\w+)+)["']""")
 _DATA_READERS = ("importlib.resources.", "importlib_resources.", "pkgutil.get_data", "pkg_resources.resource_")
 _PICKLERS = re.compile(r"(pickle|dill|joblib|cloudpickle)\.(dump|Pickler)|shelve\.|multiprocessing|.*ProcessPool")
 _READS_MODULE = re.compile(r"\b(getattr|hasattr|dir|getmembers)\(\s*$")
@@ -43,6 +44,8 @@ class Dynamics:
         self.importable: dict[str, list[Unit]] = {}  # what `import_module` may name, with the packages above each
         self.picklers: list[Use] = []
         self.open_lookups: list[tuple[Use, str]] = []  # those that will see all the script's globals
+        self.published: dict[str, Unit] = {}  # those that outside code looks for in `sys.modules`
+        self._resolves_strings = False
         self._generating: dict[Unit, Statement] = {}  # modules whose globals are made at run time
 
     def examine(self, statement: Statement, uses: list[Use]) -> list[Use]:
@@ -51,6 +54,7 @@ class Dynamics:
             return uses  # the linker's own helpers
         self._obey_declarations(statement)
         self._check_traits(statement)
+        self._resolves_strings |= "monkeypatch." in statement.code
         redirected = [new for use in uses if not use.ref.flags & (WEAK | LAZY) and (new := self._examine_use(use))]
         return redirected + [use for use in uses if not any(_within(use, each) for each in redirected)]
 
@@ -69,6 +73,7 @@ class Dynamics:
         if symbol.name == "__annotations__" and not symbol.is_defined:
             self._keep_all_names(use, "`__annotations__`")
         dotted = self.outside_name(use)
+        self._resolves_strings |= dotted.startswith(_STRING_RESOLVERS)
         if _PICKLERS.match(dotted):
             self.picklers.append(use)
         match dotted:
@@ -82,6 +87,10 @@ class Dynamics:
                 return self._sys_modules(use)
             case "enum.global_enum":
                 self._keep_all_names(use, "`global_enum`", writes=True)
+            case _ if dotted.startswith("enum.") and dotted.endswith("._convert_"):
+                raise use.refusal(
+                    "`_convert_` rewrites the globals of a module that it finds by name", keep_external(symbol.unit)
+                )
             case _ if dotted in _OTHER_IMPORTERS or dotted.startswith(_DATA_READERS):
                 self._check_outside_only(use, dotted)
         return None
@@ -244,6 +253,27 @@ class Dynamics:
         units = self.importable[name] = self.loader.load_late(statement, named_import(name))
         self.selection.run_modules(units)
         self.selection.need_value(units[-1], statement, "may import")
+
+    def publish_named_modules(self) -> None:
+        """`patch("pkg.mod.name")` and logging's configuration find stored code through `sys.modules`."""
+        for statement in list(self.selection.uses) if self._resolves_strings else ():
+            for found in _DOTTED_STRING.finditer(statement.code) if statement.unit.module else ():
+                pieces = re.split("[.:]", found[1])
+                units = self.loader.find(statement.unit, ".".join(pieces[:-1]))
+                if units and pieces[len(units)] in (*units[-1].sites, *libraries.BUILTINS):
+                    self._publish(statement, units, pieces, statement.part.code + found.start())
+
+    def _publish(self, statement: Statement, units: list[Unit], pieces: list[str], offset: int) -> None:
+        if not units[-1].began or units[-1].conditional:
+            raise statement.refusal(
+                f"this string names {'.'.join(pieces)}, which a library would import by itself",
+                f"Add `import {units[-1].name}` at the top of this module.",
+                offset,
+            )
+        for depth, unit in enumerate(units, 1):
+            self.published[".".join(pieces[:depth])] = unit
+            self.selection.need_namespace(unit, statement, [pieces[depth]], whole_submodules=False)
+        self.selection.rebound.add(self.resolver.symbol(units[-1], pieces[len(units)]))
 
     def _check_outside_only(self, use: Use, dotted: str) -> None:
         """These look for a module's files, so they work only for what is not in the script."""

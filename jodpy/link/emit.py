@@ -105,6 +105,8 @@ class Emitter:
             arguments = f"{json.dumps(namespace.unit.name)}, {_dictionary(spellings)}"
             lines.append(f"{names.of(namespace)} = {names.of(self.helpers['_Module'])}({arguments})")
             self._sure.add(names.of(namespace))
+        for name, unit in self.selection.dynamics.published.items():
+            lines.append(f'__import__("sys").modules.setdefault({json.dumps(name)}, {names.of(unit.namespace)})')
         if lines:
             yield Chunk("\n".join(lines), 2)
 
@@ -146,10 +148,7 @@ class Emitter:
             exports.setdefault(root.unit, []).append(f"{root.name} = {self.names.of(symbol)}")
         for step in sequence:
             if isinstance(step, Unit):
-                # A root's module may have been loaded by an earlier root's imports.
-                lines = [
-                    line for unit in list(exports) if 0 < unit.finished <= step.finished for line in exports.pop(unit)
-                ]
+                lines = exports.pop(step, [])
                 self._sure.update(line.partition(" ")[0] for line in lines)
                 lines[:0] = [f"{self.imports.loaders[step]}()"] if step in self.imports.loaders else []
                 yield from [Chunk("\n".join(lines), 2)] if lines else ()

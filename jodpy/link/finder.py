@@ -79,7 +79,7 @@ class Finder:
         if self._in_own_root(importer, top) and _supplies(home, dotted, name):
             self._report_shadowing(importer, home, dotted)
             return home, dotted
-        if top in sys.stdlib_module_names:
+        if top in sys.stdlib_module_names or self._is_standard_library(importer):
             return None
         if home.shipped and _supplies(home, dotted, name):
             return home, dotted
@@ -96,11 +96,14 @@ class Finder:
             return True
         if top in _PRELOADED or importer.name.startswith(LOOSE) or dictionary is None:
             return False
-        root = importer.props.get("root", "")
-        if dictionary.root_of(top) != root:
-            return False
-        # A stored copy of the standard library uses the real one for all but the package at hand.
-        return not (top in sys.stdlib_module_names and all(dictionary.root_of(each) == root for each in ("os", "abc")))
+        beside = dictionary.root_of(top) == importer.props.get("root", "")
+        return beside and (top == importer.name or not self._is_standard_library(importer))
+
+    @staticmethod
+    def _is_standard_library(importer: Module) -> bool:
+        """A stored copy of it uses the real one for all but the package at hand."""
+        dictionary, root = importer.dictionary, importer.props.get("root", "")
+        return dictionary is not None and all(dictionary.root_of(each) == root for each in ("os", "abc"))
 
     def _script_folders(self, importer: Module) -> list[str]:
         """Folders below the import root that Python may have had on its path: the file's own, and `src`."""

@@ -58,7 +58,15 @@ class ImportWriter:
         elif self.binds(binding):
             value = names.value_of(target)
             supplied = isinstance(value, Namespace) and not isinstance(target, Unit) and not target.is_defined
-            yield f"{names.of(symbol)} = {names.of(value)}" + (f".{binding.name}" if supplied else "")
+            new, old = names.of(symbol), names.of(value) + (f".{binding.name}" if supplied else "")
+            if (
+                binding.found.name == "*"
+                and not any(value.name in each.part.sure for each in value.binders)
+                and value.binders
+            ):
+                yield f'"{old}" in globals() and globals().update({new}={old})'  # a star takes only what is there
+            else:
+                yield f"{new} = {old}"
 
     def _outside_star(self, found: Import, bindings: list[Binding]) -> list[str]:
         if not bindings:

@@ -17,7 +17,7 @@ class Loader:
         self.path = path
         self.notes: dict[str, None] = {}  # an ordered set
         self.finder = Finder(path, externals, unstored, self.note)
-        self.tops: list[Unit] = []  # what was loaded outright, in order
+        self.tops: dict[Unit, None] = {}  # what is imported outright, in order
         self.loaded: list[Unit] = []
         self.statements: list[Statement] = []  # in the order that they run
         self.entry: Unit | None = None
@@ -98,17 +98,15 @@ class Loader:
     # ---- loading ----
 
     def load_top(self, unit: Unit) -> None:
-        for each in self._loose_order(unit) if unit.is_loose else [unit]:
+        for each in (*self._loose_order(unit), unit) if unit.is_loose else [unit]:
             for top in (*self.packages_of(each), each):
-                if not top.began:
-                    self.tops.append(top)
-                    self._load(top, conditional=False)
+                self.tops[top] = None
+                self._load(top, conditional=False)
 
     def load_first(self, unit: Unit) -> None:
         """Load a unit that needs no other, and put it ahead of them all."""
         self._load(unit, conditional=False)
-        unit.finished = 0
-        self.tops.insert(0, unit)
+        self.tops = {unit: None, **self.tops}
 
     def load_late(self, statement: Statement, found: Import) -> list[Unit]:
         """Load what an import inside a function would."""

@@ -116,7 +116,7 @@ class Merger:
         if target.name in self._patched or (target.module == "sys" and target.name.startswith("std")):
             return False
         certain = not any(each.found.flags & NESTED or each.statement.unit in self.layout.deferred for each in bindings)
-        guessed = any(each.found.name == "*" for each in bindings) and libraries.star_names(target.module) is None
+        guessed = any(map(self.resolver.is_guessed, bindings))
         return not guessed and (certain or libraries.always_imports(target.module))
 
     def _is_alias(self, binding: Binding, target: Symbol) -> bool:

@@ -115,7 +115,7 @@ class Rehearsal:
         values = (
             self._values(origin, True, set()) if not _is_plain_function(origin) else self.heap.ever.get(origin, set())
         )
-        if is_direct or writes:
+        if is_direct or (writes and use.rest):
             named = [each for value in values for each in (value.ancestors() if isinstance(value, Class) else [value])]
             called = use.ref.after or use.statement.unit.text[use.ref.spans[-2] - 1] == "@"
             changeable = Class if called and not use.rest else Function | Class
@@ -205,7 +205,7 @@ class Rehearsal:
     def imported(self, binding: Binding, seen: set[Symbol]) -> Values:
         target = self.resolver.target(binding)
         if isinstance(target, Outside):
-            guessed = binding.found.name == "*" and libraries.star_names(target.module) is None
+            guessed = self.resolver.is_guessed(binding)
             defined = binding.symbol.name in libraries.BUILTINS or binding.symbol.name in binding.symbol.unit.sites
             return set() if guessed and defined else {self.heap.library(target.dotted)}
         if isinstance(target, Unit):

@@ -162,14 +162,16 @@ class Resolver:
     def member(self, unit: Unit, name: str) -> Symbol | Unit:
         """What `unit.name` is: one of its globals, or else a submodule."""
         symbol = self.symbol(unit, name)
-        if symbol.is_defined and not self._only_from_outside_star(symbol):
+        if symbol.is_defined and not (symbol.binders and all(map(self.is_guessed, symbol.binders))):
             return symbol
         return unit.children.get(name) or symbol
 
-    def _only_from_outside_star(self, symbol: Symbol) -> bool:
-        stars = [each for each in symbol.binders if isinstance(each, Binding) and each.found.name == "*"]
-        outside = [each for each in stars if self.imported_module(each.statement, each.found) is None]
-        return bool(outside) and len(outside) == len(symbol.binders)
+    def is_guessed(self, binder: Statement | Binding) -> bool:
+        """Whether it is an outside star import that may or may not have this name."""
+        if not isinstance(binder, Binding) or binder.found.name != "*":
+            return False
+        outside = self.imported_module(binder.statement, binder.found) is None
+        return outside and libraries.star_names(binder.found.module) is None
 
     def module_of(self, symbol: Symbol) -> Unit | None:
         """The stored module that `symbol` always stands for, if there is one."""
@@ -192,6 +194,8 @@ class Resolver:
         """Where a name comes from in the end, following its last import."""
         seen = set()
         while symbol.binders and isinstance(last := symbol.binders[-1], Binding) and symbol not in seen:
+            if symbol.name in libraries.BUILTINS and all(map(self.is_guessed, symbol.binders)):
+                return Outside("builtins", symbol.name)
             seen.add(symbol)
             target = self.target(last)
             if not isinstance(target, Symbol):

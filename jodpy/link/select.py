@@ -110,7 +110,9 @@ class Selection:
         self.writable.add(unit)
         return unit.namespace
 
-    def need_namespace(self, unit: Unit, parent: Node | None, names: Iterable[str] | None) -> None:
+    def need_namespace(
+        self, unit: Unit, parent: Node | None, names: Iterable[str] | None, whole_submodules: bool = True
+    ) -> None:
         """Keep a module's namespace object, with these members or with all."""
         namespace = unit.namespace
         self.keep(namespace, parent, "uses as an object the module")
@@ -121,7 +123,9 @@ class Selection:
             self.dynamics.check_listable(unit)
             names = self.resolver.names_of(unit)
         for name in (*(names or ()), *({"__getattr__"} & unit.sites.keys())):
-            if name not in members:
+            if not whole_submodules and isinstance(child := self.resolver.member(unit, name), Unit):
+                members[name] = child.namespace
+            elif name not in members:
                 members[name] = namespace  # until it is known, which ends a cycle
                 members[name] = self.need_value(self.resolver.member(unit, name), namespace, "offers")
 
@@ -493,6 +497,7 @@ class Selection:
     def _settle(self) -> bool:
         statements = [each for each in self.kept if isinstance(each, Statement)]
         self.dynamics.allow_generated_names()
+        self.dynamics.publish_named_modules()
         self._keep_superseded([each for each in statements if each.part.active])
         occupied = {statement_of(each).unit for each in self.kept if not isinstance(each, Symbol)}
         for site in self._sites:

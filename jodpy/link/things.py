@@ -88,6 +88,9 @@ class Library(Thing):
         super().__init__()
         self.label = label
 
+    def neighbours(self) -> Iterator[Thing]:
+        return iter(())  # whatever was stored in it was stored by configuration, which is kept anyway
+
 
 class StoredModule(Thing):
     def __init__(self, unit: Unit) -> None:

@@ -16,11 +16,10 @@ def verify(code: str, may_be_unbound: Collection[str], place_of: Callable[[int],
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(code, "<script>", "exec", dont_inherit=True)
-            table = _symtable.symtable(code, "<script>", "exec")
+            read, bound = global_names(code)
     except SyntaxError as error:
         remedy = "A script cannot hold this statement as it is written."
         raise Refusal(f"the script would not compile: {error.msg}", remedy, place_of(error.lineno or 1)) from None
-    read, bound = _globals(table)
     if unbound := sorted(read - bound - libraries.BUILTINS - libraries.MODULE_HOOKS - {"__class__", *may_be_unbound}):
         raise Refusal(
             f"the script would leave {', '.join(unbound)} unbound, so it was not written",
@@ -28,8 +27,10 @@ def verify(code: str, may_be_unbound: Collection[str], place_of: Callable[[int],
         )
 
 
-def _globals(top: Any) -> tuple[set[str], set[str]]:
+def global_names(code: str) -> tuple[set[str], set[str]]:
+    """Those that `code` reads, and those that it binds."""
     # The raw tables, because the `symtable` wrapper takes any function named `top` for the module.
+    top = _symtable.symtable(code, "<script>", "exec")
     read: set[str] = set()
     bound: set[str] = set()
     tables = [top]

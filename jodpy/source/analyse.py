@@ -10,7 +10,6 @@ from jodpy.source.model import (
     DELETE,
     LATE,
     LOCAL,
-    READ,
     STORE,
     UNUSED,
     WEAK,
@@ -41,10 +40,8 @@ def analyse(text: str, package: str = "", place: str = "<input>", holds_tests: b
         context = Context(text, locator, package, lazy, _generics(body))
         found = list(_parts(body, context))
     nodes, parts, details = [each[0] for each in found], [each[1] for each in found], [each[2] for each in found]
-    exports, understood = read_exports(body)
-    others = [
-        detail for node, detail in zip(nodes, details, strict=True) if _mentions_all(detail, node, body, understood)
-    ]
+    about_all = [node for node, detail in zip(nodes, details, strict=True) if _may_change_all(node, detail)]
+    exports, understood = read_exports(about_all)
     used = {ref.chain[0] for detail in details for ref in detail.refs} | set(exports or ())
     first = next((part for part in parts if part.kind != "docstring"), None)
     head = _head(text, parts, first.start if first else len(text))
@@ -54,7 +51,7 @@ def analyse(text: str, package: str = "", place: str = "<input>", holds_tests: b
         docstring,
         comments.notice(head, docstring),
         exports,
-        not others,
+        understood.issuperset(about_all),
         lazy,
         comments.requirements(text[: first.code if first else len(text)]),
     )
@@ -208,12 +205,9 @@ def _plainly_changed(node: ast.stmt) -> Iterator[str]:
                 yield root.id
 
 
-def _mentions_all(detail: Detail, node: ast.stmt, body: list[ast.stmt], understood: set[int]) -> bool:
-    """Whether a statement that was not understood could change `__all__`."""
+def _may_change_all(node: ast.stmt, detail: Detail) -> bool:
     refs = [ref for ref in detail.refs if ref.chain[0] == "__all__"]
-    changes = any(len(ref.chain) > 1 or not ref.flags & READ or ref.flags & STORE for ref in refs)
-    imported = "__all__" in _imported(node)
-    return (changes or imported) and not any(body[position] is node for position in understood)
+    return any(len(ref.chain) > 1 or ref.flags & (STORE | DELETE) for ref in refs) or "__all__" in _imported(node)
 
 
 def _with_unused_marked(part: Part, used: set[str]) -> Part:

@@ -5,29 +5,42 @@ import ast
 from jodpy.source.guards import dotted_name
 
 
-def read_exports(body: list[ast.stmt]) -> tuple[list[str] | None, set[int]]:
-    """The names in `__all__`, and the positions of the statements that were understood."""
+def read_exports(body: list[ast.stmt]) -> tuple[list[str] | None, set[ast.stmt]]:
+    """The names that may be in `__all__`, and the statements that were understood."""
     names: list[str] | None = None
     understood = set()
-    for position, node in enumerate(body):
-        before = names or []
-        match node:
-            case ast.Assign(targets=[ast.Name(id="__all__")], value=value):
-                found = _names(value, before)
-            case ast.AnnAssign(target=ast.Name(id="__all__"), value=ast.expr() as value):
-                found = _names(value, before)
-            case ast.AugAssign(target=ast.Name(id="__all__"), op=ast.Add(), value=value):
-                found = _joined(before, _names(value, before))
-            case ast.Expr(ast.Call(func=method, args=[value])) if dotted_name(method) == "__all__.extend":
-                found = _joined(before, _names(value, before))
-            case ast.Expr(ast.Call(func=method, args=[value])) if dotted_name(method) == "__all__.append":
-                found = _joined(before, _names(ast.List([value], ast.Load()), before))
-            case _:
-                continue
-        if found is not None:
+    for node in body:
+        if (found := _after(node, names or [], nested=False)) is not None and (names is not None or _sets_all(node)):
             names = found
-            understood.add(position)
+            understood.add(node)
     return names, understood
+
+
+def _sets_all(node: ast.AST) -> bool:
+    targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", None)]
+    return any(dotted_name(each) == "__all__" for each in targets)
+
+
+def _after(node: ast.stmt, before: list[str], nested: bool) -> list[str] | None:
+    """The names once `node` has run; None if it does something to them that is not understood."""
+    match node:
+        case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value) if _sets_all(node):
+            return None if nested else _names(value, before)
+        case ast.AugAssign(op=ast.Add(), value=value) if _sets_all(node):
+            return _joined(before, _names(value, before))
+        case ast.Expr(ast.Call(func=method, args=[value])) if dotted_name(method) == "__all__.extend":
+            return _joined(before, _names(value, before))
+        case ast.Expr(ast.Call(func=method, args=[value])) if dotted_name(method) == "__all__.append":
+            return _joined(before, _names(ast.List([value], ast.Load()), before))
+        case ast.If() | ast.Try():
+            # A name that a branch adds is one that the same branch defines.
+            handlers = [inner for handler in getattr(node, "handlers", ()) for inner in handler.body]
+            names: list[str] | None = before
+            for inner in (*node.body, *handlers, *node.orelse):
+                if names is not None and any(dotted_name(each) == "__all__" for each in ast.walk(inner)):
+                    names = _after(inner, names, nested=True)
+            return names
+    return None
 
 
 def _joined(left: list[str] | None, right: list[str] | None) -> list[str] | None:

@@ -1,0 +1,62 @@
+"""Seeded random programs print the same as scripts, minimized or not, as they do from their sources."""
+
+import contextlib
+import importlib
+import io
+import os
+import sys
+
+import pytest
+
+import jodpy
+from link.programs import Program
+
+# Set JOD_PROGRAMS to a larger number for a longer search.
+COUNT = int(os.environ.get("JOD_PROGRAMS", 200))
+BATCHES = 4
+
+
+def output_of(*sources):
+    with contextlib.redirect_stdout(io.StringIO()) as out:
+        names = {"__name__": "built"}
+        for source in sources:
+            exec(source, names)
+            names = dict(names)  # the probe's own names must not reach the script
+    return out.getvalue()
+
+
+def original_output(program, folder):
+    """None if the program does not work as it is."""
+    imports = "\n".join(f"from {module.name} import {name}" for module, name in program.roots)
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        return output_of(imports, program.probe())
+    except (SyntaxError, RecursionError, NameError, TypeError, AttributeError, ImportError):
+        return None
+    finally:
+        sys.path.remove(str(folder))
+        for name in ["pkg", *(module.name for module in program.modules)]:
+            sys.modules.pop(name, None)
+
+
+@pytest.mark.parametrize("batch", range(BATCHES))
+def test_random_programs(batch, write, tmp_path, home):
+    tried = 0
+    for seed in range(batch, COUNT, BATCHES):
+        program = Program(seed)
+        folder = write(program.files(), tmp_path / str(seed))
+        if not program.roots or (expected := original_output(program, folder)) is None:
+            continue
+        tried += 1
+        (home / "mine.jod").unlink(missing_ok=True)
+        jodpy.put(folder)
+        roots = [f"word:{module.name}.{name}" for module, name in program.roots]
+        for build in (jodpy.mls, jodpy.compj):
+            try:
+                script = build(*roots).text
+                found = output_of(script, program.probe())
+            except Exception as error:
+                pytest.fail(f"seed {seed}, in {folder}, roots {roots}: {error!r}")
+            assert found == expected, f"seed {seed}, in {folder}, roots {roots}:\n{script}"
+    assert tried > COUNT / BATCHES / 3, "too few of the programs work as they are"

@@ -1,0 +1,63 @@
+"""Puts a small project, builds a script from it, and runs that where the project is not.
+
+A case has `files`, and either `roots` with a `probe` that uses them, or `main` with `args`.
+The script must print what the sources print, unless `differs` says why not; `prints` states it.
+It must hold none of `absent` and all of `present`. With `must_refuse`, the build must be refused
+in those words; with `may_refuse`, it may be. `python` is the oldest version that reads the case.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import jodpy
+from jodpy.errors import Refusal
+
+
+def python(*arguments):
+    done = subprocess.run([sys.executable, "-I", "-S", *arguments], capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def original_output(case):
+    lines = ["import runpy, sys", "sys.path.insert(0, 'src')"]
+    if "main" in case:
+        lines.append(f"runpy.run_module({case['main']!r}, run_name='__main__', alter_sys=True)")
+    else:
+        lines += ["from {} import {}".format(*root.rsplit(".", 1)) for root in case["roots"]] + [case["probe"]]
+    return python("-c", "\n".join(lines), *case.get("args", []))
+
+
+def script_output(case, text):
+    Path("built.py").write_text(text, encoding="utf-8")
+    if "main" in case:
+        return python("built.py", *case.get("args", []))
+    names = ", ".join(root.rsplit(".", 1)[-1] for root in case["roots"])
+    return python("-B", "-c", f"import sys; sys.path.insert(0, '.')\nfrom built import {names}\n{case['probe']}")
+
+
+def check(case, minimized_too=False):
+    for name, text in case["files"].items():
+        Path("src", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("src", name).write_bytes(text.encode())
+    jodpy.put("src")
+    names, main = [f"word:{root}" for root in case.get("roots", [])], case.get("main", "")
+    words, refusal = case.get("must_refuse") or case.get("may_refuse"), None
+    try:
+        text = jodpy.mls(*names, main=main).text
+    except Refusal as error:
+        if not words:
+            raise
+        refusal = str(error)
+    if refusal:
+        assert all(each in refusal for each in words), refusal
+        return
+    assert "must_refuse" not in case, text
+    expected = case["prints"] if "prints" in case else original_output(case)
+    assert expected, "the probe prints nothing"
+    assert script_output(case, text) == expected, text
+    assert [each for each in case.get("absent", []) if each in text] == [], text
+    assert [each for each in case.get("present", []) if each not in text] == [], text
+    if minimized_too:
+        assert script_output(case, jodpy.compj(*names, main=main).text) == expected
