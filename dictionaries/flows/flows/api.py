@@ -16,6 +16,7 @@ from flows.mods.files import files_mod
 from flows.mods.hpcc import hpcc_desprays_mod, hpcc_ecls_mod, hpcc_sprays_mod
 from flows.mods.interactives import interactives_mod
 from flows.mods.mysql import mysqlimports_mod, mysqls_mod
+from flows.mods.row_jobs import rowjobs_mod
 from flows.mods.words import words_mod
 from flows.reading import read_yaml
 from flows.running import Flow, Listener
@@ -32,6 +33,7 @@ BUILT_IN_MODS = {
     "interactives": interactives_mod,
     "mysqlimports": mysqlimports_mod,
     "mysqls": mysqls_mod,
+    "rowjobs": rowjobs_mod,
     "tests": tests_mod,
     "words": words_mod,
 }

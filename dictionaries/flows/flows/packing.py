@@ -23,6 +23,7 @@ MOD_MODULES = {
     "interactives": "interactives",
     "mysqlimports": "mysql",
     "mysqls": "mysql",
+    "rowjobs": "row_jobs",
     "tests": "assertions",
     "words": "words",
 }

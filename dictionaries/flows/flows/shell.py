@@ -112,7 +112,7 @@ class _Scanner:
         """A list of commands: all the text or, if `nested`, up to the `)` that ends a `$(`."""
         out: list[str] = []
         waiting: list[_HereDocument] = []
-        opened: list[str] = []  # each open "(", and for each open case, "subject", "pattern" or "body"
+        opened: list[str] = []  # each open "(", and each open case's "subject", "next", "pattern" or "body"
         command = _SimpleCommand()
         while char := self.peek():
             if blank := self.take(r"[ \t]+|\\\n"):
@@ -143,10 +143,12 @@ class _Scanner:
         """Follows `case`, whose patterns end in a `)` that closes nothing."""
         state = opened[-1] if opened else ""
         if state == "subject" and word == "in" and command.words != ["case"]:
-            opened[-1] = "pattern"
+            opened[-1] = "next"
             return _SimpleCommand()
-        if not command.words and word == "esac" and state in ("pattern", "body"):
+        if not command.words and word == "esac" and state in ("next", "body"):
             opened.pop()
+        elif state == "next":
+            opened[-1] = "pattern"
         elif not command.words and word == "case" and state != "pattern":
             opened.append("subject")
         command.add(word)
@@ -158,8 +160,10 @@ class _Scanner:
             case ")", "pattern":
                 opened[-1] = "body"
             case ";;" | ";&", "body":
+                opened[-1] = "next"
+            case "(", "next":
                 opened[-1] = "pattern"
-            case "(", state if state != "pattern":
+            case "(", _:
                 opened.append("(")
             case ")", "(":
                 opened.pop()

@@ -16,6 +16,14 @@ _QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""  # A string in a tag.
 _FILTER = rf"\|\s*(?:(raw)|default\(\s*({_QUOTED}|[-\w.]+)\s*\))\s*\Z"  # The last filter of a tag.
 _STEP = r"""\.([\w-]+)|\[(-?\d+)\]|\['([^'\\]*)'\]|\["([^"\\]*)"\]"""  # A step of a path to one key or item.
 
+# JavaScript's ways to write a path, with the standard ones: a.1, a[(@.length-1)], @.a.length, === and !==.
+_JAVASCRIPT_FORMS = [
+    (r"\.(\d+)\b", r"[\1]"),
+    (r"\(@\.length\s*-\s*(\d+)\)", r"-\2"),
+    (r"(@[\w.-]*)\.length\b", r"length(\3)"),
+    (r"([=!]=)=", r"\4"),
+]
+
 
 class Tag(NamedTuple):
     """One tag. Its path is `steps`, each to one key or item, and then any `query` that needs JSONPath in full."""
@@ -97,10 +105,10 @@ def _json_path(query: str, source: str) -> Any:
         import jsonpath
 
     def standard(found: re.Match[str]) -> str:
-        return f"[{found[1]}]" if found[1] else found[2] or found[3] or found[0]
+        return found.expand(_JAVASCRIPT_FORMS[found.lastindex - 1][1]) if found.lastindex else found[0]
 
-    # JavaScript's forms: a.1, a[(@.length-1)], === and !==.
-    query = re.sub(rf"{_QUOTED}|(?<![\s=<>(-]\d)\.(\d+)\b|\(@\.length\s*(-\s*\d+)\)|([=!]=)=", standard, query)
+    forms = "|".join(pattern for pattern, _ in _JAVASCRIPT_FORMS)
+    query = re.sub(rf"{_QUOTED}|(?<![\w.\]])\d+\.\d+|{forms}", standard, query)  # strings and numbers stay
     try:
         return jsonpath.compile(f"${query}")
     except (jsonpath.JSONPathError, RecursionError) as error:
@@ -113,7 +121,9 @@ def tag_value(tag: Tag, context: dict[str, Any]) -> Any:
     for step in tag.steps:
         value = _step_into(value, step)
     if tag.query:
-        found = _json_path(tag.query, tag.source).findall(value) if isinstance(value, dict | list) else []
+        query = re.sub(r"(?<!\.)\.length$", "", tag.query)
+        found = _json_path(query, tag.source).findall(value) if isinstance(value, dict | list) else []
+        found = found if query == tag.query else [_step_into(each, "length") for each in found]
         value = found[0] if len(found) == 1 and isinstance(found[0], list) else found
     return tag.default if tag.default is not None and value in (None, []) else value
 

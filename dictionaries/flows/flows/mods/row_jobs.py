@@ -1,0 +1,45 @@
+"""The `rowjobs` mod, which runs a row plug-in."""
+
+from typing import get_args
+
+from etl.plugins import find_plugin
+from etl.row_job import Job, run_job
+from etl.targets import OldRows
+from utils.errors import UserError
+
+from flows.entries import Entry, mod
+
+
+def _check_row_job(entry: Entry) -> None:
+    for name in ("plugin", "source", "target"):
+        entry.require(name)
+    if entry.fields.get("old_rows") not in (None, *get_args(OldRows)):
+        raise UserError(f"`old_rows` must be one of {', '.join(get_args(OldRows))}")
+
+
+def _count(entry: Entry, name: str, default: int) -> int:
+    if not (text := entry.path(name) or str(default)).isdecimal():
+        raise UserError(f"`{name}` must be a whole number, not {text!r}")
+    return int(text)
+
+
+@mod(
+    check=_check_row_job,
+    fields="plugin source target workers max_rejects rejects old_rows encoding delimiter var".split(),
+    verbatim=["plugin"],
+)
+def rowjobs_mod(entry: Entry) -> None:
+    """Pass the rows of `source` through `plugin` into `target`, and put the counts in `var`."""
+    job = Job(
+        find_plugin(str(entry.fields["plugin"])),  # it may be a command line, so it takes no tags
+        entry.path("source"),
+        entry.path("target"),
+        workers=_count(entry, "workers", 1),
+        max_rejects=_count(entry, "max_rejects", 0),
+        rejects=entry.path("rejects") or None,
+        old_rows=entry.fields.get("old_rows") or "refuse",
+        encoding=entry.path("encoding") or None,
+        delimiter=entry.path("delimiter") or None,
+    )
+    entry.result["result"] = counts = run_job(job)._asdict()
+    entry.store(counts)

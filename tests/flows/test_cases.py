@@ -1,0 +1,200 @@
+"""The conformance cases, and the rules of the format that they leave out."""
+
+import io
+import json
+import os
+import tomllib
+from pathlib import Path
+
+import pytest
+from servers import http_server  # noqa: F401
+
+CASES = tomllib.loads(Path(__file__).with_name("cases.toml").read_text(encoding="utf-8"))["case"]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_case(case, main, write, monkeypatch, capfd, http_server):  # noqa: F811
+    write({name: text.encode() for name, text in case.get("files", {}).items()}, ".")
+    write({name[1:]: text.encode() for name, text in case.get("serve", {}).items()}, http_server.folder)
+    for name, value in {"BASE": http_server.url, **case.get("env", {})}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("sys.stdin", io.StringIO(case.get("stdin", "")))
+
+    status = main(case["flow"], *case.get("args", []), file="flow" + case.get("suffix", ".yml"))
+
+    said = "".join(capfd.readouterr())
+    assert (status == 0) == case["ok"], said
+    assert {name: Path(name).read_text() for name in case.get("makes", {})} == case.get("makes", {})
+    assert not any(map(os.path.lexists, case.get("absent", [])))
+    assert all(text in said for text in case.get("says", [])), said
+
+
+def shown(flow, tag, variables="{}"):
+    """What a tag gives, for each text of it."""
+    entry = {f"x{tag}": {"command": f"printf %s '{tag}'"}}
+    result = flow(f"variables: {variables}\nwork: {json.dumps({'commands': entry})}")
+    return [each["results"]["result"] for each in result["activities"][0]["state"]["commands"]["state"]]
+
+
+@pytest.mark.parametrize(
+    ("tag", "texts"),
+    [
+        ("{{vars.my-key}}", ["k"]),
+        ("{{ my-key }}", ["k"]),
+        ("{{ $.vars['my-key'] }}", ["k"]),
+        ("{{ vars.a.1.id }}{{ vars.a[0].id }}{{ vars.a[-1].id }}", ["yxy"]),
+        ("{{ vars.a[*].id }}", ["x", "y"]),
+        ("{{ vars.a[*].tags.0 }}", ["p"]),
+        ("{{ vars.a[-1:].id }}", ["y"]),
+        ("{{ vars.a[(@.length-1)].id }}", ["y"]),
+        ("{{ vars.a.length }}", ["2"]),
+        ("{{ vars.a[?(@.id=='x')].n }}", ["1.10"]),
+        ('{{ vars.a[?(@.id==="y" || @.n > 99.5)].n }}', ["20"]),
+        ("{{ vars.a[?(@.n < 1.25)].id }}", ["x"]),
+        ("{{ vars.a[?(@.id=='none')].id }}", []),
+        ("{{ vars.a[?(@.tags.length == 1)].id }}{{ vars.a[*].tags.length }}", ["x1"]),
+        ("{{ $..id }}", ["x", "y"]),
+        ("{{ vars.a[0] }}", ['{"id":"x","n":1.10,"tags":["p"]}']),
+        ("{{ vars.a[5].id }}{{ vars.a.b.c }}{{! note }}{{& my-key }}{{# a }}in{{/ a }}", [""]),
+        ('{{ vars.nowhere | default("}}") }}', ["}}"]),
+        ("{{ vars.nested }}", ["{{ vars.a }}"]),
+        ("{{ etl.stepName }}{{ etl.activityIndex }}", ["commands0"]),
+    ],
+)
+def test_paths(flow, tag, texts):
+    variables = "{my-key: k, a: [{id: x, n: 1.10, tags: [p]}, {id: y, n: 20}], nested: '{{ vars.a }}'}"
+    assert shown(flow, tag, variables) == texts
+
+
+def test_yaml_scalars_stay_as_typed(flow):
+    typed = "yes no on off 2024-01-02 010 0x1F 1_000 1e3 -0 +5 .5 12:30 1.10".split()
+    assert shown(flow, "{{v}}", f"{{v: [{', '.join(typed)}]}}") == typed
+
+
+def test_merges_aliases_and_number_keys_keep_written_order(flow):
+    flow("""
+        base: &base {command: printf a >> log, ignore_errors: true}
+        etl: work
+        work:
+          commands:
+            10: *base
+            010: {<<: *base, command: printf b >> log; false}
+            2: {command: printf c >> log, <<: *base}
+    """)
+    assert Path("log").read_text() == "abc"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "\ufeffwork:\r\n  commands:\r\n    a:\r\n      command: |\r\n        printf 😀 > out\r\n".encode(),
+        "work: {commands: {a: {command: printf 😀 > out}}}\n---\n".encode("utf-16"),
+        json.dumps({"work": {"commands": {"a": {"command": "printf 😀 > out"}}}}, indent="\t").encode(),
+    ],
+)
+def test_files_as_people_save_them(data):
+    from flows.api import run_flow
+
+    Path("flow.yml").write_bytes(data)
+    run_flow("flow.yml")
+    assert Path("out").read_text(encoding="utf-8") == "😀"
+
+
+BOMB = "a0: &a0 [x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "has no activities"),
+        ("- a", "must hold a mapping"),
+        ("a: 1\nb: 2\na: 3", "flow.yml:3: the key 'a' is repeated"),
+        ('{"a": 1,\n "a": 2}', "flow.yml:2: the key 'a' is repeated"),
+        ("a:\n  command: {{ vars.x }}", "flow.yml:2: a key must be text"),
+        ("a:\n  command: {{ vars.x }} y", "needs quotes"),
+        ("a: 1\n---\nb: 2", "a second YAML document"),
+        ("a: &a [*a]", "no anchor"),
+        ("a:\n  test: ! test -f x", "Quote a value that starts with !"),
+        ("a: " + "[" * 500, "nests more than"),
+        (BOMB, "counting those of its aliases"),
+        ("etlSets: {other: [a]}\na:", "no set named 'default'"),
+        ("etlSets: {default: [{etlSet: b}]}", "set default: unknown set 'b'"),
+        ("etlSets: {default: a, b: {etlSet: b}}\na:", "cycle: b > b"),
+    ],
+    ids=lambda each: each[:20],
+)
+def test_broken_templates_are_named(refused, text, message):
+    assert message in refused(text)
+
+
+@pytest.mark.parametrize(
+    ("later", "message"),
+    [
+        ("{step1: {comands: }}", "later > step1: unknown mod 'comands'. Did you mean 'commands'?"),
+        ("{executor: far}", "unknown executor 'far'"),
+        ("{commands: {x: ls}}", "later > commands > x: an entry must be a mapping"),
+        ("{commands: {x: {comand: ls}}}", "it needs `command`"),
+        ("{commands: {x: {command: 'ls {{ vars.a'}}}", "is not closed"),
+        ("{commands: {x: {command: 'ls {{ .Id }}'}}}", "is not a path"),
+        ("{commands: {x: {command: 'ls {{ env.A | upper }}'}}}", "unknown filter"),
+        ("{commands: {x: {command: 'ls {{ $.env[?(@.a.b(1))] }}'}}}", "not a valid path"),
+        ("{commands: {x: {command: ls, env: {A: '{{ typo }}'}}}}", "unknown var 'typo'"),
+        ("{commands: {x: {command: 'cat <<{{ env.A }}'}}}", "cannot be kept as data"),
+        ("{commands: {x: {command: ls, ignore_errors: maybe}}}", "must be true or false"),
+        ("{files: {x: {content: a, mode: 999}}}", "must be octal"),
+        ("{tests: {x: {assertions: ['1 <']}}}", "cannot read the assertion"),
+        ("{tests: {x: {assertions: ['n < 1']}}}", "unknown name 'n'"),
+        ("{hpcc-sprays: {x: {format: fixed}}}", "not fixed"),
+        ("{mysqlimports: {x.csv: {}}}", "it needs `db_name`"),
+    ],
+)
+def test_the_whole_template_is_checked_before_anything_runs(refused, later, message):
+    assert message in refused(
+        f"etl: [first, later]\nfirst: {{commands: {{a: {{command: touch ran}}}}}}\nlater: {later}"
+    )
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("head", "chosen", "ran"),
+    [("variables: {}", None, ["a"]), ("", "b", ["b"]), ("etl: [b, a]", "a", ["a"]), ("etl: [b, b]", None, ["b", "b"])],
+)
+def test_which_activities_run(flow, head, chosen, ran):
+    assert [each["id"] for each in flow(f"{head}\na:\nb:", chosen)["activities"]] == ran
+
+
+@pytest.mark.parametrize(("key", "ran", "status"), [("skip", ["later"], 0), ("exit", [], 2)])
+def test_skip_and_exit_leave_a_step_group(flow, key, ran, status):
+    result = flow(f"""
+        etl: [work, later]
+        work:
+          Load_Step: {{commands: {{gate: {{test: false, {key}_on_test_failed: true, command: touch gate}}}}}}
+          commands: {{after: {{command: touch after}}}}
+        later: {{commands: {{x: {{test: [echo continue], command: touch later}}}}}}
+    """)
+    assert (sorted(set(os.listdir()) - {"flow.yml"}), result["status"]) == (ran, status)
+
+
+def test_lists_in_a_key(flow, refused, capfd):
+    template = """
+        variables: {keys: [a, b, a], long: [1, 2, 3, 4], short: [1, 2], none: []}
+        work: {commands: {"%s": {command: "printf {{ %s }}. >> log"}}}
+    """
+    flow(template % ("{{ keys }}", "long"))
+    flow(template % ("plain", "short"))
+    flow(template % ("plain", "none"))
+    assert Path("log").read_text() == "3.2.1.."
+    assert "only the first is used" in capfd.readouterr().err
+    assert "gives 2 texts, but the key gives 3" in refused(template % ("{{ keys }}", "short"))
+
+
+def test_each_copy_sees_the_vars_of_the_one_before(flow):
+    result = flow("""
+        variables: {n: [1, 2, 3], total: 0}
+        work:
+          commands:
+            "add {{ n }}": {command: "echo $(( {{ total }} + {{ n }} ))", var: total}
+            "keep {{ n }}": {command: "printf {{ n }}", var: "got_{{ n }}"}
+            last: {command: "printf {{ got_2 }}", var: last}
+    """)
+    assert (result["vars"]["total"], result["vars"]["last"]) == ("6\n", "2")

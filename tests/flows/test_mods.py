@@ -1,0 +1,211 @@
+"""The mods that need no server."""
+
+import io
+import os
+import stat
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from flows.expressions import expression_holds
+from flows.sql_text import mysql_text
+from flows.tags import fillings, split_tags
+from servers import PASSWORD, http_server  # noqa: F401
+from utils.errors import UserError
+
+
+def test_commands_leave_their_results_and_vars(flow, capfd):
+    result = flow("""
+        work:
+          commands:
+            empty: {command: cat, var: empty, result_as_json: true}
+            broken: {command: "printf '{'", var: broken, result_as_json: true}
+            failed: {command: echo out; echo err >&2; exit 3, var: failed, ignore_errors: true, exit_on_error: true}
+            large: {command: yes | head -c 3000000, var: large}
+            env: {command: printf %s "$A", env: {A: "{{ broken }}"}, var: env}
+    """, echo=False)  # fmt: skip
+    assert result["vars"] == {"empty": {}, "broken": "{", "large": "y\n" * 1_500_000, "env": "{"}
+    assert result["activities"][0]["state"]["commands"]["state"][2] == {
+        "key": "failed",
+        "command": "failed",
+        "results": {
+            "result": "err\n",
+            "pass": True,
+            "exit": False,
+            "skip": False,
+            "_stdout": "out\n",
+            "_stderr": "err\n",
+        },
+    }
+    assert "broken: the output is not JSON" in capfd.readouterr().err
+
+
+def test_a_test_runs_in_the_runs_own_folder_and_environment(flow, write):
+    write({"sub/keep": ""}, ".")
+    flow("""work: {commands: {x: {test: 'test -d sub -a -z "$A"', cwd: sub, env: {A: 1}, command: touch ran}}}""")
+    assert Path("sub/ran").exists()
+
+
+def test_files_content_and_attributes(flow):
+    Path("old").write_text("old")
+    Path("kept").write_text("kept")
+    flow(f"""
+        variables: {{name: "a $(b)\\n"}}
+        work:
+          files:
+            "new/{{{{ name }}}}": {{content: "", mode: 0640}}
+            old: {{content: "{{{{ x", mode: 444, group: {os.getgid()}}}
+            kept: {{mode: 600, owner: {os.getuid()}}}
+    """)
+    found = {
+        name: (Path(name).read_text(), stat.S_IMODE(os.stat(name).st_mode)) for name in ("new/a $(b)", "old", "kept")
+    }
+    assert found == {"new/a $(b)": ("", 0o640), "old": ("{{ x", 0o444), "kept": ("kept", 0o600)}
+
+
+def test_a_wrong_owner_leaves_the_old_file(refused):
+    Path("a").write_text("old")
+    assert "no-such-user" in refused("work: {files: {a: {content: new, owner: no-such-user}}}")
+    assert (sorted(os.listdir()), Path("a").read_text()) == (["a", "flow.yml"], "old")
+
+
+def test_downloads(flow, refused, http_server):  # noqa: F811
+    (http_server.folder / "é a b").write_text("got")
+    variables = {
+        "base": http_server.url,
+        "two": ["x", "y"],
+        "secret_url": http_server.url.replace("//", f"//a:{PASSWORD}@"),
+    }
+    flow("work: {files: {out: {source: '{{base}}/é a%20b', content: lost}}}", variables=variables)
+    assert Path("out").read_text() == "got"
+    assert "equally many" in refused("work: {files: {'{{two}}': {source: '{{base}}/x'}}}", variables=variables)
+    assert "not an http" in refused("work: {files: {out: {source: flow.yml}}}")
+    message = refused("work: {files: {out: {source: '{{secret_url}}/gone'}}}", variables=variables)
+    assert ("/gone" in message, "404" in message, PASSWORD in message) == (True, True, False)
+
+
+def test_the_end_of_input_fails_a_prompt(refused, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("one\r\n"))
+    assert "b: the input ended" in refused("work: {interactives: {a: {prompt: '{{', var: a}, b: {prompt: B}}}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "n == 12 and n > 9 and n != 13 and n < big",
+        "n + 1 == 13 and n - 2 * 3 == 6 and n / 8 == 1.5 and -7 % 3 == -1 and 2 ^ 3 ^ 2 == 64",
+        "0.1 + 0.2 == 0.3 and 9007199254740993 != 9007199254740992",
+        'kind ~= "^c\\w+$" and kind in ("a", "csv") and kind not in ("tsv") and n in (11, 12)',
+        "not (n == 1) and (0 or 1) and not 0",
+        '(n > 100 ? "a" : n > 10 ? "b" : "c") == "b"',
+        'empty != 0 and kind + "!" == "csv!" and kind < "d" and zip != "123" and zip == 123',
+        "max(1, n) == abs(-12) and round(2.5) == 3 and floor(sqrt(17)) == 4 and 'n' == 12",
+    ],
+)
+def test_expressions(text):
+    values = {"n": "12\n", "big": "100", "kind": "csv", "empty": "", "zip": "0123"}
+    assert expression_holds(text, values)
+    assert not expression_holds(f"not ({text})", values)
+
+
+@pytest.mark.parametrize("text", ["n > 0", "1 / 0", '"a" ~= "("', "9 ^ 9999", "__import__(1)", "abs()", "(" * 9])
+def test_an_expression_that_cannot_be_worked_out_is_an_error(text):
+    with pytest.raises(UserError):
+        expression_holds(text, {"n": ""})
+
+
+def sql(text, value):
+    return mysql_text(fillings(split_tags(text), lambda _: value)[0])
+
+
+def test_values_stay_data_in_sql():
+    assert sql("""'{{v}}' "{{v}}" `{{v}}` -- it's {{v}}""", "'\"`\\") == """'''"`\\\\' "'""`\\\\" `'"``\\` -- it's """
+    assert sql("FROM {{v}} /* ' */ WHERE a = '\\{{v}}'", "db.t") == "FROM db.t /* ' */ WHERE a = '\\\\db.t'"
+    assert sql("{{v}}\n", "SELECT 'a'") == sql("{{v|raw}}", "SELECT 'a'") == "SELECT 'a'"
+    for value in ("1 OR 1", "1; DROP TABLE t", "1--", "a/*"):
+        with pytest.raises(UserError, match="stands bare"):
+            sql("WHERE id = {{v}}", value)
+
+
+@pytest.fixture
+def recorded(tmp_path_factory, monkeypatch):
+    """Stand-ins for the HPCC programs, which note their arguments and the files that those name."""
+    folder = tmp_path_factory.mktemp("bin")
+    for name in ("dfuplus", "eclplus"):
+        (folder / name).write_text(
+            f'#!/bin/sh\nprintf "%s\\n" "$@" > {folder}/arguments\n'
+            f'{{ for a; do case $a in @*) cat "${{a#@}}";; esac; done; cat eclplus.ini; }} > {folder}/files 2>&-; :'
+        )
+        (folder / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    return lambda: ((folder / "arguments").read_text().splitlines(), (folder / "files").read_text())
+
+
+def test_a_spray(flow, recorded):
+    defaults = {"*": {"server": "far"}, "work": {"Server": "esp", "password": PASSWORD, "compress": True}}
+    flow(
+        "work: {hpcc-sprays: {'a::b': {Format: csv, sourcePath: /a b, allowOverwrite: true, timeout: 0}}}",
+        settings={"mods": {"hpcc-sprays": defaults}},
+    )
+    words = r"""action=spray server=esp format=csv dstname=a::b maxrecordsize=8192 srccsvseparator=\, nowait=1
+    srccsvterminator=\n,\r\n quote=" quotedTerminator=1 failifnosourcefile=1 recordstructurepresent=0 connect=25
+    overwrite=1 replicate=1 compress=0""".split()
+    arguments, files = recorded()
+    assert (sorted(arguments[:-1]), files) == (sorted([*words, "srcfile=/a b"]), f"password={PASSWORD}\n")
+    assert not Path(arguments[-1][1:]).exists()
+
+
+def test_a_despray(flow, recorded):
+    template = "work: {hpcc-desprays: {x: {logicalName: '{{v}}', destinationIP: '{{v}}', destinationPath: /p}}}"
+    flow(template, variables={"v": "a"})
+    words = "action=despray srcname=a dstip=a dstfile=/p connect=25 overwrite=0 replicate=1 compress=0 nowait=0"
+    assert recorded() == (words.split(), "")
+
+
+def test_ecl(flow, recorded):
+    template = "work: {hpcc-ecls: {x: {cluster: thor, output: o.csv, password: %s, content: 'OUTPUT({{v}});'}}}"
+    flow(template % PASSWORD, variables={"v": 1})
+    arguments, files = recorded()
+    assert arguments[:-1] == ["action=query", "cluster=thor", f"output={Path.cwd()}/o.csv"]
+    assert files == f"OUTPUT(1);password={PASSWORD}\n"
+    Path("q.ecl").write_text("{{ as it is }}")
+    flow("work: {hpcc-ecls: {x: {cluster: thor, file: 'file://q.ecl'}}}")
+    assert recorded()[1] == "{{ as it is }}"
+
+
+def test_a_chart(flow, refused):
+    Path("data").write_bytes(b"Jan|Feb\r\nR&D\r\n1,2\r\n")
+    template = "work: {image-charts: {x: {data: data, cht: bvs, chtt: '{{v}}', chs: 7x2, var: url}}}"
+    url = "https://image-charts.com/chart?cht=bvs&chtt=a%20%23b&chs=7x2&chxl=0:|Jan|Feb&chdl=R%26D&chd=a:1,2"
+    assert flow(template, variables={"v": "a #b"})["vars"]["url"] == url
+    Path("data").write_text("one\ntwo\n")
+    assert "three lines" in refused(template, variables={"v": ""})
+
+
+class Summary(NamedTuple):
+    seen: list
+
+
+def summarise(file: Path, day: date | None, limit: int, zip: str, items, *, rate=0):
+    return Summary([file, day, limit, zip, items, rate])
+
+
+def test_a_word_gets_typed_arguments_and_gives_a_var(flow, refused):
+    template = """
+        variables: {items: [1, {a: b}], name: "in.csv\\n"}
+        work:
+          words:
+            summarise:
+              args: {file: "{{ name }}", day: 2024-01-02, limit: "%s", zip: 1234, items: "{{ items }}", rate: 1.10}
+              var: out
+            "each {{ items }}": {word: text, args: "{{ items }}", var: last}
+    """
+    words = {"summarise": summarise, "text": lambda value: repr(value)}
+    found = flow(template % 5, words=words)["vars"]
+    assert found["out"] == {"seen": [Path("in.csv"), date(2024, 1, 2), 5, "1234", [1, {"a": "b"}], 1.1]}
+    assert found["last"] == "{'a': 'b'}"
+    assert "'five' is not a valid int" in refused(template % "five", words=words)
+    assert "do not fit summarise(file," in refused("work: {words: {summarise: {args: [a]}}}", words=words)
+    message = refused("work: {words: {bad: }}", words={"bad": lambda: 1 / 0})
+    assert "work > words > bad: ZeroDivisionError: division by zero (in <lambda>, " in message

@@ -1,0 +1,107 @@
+"""The remote executor, against a real sshd."""
+
+import json
+import os
+import signal
+import stat
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from servers import http_server, sshd  # noqa: F401
+
+pytestmark = pytest.mark.engine
+
+
+@pytest.fixture
+def far(sshd):  # noqa: F811
+    """Make the test's sshd the default executor, with any of its settings changed."""
+
+    def far(**changes):
+        login = {"host": sshd.host, "port": sshd.port, "username": sshd.username}
+        files = {"privateKey": str(sshd.key), "knownHosts": str(sshd.known_hosts)}
+        executors = {"far": {"type": "remote", **login, **files, **changes}}
+        Path("settings.yml").write_text(json.dumps({"etl": {"executor": "far"}, "executors": executors}))
+
+    far()
+    return far
+
+
+def test_commands(far, flow, sshd, capfd):  # noqa: F811
+    far(privateKey=sshd.key.read_text())
+    Path("a 'b").mkdir()
+    value = "$(touch ran) 'a' \"é\"\n"
+    template = """
+        work:
+          commands:
+            where: {command: 'printf %s "${SSH_CONNECTION%% *}"', var: where}
+            passed_over: {test: "false", command: exit 1}
+            failed: {command: echo oops >&2; exit 3, ignore_errors: true}
+            large: {command: head -c 3000000 /dev/zero | wc -c; cat, var: large}
+            value:
+              cwd: "{{ here }}/a 'b"
+              env: {A: "{{ v }}"}
+              command: printf %s "{{ v }}$A$HOME" > out
+    """
+    found = flow(template, variables={"v": value, "here": Path.cwd()})["vars"]
+    assert (found["where"], found["large"]) == ("127.0.0.1", "3000000\n")
+    assert Path("a 'b/out").read_text(encoding="utf-8") == value * 2
+    assert capfd.readouterr().err == "oops\n"
+
+
+def test_much_output_comes_whole(far, flow):
+    result = flow("work: {commands: {x: {command: seq 500000; seq 100000 >&2, var: out}}}", echo=False)
+    assert result["vars"]["out"].split() == [str(n + 1) for n in range(500_000)]
+
+
+def test_a_failed_cd_stops_the_command(far, refused):
+    assert "ended with status" in refused(
+        f"work: {{commands: {{x: {{cwd: /no/such, command: ': ; >{Path.cwd()}/ran'}}}}}}"
+    )
+    assert not Path("ran").exists()
+
+
+def test_files(far, flow, refused, http_server):  # noqa: F811
+    (http_server.folder / "é b").write_text("got")
+    variables = {"here": Path.cwd(), "site": http_server.url}
+    template = """
+        work:
+          files:
+            "{{ here }}/new/$(a)": {content: é, mode: 0640}
+            "{{ here }}/new/b": {source: "{{ site }}/%s"}
+    """
+    flow(template % "é b", variables=variables)
+    assert "404" in refused(template % "gone", variables=variables)
+    assert {file.name: file.read_text(encoding="utf-8") for file in Path("new").iterdir()} == {"$(a)": "é", "b": "got"}
+    assert stat.S_IMODE(os.stat("new/$(a)").st_mode) == 0o640
+
+
+@pytest.mark.parametrize(("changed", "message"), [(False, "host key is not known"), (True, "host key has changed")])
+def test_the_host_key_is_checked(far, refused, sshd, changed, message):  # noqa: F811
+    other = f"[{sshd.host}]:{sshd.port} {sshd.key.with_suffix('.pub').read_text()}"
+    Path("known").write_text(other if changed else "")
+    far(knownHosts="known")
+    assert message in refused(f"work: {{commands: {{x: {{command: touch {Path.cwd()}/ran}}}}}}")
+    assert not Path("ran").exists()
+
+
+def test_a_refused_password_is_not_shown(far, refused, monkeypatch):
+    monkeypatch.setenv("SSH_PASSWORD", "tiger-s3cret")
+    far(privateKey=None, password="{{ env.SSH_PASSWORD }}")
+    message = refused("work: {commands: {x: {command: ls}}}")
+    assert ("cannot log in" in message, "tiger" in message) == (True, False)
+
+
+def test_ctrl_c_stops_the_remote_command(far):
+    command = "sleep 60 & echo $! > p; mv p pid; wait"
+    Path("flow.yml").write_text(json.dumps({"a": {"commands": {"x": {"cwd": os.getcwd(), "command": command}}}}))
+    with subprocess.Popen([sys.executable, "-m", "jodpy", "run", "flow.yml"]) as process:
+        while not Path("pid").exists():
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+    state = subprocess.run(["ps", "-o", "stat=", "-p", Path("pid").read_text().strip()], capture_output=True)
+    assert state.stdout[:1] in (b"", b"Z")

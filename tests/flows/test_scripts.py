@@ -1,0 +1,89 @@
+"""Flows under `jod run`, and as the scripts that `jod mls` builds."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_init_writes_a_starter_and_overwrites_nothing_unasked(jod):
+    Path("etl.yml").write_text("mine")
+    assert "already has etl.yml" in jod("run", "init", status=1).stderr
+    assert (os.listdir(), Path("etl.yml").read_text()) == (["etl.yml"], "mine")
+    jod("run", "init", "-f")
+    assert jod("run", "etl.yml", "--var", "name=Ada").stdout.splitlines()[1].startswith("Hello Ada, it is 2")
+
+
+def test_a_script_holds_only_its_own_mods_and_words(jod, write):
+    files = {
+        "one.py": "def clean(text):\n    return text.strip()\n",
+        "loud.py": "def shout_mod(entry):\n    print(entry.text('say'))\n",
+        "two.py": "def clean(text):\n    return text.upper()\n",
+    }
+    jod("put", write(files))
+    jod("put", "-", stdin="def Flow(text):\n    return text + '!'\n")
+    template = """
+        variables: {rate: 1.10, text: " it's \\"é\\"\\t"}
+        work:
+          words:
+            one.clean: {args: "{{ text }}", var: text}
+            two.clean: {args: "{{ text }}", var: text}
+            Flow: {args: "{{ text }}", var: text}
+          shout:
+            x: {say: "{{ text }} {{ rate }}"}
+    """
+    write({"my flöw.yml": template}, ".")
+    jod("mls", "my flöw.yml", "-o", "flow.py")
+    script = Path("flow.py").read_text(encoding="utf-8")
+    assert not [name for name in ("commands_mod", "mysql", "dfuplus", "urllib.request", "lark") if name in script]
+    done = subprocess.run([sys.executable, "-I", "-S", "flow.py"], capture_output=True, encoding="utf-8")
+    assert done.stdout == 'IT\'S "É"! 1.10\n', done.stderr
+
+
+@pytest.mark.parametrize(
+    ("template", "message"), [("a: {words: {nothing: }}", "a > words > nothing"), ("a: {comands: }", "unknown mod")]
+)
+def test_a_template_with_an_unknown_name_is_not_built(jod, template, message):
+    Path("flow.yml").write_text(template)
+    assert message in jod("mls", "flow.yml", status=1).stderr
+
+
+def test_ctrl_c_stops_the_running_command():
+    Path("flow.yml").write_text("a: {commands: {x: {command: 'sleep 60 & echo $! > p; mv p pid; wait'}}}")
+    with subprocess.Popen([sys.executable, "-m", "jodpy", "run", "flow.yml"], stderr=subprocess.PIPE) as process:
+        wait_for(Path("pid").exists)
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"interrupted\n", 130)
+    state = ["ps", "-o", "stat=", "-p", Path("pid").read_text().strip()]
+    wait_for(lambda: subprocess.run(state, capture_output=True).stdout[:1] in (b"", b"Z"))
+
+
+def test_a_row_plug_in_runs_under_jod_run(jod, write):
+    plugin = """
+        from etl_base import EtlBase
+
+        class Etl(EtlBase):
+            def transform_row(self, row):
+                return {**row, "name": row["name"].title()} if row["name"] else None
+    """
+    template = """
+        work:
+          rowjobs:
+            tidy: {plugin: tidy.py, source: in.csv, target: "{{ out }}", workers: 2, var: counts}
+          commands:
+            say: {command: "echo {{ counts.written }} of {{ counts.read }}"}
+    """
+    write({"tidy.py": plugin, "flow.yml": template, "in.csv": "id,name\n01,ada\n02,\n"}, ".")
+    assert jod("run", "flow.yml", "--var", "out=out.csv").stdout == "1 of 2\n"
+    assert Path("out.csv").read_text().splitlines() == ["id,name", "01,Ada"]
