@@ -38,6 +38,7 @@ def grp(
     A module's name stands for all its words. Interface words join the group if they are not in
     it. An empty `iface`, `main`, `header` or `post` clears that setting.
     """
+    group = group.removeprefix("group:")
     changes = names or add or remove or any(each is not None for each in (iface, main, header, post))
     if changes and not _GROUP_NAME.fullmatch(group):
         raise UsageError(f"{group!r} cannot name a group", "Use up to 100 letters, digits, `_`, `-` and `.`.")
@@ -136,5 +137,12 @@ def _info(path: DictionaryPath, found: Found) -> GroupInfo:
     assert group
     summary = path.document(found).summary
     return GroupInfo(
-        group.name, found.dictionary.name, summary, group.words, group.interface, group.main, group.header, group.post
+        group.name,
+        found.dictionary.name,
+        summary,
+        list(group.words),
+        list(group.interface),
+        group.main,
+        group.header,
+        group.post,
     )

@@ -1,17 +1,22 @@
 """`ls` and `hlpnl`: what is stored, and its summaries."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from jodpy.api.reading import describe, find_or_follow
+from jodpy.api.reading import describe, find_or_follow, members
 from jodpy.errors import UsageError
 from jodpy.source.module import LOOSE
 from jodpy.store.dictionary import Dictionary, StoredWord
-from jodpy.store.path import DictionaryPath, Found
+from jodpy.store.path import DictionaryPath, Found, split_revision
 
 WORD_KINDS = ("function", "class", "noun", "test")
-LISTED_KINDS = (*WORD_KINDS, "module", "group")
+LISTED_KINDS = ("word", *WORD_KINDS, "module", "group", "text")
+
+_AGE = re.compile(r"(\d{1,5})\s*([mhdw])")
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 class Listed(NamedTuple):
@@ -21,18 +26,75 @@ class Listed(NamedTuple):
     summary: str
 
 
-def ls(*patterns: str, kind: str = "", everywhere: bool = False) -> list[Listed]:
-    """The stored words, or the things of one `kind`, whose names match any of the patterns.
+def ls(
+    *patterns: str,
+    kind: str = "",
+    group: str = "",
+    ungrouped: bool = False,
+    shadowed: bool = False,
+    since: str = "",
+    before: str = "",
+    everywhere: bool = False,
+) -> list[Listed]:
+    """The stored words and texts, or the things of one `kind`, that match any pattern and all the other filters.
 
-    Shipped dictionaries are listed only with a pattern, with `everywhere`, or if they were opened by name.
+    `since` and `before` are about the last change, and take an age such as `7d`, or a date. Shipped
+    dictionaries are listed only with a pattern or filter that may mean them, or if they were opened by
+    name. `everywhere` lists them, and also the registered dictionaries that are not open.
     """
     if kind and kind not in LISTED_KINDS:
         raise UsageError(f"{kind!r} is not a kind", f"The kinds are {', '.join(LISTED_KINDS)}.")
+    ages = [(_moment(text), wanted) for text, wanted in ((since, True), (before, False)) if text]
     with DictionaryPath() as path:
-        named = {each.name for each in path.chosen}
-        dictionaries = [each for each in path.dictionaries if patterns or everywhere or each.name in named]
-        rows = (row for dictionary in dictionaries for row in _rows(path, dictionary, kind))
-        return [row for row in rows if not patterns or any(matches(row.name, pattern) for pattern in patterns)]
+        for pattern in patterns:
+            if split_revision(pattern)[1] is not None:
+                path.search(pattern)  # takes the path back to that revision
+        in_group = {_listed(path, each)[:3] for each in members(path, path.find(group, ["group"]))} if group else None
+        with_shipped = bool(patterns or group or shadowed) and not (ages or ungrouped)
+        dictionaries = in_scope(path, everywhere, with_shipped)
+        grouped = {name for each in dictionaries for one in each.groups() for name in one.words} if ungrouped else ()
+        found = []
+        for dictionary in dictionaries:
+            tests = [(_changed_since(dictionary, moment), wanted) for moment, wanted in ages]
+            found += [
+                row
+                for row in _rows(path, dictionary, kind, shadowed)
+                if (not patterns or any(matches(row.name, split_revision(pattern)[0]) for pattern in patterns))
+                and (in_group is None or row[:3] in in_group)
+                and (f"text:{row.name}" if row.kind == "text" else row.name) not in grouped
+                and all(has_changed(row) == wanted for has_changed, wanted in tests)
+            ]
+        return found
+
+
+def in_scope(path: DictionaryPath, everywhere: bool, with_shipped: bool = False) -> list[Dictionary]:
+    """The dictionaries that a listing or a search covers."""
+    if everywhere:
+        return [*path.dictionaries, *path.off_path()]
+    return [each for each in path.dictionaries if with_shipped or not each.shipped or each in path.chosen]
+
+
+def _moment(text: str) -> datetime:
+    try:
+        if age := _AGE.fullmatch(text):
+            return datetime.now().astimezone() - timedelta(**{_UNITS[age[2]]: int(age[1])})
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f"{text!r} is not an age or a date", "Give one such as 30m, 12h, 7d, 4w or 2026-01-31."
+        ) from None
+
+
+def _changed_since(dictionary: Dictionary, moment: datetime) -> Callable[[Listed], bool]:
+    """A word counts as changed only if its own source is, whatever became of the rest of its module."""
+    from jodpy.store import history
+
+    if dictionary.shipped:
+        return lambda row: False
+    then = history.revision_before(dictionary, moment)
+    entries = {each[:2] for each in history.differences(dictionary, then, history.latest(dictionary))}
+    old, new = history.PastDictionary(dictionary, then).word_sources(), dictionary.word_sources()
+    return lambda row: old.get(row.name) != new[row.name] if row.kind in WORD_KINDS else (row.kind, row.name) in entries
 
 
 def hlpnl(*names: str) -> list[Listed]:
@@ -53,33 +115,29 @@ def matches(name: str, pattern: str) -> bool:
     """A pattern fits any ending of a name. Without wildcards, it may be anywhere in the name."""
     if not _is_pattern(pattern):
         return pattern.lower() in name.lower()
-    pieces = name.split(".")
-    return any(fnmatchcase(".".join(pieces[start:]), pattern) for start in range(len(pieces)))
+    starts = [0, *(found.end() for found in re.finditer(r"[./]", name))]
+    return any(fnmatchcase(name[start:], pattern) for start in starts)
 
 
 def _is_pattern(name: str) -> bool:
     return any(each in name for each in "*?[")
 
 
-def _rows(path: DictionaryPath, dictionary: Dictionary, kind: str) -> Iterator[Listed]:
-    if kind and kind not in WORD_KINDS:
-        names = (name for name in dictionary.names(kind) if not name.startswith(LOOSE))
-        yield from (_listed(path, Found(kind, name, dictionary)) for name in names)
-        return
-    shadowed: dict[str, bool] = {}
-    for word in dictionary.words():
-        if word.module not in shadowed:
-            shadowed[word.module] = path.is_shadowed(word)
-        if kind in ("", word.kind) and not shadowed[word.module]:
-            yield _word_row(word)
+def _rows(path: DictionaryPath, dictionary: Dictionary, kind: str, shadowed: bool) -> Iterator[Listed]:
+    if kind in ("", "word", *WORD_KINDS):
+        words = [word for word in dictionary.words() if kind in ("", "word", word.kind)]
+        hidden = {module: path.hides(dictionary, "module", module) for module in {word.module for word in words}}
+        yield from (_word_row(path, word) for word in words if hidden[word.module] == shadowed)
+    if (kind := kind or "text") in ("module", "group", "text"):
+        for name in dictionary.names(kind):
+            if not name.startswith(LOOSE) and path.hides(dictionary, kind, name) == shadowed:
+                yield _listed(path, Found(kind, name, dictionary))
 
 
 def _words_of(path: DictionaryPath, found: Found) -> list[Listed]:
     if found.kind == "module":
-        return [_word_row(word) for word in found.dictionary.words_of(found.name)]
-    if group := found.dictionary.group(found.name) if found.kind == "group" else None:
-        return [_listed(path, find_or_follow(path, name if ":" in name else f"word:{name}")) for name in group.words]
-    return [_listed(path, found)]
+        return [_word_row(path, word) for word in found.dictionary.words_of(found.name)]
+    return [_listed(path, each) for each in (members(path, found) if found.kind == "group" else [found])]
 
 
 def _listed(path: DictionaryPath, found: Found) -> Listed:
@@ -87,5 +145,8 @@ def _listed(path: DictionaryPath, found: Found) -> Listed:
     return Listed(found.name, kind, found.dictionary.name, describe(path, found).summary)
 
 
-def _word_row(word: StoredWord) -> Listed:
-    return Listed(word.full_name, word.kind, word.dictionary.name, word.summary)
+def _word_row(path: DictionaryPath, word: StoredWord) -> Listed:
+    summary = word.summary
+    if word.dictionary is not path.dictionaries[0]:  # one above it may say otherwise
+        summary = path.document(Found("word", word.full_name, word.dictionary)).summary or summary
+    return Listed(word.full_name, word.kind, word.dictionary.name, summary)

@@ -1,16 +1,15 @@
-"""`put`: store files, folders, packages, notebooks and loose words."""
+"""`put`: store files, folders, packages, notebooks, texts and loose words."""
 
 import os
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.errors import BadSource, JodError, UsageError
+from jodpy.errors import JodError, UsageError
 from jodpy.source import files
 from jodpy.source.files import SourceFile
+from jodpy.source.text import MAX_SOURCE_BYTES
 from jodpy.store.path import DictionaryPath
-from jodpy.store.putting import FilePut, Progress, Stored, put_loose, put_module_text, put_text
-
-_FAULTS_SHOWN = 10
+from jodpy.store.putting import FilePut, Progress, Stored, put_loose, put_module_text, put_text, refusal
 
 
 class PutReport(NamedTuple):
@@ -24,45 +23,74 @@ def put(
     *paths: str | os.PathLike[str],
     text: str | bytes | None = None,
     as_name: str = "",
+    as_text: bool = False,
     replace: bool = False,
     skip_bad: bool = False,
     progress: Progress | None = None,
 ) -> PutReport:
     """Store files and folders, or the loose words in `text`, in the first dictionary on the path.
 
-    With `as_name`, one file or the text becomes the module of that name. A file that cannot be
+    A file that is named outright and is not Python becomes a text; with `as_text`, everything does.
+    `as_name` names the module or text that one file, or `text`, becomes. A file that cannot be
     stored stops the whole put, unless `skip_bad`.
     """
     if bool(paths) == (text is not None):
         raise UsageError("put takes either paths or text", "Name files or folders, or `-` alone for standard input.")
     if text is not None:
-        return _put_text(text.encode() if isinstance(text, str) else text, as_name, replace)
-    texts = [file for each in paths if (file := Path(each)).is_file() and not files.is_python(file)]
-    given, follow = _source_files([Path(each) for each in paths if Path(each) not in texts])
-    if as_name and (len(paths) > 1 or Path(paths[0]).is_dir()):
+        return _put_input(text.encode() if isinstance(text, str) else text, as_name, as_text, replace)
+    places = [_existing(each) for each in paths]
+    if as_name and (len(places) > 1 or places[0].is_dir()):
         raise UsageError("--as names one file", "Put that file by itself.")
-    command = " ".join(["put", *(Path(each).absolute().name for each in paths)]).encode(errors="replace").decode()
+    texts = [each for each in places if as_text or (each.is_file() and not files.is_python(each))]
+    given, follow = _source_files([each for each in places if each not in texts])
+    command = " ".join(["put", *(Path(os.path.abspath(each)).name for each in places)])
     with DictionaryPath() as path, path.changing(command) as change:
         putting = FilePut(change, replace, progress)
         putting.gather(given, follow, as_name)
+        for file, name in (pair for each in texts for pair in _text_files(each)):
+            putting.gather_text(file, name, as_name)
         faults = sorted(putting.faults, key=lambda fault: fault.place)
         if faults and not skip_bad:
-            raise _refusal(faults, len(given) > 1)
+            has_others = len(given) + len(texts) > 1
+            raise refusal(faults, "Nothing was stored." + " `--skip-bad` stores the other files." * has_others)
         stored = putting.store()
-        for file in texts:
-            name = file.name if file.is_absolute() or ".." in file.parts else file.as_posix()
-            stored.append(put_text(change, as_name or name, file.read_bytes()))
     skipped = [f"skipped {fault.place}: {fault.cause}" for fault in faults]
     return PutReport(path.first.name, change.revision, stored, skipped + putting.notes)
 
 
-def _put_text(data: bytes, as_name: str, replace: bool) -> PutReport:
+def _put_input(data: bytes, as_name: str, as_text: bool, replace: bool) -> PutReport:
+    if as_text and not as_name:
+        raise UsageError("a text from standard input needs a name", "Give it one with `--as NAME`.")
+    if len(data) > MAX_SOURCE_BYTES:
+        raise JodError(f"is larger than {MAX_SOURCE_BYTES >> 20} MB", "Keep data out of dictionaries.", "<input>")
     with DictionaryPath() as path, path.changing(f"put - {as_name}".strip()) as change:
-        if as_name:
+        if as_text:
+            stored = [put_text(change, as_name, data, replace)]
+        elif as_name:
             stored = [put_module_text(change, as_name, data, replace, "<input>")]
         else:
             stored = put_loose(path, change, data, "<input>")
     return PutReport(path.first.name, change.revision, stored, [])
+
+
+def _existing(given: str | os.PathLike[str]) -> Path:
+    path = Path(given)
+    if os.fspath(given) == "-":
+        raise UsageError("`-` cannot be mixed with files", "Put standard input by itself.")
+    if not os.fspath(given) or not (path.is_file() or path.is_dir()):
+        cause = "is not a regular file" if os.fspath(given) and path.exists() else "there is no such file or folder"
+        raise JodError(cause, place=os.fspath(given))
+    return path
+
+
+def _text_files(path: Path) -> list[tuple[Path, str]]:
+    """Files with their names as texts: the path from the current folder, or else from the folder above `path`."""
+    full = path.resolve() if path.is_dir() else path.absolute().parent.resolve() / path.name
+    base = Path.cwd() if full.is_relative_to(Path.cwd()) else full.parent
+    found = [each.path for each in files.files_in(full, ("",))] if full.is_dir() else [full]
+    if not found:
+        raise JodError("holds no files", "Hidden and git-ignored files are passed over.", str(path))
+    return [(file, file.relative_to(base).as_posix()) for file in found]
 
 
 def _source_files(paths: list[Path]) -> tuple[list[SourceFile], list[SourceFile]]:
@@ -77,22 +105,8 @@ def _source_files(paths: list[Path]) -> tuple[list[SourceFile], list[SourceFile]
                     "holds no Python files or notebooks", "Hidden and git-ignored files are passed over.", str(path)
                 )
             follow += found if files.import_root(folder) != folder else ()
-        elif not path.is_file():
-            raise JodError("there is no such file or folder", place=str(path))
-        elif files.is_python(path):
+        else:
             folder = path.absolute().parent.resolve()
             follow += (found := [SourceFile(folder / path.name, files.import_root(folder))])
-        else:
-            raise BadSource("is not a Python file or a notebook", place=str(path))
         given += found
     return given, follow
-
-
-def _refusal(faults: list[JodError], has_others: bool) -> JodError:
-    advice = "Nothing was stored." + (" `--skip-bad` stores the other files." if has_others else "")
-    if len(faults) == 1:
-        return type(faults[0])(faults[0].cause, f"{faults[0].remedy}\n{advice}".strip(), faults[0].place)
-    lines = [f"\n  {fault.place}: {fault.cause}" for fault in faults[:_FAULTS_SHOWN]]
-    lines += [f"\n  and {len(faults) - _FAULTS_SHOWN} more"] if len(faults) > _FAULTS_SHOWN else []
-    remedies = dict.fromkeys(fault.remedy for fault in faults if fault.remedy)
-    return type(faults[0])(f"{len(faults)} files cannot be stored:{''.join(lines)}", "\n".join([*remedies, advice]))

@@ -1,9 +1,10 @@
 """`get` and `doc`: stored source, and what was written about it."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
-from jodpy.errors import UnknownName
-from jodpy.store.entries import Document
+from jodpy.errors import AmbiguousName, UnknownName
+from jodpy.source.module import LOOSE
 from jodpy.store.path import DictionaryPath, Found
 
 
@@ -15,20 +16,24 @@ class Described(NamedTuple):
 
 
 def get(*names: str) -> str:
-    """The source of words, modules and the words of groups, comments included."""
-    with DictionaryPath() as path:
-        sources = (source for name in names for source in _sources(path, find_or_follow(path, name)))
-        return "\n\n".join(dict.fromkeys(sources))
+    """The source of words, modules, texts and the members of groups, comments included."""
+    sources: dict[tuple[str, str], None] = {}
+    for name in names:
+        with DictionaryPath() as path:  # one each, since each name may have its own revision
+            sources.update(dict.fromkeys(_sources(path, find_or_follow(path, name))))
+    return "\n\n".join(source for _, source in sources)
 
 
 def get_bytes(*names: str) -> bytes:
-    """As `get`, but one module by itself comes byte for byte as it was put."""
+    """As `get`, but one module or text by itself comes byte for byte as it was put."""
+    if len(names) != 1:
+        return get(*names).encode()
     with DictionaryPath() as path:
-        found = path.search(names[0]) if len(names) == 1 else None
-        entry = found.dictionary.entry("module", found.name) if found and found.kind == "module" else None
-        if entry and not entry.source.is_notebook:
+        found = find_or_follow(path, names[0])
+        entry = found.dictionary.entry(found.kind, found.name) if found.kind in ("module", "text") else None
+        if entry and not (found.kind == "module" and entry.source.is_notebook):
             return entry.data
-    return get(*names).encode()
+        return "\n\n".join(source for _, source in dict.fromkeys(_sources(path, found))).encode()
 
 
 def find_or_follow(path: DictionaryPath, name: str) -> Found:
@@ -41,30 +46,45 @@ def find_or_follow(path: DictionaryPath, name: str) -> Found:
     return Found("word", word.full_name, word.dictionary)
 
 
-def _sources(path: DictionaryPath, found: Found) -> list[str]:
+def _sources(path: DictionaryPath, found: Found) -> list[tuple[str, str]]:
+    """(module, source) for each thing, so that a statement which makes two words can be shown once."""
     if found.kind == "word":
-        return [found.word.source]
+        word = found.word
+        if not word.module.startswith(LOOSE):
+            return [(word.module, word.source)]
+        found = Found("module", word.module, word.dictionary)  # with its imports, so that it can be put again
     if found.kind == "group":
-        group = found.dictionary.group(found.name)
-        assert group
-        return [source for name in group.words for source in _sources(path, _member(path, found, name))]
+        return [source for each in members(path, found) for source in _sources(path, each)]
     entry = found.dictionary.entry(found.kind, found.name)
     assert entry
-    return [entry.data.decode(errors="replace") if found.kind == "text" else entry.source.text()]
+    return [(found.name, entry.data.decode(errors="replace") if found.kind == "text" else entry.source.text())]
+
+
+def members(path: DictionaryPath, found: Found) -> list[Found]:
+    group = found.dictionary.group(found.name)
+    assert group
+    return [_member(path, found, name) for name in group.words]
 
 
 def _member(path: DictionaryPath, group: Found, name: str) -> Found:
-    try:
-        return find_or_follow(path, name if ":" in name else f"word:{name}")
-    except UnknownName:
-        raise UnknownName(
-            f"group {group.name} holds {name}, which is not stored",
-            f"Store it again, or take it out with `jod grp {group.name} --remove {name}`.",
-        ) from None
+    """Members are full names, so one that is gone must not be taken for the ending of another."""
+    kind, _, exact = name.partition(":") if ":" in name else ("word", "", name)
+    if (own := group.dictionary.word(name) if group.dictionary.shipped else None) and not path.is_shadowed(own):
+        return Found("word", name, group.dictionary)
+    with suppress(UnknownName, AmbiguousName):
+        found = path.search(exact, [kind])
+        if found and found.name == exact:
+            return found
+        if kind == "word" and path.holder(name.rpartition(".")[0]):
+            return find_or_follow(path, f"word:{name}")
+    raise UnknownName(
+        f"group {group.name} holds {name}, which is not stored",
+        f"Store it again, or take it out with `jod grp {group.name} --remove {name}`.",
+    )
 
 
 def doc(name: str, *, summary: str | None = None, text: str | None = None) -> Described:
-    """The summary and Markdown document of a word, module or group. Sets those that are given.
+    """The summary and Markdown document of a word, module, text or group. Sets those that are given.
 
     An empty summary brings back the default, from the docstring or comment.
     """
@@ -73,14 +93,7 @@ def doc(name: str, *, summary: str | None = None, text: str | None = None) -> De
             return describe(path, find_or_follow(path, name))
         with path.changing(f"doc {name}") as change:
             found = path.find(name, to_change=True)
-            old = path.document(found)
-            new = Document(
-                old.summary if summary is None else " ".join(summary.split()), old.text if text is None else text
-            )
-            if new == Document():
-                change.delete("doc", f"{found.kind}:{found.name}")
-            else:
-                change.put(new.entry(found.kind, found.name))
+            change.set_or_delete(path.document(found).updated(summary, text).entry(found.kind, found.name))
             return describe(path, found)
 
 

@@ -37,7 +37,7 @@ def grp(
     Example: `jod grp etl read_rows clean --iface clean --main clean`
     """
     words = list(names or ())
-    added, removed, interface = (_split(each) for each in (add, remove, iface))
+    added, removed, interface = (split_names(each) for each in (add, remove, iface))
     # In `--add a b` the shell sees `b` as a name for the group itself. It must not replace the words.
     if words and (added or removed):
         if added and removed:
@@ -70,5 +70,5 @@ def grp(
             output.source(f"{code.rstrip()}\n".encode())
 
 
-def _split(values: list[str] | None) -> list[str]:
+def split_names(values: list[str] | None) -> list[str]:
     return [name.strip() for value in values or () for name in value.split(",") if name.strip()]

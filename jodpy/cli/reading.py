@@ -10,7 +10,7 @@ from jodpy.cli.options import Json, Name, Names, read_text
 
 
 def get(names: Names) -> None:
-    """Print the source of words, modules or groups.
+    """Print the source of words, modules, texts or groups.
 
     Example: `jod get io.clean`
     """
@@ -25,7 +25,7 @@ def doc(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Show or set the summary and document of a word, module or group.
+    """Show or set the summary and document of a word, module, text or group.
 
     Example: `jod doc clean --summary "Trim and title-case a name." --file clean.md`
     """

@@ -2,7 +2,9 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 SUFFIXES = (".py", ".pyw", ".ipynb")
 MAX_NOTEBOOK_BYTES = 1024 * 1024 * 1024  # outputs included; they are not stored
 _INSTALLED = ("site-packages", "dist-packages")
-_NEVER_SOURCE = ("__pycache__", "node_modules", *_INSTALLED)
+NEVER_SOURCE = ("__pycache__", "node_modules", *_INSTALLED)
 
 Ignores = list[tuple[Path, "GitIgnoreSpec"]]
 
@@ -38,6 +40,8 @@ def module_name(relative: str) -> str:
     *folders, last = relative.split("/")
     stem = last.rpartition(".")[0] if last.endswith(SUFFIXES) else last
     pieces = folders if folders and last == "__init__.py" else [*folders, stem]
+    # macOS spells an accented letter as two characters, and a keyboard as one.
+    pieces = [unicodedata.normalize("NFC", piece) for piece in pieces]
     return ".".join(piece if piece.isidentifier() else re.sub(r"\W", "_", piece) for piece in pieces)
 
 
@@ -49,22 +53,28 @@ def shown(path: Path) -> str:
 
 def read_source(path: Path) -> bytes:
     """The bytes that are stored for this file."""
-    is_notebook = path.suffix == ".ipynb"
-    limit = MAX_NOTEBOOK_BYTES if is_notebook else MAX_SOURCE_BYTES
-    try:
-        if path.stat().st_size > limit:
-            raise BadSource(f"is larger than {limit >> 20} MB", "Keep data out of source files.", shown(path))
-        data = path.read_bytes()
-        str(path).encode()
-    except OSError as error:
-        raise BadSource(f"cannot be read: {error.strerror}", place=shown(path)) from None
-    except UnicodeError:
-        raise BadSource("has a name that is not UTF-8", "Rename it.", ascii(shown(path))) from None
-    if is_notebook:
+    data = read_bytes(path)
+    if path.suffix == ".ipynb":
         from jodpy.source import notebook
 
         return notebook.strip(data, shown(path))
     return data
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's bytes, if it is of a size and has a name that can be stored."""
+    limit = MAX_NOTEBOOK_BYTES if path.suffix == ".ipynb" else MAX_SOURCE_BYTES
+    try:
+        str(path).encode()
+        if path.stat().st_size > limit:
+            raise BadSource(f"is larger than {limit >> 20} MB", "Keep data out of dictionaries.", shown(path))
+        if not path.is_file():
+            raise BadSource("is not a regular file", place=shown(path))
+        return path.read_bytes()
+    except OSError as error:
+        raise BadSource(f"cannot be read: {error.strerror}", place=shown(path)) from None
+    except UnicodeError:
+        raise BadSource("has a name that is not UTF-8", "Rename it.", ascii(shown(path))) from None
 
 
 def is_python(path: Path) -> bool:
@@ -81,8 +91,8 @@ def import_root(folder: Path) -> Path:
     return folder
 
 
-def files_in(folder: Path) -> Iterator[SourceFile]:
-    """A folder's Python files and notebooks, without hidden, git-ignored and installed ones."""
+def files_in(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[SourceFile]:
+    """A folder's files with these endings, without hidden, git-ignored and installed ones."""
     root = import_root(folder)
     pending = [(folder, _inherited_ignores(folder))]
     while pending:
@@ -90,13 +100,13 @@ def files_in(folder: Path) -> Iterator[SourceFile]:
         ignores = ignores + _ignores_in(current)
         for entry in sorted(os.scandir(current), key=lambda each: each.name):
             path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
-            if entry.name.startswith(".") or not (is_folder or entry.name.endswith(SUFFIXES)):
+            if entry.name.startswith(".") or not (is_folder or entry.name.endswith(suffixes)):
                 continue
             if _matches(ignores, path, is_folder):
                 continue
             if entry.is_file():
                 yield SourceFile(path, root)
-            elif is_folder and not _is_environment(path):
+            elif is_folder and not is_environment(path):
                 pending.append((path, ignores))
 
 
@@ -124,8 +134,8 @@ def _holds_libraries(root: Path) -> bool:
     return root.name in _INSTALLED or ((root / "os.py").is_file() and (root / "abc.py").is_file())
 
 
-def _is_environment(folder: Path) -> bool:
-    return folder.name in _NEVER_SOURCE or (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+def is_environment(folder: Path) -> bool:
+    return folder.name in NEVER_SOURCE or (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
 
 
 def _inherited_ignores(folder: Path) -> Ignores:
@@ -143,7 +153,11 @@ def _ignores_in(folder: Path, name: str = ".gitignore") -> Ignores:
     from pathspec import GitIgnoreSpec
 
     lines = (folder / name).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    return [(folder, GitIgnoreSpec.from_lines(lines))]
+    patterns = []
+    for line in lines:
+        with suppress(ValueError, re.error):  # git passes over a line that is no pattern
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return [(folder, GitIgnoreSpec(patterns))]
 
 
 def _matches(ignores: Ignores, path: Path, is_folder: bool) -> bool:

@@ -111,6 +111,11 @@ def _bad_line(lines: list[str]) -> int | None:
     return None
 
 
+def is_scaffolding(line: str) -> bool:
+    """Whether a comment in the joined text is not the author's: a cell's mark, or a magic."""
+    return line.startswith((CELL_MARK, "# %", "# !", "# ?")) or bool(re.fullmatch(r"# [\w.]+\?+\s*", line))
+
+
 def with_text(data: bytes, text: str) -> bytes:
     """The stored notebook `data`, changed so that its joined text is `text`, with its magics put back."""
     cells = code_cells(data, "the notebook")
@@ -145,32 +150,31 @@ def _edited_cells(cell: str, body: str) -> list[str]:
     if python.lstrip().startswith(f"{MAGIC}('%%") and python in body:
         before, _, after = body.partition(python)
         return [each for each in (before.strip("\n"), cell, after.strip("\n")) if each]
-    lines = _with_magics(_NEWLINE.split(cell), as_python(cell).split("\n"), body.split("\n"))
+    typed = cell.strip("\r\n")
+    lines = _with_magics(_NEWLINE.split(typed), as_python(typed).split("\n"), body.split("\n"))
     opening = cell.lstrip().partition("\n")[0]
     if _PYTHON_CELL.match(opening) and opening in lines:  # a cell magic works only on the first line
         lines.insert(0, lines.pop(lines.index(opening)))
-    return ["\n".join(lines)]
+    return [cell.replace(typed, "\n".join(lines), 1) if typed and body else "\n".join(lines)]
 
 
 def _with_magics(typed: list[str], old: list[str], new: list[str]) -> list[str]:
     """The lines `new`, with those that stand for IPython's syntax as they were typed. `old` is `typed` as Python."""
-    from difflib import SequenceMatcher
+    from difflib import SequenceMatcher, get_close_matches
 
     lines = []
     for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         if tag == "equal":
             lines += typed[start:end]
             continue
-        same_count = end - start == new_end - new_start
-        for offset, line in enumerate(new[new_start:new_end]):
-            was = _LINE_MAGIC.fullmatch(typed[start + offset]) if same_count else None
-            if call := _MAGIC_CALL.fullmatch(line):
-                line = call["before"] + ast.literal_eval(call["literal"])
-            elif was and typed[start + offset] != old[start + offset] and _TIMED_LINE.fullmatch(was["magic"]):
-                kept = re.match(r"\s*([\w., ]+=\s*)?" if was["target"] else r"\s*", line)
-                assert kept
-                line = f"{kept[0]}%time {line[kept.end() :]}"
-            lines.append(line)
+        block = new[new_start:new_end]
+        for was, python in zip(typed[start:end], old[start:end], strict=True):
+            magic = _LINE_MAGIC.fullmatch(was) if was != python else None
+            if magic and _TIMED_LINE.fullmatch(magic["magic"]) and (close := get_close_matches(python, block, 1)):
+                lead = r"^\s*([\w., ]+=\s*)?" if magic["target"] else r"^\s*"
+                block[block.index(close[0])] = re.sub(lead, r"\g<0>%time ", close[0])
+        calls = ((line, _MAGIC_CALL.fullmatch(line)) for line in block)
+        lines += [call["before"] + ast.literal_eval(call["literal"]) if call else line for line, call in calls]
     return lines
 
 

@@ -1,27 +1,24 @@
 """Writes to a dictionary: one command, one transaction, one revision."""
 
-import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jodpy.errors import JodError
 from jodpy.store import database, index
 from jodpy.store.dictionary import Dictionary
+from jodpy.store.dictionary import digest as digest
 from jodpy.store.entries import Entry
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
 
 
 class Change:
@@ -31,6 +28,8 @@ class Change:
         self.dictionary, self.command = dictionary, command
         self.connection = dictionary.connection
         self.revision: int | None = None
+        self.undoes: int | None = None
+        self._labels: dict[Path, str] = {}
 
     @cached_property
     def _db(self) -> "Database":
@@ -54,6 +53,19 @@ class Change:
         )
         return True
 
+    def put_all(self, entries: Sequence[Entry]) -> None:
+        """Store entries that were stored before, whether or not this Python can read them."""
+        modules = [entry for entry in entries if entry.kind == "module"]
+        for entry, rows in zip(modules, index.tolerant_rows([entry.source for entry in modules]), strict=True):
+            self.put(entry, rows)
+        for entry in entries:
+            if entry.kind != "module":
+                self.put(entry)
+
+    def set_or_delete(self, entry: Entry) -> bool:
+        """For documents and settings, which do not exist while they are empty."""
+        return self.put(entry) if entry.data or entry.props else self.delete(entry.kind, entry.name)
+
     def delete(self, kind: str, name: str) -> bool:
         if not self.dictionary.has(kind, name):
             return False
@@ -65,7 +77,8 @@ class Change:
     def _retire(self, kind: str, name: str) -> None:
         if self.revision is None:
             time = datetime.now(UTC).isoformat(timespec="seconds")
-            self.revision = self._db.table("revisions").insert({"time": time, "command": self.command}).last_pk
+            row = {"time": time, "command": self.command.encode(errors="replace").decode(), "undoes": self.undoes}
+            self.revision = self._db.table("revisions").insert(row).last_pk
         current = "kind = ? AND name = ? AND until IS NULL"
         self._db.execute(f"DELETE FROM entries WHERE {current} AND since = ?", [kind, name, self.revision])
         self._db.execute(f"UPDATE entries SET until = ? WHERE {current}", [self.revision, kind, name])
@@ -74,38 +87,62 @@ class Change:
 
     def link_file(self, entry: Entry, path: Path) -> None:
         """Remember that `path` and `entry` agree now."""
-        row = [entry.kind, entry.name, str(path), digest(entry.data)]
-        if self.dictionary.file_link(entry.kind, entry.name) != (path, row[-1]):
-            self.connection.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", row)
+        key, sha = (entry.kind, entry.name), digest(entry.data)
+        if self.dictionary.file_link(*key) != (path, sha):
+            self.unlink_file(*key)
+            row = [*key, self._seal(*key, path), str(path), sha]
+            self.connection.execute(
+                "INSERT OR REPLACE INTO files (kind, name, seal, path, sha) VALUES (?, ?, ?, ?, ?)", row
+            )
+
+    def unlink_file(self, kind: str, name: str) -> None:
+        if link := self.dictionary.file_link(kind, name):
+            seal = self._seal(kind, name, link.path)
+            self.connection.execute("DELETE FROM files WHERE kind = ? AND name = ? AND seal = ?", [kind, name, seal])
 
     def root_label(self, folder: Path) -> str:
         """The name under which modules from this import root are stored. It holds no path, so it can be dumped."""
-        labels = dict(self.connection.execute("SELECT folder, label FROM roots").fetchall())
-        if str(folder) not in labels:
-            label, taken = folder.name or "root", set(labels.values())
-            candidates = (f"{label}-{number}" if number > 1 else label for number in range(1, len(taken) + 2))
-            labels[str(folder)] = next(each for each in candidates if each not in taken)
-            self._db.table("roots").insert({"label": labels[str(folder)], "folder": str(folder)})
-        return str(labels[str(folder)])
+        if folder not in self._labels:
+            labels = dict(self.connection.execute("SELECT folder, label FROM roots").fetchall())
+            base = folder.name or "root"
+            candidates = (f"{base}-{number}" if number > 1 else base for number in count(1))
+            label = labels.get(str(folder)) or next(each for each in candidates if each not in labels.values())
+            row = [label, self._seal("root", label, folder), str(folder)]
+            self.connection.execute("INSERT OR IGNORE INTO roots (label, seal, folder) VALUES (?, ?, ?)", row)
+            self._labels[folder] = label
+        return self._labels[folder]
+
+    def _seal(self, kind: str, name: str, path: Path) -> str:
+        if self.dictionary.home:
+            self.dictionary.home.make_key()
+        return self.dictionary.seal(kind, name, str(path))
 
 
 @contextmanager
 def changing(dictionary: Dictionary, command: str) -> Iterator[Change]:
     """All that the block writes lands together, or not at all. A missing file is made."""
-    if not is_writable(dictionary):
-        raise JodError(f"dictionary {dictionary.name!r} is read-only", "Put another first on the path: `-d NAME`.")
+    require_writable(dictionary)
     dictionary.close()
     database.create_private(dictionary.file)
     try:
         dictionary.adopt(connection := database.connect(dictionary.file))
-        connection.execute("BEGIN IMMEDIATE")
+        database.begin_writing(connection)
         _upgrade(connection, dictionary)
         yield Change(dictionary, command)
-        connection.execute("COMMIT")
+        database.commit(connection)
     except sqlite3.Error as error:
         raise database.explain(error, dictionary.file) from None
     finally:
         dictionary.close()
+
+
+def require_writable(dictionary: Dictionary) -> None:
+    if not is_writable(dictionary):
+        marked = dictionary.read_only and not dictionary.shipped
+        unlock = f", or allow writes with `jod dpset {dictionary.name} --writable`" if marked else ""
+        raise JodError(
+            f"dictionary {dictionary.name!r} is read-only", f"Put another first on the path with `-d NAME`{unlock}."
+        )
 
 
 def is_writable(dictionary: Dictionary) -> bool:
@@ -118,21 +155,22 @@ def is_writable(dictionary: Dictionary) -> bool:
 
 def upgraded(connection: sqlite3.Connection, dictionary: Dictionary) -> sqlite3.Connection:
     """A reading connection with today's format and index. A read-only file is upgraded in memory."""
-    connection.execute("ROLLBACK")
-    if not is_writable(dictionary):
-        copy = sqlite3.connect(":memory:", isolation_level=None)
-        connection.backup(copy)
-        connection.close()
-        connection = copy
-    connection.execute("BEGIN IMMEDIATE")
+    if not is_writable(dictionary) or not database.format_of(connection, dictionary.file):
+        with closing(connection):
+            connection = database.in_memory(connection)
+    else:
+        connection.execute("ROLLBACK")
+    database.begin_writing(connection)
     _upgrade(connection, dictionary)
-    connection.execute("COMMIT")
-    connection.execute("BEGIN")
+    database.commit(connection)
+    database.begin_reading(connection)
     return connection
 
 
 def _upgrade(connection: sqlite3.Connection, dictionary: Dictionary) -> None:
-    if database.format_of(connection, dictionary.file) < database.FORMAT_VERSION:
+    version = database.format_of(connection, dictionary.file)
+    database.check_pages(connection, dictionary.file)  # writing to a damaged file could lose what is left of it
+    if version < database.FORMAT_VERSION:
         from jodpy.store.schema import migrations
 
         migrations.apply(_wrapped(connection))

@@ -2,6 +2,9 @@
 
 import os
 import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from jodpy.errors import JodError
@@ -12,11 +15,61 @@ FORMAT_VERSION = 1
 # The rollback journal keeps a dictionary one file that a read-only share can serve. Its price
 # is that readers and writers take turns, so they wait long enough never to be turned away.
 _PATIENCE_SECONDS = 600
+_TRY_SECONDS = 0.25  # SQLite does not hear Ctrl-C while it waits
+
+
+class Damaged(JodError):
+    """A file that cannot be read as a dictionary, because of what is in it."""
 
 
 def connect(file: Path) -> sqlite3.Connection:
     """A connection with no transaction open. The file must exist."""
-    return sqlite3.connect(f"{file.absolute().as_uri()}?mode=rw", _PATIENCE_SECONDS, isolation_level=None, uri=True)
+    return sqlite3.connect(f"{file.absolute().as_uri()}?mode=rw", _TRY_SECONDS, isolation_level=None, uri=True)
+
+
+@contextmanager
+def opened(file: Path) -> Iterator[sqlite3.Connection]:
+    """A connection for one block, whose database errors name the file."""
+    try:
+        with closing(connect(file)) as connection:
+            yield connection
+    except sqlite3.Error as error:
+        raise explain(error, file) from None
+
+
+def patiently(connection: sqlite3.Connection, sql: str) -> None:
+    """Run a statement that needs a lock, waiting for other processes to finish."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            connection.execute(sql).fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+
+
+def begin_reading(connection: sqlite3.Connection) -> None:
+    connection.execute("BEGIN")
+    patiently(connection, "SELECT 1 FROM sqlite_master LIMIT 1")
+
+
+def begin_writing(connection: sqlite3.Connection) -> None:
+    # Nothing reaches the file before the commit, so readers wait only for that.
+    patiently(connection, "PRAGMA cache_spill = OFF")
+    patiently(connection, "PRAGMA secure_delete = ON")
+    patiently(connection, "BEGIN IMMEDIATE")
+
+
+def commit(connection: sqlite3.Connection) -> None:
+    patiently(connection, "COMMIT")
+
+
+def in_memory(connection: sqlite3.Connection) -> sqlite3.Connection:
+    """A copy of a database that can be changed without touching its file."""
+    copy = sqlite3.connect(":memory:", isolation_level=None)
+    connection.backup(copy)
+    return copy
 
 
 def create_private(file: Path) -> None:
@@ -33,18 +86,35 @@ def format_of(connection: sqlite3.Connection, file: Path) -> int:
     ).fetchone()
     if application != APPLICATION_ID and (application or tables):
         raise JodError("is a database, but not a jodpy dictionary", place=str(file))
+    if application != APPLICATION_ID and file.stat().st_size == 1:  # which SQLite takes for an empty database
+        raise Damaged("is not a jodpy dictionary", place=str(file))
     if version > FORMAT_VERSION:
-        raise JodError(
-            f"has format {version}, and this jodpy reads formats up to {FORMAT_VERSION}", "Upgrade jodpy.", str(file)
-        )
+        raise newer_format(version, file)
     return int(version)
+
+
+def newer_format(version: int, file: Path | str) -> JodError:
+    cause = f"has format {version}, and this jodpy reads formats up to {FORMAT_VERSION}"
+    return JodError(cause, "Upgrade jodpy.", str(file))
+
+
+def check_pages(connection: sqlite3.Connection, file: Path) -> None:
+    if connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+        raise damaged(file)
+
+
+def damaged(file: Path | str, detail: str = "") -> Damaged:
+    remedy = "Bring back a backup with `jod restore`, or `jod load` a dump into a new dictionary."
+    return Damaged(f"is damaged: {detail}" if detail else "is damaged", remedy, str(file))
 
 
 def explain(error: sqlite3.Error, file: Path | str) -> JodError:
     """What a database error means to the user."""
     code = getattr(error, "sqlite_errorname", "")
     if code.startswith("SQLITE_NOTADB"):
-        return JodError("is not a jodpy dictionary", place=str(file))
+        return Damaged("is not a jodpy dictionary", place=str(file))
     if code.startswith("SQLITE_CORRUPT"):
-        return JodError("is damaged", "Bring back a backup with `jod restore`, or a dump with `jod load`.", str(file))
+        return damaged(file)
+    if code.startswith(("SQLITE_FULL", "SQLITE_IOERR_WRITE")):
+        return JodError(f"cannot be written: {error}", "Nothing was changed. Is the disk full?", str(file))
     return JodError(f"{error}", "Nothing was changed.", str(file))

@@ -4,15 +4,18 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jodpy.errors import JodError
 from jodpy.source.module import LOOSE
 from jodpy.store import database
-from jodpy.store.entries import Document, Entry, Group
+from jodpy.store.entries import ABOUT, ENTRY_KINDS, Document, Entry, Group, stays_below
 from jodpy.store.modules import Module
 
-_ENTRY = "SELECT kind, name, data, props FROM entries JOIN contents USING (sha)"
+if TYPE_CHECKING:
+    from jodpy.store.home import Home
+
+_EMPTY_SHA = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"  # spares `get` importing hashlib
 _WORD = """
     SELECT full_name, module, w.name, w.kind, line, coalesce(json_extract(d.props, '$.summary'), summary), parts
     FROM index_words w LEFT JOIN entries d ON d.kind = 'doc' AND d.name = 'word:' || full_name AND d.until IS NULL
@@ -47,8 +50,8 @@ class Dictionary:
 
     shipped = False
 
-    def __init__(self, name: str, file: Path, read_only: bool = False) -> None:
-        self.name, self.file, self.read_only = name, file, read_only
+    def __init__(self, name: str, file: Path, read_only: bool = False, home: "Home | None" = None) -> None:
+        self.name, self.file, self.read_only, self.home = name, file, read_only, home
         self._connection: sqlite3.Connection | None = None
         self._modules: dict[str, Module | None] = {}
 
@@ -64,17 +67,23 @@ class Dictionary:
         from jodpy.store import index
 
         if not self.file.is_file():
-            raise JodError(f"the file of dictionary {self.name!r} is gone", place=str(self.file))
+            raise JodError(
+                f"the file of dictionary {self.name!r} is gone",
+                "Say where it is with `jod regd NAME FILE`, or bring it back with `jod restore`.",
+                str(self.file),
+            )
         connection = database.connect(self.file)
         try:
-            connection.execute("BEGIN")
+            database.begin_reading(connection)
             if database.format_of(connection, self.file) == database.FORMAT_VERSION and index.is_current(connection):
                 return connection
             from jodpy.store.changes import upgraded
 
             return upgraded(connection, self)
-        except BaseException:
+        except BaseException as error:
             connection.close()
+            if isinstance(error, sqlite3.Error):
+                raise database.explain(error, self.file) from None
             raise
 
     def adopt(self, connection: sqlite3.Connection) -> None:
@@ -96,8 +105,8 @@ class Dictionary:
             return self.connection.execute(sql, arguments).fetchall()
         except sqlite3.Error as error:
             raise database.explain(error, self.file) from None
-        except UnicodeEncodeError:
-            return []  # a name with undecodable bytes, which nothing stored can have
+        except (UnicodeEncodeError, OverflowError):
+            return []  # a name with undecodable bytes or a huge number, which nothing stored can have
 
     def may_hold(self, name: str) -> bool:
         """False only if nothing here has this exact name. It may save opening the file."""
@@ -106,11 +115,27 @@ class Dictionary:
     # ---- entries ----
 
     def entry(self, kind: str, name: str) -> Entry | None:
-        rows = self.query(f"{_ENTRY} WHERE kind = ? AND name = ? AND until IS NULL", kind, name)
-        return _entry(rows[0]) if rows else None
+        return next(iter(self.entries_where("kind = ? AND name = ? AND until IS NULL", kind, name)), None)
 
     def entries(self, kind: str) -> list[Entry]:
-        return [_entry(row) for row in self.query(f"{_ENTRY} WHERE kind = ? AND until IS NULL ORDER BY name", kind)]
+        return self.entries_where("kind = ? AND until IS NULL ORDER BY name", kind)
+
+    def all_entries(self) -> list[Entry]:
+        return [entry for kind in ENTRY_KINDS for entry in self.entries(kind)]
+
+    def entries_where(self, condition: str, *arguments: object) -> list[Entry]:
+        sql = f"SELECT kind, name, data, props, sha FROM entries LEFT JOIN contents USING (sha) WHERE {condition}"
+        return [self._checked(*row) for row in self.query(sql, *arguments)]
+
+    def _checked(self, kind: str, name: str, data: bytes, props: str, sha: str) -> Entry:
+        try:
+            entry = Entry(kind, name, data, dict(json.loads(props)))
+            is_whole = sha == _EMPTY_SHA if data == b"" else sha == digest(data)
+            if is_whole and (kind not in ("module", "text") or stays_below(entry.file)):
+                return entry
+        except (ValueError, TypeError, KeyError):
+            pass
+        raise database.damaged(self.file, f"{kind} {name} is not as it was stored")
 
     def names(self, kind: str) -> list[str]:
         rows = self.query("SELECT name FROM entries WHERE kind = ? AND until IS NULL ORDER BY name", kind)
@@ -130,12 +155,29 @@ class Dictionary:
         return Document.from_entry(self.entry("doc", f"{kind}:{name}"))
 
     def about(self) -> dict[str, Any]:
-        entry = self.entry("about", "dictionary")
+        entry = self.entry(*ABOUT)
         return dict(entry.props) if entry else {}
 
     def file_link(self, kind: str, name: str) -> FileLink | None:
-        rows = self.query("SELECT path, sha FROM files WHERE kind = ? AND name = ?", kind, name)
-        return FileLink(Path(rows[0][0]), rows[0][1]) if rows else None
+        rows = self.query("SELECT seal, path, sha FROM files WHERE kind = ? AND name = ?", kind, name)
+        ours = (FileLink(Path(path), sha) for seal, path, sha in rows if seal and seal == self.seal(kind, name, path))
+        return next(ours, None)
+
+    def file_links(self) -> dict[tuple[str, str], FileLink]:
+        """By kind and name. A link outlasts its entry until the next sync."""
+        keys = self.query("SELECT DISTINCT kind, name FROM files ORDER BY kind, name")
+        return {key: link for key in keys if (link := self.file_link(*key))}
+
+    def root_folders(self) -> dict[str, Path]:
+        """The folder of each import root that was put from this home."""
+        rows = self.query("SELECT label, seal, folder FROM roots")
+        return {label: Path(path) for label, seal, path in rows if seal and seal == self.seal("root", label, path)}
+
+    def seal(self, kind: str, name: str, path: str) -> str:
+        return self.home.seal(self.file, kind, name, path) if self.home else ""
+
+    def texts_ending(self, ending: str) -> list[str]:
+        return [name for name in self.names("text") if name.endswith(f"/{ending}")]
 
     # ---- modules ----
 
@@ -207,6 +249,9 @@ class Dictionary:
     def words_of(self, module: str) -> list[StoredWord]:
         return list(self._words("WHERE module = ? ORDER BY w.rowid", module))
 
+    def word_sources(self) -> dict[str, str]:
+        return dict(self.query("SELECT full_name, source FROM index_words"))
+
     def count_words(self, module: str) -> int:
         return int(self.query("SELECT count(*) FROM index_words WHERE module = ?", module)[0][0])
 
@@ -218,6 +263,7 @@ class Dictionary:
             yield StoredWord._make((*columns, json.loads(parts), self))
 
 
-def _entry(row: tuple[str, str, bytes, str]) -> Entry:
-    kind, name, data, props = row
-    return Entry(kind, name, data, json.loads(props))
+def digest(data: bytes) -> str:
+    import hashlib
+
+    return hashlib.sha256(data).hexdigest()

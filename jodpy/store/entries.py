@@ -3,16 +3,24 @@
 | kind   | name                  | data              | props                               |
 |--------|-----------------------|-------------------|-------------------------------------|
 | module | `pkg.io`, `~clean`    | its source        | file, root, links, copy             |
-| text   | `daily.sql`           | its bytes         |                                     |
+| text   | `sql/daily.sql`       | its bytes         |                                     |
 | group  | `etl`                 |                   | words, interface, main, header, post |
 | doc    | `word:pkg.io.clean`   | Markdown          | summary                             |
-| about  | `dictionary`          |                   | needs, runners                      |
+| about  | `dictionary`          |                   | author, needs, requires, runners    |
+
+The dictionary's own document is the doc `dictionary:about`.
 """
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from jodpy.source.module import Source
+from jodpy.source.module import LOOSE, Source
+
+ENTRY_KINDS = ("about", "module", "text", "group", "doc")
+ABOUT = ("about", "dictionary")
+OWN_DOCUMENT = ("dictionary", "about")
 
 
 class Entry(NamedTuple):
@@ -24,6 +32,28 @@ class Entry(NamedTuple):
     @property
     def source(self) -> Source:
         return Source(self.name, self.props["file"], self.data)
+
+    @property
+    def file(self) -> str:
+        """The file that a module or text stands for, below its root."""
+        return str(self.props["file"]) if self.kind == "module" else self.name
+
+
+def as_shown(kind: str, name: str) -> tuple[str, str]:
+    """An entry's kind and name as users know them."""
+    if kind == "module" and name.startswith(LOOSE):
+        return "word", name.removeprefix(LOOSE)
+    return {"doc": "document", "about": "setting"}.get(kind, kind), name
+
+
+def stays_below(file: str) -> bool:
+    """Whether a name, joined to a folder, is a file in that folder."""
+    path = PurePath(file)
+    return bool(path.parts) and not path.anchor and ".." not in path.parts and "\0" not in file
+
+
+def about_entry(settings: Mapping[str, Any]) -> Entry:
+    return Entry(*ABOUT, b"", _without_empty(settings))
 
 
 def module_entry(source: Source, **props: Any) -> Entry:
@@ -44,6 +74,14 @@ class Group(NamedTuple):
     def from_entry(cls, entry: Entry) -> "Group":
         return cls(entry.name, **{key: value for key, value in entry.props.items() if key in cls._fields[1:]})
 
+    def without(self, gone: Collection[str]) -> "Group":
+        """The group without these members, and without an entry point such as `word:NAME` that is among them."""
+        return self._replace(
+            words=[name for name in self.words if name not in gone],
+            interface=[name for name in self.interface if name not in gone],
+            main="" if self.main in gone else self.main,
+        )
+
     def entry(self) -> Entry:
         fields = zip(self._fields[1:], self[1:], strict=True)
         props = {key: value if isinstance(value, str) else list(value) for key, value in fields}
@@ -60,8 +98,14 @@ class Document(NamedTuple):
     def from_entry(cls, entry: Entry | None) -> "Document":
         return cls(entry.props.get("summary", ""), entry.data.decode()) if entry else cls()
 
+    def updated(self, summary: str | None, text: str | None) -> "Document":
+        return Document(self.summary if summary is None else summary, self.text if text is None else text)
+
     def entry(self, kind: str, name: str) -> Entry:
-        return Entry("doc", f"{kind}:{name}", self.text.encode(), _without_empty({"summary": self.summary}))
+        # One form of line ending, so that a document is the same after any editor or checkout.
+        text = re.sub(r"\r\n?", "\n", self.text).lstrip("\ufeff").encode(errors="replace")
+        summary = " ".join(self.summary.encode(errors="replace").decode().split())
+        return Entry("doc", f"{kind}:{name}", text, _without_empty({"summary": summary}))
 
 
 def _without_empty(props: Mapping[str, Any]) -> dict[str, Any]:

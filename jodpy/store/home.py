@@ -1,9 +1,10 @@
-"""JOD_HOME: the registry of dictionaries, each folder's path, and the scripts that were built."""
+"""JOD_HOME: the registry of dictionaries, each folder's path, and the scripts and dumps that were written."""
 
+import json
 import os
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,11 @@ from jodpy.store.dictionary import Dictionary
 DEFAULT = "mine"
 
 _TABLES = (
-    "dictionaries (name TEXT PRIMARY KEY, file TEXT NOT NULL, read_only INTEGER NOT NULL DEFAULT 0)",
-    "paths (folder TEXT PRIMARY KEY, names TEXT NOT NULL)",
+    "dictionaries (name TEXT PRIMARY KEY, file BLOB NOT NULL, read_only INTEGER NOT NULL DEFAULT 0)",
+    "paths (folder BLOB PRIMARY KEY, names TEXT NOT NULL)",
     "scripts (file BLOB PRIMARY KEY, names TEXT NOT NULL)",
+    "dumps (dictionary TEXT, folder BLOB, record TEXT NOT NULL, PRIMARY KEY (dictionary, folder))",
+    "secrets (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
 )
 
 
@@ -30,26 +33,89 @@ class Home:
         self.folder = Path(chosen).expanduser().absolute()
         self.registry = self.folder / "registry.db"
         self.cache = self.folder / "cache"
+        self.backups = self.folder / "backups"
+        self._key = b""
+
+    # ---- dictionaries and paths ----
 
     def dictionaries(self) -> dict[str, Dictionary]:
         """Every registered dictionary. The default one counts even before its file is made."""
         rows = self._read("SELECT name, file, read_only FROM dictionaries ORDER BY name")
-        found = {DEFAULT: Dictionary(DEFAULT, self.folder / f"{DEFAULT}.jod")}
-        return found | {name: Dictionary(name, self.folder / file, bool(locked)) for name, file, locked in rows}
+        return {
+            name: Dictionary(name, self.folder / os.fsdecode(file), bool(locked), self)
+            for name, file, locked in [(DEFAULT, f"{DEFAULT}.jod", False), *rows]
+        }
 
     def dictionary(self, name: str) -> Dictionary:
         known = self.dictionaries()
         if name not in known:
             raise UnknownName(
-                f"no dictionary is named {name!r}", f"{did_you_mean(name, known)}There are: {', '.join(known)}."
+                f"no dictionary is named {name!r}",
+                f"{did_you_mean(name, known)}There are: {', '.join(known)}. `jod newd` makes another.",
             )
         return known[name]
+
+    def register(self, name: str, file: Path, read_only: bool = False) -> None:
+        # A file in the home is recorded by its place there, so that the home can move.
+        place = file.relative_to(self.folder) if file.is_relative_to(self.folder) else file
+        self._write("INSERT OR REPLACE INTO dictionaries VALUES (?, ?, ?)", [name, os.fsencode(place), read_only])
+
+    def unregister(self, name: str) -> None:
+        """Forget a dictionary, and close it in every folder. Its file stays."""
+        with self._writing() as connection:
+            connection.execute("DELETE FROM dictionaries WHERE name = ?", [name])
+            connection.execute("DELETE FROM dumps WHERE dictionary = ?", [name])
+            connection.execute(
+                "UPDATE paths SET names = trim(replace(',' || names || ',', ?, ','), ',')", [f",{name},"]
+            )
+            connection.execute("DELETE FROM paths WHERE names = ''")
 
     def path_names(self, folder: Path) -> list[str]:
         """The dictionaries that were opened for `folder`, or for the nearest folder above it."""
         paths = dict(self._read("SELECT folder, names FROM paths"))
-        chosen = next((paths[str(each)] for each in (folder, *folder.parents) if str(each) in paths), DEFAULT)
-        return str(chosen).split(",")
+        folders = (os.fsencode(each) for each in (folder, *folder.parents))
+        return str(next((paths[each] for each in folders if each in paths), DEFAULT)).split(",")
+
+    def set_path(self, folder: Path, names: Sequence[str]) -> None:
+        """With no names, the folder follows those above it again."""
+        if names:
+            self._write("INSERT OR REPLACE INTO paths VALUES (?, ?)", [os.fsencode(folder), ",".join(names)])
+        else:
+            self._write("DELETE FROM paths WHERE folder = ?", [os.fsencode(folder)])
+
+    # ---- seals ----
+
+    def seal(self, dictionary: Path, *link: str) -> str:
+        """What proves that this home linked an entry to a file; empty if it never linked any.
+
+        `sync` reads and writes linked files, and dictionaries are copied and shared. So a link
+        counts only for the home that made it, and only while the dictionary stays where it was.
+        """
+        import hashlib
+
+        place = dictionary.name if dictionary.parent == self.folder else dictionary.resolve()
+        message = b"\0".join(os.fsencode(each) for each in (place, *map(str, link)))
+        return hashlib.blake2b(message, digest_size=16, key=self._key).hexdigest() if self._has_key() else ""
+
+    def make_key(self) -> None:
+        if not self._has_key():
+            self._write("INSERT OR IGNORE INTO secrets VALUES ('seal', ?)", [os.urandom(32)])
+
+    def _has_key(self) -> bool:
+        self._key = self._key or dict(self._read("SELECT name, value FROM secrets")).get("seal", b"")
+        return bool(self._key)
+
+    # ---- what was written ----
+
+    def dump_record(self, dictionary: str, folder: Path) -> dict[str, Any]:
+        sql = "SELECT record FROM dumps WHERE dictionary = ? AND folder = ?"
+        rows = self._read(sql, dictionary, os.fsencode(folder.resolve()))
+        return dict(json.loads(rows[0][0])) if rows else {}
+
+    def remember_dump(self, dictionary: str, folder: Path, record: Mapping[str, Any]) -> None:
+        if not self.folder.exists() or os.access(self.folder, os.W_OK):
+            row = [dictionary, os.fsencode(folder.resolve()), json.dumps(record)]
+            self._write("INSERT OR REPLACE INTO dumps VALUES (?, ?, ?)", row)
 
     def scripts(self) -> dict[Path, list[str]]:
         """The scripts that were built, each with the dictionaries that were open."""
@@ -60,24 +126,24 @@ class Home:
         if self.scripts().get(file) != dictionaries and os.access(self.folder, os.W_OK):
             self._write("INSERT OR REPLACE INTO scripts VALUES (?, ?)", [os.fsencode(file), ",".join(dictionaries)])
 
-    def _read(self, sql: str) -> list[Any]:
+    def _read(self, sql: str, *arguments: object) -> list[Any]:
         if not self.registry.exists():
             return []
-        try:
-            with closing(database.connect(self.registry)) as connection:
-                made = connection.execute("SELECT 1 FROM sqlite_master").fetchone()
-                return connection.execute(sql).fetchall() if made else []
-        except sqlite3.Error as error:
-            raise database.explain(error, self.registry) from None
+        with database.opened(self.registry) as connection:
+            database.begin_reading(connection)
+            made = connection.execute("SELECT 1 FROM sqlite_master").fetchone()
+            return connection.execute(sql, arguments).fetchall() if made else []
 
     def _write(self, sql: str, arguments: Sequence[object]) -> None:
+        with self._writing() as connection:
+            connection.execute(sql, arguments)
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
         database.create_private(self.registry)
-        try:
-            with closing(database.connect(self.registry)) as connection:
-                connection.execute("BEGIN IMMEDIATE")
-                for table in _TABLES:
-                    connection.execute(f"CREATE TABLE IF NOT EXISTS {table}")
-                connection.execute(sql, arguments)
-                connection.execute("COMMIT")
-        except sqlite3.Error as error:
-            raise database.explain(error, self.registry) from None
+        with database.opened(self.registry) as connection:
+            database.begin_writing(connection)
+            for table in _TABLES:
+                connection.execute(f"CREATE TABLE IF NOT EXISTS {table}")
+            yield connection
+            database.commit(connection)

@@ -12,7 +12,7 @@ from jodpy.source.model import ANALYSER_VERSION, LOCAL, Analysis, Import, Outlin
 from jodpy.source.module import Source, full_name
 
 # Raise the second number when the tables or views below change.
-INDEX_VERSION = f"{ANALYSER_VERSION}.1"
+INDEX_VERSION = f"{ANALYSER_VERSION}.2"
 
 _PARALLEL_BYTES = 200_000  # below this, starting workers costs more than it saves
 
@@ -70,8 +70,14 @@ def rebuild(connection: sqlite3.Connection, sources: Sequence[Source]) -> None:
     for statement in _SCHEMA.split(";"):
         connection.execute(statement)
     connection.execute("INSERT INTO index_version VALUES (?)", [INDEX_VERSION])
+    for rows in tolerant_rows(sources):
+        insert(connection, rows)
+
+
+def tolerant_rows(sources: Sequence[Source]) -> Iterator[Rows]:
+    """The rows of modules that are stored already, and so must be kept even if this Python cannot read them."""
     for source, rows in zip(sources, analyse_all([(source, "") for source in sources]), strict=True):
-        insert(connection, unreadable(source, rows) if isinstance(rows, BadSource) else rows)
+        yield unreadable(source, rows) if isinstance(rows, BadSource) else rows
 
 
 def insert(connection: sqlite3.Connection, rows: Rows) -> None:

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from jodpy.errors import AmbiguousName, UnknownName, did_you_mean
+from jodpy.errors import AmbiguousName, UnknownName, UsageError, did_you_mean
 from jodpy.source.module import LOOSE
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Document
@@ -39,6 +40,11 @@ class Found(NamedTuple):
     dictionary: Dictionary
 
     @property
+    def label(self) -> str:
+        """The name that can mean nothing else, and under which its document is stored."""
+        return f"{self.kind}:{self.name}"
+
+    @property
     def word(self) -> StoredWord:
         word = self.dictionary.word(self.name)
         assert word, f"{self.name} is a {self.kind}"
@@ -46,30 +52,60 @@ class Found(NamedTuple):
 
 
 class DictionaryPath:
-    """Use as a context manager: while it is open, writers wait."""
+    """Use as a context manager: while it is open, writers wait.
+
+    The first name with `@REVISION` takes the whole path back to that revision, so that all which is
+    read after it belongs together.
+    """
 
     def __init__(self, dictionaries: Sequence[Dictionary] | None = None) -> None:
         self.home = Home()
-        shipped = shipped_dictionaries(self.home.cache)
+        self.shipped = shipped_dictionaries(self.home.cache)
         if dictionaries is None:
             listed = _chosen.get() or os.environ.get("JOD_PATH", "")
             names = [name.strip() for name in listed.split(",") if name.strip()] or self.home.path_names(Path.cwd())
-            by_name = {each.name: each for each in shipped}
-            dictionaries = [by_name.get(name) or self.home.dictionary(name) for name in dict.fromkeys(names)]
+            dictionaries = [self.named(name) for name in dict.fromkeys(names)]
         self.first = dictionaries[0]
         self.chosen = list(dictionaries)
-        self._all = [*(each for each in dictionaries if not each.shipped), *shipped]
-        self.dictionaries = self._existing()
+        self.revision: int | None = None
+        self._own = [each for each in dictionaries if not each.shipped]
+        self._others: list[Dictionary] = []
+        self._has_read = self._is_changing = False
 
-    def _existing(self) -> list[Dictionary]:
-        # The default dictionary is made by the first write, so that reading leaves no trace.
-        return [each for each in self._all if each.name != DEFAULT or each.file.exists()]
+    def named(self, name: str) -> Dictionary:
+        """A shipped or registered dictionary, whether or not it is on the path."""
+        return next((each for each in self.shipped if each.name == name), None) or self.home.dictionary(name)
+
+    def off_path(self) -> list[Dictionary]:
+        """The registered dictionaries that are not open, and whose files are there."""
+        opened = {each.name for each in self.dictionaries}
+        self._others = [
+            each for each in self.home.dictionaries().values() if each.name not in opened and each.file.exists()
+        ]
+        return self._others
+
+    @cached_property
+    def dictionaries(self) -> list[Dictionary]:
+        """Those that were chosen, then those that they need, then the shipped ones."""
+        for dictionary in filter(is_made, self._own):  # which grows meanwhile
+            for name in dictionary.about().get("needs", ()):
+                if all(name != each.name for each in (*self._own, *self.shipped)):
+                    self._own.append(self._needed(name, dictionary))
+        return [*filter(is_made, self._own), *self.shipped]
+
+    def _needed(self, name: str, by: Dictionary) -> Dictionary:
+        if found := self.home.dictionaries().get(name):
+            return found
+        raise UnknownName(
+            f"dictionary {by.name} needs {name}, which is not registered",
+            f"Register it with `jod regd {name} FILE`, or change the needs with `jod dpset {by.name} --needs NAMES`.",
+        )
 
     def __enter__(self) -> "DictionaryPath":
         return self
 
     def __exit__(self, *_: object) -> None:
-        for dictionary in self._all:
+        for dictionary in (*self._own, *self._others, *self.shipped):
             dictionary.close()
 
     @contextmanager
@@ -77,9 +113,45 @@ class DictionaryPath:
         """Write to the first dictionary. Reads through this path see the changes."""
         from jodpy.store.changes import changing
 
+        if self.revision is not None:
+            raise _past_is_fixed()
+        if self.first.name != DEFAULT and not self.first.file.exists():
+            self.first.about()  # says that it is gone, where a write would quietly start an empty one
+        # To wait for one dictionary while holding another could deadlock with a path in another order.
+        self._release_others()
         with changing(self.first, command) as change:
-            self.dictionaries = self._existing()
-            yield change
+            vars(self).pop("dictionaries", None)
+            self._is_changing = True
+            try:
+                yield change
+            finally:
+                self._is_changing = False
+                self._release_others()
+
+    def _release_others(self) -> None:
+        for dictionary in self._own:
+            if dictionary is not self.first:
+                dictionary.close()
+
+    def _go_back(self, revision: int, name: str, kinds: Sequence[str]) -> None:
+        """Revisions are counted in the dictionary that holds the name, or else in the first."""
+        from jodpy.store.history import PastDictionary
+
+        if self._has_read or self.revision is not None:
+            raise UsageError(
+                f"{name}@{revision} cannot be read together with names at another revision",
+                "Give the revision with the first name; it then holds for them all.",
+            )
+        own = [each for each in self.dictionaries if not each.shipped]
+        holders = (
+            each for exact in (True, False) for each in own for kind in kinds if self._matches(each, kind, name, exact)
+        )
+        if (present := next(holders, self.first)) not in own:
+            raise UnknownName(f"dictionary {present.name} has no revisions")
+        past = PastDictionary(present, revision)
+        self.dictionaries[self.dictionaries.index(present)] = past
+        self.first = past if present is self.first else self.first
+        self.revision = revision
 
     # ---- modules and words, with shadowing ----
 
@@ -92,11 +164,17 @@ class DictionaryPath:
         return holder.module(name) if holder else None
 
     def is_shadowed(self, word: StoredWord) -> bool:
-        above = self.dictionaries[: self.dictionaries.index(word.dictionary)]
-        if word.dictionary.shipped:
-            modules = [each.entry("module", word.module) for each in above if not each.shipped]
-            return any(entry and entry.props.get("copy") for entry in modules)
-        return any(each.has("module", word.module) for each in above)
+        return self.hides(word.dictionary, "module", word.module)
+
+    def hides(self, dictionary: Dictionary, kind: str, name: str) -> bool:
+        """Whether a dictionary above this one has an entry that takes this one's place."""
+        above = [each for each in self._above(dictionary) if not each.shipped]
+        if dictionary.shipped and kind == "module":
+            return any(entry.props.get("copy") for each in above if (entry := each.entry(kind, name)))
+        return any(each.has(kind, name) for each in above)
+
+    def _above(self, dictionary: Dictionary) -> list[Dictionary]:
+        return self.dictionaries[: self.dictionaries.index(dictionary)] if dictionary in self.dictionaries else []
 
     def word(self, full_name: str) -> StoredWord | None:
         words = (each.word(full_name) for each in self.dictionaries if each.may_hold(full_name))
@@ -104,10 +182,8 @@ class DictionaryPath:
 
     def document(self, found: Found) -> Document:
         """What was written about a thing. A dictionary above its own may say it differently."""
-        above = self.dictionaries[: self.dictionaries.index(found.dictionary) + 1]
-        documents = (
-            each.document(found.kind, found.name) for each in above if each is found.dictionary or not each.shipped
-        )
+        above = [each for each in self._above(found.dictionary) if not each.shipped]
+        documents = (each.document(found.kind, found.name) for each in (*above, found.dictionary))
         return next((each for each in documents if any(each)), Document())
 
     # ---- names ----
@@ -120,7 +196,12 @@ class DictionaryPath:
 
     def search(self, name: str, kinds: Sequence[str] = KINDS, to_change: bool = False) -> Found | None:
         """What `name` stands for. A command that changes things gets no help from the order of KINDS."""
+        revision = split_revision(name)[1]
         name, kinds = split_kind(name, kinds)
+        if revision is not None and (to_change or self._is_changing):
+            raise _past_is_fixed()
+        if revision is not None and revision != self.revision:
+            self._go_back(revision, name, kinds)
         for exact in (True, False):
             for dictionary in self.dictionaries:
                 by_kind = (self._matches(dictionary, kind, name, exact) for kind in kinds)
@@ -129,8 +210,9 @@ class DictionaryPath:
                 else:
                     matches = next(filter(None, by_kind), [])
                 if len(matches) > 1:
-                    raise _ambiguous(name, matches)
+                    raise ambiguous(name, matches)
                 if matches:
+                    self._has_read = True
                     return matches[0]
         return None
 
@@ -142,6 +224,8 @@ class DictionaryPath:
             names = [word.full_name for word in words if not self.is_shadowed(word)]
         elif exact:
             names = [name] if not name.startswith(LOOSE) and dictionary.has(kind, name) else []
+        elif kind == "text":
+            names = [] if dictionary.shipped else dictionary.texts_ending(name)
         else:
             names = dictionary.modules_ending(name) if kind == "module" else []
         return [Found(kind, each, dictionary) for each in names]
@@ -157,16 +241,39 @@ class DictionaryPath:
         name, kinds = split_kind(name, kinds)
         what = " or ".join(filter(None, [", ".join(kinds[:-1]), kinds[-1]]))
         close = did_you_mean(name, self.known_names(kinds))
+        if self.revision is not None:
+            return UnknownName(
+                f"no {what} was named {name!r} at revision {self.revision}", f"{close}See `jod log {name}`."
+            )
         return UnknownName(f"no {what} is named {name!r}", f"{close}`jod ls` lists what is stored.")
 
 
+def is_made(dictionary: Dictionary) -> bool:
+    """The default dictionary is made by the first write, so that reading leaves no trace."""
+    return dictionary.name != DEFAULT or dictionary.file.exists()
+
+
+def is_ending(kind: str, name: str, ending: str) -> bool:
+    return kind != "group" and name.endswith(f"/{ending}" if kind == "text" else f".{ending}")
+
+
 def split_kind(name: str, kinds: Sequence[str] = KINDS) -> tuple[str, Sequence[str]]:
-    """A name without its `group:` or other prefix, and the kinds that it may then be."""
+    """A name without its `group:` or other prefix and its revision, and the kinds that it may then be."""
+    name = split_revision(name)[0]
     prefix, colon, rest = name.partition(":")
     return (rest, [prefix]) if colon and prefix in kinds else (name, kinds)
 
 
-def _ambiguous(name: str, matches: list[Found]) -> AmbiguousName:
+def split_revision(name: str) -> tuple[str, int | None]:
+    bare, at, number = name.rpartition("@")
+    return (bare, int(number)) if at and number.isdecimal() and len(number) < 19 else (name, None)
+
+
+def _past_is_fixed() -> UsageError:
+    return UsageError("a past revision can be read, but not changed", "Leave out `@REVISION`, or use `jod undo`.")
+
+
+def ambiguous(name: str, matches: list[Found]) -> AmbiguousName:
     mixed = len({match.kind for match in matches}) > 1
     listed = "".join(f"\n  {match.kind}:{match.name}" if mixed else f"\n  {match.name}" for match in matches[:20])
     more = f"\n  and {len(matches) - 20} more" if len(matches) > 20 else ""

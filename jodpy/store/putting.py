@@ -1,6 +1,8 @@
 """Stores files and loose words, without ever losing what is already stored."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,14 +12,16 @@ from jodpy.source.files import SourceFile, shown
 from jodpy.source.module import LOOSE, Source
 from jodpy.store import index
 from jodpy.store.changes import Change, digest
-from jodpy.store.entries import Entry, module_entry
-from jodpy.store.path import DictionaryPath
+from jodpy.store.entries import Entry, module_entry, stays_below
+from jodpy.store.path import DictionaryPath, split_revision
 
 Progress = Callable[[int, int], None]  # done, total
 
+_FAULTS_SHOWN = 10
+
 
 class Stored(NamedTuple):
-    kind: str  # module or word
+    kind: str  # module, word or text
     name: str
     outcome: str  # added, changed or unchanged
     words: int
@@ -37,7 +41,27 @@ class FilePut:
         self.faults: list[JodError] = []
         self.notes: list[str] = []
         self._ready: dict[str, _Ready] = {}
+        self._texts: dict[str, tuple[Path, Entry]] = {}
         self._seen: set[Path] = set()
+
+    def pass_over(self, paths: Iterable[Path]) -> None:
+        self._seen.update(paths)
+
+    @cached_property
+    def _text_names(self) -> dict[Path, str]:
+        links = self.dictionary.file_links().items()
+        return {link.path: name for (kind, name), link in links if kind == "text" and self.dictionary.has(kind, name)}
+
+    def gather_text(self, path: Path, name: str, as_name: str = "") -> None:
+        """Read a text. A file that was put before keeps its name, whichever folder it is put from."""
+        try:
+            entry = text_entry(as_name or self._text_names.get(path, name), files.read_bytes(path))
+            twin = self._texts.get(entry.name)
+            self._check_replacement(path, entry, twin[0] if twin and twin[0] != path else None)
+        except JodError as fault:
+            self.faults.append(fault)
+        else:
+            self._texts[entry.name] = path, entry
 
     def gather(self, given: Sequence[SourceFile], follow: Iterable[SourceFile], as_name: str = "") -> None:
         """Read and analyse `given`, and the neighbours that those in `follow` import."""
@@ -59,40 +83,41 @@ class FilePut:
             entry = module_entry(source, **props)
             changed = self.change.put(entry, rows)
             self.change.link_file(entry, file.path)
-            outcome = "added" if old is None else "changed" if changed else "unchanged"
+            stored.append(Stored("module", name, _outcome(old, changed), self.dictionary.count_words(name)))
+        for name, (path, entry) in sorted(self._texts.items()):
             stored.append(
-                Stored("module", name, outcome, len(rows.words) if rows else self.dictionary.count_words(name))
+                Stored("text", name, _outcome(self.dictionary.entry("text", name), self.change.put(entry)), 0)
             )
+            self.change.link_file(entry, path)
         return stored
 
     def _read(self, file: SourceFile, as_name: str) -> Iterator[tuple[SourceFile, Source]]:
         try:
             source = file.read()
             if as_name:
-                source = Source(as_name, file_for(as_name, file.path.suffix), source.data)
-            self._check_replacement(file, source)
+                source = Source(as_name, file_for(as_name, file.path.name), source.data)
+            twin = self._ready.get(source.name)
+            self._check_replacement(file.path, module_entry(source), twin.file.path if twin else None)
         except JodError as fault:
             self.faults.append(fault)
         else:
             self._ready[source.name] = _Ready(file, source, None)
             yield file, source
 
-    def _check_replacement(self, file: SourceFile, source: Source) -> None:
-        name, place = source.name, shown(file.path)
-        if twin := self._ready.get(name):
+    def _check_replacement(self, path: Path, new: Entry, twin: Path | None) -> None:
+        kind, name, place = new.kind, new.name, shown(path)
+        if twin:
             raise JodError(
-                f"would be module {name}, and so would {shown(twin.file.path)}",
-                "Put it apart, with `--as NAME`.",
-                place,
+                f"would be {kind} {name}, and so would {shown(twin)}", "Put it apart, with `--as NAME`.", place
             )
-        old = self.dictionary.entry("module", name)
-        if old is None or old.data == source.data or self.replace:
+        old = self.dictionary.entry(kind, name)
+        if old is None or old.data == new.data or self.replace:
             return
-        link = self.dictionary.file_link("module", name)
-        if link is None or link.path != file.path:
-            origin = f"came from {shown(link.path)}" if link else "has no file"
+        link = self.dictionary.file_link(kind, name)
+        if link is None or link.path != path:
+            origin = f"came from {shown(link.path)}" if link else "has no file here"
             raise JodError(
-                f"would replace a different module {name}, which {origin}",
+                f"would replace a different {kind} {name}, which {origin}",
                 "Store it under another name with `--as NAME`, or replace that one with `--replace`.",
                 place,
             )
@@ -132,24 +157,49 @@ class FilePut:
                     f"{shown(file.path)} is imported but git ignores it, so it was not stored; name it to store it"
                 )
                 self._seen.add(file.path)
-            else:
+            elif not self._is_behind(file):
                 yield file
+
+    def _is_behind(self, file: SourceFile) -> bool:
+        """Whether only the stored module has changed, so that the file has nothing to add."""
+        entry = self.dictionary.entry("module", files.module_name(file.relative))
+        link = entry and self.dictionary.file_link("module", entry.name)
+        if not entry or not link or link.path != file.path or link.sha == digest(entry.data):
+            return False
+        return link.sha == digest(file.path.read_bytes())
+
+
+def refusal(faults: Sequence[JodError], advice: str, verb: str = "stored") -> JodError:
+    """One error for all the files at fault."""
+    if len(faults) == 1:
+        return type(faults[0])(faults[0].cause, f"{faults[0].remedy}\n{advice}".strip(), faults[0].place)
+    lines = [f"\n  {fault.place}: {fault.cause}" for fault in faults[:_FAULTS_SHOWN]]
+    lines += [f"\n  and {len(faults) - _FAULTS_SHOWN} more"] if len(faults) > _FAULTS_SHOWN else []
+    remedies = dict.fromkeys(fault.remedy for fault in faults if fault.remedy)
+    return type(faults[0])(f"{len(faults)} files cannot be {verb}:{''.join(lines)}", "\n".join([*remedies, advice]))
+
+
+def _outcome(old: Entry | None, changed: bool) -> str:
+    return "added" if old is None else "changed" if changed else "unchanged"
 
 
 def _is_stored(entry: Entry | None, source: Source) -> bool:
     return entry is not None and entry.source == source
 
 
-def file_for(name: str, suffix: str = ".py") -> str:
-    """Where a module that was named by hand goes in a dump."""
+def file_for(name: str, original: str = "") -> str:
+    """Where a module that was named by hand goes in a dump. It stays the sort of file that it was."""
     if not all(piece.isidentifier() for piece in name.split(".")):
         raise JodError(f"{name!r} is not a module name", "Give one such as `daily` or `jobs.daily`.")
-    return name.replace(".", "/") + (suffix if suffix == ".ipynb" else ".py")
+    ending = "/__init__.py" if original == "__init__.py" else ".ipynb" if original.endswith(".ipynb") else ".py"
+    return name.replace(".", "/") + ending
 
 
 def put_module_text(change: Change, name: str, data: bytes, replace: bool, place: str) -> Stored:
     """Store text that has no file as the module `name`."""
     old = change.dictionary.entry("module", name)
+    if old and old.source.is_notebook and replace:
+        change.unlink_file("module", name)  # plain text must never be written over a notebook
     source = Source(name, old.source.file if old and not old.source.is_notebook else file_for(name), data)
     if old and old.data != data and not replace:
         raise JodError(f"there is already a different module {name}", "Choose another name, or give `--replace`.")
@@ -157,13 +207,24 @@ def put_module_text(change: Change, name: str, data: bytes, replace: bool, place
     changed = change.put(
         module_entry(source, **{key: value for key, value in (old.props if old else {}).items() if key != "file"}), rows
     )
-    return Stored("module", name, "added" if old is None else "changed" if changed else "unchanged", len(rows.words))
+    return Stored("module", name, _outcome(old, changed), len(rows.words))
 
 
-def put_text(change: Change, name: str, data: bytes) -> Stored:
-    old = change.dictionary.has("text", name)
-    changed = change.put(Entry("text", name, data, {}))
-    return Stored("text", name, "added" if not old else "changed" if changed else "unchanged", 0)
+def text_entry(name: str, data: bytes) -> Entry:
+    name = unicodedata.normalize("NFC", name)
+    is_plain = name.isprintable() and "\\" not in name and not {"", "."} & set(name.split("/"))
+    if not (is_plain and stays_below(name)) or split_revision(name)[1] is not None or name.startswith(LOOSE):
+        raise JodError("cannot name a text", "Give a name such as `sql/daily.sql` with `--as NAME`.", repr(name))
+    return Entry("text", name, data, {})
+
+
+def put_text(change: Change, name: str, data: bytes, replace: bool) -> Stored:
+    """Store a text that has no file."""
+    entry = text_entry(name, data)
+    old = change.dictionary.entry("text", entry.name)
+    if old and old != entry and not replace:
+        raise JodError(f"there is already a different text {name}", "Choose another name, or give `--replace`.")
+    return Stored("text", entry.name, _outcome(old, change.put(entry)), 0)
 
 
 def put_loose(path: DictionaryPath, change: Change, data: bytes, place: str) -> list[Stored]:
@@ -186,12 +247,7 @@ def put_loose(path: DictionaryPath, change: Change, data: bytes, place: str) -> 
         if name not in before:
             link_free_names(path, change, name)
     return [
-        Stored(
-            "word",
-            word.name,
-            "added" if old is None else "unchanged" if old == dictionary.entry("module", name) else "changed",
-            1,
-        )
+        Stored("word", word.name, _outcome(old, old != dictionary.entry("module", name)), 1)
         for name, old in before.items()
         for word in dictionary.words_of(name)
     ]

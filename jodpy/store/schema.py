@@ -19,9 +19,12 @@ def format_1(db: Database) -> None:
         pk="id",
         not_null=["kind", "name", "sha", "props", "since"],
     ).create_index(["kind", "name", "since"])
+    db.table("entries").create_index(["since"]).create_index(["until"])
     db.execute("CREATE UNIQUE INDEX current_entries ON entries (kind, name) WHERE until IS NULL")
-    # These two describe this machine, so they are in neither the history nor a dump.
-    db.table("files").create({"kind": str, "name": str, "path": str, "sha": str}, pk=("kind", "name"))
-    db.table("roots").create({"label": str, "folder": str}, pk="label")
+    # These two describe the machines that use it, so they are in neither the history nor a dump.
+    db.table("files").create(
+        {"kind": str, "name": str, "seal": str, "path": str, "sha": str}, pk=("kind", "name", "seal")
+    )
+    db.table("roots").create({"label": str, "seal": str, "folder": str}, pk=("label", "seal"))
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute("PRAGMA user_version = 1")

@@ -3,10 +3,13 @@
 import os
 import sqlite3
 import zlib
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from jodpy.resources import shipped_folder
+from jodpy.source.module import LOOSE
+from jodpy.store import database
 from jodpy.store.dictionary import Dictionary
 
 
@@ -18,13 +21,14 @@ class ShippedDictionary(Dictionary):
         self.folder, self.cache = folder, cache
 
     def may_hold(self, name: str) -> bool:
-        return name in self._top_names or name.partition(".")[0] in self._top_names
+        return not self._top_names.isdisjoint([name, name.partition(".")[0], name.partition("/")[0]])
 
     @cached_property
     def _top_names(self) -> set[str]:
-        folders = (self.folder, self.folder / "jod.d" / "groups", self.folder / "jod.d" / "texts")
+        folders = (self.folder, *(self.folder / "jod.d" / each for each in ("groups", "texts", "words")))
         files = [file for folder in folders if folder.is_dir() for file in os.listdir(folder)]
-        return {*files, *(file.rpartition(".")[0] for file in files)}
+        stems = [file.rpartition(".")[0] for file in files]
+        return {*files, *stems, *(LOOSE + stem for stem in stems)}
 
     def _open(self) -> sqlite3.Connection:
         self.file = self.cache / f"{self.name}-{self._fingerprint()}.jod"
@@ -51,39 +55,27 @@ class ShippedDictionary(Dictionary):
         import tempfile
         import time
 
-        from jodpy.errors import BadSource
-        from jodpy.store import index
         from jodpy.store.changes import changing
         from jodpy.store.dump import read_dump
 
-        entries = list(read_dump(self.folder))
-        modules = [entry for entry in entries if entry.kind == "module"]
-        results = index.analyse_all([(entry.source, "") for entry in modules])
-        analysed = {
-            entry.name: index.unreadable(entry.source, rows) if isinstance(rows, BadSource) else rows
-            for entry, rows in zip(modules, results, strict=True)
-        }
         with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
             draft = Dictionary(self.name, Path(scratch, file.name))
             with changing(draft, "shipped") as change:
-                for entry in entries:
-                    change.put(entry, analysed[entry.name] if entry.kind == "module" else None)
+                change.put_all(read_dump(self.folder).entries)
             draft.file.replace(file)
         for old in file.parent.glob(f"{self.name}-*.jod"):
             # Another installation may share this home, so leave what is recent.
-            if old != file and old.stat().st_mtime < time.time() - 24 * 3600:
-                old.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                if old != file and old.stat().st_mtime < time.time() - 24 * 3600:
+                    old.unlink()
 
     def _index_in_memory(self) -> sqlite3.Connection:
         import tempfile
-        from contextlib import closing
 
-        copy = sqlite3.connect(":memory:", isolation_level=None)
         with tempfile.TemporaryDirectory() as scratch:
             self._index_into(file := Path(scratch, self.file.name))
-            with closing(sqlite3.connect(file)) as connection:
-                connection.backup(copy)
-        return copy
+            with database.opened(file) as connection:
+                return database.in_memory(connection)
 
 
 def shipped_dictionaries(cache: Path) -> list[Dictionary]:

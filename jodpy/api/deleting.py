@@ -1,0 +1,140 @@
+"""`del`: delete words, modules, texts and groups."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from jodpy.errors import JodError, UsageError
+from jodpy.link.references import References
+from jodpy.source.cutting import without_words
+from jodpy.source.module import LOOSE
+from jodpy.store import lineage
+from jodpy.store import purge as purging
+from jodpy.store.changes import Change
+from jodpy.store.dictionary import StoredWord
+from jodpy.store.modules import Module
+from jodpy.store.path import DictionaryPath, Found
+
+_USERS_SHOWN = 20
+
+
+class Deleted(NamedTuple):
+    dictionary: str
+    revision: int | None
+    names: list[str]  # each with its kind, as in `word:pkg.io.clean`
+    notes: list[str]
+
+
+def delete(*names: str, force: bool = False, purge: bool = False) -> Deleted:
+    """Delete things, with their documents, from the first dictionary. What is in use stays, unless `force`.
+
+    `purge` also erases them from the history, even if they were deleted before. It cannot be undone.
+    """
+    if not names:
+        raise UsageError("there is nothing to delete", "Name words, modules, texts or groups.")
+    with DictionaryPath() as path:
+        with path.changing("del --purge" if purge else " ".join(["del", *names])) as change:
+            things = list(dict.fromkeys(_own(path, name, purge) for name in names))
+            present = [each for each in things if _exists(each)]
+            words = list({word.full_name: word for each in present for word in _words_in(each)}.values())
+            if not force:
+                _refuse_if_used(path, present, words)
+            _remove(change, present, words)
+            notes = purging.erase(change, things) if purge else []
+        if purge:
+            purging.compact(path.first.file)
+    return Deleted(path.first.name, change.revision, [each.label for each in things], notes)
+
+
+def _own(path: DictionaryPath, name: str, past_too: bool) -> Found:
+    found = lineage.find_ever(path, name, to_change=True) if past_too else path.find(name, to_change=True)
+    if (holder := found.dictionary) is not path.first:
+        remedy = "It is shipped with jodpy." if holder.shipped else f"Delete it there with `-d {holder.name}`."
+        raise JodError(f"{found.name} is in dictionary {holder.name}, which is not first on the path", remedy)
+    return found
+
+
+def _exists(found: Found) -> bool:
+    dictionary = found.dictionary
+    return bool(dictionary.word(found.name)) if found.kind == "word" else dictionary.has(found.kind, found.name)
+
+
+def _words_in(found: Found) -> list[StoredWord]:
+    return (
+        [found.word]
+        if found.kind == "word"
+        else found.dictionary.words_of(found.name)
+        if found.kind == "module"
+        else []
+    )
+
+
+def _labels(things: Sequence[Found], words: Sequence[StoredWord]) -> set[str]:
+    """All the ways in which a group may name these."""
+    return {each.label for each in things} | {f"{kind}{word.full_name}" for word in words for kind in ("", "word:")}
+
+
+def _refuse_if_used(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> None:
+    if users := list(dict.fromkeys([*_code_users(path, things, words), *_group_users(path, things, words)])):
+        listed = "".join(f"\n  {each}" for each in users[:_USERS_SHOWN])
+        more = f"\n  and {len(users) - _USERS_SHOWN} more" if len(users) > _USERS_SHOWN else ""
+        raise JodError(
+            f"{', '.join(each.name for each in things)} {'is' if len(things) == 1 else 'are'} used by:{listed}{more}",
+            "Change or delete those first, or delete anyway with `--force`.",
+        )
+
+
+def _group_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> Iterator[str]:
+    labels = _labels(things, words)
+    for dictionary in (each for each in path.dictionaries if not each.shipped):
+        for group in dictionary.groups():
+            if Found("group", group.name, dictionary) not in things and labels & {*group.words, group.main}:
+                yield f"group {group.name}"
+
+
+def _code_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> Iterator[str]:
+    """The words that would break, and the other statements: imports, jobs and `__all__`."""
+    references, doomed = References(path), {word.full_name for word in words}
+    modules = [each.name for each in things if each.kind == "module"]
+    suspects = [module for word in words for module in references.modules_that_may_use(word)]
+    for dictionary in (each for each in path.dictionaries if not each.shipped):
+        names = [each for name in modules for each in dictionary.modules_mentioning(name.rpartition(".")[2])]
+        suspects += filter(None, map(dictionary.module, names))
+    for module in dict.fromkeys(suspects):
+        assert module.dictionary
+        if module.name in modules or path.hides(module.dictionary, "module", module.name):
+            continue
+        own = module.dictionary.words_of(module.name)
+        for number in sorted(_parts_using(references, module, doomed, set(modules))):
+            owners = [word.full_name for word in own if number in word.parts]
+            place = module.source.place(module.text, module.outline.parts[number].line)
+            yield from (name for name in owners or [place] if name not in doomed)
+        if any(f"{module.name}.{name}" in doomed for name in module.outline.exports or ()):
+            yield f"{module.name}.__all__"
+
+
+def _parts_using(references: References, module: Module, words: set[str], modules: set[str]) -> Iterator[int]:
+    for statement in references.unit(module).statements:
+        imports = (*module.outline.parts[statement.number].imports, *module.detail(statement.number).imports)
+        imported = {name for each in imports for name in (each.module, f"{each.module}.{each.name}")}
+        if imported & (words | modules) or any(
+            each.word.full_name in words for each in references.in_statement(statement)
+        ):
+            yield statement.number
+
+
+def _remove(change: Change, things: Sequence[Found], words: Sequence[StoredWord]) -> None:
+    dictionary, labels = change.dictionary, _labels(things, words)
+    for found in things:
+        if found.kind != "word":
+            change.delete(found.kind, found.name)
+    for module in dict.fromkeys(word.module for word in words):
+        if entry := dictionary.entry("module", module):
+            left = without_words(entry.source, {word.name for word in words if word.module == module})
+            if module.startswith(LOOSE):  # its words share one statement, or the cut would have been refused
+                change.delete("module", module)
+            else:
+                change.put(entry._replace(data=left.data))
+    for label in sorted(labels):
+        change.delete("doc", label)
+    for group in dictionary.groups():
+        change.put(group.without(labels).entry())

@@ -1,0 +1,132 @@
+"""`log`, `diff` and `undo`."""
+
+import difflib
+import re
+from typing import NamedTuple
+
+from jodpy.api.reading import find_or_follow, get
+from jodpy.errors import BadSource, UnknownName, UsageError
+from jodpy.store import history, layout, lineage
+from jodpy.store.dictionary import Dictionary, digest
+from jodpy.store.entries import Entry, as_shown
+from jodpy.store.history import Difference
+from jodpy.store.path import DictionaryPath, Found, is_made, split_revision
+
+_REVISION = re.compile(r"@?(\d{1,18})")
+
+
+class Logged(NamedTuple):
+    dictionary: str
+    revision: int
+    time: str  # ISO 8601, in UTC
+    command: str
+    changes: list[Difference]
+
+
+class Patch(NamedTuple):
+    kind: str
+    name: str
+    text: str  # a unified diff
+
+
+def log(name: str = "", *, limit: int | None = None) -> list[Logged]:
+    """The first dictionary's revisions, newest first; or those that changed one thing or its document."""
+    with DictionaryPath() as path:
+        if not name:
+            revisions = history.revisions(path.first)[:limit] if is_made(path.first) else []
+            return [_logged(path.first, each) for each in revisions]
+        found = lineage.find_ever(path, name)
+        changes: dict[int, list[Difference]] = {}
+        for thing in (found, Found("doc", found.label, found.dictionary)):
+            for number, outcome in lineage.changes_to(thing):
+                changes.setdefault(number, []).append(Difference(*as_shown(*thing[:2]), outcome))
+        revisions = [each for each in history.revisions(found.dictionary) if each.number in changes][:limit]
+        return [Logged(found.dictionary.name, *each[:3], changes[each.number]) for each in revisions]
+
+
+def _logged(dictionary: Dictionary, revision: history.Revision) -> Logged:
+    changes = history.differences(dictionary, revision.number - 1, revision.number)
+    return Logged(dictionary.name, *revision[:3], [Difference(*as_shown(*each[:2]), each.outcome) for each in changes])
+
+
+def undo(revision: int | None = None) -> Logged:
+    """Take back the last change, or the revision given. That is a new revision, which is returned."""
+    with DictionaryPath() as path, path.changing("undo") as change:
+        history.undo(change, revision)
+        return _logged(path.first, history.revisions(path.first)[0])
+
+
+def diff(old: str | int = "", new: str | int = "") -> list[Patch]:
+    """What changed.
+
+    With nothing, in the last revision; with a number, in that one; with two, between them. With a
+    name, in its last change; with `NAME@REVISION`, since then; with two names, from one to the other.
+    """
+    given = [str(each) for each in (old, new) if each != ""]
+    numbers = [int(match[1]) for each in given if (match := _REVISION.fullmatch(each))]
+    if len(numbers) == len(given):
+        with DictionaryPath() as path:
+            return _between(path.first, numbers) if numbers or is_made(path.first) else []
+    if numbers:
+        raise UsageError("diff takes names or revisions, not both", "Give a name its revision as `NAME@3`.")
+    if len(given) == 2:
+        return _compared(*given)
+    name, revision = split_revision(given[0])
+    with DictionaryPath() as path:
+        found = lineage.find_ever(path, name)
+        if revision is None:
+            revision = max(number for number, _ in lineage.changes_to(found)) - 1
+        history.require(found.dictionary, revision)
+        before, after = (lineage.state_at(found, each) for each in (revision, history.latest(found.dictionary)))
+        return _patches(found.kind, found.name, before, after, f"{found.name}@{revision}", found.name)
+
+
+def _between(dictionary: Dictionary, numbers: list[int]) -> list[Patch]:
+    if not is_made(dictionary):
+        raise UnknownName(f"dictionary {dictionary.name} has no revisions")
+    for number in numbers:
+        history.require(dictionary, number)
+    new = numbers[-1] if numbers else history.latest(dictionary)
+    old = numbers[0] if len(numbers) == 2 else new - 1
+    patches = []
+    for change in history.differences(dictionary, old, new):
+        kind, name = as_shown(change.kind, change.name)
+        before, after = (history.entry_at(dictionary, change.kind, change.name, each) for each in (old, new))
+        patches += _patches(kind, name, before, after, f"{name}@{old}", f"{name}@{new}")
+    return patches
+
+
+def _compared(old: str, new: str) -> list[Patch]:
+    states: list[Entry | str | None] = []
+    for name in (old, new):
+        with DictionaryPath() as path:
+            found = find_or_follow(path, name)
+            states.append(get(name) if found.kind == "word" else found.dictionary.entry(*found[:2]))
+    return _patches(found.kind, found.name, states[0], states[1], old, new)
+
+
+def _patches(
+    kind: str, name: str, old: Entry | str | None, new: Entry | str | None, old_label: str, new_label: str
+) -> list[Patch]:
+    text = unified(old, new, old_label, new_label)
+    return [Patch(kind, name, text)] if text else []
+
+
+def unified(old: Entry | str | None, new: Entry | str | None, old_label: str, new_label: str) -> str:
+    """The difference between two entries or texts, for people to read. Empty if there is none."""
+    before, after = (re.findall(r".*\n|.+", _readable(each)) for each in (old, new))
+    lines = difflib.unified_diff(before, after, old_label, new_label)
+    text = "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+    if text or old == new or (isinstance(old, Entry) and isinstance(new, Entry) and old.name != new.name):
+        return text
+    what = "it is empty" if not old or not new else "only its line endings, encoding or origin differ"
+    return f"--- {old_label}\n+++ {new_label}\n({what})\n"
+
+
+def _readable(state: Entry | str | None) -> str:
+    if not isinstance(state, Entry):
+        return state or ""
+    try:
+        return state.source.text() if state.kind == "module" else layout.content_of(state).decode()
+    except (UnicodeDecodeError, BadSource):
+        return f"({len(state.data):,} bytes that are not text, SHA-256 {digest(state.data)[:12]})\n"

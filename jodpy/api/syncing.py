@@ -1,0 +1,87 @@
+"""`sync`: bring files and the first dictionary into step."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from jodpy.api.history import unified
+from jodpy.errors import UnknownName, UsageError, did_you_mean
+from jodpy.source.files import shown
+from jodpy.store import syncing
+from jodpy.store.dictionary import Dictionary
+from jodpy.store.path import DictionaryPath, is_ending, is_made, split_kind
+from jodpy.store.syncing import Step
+
+
+class Synced(NamedTuple):
+    action: str  # store, write, overwrite, create, conflict, missing, deleted or bad
+    kind: str
+    name: str
+    file: Path
+    detail: str
+    patch: str  # a unified diff, for a preview or a conflict
+
+
+class SyncReport(NamedTuple):
+    dictionary: str
+    revision: int | None
+    steps: list[Synced]
+    notes: list[str]
+
+    @property
+    def problems(self) -> list[Synced]:
+        return [each for each in self.steps if each.action in ("conflict", "bad")]
+
+
+def sync(*names: str, preview: bool = False, keep: str = "") -> SyncReport:
+    """Store the files that changed, and write back the modules and texts that changed.
+
+    `names` are modules, texts, files or folders; by default, all. Where both sides changed, both
+    are left as they are and the report has a problem, unless `keep` is `file` or `stored`.
+    """
+    if keep not in ("", "file", "stored") or (keep and not names):
+        raise UsageError("--keep takes `file` or `stored`, and names", "For example: `jod sync pkg.io --keep file`.")
+    with DictionaryPath() as path:
+        name = path.first.name
+        if not is_made(path.first) and not names:
+            return SyncReport(name, None, [], [])
+        if preview:
+            return SyncReport(name, None, _reported(_steps(path.first, names, keep), True), [])
+        with path.changing(" ".join(["sync", *names])) as change:
+            steps = _steps(path.first, names, keep)
+            more, notes = syncing.apply(change, steps)
+        return SyncReport(name, change.revision, _reported(steps + more, False), notes)
+
+
+def _steps(dictionary: Dictionary, names: tuple[str, ...], keep: str) -> list[Step]:
+    steps = syncing.plan(dictionary) if is_made(dictionary) else []
+    chosen = {step.file: None for name in names for step in _named(steps, name)}
+    return [syncing.settled(step, keep) for step in steps if step.file in chosen or not names]
+
+
+def _named(steps: list[Step], given: str) -> list[Step]:
+    name, kinds = split_kind(given)
+    of_kind, place = [step for step in steps if step.kind in kinds], Path(given).resolve()
+    found = [step for step in of_kind if step.name == name or step.file.resolve().is_relative_to(place)]
+    endings = [step for step in of_kind if is_ending(step.kind, step.name, name)]
+    if not found and len(endings) != 1:
+        close = f"It could be {' or '.join(step.name for step in endings)}. " if endings else ""
+        raise UnknownName(
+            f"{given!r} names no one module or text that has a file",
+            f"{close or did_you_mean(name, [step.name for step in steps])}`jod put FILE` links a file.",
+        )
+    return found or endings
+
+
+def _reported(steps: list[Step], with_patches: bool) -> list[Synced]:
+    return [
+        Synced(*step[:4], step.detail, _patch(step) if with_patches or step.action == "conflict" else "")
+        for step in steps
+        if step.action != "none"
+    ]
+
+
+def _patch(step: Step) -> str:
+    stored, file = f"{step.name} (stored)", f"{shown(step.file)} (file)"
+    if step.action in ("store", "conflict"):
+        return unified(step.stored, step.on_disk, stored, file)
+    return unified(step.on_disk, step.stored, file, stored) if step.action in ("write", "overwrite", "create") else ""

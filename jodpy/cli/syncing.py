@@ -1,0 +1,59 @@
+"""`jod sync`."""
+
+from typing import Annotated
+
+import typer
+
+from jodpy.api import syncing
+from jodpy.cli import output
+from jodpy.cli.options import Json, complete_name
+from jodpy.errors import JodError
+from jodpy.source.files import shown
+
+
+def sync(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME]...", autocompletion=complete_name, help="Modules, texts, files or folders."),
+    ] = None,
+    preview: Annotated[
+        bool, typer.Option("-n", "--preview", "--dry-run", help="Show what would change, and change nothing.")
+    ] = False,
+    keep: Annotated[
+        str, typer.Option("--keep", metavar="file|stored", show_default=False, help="Let one side win for the names.")
+    ] = "",
+    json: Json = False,
+) -> None:
+    """Store the files that changed, write back what changed in the dictionary, and stop where both did.
+
+    Example: `jod sync --preview`
+    """
+    report = syncing.sync(*names or (), preview=preview, keep=keep)
+    if json:
+        output.as_json(report)
+    else:
+        _show(report, preview)
+    if problems := report.problems:
+        causes = [each.detail or f"{shown(each.file)} and {each.kind} {each.name} both changed" for each in problems]
+        remedy = (
+            "Both sides were left as they are. Merge into the file, then `jod sync NAME --keep file`;"
+            " or `--keep stored`, which saves the file as FILE.orig."
+        )
+        has_conflict = any(each.action == "conflict" for each in problems)
+        raise JodError("\n".join(causes), remedy if has_conflict else "Mend it, and run `jod sync` again.")
+
+
+def _show(report: syncing.SyncReport, preview: bool) -> None:
+    for note in report.notes:
+        output.note(note)
+    rows = (
+        (each.action, each.name, shown(each.file), "" if each.action == "bad" else each.detail) for each in report.steps
+    )
+    output.table(rows)
+    output.source("".join(each.patch for each in report.steps).encode(errors="replace"), "diff")
+    if not report.steps:
+        output.line(f"{report.dictionary}: all files are in step")
+    elif preview:
+        output.note("This is a preview: nothing was changed.")
+    elif report.revision:
+        output.line(f"{report.dictionary}: revision {report.revision}")

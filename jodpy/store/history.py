@@ -1,0 +1,139 @@
+"""A dictionary's past: its revisions, what each one changed, and how it stood after one."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from jodpy.errors import JodError, UnknownName
+from jodpy.store import database, index
+from jodpy.store.changes import Change
+from jodpy.store.dictionary import Dictionary
+from jodpy.store.entries import Entry
+
+
+class Revision(NamedTuple):
+    number: int
+    time: str
+    command: str
+    undoes: int | None
+
+
+def revisions(dictionary: Dictionary) -> list[Revision]:
+    """The newest first."""
+    rows = dictionary.query("SELECT id, time, command, undoes FROM revisions ORDER BY id DESC")
+    return [Revision._make(row) for row in rows]
+
+
+def latest(dictionary: Dictionary) -> int:
+    return int(dictionary.query("SELECT coalesce(max(id), 0) FROM revisions")[0][0])
+
+
+def revision_before(dictionary: Dictionary, time: datetime) -> int:
+    moment = time.astimezone(UTC).isoformat(timespec="seconds")
+    return int(dictionary.query("SELECT coalesce(max(id), 0) FROM revisions WHERE time < ?", moment)[0][0])
+
+
+def require(dictionary: Dictionary, revision: int) -> None:
+    if not 0 <= revision <= latest(dictionary):
+        raise UnknownName(f"dictionary {dictionary.name} has no revision {revision}", "`jod log` lists its revisions.")
+
+
+class Difference(NamedTuple):
+    kind: str
+    name: str
+    outcome: str  # added, changed or deleted
+
+
+def differences(dictionary: Dictionary, old: int, new: int) -> list[Difference]:
+    """The entries that are not the same after revision `new` as after revision `old`."""
+    sql = """
+        SELECT kind, name, since <= ?1, sha, props FROM entries
+        WHERE (since > ?1 AND since <= ?2 AND coalesce(until > ?2, 1)) OR (until > ?1 AND until <= ?2 AND since <= ?1)
+    """
+    before, after = dict[tuple[str, str], object](), dict[tuple[str, str], object]()
+    for kind, name, is_earlier, *content in dictionary.query(sql, *sorted((old, new))):
+        (before if is_earlier == (old < new) else after)[kind, name] = content
+    return [
+        Difference(*key, "added" if key not in before else "changed" if key in after else "deleted")
+        for key in sorted(before | after)
+        if before.get(key) != after.get(key)
+    ]
+
+
+def entry_at(dictionary: Dictionary, kind: str, name: str, revision: int) -> Entry | None:
+    condition = "kind = ?1 AND name = ?2 AND since <= ?3 AND coalesce(until > ?3, 1)"
+    return next(iter(dictionary.entries_where(condition, kind, name, revision)), None)
+
+
+def touching(dictionary: Dictionary, kind: str, name: str) -> set[int]:
+    """The revisions that added, changed or deleted an entry."""
+    rows = dictionary.query("SELECT since, until FROM entries WHERE kind = ? AND name = ?", kind, name)
+    return {each for row in rows for each in row if each}
+
+
+def names_ever(dictionary: Dictionary, kind: str, holding: str = "") -> list[str]:
+    """The names of past and present entries; with `holding`, only those whose bytes have ever held that text."""
+    sql = (
+        "SELECT DISTINCT name FROM entries JOIN contents USING (sha) WHERE kind = ?1 AND (?2 = x'' OR instr(data, ?2))"
+    )
+    return [name for (name,) in dictionary.query(f"{sql} ORDER BY name", kind, holding.encode(errors="replace"))]
+
+
+class PastDictionary(Dictionary):
+    """A dictionary as it stood after a revision: a copy in memory, with no links to files."""
+
+    def __init__(self, dictionary: Dictionary, revision: int) -> None:
+        require(dictionary, revision)
+        super().__init__(dictionary.name, dictionary.file, read_only=True)
+        self._connection = connection = database.in_memory(dictionary.connection)
+        connection.execute("DELETE FROM entries WHERE since > ?", [revision])
+        connection.execute("UPDATE entries SET until = NULL WHERE until > ?", [revision])
+        connection.execute("DELETE FROM revisions WHERE id > ?", [revision])
+        changed = [each.name for each in differences(dictionary, revision, latest(dictionary)) if each.kind == "module"]
+        for name in changed:
+            index.remove(connection, name)
+        for rows in index.tolerant_rows([entry.source for name in changed if (entry := self.entry("module", name))]):
+            index.insert(connection, rows)
+
+    def close(self) -> None:
+        """It holds no lock, and could not be opened again."""
+
+    def __del__(self) -> None:
+        if hasattr(self, "_connection"):
+            super().close()
+
+
+def undo(change: Change, revision: int | None) -> None:
+    """Take back a revision; by default the last one that still stands and is not itself an undo."""
+    dictionary = change.dictionary
+    target = _last_standing(dictionary) if revision is None else _numbered(dictionary, revision)
+    made = differences(dictionary, target.number - 1, target.number)
+    later = {each[:2] for each in differences(dictionary, target.number, latest(dictionary))}
+    if blocked := [f"{each.kind} {each.name}" for each in made if each[:2] in later]:
+        raise JodError(
+            f"revision {target.number} cannot be undone alone: {', '.join(blocked[:5])} changed again since",
+            f"Undo the later revisions first, or read the old text with `jod get NAME@{target.number - 1}`.",
+        )
+    if not made:
+        raise JodError(f"revision {target.number} left nothing to undo")
+    change.command, change.undoes = f"undo {target.number}", target.number
+    old = [(each, entry_at(dictionary, each.kind, each.name, target.number - 1)) for each in made]
+    change.put_all([entry for _, entry in old if entry])
+    for each in (each for each, entry in old if entry is None):
+        change.delete(each.kind, each.name)
+
+
+def _numbered(dictionary: Dictionary, number: int) -> Revision:
+    require(dictionary, number or -1)
+    return next(each for each in revisions(dictionary) if each.number == number)
+
+
+def _last_standing(dictionary: Dictionary) -> Revision:
+    undone = set()
+    for each in revisions(dictionary):
+        if each.number in undone:
+            continue
+        if each.undoes:
+            undone.add(each.undoes)
+        elif differences(dictionary, each.number - 1, each.number):  # a purge may have emptied it
+            return each
+    raise JodError(f"there is nothing to undo in dictionary {dictionary.name}")

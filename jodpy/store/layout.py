@@ -1,0 +1,219 @@
+"""Dump format 1: which file holds each entry, and what is in it.
+
+jod.toml                  format, author, needs, requires, runners
+pkg/io.py                 each module, as the file it came from
+jod.d/words/NAME.py       each loose word
+jod.d/texts/NAME          each text
+jod.d/groups/NAME.toml    words, interface, main, header, post
+jod.d/docs/KIND/NAME.md   a `summary:` line, a blank line, then the document
+jod.d/odd/                entries whose own file name would not work on every system
+jod.d/index.toml          for each file, what its place does not say: its import root, or an odd name
+"""
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+from jodpy.errors import JodError
+from jodpy.source.files import NEVER_SOURCE, SUFFIXES, module_name
+from jodpy.source.module import LOOSE
+from jodpy.store.database import FORMAT_VERSION, newer_format
+from jodpy.store.dictionary import digest
+from jodpy.store.entries import ABOUT, Document, Entry, Group, about_entry, stays_below
+
+MANIFEST = "jod.toml"
+EXTRAS = "jod.d"
+INDEX = f"{EXTRAS}/index.toml"
+
+_PLACES = (
+    ("module", re.compile(rf"{EXTRAS}/words/([^/]+)\.py"), rf"{LOOSE}\1"),
+    ("text", re.compile(rf"{EXTRAS}/texts/(.+)"), r"\1"),
+    ("group", re.compile(rf"{EXTRAS}/groups/([^/]+)\.toml"), r"\1"),
+    ("doc", re.compile(rf"{EXTRAS}/docs/([^/]+)/(.+)\.md"), r"\1:\2"),
+)
+# Hidden names, the marks of a virtual environment, and all that Windows forbids.
+_UNPORTABLE = re.compile(
+    r'^$|^\.|^(pyvenv\.cfg|conda-meta)$|[. ]$|[\x00-\x1f\x7f<>:"\\|?*]|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.I
+)
+_LONGEST_NAME, _LONGEST_PATH = 200, 800  # bytes
+
+# The type of each setting. A list or a table holds values of one type; the key `str` stands for any key.
+_TYPES: dict[str, dict[str, Any]] = {
+    "about": {
+        "format": int,
+        "author": str,
+        "needs": [str],
+        "requires": {str: str},
+        "runners": {str: {"run": str, "pack": str}},
+    },
+    "group": {"words": [str], "interface": [str], "main": str, "header": str, "post": str},
+    "index": {"kind": str, "name": str, "file": str, "root": str, "copy": (bool, str), "links": {str: str}},
+}
+
+
+# ---- from entries to files ----
+
+
+def files_of(entries: Iterable[Entry]) -> dict[str, bytes]:
+    """The files of a dump, by their places in it."""
+    files = {MANIFEST: content_of(about_entry({}))}
+    rows: dict[str, object] = {}
+    taken: dict[str, str] = {}
+    for entry in sorted(entries, key=lambda each: each[:2]):
+        place = _natural_place(entry)
+        if entry[:2] != ABOUT and not (_is_portable(place, entry) and _claim(place, taken)):
+            place = _odd_place(entry, place)
+        files[place] = content_of(entry)
+        if row := _index_row(entry, place):
+            rows[place] = row
+    return files | ({INDEX: _toml(dict(sorted(rows.items())))} if rows else {})
+
+
+def content_of(entry: Entry) -> bytes:
+    if entry.kind == "about":
+        return _toml({"format": FORMAT_VERSION, **entry.props})
+    if entry.kind == "group":
+        return _toml({key: entry.props[key] for key in _TYPES["group"] if key in entry.props})
+    if entry.kind == "doc":
+        summary = entry.props.get("summary", "")
+        heading = f"summary: {summary}".rstrip() + ("\n\n" if entry.data else "\n")
+        return heading.encode() + entry.data if summary or entry.data.startswith(b"summary:") else entry.data
+    return entry.data
+
+
+def _natural_place(entry: Entry) -> str:
+    if entry.kind == "module":
+        return f"{EXTRAS}/words/{entry.name[1:]}.py" if entry.source.is_loose else entry.file
+    folder = {"text": f"texts/{entry.name}", "group": f"groups/{entry.name}.toml"}
+    document = f"docs/{entry.name.replace(':', '/', 1)}.md"
+    return MANIFEST if entry[:2] == ABOUT else f"{EXTRAS}/{folder.get(entry.kind, document)}"
+
+
+def _is_portable(place: str, entry: Entry) -> bool:
+    pieces = place.split("/")
+    is_ordinary = entry.kind == "module" and not entry.source.is_loose
+    return (
+        not (is_ordinary and pieces[0].casefold() in (EXTRAS, MANIFEST))
+        and not (is_ordinary and set(pieces) & set(NEVER_SOURCE))
+        and not any(_UNPORTABLE.search(piece) or len(piece.encode()) > _LONGEST_NAME for piece in pieces)
+        and "__pycache__" not in pieces
+        and len(place.encode()) <= _LONGEST_PATH
+        and unicodedata.is_normalized("NFC", place)
+    )
+
+
+def _claim(place: str, taken: dict[str, str]) -> bool:
+    """Take a place and its folders, unless a file system that ignores case would confuse one with another."""
+    wanted = {str(folder).casefold(): f"{folder}/" for folder in PurePosixPath(place).parents}
+    if place.casefold() in taken or any(taken.get(key, spelled) != spelled for key, spelled in wanted.items()):
+        return False
+    taken.update(wanted | {place.casefold(): place})
+    return True
+
+
+def _odd_place(entry: Entry, natural: str) -> str:
+    suffix = re.search(r"\.[A-Za-z0-9]{1,8}$", natural)
+    readable = re.sub(r"[^A-Za-z0-9]+", "_", entry.name)[-60:]
+    unique = digest(f"{entry.kind}:{entry.name}".encode())[:12]
+    return f"{EXTRAS}/odd/{readable}-{unique}{suffix[0] if suffix else ''}"
+
+
+def _index_row(entry: Entry, place: str) -> dict[str, Any]:
+    kind, name = implied(place) or ("", "")
+    row: dict[str, Any] = {} if (kind, name) == entry[:2] else {"kind": entry.kind, "name": entry.name}
+    if entry.kind == "module":
+        default = {"file": _implied_file(place, entry.name)}
+        row |= {key: value for key, value in sorted(entry.props.items()) if value != default.get(key)}
+    return row
+
+
+def _toml(table: Mapping[str, Any]) -> bytes:
+    import tomli_w
+
+    # A string on several lines is easier to review, but cannot keep a carriage return.
+    return tomli_w.dumps(table, multiline_strings="\\r" not in repr(table)).encode()
+
+
+# ---- from files to entries ----
+
+
+def implied(place: str) -> tuple[str, str] | None:
+    """The kind and name of the entry that a file holds, if its place says."""
+    if place == MANIFEST:
+        return ABOUT
+    if not place.startswith(f"{EXTRAS}/"):
+        return ("module", module_name(place)) if place.endswith(SUFFIXES) else None
+    found = ((kind, match.expand(name)) for kind, pattern, name in _PLACES if (match := pattern.fullmatch(place)))
+    return next(found, None)
+
+
+def _implied_file(place: str, name: str) -> str:
+    return f"{name[1:]}.py" if name.startswith(LOOSE) else place
+
+
+def index_rows(data: bytes, shown: str) -> dict[str, dict[str, Any]]:
+    return _settings(data, {str: _TYPES["index"]}, shown)
+
+
+def entry_of(place: str, data: bytes, row: Mapping[str, Any], shown: str) -> Entry:
+    """The entry in a file, given that file's row of the index."""
+    kind, name = (row.get("kind"), row["name"]) if "name" in row else implied(place) or (None, "")
+    if kind == "about" and place == MANIFEST:
+        return _about(data, shown)
+    if kind == "group" and name:
+        return Group(name, **_settings(data, _TYPES["group"], shown)).entry()
+    if kind == "doc" and ":" in name:
+        return _document(_text(data, shown)).entry(*name.split(":", 1))
+    props = {"file": _implied_file(place, name)} | {key: row[key] for key in row if key not in ("kind", "name")}
+    entry = Entry(str(kind), name, data, props if kind == "module" else {})
+    if kind not in ("module", "text") or not name or not stays_below(entry.file) or (kind == "module" and "/" in name):
+        raise JodError(f"cannot be the {kind or 'entry'} {name!r}", f"Mend its table in {INDEX}.", shown)
+    return entry
+
+
+def _about(data: bytes, shown: str) -> Entry:
+    settings = _settings(data, _TYPES["about"], shown)
+    if any("run" not in runner for runner in settings.get("runners", {}).values()):
+        raise JodError("has a runner with no `run` word", place=shown)
+    return about_entry({key: value for key, value in settings.items() if key != "format"})
+
+
+def _document(text: str) -> Document:
+    first, _, rest = text.partition("\n")
+    if first.startswith("summary:"):
+        return Document(first.removeprefix("summary:"), rest.removeprefix("\n"))
+    return Document("", text)
+
+
+def _text(data: bytes, shown: str) -> str:
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise JodError("is not UTF-8 text", "Save it as UTF-8.", shown) from None
+
+
+def _settings(data: bytes, shape: Mapping[Any, Any], shown: str) -> dict[str, Any]:
+    try:
+        settings = tomllib.loads(_text(data, shown))
+    except (ValueError, RecursionError) as error:
+        raise JodError(f"is not valid TOML: {error}", place=shown) from None
+    if isinstance(version := settings.get("format"), int) and version > FORMAT_VERSION:
+        raise newer_format(version, shown)
+    _check_shape(settings, shape, "", shown)
+    return settings
+
+
+def _check_shape(value: Any, shape: Any, key: str, shown: str) -> None:
+    expected = type(shape) if isinstance(shape, list | dict) else shape
+    if not isinstance(value, expected):
+        wanted = {list: "a list", dict: "a table", int: "a number"}.get(expected, "a string")
+        raise JodError(f"`{key}` must be {wanted}", place=shown)
+    for each in value if expected is list else ():
+        _check_shape(each, shape[0], f"{key}[]", shown)
+    for name in value if expected is dict else ():
+        if name not in shape and str not in shape:
+            raise JodError(f"has an unknown setting `{name}`", f"The settings here are {', '.join(shape)}.", shown)
+        _check_shape(value[name], shape.get(name) or shape[str], f"{key}.{name}".lstrip("."), shown)

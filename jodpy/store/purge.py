@@ -1,0 +1,108 @@
+"""Erases things from a dictionary and from all its history."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from jodpy.errors import BadSource, JodError
+from jodpy.source.cutting import without_words
+from jodpy.store import database, history, index, lineage
+from jodpy.store.changes import Change, digest
+from jodpy.store.entries import Entry, Group
+from jodpy.store.path import Found
+
+
+def erase(change: Change, things: list[Found]) -> list[str]:
+    """Erase every version of these things, which are deleted already. Returns notes on what still holds their text."""
+    traces: set[str] = set()
+    words: dict[str, set[str]] = {}
+    for found in things:
+        if found.kind == "word":
+            for module in lineage.homes_of(found):
+                words.setdefault(module, set()).add(found.name.rpartition(".")[2])
+        else:
+            _erase_entry(change, found.kind, found.name, traces)
+        _erase_mentions(change, found)
+    for module, names in words.items():
+        _erase_words(change, module, names, traces)
+    change.connection.execute("DELETE FROM contents WHERE sha NOT IN (SELECT sha FROM entries)")
+    return _leftovers(change, traces)
+
+
+def compact(file: Path) -> None:
+    """Rewrite the file, so that no free page or spare room in it keeps an old byte."""
+    try:
+        with database.opened(file) as connection:
+            database.patiently(connection, "VACUUM")
+    except JodError as error:
+        remedy = "The purge itself is done. Finish it with SQLite's `VACUUM`."
+        raise JodError(f"could not be compacted: {error.cause}", remedy, error.place) from None
+
+
+def _erase_entry(change: Change, kind: str, name: str, traces: set[str]) -> None:
+    entries = change.dictionary.entries_where("kind = ? AND name = ?", kind, name)
+    traces.update(entry.data.decode(errors="replace") for entry in entries)
+    if kind == "module":
+        for rows in index.tolerant_rows([entry.source for entry in entries]):
+            for word in rows.words:
+                _erase_mentions(change, Found("word", word[0], change.dictionary))
+    for table in ("entries", "files"):
+        change.connection.execute(f"DELETE FROM {table} WHERE kind = ? AND name = ?", [kind, name])
+
+
+def _erase_words(change: Change, module: str, names: set[str], traces: set[str]) -> None:
+    def without(entry: Entry) -> Entry | None:
+        try:
+            rows = index.rows_of(entry.source)
+        except BadSource as error:
+            cause = f"a past version of {module} cannot be read ({error.cause})"
+            raise JodError(cause, f"Purge the whole module: `jod del --purge module:{module}`.") from None
+        traces.update(word[-1] for word in rows.words if word[2] in names)
+        if entry.source.is_loose and all(word[2] in names for word in rows.words):
+            return None
+        return entry._replace(data=without_words(entry.source, names, all_comments=True).data)
+
+    _rewrite(change, "module", [module], without)
+
+
+def _erase_mentions(change: Change, found: Found) -> None:
+    """Erase a thing's document, its place in groups, and the commands in the log that name it."""
+    labels = {found.label, found.name} if found.kind == "word" else {found.label}
+    change.connection.execute("DELETE FROM entries WHERE kind = 'doc' AND name = ?", [found.label])
+    groups = history.names_ever(change.dictionary, "group")
+    _rewrite(change, "group", groups, lambda entry: Group.from_entry(entry).without(labels).entry())
+    last = found.name.rpartition("." if found.kind in ("word", "module") else "/")[2]
+    spelled = re.compile(rf"\S*(?<!\w){re.escape(last).replace('_', '[^ ]')}(?!\w)\S*")  # `a_b` came from `a-b.py`
+    for revision in history.revisions(change.dictionary):
+        verb, space, rest = revision.command.partition(" ")
+        if spelled.search(rest):
+            command = verb + space + spelled.sub("(purged)", rest)
+            change.connection.execute("UPDATE revisions SET command = ? WHERE id = ?", [command, revision.number])
+
+
+def _rewrite(change: Change, kind: str, names: Iterable[str], edit: Callable[[Entry], Entry | None]) -> None:
+    """Edit the past versions of entries in place."""
+    connection = change.connection
+    for name in names:
+        sql = "SELECT id FROM entries WHERE kind = ? AND name = ? AND until IS NOT NULL"
+        for (row,) in change.dictionary.query(sql, kind, name):
+            [old] = change.dictionary.entries_where("id = ?", row)
+            if (new := edit(old)) is None:
+                connection.execute("DELETE FROM entries WHERE id = ?", [row])
+            elif new != old:
+                sha, props = digest(new.data), json.dumps(new.props, sort_keys=True)
+                connection.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", [sha, new.data])
+                connection.execute("UPDATE entries SET sha = ?, props = ? WHERE id = ?", [sha, props, row])
+
+
+def _leftovers(change: Change, traces: set[str]) -> list[str]:
+    """Where the same text also is, as after a word was moved or a module renamed."""
+    holders = {
+        f"{kind}:{name}"
+        for trace in traces
+        if trace.strip()
+        for kind in ("module", "text", "doc")
+        for name in history.names_ever(change.dictionary, kind, holding=trace.strip())
+    }
+    return [f"the same text is, or once was, in {holder}, which was not purged" for holder in sorted(holders)]

@@ -1,0 +1,6 @@
+RATE = 2
+
+
+def total(n):
+    """The total."""
+    return n * RATE
