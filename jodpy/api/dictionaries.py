@@ -39,7 +39,7 @@ class DictionaryInfo(NamedTuple):
     author: str
     needs: Sequence[str]
     requires: Mapping[str, str]
-    runners: Mapping[str, Mapping[str, str]]
+    runners: Mapping[str, Mapping[str, Any]]
 
 
 def newd(name: str, file: str | os.PathLike[str] | None = None, *, summary: str = "") -> Registered:

@@ -93,7 +93,7 @@ def _describe(info: DictionaryInfo) -> None:
         "author": info.author,
         "needs": ", ".join(info.needs),
         "requires": ", ".join(f"{name}={requirement}" for name, requirement in info.requires.items()),
-        "runners": ", ".join(f"{suffix}={words['run']}" for suffix, words in info.runners.items()),
+        "runners": ", ".join(info.runners),
     }
     output.table((f"  {label}", value) for label, value in facts.items() if value)
     if info.document:

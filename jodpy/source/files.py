@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jodpy.errors import BadSource
 from jodpy.source.module import Source
@@ -153,7 +153,7 @@ def _ignores_in(folder: Path, name: str = ".gitignore") -> Ignores:
     from pathspec import GitIgnoreSpec
 
     lines = (folder / name).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    patterns = []
+    patterns: list[Any] = []
     for line in lines:
         with suppress(ValueError, re.error):  # git passes over a line that is no pattern
             patterns += GitIgnoreSpec.from_lines([line]).patterns

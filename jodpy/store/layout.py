@@ -47,7 +47,7 @@ _TYPES: dict[str, dict[str, Any]] = {
         "author": str,
         "needs": [str],
         "requires": {str: str},
-        "runners": {str: {"run": str, "pack": str}},
+        "runners": {str: {"test_suffixes": [str], str: str}},
     },
     "group": {"words": [str], "interface": [str], "main": str, "header": str, "post": str},
     "index": {"kind": str, "name": str, "file": str, "root": str, "copy": (bool, str), "links": {str: str}},
@@ -176,8 +176,6 @@ def entry_of(place: str, data: bytes, row: Mapping[str, Any], shown: str) -> Ent
 
 def _about(data: bytes, shown: str) -> Entry:
     settings = _settings(data, _TYPES["about"], shown)
-    if any("run" not in runner for runner in settings.get("runners", {}).values()):
-        raise JodError("has a runner with no `run` word", place=shown)
     return about_entry({key: value for key, value in settings.items() if key != "format"})
 
 

@@ -6,15 +6,15 @@ from jodpy.source.module import LOOSE, full_name
 from jodpy.store import history, index
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.entries import Entry
-from jodpy.store.path import DictionaryPath, Found, ambiguous, is_ending, split_kind
+from jodpy.store.path import DictionaryPath, Found, ambiguous, is_ending, split_kind, split_revision
 
 
 def find_ever(path: DictionaryPath, name: str, to_change: bool = False) -> Found:
     """What `name` stands for now or, failing that, what it once stood for in the first dictionary."""
-    found = path.search(name, to_change=to_change)
     bare, kinds = split_kind(name)
-    if found and (found.dictionary is path.first or not to_change):
-        return found
+    holder = path.own_holder(bare, kinds)
+    if split_revision(name)[1] is not None or holder is path.first or (holder and not to_change):
+        return path.find(name, to_change=to_change)
     past = [Found(kind, each, path.first) for kind in kinds for each in _names_ever(path, kind, bare)]
     matches = [each for each in past if each.name == bare] or past
     if len(matches) > 1:

@@ -142,11 +142,8 @@ class DictionaryPath:
                 f"{name}@{revision} cannot be read together with names at another revision",
                 "Give the revision with the first name; it then holds for them all.",
             )
-        own = [each for each in self.dictionaries if not each.shipped]
-        holders = (
-            each for exact in (True, False) for each in own for kind in kinds if self._matches(each, kind, name, exact)
-        )
-        if (present := next(holders, self.first)) not in own:
+        present = self.own_holder(name, kinds) or self.first
+        if present.shipped or not is_made(present):
             raise UnknownName(f"dictionary {present.name} has no revisions")
         past = PastDictionary(present, revision)
         self.dictionaries[self.dictionaries.index(present)] = past
@@ -215,6 +212,12 @@ class DictionaryPath:
                     self._has_read = True
                     return matches[0]
         return None
+
+    def own_holder(self, name: str, kinds: Sequence[str]) -> Dictionary | None:
+        """The dictionary in which a name is found, if the shipped ones are left out."""
+        own = [each for each in self.dictionaries if not each.shipped]
+        tries = ((each, kind, exact) for exact in (True, False) for each in own for kind in kinds)
+        return next((each for each, kind, exact in tries if self._matches(each, kind, name, exact)), None)
 
     def _matches(self, dictionary: Dictionary, kind: str, name: str, exact: bool) -> list[Found]:
         if exact and not dictionary.may_hold(name):

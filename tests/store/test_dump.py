@@ -173,7 +173,7 @@ def test_a_hand_written_dump_needs_no_index(write):
     [
         ("jod.toml", "format = 2\nnew = 1\n", "has format 2"),
         ("jod.toml", "needs = 'a'\n", "`needs` must be a list"),
-        ("jod.toml", "[runners.x]\n", "no `run` word"),
+        ("jod.toml", "[runners.x]\nrun = 1\n", "`runners.x.run` must be a string"),
         ("jod.toml", "<<<<<<< HEAD\n", "not valid TOML"),
         ("jod.d/groups/g.toml", "word = []\n", "unknown setting `word`"),
         ("jod.d/groups/g.toml", "words = [1]\n", "must be a string"),
