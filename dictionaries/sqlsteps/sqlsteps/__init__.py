@@ -1,0 +1,1 @@
+"""SQL step jobs: the Easy SQL language, on an embedded database, a server or a cluster."""

@@ -1,0 +1,155 @@
+"""The database as a job's functions see it, through `${__backend__}`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+from sqlsteps.context import value_text
+from sqlsteps.engines.base import Engine, QueryResult, subquery
+from sqlsteps.engines.opening import backend_url, engine_on, open_engine
+from sqlsteps.scanner import halve_percents, only_reads, split_statements
+
+
+def rows_text(names: Sequence[str], values: Sequence[Sequence[object]]) -> str:
+    """Lay rows out in columns.
+
+    >>> print(rows_text(["city", "n"], [("Oslo", None)]))
+    city | n
+    -----+-----
+    Oslo | NULL
+    """
+    cells = [list(names), *(["NULL" if each is None else value_text(each) for each in row] for row in values)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = [" | ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return "\n".join([lines[0], "-+-".join("-" * width for width in widths), *lines[1:]])
+
+
+class ResultRow(tuple[Any, ...]):
+    """A row, whose values are found by position, by name or as attributes."""
+
+    _names: Sequence[str] = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.as_dict()[key] if isinstance(key, str) else super().__getitem__(key)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._names:
+            raise AttributeError(name)
+        return self[name]
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(zip(self._names, self, strict=True))
+
+    def as_tuple(self) -> tuple[Any, ...]:
+        return tuple(self)
+
+
+class ResultTable:
+    """A statement's rows. Those of a query are fetched only when they are asked for."""
+
+    def __init__(self, engine: Engine, source: str | QueryResult) -> None:
+        self._engine, self._source = engine, source
+
+    def _result(self, limit: int | None = None) -> QueryResult:
+        if isinstance(self._source, str):
+            return self._engine.run(self._source, limit)
+        return self._source._replace(rows=self._source.rows[:limit])
+
+    def field_names(self) -> list[str]:
+        return self._result(1).names
+
+    def collect(self) -> list[ResultRow]:
+        names, values = self._result()
+        found = [ResultRow(row) for row in values]
+        for row in found:
+            row._names = names
+        return found
+
+    fetchall = collect
+
+    def __iter__(self) -> Iterator[ResultRow]:
+        return iter(self.collect())
+
+    def limit(self, count: int) -> "ResultTable":
+        return ResultTable(self._engine, self._result(count))
+
+    def first(self) -> ResultRow | None:
+        return next(iter(self.limit(1)), None)
+
+    fetchone = first
+
+    def scalar(self) -> Any:
+        return row[0] if (row := self.first()) else None
+
+    def is_empty(self) -> bool:
+        return self.first() is None
+
+    def count(self) -> int:
+        if isinstance(self._source, str):
+            return int(self._engine.run(f"select count(*) from {subquery(self._source)}").rows[0][0])
+        return len(self._source.rows)
+
+    def text(self, count: int = 20) -> str:
+        names, values = self._result(count + 1)
+        more = f"\n(the first {count} rows)" if len(values) > count else "" if values else "\n(no rows)"
+        return (rows_text(names, values[:count]) + more).lstrip("\n") if names else "(no rows)"
+
+    def show(self, count: int = 20) -> None:
+        print(self.text(count))
+
+    def __repr__(self) -> str:
+        return self.text()
+
+
+class Backend:
+    """A session for jobs: on a URL, a backend's name, a connection or a SparkSession. End it with `clean`."""
+
+    def __init__(self, database: Any = "") -> None:
+        if isinstance(database, str):
+            database = open_engine(backend_url(database))
+        self.engine: Engine = database if isinstance(database, Engine) else engine_on(database)
+        self.doubled_percents = False
+        self.spark = getattr(self.engine, "spark", None)
+        self.is_spark_backend, self.is_rdb_backend = self.engine.name == "spark", self.engine.name != "spark"
+        self.is_postgres_backend = self.engine.name == "postgres"
+        self.is_clickhouse_backend = self.engine.name == "clickhouse"
+        self.is_bigquery_backend = self.engine.name == "bigquery"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clean()
+
+    def __repr__(self) -> str:
+        return f"<backend {self.engine.name}>"
+
+    def statements(self, sql: str) -> list[str]:
+        return split_statements(halve_percents(sql) if self.doubled_percents else sql, self.engine.dialect)
+
+    def exec_sql(self, sql: str) -> ResultTable:
+        """Give a query's rows, or run other statements now."""
+        statements = self.statements(sql)
+        if len(statements) == 1 and only_reads(statements[0], self.engine.dialect):
+            return ResultTable(self.engine, statements[0])
+        return ResultTable(self.engine, [QueryResult([], []), *map(self.engine.run, statements)][-1])
+
+    def exec_native_sql(self, sql: str) -> Any:
+        """Run statements now, and give the last one's rows: on Spark, as a DataFrame."""
+        last = [QueryResult([], []), *map(self.engine.run_native, self.statements(sql))][-1]
+        return ResultTable(self.engine, last) if isinstance(last, QueryResult) else last
+
+    def temp_tables(self) -> list[str]:
+        return list(self.engine.views)
+
+    def table_exists(self, table: str) -> bool:
+        return bool(self.engine.columns(self.engine.table(table)))
+
+    def clean(self) -> None:
+        """Drop the temp views, and close the connection unless it is the caller's."""
+        self.engine.close()
+
+
+# Easy SQL's name for a backend on a URL.
+RdbBackend = Backend
+# Easy SQL's name for a backend on a SparkSession.
+SparkBackend = Backend

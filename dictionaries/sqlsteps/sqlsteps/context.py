@@ -1,0 +1,96 @@
+"""What a running job knows: its variables, templates and functions."""
+
+import inspect
+import re
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from difflib import get_close_matches
+from typing import Any, Self
+
+from utils.errors import UserError
+from utils.secrets import mask, url_secrets
+
+# The variables that the runner sets, for jobs to pass to functions.
+RUNNER_VARIABLES = ("__step__", "__context__", "__backend__", "__config__", "__dry_run__")
+# The names of variables whose values are kept out of errors and reports.
+SECRET_NAME = re.compile(
+    r"passw|passphrase|secret|token|credential|(api|access|private)_?key|(^|_)(pass|pwd?|auth)(_|$)", re.IGNORECASE
+)
+
+
+def value_text(value: object) -> str:
+    """Write a value as `str` does, but a decimal always in full.
+
+    >>> value_text(Decimal("0E-8")), value_text(None)
+    ('0.00000000', 'None')
+    """
+    return format(value, "f") if isinstance(value, Decimal) else str(value)
+
+
+class JobContext:
+    """A job's variables, templates and functions. Functions get it as `${__context__}`."""
+
+    def __init__(self) -> None:
+        self.vars: dict[str, Any] = {}
+        self.list_vars: dict[str, list[Any]] = {}
+        self.templates: dict[str, str] = {}
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self.secrets: set[str] = set()
+        self._listed_last: set[str] = set()
+
+    @property
+    def vars_context(self) -> Self:
+        return self
+
+    def add_vars(self, values: Mapping[str, Any]) -> None:
+        for name, value in values.items():
+            self.vars[name.lower()] = value
+            self._listed_last.discard(name.lower())
+            if isinstance(value, str):
+                found = [value] if SECRET_NAME.search(name) else url_secrets(value)
+                # Hiding a very short value would garble every message.
+                self.secrets.update(form for each in found if len(each) > 3 for form in (each, each.replace("'", "''")))
+
+    def set_vars(self, values: Mapping[str, Any]) -> None:
+        """Replace all of the job's own variables."""
+        self.vars = {name: self.vars[name] for name in RUNNER_VARIABLES if name in self.vars}
+        self.add_vars(values)
+
+    def add_list_vars(self, values: Mapping[str, list[Any]]) -> None:
+        for name, items in values.items():
+            self.list_vars[name.lower()] = items
+            self._listed_last.add(name.lower())
+
+    def is_list(self, name: str) -> bool:
+        """Tell whether a name, as an argument, means a list. A name that is both means what was set last."""
+        return name in self.list_vars and (name in self._listed_last or name not in self.vars)
+
+    def is_on(self, *names: str) -> bool:
+        """Tell whether any of these switches is true."""
+        return any(self.vars.get(name) in (True, "true", "True", "TRUE", "1") for name in names)
+
+    def hide_secrets(self, text: str) -> str:
+        return mask(text, self.secrets)
+
+    def call(self, name: str, arguments: Sequence[object]) -> Any:
+        if name not in self.functions:
+            close = get_close_matches(name, self.functions, 1, 0.8)
+            remedy = f"Did you mean {close[0]}?" if close else "Give the file that defines it with --functions."
+            raise UserError(f"unknown function {name}", remedy)
+        return call_function(name, self.functions[name], arguments)
+
+
+def call_function(name: str, function: Callable[..., Any], arguments: Sequence[object]) -> Any:
+    """Call a job's function, and turn what it raises into an error that says where."""
+    try:
+        return function(*arguments)
+    except (UserError, BrokenPipeError):
+        raise
+    except Exception as error:
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [
+            f" at {each.filename}:{each.lineno}" for each in frames[1:] if code and each.filename == code.co_filename
+        ]
+        raise UserError(f"{name} raised {type(error).__name__}{''.join(own[-1:])}: {error}") from error

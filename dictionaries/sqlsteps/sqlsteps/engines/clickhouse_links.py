@@ -1,0 +1,132 @@
+"""Three ways to reach ClickHouse: in this process, over HTTP, and by its native protocol."""
+
+import json
+import re
+from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+from etl.database import DatabaseError
+
+from sqlsteps.drivers import missing_package
+from sqlsteps.engines.base import QueryResult, scratch_name
+from sqlsteps.engines.on_clickhouse import ClickHouseEngine
+
+# What makes ClickHouse's JSON exact.
+CLICKHOUSE_JSON_SETTINGS = {
+    "output_format_json_quote_decimals": 1,
+    "output_format_decimal_trailing_zeros": 1,
+    "output_format_json_quote_denormals": 1,
+}
+
+
+def clickhouse_value(value: Any, type_name: str) -> Any:
+    """Turn a value of ClickHouse's JSON into the Python value of its type.
+
+    >>> clickhouse_value(["1.50", None], "Array(Nullable(Decimal(9, 2)))")
+    [Decimal('1.50'), None]
+    """
+    outer, _, inner = type_name.removesuffix(")").partition("(")
+    if value is None:
+        return None
+    if outer in ("Nullable", "LowCardinality"):
+        return clickhouse_value(value, inner)
+    if outer == "Array":
+        return [clickhouse_value(item, inner) for item in value]
+    readers: dict[str, Any] = {"Int": int, "UInt": int, "Float": float, "Decimal": Decimal}
+    readers |= {"Date": date.fromisoformat, "DateTime": datetime.fromisoformat}
+    reader = readers.get(outer.rstrip("0123456789"))
+    return reader(value) if reader else value
+
+
+def clickhouse_result(answer: bytes) -> QueryResult:
+    """Read an answer in the JSONCompact format."""
+    if not answer.strip():
+        return QueryResult([], [])
+    try:
+        found = json.loads(answer)
+        types = [column["type"] for column in found["meta"]]
+    except (ValueError, KeyError, TypeError):
+        raise DatabaseError("ClickHouse's answer cannot be read", "Leave out the FORMAT clause.") from None
+    if "exception" in found:
+        raise DatabaseError(found["exception"])
+    values = [tuple(map(clickhouse_value, row, types)) for row in found["data"]]
+    return QueryResult([column["name"] for column in found["meta"]], values)
+
+
+def open_chdb(folder: str) -> ClickHouseEngine:
+    """Start ClickHouse in this process, on a folder or, with none, in memory."""
+    try:
+        import chdb.session
+    except ImportError as error:
+        raise missing_package(error, "chdb") from error
+    start: Any = chdb.session.Session
+    try:
+        session = start(folder or None)
+    except Exception as error:
+        raise DatabaseError(f"cannot open: {error}", place=folder) from error
+
+    def ask(sql: str) -> QueryResult:
+        try:
+            answer = session.query(sql, "JSONCompact").bytes()
+        except Exception as error:
+            raise DatabaseError(str(error).strip()) from error
+        return clickhouse_result(answer)
+
+    ask("set " + ", ".join(f"{name} = {value}" for name, value in CLICKHOUSE_JSON_SETTINGS.items()))
+    return ClickHouseEngine(ask, session.close)
+
+
+def open_clickhouse_http(url: str) -> ClickHouseEngine:
+    """Reach a server at `clickhouse://USER:PASSWORD@HOST:8123/DATABASE`. Parameters are passed on as settings."""
+    from base64 import b64encode
+    from http.client import HTTPException
+    from urllib.error import HTTPError
+    from urllib.request import Request, urlopen
+
+    parts = urlsplit(url)
+    settings: dict[str, Any] = {"session_id": scratch_name("session"), "session_timeout": 3600, "wait_end_of_query": 1}
+    settings |= {"database": unquote(parts.path[1:])} if parts.path[1:] else {}
+    settings |= {"default_format": "JSONCompact", **CLICKHOUSE_JSON_SETTINGS, **dict(parse_qsl(parts.query))}
+    secure = settings.pop("protocol", "") == "https" or parts.scheme.endswith("https")
+    host = parts.netloc.rpartition("@")[2] + ("" if parts.port else ":8443" if secure else ":8123")
+    address = f"{'https' if secure else 'http'}://{host}/?{urlencode(settings)}"
+    login = b64encode(unquote(f"{parts.username or 'default'}:{parts.password or ''}").encode()).decode()
+
+    def ask(sql: str) -> QueryResult:
+        request = Request(address, sql.encode())
+        request.add_unredirected_header("Authorization", f"Basic {login}")
+        try:
+            with urlopen(request) as response:
+                return clickhouse_result(response.read())
+        except HTTPError as error:
+            text = error.read().decode(errors="replace").strip()
+            with suppress(ValueError, KeyError, TypeError):
+                text = json.loads(text)["exception"]
+            raise DatabaseError(text or str(error)) from None
+        except (OSError, HTTPException) as error:
+            raise DatabaseError(f"cannot reach ClickHouse at {host}: {getattr(error, 'reason', error)}") from None
+
+    ask("select 1")
+    return ClickHouseEngine(ask, lambda: None)
+
+
+def open_clickhouse_native(url: str) -> ClickHouseEngine:
+    """Reach a server at `clickhouse+native://USER:PASSWORD@HOST:9000/DATABASE`."""
+    try:
+        from clickhouse_driver import Client, errors  # type: ignore[import-untyped]
+    except ImportError as error:
+        raise missing_package(error, "clickhouse-driver") from error
+    client = Client.from_url(re.sub(r"^clickhouse\+native", "clickhouse", url))
+
+    def ask(sql: str) -> QueryResult:
+        try:
+            found, columns = client.execute(sql, with_column_types=True)
+        except (errors.Error, OSError, EOFError) as error:
+            raise DatabaseError(str(error).partition("Stack trace:")[0].strip()) from None
+        return QueryResult([name for name, _ in columns], found)
+
+    ask("select 1")
+    return ClickHouseEngine(ask, client.disconnect)

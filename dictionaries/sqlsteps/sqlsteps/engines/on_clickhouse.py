@@ -1,0 +1,125 @@
+"""Jobs on ClickHouse: embedded through chdb, or on a server."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from utils.errors import UserError
+
+from sqlsteps.engines.base import QueryResult, StagedRows, TableColumn, TableName, TableWrite, scratch_name, subquery
+from sqlsteps.engines.notes import NotedPartitions
+from sqlsteps.engines.views import NamedViews
+from sqlsteps.scanner import Dialect
+
+# Without the first, NULL would become 0 or '' in a column that cannot hold it.
+CLICKHOUSE_INSERT_SETTINGS = "settings insert_null_as_default = 0, max_partitions_per_insert_block = 0"
+
+
+class ClickHouseEngine(NotedPartitions, NamedViews):
+    """ClickHouse, which has no transactions, but swaps a whole partition at once."""
+
+    name = "clickhouse"
+    dialect = Dialect(backslashes=True, extras=frozenset({"dollar", "hash"}))
+    text_type = "String"
+
+    def __init__(self, ask: Callable[[str], QueryResult], release: Callable[[], object]) -> None:
+        super().__init__(release)
+        self.ask = ask
+
+    def send(self, sql: str, limit: int | None = None) -> QueryResult:
+        names, found = self.ask(self.limited(sql, limit))
+        return QueryResult(names, found[:limit])
+
+    def view_name(self, name: str) -> str:
+        return name
+
+    def drop_view(self, name: str) -> None:
+        self.send(f"drop temporary view if exists {self.view_sql(name)}")
+
+    def lasting_table(self, name: str) -> str | None:
+        table = self.table(self.dialect.quote(name))
+        return self.table_sql(table) if self.columns(table) else None
+
+    def table(self, written: str) -> TableName:
+        table = super().table(written)
+        return table._replace(database=table.database or self.send("select currentDatabase()").rows[0][0])
+
+    def _system(self, facts: str, source: str, table: TableName, rest: str = "") -> list[tuple[Any, ...]]:
+        where = f"database = {self.dialect.literal(table.database)} and table = {self.dialect.literal(table.name)}"
+        return self.send(f"select {facts} from system.{source} where {where} {rest}").rows
+
+    def columns(self, table: TableName) -> list[TableColumn]:
+        writable = "and default_kind in ('', 'DEFAULT') order by position"
+        return [TableColumn(*row) for row in self._system("name, type", "columns", table, writable)]
+
+    def comments(self, table: TableName) -> dict[str, str]:
+        return dict(self._system("name, comment", "columns", table))
+
+    def set_comment(self, table: TableName, column: str, comment: str) -> None:
+        change = f"comment column {self.dialect.quote(column)} {self.dialect.literal(comment)}"
+        self.send(f"alter table {self.table_sql(table)} {change}")
+
+    def partition_keys(self, table: TableName) -> list[str]:
+        keys = [row[0] for row in self._system("partition_key", "tables", table)]
+        return [re.sub(r"^`([^`]*)`$", r"\1", key) for key in keys if key not in ("", "tuple()")]
+
+    def create_schema(self, schema: TableName) -> None:
+        self.send(f"create database if not exists {self.table_sql(schema)}")
+
+    def table_clauses(self, partition: TableColumn | None) -> str:
+        by = f"partition by {self.dialect.quote(partition.name)}" if partition else ""
+        return f"engine = MergeTree {by} order by tuple() settings allow_nullable_key = 1"
+
+    def converted(self, value: str, column: TableColumn) -> str:
+        # A plain cast wraps a number that is too big.
+        cast = "accurateCast" if re.fullmatch(r"(Nullable\()?U?Int\d+\)?", column.type) else "cast"
+        return f"{cast}({value}, {self.dialect.literal(column.type)})"
+
+    def differs(self, left: str, right: str) -> str:
+        return f"ifNull({left} != {right}, 1)"
+
+    @contextmanager
+    def stage(self, sql: str) -> Iterator[StagedRows]:
+        described = self.send(f"describe (\n{sql}\n)").rows
+        columns = [TableColumn(row[0], re.sub(r"\bNothing\b", "String", row[1])) for row in described]
+        listed = ", ".join(f"{self.dialect.quote(column.name)} {column.type}" for column in columns)
+        name = scratch_name("stage")
+        self.send(f"create temporary table {name} ({listed}) engine = Log")
+        with self.dropping(name):
+            self.send(f"insert into {name} select * from {subquery(sql)}")
+            yield StagedRows(name, columns)
+
+    def write(self, write: TableWrite) -> None:
+        if write.partition and write.keys != [write.partition.name]:
+            raise UserError(f"{write.table} is not partitioned by {write.partition.name} alone")
+        target = self.table_sql(write.table)
+        swaps = self._system("engine", "tables", write.table)[0][0].endswith("MergeTree")
+        # A twin takes the rows first, so that a value which does not fit fails before the table is touched.
+        twin = write.table._replace(name=scratch_name("stage"))
+        self.send(f"create table {self.table_sql(twin)} as {target} engine = {'MergeTree' if swaps else 'Log'}")
+        with self.dropping(self.table_sql(twin)):
+            self._insert(twin, write)
+            if swaps and not write.append:
+                self._swap_partitions(write, twin)
+            else:
+                if not write.append:
+                    self.send(f"truncate table {target}")
+                self._insert(write.table, write)
+        if write.static is not None:
+            self.note_partition(write)
+
+    def _insert(self, table: TableName, write: TableWrite) -> None:
+        self.send(f"{self.insertion(write._replace(table=table))} {CLICKHOUSE_INSERT_SETTINGS}")
+
+    def _swap_partitions(self, write: TableWrite, twin: TableName) -> None:
+        target, source = self.table_sql(write.table), self.table_sql(twin)
+        filled = self.send(f"select distinct _partition_id from {source}").rows
+        for (partition,) in filled:
+            self.send(f"alter table {target} replace partition id {self.dialect.literal(partition)} from {source}")
+        if not filled and not write.keys:
+            self.send(f"truncate table {target}")
+        elif not filled and write.partition and write.static is not None:
+            where = f"{self.dialect.quote(write.partition.name)} = {write.values[write.partition]}"
+            for (partition,) in self.send(f"select distinct _partition_id from {target} where {where}").rows:
+                self.send(f"alter table {target} drop partition id {self.dialect.literal(partition)}")

@@ -1,0 +1,136 @@
+"""Jobs on DuckDB."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from etl.database import Database
+from utils.errors import UserError
+
+from sqlsteps.engines.base import QueryResult, TableColumn, TableName
+from sqlsteps.engines.transactional import TransactionalEngine, without_new_file
+from sqlsteps.engines.views import NamedViews
+from sqlsteps.scanner import code_words, only_reads
+
+# The SQL functions that jobs written for PostgreSQL or Spark expect, and that DuckDB lacks.
+DUCKDB_MACROS = {
+    "trim_all": r"(value) as regexp_replace(value, '^[\s\v\pZ]+|[\s\v\pZ]+$', '', 'g')",
+    "remove_all_whitespaces": r"(value) as regexp_replace(value, '[\s\v\pZ]+', '', 'g')",
+    "from_unixtime": "(value) as cast(to_timestamp(value) as timestamp)",
+    "get_json_object": "(value, path) as json_extract_string(value, path)",
+}
+
+
+class DuckDbEngine(TransactionalEngine, NamedViews):
+    """DuckDB, which has no partitions and no savepoints."""
+
+    name = "duckdb"
+    text_type = "VARCHAR"
+
+    def __init__(self, database: Database, release: Callable[[], object]) -> None:
+        self.rehearsed: list[str] = []
+        self.macros: dict[str, bool] = {}  # those that the job has named, and whether they were made for it
+        super().__init__(database, release)
+
+    def cursor(self) -> Any:
+        return self.database.connection  # a cursor would be another session, with other temp views
+
+    def send(self, sql: str, limit: int | None = None) -> QueryResult:
+        if not self.rehearsing:
+            return super().send(sql, limit)
+        try:
+            result = super().send(sql, limit)
+        except UserError:
+            # The error may have spoilt the dry run's transaction, so make that again.
+            for statement in ["rollback", "begin", *self.rehearsed]:
+                super().send(statement)
+            raise
+        if not only_reads(sql):
+            self.rehearsed.append(sql)
+        return result
+
+    def in_transaction(self) -> bool:
+        try:
+            first, second = (self.database.query("select txid_current()") for _ in range(2))
+        except UserError:  # it has been spoilt
+            return True
+        return first == second
+
+    def begin_rehearsal(self) -> None:
+        if self.borrowed_transaction:
+            raise UserError("a dry run on DuckDB needs a transaction of its own", "Commit or roll back first.")
+        self.rehearsed.clear()
+        super().begin_rehearsal()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if not self.in_transaction():
+            with self.database.transaction():
+                yield
+            return
+        try:
+            yield
+        except BaseException:
+            if not self.rehearsing:  # half a write must not be committed, so spoil the transaction around it
+                with suppress(UserError):
+                    self.send("select error('an output step failed')")
+            raise
+
+    def prepared(self, sql: str) -> str:
+        for name in DUCKDB_MACROS:
+            if name not in self.macros and name in sql.lower() and name in code_words(sql):
+                known = self.send(f"select 1 from duckdb_functions() where function_name = '{name}'").rows
+                if not known:
+                    self.send(f"create temporary macro {name}{DUCKDB_MACROS[name]}")
+                self.macros[name] = not known
+        return without_new_file(sql) if self.rehearsing else sql
+
+    def create_function(self, statement: str) -> None:
+        lasting = r"^(\s*create\s+(?:or\s+replace\s+)?)(?=(?:macro|function)\s+\w+\s*\()"
+        self.run(re.sub(lasting, r"\1temporary ", statement, flags=re.IGNORECASE))
+
+    def drop_scratch(self) -> None:
+        super().drop_scratch()
+        while self.macros:
+            name, made = self.macros.popitem()
+            if made:
+                self.send(f"drop macro if exists temp.main.{name}")
+
+    def table(self, written: str) -> TableName:
+        # In full, since a temp view would hide `main.t`, and a file may have the name of a schema.
+        table = super().table(written)
+        if table.catalog:
+            return table
+        here, schema = self.send("select current_database(), current_schema()").rows[0]
+        name = self.dialect.literal(table.database.lower())
+        query = f"select lower(database_name) = {name} from duckdb_schemas() where lower(database_name) = {name}"
+        query += f" or (database_name = current_database() and lower(schema_name) = {name})"
+        if set(self.send(query).rows) == {(True,)}:  # it names an attached database, and no schema
+            return TableName(table.database, "main", table.name)
+        return TableName(here, table.database or schema, table.name)
+
+    def lasting_table(self, name: str) -> str | None:
+        found = self.send(
+            "select table_catalog, table_schema, table_name from information_schema.tables"
+            f" where lower(table_name) = {self.dialect.literal(name)} and table_catalog <> 'temp'"
+            " and in_search_path(table_catalog, table_schema)"
+            " order by table_catalog <> current_database(), table_schema <> current_schema()"
+        )
+        return self.table_sql(TableName(*found.rows[0])) if found.rows else None
+
+    def _column_facts(self, table: TableName, facts: str) -> list[tuple[Any, ...]]:
+        names = ", ".join(f"lower({self.dialect.literal(part)})" for part in table)
+        where = f"(lower(database_name), lower(schema_name), lower(table_name)) = ({names}) and not is_generated"
+        return self.send(f"select column_name, {facts} from duckdb_columns() where {where} order by column_index").rows
+
+    def columns(self, table: TableName) -> list[TableColumn]:
+        return [TableColumn(*row) for row in self._column_facts(table, "data_type")]
+
+    def comments(self, table: TableName) -> dict[str, str]:
+        return {name: comment for name, comment in self._column_facts(table, "comment") if comment}
+
+    def staged_columns(self, name: str, sql: str) -> list[TableColumn]:
+        # The table itself has renamed any columns of one name, which would hide the clash.
+        pairs = zip(self.send(f"describe {sql}").rows, self.send(f"describe {name}").rows, strict=True)
+        return [TableColumn(asked[0], self.text_type if kept[1] == '"NULL"' else kept[1]) for asked, kept in pairs]

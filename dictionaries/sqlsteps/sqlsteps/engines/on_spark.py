@@ -1,0 +1,217 @@
+"""Jobs on Spark."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from etl.database import DatabaseError
+from utils.errors import UserError
+
+from sqlsteps.drivers import missing_package
+from sqlsteps.engines.base import Engine, QueryResult, StagedRows, TableColumn, TableName, TableWrite, scratch_name
+from sqlsteps.engines.spark_functions import SparkFunctions
+from sqlsteps.scanner import Dialect, code_words, only_reads
+
+# The SQL functions that a job may use without defining them.
+SPARK_SQL_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+    "trim_all": lambda value: value and value.strip(),
+    "remove_all_whitespaces": lambda value: value and "".join(value.split()),
+}
+
+
+@contextmanager
+def spark_errors() -> Iterator[None]:
+    """Turn Spark's errors into DatabaseError, without their query plans and Java stacks."""
+    try:
+        yield
+    except Exception as error:
+        if not type(error).__module__.startswith(("pyspark", "py4j")):
+            raise
+        text = str(getattr(error, "java_exception", None) or error)
+        raise DatabaseError(re.split(r";\n|\n\s+at |\n+JVM stacktrace", text)[0].strip()) from error
+
+
+def open_spark(master: str, folder: str, config: Mapping[str, str]) -> "SparkEngine":
+    """Start a session, or join the one that is running. A folder holds a local warehouse and its catalog."""
+    try:
+        from pyspark.sql import SparkSession
+    except ImportError as error:
+        raise missing_package(error, "pyspark") from error
+    running = SparkSession.getActiveSession()
+    settings = {"spark.sql.catalogImplementation": "hive", "spark.ui.showConsoleProgress": "false"}
+    settings |= {"spark.master": master} if master else {}
+    if folder:
+        if running:
+            raise UserError(f"a Spark session is running, so {folder} cannot be the warehouse", "Pass the session.")
+        (path := Path(folder).absolute()).mkdir(parents=True, exist_ok=True)
+        settings |= {
+            "spark.sql.warehouse.dir": str(path / "warehouse"),
+            "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:;databaseName={path}/metastore;create=true",
+        }
+    builder = SparkSession.Builder()
+    for key, value in {**({} if running else settings), **config}.items():
+        builder.config(key, value)
+    with spark_errors():
+        session = builder.getOrCreate()
+    return SparkEngine(session, (lambda: None) if running else session.stop)
+
+
+class SparkEngine(Engine):
+    """A SparkSession, whose tables have no transactions."""
+
+    name = "spark"
+    dialect = Dialect("`", backslashes=True, extras=frozenset({"raw"}))
+    text_type = "string"
+
+    def __init__(self, spark: Any, release: Callable[[], object]) -> None:
+        super().__init__(release)
+        self.spark = spark
+        self.sources: dict[str, set[str]] = {}  # for each view, the words in it and in the views that it reads
+        self.hidden: dict[str, Any] = {}  # the caller's own views whose names the job has taken
+        self.cached: list[Any] = []
+        self.named_functions: set[str] = set()
+
+    def frame(self, sql: str) -> Any:
+        with spark_errors():
+            frame = self.spark.sql(sql)
+            if not only_reads(sql, self.dialect):
+                self._refresh_readers(sql)
+            return frame
+
+    def _refresh_readers(self, sql: str) -> None:
+        """Make views see a write, as each holds the list of its tables' files."""
+        written = re.search(r"\b(?:into|overwrite|update|from|table)\s+(?:table\s+)?([\w.`]+)", sql, re.IGNORECASE)
+        name = written and written[1].replace("`", "").rpartition(".")[2].lower()
+        if code_words(sql, self.dialect)[0] in ("insert", "truncate", "update", "delete", "merge", "load", "alter"):
+            for view in (view for view, words in self.sources.items() if name in words):
+                self.spark.catalog.refreshTable(self.dialect.quote(view))
+
+    def send(self, sql: str, limit: int | None = None) -> QueryResult:
+        frame = self.frame(sql)
+        with spark_errors():
+            found = frame.collect() if limit is None else frame.take(limit)
+            return QueryResult(frame.columns, [tuple(row) for row in found])
+
+    def run_native(self, sql: str) -> Any:
+        return self.spark.range(0).select() if self.holds_back(sql) else self.frame(self.prepared(sql))
+
+    def prepared(self, sql: str) -> str:
+        for name, function in SPARK_SQL_FUNCTIONS.items():
+            if name not in self.named_functions and name in sql.lower():
+                self.named_functions.add(name)
+                if not self.spark.catalog.functionExists(name):
+                    self.spark.udf.register(name, function)
+        return sql
+
+    def add_sql_functions(self, functions: Mapping[str, Callable[..., Any]]) -> None:
+        with spark_errors():
+            for name, function in functions.items():
+                self.spark.udf.register(name, function)
+
+    def job_functions(self) -> list[object]:
+        return [SparkFunctions(self)]
+
+    def make_view(self, name: str, sql: str, kind: str) -> None:
+        frame, quoted = self.frame(sql), self.dialect.quote(name)
+        with spark_errors():
+            if (
+                name not in self.views
+                and self.spark.sql(f"show views like {self.dialect.literal(name)}").where("isTemporary").count()
+            ):
+                self.hidden[name] = self.spark.table(quoted)
+            (frame.hint("broadcast") if kind == "broadcast" else frame).createOrReplaceTempView(quoted)
+            if kind == "cache":
+                self.cached.append(self.spark.table(quoted).cache())
+        words = set(re.findall(r"\w+", sql.lower()))
+        self.sources[name] = words.union(*(self.sources.get(word, ()) for word in words))
+
+    def drop_scratch(self) -> None:
+        with spark_errors():
+            while self.cached:
+                self.cached.pop().unpersist()
+            while self.sources:
+                name, _ = self.sources.popitem()
+                self.spark.catalog.dropTempView(name)
+                if name in self.hidden:
+                    self.hidden.pop(name).createOrReplaceTempView(self.dialect.quote(name))
+
+    def _described(self, table: TableName) -> list[tuple[Any, ...]]:
+        with spark_errors():
+            exists = self.spark.catalog.tableExists(self.table_sql(table))
+        return self.send(f"describe table {self.table_sql(table)}").rows if exists else []
+
+    def columns(self, table: TableName) -> list[TableColumn]:
+        found = []
+        for name, type_name, _ in self._described(table):
+            if not name or name.startswith("# "):
+                break
+            found.append(TableColumn(name, type_name))
+        return found
+
+    def partition_keys(self, table: TableName) -> list[str]:
+        names = [row[0] for row in self._described(table)]
+        start = names.index("# Partition Information") + 2 if "# Partition Information" in names else len(names)
+        return [name for name in "\n".join(names[start:]).split("\n\n")[0].split("\n") if name]
+
+    def partition_values(self, table: TableName, column: TableColumn) -> list[Any]:
+        paths = [row[0] for row in self.send(f"show partitions {self.table_sql(table)}").rows]
+        texts = {unquote(path.split("/")[0].partition("=")[2]) for path in paths} - {"__HIVE_DEFAULT_PARTITION__"}
+        return [int(text) if column.type.endswith("int") else text for text in texts]
+
+    def table_clauses(self, partition: TableColumn | None) -> str:
+        by = f"partitioned by ({self.dialect.quote(partition.name)})" if partition else ""
+        return f"using {self.spark.conf.get('spark.sql.sources.default')} {by}"
+
+    def converted(self, value: str, column: TableColumn) -> str:
+        # Without ANSI mode a cast gives NULL for what does not fit, and a length is checked only after the deletion.
+        sized = re.fullmatch(r"(?:var)?char\((\d+)\)", column.type)
+        cast = f"try_cast({value} as {'string' if sized else column.type})"
+        wrong = f"length(rtrim({cast})) > {sized[1]}" if sized else f"{value} is not null and {cast} is null"
+        message = self.dialect.literal(f"a value does not fit column {column.name} {column.type}")
+        return f"case when {wrong} then raise_error({message}) else {cast} end"
+
+    @contextmanager
+    def stage(self, sql: str) -> Iterator[StagedRows]:
+        """The rows are cut off from their sources, as an overwrite deletes before it reads."""
+        name = scratch_name("stage")
+        with spark_errors():
+            frame = self.frame(self.prepared(sql)).localCheckpoint()
+            frame.createOrReplaceTempView(name)
+        try:
+            yield StagedRows(name, [TableColumn(n, "string" if kind == "void" else kind) for n, kind in frame.dtypes])
+        finally:
+            with suppress(Exception):
+                self.spark.catalog.dropTempView(name)
+                frame._jdf.logicalPlan().rdd().unpersist(False)
+
+    def write(self, write: TableWrite) -> None:
+        if write.partition and write.partition.name not in write.keys:
+            raise UserError(f"{write.table} is not partitioned by {write.partition.name}")
+        if any("raise_error(" in value for value in write.values.values()):
+            with spark_errors():  # a value that does not fit must fail now, before anything is deleted
+                self.frame(write.select).write.format("noop").mode("overwrite").save()
+        values, fixed = dict(write.values), ""
+        if write.partition and write.static is not None:
+            del values[write.partition]
+            fixed = f"partition ({self.dialect.quote(write.partition.name)} = {self.dialect.literal(write.static)})"
+        mode = "dynamic" if write.keys and not fixed else "static"
+        settings = {"spark.sql.sources.partitionOverwriteMode": mode, "hive.exec.dynamic.partition.mode": "nonstrict"}
+        verb = "into" if write.append else "overwrite"
+        with self._set(settings):
+            self.send(
+                f"insert {verb} table {self.table_sql(write.table)} {fixed} {write._replace(values=values).select}"
+            )
+
+    @contextmanager
+    def _set(self, settings: dict[str, str]) -> Iterator[None]:
+        before = {key: self.spark.conf.get(key, None) for key in settings}
+        try:
+            for key, value in settings.items():
+                self.spark.conf.set(key, value)
+            yield
+        finally:
+            for key, value in before.items():
+                self.spark.conf.unset(key) if value is None else self.spark.conf.set(key, value)

@@ -1,0 +1,108 @@
+"""Chooses an engine for a URL, a job's setting line or a caller's own connection."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from etl.database import Database, connect
+from utils.errors import UserError
+from utils.secrets import redact_url
+
+from sqlsteps.drivers import missing_package
+from sqlsteps.engines.base import Engine
+from sqlsteps.engines.clickhouse_links import open_chdb, open_clickhouse_http, open_clickhouse_native
+from sqlsteps.engines.on_bigquery import open_bigquery
+from sqlsteps.engines.on_duckdb import DuckDbEngine
+from sqlsteps.engines.on_postgres import PostgresEngine
+from sqlsteps.engines.on_spark import SparkEngine, open_spark
+from sqlsteps.engines.on_sqlite import SqliteEngine
+
+# Where a job runs if nothing else is said.
+DEFAULT_JOB_DATABASE = "duckdb:///jod.duckdb"
+# The engine for each kind of `etl` connection.
+ETL_ENGINES: dict[str, Callable[..., Engine]] = {
+    "duckdb": DuckDbEngine,
+    "sqlite": SqliteEngine,
+    "postgresql": PostgresEngine,
+}
+
+
+def backend_url(backend: str) -> str:
+    """Give the URL that a backend's name stands for, as in a `-- backend:` line. A URL stands for itself.
+
+    >>> backend_url(""), backend_url("spark")
+    ('duckdb:///jod.duckdb', 'spark://')
+    """
+    name = backend.partition("://")[0].lower()
+    if name in ("maxcompute", "odps", "flink"):
+        raise UserError(f"the {name} backend is not supported", "Give another database with --db.")
+    if "://" in backend:
+        return backend
+    if variable := {"postgres": "PG_URL", "postgresql": "PG_URL", "clickhouse": "CLICKHOUSE_URL"}.get(name):
+        if not os.environ.get(variable):
+            raise UserError(f"the backend is {name}, but {variable} is not set", "Set it, or give a URL with --db.")
+        return os.environ[variable]
+    known = {"": DEFAULT_JOB_DATABASE, "duckdb": DEFAULT_JOB_DATABASE, "sqlite": "sqlite:///jod.db"}
+    return (known | {"spark": "spark://", "bigquery": "bigquery://"}).get(name, backend)
+
+
+def open_engine(url: str, config: Mapping[str, str] | None = None, dry_run: bool = False) -> Engine:
+    """Connect to a URL. `config` is for Spark. A dry run uses memory in place of a file that is not there yet."""
+    scheme, found, rest = url.partition("://")
+    path = rest[1:] if rest.startswith("/") else ""
+    if dry_run and scheme in ("duckdb", "sqlite", "chdb") and path and not os.path.exists(path):
+        url, path = f"{scheme}://", ""
+    if found and re.fullmatch(r"duckdb|sqlite|postgres(ql)?(\+\w+)?", scheme):
+        database = connect(url)
+        return ETL_ENGINES[database.engine](database, database.close)
+    if found and scheme == "chdb" and (path or not rest):
+        return open_chdb(path)
+    if found and scheme == "spark":
+        return open_spark(url if rest and not path else "", path, config or {})
+    try:
+        if found and scheme == "bigquery":
+            return open_bigquery(url)
+        if found and re.fullmatch(r"clickhouse(\+native|\+https?)?", scheme):
+            return open_clickhouse_native(url) if scheme.endswith("native") else open_clickhouse_http(url)
+    except ValueError:  # its text may quote a piece of the password
+        raise UserError("this URL cannot be read", "Percent-encode its password.", redact_url(url)) from None
+    raise UserError(
+        "this is not a known backend or database URL",
+        "Give duckdb:///FILE, sqlite:///FILE, postgresql://USER@HOST/NAME, chdb:///FOLDER, clickhouse://USER@HOST,"
+        " spark:// or bigquery://PROJECT.",
+        redact_url(url),
+    )
+
+
+def engine_on(connection: Any) -> Engine:
+    """Use a caller's connection or SparkSession, which stays open."""
+    if hasattr(connection, "driver_error"):  # an `etl` connection, perhaps of another script's copy of the class
+        connection = connection.connection
+    drivers = {each.__module__.partition(".")[0].lstrip("_") for each in type(connection).__mro__}
+    if "pyspark" in drivers:
+        return SparkEngine(connection, lambda: None)
+    if "duckdb" in drivers:
+        try:
+            import duckdb
+        except ImportError as error:
+            raise missing_package(error, "duckdb") from error
+        return DuckDbEngine(Database("duckdb", connection, duckdb.Error), lambda: None)
+    if "sqlite3" in drivers:
+        restore = autocommitting(connection, "isolation_level", None, connection.in_transaction)
+        return SqliteEngine(Database("sqlite", connection, connection.Error), restore)
+    if "psycopg" in drivers:
+        restore = autocommitting(connection, "autocommit", True, connection.info.transaction_status.name != "IDLE")
+        return PostgresEngine(Database("postgresql", connection, connection.Error), restore)
+    remedy = "Give a URL, a SparkSession, or a connection of duckdb, sqlite3 or psycopg 3."
+    raise UserError(f"a job cannot run on a {type(connection).__module__}.{type(connection).__name__}", remedy)
+
+
+def autocommitting(connection: Any, switch: str, value: object, in_transaction: bool) -> Any:
+    """Make a connection commit each statement, unless it is in a transaction, and give what undoes that."""
+    if in_transaction:
+        return lambda: None
+    restore = partial(setattr, connection, switch, getattr(connection, switch))
+    setattr(connection, switch, value)
+    return restore

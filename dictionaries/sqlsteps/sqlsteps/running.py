@@ -1,0 +1,134 @@
+"""Runs a job from Python or from the command line."""
+
+import argparse
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote_plus
+
+from sqlsteps.backend import Backend
+from sqlsteps.parsing import SqlJob, read_job
+from sqlsteps.processor import SqlProcessor, job_backend
+from sqlsteps.reports import StepReport
+
+
+def run_sql_job(
+    job: Path | str | SqlJob,
+    db: Any = None,
+    variables: Mapping[str, Any] | None = None,
+    functions: Iterable[Path | str] = (),
+    dry_run: bool = False,
+    report: bool = True,
+    show_sql: bool = False,
+    modules: Mapping[str, object] | None = None,
+) -> list[StepReport]:
+    """Run a job's file, and give what happened in each step. A failure raises UserError.
+
+    Args:
+        job: the file, or a job that has been parsed.
+        db: a URL, or the caller's connection, Backend or SparkSession. By default, what `-- backend:` says.
+        variables: the values that the job starts with.
+        functions: Python files whose functions the job may call.
+        dry_run: write nothing that lasts.
+        report: print a report of the steps to standard error.
+        show_sql: put the expanded SQL in the report of a failed job too.
+        modules: modules to use in place of the function files of these names.
+    """
+    parsed = job if isinstance(job, SqlJob) else read_job(job)
+    with ExitStack() as stack:
+        backend = db if isinstance(db, Backend) else stack.enter_context(job_backend(parsed, db, dry_run))
+        processor = SqlProcessor(backend, parsed, variables=variables)
+        processor.packed_modules = modules or {}
+        for file in functions:
+            processor.register_funcs_from_pyfile(file)
+        return processor.run(dry_run, report, show_sql)
+
+
+def variable_option(text: str) -> list[tuple[str, str]]:
+    """Read `name=value`, taking the value as it is."""
+    name, equals, value = text.partition("=")
+    if not equals or not re.fullmatch(r"\w+", name.strip()):
+        raise argparse.ArgumentTypeError("write NAME=VALUE, with letters, digits and _ in the name")
+    return [(name.strip(), value)]
+
+
+def encoded_variables_option(text: str) -> list[tuple[str, str]]:
+    """Read Easy SQL's list of URL-encoded values.
+
+    >>> encoded_variables_option("a=x+y,b=1%2C2")
+    [('a', 'x y'), ('b', '1,2')]
+    """
+    pairs = [pair for item in text.split(",") if item.strip() for pair in variable_option(item)]
+    return [(name, unquote_plus(value.strip())) for name, value in pairs]
+
+
+def job_options(description: str, program: str | None = None) -> argparse.ArgumentParser:
+    """Make the parser of the options that `jod run job.sql` and a job's script share."""
+    parser = argparse.ArgumentParser(program, description=description, allow_abbrev=False)
+    add = parser.add_argument
+    add("--db", metavar="URL", help="the database (default: what `-- backend:` says, or else duckdb:///jod.duckdb)")
+    variables: dict[str, Any] = {"dest": "variables", "action": "extend", "default": []}
+    add("--var", metavar="NAME=VALUE", type=variable_option, help="set a variable", **variables)
+    add("-v", "--vars", metavar="A=1,B=2", type=encoded_variables_option, help="set URL-encoded variables", **variables)
+    add("--functions", metavar="FILE", action="append", default=[], help="a Python file of functions for the job")
+    add("--python-path", metavar="DIR", action="append", default=[], help="a folder that function files import from")
+    add(
+        "--dry-run",
+        nargs="?",
+        const="true",
+        choices=["true", "false", "1", "0"],
+        metavar="true",
+        help="write nothing that lasts",
+    )
+    add("--show-sql", action="store_true", help="show the expanded SQL even if the job fails")
+    add("-q", "--quiet", action="store_true", help="print no report")
+    add("-p", "--print-command", action="store_true", help="print the command that submits the job to Spark")
+    return parser
+
+
+def spark_command(job: SqlJob, script: str, options: argparse.Namespace) -> str:
+    """Write the shell command that submits a job's script to Spark."""
+    words = shlex.split(job.config.get("easy_sql.spark_submit", "spark-submit"))
+    words += [word for key, value in job.engine_config.items() for word in ("--conf", f"{key}={value}")]
+    words += [script, "--db", "spark", *(f"--var={name}={value}" for name, value in options.variables)]
+    words += [f"--functions={file}" for file in options.functions]
+    return shlex.join(words + ["--dry-run"] * (options.dry_run in ("true", "1")))
+
+
+def run_with_options(job: SqlJob, options: argparse.Namespace, modules: Mapping[str, object] | None = None) -> None:
+    """Run a job as its command line says."""
+    sys.path[:0] = options.python_path
+    variables, dry_run = dict(options.variables), options.dry_run in ("true", "1")
+    try:
+        run_sql_job(
+            job, options.db, variables, options.functions, dry_run, not options.quiet, options.show_sql, modules
+        )
+    except KeyboardInterrupt:
+        print("error: interrupted; the steps that had finished stay done", file=sys.stderr)
+        sys.exit(130)
+
+
+def sqljob(argv: Sequence[str]) -> None:
+    """Run an SQL step job from the command line, as `jod run job.sql` does."""
+    parser = job_options("Run an SQL step job.", "jod run")
+    parser.add_argument("job", type=Path, help="the job's file")
+    options = parser.parse_args(argv)
+    job = read_job(options.job)
+    if options.print_command:
+        script = f"{options.job.stem}_job.py"
+        print(shlex.join(["jod", "mls", str(options.job), "-o", script]), "&&", spark_command(job, script, options))
+    else:
+        run_with_options(job, options)
+
+
+def run_packed_job(job: SqlJob, modules: Mapping[str, object], description: str) -> None:
+    """Be the command line of a script that carries a job and its function files."""
+    options = job_options(description).parse_args()
+    if options.print_command:
+        print(spark_command(job, sys.argv[0], options))
+    else:
+        run_with_options(job, options, modules)
