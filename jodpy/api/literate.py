@@ -15,6 +15,7 @@ from jodpy.literate.compose import Composer
 from jodpy.literate.order import ORDERS
 from jodpy.literate.subject import find_subject
 from jodpy.literate.templates import Templates
+from jodpy.source.text import deep_recursion
 from jodpy.store.path import DictionaryPath
 
 
@@ -39,6 +40,7 @@ def not_collecting() -> Iterator[None]:
 
 
 @not_collecting()
+@deep_recursion()
 def lit(
     *names: str,
     out: str | os.PathLike[str],
@@ -76,7 +78,7 @@ def lit(
         data, pages, notes = pdf.print_book(book, press, paper, progress)
     else:
         html = press.render("document.html", book=book, printed=False, columns=0)
-        data, pages, notes = f"{html}\n".encode(errors="replace"), 0, []
+        data, pages, notes = f"{html}\n".encode(), 0, []
     _check_replaceable(file, force)  # again, since a long book takes a while
     file.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(file, seal.sealed(data))

@@ -50,6 +50,7 @@ class SourceFile(NamedTuple):
     file: str
     dictionary: str
     sha256: str
+    is_masked: bool  # then the digest is of the masked text, since the true one would let a reader test guesses
 
 
 class Requirements(NamedTuple):

@@ -11,15 +11,16 @@ from markupsafe import Markup
 from jodpy.analyze.statistics import statistics
 from jodpy.link.libraries import is_standard
 from jodpy.literate import diagram
-from jodpy.literate.book import Book, Chapter, Heading, Requirements, Section, SourceFile
+from jodpy.literate.book import Book, Chapter, Heading, Requirements, Section
 from jodpy.literate.order import arrange
-from jodpy.literate.prose import Context, Prose, anchor_text, data_url, is_image
+from jodpy.literate.prose import Context, Prose, anchor_text, is_image
 from jodpy.literate.sources import Sources
 from jodpy.literate.subject import Key, Piece, Subject
 from jodpy.source.secrets import masked
 from jodpy.store.dictionary import Dictionary
 
 _EXAMPLE = re.compile(r"^\s*>>> ", re.MULTILINE)
+_ONLY_TYPES = ("typing.", "collections.abc.")
 _GENERATED = {
     "header": "The group's header, which starts the script.",
     "post-processor": "The group's post-processor, which ends the script.",
@@ -52,7 +53,7 @@ class Composer:
             for number, part in enumerate(self.parts, 1)
         ]
         one_per_file = {piece.module or key: piece for key, piece in self.pieces.items()}
-        files = sorted(filter(None, map(_source_file, one_per_file.values())))
+        files = sorted(filter(None, map(self.sources.file, one_per_file.values())))
         described = script.text if script else "".join(f"{each.sha256}  {each.file}\n" for each in files)
         overview, headings = self._overview()
         return Book(
@@ -98,11 +99,10 @@ class Composer:
         in_overview = piece.kind == "module" and any(each.about == piece.about for each in self.subject.introductions)
         section.document = self.prose.document("" if in_overview else piece.about.text, context, 4)[0]
         if piece.kind == "text" and is_image(piece.full_name):
-            source = data_url(piece.full_name, piece.data)
-            section.document += Markup('<p><img src="{}" alt="{}"></p>').format(source, piece.full_name)
+            section.document += Markup("<p>{}</p>").format(self.prose.image(piece.full_name, piece.full_name, context))
         else:
             section.lines = self.sources.lines(piece, lambda key: self.sections[key].anchor)
-        section.imports = self.subject.references.outside_names(piece.word) if piece.word else ()
+        section.imports = [name for name in self.sources.imports(piece) if not name.startswith(_ONLY_TYPES)]
         section.has_examples = piece.word is not None and any(_EXAMPLE.search(each.code) for each in piece.statements)
         section.uses = [self.sections[key] for key in self.uses[piece.key]]
         for used in section.uses:
@@ -157,8 +157,8 @@ class Composer:
     # ---- the whole ----
 
     def _requirements(self) -> Requirements:
-        words = [(key[0], each) for key, each in self.sections.items() if each.kind != "test"]
-        imports = {(home, name.partition(".")[0]) for home, each in words for name in each.imports}
+        words = [piece for piece in self.pieces.values() if piece.kind != "test"]
+        imports = {(piece.key[0], name.partition(".")[0]) for piece in words for name in self.sources.imports(piece)}
         standard = sorted({name for _, name in imports if is_standard(name)})
         if script := self.subject.script:
             header = script.header
@@ -186,17 +186,10 @@ class Composer:
             )
             for each in modules
         }
-        return diagram.draw("modules", nodes, diagram.reduced(uses))
+        return diagram.draw("modules", nodes, uses)
 
 
 def _endings(key: Key) -> Iterator[str]:
     """The names by which a section may be called, shortest first."""
     pieces = key[2].split(".") if key[1] == "word" else [key[2]]
     return (".".join(pieces[-count:]) for count in range(1, len(pieces) + 1))
-
-
-def _source_file(piece: Piece) -> SourceFile | None:
-    if piece.key[0] is None:
-        return None
-    file, data = (piece.module.source.file, piece.module.source.data) if piece.module else (piece.full_name, piece.data)
-    return SourceFile(file, piece.key[0].name, hashlib.sha256(data).hexdigest())

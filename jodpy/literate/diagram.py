@@ -38,6 +38,7 @@ class Diagram(NamedTuple):
     edges: str  # SVG path data
     arrows: str
     left_out: int  # nodes that have edges but did not fit
+    implied: int  # edges that are not drawn, since a longer path leads the same way
 
 
 def draw(of: str, nodes: Mapping[str, Node], uses: Graph) -> Diagram | None:
@@ -47,11 +48,11 @@ def draw(of: str, nodes: Mapping[str, Node], uses: Graph) -> Diagram | None:
     for name in candidates[:_MAX_TRIES]:
         if len(chosen) < _MAX_NODES and _Layout(nodes, uses, [*chosen, name]).fits():
             chosen.append(name)
-    layout = _Layout(nodes, uses, chosen)
+    layout = _Layout(nodes, uses, chosen, reduce=True)
     return layout.diagram(of, len(candidates) - len(layout.column)) if layout.column else None
 
 
-def reduced(uses: Graph) -> Graph:
+def _reduced(uses: Graph) -> Graph:
     """The graph without the edges that a longer path implies."""
     kept = {name: list(used) for name, used in uses.items()}
     for name, direct in kept.items():
@@ -77,10 +78,12 @@ def _nearest_first(nodes: Mapping[str, Node], uses: Graph) -> list[str]:
 
 
 class _Layout:
-    def __init__(self, nodes: Mapping[str, Node], uses: Graph, chosen: Sequence[str]) -> None:
+    def __init__(self, nodes: Mapping[str, Node], uses: Graph, chosen: Sequence[str], reduce: bool = False) -> None:
         known = set(chosen)
-        self.edges = [(user, used) for user in chosen for used in uses[user] if used in known]
-        self.column = _columns(chosen, self.edges)
+        among = {user: [used for used in uses[user] if used in known] for user in chosen}
+        self.column = _columns(among)
+        self.edges = _edges(_reduced(among) if reduce else among)
+        self.implied = len(_edges(among)) - len(self.edges)
         self.nodes = {name: _labelled(nodes[name], not known.issuperset(uses[name])) for name in self.column}
         self.links = list(dict.fromkeys(link for edge in self.edges for link in pairwise(self._route(*edge))))
         self.slots: list[list[Slot]] = [[] for _ in range(max(self.column.values(), default=-1) + 1)]
@@ -136,7 +139,9 @@ class _Layout:
             edges.append(f"M{start:.2f} {y[left]:.2f}H{bend:.2f}{curve}H{x[right[1]]:.2f}")
         arrows = dict.fromkeys(_arrow(nodes[user], nodes[used]) for user, used in self.edges)
         height = max(y.values()) + _ROW / 2
-        return Diagram(of, x[-1] - gap, height, list(nodes.values()), "".join(edges), "".join(arrows), left_out)
+        return Diagram(
+            of, x[-1] - gap, height, list(nodes.values()), "".join(edges), "".join(arrows), left_out, self.implied
+        )
 
 
 def _labelled(node: Node, has_more: bool) -> Node:
@@ -145,11 +150,13 @@ def _labelled(node: Node, has_more: bool) -> Node:
     return node._replace(label=label, width=len(label) * _LETTER + 1)
 
 
-def _columns(names: Sequence[str], edges: Sequence[tuple[str, str]]) -> dict[str, int]:
+def _edges(uses: Graph) -> list[tuple[str, str]]:
+    return [(user, used) for user in uses for used in uses[user]]
+
+
+def _columns(uses: Graph) -> dict[str, int]:
     """A column for each node that has an edge. Only an edge that closes a cycle points left."""
-    uses: dict[str, list[str]] = {name: [] for name in names}
-    for user, used in edges:
-        uses[user].append(used)
+    edges = _edges(uses)
     seen: set[str] = set()
 
     def finished(name: str) -> Iterator[str]:
@@ -159,7 +166,7 @@ def _columns(names: Sequence[str], edges: Sequence[tuple[str, str]]) -> dict[str
                 yield from finished(each)
             yield name
 
-    rank = {name: -at for at, name in enumerate(each for name in names for each in finished(name))}
+    rank = {name: -at for at, name in enumerate(each for name in uses for each in finished(name))}
     forward = sorted((sorted(edge, key=rank.__getitem__) for edge in edges), key=lambda edge: rank[edge[0]])
     column = {name: 0 for edge in edges for name in edge}
     for left, right in forward:

@@ -12,10 +12,12 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from jodpy.errors import JodError
 from jodpy.literate.book import Book, Section
+from jodpy.literate.listing import Row, Run, Style, wrapped
 from jodpy.literate.prose import anchor_text
 from jodpy.literate.templates import Templates
 from jodpy.literate.typewriter import ALPHABET, Link, Typewriter
@@ -25,7 +27,7 @@ MAX_LINES = 60_000
 
 _NARROW, _WIDE = 88, 100  # columns of code
 _LINES_PER_PAGE = 62
-_MARGIN_LINES, _MARGIN_COLUMNS = 72, 19
+_MARGIN_ROWS, _MARGIN_COLUMNS = 78, 24
 _PANGO = {
     "darwin": "brew install pango",
     "win32": "pacman -S mingw-w64-ucrt-x86_64-pango (in MSYS2)",
@@ -38,7 +40,7 @@ Progress = Callable[[int, int], None]
 class Margin(NamedTuple):
     """The names that one page uses and another defines."""
 
-    sections: Sequence[Section]
+    rows: Sequence[Row]
     more: int  # those for which there was no room
 
 
@@ -76,9 +78,10 @@ def print_book(book: Book, templates: Templates, paper: str, progress: Progress 
         press = _Press(templates, book=book, paper=paper, columns=columns)
         body = press.set("body.html")
         defined, used = _definitions(body.pages), [_uses(page) for page in body.pages]
+        _check_anchors(book, defined)
         sections = book.alphabetical
         margins = [_margin(sections, number, each, defined) for number, each in enumerate(used, 1)]
-        _overlay(body.pages, press.set("margins.html", margins=margins, page_of=defined).pages)
+        _overlay(body.pages, press.set("margins.html", margins=margins).pages)
         defined["index"] = len(body.pages) + 1
         index = press.set("index.html", page_of=defined, pages_of=_index(used, defined))
         front = press.set("front.html", page_of=defined)
@@ -129,6 +132,14 @@ def _definitions(pages: Sequence[Any]) -> dict[str, int]:
     return {anchor: number for number, page in reversed(list(enumerate(pages, 1))) for anchor in page.anchors}
 
 
+def _check_anchors(book: Book, defined: dict[str, int]) -> None:
+    if lost := [each.full_name for each in book.sections if each.anchor not in defined]:
+        raise JodError(
+            f"the templates give {lost[0]} no place in the PDF",
+            'Each section needs a visible element with `id="{{ section.anchor }}"`.',
+        )
+
+
 def _uses(page: Any) -> set[str]:
     """What the code and prose on a page name. The lists under each section do not count."""
     links = (each for each in map(Link._make, page.links) if each.kind == "internal")
@@ -137,11 +148,20 @@ def _uses(page: Any) -> set[str]:
 
 def _margin(sections: Sequence[Section], number: int, used: set[str], defined: dict[str, int]) -> Margin:
     away = [each for each in sections if each.anchor in used and defined.get(each.anchor) != number]
-    shown, room = [], _MARGIN_LINES
-    for section in away:
-        room -= 1 + 2 * (len(section.label) // _MARGIN_COLUMNS) + (len(section.label) > _MARGIN_COLUMNS - 6)
-        shown += [section] if room >= 0 else []
-    return Margin(shown, len(away) - len(shown))
+    entries = [_margin_entry(each, defined[each.anchor]) for each in away]
+    shown = [each for each, end in zip(entries, accumulate(map(len, entries)), strict=True) if end <= _MARGIN_ROWS]
+    return Margin([row for each in shown for row in each], len(entries) - len(shown))
+
+
+def _margin_entry(section: Section, page: int) -> list[Row]:
+    """The name, and flush right its kind and page, which go below it if it is long."""
+    kind = "fn" if section.kind == "function" else section.kind
+    home = [Run(f" {kind} ", Style("quiet")), Run(f"{page:>3}", Style("", section.anchor))]
+    rows = wrapped([Run(section.label, Style("use", section.anchor))], _MARGIN_COLUMNS)
+    gap = _MARGIN_COLUMNS - sum(len(run.text) for run in (*rows[-1], *home))
+    if gap < 0:
+        return [*rows, [Run(" " * (_MARGIN_COLUMNS - sum(len(run.text) for run in home))), *home]]
+    return [*rows[:-1], [*rows[-1], Run(" " * gap), *home]]
 
 
 def _index(used: Sequence[set[str]], defined: dict[str, int]) -> dict[str, list[int]]:

@@ -1,6 +1,7 @@
 """Markdown as HTML that is safe to show: raw HTML stays text, and nothing is fetched or read from disk."""
 
 import base64
+import io
 import re
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
@@ -111,17 +112,18 @@ class Prose:
 
     def _image(self, token: Token, context: Context) -> Markup:
         address, text = str(token.attrs["src"]), _plain(token)
-        name = unquote(address).removeprefix("text:").removeprefix("./")
-        if not address.startswith(tuple(f"data:{each};" for each in MEDIA_TYPES.values())):
-            data = context.read(name) if is_image(name) else None
-            if data is None:
-                self.notes.append(
-                    f"{context.name}: the image {name[:80]!r} is left out; only a PNG, JPEG, GIF, WebP or SVG"
-                    " that was stored with `jod put` is shown"
-                )
-                return Markup('<span class="refused">[image: {}]</span>').format(text or name[:80])
-            address = data_url(name, data)
-        return Markup('<img src="{}" alt="{}">').format(address, text)
+        if address.startswith(tuple(f"data:{each};" for each in MEDIA_TYPES.values())):
+            return Markup('<img src="{}" alt="{}">').format(address, text)
+        return self.image(unquote(address).removeprefix("text:").removeprefix("./"), text, context)
+
+    def image(self, name: str, text: str, context: Context) -> Markup:
+        """A stored image; or `text`, if there is none to show."""
+        data = context.read(name) if is_image(name) else None
+        if data is not None and _is_readable(name, data):
+            return Markup('<img src="{}" alt="{}">').format(data_url(name, data), text)
+        cause = "it is no PNG, JPEG, GIF, WebP or SVG that `jod put` has stored" if data is None else "it is damaged"
+        self.notes.append(f"{context.name}: the image {name[:80]!r} is left out: {cause}")
+        return Markup('<span class="refused">[image: {}]</span>').format(text or name[:80])
 
     def _formula(self, token: Token, context: Context) -> Markup:
         tex = token.content.strip()
@@ -129,13 +131,28 @@ class Prose:
             return _draw_formula(tex, inline=token.type == "math_inline")
         except Exception as error:  # the two TeX libraries share no base class for bad input
             self.notes.append(
-                f"{context.name}: the formula {tex[:80]!r} is shown as text: {error or 'it is incomplete'}"
+                f"{context.name}: the formula {tex[:80]!r} is shown as text: {str(error) or 'it is incomplete'}"
             )
             return Markup("<code>{}</code>").format(tex)
 
 
 def is_image(name: str) -> bool:
     return PurePosixPath(name).suffix.lower() in MEDIA_TYPES
+
+
+def _is_readable(name: str, data: bytes) -> bool:
+    from xml.etree import ElementTree
+
+    from PIL import Image
+
+    try:
+        if name.lower().endswith(".svg"):
+            ElementTree.fromstring(data)
+        else:
+            Image.open(io.BytesIO(data)).load()
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        return False
+    return True
 
 
 def data_url(name: str, data: bytes) -> str:
@@ -154,7 +171,7 @@ def _draw_formula(tex: str, inline: bool) -> Markup:
     svg = formula.svgxml()
     _, top, width, height = (float(each) / size for each in svg.attrib["viewBox"].split())
     style = f"width: {width:.3f}em; vertical-align: {-(top + height):.3f}em"
-    source = data_url(".svg", formula.svg().encode())
+    source = data_url("formula.svg", formula.svg().encode())
     return Markup('<img class="formula" src="{}" alt="{}" style="{}">').format(source, tex, style)
 
 

@@ -1,13 +1,15 @@
 """The code of each section, with a link wherever the linker's resolver says that a name stands for a word."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from jodpy.link.graph import Statement, Use
+from jodpy.link.graph import Outside, Statement, Symbol, Use
+from jodpy.literate.book import SourceFile
 from jodpy.literate.listing import Line, Mark, Style, lexer_for, lines_of
 from jodpy.literate.subject import Key, Piece, Subject, key_of
 from jodpy.source.model import READ
-from jodpy.source.secrets import find_secrets
+from jodpy.source.secrets import find_secrets, masked
 from jodpy.source.text import line_end, line_start
 
 MAX_TEXT_BYTES = 1_000_000
@@ -17,21 +19,43 @@ class Sources:
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self._secrets = cache(find_secrets)  # of whole modules, since a part of one may not parse
+        modules = (piece for piece in subject.pieces.values() if piece.kind == "module")
+        self._outside_words = {statement: piece.key for piece in modules for statement in piece.statements}
 
     def uses(self, piece: Piece) -> list[Key]:
         """The other sections that a piece names, in the order of its text."""
         named = (key for use, key in self._references(piece) if key != piece.key and not self._defines(use, key))
         return list(dict.fromkeys(named))
 
+    def imports(self, piece: Piece) -> list[str]:
+        """The dotted names from outside libraries that a piece uses."""
+        resolver = self.subject.references.resolver
+        origins = ((resolver.origin(use.symbol), use) for each in piece.statements for use in resolver.uses(each))
+        outside = [(origin, use) for origin, use in origins if isinstance(origin, Outside)]
+        return sorted({".".join([origin.dotted, *use.rest[: not origin.name]]) for origin, use in outside})
+
+    def file(self, piece: Piece) -> SourceFile | None:
+        """The stored file that a piece is from; None for code that the linker adds."""
+        dictionary, module = piece.key[0], piece.module
+        if dictionary is None:
+            return None
+        name, data = (module.source.file, module.source.data) if module else (piece.full_name, piece.data)
+        text = module.text if module else _decoded(data) or ""
+        if secrets := self._secrets(text):
+            data = masked(text).encode(errors="replace")
+            self.subject.notes.append(f"{name}:{secrets[0].line} holds {secrets[0].label}; credentials are masked")
+        return SourceFile(name, dictionary.name, hashlib.sha256(data).hexdigest(), bool(secrets))
+
     def lines(self, piece: Piece, anchor_of: Callable[[Key], str]) -> list[Line]:
         if piece.module is None:
             return self._text_lines(piece)
         # Where a name may stand for several words, the last mark wins, which is then the nearest word's.
-        marks = [
-            Mark(*_last_name(use), Style("defined") if key == piece.key else Style("use", anchor_of(key)))
-            for use, key in reversed(self._references(piece))
-            if (key == piece.key) == self._defines(use, key)
-        ]
+        marks = []
+        for use, key in reversed(self._references(piece)):
+            if self._defines(use, key):
+                marks += [Mark(*_last_name(use), Style("defined"))] if key == piece.key else []
+            elif key != piece.key or piece.word:
+                marks.append(Mark(*_last_name(use), Style("use", anchor_of(key))))
         text, lines = piece.module.text, list[Line]()
         for start, end in _ranges(text, piece.statements):
             lines += [Line(0, ())] if lines else []
@@ -39,25 +63,36 @@ class Sources:
         return lines
 
     def _references(self, piece: Piece) -> list[tuple[Use, Key]]:
-        found = (each for statement in piece.statements for each in self.subject.references.in_statement(statement))
-        pairs = [(each.use, key_of(each.word)) for each in found if key_of(each.word) in self.subject.pieces]
-        return sorted(pairs, key=lambda pair: pair[0].span)
+        uses = (use for statement in piece.statements for use in self.subject.references.resolver.uses(statement))
+        return [(use, key) for use in sorted(uses, key=lambda use: use.span) for key in self._targets(use)]
+
+    def _targets(self, use: Use) -> list[Key]:
+        """The words behind a name. What a group's header binds is no word, so it leads to the header."""
+        references = self.subject.references
+        words = [key for key in map(key_of, references.words_behind(use.symbol)) if key in self.subject.pieces]
+        origin = references.resolver.origin(use.symbol)
+        binders = [each for each in origin.binders if isinstance(each, Statement)] if isinstance(origin, Symbol) else []
+        return words or [self._outside_words[each] for each in binders if each in self._outside_words][:1]
 
     def _defines(self, use: Use, key: Key) -> bool:
         is_plain_store = not (use.ref.flags & READ or use.rest or use.ref.scope)
         return is_plain_store and use.statement in self.subject.pieces[key].statements
 
     def _text_lines(self, piece: Piece) -> list[Line]:
-        try:
-            text = piece.data.decode("utf-8-sig") if len(piece.data) <= MAX_TEXT_BYTES else None
-        except UnicodeDecodeError:
-            text = None
-        if text is None or "\0" in text:
+        if (text := _decoded(piece.data)) is None:
             limit = f"{MAX_TEXT_BYTES:,} bytes"
             self.subject.notes.append(f"{piece.full_name} is not listed: only UTF-8 text of up to {limit} is")
             return []
-        text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
-        return lines_of(text, 0, len(text), lexer_for(file=piece.full_name), find_secrets(text))
+        return lines_of(text, 0, len(text.rstrip("\n")), lexer_for(file=piece.full_name), self._secrets(text))
+
+
+def _decoded(data: bytes) -> str | None:
+    if len(data) > MAX_TEXT_BYTES or b"\0" in data:
+        return None
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError:
+        return None
 
 
 def _last_name(use: Use) -> tuple[int, int]:

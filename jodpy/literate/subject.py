@@ -1,5 +1,6 @@
 """Decides what a document covers: all that a script holds, or whole modules where there is no one script."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,10 +14,13 @@ from jodpy.link.recipe import Recipe
 from jodpy.link.references import References
 from jodpy.link.script import Script
 from jodpy.source.comments import summary
+from jodpy.source.files import shown
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Document
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath, Found
+
+MAX_CHARACTERS = 20_000_000
 
 Key = tuple[Dictionary | None, str, str]
 
@@ -82,25 +86,38 @@ def find_subject(path: DictionaryPath, recipe: Recipe, stored: bool) -> Subject:
         subject = _named_things(path, recipe, stored)
     if not subject.pieces:
         raise JodError(f"{subject.title} holds nothing to document", "Store some code with `jod put`.")
+    if sum(len(each.code) for piece in subject.pieces.values() for each in piece.statements) > MAX_CHARACTERS:
+        raise JodError(f"{subject.title} holds over {MAX_CHARACTERS:,} characters of code", "Name fewer words.")
     _add_tests(subject)
     if not stored:
-        refuse_if_edited(list(dict.fromkeys(filter(None, (piece.module for piece in subject.pieces.values())))))
+        _refuse_if_edited(subject)
     return subject
+
+
+def _refuse_if_edited(subject: Subject) -> None:
+    pieces = subject.pieces.values()
+    refuse_if_edited(list(dict.fromkeys(piece.module for piece in pieces if piece.module)))
+    for piece in (each for each in pieces if each.kind == "text"):
+        link = piece.key[0].file_link("text", piece.full_name) if piece.key[0] else None
+        data = link.path.read_bytes() if link and link.path.is_file() else piece.data
+        if link and data != piece.data and hashlib.sha256(data).hexdigest() != link.sha:
+            remedy = "Store the change with `jod sync`, or use the stored text with `--stored`."
+            raise Refusal("was edited after it was put", remedy, shown(link.path))
 
 
 def _named_dictionary(path: DictionaryPath, recipe: Recipe) -> Dictionary | None:
     if not recipe.names:
         return None if recipe.main else path.first
-    name = recipe.names[0].removeprefix("dictionary:")
     known = {each.name: each for each in (path.first, *path.dictionaries)}
-    if name == recipe.names[0]:
-        found = path.search(name) if len(recipe.names) == 1 and name in known else None
-        # A shipped dictionary's code is one package of the same name.
-        is_meant = found is None or (found.kind == "module" and found.dictionary is known[name] and known[name].shipped)
-        return known.get(name) if len(recipe.names) == 1 and is_meant else None
+    if not any(name.startswith("dictionary:") for name in recipe.names):
+        dictionary = known.get(recipe.names[0]) if len(recipe.names) == 1 else None
+        found = path.search(dictionary.name) if dictionary else None
+        # Anything else of that name comes first, except a shipped dictionary's own package.
+        is_package = found and found.kind == "module" and found.dictionary is dictionary and found.dictionary.shipped
+        return dictionary if found is None or is_package else None
     if len(recipe.names) > 1:
         raise UsageError("a dictionary gets a document of its own", "Name it alone.")
-    if name not in known:
+    if (name := recipe.names[0].removeprefix("dictionary:")) not in known:
         raise JodError(f"no open dictionary is named {name!r}", f"{did_you_mean(name, known)}Open it with `-d`.")
     return known[name]
 
@@ -152,12 +169,8 @@ def _add_script(subject: Subject, plan: Plan, stored: bool) -> None:
     except Refusal as refusal:
         subject.notes.append(f"the document names no script, since none can be built: {refusal}")
         _add_with_needs(subject, _words_of(subject, _roots(plan)))
-        _add_modules(
-            subject,
-            [Found("module", plan.main.name, plan.main.dictionary or subject.home)]
-            if isinstance(plan.main, Module)
-            else [],
-        )
+        if isinstance(plan.main, Module) and plan.main.dictionary:
+            _add_modules(subject, [Found("module", plan.main.name, plan.main.dictionary)])
     else:
         if not stored:
             refuse_if_edited([unit.module for unit in script.selection.loader.loaded if unit.module])

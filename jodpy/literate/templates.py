@@ -42,7 +42,8 @@ class Templates:
 
     def render(self, name: str, **values: object) -> str:
         try:
-            return self.environment.get_template(name).render(values)
+            # An argument that was not in the locale's encoding holds surrogates.
+            return self.environment.get_template(name).render(values).encode(errors="replace").decode()
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
             own = [each for each in frames if any(map(Path(each.filename).is_relative_to, self.folders[:-1]))]

@@ -19,7 +19,7 @@ from jodpy.literate.listing import Row, rows_html
 ALPHABET = "".join(map(chr, range(32, 127))) + "·…→⋮"
 
 _KNOWN = frozenset(ALPHABET)
-_TOGETHER = 3  # no page starts or ends with fewer rows of a listing
+_TOGETHER = 4  # no page starts or ends with fewer rows of a listing
 _MIDDLE = 4  # rows in each of its other blocks
 
 

@@ -1,0 +1,276 @@
+"""What a document holds. HTML is quick to write, and comes from the same templates as the PDF."""
+
+import hashlib
+import html
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import jodpy
+from jodpy.errors import JodError, Refusal, UnknownName, UsageError
+
+
+def written(*names, **options):
+    result = jodpy.lit(*names, out="out.html", **options)
+    page = Path("out.html").read_text("utf-8")
+    ids = re.findall(r' id="([^"]+)"', page)
+    assert len(ids) == len(set(ids))
+    assert set(re.findall(r'href="#([^"]+)"', page)) <= set(ids)
+    return result, page[page.index("<main>") : page.index("</main>")]
+
+
+def section(page, anchor):
+    return page.split(f'id="{anchor}"')[1].split("</section>")[0].partition(">")[2]
+
+
+def text(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
+
+
+def code_links(markup):
+    return re.findall(r'<a class="use" href="#([^"]+)">([^<]+)</a>', markup.split("<pre>")[1])
+
+
+def overview(markdown):
+    jodpy.doc("money", text=markdown)
+    result, page = written("money")
+    return [each for each in result.notes if "masked" not in each], page.split('id="interface"')[0]
+
+
+def test_the_interface_comes_first_and_each_word_follows_its_first_user(money):
+    assert written("money")[0].sections == [
+        *("report.total", "rates.DSN", "rates.convert", "rates.RATES", "report.shadowing"),
+        *("rates", "daily.sql", "test_rates.test_convert"),
+    ]
+
+
+def test_the_authors_order_is_the_groups(money):
+    assert written("money", order="author")[0].sections[:2] == ["report.shadowing", "report.total"]
+
+
+def test_links_in_code_come_from_references_and_never_from_spelling(money):
+    _, page = written("money")
+
+    assert code_links(section(page, "word-report.total")) == [
+        ("word-rates.DSN", "DSN"),
+        ("word-rates.convert", "change"),
+    ]
+    assert "href" not in section(page, "word-report.shadowing")
+
+
+def test_a_section_says_what_it_uses_and_what_uses_and_tests_it(money):
+    _, page = written("money")
+
+    assert text(section(page, "word-rates.convert")).endswith(
+        "Uses RATES §4. Used by total §1. Tested by test_convert §8."
+    )
+    assert 'href="#word-rates.RATES">RATES</a>.</p>' in section(page, "word-rates.convert")
+    assert '7 RATES["GBP"] = 3' in text(section(page, "word-rates.RATES"))
+    assert '4 logging.getLogger("rates")' in text(section(page, "module-rates"))
+    assert "Standard librarylogging" in text(page)
+
+
+def test_the_digest_is_that_of_the_script_with_the_same_options(money):
+    result, page = written("total", define=["RATES={}"])
+
+    assert result.sha256 == hashlib.sha256(jodpy.mls("total", define=["RATES={}"]).text.encode()).hexdigest()
+    assert result.sha256 in page
+
+
+def test_a_noun_that_the_header_replaces_is_shown_as_the_script_has_it(money):
+    jodpy.grp("money", header="RATES = {'USD': 1}\n")
+
+    result, page = written("money")
+
+    assert "rates.RATES" not in result.sections
+    assert "RATES = {'USD': 1}" in text(section(page, "module-header"))
+    assert code_links(section(page, "word-rates.convert")) == [("module-header", "RATES")]
+
+
+def test_a_whole_dictionary_needs_no_script(write):
+    files = {"a.py": "'''A.'''\ndef main(): ...\nif __name__ == '__main__':\n    main()\n", "b.py": "def main(): ...\n"}
+    jodpy.put(write(files))
+
+    result, page = written()
+
+    assert result.sections == ["a", "a.main", "b.main"]
+    assert code_links(section(page, "module-a")) == [("word-a.main", "main")]
+    listed = "".join(f"{hashlib.sha256(code.encode()).hexdigest()}  {name}\n" for name, code in files.items())
+    assert result.sha256 == hashlib.sha256(listed.encode()).hexdigest()
+    assert written("dictionary:mine")[0] == written("mine")[0] == result
+
+
+def test_words_that_cannot_be_linked_get_a_document_that_says_so(write):
+    jodpy.put(write({"a.py": "X = 1\ndef main(): return X\n", "b.py": "def main(): ...\n"}))
+
+    result, page = written("a.main", "b.main")
+
+    assert result.sections == ["a.main", "b.main", "a.X"]
+    assert "both roots" in result.notes[0]
+    assert "jod mls" not in page
+
+
+def test_a_package_stands_for_all_its_modules(write):
+    jodpy.put(write({"pkg/__init__.py": "from .io import read\n", "pkg/io.py": "def _open(): ...\ndef read(): ...\n"}))
+
+    assert written("pkg")[0].sections == ["pkg", "pkg.io.read", "pkg.io._open"]
+
+
+def test_a_shipped_dictionary_has_a_document():
+    result, _ = written("utils")
+
+    assert "utils.text.reb" in result.sections
+
+
+def test_a_notebook_is_listed_without_its_outputs(write):
+    cell = {"cell_type": "code", "source": ["def f(): ...\n"], "outputs": [{"text": "private"}], "metadata": {}}
+    jodpy.put(write({"n.ipynb": json.dumps({"cells": [cell], "nbformat": 4, "metadata": {}})}))
+
+    _, page = written()
+
+    assert "def f(): ..." in text(page)
+    assert "private" not in page
+
+
+def test_a_loose_word_is_listed_with_its_imports(jod):
+    jod("put", "-", stdin="import math\ndef area(r): return math.pi * r\ndef twice(r): return 2 * area(r)\n")
+
+    for names in ((), ("twice",)):
+        result, page = written(*names)
+        assert sorted(result.sections) == ["area", "twice"]
+        assert "import math" in text(section(page, "word-area"))
+        assert code_links(section(page, "word-twice")) == [("word-area", "area")]
+
+
+def test_no_stored_code_runs(write):
+    jodpy.put(write({"job.py": "open('ran', 'w')\ndef f(): ...\n"}))
+
+    written("job", main="job")
+
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("encode", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
+def test_files_as_windows_saves_them_are_listed_alike(write, encode):
+    jodpy.put(
+        write({"é a.sql": encode("select 'é'\nfrom t\n"), "m.py": encode("É = 1\ndef f():\n\treturn 'é', É\n")})
+        / "m.py"
+    )
+    jodpy.put("src/é a.sql")
+
+    result, page = written()
+
+    assert result.notes == []
+    assert "1 select 'é' 2 from t" in text(page)
+    assert code_links(section(page, "word-m.f")) == [("word-m.-c9-", "É")]
+
+
+def test_characters_that_could_hide_code_are_spelled_out(write):
+    jodpy.put(write({"m.py": "X = 1  # \u202e a\x0cb\n"}))
+
+    assert "# <U+202E> a<U+000C>b" in text(written()[1])
+
+
+def test_credentials_are_masked_everywhere(money, write):
+    write({"conf.yml": "password: swordfish1\n", "m.py": "X = 1  # see ftp://u:swordfish2@host\n"}, ".")
+    jodpy.put("conf.yml", "m.py")
+    jodpy.doc("total", text='Set `password = "swordfish3"`.')
+
+    pages = written()[1] + written("total", define=["DSN='db://u:swordfish4@host'"])[1]
+
+    assert not re.search("swordfish|hunter2", pages)
+    assert hashlib.sha256(b"password: swordfish1\n").hexdigest() not in pages
+
+
+def test_raw_html_stays_text_and_only_web_links_lead_out(money):
+    notes, page = overview("<script>x</script> [a](javascript:x) [b](file:///tmp/x) [c](https://example.org) [d](gone)")
+
+    assert "&lt;script&gt;" in page
+    assert re.findall(r'href="([^#][^"]*)"', page) == ["https://example.org"]
+    assert len(notes) == 3
+    assert all("leads nowhere" in each for each in notes)
+
+
+def test_names_in_prose_link_to_their_sections(money):
+    notes, page = overview("`convert()` `rates.RATES` `daily.sql` `unused` [x](word:total) [y](#more)\n\n# More\n")
+
+    assert re.findall(r'href="#([^"]+)"', page) == [
+        *("word-rates.convert", "word-rates.RATES", "text-daily.sql", "word-report.total", "overview-0--more")
+    ]
+    assert notes == []
+
+
+def test_tables_formulas_and_stored_images_are_shown(money, write):
+    write({"img/a b.svg": "<svg/>"}, ".")
+    jodpy.put("img/a b.svg")
+
+    notes, page = overview("| a |\n|---|\n| $x^2$ |\n\n![b](<img/a b.svg>) ![c](other.png) $5 or $6, $\\frac{1}{$")
+
+    assert re.search(r'<td><img class="formula" src="data:image/svg\+xml;base64,', page)
+    assert '<img src="data:image/svg+xml;base64,PHN2Zy8+" alt="b">' in page
+    assert "[image: c] $5 or $6, \\frac{1}{" in text(page)
+    assert ["other.png" in notes[0], "formula" in notes[1]] == [True, True]
+
+
+def test_a_template_is_replaced_file_by_file(money, write, home):
+    write({"title.html": '<p id="title">Ours: {{ book.title }}</p>'}, home / "templates")
+    change = '{% extends "shipped/section.html" %}{% block relations %}Reviewed.{% endblock %}'
+
+    _, page = written("money", templates=write({"section.html": change}, "mine"), title="<A>")
+
+    assert "Ours: &lt;A&gt;" in page
+    assert text(section(page, "word-rates.convert")).endswith("RATES[currency] Reviewed.")
+
+
+@pytest.mark.parametrize("template", ["\n{% if %}", "\n{{ book.missing }}", "\n{{ asset('logo.png') }}"])
+def test_a_broken_template_is_named(money, write, template):
+    with pytest.raises(JodError, match=r"title\.html:2: "):
+        written("money", templates=write({"title.html": template.encode()}, "mine"))
+
+
+@pytest.mark.parametrize("name", ["out.html", "out.pdf"])
+def test_only_an_unedited_document_is_replaced(money, name):
+    file = Path(name)
+    file.write_bytes(b"mine")
+    with pytest.raises(JodError, match="jodpy did not write it"):
+        jodpy.lit("DSN", out=file)
+    assert file.read_bytes() == b"mine"
+    jodpy.lit("DSN", out=file, force=True)
+    jodpy.lit("DSN", out=file)
+
+    file.write_bytes(file.read_bytes() + b"a reviewer's note")
+
+    with pytest.raises(JodError, match="was edited"):
+        jodpy.lit("DSN", out=file)
+
+
+@pytest.mark.parametrize("names", [(), ("money",)])
+@pytest.mark.parametrize("file", ["rates.py", "daily.sql"])
+def test_a_file_edited_since_its_put_is_refused(money, names, file):
+    Path(file).write_text("changed = 1\n")
+
+    with pytest.raises(Refusal, match="edited after it was put"):
+        written(*names)
+    assert "changed" not in written(*names, stored=True)[1]
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "error", "message"),
+    [
+        (["totl"], {}, UnknownName, "report.total"),
+        (["dictionary:none"], {}, JodError, "no open dictionary"),
+        (["money"], {"out": "money.docx"}, UsageError, "neither a PDF"),
+        (["money"], {"paper": "a5"}, UsageError, "a4 or letter"),
+        (["money"], {"templates": "gone"}, JodError, "not a folder"),
+    ],
+)
+def test_wrong_usage_is_explained(money, names, options, error, message):
+    with pytest.raises(error, match=message):
+        jodpy.lit(*names, **{"out": "out.html", **options})
+
+
+def test_an_empty_dictionary_is_explained():
+    with pytest.raises(JodError, match="nothing to document"):
+        written()
