@@ -183,6 +183,8 @@ class Emitter:
         deferred = statement.unit in self.layout.deferred
         if holder and self.names.merger.is_ambient(holder):
             return False
+        if holder and self.names.merger.is_shared_import(holder):
+            return None  # it may yet go to the top of the script
         exported = any(root.name == name for root, _ in self.names.exports)
         return None if name in self._maybe or (deferred and (holder or exported)) else False
 

@@ -117,7 +117,7 @@ class Rewriter:
             first = text[definition.start : line_end(text, definition.start)]
             indent = first[: len(first) - len(first.lstrip())]
             before = [f"global {old}", *before] if ref.flags & LATE else before
-            start = statement.part.start if not indent else definition.start
+            start = definition.start if indent or "".join(before).startswith("@") else statement.part.start
             edits.append(Edit(start, start, "".join(f"{indent}{line}\n" for line in before)))
             end = min(definition.end, statement.part.end) if indent else statement.part.end
             edits.append(Edit(end, end, ("\n" if indent else "\n\n") + "".join(f"\n{indent}{line}" for line in after)))
@@ -132,8 +132,9 @@ class Rewriter:
             if bound:
                 before, after = [f"{saved} = {old}"], [f"{new}, {old} = {old}, {saved}"]
             else:
-                before = [f'{saved} = {{"{old}": {old}}} if "{old}" in globals() else {{}}']
-                after = [f"{new} = {old}", f"del {old}", f"globals().update({saved})"]
+                # A decorator looks at the last moment, since the definition itself may run code that binds the name.
+                before = [f'@(lambda {new}: ({new}, {{"{old}": {old}}} if "{old}" in globals() else {{}}))']
+                after = [f"{new}, {saved} = {old}", f"del {old}", f"globals().update({saved})"]
         if not definition.is_class:
             after += [
                 f'if getattr({new}, "__qualname__", None) == "{old}":',

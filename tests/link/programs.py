@@ -106,7 +106,9 @@ class Program:
 
     def call(self):
         function = self.some("function")
-        return function and self.random.choice([f"{function}()", f"{self.target('list')} = [{function}()]"])
+        if function and self.random.random() < 0.5:
+            return f"{self.target('list')} = [{function}()]"
+        return function and f"{function}()"
 
     def function(self):
         body, local = [], self.random.choice(NAMES)

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import io
 import os
+import re
 import sys
 
 import pytest
@@ -31,7 +32,8 @@ def original_output(program, folder):
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
     try:
-        return output_of(imports, program.probe())
+        output = output_of(imports, program.probe())
+        return None if re.search("<(function|module|class) ", output) else output  # a star changed a name's kind
     except (SyntaxError, RecursionError, NameError, TypeError, AttributeError, ImportError):
         return None
     finally:

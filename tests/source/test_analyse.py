@@ -1,0 +1,100 @@
+import sysconfig
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from jodpy.errors import BadSource
+from jodpy.link.verify import global_names
+from jodpy.source.analyse import analyse
+from jodpy.source.model import LOCAL, WEAK
+from jodpy.source.text import decode
+
+
+def words_of(source):
+    return {word.name: word for word in analyse(textwrap.dedent(source)).words}
+
+
+def test_words_have_kinds_and_summaries():
+    words = words_of('''
+        import os
+
+        # Section: rates.
+
+        # Agreed with finance. Do not change.
+        RATE = 2
+        LIMIT = 5  # rows at most
+        URL = "http://x/#top"  # noqa: E501
+        try:
+            from fast import parse
+        except ImportError as error:
+            def parse(text):
+                """Read a row,
+                slowly.
+
+                More.
+                """
+        class Row: pass
+        def test_connection(): return os.name
+        def test_parse(): assert parse("")
+        temporary = 1
+        del temporary
+        if __name__ == "__main__":
+            arguments = []
+    ''')
+
+    assert {name: (word.kind, word.summary) for name, word in words.items()} == {
+        "RATE": ("noun", "Agreed with finance."),
+        "LIMIT": ("noun", "rows at most"),
+        "URL": ("noun", ""),
+        "parse": ("function", "Read a row, slowly."),
+        "Row": ("class", ""),
+        "test_connection": ("function", ""),
+        "test_parse": ("test", ""),
+    }
+
+
+def test_a_word_is_made_of_the_parts_that_bind_or_plainly_change_it():
+    words = words_of("A = {}\nB = 1\nA['x'] = B\nfor n in range(2):\n    A.update(n=n)\nprint(A)\n")
+
+    assert words["A"].parts == [0, 2, 3]
+
+
+def test_a_part_keeps_its_comments_and_not_its_neighbours():
+    text = "#!/bin/python\n# About a.\na = 1; b = 2  # about b\n\ndef f():\n    pass\n    # closing f\n\n# About c.\nc = 3\n"
+
+    assert [text[part.start : part.end] for part in analyse(text).outline.parts] == [
+        "# About a.\na = 1",
+        "b = 2  # about b",
+        "def f():\n    pass\n    # closing f",
+        "# About c.\nc = 3",
+    ]
+
+
+def test_a_directive_in_a_string_is_only_text():
+    parts = analyse('a = "# jod: keep"\nb = 1  # jod: uses x, y\n').outline.parts
+
+    assert [part.directives for part in parts] == [[], [["uses", "x", "y"]]]
+
+
+@pytest.mark.parametrize("name", ["argparse", "dataclasses", "enum", "typing", "traceback", "asyncio/base_events"])
+def test_every_global_that_the_compiler_sees_is_found_at_its_place(name):
+    text = decode(Path(sysconfig.get_path("stdlib"), f"{name}.py").read_bytes(), name)
+    refs = [ref for detail in analyse(text).details for ref in detail.refs if not ref.flags & (LOCAL | WEAK)]
+
+    assert {ref.chain[0] for ref in refs} >= global_names(text)[0] - {"__class__"}
+    assert all(text[ref.spans[0] : ref.spans[1]] == ref.chain[0] for ref in refs)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a = 1\ndef f(:\n", "x.py:2: "),
+        ("a = 1\nreturn a\n", "x.py:2: 'return' outside"),
+        ("a\n\0", "x.py:2: "),
+        ("(" * 500, "x.py"),
+    ],
+)
+def test_what_python_would_refuse_is_refused_with_its_place(text, message):
+    with pytest.raises(BadSource, match=message):
+        analyse(text, place="x.py")
