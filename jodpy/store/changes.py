@@ -6,19 +6,14 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
-from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from jodpy.errors import JodError
 from jodpy.store import database, index
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.dictionary import digest as digest
 from jodpy.store.entries import Entry
-
-if TYPE_CHECKING:
-    from sqlite_utils import Database
 
 
 class Change:
@@ -31,10 +26,6 @@ class Change:
         self.undoes: int | None = None
         self._labels: dict[Path, str] = {}
 
-    @cached_property
-    def _db(self) -> "Database":
-        return _wrapped(self.connection)
-
     def put(self, entry: Entry, rows: index.Rows | None = None) -> bool:
         """Store `entry`, and say whether that changed anything. A module is analysed unless `rows` are given."""
         old = self.dictionary.entry(entry.kind, entry.name)
@@ -45,13 +36,17 @@ class Change:
             index.remove(self.connection, entry.name)
             index.insert(self.connection, rows)
         self._retire(entry.kind, entry.name)
-        sha, props = digest(entry.data), json.dumps(entry.props, sort_keys=True)
-        self._db.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", [sha, entry.data])
-        self._db.execute(
+        self.connection.execute(
             "INSERT INTO entries (kind, name, sha, props, since) VALUES (?, ?, ?, ?, ?)",
-            [entry.kind, entry.name, sha, props, self.revision],
+            [entry.kind, entry.name, *self.store_content(entry), self.revision],
         )
         return True
+
+    def store_content(self, entry: Entry) -> tuple[str, str]:
+        """Keep an entry's bytes, and return the `sha` and `props` of its row."""
+        sha = digest(entry.data)
+        self.connection.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", [sha, entry.data])
+        return sha, json.dumps(entry.props, sort_keys=True)
 
     def put_all(self, entries: Sequence[Entry]) -> None:
         """Store entries that were stored before, whether or not this Python can read them."""
@@ -77,11 +72,12 @@ class Change:
     def _retire(self, kind: str, name: str) -> None:
         if self.revision is None:
             time = datetime.now(UTC).isoformat(timespec="seconds")
-            row = {"time": time, "command": self.command.encode(errors="replace").decode(), "undoes": self.undoes}
-            self.revision = self._db.table("revisions").insert(row).last_pk
+            row = [time, self.command.encode(errors="replace").decode(), self.undoes]
+            sql = "INSERT INTO revisions (time, command, undoes) VALUES (?, ?, ?)"
+            self.revision = self.connection.execute(sql, row).lastrowid
         current = "kind = ? AND name = ? AND until IS NULL"
-        self._db.execute(f"DELETE FROM entries WHERE {current} AND since = ?", [kind, name, self.revision])
-        self._db.execute(f"UPDATE entries SET until = ? WHERE {current}", [self.revision, kind, name])
+        self.connection.execute(f"DELETE FROM entries WHERE {current} AND since = ?", [kind, name, self.revision])
+        self.connection.execute(f"UPDATE entries SET until = ? WHERE {current}", [self.revision, kind, name])
         if kind == "module":
             self.dictionary.forget(name)
 
@@ -171,16 +167,10 @@ def _upgrade(connection: sqlite3.Connection, dictionary: Dictionary) -> None:
     version = database.format_of(connection, dictionary.file)
     database.check_pages(connection, dictionary.file)  # writing to a damaged file could lose what is left of it
     if version < database.FORMAT_VERSION:
-        from jodpy.store.schema import migrations
+        from jodpy.store.schema import migrate  # late: sqlite-utils takes longer to import than most writes take
 
-        migrations.apply(_wrapped(connection))
+        migrate(connection)
     if not index.is_current(connection):
         reader = Dictionary(dictionary.name, dictionary.file)
         reader.adopt(connection)
         index.rebuild(connection, [entry.source for entry in reader.entries("module")])
-
-
-def _wrapped(connection: sqlite3.Connection) -> "Database":
-    from sqlite_utils import Database
-
-    return Database(connection, recursive_triggers=False, execute_plugins=False)

@@ -1,6 +1,5 @@
 """Erases things from a dictionary and from all its history."""
 
-import json
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from jodpy.errors import BadSource, JodError
 from jodpy.source.cutting import without_words
 from jodpy.store import database, history, index, lineage
-from jodpy.store.changes import Change, digest
+from jodpy.store.changes import Change
 from jodpy.store.entries import Entry, Group
 from jodpy.store.path import Found
 
@@ -85,15 +84,14 @@ def _rewrite(change: Change, kind: str, names: Iterable[str], edit: Callable[[En
     """Edit the past versions of entries in place."""
     connection = change.connection
     for name in names:
-        sql = "SELECT id FROM entries WHERE kind = ? AND name = ? AND until IS NOT NULL"
-        for (row,) in change.dictionary.query(sql, kind, name):
+        past = "SELECT id FROM entries WHERE kind = ? AND name = ? AND until IS NOT NULL"
+        for (row,) in change.dictionary.query(past, kind, name):
             [old] = change.dictionary.entries_where("id = ?", row)
             if (new := edit(old)) is None:
                 connection.execute("DELETE FROM entries WHERE id = ?", [row])
             elif new != old:
-                sha, props = digest(new.data), json.dumps(new.props, sort_keys=True)
-                connection.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", [sha, new.data])
-                connection.execute("UPDATE entries SET sha = ?, props = ? WHERE id = ?", [sha, props, row])
+                sql = "UPDATE entries SET sha = ?, props = ? WHERE id = ?"
+                connection.execute(sql, [*change.store_content(new), row])
 
 
 def _leftovers(change: Change, traces: set[str]) -> list[str]:

@@ -1,10 +1,16 @@
 """The stored format and its migrations. Never edit a released migration: add one."""
 
+import sqlite3
+
 from sqlite_utils import Database, Migrations
 
 from jodpy.store.database import APPLICATION_ID
 
 migrations = Migrations("jodpy")
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    migrations.apply(Database(connection, recursive_triggers=False, execute_plugins=False))
 
 
 @migrations()
