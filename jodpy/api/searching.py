@@ -1,17 +1,16 @@
 """`grep`: search code, texts, summaries and documents."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jodpy.api.listing import in_scope
 from jodpy.errors import UsageError
 from jodpy.source.module import LOOSE
-from jodpy.source.text import line_of
 from jodpy.store import fulltext
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.entries import Document, Entry
-from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
 
 FIELDS = ("code", "summary", "document")
@@ -115,8 +114,10 @@ def _things(dictionary: Dictionary, entry: Entry) -> Iterator[tuple[str, str, li
         yield entry.kind, entry.name, [] if b"\0" in entry.data else _numbered(entry.data.decode(errors="replace")), ""
         return
     unclaimed, words = dict(_numbered(module.text)), []
+    starts = [0, *(found.end() for found in re.finditer("\n", module.text))]
+    spans = [range(bisect(starts, part.start), bisect(starts, part.end) + 1) for part in module.outline.parts]
     for word in dictionary.words_of(module.name):
-        numbers = [number for part in word.parts for number in _line_numbers(module, part)]
+        numbers = [number for part in word.parts for number in spans[part]]
         lines = [(number, unclaimed.pop(number)) for number in numbers if number in unclaimed]
         words.append(("word", word.full_name, lines, word.summary))
     if module.name.startswith(LOOSE) and words:
@@ -124,12 +125,6 @@ def _things(dictionary: Dictionary, entry: Entry) -> Iterator[tuple[str, str, li
     else:
         yield "module", module.name, list(unclaimed.items()), ""
     yield from words
-
-
-def _line_numbers(module: Module, number: int) -> range:
-    part, text = module.outline.parts[number], module.text
-    first = line_of(text, part.start)
-    return range(first, first + text.count("\n", part.start, part.end) + 1)
 
 
 def _numbered(text: str) -> list[tuple[int, str]]:

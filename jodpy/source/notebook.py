@@ -24,6 +24,7 @@ _SESSION_ONLY = re.compile(
 _TIMED_LINE = re.compile(r"%time\s+(?P<code>.+)")
 _PYTHON_CELL = re.compile(r"%%(time|capture|prun|jod)\b")
 _MAGIC_CALL = re.compile(rf"""(?P<before>.*?){MAGIC}\((?P<literal>'.*'|".*")\)""")
+_FOREIGN_CELL = re.compile(rf"""^{MAGIC}\((?P<literal>'%%.*'|"%%.*")\)(?P<comments>(\n#.*)*)""", re.MULTILINE)
 _NEWLINE = re.compile(r"\r\n?|\n")
 
 
@@ -147,9 +148,12 @@ def _edited_cells(cell: str, body: str) -> list[str]:
     python, body = as_python(cell).strip("\n"), body.strip("\n")
     if python == body:
         return [cell]
-    if python.lstrip().startswith(f"{MAGIC}('%%") and python in body:
-        before, _, after = body.partition(python)
-        return [each for each in (before.strip("\n"), cell, after.strip("\n")) if each]
+    if cell.lstrip().startswith("%%") and (found := _FOREIGN_CELL.search(body)):
+        count = len(_NEWLINE.split(cell.lstrip())) - 1  # more comments than that were added, and are Python's
+        comments = re.findall(r"\n#.*", found["comments"])[:count]
+        foreign = "\n".join([ast.literal_eval(found["literal"]), *(line[3:] for line in comments)])
+        before, after = body[: found.start()], body[found.start("comments") + sum(map(len, comments)) :]
+        return [each for each in (before.strip("\n"), foreign, after.strip("\n")) if each]
     typed = cell.strip("\r\n")
     lines = _with_magics(_NEWLINE.split(typed), as_python(typed).split("\n"), body.split("\n"))
     opening = cell.lstrip().partition("\n")[0]

@@ -167,6 +167,7 @@ def write_dump(
     present = {place: _hash_of(_inside(folder, place)) for place in {*hashes, *ours}}
     stale = sorted(place for place in ours.keys() - hashes if present[place])
     changed = sorted(place for place in hashes if present[place] != hashes[place] or _is_twin(folder, place, stale))
+    changed.sort(key=lambda place: place == MANIFEST)  # last, so that half a first dump cannot be loaded
     faults = [
         JodError(
             "was edited after jodpy wrote it" if place in ours else "exists, and jodpy did not write it",

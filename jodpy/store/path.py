@@ -154,6 +154,7 @@ class DictionaryPath:
 
     def holder(self, module: str) -> Dictionary | None:
         """The first dictionary with a module of this name."""
+        self._has_read = True
         return next((each for each in self.dictionaries if each.may_hold(module) and each.has("module", module)), None)
 
     def module(self, name: str) -> Module | None:

@@ -43,9 +43,9 @@ def _erase_entry(change: Change, kind: str, name: str, traces: set[str]) -> None
     entries = change.dictionary.entries_where("kind = ? AND name = ?", kind, name)
     traces.update(entry.data.decode(errors="replace") for entry in entries)
     if kind == "module":
-        for rows in index.tolerant_rows([entry.source for entry in entries]):
-            for word in rows.words:
-                _erase_mentions(change, Found("word", word[0], change.dictionary))
+        versions = index.tolerant_rows([entry.source for entry in entries])
+        for word in sorted({word[0] for rows in versions for word in rows.words}):
+            _erase_mentions(change, Found("word", word, change.dictionary))
     for table in ("entries", "files"):
         change.connection.execute(f"DELETE FROM {table} WHERE kind = ? AND name = ?", [kind, name])
 
@@ -57,7 +57,9 @@ def _erase_words(change: Change, module: str, names: set[str], traces: set[str])
         except BadSource as error:
             cause = f"a past version of {module} cannot be read ({error.cause})"
             raise JodError(cause, f"Purge the whole module: `jod del --purge module:{module}`.") from None
-        traces.update(word[-1] for word in rows.words if word[2] in names)
+        if not (sources := [word[-1] for word in rows.words if word[2] in names]):
+            return entry
+        traces.update(sources)
         if entry.source.is_loose and all(word[2] in names for word in rows.words):
             return None
         return entry._replace(data=without_words(entry.source, names, all_comments=True).data)
@@ -81,11 +83,10 @@ def _erase_mentions(change: Change, found: Found) -> None:
 
 
 def _rewrite(change: Change, kind: str, names: Iterable[str], edit: Callable[[Entry], Entry | None]) -> None:
-    """Edit the past versions of entries in place."""
+    """Edit every version of entries in place. The current one of a module must come out the same, as it is indexed."""
     connection = change.connection
     for name in names:
-        past = "SELECT id FROM entries WHERE kind = ? AND name = ? AND until IS NOT NULL"
-        for (row,) in change.dictionary.query(past, kind, name):
+        for (row,) in change.dictionary.query("SELECT id FROM entries WHERE kind = ? AND name = ?", kind, name):
             [old] = change.dictionary.entries_where("id = ?", row)
             if (new := edit(old)) is None:
                 connection.execute("DELETE FROM entries WHERE id = ?", [row])

@@ -161,3 +161,9 @@ def test_links_survive_moving_the_home(project, home, write, monkeypatch):
     monkeypatch.setenv("JOD_HOME", shutil.copytree(home, "moved", symlinks=True))
     write({"a.py": "A = 2\n"})
     assert actions() == {"a": "store"}
+
+
+def test_an_edit_inside_a_magic_cell_is_not_commented_out(ipynb):
+    stored = notebook.strip(ipynb("%%timeit -n old\nold()\n\n  old()\n"), "")
+    edited = notebook.with_text(stored, notebook.to_text(stored, "").replace("old", "new") + "# Why.\nx = 1\n")
+    assert notebook.code_cells(edited, "") == ["%%timeit -n new\nnew()\n\n  new()\n", "# Why.\nx = 1"]
