@@ -5,6 +5,8 @@ import tokenize
 from collections import Counter
 from typing import NamedTuple
 
+from jodpy.analyze.codebase import Codebase
+from jodpy.analyze.measures import Measures, measure
 from jodpy.link.header import sealed
 from jodpy.link.minimize import minimize
 from jodpy.link.script import HeldWord, Script, join_chunks
@@ -34,6 +36,7 @@ class Statistics(NamedTuple):
     shared_with_groups: int  # members of another group too
     from_other_dictionaries: int
     largest_words: list[WordSize]
+    measures: Measures
 
 
 def statistics(script: Script) -> Statistics:
@@ -57,7 +60,15 @@ def statistics(script: Script) -> Statistics:
         shared_with_groups=len(in_groups),
         from_other_dictionaries=len(foreign),
         largest_words=[size for _, size in sizes[:_LARGEST_SHOWN]],
+        measures=_measures(script),
     )
+
+
+def _measures(script: Script) -> Measures:
+    path, homes = script.plan.path, [(each.module.dictionary, each.full_name) for each in script.words]
+    words = [word for dictionary, name in homes if dictionary and (word := dictionary.word(name))]
+    holders = {word.dictionary for word in words}
+    return measure(Codebase(path, [each for each in path.dictionaries if each in holders or not each.shipped]), words)
 
 
 def count_tokens(code: str) -> int:

@@ -1,42 +1,132 @@
 """`jod stats` and `jod uses`."""
 
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.options import AnyNames, Json, Main, Name, Stored
+from jodpy.cli.options import AnyNames, Define, External, Json, Main, Name, Stored
+
+if TYPE_CHECKING:
+    from jodpy.analyze.measures import Measures
+    from jodpy.analyze.statistics import Statistics
+    from jodpy.analyze.usage import Graph
+
+_Row = tuple[str, str, str]
 
 
-def stats(names: AnyNames = None, main: Main = "", stored: Stored = False, json: Json = False) -> None:
-    """Count what a script would hold.
+def stats(
+    names: AnyNames = None,
+    main: Main = "",
+    define: Define = None,
+    external: External = None,
+    require: Annotated[list[str] | None, typer.Option("--require", metavar="REQUIREMENT", help="As for mls.")] = None,
+    stored: Stored = False,
+    words: Annotated[bool, typer.Option("--words", help="Show each word's measures instead.")] = False,
+    json: Json = False,
+) -> None:
+    """Count what a script would hold, or without names what the open dictionaries hold.
 
     Example: `jod stats etl --json`
     """
-    found = jodpy.stats(*names or (), main=main, stored=stored)
+    from jodpy.analyze.measures import Measures
+
+    found = jodpy.stats(
+        *names or (), main=main, define=define or (), external=external or (), require=require or (), stored=stored
+    )
+    measures = found if isinstance(found, Measures) else found.measures
     if json:
-        return output.as_json(found)
+        return output.as_json(
+            {key: value for key, value in (found._asdict() | measures._asdict()).items() if key != "measures"}
+        )
+    if words:
+        rows = (
+            (*each[:6], "yes" if each.documented else "no", "yes" if each.tested else "no")
+            for each in measures.per_word
+        )
+        return output.table(rows, ("word", "kind", "lines", "complexity", "fan-in", "fan-out", "documented", "tested"))
+    kinds = ", ".join(output.count(number, kind) for kind, number in measures.kinds.items())
+    sizes = [_row("lines", measures.source_lines)] if isinstance(found, Measures) else _size_rows(found)
+    largest = (
+        []
+        if isinstance(found, Measures)
+        else [_row(f"  {each.name}", each.bytes, each.kind) for each in found.largest_words]
+    )
+    heading = [("largest words, in bytes", "", "")] if largest else []
+    output.table([_row("words", measures.words, kinds), *sizes, *_measure_rows(measures), *heading, *largest])
+
+
+def _row(label: str, number: float, remark: str = "", style: str = ",") -> _Row:
+    return label, f"{number:>9{style}}", remark
+
+
+def _size_rows(found: "Statistics") -> list[_Row]:
     shared = f"{found.shared_with_groups} with other groups, {found.from_other_dictionaries} from other dictionaries"
-    rows = [
-        ("words", found.words, ", ".join(output.count(number, kind) for kind, number in found.kinds.items())),
-        ("  own", found.own_words, ""),
-        ("  shared", found.shared_words, shared),
-        ("script bytes", found.script_bytes, output.count(found.script_lines, "line")),
-        ("minimized bytes", found.minimized_bytes, ""),
-        ("  without the largest noun", found.minimized_bytes_without_largest_noun, found.largest_noun),
-        ("  mean per word", round(found.mean_bytes_per_word), ""),
-        ("tokens", found.tokens, ""),
+    return [
+        _row("  own", found.own_words),
+        _row("  shared", found.shared_words, shared),
+        _row("script bytes", found.script_bytes, output.count(found.script_lines, "line")),
+        _row("minimized bytes", found.minimized_bytes),
+        _row("  without the largest noun", found.minimized_bytes_without_largest_noun, found.largest_noun),
+        _row("  mean per word", round(found.mean_bytes_per_word)),
+        _row("tokens", found.tokens),
     ]
-    largest = [(f"  {each.name}", each.bytes, each.kind) for each in found.largest_words]
-    cells = [(label, f"{number:>9,}", remark) for label, number, remark in rows + largest]
-    output.table([*cells[: len(rows)], ("largest words, in bytes", "", ""), *cells[len(rows) :]])
 
 
-def uses(name: Name, json: Json = False) -> None:
-    """Show the words that a word uses, and those that use it.
+def _measure_rows(measures: "Measures") -> list[_Row]:
+    def highest(label: str, field: str) -> _Row:
+        top = max(measures.per_word, key=lambda each: getattr(each, field), default=None)
+        return _row(label, value := getattr(top, field, 0), top.name if top and value else "")
 
-    Example: `jod uses clean`
+    return [
+        _row("mean complexity", measures.mean_complexity),
+        highest("  highest", "complexity"),
+        highest("highest fan-in", "fan_in"),
+        highest("highest fan-out", "fan_out"),
+        _row("documented", measures.documented, style=".0%"),
+        _row("tested", measures.tested, style=".0%"),
+    ]
+
+
+def uses(
+    name: Name,
+    callees: Annotated[bool, typer.Option("--callees", help="Show only what it uses.")] = False,
+    callers: Annotated[bool, typer.Option("--callers", help="Show only what uses it.")] = False,
+    depth: Annotated[
+        int, typer.Option("--depth", min=0, metavar="N", help="Stop after N steps; 0 goes all the way.")
+    ] = 0,
+    dot: Annotated[bool, typer.Option("--dot", help="Print the graph for Graphviz.")] = False,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print the graph for Mermaid.")] = False,
+    json: Json = False,
+) -> None:
+    """Show what a word, module or group uses, and what uses it.
+
+    Example: `jod uses clean --callers`
     """
-    usage = jodpy.uses(name)
+    if dot + mermaid + json > 1:
+        raise typer.BadParameter("give only one of --dot, --mermaid and --json")
+    usage = jodpy.uses(name, depth=depth, callees=callees or not callers, callers=callers or not callees)
     if json:
         return output.as_json(usage)
+    if dot or mermaid:
+        return output.source((usage.dot() if dot else usage.mermaid()).encode(), "dot" if dot else "text")
     output.line(usage.name)
-    sides = (("uses", usage.uses), ("imports", usage.outside), ("used by", usage.used_by))
-    output.table((f"  {label}", each) for label, names in sides for each in names)
+    _tree("holds", {}, usage.words if usage.words != [usage.name] else [])
+    _tree("uses", usage.callees, usage.uses)
+    _tree("imports", {}, usage.outside)
+    _tree("used by", usage.callers, usage.used_by)
+    _tree("in groups", {}, [each for each in usage.groups if each != name.removeprefix("group:")])
+
+
+def _tree(heading: str, graph: "Graph", starts: list[str]) -> None:
+    from jodpy.analyze.usage import tree
+
+    is_unicode = (sys.stdout.encoding or "").lower().startswith("utf")
+    through, branch, last = ("│  ", "├─ ", "└─ ") if is_unicode else ("|  ", "|- ", "`- ")
+    if starts:
+        output.line(f"  {heading}")
+    for (*above, more), name, repeated in tree(graph, starts):
+        lead = "".join(through if each else "   " for each in above) + (branch if more else last)
+        output.line(f"  {lead}{name}{' (see above)' if repeated else ''}")

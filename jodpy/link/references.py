@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jodpy.errors import UnknownName
-from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit, Use
+from jodpy.link.finder import Shelf
+from jodpy.link.graph import Binding, Namespace, Outside, Statement, Symbol, Unit, Use
 from jodpy.link.loader import Loader
 from jodpy.link.plan import find_wanted
-from jodpy.link.resolve import Resolver
-from jodpy.source.model import READ
+from jodpy.link.resolve import Resolver, Target
+from jodpy.source.model import READ, WEAK, Ref
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
@@ -19,11 +20,65 @@ class Reference(NamedTuple):
     word: StoredWord
 
 
+class _ReadingLoader(Loader):
+    """Gives each module its `__main__` block, which a reader sees although an import would not run it."""
+
+    def _unit(self, shelf: Shelf, name: str, module: Module | None) -> Unit:
+        is_new = module not in self._units
+        unit = super()._unit(shelf, name, module)
+        if is_new and module and any(part.kind == "main" for part in module.outline.parts):
+            unit.statements = Unit(name, module, is_entry=True).statements
+        return unit
+
+
+class _ReadingResolver(Resolver):
+    """Also resolves what a script can leave alone: imports for type checkers, and stores through a module."""
+
+    def own_symbol(self, unit: Unit, name: str) -> Symbol:
+        is_new = name not in unit.symbols
+        symbol = super().own_symbol(unit, name)
+        if is_new and "TYPE_CHECKING" in unit.text:
+            guarded = [each for each in unit.statements if each.part.kind == "statement" and name in each.code]
+            symbol.binders[:0] = [
+                self._binding(statement, found, found.name, symbol)
+                for statement in guarded
+                for found in statement.detail.imports
+                if found.flags & WEAK and (found.scope, found.alias) == (0, name)
+            ]
+        return symbol
+
+    def _local(self, statement: Statement, scope: int, name: str) -> Symbol:
+        symbol = super()._local(statement, scope, name)
+        if not symbol.binders:
+            own = [found for found in statement.detail.imports if (found.scope, found.alias) == (scope, name)]
+            symbol.binders = [self._binding(statement, found, found.name, symbol) for found in own]
+        return symbol
+
+    def target(self, binding: Binding) -> Target:
+        self.loader.load_late(binding.statement, binding.found)
+        return super().target(binding)
+
+    def member(self, unit: Unit, name: str) -> Symbol | Unit:
+        found = super().member(unit, name)
+        if isinstance(found, Symbol) and not found.is_defined and (child := self.loader.child(unit, name)):
+            self.loader.load_top(child)  # some other module may have imported it
+            return child
+        return found
+
+    def _use(self, statement: Statement, ref: Ref) -> Use:
+        use = super()._use(statement, ref)
+        if isinstance(use.symbol, Namespace) and use.rest:
+            member = self.member(use.symbol.unit, use.rest[0])
+            if isinstance(member, Symbol) and member.is_defined:
+                return use._replace(symbol=member, links=use.links + 1)
+        return use
+
+
 class References:
     def __init__(self, path: DictionaryPath) -> None:
         self.path = path
-        self.loader = Loader(path)
-        self.resolver = Resolver(self.loader)
+        self.loader = _ReadingLoader(path)
+        self.resolver = _ReadingResolver(self.loader)
         self._words: dict[Symbol, list[StoredWord]] = {}
 
     def unit(self, module: Module) -> Unit:
@@ -56,10 +111,7 @@ class References:
     def used_by(self, word: StoredWord) -> list[StoredWord]:
         """The other words that `word` names."""
         found = (
-            each.word
-            for statement in self.statements(word)
-            for each in self.in_statement(statement)
-            if _reads(each.use)
+            each.word for statement in self.statements(word) for each in self.in_statement(statement) if reads(each.use)
         )
         return list({each.full_name: each for each in found if each.full_name != word.full_name}.values())
 
@@ -100,7 +152,7 @@ class References:
             using = {
                 statement.number
                 for statement in self.unit(module).statements
-                if any(each.word == word and _reads(each.use) for each in self.in_statement(statement))
+                if any(each.word == word and reads(each.use) for each in self.in_statement(statement))
             }
             words = module.dictionary.words_of(module.name)
             users += [
@@ -120,5 +172,6 @@ def word_behind(path: DictionaryPath, name: str) -> StoredWord:
     return words[-1]
 
 
-def _reads(use: Use) -> bool:
+def reads(use: Use) -> bool:
+    """Whether this is more than the name's own definition."""
     return bool(use.ref.flags & READ or use.rest or use.links > 1 or use.ref.scope)

@@ -1,0 +1,166 @@
+"""Runs the checks of `jod check` over some stored code."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from jodpy.analyze import faults
+from jodpy.analyze.codebase import Codebase
+from jodpy.analyze.duplicates import duplicates
+from jodpy.analyze.faults import Finding
+from jodpy.analyze.scope import Scope
+from jodpy.analyze.tests import Tests, is_conftest, is_test_module
+from jodpy.errors import Refusal
+from jodpy.link.graph import Binding, Statement, Symbol, Unit
+from jodpy.source.secrets import find_secrets
+from jodpy.store.dictionary import StoredWord
+from jodpy.store.path import DictionaryPath
+
+CHECKS = ("unresolved", "group", "cycle", "secret", "duplicate", "dead", "summary", "untested")
+
+
+class Checker:
+    """Each of CHECKS is a method that yields findings."""
+
+    def __init__(self, path: DictionaryPath, scope: Scope) -> None:
+        self.path, self.scope = path, scope
+        self.code = Codebase(path, scope.holders(path))
+        self.tests = Tests(self.code)
+        self.unreadable: list[Finding] = []
+        self.units: dict[tuple[object, str], Unit] = {}
+        holders = [(each.dictionary, each.name) for each in scope.modules]
+        for dictionary, name in dict.fromkeys([*holders, *((each.dictionary, each.module) for each in scope.words)]):
+            module = dictionary.module(name)
+            assert module
+            try:
+                self.units[dictionary, name] = self.code.unit(module)
+            except Refusal as error:
+                self.unreadable.append(Finding("unresolved", True, [name], module.source.file, error.cause))
+        self.words = [each for each in scope.words if (each.dictionary, each.module) in self.units]
+
+    def findings(self, checks: Collection[str]) -> list[Finding]:
+        found = [each for name in CHECKS if name in checks for each in getattr(self, name)()]
+        return sorted(found, key=lambda each: not each.is_fault)
+
+    @cached_property
+    def _statements(self) -> list[Statement]:
+        whole = [self.units.get((each.dictionary, each.name)) for each in self.scope.modules]
+        found = dict.fromkeys(each for unit in whole if unit for each in unit.statements)
+        for word in self.words:
+            found.update(dict.fromkeys(self.code.makers(self.code.symbol_of(word))))
+        return list(found)
+
+    def _about(self, kind: str, word: StoredWord, message: str) -> Finding:
+        return Finding(kind, False, [word.full_name], self.code.unit_of(word).place(word.line), message)
+
+    def _is_product(self, word: StoredWord) -> bool:
+        """Whether a word is meant to be used, unlike a test, a fixture or a notebook's variable."""
+        unit = self.code.unit_of(word)
+        is_variable = word.kind == "noun" and unit.is_script and not word.name.isupper()
+        return not (
+            word.kind == "test"
+            or is_test_module(unit)
+            or is_conftest(unit)
+            or is_variable
+            or word.name.startswith("__")
+        )
+
+    def unresolved(self) -> Iterator[Finding]:
+        yield from self.unreadable
+        yield from faults.unresolved(self.code, self._statements)
+
+    def group(self) -> Iterator[Finding]:
+        for found in self.scope.groups:
+            yield from faults.broken_group(self.path, found)
+
+    def cycle(self) -> Iterator[Finding]:
+        return faults.import_cycles(self.code, list(self.units.values()))
+
+    def secret(self) -> Iterator[Finding]:
+        whole = {self.units.get((each.dictionary, each.name)) for each in self.scope.modules}
+        for unit in self.units.values():
+            parts = [] if unit in whole else [each.part for each in self._statements if each.unit is unit]
+            for each in find_secrets(unit.text):
+                if unit in whole or any(part.start <= each.start < part.end for part in parts):
+                    yield _secret(unit.label, unit.place(each.line), each.label)
+        for found in (*self.scope.texts, *self.scope.groups):
+            entry = found.dictionary.entry(found.kind, found.name)
+            assert entry
+            texts = {found.name: entry.data.decode(errors="replace")}
+            texts |= {f"the {key} of group {found.name}": entry.props.get(key, "") for key in ("header", "post")}
+            for label, text in texts.items():
+                yield from (_secret(found.name, f"{label}:{each.line}", each.label) for each in find_secrets(text))
+
+    def duplicate(self) -> Iterator[Finding]:
+        words = [each for each in self.words if self._is_product(each)]
+        for kind, names, differences in sorted(
+            duplicates(self.code, words), key=lambda each: (each.kind == "drifted", each[:2])
+        ):
+            cause = f" (they depend on {', '.join(differences)}, which differ)" if differences else ""
+            yield Finding(kind, False, names, "", ", ".join(names) + cause)
+
+    def dead(self) -> Iterator[Finding]:
+        live = self.tests.reach.closure(self._roots())
+        for word in self.words:
+            if self._is_product(word) and self.code.symbol_of(word) not in live:
+                yield self._about("dead", word, f"no job, group, export or test leads to {word.full_name}")
+
+    def _roots(self) -> Iterator[Symbol]:
+        code, reach = self.code, self.tests.reach
+        yield from (each for test in self.tests.every for each in self.tests.starts(test))
+        yield from (each for registry, words in reach.registered.items() if isinstance(registry, str) for each in words)
+        named = self._named_outside_code()
+        for unit in code.units():
+            assert unit.module
+            offered = [*(code.resolver.listed_exports(unit) or ()), "main", "__getattr__"]
+            offered += self.tests.support(unit) if is_conftest(unit) else []
+            offered += [name for name in unit.sites if name in named]
+            symbols = [code.resolver.own_symbol(unit, name) for name in offered]
+            if unit.module.source.is_package:  # it imports names in order to offer them
+                names = (code.resolver.own_symbol(unit, name) for name in code.resolver.names_of(unit))
+                symbols += [each for each in names if any(isinstance(binder, Binding) for binder in each.binders)]
+            yield from (source for each in symbols for source in code.sources(each))
+            yield from (
+                each for statement in unit.statements if _runs(statement) for each in reach.from_statement(statement)
+            )
+        for dictionary in code.dictionaries:
+            members = [
+                name for group in dictionary.groups() for name in (*group.words, group.main.removeprefix("word:"))
+            ]
+            members += [name for words in dictionary.about().get("runners", {}).values() for name in words.values()]
+            words = (self.path.word(name) for name in members if isinstance(name, str))
+            yield from (code.symbol_of(word) for word in words if word)
+
+    def _named_outside_code(self) -> set[str]:
+        """The names that job files, macros and groups' headers may mean."""
+        texts = [
+            entry.data.decode(errors="replace")
+            for each in self.code.dictionaries
+            for entry in each.entries("text")
+            if not entry.name.endswith(".md")
+        ]
+        texts += [f"{group.header} {group.post}" for each in self.code.dictionaries for group in each.groups()]
+        return set(re.findall(r"\w+", " ".join(texts)))
+
+    def summary(self) -> Iterator[Finding]:
+        for word in self.words:
+            if not word.summary and self._is_product(word):
+                yield self._about("summary", word, f"{word.full_name} has no summary")
+
+    def untested(self) -> Iterator[Finding]:
+        for word in self.words:
+            if word.kind != "noun" and self._is_product(word) and self.code.symbol_of(word) not in self.tests.exercised:
+                yield self._about("untested", word, f"no test reaches {word.full_name}")
+
+
+def _secret(name: str, place: str, label: str) -> Finding:
+    return Finding("secret", False, [name], place, f"{label} looks like a credential")
+
+
+def _runs(statement: Statement) -> bool:
+    """Whether a statement does something with what it names, even if nothing reads what it binds."""
+    part = statement.part
+    if part.kind != "statement":
+        return part.kind == "main"
+    is_notebook = bool(statement.unit.module and statement.unit.module.source.is_notebook)
+    return is_notebook or not (part.binds or part.changes) or any(ref.after for ref in statement.detail.refs)

@@ -1,0 +1,212 @@
+"""All the code on the path, with each name resolved: modules, and the doctests in them."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from jodpy.analyze.snippets import Embedded, embedded_code
+from jodpy.analyze.syntax import Syntax
+from jodpy.link.graph import Binding, Namespace, Statement, Symbol, Unit, Use
+from jodpy.link.references import References, reads
+from jodpy.source.model import Import
+from jodpy.source.module import Source
+from jodpy.source.text import line_of
+from jodpy.store.dictionary import Dictionary, StoredWord
+from jodpy.store.entries import Entry
+from jodpy.store.modules import Module
+from jodpy.store.path import DictionaryPath
+
+
+class Snippet(NamedTuple):
+    """Where the code of a doctest's unit stands."""
+
+    host: Unit
+    embedded: Embedded
+
+    def host_offset(self, text: str, offset: int) -> int:
+        number = min(text.count("\n", 0, offset), len(self.embedded.lines) - 1)
+        return (
+            self.embedded.lines[number].start
+            + offset
+            - sum(len(each.code) + 1 for each in self.embedded.lines[:number])
+        )
+
+
+class Codebase(References):
+    """It reads `dictionaries` when it must search. Names may lead to any on the path."""
+
+    def __init__(self, path: DictionaryPath, dictionaries: Iterable[Dictionary] | None = None) -> None:
+        super().__init__(path)
+        own = (each for each in path.dictionaries if not each.shipped or each in path.chosen)
+        self.dictionaries = list(own if dictionaries is None else dictionaries)
+        self.snippets: dict[Unit, Snippet] = {}
+        self._embedded: dict[Unit, list[Unit]] = {}
+        self._changers: dict[Unit, dict[str, list[Statement]]] = {}
+        self._syntax: dict[Statement, Syntax] = {}
+
+    # ---- modules ----
+
+    @cached_property
+    def _entries(self) -> list[tuple[Dictionary, Entry]]:
+        """Each module that no other of these shadows."""
+        found: dict[tuple[str, bool], tuple[Dictionary, Entry]] = {}
+        for dictionary in self.dictionaries:
+            for entry in dictionary.entries("module"):
+                found.setdefault((entry.name, dictionary.shipped or "copy" in entry.props), (dictionary, entry))
+        return list(found.values())
+
+    def modules(self, *holding: str) -> list[Module]:
+        """All the modules, or at least those whose text has one of `holding`."""
+        wanted = [each.encode("ascii", "ignore") if each.isascii() else b"" for each in holding or [""]]
+        found = (
+            dictionary.module(entry.name)
+            for dictionary, entry in self._entries
+            if any(each in entry.data for each in wanted)
+        )
+        return list(filter(None, found))
+
+    def units(self, *holding: str) -> list[Unit]:
+        """As `modules`, loaded, less those that this Python cannot read."""
+        return [self.unit(module) for module in self.modules(*holding) if not module.outline.error]
+
+    def star_importers(self) -> list[Unit]:
+        stars = (each.module(name) for each in self.dictionaries for name in each.modules_mentioning("*"))
+        return [self.unit(module) for module in stars if module]
+
+    def unit_of(self, word: StoredWord) -> Unit:
+        module = word.dictionary.module(word.module)
+        assert module
+        return self.unit(module)
+
+    def symbol_of(self, word: StoredWord) -> Symbol:
+        return self.resolver.own_symbol(self.unit_of(word), word.name)
+
+    def embedded(self, host: Unit) -> list[Unit]:
+        """A unit for each doctest in `host`, whose free names are the host's."""
+        if host not in self._embedded:
+            is_notebook = bool(host.module and host.module.source.is_notebook)
+            self._embedded[host] = [self._snippet(host, each) for each in embedded_code(host.text, is_notebook)]
+        return self._embedded[host]
+
+    def _snippet(self, host: Unit, embedded: Embedded) -> Unit:
+        assert host.module
+        made = Module.unstored(Source(f"{host.name}.<doctest>", "", embedded.code.encode()), **host.module.props)
+        made.dictionary = host.module.dictionary  # so that its imports are found as the host's are
+        unit = self.loader.unit(made)
+        self.snippets[unit] = Snippet(host, embedded)
+        for name in free_names(unit):
+            unit.links[name] = host.links.get(name, (host, name))
+        self.loader.load_top(unit)
+        return unit
+
+    def doctests_in(self, statement: Statement) -> list[Unit]:
+        part = statement.part
+        inside = self.embedded(statement.unit) if ">>>" in statement.code else []
+        return [each for each in inside if part.start <= self.snippets[each].embedded.lines[0].start <= part.end]
+
+    def host(self, unit: Unit) -> Unit:
+        return self.snippets[unit].host if unit in self.snippets else unit
+
+    def place(self, unit: Unit, offset: int) -> tuple[str, str]:
+        """Where an offset is, as messages name it, and the line that stands there."""
+        if snippet := self.snippets.get(unit):
+            return self.place(snippet.host, snippet.host_offset(unit.text, offset))
+        line = line_of(unit.text, offset)
+        return unit.place(line), unit.text.split("\n")[line - 1].strip()
+
+    # ---- statements ----
+
+    def syntax(self, statement: Statement) -> Syntax:
+        if statement not in self._syntax:
+            self._syntax[statement] = Syntax(statement)
+        return self._syntax[statement]
+
+    def uses(self, statement: Statement) -> list[Use]:
+        return self.resolver.uses(statement)
+
+    def bindings(self, statement: Statement) -> list[Binding]:
+        """What the imports in a statement bind, at any depth. Stars are left out."""
+        return [self.resolver.binding(statement, found) for found in imports_in(statement) if found.name != "*"]
+
+    def sources(self, symbol: Symbol) -> list[Symbol]:
+        """The stored definitions that a name may stand for, through any number of imports."""
+        pending = [symbol]
+        for each in pending:
+            targets = (self.resolver.target(binder) for binder in each.binders if isinstance(binder, Binding))
+            pending += [target for target in targets if isinstance(target, Symbol) and target not in pending]
+        return [
+            each for each in pending if each.late_binders or any(isinstance(one, Statement) for one in each.binders)
+        ]
+
+    def makers(self, symbol: Symbol) -> list[Statement]:
+        """The statements that bind a global or plainly change it, in its own module."""
+        if symbol.unit not in self._changers:
+            found = self._changers[symbol.unit] = {}
+            for statement in symbol.unit.statements:
+                for name in statement.part.changes if statement.part.kind != "main" else ():
+                    found.setdefault(name, []).append(statement)
+        changers = [] if symbol.home else self._changers[symbol.unit].get(symbol.name, [])
+        makers = {*changers, *(each for each in symbol.binders if isinstance(each, Statement))}
+        return sorted(makers, key=lambda each: each.number)
+
+    def named_in(self, statement: Statement) -> list[Symbol]:
+        """The stored definitions that a statement reads."""
+        symbols = dict.fromkeys(use.symbol for use in self.uses(statement) if reads(use))
+        return list(dict.fromkeys(source for each in symbols for source in self.sources(each)))
+
+    def reached(self, symbols: Iterable[Symbol], depth: int = -1) -> list[Symbol]:
+        """These definitions, and those that they name in turn, up to `depth` steps away."""
+        found = dict.fromkeys(symbols)
+        wave = list(found)
+        while wave and depth:
+            named = (each for symbol in wave for maker in self.makers(symbol) for each in self.named_in(maker))
+            wave, depth = [each for each in dict.fromkeys(named) if each not in found], depth - 1
+            found.update(dict.fromkeys(wave))
+        return list(found)
+
+    def uses_of(self, symbol: Symbol) -> Iterator[Use]:
+        """Each occurrence of a definition in the modules, under any name."""
+        names = [symbol.name]
+        for name in names:
+            for statement in (each for unit in self.units(name) for each in mentioning(unit, [name])):
+                aliases = {each.alias for each in imports_in(statement) if each.name == name}
+                names += sorted(aliases.difference(names))
+                named = (use for use in self.uses(statement) if use.ref.chain[use.links - 1] == name)
+                yield from (use for use in named if symbol in self.sources(use.symbol))
+
+    def module_behind(self, use: Use) -> Unit | None:
+        """The stored module that this occurrence uses as a value."""
+        return use.symbol.unit if isinstance(use.symbol, Namespace) else None
+
+    def stored_name(self, dotted: str) -> tuple[Unit, list[str]] | None:
+        """The longest stored module that starts a dotted name such as `pkg.io.clean`, and the rest."""
+        pieces = dotted.replace(":", ".").split(".")
+        if not all(each.isidentifier() for each in pieces):
+            return None
+        for end in range(len(pieces), 0, -1):
+            name = ".".join(pieces[:end])
+            module = self.path.module(name) or self.path.module(f"src.{name}")
+            if module and not module.outline.error:
+                return self.unit(module), pieces[end:]
+        return None
+
+
+def imports_in(statement: Statement) -> list[Import]:
+    return [*statement.part.imports, *statement.detail.imports]
+
+
+def free_names(unit: Unit) -> list[str]:
+    heads = (ref.chain[0] for statement in unit.statements for ref in statement.detail.refs)
+    return [name for name in dict.fromkeys(heads) if name not in unit.sites]
+
+
+def mentioning(unit: Unit, names: Collection[str]) -> list[Statement]:
+    """The statements whose text, comments included, has one of `names` as a whole word."""
+    pattern, text = whole_words(*sorted(names)), unit.text
+    return [each for each in unit.statements if pattern.search(text, each.part.start, each.part.end)]
+
+
+@cache
+def whole_words(*names: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(map(re.escape, names))})\b")

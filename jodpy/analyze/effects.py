@@ -1,0 +1,138 @@
+"""What stored code changes, and where a definition may register itself as it is made."""
+
+import ast
+from collections.abc import Iterator
+
+from jodpy.analyze.codebase import Codebase
+from jodpy.link import libraries
+from jodpy.link.graph import Outside, Statement, Symbol, Unit, Use
+from jodpy.source.model import DELETE, LATE, LAZY, STORE, WEAK
+
+_HARMLESS = {libraries.VALUE, libraries.COPY, libraries.PURE, libraries.SAME, libraries.MEMORY, libraries.FRAME}
+_WRAPPERS = ("pytest.mark.", "pytest.param", "click.option", "click.argument", "attr.", "attrs.")
+
+
+def at_load_time(use: Use) -> bool:
+    return not use.ref.flags & (LATE | LAZY | WEAK)
+
+
+def changes(code: Codebase, use: Use) -> bool:
+    """Whether this occurrence rebinds a global from afar, or changes the object that it names."""
+    if use.ref.flags & (STORE | DELETE):
+        return bool(use.rest or use.links > 1 or use.ref.flags & LATE)
+    if not use.ref.after:
+        return False
+    syntax = code.syntax(use.statement)
+    node = syntax.node_of(use)
+    for parent in syntax.ancestors(node) if node else ():
+        if not isinstance(parent, ast.Attribute | ast.Subscript) or parent.value is not node:
+            break
+        if not isinstance(parent.ctx, ast.Load) or getattr(parent, "attr", "") in libraries.CHANGERS:
+            return True
+        node = parent
+    return False
+
+
+def changed_by(code: Codebase, symbols: list[Symbol]) -> list[Symbol]:
+    """The globals that calling these may change."""
+    uses = (use for each in code.reached(symbols) for maker in code.makers(each) for use in code.uses(maker))
+    changed = (use.symbol for use in uses if use.ref.flags & LATE and changes(code, use))
+    return list(dict.fromkeys(source for each in changed for source in code.sources(each)))
+
+
+def outside_name(code: Codebase, use: Use) -> str:
+    """The dotted name of the library's thing or builtin that an occurrence stands for; empty for stored code."""
+    origin = code.resolver.origin(use.symbol)
+    if isinstance(origin, Outside):
+        return ".".join([origin.dotted, *use.rest])
+    is_builtin = not use.symbol.is_defined and use.symbol.name in libraries.BUILTINS
+    return ".".join(["builtins", *use.ref.chain]) if is_builtin else ""
+
+
+def heading(code: Codebase, statement: Statement) -> Iterator[tuple[Use, bool]]:
+    """The decorators, bases and metaclass of a statement's definitions, and for each whether it is a decorator."""
+    text, refs = statement.unit.text, statement.detail.refs
+    for definition in statement.detail.definitions:
+        name = refs[definition.ref].spans[0]
+        for use in code.uses(statement):
+            start = use.ref.spans[0]
+            if definition.start <= start < name and text[start - 1] == "@":
+                yield use, True
+            elif definition.is_class and name < start < definition.end and not use.ref.scope:
+                yield use, False
+
+
+def registries(code: Codebase, statement: Statement) -> list[Symbol | str]:
+    """The stored globals, and the libraries' decorators and bases, that may remember what a statement defines."""
+    found: list[Symbol | str] = []
+    for use, is_decorator in heading(code, statement):
+        if dotted := outside_name(code, use):
+            found += [dotted] if _may_register(dotted) else []
+        elif is_decorator:
+            sources = code.sources(use.symbol)
+            found += sources if use.rest else changed_by(code, sources)
+            # In `@app.route`, a library made `app`.
+            making = (each for source in sources for maker in code.makers(source) for each in code.uses(maker))
+            if use.rest and any(at_load_time(each) and _may_register(outside_name(code, each)) for each in making):
+                found.append(".".join(use.ref.chain))
+        else:
+            found += [each for base in _ancestry(code, use) for each in _kept_by_base(code, base)]
+    return list(dict.fromkeys(found))
+
+
+def _may_register(dotted: str) -> bool:
+    known = dotted.startswith("click.") or dotted.endswith(".register")
+    return bool(dotted) and (known or libraries.may_register(dotted)) and not dotted.startswith(_WRAPPERS)
+
+
+def _ancestry(code: Codebase, use: Use) -> list[Symbol]:
+    bases = code.sources(use.symbol)
+    for base in bases:
+        uses = [each for maker in code.makers(base) for each, decorates in heading(code, maker) if not decorates]
+        bases += [source for each in uses for source in code.sources(each.symbol) if source not in bases]
+    return bases
+
+
+def _kept_by_base(code: Codebase, base: Symbol) -> list[Symbol]:
+    makers = code.makers(base)
+    parents = [outside_name(code, use) for maker in makers for use, _ in heading(code, maker)]
+    if any("__init_subclass__" in each.code for each in makers) or {"builtins.type", "abc.ABCMeta"} & {*parents}:
+        return [base, *changed_by(code, [base])]
+    return [base] if code.modules("__subclasses__") else []
+
+
+def effect_of(code: Codebase, statement: Statement) -> Use | None:
+    """An occurrence by which running a statement may do more than bind its own names."""
+    if not statement.part.active:
+        return None
+    for use in filter(at_load_time, code.uses(statement)):
+        own = use.symbol.unit is statement.unit and use.symbol.name in (*statement.part.binds, *statement.part.changes)
+        if changes(code, use) and not own:
+            return use
+        if use.ref.after and _acts(code, use):
+            return use
+    if statement.detail.definitions and registries(code, statement):
+        return next(heading(code, statement))[0]
+    return None
+
+
+def _acts(code: Codebase, call: Use) -> bool:
+    if dotted := outside_name(code, call):
+        return libraries.role(dotted) not in {*_HARMLESS, libraries.SHARED} and not dotted.startswith(_WRAPPERS)
+    sources = code.sources(call.symbol)
+    uses = (use for each in code.reached(sources) for maker in code.makers(each) for use in code.uses(maker))
+    called = (outside_name(code, use) for use in uses if use.ref.after)
+    loud = (libraries.CONFIG, libraries.DRAW, libraries.PRINT, libraries.INPUT, libraries.PREPARE, libraries.WRITE)
+    return any(each and libraries.role(each) in loud for each in called) or bool(changed_by(code, sources))
+
+
+def first_effect(code: Codebase, unit: Unit) -> Statement | None:
+    """The first statement by which importing a module may show outside it."""
+    for statement in unit.statements:
+        if statement.part.kind == "main" or not (use := effect_of(code, statement)):
+            continue
+        kept_in = registries(code, statement) if statement.detail.definitions else [use.symbol]
+        is_private = all(isinstance(each, Symbol) and each.unit is unit for each in kept_in)
+        if not (statement.part.binds and is_private and not outside_name(code, use) and statement.detail.definitions):
+            return statement
+    return None

@@ -1,0 +1,73 @@
+"""What running some code may lead to: by names, and also by registries, reflection and dotted strings."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from jodpy.analyze.codebase import Codebase
+from jodpy.analyze.effects import changed_by, registries
+from jodpy.analyze.reflection import lookups_in
+from jodpy.analyze.syntax import text_of
+from jodpy.link.graph import Statement, Symbol, Unit
+
+_DOTTED_STRING = re.compile(r"""["'](\w+(?:[.:]\w+)+)["']""")
+
+
+class Reach:
+    def __init__(self, code: Codebase) -> None:
+        self.code = code
+        self._next: dict[Symbol, list[Symbol]] = {}
+
+    @cached_property
+    def registered(self) -> dict[Symbol | str, list[Symbol]]:
+        """By each stored global or library's decorator, the definitions that may have been put into it."""
+        code, found = self.code, dict[Symbol | str, list[Symbol]]()
+        for statement in (each for unit in code.units() for each in unit.statements if each.part.active):
+            if statement.detail.definitions:
+                own = [code.resolver.own_symbol(statement.unit, name) for name in statement.part.binds]
+                for registry in registries(code, statement):
+                    found.setdefault(registry, []).extend(own)
+            elif statement.part.kind == "statement" and not statement.part.binds:  # such as `register(step)`
+                named = code.named_in(statement)
+                changed = (code.resolver.symbol(statement.unit, name) for name in statement.part.changes)
+                stores = [source for each in changed for source in code.sources(each)]
+                for store in [*stores, *changed_by(code, named)] if len(named) > 1 else ():
+                    found.setdefault(store, []).extend(named)
+        return found
+
+    def from_statement(self, statement: Statement) -> Iterator[Symbol]:
+        yield from self.code.named_in(statement)
+        for _, module, key in lookups_in(self.code, statement):
+            yield from self._members(module, text_of(key))
+        for dotted in _DOTTED_STRING.findall(statement.code):
+            if (found := self.code.stored_name(dotted)) and found[1]:
+                yield from self._members(found[0], found[1][0])
+
+    def _members(self, module: Unit, name: str | None) -> Iterator[Symbol]:
+        for each in [name] if name else self.code.resolver.names_of(module):
+            yield from self.code.sources(self.code.resolver.symbol(module, each))
+
+    def from_symbol(self, symbol: Symbol) -> list[Symbol]:
+        if symbol not in self._next:
+            named = [each for maker in self.code.makers(symbol) for each in self.from_statement(maker)]
+            self._next[symbol] = list(dict.fromkeys([*named, *self.registered.get(symbol, ())]))
+        return self._next[symbol]
+
+    def closure(self, symbols: Iterable[Symbol]) -> set[Symbol]:
+        found = set(pending := list(symbols))
+        while pending:
+            pending += (fresh := [each for each in self.from_symbol(pending.pop()) if each not in found])
+            found.update(fresh)
+        return found
+
+    def leading_to(self, targets: Iterable[Symbol], starts: Iterable[Symbol]) -> set[Symbol]:
+        """Those of the definitions that `starts` reach which in turn reach one of `targets`."""
+        users: dict[Symbol, list[Symbol]] = {}
+        for symbol in self.closure(starts):
+            for each in self.from_symbol(symbol):
+                users.setdefault(each, []).append(symbol)
+        found = set(pending := list(targets))
+        while pending:
+            pending += (fresh := [each for each in users.get(pending.pop(), ()) if each not in found])
+            found.update(fresh)
+        return found

@@ -1,0 +1,85 @@
+"""Python inside a module's strings: doctests, and the code after a notebook's `%timeit`."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from jodpy.errors import BadSource
+from jodpy.source.notebook import MAGIC
+from jodpy.source.text import parse
+
+_QUOTES = re.compile("\"\"\"|'''")
+_PROMPT = re.compile(r"""[ \t]*(?:[rRuU]?(?:\"\"\"|''')[ \t]*)?(>>>|\.\.\.)(?: |$)""")
+_TIMED = re.compile(rf"""{MAGIC}\((['"])%(?:timeit|prun|memit)(?: +-[nrpls] *\w+| +-[a-z])* +(?P<code>.+)\1\)""")
+_TIMED_CELL = re.compile(rf"{MAGIC}\('%%timeit.*\n(?P<body>(?:# .*\n)+)")
+
+
+class Line(NamedTuple):
+    start: int  # in the module's text
+    code: str
+    prompt: str  # what would start a new statement's line here
+
+
+class Embedded(NamedTuple):
+    """Lines that run together in one namespace, which starts as a copy of their module's."""
+
+    lines: list[Line]
+    outputs: list[Line]  # what a doctest expects
+
+    @property
+    def code(self) -> str:
+        return "".join(f"{line.code}\n" for line in self.lines)
+
+
+def embedded_code(text: str, is_notebook: bool) -> Iterator[Embedded]:
+    found = [*(_doctests(text) if ">>>" in text else ()), *(_timed(text) if is_notebook else ())]
+    for examples, outputs in found:
+        if not _parses([line for example in examples for line in example]):
+            examples = [each for each in examples if _parses([Line(0, "pass", ""), *each])]
+        if examples:
+            yield Embedded([line for example in examples for line in example], outputs)
+
+
+def _doctests(text: str) -> Iterator[tuple[list[list[Line]], list[Line]]]:
+    examples: list[list[Line]] = []
+    outputs: list[Line] = []
+    start, state = 0, "prose"
+    for line in text.split("\n"):
+        prompt = _PROMPT.match(line)
+        at = prompt.end() if prompt else 0
+        closing = _QUOTES.search(line, at)
+        if prompt and closing and line.count(closing[0], at) % 2 == 0:
+            closing = None  # a string in the example
+        code = line[at : closing.start() if closing else None]
+        if prompt and (prompt[1] == ">>>" or state == "code"):
+            examples += [[]] if prompt[1] == ">>>" else []
+            indent = line[: len(line) - len(line.lstrip())]
+            examples[-1].append(Line(start + at, code, f"{indent}{'...' if code[:1].isspace() else '>>>'} "))
+            state = "code"
+        elif state != "prose" and code.strip():
+            outputs.append(Line(start + at, code, ""))
+            state = "output"
+        else:
+            state = "prose"
+        if closing and examples:
+            yield examples, outputs
+            examples, outputs, state = [], [], "prose"
+        start += len(line) + 1
+    if examples:
+        yield examples, outputs
+
+
+def _timed(text: str) -> Iterator[tuple[list[list[Line]], list[Line]]]:
+    for found in _TIMED.finditer(text):
+        yield [[Line(found.start("code"), found["code"], "")]], []
+    for found in _TIMED_CELL.finditer(text):
+        lines = re.compile(r"# (.*)\n").finditer(text, *found.span("body"))
+        yield [[Line(each.start(1), each[1], "# ") for each in lines]], []
+
+
+def _parses(lines: list[Line]) -> bool:
+    try:
+        parse(Embedded(lines, []).code, "")
+    except BadSource:
+        return False
+    return True

@@ -1,0 +1,166 @@
+"""Finds the stored tests and doctests as pytest would, with their fixtures and what they exercise."""
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from jodpy.analyze.codebase import Codebase
+from jodpy.analyze.effects import heading, outside_name
+from jodpy.analyze.reach import Reach
+from jodpy.link.graph import Statement, Symbol, Unit
+from jodpy.source.module import full_name
+from jodpy.source.text import line_of, parse
+
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
+_HOOK = re.compile(r"pytest_\w+|pytestmark|(setup|teardown)_(module|function)|(setUp|tearDown)Module")
+_FIXTURE = re.compile(r"pytest(_asyncio)?\.(yield_)?fixture")
+_GIVEN_NAME = re.compile(r"""fixture\([^)]*\bname\s*=\s*["'](\w+)""")
+
+
+class Doctest(NamedTuple):
+    label: str  # the full name of the module, function, class or method
+    text: str
+    line: int
+    snippets: list[Unit]
+
+
+class StoredTest(NamedTuple):
+    """A test function or class, or one docstring's examples."""
+
+    unit: Unit
+    name: str  # of the global that holds it; empty for a module's docstring
+    doctest: Doctest | None = None
+
+    @property
+    def full_name(self) -> str:
+        return full_name(self.unit.name, self.name) if self.name else self.unit.name
+
+
+def is_test_module(unit: Unit) -> bool:
+    return bool(unit.module and not unit.is_loose and _TEST_FILE.search(unit.module.source.file))
+
+
+def is_conftest(unit: Unit) -> bool:
+    return unit.name.rpartition(".")[2] == "conftest"
+
+
+class Tests:
+    def __init__(self, code: Codebase) -> None:
+        self.code, self.reach = code, Reach(code)
+        self._support: dict[Unit, list[str]] = {}
+
+    @cached_property
+    def every(self) -> list[StoredTest]:
+        units = sorted(self.code.units("test", "Test", ">>>", "import"), key=lambda each: each.label)
+        return [test for unit in units for test in self.in_unit(unit)]
+
+    def in_unit(self, unit: Unit) -> list[StoredTest]:
+        assert unit.module
+        assert unit.module.dictionary
+        if is_test_module(unit):
+            names = [name for name in self.code.resolver.names_of(unit) if self._is_collected(unit, name)]
+        else:
+            words = unit.module.dictionary.words_of(unit.name) if re.search("[Tt]est", unit.text) else []
+            names = [each.name for each in words if each.kind == "test"]
+        return [*(StoredTest(unit, name) for name in names), *self._doctests(unit)]
+
+    def _makers(self, unit: Unit, name: str) -> list[Statement]:
+        sources = self.code.sources(self.code.resolver.symbol(unit, name))
+        return [maker for source in sources for maker in self.code.makers(source)]
+
+    def _is_collected(self, unit: Unit, name: str) -> bool:
+        makers = self._makers(unit, name)
+        if name.startswith(("test", "Test")):
+            is_data = all(each.part.kind == "statement" and not each.part.active for each in makers)
+            return not is_data and not self._is_fixture(makers)
+        return any(map(self._is_test_case, makers))
+
+    def _is_test_case(self, statement: Statement, depth: int = 0) -> bool:
+        bases = [use for use, decorates in heading(self.code, statement) if not decorates] if depth < 20 else []
+        stored = (maker for use in bases for each in self.code.sources(use.symbol) for maker in self.code.makers(each))
+        outside = (outside_name(self.code, use) for use in bases)
+        return any(each.endswith("TestCase") for each in outside) or any(
+            self._is_test_case(each, depth + 1) for each in stored
+        )
+
+    def _is_fixture(self, makers: list[Statement]) -> bool:
+        uses = (use for each in makers if "fixture" in each.code for use in self.code.uses(each) if not use.ref.scope)
+        return any(_FIXTURE.fullmatch(outside_name(self.code, use)) for use in uses)
+
+    def _doctests(self, unit: Unit) -> Iterator[StoredTest]:
+        snippets = self.code.embedded(unit) if ">>>" in unit.text else []
+        lines = {each: line_of(unit.text, self.code.snippets[each].embedded.lines[0].start) for each in snippets}
+        for path, node in _docstrings(parse(unit.text, unit.name), ()) if ">>>" in unit.text else ():
+            own = [each for each in snippets if node.lineno <= lines[each] <= (node.end_lineno or 0)]
+            label = full_name(unit.name, ".".join(path)) if path else unit.label
+            yield StoredTest(unit, path[0] if path else "", Doctest(label, str(node.value), node.lineno, own))
+
+    # ---- fixtures ----
+
+    def support(self, unit: Unit) -> list[str]:
+        """The names in a module that pytest reads beside its tests: fixtures, hooks and marks."""
+        if unit not in self._support:
+            names = self.code.resolver.names_of(unit)
+            self._support[unit] = [
+                each for each in names if _HOOK.fullmatch(each) or self._is_fixture(self._makers(unit, each))
+            ]
+        return self._support[unit]
+
+    def conftests(self, unit: Unit) -> list[Unit]:
+        """The modules whose fixtures a test in `unit` sees, outermost first. Loose tests see the loose fixtures."""
+        if unit.is_loose:
+            return [each for each in self.code.units("fixture") if each.is_loose and each is not unit]
+        assert unit.module
+        assert unit.module.dictionary
+        folders = unit.module.source.package.split(".") if unit.module.source.package else []
+        found = (
+            unit.module.dictionary.module(".".join([*folders[:end], "conftest"])) for end in range(len(folders) + 1)
+        )
+        return [
+            self.code.unit(each) for each in found if each and each.props.get("root") == unit.module.props.get("root")
+        ]
+
+    # ---- what they exercise ----
+
+    def starts(self, test: StoredTest) -> list[Symbol]:
+        """The definitions that a test starts from: itself and the fixtures that it names, or what a doctest names."""
+        code = self.code
+        if test.doctest:
+            statements = [each for unit in test.doctest.snippets for each in unit.statements]
+            return [each for statement in statements for each in self.reach.from_statement(statement)]
+        offered = [(unit, name) for unit in (*self.conftests(test.unit), test.unit) for name in self.support(unit)]
+        wanted = [(test.unit, test.name)]
+        for asking in wanted:
+            words = {word for each in self._makers(*asking) for word in re.findall(r"\w+", each.code)}
+            wanted += [each for each in offered if each not in wanted and self._is_asked_for(*each, words)]
+        return [source for unit, name in wanted for source in code.sources(code.resolver.symbol(unit, name))]
+
+    def _is_asked_for(self, unit: Unit, name: str, words: set[str]) -> bool:
+        text = "\n".join(each.code for each in self._makers(unit, name))
+        return "autouse" in text or bool(
+            _HOOK.fullmatch(name) or words.intersection([name, *_GIVEN_NAME.findall(text)])
+        )
+
+    @cached_property
+    def exercised(self) -> set[Symbol]:
+        return self.reach.closure(symbol for test in self.every for symbol in self.starts(test))
+
+    def affected_by(self, symbols: list[Symbol]) -> list[StoredTest]:
+        starts = [(test, self.starts(test)) for test in self.every]
+        leading = self.reach.leading_to(symbols, (symbol for _, each in starts for symbol in each))
+        own = {each.full_name for each in symbols}
+        return [test for test, each in starts if leading.intersection(each) or test.full_name in own]
+
+
+def _docstrings(node: ast.AST, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], ast.Constant]]:
+    """The docstrings with examples that `doctest` would find: none inside a function."""
+    body = getattr(node, "body", [])
+    first = body[0].value if body and isinstance(body[0], ast.Expr) else None
+    is_documented = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
+    if is_documented and isinstance(first, ast.Constant) and ">>>" in str(first.value):
+        yield path, first
+    for inner in body if isinstance(node, ast.Module | ast.ClassDef) else ():
+        if isinstance(inner, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            yield from _docstrings(inner, (*path, inner.name))

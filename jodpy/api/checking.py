@@ -1,0 +1,18 @@
+"""`check`: what is broken, copied, unused, undocumented or untested."""
+
+from collections.abc import Sequence
+
+from jodpy.analyze.checks import CHECKS, Checker
+from jodpy.analyze.faults import Finding
+from jodpy.analyze.scope import scope_of
+from jodpy.errors import UsageError
+from jodpy.source.text import deep_recursion
+from jodpy.store.path import DictionaryPath
+
+
+def check(*names: str, only: Sequence[str] = ()) -> list[Finding]:
+    """The findings about these words, modules and groups, or else about the open dictionaries. Faults come first."""
+    if unknown := [each for each in only if each not in CHECKS]:
+        raise UsageError(f"there is no check named {unknown[0]!r}", f"There are: {', '.join(CHECKS)}.")
+    with DictionaryPath() as path, deep_recursion():
+        return Checker(path, scope_of(path, names)).findings(only or CHECKS)

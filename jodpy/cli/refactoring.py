@@ -1,0 +1,78 @@
+"""`jod rename`, `jod move` and `jod merge`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import jodpy
+from jodpy.cli import output
+from jodpy.cli.options import Json, complete_name
+
+if TYPE_CHECKING:
+    from jodpy.refactor.commit import Refactored
+
+DryRun = Annotated[bool, typer.Option("--dry-run", "-n", help="Show the diff, and change nothing.")]
+Anyway = Annotated[bool, typer.Option("--force", help="Go ahead in spite of the places that may break.")]
+
+
+def _argument(metavar: str, text: str) -> object:
+    return typer.Argument(metavar=metavar, autocompletion=complete_name, help=text)
+
+
+def rename(
+    old: Annotated[str, _argument("OLD", "The word.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="Its new name.")],
+    dry_run: DryRun = False,
+    force: Anyway = False,
+    json: Json = False,
+) -> None:
+    """Rename a word, with every reference following.
+
+    Example: `jod rename helpers.clean clean_row --dry-run`
+    """
+    _report(jodpy.rename(old, new, dry_run=dry_run, force=force), dry_run, json)
+
+
+def move(
+    words: Annotated[list[str], _argument("WORD...", "The words.")],
+    module: Annotated[str, _argument("MODULE", "Their new module. It is made if it is new.")],
+    dry_run: DryRun = False,
+    force: Anyway = False,
+    json: Json = False,
+) -> None:
+    """Move words to another module, and mend the imports on both sides.
+
+    Example: `jod move daily.parse_amount helpers.money`
+    """
+    _report(jodpy.move(*words, module, dry_run=dry_run, force=force), dry_run, json)
+
+
+def merge(
+    keep: Annotated[str, _argument("KEEP", "The word that stays.")],
+    others: Annotated[list[str], _argument("OTHER...", "Its copies.")],
+    dry_run: DryRun = False,
+    force: Anyway = False,
+    json: Json = False,
+) -> None:
+    """Send the callers of copied words to one of them, and delete the copies.
+
+    Example: `jod merge helpers.clean daily.clean weekly.tidy`
+    """
+    _report(jodpy.merge(keep, *others, dry_run=dry_run, force=force), dry_run, json)
+
+
+def _report(result: "Refactored", dry_run: bool, json: bool) -> None:
+    if json:
+        return output.as_json(result)
+    if dry_run:
+        output.source(result.diff.encode(errors="backslashreplace"), "diff")
+    for doubt in result.doubts:
+        output.note(f"warning: {doubt}")
+    for note in result.notes:
+        output.note(note)
+    counts = ((len(result.modules), "module"), (len(result.groups), "group"))
+    changed = " and ".join(output.count(*each) for each in counts if each[0])
+    if dry_run:
+        output.note(f"dry run: {changed} would change")
+    else:
+        output.line(f"{result.summary}: {changed} changed (revision {result.revision})")

@@ -1,0 +1,63 @@
+"""`jod test`."""
+# ruff: noqa: PT028  (`test` is a command, not a test)
+
+import shlex
+import sys
+from typing import Annotated
+
+import typer
+
+import jodpy
+from jodpy.cli import output
+from jodpy.cli.options import AnyNames, Define, External, Json, Stored, complete_name
+
+
+def test(
+    names: AnyNames = None,
+    affected: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--affected", metavar="WORD", autocompletion=complete_name, help="Run only the tests that reach it."
+        ),
+    ] = None,
+    keyword: Annotated[
+        str, typer.Option("-k", metavar="EXPRESSION", show_default=False, help="Choose tests as pytest's -k does.")
+    ] = "",
+    first: Annotated[bool, typer.Option("-x", help="Stop at the first failure.")] = False,
+    verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Name each test.")] = False,
+    pytest: Annotated[
+        str, typer.Option("--pytest", metavar="ARGS", show_default=False, help="More arguments for pytest.")
+    ] = "",
+    define: Define = None,
+    external: External = None,
+    stored: Stored = False,
+    json: Json = False,
+) -> None:
+    """Run stored tests, suites, doctests and jobs' test cases under pytest, against the linked script.
+
+    Example: `jod test --affected clean`
+    """
+    try:
+        arguments = [
+            *(["-k", keyword] if keyword else []),
+            *["-x"] * first,
+            "-v" if verbose else "-q",
+            *shlex.split(pytest),
+        ]
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--pytest") from None
+    tested = jodpy.test(
+        *names or (),
+        affected=affected or (),
+        define=define or (),
+        external=external or (),
+        stored=stored,
+        pytest=arguments,
+        out=sys.stderr if json else None,
+    )
+    if json:
+        output.as_json(tested)
+    for each in tested.unlinked:
+        output.error(f"the tests of {each.name} {each.detail}")
+    if not tested.ok:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Changes stored code: rename, move, merge and edit."""

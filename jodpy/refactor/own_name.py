@@ -1,0 +1,160 @@
+"""Finds where code may depend on a function's or a class's own `__name__`."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from jodpy.analyze.codebase import Codebase, mentioning, whole_words
+from jodpy.analyze.effects import changed_by, heading, outside_name, registries
+from jodpy.analyze.syntax import Syntax, text_of
+from jodpy.link.graph import Statement, Symbol, Use
+from jodpy.link.references import reads
+from jodpy.refactor.draft import Draft
+from jodpy.refactor.strings import strings_naming
+from jodpy.source.guards import last_name
+
+_NAME_ATTRIBUTES = ("__name__", "__qualname__")
+_MESSAGES = re.compile(r"print|debug|info|warn(ing)?|error|exception|critical|log")
+_SELF_NAMING = {
+    "namedtuple",
+    "NamedTuple",
+    "TypedDict",
+    "NewType",
+    "TypeVar",
+    "ParamSpec",
+    "TypeVarTuple",
+    "Enum",
+    "IntEnum",
+    "StrEnum",
+    "Flag",
+    "make_dataclass",
+    "type",
+}
+_FOUND_BY_NAME = re.compile(
+    r"__\w+__|pytest_\w+|pytestmark|(setup|teardown)_(module|function)|(setUp|tearDown)Module|load_tests"
+)
+_TEST = re.compile(r"test|Test")
+
+
+def follow_own_name(draft: Draft, symbol: Symbol, new_name: str) -> bool:
+    """Change the string in `Row = namedtuple("Row", ...)` and its like. Returns whether there is one."""
+    found = False
+    for statement in draft.code.makers(symbol):
+        if statement.part.kind == "statement":
+            syntax = draft.code.syntax(statement)
+            for node, text in syntax.strings():
+                call = syntax.call_around(node)
+                if text == symbol.name and call and last_name(call.func) in _SELF_NAMING:
+                    end = syntax.span(node)[1] - 1
+                    draft.edit(symbol.unit, end - len(text), end, new_name)
+                    found = True
+    return found
+
+
+def doubt_own_name(draft: Draft, symbol: Symbol, new_name: str, kind: str) -> None:
+    code, makers = draft.code, draft.code.makers(symbol)
+    at = makers[0].part.code
+    if _FOUND_BY_NAME.fullmatch(symbol.name):
+        draft.doubt(symbol.unit, at, "Python or pytest finds this by its name")
+    if kind == "test" and not _TEST.match(new_name):
+        draft.doubt(symbol.unit, at, f"pytest would not find a test named {new_name}")
+    if kind == "noun":
+        return
+    for statement in makers:
+        for use, is_decorator in heading(code, statement):
+            dotted = outside_name(code, use) or ".".join(use.ref.chain)
+            if dotted in registries(code, statement) and (is_decorator or _is_model(dotted)):
+                draft.doubt(symbol.unit, use.span[0], f"{dotted} may know {symbol.name} by its name")
+    for statement, offset in _keyed_readers(code, symbol):
+        draft.doubt(statement.unit, offset, f"the `__name__` of {symbol.name} may be used as a key or as data")
+    _doubt_expected_text(draft, symbol, kind == "class")
+
+
+def _is_model(base: str) -> bool:
+    """Whether a library's base class makes table or task names out of its subclasses' names."""
+    return base.partition(".")[0] in ("django", "sqlalchemy", "sqlmodel", "peewee", "luigi", "airflow")
+
+
+def _doubt_expected_text(draft: Draft, symbol: Symbol, is_class: bool) -> None:
+    """A class's name shows in reprs and errors, and a function's in Python's own messages."""
+    code, name = draft.code, re.escape(symbol.name)
+    shown = whole_words(symbol.name) if is_class else re.compile(rf"\b{name}\(\)|function {name}\b")
+    for unit in code.units(symbol.name):
+        outputs = (line for each in code.embedded(unit) for line in code.snippets[each].embedded.outputs)
+        for line in outputs:
+            if shown.search(line.code):
+                draft.doubt(unit, line.start, "a doctest expects the name in its output")
+        for statement in mentioning(unit, [symbol.name]):
+            followed = [each.start for each in draft.edits.get(unit, ())]
+            is_test = "assert" in statement.code and "test" in unit.name.lower()
+            for node, text in strings_naming(code, statement, symbol.name):
+                start, end = code.syntax(statement).span(node)
+                is_named = text == symbol.name and (is_class or "__name__" in statement.code)
+                is_repr = is_class and text.startswith(f"{symbol.name}(")
+                if (is_named or is_repr or (is_test and shown.search(text))) and not any(
+                    start <= at < end for at in followed
+                ):
+                    draft.doubt(unit, start, "a string holds the name")
+
+
+def _keyed_readers(code: Codebase, symbol: Symbol) -> Iterator[tuple[Statement, int]]:
+    """Where something that the word is handed to, or kept in, reads a `__name__` for more than a message."""
+    readers = {
+        statement: offset
+        for unit in code.units(".__name__", ".__qualname__", "__name__'", '__name__"')
+        for statement in unit.statements
+        if re.search(r"""[.'"]__(qual)?name__""", statement.code) and (offset := _keyed_at(code.syntax(statement)))
+    }
+    if readers:
+        near = _holders(code, symbol)
+        yield from ((statement, offset) for statement, offset in readers.items() if statement in near)
+
+
+def _holders(code: Codebase, symbol: Symbol) -> set[Statement]:
+    """The statements that may get hold of the word as a value."""
+    makers = code.makers(symbol)
+    own = [each for statement in makers for use, _ in heading(code, statement) for each in code.sources(use.symbol)]
+    passing = {use.statement for use in code.uses_of(symbol) if _is_passed(use)}
+    near = {*passing, *(each for each in makers if each.part.kind == "class")}
+    handed = own + [each for statement in passing for each in code.named_in(statement) if each is not symbol]
+    nouns = [
+        code.resolver.own_symbol(each.unit, name)
+        for each in passing
+        if each.part.kind == "statement"
+        for name in (*each.part.binds, *each.part.changes)
+    ]
+    kept = [each for statement in makers for each in registries(code, statement) if isinstance(each, Symbol)]
+    for store in dict.fromkeys([*nouns, *kept, *changed_by(code, handed)]):
+        users = {use.statement for use in code.uses_of(store)}
+        near |= users
+        handed += [each for statement in users for each in code.named_in(statement) if each is not symbol]
+    return near | {statement for each in code.reached(handed, depth=1) for statement in code.makers(each)}
+
+
+def _is_passed(use: Use) -> bool:
+    return reads(use) and bool(use.rest or not use.ref.after)
+
+
+def _keyed_at(syntax: Syntax) -> int:
+    for node in syntax.parents:
+        is_read = isinstance(node, ast.Attribute) and node.attr in _NAME_ATTRIBUTES and isinstance(node.ctx, ast.Load)
+        if (is_read or text_of(node) in _NAME_ATTRIBUTES) and not _is_harmless(syntax, node):
+            return syntax.span(node)[0]
+    return 0
+
+
+def _is_harmless(syntax: Syntax, node: ast.AST) -> bool:
+    """Whether a name only goes into a message, or onto a wrapper."""
+    for above in syntax.ancestors(node):
+        match above:
+            case ast.Subscript() | ast.Dict() | ast.DictComp() | ast.Compare():
+                return False
+            case ast.Raise() | ast.FunctionDef(name="__repr__" | "__str__"):
+                return True
+            case ast.Call(func=called) if _MESSAGES.fullmatch(last_name(called)):
+                return True
+            case ast.JoinedStr(values=pieces) if any(" " in (text_of(each) or "") for each in pieces):
+                return True
+            case ast.Assign(targets=[ast.Attribute(attr="__name__" | "__qualname__" | "__doc__")]):
+                return True
+    return False

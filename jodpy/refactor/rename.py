@@ -1,0 +1,60 @@
+"""Gives a word a new name."""
+
+import keyword
+import unicodedata
+
+from jodpy.errors import UsageError
+from jodpy.refactor import own_name, strings
+from jodpy.refactor.commit import Proposal, codebase_for, writable_word
+from jodpy.refactor.draft import Draft, Refused, Shift
+from jodpy.refactor.follow import Follower
+from jodpy.refactor.groups import frames
+from jodpy.refactor.imports import Imports
+from jodpy.store.path import DictionaryPath
+
+
+def is_name(text: str) -> bool:
+    """Whether Python would take `text` as a name, and keep its spelling."""
+    return text.isidentifier() and not keyword.iskeyword(text) and unicodedata.is_normalized("NFKC", text)
+
+
+def propose_rename(path: DictionaryPath, old: str, new: str) -> Proposal:
+    word = writable_word(path, old)
+    owner, _, name = new.rpartition(".")
+    if not is_name(name) or not f".{word.module}".endswith(f".{owner}" if owner else ""):
+        raise UsageError(f"{new!r} is not a name for a word", "Give one Python name. `jod move` changes the module.")
+    if name == word.name:
+        raise UsageError(f"{word.full_name} already has that name")
+    draft = Draft(code := codebase_for(path, [word]))
+    symbol, imports = code.symbol_of(word), Imports(draft)
+    if symbol.unit.is_loose and path.word(name):
+        raise Refused(f"there is already a loose word {name}", "Choose another name, or use `jod merge`.")
+    shift, framed = Shift(symbol, symbol.unit, name), frames(code, {word.name})
+    follower = Follower(imports, shift, framed, is_rename=True)
+    follower.follow()
+    imports.flush()
+    is_type = own_name.follow_own_name(draft, symbol, name)
+    doubt_names(follower)
+    own_name.doubt_own_name(draft, symbol, name, "class" if is_type else word.kind)
+    return Proposal(f"renamed {word.full_name} to {name}", draft, [shift], framed)
+
+
+def doubt_names(follower: Follower) -> None:
+    """Doubt the strings that may reach a word by one of the names that it loses."""
+    draft, shift = follower.draft, follower.shift
+    lost = follower.chain
+    if (
+        not shift.in_place
+        and follower.stays_bound
+        and (shift.name == shift.old.name or not follower.follows(shift.old))
+    ):
+        # The old module still offers it, but replacing it there would no longer reach its other users.
+        strings.doubt_reflection(draft, shift.old, literals_only=True)
+        strings.doubt_dotted_names(draft, shift.old)
+        lost = lost[1:]
+    for symbol in lost:
+        stays = symbol is not shift.old or shift.in_place or follower.stays_bound
+        strings.doubt_reflection(draft, symbol, shift.name if stays else "")
+        strings.doubt_dotted_names(draft, symbol, draft.full_names[symbol.full_name])
+        strings.doubt_texts(draft, symbol)
+    strings.doubt_lookups_by_scope(draft, lost)

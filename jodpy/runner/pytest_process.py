@@ -1,0 +1,186 @@
+"""The process in which pytest runs linked tests: `python -m jodpy.runner.pytest_process FOLDER ARGS...`.
+
+The folder holds a bundle (see `suite.py`). For each test module this writes a stub there, which
+takes its globals from the script, so pytest finds fixtures, marks and `conftest.py` as always.
+"""
+
+import doctest
+import json
+import linecache
+import marshal
+import os
+import re
+import sys
+import types
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+BUNDLE, RESULTS = "bundle", "results.json"
+_SCRIPT = "jod_tests"
+_STUB = "globals().update(__import__('__main__').plugin.globals_of({file!r}))\n"
+_OTHERS = "others.jod"  # a file to hang the doctests and cases on
+
+
+class Plugin:
+    def __init__(self, folder: Path) -> None:
+        self.bundle: dict[str, Any] = marshal.loads((folder / BUNDLE).read_bytes())
+        self.folder, self.started_in = folder / "tests", Path.cwd()
+        self.results: list[tuple[str, str, str]] = []
+
+    @cached_property
+    def _loaded(self) -> list[Any] | BaseException:
+        try:
+            return self._run_script()
+        except (Exception, SystemExit, pytest.skip.Exception) as error:
+            return error
+
+    @property
+    def values(self) -> list[Any]:
+        """The script runs once. If it failed or skipped itself, so does each module that it holds."""
+        if isinstance(self._loaded, SystemExit):
+            raise RuntimeError("a module called exit() as it was imported") from self._loaded
+        if isinstance(self._loaded, BaseException):
+            raise self._loaded
+        return self._loaded
+
+    def _run_script(self) -> list[Any]:
+        linecache.cache.update(self.bundle["lines"])
+        script = sys.modules[_SCRIPT] = types.ModuleType(_SCRIPT)
+        for code in self.bundle["codes"]:
+            exec(code, vars(script))
+        values: list[Any] = vars(script)[self.bundle["root"]]
+        for name, offered in sorted(self.bundle["modules"].items()):
+            _install(name, {key: values[position] for key, position in offered.items()})
+        return values
+
+    def named(self, positions: dict[str, int]) -> dict[str, Any]:
+        return {name: self.values[position] for name, position in positions.items()}
+
+    def globals_of(self, file: str) -> dict[str, Any]:
+        if file.endswith("conftest.py") and isinstance(self._loaded, BaseException):
+            return {}  # pytest would stop without a report
+        return self.named(self.bundle["files"][file])
+
+    def run(self, arguments: list[str]) -> int:
+        stubs = {file: _STUB.format(file=file) for file in self.bundle["files"]}
+        settings = (
+            "[pytest]\npython_files = *.py\nnorecursedirs =\naddopts = --import-mode=importlib -p no:cacheprovider\n"
+        )
+        for file, text in {**stubs, _OTHERS: "", "pytest.ini": settings}.items():
+            (self.folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / file).write_text(text, encoding="utf-8")
+        os.chdir(self.folder)  # pytest names tests by their paths from where it starts
+        status = pytest.main(["--no-header", "--assert=rewrite", *arguments, str(self.folder)], plugins=[self])
+        (self.folder.parent / RESULTS).write_text(json.dumps(self.results), encoding="utf-8")
+        return int(status)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_load_initial_conftests(self) -> None:
+        os.chdir(self.started_in)
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        return _Others.from_parent(parent, path=file_path, plugin=self) if file_path.name == _OTHERS else None
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            self.results.append((report.nodeid, "skipped" if report.skipped else "error", report.longreprtext))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" or not report.passed:
+            outcome = "error" if report.failed and report.when != "call" else report.outcome
+            self.results.append((report.nodeid, outcome, report.longreprtext))
+
+
+def _install(name: str, offered: dict[str, Any]) -> None:
+    """Make `import name` give the script's module, or a stand-in with some of its names."""
+    module = sys.modules[name] = offered.pop("", None) or types.ModuleType(name)
+    module.__path__ = []
+    for key, value in offered.items():
+        if not hasattr(module, key):
+            setattr(module, key, value)
+    package, _, last = name.rpartition(".")
+    if package and getattr(sys.modules.get(package), "__path__", None) != []:
+        _install(package, {})
+    if package and not hasattr(sys.modules[package], last):
+        setattr(sys.modules[package], last, module)
+
+
+class _Others(pytest.File):
+    def __init__(self, *, plugin: Plugin, **options: Any) -> None:
+        super().__init__(**options)
+        self.plugin = plugin
+
+    def collect(self) -> Iterator[pytest.Item]:
+        plugin = self.plugin
+        for each in plugin.bundle["doctests"]:
+            yield self._item(
+                each["path"], each["label"], _doctest(each, plugin.named(each["names"]), plugin.bundle["stored"])
+            )
+        for name, file, position in plugin.bundle["cases"]:
+            yield self._item(name, "case", _case(plugin.values[position], file))
+
+    def _item(self, file: str, name: str, action: Callable[[], None]) -> pytest.Item:
+        return _Item.from_parent(self, name=name, nodeid=f"{file}::{name}", action=action)
+
+
+class _Item(pytest.Item):
+    def __init__(self, *, action: Callable[[], None], **options: Any) -> None:
+        super().__init__(**options)
+        self.action = action
+
+    def runtest(self) -> None:
+        self.action()
+
+    def reportinfo(self) -> tuple[Path, None, str]:
+        file = self.nodeid.partition("::")[0]
+        return self.config.rootpath / file, None, file if self.name == "case" else self.name
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, AssertionError | pytest.fail.Exception) or hasattr(excinfo.value, "exit_code"):
+            return str(excinfo.value) or super().repr_failure(excinfo, "short")
+        excinfo.traceback = (
+            excinfo.traceback.filter(lambda entry: str(entry.path).startswith("jod:")) or excinfo.traceback
+        )
+        return super().repr_failure(excinfo, "short")
+
+
+def _case(test: Callable[[str], object], file: str) -> Callable[[], None]:
+    def run() -> None:
+        test(file)
+
+    return run
+
+
+class _Checker(doctest.OutputChecker):
+    """In a script, a class's module is the script, so the modules in reprs and tracebacks do not count."""
+
+    def __init__(self, modules: list[str]) -> None:
+        names = sorted([_SCRIPT, *modules], key=len, reverse=True)
+        self.prefix = re.compile(rf"(?<![\w.])(?:{'|'.join(map(re.escape, names))})\.(?=\w)")
+
+    def check_output(self, want: str, got: str, optionflags: int) -> bool:
+        if f"{_SCRIPT}." in got:
+            want, got = self.prefix.sub("", want), self.prefix.sub("", got)
+        return super().check_output(want, got, optionflags)
+
+
+def _doctest(found: dict[str, Any], names: dict[str, Any], modules: list[str]) -> Callable[[], None]:
+    def run() -> None:
+        scope = {"__name__": found["module"], **names}
+        test = doctest.DocTestParser().get_doctest(
+            found["text"], scope, found["label"], found["file"], found["line"] - 1
+        )
+        report: list[str] = []
+        if doctest.DocTestRunner(_Checker(modules), False, doctest.ELLIPSIS).run(test, out=report.append).failed:
+            pytest.fail(re.sub(r"(?m)^\*{70}\n", "", "".join(report)), pytrace=False)
+
+    return run
+
+
+if __name__ == "__main__":
+    plugin = Plugin(Path(sys.argv[1]))
+    sys.exit(plugin.run(sys.argv[2:]))

@@ -1,0 +1,180 @@
+"""Links stored tests into a script, and packs it with what pytest must know to run them."""
+
+import ast
+import linecache
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from jodpy.analyze.codebase import free_names
+from jodpy.analyze.tests import StoredTest, Tests, is_conftest, is_test_module
+from jodpy.link.build import link
+from jodpy.link.graph import Outside, Symbol, Unit
+from jodpy.link.plan import Plan, Wanted
+from jodpy.link.recipe import Recipe
+from jodpy.runner import execute
+from jodpy.source.guards import last_name
+from jodpy.source.module import LOOSE, Source
+from jodpy.store.modules import Module
+
+_ROOT = "JOD_TEST_VALUES"
+_TAKES_TARGET = re.compile(r"patch|setattr|delattr|multiple|dict|importorskip")
+
+
+class Case(NamedTuple):
+    """A job's stored test case, and the word that runs it."""
+
+    name: str
+    file: str
+    word: str
+
+
+class Suite:
+    """Writes a small module that names all that the tests need, so that the linker builds it as any other.
+
+    Its one noun is a list of values. The rest of the bundle gives positions in that list.
+    """
+
+    def __init__(self, tests: Tests) -> None:
+        self.tests, self.code = tests, tests.code
+        self.imports: list[str] = []
+        self.links: dict[str, str] = {}
+        self.values: dict[object, int] = {}
+        self.files: dict[str, dict[str, int]] = {}  # the globals of each file that pytest is to collect
+        self.modules: dict[str, dict[str, int]] = {}  # for sys.modules; the name "" stands for the module itself
+        self.doctests: list[dict[str, Any]] = []
+        self.cases: list[tuple[str, str, int]] = []
+        self.asserting: set[Unit] = set()
+
+    def bundle(
+        self, tests: Sequence[StoredTest], cases: Sequence[Case], recipe: Recipe, stored: bool
+    ) -> dict[str, Any]:
+        """Plain data and code objects, for `marshal`."""
+        for test in tests:
+            (self._add_doctest if test.doctest else self._add_test)(test)
+        self.cases = [(each.name, each.file, self._word(each.word)) for each in cases]
+        listed = "".join(f"_jod_{number}, " for number in self.values.values())
+        text = "".join(f"{line}\n" for line in [*self.imports, f"{_ROOT} = [{listed}]"])
+        driver = Module.unstored(Source(LOOSE + _ROOT, "the tests", text.encode()), links=self.links)
+        plan = Plan(self.code.path, recipe)
+        plan.wanted[_ROOT] = Wanted(driver, _ROOT)
+        codes = execute.compiled(link(plan, stored, metadata=False), self._rewrite_asserts)
+        files = {code.co_filename for code in codes}
+        return {
+            "codes": codes,
+            "lines": {file: linecache.cache[file] for file in files if file in linecache.cache},
+            "root": _ROOT,
+            "files": self.files,
+            "modules": self.modules,
+            "doctests": self.doctests,
+            "cases": self.cases,
+            "stored": sorted(each.name for each in self.code.loader.loaded if not each.is_loose),
+        }
+
+    def _rewrite_asserts(self, tree: ast.Module, file: str) -> None:
+        """Only in the tests' own files, as pytest does it, so that a failure shows its values."""
+        from _pytest.assertion.rewrite import rewrite_asserts
+
+        if unit := next((each for each in self.asserting if _file_name(each) == file), None):
+            rewrite_asserts(tree, unit.text.encode(), file)
+
+    # ---- values ----
+
+    def _position(self, key: object) -> tuple[int, str]:
+        """A value's position, and its name in the module if it is new."""
+        if key in self.values:
+            return self.values[key], ""
+        self.values[key] = position = len(self.values)
+        return position, f"_jod_{position}"
+
+    def _word(self, full_name: str) -> int:
+        """A word taken as `mls` takes it, which does not run its script."""
+        position, alias = self._position(full_name)
+        self.links.update({alias: full_name} if alias else {})
+        return position
+
+    def _imported(self, module: str, name: str = "") -> int:
+        position, alias = self._position((module, name))
+        if alias:
+            self.imports.append(f"from {module} import {name} as {alias}" if name else f"import {module} as {alias}")
+        return position
+
+    def _global(self, unit: Unit, name: str) -> int:
+        symbol = self.code.resolver.symbol(unit, name)
+        origin = self.code.resolver.origin(symbol)
+        if is_test_module(unit) or is_conftest(unit):
+            return self._imported(unit.name, name)  # pytest runs all of such a file
+        if isinstance(origin, Symbol) and self.code.path.word(origin.full_name):
+            return self._word(origin.full_name)
+        if isinstance(origin, Outside) and len(symbol.binders) == 1:
+            return self._imported(origin.module, origin.name) if origin.whole or origin.name else self._top(origin)
+        return self._imported(origin.name) if isinstance(origin, Unit) else self._imported(unit.name, name)
+
+    def _top(self, origin: Outside) -> int:
+        self._imported(origin.module)
+        return self._imported(origin.top)
+
+    # ---- tests ----
+
+    def _add_test(self, test: StoredTest) -> None:
+        unit = test.unit
+        assert unit.module
+        file = unit.module.source.file.removesuffix(".ipynb").removesuffix(".py").removesuffix("/__init__") + ".py"
+        for each in (*self.tests.conftests(unit), unit):
+            assert each.module
+            names = self.files.setdefault(each.module.source.file if is_conftest(each) else file, {})
+            names.update({name: self._global(each, name) for name in self.tests.support(each)})
+            if each not in self.asserting:
+                self.asserting.add(each)
+                self._add_patched_modules(each)
+                if is_conftest(each):
+                    self.imports.append(f"import {each.name}")
+        self.files[file][test.name] = self._global(unit, test.name)
+
+    def _add_patched_modules(self, unit: Unit) -> None:
+        """`mock.patch("pkg.io.read")` imports by name, and must find the script's module, not a file's."""
+        for dotted in self._targets(unit):
+            if found := self.code.stored_name(dotted):
+                spelled = dotted.split(".")[: -len(found[1]) or None]
+                self.modules.setdefault(".".join(spelled), {})[""] = self._imported(found[0].name)
+
+    def _targets(self, unit: Unit) -> Iterator[str]:
+        for statement in unit.statements:
+            syntax = self.code.syntax(statement) if _TAKES_TARGET.search(statement.code) else None
+            for node, text in syntax.strings() if syntax else ():
+                if syntax and (call := syntax.call_around(node)) and _TAKES_TARGET.fullmatch(last_name(call.func)):
+                    yield text
+
+    def _add_doctest(self, test: StoredTest) -> None:
+        doctest, unit, resolver = test.doctest, test.unit, self.code.resolver
+        assert doctest
+        assert unit.module
+        mentioned = dict.fromkeys(name for each in doctest.snippets for name in (*free_names(each), *each.sites))
+        names = {
+            name: self._global(unit, name) for name in mentioned if name != "*" and resolver.symbol(unit, name).binders
+        }
+        for statement in (each for snippet in doctest.snippets for each in snippet.statements):
+            for found in (*statement.part.imports, *statement.detail.imports):
+                if isinstance(source := resolver.imported_module(statement, found), Unit):
+                    self._add_import(source, found.module, found.name)
+        self.doctests.append(
+            {"path": unit.module.source.file, "file": _file_name(unit), "module": unit.label, "names": names}
+            | {"label": doctest.label, "text": doctest.text, "line": doctest.line}
+        )
+
+    def _add_import(self, source: Unit, spelled: str, name: str) -> None:
+        offered = self.modules.setdefault(spelled, {})
+        member = self.code.resolver.member(source, name) if name not in ("", "*") else None
+        if member is None:
+            offered[""] = self._imported(source.name)
+        elif isinstance(member, Unit):
+            offered[name] = self._imported(member.name)
+        elif member.binders:
+            offered[name] = self._global(source, name)
+
+
+def _file_name(unit: Unit) -> str:
+    """As tracebacks name a stored module."""
+    assert unit.module
+    assert unit.module.dictionary
+    return f"jod:{unit.module.dictionary.name}/{unit.module.source.file}"

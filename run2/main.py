@@ -1,0 +1,2 @@
+import pkg.b
+print(pkg.b.f())

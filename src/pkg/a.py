@@ -1,0 +1,6 @@
+from .c import C
+def f():
+    from . import c
+    return C + c.C
+def g():
+    return 2

@@ -1,0 +1,191 @@
+import json
+
+import pytest
+
+import jodpy
+from jodpy.analyze import duplicates
+from jodpy.analyze.cycles import components
+from jodpy.api.putting import put
+
+TOTAL = """
+RATE = %s
+
+def %s(rows):
+    result = 0
+    for %s in rows:
+        if %s["amount"] > 0 and not %s.get("void"):
+            result += round(%s["amount"] * RATE, 2)%s
+    return result
+"""
+
+
+def total(rate="1.2", name="total", row="row", more=""):
+    return TOTAL % (rate, name, row, row, row, row, more)
+
+
+def found(only):
+    return [(each.kind, each.is_fault, each.names) for each in jodpy.check(only=[only])]
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("def f(): return totl\ntotal = 1", "totl is not defined. Did you mean total?"),
+        ("from lib import nope", "lib has no nope"),
+        ("import lib\ndef f(): return lib.nope", "lib has no nope"),
+        ("def f():\n    from pkg.nope import x", "there is no stored module pkg.nope"),
+        ("__all__ = ['gone']", "`__all__` lists gone, which is not defined"),
+        ("if __name__ == '__main__':\n    mian()", "mian is not defined"),
+    ],
+)
+def test_a_name_that_nothing_defines_is_a_fault(store, code, message):
+    store({"a.py": code, "lib.py": "X = 1", "pkg/__init__.py": ""})
+    assert [(each.message, each.place[:5]) for each in jodpy.check() if each.is_fault] == [(message, "a.py:")]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "try:\n    unicode\nexcept NameError:\n    pass",
+        "try:\n    from lib import nope\nexcept ImportError:\n    nope = None",
+        "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from pandas import Frame\ndef f(x: 'Frame'): ...",
+        "from pandas import *\nread_csv",
+        "def a():\n    global X\n    X = 1\ndef b(): return X, __file__, __name__",
+        "import lib\nlib.Y = 1\nprint(lib.Y, lib.__file__)",
+        "globals().update(x=1)\nprint(x)",
+        "def f(): return args\nif __name__ == '__main__':\n    args = 1",
+        "import pkg\nfrom pkg import sub\npkg.sub.Z",
+    ],
+)
+def test_code_that_works_has_no_fault(store, code):
+    store({"a.py": code, "lib.py": "X = 1", "pkg/__init__.py": "__all__ = ['sub']", "pkg/sub.py": "Z = 1"})
+    assert not [each for each in jodpy.check() if each.is_fault]
+
+
+def test_a_group_that_holds_what_is_gone_is_a_fault(store):
+    store({"a.py": "def f(): ...\ndef g(): ..."})
+    jodpy.grp("job", "f", "g", main="g")
+    store({"a.py": "def f(): ..."})
+    assert [each.message for each in jodpy.check(only=["group"])] == [
+        "a.g is not stored",
+        "a.g is not stored, and is its entry point",
+    ]
+
+
+def test_a_cycle_is_a_fault_only_if_an_import_fails(store):
+    store(
+        {
+            "a.py": "from b import g\ndef f(): ...",
+            "b.py": "from a import f\ndef g(): ...",
+            "c.py": "import d\ndef f(): return d",
+            "d.py": "import c\ndef g(): return c.f()",
+            "pkg/__init__.py": "from . import one, two",
+            "pkg/one.py": "from . import two",
+            "pkg/two.py": "def late():\n    from . import one",
+        }
+    )
+    assert found("cycle") == [("cycle", True, ["a", "b"]), ("cycle", False, ["c", "d"])]
+
+
+def test_components_need_no_recursion():
+    ring = {number: [(number + 1) % 5000] for number in range(5000)} | {-1: [0, -2], -2: [-3], -3: [-2, 7]}
+    assert sorted(map(len, components([-1], ring.__getitem__))) == [2, 5000]
+
+
+def test_words_that_are_reached_indirectly_are_not_dead(store):
+    store(
+        {
+            "steps.py": """
+                import atexit, functools, flask
+                app = flask.Flask("x")
+                STEPS = {}
+                def step(f):
+                    STEPS[f.__name__] = f
+                    return f
+                @step
+                def registered(): return helper()
+                def helper(): ...
+                @app.route("/")
+                def page(): ...
+                @atexit.register
+                def bye(): ...
+                class Base:
+                    def __init_subclass__(cls): STEPS[cls.__name__] = cls
+                class Plugin(Base): ...
+                def by_string(): ...
+                @functools.cache
+                def unused(): return only_for_unused()
+                def only_for_unused(): return unused()
+            """,
+            "any.py": "def anything(): ...",
+            "api.py": "__all__ = ['exported']\ndef exported(): ...\ndef grouped(): ...\ndef tested(): ...\nOLD = 1",
+            "test_api.py": "from api import tested\ndef test_it(): tested()",
+            "job.py": "import sys, any, steps\nsteps.STEPS[sys.argv[1]]\n"
+            "getattr(steps, 'by_string'), getattr(any, sys.argv[1])",
+        }
+    )
+    jodpy.grp("g", "grouped")
+    assert [each[2][0] for each in found("dead")] == ["api.OLD", "steps.unused", "steps.only_for_unused"]
+
+
+def test_words_with_no_summary_or_test(store):
+    a = 'def f():\n    """Eff.\n\n    >>> f()\n    """\n    g()\ndef g(): ...\n# Aitch.\ndef h(): ...\n'
+    store({"a.py": a})
+    assert (found("summary"), found("untested")) == ([("summary", False, ["a.g"])], [("untested", False, ["a.h"])])
+
+
+def test_duplicates_are_compared_with_what_they_depend_on(store):
+    store(
+        {
+            "a.py": total(),
+            "b.py": "# A copy.\n" + total(),
+            "c.py": total(name="gross", row="line"),
+            "d.py": total("1.19"),
+        }
+    )
+    assert [(each.kind, each.message) for each in jodpy.check(only=["duplicate"])] == [
+        ("identical", "a.RATE, b.RATE, c.RATE"),
+        ("renamed", "a.total, b.total, c.gross"),
+        ("drifted", "a.total, b.total, c.gross, d.total (they depend on a.RATE, d.RATE, which differ)"),
+    ]
+
+
+def test_an_edited_copy_has_drifted_even_under_another_name(store):
+    store(
+        {"a.py": total(), "b.py": total("2", "gross", more="\n            print(result)"), "c.py": "def total(): ..."}
+    )
+    assert found("duplicate") == [("drifted", False, ["a.total", "b.gross"])]
+
+
+def test_copies_that_call_each_other_and_import_differently_are_identical(store):
+    code = "def even(n): return n == 0 or odd(%s(n) - 1)\ndef odd(n): return n != 0 and even(n - 1)\n"
+    store({"a.py": "import math\n" + code % "math.floor", "b.py": "from math import floor\n" + code % "floor"})
+    assert found("duplicate") == [("identical", False, [f"a.{name}", f"b.{name}"]) for name in ("even", "odd")]
+
+
+def test_duplicates_are_found_without_comparing_all_pairs(store, monkeypatch):
+    compared = []
+    alike = duplicates._are_alike
+    monkeypatch.setattr(duplicates, "_are_alike", lambda *pair: compared.append(1) or alike(*pair))
+    words = [
+        f"def f{n}(x): return [x.a{n}(y, {n}, k{n}=[y.b{n}, {n + 1}]) for y in x.c{n} if y.d{n} > '{n}']\n"
+        for n in range(600)
+    ]
+    store({"a.py": "".join(words), "b.py": words[7]})
+    assert found("duplicate") == [("identical", False, ["a.f7", "b.f7"])]
+    assert len(compared) < 20 * len(words)
+
+
+def test_the_command_lists_credentials_without_them_and_fails_only_for_faults(store, jod):
+    store({"a.py": "X = 1\nDB_PASSWORD = 'hunter2'\n"})
+    shown = jod("check").stdout
+    assert "a.py:2: the value of DB_PASSWORD looks like a credential" in shown
+    assert "hunter2" not in shown
+    put(text="def f(): return nope")
+    assert json.loads(jod("check", "--json", status=1).stdout)[0]["names"] == ["nope"]
+    assert not any(each.is_fault for each in jodpy.check("a"))
+
+
+def test_the_shipped_utils_have_no_fault():
+    with jodpy.using("utils"):
+        assert [each for each in jodpy.check(only=["unresolved", "group", "cycle"]) if each.is_fault] == []

@@ -1,0 +1,190 @@
+import json
+
+import pytest
+
+import jodpy
+from jodpy.analyze.codebase import Codebase
+from jodpy.analyze.tests import Tests as StoredTests
+from jodpy.api.putting import put
+from jodpy.store.entries import Entry
+from jodpy.store.path import DictionaryPath
+
+PROJECT = {
+    "money/__init__.py": "",
+    "money/rates.py": "def rate():\n    return 2\n",
+    "money/sums.py": '''
+        import math
+        from money.rates import rate
+
+        class Bad(Exception): ...
+
+        def gross(x):
+            """
+            >>> gross(math.floor(2.5))
+            4
+            >>> from money.rates import rate
+            >>> import money.sums
+            >>> money.sums.gross(-rate())
+            Traceback (most recent call last):
+            money.sums.Bad: -2
+            """
+            if x < 0:
+                raise Bad(x)
+            return x * rate()
+
+        def alone(): ...
+    ''',
+    "conftest.py": "import pytest\n@pytest.fixture\ndef amount():\n    return 1\n",
+    "tests/conftest.py": """
+        import pytest
+        from money import sums
+        @pytest.fixture
+        def amount(amount):
+            return amount + 2
+        @pytest.fixture(scope="session")
+        def error():
+            return sums.Bad
+    """,
+    "tests/test_sums.py": """
+        import unittest
+        from unittest import mock
+        import pytest
+        from money import rates, sums
+        from money.sums import gross
+
+        def test_same_name(amount):
+            assert gross(amount) == 6
+
+        @pytest.mark.parametrize("x", [-1, -2])
+        def test_negative(x, error):
+            with pytest.raises(error):
+                gross(x)
+
+        def test_patched(monkeypatch):
+            with mock.patch("money.sums.rate", lambda: 5):
+                assert (gross(1), rates.rate()) == (5, 2)
+            monkeypatch.setattr(sums, "rate", lambda: 7)
+            assert gross(1) == 7
+
+        class Sums(unittest.TestCase):
+            def test_one(self):
+                self.assertEqual(gross(1), 2)
+    """,
+    "tests/test_other.py": "def test_same_name(error):\n    assert error\ndef test_nothing(): ...\n",
+    "tests/test_skipped.py": "import pytest\npytest.importorskip('no_such_package')\ndef test_never(): assert 0\n",
+}
+
+
+def outcomes(tested):
+    return {each.name: each.outcome for each in tested.results}
+
+
+def test_fixtures_marks_patches_and_doctests_work_as_under_pytest(store):
+    store(PROJECT)
+    names = "same_name", "negative[-1]", "negative[-2]", "patched"
+    assert outcomes(tested := jodpy.test()) == {
+        **{f"tests/test_sums.py::test_{name}": "passed" for name in names},
+        "tests/test_sums.py::Sums::test_one": "passed",
+        "tests/test_other.py::test_same_name": "passed",
+        "tests/test_other.py::test_nothing": "passed",
+        "money/sums.py::money.sums.gross": "passed",
+        "tests/test_skipped.py": "skipped",
+    }
+    assert tested.ok
+
+
+def test_failures_point_at_stored_lines_and_show_values(store, jod):
+    lib = '\n\ndef half(x):\n    """\n    >>> half(4)\n    3\n    """\n    return 2 // x\n'
+    store(
+        {
+            "lib.py": lib.encode(),
+            "test_lib.py": "from lib import half\n\ndef test_a():\n    assert half(1) == 5\n"
+            "def test_b():\n    half(0)\n",
+        }
+    )
+    shown = jod("test", status=1).stdout
+    for expected in (
+        "jod:mine/test_lib.py:4: AssertionError",
+        "assert 2 == 5",
+        "jod:mine/lib.py:8: ZeroDivisionError",
+        'File "jod:mine/lib.py", line 5',
+        "3 failed",
+    ):
+        assert expected in shown
+
+
+def test_it_is_the_stored_code_that_is_tested(store, jod, tmp_path):
+    store({"lib.py": "def one(): return 1", "test_lib.py": "import lib\ndef test_a(): assert lib.one() == 1"})
+    (tmp_path / "src/lib.py").write_text("def one(): return 2")
+    assert "jod sync" in jod("test", status=1).stderr
+    assert json.loads(jod("test", "--stored", "--json", cwd="src").stdout)["ok"]
+
+
+@pytest.mark.parametrize(
+    ("word", "expected"),
+    [
+        ("money.sums.alone", []),
+        (
+            "money.rates.rate",
+            [
+                "money.sums.gross",
+                *(f"tests.test_sums.{each}" for each in ("test_same_name", "test_negative", "test_patched", "Sums")),
+            ],
+        ),
+        ("conftest.amount", ["tests.test_sums.test_same_name"]),
+    ],
+)
+def test_the_tests_that_reach_a_word(store, word, expected):
+    store(PROJECT)
+    with DictionaryPath() as path:
+        tests = StoredTests(Codebase(path))
+        assert [each.full_name for each in tests.affected_by([tests.code.symbol_of(path.word(word))])] == expected
+
+
+def test_affected_follows_registries_and_runs_nothing_else(store):
+    lib = "R = {}\ndef step(f):\n    R['up'] = f\n@step\ndef up(x): return x + 1\ndef run(n): return R[n](1)\n"
+    store(
+        {
+            "lib.py": lib,
+            "test_lib.py": "from lib import run\ndef test_up(): assert run('up') == 2\ndef test_no(): assert 0",
+        }
+    )
+    assert outcomes(jodpy.test(affected=["lib.up"])) == {"test_lib.py::test_up": "passed"}
+
+
+def test_a_suite_of_loose_tests_and_a_scripts_doctest_do_not_run_the_script(store, tmp_path):
+    store({"job.py": 'def two():\n    """\n    >>> two()\n    2\n    """\n    return 2\nopen("ran", "w")\n'})
+    put(
+        text="import pytest\n@pytest.fixture\ndef n(): return 2\n"
+        "def test_two(n): assert two() == n\ndef test_no(): assert 0\n"
+    )
+    jodpy.grp("suite", "test_two", "job.two")
+    assert outcomes(jodpy.test("suite")) == {"test_two.py::test_two": "passed", "job.py::job.two": "passed"}
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_module_that_cannot_be_linked_fails_alone(store):
+    store({"test_a.py": "def test_a(): assert nope", "test_b.py": "def test_b(): assert 1"})
+    tested = jodpy.test()
+    assert (tested.ok, outcomes(tested), tested.unlinked[0].name) == (False, {"test_b.py::test_b": "passed"}, "test_a")
+
+
+def test_a_module_that_fails_as_it_loads_is_not_a_pass(store):
+    store({"test_a.py": "import no_such_package\ndef test_a(): assert no_such_package"})
+    assert not jodpy.test().ok
+
+
+def test_a_jobs_cases_go_to_the_word_that_its_runner_names(store):
+    store({"jobs.py": "def run(file): ...\ndef try_case(file):\n    assert open(file).read() == 'good', 'bad case'\n"})
+    runner = {"run": "jobs.run", "test": "jobs.try_case", "test_suffixes": [".case"]}
+    with DictionaryPath() as path, path.changing("texts") as change:
+        change.put(Entry("about", "dictionary", b"", {"runners": {".job": runner}}))
+        for name, data in {"q/a.job": b"", "q/a.case": b"good", "q/a_2.case": b"bad", "b.case": b"good"}.items():
+            change.put(Entry("text", name, data, {}))
+    assert outcomes(jodpy.test("q/a.job")) == {"q/a.case::case": "passed", "q/a_2.case::case": "failed"}
+
+
+def test_nothing_to_run_is_an_error(store):
+    store({"a.py": "def f(): ..."})
+    with pytest.raises(jodpy.JodError, match="no test or doctest in f"):
+        jodpy.test("f")
