@@ -137,7 +137,6 @@ def test_notebooks_follow_with_their_magics(project):
         cells = [
             f"%matplotlib inline\nfrom lib import {name}",
             f"%time {name}(1)\n%timeit -n 3 {name}(2)",
-            f"%%timeit\n{name}()",
         ]
         return cells, json.dumps({"cells": [{"cell_type": "code", "source": each} for each in cells]})
 

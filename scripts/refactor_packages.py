@@ -1,0 +1,137 @@
+#!/usr/bin/env python3
+"""Make seeded renames and moves in published packages, write them back, and run the packages' own tests.
+
+    python scripts/refactor_packages.py [--seed 1] [--count 20] [--every 1] [PACKAGE...]
+
+Each change builds on the last. It must be refused with a reason, or leave the suite as it was.
+"""
+
+import argparse
+import os
+import random
+import re
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import jodpy
+from jodpy.api.putting import put
+from jodpy.store.path import DictionaryPath
+
+CACHE = Path(tempfile.gettempdir(), "jodpy-sdists")
+
+
+class Package(NamedTuple):
+    version: str
+    folders: list[str]  # what is stored; the first is the package
+    pytest: list[str]
+
+
+PACKAGES = {
+    "toolz": Package("1.0.0", ["toolz", "tlz"], ["--doctest-modules", "toolz"]),
+    "sqlparse": Package("0.5.3", ["sqlparse", "tests"], ["tests"]),
+    "boltons": Package("25.0.0", ["boltons", "tests"], ["--doctest-modules", "boltons", "tests"]),
+    "click": Package("8.1.8", ["src/click", "tests"], ["tests"]),
+}
+
+
+def unpack(name: str, into: Path) -> Path:
+    stem = f"{name}-{PACKAGES[name].version}"
+    if not (CACHE / f"{stem}.tar.gz").exists():
+        wanted = f"{name}=={PACKAGES[name].version}"
+        subprocess.run(
+            [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--no-binary", name, "-d", CACHE, wanted],
+            check=True,
+        )
+    with tarfile.open(CACHE / f"{stem}.tar.gz") as archive:
+        archive.extractall(into, filter="data")
+    return into / stem
+
+
+def run_suite(package: Package, folder: Path) -> tuple[Counter[str], str]:
+    """How many tests had each outcome, and the report."""
+    root = (folder / package.folders[0]).parent
+    command = [
+        sys.executable,
+        "-B",
+        "-m",
+        "pytest",
+        "-q",
+        "--tb=short",
+        "-p",
+        "no:cacheprovider",
+        "-W",
+        "default",
+        *package.pytest,
+    ]
+    report = subprocess.run(
+        command, cwd=folder, env=os.environ | {"PYTHONPATH": str(root)}, capture_output=True, text=True
+    ).stdout
+    counts = re.findall(r"(\d+) (passed|failed|error)", report.strip().rpartition("\n")[2])
+    return Counter({outcome: int(number) for number, outcome in counts}), report
+
+
+def choose(name: str, verb: str, step: int, chance: random.Random) -> tuple[str, str]:
+    """A word of the package, with a new name or another module: a new one half the time."""
+    with DictionaryPath() as path:
+        words = [each for each in path.first.words() if each.module.partition(".")[0] == name]
+    words = [each for each in words if "test" not in each.module and not each.name.startswith("__")]
+    word = chance.choice(words)
+    if verb == "rename":
+        return word.full_name, f"{word.name}_{step}"
+    others = sorted({each.module for each in words} - {word.module})
+    return word.full_name, chance.choice([chance.choice(others), f"{name}.moved_{step}"])
+
+
+def trial(name: str, scratch: Path, seed: int, count: int, every: int) -> bool:
+    package, folder = PACKAGES[name], unpack(name, scratch)
+    os.environ["JOD_HOME"] = str(scratch / "home")
+    put(*(folder / each for each in package.folders))
+    expected, _ = run_suite(package, folder)
+    assert expected["passed"], f"the suite of {name} does not run here"
+    chance, tally, untested = random.Random(f"{name} {seed}"), Counter[str](), 0
+    for step, verb in enumerate(["rename", "move"] * count, 1):
+        word, target = choose(name, verb, step, chance)
+        try:
+            getattr(jodpy, verb)(word, target)
+            outcome, reason = "done", ""
+            untested += 1
+        except jodpy.JodError as refusal:
+            outcome, reason = (
+                "refused",
+                ": "
+                + " ".join(str(refusal).removeprefix("this may break code that jodpy cannot follow:").split())[:150],
+            )
+        tally[f"{verb}s {outcome}"] += 1
+        print(f"  {verb} {word} {target}: {outcome}{reason}", flush=True)
+        if untested and (untested == every or step == 2 * count):
+            jodpy.sync()
+            found, report = run_suite(package, folder)
+            if found != expected:
+                print(f"{report[-5000:]}\n{name}: BROKEN: {dict(found)}, not {dict(expected)}")
+                return False
+            untested = 0
+    print(f"{name}: {dict(sorted(tally.items()))}; its suite still gives {dict(expected)}")
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("packages", nargs="*", metavar="PACKAGE", help=f"any of {', '.join(PACKAGES)}")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--count", type=int, default=20, help="of renames, and of moves, in each package")
+    parser.add_argument("--every", type=int, default=1, help="run the suite after this many changes")
+    options = parser.parse_args()
+    passed = []
+    for name in options.packages or PACKAGES:
+        with tempfile.TemporaryDirectory() as scratch:
+            passed.append(trial(name, Path(scratch), options.seed, options.count, options.every))
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
