@@ -28,7 +28,7 @@ def run(
         # The dictionaries are closed again before any stored code runs, so that it keeps no writer waiting.
         with DictionaryPath() as path:
             recipe = Recipe([name], "", define, external)
-            runner = jobs.runner_for(path, Path(name).suffix) if jobs.is_job(path, name) else None
+            runner = jobs.runner_for(path, jobs.suffix_of(name)) if jobs.is_job(path, name) else None
             if runner and runner.run:
                 recipe = recipe._replace(names=(), main=f"word:{runner.run}")
                 arguments = (str(stack.enter_context(jobs.job_file(path, name))), *arguments)

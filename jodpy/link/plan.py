@@ -10,7 +10,7 @@ from jodpy.source.module import full_name
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.entries import Group
 from jodpy.store.modules import Module
-from jodpy.store.path import DictionaryPath, Found, split_kind
+from jodpy.store.path import DictionaryPath, Found, split_kind, split_revision
 
 
 class Wanted(NamedTuple):
@@ -129,7 +129,9 @@ def wanted_word(word: StoredWord) -> Wanted:
 
 
 def _as_prefixed(given: str, found: Found) -> str:
-    return found.name if split_kind(given)[0] == given else f"{found.kind}:{found.name}"
+    """The full name, with the `kind:` and `@revision` that `given` had."""
+    bare = split_revision(given)[0]
+    return (found.name if split_kind(given)[0] == bare else f"{found.kind}:{found.name}") + given[len(bare) :]
 
 
 def _terminated(text: str) -> str:

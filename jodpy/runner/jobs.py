@@ -22,7 +22,7 @@ from jodpy.source import files
 from jodpy.source.module import Source
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.modules import Module
-from jodpy.store.path import DictionaryPath
+from jodpy.store.path import DictionaryPath, split_kind
 
 
 class Runner(NamedTuple):
@@ -49,10 +49,14 @@ def plan_for(path: DictionaryPath, recipe: Recipe, with_entry: bool = True, to_r
 
 def is_job(path: DictionaryPath, name: str) -> bool:
     """Whether `name` is a job file, or a stored text that can be run."""
-    suffix = Path(name).suffix
+    suffix = suffix_of(name)
     if not suffix or not (Path(name).is_file() or path.search(name, ["text"])):
         return False
     return suffix in files.SUFFIXES or runner_for(path, suffix) is not None
+
+
+def suffix_of(name: str) -> str:
+    return Path(split_kind(name)[0]).suffix
 
 
 def runner_for(path: DictionaryPath, suffix: str) -> Runner | None:
@@ -64,7 +68,7 @@ def runner_for(path: DictionaryPath, suffix: str) -> Runner | None:
 
 @contextmanager
 def job_file(path: DictionaryPath, name: str) -> Iterator[Path]:
-    """The job as a file. A stored text is laid out with its dictionary's other texts, which it may include."""
+    """The job as a file. A stored text is laid out with the other texts, and the modules that they name."""
     if Path(name).is_file():
         yield Path(name)
         return
@@ -73,11 +77,22 @@ def job_file(path: DictionaryPath, name: str) -> Iterator[Path]:
     found = path.find(name, ["text"])
     with tempfile.TemporaryDirectory(prefix="jod-") as scratch:
         folder = Path(scratch).resolve()
-        for entry in found.dictionary.entries("text"):
-            if (file := (folder / entry.name).resolve()).is_relative_to(folder):
+        for relative, data in _job_files(found.dictionary).items():
+            if (file := (folder / relative).resolve()).is_relative_to(folder):
                 file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(entry.data)
+                file.write_bytes(data)
         yield folder / found.name
+
+
+def _job_files(dictionary: Dictionary) -> dict[str, bytes]:
+    texts = {entry.name: entry.data for entry in dictionary.entries("text")}
+    # A workbook is compressed, so there is no telling which files it names.
+    opaque = any(data.startswith(b"PK") for data in texts.values())
+    sources = [entry.source for entry in dictionary.entries("module") if not entry.source.is_loose]
+    named = [
+        each for each in sources if opaque or any(Path(each.file).name.encode() in data for data in texts.values())
+    ]
+    return {each.file: each.data for each in named} | texts
 
 
 def _python_modules(file: Path) -> list[Module]:

@@ -33,7 +33,7 @@ def original_output(program, folder):
     importlib.invalidate_caches()
     try:
         output = output_of(imports, program.probe())
-        return None if re.search("<(function|module|class) ", output) else output  # a star changed a name's kind
+        return None if re.search("<(module|class) | at 0x", output) else output  # a star changed a name's kind
     except (SyntaxError, RecursionError, NameError, TypeError, AttributeError, ImportError):
         return None
     finally:
