@@ -12,10 +12,11 @@ from typing import BinaryIO, cast
 
 from utils.errors import UserError, file_errors
 
-# Encodings that are taken on a guess.
-TRUSTED_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-# Encodings that are told from the trusted ones, so that they can be refused by name.
-RIVAL_ENCODINGS = ["cp1250", "cp1251", "cp932"]
+# The encodings among which a file's is guessed. A shorter list takes the others for Windows-1252, and garbles them.
+KNOWN_ENCODINGS = """
+    utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257
+    iso8859-2 iso8859-15 cp850 cp852 cp866 cp874 koi8-r mac-roman cp932 cp949 euc_jis_2004 gb18030 big5hkscs
+""".split()
 # What to do about a file whose encoding is in doubt.
 ENCODING_REMEDY = "Name its encoding with --encoding, or save it as UTF-8."
 
@@ -55,12 +56,19 @@ def guess_encoding(file: BinaryIO, place: str) -> str:
         return "utf-8"
     import chardet
 
-    guess = chardet.detect(sample, include_encodings=TRUSTED_ENCODINGS + RIVAL_ENCODINGS)["encoding"]
+    guess = chardet.detect(sample, include_encodings=KNOWN_ENCODINGS)["encoding"]
     if guess is None:
         raise UserError("this does not look like text", ENCODING_REMEDY, place)
-    if (name := codecs.lookup(guess).name) not in TRUSTED_ENCODINGS:
+    if (name := codecs.lookup(guess).name).startswith("utf"):
+        return name
+    if any(line.decode(errors="ignore").encode() == line for line in sample.splitlines()):
+        raise UserError(f"some lines are UTF-8, and others may be {name}", ENCODING_REMEDY, place)
+    western = sample.decode("cp1252", "replace")
+    if sample.decode(name, "replace") != western:
         raise UserError(f"this is not UTF-8, and may be {name}", ENCODING_REMEDY, place)
-    return name
+    if set(western) & set("ÐÝÞðýþ"):  # Turkish looks like Icelandic
+        raise UserError("this is not UTF-8, and may be cp1252 or cp1254", ENCODING_REMEDY, place)
+    return "cp1252"
 
 
 def decoded(file: BinaryIO, encoding: str | None, place: str) -> io.TextIOWrapper:

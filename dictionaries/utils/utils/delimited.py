@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +15,15 @@ from utils.decoding import ENCODING_REMEDY, decoded, open_bytes
 from utils.errors import UserError
 from utils.progress import progress
 from utils.records import Block, Layout, count_lines, cut_blocks, is_blank, parse_block, raw_rows, read_lines
-
-# The delimiters that are found without being named.
-DELIMITERS = ",;\t|"
+from utils.sniffing import (
+    doubts_header,
+    first_rows,
+    has_plain_quotes,
+    has_spaced_quotes,
+    header_index,
+    heads_groups,
+    sniff_delimiter,
+)
 
 
 class Table(NamedTuple):
@@ -26,6 +32,8 @@ class Table(NamedTuple):
     header: list[str]
     layout: Layout
     blocks: Iterator[Block]
+    header_line: int
+    size: int  # of the file, in bytes
 
     def rows(self) -> Iterator[list[str]]:
         return chain.from_iterable(parse_block(block, self.layout) for block in self.blocks)
@@ -33,14 +41,18 @@ class Table(NamedTuple):
 
 @contextmanager
 def open_table(
-    path: Path | str, encoding: str | None = None, delimiter: str | None = None, quoted: bool | None = None
+    path: Path | str,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quoted: bool | None = None,
+    header_line: int | None = None,
 ) -> Iterator[Table]:
     """Open delimited text, gzipped or not, finding its encoding, delimiter and header unless they are given.
 
     Title rows and blank rows are left out. Any other row is as wide as the header, or is an error that names its line.
     """
     place = str(path)
-    with open_bytes(path) as binary, progress(Path(path).name, os.fstat(binary.fileno()).st_size) as show:
+    with open_bytes(path) as binary, progress(Path(path).name, size := os.fstat(binary.fileno()).st_size) as show:
         with reading_errors(place):
             file = decoded(binary, encoding, place)
             layout, line = find_layout(file, place, delimiter, quoted)
@@ -52,8 +64,8 @@ def open_table(
                     yield block
 
         rest = blocks()
-        header, first = split_header(rest, layout)
-        yield Table(header, layout._replace(width=len(header)), chain([first], rest))
+        header_line, header, first = split_header(rest, layout, header_line)
+        yield Table(header, layout._replace(width=len(header)), chain([first], rest), header_line, size)
 
 
 @contextmanager
@@ -85,60 +97,32 @@ def find_layout(file: io.TextIOWrapper, place: str, delimiter: str | None, quote
         raise UserError(f"{delimiter!r} cannot be a delimiter", "Give --delimiter one character, or `tab`.")
     if quoted is None:
         quoted = delimiter != "\t" or not has_plain_quotes(sample)
-    return Layout(place, delimiter, quoted), 2 if start[1] else 1
+    return Layout(place, delimiter, quoted, spaced=quoted and has_spaced_quotes(sample, delimiter)), 2 if start[
+        1
+    ] else 1
 
 
-def sniff_delimiter(sample: str) -> str:
-    """Find the delimiter of a table from its first lines. With none, it is a comma."""
-    import clevercsv
-
-    dialect = clevercsv.Sniffer().sniff(sample[: 1 << 15], delimiters=list(DELIMITERS))
-    return (dialect and dialect.delimiter) or ","
-
-
-def has_plain_quotes(sample: str) -> bool:
-    r"""Tell whether a TAB file's quotes are ordinary characters: a field starts with one, yet goes on after its pair.
-
-    >>> has_plain_quotes('1\t"Big" Sub\n'), has_plain_quotes('1\t"a ""Big"" Sub"\n')
-    (True, False)
-    """
-    try:
-        list(raw_rows(Block(sample, 1), Layout("", "\t")))
-    except UserError as error:
-        return "follows" in error.cause
-    return False
-
-
-def split_header(blocks: Iterator[Block], layout: Layout) -> tuple[list[str], Block]:
-    """Take the header from the first block that holds anything, and give it with the rest of that block."""
+def split_header(blocks: Iterator[Block], layout: Layout, header_line: int | None) -> tuple[int, list[str], Block]:
+    """Read up to the header, and give its line, its names and the rest of its block."""
     for block in blocks:
-        rows: list[tuple[int, list[str]]] = []
-        try:
-            for row in islice(raw_rows(block, layout), 200):
-                rows.append(row)
-        except UserError:
-            if all(is_blank(row) for _, row in rows):
-                raise  # otherwise it is met again in its turn
-        if all(is_blank(row) for _, row in rows):
-            continue
-        line, header = rows[header_index([row for _, row in rows])]
-        lines = io.StringIO(block.text, newline="").readlines()
-        after = line + 1 + sum(map(count_lines, header))
-        return header, Block("".join(lines[after - block.line :]), after)
+        if header_line and header_line > block.line:
+            block = lines_from(block, header_line)
+        numbered = first_rows(block, layout)
+        rows = [row for _, row in numbered]
+        if all(map(is_blank, rows)):
+            filled = next((line for line, row in raw_rows(block, layout) if not is_blank(row)), None)
+            if filled is None:
+                continue
+            return split_header(iter([lines_from(block, filled)]), layout, header_line)
+        index = [*map(is_blank, rows)].index(False) if header_line else header_index(rows)
+        line, header = numbered[index]
+        if not header_line and (doubts_header(rows, index) or heads_groups(rows[index:])):
+            cause = "it is unclear whether this is the header, a title above it, or a row with too many fields"
+            raise layout.error(line, cause, "Say which line is the header with --header-line.")
+        return line, header, lines_from(block, line + 1 + sum(map(count_lines, header)))
     raise UserError("the file is empty", "A table needs at least a header.", layout.place)
 
 
-def header_index(rows: list[list[str]]) -> int:
-    """Find the header among a file's first rows, below any titles.
-
-    A title has only its first cell filled, or is narrower than the table and set off by a blank row.
-    If such rows outnumber the others, they are the table.
-
-    >>> header_index([["Sales", "", ""], [], ["id", "item", "price"], ["1", "Gum", "2"]])
-    2
-    """
-    filled = [index for index, row in enumerate(rows) if not is_blank(row)]
-    wide = [index for index in filled if not is_blank(rows[index][1:])]
-    if len(filled) > 2 * len(wide):
-        return filled[0]
-    return wide[0]
+def lines_from(block: Block, line: int) -> Block:
+    """Drop what stands before a line of a block."""
+    return Block("".join(io.StringIO(block.text, newline="").readlines()[line - block.line :]), line)

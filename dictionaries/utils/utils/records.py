@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from utils.errors import UserError
 
@@ -32,6 +32,7 @@ class Layout(NamedTuple):
     delimiter: str = ","
     quoted: bool = True  # False if a double quote is an ordinary character
     width: int = 0
+    spaced: bool = False  # True if blanks after a delimiter belong to it
 
     def error(self, line: int, cause: str, remedy: str = "") -> UserError:
         return UserError(cause, remedy, f"{self.place}, line {line}")
@@ -46,14 +47,16 @@ def count_lines(text: str) -> int:
     return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
 
 
-def open_quote(text: str, delimiter: str, start: int = 0) -> int:
+def open_quote(text: str, layout: Layout, start: int = 0) -> int:
     """Find a quote that opens a field and is never closed, or give -1. A quote within a field opens nothing.
 
-    >>> open_quote('12" Sub,"a ""b"" c",1', ","), open_quote('1,"Big Sub', ",")
+    >>> open_quote('12" Sub,"a ""b"" c",1', Layout("")), open_quote('1,"Big Sub', Layout(""))
     (-1, 2)
     """
-    within = rf"[^{re.escape(delimiter)}\r\n]"
-    closed = re.compile(rf'(?:[^"]*+(?:(?<!{within}){QUOTED_FIELD}|(?<={within})"))*').match(text, start)
+    within = rf"[^{re.escape(layout.delimiter)}\r\n]"
+    next_quote = rf'[^"]*+(?:(?<!{within}){QUOTED_FIELD}|(?<={within})")'
+    next_field = rf'(?: *+{QUOTED_FIELD}| *+(?!")){within}*+(?s:.|\Z)'  # slower, but it can see past blanks
+    closed = re.compile(f"(?:{next_field if layout.spaced else next_quote})*").match(text, start)
     return text.find('"', closed.end() if closed else start)
 
 
@@ -65,10 +68,10 @@ def read_lines(file: TextIO, size: int) -> str:
 def cut_blocks(file: TextIO, layout: Layout, line: int = 1, size: int = 1 << 17) -> Iterator[Block]:
     """Read a file in blocks of about `size` characters that never end inside a quoted field."""
     while text := read_lines(file, size):
-        opened = open_quote(text, layout.delimiter) if layout.quoted else -1
+        opened = open_quote(text, layout) if layout.quoted else -1
         while 0 <= opened > len(text) - MAX_ROW_CHARS and (more := read_lines(file, len(text) - opened)):
             text += more
-            opened = open_quote(text, layout.delimiter, opened)
+            opened = open_quote(text, layout, opened)
         last_row = opened if opened >= 0 else max(text.rfind("\n", 0, -2), text.rfind("\r", 0, -2))
         if len(text) - last_row >= MAX_ROW_CHARS:
             cause = f"a row has over {MAX_ROW_CHARS:,} characters"
@@ -76,7 +79,7 @@ def cut_blocks(file: TextIO, layout: Layout, line: int = 1, size: int = 1 << 17)
         if "\0" in text:
             remedy = "The file is damaged or not text, or it needs --encoding."
             raise layout.error(line + count_lines(text.partition("\0")[0]), "there is a NUL character", remedy)
-        yield Block(text, line)
+        yield Block(text.removesuffix("\x1a"), line)  # DOS programs end a file with Ctrl-Z
         line += count_lines(text)
 
 
@@ -85,20 +88,31 @@ def split_rows(text: str, layout: Layout) -> "Reader":
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
     lines = io.StringIO(text, newline="")
     if layout.quoted:
-        return csv.reader(lines, delimiter=layout.delimiter, strict=True)
+        return csv.reader(lines, delimiter=layout.delimiter, strict=True, skipinitialspace=layout.spaced)
     return csv.reader(lines, delimiter=layout.delimiter, quoting=csv.QUOTE_NONE)
+
+
+def trim_after_quotes(text: str, layout: Layout) -> str:
+    """Drop the blanks that follow a quoted field, which the standard parser refuses.
+
+    >>> trim_after_quotes('"a" ,12" Sub', Layout(""))
+    '"a",12" Sub'
+    """
+    field = rf"(?<![^{re.escape(layout.delimiter)}\r\n])({' *' * layout.spaced}{QUOTED_FIELD})"
+    return re.sub(rf'{field}(?: ++(?!"))?', r"\1", text) if layout.quoted and layout.delimiter != " " else text
 
 
 def raw_rows(block: Block, layout: Layout) -> Iterator[tuple[int, list[str]]]:
     """Yield each row of a block, of any width, with the line on which it starts."""
-    reader, line = split_rows(block.text, layout), block.line
+    reader, line = split_rows(trim_after_quotes(block.text, layout), layout), block.line
     try:
         for row in reader:
             yield line, row
             line = block.line + reader.line_num
     except csv.Error as error:
         cause = "a quote is never closed" if "end of data" in str(error) else "text follows a closing quote"
-        raise layout.error(line, cause, 'Within a quoted field, a quote is written twice: "12"" Sub".') from None
+        remedy = 'Within a quoted field, a quote is written twice: "12"" Sub". If no field is quoted, give --no-quoted.'
+        raise layout.error(line, cause, remedy) from None
 
 
 def is_blank(row: list[str]) -> bool:
@@ -119,6 +133,18 @@ def numbered_rows(block: Block, layout: Layout) -> Iterator[tuple[int, list[str]
         else:
             cause = f"the header has {layout.width} fields, but this row has {len(row)}"
             yield line, layout.error(line, cause, f"It starts: {layout.delimiter.join(row)[:100]!r}")
+
+
+def packed(rows: Sequence[Sequence[Any]]) -> str | None:
+    r"""Join rows into one text, with \0 between fields and \1 after each row, to edit them all at once.
+
+    That is several times faster than field by field. Give None if a value is not text, or holds either character.
+    """
+    try:
+        text = "\1".join(map("\0".join, rows)) + "\1"
+    except TypeError:
+        return None
+    return text if text.count("\1") == len(rows) and text.count("\0") == sum(map(len, rows)) - len(rows) else None
 
 
 def parse_block(block: Block, layout: Layout) -> list[list[str]]:

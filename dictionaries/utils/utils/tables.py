@@ -1,0 +1,134 @@
+"""Words that clean and study delimited tables."""
+
+import os
+import re
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from utils.delimited import Table, open_table
+from utils.errors import UserError, file_errors
+from utils.files import atomic_path
+from utils.parallel import parallel_map
+from utils.records import Block, Layout, packed, parse_block
+from utils.text import one_line
+
+# What is made from one block of a table.
+Outcome = TypeVar("Outcome")
+
+
+def map_blocks(function: Callable[[Block], Outcome], table: Table) -> Generator[Outcome, None, None]:
+    """Yield a function's result for each block of a table, in order, using several cores if the table is large."""
+    return parallel_map(function, table.blocks, min(os.cpu_count() or 1, 4) if table.size > 4_000_000 else 1)
+
+
+def tab_lines(rows: list[list[str]]) -> str:
+    r"""Write rows as TAB-separated lines, with each field made `one_line`.
+
+    >>> tab_lines([[" Ice  Bag", "a\tb\r\nc "], ["", "007"]])
+    'Ice Bag\ta b c\n\t007\n'
+    """
+    if (text := packed(rows)) is None:
+        return "".join("\t".join(map(one_line, row)) + "\n" for row in rows)
+    trimmed = re.sub(r" (?:(?=[\0\1])|(?<=[\0\1] ))", "", one_line(text))
+    return trimmed.replace("\0", "\t").replace("\1", "\n")
+
+
+def clean_block(layout: Layout, block: Block) -> bytes:
+    """Turn a block of a table into lines of a clean TAB file."""
+    return tab_lines(parse_block(block, layout)).encode()
+
+
+def write_tsv(table: Table, target: Path) -> int:
+    """Write an open table as a clean TAB file, whole or not at all, and give the number of rows below its header."""
+    count, cleaned = 0, map_blocks(partial(clean_block, table.layout), table)
+    with atomic_path(target) as draft, file_errors(target), draft.open("wb") as file, closing(cleaned):
+        file.write(tab_lines([table.header]).encode())
+        for lines in cleaned:
+            file.write(lines)
+            count += lines.count(b"\n")
+    return count
+
+
+def csv2tsv(
+    source: Path,
+    target: Path,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quoted: bool | None = None,
+    header_line: int | None = None,
+) -> None:
+    """Turn unruly delimited text into a clean TAB file: UTF-8, one line a row, never quoted.
+
+    Each run of white space in a field becomes one blank, and its ends are trimmed; values are otherwise as typed.
+    Title rows and blank rows are left out. A row that cannot be read is an error, and leaves no output.
+
+    Args:
+        source: The file to read, gzipped or not.
+        target: The file to write.
+        encoding: Its encoding, if it is not Unicode or Windows-1252.
+        delimiter: Its delimiter, if it is not found from among comma, semicolon, TAB and bar.
+        quoted: Whether double quotes enclose fields, or are ordinary characters.
+        header_line: The line of its header, if that is not found.
+    """
+    if source.is_file() and target.is_file() and source.samefile(target):
+        raise UserError("the output would replace the input", "Name another file.", str(target))
+    with open_table(source, encoding, delimiter, quoted, header_line) as table:
+        write_tsv(table, target)
+
+
+def readtd2(path: Path) -> Generator[list[str], None, None]:
+    """Yield the rows of a clean TAB file, header first. Quotes in it are ordinary characters."""
+    with open_table(path, "utf-8", "\t", quoted=False, header_line=1) as table:
+        yield table.header
+        yield from table.rows()
+
+
+class Cardinalities(NamedTuple):
+    """A table's number of rows, and each column's name with its number of distinct values."""
+
+    rows: int
+    columns: list[tuple[str, int]]
+
+    def __str__(self) -> str:
+        lines = [f"{count}\t{one_line(name)}" for name, count in self.columns]
+        return "\n".join([f"{self.rows} rows", *lines])
+
+
+def fresh_values(layout: Layout, sent: list[set[str]], block: Block) -> tuple[int, list[list[str]]]:
+    """Count a block's rows, and list each column's values that this process has not lately sent."""
+    fields, columns = list(chain.from_iterable(parse_block(block, layout))), []
+    for index, known in enumerate(sent):
+        fresh = set(fields[index :: layout.width]) - known
+        if len(known) < 100_000:  # a column of keys would only fill memory
+            known |= fresh
+        columns.append(list(fresh))
+    return len(fields) // layout.width, columns
+
+
+def cardinality(
+    file: Path,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quoted: bool | None = None,
+    header_line: int | None = None,
+) -> Cardinalities:
+    """Count a table's rows, and the distinct values in each column, exactly and as typed.
+
+    Args:
+        file: The delimited text to read, gzipped or not.
+        encoding: Its encoding, if it is not Unicode or Windows-1252.
+        delimiter: Its delimiter, if it is not found from among comma, semicolon, TAB and bar.
+        quoted: Whether double quotes enclose fields, or are ordinary characters.
+        header_line: The line of its header, if that is not found.
+    """
+    with open_table(file, encoding, delimiter, quoted, header_line) as table:
+        count, seen = 0, [set[str]() for _ in table.header]
+        for rows, columns in map_blocks(partial(fresh_values, table.layout, [set() for _ in seen]), table):
+            count += rows
+            for values, fresh in zip(seen, columns, strict=True):
+                values.update(fresh)
+    return Cardinalities(count, list(zip(table.header, map(len, seen), strict=True)))

@@ -1,0 +1,196 @@
+import csv
+import gzip
+import io
+import os
+import random
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+from utils import records
+from utils.delimited import open_table
+from utils.errors import UserError
+from utils.records import Layout, cut_blocks, parse_block
+from utils.tables import cardinality, csv2tsv, readtd2, tab_lines
+
+CASES = tomllib.loads(Path(__file__).with_name("feeds.toml").read_text("utf-8"))["case"]
+IN, OUT = Path("in.csv"), Path("out.tsv")
+
+
+def converted(content, **options):
+    IN.write_bytes(content.encode() if isinstance(content, str) else content)
+    csv2tsv(IN, OUT, **options)
+    return OUT.read_bytes().decode()
+
+
+def padded(case, key, part):
+    pad = case.get("pad")
+    return case[key].replace("<PAD>", pad[part] * pad["times"]) if pad else case[key]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_feeds(case):
+    content = padded(case, "text", "row").encode(case.get("encoding", "utf-8"))
+    if "refuse" in case:
+        with pytest.raises(UserError, match=rf"{case['refuse'][0]}\b"):
+            converted(content)
+        assert os.listdir() == ["in.csv"]
+    else:
+        assert converted(content) == padded(case, "tsv", "out")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id, item\n1, "Nuts, Salted"\n2, Gum\n',
+        'id,item\n1,"Nuts, Salted"  \n"2" ,Gum\n',
+        'id,item\r\r\n1,"Nuts, Salted"\r\r\n2,Gum\r\r\n',
+        'Sales\nid,item\n1,"Nuts, Salted"\n2,Gum',
+        'Sales\nA\nB\nC\n\nid,item\n1,"Nuts, Salted"\n2,Gum',
+        "Sales, August\nStore 5\nPage 1\nDraft\n\nid;item\n1;Nuts, Salted\n2;Gum",
+        'Sales, August\n\nid,item\n1,"Nuts, Salted"\n2,Gum',
+        '"sep=|"\nid|item\n1|Nuts, Salted\n2|Gum',
+        "\n" * 300 + 'id,item\n1,"Nuts, Salted"\n2,Gum',
+        'id,item\n1,"Nuts, Salted"\n2,Gum\n\x1a',
+    ],
+)
+def test_other_ways_of_saving_a_table(text):
+    assert converted(text) == "id\titem\n1\tNuts, Salted\n2\tGum\n"
+
+
+def test_titles_may_have_fields_of_their_own():
+    assert converted("Report:,Sales,\nStore:,12,\n,,\na,b,c\n1,2,3\n") == "a\tb\tc\n1\t2\t3\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("price\n3,50\n2,10\n", "line 2.*\n.*--header-line"),
+        ("name\nLee, Kim\nRoy, Ann\n", "line 2.*\n.*--header-line"),
+        ("a,b\n1,2\n\nx,y,z\n3,4,5\n", "line 4"),
+        ("Goods,,Money\nid,item,price\n1,Gum,2\n", "line 1.*\n.*--header-line"),
+        ("a;b\n1;2\n3\n4;5;6\n", "line 3"),
+        ('a,b\n1,"x"y\n', "line 2: text follows"),
+        ('"a,b\n1,2\n', "line 1: a quote is never closed"),
+        ("a,b\n" + "1,2\n" * 40000 + "1,\0\n", "line 40002.*NUL"),
+        ("\n \n,,\n", "empty"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_what_is_ambiguous_or_damaged_is_refused(text, said):
+    with pytest.raises(UserError, match=said):
+        converted(text)
+
+
+def test_options_overrule_the_guesses():
+    assert converted("x~y\nSales\n1~2\n3~4\n", delimiter="~", header_line=3) == "1\t2\n3\t4\n"
+    assert converted('a,b\n"1,2\n', quoted=False) == 'a\tb\n"1\t2\n'
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1250", "Łódź,Świeży chleb"),
+        ("cp1251", "Москва,Молоко"),
+        ("cp1253", "Αθήνα,Γάλα"),
+        ("cp1254", "İstanbul,Yoğurt şekerli"),
+        ("cp850", "Española,Jalapeño"),
+        ("mac-roman", "Köln,Käse und Brötchen"),
+        ("cp932", "東京,おにぎり"),
+        ("gbk", "北京,牛奶和面包"),
+        ("cp949", "서울,우유"),
+    ],
+)
+def test_another_code_page_is_refused_until_it_is_named(encoding, words):
+    text = "city,item\n" + f"{words}\n" * 3
+    with pytest.raises(UserError, match="--encoding"):
+        converted(text.encode(encoding))
+    assert converted(text.encode(encoding), encoding=encoding) == text.replace(",", "\t")
+
+
+@pytest.mark.parametrize("gap", [1, 9000])
+def test_a_file_of_two_encodings_is_refused(gap):
+    with pytest.raises(UserError, match="--encoding"):
+        converted(("a,b\n" + "1,Crème brûlée\n" * gap).encode() + "2,Crème brûlée\n".encode("cp1252") * 5)
+
+
+def test_gzip_is_read_unless_it_is_cut_short():
+    packed = gzip.compress("a,b\n1,é\n".encode())
+    assert converted(packed) == "a\tb\n1\té\n"
+    with pytest.raises(UserError, match="cut short"):
+        converted(packed[:-6])
+
+
+def test_a_failure_keeps_the_old_output():
+    converted("a,b\n1,2\n")
+    with pytest.raises(UserError):
+        converted("a,b\n1,2,3\n")
+    assert OUT.read_text() == "a\tb\n1\t2\n"
+
+
+def test_a_row_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(records, "MAX_ROW_CHARS", 1000)
+    for row in ('1,"' + "x\n" * 200000, "1," + "x" * 400000):
+        with pytest.raises(UserError, match="line 3: a row has over"):
+            converted(f"a,b\n1,2\n{row}")
+
+
+def test_a_clean_file_reads_back_with_its_quotes():
+    converted('a,b\n"""Big"" Sub","""x"""\n')
+    assert list(readtd2(OUT)) == [["a", "b"], ['"Big" Sub', '"x"']]
+    with open_table(OUT) as table:
+        assert list(table.rows()) == [['"Big" Sub', '"x"']]
+
+
+@pytest.mark.parametrize("spaced", [False, True])
+def test_blocks_are_cut_only_where_the_standard_parser_ends_a_row(spaced):
+    pick, layout = random.Random(1), Layout("", spaced=spaced)
+    for _ in range(4000):
+        text = "".join(pick.choices(['"', '"', ",", "\n", "\r\n", "\r", "a", " "], k=pick.randrange(25)))
+        try:
+            whole = list(csv.reader(io.StringIO(text, newline=""), strict=True, skipinitialspace=spaced))
+        except csv.Error:
+            continue
+        blocks = list(cut_blocks(io.StringIO(text, newline=""), layout, size=pick.randrange(1, 6)))
+        assert [row for block in blocks for row in records.split_rows(block.text, layout)] == whole, text
+
+
+def test_any_text_is_read_or_refused_and_never_crashes():
+    pick, pieces = random.Random(2), ['"', ",", ";", "\t", "\n", "\n", "\r", "a", " ", "1", "\1", "sep="]
+    for _ in range(300):
+        IN.write_text("".join(pick.choices(pieces, k=pick.randrange(30))))
+        try:
+            with open_table(IN) as table:
+                assert all(len(row) == len(table.header) for row in table.rows())
+        except UserError:
+            continue
+
+
+def test_cleaning_all_fields_at_once_is_the_same_as_one_by_one():
+    pick = random.Random(3)
+    for _ in range(2000):
+        rows = [["".join(pick.choices("ab  \t\n\xa0\x1f\1", k=pick.randrange(4))) for _ in "123"] for _ in "12"]
+        assert tab_lines(rows) == "".join("\t".join(" ".join(f.split()) for f in row) + "\n" for row in rows)
+
+
+def test_a_large_file_on_several_cores_keeps_its_order_counts_and_line_numbers():
+    rows = [f'{number:07},"{"x" * 90}\n{number % 7}"\n' for number in range(45000)]
+    lines = converted("id,note\n" + "".join(rows)).splitlines()
+    assert [line[:7] for line in lines[1:]] == [row[:7] for row in rows]
+    assert cardinality(IN) == (45000, [("id", 45000), ("note", 7)])
+    with pytest.raises(UserError, match="line 90002"):
+        converted("id,note\n" + "".join(rows) + "1,2,3\n")
+
+
+def test_a_block_can_be_parsed_alone():
+    IN.write_text("a,b\n 007 ,x\n")
+    with open_table(IN) as table:
+        assert [parse_block(block, table.layout) for block in table.blocks] == [[[" 007 ", "x"]]]
+
+
+def test_the_commands(jod):
+    Path("día 1.csv").write_text("a;b\n1;x\n2;x\n")
+    assert jod("run", "cardinality", "día 1.csv").stdout == "2 rows\n2\ta\n1\tb\n"
+    assert jod("run", "csv2tsv", "/dev/stdin", "/dev/stdout", stdin="a,b\n1, x\n").stdout == "a\tb\n1\tx\n"
+    assert re.match("error: gone.csv: No such file", jod("run", "csv2tsv", "gone.csv", OUT, status=1).stderr)

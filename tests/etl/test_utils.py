@@ -1,0 +1,108 @@
+import doctest
+import importlib
+import os
+import pickle
+import zipfile
+from pathlib import Path
+
+import pytest
+from utils.errors import UserError, needs_package
+from utils.files import atomic_path, newest_file, sole_run, write_atomically
+from utils.secrets import redact_url
+from utils.text import parsecsv, repdqchars
+from utils.zips import unzip
+
+DICTIONARIES = Path(__file__).parents[2] / "dictionaries"
+MODULES = [
+    f"{name}.{file.stem}"
+    for name in ("utils", "etl", "swiftprep")
+    for file in DICTIONARIES.glob(f"{name}/{name}/*.py")
+    if ">>>" in file.read_text("utf-8")
+]
+
+
+@pytest.mark.parametrize("name", sorted(MODULES))
+def test_the_examples_in_docstrings(name):
+    assert doctest.testmod(importlib.import_module(name)).failed == 0
+
+
+def test_unbalanced_quotes_are_refused():
+    with pytest.raises(UserError, match="character 7"):
+        repdqchars('"a,b","c', ",", ";")
+    with pytest.raises(UserError, match="never closed"):
+        parsecsv('1,"a')
+
+
+def test_an_error_crosses_processes_whole():
+    assert str(pickle.loads(pickle.dumps(UserError("cause", "Remedy.", "place")))) == "place: cause\nRemedy."
+
+
+def test_a_missing_driver_names_its_install_command():
+    with pytest.raises(UserError, match="pip install 'some-driver'"), needs_package("some-driver"):
+        importlib.import_module("no_such_driver")
+
+
+@pytest.mark.parametrize(
+    "url", ["x://u:tiger@h/d", "x://u:ti/ger@h", "x://h/d?a=1&password=tiger", "password=tiger a=b"]
+)
+def test_no_password_is_shown(url):
+    assert "ger" not in redact_url(url)
+
+
+def test_an_atomic_write_keeps_links_and_permissions_and_leaves_no_draft():
+    write_atomically("real", "old")
+    os.chmod("real", 0o640)
+    os.symlink("real", "link")
+    with pytest.raises(ZeroDivisionError), atomic_path("link") as draft:
+        draft.write_text("half") / 0
+    assert Path("real").read_text() == "old"
+    write_atomically("link", "new")
+    assert (Path("real").read_text(), os.stat("real").st_mode & 0o777) == ("new", 0o640)
+    assert sorted(os.listdir()) == ["link", "real"]
+
+
+def test_the_newest_file(write):
+    folder = write({"b.zip": "", "A.ZIP": "", "c.txt": "", ".d.zip": ""})
+    os.utime(folder / "b.zip", (1, 1))
+    assert newest_file(folder, "*.zip").name == "A.ZIP"
+    with pytest.raises(UserError, match="no file matches"):
+        newest_file(folder, "*.csv")
+
+
+def test_a_lock_is_held_only_for_its_block():
+    for _ in range(2):
+        with sole_run(Path("lock")), pytest.raises(UserError, match="another run"), sole_run(Path("lock")):
+            pass
+
+
+def zipped(members):
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return Path("a.zip")
+
+
+@pytest.mark.parametrize("name", ["../x", "a/../../x", "..\\x", "C:\\x", "OK.csv"])
+def test_a_member_cannot_escape_or_replace_another(name):
+    with pytest.raises(UserError, match=r"outside the folder|two members"):
+        unzip(zipped({"ok.csv": "1", name: "2"}), Path("out"))
+    assert os.listdir() == ["a.zip"]
+
+
+def test_a_member_cannot_escape_by_an_absolute_path_or_a_link(tmp_path):
+    os.makedirs("out")
+    os.symlink(tmp_path, "out/up")
+    for name in (f"{tmp_path}/x", "up/x"):
+        with pytest.raises(UserError, match="outside the folder"):
+            unzip(zipped({name: "1"}), Path("out"))
+    assert not Path("x").exists()
+
+
+def test_a_zip_that_is_too_large_or_damaged_is_named():
+    archive = zipped({"d/a.csv": "x" * 2000})
+    assert unzip(archive, Path("out")) == [Path("out/d/a.csv")]
+    with pytest.raises(UserError, match="over the limit"):
+        unzip(archive, Path("out"), max_mb=0.001)
+    archive.write_bytes(archive.read_bytes().replace(b"xxxx", b"xxxy", 1))
+    with pytest.raises(UserError, match=r"a\.zip: d/a\.csv: it is truncated, damaged"):
+        unzip(archive, Path("out"))
