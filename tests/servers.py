@@ -1,7 +1,4 @@
-"""Real servers on loopback, as fixtures. Import the ones that a test module needs:
-
-from servers import postgres_server, postgres_url  # noqa: F401
-"""
+"""Real servers on loopback, as fixtures."""
 
 import getpass
 import http.server

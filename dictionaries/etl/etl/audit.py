@@ -1,10 +1,10 @@
 """The audit table: one row for each stage of each run."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import astuple, dataclass, fields
-from datetime import UTC, datetime
+from types import SimpleNamespace
 
 from etl.database import Database, DatabaseError
 
@@ -12,8 +12,7 @@ from etl.database import Database, DatabaseError
 AUDIT_TABLE = "etl_audit"
 
 
-@dataclass
-class AuditEntry:
+class AuditEntry(SimpleNamespace):  # not a dataclass, whose import would slow the start of every small job
     """One stage of one run. Times are ISO text in UTC."""
 
     run_id: str
@@ -30,27 +29,31 @@ class AuditEntry:
     detail: str = ""
 
 
+# The audit table's columns.
+AUDIT_COLUMNS = list(AuditEntry.__annotations__)
+
+
 def utc_now() -> str:
     """Give the time as text that sorts in order."""
-    return datetime.now(UTC).isoformat(timespec="microseconds")
+    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}+00:00"
 
 
 def new_run_id() -> str:
     """Make a name for a run that is unique, and sorts by time."""
-    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(4).hex()}"
+    return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(4).hex()}"
 
 
 def record(db: Database, entry: AuditEntry) -> None:
     """Write an entry to the audit table, in place of any earlier state of it."""
-    columns = ", ".join(f"{each.name} {'BIGINT' if each.default == 0 else 'TEXT'}" for each in fields(entry))
+    columns = ", ".join(f"{name} {'BIGINT' if name.startswith('rows_') else 'TEXT'}" for name in AUDIT_COLUMNS)
+    values = [getattr(entry, name) for name in AUDIT_COLUMNS]
     # A file's name or a message may hold what no database takes as text.
-    values = [
-        v.replace("\0", "").encode(errors="replace").decode() if isinstance(v, str) else v for v in astuple(entry)
-    ]
+    values = [v.replace("\0", "").encode(errors="replace").decode() if isinstance(v, str) else v for v in values]
     with db.transaction():
         db.execute(f"CREATE TABLE IF NOT EXISTS {AUDIT_TABLE} ({columns})")
-        same = f"run_id = {db.mark} AND stage = {db.mark} AND started = {db.mark}"
-        db.execute(f"DELETE FROM {AUDIT_TABLE} WHERE {same}", [*values[:2], entry.started])
+        same = f"run_id = {db.mark} AND started = {db.mark}"
+        db.execute(f"DELETE FROM {AUDIT_TABLE} WHERE {same}", [values[0], entry.started])
         db.execute(f"INSERT INTO {AUDIT_TABLE} VALUES ({', '.join([db.mark] * len(values))})", values)
 
 
@@ -62,7 +65,7 @@ def audited(
 
     With `atomic`, the block's work on `db` and its "ok" are one transaction. With no database, nothing is recorded.
     """
-    entry = AuditEntry(run_id, stage, file, checksum, started=utc_now())
+    entry = AuditEntry(run_id=run_id, stage=stage, file=file, checksum=checksum, started=utc_now())
     if db is None:
         yield entry
         return
@@ -84,4 +87,5 @@ def audit_log(db: Database) -> list[AuditEntry]:
     """Read the audit table, oldest entry first."""
     if not db.columns(AUDIT_TABLE):
         return []
-    return [AuditEntry(*row) for row in db.query(f"SELECT * FROM {AUDIT_TABLE} ORDER BY started")]
+    found = db.query(f"SELECT {', '.join(AUDIT_COLUMNS)} FROM {AUDIT_TABLE} ORDER BY started")
+    return [AuditEntry(**dict(zip(AUDIT_COLUMNS, row, strict=True))) for row in found]

@@ -6,7 +6,6 @@ import shlex
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -117,14 +116,29 @@ def open_log(log: Path, command: str) -> IO[bytes]:
 
 
 @contextmanager
+def input_file(data: bytes) -> Iterator[IO[bytes]]:
+    """Give a file from which a program can read some bytes. As few as fit in a pipe never touch the disk."""
+    if len(data) <= 4096:
+        reading, writing = os.pipe()
+        os.write(writing, data)
+        os.close(writing)
+        with open(reading, "rb") as pipe:
+            yield pipe
+        return
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.seek(0)
+        yield file
+
+
+@contextmanager
 def started_process(
     arguments: Sequence[str], cwd: Path | str | None, env: Mapping[str, str] | None, stdin: bytes
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Start a program in a session of its own, which is stopped if the block ends before the program does."""
-    with exit_on_signals(), tempfile.TemporaryFile() if stdin else open(os.devnull, "rb") as source:
-        if stdin:
-            source.write(stdin)
-            source.seek(0)
+    with exit_on_signals(), input_file(stdin) as source:
         try:
             pipe = subprocess.PIPE
             process = subprocess.Popen(

@@ -31,6 +31,22 @@ def quote_table(table: str) -> str:
     return ".".join(map(quote_name, table.split(".")))
 
 
+def sqlite_statements(sql: str) -> Iterator[str]:
+    """Cut a script where SQLite says that a statement ends. Its own `executescript` would commit first.
+
+    >>> list(sqlite_statements("SELECT ';'; SELECT 2"))
+    ["SELECT ';';", ' SELECT 2']
+    """
+    import sqlite3
+
+    start = 0
+    for semicolon in re.finditer(";", sql):
+        if sqlite3.complete_statement(statement := sql[start : semicolon.end()]):
+            yield statement
+            start = semicolon.end()
+    yield sql[start:]
+
+
 class Database:
     """A driver's connection, in autocommit mode, behind the few calls that all engines share."""
 
@@ -66,6 +82,11 @@ class Database:
         """Run one statement and give all its rows."""
         with self.errors():
             return list(self.execute(sql, parameters).fetchall())
+
+    def run_script(self, sql: str) -> None:
+        """Run statements that are separated by semicolons."""
+        for statement in sqlite_statements(sql) if self.engine == "sqlite" else [sql]:
+            self.execute(statement)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

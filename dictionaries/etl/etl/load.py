@@ -9,9 +9,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from utils.delimited import open_table
 from utils.errors import UserError
+from utils.records import packed
+from utils.text import one_line
 
-from etl.database import Database, quote_name, quote_table
+from etl.database import Database, connect, quote_name, quote_table
 
 
 def load_rows(
@@ -36,10 +39,46 @@ def load_rows(
         return sum(loader(db, table, target, batches_of(rows, len(columns))))
 
 
+def loadcsv(
+    file: Path,
+    table: str,
+    db: str = "duckdb:///etl.duckdb",
+    replace: bool = False,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quoted: bool | None = None,
+    header_line: int | None = None,
+) -> str:
+    """Load delimited text into a table, all or nothing, with its values as typed.
+
+    Args:
+        file: The file to read, gzipped or not.
+        table: The table to add to. If it is missing, it is made with columns of text.
+        db: The database's URL: duckdb:///FILE, sqlite:///FILE or postgresql://USER@HOST/NAME.
+        replace: Delete the table's old rows.
+        encoding: The file's encoding, if it is not Unicode or Windows-1252.
+        delimiter: Its delimiter, if it is not found from among comma, semicolon, TAB and bar.
+        quoted: Whether double quotes enclose fields, or are ordinary characters.
+        header_line: The line of its header, if that is not found.
+    """
+    with open_table(file, encoding, delimiter, quoted, header_line) as source, connect(db) as database:
+        count = load_rows(database, table, column_names(source.header), source.rows(), replace=replace)
+    return f"{table}: {count:,} rows loaded"
+
+
+def column_names(header: list[str]) -> list[str]:
+    """Tidy a header, naming an unnamed column by its position.
+
+    >>> column_names(["", " Unit  price"])
+    ['column_1', 'Unit price']
+    """
+    return [one_line(name) or f"column_{place}" for place, name in enumerate(header, 1)]
+
+
 def batches_of(rows: Iterable[Sequence[object]], width: int) -> Iterator[list[Sequence[object]]]:
     """Group rows into short lists, refusing a row of the wrong width."""
     source = iter(rows)
-    while batch := list(islice(source, 500)):
+    while batch := list(islice(source, 2000 // width + 1)):
         if wrong := set(map(len, batch)) - {width}:
             raise UserError(f"a row has {wrong.pop()} values for {width} columns")
         yield batch
@@ -83,7 +122,7 @@ def into(table: str, columns: Iterable[str]) -> str:
     return f"{quote_table(table)} ({', '.join(map(quote_name, columns))})"
 
 
-def csv_text(rows: Iterable[Sequence[object]]) -> str:
+def csv_text(rows: Sequence[Sequence[object]]) -> str:
     r"""Write rows as CSV in which only NULL is not quoted.
 
     >>> csv_text([["007", "", None, 1.5]])
@@ -95,6 +134,8 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
             raise UserError("binary values cannot be loaded", "Turn them into text first, as with bytes.hex().")
         return "" if value is None else '"' + str(value).replace('"', '""') + '"'
 
+    if text := packed(rows):
+        return '"' + text.replace('"', '""').replace("\0", '","').replace("\1", '"\n"')[:-1]
     return "".join([",".join(map(field, row)) + "\n" for row in rows])
 
 
@@ -104,9 +145,13 @@ def load_sqlite(
     """Insert batches of rows into SQLite, yielding the size of each."""
     marks = ", ".join("?" if is_text_type(kind) else "NULLIF(?, '')" for kind in columns.values())
     for batch in batches:
-        if not set(map(type, chain.from_iterable(batch))) <= {str, float, type(None)}:
-            batch = [[sqlite_value(value) for value in row] for row in batch]
-        db.connection.executemany(f"INSERT INTO {into(table, columns)} VALUES ({marks})", batch)
+        values = list(chain.from_iterable(batch))
+        if not set(map(type, values)) <= {str, float, type(None)}:
+            values = list(map(sqlite_value, values))
+        # One statement for many rows takes much less time than one for each.
+        db.connection.execute(
+            f"INSERT INTO {into(table, columns)} VALUES {', '.join([f'({marks})'] * len(batch))}", values
+        )
         yield len(batch)
 
 
@@ -132,11 +177,11 @@ def load_duckdb(
     db: Database, table: str, columns: Mapping[str, str], batches: Iterable[list[Sequence[object]]]
 ) -> Iterator[int]:
     """Load batches of rows into DuckDB through a file that it reads with no guessing, yielding their number."""
-    with tempfile.TemporaryDirectory() as folder:
-        spool, count, longest = Path(folder, "rows.csv"), 0, 1 << 20
-        with spool.open("wb") as file:
-            for batch in batches:
-                count, longest = count + len(batch), max(longest, file.write(csv_text(batch).encode()))
+    with tempfile.TemporaryFile() as spool:  # it has no name, so even a killed run leaves no data behind
+        count, longest = 0, 1 << 20
+        for batch in batches:
+            count, longest = count + len(batch), max(longest, spool.write(csv_text(batch).encode()))
+        spool.seek(0)
         if not count:
             return
         fields = ", ".join(f"c{index}: 'VARCHAR'" for index in range(len(columns)))
@@ -145,7 +190,7 @@ def load_duckdb(
             f"INSERT INTO {into(table, columns)} SELECT {values} FROM read_csv(?, columns={{{fields}}},"
             " auto_detect=false, header=false, delim=',', quote='\"', escape='\"', new_line='\\n',"
             f" allow_quoted_nulls=false, max_line_size={longest + 1}, buffer_size={4 * longest + 8}, parallel=false)",
-            [str(spool)],
+            [f"/dev/fd/{spool.fileno()}"],
         ).fetchall()
     if loaded != count:
         raise UserError(f"DuckDB took {loaded} of {count} rows", place=f"table {table}")

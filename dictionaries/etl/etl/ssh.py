@@ -1,7 +1,6 @@
 """One way to connect by SSH, with the host's key checked."""
 
 import io
-import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,6 +27,8 @@ def ssh_connect(
     """
     with needs_package("paramiko"):
         import paramiko
+    import logging
+
     logging.getLogger("paramiko").addHandler(logging.NullHandler())  # or it prints tracebacks of its own
     client, place, search = paramiko.SSHClient(), f"{host}:{port}", not (password or key)
     with file_errors(known_hosts):

@@ -1,0 +1,133 @@
+import random
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from etl.audit import audit_log, audited
+from etl.database import DatabaseError, connect
+from etl.load import load_rows, read_table
+from servers import PASSWORD
+from utils.errors import UserError
+
+
+@pytest.fixture(params=["duckdb", "sqlite", pytest.param("postgresql", marks=pytest.mark.engine)])
+def db(request):
+    url = request.getfixturevalue("postgres_url") if request.param == "postgresql" else f"{request.param}:///d é.db"
+    with connect(url) as db:
+        yield db
+
+
+def contents(db, table):
+    with read_table(db, table) as (columns, rows):
+        return columns, list(rows)
+
+
+@pytest.mark.parametrize("nulls", [[], [None]])
+@pytest.mark.parametrize("width", [1, 3])
+def test_any_text_comes_back_as_it_went(db, width, nulls):
+    pick, pieces = random.Random(1), [*"\"',\t\n\r\\. é#%?", "007", "NULL", "\\N", "\r\n", "\\.\n"]
+    values = ["".join(pick.choices(pieces, k=pick.randrange(4))) for _ in range(500)] + nulls * 100
+    rows = [tuple(pick.choices(values, k=width)) for _ in range(1200)]
+    columns = ['size "XL"; --', "100% ?", "select"][:width]
+    assert load_rows(db, 'odd "table" %s', columns, rows) == 1200
+    assert contents(db, 'odd "table" %s') == (columns, rows)
+
+
+def test_the_command_loads_a_file(jod, write):
+    write({"in.csv": ",upc\n1,007\n"}, ".")
+    assert jod("run", "loadcsv", "in.csv", "sales").stdout == "sales: 1 rows loaded\n"
+    with connect("duckdb:///etl.duckdb") as db:
+        assert contents(db, "sales") == (["column_1", "upc"], [("1", "007")])
+
+
+def test_a_long_value(db):
+    load_rows(db, "t", ["a"], [["é" * 3_000_000]])
+    assert db.query("SELECT length(a) FROM t") == [(3_000_000,)]
+
+
+def test_typed_columns_match_by_name_and_take_empty_text_as_null(db):
+    db.execute("CREATE TABLE t (n BIGINT, day DATE, price DECIMAL(9, 2), other TEXT DEFAULT 'x')")
+    load_rows(db, "t", ["Price", "n", "day"], [[Decimal("1.25"), 2**60 + 1, date(2021, 1, 2)], ["", "", ""]])
+    first, second = contents(db, "t")[1]
+    assert [*map(str, first)] == [str(2**60 + 1), "2021-01-02", "1.25", "x"]
+    assert second == (None, None, None, "x")
+
+
+def test_a_fraction_is_never_rounded_into_an_integer(db):
+    try:
+        load_rows(db, "t", ["n"], [["1.5"]], types={"n": "INTEGER"})
+    except DatabaseError:
+        assert not db.columns("t")
+    else:
+        assert db.query("SELECT n FROM t") == [(1.5,)]
+
+
+def test_a_load_is_all_or_nothing(db):
+    def failing():
+        yield from ([str(number)] for number in range(2000))
+        raise UserError("bad row")
+
+    db.execute("CREATE TABLE t (a TEXT PRIMARY KEY)")
+    load_rows(db, "t", ["a"], [["old"]])
+    for rows in (failing(), [["x"], ["x"]], [["x"], ["y", "z"]]):
+        with pytest.raises(UserError):
+            load_rows(db, "t", ["a"], rows, replace=True)
+    with pytest.raises(UserError):
+        load_rows(db, "fresh", ["a"], failing())
+    assert (contents(db, "t")[1], db.columns("fresh")) == ([("old",)], {})
+    load_rows(db, "t", ["a"], [["old"], ["new"]], replace=True)
+    assert sorted(contents(db, "t")[1]) == [("new",), ("old",)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "said"),
+    [(["a", "promo"], "no column 'promo'"), (["a", "A"], "two columns"), (["a", ""], "needs a name")],
+)
+def test_bad_columns_are_named(db, columns, said):
+    load_rows(db, "t", ["a"], [])
+    with pytest.raises(UserError, match=said):
+        load_rows(db, "t", columns, [["1", "2"]])
+
+
+def test_a_table_in_a_schema(db):
+    table = "main.t" if db.engine == "sqlite" else "staging.t"
+    load_rows(db, table, ["a"], [["1"]])
+    assert contents(db, table) == (["a"], [("1",)])
+
+
+def test_a_script_stays_in_its_transaction(db):
+    with pytest.raises(DatabaseError), db.transaction():
+        db.run_script("CREATE TABLE t (a TEXT); -- a;\nINSERT INTO t VALUES (';%?'); SELECT nothing FROM t;")
+    assert not db.columns("t")
+
+
+def test_the_audit_table_records_a_failure_and_undoes_its_work(db):
+    def stage(fail):
+        with audited(db, "run", "load", "in.csv", "abc", atomic=True) as entry:
+            entry.rows_written = load_rows(db, "t", ["a"], [["1"]])
+            assert not fail, "it broke"
+
+    stage(False)
+    with pytest.raises(AssertionError):
+        stage(True)
+    assert [(e.outcome, e.rows_written, e.detail[:8]) for e in audit_log(db)] == [
+        ("ok", 1, ""),
+        ("failed", 0, "it broke"),
+    ]
+    assert db.query("SELECT count(*) FROM t") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "url", ["mysql://ann:tiger@host/d", "sales.db", "sqlite:///no/such/folder", "duckdb:///no/such"]
+)
+def test_a_bad_url_is_refused(url):
+    with pytest.raises(UserError) as caught:
+        connect(url)
+    assert "tiger" not in str(caught.value)
+
+
+@pytest.mark.engine
+def test_a_wrong_password_is_not_shown(postgres_url):
+    with pytest.raises(DatabaseError, match="authentication failed") as caught:
+        connect(postgres_url.replace(PASSWORD, "wrong-one"))
+    assert "wrong-one" not in str(caught.value)
