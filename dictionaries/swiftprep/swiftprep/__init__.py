@@ -1,0 +1,1 @@
+"""Turns a daily zip of unruly CSV files into reporting tables."""

@@ -1,0 +1,96 @@
+"""The words that look at the feed. Each yields lines of TAB-separated fields."""
+
+import zipfile
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+from etl.audit import audit_log
+from etl.database import connect
+from utils.errors import UserError
+from utils.text import one_line
+from utils.zips import zip_errors
+
+from swiftprep.job import work_lock
+from swiftprep.ledger import inbox_zips, read_ledger, read_queue, unloaded_zips
+from swiftprep.prepare import clear_work, open_member, unpack_members
+from swiftprep.settings import SETTINGS_FILE, Settings, read_settings
+from swiftprep.staging import absent
+
+
+def tabbed(*fields: object) -> str:
+    """Write fields as one line of a listing."""
+    return "\t".join(one_line(str(field)) for field in fields)
+
+
+def list_zips(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
+    """List the zips of the inbox, oldest first, with their bytes and times."""
+    for archive in inbox_zips(read_settings(settings)):
+        facts = archive.stat()
+        yield tabbed(archive.name, facts.st_size, f"{datetime.fromtimestamp(facts.st_mtime):%Y-%m-%d %H:%M}")
+
+
+def list_loaded(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
+    """List the zips that are in the reporting tables, with when they were loaded and by which run."""
+    with connect(read_settings(settings).database) as db:
+        yield from (tabbed(each.zip, each.loaded[:19], each.run_id) for each in read_ledger(db))
+
+
+def list_never_loaded(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
+    """List the zips of the inbox that are not in the reporting tables."""
+    with connect((settings := read_settings(settings)).database) as db:
+        yield from (archive.name for archive in unloaded_zips(settings, db))
+
+
+def queue_sizes(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
+    """List the queued zips in order, with their bytes packed and unpacked."""
+    for archive in read_queue(read_settings(settings)):
+        try:
+            with zip_errors(str(archive)), zipfile.ZipFile(archive) as opened:
+                sizes = [archive.stat().st_size, sum(member.file_size for member in opened.infolist())]
+            yield tabbed(archive.name, *sizes)
+        except UserError as error:
+            yield tabbed(archive.name, error.cause)
+
+
+def show_log(settings: Path | Settings = SETTINGS_FILE, last: int = 40) -> Iterator[str]:
+    """List the latest stages: time, run, stage, outcome, rows in and out, file and detail."""
+    with connect(read_settings(settings).database) as db:
+        for each in audit_log(db)[-last:]:
+            counts = each.rows_read, each.rows_written
+            yield tabbed(each.started[:19], each.run_id, each.stage, each.outcome, *counts, each.file, each.detail)
+
+
+def feed_columns(settings: Settings) -> Iterator[tuple[str, str, str]]:
+    """Yield each table and column that any zip of the inbox has, with the member in which it first appears.
+
+    Zips that cannot be read are reported together, after all the others.
+    """
+    seen, faults = set[tuple[str, str]](), []
+    with work_lock(settings):
+        for archive in inbox_zips(settings):
+            try:
+                for member in unpack_members(settings, archive):
+                    with open_member(settings, member) as table:
+                        fresh = [name for name in table.header if (member.table, name.lower()) not in seen]
+                    seen.update((member.table, name.lower()) for name in fresh)
+                    yield from ((member.table, name, member.label) for name in fresh)
+            except UserError as error:
+                faults.append(f"{error.place}: {error.cause}")
+            finally:
+                clear_work(settings, archive)
+    if faults:
+        raise UserError("some zips could not be scanned", "\n".join(faults))
+
+
+def scan_headers(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
+    """Scan all zips for the full headers: each staging table's columns, and where each first appears."""
+    yield from (tabbed(*found) for found in feed_columns(read_settings(settings)))
+
+
+def missing_columns(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
+    """List the columns that some zip has and its staging table lacks, and where each first appears."""
+    with connect((settings := read_settings(settings)).database) as db:
+        for table, column, label in feed_columns(settings):
+            if absent([column], db.columns(table)):
+                yield tabbed(table, column, label)

@@ -1,0 +1,134 @@
+"""The settings that point the job at a feed: its folders, tables, SQL and outside programs."""
+
+import os
+import re
+import tomllib
+from dataclasses import MISSING, dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from utils.dates import WEEKDAYS
+from utils.errors import UserError, file_errors
+from utils.zips import MAX_UNPACKED_MB
+
+# Where the settings are, unless another file is named.
+SETTINGS_FILE = Path("swiftprep.toml")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that is particular to one feed. In a settings file, paths start at that file's folder."""
+
+    staging: dict[str, str]  # each staging table, with the pattern of the members that fill it
+    reporting: list[str] = field(default_factory=list)  # the tables that a full reload empties, in that order
+    setup: list[str] = field(default_factory=list)  # SQL that makes the tables that are missing
+    update: list[str] = field(default_factory=list)  # SQL that adds the staged rows to the reporting tables
+    reindex: list[str] = field(default_factory=list)  # SQL to run in place of the usual reindexing
+    reindex_day: str = ""
+    database: str = "duckdb:///swiftprep.duckdb"
+    source: str = ""  # a folder, or the URL of a folder or of one zip, from which the inbox is filled
+    reused_names: bool = False  # whether the source gives new data under old names
+    ssh_key: str = ""
+    known_hosts: str = ""
+    inbox: Path = Path("inbox")
+    work: Path = Path("work")
+    pattern: str = "*.zip"
+    ignore: list[str] = field(default_factory=list)  # patterns of members that are not data
+    encoding: str = ""
+    delimiter: str = ""
+    header_line: int = 0
+    total_row: str = ""  # "drop" or "keep" a last row that starts with Total, which is otherwise refused
+    max_unpacked_mb: float = MAX_UNPACKED_MB
+    loader: list[str] = field(default_factory=list)  # a program that loads {file} into {table}
+    steps: dict[str, list[str]] = field(default_factory=dict)  # programs to run by name
+    timeout: float = 3600  # the most seconds for an outside program
+    folder: Path = Path()  # where outside programs run
+
+
+def read_settings(settings: Settings | Path) -> Settings:
+    """Read and check a TOML file of settings. Settings that were made in Python are taken as they are."""
+    if isinstance(settings, Settings):
+        return settings
+    if not settings.exists():
+        raise UserError("there is no such file", "Write one with `write_settings`, or give --settings.", str(settings))
+    try:
+        given = tomllib.loads(read_text(settings))
+        check_settings(given)
+        return placed(Settings(**given), settings.absolute().parent)
+    except (ValueError, RecursionError) as error:
+        raise UserError(str(error), place=str(settings)) from None
+
+
+def read_text(path: Path) -> str:
+    """Read a file of settings or SQL."""
+    with file_errors(path):
+        return path.read_text("utf-8-sig")
+
+
+def check_settings(given: dict[str, Any]) -> None:
+    """Raise ValueError for a setting that is unknown, missing or of the wrong type. Lone SQL is made a list."""
+    known = {each.name: each for each in fields(Settings)}
+    given.update({name: [given[name]] for name in ("setup", "update", "reindex") if isinstance(given.get(name), str)})
+    for name, value in given.items():
+        if name not in known:
+            raise ValueError(f"there is no setting {name!r}; there are {', '.join(known)}")
+        if not has_type(value, kind := known[name].type):
+            raise ValueError(f"{name} must be {kind.__name__ if isinstance(kind, type) else kind}")
+    if not given.get("staging"):
+        raise ValueError("[staging] must name at least one table")
+    if misplaced := [name for name in given["staging"] if name in known and known[name].default is not MISSING]:
+        raise ValueError(f"{misplaced[0]} stands below [staging], which makes it a table; move it up")
+    if given.get("update") and not given.get("reporting"):
+        raise ValueError("reporting must list the tables that update fills, so that a full reload can empty them")
+    if given.get("total_row", "") not in ("", "drop", "keep"):
+        raise ValueError('total_row must be "drop" or "keep"')
+    if (day := given.get("reindex_day")) and day.title() not in WEEKDAYS:
+        raise ValueError(f"reindex_day must be one of {', '.join(WEEKDAYS)}")
+
+
+def has_type(value: object, kind: Any) -> bool:
+    """Tell whether a value from TOML suits a setting's type.
+
+    >>> has_type({"a": ["b"]}, dict[str, list[str]]), has_type("in", Path), has_type(True, float)
+    (True, True, False)
+    """
+    if container := get_origin(kind):
+        items: Any = value.values() if isinstance(value, dict) else value
+        return isinstance(value, container) and all(has_type(item, get_args(kind)[-1]) for item in items)
+    return type(value) in {Path: (str,), float: (int, float)}.get(kind, (kind,))
+
+
+def from_environment(text: str) -> str:
+    """Replace each ${NAME} by that environment variable, which keeps a password out of the file."""
+    try:
+        return re.sub(r"\$\{(\w+)\}", lambda found: os.environ[found[1]], text)
+    except KeyError as error:
+        raise ValueError(f"the environment variable {error} is not set") from None
+
+
+def placed(settings: Settings, folder: Path) -> Settings:
+    """Start the settings' paths at a folder, read the .sql files that they name, and fill in their URLs."""
+
+    def path(text: str | Path) -> Path:
+        return folder / Path(text).expanduser()
+
+    def scripts(texts: list[str]) -> list[str]:
+        return [read_text(path(text)) if re.fullmatch(r".*\.sql", text, re.IGNORECASE) else text for text in texts]
+
+    update = scripts(settings.update)
+    if re.search(r"(?:^|;)\s*(?:commit|rollback)\s*(?:;|$|work|tran)", "\n".join(update), re.IGNORECASE | re.MULTILINE):
+        raise ValueError("the update SQL must not commit or roll back, as it runs within the job's own transaction")
+    database, source = from_environment(settings.database), from_environment(settings.source)
+    return replace(
+        settings,
+        database=re.sub("^((?:duckdb|sqlite):///)(.+)", lambda found: f"{found[1]}{path(found[2])}", database),
+        source=source if not source or "://" in source else str(path(source)),
+        ssh_key=settings.ssh_key and str(path(settings.ssh_key)),
+        known_hosts=settings.known_hosts and str(path(settings.known_hosts)),
+        inbox=path(settings.inbox),
+        work=path(settings.work),
+        folder=path(settings.folder),
+        setup=scripts(settings.setup),
+        update=update,
+        reindex=scripts(settings.reindex),
+    )

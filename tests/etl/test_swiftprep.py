@@ -1,0 +1,298 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import zipfile
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from etl.audit import audit_log
+from etl.database import connect
+from servers import PASSWORD
+from swiftprep.daily import convert_zip, dailyswift, process_queue, process_zip, queue_zips, run_batch_step, unpack_zip
+from swiftprep.job import open_job
+from swiftprep.listings import (
+    list_loaded,
+    list_never_loaded,
+    list_zips,
+    missing_columns,
+    queue_sizes,
+    scan_headers,
+    show_log,
+)
+from swiftprep.settings import Settings, read_settings
+from utils.dates import weekday
+from utils.errors import UserError
+
+ROOT = Path(__file__).parents[2]
+ENGINES = ["duckdb", "sqlite", pytest.param("postgresql", marks=pytest.mark.engine)]
+every_engine = pytest.mark.parametrize("url", ENGINES, indirect=True)
+
+
+@pytest.fixture
+def url(request):
+    engine = getattr(request, "param", "sqlite")
+    return request.getfixturevalue("postgres_url") if engine == "postgresql" else f"{engine}:///reports.db"
+
+
+@pytest.fixture
+def feed(url):
+    return Settings(
+        database=url,
+        staging={"stage": "sales*.csv"},
+        reporting=["sales"],
+        setup=["CREATE TABLE IF NOT EXISTS sales (upc TEXT, qty INTEGER)"],
+        update=["INSERT INTO sales SELECT upc, CAST(qty AS INTEGER) FROM stage"],
+    )
+
+
+def deliver(name, text="upc,qty\n007,1\n", folder="inbox", **members):
+    """Put a zip in a folder, newer than any before it."""
+    os.makedirs(folder, exist_ok=True)
+    with zipfile.ZipFile(path := Path(folder, name), "w") as archive:
+        for member, content in {"sales.csv": text, **members}.items():
+            archive.writestr(member, content)
+    os.utime(path, ns=(time.time_ns(),) * 2)
+    return path
+
+
+def sales(feed, table="sales"):
+    with connect(feed.database) as db:
+        return sorted(db.query(f"SELECT * FROM {table}"))
+
+
+def first_fields(lines):
+    return [line.split("\t")[0] for line in lines]
+
+
+@every_engine
+def test_a_zip_is_loaded_once_under_any_name(feed):
+    deliver("a.zip", **{"east/SALES 2.CSV": "Title\n\nQTY;UPC\n2;008\n", "__MACOSX/._sales.csv": "\0"})
+    dailyswift(feed)
+    dailyswift(feed)
+    shutil.copy("inbox/a.zip", "inbox/b.zip")
+    for mode in ("partial", "full", "reindex"):
+        dailyswift(feed, mode)
+        assert sales(feed) == [("007", 1), ("008", 2)]
+    assert (first_fields(list_loaded(feed)), list(list_never_loaded(feed))) == (["a.zip"], [])
+
+
+def test_stage_only_and_the_queue(feed, capsys):
+    for number in (1, 2, 3):
+        deliver(f"{4 - number}.zip", f"upc,qty\n007,{number}\n")
+    dailyswift(feed, "stage")
+    assert (sales(feed, "stage"), sales(feed)) == ([("007", "3")], [])
+    dailyswift(feed)
+    assert "never loaded: 3.zip, 2.zip" in capsys.readouterr().err
+    queue_zips(settings=feed)
+    assert list(queue_sizes(feed)) == ["3.zip\t130\t14", "2.zip\t130\t14"]
+    process_queue(feed)
+    assert (len(sales(feed)), list(queue_sizes(feed))) == (3, [])
+    assert first_fields(list_zips(feed)) == ["3.zip", "2.zip", "1.zip"]
+
+
+def test_a_row_of_totals_can_be_dropped(feed):
+    deliver("a.zip", "upc,qty\n007,2\nGrand Total:,2\n")
+    dailyswift(replace(feed, total_row="drop"))
+    assert sales(feed) == [("007", 2)]
+
+
+def test_reindexing_happens_on_its_weekday(feed):
+    deliver("a.zip")
+    for day, expected in (("", False), (weekday(date.today()), True)):
+        dailyswift(replace(feed, reindex_day=day))
+        assert any("\treindex\tok" in line for line in show_log(feed)) == expected
+
+
+@every_engine
+def test_a_correction_needs_a_full_reload_which_is_all_or_nothing(feed):
+    deliver("a.zip")
+    dailyswift(feed)
+    deliver("b.zip", "upc,qty\n008,2\n")
+    dailyswift(feed)
+    deliver("a.zip", "upc,qty\n007,5\n")
+    with pytest.raises(UserError, match="--mode full"):
+        dailyswift(feed)
+    with pytest.raises(UserError, match="the update SQL"):
+        dailyswift(replace(feed, update=[*feed.update, "SELECT * FROM nowhere"]), "full")
+    assert sales(feed) == [("007", 1), ("008", 2)]
+    dailyswift(feed, "full")
+    assert sales(feed) == [("007", 5), ("008", 2)]
+    os.remove("inbox/b.zip")
+    with pytest.raises(UserError, match=r"would lose the rows of b\.zip"):
+        dailyswift(feed, "full")
+    dailyswift(feed, "full", forget=True)
+    assert sales(feed) == [("007", 5)]
+
+
+@pytest.mark.parametrize(
+    ("members", "said"),
+    [
+        ({"sales.csv": "upc,qty\n1,2\n1,2,3\n"}, "bad.zip: sales.csv, line 3"),
+        ({"sales.csv": "upc,qty,promo\n1,2,3\n"}, "bad.zip: sales.csv.*no column 'promo'"),
+        ({"sales.csv": ("upc,qty\n" + "Молоко и хлеб,1\n").encode("cp1251")}, "the setting `encoding`"),
+        ({"refunds.csv": "a\n1\n", "sales2.csv": "upc\n1\n"}, "bad.zip: refunds.csv: no staging table"),
+        ({"sales.csv": "upc,qty\n1,2\nTotal,2\n"}, "looks like a total"),
+        ({"../sales.csv": ""}, "outside the folder"),
+        ({}, "bad.zip: it is truncated"),
+    ],
+)
+def test_a_bad_zip_is_named_and_does_not_hold_up_the_next_day(feed, members, said):
+    deliver("a.zip")
+    dailyswift(feed)
+    bad = deliver("bad.zip", **members)
+    bad.write_bytes(bad.read_bytes()[: None if members else 50])
+    with pytest.raises(UserError, match=said):
+        dailyswift(feed)
+    assert "\tfailed\t" in list(show_log(feed))[-1]
+    deliver("c.zip", "upc,qty\n009,1\n")
+    dailyswift(feed)
+    assert (sales(feed), list(list_never_loaded(feed))) == ([("007", 1), ("009", 1)], ["bad.zip"])
+
+
+def test_headers_missing_columns_and_single_steps(feed):
+    deliver("a.zip")
+    process_zip("a.zip", feed)
+    deliver("b.zip", "UPC,promo\n1, x\n")
+    assert [line.split("\t")[1] for line in scan_headers(feed)] == ["upc", "qty", "promo"]
+    assert list(missing_columns(feed)) == ["stage\tpromo\tb.zip: sales.csv"]
+    assert Path(unpack_zip("b.zip", feed)).read_text() == "UPC,promo\n1, x\n"
+    assert Path(convert_zip("b.zip", feed).removesuffix("\t1")).read_text() == "UPC\tpromo\n1\tx\n"
+
+
+@pytest.mark.parametrize("reused", [False, True])
+def test_a_name_that_the_source_uses_again(feed, reused):
+    feed = replace(feed, source="outgoing", reused_names=reused)
+    deliver("day.zip", folder="outgoing")
+    dailyswift(feed)
+    dailyswift(feed)
+    deliver("day.zip", "upc,qty\n007,2\n", folder="outgoing")
+    dailyswift(feed, "partial" if reused else "full")
+    assert sales(feed) == ([("007", 1), ("007", 2)] if reused else [("007", 2)])
+    assert len(list(Path("inbox").rglob("*.zip"))) == 2
+
+
+@every_engine
+def test_runs_do_not_overlap_even_from_another_work_folder(feed):
+    deliver("a.zip")
+    with open_job(feed):
+        for other in (feed, replace(feed, work=Path("other"))):
+            with pytest.raises(UserError, match="another run"):
+                dailyswift(other)
+
+
+@every_engine
+def test_an_outside_loader_is_checked_by_its_row_count(feed, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    monkeypatch.setenv("URL", feed.database)
+    code = (
+        "import os, sys, etl.database as d, etl.load as l; rows = [x.split() for x in open(sys.argv[2])];"
+        " l.load_rows(d.connect(os.environ['URL']), sys.argv[1], rows[0], rows[1:])"
+    )
+    deliver("a.zip")
+    with pytest.raises(UserError, match="took 0 of its 1 rows"):
+        dailyswift(replace(feed, loader=["true"]))
+    dailyswift(replace(feed, loader=[sys.executable, "-c", code, "{table}", "{file}"]), "full")
+    assert sales(feed) == [("007", 1)]
+
+
+def test_a_batch_step(feed):
+    feed = replace(feed, steps={"cube": ["sh", "-c", "echo no cube; exit 4"]})
+    with pytest.raises(UserError, match="status 4\nno cube"):
+        run_batch_step("cube", feed)
+    assert "\nno cube\n" in Path("work/programs.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("imbox = 'a'", "no setting 'imbox'"),
+        ("timeout = 'long'", "timeout must be float"),
+        ("inbox = 'a'", "at least one table"),
+        ("[staging]\na = '*'\ninbox = 'x'", "inbox stands below"),
+        ("update = 'x'\n[staging]\na = '*'", "reporting must list"),
+        ("source = '${NOT_SET}'\n[staging]\na = '*'", "NOT_SET"),
+        ("update = 'x; COMMIT;'\nreporting = ['a']\n[staging]\na = '*'", "must not commit"),
+        ("a = ", r"feed\.toml: Invalid"),
+    ],
+)
+def test_bad_settings_are_named(text, said):
+    Path("feed.toml").write_text(text)
+    with pytest.raises(UserError, match=said):
+        read_settings(Path("feed.toml"))
+
+
+def test_paths_start_at_the_settings_file(write):
+    folder = write({"f.toml": "\ufeffsetup = 'a.sql'\r\n[staging]\r\na = '*'", "a.sql": "SELECT 1"}).absolute()
+    feed = read_settings(folder / "f.toml")
+    assert (feed.setup, feed.inbox, feed.database) == (
+        ["SELECT 1"],
+        folder / "inbox",
+        f"duckdb:///{folder}/swiftprep.duckdb",
+    )
+
+
+@pytest.fixture(scope="session")
+def script(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("script")
+    command = [sys.executable, "-m", "jodpy", "mls", "swiftprep", "-o", folder / "swiftprep.py"]
+    subprocess.run(command, check=True, env={**os.environ, "JOD_HOME": str(folder)})
+    return [sys.executable, "-I", folder / "swiftprep.py"]
+
+
+@every_engine
+def test_the_next_run_finishes_the_work_of_one_that_was_killed(feed, script):
+    deliver("a.zip")
+    dailyswift(feed)
+    deliver("b.zip", "upc,qty\n008,2\n")
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2e9) SELECT count(*) FROM n"
+    started = {"duckdb": "COPY (SELECT 1) TO 'started'", "sqlite": "ATTACH 'started' AS started"}
+    engine = feed.database.partition(":")[0]
+    slow = [started[engine], endless] if engine in started else ["SELECT pg_sleep(3)"]
+    given = {"database": feed.database, "reporting": feed.reporting, "update": feed.update + slow}
+    lines = [f"{name} = {json.dumps(value)}" for name, value in given.items()]
+    Path("swiftprep.toml").write_text("\n".join([*lines, "staging.stage = '*.csv'"]))
+
+    def is_sleeping():
+        with connect(feed.database) as db:
+            return db.query("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+
+    with subprocess.Popen(script) as run:
+        try:
+            while not (Path("started").exists() if engine in started else is_sleeping()):
+                assert run.poll() is None
+                time.sleep(0.02)
+        finally:
+            run.kill()
+    assert sales(feed) == [("007", 1)]
+    while engine not in started and is_sleeping():
+        time.sleep(0.1)
+    deliver("c.zip", "upc,qty\n009,3\n")
+    dailyswift(feed)
+    assert sales(feed) == [("007", 1), ("008", 2), ("009", 3)]
+    with connect(feed.database) as db:
+        assert [entry.file for entry in audit_log(db) if entry.outcome == "running"] == ["b.zip"]
+
+
+@pytest.mark.engine
+@every_engine
+def test_the_script_takes_zips_from_ftp_to_the_right_totals(url, script, ftp_server):
+    rows, revenue = 0, 0
+    for day in "12":
+        make = [sys.executable, ROOT / "scripts/sales_feed.py", ftp_server.folder / f"día {day}.zip", "1", day]
+        words = subprocess.check_output(make, text=True).replace(",", "").split()
+        rows, revenue = rows + int(words[-4]), revenue + Decimal(words[-1])
+    subprocess.run([*script, "write_settings"], check=True)
+    settings = Path("swiftprep.toml").read_text().replace("duckdb:///sales.duckdb", url)
+    Path("swiftprep.toml").write_text(f'source = "{ftp_server.url.replace(PASSWORD, "${SECRET}")}"\n{settings}')
+    for arguments in ([], [], ["dailyswift", "--mode", "full"]):
+        subprocess.run([*script, *arguments], check=True, env={"SECRET": PASSWORD, "LC_ALL": "C"})
+        with connect(url) as db:
+            [(count, total)] = db.query("SELECT sum(sales), sum(revenue) FROM daily_totals")
+        assert (count, round(Decimal(total), 4)) == (rows, revenue)
+    assert PASSWORD not in subprocess.check_output([*script, "show_log"], text=True, env={"SECRET": PASSWORD})
