@@ -32,7 +32,10 @@ class SourceFile(NamedTuple):
         return self.path.relative_to(self.root).as_posix()
 
     def read(self) -> Source:
-        return Source(module_name(self.relative), self.relative, read_source(self.path))
+        name, suffix = module_name(self.relative), self.path.suffix
+        if suffix in (".pyw", ".ipynb") and self.path.with_suffix(".py").is_file():
+            name += f"_{suffix[1:]}"  # the plain name belongs to the file that an import finds
+        return Source(name, self.relative, read_source(self.path))
 
 
 def module_name(relative: str) -> str:

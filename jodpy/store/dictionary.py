@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -34,8 +35,8 @@ class StoredWord(NamedTuple):
 
     @property
     def source(self) -> str:
-        sql = "SELECT source FROM index_words WHERE name = ? AND full_name = ?"
-        return str(self.dictionary.query(sql, self.name, self.full_name)[0][0])
+        sql = "SELECT crc, source FROM index_words WHERE name = ? AND full_name = ?"
+        return self.dictionary.indexed_text(sql, self.name, self.full_name)
 
 
 class FileLink(NamedTuple):
@@ -107,6 +108,13 @@ class Dictionary:
             raise database.explain(error, self.file) from None
         except (UnicodeEncodeError, OverflowError):
             return []  # a name with undecodable bytes or a huge number, which nothing stored can have
+
+    def indexed_text(self, sql: str, *arguments: object) -> str:
+        """The text of the one (crc, text) row that the index must have."""
+        match self.query(sql, *arguments):
+            case [(crc, str(text))] if crc == zlib.crc32(text.encode()):
+                return text
+        raise database.damaged(self.file, "its index is not as it was written")
 
     def may_hold(self, name: str) -> bool:
         """False only if nothing here has this exact name. It may save opening the file."""
@@ -183,13 +191,15 @@ class Dictionary:
 
     def module(self, name: str) -> Module | None:
         if name not in self._modules:
-            entry = self.entry("module", name)
-            rows = self.query("SELECT outline FROM index_modules WHERE name = ?", name) if entry else []
-            self._modules[name] = Module.indexed(entry.source, rows[0][0], entry.props, self) if entry else None
+            module = None
+            if entry := self.entry("module", name):
+                outline = self.indexed_text("SELECT crc, outline FROM index_modules WHERE name = ?", name)
+                module = Module.indexed(entry.source, outline, entry.props, self)
+            self._modules[name] = module
         return self._modules[name]
 
     def detail(self, module: str, number: int) -> str:
-        return str(self.query("SELECT detail FROM index_parts WHERE module = ? AND number = ?", module, number)[0][0])
+        return self.indexed_text("SELECT crc, detail FROM index_parts WHERE module = ? AND number = ?", module, number)
 
     def root_of(self, name: str) -> str | None:
         """The import root of the module `name`, or of a module in the folder `name`; None if there is neither."""

@@ -4,6 +4,7 @@ import gc
 import json
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,18 +13,19 @@ from jodpy.source.model import ANALYSER_VERSION, LOCAL, Analysis, Import, Outlin
 from jodpy.source.module import Source, full_name
 
 # Raise the second number when the tables or views below change.
-INDEX_VERSION = f"{ANALYSER_VERSION}.2"
+INDEX_VERSION = f"{ANALYSER_VERSION}.3"
 
 _PARALLEL_BYTES = 200_000  # below this, starting workers costs more than it saves
 
 _SCHEMA = """
 CREATE TABLE index_version (version TEXT);
-CREATE TABLE index_modules (name TEXT PRIMARY KEY, last TEXT, extends INTEGER, imports TEXT, outline TEXT);
+CREATE TABLE index_modules (name TEXT PRIMARY KEY, last TEXT, extends INTEGER, imports TEXT, crc INTEGER, outline TEXT);
 CREATE INDEX index_modules_last ON index_modules (last);
 CREATE INDEX index_modules_extends ON index_modules (name) WHERE extends;
-CREATE TABLE index_parts (module TEXT, number INTEGER, detail TEXT, PRIMARY KEY (module, number));
+CREATE TABLE index_parts (module TEXT, number INTEGER, crc INTEGER, detail TEXT, PRIMARY KEY (module, number));
 CREATE TABLE index_words (
-    full_name TEXT, module TEXT, name TEXT, kind TEXT, line INTEGER, summary TEXT, parts TEXT, source TEXT
+    full_name TEXT, module TEXT, name TEXT, kind TEXT, line INTEGER, summary TEXT, parts TEXT,
+    crc INTEGER, source TEXT
 );
 CREATE INDEX index_words_module ON index_words (module);
 CREATE INDEX index_words_name ON index_words (name, full_name);
@@ -82,12 +84,18 @@ def tolerant_rows(sources: Sequence[Source]) -> Iterator[Rows]:
 
 def insert(connection: sqlite3.Connection, rows: Rows) -> None:
     name = rows.name
-    module = (name, name.rpartition(".")[2], rows.extends, json.dumps(rows.imports), rows.outline)
-    connection.execute("INSERT INTO index_modules VALUES (?, ?, ?, ?, ?)", module)
-    details = [(name, number, detail) for number, detail in enumerate(rows.details)]
-    connection.executemany("INSERT INTO index_parts VALUES (?, ?, ?)", details)
-    connection.executemany("INSERT INTO index_words VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows.words)
+    module = (name, name.rpartition(".")[2], rows.extends, json.dumps(rows.imports), *_with_crc(rows.outline))
+    connection.execute("INSERT INTO index_modules VALUES (?, ?, ?, ?, ?, ?)", module)
+    details = [(name, number, *_with_crc(detail)) for number, detail in enumerate(rows.details)]
+    connection.executemany("INSERT INTO index_parts VALUES (?, ?, ?, ?)", details)
+    words = [(*word[:-1], *_with_crc(word[-1])) for word in rows.words]
+    connection.executemany("INSERT INTO index_words VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", words)
     connection.executemany("INSERT INTO index_refs VALUES (?, ?, ?)", rows.refs)
+
+
+def _with_crc(text: str) -> tuple[int, str]:
+    """What `get` prints and the linker trusts carries a checksum, since SQLite checks only its own structure."""
+    return zlib.crc32(text.encode()), text
 
 
 def remove(connection: sqlite3.Connection, module: str) -> None:

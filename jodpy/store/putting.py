@@ -44,8 +44,11 @@ class FilePut:
         self._texts: dict[str, tuple[Path, Entry]] = {}
         self._seen: set[Path] = set()
 
-    def pass_over(self, paths: Iterable[Path]) -> None:
-        self._seen.update(paths)
+    def gather_neighbours(self, stored: Sequence[tuple[SourceFile, Source]]) -> None:
+        """Read what these stored modules import, as far as it is not linked to a module yet."""
+        self._seen.update(link.path for link in self.dictionary.file_links().values())
+        found = [each for file, source in stored for each in self._neighbours(_Ready(file, source, None))]
+        self.gather(found, found)
 
     @cached_property
     def _text_names(self) -> dict[Path, str]:

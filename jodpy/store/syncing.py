@@ -157,10 +157,13 @@ def _write(step: Step, entry: Entry) -> None:
 
 
 def _new_neighbours(change: Change, steps: list[Step]) -> tuple[list[Step], list[str]]:
-    changed = [files.SourceFile(step.file, root) for step in steps if step.action == "store" and (root := _root(step))]
+    changed = [
+        (files.SourceFile(step.file, root), step.on_disk.source)
+        for step in steps
+        if step.action == "store" and step.on_disk and (root := _root(step))
+    ]
     putting = FilePut(change, replace=False, progress=None)
-    putting.pass_over({link.path for link in change.dictionary.file_links().values()} - {each.path for each in changed})
-    putting.gather(changed, changed)
+    putting.gather_neighbours(changed)
     notes = [f"skipped {fault.place}: {fault.cause}" for fault in putting.faults] + putting.notes
     added = [each.name for each in putting.store() if each.outcome == "added"]
     links = {name: change.dictionary.file_link("module", name) for name in added}

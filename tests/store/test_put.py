@@ -212,3 +212,8 @@ def test_reading_leaves_no_trace(home, cli):
     for command in ("ls", "log", "diff", "sync", "did", "od", "regd", "grp"):
         cli(command)
     assert [each.name for each in home.iterdir()] == ["cache"]
+
+
+def test_a_notebook_and_its_paired_script_are_both_stored(write, ipynb):
+    put(write({"explore.ipynb": ipynb("X = 1"), "explore.py": "X = 2\n"}))
+    assert (get("explore.X"), get("explore_ipynb.X").splitlines()[-1]) == ("X = 2\n", "X = 1")

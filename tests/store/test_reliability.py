@@ -191,10 +191,10 @@ def test_a_file_that_is_not_a_sound_dictionary_is_refused_and_left_untouched(wri
 
 
 def test_a_changed_byte_in_stored_text_is_noticed(write, home, cli):
-    put(write({"a.py": "import os  # unique\nX = 1\n"}))
+    put(write({"a.py": "X = 1  # unique\n"}))
     file = home / "mine.jod"
     file.write_bytes(file.read_bytes().replace(b"unique", b"uniquE"))
-    for command in ("get a", "mls X", "dump out", "backup"):
+    for command in ("get a", "get X", "mls a.X", "dump out", "backup"):
         assert "is damaged" in cli(*command.split(), status=1)
 
 
