@@ -112,7 +112,7 @@ class Backend:
         self.is_spark_backend, self.is_rdb_backend = self.engine.name == "spark", self.engine.name != "spark"
         self.is_postgres_backend = self.engine.name == "postgres"
         self.is_clickhouse_backend = self.engine.name == "clickhouse"
-        self.is_bigquery_backend = self.engine.name == "bigquery"
+        self.is_bigquery_backend = False
 
     def __enter__(self) -> Self:
         return self

@@ -160,17 +160,18 @@ def call_from_header(call: Call, context: JobContext) -> Any:
 
 def joined_piece(piece: Piece, parts: Sequence[str | Pasted], dialect: Dialect) -> str:
     """Put a piece together again, with each value written so that it cannot end the piece."""
-    text = ""
+    texts, written = [], ""
     for part in parts:
-        text += part if isinstance(part, str) else fitted_value(value_text(part.value()), piece, text, dialect)
-    return text
+        texts.append(part if isinstance(part, str) else fitted_value(value_text(part.value()), piece, written, dialect))
+        written += part if isinstance(part, str) else ""
+    return "".join(texts)
 
 
 def fitted_value(value: str, piece: Piece, before: str, dialect: Dialect) -> str:
-    """Write a value for its place in a piece, after the text `before`."""
+    """Write a value for its place in a piece, after the author's text `before`."""
     if piece.kind == "code":
         return f" {value}" if before.endswith("-") and value.startswith("-") else value  # 5 - -1 is no comment
-    if piece.kind in ("quoted", "escaped", "triple"):
+    if piece.kind in ("quoted", "escaped"):
         backslashes = dialect.backslashes or piece.kind == "escaped"
         escaped = escape_quoted(value, piece.text.lstrip("eE")[0], backslashes)
         loose_backslash = backslashes and (len(before) - len(before.rstrip("\\"))) % 2

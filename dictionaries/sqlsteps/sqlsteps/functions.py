@@ -29,10 +29,11 @@ PURE_BUILTINS: tuple[Any, ...] = (
     *(abs, all, any, ascii, bin, bool, chr, complex, dict, divmod, enumerate, float, format, frozenset, hex, int, len),
     *(list, max, min, oct, ord, pow, print, range, repr, reversed, round, set, slice, sorted, str, sum, tuple, zip),
 )
-# The functions of engines that jobs cannot run on, or that need more than a job can bring.
+# The functions that only one engine has, so that the others can say so.
 OTHER_ENGINES_FUNCTIONS = {
     "Spark": """repartition repartition_by_column coalesce set_shuffle_partitions unpersist write_csv rename_csv_output
         write_json_local update_json_local model_predict call_java""",
+    "BigQuery": "bq_model_predict_with_local_spark",
     "Flink": "set_parallelism execute_streaming_inserts set_config exec_sql_in_source test_run_etl",
 }
 

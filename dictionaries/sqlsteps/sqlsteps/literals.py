@@ -14,7 +14,6 @@ TYPE_SPELLINGS = {
     "postgres": {"string": "text", "double": "double precision", "tinyint": "smallint", "datetime": "timestamp"},
     "spark": {"text": "string", "bool": "boolean", "datetime": "timestamp", "decimal": "decimal(38, 9)"},
     "clickhouse": {"string": "String", "timestamp": "DateTime64(6)", "float": "Float64", "decimal": "Decimal(38, 9)"},
-    "bigquery": {"text": "string", "double": "float64", "float": "float64"},
 }
 
 
@@ -31,7 +30,7 @@ def item_type(type_name: str) -> str | None:
 def engine_type(engine: Engine, type_name: str) -> str:
     """Spell a type for an engine."""
     if item := item_type(type_name):
-        form = {"spark": "array<{}>", "bigquery": "array<{}>", "clickhouse": "Array({})"}.get(engine.name, "{}[]")
+        form = {"spark": "array<{}>", "clickhouse": "Array({})"}.get(engine.name, "{}[]")
         return form.format(engine_type(engine, item))
     spelt = TYPE_SPELLINGS[engine.name].get(type_name.lower(), type_name)
     plain = engine.name != "clickhouse" or re.match(r"Nullable|LowCardinality|Map|Tuple", spelt)
@@ -41,7 +40,7 @@ def engine_type(engine: Engine, type_name: str) -> str:
 def sql_literal(engine: Engine, value: object, type_name: str) -> str:
     """Write a value as SQL, cast to a type."""
     if value is None:
-        text = "null"
+        text = "[]" if engine.name == "clickhouse" and item_type(type_name) else "null"  # its arrays cannot be NULL
     elif isinstance(value, list):
         items = ", ".join(sql_literal(engine, item, item_type(type_name) or "string") for item in value)
         text = {"spark": "array({})", "postgres": "array[{}]"}.get(engine.name, "[{}]").format(items)

@@ -67,5 +67,3 @@ class ModelFunctions:
             local.close()
         query = rows_query(engine, [TableColumn(*column) for column in columns], results)
         write_output(engine, target, query, OutputOptions(create=True))
-
-    bq_model_predict_with_local_spark = model_predict_with_local_spark

@@ -66,7 +66,9 @@ def verify_output(engine: Engine, written: str, sql: str, options: OutputOptions
     with engine.stage(f"select * from {subquery(sql)} limit 0") as staged:
         pairs = matched_columns(table, columns, staged.columns, None)
     wrong = [
-        f"{ours.name} is {ours.type}, not {its.type}" for its, ours in pairs.items() if ours and ours.type != its.type
+        f"{ours.name} is {ours.type}, not {its.type}"
+        for its, ours in pairs.items()
+        if ours and ours.type not in (its.type, "")
     ]
     if types and wrong:
         raise UserError(f"the query's types are not those of {table}: {'; '.join(wrong)}")

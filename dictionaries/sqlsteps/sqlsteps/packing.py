@@ -17,7 +17,6 @@ from sqlsteps.parsing import SqlJob, parse_job, read_job_text
 BACKEND_REQUIREMENTS = {
     "spark": ["pyspark>=4"],
     "clickhouse": ["clickhouse-driver"],
-    "bigquery": ["google-cloud-bigquery"],
 }
 # The entry point of a job's script.
 PACKED_JOB = '''\

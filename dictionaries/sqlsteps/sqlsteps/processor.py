@@ -84,7 +84,7 @@ class SqlProcessor:
         self.engine, self.context = self.backend.engine, JobContext()
         pairs: Iterable[Any] = extra_cols.items() if isinstance(extra_cols, Mapping) else extra_cols or ()
         self.extra_cols = dict((each.name, each.value) if hasattr(each, "value") else each for each in pairs)
-        self.context.add_vars({**self.engine.variables, **(variables or {})})
+        self.context.add_vars(variables or {})
         self.context.functions = standard_functions(self.engine)
         for name, text in (templates or {}).items():
             self.context.templates[name.lower()] = template_text(text, self.engine.dialect)
@@ -108,7 +108,7 @@ class SqlProcessor:
         self.context.add_vars(values)
 
     def set_vars(self, values: Mapping[str, Any]) -> None:
-        self.context.set_vars({**self.engine.variables, **values})
+        self.context.set_vars(values)
 
     def register_funcs(self, functions: Mapping[str, Callable[..., Any]]) -> None:
         self._own_functions |= functions

@@ -76,14 +76,7 @@ def job_options(description: str, program: str | None = None) -> argparse.Argume
     add("-v", "--vars", metavar="A=1,B=2", type=encoded_variables_option, help="set URL-encoded variables", **variables)
     add("--functions", metavar="FILE", action="append", default=[], help="a Python file of functions for the job")
     add("--python-path", metavar="DIR", action="append", default=[], help="a folder that function files import from")
-    add(
-        "--dry-run",
-        nargs="?",
-        const="true",
-        choices=["true", "false", "1", "0"],
-        metavar="true",
-        help="write nothing that lasts",
-    )
+    add("--dry-run", action="store_true", help="write nothing that lasts")
     add("--show-sql", action="store_true", help="show the expanded SQL even if the job fails")
     add("-q", "--quiet", action="store_true", help="print no report")
     add("-p", "--print-command", action="store_true", help="print the command that submits the job to Spark")
@@ -96,13 +89,13 @@ def spark_command(job: SqlJob, script: str, options: argparse.Namespace) -> str:
     words += [word for key, value in job.engine_config.items() for word in ("--conf", f"{key}={value}")]
     words += [script, "--db", "spark", *(f"--var={name}={value}" for name, value in options.variables)]
     words += [f"--functions={file}" for file in options.functions]
-    return shlex.join(words + ["--dry-run"] * (options.dry_run in ("true", "1")))
+    return shlex.join(words + ["--dry-run"] * options.dry_run)
 
 
 def run_with_options(job: SqlJob, options: argparse.Namespace, modules: Mapping[str, object] | None = None) -> None:
     """Run a job as its command line says."""
     sys.path[:0] = options.python_path
-    variables, dry_run = dict(options.variables), options.dry_run in ("true", "1")
+    variables, dry_run = dict(options.variables), options.dry_run
     try:
         run_sql_job(
             job, options.db, variables, options.functions, dry_run, not options.quiet, options.show_sql, modules

@@ -69,7 +69,6 @@ def piece_pattern(dialect: Dialect, references: bool) -> re.Pattern[str]:
         "dollar": r"(?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$)(?:.*?(?P=tag)|.*)",
         "escaped": r"(?<!\w)[eE]" + quoted("'", True),
         "raw": r"""(?<!\w)[rR](?:'[^']*'|"[^"]*")""",
-        "triple": r"(?P<marks>'''|\"\"\")(?:\\.|.)*?(?P=marks)",
         "bracket": r"\[[^\]]*\]",
         "hash": r"#(?!\{)[^\n]*",
     }

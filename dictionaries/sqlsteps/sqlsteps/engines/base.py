@@ -93,7 +93,6 @@ class Engine(ABC):
 
     def __init__(self, release: Callable[[], object]) -> None:
         self.release = release  # closes the connection, or gives it back to its owner as it was
-        self.variables: dict[str, str] = {}  # what the engine adds to a job's
         self.views: list[str] = []
         self.dry_run = False
         self.rehearsing = False  # whether a dry run is shielding the database, as a test's need not

@@ -94,10 +94,12 @@ class ClickHouseEngine(NotedPartitions, NamedViews):
         if write.partition and write.keys != [write.partition.name]:
             raise UserError(f"{write.table} is not partitioned by {write.partition.name} alone")
         target = self.table_sql(write.table)
-        swaps = self._system("engine", "tables", write.table)[0][0].endswith("MergeTree")
+        [(definition,)] = self._system("engine_full", "tables", write.table)
+        swaps = re.match(r"\w*MergeTree\b.*? ((?:PARTITION BY|PRIMARY KEY|ORDER BY) .*)", definition, re.DOTALL)
+        engine = f"MergeTree {swaps[1]}" if swaps else "Log"
         # A twin takes the rows first, so that a value which does not fit fails before the table is touched.
         twin = write.table._replace(name=scratch_name("stage"))
-        self.send(f"create table {self.table_sql(twin)} as {target} engine = {'MergeTree' if swaps else 'Log'}")
+        self.send(f"create table {self.table_sql(twin)} as {target} engine = {engine}")
         with self.dropping(self.table_sql(twin)):
             self._insert(twin, write)
             if swaps and not write.append:

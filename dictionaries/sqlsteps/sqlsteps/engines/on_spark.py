@@ -75,7 +75,8 @@ class SparkEngine(Engine):
         self.named_functions: set[str] = set()
 
     def frame(self, sql: str) -> Any:
-        with spark_errors():
+        # Spark would expand a `${env:NAME}` that has come in a value.
+        with spark_errors(), self._set({"spark.sql.variable.substitute": "false"} if "${" in sql else {}):
             frame = self.spark.sql(sql)
             if not only_reads(sql, self.dialect):
                 self._refresh_readers(sql)

@@ -108,7 +108,16 @@ class SqliteEngine(TransactionalEngine, NamedViews):
 
     def staged_columns(self, name: str, sql: str) -> list[TableColumn]:
         columns = self.columns(TableName("", "temp", name))
-        return [column._replace(name=re.sub(r":\d+$", "", column.name)) for column in columns]  # a second `a` is `a:1`
+        # A second `a` has become `a:1`, which would hide the clash.
+        return [
+            TableColumn(re.sub(r":\d+$", "", each.name), each.type or self._type_of(name, each)) for each in columns
+        ]
+
+    def _type_of(self, table: str, column: TableColumn) -> str:
+        """Give the type that all of a computed column's values have, if there is one."""
+        found = self.send(f"select distinct typeof({self.dialect.quote(column.name)}) from {table}").rows
+        kinds = " ".join(kind for (kind,) in found if kind != "null")
+        return {"integer": "INT", "real": "REAL", "text": "TEXT"}.get(kinds, "")
 
     def converted(self, value: str, column: TableColumn) -> str:
         # A cast would make 2024 of '2024-01-02'. A value with no affinity takes the column's, as when it is stored.

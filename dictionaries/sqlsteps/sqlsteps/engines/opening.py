@@ -13,7 +13,6 @@ from utils.secrets import redact_url
 from sqlsteps.drivers import missing_package
 from sqlsteps.engines.base import Engine
 from sqlsteps.engines.clickhouse_links import open_chdb, open_clickhouse_http, open_clickhouse_native
-from sqlsteps.engines.on_bigquery import open_bigquery
 from sqlsteps.engines.on_duckdb import DuckDbEngine
 from sqlsteps.engines.on_postgres import PostgresEngine
 from sqlsteps.engines.on_spark import SparkEngine, open_spark
@@ -36,7 +35,7 @@ def backend_url(backend: str) -> str:
     ('duckdb:///jod.duckdb', 'spark://')
     """
     name = backend.partition("://")[0].lower()
-    if name in ("maxcompute", "odps", "flink"):
+    if name in ("bigquery", "maxcompute", "odps", "flink"):
         raise UserError(f"the {name} backend is not supported", "Give another database with --db.")
     if "://" in backend:
         return backend
@@ -45,7 +44,7 @@ def backend_url(backend: str) -> str:
             raise UserError(f"the backend is {name}, but {variable} is not set", "Set it, or give a URL with --db.")
         return os.environ[variable]
     known = {"": DEFAULT_JOB_DATABASE, "duckdb": DEFAULT_JOB_DATABASE, "sqlite": "sqlite:///jod.db"}
-    return (known | {"spark": "spark://", "bigquery": "bigquery://"}).get(name, backend)
+    return (known | {"spark": "spark://"}).get(name, backend)
 
 
 def open_engine(url: str, config: Mapping[str, str] | None = None, dry_run: bool = False) -> Engine:
@@ -53,7 +52,7 @@ def open_engine(url: str, config: Mapping[str, str] | None = None, dry_run: bool
     scheme, found, rest = url.partition("://")
     path = rest[1:] if rest.startswith("/") else ""
     if dry_run and scheme in ("duckdb", "sqlite", "chdb") and path and not os.path.exists(path):
-        url, path = f"{scheme}://", ""
+        url, rest, path = f"{scheme}://", "", ""
     if found and re.fullmatch(r"duckdb|sqlite|postgres(ql)?(\+\w+)?", scheme):
         database = connect(url)
         return ETL_ENGINES[database.engine](database, database.close)
@@ -62,16 +61,14 @@ def open_engine(url: str, config: Mapping[str, str] | None = None, dry_run: bool
     if found and scheme == "spark":
         return open_spark(url if rest and not path else "", path, config or {})
     try:
-        if found and scheme == "bigquery":
-            return open_bigquery(url)
         if found and re.fullmatch(r"clickhouse(\+native|\+https?)?", scheme):
             return open_clickhouse_native(url) if scheme.endswith("native") else open_clickhouse_http(url)
     except ValueError:  # its text may quote a piece of the password
         raise UserError("this URL cannot be read", "Percent-encode its password.", redact_url(url)) from None
     raise UserError(
         "this is not a known backend or database URL",
-        "Give duckdb:///FILE, sqlite:///FILE, postgresql://USER@HOST/NAME, chdb:///FOLDER, clickhouse://USER@HOST,"
-        " spark:// or bigquery://PROJECT.",
+        "Give duckdb:///FILE, sqlite:///FILE, postgresql://USER@HOST/NAME, chdb:///FOLDER, clickhouse://USER@HOST"
+        " or spark://.",
         redact_url(url),
     )
 

@@ -1,0 +1,74 @@
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from servers import postgres_server, postgres_url  # noqa: F401
+
+sys.path[:0] = [str(Path(__file__).parents[2] / "dictionaries" / name) for name in ("utils", "etl", "sqlsteps")]
+
+from sqlsteps.backend import Backend
+from sqlsteps.processor import SqlProcessor
+
+HEAVY = ("postgres", "clickhouse", "spark")
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `db` runs on DuckDB, or on each engine that its function's `engines` lists."""
+    if "db" in metafunc.fixturenames:
+        names = getattr(metafunc.function, "engines", ["duckdb"])
+        marks = {name: [pytest.mark.engine] * (name in HEAVY) for name in names}
+        metafunc.parametrize("db", [pytest.param(name, marks=marks[name]) for name in names], indirect=True)
+
+
+class Db:
+    """An empty database, on which each call is a session of its own."""
+
+    def __init__(self, name, target):
+        self.name, self.target = name, target
+
+    def run(self, job, functions=None, dry_run=False, **variables):
+        processor = SqlProcessor(self.target, textwrap.dedent(job).lstrip("\n"), variables=variables)
+        processor.register_funcs(functions or {})
+        processor.run(dry_run, report=False)
+        return processor
+
+    def query(self, sql):
+        with Backend(self.target) as backend:
+            return [tuple(row) for row in backend.exec_sql(sql).collect()]
+
+    def has(self, table):
+        with Backend(self.target) as backend:
+            return backend.table_exists(table)
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    from pyspark.sql import SparkSession
+
+    settings = {
+        "spark.master": "local[1]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": "1",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        session = SparkSession.builder.config(map=settings).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.fixture
+def db(request, tmp_path):
+    name = request.param
+    if name == "spark":
+        target = request.getfixturevalue("spark")
+        for schema in ("dw", "shop", "mart"):
+            target.sql(f"drop schema if exists {schema} cascade")
+    elif name == "postgres":
+        target = request.getfixturevalue("postgres_url")
+    else:
+        target = f"{'chdb' if name == 'clickhouse' else name}:///{tmp_path}/test.db"
+    return Db(name, target)

@@ -1,0 +1,36 @@
+"""The conformance cases, through the command line's own function."""
+
+import tomllib
+from pathlib import Path
+
+import pytest
+from sql_engines import on
+from sqlsteps.running import sqljob
+from utils.errors import UserError
+
+CASES = tomllib.loads(Path(__file__).with_name("cases.toml").read_text(encoding="utf-8"))["case"]
+
+
+@on("duckdb", "postgres")
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_case(db, case, write, capsys):
+    write({name: text.encode() for name, text in {**case.get("files", {}), "job.sql": case["job"]}.items()}, ".")
+    db.query("; ".join(case.get("setup", [])))
+    arguments = [
+        "job.sql",
+        "--db",
+        db.target,
+        *(f"--var={name}={value}" for name, value in case.get("vars", {}).items()),
+    ]
+    arguments += ["--functions", case["functions"]] if "functions" in case else []
+    for _ in range(case.get("runs", 1)):
+        failure = ""
+        try:
+            sqljob(arguments)
+        except UserError as error:
+            failure = str(error)
+        assert (not failure) == case["ok"], failure
+        output = "".join(capsys.readouterr()) + failure
+        assert [text for text in case.get("says", []) if text not in output] == []
+    if "query" in case:
+        assert [["NULL" if v is None else str(v) for v in row] for row in db.query(case["query"])] == case["rows"]

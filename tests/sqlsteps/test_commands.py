@@ -1,0 +1,112 @@
+"""`jod run job.sql`, `jod mls job.sql` and `jod run sqllint`."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from sqlsteps.linting import sqllint
+from sqlsteps.running import sqljob
+from utils.errors import UserError
+
+WRITE = "-- target=variables\nselect 1 as __create_output_table__\n-- target=output.dw.t\nselect '${a}' as a\n"
+
+
+def test_a_stored_job_runs_with_no_set_up(jod, write):
+    write({"job.sql": "-- include=write.sql\n-- target=log.back\nselect * from dw.t", "write.sql": WRITE}, ".")
+    jod("put", "job.sql", "write.sql")
+    for name in ("job.sql", "write.sql"):
+        Path(name).unlink()
+    done = jod("run", "job.sql", "-v", "a=x+%2Cy")
+    assert done.stdout == "back:\na\n----\nx ,y\n\n"
+    assert "| select 'x ,y' as a" in done.stderr
+    assert "3 succeeded" in done.stderr
+    assert Path("jod.duckdb").exists()
+
+
+def test_a_script_carries_packages_and_awkward_text(jod, write):
+    files = {
+        "job.sql": "-- config: easy_sql.func_file_path=lib/my-utils.py, utils.py\n-- target=log.a\n"
+        'select ${seven()} * ${two()} as n, \'"""\\n\n# /// script\n\' as "text"',
+        "lib/my-utils.py": "from maths import SEVEN\n__all__ = ['seven']\ndef seven(): return SEVEN\ndef len(): ...",
+        "lib/maths/__init__.py": "from .numbers import SEVEN",
+        "lib/maths/numbers.py": "SEVEN = 7",
+        "utils.py": "def two(): return 2",
+    }
+    write(files, ".")
+    jod("mls", "job.sql", "-o", "out/job.py")
+    done = subprocess.run(
+        [sys.executable, "-I", "job.py", "--db", "sqlite://"], cwd="out", capture_output=True, text=True
+    )
+    assert '14 | """\\n\n# /// script\n' in done.stdout, done.stderr
+
+
+def test_a_failure_shows_no_other_variable_and_no_password(write, capsys):
+    job = "-- target=variables\nselect 'plain-private' as a\n-- target=log.b\nselect cast('${db_password}' as int)"
+    write({"job.sql": job}, ".")
+    with pytest.raises(UserError, match=r"job.sql:3: step 2 \(log.b\): .*'\*\*\*'") as failure:
+        sqljob(["job.sql", "--var", "db_password=hunter22", "--var", "other=unrelated"])
+    shown = f"{failure.value}{failure.value.__cause__}{capsys.readouterr()}"
+    assert [secret for secret in ("plain-private", "hunter22", "unrelated") if secret in shown] == []
+
+
+def test_a_dry_run_makes_no_database(write):
+    write({"job.sql": WRITE}, ".")
+    sqljob(["job.sql", "--var", "a=1", "--dry-run"])
+    sqljob(["--dry-run", "job.sql", "--var", "a=1"])
+    assert [path.name for path in Path().iterdir()] == ["job.sql"]
+
+
+@pytest.mark.parametrize(
+    ("backend", "says"),
+    [
+        ("postgres", "PG_URL is not set"),
+        ("clickhouse", "CLICKHOUSE_URL is not set"),
+        ("maxcompute", "maxcompute backend is not supported"),
+        ("bigquery", "bigquery backend is not supported"),
+        ("flink", "flink backend is not supported"),
+        ("oracle://ann:secret@host", r"ann:\*\*\*@host: this is not a known backend"),
+    ],
+)
+def test_backends_that_cannot_be_used(write, monkeypatch, backend, says):
+    monkeypatch.delenv("PG_URL", raising=False)
+    monkeypatch.delenv("CLICKHOUSE_URL", raising=False)
+    write({"job.sql": f"-- backend: {backend}\n-- target=log.a\nselect 1"}, ".")
+    with pytest.raises(UserError, match=says):
+        sqljob(["job.sql"])
+    sqljob(["job.sql", "--db", "sqlite://"])
+
+
+@pytest.mark.parametrize(("url", "module"), [("chdb://", "chdb.session"), ("spark", "pyspark.sql")])
+def test_a_missing_driver_names_its_install_command(write, monkeypatch, url, module):
+    monkeypatch.setitem(sys.modules, module, None)
+    write({"job.sql": WRITE}, ".")
+    with pytest.raises(UserError, match=f"pip install '{module.partition('.')[0]}'"):
+        sqljob(["job.sql", "--db", url])
+
+
+def test_an_error_in_a_function_names_its_line(write):
+    write({"jobs/job.sql": "-- target=func.f()", "jobs/f.py": "def f():\n    return 1 / 0"}, ".")
+    with pytest.raises(UserError, match=r"job.sql:1: step 1 .* f raised ZeroDivisionError at jobs/f.py:2"):
+        sqljob(["jobs/job.sql", "--functions", "f.py"])
+
+
+def test_the_spark_command_is_quoted(write, capsys):
+    write({"job.sql": f"-- config: spark.app.name=a b\n{WRITE}"}, ".")
+    sqljob(["job.sql", "-p", "--var", "a=$(x); y"])
+    words = ["spark-submit", "--conf", "spark.app.name=a b", "job_job.py", "--db", "spark", "--var=a=$(x); y"]
+    assert shlex.split(capsys.readouterr().out)[-7:] == words
+
+
+def test_lint_and_fix(write, capsys):
+    write(
+        {"job.sql": "-- target=template.t\n,  x\n-- target=temp.a\nSELECT  ${f(a,  b)} AS n from @{t}\n\n-- last\n"},
+        ".",
+    )
+    with pytest.raises(UserError, match="2 findings"):
+        sqllint(Path("job.sql"))
+    assert "job.sql:4: LT01" in capsys.readouterr().out
+    sqllint(Path("job.sql"), fix=True)
+    tidy = "-- target=template.t\n,  x\n-- target=temp.a\nSELECT ${f(a,  b)} AS n FROM @{t}\n\n-- last\n"
+    assert Path("job.sql").read_text() == tidy
