@@ -1,12 +1,8 @@
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 from servers import postgres_server, postgres_url  # noqa: F401
-
-sys.path[:0] = [str(Path(__file__).parents[2] / "dictionaries" / name) for name in ("utils", "etl", "sqlsteps")]
-
 from sqlsteps.backend import Backend
 from sqlsteps.processor import SqlProcessor
 

@@ -310,7 +310,7 @@ def test_move_file(db, write):
 def test_udf_files_last_only_for_the_run(db, write):
     bodies = {
         "duckdb": "def twice(): return 'create macro twice(n) as n * 2'",
-        "postgres": "def twice(): return ['create function twice(int) returns int language sql as $$ select $1 * 2 $$']",
+        "postgres": "def twice(): return ['create function twice(int) returns int return $1 * 2']",
     }
     write({"udfs.py": "from os.path import join\n" + bodies.get(db.name, "def twice(n): return n * 2")}, ".")
     job = "-- target=variables\nselect twice(4) as n"

@@ -10,7 +10,7 @@ from utils.errors import UserError
 from sqlsteps.calls import Call, parse_call, split_arguments
 from sqlsteps.context import JobContext, value_text
 from sqlsteps.parsing import MOST_NESTING, MOST_PASTED
-from sqlsteps.scanner import REFERENCE_PATTERN, STANDARD_SQL, Dialect, Piece, escape_quoted, nested_braces, scan_sql
+from sqlsteps.scanner import REFERENCE_PATTERN, STANDARD_SQL, Dialect, SqlPiece, escape_quoted, nested_braces, scan_sql
 
 # The second form is a misspelt reference, such as `${my-name}`, which must not pass as plain text.
 VARIABLE_USE = re.compile(rf"(?=\$){REFERENCE_PATTERN}|\$\{{[\w .-]+\}}")
@@ -158,7 +158,7 @@ def call_from_header(call: Call, context: JobContext) -> Any:
     return context.call(call.function, [argument_value(each, context, in_header=True) for each in call.arguments])
 
 
-def joined_piece(piece: Piece, parts: Sequence[str | Pasted], dialect: Dialect) -> str:
+def joined_piece(piece: SqlPiece, parts: Sequence[str | Pasted], dialect: Dialect) -> str:
     """Put a piece together again, with each value written so that it cannot end the piece."""
     texts, written = [], ""
     for part in parts:
@@ -167,7 +167,7 @@ def joined_piece(piece: Piece, parts: Sequence[str | Pasted], dialect: Dialect) 
     return "".join(texts)
 
 
-def fitted_value(value: str, piece: Piece, before: str, dialect: Dialect) -> str:
+def fitted_value(value: str, piece: SqlPiece, before: str, dialect: Dialect) -> str:
     """Write a value for its place in a piece, after the author's text `before`."""
     if piece.kind == "code":
         return f" {value}" if before.endswith("-") and value.startswith("-") else value  # 5 - -1 is no comment
@@ -182,7 +182,7 @@ def fitted_value(value: str, piece: Piece, before: str, dialect: Dialect) -> str
     return value.replace("'", "''") if piece.kind == "dollar" and in_inner_literal(piece, before) else value
 
 
-def in_inner_literal(piece: Piece, before: str) -> bool:
+def in_inner_literal(piece: SqlPiece, before: str) -> bool:
     """Tell whether a place in dollar-quoted text, such as a routine's body, is inside a literal of its own."""
     whole, start = (re.sub(r"('[^']*')|--[^\n]*", r"\1", text) for text in (piece.text, before))
     return whole.count("'") % 2 == 0 and start.count("'") % 2 == 1

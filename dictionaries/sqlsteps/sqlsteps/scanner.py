@@ -38,7 +38,7 @@ class Dialect(NamedTuple):
 STANDARD_SQL = Dialect()
 
 
-class Piece(NamedTuple):
+class SqlPiece(NamedTuple):
     """A run of code, a comment, a semicolon, or one quoted text with its quotes."""
 
     kind: str
@@ -81,7 +81,7 @@ def piece_pattern(dialect: Dialect, references: bool) -> re.Pattern[str]:
     return re.compile(reference + "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()), re.DOTALL)
 
 
-def scan_sql(sql: str, dialect: Dialect = STANDARD_SQL, references: bool = False) -> Iterator[Piece]:
+def scan_sql(sql: str, dialect: Dialect = STANDARD_SQL, references: bool = False) -> Iterator[SqlPiece]:
     """Cut SQL into pieces that add up to it. With `references`, each `${..}` and `@{..}` is kept whole.
 
     >>> [piece.kind for piece in scan_sql("select '--;' -- why")]
@@ -95,11 +95,11 @@ def scan_sql(sql: str, dialect: Dialect = STANDARD_SQL, references: bool = False
         if kind == "block":
             position = comment_end(sql, position, dialect.nested_comments)
         if start < found.start():
-            yield Piece("code", sql[start : found.start()])
-        yield Piece("comment" if kind in ("line", "block", "hash") else kind, sql[found.start() : position])
+            yield SqlPiece("code", sql[start : found.start()])
+        yield SqlPiece("comment" if kind in ("line", "block", "hash") else kind, sql[found.start() : position])
         start = position
     if start < len(sql):
-        yield Piece("code", sql[start:])
+        yield SqlPiece("code", sql[start:])
 
 
 def comment_end(sql: str, start: int, nested: bool) -> int:
@@ -119,7 +119,7 @@ def split_statements(sql: str, dialect: Dialect = STANDARD_SQL, references: bool
     ["insert into t values (';')", 'delete from t']
     """
     statements: list[str] = []
-    pieces: list[Piece] = []
+    pieces: list[SqlPiece] = []
     for piece in [*scan_sql(sql, dialect, references), None]:
         if piece and (piece.kind != "semicolon" or in_open_block(pieces)):
             pieces.append(piece)
@@ -130,7 +130,7 @@ def split_statements(sql: str, dialect: Dialect = STANDARD_SQL, references: bool
     return statements
 
 
-def in_open_block(pieces: list[Piece]) -> bool:
+def in_open_block(pieces: list[SqlPiece]) -> bool:
     """Tell whether a statement so far ends inside the BEGIN .. END of a trigger or a routine."""
     code = " ".join(piece.text for piece in pieces if piece.kind == "code").lower()
     if not re.match(r"\s*create\s+(\w+\s+){0,2}(trigger|function|procedure)\b", code):
@@ -174,7 +174,7 @@ def halve_percents(sql: str, dialect: Dialect = STANDARD_SQL) -> str:
     >>> halve_percents("select 7 %% 4; select '%%', 7 % 4")
     "select 7 % 4; select '%%', 7 % 4"
     """
-    statements: list[list[Piece]] = [[]]
+    statements: list[list[SqlPiece]] = [[]]
     for piece in scan_sql(sql, dialect, references=True):
         statements[-1].append(piece)
         if piece.kind == "semicolon":
