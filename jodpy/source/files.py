@@ -32,7 +32,7 @@ class SourceFile(NamedTuple):
         return self.path.relative_to(self.root).as_posix()
 
     def read(self) -> Source:
-        name, suffix = module_name(self.relative), self.path.suffix
+        name, suffix = module_name(self.relative), self.path.suffix.lower()
         if suffix in (".pyw", ".ipynb") and self.path.with_suffix(".py").is_file():
             name += f"_{suffix[1:]}"  # the plain name belongs to the file that an import finds
         return Source(name, self.relative, read_source(self.path))
@@ -41,7 +41,7 @@ class SourceFile(NamedTuple):
 def module_name(relative: str) -> str:
     """`pkg.month_end` for `pkg/month-end.py`."""
     *folders, last = relative.split("/")
-    stem = last.rpartition(".")[0] if last.endswith(SUFFIXES) else last
+    stem = last.rpartition(".")[0] if last.lower().endswith(SUFFIXES) else last
     pieces = folders if folders and last == "__init__.py" else [*folders, stem]
     # macOS spells an accented letter as two characters, and a keyboard as one.
     pieces = [unicodedata.normalize("NFC", piece) for piece in pieces]
@@ -57,7 +57,7 @@ def shown(path: Path) -> str:
 def read_source(path: Path) -> bytes:
     """The bytes that are stored for this file."""
     data = read_bytes(path)
-    if path.suffix == ".ipynb":
+    if path.suffix.lower() == ".ipynb":
         from jodpy.source import notebook
 
         return notebook.strip(data, shown(path))
@@ -66,7 +66,7 @@ def read_source(path: Path) -> bytes:
 
 def read_bytes(path: Path) -> bytes:
     """A file's bytes, if it is of a size and has a name that can be stored."""
-    limit = MAX_NOTEBOOK_BYTES if path.suffix == ".ipynb" else MAX_SOURCE_BYTES
+    limit = MAX_NOTEBOOK_BYTES if path.suffix.lower() == ".ipynb" else MAX_SOURCE_BYTES
     try:
         str(path).encode()
         if path.stat().st_size > limit:
@@ -83,7 +83,7 @@ def read_bytes(path: Path) -> bytes:
 def is_python(path: Path) -> bool:
     """Whether a file that was named outright is Python: by its suffix, or by its `#!` line."""
     if path.suffix:
-        return path.suffix in SUFFIXES
+        return path.suffix.lower() in SUFFIXES
     with path.open("rb") as file:
         return bool(re.match(rb"#!.*python", file.readline(200)))
 
@@ -103,7 +103,7 @@ def files_in(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[Sou
         ignores = ignores + _ignores_in(current)
         for entry in sorted(os.scandir(current), key=lambda each: each.name):
             path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
-            if entry.name.startswith(".") or not (is_folder or entry.name.endswith(suffixes)):
+            if entry.name.startswith(".") or not (is_folder or entry.name.lower().endswith(suffixes)):
                 continue
             if _matches(ignores, path, is_folder):
                 continue

@@ -24,7 +24,7 @@ class Source(NamedTuple):
 
     @property
     def is_notebook(self) -> bool:
-        return self.file.endswith(".ipynb")
+        return self.file.lower().endswith(".ipynb")
 
     @property
     def is_package(self) -> bool:

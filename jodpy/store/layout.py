@@ -145,7 +145,7 @@ def implied(place: str) -> tuple[str, str] | None:
     if place == MANIFEST:
         return ABOUT
     if not place.startswith(f"{EXTRAS}/"):
-        return ("module", module_name(place)) if place.endswith(SUFFIXES) else None
+        return ("module", module_name(place)) if place.lower().endswith(SUFFIXES) else None
     found = ((kind, match.expand(name)) for kind, pattern, name in _PLACES if (match := pattern.fullmatch(place)))
     return next(found, None)
 
@@ -188,7 +188,7 @@ def _document(text: str) -> Document:
 
 def _text(data: bytes, shown: str) -> str:
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise JodError("is not UTF-8 text", "Save it as UTF-8.", shown) from None
 

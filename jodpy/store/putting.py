@@ -194,7 +194,7 @@ def file_for(name: str, original: str = "") -> str:
     """Where a module that was named by hand goes in a dump. It stays the sort of file that it was."""
     if not all(piece.isidentifier() for piece in name.split(".")):
         raise JodError(f"{name!r} is not a module name", "Give one such as `daily` or `jobs.daily`.")
-    ending = "/__init__.py" if original == "__init__.py" else ".ipynb" if original.endswith(".ipynb") else ".py"
+    ending = "/__init__.py" if original == "__init__.py" else ".ipynb" if original.lower().endswith(".ipynb") else ".py"
     return name.replace(".", "/") + ending
 
 

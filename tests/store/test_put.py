@@ -40,6 +40,7 @@ def test_source_as_people_save_it_is_kept_byte_for_byte(write, data):
         (unicodedata.normalize("NFD", "été.py"), "été"),
         ("a@3.py", "a_3"),
         ("tool.pyw", "tool"),
+        ("REPORT.PY", "REPORT"),
     ],
 )
 def test_odd_file_names_become_module_names(write, file, module):
