@@ -3,11 +3,13 @@
 import csv
 import io
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
-from etl.values import BadRow, Row, as_json, as_text, column_kind, converter, shown
+from etl.values import PLAIN_TYPES, BadRow, Row, as_json, as_text, column_kind, converter, kind_of_value, shown
 
 # Columns in order, each with its type.
 Columns = dict[str, str]
@@ -35,13 +37,13 @@ def make_batch(form: str, declared: Columns | None, records: list[Any]) -> Batch
     if form == "records":
         return Batch(len(records), {}, pickle.dumps(records))
     records = _as_dicts(records)
-    names = list(dict.fromkeys(chain.from_iterable(records)))
-    _check_names(names, declared)
     if form == "jsonl" and not declared:
+        _check_names(set(chain.from_iterable(records)), None)
         return Batch(len(records), {}, _json_lines(records))
-    table = {name: list(map(dict.get, records, repeat(name))) for name in declared or names}
+    table = _columns_of(records)
+    _check_names(table, declared)
     if declared:
-        table = _by_column(table, lambda name, values: list(map(converter(declared[name]), values)))
+        table = _by_column(_filled(table, declared, len(records)), lambda name, values: _held(declared[name], values))
     if form == "jsonl":
         return Batch(len(records), {}, _json_lines(rows_of(table)))
     if form == "values":
@@ -50,6 +52,19 @@ def make_batch(form: str, declared: Columns | None, records: list[Any]) -> Batch
         return Batch(len(records), kinds, pickle.dumps(table))
     texts = _by_column(table, lambda name, values: _fields(values, SEPARATORS[form]))
     return Batch(len(records), dict.fromkeys(table, "string"), _lines(list(texts.values()), SEPARATORS[form]))
+
+
+def _columns_of(records: list[Row]) -> dict[str, Sequence[Any]]:
+    """Rows as a table by column, in the order in which the columns first appear."""
+    names = list(records[0]) if records else []
+    if len(names) > 1 and set(map(len, records)) == {len(names)}:
+        with suppress(KeyError):  # the usual case, all rows alike, needs no loop in Python
+            return dict(zip(names, zip(*map(itemgetter(*names), records), strict=True), strict=True))
+    return {name: list(map(dict.get, records, repeat(name))) for name in dict.fromkeys(chain.from_iterable(records))}
+
+
+def _filled(table: Mapping[str, Sequence[Any]], columns: Columns, size: int) -> dict[str, Sequence[Any]]:
+    return {name: table.get(name, [None] * size) for name in columns}
 
 
 def rows_of(table: Mapping[str, Sequence[Any]]) -> list[Row]:
@@ -67,7 +82,7 @@ def _as_dicts(records: list[Any]) -> list[Row]:
     return records
 
 
-def _check_names(names: list[Any], declared: Columns | None) -> None:
+def _check_names(names: Iterable[Any], declared: Columns | None) -> None:
     for name in names:
         if not isinstance(name, str):
             raise BadRow(f"the column name {shown(name)} is not text")
@@ -75,7 +90,7 @@ def _check_names(names: list[Any], declared: Columns | None) -> None:
             raise BadRow(f"column {name!r} is not in the schema")
 
 
-def _by_column(table: dict[str, list[Any]], function: Callable[[str, list[Any]], Any]) -> dict[str, Any]:
+def _by_column(table: Mapping[str, Sequence[Any]], function: Callable[[str, Sequence[Any]], Any]) -> dict[str, Any]:
     results = {}
     for name, values in table.items():
         try:
@@ -85,10 +100,12 @@ def _by_column(table: dict[str, list[Any]], function: Callable[[str, list[Any]],
     return results
 
 
-def _storable(values: list[Any]) -> list[Any]:
-    """The values, once it is sure that those which will be stored as text have a text form."""
-    if column_kind(values) in ("json", "string"):
-        "".join(_texts(values)).encode()
+def _storable(values: Sequence[Any]) -> Sequence[Any]:
+    """The values in standard types, since the process that writes them does not know a plug-in's classes."""
+    if not set(map(type, values)) <= PLAIN_TYPES:
+        values = [each if type(each) in PLAIN_TYPES else converter(kind_of_value(each))(each) for each in values]
+    if not set(map(type, values)).isdisjoint({str, list, dict}):
+        _texts(values)[1].encode()  # refuse half a character now, while its row is known
     return values
 
 
@@ -96,15 +113,18 @@ def _json_lines(records: list[Row]) -> bytes:
     return "\n".join([*map(as_json, records), ""]).encode()
 
 
-def _texts(values: list[Any]) -> list[str]:
-    types = set(map(type, values))
-    return values if types <= {str} else list(map(repr if types <= {int, float} else as_text, values))
+def _texts(values: Sequence[Any]) -> tuple[Sequence[str], str]:
+    """A column's values as text, and all of that text joined."""
+    try:
+        return values, "".join(values)
+    except TypeError:
+        texts = list(map(repr if set(map(type, values)) <= {int, float} else as_text, values))
+        return texts, "".join(texts)
 
 
-def _fields(values: list[Any], separator: str) -> list[str]:
+def _fields(values: Sequence[Any], separator: str) -> Sequence[str]:
     """A column as delimited fields. One search clears most columns, which makes this much faster than csv.writer."""
-    texts = _texts(values)
-    whole = "".join(texts)
+    texts, whole = _texts(values)
     if not (separator in whole or '"' in whole or "\n" in whole or "\r" in whole):
         return texts
     return [
@@ -115,7 +135,7 @@ def _fields(values: list[Any], separator: str) -> list[str]:
     ]
 
 
-def _lines(fields: list[list[str]], separator: str) -> bytes:
+def _lines(fields: list[Sequence[str]], separator: str) -> bytes:
     if len(fields) == 1:
         fields = [[text or '""' for text in fields[0]]]  # an empty line is no row
     return "\n".join([*map(separator.join, zip(*fields, strict=True)), ""]).encode()
@@ -134,19 +154,23 @@ def batch_text(form: str, columns: Columns, batch: Batch) -> bytes:
         return batch.data
     csv.field_size_limit(max(csv.field_size_limit(), len(batch.data)))
     lines = csv.reader(io.StringIO(batch.data.decode(), newline=""), delimiter=SEPARATORS[form], strict=True)
-    table = dict(zip(batch.columns, map(list, zip(*lines, strict=True)), strict=True))
-    return _lines([_fields(table.get(name, [""] * batch.size), SEPARATORS[form]) for name in columns], SEPARATORS[form])
+    table = _filled(dict(zip(batch.columns, zip(*lines, strict=True), strict=True)), columns, batch.size)
+    return _lines([_fields(values, SEPARATORS[form]) for values in table.values()], SEPARATORS[form])
 
 
-def batch_values(columns: Columns, batch: Batch) -> dict[str, list[Any]]:
+def batch_values(columns: Columns, batch: Batch) -> dict[str, Sequence[Any]]:
     """A batch's values by column, in the output's types. A `json` column holds JSON text."""
-    table = pickle.loads(batch.data)
-    whole = {name: table.get(name, [None] * batch.size) for name in columns}
-    return _by_column(whole, lambda name, values: _stored(columns[name], values))
+    table = _filled(pickle.loads(batch.data), columns, batch.size)
+    return _by_column(table, lambda name, values: _stored(columns[name], values))
 
 
-def _stored(kind: str, values: list[Any]) -> list[Any]:
+def _stored(kind: str, values: Sequence[Any]) -> Sequence[Any]:
     if kind == "json":
         return [None if value is None else as_json(value) for value in values]
-    plain = {"string": str, "integer": int, "float": float, "boolean": bool}.get(kind)
+    return _held(kind, values)
+
+
+def _held(kind: str, values: Sequence[Any]) -> Sequence[Any]:
+    """A column's values in the type `kind`."""
+    plain = {"string": str, "float": float, "boolean": bool}.get(kind)
     return values if set(map(type, values)) <= {plain, type(None)} else list(map(converter(kind), values))

@@ -30,15 +30,14 @@ class EtlBase
 end
 
 # However a plug-in asks for etl_base, it is loaded already.
-name, source = JSON.parse(requests.gets)
-folder = File.dirname(File.expand_path(name))
 Object.prepend(Module.new do
   private define_method(:require) { |path| File.basename(path, ".rb") == "etl_base" ? false : super(path) }
   private define_method(:require_relative) { |path|
-    require File.expand_path(path, File.dirname(caller_locations(1, 1)[0].absolute_path || "#{folder}/."))
+    require File.expand_path(path, File.dirname(caller_locations(1, 1)[0].absolute_path))
   }
 end)
 
+name, source = JSON.parse(requests.gets)
 describe = lambda do |error|
   place = error.backtrace_locations&.find { |each| each.path == name }
   "#{error.class}: #{error.message.scrub.lines.first&.chomp}#{", at #{name}:#{place.lineno}" if place}".to_json
@@ -46,7 +45,7 @@ end
 no_symbols = proc { |_, key| raise KeyError, "keys are strings: write row[#{key.to_s.inspect}]" if key.is_a?(Symbol) }
 
 begin
-  eval(source.unpack1("m").force_encoding("UTF-8"), TOPLEVEL_BINDING.dup, name)
+  RubyVM::InstructionSequence.compile(source.unpack1("m").force_encoding("UTF-8"), name, File.expand_path(name)).eval
   plugin = Etl.new
   plugin.method(:transform_row)
   plugin.before_action
@@ -123,9 +122,9 @@ def _ask_command(words: list[str], records: list[Row]) -> Iterator[Any]:
         raise UserError(
             f"`{shlex.join(words)}` wrote {len(answers)} rows for {len(given)}", "It may write one for each."
         )
-    unsent = ((index, line) for index, line in enumerate(lines) if isinstance(line, BadRow))
-    for index, failure in unsent:
-        answers.insert(index, failure)
+    for index, line in enumerate(lines):
+        if isinstance(line, BadRow):
+            answers[index:index] = [*[None] * (index - len(answers)), line]
     yield from answers
     if process.returncode:
         raise UserError(f"`{shlex.join(words)}` {how_it_ended(process.returncode)}")

@@ -15,7 +15,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import etl_base
 from etl_base import EtlBase
 from utils.errors import UserError, file_errors
 from utils.secrets import redact_url
@@ -29,6 +28,27 @@ Transform = Callable[[list[Any]], Iterable[Any]]
 
 # Starts a plug-in in one worker. It pickles, so that it can be sent there.
 Starter = Callable[[], AbstractContextManager[Transform]]
+
+# What a user's file can import even from a linked script, which has no such modules.
+OFFERED_MODULES: dict[str, dict[str, object]] = {
+    "etl_base": {"EtlBase": EtlBase},
+    "etl.rules": {
+        "Rule": rules.Rule,
+        "all_of": rules.all_of,
+        "among": rules.among,
+        "any_of": rules.any_of,
+        "as_rule": rules.as_rule,
+        "between": rules.between,
+        "column": rules.column,
+        "matches": rules.matches,
+        "none_of": rules.none_of,
+        "of_type": rules.of_type,
+        "one_of": rules.one_of,
+        "present": rules.present,
+        "reads_as": rules.reads_as,
+        "satisfies": rules.satisfies,
+    },
+}
 
 # Numbers the plug-in modules, since two files may have one name.
 _module_numbers = count(1)
@@ -74,8 +94,9 @@ class PythonFile:
     @cached_property
     def module(self) -> types.ModuleType:
         """The file, run as a module that can import `etl_base`, `etl.rules` and its own neighbours."""
-        for name, offered in {"etl_base": etl_base, "etl.rules": rules}.items():
-            sys.modules.setdefault(name, offered)  # a linked script has no such files
+        for name, words in OFFERED_MODULES.items():
+            if name not in sys.modules:
+                vars(sys.modules.setdefault(name, types.ModuleType(name))).update(words)
         module = types.ModuleType(f"row_plugin_{next(_module_numbers)}")
         module.__file__ = str(Path(self.folder, Path(self.path).name))
         sys.modules[module.__name__] = module  # where pickle and dataclasses look
@@ -99,17 +120,15 @@ def users_code(what: str, file: str) -> Iterator[None]:
 
 
 def describe_failure(error: BaseException, file: str) -> str:
-    """An exception on one line, with the last line of `file` that it passed through."""
+    """An exception in words, with the last line of `file` that it passed through, and no URL's password."""
     if isinstance(error, SyntaxError) and error.filename == file:
         return f"{error.msg} at {file}:{error.lineno}"
     cause = str(error) if isinstance(error, BadRow) else f"{type(error).__name__}: {error}".removesuffix(": ")
-    cause = re.sub(r"://\S+", lambda found: redact_url(found[0]), cause)
     steps = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     lines = [line for code, line in steps if code.co_filename == file and code is not rules.Rule.check.__code__]
-    if not lines:
-        return cause
-    text = linecache.getline(file, lines[-1]).strip()
-    return f"{cause}, at {file}:{lines[-1]}" + (f": {text}" if text else "")
+    if lines:
+        cause += f", at {file}:{lines[-1]}: {linecache.getline(file, lines[-1]).strip()}".removesuffix(": ")
+    return re.sub(r"://\S+", lambda found: redact_url(found[0]), cause)
 
 
 def file_of(function: object) -> str:

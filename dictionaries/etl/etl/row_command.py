@@ -9,6 +9,7 @@ from etl.plugins import find_plugin
 from etl.row_job import Counts, Job, audit_database, move_locally, run_job
 from etl.row_spark import move_on_spark
 from etl.schemas import read_columns
+from etl.sources import Reading
 
 
 def rows(
@@ -23,6 +24,8 @@ def rows(
     audit: str | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
+    quoted: bool | None = None,
+    header_line: int | None = None,
     engine: Literal["local", "spark"] = "local",
     master: str | None = None,
 ) -> Counts:
@@ -40,14 +43,15 @@ def rows(
         audit: the URL of a database in which to record the run
         encoding: the input's encoding, if it is not Unicode or Windows-1252
         delimiter: the input's delimiter, if it cannot be found
+        quoted: whether double quotes in the input enclose fields, or are ordinary characters
+        header_line: the line of the input's header, if it cannot be found
         engine: where to run
         master: the Spark cluster's URL; by default Spark runs on this machine
     """
     if master and engine != "spark":
         raise UserError("--master is for Spark", "Add `--engine spark`.")
     declared = read_columns(schema) if schema else None
-    job = Job(
-        find_plugin(plugin), source, target, workers, declared, max_rejects, rejects, old_rows, encoding, delimiter
-    )
+    reading = Reading(encoding, delimiter, quoted, header_line)
+    job = Job(find_plugin(plugin), source, target, workers, declared, max_rejects, rejects, old_rows, *reading)
     with audit_database(audit) as db:
         return run_job(job, partial(move_on_spark, master) if engine == "spark" else move_locally, db)

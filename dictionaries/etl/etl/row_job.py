@@ -5,7 +5,7 @@ import pickle
 import shutil
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, chdir, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -22,7 +22,7 @@ from etl.database import Database, connect
 from etl.locations import format_of, split_table
 from etl.plugins import Starter, find_plugin
 from etl.row_worker import Fault, Outcome, Work, in_stage, start_worker
-from etl.sources import Piece, read_pieces
+from etl.sources import Piece, Reading, read_pieces
 from etl.targets import OldRows, batch_form, open_spool, unspool, write_batches
 from etl.values import BadRow, as_json, settled_kind, wider_kind
 
@@ -52,13 +52,18 @@ class Job(NamedTuple):
     old_rows: OldRows = "refuse"
     encoding: str | None = None
     delimiter: str | None = None
+    quoted: bool | None = None
+    header_line: int | None = None
+
+    def reading(self) -> Reading:
+        return Reading(self.encoding, self.delimiter, self.quoted, self.header_line)
 
     def work(self, form: str = "") -> Work:
         return Work(self.start, form or batch_form(self.target), self.declared, self.max_rejects)
 
     def pieces(self) -> Iterator[Piece]:
         with in_stage("extract"):
-            yield from read_pieces(self.source, self.workers, self.encoding, self.delimiter)
+            yield from read_pieces(self.source, self.workers, self.reading())
 
     def rejects_file(self) -> str:
         name = split_table(self.target)[1] if format_of(self.target) == "table" else self.target.rstrip("/")
@@ -127,14 +132,14 @@ def transform_rows(
 def transformed(job: Job, tally: Tally, pieces: Iterable[Piece], form: str = "") -> Generator[Batch, None, None]:
     """Pass pieces through the job's workers lazily, counting each as it comes back."""
     outcomes = map_with_setup(partial(start_worker, job.work(form)), pieces, job.workers)
-    with in_stage("transform"), closing(outcomes):
+    # A plug-in that runs in this process may change the working folder, which must not move the output.
+    with in_stage("transform"), chdir(os.curdir), closing(outcomes):
         yield from map(tally.add, outcomes)
 
 
 def move_locally(job: Job, tally: Tally, pieces: Iterable[Piece] | None = None) -> None:
     """Transform all the rows on this machine, and only then write the target."""
-    batch_form(job.target)
-    with open_spool(job.target, job.old_rows) as spool:
+    with open_spool(job.source, job.target, job.old_rows) as spool:
         for batch in transformed(job, tally, job.pieces() if pieces is None else pieces):
             pickle.dump(batch, spool)
         tally.save_rejects()

@@ -24,7 +24,7 @@ from etl.batches import Batch, Columns, batch_text, header_line
 from etl.locations import format_of, is_gzipped
 from etl.row_job import Job, Tally
 from etl.row_worker import Outcome, Work, in_stage, start_worker
-from etl.sources import PIECE_ROWS, ArrowPiece, Piece, read_pieces
+from etl.sources import PIECE_ROWS, ArrowPiece, Piece, Reading, read_pieces
 from etl.targets import arrow_batch, arrow_layout, open_spool, write_batches
 
 # How many pieces of the input make one Spark task.
@@ -157,7 +157,7 @@ def _read(spark: Any, ship: Shipper, job: Job) -> Any:
         spark.conf.set("spark.sql.files.maxPartitionBytes", 1 << 60)
         spark.conf.set("spark.sql.files.openCostInBytes", 1 << 60)
         frame = spark.read.text(path, lineSep="\n").selectExpr("_metadata.file_path", "cast(value as binary)")
-        cut = ship(partial(_cut_text, form, job.encoding, job.delimiter, spark.sparkContext.defaultParallelism))
+        cut = ship(partial(_cut_text, form, job.reading(), spark.sparkContext.defaultParallelism))
     keyed_frame = frame.mapInArrow(cut, "file string, split long, number long, piece binary")
     return keyed_frame.rdd.map(lambda row: (tuple(row[:3]), bytes(row[3])))
 
@@ -178,9 +178,7 @@ def _cut_parquet(batches: Iterable[Any]) -> Iterator[Any]:
             start += size
 
 
-def _cut_text(
-    form: str, encoding: str | None, delimiter: str | None, workers: int, batches: Iterable[Any]
-) -> Iterator[Any]:
+def _cut_text(form: str, reading: Reading, workers: int, batches: Iterable[Any]) -> Iterator[Any]:
     """Copy each file's lines to the executor's disk, where the one reader of text cuts it into pieces."""
     lines = (pair for batch in batches for pair in zip(batch[0].to_pylist(), batch[1].to_pylist(), strict=True))
     for file, run in groupby(lines, itemgetter(0)):
@@ -190,7 +188,7 @@ def _cut_text(
             copy.flush()
             number = 0
             try:
-                for piece in read_pieces(copy.name, workers, encoding, delimiter):
+                for piece in read_pieces(copy.name, workers, reading):
                     yield _keyed_batch(file, 0, number := number + 1, piece)
             except UserError as error:
                 failure = UserError(error.cause, error.remedy, error.place.replace(copy.name, file))
@@ -199,7 +197,7 @@ def _cut_text(
 
 def _transform(work: Work, pieces: Iterable[Keyed]) -> Iterator[Keyed]:
     """One task. A failure is returned as data, so that the first in the input's order is reported, and in full."""
-    key = ("", 0, 0)
+    key, rejected = ("", 0, 0), 0
     try:
         with start_worker(work) as handle:
             for key, pickled in pieces:
@@ -207,7 +205,7 @@ def _transform(work: Work, pieces: Iterable[Keyed]) -> Iterator[Keyed]:
                     piece = _unpickled(pickled)
                 outcome = handle(piece)
                 yield key, pickle.dumps(outcome)
-                if outcome.breakdown or len(outcome.faults) > work.max_rejects:
+                if outcome.breakdown or (rejected := rejected + len(outcome.faults)) > work.max_rejects:
                     return
     except UserError as error:
         yield key, pickle.dumps(error)
@@ -233,7 +231,7 @@ def _is_folder(target: str) -> bool:
 
 def _check_target(job: Job) -> None:
     if format_of(job.target) == "table" or not _is_folder(job.target):
-        with open_spool(job.target, job.old_rows):
+        with open_spool(job.source, job.target, job.old_rows):
             return
     if os.path.exists(job.target.rstrip("/")):
         raise UserError("this exists, and Spark writes only a new folder", "Remove it, or name another.", job.target)

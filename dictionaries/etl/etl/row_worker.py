@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
+from pickle import PickleError
 from typing import Any, NamedTuple
 
 from utils.errors import UserError
@@ -111,7 +112,7 @@ def _encode(work: Work, answers: list[Any]) -> Batch:
     def attempt(some: list[Any]) -> Batch | BadRow:
         try:
             return make_batch(work.form, work.declared, [e for e in some if e is not None and type(e) is not BadRow])
-        except (AttributeError, RecursionError, TypeError, ValueError) as error:
+        except (ArithmeticError, AttributeError, PickleError, RecursionError, TypeError, ValueError) as error:
             return BadRow(str(error))
 
     if isinstance(batch := attempt(answers), BadRow):

@@ -18,7 +18,7 @@ from etl.batches import Columns, rows_of
 from etl.plugins import find_plugin
 from etl.row_job import Job, Tally
 from etl.row_worker import Outcome, Work, start_worker
-from etl.sources import Piece, read_records, record_pieces
+from etl.sources import Piece, Reading, read_records, record_pieces
 from etl.values import Row, as_json, as_text, converter
 
 # What a schema file says above its columns.
@@ -40,6 +40,8 @@ def schema(
     memory_limit: int | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
+    quoted: bool | None = None,
+    header_line: int | None = None,
     force: bool = False,
 ) -> None:
     """Try a row plug-in on a sample, preview its output, and write the columns and types for `rows --schema`.
@@ -55,12 +57,14 @@ def schema(
         memory_limit: the most megabytes that the plug-in's process may take (Linux only)
         encoding: the input's encoding, if it is not Unicode or Windows-1252
         delimiter: the input's delimiter, if it cannot be found
+        quoted: whether double quotes in the input enclose fields, or are ordinary characters
+        header_line: the line of the input's header, if it cannot be found
         force: replace a schema or sample file that differs
     """
     if min(sample, time_limit, 1 if memory_limit is None else memory_limit) <= 0 or preview < 0:
         raise UserError("--sample, --time-limit and --memory-limit must be above 0, and --preview at least 0")
     job = Job(find_plugin(plugin), source, "")
-    records = list(islice(read_records(source, encoding, delimiter), sample))
+    records = list(islice(read_records(source, Reading(encoding, delimiter, quoted, header_line)), sample))
     if save_sample:
         _save(save_sample, _sample_text(records), force)
     columns, results = sample_run(job, records, time_limit, memory_limit)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Protocol
 from utils.decoding import decoded, open_bytes
 from utils.delimited import open_table, reading_errors
 from utils.errors import UserError, file_errors, needs_package
+from utils.progress import progress
 from utils.records import Block, Layout, count_lines, cut_blocks, numbered_rows, parse_block, raw_rows, read_lines
 from utils.secrets import redact_url
 
@@ -26,6 +27,19 @@ from etl.values import BadRow, Row
 PIECE_CHARS = 1 << 17
 # The most rows in any other piece.
 PIECE_ROWS = 1000
+
+
+class Reading(NamedTuple):
+    """How a text file is written. What is None is found from the file."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    quoted: bool | None = None
+    header_line: int | None = None
+
+
+# The reading in which nothing is stated.
+AS_FOUND = Reading()
 
 
 class Piece(Protocol):
@@ -113,9 +127,7 @@ class ArrowPiece(NamedTuple):
         return list(zip(repeat(None), self.records()))
 
 
-def read_pieces(
-    location: str, workers: int = 1, encoding: str | None = None, delimiter: str | None = None
-) -> Iterator[Piece]:
+def read_pieces(location: str, workers: int = 1, reading: Reading = AS_FOUND) -> Iterator[Piece]:
     """Cut a file or a `URL#TABLE` into pieces, at least one. A small input is cut finer, so that all workers share it.
 
     A file of no known format is read as delimited text.
@@ -130,13 +142,13 @@ def read_pieces(
     if form == "parquet":
         return _parquet_pieces(location, workers)
     if form in ("json", "jsonl"):
-        return _json_pieces(location, share, encoding)
-    return _delimited_pieces(location, share, encoding, delimiter)
+        return _json_pieces(location, share, reading.encoding)
+    return _delimited_pieces(location, share, reading)
 
 
-def read_records(location: str, encoding: str | None = None, delimiter: str | None = None) -> Iterator[Row]:
+def read_records(location: str, reading: Reading = AS_FOUND) -> Iterator[Row]:
     """Stream the rows of a file or a `URL#TABLE` as dicts, and stop at one that cannot be read."""
-    for piece in read_pieces(location, 1, encoding, delimiter):
+    for piece in read_pieces(location, 1, reading):
         for index, record in enumerate(piece.records()):
             if isinstance(record, BadRow):
                 line, _ = piece.originals()[index]
@@ -147,9 +159,11 @@ def read_records(location: str, encoding: str | None = None, delimiter: str | No
 def record_pieces(records: Iterable[Any], names: Sequence[str] = (), size: int = 1) -> Iterator[Piece]:
     """Gather records into pieces that start at `size` and grow, so that a short or slow stream is shared out too."""
     pickles = map(pickle.dumps, records)  # at once, since the source may fill the same object again
-    yield PickledPiece(list(islice(pickles, size)), names)
-    while lump := list(islice(pickles, size := min(size + size // 4 + 1, PIECE_ROWS))):
-        yield PickledPiece(lump, names)
+    yield PickledPiece(list(islice(pickles, done := size)), names)
+    with progress("read") as show:
+        while lump := list(islice(pickles, size := min(size + size // 4 + 1, PIECE_ROWS))):
+            show(done := done + len(lump))
+            yield PickledPiece(lump, names)
 
 
 def distinct_names(names: Sequence[str], place: str) -> Sequence[str]:
@@ -171,8 +185,8 @@ def arrow_errors(place: str) -> Iterator[None]:
         raise UserError(str(error), place=place) from error
 
 
-def _delimited_pieces(path: str, size: int, encoding: str | None, delimiter: str | None) -> Iterator[Piece]:
-    with open_table(path, encoding, delimiter) as table:
+def _delimited_pieces(path: str, size: int, reading: Reading) -> Iterator[Piece]:
+    with open_table(path, *reading) as table:
         names = [name.strip() for name in table.header]
         while not names[-1]:  # a spreadsheet's padding; a value below it makes its row too wide
             names.pop()
@@ -185,7 +199,7 @@ def _delimited_pieces(path: str, size: int, encoding: str | None, delimiter: str
 
 
 def _json_pieces(path: str, size: int, encoding: str | None) -> Iterator[Piece]:
-    with open_bytes(path) as binary, reading_errors(path):
+    with open_bytes(path) as binary, reading_errors(path), progress(path, unit="lines") as show:
         file, line = decoded(binary, encoding, path), 1
         text = read_lines(file, size + 80).removeprefix("\ufeff")
         if format_of(path) == "json" and text.lstrip().startswith("["):
@@ -194,6 +208,7 @@ def _json_pieces(path: str, size: int, encoding: str | None) -> Iterator[Piece]:
         yield JsonPiece(Block(text, line))
         while more := read_lines(file, size):
             line, text = line + count_lines(text), more
+            show(line)
             yield JsonPiece(Block(text, line))
 
 
@@ -231,7 +246,10 @@ def _parquet_pieces(path: str, workers: int) -> Iterator[Piece]:
         file = pyarrow.parquet.ParquetFile(binary, buffer_size=1 << 20, pre_buffer=False)
         yield ArrowPiece(pyarrow.RecordBatch.from_pylist([], file.schema_arrow))
         share = PIECE_ROWS if workers == 1 else min(file.metadata.num_rows // (8 * workers) + 1, PIECE_ROWS)
-        yield from map(ArrowPiece, file.iter_batches(share, use_threads=False))
+        with progress(path, file.metadata.num_rows) as show:
+            for number, batch in enumerate(file.iter_batches(share, use_threads=False)):
+                show(number * share)
+                yield ArrowPiece(batch)
 
 
 def _table_pieces(location: str) -> Iterator[Piece]:

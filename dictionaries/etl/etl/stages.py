@@ -27,7 +27,7 @@ from etl.row_job import Counts, Job, Tally, audit_database, move_locally, run_jo
 from etl.row_worker import in_stage
 from etl.rules import Rule, all_of, as_rule
 from etl.schemas import read_columns
-from etl.sources import Piece, read_records, record_pieces
+from etl.sources import AS_FOUND, Piece, Reading, read_records, record_pieces
 from etl.values import BadRow
 
 Record = TypeVar("Record")
@@ -52,6 +52,10 @@ def pipeline(
     retries: int = 3,
     wait: float = 1.0,
     audit: str = DEFAULT_AUDIT,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quoted: bool | None = None,
+    header_line: int | None = None,
 ) -> Counts:
     """Run the functions prior, extract, transform, load and after of a Python file, with its RULES.
 
@@ -67,13 +71,18 @@ def pipeline(
         retries: how often a failed extraction is tried again
         wait: the seconds before the first retry, doubled for each further one
         audit: the URL of the database in which the run is recorded
+        encoding: the input's encoding, if it is not Unicode or Windows-1252
+        delimiter: the input's delimiter, if it cannot be found
+        quoted: whether double quotes in the input enclose fields, or are ordinary characters
+        header_line: the line of the input's header, if it cannot be found
     """
     with _audited_setup(audit, source), file_errors(stages):
         file = PythonFile(stages)
         found = {name: stage for name in STAGES if (stage := getattr(file.module, name, None)) is not None}
         if not found and not hasattr(file.module, "RULES"):
             raise UserError("this file defines no stage", f"Define any of {', '.join(STAGES)}, or RULES.", stages)
-    job = Job(partial(_start_file, file), source, target, workers, None, max_rejects, rejects, old_rows)
+    reading = Reading(encoding, delimiter, quoted, header_line)
+    job = Job(partial(_start_file, file), source, target, workers, None, max_rejects, rejects, old_rows, *reading)
     return _run_stages(job, found, schema, retries, wait, audit)
 
 
@@ -95,6 +104,7 @@ def run_pipeline(
     retries: int = 3,
     wait: float = 1.0,
     audit: str | None = DEFAULT_AUDIT,
+    reading: Reading = AS_FOUND,
 ) -> Counts:
     """Run a pipeline of functions, with the settings of the `pipeline` command.
 
@@ -103,7 +113,7 @@ def run_pipeline(
     """
     given = zip(STAGES, (prior, extract, transform, load, after), strict=True)
     start = partial(_start_transform, transform, rules)
-    job = Job(start, str(source), str(target), workers, None, max_rejects, rejects, old_rows)
+    job = Job(start, str(source), str(target), workers, None, max_rejects, rejects, old_rows, *reading)
     return _run_stages(job, {name: stage for name, stage in given if stage}, schema, retries, wait, audit)
 
 

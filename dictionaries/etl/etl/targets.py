@@ -1,6 +1,7 @@
 """Writes batches to a file or a table, whole or not at all."""
 
 import gzip
+import os
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -36,9 +37,10 @@ def batch_form(target: str) -> str:
 
 
 @contextmanager
-def open_spool(target: str, old_rows: OldRows) -> Iterator[IO[bytes]]:
+def open_spool(source: str, target: str, old_rows: OldRows) -> Iterator[IO[bytes]]:
     """Check that a target can be written, and give a nameless file where batches wait until all columns are known."""
     refuse_remote(target)
+    batch_form(target)
     folder = None
     if format_of(target) == "table":
         url, table = split_table(target)
@@ -46,6 +48,8 @@ def open_spool(target: str, old_rows: OldRows) -> Iterator[IO[bytes]]:
             _check_old_rows(db, table, old_rows)
     elif Path(target).is_dir() or target.endswith("/"):
         raise UserError("this is a folder", "Name the file to write.", target)
+    elif os.path.exists(source) and os.path.exists(target) and os.path.samefile(source, target):
+        raise UserError("the output would replace the input", "Name another file.", target)
     else:
         folder = next(each for each in Path(target).resolve().parents if each.exists())  # /tmp may be memory
     with file_errors(redact_url(target)), tempfile.TemporaryFile(dir=folder) as spool:

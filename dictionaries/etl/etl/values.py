@@ -20,6 +20,9 @@ Row = dict[str, Any]
 # The most digits that Parquet and the databases hold in a decimal.
 MAX_DIGITS = 38
 
+# The types whose values hold no object of another class.
+PLAIN_TYPES = {type(None), str, bool, int, float, Decimal, datetime, date, bytes}
+
 # The kind of each Python type. The first match counts: a bool is an integer, and a datetime is a date.
 _KINDS: list[tuple[type | tuple[type, ...], str]] = [
     (type(None), "null"),
@@ -64,7 +67,7 @@ def column_kind(values: Sequence[Any]) -> str:
     """
     kinds = {_kind_of_type(cls) for cls in set(map(type, values))}
     if kinds & {"decimal", "timestamp"} or ("integer" in kinds and not _fit_64_bits(values)):
-        kinds = set(map(_kind_of_value, values))
+        kinds = set(map(kind_of_value, values))
     return reduce(wider_kind, sorted(kinds), "null")
 
 
@@ -72,7 +75,8 @@ def _fit_64_bits(values: Sequence[Any]) -> bool:
     return all(-(2**63) <= value < 2**63 for value in values if isinstance(value, int))
 
 
-def _kind_of_value(value: Any) -> str:
+def kind_of_value(value: Any) -> str:
+    """The narrowest type that holds a value."""
     kind = _kind_of_type(type(value))
     if kind == "timestamp" and value.tzinfo:
         return "timestamptz"
@@ -130,8 +134,14 @@ def as_text(value: Any) -> str:
     return _TEXTS[_kind_of_type(type(value))](value)
 
 
+def _json_stand_in(value: object) -> object:
+    if isinstance(value, numbers.Real):  # such as NumPy's
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    return as_text(value)
+
+
 # A value as JSON text. Decimals and dates become strings, so that no digit is lost.
-as_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=as_text).encode
+as_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_json_stand_in).encode
 
 # How each kind is written as text.
 _TEXTS: dict[str, Callable[[Any], str]] = {
@@ -164,7 +174,7 @@ def converter(kind: str) -> Callable[[Any], Any]:
 
 
 def _convert(kind: str, conversion: Callable[[Any], Any], value: Any) -> Any:
-    if value is None or (value == "" and kind not in ("string", "json")):
+    if value is None or (value == "" and kind != "string"):
         return None
     try:
         return conversion(value)
@@ -224,7 +234,7 @@ def _to_binary(value: Any) -> bytes:
 
 
 def _to_json(value: Any) -> Any:
-    return json.loads(as_json(value))
+    return json.loads(as_json(json.loads(value) if isinstance(value, str) else value))
 
 
 # The conversion to each type that a schema can name, decimals aside.

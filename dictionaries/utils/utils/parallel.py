@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
+from itertools import chain, islice
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
@@ -46,8 +47,7 @@ def map_with_setup(
     if not 1 <= workers <= MAX_WORKERS:
         raise UserError(f"cannot use {workers} workers", f"Give a number from 1 to {MAX_WORKERS}.")
     if workers == 1 and seconds is None:
-        with setup() as function:
-            yield from map(function, items)
+        yield from _results(setup, iter(items))
         return
     # They start before any item is read, so that they inherit no reader's threads or connections.
     pool: list[_Worker] = []
@@ -60,6 +60,13 @@ def map_with_setup(
             worker.dismiss()
         for worker in pool:
             worker.reap()
+
+
+def _results(setup: Callable[[], Any], items: Iterator[Any]) -> Iterator[Any]:
+    """One worker's results. It takes its first item before it sets up, so that a slow setup keeps no sender waiting."""
+    for first in islice(items, 1):
+        with setup() as function:
+            yield from map(function, chain([first], items))
 
 
 class _Worker:
@@ -138,6 +145,7 @@ def _in_order(pool: list[_Worker], items: Iterator[Any], seconds: float | None) 
             for position, worker in busy.items():
                 if worker.pipe in ready or not worker.process.is_alive():
                     answers[position] = worker.take()
+                    upcoming = None if answers[position][1] else upcoming  # a failure ends its worker, and the map
 
 
 def _numbered(items: Iterator[Any], answers: dict[int, tuple[Any, BaseException | None]]) -> Iterator[tuple[int, Any]]:
@@ -159,9 +167,8 @@ def _serve(setup: Callable[[], Any], pipe: Connection, near_ends: list[Connectio
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that our own children are stopped
     with suppress(KeyboardInterrupt, ConnectionError):
         try:
-            with setup() as function:
-                for item in _received(pipe):
-                    pipe.send((function(item), None))
+            for result in _results(setup, _received(pipe)):
+                pipe.send((result, None))
         except Exception as error:
             pipe.send((None, _portable(error)))
 
@@ -174,10 +181,10 @@ def _received(pipe: Connection) -> Iterator[Any]:
 
 def _portable(error: Exception) -> Exception:
     """The error in a form that survives pickling, with the worker's traceback as a note."""
-    report = "".join(traceback.format_exception(error))
     try:
         copy: Exception = pickle.loads(pickle.dumps(error))
     except Exception:
         copy = RuntimeError(f"{type(error).__name__}: {error}")
-    copy.add_note(f"In the worker:\n{report}")
+    if not isinstance(copy, UserError):
+        copy.add_note(f"In the worker:\n{''.join(traceback.format_exception(error))}")
     return copy
