@@ -87,7 +87,9 @@ def fetch(spec: str) -> tuple[Path, Path]:
     return next((folder / "src").iterdir()), folder / "lib"
 
 
-def try_module(module: str, names: list[str], original: list[Path], outside: list[Path]) -> list[tuple[str, str, str, int]]:
+def try_module(
+    module: str, names: list[str], original: list[Path], outside: list[Path]
+) -> list[tuple[str, str, str, int]]:
     """For each word: its name, the outcome, the reason and the size of its script."""
     results = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -112,7 +114,10 @@ def try_module(module: str, names: list[str], original: list[Path], outside: lis
 
 def difference(expected: object, found: object) -> str:
     if isinstance(expected, list) and isinstance(found, list) and expected != found:
-        expected, found = [each for each in expected if each not in found], [each for each in found if each not in expected]
+        expected, found = (
+            [each for each in expected if each not in found],
+            [each for each in found if each not in expected],
+        )
         return f"{str(expected)[:150]} became {str(found)[:150]}"
     return "" if expected == found else f"{expected} became {found}"
 
@@ -135,7 +140,10 @@ def sweep(spec: str, sample: int, verbose: bool) -> collections.Counter:
         results = [each for job in jobs for each in job.result()]
     counts = collections.Counter(outcome for _, outcome, _, _ in results)
     median = statistics.median([size for *_, size in results if size] or [0])
-    print(f"| {spec.split(':')[0]} | {counts['right']} | {counts['refused']} | {counts['wrong']} | {median:,.0f} |", flush=True)
+    print(
+        f"| {spec.split(':')[0]} | {counts['right']} | {counts['refused']} | {counts['wrong']} | {median:,.0f} |",
+        flush=True,
+    )
     reasons = collections.defaultdict(list)
     for word, outcome, reason, _ in results:
         if outcome == "wrong" or (verbose and outcome == "refused"):

@@ -1,5 +1,6 @@
 """Starts `jod`: finds the command, and turns errors into messages and exit statuses."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 import jodpy
+from jodpy.cli.shortcut import skip_conversion
 from jodpy.errors import JodError, UsageError, did_you_mean
 
 # Heading in the help: the module in jodpy.cli that has each command. Only the one that is run is imported.
@@ -31,6 +33,10 @@ _HOMES = {
 
 
 class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        skip_conversion(self, ctx)
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: Any) -> list[str]:
         return list(_HOMES)
 
@@ -45,6 +51,7 @@ class _Commands(TyperGroup):
         )
         command = typer.main.get_command(single)
         command.params += [each for each in self.params if each.name == "dictionaries"]  # -d works in both places
+        skip_conversion(command, ctx)
         return command
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
@@ -124,6 +131,8 @@ def _fail(message: str, status: int) -> int:
 
 
 def main() -> None:
+    # A command makes many small objects and few cycles, so the collector's usual pace only costs time.
+    gc.set_threshold(100_000)
     status = execute(sys.argv[1:])
     try:
         sys.stdout.flush()
@@ -131,4 +140,5 @@ def main() -> None:
         # Python flushes again as it exits, which would print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1 if isinstance(problem, BrokenPipeError) else _fail(f"cannot write the output: {problem.strerror}", 1)
+    gc.freeze()  # so that Python does not go through them all again as it exits
     sys.exit(status)

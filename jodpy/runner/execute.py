@@ -3,6 +3,7 @@
 import __future__
 
 import ast
+import gc
 import linecache
 import sys
 import types
@@ -62,6 +63,7 @@ def run_as_main(codes: Sequence[types.CodeType], text: str, file: str, argv: lis
     before = sys.modules["__main__"], sys.argv, sys.path[:]
     sys.modules["__main__"], sys.argv = module, argv
     sys.path.insert(0, scratch.name)
+    gc.set_threshold(min(gc.get_threshold()[0], 2000))  # the command line raises it for jod's own work
     try:
         return _exit_status(codes, vars(module))
     finally:

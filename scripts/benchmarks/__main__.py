@@ -4,6 +4,7 @@ Each is a module in this folder with `def measure(scratch: Path) -> Iterator[Row
 `scratch`, with a JOD_HOME of its own.
 """
 
+import compileall
 import contextlib
 import importlib
 import os
@@ -11,12 +12,16 @@ import sys
 import tempfile
 from pathlib import Path
 
+import jodpy
+
 KNOWN = sorted(path.stem for path in Path(__file__).parent.glob("*.py") if path.stem not in ("__main__", "harness"))
 
 
 def main(names: list[str]) -> int:
     if unknown := set(names) - set(KNOWN):
         sys.exit(f"No benchmark is named {', '.join(unknown)}. There are: {', '.join(KNOWN)}.")
+    # An installed package has its bytecode; a checkout may not.
+    compileall.compile_dir(Path(jodpy.__file__).parent, quiet=1)
     missed = 0
     print("| measure | result | limit | against |\n|---|---:|---:|---|")
     for name in names or KNOWN:

@@ -1,0 +1,54 @@
+"""Prints docs/commands.md, from the command line's own help."""
+
+import inspect
+import sys
+
+import typer
+
+from jodpy.cli.main import COMMANDS, application
+
+INTRODUCTION = """\
+# Commands
+
+This page is made from `jod --help` by `scripts/reference.py`.
+
+Each command is also a function of the same name in `jodpy` (`del` is `delete`), which returns data and prints
+nothing. Results go to standard output and messages to standard error. The exit status is 0, 1 for a refusal or a
+failure, and 2 for wrong usage.
+
+| option of every command | meaning |
+|---|---|
+| `-d`, `--dictionaries NAMES` | Open these dictionaries, such as `a,b`, in place of the usual path. In Python: `with jodpy.using("a", "b"):` |
+| `-h`, `--help` | Show the command's help. |
+
+`jod --version` shows the version. `jod --install-completion` makes your shell complete commands and stored names.
+"""  # noqa: E501
+
+
+def section(name: str, command) -> str:
+    parameters = [each for each in command.params if each.name != "dictionaries" and not each.hidden]
+    arguments = [each.metavar or each.name.upper() for each in parameters if each.param_type_name == "argument"]
+    rows = [f"| {spelling(each)} | {each.help.replace('|', '&#124;')} |" for each in parameters if each.help]
+    table = ["", "| | |", "|---|---|", *rows] if rows else []
+    return "\n".join([f"### {' '.join(['jod', name, *arguments])}", "", inspect.cleandoc(command.help), *table, ""])
+
+
+def spelling(parameter) -> str:
+    if parameter.param_type_name == "argument":
+        return f"`{parameter.metavar or parameter.name.upper()}`"
+    value = "" if parameter.is_flag else f" {parameter.metavar or 'VALUE'}"
+    return ", ".join(f"`{flag}{value}`" for flag in (*parameter.opts, *parameter.secondary_opts)).replace("|", "\\|")
+
+
+def main() -> None:
+    group = typer.main.get_command(application())
+    context = typer.Context(group)
+    pieces = [INTRODUCTION]
+    for heading, modules in COMMANDS.items():
+        names = " ".join(modules.values()).split()
+        pieces += [f"## {heading}\n", *(section(name, group.get_command(context, name)) for name in names)]
+    sys.stdout.buffer.write("\n".join(pieces).encode())
+
+
+if __name__ == "__main__":
+    main()
