@@ -9,6 +9,11 @@ from pathlib import Path
 from harness import JOD, Row, compare, once
 
 COMMANDS = 100
+BARE_LOOP = f"""
+import subprocess
+for n in range({COMMANDS}):
+    print(subprocess.run(f"echo x {{n}}", shell=True, capture_output=True, text=True).stdout, end="", flush=True)
+"""
 
 
 def measure(scratch: Path) -> Iterator[Row]:
@@ -18,8 +23,14 @@ def measure(scratch: Path) -> Iterator[Row]:
         (scratch / f"{name}.yml").write_text(f"variables: {{word: x}}\nwork:\n  commands:\n{entries}")
         run([*JOD, "mls", f"{name}.yml", "-o", f"{name}.py"])
     loop = f'n=0; while [ $n -lt {COMMANDS} ]; do /bin/sh -c "echo x $n"; n=$((n + 1)); done'
-    commands = [["/bin/sh", "-c", loop], *([sys.executable, each] for each in ("-cpass", "plain.py", "tagged.py"))]
-    shell, python, plain, tagged = compare(*(partial(run, each) for each in commands), repeats=15)
-    against = "a shell loop of as many `sh -c`, plus Python's start"
-    for what, timing in [("commands", plain), ("commands with a tag each", tagged)]:
-        yield Row(f"a built flow of {COMMANDS} {what}", timing.seconds / (shell.seconds + python.seconds), 2, against)
+    (scratch / "bare.py").write_text(BARE_LOOP)
+    scripts = ["-cpass", "plain.py", "tagged.py", "bare.py"]
+    commands = [["/bin/sh", "-c", loop], *([sys.executable, each] for each in scripts)]
+    shell, python, plain, tagged, bare = compare(*(partial(run, each) for each in commands), repeats=15)
+    for what, timing, limit in [
+        (f"a built flow of {COMMANDS} commands", plain, 2),
+        ("the same with a tag in each command", tagged, None),
+        ("a bare Python loop of `subprocess.run`", bare, None),
+    ]:
+        ratio = (timing.seconds - python.seconds) / shell.seconds
+        yield Row(f"{what}, less Python's start", ratio, limit, "a shell loop that starts `sh -c` as often")

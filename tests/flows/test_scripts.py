@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import duckdb
 import pytest
 
 
@@ -87,3 +88,26 @@ def test_a_row_plug_in_runs_under_jod_run(jod, write):
     write({"tidy.py": plugin, "flow.yml": template, "in.csv": "id,name\n01,ada\n02,\n"}, ".")
     assert jod("run", "flow.yml", "--var", "out=out.csv").stdout == "1 of 2\n"
     assert Path("out.csv").read_text().splitlines() == ["id,name", "01,Ada"]
+
+
+def test_an_sql_job_runs_from_a_script(jod, write):
+    job = """
+        -- target=temp.picked
+        select '${day}' as day
+        -- target=variables
+        select true as __create_output_table__
+        -- target=output.main.days
+        select * from picked
+    """
+    template = """
+        work:
+          commands:
+            day: {command: echo 2024-01-02, var: day}
+          sqljobs:
+            save: {file: job.sql, db: "duckdb:///out.duckdb", vars: {day: "{{ day }}"}}
+    """
+    write({"job.sql": job, "flow.yml": template}, ".")
+    jod("mls", "flow.yml", "-o", "flow.py")
+    subprocess.run([sys.executable, "-I", "flow.py"], check=True)
+    with duckdb.connect("out.duckdb") as db:
+        assert db.execute("SELECT day FROM days").fetchall() == [("2024-01-02",)]

@@ -17,6 +17,7 @@ from flows.mods.hpcc import hpcc_desprays_mod, hpcc_ecls_mod, hpcc_sprays_mod
 from flows.mods.interactives import interactives_mod
 from flows.mods.mysql import mysqlimports_mod, mysqls_mod
 from flows.mods.row_jobs import rowjobs_mod
+from flows.mods.sql_jobs import sqljobs_mod
 from flows.mods.words import words_mod
 from flows.reading import read_yaml
 from flows.running import Flow, Listener
@@ -34,6 +35,7 @@ BUILT_IN_MODS = {
     "mysqlimports": mysqlimports_mod,
     "mysqls": mysqls_mod,
     "rowjobs": rowjobs_mod,
+    "sqljobs": sqljobs_mod,
     "tests": tests_mod,
     "words": words_mod,
 }

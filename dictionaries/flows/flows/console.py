@@ -24,11 +24,11 @@ class Console:
 
     def __init__(self, echo: bool = True, keep: bool = True, log: Path | None = None) -> None:
         self.echo, self.keep, self.log = echo, keep, log
-        self.secrets: list[str] = []
+        self.secrets: set[str] = set()
         self.warned: set[str] = set()
 
     def notice(self, name: str, value: Any) -> None:
-        """Remember the secrets in a named value: itself, by its name, and the password of a URL."""
+        """Remember the secrets in a named value: itself, by its name, or the passwords of its URLs."""
         if isinstance(value, dict):
             for key, item in value.items():
                 self.notice(str(key), item)
@@ -37,9 +37,10 @@ class Console:
                 self.notice(name, item)
         elif not isinstance(value, bool):
             text = text_of(value).rstrip("\r\n")
-            found = [text] if SECRET_NAME.search(name) else url_secrets(text) if re.match(r"\w+://\S+$", text) else []
+            urls = re.findall(r"://\S+", text[:10_000])
+            found = [text] if SECRET_NAME.search(name) else [each for url in urls for each in url_secrets(url)]
             # Masking every "1" or "ab" would garble the output and hide nothing.
-            self.secrets += [each for each in found if len(each) > 3 and "{{" not in each and each not in self.secrets]
+            self.secrets.update(each for each in found if len(each) > 3 and "{{" not in each)
 
     def masked(self, value: Any) -> Any:
         """A text, list or mapping with stars for its secrets."""

@@ -86,7 +86,7 @@ class Executor:
             echo=show and self.echo,
             capture=capture,
             check=False,
-            secrets=self.console.secrets,
+            secrets=list(self.console.secrets),
         )
 
     def read_file(self, path: str) -> bytes:

@@ -122,4 +122,14 @@ def _group_uses(group: Any, place: str, mods: Collection[str]) -> Iterator[tuple
         elif "step" in key.lower():
             yield from _group_uses(value, inner, mods)
         else:
-            raise UserError(f"{place}: {no_such('mod', key, mods)}")
+            remedy = f"A mod of your own is a stored function named {mod_word(key)}."
+            raise UserError(no_such("mod", key, mods), remedy, place)
+
+
+def mod_word(key: str) -> str:
+    """The name of the function for a mod's key.
+
+    >>> mod_word("image-charts")
+    'image_charts_mod'
+    """
+    return f"{key.replace('-', '_')}_mod"

@@ -8,7 +8,7 @@ from typing import Any
 
 from utils.errors import UserError
 
-from flows.outline import activity_names, listed_activities, mod_uses
+from flows.outline import activity_names, listed_activities, mod_uses, mod_word
 from flows.reading import read_yaml
 from flows.values import Numeral
 
@@ -24,6 +24,7 @@ MOD_MODULES = {
     "mysqlimports": "mysql",
     "mysqls": "mysql",
     "rowjobs": "row_jobs",
+    "sqljobs": "sql_jobs",
     "tests": "assertions",
     "words": "words",
 }
@@ -59,26 +60,20 @@ def pack_flow(file: str, full_name: Callable[[str], str]) -> dict[str, str]:
 
 def _needed_words(template: dict[str, Any], full_name: Callable[[str], str]) -> tuple[dict[str, str], dict[str, str]]:
     """The full names of the template's mods, and of the words that it calls."""
-    known = {key: f"flows.mods.{module}.{_mod_word(key)}" for key, module in MOD_MODULES.items()}
-    listed = listed_activities(template) or activity_names(template)[:1] * (not {"etl", "etlSets"} & template.keys())
-    mods, words = {}, {}
-    for activity in activity_names(template):
-        for key in _possible_mods(template[activity]):
-            if key not in known:
-                with suppress(Exception):  # then it is reported as an unknown mod
-                    known[key] = full_name(_mod_word(key))
+    built_in = {key: f"flows.mods.{module}.{mod_word(key)}" for key, module in MOD_MODULES.items()}
+    activities, mods, words = activity_names(template), {}, {}
+    for key in dict.fromkeys(key for activity in activities for key in _possible_mods(template[activity])):
+        with suppress(Exception):  # most keys are not mods, and a wrong one is reported below
+            mods[key] = built_in.get(key) or full_name(mod_word(key))
+    listed = listed_activities(template) if template.keys() & {"etl", "etlSets"} else activities[:1]
+    for activity in activities:
         # A key that no set lists may only hold anchors. It is checked if --set chooses it.
         with suppress(*([] if activity in listed else [UserError])):
-            for place, key, entries in mod_uses(template[activity], activity, known):
-                mods[key] = known[key]
+            for place, key, entries in mod_uses(template[activity], activity, {**built_in, **mods}):
                 for label, fields in entries.items() if key == "words" else ():
                     word = str(fields.get("word") or label) if isinstance(fields, dict) else label
                     words[word] = _stored_word(word, full_name, f"{place} > {label}")
     return mods, words
-
-
-def _mod_word(key: str) -> str:
-    return f"{key.replace('-', '_')}_mod"
 
 
 def _possible_mods(group: Any) -> Iterator[str]:

@@ -85,8 +85,9 @@ class RemoteExecutor(Executor):
         with ExitStack() as stack:
             shown = self.console.masked(command.text if isinstance(command, ShellScript) else shlex.join(command))
             logs = [stack.enter_context(open_log(self.console.log, shown))] if show and self.console.log else []
+            secrets = list(self.console.secrets)
             out, err = (
-                Transcript([*logs, echo_stream(stream)] if show and self.echo else logs, self.console.secrets, capture)
+                Transcript([*logs, echo_stream(stream)] if show and self.echo else logs, secrets, capture)
                 for stream in (sys.stdout, sys.stderr)
             )
             with self.connection() as client, client.get_transport().open_session() as channel:

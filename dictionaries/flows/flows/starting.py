@@ -1,6 +1,5 @@
 """Starts a flow, from a command line or from Python."""
 
-import argparse
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -18,6 +17,17 @@ from flows.settings import Settings
 from flows.values import json_text, to_bytes
 
 SETTINGS_FILE = "settings.yml"  # The settings that a run takes, if the file is there and no other is named.
+
+
+class FlowOptions:
+    """What a flow's command line says, with the defaults."""
+
+    set: str | None = None
+    var: Sequence[tuple[str, str]] | None = None
+    settings: str | None = None
+    dry_run = silent = json = False
+    log: Path | None = None
+    audit: str | None = None
 
 
 def prepare_run(
@@ -45,8 +55,11 @@ def audited_run(run: FlowRun, audit: str | None, listener: Listener | None, repo
         return run.run(listener, lambda name: audited(db, run_id, name, run.flow.name), report)
 
 
-def flow_options(flow: Flow, argv: Sequence[str] | None) -> argparse.Namespace:
+def flow_options(flow: Flow, argv: Sequence[str]) -> FlowOptions:
     """Read the command line of a flow."""
+    if not argv:  # a parser takes as long to load as twenty commands take to run
+        return FlowOptions()
+    import argparse
 
     def assignment(text: str) -> tuple[str, str]:
         name, sign, value = text.partition("=")
@@ -57,23 +70,23 @@ def flow_options(flow: Flow, argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=f"Run the flow {flow.name}.", allow_abbrev=False)
     add = parser.add_argument
     add("--set", metavar="NAME", help="the set, or the one activity, to run")
-    add("--var", metavar="NAME=VALUE", type=assignment, nargs="+", action="extend", default=[], help="set a var")
+    add("--var", metavar="NAME=VALUE", type=assignment, nargs="+", action="extend", help="set a var")
     add("--settings", metavar="FILE", help=f"executors and defaults for mods (default: {SETTINGS_FILE}, if there)")
     add("--dry-run", action="store_true", help="check the flow and show its entries, but run nothing")
     add("--silent", action="store_true", help="do not say how each activity ended")
     add("--json", action="store_true", help="print the result as JSON, in place of the commands' output")
     add("--log", metavar="FILE", type=Path, help="add the commands, their output and all messages to this file")
     add("--audit", metavar="URL", help="record each activity in this database's audit table")
-    return parser.parse_args(argv)
+    return parser.parse_args(argv, FlowOptions())
 
 
 def flow_main(flow: Flow, argv: Sequence[str] | None = None) -> int:
     """Run a flow as a program, and give its exit status."""
-    options = flow_options(flow, argv)
+    options = flow_options(flow, sys.argv[1:] if argv is None else argv)
     console = Console(echo=not options.json, keep=options.json, log=options.log)
     try:
         console.say(f"{flow.name}: started", show=False)
-        run = prepare_run(flow, options.set, dict(options.var), options.settings, console)
+        run = prepare_run(flow, options.set, dict(options.var or ()), options.settings, console)
         if options.dry_run:
             _print_lines(list(run.plan()))
             return 0

@@ -166,8 +166,8 @@ def with_holes(pieces: Sequence[str | Filled]) -> tuple[str, list[Filled]]:
     """The text with `raw` tags pasted and a HOLE for each other tag, and those other tags."""
     if HOLE in joined(pieces):
         raise UserError("a command cannot carry a NUL character")
-    guarded = [piece for piece in pieces if isinstance(piece, Filled) and not piece.tag.raw]
-    return joined([HOLE if piece in guarded else piece for piece in pieces]), guarded
+    guarded = {at: piece for at, piece in enumerate(pieces) if isinstance(piece, Filled) and not piece.tag.raw}
+    return joined([HOLE if at in guarded else piece for at, piece in enumerate(pieces)]), list(guarded.values())
 
 
 def joined(pieces: Sequence[str | Filled], trim: bool = False) -> str:

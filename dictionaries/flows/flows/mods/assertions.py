@@ -27,7 +27,7 @@ def _check_assertions(entry: Entry) -> None:
 def tests_mod(entry: Entry) -> None:
     """Fail the run at the first of `assertions` that is false of `vars`."""
     values = {
-        name: value if isinstance(value, int) else joined(entry.pieces(value, strict=False))
+        name: value if isinstance(value, int | float) else joined(entry.pieces(value, strict=False))
         for name, value in mapping_of(entry.fields.get("vars"), "`vars`").items()
     }
     entry.scene.console.notice("", values)

@@ -1,7 +1,9 @@
 """The `commands` mod."""
 
+from contextlib import suppress
 from typing import Any
 
+from etl.commands import CommandError
 from utils.errors import UserError
 
 from flows.console import SECRET_NAME
@@ -37,7 +39,8 @@ def commands_mod(entry: Entry) -> Status:
         results.update({"pass": False, "exit": exits, "skip": skips})
         return Status.EXIT if exits else Status.SKIP if skips else Status.CONTINUE
     if entry.has("command"):
-        _run_entry_command(entry, results)
+        with suppress(*[CommandError] if entry.switch("ignore_errors") else []):
+            _run_entry_command(entry, results)
     return Status.CONTINUE
 
 
@@ -51,12 +54,11 @@ def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
         script, cwd=entry.path("cwd") or None, env=env, show=show, capture=bool(var), check=False
     )
     results.update(result=done.stderr if done.status else done.stdout, _stdout=done.stdout, _stderr=done.stderr)
-    if done.status == 0:
-        if entry.switch("result_as_json") and (var or entry.scene.console.keep):
-            results["result"] = _parsed_output(entry, done.stdout)
-        entry.store(results["result"])
-    elif not entry.switch("ignore_errors"):
+    if done.status:
         raise entry.executor.failure("the command", done, show)
+    if entry.switch("result_as_json") and (var or entry.scene.console.keep):
+        results["result"] = _parsed_output(entry, done.stdout)
+    entry.store(results["result"])
 
 
 def _parsed_output(entry: Entry, text: str) -> Any:

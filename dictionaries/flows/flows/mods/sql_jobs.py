@@ -1,0 +1,21 @@
+"""The `sqljobs` mod, which runs an SQL step job."""
+
+from sqlsteps.running import run_sql_job
+
+from flows.entries import Entry, mod
+from flows.outline import mapping_of
+from flows.tags import joined
+
+
+def _check_sql_job(entry: Entry) -> None:
+    entry.require("file")
+    mapping_of(entry.fields.get("vars"), "`vars`")
+
+
+@mod(check=_check_sql_job, fields=["file", "db", "vars"])
+def sqljobs_mod(entry: Entry) -> None:
+    """Run the job in `file` on the database `db`, starting with the variables in `vars`."""
+    written = mapping_of(entry.fields.get("vars"), "`vars`")
+    variables = {name: joined(entry.pieces(value), trim=True) for name, value in written.items()}
+    steps = run_sql_job(entry.path("file"), entry.path("db") or None, variables, report=entry.scene.console.echo)
+    entry.result["steps"] = len(steps)
