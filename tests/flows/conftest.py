@@ -36,12 +36,13 @@ def refused(flow):
 def main():
     """Run a template's command line in this process. Gives the exit status."""
     from flows.api import BUILT_IN_MODS
+    from flows.auditing import audit_stages
     from flows.reading import read_yaml
     from flows.running import Flow
     from flows.starting import flow_main
 
     def main(text, *arguments, file="flow.yml"):
         Path(file).write_text(textwrap.dedent(text), encoding="utf-8")
-        return flow_main(Flow(file, read_yaml(file), BUILT_IN_MODS, {}), arguments)
+        return flow_main(Flow(file, read_yaml(file), BUILT_IN_MODS, {}, audit_stages), arguments)
 
     return main

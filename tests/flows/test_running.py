@@ -97,13 +97,14 @@ def test_passwords_reach_no_command_line_output_log_or_audit(main, capfd, monkey
     monkeypatch.setenv("DB_PASSWORD", PASSWORD)
     Path("token").write_text("t0k3n-value")
     template = """
+        etlAudit: sqlite:///audit.db
         work:
           commands:
             read: {command: cat token, var: api_token}
             use:
               command: cat /proc/$$/cmdline > seen; echo {{ env.DB_PASSWORD }} {{ api_token }} | tee got >&2; exit 1
     """
-    main(template, option, "--log", "log", "--audit", "sqlite:///audit.db")
+    main(template, option, "--log", "log")
     kept = [Path(name).read_text("latin-1") for name in ("seen", "log", "audit.db") if Path(name).exists()]
     everything = "".join([*capfd.readouterr(), *kept])
     assert ("***" in everything, PASSWORD in everything, "t0k3n" in everything) == (True, False, False)
@@ -112,7 +113,7 @@ def test_passwords_reach_no_command_line_output_log_or_audit(main, capfd, monkey
 
 def test_json_and_the_audit_table(main, capfd):
     template = "etl: [a, b]\na: {commands: {x: {command: echo hi}}}\nb: {commands: {x: {command: 'false'}}}"
-    assert main(template, "--json", "--audit", "sqlite:///audit.db") == 1
+    assert main(template + "\netlAudit: '{{ db }}'", "--json", "--var", "db=sqlite:///audit.db") == 1
     result = json.loads(capfd.readouterr().out)
     assert (result["status"], result["activities"][0]["state"]["commands"]["state"][0]["results"]["result"]) == (
         1,

@@ -47,7 +47,9 @@ def test_a_script_holds_only_its_own_mods_and_words(jod, write):
     write({"my flöw.yml": template}, ".")
     jod("mls", "my flöw.yml", "-o", "flow.py")
     script = Path("flow.py").read_text(encoding="utf-8")
-    assert not [name for name in ("commands_mod", "mysql", "dfuplus", "urllib.request", "lark") if name in script]
+    assert not [
+        name for name in ("commands_mod", "mysql", "dfuplus", "urllib.request", "lark", "duckdb") if name in script
+    ]
     done = subprocess.run([sys.executable, "-I", "-S", "flow.py"], capture_output=True, encoding="utf-8")
     assert done.stdout == 'IT\'S "É"! 1.10\n', done.stderr
 
@@ -100,7 +102,9 @@ def test_an_sql_job_runs_from_a_script(jod, write):
         select * from picked
     """
     template = """
+        etlAudit: sqlite:///audit.db
         work:
+          rowjobs:
           commands:
             day: {command: echo 2024-01-02, var: day}
           sqljobs:
@@ -109,5 +113,6 @@ def test_an_sql_job_runs_from_a_script(jod, write):
     write({"job.sql": job, "flow.yml": template}, ".")
     jod("mls", "flow.yml", "-o", "flow.py")
     subprocess.run([sys.executable, "-I", "flow.py"], check=True)
+    assert b"flow.yml" in Path("audit.db").read_bytes()
     with duckdb.connect("out.duckdb") as db:
         assert db.execute("SELECT day FROM days").fetchall() == [("2024-01-02",)]

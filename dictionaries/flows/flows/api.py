@@ -7,6 +7,7 @@ from typing import Any
 
 from utils.errors import UserError
 
+from flows.auditing import audit_stages
 from flows.console import Console
 from flows.entries import Entry, Mod
 from flows.mods.assertions import tests_mod
@@ -21,7 +22,7 @@ from flows.mods.sql_jobs import sqljobs_mod
 from flows.mods.words import words_mod
 from flows.reading import read_yaml
 from flows.running import Flow, Listener
-from flows.starting import audited_run, prepare_run
+from flows.starting import prepare_run
 
 # Every built-in mod, by its key in a template.
 BUILT_IN_MODS = {
@@ -51,7 +52,6 @@ def run_flow(
     words: Mapping[str, Callable[..., Any]] | None = None,
     on_activity: Listener | None = None,
     echo: bool = True,
-    audit: str | None = None,
 ) -> dict[str, Any]:
     """Check and run a template, and give its result with the final `vars`. A failure raises FlowError.
 
@@ -64,11 +64,10 @@ def run_flow(
         words: The functions that the `words` mod may call, by name.
         on_activity: Called as each activity ends, with its name, error, result, index and the total.
         echo: Show the output of commands.
-        audit: The URL of a database in whose audit table each activity is recorded.
     """
     if taken := sorted(BUILT_IN_MODS.keys() & (mods or {})):
         raise UserError(f"there is already a mod named {taken[0]}")
     name, content = ("flow", deepcopy(template)) if isinstance(template, dict) else (str(template), read_yaml(template))
-    flow = Flow(name, content, {**BUILT_IN_MODS, **(mods or {})}, words or {})
+    flow = Flow(name, content, {**BUILT_IN_MODS, **(mods or {})}, words or {}, audit_stages)
     run = prepare_run(flow, chosen, variables or {}, settings, Console(echo))
-    return {**audited_run(run, audit, on_activity, report=False), "vars": run.vars}
+    return {**run.run(on_activity), "vars": run.vars}

@@ -5,6 +5,7 @@ from typing import Any
 
 from utils.errors import UserError
 
+OWN_KEYS = ["etl", "etlSets", "etlAudit", "variables"]  # The top-level keys that are not activities.
 MAX_SET_LENGTH = 100_000  # The most activities that a set may come to.
 MAX_SET_DEPTH = 100  # How deep sets may include one another.
 
@@ -33,7 +34,7 @@ def mapping_of(value: Any, what: str) -> dict[str, Any]:
 
 def activity_names(template: dict[str, Any]) -> list[str]:
     """The top-level keys that can be run."""
-    return [name for name in template if name not in ("etl", "etlSets", "variables")]
+    return [name for name in template if name not in OWN_KEYS]
 
 
 def listed_activities(template: dict[str, Any]) -> list[str]:
@@ -75,7 +76,7 @@ def _items(value: Any) -> list[Any]:
 def _activity_name(template: dict[str, Any], item: Any, where: str) -> str:
     if isinstance(item, dict | list):
         raise UserError(f"{where}: an item must be an activity's name or, in a set, {{etlSet: NAME}}")
-    if str(item) not in template or item in ("etl", "etlSets", "variables"):
+    if str(item) not in template or item in OWN_KEYS:
         raise UserError(f"{where}: {no_such('activity', str(item), activity_names(template))}")
     return str(item)
 

@@ -38,7 +38,8 @@ def pack_flow(file: str, full_name: Callable[[str], str]) -> dict[str, str]:
     except UserError as error:
         raise UserError(str(error), place=file) from None
     own = ["flows.running.Flow", "flows.starting.flow_main", "flows.values.Numeral"]
-    local = _local_names([*own, *mods.values(), *words.values(), "sys.exit"])
+    auditor = ["flows.auditing.audit_stages"] if "etlAudit" in template else []
+    local = _local_names([*own, *auditor, *mods.values(), *words.values()])
     imports = [
         f"from {module} import {word}" + ("" if alias == word else f" as {alias}")
         for (module, _, word), alias in ((full.rpartition("."), alias) for full, alias in sorted(local.items()))
@@ -46,14 +47,15 @@ def pack_flow(file: str, full_name: Callable[[str], str]) -> dict[str, str]:
     ]
     flow, main, numeral = (local[each] for each in own)
     tables = [", ".join(f"{_literal(key)}: {local[full]}" for key, full in each.items()) for each in (mods, words)]
+    parts = ", ".join([_literal(name), "FLOW_TEMPLATE", "flow_mods", "flow_words", *(local[each] for each in auditor)])
     source = [
-        _literal(f"Runs the flow {name}. Its --help lists the options."),
+        '"""Runs a flow. Its --help lists the options."""',
         "\n".join(imports),
         f"# The content of the template.\nFLOW_TEMPLATE = {_literal(template, numeral)}",
         'if __name__ == "__main__":\n'
         f"    flow_mods = {{{tables[0]}}}\n"
         f"    flow_words = {{{tables[1]}}}\n"
-        f"    {local['sys.exit']}({main}({flow}({_literal(name)}, FLOW_TEMPLATE, flow_mods, flow_words)))\n",
+        f"    raise SystemExit({main}({flow}({parts})))\n",
     ]
     return {"__main__": "\n\n".join(source)}
 

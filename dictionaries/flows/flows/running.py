@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 from etl.commands import exit_on_signals
@@ -14,11 +14,13 @@ from flows.console import SECRET_NAME, Console
 from flows.entries import Entry, Mod, Scene, Status
 from flows.outline import chosen_activities, listed_activities, mapping_of, mod_uses
 from flows.settings import Settings
-from flows.tags import Tag, joined
+from flows.tags import Tag, joined, required_text
 from flows.values import text_of
 
 # Hears of each activity's end: its name, its error or None, its result, its index and the number of activities.
 Listener = Callable[[str, "FlowError | None", dict[str, Any], int, int], object]
+# Wraps the run of the activity that it is given the name of.
+Stage = Callable[[str], AbstractContextManager[Any]]
 
 
 class Flow(NamedTuple):
@@ -28,6 +30,7 @@ class Flow(NamedTuple):
     template: dict[str, Any]
     mods: Mapping[str, Mod | Callable[[Entry], Any]]
     words: Mapping[str, Callable[..., Any]]
+    auditor: Callable[[str, str], AbstractContextManager[Stage]] | None = None  # takes `etlAudit` and the flow's name
 
 
 class FlowError(UserError):
@@ -56,9 +59,11 @@ class FlowRun:
         with self.blamed(""):
             self.activities = chosen_activities(flow.template, chosen)
             self.vars = {**mapping_of(flow.template.get("variables"), "`variables`"), **variables}
+        with self.blamed("etlAudit"):
+            self.audit = required_text(text_of(flow.template.get("etlAudit")), self.vars)
         self.result: dict[str, Any] = {"status": 0, "activities": []}
         self.assigned = {*assigned_vars(flow.template), *assigned_vars(settings.mods)}
-        console.notice("", [flow.template, self.vars])
+        console.notice("", [flow.template, self.vars, self.audit])
         for name in dict.fromkeys([*self.activities, *listed_activities(flow.template)]):
             self.check(name, is_chosen=name in self.activities)
 
@@ -126,30 +131,22 @@ class FlowRun:
             keys = list(unique.items())
         return [self.entry(written, key, index) for key, index in keys]
 
-    def run(
-        self,
-        listener: Listener | None = None,
-        stage: Callable[[str], AbstractContextManager[Any]] = nullcontext,
-        report: bool = False,
-    ) -> dict[str, Any]:
-        """Run the activities, each within `stage(name)`, and give the result. With `report`, say how each ended."""
-        try:
-            with exit_on_signals():
-                for index, name in enumerate(self.activities):
-                    started, status = time.monotonic(), self.heard_activity(name, index, listener, stage)
-                    ending = {"continue": "done", "skip": "skipped", "stop": "stopped", "exit": "exited"}[status]
-                    count = f"{index + 1}/{len(self.activities)}"
-                    self.console.say(f"[{count}] {name}: {ending} in {time.monotonic() - started:.1f} s", report)
-                    if status in (Status.STOP, Status.EXIT):
-                        self.result["status"] = 1 if status == Status.STOP else 2
-                        break
-        finally:
-            self.settings.close()
+    def run(self, listener: Listener | None = None, report: bool = False) -> dict[str, Any]:
+        """Run the activities and give the result. With `report`, say how each ended."""
+        auditor = self.flow.auditor
+        audit = auditor(self.audit, self.flow.name) if auditor and self.audit else nullcontext(nullcontext)
+        with exit_on_signals(), closing(self.settings), audit as stage:
+            for index, name in enumerate(self.activities):
+                started, status = time.monotonic(), self.heard_activity(name, index, listener, stage)
+                ending = {"continue": "done", "skip": "skipped", "stop": "stopped", "exit": "exited"}[status]
+                count = f"{index + 1}/{len(self.activities)}"
+                self.console.say(f"[{count}] {name}: {ending} in {time.monotonic() - started:.1f} s", report)
+                if status in (Status.STOP, Status.EXIT):
+                    self.result["status"] = 1 if status == Status.STOP else 2
+                    break
         return self.result
 
-    def heard_activity(
-        self, name: str, index: int, listener: Listener | None, stage: Callable[[str], AbstractContextManager[Any]]
-    ) -> Status:
+    def heard_activity(self, name: str, index: int, listener: Listener | None, stage: Stage) -> Status:
         outcome: dict[str, Any] = {"id": name, "status": Status.STOP, "state": {}}
         self.result["activities"].append(outcome)
         failure = None
@@ -158,6 +155,9 @@ class FlowRun:
                 outcome["status"] = self.activity(name, index, outcome["state"])
         except FlowError as error:
             failure, error.result, self.result["status"] = error, self.result, 1
+        except BaseException:
+            self.result["status"] = 1
+            raise
         if listener:
             listener(name, failure, outcome, index, len(self.activities))
         if failure:

@@ -1,6 +1,5 @@
 """settings.yml: the executors, and defaults for the entries of each mod."""
 
-import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +9,7 @@ from flows.console import Console
 from flows.executors import Executor
 from flows.outline import mapping_of, no_such
 from flows.remote import RemoteExecutor
-from flows.tags import Tag, fillings, joined, split_tags, tag_value
+from flows.tags import required_text
 from flows.values import text_of
 
 
@@ -49,7 +48,7 @@ class Settings:
             raise UserError("`type` must be local or remote")
         names = {"privateKey": "key", "knownHosts": "known_hosts"}
         keys = ["host", "port", "username", "password", *names]
-        login: dict[str, Any] = {names.get(key, key): _with_env(text_of(described.get(key))) or None for key in keys}
+        login: dict[str, Any] = {names.get(key, key): _login_text(described.get(key)) or None for key in keys}
         port = login["port"] or "22"
         if not login["host"] or not port.isdecimal() or int(port) > 65535:
             raise UserError("a remote executor needs a `host`, and its `port` must be a number up to 65535")
@@ -67,12 +66,6 @@ class Settings:
             executor.close()
 
 
-def _with_env(text: str) -> str:
-    """Tags in an executor's settings read the environment, so that the file need hold no password."""
-
-    def find(tag: Tag) -> str:
-        if (value := tag_value(tag, {"env": dict(os.environ)})) is None:
-            raise UserError(f"{tag.source} is not a set environment variable")
-        return text_of(value)
-
-    return joined(fillings(split_tags(text), find)[0]) if "{{" in text and "}}" in text else text
+def _login_text(value: object) -> str:
+    """Tags read the environment, so that the file need hold no password. A password may hold a stray `{{`."""
+    return required_text(text, {}) if "}}" in (text := text_of(value)) else text

@@ -6,13 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from etl.audit import audited, new_run_id
-from etl.database import connect
 from utils.errors import UserError
 
 from flows.console import Console
 from flows.reading import read_yaml
-from flows.running import Flow, FlowRun, Listener
+from flows.running import Flow, FlowRun
 from flows.settings import Settings
 from flows.values import json_text, to_bytes
 
@@ -27,7 +25,6 @@ class FlowOptions:
     settings: str | None = None
     dry_run = silent = json = False
     log: Path | None = None
-    audit: str | None = None
 
 
 def prepare_run(
@@ -44,15 +41,6 @@ def prepare_run(
         file = str(settings or SETTINGS_FILE)
         content = read_yaml(file) if settings or os.path.exists(file) else {}
     return FlowRun(flow, chosen, variables, Settings(content, file, console), console)
-
-
-def audited_run(run: FlowRun, audit: str | None, listener: Listener | None, report: bool) -> dict[str, Any]:
-    """Carry out a run, with a row for each activity in the audit table of the database `audit`, if one is named."""
-    if not audit:
-        return run.run(listener, report=report)
-    with connect(audit) as db:
-        run_id = new_run_id()
-        return run.run(listener, lambda name: audited(db, run_id, name, run.flow.name), report)
 
 
 def flow_options(flow: Flow, argv: Sequence[str]) -> FlowOptions:
@@ -76,7 +64,6 @@ def flow_options(flow: Flow, argv: Sequence[str]) -> FlowOptions:
     add("--silent", action="store_true", help="do not say how each activity ended")
     add("--json", action="store_true", help="print the result as JSON, in place of the commands' output")
     add("--log", metavar="FILE", type=Path, help="add the commands, their output and all messages to this file")
-    add("--audit", metavar="URL", help="record each activity in this database's audit table")
     return parser.parse_args(argv, FlowOptions())
 
 
@@ -91,7 +78,7 @@ def flow_main(flow: Flow, argv: Sequence[str] | None = None) -> int:
             _print_lines(list(run.plan()))
             return 0
         try:
-            return int(audited_run(run, options.audit, None, not options.silent)["status"] == 1)
+            return int(run.run(report=not options.silent)["status"] == 1)
         finally:
             if options.json:
                 _print_lines([json_text(console.masked(run.result))])

@@ -1,5 +1,6 @@
 """Tags: `{{ vars.name }}` and its paths, filters and lists."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -160,6 +161,17 @@ def fillings(pieces: Sequence[str | Tag], find: Callable[[Tag], Any]) -> list[li
         else:
             rows = [[*row, option] for option in options for row in rows]
     return rows
+
+
+def required_text(text: str, variables: dict[str, Any]) -> str:
+    """A text outside the entries, whose tags must each find one value in `variables` or the environment."""
+
+    def find(tag: Tag) -> str:
+        if (value := tag_value(tag, {"vars": variables, "env": dict(os.environ)})) is None:
+            raise UserError(f"{tag.source} is not set")
+        return text_of(value)
+
+    return joined(fillings(split_tags(text), find)[0])
 
 
 def with_holes(pieces: Sequence[str | Filled]) -> tuple[str, list[Filled]]:
