@@ -112,6 +112,7 @@ BOMB = "a0: &a0 [x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' 
         ('{"a": 1,\n "a": 2}', "flow.yml:2: the key 'a' is repeated"),
         ("a:\n  command: {{ vars.x }}", "flow.yml:2: a key must be text"),
         ("a:\n  command: {{ vars.x }} y", "needs quotes"),
+        ("a:\n\tb: 1", "Indent with spaces"),
         ("a: 1\n---\nb: 2", "a second YAML document"),
         ("a: &a [*a]", "no anchor"),
         ("a:\n  test: ! test -f x", "Quote a value that starts with !"),

@@ -67,6 +67,10 @@ def test_settings_yml_is_read_and_an_activity_may_name_any_executor(main, capfd)
     assert capfd.readouterr() == ("two\n", "")
     assert main(template, "--settings", "gone.yml") == 1
     assert "cannot read gone.yml" in capfd.readouterr().err
+    assert main(template, "--log", "settings.yml/log") == 1
+    Path("settings.yml").write_text("etl: {executer: far}")
+    assert main(template) == 1
+    assert "the default executor must be given" in capfd.readouterr().err
 
 
 def test_a_dry_run_shows_the_entries_and_runs_nothing(main, capfd):

@@ -5,10 +5,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from etl.commands import open_log
 from utils.errors import file_errors
 from utils.secrets import mask, url_secrets
 
-from flows.values import text_of, to_bytes
+from flows.values import text_of
 
 # A key, var or environment variable whose value is masked.
 SECRET_NAME = re.compile(r"(?i)(password|passwd|passphrase|(?<![a-z])pass|_pwd|secret|token|(api|access|secret)_?key)$")
@@ -59,6 +60,7 @@ class Console:
         message = self.masked(message)
         if show:
             print(message, file=sys.stderr, flush=True)
-        if self.log:
-            with file_errors(self.log), self.log.open("ab") as file:
-                file.write(to_bytes(f"{message}\n"))
+        if log := self.log:
+            self.log = None  # if it cannot be written, the report of that must not try again
+            with file_errors(log), open_log(log, message):
+                self.log = log

@@ -149,6 +149,7 @@ class Entry:
 
 
 def _first(value: Any) -> Any:
+    """The first item of a list, or any other value as it is."""
     return next(iter(value), None) if isinstance(value, list) else value
 
 

@@ -66,6 +66,7 @@ FILTREX_OPERATIONS: dict[str, Callable[..., Any]] = {
 
 @cache
 def _filtrex_parser() -> Any:
+    """The parser, built once."""
     import lark
 
     return lark.Lark(FILTREX_GRAMMAR, start="choice", parser="lalr", lexer="basic")
@@ -103,10 +104,13 @@ def expression_holds(text: str, values: Mapping[str, object]) -> bool:
 
 
 def _token_text(token: str) -> str:
+    """A name or a string without its quotes."""
     return re.sub(rf"\\([{token[0]}\\])", r"\1", token[1:-1]) if token[0] in "\"'" else str(token)
 
 
 def _evaluate(node: Any, values: Mapping[str, object]) -> Any:
+    """The value of a part of an expression."""
+
     def of(child: Any) -> Any:
         return _evaluate(child, values)
 
@@ -138,6 +142,7 @@ def _evaluate(node: Any, values: Mapping[str, object]) -> Any:
 
 
 def _as_number(value: object) -> Fraction | None:
+    """The exact number that a value is or spells, or None."""
     if isinstance(value, int | Fraction):
         return Fraction(value)
     is_numeric = re.fullmatch(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?\s*", str(value))
@@ -145,6 +150,7 @@ def _as_number(value: object) -> Fraction | None:
 
 
 def _calculate(sign: str, *operands: object) -> Any:
+    """Apply an operator or a function. Only `+` and the orderings take other text."""
     numbers = [_as_number(each) for each in operands]
     if None not in numbers:
         return FILTREX_OPERATIONS[sign](*numbers)
@@ -154,6 +160,7 @@ def _calculate(sign: str, *operands: object) -> Any:
 
 
 def _compare(left: object, sign: str, right: object) -> bool:
+    """Apply a comparison."""
     if sign == "~=":
         return bool(re.search(str(right), str(left)))
     if sign[0] in "<>":

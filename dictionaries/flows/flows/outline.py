@@ -66,14 +66,17 @@ def chosen_activities(template: dict[str, Any], chosen: str | None = None) -> li
 
 
 def _older_list(template: dict[str, Any]) -> list[str]:
+    """The activities that `etl` lists."""
     return [_activity_name(template, item, "etl") for item in _items(template.get("etl"))]
 
 
 def _items(value: Any) -> list[Any]:
+    """A list, for which a lone value may stand."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _activity_name(template: dict[str, Any], item: Any, where: str) -> str:
+    """An item of a set, which must name an activity."""
     if isinstance(item, dict | list):
         raise UserError(f"{where}: an item must be an activity's name or, in a set, {{etlSet: NAME}}")
     if str(item) not in template or item in OWN_KEYS:
@@ -82,6 +85,7 @@ def _activity_name(template: dict[str, Any], item: Any, where: str) -> str:
 
 
 def _expanded_sets(template: dict[str, Any]) -> dict[str, list[str]]:
+    """The activities of each set, with the sets that it includes spliced in."""
     written = mapping_of(template.get("etlSets"), "etlSets")
     done: dict[str, list[str]] = {}
 
@@ -116,6 +120,7 @@ def mod_uses(activity: Any, place: str, mods: Collection[str]) -> Iterator[tuple
 
 
 def _group_uses(group: Any, place: str, mods: Collection[str]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """The uses of mods in a step group and the groups within it."""
     for key, value in mapping_of(group, place).items():
         inner = f"{place} > {key}"
         if key in mods:

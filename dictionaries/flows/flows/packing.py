@@ -79,6 +79,7 @@ def _needed_words(template: dict[str, Any], full_name: Callable[[str], str]) -> 
 
 
 def _possible_mods(group: Any) -> Iterator[str]:
+    """Each key of an activity or of its step groups."""
     for key, value in group.items() if isinstance(group, dict) else ():
         yield key
         if "step" in key.lower():
@@ -86,6 +87,7 @@ def _possible_mods(group: Any) -> Iterator[str]:
 
 
 def _stored_word(word: str, full_name: Callable[[str], str], place: str) -> str:
+    """The full name of a word that an entry calls."""
     if "{{" in word:
         raise UserError("a word's name cannot hold a tag", "Name the word in `word`.", place)
     try:

@@ -1,5 +1,6 @@
 """Reads YAML and JSON with nothing changed on the way: order, numbers, dates and `no` stay as written."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,15 @@ YAML_CONSTANTS = {
     **dict.fromkeys(["true", "True", "TRUE"], True),
     **dict.fromkeys(["false", "False", "FALSE"], False),
     **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
+}
+# The usual causes of broken YAML, by what stands on or just above the line.
+YAML_HINTS = {
+    rb"(?m)^ *\t": "Indent with spaces, not tabs.",
+    rb"\xc2\xa0": "There is a no-break space here, which looks like a space but is not one.",
+    rb"(?m)^```": "Take out the Markdown fence.",
+    rb"(?m)^\s*//": "A comment starts with #.",
+    rb"\{\{": "A value that starts with {{, or has a tag inside [ ] or { }, needs quotes.",
+    rb": .*: ": "A value that holds `: ` needs quotes.",
 }
 
 
@@ -51,6 +61,7 @@ def _json_document(data: bytes) -> Any:
 
 
 def _yaml_document(data: bytes, file: str) -> Any:
+    """The value of a YAML document."""
     with needs_package("pyyaml"):
         import yaml
 
@@ -59,9 +70,9 @@ def _yaml_document(data: bytes, file: str) -> Any:
     except yaml.MarkedYAMLError as error:
         # The library's own text quotes the line, which may hold a password.
         line = error.problem_mark.line if error.problem_mark else 0
-        tagged = b"{{" in b"".join(data.splitlines()[line : line + 1])
-        hint = ". A value that starts with {{, or has a tag inside [ ] or { }, needs quotes." if tagged else ""
-        raise UserError(f"{file}:{line + 1}: broken YAML: {error.problem}{hint}") from None
+        near = b"\n".join(data.splitlines()[max(line - 1, 0) : line + 1])
+        hint = next((hint for pattern, hint in YAML_HINTS.items() if re.search(pattern, near)), "")
+        raise UserError(f"broken YAML: {error.problem}", hint, f"{file}:{line + 1}") from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position)
         raise UserError(f"{file}:{line + 1}: {error.reason}. Save the file as UTF-8 text.") from None

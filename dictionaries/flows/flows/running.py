@@ -195,6 +195,8 @@ class FlowRun:
 
 
 def _planned(entry: Entry, mod: Mod, name: str) -> str:
+    """A field as a dry run shows it."""
+
     def shown(key: str, value: Any) -> Any:
         if isinstance(value, dict):
             return {inner: shown(inner, item) for inner, item in value.items()}
@@ -212,10 +214,12 @@ def _planned(entry: Entry, mod: Mod, name: str) -> str:
 
 
 def _folded(fields: dict[str, Any], mod: Mod) -> dict[str, Any]:
+    """The fields, with their keys in lower case if the mod ignores case."""
     return {name.lower(): value for name, value in fields.items()} if mod.any_case else fields
 
 
 def _status(answer: object) -> Status:
+    """The status that a mod's answer stands for."""
     if answer is not None and answer not in list(Status):
         raise UserError(f"the mod answered {answer!r}", f"It may return nothing, or one of: {', '.join(Status)}.")
     return Status(str(answer or Status.CONTINUE))

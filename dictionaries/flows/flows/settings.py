@@ -18,7 +18,11 @@ class Settings:
 
     def __init__(self, content: dict[str, Any], file: str, console: Console) -> None:
         self.file, self.console = file, console
-        self.default = mapping_of(content.get("etl"), f"{file}: etl").get("executor")
+        etl = mapping_of(content.get("etl"), f"{file}: etl")
+        # Passing over a misspelt key here would run remote commands on this machine.
+        if "executor" not in etl and (etl or "executor" in content):
+            raise UserError("the default executor must be given as `etl: {executor: NAME}`", place=file)
+        self.default = etl.get("executor")
         self.described = self.sections(content, "executors")
         self.mods = self.sections(content, "mods")
         self.executors: dict[str | None, Executor] = {None: Executor(console)}

@@ -66,6 +66,8 @@ class _SimpleCommand:
 
 
 class _HereDocument(NamedTuple):
+    """A here-document whose body starts after the present line."""
+
     slot: int  # where its delimiter stands in the output
     delimiter: str
     quoted: bool

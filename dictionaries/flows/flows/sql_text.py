@@ -39,6 +39,7 @@ def mysql_text(pieces: Sequence[str | Filled]) -> str:
 
 
 def _bare_sql(filled: Filled) -> str:
+    """The value of a tag that no quotes protect."""
     value = filled.text.strip()
     if not re.fullmatch(r"(?:-?[\w.$:]|/\w|, ?(?=[-\w]))*", value):
         remedy = "Put the tag in 'quotes', or add `| raw` if you trust its value."

@@ -94,5 +94,6 @@ def flow_main(flow: Flow, argv: Sequence[str] | None = None) -> int:
 
 
 def _print_lines(lines: list[str]) -> None:
+    """Print lines as UTF-8, whatever the locale."""
     sys.stdout.buffer.write(to_bytes("".join(f"{line}\n" for line in lines)))
     sys.stdout.flush()

@@ -74,6 +74,7 @@ def split_tags(text: str) -> tuple[str | Tag, ...]:
 
 
 def _parse_tag(source: str, path: str) -> str | Tag:
+    """A tag, or the text that it quotes."""
     raw, default = False, None
     while "|" in path and (found := re.search(_FILTER, path)):
         raw, path = raw or bool(found[1]), path[: found.start()].rstrip()
@@ -97,11 +98,13 @@ def _parse_tag(source: str, path: str) -> str | Tag:
 
 
 def _unquoted(text: str) -> str:
+    """The text of a string in a tag."""
     return re.sub(r"""\\(["'\\])""", r"\1", text[1:-1]) if text[0] in "\"'" else text
 
 
 @lru_cache(maxsize=256)
 def _json_path(query: str, source: str) -> Any:
+    """A compiled query."""
     with needs_package("python-jsonpath"):
         import jsonpath
 
@@ -130,6 +133,7 @@ def tag_value(tag: Tag, context: dict[str, Any]) -> Any:
 
 
 def _step_into(value: Any, step: str) -> Any:
+    """A key, an item or the length of a value, or None."""
     if isinstance(value, dict):
         return value.get(step)
     if isinstance(value, list | str) and step == "length":

@@ -10,6 +10,7 @@ from flows.values import text_of
 
 
 def _assertions(entry: Entry) -> list[str]:
+    """An entry's assertions, as texts."""
     written = entry.fields["assertions"]
     items = written if isinstance(written, list) else [written]
     if any(isinstance(item, dict | list) for item in items):
@@ -18,6 +19,7 @@ def _assertions(entry: Entry) -> list[str]:
 
 
 def _check_assertions(entry: Entry) -> None:
+    """Refuse assertions that cannot be read."""
     entry.require("assertions")
     for text in _assertions(entry):
         parse_expression(text, mapping_of(entry.fields.get("vars"), "`vars`"))

@@ -17,6 +17,7 @@ COMMAND_SWITCHES = "ignore_errors result_as_json exit_on_test_failed skip_on_tes
 
 
 def _check_command(entry: Entry) -> None:
+    """Refuse a command entry that could not run."""
     entry.require("command", "test")
     mapping_of(entry.fields.get("env"), "`env`")
     if any(isinstance(entry.shell_text(name), dict | list) for name in ("command", "test")):
@@ -45,6 +46,7 @@ def commands_mod(entry: Entry) -> Status:
 
 
 def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
+    """Run an entry's command, and fill in its results and its var."""
     script, var, env = entry.shell("command"), entry.path("var"), None
     if (written := entry.fields.get("env")) is not None:
         env = {name: joined(entry.pieces(value, strict=False)) for name, value in mapping_of(written, "`env`").items()}
@@ -62,6 +64,7 @@ def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
 
 
 def _parsed_output(entry: Entry, text: str) -> Any:
+    """A command's output as JSON, or else as it is."""
     try:
         return parse_json(text.removeprefix("\ufeff").strip() or "{}")
     except (ValueError, RecursionError) as error:

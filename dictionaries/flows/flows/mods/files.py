@@ -36,6 +36,7 @@ def download(executor: Executor, url: str, target: str) -> None:
 
 
 def _check_file(entry: Entry) -> None:
+    """Refuse a file entry that does nothing, or has a wrong mode."""
     if "content" not in entry.fields:
         entry.require("source", "content", *FILE_ATTRIBUTES)
     mode = text_of(entry.fields.get("mode"))
@@ -63,6 +64,7 @@ def files_mod(entry: Entry) -> None:
 
 
 def _fill_file(entry: Entry, path: str) -> None:
+    """Give a file the entry's download or content."""
     if not entry.has("source"):
         return entry.executor.write_file(path, text_of(entry.fields["content"]))
     targets, sources = entry.scene.copies or 1, len(entry.scene.fill(text_of(entry.fields["source"]), strict=True))
@@ -73,5 +75,6 @@ def _fill_file(entry: Entry, path: str) -> None:
 
 
 def _set_attributes(executor: Executor, path: str, attributes: dict[str, str]) -> None:
+    """Run chown, chgrp and chmod on a file, as asked."""
     for program, value in attributes.items():
         executor.exec([program, "--", value, path], show=False)

@@ -67,6 +67,7 @@ def hpcc_words(entry: Entry, table: HpccWords) -> dict[str, str]:
 
 
 def _password_line(entry: Entry) -> str:
+    """The password as a line of an option file, or nothing."""
     password = entry.path("password")
     entry.scene.console.notice("password", password)
     if "\n" in password:
@@ -75,12 +76,14 @@ def _password_line(entry: Entry) -> str:
 
 
 def _run_hpcc(entry: Entry, program: str, words: dict[str, str], *more: str, cwd: str | None = None) -> None:
+    """Run a program with the words that have values."""
     command = [program, *(f"{name}={value}" for name, value in words.items() if value), *more]
     done = entry.executor.exec(command, cwd=cwd, capture=False)
     entry.result["results"] = {"result": done.stdout, "_stdout": done.stdout, "_stderr": done.stderr}
 
 
 def _run_dfuplus(entry: Entry, action: str, table: HpccWords, logical_name: str) -> None:
+    """Run dfuplus, with any password in a private file."""
     words = {"action": action, **hpcc_words(entry, table), "nowait": str(int(entry.path("timeout") == "0"))}
     words[logical_name] = words[logical_name] or entry.key
     if not (line := _password_line(entry)):
@@ -91,16 +94,19 @@ def _run_dfuplus(entry: Entry, action: str, table: HpccWords, logical_name: str)
 
 
 def _check_spray(entry: Entry) -> None:
+    """Refuse a format that cannot be sprayed."""
     if (form := text_of(entry.fields.get("format"))) not in SPRAY_FORMATS:
         raise UserError(f"`format` must be one of {', '.join(SPRAY_FORMATS)}" + (f", not {form}" if form else ""))
 
 
 def _check_despray(entry: Entry) -> None:
+    """Refuse a despray with no destination."""
     if not (entry.has("destinationxml") or (entry.has("destinationip") and entry.has("destinationpath"))):
         raise UserError("it needs `destinationip` with `destinationpath`, or `destinationxml`")
 
 
 def _check_ecl(entry: Entry) -> None:
+    """Refuse a query with no cluster or no script."""
     entry.require("cluster")
     entry.require("content", "file")
 

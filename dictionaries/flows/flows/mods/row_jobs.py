@@ -11,6 +11,7 @@ from flows.entries import Entry, mod
 
 
 def _check_row_job(entry: Entry) -> None:
+    """Refuse a row job that could not run."""
     for name in ("plugin", "source", "target"):
         entry.require(name)
     if entry.fields.get("old_rows") not in (None, *get_args(OldRows)):
@@ -18,6 +19,7 @@ def _check_row_job(entry: Entry) -> None:
 
 
 def _count(entry: Entry, name: str, default: int) -> int:
+    """A field that is a whole number."""
     if not (text := entry.path(name) or str(default)).isdecimal():
         raise UserError(f"`{name}` must be a whole number, not {text!r}")
     return int(text)

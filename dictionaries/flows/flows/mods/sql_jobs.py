@@ -8,6 +8,7 @@ from flows.tags import joined
 
 
 def _check_sql_job(entry: Entry) -> None:
+    """Refuse an SQL job that could not run."""
     entry.require("file")
     mapping_of(entry.fields.get("vars"), "`vars`")
 

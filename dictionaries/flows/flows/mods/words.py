@@ -47,6 +47,7 @@ def entry_value(entry: Entry, value: Any) -> Any:
 
 
 def _bound_call(entry: Entry, arguments: Any) -> tuple[Callable[..., Any], inspect.BoundArguments]:
+    """An entry's function, and the arguments matched to its parameters."""
     name = text_of(entry.fields.get("word")) or entry.key
     if name not in entry.scene.words:
         raise UserError(no_such("word", name, entry.scene.words))
