@@ -54,8 +54,8 @@ def sync(*names: str, preview: bool = False, keep: str = "") -> SyncReport:
 
 def _steps(dictionary: Dictionary, names: tuple[str, ...], keep: str) -> list[Step]:
     steps = syncing.plan(dictionary) if is_made(dictionary) else []
-    chosen = {step.file: None for name in names for step in _named(steps, name)}
-    return [syncing.settled(step, keep) for step in steps if step.file in chosen or not names]
+    chosen = {(step.kind, step.name) for name in names for step in _named(steps, name)}
+    return [syncing.settled(step, keep) for step in steps if (step.kind, step.name) in chosen or not names]
 
 
 def _named(steps: list[Step], given: str) -> list[Step]:

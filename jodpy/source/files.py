@@ -32,10 +32,18 @@ class SourceFile(NamedTuple):
         return self.path.relative_to(self.root).as_posix()
 
     def read(self) -> Source:
+        require_text_name(self.relative, shown(self.path))
         name, suffix = module_name(self.relative), self.path.suffix.lower()
         if suffix in (".pyw", ".ipynb") and self.path.with_suffix(".py").is_file():
             name += f"_{suffix[1:]}"  # the plain name belongs to the file that an import finds
         return Source(name, self.relative, read_source(self.path))
+
+
+def require_text_name(name: str, place: str) -> None:
+    try:
+        name.encode()
+    except UnicodeError:
+        raise BadSource("has a name that is not UTF-8", "Rename it.", place) from None
 
 
 def module_name(relative: str) -> str:
@@ -65,10 +73,9 @@ def read_source(path: Path) -> bytes:
 
 
 def read_bytes(path: Path) -> bytes:
-    """A file's bytes, if it is of a size and has a name that can be stored."""
+    """A file's bytes, unless there are too many to store."""
     limit = MAX_NOTEBOOK_BYTES if path.suffix.lower() == ".ipynb" else MAX_SOURCE_BYTES
     try:
-        str(path).encode()
         if path.stat().st_size > limit:
             raise BadSource(f"is larger than {limit >> 20} MB", "Keep data out of dictionaries.", shown(path))
         if not path.is_file():
@@ -76,8 +83,6 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise BadSource(f"cannot be read: {error.strerror}", place=shown(path)) from None
-    except UnicodeError:
-        raise BadSource("has a name that is not UTF-8", "Rename it.", ascii(shown(path))) from None
 
 
 def is_python(path: Path) -> bool:

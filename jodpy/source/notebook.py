@@ -172,11 +172,13 @@ def _with_magics(typed: list[str], old: list[str], new: list[str]) -> list[str]:
             lines += typed[start:end]
             continue
         block = new[new_start:new_end]
-        for was, python in zip(typed[start:end], old[start:end], strict=True):
+        for offset, (was, python) in enumerate(zip(typed[start:end], old[start:end], strict=True)):
             magic = _LINE_MAGIC.fullmatch(was) if was != python else None
-            if magic and _TIMED_LINE.fullmatch(magic["magic"]) and (close := get_close_matches(python, block, 1)):
+            if magic and _TIMED_LINE.fullmatch(magic["magic"]):
                 lead = r"^\s*([\w., ]+=\s*)?" if magic["target"] else r"^\s*"
-                block[block.index(close[0])] = re.sub(lead, r"\g<0>%time ", close[0])
+                close = [block.index(each) for each in get_close_matches(python, block, 1, 0.4)]
+                for place in [offset] if len(block) == end - start else close:
+                    block[place] = re.sub(lead, r"\g<0>%time ", block[place])
         calls = ((line, _MAGIC_CALL.fullmatch(line)) for line in block)
         lines += [call["before"] + ast.literal_eval(call["literal"]) if call else line for line, call in calls]
     return lines

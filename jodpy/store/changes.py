@@ -86,7 +86,7 @@ class Change:
         key, sha = (entry.kind, entry.name), digest(entry.data)
         if self.dictionary.file_link(*key) != (path, sha):
             self.unlink_file(*key)
-            row = [*key, self._seal(*key, path), str(path), sha]
+            row = [*key, self._seal(*key, path), bytes(path), sha]
             self.connection.execute(
                 "INSERT OR REPLACE INTO files (kind, name, seal, path, sha) VALUES (?, ?, ?, ?, ?)", row
             )
@@ -100,10 +100,10 @@ class Change:
         """The name under which modules from this import root are stored. It holds no path, so it can be dumped."""
         if folder not in self._labels:
             labels = dict(self.connection.execute("SELECT folder, label FROM roots").fetchall())
-            base = folder.name or "root"
+            base = os.fsencode(folder.name).decode(errors="replace") or "root"
             candidates = (f"{base}-{number}" if number > 1 else base for number in count(1))
-            label = labels.get(str(folder)) or next(each for each in candidates if each not in labels.values())
-            row = [label, self._seal("root", label, folder), str(folder)]
+            label = labels.get(bytes(folder)) or next(each for each in candidates if each not in labels.values())
+            row = [label, self._seal("root", label, folder), bytes(folder)]
             self.connection.execute("INSERT OR IGNORE INTO roots (label, seal, folder) VALUES (?, ?, ?)", row)
             self._labels[folder] = label
         return self._labels[folder]
@@ -111,7 +111,7 @@ class Change:
     def _seal(self, kind: str, name: str, path: Path) -> str:
         if self.dictionary.home:
             self.dictionary.home.make_key()
-        return self.dictionary.seal(kind, name, str(path))
+        return self.dictionary.seal(kind, name, bytes(path))
 
 
 @contextmanager

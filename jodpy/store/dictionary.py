@@ -1,6 +1,7 @@
 """Reads one dictionary. Reads go through plain sqlite3, which is quick to import."""
 
 import json
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
@@ -168,7 +169,11 @@ class Dictionary:
 
     def file_link(self, kind: str, name: str) -> FileLink | None:
         rows = self.query("SELECT seal, path, sha FROM files WHERE kind = ? AND name = ?", kind, name)
-        ours = (FileLink(Path(path), sha) for seal, path, sha in rows if seal and seal == self.seal(kind, name, path))
+        ours = (
+            FileLink(Path(os.fsdecode(path)), sha)
+            for seal, path, sha in rows
+            if seal and seal == self.seal(kind, name, path)
+        )
         return next(ours, None)
 
     def file_links(self) -> dict[tuple[str, str], FileLink]:
@@ -179,9 +184,13 @@ class Dictionary:
     def root_folders(self) -> dict[str, Path]:
         """The folder of each import root that was put from this home."""
         rows = self.query("SELECT label, seal, folder FROM roots")
-        return {label: Path(path) for label, seal, path in rows if seal and seal == self.seal("root", label, path)}
+        return {
+            label: Path(os.fsdecode(path))
+            for label, seal, path in rows
+            if seal and seal == self.seal("root", label, path)
+        }
 
-    def seal(self, kind: str, name: str, path: str) -> str:
+    def seal(self, kind: str, name: str, path: bytes) -> str:
         return self.home.seal(self.file, kind, name, path) if self.home else ""
 
     def texts_ending(self, ending: str) -> list[str]:

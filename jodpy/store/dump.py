@@ -61,6 +61,7 @@ def read_dump(folder: Path) -> Dump:
 
 def _read_entry(dump: Dump, folder: Path, place: str, row: Mapping[str, Any]) -> None:
     data, shown = _read(folder, place), str(folder / place)
+    files.require_text_name(place, shown)
     entry = layout.entry_of(place, data, row, shown)
     has_more = entry.kind in ("about", "group") and b"#" in data and data != layout.content_of(entry)  # comments
     if entry.kind == "module" and entry.source.is_notebook:

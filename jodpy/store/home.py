@@ -85,7 +85,7 @@ class Home:
 
     # ---- seals ----
 
-    def seal(self, dictionary: Path, *link: str) -> str:
+    def seal(self, dictionary: Path, kind: str, name: str, path: bytes) -> str:
         """What proves that this home linked an entry to a file; empty if it never linked any.
 
         `sync` reads and writes linked files, and dictionaries are copied and shared. So a link
@@ -94,7 +94,7 @@ class Home:
         import hashlib
 
         place = dictionary.name if dictionary.parent == self.folder else dictionary.resolve()
-        message = b"\0".join(os.fsencode(each) for each in (place, *map(str, link)))
+        message = b"\0".join([os.fsencode(place), f"{kind}:{name}".encode(), os.fsencode(path)])
         return hashlib.blake2b(message, digest_size=16, key=self._key).hexdigest() if self._has_key() else ""
 
     def make_key(self) -> None:

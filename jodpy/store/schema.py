@@ -29,8 +29,8 @@ def format_1(db: Database) -> None:
     db.execute("CREATE UNIQUE INDEX current_entries ON entries (kind, name) WHERE until IS NULL")
     # These two describe the machines that use it, so they are in neither the history nor a dump.
     db.table("files").create(
-        {"kind": str, "name": str, "seal": str, "path": str, "sha": str}, pk=("kind", "name", "seal")
+        {"kind": str, "name": str, "seal": str, "path": bytes, "sha": str}, pk=("kind", "name", "seal")
     )
-    db.table("roots").create({"label": str, "seal": str, "folder": str}, pk=("label", "seal"))
+    db.table("roots").create({"label": str, "seal": str, "folder": bytes}, pk=("label", "seal"))
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute("PRAGMA user_version = 1")

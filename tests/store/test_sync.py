@@ -1,6 +1,7 @@
 import json
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -167,3 +168,17 @@ def test_an_edit_inside_a_magic_cell_is_not_commented_out(ipynb):
     stored = notebook.strip(ipynb("%%timeit -n old\nold()\n\n  old()\n"), "")
     edited = notebook.with_text(stored, notebook.to_text(stored, "").replace("old", "new") + "# Why.\nx = 1\n")
     assert notebook.code_cells(edited, "") == ["%%timeit -n new\nnew()\n\n  new()\n", "# Why.\nx = 1"]
+
+
+def test_timed_lines_stay_timed(ipynb):
+    stored = notebook.strip(ipynb("%time old(1)\n%timeit old(2)\nx = %time old(3)"), "")
+    edited = notebook.with_text(stored, notebook.to_text(stored, "").replace("old", "new"))
+    assert notebook.code_cells(edited, "") == ["%time new(1)\n%timeit new(2)\nx = %time new(3)"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_only_a_module_s_own_name_must_be_text(write):
+    folder = write({"a.py": "A = 1\n", "b\udce9.py": ""}, "caf\udce9")
+    assert "not UTF-8" in put(folder, skip_bad=True).notes[0]
+    hot_fix("a", "A = 2\n")
+    assert (actions(), (folder / "a.py").read_text()) == ({"a": "write"}, "A = 2\n")
