@@ -6,15 +6,15 @@ let entries;
 // The page itself is the search index, so the file holds its text only once.
 function readEntries() {
   return [...document.querySelectorAll(".word, .fresh > .prose")].map(part => {
-    const heading = part.querySelector("h3[data-head]") ?? document.getElementById("overview");
+    const name = part.querySelector("h3 > code[id]") ?? document.getElementById("overview");
     const copy = part.cloneNode(true);
     copy.querySelectorAll(".number, .sign, .relations").forEach(each => each.remove());
     return {
-      anchor: heading.id,
-      label: heading.dataset.head ?? heading.textContent,
-      name: (heading.querySelector("code") ?? heading).textContent.toLowerCase(),
+      anchor: name.id,
+      label: name.parentElement.dataset.head ?? name.textContent,
+      name: name.textContent.toLowerCase(),
       summary: part.querySelector(".summary")?.textContent ?? "",
-      text: `${heading.id} ${copy.textContent}`.toLowerCase(),
+      text: `${name.id} ${copy.textContent}`.toLowerCase(),
     };
   });
 }

@@ -4,6 +4,7 @@ import base64
 import io
 import re
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -48,12 +49,15 @@ class Prose:
         self._parser.validateLink = lambda url: True  # type: ignore[method-assign]  # _link and _image decide, and report
 
     def summary(self, text: str, context: Context) -> Markup:
-        """One line. It often comes from a docstring, where `__init__` and `$1` are not markup."""
+        """One line. It often comes from a docstring, where `__init__`, `a*b*c` and `$1` are not markup."""
         with self._parser.reset_rules():
             self._parser.disable(["math_inline", "link", "image"])
             tokens = self._parser.parseInline(_ROLE.sub("`", masked(text)))
-        for each in tokens[0].children or ():
-            if each.markup.startswith("_"):
+        literal: list[bool] = []
+        for before, each in pairwise([Token("text", "", 0), *(tokens[0].children or ())]):
+            if each.nesting > 0:
+                literal.append(each.markup.startswith("_") or bool(re.search(r"[\w)\]]$", before.content)))
+            if each.nesting and (literal[-1] if each.nesting > 0 else literal.pop()):
                 _replace(each, each.markup)
         return self._render(tokens, context, ())
 

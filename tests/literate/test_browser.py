@@ -74,7 +74,7 @@ def test_search_puts_names_first_and_reads_code_and_prose(page):
 def test_a_name_in_code_leads_to_its_section(page):
     page.find_element("link text", "change").click()
 
-    assert page.execute_script("return document.querySelector(':target code').textContent") == "convert"
+    assert page.execute_script("return document.querySelector(':target').textContent") == "convert"
 
 
 def test_dark_mode_follows_the_system_until_it_is_switched(page):

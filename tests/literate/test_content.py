@@ -202,6 +202,16 @@ def test_names_in_prose_link_to_their_sections(money):
     assert notes == []
 
 
+def test_a_summary_keeps_what_only_looks_like_markup(money):
+    jodpy.doc("total", summary="As __init__, *n* times a*b*c for $1$; see :func:`convert`.")
+
+    summary = section(written("money")[1], "word-report.total").split("<pre>")[0]
+
+    assert text(summary).endswith("As __init__, n times a*b*c for $1$; see convert.")
+    assert "<em>n</em>" in summary
+    assert 'href="#word-rates.convert"' in summary
+
+
 def test_tables_formulas_and_stored_images_are_shown(money, write):
     write({"img/a b.svg": "<svg/>"}, ".")
     jodpy.put("img/a b.svg")
