@@ -34,7 +34,7 @@ class Package(NamedTuple):
 PACKAGES = {
     "toolz": Package("1.0.0", ["toolz", "tlz"], ["--doctest-modules", "toolz"]),
     "sqlparse": Package("0.5.3", ["sqlparse", "tests"], ["tests"]),
-    "boltons": Package("25.0.0", ["boltons", "tests"], ["--doctest-modules", "boltons", "tests"]),
+    "boltons": Package("25.0.0", ["boltons", "tests"], ["--noconftest", "--doctest-modules", "boltons", "tests"]),
     "click": Package("8.1.8", ["src/click", "tests"], ["tests"]),
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.effects import at_load_time
+from jodpy.analyze.effects import at_load_time, is_called
 from jodpy.link.graph import Statement, Symbol, Unit, statement_of
 from jodpy.source.model import OPTIONAL
 
@@ -60,29 +60,34 @@ def import_cycles(units: Iterable[Unit]) -> list[list[Unit]]:
     return components(units, imported_by)
 
 
-def failures(code: Codebase, units: Iterable[Unit]) -> list[Failure]:
-    """For each module in a cycle with one of `units`, why it cannot be the first to be imported."""
+def loaded_by(unit: Unit, surely: bool = False) -> list[Unit]:
+    """All the modules that a unit's load-time imports run; if `surely`, not those under an `if` or a `try`."""
+    statements = [each for each in _running(unit) if each.part.kind == "import" or not surely]
+    loads = (each.loads.get(found, ()) for each in statements for found in each.part.imports)
+    return [each for units in loads for each in units]
 
-    def loaded_by(unit: Unit) -> list[Unit]:
-        loads = (each.loads.get(found, ()) for each in _running(unit) for found in each.part.imports)
-        return [each for units in loads for each in units]
 
-    cycles = components(units, loaded_by)
-    return list(filter(None, (_Rehearsal(code, set(cycle), first).failure() for cycle in cycles for first in cycle)))
+def failures(code: Codebase, units: Iterable[Unit], through_calls: bool = False) -> list[Failure]:
+    """For each module in a cycle with one of `units`, why it cannot be the first to be imported.
+
+    With `through_calls`, all the functions that a statement names are taken to run, which may be too much.
+    """
+    cycles = map(set, components(units, loaded_by))
+    rehearsals = (_Rehearsal(code, each, first, through_calls) for each in cycles for first in sorted(each, key=repr))
+    return [failure for each in rehearsals for failure in each.failures()]
 
 
 class _Rehearsal:
     """Follows one import through a cycle, as Python would."""
 
-    def __init__(self, code: Codebase, cycle: set[Unit], first: Unit) -> None:
-        self.code, self.cycle, self.first = code, cycle, first
+    def __init__(self, code: Codebase, cycle: set[Unit], first: Unit, through_calls: bool) -> None:
+        self.code, self.cycle, self.first, self.through_calls = code, cycle, first, through_calls
         self.begun: set[Unit] = set()
         self.waiting: dict[Unit, int] = {}  # the statement at which each unfinished module stands
 
-    def failure(self) -> Failure | None:
-        return next(
-            (each for unit in (*self.code.loader.packages_of(self.first), self.first) for each in self._run(unit)), None
-        )
+    def failures(self) -> Iterator[Failure]:
+        for unit in (*self.code.loader.packages_of(self.first), self.first):
+            yield from self._run(unit)
 
     def _run(self, unit: Unit) -> Iterator[Failure]:
         if unit in self.begun or unit not in self.cycle:
@@ -90,24 +95,26 @@ class _Rehearsal:
         self.begun.add(unit)
         for statement in _running(unit):
             self.waiting[unit] = statement.number
-            needed: list[Symbol] = []
             for found in statement.part.imports:
-                loads = statement.loads.get(found, [])
-                for each in loads:
+                for each in statement.loads.get(found, ()):
                     yield from self._run(each)
-                if (
-                    found.name
-                    and loads
-                    and not found.flags & OPTIONAL
-                    and not self.code.loader.child(loads[-1], found.name)
-                ):
-                    is_member = len(loads) == found.module.count(".") + 1 and loads[-1] in self.waiting
-                    needed += [self.code.resolver.own_symbol(loads[-1], found.name)] if is_member else []
-            if len(self.waiting) > 1 and statement.part.active:
-                uses = filter(at_load_time, self.code.uses(statement))
-                needed += [use.symbol for use in uses if use.links > 1 and not use.ref.flags & OPTIONAL]
-            yield from (Failure(self.first, statement, each.full_name) for each in needed if self._is_early(each))
+            early = filter(self._is_early, self._needs(statement)) if len(self.waiting) > 1 else ()
+            yield from (Failure(self.first, statement, each.full_name) for each in early)
         self.waiting.pop(unit, None)
+
+    def _needs(self, statement: Statement) -> Iterator[Symbol]:
+        """The other modules' globals that a statement cannot run without."""
+        code = self.code
+        for found in statement.part.imports:
+            source = code.resolver.imported_module(statement, found)
+            is_sure = found.name and not found.flags & OPTIONAL
+            if is_sure and isinstance(source, Unit) and not code.loader.child(source, found.name):
+                yield code.resolver.own_symbol(source, found.name)
+        uses = [use for use in code.uses(statement) if at_load_time(use)] if statement.part.active else []
+        yield from (use.symbol for use in uses if use.links > 1 and not use.ref.flags & OPTIONAL)
+        called = [each for use in uses if self.through_calls and is_called(use) for each in code.sources(use.symbol)]
+        for maker in (each for symbol in code.reached(called) for each in code.makers(symbol)):
+            yield from (use.symbol for use in code.uses(maker) if use.symbol.unit is not statement.unit)
 
     def _is_early(self, symbol: Symbol) -> bool:
         numbers = [statement_of(each).number for each in symbol.binders]

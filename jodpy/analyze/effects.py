@@ -1,6 +1,7 @@
 """What stored code changes, and where a definition may register itself as it is made."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from jodpy.analyze.codebase import Codebase
@@ -8,20 +9,26 @@ from jodpy.link import libraries
 from jodpy.link.graph import Outside, Statement, Symbol, Unit, Use
 from jodpy.source.model import DELETE, LATE, LAZY, STORE, WEAK
 
+_METHOD = re.compile(r"\.(\w+)\(")
 _HARMLESS = {libraries.VALUE, libraries.COPY, libraries.PURE, libraries.SAME, libraries.MEMORY, libraries.FRAME}
 _WRAPPERS = ("pytest.mark.", "pytest.param", "click.option", "click.argument", "attr.", "attrs.")
+_QUIET = (*_WRAPPERS, "sys.platform.", "sys.version.")
 
 
 def at_load_time(use: Use) -> bool:
     return not use.ref.flags & (LATE | LAZY | WEAK)
 
 
+def is_called(use: Use) -> bool:
+    return bool(use.ref.after) and use.statement.unit.text[use.ref.after - 1] == ")"
+
+
 def changes(code: Codebase, use: Use) -> bool:
     """Whether this occurrence rebinds a global from afar, or changes the object that it names."""
     if use.ref.flags & (STORE | DELETE):
         return bool(use.rest or use.links > 1 or use.ref.flags & LATE)
-    if not use.ref.after:
-        return False
+    if not use.ref.after or is_called(use):
+        return bool(use.ref.after and use.rest and use.rest[-1] in libraries.CHANGERS) or _changes_result(use)
     syntax = code.syntax(use.statement)
     node = syntax.node_of(use)
     for parent in syntax.ancestors(node) if node else ():
@@ -31,6 +38,12 @@ def changes(code: Codebase, use: Use) -> bool:
             return True
         node = parent
     return False
+
+
+def _changes_result(use: Use) -> bool:
+    """As in `GROUPS.get(key).append(row)`."""
+    method = _METHOD.match(use.statement.unit.text, use.ref.after) if use.ref.after and use.rest else None
+    return bool(method and method[1] in libraries.CHANGERS)
 
 
 def changed_by(code: Codebase, symbols: list[Symbol]) -> list[Symbol]:
@@ -76,7 +89,7 @@ def registries(code: Codebase, statement: Statement) -> list[Symbol | str]:
             if use.rest and any(at_load_time(each) and _may_register(outside_name(code, each)) for each in making):
                 found.append(".".join(use.ref.chain))
         else:
-            found += [each for base in _ancestry(code, use) for each in _kept_by_base(code, base)]
+            found += [each for base in ancestry(code, use.symbol) for each in _kept_by_base(code, base)]
     return list(dict.fromkeys(found))
 
 
@@ -85,8 +98,9 @@ def _may_register(dotted: str) -> bool:
     return bool(dotted) and (known or libraries.may_register(dotted)) and not dotted.startswith(_WRAPPERS)
 
 
-def _ancestry(code: Codebase, use: Use) -> list[Symbol]:
-    bases = code.sources(use.symbol)
+def ancestry(code: Codebase, symbol: Symbol) -> list[Symbol]:
+    """A class, with its stored bases and metaclasses."""
+    bases = code.sources(symbol)
     for base in bases:
         uses = [each for maker in code.makers(base) for each, decorates in heading(code, maker) if not decorates]
         bases += [source for each in uses for source in code.sources(each.symbol) if source not in bases]
@@ -109,7 +123,7 @@ def effect_of(code: Codebase, statement: Statement) -> Use | None:
         own = use.symbol.unit is statement.unit and use.symbol.name in (*statement.part.binds, *statement.part.changes)
         if changes(code, use) and not own:
             return use
-        if use.ref.after and _acts(code, use):
+        if is_called(use) and _acts(code, use):
             return use
     if statement.detail.definitions and registries(code, statement):
         return next(heading(code, statement))[0]
@@ -118,21 +132,20 @@ def effect_of(code: Codebase, statement: Statement) -> Use | None:
 
 def _acts(code: Codebase, call: Use) -> bool:
     if dotted := outside_name(code, call):
-        return libraries.role(dotted) not in {*_HARMLESS, libraries.SHARED} and not dotted.startswith(_WRAPPERS)
+        return libraries.role(dotted) not in {*_HARMLESS, libraries.SHARED} and not dotted.startswith(_QUIET)
     sources = code.sources(call.symbol)
     uses = (use for each in code.reached(sources) for maker in code.makers(each) for use in code.uses(maker))
-    called = (outside_name(code, use) for use in uses if use.ref.after)
+    called = (outside_name(code, use) for use in uses if is_called(use))
     loud = (libraries.CONFIG, libraries.DRAW, libraries.PRINT, libraries.INPUT, libraries.PREPARE, libraries.WRITE)
     return any(each and libraries.role(each) in loud for each in called) or bool(changed_by(code, sources))
 
 
 def first_effect(code: Codebase, unit: Unit) -> Statement | None:
-    """The first statement by which importing a module may show outside it."""
+    """The first statement by which importing a module may show outside it. Filling its own registry does not."""
     for statement in unit.statements:
-        if statement.part.kind == "main" or not (use := effect_of(code, statement)):
+        if statement.part.kind == "main" or not effect_of(code, statement):
             continue
-        kept_in = registries(code, statement) if statement.detail.definitions else [use.symbol]
-        is_private = all(isinstance(each, Symbol) and each.unit is unit for each in kept_in)
-        if not (statement.part.binds and is_private and not outside_name(code, use) and statement.detail.definitions):
+        kept_in = registries(code, statement)
+        if not kept_in or not all(isinstance(each, Symbol) and each.unit is unit for each in kept_in):
             return statement
     return None

@@ -37,8 +37,8 @@ class Reach:
 
     def from_statement(self, statement: Statement) -> Iterator[Symbol]:
         yield from self.code.named_in(statement)
-        for _, module, key in lookups_in(self.code, statement):
-            yield from self._members(module, text_of(key))
+        for lookup in lookups_in(self.code, statement):
+            yield from self._members(lookup.module, text_of(lookup.key))
         for dotted in _DOTTED_STRING.findall(statement.code):
             if (found := self.code.stored_name(dotted)) and found[1]:
                 yield from self._members(found[0], found[1][0])

@@ -23,6 +23,7 @@ class Lookup(NamedTuple):
     use: Use
     module: Unit
     key: ast.AST | None  # the string literal that picks a name; None if any name may be meant
+    is_guess: bool = False  # the module's name is computed, and could be any
 
 
 def lookups_in(code: Codebase, statement: Statement) -> Iterator[Lookup]:
@@ -33,8 +34,9 @@ def lookups_in(code: Codebase, statement: Statement) -> Iterator[Lookup]:
             yield from _lookup(code, use, code.host(statement.unit), _headed_by(code.syntax(statement), use))
         elif use.ref.after and outside_name(code, use).startswith(_IMPORTERS):
             call = _headed_by(code.syntax(statement), use)
-            for module in _imported(code, use, call):
-                yield from _lookup(code, use, module, call)
+            modules = _imported(code, use, call)
+            for module in code.units() if modules is None else modules:
+                yield from (each._replace(is_guess=modules is None) for each in _lookup(code, use, module, call))
 
 
 def lookups_into(code: Codebase, module: Unit) -> Iterator[Lookup]:
@@ -65,8 +67,8 @@ def _reads_own_names(code: Codebase, use: Use) -> bool:
     return given < 2 if use.symbol.name in _OWN_NAMES else not given and not use.ref.scope
 
 
-def _imported(code: Codebase, use: Use, call: ast.AST | None) -> list[Unit]:
-    """The stored modules that `import_module(...)` or `sys.modules[...]` may give."""
+def _imported(code: Codebase, use: Use, call: ast.AST | None) -> list[Unit] | None:
+    """The stored modules that `import_module(...)` or `sys.modules[...]` may give; None if there is no telling."""
     argument = call.slice if isinstance(call, ast.Subscript) else next(iter(getattr(call, "args", ())), None)
     if call is None or argument is None or isinstance(code.syntax(use.statement).parents.get(call), ast.Expr):
         return []
@@ -78,7 +80,9 @@ def _imported(code: Codebase, use: Use, call: ast.AST | None) -> list[Unit]:
         return []
     first = argument.values[0] if isinstance(argument, ast.JoinedStr) else getattr(argument, "left", None)
     start = re.split(r"[%{]", text_of(first) or "")[0].lstrip(".")
-    return [each for each in code.units() if f".{start}" in f".{each.name}" and not each.is_loose]
+    if not start and re.search("__name__|__package__", ast.unparse(call)):  # a neighbour in its own package
+        start = use.statement.unit.name.partition(".")[0]
+    return [each for each in code.units() if f".{start}" in f".{each.name}"] if start else None
 
 
 def _lookup(code: Codebase, use: Use, module: Unit, node: ast.AST | None) -> Iterator[Lookup]:

@@ -170,9 +170,8 @@ class _Proof:
         gone = gone | {each for cut in gone for unit in code.doctests_in(cut) for each in unit.statements}
         self.uses = [use for use in self._uses(code) if use.statement not in gone]
         self.keys = [self._key(code, use, self.moved) for use in self.uses]
-        self.places = code
-        self.cycles = [{unit.name for unit in each} for each in cycles.import_cycles(changed)] if self.thorough else []
-        self.failing = {each.first.name for each in cycles.failures(code, changed)} if self.thorough else set()
+        self.in_cycles = {unit.name for each in cycles.import_cycles(changed if self.thorough else ()) for unit in each}
+        self.failing = _failures(code, changed if self.thorough else ())
 
     def _uses(self, code: Codebase) -> Iterator[Use]:
         stars = code.star_importers() if self.thorough else []
@@ -209,13 +208,26 @@ class _Proof:
 
     def _check_imports(self, code: Codebase, units: list[Unit]) -> None:
         remedy = "Choose a module that the others do not import, such as a new one."
-        for failure in cycles.failures(code, units):
-            if failure.first.name not in self.failing:
+        for (is_guess, name), failure in _failures(code, units).items():
+            if (is_guess, name) in self.failing:
+                continue
+            if not is_guess:
                 raise Refused(f"this would make an import cycle: {failure}", remedy, failure.statement.place())
+            reason = f"in an import cycle, this may need {failure.missing} before it is defined"
+            self.draft.doubts[Doubt(failure.statement.place(), "", reason)] = None
         for cycle in cycles.import_cycles(units):
-            names = {each.name for each in cycle}
-            if not any(names <= each for each in self.cycles):
-                self.draft.doubts[Doubt(", ".join(sorted(names)), "", "these would import each other")] = None
+            names = sorted(each.name for each in cycle)
+            if not self.in_cycles.intersection(names):
+                self.draft.doubts[Doubt(", ".join(names), "", "these would import each other")] = None
+
+
+def _failures(code: Codebase, units: Collection[Unit]) -> dict[tuple[bool, str], cycles.Failure]:
+    """By whether it is only a guess and by the name that is missing, which a move does not change."""
+    return {
+        (is_guess, each.missing.rpartition(".")[2]): each
+        for is_guess in (False, True)
+        for each in cycles.failures(code, units, is_guess)
+    }
 
 
 def _meaning(code: Codebase, symbol: Symbol, moved: dict[str, str]) -> str:

@@ -56,6 +56,7 @@ class Draft:
         self.cuts: set[Statement] = set()
         self.links: dict[Unit, dict[str, str]] = {}  # the new links of loose words
         self.full_names: dict[str, str] = {}  # old to new, for groups and documents
+        self.imported: dict[tuple[Unit, Unit], None] = {}  # each module that gets an import, and what it imports
         self.doubts: dict[Doubt, None] = {}
         self.notes: dict[str, None] = {}
 

@@ -72,6 +72,7 @@ class Imports:
                 "Move the word to an ordinary module first, with `jod move`.",
             )
         assert importer.module
+        self.draft.imported[self.code.host(importer), target] = None
         imports = [each for statement in importer.statements for each in statement.part.imports]
         models = [(like.statement.unit, like.found)] if like else [(importer, each) for each in imports]
         relative = any(_RELATIVE.match(unit.text, found.start) for unit, found in models)

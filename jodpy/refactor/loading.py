@@ -1,14 +1,18 @@
 """What a move or a merge must know of the order in which things happen as modules load."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
 
 from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.cycles import imported_by
+from jodpy.analyze.cycles import loaded_by
 from jodpy.analyze.effects import at_load_time, first_effect
 from jodpy.link.graph import Statement, Symbol, Unit, Use
 from jodpy.link.references import reads
 from jodpy.refactor.draft import Draft
 from jodpy.source.model import DELETE, LATE, STORE
+
+_STOPS = re.compile(r"^(assert | {0,4}raise )", re.MULTILINE)
 
 
 def needed_to_run(code: Codebase, statement: Statement) -> list[Symbol]:
@@ -28,27 +32,42 @@ def rebindings(code: Codebase, symbol: Symbol) -> list[Use]:
     return [use for use in late if use.symbol is symbol]
 
 
-def loaded_with(code: Codebase, unit: Unit) -> list[Unit]:
-    """A module, and the stored modules that its imports name in turn."""
-    found = [unit]
+def closure(starts: Iterable[Unit], step: Callable[[Unit], list[Unit]]) -> list[Unit]:
+    found = list(starts)
     for each in found:
-        found += [other for other in imported_by(each) if other not in found]
+        found += [other for other in dict.fromkeys(step(each)) if other not in found]
     return found
 
 
-def doubt_new_imports(draft: Draft, home: Unit) -> None:
-    """Doubt making modules import `home`, if that runs something which they did not run before."""
+def guard_of(code: Codebase, unit: Unit) -> Statement | None:
+    """A sign that a module does not load everywhere: it checks something and raises, or is imported under a test."""
+    checks = (each for each in unit.statements if each.part.kind == "statement" and _STOPS.search(each.code))
+    guarded = (
+        statement
+        for other in code.units(unit.name.rpartition(".")[2])
+        for statement in other.statements
+        if statement.part.kind == "statement"
+        and any(unit in statement.loads[each][-1:] for each in statement.part.imports)
+    )
+    return next(checks, None) or next(guarded, None)
+
+
+def newly_loaded(code: Codebase, importer: Unit, target: Unit) -> list[Unit]:
+    """The modules that an import of `target` would run, and that `importer` does not surely run already."""
+    sure = partial(loaded_by, surely=True)
+    before = closure([importer, *code.loader.packages_of(importer)], sure)
+    return [each for each in closure([target], sure) if each not in before] if importer.statements else []
+
+
+def doubt_new_imports(draft: Draft) -> None:
     code = draft.code
-    effect = first_effect(code, home)
-    for unit in list(draft.edits) if effect else ():
-        if (
-            effect
-            and home not in (*loaded_with(code, unit), *code.loader.packages_of(unit))
-            and _imports(draft, unit, home)
-        ):
-            draft.doubt(home, effect.part.code, f"this would now run when {unit.label} is loaded")
-
-
-def _imports(draft: Draft, unit: Unit, home: Unit) -> bool:
-    last = home.name.rpartition(".")[2]
-    return any("import " in each.text and last in each.text for each in draft.edits[unit])
+    for importer, target in draft.imported:
+        for unit in newly_loaded(code, importer, target):
+            if guard := guard_of(code, unit):
+                draft.doubt(
+                    guard.unit,
+                    guard.part.code,
+                    f"{importer.label} would import {unit.name}, which may not load everywhere",
+                )
+            elif effect := first_effect(code, unit):
+                draft.doubt(unit, effect.part.code, f"this would now run when {importer.label} is loaded")

@@ -55,7 +55,7 @@ def propose_merge(path: DictionaryPath, keep: str, others: Sequence[str], force:
         doubt_names(follower)
         if follower.old.name != home.name:
             own_name.doubt_own_name(draft, follower.old, home.name, copies[follower.old].kind)
-    loading.doubt_new_imports(draft, home.unit)
+    loading.doubt_new_imports(draft)
     summary = f"merged {', '.join(each.full_name for each in copies)} into {home.full_name}"
     return Proposal(summary, draft, [each.shift for each in followers], framed, deletes=True)
 

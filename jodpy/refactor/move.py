@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from jodpy.analyze.cycles import imported_by
 from jodpy.analyze.effects import at_load_time, effect_of, first_effect
 from jodpy.errors import UsageError
 from jodpy.link import libraries
@@ -82,7 +83,7 @@ class _Move:
         self.imports.flush()
         for follower in followers:
             doubt_names(follower)
-        loading.doubt_new_imports(draft, self.home)
+        loading.doubt_new_imports(draft)
         self._insert(lines, position)
         if taken := [each.name for each in self.moving if each not in self.asked]:
             draft.notes[f"also moved {', '.join(taken)}, which {self.home.name} could not import from where it was"] = (
@@ -144,7 +145,7 @@ class _Move:
         is_job = any(each.part.kind == "main" for each in unit.statements) or (
             unit.is_script and first_effect(self.code, unit)
         )
-        return is_importable(unit) and not (imports_back or is_job or self.home in loading.loaded_with(self.code, unit))
+        return is_importable(unit) and not (imports_back or is_job or self.home in loading.closure([unit], imported_by))
 
     # ---- what could go wrong ----
 
@@ -166,6 +167,13 @@ class _Move:
                     draft.doubt(use.statement.unit, use.span[0], "this reads the name of the word's module")
         for symbol, use in needs.items():
             self._check_need(symbol, use)
+        for unit in dict.fromkeys(each.unit for each in self.moving):
+            if (guard := loading.guard_of(self.code, unit)) and unit in loading.newly_loaded(
+                self.code, self.home, unit
+            ):
+                draft.doubt(
+                    guard.unit, guard.part.code, f"code from {unit.name} may not load wherever {self.home.name} does"
+                )
         for statement in self.statements:
             if effect := effect_of(self.code, statement):
                 draft.doubt(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from jodpy.analyze.codebase import Codebase, mentioning, whole_words
-from jodpy.analyze.effects import changed_by, heading, outside_name, registries
+from jodpy.analyze.effects import ancestry, changed_by, heading, outside_name, registries
 from jodpy.analyze.syntax import Syntax, text_of
 from jodpy.link.graph import Statement, Symbol, Use
 from jodpy.link.references import reads
@@ -14,6 +14,9 @@ from jodpy.refactor.strings import strings_naming
 from jodpy.source.guards import last_name
 
 _NAME_ATTRIBUTES = ("__name__", "__qualname__")
+_READS_A_NAME = re.compile(r"""[.'"]__(qual)?name__""")
+_OF_ITS_OWN_CLASS = re.compile(r"(type\(self\)|self\.__class__)\.\w+")
+_OF_A_CLASS = re.compile(r"(type\(.*\)|.*\.__class__|cls)\.\w+")
 _MESSAGES = re.compile(r"print|debug|info|warn(ing)?|error|exception|critical|log")
 _SELF_NAMING = {
     "namedtuple",
@@ -65,7 +68,7 @@ def doubt_own_name(draft: Draft, symbol: Symbol, new_name: str, kind: str) -> No
             dotted = outside_name(code, use) or ".".join(use.ref.chain)
             if dotted in registries(code, statement) and (is_decorator or _is_model(dotted)):
                 draft.doubt(symbol.unit, use.span[0], f"{dotted} may know {symbol.name} by its name")
-    for statement, offset in _keyed_readers(code, symbol):
+    for statement, offset in _keyed_readers(code, symbol, kind == "class"):
         draft.doubt(statement.unit, offset, f"the `__name__` of {symbol.name} may be used as a key or as data")
     _doubt_expected_text(draft, symbol, kind == "class")
 
@@ -97,17 +100,13 @@ def _doubt_expected_text(draft: Draft, symbol: Symbol, is_class: bool) -> None:
                     draft.doubt(unit, start, "a string holds the name")
 
 
-def _keyed_readers(code: Codebase, symbol: Symbol) -> Iterator[tuple[Statement, int]]:
+def _keyed_readers(code: Codebase, symbol: Symbol, is_class: bool) -> Iterator[tuple[Statement, int]]:
     """Where something that the word is handed to, or kept in, reads a `__name__` for more than a message."""
-    readers = {
-        statement: offset
-        for unit in code.units(".__name__", ".__qualname__", "__name__'", '__name__"')
-        for statement in unit.statements
-        if re.search(r"""[.'"]__(qual)?name__""", statement.code) and (offset := _keyed_at(code.syntax(statement)))
-    }
-    if readers:
-        near = _holders(code, symbol)
-        yield from ((statement, offset) for statement, offset in readers.items() if statement in near)
+    lineage = {statement for each in ancestry(code, symbol) for statement in code.makers(each)} if is_class else set()
+    for statement in sorted(_holders(code, symbol) | lineage, key=lambda each: each.time):
+        others = None if statement in lineage else _OF_ITS_OWN_CLASS if is_class else _OF_A_CLASS
+        if _READS_A_NAME.search(statement.code) and (offset := _keyed_at(code.syntax(statement), others)):
+            yield statement, offset
 
 
 def _holders(code: Codebase, symbol: Symbol) -> set[Statement]:
@@ -115,7 +114,7 @@ def _holders(code: Codebase, symbol: Symbol) -> set[Statement]:
     makers = code.makers(symbol)
     own = [each for statement in makers for use, _ in heading(code, statement) for each in code.sources(use.symbol)]
     passing = {use.statement for use in code.uses_of(symbol) if _is_passed(use)}
-    near = {*passing, *(each for each in makers if each.part.kind == "class")}
+    near = set(passing)
     handed = own + [each for statement in passing for each in code.named_in(statement) if each is not symbol]
     nouns = [
         code.resolver.own_symbol(each.unit, name)
@@ -132,13 +131,21 @@ def _holders(code: Codebase, symbol: Symbol) -> set[Statement]:
 
 
 def _is_passed(use: Use) -> bool:
-    return reads(use) and bool(use.rest or not use.ref.after)
+    in_annotation = any(start <= use.span[0] < end for start, end in use.statement.detail.annotations)
+    return reads(use) and not in_annotation and bool(use.rest or not use.ref.after)
 
 
-def _keyed_at(syntax: Syntax) -> int:
-    for node in syntax.parents:
-        is_read = isinstance(node, ast.Attribute) and node.attr in _NAME_ATTRIBUTES and isinstance(node.ctx, ast.Load)
-        if (is_read or text_of(node) in _NAME_ATTRIBUTES) and not _is_harmless(syntax, node):
+def _keyed_at(syntax: Syntax, others: re.Pattern[str] | None) -> int:
+    """Where a statement uses a `__name__` as data, or 0. Those that match `others` are not this word's."""
+    for node, parent in syntax.parents.items():
+        if isinstance(node, ast.Attribute) and node.attr in _NAME_ATTRIBUTES:
+            is_read = isinstance(node.ctx, ast.Load) and not (others and others.fullmatch(ast.unparse(node)))
+        else:
+            is_read = text_of(node) in _NAME_ATTRIBUTES and last_name(getattr(parent, "func", None)) in (
+                "getattr",
+                "attrgetter",
+            )
+        if is_read and not _is_harmless(syntax, node):
             return syntax.span(node)[0]
     return 0
 

@@ -15,15 +15,27 @@ from jodpy.source.text import line_of
 
 def doubt_reflection(draft: Draft, symbol: Symbol, new_name: str = "", literals_only: bool = False) -> None:
     """Doubt each place that may look `symbol` up in its module. A literal is changed to `new_name`, if given."""
-    for use, _, key in lookups_into(draft.code, symbol.unit):
+    for use, _, key, is_guess in lookups_into(draft.code, symbol.unit):
         unit = use.statement.unit
-        if key is None and not literals_only:
+        if is_guess and not _is_spelled_out(draft.code, use.statement, symbol.name):
+            draft.notes[
+                f"{use.statement.place(use.span[0])} imports modules by computed names, which do not follow"
+            ] = None
+        elif key is None and not literals_only:
             draft.doubt(unit, use.span[0], f"any name in {symbol.unit.label} may be looked up from here")
         elif key is not None and text_of(key) == symbol.name:
             draft.doubt(unit, use.span[0], f"{symbol.full_name} is looked up by a string")
             found = whole_words(symbol.name).search(unit.text, *draft.code.syntax(use.statement).span(key))
             if found and new_name:
                 draft.edit(unit, *found.span(), new_name)
+
+
+def _is_spelled_out(code: Codebase, importer: Statement, name: str) -> bool:
+    """Whether code that imports whatever it is told to may be told this name."""
+    data = re.compile(rf"""(["']|: ){re.escape(name)}(["']|$)""", re.MULTILINE)
+    texts = [entry.data.decode(errors="replace") for each in code.dictionaries for entry in each.entries("text")]
+    statements = (each for unit in code.units(name) for each in mentioning(unit, [name]) if "__all__" not in each.code)
+    return f".{name}" in importer.code or any(map(data.search, [*texts, *(each.code for each in statements)]))
 
 
 def doubt_dotted_names(draft: Draft, symbol: Symbol, new_full_name: str = "") -> None:

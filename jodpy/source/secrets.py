@@ -68,7 +68,7 @@ _WEAK = re.compile(r"(?:^|_)(?:token|pass|credentials?)$")  # also used for pars
 _NOT_A_VALUE = re.compile(r"^(?:is|has|use|ask|need|needs|show|hide|no|get|require|requires)_")
 _PLACEHOLDER = re.compile(
     r"\$\{?[A-Za-z_]\w*\}?$|.*(?:\$\{|\$\(|\{\{)|\{[^{}]*\}$|%\(\w+\)s$|%s$|%\w+%$|<.*>$|:\w+$|\W*$|[xX]+$"
-    r"|(?i:none|null|true|false|password|passwd|pass|pwd|secret|token|str|required|optional)$"
+    r"|(?i:none|null|true|false|password|passwd|pass|pwd|secret|token|key|str|required|optional)$"
     r"|(?:[A-Z]+_)+(?:PASSWORD|PASS|PWD|SECRET|TOKEN|KEY)$|.*[:?] $|[A-Za-z]+(?: [a-z]+){4,}"
 )
 

@@ -188,6 +188,8 @@ def test_a_loose_word_gets_a_module_and_groups_follow(project, capsys):
         ("def f(): return __file__", "", "__file__ would be that of b"),
         ("R = []\ndef step(g):\n    R.append(g)\n@step\ndef f(): ...", "", "would run when b is loaded"),
         ("def f(): ...\ndef g(): f()", "print('job')", "b.py:1: this would now run when a is loaded"),
+        ("def f(): ...\ndef g(): f()", "import sys\nassert sys.platform == 'win32'", "may not load everywhere"),
+        ("assert WINDOWS\nimport winreg\ndef f(): winreg.x", "X = 1", "may not load wherever b does"),
         ("def f(): ...\nX = f()", "from a import X", "import cycle"),
     ],
 )

@@ -136,7 +136,8 @@ def test_notebooks_follow_with_their_magics(project):
     def book(name):
         cells = [
             f"%matplotlib inline\nfrom lib import {name}",
-            f"%time {name}(1)\n%timeit -n 3 {name}(2)",
+            f"%time x = {name}(1000000)\n%timeit -n 3 {name}(2)",
+            f"%%timeit\n{name}()",
         ]
         return cells, json.dumps({"cells": [{"cell_type": "code", "source": each} for each in cells]})
 
