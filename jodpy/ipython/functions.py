@@ -1,5 +1,133 @@
-"""`put`, `get` and `getrx` as `jodpy` offers them."""
+"""`put`, `get` and `getrx` as `jodpy` offers them: for files and source, and for the caller's live words.
 
-from jodpy.api.building import getrx as getrx
-from jodpy.api.putting import put as put
-from jodpy.api.reading import get as get
+Only the live side imports the rest of this package, and nothing here imports IPython.
+"""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from jodpy.errors import JodError, UsageError
+
+if TYPE_CHECKING:
+    from jodpy.api.putting import PutReport
+    from jodpy.store.putting import Progress
+
+
+class Code(str):
+    """Source that a session shows as code."""
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        from jodpy.ipython.display import harmless
+
+        printer.text(harmless(self))
+
+    def _repr_html_(self) -> str:
+        from jodpy.ipython.display import code_html
+
+        return code_html(self)
+
+
+def put(
+    *things: object,
+    text: str | bytes | None = None,
+    as_name: str = "",
+    replace: bool = False,
+    skip_bad: bool = False,
+    progress: "Progress | None" = None,
+) -> "PutReport":
+    """Store files and folders, the loose words in `text`, or live words with all that they need.
+
+    A live word is given as the function, class or value itself, or by its name among the caller's
+    globals. With `as_name`, one file or the text becomes the module of that name.
+    """
+    names = sys._getframe(1).f_globals
+    with _without_traceback():
+        paths = [each for each in things if isinstance(each, str | os.PathLike) and not is_live_name(each, names)]
+        if len(paths) == len(things):
+            from jodpy.api import putting
+
+            return putting.put(
+                *paths, text=text, as_name=as_name, replace=replace, skip_bad=skip_bad, progress=progress
+            )
+        if text is not None or as_name:
+            raise UsageError("live words take neither `text` nor `as_name`")
+        from jodpy.ipython.putting import put_live
+        from jodpy.ipython.session import session_for
+
+        return put_live(session_for(names), things, replace)
+
+
+def get(*names: str, into: dict[str, Any] | None = None, stored: bool = False) -> str:
+    """The source of words, modules and the words of groups, comments included.
+
+    Called at a prompt, or given a namespace such as `globals()`, it also defines the words there.
+    What they need is kept out of that namespace.
+    """
+    from jodpy.api import reading
+
+    with _without_traceback():
+        source = reading.get(*names)
+        return _define(source, names, _target(into), stored, with_needs=False)
+
+
+def getrx(*names: str, into: dict[str, Any] | None = None, stored: bool = False) -> str:
+    """The source of words with all that they need. Called at a prompt, or given `into`, it also defines them all."""
+    from jodpy.api import building
+
+    with _without_traceback():
+        source = building.getrx(*names, stored=stored)
+        return _define(source, names, _target(into), stored, with_needs=True)
+
+
+def is_live_name(thing: object, names: dict[str, Any]) -> bool:
+    """Whether a string stands for a global rather than for a file. In a program, a file that exists wins."""
+    if not isinstance(thing, str) or thing.removeprefix("word:") not in names:
+        return False
+    if os.path.exists(thing) and _is_prompt(names):
+        raise UsageError(f"{thing} is both a name in the session and a file", f"Write word:{thing} or ./{thing}.")
+    return not os.path.exists(thing)
+
+
+def _target(into: dict[str, Any] | None) -> dict[str, Any] | None:
+    caller = sys._getframe(2).f_globals
+    return caller if into is None and _is_prompt(caller) else into
+
+
+def _is_prompt(names: dict[str, Any]) -> bool:
+    if ipython := sys.modules.get("IPython"):
+        shell = ipython.get_ipython()
+        if shell and shell.user_global_ns is names:
+            return True
+    return (
+        hasattr(sys, "ps1") and bool(sys.flags.interactive or not sys.argv[0]) and names.get("__name__") == "__main__"
+    )
+
+
+def _define(source: str, names: Sequence[str], into: dict[str, Any] | None, stored: bool, with_needs: bool) -> str:
+    if into is None:
+        return source
+    from jodpy.ipython import display, fetching
+    from jodpy.ipython.session import session_for
+
+    session = session_for(into)
+    got = (fetching.fetch_all if with_needs else fetching.fetch)(session, names, stored)
+    if _is_prompt(into):
+        display.report_got(session, got)
+    return Code(source)
+
+
+@contextmanager
+def _without_traceback() -> Iterator[None]:
+    try:
+        yield
+    except JodError as error:
+        raise plainly(error) from None
+
+
+def plainly(error: JodError) -> JodError:
+    """Have IPython show only the message. A traceback would echo the cell, and with it any credential."""
+    vars(error)["_render_traceback_"] = lambda: [f"error: {error}"]
+    return error

@@ -1,0 +1,251 @@
+"""Gathers live words with all that they need from their session. Nothing of the user's is run."""
+
+import ast
+import builtins
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from jodpy.errors import JodError
+from jodpy.ipython.cells import Cell, Definition
+from jodpy.ipython.definitions import draft_definition
+from jodpy.ipython.drafts import Draft
+from jodpy.ipython.imports import imports_for
+from jodpy.ipython.layers import functions_in
+from jodpy.ipython.registries import without_registered
+from jodpy.ipython.scope import NoSource, Scope, is_output_name
+from jodpy.ipython.session import Fetched, Session
+from jodpy.ipython.spelling import described, fingerprint, is_changeable, is_data
+from jodpy.ipython.values import draft_value
+from jodpy.source.analyse import analyse
+from jodpy.source.loose import free_names
+from jodpy.source.model import GUARDED, LAZY, LOCAL, WEAK, Ref
+
+FUTURE = "from __future__ import annotations"
+_IPYTHON_ONLY = ("get_ipython", "In", "Out", "__file__")
+
+
+class Meaning(NamedTuple):
+    """What a name in a word stands for. With no field set, it is a builtin."""
+
+    imports: Sequence[str] = ()
+    word: str = ""  # the full name of a stored word
+    is_live: bool = False  # it is another of the captured words
+    module: str = ""  # the stored module from which it was fetched
+
+
+class Captured(NamedTuple):
+    draft: Draft
+    meanings: dict[str, Meaning]
+    is_lazy: bool  # it needs `from __future__ import annotations`
+
+
+class Capture:
+    def __init__(self, session: Session, cell: Cell | None = None, as_typed: Collection[str] = ()) -> None:
+        """`cell` has just run to its end, and its assignments to `as_typed` are wanted as they stand."""
+        self.session = session
+        cells = [*session.cells(), *([cell] if cell else ())]
+        self.scope = Scope(session.names, cells, session.shell.transform_cell if session.shell else None)
+        self.as_typed = {*as_typed, *(name for name, each in session.fetched.items() if each.is_open)}
+        self.words: dict[str, Captured] = {}  # each after those that it needs
+        self.unchanged: list[str] = []  # the full names of words that are still as they were fetched
+        self.undefined: dict[str, str] = {}  # name: a word that uses it
+        self._scopes = {id(session.names): self.scope}
+        self._drafts: dict[str, Draft] = {}
+        self._seen: set[tuple[int, str]] = set()
+
+    def add(self, name: str, names: dict[str, Any] | None = None) -> None:
+        """Take the word that the user asked for, from the session or from the module whose globals are `names`."""
+        scope = self._scope(self.session.names if names is None else names)
+        if fetched := self._as_fetched(scope, name):
+            if not fetched.word:
+                raise NoSource(name, "is only imported, so there is nothing to store")
+            self.unchanged.append(fetched.word)
+            return self._follow(fetched)
+        if imports_for(scope, name):
+            value = scope.names[name]
+            home = module_globals(value)
+            if home is None or not self._scope(home).binders(value.__name__):
+                raise NoSource(name, "is imported, and has no source of its own here", "Put the file that defines it.")
+            scope, name = self._scope(home), value.__name__
+        self._take(scope, name)
+
+    def _scope(self, names: dict[str, Any]) -> Scope:
+        if id(names) not in self._scopes:
+            self._scopes[id(names)] = Scope(names)
+        return self._scopes[id(names)]
+
+    # ---- one word ----
+
+    def _take(self, scope: Scope, name: str) -> None:
+        scope = self._home(scope, name)
+        if (id(scope), name) not in self._seen:
+            self._seen.add((id(scope), name))
+            live = scope.names[name]
+            self._keep(self._typed(scope, name) or draft_definition(scope, name, live) or draft_value(scope, name))
+
+    def _home(self, scope: Scope, name: str) -> Scope:
+        """A file under `%run` has globals of its own, which are only copied into the session."""
+        value = scope.names[name]
+        if scope is self.scope and not (is_data(value) and scope.binders(name)):
+            for module in reversed(getattr(self.session.shell, "_main_mod_cache", {}).values()):
+                if name in vars(module) and vars(module)[name] is value:
+                    return self._scope(vars(module))
+        return scope
+
+    def _keep(self, draft: Draft) -> None:
+        if (twin := self._drafts.setdefault(draft.name, draft)) is not draft:
+            if twin.text != draft.text:
+                raise NoSource(draft.name, "means one thing in the session and another in a file", "Rename one.")
+            return
+        is_lazy = bool(draft.statement and draft.scope.is_lazy(draft.statement)) and _has_annotations(draft.text)
+        meanings = {}
+        for name, refs in _free_refs(f"{FUTURE}\n{draft.text}" if is_lazy else draft.text).items():
+            if meaning := self._meaning(draft, name, refs):
+                meanings[name] = meaning
+        self.words[draft.name] = Captured(draft, meanings, is_lazy)
+        for each in draft.nameless:
+            self._seen.add((id(draft.scope), each.name))
+            self._keep(each)
+        for name in [*draft.companions, *_subclasses(draft, meanings)]:
+            self._take(draft.scope, name)
+
+    def _typed(self, scope: Scope, name: str) -> Draft | None:
+        """All the statements of its cell that make the word, if the cell finished and nothing has touched it since."""
+        binders = scope.binders(name)
+        if scope is not self.scope or name not in self.as_typed or not binders or not binders[-1].cell.finished:
+            return None
+        cell, fetched = binders[-1].cell, self.session.fetched.get(name)
+        analysis = analyse(cell.text)
+        parts = [
+            analysis.outline.parts[number] for each in analysis.words if each.name == name for number in each.parts
+        ]
+        is_open = bool(fetched and fetched.is_open)
+        if (
+            not parts
+            or (fetched and cell.number <= fetched.since)
+            or not (is_open or all(set(each.binds) <= {name} for each in parts))
+        ):
+            return None
+        own = [
+            each
+            for each in scope.statements
+            if each.cell is cell and any(p.start <= cell.locator.start(each.top) < p.end for p in parts)
+        ]
+        others = [each for each in scope.after(own[0]) if each not in own and not isinstance(each.node, Definition)]
+        draft, live = Draft(scope, name), scope.names[name]
+        if callable(live):
+            touched = any(name == stored for each in others for stored, _ in each.stores)
+        else:
+            touched = is_changeable(live) and any(name in scope.reach(each.mentions) for each in others)
+        stale = any(scope.rebound_since(own[-1], each) for statement in own for each in statement.reads - {name})
+        if touched or stale or name in own[0].reads:
+            return None
+        without_registered(draft, name, live)
+        draft.statement, gap = own[0], "\n\n\n" if callable(live) else "\n"
+        draft.text = gap.join(each.text() for each in own if each.node is each.top)
+        return draft
+
+    # ---- its names ----
+
+    def _meaning(self, draft: Draft, name: str, refs: list[Ref]) -> Meaning | None:
+        scope = draft.scope
+        if name in draft.imports:
+            return Meaning([draft.imports[name]])
+        if not scope.binders(name) and (name in _IPYTHON_ONLY or is_output_name(name)):
+            what = "a magic or a shell command" if name == "get_ipython" else name
+            raise NoSource(draft.name, f"uses {what}, which a script would not have", "Write it in plain Python.")
+        if name not in scope.names or self._is_ambient(scope, name):
+            return self._unbound(draft, name, refs)
+        if fetched := self._as_fetched(scope, name):
+            self._follow(fetched)
+            return Meaning(fetched.imports, fetched.word, module=fetched.module)
+        if lines := imports_for(scope, name, [each.chain for each in refs]):
+            if any(name == stored for each in scope.statements for stored, _ in each.stores):
+                draft.notes.append(f"{name} is imported, so what the session stored into it was left out")
+            return Meaning(lines)
+        try:
+            self._take(scope, name)
+        except NoSource as error:
+            error.cause = f"{draft.name} needs {name}; {error.cause}"
+            raise
+        return Meaning(is_live=True)
+
+    def _is_ambient(self, scope: Scope, name: str) -> bool:
+        """A module's own attributes, and IPython's stand-ins for `open` and `exit`."""
+        hidden = getattr(self.session.shell, "user_ns_hidden", {})
+        is_stand_in = name in ("open", "exit", "quit") and hidden.get(name) is scope.names[name]
+        return is_stand_in or (name.startswith("__") and not scope.binders(name))
+
+    def _unbound(self, draft: Draft, name: str, refs: list[Ref]) -> Meaning | None:
+        if name == "display" and self.session.shell:
+            return Meaning(["from IPython.display import display"])
+        if hasattr(builtins, name) or name.startswith("__"):
+            return Meaning()
+        if not all(each.flags & (GUARDED | LAZY) for each in refs):
+            self.undefined.setdefault(name, draft.name)
+        return None
+
+    def _as_fetched(self, scope: Scope, name: str) -> Fetched | None:
+        """How `name` was fetched, if it is still that."""
+        fetched, live = self.session.fetched.get(name), scope.names[name]
+        if not fetched or scope is not self.scope or fetched.value is not live:
+            return None
+        later = [each for each in scope.statements if each.cell.number > fetched.since]
+        if is_data(live):  # a small number that is assigned again is the same object
+            is_same = fingerprint(live) == fetched.fingerprint and not any(name in each.binds for each in later)
+            return fetched if is_same else None
+        if fetched.word and any(name == stored for each in later for stored, _ in each.stores):
+            remedy = f"Make the change in its source: `%jod get --edit {fetched.word}`."
+            raise NoSource(name, f"is {described(live)} that was changed after it was fetched", remedy)
+        return fetched
+
+    def _follow(self, fetched: Fetched) -> None:
+        """After `getrx`, a word looks its needs up in the session, where they may have been defined anew."""
+        for name in fetched.needs:
+            if name in self.scope.names and (0, name) not in self._seen:
+                self._seen.add((0, name))
+                if needed := self._as_fetched(self.scope, name):
+                    self._follow(needed)
+                elif not imports_for(self.scope, name):
+                    self._take(self.scope, name)
+
+
+def module_globals(value: Any) -> dict[str, Any] | None:
+    """The globals of the module that defines a function or class."""
+    name = getattr(value, "__name__", "") if callable(value) else ""
+    homes = [each.__globals__ for each in functions_in(value) if type(each) is FunctionType]
+    homes += [vars(module)] if name and (module := sys.modules.get(getattr(value, "__module__", ""))) else []
+    return next((each for each in homes if each.get(name) is value), None)
+
+
+def _free_refs(text: str) -> dict[str, list[Ref]]:
+    try:
+        analysis = analyse(text)
+    except JodError as error:
+        raise JodError(f"this cannot be stored: {error.cause}") from None
+    refs = [ref for detail in analysis.details for ref in detail.refs if not ref.flags & (LOCAL | WEAK)]
+    free = free_names(analysis.outline, analysis.details)
+    return {name: [ref for ref in refs if ref.chain[0] == name] for name in free}
+
+
+def _has_annotations(text: str) -> bool:
+    return any(
+        getattr(each, "annotation", None) or getattr(each, "returns", None) for each in ast.walk(ast.parse(text))
+    )
+
+
+def _subclasses(draft: Draft, meanings: dict[str, Meaning]) -> Iterator[str]:
+    """A word that asks for `__subclasses__` needs them without naming them."""
+    if "__subclasses__" in draft.text:
+        values = [draft.scope.names.get(name) for name in (draft.name, *meanings)]
+        bases = tuple(each for each in values if isinstance(each, type) and each.__module__ != "builtins")
+        for name, each in list(draft.scope.names.items()):
+            if (
+                isinstance(each, type)
+                and issubclass(each, bases)
+                and each.__name__ == name
+                and draft.scope.binders(name)
+            ):
+                yield from () if imports_for(draft.scope, name) else [name]

@@ -1,0 +1,279 @@
+"""Cuts the text that a session ran into statements. Whether a statement really ran is not known here."""
+
+import __future__
+
+import ast
+import warnings
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import CodeType, FunctionType
+
+from jodpy.source.text import Locator, line_end
+
+LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+Replacements = dict[ast.AST, str]
+
+# The magics that run their argument as Python in the user's namespace.
+_TIMERS = ("time", "prun")
+_RUNNERS = (*_TIMERS, "capture", "jod")
+_OWN_SCOPE = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+@dataclass(eq=False)
+class Cell:
+    """A text that Python was given: a cell after IPython transformed it, a magic's body, or a file."""
+
+    text: str
+    place: str
+    number: int = 0  # in the history
+    finished: bool = False  # it is known to have run to its end
+    is_file: bool = False
+    is_timed: bool = False
+    _compiled: dict[tuple[ast.stmt | None, int], list[CodeType]] = field(default_factory=dict)
+
+    @cached_property
+    def body(self) -> list[ast.stmt]:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse(self.text).body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return []
+
+    @cached_property
+    def locator(self) -> Locator:
+        return Locator(self.text)
+
+    def statements(self, transform: Callable[[str], str] | None = None) -> Iterator["Statement"]:
+        """All that run in the global scope, in order. With `transform`, the bodies of magics too."""
+        for top, before in zip(self.body, [0, *(each.end_lineno or 0 for each in self.body)], strict=False):
+            for node, previous in _global_statements(top, before):
+                magic, code = _magic_code(node)
+                if transform and code:
+                    # %%capture and %%jod run a cell of its own, whose failure the outer cell need not share.
+                    finished = self.finished and node is top and magic in _TIMERS
+                    inner = Cell(transform(code), self.place, self.number, finished, is_timed=magic in _TIMERS)
+                    yield from inner.statements(transform)
+                else:
+                    yield Statement(node, top, previous, self)
+
+    def codes(self, top: ast.stmt, flags: int) -> list[CodeType]:
+        """The code objects in a top-level statement, compiled as they were: an import beside it changes them."""
+        unit = None if self.is_file or self.is_timed else top
+        if (unit, flags) not in self._compiled:
+            module = ast.Module([unit] if unit else self.body, [])
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    code = compile(module, "", "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+                self._compiled[unit, flags] = list(codes_within(code))
+            except SyntaxError:
+                self._compiled[unit, flags] = []
+        return self._compiled[unit, flags]
+
+
+@dataclass(eq=False)
+class Statement:
+    node: ast.stmt
+    top: ast.stmt  # the top-level statement that holds it, or itself
+    previous: int  # the last line of the code before it
+    cell: Cell
+
+    @property
+    def surely_ran(self) -> bool:
+        return self.cell.finished and self.node is self.top
+
+    @cached_property
+    def meaning(self) -> str:
+        """Equal for statements that differ only in comments and layout."""
+        return ast.dump(self.node)
+
+    @cached_property
+    def binds(self) -> set[str]:
+        if isinstance(self.node, Definition):
+            return {self.node.name}
+        if isinstance(self.node, ast.Import | ast.ImportFrom):
+            return {each.asname or each.name.partition(".")[0] for each in self.node.names}
+        if isinstance(self.node, ast.AnnAssign) and self.node.value is None:
+            return set()
+        return {each.id for each in self._own if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load)}
+
+    @cached_property
+    def stores(self) -> set[tuple[str, str]]:
+        """(name, attribute) for each `name.attribute = ...`, and (name, "") for deeper stores."""
+        found = set()
+        for each in self._own:
+            if isinstance(each, ast.Attribute | ast.Subscript) and not isinstance(each.ctx, ast.Load):
+                is_direct = isinstance(each, ast.Attribute) and isinstance(each.value, ast.Name)
+                found.add((root_name(each), getattr(each, "attr", "") if is_direct else ""))
+        return found
+
+    @cached_property
+    def mentions(self) -> set[str]:
+        return names_in(self.node)
+
+    @cached_property
+    def reads(self) -> set[str]:
+        """The names that it reads as it runs, not those that its functions read later. Annotations do not count."""
+        augmented = {root_name(self.node.target)} if isinstance(self.node, ast.AugAssign) else set()
+        return early_names(self.node) | augmented
+
+    @cached_property
+    def _own(self) -> list[ast.AST]:
+        """Its nodes, without those of inner statements and inner scopes."""
+        found: list[ast.AST] = [self.node]
+        for node in found:
+            found += [each for each in ast.iter_child_nodes(node) if not isinstance(each, (ast.stmt, *_OWN_SCOPE))]
+        return found
+
+    def value_for(self, name: str) -> ast.expr | None:
+        """The expression that this statement assigns to `name`, where one can be pointed at."""
+        if isinstance(self.node, ast.AnnAssign) and name in self.binds:
+            return self.node.value
+        pairs = [(each, self.node.value) for each in self.node.targets] if isinstance(self.node, ast.Assign) else []
+        for target, value in pairs:
+            if isinstance(target, ast.Name) and target.id == name:
+                return value
+            both = isinstance(target, ast.Tuple | ast.List) and isinstance(value, ast.Tuple | ast.List)
+            sides = [getattr(each, "elts", ()) for each in (target, value)]
+            if both and not any(isinstance(each, ast.Starred) for side in sides for each in side):
+                pairs += zip(*sides, strict=False)
+        return None
+
+    @property
+    def first_line(self) -> int:
+        return min(each.lineno for each in (self.node, *getattr(self.node, "decorator_list", ())))
+
+    def compiles_to(self, live: CodeType) -> bool:
+        """Whether `live` is the code of a function in this statement."""
+        lines = range(self.first_line, (self.node.end_lineno or 0) + 1)
+        codes = self.cell.codes(self.top, live.co_flags & LAZY_ANNOTATIONS)
+        if self.cell.is_timed:  # %time spaces its line anew
+            return _without_columns(live) in [_without_columns(each) for each in codes if each.co_firstlineno in lines]
+        return live.co_firstlineno in lines and live in codes
+
+    def segment(self, node: ast.AST, replacements: Replacements | None = None) -> str:
+        """The text of one of its nodes, from the first decorator on. Inner nodes can be given new text."""
+        locator, text = self.cell.locator, self.cell.text
+        decorators = getattr(node, "decorator_list", None)
+        start = text.rindex("@", 0, locator.start(decorators[0])) if decorators else locator.start(node)
+        spans = sorted((locator.start(each), locator.end(each), new) for each, new in (replacements or {}).items())
+        code = ""
+        for begin, end, new in spans:
+            code, start = code + text[start:begin] + new, end
+        return code + text[start : locator.end(node)]
+
+    def text(self, replacements: Replacements | None = None, code: str = "") -> str:
+        """The statement as typed, or `code` in its place, with its comments and out of any block."""
+        margin = self.cell.locator.lines[self.node.lineno - 1].encode()[: self.node.col_offset].decode()
+        indent = "" if margin.strip() else margin  # it may follow a semicolon or a colon
+        above = "" if margin.strip() else "".join(f"{line}\n" for line in self._comments_above())
+        if code:
+            return above + code + self._comments_after(indent).partition("\n")[0]
+        typed = self.segment(self.node, replacements) + self._comments_after(indent)
+        return above + (_dedented(typed, indent) if indent else typed)
+
+    def _comments_above(self) -> list[str]:
+        lines = self.cell.locator.lines[self.previous : self.first_line - 1]
+        above: list[str] = []
+        for line in reversed(lines):
+            belongs_above = line[: self.node.col_offset + 1].isspace()  # it closes the block before
+            if line.strip() and (not line.lstrip().startswith("#") or belongs_above or line.startswith("#!")):
+                break
+            above.insert(0, line.strip())
+        return "\n".join(above).lstrip("\n").split("\n") if any(above) else []
+
+    def _comments_after(self, indent: str) -> str:
+        text, end = self.cell.text, self.cell.locator.end(self.node)
+        beside = text[end : line_end(text, end)]
+        after = [beside.rstrip() if beside.lstrip().startswith("#") else ""]
+        for line in self.cell.locator.lines[self.node.end_lineno :] if isinstance(self.node, Definition) else ():
+            if not (line.lstrip().startswith("#") and line[: len(indent) + 1].isspace()):
+                break
+            after.append(line)
+        return "\n".join(after)
+
+
+def names_in(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+
+
+def early_names(node: ast.AST, without: Container[ast.AST] = ()) -> set[str]:
+    """The names that are read as `node` runs, leaving out annotations and the nodes in `without`."""
+    found, pending = set(), [node]
+    while pending:
+        if (each := pending.pop()) in without:
+            continue
+        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load):
+            found.add(each.id)
+        later = ("annotation", "returns", "body" if isinstance(each, Function | ast.Lambda) else "")
+        children = [child for key, child in ast.iter_fields(each) if key not in later]
+        pending += [
+            one for child in children for one in (child if type(child) is list else [child]) if isinstance(one, ast.AST)
+        ]
+    return found
+
+
+def defaults_of(node: Function | ast.Lambda, live: FunctionType) -> list[tuple[ast.expr, object]]:
+    """Each default as typed, with the value that it has."""
+    keywords = live.__kwdefaults__ or {}
+    named = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
+    return [
+        *zip(node.args.defaults, live.__defaults__ or (), strict=False),
+        *((default, keywords[each.arg]) for each, default in named if default and each.arg in keywords),
+    ]
+
+
+def root_name(node: ast.AST) -> str:
+    """`a` for `a.b[c](d)`."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def codes_within(code: CodeType) -> Iterator[CodeType]:
+    for each in code.co_consts:
+        if isinstance(each, CodeType):
+            yield each
+            yield from codes_within(each)
+
+
+def _without_columns(code: CodeType) -> CodeType:
+    constants = tuple(_without_columns(each) if isinstance(each, CodeType) else each for each in code.co_consts)
+    return code.replace(co_linetable=b"", co_consts=constants)
+
+
+def _global_statements(node: ast.stmt, previous: int) -> Iterator[tuple[ast.stmt, int]]:
+    """A statement and those in its blocks, each with the last line of the code before it."""
+    yield node, previous
+    if isinstance(node, Definition):
+        return
+    previous = node.lineno
+    for child in ast.iter_child_nodes(node):
+        for inner in child.body if isinstance(child, ast.ExceptHandler | ast.match_case) else [child]:
+            if isinstance(inner, ast.stmt):
+                yield from _global_statements(inner, previous)
+            previous = getattr(inner, "end_lineno", previous)
+
+
+def _magic_code(node: ast.stmt) -> tuple[str, str]:
+    """The name of the magic and the Python that it runs, for a statement such as `%time x = 3`."""
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython")), how), arguments)):
+            given = [each.value for each in arguments if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+            if how == "run_cell_magic" and len(given) == 3 and given[0] in _RUNNERS:
+                return given[0], given[2]
+            if how == "run_line_magic" and len(given) == 2 and given[0] == "time":
+                return given[0], given[1]
+    return "", ""
+
+
+def _dedented(code: str, indent: str) -> str:
+    """A statement whose first line has lost `indent` already. The lines of long strings stay as they are."""
+    tree = ast.parse(f"if 1:\n{indent}{code}")
+    strings = [each for each in ast.walk(tree) if isinstance(each, ast.Constant | ast.JoinedStr)]
+    inside = {number for each in strings for number in range(each.lineno + 1, (each.end_lineno or 0) + 1)}
+    lines = enumerate(code.split("\n"), 2)
+    return "\n".join(line if number in inside else line.removeprefix(indent) for number, line in lines)

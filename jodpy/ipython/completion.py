@@ -1,0 +1,35 @@
+"""Tab completion for `%jod`, from the commands' own definitions."""
+
+import glob
+import os
+from typing import Any
+
+from jodpy.cli.options import complete_name
+from jodpy.ipython.commands import Commands, cli_group, command_names, split_command
+from jodpy.ipython.session import session_for
+
+
+def complete(shell: Any, event: Any) -> list[str]:
+    before = event.text_until_cursor.split()[1:]
+    typed = "" if event.text_until_cursor[-1:].isspace() else "".join(before[-1:])
+    name, _ = split_command(before[:-1] if typed else before)
+    found = [each for each in _choices(shell, name, typed) if each.startswith(typed)]
+    # IPython replaces only what follows its own delimiters, such as the colon of `group:etl`.
+    return [each[len(typed) - len(event.symbol) :] for each in found]
+
+
+def _choices(shell: Any, name: str, typed: str) -> list[str]:
+    if not name:
+        return command_names()
+    if typed.startswith("-"):
+        command = Commands(session_for(shell.user_global_ns)).find(name) or cli_group().get_command(None, name)
+        return [flag for each in (command.params if command else ()) for flag in each.opts if flag.startswith("-")]
+    if name == "put":
+        own = [each for each in shell.user_global_ns if each not in shell.user_ns_hidden and not each.startswith("__")]
+        return own + _files(typed)
+    kind, colon, rest = typed.rpartition(":")
+    return [kind + colon + each for each in complete_name(rest)] or _files(typed)
+
+
+def _files(typed: str) -> list[str]:
+    return [each + os.sep * os.path.isdir(each) for each in sorted(glob.glob(f"{glob.escape(typed)}*"))]

@@ -1,0 +1,231 @@
+"""Finds the `def` or `class` statement that made a live object, with what was done to it afterwards.
+
+Neither the last definition nor the last successful cell is right, since a failed cell keeps what
+it bound before the error. So each candidate is compiled and compared with the live code.
+"""
+
+import ast
+import re
+from types import FunctionType
+from typing import Any
+
+from jodpy.ipython import classes
+from jodpy.ipython.cells import Definition, Function, Replacements, Statement, defaults_of, early_names, root_name
+from jodpy.ipython.classes import Early
+from jodpy.ipython.drafts import Draft
+from jodpy.ipython.layers import arguments_agree, layers, made_by, maker_of
+from jodpy.ipython.recompute import agrees
+from jodpy.ipython.registries import without_registered
+from jodpy.ipython.scope import NoSource, Scope, newest
+
+
+def draft_definition(scope: Scope, name: str, live: object, typed_as: str = "") -> Draft | None:
+    """None if no `def` or `class` of this name is in `live`."""
+    typed_as = typed_as or name
+    for *wrappers, core in layers(live):
+        if candidates := _candidates(scope, typed_as, core, wrappers):
+            return _Definition(Draft(scope, name), newest(name, candidates), core, wrappers).finished()
+    return None
+
+
+def _candidates(scope: Scope, name: str, core: Any, wrappers: list[Any]) -> list[Statement]:
+    """The statements that fit best, oldest first."""
+    if type(core) is FunctionType and core.__code__.co_name == name:
+        functions = [core]
+    elif isinstance(core, type) and core.__qualname__ == name and core.__module__ == _module_name(scope):
+        functions = classes.methods_of(core)
+    else:
+        return []
+    if any(each.__globals__ is not scope.names for each in functions):
+        return []
+    for each in functions:
+        scope.read(each.__code__.co_filename)
+    found = [
+        each
+        for each in scope.binders(name)
+        if isinstance(each.node, Definition)
+        and _could_make(each, core, scope)
+        and all(
+            arguments_agree(one, scope.names, wrappers) or _drifted(each, one, scope)
+            for one in each.node.decorator_list
+        )
+    ]
+    found = (functions and scope.origins(found, functions[0].__code__)) or found
+    scores = [_differences(each, core, wrappers, scope) for each in found]
+    best = [each for each, score in zip(found, scores, strict=True) if score == min(scores)]
+    # A name that has changed since can make an older statement look the better.
+    return found if found and found[-1].surely_ran else best
+
+
+def _module_name(scope: Scope) -> str:
+    return str(scope.names.get("__name__", "__main__"))  # %run takes the name away afterwards
+
+
+def _could_make(statement: Statement, core: Any, scope: Scope) -> bool:
+    if isinstance(core, type):
+        return classes.could_make(statement, core, scope.names)
+    node = statement.node
+    return (
+        isinstance(node, Function)
+        and statement.first_line == core.__code__.co_firstlineno
+        and statement.compiles_to(core.__code__)
+    )
+
+
+def _drifted(statement: Statement, node: ast.expr, scope: Scope) -> bool:
+    return any(scope.changed_since(statement, each) for each in early_names(node))
+
+
+def _differences(statement: Statement, core: Any, wrappers: list[Any], scope: Scope) -> int:
+    node, names = statement.node, scope.names
+    assert isinstance(node, Definition)
+    makers = [maker_of(each, names) for each in node.decorator_list]
+    unexplained = sum(not any(made_by(layer, each) for each in makers) for layer in wrappers)
+    if isinstance(node, ast.ClassDef):
+        return unexplained + classes.differences(node, core, names)
+    counts = [len(node.args.defaults), len(core.__defaults__ or ())]
+    verdicts = [agrees(typed, names, value) for typed, value in defaults_of(node, core)]
+    return unexplained + verdicts.count(False) + (counts[0] != counts[1])
+
+
+class _Definition:
+    def __init__(self, draft: Draft, statement: Statement, core: Any, wrappers: list[Any]) -> None:
+        assert isinstance(statement.node, Definition)
+        self.draft, self.statement, self.node = draft, statement, statement.node
+        self.scope, self.name = draft.scope, draft.name
+        self.core, self.wrappers, self.live = core, wrappers, [*wrappers, core][0]
+        self.later = self.scope.after(statement) if self.name == self.node.name else []
+        self.patched = {key: each for each in self.later for name, key in each.stores if name == self.name and key}
+
+    def finished(self) -> Draft:
+        self.draft.take(self.statement, self._replacements())
+        after = [*self._rewrappings(), *self._patches(), *self._dispatches()]
+        self.draft.text += "\n\n\n" + "\n".join(after) if after else ""
+        return self.draft
+
+    # ---- what ran when it was defined ----
+
+    def _replacements(self) -> Replacements:
+        """Live values for the defaults and attributes whose text no longer gives them."""
+        replacements: Replacements = {}
+        settled: set[ast.AST] = set()
+        for node, value, names, attribute in self._early_values():
+            value = without_registered(self.draft, attribute, value) if attribute else value
+            verdict = agrees(node, names, value)
+            is_stale = _drifted(self.statement, node, self.scope) if verdict is None else not verdict
+            if is_stale and self._may_rewrite(node, attribute):
+                label = f"{self.name}.{attribute}" if attribute else f"the default on line {node.lineno} of {self.name}"
+                replacements[node] = self.draft.spell(value, label)
+                self.draft.notes.append(f"{label} is stored as its live value, which its text no longer gives")
+            if verdict or node in replacements:
+                settled.add(node)
+        self._refuse_if_stale(self.statement, early_names(self.node, settled))
+        return replacements
+
+    def _early_values(self) -> list[Early]:
+        if isinstance(self.node, ast.ClassDef):
+            found = classes.early_values(self.node, self.core, self.scope.names)
+            return [each for each in found if each.attribute not in self.patched]
+        return [Early(*pair, self.scope.names) for pair in defaults_of(self.node, self.core)]
+
+    def _may_rewrite(self, node: ast.expr, attribute: str) -> bool:
+        if attribute:
+            return self._is_plain()
+        # A default such as `seen=[]` or `seen=set()` only fills as the function is used.
+        return any(each in self.scope.names or self.scope.binders(each) for each in early_names(node))
+
+    def _is_plain(self) -> bool:
+        if isinstance(self.node, ast.ClassDef):
+            return classes.is_plain(self.node, self.core, self.scope.names)
+        return not (self.wrappers or self.node.decorator_list)
+
+    def _refuse_if_stale(self, statement: Statement, names: set[str]) -> None:
+        if stale := [each for each in sorted(names - {self.node.name}) if self.scope.changed_since(statement, each)]:
+            raise NoSource(
+                self.name,
+                f"was defined with an earlier {stale[0]} than the session has now",
+                f"Run its definition again ({statement.cell.place}).",
+            )
+
+    # ---- what was done to it afterwards ----
+
+    def _rewrappings(self) -> list[str]:
+        """Each `f = wrap(f)` that is borne out by a layer around the live object."""
+        names, layers_left = self.scope.names, self.wrappers[::-1]
+        for decorator in reversed(self.node.decorator_list):
+            if layers_left and made_by(layers_left[0], maker_of(decorator, names)):
+                layers_left.pop(0)
+        rebinders = [each for each in self.later if self.name in each.binds and self.name in each.reads]
+        others = {key: each for key, each in names.items() if key != self.name}  # its own name has moved on
+        kept = []
+        for statement in rebinders:
+            value = statement.value_for(self.name)
+            if value and (made := _layers_made(value, others, layers_left)):
+                self._refuse_if_stale(statement, statement.reads)
+                kept.append(statement.text())
+                del layers_left[:made]
+        if layers_left and not (len(kept) == len(rebinders) and (kept or self.node.decorator_list)):
+            raise NoSource(self.name, "was wrapped in a way that cannot be traced", "Wrap it with a decorator.")
+        return kept
+
+    def _patches(self) -> list[str]:
+        """`f.limit = 3` for each attribute that was set from outside."""
+        added: list[str] = []
+        if self._is_plain():
+            is_class = isinstance(self.node, ast.ClassDef)
+            added = classes.added_attributes(self.node, self.core) if isinstance(self.node, ast.ClassDef) else []
+            added += [] if is_class else vars(self.core)
+        lines = []
+        for key in dict.fromkeys([*self.patched, *added]):
+            if key in getattr(self.live, "__dict__", ()) or (key.startswith("__") and hasattr(self.live, key)):
+                value = vars(self.live)[key] if key in vars(self.live) else getattr(self.live, key)
+                lines.append(self._patch(key, value))
+        return lines
+
+    def _patch(self, key: str, value: object) -> str:
+        statement, label = self.patched.get(key), f"{self.name}.{key}"
+        node = statement.node if statement else None
+        is_simple = isinstance(node, ast.Assign) and [ast.unparse(each) for each in node.targets] == [label]
+        if statement and isinstance(node, ast.Assign) and is_simple and self.name not in early_names(node.value):
+            kind = next((each for each in (staticmethod, classmethod, property) if type(value) is each), None)
+            inner = node.value.args[0] if kind and isinstance(node.value, ast.Call) and node.value.args else node.value
+            if agrees(inner, self.scope.names, getattr(value, "fget", getattr(value, "__func__", value))):
+                return statement.text()
+        self.draft.notes.append(f"{label} was set after the definition, and is stored as its live value")
+        return f"{label} = {self.draft.spell(value, label)}"
+
+    def _dispatches(self) -> list[str]:
+        """The implementations that were registered with a `singledispatch` function."""
+        attributes = vars(self.live) if type(self.live) is FunctionType else {}
+        lines = []
+        for kind, implementation in attributes.get("registry", {}).items() if "dispatch" in attributes else ():
+            if kind is not object and not self._take_registered(kind, implementation):
+                lines.append(f"{self.name}.register{self.draft.spell((kind, implementation))}")
+        return lines
+
+    def _take_registered(self, kind: type, implementation: Any) -> bool:
+        typed_as = getattr(implementation, "__name__", "")
+        name = f"_{self.name}_{kind.__name__.lower()}" if typed_as == "_" else typed_as
+        found = draft_definition(self.scope, name, implementation, typed_as)
+        decorators = getattr(found.statement.node, "decorator_list", ()) if found and found.statement else ()
+        if not found or self.name not in map(root_name, decorators):
+            return False
+        if not any(each.statement is found.statement for each in self.draft.nameless):
+            found.text = re.sub(r"^(async )?def _(?=\W)", rf"\1def {name}", found.text, count=1, flags=re.M)
+            self.draft.nameless.append(found)
+        return True
+
+
+def _layers_made(expression: ast.expr, names: dict[str, Any], layers_left: list[Any]) -> int:
+    """How many of the layers, from the inside, `outer(inner(f))` accounts for. None unless it is all of its calls."""
+    calls: list[ast.Call] = []
+    pending = [expression]
+    for each in pending:
+        if isinstance(each, ast.Call):
+            calls.insert(0, each)
+            pending += each.args[:1]
+    fits = [
+        made_by(layer, maker_of(call, names)) and arguments_agree(call, names, [layer])
+        for call, layer in zip(calls, layers_left, strict=False)
+    ]
+    return len(calls) if len(fits) == len(calls) and all(fits) else 0

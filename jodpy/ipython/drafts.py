@@ -1,0 +1,88 @@
+"""The source of one live word, while it is being worked out."""
+
+import ast
+import builtins
+import sys
+from collections.abc import Collection
+from enum import Enum
+from types import FunctionType
+from typing import Any
+
+from jodpy.ipython.cells import Replacements, Statement, defaults_of
+from jodpy.ipython.imports import home_of
+from jodpy.ipython.recompute import agrees
+from jodpy.ipython.scope import NoSource, Scope
+from jodpy.ipython.spelling import Speller, Unwritable, is_changeable, is_data
+
+
+class Draft:
+    def __init__(self, scope: Scope, name: str) -> None:
+        self.scope, self.name = scope, name
+        self.text = ""
+        self.statement: Statement | None = None  # the one that the text came from
+        self.imports: dict[str, str] = {}  # for the names that only written values use
+        self.companions: list[str] = []  # the session's words that register themselves with this one
+        self.nameless: list[Draft] = []  # the same, where the session has lost their names
+        self.notes: list[str] = []
+        self.written: list[Any] = []  # the live values in the text
+
+    def take(self, statement: Statement, replacements: Replacements | None = None, code: str = "") -> "Draft":
+        self.statement, self.text = statement, statement.text(replacements, code)
+        return self
+
+    def spell(self, value: object, label: str = "", shared: Collection[str] = ()) -> str:
+        """A live value as source. The containers among the names in `shared` are named, not copied."""
+        self.written.append(value)
+        try:
+            return Speller(lambda each: self._name_for(each, shared)).spell(value)
+        except Unwritable as error:
+            remedy = "Make it inside a function, or pass it as an argument. `%%jod` stores a cell as it is typed."
+            raise NoSource(label or self.name, str(error), remedy) from None
+
+    def _name_for(self, value: Any, shared: Collection[str]) -> str:
+        names = self.scope.names
+        if is_data(value) and type(value) is not object:
+            holders = [each for each in shared if each != self.name and names.get(each) is value]
+            return min(holders) if holders and is_changeable(value) else ""
+        own = getattr(value, "__name__", "") if callable(value) else ""
+        if own and getattr(builtins, own, None) is value and own not in names:
+            return str(own)
+        name = self.scope.name_of(value)
+        if home := home_of(value, self.scope):
+            return name if name == own else self._imported(home, own, isinstance(value, type))
+        if name and names.get(self.name) is not value and not isinstance(value, Enum):
+            return name
+        return self._lambda(value) if own == "<lambda>" else ""
+
+    def _imported(self, module: str, member: str, is_class: bool) -> str:
+        names, top = self.scope.names, module.partition(".")[0]
+        if names.get(top) is sys.modules[top] or (top not in names and not is_class):
+            self.imports[top] = f"import {module}"
+            return f"{module}.{member}"
+        alias = member
+        while alias in names or hasattr(builtins, alias):
+            alias += "_"
+        self.imports[alias] = f"from {module} import {member}" + ("" if alias == member else f" as {alias}")
+        return alias
+
+    def _lambda(self, live: FunctionType) -> str:
+        """Its own text, which is seldom the whole of its line."""
+        code = live.__code__
+        if live.__closure__ or live.__globals__ is not self.scope.names:
+            return ""
+        self.scope.read(code.co_filename)
+        for statement in reversed(self.scope.statements):
+            nodes = [each for each in ast.walk(statement.node) if isinstance(each, ast.Lambda)]
+            nodes = [each for each in nodes if each.lineno == code.co_firstlineno and _surrounds(each, live)]
+            if nodes and statement.compiles_to(code):
+                node = nodes[-1]  # the innermost
+                drifted = [pair for pair in defaults_of(node, live) if not agrees(pair[0], self.scope.names, pair[1])]
+                text = statement.segment(node, {typed: self.spell(value) for typed, value in drifted})
+                return f"({text})" if "\n" in text else text
+        return ""
+
+
+def _surrounds(node: ast.Lambda, live: FunctionType) -> bool:
+    spans = [each for each in live.__code__.co_positions() if each[0] and each[3]]
+    first, last = (node.body.lineno, node.body.col_offset), (node.body.end_lineno, node.body.end_col_offset)
+    return all(first <= (line, start) and (end_line, end) <= last for line, end_line, start, end in spans)

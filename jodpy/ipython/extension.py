@@ -1,0 +1,102 @@
+"""`%load_ext jodpy`: the magics `%jod` and `%%jod`."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import TracebackType
+from typing import Any
+
+from jodpy.cli import main
+from jodpy.errors import JodError, UsageError
+from jodpy.ipython import completion, display
+from jodpy.ipython.commands import Commands, as_command, cli_group, split_command
+from jodpy.ipython.functions import is_live_name, plainly
+from jodpy.ipython.session import session_for
+
+_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|\s#\s.*""")
+
+
+class CommandFailed(Exception):
+    """Fails the cell, so that "Run All" stops. The command has said why already."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Called by `%load_ext jodpy`."""
+    commands = Commands(session_for(shell.user_global_ns))
+
+    def jod(line: str, cell: str | None = None) -> None:
+        """Run a jod command: `%jod put clean`, `%jod get etl`, `%jod mls etl -o etl.py`. `%jod` alone lists them.
+
+        `%%jod` runs its cell and stores the words that the cell defines.
+        """
+        try:
+            with display.screen_of(shell):
+                status = _run(commands, _split(line), cell)
+        except JodError as error:
+            raise plainly(error) from None
+        except Exception as error:
+            error.__traceback__ = _from_stored_code(error.__traceback__)
+            raise
+        if status:
+            raise CommandFailed(f"jod ended with status {status}")
+
+    shell.register_magic_function(jod, "line_cell")
+    shell.set_hook("complete_command", completion.complete, str_key="%jod")
+    display.show_results(shell)
+
+
+def _from_stored_code(whole: TracebackType | None) -> TracebackType | None:
+    """Where a word fails as it loads, the frames of the command say nothing."""
+    frames = whole
+    while frames and not frames.tb_frame.f_code.co_filename.startswith("jod:"):
+        frames = frames.tb_next
+    return frames or whole
+
+
+def _split(line: str) -> list[str]:
+    try:
+        return [os.path.expanduser(each) for each in shlex.split(_COMMENT.sub(r"\1", f" {line}"))]
+    except ValueError as error:
+        raise UsageError(f"the command line cannot be read: {str(error).lower()}") from None
+
+
+def _run(commands: Commands, arguments: list[str], cell: str | None) -> int:
+    if cell is not None:
+        return _status(as_command(commands.cell(cell)), "%%jod", arguments)
+    name, rest = split_command(arguments)
+    if "-" in rest and name != "run":
+        raise UsageError("a session has no standard input to read", "Name a file, or store a cell with `%%jod`.")
+    if (command := commands.find(name)) and not (name == "put" and _names_files(rest, commands.session.names)):
+        return _status(command, f"%jod {name}", rest)
+    with _session_kept():
+        return main.execute(arguments or ["--help"])
+
+
+def _names_files(arguments: list[str], names: dict[str, Any]) -> bool:
+    with cli_group().get_command(None, "put").make_context("put", list(arguments), resilient_parsing=True) as context:
+        paths = context.params.get("paths") or ()
+    return not any(is_live_name(each, names) for each in paths) and any(map(os.path.exists, paths))
+
+
+def _status(command: Any, name: str, arguments: list[str]) -> int:
+    try:
+        command.main(arguments, prog_name=name)
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else 1
+    return 0
+
+
+@contextmanager
+def _session_kept() -> Iterator[None]:
+    """`jod run` takes the process for its own."""
+    before = sys.modules["__main__"], sys.argv, sys.path[:], sys.excepthook
+    try:
+        yield
+    finally:
+        sys.modules["__main__"], sys.argv, sys.path[:], sys.excepthook = before

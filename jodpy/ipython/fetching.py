@@ -1,0 +1,203 @@
+"""Defines stored words in a live namespace."""
+
+import builtins
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from jodpy.api.reading import find_or_follow
+from jodpy.errors import JodError, UsageError
+from jodpy.ipython.capture import FUTURE
+from jodpy.ipython.cells import Cell
+from jodpy.ipython.session import Fetched, Session
+from jodpy.ipython.spelling import fingerprint, is_data, same
+from jodpy.link.build import link
+from jodpy.link.plan import Plan, Wanted, wanted_word
+from jodpy.link.recipe import Recipe
+from jodpy.link.script import Script
+from jodpy.runner import execute
+from jodpy.source.analyse import analyse
+from jodpy.source.loose import free_names, import_line
+from jodpy.source.model import LAZY, LOCAL, WEAK
+from jodpy.source.module import full_name
+from jodpy.store.dictionary import StoredWord
+from jodpy.store.modules import Module
+from jodpy.store.path import DictionaryPath
+
+
+class Got(NamedTuple):
+    defined: list[str]
+    replaced: list[str]  # those of them that meant something else before
+    notes: list[str]
+    source: str = ""  # for editing
+
+
+def fetch(session: Session, names: Sequence[str], stored: bool = False) -> Got:
+    """Define the words alone. What they need stays in a module of its own."""
+    with DictionaryPath() as path:
+        script, origins = _linked(_plan(path, names), stored, session)
+    return _define(session, execute.load(script), origins, script.notes)
+
+
+def fetch_all(session: Session, names: Sequence[str], stored: bool = False) -> Got:
+    """Run the words and all that they need in the session itself, so that they see what is defined there later."""
+    with DictionaryPath() as path:
+        script, roots = _linked(_plan(path, names), stored, session)
+        origins = _all_origins(script, session.cell_number, roots)
+    _refuse_hidden_builtins(script, session.names)
+    before = dict(session.names)
+    try:
+        for code in execute.compiled(script):
+            exec(code, session.names)
+        values = dict(session.names)
+    finally:
+        # Only a whole load counts. The dict is never emptied, as other threads may be reading it.
+        for name in session.names.keys() - before.keys():
+            del session.names[name]
+        session.names.update(before)
+    made = {name for name, each in values.items() if name not in before or before[name] is not each}
+    unlisted = {name: Fetched(None, "", session.cell_number, "") for name in sorted(made) if not name.startswith("__")}
+    return _define(session, values, origins | {k: v for k, v in unlisted.items() if k not in origins}, script.notes)
+
+
+def fetch_to_edit(session: Session, names: Sequence[str], stored: bool = False) -> Got:
+    """Define the words and the names that they use, so that their source can be run again in the session."""
+    with DictionaryPath() as path:
+        plan = _plan(path, names)
+        words = [find_or_follow(path, f"word:{name}").word for name in plan.wanted]
+        plan.wanted.clear()
+        unresolved = [name for word in words for name in _want_with_names(plan, word)]
+        script, origins = _linked(plan, stored, session)
+        sources = dict.fromkeys([*([FUTURE] if unresolved else []), *map(_editable, words)])
+    origins |= {word.name: origins[word.name]._replace(is_open=True) for word in words}
+    return _define(session, execute.load(script), origins, script.notes)._replace(source="\n\n\n".join(sources))
+
+
+def _plan(path: DictionaryPath, names: Sequence[str]) -> Plan:
+    if not names:
+        raise UsageError("there is nothing to get", "Name words, modules or groups.")
+    plan = Plan(path, Recipe(names), with_entry=False)
+    plan.post = ""  # it ends a script, and may start the job
+    return plan
+
+
+def _linked(plan: Plan, stored: bool, session: Session) -> tuple[Script, dict[str, Fetched]]:
+    script = link(plan, stored, metadata=False)
+    return script, {each.name: _origin(plan.path, each, session.cell_number) for each in plan.wanted.values()}
+
+
+def _define(session: Session, values: dict[str, Any], origins: dict[str, Fetched], notes: list[str]) -> Got:
+    defined = [name for name in origins if name in values]  # a guarded name may be missing
+    replaced = [
+        name for name in defined if name in session.names and not _is_as_good(session.names[name], values[name])
+    ]
+    for name in defined:
+        session.names[name] = value = values[name]
+        session.fetched[name] = origins[name]._replace(value=value, fingerprint=fingerprint(value))
+        if not (origins[name].word or origins[name].imports):
+            del session.fetched[name]
+    return Got(defined, replaced, notes)
+
+
+def _is_as_good(old: object, new: object) -> bool:
+    return old is new or (is_data(old) and same(old, new))
+
+
+def _origin(path: DictionaryPath, wanted: Wanted, since: int) -> Fetched:
+    """What a name of a stored module stands for."""
+    module, name = wanted
+    blank = Fetched(None, "", since, module.name)
+    own = any(name in part.binds for part in module.outline.parts)
+    stored = full_name(module.name, name) if own else module.props.get("links", {}).get(name)
+    if word := path.word(stored) if stored else None:
+        return blank._replace(word=word.full_name, source=word.source, module=word.module)
+    lines = [
+        import_line(each) if part.kind == "import" else module.text[part.start : part.end]
+        for part in module.outline.parts
+        for each in part.imports
+        if each.alias == name
+    ]
+    return blank._replace(imports=lines or ([] if module.source.is_loose else [f"from {module.name} import {name}"]))
+
+
+def _all_origins(script: Script, since: int, roots: dict[str, Fetched]) -> dict[str, Fetched]:
+    origins = dict(roots)
+    for held in script.words:
+        if held.spelling not in roots:
+            origins[held.spelling] = _origin(
+                script.plan.path, Wanted(held.module, held.full_name.rpartition(".")[2]), since
+            )
+    for part in analyse(script.code).outline.parts:
+        for each in part.imports if part.kind != "future" else ():
+            known = origins.get(each.alias, Fetched(None, "", since, ""))
+            origins[each.alias] = known if known.word else known._replace(imports=[*known.imports, import_line(each)])
+    for statement in Cell(script.code, "").statements():
+        for name in statement.binds & origins.keys():
+            origins[name] = origins[name]._replace(needs=[*origins[name].needs, *statement.mentions & origins.keys()])
+    return origins
+
+
+def _refuse_hidden_builtins(script: Script, names: dict[str, Any]) -> None:
+    analysis = analyse(script.code)
+    used = [name for name in free_names(analysis.outline, analysis.details) if hasattr(builtins, name)]
+    hidden = [
+        name for name in used if name in names and not name.startswith("__") and not _is_builtin(names[name], name)
+    ]
+    if hidden:
+        raise JodError(
+            f"these words use the builtin {hidden[0]}, which the session has given another meaning",
+            f"Run `del {hidden[0]}`, or use `get`, which keeps the words apart from the session.",
+        )
+
+
+def _is_builtin(value: object, name: str) -> bool:
+    """IPython has its own `open` and `exit`."""
+    wrapped = getattr(value, "__wrapped__", value)
+    return wrapped is getattr(builtins, name) or type(value).__module__.startswith("IPython.")
+
+
+def _want_with_names(plan: Plan, word: StoredWord) -> Iterator[str]:
+    """Add the word to the plan, with the globals that it names. Yields those that only its annotations name."""
+    module = wanted_word(word).module
+    parts = module.outline.parts
+    bound = {name for part in parts for name in (*part.binds, *(each.alias for each in part.imports))}
+    bound.update(module.props.get("links", {}))
+    refs = [ref for number in _own_parts(word, module) for ref in module.detail(number).refs]
+    refs = [ref for ref in refs if not ref.flags & (LOCAL | WEAK)]
+    known = [ref for ref in refs if ref.chain[0] in bound or ("*" in bound and not hasattr(builtins, ref.chain[0]))]
+    names = dict.fromkeys([word.name, *(ref.chain[0] for ref in known if not ref.flags & LAZY)])
+    for name in names:
+        plan.wanted[f"{module.name}.{name}"] = Wanted(module, name)
+    yield from (
+        ref.chain[0] for ref in known if ref.chain[0] not in names or (ref.flags & LAZY and ref.chain[0] == word.name)
+    )
+
+
+def _own_parts(word: StoredWord, module: Module) -> Sequence[int]:
+    """All that a loose word's module holds is the word's, but its imports are fetched for it."""
+    if not module.source.is_loose:
+        return word.parts
+    return [
+        number
+        for number, part in enumerate(module.outline.parts)
+        if part.binds or not (part.imports or part.kind == "future")
+    ]
+
+
+def _editable(word: StoredWord) -> str:
+    module = wanted_word(word).module
+    parts = [module.outline.parts[number] for number in _own_parts(word, module)]
+    if not module.source.is_loose:
+        return word.source.rstrip()
+    gaps = [module.text[part.end : following.start] for part, following in pairwise(parts)]
+    gaps = [each if not each.strip() else "\n" for each in gaps]
+    return "".join(module.text[part.start : part.end] + gap for part, gap in zip(parts, [*gaps, ""], strict=True))
+
+
+def adopt(session: Session, name: str) -> None:
+    """Note that the session's definitions are now the words of the module `name`."""
+    with DictionaryPath() as path:
+        found = path.find(name, ["module"])
+        words = [wanted_word(each) for each in found.dictionary.words_of(found.name)]
+        origins = {each.name: _origin(path, each, session.cell_number) for each in words}
+    _define(session, dict(session.names), origins, [])

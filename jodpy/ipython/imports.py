@@ -1,0 +1,72 @@
+"""The import statements behind a session's names, each checked against the live object."""
+
+import ast
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.util import resolve_name
+from types import ModuleType
+from typing import Any
+
+from jodpy.ipython.scope import Scope
+
+_MISSING = object()
+
+
+def imports_for(scope: Scope, name: str, chains: Iterable[Sequence[str]] = ()) -> list[str]:
+    """The lines that bind `name` as it is bound now, or none. `chains` are its uses, such as `os.path.join`."""
+    value = scope.names[name]
+    for module, member in _typed_imports(scope, name):
+        if member and _attribute(sys.modules.get(module), member) is value:
+            return [f"from {module} import {member}" + ("" if member == name else f" as {name}")]
+        if not member and sys.modules.get(module) is value:
+            return _module_imports(module, name, chains)
+    if type(value) is ModuleType and value in [sys.modules.get(value.__name__)]:
+        return _module_imports(value.__name__, name, chains)
+    if not scope.binders(name) and (home := home_of(value, scope)):  # a start-up file's import, say
+        return [f"from {home} import {value.__name__}" + ("" if value.__name__ == name else f" as {name}")]
+    return []
+
+
+def home_of(value: Any, scope: Scope) -> str:
+    """The public module from which a library's function or class can be imported, if there is one."""
+    module = getattr(value, "__module__", None) if callable(value) else None
+    if not isinstance(module, str) or module in ("__main__", scope.names.get("__name__")):
+        return ""
+    pieces = module.split(".")
+    homes = [module.lstrip("_"), *(".".join(pieces[:end]) for end in range(1, len(pieces) + 1))]
+    homes = ["os.path"] * (module in ("posixpath", "ntpath")) + sorted(homes, key=len)
+    name = getattr(value, "__name__", "")
+    # Words that were fetched from a dictionary live in modules that no import can find.
+    found = [each for each in homes if _attribute(sys.modules.get(each), name) is value]
+    return next((each for each in found if getattr(sys.modules[each], "__spec__", None)), "")
+
+
+def _typed_imports(scope: Scope, name: str) -> Iterator[tuple[str, str]]:
+    """(module, member) for each import that may have bound `name`, newest first."""
+    # A star would seem to supply any small number or short string that was assigned later.
+    stars = [] if scope.binders(name) else scope.binders("*")
+    for statement in reversed([*stars, *scope.binders(name)]):
+        node = statement.node
+        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            if isinstance(node, ast.ImportFrom) and (alias.asname or alias.name) in (name, "*"):
+                module = "." * node.level + (node.module or "")
+                package = scope.names.get("__package__")
+                yield resolve_name(module, package) if package else module, alias.name.replace("*", name)
+            elif isinstance(node, ast.Import) and (alias.asname or alias.name.partition(".")[0]) == name:
+                yield alias.name if alias.asname else name, ""
+
+
+def _module_imports(module: str, name: str, chains: Iterable[Sequence[str]]) -> list[str]:
+    if module != name:
+        return [f"import {module} as {name}"]
+    # `urllib.parse` works at the prompt after a bare `import urllib`, because something else has loaded it.
+    return sorted({f"import {_deepest_module(chain)}" for chain in chains} or {f"import {name}"})
+
+
+def _deepest_module(chain: Sequence[str]) -> str:
+    dotted = (".".join(chain[:end]) for end in range(len(chain), 1, -1))
+    return next((each for each in dotted if getattr(sys.modules.get(each), "__name__", "") == each), chain[0])
+
+
+def _attribute(module: ModuleType | None, name: str) -> object:
+    return getattr(module, name, _MISSING) if module else _MISSING

@@ -1,0 +1,76 @@
+"""Puts what a user points at in a live namespace: names, objects or a whole cell."""
+
+import ast
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from jodpy.api import putting
+from jodpy.api.putting import PutReport
+from jodpy.errors import JodError, UnknownName, UsageError, did_you_mean
+from jodpy.ipython import fetching, guards
+from jodpy.ipython.capture import Capture, module_globals
+from jodpy.ipython.cells import Cell, Definition
+from jodpy.ipython.scope import NoSource, is_output_name
+from jodpy.ipython.session import Session
+from jodpy.ipython.spelling import described
+from jodpy.ipython.storing import store
+
+
+def put_live(session: Session, things: Sequence[object], replace: bool = False) -> PutReport:
+    capture = Capture(session)
+    located = [_locate(session, each) for each in things]
+    for name, names in located:
+        capture.add(name, names)
+    return store(capture, [name for name, _ in located], replace)
+
+
+def put_cell(session: Session, text: str, as_name: str = "", replace: bool = False) -> PutReport:
+    """Store what a cell that has just run defines: as words, or whole as the module `as_name`."""
+    cell = Cell(session.shell.transform_cell(text), "this cell", session.cell_number, finished=True)
+    statements = list(cell.statements(session.shell.transform_cell))
+    if as_name:
+        if any("get_ipython" in each.mentions for each in cell.statements()):
+            raise JodError("the cell uses a magic or a shell command, which a script would not have", "Take it out.")
+        guards.refuse_secrets_in("the cell", cell.text)
+        report = putting.put(text=cell.text, as_name=as_name, replace=replace)
+        fetching.adopt(session, as_name)
+        return report
+    # What a loop or a `with` binds on the way is not meant as a word, unless one needs it.
+    meant = [
+        each
+        for each in statements
+        if isinstance(each.node, Definition) or (each.node is each.top and not hasattr(each.node, "body"))
+    ]
+    bound = [
+        name for each in meant if not isinstance(each.node, ast.Import | ast.ImportFrom) for name in sorted(each.binds)
+    ]
+    names = [name for name in dict.fromkeys(bound) if name in session.names and not is_output_name(name)]
+    if not names:
+        raise JodError("the cell defines no word", "Give it a function, a class or an assignment.")
+    capture = Capture(session, cell, names)
+    for name in names:
+        capture.add(name)
+    return store(capture, names, replace)
+
+
+def _locate(session: Session, thing: Any) -> tuple[str, dict[str, Any]]:
+    """The name of a thing, and the namespace that has it."""
+    names = session.names
+    if isinstance(thing, str | os.PathLike):
+        name = os.fspath(thing).removeprefix("word:")
+        if name in names:
+            return name, names
+        if os.path.exists(name):
+            raise UsageError("put takes either files or the session's words", "Put them one after the other.")
+        remedy = did_you_mean(name, [each for each in names if not each.startswith("_")])
+        raise UnknownName(f"{name!r} is neither a name in the session nor a file", remedy.strip())
+    found = [name for name, each in names.items() if each is thing and not is_output_name(name)]
+    own = getattr(thing, "__name__", "") if callable(thing) else ""
+    if own in found or len(found) == 1:
+        return own if own in found else found[0], names
+    if not found and (home := module_globals(thing)):
+        return own, home
+    if found:
+        raise UsageError(f"this value has several names: {', '.join(found)}", f'Name one, as in `put("{found[0]}")`.')
+    raise NoSource(own or described(thing), "has no global name", "Define it at the top level, and put that name.")

@@ -1,0 +1,88 @@
+"""Containers that decorators and `__init_subclass__` fill as definitions run.
+
+Their entries must not be written out: the stored definitions will make them again.
+"""
+
+import ast
+import copy
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any
+
+from jodpy.ipython.cells import Definition, codes_within, root_name
+from jodpy.ipython.drafts import Draft
+from jodpy.ipython.layers import functions_in, layers, maker_of
+from jodpy.ipython.scope import NoSource, Scope
+
+_APPENDS = {"append", "appendleft", "extend", "insert"}
+_ORDERLESS = ("get", "setdefault", "len", "sorted", "set")
+_AS_MODULE = "Store it and its definitions as one module: put them in a cell under `%%jod --as NAME`."
+
+
+def without_registered(draft: Draft, name: str, value: Any) -> Any:
+    """`value`, a global or class attribute called `name`, as it is before any definition registers itself."""
+    if not isinstance(value, list | dict | set):
+        return value
+    scope = draft.scope
+    touching = {each: codes for each in list(scope.names) if (codes := _touching(scope, each, name))}
+    if any(_APPENDS.intersection(code.co_names) for codes in touching.values() for code in codes):
+        raise NoSource(name, "is filled by its definitions in an order that loose words do not keep", _AS_MODULE)
+    if isinstance(value, list) or not touching:
+        return value
+    rest, members = copy.copy(value), []
+    for key in value:
+        entry = value[key] if isinstance(value, dict) else key
+        if found := [each for each in touching if _holds(entry, scope.names[each])]:
+            members += found
+            rest.pop(key) if isinstance(rest, dict) else rest.remove(key)
+    if len(members) > 1 and isinstance(value, dict) and _order_shows(scope, name):
+        raise NoSource(name, "is filled by its definitions in an order that loose words do not keep", _AS_MODULE)
+    draft.companions += members
+    return rest if members else value
+
+
+def _touching(scope: Scope, word: str, name: str) -> list[CodeType]:
+    """The code that mentions `name` and ran when `word` was defined."""
+    nodes = [each.node for each in scope.binders(word) if isinstance(each.node, Definition)]
+    if not nodes or not (nodes[-1].decorator_list or isinstance(nodes[-1], ast.ClassDef)):
+        return []
+    live = scope.names[word]
+    hooks = [maker_of(each, scope.names) for each in nodes[-1].decorator_list]
+    if isinstance(live, type):
+        hooks += [vars(each).get("__init_subclass__") for each in live.__mro__[1:]]
+        hooks += [vars(each).get(key) for each in type.mro(type(live)) for key in ("__new__", "__init__")]
+    wrappers = [code for each in functions_in(live) for code in (each.__code__, *codes_within(each.__code__))]
+    return [code for code in _codes_run_by(hooks, scope, wrappers) if name in code.co_names]
+
+
+def _codes_run_by(hooks: list[Any], scope: Scope, wrappers: list[CodeType]) -> Iterator[CodeType]:
+    functions = [each for hook in hooks for each in functions_in(hook)]
+    for function in functions:
+        codes = (function.__code__, *codes_within(function.__code__)) if function.__globals__ is scope.names else ()
+        for code in (each for each in codes if each not in wrappers):
+            yield code
+            named = [each for name in code.co_names for each in functions_in(scope.names.get(name))]
+            functions += [each for each in named if each not in functions]
+
+
+def _holds(entry: object, live: object) -> bool:
+    inside = [chain[-1] for chain in layers(live) if chain[-1] is live or _is_namesake(chain[-1], live)]
+    held = entry.values() if type(entry) is dict else entry if isinstance(entry, tuple) else [entry]
+    return any(type(each) is live or any(chain[-1] is one for chain in layers(each) for one in inside) for each in held)
+
+
+def _is_namesake(inner: object, live: object) -> bool:
+    return not getattr(inner, "__closure__", None) or getattr(inner, "__name__", 0) == getattr(live, "__name__", 1)
+
+
+def _order_shows(scope: Scope, name: str) -> bool:
+    """Whether a definition does more with the dict than look things up."""
+    definitions = [each.node for each in scope.statements if isinstance(each.node, Definition)]
+    for parent in (node for definition in definitions for node in ast.walk(definition)):
+        is_harmless = isinstance(parent, ast.Subscript | ast.Compare | ast.Assign | ast.AnnAssign) or (
+            getattr(parent, "attr", root_name(parent) if isinstance(parent, ast.Call) else "") in _ORDERLESS
+        )
+        children = ast.iter_child_nodes(parent)
+        if not is_harmless and any(name in (getattr(each, "id", ""), getattr(each, "attr", "")) for each in children):
+            return True
+    return False

@@ -1,0 +1,118 @@
+"""A live namespace, with the statements that may have made it."""
+
+import ast
+import linecache
+import os
+from collections.abc import Callable, Iterable
+from types import CodeType
+from typing import Any
+
+from jodpy.errors import JodError
+from jodpy.ipython.cells import Cell, Statement
+
+
+class NoSource(JodError):
+    """A live object for which no faithful source can be written."""
+
+    def __init__(self, name: str, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{name} {cause}", remedy)
+
+
+class Scope:
+    def __init__(
+        self, names: dict[str, Any], cells: Iterable[Cell] = (), transform: Callable[[str], str] | None = None
+    ) -> None:
+        self.names = names
+        self.statements: list[Statement] = []
+        self._binders: dict[str, list[Statement]] = {}
+        self._positions: dict[Statement, int] = {}
+        self._texts: set[str] = set()
+        self._transform = transform
+        for cell in cells:
+            self._add(cell)
+        self.read(str(names.get("__file__", "")))
+
+    def _add(self, cell: Cell) -> None:
+        self._texts.add(cell.text.rstrip())
+        for statement in cell.statements(None if cell.is_file else self._transform):
+            self._positions[statement] = len(self.statements)
+            self.statements.append(statement)
+            for name in statement.binds:
+                self._binders.setdefault(name, []).append(statement)
+
+    def read(self, file: str) -> None:
+        """Take in code that is in no history: a module, a file run with `%run`, a silent cell."""
+        text = _text_of(file)
+        if text and text not in self._texts:
+            is_file = os.path.isfile(file) and linecache.cache[file][1:2] != (None,)
+            self._add(Cell(text, os.path.basename(file) if is_file else "a cell", is_file=is_file))
+
+    def binders(self, name: str) -> list[Statement]:
+        """Oldest first."""
+        return self._binders.get(name, [])
+
+    def after(self, statement: Statement) -> list[Statement]:
+        return self.statements[self._positions[statement] + 1 :]
+
+    def origins(self, candidates: list[Statement], code: CodeType) -> list[Statement]:
+        """The candidates that are in the very cell from which `code` was compiled, if Python still knows it."""
+        text = _text_of(code.co_filename)
+        return [each for each in candidates if each.cell.text.rstrip() == text]
+
+    def reach(self, names: Iterable[str]) -> set[str]:
+        """The names, and all that the statements that bind them mention, to any depth."""
+        found = list(names)
+        for name in found:
+            for binder in self.binders(name):
+                found += binder.mentions.difference(found)
+        return set(found)
+
+    def rebound_since(self, statement: Statement, name: str) -> bool:
+        """Whether `name` may stand for something else than when `statement` ran. Running a cell again is no change."""
+        binders = self.binders(name)
+        if name not in self.names or not binders:
+            return bool(binders)
+        if isinstance(binders[-1].node, ast.Import | ast.ImportFrom):
+            return False
+        position = self._positions[statement]
+        earlier = [each.meaning for each in binders if self._positions[each] < position]
+        later = [each for each in binders if self._positions[each] > position]
+        return any([each.meaning] != earlier[-1:] or name in each.reads for each in later)
+
+    def changed_since(self, statement: Statement, name: str) -> bool:
+        return self.rebound_since(statement, name) or any((name, "") in each.stores for each in self.after(statement))
+
+    def is_lazy(self, statement: Statement) -> bool:
+        """Whether `from __future__ import annotations` was in force. In a session it carries into later cells."""
+        return any(
+            isinstance(each.node, ast.ImportFrom)
+            and each.node.module == "__future__"
+            and self._positions[each] < self._positions[statement]
+            and (each.cell is statement.cell or not (each.cell.is_file or statement.cell.is_file))
+            for each in self.binders("annotations")
+        )
+
+    def name_of(self, value: object) -> str:
+        """The name that stands for this very object: its own, if it can be."""
+        found = [name for name, each in self.names.items() if each is value and not is_output_name(name)]
+        own = getattr(value, "__name__", "") if callable(value) else ""
+        return own if own in found else next(iter(found), "")
+
+
+def is_output_name(name: str) -> bool:
+    """`_`, `__`, `_7` and the others under which IPython keeps results and inputs."""
+    return name.startswith("_") and (name.strip("_0123456789") in ("", "i", "ii", "iii", "ih", "oh", "dh"))
+
+
+def newest(name: str, candidates: list[Statement]) -> Statement:
+    """Of statements that all fit a live object, the one that made it."""
+    last = candidates[-1]
+    if last.surely_ran or all(each.meaning == last.meaning for each in candidates):
+        return last
+    places = ", ".join(dict.fromkeys(f"{each.cell.place} line {each.first_line}" for each in candidates))
+    raise NoSource(name, f"could have been defined by any of {places}", "Run the one that you mean again.")
+
+
+def _text_of(file: str) -> str:
+    linecache.checkcache(file)
+    return "".join(linecache.getlines(file)).rstrip() if file else ""

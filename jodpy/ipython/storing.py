@@ -1,0 +1,211 @@
+"""Stores captured words in one revision: as loose words, or in the modules from which they were fetched."""
+
+import sys
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from jodpy.api.putting import PutReport
+from jodpy.errors import JodError
+from jodpy.ipython import guards
+from jodpy.ipython.capture import FUTURE, Capture, Captured, Meaning
+from jodpy.ipython.session import Fetched
+from jodpy.source.loose import import_line
+from jodpy.source.module import LOOSE, Source
+from jodpy.store.changes import Change
+from jodpy.store.dictionary import StoredWord
+from jodpy.store.entries import module_entry
+from jodpy.store.path import DictionaryPath
+from jodpy.store.putting import Stored, put_loose
+
+
+def store(capture: Capture, asked: Collection[str], replace: bool) -> PutReport:
+    guards.refuse_secrets(capture.words)
+    guards.refuse_lost_sharing(capture.words)
+    with DictionaryPath() as path, path.changing(" ".join(["put", *asked])) as change:
+        storing = _Storing(capture, path, change, replace)
+        stored = storing.store(asked)
+        notes = [note for word in capture.words.values() for note in word.draft.notes] + list(storing.notes())
+        fetched = storing.as_fetched()
+    capture.session.fetched.update(fetched)
+    return PutReport(path.first.name, change.revision, stored, list(dict.fromkeys(notes)))
+
+
+class _Storing:
+    def __init__(self, capture: Capture, path: DictionaryPath, change: Change, replace: bool) -> None:
+        self.capture, self.path, self.change, self.replace = capture, path, change, replace
+        self.words, self.fetched = capture.words, capture.session.fetched
+        # The words that came from a dictionary go back to where they were.
+        origins = {name: self.fetched[name].word for name in self.words if name in self.fetched}
+        found = {name: path.word(origin) for name, origin in origins.items() if origin}
+        self.origins = {name: word for name, word in found.items() if word and word.name == name}
+        self.modules = {name: word.module for name, word in self.origins.items() if not word.module.startswith(LOOSE)}
+        # A module cannot see loose words, so a new word that it needs goes into it.
+        self.guests = {name: list(self._guests(name, module)) for name, module in list(self.modules.items())}
+
+    def _guests(self, name: str, module: str) -> Iterator[str]:
+        for other, meaning in self.words[name].meanings.items():
+            if meaning.is_live and other not in self.modules and other not in self.origins:
+                self.modules[other] = module
+                yield from self._guests(other, module)
+                yield other
+
+    def _full_name(self, name: str) -> str:
+        return f"{self.modules[name]}.{name}" if name in self.modules else name
+
+    def store(self, asked: Collection[str]) -> list[Stored]:
+        before = {name: self._state(name) for name in self.words}
+        for name, origin in self.origins.items():
+            self._refuse_to_revert(name, origin)
+        for name, word in self.words.items():
+            if name in self.guests:
+                self._put_in_module(name)
+            elif name not in self.modules:
+                self._put_loose(name, word)
+        outcomes = {
+            name: "added" if old is None else "unchanged" if old == self._state(name) else "changed"
+            for name, old in before.items()
+        }
+        for name, outcome in outcomes.items():
+            if outcome == "changed" and name not in asked and name not in self.origins:
+                self._refuse_to_upset_others(name)
+        stored = [Stored("word", self._full_name(name), outcome, 1) for name, outcome in outcomes.items()]
+        return stored + [Stored("word", name, "unchanged", 1) for name in self.capture.unchanged]
+
+    def _state(self, name: str) -> object:
+        word = self.path.word(self._full_name(name))
+        if word is None or name in self.modules:
+            return word and word.source
+        return word.dictionary.entry("module", word.module)
+
+    def _refuse_to_revert(self, name: str, word: StoredWord) -> None:
+        if word.source != self.fetched[name].source and not self.replace:
+            raise JodError(
+                f"{word.full_name} was changed in the dictionary after this session got it",
+                "Get it again, or let this session's win with `--replace`.",
+            )
+
+    def _refuse_to_upset_others(self, name: str) -> None:
+        """A word that was only pulled in must not change what another day's words do."""
+        dictionary = self.change.dictionary
+        modules = [dictionary.module(each) for each in dictionary.loose_words_mentioning([name])]
+        users = [
+            each.name.removeprefix(LOOSE) for each in modules if each and each.props.get("links", {}).get(name) == name
+        ]
+        strangers = sorted(each for each in users if each not in self.words and not self.capture.scope.binders(each))
+        if strangers and not self.replace:
+            raise JodError(
+                f"this would also change {name}, which is stored differently and is used by {', '.join(strangers)}",
+                "Rename it in the session. To change it for them too, name it in the put or give `--replace`.",
+            )
+
+    # ---- loose words ----
+
+    def _put_loose(self, name: str, word: Captured) -> None:
+        links = {
+            other: self._full_name(other) if each.is_live else each.word
+            for other, each in word.meanings.items()
+            if each.is_live or (each.word and not each.imports)
+        }
+        lines = [line for each in word.meanings.values() for line in each.imports]
+        hidden = [other for other, each in word.meanings.items() if each == Meaning() and self._hides_builtin(other)]
+        lines += [f"from builtins import {each}" for each in hidden]
+        # The session says what each name means, whatever it was taken to mean before.
+        old = self.change.dictionary.entry("module", LOOSE + name)
+        kept = {
+            key: each for key, each in (old.props.get("links", {}) if old else {}).items() if key not in word.meanings
+        }
+        source = old.source if old else Source(LOOSE + name, f"{name}.py", b"")
+        self.change.put(module_entry(source, links=kept | links))
+        heading = "\n\n".join(filter(None, [FUTURE * word.is_lazy, "\n".join(_in_order(lines))]))
+        text = f"{heading}\n\n\n{word.draft.text}\n" if heading else f"{word.draft.text}\n"
+        put_loose(self.path, self.change, text.encode(), name)
+
+    def _hides_builtin(self, name: str) -> bool:
+        return name in self.words or self.path.word(name) is not None
+
+    # ---- words in modules ----
+
+    def _put_in_module(self, name: str) -> None:
+        from jodpy.refactor.replace import replace_word
+
+        module, names = self.modules[name], [*self.guests[name], name]
+        if self.words[name].draft.written and self.origins[name].kind == "noun":
+            raise JodError(
+                f"{name} was changed in place, and other statements of module {module} may help to make it",
+                f"Make the change in its source: `%jod get --edit {module}.{name}`.",
+            )
+        bound = self._bound_in(module)
+        if taken := [each for each in self.guests[name] if each in bound]:
+            raise _clash(taken[0], module)
+        lines = [line for each in names for line in self._imports_in(module, each, bound)]
+        word = self.path.word(f"{module}.{name}")
+        assert word
+        text = "\n\n\n".join(self.words[each].draft.text for each in names)
+        replace_word(self.path, self.change, word, text, _in_order(lines))
+
+    def _bound_in(self, name: str) -> dict[str, list[str]]:
+        """Each global of a stored module, with the lines that import it."""
+        module = self.path.module(name)
+        assert module
+        bound: dict[str, list[str]] = {each: [] for part in module.outline.parts for each in part.binds}
+        for each in (found for part in module.outline.parts for found in part.imports):
+            bound.setdefault(each.alias, []).append(import_line(each))
+        return bound
+
+    def _imports_in(self, module: str, name: str, bound: dict[str, list[str]]) -> Iterator[str]:
+        """The imports that a word lacks in a module. Each of its names must mean there what it does in the session."""
+        for other, meaning in self.words[name].meanings.items():
+            full_name = self._full_name(other) if meaning.is_live else meaning.word
+            home, _, own = full_name.rpartition(".")
+            if module in (meaning.module, home):
+                continue
+            if full_name and not home and not meaning.imports:
+                raise JodError(
+                    f"{name} uses the loose word {full_name}, which module {module} cannot see",
+                    f"Move it there first: `%jod move {full_name} {module}`.",
+                )
+            renamed = "" if own == other else f" as {other}"
+            lines = meaning.imports or ([f"from {home} import {own}{renamed}"] if home else [])
+            if other in bound and not {_binding(each) for each in lines} & {_binding(each) for each in bound[other]}:
+                raise _clash(other, module)
+            yield from lines
+
+    # ---- afterwards ----
+
+    def as_fetched(self) -> dict[str, Fetched]:
+        """What the session must remember, for the next put to go to the same place."""
+        words = {name: self.path.word(self._full_name(name)) for name in {*self.origins, *self.modules}}
+        blank = Fetched(object(), "", 0, "")
+        return {
+            name: self.fetched.get(name, blank)._replace(module=word.module, word=word.full_name, source=word.source)
+            for name, word in words.items()
+            if word
+        }
+
+    def notes(self) -> Iterator[str]:
+        for name, user in self.capture.undefined.items():
+            if not self.path.search(name, ["word"]):
+                yield f"{user} uses {name}, which is defined neither in the session nor in a dictionary"
+        lines = {line for word in self.words.values() for each in word.meanings.values() for line in each.imports}
+        for module in sorted({each.split()[1] for each in lines if each.startswith(("import", "from"))}):
+            file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
+            is_local = file.suffix == ".py" and file.is_relative_to(Path.cwd()) and "site-packages" not in file.parts
+            if is_local and not self.path.module(module):
+                command = f"%jod put {file.relative_to(Path.cwd())}"
+                yield f"module {module} is not stored, so a script will import it; `{command}` stores it"
+
+
+def _in_order(lines: list[str]) -> list[str]:
+    return sorted(set(lines), key=lambda line: (not line.startswith("import"), not line.startswith("from"), line))
+
+
+def _binding(line: str) -> str:
+    """`import os.path` and `import os` bind the same."""
+    return line.partition(".")[0] if line.startswith("import") and " as " not in line else line
+
+
+def _clash(name: str, module: str) -> JodError:
+    return JodError(
+        f"{name} means one thing in the session and another in module {module}",
+        f"Rename it in the session, or take the module's with `%jod get {module}.{name}`.",
+    )

@@ -1,0 +1,128 @@
+"""The source of a live value: the assignment as typed if that still gives it, else the value written out."""
+
+import ast
+import collections
+import enum
+import threading
+import typing
+from types import FunctionType
+from typing import Any
+
+from jodpy.ipython.cells import Statement, early_names
+from jodpy.ipython.drafts import Draft
+from jodpy.ipython.layers import arguments_agree, calls_in, layers, made_by, maker_of
+from jodpy.ipython.recompute import Unknown, agrees, recompute
+from jodpy.ipython.registries import without_registered
+from jodpy.ipython.scope import NoSource, Scope, newest
+from jodpy.ipython.spelling import is_changeable, is_data
+
+# They make a new thing at each call, which is known by the name in their first argument.
+_DECLARERS: tuple[object, ...] = (
+    *(collections.namedtuple, typing.NamedTuple, typing.TypedDict, typing.NewType, typing.TypeVar, typing.ParamSpec),
+    *(enum.Enum, enum.IntEnum, enum.StrEnum, enum.Flag),
+)
+_LOCKS = (threading.Lock, threading.RLock)
+_ASKS_OUTSIDE = {"environ", "getenv", "getpass", "get_password"}
+
+
+def draft_value(scope: Scope, name: str) -> Draft:
+    draft = Draft(scope, name)
+    live = without_registered(draft, name, scope.names[name])
+    binders = [each for each in scope.binders(name) if name not in each.reads]
+    typed = [(each, value) for each in binders if (value := each.value_for(name)) and not _is_stale(scope, each, value)]
+    for statement, value in reversed(typed):
+        if _gives(value, scope, live):
+            return _as_typed(draft, statement, value)
+    makers = [statement for statement, value in typed if _makes(value, scope, live)]
+    makers += [
+        each for each in binders if type(each.node).__name__ == type(live).__name__.removesuffix("Type") == "TypeAlias"
+    ]
+    if makers:
+        statement = newest(name, makers)
+        return _as_typed(draft, statement, statement.value_for(name))
+    return _written_out(draft, live, binders)
+
+
+def _is_stale(scope: Scope, statement: Statement, value: ast.expr) -> bool:
+    return any(scope.rebound_since(statement, each) for each in early_names(value))
+
+
+def _gives(value: ast.expr, scope: Scope, live: object) -> bool:
+    if isinstance(value, ast.Name | ast.Attribute | ast.Subscript) and is_changeable(live):
+        try:
+            if (found := recompute(value, scope.names)) is live or is_data(found):
+                return found is live  # an equal copy is not an alias
+        except Unknown:
+            return False
+    return bool(agrees(value, scope.names, live))
+
+
+def _makes(value: ast.expr, scope: Scope, live: Any) -> bool:
+    """Whether `live` is what a call such as `namedtuple("P", "x y")`, `cache(f)` or `adder(5)` returned."""
+    calls, names = calls_in(value), scope.names
+    maker = maker_of(value, names)
+    if not calls or maker is None or is_data(live):
+        return False
+    if any(maker is each for each in _LOCKS):
+        return type(maker()) is type(live)
+    if any(maker is each for each in _DECLARERS):
+        return bool(calls[0].args and agrees(calls[0].args[0], names, getattr(live, "__name__", None)))
+    inside = [chain[-1] for chain in layers(live)]
+    given = [maker_of(each, names) for call in calls for each in call.args if isinstance(each, ast.Name)]
+    functions = [each for each in given if callable(each)]
+    return (
+        callable(live)
+        and (type(live) is FunctionType or bool(functions))
+        and made_by(live, maker)
+        and arguments_agree(value, names, [live])
+        and all(any(each is layer for layer in inside) for each in functions)
+    )
+
+
+def _as_typed(draft: Draft, statement: Statement, value: ast.expr | None) -> Draft:
+    if value is None or (statement.binds == {draft.name} and not statement.stores):
+        return draft.take(statement)
+    text = statement.segment(value)  # one of several that the statement assigns
+    return draft.take(statement, code=f"{draft.name} = " + (f"({text})" if "\n" in text else text))
+
+
+def _written_out(draft: Draft, live: Any, binders: list[Statement]) -> Draft:
+    scope, name = draft.scope, draft.name
+    if (type(live) is FunctionType and live.__name__ != "<lambda>") or isinstance(live, type):
+        raise NoSource(name, *_why_not_found(scope, name, live))
+    last = binders[-1] if binders else None
+    if last and any(
+        {getattr(each, "id", ""), getattr(each, "attr", "")} & _ASKS_OUTSIDE for each in ast.walk(last.node)
+    ):
+        raise NoSource(
+            name,
+            "came from the environment or a prompt, and its text no longer gives it",
+            "Assign it again from `os.environ`, or store its assignment as typed with `%%jod`.",
+        )
+    makers = [*scope.binders(name), *(each for each in scope.statements if _changes(each, name))]
+    shared = {each for statement in makers for each in statement.reads if not scope.rebound_since(statement, each)}
+    text = draft.spell(live, shared={each for each in shared if scope.names.get(each) is not live})
+    annotation = getattr(last.node, "annotation", None) if last else None
+    code = f"{name}: {last.segment(annotation)} = {text}" if last and annotation else f"{name} = {text}"
+    draft.notes.append(f"{name} is stored as its live value, since no typed assignment is known to give it")
+    draft.text = code
+    return draft.take(last, code=code) if last and last.value_for(name) else draft
+
+
+def _changes(statement: Statement, name: str) -> bool:
+    node = statement.node
+    is_method_call = isinstance(node, ast.Expr) and ast.unparse(node).startswith(f"{name}.")
+    return name in statement.reads and (is_method_call or any(each == name for each, _ in statement.stores))
+
+
+def _why_not_found(scope: Scope, name: str, live: Any) -> tuple[str, str]:
+    code = getattr(live, "__code__", None)
+    own = code.co_qualname if code else live.__qualname__
+    if "<locals>" in own:
+        maker = own.partition(".")[0]
+        return f"was made inside {maker}, by a call that cannot be traced", f"Put {maker}, or use `%%jod`."
+    if own != name:
+        return f"is another name for {own}, which has since been replaced or deleted", f"Define {name} itself."
+    if files := [each.cell.place for each in scope.statements if each.cell.is_file]:
+        return f"is not what {files[-1]} defines now", "The file was edited since it ran. Run it again."
+    return "was not typed into this session, so its source is unknown", "It may come from `exec`. Type it into a cell."
