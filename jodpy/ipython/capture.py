@@ -8,19 +8,20 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from jodpy.errors import JodError
-from jodpy.ipython.cells import Cell, Definition
+from jodpy.ipython.cells import Cell
 from jodpy.ipython.definitions import draft_definition
 from jodpy.ipython.drafts import Draft
 from jodpy.ipython.imports import imports_for
 from jodpy.ipython.layers import functions_in
-from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import NoSource, Scope, is_output_name
 from jodpy.ipython.session import Fetched, Session
-from jodpy.ipython.spelling import described, fingerprint, is_changeable, is_data
+from jodpy.ipython.spelling import described, fingerprint, is_data
 from jodpy.ipython.values import draft_value
+from jodpy.ipython.verbatim import draft_as_typed
 from jodpy.source.analyse import analyse
 from jodpy.source.loose import free_names
 from jodpy.source.model import GUARDED, LAZY, LOCAL, WEAK, Ref
+from jodpy.source.text import deep_recursion
 
 FUTURE = "from __future__ import annotations"
 _IPYTHON_ONLY = ("get_ipython", "In", "Out", "__file__")
@@ -47,7 +48,7 @@ class Capture:
         self.session = session
         cells = [*session.cells(), *([cell] if cell else ())]
         self.scope = Scope(session.names, cells, session.shell.transform_cell if session.shell else None)
-        self.as_typed = {*as_typed, *(name for name, each in session.fetched.items() if each.is_open)}
+        self.as_typed = as_typed
         self.words: dict[str, Captured] = {}  # each after those that it needs
         self.unchanged: list[str] = []  # the full names of words that are still as they were fetched
         self.undefined: dict[str, str] = {}  # name: a word that uses it
@@ -69,7 +70,8 @@ class Capture:
             if home is None or not self._scope(home).binders(value.__name__):
                 raise NoSource(name, "is imported, and has no source of its own here", "Put the file that defines it.")
             scope, name = self._scope(home), value.__name__
-        self._take(scope, name)
+        with deep_recursion():
+            self._take(scope, name)
 
     def _scope(self, names: dict[str, Any]) -> Scope:
         if id(names) not in self._scopes:
@@ -112,40 +114,11 @@ class Capture:
             self._take(draft.scope, name)
 
     def _typed(self, scope: Scope, name: str) -> Draft | None:
-        """All the statements of its cell that make the word, if the cell finished and nothing has touched it since."""
-        binders = scope.binders(name)
-        if scope is not self.scope or name not in self.as_typed or not binders or not binders[-1].cell.finished:
-            return None
-        cell, fetched = binders[-1].cell, self.session.fetched.get(name)
-        analysis = analyse(cell.text)
-        parts = [
-            analysis.outline.parts[number] for each in analysis.words if each.name == name for number in each.parts
-        ]
+        fetched = self.session.fetched.get(name)
         is_open = bool(fetched and fetched.is_open)
-        if (
-            not parts
-            or (fetched and cell.number <= fetched.since)
-            or not (is_open or all(set(each.binds) <= {name} for each in parts))
-        ):
+        if scope is not self.scope or not (is_open or name in self.as_typed):
             return None
-        own = [
-            each
-            for each in scope.statements
-            if each.cell is cell and any(p.start <= cell.locator.start(each.top) < p.end for p in parts)
-        ]
-        others = [each for each in scope.after(own[0]) if each not in own and not isinstance(each.node, Definition)]
-        draft, live = Draft(scope, name), scope.names[name]
-        if callable(live):
-            touched = any(name == stored for each in others for stored, _ in each.stores)
-        else:
-            touched = is_changeable(live) and any(name in scope.reach(each.mentions) for each in others)
-        stale = any(scope.rebound_since(own[-1], each) for statement in own for each in statement.reads - {name})
-        if touched or stale or name in own[0].reads:
-            return None
-        without_registered(draft, name, live)
-        draft.statement, gap = own[0], "\n\n\n" if callable(live) else "\n"
-        draft.text = gap.join(each.text() for each in own if each.node is each.top)
-        return draft
+        return draft_as_typed(scope, name, fetched.since if fetched else -1, is_open)
 
     # ---- its names ----
 
@@ -193,7 +166,7 @@ class Capture:
         if not fetched or scope is not self.scope or fetched.value is not live:
             return None
         later = [each for each in scope.statements if each.cell.number > fetched.since]
-        if is_data(live):  # a small number that is assigned again is the same object
+        if is_data(live) and fetched.fingerprint:  # a small number that is assigned again is the same object
             is_same = fingerprint(live) == fetched.fingerprint and not any(name in each.binds for each in later)
             return fetched if is_same else None
         if fetched.word and any(name == stored for each in later for stored, _ in each.stores):

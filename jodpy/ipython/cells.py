@@ -53,9 +53,8 @@ class Cell:
             for node, previous in _global_statements(top, before):
                 magic, code = _magic_code(node)
                 if transform and code:
-                    # %%capture and %%jod run a cell of its own, whose failure the outer cell need not share.
-                    finished = self.finished and node is top and magic in _TIMERS
-                    inner = Cell(transform(code), self.place, self.number, finished, is_timed=magic in _TIMERS)
+                    # It is not known to have finished, since these magics can swallow an error.
+                    inner = Cell(transform(code), self.place, self.number, is_timed=magic in _TIMERS)
                     yield from inner.statements(transform)
                 else:
                     yield Statement(node, top, previous, self)

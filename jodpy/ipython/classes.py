@@ -70,7 +70,8 @@ def early_values(node: ast.ClassDef, live: type, names: dict[str, Any]) -> Itera
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
                 for found in _attribute(live, _mangled(name, node)):
                     seen[name] = found
-                    if _is_last_binder(each, name, node):
+                    is_field = isinstance(value, ast.Call) and maker_of(value, names) is dataclasses.field
+                    if _is_last_binder(each, name, node) and not is_field:
                         yield Early(value, found, visible, name)
 
 

@@ -10,7 +10,6 @@ from jodpy.cli import main, output
 from jodpy.cli.options import Json, Names, Stored
 from jodpy.ipython import display, fetching, putting
 from jodpy.ipython.session import Session
-from jodpy.store.path import DictionaryPath
 
 Replace = Annotated[bool, typer.Option("--replace", help="Replace what is stored, even if it changed there.")]
 Show = Annotated[bool, typer.Option("--show", help="Only show the source; define nothing.")]
@@ -43,7 +42,7 @@ class Commands:
 
         Example: `%jod get --edit clean`
         """
-        if show or all(map(_is_text, names)):
+        if show or fetching.are_texts(names):
             output.source(reading.get_bytes(*names))
         elif edit:
             self.edit(names, stored)
@@ -116,9 +115,3 @@ def split_command(arguments: list[str]) -> tuple[str, list[str]]:
     while at < len(arguments) and arguments[at].startswith("-"):
         at += 2 if arguments[at] in ("-d", "--dictionaries") else 1
     return "".join(arguments[at : at + 1]), [*arguments[:at], *arguments[at + 1 :]]
-
-
-def _is_text(name: str) -> bool:
-    with DictionaryPath() as path:
-        found = path.search(name)
-        return bool(found and found.kind == "text")

@@ -6,6 +6,7 @@ it bound before the error. So each candidate is compiled and compared with the l
 
 import ast
 import re
+from enum import EnumMeta
 from types import FunctionType
 from typing import Any
 
@@ -13,7 +14,7 @@ from jodpy.ipython import classes
 from jodpy.ipython.cells import Definition, Function, Replacements, Statement, defaults_of, early_names, root_name
 from jodpy.ipython.classes import Early
 from jodpy.ipython.drafts import Draft
-from jodpy.ipython.layers import arguments_agree, layers, made_by, maker_of
+from jodpy.ipython.layers import arguments_agree, dispatches_of, layers, made_by, maker_of
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import NoSource, Scope, newest
@@ -117,6 +118,8 @@ class _Definition:
                 label = f"{self.name}.{attribute}" if attribute else f"the default on line {node.lineno} of {self.name}"
                 replacements[node] = self.draft.spell(value, label)
                 self.draft.notes.append(f"{label} is stored as its live value, which its text no longer gives")
+            elif is_stale and attribute and not isinstance(self.core, EnumMeta):
+                self.draft.notes.append(f"{self.name}.{attribute} is stored as typed, though its live value differs")
             if verdict or node in replacements:
                 settled.add(node)
         self._refuse_if_stale(self.statement, early_names(self.node, settled))
@@ -195,13 +198,9 @@ class _Definition:
         return f"{label} = {self.draft.spell(value, label)}"
 
     def _dispatches(self) -> list[str]:
-        """The implementations that were registered with a `singledispatch` function."""
-        attributes = vars(self.live) if type(self.live) is FunctionType else {}
-        lines = []
-        for kind, implementation in attributes.get("registry", {}).items() if "dispatch" in attributes else ():
-            if kind is not object and not self._take_registered(kind, implementation):
-                lines.append(f"{self.name}.register{self.draft.spell((kind, implementation))}")
-        return lines
+        """A `register` call for each implementation that does not register itself with a decorator."""
+        left = [pair for pair in dispatches_of(self.live).items() if not self._take_registered(*pair)]
+        return [f"{self.name}.register{self.draft.spell(pair)}" for pair in left]
 
     def _take_registered(self, kind: type, implementation: Any) -> bool:
         typed_as = getattr(implementation, "__name__", "")

@@ -52,6 +52,8 @@ class Draft:
             return name if name == own else self._imported(home, own, isinstance(value, type))
         if name and names.get(self.name) is not value and not isinstance(value, Enum):
             return name
+        if own and self.scope.binders(own) and not name:
+            raise NoSource(self.name, f"holds an earlier {own} than the session has now", "Assign it again.")
         return self._lambda(value) if own == "<lambda>" else ""
 
     def _imported(self, module: str, member: str, is_class: bool) -> str:

@@ -73,6 +73,12 @@ def fetch_to_edit(session: Session, names: Sequence[str], stored: bool = False) 
     return _define(session, execute.load(script), origins, script.notes)._replace(source="\n\n\n".join(sources))
 
 
+def are_texts(names: Sequence[str]) -> bool:
+    """Stored SQL or YAML can be shown, but not defined."""
+    with DictionaryPath() as path:
+        return all(found and found.kind == "text" for found in map(path.search, names))
+
+
 def _plan(path: DictionaryPath, names: Sequence[str]) -> Plan:
     if not names:
         raise UsageError("there is nothing to get", "Name words, modules or groups.")

@@ -112,6 +112,8 @@ def _define(source: str, names: Sequence[str], into: dict[str, Any] | None, stor
     from jodpy.ipython import display, fetching
     from jodpy.ipython.session import session_for
 
+    if fetching.are_texts(names):
+        return source
     session = session_for(into)
     got = (fetching.fetch_all if with_needs else fetching.fetch)(session, names, stored)
     if _is_prompt(into):

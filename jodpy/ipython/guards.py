@@ -12,8 +12,6 @@ from jodpy.ipython.scope import NoSource
 from jodpy.ipython.spelling import MAX_ITEMS
 from jodpy.source.secrets import find_secrets, looks_secret
 
-_CONTAINERS = (list, dict, set)
-
 
 def refuse_secrets_in(name: str, text: str) -> None:
     if found := find_secrets(text):
@@ -46,7 +44,7 @@ def refuse_lost_sharing(words: Mapping[str, Captured]) -> None:
         name: {
             id(each): each
             for _, each in _within(name, word.draft.scope.names.get(name))
-            if isinstance(each, _CONTAINERS)
+            if isinstance(each, list | dict | set) or type(each) is object
         }
         for name, word in words.items()
     }

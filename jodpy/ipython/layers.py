@@ -29,6 +29,13 @@ def functions_in(value: object) -> list[FunctionType]:
     return [chain[-1] for chain in layers(value) if type(chain[-1]) is FunctionType]
 
 
+def dispatches_of(value: object) -> dict[type, Any]:
+    """The implementations that were registered with a `singledispatch` function."""
+    attributes = vars(value) if type(value) is FunctionType else {}
+    registry = attributes.get("registry", {}) if "dispatch" in attributes else {}
+    return {kind: each for kind, each in registry.items() if kind is not object}
+
+
 def is_wrapper(value: object) -> bool:
     return callable(value) or hasattr(type(value), "__get__")
 

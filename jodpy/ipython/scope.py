@@ -33,7 +33,7 @@ class Scope:
         self.read(str(names.get("__file__", "")))
 
     def _add(self, cell: Cell) -> None:
-        self._texts.add(cell.text.rstrip())
+        self._texts.add(_as_cached(cell.text))
         for statement in cell.statements(None if cell.is_file else self._transform):
             self._positions[statement] = len(self.statements)
             self.statements.append(statement)
@@ -43,7 +43,7 @@ class Scope:
     def read(self, file: str) -> None:
         """Take in code that is in no history: a module, a file run with `%run`, a silent cell."""
         text = _text_of(file)
-        if text and text not in self._texts:
+        if text and _as_cached(text) not in self._texts and not file.startswith("jod:"):
             is_file = os.path.isfile(file) and linecache.cache[file][1:2] != (None,)
             self._add(Cell(text, os.path.basename(file) if is_file else "a cell", is_file=is_file))
 
@@ -51,13 +51,16 @@ class Scope:
         """Oldest first."""
         return self._binders.get(name, [])
 
+    def is_imported(self, name: str) -> bool:
+        return any(isinstance(each.node, ast.Import | ast.ImportFrom) for each in self.binders(name)[-1:])
+
     def after(self, statement: Statement) -> list[Statement]:
         return self.statements[self._positions[statement] + 1 :]
 
     def origins(self, candidates: list[Statement], code: CodeType) -> list[Statement]:
         """The candidates that are in the very cell from which `code` was compiled, if Python still knows it."""
-        text = _text_of(code.co_filename)
-        return [each for each in candidates if each.cell.text.rstrip() == text]
+        text = _as_cached(_text_of(code.co_filename))
+        return [each for each in candidates if _as_cached(each.cell.text) == text]
 
     def reach(self, names: Iterable[str]) -> set[str]:
         """The names, and all that the statements that bind them mention, to any depth."""
@@ -72,7 +75,7 @@ class Scope:
         binders = self.binders(name)
         if name not in self.names or not binders:
             return bool(binders)
-        if isinstance(binders[-1].node, ast.Import | ast.ImportFrom):
+        if self.is_imported(name):
             return False
         position = self._positions[statement]
         earlier = [each.meaning for each in binders if self._positions[each] < position]
@@ -110,7 +113,14 @@ def newest(name: str, candidates: list[Statement]) -> Statement:
     if last.surely_ran or all(each.meaning == last.meaning for each in candidates):
         return last
     places = ", ".join(dict.fromkeys(f"{each.cell.place} line {each.first_line}" for each in candidates))
-    raise NoSource(name, f"could have been defined by any of {places}", "Run the one that you mean again.")
+    raise NoSource(
+        name, f"could have been defined by any of {places}", "Run the one that you mean again, in a plain cell."
+    )
+
+
+def _as_cached(text: str) -> str:
+    """IPython gives linecache a cell's text cut at every kind of line break."""
+    return "\n".join(text.splitlines()).rstrip()
 
 
 def _text_of(file: str) -> str:

@@ -56,6 +56,8 @@ class Session:
         return list(manager.input_hist_parsed) if manager else [""]
 
     def _after_cell(self, result: Any) -> None:
+        for name in self.fetched.keys() - self.names.keys():
+            del self.fetched[name]  # after `del` or `%reset`, a new word of that name is another word
         if result and result.info.store_history:
             self._finished[self.cell_number, self._inputs[-1]] = bool(result.success)
 

@@ -37,7 +37,11 @@ class _Storing:
         # The words that came from a dictionary go back to where they were.
         origins = {name: self.fetched[name].word for name in self.words if name in self.fetched}
         found = {name: path.word(origin) for name, origin in origins.items() if origin}
-        self.origins = {name: word for name, word in found.items() if word and word.name == name}
+        self.origins = {
+            name: word
+            for name, word in found.items()
+            if word and word.name == name and (self.fetched[name].is_open or not word.dictionary.shipped)
+        }
         self.modules = {name: word.module for name, word in self.origins.items() if not word.module.startswith(LOOSE)}
         # A module cannot see loose words, so a new word that it needs goes into it.
         self.guests = {name: list(self._guests(name, module)) for name, module in list(self.modules.items())}
@@ -66,7 +70,7 @@ class _Storing:
             for name, old in before.items()
         }
         for name, outcome in outcomes.items():
-            if outcome == "changed" and name not in asked and name not in self.origins:
+            if outcome == "changed" and name not in asked and not self.replace:
                 self._refuse_to_upset_others(name)
         stored = [Stored("word", self._full_name(name), outcome, 1) for name, outcome in outcomes.items()]
         return stored + [Stored("word", name, "unchanged", 1) for name in self.capture.unchanged]
@@ -85,18 +89,17 @@ class _Storing:
             )
 
     def _refuse_to_upset_others(self, name: str) -> None:
-        """A word that was only pulled in must not change what another day's words do."""
+        """A word that was only pulled in must not change what other stored words do."""
+        remedy = "Rename it in the session. To change the stored word, name it in the put or give `--replace`."
+        if name in self.origins and not self.fetched[name].is_open:
+            raise JodError(f"this would also change {self._full_name(name)}, which the session has redefined", remedy)
         dictionary = self.change.dictionary
-        modules = [dictionary.module(each) for each in dictionary.loose_words_mentioning([name])]
-        users = [
-            each.name.removeprefix(LOOSE) for each in modules if each and each.props.get("links", {}).get(name) == name
-        ]
+        modules = filter(None, map(dictionary.module, dictionary.loose_words_mentioning([name])))
+        users = [each.name.removeprefix(LOOSE) for each in modules if each.props.get("links", {}).get(name) == name]
         strangers = sorted(each for each in users if each not in self.words and not self.capture.scope.binders(each))
-        if strangers and not self.replace:
-            raise JodError(
-                f"this would also change {name}, which is stored differently and is used by {', '.join(strangers)}",
-                "Rename it in the session. To change it for them too, name it in the put or give `--replace`.",
-            )
+        if strangers and name not in self.origins:
+            cause = f"this would also change {name}, which is stored differently and is used by {', '.join(strangers)}"
+            raise JodError(cause, remedy)
 
     # ---- loose words ----
 
@@ -175,7 +178,7 @@ class _Storing:
     def as_fetched(self) -> dict[str, Fetched]:
         """What the session must remember, for the next put to go to the same place."""
         words = {name: self.path.word(self._full_name(name)) for name in {*self.origins, *self.modules}}
-        blank = Fetched(object(), "", 0, "")
+        blank = Fetched(object(), "", 0, "", is_open=True)
         return {
             name: self.fetched.get(name, blank)._replace(module=word.module, word=word.full_name, source=word.source)
             for name, word in words.items()

@@ -160,7 +160,7 @@ def test_an_edited_loose_word_keeps_its_imports_and_links(session):
     edit(session, "area", "pi * r", "pi * r * r")
     session.run("%jod put area")
 
-    assert jodpy.get("area") == "# Round.\ndef area(r): return int(pi * r * r * VAT) * ONE\n"
+    assert jodpy.get("area").startswith("from math import pi\nfrom rates import ONE\n\n\n# Round.\n")
     exec(jodpy.mls("area").text, script := {})
     assert script["area"](2) == 25
     assert [each.name for each in jodpy.ls("VAT")] == ["rates.VAT"]
@@ -209,3 +209,20 @@ def test_a_fetched_class_that_was_patched_is_not_passed_off_as_unchanged(session
     session.run("Amount.cents = 1")
 
     assert "was changed after it was fetched" in session.run("%jod put Amount", ok=False).text
+
+
+def test_a_redefined_word_changes_its_module_only_when_it_is_named(session):
+    session.run("%jod get VAT")
+    session.run("VAT = 3\ndef gross(x): return x * VAT")
+
+    assert "would also change rates.VAT" in session.run("%jod put gross", ok=False).text
+    assert "changed  rates.VAT" in session.run("%jod put gross VAT").text
+
+
+def test_a_new_word_that_only_shares_a_name_is_stored_loose(session):
+    session.run("%jod get reb VAT")
+    session.run("del VAT")
+    session.run("VAT = 3\ndef reb(): pass\n%jod put reb VAT")
+
+    assert {"reb", "VAT", "rates.VAT"} <= {each.name for each in jodpy.ls()}
+    assert "utils.text.reb" not in {each.name for each in jodpy.ls()}

@@ -65,7 +65,7 @@ def test_the_cell_magic_runs_the_cell_and_stores_its_words_as_typed(session):
 
     assert "ran 3" in said
     assert names() == ["LIMIT", "STARTED", "db", "f"]
-    assert jodpy.get("STARTED") == "# When it started.\nSTARTED = time.time()\n"
+    assert jodpy.get("STARTED") == "import time\n\n\n# When it started.\nSTARTED = time.time()\n"
     assert "print" not in jodpy.getrx("f", "db")
 
 
@@ -73,6 +73,24 @@ def test_the_cell_magic_writes_out_a_value_that_a_call_changed(session):
     session.run("%%jod\nSEEN = []\ndef fill(): SEEN.append(1)\nfill()")
 
     assert jodpy.get("SEEN") == "SEEN = [1]\n"
+
+
+def test_the_cell_magic_does_not_keep_text_that_would_give_another_value(session):
+    session.run("""
+        %%jod
+        from functools import singledispatch
+        def size(): return len(A)
+        A = [1]
+        B = size()
+        A.append(2)
+        @singledispatch
+        def show(x): return "any"
+        @show.register
+        def _(x: int): return "int"
+    """)
+
+    jodpy.get("A", "B", "show", into=(words := {}))
+    assert (words["A"], words["B"], words["show"](1)) == ([1, 2], 1, "int")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,64 @@
+"""A word as all the statements of its cell that make it, for `%%jod` and for words that are open for editing.
+
+Here the user has shown the text that is meant, and it is known to have run. So `STARTED = time.time()`
+and both branches of an `if` are kept, where the live object would give one value and one branch.
+"""
+
+import ast
+
+from jodpy.ipython.cells import Definition, Statement, root_name
+from jodpy.ipython.drafts import Draft
+from jodpy.ipython.layers import dispatches_of
+from jodpy.ipython.registries import without_registered
+from jodpy.ipython.scope import Scope
+from jodpy.ipython.spelling import is_changeable, is_data
+from jodpy.source.analyse import analyse
+
+
+def draft_as_typed(scope: Scope, name: str, since: int, may_bind_others: bool) -> Draft | None:
+    """None unless a cell after number `since` made the word, ran to its end, and nothing has changed the result."""
+    binders, live = scope.binders(name), scope.names[name]
+    if not binders or not binders[-1].cell.finished or binders[-1].cell.number <= since or dispatches_of(live):
+        return None
+    own = _statements_of(scope, name)
+    if not own or name in own[0].reads or not (may_bind_others or all(each.binds <= {name} for each in own)):
+        return None
+    if _is_overtaken(scope, name, own):
+        return None
+    draft = Draft(scope, name)
+    without_registered(draft, name, live)
+    draft.statement, gap = own[0], "\n\n\n" if callable(live) else "\n"
+    draft.text = gap.join(each.text() for each in own if each.node is each.top)
+    return draft
+
+
+def _statements_of(scope: Scope, name: str) -> list[Statement]:
+    cell = scope.binders(name)[-1].cell
+    analysis = analyse(cell.text)
+    parts = [analysis.outline.parts[number] for word in analysis.words if word.name == name for number in word.parts]
+    starts = {each: cell.locator.start(each.top) for each in scope.statements if each.cell is cell}
+    return [each for each, start in starts.items() if any(part.start <= start < part.end for part in parts)]
+
+
+def _is_overtaken(scope: Scope, name: str, own: list[Statement]) -> bool:
+    """Whether another statement may since have changed the word, or what it was made from."""
+    read = {each for statement in own for each in statement.reads} - {name}
+    is_noun = not isinstance(own[-1].node, Definition)
+    sources = (scope.reach(read) if is_noun else read).intersection(scope.names) - {name}
+    if any(scope.rebound_since(own[0], each) for each in sources if not any(each in one.binds for one in own)):
+        return True
+    others = [each for each in scope.after(own[0]) if each not in own and not isinstance(each.node, Definition)]
+    return any(_may_change(scope, statement, each) for statement in others for each in (name, *sources))
+
+
+def _may_change(scope: Scope, statement: Statement, name: str) -> bool:
+    value, node = scope.names[name], statement.node
+    if any(name == stored for stored, _ in statement.stores):
+        return True
+    if callable(value) or not is_changeable(value) or scope.is_imported(name):
+        return False
+    # A container can be written out instead, but a frame or a connection would have to be refused.
+    only_looks = isinstance(node, ast.Assign) or (
+        isinstance(node, ast.Expr) and root_name(node.value) in ("print", "display")
+    )
+    return (is_data(value) or not only_looks) and name in scope.reach(statement.mentions)
