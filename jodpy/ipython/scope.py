@@ -71,7 +71,7 @@ class Scope:
         return set(found)
 
     def rebound_since(self, statement: Statement, name: str) -> bool:
-        """Whether `name` may stand for something else than when `statement` ran. Running a cell again is no change."""
+        """Whether `name` may mean something else than when `statement` ran. A cell run again is no change."""
         binders = self.binders(name)
         if name not in self.names or not binders:
             return bool(binders)

@@ -16,7 +16,7 @@ from jodpy.source.analyse import analyse
 
 
 def draft_as_typed(scope: Scope, name: str, since: int, may_bind_others: bool) -> Draft | None:
-    """None unless a cell after number `since` made the word, ran to its end, and nothing has changed the result."""
+    """None unless a cell after number `since` made the word and ran to its end, and nothing has changed it."""
     binders, live = scope.binders(name), scope.names[name]
     if not binders or not binders[-1].cell.finished or binders[-1].cell.number <= since or dispatches_of(live):
         return None

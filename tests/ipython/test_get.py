@@ -163,7 +163,7 @@ def test_an_edited_loose_word_keeps_its_imports_and_links(session):
     assert jodpy.get("area").startswith("from math import pi\nfrom rates import ONE\n\n\n# Round.\n")
     exec(jodpy.mls("area").text, script := {})
     assert script["area"](2) == 25
-    assert [each.name for each in jodpy.ls("VAT")] == ["rates.VAT"]
+    assert [each.name for each in jodpy.ls() if "VAT" in each.name] == ["rates.VAT"]
 
 
 def test_a_word_with_lazy_annotations_can_be_edited(session, write):
