@@ -159,10 +159,10 @@ class _Definition:
             if layers_left and made_by(layers_left[0], maker_of(decorator, names)):
                 layers_left.pop(0)
         rebinders = [each for each in self.later if self.name in each.binds and self.name in each.reads]
-        others = {key: each for key, each in names.items() if key != self.name}  # its own name has moved on
         kept = []
         for statement in rebinders:
             value = statement.value_for(self.name)
+            others = {key: each for key, each in names.items() if key != self.name}  # its own name has moved on
             if value and (made := _layers_made(value, others, layers_left)):
                 self._refuse_if_stale(statement, statement.reads)
                 kept.append(statement.text())

@@ -12,14 +12,15 @@ from jodpy.ipython import fetching, guards
 from jodpy.ipython.capture import Capture, module_globals
 from jodpy.ipython.cells import Cell, Definition
 from jodpy.ipython.scope import NoSource, is_output_name
-from jodpy.ipython.session import Session
+from jodpy.ipython.session import Session, session_for
 from jodpy.ipython.spelling import described
 from jodpy.ipython.storing import store
 
 
 def put_live(session: Session, things: Sequence[object], replace: bool = False) -> PutReport:
-    capture = Capture(session)
     located = [_locate(session, each) for each in things]
+    # A function of the prompt may be put from inside a module, and only the prompt has its history.
+    capture = Capture(next((found for _, names in located if (found := session_for(names)).shell), session))
     for name, names in located:
         capture.add(name, names)
     return store(capture, [name for name, _ in located], replace)

@@ -12,6 +12,7 @@ import logging
 import operator
 import os
 import re
+import string
 import textwrap
 from abc import ABCMeta
 from collections import Counter, OrderedDict, defaultdict, deque
@@ -39,7 +40,7 @@ _PURE = (
     *(datetime.date, datetime.datetime, datetime.time, datetime.timedelta, datetime.timezone, ZoneInfo),
     *(Decimal, Fraction, UUID, Counter, OrderedDict, deque, re.compile, re.escape, textwrap.dedent),
     *(Path, PurePath, PurePosixPath, PureWindowsPath, Path.home, os.path.join, os.path.expanduser),
-    *(os.getenv, os.environ.get, logging.getLogger),
+    *(os.getenv, os.environ.get, logging.getLogger, operator.itemgetter, operator.attrgetter, string.Template),
 )
 _HOLDERS = (partial, defaultdict)  # they keep the function that they are given, and do not call it
 _PLAIN = (*ATOMS, Decimal, Fraction, UUID, slice, re.RegexFlag, ZoneInfo, re.Pattern)

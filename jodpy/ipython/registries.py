@@ -24,7 +24,7 @@ def without_registered(draft: Draft, name: str, value: Any) -> Any:
     if not isinstance(value, list | dict | set):
         return value
     scope = draft.scope
-    touching = {each: codes for each in list(scope.names) if (codes := _touching(scope, each, name))}
+    touching = {each: codes for each in scope.extenders if (codes := _touching(scope, each, name))}
     if any(_APPENDS.intersection(code.co_names) for codes in touching.values() for code in codes):
         raise NoSource(name, "is filled by its definitions in an order that loose words do not keep", _AS_MODULE)
     if isinstance(value, list) or not touching:
@@ -43,11 +43,8 @@ def without_registered(draft: Draft, name: str, value: Any) -> Any:
 
 def _touching(scope: Scope, word: str, name: str) -> list[CodeType]:
     """The code that mentions `name` and ran when `word` was defined."""
-    nodes = [each.node for each in scope.binders(word) if isinstance(each.node, Definition)]
-    if not nodes or not (nodes[-1].decorator_list or isinstance(nodes[-1], ast.ClassDef)):
-        return []
     live = scope.names[word]
-    hooks = [maker_of(each, scope.names) for each in nodes[-1].decorator_list]
+    hooks = [maker_of(each, scope.names) for each in scope.extenders[word].decorator_list]
     if isinstance(live, type):
         hooks += [vars(each).get("__init_subclass__") for each in live.__mro__[1:]]
         hooks += [vars(each).get(key) for each in type.mro(type(live)) for key in ("__new__", "__init__")]

@@ -4,11 +4,12 @@ import ast
 import linecache
 import os
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from types import CodeType
 from typing import Any
 
 from jodpy.errors import JodError
-from jodpy.ipython.cells import Cell, Statement
+from jodpy.ipython.cells import Cell, Definition, Statement
 
 
 class NoSource(JodError):
@@ -33,6 +34,7 @@ class Scope:
         self.read(str(names.get("__file__", "")))
 
     def _add(self, cell: Cell) -> None:
+        vars(self).pop("extenders", None)
         self._texts.add(_as_cached(cell.text))
         for statement in cell.statements(None if cell.is_file else self._transform):
             self._positions[statement] = len(self.statements)
@@ -50,6 +52,13 @@ class Scope:
     def binders(self, name: str) -> list[Statement]:
         """Oldest first."""
         return self._binders.get(name, [])
+
+    @cached_property
+    def extenders(self) -> dict[str, Definition]:
+        """The live classes and decorated functions. Defining them may have registered them somewhere."""
+        last = {each.node.name: each.node for each in self.statements if isinstance(each.node, Definition)}
+        live = {name: node for name, node in last.items() if name in self.names}
+        return {name: node for name, node in live.items() if node.decorator_list or isinstance(node, ast.ClassDef)}
 
     def is_imported(self, name: str) -> bool:
         return any(isinstance(each.node, ast.Import | ast.ImportFrom) for each in self.binders(name)[-1:])

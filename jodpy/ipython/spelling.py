@@ -10,7 +10,9 @@ from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from functools import partial
+from operator import attrgetter, itemgetter
 from pathlib import Path, PurePath
+from string import Template
 from types import CodeType, FunctionType
 from typing import Any
 from uuid import UUID
@@ -19,6 +21,7 @@ from zoneinfo import ZoneInfo
 MAX_ITEMS = 100_000
 MAX_DEPTH = 50
 _WIDTH = 100
+_NUMPY_SCALAR = re.compile(r"(float|u?int)(8|16|32|64)|bool_?")
 
 ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
 _CHANGEABLE = (list, dict, set, bytearray, deque)
@@ -163,6 +166,9 @@ _ARGUMENTS: dict[type, Callable[[Any], list[Any]]] = {
     datetime.date: lambda value: [value.year, value.month, value.day],
     datetime.timedelta: lambda value: [value.days, value.seconds, value.microseconds],
     datetime.timezone: lambda value: list(value.__getinitargs__()),
+    itemgetter: lambda value: list(value.__reduce__()[1]),
+    attrgetter: lambda value: list(value.__reduce__()[1]),
+    Template: lambda value: [value.template],
     OrderedDict: lambda value: [dict(value.items())],
     Counter: lambda value: [dict(value)],
     defaultdict: lambda value: [value.default_factory, dict(value)],
@@ -185,6 +191,8 @@ def _constructor_call(value: Any) -> _Call | None:
     if kind is re.Pattern:
         flags = value.flags & ~re.UNICODE.value
         return re.compile, [value.pattern, flags] if flags else [value.pattern], {}
+    if kind.__module__ == "numpy" and _NUMPY_SCALAR.fullmatch(kind.__name__):
+        return kind, [value.item()], {}
     if kind is partial and not vars(value):
         return kind, [value.func, *value.args], value.keywords
     return _record_call(value)

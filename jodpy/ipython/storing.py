@@ -9,7 +9,8 @@ from jodpy.errors import JodError
 from jodpy.ipython import guards
 from jodpy.ipython.capture import FUTURE, Capture, Captured, Meaning
 from jodpy.ipython.session import Fetched
-from jodpy.source.loose import import_line
+from jodpy.refactor.replace import replace_word
+from jodpy.source.loose import import_line, split
 from jodpy.source.module import LOOSE, Source
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
@@ -112,16 +113,15 @@ class _Storing:
         lines = [line for each in word.meanings.values() for line in each.imports]
         hidden = [other for other, each in word.meanings.items() if each == Meaning() and self._hides_builtin(other)]
         lines += [f"from builtins import {each}" for each in hidden]
-        # The session says what each name means, whatever it was taken to mean before.
-        old = self.change.dictionary.entry("module", LOOSE + name)
-        kept = {
-            key: each for key, each in (old.props.get("links", {}) if old else {}).items() if key not in word.meanings
-        }
-        source = old.source if old else Source(LOOSE + name, f"{name}.py", b"")
-        self.change.put(module_entry(source, links=kept | links))
         heading = "\n\n".join(filter(None, [FUTURE * word.is_lazy, "\n".join(_in_order(lines))]))
-        text = f"{heading}\n\n\n{word.draft.text}\n" if heading else f"{word.draft.text}\n"
-        put_loose(self.path, self.change, text.encode(), name)
+        data = "\n\n\n".join(filter(None, [heading, f"{word.draft.text}\n"])).encode()
+        for source in split(Source(LOOSE, name, data), name):
+            # The session says what each name means, whatever it was taken to mean before.
+            old = self.change.dictionary.entry("module", source.name)
+            known = old.props.get("links", {}) if old else {}
+            kept = {key: each for key, each in known.items() if key not in word.meanings}
+            self.change.put(module_entry(old.source if old else source._replace(data=b""), links=kept | links))
+        put_loose(self.path, self.change, data, name)
 
     def _hides_builtin(self, name: str) -> bool:
         return name in self.words or self.path.word(name) is not None
@@ -129,8 +129,6 @@ class _Storing:
     # ---- words in modules ----
 
     def _put_in_module(self, name: str) -> None:
-        from jodpy.refactor.replace import replace_word
-
         module, names = self.modules[name], [*self.guests[name], name]
         if self.words[name].draft.written and self.origins[name].kind == "noun":
             raise JodError(
@@ -145,6 +143,11 @@ class _Storing:
         assert word
         text = "\n\n\n".join(self.words[each].draft.text for each in names)
         replace_word(self.path, self.change, word, text, _in_order(lines))
+        if lost := sorted(bound.keys() - self._bound_in(module).keys()):
+            raise JodError(
+                f"{name} is made in one statement with {', '.join(lost)}, which would be lost",
+                f"Make the change in its source: `%jod get --edit {module}.{name}`.",
+            )
 
     def _bound_in(self, name: str) -> dict[str, list[str]]:
         """Each global of a stored module, with the lines that import it."""

@@ -226,3 +226,16 @@ def test_a_new_word_that_only_shares_a_name_is_stored_loose(session):
 
     assert {"reb", "VAT", "rates.VAT"} <= {each.name for each in jodpy.ls()}
     assert "utils.text.reb" not in {each.name for each in jodpy.ls()}
+
+
+def test_a_name_that_shares_its_statement_is_never_lost(session, write):
+    jodpy.put(write({"pair.py": "LOW, HIGH = 1, 2\n"}))
+    jodpy.put(text="LEFT, RIGHT = 1, 2\n")
+    session.run("%jod get LOW")
+    assert "HIGH, which would be lost" in session.run("LOW = 0\n%jod put LOW", ok=False).text
+
+    for name in ("HIGH", "RIGHT"):
+        edit(session, name, "2", "3")
+        session.run(f"%jod put {name}")
+
+    assert (jodpy.get("module:pair"), jodpy.get("RIGHT")) == ("LOW, HIGH = 1, 3\n", "LEFT, RIGHT = 1, 3\n")

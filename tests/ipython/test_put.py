@@ -181,6 +181,13 @@ def test_put_tells_of_what_a_script_would_lack(session, write):
     assert "`%jod put nearby_helpers.py` stores it" in said
 
 
+def test_a_word_can_be_put_from_inside_another_module(prompt):
+    prompt.run("import jodpy\nclass E(Exception): pass\ndef f(): raise E")
+    prompt.run("import cProfile; cProfile.Profile().runcall(jodpy.put, f)")
+
+    assert names() == ["E", "f"]
+
+
 def test_the_functions_need_no_extension(prompt):
     prompt.run("from jodpy import put, get, getrx, grp, mls, hlpnl")
     prompt.run("RATES = {'a': 2}\nN = 5\ndef total(k):\n    'Adds up.'\n    return RATES[k]")
