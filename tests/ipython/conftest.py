@@ -132,7 +132,7 @@ def kernel(_kernel):
     return _kernel.restart()
 
 
-@pytest.fixture(params=["terminal", "kernel"])
+@pytest.fixture(params=["terminal", pytest.param("kernel", marks=pytest.mark.engine)])
 def prompt(request):
-    """Each kind of session in turn. The extension is not loaded yet."""
+    """Each kind of session in turn, with the extension not yet loaded. The second sweep is left to the long run."""
     return request.getfixturevalue(request.param)
