@@ -10,7 +10,7 @@ from jodpy.link.graph import Outside, Statement, Symbol, Unit, Use
 from jodpy.source.model import DELETE, LATE, LAZY, STORE, WEAK
 
 _METHOD = re.compile(r"\.(\w+)\(")
-_HARMLESS = {libraries.VALUE, libraries.COPY, libraries.PURE, libraries.SAME, libraries.MEMORY, libraries.FRAME}
+_LOUD = {libraries.CONFIG, libraries.DRAW, libraries.PRINT, libraries.PREPARE, libraries.WRITE}
 _WRAPPERS = ("pytest.mark.", "pytest.param", "click.option", "click.argument", "attr.", "attrs.")
 _QUIET = (*_WRAPPERS, "sys.platform.", "sys.version.")
 
@@ -112,38 +112,44 @@ def _kept_by_base(code: Codebase, base: Symbol) -> list[Symbol]:
     parents = [outside_name(code, use) for maker in makers for use, _ in heading(code, maker)]
     if any("__init_subclass__" in each.code for each in makers) or {"builtins.type", "abc.ABCMeta"} & {*parents}:
         return [base, *changed_by(code, [base])]
-    return [base] if code.modules("__subclasses__") else []
+    asked = (use.statement for use in code.uses_of(base)) if code.modules("__subclasses__") else ()
+    named = (each for one in asked if one.part.kind != "class" for each in code.named_in(one))
+    near = (maker for each in (base, *named) for maker in code.makers(each))
+    direct = code.modules(f"{base.name}.__subclasses__")
+    return [base] if direct or any("__subclasses__" in each.code for each in near) else []
 
 
-def effect_of(code: Codebase, statement: Statement) -> Use | None:
-    """An occurrence by which running a statement may do more than bind its own names."""
+def effect_of(code: Codebase, statement: Statement, outward: bool = False) -> Use | None:
+    """An occurrence by which running a statement may do more than bind its names. `outward` leaves out reading."""
     if not statement.part.active:
         return None
     for use in filter(at_load_time, code.uses(statement)):
         own = use.symbol.unit is statement.unit and use.symbol.name in (*statement.part.binds, *statement.part.changes)
         if changes(code, use) and not own:
             return use
-        if is_called(use) and _acts(code, use):
+        if is_called(use) and _acts(code, use, outward):
             return use
     if statement.detail.definitions and registries(code, statement):
         return next(heading(code, statement))[0]
     return None
 
 
-def _acts(code: Codebase, call: Use) -> bool:
+def _acts(code: Codebase, call: Use, outward: bool) -> bool:
+    reading = set() if outward else {libraries.INPUT}
     if dotted := outside_name(code, call):
-        return libraries.role(dotted) not in {*_HARMLESS, libraries.SHARED} and not dotted.startswith(_QUIET)
+        return libraries.role(dotted) in {*_LOUD, *reading, libraries.LOG, libraries.UNKNOWN} and not dotted.startswith(
+            _QUIET
+        )
     sources = code.sources(call.symbol)
     uses = (use for each in code.reached(sources) for maker in code.makers(each) for use in code.uses(maker))
-    called = (outside_name(code, use) for use in uses if is_called(use))
-    loud = (libraries.CONFIG, libraries.DRAW, libraries.PRINT, libraries.INPUT, libraries.PREPARE, libraries.WRITE)
-    return any(each and libraries.role(each) in loud for each in called) or bool(changed_by(code, sources))
+    roles = {libraries.role(dotted) for use in uses if is_called(use) and (dotted := outside_name(code, use))}
+    return bool(roles & {*_LOUD, *reading} or changed_by(code, sources))
 
 
 def first_effect(code: Codebase, unit: Unit) -> Statement | None:
     """The first statement by which importing a module may show outside it. Filling its own registry does not."""
     for statement in unit.statements:
-        if statement.part.kind == "main" or not effect_of(code, statement):
+        if statement.part.kind == "main" or not effect_of(code, statement, outward=True):
             continue
         kept_in = registries(code, statement)
         if not kept_in or not all(isinstance(each, Symbol) and each.unit is unit for each in kept_in):

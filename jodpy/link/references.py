@@ -27,7 +27,8 @@ class _ReadingLoader(Loader):
         is_new = module not in self._units
         unit = super()._unit(shelf, name, module)
         if is_new and module and any(part.kind == "main" for part in module.outline.parts):
-            unit.statements = Unit(name, module, is_entry=True).statements
+            as_entry = Unit(name, module, is_entry=True).statements
+            unit.statements = [Statement(unit, each.number, each.part) for each in as_entry]
         return unit
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from jodpy.analyze.cycles import imported_by
 from jodpy.analyze.effects import at_load_time, effect_of, first_effect
+from jodpy.analyze.reflection import lookups_in
 from jodpy.errors import UsageError
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit, Use, statement_of
@@ -23,8 +24,6 @@ from jodpy.store.dictionary import StoredWord
 from jodpy.store.entries import module_entry
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
-
-_OF_THE_MODULE = {*libraries.MODULE_HOOKS, "globals", "eval", "exec"}
 
 
 def propose_move(path: DictionaryPath, change: Change, names: Sequence[str], module: str) -> Proposal:
@@ -203,7 +202,8 @@ class _Move:
 
     def _check_need(self, symbol: Symbol, use: Use) -> None:
         unit = use.statement.unit
-        if symbol.name in _OF_THE_MODULE and not symbol.binders:
+        reflects = any(each.use is use for each in lookups_in(self.code, use.statement))
+        if not symbol.binders and (reflects or symbol.name in libraries.MODULE_HOOKS):
             self.draft.doubt(unit, use.span[0], f"{symbol.name} would be that of {self.home.name}")
         if not symbol.binders and not symbol.late_binders:
             return

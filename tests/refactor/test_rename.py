@@ -53,6 +53,13 @@ def test_every_kind_of_import_follows(project):
     )
 
 
+def test_a_scripts_own_words_follow_into_both_branches_of_its_main_test(project):
+    main = LIB + "if __name__ == '__main__':\n    print(old())\nelse:\n    old(2)\n"
+    p = project({"main.py": main})
+    jodpy.rename("old", "new")
+    p.expect({"main.py": main.replace("old", "new")})
+
+
 def test_other_things_of_the_same_name_are_left_alone(project):
     other = """
         import lib
