@@ -97,16 +97,22 @@ def as_command(function: Callable[..., None]) -> Any:
     single = typer.Typer(add_completion=False, rich_markup_mode="markdown")
     single.command(context_settings={"help_option_names": ["-h", "--help"]})(function)
     command = typer.main.get_command(single)
-    command.params += [each for each in cli_group().params if each.name == "dictionaries"]
+    command.params += [each for each in _cli_group().params if each.name == "dictionaries"]
     return command
 
 
-def cli_group() -> Any:
+def _cli_group() -> Any:
     return typer.main.get_command(main.application())
 
 
+def cli_command(name: str) -> Any:
+    group = _cli_group()
+    return group.get_command(group.context_class(group), name)
+
+
 def command_names() -> list[str]:
-    return list(cli_group().list_commands(None))
+    group = _cli_group()
+    return list(group.list_commands(group.context_class(group)))
 
 
 def split_command(arguments: list[str]) -> tuple[str, list[str]]:

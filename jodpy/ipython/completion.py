@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from jodpy.cli.options import complete_name
-from jodpy.ipython.commands import Commands, cli_group, command_names, split_command
+from jodpy.ipython.commands import Commands, cli_command, command_names, split_command
 from jodpy.ipython.session import session_for
 
 
@@ -22,7 +22,7 @@ def _choices(shell: Any, name: str, typed: str) -> list[str]:
     if not name:
         return command_names()
     if typed.startswith("-"):
-        command = Commands(session_for(shell.user_global_ns)).find(name) or cli_group().get_command(None, name)
+        command = Commands(session_for(shell.user_global_ns)).find(name) or cli_command(name)
         return [flag for each in (command.params if command else ()) for flag in each.opts if flag.startswith("-")]
     if name == "put":
         own = [each for each in shell.user_global_ns if each not in shell.user_ns_hidden and not each.startswith("__")]

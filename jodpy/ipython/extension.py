@@ -12,7 +12,7 @@ from typing import Any
 from jodpy.cli import main
 from jodpy.errors import JodError, UsageError
 from jodpy.ipython import completion, display
-from jodpy.ipython.commands import Commands, as_command, cli_group, split_command
+from jodpy.ipython.commands import Commands, as_command, cli_command, split_command
 from jodpy.ipython.functions import is_live_name, plainly
 from jodpy.ipython.session import session_for
 
@@ -79,7 +79,7 @@ def _run(commands: Commands, arguments: list[str], cell: str | None) -> int:
 
 
 def _names_files(arguments: list[str], names: dict[str, Any]) -> bool:
-    with cli_group().get_command(None, "put").make_context("put", list(arguments), resilient_parsing=True) as context:
+    with cli_command("put").make_context("put", list(arguments), resilient_parsing=True) as context:
         paths = context.params.get("paths") or ()
     return not any(is_live_name(each, names) for each in paths) and any(map(os.path.exists, paths))
 

@@ -34,6 +34,7 @@ def put(
     *things: object,
     text: str | bytes | None = None,
     as_name: str = "",
+    as_text: bool = False,
     replace: bool = False,
     skip_bad: bool = False,
     progress: "Progress | None" = None,
@@ -50,10 +51,16 @@ def put(
             from jodpy.api import putting
 
             return putting.put(
-                *paths, text=text, as_name=as_name, replace=replace, skip_bad=skip_bad, progress=progress
+                *paths,
+                text=text,
+                as_name=as_name,
+                as_text=as_text,
+                replace=replace,
+                skip_bad=skip_bad,
+                progress=progress,
             )
-        if text is not None or as_name:
-            raise UsageError("live words take neither `text` nor `as_name`")
+        if text is not None or as_name or as_text:
+            raise UsageError("live words take no `text`, `as_name` or `as_text`")
         from jodpy.ipython.putting import put_live
         from jodpy.ipython.session import session_for
 

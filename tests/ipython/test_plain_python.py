@@ -1,9 +1,11 @@
+import inspect
 import subprocess
 import sys
 
 import pytest
 
 import jodpy
+from jodpy.api import putting
 
 PROGRAM = """
 import sys
@@ -34,6 +36,10 @@ def test_a_program_puts_its_own_and_imported_words_without_ipython(write):
     assert jodpy.get("RATE") == "RATE = 2  # the rate\n"
     jodpy.get("total", "Row", "shout", into=(names := {}))
     assert (names["total"](names["Row"]()), names["shout"]("a"), sorted(names)) == (2, "a!", ["Row", "shout", "total"])
+
+
+def test_put_takes_every_option_that_a_put_of_files_does():
+    assert list(inspect.signature(jodpy.put).parameters)[1:] == list(inspect.signature(putting.put).parameters)[1:]
 
 
 def test_getting_source_runs_nothing():
