@@ -24,7 +24,8 @@ class Damaged(JodError):
 
 def connect(file: Path) -> sqlite3.Connection:
     """A connection with no transaction open. The file must exist."""
-    return sqlite3.connect(f"{file.absolute().as_uri()}?mode=rw", _TRY_SECONDS, isolation_level=None, uri=True)
+    address = f"{file.absolute().as_uri()}?mode=rw"
+    return sqlite3.connect(address, timeout=_TRY_SECONDS, isolation_level=None, uri=True)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Follows one thing through the history, even a word inside a module, and even after it was deleted."""
 
+import re
 from collections.abc import Iterator
 
 from jodpy.source.module import LOOSE, full_name
@@ -51,11 +52,40 @@ def homes_of(word: Found) -> list[str]:
 
 def word_source(module: Entry | None, name: str) -> str:
     """The source of a word in one version of its module; empty if it is not there."""
-    if module is None:
-        return ""
-    [rows] = index.tolerant_rows([module.source])
-    source = next((word[-1] for word in rows.words if word[2] == name), "")
-    return module.source.text() if source and module.source.is_loose else source  # its imports are its own
+    source = _sources(module).get(full_name(module.name, name), "") if module else ""
+    return module.source.text() if module and source and module.source.is_loose else source  # with its imports
+
+
+def _sources(module: Entry | None) -> dict[str, str]:
+    """By full name."""
+    [rows] = index.tolerant_rows([module.source]) if module else [None]
+    return {word[0]: word[-1] for word in rows.words} if rows else {}
+
+
+def with_former_names(word: Found) -> list[Found]:
+    """A word, and the words that it was before a rename or a move, unless their names are in use again."""
+    names = [word]
+    for found in names:
+        for revision in [number for number, outcome in changes_to(found) if outcome == "added"]:
+            formers = (found._replace(name=name) for name in _predecessors(found, revision))
+            names += [each for each in formers if each not in names and not word.dictionary.word(each.name)]
+    return names
+
+
+def _predecessors(word: Found, revision: int) -> Iterator[str]:
+    """The words that went as this one came, and that had its last name, or its source under another name."""
+    before: dict[str, str] = {}
+    after: dict[str, str] = {}
+    for kind, module, _ in history.differences(word.dictionary, revision - 1, revision):
+        if kind == "module":
+            before |= _sources(history.entry_at(word.dictionary, kind, module, revision - 1))
+            after |= _sources(history.entry_at(word.dictionary, kind, module, revision))
+    new = word.name.rpartition(".")[2]
+    for name in sorted(before.keys() - after.keys()):
+        old = name.rpartition(".")[2]
+        either = re.compile(rf"\b({re.escape(old)}|{re.escape(new)})\b")
+        if old == new or either.sub("", before[name]) == either.sub("", after[word.name]):
+            yield name
 
 
 def state_at(found: Found, revision: int, homes: list[str] | None = None) -> Entry | str | None:

@@ -70,6 +70,7 @@ class DictionaryPath:
         self.revision: int | None = None
         self._own = [each for each in dictionaries if not each.shipped]
         self._others: list[Dictionary] = []
+        self._past: list[Dictionary] = []
         self._has_read = self._is_changing = False
 
     def named(self, name: str) -> Dictionary:
@@ -142,13 +143,15 @@ class DictionaryPath:
                 f"{name}@{revision} cannot be read together with names at another revision",
                 "Give the revision with the first name; it then holds for them all.",
             )
-        present = self.own_holder(name, kinds) or self.first
+        # A caller may be asking only whether the name is a text, or may look next among a module's imports.
+        tries = ((name, kinds), (name, KINDS), (name.rpartition(".")[0], ["module"]))
+        present = next(filter(None, (self.own_holder(*each) for each in tries)), self.first)
         if present.shipped or not is_made(present):
             raise UnknownName(f"dictionary {present.name} has no revisions")
         past = PastDictionary(present, revision)
         self.dictionaries[self.dictionaries.index(present)] = past
         self.first = past if present is self.first else self.first
-        self.revision = revision
+        self.revision, self._past = revision, [past]
 
     # ---- modules and words, with shadowing ----
 
@@ -201,7 +204,7 @@ class DictionaryPath:
         if revision is not None and revision != self.revision:
             self._go_back(revision, name, kinds)
         for exact in (True, False):
-            for dictionary in self.dictionaries:
+            for dictionary in self.dictionaries if revision is None else self._past:
                 by_kind = (self._matches(dictionary, kind, name, exact) for kind in kinds)
                 if to_change:
                     matches = [match for each in by_kind for match in each]

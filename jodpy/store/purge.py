@@ -16,7 +16,8 @@ def erase(change: Change, things: list[Found]) -> list[str]:
     """Erase every version of these things, which are deleted already. Returns notes on what still holds their text."""
     traces: set[str] = set()
     words: dict[str, set[str]] = {}
-    for found in things:
+    named = (lineage.with_former_names(each) if each.kind == "word" else [each] for each in things)
+    for found in [each for names in named for each in names]:
         if found.kind == "word":
             for module in lineage.homes_of(found):
                 words.setdefault(module, set()).add(found.name.rpartition(".")[2])
@@ -96,7 +97,7 @@ def _rewrite(change: Change, kind: str, names: Iterable[str], edit: Callable[[En
 
 
 def _leftovers(change: Change, traces: set[str]) -> list[str]:
-    """Where the same text also is, as after a word was moved or a module renamed."""
+    """Where the same text also is, as in a copy."""
     holders = {
         f"{kind}:{name}"
         for trace in traces

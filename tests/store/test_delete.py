@@ -139,3 +139,13 @@ def test_purging_modules_texts_groups_and_loose_words(write, home):
 def test_a_purge_says_where_the_same_text_still_is(write):
     put(write({"a.py": "TOKEN = 'hunter2'\n", "b.py": "X = 1\nTOKEN = 'hunter2'\n"}))
     assert "module:b" in jodpy.delete("a.TOKEN", purge=True).notes[0]
+
+
+def test_a_purge_follows_a_word_back_through_renames_and_moves(write, home):
+    put(write({"a.py": "OLD = 'hunter1'\nGONE = 'kept'\n", "b.py": "B = 1\n"}))
+    put(write({"a.py": "OLD = 'hunter2'\nGONE = 'kept'\n"}))
+    put(write({"a.py": "NEW = 'hunter2'\n"}))
+    put(write({"a.py": "", "b.py": "B = 1\nNEW = 'hunter2'\n"}))
+    assert jodpy.delete("NEW", purge=True).notes == []
+    assert traces(home, "hunter", "OLD", "NEW") == []
+    assert get("a@1") == "GONE = 'kept'\n"

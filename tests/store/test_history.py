@@ -64,6 +64,10 @@ def test_a_revision_counts_in_the_dictionary_that_holds_the_name(job):
     with jodpy.using("top", "mine"):
         put(text="X = 1\n")
         assert (get("RATE@1"), get("X@1")) == ("RATE = 1\n", "X = 1\n")
+        assert total_of("job.total@1") == 10
+        put(text="def total(n): ...\n")
+        with pytest.raises(UnknownName, match="at revision 1"):
+            get("total@1")  # not the word further down, as it is now
 
 
 def test_diff_shows_revisions_and_names(job):
