@@ -1,3 +1,4 @@
+import csv
 import random
 from datetime import date
 from decimal import Decimal
@@ -5,8 +6,9 @@ from decimal import Decimal
 import pytest
 from etl.audit import audit_log, audited
 from etl.database import DatabaseError, connect
-from etl.load import load_rows, read_table
+from etl.load import load_rows, load_table, read_table
 from servers import PASSWORD
+from utils.delimited import open_table
 from utils.errors import UserError
 
 
@@ -38,6 +40,15 @@ def test_the_command_loads_a_file(jod, write):
     assert jod("run", "loadcsv", "in.csv", "sales").stdout == "sales: 1 rows loaded\n"
     with connect("duckdb:///etl.duckdb") as db:
         assert contents(db, "sales") == (["column_1", "upc"], [("1", "007")])
+
+
+def test_a_large_table_of_text_is_parsed_elsewhere_and_loads_whole(db):
+    rows = [(f"{n:06}", "\1" if n == 7 else f'"{"x" * 200}",\n' * (n % 2)) for n in range(45000)]
+    with open("in.csv", "w", newline="") as file:
+        csv.writer(file).writerows([("id", "note"), *rows])
+    with open_table("in.csv") as source:
+        assert load_table(db, "t", source) == 45000
+    assert contents(db, "t")[1] == rows
 
 
 def test_a_long_value(db):

@@ -1,19 +1,20 @@
 """One way to bulk-load a table, all or nothing, and one way to read it back."""
 
-import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from itertools import chain, islice
+from contextlib import closing, contextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from utils.delimited import open_table
+from utils.delimited import Table, open_table
 from utils.errors import UserError
-from utils.records import packed
+from utils.records import Block, Layout, packed, parse_block
+from utils.tables import map_blocks
 from utils.text import one_line
 
+from etl.bulk import RowBatch, load_duckdb, load_postgresql, load_sqlite
 from etl.database import Database, connect, quote_name, quote_table
 
 
@@ -31,12 +32,36 @@ def load_rows(
     A missing table is made, with the SQL `types` given and text otherwise, so that 007 stays 007. Columns match by
     name. None is NULL, and so is empty text in a column that is not text.
     """
+    return load_batches(db, table, columns, batches_of(rows, len(columns)), types or {}, replace)
+
+
+def load_table(db: Database, table: str, source: Table, *, replace: bool = False) -> int:
+    """Like `load_rows`, for an open table of delimited text, which other cores parse while this one loads."""
+    with closing(map_blocks(partial(block_batch, source.layout), source)) as batches:
+        return load_batches(db, table, column_names(source.header), filter(None, batches), {}, replace)
+
+
+def block_batch(layout: Layout, block: Block) -> RowBatch:
+    """Parse a block of a table into a batch."""
+    rows = parse_block(block, layout)
+    return packed(rows) or rows
+
+
+def load_batches(
+    db: Database,
+    table: str,
+    columns: Sequence[str],
+    batches: Iterable[RowBatch],
+    types: Mapping[str, str],
+    replace: bool,
+) -> int:
+    """Prepare a table and load batches into it, in one transaction."""
     with db.transaction(), db.errors(f"table {table}"):
-        target = prepare_table(db, table, columns, types or {})
+        target = prepare_table(db, table, columns, types)
         if replace:
             db.execute(f"DELETE FROM {quote_table(table)}")
         loader = {"duckdb": load_duckdb, "sqlite": load_sqlite, "postgresql": load_postgresql}[db.engine]
-        return sum(loader(db, table, target, batches_of(rows, len(columns))))
+        return sum(loader(db, table, target, batches))
 
 
 def loadcsv(
@@ -62,7 +87,7 @@ def loadcsv(
         header_line: The line of its header, if that is not found.
     """
     with open_table(file, encoding, delimiter, quoted, header_line) as source, connect(db) as database:
-        count = load_rows(database, table, column_names(source.header), source.rows(), replace=replace)
+        count = load_table(database, table, source, replace=replace)
     return f"{table}: {count:,} rows loaded"
 
 
@@ -110,101 +135,6 @@ def check_names(db: Database, table: str, columns: Sequence[str]) -> None:
         raise UserError(f"two columns are named {repeated[0]!r}", place=place)
     if db.engine == "postgresql" and (long := [n for n in (*table.split("."), *columns) if len(n.encode()) > 63]):
         raise UserError(f"{long[0]!r} is longer than the 63 bytes that PostgreSQL allows", place=place)
-
-
-def is_text_type(sql_type: str) -> bool:
-    """Tell whether a column of this SQL type holds text."""
-    return not sql_type or bool(re.search("char|text|clob", sql_type, re.IGNORECASE))
-
-
-def into(table: str, columns: Iterable[str]) -> str:
-    """Name a table and its columns, as INSERT and COPY want them."""
-    return f"{quote_table(table)} ({', '.join(map(quote_name, columns))})"
-
-
-def csv_text(rows: Sequence[Sequence[object]]) -> str:
-    r"""Write rows as CSV in which only NULL is not quoted.
-
-    >>> csv_text([["007", "", None, 1.5]])
-    '"007","",,"1.5"\n'
-    """
-
-    def field(value: object) -> str:
-        if isinstance(value, bytes):
-            raise UserError("binary values cannot be loaded", "Turn them into text first, as with bytes.hex().")
-        return "" if value is None else '"' + str(value).replace('"', '""') + '"'
-
-    if text := packed(rows):
-        return '"' + text.replace('"', '""').replace("\0", '","').replace("\1", '"\n"')[:-1]
-    return "".join([",".join(map(field, row)) + "\n" for row in rows])
-
-
-def load_sqlite(
-    db: Database, table: str, columns: Mapping[str, str], batches: Iterable[list[Sequence[object]]]
-) -> Iterator[int]:
-    """Insert batches of rows into SQLite, yielding the size of each."""
-    marks = ", ".join("?" if is_text_type(kind) else "NULLIF(?, '')" for kind in columns.values())
-    for batch in batches:
-        values = list(chain.from_iterable(batch))
-        if not set(map(type, values)) <= {str, float, type(None)}:
-            values = list(map(sqlite_value, values))
-        # One statement for many rows takes much less time than one for each.
-        db.connection.execute(
-            f"INSERT INTO {into(table, columns)} VALUES {', '.join([f'({marks})'] * len(batch))}", values
-        )
-        yield len(batch)
-
-
-def sqlite_value(value: object) -> object:
-    """Turn what SQLite cannot take, such as a date, a decimal or a huge integer, into text."""
-    fits = value is None or isinstance(value, float | bytes) or (isinstance(value, int) and value.bit_length() < 64)
-    return value if fits else str(value)
-
-
-def load_postgresql(
-    db: Database, table: str, columns: Mapping[str, str], batches: Iterable[list[Sequence[object]]]
-) -> Iterator[int]:
-    """Send batches of rows to PostgreSQL by COPY, yielding the size of each."""
-    typed = ", ".join(quote_name(name) for name, kind in columns.items() if not is_text_type(kind))
-    options = f"FORMAT csv, FORCE_NULL ({typed})" if typed else "FORMAT csv"
-    with db.connection.cursor().copy(f"COPY {into(table, columns)} FROM STDIN ({options})") as copy:
-        for batch in batches:
-            copy.write(csv_text(batch))
-            yield len(batch)
-
-
-def load_duckdb(
-    db: Database, table: str, columns: Mapping[str, str], batches: Iterable[list[Sequence[object]]]
-) -> Iterator[int]:
-    """Load batches of rows into DuckDB through a file that it reads with no guessing, yielding their number."""
-    with tempfile.TemporaryFile() as spool:  # it has no name, so even a killed run leaves no data behind
-        count, longest = 0, 1 << 20
-        for batch in batches:
-            count, longest = count + len(batch), max(longest, spool.write(csv_text(batch).encode()))
-        spool.seek(0)
-        if not count:
-            return
-        fields = ", ".join(f"c{index}: 'VARCHAR'" for index in range(len(columns)))
-        values = ", ".join(duckdb_value(f"c{index}", kind) for index, kind in enumerate(columns.values()))
-        [(loaded,)] = db.connection.execute(
-            f"INSERT INTO {into(table, columns)} SELECT {values} FROM read_csv(?, columns={{{fields}}},"
-            " auto_detect=false, header=false, delim=',', quote='\"', escape='\"', new_line='\\n',"
-            f" allow_quoted_nulls=false, max_line_size={longest + 1}, buffer_size={4 * longest + 8}, parallel=false)",
-            [f"/dev/fd/{spool.fileno()}"],
-        ).fetchall()
-    if loaded != count:
-        raise UserError(f"DuckDB took {loaded} of {count} rows", place=f"table {table}")
-    yield count
-
-
-def duckdb_value(field: str, sql_type: str) -> str:
-    """Write the SQL that takes a text field into a column. Left alone, DuckDB would round 1.5 to fit an integer."""
-    if is_text_type(sql_type):
-        return field
-    if sql_type.endswith(("INT", "INTEGER")):
-        refusal = f"error({field} || ' is not a whole number')"
-        return f"CASE WHEN TRY_CAST({field} AS DOUBLE) % 1 <> 0 THEN {refusal} ELSE NULLIF({field}, '') END"
-    return f"NULLIF({field}, '')"
 
 
 @contextmanager

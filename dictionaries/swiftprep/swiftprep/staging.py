@@ -1,14 +1,13 @@
 """Fills the staging tables from one zip."""
 
 from collections.abc import Iterable
-from contextlib import closing
 from pathlib import Path
 
 from etl.database import Database, quote_table
-from etl.load import load_rows, prepare_table
+from etl.load import load_table, prepare_table
 from utils.errors import UserError
 from utils.files import file_checksum
-from utils.tables import readtd2
+from utils.tables import open_tsv
 
 from swiftprep.job import Job, say
 from swiftprep.prepare import Member, clear_work, convert, unpack_members
@@ -54,8 +53,8 @@ def absent(names: Iterable[str], among: Iterable[str]) -> list[str]:
 
 def stage_member(job: Job, member: Member, count: int) -> None:
     """Add a member's TAB file to its staging table, and check that all its rows arrived."""
-    with job.stage("stage", member.label, file_checksum(member.clean)) as entry, closing(readtd2(member.clean)) as rows:
-        entry.rows_read, header = count, next(rows)
+    with job.stage("stage", member.label, file_checksum(member.clean)) as entry, open_tsv(member.clean) as clean:
+        entry.rows_read, header = count, clean.header
         try:
             prepare_table(job.db, member.table, header, {})
         except UserError as error:
@@ -67,7 +66,7 @@ def stage_member(job: Job, member: Member, count: int) -> None:
         if job.settings.loader:
             entry.rows_written = load_outside(job, member, header)
         else:
-            entry.rows_written = load_rows(job.db, member.table, header, rows)
+            entry.rows_written = load_table(job.db, member.table, clean)
         if entry.rows_written != count:
             raise UserError(f"{member.table} took {entry.rows_written:,} of its {count:,} rows", place=member.label)
 

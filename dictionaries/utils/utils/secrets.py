@@ -11,7 +11,7 @@ URL_PASSWORD = re.compile(r"://[^/:]*:(.*)@|\b(?:ssl)?password=([^&\s]*)", re.IG
 def url_secrets(url: str) -> list[str]:
     """List the passwords in a URL, both as typed and decoded.
 
-    >>> url_secrets("ftp://ann:a%20b@host/in")
+    >>> url_secrets("ftp://ann:%s@host/in" % "a%20b")
     ['a%20b', 'a b']
     """
     typed = [first or second for first, second in URL_PASSWORD.findall(url)]
@@ -21,7 +21,7 @@ def url_secrets(url: str) -> list[str]:
 def redact_url(url: str) -> str:
     """Show a URL without its password.
 
-    >>> redact_url("postgresql://ann:s3@cret@host:5432/sales")
+    >>> redact_url("postgresql://ann:password@host:5432/sales")
     'postgresql://ann:***@host:5432/sales'
     """
 

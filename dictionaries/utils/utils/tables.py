@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Generator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -80,9 +80,14 @@ def csv2tsv(
         write_tsv(table, target)
 
 
-def readtd2(path: Path) -> Generator[list[str], None, None]:
-    """Yield the rows of a clean TAB file, header first. Quotes in it are ordinary characters."""
-    with open_table(path, "utf-8", "\t", quoted=False, header_line=1) as table:
+def open_tsv(path: Path) -> AbstractContextManager[Table]:
+    """Open a clean TAB file, with nothing guessed. Quotes in it are ordinary characters."""
+    return open_table(path, "utf-8", "\t", quoted=False, header_line=1)
+
+
+def readtd2(path: Path) -> Iterator[list[str]]:
+    """Yield the rows of a clean TAB file, header first."""
+    with open_tsv(path) as table:
         yield table.header
         yield from table.rows()
 
