@@ -50,9 +50,9 @@ class Settings:
             return Executor(self.console, echo)
         if kind != "remote":
             raise UserError("`type` must be local or remote")
-        names = {"privateKey": "key", "knownHosts": "known_hosts"}
-        keys = ["host", "port", "username", "password", *names]
-        login: dict[str, Any] = {names.get(key, key): _login_text(described.get(key)) or None for key in keys}
+        keys = ["host", "port", "username", "password", "privateKey", "knownHosts"]
+        login: dict[str, Any] = {key: _login_text(described.get(key)) or None for key in keys}
+        login["key"], login["known_hosts"] = login.pop("privateKey"), login.pop("knownHosts")
         port = login["port"] or "22"
         if not login["host"] or not port.isdecimal() or int(port) > 65535:
             raise UserError("a remote executor needs a `host`, and its `port` must be a number up to 65535")
