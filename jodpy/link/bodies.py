@@ -3,10 +3,10 @@
 import re
 from collections.abc import Container, Mapping
 
-from jodpy.link.graph import Statement, Unit
+from jodpy.link.graph import Node, Statement, Symbol, Unit
 from jodpy.link.heap import LOST_TRACK
-from jodpy.link.libraries import CONFIG, INPUT, PRINT, WRITE
-from jodpy.link.things import Effects
+from jodpy.link.libraries import CONFIG, INPUT, PRINT, UNKNOWN, WRITE, role
+from jodpy.link.things import Effects, Foreign, Thing
 from jodpy.source.model import LATE, READ, SUPPLIED
 
 _SETS_UP = re.compile(r"_*(set_?up|config|init)", re.IGNORECASE)
@@ -19,9 +19,7 @@ class Body:
 
     def __init__(self, unit: Unit, effects: Mapping[Statement, Effects], kept: Container[object]) -> None:
         self.unit, self._effects, self._kept = unit, effects, kept
-        self.statements = [
-            each for each in unit.statements if each in effects and each.part.active and is_job_like(each)
-        ]
+        self.statements = [each for each in unit.statements if each in effects and is_job_like(each)]
 
     def configures(self, statement: Statement) -> bool:
         """Whether a statement that reaches outside the program is configuration."""
@@ -31,15 +29,13 @@ class Body:
             return False
         if PRINT not in roles:
             return True
-        printers = [stack for role, stack in effects.events if role == PRINT]
+        printers = [stack for kind, stack in effects.events if kind == PRINT]
         named_so = any(_SETS_UP.match(name) for each in effects.ran for name in each.part.binds)
         return named_so or (INPUT not in roles and not any(printers))
 
     def is_job(self, statement: Statement) -> bool:
         """Whether it puts the kept words to work, as opposed to building something for them."""
-        if statement.part.declared("body") is not None:
-            return True
-        if statement not in self.statements:
+        if not is_job_like(statement):
             return False
         effects = self._effects[statement]
         if effects.closes and not effects.ran and not statement.part.binds:
@@ -47,12 +43,12 @@ class Body:
         if any("main" in each.part.binds for each in effects.ran if each.unit is self.unit):
             return True
         words = {each for each in effects.ran if each in self._kept}
-        if words and any(role in _OUTPUT and not stack for role, stack in effects.events):
+        if words and any(kind in _OUTPUT and not stack for kind, stack in effects.events):
             return True
         # A word's state is changed on behalf of input or output that is no part of that word.
         workers = words & effects.changed_in
-        for role, stack in effects.events:
-            if (role in _OUTPUT and workers - stack) or (role == INPUT and workers and not stack):
+        for kind, stack in effects.events:
+            if (kind in _OUTPUT and workers - stack) or (kind == INPUT and workers and not stack):
                 return True
         return bool(workers) and self._shares_data_with_io(statement)
 
@@ -65,9 +61,22 @@ class Body:
                 return True
         return False
 
-    def is_doubtful(self, statement: Statement) -> bool:
-        """Whether it changes a needed noun and may also change the world, so that only its author can say."""
-        return statement in self.statements and WRITE in self._effects[statement].roles
+    def builds(self, statement: Statement, changed: Node) -> bool:
+        """Whether a statement that may change something needed is there to build it. Refuses if that is unclear."""
+        if not is_job_like(statement):
+            return True
+        effects = self._effects[statement]
+        # `rows = db.execute(...)` only uses a connection; it sets nothing up.
+        only_uses = not effects.rebinds and all(map(_is_gateway, effects.touched))
+        if self.is_job(statement) or (only_uses and statement.part.binds and not is_compound(statement)):
+            return False
+        if WRITE in effects.roles:
+            name = changed.name if isinstance(changed, Symbol) else "something that is needed"
+            raise statement.refusal(
+                f"this statement may build {name}, but may also be part of the script's job: {statement.headline}",
+                "Put `# jod: keep` on it to run it when the script loads, or `# jod: body` to leave it out.",
+            )
+        return True
 
     def report(self) -> str:
         """The calls that were kept and dropped."""
@@ -82,11 +91,16 @@ class Body:
 
     def _is_worth_listing(self, statement: Statement) -> bool:
         effects = self._effects[statement]
-        return not statement.part.binds or bool(effects.roles - {"unknown"} or effects.touched or effects.rebinds)
+        return not statement.part.binds or bool(effects.roles - {UNKNOWN} or effects.touched or effects.rebinds)
 
 
 def is_job_like(statement: Statement) -> bool:
-    return statement.part.kind == "statement"
+    return statement.part.kind == "statement" and statement.part.active
+
+
+def _is_gateway(thing: Thing) -> bool:
+    """A connection, a session or the like, as opposed to data in memory."""
+    return isinstance(thing, Foreign) and role(thing.label) == UNKNOWN
 
 
 def is_compound(statement: Statement) -> bool:

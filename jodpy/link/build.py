@@ -60,6 +60,9 @@ class _Build:
         if unused := [name for name, symbol in defined.items() if symbol not in self.selection.kept]:
             raise UsageError(f"--define {unused[0]}: the script does not use that noun", "Leave the option out.")
         names = Names(self._layout(), _distinct(symbols, self.resolver))
+        if names.classes_to_pickle():
+            self.selection.helper("_keep_picklable")
+            names = Names(self._layout(), _distinct(symbols, self.resolver))
         chunks = self._docstring() + Emitter(names).chunks()
         code = join_chunks(chunks)
         verify(code, self._may_be_unbound(names), lambda line: _place(chunks, line))
@@ -186,7 +189,7 @@ class _Build:
         return word.summary if word else ""
 
     def _notes(self, header: Header) -> list[str]:
-        notes = [*self.loader.notes, *filter(None, (body.report() for body in self.selection.quiet.values()))]
+        notes = [*self.loader.notes, *filter(None, (body.report() for body in self.selection.importing.quiet.values()))]
         if header.undeclared and not self.recipe.require:
             notes.append(
                 f"the script imports {', '.join(header.undeclared)}, which no installed distribution supplies;"

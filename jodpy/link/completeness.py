@@ -50,7 +50,7 @@ def _check_import(selection: Selection, binding: Binding) -> None:
         )
     if found.flags & (OPTIONAL | GUARDED):
         return
-    if isinstance(target, Missing) and (found.flags & NESTED or not selection.is_strict(statement.unit)):
+    if isinstance(target, Missing) and (found.flags & NESTED or statement.unit not in selection.importing.strict):
         raise statement.refusal(
             f"{target.what} is imported, but is not stored",
             f"Store it with `jod put`. If it is installed apart, use `--external {target.what.lstrip('.')}`.",

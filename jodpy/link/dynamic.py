@@ -29,7 +29,9 @@ _OTHER_IMPORTERS = (
 _STRING_RESOLVERS = ("unittest.mock.patch", "mock.patch", "logging.config.", "pydoc.locate", "pkgutil.resolve_name")
 _DOTTED_STRING = re.compile(r"""["'](?:ext://)?([^\W\d]\w*(?:[.:]\w+)+)["']""")
 _DATA_READERS = ("importlib.resources.", "importlib_resources.", "pkgutil.get_data", "pkg_resources.resource_")
-_PICKLERS = re.compile(r"(pickle|dill|joblib|cloudpickle)\.(dump|Pickler)|shelve\.|multiprocessing|.*ProcessPool")
+_PICKLERS = re.compile(
+    r"(pickle|dill|joblib|cloudpickle)\.(dump|Pickler)|shelve\.|multiprocessing|pyspark|dask|.*ProcessPool"
+)
 _READS_MODULE = re.compile(r"\b(getattr|hasattr|dir|getmembers)\(\s*$")
 _LITERAL_NAME = re.compile(r"""\s*,\s*(["'])(\w+)\1\s*[,)]""")
 _ONE_KEY = re.compile(r"""(?:\[|\.get\()\s*(["'])(?!__)(\w+)\1\s*[],)](\s*=(?!=))?""")
@@ -42,7 +44,7 @@ class Dynamics:
     def __init__(self, selection: Selection) -> None:
         self.selection, self.resolver, self.loader = selection, selection.resolver, selection.loader
         self.importable: dict[str, list[Unit]] = {}  # what `import_module` may name, with the packages above each
-        self.picklers: list[Use] = []
+        self.pickles = False
         self.open_lookups: list[tuple[Use, str]] = []  # those that will see all the script's globals
         self.published: dict[str, Unit] = {}  # those that outside code looks for in `sys.modules`
         self._resolves_strings = False
@@ -74,8 +76,7 @@ class Dynamics:
             self._keep_all_names(use, "`__annotations__`")
         dotted = self.outside_name(use)
         self._resolves_strings |= dotted.startswith(_STRING_RESOLVERS)
-        if _PICKLERS.match(dotted):
-            self.picklers.append(use)
+        self.pickles |= bool(_PICKLERS.match(dotted))
         match dotted:
             case "builtins.eval" | "builtins.exec":
                 self._evaluation(use, dotted.removeprefix("builtins."))
@@ -251,7 +252,7 @@ class Dynamics:
     def _make_importable(self, statement: Statement, name: str) -> None:
         self.selection.helper("_IMPORTABLE")
         units = self.importable[name] = self.loader.load_late(statement, named_import(name))
-        self.selection.run_modules(units)
+        self.selection.importing.run_in_full(units)
         self.selection.need_value(units[-1], statement, "may import")
 
     def publish_named_modules(self) -> None:
@@ -272,7 +273,9 @@ class Dynamics:
             )
         for depth, unit in enumerate(units, 1):
             self.published[".".join(pieces[:depth])] = unit
-            self.selection.need_namespace(unit, statement, [pieces[depth]], whole_submodules=False)
+            self.selection.need_namespace(unit, statement, [pieces[depth]] if unit is units[-1] else [])
+        for package, child, name in zip(units, units[1:], pieces[1:], strict=False):
+            self.selection.members[package.namespace].setdefault(name, child.namespace)
         self.selection.rebound.add(self.resolver.symbol(units[-1], pieces[len(units)]))
 
     def _check_outside_only(self, use: Use, dotted: str) -> None:

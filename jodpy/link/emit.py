@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from jodpy.link import libraries
-from jodpy.link.graph import Binding, Outside, Statement, Unit
+from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit
 from jodpy.link.imports import ImportWriter, joined_imports, outside_import
 from jodpy.link.naming import Names
 from jodpy.link.rewrite import Rewriter
@@ -40,6 +40,10 @@ class Emitter:
         self.lazy_annotations = self._all_annotations_are_lazy()
         self.imports = ImportWriter(names, self.helpers.get("_import_star"))
         self.rewriter = Rewriter(names, self.imports, quote_annotations=not self.lazy_annotations)
+        self._pickled: dict[object, list[Symbol]] = {}
+        for symbol in names.classes_to_pickle():
+            for binder in names.merger.binders(symbol):
+                self._pickled.setdefault(binder, []).append(symbol)
         self._hoisted: dict[str, str] = {}  # import line, and the comment that came with it
         self._sure: set[str] = set()
         self._maybe: set[str] = set()
@@ -175,6 +179,8 @@ class Emitter:
             self._note_effects(statement)
         if code:
             yield Chunk(code, _gap(previous, statement), statement, edits)
+        for symbol in self._pickled.get(statement, ()):
+            yield Chunk(f'{self.names.of(self.helpers["_keep_picklable"])}("{self.names.of(symbol)}")', 0)
 
     def _is_bound(self, name: str, statement: Statement) -> bool | None:
         if name in self._sure:

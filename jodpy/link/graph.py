@@ -73,6 +73,11 @@ class Unit:
                 sites.setdefault(name, []).append(statement)
         return sites
 
+    @property
+    def imported(self) -> list[Unit]:
+        """The stored modules that it imports as it loads."""
+        return [unit for statement in self.statements for unit in statement.imported]
+
     @cached_property
     def namespace(self) -> Namespace:
         return Namespace(self)
@@ -99,6 +104,11 @@ class Statement:
     def detail(self) -> Detail:
         assert self.unit.module
         return self.unit.module.detail(self.number)
+
+    @property
+    def imported(self) -> list[Unit]:
+        """The stored modules that it imports as it runs."""
+        return [unit for found in self.part.imports for unit in self.loads[found]]
 
     @property
     def code(self) -> str:
@@ -176,7 +186,7 @@ class Symbol:
     def __init__(self, unit: Unit, name: str, home: tuple[Statement, int] | None = None) -> None:
         self.unit, self.name = unit, name
         self.home = home  # of a local: its statement and scope
-        self.binders: list[Statement | Binding] = []
+        self.binders: list[Binder] = []
         self.constant: str | None = None  # what the import system sets it to, as source
 
     @property
@@ -243,5 +253,9 @@ class Root(NamedTuple):
     name: str
 
 
-def statement_of(binder: Statement | Binding) -> Statement:
+Binder = Statement | Binding
+Node = Statement | Binding | Symbol
+
+
+def statement_of(binder: Binder) -> Statement:
     return binder.statement if isinstance(binder, Binding) else binder

@@ -123,7 +123,8 @@ _TABLE = {
     MEMORY: """collections heapq bisect array queue weakref io.StringIO io.BytesIO argparse optparse configparser csv
         json hashlib hmac threading contextvars contextlib numbers xml html email decimal.Context logging.Formatter
         logging.Filter logging.NullHandler logging.StreamHandler logging.FileHandler logging.handlers
-        functools.singledispatch functools.update_wrapper operator.setitem operator.delitem operator.iadd operator.ior
+        functools.singledispatch functools.update_wrapper operator.methodcaller
+        operator.setitem operator.delitem operator.iadd operator.ior
         random.Random copyreg.pickle ast pickle.dumps pickle.loads reprlib difflib graphlib types.MappingProxyType
         typer.Typer tenacity""",
     FRAME: "pandas polars numpy scipy pyarrow pyspark.sql.functions pyspark.sql.types",
@@ -170,7 +171,13 @@ _BY_METHOD = [
             r"read(_\w+|lines?)?|open|exists|is_(file|dir)|r?glob|iterdir|now|utcnow|today|cwd|home|parse_(known_)?args"
         ),
     ),
-    (WRITE, re.compile(r"write_\w+|to_(csv|sql|parquet|excel|pickle|feather)|save\w*|unlink|rmdir|touch|commit")),
+    (
+        WRITE,
+        re.compile(
+            r"write_\w+|to_(csv|sql|parquet|excel|pickle|feather)|save\w*|unlink|rmdir|touch|commit"
+            r"|post|send(_\w+|mail)?|upload(_\w+)?|publish|execute(many|script)?"
+        ),
+    ),
 ]
 _CONFIGURES = re.compile(
     r"_*(set|register|install|configure|config|enable|disable|patch|monkey|seed|use|init|setup|filterwarnings"
@@ -201,6 +208,14 @@ def role(dotted: str) -> str:
     if inherited == SHARED:
         return CONFIG if name.startswith(("set", "add", "remove", "clear")) or name in CHANGERS else SHARED
     return inherited
+
+
+def only_reads_data(dotted: str) -> bool:
+    """Whether it is known to leave alone the lists and dicts that it is given."""
+    readers = ("csv.", "json.", "argparse.", "hashlib.", "pickle.", "logging.", "configparser.", "xml.")
+    return (
+        role(dotted) in (INPUT, WRITE, PREPARE) or dotted.startswith(readers) or ".write" in dotted or ".dump" in dotted
+    )
 
 
 def gives_shared_state(dotted: str) -> bool:

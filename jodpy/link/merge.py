@@ -68,7 +68,7 @@ class Merger:
         if (
             not binders
             or any(each.part.kind == "delete" for each in binders)
-            or not self.selection.surely_binds(binders[0], symbol)
+            or not self.selection.binders.surely_binds(binders[0], symbol)
         ):
             return True
         for statement in symbol.unit.statements:

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from jodpy.errors import Refusal
 from jodpy.link import libraries
-from jodpy.link.graph import Binding, Namespace, Outside, Root, Statement, Symbol, Unit, Use, statement_of
+from jodpy.link.graph import Binding, Namespace, Outside, Root, Statement, Symbol, Unit, Use
 from jodpy.link.merge import Merger
 from jodpy.link.order import Layout
 from jodpy.source.model import LAZY, LOCAL, QUOTED, WEAK
@@ -42,7 +41,6 @@ class Names:
         self._avoid.update(name for each in self.selection.uses for scope in each.detail.scopes for name in scope.names)
         self._taken = set(_ALWAYS_BUILTIN)
         self._choose(roots)
-        self._check_pickling()
 
     def of(self, symbol: Symbol) -> str:
         """The spelling of `symbol`. One that is not in the script keeps its name."""
@@ -263,19 +261,10 @@ class Names:
                 wishes.append(f"{private}{module}_{name}")
         return [each if each.isidentifier() else f"_{each}" for each in wishes] or [f"{private}{name}_"]
 
-    def _check_pickling(self) -> None:
-        """Pickle finds a class by its own name, which only one of two can keep."""
-        picklers = self.selection.dynamics.picklers
-        for symbol, name in self.spellings.items() if picklers else ():
-            if name != symbol.name and self._is_class(symbol):
-                holder = self.holders.get(symbol.name)
-                rival = f"{holder.full_name}" if holder else "another name"
-                raise Refusal(
-                    f"class {symbol.full_name} collides with {rival}, and {picklers[0].statement.place()} pickles, "
-                    "which finds a class by its name",
-                    "Rename one with `jod rename`.",
-                    statement_of(self.merger.binders(symbol)[0]).place(),
-                )
+    def classes_to_pickle(self) -> list[Symbol]:
+        """The renamed classes, if the script may pickle: that finds a class by the name which it lost."""
+        renamed = (symbol for symbol, name in self.spellings.items() if name != symbol.name)
+        return [symbol for symbol in renamed if self._is_class(symbol)] if self.selection.dynamics.pickles else []
 
 
 def _numbered(names: list[str]) -> Iterator[str]:

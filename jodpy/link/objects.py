@@ -132,7 +132,9 @@ class Objects:
             elif isinstance(each, Descriptor) and each.kind == "staticmethod":
                 values |= each.items
             elif isinstance(each, Descriptor) and instance:
-                values |= self.call(each.items, at.given({instance}))
+                values |= (results := self.call(each.items, at.given({instance})))
+                if each.kind == "cached_property":
+                    self.heap.fill(instance, results)
             else:
                 values |= {each} | self.special({each}, "__get__", at.given({instance or CONSTANT}, {cls}))
         return values

@@ -32,8 +32,7 @@ class Layout:
 
     def loads(self, statement: Statement) -> Iterator[Unit]:
         """The modules that a statement may import as it runs."""
-        for found in statement.part.imports:
-            yield from statement.loads[found]
+        yield from statement.imported
         if statement in self.content and (effects := self.selection.rehearsal.effects.get(statement)):
             yield from effects.imports
 
@@ -97,14 +96,14 @@ class Layout:
     def _with_importers(self, wanted: set[Unit]) -> set[Unit]:
         """A module that imports a deferred one has to call it, so it cannot run early either."""
         deferred = set(wanted)
-        others = [unit for unit in self.selection.live if unit.conditional] if wanted else []
+        others = [unit for unit in self.selection.importing.live if unit.conditional] if wanted else []
         imported = {unit: {each for statement in unit.statements for each in self.loads(statement)} for unit in others}
         while more := {unit for unit in others if unit not in deferred and imported[unit] & deferred}:
             deferred |= more
         return deferred
 
     def _arrange(self, deferred: set[Unit]) -> None:
-        self.sequence, self.deferred = [], {unit: [] for unit in self.selection.live if unit in deferred}
+        self.sequence, self.deferred = [], {unit: [] for unit in self.selection.importing.live if unit in deferred}
         seen: set[Unit] = set()
         for top in self.selection.loader.tops:
             self._visit(top, seen)
@@ -115,7 +114,7 @@ class Layout:
         ]
         cut = self.sequence.index(finale[0]) if finale else len(self.sequence)
         self.sequence, rest = self.sequence[:cut], self.sequence[cut:]
-        for unit in self.selection.live:
+        for unit in self.selection.importing.live:
             self._visit(unit, seen)
         self.sequence += rest
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import ast
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from jodpy.link import libraries
-from jodpy.link.heap import CannotFollow, Heap
+from jodpy.link.heap import Heap
 from jodpy.link.libraries import (
     CHANGERS,
     CONFIG,
@@ -34,7 +32,6 @@ from jodpy.link.things import (
     Container,
     Descriptor,
     Foreign,
-    Frame,
     Function,
     Generator,
     Instance,
@@ -42,9 +39,10 @@ from jodpy.link.things import (
     Member,
     Partial,
     StoredModule,
-    Super,
     Thing,
     Values,
+    containers,
+    definitions,
 )
 
 if TYPE_CHECKING:
@@ -85,28 +83,7 @@ _WRAPS = "functools.wraps"
 class OutsideCalls:
     def __init__(self, heap: Heap, objects: Objects) -> None:
         self.heap, self.objects = heap, objects
-        self._special: dict[str, Callable[[str, Call], Values]] = {
-            f"{module}.{name}": handler
-            for module, names, handler in (
-                ("builtins", "getattr", self._getattr),
-                ("builtins", "setattr delattr object.__setattr__ type.__setattr__", self._setattr),
-                ("builtins", "super", self._super),
-                ("builtins", "type", self._type),
-                ("builtins", "object.__new__ type.__new__ tuple.__new__ str.__new__ int.__new__", self._new),
-                ("builtins", "globals locals vars", self._namespace),
-                ("builtins", "exec eval", self._evaluate),
-                ("builtins", "property classmethod staticmethod", self._descriptor),
-                ("builtins", "open", self._open),
-                ("functools", "cached_property", self._descriptor),
-                ("functools", "partial partialmethod", self._partial),
-                ("functools", "cache lru_cache", self._cache),
-                ("importlib", "import_module", self._import),
-                ("builtins", "__import__", self._import),
-                ("sqlite3", "connect", self._connect),
-                ("duckdb", "connect", self._connect),
-            )
-            for name in names.split()
-        }
+        self.known = KnownCalls(self)
 
     def call(self, callee: Thing, call: Call) -> Values:
         if isinstance(callee, Member):
@@ -115,68 +92,54 @@ class OutsideCalls:
             return self._call_result(callee, call)
         if not isinstance(callee, Library):
             return set()
-        if handler := self._special.get(callee.label):
+        if handler := self.known.handlers.get(callee.label):
             return handler(callee.label, call)
         return self._function(callee, call)
 
     # ---- functions ----
 
     def _function(self, callee: Library, call: Call) -> Values:
-        label, given = callee.label, call.everything()
-        owner, _, name = label.rpartition(".")
-        role = libraries.role(label)
-        if name == "register" and label.startswith(_ABSTRACT):
-            role = MEMORY if any(isinstance(each, Class) for each in given) else CONFIG
-        elif role == UNKNOWN and name in CHANGERS and owner.startswith(("os.environ", "sys.")):
-            role = CONFIG
-        elif owner.startswith(("sys.stdout", "sys.stderr")) and name.startswith(("write", "flush")):
-            role = PRINT
-        elif role == UNKNOWN and name in CHANGERS and owner.count(".") >= 1:
-            role = CONFIG  # a library's own table, such as `cv2.settings.update`
+        label, role = callee.label, _role_of_function(callee.label, call)
         if role == SAME:
-            return call.argument(0) if call.decorates or _definitions(call.argument(0)) else {callee}
+            return call.argument(0) if call.decorates or definitions(call.argument(0)) else {callee}
         if call.decorates and libraries.may_register(label):
             self.heap.run.effects.libraries.add(label.partition(".")[0])
-        return self._by_role(role, label, call)
+        return self.by_role(role, label, call)
 
-    def _by_role(self, role: str, label: str, call: Call) -> Values:
-        heap, given = self.heap, call.everything()
+    def by_role(self, role: str, label: str, call: Call) -> Values:
         self._reach(role, label, call)
         if label in _ASKS or label in _ASKS_NOTHING:
             for name in _ASKS.get(label, ()):
-                self.objects.special(given, name, call.given())
+                self.objects.special(call.everything(), name, call.given())
             return {CONSTANT}
-        iterates = role not in (VALUE, PURE, LOG, SHARED) or (
-            label.startswith(_ITERATES) and not label.endswith("Error")
-        )
-        inside = self._read(set().union(*call.positional, call.spread), call) if iterates else set()
+        only_looks = role in (VALUE, PURE, LOG, SHARED) and (not label.startswith(_ITERATES) or label.endswith("Error"))
+        inside = set() if only_looks else self._read(call.spread.union(*call.positional), call)
         results = self._call_back(role, label, call, inside)
-        if role not in (VALUE, COPY, PURE, PRINT, LOG, FRAME, SHARED):
-            heap.hand_over(given)
         if role == COPY:
-            return heap.container(
-                (call.node, call.frame),
-                inside | self.objects.items(_containers(inside), call) | set().union(*call.keywords.values()),
-            )
+            paired = self.objects.items(containers(inside), call)
+            return self.heap.container((call.node, call.frame), inside.union(paired, *call.keywords.values()))
         if label.startswith(_LAZY):
-            lazy = heap.made((call.node, call.frame, Generator), Generator)
-            heap.add(lazy.items, inside | results | heap.container((call.node, call.frame), inside))
+            lazy = self.heap.made((call.node, call.frame, Generator), Generator)
+            self.heap.add(lazy.items, inside | results | self.heap.container((call.node, call.frame), inside))
             return {lazy}
-        made = self._foreign(label, call, set() if role in (VALUE, FRAME) else given | inside | results)
+        return self._result(role, label, call, _retained(label, call.everything() | inside) | results)
+
+    def _result(self, role: str, label: str, call: Call, held: Values) -> Values:
+        """The new object that a call gives, and any of `held` that it may give back instead."""
+        heap, given = self.heap, _retained(label, call.everything())
+        made = self.foreign(label, call, set() if role in (VALUE, FRAME) else held)
         if label == "collections.defaultdict":
-            heap.add(made.attrs.setdefault("default_factory", set()), _definitions(call.argument(0)))
-        if role == MEMORY:
-            for each in _containers(call.argument(0)):
-                heap.add(each.items, given - {each})
-        if role not in (VALUE, PURE, FRAME):
-            for each in given:
-                if each.maker and not isinstance(each, Function | Class):
-                    heap.add(each.ties, {made})
+            heap.add(made.attrs.setdefault("default_factory", set()), definitions(call.argument(0)))
+        if role not in (VALUE, PURE, PRINT, LOG, FRAME, SHARED):
+            heap.hand_over(given)
+            for each in [each for each in given - definitions(given) if each.maker]:
+                heap.add(each.ties, {made})  # such as a writer, through which its file changes
+        for each in containers(call.argument(0) & given) if role == MEMORY else ():
+            heap.add(each.items, given - {each})  # such as `heappush`
+        if call.decorates or label == "typing.cast":
+            return held | {made}
         constructs = label.rpartition(".")[2][:1].isupper() or role in (VALUE, FRAME) or label == _WRAPS
-        gives_back = set() if constructs and not call.decorates else given | inside | results
-        return {made} | (
-            gives_back if call.decorates or label.startswith("typing.cast") else gives_back - _definitions(given)
-        )
+        return {made} if constructs else {made} | (held - definitions(given))
 
     def _reach(self, role: str, label: str, call: Call) -> None:
         """Note how far beyond the program's own objects the call reaches."""
@@ -194,7 +157,7 @@ class OutsideCalls:
             self.heap.event(role)
 
     def _read(self, values: Values, call: Call) -> Values:
-        return self.objects.items(values - _definitions(values), call.given())
+        return self.objects.items(values - definitions(values), call.given())
 
     def _call_back(self, role: str, label: str, call: Call, inside: Values) -> Values:
         """Call the stored functions that the outside code may call at once."""
@@ -209,7 +172,7 @@ class OutsideCalls:
             callbacks = {each for each in given if isinstance(each, Function | Partial)}
         return self.objects.call(callbacks, call.given(spread=(given - callbacks) | inside | {CONSTANT}))
 
-    def _foreign(self, label: str, call: Call, holds: Values) -> Foreign:
+    def foreign(self, label: str, call: Call, holds: Values) -> Foreign:
         shared = libraries.gives_shared_state(label)
         made = self.heap.made((call.node, call.frame, label), lambda effects: Foreign(effects, label, shared))
         self.heap.add(made.items, holds)
@@ -222,7 +185,7 @@ class OutsideCalls:
         if name == "__subclasses__" and isinstance(owner, Class):
             return self.heap.container((call.node, call.frame), owner.subclasses)
         if name in ("__new__", "__call__") and isinstance(owner, Class):
-            return self._new("", call._replace(positional=[{owner}, *call.positional]))
+            return self.known.new("", call._replace(positional=[{owner}, *call.positional]))
         if name in ("setter", "getter", "deleter") and isinstance(owner, Descriptor):
             self.heap.fill(owner, call.everything())
             return {owner}
@@ -231,14 +194,8 @@ class OutsideCalls:
             if owner.maker:
                 self.heap.add(owner.attrs.setdefault(ANY, set()), call.everything())
             return {CONSTANT}
-        label = (
-            owner.label
-            if isinstance(owner, Foreign)
-            else owner.cls.outside_base()
-            if isinstance(owner, Instance)
-            else ""
-        )
-        if not label or (label.startswith("builtins.") and label != "builtins.open"):
+        label = owner.cls.outside_base() if isinstance(owner, Instance) else getattr(owner, "label", "builtins.object")
+        if label.startswith("builtins.") and label != "builtins.open":
             return self._container_method(owner, name, call)
         return self._foreign_method(owner, label, name, call)
 
@@ -248,38 +205,38 @@ class OutsideCalls:
         inside = self._read(given, call) if iterates or name.startswith(("inter", "diff", "symm")) else set()
         self._call_back(PURE, "", call, owner.items)
         if name not in READERS and owner is not CONSTANT and name != "__init_subclass__":
-            heap.fill(owner, given | inside | self.objects.items(_containers(inside), call))
+            heap.fill(owner, given | inside | self.objects.items(containers(inside), call))
         held = self.objects.items({owner}, call) if isinstance(owner, StoredModule | Generator) else set(owner.items)
         if name in ("get", "pop", "popleft", "setdefault", "__getitem__", "__next__", "send"):
             return held | call.argument(1) | {CONSTANT}
         held |= owner.keys if name != "values" else set()
         pairs = heap.container((call.node, call.frame, "pairs"), held) if name in ("items", "popitem") else held
-        return heap.container((call.node, call.frame), pairs | inside | {CONSTANT}) | (
-            held if name not in READERS else set()
-        )
+        made = heap.container((call.node, call.frame), pairs | inside | {CONSTANT})
+        return made if name in READERS else made | held
 
     def _foreign_method(self, owner: Thing, label: str, name: str, call: Call) -> Values:
-        heap, given = self.heap, call.everything()
-        dotted = f"{label}.{name}"
+        heap, dotted = self.heap, f"{label}.{name}"
+        given = call.everything() if name in CHANGERS else _retained(dotted, call.everything())
         role = self._method_role(owner, label, name, call)
-        heap.run.effects.closes |= name in ("close", "stop", "dispose", "shutdown")
+        heap.run.effects.closes |= name in ("close", "stop", "dispose", "shutdown", "commit", "rollback")
         if role in (VALUE, FRAME, SHARED, LOG, PRINT) or name in READERS:
-            made = self._by_role(role if name not in READERS else PURE, label if role == SHARED else dotted, call)
+            made = self.by_role(role if name not in READERS else PURE, label if role == SHARED else dotted, call)
             return made | (owner.items | {owner} if role not in (VALUE, FRAME) else set())
         if libraries.role(label) != VALUE:
             heap.fill(owner, given)
         self._reach(role, dotted, call)
-        inside = self._read(given, call)
-        heap.add(owner.items, inside)
+        inside = self._read(call.everything(), call)
+        heap.add(owner.items, inside if name in CHANGERS else _retained(dotted, inside))
         results = self._call_back(role, dotted, call, inside | owner.items)
         if name not in CHANGERS:
-            heap.hand_over(given - _definitions(given))
+            heap.hand_over(given - definitions(given))
         if name in libraries.RUNNERS:
             results |= self._call_held(owner, call)
         if isinstance(owner, Instance):
+            # The methods that an outside base calls on a stored class.
             for hook in ("__setitem__", "__delitem__") if name in CHANGERS else ("run",) if name == "start" else ():
                 self.objects.special({owner}, hook, call.given(spread=given | inside))
-        return {owner} | results | (call.argument(0) if call.decorates else owner.items - _definitions(owner.items))
+        return {owner} | results | (call.argument(0) if call.decorates else owner.items - definitions(owner.items))
 
     def _method_role(self, owner: Thing, label: str, name: str, call: Call) -> str:
         own = libraries.role(label)
@@ -306,118 +263,30 @@ class OutsideCalls:
                 self.heap.run.effects.libraries.add(callee.label.partition(".")[0])
             if role != PURE:
                 self.heap.fill(callee, call.argument(0))
-            return call.argument(0) | {self._foreign(callee.label, call, call.argument(0))}
+            return call.argument(0) | {self.foreign(callee.label, call, call.argument(0))}
         results = self._call_held(callee, call)
         if role not in (VALUE, PURE) and (role != MEMORY or not results):
             self.heap.touch(callee)
-        return results | self._by_role(role, callee.label, call)
+        return results | self.by_role(role, callee.label, call)
 
     def _call_held(self, owner: Thing, call: Call) -> Values:
         held: Values = {each for each in owner.items if isinstance(each, Function | Partial)}
         return self.objects.call(held, call.given(spread=call.everything() | (owner.items - held) | {CONSTANT}))
 
-    # ---- the few that are followed exactly ----
 
-    def _getattr(self, _: str, call: Call) -> Values:
-        return self.objects.attribute(call.argument(0), call.text(1) or ANY, call) | call.argument(2)
-
-    def _setattr(self, label: str, call: Call) -> Values:
-        owners, name, values = call.argument(0), call.text(1) or ANY, call.argument(2)
-        self.objects.set_attribute(owners, name, values, call)
-        return {CONSTANT}
-
-    def _super(self, _: str, call: Call) -> Values:
-        frame: Frame | None = call.frame
-        while frame and not frame.receivers:
-            frame = frame.parent
-        return {self.heap.made((frame, Super), lambda _: Super(frame))} if frame else set()
-
-    def _type(self, _: str, call: Call) -> Values:
-        if len(call.positional) < 3:
-            return {each.cls if isinstance(each, Instance) else CONSTANT for each in call.argument(0)}
-        body = self.heap.made(
-            (call.node, call.frame, Frame), lambda effects: Frame(effects, call.frame.statement, None)
-        )
-        self.heap.add(body.attrs.setdefault(ANY, set()), self.objects.items(call.argument(2), call))
-        return self.objects.build_class(body, self.objects.items(call.argument(1), call), call.given())
-
-    def _new(self, _: str, call: Call) -> Values:
-        made: Values = {self.objects.instance(each) for each in call.argument(0) if isinstance(each, Class)}
-        for each in made:
-            self.heap.add(each.items, call.everything() - call.argument(0))
-        return made | self.heap.run.building
-
-    def _namespace(self, label: str, call: Call) -> Values:
-        if given := call.everything():
-            return self.objects.attribute(given, "__dict__", call)
-        if label == "builtins.globals" or call.frame.is_top:
-            return {self.heap.module(call.frame.statement.unit)}
-        return {self.heap.member(call.frame, "__dict__")}
-
-    def _evaluate(self, label: str, call: Call) -> Values:
-        """Code in a string may do anything to the namespace that it is given."""
-        spaces = set().union(*call.positional[1:]) - {CONSTANT}
-        if not spaces and (call.frame.is_top or label == "builtins.eval"):
-            spaces = {self.heap.module(call.frame.statement.unit)}
-        if label == "builtins.exec":
-            self.heap.hand_over(spaces)
-        made = self._foreign(label, call, self.objects.items(_containers(spaces), call))
-        for each in _containers(spaces):
-            self.heap.add(each.items, {made})
-        if not spaces:
-            raise CannotFollow
-        return {made}
-
-    def _descriptor(self, label: str, call: Call) -> Values:
-        kind = label.rpartition(".")[2].removeprefix("cached_")
-        made = self.heap.made((call.node, call.frame, kind), lambda effects: Descriptor(effects, kind))
-        self.heap.add(made.items, call.everything() - {CONSTANT})
-        return {made}
-
-    def _partial(self, _: str, call: Call) -> Values:
-        made = self.heap.made((call.node, call.frame, Partial), Partial)
-        self.heap.add(made.items, {each for each in call.argument(0) if each is not made})
-        made.first = made.first or [set() for _ in call.positional[1:]]
-        for holder, values in zip(made.first, call.positional[1:], strict=False):
-            self.heap.add(holder, values)
-        self.heap.add(made.spread, call.spread.union(*call.keywords.values()))
-        return {made}
-
-    def _cache(self, label: str, call: Call) -> Values:
-        for each in call.argument(0):
-            if isinstance(each, Function):
-                each.cached = True
-        return _definitions(call.argument(0)) or (call.argument(0) if call.decorates else {self.heap.library(label)})
-
-    def _open(self, label: str, call: Call) -> Values:
-        keyword = next((each.value for each in getattr(call.node, "keywords", ()) if each.arg == "mode"), None)
-        mode = (
-            call.text(1)
-            or getattr(keyword, "value", None)
-            or ("r" if len(call.positional) < 2 and not keyword else "w")
-        )
-        reads = not set(str(mode)) & set("wax+")
-        self.heap.event(INPUT if reads else WRITE)
-        return {self._foreign(label if reads else "io.FileIO", call, set())}
-
-    def _import(self, label: str, call: Call) -> Values:
-        if not isinstance(call.node, ast.Call):
-            raise CannotFollow
-        known = self.objects.rehearsal.import_by_name(call.frame.statement, call.node)
-        if known and (label != "builtins.__import__" or "." not in (call.text(0) or ".")):
-            return known
-        self.heap.event(CONFIG if call.discarded else UNKNOWN)
-        return {self.heap.made((call.node, call.frame), lambda effects: Foreign(effects, label, shared=True))}
-
-    def _connect(self, label: str, call: Call) -> Values:
-        if call.text(0) == ":memory:" or not call.everything():
-            return {self._foreign("io.BytesIO", call, set())}  # nothing outside the process can change
-        return self._by_role(UNKNOWN, label, call)
+def _role_of_function(label: str, call: Call) -> str:
+    owner, _, name = label.rpartition(".")
+    role = libraries.role(label)
+    if name == "register" and label.startswith(_ABSTRACT):
+        return MEMORY if any(isinstance(each, Class) for each in call.everything()) else CONFIG
+    if owner.startswith(("sys.stdout", "sys.stderr")) and name.startswith(("write", "flush")):
+        return PRINT
+    # A change to a library's own table, such as `sys.path.insert` or `os.environ.update`.
+    return CONFIG if role == UNKNOWN and name in CHANGERS and "." in owner else role
 
 
-def _definitions(values: Values) -> Values:
-    return {each for each in values if isinstance(each, Function | Class | Partial | Descriptor)}
-
-
-def _containers(values: Values) -> Values:
-    return {each for each in values if isinstance(each, Container)}
+def _retained(label: str, values: Values) -> Values:
+    """Those of `values` that a call may keep or change. A writer or a parser only reads the data that it is given."""
+    if not libraries.only_reads_data(label):
+        return values
+    return {each for each in values if not isinstance(each, Container | Instance)}

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from jodpy.errors import JodError
-from jodpy.link.graph import Binding, Statement, Symbol, statement_of
+from jodpy.link.graph import Binding, Node, Statement, Symbol, statement_of
 from jodpy.link.script import Script
-from jodpy.link.select import Node
 from jodpy.source.text import line_of
 
 

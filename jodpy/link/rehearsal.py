@@ -144,7 +144,7 @@ class Rehearsal:
                 self._entered.add(unit)
                 unit.conditional = True
                 early += unit.statements
-                pending += [each for inner in unit.statements for loads in inner.loads.values() for each in loads]
+                pending += unit.imported
         for each in sorted(early, key=lambda each: each.time):
             if each.part.active:
                 self._rehearse(each)

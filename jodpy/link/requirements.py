@@ -52,7 +52,7 @@ def _needed_imports(selection: Selection) -> Iterator[tuple[Unit, str]]:
     for node in selection.kept:
         if isinstance(node, Binding) and not node.found.flags & (OPTIONAL | WEAK):
             target, unit = selection.resolver.target(node), node.statement.unit
-            if not isinstance(target, Outside) or selection.is_strict(unit) or target.module == "__main__":
+            if not isinstance(target, Outside) or unit in selection.importing.strict or target.module == "__main__":
                 continue
             if not libraries.is_standard(target.module):
                 yield unit, f"{target.module}.{target.name}".rstrip(".")

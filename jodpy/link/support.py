@@ -3,6 +3,7 @@
 import functools
 import importlib
 import importlib.util
+import sys
 import threading
 import types
 from collections.abc import Callable, Iterator, MutableMapping
@@ -75,6 +76,20 @@ def _import_module(name: str, package: str | None = None) -> Any:
     for load in loaders:
         load()
     return module
+
+
+def _keep_picklable(spelling: str) -> None:
+    """Give a renamed class a module of its own, in which pickle finds it by its true name."""
+
+    class Home(types.ModuleType):
+        @property
+        def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+            return globals()  # where its annotations are looked up
+
+    if isinstance(cls := globals().get(spelling), type):
+        cls.__module__ = f"_{spelling}"
+        sys.modules[cls.__module__] = home = Home(cls.__module__)
+        setattr(home, cls.__name__, cls)
 
 
 def _run_once(load: Callable[[], None]) -> Callable[[], None]:

@@ -200,7 +200,7 @@ class Partial(Thing):
 
 
 class Descriptor(Thing):
-    """A property, classmethod or staticmethod. Its functions are its items."""
+    """A property, cached_property, classmethod or staticmethod. Its functions are its items."""
 
     def __init__(self, maker: Effects, kind: str) -> None:
         super().__init__(maker)
@@ -239,6 +239,14 @@ class Call(NamedTuple):
     def given(self, *positional: Values, spread: Values | None = None) -> Call:
         """A call from the same place with other arguments."""
         return Call(self.node, self.frame, list(positional), {}, spread or set())
+
+
+def definitions(values: Values) -> Values:
+    return {each for each in values if isinstance(each, Function | Class | Partial | Descriptor)}
+
+
+def containers(values: Values) -> Values:
+    return {each for each in values if isinstance(each, Container)}
 
 
 def reachable(starts: Iterable[Thing], seen: set[Thing]) -> Iterator[Thing]:

@@ -5,7 +5,6 @@ import ast
 import sys
 import warnings
 from collections.abc import Callable, Collection
-from typing import Any
 
 from jodpy.errors import Refusal
 from jodpy.link import libraries

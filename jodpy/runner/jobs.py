@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.errors import JodError, UsageError
+from jodpy.errors import JodError, UnknownName, UsageError, did_you_mean
 from jodpy.link.build import link
 from jodpy.link.plan import Plan
 from jodpy.link.recipe import Recipe
@@ -49,10 +49,15 @@ def plan_for(path: DictionaryPath, recipe: Recipe, with_entry: bool = True, to_r
 
 def is_job(path: DictionaryPath, name: str) -> bool:
     """Whether `name` is a job file, or a stored text that can be run."""
-    suffix = suffix_of(name)
-    if not suffix or not (Path(name).is_file() or path.search(name, ["text"])):
+    suffix, bare = suffix_of(name), split_kind(name)[0]
+    exists = bool(suffix) and (Path(name).is_file() or path.search(name, ["text"]) is not None)
+    if not suffix or (not exists and (path.holder(bare.removesuffix(suffix)) or path.search(name))):
         return False
-    return suffix in files.SUFFIXES or runner_for(path, suffix) is not None
+    runs = suffix in files.SUFFIXES or runner_for(path, suffix) is not None
+    if runs and not exists:
+        close = did_you_mean(name, path.known_names(["text"]))
+        raise UnknownName("there is no such file, and no stored text of that name", close, name)
+    return runs
 
 
 def suffix_of(name: str) -> str:
@@ -138,5 +143,8 @@ def _packed_modules(path: DictionaryPath, file: Path, to_run: bool) -> list[Modu
         raise
     entry = Source(files.module_name(file.name), file.name, sources.pop("__main__").encode())
     main = Module.unstored(entry, copy=True, links=links)
-    others = [Source(name, name.replace(".", "/") + ".py", text.encode()) for name, text in sources.items()]
+    others = [
+        Source(name.removesuffix(".__init__"), name.replace(".", "/") + ".py", text.encode())
+        for name, text in sources.items()
+    ]
     return [main, *map(Module.unstored, others)]

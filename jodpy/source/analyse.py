@@ -78,7 +78,7 @@ def _parts(body: list[ast.stmt], context: Context) -> Iterator[tuple[ast.stmt, P
 def _part(kind: str, nodes: list[ast.stmt], start: int, code: int, end: int, context: Context) -> tuple[Part, Detail]:
     walker = NameWalker(context)
     walker.walk(nodes, nested=kind == "else")
-    detail = walker.detail()
+    detail = walker.found.detail()
     directives = comments.directives(context.text[start:end])
     stores = [ref for ref in detail.refs if _binds(ref)]
     declared = [name for words in directives if words[0] == "defines" for name in words[1:]]

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from jodpy.source import fstrings, guards
+from jodpy.source.findings import Findings, Seen
 from jodpy.source.model import (
     ALIASED,
     ALONE,
@@ -19,21 +20,17 @@ from jodpy.source.model import (
     GUARDED,
     LATE,
     LAZY,
-    LOCAL,
     NESTED,
     OPTIONAL,
-    PINNED,
     QUOTED,
     READ,
     STORE,
     SUPPLIED,
     WEAK,
     Definition,
-    Detail,
     Import,
-    Ref,
 )
-from jodpy.source.scopes import CLASS, COMPREHENSION, FUNCTION, MODULE, TYPE_PARAMETERS, Block
+from jodpy.source.scopes import CLASS, COMPREHENSION, FUNCTION, TYPE_PARAMETERS, Block
 from jodpy.source.text import Locator, by_node_type, line_end, line_start
 
 _NAME = r"[^\s\\(),:;\[\]{}#*=]+"
@@ -63,91 +60,16 @@ class Context(NamedTuple):
     generics: frozenset[str]  # names whose subscripts are types, such as Optional and list
 
 
-class _Seen(NamedTuple):
-    """A name whose scope is not known until the walk ends."""
-
-    block: Block
-    name: str
-    where: list[Any] | tuple[int, int]  # the chain's nodes, or the span of a bare name
-    flags: int
-    locator: Locator
-    head_of: ast.AST | None
-    was_bound: bool
-
-
 class NameWalker:
-    """Use once: `walk` some statements, then read `detail()` and the module block."""
+    """Use once: `walk` some statements, then read `found`."""
 
     def __init__(self, context: Context) -> None:
         self.context, self.text, self.locator = context, context.text, context.locator
-        self.module = self.block = Block(MODULE, None, 0)
-        self.blocks = [self.module]
+        self.found = Findings()
+        self.module = self.block = self.found.module
         self.flags = 0
         self.in_type = False
-        self.seen: list[_Seen] = []
-        self.imports: list[Import] = []
-        self.definitions: dict[int, Definition] = {}  # by position in `seen`
-        self.annotations: list[tuple[int, int]] = []
-        self.declarations: list[tuple[int, int]] = []
-        self.debug_fields: list[tuple[int, int, int]] = []
-        self.traits: set[str] = set()
         self.name_readers = 0
-
-    # ---- results ----
-
-    def detail(self) -> Detail:
-        refs: list[Ref] = []
-        definitions = []
-        for position, seen in enumerate(self.seen):
-            flags = self._global_flags(seen)
-            if flags is None:
-                continue
-            if position in self.definitions:
-                definitions.append(self.definitions[position]._replace(ref=len(refs)))
-            refs.append(self._ref(seen, flags))
-        return Detail(
-            refs,
-            [block.frozen() for block in self.blocks],
-            [self._settled(each) for each in self.imports],
-            definitions,
-            self.annotations,
-            self.declarations,
-            self.debug_fields,
-            sorted(self.traits),
-        )
-
-    def _global_flags(self, seen: _Seen) -> int | None:
-        """The flags of this occurrence if the linker must know of it."""
-        owner = seen.block.owner(seen.name)
-        if owner is None:
-            return seen.flags
-        if owner.kind == CLASS:
-            # A class body falls back on the global until it has bound the name itself.
-            if not seen.flags & READ or seen.flags & SUPPLIED or seen.name == "__class__":
-                return None
-            if seen.was_bound or seen.flags & STORE or owner is not seen.block:
-                return seen.flags & ~STORE | PINNED | GUARDED
-            return seen.flags
-        return seen.flags | LOCAL if self._only_imported(owner, seen.name) else None
-
-    def _only_imported(self, block: Block, name: str) -> bool:
-        if block.kind != FUNCTION or name in block.bound or block.reflective:
-            return False
-        return not any(name in each.nonlocals for each in self.blocks)
-
-    def _settled(self, found: Import) -> Import:
-        local = found.scope and self._only_imported(self.blocks[found.scope], found.alias)
-        return found._replace(flags=found.flags | LOCAL) if local else found
-
-    def _ref(self, seen: _Seen, flags: int) -> Ref:
-        block, locator = seen.block, seen.locator
-        if block is not self.module:
-            flags &= ~SUPPLIED
-        if isinstance(seen.where, tuple):
-            return Ref((seen.name,), seen.where, flags, block.number, 0)
-        chain = [seen.name, *(block.mangle(node.attr) for node in seen.where[1:])]
-        spans = [edge for node in seen.where for edge in (locator.start(node), locator.end(node))]
-        return Ref(chain, spans, flags, block.number, locator.end(seen.head_of) if seen.head_of else 0)
 
     # ---- the walk ----
 
@@ -187,8 +109,8 @@ class NameWalker:
     @contextmanager
     def _entered(self, kind: int, class_name: str = "") -> Iterator[Block]:
         outer = self.block
-        self.block = Block(kind, outer, len(self.blocks), class_name)
-        self.blocks.append(self.block)
+        self.block = Block(kind, outer, len(self.found.blocks), class_name)
+        self.found.blocks.append(self.block)
         yield self.block
         self.block = outer
 
@@ -211,7 +133,7 @@ class NameWalker:
             (block.sure.discard if flags & (DELETE | WEAK) else block.sure.add)(name)
         elif name in _REFLECTION:
             block.statement_scope().reflective = True
-        self.seen.append(_Seen(block, name, where, flags, self.locator, head_of, was_bound))
+        self.found.seen.append(Seen(block, name, where, flags, self.locator, head_of, was_bound))
 
     def _bind_at(self, name: str, found: re.Match[str] | None) -> None:
         assert found, f"lost the place of {name}"
@@ -222,7 +144,7 @@ class NameWalker:
         while type(node) is ast.Attribute:
             links.append(node)
             if node.attr in _TRAITS:
-                self.traits.add(node.attr)
+                self.found.traits.add(node.attr)
             self.name_readers += node.attr in _FRAME_READERS
             node = node.value
         if type(node) is ast.Name:
@@ -250,7 +172,7 @@ class NameWalker:
     def _compare(self, node: ast.Compare) -> None:
         sides = {guards.last_name(side) for side in (node.left, *node.comparators)}
         if "__module__" in sides and "__name__" in sides:
-            self.traits.add("__module__")
+            self.found.traits.add("__module__")
         self.visit_children(node)
 
     def _global(self, node: ast.Global) -> None:
@@ -277,7 +199,7 @@ class NameWalker:
                 block.sure.add(bound)
             scope = 0 if bound in block.globals else block.number
             aliased = ALIASED if alias.asname else 0
-            self.imports.append(Import(module, name, bound, start, end, flags | aliased, scope))
+            self.found.imports.append(Import(module, name, bound, start, end, flags | aliased, scope))
 
     def _absolute(self, node: ast.ImportFrom) -> str:
         if not node.level:
@@ -312,14 +234,16 @@ class NameWalker:
             closers = _CLOSERS.match(self.text, self.locator.end(node.annotation))
             assert closers
             end = closers.end() if node.value else self.locator.end(node)
-            self.declarations.append((self.locator.end(node.target) if node.value else self.locator.start(node), end))
+            self.found.declarations.append(
+                (self.locator.end(node.target) if node.value else self.locator.start(node), end)
+            )
 
     def _walrus(self, node: ast.NamedExpr) -> None:
         self.visit(node.value)
         block, home = self.block, self.block.statement_scope()
         name = home.mangle(node.target.id)
         home.bound.add(name)
-        self.seen.append(_Seen(block, name, [node.target], STORE | self.flags, self.locator, None, True))
+        self.found.seen.append(Seen(block, name, [node.target], STORE | self.flags, self.locator, None, True))
 
     # ---- definitions ----
 
@@ -365,7 +289,9 @@ class NameWalker:
         if self.block is self.module or node.name in self.block.globals:
             start = line_start(self.text, statement_start(node, self.text, self.locator))
             end = line_end(self.text, self.locator.end(node))
-            self.definitions[len(self.seen)] = Definition(0, start, end, isinstance(node, ast.ClassDef), sees_name)
+            self.found.definitions[len(self.found.seen)] = Definition(
+                0, start, end, isinstance(node, ast.ClassDef), sees_name
+            )
         self._bind_at(node.name, _AFTER_DEF.match(self.text, self.locator.start(node)))
 
     @contextmanager
@@ -477,7 +403,7 @@ class NameWalker:
 
     def _annotation(self, node: ast.expr) -> None:
         if not self.flags & WEAK:
-            self.annotations.append((self.locator.start(node), self.locator.end(node)))
+            self.found.annotations.append((self.locator.start(node), self.locator.end(node)))
         with self._flagged(LAZY | LATE if self.context.lazy_annotations else 0):
             self._type(node)
 
@@ -535,7 +461,7 @@ class NameWalker:
 
     def _debug_field(self, brace: int, end: int) -> None:
         if mark := _DEBUG_MARK.match(self.text, end):
-            self.debug_fields.append((brace, mark.start(1), mark.end()))
+            self.found.debug_fields.append((brace, mark.start(1), mark.end()))
 
 
 def statement_start(node: ast.stmt, text: str, locator: Locator) -> int:
