@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from jodpy.link.graph import Outside, Statement, Symbol, Use
+from jodpy.link.references import References
 from jodpy.literate.book import SourceFile
 from jodpy.literate.listing import Line, Mark, Style, lexer_for, lines_of
 from jodpy.literate.subject import Key, Piece, Subject, key_of
@@ -29,7 +30,7 @@ class Sources:
 
     def imports(self, piece: Piece) -> list[str]:
         """The dotted names from outside libraries that a piece uses."""
-        resolver = self.subject.references.resolver
+        resolver = (piece.references or self.subject.references).resolver
         origins = ((resolver.origin(use.symbol), use) for each in piece.statements for use in resolver.uses(each))
         outside = [(origin, use) for origin, use in origins if isinstance(origin, Outside)]
         return sorted({".".join([origin.dotted, *use.rest[: not origin.name]]) for origin, use in outside})
@@ -63,12 +64,12 @@ class Sources:
         return lines
 
     def _references(self, piece: Piece) -> list[tuple[Use, Key]]:
-        uses = (use for statement in piece.statements for use in self.subject.references.resolver.uses(statement))
-        return [(use, key) for use in sorted(uses, key=lambda use: use.span) for key in self._targets(use)]
+        references = piece.references or self.subject.references
+        uses = (use for statement in piece.statements for use in references.resolver.uses(statement))
+        return [(use, key) for use in sorted(uses, key=lambda use: use.span) for key in self._targets(use, references)]
 
-    def _targets(self, use: Use) -> list[Key]:
+    def _targets(self, use: Use, references: References) -> list[Key]:
         """The words behind a name. What a group's header binds is no word, so it leads to the header."""
-        references = self.subject.references
         words = [key for key in map(key_of, references.words_behind(use.symbol)) if key in self.subject.pieces]
         origin = references.resolver.origin(use.symbol)
         binders = [each for each in origin.binders if isinstance(each, Statement)] if isinstance(origin, Symbol) else []
@@ -83,7 +84,7 @@ class Sources:
             limit = f"{MAX_TEXT_BYTES:,} bytes"
             self.subject.notes.append(f"{piece.full_name} is not listed: only UTF-8 text of up to {limit} is")
             return []
-        return lines_of(text, 0, len(text.rstrip("\n")), lexer_for(file=piece.full_name), self._secrets(text))
+        return lines_of(text, 0, len(text.rstrip(" \t\n")), lexer_for(file=piece.full_name), self._secrets(text))
 
 
 def _decoded(data: bytes) -> str | None:

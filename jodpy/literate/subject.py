@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from jodpy.errors import JodError, Refusal, UsageError, did_you_mean
 from jodpy.link.build import link
@@ -35,6 +35,7 @@ class Piece(NamedTuple):
     word: StoredWord | None = None
     data: bytes = b""  # of a text
     spelling: str = ""
+    references: References | None = None  # if its names are not resolved by the subject's own
 
     @property
     def full_name(self) -> str:
@@ -72,6 +73,14 @@ class Subject:
     def add(self, pieces: Iterable[Piece]) -> None:
         for piece in pieces:
             self.pieces.setdefault(piece.key, piece)
+
+
+class _ScriptReferences(References):
+    """Gives names the meaning that they have in a script, where a group's header may replace a noun."""
+
+    def __init__(self, script: Script) -> None:
+        super().__init__(script.plan.path)
+        self.resolver = cast(Any, script.names.resolver)
 
 
 def key_of(word: StoredWord) -> Key:
@@ -174,9 +183,8 @@ def _add_script(subject: Subject, plan: Plan, stored: bool) -> None:
     else:
         if not stored:
             refuse_if_edited([unit.module for unit in script.selection.loader.loaded if unit.module])
-        # Names must mean what they mean in the script, where a group's header may replace a noun.
-        subject.references.resolver, subject.references.loader = script.names.resolver, script.selection.loader
-        held = {piece.key: piece for piece in _script_pieces(subject.path, script)}
+        linked = _ScriptReferences(script)
+        held = {piece.key: piece._replace(references=linked) for piece in _script_pieces(subject.path, script)}
         subject.add(held[key] for key in map(key_of, _words_of(subject, plan.wanted.values())) if key in held)
         subject.add(held.values())
     offered = [plan.wanted[name] for name in plan.interface if name in plan.wanted]
@@ -194,7 +202,8 @@ def _script_pieces(path: DictionaryPath, script: Script) -> Iterator[Piece]:
     for held in script.words:
         word = held.module.dictionary.word(held.full_name) if held.module.dictionary else None
         assert word
-        yield _word_piece(path, word, held.statements)._replace(spelling=held.spelling * (held.spelling != word.name))
+        renamed = "" if held.spelling == word.name else held.spelling
+        yield _word_piece(path, word, held.statements)._replace(spelling=renamed)
     in_words = {statement for held in script.words for statement in held.statements}
     others: dict[Unit, list[Statement]] = {}
     for chunk in script.chunks:
@@ -225,7 +234,7 @@ def _add_modules(subject: Subject, modules: Sequence[Found]) -> None:
 
 
 def _all_statements(unit: Unit) -> list[Statement]:
-    """With the docstring and the `__main__` block, which an import does not run."""
+    """With the docstring and `__future__` imports, which the linker does not count."""
     known = {each.number: each for each in unit.statements}
     parts = unit.module.outline.parts if unit.module else ()
     return [known.get(number) or Statement(unit, number, part) for number, part in enumerate(parts)]

@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-import jodpy
+from jodpy import __version__
 from jodpy.errors import JodError
 from jodpy.literate.book import sort_key
 from jodpy.literate.listing import GUTTER, Run, Style, rows_html, rows_of, wrapped
@@ -36,7 +36,7 @@ class Templates:
             "gutter": GUTTER,
             "run": _run,
             "typeset": lambda rows, place="": rows_html(rows),
-            "version": jodpy.__version__,
+            "version": __version__,
         }
         self.environment.filters |= {"rows": rows_of, "wrapped": wrapped, "sort_key": sort_key, "breakable": _breakable}
 

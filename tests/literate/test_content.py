@@ -89,6 +89,24 @@ def test_a_noun_that_the_header_replaces_is_shown_as_the_script_has_it(money):
     assert code_links(section(page, "word-rates.convert")) == [("module-header", "RATES")]
 
 
+def test_an_earlier_revision_has_its_own_document(money):
+    before = written("money")[0].sha256
+    revision = jodpy.log()[0].revision
+    jodpy.grp("money", remove=["shadowing"])
+
+    result, _ = written(f"money@{revision}")
+
+    assert "report.shadowing" in result.sections
+    assert result.sha256 == hashlib.sha256(jodpy.mls(f"money@{revision}").text.encode()).hexdigest()
+    assert written("money")[0].sha256 != before
+
+
+def test_the_author_is_the_dictionarys(money):
+    jodpy.dpset(author="Data Engineering")
+
+    assert '<p class="author">Data Engineering</p>' in written("money")[1]
+
+
 def test_a_whole_dictionary_needs_no_script(write):
     files = {"a.py": "'''A.'''\ndef main(): ...\nif __name__ == '__main__':\n    main()\n", "b.py": "def main(): ...\n"}
     jodpy.put(write(files))
