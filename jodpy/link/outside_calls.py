@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from jodpy.link import libraries
 from jodpy.link.heap import Heap
+from jodpy.link.known_calls import KnownCalls
 from jodpy.link.libraries import (
     CHANGERS,
     CONFIG,
