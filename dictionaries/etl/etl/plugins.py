@@ -59,12 +59,15 @@ def find_plugin(plugin: str | Path | type[EtlBase]) -> Starter:
     if isinstance(plugin, type):
         return partial(_start_class, plugin)
     name, file = str(plugin), Path(plugin).absolute()
+    remedy = "Give a .py or .rb file, or a command or executable file that filters JSON Lines."
     if os.path.isfile(file):
         with file_errors(name):
             if file.suffix.lower() == ".py":
                 return partial(_start_file, PythonFile(name))
             if file.suffix.lower() == ".rb":
                 return partial(start_ruby, name, file.read_bytes())
+        if not os.access(file, os.X_OK):
+            raise UserError(f"{name} is not a plug-in", remedy)
         return partial(start_command, [str(file)])
     for cls in _subclasses(EtlBase):
         if cls.__name__ == name and cls.__module__ == EtlBase.__module__:  # linked into this script
@@ -74,7 +77,7 @@ def find_plugin(plugin: str | Path | type[EtlBase]) -> Starter:
     except ValueError:
         words = []
     if not words or not shutil.which(words[0]):
-        raise UserError(f"there is no plug-in {name}", "Give a .py or .rb file, or a command that filters JSON Lines.")
+        raise UserError(f"there is no plug-in {name}", remedy)
     return partial(start_command, words)
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from utils.errors import UserError, file_errors
+from utils.errors import UserError, file_errors, needs_package
 from utils.files import atomic_path
 from utils.secrets import redact_url
 
@@ -41,6 +41,8 @@ def open_spool(source: str, target: str, old_rows: OldRows) -> Iterator[IO[bytes
     """Check that a target can be written, and give a nameless file where batches wait until all columns are known."""
     refuse_remote(target)
     batch_form(target)
+    if format_of(target) == "parquet":
+        arrow_layout({})  # so that a missing pyarrow is named before the work, not after
     folder = None
     if format_of(target) == "table":
         url, table = split_table(target)
@@ -79,7 +81,8 @@ def write_batches(target: str, columns: Columns, batches: Iterable[Batch], old_r
 
 def arrow_layout(columns: Columns) -> Any:
     """The Arrow schema for these columns."""
-    import pyarrow
+    with needs_package("pyarrow"):
+        import pyarrow
 
     def arrow_type(kind: str) -> Any:
         if size := decimal_size(kind):
