@@ -216,3 +216,5 @@ def test_a_missing_plug_in_is_named(feed):
     feed()
     with pytest.raises(UserError, match=r"there is no plug-in nope\.py"):
         rows("nope.py", "in.csv", "out.csv")
+    with pytest.raises(UserError, match=r"in\.csv is not a plug-in"):
+        rows("in.csv", "nope.py", "out.csv")

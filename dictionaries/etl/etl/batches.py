@@ -64,6 +64,7 @@ def _columns_of(records: list[Row]) -> dict[str, Sequence[Any]]:
 
 
 def _filled(table: Mapping[str, Sequence[Any]], columns: Columns, size: int) -> dict[str, Sequence[Any]]:
+    """A table with just these columns, in their order. One that it lacks is all None."""
     return {name: table.get(name, [None] * size) for name in columns}
 
 
@@ -73,6 +74,7 @@ def rows_of(table: Mapping[str, Sequence[Any]]) -> list[Row]:
 
 
 def _as_dicts(records: list[Any]) -> list[Row]:
+    """The answers as plain dicts, refusing what is not a row."""
     for cls in set(map(type, records)) - {dict}:
         if not issubclass(cls, Mapping):
             raise BadRow(f"the transform gave a {cls.__name__}. It must give a dict, or None to skip the row")
@@ -83,6 +85,7 @@ def _as_dicts(records: list[Any]) -> list[Row]:
 
 
 def _check_names(names: Iterable[Any], declared: Columns | None) -> None:
+    """Refuse a column name that is not text, or that the schema does not list."""
     for name in names:
         if not isinstance(name, str):
             raise BadRow(f"the column name {shown(name)} is not text")
@@ -91,6 +94,7 @@ def _check_names(names: Iterable[Any], declared: Columns | None) -> None:
 
 
 def _by_column(table: Mapping[str, Sequence[Any]], function: Callable[[str, Sequence[Any]], Any]) -> dict[str, Any]:
+    """Apply a function to each column, and name the column in any failure."""
     results = {}
     for name, values in table.items():
         try:
@@ -110,6 +114,7 @@ def _storable(values: Sequence[Any]) -> Sequence[Any]:
 
 
 def _json_lines(records: list[Row]) -> bytes:
+    """Rows as JSON Lines."""
     return "\n".join([*map(as_json, records), ""]).encode()
 
 
@@ -136,6 +141,7 @@ def _fields(values: Sequence[Any], separator: str) -> Sequence[str]:
 
 
 def _lines(fields: list[Sequence[str]], separator: str) -> bytes:
+    """Join columns of fields into delimited lines."""
     if len(fields) == 1:
         fields = [[text or '""' for text in fields[0]]]  # an empty line is no row
     return "\n".join([*map(separator.join, zip(*fields, strict=True)), ""]).encode()
@@ -165,6 +171,7 @@ def batch_values(columns: Columns, batch: Batch) -> dict[str, Sequence[Any]]:
 
 
 def _stored(kind: str, values: Sequence[Any]) -> Sequence[Any]:
+    """A column's values as Parquet and the databases take them."""
     if kind == "json":
         return [None if value is None else as_json(value) for value in values]
     return _held(kind, values)

@@ -79,6 +79,7 @@ def start_ruby(name: str, source: bytes) -> Iterator[Callable[[list[Row]], Itera
 
 
 def _ask_ruby(ruby: "subprocess.Popen[bytes]", records: list[Row]) -> Iterator[Any]:
+    """Send Ruby all the rows at once, and yield its answer to each."""
     lines = list(map(_json_line, records))
     _tell(ruby, f"[{','.join(line for line in lines if isinstance(line, str))}]")
     try:
@@ -91,6 +92,7 @@ def _ask_ruby(ruby: "subprocess.Popen[bytes]", records: list[Row]) -> Iterator[A
 
 
 def _tell(ruby: "subprocess.Popen[bytes]", line: str) -> None:
+    """Send Ruby a line."""
     assert ruby.stdin
     with suppress(BrokenPipeError):  # `_hear` says why it has gone
         ruby.stdin.write(f"{line}\n".encode(errors="backslashreplace"))
@@ -98,6 +100,7 @@ def _tell(ruby: "subprocess.Popen[bytes]", line: str) -> None:
 
 
 def _hear(ruby: "subprocess.Popen[bytes]") -> Any:
+    """Read Ruby's next answer, or say how it died."""
     assert ruby.stdout
     line = ruby.stdout.readline()
     if not line.endswith(b"\n"):
@@ -131,6 +134,7 @@ def _ask_command(words: list[str], records: list[Row]) -> Iterator[Any]:
 
 
 def _answer(words: list[str], line: bytes) -> Row | None:
+    """Parse a line that a command wrote."""
     with suppress(ValueError, RecursionError):
         if isinstance(answer := json.loads(line), dict | None):
             return answer
@@ -141,6 +145,7 @@ def _answer(words: list[str], line: bytes) -> Row | None:
 
 
 def _json_line(record: Row) -> str | BadRow:
+    """A row as JSON, or why it has no such form."""
     try:
         return as_json(record)
     except (TypeError, ValueError) as error:

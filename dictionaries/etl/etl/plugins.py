@@ -82,6 +82,7 @@ def find_plugin(plugin: str | Path | type[EtlBase]) -> Starter:
 
 
 def _subclasses(cls: type[EtlBase]) -> list[type[EtlBase]]:
+    """All the classes below a class."""
     return [each for child in cls.__subclasses__() for each in (child, *_subclasses(child))]
 
 
@@ -141,6 +142,7 @@ def file_of(function: object) -> str:
 
 @contextmanager
 def _start_file(file: PythonFile) -> Iterator[Transform]:
+    """Start the class `Etl` of a Python file."""
     cls = getattr(file.module, "Etl", None)
     if not isinstance(cls, type):
         raise UserError(f"{file.path} has no class Etl", "Define `class Etl(EtlBase)` with a `transform_row` method.")
@@ -150,6 +152,7 @@ def _start_file(file: PythonFile) -> Iterator[Transform]:
 
 @contextmanager
 def _start_class(cls: type[EtlBase], file: str = "") -> Iterator[Transform]:
+    """Make an instance of a plug-in class, and run its `before_action`."""
     method = getattr(cls, "transform_row", EtlBase.transform_row)
     if method is EtlBase.transform_row:  # a misspelt name would otherwise copy the rows unchanged
         raise UserError(f"class {cls.__name__} has no `transform_row` method", "Define `transform_row(self, row)`.")

@@ -172,6 +172,7 @@ def run_job(
 
 @contextmanager
 def _audited_load(db: Database | None, run_id: str, tally: Tally) -> Iterator[None]:
+    """Record a job's counts and columns, or the stage at which it failed."""
     job = tally.job
     with audited(db, run_id, "load", redact_url(job.source)) as entry:
         try:

@@ -70,6 +70,7 @@ def _spark_package() -> Any:
 
 @contextmanager
 def _spark_session(master: str | None, workers: int) -> Iterator[Any]:
+    """Start Spark for a block. In local mode it listens only on loopback."""
     builder = _spark_package().sql.SparkSession.builder
     settings = {
         "spark.sql.session.timeZone": "UTC",
@@ -163,12 +164,14 @@ def _read(spark: Any, ship: Shipper, job: Job) -> Any:
 
 
 def _keyed_batch(file: str, split: int, number: int, piece: Piece | UserError) -> Any:
+    """A piece, or the failure to cut one, as a row of a Spark frame."""
     import pyarrow
 
     return pyarrow.record_batch({"file": [file], "split": [split], "number": [number], "piece": [pickle.dumps(piece)]})
 
 
 def _cut_parquet(batches: Iterable[Any]) -> Iterator[Any]:
+    """Cut Spark's batches into pieces, each from one split of one file."""
     for number, batch in enumerate(batches):
         start = 0
         for (file, split), run in groupby(zip(batch[0].to_pylist(), batch[1].to_pylist(), strict=True)):
@@ -212,6 +215,7 @@ def _transform(work: Work, pieces: Iterable[Keyed]) -> Iterator[Keyed]:
 
 
 def _unpickled(pickled: bytes) -> Any:
+    """Unpickle what a task sent, and raise it if it is a failure."""
     if isinstance(found := pickle.loads(pickled), UserError):
         raise found
     return found
@@ -226,10 +230,12 @@ def _summary(pickled: bytes) -> bytes:
 
 
 def _is_folder(target: str) -> bool:
+    """Tell whether a target asks for a folder of parts."""
     return "://" in target or target.endswith("/")
 
 
 def _check_target(job: Job) -> None:
+    """Refuse a target that cannot be written, before Spark starts."""
     if format_of(job.target) == "table" or not _is_folder(job.target):
         with open_spool(job.source, job.target, job.old_rows):
             return
@@ -254,6 +260,7 @@ def _write(spark: Any, ship: Shipper, job: Job, columns: Columns, outcomes: Any)
 
 
 def _write_parts(spark: Any, ship: Shipper, folder: str, target: str, columns: Columns, outcomes: Any) -> None:
+    """Have Spark write a folder with a part for each partition, in the format that `target` names."""
     form, path = format_of(target), _spark_path(folder)
     if form == "parquet":
         frame = spark.createDataFrame(outcomes.map(lambda pickled: (pickled,)), "outcome binary")
@@ -265,11 +272,13 @@ def _write_parts(spark: Any, ship: Shipper, folder: str, target: str, columns: C
 
 
 def _batch(pickled: bytes) -> Batch:
+    """The batch in a pickled outcome."""
     outcome: Outcome = pickle.loads(pickled)
     return outcome.batch
 
 
 def _arrow_batches(columns: Columns, given: Iterable[Any]) -> Iterator[Any]:
+    """Turn Spark's rows of pickled outcomes into the output's Arrow batches."""
     return (arrow_batch(columns, _batch(pickled)) for each in given for pickled in each[0].to_pylist())
 
 

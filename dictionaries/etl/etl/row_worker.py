@@ -63,6 +63,7 @@ def start_worker(work: Work) -> Iterator[Callable[[Piece], Outcome]]:
 
 
 def _handle(work: Work, transform: Transform, piece: Piece) -> Outcome:
+    """Parse, transform and encode a piece."""
     with in_stage("extract"):
         names, records = piece.names, piece.records()
     unreadable = _bad_rows(records)
@@ -70,14 +71,14 @@ def _handle(work: Work, transform: Transform, piece: Piece) -> Outcome:
     for offset, error in unreadable.items():
         if offset <= len(answers):
             answers.insert(offset, error)
-    failed = len(_bad_rows(answers))
+    known = _bad_rows(answers)
     batch = _encode(work, answers)
     bad = _bad_rows(answers)
-    if len(answers) < len(records) and not breakdown and failed <= work.max_rejects:
+    if len(answers) < len(records) and not breakdown and len(known) <= work.max_rejects:
         # A command left its skipped rows out, so its answers cannot be matched with the rows that it read.
-        if len(bad) > failed:
+        if unplaced := bad.keys() - known.keys():
             raise UserError(
-                f"the command wrote a bad row: {next(str(bad[each]) for each in bad if each not in unreadable)}",
+                f"the command wrote a bad row: {bad[min(unplaced)]}",
                 "For its number, and to allow rejects, make the command write null for each row that it skips.",
             )
         answers += [None] * (len(records) - len(answers))
@@ -87,6 +88,7 @@ def _handle(work: Work, transform: Transform, piece: Piece) -> Outcome:
 
 
 def _bad_rows(records: list[Any]) -> dict[int, BadRow]:
+    """The BadRow entries of a list, by position."""
     if BadRow not in set(map(type, records)):
         return {}
     return {offset: each for offset, each in enumerate(records) if type(each) is BadRow}
@@ -123,6 +125,7 @@ def _encode(work: Work, answers: list[Any]) -> Batch:
 
 
 def _faults(piece: Piece, bad: dict[int, BadRow], unreadable: dict[int, BadRow]) -> list[Fault]:
+    """Pair each bad row's reason with its line and its original values."""
     originals = piece.originals()  # the plug-in has changed the rows that it was given
     return [
         Fault(offset, line, "extract" if offset in unreadable else "transform", str(error), _as_evidence(original))
@@ -132,6 +135,7 @@ def _faults(piece: Piece, bad: dict[int, BadRow], unreadable: dict[int, BadRow])
 
 
 def _as_evidence(original: object) -> str:
+    """A rejected record as JSON, or failing that as its repr."""
     try:
         return as_json(original)
     except (RecursionError, TypeError, ValueError):

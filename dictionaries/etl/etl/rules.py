@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from etl.values import BadRow, converter, shown
 
+# What `Rule.check` takes and returns.
 Checked = TypeVar("Checked")
 
 
@@ -175,38 +176,47 @@ def none_of(*rules: object) -> Rule:
 
 
 def _listed(how_many: str, rules: tuple[Rule, ...]) -> str:
+    """Word what a combination of rules wants."""
     return f"{how_many} of ({'; '.join(rule.wants for rule in rules)})"
 
 
 def _all_pass(rules: tuple[Rule, ...], value: object) -> bool:
+    """The test of `all_of`."""
     return all(rule.test(value) for rule in rules)
 
 
 def _any_passes(rules: tuple[Rule, ...], value: object) -> bool:
+    """The test of `any_of`."""
     return any(rule.test(value) for rule in rules)
 
 
 def _so_many_pass(count: int, rules: tuple[Rule, ...], value: object) -> bool:
+    """The test of `one_of` and `none_of`."""
     return sum(rule(value) for rule in rules) == count
 
 
 def _first_reason(rules: tuple[Rule, ...], value: object) -> str:
+    """The reason of the first rule that fails."""
     return next(rule.reason(value) for rule in rules if not rule(value))
 
 
 def _test_column(name: str, rule: Rule, row: Mapping[str, object]) -> bool:
+    """The test of `column`."""
     return rule(row.get(name))
 
 
 def _explain_column(name: str, rule: Rule, row: Mapping[str, object]) -> str:
+    """A rule's reason, under its column's name."""
     return f"{name}: {rule.reason(row.get(name))}"
 
 
 def _has_type(types: tuple[type, ...], value: object) -> bool:
+    """The test of `of_type`."""
     return bool in types if isinstance(value, bool) else isinstance(value, types)
 
 
 def _converts(convert: Callable[[Any], object], value: object) -> bool:
+    """The test of `reads_as`."""
     try:
         return convert(value) is not None
     except BadRow:
@@ -214,6 +224,7 @@ def _converts(convert: Callable[[Any], object], value: object) -> bool:
 
 
 def _in_range(numbers: range, value: object) -> bool:
+    """Tell whether a value, which may be text, is a whole number in a range."""
     try:
         number = converter("integer")(value)
     except BadRow:
@@ -227,6 +238,7 @@ def _exact(value: Any) -> Any:
 
 
 def _lies_between(low: Any, high: Any, value: Any) -> bool:
+    """The test of `between`."""
     end = high if low is None else low
     try:
         if isinstance(value, str) and not isinstance(end, str):
@@ -237,8 +249,10 @@ def _lies_between(low: Any, high: Any, value: Any) -> bool:
 
 
 def _matches_whole(pattern: re.Pattern[str], value: object) -> bool:
+    """The test of `matches`."""
     return isinstance(value, str) and pattern.fullmatch(value) is not None
 
 
 def _is_present(value: object) -> bool:
+    """The test of `present`."""
     return bool(value.strip()) if isinstance(value, str) else value is not None

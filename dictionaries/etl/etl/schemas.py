@@ -89,6 +89,7 @@ def sample_run(job: Job, records: list[Row], seconds: float, megabytes: int | No
 
 @contextmanager
 def _limited_worker(work: Work, megabytes: int | None) -> Iterator[Callable[[Piece], Outcome]]:
+    """Start a worker under a memory limit, which the programs that it starts inherit."""
     if megabytes:
         import resource
 
@@ -115,6 +116,7 @@ def preview_table(columns: Columns, results: list[Row]) -> str:
 
 
 def _cell(text: str) -> str:
+    """A value's text for the preview: on one line, and short."""
     text = text if text.isprintable() else repr(text)[1:-1]
     return text if len(text) <= 32 else f"{text[:29]}..."
 
@@ -146,6 +148,7 @@ def read_columns(path: str | Path) -> Columns:
 
 
 def _sample_text(records: list[Row]) -> str:
+    """Rows as a JSON list, one to a line, for editing."""
     try:
         return "[\n" + ",\n".join(f"  {as_json(record)}" for record in records) + "\n]\n"
     except (TypeError, ValueError) as error:

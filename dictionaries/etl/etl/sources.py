@@ -186,6 +186,7 @@ def arrow_errors(place: str) -> Iterator[None]:
 
 
 def _delimited_pieces(path: str, size: int, reading: Reading) -> Iterator[Piece]:
+    """Cut delimited text into pieces of about `size` characters."""
     with open_table(path, *reading) as table:
         names = [name.strip() for name in table.header]
         while not names[-1]:  # a spreadsheet's padding; a value below it makes its row too wide
@@ -199,6 +200,7 @@ def _delimited_pieces(path: str, size: int, reading: Reading) -> Iterator[Piece]
 
 
 def _json_pieces(path: str, size: int, encoding: str | None) -> Iterator[Piece]:
+    """Cut JSON Lines, or a `.json` file's list, into pieces of about `size` characters."""
     with open_bytes(path) as binary, reading_errors(path), progress(path, unit="lines") as show:
         file, line = decoded(binary, encoding, path), 1
         text = read_lines(file, size + 80).removeprefix("\ufeff")
@@ -222,6 +224,7 @@ parse_json = json.JSONDecoder(parse_float=_json_number).decode
 
 
 def _json_row(text: str) -> Row | BadRow:
+    """Parse one line of JSON Lines."""
     try:
         return _as_row(parse_json(text))
     except (ValueError, RecursionError) as error:
@@ -229,10 +232,12 @@ def _json_row(text: str) -> Row | BadRow:
 
 
 def _as_row(value: object) -> Row | BadRow:
+    """A parsed value if it is an object, or else a BadRow."""
     return value if isinstance(value, dict) else BadRow("this is not a JSON object")
 
 
 def _json_list(text: str, path: str) -> list[Row | BadRow]:
+    """Parse a JSON list of rows."""
     try:
         return list(map(_as_row, parse_json(text)))
     except (ValueError, RecursionError) as error:
@@ -240,6 +245,7 @@ def _json_list(text: str, path: str) -> list[Row | BadRow]:
 
 
 def _parquet_pieces(path: str, workers: int) -> Iterator[Piece]:
+    """Cut a Parquet file into pieces. The first is empty, and only names the columns."""
     with arrow_errors(path), open(path, "rb") as binary:
         import pyarrow.parquet
 
@@ -253,6 +259,7 @@ def _parquet_pieces(path: str, workers: int) -> Iterator[Piece]:
 
 
 def _table_pieces(location: str) -> Iterator[Piece]:
+    """Stream a `URL#TABLE` as pieces."""
     url, table = split_table(location)
     with connect(url) as db:
         if not db.columns(table):

@@ -30,6 +30,7 @@ from etl.schemas import read_columns
 from etl.sources import AS_FOUND, Piece, Reading, read_records, record_pieces
 from etl.values import BadRow
 
+# Whatever an extraction yields.
 Record = TypeVar("Record")
 
 # The stages of a pipeline, in order.
@@ -120,6 +121,7 @@ def run_pipeline(
 def _run_stages(
     job: Job, stages: dict[str, Any], schema: str | None, retries: int, wait: float, audit: str | None
 ) -> Counts:
+    """Run the stages in order, under one run id."""
     with _audited_setup(audit, job.source):
         if not (job.source or "extract" in stages) or not (job.target or "load" in stages):
             raise UserError("a pipeline needs a source or an `extract`, and a target or a `load`")
@@ -146,6 +148,7 @@ def _audited_setup(audit: str | None, source: str) -> Iterator[None]:
 
 
 def _run_once(db: Database | None, run_id: str, job: Job, name: str, stage: Any, *arguments: object) -> None:
+    """Run `prior` or `after`, if there is one, with an audit entry of its own."""
     if stage:
         with audited(db, run_id, name, redact_url(job.source)), users_code(f"{name} failed", file_of(stage)):
             _call(stage, *arguments)
@@ -187,6 +190,7 @@ def retrying(produce: Callable[[], Iterable[Record]], retries: int = 3, wait: fl
 
 
 def _extracted(job: Job, extract: Callable[..., Iterable[Any]] | None, retries: int, wait: float) -> Iterator[Piece]:
+    """The pipeline's input as pieces. All but a plain file is read with retries."""
     if extract is None and format_of(job.source) != "table":
         yield from job.pieces()
         return
@@ -201,10 +205,12 @@ def _extracted(job: Job, extract: Callable[..., Iterable[Any]] | None, retries: 
 
 
 def _start_file(file: PythonFile) -> Any:
+    """Start the `transform` and RULES of a pipeline's file in a worker."""
     return _start_transform(getattr(file.module, "transform", None), getattr(file.module, "RULES", None))
 
 
 def _start_transform(transform: Callable[[Any], Any] | None, rules: Any) -> Any:
+    """Start a pipeline's `transform` and rules in a worker."""
     if isinstance(rules, list | tuple):
         rules = all_of(*rules)
     checked = partial(_transform_and_check, transform, None if rules is None else as_rule(rules))
@@ -212,6 +218,7 @@ def _start_transform(transform: Callable[[Any], Any] | None, rules: Any) -> Any:
 
 
 def _transform_and_check(transform: Callable[[Any], Any] | None, rule: Rule | None, record: Any) -> Any:
+    """Transform a record, and give a BadRow in its place if it breaks the rule."""
     result = transform(record) if transform else record
     return result if rule is None or result is None or rule(result) else BadRow(rule.reason(result))
 

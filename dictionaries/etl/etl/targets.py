@@ -103,6 +103,7 @@ def arrow_batch(columns: Columns, batch: Batch) -> Any:
 
 
 def _write_parquet(file: IO[bytes], target: str, columns: Columns, batches: Iterable[Batch]) -> None:
+    """Write batches as Parquet, gathered into row groups."""
     with arrow_errors(target):
         import pyarrow.parquet
 
@@ -130,11 +131,13 @@ def sql_type(kind: str, engine: str) -> str:
 
 
 def _check_old_rows(db: Database, table: str, old_rows: OldRows) -> None:
+    """Refuse a table that has rows, unless the user has said what to do with them."""
     if old_rows == "refuse" and db.columns(table) and db.query(f"SELECT 1 FROM {quote_table(table)} LIMIT 1"):
         raise UserError(f"table {table} has rows already", "Give `--old-rows append` or `--old-rows replace`.")
 
 
 def _load_table(target: str, columns: Columns, batches: Iterable[Batch], old_rows: OldRows) -> None:
+    """Load batches into a `URL#TABLE` in one transaction."""
     url, table = split_table(target)
     with connect(url) as db, db.transaction():
         _check_old_rows(db, table, old_rows)

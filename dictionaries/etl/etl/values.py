@@ -51,6 +51,7 @@ def shown(value: object) -> str:
 
 
 def _kind_of_type(cls: type) -> str:
+    """The kind of a Python type's values. It raises BadRow if they cannot be written."""
     if known := _EXACT_KINDS.get(cls):
         return known
     for types, kind in _KINDS:
@@ -72,6 +73,7 @@ def column_kind(values: Sequence[Any]) -> str:
 
 
 def _fit_64_bits(values: Sequence[Any]) -> bool:
+    """Tell whether all the integers among some values fit a BIGINT."""
     return all(-(2**63) <= value < 2**63 for value in values if isinstance(value, int))
 
 
@@ -88,6 +90,7 @@ def kind_of_value(value: Any) -> str:
 
 
 def _decimal_kind(whole: int, places: int) -> str:
+    """The decimal type with so many digits before and after the point, or `string` if that is too many."""
     digits = max(whole, 0) + places
     return f"decimal({max(digits, 1)},{places})" if digits <= MAX_DIGITS else "string"
 
@@ -135,6 +138,7 @@ def as_text(value: Any) -> str:
 
 
 def _json_stand_in(value: object) -> object:
+    """What is written for a value that JSON has no form for."""
     if isinstance(value, numbers.Real):  # such as NumPy's
         return int(value) if isinstance(value, numbers.Integral) else float(value)
     return as_text(value)
@@ -174,6 +178,7 @@ def converter(kind: str) -> Callable[[Any], Any]:
 
 
 def _convert(kind: str, conversion: Callable[[Any], Any], value: Any) -> Any:
+    """Apply a conversion. None stays, and empty text becomes None unless the type is `string`."""
     if value is None or (value == "" and kind != "string"):
         return None
     try:
@@ -183,6 +188,7 @@ def _convert(kind: str, conversion: Callable[[Any], Any], value: Any) -> Any:
 
 
 def _number(value: Any) -> Decimal:
+    """A number, or the text of one, as a finite Decimal."""
     number = value if isinstance(value, Decimal) else Decimal(as_text(value))
     if not number.is_finite() or (isinstance(value, str) and "_" in value):
         raise ValueError(value)
@@ -190,10 +196,12 @@ def _number(value: Any) -> Decimal:
 
 
 def _to_decimal(digits: int, places: int, value: Any) -> Decimal:
+    """Convert to a decimal of this size, without rounding."""
     return _number(value).quantize(Decimal(f"1e-{places}"), context=Context(digits, traps=[Inexact, InvalidOperation]))
 
 
 def _to_integer(value: Any) -> int:
+    """Convert to a 64-bit integer, without rounding."""
     number = value if type(value) is int else int(_to_decimal(19, 0, value))
     if not -(2**63) <= number < 2**63:
         raise OverflowError(value)
@@ -201,6 +209,7 @@ def _to_integer(value: Any) -> int:
 
 
 def _to_float(value: Any) -> float:
+    """Convert to a float, unless a whole digit would change."""
     if isinstance(value, float):
         return float(value)
     number = _number(value)
@@ -211,14 +220,17 @@ def _to_float(value: Any) -> float:
 
 
 def _to_boolean(value: Any) -> bool:
+    """Convert true, false, 1 or 0, in any letter case."""
     return {"true": True, "1": True, "false": False, "0": False}[as_text(value).strip().lower()]
 
 
 def _to_date(value: Any) -> date:
+    """Convert to a date. A time of day is refused, not dropped."""
     return date.fromisoformat(_iso_text(value))
 
 
 def _to_timestamp(zoned: bool, value: Any) -> datetime:
+    """Convert to a timestamp with a zone, in UTC, or to one without. A zone is never assumed or dropped."""
     moment = datetime.fromisoformat(_iso_text(value))
     if bool(moment.tzinfo) != zoned:
         raise ValueError(value)
@@ -226,14 +238,17 @@ def _to_timestamp(zoned: bool, value: Any) -> datetime:
 
 
 def _iso_text(value: Any) -> str:
+    """A date or a timestamp as ISO text. Text is only trimmed."""
     return value.isoformat() if isinstance(value, date) else str.strip(value)
 
 
 def _to_binary(value: Any) -> bytes:
+    """Convert bytes, or base64 text."""
     return bytes(value) if isinstance(value, bytes | bytearray) else base64.b64decode(value, validate=True)
 
 
 def _to_json(value: Any) -> Any:
+    """Convert to plain lists and dicts. Text is parsed as JSON."""
     return json.loads(as_json(json.loads(value) if isinstance(value, str) else value))
 
 

@@ -15,7 +15,9 @@ from typing import Any, TypeVar
 
 from utils.errors import UserError
 
+# What a map reads.
 Item = TypeVar("Item")
+# What a map yields.
 Result = TypeVar("Result")
 
 # The most worker processes that one map starts.
@@ -174,6 +176,7 @@ def _serve(setup: Callable[[], Any], pipe: Connection, near_ends: list[Connectio
 
 
 def _received(pipe: Connection) -> Iterator[Any]:
+    """Yield what comes down a pipe until it closes."""
     with suppress(EOFError):
         while True:
             yield pipe.recv()
