@@ -51,6 +51,13 @@ def test_a_failure_shows_no_other_variable_and_no_password(write, capsys):
     assert [secret for secret in ("plain-private", "hunter22", "unrelated") if secret in shown] == []
 
 
+def test_a_report_hides_passwords_that_are_written_in_the_job(write, capsys):
+    job = "-- target=temp.a\nselect 'pg://ann:one1@h', 'user=a password=two2 x=1' -- password 'th''ree'"
+    write({"job.sql": job}, ".")
+    sqljob(["job.sql"])
+    assert "select 'pg://ann:***@h', 'user=a password=*** x=1' -- password '***'" in capsys.readouterr().err
+
+
 def test_a_dry_run_makes_no_database(write):
     write({"job.sql": WRITE}, ".")
     sqljob(["job.sql", "--var", "a=1", "--dry-run"])

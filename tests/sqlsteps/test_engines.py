@@ -73,6 +73,7 @@ def test_a_view_is_lazy_and_keeps_its_sources_when_their_names_are_used_again(db
         -- target=output.dw.t
         select n + 1 as n from dw.t
         -- target=action.more
+        -- one row from elsewhere
         insert into dw.t values (5)
         -- target=variables
         select (select total from b) as b, (select sum(n) from A) as a

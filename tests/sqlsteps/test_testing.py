@@ -75,6 +75,16 @@ def test_cases_on_spark(workbook, jod):
     assert "1 passed" in jod("run", "sqltest", workbook(), "-b", "spark").stdout
 
 
+def test_stored_cases_run_under_jod_test(workbook, jod):
+    names = [workbook(), "job.sql", "funcs.py"]
+    jod("put", *names)
+    Path("job.sql").write_text(Path("job.sql").read_text().replace("amount + fee", "amount - fee"))
+    Path("elsewhere").mkdir()
+    assert "1 passed" in jod("test", cwd="elsewhere").stdout
+    jod("put", "job.sql")
+    assert "2 missing (-), 2 unexpected (+)" in jod("test", status=1, cwd="elsewhere").stdout
+
+
 def test_a_failure_shows_the_rows_that_differ(workbook):
     with pytest.raises(UserError) as failure:
         check_case_file(workbook(job=JOB.replace("amount + fee", "least(amount + fee, 9)")))

@@ -17,6 +17,11 @@ RUNNER_VARIABLES = ("__step__", "__context__", "__backend__", "__config__", "__d
 SECRET_NAME = re.compile(
     r"passw|passphrase|secret|token|credential|(api|access|private)_?key|(^|_)(pass|pwd?|auth)(_|$)", re.IGNORECASE
 )
+# A password that is written in SQL: in a URL, in a connection string, or as a literal after the word.
+WRITTEN_PASSWORD = re.compile(
+    r"(://[^\s/:']*:)[^\s']+(?=@)|(\b(?:password|secret)(?:=(?!')|\s*=?\s*'))(?:(?<=')(?:[^'\n]|'')*|[^\s'&;]+)",
+    re.IGNORECASE,
+)
 
 
 def value_text(value: object) -> str:
@@ -71,7 +76,7 @@ class JobContext:
         return any(self.vars.get(name) in (True, "true", "True", "TRUE", "1") for name in names)
 
     def hide_secrets(self, text: str) -> str:
-        return mask(text, self.secrets)
+        return WRITTEN_PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", mask(text, self.secrets))
 
     def call(self, name: str, arguments: Sequence[object]) -> Any:
         if name not in self.functions:

@@ -80,7 +80,6 @@ class SqlProcessor:
         self.job = parse_job(sql, folder=Path(base_dir or ""), includes=includes) if isinstance(sql, str) else sql
         self.owns_backend = not isinstance(backend, Backend)
         self.backend = job_backend(self.job, backend) if self.owns_backend else backend
-        self.backend.doubled_percents = self.job.backend == "postgres"
         self.engine, self.context = self.backend.engine, JobContext()
         pairs: Iterable[Any] = extra_cols.items() if isinstance(extra_cols, Mapping) else extra_cols or ()
         self.extra_cols = dict((each.name, each.value) if hasattr(each, "value") else each for each in pairs)
@@ -150,6 +149,7 @@ class SqlProcessor:
     def start(self, dry_run: bool, disposable: bool = False) -> None:
         """Do what comes before step 1. A test's `disposable` database needs no shielding and no `prepare-sql`."""
         self.dry_run = self.engine.dry_run = dry_run
+        self.backend.doubled_percents = self.job.backend == "postgres"
         self.handled = []
         self.reports = [StepReport(step) for step in self.job.steps]
         for warning in self.job.warnings:

@@ -160,11 +160,11 @@ def code_words(sql: str, dialect: Dialect = STANDARD_SQL) -> list[str]:
 def only_reads(sql: str, dialect: Dialect = STANDARD_SQL) -> bool:
     """Tell whether a statement is a query that could stand inside another.
 
-    >>> only_reads("with t as (select 1) select * from t"), only_reads("with t as (select 1) insert into u from t")
+    >>> only_reads("select t.update from t"), only_reads("with t as (select 1) insert into u from t")
     (True, False)
     """
     words = code_words(sql, dialect)
-    writes = not {"insert", "update", "delete", "merge", "into"}.isdisjoint(words)
+    writes = re.search(r"\b(into|insert overwrite|delete from|update (\w+ ){0,6}set)\b", " ".join(words))
     return bool(words) and words[0] in ("select", "with", "values", "from", "table") and not writes
 
 

@@ -37,16 +37,19 @@ class DuckDbEngine(TransactionalEngine, NamedViews):
         return self.database.connection  # a cursor would be another session, with other temp views
 
     def send(self, sql: str, limit: int | None = None) -> QueryResult:
-        if not self.rehearsing:
-            return super().send(sql, limit)
         try:
             result = super().send(sql, limit)
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":  # which is how DuckDB reports Ctrl-C
+                raise
+            self.database.connection.interrupt()
+            raise KeyboardInterrupt from None
         except UserError:
             # The error may have spoilt the dry run's transaction, so make that again.
-            for statement in ["rollback", "begin", *self.rehearsed]:
+            for statement in ["rollback", "begin", *self.rehearsed] if self.rehearsing else []:
                 super().send(statement)
             raise
-        if not only_reads(sql):
+        if self.rehearsing and not only_reads(sql):
             self.rehearsed.append(sql)
         return result
 

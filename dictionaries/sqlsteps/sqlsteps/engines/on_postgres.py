@@ -3,8 +3,8 @@
 import hashlib
 import re
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from typing import Any
 
@@ -199,6 +199,19 @@ class PostgresEngine(TransactionalEngine):
         )
         return dict(found.rows)
 
+    def set_comment(self, table: TableName, column: str, comment: str) -> None:
+        with self._tolerating("42501"):  # only the owner may comment, and others may still write
+            super().set_comment(table, column, comment)
+
+    @contextmanager
+    def _tolerating(self, *states: str) -> Iterator[None]:
+        try:
+            with self.transaction():
+                yield
+        except UserError as error:
+            if getattr(error.__cause__, "sqlstate", "") not in states:
+                raise
+
     def cascades(self, table: TableName) -> list[str]:
         where = f"confrelid = {self._oid(table)} and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')"
         return [
@@ -297,10 +310,6 @@ class PostgresEngine(TransactionalEngine):
         child = table._replace(name=partition_table_name(table.name, value, unique=False))
         if self.send(f"select {self._oid(child)}").rows[0][0]:
             child = table._replace(name=partition_table_name(table.name, value, unique=True))
-        try:
-            with self.transaction():
-                self.send(f"create table {self.table_sql(child)} partition of {self.table_sql(table)} {bounds}")
-        except UserError as error:
-            # A partition takes this value already: one that overlaps, the default one, or the same one.
-            if getattr(error.__cause__, "sqlstate", "") not in ("42P17", "23514", "42P07"):
-                raise
+        # A partition may take this value already: one that overlaps, the default one, or the same one.
+        with self._tolerating("42P17", "23514", "42P07"):
+            self.send(f"create table {self.table_sql(child)} partition of {self.table_sql(table)} {bounds}")

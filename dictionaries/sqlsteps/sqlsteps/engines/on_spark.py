@@ -1,6 +1,8 @@
 """Jobs on Spark."""
 
+import os
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +15,7 @@ from utils.errors import UserError
 from sqlsteps.drivers import missing_package
 from sqlsteps.engines.base import Engine, QueryResult, StagedRows, TableColumn, TableName, TableWrite, scratch_name
 from sqlsteps.engines.spark_functions import SparkFunctions
-from sqlsteps.scanner import Dialect, code_words, only_reads
+from sqlsteps.scanner import Dialect, only_reads, scan_sql
 
 # The SQL functions that a job may use without defining them.
 SPARK_SQL_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
@@ -51,6 +53,8 @@ def open_spark(master: str, folder: str, config: Mapping[str, str]) -> "SparkEng
             "spark.sql.warehouse.dir": str(path / "warehouse"),
             "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:;databaseName={path}/metastore;create=true",
         }
+    if not master and "PYSPARK_GATEWAY_PORT" not in os.environ:  # local, and not under spark-submit
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     builder = SparkSession.Builder()
     for key, value in {**({} if running else settings), **config}.items():
         builder.config(key, value)
@@ -84,11 +88,13 @@ class SparkEngine(Engine):
 
     def _refresh_readers(self, sql: str) -> None:
         """Make views see a write, as each holds the list of its tables' files."""
-        written = re.search(r"\b(?:into|overwrite|update|from|table)\s+(?:table\s+)?([\w.`]+)", sql, re.IGNORECASE)
-        name = written and written[1].replace("`", "").rpartition(".")[2].lower()
-        if code_words(sql, self.dialect)[0] in ("insert", "truncate", "update", "delete", "merge", "load", "alter"):
-            for view in (view for view, words in self.sources.items() if name in words):
-                self.spark.catalog.refreshTable(self.dialect.quote(view))
+        code = "".join(" " if piece.kind == "comment" else piece.text for piece in scan_sql(sql, self.dialect))
+        if re.match(r"\s*(describe|desc|show|cache|uncache|explain)\b", code, re.IGNORECASE):
+            return
+        target = r"\b(?:into|overwrite|update|delete\s+from|table)\s+(?:table\s+)?(?:\w+\.)*(\w+)"
+        written = set(re.findall(target, code.lower().replace("`", "")))
+        for view in (view for view, words in self.sources.items() if written & words):
+            self.spark.catalog.refreshTable(self.dialect.quote(view))
 
     def send(self, sql: str, limit: int | None = None) -> QueryResult:
         frame = self.frame(sql)
