@@ -187,7 +187,10 @@ class Evaluator:
         return self.heap.container((node, frame), items) if isinstance(node.slice, ast.Slice) else items
 
     def _call(self, node: ast.Call, frame: Frame, discarded: bool = False) -> Values:
-        callees = self._value(node.func, frame)
+        if isinstance(func := node.func, ast.Attribute):
+            callees = self.objects.methods(self._value(func.value, frame), func.attr, self._at(func, frame))
+        else:
+            callees = self._value(func, frame)
         return self.objects.call(callees, self._arguments(node, node.args, node.keywords, frame, discarded))
 
     def _arguments(

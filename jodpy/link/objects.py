@@ -47,6 +47,13 @@ class Objects:
         self.heap.step(len(owners))
         return set().union(*[self._attribute(owner, name, at) for owner in list(owners)])
 
+    def methods(self, owners: Values, name: str, at: Call) -> Values:
+        """As `attribute`, for one that is called at once. A library's object has methods, not callable contents."""
+        roots = {owner: self._root(owner) for owner in owners}
+        opaque = {owner for owner, root in roots.items() if isinstance(root, Foreign) and not _is_record(root)}
+        values = self.attribute(owners - opaque, name, at)
+        return values.union(*(self._own(roots[owner], name) | {self.heap.member(owner, name)} for owner in opaque))
+
     def _attribute(self, owner: Thing, name: str, at: Call) -> Values:
         heap = self.heap
         if isinstance(owner, Lost):
@@ -306,6 +313,11 @@ class Objects:
 
 def _defines(values: Values, function: Function | None) -> bool:
     return any(each is function or (isinstance(each, Descriptor) and function in each.items) for each in values)
+
+
+def _is_record(thing: Foreign) -> bool:
+    """Such as a named tuple or a SimpleNamespace, whose attributes are what it was given."""
+    return libraries.role(thing.label) == libraries.PURE
 
 
 def _reading_changes(thing: Foreign) -> bool:
