@@ -32,7 +32,7 @@ class ModelFunctions:
         if not set(comma_list(formats)) <= {"html", "json"}:
             raise UserError(f"a profile is html or json, not {formats}")
         try:
-            from pandas import DataFrame  # type: ignore[import-untyped, import-not-found, unused-ignore]
+            from pandas import DataFrame
             from ydata_profiling import ProfileReport  # type: ignore[import-not-found, unused-ignore]
         except ImportError as error:
             raise missing_package(error, "ydata-profiling") from error

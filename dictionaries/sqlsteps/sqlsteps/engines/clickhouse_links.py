@@ -59,12 +59,11 @@ def clickhouse_result(answer: bytes) -> QueryResult:
 def open_chdb(folder: str) -> ClickHouseEngine:
     """Start ClickHouse in this process, on a folder or, with none, in memory."""
     try:
-        import chdb.session
+        from chdb.session import Session
     except ImportError as error:
         raise missing_package(error, "chdb") from error
-    start: Any = chdb.session.Session
     try:
-        session = start(folder or None)
+        session = Session(folder or None)
     except Exception as error:
         raise DatabaseError(f"cannot open: {error}", place=folder) from error
 
@@ -116,7 +115,7 @@ def open_clickhouse_http(url: str) -> ClickHouseEngine:
 def open_clickhouse_native(url: str) -> ClickHouseEngine:
     """Reach a server at `clickhouse+native://USER:PASSWORD@HOST:9000/DATABASE`."""
     try:
-        from clickhouse_driver import Client, errors  # type: ignore[import-untyped]
+        from clickhouse_driver import Client, errors
     except ImportError as error:
         raise missing_package(error, "clickhouse-driver") from error
     client = Client.from_url(re.sub(r"^clickhouse\+native", "clickhouse", url))
