@@ -139,6 +139,12 @@ class Codebase(References):
             each for each in pending if each.late_binders or any(isinstance(one, Statement) for one in each.binders)
         ]
 
+    def own_binders(self, symbol: Symbol) -> list[Statement | Binding]:
+        """What binds a name, less the star imports of libraries, which may or may not."""
+        stars = (each for each in symbol.binders if isinstance(each, Binding) and is_star(each))
+        outside = [each for each in stars if self.resolver.imported_module(each.statement, each.found) is None]
+        return [each for each in symbol.binders if each not in outside]
+
     def makers(self, symbol: Symbol) -> list[Statement]:
         """The statements that bind a global or plainly change it, in its own module."""
         if symbol.unit not in self._changers:
@@ -190,6 +196,10 @@ class Codebase(References):
             if module and not module.outline.error:
                 return self.unit(module), pieces[end:]
         return None
+
+
+def is_star(binder: Statement | Binding) -> bool:
+    return isinstance(binder, Binding) and binder.found.name == "*"
 
 
 def imports_in(statement: Statement) -> list[Import]:

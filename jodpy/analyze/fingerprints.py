@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from jodpy.analyze.codebase import Codebase
+from jodpy.analyze.codebase import Codebase, is_star
 from jodpy.analyze.syntax import parse_statement
 from jodpy.link.graph import Binding, Namespace, Outside, Statement, Symbol
 from jodpy.source.guards import dotted_name
@@ -36,7 +36,7 @@ class _Shaper:
         for statement in self.code.makers(self.symbol):
             self._add(statement)
         # Which name of `a, b = ...` it is, and what else binds it, are part of what it is.
-        for binding in (each for each in self.symbol.binders if isinstance(each, Binding)):
+        for binding in (each for each in self.symbol.binders if isinstance(each, Binding) and not is_star(each)):
             self.tokens.append(f"{binding.found.module}:{binding.name}")
         return Shape(tuple(self.tokens), tuple(self.spellings), tuple(self.needs))
 

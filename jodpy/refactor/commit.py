@@ -246,12 +246,8 @@ def _doubtful(doubts: list[Doubt]) -> Refused:
 
 
 def _diff(label: str, old: str, new: str) -> str:
-    lines = (
-        difflib.unified_diff(old.split("\n"), new.split("\n"), f"a/{label}", f"b/{label}", lineterm="")
-        if old != new
-        else ()
-    )
-    return "".join(f"{line}\n" for line in lines)
+    before, after = (each.removesuffix("\n").split("\n") if each else [] for each in (old, new))
+    return "".join(f"{line}\n" for line in difflib.unified_diff(before, after, f"a/{label}", f"b/{label}", lineterm=""))
 
 
 def _shown(group: Group) -> str:

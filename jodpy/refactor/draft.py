@@ -92,6 +92,9 @@ class Draft:
     def doubt(self, unit: Unit, offset: int, reason: str) -> None:
         self.doubts[Doubt(*self.code.place(unit, offset), reason)] = None
 
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
     def refusal(self, unit: Unit, offset: int, cause: str, remedy: str) -> Refused:
         return Refused(cause, remedy, self.code.place(unit, offset)[0])
 

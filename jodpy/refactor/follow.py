@@ -1,326 +1,183 @@
-"""Makes every reference follow a definition to its new name or module.
-
-A word is known by a chain of names: its own, then one in each module that imports it. A name
-that is imported without `as` changes with the one before it; an alias ends the chain.
-"""
+"""Makes every reference follow a definition to its new name or module."""
 
 import ast
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from jodpy.analyze.codebase import imports_in, mentioning, whole_words
+from jodpy.analyze.codebase import is_star, mentioning, whole_words
 from jodpy.analyze.effects import first_effect
 from jodpy.analyze.syntax import text_of
 from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
-from jodpy.refactor.draft import Draft, Shift
-from jodpy.refactor.groups import Frame, replaces
+from jodpy.refactor.chain import Chain, is_local
 from jodpy.refactor.imports import Imports, from_line, still_imports
 from jodpy.source.guards import last_name
-from jodpy.source.model import ALIASED, LOCAL, PINNED, STORE
+from jodpy.source.model import ALIASED, PINNED, STORE
 
 _DIRECTIVE = re.compile(r"#\s*jod:\s*(?:uses|defines)\b.*")
 
 
-class Follower:
-    def __init__(self, imports: Imports, shift: Shift, frames: dict[Unit, Frame], is_rename: bool = False) -> None:
-        """In a rename, a name that is taken is refused. Otherwise the old name stays there, as an alias."""
-        self.imports, self.shift, self.frames, self.is_rename = imports, shift, frames, is_rename
-        self.draft: Draft = imports.draft
-        self.code, self.resolver = imports.code, imports.code.resolver
-        self.old = shift.old
-        self.uses: list[Use] = []  # of the word, under any name that is in the chain
-        self.bindings: list[Binding] = []
-        self.retired: list[Use] = []  # `module.word`, whose module name may now be unused
-        self._follows: dict[Symbol, bool] = {}
-        self._gather()
+class _Spelling(NamedTuple):
+    """A way to name a module."""
 
-    def _gather(self) -> None:
-        names = {
-            self.old.name,
-            *(
-                each.alias
-                for statement in self.shift.unit.statements
-                for each in imports_in(statement)
-                if each.name == self.old.name
-            ),
-        }
-        hosts = self.code.units(*names)
-        for unit in [*hosts, *(each for host in hosts for each in self.code.embedded(host)), *self.frames]:
-            for statement in mentioning(unit, names):
-                named = [use for use in self.code.uses(statement) if use.symbol.name in names]
-                self.uses += [use for use in named if self._leads_here(use.symbol)]
-                bindings = [each for each in self.code.bindings(statement) if names & {each.name, each.symbol.name}]
-                self.bindings += [each for each in bindings if each.symbol is self.old or self._imports_it(each)]
-        for unit in self.code.star_importers():
-            binders = self.resolver.own_symbol(unit, self.old.name).binders
-            self.bindings += [
-                each for each in binders if _is_star(each) and isinstance(each, Binding) and self._imports_it(each)
-            ]
+    line: str  # the import
+    dotted: str
+    head: Unit  # what the first name of `dotted` stands for
 
-    def _imports_it(self, binding: Binding) -> bool:
-        target = self.resolver.target(binding)
-        return isinstance(target, Symbol) and self._leads_here(target)
 
-    def _leads_here(self, symbol: Symbol) -> bool:
-        if symbol is self.old or self.old in self.code.sources(symbol):
-            return True
-        frame = self.frames.get(symbol.unit)
-        return bool(frame and symbol.name == self.old.name and symbol.binders and replaces(self.code, frame, self.old))
+def follow(chain: Chain, imports: Imports) -> list[Use]:
+    """Draft the edits. Returns each `module.word` that no longer goes through that module."""
+    chain.refuse_early_reads()
+    return _Follower(chain, imports).follow()
 
-    # ---- which names change ----
 
-    def follows(self, symbol: Symbol) -> bool:
-        """Whether this name for the word becomes the new one."""
-        if symbol not in self._follows:
-            self._follows[symbol] = False  # also the answer in a cycle
-            self._follows[symbol] = self._is_in_chain(symbol) and self._is_free(symbol)
-        return self._follows[symbol]
+class _Follower:
+    def __init__(self, chain: Chain, imports: Imports) -> None:
+        self.chain, self.imports, self.shift, self.old = chain, imports, chain.shift, chain.old
+        self.draft, self.code, self.resolver = chain.draft, chain.code, chain.resolver
 
-    @property
-    def chain(self) -> list[Symbol]:
-        """The modules' globals that lose their name or their place."""
-        symbols = dict.fromkeys([self.old, *(each.symbol for each in self.bindings if self.follows(each.symbol))])
-        renamed = self.shift.name != self.old.name
-        return [each for each in symbols if each is self.old or (renamed and self._is_global(each))]
-
-    def _is_global(self, symbol: Symbol) -> bool:
-        return not symbol.home and symbol.unit not in self.code.snippets and symbol.unit not in self.frames
-
-    def _is_in_chain(self, symbol: Symbol) -> bool:
-        if symbol is self.old or (
-            symbol.unit in self.frames and not any(isinstance(each, Binding) for each in symbol.binders)
-        ):
-            return True
-        if symbol.home and not all(isinstance(each, Binding) and each.found.flags & LOCAL for each in symbol.binders):
-            return False
-        binders = [each for each in symbol.binders if not self._is_beside_the_point(each)]
-        if symbol.late_binders or not binders or not all(isinstance(each, Binding) for each in binders):
-            return False
-        return all(isinstance(each, Binding) and self._passes_name_on(each) for each in binders)
-
-    def _is_beside_the_point(self, binder: Statement | Binding) -> bool:
-        if isinstance(binder, Statement):
-            return binder.part.kind == "delete"
-        return _is_star(binder) and self.resolver.imported_module(binder.statement, binder.found) is None
-
-    def _passes_name_on(self, binding: Binding) -> bool:
-        target = self.resolver.target(binding)
-        if not isinstance(target, Symbol) or not self._leads_here(target):
-            return False
-        if self._comes_home(binding):
-            return True
-        repointed = target is self.old and not self.shift.in_place
-        return binding.symbol.name == binding.name and (repointed or self.follows(target))
-
-    def _comes_home(self, binding: Binding) -> bool:
-        """Whether the word's new module imports it, which it need not do any more."""
-        return binding.statement.unit is self.shift.unit and not self.shift.in_place
-
-    def _is_free(self, symbol: Symbol) -> bool:
-        name = self.shift.name
-        if name == symbol.name or (symbol is self.old and not self.is_rename and self.shift.in_place):
-            return True
-        obstacle = next(self._obstacles(symbol), None)
-        if obstacle and (self.is_rename or symbol.unit is self.shift.unit):
-            unit, offset, cause = obstacle
-            raise self.draft.refusal(unit, offset, cause, "Choose another name, or rename that one first.")
-        return not obstacle
-
-    def _obstacles(self, symbol: Symbol) -> Iterator[tuple[Unit, int, str]]:
-        name = self.shift.name
-        bare = [use for use in self.uses if use.symbol is symbol and use.links == 1]
-        for unit in dict.fromkeys([] if symbol.home else [symbol.unit, *(use.statement.unit for use in bare)]):
-            rival = self.resolver.symbol(unit, name)
-            if self._is_new_home(rival):
-                continue
-            sure = [each for each in rival.binders if not self._is_beside_the_point(each)]
-            for statement in [*map(statement_of, sure), *rival.late_binders]:
-                yield (
-                    statement.unit,
-                    statement.part.code,
-                    f"{self.code.host(statement.unit).label} already has a {name}",
-                )
-            if name in unit.children or (unit.module and self.code.loader.child(unit, name)):
-                yield unit, 0, f"{unit.name} already has a module {name}"
-            for use in (each for statement in mentioning(unit, [name]) for each in self.code.uses(statement)):
-                if use.symbol is rival:
-                    yield unit, use.span[0], f"this {name} would be captured, and mean {self.old.full_name}"
-        for use in bare:
-            scopes = use.statement.detail.scopes
-            if any(name in scopes[each].names for each in use.statement.scopes_around(use.ref.scope)):
-                yield use.statement.unit, use.span[0], f"{symbol.name} would be captured here by the local {name}"
-
-    def _is_new_home(self, symbol: Symbol) -> bool:
-        return not self.is_rename and self.resolver.origin(symbol) is self.resolver.own_symbol(
-            self.shift.unit, self.shift.name
-        )
-
-    # ---- the edits ----
-
-    @property
-    def staying_uses(self) -> list[Use]:
-        """The bare uses that are left behind in the word's old module."""
-        own = (use for use in self.uses if use.symbol is self.old and use.statement.unit is self.old.unit)
-        return [use for use in own if use.links == 1 and use.statement not in self.draft.cuts]
-
-    @property
-    def stays_bound(self) -> bool:
-        """Whether the old module must go on offering the word."""
-        unit, name = self.old.unit, self.old.name
-        assert unit.module
-        is_public = unit.module.source.is_package and not name.startswith("_")
-        return bool(self.staying_uses) or is_public or name in (unit.module.outline.exports or ())
-
-    def follow(self) -> None:
-        shift = self.shift
-        for use in self.uses:
-            self._follow_use(use)
-        for binding in self.bindings:
+    def follow(self) -> list[Use]:
+        chain, shift, old = self.chain, self.shift, self.old
+        retired = [] if shift.in_place else [use for use in chain.uses if use.symbol is old and use.links > 1]
+        for use in chain.uses:
+            (self._requalify if use in retired else self._follow_use)(use)
+        for binding in chain.bindings:
             self._follow_import(binding)
-        for symbol in self.chain:
-            renamed = f"{symbol.full_name.removesuffix(symbol.name)}{shift.name}"
-            self.draft.full_names[symbol.full_name] = shift.full_name if symbol is self.old else renamed
-            if symbol.name != shift.name and self.follows(symbol):
+        for symbol in chain.lost:
+            renamed = symbol.full_name.removesuffix(symbol.name) + shift.name
+            self.draft.full_names[symbol.full_name] = shift.full_name if symbol is old else renamed
+            if chain.name_of(symbol) != symbol.name:
                 self._follow_in_text(symbol)
-        if not shift.in_place and self.stays_bound and not self._has_it(self.old.unit, None):
-            alias = shift.name if self.follows(self.old) else self.old.name
-            line = from_line(self.imports.address(self.old.unit, shift.unit), shift.name, alias)
-            self.imports.add(self.old.unit, line, statement_of(self.old.binders[0]).part.code)
+        first = statement_of(self.code.own_binders(old)[0]) if not shift.in_place else None
+        if first and chain.stays_bound and not self._has_it(old, first):
+            self.imports.add(old.unit, self._line(old.unit, chain.name_of(old)), first.part.code)
+        return retired
+
+    def _line(self, importer: Unit, alias: str, like: Binding | None = None) -> str:
+        return from_line(self.imports.address(importer, self.shift.unit, like), self.shift.name, alias)
+
+    # ---- occurrences ----
 
     def _follow_use(self, use: Use) -> None:
-        unit, shift, (start, end) = use.statement.unit, self.shift, use.span
-        leaves = use.symbol is self.old and not shift.in_place
-        if leaves and use.links > 1:
-            self.retired.append(use)
-            return self.draft.edit(unit, start, end, self._through_module(use))
-        name = shift.name if self.follows(use.symbol) else use.symbol.name
-        if name != use.symbol.name and (use.ref.flags & PINNED or not unit.text.endswith(use.symbol.name, start, end)):
-            cause = f"inside this class, {use.symbol.name} cannot be changed without changing what it means"
-            raise self.draft.refusal(unit, start, cause, "Rewrite that line first.")
+        unit, name = use.statement.unit, self.chain.name_of(use.symbol)
         if name != use.symbol.name:
-            self.draft.edit(unit, end - len(use.symbol.name), end, name)
-            if any(brace < start < equals for brace, equals, _ in use.statement.detail.debug_fields):
-                self.draft.doubt(unit, start, "the name is printed")
+            self._respell(use, name)
+        if use.symbol is not self.old:
+            return
         host = self.code.host(unit)
-        if use.symbol is self.old and use.symbol.name in host.links and host not in self.frames:
-            self.draft.relink(host, use.symbol.name, name, shift.full_name)
-        elif leaves and unit in self.code.snippets and not self.stays_bound and not self._is_cut(unit):
-            self.draft.edit(unit, 0, 0, from_line(self.imports.address(unit, shift.unit), shift.name, name) + "\n")
-        return None
+        if use.symbol.name in host.links and host not in self.chain.frames:
+            self.draft.relink(host, use.symbol.name, name, self.shift.full_name)
+        elif unit in self.code.snippets and not (self.shift.in_place or self.chain.stays_bound or self._is_cut(unit)):
+            self.draft.edit(unit, 0, 0, self._line(unit, name) + "\n")  # only this doctest still needs the word
+
+    def _respell(self, use: Use, name: str) -> None:
+        unit, (start, end), old = use.statement.unit, use.span, use.symbol.name
+        if use.ref.flags & PINNED or not unit.text.endswith(old, start, end):
+            cause = f"inside this class, {old} cannot be changed without changing what it means"
+            raise self.draft.refusal(unit, start, cause, "Rewrite that line first.")
+        self.draft.edit(unit, end - len(old), end, name)
+        if any(brace < start < equals for brace, equals, _ in use.statement.detail.debug_fields):
+            self.draft.doubt(unit, start, "the name is printed")
 
     def _is_cut(self, doctest: Unit) -> bool:
         return any(doctest in self.code.doctests_in(each) for each in self.draft.cuts)
 
-    def _through_module(self, use: Use) -> str:
-        """What replaces `old_module.word`, with the import that it needs."""
-        unit, home, name = use.statement.unit, self.shift.unit, self.shift.name
-        if unit is home or use.statement in self.draft.cuts:
-            if use.ref.flags & STORE and use.ref.scope and not use.rest:
-                raise self.draft.refusal(unit, use.span[0], "this would assign a local", "Use `global` there first.")
-            return name
-        head = next(each for each in use.via[0].binders if isinstance(each, Binding))
-        address = self.imports.address(head.statement.unit, home, head)
+    def _requalify(self, use: Use) -> None:
+        """Change `old_module.word`, and add the import that the new spelling needs."""
+        unit, name = use.statement.unit, self.shift.name
+        if unit is not self.shift.unit and use.statement not in self.draft.cuts:
+            head = next(each for each in use.via[0].binders if isinstance(each, Binding))
+            line, dotted, module = next(each for each in self._spellings(head) if self._is_usable(use, each))
+            known = self.resolver.symbol(unit, dotted)
+            in_time = known.binders and statement_of(known.binders[0]).number < use.statement.number
+            if not (in_time and self.resolver.module_of(known) is module):
+                self.imports.add_after(head, line)
+            name = f"{dotted}.{name}"
+        elif use.ref.flags & STORE and use.ref.scope and not use.rest:
+            raise self.draft.refusal(unit, use.span[0], "this would assign a local", "Use `global` there first.")
+        self.draft.edit(unit, *use.span, name)
+
+    def _spellings(self, like: Binding) -> Iterator[_Spelling]:
+        """Ways to name the new module, first the one that is most like this import. The last few are surely free."""
+        importer, home = like.statement.unit, self.shift.unit
+        address = self.imports.address(importer, home, like)
         package, dot, last = address.rpartition(".")
         package = package if package.strip(".") else package + dot
-        top = self.code.loader.find(unit, address.partition(".")[0]) if not address.startswith(".") else None
-        choices = [
-            (f"from {package} import {each}", each.rpartition(" ")[2], home)
-            for each in (last, f"{last} as {last}_")
-            if package and last
-        ]
-        if top:
-            is_plain = not head.found.name and not head.found.flags & ALIASED
-            choices.insert(0 if is_plain else len(choices), (f"import {address}", address, top[0]))
-        choices.append(
-            (f"import {home.name} as {home.name.replace('.', '_')}_", f"{home.name.replace('.', '_')}_", home)
-        )
-        line, spelled, meant = next(each for each in choices if self._can_name(use, each[1].partition(".")[0], each[2]))
-        known = self.resolver.symbol(unit, spelled)
-        if (
-            self.resolver.module_of(known) is not meant
-            or not known.binders
-            or statement_of(known.binders[0]).number > use.statement.number
-        ):
-            self.imports.add_after(head, line)
-        return f"{spelled}.{name}"
+        top = None if address.startswith(".") else self.code.loader.find(importer, address.partition(".")[0])
+        plain = [_Spelling(f"import {address}", address, top[0])] if top else []
+        short = [_Spelling(from_line(package, last, last), last, home)] if package and last else []
+        yield from [*short, *plain] if like.found.name or like.found.flags & ALIASED else [*plain, *short]
+        alias = home.name.replace(".", "_")
+        while alias := f"{alias}_":
+            yield _Spelling(f"import {home.name if not top else address} as {alias}", alias, home)
 
-    def _can_name(self, use: Use, name: str, module: Unit) -> bool:
-        statement = use.statement
-        if name == use.ref.chain[0] and self.resolver.module_of(use.via[0]) is module:
-            return True
-        if any(name in statement.detail.scopes[each].names for each in statement.scopes_around(use.ref.scope)):
-            return False
-        symbol = self.resolver.symbol(statement.unit, name)
-        is_read = any(
-            each.symbol is symbol for one in mentioning(statement.unit, [name]) for each in self.code.uses(one)
-        )
-        return self.resolver.module_of(symbol) is module or not (symbol.is_defined or is_read)
+    def _is_usable(self, use: Use, spelling: _Spelling) -> bool:
+        unit, name = use.statement.unit, spelling.dotted.partition(".")[0]
+        if name == use.ref.chain[0] or is_local(use, name):
+            return name == use.ref.chain[0] and self.resolver.module_of(use.via[0]) is spelling.head
+        symbol = self.resolver.symbol(unit, name)
+        is_read = any(each.symbol is symbol for one in mentioning(unit, [name]) for each in self.code.uses(one))
+        return self.resolver.module_of(symbol) is spelling.head or not (self.code.own_binders(symbol) or is_read)
+
+    # ---- imports ----
 
     def _follow_import(self, binding: Binding) -> None:
-        shift, found, unit = self.shift, binding.found, binding.statement.unit
-        alias = shift.name if self.follows(binding.symbol) else binding.symbol.name
-        target = self.resolver.target(binding)
-        if binding.symbol is self.old:  # an import that the word's definition is the fallback for
-            if not found.name and found.alias != found.module and not found.flags & ALIASED:
-                raise self.draft.refusal(unit, found.start, "this import binds the name too", "Give it an `as` first.")
-            if self.is_rename and found.name != "*":
-                self.imports.swap(binding, found.name or found.module, alias)
-        elif self._comes_home(binding):
+        chain, shift = self.chain, self.shift
+        alias, target = chain.name_of(binding.symbol), self.resolver.target(binding)
+        if binding.symbol is self.old:
+            self._follow_fallback(binding)
+        elif chain.comes_home(binding):
             self.imports.drop(binding)
         elif target is self.old and not shift.in_place:
             self._repoint(binding, alias)
-        elif found.name != "*" and isinstance(target, Symbol) and self.follows(target):
-            if not self.is_rename and alias == shift.name != binding.name and self._has_it(unit, binding):
-                self.imports.drop(binding)
-            else:
-                self.imports.swap(binding, shift.name, alias)
-        elif isinstance(target, Symbol) and self.follows(target) and alias != shift.name and self._is_wanted(binding):
-            self.imports.add_after(
-                binding, from_line(self.imports.address(unit, target.unit, binding), shift.name, alias)
-            )
+        elif not isinstance(target, Symbol) or chain.name_of(target) == target.name:
+            return
+        elif is_star(binding):
+            if (alias != shift.name or self._hides_it(target)) and chain.is_wanted(binding):
+                address = self.imports.address(binding.statement.unit, target.unit, binding)
+                self.imports.add_after(binding, from_line(address, shift.name, alias))
+        elif self._has_it(binding.symbol, binding.statement):
+            self.imports.drop(binding)
+        else:
+            self.imports.swap(binding, shift.name, alias)
+
+    def _hides_it(self, source: Symbol) -> bool:
+        """Whether a star import of this module would not supply the new name."""
+        return self.shift.name.startswith("_") and self.resolver.listed_exports(source.unit) is None
+
+    def _follow_fallback(self, binding: Binding) -> None:
+        """An import of the same name in the word's own module, as in `try: import x` / `except: x = None`."""
+        found = binding.found
+        if not found.name and found.alias != found.module and not found.flags & ALIASED:
+            cause = "this import binds the name too"
+            raise self.draft.refusal(binding.statement.unit, found.start, cause, "Give it an `as` first.")
+        if self.chain.is_rename and not is_star(binding):
+            self.imports.swap(binding, found.name or found.module, self.shift.name)
 
     def _repoint(self, binding: Binding, alias: str) -> None:
-        unit, shift = binding.statement.unit, self.shift
-        if _is_star(binding):
-            supplied = self.stays_bound and alias == (shift.name if self.follows(self.old) else self.old.name)
-            if supplied or not self._is_wanted(binding):
-                return
-        else:
+        unit, chain, source = binding.statement.unit, self.chain, self.old.unit
+        if not is_star(binding):
             self.imports.drop(binding)
-        if alias != shift.name or not self._has_it(unit, binding):
-            self.imports.add_after(
-                binding, from_line(self.imports.address(unit, shift.unit, binding), shift.name, alias)
-            )
-        source = self.old.unit
-        if (
-            source not in self.code.loader.packages_of(shift.unit)
-            and not still_imports(self.imports, unit, source)
-            and (effect := first_effect(self.code, source))
-            and effect not in self.draft.cuts
-        ):
+        elif (chain.stays_bound and alias == chain.name_of(self.old)) or not chain.is_wanted(binding):
+            return
+        if not self._has_it(binding.symbol, binding.statement):
+            self.imports.add_after(binding, self._line(unit, alias, binding))
+        if source in self.code.loader.packages_of(self.shift.unit) or still_imports(self.imports, unit, source):
+            return
+        if (effect := first_effect(self.code, source)) and effect not in self.draft.cuts:
             self.imports.add_after(binding, f"import {binding.found.module}")
-            self.draft.notes[
-                f"{self.code.host(unit).label} still imports {source.name}, for what {effect.place()} does"
-            ] = None
+            self.draft.note(f"{self.code.host(unit).label} still imports {source.name}, for what {effect.place()} does")
 
-    def _has_it(self, unit: Unit, by: Binding | None) -> bool:
-        """Whether a module already has the word under its new name, early enough to stand in for `by`."""
-        symbol = self.resolver.own_symbol(unit, self.shift.name)
-        if symbol is self.old or (by and symbol is by.symbol) or not symbol.binders or not self._is_new_home(symbol):
+    def _has_it(self, symbol: Symbol, bound_by: Statement) -> bool:
+        """Whether a module already imports the kept word, early enough to stand in for `symbol`."""
+        kept = self.resolver.own_symbol(symbol.unit, self.shift.name)
+        if kept is symbol or not kept.binders or not self.chain.is_kept_word(kept) or not self.chain.follows(symbol):
             return False
-        first, needed = statement_of(symbol.binders[0]), by.statement if by else statement_of(self.old.binders[0])
-        between = [each for each in unit.statements if needed.number < each.number < first.number]
-        return first.part.kind == "import" and all(each.part.kind == "import" for each in between)
+        first = statement_of(kept.binders[0])
+        between = [each for each in symbol.unit.statements if bound_by.number < each.number < first.number]
+        return all(each.part.kind == "import" for each in (first, *between))
 
-    def _is_wanted(self, star: Binding) -> bool:
-        """Whether anything may read a name that a star import supplies."""
-        module = star.statement.unit.module
-        passed_on = any(self.resolver.target(each) is star.symbol for each in self.bindings)
-        return (
-            bool(module and module.source.is_package)
-            or passed_on
-            or any(use.symbol is star.symbol for use in self.uses)
-        )
+    # ---- strings and comments ----
 
     def _follow_in_text(self, symbol: Symbol) -> None:
         """`__all__`, the types in `cast`, and `# jod:` comments."""
@@ -339,13 +196,6 @@ class Follower:
         for node, _ in syntax.strings():
             call, parent = syntax.call_around(node), syntax.parents[node]
             if exports and listed and text_of(node) == symbol.name and isinstance(parent, ast.List | ast.Tuple):
-                from jodpy.refactor.lists import display_without
-
-                start, end = syntax.span(parent)
-                self.draft.edit(symbol.unit, start, end, display_without(symbol.unit.text[start:end], symbol.name))
+                self.imports.unlist(symbol, syntax.span(parent))
             elif exports or (call and last_name(call.func) == "cast"):
                 yield syntax.span(node)
-
-
-def _is_star(binder: Statement | Binding) -> bool:
-    return isinstance(binder, Binding) and binder.found.name == "*"

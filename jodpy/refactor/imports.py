@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from jodpy.analyze.codebase import imports_in
-from jodpy.link.graph import Binding, Unit
+from jodpy.link.graph import Binding, Symbol, Unit
 from jodpy.link.splice import Edit, splice
 from jodpy.refactor.draft import Draft, Refused, is_importable, own_start
 from jodpy.source.model import ALIASED, ALONE, NESTED, Import
@@ -32,6 +32,7 @@ class Imports:
     def __init__(self, draft: Draft) -> None:
         self.draft, self.code = draft, draft.code
         self._statements: dict[tuple[Unit, int], _Statement] = {}
+        self._unlisted: dict[tuple[Unit, tuple[int, int]], list[str]] = {}
         self._added: dict[Unit, tuple[int, dict[str, None]]] = {}
 
     def _at(self, binding: Binding) -> _Statement:
@@ -63,6 +64,10 @@ class Imports:
         limit, lines = self._added.get(unit, (before, {}))
         self._added[unit] = min(limit, before), {**lines, line: None}
 
+    def unlist(self, symbol: Symbol, display: tuple[int, int]) -> None:
+        """Take a name out of the `__all__` list that has this span."""
+        self._unlisted.setdefault((symbol.unit, display), []).append(symbol.name)
+
     def address(self, importer: Unit, target: Unit, like: Binding | None = None) -> str:
         """How `importer` spells `target`: relative if the import `like` is, or else if its others are."""
         if not is_importable(target):
@@ -92,7 +97,10 @@ class Imports:
             self._rewrite(unit, changed)
         for unit, (before, lines) in self._added.items():
             add_lines(self.draft, unit, list(lines), before)
-        self._statements, self._added = {}, {}
+        for (unit, (start, end)), names in self._unlisted.items():
+            from jodpy.refactor.lists import display_without
+
+            self.draft.edit(unit, start, end, display_without(unit.text[start:end], names))
 
     def _rewrite(self, unit: Unit, changed: _Statement) -> None:
         found, text = changed.found, unit.text

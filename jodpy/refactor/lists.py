@@ -20,11 +20,11 @@ def import_without(statement: str, names: Collection[tuple[str, str | None]]) ->
     return module.code_for_node(node.with_changes(names=kept)) if kept else ""
 
 
-def display_without(display: str, name: str) -> str:
-    """A list or tuple less the string `name`."""
+def display_without(display: str, names: Collection[str]) -> str:
+    """A list or tuple less these strings."""
     node = cst.parse_expression(display)
     assert isinstance(node, cst.List | cst.Tuple)
-    kept = _without(node.elements, lambda each: getattr(each.value, "evaluated_value", None) == name)
+    kept = _without(node.elements, lambda each: getattr(each.value, "evaluated_value", None) in names)
     return cst.Module([]).code_for_node(node.with_changes(elements=kept))
 
 

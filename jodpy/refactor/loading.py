@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 
-from jodpy.analyze.codebase import Codebase
+from jodpy.analyze.codebase import Codebase, is_star
 from jodpy.analyze.cycles import loaded_by
 from jodpy.analyze.effects import at_load_time, first_effect
-from jodpy.link.graph import Statement, Symbol, Unit, Use
+from jodpy.link import libraries
+from jodpy.link.graph import Statement, Symbol, Unit, Use, statement_of
 from jodpy.link.references import reads
 from jodpy.refactor.draft import Draft
-from jodpy.source.model import DELETE, LATE, STORE
+from jodpy.source.model import DELETE, LATE, LAZY, READ, STORE, SUPPLIED, WEAK
 
 _STOPS = re.compile(r"^(assert | {0,4}raise )", re.MULTILINE)
 
@@ -23,6 +24,18 @@ def needed_to_run(code: Codebase, statement: Statement) -> list[Symbol]:
 
 def first_to_need(code: Codebase, statements: Iterable[Statement], symbols: Collection[Symbol]) -> Statement | None:
     return next((each for each in statements if any(one in symbols for one in needed_to_run(code, each))), None)
+
+
+def may_come_early(use: Use) -> bool:
+    """Whether a global may be read when nothing but a star import, if that, has bound it."""
+    symbol = use.symbol
+    own = [each for each in symbol.binders if not is_star(each)]
+    if not own or symbol.home or not use.ref.flags & READ or use.ref.flags & (SUPPLIED | LAZY | WEAK):
+        return False
+    sure = [each.number for each in map(statement_of, own) if symbol.name in each.part.sure or each.part.kind == "main"]
+    if not sure:
+        return symbol.name in libraries.BUILTINS
+    return at_load_time(use) and use.statement.unit is symbol.unit and use.statement.number <= sure[0]
 
 
 def rebindings(code: Codebase, symbol: Symbol) -> list[Use]:
@@ -70,4 +83,5 @@ def doubt_new_imports(draft: Draft) -> None:
                     f"{importer.label} would import {unit.name}, which may not load everywhere",
                 )
             elif effect := first_effect(code, unit):
-                draft.doubt(unit, effect.part.code, f"this would now run when {importer.label} is loaded")
+                reason = f"this would now run when {importer.label} is loaded; shared words belong in a plain module"
+                draft.doubt(unit, effect.part.code, reason)

@@ -11,13 +11,14 @@ from jodpy.errors import UsageError
 from jodpy.link import libraries
 from jodpy.link.graph import Symbol, Unit
 from jodpy.refactor import loading, own_name
+from jodpy.refactor.chain import Chain
 from jodpy.refactor.commit import Proposal, codebase_for, writable_word
 from jodpy.refactor.draft import Draft, Refused, Shift
-from jodpy.refactor.follow import Follower
+from jodpy.refactor.follow import follow
 from jodpy.refactor.groups import frames
 from jodpy.refactor.imports import Imports
 from jodpy.refactor.prune import prune
-from jodpy.refactor.rename import doubt_names
+from jodpy.refactor.strings import doubt_lost_names
 from jodpy.source.secrets import masked
 from jodpy.store.path import DictionaryPath
 
@@ -44,20 +45,18 @@ def propose_merge(path: DictionaryPath, keep: str, others: Sequence[str], force:
         _compare(draft, prints, home, copy, force)
         _cut(draft, home, copy)
     imports, framed = Imports(draft), frames(code, {each.name for each in copies})
-    followers = [Follower(imports, Shift(copy, home.unit, home.name), framed) for copy in copies]
-    for follower in followers:
-        follower.follow()
-    prune(imports, [use for each in followers for use in each.retired])
+    chains = [Chain(draft, Shift(copy, home.unit, home.name), framed) for copy in copies]
+    prune(imports, [use for chain in chains for use in follow(chain, imports)])
     imports.flush()
     for statement in draft.cuts:
         draft.take(statement)
-    for follower in followers:
-        doubt_names(follower)
-        if follower.old.name != home.name:
-            own_name.doubt_own_name(draft, follower.old, home.name, copies[follower.old].kind)
+    for chain in chains:
+        doubt_lost_names(chain)
+        if chain.old.name != home.name:
+            own_name.doubt_own_name(draft, chain.old, home.name, copies[chain.old].kind)
     loading.doubt_new_imports(draft)
     summary = f"merged {', '.join(each.full_name for each in copies)} into {home.full_name}"
-    return Proposal(summary, draft, [each.shift for each in followers], framed, deletes=True)
+    return Proposal(summary, draft, [each.shift for each in chains], framed, deletes=True)
 
 
 def _compare(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol, force: bool) -> None:

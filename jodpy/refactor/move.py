@@ -1,23 +1,23 @@
-"""Moves words to another module, with the imports that they need there."""
+"""Moves words to another module: decides what goes with them, and what could go wrong."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from jodpy.analyze.cycles import imported_by
 from jodpy.analyze.effects import at_load_time, effect_of, first_effect
 from jodpy.analyze.reflection import lookups_in
 from jodpy.errors import UsageError
 from jodpy.link import libraries
-from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.link.graph import Statement, Symbol, Unit, Use, statement_of
 from jodpy.refactor import loading, strings
+from jodpy.refactor.arrival import CLASH_REMEDY, Arrival, is_made_in_place, needs_of
+from jodpy.refactor.chain import Chain
 from jodpy.refactor.commit import Proposal, codebase_for, writable_word
-from jodpy.refactor.draft import Draft, Refused, Shift, is_importable, own_start
-from jodpy.refactor.follow import Follower
+from jodpy.refactor.draft import Draft, Refused, Shift, is_importable
+from jodpy.refactor.follow import follow
 from jodpy.refactor.groups import frames
-from jodpy.refactor.imports import Imports, add_lines, from_line
+from jodpy.refactor.imports import Imports
 from jodpy.refactor.prune import prune
-from jodpy.refactor.rename import doubt_names, is_name
-from jodpy.source.loose import import_line
-from jodpy.source.model import LOCAL, WEAK
+from jodpy.refactor.rename import is_name
 from jodpy.source.module import Source
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
@@ -62,33 +62,26 @@ class _Move:
         self.draft, self.code, self.resolver, self.home = draft, draft.code, draft.code.resolver, home
         self.imports = Imports(draft)
         self.asked = symbols
-        self.moving: dict[Symbol, Follower] = {}
+        self.moving: dict[Symbol, Chain] = {}
 
     def propose(self, summary: str) -> Proposal:
         draft = self.draft
         self._gather()
         framed = frames(self.code, {each.name for each in self.moving})
-        followers = (
-            [Follower(self.imports, each.shift, framed) for each in self.moving.values()]
-            if framed
-            else list(self.moving.values())
-        )
+        chains = [Chain(draft, each.shift, framed) if framed else each for each in self.moving.values()]
         self._check()
         position = self._position()
-        for follower in followers:
-            follower.follow()
-        lines = self._imports_for_moved_code()
-        prune(self.imports, [use for each in followers for use in each.retired])
+        retired = [use for chain in chains for use in follow(chain, self.imports)]
+        arrival = Arrival(self.imports, self.home, self.statements, self.moving)
+        prune(self.imports, retired)
         self.imports.flush()
-        for follower in followers:
-            doubt_names(follower)
+        for chain in chains:
+            strings.doubt_lost_names(chain)
         loading.doubt_new_imports(draft)
-        self._insert(lines, position)
+        arrival.insert(position)
         if taken := [each.name for each in self.moving if each not in self.asked]:
-            draft.notes[f"also moved {', '.join(taken)}, which {self.home.name} could not import from where it was"] = (
-                None
-            )
-        return Proposal(summary, draft, [each.shift for each in followers], framed)
+            draft.note(f"also moved {', '.join(taken)}, which {self.home.name} could not import from where it was")
+        return Proposal(summary, draft, [each.shift for each in chains], framed)
 
     @property
     def statements(self) -> list[Statement]:
@@ -102,13 +95,14 @@ class _Move:
         while pending:
             for symbol in pending:
                 self._add(symbol)
-            pending = [each for each in self._needs() if self._is_left_behind(each) and not self._can_import(each.unit)]
+            left = [each for each in self._needs() if each.unit is not self.home and is_made_in_place(each)]
+            pending = [each for each in left if not self._can_import(each.unit)]
 
     def _add(self, symbol: Symbol) -> None:
         if symbol in self.moving:
             return
-        self.moving[symbol] = Follower(self.imports, Shift(symbol, self.home, symbol.name), {})
-        for statement in dict.fromkeys([*self.code.makers(symbol), *map(statement_of, symbol.binders)]):
+        self.moving[symbol] = Chain(self.draft, Shift(symbol, self.home, symbol.name), {})
+        for statement in dict.fromkeys([*self.code.makers(symbol), *map(statement_of, self.code.own_binders(symbol))]):
             if statement.part.kind in ("main", "import"):
                 cause = f"{symbol.name} is also set here, by code that cannot move"
                 raise self.draft.refusal(symbol.unit, statement.part.code, cause, "Make it a parameter first.")
@@ -116,247 +110,90 @@ class _Move:
             for name in (*statement.part.binds, *(each.alias for each in statement.part.imports if not each.scope)):
                 self._add(self.resolver.own_symbol(symbol.unit, name))
 
-    def _global_uses(self, statements: Sequence[Statement]) -> Iterator[tuple[Symbol, Use]]:
-        """Each global that these statements name and that stays, by the first link of its chain."""
-        for use in (each for statement in statements for each in self.code.uses(statement)):
-            head = use.via[0] if use.via else use.symbol
-            if not use.ref.flags & LOCAL and use.symbol not in self.moving and head not in self.moving:
-                yield head, use
-
-    def _needs(self) -> dict[Symbol, Use]:
-        """Each such global of the moved code, with its first use, or its first at load time."""
-        needs: dict[Symbol, Use] = {}
-        for head, use in self._global_uses(self.statements):
-            if head not in needs or (at_load_time(use) and not at_load_time(needs[head])):
-                needs[head] = use
-        return needs
-
-    def _is_left_behind(self, symbol: Symbol) -> bool:
-        """Whether a global is made by code in its module, and not just by a plain import that can be repeated."""
-        plain = [each for each in symbol.binders if isinstance(each, Binding)]
-        plain = [each for each in plain if each.part.kind == "import" or each.found.flags & WEAK]
-        return symbol.unit is not self.home and (len(plain) < len(symbol.binders) or bool(symbol.late_binders))
+    def _needs(self) -> dict[Symbol, list[Use]]:
+        return needs_of(self.code, self.statements, self.moving)
 
     def _can_import(self, unit: Unit) -> bool:
-        if not any(each.unit is unit for each in self.moving):
-            return not unit.is_loose  # a word that a loose word names
-        imports_back = any(each.stays_bound for symbol, each in self.moving.items() if symbol.unit is unit)
-        is_job = any(each.part.kind == "main" for each in unit.statements) or (
-            unit.is_script and first_effect(self.code, unit)
-        )
-        return is_importable(unit) and not (imports_back or is_job or self.home in loading.closure([unit], imported_by))
+        chains = [chain for symbol, chain in self.moving.items() if symbol.unit is unit]
+        if not chains:
+            return not unit.is_loose  # it holds a word that a loose word names
+        has_main = any(each.part.kind == "main" for each in unit.statements)
+        is_job = has_main or (unit.is_script and first_effect(self.code, unit))
+        imports_back = any(each.stays_bound for each in chains) or self.home in loading.closure([unit], imported_by)
+        return is_importable(unit) and not is_job and not imports_back
 
     # ---- what could go wrong ----
 
     def _check(self) -> None:
-        draft, needs = self.draft, self._needs()
-        for symbol, follower in self.moving.items():
-            self._check_free(symbol)
-            if (stores := loading.rebindings(self.code, symbol)) and follower.staying_uses:
-                raise self._rebound(symbol, stores[0])
-            first, last = (
-                statement_of(symbol.binders[0]),
-                [statement_of(symbol.binders[-1]), *self.code.makers(symbol)][-1],
-            )
-            for use in follower.uses:
-                between = use.statement.unit is symbol.unit and first.number < use.statement.number < last.number
-                if between and at_load_time(use) and use.statement not in draft.cuts:
-                    draft.doubt(symbol.unit, use.span[0], f"this reads {symbol.name} before it has its last value")
-                if use.rest[:1] == ["__module__"]:
-                    draft.doubt(use.statement.unit, use.span[0], "this reads the name of the word's module")
-        for symbol, use in needs.items():
-            self._check_need(symbol, use)
+        code, draft, home = self.code, self.draft, self.home
+        for chain in self.moving.values():
+            self._check_free(chain.old)
+            self._check_users(chain)
+        for symbol, uses in self._needs().items():
+            self._check_need(symbol, uses)
         for unit in dict.fromkeys(each.unit for each in self.moving):
-            if (guard := loading.guard_of(self.code, unit)) and unit in loading.newly_loaded(
-                self.code, self.home, unit
-            ):
-                draft.doubt(
-                    guard.unit, guard.part.code, f"code from {unit.name} may not load wherever {self.home.name} does"
-                )
-        for statement in self.statements:
-            if effect := effect_of(self.code, statement):
-                draft.doubt(
-                    statement.unit,
-                    effect.span[0],
-                    f"this would run when {self.home.name} is loaded, in another order or not at all",
-                )
+            if unit in loading.newly_loaded(code, home, unit) and (guard := loading.guard_of(code, unit)):
+                reason = f"code from {unit.name} may not load wherever {home.name} does"
+                draft.doubt(guard.unit, guard.part.code, reason)
+        for effect in filter(None, (effect_of(code, each) for each in self.statements)):
+            self._doubt(effect, f"this would run when {home.name} is loaded, in another order or not at all")
+
+    def _doubt(self, use: Use, reason: str) -> None:
+        self.draft.doubt(use.statement.unit, use.span[0], reason)
 
     def _check_free(self, symbol: Symbol) -> None:
-        rival = self.resolver.own_symbol(self.home, symbol.name)
-        twin = next(each for each in self.moving if each.name == symbol.name)
-        if twin is not symbol:
-            raise Refused(
-                f"{twin.full_name} and {symbol.full_name} cannot share a module", "Merge or rename them first."
-            )
-        if (
-            rival.binders
-            and symbol not in self.code.sources(rival)
-            and self.resolver.origin(rival) != self.resolver.origin(symbol)
-        ):
-            at = statement_of(rival.binders[0]).part.code
-            raise self.draft.refusal(
-                self.home, at, f"{self.home.name} already has a {symbol.name}", "Merge or rename one of them first."
-            )
-        if self.code.loader.child(self.home, symbol.name):
-            raise Refused(f"{self.home.name} already has a module {symbol.name}", "Rename the word first.")
+        home, name = self.home, symbol.name
+        if (twin := next(each for each in self.moving if each.name == name)) is not symbol:
+            raise Refused(f"{twin.full_name} and {symbol.full_name} cannot share a module", CLASH_REMEDY)
+        if self.code.loader.child(home, name):
+            raise Refused(f"{home.name} already has a module {name}", "Rename the word first.")
+        rival = self.resolver.own_symbol(home, name)
+        is_same = self.resolver.origin(rival) == self.resolver.origin(symbol)
+        if not is_same and (binders := self.code.own_binders(rival)):
+            at = statement_of(binders[0]).part.code
+            raise self.draft.refusal(home, at, f"{home.name} already has a {name}", CLASH_REMEDY)
 
-    def _check_need(self, symbol: Symbol, use: Use) -> None:
-        unit = use.statement.unit
-        reflects = any(each.use is use for each in lookups_in(self.code, use.statement))
-        if not symbol.binders and (reflects or symbol.name in libraries.MODULE_HOOKS):
-            self.draft.doubt(unit, use.span[0], f"{symbol.name} would be that of {self.home.name}")
-        if not symbol.binders and not symbol.late_binders:
+    def _check_users(self, chain: Chain) -> None:
+        if chain.staying_uses:
+            self._refuse_if_rebound(chain.old)
+        self._doubt_early_reads(chain.old, chain.staying_uses)
+        for use in chain.uses:
+            if use.rest[:1] == ["__module__"]:
+                self._doubt(use, "this reads the name of the word's module")
+
+    def _check_need(self, symbol: Symbol, uses: list[Use]) -> None:
+        if self.code.own_binders(symbol) or symbol.late_binders:
+            self._refuse_if_rebound(symbol)
+            self._doubt_early_reads(symbol, uses)
+            # A test that replaces the name in the old module would no longer reach the moved code.
+            strings.doubt_reflection(self.draft, symbol, literals_only=True)
+            strings.doubt_dotted_names(self.draft, symbol, whole=True)
             return
-        if stores := loading.rebindings(self.code, symbol):
-            raise self._rebound(symbol, stores[0])
-        later = [each for each in self.code.makers(symbol) if each.unit is unit and each.number > use.statement.number]
-        if later and at_load_time(use):
-            self.draft.doubt(unit, use.span[0], f"this reads {symbol.name} before it has its last value")
-        # A test that replaces the name in the old module would no longer reach the moved code.
-        strings.doubt_reflection(self.draft, symbol, literals_only=True)
-        if not self.resolver.module_of(symbol) and not _is_outside_module(self.resolver.origin(symbol)):
-            strings.doubt_dotted_names(self.draft, symbol)
+        for use in uses:
+            reflects = any(each.use is use for each in lookups_in(self.code, use.statement))
+            if reflects or symbol.name in libraries.MODULE_HOOKS:
+                self._doubt(use, f"{symbol.name} would be that of {self.home.name}")
 
-    def _rebound(self, symbol: Symbol, store: Use) -> Refused:
-        return self.draft.refusal(
-            store.statement.unit,
-            store.span[0],
-            f"{symbol.name} gets a new value here, which code in another module would not see",
-            f"Move {symbol.name} and all the words that use it together.",
-        )
+    def _doubt_early_reads(self, symbol: Symbol, uses: list[Use]) -> None:
+        """An import gives a global's last value, which a statement above its last assignment did not see."""
+        last = max((each.number for each in self.code.makers(symbol)), default=0)
+        for use in filter(at_load_time, uses):
+            if use.statement.unit is symbol.unit and use.statement.number < last:
+                self._doubt(use, f"this reads {symbol.name} before it has its last value")
+
+    def _refuse_if_rebound(self, symbol: Symbol) -> None:
+        for store in loading.rebindings(self.code, symbol):
+            cause = f"{symbol.name} gets a new value here, which code in another module would not see"
+            remedy = f"Move {symbol.name} and all the words that use it together."
+            raise self.draft.refusal(store.statement.unit, store.span[0], cause, remedy)
 
     def _position(self) -> Statement | None:
         """The statement of the new module that the moved code goes above; None for the end."""
         own = [each for each in self.home.statements if each.part.kind != "import"]
         main = next((each for each in own if each.part.kind == "main"), None)
-        before = loading.first_to_need(self.code, own, self.moving) or main
-        needed = (each for statement in self.statements for each in loading.needed_to_run(self.code, statement))
-        for symbol in (each for each in needed if each.unit is self.home and before):
-            if before and any(each.number >= before.number for each in self.code.makers(symbol)):
-                cause = f"this needs the moved code before {symbol.name}, which that needs, is defined"
-                raise self.draft.refusal(self.home, before.part.code, cause, f"Put {symbol.name} above it first.")
+        if before := loading.first_to_need(self.code, own, self.moving) or main:
+            for symbol in (each for one in self.statements for each in loading.needed_to_run(self.code, one)):
+                if symbol.unit is self.home and any(each.number >= before.number for each in self.code.makers(symbol)):
+                    cause = f"this needs the moved code, which needs {symbol.name}, which is defined later"
+                    raise self.draft.refusal(self.home, before.part.code, cause, f"Put {symbol.name} above it first.")
         return before
-
-    # ---- the new module ----
-
-    def _imports_for_moved_code(self) -> list[str]:
-        lines, for_checkers = list[str](), list[str]()
-        needs = self._needs()
-        for symbol, use in needs.items():
-            is_weak = all(isinstance(each, Binding) and each.found.flags & WEAK for each in symbol.binders)
-            (for_checkers if is_weak else lines).extend(self._import_lines(self.home, symbol, use))
-        for statement in self.statements:
-            self._mend_inner_imports(statement)
-            for doctest in self.code.doctests_in(statement):
-                heads = {head: use for head, use in self._global_uses(doctest.statements) if head.unit is not doctest}
-                wanted = [
-                    line
-                    for head, use in heads.items()
-                    if head not in needs
-                    for line in self._import_lines(doctest, head, use)
-                ]
-                self.draft.edit(doctest, 0, 0, "".join(f"{line}\n" for line in wanted))
-        if for_checkers:
-            lines += [] if "TYPE_CHECKING" in self.home.sites else ["from typing import TYPE_CHECKING"]
-            lines.append("\n    ".join(["\nif TYPE_CHECKING:", *for_checkers]))
-        return list(dict.fromkeys(lines))
-
-    def _import_lines(self, importer: Unit, symbol: Symbol, use: Use) -> list[str]:
-        """What gives `importer` the same thing under this name."""
-        origin, there = self.resolver.origin(symbol), self.resolver.own_symbol(self.home, symbol.name)
-        if not symbol.binders or symbol.unit is self.home:
-            return []
-        if isinstance(origin, Symbol) and (origin.unit is self.home or origin in self.moving):
-            for head, each in self._global_uses([use.statement] if importer in self.code.snippets else self.statements):
-                if head is symbol:
-                    self.draft.edit(each.statement.unit, each.ref.spans[0], each.ref.spans[1], origin.name)
-            return []
-        bindings = [each for each in symbol.binders if isinstance(each, Binding)]
-        if (
-            there.binders
-            and importer is self.home
-            and self.resolver.origin(there) != origin
-            and not _same_package(self.resolver.origin(there), origin)
-        ):
-            cause = f"the moved code needs {symbol.name}, which is something else in {self.home.name}"
-            raise self.draft.refusal(
-                self.home, statement_of(there.binders[0]).part.code, cause, "Merge or rename one of them first."
-            )
-        if self._is_left_behind(symbol):
-            lines = [from_line(self.imports.address(importer, symbol.unit), symbol.name, symbol.name)]
-        else:
-            lines = [
-                self._repeated(importer, each) for each in bindings if each.found.name != "*" or each is bindings[-1]
-            ]
-        had = [each for each in there.binders if isinstance(each, Binding) and each.part.kind == "import"]
-        if (
-            had
-            and self.resolver.origin(there) == origin
-            and not any("." in each.found.module and not each.found.name for each in bindings)
-        ):
-            return []
-        return [line for line in lines if line not in (self._repeated(importer, each) for each in had)]
-
-    def _repeated(self, importer: Unit, binding: Binding) -> str:
-        """An import of the old module, as the new one would write it."""
-        found, source = binding.found, self.resolver.imported_module(binding.statement, binding.found)
-        if found.name == "*" and (source or libraries.star_names(found.module)):
-            found = found._replace(name=binding.name, alias=binding.name)
-        if found.name and isinstance(source, Unit) and source.module and is_importable(source):
-            found = found._replace(module=self.imports.address(importer, source, binding))
-        return import_line(found)
-
-    def _mend_inner_imports(self, statement: Statement) -> None:
-        """A relative import inside moved code must still name the same module."""
-        assert statement.unit.module
-        assert self.home.module
-        if statement.unit.module.source.package != self.home.module.source.package:
-            for binding in self.code.bindings(statement):
-                self.imports.make_absolute(binding)
-
-    def _insert(self, lines: list[str], before: Statement | None) -> None:
-        draft, home = self.draft, self.home
-        assert home.module
-        is_empty = not home.module.outline.parts or not home.statements
-        lazy = [each for each in self.statements if each.unit.module and each.unit.module.outline.lazy_annotations]
-        if lazy and is_empty and not home.module.outline.lazy_annotations:
-            lines = ["from __future__ import annotations" + "\n" * bool(lines), *lines]
-        elif not home.module.outline.lazy_annotations:
-            for statement in lazy:
-                self._quote_annotations(statement)
-        for statement in self.statements if home.module.outline.lazy_annotations else ():
-            if statement not in lazy and statement.detail.annotations and statement.part.active:
-                draft.doubt(statement.unit, statement.part.code, f"its annotations would become strings in {home.name}")
-        body, previous = "", ""
-        for statement in self.statements:
-            tight = previous == statement.part.kind == "statement"
-            body += ("" if not body else "\n" if tight else "\n\n\n") + draft.take(statement)
-            previous = statement.part.kind
-        at = own_start(before) if before else len(home.text)
-        if lines:
-            add_lines(draft, home, lines, at)
-        if before:
-            draft.edit(home, at, at, f"{body}\n\n\n")
-        else:
-            written = len(home.text) - len(home.text.rstrip("\n")) if home.statements or not lines else 1
-            draft.edit(home, at, at, "\n" * (max(0, 3 - written) if home.text or lines else 0) + f"{body}\n")
-
-    def _quote_annotations(self, statement: Statement) -> None:
-        """The old module never evaluated its annotations, and some of them could not be."""
-        unit = statement.unit
-        stored = [use.span[0] for use in self.code.uses(statement) if use.symbol.binders]
-        for start, end in statement.detail.annotations:
-            text = unit.text[start:end]
-            if text[0] not in "'\"" and any(start <= each < end for each in stored):
-                quote = "'''" if "\n" in text or {'"', "'"} <= set(text) else "'" if '"' in text else '"'
-                self.draft.edit(unit, start, start, quote)
-                self.draft.edit(unit, end, end, quote)
-
-
-def _is_outside_module(origin: object) -> bool:
-    return isinstance(origin, Outside) and not origin.name
-
-
-def _same_package(one: object, other: object) -> bool:
-    """`import os` and `import os.path` bind the same thing."""
-    return isinstance(one, Outside) and isinstance(other, Outside) and one.dotted == other.dotted

@@ -89,6 +89,8 @@ def _doubt_expected_text(draft: Draft, symbol: Symbol, is_class: bool) -> None:
                 draft.doubt(unit, line.start, "a doctest expects the name in its output")
         for statement in mentioning(unit, [symbol.name]):
             followed = [each.start for each in draft.edits.get(unit, ())]
+            if unit is not symbol.unit and symbol.name in statement.part.binds:
+                continue  # another word of the same name
             is_test = "assert" in statement.code and "test" in unit.name.lower()
             for node, text in strings_naming(code, statement, symbol.name):
                 start, end = code.syntax(statement).span(node)

@@ -5,9 +5,10 @@ import unicodedata
 
 from jodpy.errors import UsageError
 from jodpy.refactor import own_name, strings
+from jodpy.refactor.chain import Chain
 from jodpy.refactor.commit import Proposal, codebase_for, writable_word
 from jodpy.refactor.draft import Draft, Refused, Shift
-from jodpy.refactor.follow import Follower
+from jodpy.refactor.follow import follow
 from jodpy.refactor.groups import frames
 from jodpy.refactor.imports import Imports
 from jodpy.store.path import DictionaryPath
@@ -30,31 +31,10 @@ def propose_rename(path: DictionaryPath, old: str, new: str) -> Proposal:
     if symbol.unit.is_loose and path.word(name):
         raise Refused(f"there is already a loose word {name}", "Choose another name, or use `jod merge`.")
     shift, framed = Shift(symbol, symbol.unit, name), frames(code, {word.name})
-    follower = Follower(imports, shift, framed, is_rename=True)
-    follower.follow()
+    chain = Chain(draft, shift, framed, is_rename=True)
+    follow(chain, imports)
     imports.flush()
     is_type = own_name.follow_own_name(draft, symbol, name)
-    doubt_names(follower)
+    strings.doubt_lost_names(chain)
     own_name.doubt_own_name(draft, symbol, name, "class" if is_type else word.kind)
     return Proposal(f"renamed {word.full_name} to {name}", draft, [shift], framed)
-
-
-def doubt_names(follower: Follower) -> None:
-    """Doubt the strings that may reach a word by one of the names that it loses."""
-    draft, shift = follower.draft, follower.shift
-    lost = follower.chain
-    if (
-        not shift.in_place
-        and follower.stays_bound
-        and (shift.name == shift.old.name or not follower.follows(shift.old))
-    ):
-        # The old module still offers it, but replacing it there would no longer reach its other users.
-        strings.doubt_reflection(draft, shift.old, literals_only=True)
-        strings.doubt_dotted_names(draft, shift.old)
-        lost = lost[1:]
-    for symbol in lost:
-        stays = symbol is not shift.old or shift.in_place or follower.stays_bound
-        strings.doubt_reflection(draft, symbol, shift.name if stays else "")
-        strings.doubt_dotted_names(draft, symbol, draft.full_names[symbol.full_name])
-        strings.doubt_texts(draft, symbol)
-    strings.doubt_lookups_by_scope(draft, lost)

@@ -8,9 +8,26 @@ from jodpy.analyze.codebase import Codebase, mentioning, whole_words
 from jodpy.analyze.reflection import lookups_into
 from jodpy.analyze.syntax import text_of
 from jodpy.link.graph import Statement, Symbol, Unit
+from jodpy.refactor.chain import Chain
 from jodpy.refactor.draft import Doubt, Draft
 from jodpy.source.notebook import MAGIC
 from jodpy.source.text import line_of
+
+
+def doubt_lost_names(chain: Chain) -> None:
+    """Doubt the strings that may reach a word by one of the names that it loses."""
+    draft, shift, lost = chain.draft, chain.shift, chain.lost
+    if not shift.in_place and chain.stays_bound and chain.name_of(shift.old) == shift.old.name:
+        # The old module still offers it, but replacing it there would no longer reach its other users.
+        doubt_reflection(draft, shift.old, literals_only=True)
+        doubt_dotted_names(draft, shift.old)
+        lost = lost[1:]
+    for symbol in lost:
+        stays = symbol is not shift.old or shift.in_place or chain.stays_bound
+        doubt_reflection(draft, symbol, shift.name if stays else "")
+        doubt_dotted_names(draft, symbol, draft.full_names[symbol.full_name])
+        _doubt_texts(draft, symbol)
+    _doubt_lookups_by_scope(draft, lost)
 
 
 def doubt_reflection(draft: Draft, symbol: Symbol, new_name: str = "", literals_only: bool = False) -> None:
@@ -18,9 +35,7 @@ def doubt_reflection(draft: Draft, symbol: Symbol, new_name: str = "", literals_
     for use, _, key, is_guess in lookups_into(draft.code, symbol.unit):
         unit = use.statement.unit
         if is_guess and not _is_spelled_out(draft.code, use.statement, symbol.name):
-            draft.notes[
-                f"{use.statement.place(use.span[0])} imports modules by computed names, which do not follow"
-            ] = None
+            draft.note(f"{use.statement.place(use.span[0])} imports modules by computed names, which do not follow")
         elif key is None and not literals_only:
             draft.doubt(unit, use.span[0], f"any name in {symbol.unit.label} may be looked up from here")
         elif key is not None and text_of(key) == symbol.name:
@@ -38,8 +53,8 @@ def _is_spelled_out(code: Codebase, importer: Statement, name: str) -> bool:
     return f".{name}" in importer.code or any(map(data.search, [*texts, *(each.code for each in statements)]))
 
 
-def doubt_dotted_names(draft: Draft, symbol: Symbol, new_full_name: str = "") -> None:
-    """Doubt strings such as "pkg.io.clean", which `mock.patch` and plug-in loaders take."""
+def doubt_dotted_names(draft: Draft, symbol: Symbol, new_full_name: str = "", whole: bool = False) -> None:
+    """Doubt strings such as "pkg.io.clean", which `mock.patch` takes; if `whole`, not "pkg.io.clean.attribute"."""
     code = draft.code
     pattern = _dotted(symbol)
     for unit in code.units(symbol.name):
@@ -47,7 +62,8 @@ def doubt_dotted_names(draft: Draft, symbol: Symbol, new_full_name: str = "") ->
             continue
         for start, end in _readable_text(code, unit, symbol.name):
             for found in pattern.finditer(unit.text, start, end):
-                if f".{symbol.unit.name}".endswith(f".{found['module']}"):
+                goes_on = whole and unit.text.startswith(".", found.end())
+                if f".{symbol.unit.name}".endswith(f".{found['module']}") and not goes_on:
                     draft.doubt(unit, found.start(), f"a string names {symbol.full_name}")
                     if new_full_name and found["module"] == symbol.unit.name:
                         draft.edit(unit, *found.span(), found["mark"].join(new_full_name.rsplit(".", 1)))
@@ -82,7 +98,7 @@ def strings_naming(code: Codebase, statement: Statement, name: str) -> list[tupl
     ]
 
 
-def doubt_lookups_by_scope(draft: Draft, symbols: Sequence[Symbol]) -> None:
+def _doubt_lookups_by_scope(draft: Draft, symbols: Sequence[Symbol]) -> None:
     """Doubt the strings through which pandas, IPython, `timeit` and a module's `__getattr__` read its globals."""
     code = draft.code
     for symbol in symbols:
@@ -101,7 +117,7 @@ def doubt_lookups_by_scope(draft: Draft, symbols: Sequence[Symbol]) -> None:
                     draft.doubt(host, start, f"a string may stand for {symbol.full_name}")
 
 
-def doubt_texts(draft: Draft, symbol: Symbol) -> None:
+def _doubt_texts(draft: Draft, symbol: Symbol) -> None:
     """Doubt the stored job files, macros and unreadable modules that seem to name a word."""
     name = re.escape(symbol.name)
     pattern = re.compile(rf"{_dotted(symbol).pattern}|(?<![\w.]){name}\(|\bimport .*\b{name}\b")

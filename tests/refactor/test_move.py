@@ -108,6 +108,13 @@ def test_the_new_module_stops_importing_it_and_has_it_in_time(project):
     p.expect({"a.py": "", "b.py": "K = 2\ndef f():\n    return 1\n\n\nX = f() * K\n"})
 
 
+def test_a_librarys_star_import_comes_along(project):
+    p = project({"a.py": "from spark import *\n\n\ndef f():\n    return col(1)\n", "b.py": "from spark import *\n"})
+    jodpy.move("f", "b")
+    jodpy.move("f", "c")
+    assert p["c.py"] == "from spark import *\n\n\ndef f():\n    return col(1)\n"
+
+
 def test_an_export_stays_an_export(project):
     p = project({"a.py": "__all__ = ['f']\n\n\ndef f():\n    return 1\n", "main.py": "from a import *\nprint(f())\n"})
     jodpy.move("f", "b")
@@ -184,7 +191,7 @@ def test_a_loose_word_gets_a_module_and_groups_follow(project, capsys):
         ("import json\ndef f(): return json", "json = 1", "json, which is something else in b"),
         ("def f(): return len([])", "def len(x): ...", "len would no longer"),
         ("N = 0\ndef f(): return N\ndef bump():\n    global N\n    N += 1", "", "N gets a new value"),
-        ("def f(): return args\nif __name__ == '__main__':\n    args = 1", "", "args gets a new value"),
+        ("def f(): return args\nif __name__ == '__main__':\n    args = 1", "", "args is also set here"),
         ("def f(): return __file__", "", "__file__ would be that of b"),
         ("R = []\ndef step(g):\n    R.append(g)\n@step\ndef f(): ...", "", "would run when b is loaded"),
         ("def f(): ...\ndef g(): f()", "print('job')", "b.py:1: this would now run when a is loaded"),

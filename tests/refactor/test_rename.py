@@ -202,7 +202,6 @@ def test_a_named_tuple_keeps_its_own_name_in_step(project):
         ("from lib import old\nnew = 1\n", "new", "user.py:2: user already has a new"),
         ("from lib import old\ndef f(new):\n    return old(new)\n", "new", "user.py:3: old would be captured"),
         ("from lib import old\nprint(len([]))\n", "len", "user.py:2: this len would be captured"),
-        ("from lib import *\nold()\n", "_new", "user.py:2: old would no longer"),
         ("from lib import old\nclass C:\n    def f(self): return old()\n", "__new", "user.py:3: old would no longer"),
         ("from lib import old\nfrom math import *\nold()\n", "floor", "user.py"),
         ("", "class", "not a name"),
@@ -253,6 +252,25 @@ def test_a_word_that_a_string_may_reach_is_refused_with_the_place(project, user)
 )
 def test_a_word_that_is_known_by_its_own_name_is_refused(project, lib):
     project({"lib.py": lib}).refuses("rename", "old", "new", match="lib.py:")
+
+
+@pytest.mark.parametrize(
+    "lib",
+    [
+        "open = open",
+        "real = open\ndef open(): ...",
+        "import sys\nif sys.flags.debug:\n    open = print\ndef f(): return open",
+    ],
+)
+def test_a_name_that_is_sometimes_the_builtin_is_refused(project, lib):
+    project({"lib.py": lib}).refuses("rename", "lib.open", "new", match="may still be the builtin", force=True)
+
+
+def test_a_name_that_a_star_supplies_before_it_is_redefined(project):
+    p = project({"base.py": LIB, "lib.py": "from base import *\nfirst = old\ndef old(): ..."})
+    p.refuses("rename", "lib.old", "new", match="lib.py:2")
+    jodpy.rename("base.old", "_new")
+    assert p["lib.py"].startswith("from base import *\nfrom base import _new as old\n")
 
 
 def test_strings_that_cannot_reach_the_word_are_no_obstacle(project):
