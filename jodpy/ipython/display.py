@@ -72,7 +72,7 @@ def table_html(rows: Iterable[Sequence[object]], headings: Sequence[str] = ()) -
 
 def _cell_html(value: object) -> str:
     text = _cell_text(value)
-    is_number = text.strip().replace(",", "").replace(".", "", 1).isdigit()
+    is_number = text.strip(" %").replace(",", "").replace(".", "", 1).isdigit()
     style = "text-align:right" if is_number else "text-align:left;white-space:pre-wrap"
     return f'<td style="{style}">{escape(text.strip() if is_number else text)}</td>'
 
@@ -81,7 +81,7 @@ def _cell_text(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key}: {each}" for key, each in value.items())
     if isinstance(value, list | tuple):
-        return (" " if isinstance(value, tuple) else ", ").join(map(_cell_text, value))
+        return ", ".join(map(_cell_text, value))
     return f"{value:.1f}" if isinstance(value, float) else "" if value is None else str(value)
 
 
@@ -149,6 +149,7 @@ def _result_html(result: Any) -> str:
     long += [markdown_html(fields.pop("document"))] if "document" in fields else []
     tables = [key for key, each in fields.items() if isinstance(each, list) and each and _is_result(each[0])]
     long += [table_html(rows := fields.pop(key), rows[0]._fields) for key in tables]
+    long += [_result_html(fields.pop(key)) for key, each in list(fields.items()) if _is_result(each)]
     shown = [(key.replace("_", " "), each) for key, each in fields.items() if _cell_text(each)]
     return table_html(shown) + "".join(long)
 

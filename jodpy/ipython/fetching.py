@@ -200,10 +200,9 @@ def _editable(word: StoredWord) -> str:
     return "".join(module.text[part.start : part.end] + gap for part, gap in zip(parts, [*gaps, ""], strict=True))
 
 
-def adopt(session: Session, name: str) -> None:
-    """Note that the session's definitions are now the words of the module `name`."""
+def adopt(session: Session, names: Sequence[str], is_open: bool = False) -> None:
+    """Note that the session's definitions are these stored words, as if they had been fetched."""
     with DictionaryPath() as path:
-        found = path.find(name, ["module"])
-        words = [wanted_word(each) for each in found.dictionary.words_of(found.name)]
-        origins = {each.name: _origin(path, each, session.cell_number) for each in words}
+        wanted = Plan(path, Recipe(names), with_entry=False).wanted.values()
+        origins = {each.name: _origin(path, each, session.cell_number)._replace(is_open=is_open) for each in wanted}
     _define(session, dict(session.names), origins, [])

@@ -35,7 +35,7 @@ def put_cell(session: Session, text: str, as_name: str = "", replace: bool = Fal
             raise JodError("the cell uses a magic or a shell command, which a script would not have", "Take it out.")
         guards.refuse_secrets_in("the cell", cell.text)
         report = putting.put(text=cell.text, as_name=as_name, replace=replace)
-        fetching.adopt(session, as_name)
+        fetching.adopt(session, [f"module:{as_name}"])
         return report
     # What a loop or a `with` binds on the way is not meant as a word, unless one needs it.
     meant = [
@@ -52,7 +52,11 @@ def put_cell(session: Session, text: str, as_name: str = "", replace: bool = Fal
     capture = Capture(session, cell, names)
     for name in names:
         capture.add(name)
-    return store(capture, names, replace)
+    report = store(capture, names, replace)
+    # A later put must refer to these values as they are stored, not freeze or refuse them.
+    values = [name for name in names if not callable(session.names[name]) and name not in session.fetched]
+    fetching.adopt(session, [f"word:{name}" for name in values], is_open=True)
+    return report
 
 
 def _locate(session: Session, thing: Any) -> tuple[str, dict[str, Any]]:

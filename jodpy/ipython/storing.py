@@ -62,6 +62,8 @@ class _Storing:
         for name, origin in self.origins.items():
             self._refuse_to_revert(name, origin)
         for name, word in self.words.items():
+            self._refuse_missing_links(name, word)
+        for name, word in self.words.items():
             if name in self.guests:
                 self._put_in_module(name)
             elif name not in self.modules:
@@ -88,6 +90,14 @@ class _Storing:
                 f"{word.full_name} was changed in the dictionary after this session got it",
                 "Get it again, or let this session's win with `--replace`.",
             )
+
+    def _refuse_missing_links(self, name: str, word: Captured) -> None:
+        for each in word.meanings.values():
+            if each.word and not self.path.word(each.word):
+                raise JodError(
+                    f"{name} uses {each.word}, which no open dictionary holds any more",
+                    "Open its dictionary too, or define it again in the session.",
+                )
 
     def _refuse_to_upset_others(self, name: str) -> None:
         """A word that was only pulled in must not change what other stored words do."""

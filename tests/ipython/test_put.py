@@ -68,6 +68,11 @@ def test_the_cell_magic_runs_the_cell_and_stores_its_words_as_typed(session):
     assert jodpy.get("STARTED") == "import time\n\n\n# When it started.\nSTARTED = time.time()\n"
     assert "print" not in jodpy.getrx("f", "db")
 
+    session.run("def g(): return db, STARTED\n%jod put g")
+    assert "time.time()" in jodpy.getrx("g")
+    jodpy.delete("g", "db")
+    assert "g uses db, which no open dictionary holds" in session.run("%jod put g", ok=False).text
+
 
 def test_the_cell_magic_writes_out_a_value_that_a_call_changed(session):
     session.run("%%jod\nSEEN = []\ndef fill(): SEEN.append(1)\nfill()")
