@@ -3,8 +3,7 @@
 import ast
 import builtins
 import sys
-from collections.abc import Collection, Iterator, Sequence
-from types import FunctionType
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from jodpy.errors import JodError
@@ -55,6 +54,7 @@ class Capture:
         self._scopes = {id(session.names): self.scope}
         self._drafts: dict[str, Draft] = {}
         self._seen: set[tuple[int, str]] = set()
+        self._followed: set[str] = set()
 
     def add(self, name: str, names: dict[str, Any] | None = None) -> None:
         """Take the word that the user asked for, from the session or from the module whose globals are `names`."""
@@ -98,7 +98,7 @@ class Capture:
 
     def _keep(self, draft: Draft) -> None:
         if (twin := self._drafts.setdefault(draft.name, draft)) is not draft:
-            if twin.text != draft.text:
+            if twin.text != draft.text or (twin.scope is not draft.scope and _free_refs(draft.text)):
                 raise NoSource(draft.name, "means one thing in the session and another in a file", "Rename one.")
             return
         is_lazy = bool(draft.statement and draft.scope.is_lazy(draft.statement)) and _has_annotations(draft.text)
@@ -177,8 +177,8 @@ class Capture:
     def _follow(self, fetched: Fetched) -> None:
         """After `getrx`, a word looks its needs up in the session, where they may have been defined anew."""
         for name in fetched.needs:
-            if name in self.scope.names and (0, name) not in self._seen:
-                self._seen.add((0, name))
+            if name in self.scope.names and name not in self._followed:
+                self._followed.add(name)
                 if needed := self._as_fetched(self.scope, name):
                     self._follow(needed)
                 elif not imports_for(self.scope, name):
@@ -188,7 +188,7 @@ class Capture:
 def module_globals(value: Any) -> dict[str, Any] | None:
     """The globals of the module that defines a function or class."""
     name = getattr(value, "__name__", "") if callable(value) else ""
-    homes = [each.__globals__ for each in functions_in(value) if type(each) is FunctionType]
+    homes = [each.__globals__ for each in functions_in(value)]
     homes += [vars(module)] if name and (module := sys.modules.get(getattr(value, "__module__", ""))) else []
     return next((each for each in homes if each.get(name) is value), None)
 
@@ -209,16 +209,11 @@ def _has_annotations(text: str) -> bool:
     )
 
 
-def _subclasses(draft: Draft, meanings: dict[str, Meaning]) -> Iterator[str]:
+def _subclasses(draft: Draft, meanings: dict[str, Meaning]) -> list[str]:
     """A word that asks for `__subclasses__` needs them without naming them."""
-    if "__subclasses__" in draft.text:
-        values = [draft.scope.names.get(name) for name in (draft.name, *meanings)]
-        bases = tuple(each for each in values if isinstance(each, type) and each.__module__ != "builtins")
-        for name, each in list(draft.scope.names.items()):
-            if (
-                isinstance(each, type)
-                and issubclass(each, bases)
-                and each.__name__ == name
-                and draft.scope.binders(name)
-            ):
-                yield from () if imports_for(draft.scope, name) else [name]
+    if "__subclasses__" not in draft.text:
+        return []
+    names = draft.scope.names
+    named = {id(names.get(each)) for each in (draft.name, *meanings)}
+    classes = [each for each in draft.scope.extenders if isinstance(names[each], type)]
+    return [each for each in classes if named.intersection(map(id, names[each].__mro__[1:]))]

@@ -54,7 +54,8 @@ def put_cell(session: Session, text: str, as_name: str = "", replace: bool = Fal
         capture.add(name)
     report = store(capture, names, replace)
     # A later put must refer to these values as they are stored, not freeze or refuse them.
-    values = [name for name in names if not callable(session.names[name]) and name not in session.fetched]
+    defined = {each.node.name for each in meant if isinstance(each.node, Definition)}
+    values = [name for name in names if name not in defined and name not in session.fetched]
     fetching.adopt(session, [f"word:{name}" for name in values], is_open=True)
     return report
 

@@ -34,9 +34,8 @@ def draft_value(scope: Scope, name: str) -> Draft:
         if _gives(value, scope, live):
             return _as_typed(draft, statement, value)
     makers = [statement for statement, value in typed if _makes(value, scope, live)]
-    makers += [
-        each for each in binders if type(each.node).__name__ == type(live).__name__.removesuffix("Type") == "TypeAlias"
-    ]
+    if type(live).__name__ == "TypeAliasType":  # `type Rows = ...`, from Python 3.12
+        makers += [each for each in binders if type(each.node).__name__ == "TypeAlias"]
     if makers:
         statement = newest(name, makers)
         return _as_typed(draft, statement, statement.value_for(name))

@@ -50,6 +50,7 @@ def test_other_lists_look_as_they_did(kernel):
     assert [kernel.run(each).html for each in ("[1]", "(1,)", "Rows()")] == ["", "", "<i>rows</i>"]
 
 
+@pytest.mark.engine
 def test_every_command_is_a_magic(prompt):
     prompt.run("%load_ext jodpy")
     for name in (name for modules in COMMANDS.values() for names in modules.values() for name in names.split()):
@@ -90,6 +91,7 @@ def test_completion(prompt, typed, offered):
     assert set(offered) <= set(prompt.complete(typed))
 
 
+@pytest.mark.engine
 def test_the_ipython_command_on_a_terminal(ipython_environment):
     import pexpect
 
