@@ -30,8 +30,9 @@ def dailyswift(
 
     Args:
         settings: The file that describes the feed.
-        mode: `stage` stops at the staging tables. `partial` adds the zip to the reporting tables, and on the set
-            weekday reindexes them. `reindex` does so on any day. `full` fills them anew from every zip.
+        mode: `stage` stops at the staging tables. `partial` adds the zip to the
+            reporting tables, and on the set weekday reindexes them. `reindex` does so
+            on any day. `full` fills them anew from every zip.
         forget: Let a full reload drop the rows of zips that are no longer in the inbox.
     """
     with open_job(settings) as job:
@@ -50,7 +51,7 @@ def dailyswift(
         if mode != "partial" or weekday(date.today()) == job.settings.reindex_day.title():
             reindex_tables(job)
         if missed := [archive.name for archive in unloaded_zips(job.settings, job.db)]:
-            say(f"warning: never loaded: {', '.join(missed)}. Load them with `queue_zips` and `process_queue`.")
+            say(f"warning: never loaded: {', '.join(missed)}; see `queue_zips`")
 
 
 def drain_queue(job: Job) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from itertools import islice
+from itertools import islice, pairwise
 
 from utils.errors import UserError
 from utils.records import QUOTED_FIELD, Block, Layout, is_blank, raw_rows
@@ -103,13 +103,17 @@ def header_index(rows: list[list[str]]) -> int:
     below_blank = len(wide) > 1 and wide[0] - 1 not in filled
     if not wide or (2 * sum(len(rows[index]) > 1 for index in filled) < len(filled) and not below_blank):
         return filled[0]
-    for place, index in enumerate(wide):
-        set_off = place and 0 in widths[wide[place - 1] : index]
-        after_prose = is_prose(rows[wide[place - 1]]) and not is_prose(rows[index])
-        if set_off and (widths[index] > max(widths[:index]) or after_prose):
+    return below_wide_titles(rows, widths, wide)
+
+
+def below_wide_titles(rows: list[list[str]], widths: list[int], wide: list[int]) -> int:
+    """Choose the header from the rows that have several fields: the first, unless a later one is set off from it."""
+    for above, index in pairwise(wide):
+        if has_number(rows[above]) and not rows[above][0].rstrip().endswith(":"):
+            break  # that is data, and no title
+        after_prose = is_prose(rows[above]) and not is_prose(rows[index])
+        if 0 in widths[above:index] and (widths[index] > max(widths[:index]) or after_prose):
             return index
-        if has_number(rows[index]) and not rows[index][0].rstrip().endswith(":"):
-            break  # these are data, and nothing above them is left out
     return wide[0]
 
 
