@@ -132,6 +132,13 @@ def test_what_cannot_be_found_can_be_stated(plugin, read):
     assert read("out.jsonl") == [{"id": '"ř', "size": '12"'}]
 
 
+def test_any_name_and_any_number_of_columns(plugin, read):
+    names = ["key1", "{x}'; 1/0 #", *map(str, range(3000))]
+    Path("in.csv").write_text(f"{','.join(names)}\n" * 2)
+    rows(plugin(), "in.csv", "out.jsonl")
+    assert read("out.jsonl") == [dict(zip(names, names, strict=True))]
+
+
 def test_a_spreadsheets_padding_is_not_a_column(plugin, read):
     Path("in.csv").write_text("Sales;;;\r\n;;;\r\nid; café;;\r\n007;é;;\r\n8;è;;\r\n", encoding="utf-8-sig")
     rows(plugin(), "in.csv", "out.jsonl")

@@ -208,7 +208,8 @@ def test_a_linked_script_offers_every_rule():
 
 
 @pytest.mark.parametrize(
-    "name", ["utils.parallel", *(f"etl.{each}" for each in "batches locations rules schemas targets values".split())]
+    "name",
+    ["utils.parallel", *(f"etl.{each}" for each in "batches locations rules schemas sources targets values".split())],
 )
 def test_the_examples_in_docstrings(name):
     results = doctest.testmod(importlib.import_module(name))

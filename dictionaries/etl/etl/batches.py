@@ -5,8 +5,9 @@ import io
 import pickle
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import reduce
 from itertools import chain, repeat
-from operator import itemgetter
+from operator import iadd, itemgetter
 from typing import Any, NamedTuple
 
 from etl.values import PLAIN_TYPES, BadRow, Row, as_json, as_text, column_kind, converter, kind_of_value, shown
@@ -59,7 +60,8 @@ def _columns_of(records: list[Row]) -> dict[str, Sequence[Any]]:
     names = list(records[0]) if records else []
     if len(names) > 1 and set(map(len, records)) == {len(names)}:
         with suppress(KeyError):  # the usual case, all rows alike, needs no loop in Python
-            return dict(zip(names, zip(*map(itemgetter(*names), records), strict=True), strict=True))
+            flat: list[Any] = reduce(iadd, map(itemgetter(*names), records), [])
+            return {name: flat[index :: len(names)] for index, name in enumerate(names)}
     return {name: list(map(dict.get, records, repeat(name))) for name in dict.fromkeys(chain.from_iterable(records))}
 
 

@@ -1,5 +1,6 @@
 """What a worker does with one piece of the input: parse it, transform its rows, and encode them."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -58,8 +59,19 @@ def in_stage(stage: str) -> Iterator[None]:
 @contextmanager
 def start_worker(work: Work) -> Iterator[Callable[[Piece], Outcome]]:
     """Start the plug-in, and give the function that handles a piece."""
-    with in_stage("transform"), work.start() as transform:
+    with in_stage("transform"), work.start() as transform, _seldom_collecting():
         yield partial(_handle, work, transform)
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Keep the cycle collector from searching a piece's rows again and again, which is slow and finds nothing."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and max(before[0], 5000))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def _handle(work: Work, transform: Transform, piece: Piece) -> Outcome:
@@ -67,7 +79,8 @@ def _handle(work: Work, transform: Transform, piece: Piece) -> Outcome:
     with in_stage("extract"):
         names, records = piece.names, piece.records()
     unreadable = _bad_rows(records)
-    answers, breakdown = _answers(transform, [each for each in records if type(each) is not BadRow], work.max_rejects)
+    readable = [each for each in records if type(each) is not BadRow] if unreadable else records
+    answers, breakdown = _answers(transform, readable, work.max_rejects)
     for offset, error in unreadable.items():
         if offset <= len(answers):
             answers.insert(offset, error)

@@ -5,10 +5,11 @@ import json
 import os
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
-from itertools import chain, islice, repeat
+from functools import lru_cache
+from itertools import chain, islice, repeat, starmap
 from typing import Any, NamedTuple, Protocol
 
 from utils.decoding import decoded, open_bytes
@@ -65,7 +66,7 @@ class DelimitedPiece(NamedTuple):
 
     def records(self) -> list[Any]:
         try:
-            return list(map(dict, map(zip, repeat(self.names), parse_block(self.block, self.layout))))
+            return list(starmap(row_maker(*self.names), parse_block(self.block, self.layout)))
         except UserError:
             return [self._record(fields) for _, fields in numbered_rows(self.block, self.layout)]
 
@@ -164,6 +165,21 @@ def record_pieces(records: Iterable[Any], names: Sequence[str] = (), size: int =
         while lump := list(islice(pickles, size := min(size + size // 4 + 1, PIECE_ROWS))):
             show(done := done + len(lump))
             yield PickledPiece(lump, names)
+
+
+@lru_cache(maxsize=8)
+def row_maker(*names: str) -> Callable[..., Row]:
+    """A function from values to a row with these columns, twice as fast as `dict(zip(names, values))`.
+
+    It is compiled, as a named tuple's constructor is. The names are given to it as data, and never become code.
+
+    >>> row_maker("id", "unit price")("007", "2.50")
+    {'id': '007', 'unit price': '2.50'}
+    """
+    keys = {f"key{index}": name for index, name in enumerate(names)}
+    pairs = ", ".join(f"{key}: _{key}" for key in keys)
+    maker: Callable[..., Row] = eval(f"lambda {', '.join(f'_{key}' for key in keys)}: {{{pairs}}}", keys)
+    return maker
 
 
 def distinct_names(names: Sequence[str], place: str) -> Sequence[str]:
@@ -265,4 +281,4 @@ def _table_pieces(location: str) -> Iterator[Piece]:
         if not db.columns(table):
             raise UserError(f"there is no table {table}", place=redact_url(url))
         with read_table(db, table) as (names, values):
-            yield from record_pieces(map(dict, map(zip, repeat(names), values)), names)
+            yield from record_pieces(starmap(row_maker(*names), values), names)
