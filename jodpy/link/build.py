@@ -7,7 +7,7 @@ from jodpy.link import defines
 from jodpy.link.completeness import check_complete
 from jodpy.link.emit import Chunk, Emitter
 from jodpy.link.freshness import refuse_if_edited
-from jodpy.link.graph import Binding, Root, Statement, Symbol, Unit
+from jodpy.link.graph import Binding, Root, Symbol, Unit, statement_of
 from jodpy.link.header import Header
 from jodpy.link.loader import Loader
 from jodpy.link.naming import Names
@@ -66,7 +66,7 @@ class _Build:
         chunks = self._docstring() + Emitter(names).chunks()
         code = join_chunks(chunks)
         verify(code, self._may_be_unbound(names), lambda line: _place(chunks, line))
-        header = self._header(names, code, metadata)
+        header = self._header(code, metadata)
         return Script(self.plan, names, header, chunks, self._notes(header))
 
     # ---- resolve ----
@@ -103,15 +103,10 @@ class _Build:
         return unit
 
     def _command_line(self, root: Root) -> None:
-        from jodpy.link.command_line import command_line
+        from jodpy.link.command_line import ENTRY, command_line
 
-        origin = self.resolver.origin(self.resolver.symbol(*root))
-        binders = origin.binders if isinstance(origin, Symbol) else []
-        functions = [each for each in binders if isinstance(each, Statement) and _defines_function(each, origin)]
-        if not functions:
-            raise UsageError(f"{root.name} is not a function, so it cannot be run", "Name a function or a module.")
-        unit = self.loader.generated("command line", command_line(functions[-1], root.name))
-        unit.links[root.name] = root
+        unit = self.loader.generated("command line", command_line(self.resolver, root))
+        unit.links[ENTRY] = root
         self.loader.load_top(unit)
 
     def _need_root(self, root: Root) -> Symbol:
@@ -149,21 +144,17 @@ class _Build:
 
     def _may_be_unbound(self, names: Names) -> set[str]:
         """Names that the sources did not surely bind either."""
-        uses = [use for each in self.selection.uses.values() for use in each if use.ref.flags & (GUARDED | LAZY | WEAK)]
-        stars = [each.symbol for each in self.selection.kept if isinstance(each, Binding) and each.found.name == "*"]
-        symbols = [use.symbol for use in uses] + stars + [*self.selection.rebound, *self.selection.pinned]
-        return {names.of(each) for each in symbols} | {
-            use.ref.chain[0] for use in uses if use.ref.flags & (LAZY | WEAK)
-        }
+        selection = self.selection
+        uses = [use for each in selection.uses.values() for use in each if use.ref.flags & (GUARDED | LAZY | WEAK)]
+        stars = [each.symbol for each in selection.kept if isinstance(each, Binding) and each.found.name == "*"]
+        symbols = [*(use.symbol for use in uses), *stars, *selection.rebound, *selection.pinned]
+        unevaluated = {use.ref.chain[0] for use in uses if use.ref.flags & (LAZY | WEAK)}
+        return unevaluated.union(map(names.of, symbols))
 
-    def _header(self, names: Names, code: str, metadata: bool) -> Header:
+    def _header(self, code: str, metadata: bool) -> Header:
         plan = self.plan
-        modules = [
-            each.unit.module for each in sorted(self.selection.uses, key=lambda each: each.time) if each.unit.module
-        ]
-        notices = [module.outline.notice for module in dict.fromkeys(modules)] + [
-            _remarks(unit) for unit in self._frames
-        ]
+        units = dict.fromkeys(each.unit for each in sorted(self.selection.uses, key=lambda each: each.time))
+        notices = [*(unit.module.outline.notice for unit in units if unit.module), *map(_remarks, self._frames)]
         interface = [plan.wanted[name] for name in dict.fromkeys(plan.interface) if name in plan.wanted]
         interface += [plan.main] if isinstance(plan.main, Wanted) else []
         needed, undeclared = requirements(self.selection, self.recipe.require) if metadata else ([], [])
@@ -180,12 +171,9 @@ class _Build:
 
     def _summary(self, wanted: Wanted) -> str:
         origin = self.resolver.origin(self.resolver.own_symbol(self.loader.unit(wanted.module), wanted.name))
-        module = origin.unit.module if isinstance(origin, Symbol) else None
-        word = (
-            module.dictionary.word(origin.full_name)
-            if isinstance(origin, Symbol) and module and module.dictionary
-            else None
-        )
+        if not isinstance(origin, Symbol) or not origin.unit.module or not origin.unit.module.dictionary:
+            return ""
+        word = origin.unit.module.dictionary.word(origin.full_name)
         return word.summary if word else ""
 
     def _notes(self, header: Header) -> list[str]:
@@ -198,24 +186,16 @@ class _Build:
         return notes
 
 
-def _defines_function(statement: Statement, symbol: object) -> bool:
-    detail = statement.detail
-    names = [detail.refs[each.ref].chain[0] for each in detail.definitions if not each.is_class]
-    return isinstance(symbol, Symbol) and symbol.name in names
-
-
 def _distinct(roots: list[tuple[Root, Symbol]], resolver: Resolver) -> list[tuple[Root, Symbol]]:
     """One root for each name. Two different things of one name are refused."""
     by_name: dict[str, tuple[Root, Symbol]] = {}
     for root, symbol in roots:
         first = by_name.setdefault(root.name, (root, symbol))[1]
         if resolver.origin(first) != resolver.origin(symbol):
-            binder = symbol.binders[0] if symbol.binders else None
-            statement = binder.statement if isinstance(binder, Binding) else binder
             raise Refusal(
                 f"{first.full_name} and {symbol.full_name} are both roots, and a script has only one {root.name}",
                 "Leave one out, or rename one with `jod rename`.",
-                statement.place() if statement else "",
+                statement_of(symbol.binders[0]).place() if symbol.binders else "",
             )
     return list(by_name.values())
 
@@ -226,9 +206,8 @@ def _remarks(unit: Unit) -> str:
     for part in unit.module.outline.parts if unit.module else ():
         gaps.append(text[at : part.code if part.kind == "import" else part.start])
         at = part.end
-    return "\n".join(
-        line for line in "".join([*gaps, text[at:]]).splitlines() if line.startswith("#") and not line.startswith("#!")
-    )
+    lines = "".join([*gaps, text[at:]]).splitlines()
+    return "\n".join(line for line in lines if line.startswith("#") and not line.startswith("#!"))
 
 
 def _place(chunks: list[Chunk], line: int) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from jodpy.errors import Refusal, UsageError
 from jodpy.link.graph import Statement, Symbol, Unit
 from jodpy.link.resolve import Resolver
+from jodpy.link.signature import CONVERTERS, kind_of_value
 
 
 def apply_header(resolver: Resolver, header: Unit, skip: Sequence[tuple[Unit, str]]) -> None:
@@ -67,37 +68,22 @@ def _is_noun(unit: Unit, name: str) -> bool:
 
 def _value(text: str, stored: Statement, name: str) -> str:
     """Source for a value typed on the command line, in the type that the stored noun has."""
-    node = ast.parse(stored.code).body[0] if stored.part.kind == "statement" else None
-    old = node.value if isinstance(node, ast.Assign | ast.AnnAssign) else None
+    old = stored.assigned_value()
+    kind = kind_of_value(old) if old and not (isinstance(old, ast.Constant) and old.value is None) else None
     try:
         value, is_literal = ast.literal_eval(text), True
     except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
         value, is_literal = text, False
-    if isinstance(old, ast.JoinedStr) or (isinstance(old, ast.Constant) and isinstance(old.value, str)):
-        # `01234` and `1.10` are text here, not numbers.
-        return repr(value if isinstance(value, str) or text == "None" else text)
-    kind = _kind_of(old)
-    if kind == "bool" and text.lower() in ("true", "false"):
+    as_text = repr(value if isinstance(value, str) else text)  # `01234` and `1.10` are not numbers here
+    scalar = kind.name if kind and not kind.collection and text != "None" else ""
+    if scalar == "str":
+        return as_text
+    if "." in (converter := CONVERTERS.get(scalar, "")):
+        module, _, rest = converter.partition(".")
+        return f"__import__({module!r}).{rest}({as_text})"
+    if scalar == "bool" and text.lower() in ("true", "false"):
         return text.title()
-    if kind in ("Path", "Decimal"):
-        module = "pathlib" if kind == "Path" else "decimal"
-        return f"__import__({module!r}).{kind}({(value if isinstance(value, str) else text)!r})"
-    if kind and not is_literal:
-        raise UsageError(
-            f"--define {name}: {text!r} is not a Python {kind}", "Write it as a literal, as in the source."
-        )
-    return ast.unparse(ast.parse(text.strip(), mode="eval")) if is_literal else repr(text)
-
-
-def _kind_of(node: ast.expr | None) -> str:
-    """The type of a stored value, where its text shows that."""
-    while isinstance(node, ast.BinOp):
-        node = node.left
-    if isinstance(node, ast.Call):
-        maker = ast.unparse(node.func)
-        return next((each for each in ("Path", "Decimal") if each in maker.replace("(", ".").split(".")), "")
-    try:
-        value = ast.literal_eval(node) if node else None
-    except (ValueError, TypeError):
-        return ""
-    return "" if value is None or isinstance(value, str) else type(value).__name__
+    if (kind or isinstance(old, ast.Dict)) and (not is_literal or isinstance(value, str)):
+        wanted = kind.collection or kind.name if kind else "dict"
+        raise UsageError(f"--define {name}: {text!r} is not a Python {wanted}", "Write it as in the source.")
+    return ast.unparse(ast.parse(text.strip(), mode="eval")) if is_literal else as_text

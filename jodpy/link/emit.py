@@ -1,20 +1,18 @@
 """Writes the script's code: imports first, then each kept statement in its turn."""
 
+import builtins
 import json
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit
-from jodpy.link.imports import ImportWriter, joined_imports, outside_import
+from jodpy.link.imports import LINE_LENGTH, ImportBlock, ImportWriter, outside_import, wrapped
 from jodpy.link.naming import Names
 from jodpy.link.rewrite import Rewriter
 from jodpy.link.splice import Edit, indented, source_lines, splice
 from jodpy.source import comments
 from jodpy.source.model import WEAK
-
-_LINE_LENGTH = 100
 
 
 class Chunk(NamedTuple):
@@ -44,8 +42,8 @@ class Emitter:
         for symbol in names.classes_to_pickle():
             for binder in names.merger.binders(symbol):
                 self._pickled.setdefault(binder, []).append(symbol)
-        self._hoisted: dict[str, str] = {}  # import line, and the comment that came with it
-        self._sure: set[str] = set()
+        self._top = ImportBlock()
+        self._sure: set[str] = set()  # the globals that are bound by now, whatever happened
         self._maybe: set[str] = set()
         self._configured = False  # something has run that may change what an import does
 
@@ -60,50 +58,26 @@ class Emitter:
         self._maybe.update(self._bound_at_any_time())
         body = [*self._statements(early), *self._preamble(), *self._deferred(), *self._importable()]
         body += self._statements([each for each in self.layout.sequence if each not in early])
-        return [*self._import_block(), *body]
+        future = ["from __future__ import annotations"] if self.lazy_annotations else []
+        return [*(Chunk(text, 1) for text in (*future, *self._top.paragraphs())), *body]
 
     def _bound_at_any_time(self) -> Iterator[str]:
-        deferred = (
-            symbol
-            for body in self.layout.deferred.values()
-            for each in body
-            for symbol in self.rewriter.stored_symbols(each)
-        )
+        statements = (each for body in self.layout.deferred.values() for each in body)
+        deferred = (symbol for each in statements for symbol in self.rewriter.stored_symbols(each))
         writable = (symbol for symbol in self.names.spellings if symbol.unit in self.selection.writable)
         return map(self.names.of, (*self.selection.rebound, *deferred, *writable))
 
     # ---- the top of the script ----
 
-    def _import_block(self) -> Iterator[Chunk]:
-        if self.lazy_annotations:
-            yield Chunk("from __future__ import annotations", 1)
-        standard = [line for line in self._hoisted if libraries.is_standard(line.split()[1])]
-        # Other libraries stay in their order, which can matter to them.
-        for lines in (sorted(standard, key=_import_order), [line for line in self._hoisted if line not in standard]):
-            written = joined_imports(
-                [line + self._hoisted[line] if not self._hoisted[line] else f"\0{line}" for line in lines]
-            )
-            text = "\n".join(
-                self._hoisted[line[1:]].replace("\0", line[1:]) if line[0] == "\0" else _wrapped(line)
-                for line in written
-            )
-            if text:
-                yield Chunk(text, 1)
-
     def _preamble(self) -> Iterator[Chunk]:
         """What the import system would have supplied: builtins, `__doc__` and module objects."""
         names, merger, lines = self.names, self.names.merger, []
         for symbol, spelling in names.spellings.items():
-            if (
-                spelling != symbol.name
-                and symbol.name in libraries.BUILTINS
-                and (merger.is_ambient(symbol) or merger.may_be_builtin(symbol))
-            ):
-                if hasattr(sys.modules["builtins"], symbol.name):
-                    self._hoist(f"from builtins import {symbol.name} as {spelling}", spelling)
-            elif symbol.constant:
+            if symbol.constant:
                 lines.append(f"{spelling} = {symbol.constant}")
                 self._sure.add(spelling)
+            elif spelling != symbol.name and hasattr(builtins, symbol.name) and merger.may_be_builtin(symbol):
+                self._hoist(f"from builtins import {symbol.name} as {spelling}", spelling)
         for namespace, members in self.selection.members.items():
             spellings = {name: names.of(each) for name, each in members.items() if not merger.is_ambient(each)}
             arguments = f"{json.dumps(namespace.unit.name)}, {_dictionary(spellings)}"
@@ -118,9 +92,7 @@ class Emitter:
         for unit, statements in self.layout.deferred.items():
             body = [chunk for each in statements for chunk in self._statement(each, None)]
             stored = [self.names.of(symbol) for each in statements for symbol in self.rewriter.stored_symbols(each)]
-            stored += [
-                name for each in statements if each in self.selection.uses for name in self._other_bound_names(each)
-            ]
+            stored += [name for each in statements for name in _other_bound_names(each)]
             declared = _packed(list(dict.fromkeys(stored)), "    global ")
             heading = [f"@{self.names.of(self.helpers['_run_once'])}", f"def {self.imports.loaders[unit]}():"]
             yield Chunk("\n".join([*heading, f'    """Runs {unit.label} when it is first imported."""', *declared]), 2)
@@ -133,15 +105,6 @@ class Emitter:
             lines.append(f"{self.names.of(self.helpers['_IMPORTABLE'])}[{json.dumps(name)}] = [{', '.join(values)}]")
         if lines:
             yield Chunk("\n".join(lines), 2)
-
-    def _other_bound_names(self, statement: Statement) -> list[str]:
-        """Names that would become locals of a deferred module: borrowed ones, and those in dead code."""
-        dead = [
-            each.alias
-            for each in statement.detail.imports
-            if each.flags & WEAK and not each.scope and each.alias != "*"
-        ]
-        return self.rewriter.borrowed_names(statement) + dead
 
     # ---- statements ----
 
@@ -198,11 +161,8 @@ class Emitter:
         for symbol in self.rewriter.stored_symbols(statement):
             spelling = self.names.of(symbol)
             self._maybe.add(spelling)
-            if (
-                symbol.unit is statement.unit
-                and symbol.name in statement.part.sure
-                and self.names.merger.is_fixed(symbol)
-            ):
+            own = symbol.unit is statement.unit and self.names.merger.is_fixed(symbol)
+            if own and symbol.name in statement.part.sure:
                 self._sure.add(spelling)
             else:
                 self._sure.discard(spelling)
@@ -222,30 +182,37 @@ class Emitter:
                 target, spelling = self.resolver.target(binding), self.names.of(binding.symbol)
                 assert isinstance(target, Outside)
                 self._hoist("; ".join(outside_import(target, spelling)), spelling, _import_comments(statement))
-        lines = [line for line in self.imports.lines(statement, staying) if line not in self._hoisted]
+        lines = [line for line in self.imports.lines(statement, staying) if line not in self._top]
         self._configured |= not deferred and any(line.startswith(("import ", "from ", "_import")) for line in lines)
-        return "\n".join(map(_wrapped, lines))
+        return "\n".join(map(wrapped, lines))
 
     def _can_hoist(self, binding: Binding, deferred: bool) -> bool:
-        target, symbol = self.resolver.target(binding), binding.symbol
-        if not isinstance(target, Outside) or not self.names.merger.is_shared_import(symbol):
+        target = self.resolver.target(binding)
+        if not isinstance(target, Outside) or not self.names.merger.is_shared_import(binding.symbol):
             return False
-        harmless = libraries.always_imports(target.module)
-        return (harmless and not (target.name and self._configured and target.module in ("sys", "os", "time"))) or not (
-            deferred or self._configured
-        )
+        if not (deferred or self._configured):
+            return True
+        # `from time import timezone` takes a value that configuration may have changed.
+        return libraries.always_imports(target.module) and not (target.name and target.module in ("sys", "os", "time"))
 
-    def _hoist(self, line: str, spelling: str, template: str = "") -> None:
-        self._hoisted[line] = self._hoisted.get(line) or template
+    def _hoist(self, line: str, spelling: str, comments: tuple[str, str] = ("", "")) -> None:
+        self._top.add(line, *comments)
         self._sure.add(spelling)
 
 
-def _import_comments(statement: Statement) -> str:
-    """An import's comments around a NUL that marks its place; empty if it has none, or several names."""
+def _other_bound_names(statement: Statement) -> list[str]:
+    """Names that would become locals of a deferred module: those of renamed definitions, and in dead code."""
+    detail = statement.detail
+    dead = [each.alias for each in detail.imports if each.flags & WEAK and not each.scope and each.alias != "*"]
+    return [detail.refs[each.ref].chain[0] for each in detail.definitions] + dead
+
+
+def _import_comments(statement: Statement) -> tuple[str, str]:
+    """The comments above and beside an import of one name."""
     part, text = statement.part, statement.unit.text
-    above = splice(text, part.start, part.code, _comment_edits(statement))
-    beside = text[part.imports[0].end : part.end]
-    return f"{above}\0{beside}" if len(part.imports) == 1 and (above.strip() or beside) else ""
+    if len(part.imports) > 1:
+        return "", ""
+    return splice(text, part.start, part.code, _comment_edits(statement)), text[part.imports[0].end : part.end]
 
 
 def _comment_edits(statement: Statement) -> list[Edit]:
@@ -255,51 +222,29 @@ def _comment_edits(statement: Statement) -> list[Edit]:
     if "# %%" not in above and "# ///" not in above:
         return []
     lines = comments.without_script_block(above).splitlines(keepends=True)
-    return [
-        Edit(
-            part.start,
-            part.code,
-            "".join(line for line in lines if not line.startswith(comments.CELL_MARK)).lstrip("\n"),
-        )
-    ]
+    kept = "".join(line for line in lines if not line.startswith(comments.CELL_MARK))
+    return [Edit(part.start, part.code, kept.lstrip("\n"))]
 
 
 def _gap(previous: Statement | None, statement: Statement) -> int:
+    """The blank lines between two statements: as in the source if they were neighbours there."""
     if previous is None or previous.unit is not statement.unit:
         return 2
-    if {previous.part.kind, statement.part.kind} & {"function", "class"}:
-        return (
-            2
-            if previous.number + 1 != statement.number
-            else max(0, min(2, _between(previous, statement).count("\n") - 1))
-        )
-    return min(1, _between(previous, statement).count("\n\n"))
-
-
-def _between(previous: Statement, statement: Statement) -> str:
-    return statement.unit.text[previous.part.end : statement.part.start]
-
-
-def _import_order(line: str) -> tuple[bool, str, str]:
-    return line.startswith("from "), line.split()[1], line
-
-
-def _wrapped(line: str) -> str:
-    start, _, names = line.partition(" import ")
-    if len(line) <= _LINE_LENGTH or not line.startswith("from "):
-        return line
-    return f"{start} import (\n" + "".join(f"    {name},\n" for name in names.split(", ")) + ")"
+    between = statement.unit.text[previous.part.end : statement.part.start]
+    if previous.number + 1 == statement.number:
+        return max(0, min(2, between.count("\n") - 1))
+    return 2 if {previous.part.kind, statement.part.kind} & {"function", "class"} else int("\n\n" in between)
 
 
 def _dictionary(spellings: Mapping[str, str]) -> str:
     one_line = json.dumps(spellings, ensure_ascii=False)
-    return one_line if len(one_line) < _LINE_LENGTH // 2 else json.dumps(spellings, ensure_ascii=False, indent=4)
+    return one_line if len(one_line) < LINE_LENGTH // 2 else json.dumps(spellings, ensure_ascii=False, indent=4)
 
 
 def _packed(names: list[str], start: str) -> list[str]:
     lines: list[str] = []
     for name in names:
-        if lines and len(lines[-1]) + len(name) < _LINE_LENGTH:
+        if lines and len(lines[-1]) + len(name) < LINE_LENGTH:
             lines[-1] += f", {name}"
         else:
             lines.append(start + name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -119,6 +120,11 @@ class Statement:
         """Its first line, shortened, for messages."""
         line = self.code.partition("\n")[0].strip()
         return line if len(line) <= 70 else f"{line[:69]}…"
+
+    def assigned_value(self) -> ast.expr | None:
+        """What stands right of the `=`, if it is an assignment."""
+        node = ast.parse(self.code).body[0] if self.part.kind == "statement" else None
+        return node.value if isinstance(node, ast.Assign | ast.AnnAssign) else None
 
     def place(self, offset: int | None = None) -> str:
         return self.unit.place(self.part.line if offset is None else line_of(self.unit.text, offset))

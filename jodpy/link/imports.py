@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
 
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit
 from jodpy.link.naming import Names
 from jodpy.source.model import NESTED, WEAK, Import
+
+LINE_LENGTH = 100
 
 
 class ImportWriter:
@@ -78,6 +81,38 @@ class ImportWriter:
         spellings = {each.name: self.names.of(each.symbol) for each in bindings}
         arguments = f"{json.dumps(found.module)}, {json.dumps(spellings, ensure_ascii=False)}"
         return [f"{self.names.of(self.star_helper)}({arguments})"]
+
+
+class ImportBlock:
+    """The imports at the top of a script."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, str] = {}  # each plain line, and the same with its comments
+
+    def __contains__(self, line: str) -> bool:
+        return line in self._lines
+
+    def add(self, line: str, above: str, beside: str) -> None:
+        if self._lines.get(line, line) == line:
+            self._lines[line] = above + line + beside
+
+    def paragraphs(self) -> Iterator[str]:
+        """The standard library's, sorted; then the others in their order, which can matter to them."""
+        standard = [line for line in self._lines if libraries.is_standard(line.split()[1])]
+        standard.sort(key=lambda line: (line.startswith("from "), line.split()[1], line))
+        for lines in filter(None, (standard, [line for line in self._lines if line not in standard])):
+            runs = groupby(lines, key=lambda line: self._lines[line] == line)
+            written = (
+                map(wrapped, joined_imports(list(run))) if plain else map(self._lines.get, run) for plain, run in runs
+            )
+            yield "\n".join(filter(None, chain.from_iterable(written)))
+
+
+def wrapped(line: str) -> str:
+    start, _, names = line.partition(" import ")
+    if len(line) <= LINE_LENGTH or not line.startswith("from "):
+        return line
+    return f"{start} import (\n" + "".join(f"    {name},\n" for name in names.split(", ")) + ")"
 
 
 def outside_import(target: Outside, name: str) -> list[str]:

@@ -142,9 +142,6 @@ class Rewriter:
             ]
         return before, after
 
-    def borrowed_names(self, statement: Statement) -> list[str]:
-        return [statement.detail.refs[each.ref].chain[0] for each in statement.detail.definitions]
-
     def stored_symbols(self, statement: Statement) -> Iterator[Symbol]:
         """The globals that a statement may bind at load time."""
         for use in self.selection.uses.get(statement, ()):

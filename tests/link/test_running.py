@@ -31,6 +31,11 @@ TOOLS = '''
     def add(first: int, second: int = 10, /, *rest: int):
         return first + second + sum(rest)
 
+    BATCH = 50 * 2
+
+    def scale(size=BATCH, log=print):
+        return size * 2
+
     def main(code: int):
         return code
 
@@ -101,6 +106,7 @@ def test_wrong_arguments_exit_with_2(run):
     [
         ("add 1", "11"),
         ("add 1 2 3 --second 0", "6"),
+        ("scale --size 4", "8"),
         ("nothing", ""),
         ("numbers 3", "0\n1\n2"),
         ("later ab", "abab"),
