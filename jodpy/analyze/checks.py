@@ -13,7 +13,7 @@ from jodpy.analyze.tests import Tests, is_conftest, is_test_module
 from jodpy.errors import Refusal
 from jodpy.link.graph import Binding, Statement, Symbol, Unit
 from jodpy.source.secrets import find_secrets
-from jodpy.store.dictionary import StoredWord
+from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.path import DictionaryPath
 
 CHECKS = ("unresolved", "group", "cycle", "secret", "duplicate", "dead", "summary", "untested")
@@ -106,41 +106,28 @@ class Checker:
                 yield self._about("dead", word, f"no job, group, export or test leads to {word.full_name}")
 
     def _roots(self) -> Iterator[Symbol]:
+        """Where running can start."""
         code, reach = self.code, self.tests.reach
         yield from (each for test in self.tests.every for each in self.tests.starts(test))
         yield from (each for registry, words in reach.registered.items() if isinstance(registry, str) for each in words)
-        named = self._named_outside_code()
+        named = {name for each in code.dictionaries for name in _names_in_texts(each)}
         for unit in code.units():
-            assert unit.module
-            offered = [*(code.resolver.listed_exports(unit) or ()), "main", "__getattr__"]
-            offered += self.tests.support(unit) if is_conftest(unit) else []
-            offered += [name for name in unit.sites if name in named]
-            symbols = [code.resolver.own_symbol(unit, name) for name in offered]
-            if unit.module.source.is_package:  # it imports names in order to offer them
-                names = (code.resolver.own_symbol(unit, name) for name in code.resolver.names_of(unit))
-                symbols += [each for each in names if any(isinstance(binder, Binding) for binder in each.binders)]
-            yield from (source for each in symbols for source in code.sources(each))
-            yield from (
-                each for statement in unit.statements if _runs(statement) for each in reach.from_statement(statement)
-            )
-        for dictionary in code.dictionaries:
-            members = [
-                name for group in dictionary.groups() for name in (*group.words, group.main.removeprefix("word:"))
-            ]
-            members += [name for words in dictionary.about().get("runners", {}).values() for name in words.values()]
-            words = (self.path.word(name) for name in members if isinstance(name, str))
-            yield from (code.symbol_of(word) for word in words if word)
+            yield from (source for each in self._offered(unit, named) for source in code.sources(each))
+            for statement in filter(_runs, unit.statements):
+                yield from reach.from_statement(statement)
+        listed = (self.path.word(name) for each in code.dictionaries for name in _listed_words(each))
+        yield from (code.symbol_of(word) for word in listed if word)
 
-    def _named_outside_code(self) -> set[str]:
-        """The names that job files, macros and groups' headers may mean."""
-        texts = [
-            entry.data.decode(errors="replace")
-            for each in self.code.dictionaries
-            for entry in each.entries("text")
-            if not entry.name.endswith(".md")
-        ]
-        texts += [f"{group.header} {group.post}" for each in self.code.dictionaries for group in each.groups()]
-        return set(re.findall(r"\w+", " ".join(texts)))
+    def _offered(self, unit: Unit, named: set[str]) -> list[Symbol]:
+        """The names that a module holds out to code that is not stored."""
+        resolver = self.code.resolver
+        names = [*(resolver.listed_exports(unit) or ()), "main", "__getattr__", *named.intersection(unit.sites)]
+        names += self.tests.support(unit) if is_conftest(unit) else []
+        symbols = [resolver.own_symbol(unit, name) for name in names]
+        if unit.module and unit.module.source.is_package:  # it imports names in order to offer them
+            every = (resolver.own_symbol(unit, name) for name in resolver.names_of(unit))
+            symbols += [each for each in every if any(isinstance(binder, Binding) for binder in each.binders)]
+        return symbols
 
     def summary(self) -> Iterator[Finding]:
         for word in self.words:
@@ -151,6 +138,19 @@ class Checker:
         for word in self.words:
             if word.kind != "noun" and self._is_product(word) and self.code.symbol_of(word) not in self.tests.exercised:
                 yield self._about("untested", word, f"no test reaches {word.full_name}")
+
+
+def _names_in_texts(dictionary: Dictionary) -> list[str]:
+    """The names that job files, macros and groups' headers may mean."""
+    texts = [each.data.decode(errors="replace") for each in dictionary.entries("text") if not each.name.endswith(".md")]
+    return re.findall(r"\w+", " ".join(texts + [f"{each.header} {each.post}" for each in dictionary.groups()]))
+
+
+def _listed_words(dictionary: Dictionary) -> list[str]:
+    """Those in its groups and its manifest."""
+    members = [name for each in dictionary.groups() for name in (*each.words, each.main.removeprefix("word:"))]
+    runners = dictionary.about().get("runners", {}).values()
+    return members + [name for words in runners for name in words.values() if isinstance(name, str)]
 
 
 def _secret(name: str, place: str, label: str) -> Finding:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from jodpy.analyze import cycles
 from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.reflection import lookups_in
+from jodpy.analyze.reflection import lookups_into
 from jodpy.errors import JodError, did_you_mean
 from jodpy.link import libraries
 from jodpy.link.graph import Missing, Statement, Symbol, Unit, Use
@@ -51,7 +51,7 @@ def _is_undefined(use: Use) -> bool:
 
 def _makes_names(code: Codebase, unit: Unit) -> bool:
     """Whether a module may make globals in ways that cannot be read."""
-    reflects = any(each.module is unit for statement in unit.statements for each in lookups_in(code, statement))
+    reflects = any(not each.is_guess for each in lookups_into(code, unit))
     return reflects or MAGIC in unit.text or "global_enum" in unit.text
 
 

@@ -51,10 +51,7 @@ def usage(code: Codebase, name: str, scope: Scope, depth: int, callees: bool, ca
     down = _graph(starts, lambda node: _used_by(code, node), depth) if callees else {}
     up = _graph(starts, lambda node: _users_of(code, node), depth) if callers else {}
     words = [_label(each) for each in starts]
-    uses, used_by = (
-        [each for each in dict.fromkeys(one for word in words for one in graph.get(word, ())) if each not in words]
-        for graph in (down, up)
-    )
+    uses, used_by = _next_to(down, words), _next_to(up, words)
     groups = [group.name for each in code.dictionaries for group in each.groups() if set(group.words) & set(words)]
     outside = sorted({each for word in scope.words for each in code.outside_names(word)}) if callees else []
     return Usage(words[0] if len(words) == 1 else name, words, uses, used_by, outside, groups, down, up)
@@ -73,6 +70,11 @@ def tree(graph: Graph, starts: Sequence[str]) -> Iterator[tuple[list[bool], str,
             stack += [([*levels, number > 0], each) for number, each in enumerate(reversed(below))]
 
 
+def _next_to(graph: Graph, words: list[str]) -> list[str]:
+    own = set(words)
+    return [each for each in dict.fromkeys(one for word in words for one in graph.get(word, ())) if each not in own]
+
+
 def _label(node: _Node) -> str:
     return node.full_name if isinstance(node, Symbol) else f"{node.label} (top level)"
 
@@ -82,10 +84,8 @@ def _graph(starts: list[_Node], neighbours: Callable[[_Node], list[_Node]], dept
     wave, steps = starts, 0
     while wave and (not depth or steps < depth):
         found.update({node: neighbours(node) for node in wave})
-        wave, steps = (
-            [each for each in dict.fromkeys(each for node in wave for each in found[node]) if each not in found],
-            steps + 1,
-        )
+        met = dict.fromkeys(each for node in wave for each in found[node])
+        wave, steps = [each for each in met if each not in found], steps + 1
     return {_label(node): [_label(each) for each in others] for node, others in found.items()}
 
 

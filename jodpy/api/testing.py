@@ -46,21 +46,16 @@ def test(
             if changed:
                 reaching = tests.affected_by([tests.code.symbol_of(each) for each in changed.words])
                 chosen = [each for each in reaching if not names or each in chosen]
-            cases = testing.chosen_cases(path, (changed or scope).texts, stack)
+            cases = testing.chosen_cases(path, (changed or scope).texts, names, stack)
             if not chosen and not cases:
                 raise _nothing(names, affected)
             recipe = Recipe((), "", define, external)
             linked = list(testing.bundles(chosen, lambda some: Suite(tests).bundle(some, (), recipe, stored)))
             linked += [Suite(tests).bundle((), cases, Recipe(), stored)] if cases else []
         unlinked = [each for each in linked if isinstance(each, Result)]
-        results = [
-            each for bundle in linked if isinstance(bundle, dict) for each in testing.run_bundle(bundle, pytest, out)
-        ]
-    return Tested(
-        bool(results) and not unlinked and all(each.outcome in ("passed", "skipped") for each in results),
-        results,
-        unlinked,
-    )
+        bundles = [each for each in linked if isinstance(each, dict)]
+        results = [each for bundle in bundles for each in testing.run_bundle(bundle, pytest, out)]
+    return Tested(bool(results) and all(each.is_fine for each in results + unlinked), results, unlinked)
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # so that pytest does not collect it where it is imported

@@ -36,9 +36,19 @@ class Chain:
                 self.uses += [use for use in named if self._leads_here(use.symbol)]
                 bindings = [each for each in code.bindings(statement) if names & {each.name, each.symbol.name}]
                 self.bindings += [each for each in bindings if each.symbol is self.old or self._imports_it(each)]
+        for unit in (each for host in hosts for each in code.embedded(host)):
+            self._doubt_rebinding_doctest(unit)
         for unit in code.star_importers():
             bindings = [each for each in self.resolver.own_symbol(unit, name).binders if isinstance(each, Binding)]
             self.bindings += [each for each in bindings if is_star(each) and self._imports_it(each)]
+
+    def _doubt_rebinding_doctest(self, unit: Unit) -> None:
+        """In `>>> clean = clean(rows)`, the name is the word at first and then a variable."""
+        name = self.old.name
+        if name in unit.sites and self._leads_here(self.resolver.symbol(self.code.host(unit), name)):
+            for use in (each for statement in unit.statements for each in self.code.uses(statement)):
+                if use.symbol.unit is unit and use.symbol.name == name and may_come_early(use):
+                    self.draft.doubt(unit, use.span[0], f"this doctest reads {name} and then rebinds it")
 
     def _imports_it(self, binding: Binding) -> bool:
         target = self.resolver.target(binding)

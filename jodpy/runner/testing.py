@@ -2,6 +2,7 @@
 
 import json
 import marshal
+import re
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,10 @@ class Result(NamedTuple):
     outcome: str  # passed, failed, skipped or error
     detail: str
 
+    @property
+    def is_fine(self) -> bool:
+        return self.outcome in ("passed", "skipped")
+
 
 def chosen_tests(tests: Tests, scope: Scope) -> list[StoredTest]:
     """The tests among some words and modules, with the doctests of the others."""
@@ -39,26 +44,18 @@ def chosen_tests(tests: Tests, scope: Scope) -> list[StoredTest]:
     return [test for unit in units for test in tests.in_unit(unit) if unit in whole or (unit, test.name) in words]
 
 
-def chosen_cases(path: DictionaryPath, texts: Sequence[Found], stack: ExitStack) -> list[Case]:
-    """The cases among some texts, and those whose names start as a job's among them does."""
-    runners = [
-        (suffix, words) for each in path.dictionaries for suffix, words in each.about().get("runners", {}).items()
-    ]
-    testers = {
-        each: words["test"]
-        for _, words in reversed(runners)
-        for each in words.get("test_suffixes", ())
-        if "test" in words
-    }
-    jobs = [each for each in texts if PurePosixPath(each.name).suffix in dict(runners)]
-    beside = [
-        job._replace(name=name)
-        for job in jobs
-        for name in job.dictionary.names("text")
-        if name.startswith(job.name.rpartition(".")[0])
-    ]
+def chosen_cases(path: DictionaryPath, texts: Sequence[Found], names: Sequence[str], stack: ExitStack) -> list[Case]:
+    """The cases of the jobs among `texts`, and the cases that are in `names`. Any other JSON may be just data."""
+    runners: dict[str, dict[str, Any]] = {}
+    for dictionary in reversed(path.dictionaries):
+        runners |= dictionary.about().get("runners", {})
+    testers = {suffix: words.get("test") for words in runners.values() for suffix in words.get("test_suffixes", ())}
+    wanted = [each for each in texts if each.name in names or f"text:{each.name}" in names]
+    for job in (each for each in texts if PurePosixPath(each.name).suffix.lower() in runners):
+        start = re.compile(rf"{re.escape(job.name.rpartition('.')[0])}[._-]")
+        wanted += [job._replace(name=name) for name in job.dictionary.names("text") if start.match(name)]
     cases, folders = [], {}
-    for found in dict.fromkeys([*texts, *beside]):
+    for found in dict.fromkeys(wanted):
         if word := testers.get(PurePosixPath(found.name).suffix.lower()):
             if found.dictionary not in folders:  # all its texts are laid out together
                 file = stack.enter_context(job_file(path, f"text:{found.name}"))
@@ -105,6 +102,6 @@ def run_bundle(bundle: Bundle, arguments: Sequence[str], out: IO[str] | None) ->
         results = [Result(*each) for each in json.loads(report.read_bytes())] if report.exists() else []
     if status == 4 and arguments:
         raise UsageError("pytest could not start", "See its message above.")
-    if status not in (0, 5) and all(each.outcome in ("passed", "skipped") for each in results):
+    if status not in (0, 5) and all(each.is_fine for each in results):
         results.append(Result("pytest", "error", f"it ended with status {status}"))
     return results

@@ -181,7 +181,8 @@ def test_a_jobs_cases_go_to_the_word_that_its_runner_names(store):
         change.put(Entry("about", "dictionary", b"", {"runners": {".job": runner}}))
         for name, data in {"q/a.job": b"", "q/a.case": b"good", "q/a_2.case": b"bad", "b.case": b"good"}.items():
             change.put(Entry("text", name, data, {}))
-    assert outcomes(jodpy.test("q/a.job")) == {"q/a.case::case": "passed", "q/a_2.case::case": "failed"}
+    assert outcomes(jodpy.test("b.case")) == {"b.case::case": "passed"}
+    assert outcomes(jodpy.test()) == {"q/a.case::case": "passed", "q/a_2.case::case": "failed"}
 
 
 def test_nothing_to_run_is_an_error(store):

@@ -228,6 +228,7 @@ def test_captures_and_collisions_are_refused_even_by_force(project, user, new, m
         "from lib import old\nSTEPS = {f.__name__: f for f in [old]}",
         "from lib import old; STEPS = [old]\ndef find(name): return [f for f in STEPS if f.__name__ == name]",
         "from lib import old\nprint(f'{old=}')",
+        "from lib import old; '''\n>>> old = old()\n'''",
         "from lib import old\ndef f(frame): return frame.query('a > @old')",
     ],
 )
