@@ -27,7 +27,7 @@ MAX_LINES = 60_000
 
 _NARROW, _WIDE = 88, 100  # columns of code
 _LINES_PER_PAGE = 62
-_MARGIN_ROWS, _MARGIN_COLUMNS = 78, 24
+_MARGIN_ROWS, _MARGIN_COLUMNS = 72, 24  # Letter, the shorter paper, has room for 77 rows
 _PANGO = {
     "darwin": "brew install pango",
     "win32": "pacman -S mingw-w64-ucrt-x86_64-pango (in MSYS2)",
