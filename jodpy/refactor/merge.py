@@ -27,6 +27,7 @@ _STATEFUL = (
     "itertools.count",
     "itertools.cycle",
     "builtins.iter",
+    "builtins.object",
     "collections.defaultdict",
     "collections.Counter",
     "collections.deque",
@@ -129,7 +130,7 @@ def _doubt_state(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol)
         pairs += [each for each in needs if each[0] is not each[1] and each not in pairs]
         for symbol in (ours, theirs):
             if place := next(_state_in(code, symbol), None):
-                draft.doubt(*place, f"{symbol.name} holds something that changes, and each copy has its own")
+                draft.doubt(*place, f"{symbol.name} holds state or an identity, and each copy has its own")
         last = code.makers(theirs)[-1]
         if theirs is not copy and last.part.kind == "class":
             draft.doubt(theirs.unit, last.part.code, f"{ours.full_name} is another class, so merge these two first")

@@ -69,6 +69,7 @@ def test_equal_text_with_other_constants_is_refused_with_their_diff(project):
         ("f, g = 1, 2", "g, f = 1, 2", "differ"),
         ("def f(a): return a", "def f(b): return b\nf(b=1)", "other names for its parameters"),
         ("S = set()\ndef f(x): S.add(x)", "S = set()\ndef f(x): S.add(x)", "each copy has its own"),
+        ("N = object()\ndef f(x): return x is N", "N = object()\ndef f(x): return x is N", "each copy has its own"),
         ("def f(seen=[]): seen.append(1)", "def f(seen=[]): seen.append(1)", "each copy has its own"),
         ("class E(Exception): ...\ndef f(): raise E", "class E(Exception): ...\ndef f(): raise E", "another class"),
         ("def f(): ...\nprint('job')", "def f(): ...\nf()", "would now run when b"),
