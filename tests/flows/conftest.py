@@ -38,8 +38,8 @@ def main():
     from flows.api import BUILT_IN_MODS
     from flows.auditing import audit_stages
     from flows.reading import read_yaml
-    from flows.running import Flow
     from flows.starting import flow_main
+    from flows.walking import Flow
 
     def main(text, *arguments, file="flow.yml"):
         Path(file).write_text(textwrap.dedent(text), encoding="utf-8")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from flows.entries import Status
-from flows.running import FlowError
+from flows.walking import FlowError
 from servers import PASSWORD
 
 

@@ -1,15 +1,14 @@
 """One way to run an outside program: with a time limit, a log and its exit status."""
 
 import os
-import selectors
+import posix
+import select
 import shlex
 import signal
-import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -47,7 +46,7 @@ class Transcript:
             text = self.held + data
             end = text.rfind(b"\n") + 1 if data else len(text)
             data, self.held = os.fsencode(mask(os.fsdecode(text[:end]), self.secrets)), text[end:]
-        for copy in self.copies:
+        for copy in self.copies if data else ():
             copy.write(data)
             copy.flush()
 
@@ -83,21 +82,40 @@ def run_command(
         secrets: Texts to mask in the log, the echo and errors.
     """
     arguments = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
-    shown = mask(command, secrets) if isinstance(command, str) else shlex.join(mask(a, secrets) for a in arguments)
-    started = time.monotonic()
-    with ExitStack() as stack:
-        logs = [stack.enter_context(open_log(log, shown))] if log else []
-        streams = [[*logs, echo_stream(stream)] if echo else logs for stream in (sys.stdout, sys.stderr)]
-        out, err = (Transcript(copies, secrets, capture) for copies in streams)
-        process = stack.enter_context(started_process(arguments, cwd, env, stdin))
-        status = follow(process, out, err, None if timeout is None else started + timeout)
+    started, logged = time.monotonic(), shown_command(command, secrets) if log else ""
+    with exit_on_signals(), transcripts(logged, log, echo, secrets, capture) as (out, err, logs):
+        with Child(arguments, cwd, env, stdin) as child:
+            status = child.follow(out, err, started + (float("inf") if timeout is None else timeout))
         ending = f"took over {timeout:g} seconds and was stopped" if status is None else f"ended with status {status}"
         for file in logs:
             file.write(f"[{ending}]\n".encode())
     if status is None or (check and status):
         last_words = "" if echo else mask(err.text() or out.text(), secrets).strip()[-2000:]
-        raise CommandError(f"`{shown[:300]}` {ending}", last_words)
+        raise CommandError(f"`{shown_command(command, secrets)[:300]}` {ending}", last_words)
     return Finished(status, out.text(), err.text(), time.monotonic() - started)
+
+
+def shown_command(command: str | Sequence[str], secrets: Sequence[str]) -> str:
+    """Write a command as one line of shell text, with its secrets masked.
+
+    >>> shown_command(["login", "ann lee", "tiger"], ["tiger"])
+    "login 'ann lee' '***'"
+    """
+    return mask(command, secrets) if isinstance(command, str) else shlex.join(mask(each, secrets) for each in command)
+
+
+@contextmanager
+def transcripts(
+    command: str, log: Path | None, echo: bool, secrets: Sequence[str], keep: bool
+) -> Iterator[tuple[Transcript, Transcript, list[IO[bytes]]]]:
+    """Give what takes a command's output and its errors, and a list of its open log, if it has one."""
+    logs = [open_log(log, command)] if log else []
+    try:
+        out = Transcript([*logs, echo_stream(sys.stdout)] if echo else logs, secrets, keep)
+        yield out, Transcript([*logs, echo_stream(sys.stderr)] if echo else logs, secrets, keep), logs
+    finally:
+        for file in logs:
+            file.close()
 
 
 def echo_stream(stream: IO[str]) -> IO[bytes]:
@@ -116,53 +134,14 @@ def open_log(log: Path, command: str) -> IO[bytes]:
 
 
 @contextmanager
-def input_file(data: bytes) -> Iterator[IO[bytes]]:
-    """Give a file from which a program can read some bytes. As few as fit in a pipe never touch the disk."""
-    if len(data) <= 4096:
-        reading, writing = os.pipe()
-        os.write(writing, data)
-        os.close(writing)
-        with open(reading, "rb") as pipe:
-            yield pipe
-        return
-    import tempfile
-
-    with tempfile.TemporaryFile() as file:
-        file.write(data)
-        file.seek(0)
-        yield file
-
-
-@contextmanager
-def started_process(
-    arguments: Sequence[str], cwd: Path | str | None, env: Mapping[str, str] | None, stdin: bytes
-) -> Iterator[subprocess.Popen[bytes]]:
-    """Start a program in a session of its own, which is stopped if the block ends before the program does."""
-    with exit_on_signals(), input_file(stdin) as source:
-        try:
-            pipe = subprocess.PIPE
-            process = subprocess.Popen(
-                arguments, stdin=source, stdout=pipe, stderr=pipe, cwd=cwd, env=env, start_new_session=True
-            )
-        except OSError as error:
-            raise CommandError(f"cannot start {arguments[0]}: {error.strerror}: {error.filename}") from None
-        except (ValueError, IndexError) as error:
-            raise CommandError(f"cannot start the command: {error}") from None
-        with process:
-            try:
-                yield process
-            finally:
-                if process.returncode is None:
-                    stop_session(process)
-
-
-@contextmanager
 def exit_on_signals() -> Iterator[None]:
     """Make SIGTERM and SIGHUP unwind a block as Ctrl-C does, so that it can clean up."""
-    numbers = [signal.SIGTERM, signal.SIGHUP] if threading.current_thread() is threading.main_thread() else []
-    unhandled = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
-    for number in unhandled:
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    unhandled = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) is signal.SIG_DFL]
+    try:
+        for number in unhandled:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    except ValueError:  # only the main thread hears signals
+        unhandled = []
     try:
         yield
     finally:
@@ -170,40 +149,118 @@ def exit_on_signals() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
-def stop_session(process: subprocess.Popen[bytes]) -> None:
-    """Ask a program and its children to stop, and after two seconds make them."""
-    try:
-        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, signal.SIGTERM)
-            process.wait(2)
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+def input_descriptor(data: bytes) -> int:
+    """Open a file from which a program can read some bytes. As few as fit in a pipe never touch the disk."""
+    if len(data) <= 4096:
+        reading, writing = os.pipe()
+        os.write(writing, data)
+        os.close(writing)
+        return reading
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.seek(0)
+        return os.dup(file.fileno())
 
 
-def follow(process: subprocess.Popen[bytes], out: Transcript, err: Transcript, deadline: float | None) -> int | None:
-    """Pass on a program's output until it ends, and give its status, or None at the deadline."""
-    assert process.stdout
-    assert process.stderr
-    try:
-        with selectors.PollSelector() as selector:
-            selector.register(process.stdout, selectors.EVENT_READ, out)
-            selector.register(process.stderr, selectors.EVENT_READ, err)
-            while selector.get_map():
-                if deadline is not None and time.monotonic() > deadline:
+def spawn_session(
+    arguments: Sequence[str], cwd: Path | str | None, env: Mapping[str, str] | None, streams: Sequence[int]
+) -> int:
+    """Start a program in a session of its own, on three standard streams, and give its process id."""
+    if cwd is None and env is None and min(streams) > 2:
+        # This takes half the time of Popen. posix.environ is the plain dict behind os.environ.
+        actions = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
+        ignored = (signal.SIGPIPE, signal.SIGXFSZ)  # by Python, and the program must not inherit that
+        return os.posix_spawnp(
+            arguments[0], list(arguments), posix.environ, file_actions=actions, setsid=True, setsigdef=ignored
+        )
+    import subprocess
+
+    stdin, out, err = streams
+    process = subprocess.Popen(arguments, stdin=stdin, stdout=out, stderr=err, cwd=cwd, env=env, start_new_session=True)
+    process.returncode = 0  # the caller waits for it, so Popen must not
+    return process.pid
+
+
+class Child:
+    """A running program. If a `with` block ends before it does, it is stopped with all that it started."""
+
+    def __init__(
+        self, arguments: Sequence[str], cwd: Path | str | None, env: Mapping[str, str] | None, stdin: bytes
+    ) -> None:
+        source, (self.out, out), (self.err, err) = input_descriptor(stdin), os.pipe(), os.pipe()
+        self.status: int | None = None
+        try:
+            self.pid = spawn_session(arguments, cwd, env, (source, out, err))
+        except (OSError, ValueError, IndexError) as error:
+            self.close()
+            cause = f"{error.strerror}: {error.filename}" if isinstance(error, OSError) else error
+            raise CommandError(f"cannot start {''.join(arguments[:1]) or 'the command'}: {cause}") from None
+        finally:
+            for descriptor in (source, out, err):
+                os.close(descriptor)
+
+    def __enter__(self) -> "Child":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            if self.status is None:
+                self.stop()
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        os.close(self.out)
+        os.close(self.err)
+
+    def wait(self, deadline: float) -> int | None:
+        """Give its status once it has ended, or None at the deadline."""
+        pause = 0.0005
+        while self.status is None:
+            pid, status = os.waitpid(self.pid, 0 if deadline == float("inf") else os.WNOHANG)
+            if pid:
+                self.status = os.waitstatus_to_exitcode(status)
+            elif time.monotonic() > deadline:
+                break
+            else:
+                time.sleep(pause := min(pause * 2, 0.05))
+        return self.status
+
+    def stop(self) -> None:
+        """Ask it and its children to stop, and after two seconds make them."""
+        gone = (ProcessLookupError, PermissionError, ChildProcessError)
+        try:
+            with suppress(*gone):
+                os.killpg(self.pid, signal.SIGTERM)
+                self.wait(time.monotonic() + 2)
+        finally:
+            with suppress(*gone):
+                os.killpg(self.pid, signal.SIGKILL)
+                self.wait(time.monotonic() + 2)
+
+    def follow(self, out: Transcript, err: Transcript, deadline: float) -> int | None:
+        """Pass on its output until it ends, and give its status, or None at the deadline."""
+        streams, poller, ended = {self.out: out, self.err: err}, select.poll(), False
+        for descriptor in streams:
+            poller.register(descriptor, select.POLLIN)
+        try:
+            while streams:
+                if time.monotonic() > deadline:
+                    self.stop()
                     return None
-                # What it left running in the background may hold the pipes open for ever.
-                ended = process.poll() is not None
-                if not (ready := selector.select(0.1)) and ended:
-                    break
-                for key, _ in ready:
-                    if data := os.read(key.fd, 1 << 16):
-                        key.data.add(data)
+                if not (ready := poller.poll(100)):
+                    if ended:
+                        break  # what it left running in the background may hold the pipes open for ever
+                    ended = self.wait(0) is not None
+                for descriptor, _ in ready:
+                    if data := os.read(descriptor, 1 << 16):
+                        streams[descriptor].add(data)
                     else:
-                        selector.unregister(key.fileobj)
-        return process.wait(None if deadline is None else deadline - time.monotonic())
-    except subprocess.TimeoutExpired:
-        return None
-    finally:
-        out.add(b"")
-        err.add(b"")
+                        poller.unregister(descriptor)
+                        del streams[descriptor]
+            return self.wait(deadline)
+        finally:
+            out.add(b"")
+            err.add(b"")

@@ -21,8 +21,9 @@ from flows.mods.row_jobs import rowjobs_mod
 from flows.mods.sql_jobs import sqljobs_mod
 from flows.mods.words import words_mod
 from flows.reading import read_yaml
-from flows.running import Flow, Listener
+from flows.running import Listener
 from flows.starting import prepare_run
+from flows.walking import Flow
 
 # Every built-in mod, by its key in a template.
 BUILT_IN_MODS = {

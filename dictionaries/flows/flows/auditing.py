@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from etl.audit import audited, new_run_id
 from etl.database import connect
 
-from flows.running import Stage
+from flows.walking import Stage
 
 
 @contextmanager

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from utils.errors import UserError
-
 from flows.entries import Entry, Mod
 from flows.outline import no_such
 from flows.shell import shell_script
@@ -43,25 +41,31 @@ def is_among(name: str, declared: set[str]) -> bool:
     return any(re.fullmatch(pattern, name) for pattern in patterns)
 
 
-def check_entry(entry: Entry, mod: Mod, declared: set[str] | None) -> None:
-    """Refuse an entry that could not run. Its vars are checked only if `declared` is given."""
-    known = {name: value for name, value in entry.fields.items() if mod.fields is None or name in mod.fields}
-    if mod.check:
-        mod.check(entry)
-    tagged = [value for name, value in known.items() if name not in mod.verbatim]
-    for text in texts_in([entry.key, tagged]):
-        for tag in split_tags(text) if "{{" in text else ():
-            name = tag.name_in("vars") if isinstance(tag, Tag) and tag.default is None else None
-            if name and declared is not None and not is_among(name, declared):
-                raise UserError(no_such("var", name, declared), "Declare it in `variables`, a `var:` or --var.")
-    for name, value in known.items():
+def entry_tags(entry: Entry, mod: Mod) -> list[Tag]:
+    """The tags in an entry's key, and in the fields in which its mod fills them."""
+    fields = [value for name, value in entry.fields.items() if mod.knows(name) and name not in mod.verbatim]
+    texts = [text for text in texts_in([entry.key, fields]) if "{{" in text]
+    return [piece for text in texts for piece in split_tags(text) if isinstance(piece, Tag)]
+
+
+def check_entry(entry: Entry, mod: Mod) -> None:
+    """Refuse an entry that could not run, whatever its vars hold."""
+    entry_tags(entry, mod)
+    for name, value in entry.fields.items():
         if name in mod.shell and "{{" in (text := text_of(entry.shell_text(name))):
             shell_script([Filled(each, "0") if isinstance(each, Tag) else each for each in split_tags(text)])
         elif name in mod.switches and "{{" not in text_of(value):
             entry.switch(name)
+    if mod.check:
+        mod.check(entry)
+
+
+def undeclared_vars(entry: Entry, mod: Mod, declared: set[str]) -> list[str]:
+    """The vars that an entry needs and that nothing declares."""
+    names = [tag.name_in("vars") for tag in entry_tags(entry, mod) if tag.default is None]
+    return [name for name in names if name and not is_among(name, declared)]
 
 
 def ignored_fields(entry: Entry, mod: Mod) -> list[str]:
     """A message for each field that the mod does not know."""
-    known = mod.fields
-    return [] if known is None else [no_such("key", name, known) for name in entry.fields if name not in known]
+    return [f"ignored the {no_such('key', name, mod.fields or ())}" for name in entry.fields if not mod.knows(name)]

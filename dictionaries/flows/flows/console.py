@@ -38,7 +38,7 @@ class Console:
                 self.notice(name, item)
         elif not isinstance(value, bool):
             text = text_of(value).rstrip("\r\n")
-            urls = re.findall(r"://\S+", text[:10_000])
+            urls = re.findall(r"://\S+", text[:10_000]) if "://" in text else []
             found = [text] if SECRET_NAME.search(name) else [each for url in urls for each in url_secrets(url)]
             # Masking every "1" or "ab" would garble the output and hide nothing.
             self.secrets.update(each for each in found if len(each) > 3 and "{{" not in each)

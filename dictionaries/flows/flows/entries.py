@@ -23,6 +23,10 @@ class Status(StrEnum):
     EXIT = "exit"  # end the run as a success
 
 
+class MissingField(UserError):
+    """An entry lacks a field, which settings could give it."""
+
+
 class Scene:
     """What the copies of an entry share: where they stand, and what their tags can read."""
 
@@ -115,7 +119,7 @@ class Entry:
 
     def path(self, name: str) -> str:
         """A field that is a path, URL or argument: values lose final newlines, and `env.X` must be set."""
-        return joined(self.pieces(self.fields.get(name)), trim=True)
+        return joined(self.pieces(self.fields[name]), trim=True) if name in self.fields else ""
 
     def shell(self, name: str, strict: bool = True) -> ShellScript:
         """A field that is shell text, ready for `executor.exec`. The values of its tags stay data."""
@@ -145,7 +149,7 @@ class Entry:
     def require(self, *names: str) -> None:
         """Fail unless one of the fields is given."""
         if not any(map(self.has, names)):
-            raise UserError(f"it needs {' or '.join(f'`{name}`' for name in names)}")
+            raise MissingField(f"it needs {' or '.join(f'`{name}`' for name in names)}")
 
 
 def _first(value: Any) -> Any:
@@ -165,6 +169,10 @@ class Mod(NamedTuple):
     settable: Collection[str] | None = None  # the fields that settings may give, if not all
     any_case: bool = False
     key_is: str = "label"  # or "path"; or "name", of which equal ones collapse
+    reads: Collection[str] = ()  # the fields that name files of code, which a built script does not hold
+
+    def knows(self, field: str) -> bool:
+        return self.fields is None or field in self.fields
 
 
 def mod(**traits: Any) -> Callable[[Callable[[Entry], Any]], Mod]:

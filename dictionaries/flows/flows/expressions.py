@@ -12,20 +12,22 @@ from typing import Any
 from utils.errors import UserError, needs_package
 
 from flows.outline import no_such
+from flows.tags import step_into
 
 # Filtrex's operators, from the loosest to the tightest.
 FILTREX_GRAMMAR = r"""
 ?choice: either | either "?" choice ":" choice
 ?either: both | either "or" both
 ?both: member | both "and" member
-?member: equal | member "in" "(" items ")" | member "not" "in" "(" items ")" -> stranger
+?member: equal | member "in" equal | member "not" "in" equal -> stranger
 ?equal: order | equal EQUAL order -> compare
 ?order: sum | order ORDER sum -> compare
 ?sum: product | sum (PLUS | MINUS) product -> calculate
 ?product: power | product TIMES power -> calculate
 ?power: unary | power POWER unary -> calculate
-?unary: "not" unary -> negation | MINUS unary -> minus | "(" choice ")"
-      | NUMBER -> number | STRING -> string | (NAME | QUOTED) -> name | NAME "(" items ")" -> call
+?unary: "not" unary -> negation | MINUS unary -> minus | atom
+?atom: "(" choice ")" | "(" choice ("," choice)+ ")" -> array | NUMBER -> number | STRING -> string
+     | (NAME | QUOTED) -> name | (NAME | QUOTED) "of" atom -> part | NAME "(" items ")" -> call
 items: (choice ("," choice)*)?
 EQUAL: "==" | "!=" | "~="
 ORDER: "<=" | ">=" | "<" | ">"
@@ -129,8 +131,12 @@ def _evaluate(node: Any, values: Mapping[str, object]) -> Any:
             return bool(of(left) and of(right))
         case "negation", operand:
             return not of(operand)
-        case "member" | "stranger" as kind, left, items:
-            return any(_compare(of(left), "==", of(item)) for item in items.children) == (kind == "member")
+        case "array", *items:
+            return list(map(of, items))
+        case "part", token, whole:
+            return _part_of(of(whole), _token_text(token))
+        case "member" | "stranger" as kind, left, right:
+            return _is_subset(of(left), of(right)) == (kind == "member")
         case "compare", left, sign, right:
             return _compare(of(left), sign, of(right))
         case "minus", _, operand:
@@ -139,6 +145,19 @@ def _evaluate(node: Any, values: Mapping[str, object]) -> Any:
             return _calculate(function, *map(of, items.children))
     left, sign, right = node.children
     return _calculate(sign, of(left), of(right))
+
+
+def _part_of(whole: object, name: str) -> Any:
+    """What `name of whole` gives: a key, an item or the length."""
+    if (part := step_into(whole, name)) is None and not (isinstance(whole, dict) and name in whole):
+        raise ValueError(f"there is no {name} in that value")
+    return part
+
+
+def _is_subset(left: object, right: object) -> bool:
+    """Whether all of `left` is in `right`. Either may be one value or a list."""
+    wanted, allowed = (each if isinstance(each, list) else [each] for each in (left, right))
+    return all(any(_is_equal(one, other) for other in allowed) for one in wanted)
 
 
 def _as_number(value: object) -> Fraction | None:
@@ -154,7 +173,8 @@ def _calculate(sign: str, *operands: object) -> Any:
     numbers = [_as_number(each) for each in operands]
     if None not in numbers:
         return FILTREX_OPERATIONS[sign](*numbers)
-    if sign == "+" or (sign[0] in "<>" and all(isinstance(each, str) for each in operands)):
+    texts = [isinstance(each, str) for each in operands]
+    if (sign == "+" and any(texts)) or (sign[0] in "<>" and all(texts)):
         return FILTREX_OPERATIONS[sign](*map(str, operands))
     raise ValueError(f"{operands[numbers.index(None)]!r} is not a number")
 
@@ -165,6 +185,14 @@ def _compare(left: object, sign: str, right: object) -> bool:
         return bool(re.search(str(right), str(left)))
     if sign[0] in "<>":
         return bool(_calculate(sign, left, right))
-    if isinstance(left, str) and isinstance(right, str):
-        return (left == right) == (sign == "==")
-    return (_as_number(left) is not None and _as_number(left) == _as_number(right)) == (sign == "==")
+    return _is_equal(left, right) == (sign == "==")
+
+
+def _is_equal(left: object, right: object) -> bool:
+    """Two texts compare as text, and lists item by item. Numeric text equals its number."""
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(_is_equal, left, right))
+    numbers = _as_number(left), _as_number(right)
+    if None in numbers or (isinstance(left, str) and isinstance(right, str)):
+        return left == right
+    return numbers[0] == numbers[1]

@@ -38,7 +38,11 @@ def activity_names(template: dict[str, Any]) -> list[str]:
 
 
 def listed_activities(template: dict[str, Any]) -> list[str]:
-    """Each activity that some set names. Every set is checked on the way."""
+    """Each activity that some set names, or the first if there are no sets. Every set is checked on the way."""
+    if template.get("etl") is None and template.get("etlSets") is None:
+        if not (activities := activity_names(template)):
+            raise UserError("the template has no activities")
+        return activities[:1]
     sets = _expanded_sets(template)
     return list(dict.fromkeys(name for names in [_older_list(template), *sets.values()] for name in names))
 
@@ -60,9 +64,7 @@ def chosen_activities(template: dict[str, Any], chosen: str | None = None) -> li
         if "default" not in sets and "default" not in activities:
             raise UserError(f"etlSets has no set named 'default'. Choose one with --set: {', '.join(sets)}.")
         return sets.get("default", ["default"])
-    if not activities:
-        raise UserError("the template has no activities")
-    return activities[:1]
+    return listed_activities(template)
 
 
 def _older_list(template: dict[str, Any]) -> list[str]:

@@ -1,7 +1,7 @@
 """Turns a template into the Python source of a program, which names only the mods and words that it uses."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -33,11 +33,8 @@ MOD_MODULES = {
 def pack_flow(file: str, full_name: Callable[[str], str]) -> dict[str, str]:
     """The entry module of a template's script. `full_name` finds a stored word by any ending of its name."""
     template, name = read_yaml(file), Path(file).name
-    try:
-        mods, words = _needed_words(template, full_name)
-    except UserError as error:
-        raise UserError(str(error), place=file) from None
-    own = ["flows.running.Flow", "flows.starting.flow_main", "flows.values.Numeral"]
+    mods, words = needed_words(template, file, full_name)
+    own = ["flows.walking.Flow", "flows.starting.flow_main", "flows.values.Numeral"]
     auditor = ["flows.auditing.audit_stages"] if "etlAudit" in template else []
     local = _local_names([*own, *auditor, *mods.values(), *words.values()])
     imports = [
@@ -60,22 +57,32 @@ def pack_flow(file: str, full_name: Callable[[str], str]) -> dict[str, str]:
     return {"__main__": "\n\n".join(source)}
 
 
-def _needed_words(template: dict[str, Any], full_name: Callable[[str], str]) -> tuple[dict[str, str], dict[str, str]]:
+def needed_words(
+    template: dict[str, Any], file: str, full_name: Callable[[str], str]
+) -> tuple[dict[str, str], dict[str, str]]:
     """The full names of the template's mods, and of the words that it calls."""
     built_in = {key: f"flows.mods.{module}.{mod_word(key)}" for key, module in MOD_MODULES.items()}
     activities, mods, words = activity_names(template), {}, {}
     for key in dict.fromkeys(key for activity in activities for key in _possible_mods(template[activity])):
         with suppress(Exception):  # most keys are not mods, and a wrong one is reported below
             mods[key] = built_in.get(key) or full_name(mod_word(key))
-    listed = listed_activities(template) if template.keys() & {"etl", "etlSets"} else activities[:1]
-    for activity in activities:
-        # A key that no set lists may only hold anchors. It is checked if --set chooses it.
-        with suppress(*([] if activity in listed else [UserError])):
-            for place, key, entries in mod_uses(template[activity], activity, {**built_in, **mods}):
-                for label, fields in entries.items() if key == "words" else ():
-                    word = str(fields.get("word") or label) if isinstance(fields, dict) else label
-                    words[word] = _stored_word(word, full_name, f"{place} > {label}")
+    try:
+        listed = listed_activities(template)
+        for activity in activities:
+            # A key that no set lists may only hold anchors. It is checked if --set chooses it.
+            with suppress(*([] if activity in listed else [UserError])):
+                for place, word in _called_words(template[activity], activity, {**built_in, **mods}):
+                    words[word] = _stored_word(word, full_name, place)
+    except UserError as error:
+        raise UserError(str(error), place=file) from None
     return mods, words
+
+
+def _called_words(body: Any, activity: str, mods: Collection[str]) -> Iterator[tuple[str, str]]:
+    """The place of each `words` entry in an activity, and the word that it names."""
+    for place, key, entries in mod_uses(body, activity, mods):
+        for label, fields in entries.items() if key == "words" else ():
+            yield f"{place} > {label}", str(fields.get("word") or label) if isinstance(fields, dict) else label
 
 
 def _possible_mods(group: Any) -> Iterator[str]:

@@ -6,13 +6,12 @@ import re
 import select
 import shlex
 import stat
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from etl.commands import Finished, Transcript, echo_stream, open_log
+from etl.commands import Finished, Transcript, shown_command, transcripts
 from etl.ssh import ssh_connect
 from utils.errors import UserError
 
@@ -82,20 +81,18 @@ class RemoteExecutor(Executor):
         script, started = remote_script(command, cwd, env, stdin), time.monotonic()
         if "\0" in script:
             raise UserError("a command cannot carry a NUL character")
-        with ExitStack() as stack:
-            shown = self.console.masked(command.text if isinstance(command, ShellScript) else shlex.join(command))
-            logs = [stack.enter_context(open_log(self.console.log, shown))] if show and self.console.log else []
-            secrets = list(self.console.secrets)
-            out, err = (
-                Transcript([*logs, echo_stream(stream)] if show and self.echo else logs, secrets, capture)
-                for stream in (sys.stdout, sys.stderr)
-            )
-            with self.connection() as client, client.get_transport().open_session() as channel:
-                channel.exec_command(f"exec {'' if env is None else 'env -i '}{REMOTE_SHELL}")
-                with self.stoppable(channel):
-                    channel.sendall(to_bytes(script))
-                    channel.shutdown_write()
-                    status = follow_channel(channel, out, err)
+        log, secrets = self.console.log if show else None, list(self.console.secrets)
+        shown = shown_command(command.text if isinstance(command, ShellScript) else command, secrets)
+        with (
+            transcripts(shown, log, show and self.echo, secrets, capture) as (out, err, _),
+            self.connection() as client,
+            client.get_transport().open_session() as channel,
+        ):
+            channel.exec_command(f"exec {'' if env is None else 'env -i '}{REMOTE_SHELL}")
+            with self.stoppable(channel):
+                channel.sendall(to_bytes(script))
+                channel.shutdown_write()
+                status = follow_channel(channel, out, err)
         return Finished(status, out.text(), err.text(), time.monotonic() - started)
 
     @contextmanager

@@ -86,7 +86,7 @@ class _Scanner:
         return _Scanner(text, self.tags, self.values, self.limit)
 
     def take(self, pattern: str) -> str:
-        found = re.compile(pattern, re.DOTALL).match(self.text, self.at)
+        found = re.compile(f"(?s){pattern}").match(self.text, self.at)
         if not found:
             return ""
         self.at = found.end()
@@ -179,7 +179,9 @@ class _Scanner:
     def unquoted(self, ends: str) -> str:
         out = []
         while (char := self.peek()) and char not in ends:
-            if self.take(rf"\\?{HOLE}"):  # the backslash would only have quoted the value's first character
+            if plain := self.take(r"[\w./=-]+"):
+                out.append(plain)
+            elif self.take(rf"\\?{HOLE}"):  # the backslash would only have quoted the value's first character
                 out.append(f'"{self.reference(bare=True)}"')
             elif char == "'":
                 out.append(re.sub(HOLE, lambda _: f"'\"{self.reference()}\"'", self.take(r"'[^']*'?")))

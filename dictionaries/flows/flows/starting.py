@@ -1,5 +1,6 @@
 """Starts a flow, from a command line or from Python."""
 
+import gc
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -10,9 +11,10 @@ from utils.errors import UserError
 
 from flows.console import Console
 from flows.reading import read_yaml
-from flows.running import Flow, FlowRun
+from flows.running import FlowRun
 from flows.settings import Settings
 from flows.values import json_text, to_bytes
+from flows.walking import Flow
 
 SETTINGS_FILE = "settings.yml"  # The settings that a run takes, if the file is there and no other is named.
 
@@ -69,6 +71,7 @@ def flow_options(flow: Flow, argv: Sequence[str]) -> FlowOptions:
 
 def flow_main(flow: Flow, argv: Sequence[str] | None = None) -> int:
     """Run a flow as a program, and give its exit status."""
+    gc.freeze()  # the script's definitions are never garbage, and searching them takes as long as ten commands
     options = flow_options(flow, sys.argv[1:] if argv is None else argv)
     console = Console(echo=not options.json, keep=options.json, log=options.log)
     try:

@@ -73,6 +73,12 @@ def split_tags(text: str) -> tuple[str | Tag, ...]:
     return tuple(piece for piece in [*pieces, text[at:]] if piece)
 
 
+def lone_tag(text: str) -> Tag | None:
+    """The tag that is all of a text, if one is."""
+    pieces = split_tags(text)
+    return pieces[0] if len(pieces) == 1 and isinstance(pieces[0], Tag) else None
+
+
 def _parse_tag(source: str, path: str) -> str | Tag:
     """A tag, or the text that it quotes."""
     raw, default = False, None
@@ -123,16 +129,16 @@ def tag_value(tag: Tag, context: dict[str, Any]) -> Any:
     """What a tag finds: None for nothing, and a list for the matches of a query."""
     value: Any = context
     for step in tag.steps:
-        value = _step_into(value, step)
+        value = step_into(value, step)
     if tag.query:
         query = re.sub(r"(?<!\.)\.length$", "", tag.query)
         found = _json_path(query, tag.source).findall(value) if isinstance(value, dict | list) else []
-        found = found if query == tag.query else [_step_into(each, "length") for each in found]
+        found = found if query == tag.query else [step_into(each, "length") for each in found]
         value = found[0] if len(found) == 1 and isinstance(found[0], list) else found
     return tag.default if tag.default is not None and value in (None, []) else value
 
 
-def _step_into(value: Any, step: str) -> Any:
+def step_into(value: Any, step: str) -> Any:
     """A key, an item or the length of a value, or None."""
     if isinstance(value, dict):
         return value.get(step)

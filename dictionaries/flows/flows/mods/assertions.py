@@ -1,11 +1,13 @@
 """The `tests` mod."""
 
+from typing import Any
+
 from utils.errors import UserError
 
 from flows.entries import Entry, mod
 from flows.expressions import expression_holds, parse_expression
 from flows.outline import mapping_of
-from flows.tags import joined
+from flows.tags import joined, lone_tag
 from flows.values import text_of
 
 
@@ -25,13 +27,23 @@ def _check_assertions(entry: Entry) -> None:
         parse_expression(text, mapping_of(entry.fields.get("vars"), "`vars`"))
 
 
+def _asserted(entry: Entry, value: Any) -> Any:
+    """A value as assertions see it. Tags give text, but a lone one that finds a mapping gives it whole, for `of`."""
+    if isinstance(value, dict):
+        return {name: _asserted(entry, item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_asserted(entry, item) for item in value]
+    if isinstance(value, int | float):
+        return value
+    if (tag := lone_tag(text_of(value))) and isinstance(found := entry.scene.find(tag, strict=False), dict):
+        return found
+    return joined(entry.pieces(value, strict=False))
+
+
 @mod(check=_check_assertions, fields=["vars", "assertions"], verbatim=["assertions"])
 def tests_mod(entry: Entry) -> None:
     """Fail the run at the first of `assertions` that is false of `vars`."""
-    values = {
-        name: value if isinstance(value, int | float) else joined(entry.pieces(value, strict=False))
-        for name, value in mapping_of(entry.fields.get("vars"), "`vars`").items()
-    }
+    values = {name: _asserted(entry, value) for name, value in mapping_of(entry.fields.get("vars"), "`vars`").items()}
     entry.scene.console.notice("", values)
     for text in _assertions(entry):
         if not expression_holds(text, values):

@@ -12,7 +12,7 @@ from utils.errors import UserError
 
 from flows.entries import Entry, mod
 from flows.outline import no_such
-from flows.tags import Tag, joined, split_tags
+from flows.tags import joined, lone_tag
 from flows.values import Numeral, text_of
 
 # How a text becomes what a parameter's annotation asks for.
@@ -36,9 +36,8 @@ def entry_value(entry: Entry, value: Any) -> Any:
         return [entry_value(entry, item) for item in value]
     if not isinstance(value, str):
         return value
-    pieces = split_tags(value)
-    if len(pieces) == 1 and isinstance(pieces[0], Tag):
-        found = entry.scene.find(pieces[0], strict=True)
+    if tag := lone_tag(value):
+        found = entry.scene.find(tag, strict=True)
         if isinstance(found, list) and entry.scene.copies is not None:
             entry.pieces(value)  # refuses a list that is too short
             found = found[entry.index if len(found) > 1 else 0]
