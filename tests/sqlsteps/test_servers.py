@@ -187,7 +187,7 @@ def test_cache_broadcast_and_sparks_own_functions(db, spark):
     assert Path("out/small.csv").read_text() == "id\n1\n"
     assert json.loads(Path("small.json").read_text()) == [{"id": 1}]
     assert json.loads(Path("vars.json").read_text()) == {"x": {"y": {"a": "1", "b": "2"}}}
-    assert db.query("select viewName from (select 'small' as viewName, * from small) where id = 0") == [("small",)]
+    assert db.query("select id from small") == [(0,)]
     assert not spark.catalog.tableExists("big")
 
 

@@ -39,6 +39,7 @@ def spark_errors() -> Iterator[None]:
 def open_spark(master: str, folder: str, config: Mapping[str, str]) -> "SparkEngine":
     """Start a session, or join the one that is running. A folder holds a local warehouse and its catalog."""
     try:
+        from pyspark.logger import PySparkLogger
         from pyspark.sql import SparkSession
     except ImportError as error:
         raise missing_package(error, "pyspark") from error
@@ -60,6 +61,8 @@ def open_spark(master: str, folder: str, config: Mapping[str, str]) -> "SparkEng
         builder.config(key, value)
     with spark_errors():
         session = builder.getOrCreate()
+    if not running:  # it would print each error a second time, with its SQL and a Java stack
+        PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
     return SparkEngine(session, (lambda: None) if running else session.stop)
 
 
