@@ -9,7 +9,11 @@ from pathlib import Path
 import pytest
 from servers import http_server  # noqa: F401
 
-CASES = tomllib.loads(Path(__file__).with_name("cases.toml").read_text(encoding="utf-8"))["case"]
+CASES = [
+    case
+    for file in sorted(Path(__file__).parent.glob("*.toml"))
+    for case in tomllib.loads(file.read_text(encoding="utf-8"))["case"]
+]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
@@ -53,6 +57,8 @@ def shown(flow, tag, variables="{}"):
         ("{{ vars.a[?(@.n < 1.25)].id }}", ["x"]),
         ("{{ vars.a[?(@.id=='none')].id }}", []),
         ("{{ vars.a[?(@.tags.length == 1)].id }}{{ vars.a[*].tags.length }}", ["x1"]),
+        ("{{ vars.a[?(@.n=='20')].id }}{{ vars.a[?(@.n > '3')].id }}{{ vars.a[?(@.tags == null)].id }}", ["yyy"]),
+        ("{{ vars.a[?(@.n==='20')].id }}", []),
         ("{{ $..id }}", ["x", "y"]),
         ("{{ vars.a[0] }}", ['{"id":"x","n":1.10,"tags":["p"]}']),
         ("{{ vars.a[5].id }}{{ vars.a.b.c }}{{! note }}{{& my-key }}{{# a }}in{{/ a }}", [""]),
@@ -139,6 +145,7 @@ def test_broken_templates_are_named(refused, text, message):
         ("{commands: {x: {command: 'ls {{ .Id }}'}}}", "is not a path"),
         ("{commands: {x: {command: 'ls {{ env.A | upper }}'}}}", "unknown filter"),
         ("{commands: {x: {command: 'ls {{ $.env[?(@.a.b(1))] }}'}}}", "not a valid path"),
+        ("{commands: {x: {command: 'ls {{ $.env[?(@ == $.env.A)] }}'}}}", "only its own item"),
         ("{commands: {x: {command: ls, env: {A: '{{ typo }}'}}}}", "unknown var 'typo'"),
         ("{commands: {x: {command: 'cat <<{{ env.A }}'}}}", "cannot be kept as data"),
         ("{commands: {x: {command: ls, ignore_errors: maybe}}}", "must be true or false"),

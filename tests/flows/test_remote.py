@@ -3,14 +3,17 @@
 import json
 import os
 import signal
+import socket
 import stat
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
+import paramiko
 import pytest
-from servers import http_server, sshd  # noqa: F401
+from servers import PASSWORD, http_server, sshd  # noqa: F401
 
 pytestmark = pytest.mark.engine
 
@@ -92,6 +95,47 @@ def test_a_refused_password_is_not_shown(far, refused, monkeypatch):
     far(privateKey=None, password="{{ env.SSH_PASSWORD }}")
     message = refused("work: {commands: {x: {command: ls}}}")
     assert ("cannot log in" in message, "tiger" in message) == (True, False)
+
+
+class PasswordHost(paramiko.ServerInterface):
+    """An SSH server that takes a password. OpenSSH would need that of an account on this machine."""
+
+    def get_allowed_auths(self, username):
+        return "password"
+
+    def check_auth_password(self, username, password):
+        return paramiko.AUTH_SUCCESSFUL if (username, password) == ("ann", PASSWORD) else paramiko.AUTH_FAILED
+
+    def check_channel_request(self, kind, chanid):
+        return paramiko.OPEN_SUCCEEDED
+
+    def check_channel_exec_request(self, channel, command):
+        threading.Thread(target=self.run, args=[channel, command], daemon=True).start()
+        return True
+
+    def run(self, channel, command):
+        with subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as shell:
+            channel.sendall(shell.stdout.readline())
+            channel.sendall(shell.communicate(channel.makefile("rb").read())[0])
+        channel.send_exit_status(shell.returncode)
+        channel.close()
+
+
+def test_a_password_logs_in(far, flow, monkeypatch):
+    key = paramiko.ECDSAKey.generate()
+    monkeypatch.setenv("SSH_PASSWORD", PASSWORD)
+
+    def serve():
+        transport = paramiko.Transport(listener.accept()[0])
+        transport.add_server_key(key)
+        transport.start_server(server=PasswordHost())
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        threading.Thread(target=serve, daemon=True).start()
+        Path("known").write_text(f"[127.0.0.1]:{port} {key.get_name()} {key.get_base64()}\n")
+        far(port=port, username="ann", privateKey=None, password="{{ env.SSH_PASSWORD }}", knownHosts="known")
+        assert flow("work: {commands: {x: {command: echo in, var: said}}}")["vars"] == {"said": "in\n"}
 
 
 def test_ctrl_c_stops_the_remote_command(far):

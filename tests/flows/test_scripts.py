@@ -9,6 +9,8 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from flows.building import check_flow
+from utils.errors import UserError
 
 
 def wait_for(condition):
@@ -60,6 +62,33 @@ def test_a_script_holds_only_its_own_mods_and_words(jod, write):
 def test_a_template_with_an_unknown_name_is_not_built(jod, template, message):
     Path("flow.yml").write_text(template)
     assert message in jod("mls", "flow.yml", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("commands: {x: ls}", "an entry must be a mapping"),
+        ("commands: {x: {command: 'ls {{ a'}}", "is not closed"),
+        ("commands: {x: {command: 'cat <<{{ env.A }}'}}", "cannot be kept as data"),
+        ("tests: {x: {assertions: ['1 <']}}", "cannot read the assertion"),
+    ],
+)
+def test_building_refuses_what_could_never_run(entry, message):
+    Path("flow.yml").write_text(f"etlSets: {{other: a}}\na: {{{entry}}}")
+    with pytest.raises(UserError, match=message):
+        check_flow("flow.yml", str)
+
+
+def test_building_names_what_the_script_will_need(write, capsys):
+    template = """
+        a:
+          sqljobs: {x: {file: job.sql, vars: {day: "{{ day }}"}}}
+          mysqlimports: {t.csv: }
+    """
+    write({"flow.yml": template}, ".")
+    check_flow("flow.yml", str)
+    said = capsys.readouterr().err
+    assert [each for each in ("does not hold job.sql", "--var day=", "needs `db_name`") if each not in said] == []
 
 
 def test_ctrl_c_stops_the_running_command():

@@ -126,6 +126,7 @@ def test_any_text_is_scanned_or_refused_and_no_value_enters_it():
         ('x=a*b; echo "${x#{{v}}}" ${x%{{v}}}', "*", "a*b a*b\n"),
         ("sh -c 'printf %s \"$1\"' sh {{v}}", "a; b", "a; b"),
         ("sh -c 'echo {{v}}'", "data/in.csv", "data/in.csv\n"),
+        ("echo {{v}} | sh -c cat; echo {{v}} || sh; echo : | sh", "a; b", "a; b\na; b\n"),
         ("echo {{v|raw}}{{v}}'", "'a  ", "a  'a  \n"),
         ("cat; env | grep -c _jod_; : {{v}}", "x", "0\n"),
         ("printf %s {{v}} | wc -c", "x" * 3_000_000, "3000000\n"),
@@ -149,6 +150,10 @@ def test_special_places(text, value, printed):
         "trap 'rm {{v}}' EXIT",
         "sudo /bin/bash -ec \"echo '{{v}}'\"",
         "sh <<EOF\necho {{v}}\nEOF",
+        "cat <<EOF | sh\necho {{v}}\nEOF",
+        "echo 'a; echo {{v}}' | tr a : | /bin/sh -e > out",
+        '"sh" -c -- "echo {{v}}"',
+        "ssh far ls {{v}}",
     ],
 )
 def test_a_value_that_could_become_code_is_refused(text):

@@ -7,6 +7,7 @@ place where it stands. So the shell never parses a value, even if the scanner he
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from utils.errors import UserError
@@ -16,6 +17,12 @@ from flows.tags import HOLE, Filled, with_holes
 _WORD_ENDS = " \t\n;&|<>()"  # The characters that end a shell word.
 _LEADING_WORDS = "! { if then elif else while until do time command exec".split()  # A command may follow these.
 _SHELLS = "sh ash bash dash ksh zsh su".split()  # Programs that run the text after -c.
+
+# The rest of a command whose output is piped into a shell, to be run.
+_PIPED_TO_SHELL = (
+    r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|>&|[^;&\n'"\\])*?(?<!\|)\|\s*(?:(?:sudo|env|exec) +)?(?:\S*/)?"""
+    rf"(?:{'|'.join(_SHELLS)})(?: +-[abd-z-]*)* *(?:[;&|)>#\n]|2>|\Z)"
+)
 
 
 class ShellScript(NamedTuple):
@@ -49,12 +56,16 @@ class _SimpleCommand:
 
     def add(self, word: str) -> None:
         if self.words or not (word in _LEADING_WORDS or re.match(r"\w+=", word)):
-            self.words.append(word)
+            self.words.append(re.sub(r"""["'\\]""", "", word))
 
     def runs_next_word(self) -> bool:
-        if self.words[:1] in (["eval"], ["trap"]):
-            return True
-        return any(map(self.is_shell, self.words[:-1])) and bool(re.fullmatch(r"-[a-z]*c[a-z]*", self.words[-1]))
+        if self.words and self.words[0].rpartition("/")[2] in ("eval", "trap", "ssh"):
+            return self.words[-1] not in ("-i", "-F")  # these options of ssh name files
+        options = list(takewhile(lambda word: word.startswith("-"), reversed(self.words)))
+        return any(map(self.is_shell, self.words)) and any(re.fullmatch(r"-[a-z]*c[a-z]*", each) for each in options)
+
+    def prints(self) -> bool:
+        return self.words[:1] in (["echo"], ["printf"])
 
     def runs_input(self) -> bool:
         programs = [word for word in self.words if not word.startswith("-")]
@@ -95,6 +106,9 @@ class _Scanner:
     def peek(self) -> str:
         return self.text[self.at : self.at + 1]
 
+    def is_piped_to_shell(self) -> bool:
+        return "|" in self.text and bool(re.compile(f"(?s){_PIPED_TO_SHELL}").match(self.text, self.at))
+
     def refusal(self, place: str, filled: Filled | None = None) -> UserError:
         source = (filled or next(self.tags)).tag.source
         return UserError(f"{source} cannot be kept as data {place}. Move it, or add `| raw` if you trust its value.")
@@ -124,11 +138,13 @@ class _Scanner:
             elif operator := self.take(r"<<(?!<)-?[ \t]*"):
                 out += [operator, word := self.delimiter()]
                 plain = "".join(shlex.split(word))
-                waiting.append(_HereDocument(len(out) - 1, plain, plain != word, "-" in operator, command.runs_input()))
+                is_code = command.runs_input() or self.is_piped_to_shell()
+                waiting.append(_HereDocument(len(out) - 1, plain, plain != word, "-" in operator, is_code))
             elif char in "<>":
                 out.append(self.take(r"[<>]+[&|]?"))
             elif char not in _WORD_ENDS:
-                out.append(word := self.word(command.runs_next_word()))
+                is_code = command.runs_next_word() or (command.prints() and self.is_piped_to_shell())
+                out.append(word := self.word(is_code))
                 command = self.after_word(word, command, opened)
             else:
                 out.append(operator := self.take(r";[;&]|."))

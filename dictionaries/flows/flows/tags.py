@@ -6,24 +6,16 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from utils.errors import UserError, needs_package
+from utils.errors import UserError
 
+from flows.queries import QUOTED_TEXT, compiled_query
 from flows.values import text_of
 
 MAX_TAG_TEXTS = 1_000_000  # The most texts that the lists in one field may multiply to.
 HOLE = "\0"  # Marks a tag's place in a command or SQL, neither of which can hold this character.
 
-_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""  # A string in a tag.
-_FILTER = rf"\|\s*(?:(raw)|default\(\s*({_QUOTED}|[-\w.]+)\s*\))\s*\Z"  # The last filter of a tag.
+_FILTER = rf"\|\s*(?:(raw)|default\(\s*({QUOTED_TEXT}|[-\w.]+)\s*\))\s*\Z"  # The last filter of a tag.
 _STEP = r"""\.([\w-]+)|\[(-?\d+)\]|\['([^'\\]*)'\]|\["([^"\\]*)"\]"""  # A step of a path to one key or item.
-
-# JavaScript's ways to write a path, with the standard ones: a.1, a[(@.length-1)], @.a.length, === and !==.
-_JAVASCRIPT_FORMS = [
-    (r"\.(\d+)\b", r"[\1]"),
-    (r"\(@\.length\s*-\s*(\d+)\)", r"-\2"),
-    (r"(@[\w.-]*)\.length\b", r"length(\3)"),
-    (r"([=!]=)=", r"\4"),
-]
 
 
 class Tag(NamedTuple):
@@ -60,7 +52,7 @@ def split_tags(text: str) -> tuple[str | Tag, ...]:
         end = text.find("}}", start + 2)
         if end < 0:
             raise UserError(f"the tag that starts {text[start : start + 30]!r} is not closed with }}}}")
-        if quoted := re.compile(rf"(?:[^{{}}\"'!]|{_QUOTED})*+(?=\}}\}})").match(text, start + 2):
+        if quoted := re.compile(rf"(?:[^{{}}\"'!]|{QUOTED_TEXT})*+(?=\}}\}})").match(text, start + 2):
             end = quoted.end()  # braces in a string do not close the tag
         inside = text[start + 2 : end].strip()
         pieces.append(text[at:start])
@@ -85,9 +77,9 @@ def _parse_tag(source: str, path: str) -> str | Tag:
     while "|" in path and (found := re.search(_FILTER, path)):
         raw, path = raw or bool(found[1]), path[: found.start()].rstrip()
         default = _unquoted(found[2]) if found[2] else default
-    if re.fullmatch(_QUOTED, path):
+    if re.fullmatch(QUOTED_TEXT, path):
         return _unquoted(path)
-    if "|" in re.sub(rf"{_QUOTED}|\|\|", "", path):
+    if "|" in re.sub(rf"{QUOTED_TEXT}|\|\|", "", path):
         raise UserError(f'{source} has an unknown filter. There are `raw` and `default("text")`.')
     path = path[1:] if path.startswith("$") else f".{path}"
     steps = []
@@ -99,30 +91,13 @@ def _parse_tag(source: str, path: str) -> str | Tag:
     if steps and steps[0] not in ("vars", "env", "etl"):
         steps.insert(0, "vars")
     if path:
-        _json_path(path, source)
+        compiled_query(path, source)
     return Tag(source, tuple(steps), path, raw, default)
 
 
 def _unquoted(text: str) -> str:
     """The text of a string in a tag."""
     return re.sub(r"""\\(["'\\])""", r"\1", text[1:-1]) if text[0] in "\"'" else text
-
-
-@lru_cache(maxsize=256)
-def _json_path(query: str, source: str) -> Any:
-    """A compiled query."""
-    with needs_package("python-jsonpath"):
-        import jsonpath
-
-    def standard(found: re.Match[str]) -> str:
-        return found.expand(_JAVASCRIPT_FORMS[found.lastindex - 1][1]) if found.lastindex else found[0]
-
-    forms = "|".join(pattern for pattern, _ in _JAVASCRIPT_FORMS)
-    query = re.sub(rf"{_QUOTED}|(?<![\w.\]])\d+\.\d+|{forms}", standard, query)  # strings and numbers stay
-    try:
-        return jsonpath.compile(f"${query}")
-    except (jsonpath.JSONPathError, RecursionError) as error:
-        raise UserError(f"{source} is not a valid path: {str(error).splitlines()[0]}") from None
 
 
 def tag_value(tag: Tag, context: dict[str, Any]) -> Any:
@@ -132,7 +107,7 @@ def tag_value(tag: Tag, context: dict[str, Any]) -> Any:
         value = step_into(value, step)
     if tag.query:
         query = re.sub(r"(?<!\.)\.length$", "", tag.query)
-        found = _json_path(query, tag.source).findall(value) if isinstance(value, dict | list) else []
+        found = compiled_query(query, tag.source).findall(value) if isinstance(value, dict | list) else []
         found = found if query == tag.query else [step_into(each, "length") for each in found]
         value = found[0] if len(found) == 1 and isinstance(found[0], list) else found
     return tag.default if tag.default is not None and value in (None, []) else value
