@@ -58,8 +58,9 @@ def test_a_report_hides_passwords_that_are_written_in_the_job(write, capsys):
     assert "select 'pg://ann:***@h', 'user=a password=*** x=1' -- password '***'" in capsys.readouterr().err
 
 
-def test_a_dry_run_makes_no_database(write):
-    write({"job.sql": WRITE}, ".")
+def test_a_dry_run_makes_no_file(write):
+    action = "create table jod.main.t (n int); copy t to 'out.csv'; attach 'new.db'"
+    write({"job.sql": f"{WRITE}-- target=action.a\n{action}"}, ".")
     sqljob(["job.sql", "--var", "a=1", "--dry-run"])
     sqljob(["--dry-run", "job.sql", "--var", "a=1"])
     assert [path.name for path in Path().iterdir()] == ["job.sql"]

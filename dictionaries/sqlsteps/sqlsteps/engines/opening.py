@@ -52,7 +52,7 @@ def open_engine(url: str, config: Mapping[str, str] | None = None, dry_run: bool
     scheme, found, rest = url.partition("://")
     path = rest[1:] if rest.startswith("/") else ""
     if dry_run and scheme in ("duckdb", "sqlite", "chdb") and path and not os.path.exists(path):
-        url, rest, path = f"{scheme}://", "", ""
+        return stand_in_engine(scheme, path)
     if found and re.fullmatch(r"duckdb|sqlite|postgres(ql)?(\+\w+)?", scheme):
         database = connect(url)
         return ETL_ENGINES[database.engine](database, database.close)
@@ -71,6 +71,15 @@ def open_engine(url: str, config: Mapping[str, str] | None = None, dry_run: bool
         " or spark://.",
         redact_url(url),
     )
+
+
+def stand_in_engine(scheme: str, path: str) -> Engine:
+    """Open a database in memory, in place of a file. DuckDB's has the name that the file would give it."""
+    engine, name = open_engine(f"{scheme}://"), os.path.basename(path).partition(".")[0]
+    if scheme == "duckdb" and name not in ("", "memory", ":memory:", "main", "system", "temp"):
+        engine.send(f"attach ':memory:' as {engine.dialect.quote(name)}")
+        engine.send(f"use {engine.dialect.quote(name)}")
+    return engine
 
 
 def engine_on(connection: Any) -> Engine:
