@@ -1,7 +1,7 @@
 """Python inside a module's strings: doctests, and the code after a notebook's `%timeit`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jodpy.errors import BadSource
@@ -25,6 +25,7 @@ class Embedded(NamedTuple):
 
     lines: list[Line]
     outputs: list[Line]  # what a doctest expects
+    unread: Sequence[Line] = ()  # examples that do not parse as they are written, such as some with escapes
 
     @property
     def code(self) -> str:
@@ -34,10 +35,11 @@ class Embedded(NamedTuple):
 def embedded_code(text: str, is_notebook: bool) -> Iterator[Embedded]:
     found = [*(_doctests(text) if ">>>" in text else ()), *(_timed(text) if is_notebook else ())]
     for examples, outputs in found:
+        bad = []
         if not _parses([line for example in examples for line in example]):
-            examples = [each for each in examples if _parses([Line(0, "pass", ""), *each])]
-        if examples:
-            yield Embedded([line for example in examples for line in example], outputs)
+            bad = [each for each in examples if not _parses([Line(0, "pass", ""), *each])]
+        lines = [line for each in examples for line in ([each[0]._replace(code="pass")] if each in bad else each)]
+        yield Embedded(lines, outputs, [line for each in bad for line in each])
 
 
 def _doctests(text: str) -> Iterator[tuple[list[list[Line]], list[Line]]]:
@@ -56,6 +58,8 @@ def _doctests(text: str) -> Iterator[tuple[list[list[Line]], list[Line]]]:
             indent = line[: len(line) - len(line.lstrip())]
             examples[-1].append(Line(start + at, code, f"{indent}{'...' if code[:1].isspace() else '>>>'} "))
             state = "code"
+        elif state == "code" and examples[-1][-1].code.endswith("\\"):  # the string joins this line to the last
+            examples[-1].append(Line(start + at, code, examples[-1][-1].prompt))
         elif state != "prose" and code.strip():
             outputs.append(Line(start + at, code, ""))
             state = "output"

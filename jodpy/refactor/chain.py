@@ -6,7 +6,7 @@ without `as` changes with the one before it in this chain. An alias ends the cha
 
 from collections.abc import Iterator
 
-from jodpy.analyze.codebase import imports_in, is_star, mentioning
+from jodpy.analyze.codebase import imports_in, is_star, mentioning, whole_words
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Symbol, Unit, Use, statement_of
 from jodpy.refactor.draft import Draft, Shift
@@ -37,15 +37,18 @@ class Chain:
                 bindings = [each for each in code.bindings(statement) if names & {each.name, each.symbol.name}]
                 self.bindings += [each for each in bindings if each.symbol is self.old or self._imports_it(each)]
         for unit in (each for host in hosts for each in code.embedded(host)):
-            self._doubt_rebinding_doctest(unit)
+            self._doubt_doctest(unit)
         for unit in code.star_importers():
             bindings = [each for each in self.resolver.own_symbol(unit, name).binders if isinstance(each, Binding)]
             self.bindings += [each for each in bindings if is_star(each) and self._imports_it(each)]
 
-    def _doubt_rebinding_doctest(self, unit: Unit) -> None:
-        """In `>>> clean = clean(rows)`, the name is the word at first and then a variable."""
-        name = self.old.name
-        if name in unit.sites and self._leads_here(self.resolver.symbol(self.code.host(unit), name)):
+    def _doubt_doctest(self, unit: Unit) -> None:
+        """An example may not parse, and in `>>> clean = clean(rows)` the name is the word only at first."""
+        name, (host, embedded) = self.old.name, self.code.snippets[unit]
+        for line in embedded.unread:
+            if whole_words(name).search(line.code):
+                self.draft.doubt(host, line.start, "this doctest cannot be read")
+        if name in unit.sites and self._leads_here(self.resolver.symbol(host, name)):
             for use in (each for statement in unit.statements for each in self.code.uses(statement)):
                 if use.symbol.unit is unit and use.symbol.name == name and may_come_early(use):
                     self.draft.doubt(unit, use.span[0], f"this doctest reads {name} and then rebinds it")

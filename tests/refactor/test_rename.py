@@ -103,10 +103,13 @@ def test_doctests_follow_but_prose_does_not(project):
             return x + 1
         def other():
             """
+            >>> import lib
             >>> old = 3
             >>> old
             3
-            >>> not python, old
+            >>> not Python at all
+            >>> 1 + \\
+                lib.%(n)s(1)
             >>> import lib; _ = lib.%(n)s(old)"""
     '''
     p = project({"lib.py": lib % {"n": "old"}})
@@ -228,6 +231,7 @@ def test_captures_and_collisions_are_refused_even_by_force(project, user, new, m
         "from lib import old\nSTEPS = {f.__name__: f for f in [old]}",
         "from lib import old; STEPS = [old]\ndef find(name): return [f for f in STEPS if f.__name__ == name]",
         "from lib import old\nprint(f'{old=}')",
+        "from lib import old; '''\n>>> old(\\'a\\')\n'''",
         "from lib import old; '''\n>>> old = old()\n'''",
         "from lib import old\ndef f(frame): return frame.query('a > @old')",
     ],
