@@ -39,6 +39,10 @@ class Refusal(JodError):
     """A build that could not keep the linker's promise."""
 
 
+class FileEdited(Refusal):
+    """A build from stored code whose file was edited after its put."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence naming the known names whose ending is close to `name`, or nothing."""
     import difflib

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.api.building import build, read_script
-from jodpy.errors import JodError
+from jodpy.errors import FileEdited, JodError
 from jodpy.link import header
 from jodpy.link.staleness import compare
 from jodpy.source.files import shown
@@ -41,5 +41,7 @@ def _status(file: Path, stored: bool) -> ScriptStatus:
     try:
         with DictionaryPath() as path:
             return ScriptStatus(name, *compare(old, build(path, recipe, stored).text))
+    except FileEdited as error:
+        return ScriptStatus(name, "stale", f"{error.place} was edited, and waits for `jod sync`")
     except JodError as error:
-        return ScriptStatus(name, "broken", " ".join(str(error).split()))
+        return ScriptStatus(name, "broken", str(error).partition("\n")[0])

@@ -60,7 +60,7 @@ class _Build:
         if unused := [name for name, symbol in defined.items() if symbol not in self.selection.kept]:
             raise UsageError(f"--define {unused[0]}: the script does not use that noun", "Leave the option out.")
         names = Names(self._layout(), _distinct(symbols, self.resolver))
-        if names.classes_to_pickle():
+        if names.renamed_classes():
             self.selection.helper("_keep_picklable")
             names = Names(self._layout(), _distinct(symbols, self.resolver))
         chunks = self._docstring() + Emitter(names).chunks()
@@ -149,7 +149,7 @@ class _Build:
         stars = [each.symbol for each in selection.kept if isinstance(each, Binding) and each.found.name == "*"]
         symbols = [*(use.symbol for use in uses), *stars, *selection.rebound, *selection.pinned]
         unevaluated = {use.ref.chain[0] for use in uses if use.ref.flags & (LAZY | WEAK)}
-        return unevaluated.union(map(names.of, symbols))
+        return unevaluated.union(map(names.of, symbols), selection.dynamics.injected)
 
     def _header(self, code: str, metadata: bool) -> Header:
         plan = self.plan
@@ -178,6 +178,10 @@ class _Build:
 
     def _notes(self, header: Header) -> list[str]:
         notes = [*self.loader.notes, *filter(None, (body.report() for body in self.selection.importing.quiet.values()))]
+        for statement, found in self.selection.importing.forgotten:
+            if self.resolver.binding(statement, found) not in self.selection.kept:
+                advice = "if it is there for its effect, put `# jod: keep` on it"
+                notes.append(f"{statement.place()}: nothing uses `import {found.module}`, so it is left out; {advice}")
         if header.undeclared and not self.recipe.require:
             notes.append(
                 f"the script imports {', '.join(header.undeclared)}, which no installed distribution supplies;"

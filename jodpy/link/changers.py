@@ -37,13 +37,20 @@ class Changers:
             self._matters[key] = by
             self._found += [(each, by) for each in self._statements.get(key, ())]
 
+    def matters(self, key: object) -> bool:
+        return key in self._matters
+
     def watch_value(self, symbol: Symbol, by: Node) -> None:
         """Changes to all that can be reached from a symbol's value matter."""
         self._holders.append((symbol, by))
 
+    @property
+    def lists_subclasses(self) -> bool:
+        return _SUBCLASSES in self._matters
+
     def watch_subclasses(self, by: Node) -> None:
         """Kept code lists subclasses, so deriving from a class changes it."""
-        if _SUBCLASSES not in self._matters:
+        if not self.lists_subclasses:
             self.watch(_SUBCLASSES, by)
             self._version = -1
 
@@ -55,7 +62,7 @@ class Changers:
         for symbol, by in self._holders[self._explored :]:
             for thing in reachable([*heap.ever.get(symbol, ()), heap.module(symbol.unit)], self._reached):
                 self.watch(thing, by)
-                if _SUBCLASSES in self._matters:
+                if self.lists_subclasses:
                     self.watch((thing, _SUBCLASSES), by)
         self._explored = len(self._holders)
         found, self._found = self._found, []

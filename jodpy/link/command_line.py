@@ -14,12 +14,17 @@ from jodpy.source.guards import dotted_name, last_name
 ENTRY = "_entry_point"
 
 _TEMPLATE = """\
-import argparse, asyncio, datetime, decimal, pathlib, sys
+import argparse, asyncio, datetime, decimal, os, pathlib, sys
 
 
 def _command_line():
 {setup}    try:
-{call}    except Exception as error:
+{call}    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:  # the reader has all that it wants, as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        sys.exit(141)
+    except Exception as error:
         if not hasattr(error, "exit_code"):  # the mark of an error that is meant for the user
             raise
         print("error:", error, file=sys.stderr)
@@ -34,7 +39,7 @@ if __name__ == "__main__":
 def command_line(resolver: Resolver, root: Root) -> str:
     """A main block that calls the function `root`. The linker drops the imports that it does not use."""
     statement, function = _definition(resolver, root)
-    parameters = signature.parameters(function, lambda dotted: _noun_value(resolver, statement, dotted))
+    parameters = signature.parameters(function, signature.noun_values(resolver, statement))
     setup: list[str] = []
     if _reads_own_arguments(function, parameters):
         wants_them = parameters and parameters[0].default is None and not function.decorator_list
@@ -58,19 +63,12 @@ def _definition(resolver: Resolver, root: Root) -> tuple[Statement, Function]:
     raise UsageError(f"{root.name} is not a function, so it cannot be run", "Name a function or a module.")
 
 
-def _noun_value(resolver: Resolver, statement: Statement, dotted: str) -> ast.expr | None:
-    uses = [use for use in resolver.uses(statement) if ".".join(use.ref.chain) == dotted and not use.rest]
-    origin = resolver.origin(uses[0].symbol) if uses else None
-    last = origin.binders[-1] if isinstance(origin, Symbol) and origin.binders else None
-    return last.assigned_value() if isinstance(last, Statement) else None
-
-
 def _reads_own_arguments(function: Function, parameters: list[Parameter]) -> bool:
     decorators = [dotted_name(each.func if isinstance(each, ast.Call) else each) for each in function.decorator_list]
     if any(each in ("click.command", "click.group") for each in decorators):
         return True
     if parameters:
-        names = ("argv", "args") if function.name == "main" else ("argv",)
+        names = ("argv", "args") if function.name == "main" and len(parameters) == 1 else ("argv",)
         return parameters[0].style != "rest" and parameters[0].name in names
     mentioned = {last_name(node) for node in ast.walk(function)}
     return function.name == "main" or bool(mentioned & {"argv", "parse_args", "parse_known_args"})

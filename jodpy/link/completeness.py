@@ -3,7 +3,7 @@
 from jodpy.errors import did_you_mean
 from jodpy.link import libraries
 from jodpy.link.dynamic import DECLARE, keep_external
-from jodpy.link.graph import Binding, Missing, Namespace, Symbol, Use, statement_of
+from jodpy.link.graph import Binding, Missing, Namespace, Statement, Symbol, Use, statement_of
 from jodpy.link.select import Selection
 from jodpy.source.model import DELETE, GUARDED, LAZY, NESTED, OPTIONAL, READ, STORE, WEAK
 
@@ -17,8 +17,33 @@ def check_complete(selection: Selection) -> None:
             _check_import(selection, node)
         elif isinstance(node, Symbol) and not isinstance(node, Namespace):
             _check_submodule_clash(node)
+    for use in selection.dynamics.file_uses:
+        if not _only_extends_path(selection, use.statement):
+            raise use.refusal(
+                f"`__file__` of {use.symbol.unit.name} is used, and the script will be somewhere else",
+                "If what it looks for will sit beside the script, put `# jod: beside` on it. "
+                + keep_external(use.symbol.unit),
+            )
     for use, what in selection.dynamics.open_lookups:
         _check_alone(selection, use, what)
+
+
+def _only_extends_path(selection: Selection, statement: Statement) -> bool:
+    """Whether all that comes of a statement is an entry in `sys.path`, which stored code no longer needs."""
+    if statement.part.kind != "statement":
+        return False
+    if "sys.path." in statement.code:
+        return True
+    symbols = {selection.resolver.symbol(statement.unit, name) for name in statement.part.binds}
+    readers = [
+        each
+        for each, uses in selection.uses.items()
+        if each is not statement and any(use.symbol in symbols for use in uses)
+    ]
+    exported = any(not isinstance(selection.kept[each].parent, Statement) for each in symbols if each in selection.kept)
+    imported = any(isinstance(each, Binding) and selection.resolver.target(each) in symbols for each in selection.kept)
+    later = all(each.time > statement.time and _only_extends_path(selection, each) for each in readers)
+    return bool(readers) and later and not exported and not imported
 
 
 def _exists(selection: Selection, symbol: Symbol) -> bool:
@@ -36,7 +61,7 @@ def _check_use(selection: Selection, use: Use) -> None:
     if symbol.name == "__ipython__":
         remedy = "Write it in Python, or take it out of the notebook."
         raise use.refusal("a magic or shell command works only in IPython", remedy)
-    if symbol.name not in libraries.BUILTINS:
+    if symbol.name not in libraries.BUILTINS and symbol.name not in selection.dynamics.injected:
         raise use.refusal(f"{symbol.name} is used, but is defined nowhere", _how_to_define(selection, symbol))
 
 

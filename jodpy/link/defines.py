@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from jodpy.errors import Refusal, UsageError
 from jodpy.link.graph import Statement, Symbol, Unit
 from jodpy.link.resolve import Resolver
-from jodpy.link.signature import CONVERTERS, kind_of_value
+from jodpy.link.signature import CONVERTERS, kind_of_value, noun_values
 
 
 def apply_header(resolver: Resolver, header: Unit, skip: Sequence[tuple[Unit, str]]) -> None:
@@ -38,7 +38,9 @@ def apply_defines(resolver: Resolver, defines: Sequence[str]) -> dict[str, Symbo
             )
             raise UsageError(cause, "`jod ls --kind noun` lists the stored nouns.")
         stored = [statement for statement, _ in nouns[0].sites[name]]
-        unit = resolver.loader.generated("--define", f"{name} = {_value(value, stored[0], given)}  # set by --define\n")
+        unit = resolver.loader.generated(
+            "--define", f"{name} = {_value(resolver, value, stored[0], given)}  # set by --define\n"
+        )
         resolver.loader.load_first(unit)
         symbols[given] = resolver.replacements[nouns[0], name] = resolver.own_symbol(unit, name)
     return symbols
@@ -66,10 +68,11 @@ def _is_noun(unit: Unit, name: str) -> bool:
     return any(found is None and statement.part.kind in ("statement", "else") for statement, found in sites)
 
 
-def _value(text: str, stored: Statement, name: str) -> str:
+def _value(resolver: Resolver, text: str, stored: Statement, name: str) -> str:
     """Source for a value typed on the command line, in the type that the stored noun has."""
     old = stored.assigned_value()
-    kind = kind_of_value(old) if old and not (isinstance(old, ast.Constant) and old.value is None) else None
+    is_unset = old is None or (isinstance(old, ast.Constant) and old.value is None)
+    kind = kind_of_value(old, noun_values(resolver, stored)) if old and not is_unset else None
     try:
         value, is_literal = ast.literal_eval(text), True
     except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
@@ -81,7 +84,7 @@ def _value(text: str, stored: Statement, name: str) -> str:
     if "." in (converter := CONVERTERS.get(scalar, "")):
         module, _, rest = converter.partition(".")
         return f"__import__({module!r}).{rest}({as_text})"
-    if scalar == "bool" and text.lower() in ("true", "false"):
+    if (scalar == "bool" or kind is None) and text.lower() in ("true", "false"):
         return text.title()
     if (kind or isinstance(old, ast.Dict)) and (not is_literal or isinstance(value, str)):
         wanted = kind.collection or kind.name if kind else "dict"

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
+import json
 import re
 from typing import TYPE_CHECKING
 
 from jodpy.link import libraries
 from jodpy.link.computed_imports import guess_modules, is_stored, named_import
 from jodpy.link.graph import Namespace, Outside, Statement, Symbol, Unit, Use
+from jodpy.link.hopeless import refuse_hopeless
+from jodpy.source.guards import dotted_name
 from jodpy.source.model import DELETE, LAZY, READ, STORE, WEAK, Ref
 from jodpy.source.text import line_end, line_start
 
@@ -26,12 +29,14 @@ _OTHER_IMPORTERS = (
     "importlib.util.find_spec",
     "runpy.run_module",
 )
+_READS_MAIN = ("unittest.main", "doctest.testmod", "fire.Fire", "cProfile.run", "profile.run", "pdb.run")
+_NAME_ONLY = re.compile(r"Path\(__file__\)\.(stem|name)\b|basename\(__file__\)")
+_FRAME_LOOKUP = re.compile(r"""(f_globals|__globals__)(\[|\.get\()\s*+(?!["']__)|getattr\(\s*(inspect\.)?getmodule\(""")
+_QUERY_NAME = re.compile(r"(?<![\w\n])(?<!  )@(\w+)")
+_TABLE_NAME = re.compile(r"\b(?:from|join)\s+(\w+)", re.IGNORECASE)
 _STRING_RESOLVERS = ("unittest.mock.patch", "mock.patch", "logging.config.", "pydoc.locate", "pkgutil.resolve_name")
 _DOTTED_STRING = re.compile(r"""["'](?:ext://)?([^\W\d]\w*(?:[.:]\w+)+)["']""")
 _DATA_READERS = ("importlib.resources.", "importlib_resources.", "pkgutil.get_data", "pkg_resources.resource_")
-_PICKLERS = re.compile(
-    r"(pickle|dill|joblib|cloudpickle)\.(dump|Pickler)|shelve\.|multiprocessing|pyspark|dask|.*ProcessPool"
-)
 _READS_MODULE = re.compile(r"\b(getattr|hasattr|dir|getmembers)\(\s*$")
 _LITERAL_NAME = re.compile(r"""\s*,\s*(["'])(\w+)\1\s*[,)]""")
 _ONE_KEY = re.compile(r"""(?:\[|\.get\()\s*(["'])(?!__)(\w+)\1\s*[],)](\s*=(?!=))?""")
@@ -44,9 +49,10 @@ class Dynamics:
     def __init__(self, selection: Selection) -> None:
         self.selection, self.resolver, self.loader = selection, selection.resolver, selection.loader
         self.importable: dict[str, list[Unit]] = {}  # what `import_module` may name, with the packages above each
-        self.pickles = False
         self.open_lookups: list[tuple[Use, str]] = []  # those that will see all the script's globals
         self.published: dict[str, Unit] = {}  # those that outside code looks for in `sys.modules`
+        self.injected: set[str] = set()  # names that code adds to the builtins
+        self.file_uses: list[Use] = []  # of a `__file__` that will be the script's
         self._resolves_strings = False
         self._generating: dict[Unit, Statement] = {}  # modules whose globals are made at run time
 
@@ -55,7 +61,9 @@ class Dynamics:
         if statement.unit.generated and not statement.unit.whole:
             return uses  # the linker's own helpers
         self._obey_declarations(statement)
-        self._check_traits(statement)
+        if not _is_declared(statement):
+            refuse_hopeless(self.loader, statement)
+            self._keep_names_in_strings(statement, uses)
         self._resolves_strings |= "monkeypatch." in statement.code
         redirected = [new for use in uses if not use.ref.flags & (WEAK | LAZY) and (new := self._examine_use(use))]
         return redirected + [use for use in uses if not any(_within(use, each) for each in redirected)]
@@ -71,12 +79,11 @@ class Dynamics:
     def _examine_use(self, use: Use) -> Use | None:
         symbol = use.symbol
         if symbol.name in libraries.MODULE_PATHS and not symbol.is_defined:
-            self._check_path(use)
+            return self._path(use)
         if symbol.name == "__annotations__" and not symbol.is_defined:
             self._keep_all_names(use, "`__annotations__`")
         dotted = self.outside_name(use)
         self._resolves_strings |= dotted.startswith(_STRING_RESOLVERS)
-        self.pickles |= bool(_PICKLERS.match(dotted))
         match dotted:
             case "builtins.eval" | "builtins.exec":
                 self._evaluation(use, dotted.removeprefix("builtins."))
@@ -86,6 +93,18 @@ class Dynamics:
                 return self._import_module(use)
             case "sys.modules" | "sys.modules.get":
                 return self._sys_modules(use)
+            case "importlib.reload" if _arguments(use) and self._is_stored_module(use, _arguments(use)[0]):
+                raise use.refusal(
+                    "a script cannot load one of its own modules again", "Build with `--external MODULE`."
+                )
+            case "gettext.install":
+                self.injected.add("_")
+            case _ if (
+                dotted.startswith("builtins.") and use.rest and use.ref.flags & STORE and symbol.name == "builtins"
+            ):
+                self.injected.add(use.rest[0])
+            case _ if dotted in _READS_MAIN and (not _has_positional(use) or dotted.endswith(".run")):
+                self._keep_all_names(use, f"`{dotted}`")
             case "enum.global_enum":
                 self._keep_all_names(use, "`global_enum`", writes=True)
             case _ if dotted.startswith("enum.") and dotted.endswith("._convert_"):
@@ -122,36 +141,54 @@ class Dynamics:
             value.name = symbol.name  # a name for a module has no value of its own, so the module's object takes it
         self.selection.pin(value, statement)
 
-    def _check_traits(self, statement: Statement) -> None:
-        if "__module__" not in statement.detail.traits or _is_declared(statement):
-            return
-        own_name = any(ref.chain[0] == "__name__" for ref in statement.detail.refs) and not statement.unit.is_entry
-        if own_name or "getmembers" in statement.code:
-            raise statement.refusal(
-                "this picks out a module's own definitions by `__module__`, which in a script is the same for all",
-                "List the definitions by name. If it does not matter here, put `# jod: uses` on the statement.",
-            )
+    def _keep_names_in_strings(self, statement: Statement, uses: list[Use]) -> None:
+        """pandas and DuckDB look up their caller's globals by the names in a query, and so can code with a frame."""
+        unit, code = statement.unit, statement.code
+        names = _QUERY_NAME.findall(code) if ".query(" in code or ".eval(" in code else []
+        names += _TABLE_NAME.findall(code) if "duckdb" in unit.text else []
+        for name in dict.fromkeys(names):
+            if any(found is None and each.part.kind == "statement" for each, found in unit.sites.get(name, ())):
+                self._keep_as_named(self.resolver.symbol(unit, name), statement, "names in a query")
+        if uses and ("getmodule" in code or "globals" in code) and _FRAME_LOOKUP.search(code):
+            self._keep_all_names(uses[0], "a lookup in a frame's or a function's globals")
 
     # ---- files beside the source ----
 
-    def _check_path(self, use: Use) -> None:
+    def _path(self, use: Use) -> Use | None:
         unit, name, statement = use.symbol.unit, use.symbol.name, use.statement
-        if unit.is_entry or unit.is_loose:
-            return
+        if unit.is_entry or unit.is_loose or unit.module is None:
+            return None
         if name != "__file__":
             raise use.refusal(f"`{name}` describes the files of {unit.name}, which a script lacks", keep_external(unit))
-        if not statement.code.startswith("sys.path.") and statement.part.declared("beside") is None:
-            raise use.refusal(
-                f"`__file__` of {unit.name} is used, and the script will be somewhere else",
-                f"If what it looks for will sit beside the script, put `# jod: beside` on it. {keep_external(unit)}",
-            )
+        line = line_start(statement.unit.text, use.span[0]), line_end(statement.unit.text, use.span[0])
+        if any(found.start() < use.span[0] < found.end() for found in _NAME_ONLY.finditer(statement.unit.text, *line)):
+            own_file = Symbol(unit, name)
+            own_file.constant = json.dumps(unit.module.source.file, ensure_ascii=False)
+            return _in_place_of(use, own_file, use.span[1])
+        if statement.part.declared("beside") is None:
+            self.file_uses.append(use)
+        return None
 
     # ---- globals() and eval ----
 
     def _evaluation(self, use: Use, name: str) -> None:
         given = _arguments(use)[1:2]
-        if use.ref.after and (not given or (isinstance(given[0], ast.Constant) and given[0].value is None)):
+        if not given or (isinstance(given[0], ast.Constant) and given[0].value is None):
             self._keep_all_names(use, f"`{name}`", writes=name == "exec")
+        elif any(self._is_stored_module(use, node) for node in ast.walk(given[0])) and not _is_declared(use.statement):
+            raise use.refusal(
+                f"`{name}` needs a true dict, not a stored module's names", "Give it a dict of what it may use."
+            )
+
+    def _is_stored_module(self, use: Use, node: ast.AST) -> bool:
+        """Whether a name in a use's arguments stands for a whole stored module."""
+        uses = self.resolver.uses(use.statement)
+        named = (
+            each
+            for each in uses
+            if ".".join(each.ref.chain).removesuffix(".__dict__") == dotted_name(node).removesuffix(".__dict__")
+        )
+        return any(isinstance(each.symbol, Namespace) for each in named)
 
     def _globals(self, use: Use, name: str) -> Use | None:
         statement, unit = use.statement, use.statement.unit
@@ -258,11 +295,13 @@ class Dynamics:
     def publish_named_modules(self) -> None:
         """`patch("pkg.mod.name")` and logging's configuration find stored code through `sys.modules`."""
         for statement in list(self.selection.uses) if self._resolves_strings else ():
-            for found in _DOTTED_STRING.finditer(statement.code) if statement.unit.module else ():
+            own = statement.unit.name
+            code = re.sub(r"""__name__ *\+ *(["'])""", rf"\g<1>{own}", statement.code).replace("{__name__}", own)
+            for found in _DOTTED_STRING.finditer(code):
                 pieces = re.split("[.:]", found[1])
                 units = self.loader.find(statement.unit, ".".join(pieces[:-1]))
                 if units and pieces[len(units)] in (*units[-1].sites, *libraries.BUILTINS):
-                    self._publish(statement, units, pieces, statement.part.code + found.start())
+                    self._publish(statement, units, pieces, statement.part.code)
 
     def _publish(self, statement: Statement, units: list[Unit], pieces: list[str], offset: int) -> None:
         if not units[-1].began or units[-1].conditional:
@@ -285,9 +324,9 @@ class Dynamics:
         if _is_declared(use.statement) or (reads_data and not use.ref.after):
             return
         guess = guess_modules(self.loader, unit, arguments)
-        first = arguments[0] if arguments else None
-        is_module = isinstance(first, ast.Name) and self.resolver.module_of(self.resolver.symbol(unit, first.id))
-        if reads_data and (is_module or not arguments or (guess.stored and guess.has_clue)):
+        if reads_data and (
+            not arguments or self._is_stored_module(use, arguments[0]) or (guess.stored and guess.has_clue)
+        ):
             raise use.refusal(
                 f"`{dotted}` reads data from a stored package, which a script does not hold",
                 f"Read it from beside `__file__`, with `# jod: beside` on the statement. {keep_external(unit)}",
@@ -356,6 +395,11 @@ def _arguments(use: Use) -> list[ast.expr]:
     if isinstance(node, ast.Call):
         return [*node.args, *(keyword.value for keyword in node.keywords)]
     return [node.slice] if isinstance(node, ast.Subscript) else []
+
+
+def _has_positional(use: Use) -> bool:
+    inside = use.statement.unit.text[use.ref.spans[-1] : use.ref.after]
+    return bool(re.match(r"\(\s*[^\s)]", inside)) and not re.match(r"\(\s*\w+\s*=", inside)
 
 
 def _in_place_of(use: Use, symbol: Symbol, end: int, suffix: str = "") -> Use:

@@ -2,6 +2,7 @@
 
 import builtins
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from jodpy.link.rewrite import Rewriter
 from jodpy.link.splice import Edit, indented, source_lines, splice
 from jodpy.source import comments
 from jodpy.source.model import WEAK
+
+_SETS_ENVIRONMENT = re.compile(r"environ|putenv|dotenv")
 
 
 class Chunk(NamedTuple):
@@ -39,12 +42,13 @@ class Emitter:
         self.imports = ImportWriter(names, self.helpers.get("_import_star"))
         self.rewriter = Rewriter(names, self.imports, quote_annotations=not self.lazy_annotations)
         self._pickled: dict[object, list[Symbol]] = {}
-        for symbol in names.classes_to_pickle():
+        for symbol in names.renamed_classes():
             for binder in names.merger.binders(symbol):
                 self._pickled.setdefault(binder, []).append(symbol)
         self._top = ImportBlock()
         self._sure: set[str] = set()  # the globals that are bound by now, whatever happened
         self._maybe: set[str] = set()
+        self._environment_set = False  # which even the standard library reads as it is imported
         self._configured = False  # something has run that may change what an import does
 
     def _all_annotations_are_lazy(self) -> bool:
@@ -167,7 +171,9 @@ class Emitter:
             else:
                 self._sure.discard(spelling)
         if effects := self.selection.rehearsal.effects.get(statement):
-            self._configured |= bool(effects.roles - {libraries.UNKNOWN, libraries.INPUT})
+            self._configured |= bool(effects.roles - {libraries.UNKNOWN, libraries.INPUT, libraries.ENVIRONMENT})
+            if libraries.CONFIG in effects.roles:
+                self._environment_set |= any(_SETS_ENVIRONMENT.search(each.code) for each in (statement, *effects.ran))
 
     def _top_level_import(self, statement: Statement) -> str:
         """The lines that stay in place. Imports that can go to the top of the script do so."""
@@ -192,8 +198,9 @@ class Emitter:
             return False
         if not (deferred or self._configured):
             return True
-        # `from time import timezone` takes a value that configuration may have changed.
-        return libraries.always_imports(target.module) and not (target.name and target.module in ("sys", "os", "time"))
+        # `from sys import stdout` takes a value that configuration may have changed.
+        takes_state = target.name and target.module in ("sys", "os", "time")
+        return libraries.always_imports(target.module) and not takes_state and not self._environment_set
 
     def _hoist(self, line: str, spelling: str, comments: tuple[str, str] = ("", "")) -> None:
         self._top.add(line, *comments)

@@ -43,6 +43,7 @@ class Evaluator:
     def __init__(self, heap: Heap, objects: Objects, rehearsal: Rehearsal) -> None:
         self.heap, self.objects, self.rehearsal = heap, objects, rehearsal
         self._sure: ast.AST | None = None  # the top-level statement, whose own bindings replace earlier ones
+        self._bare: ast.AST | None = None  # the expression that is the statement at hand
         self._tail_discarded: dict[Frame, bool] = {}
         handlers: dict[str, Callable[[Any, Frame], Any]] = {
             "Constant": lambda *_: {CONSTANT},
@@ -68,6 +69,7 @@ class Evaluator:
             "Delete": self._delete,
             "Return": self._return,
             "Raise": self._raise,
+            "Assert": self._assert,
             "If": self._if,
             "For AsyncFor While": self._loop,
             "With AsyncWith": self._with,
@@ -184,14 +186,20 @@ class Evaluator:
         if guards.last_name(node.slice) == "__name__" and self.heap.library("sys.modules") in owners:
             return {self.heap.module(frame.statement.unit)}
         items = self.objects.items(owners, self._at(node, frame, key), by_key=True)
-        return self.heap.container((node, frame), items) if isinstance(node.slice, ast.Slice) else items
+        if not isinstance(node.slice, ast.Slice):
+            return items
+        views = {
+            each for each in owners if isinstance(each, Foreign) and each.label.startswith(("numpy.", "builtins.mem"))
+        }
+        return self.heap.container((node, frame), items - views) | views
 
     def _call(self, node: ast.Call, frame: Frame, discarded: bool = False) -> Values:
         if isinstance(func := node.func, ast.Attribute):
             callees = self.objects.methods(self._value(func.value, frame), func.attr, self._at(func, frame))
         else:
             callees = self._value(func, frame)
-        return self.objects.call(callees, self._arguments(node, node.args, node.keywords, frame, discarded))
+        call = self._arguments(node, node.args, node.keywords, frame, discarded)
+        return self.objects.call(callees, call._replace(bare=node is self._bare))
 
     def _arguments(
         self, node: ast.AST, given: list[ast.expr], keywords: list[ast.keyword], frame: Frame, discarded: bool = False
@@ -310,7 +318,9 @@ class Evaluator:
     # ---- statements ----
 
     def _expression(self, node: ast.Expr, frame: Frame) -> None:
+        outer, self._bare = self._bare, node.value
         self._result(node.value, frame, discarded=True)
+        self._bare = outer
 
     def _result(self, node: ast.expr | None, frame: Frame, discarded: bool) -> Values:
         """The value of `node`. If that is thrown away, so is the result of a call that would give it."""
@@ -353,12 +363,18 @@ class Evaluator:
             self._store(target, set(), frame)
 
     def _return(self, node: ast.Return, frame: Frame) -> None:
+        frame.answers |= node.value is not None
         self.heap.add(frame.returns, self._result(node.value, frame, self._tail_discarded.get(frame, False)))
 
     def _raise(self, node: ast.Raise, frame: Frame) -> None:
+        self.heap.run.effects.may_raise = True
         if frame.is_top:
             self.heap.event(libraries.RAISES)
         # What a function does on its way to an error is of no interest: the import would have failed.
+
+    def _assert(self, node: ast.Assert, frame: Frame) -> None:
+        self.heap.run.effects.may_raise = True
+        self._value(node.test, frame)
 
     def _if(self, node: ast.If, frame: Frame) -> None:
         self._value(node.test, frame)

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from jodpy.errors import BadSource, Refusal
+from jodpy.errors import BadSource, FileEdited
 from jodpy.source.files import read_source, shown
 from jodpy.store.modules import Module
 
@@ -10,7 +10,7 @@ from jodpy.store.modules import Module
 def refuse_if_edited(modules: list[Module]) -> None:
     if edited := [path for module in modules if (path := _edited_file(module))]:
         more = f" (and {len(edited) - 1} more)" if len(edited) > 1 else ""
-        raise Refusal(
+        raise FileEdited(
             f"was edited after it was put{more}",
             "Store the change with `jod sync`, or use the stored code with `--stored`.",
             edited[0],

@@ -46,12 +46,15 @@ class Unit:
         return self.module.text if self.module else ""
 
     @cached_property
+    def has_main(self) -> bool:
+        return self.module is not None and any(part.kind == "main" for part in self.module.outline.parts)
+
+    @cached_property
     def is_script(self) -> bool:
         """Whether its top-level statements are a job rather than set-up (rule 4)."""
         if self.module is None or self.is_loose:
             return False
-        has_main = any(part.kind == "main" for part in self.module.outline.parts)
-        return self.module.source.is_notebook or not (has_main or self.in_package)
+        return self.module.source.is_notebook or not (self.has_main or self.in_package)
 
     @cached_property
     def sites(self) -> dict[str, list[tuple[Statement, Import | None]]]:

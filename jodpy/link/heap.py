@@ -104,8 +104,8 @@ class Heap:
         self.run.effects.absorb(lost.maker or self.run.effects)
         raise CannotFollow
 
-    def touch(self, thing: Thing) -> None:
-        """Note that the running statement may change `thing`."""
+    def touch(self, thing: Thing, plainly: bool = True) -> None:
+        """Note that the running statement may change `thing`: plainly, or for all that is known of a library."""
         thing = thing.owner if isinstance(thing, Member) else thing
         effects = self.run.effects
         if isinstance(thing, Lost):
@@ -114,16 +114,22 @@ class Heap:
             self.event(libraries.CONFIG)
         if thing.maker is not None and thing.maker is not effects:
             effects.touched.add(thing)
-            effects.changed_in.update(self.run.stack)
+            if plainly:
+                effects.changed.add(thing)
+                self.note_change(thing)
 
-    def fill(self, thing: Thing, values: Values) -> None:
+    def note_change(self, what: Thing | Symbol) -> None:
+        self.run.effects.changed_in.update(self.run.stack)
+        self.run.effects.changed_directly.update(() if self.run.stack else [what])
+
+    def fill(self, thing: Thing, values: Values, plainly: bool = True) -> None:
         """Put `values` into `thing`."""
-        self.touch(thing)
+        self.touch(thing, plainly)
         thing = thing.owner if isinstance(thing, Member) else thing
         if thing.maker is not None:
             self.add(thing.items, values)
 
-    def hand_over(self, values: Values) -> None:
+    def hand_over(self, values: Values, plainly: bool = False) -> None:
         """Note that outside code gets `values`, and may change them and the data in them."""
         seen, pending = set(values), list(values)
         while pending:
@@ -132,7 +138,7 @@ class Heap:
             if isinstance(thing, Member) and thing.name not in libraries.READERS:
                 thing = thing.owner
             if not isinstance(thing, Library | Member) and not (isinstance(thing, Foreign) and thing.shared):
-                self.touch(thing)
+                self.touch(thing, plainly and thing in values)
             if isinstance(thing, Container | Instance | Foreign):
                 inside = thing.items.union(thing.keys, *thing.attrs.values())
                 pending += [each for each in inside - seen if isinstance(each, Container | Instance | Foreign)]

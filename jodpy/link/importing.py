@@ -20,6 +20,7 @@ class Importing:
         self.live: dict[Unit, None] = {}  # the modules whose effects count
         self.quiet: dict[Unit, Body] = {}  # the scripts among them whose job is not run
         self.strict: set[Unit] = set()  # those that must fail to load if they did before
+        self.forgotten: dict[tuple[Statement, Import], None] = {}  # outside imports that their modules never use
         self._waiting: list[Unit] = []
         self._woken: set[Unit] = set()
         self._sites: list[Statement] = []  # statements that import only on some condition
@@ -47,7 +48,7 @@ class Importing:
             self.rehearsal.catch_up()
         for unit in waiting:
             if unit.is_script and not unit.is_entry and unit not in self._woken:
-                self.quiet[unit] = Body(unit, self.rehearsal.effects, self.selection.kept)
+                self.quiet[unit] = Body(unit, self.selection)
             for statement in unit.statements:
                 self._keep_if_asked(statement)
                 if not self.is_declared_job(statement):
@@ -67,8 +68,15 @@ class Importing:
                 self._consider_import(statement, found, marked)
         elif unit.whole or marked:
             keep(statement, None, "is marked `# jod: keep`" if marked else "is part of the script")
-        elif unit.is_entry and (part.kind == "main" or (unit.is_script and is_job_like(statement))):
+        elif unit.is_entry and (part.kind == "main" or (is_job_like(statement) and self._is_entrys_work(statement))):
             keep(statement, None, "is the entry point's body")
+
+    def _is_entrys_work(self, statement: Statement) -> bool:
+        """Beside a main block, all but what can only make or change a noun."""
+        effects = self.rehearsal.effects[statement]
+        makes_noun = statement.part.binds or effects.touched or effects.rebinds
+        reaches_out = effects.may_raise or effects.roles - {libraries.ENVIRONMENT}
+        return not statement.unit.has_main or not makes_noun or bool(reaches_out)
 
     def _consider_import(self, statement: Statement, found: Import, marked: bool) -> None:
         """An import whose name nothing reads is there for what it does, or was forgotten."""
@@ -76,16 +84,10 @@ class Importing:
             return
         if self.resolver.imported_module(statement, found) is not None:
             self.run_in_full(statement.loads[found])
-        elif found.name != "*" and (marked or self._is_for_effect(statement, found)):
+        elif found.name != "*" and (marked or _is_for_effect(statement, found)):
             self.selection.keep(self.resolver.binding(statement, found), None, "is imported for its effect")
-
-    def _is_for_effect(self, statement: Statement, found: Import) -> bool:
-        unit = statement.unit
-        reexports = unit.module and unit.module.source.is_package and found.name
-        if "noqa" in statement.code and not reexports and not libraries.always_imports(found.module):
-            return True
-        plain = not found.name and not found.flags & ALIASED and unit not in self.quiet
-        return plain and (not libraries.is_standard(found.module) or found.module in libraries.IMPORTED_FOR_EFFECT)
+        elif not found.name and not libraries.is_standard(found.module):
+            self.forgotten[statement, found] = None
 
     def _consider_effects(self, statement: Statement) -> None:
         effects, body = self.rehearsal.effects.get(statement), self.quiet.get(statement.unit)
@@ -137,6 +139,16 @@ class Importing:
     def _may_fail(self, statement: Statement, found: Import) -> bool:
         source = self.resolver.imported_module(statement, found)
         return isinstance(source, Missing) or (source is None and not libraries.always_imports(found.module))
+
+
+def _is_for_effect(statement: Statement, found: Import) -> bool:
+    if libraries.always_imports(found.module):
+        return False
+    is_package = statement.unit.module is not None and statement.unit.module.source.is_package
+    if "#" in statement.code and not (is_package and found.name):
+        return "noqa" in statement.code or not found.name  # in a package, `from x import y  # noqa` re-exports
+    plain = not found.name and not found.flags & ALIASED
+    return plain and (is_package or found.module in libraries.IMPORTED_FOR_EFFECT)
 
 
 def _conditional_closure(units: Iterable[Unit]) -> Iterator[Unit]:

@@ -29,6 +29,7 @@ from jodpy.link.things import (
     Values,
     containers,
     definitions,
+    reachable,
 )
 
 if TYPE_CHECKING:
@@ -53,6 +54,8 @@ class KnownCalls:
                 ("functools", "cached_property", self._descriptor),
                 ("functools", "partial partialmethod", self._partial),
                 ("functools", "cache lru_cache", self._cache),
+                ("types", "new_class", self._new_class),
+                ("dataclasses", "make_dataclass", self._new_class),
                 ("copy", "copy deepcopy", self._copy),
                 ("dataclasses", "replace", self._copy),
                 ("importlib", "import_module", self._import),
@@ -80,11 +83,14 @@ class KnownCalls:
     def _type(self, _: str, call: Call) -> Values:
         if len(call.positional) < 3:
             return {each.cls if isinstance(each, Instance) else CONSTANT for each in call.argument(0)}
-        body = self.heap.made(
-            (call.node, call.frame, Frame), lambda effects: Frame(effects, call.frame.statement, None)
-        )
-        self.heap.add(body.attrs.setdefault(ANY, set()), self.objects.items(call.argument(2), call))
-        return self.objects.build_class(body, self.objects.items(call.argument(1), call), call.given())
+        return self._new_class("", call)
+
+    def _new_class(self, _: str, call: Call) -> Values:
+        body = self.heap.made((call.node, call.frame, Frame), lambda made: Frame(made, call.frame.statement, None))
+        members = call.argument(2) | call.keywords.get("namespace", set())
+        self.heap.add(body.attrs.setdefault(ANY, set()), self.objects.items(members, call))
+        bases = self.objects.items(call.keywords.get("bases") or call.argument(1), call)
+        return self.objects.build_class(body, bases - containers(bases) - {CONSTANT}, call.given())
 
     def new(self, _: str, call: Call) -> Values:
         made: Values = {self.objects.instance(each) for each in call.argument(0) if isinstance(each, Class)}
@@ -142,6 +148,10 @@ class KnownCalls:
             for name, values in list(original.attrs.items()):
                 self.heap.add(twin.attrs.setdefault(name, set()), values)
         others = self.outside.by_role(COPY, label, call.given(call.argument(0) - {*originals}))
+        if label == "copy.deepcopy":
+            inside = {each for each in reachable(others, set()) if isinstance(each, Function | Class | Instance)}
+            others = self.heap.container((call.node, call.frame, "deep"), inside | {CONSTANT})
+            self.heap.container((call.node, call.frame, "deep"), others)  # it stands for what is nested in it too
         return others | {self.objects.instance(each.cls) for each in originals}
 
     def _open(self, label: str, call: Call) -> Values:

@@ -78,7 +78,7 @@ def star_supplies(module: str, name: str) -> bool | None:
 # ---- Calls ----
 
 # Roles of calls that touch nothing but their arguments:
-VALUE = "value"  # reads them, and gives something immutable
+VALUE = "value"  # reads them, and gives something that shares nothing with them
 COPY = "copy"  # reads them, and gives a new container of their items
 PURE = "pure"  # reads them, and may give one of them back
 SAME = "same"  # a decorator that gives back what it got, or as good as
@@ -90,7 +90,9 @@ CONFIG = "config"  # changes how a library behaves from then on
 DRAW = "draw"  # advances a library's hidden state, which matters only to its other users
 LOG = "log"
 PRINT = "print"
+ENVIRONMENT = "environment"  # asks about the machine, the time or the process
 INPUT = "input"
+ARGUMENTS = "arguments"  # takes the command line, or what the user types
 PREPARE = "prepare"  # makes a folder
 WRITE = "write"
 UNKNOWN = "unknown"
@@ -134,17 +136,21 @@ _TABLE = {
         csv.unregister_dialect decimal.setcontext calendar.setfirstweekday os.putenv os.unsetenv os.umask os.chdir
         time.tzset signal.signal atexit gc faulthandler site mimetypes.add_type mimetypes.init gettext.install
         gettext.bindtextdomain gettext.textdomain codecs.register codecs.register_error copyreg dotenv.load_dotenv
-        enum.global_enum urllib3.disable_warnings matplotlib.rc matplotlib.rcParams.update seaborn.set""",
+        weakref.finalize enum.global_enum
+        urllib3.disable_warnings matplotlib.rc matplotlib.rcParams.update seaborn.set""",
     DRAW: "random numpy.random",
     LOG: "warnings.warn",
     PRINT: "builtins.print pprint.pprint pprint.pp click.echo click.secho typer.echo ?.display ?.__ipython__",
-    INPUT: """builtins.open builtins.input io.open os.getenv os.environ.get os.getcwd os.listdir os.scandir os.walk
-        os.stat os.path.exists os.path.isfile os.path.isdir os.path.abspath os.path.expanduser os.path.expandvars glob
-        time platform sysconfig getpass shutil.which subprocess.check_output json.load pickle.load tomllib.load
-        fileinput gzip.open uuid secrets importlib.metadata sys.getsizeof sys.getfilesystemencoding""",
+    ENVIRONMENT: """os.getenv os.environ.get os.getcwd os.cpu_count os.path.exists os.path.isfile os.path.isdir
+        os.path.abspath os.path.expanduser os.path.expandvars time platform sysconfig getpass.getuser shutil.which
+        shutil.get_terminal_size uuid secrets importlib.metadata sys.getsizeof sys.getfilesystemencoding""",
+    INPUT: """builtins.open io.open os.listdir os.scandir os.walk os.stat glob subprocess.check_output json.load
+        pickle.load tomllib.load gzip.open""",
+    ARGUMENTS: "builtins.input getpass fileinput getopt",
     PREPARE: "os.mkdir os.makedirs",
-    WRITE: """os.system os.remove os.unlink os.rmdir os.rename os.replace os.chmod shutil subprocess.run
-        subprocess.call subprocess.check_call subprocess.Popen sys.exit builtins.exit builtins.quit time.sleep""",
+    WRITE: """os.system os.remove os.unlink os.rmdir os.rename os.replace os.chmod os.symlink shutil subprocess.run
+        subprocess.call subprocess.check_call subprocess.Popen sys.exit builtins.exit builtins.quit time.sleep
+        pathlib.Path.rename pathlib.Path.replace urllib.request.urlretrieve""",
 }
 _ROLES = {name: role for role, names in _TABLE.items() for name in names.split()}
 
@@ -157,34 +163,28 @@ READERS = frozenset(
 )
 CHANGERS = frozenset(
     """append appendleft extend extendleft insert add update setdefault pop popleft popitem remove discard clear sort
-    reverse rotate subtract move_to_end mount fill put __setitem__ __delitem__ __setattr__""".split()
+    reverse rotate subtract move_to_end mount fill put difference_update intersection_update
+    symmetric_difference_update __setitem__ __delitem__ __setattr__ __iadd__ __ior__ __init__""".split()
 )
 # Methods that call the functions which their object was given earlier.
 RUNNERS = frozenset({"start", "run", "main", "invoke", "submit", "map", "apply", "call", "close", "__exit__"})
 
-_BY_METHOD = [
-    (LOG, re.compile(r"debug|info|warn|warning|error|exception|critical|log")),
-    (PREPARE, re.compile(r"mkdir")),
-    (
-        INPUT,
-        re.compile(
-            r"read(_\w+|lines?)?|open|exists|is_(file|dir)|r?glob|iterdir|now|utcnow|today|cwd|home|parse_(known_)?args"
-        ),
+_BY_METHOD = {
+    LOG: re.compile(r"debug|info|warn|warning|error|exception|critical|log"),
+    PREPARE: re.compile(r"mkdir"),
+    ENVIRONMENT: re.compile(r"exists|is_(file|dir)|now|utcnow|today|cwd|home|resolve"),
+    INPUT: re.compile(r"read(_\w+|lines?)?|open|r?glob|iterdir"),
+    WRITE: re.compile(
+        r"write_\w+|to_(csv|sql|parquet|excel|pickle|feather)|save\w*|unlink|rmdir|touch|chmod|symlink_to"
+        r"|commit|post|send(_\w+|mail)?|upload(_\w+)?|publish|execute(many|script)?|sql"
     ),
-    (
-        WRITE,
-        re.compile(
-            r"write_\w+|to_(csv|sql|parquet|excel|pickle|feather)|save\w*|unlink|rmdir|touch|commit"
-            r"|post|send(_\w+|mail)?|upload(_\w+)?|publish|execute(many|script)?"
-        ),
-    ),
-]
+}
 _CONFIGURES = re.compile(
-    r"_*(set|register|install|configure|config|enable|disable|patch|monkey|seed|use|init|setup|filterwarnings"
-    r"|receiver|listens?|hookimpl|reconfigure|manual_seed|add_?(adapter|representer|constructor|handler|filter)s?)"
+    r"_*(set|register|install|configure|config|enable|disable|patch|monkey|seed|use|init|setup|reset|filterwarnings"
+    r"|receiver|listens?|hookimpl|reconfigure|manual_seed|add_?(adapter|representer|constructor|handler|filter|charset))"
     r"(_\w+|[A-Z]\w*)?|set(locale|recursionlimit|default(timeout|encoding)|switchinterval|err|rlimit)"
 )
-_HOLDS_STATE = re.compile(r"(get|current|default|instance)(_\w+|[A-Z]\w*)?")
+_HOLDS_STATE = re.compile(r"(get|current|default)(_\w+|[A-Z]\w*)|instance")
 
 
 @cache
@@ -196,32 +196,35 @@ def role(dotted: str) -> str:
     while owner and owner not in _ROLES:
         owner = owner.rpartition(".")[0]
     inherited = _ROLES.get(owner, UNKNOWN)
+    if name in ("parse_args", "parse_known_args"):
+        return ARGUMENTS
     if inherited in (PURE, COPY, MEMORY, SAME):
-        return (
-            INPUT if name.startswith("parse_") and name.endswith("args") else MEMORY if name in CHANGERS else inherited
-        )
-    for found, pattern in _BY_METHOD:
+        return MEMORY if name in CHANGERS and name != "__init__" else inherited
+    for found, pattern in _BY_METHOD.items():
         if pattern.fullmatch(name) and not (found == LOG and inherited in (VALUE, FRAME)):
             return found
-    if inherited in (UNKNOWN, DRAW, FRAME) and _CONFIGURES.fullmatch(name) and name != "set_index":
+    if inherited in (UNKNOWN, DRAW, FRAME) and is_named_to_configure(name):
         return CONFIG
     if inherited == SHARED:
         return CONFIG if name.startswith(("set", "add", "remove", "clear")) or name in CHANGERS else SHARED
     return inherited
 
 
+def is_named_to_configure(name: str) -> bool:
+    return bool(_CONFIGURES.fullmatch(name)) and name != "set_index"
+
+
 def only_reads_data(dotted: str) -> bool:
     """Whether it is known to leave alone the lists and dicts that it is given."""
-    readers = ("csv.", "json.", "argparse.", "hashlib.", "pickle.", "logging.", "configparser.", "xml.")
-    return (
-        role(dotted) in (INPUT, WRITE, PREPARE) or dotted.startswith(readers) or ".write" in dotted or ".dump" in dotted
-    )
+    readers = ("csv.", "json.", "hashlib.", "pickle.", "logging.", "configparser.", "argparse.ArgumentParser.add")
+    writes = ".write" in dotted or ".dump" in dotted
+    return role(dotted) in (INPUT, ENVIRONMENT, WRITE, PREPARE) or dotted.startswith(readers) or writes
 
 
 def gives_shared_state(dotted: str) -> bool:
     """Whether the result of this call may be an object that the library itself goes on using."""
-    found = role(dotted)
-    return found == SHARED or (found == UNKNOWN and bool(_HOLDS_STATE.fullmatch(dotted.rpartition(".")[2])))
+    found, name = role(dotted), dotted.rpartition(".")[2]
+    return found == SHARED or (found == UNKNOWN and bool(_HOLDS_STATE.fullmatch(name))) or name == "current_thread"
 
 
 def may_register(dotted: str) -> bool:

@@ -18,6 +18,8 @@ _AMBIENT, _CLASS, _FUNCTION, _NOUN, _IMPORT = range(5)
 # The lines that the linker writes around a renamed definition use these.
 _ALWAYS_BUILTIN = ("globals", "getattr", "__import__", "ImportError", "ModuleNotFoundError")
 
+_MAKES_CLASS = re.compile(r"""(?:tuple|Tuple|Enum|Flag|type|dataclass)\(\s*["'](\w+)["']""")
+
 
 class _Place(NamedTuple):
     """Where a symbol will be written."""
@@ -36,6 +38,7 @@ class Names:
         self.exports: list[tuple[Root, Symbol]] = []  # roots that need an assignment of their own
         self._places: dict[Symbol, list[_Place]] = {}
         self._aliases: dict[Symbol, dict[str, None]] = {}
+        self._in_annotations: set[Symbol] = set()  # code may read these names as text, so they go last
         self._collect([symbol for _, symbol in roots])
         self._avoid = {each.name for each in self._places} | {root.name for root, _ in roots} | libraries.BUILTINS
         self._avoid.update(name for each in self.selection.uses for scope in each.detail.scopes for name in scope.names)
@@ -88,6 +91,8 @@ class Names:
         dangling = (
             use.ref.flags & LAZY and self.merger.is_ambient(use.symbol) and use.symbol.name not in libraries.BUILTINS
         )
+        if use.ref.flags & LAZY:
+            self._in_annotations.add(self.merger.canonical(use.symbol))
         if not use.ref.flags & WEAK and not dangling and not self.is_inlined(use):
             self._place(use.symbol, _Place(use.statement, use.ref.scope, self._written(use)))
 
@@ -222,7 +227,7 @@ class Names:
         if self.merger.is_ambient(symbol):
             return _AMBIENT, False
         binders = self.merger.binders(symbol)
-        if self._is_class(symbol):
+        if self._is_class(symbol) or symbol in self._in_annotations:
             rank = _CLASS
         elif any(each.part.kind == "function" for each in binders):
             rank = _FUNCTION
@@ -232,14 +237,13 @@ class Names:
 
     def _is_class(self, symbol: Symbol) -> bool:
         """A class statement, or a call that makes a class of this name, such as `namedtuple`."""
-        name = re.escape(symbol.name)
-        pattern = (
-            rf"""\bclass\s+{name}\b|\b{name}\s*=\s*[\w.]*(tuple|Tuple|Enum|Flag|type|dataclass)\(\s*["']{name}["']"""
-        )
-        others = [
-            each for each in self.merger.binders(symbol) if isinstance(each, Statement) and each.part.kind != "function"
-        ]
-        return any(each.part.kind == "class" or (each.part.active and re.search(pattern, each.code)) for each in others)
+        for binder in self.merger.binders(symbol):
+            if isinstance(binder, Statement) and binder.part.kind != "function":
+                detail = binder.detail
+                names = [detail.refs[each.ref].chain[0] for each in detail.definitions if each.is_class]
+                if symbol.name in names or (binder.part.active and symbol.name in _MAKES_CLASS.findall(binder.code)):
+                    return True
+        return False
 
     def _wishes(self, symbol: Symbol) -> list[str]:
         """`tax_rate`, `TAX_RATE` or `TaxRate`, then the same with more of the module's name."""
@@ -261,10 +265,8 @@ class Names:
                 wishes.append(f"{private}{module}_{name}")
         return [each if each.isidentifier() else f"_{each}" for each in wishes] or [f"{private}{name}_"]
 
-    def classes_to_pickle(self) -> list[Symbol]:
-        """The renamed classes, if the script may pickle: that finds a class by the name which it lost."""
-        renamed = (symbol for symbol, name in self.spellings.items() if name != symbol.name)
-        return [symbol for symbol in renamed if self._is_class(symbol)] if self.selection.dynamics.pickles else []
+    def renamed_classes(self) -> list[Symbol]:
+        return [symbol for symbol, name in self.spellings.items() if name != symbol.name and self._is_class(symbol)]
 
 
 def _numbered(names: list[str]) -> Iterator[str]:

@@ -27,6 +27,7 @@ from jodpy.link.things import (
     Super,
     Thing,
     Values,
+    definitions,
 )
 
 if TYPE_CHECKING:
@@ -189,7 +190,9 @@ class Objects:
                 values |= self.rehearsal.module_attribute(owner.unit, ANY)
             elif isinstance(root, Library):
                 if root.label.startswith(("os.environ", "sys.")):
-                    heap.event(libraries.INPUT)
+                    heap.event(
+                        libraries.ARGUMENTS if root.label in ("sys.argv", "sys.stdin") else libraries.ENVIRONMENT
+                    )
                 values.add(owner)
             elif isinstance(owner, Container):
                 values |= owner.items
@@ -199,8 +202,10 @@ class Objects:
                 values |= owner.items
             elif isinstance(root, Foreign):
                 if _reading_changes(root):
-                    heap.touch(root)
-                values |= root.items | {root}
+                    heap.touch(root, plainly=libraries.role(root.label) != libraries.UNKNOWN)
+                # What an unknown object is given as a callback is not among its items.
+                keeps_all = libraries.role(root.label) in (libraries.MEMORY, libraries.PURE)
+                values |= {root} | (root.items if keeps_all else root.items - definitions(root.items))
                 if root.label == "collections.defaultdict":
                     self.heap.add(root.items, self.call(root.attrs.get("default_factory", set()), at.given()))
                     values |= root.items
@@ -266,9 +271,16 @@ class Objects:
             base = cls.outside_base()
             given = call.everything()
             self.heap.add(instance.items, given | (self.items(given, call) if base != "builtins.object" else set()))
+        self._fill_from_factories(instance, call)
         self.special(results, "__init__", call)
         self.special({instance}, "__post_init__", call.given(spread=call.everything()))
         return results | cls.items  # an enum gives back a member
+
+    def _fill_from_factories(self, instance: Instance, call: Call) -> None:
+        """A dataclass calls each field's `default_factory`."""
+        fields = [each for each in self._declared(instance.cls, ANY) if isinstance(each, Foreign)]
+        factories = {each for field in fields if field.label.lower().endswith(".field") for each in field.items}
+        self.heap.add(instance.items, self.call(definitions(factories), call.given()))
 
     # ---- classes ----
 
@@ -324,4 +336,4 @@ def _reading_changes(thing: Foreign) -> bool:
     """Iterators, files and default dicts are changed by reading; values, types and frames are not."""
     if thing.shared or thing.label.startswith(("typing", "collections.namedtuple", "types.", "enum.")):
         return False
-    return libraries.role(thing.label) not in (libraries.VALUE, libraries.FRAME)
+    return libraries.role(thing.label) not in (libraries.VALUE, libraries.FRAME) or "iter" in thing.label

@@ -7,9 +7,15 @@ Otherwise it is *deferred*: its statements go into a function that its imports c
 from collections.abc import Iterator
 
 from jodpy.link import libraries
-from jodpy.link.graph import Binding, Missing, Outside, Statement, Symbol, Unit, statement_of
+from jodpy.link.graph import Binding, Missing, Statement, Symbol, Unit, Use, statement_of
 from jodpy.link.select import Selection
 from jodpy.source.model import LATE, READ, SUPPLIED, WEAK
+
+# Calls that only make a constant or a definition.
+_ONLY_DEFINE = (
+    *(f"builtins.{name}" for name in ("object", "frozenset", "set", "dict", "list", "tuple", "property")),
+    *("re.compile", "logging.getLogger", "collections.namedtuple", "typing.", "dataclasses.", "enum.", "functools."),
+)
 
 
 class Layout:
@@ -52,16 +58,17 @@ class Layout:
     def _is_inert(self, unit: Unit) -> bool:
         """Whether its kept statements cannot fail, do nothing, and give the same at any time."""
         for statement in filter(self.content.__contains__, unit.statements):
-            effects = self.selection.rehearsal.effects.get(statement)
-            if statement.part.active and (
-                not effects or effects.events or effects.touched or effects.rebinds or effects.ran
-            ):
+            uses = self._load_time_reads(statement)
+            if not all(map(self._is_safe_import, self.content[statement])) or not all(map(self._is_timeless, uses)):
                 return False
-            if not all(map(self._is_safe_import, self.content[statement])):
-                return False
-            if not all(self._is_timeless(each, unit) for each in self._load_time_reads(statement)):
+            if statement.part.active and self._does_something(statement):
                 return False
         return True
+
+    def _does_something(self, statement: Statement) -> bool:
+        effects = self.selection.rehearsal.effects[statement]
+        listed_as_subclass = effects.subclassed and self.selection.changers.lists_subclasses
+        return bool(effects.events or effects.touched or effects.rebinds or effects.ran or listed_as_subclass)
 
     def _is_safe_import(self, binding: Binding) -> bool:
         target = self.resolver.target(binding)
@@ -79,19 +86,21 @@ class Layout:
             and not (target.module == "sys" and target.name)
         )
 
-    def _is_timeless(self, symbol: Symbol, reader: Unit) -> bool:
-        origin = self.resolver.origin(symbol)
-        if isinstance(origin, Outside):
-            return origin.top != "sys"
-        if not isinstance(origin, Symbol) or origin.unit is reader:
+    def _is_timeless(self, use: Use) -> bool:
+        if dotted := self.selection.dynamics.outside_name(use):
+            is_called = use.ref.after and use.statement.unit.text[use.ref.after - 1] == ")"
+            return dotted.startswith(_ONLY_DEFINE) if is_called else not dotted.startswith(("sys.", "os.environ"))
+        origin = self.resolver.origin(use.symbol)
+        if not isinstance(origin, Symbol) or origin.unit is use.statement.unit:
             return True
-        fixed = origin not in self.selection.rebound and len(origin.binders) == 1
+        fixed = origin not in self.selection.rebound and len(origin.binders) == 1 and not use.rest
         return fixed and origin.binders[0].part.kind in ("function", "class")
 
-    def _load_time_reads(self, statement: Statement) -> Iterator[Symbol]:
-        for use in self.selection.uses.get(statement, ()):
-            if (use.ref.flags & READ or use.rest) and not use.ref.flags & (LATE | WEAK | SUPPLIED):
-                yield use.symbol
+    def _load_time_reads(self, statement: Statement) -> list[Use]:
+        uses = self.selection.uses.get(statement, ())
+        return [
+            use for use in uses if (use.ref.flags & READ or use.rest) and not use.ref.flags & (LATE | WEAK | SUPPLIED)
+        ]
 
     def _with_importers(self, wanted: set[Unit]) -> set[Unit]:
         """A module that imports a deferred one has to call it, so it cannot run early either."""
@@ -148,8 +157,8 @@ class Layout:
         return early
 
     def _is_ready(self, statement: Statement, placed: set[Statement]) -> bool:
-        for symbol in self._load_time_reads(statement):
-            origin = self.resolver.origin(symbol)
+        for use in self._load_time_reads(statement):
+            origin = self.resolver.origin(use.symbol)
             binders = origin.binders if isinstance(origin, Symbol) and origin.unit is not statement.unit else ()
             if not all(statement_of(each) in placed for each in binders):
                 return False

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from jodpy.link import libraries
 from jodpy.link.heap import Heap
 from jodpy.link.known_calls import KnownCalls
 from jodpy.link.libraries import (
+    ARGUMENTS,
     CHANGERS,
     CONFIG,
     COPY,
     DRAW,
+    ENVIRONMENT,
     FRAME,
     INPUT,
     LOG,
@@ -68,6 +71,7 @@ _CALLS_BACK = {
     **dict.fromkeys(("itertools.accumulate", "itertools.groupby", "re.sub", "re.subn"), 1),
     **dict.fromkeys(("re.compile.sub", "re.compile.subn"), 0),
 }
+_CALLED_AT_ONCE = re.compile(r"key|func|function|repl|default|\w*_hook|parse_\w+|exec_body")
 _LAZY = (
     "builtins.map",
     "builtins.filter",
@@ -77,6 +81,7 @@ _LAZY = (
     "builtins.reversed",
     "itertools.",
 )
+_CALLS_NO_OVERRIDES = ("typing.", "abc.", "enum.")
 _ABSTRACT = ("collections.abc.", "numbers.", "typing.", "io.")
 _WRAPS = "functools.wraps"
 
@@ -101,11 +106,25 @@ class OutsideCalls:
 
     def _function(self, callee: Library, call: Call) -> Values:
         label, role = callee.label, _role_of_function(callee.label, call)
+        harmless = role in (VALUE, PURE, SAME, MEMORY, DRAW) and not label.startswith("builtins.")
+        if (call.bare and harmless) or (label.startswith("numpy.") and (call.bare or "out" in call.keywords)):
+            self._for_effect(label, call)
         if role == SAME:
             return call.argument(0) if call.decorates or definitions(call.argument(0)) else {callee}
         if call.decorates and libraries.may_register(label):
             self.heap.run.effects.libraries.add(label.partition(".")[0])
         return self.by_role(role, label, call)
+
+    def _for_effect(self, label: str, call: Call) -> None:
+        """A harmless call that is written as a statement changes its arguments, or else its library."""
+        changeable = {each for each in _retained(label, call.everything()) if each.maker}
+        self.heap.hand_over(changeable, plainly=True)
+        if any(each.maker is not self.heap.run.effects for each in changeable) or libraries.only_reads_data(label):
+            return
+        if libraries.is_named_to_configure(label.rpartition(".")[2]):
+            self.heap.event(CONFIG)
+        elif call.frame.is_top and not changeable:
+            self.heap.event(WRITE)
 
     def by_role(self, role: str, label: str, call: Call) -> Values:
         self._reach(role, label, call)
@@ -131,15 +150,16 @@ class OutsideCalls:
         made = self.foreign(label, call, set() if role in (VALUE, FRAME) else held)
         if label == "collections.defaultdict":
             heap.add(made.attrs.setdefault("default_factory", set()), definitions(call.argument(0)))
+        is_class = label.rpartition(".")[2][:1].isupper()
         if role not in (VALUE, PURE, PRINT, LOG, FRAME, SHARED):
-            heap.hand_over(given)
+            heap.hand_over(set() if is_class and role == MEMORY else given, plainly=role == MEMORY)
             for each in [each for each in given - definitions(given) if each.maker]:
                 heap.add(each.ties, {made})  # such as a writer, through which its file changes
-        for each in containers(call.argument(0) & given) if role == MEMORY else ():
+        for each in containers(call.argument(0) & given) if role == MEMORY and not is_class else ():
             heap.add(each.items, given - {each})  # such as `heappush`
         if call.decorates or label == "typing.cast":
             return held | {made}
-        constructs = label.rpartition(".")[2][:1].isupper() or role in (VALUE, FRAME) or label == _WRAPS
+        constructs = is_class or role in (VALUE, FRAME) or label == _WRAPS
         return {made} if constructs else {made} | (held - definitions(given))
 
     def _reach(self, role: str, label: str, call: Call) -> None:
@@ -162,11 +182,13 @@ class OutsideCalls:
 
     def _call_back(self, role: str, label: str, call: Call, inside: Values) -> Values:
         """Call the stored functions that the outside code may call at once."""
-        if call.decorates or label.rpartition(".")[2][:1].isupper() or role in (CONFIG, MEMORY, PRINT, LOG):
+        if call.decorates or label.rpartition(".")[2][:1].isupper() or role in (CONFIG, PRINT, LOG):
             return set()
         given = call.everything()
-        if role in (VALUE, COPY, PURE):
-            callbacks = call.keywords.get("key", set()) | call.keywords.get("func", set())
+        if role in (VALUE, COPY, PURE, MEMORY):
+            callbacks = set().union(
+                *(values for key, values in call.keywords.items() if _CALLED_AT_ONCE.fullmatch(key))
+            )
             if label in _CALLS_BACK or (label == "builtins.iter" and len(call.positional) == 2):
                 callbacks |= call.argument(_CALLS_BACK.get(label, 0))
         else:
@@ -205,7 +227,9 @@ class OutsideCalls:
         iterates = name in ("extend", "extendleft", "update", "join", "union", "fromkeys", "__init__", "writelines")
         inside = self._read(given, call) if iterates or name.startswith(("inter", "diff", "symm")) else set()
         self._call_back(PURE, "", call, owner.items)
-        if name not in READERS and owner is not CONSTANT and name != "__init_subclass__":
+        # A container's methods are all known. A class or function may have any that a library gave it.
+        unknown = not isinstance(owner, Container) and name not in READERS and name != "__init_subclass__"
+        if name in CHANGERS or unknown:
             heap.fill(owner, given | inside | self.objects.items(containers(inside), call))
         held = self.objects.items({owner}, call) if isinstance(owner, StoredModule | Generator) else set(owner.items)
         if name in ("get", "pop", "popleft", "setdefault", "__getitem__", "__next__", "send"):
@@ -213,31 +237,42 @@ class OutsideCalls:
         held |= owner.keys if name != "values" else set()
         pairs = heap.container((call.node, call.frame, "pairs"), held) if name in ("items", "popitem") else held
         made = heap.container((call.node, call.frame), pairs | inside | {CONSTANT})
-        return made if name in READERS else made | held
+        if unknown and isinstance(owner, Function | Class):
+            # Such as `@cli.group()`: what the result is given goes to the same owner.
+            return call.argument(0) if call.decorates else made | held | {heap.member(owner, name)}
+        return made | held if name in CHANGERS or unknown else made
 
     def _foreign_method(self, owner: Thing, label: str, name: str, call: Call) -> Values:
         heap, dotted = self.heap, f"{label}.{name}"
         given = call.everything() if name in CHANGERS else _retained(dotted, call.everything())
         role = self._method_role(owner, label, name, call)
         heap.run.effects.closes |= name in ("close", "stop", "dispose", "shutdown", "commit", "rollback")
-        if role in (VALUE, FRAME, SHARED, LOG, PRINT) or name in READERS:
-            made = self.by_role(role if name not in READERS else PURE, label if role == SHARED else dotted, call)
-            return made | (owner.items | {owner} if role not in (VALUE, FRAME) else set())
-        if libraries.role(label) != VALUE:
-            heap.fill(owner, given)
+        reads = name in READERS and role != WRITE
+        if role in (VALUE, FRAME, SHARED, LOG, PRINT) or reads:
+            made = self.by_role(PURE if reads else role, label if role == SHARED else dotted, call)
+            is_view = role == FRAME and label.startswith("numpy.") and name != "copy"
+            return made | (owner.items | {owner} if role not in (VALUE, FRAME) or is_view else set())
+        if libraries.role(label) != VALUE or name in CHANGERS:
+            heap.fill(owner, given, plainly=name in CHANGERS or (call.discarded and role != INPUT))
         self._reach(role, dotted, call)
         inside = self._read(call.everything(), call)
         heap.add(owner.items, inside if name in CHANGERS else _retained(dotted, inside))
         results = self._call_back(role, dotted, call, inside | owner.items)
         if name not in CHANGERS:
-            heap.hand_over(given - definitions(given))
+            heap.hand_over(given - definitions(given), plainly=call.bare and role in (MEMORY, ARGUMENTS))
         if name in libraries.RUNNERS:
             results |= self._call_held(owner, call)
-        if isinstance(owner, Instance):
-            # The methods that an outside base calls on a stored class.
-            for hook in ("__setitem__", "__delitem__") if name in CHANGERS else ("run",) if name == "start" else ():
-                self.objects.special({owner}, hook, call.given(spread=given | inside))
+        if isinstance(owner, Instance) and name != "__init__" and not label.startswith(_CALLS_NO_OVERRIDES):
+            self._call_overrides(owner, call.given(spread=given | inside | {owner}))
         return {owner} | results | (call.argument(0) if call.decorates else owner.items - definitions(owner.items))
+
+    def _call_overrides(self, instance: Instance, call: Call) -> None:
+        """An outside base may call any method of the stored class, as a parser calls its handlers."""
+        names = {name for each in instance.cls.ancestors() for name in each.attrs if isinstance(each, Class)}
+        for name in sorted(names):
+            if not name.startswith("__") or name in ("__setitem__", "__delitem__"):
+                methods: Values = {each for each in instance.cls.lookup(name) if isinstance(each, Function)}
+                self.objects.call(methods, call._replace(positional=[{instance}]))
 
     def _method_role(self, owner: Thing, label: str, name: str, call: Call) -> str:
         own = libraries.role(label)
@@ -246,10 +281,10 @@ class OutsideCalls:
         role = libraries.role(f"{label}.{name}")
         if isinstance(owner, Foreign) and owner.shared:
             return role
-        in_place = name in CHANGERS or "inplace" in call.keywords
+        in_place = name in CHANGERS or "inplace" in call.keywords or (call.bare and label.startswith("numpy."))
         if label.partition(".")[0] in ("pandas", "polars", "numpy", "scipy", "pyarrow") and own != DRAW:
             return MEMORY if in_place or role == CONFIG else role if role == WRITE else FRAME
-        if own == INPUT and role == INPUT and not name.startswith("read"):
+        if (own == INPUT and role == INPUT and not name.startswith("read")) or (own == VALUE and name in CHANGERS):
             return MEMORY
         # What would configure a library only sets up an object of one's own.
         return MEMORY if own != VALUE and (role == CONFIG or (in_place and role == UNKNOWN)) else role
@@ -257,7 +292,11 @@ class OutsideCalls:
     def _call_result(self, callee: Foreign, call: Call) -> Values:
         """Call what an outside call gave: a decorator made from arguments, a wrapper or a new type."""
         if callee.label == _WRAPS:
+            self.heap.hand_over(call.argument(0), plainly=True)
             return call.argument(0)
+        if callee.label in ("operator.attrgetter", "operator.itemgetter"):
+            given = call.argument(0)
+            return self.objects.attribute(given, ANY, call) | self.objects.items(given, call, by_key=True)
         role = libraries.role(callee.label)
         if call.decorates:
             if libraries.may_register(callee.label):
@@ -283,7 +322,11 @@ def _role_of_function(label: str, call: Call) -> str:
     if owner.startswith(("sys.stdout", "sys.stderr")) and name.startswith(("write", "flush")):
         return PRINT
     # A change to a library's own table, such as `sys.path.insert` or `os.environ.update`.
-    return CONFIG if role == UNKNOWN and name in CHANGERS and "." in owner else role
+    is_table = "." in owner and not owner.startswith("builtins.") and not owner.rpartition(".")[2][:1].isupper()
+    changes_table = (
+        is_table and name in CHANGERS and name != "__init__" and role in (UNKNOWN, VALUE, MEMORY, ENVIRONMENT)
+    )
+    return CONFIG if changes_table else role
 
 
 def _retained(label: str, values: Values) -> Values:

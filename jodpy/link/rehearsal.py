@@ -28,6 +28,7 @@ from jodpy.link.things import (
     Lost,
     StoredModule,
     Values,
+    definitions,
     reachable,
 )
 from jodpy.source.model import DELETE, LATE, LAZY, STORE, WEAK, Import
@@ -98,6 +99,7 @@ class Rehearsal:
         for thing in reachable(values, set()):
             if thing.maker and not isinstance(thing, Function | Class | Lost | StoredModule):
                 effects.touched.add(thing)
+                effects.changed.add(thing)
                 heap.add(thing.items, lost)
 
     def _assume_of_use(self, use: Use, is_direct: bool, lost: Values) -> Values:
@@ -232,7 +234,7 @@ class Rehearsal:
         """Bind a global from a function, or from another module."""
         symbol, heap = self.resolver.symbol(unit, name), self.heap
         heap.run.effects.rebinds.add(symbol)
-        heap.run.effects.changed_in.update(heap.run.stack)
+        heap.note_change(symbol)
         self.bind(symbol.unit, symbol.name, values, replace=False)
 
     def late_import(self, frame: Frame, node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, Values]]:
@@ -263,6 +265,8 @@ class Rehearsal:
             self.evaluator.body(function.node, frame, call.discarded)
             run.stack.pop()
             frame.running = False
+        if frame.answers and not definitions(call.everything()) - {function}:
+            run.effects.answering.add(function.statement)
         if function.cached:
             heap.fill(function, frame.returns)
             return set(function.items)

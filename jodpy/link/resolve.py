@@ -77,16 +77,15 @@ class Resolver:
                 supplied = isinstance(source, Unit) and self._exports(source, symbol.name, statement)
             if supplied:
                 binding = self._binding(statement, found, symbol.name, symbol)
-                if isinstance(source, Unit) and source.module and not source.module.outline.exports_exact:
+                if isinstance(source, Unit) and not self._exports_are_exact(source):
                     self.doubtful.add(binding)
                 yield binding
 
     def _exports(self, source: Unit, name: str, importer: Statement) -> bool:
         listed = self.listed_exports(source)
-        exact = not source.module or source.module.outline.exports_exact
         if listed is not None and name in listed:
             return True
-        if (listed is not None and exact) or name.startswith("_"):
+        if (listed is not None and self._exports_are_exact(source)) or name.startswith("_"):
             return False
         child = source.children.get(name)
         times = [statement_of(binder).time for binder in self.own_symbol(source, name).binders]
@@ -94,15 +93,26 @@ class Resolver:
         # In an import cycle the star sees only what is bound so far.
         return any(time < importer.time for time in times + ([child.finished] if child else []))
 
-    def listed_exports(self, unit: Unit, depth: int = 0) -> list[str] | None:
-        listed = unit.module.outline.exports if unit.module else None
-        if listed is None or depth > 20:
+    def listed_exports(self, unit: Unit) -> list[str] | None:
+        if unit.module is None or unit.module.outline.exports is None:
             return None
-        names = [name for name in listed if not name.startswith("@")]
-        for owner in (name[1:] for name in listed if name.startswith("@")):
-            explicit = self.module_of(self.own_symbol(unit, owner)) if owner in unit.sites else unit.children.get(owner)
-            names += (self.listed_exports(explicit, depth + 1) or []) if explicit else []
-        return names
+        listed = [each.module.outline.exports or () for each in self._lenders(unit) if each.module]
+        return [name for names in listed for name in names if not name.startswith("@")]
+
+    def _exports_are_exact(self, unit: Unit) -> bool:
+        return all(each.module.outline.exports_exact for each in self._lenders(unit) if each.module)
+
+    def _lenders(self, unit: Unit) -> list[Unit]:
+        """The unit, and those whose `__all__` is part of its own."""
+        units = [unit]
+        for each in units:
+            owners = [name[1:] for name in (each.module and each.module.outline.exports) or () if name.startswith("@")]
+            found = (
+                self.module_of(self.own_symbol(each, name)) if name in each.sites else each.children.get(name)
+                for name in owners
+            )
+            units += [lender for lender in dict.fromkeys(found) if lender and lender not in units]
+        return units
 
     def names_of(self, unit: Unit, seen: frozenset[Unit] = frozenset()) -> list[str]:
         """Every name in a unit's namespace, as far as that can be known."""

@@ -1,6 +1,8 @@
 """The edits that fit one statement into the script. All its other text stays as it was written."""
 
 import ast
+import re
+import sys
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
@@ -41,7 +43,8 @@ class Rewriter:
             elif start not in borrowed and (names.has(use.symbol) or not use.ref.flags & (WEAK | LAZY)):
                 spelling = names.of(use.symbol)
                 if use.links > 1 or spelling != use.ref.chain[0]:
-                    yield Edit(start, end, spelling + (use.suffix or ""))
+                    apart = " " if statement.unit.text[start - 1 : start].isalnum() else ""  # as in `if(a.b).c`
+                    yield Edit(start, end, apart + spelling + (use.suffix or ""))
 
     @staticmethod
     def _debug_labels(statement: Statement, edits: list[Edit]) -> Iterator[Edit]:
@@ -49,8 +52,9 @@ class Rewriter:
         text = statement.unit.text
         for brace, equals, after in statement.detail.debug_fields:
             if any(brace < edit.start < equals for edit in edits):
-                label = text[brace + 1 : after].replace("{", "{{").replace("}", "}}")
-                yield Edit(brace, brace, label)
+                yield Edit(
+                    brace, brace, _as_fstring_text(text[brace + 1 : after], text[line_start(text, brace) : brace])
+                )
                 yield Edit(equals, after, "!r" if text[after] == "}" else "")
 
     @staticmethod
@@ -152,6 +156,15 @@ class Rewriter:
             symbol = binding.symbol
             if not symbol.home and not binding.found.flags & LATE and self.imports.binds(binding):
                 yield symbol
+
+
+def _as_fstring_text(label: str, before: str) -> str:
+    """`label` as it can stand in the f-string that is open at the end of `before`."""
+    quotes = re.findall(r"""[fF][rR]?(["'])""", before)
+    # From 3.12 a field may hold what the text around it cannot, and so may hold a string of it.
+    if sys.version_info >= (3, 12) and any(each in label for each in ("\n", "\\", *quotes)):
+        return "{" + repr(re.sub(r"#[^\n\"']*(?=\n)", "", label)) + "}"
+    return label.replace("{", "{{").replace("}", "}}")
 
 
 def _past_blank_lines(text: str, start: int, end: int, limit: int) -> int:

@@ -103,6 +103,13 @@ class Selection:
                 members[name] = namespace  # until it is known, which ends a cycle
                 members[name] = self.need_value(self.resolver.member(unit, name), namespace, "offers")
 
+    def is_root(self, statement: Statement) -> bool:
+        """Whether it defines something that was asked for, or that a root is another name for."""
+        reason = self.kept.get(statement)
+        while reason and reason.parent and reason.how in ("is bound by", "is"):
+            reason = self.kept[reason.parent]
+        return reason is not None and reason.how == "is a root"
+
     def pin(self, symbol: Symbol, statement: Statement) -> None:
         self.pinned.setdefault(symbol, statement)
 
@@ -180,8 +187,8 @@ class Selection:
         binding = self.resolver.binding(statement, found)
         if found.flags & LATE and not found.scope:
             self.rebound.add(binding.symbol)
-        shared_local = found.scope and not found.flags & LOCAL
-        if shared_local or isinstance(self.resolver.target(binding), Outside | Missing):
+        has_other_binders = (found.scope or found.flags & LATE) and not found.flags & LOCAL
+        if has_other_binders or isinstance(self.resolver.target(binding), Outside | Missing):
             self.keep(binding, statement, "imports")
 
     def _binding(self, binding: Binding) -> None:

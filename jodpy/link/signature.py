@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from jodpy.link.graph import Statement, Symbol
+from jodpy.link.resolve import Resolver
 from jodpy.source.guards import last_name
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -43,6 +45,16 @@ class Parameter(NamedTuple):
     default: ast.expr | None
     style: str  # how it must be passed: "position", "keyword", "either" or "rest"
     help: str
+
+
+def noun_values(resolver: Resolver, statement: Statement) -> NounValue:
+    def value(dotted: str) -> ast.expr | None:
+        uses = [use for use in resolver.uses(statement) if ".".join(use.ref.chain) == dotted and not use.rest]
+        origin = resolver.origin(uses[0].symbol) if uses else None
+        last = origin.binders[-1] if isinstance(origin, Symbol) and origin.binders else None
+        return last.assigned_value() if isinstance(last, Statement) else None
+
+    return value
 
 
 def parameters(function: Function, noun_value: NounValue) -> list[Parameter]:
@@ -93,10 +105,18 @@ def kind_of_value(node: ast.expr, noun_value: NounValue = lambda _: None) -> Kin
             return Kind()
         case ast.Constant(value=bool() | int() | float() | str() as value):
             return Kind(type(value).__name__)
+        case ast.Compare() | ast.UnaryOp(op=ast.Not()) | ast.Call(func=ast.Name(id="bool")):
+            return Kind("bool")
+        case ast.BoolOp(values=[*_, last]) | ast.IfExp(body=last):
+            return kind_of_value(last, noun_value)
+        case ast.Subscript(value=owner) if last_name(owner) == "environ":
+            return Kind()
         case ast.UnaryOp(operand=operand):
             return kind_of_value(operand, noun_value)
         case ast.BinOp(left=left, op=operator, right=right):
             first, second = kind_of_value(left, noun_value), kind_of_value(right, noun_value)
+            if isinstance(operator, ast.Div) and second == Kind():
+                return Kind("Path")
             fractional = first == Kind("int") and (isinstance(operator, ast.Div) or second == Kind("float"))
             return Kind("float") if fractional else first
         case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):

@@ -87,9 +87,11 @@ def _keep_picklable(spelling: str) -> None:
             return globals()  # where its annotations are looked up
 
     if isinstance(cls := globals().get(spelling), type):
-        cls.__module__ = f"_{spelling}"
-        sys.modules[cls.__module__] = home = Home(cls.__module__)
+        sys.modules[f"_{spelling}"] = home = Home(f"_{spelling}")
         setattr(home, cls.__name__, cls)
+        for each in (cls, *(getattr(member, "__func__", member) for member in vars(cls).values())):
+            if isinstance(each, type | types.FunctionType) and each.__qualname__.split(".")[0] == cls.__name__:
+                each.__module__ = home.__name__
 
 
 def _run_once(load: Callable[[], None]) -> Callable[[], None]:

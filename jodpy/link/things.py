@@ -16,12 +16,16 @@ class Effects:
 
     def __init__(self) -> None:
         self.touched: set[Thing] = set()  # objects made earlier that it may change
+        self.changed: set[Thing] = set()  # those of them that it plainly does, not just hands to a library
         self.rebinds: set[Symbol] = set()
         self.subclassed: set[Thing] = set()
         self.libraries: set[str] = set()  # those whose hidden state it may change
         self.imports: dict[Unit, None] = {}  # what the functions that it calls import
         self.ran: set[Statement] = set()  # the definitions whose code it runs
         self.changed_in: set[Statement] = set()  # those that were running at a change
+        self.changed_directly: set[object] = set()  # the things and symbols that it changes with none running
+        self.answering: set[Statement] = set()  # those that return a value and were given no function or class
+        self.may_raise = False
         self.events: set[tuple[str, frozenset[Statement]]] = set()  # a call's role, and what was running
         self.imports_by_name = False
         self.closes = False
@@ -32,6 +36,7 @@ class Effects:
 
     def absorb(self, other: Effects) -> None:
         self.touched |= other.touched
+        self.changed |= other.changed
         self.rebinds |= other.rebinds
         self.ran |= other.ran
         self.changed_in |= other.changed_in
@@ -116,6 +121,7 @@ class Frame(Thing):
         self.globals: set[str] = set()
         self.nonlocals: set[str] = set()
         self.returns: Values = set()
+        self.answers = False  # it has a `return` with a value
         self.generator: Generator | None = None
         self.is_class = False
         self.function: Function | None = None
@@ -223,6 +229,7 @@ class Call(NamedTuple):
     spread: Values  # from `*` and `**`: these may be any parameter
     discarded: bool = False
     decorates: bool = False
+    bare: bool = False  # it is written as a statement, so its author expects an effect
 
     def everything(self) -> Values:
         return set().union(*self.positional, *self.keywords.values(), self.spread)

@@ -5,6 +5,7 @@ A manifest's `[runners.".sql"]` table names words:
 - `pack` takes the file and returns Python source by module name, with the entry point under
   `__main__`, for the linker. A second parameter gets a function from any ending of a stored
   word's name to its full name; the entry point may use a loose word so found with no import.
+- `check`, if there is one, takes the file when a script is built, and raises if the job is broken.
 - `run` is a function whose first parameter is the file: `jod run job.sql ARGS` is then
   `jod run RUN job.sql ARGS`. Without it, the packed script is run.
 """
@@ -12,7 +13,7 @@ A manifest's `[runners.".sql"]` table names words:
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jodpy.errors import JodError, UnknownName, UsageError, did_you_mean
 from jodpy.link.build import link
@@ -29,6 +30,7 @@ class Runner(NamedTuple):
     dictionary: Dictionary
     run: str
     pack: str
+    check: str
 
 
 def plan_for(path: DictionaryPath, recipe: Recipe, with_entry: bool = True, to_run: bool = False) -> Plan:
@@ -67,7 +69,7 @@ def suffix_of(name: str) -> str:
 def runner_for(path: DictionaryPath, suffix: str) -> Runner | None:
     for dictionary in path.dictionaries:
         if words := dictionary.about().get("runners", {}).get(suffix.lower()):
-            return Runner(dictionary, words.get("run", ""), words.get("pack", ""))
+            return Runner(dictionary, *(words.get(key, "") for key in Runner._fields[1:]))
     return None
 
 
@@ -124,8 +126,11 @@ def _packed_modules(path: DictionaryPath, file: Path, to_run: bool) -> list[Modu
         raise JodError(
             f"dictionary {runner.dictionary.name} can run {file.suffix} files, but cannot build them into scripts"
         )
-    script = link(Plan(path, Recipe([f"word:{runner.pack}"])), metadata=False)
-    pack, links = load(script)[script.roots[0]], dict[str, str]()
+    links: dict[str, str] = {}
+
+    def word(name: str) -> Any:
+        script = link(Plan(path, Recipe([f"word:{name}"])), metadata=False)
+        return load(script)[script.roots[0]]
 
     def full_name(ending: str) -> str:
         found = path.find(ending, ["word"]).name
@@ -134,7 +139,10 @@ def _packed_modules(path: DictionaryPath, file: Path, to_run: bool) -> list[Modu
         return found
 
     try:
+        pack = word(runner.pack)
         sources = dict(pack(*(str(file), full_name)[: pack.__code__.co_argcount]))
+        if runner.check and not to_run:
+            word(runner.check)(str(file))
     except JodError:
         raise
     except Exception as error:

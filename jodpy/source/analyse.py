@@ -24,6 +24,7 @@ from jodpy.source.text import Locator, deep_recursion, line_end, line_start, par
 from jodpy.source.words import find_words
 
 _BUILTIN_GENERICS = frozenset({"list", "dict", "tuple", "set", "frozenset", "type"})
+_STARRED_GENERICS = frozenset("List Dict Tuple Set Type Optional Union Callable Iterable Sequence Mapping".split())
 _TYPE_MODULES = ("typing", "typing_extensions", "collections.abc")
 _LINE_REST = re.compile(r"[ \t;]*(#[^\n]*)?(?=\n|\Z)")
 _INDENTED_COMMENTS = re.compile(r"(?:\n(?:[ \t]*\n)*[ \t]+#[^\n]*)*")
@@ -141,7 +142,8 @@ def _generics(body: list[ast.stmt]) -> frozenset[str]:
         or (isinstance(node, ast.Import) and all(alias.name in _TYPE_MODULES for alias in node.names))
     ]
     assigned = {guards.last_name(each) for node in body if isinstance(node, ast.Assign) for each in node.targets}
-    return frozenset(name for node in typing for name in _imported(node)) | (_BUILTIN_GENERICS - assigned)
+    names = {name for node in typing for name in _imported(node)}
+    return frozenset(names | ((_BUILTIN_GENERICS | (_STARRED_GENERICS if "*" in names else set())) - assigned))
 
 
 def _statement_end(node: ast.stmt, context: Context) -> int:

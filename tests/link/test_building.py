@@ -123,6 +123,24 @@ def test_define_replaces_a_noun_in_the_type_that_it_has(tax):
     assert loaded(jodpy.mls("settings", define=["ZIP=1.10"]))["settings"]()[0] == "1.10"
 
 
+def test_define_reads_the_type_of_a_computed_noun(write):
+    source = """
+        import datetime, os, pathlib
+        DRY = os.getenv("DRY") == "1"
+        PIN = os.environ.get("PIN", "1")
+        DAY = datetime.date(2020, 1, 1)
+        OUT = pathlib.Path("out")
+        LOG = OUT / "log"
+        def show():
+            return DRY, PIN, DAY.month, LOG.suffix
+    """
+    jodpy.put(write({"job.py": source}))
+
+    built = jodpy.mls("job.show", define=["DRY=false", "PIN=12", "DAY=2021-02-03", "LOG=x.log"])
+
+    assert loaded(built)["show"]() == (False, "12", 2, ".log")
+
+
 @pytest.mark.parametrize(
     ("define", "message"),
     [("RAET=1", "no such noun"), ("ZIP=1", "does not use"), ("RATE", "NOUN=VALUE"), ("RATE=os.system('x')", "float")],
@@ -210,7 +228,7 @@ def test_status_names_the_words_through_which_a_script_is_stale(tax):
     jodpy.mls("total", out="bill.py", define=["RATE=0.5"], check=True)
 
     edit("src/tax.py", "1 + RATE", "RATE + 1")
-    assert jodpy.status("bill.py")[0].state == "broken"
+    assert jodpy.status("bill.py") == [("bill.py", "stale", "src/tax.py was edited, and waits for `jod sync`")]
     jodpy.put("src")
     assert jodpy.status() == [("bill.py", "stale", "gross")]
     with pytest.raises(JodError, match="is stale: gross"):
