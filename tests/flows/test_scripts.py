@@ -76,18 +76,17 @@ def test_a_template_with_an_unknown_name_is_not_built(jod, template, message):
 def test_building_refuses_what_could_never_run(entry, message):
     Path("flow.yml").write_text(f"etlSets: {{other: a}}\na: {{{entry}}}")
     with pytest.raises(UserError, match=message):
-        check_flow("flow.yml", str)
+        check_flow("flow.yml")
 
 
-def test_building_names_what_the_script_will_need(write, capsys):
+def test_building_names_what_the_script_will_need(jod, write):
     template = """
         a:
           sqljobs: {x: {file: job.sql, vars: {day: "{{ day }}"}}}
           mysqlimports: {t.csv: }
     """
     write({"flow.yml": template}, ".")
-    check_flow("flow.yml", str)
-    said = capsys.readouterr().err
+    said = jod("mls", "flow.yml", "-o", "flow.py").stderr
     assert [each for each in ("does not hold job.sql", "--var day=", "needs `db_name`") if each not in said] == []
 
 

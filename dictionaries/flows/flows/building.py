@@ -1,25 +1,27 @@
 """Checks a template as it is built into a script, and says what that script will need."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from flows.api import BUILT_IN_MODS
 from flows.checking import check_entry, ignored_fields, undeclared_vars
 from flows.console import Console
 from flows.entries import Entry, MissingField, Mod
-from flows.outline import listed_activities
-from flows.packing import needed_words
+from flows.outline import activity_names, listed_activities, possible_mods
 from flows.reading import read_yaml
 from flows.settings import Settings
 from flows.walking import Flow, FlowWalk
 
 
-def check_flow(file: str, full_name: Callable[[str], str]) -> None:
-    """Refuse a template that no settings or vars could make run, and warn of what it needs from outside."""
+def check_flow(file: str) -> None:
+    """Refuse a packed template that no settings or vars could make run, and warn of what it needs from outside."""
     template, console = read_yaml(file), Console()
-    # Building runs none of the user's code, so the fields of their mods and the arguments of words go unchecked.
-    own = dict.fromkeys(needed_words(template, file, full_name)[0], Mod(lambda _: None, fields=()))
-    mods = {**own, **BUILT_IN_MODS, "words": BUILT_IN_MODS["words"]._replace(check=None)}
-    walk = FlowWalk(Flow(file, template, mods, {}), {}, Settings({}, "", console), console)
+    # Building runs none of the user's code, so the entries of their mods and the arguments of words go unchecked.
+    keys = [key for activity in activity_names(template) for key in possible_mods(template[activity])]
+    own = [key for key in keys if key not in BUILT_IN_MODS and "step" not in key.lower()]
+    mods = dict.fromkeys(own, Mod(lambda _: None)) | BUILT_IN_MODS
+    mods["words"] = mods["words"]._replace(check=None)
+    settings = Settings({"mods": {key: {"disabled": True} for key in own}}, "", console)
+    walk = FlowWalk(Flow(file, template, mods, {}), {}, settings, console)
     declared = {*walk.vars, *walk.assigned}
     for activity in listed_activities(template):
         for written in walk.written(activity, None):
@@ -30,7 +32,7 @@ def check_flow(file: str, full_name: Callable[[str], str]) -> None:
 
 def _build_warnings(entry: Entry, mod: Mod, declared: set[str]) -> Iterator[str]:
     """Check an entry, and name what it needs that its script will not hold."""
-    yield from ignored_fields(entry, mod) if mod.fields else ()
+    yield from ignored_fields(entry, mod)
     try:
         check_entry(entry, mod)
     except MissingField as error:

@@ -134,6 +134,14 @@ def _group_uses(group: Any, place: str, mods: Collection[str]) -> Iterator[tuple
             raise UserError(no_such("mod", key, mods), remedy, place)
 
 
+def possible_mods(group: Any) -> Iterator[str]:
+    """Each key of an activity or of its step groups."""
+    for key, value in group.items() if isinstance(group, dict) else ():
+        yield key
+        if "step" in key.lower():
+            yield from possible_mods(value)
+
+
 def mod_word(key: str) -> str:
     """The name of the function for a mod's key.
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from utils.errors import UserError
 
-from flows.outline import activity_names, listed_activities, mod_uses, mod_word
+from flows.outline import activity_names, listed_activities, mod_uses, mod_word, possible_mods
 from flows.reading import read_yaml
 from flows.values import Numeral
 
@@ -33,7 +33,7 @@ MOD_MODULES = {
 def pack_flow(file: str, full_name: Callable[[str], str]) -> dict[str, str]:
     """The entry module of a template's script. `full_name` finds a stored word by any ending of its name."""
     template, name = read_yaml(file), Path(file).name
-    mods, words = needed_words(template, file, full_name)
+    mods, words = _needed_words(template, file, full_name)
     own = ["flows.walking.Flow", "flows.starting.flow_main", "flows.values.Numeral"]
     auditor = ["flows.auditing.audit_stages"] if "etlAudit" in template else []
     local = _local_names([*own, *auditor, *mods.values(), *words.values()])
@@ -57,13 +57,13 @@ def pack_flow(file: str, full_name: Callable[[str], str]) -> dict[str, str]:
     return {"__main__": "\n\n".join(source)}
 
 
-def needed_words(
+def _needed_words(
     template: dict[str, Any], file: str, full_name: Callable[[str], str]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The full names of the template's mods, and of the words that it calls."""
     built_in = {key: f"flows.mods.{module}.{mod_word(key)}" for key, module in MOD_MODULES.items()}
     activities, mods, words = activity_names(template), {}, {}
-    for key in dict.fromkeys(key for activity in activities for key in _possible_mods(template[activity])):
+    for key in dict.fromkeys(key for activity in activities for key in possible_mods(template[activity])):
         with suppress(Exception):  # most keys are not mods, and a wrong one is reported below
             mods[key] = built_in.get(key) or full_name(mod_word(key))
     try:
@@ -83,14 +83,6 @@ def _called_words(body: Any, activity: str, mods: Collection[str]) -> Iterator[t
     for place, key, entries in mod_uses(body, activity, mods):
         for label, fields in entries.items() if key == "words" else ():
             yield f"{place} > {label}", str(fields.get("word") or label) if isinstance(fields, dict) else label
-
-
-def _possible_mods(group: Any) -> Iterator[str]:
-    """Each key of an activity or of its step groups."""
-    for key, value in group.items() if isinstance(group, dict) else ():
-        yield key
-        if "step" in key.lower():
-            yield from _possible_mods(value)
 
 
 def _stored_word(word: str, full_name: Callable[[str], str], place: str) -> str:
