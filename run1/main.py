@@ -1,2 +1,0 @@
-import pkg.a
-print(pkg.a.f())

@@ -1,2 +1,0 @@
-import pkg.b
-print(pkg.b.f())
