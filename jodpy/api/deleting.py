@@ -59,13 +59,9 @@ def _exists(found: Found) -> bool:
 
 
 def _words_in(found: Found) -> list[StoredWord]:
-    return (
-        [found.word]
-        if found.kind == "word"
-        else found.dictionary.words_of(found.name)
-        if found.kind == "module"
-        else []
-    )
+    if found.kind == "word":
+        return [found.word]
+    return found.dictionary.words_of(found.name) if found.kind == "module" else []
 
 
 def _labels(things: Sequence[Found], words: Sequence[StoredWord]) -> set[str]:

@@ -216,7 +216,7 @@ def _info(dictionary: Dictionary) -> DictionaryInfo:
         state,
         file,
         revision=0 if dictionary.shipped else history.latest(dictionary),
-        words=len(dictionary.words()),
+        words=dictionary.count_words(),
         modules=sum(not each.startswith(LOOSE) for each in dictionary.names("module")),
         groups=len(dictionary.names("group")),
         texts=len(dictionary.names("text")),

@@ -104,9 +104,9 @@ def _members(path: DictionaryPath, names: Sequence[str], words: Sequence[str]) -
         if len(among) > 1:
             raise JodError(f"{name!r} could be {' or '.join(among)}", "Give one of those names.")
         of_module = [each for each in words if each.rpartition(".")[0] == name.removeprefix("module:")]
-        found = (
-            among or of_module or ([each for each in _words(path, name) if each in words] if path.search(name) else [])
-        )
+        found = among or of_module
+        if not found and path.search(name):
+            found = [each for each in _words(path, name) if each in words]
         if not found:
             raise UnknownName(f"the group does not hold {name}", did_you_mean(name, words))
         gone.update(found)

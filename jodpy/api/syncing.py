@@ -45,17 +45,25 @@ def sync(*names: str, preview: bool = False, keep: str = "") -> SyncReport:
         if not is_made(path.first) and not names:
             return SyncReport(name, None, [], [])
         if preview:
-            return SyncReport(name, None, _reported(_steps(path.first, names, keep), True), [])
+            steps, notes = _steps(path.first, names, keep)
+            return SyncReport(name, None, _reported(steps, True), notes)
         with path.changing(" ".join(["sync", *names])) as change:
-            steps = _steps(path.first, names, keep)
-            more, notes = syncing.apply(change, steps)
-        return SyncReport(name, change.revision, _reported(steps + more, False), notes)
+            steps, notes = _steps(path.first, names, keep)
+            more_steps, more_notes = syncing.apply(change, steps)
+        return SyncReport(name, change.revision, _reported(steps + more_steps, False), notes + more_notes)
 
 
-def _steps(dictionary: Dictionary, names: tuple[str, ...], keep: str) -> list[Step]:
+def _steps(dictionary: Dictionary, names: tuple[str, ...], keep: str) -> tuple[list[Step], list[str]]:
+    """The steps for these names, and notes."""
     steps = syncing.plan(dictionary) if is_made(dictionary) else []
-    chosen = {(step.kind, step.name) for name in names for step in _named(steps, name)}
-    return [syncing.settled(step, keep) for step in steps if (step.kind, step.name) in chosen or not names]
+    if names:
+        chosen = {(step.kind, step.name) for name in names for step in _named(steps, name)}
+        return [syncing.settled(step, keep) for step in steps if (step.kind, step.name) in chosen], []
+    if not (unlinked := syncing.linked_elsewhere(dictionary, steps)):
+        return steps, []
+    listed = ", ".join(unlinked[:3]) + (f" and {len(unlinked) - 3:,} more" if len(unlinked) > 3 else "")
+    cause = "put from another JOD_HOME, or before the dictionary's file moved"
+    return steps, [f"Not compared with any file, since {cause}: {listed}. `jod put` the files to link them here."]
 
 
 def _named(steps: list[Step], given: str) -> list[Step]:

@@ -1,34 +1,35 @@
 """`jod grp`."""
 
+import os
+import re
 from typing import Annotated
 
 import typer
 
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.options import AnyNames, Json, complete_name, read_text
+from jodpy.cli.options import Json, complete_name, read_text
+from jodpy.errors import UsageError, did_you_mean
 
-
-def _names(flag: str, text: str) -> object:
-    return typer.Option(
-        flag, metavar="NAME", autocompletion=complete_name, help=f"{text} Repeat it, or join names with commas."
-    )
+_LISTS = ("--add", "--remove", "--iface")
+_LISTS_HELP = (
+    "Its members. `--add NAME...` and `--remove NAME...` change them; `--iface NAME...` sets the interface words."
+)
 
 
 def grp(
     group: Annotated[str, typer.Argument(metavar="[GROUP]", autocompletion=complete_name, show_default=False)] = "",
-    names: AnyNames = None,
-    add: Annotated[list[str] | None, _names("--add", "Add words.")] = None,
-    remove: Annotated[list[str] | None, _names("--remove", "Take words out.")] = None,
-    iface: Annotated[list[str] | None, _names("--iface", "Set the interface words.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", autocompletion=complete_name, help=_LISTS_HELP)
+    ] = None,
     main: Annotated[
         str | None, typer.Option("--main", metavar="NAME", help="Set the entry point: a function or a module.")
     ] = None,
     header: Annotated[
-        str | None, typer.Option("--header", metavar="FILE", help="Set the Python that starts the script.")
+        str | None, typer.Option("--header", metavar="FILE|CODE", help="Set the Python that starts the script.")
     ] = None,
     post: Annotated[
-        str | None, typer.Option("--post", metavar="FILE", help="Set the Python that ends the script.")
+        str | None, typer.Option("--post", metavar="FILE|CODE", help="Set the Python that ends the script.")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -36,23 +37,16 @@ def grp(
 
     Example: `jod grp etl read_rows clean --iface clean --main clean`
     """
-    words = list(names or ())
-    added, removed, interface = (split_names(each) for each in (add, remove, iface))
-    # In `--add a b` the shell sees `b` as a name for the group itself. It must not replace the words.
-    if words and (added or removed):
-        if added and removed:
-            raise typer.BadParameter("with both --add and --remove, give each name its own option")
-        (added or removed).extend(words)
-        words = []
+    group, lists = _parsed([group, *(names or ())])
     groups = jodpy.grp(
         group,
-        *words,
-        add=added,
-        remove=removed,
-        iface=None if iface is None else interface,
+        *lists[""],
+        add=split_names(lists.get("--add")),
+        remove=split_names(lists.get("--remove")),
+        iface=split_names(lists["--iface"]) if "--iface" in lists else None,
         main=main,
-        header=header and read_text(header),
-        post=post and read_text(post),
+        header=header and _code(header),
+        post=post and _code(post),
     )
     if json:
         return output.as_json(groups[0] if group else groups)
@@ -68,6 +62,35 @@ def grp(
         if code:
             output.line(f"{label}:")
             output.source(f"{code.rstrip()}\n".encode())
+
+
+# Typer gives an option one value, and would take the `b` of `--iface a b` for the group's only member.
+grp.settings = {"ignore_unknown_options": True}  # type: ignore[attr-defined]
+
+
+def _parsed(arguments: list[str]) -> tuple[str, dict[str, list[str]]]:
+    """The group, and the names that follow each option in _LISTS; its members follow none."""
+    lists: dict[str, list[str]] = {"": []}
+    option = ""
+    for argument in arguments:
+        if argument.startswith("-"):
+            option, equals, value = argument.partition("=")
+            if option not in _LISTS:
+                close = did_you_mean(option, [*_LISTS, "--main", "--header", "--post", "--json"])
+                raise UsageError(f"grp has no option {option}", f"{close}See `jod grp --help`.")
+            lists.setdefault(option, []).extend([value] if equals else [])
+        else:
+            lists[option].append(argument)
+            option = option if lists[""] else ""  # before the group, an option takes one value
+    if bare := [option for option, names in lists.items() if not names]:
+        raise UsageError(f"{bare[0] or 'grp'} needs a name", "For example: `jod grp etl --add clean tidy`.")
+    return lists[""].pop(0), lists
+
+
+def _code(given: str) -> str:
+    """The Python in a file, or `given` itself if it looks like no file's name."""
+    is_file = os.path.exists(given) or given.endswith(".py") or not re.search(r"[=(#\n]|^(import|from) ", given)
+    return read_text(given) if is_file else f"{given.rstrip()}\n"
 
 
 def split_names(values: list[str] | None) -> list[str]:

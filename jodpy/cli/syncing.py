@@ -52,7 +52,7 @@ def _show(report: syncing.SyncReport, preview: bool) -> None:
     output.table(rows)
     output.source("".join(each.patch for each in report.steps).encode(errors="replace"), "diff")
     if not report.steps:
-        output.line(f"{report.dictionary}: all files are in step")
+        output.line(f"{report.dictionary}: all {'linked ' if report.notes else ''}files are in step")
     elif preview:
         output.note("This is a preview: nothing was changed.")
     elif report.revision:

@@ -10,8 +10,8 @@ from pathlib import Path
 from jodpy.atomic import write_atomically
 from jodpy.errors import JodError
 from jodpy.store import database
-from jodpy.store.changes import digest, require_writable
-from jodpy.store.dictionary import Dictionary
+from jodpy.store.changes import require_writable
+from jodpy.store.dictionary import Dictionary, digest
 
 REPLACED = "-replaced"
 

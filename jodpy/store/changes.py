@@ -4,16 +4,17 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
 from jodpy.errors import JodError
 from jodpy.store import database, index
-from jodpy.store.dictionary import Dictionary
-from jodpy.store.dictionary import digest as digest
+from jodpy.store.dictionary import Dictionary, digest
 from jodpy.store.entries import Entry
+
+_QUICK_TO_CHECK = 2_000_000  # bytes, whose pages are checked in a few milliseconds
 
 
 class Change:
@@ -71,7 +72,7 @@ class Change:
 
     def _retire(self, kind: str, name: str) -> None:
         if self.revision is None:
-            time = datetime.now(UTC).isoformat(timespec="seconds")
+            time = datetime.now(UTC).isoformat(timespec="microseconds")  # which also tells two histories apart
             row = [time, self.command.encode(errors="replace").decode(), self.undoes]
             sql = "INSERT INTO revisions (time, command, undoes) VALUES (?, ?, ?)"
             self.revision = self.connection.execute(sql, row).lastrowid
@@ -126,6 +127,7 @@ def changing(dictionary: Dictionary, command: str) -> Iterator[Change]:
         _upgrade(connection, dictionary)
         yield Change(dictionary, command)
         database.commit(connection)
+        _mark_sound(dictionary)
     except sqlite3.Error as error:
         raise database.explain(error, dictionary.file) from None
     finally:
@@ -165,7 +167,8 @@ def upgraded(connection: sqlite3.Connection, dictionary: Dictionary) -> sqlite3.
 
 def _upgrade(connection: sqlite3.Connection, dictionary: Dictionary) -> None:
     version = database.format_of(connection, dictionary.file)
-    database.check_pages(connection, dictionary.file)  # writing to a damaged file could lose what is left of it
+    if not _is_known_sound(dictionary):
+        database.check_pages(connection, dictionary.file)  # writing to a damaged file could lose what is left of it
     if version < database.FORMAT_VERSION:
         from jodpy.store.schema import migrate  # late: sqlite-utils takes longer to import than most writes take
 
@@ -174,3 +177,28 @@ def _upgrade(connection: sqlite3.Connection, dictionary: Dictionary) -> None:
         reader = Dictionary(dictionary.name, dictionary.file)
         reader.adopt(connection)
         index.rebuild(connection, [entry.source for entry in reader.entries("module")])
+
+
+def _sound_mark(dictionary: Dictionary) -> tuple[Path, str] | None:
+    """Where the home notes how a large file was left, and how it is now. Checking it would dwarf a small write."""
+    stat = dictionary.file.stat()
+    if dictionary.home is None or stat.st_size < _QUICK_TO_CHECK:
+        return None
+    return dictionary.home.cache / f"{dictionary.name}.sound", f"{stat.st_ino} {stat.st_size} {stat.st_ctime_ns}"
+
+
+def _mark_sound(dictionary: Dictionary) -> None:
+    with suppress(OSError):  # without the mark, the next write only takes longer
+        if mark := _sound_mark(dictionary):
+            note, state = mark
+            note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            note.write_text(state)
+
+
+def _is_known_sound(dictionary: Dictionary) -> bool:
+    """Whether nothing has touched the file since this home last wrote it."""
+    with suppress(OSError):
+        if mark := _sound_mark(dictionary):
+            note, state = mark
+            return note.read_bytes() == state.encode()
+    return False

@@ -90,12 +90,12 @@ def format_of(connection: sqlite3.Connection, file: Path) -> int:
     if application != APPLICATION_ID and file.stat().st_size == 1:  # which SQLite takes for an empty database
         raise Damaged("is not a jodpy dictionary", place=str(file))
     if version > FORMAT_VERSION:
-        raise newer_format(version, file)
+        raise newer_format(version, FORMAT_VERSION, file)
     return int(version)
 
 
-def newer_format(version: int, file: Path | str) -> JodError:
-    cause = f"has format {version}, and this jodpy reads formats up to {FORMAT_VERSION}"
+def newer_format(version: int, newest: int, file: Path | str) -> JodError:
+    cause = f"has format {version}, and this jodpy reads formats up to {newest}"
     return JodError(cause, "Upgrade jodpy.", str(file))
 
 

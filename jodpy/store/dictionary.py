@@ -61,6 +61,10 @@ class Dictionary:
 
     @property
     def connection(self) -> sqlite3.Connection:
+        return self.open()
+
+    def open(self) -> sqlite3.Connection:
+        """Start to read, unless that has begun. Commits wait from now until `close`."""
         if self._connection is None:
             self._connection = self._open()
         return self._connection
@@ -178,8 +182,17 @@ class Dictionary:
 
     def file_links(self) -> dict[tuple[str, str], FileLink]:
         """By kind and name. A link outlasts its entry until the next sync."""
-        keys = self.query("SELECT DISTINCT kind, name FROM files ORDER BY kind, name")
-        return {key: link for key in keys if (link := self.file_link(*key))}
+        return {key: link for key in self.linked_anywhere() if (link := self.file_link(*key))}
+
+    def linked_anywhere(self) -> list[tuple[str, str]]:
+        """The kind and name of each entry that has a file in this home or in another."""
+        return self.query("SELECT DISTINCT kind, name FROM files ORDER BY kind, name")
+
+    def text_from(self, file: Path) -> str | None:
+        """The name of the text that was put from this file."""
+        rows = self.query("SELECT name FROM files WHERE kind = 'text' AND path = ?", bytes(file))
+        links = ((name, self.file_link("text", name)) for (name,) in rows if self.has("text", name))
+        return next((name for name, link in links if link and link.path == file), None)
 
     def root_folders(self) -> dict[str, Path]:
         """The folder of each import root that was put from this home."""
@@ -219,13 +232,6 @@ class Dictionary:
         """
         rows = self.query(sql, name)
         return str(rows[0][0]) if rows else None
-
-    def modules_in_root(self, root: str) -> int:
-        sql = """
-            SELECT count(*) FROM entries
-            WHERE kind = 'module' AND until IS NULL AND coalesce(json_extract(props, '$.root'), '') = ?
-        """
-        return int(self.query(sql, root)[0][0])
 
     def modules_ending(self, ending: str) -> list[str]:
         rows = self.query("SELECT name FROM index_modules WHERE last = ? ORDER BY name", ending.rpartition(".")[2])
@@ -271,8 +277,12 @@ class Dictionary:
     def word_sources(self) -> dict[str, str]:
         return dict(self.query("SELECT full_name, source FROM index_words"))
 
-    def count_words(self, module: str) -> int:
-        return int(self.query("SELECT count(*) FROM index_words WHERE module = ?", module)[0][0])
+    def count_words(self, module: str | None = None) -> int:
+        clause, arguments = ("", []) if module is None else ("WHERE module = ?", [module])
+        return int(self.query(f"SELECT count(*) FROM index_words {clause}", *arguments)[0][0])
+
+    def word_names(self) -> list[str]:
+        return [name for (name,) in self.query("SELECT full_name FROM index_words")]
 
     def words(self) -> list[StoredWord]:
         return list(self._words(f"ORDER BY ltrim(module, '{LOOSE}'), w.rowid"))
@@ -286,3 +296,9 @@ def digest(data: bytes) -> str:
     import hashlib
 
     return hashlib.sha256(data).hexdigest()
+
+
+def is_checkout_of(data: bytes, sha: str | None) -> bool:
+    """Whether `data` is the source with this hash, perhaps with its line endings converted, as git does."""
+    plain = data.replace(b"\r\n", b"\n")
+    return any(digest(each) == sha for each in (data, plain, plain.replace(b"\n", b"\r\n")))

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 from jodpy.atomic import write_atomically
 from jodpy.errors import BadSource, JodError
 from jodpy.source import files, notebook
-from jodpy.store import index, layout
+from jodpy.store import history, index, layout
 from jodpy.store.changes import Change
-from jodpy.store.dictionary import digest
+from jodpy.store.dictionary import Dictionary, digest, is_checkout_of
 from jodpy.store.entries import ABOUT, Entry, as_shown
 from jodpy.store.layout import EXTRAS, INDEX, MANIFEST
 from jodpy.store.putting import Stored, refusal
@@ -29,8 +29,27 @@ class Dump(NamedTuple):
     notes: list[str]
 
 
-def record_of(entries: Sequence[Entry], hashes: Mapping[str, str]) -> dict[str, Any]:
-    return {"files": hashes, "entries": {f"{entry.kind}:{entry.name}": _fingerprint(entry) for entry in entries}}
+class Record(NamedTuple):
+    """What a folder and a dictionary held when they last agreed."""
+
+    files: Mapping[str, str] = {}  # hashes, by place
+    entries: Mapping[str, str] = {}  # fingerprints, by `kind:name`
+    revision: int = 0
+    time: str = ""  # of that revision
+
+    def has(self, entry: Entry) -> bool:
+        return self.entries.get(f"{entry.kind}:{entry.name}") == _fingerprint(entry)
+
+    def is_in_history(self, dictionary: Dictionary) -> bool:
+        """False after the dictionary was lost, or restored from before: the folder may then hold the only copy."""
+        return not self.revision or history.time_of(dictionary, self.revision) == self.time
+
+
+def record_of(dictionary: Dictionary, entries: Sequence[Entry]) -> Record:
+    """The record, as yet without files, of a folder that holds these entries now."""
+    revision = history.latest(dictionary)
+    fingerprints = {f"{entry.kind}:{entry.name}": _fingerprint(entry) for entry in entries}
+    return Record({}, fingerprints, revision, history.time_of(dictionary, revision))
 
 
 def _fingerprint(entry: Entry) -> str:
@@ -105,44 +124,58 @@ def _inside(folder: Path, place: str) -> Path:
 # ---- loading ----
 
 
-def load(change: Change, dump: Dump, record: Mapping[str, Any], replace: bool, keep_bad: bool) -> list[Stored]:
+def load(change: Change, dump: Dump, record: Record, replace: bool, keep_bad: bool) -> list[Stored]:
     """Bring the dump's entries into the dictionary, and delete those that left the folder since `record`."""
     stored = {entry[:2]: entry for entry in change.dictionary.all_entries()}
-    agreed = record.get("entries", {})
-    as_agreed = {key for key, entry in stored.items() if agreed.get(":".join(key)) == _fingerprint(entry)}
     new = [entry for entry in dump.entries if stored.get(entry[:2]) != entry]
+    gone = sorted({key for key, entry in stored.items() if record.has(entry)} - {entry[:2] for entry in dump.entries})
+    clashes = [] if replace else [entry for entry in new if _would_lose(stored.get(entry[:2]), entry, record)]
+    # What changed only in the dictionary must not stand in the way of what changed only in the folder, as by a pull.
+    has_news = gone or not all(map(record.has, new))
+    ahead = {entry[:2] for entry in clashes if has_news and record.has(entry)}
+    if ahead and not record.is_in_history(change.dictionary):
+        ahead = set()
     faults = [
         JodError(
             f"would replace {entry.kind} {entry.name}, which is different in the dictionary",
             "Load into a new dictionary to compare them, or let the dump win with `--replace`.",
             dump.places[entry[:2]],
         )
-        for entry in new
-        if not replace and (old := stored.get(entry[:2])) and old[:2] not in as_agreed and _differs(old, entry)
+        for entry in clashes
+        if entry[:2] not in ahead
     ]
-    modules = [entry for entry in new if entry.kind == "module"]
-    analysed = index.analyse_all([(entry.source, dump.places[entry[:2]]) for entry in modules])
-    for entry, rows in zip(modules, analysed, strict=True):
-        if isinstance(rows, BadSource) and not keep_bad:
-            faults.append(BadSource(rows.cause, f"{rows.remedy} `--keep-bad` stores it as it is.", rows.place))
-        change.put(entry, index.unreadable(entry.source, rows) if isinstance(rows, BadSource) else rows)
-    if faults:
+    new = [entry for entry in new if entry[:2] not in ahead]
+    if faults := faults + _store(change, new, dump, keep_bad):
         raise refusal(faults, "Nothing was stored.")
-    change.put_all([entry for entry in new if entry.kind != "module"])
-    gone = sorted(as_agreed - {entry[:2] for entry in dump.entries})
     for key in gone:
         change.delete(*key)
-    outcomes = {entry[:2]: "changed" if entry[:2] in stored else "added" for entry in new}
-    outcomes = {entry[:2]: "unchanged" for entry in dump.entries} | outcomes | dict.fromkeys(gone, "deleted")
+    outcomes = {entry[:2]: "unchanged" for entry in dump.entries}
+    outcomes |= {entry[:2]: "changed" if entry[:2] in stored else "added" for entry in new}
+    outcomes |= dict.fromkeys(gone, "deleted") | dict.fromkeys(ahead, "kept")
+    if ahead:
+        dump.notes.append("What changed only in the dictionary was kept: `jod dump` writes it to the folder.")
     return [
         Stored(*as_shown(kind, name), outcome, change.dictionary.count_words(name) if kind == "module" else 0)
         for (kind, name), outcome in outcomes.items()
     ]
 
 
-def _differs(old: Entry, new: Entry) -> bool:
-    """Whether replacing would lose anything that a person wrote."""
-    return layout.content_of(old) != layout.content_of(new)
+def _store(change: Change, entries: Sequence[Entry], dump: Dump, keep_bad: bool) -> list[JodError]:
+    """Returns the faults of the modules that do not parse."""
+    faults: list[JodError] = []
+    modules = [entry for entry in entries if entry.kind == "module"]
+    analysed = index.analyse_all([(entry.source, dump.places[entry[:2]]) for entry in modules])
+    for entry, rows in zip(modules, analysed, strict=True):
+        if isinstance(rows, BadSource) and not keep_bad:
+            faults.append(BadSource(rows.cause, f"{rows.remedy} `--keep-bad` stores it as it is.", rows.place))
+        change.put(entry, index.unreadable(entry.source, rows) if isinstance(rows, BadSource) else rows)
+    change.put_all([entry for entry in entries if entry.kind != "module"])
+    return faults
+
+
+def _would_lose(old: Entry | None, new: Entry, record: Record) -> bool:
+    """Whether `old` holds anything that a person wrote, and that the folder never had."""
+    return old is not None and not record.has(old) and layout.content_of(old) != layout.content_of(new)
 
 
 # ---- writing ----
@@ -158,25 +191,26 @@ class Written(NamedTuple):
 def write_dump(
     entries: Sequence[Entry],
     folder: Path,
-    record: Mapping[str, Any],
+    ours: Mapping[str, str],
+    is_behind: bool,
     force: bool,
     progress: Callable[[int, int], None] | None = None,
 ) -> Written:
-    """Make `folder` the dump of `entries`. Every refusal comes before the first write."""
-    contents, ours = layout.files_of(entries), record.get("files", {})
+    """Make `folder` the dump of `entries`. Every refusal comes before the first write.
+
+    `ours` has the hashes of the files as jodpy left them, and `is_behind` says that the dictionary never held those.
+    """
+    contents = layout.files_of(entries)
     hashes = {place: digest(data) for place, data in contents.items()}
     present = {place: _hash_of(_inside(folder, place)) for place in {*hashes, *ours}}
     stale = sorted(place for place in ours.keys() - hashes if present[place])
     changed = sorted(place for place in hashes if present[place] != hashes[place] or _is_twin(folder, place, stale))
     changed.sort(key=lambda place: place == MANIFEST)  # last, so that half a first dump cannot be loaded
+    doomed = [place for place in (*changed, *stale) if present[place] and not _is_twin(folder, place, stale)]
     faults = [
-        JodError(
-            "was edited after jodpy wrote it" if place in ours else "exists, and jodpy did not write it",
-            "Store what it holds with `jod load`, or replace it with `--force`.",
-            str(folder / place),
-        )
-        for place in (*changed, *stale)
-        if present[place] not in (None, ours.get(place)) and not force and not _is_twin(folder, place, stale)
+        JodError(cause, "Store what it holds with `jod load`, or replace it with `--force`.", str(folder / place))
+        for place in doomed
+        if not force and (cause := _why_precious(folder, place, ours.get(place), is_behind))
     ]
     if faults:
         raise refusal(faults, "Nothing was written.", "written")
@@ -190,6 +224,17 @@ def write_dump(
     strays = [place for place in _places(folder) if place not in hashes and (layout.implied(place) or place == INDEX)]
     notes = [f"{folder / place} is not in the dictionary; it was left, and `load` would read it" for place in strays]
     return Written(hashes, changed, stale, notes)
+
+
+def _why_precious(folder: Path, place: str, sha: str | None, is_behind: bool) -> str:
+    """Why a file must not be replaced; empty if it may be."""
+    if sha is None:
+        return "exists, and jodpy did not write it"
+    data = (folder / place).read_bytes()
+    may_be_data = place.startswith((f"{EXTRAS}/texts/", f"{EXTRAS}/odd/"))
+    if not (digest(data) == sha if may_be_data else is_checkout_of(data, sha)):
+        return "was edited after jodpy wrote it"
+    return "may be the only copy: the dictionary was restored or made anew since it held this" if is_behind else ""
 
 
 def _hash_of(file: Path) -> str | None:

@@ -27,8 +27,13 @@ def latest(dictionary: Dictionary) -> int:
     return int(dictionary.query("SELECT coalesce(max(id), 0) FROM revisions")[0][0])
 
 
+def time_of(dictionary: Dictionary, revision: int) -> str:
+    """Empty if there is no such revision."""
+    return "".join(time for (time,) in dictionary.query("SELECT time FROM revisions WHERE id = ?", revision))
+
+
 def revision_before(dictionary: Dictionary, time: datetime) -> int:
-    moment = time.astimezone(UTC).isoformat(timespec="seconds")
+    moment = time.astimezone(UTC).isoformat(timespec="microseconds")
     return int(dictionary.query("SELECT coalesce(max(id), 0) FROM revisions WHERE time < ?", moment)[0][0])
 
 

@@ -20,10 +20,11 @@ from typing import Any
 from jodpy.errors import JodError
 from jodpy.source.files import NEVER_SOURCE, SUFFIXES, module_name
 from jodpy.source.module import LOOSE
-from jodpy.store.database import FORMAT_VERSION, newer_format
+from jodpy.store.database import newer_format
 from jodpy.store.dictionary import digest
 from jodpy.store.entries import ABOUT, Document, Entry, Group, about_entry, stays_below
 
+DUMP_FORMAT = 1  # apart from the dictionary's, so that a migration there changes no dump
 MANIFEST = "jod.toml"
 EXTRAS = "jod.d"
 INDEX = f"{EXTRAS}/index.toml"
@@ -74,7 +75,7 @@ def files_of(entries: Iterable[Entry]) -> dict[str, bytes]:
 
 def content_of(entry: Entry) -> bytes:
     if entry.kind == "about":
-        return _toml({"format": FORMAT_VERSION, **entry.props})
+        return _toml({"format": DUMP_FORMAT, **entry.props})
     if entry.kind == "group":
         return _toml({key: entry.props[key] for key in _TYPES["group"] if key in entry.props})
     if entry.kind == "doc":
@@ -198,8 +199,8 @@ def _settings(data: bytes, shape: Mapping[Any, Any], shown: str) -> dict[str, An
         settings = tomllib.loads(_text(data, shown))
     except (ValueError, RecursionError) as error:
         raise JodError(f"is not valid TOML: {error}", place=shown) from None
-    if isinstance(version := settings.get("format"), int) and version > FORMAT_VERSION:
-        raise newer_format(version, shown)
+    if isinstance(version := settings.get("format"), int) and version > DUMP_FORMAT:
+        raise newer_format(version, DUMP_FORMAT, shown)
     _check_shape(settings, shape, "", shown)
     return settings
 

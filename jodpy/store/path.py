@@ -92,7 +92,16 @@ class DictionaryPath:
             for name in dictionary.about().get("needs", ()):
                 if all(name != each.name for each in (*self._own, *self.shipped)):
                     self._own.append(self._needed(name, dictionary))
+            if len(self._own) > 1:
+                self._release(dictionary)
+        # A reader that waits behind a commit holds its other locks meanwhile. One order for all rules out a circle.
+        for dictionary in sorted(filter(is_made, self._own), key=lambda each: each.file):
+            dictionary.open()
         return [*filter(is_made, self._own), *self.shipped]
+
+    def _release(self, dictionary: Dictionary) -> None:
+        if not (self._is_changing and dictionary is self.first):
+            dictionary.close()
 
     def _needed(self, name: str, by: Dictionary) -> Dictionary:
         if found := self.home.dictionaries().get(name):
@@ -119,20 +128,19 @@ class DictionaryPath:
         if self.first.name != DEFAULT and not self.first.file.exists():
             self.first.about()  # says that it is gone, where a write would quietly start an empty one
         # To wait for one dictionary while holding another could deadlock with a path in another order.
-        self._release_others()
+        self._release_all()
         with changing(self.first, command) as change:
-            vars(self).pop("dictionaries", None)
             self._is_changing = True
             try:
                 yield change
             finally:
+                self._release_all()
                 self._is_changing = False
-                self._release_others()
 
-    def _release_others(self) -> None:
+    def _release_all(self) -> None:
+        vars(self).pop("dictionaries", None)
         for dictionary in self._own:
-            if dictionary is not self.first:
-                dictionary.close()
+            self._release(dictionary)
 
     def _go_back(self, revision: int, name: str, kinds: Sequence[str]) -> None:
         """Revisions are counted in the dictionary that holds the name, or else in the first."""
@@ -241,18 +249,33 @@ class DictionaryPath:
         names: list[str] = []
         for dictionary in self.dictionaries:
             for kind in kinds:
-                names += [word.full_name for word in dictionary.words()] if kind == "word" else dictionary.names(kind)
+                names += dictionary.word_names() if kind == "word" else dictionary.names(kind)
         return [name for name in dict.fromkeys(names) if not name.startswith(LOOSE)]
 
     def unknown(self, name: str, kinds: Sequence[str] = KINDS) -> UnknownName:
         name, kinds = split_kind(name, kinds)
         what = " or ".join(filter(None, [", ".join(kinds[:-1]), kinds[-1]]))
-        close = did_you_mean(name, self.known_names(kinds))
+        close = self._meant_instead(name) or did_you_mean(name, self.known_names(kinds))
         if self.revision is not None:
             return UnknownName(
                 f"no {what} was named {name!r} at revision {self.revision}", f"{close}See `jod log {name}`."
             )
         return UnknownName(f"no {what} is named {name!r}", f"{close}`jod ls` lists what is stored.")
+
+    def _meant_instead(self, name: str) -> str:
+        """A sentence for those who gave the name of a file or of a dictionary."""
+        from jodpy.source.files import SUFFIXES, module_name
+
+        if name.lower().endswith(SUFFIXES):
+            pieces = module_name(name).split(".")
+            endings = (".".join(pieces[start:]) for start in range(len(pieces)))
+            if module := next(filter(self.holder, endings), None):
+                return f"A file goes by the name of its module: give `{module}`. "
+        if os.path.isfile(name):
+            return f"Store that file with `jod put {name}`. "
+        if any(name == each.name for each in self.dictionaries):
+            return f"That is a dictionary: see `jod did {name}` and `jod dpset --help`. "
+        return ""
 
 
 def is_made(dictionary: Dictionary) -> bool:

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +10,8 @@ from jodpy.source import files
 from jodpy.source.files import SourceFile, shown
 from jodpy.source.module import LOOSE, Source
 from jodpy.store import index
-from jodpy.store.changes import Change, digest
+from jodpy.store.changes import Change
+from jodpy.store.dictionary import digest
 from jodpy.store.entries import Entry, module_entry, stays_below
 from jodpy.store.path import DictionaryPath, split_revision
 
@@ -23,7 +23,7 @@ _FAULTS_SHOWN = 10
 class Stored(NamedTuple):
     kind: str  # module, word or text
     name: str
-    outcome: str  # added, changed or unchanged
+    outcome: str  # added, changed or unchanged; for a load, also deleted or kept
     words: int
 
 
@@ -50,15 +50,10 @@ class FilePut:
         found = [each for file, source in stored for each in self._neighbours(_Ready(file, source, None))]
         self.gather(found, found)
 
-    @cached_property
-    def _text_names(self) -> dict[Path, str]:
-        links = self.dictionary.file_links().items()
-        return {link.path: name for (kind, name), link in links if kind == "text" and self.dictionary.has(kind, name)}
-
     def gather_text(self, path: Path, name: str, as_name: str = "") -> None:
         """Read a text. A file that was put before keeps its name, whichever folder it is put from."""
         try:
-            entry = text_entry(as_name or self._text_names.get(path, name), files.read_bytes(path))
+            entry = text_entry(as_name or self.dictionary.text_from(path) or name, files.read_bytes(path))
             twin = self._texts.get(entry.name)
             self._check_replacement(path, entry, twin[0] if twin and twin[0] != path else None)
         except JodError as fault:
@@ -81,16 +76,13 @@ class FilePut:
         stored = []
         for name, (file, source, rows) in sorted(self._ready.items()):
             old = self.dictionary.entry("module", name)
-            props = {**(old.props if old else {}), "root": self.change.root_label(file.root)}
-            props.pop("file", None)
-            entry = module_entry(source, **props)
+            entry = _successor(old, source, root=self.change.root_label(file.root))
             changed = self.change.put(entry, rows)
             self.change.link_file(entry, file.path)
             stored.append(Stored("module", name, _outcome(old, changed), self.dictionary.count_words(name)))
         for name, (path, entry) in sorted(self._texts.items()):
-            stored.append(
-                Stored("text", name, _outcome(self.dictionary.entry("text", name), self.change.put(entry)), 0)
-            )
+            old = self.dictionary.entry("text", name)
+            stored.append(Stored("text", name, _outcome(old, self.change.put(entry)), 0))
             self.change.link_file(entry, path)
         return stored
 
@@ -182,6 +174,12 @@ def refusal(faults: Sequence[JodError], advice: str, verb: str = "stored") -> Jo
     return type(faults[0])(f"{len(faults)} files cannot be {verb}:{''.join(lines)}", "\n".join([*remedies, advice]))
 
 
+def _successor(old: Entry | None, source: Source, **props: str) -> Entry:
+    """The entry for `source`, with what was known of the module that it replaces."""
+    kept = {key: value for key, value in old.props.items() if key != "file"} if old else {}
+    return module_entry(source, **kept | props)
+
+
 def _outcome(old: Entry | None, changed: bool) -> str:
     return "added" if old is None else "changed" if changed else "unchanged"
 
@@ -207,9 +205,7 @@ def put_module_text(change: Change, name: str, data: bytes, replace: bool, place
     if old and old.data != data and not replace:
         raise JodError(f"there is already a different module {name}", "Choose another name, or give `--replace`.")
     rows = index.rows_of(source, place)
-    changed = change.put(
-        module_entry(source, **{key: value for key, value in (old.props if old else {}).items() if key != "file"}), rows
-    )
+    changed = change.put(_successor(old, source), rows)
     return Stored("module", name, _outcome(old, changed), len(rows.words))
 
 

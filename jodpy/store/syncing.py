@@ -10,8 +10,8 @@ from jodpy.atomic import write_atomically
 from jodpy.errors import BadSource, JodError
 from jodpy.source import files, notebook
 from jodpy.store import index
-from jodpy.store.changes import Change, digest
-from jodpy.store.dictionary import Dictionary, FileLink
+from jodpy.store.changes import Change
+from jodpy.store.dictionary import Dictionary, FileLink, digest, is_checkout_of
 from jodpy.store.entries import Entry
 from jodpy.store.putting import FilePut
 
@@ -36,9 +36,16 @@ class Step(NamedTuple):
 
 
 def plan(dictionary: Dictionary) -> list[Step]:
-    links = dictionary.file_links()
-    steps = [_step(dictionary.entry(*key), *key, link) for key, link in links.items()]
-    return steps + list(_new_modules(dictionary, steps))
+    roots = {label: folder for label, folder in dictionary.root_folders().items() if folder.is_dir()}
+    steps = [_step(dictionary.entry(*key), *key, link) for key, link in dictionary.file_links().items()]
+    steps = [step._replace(action="conflict") if _is_another_file(step, roots) else step for step in steps]
+    return steps + list(_new_modules(dictionary, steps, roots))
+
+
+def linked_elsewhere(dictionary: Dictionary, steps: list[Step]) -> list[str]:
+    """The entries whose files were put from another home, or before the dictionary's file moved."""
+    here = {(step.kind, step.name) for step in steps}
+    return [key[1] for key in dictionary.linked_anywhere() if key not in here and dictionary.has(*key)]
 
 
 def _step(entry: Entry | None, kind: str, name: str, link: FileLink) -> Step:
@@ -56,7 +63,15 @@ def _step(entry: Entry | None, kind: str, name: str, link: FileLink) -> Step:
         return step
     if digest(entry.data) == link.sha:
         return _to_store(step)
-    return step._replace(action="write" if digest(step.on_disk.data) == link.sha else "conflict")
+    data = step.on_disk.data
+    is_unedited = is_checkout_of(data, link.sha) if kind == "module" else digest(data) == link.sha
+    return step._replace(action="write" if is_unedited else "conflict")
+
+
+def _is_another_file(step: Step, roots: dict[str, Path]) -> bool:
+    """Whether a module would be written over its namesake in another folder, as after undoing `put --replace`."""
+    root = roots.get(step.stored.props.get("root", "")) if step.stored and step.action == "write" else None
+    return root is not None and root != (_root(step) or root)
 
 
 def _content(kind: str, file: Path) -> bytes:
@@ -82,13 +97,10 @@ def _root(step: Step) -> Path | None:
     return step.file.parents[len(pieces) - 1] if pieces and step.file.parts[-len(pieces) :] == pieces else None
 
 
-def _new_modules(dictionary: Dictionary, linked: list[Step]) -> Iterator[Step]:
+def _new_modules(dictionary: Dictionary, linked: list[Step], roots: dict[str, Path]) -> Iterator[Step]:
     """Modules that were made in the dictionary, as by a refactoring, in an import root whose folder is known."""
-    roots = {label: folder for label, folder in dictionary.root_folders().items() if folder.is_dir()}
-    names, taken = (
-        {step.name for step in linked if step.kind == "module"},
-        {step.file for step in linked if step.stored},
-    )
+    names = {step.name for step in linked if step.kind == "module"}
+    taken = {step.file for step in linked if step.stored}
     for name in dictionary.names("module"):
         entry = None if name in names else dictionary.entry("module", name)
         root = roots.get(entry.props.get("root", "")) if entry and not entry.source.is_loose else None
@@ -162,6 +174,8 @@ def _new_neighbours(change: Change, steps: list[Step]) -> tuple[list[Step], list
         for step in steps
         if step.action == "store" and step.on_disk and (root := _root(step))
     ]
+    if not changed:
+        return [], []
     putting = FilePut(change, replace=False, progress=None)
     putting.gather_neighbours(changed)
     notes = [f"skipped {fault.place}: {fault.cause}" for fault in putting.faults] + putting.notes

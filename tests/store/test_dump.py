@@ -248,3 +248,49 @@ def test_the_standard_library_survives_the_trip(round_trip):
         file = Path(note.removeprefix("skipped ").partition(":")[0])
         with pytest.raises((SyntaxError, ValueError)):
             compile(file.read_bytes(), file, "exec", dont_inherit=True)
+
+
+@pytest.mark.parametrize("loss", ["made anew", "restored"])
+def test_a_dictionary_that_lost_work_does_not_wipe_it_from_the_dump(write, tree, home, loss):
+    put(text="OLD = 1\n")
+    jodpy.backup()
+    put(text="PRECIOUS = 1\n")
+    jodpy.dump("out")
+    before = tree("out")
+    (home / "mine.jod").unlink()
+    jodpy.restore() if loss == "restored" else put(text="OLD = 1\n")
+    put(text="NEW = 1\n")
+    with pytest.raises(JodError, match="may be the only copy"):
+        jodpy.dump("out")
+    assert tree("out") == before
+    jodpy.load("out")
+    assert jodpy.dump("out")[3:5] == (["jod.d/words/NEW.py"], [])
+
+
+def test_a_pull_and_a_change_in_the_dictionary_come_together(write):
+    put(write({"a.py": "X = 1\n", "b.py": "Y = 1\n"}))
+    jodpy.dump("out")
+    put(write({"a.py": "X = 'mine'\n"}))
+    write({"b.py": "Y = 'theirs'\n"}, "out")
+    assert {each.name: each.outcome for each in jodpy.load("out").stored} == {"a": "kept", "b": "changed"}
+    assert jodpy.dump("out").written == ["a.py"]
+    assert (get("X"), get("Y")) == ("X = 'mine'\n", "Y = 'theirs'\n")
+    put(text="X = 'mine again'\n", as_name="a", replace=True)
+    write({"a.py": "X = 'theirs'\n"}, "out")
+    with pytest.raises(JodError, match="different in the dictionary"):
+        jodpy.load("out")
+
+
+def test_a_checkout_with_other_line_endings_is_no_edit_except_in_a_text(write, tree):
+    put(write({"a.py": "X = 1\n"}))
+    jodpy.grp("g", "X")
+    jodpy.dump("out")
+    dumped = tree("out")
+    write({name: data.replace(b"\n", b"\r\n") for name, data in dumped.items()}, "out")
+    jodpy.dump("out")
+    assert tree("out") == dumped
+    put(text="a,b\n", as_name="t.csv", as_text=True)
+    jodpy.dump("out")
+    write({"jod.d/texts/t.csv": b"a,b\r\n"}, "out")
+    with pytest.raises(JodError, match="was edited"):
+        jodpy.dump("out")

@@ -7,6 +7,7 @@ import shutil
 import signal
 import sqlite3
 import sys
+import time
 import traceback
 from contextlib import closing
 from pathlib import Path
@@ -17,7 +18,8 @@ import jodpy
 from jodpy.api.putting import put
 from jodpy.api.reading import get
 from jodpy.errors import JodError
-from jodpy.store import backups
+from jodpy.store import backups, database
+from jodpy.store.dictionary import Dictionary
 from jodpy.store.path import DictionaryPath
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -155,6 +157,36 @@ def test_writers_whose_paths_are_in_opposite_orders_do_not_deadlock():
     for name in "ab":
         jodpy.newd(name)
     assert [finish(pid) for pid in [start(lambda: work("a", "b")), start(lambda: work("b", "a"))]] == [0, 0]
+
+
+def test_readers_take_their_locks_in_one_order(monkeypatch):
+    """Or two readers and two committing writers could each wait for the next."""
+    held, real = [], Dictionary._open
+
+    def watched(dictionary):
+        held.append((dictionary.name, [each.name for each in path.chosen if each._connection]))
+        return real(dictionary)
+
+    for name in "ab":
+        jodpy.newd(name)
+    monkeypatch.setattr(Dictionary, "_open", watched)
+    with jodpy.using("b", "a"), DictionaryPath() as path:
+        path.word("missing")
+    assert ("b", ["a"]) in held
+    assert ("a", ["b"]) not in held
+
+
+def test_a_large_file_is_checked_whole_only_after_something_else_touched_it(home, monkeypatch):
+    put(text=os.urandom(3_000_000), as_name="big.bin", as_text=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "check_pages", lambda *_: pytest.fail("the whole file was read"))
+        put(text="X = 1\n")
+    time.sleep(0.02)  # a tick of the file system's clock
+    with (home / "mine.jod").open("r+b") as file:
+        file.seek(400 * 4096)
+        file.write(b"\xff" * 4096)
+    with pytest.raises(JodError, match="is damaged"):
+        put(text="Y = 1\n")
 
 
 def sql(file, statement):

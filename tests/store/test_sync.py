@@ -182,3 +182,25 @@ def test_only_a_module_s_own_name_must_be_text(write):
     assert "not UTF-8" in put(folder, skip_bad=True).notes[0]
     hot_fix("a", "A = 2\n")
     assert (actions(), (folder / "a.py").read_text()) == ({"a": "write"}, "A = 2\n")
+
+
+def test_a_checkout_with_other_line_endings_is_no_conflict(project, write):
+    write({"a.py": b"A = 1\r\n", "b.py": b"B = 9\r\n"})
+    hot_fix("a", "A = 2\n")
+    hot_fix("b", "B = 2\n")
+    assert actions() == {"a": "write", "b": "conflict"}
+
+
+def test_undoing_a_replacement_does_not_write_one_project_s_module_over_another_s(write):
+    put(write({"tools.py": "A = 1\n"}, "one"))
+    put(write({"tools.py": "B = 2\n"}, "two"), replace=True)
+    jodpy.undo()
+    assert actions() == {"tools": "conflict"}
+    assert Path("two/tools.py").read_text() == "B = 2\n"
+
+
+def test_sync_says_what_it_cannot_compare(project, home, cli):
+    jodpy.regd("moved", shutil.copy(home / "mine.jod", "moved.jod"))
+    assert "Not compared with any file" in cli("-d", "moved", "sync")
+    cli("-d", "moved", "put", "src")
+    assert cli("-d", "moved", "sync") == "moved: all files are in step\n"

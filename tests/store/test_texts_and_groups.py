@@ -117,3 +117,40 @@ def test_grep_sees_no_deleted_text(write):
     Path("src/job.py").write_text("X = 1\n")
     put("src")
     assert jodpy.grep("total") == jodpy.grep("total", rank=True) == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "words", "interface"),
+    [
+        ("g --iface a b", "abc", "ab"),
+        ("g a b d --iface a b", "abd", "ab"),
+        ("g a b --iface a --main a", "ab", "a"),
+        ("--iface a g a b", "ab", "a"),
+        ("g --iface=a,b --iface c", "abc", "abc"),
+        ("g --add d e --remove a b --iface e", "cde", "e"),
+    ],
+)
+def test_names_belong_to_the_option_that_they_follow(cli, typed, words, interface):
+    put(text="".join(f"def {name}(): ...\n" for name in "abcde"))
+    jodpy.grp("g", "a", "b", "c")
+    cli("grp", *typed.split())
+    [group] = jodpy.grp("g")
+    assert (group.words, group.interface) == (list(words), list(interface))
+
+
+def test_headers_and_documents_may_be_typed_in_place(cli):
+    put(text="A = 1\nB = 2\n")
+    cli("grp", "g", "A", "--header", "A = 5", "--post", "print(A)")
+    assert jodpy.grp("g")[0][-2:] == ("A = 5\n", "print(A)\n")
+    assert "No such file" in cli("grp", "g", "--header", "header (1).py", status=1)
+    assert "Did you mean --iface" in cli("grp", "g", "--ifac", "A", status=2)
+    assert "--add needs a name" in cli("grp", "g", "--add", status=2)
+    cli("doc", "A", "The first letter.")
+    assert "neither a file nor a sentence" in cli("doc", "A", "B", status=2)
+    assert jodpy.doc("A").document == "The first letter.\n"
+
+
+def test_a_file_s_name_leads_to_its_module(write, cli):
+    put(write({"pkg/month-end.py": "A = 1\n"}))
+    for command in ("get", "log", "diff", "del", "grp g"):
+        assert "give `pkg.month_end`" in cli(*command.split(), "src/pkg/month-end.py", status=1)
