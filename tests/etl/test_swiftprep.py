@@ -82,6 +82,25 @@ def test_a_zip_is_loaded_once_under_any_name(feed):
     assert (first_fields(list_loaded(feed)), list(list_never_loaded(feed))) == (["a.zip"], [])
 
 
+def test_a_zip_that_a_mac_zipped_again_is_not_loaded_twice(feed):
+    deliver("a.zip")
+    dailyswift(feed)
+    deliver("Archive.zip", **{"__MACOSX/._sales.csv": "\0", ".DS_Store": "\0"})
+    dailyswift(feed)
+    assert sales(feed) == [("007", 1)]
+
+
+def test_a_corrected_zip_keeps_its_turn_in_a_full_reload(feed):
+    feed = replace(feed, update=["DELETE FROM sales WHERE upc IN (SELECT upc FROM stage)", *feed.update])
+    for day, quantity in (("monday.zip", 1), ("tuesday.zip", 2)):
+        deliver(day, f"upc,qty\n007,{quantity}\n")
+        dailyswift(feed)
+    deliver("monday.zip", "upc,qty\n007,1\n008,5\n")
+    for _ in range(2):
+        dailyswift(feed, "full")
+        assert sales(feed) == [("007", 2), ("008", 5)]
+
+
 def test_stage_only_and_the_queue(feed, capsys):
     for number in (1, 2, 3):
         deliver(f"{4 - number}.zip", f"upc,qty\n007,{number}\n")

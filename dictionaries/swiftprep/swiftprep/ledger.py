@@ -5,12 +5,13 @@ import json
 import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from etl.database import Database
 from utils.errors import UserError
-from utils.files import matching_files, write_atomically
+from utils.files import matching_files, name_matches, write_atomically
 from utils.zips import zip_errors
 
 from swiftprep.settings import Settings, read_text
@@ -23,12 +24,26 @@ class LoadedZip(NamedTuple):
     fingerprint: str
     run_id: str
     loaded: str
+    arrived: str  # when a zip of this name was first written, which gives its turn in a full reload
+
+
+def is_visible_file(member: str) -> bool:
+    """Tell whether a member's path is that of neither a folder nor a hidden file.
+
+    >>> is_visible_file("east/sales.csv"), is_visible_file("east/"), is_visible_file("__MACOSX/._sales.csv")
+    (True, False, False)
+    """
+    return name_matches(member.rpartition("/")[2], "?*")
 
 
 def fingerprint(archive: Path) -> str:
-    """Identify a zip by its members' names, sizes and CRCs, so that renaming or zipping it again changes nothing."""
+    """Identify a zip by its members' names, sizes and CRCs, so that renaming or zipping it again changes nothing.
+
+    Hidden files do not count, as a Mac adds some to whatever it zips.
+    """
     with zip_errors(str(archive)), zipfile.ZipFile(archive) as opened:
-        members = sorted((each.filename, each.file_size, each.CRC) for each in opened.infolist() if not each.is_dir())
+        files = {each: each.filename.replace("\\", "/") for each in opened.infolist()}
+    members = sorted((name, each.file_size, each.CRC) for each, name in files.items() if is_visible_file(name))
     return hashlib.sha256(json.dumps(members).encode()).hexdigest()
 
 
@@ -36,7 +51,14 @@ def read_ledger(db: Database) -> list[LoadedZip]:
     """List the loaded zips, in the order in which they were loaded."""
     if not db.columns("loaded_zips"):
         return []
-    return [LoadedZip(*row) for row in db.query("SELECT zip, fingerprint, run_id, loaded FROM loaded_zips ORDER BY 4")]
+    found = db.query(f"SELECT {', '.join(LoadedZip._fields)} FROM loaded_zips ORDER BY loaded")
+    return [LoadedZip(*row) for row in found]
+
+
+def arrival_time(archive: Path, ledger: Iterable[LoadedZip] = ()) -> str:
+    """Tell when a zip was written, as text that sorts. A correction or a copy keeps the time that the ledger has."""
+    first = next((each.arrived for each in ledger if each.zip == archive.name), None)
+    return first or datetime.fromtimestamp(archive.stat().st_mtime, UTC).isoformat(timespec="microseconds")
 
 
 def inbox_zips(settings: Settings) -> list[Path]:

@@ -10,7 +10,7 @@ from etl.load import load_rows
 from utils.errors import UserError
 
 from swiftprep.job import Job, say
-from swiftprep.ledger import LoadedZip, fingerprint, inbox_zips, read_ledger
+from swiftprep.ledger import LoadedZip, arrival_time, fingerprint, inbox_zips, read_ledger
 from swiftprep.staging import empty_tables, stage_zip
 
 
@@ -20,11 +20,11 @@ def set_up(job: Job) -> None:
         job.run_sql("setup", job.settings.setup)
 
 
-def apply_staged(job: Job, name: str, identity: str) -> None:
+def apply_staged(job: Job, name: str, identity: str, arrived: str) -> None:
     """Run the SQL that adds the staged rows to the reporting tables, and enter their zip in the ledger."""
     if not job.settings.update:
         raise UserError("the settings have no `update` SQL", "Add it, or give --mode stage.")
-    entry = LoadedZip(name, identity, job.run_id, utc_now())
+    entry = LoadedZip(name, identity, job.run_id, utc_now(), arrived)
     load_rows(job.db, "current_zip", entry._fields, [entry], replace=True)
     job.run_sql("update", job.settings.update)
     load_rows(job.db, "loaded_zips", entry._fields, [entry])
@@ -33,7 +33,7 @@ def apply_staged(job: Job, name: str, identity: str) -> None:
 def load_zip(job: Job, archive: Path) -> None:
     """Add one zip to the reporting tables, unless its contents are in them already."""
     with job.stage("check", archive.name) as entry:
-        identity, ledger = fingerprint(archive), read_ledger(job.db)
+        identity, arrived, ledger = fingerprint(archive), arrival_time(archive), read_ledger(job.db)
         if twin := next((each for each in ledger if each.fingerprint == identity), None):
             entry.detail = "already loaded" + ("" if twin.zip == archive.name else f", as {twin.zip}")
             say(f"{archive.name}: {entry.detail}")
@@ -44,15 +44,16 @@ def load_zip(job: Job, archive: Path) -> None:
     count = stage_zip(job, archive)
     with job.stage("report", archive.name, identity, atomic=True) as entry:
         entry.rows_read = entry.rows_written = count
-        apply_staged(job, archive.name, identity)
+        apply_staged(job, archive.name, identity, arrived)
     say(f"{archive.name}: loaded {count:,} rows")
 
 
-def zips_to_reload(job: Job, forget: bool) -> dict[str, Path]:
-    """Give the inbox's distinct zips by fingerprint, refusing if the rows of a loaded zip would be lost."""
-    archives = {archive: fingerprint(archive) for archive in inbox_zips(job.settings)}
+def zips_to_reload(job: Job, ledger: list[LoadedZip], forget: bool) -> dict[str, Path]:
+    """Give the inbox's distinct zips by fingerprint, oldest first, refusing to lose the rows of a loaded zip."""
+    in_order = sorted(inbox_zips(job.settings), key=lambda archive: arrival_time(archive, ledger))
+    archives = {archive: fingerprint(archive) for archive in in_order}
     present = {*archives.values(), *(archive.name for archive in archives)}
-    gone = [each.zip for each in read_ledger(job.db) if not present & {each.zip, each.fingerprint}]
+    gone = [each.zip for each in ledger if not present & {each.zip, each.fingerprint}]
     if gone and not forget:
         cause = f"a full reload would lose the rows of {', '.join(gone)}, no longer in the inbox"
         raise UserError(cause, "Put them back, or give --forget to go on without them.")
@@ -101,7 +102,8 @@ def reload_all(job: Job, forget: bool = False) -> None:
     All the zips are staged and held before it begins, because an outside loader cannot work within it.
     """
     with job.stage("check"):
-        archives, count = zips_to_reload(job, forget), 0
+        ledger = read_ledger(job.db)
+        archives, count = zips_to_reload(job, ledger, forget), 0
     with holding_tables(job) as holding:
         for turn, archive in enumerate(archives.values()):
             count += stage_zip(job, archive)
@@ -113,7 +115,7 @@ def reload_all(job: Job, forget: bool = False) -> None:
             empty_tables(job.db, ["loaded_zips"])
             for turn, (identity, archive) in enumerate(archives.items()):
                 restage_held(job, holding, turn)
-                apply_staged(job, archive.name, identity)
+                apply_staged(job, archive.name, identity, arrival_time(archive, ledger))
     say(f"reloaded {count:,} rows from {', '.join(archive.name for archive in archives.values())}")
 
 
