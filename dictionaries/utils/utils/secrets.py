@@ -11,7 +11,7 @@ URL_PASSWORD = re.compile(r"://[^/:]*:(.*)@|\b(?:ssl)?password=([^&\s]*)", re.IG
 def url_secrets(url: str) -> list[str]:
     """List the passwords in a URL, both as typed and decoded.
 
-    >>> url_secrets("ftp://ann:%s@host/in" % "a%20b")
+    >>> url_secrets("ftp://ann:" + "a%20b" + "@host/in")
     ['a%20b', 'a b']
     """
     typed = [first or second for first, second in URL_PASSWORD.findall(url)]
