@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 from utils import records
+from utils.batches import packed, packed_if_regular
 from utils.delimited import open_table
 from utils.errors import UserError
-from utils.records import Layout, cut_blocks, parse_block
+from utils.records import Block, Layout, cut_blocks, parse_block
 from utils.tables import cardinality, csv2tsv, readtd2, tab_lines
 
 CASES = tomllib.loads(Path(__file__).with_name("feeds.toml").read_text("utf-8"))["case"]
@@ -92,6 +93,8 @@ def test_options_overrule_the_guesses():
     ("encoding", "words"),
     [
         ("cp1250", "Łódź,Świeży chleb"),
+        ("cp1250", "Maďarová,Gdańsk"),
+        ("mac-roman", "José,Gérard"),
         ("cp1251", "Москва,Молоко"),
         ("cp1253", "Αθήνα,Γάλα"),
         ("cp1254", "İstanbul,Yoğurt şekerli"),
@@ -109,17 +112,30 @@ def test_another_code_page_is_refused_until_it_is_named(encoding, words):
     assert converted(text.encode(encoding), encoding=encoding) == text.replace(",", "\t")
 
 
+@pytest.mark.parametrize("word", "£4.50 25°C Acme® Ann\u2019s Zoë naïve 5µg 50¢ Nº5 AÇÚCAR Nicolò Højby Ocaña".split())
+def test_one_western_word_is_enough(word):
+    assert converted(f"id,item\n1,{word}\n".encode("cp1252")) == f"id\titem\n1\t{word}\n"
+
+
+def test_commas_in_every_line_may_be_no_delimiter():
+    assert converted("Name, first;Price, EUR\nLee, Kim;1,5\n") == "Name, first\tPrice, EUR\nLee, Kim\t1,5\n"
+
+
+def test_a_long_first_field_does_not_hide_the_delimiter():
+    assert converted('id;note\n1;"' + "a, b\n" * 9000 + 'c"\n') == "id\tnote\n1\t" + "a, b " * 9000 + "c\n"
+
+
 @pytest.mark.parametrize("gap", [1, 9000])
 def test_a_file_of_two_encodings_is_refused(gap):
-    with pytest.raises(UserError, match="--encoding"):
+    with pytest.raises(UserError, match=f"line {gap + 2}: .*\n.*--encoding"):
         converted(("a,b\n" + "1,Crème brûlée\n" * gap).encode() + "2,Crème brûlée\n".encode("cp1252") * 5)
 
 
 def test_gzip_is_read_unless_it_is_cut_short():
-    packed = gzip.compress("a,b\n1,é\n".encode())
-    assert converted(packed) == "a\tb\n1\té\n"
+    zipped = gzip.compress("a,b\n1,é\n".encode())
+    assert converted(zipped) == "a\tb\n1\té\n"
     with pytest.raises(UserError, match="cut short"):
-        converted(packed[:-6])
+        converted(zipped[:-6])
 
 
 def test_a_failure_keeps_the_old_output():
@@ -156,6 +172,19 @@ def test_blocks_are_cut_only_where_the_standard_parser_ends_a_row(spaced):
         assert [row for block in blocks for row in records.split_rows(block.text, layout)] == whole, text
 
 
+@pytest.mark.parametrize("quoted", [False, True])
+def test_regular_rows_are_packed_as_the_standard_parser_reads_them(quoted):
+    pick, taken = random.Random(4), 0
+    pieces = ['"', '"', '""', '","', ",", ",", "\n", "\r\n", "\r", "a", "é", " ", "\2"]
+    for _ in range(40000):
+        text = "".join(pick.choices(pieces, k=pick.randrange(10))) + pick.choice(["\n", '"\n', "\r\n", ""])
+        layout = Layout("", quoted=quoted, width=pick.randrange(1, 4))
+        if (quick := packed_if_regular(text, layout)) is not None:
+            assert quick == packed(parse_block(Block(text, 1), layout)), text
+            taken += 1
+    assert taken > 500
+
+
 def test_any_text_is_read_or_refused_and_never_crashes():
     pick, pieces = random.Random(2), ['"', ",", ";", "\t", "\n", "\n", "\r", "a", " ", "1", "\1", "sep="]
     for _ in range(300):
@@ -171,7 +200,9 @@ def test_cleaning_all_fields_at_once_is_the_same_as_one_by_one():
     pick = random.Random(3)
     for _ in range(2000):
         rows = [["".join(pick.choices("ab  \t\n\xa0\x1f\1", k=pick.randrange(4))) for _ in "123"] for _ in "12"]
-        assert tab_lines(rows) == "".join("\t".join(" ".join(f.split()) for f in row) + "\n" for row in rows)
+        assert tab_lines(packed(rows) or rows) == "".join(
+            "\t".join(" ".join(f.split()) for f in row) + "\n" for row in rows
+        )
 
 
 def test_a_large_file_on_several_cores_keeps_its_order_counts_and_line_numbers():

@@ -3,20 +3,11 @@
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
 
+from utils.batches import RowBatch, batch_length, batch_values, packed
 from utils.errors import UserError
-from utils.records import packed
 
 from etl.database import Database, quote_name, quote_table
-
-# Some rows, as they are or `packed` into one text, which passes between processes at next to no cost.
-RowBatch = Sequence[Sequence[object]] | str
-
-
-def batch_length(batch: RowBatch) -> int:
-    """Count the rows of a batch."""
-    return batch.count("\1") if isinstance(batch, str) else len(batch)
 
 
 def is_text_type(sql_type: str) -> bool:
@@ -62,10 +53,10 @@ def load_sqlite(db: Database, table: str, columns: Mapping[str, str], batches: I
 
 def sqlite_values(batch: RowBatch) -> Sequence[object]:
     """List a batch's values, row after row, as SQLite can take them."""
-    if isinstance(batch, str):
-        return batch[:-1].replace("\1", "\0").split("\0")
-    values = list(chain.from_iterable(batch))
-    return values if set(map(type, values)) <= {str, float, type(None)} else list(map(sqlite_value, values))
+    values = batch_values(batch)
+    if isinstance(batch, str) or set(map(type, values)) <= {str, float, type(None)}:
+        return values
+    return list(map(sqlite_value, values))
 
 
 def sqlite_value(value: object) -> object:

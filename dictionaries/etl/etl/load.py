@@ -8,13 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from utils.batches import RowBatch, block_batch
 from utils.delimited import Table, open_table
 from utils.errors import UserError
-from utils.records import Block, Layout, packed, parse_block
 from utils.tables import map_blocks
 from utils.text import one_line
 
-from etl.bulk import RowBatch, load_duckdb, load_postgresql, load_sqlite
+from etl.bulk import load_duckdb, load_postgresql, load_sqlite
 from etl.database import Database, connect, quote_name, quote_table
 
 
@@ -39,12 +39,6 @@ def load_table(db: Database, table: str, source: Table, *, replace: bool = False
     """Like `load_rows`, for an open table of delimited text, which other cores parse while this one loads."""
     with closing(map_blocks(partial(block_batch, source.layout), source)) as batches:
         return load_batches(db, table, column_names(source.header), filter(None, batches), {}, replace)
-
-
-def block_batch(layout: Layout, block: Block) -> RowBatch:
-    """Parse a block of a table into a batch."""
-    rows = parse_block(block, layout)
-    return packed(rows) or rows
 
 
 def load_batches(

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -17,6 +18,18 @@ KNOWN_ENCODINGS = """
     utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257
     iso8859-2 iso8859-15 cp850 cp852 cp866 cp874 koi8-r mac-roman cp932 cp949 euc_jis_2004 gb18030 big5hkscs
 """.split()
+# Windows-1252 text that would be nonsense in another code page. A few such characters are too little for statistics.
+SURELY_WESTERN = r"""(?x)
+    (?<![A-Za-z\x80-\uffff]) [£€¥¢©§±×½¼¾°•–—\xa0] (?![A-Za-z\x80-\uffff])  # a sign that is in no word
+  | (?<=[ -~]) (?: [®™²](?![A-Za-z\x80-\uffff]) | °(?=[CF]\b) | µ(?=[glm]\b) | (?<=[Nn])[º°] )  # a mark or a unit
+  | (?<=[A-Za-z]) ’ (?=[st]\b|[A-Z])                          # Ann's, O'Neil
+  | (?<=[aeiou])ñ(?=[aeiou]) | ç[ãõú] | Ç[ÃÕÚ]                # Spanish and Portuguese
+  | (?<=[ao])ë | (?<=[ao])ï(?=v|s\b) | è(?=s\b)               # French and Dutch
+  | (?<=[ ,;"int])à\b | (?<=[fu])è\b                          # French and Italian
+  | (?i:(?<=[b-df-hj-np-t])) (?: ò\b | ø(?=[df-hj-np-v]) )    # Italian, Danish and Norwegian
+"""  # noqa: RUF001
+# What Turkish, and the accents of Mac and DOS files, look like in Windows-1252, for which statistics may take them.
+HARDLY_WESTERN = r"[ÐÝÞðýþ]|[a-z][ŽŸÕ]|[A-Z][ŽŸ][a-z]|[a-z][cr]’[an]\b|\b[µç][lv][a-z]"  # noqa: RUF001
 # What to do about a file whose encoding is in doubt.
 ENCODING_REMEDY = "Name its encoding with --encoding, or save it as UTF-8."
 
@@ -48,26 +61,29 @@ def telling_bytes(file: BinaryIO) -> bytes:
     return sample
 
 
+def is_utf8(content: bytes) -> bool:
+    """Tell whether some bytes are valid UTF-8."""
+    return content.decode(errors="ignore").encode() == content
+
+
 def guess_encoding(file: BinaryIO, place: str) -> str:
     """Tell whether a file is Unicode or Windows-1252, and refuse any other, naming the guess."""
     sample = telling_bytes(file)
     file.seek(0)
-    if not sample:
-        return "utf-8"
+    if not sample or (b"\0" not in sample and any(map(is_utf8, sample.splitlines()))):
+        return "utf-8"  # a line that is not will be named when it is read
     import chardet
 
     guess = chardet.detect(sample, include_encodings=KNOWN_ENCODINGS)["encoding"]
-    if guess is None:
+    if guess is None and not is_utf8(sample):
         raise UserError("this does not look like text", ENCODING_REMEDY, place)
-    if (name := codecs.lookup(guess).name).startswith("utf"):
+    if (name := codecs.lookup(guess or "utf-8").name).startswith("utf"):
         return name
-    if any(line.decode(errors="ignore").encode() == line for line in sample.splitlines()):
-        raise UserError(f"some lines are UTF-8, and others may be {name}", ENCODING_REMEDY, place)
-    western = sample.decode("cp1252", "replace")
-    if sample.decode(name, "replace") != western:
+    doubtful = re.sub(SURELY_WESTERN, " ", sample.decode("cp1252", "replace"))
+    if doubtful.encode("cp1252", "replace").decode(name, "replace") != doubtful:
         raise UserError(f"this is not UTF-8, and may be {name}", ENCODING_REMEDY, place)
-    if set(western) & set("ÐÝÞðýþ"):  # Turkish looks like Icelandic
-        raise UserError("this is not UTF-8, and may be cp1252 or cp1254", ENCODING_REMEDY, place)
+    if re.search(HARDLY_WESTERN, doubtful):
+        raise UserError("this is not UTF-8, and may be cp1252, cp1254, cp850 or mac-roman", ENCODING_REMEDY, place)
     return "cp1252"
 
 

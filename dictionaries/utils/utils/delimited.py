@@ -6,7 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -55,10 +55,11 @@ def open_table(
     with open_bytes(path) as binary, progress(Path(path).name, size := os.fstat(binary.fileno()).st_size) as show:
         with reading_errors(place):
             file = decoded(binary, encoding, place)
+        with reading_errors(place, file):
             layout, line = find_layout(file, place, delimiter, quoted)
 
         def blocks() -> Iterator[Block]:
-            with reading_errors(place):
+            with reading_errors(place, file):
                 for block in cut_blocks(file, layout, line):
                     show(os.lseek(binary.fileno(), 0, os.SEEK_CUR))
                     yield block
@@ -69,17 +70,29 @@ def open_table(
 
 
 @contextmanager
-def reading_errors(place: str) -> Iterator[None]:
-    """Name the file whose bytes cannot be decoded or decompressed."""
+def reading_errors(place: str, file: io.TextIOWrapper | None = None) -> Iterator[None]:
+    """Name the file whose bytes cannot be decoded or decompressed and, given the `file` itself, the line."""
     try:
         yield
     except UnicodeDecodeError as error:
         near = error.object[max(error.start - 30, 0) : error.end + 10]
-        raise UserError(f"this is not all {error.encoding}, near {near!r}", ENCODING_REMEDY, place) from None
+        place += f", line {line}" if file and (line := undecodable_line(file)) else ""
+        raise UserError(
+            f"this is not all {file.encoding if file else error.encoding}, near {near!r}", ENCODING_REMEDY, place
+        ) from None
     except UnicodeError as error:
         raise UserError(str(error), ENCODING_REMEDY, place) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise UserError(f"the file is cut short or damaged: {error}", place=place) from None
+
+
+def undecodable_line(file: io.TextIOWrapper) -> int | None:
+    """Read a file again to find the first line that is not in its encoding."""
+    with suppress(UnicodeError, EOFError, OSError, zlib.error):
+        file.seek(0)
+        file.reconfigure(errors="surrogateescape")
+        return next((number for number, line in enumerate(file, 1) if re.search("[\udc80-\udcff]", line)), None)
+    return None
 
 
 def find_layout(file: io.TextIOWrapper, place: str, delimiter: str | None, quoted: bool | None) -> tuple[Layout, int]:
@@ -97,9 +110,8 @@ def find_layout(file: io.TextIOWrapper, place: str, delimiter: str | None, quote
         raise UserError(f"{delimiter!r} cannot be a delimiter", "Give --delimiter one character, or `tab`.")
     if quoted is None:
         quoted = delimiter != "\t" or not has_plain_quotes(sample)
-    return Layout(place, delimiter, quoted, spaced=quoted and has_spaced_quotes(sample, delimiter)), 2 if start[
-        1
-    ] else 1
+    layout = Layout(place, delimiter, quoted, spaced=quoted and has_spaced_quotes(sample, delimiter))
+    return layout, 2 if start[1] else 1
 
 
 def split_header(blocks: Iterator[Block], layout: Layout, header_line: int | None) -> tuple[int, list[str], Block]:

@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from utils.errors import UserError
 
@@ -133,18 +133,6 @@ def numbered_rows(block: Block, layout: Layout) -> Iterator[tuple[int, list[str]
         else:
             cause = f"the header has {layout.width} fields, but this row has {len(row)}"
             yield line, layout.error(line, cause, f"It starts: {layout.delimiter.join(row)[:100]!r}")
-
-
-def packed(rows: Sequence[Sequence[Any]]) -> str | None:
-    r"""Join rows into one text, with \0 between fields and \1 after each row, to edit them all at once.
-
-    That is several times faster than field by field. Give None if a value is not text, or holds either character.
-    """
-    try:
-        text = "\1".join(map("\0".join, rows)) + "\1"
-    except TypeError:
-        return None
-    return text if text.count("\1") == len(rows) and text.count("\0") == sum(map(len, rows)) - len(rows) else None
 
 
 def parse_block(block: Block, layout: Layout) -> list[list[str]]:

@@ -27,7 +27,8 @@ def first_rows(block: Block, layout: Layout) -> list[tuple[int, list[str]]]:
 
 def likely_delimiters(sample: str) -> list[str]:
     """List the delimiters that cut most lines evenly, or else those that are in most lines, or else in the first."""
-    text = re.sub(QUOTED_FIELD, "_", sample).replace("\r\n", "\n").replace("\r", "\n").strip()
+    quoted = rf'(?<![^{DELIMITERS}\r\n ])"(?:[^"]++|"")*+"?'  # the sample may end within one
+    text = re.sub(quoted, "_", sample).replace("\r\n", "\n").replace("\r", "\n").strip()
     lines = [line for line in text.split("\n") if line.strip()]
     below_titles = re.split(r"\n *\n", text)[-1].split("\n")  # which may outnumber the rows of a small table
 
@@ -39,6 +40,17 @@ def likely_delimiters(sample: str) -> list[str]:
     return found or (len(below_titles) > 1 and fitting(below_titles, max)) or fitting(lines[:1], sum)
 
 
+def has_commas_in_values(sample: str, likely: list[str]) -> bool:
+    r"""Tell whether commas are all those of prose or numbers, and another likely delimiter is in each line with one.
+
+    >>> has_commas_in_values("name;price, EUR\nGum;0,99\n", [",", ";"])
+    True
+    """
+    lines = [line for line in sample.splitlines() if "," in line]
+    shared = any(all(other in line for line in lines) for other in likely if other != ",")
+    return shared and not re.search(r",(?! |(?<=\d,)\d)", sample)
+
+
 def sniff_delimiter(sample: str) -> str:
     r"""Find the delimiter of a table from its first lines. With none, it is a comma.
 
@@ -46,6 +58,8 @@ def sniff_delimiter(sample: str) -> str:
     ';'
     """
     likely = likely_delimiters(sample) or [","]
+    if "," in likely and has_commas_in_values(sample, likely):
+        likely.remove(",")
     if len(likely) == 1:
         return likely[0]
     import clevercsv  # only now, as it takes longer to import than most files take to read

@@ -5,15 +5,15 @@ import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from utils.batches import RowBatch, batch_values, block_batch
 from utils.delimited import Table, open_table
 from utils.errors import UserError, file_errors
 from utils.files import atomic_path
 from utils.parallel import parallel_map
-from utils.records import Block, Layout, packed, parse_block
+from utils.records import Block, Layout
 from utils.text import one_line
 
 # What is made from one block of a table.
@@ -25,21 +25,21 @@ def map_blocks(function: Callable[[Block], Outcome], table: Table) -> Generator[
     return parallel_map(function, table.blocks, min(os.cpu_count() or 1, 4) if table.size > 4_000_000 else 1)
 
 
-def tab_lines(rows: list[list[str]]) -> str:
+def tab_lines(rows: RowBatch) -> str:
     r"""Write rows as TAB-separated lines, with each field made `one_line`.
 
     >>> tab_lines([[" Ice  Bag", "a\tb\r\nc "], ["", "007"]])
     'Ice Bag\ta b c\n\t007\n'
     """
-    if (text := packed(rows)) is None:
+    if not isinstance(rows, str):
         return "".join("\t".join(map(one_line, row)) + "\n" for row in rows)
-    trimmed = re.sub(r" (?:(?=[\0\1])|(?<=[\0\1] ))", "", one_line(text))
+    trimmed = re.sub(r" (?:(?=[\0\1])|(?<=[\0\1] ))", "", one_line(rows))
     return trimmed.replace("\0", "\t").replace("\1", "\n")
 
 
 def clean_block(layout: Layout, block: Block) -> bytes:
     """Turn a block of a table into lines of a clean TAB file."""
-    return tab_lines(parse_block(block, layout)).encode()
+    return tab_lines(block_batch(layout, block)).encode()
 
 
 def write_tsv(table: Table, target: Path) -> int:
@@ -105,7 +105,7 @@ class Cardinalities(NamedTuple):
 
 def fresh_values(layout: Layout, sent: list[set[str]], block: Block) -> tuple[int, list[list[str]]]:
     """Count a block's rows, and list each column's values that this process has not lately sent."""
-    fields, columns = list(chain.from_iterable(parse_block(block, layout))), []
+    fields, columns = batch_values(block_batch(layout, block)), []
     for index, known in enumerate(sent):
         fresh = set(fields[index :: layout.width]) - known
         if len(known) < 100_000:  # a column of keys would only fill memory
