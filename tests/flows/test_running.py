@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from flows.entries import Status
@@ -126,3 +127,14 @@ def test_json_and_the_audit_table(main, capfd):
     with closing(sqlite3.connect("audit.db")) as db:
         rows = db.execute("SELECT file, stage, outcome FROM etl_audit ORDER BY started").fetchall()
     assert rows == [("flow.yml", "a", "ok"), ("flow.yml", "b", "failed")]
+
+
+@pytest.mark.parametrize("can_spawn", [True, False])
+def test_a_command_gets_the_present_environment_and_a_session_of_its_own(flow, monkeypatch, can_spawn):
+    if not can_spawn:
+        monkeypatch.setattr("os.posix_spawnp", Mock(side_effect=NotImplementedError))
+    result = flow(
+        "work: {set: {x: }, commands: {x: {command: 'kill -0 -$$ && printf $LATE', var: seen}}}",
+        mods={"set": lambda _: monkeypatch.setenv("LATE", "yes")},
+    )
+    assert result["vars"] == {"seen": "yes"}

@@ -90,6 +90,13 @@ def test_building_names_what_the_script_will_need(jod, write):
     assert [each for each in ("does not hold job.sql", "--var day=", "needs `db_name`") if each not in said] == []
 
 
+def test_a_script_runs_with_its_standard_streams_closed(jod):
+    Path("flow.yml").write_text("a: {commands: {x: {command: echo 1, var: n}, y: {command: 'echo {{ n }} > out'}}}")
+    jod("mls", "flow.yml", "-o", "flow.py")
+    subprocess.run(["sh", "-c", '"$0" flow.py <&- >&- 2>&-', sys.executable], check=True)
+    assert Path("out").read_text() == "1\n"
+
+
 def test_ctrl_c_stops_the_running_command():
     Path("flow.yml").write_text("a: {commands: {x: {command: 'sleep 60 & echo $! > p; mv p pid; wait'}}}")
     with subprocess.Popen([sys.executable, "-m", "jodpy", "run", "flow.yml"], stderr=subprocess.PIPE) as process:

@@ -111,8 +111,9 @@ def transcripts(
     """Give what takes a command's output and its errors, and a list of its open log, if it has one."""
     logs = [open_log(log, command)] if log else []
     try:
-        out = Transcript([*logs, echo_stream(sys.stdout)] if echo else logs, secrets, keep)
-        yield out, Transcript([*logs, echo_stream(sys.stderr)] if echo else logs, secrets, keep), logs
+        out = Transcript([*logs, echo_stream(sys.stdout)] if echo and sys.stdout else logs, secrets, keep)
+        err = Transcript([*logs, echo_stream(sys.stderr)] if echo and sys.stderr else logs, secrets, keep)
+        yield out, err, logs
     finally:
         for file in logs:
             file.close()
@@ -172,9 +173,10 @@ def spawn_session(
         # This takes half the time of Popen. posix.environ is the plain dict behind os.environ.
         actions = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
         ignored = (signal.SIGPIPE, signal.SIGXFSZ)  # by Python, and the program must not inherit that
-        return os.posix_spawnp(
-            arguments[0], list(arguments), posix.environ, file_actions=actions, setsid=True, setsigdef=ignored
-        )
+        with suppress(NotImplementedError):  # a Python that was built for an old C library has no `setsid` here
+            return os.posix_spawnp(
+                arguments[0], list(arguments), posix.environ, file_actions=actions, setsid=True, setsigdef=ignored
+            )
     import subprocess
 
     stdin, out, err = streams
