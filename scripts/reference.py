@@ -28,7 +28,7 @@ failure, and 2 for wrong usage.
 def section(name: str, command) -> str:
     parameters = [each for each in command.params if each.name != "dictionaries" and not each.hidden]
     arguments = [each.metavar or each.name.upper() for each in parameters if each.param_type_name == "argument"]
-    rows = [f"| {spelling(each)} | {each.help.replace('|', '&#124;')} |" for each in parameters if each.help]
+    rows = [f"| {cell(spelling(each))} | {cell(each.help)} |" for each in parameters if each.help]
     table = ["", "| | |", "|---|---|", *rows] if rows else []
     return "\n".join([f"### {' '.join(['jod', name, *arguments])}", "", inspect.cleandoc(command.help), *table, ""])
 
@@ -37,7 +37,11 @@ def spelling(parameter) -> str:
     if parameter.param_type_name == "argument":
         return f"`{parameter.metavar or parameter.name.upper()}`"
     value = "" if parameter.is_flag else f" {parameter.metavar or 'VALUE'}"
-    return ", ".join(f"`{flag}{value}`" for flag in (*parameter.opts, *parameter.secondary_opts)).replace("|", "\\|")
+    return ", ".join(f"`{flag}{value}`" for flag in (*parameter.opts, *parameter.secondary_opts))
+
+
+def cell(text: str) -> str:
+    return text.replace("|", "\\|")
 
 
 def main() -> None:

@@ -18,7 +18,10 @@ JOD = [sys.executable, "-m", "jodpy"]
 @pytest.mark.parametrize("name", NAMES)
 def test_a_command_has_an_example_and_a_function(name, capsys):
     assert execute([name, "--help"]) == 0
-    assert f"jod {name}" in capsys.readouterr().out.partition("Example:")[2]
+    usage, _, rest = capsys.readouterr().out.partition("Example:")
+    assert f"jod {name}" in rest
+    assert "<bool>" not in rest
+    assert "[[" not in usage
     assert getattr(jodpy, "delete" if name == "del" else name).__doc__
 
 

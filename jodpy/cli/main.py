@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 import jodpy
 from jodpy.cli.shortcut import skip_conversion
@@ -32,7 +32,28 @@ _HOMES = {
 }
 
 
+def _hide_python_types(command: Any, context: Any) -> None:
+    """Typer's help would show `<bool>` beside a flag, as if it took a value, and `<list[str]>` beside an argument."""
+    for parameter in command.get_params(context):
+        if parameter.param_type_name == "argument" or parameter.is_flag:
+            parameter.display_type_rich = lambda ctx: None
+
+
+class _Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        # Our metavars have their own brackets and dots.
+        return ["[OPTIONS]", *(each.metavar or each.name for each in self.params if each.param_type_name == "argument")]
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_python_types(self, ctx)
+        super().format_help(ctx, formatter)
+
+
 class _Commands(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_python_types(self, ctx)
+        super().format_help(ctx, formatter)
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         skip_conversion(self, ctx)
         return super().parse_args(ctx, args)
@@ -46,9 +67,8 @@ class _Commands(TyperGroup):
         heading, module = _HOMES[cmd_name]
         function = getattr(import_module(f"jodpy.cli.{module}"), "delete" if cmd_name == "del" else cmd_name)
         single = typer.Typer(add_completion=False, rich_markup_mode="markdown")
-        single.command(cmd_name, rich_help_panel=heading, context_settings=getattr(function, "settings", None))(
-            function
-        )
+        settings = getattr(function, "settings", None)
+        single.command(cmd_name, cls=_Command, rich_help_panel=heading, context_settings=settings)(function)
         command = typer.main.get_command(single)
         command.params += [each for each in self.params if each.name == "dictionaries"]  # -d works in both places
         skip_conversion(command, ctx)
