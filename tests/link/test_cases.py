@@ -2,9 +2,8 @@ import sys
 import tomllib
 from pathlib import Path
 
-import pytest
-
 import linking
+import pytest
 
 CASES = [
     case

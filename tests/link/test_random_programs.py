@@ -8,9 +8,9 @@ import re
 import sys
 
 import pytest
+from link.programs import Program
 
 import jodpy
-from link.programs import Program
 
 # Set JOD_PROGRAMS to a larger number for a longer search.
 COUNT = int(os.environ.get("JOD_PROGRAMS", 200))

@@ -61,7 +61,8 @@ def test_a_word_is_made_of_the_parts_that_bind_or_plainly_change_it():
 
 
 def test_a_part_keeps_its_comments_and_not_its_neighbours():
-    text = "#!/bin/python\n# About a.\na = 1; b = 2  # about b\n\ndef f():\n    pass\n    # closing f\n\n# About c.\nc = 3\n"
+    text = "#!/bin/python\n# About a.\na = 1; b = 2  # about b\n\n"
+    text += "def f():\n    pass\n    # closing f\n\n# About c.\nc = 3\n"
 
     assert [text[part.start : part.end] for part in analyse(text).outline.parts] == [
         "# About a.\na = 1",
