@@ -214,6 +214,11 @@ def test_a_large_file_on_several_cores_keeps_its_order_counts_and_line_numbers()
         converted("id,note\n" + "".join(rows) + "1,2,3\n")
 
 
+def test_a_column_of_many_values_is_counted_exactly():
+    IN.write_text("key,kind\n" + "".join(f"{number % 120000},{'x' * (number % 2)}\n" for number in range(150000)))
+    assert cardinality(IN) == (150000, [("key", 120000), ("kind", 2)])
+
+
 def test_a_block_can_be_parsed_alone():
     IN.write_text("a,b\n 007 ,x\n")
     with open_table(IN) as table:

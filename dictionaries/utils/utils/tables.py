@@ -103,15 +103,22 @@ class Cardinalities(NamedTuple):
         return "\n".join([f"{self.rows} rows", *lines])
 
 
-def fresh_values(layout: Layout, sent: list[set[str]], block: Block) -> tuple[int, list[list[str]]]:
-    """Count a block's rows, and list each column's values that this process has not lately sent."""
-    fields, columns = batch_values(block_batch(layout, block)), []
-    for index, known in enumerate(sent):
-        fresh = set(fields[index :: layout.width]) - known
-        if len(known) < 100_000:  # a column of keys would only fill memory
-            known |= fresh
-        columns.append(list(fresh))
-    return len(fields) // layout.width, columns
+def fresh_values(sent: set[str], values: list[str]) -> str:
+    r"""Join the values that this process has not sent before, each ended by \0, which no table holds.
+
+    >>> fresh_values({"a"}, ["a", "b", "b"])
+    'b\x00'
+    """
+    if len(sent) < 30_000:  # past that, looking values up here costs more than sending them all
+        values = list(set(values) - sent)
+        sent.update(values)
+    return "\0".join([*values, ""])
+
+
+def fresh_columns(layout: Layout, sent: list[set[str]], block: Block) -> tuple[int, list[str]]:
+    """Count a block's rows, and give each column's `fresh_values`."""
+    fields, width = batch_values(block_batch(layout, block)), layout.width
+    return len(fields) // width, [fresh_values(sent[index], fields[index::width]) for index in range(width)]
 
 
 def cardinality(
@@ -132,8 +139,8 @@ def cardinality(
     """
     with open_table(file, encoding, delimiter, quoted, header_line) as table:
         count, seen = 0, [set[str]() for _ in table.header]
-        for rows, columns in map_blocks(partial(fresh_values, table.layout, [set() for _ in seen]), table):
+        for rows, columns in map_blocks(partial(fresh_columns, table.layout, [set() for _ in seen]), table):
             count += rows
             for values, fresh in zip(seen, columns, strict=True):
-                values.update(fresh)
+                values.update(fresh.split("\0")[:-1])
     return Cardinalities(count, list(zip(table.header, map(len, seen), strict=True)))
