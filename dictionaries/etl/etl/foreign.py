@@ -12,7 +12,7 @@ from typing import Any
 from utils.errors import UserError
 from utils.parallel import how_it_ended
 
-from etl.values import BadRow, Row, as_json, shown
+from etl.values import BadRow, Row, as_json, parse_json, shown
 
 # Runs the Ruby form of a plug-in. It is sent the plug-in's name and text, and then lines that each hold a list of
 # rows. It answers each row with a line: the new row, null to skip it, or a string that says why it failed.
@@ -61,6 +61,8 @@ requests.each_line do |line|
     answer = plugin.transform_row(row)
     raise TypeError, "transform_row must return a Hash or nil, not #{answer.class}" unless answer in Hash | nil
     answers.puts JSON.generate(answer&.transform_keys(&:to_s))
+  rescue SystemExit, NoMemoryError
+    raise
   rescue Exception => error
     answers.puts describe.(error) rescue exit!(1)
   end
@@ -105,7 +107,7 @@ def _hear(ruby: "subprocess.Popen[bytes]") -> Any:
     line = ruby.stdout.readline()
     if not line.endswith(b"\n"):
         raise UserError(f"a worker died: Ruby {how_it_ended(ruby.wait())}")
-    return json.loads(line)
+    return parse_json(line.decode())
 
 
 @contextmanager
@@ -136,7 +138,7 @@ def _ask_command(words: list[str], records: list[Row]) -> Iterator[Any]:
 def _answer(words: list[str], line: bytes) -> Row | None:
     """Parse a line that a command wrote."""
     with suppress(ValueError, RecursionError):
-        if isinstance(answer := json.loads(line), dict | None):
+        if isinstance(answer := parse_json(line.decode("utf-8-sig")), dict | None):
             return answer
     raise UserError(
         f"`{shlex.join(words)}` wrote {shown(line.decode(errors='replace'))}, which is not a JSON object or null",

@@ -39,6 +39,16 @@ def split_table(location: str) -> tuple[str, str]:
     return url, table
 
 
+def database_file(url: str) -> str | None:
+    """The file of a SQLite or DuckDB URL, which is "" for a database in memory. None for a server.
+
+    >>> database_file("sqlite:///shop.db"), database_file("duckdb://"), database_file("postgresql://host/shop")
+    ('shop.db', '', None)
+    """
+    found = re.fullmatch(r"(?:duckdb|sqlite)://(?:/(?::memory:|(.*)))?", url, re.DOTALL)
+    return found[1] or "" if found else None
+
+
 def refuse_remote(location: str) -> None:
     """Refuse a URL that is not a database's, which would otherwise be taken for a local path."""
     if "://" in location and format_of(location) != "table":

@@ -1,5 +1,6 @@
 """Finds a row plug-in and starts it in a worker."""
 
+import inspect
 import linecache
 import os
 import re
@@ -123,6 +124,15 @@ def users_code(what: str, file: str) -> Iterator[None]:
         raise UserError(f"{what}: {describe_failure(error, file)}") from error
 
 
+def refuse_unrun(result: object) -> None:
+    """Refuse what a call gives in place of running, if its function is `async` or has a `yield`."""
+    if inspect.iscoroutine(result) or inspect.isgenerator(result) or inspect.isasyncgen(result):
+        name = result.__name__
+        if not inspect.isasyncgen(result):
+            result.close()
+        raise UserError(f"`{name}` did not run", "Make it a plain function, with no `async` or `yield`.")
+
+
 def describe_failure(error: BaseException, file: str) -> str:
     """An exception in words, with the last line of `file` that it passed through, and no URL's password."""
     if isinstance(error, SyntaxError) and error.filename == file:
@@ -131,6 +141,7 @@ def describe_failure(error: BaseException, file: str) -> str:
     steps = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     lines = [line for code, line in steps if code.co_filename == file and code is not rules.Rule.check.__code__]
     if lines:
+        linecache.checkcache(file)  # it may have been edited since an earlier run in this process
         cause += f", at {file}:{lines[-1]}: {linecache.getline(file, lines[-1]).strip()}".removesuffix(": ")
     return re.sub(r"://\S+", lambda found: redact_url(found[0]), cause)
 
@@ -158,8 +169,8 @@ def _start_class(cls: type[EtlBase], file: str = "") -> Iterator[Transform]:
         raise UserError(f"class {cls.__name__} has no `transform_row` method", "Define `transform_row(self, row)`.")
     file = file or file_of(method)
     with users_code("the plug-in failed before the first row", file):
-        plugin = cls()
-        plugin.before_action()
+        plugin: Any = cls()
+        refuse_unrun(plugin.before_action())
     yield partial(answer_each, plugin.transform_row, file)
 
 
@@ -168,7 +179,9 @@ def answer_each(function: Callable[[Any], Any], file: str, records: list[Any]) -
     for record in records:
         try:
             answer = function(record)
-        except (Exception, SystemExit) as error:
+        except (MemoryError, SystemExit) as error:  # no fault of the row's, so no allowance covers it
+            raise UserError(describe_failure(error, file)) from None
+        except Exception as error:
             answer = BadRow(describe_failure(error, file))
         # A plug-in may fill one dict of its own again for each row.
         yield answer.copy() if answer is not record and isinstance(answer, dict) else answer

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
+from types import UnionType
 from typing import Any, TypeVar
 
 from etl.values import BadRow, converter, shown
@@ -24,6 +25,10 @@ class Rule:
 
     def __call__(self, value: Any) -> bool:
         return bool(self.test(value))
+
+    def __bool__(self) -> bool:
+        # `one and other` would quietly drop a rule, and `if rule` would pass every value.
+        raise TypeError("a rule is neither true nor false. Call it on a value, or combine it with all_of or any_of")
 
     def reason(self, value: Any) -> str:
         """Why a value that fails does so."""
@@ -49,6 +54,8 @@ def as_rule(short: object) -> Rule:
             return short
         case type():
             return of_type(short)
+        case UnionType():
+            return of_type(*short.__args__)
         case re.Pattern():
             return matches(short)
         case range():
@@ -68,6 +75,8 @@ def among(*values: object) -> Rule:
     >>> among("kg", "g").reason("lb")
     "'lb' must be 'kg' or 'g'"
     """
+    if any(callable(each) or isinstance(each, re.Pattern | range) for each in values):
+        raise TypeError("a list of values holds a rule, which no value equals. Give rules one by one, as any_of(a, b)")
     return Rule(" or ".join(map(shown, values)), partial(operator.contains, values))
 
 

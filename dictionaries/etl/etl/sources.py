@@ -1,13 +1,11 @@
 """Reads an input as pieces: lumps of rows that are cheap to cut and send, and that any worker can parse."""
 
 import io
-import json
 import os
 import pickle
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
 from functools import lru_cache
 from itertools import chain, islice, repeat, starmap
 from typing import Any, NamedTuple, Protocol
@@ -21,8 +19,8 @@ from utils.secrets import redact_url
 
 from etl.database import connect
 from etl.load import read_table
-from etl.locations import format_of, refuse_remote, split_table
-from etl.values import BadRow, Row
+from etl.locations import database_file, format_of, refuse_remote, split_table
+from etl.values import BadRow, Row, parse_json
 
 # The most characters in a piece of text, unless one row has more.
 PIECE_CHARS = 1 << 17
@@ -230,15 +228,6 @@ def _json_pieces(path: str, size: int, encoding: str | None) -> Iterator[Piece]:
             yield JsonPiece(Block(text, line))
 
 
-def _json_number(text: str) -> float | Decimal:
-    """A float, unless there are more digits than any float has."""
-    return Decimal(text) if len(text) > 18 and len(Decimal(text).normalize().as_tuple().digits) > 17 else float(text)
-
-
-# Parses JSON without losing digits.
-parse_json = json.JSONDecoder(parse_float=_json_number).decode
-
-
 def _json_row(text: str) -> Row | BadRow:
     """Parse one line of JSON Lines."""
     try:
@@ -277,6 +266,8 @@ def _parquet_pieces(path: str, workers: int) -> Iterator[Piece]:
 def _table_pieces(location: str) -> Iterator[Piece]:
     """Stream a `URL#TABLE` as pieces."""
     url, table = split_table(location)
+    if (file := database_file(url)) and not os.path.exists(os.path.expanduser(file)):  # connecting would make it
+        raise UserError(f"there is no table {table}: the database does not exist", place=url)
     with connect(url) as db:
         if not db.columns(table):
             raise UserError(f"there is no table {table}", place=redact_url(url))

@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from itertools import count, islice
@@ -22,7 +22,7 @@ from etl.audit import audited, new_run_id
 from etl.batches import Batch
 from etl.database import Database, DatabaseError
 from etl.locations import format_of
-from etl.plugins import PythonFile, answer_each, describe_failure, file_of, users_code
+from etl.plugins import PythonFile, answer_each, describe_failure, file_of, refuse_unrun, users_code
 from etl.row_job import Counts, Job, Tally, audit_database, move_locally, run_job, transformed
 from etl.row_worker import in_stage
 from etl.rules import Rule, all_of, as_rule
@@ -151,7 +151,7 @@ def _run_once(db: Database | None, run_id: str, job: Job, name: str, stage: Any,
     """Run `prior` or `after`, if there is one, with an audit entry of its own."""
     if stage:
         with audited(db, run_id, name, redact_url(job.source)), users_code(f"{name} failed", file_of(stage)):
-            _call(stage, *arguments)
+            refuse_unrun(_call(stage, *arguments))
 
 
 def _call(stage: Callable[..., Any], *arguments: object) -> Any:
@@ -167,10 +167,13 @@ def retrying(produce: Callable[[], Iterable[Record]], retries: int = 3, wait: fl
 
     No record is yielded twice: a retry must begin with the records already given, or the run fails.
     """
-    given, digest = 0, hashlib.sha256()
+    given, digest, spent = 0, hashlib.sha256(), None
     for attempt in count():
         try:
             records, replayed = iter(produce()), hashlib.sha256()
+            if records is spent:
+                raise UserError("extraction failed, and cannot start again: it gives the iterator that it has used")
+            spent = records
             for record in islice(records, given):
                 replayed.update(ascii(record).encode())
             if replayed.digest() != digest.digest():
@@ -195,13 +198,21 @@ def _extracted(job: Job, extract: Callable[..., Iterable[Any]] | None, retries: 
         yield from job.pieces()
         return
     extract = extract or read_records
-    pieces = record_pieces(retrying(partial(_call, extract, job.source), retries, wait))
+    pieces = record_pieces(retrying(partial(_records_of, extract, job.source), retries, wait))
     while True:
         with in_stage("extract"), users_code("extract failed", file_of(extract)):
             piece = next(pieces, None)
         if piece is None:
             return
         yield piece
+
+
+def _records_of(extract: Callable[..., Iterable[Any]], source: str) -> Iterable[Any]:
+    """Call `extract`, refusing a result that would pass for its characters, keys or column names."""
+    records: Iterable[Any] = _call(extract, source)
+    if isinstance(records, str | bytes | Mapping) or type(records).__name__ == "DataFrame":
+        raise UserError(f"extract gave one {type(records).__name__}", "Make it yield its records, or return a list.")
+    return records
 
 
 def _start_file(file: PythonFile) -> Any:
@@ -245,7 +256,7 @@ def _move_to(load: Callable[..., object], pieces: Iterable[Piece], job: Job, tal
         stream = _Stream(batches)
         try:
             with users_code("load failed", file_of(load)):
-                _call(load, stream.records, draft)
+                refuse_unrun(_call(load, stream.records, draft))
             if list(islice(stream.records, 1)):
                 raise UserError("load returned before it had read all the records", "Skip records in `transform`.")
         finally:
@@ -270,6 +281,21 @@ def _draft_of(target: str) -> Iterator[str]:
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=final.parent) as folder:
             if final.exists():
                 shutil.copy2(final, folder)  # since `load` may append
-            yield os.path.join(folder, final.name)
-            for each in Path(folder).iterdir():
+            with _linked_neighbours(final, Path(folder)):
+                yield os.path.join(folder, final.name)
+            for each in list(Path(folder).iterdir()):
                 each.replace(final.with_name(each.name))
+
+
+@contextmanager
+def _linked_neighbours(final: Path, folder: Path) -> Iterator[None]:
+    """Link a file's neighbours into a folder for a block, so that one that is added to keeps what it had."""
+    neighbours = {each for each in final.parent.iterdir() if each not in (final, folder)}
+    for each in neighbours:
+        (folder / each.name).symlink_to(each)
+    yield
+    for link in list(folder.iterdir()):
+        if link.is_symlink() and link.readlink() in neighbours:
+            if (name := link.readlink().name) != link.name:
+                raise UserError(f"load cannot rename {name}", "Do that in `prior` or `after`.")
+            link.unlink()

@@ -16,7 +16,7 @@ from utils.secrets import redact_url
 from etl.batches import Batch, Columns, batch_text, batch_values, header_line
 from etl.database import Database, connect, quote_table
 from etl.load import load_rows
-from etl.locations import FORMATS, format_of, is_gzipped, refuse_remote, split_table
+from etl.locations import FORMATS, database_file, format_of, is_gzipped, refuse_remote, split_table
 from etl.sources import arrow_errors
 from etl.values import decimal_size
 
@@ -46,7 +46,7 @@ def open_spool(source: str, target: str, old_rows: OldRows) -> Iterator[IO[bytes
     folder = None
     if format_of(target) == "table":
         url, table = split_table(target)
-        with connect(url) as db:
+        with _target_database(url, keep=False) as db:
             _check_old_rows(db, table, old_rows)
     elif Path(target).is_dir() or target.endswith("/"):
         raise UserError("this is a folder", "Name the file to write.", target)
@@ -130,18 +130,62 @@ def sql_type(kind: str, engine: str) -> str:
     return types.get(kind, "TEXT" if engine == "sqlite" else kind.upper())
 
 
+@contextmanager
+def _target_database(url: str, keep: bool) -> Iterator[Database]:
+    """Connect to a target's database. A new file is a draft, which takes its name only if the block ends well."""
+    if (name := database_file(url)) == "":
+        raise UserError("a database in memory would be lost when the run ends", "Name its file after ///.", url)
+    file = Path(os.path.realpath(name or ""))
+    if name is None or os.path.exists(file) or not os.path.isdir(file.parent):
+        with connect(url) as db:
+            yield db
+        return
+    with file_errors(name), tempfile.TemporaryDirectory(prefix=".draft-", dir=file.parent) as folder:
+        draft = Path(folder, file.name)
+        with connect(f"{url.partition(':')[0]}:///{draft}") as db:
+            yield db
+        if keep:
+            if file.exists():
+                raise UserError("another program made this database during the load", "Run again.", name)
+            draft.replace(file)
+
+
 def _check_old_rows(db: Database, table: str, old_rows: OldRows) -> None:
     """Refuse a table that has rows, unless the user has said what to do with them."""
     if old_rows == "refuse" and db.columns(table) and db.query(f"SELECT 1 FROM {quote_table(table)} LIMIT 1"):
         raise UserError(f"table {table} has rows already", "Give `--old-rows append` or `--old-rows replace`.")
 
 
+def blob_text(value: bytes, engine: str) -> str:
+    r"""Bytes as the text that PostgreSQL or DuckDB reads into a binary column.
+
+    >>> print(blob_text(b"a\0", "postgresql"), blob_text(b"a\0", "duckdb"))
+    \x6100 \x61\x00
+    """
+    if engine == "postgresql":
+        return f"\\x{value.hex()}"
+    if not value:  # the loader takes empty text for NULL
+        raise UserError("empty bytes cannot be loaded into DuckDB", "Give None in their place.")
+    return "\\x" + value.hex(" ").replace(" ", "\\x")
+
+
+def _table_rows(columns: Columns, batch: Batch, blobs: list[str], engine: str) -> Iterator[tuple[Any, ...]]:
+    """A batch's rows for the loader, with the columns `blobs` as text."""
+    table = batch_values(columns, batch)
+    table |= {name: [None if each is None else blob_text(each, engine) for each in table[name]] for name in blobs}
+    return zip(*table.values(), strict=True)
+
+
 def _load_table(target: str, columns: Columns, batches: Iterable[Batch], old_rows: OldRows) -> None:
     """Load batches into a `URL#TABLE` in one transaction."""
     url, table = split_table(target)
-    with connect(url) as db, db.transaction():
+    with _target_database(url, keep=True) as db, db.transaction():
         _check_old_rows(db, table, old_rows)
-        values = (row for batch in batches for row in zip(*batch_values(columns, batch).values(), strict=True))
         types = {name: sql_type(kind, db.engine) for name, kind in columns.items()}
+        existing = {name.lower(): kind.upper() for name, kind in db.columns(table).items()}
+        blobs = [name for name in columns if columns[name] == "binary" and db.engine != "sqlite"]
+        if misfits := [name for name in blobs if existing.get(name.lower(), types[name]) != types[name]]:
+            raise UserError(f"column {misfits[0]!r} is not binary", "Give it text.", f"table {table}")
+        values = (row for batch in batches for row in _table_rows(columns, batch, blobs, db.engine))
         if names := list(columns or db.columns(table)):  # an empty JSON Lines file names no columns
             load_rows(db, table, names, values, types=types, replace=old_rows == "replace")

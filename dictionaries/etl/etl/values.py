@@ -80,6 +80,8 @@ def _fit_64_bits(values: Sequence[Any]) -> bool:
 def kind_of_value(value: Any) -> str:
     """The narrowest type that holds a value."""
     kind = _kind_of_type(type(value))
+    if kind == "timestamp" and getattr(value, "nanosecond", None):  # pandas's, which no timestamp column here holds
+        return "string"
     if kind == "timestamp" and value.tzinfo:
         return "timestamptz"
     if kind == "decimal" or (kind == "integer" and not _fit_64_bits([value])):
@@ -146,6 +148,25 @@ def _json_stand_in(value: object) -> object:
 
 # A value as JSON text. Decimals and dates become strings, so that no digit is lost.
 as_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_json_stand_in).encode
+
+
+def _json_number(text: str) -> float | Decimal:
+    """A float, unless it would not give the same digits back.
+
+    >>> _json_number("0.10000000000000001"), _json_number("99999999999999.99"), _json_number("1e400")
+    (0.1, Decimal('99999999999999.99'), Decimal('1E+400'))
+    """
+    number = float(text)
+    if (len(text) <= 16 and 1e-300 < abs(number) < 1e300) or repr(number) == text:
+        return number
+    exact = Decimal(text)
+    digits = len("".join(map(str, exact.as_tuple().digits)).rstrip("0"))
+    fits = digits <= 17 and exact in (Decimal(repr(number)), Decimal(f"{number:.{digits}g}"))
+    return number if fits else exact
+
+
+# Parses JSON without losing digits.
+parse_json = json.JSONDecoder(parse_float=_json_number).decode
 
 # How each kind is written as text.
 _TEXTS: dict[str, Callable[[Any], str]] = {
@@ -214,7 +235,7 @@ def _to_float(value: Any) -> float:
         return float(value)
     number = _number(value)
     result = float(number)
-    if abs(number) > 2**53 and number not in (Decimal(result), Decimal(repr(result))):
+    if number.copy_abs() > 2**53 and number not in (Decimal(result), Decimal(repr(result))):
         raise OverflowError(value)  # a long identifier would become another
     return result
 
@@ -231,8 +252,8 @@ def _to_date(value: Any) -> date:
 
 def _to_timestamp(zoned: bool, value: Any) -> datetime:
     """Convert to a timestamp with a zone, in UTC, or to one without. A zone is never assumed or dropped."""
-    moment = datetime.fromisoformat(_iso_text(value))
-    if bool(moment.tzinfo) != zoned:
+    moment = datetime.fromisoformat(text := _iso_text(value))
+    if bool(moment.tzinfo) != zoned or re.search(r"[.,]\d{6}0*[1-9]", text):  # it drops what follows microseconds
         raise ValueError(value)
     return moment.astimezone(UTC) if zoned else moment
 
@@ -249,7 +270,7 @@ def _to_binary(value: Any) -> bytes:
 
 def _to_json(value: Any) -> Any:
     """Convert to plain lists and dicts. Text is parsed as JSON."""
-    return json.loads(as_json(json.loads(value) if isinstance(value, str) else value))
+    return json.loads(as_json(parse_json(value) if isinstance(value, str) else value))
 
 
 # The conversion to each type that a schema can name, decimals aside.

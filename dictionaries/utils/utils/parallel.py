@@ -68,7 +68,8 @@ def _results(setup: Callable[[], Any], items: Iterator[Any]) -> Iterator[Any]:
     """One worker's results. It takes its first item before it sets up, so that a slow setup keeps no sender waiting."""
     for first in islice(items, 1):
         with setup() as function:
-            yield from map(function, chain([first], items))
+            for item in chain([first], items):
+                yield function(item)  # `map` would take the function's StopIteration for the end of the items
 
 
 class _Worker:

@@ -1,0 +1,203 @@
+"""Slips and odd data that must not end in a wrong result, lost data or litter."""
+
+import os
+import re
+from decimal import Decimal, localcontext
+from pathlib import Path
+
+import pytest
+from etl.database import connect
+from etl.row_command import rows
+from etl.rules import as_rule, between, matches, none_of, present
+from etl.stages import run_pipeline
+from etl.values import BadRow, converter, parse_json
+from servers import postgres_server, postgres_url  # noqa: F401
+from utils.errors import UserError
+from utils.parallel import parallel_map
+
+both = pytest.mark.parametrize("workers", [1, 2])
+files = pytest.mark.parametrize("url", ["sqlite:///new.db", "duckdb:///new.db"])
+
+
+@both
+@pytest.mark.parametrize("stop", ["import sys; sys.exit(0)", "raise MemoryError"])
+def test_no_allowance_covers_a_plug_in_that_stops(plugin, feed, workers, stop):
+    feed(9)
+    with pytest.raises(UserError, match=r"row 4 .*(SystemExit|MemoryError).*plugin\.py:5"):
+        rows(plugin(f"if row['n'] == '4': {stop}\nreturn row"), "in.csv", "out.csv", workers, max_rejects=99)
+    assert not Path("out.csv").exists()
+
+
+@pytest.mark.engine
+def test_no_allowance_covers_ruby_that_exits(feed):
+    feed(9)
+    Path("p.rb").write_text("class Etl < EtlBase\n def transform_row(row)\n exit if row['n'] == '4'\n row\n end\nend")
+    with pytest.raises(UserError, match=r"row 4 .*status 0"):
+        rows("p.rb", "in.csv", "out.csv", max_rejects=99)
+
+
+@files
+@pytest.mark.parametrize("body", ["1 / 0", "return {'a': 1, 'A': 2}"])
+def test_a_failed_run_makes_no_database(plugin, feed, url, body):
+    feed(3)
+    name, before = plugin(body), set(os.listdir())
+    with pytest.raises(UserError):
+        rows(name, "in.csv", f"{url}#t")
+    with pytest.raises(UserError, match="does not exist"):
+        rows(name, f"{url}#t", "out.csv")
+    assert set(os.listdir()) == before
+
+
+@pytest.mark.parametrize("url", ["duckdb://", "sqlite:///", "sqlite:///:memory:"])
+def test_a_target_in_memory_is_refused(plugin, feed, url):
+    feed(3)
+    with pytest.raises(UserError, match="in memory"):
+        rows(plugin(), "in.csv", f"{url}#t")
+
+
+def check_binary(plugin, url):
+    name = plugin("return {'b': bytes(range(256)) if row['n'] == '1' else None}")
+    rows(name, "in.csv", f"{url}#blobs")
+    rows(name, "in.csv", f"{url}#blobs", old_rows="append")
+    with connect(url) as db:
+        assert db.query("SELECT b FROM blobs") == [(bytes(range(256)),), (None,)] * 2
+
+
+@files
+def test_bytes_reach_a_database_file(plugin, feed, url):
+    feed(2)
+    check_binary(plugin, url)
+
+
+@pytest.mark.engine
+def test_bytes_reach_postgresql(plugin, feed, postgres_url):  # noqa: F811
+    feed(2)
+    check_binary(plugin, postgres_url)
+
+
+def test_bytes_are_not_changed_to_fit_duckdb(plugin, feed):
+    feed(2)
+    rows(plugin(), "in.csv", "duckdb:///d.db#t")
+    with pytest.raises(UserError, match="not binary"):
+        rows(plugin("return {'A': b'x'}"), "in.csv", "duckdb:///d.db#t", old_rows="append")
+    with pytest.raises(UserError, match="empty bytes"):
+        rows(plugin("return {'a': b''}"), "in.csv", "duckdb:///d.db#u")
+
+
+@both
+def test_stop_iteration_does_not_cut_a_map_short(workers):
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(parallel_map(lambda each: next(iter(each)), ["a", "", "c"], workers))
+
+
+@pytest.mark.parametrize(
+    "text", ["99999999999999.99", "9007199254740993.0", "1e400", "1e-400", "0.1234567890123456789"]
+)
+def test_json_numbers_keep_their_digits(text):
+    with localcontext(prec=4):  # as a plug-in may set it
+        assert parse_json(text).as_tuple() == Decimal(text).as_tuple()
+
+
+@pytest.mark.parametrize(
+    "text", ["0.0", "0.00", "-0e0", "0.30000000000000004", "0.10000000000000001", "2.5" + "0" * 20]
+)
+def test_json_floats_stay_floats(text):
+    assert type(parse_json(text)) is float
+
+
+def test_a_command_keeps_long_numbers(feed, read):
+    feed(1)
+    rows("""echo '{"x": 99999999999999.99}'""", "in.csv", "out.csv")
+    assert read("out.csv") == [{"x": "99999999999999.99"}]
+
+
+def test_nanoseconds_are_not_dropped(plugin, read):
+    import pyarrow.parquet
+
+    table = pyarrow.table({"at": pyarrow.array([1_000_000_001], pyarrow.timestamp("ns"))})
+    pyarrow.parquet.write_table(table, "in.parquet")
+    rows(plugin(), "in.parquet", "out.parquet")
+    assert read("out.parquet") == [{"at": "1970-01-01T00:00:01.000000001"}]
+    assert converter("timestamp")("2024-01-02 03:04:05.123456000").microsecond == 123456
+    with pytest.raises(BadRow):
+        converter("timestamp")("2024-01-02 03:04:05.1234567")
+
+
+async def later():
+    pass
+
+
+def lazy():
+    yield
+
+
+@pytest.mark.parametrize("function", [later, lazy])
+@pytest.mark.parametrize("stage", ["prior", "load", "after"])
+def test_a_stage_that_does_not_run_is_refused(feed, stage, function):
+    feed(2)
+    with pytest.raises(UserError, match="did not run"):
+        run_pipeline("in.csv", "out.csv", **{stage: function})
+
+
+def test_a_before_action_that_does_not_run_is_refused(plugin, feed):
+    feed(2)
+    with pytest.raises(UserError, match="`before_action` did not run"):
+        rows(plugin(before="yield"), "in.csv", "out.csv")
+
+
+@pytest.mark.parametrize("whole", ["text", b"bytes", {"items": [1]}])
+def test_an_extract_that_gives_one_thing_is_refused(whole):
+    with pytest.raises(UserError, match="extract gave one"):
+        run_pipeline(extract=lambda: whole, load=lambda records: list(records))
+
+
+def test_a_used_iterator_is_not_retried():
+    records = ({"n": int(text)} for text in ["x", "2"])
+    with pytest.raises(UserError, match="cannot start again"):
+        run_pipeline("", "out.csv", extract=lambda: records, wait=0)
+
+
+def test_load_can_add_to_files_beside_the_target():
+    def load(records, target):
+        folder = Path(target).parent
+        (folder / "parts").mkdir(exist_ok=True)
+        for record in records:
+            for path in (Path(target), folder / "history.txt", folder / "parts" / "all.txt"):
+                with path.open("a") as file:
+                    file.write(record)
+
+    for letter in "ab":
+        run_pipeline("", "out/all.txt", extract=lambda *, letter=letter: [letter], load=load)
+    found = {str(path): path.read_text() for path in Path("out").rglob("*.txt")}
+    assert found == dict.fromkeys(["out/all.txt", "out/history.txt", "out/parts/all.txt"], "ab")
+    assert sorted(os.listdir("out")) == ["all.txt", "history.txt", "parts"]
+
+
+def test_load_cannot_rename_a_file_beside_the_target():
+    def load(records, target):
+        log = Path(target).with_name("log")
+        log.rename(log.with_name("log.old"))
+        log.write_text("new")
+
+    Path("log").write_text("old")
+    with pytest.raises(UserError, match="cannot rename log"):
+        run_pipeline("", "out.txt", extract=lambda: iter(()), load=load)
+    assert Path("log").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        lambda: present() and between(0, 5),
+        lambda: none_of([matches("x"), "y"]),
+        lambda: none_of([re.compile("x")]),
+        lambda: as_rule(lambda value: between(0, 5))(9),
+    ],
+)
+def test_a_rule_that_would_pass_everything_is_refused(slip):
+    with pytest.raises(TypeError):
+        slip()
+
+
+def test_a_union_of_types_is_a_rule():
+    assert list(map(as_rule(int | None), [1, None, "1"])) == [True, True, False]
