@@ -1,6 +1,7 @@
 """`put`: store files, folders, packages, notebooks, texts and loose words."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from jodpy.errors import JodError, UsageError
 from jodpy.source import files
 from jodpy.source.files import SourceFile
 from jodpy.source.text import MAX_SOURCE_BYTES
+from jodpy.store.layout import EXTRAS, MANIFEST
 from jodpy.store.path import DictionaryPath
 from jodpy.store.putting import FilePut, Progress, Stored, put_loose, put_module_text, put_text, refusal
 
@@ -42,7 +44,7 @@ def put(
     if as_name and (len(places) > 1 or places[0].is_dir()):
         raise UsageError("--as names one file", "Put that file by itself.")
     texts = [each for each in places if as_text or (each.is_file() and not files.is_python(each))]
-    given, follow = _source_files([each for each in places if each not in texts])
+    given, follow, outputs = _source_files([each for each in places if each not in texts])
     command = " ".join(["put", *(Path(os.path.abspath(each)).name for each in places)])
     with DictionaryPath() as path, path.changing(command) as change:
         putting = FilePut(change, replace, progress)
@@ -55,6 +57,7 @@ def put(
             raise refusal(faults, "Nothing was stored." + " `--skip-bad` stores the other files." * has_others)
         stored = putting.store()
     skipped = [f"skipped {fault.place}: {fault.cause}" for fault in faults]
+    skipped += [f"passed over {files.shown(each)}, which jodpy wrote; name it to store it" for each in outputs]
     return PutReport(path.first.name, change.revision, stored, skipped + putting.notes)
 
 
@@ -93,10 +96,11 @@ def _text_files(path: Path) -> list[tuple[Path, str]]:
     return [(file, file.relative_to(base).as_posix()) for file in found]
 
 
-def _source_files(paths: list[Path]) -> tuple[list[SourceFile], list[SourceFile]]:
-    """The files that `paths` stand for, and those of them whose imports may lead to more."""
+def _source_files(paths: list[Path]) -> tuple[list[SourceFile], list[SourceFile], list[Path]]:
+    """The files that `paths` stand for, those of them whose imports may lead to more, and the outputs left out."""
     given: list[SourceFile] = []
     follow: list[SourceFile] = []
+    outputs: set[Path] = set()
     for path in paths:
         if path.is_dir():
             folder = path.resolve()
@@ -104,9 +108,29 @@ def _source_files(paths: list[Path]) -> tuple[list[SourceFile], list[SourceFile]
                 raise JodError(
                     "holds no Python files or notebooks", "Hidden and git-ignored files are passed over.", str(path)
                 )
+            outputs |= (here := _outputs(folder, found))
+            found = [file for file in found if not here or here.isdisjoint([file.path, *file.path.parents])]
             follow += found if files.import_root(folder) != folder else ()
         else:
             folder = path.absolute().parent.resolve()
             follow += (found := [SourceFile(folder / path.name, files.import_root(folder))])
         given += found
-    return given, follow
+    return given, follow, sorted(outputs - {file.path for file in given})
+
+
+def _outputs(folder: Path, found: list[SourceFile]) -> set[Path]:
+    """The dumps and built scripts in a folder. They are copies, which would make every name in them ambiguous."""
+    below = {each for home in {file.path.parent for file in found} for each in (home, *home.parents)}
+    dumps = {each for each in below if folder in each.parents and (each / MANIFEST).is_file()}
+    extras = {folder / EXTRAS} & below if (folder / MANIFEST).is_file() else set()
+    return dumps | extras | {file.path for file in found if _is_built(file.path)}
+
+
+def _is_built(file: Path) -> bool:
+    """Whether a file is a script just as jodpy built it. One that was edited holds someone's work."""
+    with suppress(OSError), file.open(encoding="utf-8", errors="replace") as stream:
+        if "# Built by jodpy." in (start := stream.read(100)):
+            from jodpy.link.header import is_unedited
+
+            return is_unedited(start + stream.read())
+    return False

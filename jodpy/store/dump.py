@@ -102,12 +102,13 @@ def _places(folder: Path) -> Iterator[str]:
     for top, below, names in os.walk(folder, onerror=_raise):
         here = Path(top).relative_to(folder)
         is_extra = here.parts[:1] == (EXTRAS,)
-        below[:] = sorted(
-            name
-            for name in below
-            if name[0] != "." and name != "__pycache__" and (is_extra or not files.is_environment(Path(top, name)))
-        )
+        visible = (name for name in sorted(below) if name[0] != "." and name != "__pycache__")
+        below[:] = [name for name in visible if is_extra or not _is_apart(Path(top, name))]
         yield from ((here / name).as_posix() for name in sorted(names) if name[0] != ".")
+
+
+def _is_apart(folder: Path) -> bool:
+    return files.is_environment(folder) or (folder / MANIFEST).is_file()
 
 
 def _raise(error: OSError) -> None:

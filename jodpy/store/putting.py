@@ -111,9 +111,12 @@ class FilePut:
         link = self.dictionary.file_link(kind, name)
         if link is None or link.path != path:
             origin = f"came from {shown(link.path)}" if link else "has no file here"
+            may_have_moved = link and link.sha == digest(old.data) and not link.path.exists()
             raise JodError(
                 f"would replace a different {kind} {name}, which {origin}",
-                "Store it under another name with `--as NAME`, or replace that one with `--replace`.",
+                "The earlier file is gone. If it has only moved, give `--replace`; if not, `--as NAME`."
+                if may_have_moved
+                else "Store it under another name with `--as NAME`, or replace that one with `--replace`.",
                 place,
             )
         if link.sha != digest(old.data):

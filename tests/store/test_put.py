@@ -218,3 +218,23 @@ def test_reading_leaves_no_trace(home, cli):
 def test_a_notebook_and_its_paired_script_are_both_stored(write, ipynb):
     put(write({"explore.ipynb": ipynb("X = 1"), "explore.py": "X = 2\n"}))
     assert (get("explore.X"), get("explore_ipynb.X").splitlines()[-1]) == ("X = 2\n", "X = 1")
+
+
+def test_a_folder_put_passes_over_the_dumps_and_scripts_that_were_written_into_it(write):
+    put(write({"a.py": "def f(): ...\n"}))
+    put(text="LOOSE = 1\n")
+    jodpy.dump("src/kept")
+    jodpy.dump("src")
+    jodpy.mls("f", out="src/built.py")
+    report = put("src")
+    assert (report.revision, len(report.notes)) == (None, 3)
+    with open("src/built.py", "a") as script:
+        script.write("HOT_FIX = 1\n")
+    assert [each.name for each in put("src").stored] == ["a", "built"]
+    assert "kept.a" not in [each.name for each in jodpy.load("src").stored]
+
+
+def test_a_moved_folder_is_told_how_to_go_on(write, cli):
+    put(write({"a.py": "X = 1\n"}))
+    Path("src").rename("moved")
+    assert "If it has only moved, give `--replace`" in cli("put", write({"a.py": "X = 2\n"}, "moved"), status=1)
