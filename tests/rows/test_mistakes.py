@@ -9,7 +9,7 @@ import pytest
 from etl.database import connect
 from etl.row_command import rows
 from etl.rules import as_rule, between, matches, none_of, present
-from etl.stages import run_pipeline
+from etl.stages import pipeline, run_pipeline
 from etl.values import BadRow, converter, parse_json
 from servers import postgres_server, postgres_url  # noqa: F401
 from utils.errors import UserError
@@ -78,7 +78,7 @@ def test_bytes_reach_postgresql(plugin, feed, postgres_url):  # noqa: F811
 def test_bytes_are_not_changed_to_fit_duckdb(plugin, feed):
     feed(2)
     rows(plugin(), "in.csv", "duckdb:///d.db#t")
-    with pytest.raises(UserError, match="not binary"):
+    with pytest.raises(UserError, match="cannot hold binary"):
         rows(plugin("return {'A': b'x'}"), "in.csv", "duckdb:///d.db#t", old_rows="append")
     with pytest.raises(UserError, match="empty bytes"):
         rows(plugin("return {'a': b''}"), "in.csv", "duckdb:///d.db#u")
@@ -201,3 +201,48 @@ def test_a_rule_that_would_pass_everything_is_refused(slip):
 
 def test_a_union_of_types_is_a_rule():
     assert list(map(as_rule(int | None), [1, None, "1"])) == [True, True, False]
+
+
+def check_nothing_is_rounded(plugin, url):
+    with connect(url) as db:
+        db.execute("CREATE TABLE exact (amount DECIMAL(9,2), day DATE, moment TIMESTAMP)")
+    head = "from datetime import UTC, datetime\nreturn "
+    for answer in ("{'Amount': '1.005'}", "{'day': datetime(2024, 1, 1, 9)}", "{'moment': datetime.now(UTC)}"):
+        with pytest.raises(UserError, match=r"does not fit|cannot hold"):
+            rows(plugin(head + answer), "in.csv", f"{url}#exact")
+    rows(plugin(head + "{'amount': 1.5, 'day': '2024-01-01', 'moment': datetime.now()}"), "in.csv", f"{url}#exact")
+    with connect(url) as db:
+        assert db.query("SELECT amount FROM exact") == [(Decimal("1.50"),)]
+
+
+def test_duckdb_columns_round_nothing(plugin, feed):
+    feed(1)
+    check_nothing_is_rounded(plugin, "duckdb:///d.db")
+
+
+@pytest.mark.engine
+def test_postgresql_columns_round_nothing(plugin, feed, postgres_url):  # noqa: F811
+    feed(1)
+    check_nothing_is_rounded(plugin, postgres_url)
+
+
+def test_rejects_replace_only_older_rejects(plugin, feed):
+    feed(1)
+    for _ in range(2):
+        assert rows(plugin("1 / 0"), "in.csv", "out.csv", max_rejects=1).rejected == 1
+    with pytest.raises(UserError, match="a file of another kind"):
+        rows(plugin(), "in.csv", "out.csv", max_rejects=1, rejects="plugin.py")
+
+
+@pytest.mark.parametrize("slip", ["def tranform(row): pass", "def transform_row(row): pass", "rules = [{'n': '0'}]"])
+def test_a_misspelt_stage_is_refused(feed, slip):
+    feed(1)
+    Path("stages.py").write_text(f"def after(): pass\n{slip}\n")
+    with pytest.raises(UserError, match="is never used"):
+        pipeline("stages.py", "in.csv", "out.csv")
+
+
+def test_a_helper_may_be_named_like_a_stage(feed):
+    feed(1)
+    Path("stages.py").write_text("from json import loads\ndef transform(row): return {'n': loads(row['n'])}\n")
+    assert pipeline("stages.py", "in.csv", "out.csv").written == 1

@@ -44,14 +44,14 @@ def make_batch(form: str, declared: Columns | None, records: list[Any]) -> Batch
     table = _columns_of(records)
     _check_names(table, declared)
     if declared:
-        table = _by_column(_filled(table, declared, len(records)), lambda name, values: _held(declared[name], values))
+        table = by_column(_filled(table, declared, len(records)), lambda name, values: _held(declared[name], values))
     if form == "jsonl":
         return Batch(len(records), {}, _json_lines(rows_of(table)))
     if form == "values":
-        table = _by_column(table, lambda name, values: _storable(values))
-        kinds = declared or _by_column(table, lambda name, values: column_kind(values))
+        table = by_column(table, lambda name, values: _storable(values))
+        kinds = declared or by_column(table, lambda name, values: column_kind(values))
         return Batch(len(records), kinds, pickle.dumps(table))
-    texts = _by_column(table, lambda name, values: _fields(values, SEPARATORS[form]))
+    texts = by_column(table, lambda name, values: _fields(values, SEPARATORS[form]))
     return Batch(len(records), dict.fromkeys(table, "string"), _lines(list(texts.values()), SEPARATORS[form]))
 
 
@@ -95,7 +95,7 @@ def _check_names(names: Iterable[Any], declared: Columns | None) -> None:
             raise BadRow(f"column {name!r} is not in the schema")
 
 
-def _by_column(table: Mapping[str, Sequence[Any]], function: Callable[[str, Sequence[Any]], Any]) -> dict[str, Any]:
+def by_column(table: Mapping[str, Sequence[Any]], function: Callable[[str, Sequence[Any]], Any]) -> dict[str, Any]:
     """Apply a function to each column, and name the column in any failure."""
     results = {}
     for name, values in table.items():
@@ -169,7 +169,7 @@ def batch_text(form: str, columns: Columns, batch: Batch) -> bytes:
 def batch_values(columns: Columns, batch: Batch) -> dict[str, Sequence[Any]]:
     """A batch's values by column, in the output's types. A `json` column holds JSON text."""
     table = _filled(pickle.loads(batch.data), columns, batch.size)
-    return _by_column(table, lambda name, values: _stored(columns[name], values))
+    return by_column(table, lambda name, values: _stored(columns[name], values))
 
 
 def _stored(kind: str, values: Sequence[Any]) -> Sequence[Any]:

@@ -159,15 +159,26 @@ def run_job(
         tempfile.TemporaryFile() as rejects,
         _audited_load(audit, run_id or new_run_id(), tally := Tally(job, rejects)),
     ):
-        if job.max_rejects < 0 or (job.rejects and not job.max_rejects):
-            raise UserError("rejects need an allowance", "Give --max-rejects a number above 0.")
-        if job.max_rejects and os.path.realpath(job.rejects_file()) in map(os.path.realpath, (job.source, job.target)):
-            raise UserError("the rejects would overwrite the input or the output", "Give --rejects another file.")
+        if job.max_rejects or job.rejects:
+            _check_rejects(job)
         try:
             move(job, tally)
         except BadRow as error:  # values that are each good, but that no one type holds
             raise UserError(str(error), "State the column's type with --schema.", redact_url(job.target)) from None
     return tally.counts
+
+
+def _check_rejects(job: Job) -> None:
+    """Refuse rejects with no allowance, or a rejects file that would replace anything but older rejects."""
+    if job.max_rejects <= 0:
+        raise UserError("rejects need an allowance", "Give --max-rejects a number above 0.")
+    name, remedy = job.rejects_file(), "Give --rejects another file."
+    if os.path.realpath(name) in map(os.path.realpath, (job.source, job.target)):
+        raise UserError("the rejects would overwrite the input or the output", remedy)
+    if os.path.isfile(name):
+        with file_errors(name), open(name, "rb") as file:
+            if file.read(7) not in (b"", b'{"row":'):
+                raise UserError("the rejects would overwrite a file of another kind", remedy, name)
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """Staged pipelines: prior, extract, transform, load and after, each an optional plain function."""
 
+import difflib
 import hashlib
 import inspect
 import os
 import pickle
+import re
 import shutil
 import sys
 import tempfile
@@ -80,11 +82,24 @@ def pipeline(
     with _audited_setup(audit, source), file_errors(stages):
         file = PythonFile(stages)
         found = {name: stage for name in STAGES if (stage := getattr(file.module, name, None)) is not None}
+        _refuse_misspelling(file)
         if not found and not hasattr(file.module, "RULES"):
             raise UserError("this file defines no stage", f"Define any of {', '.join(STAGES)}, or RULES.", stages)
     reading = Reading(encoding, delimiter, quoted, header_line)
     job = Job(partial(_start_file, file), source, target, workers, None, max_rejects, rejects, old_rows, *reading)
     return _run_stages(job, found, schema, retries, wait, audit)
+
+
+def _refuse_misspelling(file: PythonFile) -> None:
+    """Refuse a name that is never used and is nearly that of a missing stage, since the run would go on without it."""
+    names = vars(file.module)
+    missing = {name.lower(): name for name in (*STAGES, "RULES") if name not in names}
+    for name, value in names.items():
+        for near in difflib.get_close_matches(name.lower(), missing, 1, 0.8):
+            own = getattr(value, "__module__", None) == file.module.__name__
+            fits = (own and callable(value)) or (near == "rules" and isinstance(value, list | tuple | dict | Rule))
+            if fits and len(re.findall(rb"\b%b\b" % re.escape(name.encode()), file.source)) == 1:
+                raise UserError(f"`{name}` is never used", f"Name it `{missing[near]}`, or remove it.", file.path)
 
 
 def run_pipeline(

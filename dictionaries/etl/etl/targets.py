@@ -3,8 +3,9 @@
 import gzip
 import os
 import pickle
+import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -13,12 +14,12 @@ from utils.errors import UserError, file_errors, needs_package
 from utils.files import atomic_path
 from utils.secrets import redact_url
 
-from etl.batches import Batch, Columns, batch_text, batch_values, header_line
+from etl.batches import Batch, Columns, batch_text, batch_values, by_column, header_line
 from etl.database import Database, connect, quote_table
 from etl.load import load_rows
 from etl.locations import FORMATS, database_file, format_of, is_gzipped, refuse_remote, split_table
 from etl.sources import arrow_errors
-from etl.values import decimal_size
+from etl.values import MAX_DIGITS, converter, decimal_size
 
 # What to do with the rows that a table has already.
 OldRows = Literal["refuse", "append", "replace"]
@@ -169,11 +170,33 @@ def blob_text(value: bytes, engine: str) -> str:
     return "\\x" + value.hex(" ").replace(" ", "\\x")
 
 
-def _table_rows(columns: Columns, batch: Batch, blobs: list[str], engine: str) -> Iterator[tuple[Any, ...]]:
-    """A batch's rows for the loader, with the columns `blobs` as text."""
-    table = batch_values(columns, batch)
-    table |= {name: [None if each is None else blob_text(each, engine) for each in table[name]] for name in blobs}
-    return zip(*table.values(), strict=True)
+def _fitter(name: str, kind: str, column_type: str, engine: str) -> Callable[[Any], Any] | None:
+    """What a column's values need on their way into an SQL type, which would round or cut them unasked."""
+    if engine == "sqlite":
+        return None
+    loses_time = kind.startswith("timestamp") and column_type == "date"
+    loses_zone = kind == "timestamptz" and re.fullmatch(r"timestamp(\(\d\))?( without time zone)?", column_type)
+    if loses_time or loses_zone or (kind == "binary" and column_type not in ("blob", "bytea")):
+        raise UserError(f"column {name!r} is {column_type}, and cannot hold {kind}", "Convert it in the transform.")
+    if kind == "binary":
+        return lambda value: None if value is None else blob_text(value, engine)
+    size = decimal_size(decimal := column_type.replace("numeric", "decimal"))
+    return converter(decimal) if size and size[1] <= size[0] <= MAX_DIGITS and decimal != kind else None
+
+
+def _table_rows(db: Database, table: str, columns: Columns, batches: Iterable[Batch]) -> Iterator[tuple[Any, ...]]:
+    """The batches' rows, fitted to a table's columns. Call it before the load, which takes up the connection."""
+    existing = {name.lower(): kind for name, kind in db.columns(table).items()}
+    fitters = {
+        name: _fitter(name, kind, existing.get(name.lower(), sql_type(kind, db.engine)).lower(), db.engine)
+        for name, kind in columns.items()
+    }
+
+    def fitted(name: str, values: Sequence[Any]) -> Sequence[Any]:
+        return list(map(fit, values)) if (fit := fitters[name]) else values
+
+    tables = (by_column(batch_values(columns, batch), fitted) for batch in batches)
+    return (row for each in tables for row in zip(*each.values(), strict=True))
 
 
 def _load_table(target: str, columns: Columns, batches: Iterable[Batch], old_rows: OldRows) -> None:
@@ -182,10 +205,6 @@ def _load_table(target: str, columns: Columns, batches: Iterable[Batch], old_row
     with _target_database(url, keep=True) as db, db.transaction():
         _check_old_rows(db, table, old_rows)
         types = {name: sql_type(kind, db.engine) for name, kind in columns.items()}
-        existing = {name.lower(): kind.upper() for name, kind in db.columns(table).items()}
-        blobs = [name for name in columns if columns[name] == "binary" and db.engine != "sqlite"]
-        if misfits := [name for name in blobs if existing.get(name.lower(), types[name]) != types[name]]:
-            raise UserError(f"column {misfits[0]!r} is not binary", "Give it text.", f"table {table}")
-        values = (row for batch in batches for row in _table_rows(columns, batch, blobs, db.engine))
+        values = _table_rows(db, table, columns, batches)
         if names := list(columns or db.columns(table)):  # an empty JSON Lines file names no columns
             load_rows(db, table, names, values, types=types, replace=old_rows == "replace")

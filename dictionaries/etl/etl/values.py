@@ -80,7 +80,7 @@ def _fit_64_bits(values: Sequence[Any]) -> bool:
 def kind_of_value(value: Any) -> str:
     """The narrowest type that holds a value."""
     kind = _kind_of_type(type(value))
-    if kind == "timestamp" and getattr(value, "nanosecond", None):  # pandas's, which no timestamp column here holds
+    if kind == "timestamp" and getattr(value, "nanosecond", 0) > 0:  # too fine for a timestamp column
         return "string"
     if kind == "timestamp" and value.tzinfo:
         return "timestamptz"
