@@ -124,14 +124,28 @@ def effect_of(code: Codebase, statement: Statement, outward: bool = False) -> Us
     if not statement.part.active:
         return None
     for use in filter(at_load_time, code.uses(statement)):
-        own = use.symbol.unit is statement.unit and use.symbol.name in (*statement.part.binds, *statement.part.changes)
-        if changes(code, use) and not own:
+        if changes(code, use) and statement not in _own_makers(code, use.symbol):
             return use
+        if is_called(use) and not statement.part.binds and libraries.role(outside_name(code, use)) == libraries.SHARED:
+            return use  # as in `decimal.getcontext().prec = 4`
         if is_called(use) and _acts(code, use, outward):
             return use
     if statement.detail.definitions and registries(code, statement):
         return next(heading(code, statement))[0]
     return None
+
+
+def _own_makers(code: Codebase, symbol: Symbol) -> list[Statement]:
+    """Nothing for a name that is only imported: to change `os.environ` is not to make it."""
+    return code.makers(symbol) if symbol in code.sources(symbol) else []
+
+
+def changers_of(code: Codebase, symbol: Symbol) -> Iterator[Use]:
+    """Where a global is changed by more than the statements that make it."""
+    makers = code.makers(symbol)
+    return (
+        use for use in code.uses_of(symbol) if (use.statement not in makers or use.ref.scope) and changes(code, use)
+    )
 
 
 def _acts(code: Codebase, call: Use, outward: bool) -> bool:

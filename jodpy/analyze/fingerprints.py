@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from jodpy.analyze.codebase import Codebase, is_star
+from jodpy.analyze.effects import at_load_time
 from jodpy.analyze.syntax import parse_statement
-from jodpy.link.graph import Binding, Namespace, Outside, Statement, Symbol
+from jodpy.link.graph import Binding, Namespace, Outside, Statement, Symbol, Use
 from jodpy.source.guards import dotted_name
 from jodpy.source.model import LOCAL
 
@@ -56,7 +57,28 @@ class _Shaper:
             own = set(ast.walk(root.args)) if isinstance(root, ast.FunctionDef | ast.AsyncFunctionDef) else set()
             named = (node for node in ast.walk(root) if isinstance(node, ast.arg | ast.keyword) and node not in own)
             self.fixed |= {node.arg for node in named if node.arg}
+        if "class " in statement.code:  # its name shows in its instances
+            self.fixed |= {node.name for node in ast.walk(root) if isinstance(node, ast.ClassDef) and node is not root}
         self._walk(root)
+        for use in self.code.uses(statement):
+            self._add_unseen(use)
+
+    def _add_unseen(self, use: Use) -> None:
+        """What the tree does not show: a name inside a string, and which of a global's values is read."""
+        sources = [each for each in self.code.sources(use.symbol) if each is not self.symbol]
+        if any(each not in self.needs for each in sources):
+            self._meaning(use.symbol)
+        if use.symbol in sources and use.symbol.unit is use.statement.unit and at_load_time(use):
+            later = sum(each.number > use.statement.number for each in self.code.makers(use.symbol))
+            self.tokens += ["early"] * later
+
+    def _add_parameters(self, call: ast.Call) -> None:
+        """A keyword means the parameter of that name, wherever the called word has it."""
+        symbols = self.globals.get(dotted_name(call.func) or "", ())
+        for source in (each for symbol in symbols for each in self.code.sources(symbol)):
+            for maker in self.code.makers(source):
+                if isinstance(root := self.code.syntax(maker).root, ast.FunctionDef | ast.AsyncFunctionDef):
+                    self.tokens += [f".{each.arg}" for each in (*root.args.args, *root.args.kwonlyargs)]
 
     def _walk(self, node: Any) -> None:
         kind = type(node)
@@ -68,6 +90,8 @@ class _Shaper:
             return self.tokens.append(f"={node.value:x}" if type(node.value) is int else f"=={node.value!r}")
         if kind is ast.Expr and type(node.value) is ast.Constant and isinstance(node.value.value, str):
             return None
+        if kind is ast.Call and node.keywords:
+            self._add_parameters(node)
         self.tokens.append(kind.__name__)
         for field in node._fields:
             if field not in _UNSEEN:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jodpy.analyze.codebase import Codebase, whole_words
 from jodpy.analyze.effects import outside_name
 from jodpy.analyze.syntax import Syntax, text_of
-from jodpy.link.graph import Statement, Unit, Use
+from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use
 from jodpy.source.guards import last_name
 
 _OWN_NAMES = ("globals", "eval", "exec")
@@ -50,6 +50,31 @@ def lookups_into(code: Codebase, module: Unit) -> Iterator[Lookup]:
         for statement in unit.statements if hint.search(unit.text) else ():
             if statement.part.kind != "import" and hint.search(statement.code):
                 yield from (each for each in lookups_in(code, statement) if each.module is module)
+
+
+def possible_members(code: Codebase, use: Use) -> list[Symbol]:
+    """What `engine.load` may be, where `engine` is a stored module only at times, as after `except ImportError`."""
+    resolver, found = code.resolver, list[Symbol]()
+    names = [use.symbol] if use.rest and not code.module_behind(use) else []
+    for name in names:
+        for target in (resolver.target(each) for each in name.binders if isinstance(each, Binding)):
+            module = resolver.module_of(target) if isinstance(target, Symbol) else target
+            names += [target] if isinstance(target, Symbol) and not module and target not in names else []
+            found += _member_at(code, module, use.rest) if isinstance(module, Unit) else []
+    return found
+
+
+def _member_at(code: Codebase, module: Unit, attributes: list[str]) -> list[Symbol]:
+    member = code.resolver.member(module, attributes[0])
+    if isinstance(member, Symbol):
+        return [member]
+    return _member_at(code, member, attributes[1:]) if attributes[1:] else []
+
+
+def names_in_scope_strings(text: str) -> list[str]:
+    """The globals that a string may read: pandas' `@name`, and the imports in `timeit`'s set-up."""
+    imported = " ".join(re.findall(r"\bimport (.*)", text))
+    return re.findall(r"(?<![\w.])@(\w+)", text) + re.findall(r"\w+", imported)
 
 
 def _headed_by(syntax: Syntax, use: Use) -> ast.AST | None:

@@ -1,29 +1,75 @@
 """What a move or a merge must know of the order in which things happen as modules load."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 
 from jodpy.analyze.codebase import Codebase, is_star
 from jodpy.analyze.cycles import loaded_by
-from jodpy.analyze.effects import at_load_time, first_effect
+from jodpy.analyze.effects import at_load_time, changers_of, effect_of, first_effect, outside_name
 from jodpy.link import libraries
-from jodpy.link.graph import Statement, Symbol, Unit, Use, statement_of
+from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
 from jodpy.link.references import reads
 from jodpy.refactor.draft import Draft
 from jodpy.source.model import DELETE, LATE, LAZY, READ, STORE, SUPPLIED, WEAK
 
 _STOPS = re.compile(r"^(assert | {0,4}raise )", re.MULTILINE)
+_SETS_UP = {"dotenv": "os", "site": "sys"}  # libraries whose set-up shows in another
 
 
 def needed_to_run(code: Codebase, statement: Statement) -> list[Symbol]:
     """The definitions that a statement may read as its module loads, through the functions that it names."""
-    uses = (use for use in code.uses(statement) if at_load_time(use) and reads(use))
-    return code.reached(source for use in uses for source in code.sources(use.symbol))
+    return code.reached(source for use in _early(code, statement) for source in code.sources(use.symbol))
 
 
 def first_to_need(code: Codebase, statements: Iterable[Statement], symbols: Collection[Symbol]) -> Statement | None:
     return next((each for each in statements if any(one in symbols for one in needed_to_run(code, each))), None)
+
+
+def doubt_timing(draft: Draft, statement: Statement) -> None:
+    """A statement that will run at another time must not compute from what other code changes or sets up."""
+    code = draft.code
+    changers = (use for each in needed_to_run(code, statement) for use in changers_of(code, each))
+    for use in changers if statement.part.kind == "statement" and _computes(code, statement) else ():
+        draft.doubt(statement.unit, statement.part.code, f"this may read {use.symbol.name} before or after it changes")
+    doubt_set_up(draft, statement, imports=True)
+
+
+def doubt_set_up(draft: Draft, statement: Statement, imports: bool) -> None:
+    """`imports` says whether the imports that it needs would run elsewhere too."""
+    for set_up in _set_up_for(draft.code, statement, imports):
+        draft.doubt(set_up.unit, set_up.part.code, f"the code at {statement.place()} may need this to run first")
+
+
+def _computes(code: Codebase, statement: Statement) -> bool:
+    """Whether it does more as it loads than name things, as a table of functions does."""
+    return any(use.ref.after or _is_noun(code, use) for use in _early(code, statement))
+
+
+def _is_noun(code: Codebase, use: Use) -> bool:
+    makers = (maker for each in code.sources(use.symbol) for maker in code.makers(each))
+    return any(each.part.kind == "statement" and each is not use.statement for each in makers)
+
+
+def _early(code: Codebase, statement: Statement) -> list[Use]:
+    return [use for use in code.uses(statement) if at_load_time(use) and reads(use)]
+
+
+def _set_up_for(code: Codebase, statement: Statement, imports: bool) -> Iterator[Statement]:
+    """The statements above it that configure a library which it calls as it loads, or the path of its imports."""
+    called = [use for use in _early(code, statement) if use.ref.after]
+    reached = code.reached(source for use in called for source in code.sources(use.symbol))
+    called += [use for each in reached for maker in code.makers(each) for use in code.uses(maker)]
+    used = {outside_name(code, use).partition(".")[0] for use in called} - {"", "builtins", "logging"}
+    heads = ((use.via or [use.symbol])[0] for use in code.uses(statement))
+    bindings = (each for head in heads for each in head.binders if isinstance(each, Binding))
+    if imports and not all(libraries.is_standard(each.found.module) for each in bindings):
+        used.add("sys")
+    for other in statement.unit.statements if used else ():
+        if other.number < statement.number and other.part.kind == "statement" and (use := effect_of(code, other, True)):
+            library = outside_name(code, use).partition(".")[0]
+            if _SETS_UP.get(library, library) in used and outside_name(code, use) != "sys.exit":
+                yield other
 
 
 def may_come_early(use: Use) -> bool:

@@ -1,15 +1,13 @@
 """Sends the users of copied words to one of them, and deletes the copies."""
 
-import ast
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.effects import at_load_time, changes, effect_of, outside_name
+from jodpy.analyze.effects import effect_of
 from jodpy.analyze.fingerprints import Fingerprints
 from jodpy.errors import UsageError
-from jodpy.link import libraries
-from jodpy.link.graph import Symbol, Unit
+from jodpy.link.graph import Symbol
 from jodpy.refactor import loading, own_name
 from jodpy.refactor.chain import Chain
 from jodpy.refactor.commit import Proposal, codebase_for, writable_word
@@ -18,21 +16,12 @@ from jodpy.refactor.follow import follow
 from jodpy.refactor.groups import frames
 from jodpy.refactor.imports import Imports
 from jodpy.refactor.prune import prune
+from jodpy.refactor.sameness import doubt_differences
 from jodpy.refactor.strings import doubt_lost_names
 from jodpy.source.secrets import masked
 from jodpy.store.path import DictionaryPath
 
 _DIFFERENCES_SHOWN = 5
-_STATEFUL = (
-    "itertools.count",
-    "itertools.cycle",
-    "builtins.iter",
-    "builtins.object",
-    "collections.defaultdict",
-    "collections.Counter",
-    "collections.deque",
-    "collections.OrderedDict",
-)
 
 
 def propose_merge(path: DictionaryPath, keep: str, others: Sequence[str], force: bool) -> Proposal:
@@ -63,8 +52,7 @@ def propose_merge(path: DictionaryPath, keep: str, others: Sequence[str], force:
 def _compare(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol, force: bool) -> None:
     code = draft.code
     if prints.same(home, copy):
-        _doubt_keywords(draft, home, copy)
-        _doubt_state(draft, prints, home, copy)
+        doubt_differences(draft, prints, home, copy)
     elif not force:
         pairs = prints.differences(home, copy)
         how = "" if pairs[0] == (home, copy) else " in what they depend on"
@@ -80,7 +68,7 @@ def _diff(code: Codebase, one: Symbol, other: Symbol) -> str:
     lines = list(difflib.unified_diff(old, new, one.full_name, other.full_name, lineterm=""))
     if lines:
         return "\n".join(lines)
-    return f"{one.full_name} and {other.full_name} read alike, but their imports or their modules' `__name__` differ"
+    return f"{one.full_name} and {other.full_name} read alike, but their names stand for different things"
 
 
 def _cut(draft: Draft, home: Symbol, copy: Symbol) -> None:
@@ -99,65 +87,3 @@ def _cut(draft: Draft, home: Symbol, copy: Symbol) -> None:
         cause = f"this needs {copy.name} before {home.name} is defined"
         raise draft.refusal(copy.unit, early.part.code, cause, f"Keep {copy.name} instead.")
     draft.cuts.update(makers)
-
-
-def _doubt_keywords(draft: Draft, home: Symbol, copy: Symbol) -> None:
-    """Copies whose parameters have other names are alike only to callers that pass them by position."""
-    code = draft.code
-    roots = [code.syntax(code.makers(each)[-1]).root for each in (home, copy)]
-    ours, theirs = ([each.arg for each in ast.walk(root) if isinstance(each, ast.arg)] for root in roots)
-    changed = {name for name, other in zip(theirs, ours, strict=False) if name != other}
-    for use in code.uses_of(copy) if changed else ():
-        syntax = code.syntax(use.statement)
-        node = syntax.node_of(use)
-        call = syntax.parents.get(node) if node else None
-        if isinstance(call, ast.Call) and call.func is node:
-            unsafe = any(each.arg is None or each.arg in changed for each in call.keywords)
-        else:
-            unsafe = any(f"{name}=" in use.statement.code for name in changed) and use.statement not in code.makers(
-                copy
-            )
-        if unsafe:
-            draft.doubt(use.statement.unit, use.span[0], f"{home.full_name} has other names for its parameters")
-
-
-def _doubt_state(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol) -> None:
-    """Equal code is not enough where each copy has its own cache, counter, setting or class."""
-    code = draft.code
-    pairs = [(home, copy)]
-    for ours, theirs in pairs:
-        needs = zip(prints.shapes[ours].needs, prints.shapes[theirs].needs, strict=True)
-        pairs += [each for each in needs if each[0] is not each[1] and each not in pairs]
-        for symbol in (ours, theirs):
-            if place := next(_state_in(code, symbol), None):
-                draft.doubt(*place, f"{symbol.name} holds state or an identity, and each copy has its own")
-        last = code.makers(theirs)[-1]
-        if theirs is not copy and last.part.kind == "class":
-            draft.doubt(theirs.unit, last.part.code, f"{ours.full_name} is another class, so merge these two first")
-
-
-def _state_in(code: Codebase, symbol: Symbol) -> Iterator[tuple[Unit, int]]:
-    makers = code.makers(symbol)
-    for use in code.uses_of(symbol):
-        if (use.statement not in makers or use.ref.scope) and changes(code, use):
-            yield use.statement.unit, use.span[0]
-    for statement in makers:
-        calls = [outside_name(code, use) for use in code.uses(statement) if use.ref.after and at_load_time(use)]
-        if any(each.startswith(_STATEFUL) or libraries.role(each) == libraries.MEMORY for each in calls if each):
-            yield symbol.unit, statement.part.code
-        if effect_of(code, statement) or (len(makers) == 1 and _starts_empty(code.syntax(statement).root)):
-            yield symbol.unit, statement.part.code
-
-
-def _starts_empty(node: ast.AST) -> bool:
-    """Whether a noun, a default or a class attribute is an empty container, which is there to be filled."""
-    match node:
-        case (
-            ast.List(elts=[])
-            | ast.Dict(keys=[])
-            | ast.Call(func=ast.Name(id="set" | "list" | "dict"), args=[], keywords=[])
-        ):
-            return True
-        case ast.FunctionDef(args=arguments) | ast.AsyncFunctionDef(args=arguments):
-            return _starts_empty(arguments)
-    return any(map(_starts_empty, ast.iter_child_nodes(node)))

@@ -7,7 +7,7 @@ from jodpy.analyze.effects import at_load_time, effect_of, first_effect
 from jodpy.analyze.reflection import lookups_in
 from jodpy.errors import UsageError
 from jodpy.link import libraries
-from jodpy.link.graph import Statement, Symbol, Unit, Use, statement_of
+from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
 from jodpy.refactor import loading, strings
 from jodpy.refactor.arrival import CLASH_REMEDY, Arrival, is_made_in_place, needs_of
 from jodpy.refactor.chain import Chain
@@ -137,6 +137,8 @@ class _Move:
                 draft.doubt(guard.unit, guard.part.code, reason)
         for effect in filter(None, (effect_of(code, each) for each in self.statements)):
             self._doubt(effect, f"this would run when {home.name} is loaded, in another order or not at all")
+        for statement in self.statements:
+            loading.doubt_timing(draft, statement)
 
     def _doubt(self, use: Use, reason: str) -> None:
         self.draft.doubt(use.statement.unit, use.span[0], reason)
@@ -176,7 +178,8 @@ class _Move:
 
     def _doubt_early_reads(self, symbol: Symbol, uses: list[Use]) -> None:
         """An import gives a global's last value, which a statement above its last assignment did not see."""
-        last = max((each.number for each in self.code.makers(symbol)), default=0)
+        imports = (each for each in self.code.own_binders(symbol) if isinstance(each, Binding) and each.found.name)
+        last = max((each.number for each in (*self.code.makers(symbol), *map(statement_of, imports))), default=0)
         for use in filter(at_load_time, uses):
             if use.statement.unit is symbol.unit and use.statement.number < last:
                 self._doubt(use, f"this reads {symbol.name} before it has its last value")

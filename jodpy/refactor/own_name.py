@@ -59,6 +59,8 @@ def doubt_own_name(draft: Draft, symbol: Symbol, new_name: str, kind: str) -> No
     at = makers[0].part.code
     if _FOUND_BY_NAME.fullmatch(symbol.name):
         draft.doubt(symbol.unit, at, "Python or pytest finds this by its name")
+    if _FOUND_BY_NAME.fullmatch(new_name):
+        draft.doubt(symbol.unit, at, f"Python or pytest gives the name {new_name} a meaning")
     if kind == "test" and not _TEST.match(new_name):
         draft.doubt(symbol.unit, at, f"pytest would not find a test named {new_name}")
     if kind == "noun":

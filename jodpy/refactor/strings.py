@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from jodpy.analyze.codebase import Codebase, mentioning, whole_words
-from jodpy.analyze.reflection import lookups_into
+from jodpy.analyze.reflection import lookups_into, names_in_scope_strings, possible_members
 from jodpy.analyze.syntax import text_of
 from jodpy.link.graph import Statement, Symbol, Unit
 from jodpy.refactor.chain import Chain
@@ -27,7 +27,16 @@ def doubt_lost_names(chain: Chain) -> None:
         doubt_reflection(draft, symbol, shift.name if stays else "")
         doubt_dotted_names(draft, symbol, draft.full_names[symbol.full_name])
         _doubt_texts(draft, symbol)
+        _doubt_unsure_modules(draft, symbol)
     _doubt_lookups_by_scope(draft, lost)
+
+
+def _doubt_unsure_modules(draft: Draft, symbol: Symbol) -> None:
+    code = draft.code
+    for statement in (each for unit in code.units(symbol.name) for each in mentioning(unit, [symbol.name])):
+        for use in code.uses(statement):
+            if symbol.name in use.rest and symbol in possible_members(code, use):
+                draft.doubt(statement.unit, use.span[0], f"{use.symbol.name} is not always the same module")
 
 
 def doubt_reflection(draft: Draft, symbol: Symbol, new_name: str = "", literals_only: bool = False) -> None:
@@ -110,7 +119,7 @@ def _doubt_lookups_by_scope(draft: Draft, symbols: Sequence[Symbol]) -> None:
             for node, text in strings_naming(code, statement, symbol.name):
                 start, end = code.syntax(statement).span(node)
                 in_magic = host.text.endswith(f"{MAGIC}(", 0, start) and re.search(rf"[${{]{name}\b|^%", text)
-                looks_up = re.search(rf"(?<![\w.])@{name}\b|\bimport .*\b{name}\b", text) or in_magic
+                looks_up = symbol.name in names_in_scope_strings(text) or in_magic
                 if (looks_up or (host in lazy and text == symbol.name)) and not any(
                     start <= at < end for at in followed
                 ):

@@ -1,0 +1,160 @@
+"""Finds what may tell two words apart although their code is equal: keywords, identity, state and timing."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from jodpy.analyze.codebase import Codebase, mentioning
+from jodpy.analyze.effects import at_load_time, changers_of, effect_of, is_called, outside_name
+from jodpy.analyze.fingerprints import Fingerprints
+from jodpy.analyze.syntax import text_of
+from jodpy.link import libraries
+from jodpy.link.graph import Statement, Symbol, Unit, Use
+from jodpy.link.references import reads
+from jodpy.refactor import loading
+from jodpy.refactor.draft import Draft
+
+_STATEFUL = (
+    "itertools.count",
+    "itertools.cycle",
+    "builtins.iter",
+    "builtins.object",
+    "collections.defaultdict",
+    "collections.Counter",
+    "collections.deque",
+    "collections.OrderedDict",
+)
+_ITERATORS = {f"builtins.{name}" for name in ("map", "filter", "zip", "enumerate", "reversed")}
+_CONTAINERS = ast.List | ast.Dict | ast.Set | ast.ListComp | ast.DictComp | ast.SetComp
+_CHANGES_ITS_CLASS = re.compile(r"(\bcls|\btype\(\w+\)|\.__class__)\.\w+(\[.*\])? *[-+*|]?=(?!=)")
+
+
+def doubt_differences(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol) -> None:
+    _doubt_keywords(draft, home, copy)
+    _doubt_identity(draft, home, copy)
+    _doubt_state(draft, prints, home, copy)
+
+
+def _doubt_keywords(draft: Draft, home: Symbol, copy: Symbol) -> None:
+    """Copies whose parameters have other names are alike only to callers that pass them by position."""
+    code, reason = draft.code, f"{home.full_name} has other names for its parameters"
+    roots = [code.syntax(code.makers(each)[-1]).root for each in (home, copy)]
+    ours, theirs = ([each.arg for each in ast.walk(root) if isinstance(each, ast.arg)] for root in roots)
+    changed = {name for name, other in zip(theirs, ours, strict=False) if name != other}
+    if changed and getattr(roots[1], "decorator_list", None):
+        draft.doubt(copy.unit, code.makers(copy)[-1].part.code, f"{reason}, which a decorator may pass or read")
+    for use in filter(reads, code.uses_of(copy)) if changed else ():
+        syntax = code.syntax(use.statement)
+        node = syntax.node_of(use)
+        call = syntax.parents.get(node) if node else None
+        if isinstance(call, ast.Call) and call.func is node:
+            unsafe = any(each.arg is None or each.arg in changed for each in call.keywords)
+        else:  # it is handed on, so any call may be of it
+            unsafe = _are_spelled(code, changed)
+        if unsafe:
+            draft.doubt(use.statement.unit, use.span[0], reason)
+
+
+def _are_spelled(code: Codebase, parameters: set[str]) -> bool:
+    """Whether any stored code has one of them as a keyword, or as a string that may become one."""
+    statements = (each for unit in code.units(*parameters) for each in mentioning(unit, parameters))
+    nodes = (node for each in statements for node in code.syntax(each).parents)
+    return any((node.arg if isinstance(node, ast.keyword) else text_of(node)) in parameters for node in nodes)
+
+
+def _doubt_identity(draft: Draft, home: Symbol, copy: Symbol) -> None:
+    """Two classes differ to `except` and `isinstance`, and two functions to `is` and as keys."""
+    code = draft.code
+    kind = code.makers(copy)[-1].part.kind
+    ours, theirs = ([use for use in code.uses_of(each) if reads(use)] for each in (home, copy))
+    for use in theirs:
+        if use.rest[:1] in (["__doc__"], ["__module__"]):
+            draft.doubt(use.statement.unit, use.span[0], f"this would read the {use.rest[0]} of {home.full_name}")
+    for one, other in ((ours, theirs), (theirs, ours)) if kind != "statement" else ():
+        near = {each.statement.unit if kind == "class" else each.statement for each in other}
+        for use in (each for each in one if near & {each.statement.unit, each.statement} and _is_compared(code, each)):
+            draft.doubt(use.statement.unit, use.span[0], f"this may tell {copy.full_name} from {home.full_name}")
+
+
+def _is_compared(code: Codebase, use: Use) -> bool:
+    syntax = code.syntax(use.statement)
+    node = syntax.node_of(use)
+    parent = syntax.parents.get(node) if node else None
+    if isinstance(parent, ast.Tuple):
+        parent = syntax.parents[parent]
+    if isinstance(parent, ast.Call):
+        return not is_called(use) and ast.unparse(parent.func).endswith(("isinstance", "issubclass", "raises"))
+    is_key = isinstance(parent, ast.Dict) and node in parent.keys
+    return is_key or isinstance(parent, ast.Compare | ast.ExceptHandler | ast.MatchClass | ast.Set)
+
+
+def _doubt_state(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol) -> None:
+    """Equal code is not enough where each copy has its own cache, counter, setting or class."""
+    code = draft.code
+    pairs = [(home, copy)]
+    for ours, theirs in pairs:
+        needs = zip(prints.shapes[ours].needs, prints.shapes[theirs].needs, strict=True)
+        pairs += [each for each in needs if each[0] is not each[1] and each not in pairs]
+        for symbol in (ours, theirs):
+            if place := next(_state_in(code, symbol), None):
+                draft.doubt(*place, f"{symbol.name} holds state or an identity, and each copy has its own")
+            for statement in code.makers(symbol):
+                loading.doubt_set_up(draft, statement, imports=False)
+        last = code.makers(theirs)[-1]
+        if theirs is not copy and last.part.kind == "class":
+            draft.doubt(theirs.unit, last.part.code, f"{ours.full_name} is another class, so merge these two first")
+
+
+def _state_in(code: Codebase, symbol: Symbol) -> Iterator[tuple[Unit, int]]:
+    makers = code.makers(symbol)
+    for use in changers_of(code, symbol):
+        yield use.statement.unit, use.span[0]
+    for statement in makers:
+        if _holds_state(code, statement) or (len(makers) == 1 and _starts_empty(code.syntax(statement).root)):
+            yield symbol.unit, statement.part.code
+    if any(isinstance(each.assigned_value(), _CONTAINERS) for each in makers):
+        yield from ((use.statement.unit, use.span[0]) for use in code.uses_of(symbol) if _escapes(code, use))
+
+
+def _holds_state(code: Codebase, statement: Statement) -> bool:
+    syntax, value = code.syntax(statement), statement.assigned_value()
+    calls = [use for use in code.uses(statement) if use.ref.after and at_load_time(use)]
+    outside = list(filter(None, (outside_name(code, use) for use in calls)))
+    factories = (maker for use in calls for each in code.sources(use.symbol) for maker in code.makers(each))
+    defaults = (each for each, parent in syntax.parents.items() if isinstance(parent, ast.arguments))
+    return bool(
+        effect_of(code, statement)
+        or any(each.startswith(_STATEFUL) or libraries.role(each) == libraries.MEMORY for each in outside)
+        or isinstance(value, ast.GeneratorExp)
+        or (isinstance(value, ast.Call) and f"builtins.{ast.unparse(value.func)}" in _ITERATORS)
+        or any(re.search(r"\b(nonlocal|yield)\b", each.code) for each in factories)
+        or any(isinstance(each, _CONTAINERS) for each in defaults)
+        or _CHANGES_ITS_CLASS.search(statement.code)
+    )
+
+
+def _escapes(code: Codebase, use: Use) -> bool:
+    """Whether a container gets another name, by which it may be changed. Libraries are trusted to read it."""
+    syntax = code.syntax(use.statement)
+    node = syntax.node_of(use) if reads(use) and not use.rest else None
+    parent = syntax.parents.get(node) if node else None
+    if isinstance(parent, ast.keyword):
+        parent = syntax.parents[parent]
+    if isinstance(parent, ast.Call):
+        called = (each for each in code.uses(use.statement) if syntax.node_of(each) is parent.func)
+        return any(code.sources(each.symbol) for each in called)
+    return isinstance(parent, ast.Assign | ast.AnnAssign | ast.NamedExpr | ast.Return | ast.Yield | ast.arguments)
+
+
+def _starts_empty(node: ast.AST) -> bool:
+    """Whether a noun, a default or a class attribute is an empty container, which is there to be filled."""
+    match node:
+        case (
+            ast.List(elts=[])
+            | ast.Dict(keys=[])
+            | ast.Call(func=ast.Name(id="set" | "list" | "dict"), args=[], keywords=[])
+        ):
+            return True
+        case ast.FunctionDef(args=arguments) | ast.AsyncFunctionDef(args=arguments):
+            return _starts_empty(arguments)
+    return any(map(_starts_empty, ast.iter_child_nodes(node)))
