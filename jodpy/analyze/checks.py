@@ -1,5 +1,6 @@
 """Runs the checks of `jod check` over some stored code."""
 
+import ast
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -7,8 +8,10 @@ from functools import cached_property
 from jodpy.analyze import faults
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.duplicates import duplicates
+from jodpy.analyze.effects import at_load_time, heading, is_called
 from jodpy.analyze.faults import Finding
 from jodpy.analyze.scope import Scope
+from jodpy.analyze.syntax import Syntax
 from jodpy.analyze.tests import Tests, is_conftest, is_test_module
 from jodpy.errors import Refusal
 from jodpy.link.graph import Binding, Statement, Symbol, Unit
@@ -17,6 +20,7 @@ from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.path import DictionaryPath
 
 CHECKS = ("unresolved", "group", "cycle", "secret", "duplicate", "dead", "summary", "untested")
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
 class Checker:
@@ -113,8 +117,8 @@ class Checker:
         named = {name for each in code.dictionaries for name in _names_in_texts(each)}
         for unit in code.units():
             yield from (source for each in self._offered(unit, named) for source in code.sources(each))
-            for statement in filter(_runs, unit.statements):
-                yield from reach.from_statement(statement)
+            for statement in unit.statements:
+                yield from reach.from_statement(statement) if _runs(code, statement) else _run_by(code, statement)
         listed = (self.path.word(name) for each in code.dictionaries for name in _listed_words(each))
         yield from (code.symbol_of(word) for word in listed if word)
 
@@ -157,10 +161,33 @@ def _secret(name: str, place: str, label: str) -> Finding:
     return Finding("secret", False, [name], place, f"{label} looks like a credential")
 
 
-def _runs(statement: Statement) -> bool:
+def _runs(code: Codebase, statement: Statement) -> bool:
     """Whether a statement does something with what it names, even if nothing reads what it binds."""
     part = statement.part
     if part.kind != "statement":
         return part.kind == "main"
     is_notebook = bool(statement.unit.module and statement.unit.module.source.is_notebook)
-    return is_notebook or not (part.binds or part.changes) or any(ref.after for ref in statement.detail.refs)
+    if is_notebook or not (part.binds or part.changes) or any(ref.after for ref in statement.detail.refs):
+        return True
+    # As in `sys.excepthook = report`, which hands a word to a library.
+    return not all(code.sources(code.resolver.symbol(statement.unit, name)) for name in part.changes)
+
+
+def _run_by(code: Codebase, statement: Statement) -> Iterator[Symbol]:
+    """What a definition runs as it is made: calls in its defaults or class body, and itself if a decorator calls it."""
+    for use in code.uses(statement):
+        if at_load_time(use) and is_called(use):
+            yield from code.sources(use.symbol)
+    decorators = (each for use, decorates in heading(code, statement) if decorates for each in code.sources(use.symbol))
+    if any(_calls_a_parameter(code.syntax(maker)) for each in decorators for maker in code.makers(each)):
+        yield from (code.resolver.own_symbol(statement.unit, name) for name in statement.part.binds)
+
+
+def _calls_a_parameter(syntax: Syntax) -> bool:
+    """Whether a function calls its own parameter, unlike a wrapper, which calls that of the function around it."""
+    for node in syntax.parents:
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            around = (each for each in syntax.ancestors(node) if isinstance(each, _FUNCTIONS))
+            if (function := next(around, None)) and node.func.id in [each.arg for each in function.args.args]:
+                return True
+    return False

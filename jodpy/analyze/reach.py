@@ -6,11 +6,13 @@ from functools import cached_property
 
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.effects import changed_by, registries
-from jodpy.analyze.reflection import lookups_in
+from jodpy.analyze.reflection import lookups_in, names_in_scope_strings, possible_members
 from jodpy.analyze.syntax import text_of
 from jodpy.link.graph import Statement, Symbol, Unit
 
 _DOTTED_STRING = re.compile(r"""["'](\w+(?:[.:]\w+)+)["']""")
+
+_SCOPE_STRING = re.compile(r"""["'].*(@|import )|\S *@\w""")
 
 
 class Reach:
@@ -39,6 +41,10 @@ class Reach:
         yield from self.code.named_in(statement)
         for lookup in lookups_in(self.code, statement):
             yield from self._members(lookup.module, text_of(lookup.key))
+        for use in self.code.uses(statement):
+            yield from (source for each in possible_members(self.code, use) for source in self.code.sources(each))
+        for _, text in self.code.syntax(statement).strings() if _SCOPE_STRING.search(statement.code) else ():
+            yield from (each for name in names_in_scope_strings(text) for each in self._members(statement.unit, name))
         for dotted in _DOTTED_STRING.findall(statement.code):
             if (found := self.code.stored_name(dotted)) and found[1]:
                 yield from self._members(found[0], found[1][0])

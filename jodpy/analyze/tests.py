@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.effects import heading, outside_name
+from jodpy.analyze.effects import heading, is_called, outside_name
 from jodpy.analyze.reach import Reach
 from jodpy.link.graph import Statement, Symbol, Unit
 from jodpy.source.module import full_name
@@ -16,6 +16,8 @@ from jodpy.source.text import line_of, parse
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
 _HOOK = re.compile(r"pytest_\w+|pytestmark|(setup|teardown)_(module|function)|(setUp|tearDown)Module")
 _FIXTURE = re.compile(r"pytest(_asyncio)?\.(yield_)?fixture")
+_TESTS_AS_IT_LOADS = re.compile(r"\bassert\b|\b(globals|locals|vars|setattr|exec)\(")
+_SKIPS = re.compile("importorskip|allow_module_level|SkipTest")
 _GIVEN_NAME = re.compile(r"""fixture\([^)]*\bname\s*=\s*["'](\w+)""")
 
 
@@ -30,7 +32,7 @@ class StoredTest(NamedTuple):
     """A test function or class, or one docstring's examples."""
 
     unit: Unit
-    name: str  # of the global that holds it; empty for a module's docstring
+    name: str  # of the global that holds it; empty for a module's docstring or its top level
     doctest: Doctest | None = None
 
     @property
@@ -61,6 +63,7 @@ class Tests:
         assert unit.module.dictionary
         if is_test_module(unit):
             names = [name for name in self.code.resolver.names_of(unit) if self._is_collected(unit, name)]
+            names += [""] if _top_level_tests(unit) else []
         else:
             words = unit.module.dictionary.words_of(unit.name) if re.search("[Tt]est", unit.text) else []
             names = [each.name for each in words if each.kind == "test"]
@@ -75,7 +78,7 @@ class Tests:
         if name.startswith(("test", "Test")):
             is_data = all(each.part.kind == "statement" and not each.part.active for each in makers)
             return not is_data and not self._is_fixture(makers)
-        return any(map(self._is_test_case, makers))
+        return any("__test__" in each.code or self._is_test_case(each) for each in makers)
 
     def _is_test_case(self, statement: Statement, depth: int = 0) -> bool:
         bases = [use for use, decorates in heading(self.code, statement) if not decorates] if depth < 20 else []
@@ -86,8 +89,23 @@ class Tests:
         )
 
     def _is_fixture(self, makers: list[Statement]) -> bool:
-        uses = (use for each in makers if "fixture" in each.code for use in self.code.uses(each) if not use.ref.scope)
-        return any(_FIXTURE.fullmatch(outside_name(self.code, use)) for use in uses)
+        code = self.code
+        uses = [use for each in makers if "fixture" in each.code for use in code.uses(each) if not use.ref.scope]
+        decorators = (use.symbol for each in makers for use, decorates in heading(code, each) if decorates)
+        stored = (maker for each in decorators for source in code.sources(each) for maker in code.makers(source))
+        uses += [use for each in stored for use in code.uses(each)]
+        return any(_FIXTURE.fullmatch(outside_name(code, use)) for use in uses)
+
+    def may_skip(self, unit: Unit) -> bool:
+        """Whether loading a test module may raise a skip: in it, in its `conftest.py` or in what they import."""
+        code, units = self.code, [unit, *self.conftests(unit)]
+        for each in units:
+            units += [other for other in dict.fromkeys(each.imported) if other not in units]
+        run = [statement for each in units for statement in each.statements if statement.part.kind == "statement"]
+        calls = (use.symbol for each in run for use in code.uses(each) if is_called(use))
+        called = code.reached(source for each in calls for source in code.sources(each))
+        run += [maker for each in called for maker in code.makers(each)]
+        return any(_SKIPS.search(each.code) for each in run)
 
     def _doctests(self, unit: Unit) -> Iterator[StoredTest]:
         snippets = self.code.embedded(unit) if ">>>" in unit.text else []
@@ -127,8 +145,10 @@ class Tests:
     def starts(self, test: StoredTest) -> list[Symbol]:
         """The definitions that a test starts from: itself and the fixtures that it names, or what a doctest names."""
         code = self.code
-        if test.doctest:
-            statements = [each for unit in test.doctest.snippets for each in unit.statements]
+        if test.doctest or not test.name:
+            snippets = test.doctest.snippets if test.doctest else []
+            statements = [each for unit in snippets for each in unit.statements]
+            statements += [] if test.doctest else _top_level_tests(test.unit)
             return [each for statement in statements for each in self.reach.from_statement(statement)]
         offered = [(unit, name) for unit in (*self.conftests(test.unit), test.unit) for name in self.support(unit)]
         wanted = [(test.unit, test.name)]
@@ -154,6 +174,11 @@ class Tests:
         return [test for test, each in starts if leading.intersection(each) or test.full_name in own]
 
 
+def _top_level_tests(unit: Unit) -> list[Statement]:
+    """The statements of a test module that assert, or that may make tests under computed names."""
+    return [each for each in unit.statements if each.part.kind == "statement" and _TESTS_AS_IT_LOADS.search(each.code)]
+
+
 def _docstrings(node: ast.AST, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], ast.Constant]]:
     """The docstrings with examples that `doctest` would find: none inside a function."""
     body = getattr(node, "body", [])
@@ -161,6 +186,12 @@ def _docstrings(node: ast.AST, path: tuple[str, ...]) -> Iterator[tuple[tuple[st
     is_documented = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
     if is_documented and isinstance(first, ast.Constant) and ">>>" in str(first.value):
         yield path, first
-    for inner in body if isinstance(node, ast.Module | ast.ClassDef) else ():
+    for inner in () if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else ast.iter_child_nodes(node):
         if isinstance(inner, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
             yield from _docstrings(inner, (*path, inner.name))
+        elif isinstance(inner, ast.stmt | ast.ExceptHandler) and not _is_never_imported(inner):
+            yield from _docstrings(inner, path)
+
+
+def _is_never_imported(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and bool(re.search("__main__|TYPE_CHECKING", ast.unparse(node.test)))

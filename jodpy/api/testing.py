@@ -50,7 +50,9 @@ def test(
             if not chosen and not cases:
                 raise _nothing(names, affected)
             recipe = Recipe((), "", define, external)
-            linked = list(testing.bundles(chosen, lambda some: Suite(tests).bundle(some, (), recipe, stored)))
+            linked = list(
+                testing.bundles(chosen, lambda some: Suite(tests).bundle(some, (), recipe, stored), tests.may_skip)
+            )
             linked += [Suite(tests).bundle((), cases, Recipe(), stored)] if cases else []
         unlinked = [each for each in linked if isinstance(each, Result)]
         bundles = [each for each in linked if isinstance(each, dict)]

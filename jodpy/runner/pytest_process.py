@@ -12,6 +12,7 @@ import os
 import re
 import sys
 import types
+import unittest
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -35,7 +36,10 @@ class Plugin:
     def _loaded(self) -> list[Any] | BaseException:
         try:
             return self._run_script()
-        except (Exception, SystemExit, pytest.skip.Exception) as error:
+        except (pytest.skip.Exception, unittest.SkipTest) as skip:
+            shared = RuntimeError(f"one module skipped itself as it loaded ({skip}), so test each module alone")
+            return shared if self.bundle["is_shared"] else skip
+        except (Exception, SystemExit) as error:
             return error
 
     @property
@@ -63,7 +67,9 @@ class Plugin:
     def globals_of(self, file: str) -> dict[str, Any]:
         if file.endswith("conftest.py") and isinstance(self._loaded, BaseException):
             return {}  # pytest would stop without a report
-        return self.named(self.bundle["files"][file])
+        named = self.named(self.bundle["files"][file])
+        module = named.pop("", None)
+        return {name: getattr(module, name) for name in dir(module) if name.startswith(("test", "Test"))} | named
 
     def run(self, arguments: list[str]) -> int:
         stubs = {file: _STUB.format(file=file) for file in self.bundle["files"]}
@@ -84,6 +90,10 @@ class Plugin:
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         return _Others.from_parent(parent, path=file_path, plugin=self) if file_path.name == _OTHERS else None
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if isinstance(excinfo.value, pytest.exit.Exception):
+            self.results.append(("pytest", "error", f"it was stopped early: {excinfo.value}"))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:

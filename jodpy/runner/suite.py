@@ -40,7 +40,7 @@ class Suite:
         self.imports: list[str] = []
         self.links: dict[str, str] = {}
         self.values: dict[object, int] = {}
-        self.files: dict[str, dict[str, int]] = {}  # the globals of each file that pytest is to collect
+        self.files: dict[str, dict[str, int]] = {}  # the globals of each file to collect; "" is the whole module
         self.modules: dict[str, dict[str, int]] = {}  # for sys.modules; the name "" stands for the module itself
         self.doctests: list[dict[str, Any]] = []
         self.cases: list[tuple[str, str, int]] = []
@@ -64,6 +64,7 @@ class Suite:
             "codes": codes,
             "lines": {file: linecache.cache[file] for file in files if file in linecache.cache},
             "root": _ROOT,
+            "is_shared": len({each.unit for each in tests}) > 1,
             "files": self.files,
             "modules": self.modules,
             "doctests": self.doctests,
@@ -129,7 +130,7 @@ class Suite:
                 self._add_patched_modules(each)
                 if is_conftest(each):
                     self.imports.append(f"import {each.name}")
-        self.files[file][test.name] = self._global(unit, test.name)
+        self.files[file][test.name] = self._global(unit, test.name) if test.name else self._imported(unit.name)
 
     def _add_patched_modules(self, unit: Unit) -> None:
         """`mock.patch("pkg.io.read")` imports by name, and must find the script's module, not a file's."""

@@ -14,14 +14,13 @@ from typing import IO, Any, NamedTuple
 from jodpy.analyze.scope import Scope
 from jodpy.analyze.tests import StoredTest, Tests
 from jodpy.errors import Refusal, UsageError
+from jodpy.link.graph import Unit
 from jodpy.runner.jobs import job_file
 from jodpy.runner.suite import Case
 from jodpy.store.path import DictionaryPath, Found
 
 Bundle = dict[str, Any]
 Linker = Callable[[Sequence[StoredTest]], Bundle]
-
-_SKIPS_ITS_MODULE = ("importorskip", "allow_module_level")
 
 
 class Result(NamedTuple):
@@ -64,13 +63,13 @@ def chosen_cases(path: DictionaryPath, texts: Sequence[Found], names: Sequence[s
     return cases
 
 
-def bundles(tests: Sequence[StoredTest], link: Linker) -> Iterator[Bundle | Result]:
+def bundles(tests: Sequence[StoredTest], link: Linker, may_skip: Callable[[Unit], bool]) -> Iterator[Bundle | Result]:
     """As few scripts as will do, so that tests share state as under pytest, and an error for each refused module."""
     by_unit: dict[object, list[StoredTest]] = {}
     for test in tests:
         by_unit.setdefault(test.unit, []).append(test)
     # A module that skips itself as it loads would take a shared script's other tests with it.
-    alone = [each for each in by_unit.values() if any(word in each[0].unit.text for word in _SKIPS_ITS_MODULE)]
+    alone = [each for each in by_unit.values() if may_skip(each[0].unit)]
     together = [each for each in by_unit.values() if each not in alone]
     for modules in filter(None, [together, *([each] for each in alone)]):
         yield from _linked(modules, link)
@@ -99,9 +98,10 @@ def run_bundle(bundle: Bundle, arguments: Sequence[str], out: IO[str] | None) ->
         command = [sys.executable, "-P", "-B", "-m", "jodpy.runner.pytest_process", str(folder), *arguments]
         status = subprocess.run(command, stdout=out).returncode
         report = folder / "results.json"
-        results = [Result(*each) for each in json.loads(report.read_bytes())] if report.exists() else []
+        finished = report.exists()
+        results = [Result(*each) for each in json.loads(report.read_bytes())] if finished else []
     if status == 4 and arguments:
         raise UsageError("pytest could not start", "See its message above.")
-    if status not in (0, 5) and all(each.is_fine for each in results):
-        results.append(Result("pytest", "error", f"it ended with status {status}"))
+    if (status not in (0, 5) or not finished) and all(each.is_fine for each in results):
+        results.append(Result("pytest", "error", f"it ended early, with status {status}"))
     return results

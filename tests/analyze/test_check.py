@@ -189,3 +189,21 @@ def test_the_command_lists_credentials_without_them_and_fails_only_for_faults(st
 def test_the_shipped_utils_have_no_fault():
     with jodpy.using("utils"):
         assert [each for each in jodpy.check(only=["unresolved", "group", "cycle"]) if each.is_fault] == []
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        "def now(g): g()\n@now\ndef f(): ...",
+        "def f(): ...\nclass C:\n    x = f()\nC",
+        "def f(): ...\ndef g(x=f()): ...",
+        "import sys\ndef f(*error): ...\nsys.excepthook = f",
+        "F = 3\ninput().query('a > @F')",
+        "import timeit\ndef f(): ...\ntimeit.timeit('f()', 'from __main__ import f')",
+        "try:\n    import lib\nexcept ImportError:\n    lib = None\nlib.f()",
+    ],
+)
+def test_what_runs_without_a_plain_call_is_not_dead(store, main):
+    store({"main.py": main, "lib.py": "def f(): ..."})
+    dead = {each[2][0] for each in jodpy.check(only=["dead"])}
+    assert dead - {"main.g"} == (set() if "lib" in main else {"lib.f"})

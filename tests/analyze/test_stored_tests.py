@@ -189,3 +189,27 @@ def test_nothing_to_run_is_an_error(store):
     store({"a.py": "def f(): ..."})
     with pytest.raises(jodpy.JodError, match="no test or doctest in f"):
         jodpy.test("f")
+
+
+FAILS = "def test_fails(): assert 0\n"
+SKIPS = "import pytest\npytest.importorskip('no_such_package')\n"
+HIDDEN_FAILURES = {
+    "made in a loop": {"test_a.py": "def fail(): assert 0\nfor n in 'ab': globals()['test_' + n] = fail\n"},
+    "marked class": {"test_a.py": "class Check:\n    __test__ = True\n    def test_x(self): assert 0\n"},
+    "own decorator": {
+        "test_ok.py": "import pytest\nown = pytest.fixture(autouse=True)\n@own\ndef g(): 1 / 0\ndef test_a(): ..."
+    },
+    "doctest under if": {"lib.py": "if len('a'):\n    def f():\n        '''\n        >>> 1\n        2\n        '''\n"},
+    "process ends": {"test_a.py": "import os\n" + SKIPS.replace("no_such_package", "os") + "def test_a(): os._exit(0)"},
+    "pytest.exit": {"test_z.py": "import pytest\ndef test_a(): pytest.exit('x', returncode=0)\n" + FAILS},
+    "helper skips": {"test_a.py": FAILS, "test_b.py": "import lib\ndef test_b(): lib.x", "lib.py": SKIPS + "x = 1"},
+    "conftest skips": {"test_a.py": FAILS, "sub/test_b.py": "def test_b(): ...", "sub/conftest.py": SKIPS},
+}
+
+
+@pytest.mark.parametrize("case", HIDDEN_FAILURES)
+def test_a_failure_is_not_hidden(store, case):
+    store({"test_ok.py": "def test_ok(): ...\n"} | HIDDEN_FAILURES[case])
+    tested = jodpy.test()
+    assert not tested.ok
+    assert not tested.unlinked
