@@ -17,6 +17,12 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("db", [pytest.param(name, marks=marks[name]) for name in names], indirect=True)
 
 
+@pytest.fixture(autouse=True)
+def no_server_of_the_users(monkeypatch):
+    monkeypatch.delenv("PG_URL", raising=False)
+    monkeypatch.delenv("CLICKHOUSE_URL", raising=False)
+
+
 class Db:
     """An empty database, on which each call is a session of its own."""
 

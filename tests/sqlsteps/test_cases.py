@@ -8,7 +8,11 @@ from sql_engines import on
 from sqlsteps.running import sqljob
 from utils.errors import UserError
 
-CASES = tomllib.loads(Path(__file__).with_name("cases.toml").read_text(encoding="utf-8"))["case"]
+CASES = [
+    case
+    for name in ("cases.toml", "more_cases.toml")
+    for case in tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))["case"]
+]
 
 
 @on("duckdb", "postgres")

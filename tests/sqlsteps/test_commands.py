@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from sql_engines import on
 from sqlsteps.linting import sqllint
 from sqlsteps.running import sqljob
 from utils.errors import UserError
@@ -77,9 +78,7 @@ def test_a_dry_run_makes_no_file(write):
         ("oracle://ann:secret@host", r"ann:\*\*\*@host: this is not a known backend"),
     ],
 )
-def test_backends_that_cannot_be_used(write, monkeypatch, backend, says):
-    monkeypatch.delenv("PG_URL", raising=False)
-    monkeypatch.delenv("CLICKHOUSE_URL", raising=False)
+def test_backends_that_cannot_be_used(write, backend, says):
     write({"job.sql": f"-- backend: {backend}\n-- target=log.a\nselect 1"}, ".")
     with pytest.raises(UserError, match=says):
         sqljob(["job.sql"])
@@ -118,3 +117,62 @@ def test_lint_and_fix(write, capsys):
     sqllint(Path("job.sql"), fix=True)
     tidy = "-- target=template.t\n,  x\n-- target=temp.a\nSELECT ${f(a,  b)} AS n FROM @{t}\n\n-- last\n"
     assert Path("job.sql").read_text() == tidy
+
+
+def test_an_error_in_loading_a_function_file_names_its_line(write):
+    write({"job.sql": "-- target=func.f()", "f.py": "import os\nimport no_such_module"}, ".")
+    with pytest.raises(UserError, match=r"ModuleNotFoundError at f\.py:2"):
+        sqljob(["job.sql", "--functions", "f.py"])
+
+
+@on("postgres")
+def test_a_job_that_names_no_backend_runs_at_the_url_that_is_set(db, write, monkeypatch, capsys):
+    write({"job.sql": WRITE}, ".")
+    monkeypatch.setenv("PG_URL", db.target)
+    sqljob(["job.sql", "--var", "a=1"])
+    assert "runs on postgres, at PG_URL" in capsys.readouterr().err
+    monkeypatch.setenv("CLICKHOUSE_URL", "chdb://")
+    with pytest.raises(UserError, match="both PG_URL and CLICKHOUSE_URL"):
+        sqljob(["job.sql", "--var", "a=2"])
+    sqljob(["job.sql", "--var", "a=3", "--db", "duckdb"])
+    assert db.query("select * from dw.t") == [("1",)]
+
+
+@on("duckdb", "postgres", "clickhouse")
+def test_a_database_error_quotes_no_value_and_no_part_of_a_password(db):
+    job = "-- target=temp.a\nselect '${other}' as a, nope, '${api_token}' as b"
+    with pytest.raises(UserError, match="nope") as failure:
+        db.run(job, other="unrelated", api_token="hunter" * 50)
+    shown = f"{failure.value}{failure.value.__cause__}"
+    assert [secret for secret in ("unrelated", "hunter") if secret in shown] == []
+
+
+def test_a_plain_step_keeps_the_database_s_quotation(db):
+    with pytest.raises(UserError, match="LINE 1: select nope"):
+        db.run("-- target=log.a\nselect nope")
+
+
+def test_date_format_on_duckdb_refuses_a_pattern_that_engines_read_differently(db):
+    with pytest.raises(UserError, match="knows only"):
+        db.run("-- target=log.a\nselect date_format(date '2024-01-02', 'HH:mm')")
+
+
+def test_a_function_file_needs_no_easy_sql(jod, write):
+    functions = """
+        from easy_sql.logger import logger
+        from easy_sql.sql_processor.backend import (
+            Backend,
+            SparkBackend as OnSpark,
+        )
+        from easy_sql.sql_processor.backend.rdb import RdbBackend
+
+        def kinds(backend: Backend, step):
+            from easy_sql.sql_processor.step import Step
+            logger.info("%s %s %s", isinstance(backend, RdbBackend), isinstance(backend, OnSpark), type(step) is Step)
+        """
+    job = "-- config: easy_sql.func_file_path=f.py\n-- target=func.kinds(${__backend__}, ${__step__})"
+    write({"job.sql": job, "f.py": functions}, ".")
+    assert "True False True" in jod("run", "job.sql", "--db", "sqlite://").stderr
+    jod("mls", "job.sql", "-o", "out/job.py")
+    command = [sys.executable, "-I", "job.py", "--db", "sqlite://"]
+    assert "True False True" in subprocess.run(command, cwd="out", capture_output=True, text=True).stderr

@@ -90,8 +90,12 @@ class ResultTable:
 
     def text(self, count: int = 20) -> str:
         names, values = self._result(count + 1)
-        more = f"\n(the first {count} rows)" if len(values) > count else "" if values else "\n(no rows)"
-        return (rows_text(names, values[:count]) + more).lstrip("\n") if names else "(no rows)"
+        lines = [rows_text(names, values[:count])] if names else []
+        if not values:
+            lines.append("(no rows)")
+        elif len(values) > count:
+            lines.append(f"(the first {count} rows)")
+        return "\n".join(lines)
 
     def show(self, count: int = 20) -> None:
         print(self.text(count))
@@ -131,11 +135,13 @@ class Backend:
         statements = self.statements(sql)
         if len(statements) == 1 and only_reads(statements[0], self.engine.dialect):
             return ResultTable(self.engine, statements[0])
-        return ResultTable(self.engine, [QueryResult([], []), *map(self.engine.run, statements)][-1])
+        results = [self.engine.run(statement) for statement in statements]
+        return ResultTable(self.engine, results[-1] if results else QueryResult([], []))
 
     def exec_native_sql(self, sql: str) -> Any:
         """Run statements now, and give the last one's rows: on Spark, as a DataFrame."""
-        last = [QueryResult([], []), *map(self.engine.run_native, self.statements(sql))][-1]
+        results = [self.engine.run_native(statement) for statement in self.statements(sql)]
+        last = results[-1] if results else QueryResult([], [])
         return ResultTable(self.engine, last) if isinstance(last, QueryResult) else last
 
     def temp_tables(self) -> list[str]:
@@ -149,7 +155,22 @@ class Backend:
         self.engine.close()
 
 
-# Easy SQL's name for a backend on a URL.
-RdbBackend = Backend
-# Easy SQL's name for a backend on a SparkSession.
-SparkBackend = Backend
+class BackendKind(type):
+    """Lets a function ask which kind a backend is of with `isinstance`, as in Easy SQL."""
+
+    on_spark: bool
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, Backend) and value.is_spark_backend == cls.on_spark
+
+
+class RdbBackend(Backend, metaclass=BackendKind):
+    """Easy SQL's name for a backend on a database."""
+
+    on_spark = False
+
+
+class SparkBackend(Backend, metaclass=BackendKind):
+    """Easy SQL's name for a backend on a SparkSession."""
+
+    on_spark = True

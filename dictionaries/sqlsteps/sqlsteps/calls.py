@@ -13,6 +13,15 @@ class Call(NamedTuple):
     arguments: list[str]
 
 
+def comma_list(text: str | None) -> list[str]:
+    """Split at commas, trim, and leave out what is empty.
+
+    >>> comma_list(" a, b,")
+    ['a', 'b']
+    """
+    return [item.strip() for item in (text or "").split(",") if item.strip()]
+
+
 def split_arguments(text: str) -> list[str]:
     """Split at the commas that are outside braces, and trim.
 

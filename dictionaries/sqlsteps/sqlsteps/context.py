@@ -3,7 +3,8 @@
 import inspect
 import re
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any, Self
@@ -13,6 +14,8 @@ from utils.secrets import mask, url_secrets
 
 # The variables that the runner sets, for jobs to pass to functions.
 RUNNER_VARIABLES = ("__step__", "__context__", "__backend__", "__config__", "__dry_run__")
+# The two names of the variable that says whether outputs append.
+SAVE_MODE_VARIABLES = ("__save_mode__", "save_mode")
 # The names of variables whose values are kept out of errors and reports.
 SECRET_NAME = re.compile(
     r"passw|passphrase|secret|token|credential|(api|access|private)_?key|(^|_)(pass|pwd?|auth)(_|$)", re.IGNORECASE
@@ -33,6 +36,15 @@ def value_text(value: object) -> str:
     return format(value, "f") if isinstance(value, Decimal) else str(value)
 
 
+def shown_value(value: object) -> str:
+    """Write a value so that text can be told from a number.
+
+    >>> print(shown_value(1), shown_value("1"))
+    1 '1'
+    """
+    return repr(value) if isinstance(value, str) else value_text(value)
+
+
 class JobContext:
     """A job's variables, templates and functions. Functions get it as `${__context__}`."""
 
@@ -50,6 +62,8 @@ class JobContext:
 
     def add_vars(self, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
+            if name.lower() in SAVE_MODE_VARIABLES:
+                self.vars.pop(name.lower(), None)  # so that the one set last comes last
             self.vars[name.lower()] = value
             self._listed_last.discard(name.lower())
             if isinstance(value, str):
@@ -88,14 +102,20 @@ class JobContext:
 
 def call_function(name: str, function: Callable[..., Any], arguments: Sequence[object]) -> Any:
     """Call a job's function, and turn what it raises into an error that says where."""
-    try:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    with raised_by(name, code.co_filename if code else ""):
         return function(*arguments)
+
+
+@contextmanager
+def raised_by(name: str, file: str) -> Iterator[None]:
+    """Turn what a user's code raises into an error that names the last line of a file that it reached."""
+    try:
+        yield
     except (UserError, BrokenPipeError):
         raise
     except Exception as error:
-        code = getattr(inspect.unwrap(function), "__code__", None)
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [
-            f" at {each.filename}:{each.lineno}" for each in frames[1:] if code and each.filename == code.co_filename
-        ]
-        raise UserError(f"{name} raised {type(error).__name__}{''.join(own[-1:])}: {error}") from error
+        # The first two frames are this one and the block's, which in a script are in the user's file too.
+        lines = [each.lineno for each in traceback.extract_tb(error.__traceback__)[2:] if each.filename == file]
+        place = f" at {file}:{lines[-1]}" if lines else ""
+        raise UserError(f"{name} raised {type(error).__name__}{place}: {error}") from error

@@ -1,5 +1,6 @@
 """The functions that every job has, and the files that add more."""
 
+import builtins
 import importlib.util
 import operator
 import os
@@ -15,7 +16,8 @@ from typing import Any
 from utils.errors import UserError, file_errors
 from utils.files import atomic_path
 
-from sqlsteps.context import call_function
+from sqlsteps.context import raised_by
+from sqlsteps.easy_names import import_for_job
 from sqlsteps.engines.base import Engine
 from sqlsteps.modelling import ModelFunctions
 from sqlsteps.partitions import PartitionFunctions
@@ -26,8 +28,26 @@ PURE_OPERATORS = """add and_ concat contains countOf eq floordiv ge getitem gt i
     length_hint lshift lt matmul mod mul ne neg not_ or_ pos rshift sub truediv truth xor""".split()
 # The functions of Python's own that reach no file, module or attribute.
 PURE_BUILTINS: tuple[Any, ...] = (
-    *(abs, all, any, ascii, bin, bool, chr, complex, dict, divmod, enumerate, float, format, frozenset, hex, int, len),
-    *(list, max, min, oct, ord, pow, print, range, repr, reversed, round, set, slice, sorted, str, sum, tuple, zip),
+    *(
+        abs,
+        all,
+        any,
+        ascii,
+        bin,
+        bool,
+        bytes,
+        callable,
+        chr,
+        complex,
+        dict,
+        divmod,
+        enumerate,
+        float,
+        format,
+        frozenset,
+    ),
+    *(hash, hex, int, isinstance, len, list, max, min, oct, ord, pow, print, range, repr, reversed, round, set, slice),
+    *(sorted, str, sum, tuple, type, zip),
 )
 # The functions that only one engine has, so that the others can say so.
 OTHER_ENGINES_FUNCTIONS = {
@@ -158,8 +178,12 @@ def load_python_file(path: Path) -> object:
         raise UserError("this is not a Python file", place=str(path))
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path += [folder for folder in (str(path.absolute().parent), os.getcwd()) if folder not in sys.path]
+    vars(module)["__builtins__"] = vars(builtins) | {"__import__": import_for_job}
     try:
-        call_function(str(path), lambda: exec(compile(path.read_bytes(), path, "exec"), vars(module)), [])
+        with file_errors(path):
+            source = path.read_bytes()
+        with raised_by(str(path), str(path)):
+            exec(compile(source, path, "exec"), vars(module))
     finally:
         del sys.modules[spec.name]
     return module

@@ -9,11 +9,12 @@ from typing import Any
 from utils.errors import UserError, needs_package
 from utils.files import write_atomically
 
+from sqlsteps.engines.opening import default_backend
 from sqlsteps.parsing import JobLine, SqlJob, job_lines, read_job, read_job_text
 from sqlsteps.scanner import REFERENCE_PATTERN
 
 # SQLFluff's name for each backend's SQL.
-FLUFF_DIALECTS = {"": "duckdb", "spark": "sparksql", "maxcompute": "hive"}
+FLUFF_DIALECTS = {"spark": "sparksql", "maxcompute": "hive"}
 
 
 def lintable_bodies(job: SqlJob, file: str) -> Iterator[list[JobLine]]:
@@ -60,8 +61,9 @@ def sqllint(job: Path, fix: bool = False, dialect: str = "") -> None:
         import sqlfluff
         from sqlfluff.core import FluffConfig
     parsed = read_job(job)
+    backend = parsed.backend or default_backend()
     try:
-        settings: Any = {"dialect": dialect or FLUFF_DIALECTS.get(parsed.backend, parsed.backend), "templater": "raw"}
+        settings: Any = {"dialect": dialect or FLUFF_DIALECTS.get(backend, backend), "templater": "raw"}
         config = FluffConfig.from_path(str(job), overrides=settings)
         # Other fixes could reorder or rename columns.
         tidying = FluffConfig.from_path(str(job), overrides=settings | {"rules": "layout,capitalisation.keywords"})

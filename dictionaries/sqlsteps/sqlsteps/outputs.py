@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from utils.errors import UserError
 
-from sqlsteps.context import JobContext, value_text
+from sqlsteps.context import SAVE_MODE_VARIABLES, JobContext, value_text
 from sqlsteps.engines.base import Engine, StagedRows, TableColumn, TableName, TableWrite, find_column, subquery
 
 
@@ -21,7 +21,7 @@ class OutputOptions(NamedTuple):
 
 def output_options(context: JobContext) -> OutputOptions:
     """Read the special variables. Of several that say the same thing, the last counts."""
-    modes = [value for name, value in context.vars.items() if name in ("__save_mode__", "save_mode")]
+    modes = [value for name, value in context.vars.items() if name in SAVE_MODE_VARIABLES]
     mode = str(modes[-1]).lower() if modes else "overwrite"
     if mode not in ("overwrite", "append"):
         raise UserError(f"unknown save mode `{mode}`", "Set __save_mode__ to overwrite or append.")
@@ -143,10 +143,9 @@ def refuse_other_partitions(
     engine: Engine, staged: StagedRows, value: str, wanted: str, options: OutputOptions
 ) -> None:
     """Fail if a static write has a row of another partition."""
-    for (other,) in engine.send(
-        f"select {value} from {staged.table} where {engine.differs(value, wanted)} limit 1"
-    ).rows:
+    if others := engine.send(f"select {value} from {staged.table} where {engine.differs(value, wanted)} limit 1").rows:
+        other = value_text(others[0][0])
         raise UserError(
-            f"a row has {options.partition} = {value_text(other)}, but the partition being written is {options.static}",
+            f"a row has {options.partition} = {other}, but the partition being written is {options.static}",
             f"Filter the query, or set __partition__{options.partition} to '' to write each partition that it holds.",
         )

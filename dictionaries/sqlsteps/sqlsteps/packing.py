@@ -10,6 +10,7 @@ from pathlib import Path
 
 from utils.errors import UserError, file_errors
 
+from sqlsteps.easy_names import with_supplied_imports
 from sqlsteps.functions import find_job_file
 from sqlsteps.parsing import SqlJob, parse_job, read_job_text
 
@@ -105,6 +106,6 @@ def add_python_file(path: Path, sources: dict[str, str]) -> str:
 
 
 def python_text(path: Path | str) -> str:
-    """Read a Python file in the encoding that it declares, and leave the declaration out."""
+    """Read a Python file in the encoding that it declares, without the declaration or the need of Easy SQL."""
     with file_errors(path), tokenize.open(path) as file:
-        return re.sub(r"\A((?:#.*\n)?)#.*coding[:=].*", r"\1#", file.read())
+        return with_supplied_imports(re.sub(r"\A((?:#.*\n)?)#.*coding[:=].*", r"\1#", file.read()))

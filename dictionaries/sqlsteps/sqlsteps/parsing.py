@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from utils.errors import UserError, file_errors
 
-from sqlsteps.calls import Call, parse_call
+from sqlsteps.calls import Call, comma_list, parse_call
 
 # What may follow `-- target=`.
 STEP_KINDS = "variables list_variables temp cache broadcast template log check func action output hive".split()
@@ -67,7 +67,7 @@ class SqlJob(NamedTuple):
 
     def listed(self, key: str) -> list[str]:
         """Give the items of a setting such as `easy_sql.func_file_path`."""
-        return [item.strip() for item in self.config.get(f"easy_sql.{key}", "").split(",") if item.strip()]
+        return comma_list(self.config.get(f"easy_sql.{key}"))
 
     @property
     def engine_config(self) -> dict[str, str]:

@@ -14,7 +14,7 @@ from utils.errors import UserError
 
 from sqlsteps.backend import Backend, ResultTable
 from sqlsteps.calls import parse_call
-from sqlsteps.context import RUNNER_VARIABLES, JobContext, call_function, value_text
+from sqlsteps.context import RUNNER_VARIABLES, JobContext, call_function, shown_value, value_text
 from sqlsteps.engines.base import QueryResult
 from sqlsteps.engines.opening import backend_url, open_engine
 from sqlsteps.expansion import BadReference, TemplateFiller, call_from_header, fill_references, template_text
@@ -23,6 +23,9 @@ from sqlsteps.outputs import output_options, output_table, verify_output, with_c
 from sqlsteps.parsing import SqlJob, Step, parse_job
 from sqlsteps.reports import StepReport, report_text
 from sqlsteps.scanner import halve_percents, split_statements, without_semicolons
+
+# Where a database's error quotes the statement: in DuckDB and PostgreSQL, in Spark, and in ClickHouse.
+QUOTED_STATEMENT = re.compile(r"\n+LINE \d+: .*\n *\^+|\n+== SQL(?s:.*)|[.:]? In scope (?s:.*?)(?=\. \([A-Z_]+\)|\Z)")
 
 
 class StepFailed(UserError):
@@ -50,7 +53,7 @@ def check_rows(result: QueryResult) -> None:
     actual, expected = names.index("actual"), names.index("expected")
     wrong = [row for row in result.rows if not same_value(row[actual], row[expected])]
     if wrong:
-        shown = [repr(value) if isinstance(value, str) else value_text(value) for value in wrong[0]]
+        shown = [shown_value(value) for value in wrong[0]]
         count = f" in {len(wrong)} of {len(result.rows)} rows, first" if len(result.rows) > 1 else ""
         raise UserError(f"the check failed{count}: actual is {shown[actual]}, expected is {shown[expected]}")
 
@@ -159,13 +162,17 @@ class SqlProcessor:
         for file in self.job.listed("func_file_path"):
             self.context.functions |= module_functions(self._module(file))
         self.context.functions |= self._own_functions
-        if dry_run and not disposable:
-            self.engine.begin_rehearsal()
-        for line in [] if disposable else self.job.prepare:
-            with self._failing(f"{line.place}: prepare-sql"):
-                self.backend.exec_native_sql(line.text)
+        if not disposable:
+            self._prepare_database()
         with self._failing("UDFs"):
             self._install_udfs()
+
+    def _prepare_database(self) -> None:
+        if self.dry_run:
+            self.engine.begin_rehearsal()
+        for line in self.job.prepare:
+            with self._failing(f"{line.place}: prepare-sql"):
+                self.backend.exec_native_sql(line.text)
 
     def _install_udfs(self) -> None:
         udfs: dict[str, Callable[..., Any]] = {}
@@ -217,11 +224,17 @@ class SqlProcessor:
         except UserError as error:
             with suppress(UserError):
                 self.engine.abandon_transaction()
-            cause = f"{error.place}: {error.cause}" if error.place else error.cause
+            whole = cause = f"{error.place}: {error.cause}" if error.place else error.cause
+            if not (step and self._is_plain(step)):  # the quotation could show any value, or half a password
+                cause = QUOTED_STATEMENT.sub("", cause)
             if step and isinstance(error, BadReference):
                 cause += next((f", used at {line.place}" for line in step.lines if error.written in line.text), "")
             failure = StepFailed(*map(self.context.hide_secrets, (cause, error.remedy, place)))
-            raise failure from (error.__cause__ if failure.cause == cause else None)
+            raise failure from (error.__cause__ if failure.cause == whole else None)  # which would show it all
+
+    def _is_plain(self, step: Step) -> bool:
+        """Tell whether a step's SQL is as it is written, and holds no secret."""
+        return not (step.call or re.search(r"[$@]\{", step.body)) and self.context.hide_secrets(step.body) == step.body
 
     def _handle(self, error: StepFailed) -> bool:
         handler = self.context.vars.get("__exception_handler__")
@@ -302,7 +315,7 @@ class SqlProcessor:
 
 
 def job_backend(job: SqlJob, database: Any, dry_run: bool = False) -> Backend:
-    """Open the database for a job: the one that is given, or else the one that its `-- backend:` line names."""
+    """Open a job's database: the one that is given, or that its `-- backend:` line names, or else the default."""
     if database is None or isinstance(database, str):
         database = open_engine(backend_url(database or job.backend), job.engine_config, dry_run)
     return Backend(database)

@@ -70,7 +70,7 @@ def job_options(description: str, program: str | None = None) -> argparse.Argume
     """Make the parser of the options that `jod run job.sql` and a job's script share."""
     parser = argparse.ArgumentParser(program, description=description, allow_abbrev=False)
     add = parser.add_argument
-    add("--db", metavar="URL", help="the database (default: what `-- backend:` says, or else duckdb:///jod.duckdb)")
+    add("--db", metavar="URL", help="the database (default: `-- backend:`, PG_URL or CLICKHOUSE_URL, else jod.duckdb)")
     variables: dict[str, Any] = {"dest": "variables", "action": "extend", "default": []}
     add("--var", metavar="NAME=VALUE", type=variable_option, help="set a variable", **variables)
     add("-v", "--vars", metavar="A=1,B=2", type=encoded_variables_option, help="set URL-encoded variables", **variables)

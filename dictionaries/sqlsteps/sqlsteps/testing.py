@@ -17,9 +17,9 @@ from utils.files import write_atomically
 
 from sqlsteps.backend import Backend, rows_text
 from sqlsteps.cases import CaseTable, JobCase, cases_json, read_cases
-from sqlsteps.context import value_text
+from sqlsteps.context import shown_value
 from sqlsteps.engines.base import Engine, QueryResult, scratch_name
-from sqlsteps.engines.opening import backend_url, open_engine
+from sqlsteps.engines.opening import backend_url, default_backend, open_engine
 from sqlsteps.functions import find_job_file
 from sqlsteps.literals import rows_query
 from sqlsteps.outputs import OutputOptions, write_output
@@ -37,7 +37,7 @@ def scratch_backend(database: str, job: SqlJob) -> Iterator[Backend]:
         return
     with tempfile.TemporaryDirectory(prefix="jod-test-") as folder:
         # A job names its ClickHouse databases itself, so on a server it would reach the real ones.
-        urls = {"": "duckdb://", "duckdb": "duckdb://", "sqlite": "sqlite://", "spark": f"spark:///{folder}"}
+        urls = {"duckdb": "duckdb://", "sqlite": "sqlite://", "spark": f"spark:///{folder}"}
         urls |= dict.fromkeys(["clickhouse", "chdb"], f"chdb:///{folder}")
         if kind not in urls:
             raise UserError(f"cases cannot be run on {kind}", "Give duckdb, sqlite, postgres, clickhouse or spark.")
@@ -78,7 +78,7 @@ def case_job(case: JobCase, folder: Path) -> SqlJob:
 def run_case(case: JobCase, database: str = "", folder: Path = Path()) -> list[str]:
     """Dry-run a case's job on its inputs, and describe each output that is not as expected."""
     job = case_job(case, folder)
-    with scratch_backend(database or job.backend, job) as backend:
+    with scratch_backend(database or job.backend or default_backend(), job) as backend:
         engine = backend.engine
         for table in case.inputs:
             load_input(engine, table)
@@ -157,14 +157,13 @@ def table_difference(engine: Engine, table: CaseTable, actual: QueryResult) -> s
     missing, extra = surplus(expected, got), surplus(got, expected)
     if not missing and not extra:
         return ""
-    marked = [[mark, *map(shown_value, row)] for mark, found in (("-", missing), ("+", extra)) for row in found[:20]]
+    marked = [
+        [mark, *(None if value is None else shown_value(value) for value in row)]
+        for mark, found in (("-", missing), ("+", extra))
+        for row in found[:20]
+    ]
     counts = f"{len(missing)} missing (-), {len(extra)} unexpected (+), {len(got) - len(extra)} as expected"
     return f"rows of {table.name}: {counts}\n{rows_text(['', *names], marked)}"
-
-
-def shown_value(value: object) -> str | None:
-    """Write a value so that text can be told from a number."""
-    return None if value is None else repr(value) if isinstance(value, str) else value_text(value)
 
 
 def case_results(file: Path | str, database: str = "") -> Iterator[tuple[str, str]]:
@@ -189,7 +188,7 @@ def sqltest(argv: Sequence[str]) -> None:
     """Run the test cases of SQL jobs, or convert workbooks of them to JSON."""
     parser = argparse.ArgumentParser("jod run sqltest", description=sqltest.__doc__, allow_abbrev=False)
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="an .xlsx or .json file of cases")
-    parser.add_argument("-b", "--db", default="", help="a backend's name or URL (default: the job's, or else duckdb)")
+    parser.add_argument("-b", "--db", default="", help="a backend's name or URL (default: the job's, as for `jod run`)")
     parser.add_argument("--convert-json", action="store_true", help="write a.json for a.xlsx, and run nothing")
     options = parser.parse_args(argv)
     if options.convert_json:

@@ -136,6 +136,9 @@ class Engine(ABC):
             return QueryResult([], [])
         return self.send(self.prepared(sql), limit)
 
+    def first_column(self, sql: str) -> list[Any]:
+        return [row[0] for row in self.send(sql).rows]
+
     def run_native(self, sql: str) -> Any:
         """Run a statement, and give the engine's own kind of result if it has one."""
         return self.run(sql)
@@ -248,11 +251,9 @@ class Engine(ABC):
 
     def limited(self, sql: str, limit: int | None) -> str:
         """Add a limit to a query, for drivers that would fetch every row."""
-        return (
-            f"select * from {subquery(sql)} limit {limit}"
-            if limit is not None and only_reads(sql, self.dialect)
-            else sql
-        )
+        if limit is None or not only_reads(sql, self.dialect):
+            return sql
+        return f"select * from {subquery(sql)} limit {limit}"
 
     @contextmanager
     def dropping(self, table: str) -> Iterator[None]:

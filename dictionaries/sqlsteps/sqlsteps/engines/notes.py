@@ -48,8 +48,8 @@ class NotedPartitions(Engine):
         return [note.column for note in notes if note.empty is not None]
 
     def partition_values(self, table: TableName, column: TableColumn) -> list[Any]:
-        filled = self.send(f"select distinct {self.dialect.quote(column.name)} from {self.table_sql(table)}").rows
-        return [row[0] for row in filled] + self.typed_values(self._note(table, column).empty or [], column)
+        filled = self.first_column(f"select distinct {self.dialect.quote(column.name)} from {self.table_sql(table)}")
+        return filled + self.typed_values(self._note(table, column).empty or [], column)
 
     def typed_values(self, texts: list[str], column: TableColumn) -> list[Any]:
         values = [self.converted(self.dialect.literal(text), column) for text in texts]

@@ -18,6 +18,12 @@ DUCKDB_MACROS = {
     "trim_all": r"(value) as regexp_replace(value, '^[\s\v\pZ]+|[\s\v\pZ]+$', '', 'g')",
     "remove_all_whitespaces": r"(value) as regexp_replace(value, '[\s\v\pZ]+', '', 'g')",
     "from_unixtime": "(value) as cast(to_timestamp(value) as timestamp)",
+    # Only the patterns that mean the same in PostgreSQL and Spark, or that only PostgreSQL has.
+    "date_format": r"""(value, format) as case
+        when not regexp_full_match(format, '(YYYY|yyyy|MM|DD|dd|HH24|hh24|MI|mi|SS|ss|[^\pL%"''])*')
+        then error('date_format on DuckDB knows only YYYY, MM, DD, HH24, MI and SS, not ' || format)
+        else strftime(cast(value as timestamp), replace(replace(replace(replace(replace(replace(
+            upper(format), 'YYYY', '%Y'), 'MM', '%m'), 'DD', '%d'), 'HH24', '%H'), 'MI', '%M'), 'SS', '%S')) end""",
     "get_json_object": "(value, path) as json_extract_string(value, path)",
 }
 
@@ -67,11 +73,7 @@ class DuckDbEngine(TransactionalEngine, NamedViews):
         super().begin_rehearsal()
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        if not self.in_transaction():
-            with self.database.transaction():
-                yield
-            return
+    def inner_transaction(self) -> Iterator[None]:
         try:
             yield
         except BaseException:

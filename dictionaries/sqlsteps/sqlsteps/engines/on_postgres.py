@@ -26,6 +26,12 @@ POSTGRES_FUNCTIONS = {
     "sha1": "(value text) returns text"
     " as $$ select encode({crypto}.digest(convert_to($1, 'UTF8'), 'sha1'), 'hex') $$ immutable",
 }
+# The types of whole numbers.
+POSTGRES_INTEGERS = ("smallint", "integer", "bigint")
+# The values that have none above them to end a range. Tables use them for "unknown" and "for ever".
+POSTGRES_LAST_VALUES = {"smallint": "32767", "integer": str(2**31 - 1), "bigint": str(2**63 - 1), "date": "9999-12-31"}
+# The types of text of any length.
+POSTGRES_TEXTS = ("text", "character varying")
 
 
 def next_partition_bound(value: str, column_type: str) -> str | None:
@@ -34,12 +40,12 @@ def next_partition_bound(value: str, column_type: str) -> str | None:
     >>> next_partition_bound("2024-02-29", "date"), next_partition_bound("9", "integer")
     ('2024-03-01', '10')
     """
-    if column_type in ("smallint", "integer", "bigint"):
+    if column_type in POSTGRES_INTEGERS:
         return str(int(value) + 1)
     if column_type == "date":
         with suppress(ValueError, OverflowError):
             return str(date.fromisoformat(value) + timedelta(days=1))
-    return f"{value}\x01" if column_type in ("text", "character varying") else None
+    return f"{value}\x01" if column_type in POSTGRES_TEXTS else None
 
 
 def partition_table_name(table: str, value: str, unique: bool) -> str:
@@ -214,10 +220,7 @@ class PostgresEngine(TransactionalEngine):
 
     def cascades(self, table: TableName) -> list[str]:
         where = f"confrelid = {self._oid(table)} and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')"
-        return [
-            row[0]
-            for row in self.send(f"select distinct conrelid::regclass::text from pg_constraint where {where}").rows
-        ]
+        return self.first_column(f"select distinct conrelid::regclass::text from pg_constraint where {where}")
 
     def create_schema(self, schema: TableName) -> None:
         # IF NOT EXISTS would still need the right to create schemas.
@@ -227,7 +230,7 @@ class PostgresEngine(TransactionalEngine):
     def table_clauses(self, partition: TableColumn | None) -> str:
         if partition is None:
             return ""
-        ranged = partition.type in ("smallint", "integer", "bigint", "date", "text", "character varying")
+        ranged = partition.type in (*POSTGRES_INTEGERS, *POSTGRES_TEXTS, "date")
         return f"partition by {'range' if ranged else 'list'} ({self.dialect.quote(partition.name)})"
 
     def _partitioning(self, table: TableName) -> tuple[str, str]:
@@ -249,9 +252,7 @@ class PostgresEngine(TransactionalEngine):
         known, values = [], []
         for child, value in self._children(table, column).items():
             if value is None:
-                values += [
-                    row[0] for row in self.send(f"select distinct {self.dialect.quote(column.name)} from {child}").rows
-                ]
+                values += self.first_column(f"select distinct {self.dialect.quote(column.name)} from {child}")
             else:
                 known.append(value)
         return values + self.typed_values(known, column)
@@ -278,7 +279,7 @@ class PostgresEngine(TransactionalEngine):
 
     def _written_values(self, write: TableWrite, column: TableColumn) -> list[str | None]:
         source = f" from {write.source}" if write.static is None else ""
-        return [row[0] for row in self.send(f"select distinct cast({write.values[column]} as text){source}").rows]
+        return self.first_column(f"select distinct cast({write.values[column]} as text){source}")
 
     def replaced_rows(self, write: TableWrite, partition: TableColumn) -> str:
         # As constants, so that the other partitions are not read.
@@ -303,6 +304,8 @@ class PostgresEngine(TransactionalEngine):
             return "for values in (null)" if strategy == "LIST" else "default"
         if strategy == "LIST":
             return f"for values in ({self.dialect.literal(value)})"
+        if value == POSTGRES_LAST_VALUES.get(column.type):
+            return f"for values from ({self.dialect.literal(value)}) to (maxvalue)"
         above = next_partition_bound(value, column.type)
         return above and f"for values from ({self.dialect.literal(value)}) to ({self.dialect.literal(above)})"
 

@@ -42,7 +42,7 @@ def open_spark(master: str, folder: str, config: Mapping[str, str]) -> "SparkEng
         from pyspark.logger import PySparkLogger
         from pyspark.sql import SparkSession
     except ImportError as error:
-        raise missing_package(error, "pyspark") from error
+        raise missing_package(error, "pyspark", "Or run the job on another database, with --db.") from error
     running = SparkSession.getActiveSession()
     settings = {"spark.sql.catalogImplementation": "hive", "spark.ui.showConsoleProgress": "false"}
     settings |= {"spark.master": master} if master else {}
@@ -167,7 +167,7 @@ class SparkEngine(Engine):
         return [name for name in "\n".join(names[start:]).split("\n\n")[0].split("\n") if name]
 
     def partition_values(self, table: TableName, column: TableColumn) -> list[Any]:
-        paths = [row[0] for row in self.send(f"show partitions {self.table_sql(table)}").rows]
+        paths = self.first_column(f"show partitions {self.table_sql(table)}")
         texts = {unquote(path.split("/")[0].partition("=")[2]) for path in paths} - {"__HIVE_DEFAULT_PARTITION__"}
         return [int(text) if column.type.endswith("int") else text for text in texts]
 

@@ -141,12 +141,11 @@ class SqliteEngine(TransactionalEngine, NamedViews):
         if not self.send("pragma foreign_keys").rows[0][0]:
             return []
         schema, name = self.dialect.literal(table.database), self.dialect.literal(table.name.lower())
-        found = self.send(
+        return self.first_column(
             f"select distinct t.name from {self.dialect.quote(table.database)}.sqlite_schema as t,"
             f' pragma_foreign_key_list(t.name, {schema}) as k where lower(k."table") = {name}'
             f" and lower(t.name) <> {name} and k.on_delete in ('CASCADE', 'SET NULL', 'SET DEFAULT')"
         )
-        return [row[0] for row in found.rows]
 
     # SQLite has no comments on columns, but keeps those in the text of an index.
 

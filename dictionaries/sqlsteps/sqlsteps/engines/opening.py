@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -18,8 +19,10 @@ from sqlsteps.engines.on_postgres import PostgresEngine
 from sqlsteps.engines.on_spark import SparkEngine, open_spark
 from sqlsteps.engines.on_sqlite import SqliteEngine
 
-# Where a job runs if nothing else is said.
-DEFAULT_JOB_DATABASE = "duckdb:///jod.duckdb"
+# The URL that each backend's name stands for, where no setting is needed.
+BACKEND_URLS = {"duckdb": "duckdb:///jod.duckdb", "sqlite": "sqlite:///jod.db", "spark": "spark://"}
+# The environment variable that holds each server's URL.
+URL_VARIABLES = {"postgres": "PG_URL", "clickhouse": "CLICKHOUSE_URL"}
 # The engine for each kind of `etl` connection.
 ETL_ENGINES: dict[str, Callable[..., Engine]] = {
     "duckdb": DuckDbEngine,
@@ -28,23 +31,34 @@ ETL_ENGINES: dict[str, Callable[..., Engine]] = {
 }
 
 
+def default_backend() -> str:
+    """Name the backend of a job that names none: the server whose URL is in the environment, or else DuckDB."""
+    names = [name for name, variable in URL_VARIABLES.items() if os.environ.get(variable)]
+    if len(names) > 1:
+        remedy = "Add `-- backend: postgres` or `-- backend: clickhouse` to the job, or give --db."
+        raise UserError("both PG_URL and CLICKHOUSE_URL are set, and the job names no backend", remedy)
+    return names[0] if names else "duckdb"
+
+
 def backend_url(backend: str) -> str:
     """Give the URL that a backend's name stands for, as in a `-- backend:` line. A URL stands for itself.
 
-    >>> backend_url(""), backend_url("spark")
+    >>> backend_url("duckdb"), backend_url("spark")
     ('duckdb:///jod.duckdb', 'spark://')
     """
-    name = backend.partition("://")[0].lower()
+    name = backend.partition("://")[0].lower().replace("postgresql", "postgres") or default_backend()
     if name in ("bigquery", "maxcompute", "odps", "flink"):
         raise UserError(f"the {name} backend is not supported", "Give another database with --db.")
     if "://" in backend:
         return backend
-    if variable := {"postgres": "PG_URL", "postgresql": "PG_URL", "clickhouse": "CLICKHOUSE_URL"}.get(name):
-        if not os.environ.get(variable):
-            raise UserError(f"the backend is {name}, but {variable} is not set", "Set it, or give a URL with --db.")
-        return os.environ[variable]
-    known = {"": DEFAULT_JOB_DATABASE, "duckdb": DEFAULT_JOB_DATABASE, "sqlite": "sqlite:///jod.db"}
-    return (known | {"spark": "spark://"}).get(name, backend)
+    if name not in URL_VARIABLES:
+        return BACKEND_URLS.get(name, backend)
+    variable = URL_VARIABLES[name]
+    if not os.environ.get(variable):
+        raise UserError(f"the backend is {name}, but {variable} is not set", "Set it, or give a URL with --db.")
+    if not backend:
+        print(f"the job names no backend, so it runs on {name}, at {variable}", file=sys.stderr)
+    return os.environ[variable]
 
 
 def open_engine(url: str, config: Mapping[str, str] | None = None, dry_run: bool = False) -> Engine:

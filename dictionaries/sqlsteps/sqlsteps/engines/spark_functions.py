@@ -8,20 +8,12 @@ from typing import TYPE_CHECKING, Any
 from utils.errors import UserError
 from utils.files import write_atomically
 
+from sqlsteps.calls import comma_list
 from sqlsteps.context import JobContext, value_text
 from sqlsteps.drivers import missing_package
 
 if TYPE_CHECKING:
     from sqlsteps.engines.on_spark import SparkEngine
-
-
-def comma_list(text: str | None) -> list[str]:
-    """Split at commas, trim, and leave out what is empty.
-
-    >>> comma_list(" a, b,")
-    ['a', 'b']
-    """
-    return [item.strip() for item in (text or "").split(",") if item.strip()]
 
 
 def predictions(model_path: str, frame: Any, id_column: str, kept_columns: str) -> Any:

@@ -4,7 +4,7 @@ import os
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from etl.database import Database
@@ -80,12 +80,12 @@ class TransactionalEngine(NotedPartitions):
             self.send("rollback")
         return begun
 
+    def transaction(self) -> AbstractContextManager[object]:
+        return self.inner_transaction() if self.in_transaction() else self.database.transaction()
+
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        if not self.in_transaction():
-            with self.database.transaction():
-                yield
-            return
+    def inner_transaction(self) -> Iterator[None]:
+        """Make a block all or nothing inside a transaction that is open."""
         self.send(f"savepoint {(point := scratch_name('step'))}")
         try:
             yield
