@@ -63,11 +63,19 @@ class Tests:
         assert unit.module.dictionary
         if is_test_module(unit):
             names = [name for name in self.code.resolver.names_of(unit) if self._is_collected(unit, name)]
-            names += [""] if _top_level_tests(unit) else []
+            names += [""] if self.top_level_tests(unit) else []
         else:
             words = unit.module.dictionary.words_of(unit.name) if re.search("[Tt]est", unit.text) else []
             names = [each.name for each in words if each.kind == "test"]
         return [*(StoredTest(unit, name) for name in names), *self._doctests(unit)]
+
+    def top_level_tests(self, unit: Unit) -> list[Statement]:
+        """The statements of a test module that assert, run stored code, or may make tests under computed names."""
+        return [each for each in unit.statements if each.part.kind == "statement" and self._tests_as_it_loads(each)]
+
+    def _tests_as_it_loads(self, statement: Statement) -> bool:
+        calls = (use for use in self.code.uses(statement) if is_called(use) and not statement.part.binds)
+        return bool(_TESTS_AS_IT_LOADS.search(statement.code)) or any(self.code.sources(use.symbol) for use in calls)
 
     def _makers(self, unit: Unit, name: str) -> list[Statement]:
         sources = self.code.sources(self.code.resolver.symbol(unit, name))
@@ -148,7 +156,7 @@ class Tests:
         if test.doctest or not test.name:
             snippets = test.doctest.snippets if test.doctest else []
             statements = [each for unit in snippets for each in unit.statements]
-            statements += [] if test.doctest else _top_level_tests(test.unit)
+            statements += [] if test.doctest else self.top_level_tests(test.unit)
             return [each for statement in statements for each in self.reach.from_statement(statement)]
         offered = [(unit, name) for unit in (*self.conftests(test.unit), test.unit) for name in self.support(unit)]
         wanted = [(test.unit, test.name)]
@@ -172,11 +180,6 @@ class Tests:
         leading = self.reach.leading_to(symbols, (symbol for _, each in starts for symbol in each))
         own = {each.full_name for each in symbols}
         return [test for test, each in starts if leading.intersection(each) or test.full_name in own]
-
-
-def _top_level_tests(unit: Unit) -> list[Statement]:
-    """The statements of a test module that assert, or that may make tests under computed names."""
-    return [each for each in unit.statements if each.part.kind == "statement" and _TESTS_AS_IT_LOADS.search(each.code)]
 
 
 def _docstrings(node: ast.AST, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], ast.Constant]]:

@@ -58,6 +58,7 @@ class Suite:
         driver = Module.unstored(Source(LOOSE + _ROOT, "the tests", text.encode()), links=self.links)
         plan = Plan(self.code.path, recipe)
         plan.wanted[_ROOT] = Wanted(driver, _ROOT)
+        plan.unstored += [self._with_top_level(each.unit) for each in tests if not (each.name or each.doctest)]
         codes = execute.compiled(link(plan, stored, metadata=False), self._rewrite_asserts)
         files = {code.co_filename for code in codes}
         return {
@@ -71,6 +72,18 @@ class Suite:
             "cases": self.cases,
             "stored": sorted(each.name for each in self.code.loader.loaded if not each.is_loose),
         }
+
+    def _with_top_level(self, unit: Unit) -> Module:
+        """A test module whose top-level checks are marked `# jod: keep`, since no word needs them."""
+        module, checks = unit.module, {each.number for each in self.tests.top_level_tests(unit)}
+        assert module
+        parts = [
+            part._replace(directives=[*part.directives, ["keep"]]) if number in checks else part
+            for number, part in enumerate(module.outline.parts)
+        ]
+        marked = Module(module.source, module.outline._replace(parts=parts), module.detail, module.props)
+        marked.dictionary = module.dictionary
+        return marked
 
     def _rewrite_asserts(self, tree: ast.Module, file: str) -> None:
         """Only in the tests' own files, as pytest does it, so that a failure shows its values."""

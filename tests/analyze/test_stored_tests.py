@@ -194,6 +194,8 @@ def test_nothing_to_run_is_an_error(store):
 FAILS = "def test_fails(): assert 0\n"
 SKIPS = "import pytest\npytest.importorskip('no_such_package')\n"
 HIDDEN_FAILURES = {
+    "top-level assert": {"test_a.py": "from lib import f\nassert f() == 2\n", "lib.py": "def f(): return 1"},
+    "top-level call": {"p/__init__.py": "", "p/test_a.py": "def check(): assert 0\ncheck()\n"},
     "made in a loop": {"test_a.py": "def fail(): assert 0\nfor n in 'ab': globals()['test_' + n] = fail\n"},
     "marked class": {"test_a.py": "class Check:\n    __test__ = True\n    def test_x(self): assert 0\n"},
     "own decorator": {
