@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from jodpy.analyze.codebase import Codebase
 from jodpy.link import libraries
@@ -126,13 +126,18 @@ def effect_of(code: Codebase, statement: Statement, outward: bool = False) -> Us
     for use in filter(at_load_time, code.uses(statement)):
         if changes(code, use) and statement not in _own_makers(code, use.symbol):
             return use
-        if is_called(use) and not statement.part.binds and libraries.role(outside_name(code, use)) == libraries.SHARED:
-            return use  # as in `decimal.getcontext().prec = 4`
+        if is_called(use) and _gives_settings(outside_name(code, use), statement):
+            return use
         if is_called(use) and _acts(code, use, outward):
             return use
     if statement.detail.definitions and registries(code, statement):
         return next(heading(code, statement))[0]
     return None
+
+
+def _gives_settings(dotted: str, statement: Statement) -> bool:
+    """As in `decimal.getcontext().prec = 4`. A logger that is given a name is there to be used."""
+    return libraries.role(dotted) == libraries.SHARED and not (statement.part.binds and dotted.startswith("logging."))
 
 
 def _own_makers(code: Codebase, symbol: Symbol) -> list[Statement]:
@@ -160,10 +165,10 @@ def _acts(code: Codebase, call: Use, outward: bool) -> bool:
     return bool(roles & {*_LOUD, *reading} or changed_by(code, sources))
 
 
-def first_effect(code: Codebase, unit: Unit) -> Statement | None:
+def first_effect(code: Codebase, unit: Unit, without: Collection[Statement] = ()) -> Statement | None:
     """The first statement by which importing a module may show outside it. Filling its own registry does not."""
     for statement in unit.statements:
-        if statement.part.kind == "main" or not effect_of(code, statement, outward=True):
+        if statement.part.kind == "main" or statement in without or not effect_of(code, statement, outward=True):
             continue
         kept_in = registries(code, statement)
         if not kept_in or not all(isinstance(each, Symbol) and each.unit is unit for each in kept_in):

@@ -45,7 +45,7 @@ class Arrival:
 
     def _module_imports(self) -> list[str]:
         lines, for_checkers = list[str](), list[str]()
-        for symbol, uses in self.needs.items():
+        for symbol, uses in sorted(self.needs.items(), key=lambda pair: _bound_at(pair[0])):
             is_weak = all(isinstance(each, Binding) and each.found.flags & WEAK for each in symbol.binders)
             (for_checkers if is_weak else lines).extend(self._supply(self.home, symbol, uses))
         if for_checkers:
@@ -140,6 +140,11 @@ class Arrival:
                 quote = "'''" if "\n" in text or {'"', "'"} <= set(text) else "'" if '"' in text else '"'
                 self.draft.edit(unit, start, start, quote)
                 self.draft.edit(unit, end, end, quote)
+
+
+def _bound_at(symbol: Symbol) -> int:
+    """Imports keep their order, since modules may do set-up as they load."""
+    return min((statement_of(each).number for each in symbol.binders), default=0)
 
 
 def _package(unit: Unit) -> str:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jodpy.analyze.codebase import is_star, mentioning, whole_words
-from jodpy.analyze.effects import first_effect
 from jodpy.analyze.syntax import text_of
 from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
 from jodpy.refactor.chain import Chain, is_local
 from jodpy.refactor.imports import Imports, from_line, still_imports
+from jodpy.refactor.loading import lasting_effect
 from jodpy.source.guards import last_name
 from jodpy.source.model import ALIASED, PINNED, STORE
 
@@ -164,7 +164,7 @@ class _Follower:
             self.imports.add_after(binding, self._line(unit, alias, binding))
         if source in self.code.loader.packages_of(self.shift.unit) or still_imports(self.imports, unit, source):
             return
-        if (effect := first_effect(self.code, source)) and effect not in self.draft.cuts:
+        if effect := lasting_effect(self.draft, source):
             self.imports.add_after(binding, f"import {binding.found.module}")
             self.draft.note(f"{self.code.host(unit).label} still imports {source.name}, for what {effect.place()} does")
 

@@ -26,6 +26,19 @@ def first_to_need(code: Codebase, statements: Iterable[Statement], symbols: Coll
     return next((each for each in statements if any(one in symbols for one in needed_to_run(code, each))), None)
 
 
+def lasting_effect(draft: Draft, unit: Unit) -> Statement | None:
+    """Why a module must still be imported: it does set-up, or it fills or changes a word that leaves it."""
+    code = draft.code
+    gone = {
+        code.resolver.own_symbol(unit, name) for each in draft.cuts if each.unit is unit for name in each.part.binds
+    }
+    staying = (each for each in unit.statements if each not in draft.cuts and each.part.kind != "main") if gone else ()
+    acting = (
+        each for each in staying if effect_of(code, each) or (each.part.kind == "statement" and not each.part.binds)
+    )
+    return first_effect(code, unit, draft.cuts) or first_to_need(code, acting, gone)
+
+
 def doubt_timing(draft: Draft, statement: Statement) -> None:
     """A statement that will run at another time must not compute from what other code changes or sets up."""
     code = draft.code

@@ -68,7 +68,7 @@ def _diff(code: Codebase, one: Symbol, other: Symbol) -> str:
     lines = list(difflib.unified_diff(old, new, one.full_name, other.full_name, lineterm=""))
     if lines:
         return "\n".join(lines)
-    return f"{one.full_name} and {other.full_name} read alike, but their names stand for different things"
+    return f"{one.full_name} and {other.full_name} read alike, but their imports, their globals or their order differ"
 
 
 def _cut(draft: Draft, home: Symbol, copy: Symbol) -> None:

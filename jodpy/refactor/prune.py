@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from jodpy.analyze.codebase import mentioning, whole_words
-from jodpy.analyze.effects import first_effect
 from jodpy.link.graph import Binding, Symbol, Use
 from jodpy.refactor.imports import Imports
+from jodpy.refactor.loading import lasting_effect
 from jodpy.source.model import ALIASED, LOCAL
 
 
@@ -35,7 +35,7 @@ def prune(imports: Imports, retired: Sequence[Use]) -> None:
         if symbol.home or unit in code.snippets or not _is_offered(imports, symbol):
             for binding in bindings:
                 loads = binding.statement.loads.get(binding.found, ())
-                if not (loads and first_effect(code, loads[-1])):
+                if not (loads and lasting_effect(imports.draft, loads[-1])):
                     imports.drop(binding)
 
 

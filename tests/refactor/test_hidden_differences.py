@@ -58,12 +58,38 @@ def test_move_refuses(project, case):
     project({"a.py": text}).refuses("move", "a.f", "b", match=reason)
 
 
-@pytest.mark.parametrize("set_up", ["os.environ['Z'] = '1'", "decimal.getcontext().prec = 3"])
+@pytest.mark.parametrize(
+    "set_up", ["os.environ['Z'] = '1'", "decimal.getcontext().prec = 3", "c = decimal.getcontext(); c.prec = 3"]
+)
 def test_a_module_that_configures_a_library_is_still_imported(project, set_up):
     text = f"import decimal, os\n{set_up}\ndef f(): return os.getenv('Z'), decimal.Decimal(1) / 3\n"
     p = project({"p/__init__.py": "", "p/a.py": text, "main.py": "from p.a import f\nprint(f())\n"})
     jodpy.move("p.a.f", "p.b")
     p.works()
+
+
+@pytest.mark.parametrize("main", ["from a import f\nprint(%s)", "import a\nprint(a.%s)"])
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("f = []\ndef step(g): f.append(g.__name__)\n@step\ndef one(): ...\n", "f"),
+        ("f = {}\ndef fill(d): d['a'] = 1\nfill(f)\n", "f"),
+        ("class f: ...\nsetattr(f, 'k', 1)\n", "f.k"),
+        ("class f:\n n = []\n def __init_subclass__(c): f.n.append(1)\nclass K(f): ...\n", "f.n"),
+        ("import functools\n@functools.singledispatch\ndef f(x): ...\n@f.register\ndef _(x: int): return 1\n", "f(1)"),
+    ],
+)
+def test_a_module_that_fills_a_moved_word_is_still_imported(project, main, text, shown):
+    p = project({"a.py": text, "main.py": main % shown})
+    jodpy.move("a.f", "b")
+    p.works()
+
+
+def test_imports_arrive_in_their_order(project):
+    a = "import z\nimport y\ndef f(): return y.X + z.X\n"
+    p = project({"a.py": a, "y.py": "X = 1\n", "z.py": "X = 1\n"})
+    jodpy.move("a.f", "b")
+    assert p["b.py"].startswith("import z\nimport y\n")
 
 
 @pytest.mark.parametrize("fallback", ["m = None", "import z as m"])
