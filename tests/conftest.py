@@ -19,7 +19,8 @@ def home(tmp_path, tmp_path_factory, monkeypatch, shipped_cache):
     folder = tmp_path_factory.mktemp("home")
     (folder / "cache").symlink_to(shipped_cache)
     monkeypatch.setenv("JOD_HOME", str(folder))
-    monkeypatch.delenv("JOD_PATH", raising=False)
+    for name in ("JOD_PATH", "PG_URL", "CLICKHOUSE_URL"):  # no test may reach a developer's own server
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
     return folder
 

@@ -146,7 +146,7 @@ def _is_for_effect(statement: Statement, found: Import) -> bool:
         return False
     is_package = statement.unit.module is not None and statement.unit.module.source.is_package
     if "#" in statement.code and not (is_package and found.name):
-        return "noqa" in statement.code or not found.name  # in a package, `from x import y  noqa` re-exports
+        return "noqa" in statement.code or not found.name  # in a package, that mark on an import re-exports
     plain = not found.name and not found.flags & ALIASED
     return plain and (is_package or found.module in libraries.IMPORTED_FOR_EFFECT)
 
