@@ -16,8 +16,9 @@ _SCOPE_STRING = re.compile(r"""["'].*(@|import )|\S *@\w""")
 
 
 class Reach:
-    def __init__(self, code: Codebase) -> None:
-        self.code = code
+    def __init__(self, code: Codebase, guesses: bool = True) -> None:
+        """With `guesses`, an import by a wholly computed name leads to every word."""
+        self.code, self.guesses = code, guesses
         self._next: dict[Symbol, list[Symbol]] = {}
 
     @cached_property
@@ -40,7 +41,8 @@ class Reach:
     def from_statement(self, statement: Statement) -> Iterator[Symbol]:
         yield from self.code.named_in(statement)
         for lookup in lookups_in(self.code, statement):
-            yield from self._members(lookup.module, text_of(lookup.key))
+            if self.guesses or not lookup.is_guess:
+                yield from self._members(lookup.module, text_of(lookup.key))
         for use in self.code.uses(statement):
             yield from (source for each in possible_members(self.code, use) for source in self.code.sources(each))
         for _, text in self.code.syntax(statement).strings() if _SCOPE_STRING.search(statement.code) else ():

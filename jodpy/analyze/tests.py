@@ -173,7 +173,7 @@ class Tests:
 
     @cached_property
     def exercised(self) -> set[Symbol]:
-        return self.reach.closure(symbol for test in self.every for symbol in self.starts(test))
+        return Reach(self.code, guesses=False).closure(symbol for test in self.every for symbol in self.starts(test))
 
     def affected_by(self, symbols: list[Symbol]) -> list[StoredTest]:
         starts = [(test, self.starts(test)) for test in self.every]

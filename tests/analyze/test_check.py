@@ -207,3 +207,9 @@ def test_what_runs_without_a_plain_call_is_not_dead(store, main):
     store({"main.py": main, "lib.py": "def f(): ..."})
     dead = {each[2][0] for each in jodpy.check(only=["dead"])}
     assert dead - {"main.g"} == (set() if "lib" in main else {"lib.f"})
+
+
+def test_a_computed_import_does_not_make_every_word_tested(store):
+    loader = "def load(name): return __import__(name)\n"
+    store({"lib.py": loader + "def other(): ...", "test_lib.py": "from lib import load\ndef test_a(): load('os')"})
+    assert [each[2] for each in jodpy.check(only=["dead", "untested"])] == [["lib.other"]]
