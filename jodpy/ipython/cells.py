@@ -107,6 +107,9 @@ class Statement:
             if isinstance(each, ast.Attribute | ast.Subscript) and not isinstance(each.ctx, ast.Load):
                 is_direct = isinstance(each, ast.Attribute) and isinstance(each.value, ast.Name)
                 found.add((root_name(each), getattr(each, "attr", "") if is_direct else ""))
+            match each:
+                case ast.Call(ast.Name("setattr"), [ast.Name(name), ast.Constant(str(attribute)), _]):
+                    found.add((name, attribute))
         return found
 
     @cached_property

@@ -13,7 +13,8 @@ from typing import Any
 from jodpy.ipython import classes
 from jodpy.ipython.cells import Definition, Function, Replacements, Statement, defaults_of, early_names, root_name
 from jodpy.ipython.classes import Early
-from jodpy.ipython.drafts import Draft
+from jodpy.ipython.drafts import Draft, refuse_if_from_outside
+from jodpy.ipython.drift import drifted, outdated
 from jodpy.ipython.layers import arguments_agree, dispatches_of, layers, made_by, maker_of
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.registries import without_registered
@@ -74,7 +75,7 @@ def _could_make(statement: Statement, core: Any, scope: Scope) -> bool:
 
 
 def _drifted(statement: Statement, node: ast.expr, scope: Scope) -> bool:
-    return any(scope.changed_since(statement, each) for each in early_names(node))
+    return bool(drifted(scope, statement, node, early_names(node)))
 
 
 def _differences(statement: Statement, core: Any, wrappers: list[Any], scope: Scope) -> int:
@@ -116,6 +117,7 @@ class _Definition:
             is_stale = _drifted(self.statement, node, self.scope) if verdict is None else not verdict
             if is_stale and self._may_rewrite(node, attribute):
                 label = f"{self.name}.{attribute}" if attribute else f"the default on line {node.lineno} of {self.name}"
+                refuse_if_from_outside(label, node)
                 replacements[node] = self.draft.spell(value, label)
                 self.draft.notes.append(f"{label} is stored as its live value, which its text no longer gives")
             elif is_stale and attribute and not isinstance(self.core, EnumMeta):
@@ -143,12 +145,8 @@ class _Definition:
         return not (self.wrappers or self.node.decorator_list)
 
     def _refuse_if_stale(self, statement: Statement, names: set[str]) -> None:
-        if stale := [each for each in sorted(names - {self.node.name}) if self.scope.changed_since(statement, each)]:
-            raise NoSource(
-                self.name,
-                f"was defined with an earlier {stale[0]} than the session has now",
-                f"Run its definition again ({statement.cell.place}).",
-            )
+        if stale := drifted(self.scope, statement, statement.node, names - {self.node.name}, self.live):
+            raise outdated(self.name, stale, statement)
 
     # ---- what was done to it afterwards ----
 
@@ -194,6 +192,7 @@ class _Definition:
             inner = node.value.args[0] if kind and isinstance(node.value, ast.Call) and node.value.args else node.value
             if agrees(inner, self.scope.names, getattr(value, "fget", getattr(value, "__func__", value))):
                 return statement.text()
+        refuse_if_from_outside(label, node)
         self.draft.notes.append(f"{label} was set after the definition, and is stored as its live value")
         return f"{label} = {self.draft.spell(value, label)}"
 

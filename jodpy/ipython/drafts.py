@@ -14,6 +14,8 @@ from jodpy.ipython.recompute import agrees
 from jodpy.ipython.scope import NoSource, Scope
 from jodpy.ipython.spelling import Speller, Unwritable, is_changeable, is_data
 
+_ASKS_OUTSIDE = {"environ", "getenv", "getpass", "get_password"}
+
 
 class Draft:
     def __init__(self, scope: Scope, name: str) -> None:
@@ -82,6 +84,17 @@ class Draft:
                 text = statement.segment(node, {typed: self.spell(value) for typed, value in drifted})
                 return f"({text})" if "\n" in text else text
         return ""
+
+
+def refuse_if_from_outside(label: str, node: ast.AST | None) -> None:
+    """What came from the environment or a prompt may be a credential, so it is never written out."""
+    nodes = ast.walk(node) if node else ()
+    if any({getattr(each, "id", ""), getattr(each, "attr", "")} & _ASKS_OUTSIDE for each in nodes):
+        raise NoSource(
+            label,
+            "came from the environment or a prompt, and its text no longer gives it",
+            "Assign it again from `os.environ`, or store its assignment as typed with `%%jod`.",
+        )
 
 
 def _surrounds(node: ast.Lambda, live: FunctionType) -> bool:

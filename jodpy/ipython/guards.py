@@ -4,10 +4,12 @@ import ast
 import dataclasses
 import os
 from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from jodpy.errors import JodError
 from jodpy.ipython.capture import Captured
+from jodpy.ipython.passwords import secret_parts, used_as_secrets
 from jodpy.ipython.scope import NoSource
 from jodpy.ipython.spelling import MAX_ITEMS
 from jodpy.source.secrets import find_secrets, looks_secret
@@ -23,7 +25,8 @@ def refuse_secrets(words: Mapping[str, Captured]) -> None:
     literals = {name: _strings(word.draft.text) for name, word in words.items()}
     # A harmless-looking literal is found out by where it ends up: in `{"password": p}`, or in a URL.
     live = [pair for name, word in words.items() for pair in _within(name, word.draft.scope.names.get(name))]
-    secrets = {each for key, value in live if isinstance(value, str) for each in _secret_parts(key, value)}
+    secrets = {each for key, value in live for each in secret_parts(key, value)}
+    secrets.update(*(used_as_secrets(word.draft.text, word.draft.scope.names) for word in words.values()))
     environment = [
         value for key, value in os.environ.items() if key not in ("PWD", "OLDPWD") and looks_secret(key, value)
     ]
@@ -44,7 +47,7 @@ def refuse_lost_sharing(words: Mapping[str, Captured]) -> None:
         name: {
             id(each): each
             for _, each in _within(name, word.draft.scope.names.get(name))
-            if isinstance(each, list | dict | set) or type(each) is object
+            if isinstance(each, list | dict | set | SimpleNamespace) or type(each) is object
         }
         for name, word in words.items()
     }
@@ -67,10 +70,6 @@ def _secret(name: str, label: str) -> JodError:
     )
 
 
-def _secret_parts(key: str, value: str) -> list[str]:
-    return [value, *(value[each.start : each.end] for each in find_secrets(value))] if looks_secret(key, value) else []
-
-
 def _strings(text: str) -> set[str]:
     nodes = ast.walk(ast.parse(text))
     return {each.value for each in nodes if isinstance(each, ast.Constant) and isinstance(each.value, str)}
@@ -89,5 +88,7 @@ def _within(name: str, value: Any) -> Iterator[tuple[str, Any]]:
             pending += [(str(key), each) for key, each in value.items()]
         elif isinstance(value, list | tuple | set | frozenset):
             pending += zip(getattr(value, "_fields", [name] * len(value)), value, strict=False)
+        elif isinstance(value, SimpleNamespace):
+            pending += vars(value).items()
         elif dataclasses.is_dataclass(value):
             pending += [(each.name, getattr(value, each.name, None)) for each in dataclasses.fields(value)]

@@ -42,6 +42,7 @@ _PURE = (
     *(Path, PurePath, PurePosixPath, PureWindowsPath, Path.home, os.path.join, os.path.expanduser),
     *(os.getenv, os.environ.get, logging.getLogger, operator.itemgetter, operator.attrgetter, string.Template),
 )
+_PATH_METHODS = ("resolve", "absolute", "expanduser", "joinpath", "with_name", "with_suffix", "as_posix")
 _HOLDERS = (partial, defaultdict)  # they keep the function that they are given, and do not call it
 _PLAIN = (*ATOMS, Decimal, Fraction, UUID, slice, re.RegexFlag, ZoneInfo, re.Pattern)
 _PLAIN_FAMILIES = ("datetime", "pathlib", "typing")
@@ -125,7 +126,7 @@ def _attribute(owner: Any, attribute: str) -> Any:
         return vars(owner)[attribute]
     if isinstance(owner, type) and issubclass(owner, Enum):
         return owner.__members__[attribute]
-    if any(owner is each for each in (os.environ, Path, str, dict)) or type(owner) in _PLAIN:
+    if any(owner is each for each in (os.environ, Path, str, dict)) or type(owner) in _PLAIN or _is_path(owner):
         return getattr(owner, attribute)
     found = inspect.getattr_static(owner, attribute)
     is_own_function = inspect.isfunction(found) and (isinstance(owner, type) or inspect.isfunction(owner))
@@ -141,10 +142,16 @@ def _call(node: ast.Call, names: Mapping[str, Any]) -> Any:
     if not any(function is each for each in _HOLDERS):
         is_standard = type(function) in (type, ABCMeta, BuiltinFunctionType, FunctionType, MethodType)
         is_text_method = isinstance(function, BuiltinFunctionType) and type(function.__self__) in (str, bytes)
-        if not (is_text_method or (is_standard and function in _PURE)):
+        is_path_method = type(function) is MethodType and _is_path(function.__self__)
+        is_path_method = is_path_method and function.__name__ in _PATH_METHODS
+        if not (is_text_method or is_path_method or (is_standard and function in _PURE)):
             raise Unknown
         _checked([arguments, keywords])
     return function(*arguments, **keywords)
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, PurePath) and type(value).__module__.startswith("pathlib")
 
 
 def _checked(value: Any) -> Any:

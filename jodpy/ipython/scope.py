@@ -91,9 +91,6 @@ class Scope:
         later = [each for each in binders if self._positions[each] > position]
         return any([each.meaning] != earlier[-1:] or name in each.reads for each in later)
 
-    def changed_since(self, statement: Statement, name: str) -> bool:
-        return self.rebound_since(statement, name) or any((name, "") in each.stores for each in self.after(statement))
-
     def is_lazy(self, statement: Statement) -> bool:
         """Whether `from __future__ import annotations` was in force. In a session it carries into later cells."""
         return any(

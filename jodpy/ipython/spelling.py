@@ -10,10 +10,12 @@ from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from functools import partial
+from keyword import iskeyword
 from operator import attrgetter, itemgetter
 from pathlib import Path, PurePath
 from string import Template
-from types import CodeType, FunctionType
+from struct import Struct
+from types import BuiltinMethodType, CodeType, FunctionType, MethodDescriptorType, SimpleNamespace
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -24,7 +26,7 @@ _WIDTH = 100
 _NUMPY_SCALAR = re.compile(r"(float|u?int)(8|16|32|64)|bool_?")
 
 ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
-_CHANGEABLE = (list, dict, set, bytearray, deque)
+_CHANGEABLE = (list, dict, set, bytearray, deque, SimpleNamespace)
 
 
 class Unwritable(Exception):
@@ -75,6 +77,10 @@ class Speller:
     def _constructed(self, value: Any, depth: int) -> str:
         if isinstance(value, Enum) and type(value).__members__.get(value.name) is value and value.name.isidentifier():
             return f"{self.spell(type(value), depth)}.{value.name}"
+        if type(value) is MethodDescriptorType:  # str.strip
+            return f"{self.spell(value.__objclass__, depth)}.{value.__name__}"
+        if isinstance(value, BuiltinMethodType) and type(value.__self__) in (str, bytes, re.Pattern):  # ", ".join
+            return f"{self.spell(value.__self__, depth)}.{value.__name__}"
         if not (call := _constructor_call(value)):
             return ""
         maker, arguments, keywords = call
@@ -168,6 +174,7 @@ _ARGUMENTS: dict[type, Callable[[Any], list[Any]]] = {
     datetime.timezone: lambda value: list(value.__getinitargs__()),
     itemgetter: lambda value: list(value.__reduce__()[1]),
     attrgetter: lambda value: list(value.__reduce__()[1]),
+    Struct: lambda value: [value.format],
     Template: lambda value: [value.template],
     OrderedDict: lambda value: [dict(value.items())],
     Counter: lambda value: [dict(value)],
@@ -193,6 +200,8 @@ def _constructor_call(value: Any) -> _Call | None:
         return re.compile, [value.pattern, flags] if flags else [value.pattern], {}
     if kind.__module__ == "numpy" and _NUMPY_SCALAR.fullmatch(kind.__name__):
         return kind, [value.item()], {}
+    if kind is SimpleNamespace and all(each.isidentifier() and not iskeyword(each) for each in vars(value)):
+        return kind, [], vars(value)
     if kind is partial and not vars(value):
         return kind, [value.func, *value.args], value.keywords
     return _record_call(value)

@@ -1,5 +1,6 @@
 """Stores captured words in one revision: as loose words, or in the modules from which they were fetched."""
 
+import ast
 import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -17,6 +18,17 @@ from jodpy.store.dictionary import StoredWord
 from jodpy.store.entries import module_entry
 from jodpy.store.path import DictionaryPath
 from jodpy.store.putting import Stored, put_loose
+
+_SET_UP = {
+    "csv": ("register_dialect", "field_size_limit"),
+    "decimal": ("getcontext", "setcontext"),
+    "locale": ("setlocale",),
+    "logging": ("basicConfig", "dictConfig", "setLevel", "addHandler"),
+    "numpy": ("seed", "seterr"),
+    "pandas": ("set_option", "options"),
+    "random": ("seed",),
+    "sqlite3": ("register_adapter", "register_converter"),
+}
 
 
 def store(capture: Capture, asked: Collection[str], replace: bool) -> PutReport:
@@ -203,12 +215,25 @@ class _Storing:
             if not self.path.search(name, ["word"]):
                 yield f"{user} uses {name}, which is defined neither in the session nor in a dictionary"
         lines = {line for word in self.words.values() for each in word.meanings.values() for line in each.imports}
+        yield from self._set_up_notes({each.split()[1].partition(".")[0] for each in lines})
         for module in sorted({each.split()[1] for each in lines if each.startswith(("import", "from"))}):
             file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
             is_local = file.suffix == ".py" and file.is_relative_to(Path.cwd()) and "site-packages" not in file.parts
             if is_local and not self.path.module(module):
                 command = f"%jod put {file.relative_to(Path.cwd())}"
                 yield f"module {module} is not stored, so a script will import it; `{command}` stores it"
+
+    def _set_up_notes(self, packages: set[str]) -> Iterator[str]:
+        """A setting that the session made in a library which the words use does not go with them."""
+        calls = {call for each in packages for call in _SET_UP.get(each, ())}
+        for statement in self.capture.scope.statements if calls else ():
+            if isinstance(statement.node, ast.Expr) or statement.stores:
+                used = {getattr(each, "attr", getattr(each, "id", "")) for each in ast.walk(statement.node)}
+                for call in sorted(used & calls):
+                    yield (
+                        f"the setting made with {call} ({statement.cell.place}) is not stored, so results may differ; "
+                        "make it inside the function, or store both with `%%jod --as MODULE`"
+                    )
 
 
 def _in_order(lines: list[str]) -> list[str]:

@@ -9,7 +9,8 @@ from types import FunctionType
 from typing import Any
 
 from jodpy.ipython.cells import Statement, early_names
-from jodpy.ipython.drafts import Draft
+from jodpy.ipython.drafts import Draft, refuse_if_from_outside
+from jodpy.ipython.drift import drifted, outdated
 from jodpy.ipython.layers import arguments_agree, calls_in, layers, made_by, maker_of
 from jodpy.ipython.recompute import Unknown, agrees, recompute
 from jodpy.ipython.registries import without_registered
@@ -22,7 +23,6 @@ _DECLARERS: tuple[object, ...] = (
     *(enum.Enum, enum.IntEnum, enum.StrEnum, enum.Flag),
 )
 _LOCKS = (threading.Lock, threading.RLock)
-_ASKS_OUTSIDE = {"environ", "getenv", "getpass", "get_password"}
 
 
 def draft_value(scope: Scope, name: str) -> Draft:
@@ -38,7 +38,13 @@ def draft_value(scope: Scope, name: str) -> Draft:
         makers += [each for each in binders if type(each.node).__name__ == "TypeAlias"]
     if makers:
         statement = newest(name, makers)
+        if stale := drifted(scope, statement, statement.node, statement.reads, live):
+            raise outdated(name, stale, statement)
         return _as_typed(draft, statement, statement.value_for(name))
+    if binders and not typed and type(live) is FunctionType and live.__closure__:
+        last = binders[-1]
+        if stale := drifted(scope, last, last.node, last.reads):
+            raise outdated(name, stale, last)
     return _written_out(draft, live, binders)
 
 
@@ -90,14 +96,7 @@ def _written_out(draft: Draft, live: Any, binders: list[Statement]) -> Draft:
     if (type(live) is FunctionType and live.__name__ != "<lambda>") or isinstance(live, type):
         raise NoSource(name, *_why_not_found(scope, name, live))
     last = binders[-1] if binders else None
-    if last and any(
-        {getattr(each, "id", ""), getattr(each, "attr", "")} & _ASKS_OUTSIDE for each in ast.walk(last.node)
-    ):
-        raise NoSource(
-            name,
-            "came from the environment or a prompt, and its text no longer gives it",
-            "Assign it again from `os.environ`, or store its assignment as typed with `%%jod`.",
-        )
+    refuse_if_from_outside(name, last.node if last else None)
     makers = [*scope.binders(name), *(each for each in scope.statements if _changes(each, name))]
     shared = {each for statement in makers for each in statement.reads if not scope.rebound_since(statement, each)}
     text = draft.spell(live, shared={each for each in shared if scope.names.get(each) is not live})

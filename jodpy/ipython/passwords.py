@@ -1,0 +1,52 @@
+"""Finds the strings that a word uses as credentials, whatever they are called where they are assigned."""
+
+import ast
+import inspect
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from jodpy.ipython.layers import maker_of
+from jodpy.ipython.recompute import Unknown, recompute
+from jodpy.source.secrets import find_secrets, looks_secret
+
+_LOGIN = re.compile(r"(?:^|_)(?:auth|creds|credentials|login)$|BasicAuth$|DigestAuth$", re.IGNORECASE)
+_SHORT = re.compile(r"(?:^|_)pw$", re.IGNORECASE)
+
+
+def used_as_secrets(text: str, names: Mapping[str, Any]) -> set[str]:
+    found: set[str] = set()
+    tree = ast.parse(text)
+    own = {each.arg for each in ast.walk(tree) if isinstance(each, ast.arg)}
+    visible = {name: each for name, each in names.items() if name not in own}
+    for key, node in (pair for each in ast.walk(tree) for pair in _given(each, visible)):
+        with suppress(Unknown):
+            found.update(secret_parts(key, recompute(node, visible)))
+    return found
+
+
+def secret_parts(key: str, value: object) -> list[str]:
+    """The credentials in a value that stands under the name `key`."""
+    if isinstance(value, tuple) and len(value) == 2 and _LOGIN.search(key):
+        key, value = "password", value[1]
+    if not isinstance(value, str) or not looks_secret("password" if _SHORT.search(key) else key, value):
+        return []
+    return [value, *(value[each.start : each.end] for each in find_secrets(value))]
+
+
+def _given(node: ast.AST, names: Mapping[str, Any]) -> Iterator[tuple[str, ast.expr]]:
+    """The expressions in a node, each with the name, key or parameter that it is given to."""
+    match node:
+        case ast.keyword(str(key), value) | ast.Assign([ast.Name(key) | ast.Attribute(_, key)], value):
+            yield key, value
+        case ast.Assign([ast.Subscript(_, ast.Constant(str(key)))], value):
+            yield key, value
+        case ast.Dict(keys, values):
+            yield from ((str(getattr(one, "value", "")), each) for one, each in zip(keys, values, strict=True))
+        case ast.JoinedStr() | ast.BinOp(_, ast.Add()):
+            yield "", node
+        case ast.Call(function, arguments):
+            yield ast.unparse(function).rpartition(".")[2], ast.Tuple(arguments, ast.Load())
+            with suppress(TypeError, ValueError):  # it has no signature
+                yield from zip(inspect.signature(maker_of(function, names)).parameters, arguments, strict=False)
