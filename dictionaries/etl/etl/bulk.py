@@ -98,10 +98,5 @@ def load_duckdb(db: Database, table: str, columns: Mapping[str, str], batches: I
 
 
 def duckdb_value(field: str, sql_type: str) -> str:
-    """Write the SQL that takes a text field into a column. Left alone, DuckDB would round 1.5 to fit an integer."""
-    if is_text_type(sql_type):
-        return field
-    if sql_type.endswith(("INT", "INTEGER")):
-        refusal = f"error({field} || ' is not a whole number')"
-        return f"CASE WHEN TRY_CAST({field} AS DOUBLE) % 1 <> 0 THEN {refusal} ELSE NULLIF({field}, '') END"
-    return f"NULLIF({field}, '')"
+    """Write the SQL that takes a text field into a column."""
+    return field if is_text_type(sql_type) else f"NULLIF({field}, '')"

@@ -16,6 +16,7 @@ from utils.text import one_line
 
 from etl.bulk import load_duckdb, load_postgresql, load_sqlite
 from etl.database import Database, connect, quote_name, quote_table
+from etl.exact import exact_batches
 
 
 def load_rows(
@@ -54,6 +55,8 @@ def load_batches(
         target = prepare_table(db, table, columns, types)
         if replace:
             db.execute(f"DELETE FROM {quote_table(table)}")
+        if db.engine != "sqlite":  # which keeps what does not fit as it is
+            batches = exact_batches(table, target, batches)
         loader = {"duckdb": load_duckdb, "sqlite": load_sqlite, "postgresql": load_postgresql}[db.engine]
         return sum(loader(db, table, target, batches))
 
@@ -81,6 +84,7 @@ def loadcsv(
         header_line: The line of its header, if that is not found.
     """
     with open_table(file, encoding, delimiter, quoted, header_line) as source, connect(db) as database:
+        source = source._replace(layout=source.layout._replace(keeps_empty=True))
         count = load_table(database, table, source, replace=replace)
     return f"{table}: {count:,} rows loaded"
 

@@ -3,7 +3,6 @@
 import gzip
 import os
 import pickle
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -19,7 +18,7 @@ from etl.database import Database, connect, quote_table
 from etl.load import load_rows
 from etl.locations import FORMATS, database_file, format_of, is_gzipped, refuse_remote, split_table
 from etl.sources import arrow_errors
-from etl.values import MAX_DIGITS, converter, decimal_size
+from etl.values import decimal_size
 
 # What to do with the rows that a table has already.
 OldRows = Literal["refuse", "append", "replace"]
@@ -171,17 +170,12 @@ def blob_text(value: bytes, engine: str) -> str:
 
 
 def _fitter(name: str, kind: str, column_type: str, engine: str) -> Callable[[Any], Any] | None:
-    """What a column's values need on their way into an SQL type, which would round or cut them unasked."""
-    if engine == "sqlite":
+    """What a column's values need on their way into an SQL type: bytes are sent as text, to a binary column only."""
+    if engine == "sqlite" or kind != "binary":
         return None
-    loses_time = kind.startswith("timestamp") and column_type == "date"
-    loses_zone = kind == "timestamptz" and re.fullmatch(r"timestamp(\(\d\))?( without time zone)?", column_type)
-    if loses_time or loses_zone or (kind == "binary" and column_type not in ("blob", "bytea")):
+    if column_type not in ("blob", "bytea"):
         raise UserError(f"column {name!r} is {column_type}, and cannot hold {kind}", "Convert it in the transform.")
-    if kind == "binary":
-        return lambda value: None if value is None else blob_text(value, engine)
-    size = decimal_size(decimal := column_type.replace("numeric", "decimal"))
-    return converter(decimal) if size and size[1] <= size[0] <= MAX_DIGITS and decimal != kind else None
+    return lambda value: None if value is None else blob_text(value, engine)
 
 
 def _table_rows(db: Database, table: str, columns: Columns, batches: Iterable[Batch]) -> Iterator[tuple[Any, ...]]:
