@@ -109,10 +109,15 @@ def by_column(table: Mapping[str, Sequence[Any]], function: Callable[[str, Seque
 def _storable(values: Sequence[Any]) -> Sequence[Any]:
     """The values in standard types, since the process that writes them does not know a plug-in's classes."""
     if not set(map(type, values)) <= PLAIN_TYPES:
-        values = [each if type(each) in PLAIN_TYPES else converter(kind_of_value(each))(each) for each in values]
+        values = [each if type(each) in PLAIN_TYPES else _standard(each) for each in values]
     if not set(map(type, values)).isdisjoint({str, list, dict}):
         _texts(values)[1].encode()  # refuse half a character now, while its row is known
     return values
+
+
+def _standard(value: Any) -> Any:
+    """A value of any class in the standard type of its kind."""
+    return None if (kind := kind_of_value(value)) == "null" else converter(kind)(value)
 
 
 def _json_lines(records: list[Row]) -> bytes:
@@ -144,9 +149,12 @@ def _fields(values: Sequence[Any], separator: str) -> Sequence[str]:
 
 def _lines(fields: list[Sequence[str]], separator: str) -> bytes:
     """Join columns of fields into delimited lines."""
-    if len(fields) == 1:
-        fields = [[text or '""' for text in fields[0]]]  # an empty line is no row
-    return "\n".join([*map(separator.join, zip(*fields, strict=True)), ""]).encode()
+    lines = list(map(separator.join, zip(*fields, strict=True)))
+    if fields and not all(map(str.strip, fields[0])):
+        for index, first in enumerate(fields[0]):
+            if not first.strip() and not lines[index].replace(separator, "").replace('"', "").strip():
+                lines[index] = f'"{first}"{lines[index][len(first) :]}'  # quotes tell an empty row from padding
+    return "\n".join([*lines, ""]).encode()
 
 
 def header_line(form: str, columns: Columns) -> bytes:

@@ -107,7 +107,10 @@ def _hear(ruby: "subprocess.Popen[bytes]") -> Any:
     line = ruby.stdout.readline()
     if not line.endswith(b"\n"):
         raise UserError(f"a worker died: Ruby {how_it_ended(ruby.wait())}")
-    return parse_json(line.decode())
+    try:
+        return parse_json(line.decode())
+    except BadRow as error:
+        return str(error)
 
 
 @contextmanager
@@ -135,11 +138,14 @@ def _ask_command(words: list[str], records: list[Row]) -> Iterator[Any]:
         raise UserError(f"`{shlex.join(words)}` {how_it_ended(process.returncode)}")
 
 
-def _answer(words: list[str], line: bytes) -> Row | None:
+def _answer(words: list[str], line: bytes) -> Row | BadRow | None:
     """Parse a line that a command wrote."""
     with suppress(ValueError, RecursionError):
-        if isinstance(answer := parse_json(line.decode("utf-8-sig")), dict | None):
-            return answer
+        try:
+            if isinstance(answer := parse_json(line.decode("utf-8-sig")), dict | None):
+                return answer
+        except BadRow as error:
+            return error
     raise UserError(
         f"`{shlex.join(words)}` wrote {shown(line.decode(errors='replace'))}, which is not a JSON object or null",
         "Its messages belong on standard error.",

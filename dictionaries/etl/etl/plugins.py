@@ -1,5 +1,7 @@
 """Finds a row plug-in and starts it in a worker."""
 
+import copy
+import gc
 import inspect
 import linecache
 import os
@@ -9,7 +11,7 @@ import shutil
 import sys
 import traceback
 import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import cached_property, partial
 from itertools import count
@@ -22,7 +24,7 @@ from utils.secrets import redact_url
 
 from etl import rules
 from etl.foreign import start_command, start_ruby
-from etl.values import BadRow
+from etl.values import PLAIN_TYPES, BadRow
 
 # Answers each of some rows, in order: with its new form, None to skip it, or a BadRow.
 Transform = Callable[[list[Any]], Iterable[Any]]
@@ -118,9 +120,9 @@ def users_code(what: str, file: str) -> Iterator[None]:
     try:
         with redirect_stdout(sys.stderr):
             yield
-    except UserError:
+    except (UserError, KeyboardInterrupt):
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         raise UserError(f"{what}: {describe_failure(error, file)}") from error
 
 
@@ -174,14 +176,56 @@ def _start_class(cls: type[EtlBase], file: str = "") -> Iterator[Transform]:
     yield partial(answer_each, plugin.transform_row, file)
 
 
-def answer_each(function: Callable[[Any], Any], file: str, records: list[Any]) -> Iterator[Any]:
-    """Make a Transform of a function of one row, which is defined in `file`."""
+def answer_each(
+    function: Callable[[Any], Any], file: str, records: list[Any], any_values: bool = False
+) -> Iterator[Any]:
+    """Make a Transform of a function of one row, which is defined in `file`.
+
+    Answers are encoded later, so each is copied in case the function changes it again. Python's collector does not
+    track a dict of plain values, which tells a flat row at no cost. It overlooks a bytearray or an array too: no output
+    takes those, but `any_values` says that a user's `load` may.
+    """
+    is_tracked = gc.is_tracked
     for record in records:
         try:
             answer = function(record)
+            if type(answer) is dict and not (any_values or is_tracked(answer)):
+                answer = answer if answer is record else answer.copy()
+            elif answer is not None:
+                answer = snapshot(answer)
+        except KeyboardInterrupt:
+            raise
         except (MemoryError, SystemExit) as error:  # no fault of the row's, so no allowance covers it
             raise UserError(describe_failure(error, file)) from None
-        except Exception as error:
+        except BaseException as error:
             answer = BadRow(describe_failure(error, file))
-        # A plug-in may fill one dict of its own again for each row.
-        yield answer.copy() if answer is not record and isinstance(answer, dict) else answer
+        yield answer
+
+
+def snapshot(value: Any) -> Any:
+    """A copy that no later change to a value can reach. What cannot be copied is left for the output to refuse."""
+    try:
+        return _copied(value)
+    except RecursionError:  # it holds itself
+        return _deep_copy(value)
+
+
+def _copied(value: Any) -> Any:
+    """A deep copy, made quickly of lists and dicts."""
+    if type(value) is dict:
+        if PLAIN_TYPES.issuperset(map(type, value.values())):
+            return value.copy()
+        return {key: each if type(each) in PLAIN_TYPES else _copied(each) for key, each in value.items()}
+    if type(value) is list:
+        return [each if type(each) in PLAIN_TYPES else _copied(each) for each in value]
+    return value if type(value) in PLAIN_TYPES else _deep_copy(value)
+
+
+def _deep_copy(value: Any) -> Any:
+    """A deep copy of any object, or the object if there can be none."""
+    try:
+        return copy.deepcopy(value)
+    except RecursionError:
+        return value
+    except (TypeError, copy.Error):
+        return _copied(dict(value)) if isinstance(value, Mapping) and type(value) is not dict else value

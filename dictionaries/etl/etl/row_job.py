@@ -25,6 +25,7 @@ from etl.row_worker import Fault, Outcome, Work, in_stage, start_worker
 from etl.sources import Piece, Reading, read_pieces
 from etl.targets import OldRows, batch_form, open_spool, unspool, write_batches
 from etl.values import BadRow, as_json, settled_kind, wider_kind
+from etl.worker_files import saving_files
 
 
 class Counts(NamedTuple):
@@ -131,7 +132,8 @@ def transform_rows(
 
 def transformed(job: Job, tally: Tally, pieces: Iterable[Piece], form: str = "") -> Generator[Batch, None, None]:
     """Pass pieces through the job's workers lazily, counting each as it comes back."""
-    outcomes = map_with_setup(partial(start_worker, job.work(form)), pieces, job.workers)
+    setup = partial(start_worker, job.work(form))
+    outcomes = map_with_setup(saving_files(setup) if job.workers > 1 else setup, pieces, job.workers)
     # A plug-in that runs in this process may change the working folder, which must not move the output.
     with in_stage("transform"), chdir(os.curdir), closing(outcomes):
         yield from map(tally.add, outcomes)

@@ -9,7 +9,7 @@ from functools import partial
 from types import UnionType
 from typing import Any, TypeVar
 
-from etl.values import BadRow, converter, shown
+from etl.values import BadRow, converter, is_missing_type, shown
 
 # What `Rule.check` takes and returns.
 Checked = TypeVar("Checked")
@@ -264,4 +264,4 @@ def _matches_whole(pattern: re.Pattern[str], value: object) -> bool:
 
 def _is_present(value: object) -> bool:
     """The test of `present`."""
-    return bool(value.strip()) if isinstance(value, str) else value is not None
+    return bool(value.strip()) if isinstance(value, str) else not is_missing_type(type(value))

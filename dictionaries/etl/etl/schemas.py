@@ -20,6 +20,7 @@ from etl.row_job import Job, Tally
 from etl.row_worker import Outcome, Work, start_worker
 from etl.sources import Piece, Reading, read_records, record_pieces
 from etl.values import Row, as_json, as_text, converter
+from etl.worker_files import saving_files
 
 # What a schema file says above its columns.
 SCHEMA_HEADING = """\
@@ -78,7 +79,10 @@ def sample_run(job: Job, records: list[Row], seconds: float, megabytes: int | No
     """Run a plug-in on some rows in a process of its own, within limits. Give its columns and its rows."""
     setup = partial(_limited_worker, job.work("values"), megabytes)
     pieces = record_pieces(records, size=len(records) or 1)
-    with tempfile.TemporaryFile() as rejects, closing(map_with_setup(setup, pieces, 1, seconds)) as outcomes:
+    with (
+        tempfile.TemporaryFile() as rejects,
+        closing(map_with_setup(saving_files(setup), pieces, 1, seconds)) as outcomes,
+    ):
         tally = Tally(job, rejects)
         results = [row for outcome in outcomes for row in rows_of(pickle.loads(tally.add(outcome).data))]
     if not results:

@@ -1,11 +1,13 @@
 """Reads an input as pieces: lumps of rows that are cheap to cut and send, and that any worker can parse."""
 
 import io
+import json
 import os
 import pickle
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import chain, islice, repeat, starmap
 from typing import Any, NamedTuple, Protocol
@@ -205,7 +207,7 @@ def _delimited_pieces(path: str, size: int, reading: Reading) -> Iterator[Piece]
         names = [name.strip() for name in table.header]
         while not names[-1]:  # a spreadsheet's padding; a value below it makes its row too wide
             names.pop()
-        layout, blocks = table.layout._replace(width=len(distinct_names(names, path))), table.blocks
+        layout, blocks = table.layout._replace(width=len(distinct_names(names, path)), keeps_empty=True), table.blocks
         if size < PIECE_CHARS:
             finer = (cut_blocks(io.StringIO(text, newline=""), layout, line, size) for text, line in blocks)
             blocks = chain(chain.from_iterable(finer), [Block("", 0)])
@@ -232,6 +234,8 @@ def _json_row(text: str) -> Row | BadRow:
     """Parse one line of JSON Lines."""
     try:
         return _as_row(parse_json(text))
+    except BadRow as error:
+        return error
     except (ValueError, RecursionError) as error:
         return BadRow(f"this is not JSON: {getattr(error, 'msg', error)}")
 
@@ -244,9 +248,25 @@ def _as_row(value: object) -> Row | BadRow:
 def _json_list(text: str, path: str) -> list[Row | BadRow]:
     """Parse a JSON list of rows."""
     try:
-        return list(map(_as_row, parse_json(text)))
+        with suppress(BadRow):
+            return list(map(_as_row, parse_json(text)))
+        return list(map(_json_row, _json_items(text)))  # one by one, to find the rows that are bad
     except (ValueError, RecursionError) as error:
         raise UserError(f"this is not a JSON list: {error}", place=path) from None
+
+
+def _json_items(text: str) -> Iterator[str]:
+    """The text of each item of a JSON list.
+
+    >>> list(_json_items(' [{"a": [1]} , 2]'))
+    ['{"a": [1]}', '2']
+    """
+    decoder, gap, end = json.JSONDecoder(), re.compile(r"\s*[\[,]\s*"), 0
+    for _ in decoder.decode(text):
+        found = gap.match(text, end)
+        assert found
+        end = decoder.raw_decode(text, found.end())[1]
+        yield text[found.end() : end]
 
 
 def _parquet_pieces(path: str, workers: int) -> Iterator[Piece]:

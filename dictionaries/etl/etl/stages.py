@@ -86,7 +86,17 @@ def pipeline(
         if not found and not hasattr(file.module, "RULES"):
             raise UserError("this file defines no stage", f"Define any of {', '.join(STAGES)}, or RULES.", stages)
     reading = Reading(encoding, delimiter, quoted, header_line)
-    job = Job(partial(_start_file, file), source, target, workers, None, max_rejects, rejects, old_rows, *reading)
+    job = Job(
+        partial(_start_file, file, "load" in found),
+        source,
+        target,
+        workers,
+        None,
+        max_rejects,
+        rejects,
+        old_rows,
+        *reading,
+    )
     return _run_stages(job, found, schema, retries, wait, audit)
 
 
@@ -128,7 +138,7 @@ def run_pipeline(
     Each may leave out its last parameters.
     """
     given = zip(STAGES, (prior, extract, transform, load, after), strict=True)
-    start = partial(_start_transform, transform, rules)
+    start = partial(_start_transform, transform, rules, load is not None)
     job = Job(start, str(source), str(target), workers, None, max_rejects, rejects, old_rows, *reading)
     return _run_stages(job, {name: stage for name, stage in given if stage}, schema, retries, wait, audit)
 
@@ -230,17 +240,17 @@ def _records_of(extract: Callable[..., Iterable[Any]], source: str) -> Iterable[
     return records
 
 
-def _start_file(file: PythonFile) -> Any:
+def _start_file(file: PythonFile, any_values: bool) -> Any:
     """Start the `transform` and RULES of a pipeline's file in a worker."""
-    return _start_transform(getattr(file.module, "transform", None), getattr(file.module, "RULES", None))
+    return _start_transform(getattr(file.module, "transform", None), getattr(file.module, "RULES", None), any_values)
 
 
-def _start_transform(transform: Callable[[Any], Any] | None, rules: Any) -> Any:
+def _start_transform(transform: Callable[[Any], Any] | None, rules: Any, any_values: bool) -> Any:
     """Start a pipeline's `transform` and rules in a worker."""
     if isinstance(rules, list | tuple):
         rules = all_of(*rules)
     checked = partial(_transform_and_check, transform, None if rules is None else as_rule(rules))
-    return nullcontext(partial(answer_each, checked, file_of(transform)))
+    return nullcontext(partial(answer_each, checked, file_of(transform), any_values=any_values))
 
 
 def _transform_and_check(transform: Callable[[Any], Any] | None, rule: Rule | None, record: Any) -> Any:

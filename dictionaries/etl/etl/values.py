@@ -4,6 +4,7 @@ import base64
 import json
 import numbers
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Context, Decimal, Inexact, InvalidOperation
@@ -25,7 +26,6 @@ PLAIN_TYPES = {type(None), str, bool, int, float, Decimal, datetime, date, bytes
 
 # The kind of each Python type. The first match counts: a bool is an integer, and a datetime is a date.
 _KINDS: list[tuple[type | tuple[type, ...], str]] = [
-    (type(None), "null"),
     ((str, UUID, PurePath, time, timedelta), "string"),
     (bool, "boolean"),
     (numbers.Integral, "integer"),
@@ -33,7 +33,7 @@ _KINDS: list[tuple[type | tuple[type, ...], str]] = [
     (Decimal, "decimal"),
     (datetime, "timestamp"),
     (date, "date"),
-    ((bytes, bytearray), "binary"),
+    (bytes, "binary"),
     ((dict, list, tuple), "json"),
 ]
 # The same for the commonest types, which need no search.
@@ -50,14 +50,22 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
+def is_missing_type(cls: type) -> bool:
+    """Tell whether a type is that of None, or of pandas' NaT or NA."""
+    return cls.__name__ in ("NoneType", "NaTType", "NAType")
+
+
 def _kind_of_type(cls: type) -> str:
     """The kind of a Python type's values. It raises BadRow if they cannot be written."""
     if known := _EXACT_KINDS.get(cls):
         return known
+    if is_missing_type(cls):
+        return "null"
     for types, kind in _KINDS:
         if issubclass(cls, types):
             return kind
-    raise BadRow(f"a value of type {cls.__name__} cannot be written. Make it text, a number, a date, a list or a dict")
+    remedy = "Make it text, a number, a date, a list or a dict" if cls is not bytearray else "Make it bytes"
+    raise BadRow(f"a value of type {cls.__name__} cannot be written. {remedy}")
 
 
 def column_kind(values: Sequence[Any]) -> str:
@@ -143,7 +151,7 @@ def _json_stand_in(value: object) -> object:
     """What is written for a value that JSON has no form for."""
     if isinstance(value, numbers.Real):  # such as NumPy's
         return int(value) if isinstance(value, numbers.Integral) else float(value)
-    return as_text(value)
+    return None if is_missing_type(type(value)) else as_text(value)
 
 
 # A value as JSON text. Decimals and dates become strings, so that no digit is lost.
@@ -165,8 +173,16 @@ def _json_number(text: str) -> float | Decimal:
     return number if fits else exact
 
 
-# Parses JSON without losing digits.
-parse_json = json.JSONDecoder(parse_float=_json_number).decode
+def _json_object(pairs: list[tuple[str, Any]]) -> Row:
+    """A JSON object as a dict. A repeated key is refused, since only its last value would be kept."""
+    if len(row := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise BadRow(f"the key {shown(key)} is repeated in one object")
+    return row
+
+
+# Parses JSON without losing digits or values.
+parse_json = json.JSONDecoder(parse_float=_json_number, object_pairs_hook=_json_object).decode
 
 # How each kind is written as text.
 _TEXTS: dict[str, Callable[[Any], str]] = {
@@ -199,8 +215,8 @@ def converter(kind: str) -> Callable[[Any], Any]:
 
 
 def _convert(kind: str, conversion: Callable[[Any], Any], value: Any) -> Any:
-    """Apply a conversion. None stays, and empty text becomes None unless the type is `string`."""
-    if value is None or (value == "" and kind != "string"):
+    """Apply a conversion. A missing value becomes None, as does empty text unless the type is `string`."""
+    if is_missing_type(type(value)) or (value == "" and kind != "string"):
         return None
     try:
         return conversion(value)
@@ -265,7 +281,7 @@ def _iso_text(value: Any) -> str:
 
 def _to_binary(value: Any) -> bytes:
     """Convert bytes, or base64 text."""
-    return bytes(value) if isinstance(value, bytes | bytearray) else base64.b64decode(value, validate=True)
+    return bytes(value) if isinstance(value, bytes) else base64.b64decode(str.encode(value), validate=True)
 
 
 def _to_json(value: Any) -> Any:

@@ -33,6 +33,7 @@ class Layout(NamedTuple):
     quoted: bool = True  # False if a double quote is an ordinary character
     width: int = 0
     spaced: bool = False  # True if blanks after a delimiter belong to it
+    keeps_empty: bool = False  # True if a blank row that starts with a quote is a row
 
     def error(self, line: int, cause: str, remedy: str = "") -> UserError:
         return UserError(cause, remedy, f"{self.place}, line {line}")
@@ -125,8 +126,9 @@ def numbered_rows(block: Block, layout: Layout) -> Iterator[tuple[int, list[str]
 
     Extra fields are dropped if they are empty. Bad quoting is raised, since no row after it can be trusted.
     """
+    lines = io.StringIO(block.text, newline="").readlines() if layout.keeps_empty else []
     for line, row in raw_rows(block, layout):
-        if is_blank(row):
+        if is_blank(row) and not (lines and len(row) >= layout.width and lines[line - block.line].startswith('"')):
             continue
         if len(row) >= layout.width and is_blank(row[layout.width :]):
             yield line, row[: layout.width]
