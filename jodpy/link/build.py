@@ -148,6 +148,9 @@ class _Build:
         uses = [use for each in selection.uses.values() for use in each if use.ref.flags & (GUARDED | LAZY | WEAK)]
         stars = [each.symbol for each in selection.kept if isinstance(each, Binding) and each.found.name == "*"]
         symbols = [*(use.symbol for use in uses), *stars, *selection.rebound, *selection.pinned]
+        for unit in filter(self.loader.is_behind_guards, {each.unit for each in selection.uses}):
+            used = (use.symbol for each in unit.statements for use in selection.uses.get(each, ()))
+            symbols += [each for each in used if not each.is_defined]
         unevaluated = {use.ref.chain[0] for use in uses if use.ref.flags & (LAZY | WEAK)}
         return unevaluated.union(map(names.of, symbols), selection.dynamics.injected)
 

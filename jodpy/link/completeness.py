@@ -2,7 +2,7 @@
 
 from jodpy.errors import did_you_mean
 from jodpy.link import libraries
-from jodpy.link.dynamic import DECLARE, keep_external
+from jodpy.link.dynamic import DECLARE, keep_external, names_in_literal_code
 from jodpy.link.graph import Binding, Missing, Namespace, Statement, Symbol, Use, statement_of
 from jodpy.link.select import Selection
 from jodpy.source.model import DELETE, GUARDED, LAZY, NESTED, OPTIONAL, READ, STORE, WEAK
@@ -61,7 +61,8 @@ def _check_use(selection: Selection, use: Use) -> None:
     if symbol.name == "__ipython__":
         remedy = "Write it in Python, or take it out of the notebook."
         raise use.refusal("a magic or shell command works only in IPython", remedy)
-    if symbol.name not in libraries.BUILTINS and symbol.name not in selection.dynamics.injected:
+    known = symbol.name in libraries.BUILTINS or symbol.name in selection.dynamics.injected
+    if not known and not selection.loader.is_behind_guards(symbol.unit):
         raise use.refusal(f"{symbol.name} is used, but is defined nowhere", _how_to_define(selection, symbol))
 
 
@@ -109,9 +110,11 @@ def _check_alone(selection: Selection, use: Use, what: str) -> None:
     """The lookup would see every name in the script, so they must all be names that it saw before."""
     unit, resolver = use.statement.unit, selection.resolver
     visible = {resolver.origin(resolver.symbol(unit, name)) for name in resolver.names_of(unit)}
+    mentioned = names_in_literal_code(use)
     for statement in selection.uses:
         other = statement.unit
         names = [] if other is unit or other.generated else statement.part.binds
+        names = [name for name in names if mentioned is None or name in mentioned]
         if stranger := next((name for name in names if resolver.symbol(other, name) not in visible), None):
             raise use.refusal(
                 f"{what} would also see other modules' names in the script, such as {other.label}.{stranger}",

@@ -384,6 +384,16 @@ def _is_declared(statement: Statement) -> bool:
     return statement.part.declared("uses") is not None or statement.part.declared("defines") is not None
 
 
+def names_in_literal_code(use: Use) -> set[str] | None:
+    """All that `eval` or `exec` can look up, where its code is written out. None for any other lookup."""
+    match use.symbol.name, _arguments(use):
+        case "eval" | "exec", [ast.Constant(value=str(code)), *_]:
+            names = set(re.findall(r"\w+", code))
+            looks_further = names & {"eval", "exec", "globals", "locals", "vars", "dir"}
+            return None if looks_further or not code.isascii() else names
+    return None
+
+
 def _arguments(use: Use) -> list[ast.expr]:
     """What is in the brackets after a use."""
     if not use.ref.after:

@@ -227,7 +227,7 @@ class Evaluator:
     def _display(self, node: ast.List | ast.Tuple | ast.Set | ast.Dict, frame: Frame) -> Values:
         if _is_flat(node):
             return {CONSTANT}
-        if all(isinstance(each, _LITERAL) for each in ast.walk(node)):
+        if guards.is_literal(node):
             # One thing stands for a whole literal, with all that is nested in it.
             (thing,) = literal = self.heap.container((node, frame), {CONSTANT})
             nested = not all(map(_is_flat, node.values if isinstance(node, ast.Dict) else node.elts))
@@ -457,9 +457,6 @@ class Evaluator:
             call = Call(_applied(written), frame, [values], {}, set(), decorates=True)
             values = self.objects.call(callees, call) or values
         self._bind(node.name, values, frame, node)
-
-
-_LITERAL = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.UnaryOp, ast.unaryop, ast.Load)
 
 
 def _is_flat(node: ast.AST | None) -> bool:

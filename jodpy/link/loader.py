@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from jodpy.errors import JodError, Refusal
 from jodpy.link.finder import Finder, Shelf
 from jodpy.link.graph import Statement, Unit
-from jodpy.source.model import LATE, LOCAL, NESTED, WEAK, Import
+from jodpy.source.model import GUARDED, LATE, LOCAL, NESTED, WEAK, Import
 from jodpy.source.module import LOOSE, Source
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
@@ -161,6 +161,13 @@ class Loader:
 
     def _binds_by_now(self, package: Unit, name: str) -> bool:
         return any(statement.time and name in statement.part.sure for statement, _ in package.sites.get(name, ()))
+
+    def is_behind_guards(self, unit: Unit) -> bool:
+        """Whether a module is imported only under tests of the version or platform, as one for Python 2 is."""
+        if not unit.conditional or unit in self.tops:
+            return False
+        imports = [found for each in self.statements for found, units in each.loads.items() if unit in units]
+        return bool(imports) and all(found.flags & GUARDED for found in imports)
 
     # ---- loose words ----
 

@@ -9,7 +9,7 @@ from jodpy.errors import UsageError
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Outside, Unit
 from jodpy.link.select import Selection
-from jodpy.source.model import OPTIONAL, WEAK
+from jodpy.source.model import GUARDED, OPTIONAL, WEAK
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
@@ -22,7 +22,7 @@ def requirements(selection: Selection, declared: Sequence[str]) -> tuple[list[st
     for each in entry.module.outline.requirements if entry and entry.module else ():
         chosen.setdefault(_project(each), each)
     unknown = set()
-    for unit, dotted in sorted(set(_needed_imports(selection)), key=lambda pair: (pair[1], pair[0].name)):
+    for unit, dotted, guarded in sorted(set(_needed_imports(selection)), key=lambda each: (each[1], each[0].name)):
         assert unit.module
         top, dictionary = dotted.partition(".")[0], unit.module.dictionary
         own = {_project(each): each for each in unit.module.outline.requirements}
@@ -34,7 +34,7 @@ def requirements(selection: Selection, declared: Sequence[str]) -> tuple[list[st
         )
         for each in found:
             chosen.setdefault(_project(each), own.get(_project(each), each))
-        if not found:
+        if not found and not guarded:  # under a test of the version or platform, it is for another one
             unknown.add(top)
     return [chosen[key] for key in sorted(chosen)], sorted(unknown)
 
@@ -48,14 +48,14 @@ def check_requirement(text: str) -> None:
         raise UsageError(f"--require {text!r} is not a requirement", "Give one such as `pandas>=2`.") from None
 
 
-def _needed_imports(selection: Selection) -> Iterator[tuple[Unit, str]]:
+def _needed_imports(selection: Selection) -> Iterator[tuple[Unit, str, bool]]:
     for node in selection.kept:
         if isinstance(node, Binding) and not node.found.flags & (OPTIONAL | WEAK):
             target, unit = selection.resolver.target(node), node.statement.unit
             if not isinstance(target, Outside) or unit in selection.importing.strict or target.module == "__main__":
                 continue
             if not libraries.is_standard(target.module):
-                yield unit, f"{target.module}.{target.name}".rstrip(".")
+                yield unit, f"{target.module}.{target.name}".rstrip("."), bool(node.found.flags & GUARDED)
 
 
 def _project(requirement: str) -> str:

@@ -29,7 +29,6 @@ _TYPE_MODULES = ("typing", "typing_extensions", "collections.abc")
 _LINE_REST = re.compile(r"[ \t;]*(#[^\n]*)?(?=\n|\Z)")
 _INDENTED_COMMENTS = re.compile(r"(?:\n(?:[ \t]*\n)*[ \t]+#[^\n]*)*")
 _ELSE = re.compile(r"^el(?:se|if)\b", re.MULTILINE)
-_PASSIVE = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.UnaryOp, ast.unaryop, ast.Load)
 
 
 def analyse(text: str, package: str = "", place: str = "<input>", holds_tests: bool = False) -> Analysis:
@@ -182,7 +181,7 @@ def _is_passive(node: ast.AST) -> bool:
         case ast.ClassDef():
             return not (node.decorator_list or node.bases or node.keywords) and all(map(_is_passive, node.body))
         case ast.Assign(targets=[ast.Name()], value=value) | ast.AnnAssign(target=ast.Name(), value=value):
-            return value is None or all(isinstance(each, _PASSIVE) for each in ast.walk(value))
+            return value is None or guards.is_literal(value)
     return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 

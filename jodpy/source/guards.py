@@ -12,6 +12,11 @@ _ENVIRONMENT = re.compile(
 )
 _FAILED_IMPORT = {"ImportError", "ModuleNotFoundError", "AttributeError"}
 _ANYTHING = {"Exception", "BaseException", ""}
+_LITERAL = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.UnaryOp, ast.unaryop, ast.Load)
+
+
+def is_literal(node: ast.AST) -> bool:
+    return all(isinstance(each, _LITERAL) for each in ast.walk(node))
 
 
 def last_name(node: ast.AST | None) -> str:
