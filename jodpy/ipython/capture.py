@@ -51,6 +51,7 @@ class Capture:
         self.words: dict[str, Captured] = {}  # each after those that it needs
         self.unchanged: list[str] = []  # the full names of words that are still as they were fetched
         self.undefined: dict[str, str] = {}  # name: a word that uses it
+        self.leaned_on: dict[str, Fetched] = {}  # the fetched names that the words use as they are stored
         self._scopes = {id(session.names): self.scope}
         self._drafts: dict[str, Draft] = {}
         self._seen: set[tuple[int, str]] = set()
@@ -63,7 +64,7 @@ class Capture:
             if not fetched.word:
                 raise NoSource(name, "is only imported, so there is nothing to store")
             self.unchanged.append(fetched.word)
-            return self._follow(fetched)
+            return self._follow(name, fetched)
         if imports_for(scope, name):
             value = scope.names[name]
             home = module_globals(value)
@@ -132,7 +133,7 @@ class Capture:
         if name not in scope.names or self._is_ambient(scope, name):
             return self._unbound(draft, name, refs)
         if fetched := self._as_fetched(scope, name):
-            self._follow(fetched)
+            self._follow(name, fetched)
             return Meaning(fetched.imports, fetched.word, module=fetched.module)
         if lines := imports_for(scope, name, [each.chain for each in refs]):
             if any(name == stored for each in scope.statements for stored, _ in each.stores):
@@ -174,13 +175,14 @@ class Capture:
             raise NoSource(name, f"is {described(live)} that was changed after it was fetched", remedy)
         return fetched
 
-    def _follow(self, fetched: Fetched) -> None:
+    def _follow(self, used: str, fetched: Fetched) -> None:
         """After `getrx`, a word looks its needs up in the session, where they may have been defined anew."""
+        self.leaned_on[used] = fetched
         for name in fetched.needs:
             if name in self.scope.names and name not in self._followed:
                 self._followed.add(name)
                 if needed := self._as_fetched(self.scope, name):
-                    self._follow(needed)
+                    self._follow(name, needed)
                 elif not imports_for(self.scope, name):
                     self._take(self.scope, name)
 

@@ -15,9 +15,11 @@ from jodpy.ipython.spelling import MAX_ITEMS
 from jodpy.source.secrets import find_secrets, looks_secret
 
 
-def refuse_secrets_in(name: str, text: str) -> None:
+def refuse_secrets_in(name: str, text: str, names: Mapping[str, Any]) -> None:
     if found := find_secrets(text):
         raise _secret(name, found[0].label)
+    if used_as_secrets(text, names) & _strings(text):
+        raise _secret(name, "a string that is used as one")
 
 
 def refuse_secrets(words: Mapping[str, Captured]) -> None:
@@ -31,7 +33,7 @@ def refuse_secrets(words: Mapping[str, Captured]) -> None:
         value for key, value in os.environ.items() if key not in ("PWD", "OLDPWD") and looks_secret(key, value)
     ]
     for name, word in words.items():
-        refuse_secrets_in(name, word.draft.text)
+        refuse_secrets_in(name, word.draft.text, word.draft.scope.names)
         frozen = [each for value in word.draft.written for _, each in _within(name, value) if isinstance(each, str)]
         if (
             secrets & literals[name]

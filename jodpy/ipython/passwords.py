@@ -11,7 +11,20 @@ from jodpy.ipython.layers import maker_of
 from jodpy.ipython.recompute import Unknown, recompute
 from jodpy.source.secrets import find_secrets, looks_secret
 
-_LOGIN = re.compile(r"(?:^|_)(?:auth|creds|credentials|login)$|BasicAuth$|DigestAuth$", re.IGNORECASE)
+_LOGIN = re.compile(r"(?:^|_)(?:auth|creds|credentials|login)$", re.IGNORECASE)
+_LOGIN_CALL = re.compile(r"(?:BasicAuth|DigestAuth|\.login)$")
+# A function's body has perhaps never run, so nothing that could take long is evaluated.
+_CHEAP = (
+    ast.Constant,
+    ast.Name,
+    ast.Attribute,
+    ast.Subscript,
+    ast.JoinedStr,
+    ast.FormattedValue,
+    ast.BinOp,
+    ast.Add,
+    ast.Load,
+)
 _SHORT = re.compile(r"(?:^|_)pw$", re.IGNORECASE)
 
 
@@ -21,8 +34,11 @@ def used_as_secrets(text: str, names: Mapping[str, Any]) -> set[str]:
     own = {each.arg for each in ast.walk(tree) if isinstance(each, ast.arg)}
     visible = {name: each for name, each in names.items() if name not in own}
     for key, node in (pair for each in ast.walk(tree) for pair in _given(each, visible)):
-        with suppress(Unknown):
-            found.update(secret_parts(key, recompute(node, visible)))
+        if isinstance(node, ast.Tuple) and len(node.elts) == 2 and _LOGIN.search(key):
+            key, node = "password", node.elts[1]
+        if all(isinstance(each, _CHEAP) for each in ast.walk(node)):
+            with suppress(Unknown):
+                found.update(secret_parts(key, recompute(node, visible)))
     return found
 
 
@@ -47,6 +63,8 @@ def _given(node: ast.AST, names: Mapping[str, Any]) -> Iterator[tuple[str, ast.e
         case ast.JoinedStr() | ast.BinOp(_, ast.Add()):
             yield "", node
         case ast.Call(function, arguments):
-            yield ast.unparse(function).rpartition(".")[2], ast.Tuple(arguments, ast.Load())
-            with suppress(TypeError, ValueError):  # it has no signature
-                yield from zip(inspect.signature(maker_of(function, names)).parameters, arguments, strict=False)
+            if _LOGIN_CALL.search(ast.unparse(function)):
+                yield from (("password", each) for each in arguments[1:2])
+            if all(isinstance(each, _CHEAP) for each in ast.walk(function)):
+                with suppress(TypeError, ValueError):  # it has no signature
+                    yield from zip(inspect.signature(maker_of(function, names)).parameters, arguments, strict=False)

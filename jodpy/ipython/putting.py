@@ -33,7 +33,7 @@ def put_cell(session: Session, text: str, as_name: str = "", replace: bool = Fal
     if as_name:
         if any("get_ipython" in each.mentions for each in cell.statements()):
             raise JodError("the cell uses a magic or a shell command, which a script would not have", "Take it out.")
-        guards.refuse_secrets_in("the cell", cell.text)
+        guards.refuse_secrets_in("the cell", cell.text, session.names)
         report = putting.put(text=cell.text, as_name=as_name, replace=replace)
         fetching.adopt(session, [f"module:{as_name}"])
         return report

@@ -10,6 +10,7 @@ from jodpy.errors import JodError
 from jodpy.ipython import guards
 from jodpy.ipython.capture import FUTURE, Capture, Captured, Meaning
 from jodpy.ipython.session import Fetched
+from jodpy.ipython.spelling import fingerprint
 from jodpy.refactor.replace import replace_word
 from jodpy.source.loose import import_line, split
 from jodpy.source.module import LOOSE, Source
@@ -215,6 +216,7 @@ class _Storing:
             if not self.path.search(name, ["word"]):
                 yield f"{user} uses {name}, which is defined neither in the session nor in a dictionary"
         lines = {line for word in self.words.values() for each in word.meanings.values() for line in each.imports}
+        yield from self._fetched_notes()
         yield from self._set_up_notes({each.split()[1].partition(".")[0] for each in lines})
         for module in sorted({each.split()[1] for each in lines if each.startswith(("import", "from"))}):
             file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
@@ -222,6 +224,18 @@ class _Storing:
             if is_local and not self.path.module(module):
                 command = f"%jod put {file.relative_to(Path.cwd())}"
                 yield f"module {module} is not stored, so a script will import it; `{command}` stores it"
+
+    def _fetched_notes(self) -> Iterator[str]:
+        """Where the stored words that the put relies on are no longer what the session runs."""
+        leaned_on, names = self.capture.leaned_on, self.capture.scope.names
+        for name, each in leaned_on.items():
+            if each.word and (word := self.path.word(each.word)) and word.source != each.source:
+                yield f"the stored {each.word} has changed since this session got {name}, so results may differ"
+        loads = {each.since for each in leaned_on.values()}  # words of one `get` share their values
+        for name, each in self.fetched.items():
+            is_shared = each.word and each.since in loads and names.get(name) is each.value and name not in self.words
+            if is_shared and fingerprint(each.value) != each.fingerprint:
+                yield f"{name} was changed after it was fetched, and stored words that use it will not see that change"
 
     def _set_up_notes(self, packages: set[str]) -> Iterator[str]:
         """A setting that the session made in a library which the words use does not go with them."""

@@ -1,0 +1,41 @@
+import jodpy
+
+
+def test_a_module_cell_is_refused_if_it_uses_a_literal_as_a_password(terminal):
+    terminal.run("%load_ext jodpy")
+    said = terminal.run("%%jod --as m\np = 'hunter2-xyz'\ndef f(): return dict(password=p)", ok=False).text
+    assert "looks like a credential" in said
+    assert "hunter2" not in said
+    assert jodpy.ls() == []
+
+
+def test_a_put_says_that_a_fetched_word_has_changed_in_the_dictionary(terminal):
+    jodpy.put(text="def f(): return 1")
+    terminal.run("%load_ext jodpy\n%jod get f\ndef g(): return f()")
+    assert "note" not in terminal.run("%jod put g").text
+    jodpy.put(text="def f(): return 5")
+    assert "the stored f has changed" in terminal.run("%jod put g").text
+
+
+def test_a_put_says_that_a_change_to_a_fetched_value_is_left_out(terminal):
+    jodpy.put(text="M = {'a': 1}\ndef f(): return M")
+    terminal.run("%load_ext jodpy\n%jod get f M\nM['b'] = 2\ndef g(): return f()")
+    assert "M was changed after it was fetched" in terminal.run("%jod put g").text
+    assert "M was changed" not in terminal.run("%jod put g M").text
+
+
+def test_ordinary_logins_and_shared_inputs_are_not_refused(terminal):
+    terminal.run("""
+        import os
+        os.environ["JOB_PASSWORD"] = "hunter2-xyz"
+        AUTH = ("bob", os.environ["JOB_PASSWORD"])
+        def connect(host, user, password): return host
+        def f(): return connect("db", *AUTH), connect("db", "bob", os.environ["JOB_PASSWORD"])
+        def lookup(table): return lambda key: table[key]
+        M = {"a": 1}
+        g = lookup(M)
+    """)
+    terminal.run("M.update(b=2)\n%load_ext jodpy")
+    terminal.run("%jod put f g")
+    assert "hunter2" not in jodpy.getrx("f", "g")
+    assert terminal.restart().run("%load_ext jodpy\n%jod get g\nprint(g('b'))").text.split()[-1] == "2"
