@@ -189,10 +189,9 @@ def answer_each(
     for record in records:
         try:
             answer = function(record)
-            if type(answer) is dict and not (any_values or is_tracked(answer)):
-                answer = answer if answer is record else answer.copy()
-            elif answer is not None:
-                answer = snapshot(answer)
+            if answer is not None and (answer is not record or any_values or is_tracked(answer)):
+                is_flat = type(answer) is dict and not (any_values or is_tracked(answer))
+                answer = answer.copy() if is_flat else snapshot(answer)
         except KeyboardInterrupt:
             raise
         except (MemoryError, SystemExit) as error:  # no fault of the row's, so no allowance covers it

@@ -84,7 +84,7 @@ def _handle(work: Work, transform: Transform, piece: Piece) -> Outcome:
     for offset, error in unreadable.items():
         if offset <= len(answers):
             answers.insert(offset, error)
-    known = _bad_rows(answers)
+    known = _bad_rows(answers) if len(answers) < len(records) else {}  # wanted only if some are missing
     batch = _encode(work, answers)
     bad = _bad_rows(answers)
     if len(answers) < len(records) and not breakdown and len(known) <= work.max_rejects:
