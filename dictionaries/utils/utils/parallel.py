@@ -89,9 +89,9 @@ class _Worker:
         with suppress(ConnectionError):  # `take` says why it has gone
             self.pipe.send(item)
 
-    def take(self) -> tuple[Any, BaseException | None]:
+    def take(self, ready: bool) -> tuple[Any, BaseException | None]:
         with suppress(EOFError, OSError):
-            if self.pipe.poll():
+            if ready or self.pipe.poll():
                 answer: tuple[Any, BaseException | None] = self.pipe.recv()
                 self.position = None
                 return answer
@@ -128,7 +128,7 @@ def _in_order(pool: list[_Worker], items: Iterator[Any], seconds: float | None) 
     upcoming, due = next(numbered, None), 0
     while True:
         for worker in pool:
-            if upcoming and worker.position is None and upcoming[0] < due + 2 * len(pool):
+            if upcoming and worker.position is None and upcoming[0] < due + 4 * len(pool):
                 worker.give(*upcoming)
                 upcoming = next(numbered, None)
         busy = {each.position: each for each in pool if each.position is not None}
@@ -147,7 +147,7 @@ def _in_order(pool: list[_Worker], items: Iterator[Any], seconds: float | None) 
             ready = wait([each.pipe for each in busy.values()], timeout=0.2)
             for position, worker in busy.items():
                 if worker.pipe in ready or not worker.process.is_alive():
-                    answers[position] = worker.take()
+                    answers[position] = worker.take(worker.pipe in ready)
                     upcoming = None if answers[position][1] else upcoming  # a failure ends its worker, and the map
 
 
