@@ -40,7 +40,7 @@ _AFTER_AS = re.compile(rf"(?:{_GAP}\))*{_GAP}as{_GAP}({_NAME})")
 _LAST_NAME = re.compile(rf"({_NAME})$")
 _AFTER_STARS = re.compile(rf"\*\*{_GAP}({_NAME}){_GAP},?{_GAP}}}$")
 _NAMES = re.compile(_NAME)
-_DEBUG_MARK = re.compile(r"[\s)]*(=)\s*")
+_DEBUG_MARK = re.compile(r"(?:[\s)]|#.*\n)*(=)(?:\s|#.*\n)*")
 _CLOSERS = re.compile(rf"(?:{_GAP}\))*")
 _CONTEXT = {ast.Load: READ, ast.Store: STORE, ast.Del: DELETE}
 _TRAITS = frozenset({"__subclasses__", "__globals__", "f_globals"})
