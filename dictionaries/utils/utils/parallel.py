@@ -1,6 +1,7 @@
 """A lazy, ordered and bounded map over worker processes."""
 
 import multiprocessing
+import os
 import pickle
 import signal
 import sys
@@ -166,6 +167,7 @@ def _serve(setup: Callable[[], Any], pipe: Connection, near_ends: list[Connectio
     """A worker's life: answer each item until the pipe closes."""
     for end in near_ends:
         end.close()  # or the parent's death would go unseen
+    os.nice(5)  # the parent feeds all the workers, so it must not wait for a core behind one of them
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and decides
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that our own children are stopped
     with suppress(KeyboardInterrupt, ConnectionError):
