@@ -5,7 +5,7 @@ A manifest's `[runners.".sql"]` table names words:
 - `pack` takes the file and returns Python source by module name, with the entry point under
   `__main__`, for the linker. A second parameter gets a function from any ending of a stored
   word's name to its full name; the entry point may use a loose word so found with no import.
-- `check`, if there is one, takes the file when a script is built, and raises if the job is broken.
+- `build`, if there is one, takes the place of `pack` when the script is to be kept, and not just run.
 - `run` is a function whose first parameter is the file: `jod run job.sql ARGS` is then
   `jod run RUN job.sql ARGS`. Without it, the packed script is run.
 """
@@ -30,7 +30,7 @@ class Runner(NamedTuple):
     dictionary: Dictionary
     run: str
     pack: str
-    check: str
+    build: str
 
 
 def plan_for(path: DictionaryPath, recipe: Recipe, with_entry: bool = True, to_run: bool = False) -> Plan:
@@ -139,10 +139,8 @@ def _packed_modules(path: DictionaryPath, file: Path, to_run: bool) -> list[Modu
         return found
 
     try:
-        pack = word(runner.pack)
+        pack = word(runner.pack if to_run else runner.build or runner.pack)
         sources = dict(pack(*(str(file), full_name)[: pack.__code__.co_argcount]))
-        if runner.check and not to_run:
-            word(runner.check)(str(file))
     except JodError:
         raise
     except Exception as error:

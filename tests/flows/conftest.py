@@ -43,6 +43,6 @@ def main():
 
     def main(text, *arguments, file="flow.yml"):
         Path(file).write_text(textwrap.dedent(text), encoding="utf-8")
-        return flow_main(Flow(file, read_yaml(file), BUILT_IN_MODS, {}, audit_stages), arguments)
+        return flow_main(Flow(file, read_yaml(file), BUILT_IN_MODS, auditor=audit_stages), arguments)
 
     return main

@@ -1,7 +1,9 @@
 """Flows under `jod run`, and as the scripts that `jod mls` builds."""
 
 import os
+import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from flows.building import check_flow
+from flows.building import build_flow
 from utils.errors import UserError
 
 
@@ -76,7 +78,7 @@ def test_a_template_with_an_unknown_name_is_not_built(jod, template, message):
 def test_building_refuses_what_could_never_run(entry, message):
     Path("flow.yml").write_text(f"etlSets: {{other: a}}\na: {{{entry}}}")
     with pytest.raises(UserError, match=message):
-        check_flow("flow.yml")
+        build_flow("flow.yml", {}.__getitem__)
 
 
 def test_building_names_what_the_script_will_need(jod, write):
@@ -87,7 +89,7 @@ def test_building_names_what_the_script_will_need(jod, write):
     """
     write({"flow.yml": template}, ".")
     said = jod("mls", "flow.yml", "-o", "flow.py").stderr
-    assert [each for each in ("does not hold job.sql", "--var day=", "needs `db_name`") if each not in said] == []
+    assert [each for each in ("will need job.sql", "--var day=", "needs `db_name`") if each not in said] == []
 
 
 def test_a_script_runs_with_its_standard_streams_closed(jod):
@@ -151,3 +153,70 @@ def test_an_sql_job_runs_from_a_script(jod, write):
     assert b"flow.yml" in Path("audit.db").read_bytes()
     with duckdb.connect("out.duckdb") as db:
         assert db.execute("SELECT day FROM days").fetchall() == [("2024-01-02",)]
+
+
+def test_a_script_holds_its_sql_jobs_and_plug_ins(jod, write):
+    plugin = """
+        from etl_base import EtlBase
+        from utils import %s
+
+        class Etl(EtlBase):
+            def transform_row(self, row):
+                return {**row, "name": %s(row["name"])}
+    """
+    job = """
+        -- config: easy_sql.func_file_path=flows.py
+        -- include=part.sql
+        -- target=variables
+        select true as __create_output_table__
+        -- target=output.main.sums
+        select n * ${twice(%d)} as n from one
+    """
+    template = """
+        work:
+          rowjobs:
+            first: {plugin: loud.py, source: in.csv, target: mid.csv}
+            second: {plugin: back.py, source: mid.csv, target: out.csv, workers: 2}
+          sqljobs:
+            a: {file: a/job.sql, db: "sqlite:///a.db"}
+            b: {file: b/job.sql, db: "sqlite:///b.db"}
+    """
+    files = {
+        "loud.py": plugin % ("loud", "loud"),
+        "back.py": plugin % ("back", "back"),
+        "utils.py": "def loud(text):\n    return text.upper()\ndef back(text):\n    return text[::-1]\n",
+        "flow.yml": template,
+    }
+    for folder, number in [("a", 2), ("b", 3)]:
+        files[f"{folder}/job.sql"] = job % number
+        files[f"{folder}/part.sql"] = f"-- target=temp.one\nselect {number} as n\n"
+        files[f"{folder}/flows.py"] = f"def twice(n):\n    return int(n) * 2 + {number}\n"
+    write(files, "source")
+    assert "will need" not in jod("mls", "source/flow.yml", "-o", "flow.py").stderr
+    shutil.rmtree("source")
+    Path("in.csv").write_text("id,name\n01,ann\n")
+    subprocess.run([sys.executable, "-I", "flow.py"], check=True)
+    assert Path("out.csv").read_text().splitlines() == ["id,name", "01,NNA"]
+    sums = [sqlite3.connect(file).execute("SELECT n FROM sums").fetchall() for file in ("a.db", "b.db")]
+    assert sums == [[(12,)], [(27,)]]
+
+
+@pytest.mark.engine
+def test_a_script_holds_its_ruby_plug_in(jod, write):
+    plugin = "class Etl < EtlBase\n  def transform_row(row) = row.merge('name' => \"#{row['name']}\\té\")\nend\n"
+    write({"tidy.rb": plugin, "flow.yml": "a: {rowjobs: {x: {plugin: tidy.rb, source: in.csv, target: out.csv}}}"}, ".")
+    jod("mls", "flow.yml", "-o", "flow.py")
+    Path("tidy.rb").unlink()
+    Path("in.csv").write_text("id,name\n01,ada\n")
+    subprocess.run([sys.executable, "-I", "flow.py"], check=True)
+    assert Path("out.csv").read_text(encoding="utf-8").splitlines() == ["id,name", "01,ada\té"]
+
+
+def test_a_job_that_the_flow_may_write_is_read_when_it_runs(capsys, write):
+    template = "a: {commands: {x: {command: cp new.sql job.sql}}, sqljobs: {x: {file: job.sql}, y: {file: big.sql}}}"
+    big = "-- backend: spark\n-- target=log.big\nselect 1"
+    write({"job.sql": "-- target=log.old\nselect 1", "big.sql": big, "flow.yml": template}, ".")
+    sources = build_flow("flow.yml", {}.__getitem__)
+    assert "will need job.sql where it runs" in capsys.readouterr().err
+    assert "log.old" not in "".join(sources.values())
+    assert "pyspark" in sources["__main__"]

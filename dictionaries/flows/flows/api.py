@@ -69,6 +69,6 @@ def run_flow(
     if taken := sorted(BUILT_IN_MODS.keys() & (mods or {})):
         raise UserError(f"there is already a mod named {taken[0]}")
     name, content = ("flow", deepcopy(template)) if isinstance(template, dict) else (str(template), read_yaml(template))
-    flow = Flow(name, content, {**BUILT_IN_MODS, **(mods or {})}, words or {}, audit_stages)
+    flow = Flow(name, content, {**BUILT_IN_MODS, **(mods or {})}, words or {}, auditor=audit_stages)
     run = prepare_run(flow, chosen, variables or {}, settings, Console(echo))
     return {**run.run(on_activity), "vars": run.vars}

@@ -1,27 +1,51 @@
-"""Checks a template as it is built into a script, and says what that script will need."""
+"""Builds a template into a script: checks it, takes in its jobs, and says what the script will need."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
 
 from flows.api import BUILT_IN_MODS
+from flows.carrying import carried_files
 from flows.checking import check_entry, ignored_fields, undeclared_vars
 from flows.console import Console
 from flows.entries import Entry, MissingField, Mod
-from flows.outline import activity_names, listed_activities, possible_mods
+from flows.outline import listed_activities
+from flows.packing import called_words, flow_module, template_uses, used_mods
 from flows.reading import read_yaml
 from flows.settings import Settings
 from flows.walking import Flow, FlowWalk
 
 
-def check_flow(file: str) -> None:
-    """Refuse a packed template that no settings or vars could make run, and warn of what it needs from outside."""
-    template, console = read_yaml(file), Console()
-    # Building runs none of the user's code, so the entries of their mods and the arguments of words go unchecked.
-    keys = [key for activity in activity_names(template) for key in possible_mods(template[activity])]
-    own = [key for key in keys if key not in BUILT_IN_MODS and "step" not in key.lower()]
+def build_flow(file: str, full_name: Callable[[str], str]) -> dict[str, str]:
+    """The source of a template's script, by module. Unlike `pack_flow`'s, it holds the jobs and plug-ins."""
+    template = read_yaml(file)
+    mods = used_mods(template, full_name)
+    uses = list(template_uses(template, file, mods))
+    _check_template(template, file, [key for key in mods if key not in BUILT_IN_MODS])
+    sources: dict[str, str] = {}
+    tables = {
+        "mods": mods,
+        "words": called_words(uses, file, full_name),
+        "files": carried_files(uses, Path(file).parent, sources),
+    }
+    return {**sources, "__main__": _requirements(sources) + flow_module(Path(file).name, template, tables)}
+
+
+def _requirements(sources: dict[str, str]) -> str:
+    """A PEP 723 block with the drivers that the SQL jobs ask for in theirs."""
+    lists = re.findall(r"(?m)^# /// script\n# dependencies = \[(.+)\]$", "\n".join(sources.values()))
+    return f"# /// script\n# dependencies = [{', '.join(lists)}]\n# ///\n" if lists else ""
+
+
+def _check_template(template: dict[str, Any], file: str, own: list[str]) -> None:
+    """Refuse a template that no settings or vars could make run, and warn of what it needs from outside."""
+    console = Console()
+    # Building runs none of the user's code, so the entries of their `own` mods and the arguments of words go unchecked.
     mods = dict.fromkeys(own, Mod(lambda _: None)) | BUILT_IN_MODS
     mods["words"] = mods["words"]._replace(check=None)
     settings = Settings({"mods": {key: {"disabled": True} for key in own}}, "", console)
-    walk = FlowWalk(Flow(file, template, mods, {}), {}, settings, console)
+    walk = FlowWalk(Flow(file, template, mods), {}, settings, console)
     declared = {*walk.vars, *walk.assigned}
     for activity in listed_activities(template):
         for written in walk.written(activity, None):
@@ -32,12 +56,10 @@ def check_flow(file: str) -> None:
 
 def _build_warnings(entry: Entry, mod: Mod, declared: set[str]) -> Iterator[str]:
     """Check an entry, and name what it needs that its script will not hold."""
-    yield from ignored_fields(entry, mod)
     try:
         check_entry(entry, mod)
     except MissingField as error:
         yield f"{error}, so the script will fail unless its settings give that"
+    yield from ignored_fields(entry, mod)
     for name in undeclared_vars(entry, mod, declared):
         yield f"nothing declares the var {name}, so the script will need --var {name}=VALUE"
-    for name in filter(entry.has, mod.reads):
-        yield f"the script does not hold {entry.fields[name]}, and will need it where it runs"

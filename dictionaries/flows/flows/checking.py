@@ -1,8 +1,10 @@
 """Checks an entry before anything runs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
+
+from utils.errors import UserError
 
 from flows.entries import Entry, Mod
 from flows.outline import no_such
@@ -52,7 +54,12 @@ def check_entry(entry: Entry, mod: Mod) -> None:
     """Refuse an entry that could not run, whatever its vars hold."""
     entry_tags(entry, mod)
     for name, value in entry.fields.items():
-        if name in mod.shell and "{{" in (text := text_of(entry.shell_text(name))):
+        if not mod.knows(name):
+            if meant := _misspelt_key(name, mod.fields or ()):
+                raise UserError(f"unknown key {name!r}. Did you mean {meant!r}?")
+            if mod.is_strict:
+                raise UserError(no_such("key", name, mod.fields or ()))
+        elif name in mod.shell and "{{" in (text := text_of(entry.shell_text(name))):
             shell_script([Filled(each, "0") if isinstance(each, Tag) else each for each in split_tags(text)])
         elif name in mod.switches and "{{" not in text_of(value):
             entry.switch(name)
@@ -67,5 +74,17 @@ def undeclared_vars(entry: Entry, mod: Mod, declared: set[str]) -> list[str]:
 
 
 def ignored_fields(entry: Entry, mod: Mod) -> list[str]:
-    """A message for each field that the mod does not know."""
-    return [f"ignored the {no_such('key', name, mod.fields or ())}" for name in entry.fields if not mod.knows(name)]
+    """A message for each field that the mod does not know. ETL-JS passes over these, and templates count on that."""
+    return [f"ignored the unknown key {name!r}" for name in entry.fields if not mod.knows(name)]
+
+
+def _misspelt_key(name: str, known: Collection[str]) -> str:
+    """The known key that an unknown one is a slip for, if any. A command must not run without its `cwd` or `test`.
+
+    >>> [_misspelt_key(each, ["test", "cwd", "command"]) for each in ("tset", "CWD", "commands", "comment")]
+    ['test', 'cwd', 'command', '']
+    """
+    from difflib import get_close_matches
+
+    shuffled = [each for each in known if sorted(each) == sorted(name.lower())]
+    return next(iter(shuffled or get_close_matches(name.lower(), known, 1, cutoff=0.82)), "")

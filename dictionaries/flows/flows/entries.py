@@ -38,9 +38,10 @@ class Scene:
         executor: Executor,
         settings: dict[str, Any],
         words: Mapping[str, Callable[..., Any]],
+        files: Mapping[str, Callable[..., Any]],
     ) -> None:
         self.place, self.etl, self.vars = place, etl, variables
-        self.executor, self.settings, self.words = executor, settings, words
+        self.executor, self.settings, self.words, self.files = executor, settings, words, files
         self.console: Console = executor.console
         self.copies: int | None = None  # how many texts the key gives, if it has tags
         self.unknown: Callable[[Tag], bool] = lambda _: False  # in a dry run, whether a tag must stay as it is
@@ -162,14 +163,14 @@ class Mod(NamedTuple):
 
     run: Callable[[Entry], Any]
     check: Callable[[Entry], object] | None = None  # sees the fields as written, and raises UserError
-    fields: Collection[str] | None = None  # all that it knows; any other draws a warning
+    fields: Collection[str] | None = None  # all that it knows
     verbatim: Collection[str] = ()  # the fields in which `{{` starts no tag
     shell: Collection[str] = ()
     switches: Collection[str] = ()
     settable: Collection[str] | None = None  # the fields that settings may give, if not all
     any_case: bool = False
     key_is: str = "label"  # or "path"; or "name", of which equal ones collapse
-    reads: Collection[str] = ()  # the fields that name files of code, which a built script does not hold
+    is_strict: bool = False  # whether any key that it does not know is refused, and not just a misspelling
 
     def knows(self, field: str) -> bool:
         return self.fields is None or field in self.fields

@@ -1,10 +1,10 @@
 """Turns a template into the Python source of a program, which names only the mods and words that it uses."""
 
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from utils.errors import UserError
 
@@ -29,70 +29,103 @@ MOD_MODULES = {
     "words": "words",
 }
 
+# The entry module of a flow's script.
+PACKED_FLOW = '''\
+"""Runs a flow. Its --help lists the options."""
+
+{imports}
+
+# The content of the template.
+FLOW_TEMPLATE = {template}
+
+if __name__ == "__main__":
+    flow = {flow}(
+        {name},
+        FLOW_TEMPLATE,
+{parts}    )
+    raise SystemExit({main}(flow))
+'''
+
+
+class Use(NamedTuple):
+    """An entry as it is written, before any settings or vars are known."""
+
+    place: str
+    mod: str
+    key: str
+    fields: dict[str, Any]
+
 
 def pack_flow(file: str, full_name: Callable[[str], str]) -> dict[str, str]:
-    """The entry module of a template's script. `full_name` finds a stored word by any ending of its name."""
-    template, name = read_yaml(file), Path(file).name
-    mods, words = _needed_words(template, file, full_name)
+    """The source of a template's program, by module. `full_name` finds a stored word by any ending of its name."""
+    template = read_yaml(file)
+    mods = used_mods(template, full_name)
+    tables = {"mods": mods, "words": called_words(template_uses(template, file, mods), file, full_name)}
+    return {"__main__": flow_module(Path(file).name, template, tables)}
+
+
+def used_mods(template: dict[str, Any], full_name: Callable[[str], str]) -> dict[str, str]:
+    """The full name of each mod's function, by its key."""
+    mods = {}
+    for key in dict.fromkeys(key for name in activity_names(template) for key in possible_mods(template[name])):
+        with suppress(Exception):  # most keys are not mods, and `template_uses` reports a wrong one
+            module = MOD_MODULES.get(key)
+            mods[key] = f"flows.mods.{module}.{mod_word(key)}" if module else full_name(mod_word(key))
+    return mods
+
+
+def template_uses(template: dict[str, Any], file: str, mods: Collection[str]) -> Iterator[Use]:
+    """Every entry that could be run."""
+    try:
+        listed = set(listed_activities(template))
+        for activity in activity_names(template):
+            # A key that no set lists may only hold anchors. It is checked if --set chooses it.
+            with suppress(*([] if activity in listed else [UserError])):
+                for place, mod, entries in mod_uses(template[activity], activity, [*MOD_MODULES, *mods]):
+                    for key, fields in entries.items():
+                        yield Use(f"{place} > {key}", mod, key, fields if isinstance(fields, dict) else {})
+    except UserError as error:
+        raise UserError(str(error), place=file) from None
+
+
+def called_words(uses: Iterable[Use], file: str, full_name: Callable[[str], str]) -> dict[str, str]:
+    """The full name of each word that a `words` entry calls."""
+    words = {}
+    for use in (each for each in uses if each.mod == "words"):
+        word, place = str(use.fields.get("word") or use.key), f"{file}: {use.place}"
+        if "{{" in word:
+            raise UserError("a word's name cannot hold a tag", "Name the word in `word`.", place)
+        try:
+            words[word] = words.get(word) or full_name(word)
+        except Exception as error:
+            raise UserError(str(error), place=place) from None
+    return words
+
+
+def flow_module(name: str, template: dict[str, Any], tables: Mapping[str, Mapping[str, str]]) -> str:
+    """The entry module. Each table is a field of `Flow`, with the full names of the words that go in it."""
     own = ["flows.walking.Flow", "flows.starting.flow_main", "flows.values.Numeral"]
     auditor = ["flows.auditing.audit_stages"] if "etlAudit" in template else []
-    local = _local_names([*own, *auditor, *mods.values(), *words.values()])
+    local = _local_names([*own, *auditor, *(full for table in tables.values() for full in table.values())])
     imports = [
         f"from {module} import {word}" + ("" if alias == word else f" as {alias}")
         for (module, _, word), alias in ((full.rpartition("."), alias) for full, alias in sorted(local.items()))
         if module
     ]
-    flow, main, numeral = (local[each] for each in own)
-    tables = [", ".join(f"{_literal(key)}: {local[full]}" for key, full in each.items()) for each in (mods, words)]
-    parts = ", ".join([_literal(name), "FLOW_TEMPLATE", "flow_mods", "flow_words", *(local[each] for each in auditor)])
-    source = [
-        '"""Runs a flow. Its --help lists the options."""',
-        "\n".join(imports),
-        f"# The content of the template.\nFLOW_TEMPLATE = {_literal(template, numeral)}",
-        'if __name__ == "__main__":\n'
-        f"    flow_mods = {{{tables[0]}}}\n"
-        f"    flow_words = {{{tables[1]}}}\n"
-        f"    raise SystemExit({main}({flow}({parts})))\n",
+    parts = [
+        f"{field}={{{', '.join(f'{_literal(key)}: {local[full]}' for key, full in table.items())}}}"
+        for field, table in tables.items()
+        if table
     ]
-    return {"__main__": "\n\n".join(source)}
-
-
-def _needed_words(
-    template: dict[str, Any], file: str, full_name: Callable[[str], str]
-) -> tuple[dict[str, str], dict[str, str]]:
-    """The full names of the template's mods, and of the words that it calls."""
-    built_in = {key: f"flows.mods.{module}.{mod_word(key)}" for key, module in MOD_MODULES.items()}
-    activities, mods, words = activity_names(template), {}, {}
-    for key in dict.fromkeys(key for activity in activities for key in possible_mods(template[activity])):
-        with suppress(Exception):  # most keys are not mods, and a wrong one is reported below
-            mods[key] = built_in.get(key) or full_name(mod_word(key))
-    try:
-        listed = listed_activities(template)
-        for activity in activities:
-            # A key that no set lists may only hold anchors. It is checked if --set chooses it.
-            with suppress(*([] if activity in listed else [UserError])):
-                for place, word in _called_words(template[activity], activity, {**built_in, **mods}):
-                    words[word] = _stored_word(word, full_name, place)
-    except UserError as error:
-        raise UserError(str(error), place=file) from None
-    return mods, words
-
-
-def _called_words(body: Any, activity: str, mods: Collection[str]) -> Iterator[tuple[str, str]]:
-    """The place of each `words` entry in an activity, and the word that it names."""
-    for place, key, entries in mod_uses(body, activity, mods):
-        for label, fields in entries.items() if key == "words" else ():
-            yield f"{place} > {label}", str(fields.get("word") or label) if isinstance(fields, dict) else label
-
-
-def _stored_word(word: str, full_name: Callable[[str], str], place: str) -> str:
-    """The full name of a word that an entry calls."""
-    if "{{" in word:
-        raise UserError("a word's name cannot hold a tag", "Name the word in `word`.", place)
-    try:
-        return full_name(word)
-    except Exception as error:
-        raise UserError(str(error), place=place) from None
+    flow, main, numeral = (local[each] for each in own)
+    return PACKED_FLOW.format(
+        imports="\n".join(imports),
+        template=_literal(template, numeral),
+        flow=flow,
+        name=_literal(name),
+        parts="".join(f"        {part},\n" for part in [*parts, *(f"auditor={local[each]}" for each in auditor)]),
+        main=main,
+    )
 
 
 def _local_names(full_names: list[str]) -> dict[str, str]:
@@ -100,7 +133,7 @@ def _local_names(full_names: list[str]) -> dict[str, str]:
     local = {each: each for each in full_names if "." not in each}
     for each in full_names:
         name = each.rpartition(".")[2]
-        while each not in local and name in (*local.values(), "FLOW_TEMPLATE", "flow_mods", "flow_words"):
+        while each not in local and name in (*local.values(), "FLOW_TEMPLATE", "flow", "SystemExit"):
             name += "_"
         local.setdefault(each, name)
     return local

@@ -43,12 +43,12 @@ class FlowRun(FlowWalk):
         declared = {*self.vars, *self.assigned}
         for written in self.written(activity, 0 if is_chosen else None):
             entry = self.unfilled(written)
-            for message in ignored_fields(entry, written.mod) if is_chosen else ():
-                written.scene.warn(message)
             with self.blamed(written.scene.place):
                 check_entry(entry, written.mod)
                 for name in undeclared_vars(entry, written.mod, declared) if is_chosen else ():
                     raise UserError(no_such("var", name, declared), "Declare it in `variables`, a `var:` or --var.")
+            for message in ignored_fields(entry, written.mod) if is_chosen else ():
+                written.scene.warn(message)
 
     def run(self, listener: Listener | None = None, report: bool = False) -> dict[str, Any]:
         """Run the activities and give the result. With `report`, say how each ended."""

@@ -22,8 +22,9 @@ class Flow(NamedTuple):
 
     name: str
     template: dict[str, Any]
-    mods: Mapping[str, Mod | Callable[[Entry], Any]]
-    words: Mapping[str, Callable[..., Any]]
+    mods: Mapping[str, Mod | Callable[[Entry], Any]] = {}
+    words: Mapping[str, Callable[..., Any]] = {}
+    files: Mapping[str, Callable[..., Any]] = {}  # what a script holds in place of SQL jobs and plug-ins
     auditor: Callable[[str, str], AbstractContextManager[Stage]] | None = None  # takes `etlAudit` and the flow's name
 
 
@@ -77,7 +78,7 @@ class FlowWalk:
             settings, mod = self.settings.mods.get(name, {}), self.mods[name]
             etl = {"activityId": activity, "stepName": name, "activityIndex": index}
             for key, fields in () if settings.get("disabled") is True else entries.items():
-                scene = Scene(f"{place} > {key}", etl, self.vars, executor, settings, self.flow.words)
+                scene = Scene(f"{place} > {key}", etl, self.vars, executor, settings, self.flow.words, self.flow.files)
                 if not isinstance(fields, dict | None):
                     raise FlowError(
                         "an entry must be a mapping of keys to values", place=f"{self.flow.name}: {scene.place}"

@@ -34,8 +34,13 @@ JOB_SQL = {text}
 INCLUDED_SQL = {{{included}}}
 
 
+def packed_job():
+    """Give the job, and the modules that stand for its function files."""
+    return parse_job(JOB_SQL, {name!r}, includes=INCLUDED_SQL), {{{modules}}}
+
+
 if __name__ == "__main__":
-    run_packed_job(parse_job(JOB_SQL, {name!r}, includes=INCLUDED_SQL), {{{modules}}}, "Run the SQL job {title}.")
+    run_packed_job(*packed_job(), "Run the SQL job {title}.")
 '''
 
 
@@ -56,14 +61,19 @@ def readable_literal(text: str) -> str:
 
 def pack_sql_job(file: str) -> dict[str, str]:
     """Give Python source by module name for a job's script, with the entry point under `__main__`."""
-    path = Path(file)
+    sources: dict[str, str] = {}
+    sources["__main__"] = add_sql_job(Path(file), sources)
+    return sources
+
+
+def add_sql_job(path: Path, sources: dict[str, str]) -> str:
+    """Add a job's function files, and give the source of a module whose `packed_job` gives the job."""
     text = read_job_text(path)
     job = parse_job(text, path.name, path.parent)
     refuse_clashing_includes(job, text, path)
-    sources: dict[str, str] = {}
     names = dict.fromkeys([*job.listed("func_file_path"), *job.listed("udf_file_path")])
     modules = {name: add_python_file(find_job_file(name, job.folder), sources) for name in names}
-    sources["__main__"] = PACKED_JOB.format(
+    return PACKED_JOB.format(
         requirements=json.dumps(BACKEND_REQUIREMENTS.get(job.backend, [])),
         title=re.sub(r"[^\w .-]", "_", path.name),
         name=path.name,
@@ -72,7 +82,6 @@ def pack_sql_job(file: str) -> dict[str, str]:
         included="".join(f"\n    {name!r}: {readable_literal(each)},\n" for name, each in job.included.items()),
         modules=", ".join(f"{name!r}: {module}" for name, module in modules.items()),
     )
-    return sources
 
 
 def refuse_clashing_includes(job: SqlJob, text: str, path: Path) -> None:
@@ -99,7 +108,7 @@ def add_python_file(path: Path, sources: dict[str, str]) -> str:
             if sources.setdefault(f"{name}.__init__" if found.endswith("__init__.py") else name, text) != text:
                 raise UserError(f"two modules that function files import are named {name}", "Rename one.", found)
     name, text = re.sub(r"\W", "_", path.stem), python_text(path)
-    taken = {*sys.stdlib_module_names, *keyword.kwlist, "utils", "etl", "sqlsteps", "parse_job"}
+    taken = {*sys.stdlib_module_names, *keyword.kwlist, "utils", "etl", "sqlsteps", "flows", "parse_job", "packed_job"}
     while name in taken or not name.isidentifier() or sources.setdefault(name, text) != text:
         name = f"job_{name}"
     return name

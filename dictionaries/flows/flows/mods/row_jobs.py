@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from etl.plugins import find_plugin
+from etl.plugins import Starter, find_plugin
 from etl.row_job import Job, run_job
 from etl.targets import OldRows
 from utils.errors import UserError
@@ -18,6 +18,13 @@ def _check_row_job(entry: Entry) -> None:
         raise UserError(f"`old_rows` must be one of {', '.join(get_args(OldRows))}")
 
 
+def _starter(entry: Entry) -> Starter:
+    """What starts the entry's plug-in. Its name may be a command line, so it takes no tags."""
+    name = str(entry.fields["plugin"])
+    plugin = entry.scene.files.get(name, name)
+    return find_plugin(plugin) if isinstance(plugin, str | type) else plugin
+
+
 def _count(entry: Entry, name: str, default: int) -> int:
     """A field that is a whole number."""
     if not (text := entry.path(name) or str(default)).isdecimal():
@@ -29,12 +36,12 @@ def _count(entry: Entry, name: str, default: int) -> int:
     check=_check_row_job,
     fields="plugin source target workers max_rejects rejects old_rows encoding delimiter var".split(),
     verbatim=["plugin"],
-    reads=["plugin"],
+    is_strict=True,
 )
 def rowjobs_mod(entry: Entry) -> None:
     """Pass the rows of `source` through `plugin` into `target`, and put the counts in `var`."""
     job = Job(
-        find_plugin(str(entry.fields["plugin"])),  # it may be a command line, so it takes no tags
+        _starter(entry),
         entry.path("source"),
         entry.path("target"),
         workers=_count(entry, "workers", 1),

@@ -13,10 +13,12 @@ def _check_sql_job(entry: Entry) -> None:
     mapping_of(entry.fields.get("vars"), "`vars`")
 
 
-@mod(check=_check_sql_job, fields=["file", "db", "vars"], reads=["file"])
+@mod(check=_check_sql_job, fields=["file", "db", "vars"], is_strict=True)
 def sqljobs_mod(entry: Entry) -> None:
     """Run the job in `file` on the database `db`, starting with the variables in `vars`."""
     written = mapping_of(entry.fields.get("vars"), "`vars`")
     variables = {name: joined(entry.pieces(value), trim=True) for name, value in written.items()}
-    steps = run_sql_job(entry.path("file"), entry.path("db") or None, variables, report=entry.scene.console.echo)
+    file = entry.path("file")
+    job, modules = entry.scene.files[file]() if file in entry.scene.files else (file, None)
+    steps = run_sql_job(job, entry.path("db") or None, variables, report=entry.scene.console.echo, modules=modules)
     entry.result["steps"] = len(steps)
