@@ -90,7 +90,7 @@ def template_uses(template: dict[str, Any], file: str, mods: Collection[str]) ->
 
 def called_words(uses: Iterable[Use], file: str, full_name: Callable[[str], str]) -> dict[str, str]:
     """The full name of each word that a `words` entry calls."""
-    words = {}
+    words: dict[str, str] = {}
     for use in (each for each in uses if each.mod == "words"):
         word, place = str(use.fields.get("word") or use.key), f"{file}: {use.place}"
         if "{{" in word:
