@@ -6,8 +6,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from utils.errors import UserError, needs_package
-from utils.files import atomic_path, newest_file, sole_run, write_atomically
+from utils.credentials import named_secrets
+from utils.errors import UserError
+from utils.files import atomic_path, newest_file, read_text, sole_run, write_atomically
+from utils.packages import needs_package
 from utils.secrets import redact_url
 from utils.text import parsecsv, repdqchars
 from utils.zips import unzip
@@ -49,6 +51,11 @@ def test_no_password_is_shown(url):
     assert "ger" not in redact_url(url)
 
 
+def test_which_names_hold_secrets():
+    names = "PGPASSWORD db_pwd pwd apiKey auth-header PWD OLDPWD passenger author".split()
+    assert [name for name in names if named_secrets(name, "tiger")] == names[:5]
+
+
 def test_an_atomic_write_keeps_links_and_permissions_and_leaves_no_draft():
     write_atomically("real", "old")
     os.chmod("real", 0o640)
@@ -59,6 +66,16 @@ def test_an_atomic_write_keeps_links_and_permissions_and_leaves_no_draft():
     write_atomically("link", "new")
     assert (Path("real").read_text(), os.stat("real").st_mode & 0o777) == ("new", 0o640)
     assert sorted(os.listdir()) == ["link", "real"]
+
+
+def test_text_is_read_as_utf8_up_to_a_limit():
+    Path("a").write_bytes("\ufeffé\r\nb\r".encode())
+    assert read_text("a") == "é\nb\n"
+    with pytest.raises(UserError, match="over the limit of 5 bytes"):
+        read_text("a", 5)
+    Path("a").write_bytes(b"a\n\xe9")
+    with pytest.raises(UserError, match="a:2: this is not UTF-8"):
+        read_text("a")
 
 
 def test_the_newest_file(write):

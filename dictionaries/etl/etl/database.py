@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Self
 
-from utils.errors import UserError, needs_package
+from utils.errors import UserError
+from utils.packages import needs_package
 from utils.secrets import mask, redact_url, url_secrets
 
 

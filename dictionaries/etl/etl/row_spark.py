@@ -18,6 +18,7 @@ from typing import Any
 
 from utils.errors import UserError, file_errors
 from utils.files import atomic_path
+from utils.packages import missing_package
 from utils.secrets import redact_url
 
 from etl.batches import Batch, Columns, batch_text, header_line
@@ -64,7 +65,7 @@ def _spark_package() -> Any:
         import pyspark.errors
         import pyspark.sql.pandas.types
     except ImportError as error:
-        raise UserError(str(error), "Install it with: pip install 'pyspark[sql]'") from error
+        raise missing_package(error, "pyspark[sql]") from error
     return pyspark
 
 

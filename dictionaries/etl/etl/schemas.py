@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from utils.errors import UserError, file_errors
-from utils.files import write_atomically
+from utils.files import read_text, write_atomically
 from utils.parallel import map_with_setup
 
 from etl.batches import Columns, rows_of
@@ -134,12 +134,10 @@ def schema_text(columns: Columns) -> str:
 
 def read_columns(path: str | Path) -> Columns:
     """Read and check a schema file."""
-    with file_errors(path):
-        data = Path(path).read_bytes()
     try:
-        document = tomllib.loads(data.decode("utf-8-sig"))
+        document = tomllib.loads(read_text(path))
     except (ValueError, RecursionError) as error:
-        raise UserError(f"this is not TOML in UTF-8: {error}", place=str(path)) from None
+        raise UserError(f"this is not TOML: {error}", place=str(path)) from None
     columns = document.get("columns")
     if list(document) != ["columns"] or not isinstance(columns, dict) or not columns:
         raise UserError("a schema is one [columns] table", 'Below it, put lines such as total = "float".', str(path))

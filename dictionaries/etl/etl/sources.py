@@ -14,7 +14,8 @@ from typing import Any, NamedTuple, Protocol
 
 from utils.decoding import decoded, open_bytes
 from utils.delimited import open_table, reading_errors
-from utils.errors import UserError, file_errors, needs_package
+from utils.errors import UserError, file_errors
+from utils.packages import needs_package
 from utils.progress import progress
 from utils.records import Block, Layout, count_lines, cut_blocks, numbered_rows, parse_block, raw_rows, read_lines
 from utils.secrets import redact_url

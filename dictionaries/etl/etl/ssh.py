@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from utils.errors import UserError, file_errors, needs_package
+from utils.errors import UserError, file_errors
+from utils.packages import needs_package
 
 if TYPE_CHECKING:
     import paramiko

@@ -9,8 +9,9 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from utils.errors import UserError, file_errors, needs_package
+from utils.errors import UserError, file_errors
 from utils.files import atomic_path
+from utils.packages import needs_package
 from utils.secrets import redact_url
 
 from etl.batches import Batch, Columns, batch_text, batch_values, by_column, header_line

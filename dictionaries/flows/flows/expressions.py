@@ -9,7 +9,8 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from utils.errors import UserError, needs_package
+from utils.errors import UserError
+from utils.packages import needs_package
 
 from flows.outline import no_such
 from flows.tags import step_into

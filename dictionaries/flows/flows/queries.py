@@ -4,7 +4,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from utils.errors import UserError, needs_package
+from utils.errors import UserError
+from utils.packages import needs_package
 
 from flows.values import typed_number
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from utils.errors import UserError, needs_package
+from utils.errors import UserError
+from utils.packages import needs_package
 
 from flows.values import parse_json, typed_number
 

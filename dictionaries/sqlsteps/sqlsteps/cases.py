@@ -10,7 +10,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from utils.errors import UserError, file_errors, needs_package
+from utils.errors import UserError, file_errors
+from utils.packages import needs_package
 
 from sqlsteps.context import value_text
 from sqlsteps.engines.base import TableColumn

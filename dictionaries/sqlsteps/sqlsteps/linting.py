@@ -6,8 +6,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from utils.errors import UserError, needs_package
+from utils.errors import UserError
 from utils.files import write_atomically
+from utils.packages import needs_package
 
 from sqlsteps.engines.opening import default_backend
 from sqlsteps.parsing import JobLine, SqlJob, job_lines, read_job, read_job_text

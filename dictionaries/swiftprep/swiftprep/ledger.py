@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from etl.database import Database
 from utils.errors import UserError
-from utils.files import matching_files, name_matches, write_atomically
+from utils.files import matching_files, name_matches, read_text, write_atomically
 from utils.zips import zip_errors
 
-from swiftprep.settings import Settings, read_text
+from swiftprep.settings import Settings
 
 
 class LoadedZip(NamedTuple):

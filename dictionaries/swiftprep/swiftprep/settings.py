@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from utils.dates import WEEKDAYS
-from utils.errors import UserError, file_errors
+from utils.errors import UserError
+from utils.files import read_text
 from utils.zips import MAX_UNPACKED_MB
 
 # Where the settings are, unless another file is named.
@@ -57,12 +58,6 @@ def read_settings(settings: Settings | Path) -> Settings:
         return placed(Settings(**given), settings.absolute().parent)
     except (ValueError, RecursionError) as error:
         raise UserError(str(error), place=str(settings)) from None
-
-
-def read_text(path: Path) -> str:
-    """Read a file of settings or SQL."""
-    with file_errors(path):
-        return path.read_text("utf-8-sig")
 
 
 def check_settings(given: dict[str, Any]) -> None:

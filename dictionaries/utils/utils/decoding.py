@@ -1,9 +1,8 @@
-"""Turns a file's bytes into text, or refuses: it never garbles."""
+"""Turns a file's bytes into text, or refuses a file whose encoding is in doubt."""
 
 import codecs
 import gzip
 import io
-import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -16,20 +15,8 @@ from utils.errors import UserError, file_errors
 # The encodings among which a file's is guessed. A shorter list takes the others for Windows-1252, and garbles them.
 KNOWN_ENCODINGS = """
     utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257
-    iso8859-2 iso8859-15 cp850 cp852 cp866 cp874 koi8-r mac-roman cp932 cp949 euc_jis_2004 gb18030 big5hkscs
+    iso8859-2 cp850 cp866 cp874 koi8-r mac-roman cp932 cp949 euc_jis_2004 gb18030 big5hkscs
 """.split()
-# Windows-1252 text that would be nonsense in another code page. A few such characters are too little for statistics.
-SURELY_WESTERN = r"""(?x)
-    (?<![A-Za-z\x80-\uffff]) [£€¥¢©§±×½¼¾°•–—\xa0] (?![A-Za-z\x80-\uffff])  # a sign that is in no word
-  | (?<=[ -~]) (?: [®™²](?![A-Za-z\x80-\uffff]) | °(?=[CF]\b) | µ(?=[glm]\b) | (?<=[Nn])[º°] )  # a mark or a unit
-  | (?<=[A-Za-z]) ’ (?=[st]\b|[A-Z])                          # Ann's, O'Neil
-  | (?<=[aeiou])ñ(?=[aeiou]) | ç[ãõú] | Ç[ÃÕÚ]                # Spanish and Portuguese
-  | (?<=[ao])ë | (?<=[ao])ï(?=v|s\b) | è(?=s\b)               # French and Dutch
-  | (?<=[ ,;"int])à\b | (?<=[fu])è\b                          # French and Italian
-  | (?i:(?<=[b-df-hj-np-t])) (?: ò\b | ø(?=[df-hj-np-v]) )    # Italian, Danish and Norwegian
-"""  # noqa: RUF001
-# What Turkish, and the accents of Mac and DOS files, look like in Windows-1252, for which statistics may take them.
-HARDLY_WESTERN = r"[ÐÝÞðýþ]|[a-z][ŽŸÕ]|[A-Z][ŽŸ][a-z]|[a-z][cr]’[an]\b|\b[µç][lv][a-z]"  # noqa: RUF001
 # What to do about a file whose encoding is in doubt.
 ENCODING_REMEDY = "Name its encoding with --encoding, or save it as UTF-8."
 
@@ -67,23 +54,24 @@ def is_utf8(content: bytes) -> bool:
 
 
 def guess_encoding(file: BinaryIO, place: str) -> str:
-    """Tell whether a file is Unicode or Windows-1252, and refuse any other, naming the guess."""
+    """Tell whether a file is Unicode or Windows-1252. If another code page is likelier, refuse with both readings."""
     sample = telling_bytes(file)
     file.seek(0)
     if not sample or (b"\0" not in sample and any(map(is_utf8, sample.splitlines()))):
-        return "utf-8"  # a line that is not will be named when it is read
+        return "utf-8"  # chardet would take a mixture for one code page; the reader names the line that differs
     import chardet
 
-    guess = chardet.detect(sample, include_encodings=KNOWN_ENCODINGS)["encoding"]
-    if guess is None and not is_utf8(sample):
+    guess = chardet.detect(sample, include_encodings=KNOWN_ENCODINGS, no_match_encoding=None)
+    if guess["encoding"] is None:
         raise UserError("this does not look like text", ENCODING_REMEDY, place)
-    if (name := codecs.lookup(guess or "utf-8").name).startswith("utf"):
+    if (name := codecs.lookup(guess["encoding"]).name).startswith("utf"):
         return name
-    doubtful = re.sub(SURELY_WESTERN, " ", sample.decode("cp1252", "replace"))
-    if doubtful.encode("cp1252", "replace").decode(name, "replace") != doubtful:
-        raise UserError(f"this is not UTF-8, and may be {name}", ENCODING_REMEDY, place)
-    if re.search(HARDLY_WESTERN, doubtful):
-        raise UserError("this is not UTF-8, and may be cp1252, cp1254, cp850 or mac-roman", ENCODING_REMEDY, place)
+    if (name, guess["language"]) == ("cp1252", "is"):  # Turkish has the bytes of Icelandic, and chardet confuses them
+        name = "cp1254"
+    for line in sample.splitlines():
+        if (likely := line.decode(name, "replace")) != (western := line.decode("cp1252", "replace")):
+            cause = f"its encoding is unclear: a line reads {likely[:80]!r} in {name}, and {western[:80]!r} in cp1252"
+            raise UserError(cause, ENCODING_REMEDY, place)
     return "cp1252"
 
 

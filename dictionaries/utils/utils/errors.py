@@ -32,12 +32,3 @@ def file_errors(path: object) -> Iterator[None]:
         raise
     except OSError as error:
         raise UserError(error.strerror or str(error), place=str(path)) from error
-
-
-@contextmanager
-def needs_package(requirement: str) -> Iterator[None]:
-    """Turn a failed import into a UserError that gives the install command."""
-    try:
-        yield
-    except ImportError as error:
-        raise UserError(str(error), f"Install it with: pip install '{requirement}'") from error

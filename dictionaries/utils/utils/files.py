@@ -1,4 +1,4 @@
-"""Words that write, find and identify files."""
+"""Words that read, write, find and identify files."""
 
 import fcntl
 import hashlib
@@ -9,6 +9,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from utils.errors import UserError, file_errors
+
+# The most bytes that a file of settings or code may have.
+MAX_TEXT_BYTES = 10_000_000
 
 
 @contextmanager
@@ -39,6 +42,19 @@ def atomic_path(target: Path | str) -> Iterator[Path]:
             draft.replace(final)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def read_text(path: Path | str, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    """Read a UTF-8 file of settings or code, less any byte order mark, with each line end as LF."""
+    with file_errors(path), open(path, "rb") as file:
+        content = file.read(max_bytes + 1)
+    if len(content) > max_bytes:
+        raise UserError(f"the file is over the limit of {max_bytes:,} bytes", "Keep data in other files.", str(path))
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError("this is not UTF-8 text", "Save the file as UTF-8.", f"{path}:{line}") from None
 
 
 def write_atomically(target: Path | str, content: str | bytes) -> None:

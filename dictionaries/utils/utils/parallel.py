@@ -90,9 +90,9 @@ class _Worker:
         with suppress(ConnectionError):  # `take` says why it has gone
             self.pipe.send(item)
 
-    def take(self, ready: bool) -> tuple[Any, BaseException | None]:
+    def take(self) -> tuple[Any, BaseException | None]:
         with suppress(EOFError, OSError):
-            if ready or self.pipe.poll():
+            if self.pipe.poll():
                 answer: tuple[Any, BaseException | None] = self.pipe.recv()
                 self.position = None
                 return answer
@@ -148,7 +148,7 @@ def _in_order(pool: list[_Worker], items: Iterator[Any], seconds: float | None) 
             ready = wait([each.pipe for each in busy.values()], timeout=0.2)
             for position, worker in busy.items():
                 if worker.pipe in ready or not worker.process.is_alive():
-                    answers[position] = worker.take(worker.pipe in ready)
+                    answers[position] = worker.take()
                     upcoming = None if answers[position][1] else upcoming  # a failure ends its worker, and the map
 
 
