@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pytest
 from flows.expressions import expression_holds
 from flows.sql_text import mysql_text
-from flows.tags import fillings, split_tags
+from flows.tags import Fillings, split_tags
 from servers import PASSWORD, http_server  # noqa: F401
 from utils.errors import UserError
 
@@ -116,7 +116,7 @@ def test_an_expression_that_cannot_be_worked_out_is_an_error(text):
 
 
 def sql(text, value):
-    return mysql_text(fillings(split_tags(text), lambda _: value)[0])
+    return mysql_text(Fillings(split_tags(text), lambda _: value).row(0))
 
 
 def test_values_stay_data_in_sql():
@@ -209,3 +209,17 @@ def test_a_word_gets_typed_arguments_and_gives_a_var(flow, refused):
     assert "do not fit summarise(file," in refused("work: {words: {summarise: {args: [a]}}}", words=words)
     message = refused("work: {words: {bad: }}", words={"bad": lambda: 1 / 0})
     assert "work > words > bad: ZeroDivisionError: division by zero (in <lambda>, " in message
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("{command: 'ls -d {{ folder }}/* > ran'}", "would start at the root"),
+        ("""{command: 'ls -d "{{ paths.tpm }}"/* > ran'}""", "would start at the root"),
+        ("{command: 'touch ran', cwd: '{{ folder }}'}", "`cwd` is empty"),
+    ],
+)
+def test_a_folder_that_was_never_found_is_not_taken_for_another(refused, entry, message):
+    first = "{command: 'false', ignore_errors: true, var: folder}"
+    assert message in refused(f"variables: {{paths: {{tmp: t}}}}\na: {{commands: {{x: {first}, y: {entry}}}}}")
+    assert not Path("ran").exists()

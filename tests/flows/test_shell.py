@@ -8,7 +8,7 @@ import pytest
 from flows.console import Console
 from flows.executors import Executor
 from flows.shell import shell_script
-from flows.tags import fillings, split_tags
+from flows.tags import Fillings, split_tags
 from utils.errors import UserError
 
 BITS = [
@@ -23,7 +23,7 @@ BITS = [
 
 
 def script(text, value):
-    return shell_script(fillings(split_tags(text), lambda _: value)[0])
+    return shell_script(Fillings(split_tags(text), lambda _: value).row(0))
 
 
 def output(text, value):

@@ -46,11 +46,10 @@ def _check_template(template: dict[str, Any], file: str, own: list[str]) -> None
     mods["words"] = mods["words"]._replace(check=None)
     settings = Settings({"mods": {key: {"disabled": True} for key in own}}, "", console)
     walk = FlowWalk(Flow(file, template, mods), {}, settings, console)
-    declared = {*walk.vars, *walk.assigned}
     for activity in listed_activities(template):
         for written in walk.written(activity, None):
             with walk.blamed(written.scene.place):
-                for message in _build_warnings(walk.unfilled(written), written.mod, declared):
+                for message in _build_warnings(walk.unfilled(written), written.mod, walk.declared):
                     written.scene.warn(message)
 
 

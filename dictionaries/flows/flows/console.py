@@ -1,18 +1,15 @@
 """What a run shows and logs, with passwords masked."""
 
-import re
 import sys
 from pathlib import Path
 from typing import Any
 
 from etl.commands import open_log
+from utils.credentials import named_secrets
 from utils.errors import file_errors
-from utils.secrets import mask, url_secrets
+from utils.secrets import mask
 
 from flows.values import text_of
-
-# A key, var or environment variable whose value is masked.
-SECRET_NAME = re.compile(r"(?i)(password|passwd|passphrase|(?<![a-z])pass|_pwd|secret|token|(api|access|secret)_?key)$")
 
 
 class Console:
@@ -37,11 +34,8 @@ class Console:
             for item in value:
                 self.notice(name, item)
         elif not isinstance(value, bool):
-            text = text_of(value).rstrip("\r\n")
-            urls = re.findall(r"://\S+", text[:10_000]) if "://" in text else []
-            found = [text] if SECRET_NAME.search(name) else [each for url in urls for each in url_secrets(url)]
-            # Masking every "1" or "ab" would garble the output and hide nothing.
-            self.secrets.update(each for each in found if len(each) > 3 and "{{" not in each)
+            found = named_secrets(name, text_of(value)[:10_000].rstrip("\r\n"))
+            self.secrets.update(each for each in found if "{{" not in each)
 
     def masked(self, value: Any) -> Any:
         """A text, list or mapping with stars for its secrets."""

@@ -10,7 +10,7 @@ from utils.errors import UserError
 from flows.console import Console
 from flows.executors import Executor
 from flows.shell import ShellScript, shell_script
-from flows.tags import Filled, Tag, fillings, joined, split_tags, tag_value
+from flows.tags import Filled, Fillings, Tag, joined, path_starts, split_tags, tag_value
 from flows.values import text_of
 
 
@@ -45,7 +45,7 @@ class Scene:
         self.console: Console = executor.console
         self.copies: int | None = None  # how many texts the key gives, if it has tags
         self.unknown: Callable[[Tag], bool] = lambda _: False  # in a dry run, whether a tag must stay as it is
-        self.filled: dict[tuple[str, bool], list[list[str | Filled]]] = {}
+        self.filled: dict[tuple[str, bool], Fillings] = {}
 
     def find(self, tag: Tag, strict: bool) -> Any:
         """A tag's value. If `strict`, an unset environment variable is an error."""
@@ -62,12 +62,15 @@ class Scene:
             self.console.notice(tag.steps[-1], value)
         return value
 
-    def fill(self, text: str, strict: bool) -> list[list[str | Filled]]:
+    def fill(self, text: str, strict: bool) -> Fillings:
         """Each way to fill a text. It is worked out once for all the copies."""
-        if "{{" not in text:
-            return [[text]]
         if (text, strict) not in self.filled:
-            self.filled[text, strict] = fillings(split_tags(text), lambda tag: self.find(tag, strict))
+            pieces = split_tags(text)
+            for tag in path_starts(pieces) if strict and "/" in text else ():
+                if self.find(tag, strict) is None:
+                    remedy = 'Set it, or add `| default("")` to the tag.'
+                    raise UserError(f"{tag.source} finds nothing, so the path after it would start at the root", remedy)
+            self.filled[text, strict] = Fillings(pieces, lambda tag: self.find(tag, strict))
         return self.filled[text, strict]
 
     def warn(self, message: str) -> None:
@@ -99,20 +102,20 @@ class Entry:
     def pieces(self, value: object, strict: bool = True) -> list[str | Filled]:
         """This copy's filling of a value's tags."""
         text, copies = text_of(value), self.scene.copies
+        if "{{" not in text:
+            return [text]
         found = self.scene.fill(text, strict)
-        if len(found) == 1:
-            return found[0]
-        tags = " ".join(piece.source for piece in split_tags(text) if isinstance(piece, Tag))
-        if copies is None:
-            if found:
-                self.scene.warn(f"{tags} gives {len(found)} texts, and only the first is used, as the key has no list")
-                return found[0]
-            return fillings(split_tags(text), lambda tag: _first(self.scene.find(tag, strict)))[0]
-        if len(found) < copies:
-            raise UserError(f"{tags} gives {len(found)} texts, but the key gives {copies}")
-        if copies == 1:
-            self.scene.warn(f"{tags} gives {len(found)} texts, and only the first is used, as the key gives one")
-        return found[self.index]
+        if found.count == 1 or (copies and 1 < copies <= found.count):
+            return found.row(self.index)
+        gives = " ".join(each.source for each in split_tags(text) if isinstance(each, Tag)) + f" gives {found.count}"
+        if copies and found.count < copies:
+            raise UserError(f"{gives} texts, but the key gives {copies}")
+        if not found.count:
+            return Fillings(split_tags(text), lambda tag: _first(self.scene.find(tag, strict))).row(0)
+        self.scene.warn(
+            f"{gives} texts, and only the first is used, as the key {'gives one' if copies else 'has no list'}"
+        )
+        return found.row(0)
 
     def text(self, name: str) -> str:
         """A field with its tags filled. A missing field is empty."""
@@ -121,6 +124,12 @@ class Entry:
     def path(self, name: str) -> str:
         """A field that is a path, URL or argument: values lose final newlines, and `env.X` must be set."""
         return joined(self.pieces(self.fields[name]), trim=True) if name in self.fields else ""
+
+    def optional_path(self, name: str) -> str | None:
+        """A path or URL, or None if it is left out. Tags that give nothing do not count as leaving it out."""
+        if self.has(name) and not self.path(name):
+            raise UserError(f"`{name}` is empty once its tags are filled", "Set what they read, or leave the key out.")
+        return self.path(name) or None
 
     def shell(self, name: str, strict: bool = True) -> ShellScript:
         """A field that is shell text, ready for `executor.exec`. The values of its tags stay data."""

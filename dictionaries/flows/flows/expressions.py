@@ -43,6 +43,13 @@ QUOTED: /'(\\.|[^'\\])*'/
 %ignore /\s+/
 """
 
+
+def _power(base: Fraction, exponent: Fraction) -> Fraction | float:
+    """A power, exact unless its exponent has a fraction or it would run to thousands of digits."""
+    bits = (base.numerator.bit_length() + base.denominator.bit_length()) * abs(exponent)
+    return base**exponent if exponent.denominator == 1 and bits < 10_000 else math.pow(base, exponent)
+
+
 # What the operators and functions do with numbers.
 FILTREX_OPERATIONS: dict[str, Callable[..., Any]] = {
     "+": operator.add,
@@ -50,7 +57,7 @@ FILTREX_OPERATIONS: dict[str, Callable[..., Any]] = {
     "*": operator.mul,
     "/": operator.truediv,
     "%": lambda left, right: left - right * math.trunc(left / right),
-    "^": lambda left, right: left**right if right.denominator == 1 and abs(right) < 100 else math.pow(left, right),
+    "^": _power,
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,

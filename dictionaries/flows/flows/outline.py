@@ -6,7 +6,7 @@ from typing import Any
 from utils.errors import UserError
 
 OWN_KEYS = ["etl", "etlSets", "etlAudit", "variables"]  # The top-level keys that are not activities.
-MAX_SET_LENGTH = 100_000  # The most activities that a set may come to.
+MAX_SET_LENGTH = 1_000_000  # The most activities that the sets may come to, together.
 MAX_SET_DEPTH = 100  # How deep sets may include one another.
 
 
@@ -90,8 +90,10 @@ def _expanded_sets(template: dict[str, Any]) -> dict[str, list[str]]:
     """The activities of each set, with the sets that it includes spliced in."""
     written = mapping_of(template.get("etlSets"), "etlSets")
     done: dict[str, list[str]] = {}
+    total = 0
 
     def expand(name: str, trail: list[str]) -> list[str]:
+        nonlocal total
         if name in trail:
             raise UserError(f"sets include each other in a cycle: {' > '.join([*trail, name])}")
         if len(trail) > MAX_SET_DEPTH:
@@ -105,9 +107,9 @@ def _expanded_sets(template: dict[str, Any]) -> dict[str, list[str]]:
                     names += expand(str(item["etlSet"]), [*trail, name])
                 else:
                     names.append(_activity_name(template, item, f"set {name}"))
-                if len(names) > MAX_SET_LENGTH:
-                    raise UserError(f"set {name} comes to more than {MAX_SET_LENGTH:,} activities")
-            done[name] = names
+                if total + len(names) > MAX_SET_LENGTH:
+                    raise UserError(f"set {name}: the sets come to more than {MAX_SET_LENGTH:,} activities")
+            done[name], total = names, total + len(names)
         return done[name]
 
     return {name: expand(name, []) for name in written}

@@ -10,9 +10,10 @@ from utils.packages import needs_package
 
 from flows.values import parse_json, typed_number
 
-MAX_TEMPLATE_BYTES = 16_000_000  # The largest template or settings file.
+MAX_TEMPLATE_BYTES = 4_000_000  # The largest template or settings file.
 MAX_TEMPLATE_DEPTH = 60  # How deep lists and mappings may nest.
-MAX_TEMPLATE_VALUES = 1_000_000  # How many values a file may hold once its aliases are spelled out.
+MAX_TEMPLATE_VALUES = 250_000  # How many values a file may hold once its aliases are spelled out.
+MAX_TEMPLATE_TEXT = 16_000_000  # How many characters it may then hold.
 
 # The plain scalars that are not text or numbers.
 YAML_CONSTANTS = {
@@ -81,13 +82,16 @@ def _yaml_document(data: bytes, file: str) -> Any:
 
 def _check_extent(value: Any, file: str) -> None:
     """Aliases can make a small file stand for a vast one."""
-    level, count = [value], 0
+    level, count, size = [value], 0, 0
     for _ in range(MAX_TEMPLATE_DEPTH):
-        holders = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]
+        holders = [each for each in level if isinstance(each, dict | list)]
         count += sum(map(len, holders))
         if count > MAX_TEMPLATE_VALUES:
             raise UserError(f"{file} holds more than {MAX_TEMPLATE_VALUES:,} values, counting those of its aliases")
-        level = [item for holder in holders for item in holder]
+        level = [item for each in holders for item in ([*each, *each.values()] if isinstance(each, dict) else each)]
+        size += sum(len(each) for each in level if isinstance(each, str))
+        if size > MAX_TEMPLATE_TEXT:
+            raise UserError(f"{file} holds more than {MAX_TEMPLATE_TEXT:,} characters, counting those of its aliases")
     if level:
         raise UserError(f"{file} nests more than {MAX_TEMPLATE_DEPTH} deep")
 
@@ -98,7 +102,7 @@ class _YamlBuilder:
     def __init__(self, events: Iterator[Any], file: str) -> None:
         self.events, self.file = events, file
         self.anchors: dict[str, Any] = {}
-        self.merged = 0
+        self.count = 0  # values so far, with those that merges copy
 
     def document(self) -> Any:
         starts = (event for event in self.events if type(event).__name__ == "DocumentStartEvent")
@@ -111,8 +115,14 @@ class _YamlBuilder:
     def error(self, event: Any, cause: str) -> UserError:
         return UserError(f"{self.file}:{event.start_mark.line + 1}: {cause}")
 
+    def add(self, count: int, event: Any) -> None:
+        self.count += count
+        if self.count > 2 * MAX_TEMPLATE_VALUES:  # keys count too
+            raise self.error(event, f"the file holds more than {MAX_TEMPLATE_VALUES:,} values by here")
+
     def value(self, event: Any, depth: int) -> Any:
         kind = type(event).__name__
+        self.add(1, event)
         if depth > MAX_TEMPLATE_DEPTH:
             raise self.error(event, f"this nests more than {MAX_TEMPLATE_DEPTH} deep")
         if kind == "AliasEvent":
@@ -159,7 +169,5 @@ class _YamlBuilder:
         for source in sources if isinstance(sources, list) else [sources]:
             if not isinstance(source, dict):
                 raise self.error(event, "<< takes a mapping or a list of mappings")
-            self.merged += len(source)
-            if self.merged > MAX_TEMPLATE_VALUES:
-                raise self.error(event, f"merges bring in more than {MAX_TEMPLATE_VALUES:,} values")
+            self.add(len(source), event)
             mapping.update({key: value for key, value in source.items() if key not in mapping})

@@ -6,11 +6,12 @@ from contextlib import closing, nullcontext
 from typing import Any
 
 from etl.commands import exit_on_signals
+from utils.credentials import SECRET_NAME
 from utils.errors import UserError
 from utils.secrets import redact_url
 
 from flows.checking import check_entry, ignored_fields, is_among, undeclared_vars
-from flows.console import SECRET_NAME, Console
+from flows.console import Console
 from flows.entries import Entry, Mod, Status
 from flows.outline import chosen_activities, listed_activities, no_such
 from flows.settings import Settings
@@ -35,18 +36,19 @@ class FlowRun(FlowWalk):
             self.audit = required_text(text_of(flow.template.get("etlAudit")), self.vars)
         console.notice("", self.audit)
         self.result: dict[str, Any] = {"status": 0, "activities": []}
-        for name in dict.fromkeys([*self.activities, *listed_activities(flow.template)]):
-            self.check(name, is_chosen=name in self.activities)
+        chosen_ones = dict.fromkeys(self.activities)
+        for name in chosen_ones | dict.fromkeys(listed_activities(flow.template)):
+            self.check(name, is_chosen=name in chosen_ones)
 
     def check(self, activity: str, is_chosen: bool) -> None:
         """Vars count only in a chosen activity, as --var may be meant for another set."""
-        declared = {*self.vars, *self.assigned}
         for written in self.written(activity, 0 if is_chosen else None):
             entry = self.unfilled(written)
             with self.blamed(written.scene.place):
                 check_entry(entry, written.mod)
-                for name in undeclared_vars(entry, written.mod, declared) if is_chosen else ():
-                    raise UserError(no_such("var", name, declared), "Declare it in `variables`, a `var:` or --var.")
+                for name in undeclared_vars(entry, written.mod, self.declared) if is_chosen else ():
+                    remedy = "Declare it in `variables`, a `var:` or --var."
+                    raise UserError(no_such("var", name, self.declared), remedy)
             for message in ignored_fields(entry, written.mod) if is_chosen else ():
                 written.scene.warn(message)
 

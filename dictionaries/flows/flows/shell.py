@@ -7,6 +7,7 @@ place where it stands. So the shell never parses a value, even if the scanner he
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -41,11 +42,18 @@ def shell_script(pieces: Sequence[str | Filled]) -> ShellScript:
     text, tags = with_holes(pieces)
     if not tags:
         return ShellScript(text, {})
-    values: dict[str, str] = {}
+    placed: list[Filled] = []
     try:
-        return ShellScript(_Scanner(text, iter(tags), values).commands(), values)
+        text = _Scanner(text, iter(tags), placed).commands()
     except RecursionError:
         raise UserError("the shell text nests too deep") from None
+    return ShellScript(text, {f"_jod_{number}": each.text for number, each in enumerate(placed, 1)})
+
+
+@cache
+def _pattern(text: str) -> re.Pattern[str]:
+    """A pattern in which a dot takes a newline too."""
+    return re.compile(text, re.DOTALL)
 
 
 class _SimpleCommand:
@@ -89,15 +97,16 @@ class _HereDocument(NamedTuple):
 class _Scanner:
     """Walks POSIX shell text. Each method takes one construct and returns it with references in place of tags."""
 
-    def __init__(self, text: str, tags: Iterator[Filled], values: dict[str, str], limit: str = "") -> None:
-        self.text, self.at, self.tags, self.values = text, 0, tags, values
-        self.limit = limit  # "number" in arithmetic, "word" in text that a shell reads again, else ""
+    def __init__(self, text: str, tags: Iterator[Filled], placed: list[Filled]) -> None:
+        self.text, self.at, self.tags = text, 0, tags
+        self.placed = placed  # the tags that have references so far, each with its variable's value
+        self.in_arithmetic = False
 
     def inner(self, text: str) -> "_Scanner":
-        return _Scanner(text, self.tags, self.values, self.limit)
+        return _Scanner(text, self.tags, self.placed)
 
     def take(self, pattern: str) -> str:
-        found = re.compile(f"(?s){pattern}").match(self.text, self.at)
+        found = _pattern(pattern).match(self.text, self.at)
         if not found:
             return ""
         self.at = found.end()
@@ -106,8 +115,8 @@ class _Scanner:
     def peek(self) -> str:
         return self.text[self.at : self.at + 1]
 
-    def is_piped_to_shell(self) -> bool:
-        return "|" in self.text and bool(re.compile(f"(?s){_PIPED_TO_SHELL}").match(self.text, self.at))
+    def is_piped_to_shell(self, at: int) -> bool:
+        return "|" in self.text and bool(_pattern(_PIPED_TO_SHELL).match(self.text, at))
 
     def refusal(self, place: str, filled: Filled | None = None) -> UserError:
         source = (filled or next(self.tags)).tag.source
@@ -115,14 +124,18 @@ class _Scanner:
 
     def reference(self, bare: bool = False) -> str:
         filled = next(self.tags)
-        value = filled.text.rstrip("\n") if bare or self.limit else filled.text
-        if self.limit == "number" and not re.fullmatch(r"\s*[-+]?[0-9]+\s*", value):
+        value = filled.text.rstrip("\n") if bare or self.in_arithmetic else filled.text
+        if self.in_arithmetic and not re.fullmatch(r"\s*[-+]?[0-9]+\s*", value):
             raise self.refusal("in $(( )), as its value is not a whole number", filled)
-        if self.limit == "word" and not re.fullmatch(r"[\w@%+=:,./-]+", value):
-            raise self.refusal("in text that a shell reads a second time, as its value is not a plain word", filled)
-        name = f"_jod_{len(self.values) + 1}"
-        self.values[name] = value
-        return f"${{{name}}}"
+        self.placed.append(Filled(filled.tag, value))
+        return f"${{_jod_{len(self.placed)}}}"
+
+    def require_plain(self, first: int) -> None:
+        """Allow only plain words in the latest references, which stand in text that a shell will read again."""
+        self.placed[first:] = [Filled(each.tag, each.text.rstrip("\n")) for each in self.placed[first:]]
+        for each in self.placed[first:]:
+            if not re.fullmatch(r"[\w@%+=:,./-]+", each.text):
+                raise self.refusal("in text that a shell reads a second time, as its value is not a plain word", each)
 
     def commands(self, nested: bool = False) -> str:
         """A list of commands: all the text or, if `nested`, up to the `)` that ends a `$(`."""
@@ -138,13 +151,12 @@ class _Scanner:
             elif operator := self.take(r"<<(?!<)-?[ \t]*"):
                 out += [operator, word := self.delimiter()]
                 plain = "".join(shlex.split(word))
-                is_code = command.runs_input() or self.is_piped_to_shell()
+                is_code = command.runs_input() or self.is_piped_to_shell(self.at)
                 waiting.append(_HereDocument(len(out) - 1, plain, plain != word, "-" in operator, is_code))
             elif char in "<>":
                 out.append(self.take(r"[<>]+[&|]?"))
             elif char not in _WORD_ENDS:
-                is_code = command.runs_next_word() or (command.prints() and self.is_piped_to_shell())
-                out.append(word := self.word(is_code))
+                out.append(word := self.word(command))
                 command = self.after_word(word, command, opened)
             else:
                 out.append(operator := self.take(r";[;&]|."))
@@ -186,10 +198,11 @@ class _Scanner:
             case ")", "(":
                 opened.pop()
 
-    def word(self, is_code: bool) -> str:
-        before, self.limit = self.limit, self.limit or ("word" if is_code else "")
+    def word(self, command: _SimpleCommand) -> str:
+        start, first = self.at, len(self.placed)
         word = self.unquoted(_WORD_ENDS)
-        self.limit = before
+        if self.placed[first:] and (command.runs_next_word() or (command.prints() and self.is_piped_to_shell(start))):
+            self.require_plain(first)
         return word
 
     def unquoted(self, ends: str) -> str:
@@ -254,15 +267,13 @@ class _Scanner:
         return "`" + re.sub(r"[`\\]", r"\\\g<0>", self.inner(body).commands()) + closing
 
     def arithmetic(self) -> str:
-        before, self.limit = self.limit, "number"
-        out, depth = [], 2
+        before, out, depth = self.in_arithmetic, [], 2
         while depth and (char := self.peek()):
             depth += (char == "(") - (char == ")")
-            if self.text.startswith(("$(", "`"), self.at):  # its commands take any value; only their output counts
-                self.limit = before
+            # A substitution's commands take any value, as only their output counts.
+            self.in_arithmetic = not self.text.startswith(("$(", "`"), self.at)
             out.append(self.reference() if self.take(HOLE) else self.expansion(quoted=True) or self.take("."))
-            self.limit = "number"
-        self.limit = before
+        self.in_arithmetic = before
         return "".join(out)
 
     def parameter(self, quoted: bool) -> str:
@@ -295,9 +306,10 @@ class _Scanner:
         body = "".join(lines)
         if HOLE in body:
             if document.quoted:  # references need the kind that expands, so all else in it is escaped
-                out[document.slot] = f"JOD_END_{len(self.values)}_OF_TEXT"
+                out[document.slot] = f"JOD_END_{len(self.placed)}_OF_TEXT"
                 body, closing = re.sub(r"[$`\\]", r"\\\g<0>", body), closing and f"{out[document.slot]}\n"
-            scanner = self.inner(body)
-            scanner.limit = self.limit or ("word" if document.is_code else "")
-            body = scanner.quoted("")
+            first = len(self.placed)
+            body = self.inner(body).quoted("")
+            if document.is_code:
+                self.require_plain(first)
         out += [body, closing]

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from utils.errors import UserError
@@ -12,6 +13,8 @@ from flows.queries import QUOTED_TEXT, compiled_query
 from flows.values import text_of
 
 MAX_TAG_TEXTS = 1_000_000  # The most texts that the lists in one field may multiply to.
+MAX_TAGS = 2_000  # The most tags in one text.
+MAX_TAG_LENGTH = 2_000  # The most characters in one tag.
 HOLE = "\0"  # Marks a tag's place in a command or SQL, neither of which can hold this character.
 
 _FILTER = rf"\|\s*(?:(raw)|default\(\s*({QUOTED_TEXT}|[-\w.]+)\s*\))\s*\Z"  # The last filter of a tag.
@@ -48,6 +51,8 @@ def split_tags(text: str) -> tuple[str | Tag, ...]:
     """
     pieces: list[str | Tag] = []
     at = 0
+    if text.count("{{") > MAX_TAGS:
+        raise UserError(f"one text has more than {MAX_TAGS:,} tags")
     while (start := text.find("{{", at)) >= 0:
         end = text.find("}}", start + 2)
         if end < 0:
@@ -73,6 +78,8 @@ def lone_tag(text: str) -> Tag | None:
 
 def _parse_tag(source: str, path: str) -> str | Tag:
     """A tag, or the text that it quotes."""
+    if len(source) > MAX_TAG_LENGTH:
+        raise UserError(f"the tag that starts {source[:30]!r} has more than {MAX_TAG_LENGTH:,} characters")
     raw, default = False, None
     while "|" in path and (found := re.search(_FILTER, path)):
         raw, path = raw or bool(found[1]), path[: found.start()].rstrip()
@@ -107,7 +114,9 @@ def tag_value(tag: Tag, context: dict[str, Any]) -> Any:
         value = step_into(value, step)
     if tag.query:
         query = re.sub(r"(?<!\.)\.length$", "", tag.query)
-        found = compiled_query(query, tag.source).findall(value) if isinstance(value, dict | list) else []
+        matches = compiled_query(query, tag.source).finditer(value) if isinstance(value, dict | list) else ()
+        if len(found := [match.obj for match in islice(matches, MAX_TAG_TEXTS + 1)]) > MAX_TAG_TEXTS:
+            raise UserError(f"{tag.source} has more than {MAX_TAG_TEXTS:,} matches")
         found = found if query == tag.query else [step_into(each, "length") for each in found]
         value = found[0] if len(found) == 1 and isinstance(found[0], list) else found
     return tag.default if tag.default is not None and value in (None, []) else value
@@ -124,28 +133,52 @@ def step_into(value: Any, step: str) -> Any:
     return None
 
 
-def fillings(pieces: Sequence[str | Tag], find: Callable[[Tag], Any]) -> list[list[str | Filled]]:
+class Fillings:
     """Each way to fill the tags. A list as long as the texts so far pairs with them, and any other multiplies.
 
     >>> lists = {"n": [1, 2], "s": ["p", "q", "r"]}
-    >>> [joined(each) for each in fillings(split_tags("{{n}}{{s}}"), lambda tag: lists[tag.steps[1]])]
+    >>> ways = Fillings(split_tags("{{n}}{{s}}"), lambda tag: lists[tag.steps[1]])
+    >>> [joined(ways.row(index)) for index in range(ways.count)]
     ['1p', '2p', '1q', '2q', '1r', '2r']
     """
-    rows: list[list[str | Filled]] = [[]]
-    for piece in pieces:
-        options: list[str | Filled]
-        if isinstance(piece, str):
-            options = [piece]
-        else:
-            value = find(piece)
-            options = [Filled(piece, text_of(item)) for item in (value if isinstance(value, list) else [value])]
-        if len(options) == len(rows):
-            rows = [[*row, option] for row, option in zip(rows, options, strict=True)]
-        elif len(options) * len(rows) > MAX_TAG_TEXTS:
-            raise UserError(f"its lists multiply to more than {MAX_TAG_TEXTS:,} texts")
-        else:
-            rows = [[*row, option] for option in options for row in rows]
-    return rows
+
+    def __init__(self, pieces: Sequence[str | Tag], find: Callable[[Tag], Any]) -> None:
+        self.count = 1
+        # Each piece's options, and the number of rows for which it keeps to one of them.
+        self.columns: list[tuple[Sequence[str | Filled], int]] = []
+        for piece in pieces:
+            options = [piece] if isinstance(piece, str) else _tag_texts(piece, find(piece))
+            pairs = len(options) == self.count
+            self.columns.append((options, 1 if pairs else self.count))
+            self.count *= 1 if pairs else len(options)
+            if self.count > MAX_TAG_TEXTS:
+                raise UserError(f"its lists multiply to more than {MAX_TAG_TEXTS:,} texts")
+
+    def row(self, index: int) -> list[str | Filled]:
+        return [options[index // stay % len(options)] for options, stay in self.columns]
+
+    def size(self) -> int:
+        """About how many characters the rows hold in all, counting one for an empty piece."""
+        return sum((len(joined(options)) // len(options) + 1) * self.count for options, _ in self.columns if options)
+
+
+def _tag_texts(tag: Tag, value: Any) -> Sequence[str | Filled]:
+    """A tag's one text, or those of its list."""
+    return [Filled(tag, text_of(item)) for item in (value if isinstance(value, list) else [value])]
+
+
+def path_starts(pieces: Sequence[str | Tag]) -> list[Tag]:
+    """The tags that begin a path, which would start at the root if they gave nothing.
+
+    >>> [tag.source for tag in path_starts(split_tags('rm "{{a}}"/* x/{{b}}/y {{c}}'))]
+    ['{{a}}']
+    """
+    texts = [piece if isinstance(piece, str) else "x" for piece in ["", *pieces, ""]]
+    return [
+        piece
+        for before, piece, after in zip(texts, pieces, texts[2:], strict=False)
+        if isinstance(piece, Tag) and after.lstrip("\"'")[:1] == "/" and before.rstrip("\"'")[-1:] in " \t\n=<>:"
+    ]
 
 
 def required_text(text: str, variables: dict[str, Any]) -> str:
@@ -156,7 +189,7 @@ def required_text(text: str, variables: dict[str, Any]) -> str:
             raise UserError(f"{tag.source} is not set")
         return text_of(value)
 
-    return joined(fillings(split_tags(text), find)[0])
+    return joined(Fillings(split_tags(text), find).row(0))
 
 
 def with_holes(pieces: Sequence[str | Filled]) -> tuple[str, list[Filled]]:

@@ -13,6 +13,8 @@ from flows.outline import mapping_of, mod_uses
 from flows.settings import Settings
 from flows.tags import joined
 
+MAX_KEY_TEXT = 200_000_000  # The most characters in all the copies of one key.
+
 # Wraps the run of the activity that it is given the name of.
 Stage = Callable[[str], AbstractContextManager[Any]]
 
@@ -52,6 +54,7 @@ class FlowWalk:
         with self.blamed(""):
             self.vars = {**mapping_of(flow.template.get("variables"), "`variables`"), **variables}
         self.assigned = {*assigned_vars(flow.template), *assigned_vars(settings.mods)}
+        self.declared = {*self.vars, *self.assigned}
         console.notice("", [flow.template, self.vars])
 
     @contextmanager
@@ -99,18 +102,20 @@ class FlowWalk:
         """The entry as it can be checked. A key with tags may turn out to be any selector of the settings."""
         return self.entry(written, written.key, 0, *(written.scene.settings if "{{" in written.key else ()))
 
-    def copies(self, written: Written) -> list[Entry]:
+    def copies(self, written: Written) -> Iterator[Entry]:
         """The entry once for each text of its key."""
         if "{{" not in written.key:
-            return [self.entry(written, written.key)]
+            return iter([self.entry(written, written.key)])
         with self.blamed(written.scene.place):
-            rows = written.scene.fill(written.key, strict=written.mod.key_is == "path")
-        keys = [(joined(row, trim=True), index) for index, row in enumerate(rows)]
+            found = written.scene.fill(written.key, strict=written.mod.key_is == "path")
+            if found.size() > MAX_KEY_TEXT:
+                raise UserError(f"the copies of its key come to more than {MAX_KEY_TEXT:,} characters")
+        keys = [(joined(found.row(index), trim=True), index) for index in range(found.count)]
         written.scene.copies = len(keys)
         if written.mod.key_is == "name" and len(unique := dict(keys)) < len(keys):
             written.scene.warn(f"equal keys run once, so {len(keys)} copies become {len(unique)}")
             keys = list(unique.items())
-        return [self.entry(written, key, index) for key, index in keys]
+        return (self.entry(written, key, index) for key, index in keys)
 
 
 def _folded(fields: dict[str, Any], mod: Mod) -> dict[str, Any]:

@@ -4,9 +4,9 @@ from contextlib import suppress
 from typing import Any
 
 from etl.commands import CommandError
+from utils.credentials import SECRET_NAME
 from utils.errors import UserError
 
-from flows.console import SECRET_NAME
 from flows.entries import Entry, Status, mod
 from flows.outline import mapping_of
 from flows.tags import joined
@@ -53,7 +53,7 @@ def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
         entry.scene.console.notice("", env)
     show = not SECRET_NAME.search(var)
     done = entry.executor.exec(
-        script, cwd=entry.path("cwd") or None, env=env, show=show, capture=bool(var), check=False
+        script, cwd=entry.optional_path("cwd"), env=env, show=show, capture=bool(var), check=False
     )
     results.update(result=done.stderr if done.status else done.stdout, _stdout=done.stdout, _stderr=done.stderr)
     if done.status:

@@ -3,9 +3,9 @@
 import getpass
 import sys
 
+from utils.credentials import SECRET_NAME
 from utils.errors import UserError
 
-from flows.console import SECRET_NAME
 from flows.entries import Entry, mod
 from flows.values import text_of
 

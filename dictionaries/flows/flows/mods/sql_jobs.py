@@ -20,5 +20,5 @@ def sqljobs_mod(entry: Entry) -> None:
     variables = {name: joined(entry.pieces(value), trim=True) for name, value in written.items()}
     file = entry.path("file")
     job, modules = entry.scene.files[file]() if file in entry.scene.files else (file, None)
-    steps = run_sql_job(job, entry.path("db") or None, variables, report=entry.scene.console.echo, modules=modules)
+    steps = run_sql_job(job, entry.optional_path("db"), variables, report=entry.scene.console.echo, modules=modules)
     entry.result["steps"] = len(steps)
