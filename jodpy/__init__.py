@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from jodpy.api.checking import check as check
     from jodpy.api.copies import backup as backup
     from jodpy.api.copies import dump as dump
+    from jodpy.api.copies import list_backups as list_backups
     from jodpy.api.copies import load as load
     from jodpy.api.copies import restore as restore
     from jodpy.api.deleting import delete as delete
@@ -55,7 +56,7 @@ _HOMES = {
     for module, names in {
         "api.building": "compj mls why",
         "api.checking": "check",
-        "api.copies": "backup dump load restore",
+        "api.copies": "backup dump list_backups load restore",
         "api.deleting": "delete",
         "api.dictionaries": "did dpset newd od regd",
         "api.editing": "edit",

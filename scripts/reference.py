@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from jodpy.cli.main import COMMANDS, application
+from jodpy.cli.commands import COMMANDS, application
 
 INTRODUCTION = """\
 # Commands
@@ -18,7 +18,7 @@ failure, and 2 for wrong usage.
 
 | option of every command | meaning |
 |---|---|
-| `-d`, `--dictionaries NAMES` | Open these dictionaries, such as `a,b`, in place of the usual path. In Python: `with jodpy.using("a", "b"):` |
+| `-d`, `--dictionaries A,B` | Open these dictionaries in place of the usual path. In Python: `with jodpy.using("a", "b"):` |
 | `-h`, `--help` | Show the command's help. |
 
 `jod --version` shows the version. `jod --install-completion` makes your shell complete commands and stored names.

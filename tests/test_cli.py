@@ -9,7 +9,8 @@ import sys
 import pytest
 
 import jodpy
-from jodpy.cli.main import COMMANDS, execute
+from jodpy.cli.commands import COMMANDS
+from jodpy.cli.main import execute
 
 NAMES = [name for modules in COMMANDS.values() for names in modules.values() for name in names.split()]
 JOD = [sys.executable, "-m", "jodpy"]

@@ -137,16 +137,16 @@ def dpset(
     name: str = "",
     *,
     summary: str | None = None,
-    document: str | None = None,
+    doc: str | None = None,
     author: str | None = None,
     needs: Sequence[str] | None = None,
-    requires: Mapping[str, str] | None = None,
-    runners: Mapping[str, str] | None = None,
+    require: Mapping[str, str] | None = None,
+    runner: Mapping[str, str] | None = None,
     read_only: bool | None = None,
 ) -> DictionaryInfo:
     """Change the settings that are given, in the dictionary `name` or the first on the path.
 
-    `requires` maps import names to requirements, and `runners` file suffixes to the words that
+    `require` maps import names to requirements, and `runner` file suffixes to the words that
     run such files. An empty value clears a setting.
     """
     with using(*filter(None, [name])), DictionaryPath() as path:
@@ -155,11 +155,11 @@ def dpset(
             raise JodError(f"dictionary {dictionary.name} is shipped, and always read-only")
         if read_only is False:
             dictionary.read_only = False
-        if any(each is not None for each in (summary, document, author, needs, requires, runners)):
+        if any(each is not None for each in (summary, doc, author, needs, require, runner)):
             with path.changing("dpset") as change:
                 old = dictionary.document(*OWN_DOCUMENT)
-                change.set_or_delete(old.updated(summary, document).entry(*OWN_DOCUMENT))
-                _set_about(path, change, author, needs, requires or {}, runners or {})
+                change.set_or_delete(old.updated(summary, doc).entry(*OWN_DOCUMENT))
+                _set_about(path, change, author, needs, require or {}, runner or {})
         if read_only is not None:
             path.home.register(dictionary.name, dictionary.file, read_only)
             dictionary.read_only = read_only

@@ -40,6 +40,8 @@ def grp(
     """
     group = group.removeprefix("group:")
     changes = names or add or remove or any(each is not None for each in (iface, main, header, post))
+    if changes and not group:
+        raise UsageError("the group's name is missing", "It comes first, as in `jod grp etl --add clean tidy`.")
     if changes and not _GROUP_NAME.fullmatch(group):
         raise UsageError(f"{group!r} cannot name a group", "Use up to 100 letters, digits, `_`, `-` and `.`.")
     with DictionaryPath() as path:
@@ -50,7 +52,7 @@ def grp(
         if not changes:
             return [_info(path, path.find(group, ["group"]))]
         with path.changing(f"grp {group}") as change:
-            old = _starting_point(path, group, is_new=bool(names or add or iface or main))
+            old = _starting_point(path, group, may_be_new=bool(names or add or iface or main), is_set=bool(names))
             words = [*(_expand(path, names) if names else old.words), *_expand(path, add)]
             interface = (
                 [name for name in old.interface if name in words] if iface is None else _expand(path, iface, words)
@@ -68,10 +70,12 @@ def grp(
             return [_info(path, Found("group", group, path.first))]
 
 
-def _starting_point(path: DictionaryPath, name: str, is_new: bool) -> Group:
-    """The group as it is. One from further down the path is copied up."""
-    found = path.search(name, ["group"]) if is_new else path.find(name, ["group"])
-    return (found and found.dictionary.group(name)) or Group(name)
+def _starting_point(path: DictionaryPath, name: str, may_be_new: bool, is_set: bool) -> Group:
+    """The group as it is. One from further down the path is copied up, but a shipped one only to be adjusted."""
+    found = path.search(name, ["group"]) if may_be_new else path.find(name, ["group"])
+    if found is None or (is_set and found.dictionary.shipped):
+        return Group(name)
+    return found.dictionary.group(name) or Group(name)
 
 
 def _expand(path: DictionaryPath, names: Sequence[str], members: Sequence[str] = ()) -> list[str]:

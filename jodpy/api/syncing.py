@@ -18,7 +18,7 @@ class Synced(NamedTuple):
     name: str
     file: Path
     detail: str
-    patch: str  # a unified diff, for a preview or a conflict
+    patch: str  # a unified diff, for a dry run or a conflict
 
 
 class SyncReport(NamedTuple):
@@ -32,7 +32,7 @@ class SyncReport(NamedTuple):
         return [each for each in self.steps if each.action in ("conflict", "bad")]
 
 
-def sync(*names: str, preview: bool = False, keep: str = "") -> SyncReport:
+def sync(*names: str, dry_run: bool = False, keep: str = "") -> SyncReport:
     """Store the files that changed, and write back the modules and texts that changed.
 
     `names` are modules, texts, files or folders; by default, all. Where both sides changed, both
@@ -44,7 +44,7 @@ def sync(*names: str, preview: bool = False, keep: str = "") -> SyncReport:
         name = path.first.name
         if not is_made(path.first) and not names:
             return SyncReport(name, None, [], [])
-        if preview:
+        if dry_run:
             steps, notes = _steps(path.first, names, keep)
             return SyncReport(name, None, _reported(steps, True), notes)
         with path.changing(" ".join(["sync", *names])) as change:

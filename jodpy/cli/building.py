@@ -9,23 +9,35 @@ import typer
 import jodpy
 from jodpy.api import building
 from jodpy.cli import output
-from jodpy.cli.options import AnyNames, Define, External, Force, Json, Main, Names, Stored, complete_name
+from jodpy.cli.options import (
+    Define,
+    External,
+    Force,
+    Json,
+    Main,
+    Names,
+    Require,
+    Stored,
+    stored_name,
+)
 
 
 def _builder(minimized: bool, text: str) -> Callable[..., None]:
     def command(
-        names: AnyNames = None,
-        out: Annotated[Path | None, typer.Option("-o", "--out", metavar="FILE", help="Write the script here.")] = None,
+        names: Annotated[list[str] | None, stored_name("[NAME]...", "Groups, words, modules, or one job file.")] = None,
+        out: Annotated[
+            Path | None, typer.Option("-o", "--out", metavar="FILE", help="By default, standard output.")
+        ] = None,
         main: Main = "",
         define: Define = None,
         external: External = None,
-        require: Annotated[
-            list[str] | None, typer.Option("--require", metavar="REQUIREMENT", help="Declare a distribution.")
-        ] = None,
+        require: Require = None,
         check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if FILE is not up to date.")] = False,
         stored: Stored = False,
         force: Force = False,
+        json: Json = False,
     ) -> None:
+        out = None if out == Path("-") else out
         built = building.mls(
             *names or (),
             out=out,
@@ -38,8 +50,9 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
             check=check,
             minimized=minimized,
         )
-        for note in () if check else built.notes:
-            output.note(f"note: {note}")
+        if json:
+            return output.as_json(built)
+        output.notes(() if check else built.notes)
         if out is None:
             return output.source(built.text.encode())
         size = f"{output.count(len(built.words), 'word')}, {output.count(len(built.text.encode()), 'byte')}"
@@ -74,12 +87,10 @@ def getrx(names: Names, stored: Stored = False) -> None:
 
 
 def why(
-    group: Annotated[
-        str, typer.Argument(metavar="GROUP", autocompletion=complete_name, help="What the script is built from.")
-    ],
+    group: Annotated[str, stored_name("GROUP", "What the script is built from.")],
     word: Annotated[
         str,
-        typer.Argument(metavar="WORD", autocompletion=complete_name, help="A word, or MODULE:LINE for a statement."),
+        stored_name("WORD", "A word, or MODULE:LINE for a statement."),
     ],
     main: Main = "",
     stored: Stored = False,
@@ -99,7 +110,7 @@ def why(
 
 def status(
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE]...", help="By default, every script that was built here.")
+        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Scripts; by default, all that were built.")
     ] = None,
     stored: Stored = False,
     json: Json = False,
@@ -111,6 +122,4 @@ def status(
     statuses = jodpy.status(*files or (), stored=stored)
     if json:
         return output.as_json(statuses)
-    output.table(statuses, ("script", "state", "detail"))
-    if not statuses:
-        output.note("No script has been built yet.")
+    output.table(statuses, ("script", "state", "detail"), "No script has been built yet.")

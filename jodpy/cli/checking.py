@@ -2,13 +2,20 @@
 
 import textwrap
 from itertools import groupby
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.options import AnyNames, Json
+from jodpy.cli.options import (
+    AnyNames,
+    Json,
+    split_names,
+)
+
+if TYPE_CHECKING:
+    from jodpy.analyze.faults import Finding
 
 _HEADINGS = {
     "unresolved": "unresolved names",
@@ -32,8 +39,8 @@ def check(
         list[str] | None,
         typer.Option(
             "--only",
-            metavar="CHECKS",
-            help="Any of unresolved, group, cycle, secret, duplicate, dead, summary and untested, joined by commas.",
+            metavar="A,B",
+            help="Run only these checks: unresolved, group, cycle, secret, duplicate, dead, summary, untested.",
         ),
     ] = None,
     json: Json = False,
@@ -42,21 +49,25 @@ def check(
 
     Example: `jod check --only duplicate`
     """
-    findings = jodpy.check(*names or (), only=[name.strip() for each in only or () for name in each.split(",")])
-    faults = sum(each.is_fault for each in findings)
+    findings = jodpy.check(*names or (), only=split_names(only))
     if json:
         output.as_json(findings)
-    for (kind, is_fault), grouped in [] if json else groupby(findings, lambda each: each[:2]):
+    else:
+        _show(findings, in_full=bool(only))
+    if any(each.is_fault for each in findings):
+        raise typer.Exit(1)
+
+
+def _show(findings: list["Finding"], in_full: bool) -> None:
+    for (kind, is_fault), grouped in groupby(findings, lambda each: each[:2]):
         found = list(grouped)
         output.line(f"{'FAULT: ' if is_fault else ''}{_HEADINGS[kind]} ({len(found)})")
-        if kind in _NAMES_ONLY and not only:
+        if kind in _NAMES_ONLY and not in_full:
             more = f" and more: `jod check --only {kind}`" if len(found) > _NAMES_SHOWN else ""
             listed = ", ".join(each.names[0] for each in found[:_NAMES_SHOWN]) + more
             output.line(textwrap.indent(textwrap.fill(listed, 98, break_long_words=False), "  "))
         else:
             for each in found:
                 output.line(f"  {each.place}: {each.message}" if each.place else f"  {each.message}")
-    if not json:
-        output.line(f"{output.count(faults, 'fault')}, {output.count(len(findings) - faults, 'remark')}")
-    if faults:
-        raise typer.Exit(1)
+    faults = sum(each.is_fault for each in findings)
+    output.line(f"{output.count(faults, 'fault')}, {output.count(len(findings) - faults, 'remark')}")

@@ -6,14 +6,20 @@ import typer
 
 from jodpy.api import copies
 from jodpy.cli import output
-from jodpy.cli.options import Force, Json
+from jodpy.cli.options import (
+    Force,
+    Json,
+    Replace,
+)
 from jodpy.cli.putting import show_stored
 
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="The dump's folder.")]
 
 
 def backup(
-    to: Annotated[str | None, typer.Argument(metavar="[FILE|DIR]", help="By default, a folder in JOD_HOME.")] = None,
+    to: Annotated[
+        str | None, typer.Argument(metavar="[FILE|DIR]", help="A new file, or a folder; by default, one in JOD_HOME.")
+    ] = None,
     listing: Annotated[bool, typer.Option("--list", help="List the backups there, and make none.")] = False,
     json: Json = False,
 ) -> None:
@@ -27,17 +33,18 @@ def backup(
     found = copies.list_backups(to)
     if json:
         return output.as_json(found)
-    output.table(((f"{each.size:,}", each.file) for each in found), ("bytes", "file"))
+    output.table(((f"{each.size:,}", each.file) for each in found), ("bytes", "file"), "There are no backups.")
 
 
 def restore(
     file: Annotated[
-        str | None, typer.Argument(metavar="[FILE|DIR]", help="By default, the newest backup in JOD_HOME.")
+        str | None,
+        typer.Argument(metavar="[FILE|DIR]", help="A backup, or a folder for its newest; by default, in JOD_HOME."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Do without the SHA-256 beside the backup.")] = False,
     json: Json = False,
 ) -> None:
-    """Verify a backup and make the dictionary that. What it replaces is kept as another backup.
+    """Verify a backup and replace the dictionary with it. What it replaces is kept as another backup.
 
     Example: `jod restore /mnt/safe/`
     """
@@ -58,15 +65,14 @@ def dump(folder: Folder, force: Force = False, json: Json = False) -> None:
         done = copies.dump(folder, force=force, progress=progress)
     if json:
         return output.as_json(done)
-    for note in done.notes:
-        output.note(note)
+    output.notes(done.notes)
     counts = f"{len(done.written):,} written, {len(done.removed):,} removed"
     output.line(f"{done.folder}: {output.count(done.files, 'file')} ({counts})")
 
 
 def load(
     folder: Folder,
-    replace: Annotated[bool, typer.Option("--replace", help="Replace what is different in the dictionary.")] = False,
+    replace: Replace = False,
     keep_bad: Annotated[bool, typer.Option("--keep-bad", help="Store modules that this Python cannot parse.")] = False,
     json: Json = False,
 ) -> None:

@@ -6,7 +6,10 @@ import typer
 
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.options import Json, Names
+from jodpy.cli.options import (
+    Json,
+    Names,
+)
 
 
 def delete(
@@ -22,8 +25,7 @@ def delete(
     done = jodpy.delete(*names, force=force, purge=purge)
     if json:
         return output.as_json(done)
-    for note in done.notes:
-        output.note(note)
+    output.notes(done.notes)
     output.table(("purged" if purge else "deleted", *name.split(":", 1)) for name in done.names)
     output.note(
         "Files, dumps, scripts and backups that were made before still hold it."

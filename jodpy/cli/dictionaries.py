@@ -8,18 +8,23 @@ import typer
 from jodpy.api import dictionaries
 from jodpy.api.dictionaries import DictionaryInfo, Registered
 from jodpy.cli import output
-from jodpy.cli.groups import split_names
-from jodpy.cli.options import Json, read_text
+from jodpy.cli.options import (
+    Json,
+    read_text,
+    split_names,
+)
 from jodpy.errors import UsageError
 
 DictionaryNames = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Dictionaries.")]
-OptionalName = Annotated[str, typer.Argument(metavar="[NAME]", show_default=False, help="A dictionary.")]
+OptionalName = Annotated[str, typer.Argument(metavar="[NAME]", help="A dictionary.")]
 
 
 def newd(
-    name: Annotated[str, typer.Argument(metavar="NAME")],
-    file: Annotated[str | None, typer.Argument(metavar="[FILE|DIR]", help="By default, in JOD_HOME.")] = None,
-    summary: Annotated[str, typer.Option("--summary", metavar="TEXT", show_default=False, help="One line.")] = "",
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Letters, digits, `_` and `-`.")],
+    file: Annotated[
+        str | None, typer.Argument(metavar="[FILE|DIR]", help="Where to keep it; by default, in JOD_HOME.")
+    ] = None,
+    summary: Annotated[str, typer.Option("--summary", metavar="TEXT", help="Its one-line summary.")] = "",
     json: Json = False,
 ) -> None:
     """Make a dictionary and register it.
@@ -35,7 +40,7 @@ def newd(
 
 def od(
     names: DictionaryNames = None,
-    reset: Annotated[bool, typer.Option("--reset", help="Follow the folder above again.")] = False,
+    reset: Annotated[bool, typer.Option("--reset", help="Use the path of the folder above again.")] = False,
     json: Json = False,
 ) -> None:
     """Show the path, or open dictionaries for this folder and those below it. The first takes the writes.
@@ -44,7 +49,7 @@ def od(
     """
     _show_registered(dictionaries.od(*names or (), reset=reset), json)
     if names and os.environ.get("JOD_PATH"):
-        output.note("JOD_PATH is set, and overrides this path.")
+        output.notes(["JOD_PATH is set, and overrides this path."])
 
 
 def regd(
@@ -106,9 +111,9 @@ def dpset(
     doc: Annotated[
         str | None, typer.Option("--doc", metavar="FILE", help="Its Markdown document; - is standard input.")
     ] = None,
-    author: Annotated[str | None, typer.Option("--author", metavar="TEXT", help="For title pages.")] = None,
+    author: Annotated[str | None, typer.Option("--author", metavar="TEXT", help="Its author, for title pages.")] = None,
     needs: Annotated[
-        list[str] | None, typer.Option("--needs", metavar="NAMES", help="The dictionaries that open with it.")
+        list[str] | None, typer.Option("--needs", metavar="A,B", help="The dictionaries that open with it.")
     ] = None,
     require: Annotated[
         list[str] | None,
@@ -117,9 +122,7 @@ def dpset(
     runner: Annotated[
         list[str] | None, typer.Option("--runner", metavar="SUFFIX=WORD", help="The word that runs such job files.")
     ] = None,
-    read_only: Annotated[
-        bool | None, typer.Option("--read-only/--writable", show_default=False, help="Refuse or allow writes.")
-    ] = None,
+    read_only: Annotated[bool | None, typer.Option("--read-only/--writable", help="Refuse or allow writes.")] = None,
     json: Json = False,
 ) -> None:
     """Change a dictionary's settings; by default, those of the first on the path. An empty value clears one.
@@ -129,11 +132,11 @@ def dpset(
     info = dictionaries.dpset(
         name,
         summary=summary,
-        document=doc and read_text(doc),
+        doc=doc and read_text(doc),
         author=author,
         needs=None if needs is None else split_names(needs),
-        requires=_pairs("--require", require),
-        runners=_pairs("--runner", runner),
+        require=_pairs("--require", require),
+        runner=_pairs("--runner", runner),
         read_only=read_only,
     )
     return output.as_json(info) if json else _describe(info)

@@ -7,7 +7,10 @@ import typer
 
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.options import Name
+from jodpy.cli.options import (
+    Json,
+    Name,
+)
 from jodpy.errors import JodError
 
 
@@ -16,6 +19,7 @@ def edit(
     doc: Annotated[bool, typer.Option("--doc", help="Edit its document.")] = False,
     header: Annotated[bool, typer.Option("--header", help="Edit the header of the group of this name.")] = False,
     discard: Annotated[bool, typer.Option("--discard", help="Start afresh, and not from a kept draft.")] = False,
+    json: Json = False,
 ) -> None:
     """Edit a word, new or stored, a module, a text, a document or a group's header in $EDITOR.
 
@@ -23,8 +27,9 @@ def edit(
     """
     named = f"group:{name.removeprefix('group:')}" if header else name
     result = jodpy.edit(named, doc=doc, retry=_ask_again, discard=discard)
-    for note in result.notes:
-        output.note(note)
+    if json:
+        return output.as_json(result)
+    output.notes(result.notes)
     outcome = f"stored in {result.dictionary} (revision {result.revision})" if result.revision else "unchanged"
     output.line(f"{result.label}: {outcome}")
 

@@ -7,21 +7,21 @@ import typer
 
 from jodpy.api import history
 from jodpy.cli import output
-from jodpy.cli.options import Json, complete_name
+from jodpy.cli.options import (
+    Json,
+    Limit,
+    stored_name,
+)
 
 _CHANGES_SHOWN = 3
 
-Side = Annotated[
-    str, typer.Argument(metavar="[REVISION|NAME[@REVISION]]", autocompletion=complete_name, show_default=False)
-]
-
 
 def log(
-    name: Annotated[str, typer.Argument(metavar="[NAME]", autocompletion=complete_name, show_default=False)] = "",
-    limit: Annotated[int | None, typer.Option("-n", "--limit", metavar="N", min=0, help="Only the newest N.")] = None,
+    name: Annotated[str, stored_name("[NAME]", "A word, module, text or group, even a deleted one.")] = "",
+    limit: Limit = None,
     json: Json = False,
 ) -> None:
-    """List the revisions, or those that changed one thing, even a deleted one.
+    """List the revisions, newest first, or those that changed one thing.
 
     Example: `jod log clean`
     """
@@ -29,7 +29,7 @@ def log(
     if json:
         return output.as_json(rows)
     cells = ((row.revision, _local(row.time), row.command, _changes(row)) for row in rows)
-    output.table(cells, ("revision", "time", "command", "changes"))
+    output.table(cells, ("revision", "time", "command", "changes"), "There are no revisions.")
 
 
 def _local(time: str) -> str:
@@ -41,8 +41,12 @@ def _changes(row: history.Logged) -> str:
     return shown + (f" and {len(row.changes) - _CHANGES_SHOWN:,} more" if len(row.changes) > _CHANGES_SHOWN else "")
 
 
-def diff(old: Side = "", new: Side = "", json: Json = False) -> None:
-    """Show what a revision changed, by default the last; or how a thing changed; or how two differ.
+def diff(
+    old: Annotated[str, stored_name("[OLD]", "A revision, NAME or NAME@REVISION; by default, the last revision.")] = "",
+    new: Annotated[str, stored_name("[NEW]", "Another revision or name, to compare it with.")] = "",
+    json: Json = False,
+) -> None:
+    """Show what a revision changed, how a thing changed, or how two of either differ.
 
     Example: `jod diff clean@3`
     """
@@ -54,7 +58,7 @@ def diff(old: Side = "", new: Side = "", json: Json = False) -> None:
 
 def undo(
     revision: Annotated[
-        int | None, typer.Argument(metavar="[REVISION]", min=1, max=10**18, help="By default, the last that stands.")
+        int | None, typer.Argument(metavar="[REVISION]", help="By default, the last that is not yet undone.")
     ] = None,
     json: Json = False,
 ) -> None:

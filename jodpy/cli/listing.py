@@ -6,9 +6,13 @@ import typer
 
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.options import AnyNames, Json
+from jodpy.cli.options import (
+    Everywhere,
+    Json,
+    stored_name,
+)
 
-Everywhere = Annotated[bool, typer.Option("--all", help="Include every registered and shipped dictionary.")]
+_NOTHING_STORED = "Nothing is stored yet: try `jod put FILE`, or `jod ls --all`."
 
 
 def ls(
@@ -21,23 +25,22 @@ def ls(
         typer.Option(
             "--kind",
             metavar="KIND",
-            show_default=False,
-            help="function, class, noun, test, word, module, group or text.",
+            help="Only one kind: function, class, noun, test, word, module, group or text.",
         ),
     ] = "",
-    group: Annotated[str, typer.Option("--group", metavar="GROUP", show_default=False, help="Only its members.")] = "",
+    group: Annotated[str, typer.Option("--group", metavar="GROUP", help="Only its members.")] = "",
     ungrouped: Annotated[bool, typer.Option("--ungrouped", help="Only what is in no group.")] = False,
     shadowed: Annotated[bool, typer.Option("--shadowed", help="Only what a dictionary above it hides.")] = False,
     since: Annotated[
-        str, typer.Option("--since", metavar="AGE|DATE", show_default=False, help="Changed since, such as 7d.")
+        str, typer.Option("--since", metavar="AGE|DATE", help="Only what changed since 30m, 12h, 7d, 4w or 2026-01-31.")
     ] = "",
     before: Annotated[
-        str, typer.Option("--before", metavar="AGE|DATE", show_default=False, help="Not changed since then.")
+        str, typer.Option("--before", metavar="AGE|DATE", help="Only what has not changed since then.")
     ] = "",
     everywhere: Everywhere = False,
     json: Json = False,
 ) -> None:
-    """List stored names.
+    """List stored words and texts, or things of another kind.
 
     Example: `jod ls 'read_*' --kind function`
     """
@@ -53,15 +56,15 @@ def ls(
     )
     if json:
         return output.as_json(rows)
-    output.table(((row.name, row.kind, row.dictionary) for row in rows), ("name", "kind", "dictionary"))
-    if not rows:
-        is_filtered = any((patterns, kind, group, ungrouped, shadowed, since, before))
-        output.note(
-            "Nothing matches." if is_filtered else "Nothing is stored yet: try `jod put FILE`, or `jod ls --all`."
-        )
+    is_filtered = any((patterns, kind, group, ungrouped, shadowed, since, before))
+    cells = ((row.name, row.kind, row.dictionary) for row in rows)
+    output.table(cells, ("name", "kind", "dictionary"), "Nothing matches." if is_filtered else _NOTHING_STORED)
 
 
-def hlpnl(names: AnyNames = None, json: Json = False) -> None:
+def hlpnl(
+    names: Annotated[list[str] | None, stored_name("[NAME]...", "Words, modules, groups or patterns.")] = None,
+    json: Json = False,
+) -> None:
     """List words with their summaries.
 
     Example: `jod hlpnl utils.text`
@@ -69,4 +72,6 @@ def hlpnl(names: AnyNames = None, json: Json = False) -> None:
     rows = jodpy.hlpnl(*names or ())
     if json:
         return output.as_json(rows)
-    output.table(((row.name, row.summary) for row in rows), ("name", "summary"))
+    output.table(
+        ((row.name, row.summary) for row in rows), ("name", "summary"), "Nothing matches." if names else _NOTHING_STORED
+    )

@@ -8,27 +8,34 @@ import typer
 
 from jodpy.api import literate
 from jodpy.cli import output
-from jodpy.cli.options import AnyNames, Define, External, Force, Json, Main, Stored
+from jodpy.cli.options import (
+    AnyNames,
+    Define,
+    External,
+    Force,
+    Json,
+    Main,
+    Require,
+    Stored,
+)
 
 
 def lit(
-    out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE", help="A .pdf or .html file.")],
+    out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE", help="The .pdf or .html file to write.")],
     names: AnyNames = None,
-    title: Annotated[str, typer.Option(metavar="TEXT", show_default=False, help="By default, the names.")] = "",
-    author: Annotated[str, typer.Option(metavar="TEXT", show_default=False, help="By default, the dictionary's.")] = "",
+    title: Annotated[str, typer.Option(metavar="TEXT", help="The title; by default, the names.")] = "",
+    author: Annotated[str, typer.Option(metavar="TEXT", help="The author; by default, the dictionary's.")] = "",
     order: Annotated[
         str, typer.Option(metavar="interface|author", help="The interface first, or as the author listed the words.")
     ] = "interface",
     paper: Annotated[str, typer.Option(metavar="a4|letter", help="The size of a PDF's pages.")] = "a4",
     templates: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Its files replace the templates of the same names.")
+        Path | None, typer.Option(metavar="DIR", help="Its files replace the templates of the same names.")
     ] = None,
     main: Main = "",
     define: Define = None,
     external: External = None,
-    require: Annotated[
-        list[str] | None, typer.Option("--require", metavar="REQUIREMENT", help="Declare a distribution.")
-    ] = None,
+    require: Require = None,
     stored: Stored = False,
     force: Force = False,
     json: Json = False,
@@ -57,7 +64,6 @@ def lit(
         gc.freeze()  # or Python would spend a tenth of the time freeing the pages' boxes, only to exit
     if json:
         return output.as_json(written)
-    for note in written.notes:
-        output.note(f"note: {note}")
+    output.notes(written.notes)
     pages = f", {output.count(written.pages, 'page')}" if written.pages else ""
     output.note(f"{out}: {output.count(len(written.sections), 'section')}{pages}")

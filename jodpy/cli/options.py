@@ -1,8 +1,9 @@
 """Arguments and options that several commands share."""
 
 import sys
-from pathlib import Path
-from typing import Annotated
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Annotated, Any
 
 import typer
 
@@ -22,39 +23,61 @@ def complete_name(incomplete: str) -> list[str]:
     return [name for name in dict.fromkeys([*names, *endings]) if name.startswith(incomplete)]
 
 
+def read_bytes(file: str) -> bytes:
+    """The bytes of a file, or of standard input for `-`, unless there are more than can be stored."""
+    from jodpy.source.text import MAX_SOURCE_BYTES
+
+    with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:
+        data = stream.read(MAX_SOURCE_BYTES + 1)
+    if len(data) > MAX_SOURCE_BYTES:
+        raise JodError(f"is larger than {MAX_SOURCE_BYTES >> 20} MB", "Keep data out of dictionaries.", _place(file))
+    return data
+
+
 def read_text(file: str) -> str:
-    """The text of a file, or of standard input for `-`."""
-    data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
-    try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise JodError("is not UTF-8 text", "Save it as UTF-8.", "standard input" if file == "-" else file) from None
+    from jodpy.store.layout import text_of
+
+    return text_of(read_bytes(file), _place(file))
 
 
-Name = Annotated[str, typer.Argument(metavar="NAME", autocompletion=complete_name, help="A word, module or group.")]
-Names = Annotated[
-    list[str], typer.Argument(metavar="NAME...", autocompletion=complete_name, help="Words, modules or groups.")
-]
-AnyNames = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[NAME]...", autocompletion=complete_name, help="Words, modules or groups."),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+def _place(file: str) -> str:
+    return "<input>" if file == "-" else file
+
+
+def split_names(values: Sequence[str] | None) -> list[str]:
+    """The names given to an option that may be repeated, or take several joined by commas."""
+    return [name.strip() for value in values or () for name in value.split(",") if name.strip()]
+
+
+def stored_name(metavar: str, text: str) -> Any:
+    """An argument that the shell completes from the open dictionaries."""
+    return typer.Argument(metavar=metavar, autocompletion=complete_name, help=text)
+
+
+Name = Annotated[str, stored_name("NAME", "A word, module, text or group.")]
+Names = Annotated[list[str], stored_name("NAME...", "Words, modules, texts or groups.")]
+AnyNames = Annotated[list[str] | None, stored_name("[NAME]...", "Words, modules, texts or groups.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+DryRun = Annotated[bool, typer.Option("-n", "--dry-run", help="Show what would change, and change nothing.")]
+Limit = Annotated[int | None, typer.Option("-n", "--limit", metavar="N", help="List only the first N.")]
+Everywhere = Annotated[bool, typer.Option("--all", help="Include every registered and shipped dictionary.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Replace what is stored, even if it changed there.")]
 Stored = Annotated[bool, typer.Option("--stored", help="Use the stored code even if its file was edited since.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace a file that jodpy did not write, or that was edited.")]
 Main = Annotated[
     str,
-    typer.Option(
-        "--main",
-        metavar="NAME",
-        autocompletion=complete_name,
-        show_default=False,
-        help="The entry point: a module or a function.",
-    ),
+    typer.Option("--main", metavar="NAME", autocompletion=complete_name, help="The entry point: a function or module."),
 ]
 Define = Annotated[
-    list[str] | None, typer.Option("--define", metavar="NOUN=VALUE", help="Replace a stored noun's value.")
+    list[str] | None, typer.Option("--define", metavar="NOUN=VALUE", help="Replace a stored noun's value. Repeatable.")
 ]
 External = Annotated[
-    list[str] | None, typer.Option("--external", metavar="MODULE", help="Keep a stored module an import.")
+    list[str] | None,
+    typer.Option(
+        "--external", metavar="A,B", callback=split_names, help="Import these modules, though they are stored."
+    ),
+]
+Require = Annotated[
+    list[str] | None,
+    typer.Option("--require", metavar="REQUIREMENT", help="Declare a distribution, such as 'pyyaml>=6'. Repeatable."),
 ]

@@ -38,6 +38,12 @@ def note(message: str) -> None:
     line(message, sys.stderr)
 
 
+def notes(messages: Iterable[str]) -> None:
+    """Print the `notes` of a result."""
+    for message in messages:
+        note(f"note: {message}")
+
+
 def error(message: str) -> None:
     print("\033[1;31merror:\033[0m " if is_terminal(sys.stderr) else "error: ", end="", file=sys.stderr)
     note(message)
@@ -61,8 +67,10 @@ def source(code: bytes, language: str = "python") -> None:
         sys.stdout.write(code.decode(errors="replace"))
 
 
-def table(rows: Iterable[Sequence[object]], headings: Sequence[str] = ()) -> None:
+def table(rows: Iterable[Sequence[object]], headings: Sequence[str] = (), if_empty: str = "") -> None:
     """Aligned columns, one line a row. Headings and cutting to the width are for terminals."""
+    if not (rows := list(rows)) and if_empty:
+        return note(if_empty)
     if shown := screen.get():
         return shown.table(rows, headings)
     cells = [[str(cell) for cell in row] for row in rows]

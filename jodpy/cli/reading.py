@@ -7,7 +7,12 @@ import typer
 
 from jodpy.api import reading
 from jodpy.cli import output
-from jodpy.cli.options import Json, Name, Names, read_text
+from jodpy.cli.options import (
+    Json,
+    Name,
+    Names,
+    read_text,
+)
 from jodpy.errors import UsageError
 
 
@@ -22,7 +27,7 @@ def get(names: Names) -> None:
 def doc(
     name: Name,
     text: Annotated[
-        str | None, typer.Argument(metavar="[TEXT|FILE]", help="Set the document: quoted Markdown, or as --file.")
+        str | None, typer.Argument(metavar="[TEXT|FILE]", help="Set the document: Markdown in quotes, or its file.")
     ] = None,
     summary: Annotated[str | None, typer.Option("--summary", metavar="TEXT", help="Set the one-line summary.")] = None,
     file: Annotated[

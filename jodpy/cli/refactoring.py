@@ -6,21 +6,20 @@ import typer
 
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.options import Json, complete_name
+from jodpy.cli.options import (
+    DryRun,
+    Json,
+    stored_name,
+)
 
 if TYPE_CHECKING:
     from jodpy.refactor.commit import Refactored
 
-DryRun = Annotated[bool, typer.Option("--dry-run", "-n", help="Show the diff, and change nothing.")]
 Anyway = Annotated[bool, typer.Option("--force", help="Go ahead in spite of the places that may break.")]
 
 
-def _argument(metavar: str, text: str) -> object:
-    return typer.Argument(metavar=metavar, autocompletion=complete_name, help=text)
-
-
 def rename(
-    old: Annotated[str, _argument("OLD", "The word.")],
+    old: Annotated[str, stored_name("OLD", "The word.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="Its new name.")],
     dry_run: DryRun = False,
     force: Anyway = False,
@@ -34,8 +33,8 @@ def rename(
 
 
 def move(
-    words: Annotated[list[str], _argument("WORD...", "The words.")],
-    module: Annotated[str, _argument("MODULE", "Their new module. It is made if it is new.")],
+    words: Annotated[list[str], stored_name("WORD...", "The words.")],
+    module: Annotated[str, stored_name("MODULE", "Their new module. It is made if it is new.")],
     dry_run: DryRun = False,
     force: Anyway = False,
     json: Json = False,
@@ -48,8 +47,8 @@ def move(
 
 
 def merge(
-    keep: Annotated[str, _argument("KEEP", "The word that stays.")],
-    others: Annotated[list[str], _argument("OTHER...", "Its copies.")],
+    keep: Annotated[str, stored_name("KEEP", "The word that stays.")],
+    others: Annotated[list[str], stored_name("OTHER...", "Its copies.")],
     dry_run: DryRun = False,
     force: Anyway = False,
     json: Json = False,
@@ -68,8 +67,7 @@ def _report(result: "Refactored", dry_run: bool, json: bool) -> None:
         output.source(result.diff.encode(errors="backslashreplace"), "diff")
     for doubt in result.doubts:
         output.note(f"warning: {doubt}")
-    for note in result.notes:
-        output.note(note)
+    output.notes(result.notes)
     counts = ((len(result.modules), "module"), (len(result.groups), "group"))
     changed = " and ".join(output.count(*each) for each in counts if each[0])
     if dry_run:

@@ -5,13 +5,16 @@ from typing import Annotated
 import typer
 
 import jodpy
-from jodpy.cli.options import Define, External, Stored, complete_name
+from jodpy.cli.options import (
+    Define,
+    External,
+    Stored,
+    stored_name,
+)
 
 
 def run(
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", autocompletion=complete_name, help="A function, module, group or job file.")
-    ],
+    name: Annotated[str, stored_name("NAME", "A function, module, group, macro or job file.")],
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...", help="Its own arguments.")] = None,
     define: Define = None,
     external: External = None,
@@ -24,6 +27,3 @@ def run(
     raise typer.Exit(
         jodpy.run(name, *arguments or (), define=define or (), external=external or (), stored=stored, restore=False)
     )
-
-
-vars(run)["settings"] = {"allow_interspersed_args": False}

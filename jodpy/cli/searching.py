@@ -6,20 +6,23 @@ import typer
 
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.groups import split_names
-from jodpy.cli.listing import Everywhere
-from jodpy.cli.options import Json
+from jodpy.cli.options import (
+    Everywhere,
+    Json,
+    Limit,
+    split_names,
+)
 
 
 def grep(
     pattern: Annotated[str, typer.Argument(metavar="PATTERN", help="A regular expression; with --rank, words.")],
     within: Annotated[
-        list[str] | None, typer.Option("--in", metavar="FIELDS", help="Only code, summary or document.")
+        list[str] | None, typer.Option("--in", metavar="A,B", help="Search only these: code, summary, document.")
     ] = None,
     ignore_case: Annotated[bool, typer.Option("-i", "--ignore-case", help="Ignore case.")] = False,
     fixed: Annotated[bool, typer.Option("-F", "--fixed", help="Take the pattern as plain text.")] = False,
     rank: Annotated[bool, typer.Option("--rank", help="Full-text search, with the best match first.")] = False,
-    limit: Annotated[int | None, typer.Option("-n", "--limit", metavar="N", min=0, help="Only the first N.")] = None,
+    limit: Limit = None,
     everywhere: Everywhere = False,
     json: Json = False,
 ) -> None:

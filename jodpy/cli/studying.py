@@ -7,7 +7,17 @@ import typer
 
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.options import AnyNames, Define, External, Json, Main, Name, Stored
+from jodpy.cli.options import (
+    AnyNames,
+    Define,
+    External,
+    Json,
+    Main,
+    Name,
+    Require,
+    Stored,
+)
+from jodpy.errors import UsageError
 
 if TYPE_CHECKING:
     from jodpy.analyze.measures import Measures
@@ -22,7 +32,7 @@ def stats(
     main: Main = "",
     define: Define = None,
     external: External = None,
-    require: Annotated[list[str] | None, typer.Option("--require", metavar="REQUIREMENT", help="As for mls.")] = None,
+    require: Require = None,
     stored: Stored = False,
     words: Annotated[bool, typer.Option("--words", help="Show each word's measures instead.")] = False,
     json: Json = False,
@@ -94,9 +104,7 @@ def uses(
     name: Name,
     callees: Annotated[bool, typer.Option("--callees", help="Show only what it uses.")] = False,
     callers: Annotated[bool, typer.Option("--callers", help="Show only what uses it.")] = False,
-    depth: Annotated[
-        int, typer.Option("--depth", min=0, metavar="N", help="Stop after N steps; 0 goes all the way.")
-    ] = 0,
+    depth: Annotated[int, typer.Option("--depth", metavar="N", help="Stop after N steps; 0 goes all the way.")] = 0,
     dot: Annotated[bool, typer.Option("--dot", help="Print the graph for Graphviz.")] = False,
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Print the graph for Mermaid.")] = False,
     json: Json = False,
@@ -106,7 +114,7 @@ def uses(
     Example: `jod uses clean --callers`
     """
     if dot + mermaid + json > 1:
-        raise typer.BadParameter("give only one of --dot, --mermaid and --json")
+        raise UsageError("there can be only one form of output", "Give one of `--dot`, `--mermaid` and `--json`.")
     usage = jodpy.uses(name, depth=depth, callees=callees or not callers, callers=callers or not callees)
     if json:
         return output.as_json(usage)

@@ -6,7 +6,11 @@ import typer
 
 from jodpy.api import syncing
 from jodpy.cli import output
-from jodpy.cli.options import Json, complete_name
+from jodpy.cli.options import (
+    DryRun,
+    Json,
+    stored_name,
+)
 from jodpy.errors import JodError
 from jodpy.source.files import shown
 
@@ -14,25 +18,23 @@ from jodpy.source.files import shown
 def sync(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME]...", autocompletion=complete_name, help="Modules, texts, files or folders."),
+        stored_name("[NAME]...", "Modules, texts, files or folders; by default, all."),
     ] = None,
-    preview: Annotated[
-        bool, typer.Option("-n", "--preview", "--dry-run", help="Show what would change, and change nothing.")
-    ] = False,
+    dry_run: DryRun = False,
     keep: Annotated[
-        str, typer.Option("--keep", metavar="file|stored", show_default=False, help="Let one side win for the names.")
+        str, typer.Option("--keep", metavar="file|stored", help="Let this side win, for the names given.")
     ] = "",
     json: Json = False,
 ) -> None:
     """Store the files that changed, write back what changed in the dictionary, and stop where both did.
 
-    Example: `jod sync --preview`
+    Example: `jod sync --dry-run`
     """
-    report = syncing.sync(*names or (), preview=preview, keep=keep)
+    report = syncing.sync(*names or (), dry_run=dry_run, keep=keep)
     if json:
         output.as_json(report)
     else:
-        _show(report, preview)
+        _show(report, dry_run)
     if problems := report.problems:
         causes = [each.detail or f"{shown(each.file)} and {each.kind} {each.name} both changed" for each in problems]
         remedy = (
@@ -43,9 +45,8 @@ def sync(
         raise JodError("\n".join(causes), remedy if has_conflict else "Mend it, and run `jod sync` again.")
 
 
-def _show(report: syncing.SyncReport, preview: bool) -> None:
-    for note in report.notes:
-        output.note(note)
+def _show(report: syncing.SyncReport, dry_run: bool) -> None:
+    output.notes(report.notes)
     rows = (
         (each.action, each.name, shown(each.file), "" if each.action == "bad" else each.detail) for each in report.steps
     )
@@ -53,7 +54,7 @@ def _show(report: syncing.SyncReport, preview: bool) -> None:
     output.source("".join(each.patch for each in report.steps).encode(errors="replace"), "diff")
     if not report.steps:
         output.line(f"{report.dictionary}: all {'linked ' if report.notes else ''}files are in step")
-    elif preview:
-        output.note("This is a preview: nothing was changed.")
+    elif dry_run:
+        output.note("dry run: nothing was changed")
     elif report.revision:
         output.line(f"{report.dictionary}: revision {report.revision}")

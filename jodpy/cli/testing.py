@@ -9,7 +9,15 @@ import typer
 
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.options import AnyNames, Define, External, Json, Stored, complete_name
+from jodpy.cli.options import (
+    AnyNames,
+    Define,
+    External,
+    Json,
+    Stored,
+    complete_name,
+    split_names,
+)
 
 
 def test(
@@ -17,17 +25,13 @@ def test(
     affected: Annotated[
         list[str] | None,
         typer.Option(
-            "--affected", metavar="WORD", autocompletion=complete_name, help="Run only the tests that reach it."
+            "--affected", metavar="A,B", autocompletion=complete_name, help="Run only the tests that reach these words."
         ),
     ] = None,
-    keyword: Annotated[
-        str, typer.Option("-k", metavar="EXPRESSION", show_default=False, help="Choose tests as pytest's -k does.")
-    ] = "",
+    keyword: Annotated[str, typer.Option("-k", metavar="EXPRESSION", help="Choose tests as pytest's -k does.")] = "",
     first: Annotated[bool, typer.Option("-x", help="Stop at the first failure.")] = False,
     verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Name each test.")] = False,
-    pytest: Annotated[
-        str, typer.Option("--pytest", metavar="ARGS", show_default=False, help="More arguments for pytest.")
-    ] = "",
+    pytest: Annotated[str, typer.Option("--pytest", metavar="ARGS", help="More arguments for pytest.")] = "",
     define: Define = None,
     external: External = None,
     stored: Stored = False,
@@ -38,21 +42,16 @@ def test(
     Example: `jod test --affected clean`
     """
     try:
-        arguments = [
-            *(["-k", keyword] if keyword else []),
-            *["-x"] * first,
-            "-v" if verbose else "-q",
-            *shlex.split(pytest),
-        ]
+        more = shlex.split(pytest)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--pytest") from None
     tested = jodpy.test(
         *names or (),
-        affected=affected or (),
+        affected=split_names(affected),
         define=define or (),
         external=external or (),
         stored=stored,
-        pytest=arguments,
+        pytest=[*(["-k", keyword] if keyword else []), *["-x"] * first, "-v" if verbose else "-q", *more],
         out=sys.stderr if json else None,
     )
     if json:

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from jodpy.api import reading
-from jodpy.cli import main, output
+from jodpy.cli import output
+from jodpy.cli.commands import application
 from jodpy.cli.options import Json, Names, Stored
 from jodpy.ipython import display, fetching, putting
 from jodpy.ipython.session import Session
@@ -102,7 +103,7 @@ def as_command(function: Callable[..., None]) -> Any:
 
 
 def _cli_group() -> Any:
-    return typer.main.get_command(main.application())
+    return typer.main.get_command(application())
 
 
 def cli_command(name: str) -> Any:

@@ -167,7 +167,7 @@ def entry_of(place: str, data: bytes, row: Mapping[str, Any], shown: str) -> Ent
     if kind == "group" and name:
         return Group(name, **_settings(data, _TYPES["group"], shown)).entry()
     if kind == "doc" and ":" in name:
-        return _document(_text(data, shown)).entry(*name.split(":", 1))
+        return _document(text_of(data, shown)).entry(*name.split(":", 1))
     props = {"file": _implied_file(place, name)} | {key: row[key] for key in row if key not in ("kind", "name")}
     entry = Entry(str(kind), name, data, props if kind == "module" else {})
     if kind not in ("module", "text") or not name or not stays_below(entry.file) or (kind == "module" and "/" in name):
@@ -187,7 +187,7 @@ def _document(text: str) -> Document:
     return Document("", text)
 
 
-def _text(data: bytes, shown: str) -> str:
+def text_of(data: bytes, shown: str) -> str:
     try:
         return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
     except UnicodeDecodeError:
@@ -196,7 +196,7 @@ def _text(data: bytes, shown: str) -> str:
 
 def _settings(data: bytes, shape: Mapping[Any, Any], shown: str) -> dict[str, Any]:
     try:
-        settings = tomllib.loads(_text(data, shown))
+        settings = tomllib.loads(text_of(data, shown))
     except (ValueError, RecursionError) as error:
         raise JodError(f"is not valid TOML: {error}", place=shown) from None
     if isinstance(version := settings.get("format"), int) and version > DUMP_FORMAT:

@@ -108,7 +108,7 @@ class DictionaryPath:
             return found
         raise UnknownName(
             f"dictionary {by.name} needs {name}, which is not registered",
-            f"Register it with `jod regd {name} FILE`, or change the needs with `jod dpset {by.name} --needs NAMES`.",
+            f"Register it with `jod regd {name} FILE`, or change the needs with `jod dpset {by.name} --needs A,B`.",
         )
 
     def __enter__(self) -> "DictionaryPath":
@@ -211,18 +211,18 @@ class DictionaryPath:
             raise _past_is_fixed()
         if revision is not None and revision != self.revision:
             self._go_back(revision, name, kinds)
-        for exact in (True, False):
-            for dictionary in self.dictionaries if revision is None else self._past:
-                by_kind = (self._matches(dictionary, kind, name, exact) for kind in kinds)
-                if to_change:
-                    matches = [match for each in by_kind for match in each]
-                else:
-                    matches = next(filter(None, by_kind), [])
-                if len(matches) > 1:
-                    raise ambiguous(name, matches)
-                if matches:
-                    self._has_read = True
-                    return matches[0]
+        dictionaries = self.dictionaries if revision is None else self._past
+        tries = [(each, exact) for exact in (True, False) for each in dictionaries]
+        if "." not in name:  # the shipped group `rows` must not take the place of the user's `daily.rows`
+            tries.sort(key=lambda pair: pair[0].shipped and pair[0] not in self.chosen)
+        for dictionary, exact in tries:
+            by_kind = (self._matches(dictionary, kind, name, exact) for kind in kinds)
+            matches = [match for each in by_kind for match in each] if to_change else next(filter(None, by_kind), [])
+            if len(matches) > 1:
+                raise ambiguous(name, matches)
+            if matches:
+                self._has_read = True
+                return matches[0]
         return None
 
     def own_holder(self, name: str, kinds: Sequence[str]) -> Dictionary | None:

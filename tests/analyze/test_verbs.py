@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from jodpy.cli.main import COMMANDS, execute
+from jodpy.cli.commands import COMMANDS
+from jodpy.cli.main import execute
 from jodpy.cli.verbs import VERBS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "jod-verbs.md").read_text(encoding="utf-8")

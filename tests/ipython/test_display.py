@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import jodpy
-from jodpy.cli.main import COMMANDS
+from jodpy.cli.commands import COMMANDS
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

@@ -81,7 +81,7 @@ def test_settings_are_shown_cleared_and_undone(cli):
     [info] = jodpy.did("mine")
     assert (info.summary, info.document, info.words) == ("Short.", "# Long\n", 1)
     assert (info.requires, info.runners) == ({"yaml": "pyyaml>=6"}, {".job": {"run": "go"}})
-    assert jodpy.dpset(requires={"yaml": ""}).requires == {}
+    assert jodpy.dpset(require={"yaml": ""}).requires == {}
     jodpy.undo()
     assert "yaml=pyyaml>=6" in cli("did", "mine")
     assert "not a requirement" in cli("dpset", "--require", "x=a b", status=2)
@@ -159,3 +159,16 @@ def test_the_documented_views(write, home):
         assert rows == [("m.X", "m", "X", "noun", 2, "", None), ("m.f", "m", "f", "function", 3, "Does.", "Long.")]
         assert sorted(connection.execute("SELECT word, target FROM refs")) == [("m.f", "m.X"), ("m.f", "os.sep")]
         assert connection.execute("SELECT * FROM groups").fetchall() == [("g", "m.X", 0), ("g", "m.f", 1)]
+
+
+def test_the_user_s_own_word_comes_before_a_shipped_name(write):
+    put(write({"daily.py": "def rows(): return 1\n", "my/utils/text.py": "def reb(): ...\n"}))
+    assert get("rows") == "def rows(): return 1\n"
+    assert jodpy.doc("group:rows").kind == "group"
+    assert jodpy.doc("utils.text.reb").name == "utils.text.reb"
+
+
+def test_a_new_group_takes_nothing_from_a_shipped_one_of_its_name():
+    put(text="def f(): ...\n")
+    assert jodpy.grp("rows")[0].main
+    assert jodpy.grp("rows", "f")[0][3:] == (["f"], [], "", "", "")

@@ -49,7 +49,7 @@ def test_everything_survives_the_trip(write, ipynb, round_trip):
     jodpy.grp("g", "X", "a.png", iface=["main"], main="main", header='X = """\\\\"""\n', post="# a\r\n")
     for name, summary, text in (("X", "One.", ""), ("g", "", "summary: no\n"), ("a.png", "An image.", "\n\nx")):
         jodpy.doc(name, summary=summary, text=text)
-    jodpy.dpset(summary="Mine.", author="A", needs=["utils"], requires={"yaml": "pyyaml"}, runners={".job": "loose"})
+    jodpy.dpset(summary="Mine.", author="A", needs=["utils"], require={"yaml": "pyyaml"}, runner={".job": "loose"})
     files = round_trip()
     assert {name: files[name] for name in sources} == sources
     assert files["jod.d/texts/img/a.png"] == b"\0\xff"

@@ -40,7 +40,7 @@ def test_changes_go_both_ways_after_a_preview(project, write, tree):
     hot_fix("b", "B = 2\n")
     Path("src/b.py").chmod(0o751)
     before = tree("src")
-    preview = jodpy.sync(preview=True)
+    preview = jodpy.sync(dry_run=True)
     assert [(step.action, "+A = 2" in step.patch, "+B = 2" in step.patch) for step in preview.steps] == [
         ("store", True, False),
         ("write", False, True),
@@ -81,7 +81,7 @@ def test_broken_missing_and_deleted_are_reported_and_left(project, write, cli, t
     Path("src/b.py").unlink()
     jodpy.delete("c")
     before = tree("src")
-    assert actions(preview=True) == {"a": "bad", "b": "missing", "c": "deleted"}
+    assert actions(dry_run=True) == {"a": "bad", "b": "missing", "c": "deleted"}
     assert "src/a.py:1" in cli("sync", status=1)
     assert (tree("src"), get("A", "B")) == (before, "A = 1\n\n\nB = 1\n")
     assert actions("b", keep="stored") == {"b": "create"}

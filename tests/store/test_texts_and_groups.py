@@ -125,7 +125,7 @@ def test_grep_sees_no_deleted_text(write):
         ("g --iface a b", "abc", "ab"),
         ("g a b d --iface a b", "abd", "ab"),
         ("g a b --iface a --main a", "ab", "a"),
-        ("--iface a g a b", "ab", "a"),
+        ("--json g a b --iface=a", "ab", "a"),
         ("g --iface=a,b --iface c", "abc", "abc"),
         ("g --add d e --remove a b --iface e", "cde", "e"),
     ],

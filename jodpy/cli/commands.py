@@ -1,0 +1,169 @@
+"""The table of commands, and how Typer parses them and shows their help."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+import jodpy
+from jodpy.cli.shortcut import skip_conversion
+from jodpy.errors import UsageError, did_you_mean
+
+# Heading in the help: the module in jodpy.cli that has each command. Only the one that is run is imported.
+COMMANDS = {
+    "Store and read": {"putting": "put", "reading": "get doc", "groups": "grp"},
+    "Find": {"listing": "ls hlpnl", "searching": "grep"},
+    "Build and run": {"building": "mls compj getrx why status", "running": "run", "testing": "test", "literate": "lit"},
+    "Study": {"studying": "stats uses", "checking": "check"},
+    "Change": {"refactoring": "rename move merge", "editing": "edit", "deleting": "del"},
+    "History and copies": {"history": "log diff undo", "syncing": "sync", "copies": "backup restore dump load"},
+    "Dictionaries": {"dictionaries": "newd od regd did dpset"},
+}
+_HOMES = {
+    name: (heading, module)
+    for heading, modules in COMMANDS.items()
+    for module, names in modules.items()
+    for name in names.split()
+}
+
+
+def _tidy_help(command: Any, context: Any) -> None:
+    """Typer would show `<bool>` beside a flag, `<list[str]>` beside an argument, and empty defaults."""
+    for parameter in command.get_params(context):
+        parameter.show_default = bool(parameter.default)
+        if parameter.param_type_name == "argument" or parameter.is_flag:
+            parameter.display_type_rich = lambda ctx: None
+
+
+def _spread(arguments: list[str], options: set[str]) -> list[str]:
+    """`--add a --add b` for `--add a b`. Typer gives an option one value, and would take `b` for an argument."""
+    spread: list[str] = []
+    option = ""
+    for argument in arguments:
+        if argument.startswith("-"):
+            if spread and spread[-1] in options:
+                raise UsageError(f"{option} needs a name")
+            option = argument.partition("=")[0]
+        elif option in options and spread[-1] != option:
+            spread.append(option)
+        spread.append(argument)
+    return spread
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        skip_conversion(self, ctx)
+        options = [each for each in self.params if each.param_type_name == "option"]
+        greedy = {flag for each in options if each.metavar == "NAME..." for flag in each.opts}
+        return super().parse_args(ctx, _spread(args, greedy))
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        # Our metavars have their own brackets and dots.
+        return ["[OPTIONS]", *(each.metavar or each.name for each in self.params if each.param_type_name == "argument")]
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _tidy_help(self, ctx)
+        super().format_help(ctx, formatter)
+
+
+class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        skip_conversion(self, ctx)
+        return super().parse_args(ctx, args)
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _tidy_help(self, ctx)
+        super().format_help(ctx, formatter)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_HOMES)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in _HOMES:
+            return None
+        heading, module = _HOMES[cmd_name]
+        function = getattr(import_module(f"jodpy.cli.{module}"), "delete" if cmd_name == "del" else cmd_name)
+        single = typer.Typer(add_completion=False, rich_markup_mode="markdown")
+        settings = {"allow_interspersed_args": cmd_name != "run"}  # all that follows its NAME is the word's own
+        single.command(cmd_name, cls=_Command, rich_help_panel=heading, context_settings=settings)(function)
+        command = typer.main.get_command(single)
+        command.params += [each for each in self.params if each.name == "dictionaries"]  # -d works in both places
+        return command
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in _HOMES and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from jodpy.cli.verbs import refuse_jod_verb
+
+            refuse_jod_verb(args[0])
+            raise UsageError(
+                f"there is no command {args[0]!r}", f"{did_you_mean(args[0], _HOMES)}`jod --help` lists them."
+            )
+        return super().resolve_command(ctx, args)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"jodpy {jodpy.__version__}")
+        raise typer.Exit
+
+
+def _open_dictionaries(context: typer.Context, names: str | None) -> None:
+    if names:
+        context.with_resource(jodpy.using(names))
+
+
+def _top(
+    dictionaries: Annotated[
+        str | None,
+        typer.Option(
+            "-d",
+            "--dictionaries",
+            metavar="A,B",
+            help="Open these dictionaries in place of the usual path.",
+            expose_value=False,
+            callback=_open_dictionaries,
+        ),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Keep Python code as words in dictionaries, and build stand-alone scripts, statistics and documents from them.
+
+    Example: `jod put src`, then `jod mls clean_rows -o clean.py`
+    """
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        cls=_Commands,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_top)
+    return app
+
+
+def dispatch(arguments: Sequence[str]) -> int:
+    """Run one command line. Wrong usage is raised as our own error, so that all errors look alike."""
+    group = typer.main.get_command(application())
+    try:
+        status = group.main(list(arguments) or ["--help"], prog_name="jod", standalone_mode=False)
+    except typer.TyperException as error:
+        raise _usage_error(error) from None
+    except typer.Abort:  # Ctrl-C or Ctrl-D at a question
+        raise KeyboardInterrupt from None
+    except SystemExit as stop:  # a closed pipe, or the shell's completion
+        return int(stop.code or 0)
+    return int(status or 0) if arguments else UsageError.exit_code
+
+
+def _usage_error(error: Any) -> UsageError:
+    close = getattr(error, "possibilities", None)
+    cause = error.message if close else error.format_message()
+    hint = f"Did you mean {', '.join(close)}? " if close else ""
+    command = error.ctx.command_path if getattr(error, "ctx", None) else "jod"
+    return UsageError(cause[0].lower() + cause[1:].removesuffix("."), f"{hint}See `{command} --help`.")
