@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
@@ -43,12 +44,13 @@ def _spread(arguments: list[str], options: set[str]) -> list[str]:
     option = ""
     for argument in arguments:
         if argument.startswith("-"):
-            if spread and spread[-1] in options:
-                raise UsageError(f"{option} needs a name")
             option = argument.partition("=")[0]
         elif option in options and spread[-1] != option:
             spread.append(option)
         spread.append(argument)
+    for flag, value in pairwise([*spread, "-"]):
+        if flag in options and value.startswith("-"):
+            raise UsageError(f"{flag} needs a name")
     return spread
 
 
