@@ -97,6 +97,62 @@ def test_a_view_can_hide_the_table_that_it_reads(db):
     assert db.query("select count(*) from orders") == [(2,)]
 
 
+@on("duckdb", "sqlite")
+def test_a_table_named_with_its_schema_is_never_a_temp_view(db):
+    db.query("create table orders (n int); insert into orders values (1), (2), (3)")
+    found = db.run("""
+        -- target=temp.early
+        select count(*) as n from main.orders
+        -- target=temp.orders
+        select * from "main"."orders" where n > 1
+        -- target=output.main.orders
+        select * from orders union all select * from MAIN.orders
+        -- target=variables
+        select (select count(*) from main.orders) as every, (select n from early) as early, 'main.orders' as t
+        """).variables
+    assert found == {"every": "5", "early": "5", "t": "main.orders"}
+
+
+@on(*TRANSACTIONAL)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_lasting_view_never_reads_a_temp_view(db, order):
+    db.query("""
+        create table orders (n int); insert into orders values (1), (2);
+        create view inner_view as select * from orders; create view report as select count(*) as n from inner_view;
+        create view unrelated as with orders as (select 5 as orders) select orders from orders
+        """)
+    steps = ["-- target=temp.orders\nselect 1 as n\n", "-- target=temp.total\nselect n from report\n"]
+    assert db.run(f"{steps[0]}-- target=variables\nselect * from unrelated").variables == {"orders": "5"}
+    job = "".join(steps[::order]) + "-- target=variables\nselect n from total"
+    if db.name == "duckdb":
+        with pytest.raises(UserError, match=r"view test\.main\.report read the temp view orders"):
+            db.run(job)
+    else:
+        assert db.run(job).variables == {"n": "2"}
+
+
+@on(*TRANSACTIONAL)
+def test_a_table_that_an_output_made_does_not_round_later_decimals(db):
+    rates = ["0.5", "0.25", "112.125", "0.5"]
+    for day, rate in enumerate([*rates, "0.0625"]):
+        output(db, f"select {rate} as rate", __partition__day=day)
+    output(db, "select 0.03125 as rate, '4' as day")
+    assert [float(rate) for (rate,) in db.query("select rate from dw.t order by day")] == [*map(float, rates), 0.03125]
+
+
+@on("duckdb", "postgres")
+def test_a_declared_column_keeps_its_type(db):
+    db.query("create schema dw; create table dw.t (price decimal(9, 2))")
+    output(db, "select 1.256 as price")
+    assert db.query("select * from dw.t") == [(Decimal("1.26"),)]
+
+
+@pytest.mark.parametrize("table", ["dw.t;", "dw.${name}", "dw.t -- daily"])
+def test_a_misread_name_makes_no_table(db, table):
+    with pytest.raises(UserError, match="is not a table's name"):
+        output(db, "select 1 as n", table)
+
+
 @on(*EVERY)
 def test_values_stay_text_between_quotes(db):
     texts = ["it's", "\\", "\\'; drop table x; --", 'a"b', "two\nlines;\n\n", "${x} @{y} %s %% :z ?", "é😀", "$$"]

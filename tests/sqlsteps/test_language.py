@@ -1,28 +1,23 @@
 """The language: headers, references, calls, templates, includes and special variables."""
 
-import random
 from pathlib import Path
 
 import pytest
 from sql_engines import on
 from sqlsteps.context import JobContext
-from sqlsteps.engines.on_clickhouse import ClickHouseEngine
-from sqlsteps.engines.on_spark import SparkEngine
-from sqlsteps.engines.on_sqlite import SqliteEngine
-from sqlsteps.expansion import TemplateFiller, fill_references
+from sqlsteps.expansion import ReferenceFiller
 from sqlsteps.parsing import parse_job, read_job
 from sqlsteps.processor import SqlProcessor
-from sqlsteps.scanner import STANDARD_SQL, halve_percents, scan_sql, split_statements
+from sqlsteps.scanner import STANDARD_SQL, halve_percents, split_statements
+from sqlsteps.templates import TemplateFiller
 from utils.errors import UserError
-
-DIALECTS = [STANDARD_SQL, SqliteEngine.dialect, SparkEngine.dialect, ClickHouseEngine.dialect]
 
 
 def filled(sql, dialect=STANDARD_SQL, **variables):
     context = JobContext()
     context.add_vars(variables)
     context.functions = {"show": lambda *arguments: "|".join(map(repr, arguments)), "echo": str}
-    return fill_references(sql, context, dialect)
+    return ReferenceFiller(context, dialect).fill(sql)
 
 
 def test_headers():
@@ -49,6 +44,11 @@ def test_headers():
         ("-- target=variables if=bool()", "unknown step kind"),
         ("\n-- target=temp.a, if=f(1) and g()", ":2: `f.* is not a single call"),
         ("-- target=temp.a, if=f(g(1))", "not a single call"),
+        ("-- target=action.a, if bool()", "condition cannot be read"),
+        ("-- target=temp.a -- once more", "cannot name a temp step"),
+        ("-- target=cache.a_${b}", "cannot name a cache step"),
+        ("-- target=temp.dw.a", "cannot name a temp step"),
+        ("-- target=action.a\ndelete from t\0 where n = 1", ":2: this is not text"),
         ("-- target=func.f", "not a single call"),
         ("-- config: nothing\n-- target=temp.a", ":1: this setting"),
         ("-- target=temp.a\n-- include=gone.sql", ":2: there is no file gone.sql"),
@@ -57,6 +57,15 @@ def test_headers():
 def test_a_bad_job_is_refused_before_any_step(text, says):
     with pytest.raises(UserError, match=says):
         parse_job(text)
+
+
+def test_comments_that_look_like_includes_or_settings_are_pointed_out():
+    job = parse_job("--backend: spark\n-- backend: sqlite -- for now\n-- target=log.a\n-- include=a.sql -- why")
+    assert job.backend == "sqlite"
+    assert [each.split(",")[:2] for each in job.warnings] == [
+        ["<job>:1: this is a comment", " not a setting"],
+        ["<job>:4: this is a comment", " not an include"],
+    ]
 
 
 def test_setting_lines_count_only_in_column_one_of_the_main_file():
@@ -86,15 +95,6 @@ def test_includes_are_found_here_and_then_beside_their_includer(write):
         read_job("jobs/job.sql")
 
 
-def test_includes_and_templates_that_multiply_are_refused():
-    with pytest.raises(UserError, match="go past"):
-        parse_job(
-            "-- include=0.sql", includes={f"{n}.sql": f"-- include={n + 1}.sql\n" * 9 * (n < 20) for n in range(21)}
-        )
-    with pytest.raises(UserError, match="goes past"):
-        TemplateFiller({f"t{n}": f"@{{t{n + 1}}}" * 9 * (n < 20) for n in range(21)}).fill("@{t0}")
-
-
 @pytest.mark.parametrize(
     ("sql", "expected"),
     [
@@ -102,7 +102,9 @@ def test_includes_and_templates_that_multiply_are_refused():
         ("/* ${no} /* ${no} */ */ -- ${no}", "/* ${no} /* ${no} */ */ -- ${no}"),
         ("'a\n\n;${n}' ${none} ${unset:}|${unset:${n}}|${none:x}", "'a\n\n;-1' None |-1|None"),
         ("'${unset:it''s}' ${unset:'--'} ${n}", "'it''s' '--' -1"),
-        ("5 -${n}", "5 - -1"),
+        ("5 -${n} -${unset:}${n}", "5 - -1 - -1"),
+        ("E'\\${n}${q}'", "E'\\\\-1a\\'b'"),
+        ("${a:" * 7 + "deep" + "}" * 7, "deep"),
         ("E'${q}\\'${q}'", "E'a\\'b\\'a\\'b'"),
         ("$$ ${q} '${q}' $$ $x$it's ${q}$x$", "$$ a'b 'a''b' $$ $x$it's a'b$x$"),
         ("${show(${list}, x ${n}, ${unset:1,2}, ${none})}", "'a,b'|'x -1'|'1,2'|'None'"),
@@ -120,6 +122,9 @@ def test_references(sql, expected):
     ("sql", "says"),
     [
         ("'${my-name}'", "unknown variable my-name"),
+        ("'${my-name:x}'", "cannot be read"),
+        ("'${v:a' || 'b'", "cannot be read"),
+        ("'" + "${a:" * 8 + "}" * 8 + "'", "at most 7 deep"),
         ("${show(${unset})}", "unknown variable unset"),
         ("${show(${echo(1)})}", "not a single call"),
         ("${eval(1)}", "unknown function eval"),
@@ -136,34 +141,6 @@ def test_statements():
     trigger = "create trigger t after insert on a begin update b set n = case when 1 then 2 end; delete from c; end"
     assert split_statements(f"{trigger}; do $$ a; b $$;; begin; end") == [trigger, "do $$ a; b $$", "begin", "end"]
     assert halve_percents("select '%%' -- 5%") == "select '%' -- 5%"
-
-
-@pytest.mark.parametrize("dialect", DIALECTS)
-def test_no_value_can_leave_its_literal_and_no_text_crashes_the_reader(dialect):
-    chance = random.Random(1)
-    marks = [
-        *"'\"`\\;\n{}()[]:,#%=e r",
-        "--",
-        "/*",
-        "*/",
-        "$$",
-        "${",
-        "@{",
-        "${v}",
-        "@{t}",
-        "${echo(",
-        "-- target=",
-        "temp.",
-    ]
-    for _ in range(3000):
-        text = "".join(chance.choices(marks, k=chance.randrange(12)))
-        pieces = scan_sql(filled("select 'a${v}', 1", dialect, v=text), dialect)
-        assert [piece.kind for piece in pieces] == ["code", "quoted", "code"]
-        for read in (parse_job, lambda sql: filled(TemplateFiller({"t": "x"}, dialect).fill(sql), dialect, v="1")):
-            try:
-                read(text)
-            except UserError:
-                continue
 
 
 def test_templates(db):
@@ -184,6 +161,15 @@ def test_templates(db):
         db.run("-- target=template.a\n@{b}\n-- target=template.b\n@{a}\n-- target=log.x\n@{a}")
     with pytest.raises(UserError, match=r"<job>:1: step 1 \(log.x\): unknown template a, used at <job>:3"):
         db.run("-- target=log.x\nselect\n@{a}")
+
+
+def test_a_template_needs_each_of_its_arguments_and_they_may_have_comments():
+    fill = TemplateFiller({"t": "city = '#{city}' and n = #{n} /* #{old} */ and true"}).fill
+    assert (
+        fill("@{t(city=a--b, -- where\n n=' -- ' -- which\n)}") == "city = 'a--b' and n = ' -- ' /* #{old} */ and true"
+    )
+    with pytest.raises(UserError, match="template t is given no city"):
+        fill("@{t(cty=Oslo, n=1)}")
 
 
 def test_header_arguments_pass_values_whole(db):

@@ -1,6 +1,7 @@
 """What is particular to PostgreSQL, ClickHouse and Spark."""
 
 import json
+import os
 import threading
 from base64 import b64encode
 from http.server import BaseHTTPRequestHandler
@@ -130,6 +131,7 @@ def test_clickhouse_over_http(monkeypatch, write):
                 dict(parse_qsl(urlsplit(self.path).query)),
                 self.rfile.read(int(self.headers["Content-Length"])),
             )
+            assert bool(sessions) == ("session_check" in settings)
             sessions.add(settings["session_id"])
             try:
                 assert self.headers["Authorization"] == f"Basic {b64encode(b'ann:a@b').decode()}"
@@ -146,8 +148,13 @@ def test_clickhouse_over_http(monkeypatch, write):
         run_sql_job(Path(__file__).with_name("every_kind") / "job.sql", "clickhouse")
         assert engine.query("select sum(cents) from mart.sales").bytes() == b"5101\n"
         assert len(sessions) == 1
-        with pytest.raises(UserError, match="UNKNOWN_TABLE"):
-            SqlProcessor("clickhouse", "-- target=log.a\nselect * from nowhere").run()
+        sessions.clear()
+        with pytest.raises(UserError, match=r"nowhere.*UNKNOWN_TABLE"):
+            SqlProcessor(f"{os.environ['CLICKHOUSE_URL']}/mart", "-- target=log.a\nfrom sales, nowhere select 1").run()
+        sessions.clear()
+        monkeypatch.setattr("sqlsteps.engines.clickhouse_links.OLDEST_CLICKHOUSE", (99, 1))
+        with pytest.raises(UserError, match=r"need 99\.1 or later"):
+            SqlProcessor("clickhouse", "-- target=log.a\nselect 1")
 
 
 @on("spark")

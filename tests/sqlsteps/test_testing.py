@@ -3,9 +3,10 @@
 import json
 from datetime import datetime
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
-from openpyxl import Workbook
+from openpyxl import Workbook, load_workbook
 from sql_engines import TRANSACTIONAL, on
 from sqlsteps.cases import read_cases
 from sqlsteps.testing import check_case_file, sqltest
@@ -112,6 +113,18 @@ def test_a_failure_shows_the_rows_that_differ(workbook):
 def test_mistakes_in_a_workbook_are_named(workbook, row, cells, says):
     with pytest.raises(UserError, match=says):
         check_case_file(workbook([*SHEET[:row], cells, *SHEET[row + 1 :]]))
+
+
+def test_a_stray_cell_far_away_costs_little_and_a_packed_flood_is_refused(workbook):
+    cases = read_cases(workbook())
+    book = load_workbook("job.xlsx")
+    book["Suit 1"]["XFD20000"] = " "
+    book.save("job.xlsx")
+    assert read_cases("job.xlsx") == cases
+    with ZipFile("job.xlsx", "a", ZIP_DEFLATED, compresslevel=1) as packed:
+        packed.writestr("xl/more.xml", bytes(50_000_000))
+    with pytest.raises(UserError, match="more than 50,000,000 bytes"):
+        read_cases("job.xlsx")
 
 
 @on("duckdb", "postgres", "clickhouse")

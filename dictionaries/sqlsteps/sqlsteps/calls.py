@@ -6,6 +6,14 @@ from typing import NamedTuple
 from utils.errors import UserError
 
 
+class BadReference(UserError):
+    """An error that comes from a variable, a call or a template's use, whose text tells on which line it is."""
+
+    def __init__(self, cause: str, remedy: str, written: str) -> None:
+        super().__init__(cause, remedy)
+        self.written = written
+
+
 class Call(NamedTuple):
     """A function's name, and its arguments as they are written."""
 

@@ -9,14 +9,16 @@ from decimal import Decimal
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
+from zipfile import ZipFile
 
 from utils.errors import UserError, file_errors
+from utils.files import read_text
 from utils.packages import needs_package
 
 from sqlsteps.context import value_text
 from sqlsteps.engines.base import TableColumn
+from sqlsteps.limits import MOST_CASE_BYTES, MOST_CASE_CELLS, Allowance
 from sqlsteps.literals import item_type
-from sqlsteps.parsing import read_job_text
 
 
 class CaseTable(NamedTuple):
@@ -91,7 +93,7 @@ def typed_cell(value: Any, type_name: str) -> Any:
         return [typed_cell(each, item) for each in items]
     kind = re.sub(r"^(nullable\(|lowcardinality\()+|[\d() ,]*$", "", type_name.lower())
     if re.fullmatch(r"(u|big|small|tiny|huge)?int(eger)?|long", kind):
-        if (number := Decimal(cell_text(value))) != int(number):
+        if (number := Decimal(cell_text(value))).adjusted() > 80 or number != int(number):
             raise ValueError(value)
         return int(number)
     if kind in ("decimal", "numeric", "double", "double precision", "float", "real"):
@@ -118,23 +120,39 @@ def typed_row(values: Sequence[Any], columns: list[TableColumn], place: str) -> 
 
 def workbook_cases(path: Path) -> Iterator[JobCase]:
     """Read the cases on the sheets whose names start with `suit`."""
-    with needs_package("openpyxl"):
-        from openpyxl import load_workbook
-    with file_errors(path), path.open("rb") as file:
-        try:
-            sheets = load_workbook(file, data_only=True).worksheets
-        except Exception as error:
-            raise UserError(f"this is not a workbook: {error}", place=str(path)) from None
-    for sheet in (each for each in sheets if each.title.strip().lower().startswith("suit")):
+    for sheet in suit_sheets(path):
         blocks: list[list[SheetRow]] = []
-        for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            cells = [(value.strip() or None) if isinstance(value, str) else value for value in values]
-            row = SheetRow(f"{path}, sheet {sheet.title}, row {number}", cells)
+        for row in sheet:
             if str(row.cell(0)).upper() == "CASE" or (blocks and row.cell(0) is not None):
                 blocks.append([row])
             elif blocks:
                 blocks[-1].append(row)
         yield from sheet_cases(blocks, str(path.with_suffix(".sql")))
+
+
+def suit_sheets(path: Path) -> list[list[SheetRow]]:
+    """Read the rows of each sheet whose name starts with `suit`."""
+    with needs_package("openpyxl"):
+        from openpyxl import load_workbook
+    cells = Allowance(MOST_CASE_CELLS, "cells in the sheets of cases, counting the blank ones before the last")
+
+    def sheet_rows(sheet: Any) -> Iterator[SheetRow]:
+        sheet.reset_dimensions()  # or one stray cell would make every row as wide as its own
+        for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+            cells.spend(len(values) or 1, str(path))
+            trimmed = [(value.strip() or None) if isinstance(value, str) else value for value in values]
+            yield SheetRow(f"{path}, sheet {sheet.title}, row {number}", trimmed)
+
+    with file_errors(path), path.open("rb") as file:
+        try:
+            unpacked = sum(member.file_size for member in ZipFile(file).infolist())
+            Allowance(MOST_CASE_BYTES, "bytes in the unpacked workbook").spend(unpacked, str(path))
+            sheets = load_workbook(file, read_only=True, data_only=True).worksheets
+            return [list(sheet_rows(each)) for each in sheets if each.title.strip().lower().startswith("suit")]
+        except UserError:
+            raise
+        except Exception as error:
+            raise UserError(f"this is not a workbook: {error}", place=str(path)) from None
 
 
 def sheet_cases(blocks: list[list[SheetRow]], job: str) -> list[JobCase]:
@@ -190,7 +208,7 @@ def sheet_table(head: SheetRow, below: list[SheetRow], needs_remarks: bool) -> C
 def json_cases(path: Path) -> list[JobCase]:
     """Read a JSON list of cases."""
     try:
-        return [json_case(found, path) for found in json.loads(read_job_text(path))]
+        return [json_case(found, path) for found in json.loads(read_text(path, MOST_CASE_BYTES))]
     except KeyError as error:
         raise UserError(f"a case or one of its tables lacks {error}", place=str(path)) from None
     except (ValueError, TypeError, AttributeError, RecursionError, OverflowError) as error:

@@ -9,17 +9,14 @@ from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any, Self
 
+from utils.credentials import named_secrets
 from utils.errors import UserError
-from utils.secrets import mask, url_secrets
+from utils.secrets import mask
 
 # The variables that the runner sets, for jobs to pass to functions.
 RUNNER_VARIABLES = ("__step__", "__context__", "__backend__", "__config__", "__dry_run__")
 # The two names of the variable that says whether outputs append.
 SAVE_MODE_VARIABLES = ("__save_mode__", "save_mode")
-# The names of variables whose values are kept out of errors and reports.
-SECRET_NAME = re.compile(
-    r"passw|passphrase|secret|token|credential|(api|access|private)_?key|(^|_)(pass|pwd?|auth)(_|$)", re.IGNORECASE
-)
 # A password that is written in SQL: in a URL, in a connection string, or as a literal after the word.
 WRITTEN_PASSWORD = re.compile(
     r"(://[^\s/:']*:)[^\s']+(?=@)|(\b(?:password|secret)(?:=(?!')|\s*=?\s*'))(?:(?<=')(?:[^'\n]|'')*|[^\s'&;]+)",
@@ -67,9 +64,8 @@ class JobContext:
             self.vars[name.lower()] = value
             self._listed_last.discard(name.lower())
             if isinstance(value, str):
-                found = [value] if SECRET_NAME.search(name) else url_secrets(value)
-                # Hiding a very short value would garble every message.
-                self.secrets.update(form for each in found if len(each) > 3 for form in (each, each.replace("'", "''")))
+                for secret in named_secrets(name, value):
+                    self.secrets |= {secret, secret.replace("'", "''")}
 
     def set_vars(self, values: Mapping[str, Any]) -> None:
         """Replace all of the job's own variables."""

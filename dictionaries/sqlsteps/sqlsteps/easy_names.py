@@ -3,15 +3,21 @@
 import ast
 import logging
 import re
-from collections.abc import Sequence
-from types import SimpleNamespace
-from typing import Any
+from typing import NamedTuple
 
 from utils.errors import UserError
 
 from sqlsteps.backend import Backend, RdbBackend, ResultRow, ResultTable, SparkBackend
 from sqlsteps.context import JobContext
 from sqlsteps.reports import StepReport
+
+
+class StandIn(NamedTuple):
+    """What takes the place of one of Easy SQL's names, and where a script imports it from."""
+
+    module: str
+    name: str
+    value: object
 
 
 def stderr_logger(name: str) -> logging.Logger:
@@ -26,35 +32,35 @@ def stderr_logger(name: str) -> logging.Logger:
 
 # What a function file gets as Easy SQL's `logger`.
 JOB_LOGGER = stderr_logger("sqlsteps")
-# For each of Easy SQL's names, the module and the name that a script imports in its place, and what that is.
-EASY_SQL_NAMES: dict[str, tuple[str, str, object]] = {
-    "Backend": ("sqlsteps.backend", "Backend", Backend),
-    "RdbBackend": ("sqlsteps.backend", "RdbBackend", RdbBackend),
-    "SparkBackend": ("sqlsteps.backend", "SparkBackend", SparkBackend),
-    "Table": ("sqlsteps.backend", "ResultTable", ResultTable),
-    "Row": ("sqlsteps.backend", "ResultRow", ResultRow),
-    "Step": ("sqlsteps.reports", "StepReport", StepReport),
-    "ProcessorContext": ("sqlsteps.context", "JobContext", JobContext),
-    "VarsContext": ("sqlsteps.context", "JobContext", JobContext),
-    "SqlProcessorException": ("utils.errors", "UserError", UserError),
-    "logger": ("sqlsteps.easy_names", "JOB_LOGGER", JOB_LOGGER),
+# The stand-in for each of Easy SQL's names.
+EASY_SQL_NAMES = {
+    "Backend": StandIn("sqlsteps.backend", "Backend", Backend),
+    "RdbBackend": StandIn("sqlsteps.backend", "RdbBackend", RdbBackend),
+    "SparkBackend": StandIn("sqlsteps.backend", "SparkBackend", SparkBackend),
+    "Table": StandIn("sqlsteps.backend", "ResultTable", ResultTable),
+    "Row": StandIn("sqlsteps.backend", "ResultRow", ResultRow),
+    "Step": StandIn("sqlsteps.reports", "StepReport", StepReport),
+    "ProcessorContext": StandIn("sqlsteps.context", "JobContext", JobContext),
+    "VarsContext": StandIn("sqlsteps.context", "JobContext", JobContext),
+    "SqlProcessorException": StandIn("utils.errors", "UserError", UserError),
+    "logger": StandIn("sqlsteps.easy_names", "JOB_LOGGER", JOB_LOGGER),
 }
 
 
-def is_supplied(module: str, names: Sequence[str]) -> bool:
-    """Tell whether `from MODULE import NAMES` asks Easy SQL only for what has a stand-in.
-
-    >>> is_supplied("easy_sql.logger", ["logger"]), is_supplied("easy_sql.logger", ["logger", "log_time"])
-    (True, False)
-    """
-    return module.startswith("easy_sql.") and bool(names) and all(name in EASY_SQL_NAMES for name in names)
+def is_supplied(node: ast.ImportFrom) -> bool:
+    """Tell whether an import asks Easy SQL only for what has a stand-in."""
+    from_easy_sql = not node.level and str(node.module).startswith("easy_sql.")
+    return from_easy_sql and all(alias.name in EASY_SQL_NAMES for alias in node.names)
 
 
-def import_for_job(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
-    """Be `__import__` for a function file. Other code in the process still sees the real package, or none."""
-    if not level and is_supplied(name, fromlist):
-        return SimpleNamespace(**{each: EASY_SQL_NAMES[each][2] for each in fromlist})
-    return __import__(name, globals, locals, fromlist, level)
+class SuppliedImports(ast.NodeTransformer):
+    """Makes a function file take Easy SQL's names from `__easy_sql__`. Other code sees the real package, or none."""
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> object:
+        if not is_supplied(node):
+            return node
+        bindings = "; ".join(f"{each.asname or each.name} = __easy_sql__[{each.name!r}].value" for each in node.names)
+        return ast.increment_lineno(ast.parse(bindings), node.lineno - 1).body
 
 
 def with_supplied_imports(source: str) -> str:
@@ -64,9 +70,9 @@ def with_supplied_imports(source: str) -> str:
     'from sqlsteps.reports import StepReport as Step  # for types\\n'
     """
     lines = re.split(b"(?<=\n)", source.encode())  # as the columns of a tree count bytes
-    imports = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom) and not node.level]
+    imports = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom)]
     for node in sorted(imports, key=lambda node: (node.lineno, node.col_offset), reverse=True):
-        if is_supplied(node.module or "", [alias.name for alias in node.names]):
+        if is_supplied(node):
             first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
             ours = "; ".join(map(stand_in_import, node.names)).encode()
             lines[first : last + 1] = [lines[first][: node.col_offset] + ours + lines[last][node.end_col_offset :]]

@@ -1,5 +1,6 @@
 """The functions that every job has, and the files that add more."""
 
+import ast
 import builtins
 import importlib.util
 import operator
@@ -17,7 +18,7 @@ from utils.errors import UserError, file_errors
 from utils.files import atomic_path
 
 from sqlsteps.context import raised_by
-from sqlsteps.easy_names import import_for_job
+from sqlsteps.easy_names import EASY_SQL_NAMES, SuppliedImports
 from sqlsteps.engines.base import Engine
 from sqlsteps.modelling import ModelFunctions
 from sqlsteps.partitions import PartitionFunctions
@@ -27,28 +28,9 @@ from sqlsteps.reports import StepReport
 PURE_OPERATORS = """add and_ concat contains countOf eq floordiv ge getitem gt index indexOf inv invert is_ is_not le
     length_hint lshift lt matmul mod mul ne neg not_ or_ pos rshift sub truediv truth xor""".split()
 # The functions of Python's own that reach no file, module or attribute.
-PURE_BUILTINS: tuple[Any, ...] = (
-    *(
-        abs,
-        all,
-        any,
-        ascii,
-        bin,
-        bool,
-        bytes,
-        callable,
-        chr,
-        complex,
-        dict,
-        divmod,
-        enumerate,
-        float,
-        format,
-        frozenset,
-    ),
-    *(hash, hex, int, isinstance, len, list, max, min, oct, ord, pow, print, range, repr, reversed, round, set, slice),
-    *(sorted, str, sum, tuple, type, zip),
-)
+PURE_BUILTINS = """abs all any ascii bin bool bytes callable chr complex dict divmod enumerate float format frozenset
+    hash hex int isinstance len list max min oct ord pow print range repr reversed round set slice sorted str sum tuple
+    type zip""".split()
 # The functions that only one engine has, so that the others can say so.
 OTHER_ENGINES_FUNCTIONS = {
     "Spark": """repartition repartition_by_column coalesce set_shuffle_partitions unpersist write_csv rename_csv_output
@@ -136,7 +118,7 @@ def standard_functions(engine: Engine) -> dict[str, Callable[..., Any]]:
     def refuse(name: str, needed: str, *_: object) -> None:
         raise UserError(f"{name} works only on {needed}, and this job runs on {engine.name}")
 
-    found: dict[str, Callable[..., Any]] = {each.__name__: each for each in PURE_BUILTINS}
+    found: dict[str, Callable[..., Any]] = {name: getattr(builtins, name) for name in PURE_BUILTINS}
     found |= {name: getattr(operator, name) for name in PURE_OPERATORS}
     for needed, names in OTHER_ENGINES_FUNCTIONS.items():
         found |= {name: partial(refuse, name, needed) for name in names.split()}
@@ -178,12 +160,12 @@ def load_python_file(path: Path) -> object:
         raise UserError("this is not a Python file", place=str(path))
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path += [folder for folder in (str(path.absolute().parent), os.getcwd()) if folder not in sys.path]
-    vars(module)["__builtins__"] = vars(builtins) | {"__import__": import_for_job}
+    vars(module)["__easy_sql__"] = EASY_SQL_NAMES
     try:
         with file_errors(path):
             source = path.read_bytes()
         with raised_by(str(path), str(path)):
-            exec(compile(source, path, "exec"), vars(module))
+            exec(compile(SuppliedImports().visit(ast.parse(source, path)), path, "exec"), vars(module))
     finally:
         del sys.modules[spec.name]
     return module

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from utils.errors import UserError
-from utils.files import write_atomically
+from utils.files import read_text, write_atomically
 from utils.packages import needs_package
 
 from sqlsteps.engines.opening import default_backend
-from sqlsteps.parsing import JobLine, SqlJob, job_lines, read_job, read_job_text
+from sqlsteps.parsing import JobLine, SqlJob, job_lines, read_job
 from sqlsteps.scanner import REFERENCE_PATTERN
 
 # SQLFluff's name for each backend's SQL.
@@ -86,7 +86,7 @@ def sqllint(job: Path, fix: bool = False, dialect: str = "") -> None:
 
 def tidy_job(path: Path, job: SqlJob, tidy: Callable[[str], str]) -> None:
     """Rewrite each step's SQL in a job's file, keeping its line endings."""
-    texts = [line.text for line in job_lines(str(path), read_job_text(path))]
+    texts = [line.text for line in job_lines(str(path), read_text(path))]
     for lines in reversed(list(lintable_bodies(job, str(path)))):
         sql, references = with_stand_ins("\n".join(line.text for line in lines) + "\n")
         # A setting line or an include has a meaning only where it stands.

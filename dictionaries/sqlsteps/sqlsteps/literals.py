@@ -9,7 +9,7 @@ from sqlsteps.engines.base import Engine, TableColumn
 
 # Where an engine spells a common type in its own way.
 TYPE_SPELLINGS = {
-    "duckdb": {"float": "double"},
+    "duckdb": {"float": "double", "decimal": "decimal(38, 9)", "numeric": "decimal(38, 9)"},
     "sqlite": {"string": "text", "date": "text", "timestamp": "text", "datetime": "text"},
     "postgres": {"string": "text", "double": "double precision", "tinyint": "smallint", "datetime": "timestamp"},
     "spark": {"text": "string", "bool": "boolean", "datetime": "timestamp", "decimal": "decimal(38, 9)"},

@@ -5,9 +5,9 @@ from typing import Any
 
 from utils.errors import UserError
 from utils.files import write_atomically
+from utils.packages import missing_package
 
 from sqlsteps.calls import comma_list
-from sqlsteps.drivers import missing_package
 from sqlsteps.engines.base import Engine, TableColumn
 from sqlsteps.engines.on_spark import open_spark
 from sqlsteps.engines.spark_functions import predictions

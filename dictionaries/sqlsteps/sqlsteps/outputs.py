@@ -56,6 +56,7 @@ def write_output(engine: Engine, written: str, sql: str, options: OutputOptions)
         with engine.stage(sql) as staged:
             if not columns:
                 columns = create_output(engine, table, staged.columns, options)
+            columns = engine.widened(table, columns, staged.columns)
             engine.write(planned_write(engine, table, columns, staged, options))
             return int(engine.send(f"select count(*) from {staged.table}").rows[0][0])
 

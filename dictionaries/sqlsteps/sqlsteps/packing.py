@@ -9,10 +9,11 @@ from modulefinder import ModuleFinder
 from pathlib import Path
 
 from utils.errors import UserError, file_errors
+from utils.files import read_text
 
 from sqlsteps.easy_names import with_supplied_imports
 from sqlsteps.functions import find_job_file
-from sqlsteps.parsing import SqlJob, parse_job, read_job_text
+from sqlsteps.parsing import SqlJob, parse_job
 
 # What a script needs for the backend that its job names. The other engines' drivers are optional.
 BACKEND_REQUIREMENTS = {
@@ -68,7 +69,7 @@ def pack_sql_job(file: str) -> dict[str, str]:
 
 def add_sql_job(path: Path, sources: dict[str, str]) -> str:
     """Add a job's function files, and give the source of a module whose `packed_job` gives the job."""
-    text = read_job_text(path)
+    text = read_text(path)
     job = parse_job(text, path.name, path.parent)
     refuse_clashing_includes(job, text, path)
     names = dict.fromkeys([*job.listed("func_file_path"), *job.listed("udf_file_path")])

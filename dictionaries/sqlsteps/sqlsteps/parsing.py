@@ -7,16 +7,22 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
-from utils.errors import UserError, file_errors
+from utils.errors import UserError
+from utils.files import read_text
 
 from sqlsteps.calls import Call, comma_list, parse_call
+from sqlsteps.limits import MOST_JOB_CHARACTERS, MOST_JOB_INCLUDES, MOST_JOB_LINES, MOST_JOB_NESTING, Allowance
 
 # What may follow `-- target=`.
 STEP_KINDS = "variables list_variables temp cache broadcast template log check func action output hive".split()
-# How deep includes and templates may nest.
-MOST_NESTING = 50
-# How many characters includes may add to a job, and templates to a step.
-MOST_PASTED = 10_000_000
+# A line that pastes a file.
+INCLUDE_LINE = re.compile(r"\s*+--\s*+include\s*+=\s*+(.*\.sql|\S+\.\w++)[\s;]*+", re.IGNORECASE)
+# Comments that look like a header, an include or a setting, and how the real one differs.
+LOOKALIKE_LINES = {
+    r"\s*--+\s*target\s*=": "a header, which has exactly one space after --",
+    r"\s*--+\s*include\s*=": "an include, which ends with the file's name",
+    r"(?!-- )\s*--+\s*(backend|config|prepare-sql):": "a setting, which starts in column 1 and has a space after --",
+}
 
 
 class JobLine(NamedTuple):
@@ -74,19 +80,9 @@ class SqlJob(NamedTuple):
         return {key: value for key, value in self.config.items() if not key.startswith("easy_sql.")}
 
 
-def read_job_text(path: Path) -> str:
-    """Read a UTF-8 file, with or without a byte-order mark."""
-    try:
-        with file_errors(path):
-            return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError("this is not UTF-8 text", "Save the file as UTF-8.", f"{path}:{line}") from None
-
-
 def read_job(path: Path | str, includes: Mapping[str, str] | None = None) -> SqlJob:
     """Read and parse a job's file."""
-    return parse_job(read_job_text(Path(path)), str(path), Path(path).parent, includes)
+    return parse_job(read_text(path), str(path), Path(path).parent, includes)
 
 
 def parse_job(
@@ -97,14 +93,14 @@ def parse_job(
     >>> parse_job("-- target=temp.one\\nselect 1\\n-- target=log.it, if=bool(1)\\nselect * from one").steps
     [step 1 (temp.one), step 2 (log.it)]
     """
-    lines = job_lines(name, text)
+    includer = Includer(includes or {})
+    lines = includer.counted_lines(name, text, name)
     config = dict(map(config_item, setting_lines(lines, "config")))
-    once = config.get("easy_sql.skip_duplicate_include", "").lower() == "true"
-    includer = Includer(includes or {}, once)
+    includer.once = config.get("easy_sql.skip_duplicate_include", "").lower() == "true"
     steps, warnings = parse_steps(list(includer.pasted(lines, folder / Path(name).name, ())))
     if not steps:
         raise UserError("the job has no step", "Start each step with a line such as `-- target=temp.orders`.", name)
-    backend = next((line.text for line in setting_lines(lines, "backend")), "")
+    backend = next((line.text.partition(" ")[0] for line in setting_lines(lines, "backend")), "")
     return SqlJob(folder, steps, backend, setting_lines(lines, "prepare-sql"), config, warnings, includer.included)
 
 
@@ -132,43 +128,55 @@ def config_item(line: JobLine) -> tuple[str, str]:
 class Includer:
     """Pastes included files in place of the lines that name them."""
 
-    def __init__(self, given: Mapping[str, str], once: bool) -> None:
+    def __init__(self, given: Mapping[str, str]) -> None:
         self.given = {os.path.normpath(name): text for name, text in given.items()}
-        self.once = once
+        self.once = False  # whether a file that has been pasted is left out
         self.included: dict[str, str] = {}
         self.seen: set[Path] = set()
-        self.size = 0
+        self.characters = Allowance(MOST_JOB_CHARACTERS, "characters in the job and its includes")
+        self.lines = Allowance(MOST_JOB_LINES, "lines in the job and its includes")
+        self.includes = Allowance(MOST_JOB_INCLUDES, "includes in the job")
+
+    def counted_lines(self, name: str, text: str, place: str) -> list[JobLine]:
+        self.characters.spend(len(text), place)
+        self.lines.spend(max(text.count("\n"), text.count("\r")), place)
+        if "\0" in text:  # PostgreSQL would run a statement only as far as that
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise UserError("this is not text: it has a NUL character", "Save the file as UTF-8.", f"{name}:{line}")
+        return job_lines(name, text)
 
     def pasted(self, lines: list[JobLine], path: Path, above: tuple[Path, ...]) -> Iterator[JobLine]:
         above = (*above, path.resolve())
         for line in lines:
-            found = re.fullmatch(r"--\s*include\s*=\s*(.*\.sql|\S+\.\w+)[\s;]*", line.text.strip(), re.IGNORECASE)
-            if not found:
+            if found := INCLUDE_LINE.fullmatch(line.text):
+                yield from self._file_lines(found[1], line, path, above)
+            else:
                 yield line
-                continue
-            name, file, text = self._find(found[1], line, path)
-            if self.once and file.resolve() in self.seen:
-                continue
-            if file.resolve() in above:
-                cycle = " -> ".join(each.name for each in (*above[above.index(file.resolve()) :], file))
-                raise UserError(f"the includes form a cycle: {cycle}", place=line.place)
-            self.size += max(len(text), 1000)  # so that many small files meet the limit too
-            if len(above) > MOST_NESTING or self.size > MOST_PASTED:
-                limits = f"{MOST_NESTING} levels or {MOST_PASTED:,} characters"
-                raise UserError(f"the includes go past {limits}", place=line.place)
-            self.included[name] = text
-            self.seen.add(file.resolve())
-            yield from self.pasted(job_lines(name, text), file, above)
 
-    def _find(self, written: str, line: JobLine, including: Path) -> tuple[str, Path, str]:
+    def _file_lines(self, written: str, line: JobLine, including: Path, above: tuple[Path, ...]) -> Iterator[JobLine]:
+        self.includes.spend(1, line.place)
+        name, file = self._find(written, line, including)
+        real = file.resolve()
+        if self.once and real in self.seen:
+            return
+        if real in above:
+            cycle = " -> ".join(each.name for each in (*above[above.index(real) :], file))
+            raise UserError(f"the includes form a cycle: {cycle}", place=line.place)
+        if len(above) > MOST_JOB_NESTING:
+            raise UserError(f"the includes nest more than {MOST_JOB_NESTING} deep", place=line.place)
+        text = self.included[name] = self.given[name] if name in self.given else read_text(file)
+        self.seen.add(real)
+        yield from self.pasted(self.counted_lines(name, text, line.place), file, above)
+
+    def _find(self, written: str, line: JobLine, including: Path) -> tuple[str, Path]:
         beside = os.path.join(os.path.dirname(line.file), written)
         places = [(os.path.normpath(written), Path(written)), (os.path.normpath(beside), including.parent / written)]
         for name, _ in places:
             if name in self.given:
-                return name, Path(name), self.given[name]
+                return name, Path(name)
         for name, file in places:
             if os.path.isfile(file):
-                return name, file, read_job_text(file)
+                return name, file
         remedy = "A path is tried in the working directory, then beside the file that includes it."
         raise UserError(f"there is no file {written} to include", remedy, line.place)
 
@@ -177,23 +185,32 @@ def parse_steps(lines: list[JobLine]) -> tuple[list[Step], list[str]]:
     """Group lines into steps. Also give warnings about text that looks meant to run, and will not."""
     steps: list[Step] = []
     preamble: list[JobLine] = []
-    warnings = []
     for line in lines:
         if found := re.match(r"\s*-- target\s*=(.*)", line.text, re.IGNORECASE):
             try:
                 steps.append(parse_header(found[1].rstrip(), len(steps) + 1, line))
             except UserError as error:
                 raise UserError(error.cause, error.remedy, line.place) from None
-            continue
-        if re.match(r"\s*--+\s*target\s*=", line.text, re.IGNORECASE):
-            warnings.append(f"{line.place}: this is a comment, not a header, which has exactly one space after --")
-        (steps[-1].lines if steps else preamble).append(line)
+        else:
+            (steps[-1].lines if steps else preamble).append(line)
+    return steps, [*stray_sql_warnings(preamble), *lookalike_warnings(preamble, *(step.lines for step in steps))]
+
+
+def stray_sql_warnings(preamble: list[JobLine]) -> Iterator[str]:
+    """Warn if there is more than comments before the first header."""
     text = "\n".join(line.text for line in preamble)
     bare = re.sub(r"--[^\n]*|/\*.*?(\*/|\Z)", lambda found: "\n" * found[0].count("\n"), text, flags=re.DOTALL)
     if stray := re.search(r"\S", bare):
         place = preamble[bare.count("\n", 0, stray.start())].place
-        warnings.insert(0, f"{place}: SQL before the first `-- target=` line is not run")
-    return steps, warnings
+        yield f"{place}: SQL before the first `-- target=` line is not run"
+
+
+def lookalike_warnings(*bodies: list[JobLine]) -> Iterator[str]:
+    """Warn of each comment that was most likely meant to do something."""
+    for line in (line for body in bodies for line in body if "--" in line.text):
+        for pattern, real in LOOKALIKE_LINES.items():
+            if re.match(pattern, line.text, re.IGNORECASE):
+                yield f"{line.place}: this is a comment, not {real}"
 
 
 def parse_header(text: str, number: int, line: JobLine) -> Step:
@@ -204,10 +221,13 @@ def parse_header(text: str, number: int, line: JobLine) -> Step:
         close = get_close_matches(kind.strip().lower(), STEP_KINDS, 1)
         hint = f"Did you mean `-- target={close[0]}`? " if close else ""
         raise UserError(f"unknown step kind `{kind}`", f"{hint}The kinds are {', '.join(STEP_KINDS)}.")
-    if re.search(r"\bif\s*=", name, re.IGNORECASE):
+    if re.search(r"\bif\s*=|,\s*if\b[\s:]*\w+\(", name, re.IGNORECASE):
         raise UserError("the condition cannot be read", "Write `-- target=KIND.NAME, if=f(a, b)`.")
     if not name and kind not in ("variables", "list_variables", "log", "check", "action"):
         raise UserError(f"a {kind} step needs a name", f"Write `-- target={kind}.NAME`.")
+    if kind in ("temp", "cache", "broadcast", "template") and not re.fullmatch(r"\w+", name.strip()):
+        remedy = "Use letters, digits and _, with nothing after them but a condition. A ${variable} is not read here."
+        raise UserError(f"`{name}` cannot name a {kind} step", remedy)
     call = parse_call(name) if kind == "func" or (kind == "check" and re.match(r"\w+\(", name)) else None
     condition = parse_call(conditions[0]) if conditions else None
     return Step(number, line, "output" if kind == "hive" else kind, name.strip(), call, condition, [])

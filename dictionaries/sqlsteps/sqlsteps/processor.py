@@ -13,16 +13,17 @@ from typing import Any
 from utils.errors import UserError
 
 from sqlsteps.backend import Backend, ResultTable
-from sqlsteps.calls import parse_call
+from sqlsteps.calls import BadReference, parse_call
 from sqlsteps.context import RUNNER_VARIABLES, JobContext, call_function, shown_value, value_text
 from sqlsteps.engines.base import QueryResult
 from sqlsteps.engines.opening import backend_url, open_engine
-from sqlsteps.expansion import BadReference, TemplateFiller, call_from_header, fill_references, template_text
+from sqlsteps.expansion import ReferenceFiller
 from sqlsteps.functions import job_module, module_functions, standard_functions
 from sqlsteps.outputs import output_options, output_table, verify_output, with_columns, write_output
 from sqlsteps.parsing import SqlJob, Step, parse_job
 from sqlsteps.reports import StepReport, report_text
-from sqlsteps.scanner import halve_percents, split_statements, without_semicolons
+from sqlsteps.scanner import halve_percents, is_blank, split_statements, without_semicolons
+from sqlsteps.templates import TemplateFiller, template_text
 
 # Where a database's error quotes the statement: in DuckDB and PostgreSQL, in Spark, and in ClickHouse.
 QUOTED_STATEMENT = re.compile(r"\n+LINE \d+: .*\n *\^+|\n+== SQL(?s:.*)|[.:]? In scope (?s:.*?)(?=\. \([A-Z_]+\)|\Z)")
@@ -242,7 +243,7 @@ class SqlProcessor:
             return False
         with self._failing(f"{error}\nThen the exception handler failed"):
             call = parse_call(re.sub(r"(?<!\$)\{(\w+)\}", r"${\1}", str(handler)))
-            call_function(call.function, call_from_header(call, self.context), [error])
+            call_function(call.function, ReferenceFiller(self.context).call(call), [error])
         self.handled.append(error)
         return True
 
@@ -251,13 +252,15 @@ class SqlProcessor:
             return True
         if step.kind in ("check", "log") and self.context.is_on(f"__no_{step.kind}__"):
             return True
-        return step.condition is not None and not call_from_header(step.condition, self.context)
+        return step.condition is not None and not ReferenceFiller(self.context).call(step.condition)
 
     def expanded(self, body: str) -> str:
         """Fill the templates, then the variables, then the calls."""
         dialect = self.engine.dialect
         sql = TemplateFiller(self.context.templates, dialect).fill(body)
-        return fill_references(halve_percents(sql) if self.backend.doubled_percents else sql, self.context, dialect)
+        return ReferenceFiller(self.context, dialect).fill(
+            halve_percents(sql) if self.backend.doubled_percents else sql
+        )
 
     def _perform(self, step: Step, report: StepReport) -> str:
         dialect = self.engine.dialect
@@ -267,12 +270,12 @@ class SqlProcessor:
         sql = self.expanded(step.body)
         report.select_sql = sql if step.kind == "action" else without_semicolons(sql, dialect)
         if step.call:
-            if not call_from_header(step.call, self.context) and step.kind == "check":
+            if not ReferenceFiller(self.context).call(step.call) and step.kind == "check":
                 raise UserError("; ".join([f"the check failed: {step.call.function} is false", *report.messages]))
         elif step.kind == "action":
             for statement in split_statements(sql, dialect):
                 self.engine.run(statement)
-        elif not split_statements(sql, dialect):
+        elif is_blank(report.select_sql, dialect):
             raise UserError("the step has no query")
         else:
             self._use_query(step, report, report.select_sql)

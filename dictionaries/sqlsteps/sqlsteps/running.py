@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import unquote_plus
 
 from sqlsteps.backend import Backend
+from sqlsteps.calls import comma_list
 from sqlsteps.parsing import SqlJob, read_job
 from sqlsteps.processor import SqlProcessor, job_backend
 from sqlsteps.reports import StepReport
@@ -53,6 +54,8 @@ def variable_option(text: str) -> list[tuple[str, str]]:
     name, equals, value = text.partition("=")
     if not equals or not re.fullmatch(r"\w+", name.strip()):
         raise argparse.ArgumentTypeError("write NAME=VALUE, with letters, digits and _ in the name")
+    if re.search("[\udc80-\udcff]", value):
+        raise argparse.ArgumentTypeError(f"the value of {name} is not UTF-8 text")
     return [(name.strip(), value)]
 
 
@@ -62,8 +65,8 @@ def encoded_variables_option(text: str) -> list[tuple[str, str]]:
     >>> encoded_variables_option("a=x+y,b=1%2C2")
     [('a', 'x y'), ('b', '1,2')]
     """
-    pairs = [pair for item in text.split(",") if item.strip() for pair in variable_option(item)]
-    return [(name, unquote_plus(value.strip())) for name, value in pairs]
+    items = (re.sub(r"=\s+", "=", item, count=1) for item in comma_list(text))
+    return [pair for item in items for pair in variable_option(unquote_plus(item, errors="surrogateescape"))]
 
 
 def job_options(description: str, program: str | None = None) -> argparse.ArgumentParser:
@@ -89,6 +92,7 @@ def spark_command(job: SqlJob, script: str, options: argparse.Namespace) -> str:
     words += [word for key, value in job.engine_config.items() for word in ("--conf", f"{key}={value}")]
     words += [script, "--db", "spark", *(f"--var={name}={value}" for name, value in options.variables)]
     words += [f"--functions={file}" for file in options.functions]
+    words += [f"--python-path={folder}" for folder in options.python_path]
     return shlex.join(words + ["--dry-run"] * options.dry_run)
 
 

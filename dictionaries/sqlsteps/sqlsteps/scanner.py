@@ -7,14 +7,18 @@ from typing import NamedTuple
 
 from utils.errors import UserError
 
+from sqlsteps.limits import MOST_REFERENCE_NESTING
+
 
 def nested_braces(depth: int) -> str:
     """Make a pattern for text in which braces are balanced, to a depth."""
     return rf"(?:[^{{}}]++|\{{{nested_braces(depth - 1)}\}})*+" if depth else "[^{}]*+"
 
 
+# What a reference may hold between its own braces.
+INSIDE_REFERENCE = nested_braces(MOST_REFERENCE_NESTING - 1)
 # A variable, a call or a template's use. Quotes, dashes and semicolons inside it are its own.
-REFERENCE_PATTERN = rf"[$@]\{{(?=\s*(?:\w+\s*[:(}}]|\w*\$\{{)){nested_braces(6)}\}}"
+REFERENCE_PATTERN = rf"[$@]\{{(?=\s*+(?:\w++\s*+[:(}}]|\w*+\$\{{)){INSIDE_REFERENCE}\}}"
 
 
 class Dialect(NamedTuple):
@@ -25,13 +29,18 @@ class Dialect(NamedTuple):
     nested_comments: bool = True
     extras: frozenset[str] = frozenset({"dollar", "escaped"})  # the rarer kinds of piece that it has
 
+    def has_escapes(self, quote: str) -> bool:
+        """Tell whether a backslash starts an escape between these marks. In Spark's quoted names it does not."""
+        return self.backslashes and not quote == self.name_quote == "`"
+
     def literal(self, text: str) -> str:
         """Write text as a string literal."""
-        return f"'{escape_quoted(text, chr(39), self.backslashes)}'"
+        return "'" + escape_quoted(text, "'", self.backslashes) + "'"
 
     def quote(self, name: str) -> str:
         """Write a name so that it stays a name whatever it holds."""
-        return self.name_quote + escape_quoted(name, self.name_quote, self.backslashes) + self.name_quote
+        mark = self.name_quote
+        return mark + escape_quoted(name, mark, self.has_escapes(mark)) + mark
 
 
 # The quoting of PostgreSQL and DuckDB.
@@ -51,7 +60,7 @@ def escape_quoted(text: str, quote: str, backslashes: bool) -> str:
     >>> print(escape_quoted("O'Neill", "'", backslashes=False))
     O''Neill
     """
-    if backslashes and quote != "`":
+    if backslashes:
         return text.replace("\\", "\\\\").replace(quote, f"\\{quote}").replace("\n", "\\n").replace("\r", "\\r")
     return text.replace(quote, quote * 2)
 
@@ -69,14 +78,14 @@ def piece_pattern(dialect: Dialect, references: bool) -> re.Pattern[str]:
         "dollar": r"(?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$)(?:.*?(?P=tag)|.*)",
         "escaped": r"(?<!\w)[eE]" + quoted("'", True),
         "raw": r"""(?<!\w)[rR](?:'[^']*'|"[^"]*")""",
-        "bracket": r"\[[^\]]*\]",
+        "bracket": r"\[[^\]]*\]?",
         "hash": r"#(?!\{)[^\n]*",
     }
     kinds = {kind: extras[kind] for kind in sorted(dialect.extras)} | {
         "line": r"--[^\n]*",
         "block": r"/\*",
         "semicolon": ";",
-        "quoted": "|".join([quoted("'", dialect.backslashes), quoted('"', dialect.backslashes), quoted("`", False)]),
+        "quoted": "|".join(quoted(mark, dialect.has_escapes(mark)) for mark in "'\"`"),
     }
     return re.compile(reference + "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()), re.DOTALL)
 
@@ -112,30 +121,39 @@ def comment_end(sql: str, start: int, nested: bool) -> int:
     raise UserError("a /* comment is not closed", "Close it before the next step's header.")
 
 
-def split_statements(sql: str, dialect: Dialect = STANDARD_SQL, references: bool = False) -> list[str]:
+def bare_code(sql: str, dialect: Dialect = STANDARD_SQL, with_names: bool = False) -> str:
+    """Blank a statement's comments and quoted text, but perhaps not its quoted names. All else keeps its position.
+
+    >>> bare_code("select 'a', " '"b" /* c */ d', with_names=True)
+    'select    , "b"         d'
+    """
+    return "".join(
+        text if kind in ("code", "semicolon") or (with_names and text[0] == dialect.name_quote) else " " * len(text)
+        for kind, text in scan_sql(sql, dialect)
+    )
+
+
+def split_statements(sql: str, dialect: Dialect = STANDARD_SQL) -> list[str]:
     """Split SQL at its semicolons, leaving out what is only comments. A trigger or a routine stays whole.
 
     >>> split_statements("insert into t values (';'); delete from t; -- done")
     ["insert into t values (';')", 'delete from t']
     """
-    statements: list[str] = []
-    pieces: list[SqlPiece] = []
-    for piece in [*scan_sql(sql, dialect, references), None]:
-        if piece and (piece.kind != "semicolon" or in_open_block(pieces)):
-            pieces.append(piece)
-            continue
-        if any(each.kind != "comment" and each.text.strip() for each in pieces):
-            statements.append("".join(each.text for each in pieces).strip())
-        pieces = []
-    return statements
+    statements, start, end, open_blocks = [], 0, -1, 0
+    for code in bare_code(sql, dialect).split(";"):
+        end += len(code) + 1
+        if open_blocks or re.match(r"(?i)\s*create\s+(\w+\s+){0,2}(trigger|function|procedure)\b", code):
+            marks = re.findall(r"(?<![\w.])(?:begin|case|end)\b", code.lower())
+            open_blocks = max(open_blocks + len(marks) - 2 * marks.count("end"), 0)
+        if not open_blocks or end == len(sql):
+            statements.append(sql[start:end].strip())
+            start = end + 1
+    return [each for each in statements if not is_blank(each, dialect)]
 
 
-def in_open_block(pieces: list[SqlPiece]) -> bool:
-    """Tell whether a statement so far ends inside the BEGIN .. END of a trigger or a routine."""
-    code = " ".join(piece.text for piece in pieces if piece.kind == "code").lower()
-    if not re.match(r"\s*create\s+(\w+\s+){0,2}(trigger|function|procedure)\b", code):
-        return False
-    return len(re.findall(r"\b(?:begin|case)\b", code)) > len(re.findall(r"\bend\b", code))
+def is_blank(sql: str, dialect: Dialect = STANDARD_SQL) -> bool:
+    """Tell whether SQL is only comments and white space."""
+    return all(kind == "comment" or text.isspace() for kind, text in scan_sql(sql, dialect))
 
 
 def without_semicolons(sql: str, dialect: Dialect = STANDARD_SQL) -> str:
@@ -153,8 +171,7 @@ def code_words(sql: str, dialect: Dialect = STANDARD_SQL) -> list[str]:
     >>> code_words("/* a */ SELECT 'b' FROM dw.t")
     ['select', 'from', 'dw', 't']
     """
-    code = " ".join(piece.text for piece in scan_sql(sql, dialect) if piece.kind == "code")
-    return re.findall(r"\w+", code.lower())
+    return re.findall(r"\w+", bare_code(sql, dialect).lower())
 
 
 def only_reads(sql: str, dialect: Dialect = STANDARD_SQL) -> bool:

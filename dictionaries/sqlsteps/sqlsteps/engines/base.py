@@ -214,9 +214,11 @@ class Engine(ABC):
 
     def table(self, written: str) -> TableName:
         """Read a table's name, whose parts may be quoted."""
-        part = r'"(?:[^"]|"")+"|`[^`]+`|[^\s."`]+'
+        part = r'"(?:[^"]|"")+"|`[^`]+`|[\w$-]+'
         if not re.fullmatch(rf"({part})(\.({part})){{0,2}}", written):
-            raise UserError(f"`{written}` is not a table's name")
+            raise UserError(
+                f"`{written}` is not a table's name", "Quote a part that has more than letters, digits and _."
+            )
         parts = [
             each[1:-1].replace('""', '"') if each[0] in '"`' else self.bare_name(each)
             for each in re.findall(part, written)
@@ -241,6 +243,10 @@ class Engine(ABC):
 
     def table_clauses(self, partition: TableColumn | None) -> str:
         return ""
+
+    def widened(self, table: TableName, columns: list[TableColumn], offered: list[TableColumn]) -> list[TableColumn]:
+        """Make room for a query's values, where the table's types were only those of an earlier query."""
+        return columns
 
     def converted(self, value: str, column: TableColumn) -> str:
         """Write the conversion of a value to a column's type, which must fail sooner than spoil it."""

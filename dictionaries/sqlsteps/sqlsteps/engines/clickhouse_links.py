@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -9,8 +11,8 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from etl.database import DatabaseError
+from utils.packages import missing_package
 
-from sqlsteps.drivers import missing_package
 from sqlsteps.engines.base import QueryResult, scratch_name
 from sqlsteps.engines.on_clickhouse import ClickHouseEngine
 
@@ -20,6 +22,8 @@ CLICKHOUSE_JSON_SETTINGS = {
     "output_format_decimal_trailing_zeros": 1,
     "output_format_json_quote_denormals": 1,
 }
+# The first release with temporary views.
+OLDEST_CLICKHOUSE = (25, 9)
 
 
 def clickhouse_value(value: Any, type_name: str) -> Any:
@@ -78,6 +82,16 @@ def open_chdb(folder: str) -> ClickHouseEngine:
     return ClickHouseEngine(ask, session.close)
 
 
+def server_engine(ask: Callable[[str], QueryResult], release: Callable[[], object]) -> ClickHouseEngine:
+    """Make the engine for a server, unless it is too old to finish a job."""
+    [(version,)] = ask("select version()").rows
+    if tuple(map(int, version.split(".")[:2])) < OLDEST_CLICKHOUSE:
+        release()
+        needed = ".".join(map(str, OLDEST_CLICKHOUSE))
+        raise DatabaseError(f"ClickHouse {version} has no temporary views", f"Jobs need {needed} or later.")
+    return ClickHouseEngine(ask, release)
+
+
 def open_clickhouse_http(url: str) -> ClickHouseEngine:
     """Reach a server at `clickhouse://USER:PASSWORD@HOST:8123/DATABASE`. Parameters are passed on as settings."""
     from base64 import b64encode
@@ -87,15 +101,14 @@ def open_clickhouse_http(url: str) -> ClickHouseEngine:
 
     parts = urlsplit(url)
     settings: dict[str, Any] = {"session_id": scratch_name("session"), "session_timeout": 3600, "wait_end_of_query": 1}
-    settings |= {"database": unquote(parts.path[1:])} if parts.path[1:] else {}
     settings |= {"default_format": "JSONCompact", **CLICKHOUSE_JSON_SETTINGS, **dict(parse_qsl(parts.query))}
     secure = settings.pop("protocol", "") == "https" or parts.scheme.endswith("https")
     host = parts.netloc.rpartition("@")[2] + ("" if parts.port else ":8443" if secure else ":8123")
-    address = f"{'https' if secure else 'http'}://{host}/?{urlencode(settings)}"
+    address = f"{'https' if secure else 'http'}://{host}/"
     login = b64encode(unquote(f"{parts.username or 'default'}:{parts.password or ''}").encode()).decode()
 
     def ask(sql: str) -> QueryResult:
-        request = Request(address, sql.encode())
+        request = Request(f"{address}?{urlencode(settings)}", sql.encode())
         request.add_unredirected_header("Authorization", f"Basic {login}")
         try:
             with urlopen(request) as response:
@@ -108,8 +121,12 @@ def open_clickhouse_http(url: str) -> ClickHouseEngine:
         except (OSError, HTTPException) as error:
             raise DatabaseError(f"cannot reach ClickHouse at {host}: {getattr(error, 'reason', error)}") from None
 
-    ask("select 1")
-    return ClickHouseEngine(ask, lambda: None)
+    database = settings.pop("database", unquote(parts.path[1:]))  # as a setting it would overrule the job's USE
+    engine = server_engine(ask, lambda: None)
+    settings["session_check"] = 1  # a new session would have no temp views, and read the tables that they hid
+    if database:
+        ask(f"use {engine.dialect.quote(database)}")
+    return engine
 
 
 def open_clickhouse_native(url: str) -> ClickHouseEngine:
@@ -118,14 +135,29 @@ def open_clickhouse_native(url: str) -> ClickHouseEngine:
         from clickhouse_driver import Client, errors
     except ImportError as error:
         raise missing_package(error, "clickhouse-driver") from error
-    client = Client.from_url(re.sub(r"^clickhouse\+native", "clickhouse", url))
+
+    class SessionClient(Client):  # type: ignore[misc]
+        """Keeps its session, and so the temp views, when the server refuses a statement."""
+
+        ended = False
+
+        def disconnect(self) -> None:
+            if isinstance(sys.exception(), errors.ServerException):
+                self.connection.is_query_executing = False
+            else:
+                self.ended = True
+                super().disconnect()
+
+    client = SessionClient.from_url(re.sub(r"^clickhouse\+native", "clickhouse", url))
+    client.connection.disable_reconnect = True
 
     def ask(sql: str) -> QueryResult:
+        if client.ended and not re.match("drop table if exists .*jod_stage_", sql):  # which is still due after Ctrl-C
+            raise DatabaseError("the connection to ClickHouse has been lost, and the temp views with it")
         try:
             found, columns = client.execute(sql, with_column_types=True)
         except (errors.Error, OSError, EOFError) as error:
             raise DatabaseError(str(error).partition("Stack trace:")[0].strip()) from None
         return QueryResult([name for name, _ in columns], found)
 
-    ask("select 1")
-    return ClickHouseEngine(ask, client.disconnect)
+    return server_engine(ask, client.disconnect)

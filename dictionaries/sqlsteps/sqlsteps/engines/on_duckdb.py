@@ -1,16 +1,16 @@
 """Jobs on DuckDB."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from etl.database import Database
 from utils.errors import UserError
 
-from sqlsteps.engines.base import QueryResult, TableColumn, TableName
+from sqlsteps.engines.base import QueryResult, TableColumn, TableName, find_column
+from sqlsteps.engines.duckdb_names import DuckDbViews
 from sqlsteps.engines.transactional import TransactionalEngine, without_new_file
-from sqlsteps.engines.views import NamedViews
 from sqlsteps.scanner import code_words, only_reads
 
 # The SQL functions that jobs written for PostgreSQL or Spark expect, and that DuckDB lacks.
@@ -26,9 +26,25 @@ DUCKDB_MACROS = {
             upper(format), 'YYYY', '%Y'), 'MM', '%m'), 'DD', '%d'), 'HH24', '%H'), 'MI', '%M'), 'SS', '%S')) end""",
     "get_json_object": "(value, path) as json_extract_string(value, path)",
 }
+# The comment of a table whose decimals have the sizes that a query happened to give them.
+DUCKDB_WIDENS = "jod: its decimal columns widen to fit each output"
 
 
-class DuckDbEngine(TransactionalEngine, NamedViews):
+def wider_decimal(kept: str, offered: str) -> str:
+    """Give the decimal type that holds the values of two, as far as one can. Any other type is kept.
+
+    >>> wider_decimal("DECIMAL(3,1)", "DECIMAL(3,2)"), wider_decimal("INTEGER", "DECIMAL(3,2)")
+    ('DECIMAL(4,2)', 'INTEGER')
+    """
+    sizes = [re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", each) for each in (kept, offered)]
+    if not all(sizes):
+        return kept
+    places = max(int(size[2]) for size in sizes if size)
+    whole = max(int(size[1]) - int(size[2]) for size in sizes if size)
+    return f"DECIMAL({min(whole + places, 38)},{places})"
+
+
+class DuckDbEngine(TransactionalEngine, DuckDbViews):
     """DuckDB, which has no partitions and no savepoints."""
 
     name = "duckdb"
@@ -89,7 +105,7 @@ class DuckDbEngine(TransactionalEngine, NamedViews):
                 if not known:
                     self.send(f"create temporary macro {name}{DUCKDB_MACROS[name]}")
                 self.macros[name] = not known
-        return without_new_file(sql) if self.rehearsing else sql
+        return self.unshadowed(without_new_file(sql) if self.rehearsing else sql)
 
     def create_function(self, statement: str) -> None:
         lasting = r"^(\s*create\s+(?:or\s+replace\s+)?)(?=(?:macro|function)\s+\w+\s*\()"
@@ -115,18 +131,28 @@ class DuckDbEngine(TransactionalEngine, NamedViews):
             return TableName(table.database, "main", table.name)
         return TableName(here, table.database or schema, table.name)
 
-    def lasting_table(self, name: str) -> str | None:
-        found = self.send(
-            "select table_catalog, table_schema, table_name from information_schema.tables"
-            f" where lower(table_name) = {self.dialect.literal(name)} and table_catalog <> 'temp'"
-            " and in_search_path(table_catalog, table_schema)"
-            " order by table_catalog <> current_database(), table_schema <> current_schema()"
-        )
-        return self.table_sql(TableName(*found.rows[0])) if found.rows else None
+    def create_table(self, table: TableName, columns: Sequence[TableColumn], partition: TableColumn | None) -> None:
+        super().create_table(table, columns, partition)
+        if any(column.type.startswith("DECIMAL") for column in columns):
+            self.send(f"comment on table {self.table_sql(table)} is '{DUCKDB_WIDENS}'")
+
+    def widened(self, table: TableName, columns: list[TableColumn], offered: list[TableColumn]) -> list[TableColumn]:
+        """To DuckDB 0.5 is a DECIMAL(2,1), so a table that was made from it would round 0.25."""
+        pairs = ((column, find_column(column.name, offered)) for column in columns)
+        wider = {its: kind for its, ours in pairs if ours and (kind := wider_decimal(its.type, ours.type)) != its.type}
+        marked = f"select 1 from duckdb_tables() where {self._naming(table)} and comment = '{DUCKDB_WIDENS}'"
+        if not wider or not self.send(marked).rows:
+            return columns
+        for column, kind in wider.items():
+            self.send(f"alter table {self.table_sql(table)} alter {self.dialect.quote(column.name)} type {kind}")
+        return self.columns(table)
+
+    def _naming(self, table: TableName) -> str:
+        names = ", ".join(f"lower({self.dialect.literal(part)})" for part in table)
+        return f"(lower(database_name), lower(schema_name), lower(table_name)) = ({names})"
 
     def _column_facts(self, table: TableName, facts: str) -> list[tuple[Any, ...]]:
-        names = ", ".join(f"lower({self.dialect.literal(part)})" for part in table)
-        where = f"(lower(database_name), lower(schema_name), lower(table_name)) = ({names}) and not is_generated"
+        where = f"{self._naming(table)} and not is_generated"
         return self.send(f"select column_name, {facts} from duckdb_columns() where {where} order by column_index").rows
 
     def columns(self, table: TableName) -> list[TableColumn]:

@@ -11,11 +11,11 @@ from urllib.parse import unquote
 
 from etl.database import DatabaseError
 from utils.errors import UserError
+from utils.packages import missing_package
 
-from sqlsteps.drivers import missing_package
 from sqlsteps.engines.base import Engine, QueryResult, StagedRows, TableColumn, TableName, TableWrite, scratch_name
 from sqlsteps.engines.spark_functions import SparkFunctions
-from sqlsteps.scanner import Dialect, only_reads, scan_sql
+from sqlsteps.scanner import Dialect, bare_code, only_reads
 
 # The SQL functions that a job may use without defining them.
 SPARK_SQL_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
@@ -91,7 +91,7 @@ class SparkEngine(Engine):
 
     def _refresh_readers(self, sql: str) -> None:
         """Make views see a write, as each holds the list of its tables' files."""
-        code = "".join(" " if piece.kind == "comment" else piece.text for piece in scan_sql(sql, self.dialect))
+        code = bare_code(sql, self.dialect, with_names=True)
         if re.match(r"\s*(describe|desc|show|cache|uncache|explain)\b", code, re.IGNORECASE):
             return
         target = r"\b(?:into|overwrite|update|delete\s+from|table)\s+(?:table\s+)?(?:\w+\.)*(\w+)"

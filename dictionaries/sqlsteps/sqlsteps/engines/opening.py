@@ -9,9 +9,9 @@ from typing import Any
 
 from etl.database import Database, connect
 from utils.errors import UserError
+from utils.packages import missing_package
 from utils.secrets import redact_url
 
-from sqlsteps.drivers import missing_package
 from sqlsteps.engines.base import Engine
 from sqlsteps.engines.clickhouse_links import open_chdb, open_clickhouse_http, open_clickhouse_native
 from sqlsteps.engines.on_duckdb import DuckDbEngine

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from utils.errors import UserError
 from utils.files import write_atomically
+from utils.packages import missing_package
 
 from sqlsteps.calls import comma_list
 from sqlsteps.context import JobContext, value_text
-from sqlsteps.drivers import missing_package
 
 if TYPE_CHECKING:
     from sqlsteps.engines.on_spark import SparkEngine

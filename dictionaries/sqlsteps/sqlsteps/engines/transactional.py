@@ -97,8 +97,8 @@ class TransactionalEngine(NotedPartitions):
 
     @contextmanager
     def stage(self, sql: str) -> Iterator[StagedRows]:
-        name = scratch_name("stage")
-        self.send(f"create temporary table {name} as {self.prepared(sql)}")
+        name, sql = scratch_name("stage"), self.prepared(sql)
+        self.send(f"create temporary table {name} as {sql}")
         with self.dropping(name):
             yield StagedRows(name, self.staged_columns(name, sql))
 

@@ -17,7 +17,9 @@ class ViewText(NamedTuple):
     pins: dict[str, str]
 
     def may_read(self, name: str) -> bool:
-        return name not in self.pins and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self.sql, re.IGNORECASE))
+        if name in self.pins or name.lower() not in self.sql.lower():
+            return False
+        return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self.sql, re.IGNORECASE))
 
 
 class NamedViews(Engine):

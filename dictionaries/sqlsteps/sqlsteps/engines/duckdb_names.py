@@ -1,0 +1,107 @@
+"""Keeps DuckDB's temp views out of names that mean a table on every other engine.
+
+DuckDB looks first among its temp views for `main.t`, and for a bare `t` even in the query of a lasting view.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from utils.errors import UserError
+
+from sqlsteps.engines.base import TableName
+from sqlsteps.engines.views import NamedViews
+from sqlsteps.scanner import bare_code
+
+# `main.NAME` with no database before it.
+MAIN_TABLE = re.compile(r'(?<![\w."])(?:main|"main")\.(?:(\w+)|"(\w+)")', re.IGNORECASE)
+
+
+def unqualified_tables(tree: str) -> set[str]:
+    """Name the tables that a query, as DuckDB's JSON, reads with no schema or with only `main`."""
+    tables, own = set[str](), set[str]()
+
+    def notice(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("type") == "BASE_TABLE" and not node["catalog_name"] and node["schema_name"] in ("", "main"):
+            tables.add(node["table_name"].lower())
+        own.update(each["key"].lower() for each in node.get("cte_map", {}).get("map", []))
+        return node
+
+    json.loads(tree, object_hook=notice)
+    return tables - own
+
+
+class DuckDbViews(NamedViews):
+    """Writes `main.t` in full, and refuses to read a lasting view whose table a temp view hides."""
+
+    def __init__(self, release: Callable[[], object]) -> None:
+        super().__init__(release)
+        self.hiding: set[str] = set()  # the names of the temp views, and of the one that is being made
+        self.misled: dict[TableName, str] = {}  # lasting views, each with the temp view that it would read
+
+    def lasting_table(self, name: str) -> str | None:
+        found = self.send(
+            "select table_catalog, table_schema, table_name from information_schema.tables"
+            f" where lower(table_name) = {self.dialect.literal(name)} and table_catalog <> 'temp'"
+            " and in_search_path(table_catalog, table_schema)"
+            " order by table_catalog <> current_database(), table_schema <> current_schema()"
+        )
+        return self.table_sql(TableName(*found.rows[0])) if found.rows else None
+
+    def make_view(self, name: str, sql: str, kind: str) -> None:
+        before = self.hiding, self.misled
+        try:
+            if name not in self.hiding:
+                self.hiding, self.misled = self.hiding | {name}, self.misled | self._lasting_readers(name)
+                for view in self.view_texts.values():
+                    self._refuse_misled(view.sql)
+            super().make_view(name, sql, kind)
+        except UserError:
+            self.hiding, self.misled = before
+            raise
+
+    def create_view(self, name: str, sql: str) -> None:
+        super().create_view(name, self.unshadowed(sql))
+
+    def drop_scratch(self) -> None:
+        super().drop_scratch()
+        self.hiding, self.misled = set(), {}
+
+    def unshadowed(self, sql: str) -> str:
+        """Give a statement in which no temp view can be taken for a table."""
+        self._refuse_misled(sql)
+        uses = MAIN_TABLE.finditer(bare_code(sql, with_names=True)) if "main" in sql.lower() else ()
+        starts = [use.start() for use in uses if (use[1] or use[2]).lower() in self.hiding]
+        if not starts:
+            return sql
+        database = self.dialect.quote(self.first_column("select current_database()")[0])
+        return f"{database}.".join(sql[start:end] for start, end in zip([0, *starts], [*starts, None], strict=True))
+
+    def _refuse_misled(self, sql: str) -> None:
+        if view := next((each for each in self.misled if self._names(sql, each)), None):
+            cause = f"DuckDB would make the view {view} read the temp view {self.misled[view]} in place of its table"
+            raise UserError(cause, "Give the temp view another name.")
+
+    def _names(self, sql: str, view: TableName) -> bool:
+        """Tell whether SQL may name a lasting view."""
+        if view.name not in sql.lower():
+            return False
+        prefixes = [f"{view.catalog}.", f"{view.database}.", *([] if view.name in self.hiding else [""])]
+        names = "|".join(re.escape(prefix + view.name) for prefix in [f"{view.catalog}.{view.database}.", *prefixes])
+        return bool(re.search(rf"(?<![\w.])({names})(?!\w)", bare_code(sql, with_names=True).lower().replace('"', "")))
+
+    def _lasting_readers(self, name: str) -> dict[TableName, str]:
+        """Find the lasting views that would read a temp view of this name, themselves or through others."""
+        found = self.send(
+            "select lower(database_name), lower(schema_name), lower(view_name), regexp_extract(sql, '(?s) AS (.*)', 1)"
+            " from duckdb_views() where not internal and not temporary"
+        )
+        queries = {TableName(*row[:3]): row[3] for row in found.rows}
+        readers = [view for view, query in queries.items() if name in query.lower() and name in self._tables(query)]
+        for reader in readers:  # which grows
+            readers += [view for view, query in queries.items() if view not in readers and self._names(query, reader)]
+        return dict.fromkeys(readers, name)
+
+    def _tables(self, query: str) -> set[str]:
+        return unqualified_tables(self.first_column(f"select json_serialize_sql({self.dialect.literal(query)})")[0])
