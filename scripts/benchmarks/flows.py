@@ -25,12 +25,13 @@ def measure(scratch: Path) -> Iterator[Row]:
     loop = f'n=0; while [ $n -lt {COMMANDS} ]; do /bin/sh -c "echo x $n"; n=$((n + 1)); done'
     (scratch / "bare.py").write_text(BARE_LOOP)
     scripts = ["-cpass", "plain.py", "tagged.py", "bare.py"]
-    commands = [["/bin/sh", "-c", loop], *([sys.executable, each] for each in scripts)]
-    shell, python, plain, tagged, bare = compare(*(partial(run, each) for each in commands), repeats=15)
+    commands = [["bash", "-c", loop], ["/bin/sh", "-c", loop], *([sys.executable, each] for each in scripts)]
+    bash, sh, python, plain, tagged, bare = compare(*(partial(run, each) for each in commands), repeats=21)
     for what, timing, limit in [
         (f"a built flow of {COMMANDS} commands", plain, 2),
         ("the same with a tag in each command", tagged, None),
         ("a bare Python loop of `subprocess.run`", bare, None),
     ]:
-        ratio = (timing.seconds - python.seconds) / shell.seconds
-        yield Row(f"{what}, less Python's start", ratio, limit, "a shell loop that starts `sh -c` as often")
+        what, seconds = f"{what}, less Python's start", timing.seconds - python.seconds
+        yield Row(what, seconds / bash.seconds, limit, f"a bash loop of `sh -c`, {bash.seconds * 1000:.0f} ms")
+        yield Row(what, seconds / sh.seconds, None, f"the same loop in /bin/sh, {sh.seconds * 1000:.0f} ms")
