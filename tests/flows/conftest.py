@@ -1,16 +1,18 @@
-import sys
 import textwrap
 from pathlib import Path
 
 import pytest
-
-sys.path += [str(folder) for folder in (Path(__file__).parents[2] / "dictionaries").iterdir()]
+from flows.api import BUILT_IN_MODS, run_flow
+from flows.auditing import audit_stages
+from flows.reading import read_yaml
+from flows.starting import flow_main
+from flows.walking import Flow
+from utils.errors import UserError
 
 
 @pytest.fixture
 def flow():
     """Write flow.yml and run it in this process. Gives the result."""
-    from flows.api import run_flow
 
     def flow(text, chosen=None, **options):
         Path("flow.yml").write_text(textwrap.dedent(text), encoding="utf-8")
@@ -22,7 +24,6 @@ def flow():
 @pytest.fixture
 def refused(flow):
     """Run a flow that must fail, and give its message."""
-    from utils.errors import UserError
 
     def refused(text, *arguments, **options):
         with pytest.raises(UserError) as caught:
@@ -35,11 +36,6 @@ def refused(flow):
 @pytest.fixture
 def main():
     """Run a template's command line in this process. Gives the exit status."""
-    from flows.api import BUILT_IN_MODS
-    from flows.auditing import audit_stages
-    from flows.reading import read_yaml
-    from flows.starting import flow_main
-    from flows.walking import Flow
 
     def main(text, *arguments, file="flow.yml"):
         Path(file).write_text(textwrap.dedent(text), encoding="utf-8")

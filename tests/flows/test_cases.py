@@ -147,6 +147,7 @@ def test_broken_templates_are_named(refused, text, message):
         ("{commands: {x: {command: 'ls {{ .Id }}'}}}", "is not a path"),
         ("{commands: {x: {command: 'ls {{ env.A | upper }}'}}}", "unknown filter"),
         ("{commands: {x: {command: 'ls {{ $.env[?(@.a.b(1))] }}'}}}", "not a valid path"),
+        ("{commands: {x: {command: 'ls {{ $.env[?(@ =~ /[/)] }}'}}}", "not a valid path"),
         ("{commands: {x: {command: 'ls {{ $.env[:1e999] }}'}}}", "not a valid path"),
         ("{commands: {x: {command: 'ls {{ $.env[?(@ == $.env.A)] }}'}}}", "only its own item"),
         ("{commands: {x: {command: ls, env: {A: '{{ typo }}'}}}}", "unknown var 'typo'"),

@@ -36,7 +36,7 @@ def compiled_query(query: str, source: str) -> Any:
     query = re.sub(rf"{QUOTED_TEXT}|(?<![\w.\]])\d+\.\d+|{forms}", standard, query)  # strings and numbers stay
     try:
         return _javascript_filters(strict=bool(re.search("[=!]==", code))).compile(f"${query}")
-    except (jsonpath.JSONPathError, ValueError, OverflowError, RecursionError) as error:
+    except (jsonpath.JSONPathError, re.error, ValueError, OverflowError, RecursionError) as error:
         raise UserError(f"{source} is not a valid path: {error.args[0]}") from None
 
 
