@@ -2,7 +2,6 @@
 
 import ast
 import json
-import os
 import re
 import warnings
 from collections.abc import Iterable
@@ -186,27 +185,3 @@ def _with_magics(typed: list[str], old: list[str], new: list[str]) -> list[str]:
 
 def _code(text: str) -> str:
     return ast.dump(parse(text, "the notebook"))
-
-
-def with_cells(original: bytes, stored: bytes, place: str) -> bytes:
-    """The notebook file `original` with the code of `stored`. Its other cells, outputs and metadata stay."""
-    from difflib import SequenceMatcher
-
-    old, new = code_cells(original, place), code_cells(stored, place)
-    notebook = json.loads(original)
-    code = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
-    slots = [[cell] for cell in code] + [[]]  # what stands in each code cell's place, and at the end
-    for _, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        sources = new[new_start:new_end]
-        for number in range(start, end):
-            if not sources:
-                slots[number].remove(code[number])
-            elif (source := sources.pop(0)) != old[number]:
-                code[number]["source"] = source if isinstance(code[number]["source"], str) else source.splitlines(True)
-        has_ids = notebook.get("nbformat_minor", 0) >= 5
-        slots[end][:0] = [_code_cell(each) | ({"id": os.urandom(4).hex()} if has_ids else {}) for each in sources]
-    places = iter(slots)
-    cells = [each for cell in notebook["cells"] for each in (next(places) if cell["cell_type"] == "code" else [cell])]
-    notebook["cells"] = cells + next(places)
-    layout = re.search(rb"{(\r?\n)([ \t]*)", original[:20])
-    return _serialised(notebook, layout and layout[2].decode()).replace(b"\n", layout[1] if layout else b"\n")

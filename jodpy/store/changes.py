@@ -11,10 +11,11 @@ from pathlib import Path
 
 from jodpy.errors import JodError
 from jodpy.store import database, index
-from jodpy.store.dictionary import Dictionary, digest
+from jodpy.store.dictionary import Dictionary, FileLink, digest
 from jodpy.store.entries import Entry
 
 _QUICK_TO_CHECK = 2_000_000  # bytes, whose pages are checked in a few milliseconds
+_NO_FILE = FileLink(Path(), "")
 
 
 class Change:
@@ -26,6 +27,7 @@ class Change:
         self.revision: int | None = None
         self.undoes: int | None = None
         self._labels: dict[Path, str] = {}
+        self._replaced: set[tuple[str, str]] = set()  # the entries that stood before this revision, and no longer do
 
     def put(self, entry: Entry, rows: index.Rows | None = None) -> bool:
         """Store `entry`, and say whether that changed anything. A module is analysed unless `rows` are given."""
@@ -36,6 +38,8 @@ class Change:
             rows = rows or index.rows_of(entry.source)
             index.remove(self.connection, entry.name)
             index.insert(self.connection, rows)
+        if old is None and (link := self.dictionary.file_link(*entry[:2])) and link.sha != digest(entry.data):
+            self.unlink_file(*entry[:2])  # the file belongs to a deleted namesake
         self._retire(entry.kind, entry.name)
         self.connection.execute(
             "INSERT INTO entries (kind, name, sha, props, since) VALUES (?, ?, ?, ?, ?)",
@@ -68,6 +72,8 @@ class Change:
         if kind == "module":
             index.remove(self.connection, name)
         self._retire(kind, name)
+        if link := self.dictionary.file_link(kind, name):
+            self._keep_for_undo(kind, name, link)
         return True
 
     def _retire(self, kind: str, name: str) -> None:
@@ -78,24 +84,46 @@ class Change:
             self.revision = self.connection.execute(sql, row).lastrowid
         current = "kind = ? AND name = ? AND until IS NULL"
         self.connection.execute(f"DELETE FROM entries WHERE {current} AND since = ?", [kind, name, self.revision])
-        self.connection.execute(f"UPDATE entries SET until = ? WHERE {current}", [self.revision, kind, name])
+        if self.connection.execute(
+            f"UPDATE entries SET until = ? WHERE {current}", [self.revision, kind, name]
+        ).rowcount:
+            self._replaced.add((kind, name))
         if kind == "module":
             self.dictionary.forget(name)
 
     def link_file(self, entry: Entry, path: Path) -> None:
         """Remember that `path` and `entry` agree now."""
-        key, sha = (entry.kind, entry.name), digest(entry.data)
-        if self.dictionary.file_link(*key) != (path, sha):
-            self.unlink_file(*key)
-            row = [*key, self._seal(*key, path), bytes(path), sha]
-            self.connection.execute(
-                "INSERT OR REPLACE INTO files (kind, name, seal, path, sha) VALUES (?, ?, ?, ?, ?)", row
-            )
+        self._relink(entry.kind, entry.name, FileLink(path, digest(entry.data)))
 
     def unlink_file(self, kind: str, name: str) -> None:
-        if link := self.dictionary.file_link(kind, name):
-            seal = self._seal(kind, name, link.path)
-            self.connection.execute("DELETE FROM files WHERE kind = ? AND name = ? AND seal = ?", [kind, name, seal])
+        self._relink(kind, name, _NO_FILE)
+
+    def restore_link(self, kind: str, name: str, revision: int) -> None:
+        """Give an entry the file that it had before `revision`, or `sync` would write it over another's."""
+        if former := self.dictionary.file_link(f"{kind}@{revision}", name):
+            self._relink(kind, name, former)
+
+    def _relink(self, kind: str, name: str, new: FileLink) -> None:
+        old = self.dictionary.file_link(kind, name) or _NO_FILE
+        if old == new:
+            return
+        if old.path != new.path:
+            self._keep_for_undo(kind, name, old)
+        if old != _NO_FILE:
+            row = [kind, name, self._seal(kind, name, old.path)]
+            self.connection.execute("DELETE FROM files WHERE kind = ? AND name = ? AND seal = ?", row)
+        if new != _NO_FILE:
+            self._insert_link(kind, name, new)
+
+    def _keep_for_undo(self, kind: str, name: str, link: FileLink) -> None:
+        if (kind, name) in self._replaced:
+            self._insert_link(f"{kind}@{self.revision}", name, link)
+
+    def _insert_link(self, kind: str, name: str, link: FileLink) -> None:
+        row = [kind, name, self._seal(kind, name, link.path), bytes(link.path), link.sha]
+        self.connection.execute(
+            "INSERT OR REPLACE INTO files (kind, name, seal, path, sha) VALUES (?, ?, ?, ?, ?)", row
+        )
 
     def root_label(self, folder: Path) -> str:
         """The name under which modules from this import root are stored. It holds no path, so it can be dumped."""

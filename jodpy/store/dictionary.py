@@ -186,7 +186,7 @@ class Dictionary:
 
     def linked_anywhere(self) -> list[tuple[str, str]]:
         """The kind and name of each entry that has a file in this home or in another."""
-        return self.query("SELECT DISTINCT kind, name FROM files ORDER BY kind, name")
+        return self.query("SELECT DISTINCT kind, name FROM files WHERE kind IN ('module', 'text') ORDER BY kind, name")
 
     def text_from(self, file: Path) -> str | None:
         """The name of the text that was put from this file."""

@@ -7,7 +7,7 @@ from jodpy.errors import JodError, UnknownName
 from jodpy.store import database, index
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import Dictionary
-from jodpy.store.entries import Entry
+from jodpy.store.entries import Entry, as_shown
 
 
 class Revision(NamedTuple):
@@ -39,7 +39,11 @@ def revision_before(dictionary: Dictionary, time: datetime) -> int:
 
 def require(dictionary: Dictionary, revision: int) -> None:
     if not 0 <= revision <= latest(dictionary):
-        raise UnknownName(f"dictionary {dictionary.name} has no revision {revision}", "`jod log` lists its revisions.")
+        raise _no_revision(dictionary, revision)
+
+
+def _no_revision(dictionary: Dictionary, revision: int) -> UnknownName:
+    return UnknownName(f"dictionary {dictionary.name} has no revision {revision}", "`jod log` lists its revisions.")
 
 
 class Difference(NamedTuple):
@@ -113,7 +117,7 @@ def undo(change: Change, revision: int | None) -> None:
     target = _last_standing(dictionary) if revision is None else _numbered(dictionary, revision)
     made = differences(dictionary, target.number - 1, target.number)
     later = {each[:2] for each in differences(dictionary, target.number, latest(dictionary))}
-    if blocked := [f"{each.kind} {each.name}" for each in made if each[:2] in later]:
+    if blocked := [" ".join(as_shown(*each[:2])) for each in made if each[:2] in later]:
         raise JodError(
             f"revision {target.number} cannot be undone alone: {', '.join(blocked[:5])} changed again since",
             f"Undo the later revisions first, or read the old text with `jod get NAME@{target.number - 1}`.",
@@ -121,15 +125,19 @@ def undo(change: Change, revision: int | None) -> None:
     if not made:
         raise JodError(f"revision {target.number} left nothing to undo")
     change.command, change.undoes = f"undo {target.number}", target.number
-    old = [(each, entry_at(dictionary, each.kind, each.name, target.number - 1)) for each in made]
-    change.put_all([entry for _, entry in old if entry])
-    for each in (each for each, entry in old if entry is None):
-        change.delete(each.kind, each.name)
+    old = {each[:2]: entry_at(dictionary, *each[:2], target.number - 1) for each in made}
+    change.put_all([entry for entry in old.values() if entry])
+    for key, entry in old.items():
+        if entry:
+            change.restore_link(*key, target.number)
+        else:
+            change.delete(*key)
 
 
 def _numbered(dictionary: Dictionary, number: int) -> Revision:
-    require(dictionary, number or -1)
-    return next(each for each in revisions(dictionary) if each.number == number)
+    if found := next((each for each in revisions(dictionary) if each.number == number), None):
+        return found
+    raise _no_revision(dictionary, number)
 
 
 def _last_standing(dictionary: Dictionary) -> Revision:

@@ -47,8 +47,10 @@ def _erase_entry(change: Change, kind: str, name: str, traces: set[str]) -> None
         versions = index.tolerant_rows([entry.source for entry in entries])
         for word in sorted({word[0] for rows in versions for word in rows.words}):
             _erase_mentions(change, Found("word", word, change.dictionary))
-    for table in ("entries", "files"):
-        change.connection.execute(f"DELETE FROM {table} WHERE kind = ? AND name = ?", [kind, name])
+    change.connection.execute("DELETE FROM entries WHERE kind = ? AND name = ?", [kind, name])
+    change.connection.execute(
+        "DELETE FROM files WHERE kind GLOB ? AND name = ?", [f"{kind}*", name]
+    )  # former links too
 
 
 def _erase_words(change: Change, module: str, names: set[str], traces: set[str]) -> None:

@@ -202,13 +202,13 @@ def file_for(name: str, original: str = "") -> str:
 def put_module_text(change: Change, name: str, data: bytes, replace: bool, place: str) -> Stored:
     """Store text that has no file as the module `name`."""
     old = change.dictionary.entry("module", name)
-    if old and old.source.is_notebook and replace:
-        change.unlink_file("module", name)  # plain text must never be written over a notebook
     source = Source(name, old.source.file if old and not old.source.is_notebook else file_for(name), data)
     if old and old.data != data and not replace:
         raise JodError(f"there is already a different module {name}", "Choose another name, or give `--replace`.")
     rows = index.rows_of(source, place)
     changed = change.put(_successor(old, source), rows)
+    if old and old.source.is_notebook:
+        change.unlink_file("module", name)  # plain text must never be written over a notebook
     return Stored("module", name, _outcome(old, changed), len(rows.words))
 
 

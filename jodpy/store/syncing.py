@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from jodpy.atomic import write_atomically
 from jodpy.errors import BadSource, JodError
-from jodpy.source import files, notebook
-from jodpy.store import index
+from jodpy.source import files
+from jodpy.store import index, notebook_files
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import Dictionary, FileLink, digest, is_checkout_of
 from jodpy.store.entries import Entry
@@ -38,7 +38,6 @@ class Step(NamedTuple):
 def plan(dictionary: Dictionary) -> list[Step]:
     roots = {label: folder for label, folder in dictionary.root_folders().items() if folder.is_dir()}
     steps = [_step(dictionary.entry(*key), *key, link) for key, link in dictionary.file_links().items()]
-    steps = [step._replace(action="conflict") if _is_another_file(step, roots) else step for step in steps]
     return steps + list(_new_modules(dictionary, steps, roots))
 
 
@@ -55,23 +54,16 @@ def _step(entry: Entry | None, kind: str, name: str, link: FileLink) -> Step:
     if not link.path.is_file():
         return step._replace(action="missing")
     try:
-        step = step._replace(on_disk=entry._replace(data=_content(kind, link.path)))
+        data = _content(kind, link.path)
     except BadSource as fault:
         return _bad(step, fault)
-    assert step.on_disk
-    if step.on_disk == entry:
+    step = step._replace(on_disk=entry._replace(data=data))
+    if data == entry.data:
         return step
     if digest(entry.data) == link.sha:
         return _to_store(step)
-    data = step.on_disk.data
     is_unedited = is_checkout_of(data, link.sha) if kind == "module" else digest(data) == link.sha
     return step._replace(action="write" if is_unedited else "conflict")
-
-
-def _is_another_file(step: Step, roots: dict[str, Path]) -> bool:
-    """Whether a module would be written over its namesake in another folder, as after undoing `put --replace`."""
-    root = roots.get(step.stored.props.get("root", "")) if step.stored and step.action == "write" else None
-    return root is not None and root != (_root(step) or root)
 
 
 def _content(kind: str, file: Path) -> bytes:
@@ -163,7 +155,7 @@ def _write(step: Step, entry: Entry) -> None:
     if file.exists() and not os.access(file, os.W_OK):
         raise JodError("is read-only", "Make it writable, and run `jod sync` again.", place)
     if step.on_disk and entry.kind == "module" and entry.source.is_notebook:
-        data = notebook.with_cells(file.read_bytes(), data, place)
+        data = notebook_files.with_cells(file.read_bytes(), data, place)
     file.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(file, data)
 

@@ -1,4 +1,5 @@
 import json
+import random
 import shutil
 import sqlite3
 import sys
@@ -13,6 +14,7 @@ from jodpy.api.reading import get
 from jodpy.source import notebook
 from jodpy.source.module import Source
 from jodpy.store.entries import module_entry
+from jodpy.store.notebook_files import with_cells
 from jodpy.store.path import DictionaryPath
 
 
@@ -87,7 +89,7 @@ def test_broken_missing_and_deleted_are_reported_and_left(project, write, cli, t
     assert actions("b", keep="stored") == {"b": "create"}
     jodpy.undo()
     hot_fix("c", "C = 2\n")
-    assert actions("c") == {"c": "conflict"}  # the link was dropped, so nothing says which side is newer
+    assert actions("c") == {"c": "write"}  # the undo brought back its link too
 
 
 def test_texts_are_kept_in_step(write):
@@ -191,12 +193,18 @@ def test_a_checkout_with_other_line_endings_is_no_conflict(project, write):
     assert actions() == {"a": "write", "b": "conflict"}
 
 
-def test_undoing_a_replacement_does_not_write_one_project_s_module_over_another_s(write):
-    put(write({"tools.py": "A = 1\n"}, "one"))
-    put(write({"tools.py": "B = 2\n"}, "two"), replace=True)
-    jodpy.undo()
-    assert actions() == {"tools": "conflict"}
-    assert Path("two/tools.py").read_text() == "B = 2\n"
+@pytest.mark.parametrize("name", ["tools.py", "query.sql"])
+def test_undoing_a_replacement_gives_back_the_first_file_and_leaves_the_second(write, tree, name):
+    one, two = write({name: "A = 1\n"}, "one") / name, write({name: "B = 2\n"}, "two") / name
+    stored = name.removesuffix(".py")
+    put(one, as_name=stored)
+    put(two, as_name=stored, replace=True)
+    undone = jodpy.undo().revision
+    assert actions() == {}
+    assert (one.read_text(), two.read_text()) == ("A = 1\n", "B = 2\n")
+    jodpy.undo(undone)
+    two.write_text("B = 3\n")
+    assert (actions(), get(stored), one.read_text()) == ({stored: "store"}, "B = 3\n", "A = 1\n")
 
 
 def test_sync_says_what_it_cannot_compare(project, home, cli):
@@ -204,3 +212,41 @@ def test_sync_says_what_it_cannot_compare(project, home, cli):
     assert "Not compared with any file" in cli("-d", "moved", "sync")
     cli("-d", "moved", "put", "src")
     assert cli("-d", "moved", "sync") == "moved: all files are in step\n"
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        lambda book: json.dumps(book, indent=1) + "\n",
+        lambda book: json.dumps(book),
+        lambda book: "\ufeff" + json.dumps(book, indent="\t", ensure_ascii=False).replace("\n", "\r\n"),
+        lambda book: json.dumps(book, indent=2, ensure_ascii=False).replace("<", "\\u003c").replace("0.5", "5.0E-1"),
+    ],
+    ids=["escapes", "one line", "Windows", "other spellings"],
+)
+def test_a_notebook_keeps_the_way_that_its_json_is_spelled(write, ipynb, spelled):
+    def saved(name):
+        return spelled(
+            json.loads(ipynb("md:Größe < 1 😀", f"{name} = 'é'\nprint({name})", "x = 1")) | {"z": 0.5}
+        ).encode()
+
+    put(write({"n.ipynb": saved("old")}))
+    refactor("n", lambda text: text.replace("old", "new"))
+    jodpy.sync()
+    assert Path("src/n.ipynb").read_bytes() == saved("new")
+
+
+def test_any_code_cells_can_take_the_place_of_any_others(ipynb):
+    chance = random.Random(1)
+    for _ in range(300):
+        old, new = (chance.choices(["a", "b", "c\nd", "", "md:x"], k=chance.randint(0, 5)) for _ in range(2))
+        written = with_cells(ipynb(*old), stored := notebook.strip(ipynb(*new), ""), "")
+        assert notebook.strip(written, "") == stored
+        assert written.count(b"md:x") == old.count("md:x")
+
+
+def test_a_new_module_is_not_written_over_the_file_of_a_deleted_namesake(project):
+    jodpy.delete("a")
+    hot_fix("a", "UNRELATED = 1\n")
+    jodpy.sync()
+    assert Path("src/a.py").read_text() == "A = 1\n"
