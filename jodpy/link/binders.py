@@ -6,7 +6,7 @@ from collections import defaultdict
 from jodpy.link import libraries
 from jodpy.link.graph import Binder, Binding, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.link.resolve import Resolver
-from jodpy.source.model import ALIASED, LATE, NESTED, Import
+from jodpy.source.model import ALIASED, DELAYED, LATE, NESTED, Import
 
 
 class Binders:
@@ -22,7 +22,8 @@ class Binders:
             return submodules
         if use and not use.ref.flags & LATE and use.statement.unit is symbol.unit and not symbol.home:
             own = [each for each in symbol.binders if statement_of(each) is use.statement]
-            return self.before(use.statement, symbol) + own
+            later = self.needed(symbol, None) if use.ref.flags & DELAYED else []
+            return self.before(use.statement, symbol) + own + later
         if symbol in self._finished:
             return []
         self._finished.add(symbol)

@@ -18,7 +18,7 @@ from jodpy.link.resolve import Resolver
 from jodpy.link.script import Script, join_chunks, placed_chunks
 from jodpy.link.select import Selection
 from jodpy.link.verify import oldest_python, verify
-from jodpy.source.model import GUARDED, LAZY, WEAK
+from jodpy.source.model import LAZY, WEAK
 from jodpy.source.text import deep_recursion
 from jodpy.store.modules import Module
 
@@ -56,7 +56,7 @@ class _Build:
         roots, defined = self._load()
         symbols = [(root, self._need_root(root)) for root in roots]
         self.selection.run()
-        check_complete(self.selection)
+        excused = check_complete(self.selection)
         if unused := [name for name, symbol in defined.items() if symbol not in self.selection.kept]:
             raise UsageError(f"--define {unused[0]}: the script does not use that noun", "Leave the option out.")
         names = Names(self._layout(), _distinct(symbols, self.resolver))
@@ -65,7 +65,7 @@ class _Build:
             names = Names(self._layout(), _distinct(symbols, self.resolver))
         chunks = self._docstring() + Emitter(names).chunks()
         code = join_chunks(chunks)
-        verify(code, self._may_be_unbound(names), lambda line: _place(chunks, line))
+        verify(code, self._may_be_unbound(names, excused), lambda line: _place(chunks, line))
         header = self._header(code, metadata)
         return Script(self.plan, names, header, chunks, self._notes(header))
 
@@ -142,17 +142,14 @@ class _Build:
         first = entry.module.outline.parts[:1] if entry and entry.module else []
         return [Chunk(entry.text[each.code : each.end], 0) for each in first if entry and each.kind == "docstring"]
 
-    def _may_be_unbound(self, names: Names) -> set[str]:
+    def _may_be_unbound(self, names: Names, excused: set[Symbol]) -> set[str]:
         """Names that the sources did not surely bind either."""
         selection = self.selection
-        uses = [use for each in selection.uses.values() for use in each if use.ref.flags & (GUARDED | LAZY | WEAK)]
         stars = [each.symbol for each in selection.kept if isinstance(each, Binding) and each.found.name == "*"]
-        symbols = [*(use.symbol for use in uses), *stars, *selection.rebound, *selection.pinned]
-        for unit in filter(self.loader.is_behind_guards, {each.unit for each in selection.uses}):
-            used = (use.symbol for each in unit.statements for use in selection.uses.get(each, ()))
-            symbols += [each for each in used if not each.is_defined]
-        unevaluated = {use.ref.chain[0] for use in uses if use.ref.flags & (LAZY | WEAK)}
-        return unevaluated.union(map(names.of, symbols), selection.dynamics.injected)
+        unevaluated = {
+            use.ref.chain[0] for each in selection.uses.values() for use in each if use.ref.flags & (LAZY | WEAK)
+        }
+        return unevaluated.union(map(names.of, [*excused, *stars, *selection.rebound, *selection.pinned]))
 
     def _header(self, code: str, metadata: bool) -> Header:
         plan = self.plan

@@ -2,16 +2,15 @@
 
 from jodpy.errors import did_you_mean
 from jodpy.link import libraries
-from jodpy.link.dynamic import DECLARE, keep_external, names_in_literal_code
 from jodpy.link.graph import Binding, Missing, Namespace, Statement, Symbol, Use, statement_of
+from jodpy.link.lookups import DECLARE, names_in_literal_code
 from jodpy.link.select import Selection
-from jodpy.source.model import DELETE, GUARDED, LAZY, NESTED, OPTIONAL, READ, STORE, WEAK
+from jodpy.source.model import DELETE, GUARDED, LATE, LAZY, NESTED, OPTIONAL, READ, STORE, WEAK
 
 
-def check_complete(selection: Selection) -> None:
-    for uses in selection.uses.values():
-        for use in uses:
-            _check_use(selection, use)
+def check_complete(selection: Selection) -> set[Symbol]:
+    """Refuse what is amiss. Returns the names that may be unbound in the script, as they may in the sources."""
+    excused = {use.symbol for uses in selection.uses.values() for use in uses if _is_excused(selection, use)}
     for node in selection.kept:
         if isinstance(node, Binding):
             _check_import(selection, node)
@@ -22,10 +21,13 @@ def check_complete(selection: Selection) -> None:
             raise use.refusal(
                 f"`__file__` of {use.symbol.unit.name} is used, and the script will be somewhere else",
                 "If what it looks for will sit beside the script, put `# jod: beside` on it. "
-                + keep_external(use.symbol.unit),
+                + use.symbol.unit.external_advice,
             )
-    for use, what in selection.dynamics.open_lookups:
+    for use, what in selection.dynamics.lookups.open:
         _check_alone(selection, use, what)
+    _check_own_names(selection)
+    _check_keys_by_module(selection)
+    return excused
 
 
 def _only_extends_path(selection: Selection, statement: Statement) -> bool:
@@ -50,20 +52,25 @@ def _exists(selection: Selection, symbol: Symbol) -> bool:
     return symbol.is_defined or symbol in selection.rebound or symbol.name in libraries.MODULE_HOOKS - {"__all__"}
 
 
-def _check_use(selection: Selection, use: Use) -> None:
+def _is_excused(selection: Selection, use: Use) -> bool:
+    """Whether the name may be unbound in the sources too. One that is unbound with no such excuse is refused."""
     symbol, flags = use.symbol, use.ref.flags
     if flags & (STORE | DELETE) and not use.rest and use.links > 1 and selection.resolver.module_of(symbol):
-        raise use.refusal(f"this replaces the module that {symbol.full_name} stands for", keep_external(symbol.unit))
-    if not (flags & READ or use.rest) or flags & (GUARDED | LAZY | WEAK) or _exists(selection, symbol):
-        return
+        raise use.refusal(f"this replaces the module that {symbol.full_name} stands for", symbol.unit.external_advice)
+    if flags & (GUARDED | LAZY | WEAK):
+        return True
+    if not (flags & READ or use.rest) or _exists(selection, symbol):
+        return False
     if use.links > 1:
         raise use.refusal(f"{symbol.unit.name} has no {symbol.name}", _how_to_define(selection, symbol))
     if symbol.name == "__ipython__":
         remedy = "Write it in Python, or take it out of the notebook."
         raise use.refusal("a magic or shell command works only in IPython", remedy)
-    known = symbol.name in libraries.BUILTINS or symbol.name in selection.dynamics.injected
-    if not known and not selection.loader.is_behind_guards(symbol.unit):
-        raise use.refusal(f"{symbol.name} is used, but is defined nowhere", _how_to_define(selection, symbol))
+    if symbol.name in libraries.BUILTINS:
+        return False
+    if symbol.name in selection.dynamics.injected or selection.loader.is_behind_guards(symbol.unit):
+        return True
+    raise use.refusal(f"{symbol.name} is used, but is defined nowhere", _how_to_define(selection, symbol))
 
 
 def _check_import(selection: Selection, binding: Binding) -> None:
@@ -120,3 +127,38 @@ def _check_alone(selection: Selection, use: Use, what: str) -> None:
                 f"{what} would also see other modules' names in the script, such as {other.label}.{stranger}",
                 f"It reaches names that cannot be told from the code. {DECLARE}",
             )
+
+
+def _check_own_names(selection: Selection) -> None:
+    """A module that gives its `__name__` to code that looks it up in `sys.modules` will not be found there."""
+    lookups = selection.dynamics.imports.open_lookups
+    for statement, uses in selection.uses.items() if lookups else ():
+        effects = selection.rehearsal.effects.get(statement)
+        if not effects or statement.declares_names or lookups.isdisjoint(effects.ran - {statement}):
+            continue
+        for use in uses:
+            if use.symbol.name == "__name__" and use.symbol.constant and not use.ref.flags & LATE:
+                raise use.refusal(
+                    f"this gives the name of {statement.unit.name} to code that looks for it in `sys.modules`",
+                    f"If that does not matter, put `# jod: uses` on the statement. {statement.unit.external_advice}",
+                )
+
+
+def _check_keys_by_module(selection: Selection) -> None:
+    """Two definitions of one name must not be filed under `__module__`, which in a script is the same for both."""
+    filed: dict[tuple[str, object], Statement] = {}
+    for statement in selection.uses:
+        effects = selection.rehearsal.effects.get(statement)
+        if not effects or not effects.changed or statement.declares_names:
+            continue
+        if statement.part.kind in ("function", "class") and any(
+            ".__module__" in each.code for each in effects.changed_in
+        ):
+            name = statement.part.binds[0]
+            for thing in effects.changed:
+                if (first := filed.setdefault((name, thing), statement)).unit is not statement.unit:
+                    raise statement.refusal(
+                        f"this and {first.unit.label}.{name} may be filed by `__module__` and name,"
+                        " which in a script are the same for both",
+                        "Rename one with `jod rename`. If they are not, put `# jod: uses` on this statement.",
+                    )

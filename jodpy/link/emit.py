@@ -15,7 +15,8 @@ from jodpy.link.splice import Edit, indented, source_lines, splice
 from jodpy.source import comments
 from jodpy.source.model import WEAK
 
-_SETS_ENVIRONMENT = re.compile(r"environ|putenv|dotenv")
+# Set-up that may change even what an import of the standard library gives.
+_UNSETTLES_IMPORTS = re.compile(r"environ|putenv|dotenv|patch|sys\.modules")
 
 
 class Chunk(NamedTuple):
@@ -48,7 +49,7 @@ class Emitter:
         self._top = ImportBlock()
         self._sure: set[str] = set()  # the globals that are bound by now, whatever happened
         self._maybe: set[str] = set()
-        self._environment_set = False  # which even the standard library reads as it is imported
+        self._unsettled = False  # no later import may go to the top
         self._configured = False  # something has run that may change what an import does
 
     def _all_annotations_are_lazy(self) -> bool:
@@ -87,7 +88,7 @@ class Emitter:
             arguments = f"{json.dumps(namespace.unit.name)}, {_dictionary(spellings)}"
             lines.append(f"{names.of(namespace)} = {names.of(self.helpers['_Module'])}({arguments})")
             self._sure.add(names.of(namespace))
-        for name, unit in self.selection.dynamics.published.items():
+        for name, unit in self.selection.dynamics.imports.published.items():
             lines.append(f'__import__("sys").modules.setdefault({json.dumps(name)}, {names.of(unit.namespace)})')
         if lines:
             yield Chunk("\n".join(lines), 2)
@@ -104,7 +105,7 @@ class Emitter:
 
     def _importable(self) -> Iterator[Chunk]:
         lines = []
-        for name, units in self.selection.dynamics.importable.items():
+        for name, units in self.selection.dynamics.imports.importable.items():
             values = [self.names.of(units[-1].namespace), *filter(None, map(self.imports.loaders.get, units))]
             lines.append(f"{self.names.of(self.helpers['_IMPORTABLE'])}[{json.dumps(name)}] = [{', '.join(values)}]")
         if lines:
@@ -173,7 +174,7 @@ class Emitter:
         if effects := self.selection.rehearsal.effects.get(statement):
             self._configured |= bool(effects.roles - {libraries.UNKNOWN, libraries.INPUT, libraries.ENVIRONMENT})
             if libraries.CONFIG in effects.roles:
-                self._environment_set |= any(_SETS_ENVIRONMENT.search(each.code) for each in (statement, *effects.ran))
+                self._unsettled |= any(_UNSETTLES_IMPORTS.search(each.code) for each in (statement, *effects.ran))
 
     def _top_level_import(self, statement: Statement) -> str:
         """The lines that stay in place. Imports that can go to the top of the script do so."""
@@ -200,7 +201,7 @@ class Emitter:
             return True
         # `from sys import stdout` takes a value that configuration may have changed.
         takes_state = target.name and target.module in ("sys", "os", "time")
-        return libraries.always_imports(target.module) and not takes_state and not self._environment_set
+        return libraries.always_imports(target.module) and not takes_state and not self._unsettled
 
     def _hoist(self, line: str, spelling: str, comments: tuple[str, str] = ("", "")) -> None:
         self._top.add(line, *comments)

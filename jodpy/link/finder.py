@@ -1,5 +1,6 @@
 """Finds the stored module that an import names: own root, standard library, the path, outside."""
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 
@@ -9,23 +10,8 @@ from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
 
 # Python has these loaded before it looks at any script's folder, so no file can shadow them.
-_PRELOADED = frozenset(
-    {
-        "abc",
-        "builtins",
-        "codecs",
-        "encodings",
-        "genericpath",
-        "io",
-        "ntpath",
-        "os",
-        "posixpath",
-        "site",
-        "stat",
-        "sys",
-        "time",
-    }
-)
+_PRELOADED = frozenset("abc builtins codecs encodings genericpath io ntpath os posixpath site stat sys time".split())
+_PATH_ENTRY = re.compile(r"""^[ \t]*sys\.path\.(?:insert|append)\(.*["'][./]*(\w[\w/]*?)/?["']""", re.MULTILINE)
 
 
 class Shelf:
@@ -106,11 +92,13 @@ class Finder:
         return dictionary is not None and all(dictionary.root_of(each) == root for each in ("os", "abc"))
 
     def _script_folders(self, importer: Module) -> list[str]:
-        """Folders below the import root that Python may have had on its path: the file's own, and `src`."""
+        """Folders below the import root that Python may have had on its path: those it adds, its own, and `src`."""
         folder = importer.source.package
         while folder and self.own.module(folder):
             folder = folder.rpartition(".")[0]
-        return [each for each in (folder, "src") if each]
+        entries = _PATH_ENTRY.findall(importer.text) if b"sys.path." in importer.source.data else []
+        added = [each.replace("/", ".") for each in entries]
+        return [each for each in (*(f"{folder}.{each}" for each in added if folder), *added, folder, "src") if each]
 
     def _on_path(self, importer: Module, dotted: str, name: str) -> tuple[Shelf, str] | None:
         top = self.own.module(dotted.partition(".")[0])

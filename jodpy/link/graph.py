@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from jodpy.errors import Refusal
-from jodpy.source.model import Detail, Import, Part, Ref
+from jodpy.source.model import READ, Detail, Import, Part, Ref
 from jodpy.source.module import LOOSE, full_name
-from jodpy.source.text import line_of
+from jodpy.source.text import line_end, line_of, line_start
 from jodpy.store.modules import Module
 
 
@@ -69,6 +69,10 @@ class Unit:
         return sites
 
     @cached_property
+    def stars(self) -> list[tuple[Statement, Import]]:
+        return [(statement, found) for statement, found in self.sites.get("*", ()) if found]
+
+    @cached_property
     def late_sites(self) -> dict[str, list[Statement]]:
         """The statements whose functions bind each global."""
         sites: dict[str, list[Statement]] = {}
@@ -88,6 +92,10 @@ class Unit:
 
     def place(self, line: int) -> str:
         return self.module.source.place(self.text, line) if self.module else self.name
+
+    @property
+    def external_advice(self) -> str:
+        return f"To leave the module an import, build with `--external {self.label.partition('.')[0]}`."
 
     def __repr__(self) -> str:
         return f"<unit {self.name}>"
@@ -123,6 +131,11 @@ class Statement:
         """Its first line, shortened, for messages."""
         line = self.code.partition("\n")[0].strip()
         return line if len(line) <= 70 else f"{line[:69]}…"
+
+    @property
+    def declares_names(self) -> bool:
+        """Whether a comment says which names its reflection reaches, so that the linker need not guess."""
+        return self.part.declared("uses") is not None or self.part.declared("defines") is not None
 
     def assigned_value(self) -> ast.expr | None:
         """What stands right of the `=`, if it is an assignment."""
@@ -250,6 +263,35 @@ class Use(NamedTuple):
     @property
     def rest(self) -> list[str]:
         return list(self.ref.chain[self.links :])
+
+    @property
+    def before(self) -> str:
+        """The text in front of it on its line."""
+        text = self.statement.unit.text
+        return text[line_start(text, self.span[0]) : self.span[0]]
+
+    @property
+    def after(self) -> str:
+        """The rest of the line on which its brackets close."""
+        text = self.statement.unit.text
+        return text[self.ref.after : line_end(text, self.ref.after)]
+
+    def arguments(self) -> list[ast.expr]:
+        """What is in the brackets after it."""
+        if not self.ref.after:
+            return []
+        try:
+            node = ast.parse(f"(f{self.statement.unit.text[self.ref.spans[-1] : self.ref.after]})", mode="eval").body
+        except SyntaxError:
+            return []  # `(eval)(x)`
+        if isinstance(node, ast.Call):
+            return [*node.args, *(keyword.value for keyword in node.keywords)]
+        return [node.slice] if isinstance(node, ast.Subscript) else []
+
+    def replaced_by(self, symbol: Symbol, end: int, suffix: str = "") -> Use:
+        """A use of `symbol` in place of the text from the start of this one to `end`."""
+        ref = Ref(("",), (self.ref.spans[-2], end), READ, self.ref.scope, 0)
+        return Use(self.statement, ref, symbol, 1, suffix=suffix)
 
     def refusal(self, cause: str, remedy: str) -> Refusal:
         return self.statement.refusal(cause, remedy, self.span[0])

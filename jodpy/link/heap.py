@@ -39,6 +39,8 @@ class Run:
         self.stack: list[Statement] = []  # the definitions whose functions are running
         self.building: Values = set()  # classes whose metaclass is at work
         self.made: dict[Hashable, Thing] = {}
+        self.catching = 0  # how many `try` blocks it is in
+        self.raised: Values = set()  # within those
         self.passes = 0
         self.steps = statement.part.code - statement.part.end  # a long statement gets a step for each character too
         self.repeats = False  # this pass met a loop, or left out a call that it had made already

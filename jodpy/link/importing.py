@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from jodpy.link import libraries
 from jodpy.link.bodies import Body, is_job_like
 from jodpy.link.graph import Missing, Statement, Unit
-from jodpy.source.model import ALIASED, NESTED, OPTIONAL, UNUSED, Import
+from jodpy.link.things import Effects
+from jodpy.source.model import ALIASED, CAUGHT, NESTED, OPTIONAL, UNUSED, Import
 
 if TYPE_CHECKING:
     from jodpy.link.select import Selection
@@ -21,8 +22,10 @@ class Importing:
         self.quiet: dict[Unit, Body] = {}  # the scripts among them whose job is not run
         self.strict: set[Unit] = set()  # those that must fail to load if they did before
         self.forgotten: dict[tuple[Statement, Import], None] = {}  # outside imports that their modules never use
+        self.deletions: list[Statement] = []  # the live modules' `del` statements
         self._waiting: list[Unit] = []
         self._woken: set[Unit] = set()
+        self._guarded: dict[tuple[Unit, bool], Statement] = {}  # by whether any failure is caught: what catches it
         self._sites: list[Statement] = []  # statements that import only on some condition
 
     def enter(self, units: Iterable[Unit]) -> None:
@@ -33,6 +36,7 @@ class Importing:
                 self.live[unit] = None
                 self._waiting.append(unit)
                 self.selection.binders.note_submodule_imports(unit)
+                self.deletions += [each for each in unit.statements if each.part.kind == "delete"]
                 pending += unit.imported
 
     def run_in_full(self, units: list[Unit]) -> None:
@@ -75,7 +79,7 @@ class Importing:
         """Beside a main block, all but what can only make or change a noun."""
         effects = self.rehearsal.effects[statement]
         makes_noun = statement.part.binds or effects.touched or effects.rebinds
-        reaches_out = effects.may_raise or effects.roles - {libraries.ENVIRONMENT}
+        reaches_out = effects.raises or effects.roles - {libraries.ENVIRONMENT}
         return not statement.unit.has_main or not makes_noun or bool(reaches_out)
 
     def _consider_import(self, statement: Statement, found: Import, marked: bool) -> None:
@@ -101,6 +105,8 @@ class Importing:
             self.enter(effects.imports)
         if body.configures(statement) if body and in_body else effects.roles & libraries.SET_UP:
             self._keep_set_up(statement, "is configuration" if in_body else "is set-up that runs on import")
+        elif not in_body and _checks_the_machine(statement, effects):
+            self.selection.keep(statement, None, "may stop the import")
         self.selection.changers.add(statement, effects, () if in_body else effects.libraries)
 
     def _builds_replaced_noun(self, statement: Statement) -> bool:
@@ -124,21 +130,42 @@ class Importing:
             if unit := next((each for each in loads if each in occupied), None):
                 self.selection.keep(site, None, f"decides whether {unit.name} is imported")
 
-    def fail_as_before(self, units: list[Unit], guard: Statement) -> None:
-        """Under `except ImportError`, whether a module loads at all is part of the result."""
-        for unit in [each for each in _conditional_closure(units) if each not in self.strict]:
-            self.strict.add(unit)
+    def fail_as_before(self, guard: Statement, found: Import) -> None:
+        """Under an `except`, whether a module loads at all is part of the result."""
+        for unit in _conditional_closure(guard.loads[found]):
+            self._guarded.setdefault((unit, bool(found.flags & CAUGHT)), guard)
+            if found.flags & OPTIONAL:
+                self.strict.add(unit)
+
+    def keep_failures(self) -> None:
+        """Keep the statements of those modules that may raise what is caught."""
+        keep = self.selection.keep
+        for (unit, anything), guard in self._guarded.items():
             for statement in unit.statements:
                 risky = [each for each in statement.part.imports if self._may_fail(statement, each)]
                 if statement.part.kind == "import":
-                    for found in [each for each in risky if each.name != "*"]:
-                        self.selection.keep(self.resolver.binding(statement, found), guard, "tests whether it can")
-                elif any(not each.flags & OPTIONAL for each in risky) or statement.code.startswith("assert"):
-                    self.selection.keep(statement, guard, "tests whether it can run")
+                    for found in [each for each in risky if each.name != "*" and unit in self.strict]:
+                        keep(self.resolver.binding(statement, found), guard, "tests whether it can")
+                elif any(not each.flags & OPTIONAL for each in risky) or self._may_raise(statement, anything):
+                    keep(statement, guard, "tests whether it can run")
+
+    def _may_raise(self, statement: Statement, anything: bool) -> bool:
+        effects = self.rehearsal.effects.get(statement)
+        if effects is None or statement.part.imports:
+            return False
+        if anything:
+            return bool(effects.raises or effects.events)
+        return not effects.raises.isdisjoint({"ImportError", "ModuleNotFoundError"})
 
     def _may_fail(self, statement: Statement, found: Import) -> bool:
         source = self.resolver.imported_module(statement, found)
         return isinstance(source, Missing) or (source is None and not libraries.always_imports(found.module))
+
+
+def _checks_the_machine(statement: Statement, effects: Effects) -> bool:
+    """Whether it is there only to raise, as `require_variable("TOKEN")` is, for a cause outside the program."""
+    makes_something = statement.part.binds or statement.part.imports or effects.changed or effects.rebinds
+    return bool(effects.raises and not makes_something and effects.roles & {libraries.ENVIRONMENT, libraries.INPUT})
 
 
 def _is_for_effect(statement: Statement, found: Import) -> bool:

@@ -7,18 +7,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from jodpy.link.heap import CannotFollow
-from jodpy.link.libraries import (
-    CONFIG,
-    COPY,
-    INPUT,
-    UNKNOWN,
-    WRITE,
-)
+from jodpy.link.libraries import CONFIG, COPY, INPUT, UNKNOWN, WRITE
 from jodpy.link.things import (
     ANY,
     CONSTANT,
     Call,
     Class,
+    DefaultDict,
     Descriptor,
     Foreign,
     Frame,
@@ -51,6 +46,8 @@ class KnownCalls:
                 ("builtins", "exec eval", self._evaluate),
                 ("builtins", "property classmethod staticmethod", self._descriptor),
                 ("builtins", "open", self._open),
+                ("typing", "cast", lambda _, call: call.argument(1)),
+                ("collections", "defaultdict", self._default_dict),
                 ("functools", "cached_property", self._descriptor),
                 ("functools", "partial partialmethod", self._partial),
                 ("functools", "cache lru_cache", self._cache),
@@ -125,8 +122,16 @@ class KnownCalls:
         self.heap.add(made.items, call.everything() - {CONSTANT})
         return {made}
 
-    def _partial(self, _: str, call: Call) -> Values:
+    def _default_dict(self, _: str, call: Call) -> Values:
+        made = self.heap.made((call.node, call.frame, DefaultDict), DefaultDict)
+        self.heap.add(made.factories, call.argument(0))
+        given = self.objects.items(call.argument(1), call)
+        self.heap.add(made.items, given.union(self.objects.items(containers(given), call), *call.keywords.values()))
+        return {made}
+
+    def _partial(self, label: str, call: Call) -> Values:
         made = self.heap.made((call.node, call.frame, Partial), Partial)
+        made.is_method = label == "functools.partialmethod"
         self.heap.add(made.items, {each for each in call.argument(0) if each is not made})
         made.first = made.first or [set() for _ in call.positional[1:]]
         for holder, values in zip(made.first, call.positional[1:], strict=False):
@@ -147,6 +152,9 @@ class KnownCalls:
             self.heap.add(twin.items, original.items.union(*call.keywords.values()))
             for name, values in list(original.attrs.items()):
                 self.heap.add(twin.attrs.setdefault(name, set()), values)
+            if label == "dataclasses.replace":
+                self.objects.call({original.cls}, call.given(spread=set(twin.items)))
+        self.objects.ask({*originals}, ["__copy__", "__deepcopy__"], call)
         others = self.outside.by_role(COPY, label, call.given(call.argument(0) - {*originals}))
         if label == "copy.deepcopy":
             inside = {each for each in reachable(others, set()) if isinstance(each, Function | Class | Instance)}
@@ -168,6 +176,7 @@ class KnownCalls:
     def _import(self, label: str, call: Call) -> Values:
         if not isinstance(call.node, ast.Call):
             raise CannotFollow
+        self.heap.run.effects.raises.add("ImportError")
         known = self.objects.rehearsal.import_by_name(call.frame.statement, call.node)
         if known and (label != "builtins.__import__" or "." not in (call.text(0) or ".")):
             return known

@@ -75,6 +75,20 @@ def star_supplies(module: str, name: str) -> bool | None:
     return name in names
 
 
+# ---- Libraries that look into the code that calls them ----
+
+SEARCHES_MAIN = ("unittest.main", "doctest.testmod", "fire.Fire")  # unless they are given something else to search
+RUNS_IN_MAIN = ("cProfile.run", "profile.run", "pdb.run")
+WRITES_CALLERS_GLOBALS = ("enum.global_enum",)
+REWRITES_NAMED_MODULE = ("Enum._convert_", "Flag._convert_")
+
+
+def globals_named_in(code: str, module_text: str) -> list[str]:
+    """The names in a statement's queries that pandas (`@name`) or DuckDB (a table) takes from the caller."""
+    names = re.findall(r"(?<![\w\n])(?<!  )@(\w+)", code) if ".query(" in code or ".eval(" in code else []
+    return names + (re.findall(r"(?i)\b(?:from|join)\s+(\w+)", code) if "duckdb" in module_text else [])
+
+
 # ---- Calls ----
 
 # Roles of calls that touch nothing but their arguments:
@@ -115,7 +129,7 @@ _TABLE = {
         copy.deepcopy dataclasses.asdict dataclasses.astuple dataclasses.fields inspect.getmembers inspect.getmro""",
     PURE: """builtins itertools operator functools typing typing_extensions types enum abc dataclasses
         inspect.unwrap inspect.getattr_static inspect.currentframe
-        collections.namedtuple collections.defaultdict contextlib.suppress contextlib.nullcontext
+        collections.namedtuple contextlib.suppress contextlib.nullcontext
         warnings.catch_warnings annotated_types attr attrs pydantic mypy_extensions click""",
     SAME: """functools.total_ordering contextlib.contextmanager contextlib.asynccontextmanager dataclasses.dataclass
         enum.unique abc.abstractmethod typing.overload typing.final typing.override typing.runtime_checkable

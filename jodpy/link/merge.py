@@ -15,12 +15,6 @@ class Merger:
         self._shared: dict[object, Symbol] = {}
         self._outside: set[Symbol] = set()
         every_use = [use for uses in self.selection.uses.values() for use in uses]
-        # `from time import sleep` twice is one thing, unless code assigns to some `.sleep` in between.
-        self._patched = {
-            use.rest[-1]
-            for use in every_use
-            if use.rest and use.ref.flags & (STORE | DELETE) and self.selection.dynamics.outside_name(use)
-        }
         # Those that code may look for, and so notice if a conditional import had bound them anyway.
         self._probed = {use.symbol for use in every_use if use.ref.flags & GUARDED and not use.ref.flags & SUPPLIED}
         self._probed.update(each for members in self.selection.members.values() for each in members.values())
@@ -113,7 +107,7 @@ class Merger:
         return symbol
 
     def _can_share(self, target: Outside, bindings: list[Binding]) -> bool:
-        if target.name in self._patched or (target.module == "sys" and target.name.startswith("std")):
+        if self.layout.may_be_replaced(target):
             return False
         certain = not any(each.found.flags & NESTED or each.statement.unit in self.layout.deferred for each in bindings)
         guessed = any(map(self.resolver.is_guessed, bindings))

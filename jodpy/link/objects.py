@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from jodpy.link import libraries
@@ -13,6 +14,7 @@ from jodpy.link.things import (
     Call,
     Class,
     Container,
+    DefaultDict,
     Descriptor,
     Foreign,
     Frame,
@@ -71,8 +73,8 @@ class Objects:
             return {owner.cls} if name == "__class__" else self._instance_attribute(owner, name, at)
         if isinstance(owner, Class):
             return self._class_attribute(owner, name, at)
-        inside = set() if isinstance(owner, Container) else self._root(owner).items
-        own = self._own(self._root(owner), name)
+        root = self._root(owner)
+        own, inside = self._own(root, name), set() if isinstance(root, Container) else root.items
         return own | inside | (set() if own and isinstance(owner, Function) else {heap.member(owner, name)})
 
     @staticmethod
@@ -88,6 +90,7 @@ class Objects:
     def _instance_attribute(self, owner: Instance, name: str, at: Call) -> Values:
         declared = self._declared(owner.cls, name)
         values = self._own(owner, name) | self._bound(declared, owner, owner.cls, at)
+        values |= self.special({owner}, "__getattribute__", at.given({CONSTANT}))
         if name != ANY and declared and all(isinstance(each, Function | Descriptor | Class) for each in declared):
             return values
         # A dataclass or an outside base may have set it from the constructor's arguments.
@@ -133,7 +136,7 @@ class Objects:
         for each in list(found):
             if isinstance(each, Function) and getattr(each.node, "name", "") in _IMPLICIT_CLASS_METHODS:
                 values.add(self._method(each, cls))
-            elif isinstance(each, Function) and instance and name != "__new__":
+            elif (isinstance(each, Function) or getattr(each, "is_method", False)) and instance and name != "__new__":
                 values.add(self._method(each, instance))
             elif isinstance(each, Descriptor) and each.kind == "classmethod":
                 values.update(self._method(function, cls) for function in list(each.items))
@@ -178,6 +181,12 @@ class Objects:
                     results |= self.call(self._bound(found, owner, cls, call), call)
         return results
 
+    def ask(self, values: Values, names: Iterable[str], at: Call) -> None:
+        """Call those of these methods that the instances among `values` have, as Python or a library would."""
+        instances: Values = {each for each in values if isinstance(each, Instance)}
+        for name in names if instances else ():
+            self.special(instances, name, at.given(spread=instances if name == "__lt__" else {CONSTANT}))
+
     def items(self, owners: Values, at: Call, by_key: bool = False) -> Values:
         """What iterating may give, or indexing if `by_key`. Iterators and the like are changed by it."""
         heap, values = self.heap, set()
@@ -195,6 +204,8 @@ class Objects:
                     )
                 values.add(owner)
             elif isinstance(owner, Container):
+                if by_key and isinstance(owner, DefaultDict):
+                    heap.fill(owner, self.call(owner.factories, at.given()))
                 values |= owner.items
             elif isinstance(owner, Generator):
                 heap.touch(owner)
@@ -206,9 +217,6 @@ class Objects:
                 # What an unknown object is given as a callback is not among its items.
                 keeps_all = libraries.role(root.label) in (libraries.MEMORY, libraries.PURE)
                 values |= {root} | (root.items if keeps_all else root.items - definitions(root.items))
-                if root.label == "collections.defaultdict":
-                    self.heap.add(root.items, self.call(root.attrs.get("default_factory", set()), at.given()))
-                    values |= root.items
             else:
                 values |= root.items | (self._own(root, ANY) if root is not owner else set())
                 values |= (
@@ -220,6 +228,8 @@ class Objects:
     def _stored_items(self, owner: Thing, at: Call, by_key: bool) -> Values:
         if not isinstance(owner, Instance | Class):
             return set()
+        if not by_key and (waiting := self.special({owner}, "__aiter__", at.given())):
+            return self.items(waiting - {owner}, at) | self.special(waiting, "__anext__", at.given())
         if not by_key and not (isinstance(owner, Instance) and not owner.cls.lookup("__iter__")):
             iterators = self.special({owner}, "__iter__", at.given())
             plain = self.items({each for each in iterators if not isinstance(each, Instance | Class)}, at)
@@ -253,7 +263,9 @@ class Objects:
         if isinstance(callee, Partial | Descriptor):
             first, spread = (callee.first, callee.spread) if isinstance(callee, Partial) else ([], set())
             wrapped = {each for each in callee.items if each is not callee}
-            return self.call(wrapped, call._replace(positional=first + call.positional, spread=spread | call.spread))
+            ahead = int(isinstance(callee, Partial) and callee.is_method)
+            positional = [*call.positional[:ahead], *first, *call.positional[ahead:]]
+            return self.call(wrapped, call._replace(positional=positional, spread=spread | call.spread))
         if isinstance(callee, Class):
             return self._construct(callee, call)
         if isinstance(callee, Instance):
@@ -274,6 +286,7 @@ class Objects:
         self._fill_from_factories(instance, call)
         self.special(results, "__init__", call)
         self.special({instance}, "__post_init__", call.given(spread=call.everything()))
+        self.special({instance}, "__del__", call.given())  # sooner or later
         return results | cls.items  # an enum gives back a member
 
     def _fill_from_factories(self, instance: Instance, call: Call) -> None:
@@ -316,6 +329,11 @@ class Objects:
         heap, results = self.heap, set()
         for metaclass in list(cls.metaclasses):
             parts = [{CONSTANT}, heap.container((cls, "bases"), cls.bases), heap.container((cls, "members"), members)]
+            spaces = self.call(
+                self._bound(metaclass.lookup("__prepare__"), None, metaclass, call), call.given(*parts[:2])
+            )
+            self.set_item(spaces, {CONSTANT}, members, call)
+            parts[2] = parts[2] | spaces
             heap.run.building.add(cls)
             results |= self.call(metaclass.lookup("__new__"), call._replace(positional=[{metaclass}, *parts]))
             self.call(metaclass.lookup("__init__"), call._replace(positional=[{cls}, *parts]))
@@ -333,7 +351,7 @@ def _is_record(thing: Foreign) -> bool:
 
 
 def _reading_changes(thing: Foreign) -> bool:
-    """Iterators, files and default dicts are changed by reading; values, types and frames are not."""
+    """Iterators and files are changed by reading; values, types and frames are not."""
     if thing.shared or thing.label.startswith(("typing", "collections.namedtuple", "types.", "enum.")):
         return False
     return libraries.role(thing.label) not in (libraries.VALUE, libraries.FRAME) or "iter" in thing.label

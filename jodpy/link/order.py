@@ -4,18 +4,20 @@ A module that may load late or never is put in line if nothing could tell the di
 Otherwise it is *deferred*: its statements go into a function that its imports call.
 """
 
+import re
 from collections.abc import Iterator
 
 from jodpy.link import libraries
-from jodpy.link.graph import Binding, Missing, Statement, Symbol, Unit, Use, statement_of
+from jodpy.link.graph import Binding, Missing, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.link.select import Selection
-from jodpy.source.model import LATE, READ, SUPPLIED, WEAK
+from jodpy.source.model import DELETE, LATE, READ, STORE, SUPPLIED, WEAK
 
 # Calls that only make a constant or a definition.
 _ONLY_DEFINE = (
     *(f"builtins.{name}" for name in ("object", "frozenset", "set", "dict", "list", "tuple", "property")),
     *("re.compile", "logging.getLogger", "collections.namedtuple", "typing.", "dataclasses.", "enum.", "functools."),
 )
+_PATCHED = re.compile(r"""\b(?:patch|patch\.object|setattr)\(\s*(?:[\w.]+,\s*)?["'](?:\w+\.)*(\w+)["']""")
 
 
 class Layout:
@@ -25,6 +27,7 @@ class Layout:
         for node in selection.kept:
             if not isinstance(node, Symbol):
                 self.content.setdefault(statement_of(node), []).extend([node] if isinstance(node, Binding) else ())
+        self._patched = {name for statement in selection.uses for name in self._patched_by(statement)}
         occupied = {statement.unit for statement in self.content}
         self.deferred: dict[Unit, list[Statement]] = {}
         self.sequence: list[Statement | Unit] = []  # a unit marks the end of an import of a root
@@ -42,11 +45,23 @@ class Layout:
         if statement in self.content and (effects := self.selection.rehearsal.effects.get(statement)):
             yield from effects.imports
 
+    def may_be_replaced(self, target: Outside) -> bool:
+        """Whether what `from library import name` gives may depend on when it runs."""
+        return target.name in self._patched or (target.module == "sys" and target.name.startswith("std"))
+
+    def _patched_by(self, statement: Statement) -> Iterator[str]:
+        """The attributes of libraries that a statement may assign."""
+        for use in self.selection.uses[statement]:
+            if use.rest and use.ref.flags & (STORE | DELETE) and self.resolver.outside_name(use):
+                yield use.rest[-1]
+        code = statement.code
+        yield from _PATCHED.findall(code) if "patch" in code or "setattr" in code else ()
+
     def _imported_by_name(self) -> set[Unit]:
         """The modules that `import_module` may be the first to run. Nothing says when, so they are deferred."""
         effects = self.selection.rehearsal.effects
         times = [each.time for each in self.content if each in effects and effects[each].imports_by_name]
-        pending = [unit for units in self.selection.dynamics.importable.values() for unit in units]
+        pending = [unit for units in self.selection.dynamics.imports.importable.values() for unit in units]
         found: set[Unit] = set()
         for unit in pending:
             if unit not in found and (unit.conditional or (times and unit.began > min(times))):
@@ -84,10 +99,11 @@ class Layout:
             not isinstance(target, Missing)
             and libraries.always_imports(target.module)
             and not (target.module == "sys" and target.name)
+            and not self.may_be_replaced(target)
         )
 
     def _is_timeless(self, use: Use) -> bool:
-        if dotted := self.selection.dynamics.outside_name(use):
+        if dotted := self.resolver.outside_name(use):
             is_called = use.ref.after and use.statement.unit.text[use.ref.after - 1] == ")"
             return dotted.startswith(_ONLY_DEFINE) if is_called else not dotted.startswith(("sys.", "os.environ"))
         origin = self.resolver.origin(use.symbol)

@@ -60,8 +60,15 @@ _ASKS = {
     "builtins.int": ("__int__", "__index__"),
     "builtins.float": ("__float__",),
     "builtins.repr": ("__repr__",),
-    **dict.fromkeys(("builtins.str", "builtins.format", "builtins.print"), ("__str__", "__repr__", "__format__")),
+    **dict.fromkeys(("builtins.str", "builtins.format"), ("__str__", "__repr__", "__format__")),
+    "builtins.print": ("__str__", "__repr__", "write"),
 }
+# The methods that other functions call on the items that they are given, and on what they take for a file.
+_ASKS_ITEMS = {
+    **dict.fromkeys(("builtins.sorted", "builtins.min", "builtins.max"), ("__lt__",)),
+    **dict.fromkeys(("builtins.set", "builtins.frozenset"), ("__hash__",)),
+}
+_FILE_METHODS = ("read", "readline", "write", "flush", "close")
 _ASKS_NOTHING = ("builtins.isinstance", "builtins.issubclass", "builtins.callable", "builtins.hasattr", "builtins.id")
 _ITERATES = ("builtins.", "itertools.", "functools.reduce", "math.", "statistics.", "json.", "collections.")
 # The position of the function among the arguments of those that call one.
@@ -83,6 +90,7 @@ _LAZY = (
 )
 _CALLS_NO_OVERRIDES = ("typing.", "abc.", "enum.")
 _ABSTRACT = ("collections.abc.", "numbers.", "typing.", "io.")
+_WRITE_MODE = re.compile(r"[wax][bt+]*|r[bt]?\+[bt]?")
 _WRAPS = "functools.wraps"
 
 
@@ -129,14 +137,14 @@ class OutsideCalls:
     def by_role(self, role: str, label: str, call: Call) -> Values:
         self._reach(role, label, call)
         if label in _ASKS or label in _ASKS_NOTHING:
-            for name in _ASKS.get(label, ()):
-                self.objects.special(call.everything(), name, call.given())
+            self.objects.ask(call.everything(), _ASKS.get(label, ()), call)
             return {CONSTANT}
         only_looks = role in (VALUE, PURE, LOG, SHARED) and (not label.startswith(_ITERATES) or label.endswith("Error"))
         inside = set() if only_looks else self._read(call.spread.union(*call.positional), call)
+        self.objects.ask(inside, _ASKS_ITEMS.get(label, ()), call)
         results = self._call_back(role, label, call, inside)
         if role == COPY:
-            paired = self.objects.items(containers(inside), call)
+            paired = call.argument(1) if label.endswith(".fromkeys") else self.objects.items(containers(inside), call)
             return self.heap.container((call.node, call.frame), inside.union(paired, *call.keywords.values()))
         if label.startswith(_LAZY):
             lazy = self.heap.made((call.node, call.frame, Generator), Generator)
@@ -148,16 +156,15 @@ class OutsideCalls:
         """The new object that a call gives, and any of `held` that it may give back instead."""
         heap, given = self.heap, _retained(label, call.everything())
         made = self.foreign(label, call, set() if role in (VALUE, FRAME) else held)
-        if label == "collections.defaultdict":
-            heap.add(made.attrs.setdefault("default_factory", set()), definitions(call.argument(0)))
         is_class = label.rpartition(".")[2][:1].isupper()
         if role not in (VALUE, PURE, PRINT, LOG, FRAME, SHARED):
+            self.objects.ask(call.everything(), _FILE_METHODS, call)
             heap.hand_over(set() if is_class and role == MEMORY else given, plainly=role == MEMORY)
             for each in [each for each in given - definitions(given) if each.maker]:
                 heap.add(each.ties, {made})  # such as a writer, through which its file changes
         for each in containers(call.argument(0) & given) if role == MEMORY and not is_class else ():
             heap.add(each.items, given - {each})  # such as `heappush`
-        if call.decorates or label == "typing.cast":
+        if call.decorates:
             return held | {made}
         constructs = is_class or role in (VALUE, FRAME) or label == _WRAPS
         return {made} if constructs else {made} | (held - definitions(given))
@@ -172,6 +179,8 @@ class OutsideCalls:
             self.heap.event(WRITE if call.discarded else UNKNOWN)
         elif role == FRAME:
             self.heap.event(UNKNOWN)
+        elif role == INPUT and label.endswith(".open") and any(map(_WRITE_MODE.fullmatch, call.texts())):
+            self.heap.event(WRITE)
         elif role == LOG and label == "warnings.warn" and self.heap.run.stack:
             pass  # about the word being made, which is of no interest if that is not needed
         elif role not in (VALUE, COPY, PURE, MEMORY, SHARED):
@@ -231,7 +240,12 @@ class OutsideCalls:
         unknown = not isinstance(owner, Container) and name not in READERS and name != "__init_subclass__"
         if name in CHANGERS or unknown:
             heap.fill(owner, given | inside | self.objects.items(containers(inside), call))
-        held = self.objects.items({owner}, call) if isinstance(owner, StoredModule | Generator) else set(owner.items)
+        if name == "send":
+            heap.hand_over(given, plainly=True)
+        if name == "format_map":
+            self.objects.items(given, call, by_key=True)
+        computed = isinstance(owner, StoredModule | Generator) or name == "__getitem__"
+        held = self.objects.items({owner}, call, by_key=name == "__getitem__") if computed else set(owner.items)
         if name in ("get", "pop", "popleft", "setdefault", "__getitem__", "__next__", "send"):
             return held | call.argument(1) | {CONSTANT}
         held |= owner.keys if name != "values" else set()
@@ -240,14 +254,19 @@ class OutsideCalls:
         if unknown and isinstance(owner, Function | Class):
             # Such as `@cli.group()`: what the result is given goes to the same owner.
             return call.argument(0) if call.decorates else made | held | {heap.member(owner, name)}
-        return made | held if name in CHANGERS or unknown else made
+        if name in CHANGERS or unknown:
+            return made | held
+        return made if name in READERS else made | {owner}  # such as the `result` of a future that stands for it
 
     def _foreign_method(self, owner: Thing, label: str, name: str, call: Call) -> Values:
         heap, dotted = self.heap, f"{label}.{name}"
         given = call.everything() if name in CHANGERS else _retained(dotted, call.everything())
         role = self._method_role(owner, label, name, call)
         heap.run.effects.closes |= name in ("close", "stop", "dispose", "shutdown", "commit", "rollback")
-        reads = name in READERS and role != WRITE
+        # A queue's `get` takes an item out, and a thread's `join`, like any call that stands alone, is there to act.
+        reads = (
+            name in READERS and role != WRITE and "Queue" not in label and not (call.bare and name in ("get", "join"))
+        )
         if role in (VALUE, FRAME, SHARED, LOG, PRINT) or reads:
             made = self.by_role(PURE if reads else role, label if role == SHARED else dotted, call)
             is_view = role == FRAME and label.startswith("numpy.") and name != "copy"
@@ -311,6 +330,7 @@ class OutsideCalls:
 
     def _call_held(self, owner: Thing, call: Call) -> Values:
         held: Values = {each for each in owner.items if isinstance(each, Function | Partial)}
+        held |= {each for each in owner.items if isinstance(each, Member) and each.name in CHANGERS}
         return self.objects.call(held, call.given(spread=call.everything() | (owner.items - held) | {CONSTANT}))
 
 

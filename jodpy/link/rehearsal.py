@@ -107,8 +107,7 @@ class Rehearsal:
         origin, writes = self.resolver.origin(use.symbol), use.ref.flags & (STORE | DELETE)
         if writes and not use.rest and use.ref.flags & LATE:
             self.rebind(use.symbol.unit, use.symbol.name, lost)
-        if isinstance(origin, Outside) or (isinstance(origin, Symbol) and not origin.is_defined):
-            dotted = ".".join([origin.dotted if isinstance(origin, Outside) else f"builtins.{origin.name}", *use.rest])
+        if dotted := self.resolver.outside_name(use):
             role = libraries.CONFIG if writes and use.rest else libraries.role(dotted)
             if role in libraries.SET_UP and dotted != "warnings.warn":
                 self.heap.event(role)
@@ -250,8 +249,11 @@ class Rehearsal:
 
     def call_function(self, function: Function, call: Call) -> Values:
         heap, run = self.heap, self.heap.run
-        frame = heap.made((function, Frame), lambda effects: Frame(effects, function.statement, function.closure))
-        frame.function = function
+        # Calls that leave out different arguments are kept apart, as for a decorator that may be given options first.
+        unset = _left_as_none(function, call)
+        frame = heap.made((function, unset), lambda effects: Frame(effects, function.statement, function.closure))
+        if frame.function is None:
+            frame.function, frame.unset = function, set(unset)
         before = heap.version
         self._bind_arguments(function, frame, call)
         run.effects.ran.add(function.statement)
@@ -295,6 +297,16 @@ class Rehearsal:
                 heap.add(frame.attrs.setdefault(parameter.arg, set()), packed)
         if ordered:
             frame.receivers = frame.attrs[ordered[0]]
+
+
+def _left_as_none(function: Function, call: Call) -> frozenset[str]:
+    """The first parameter that a call leaves out, if its default is None."""
+    arguments = function.node.args
+    left = [*arguments.posonlyargs, *arguments.args][len(call.positional) :]
+    if call.spread or not 0 < len(left) <= len(arguments.defaults) or left[0].arg in call.keywords:
+        return frozenset()
+    default = arguments.defaults[-len(left)]
+    return frozenset([left[0].arg] if isinstance(default, ast.Constant) and default.value is None else ())
 
 
 def _is_plain_function(symbol: Symbol) -> bool:

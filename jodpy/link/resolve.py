@@ -1,10 +1,13 @@
 """Says what each name stands for, through imports, re-exports and module attributes."""
 
+import ast
+import sys
 from collections.abc import Iterator
 
 from jodpy.link import libraries
-from jodpy.link.graph import Binding, Missing, Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.link.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.link.loader import Loader
+from jodpy.source.guards import dotted_name
 from jodpy.source.model import ALIASED, DELETE, DOTTED, LATE, LOCAL, OPTIONAL, STORE, WEAK, Import, Ref
 
 Target = Symbol | Unit | Outside | Missing
@@ -68,8 +71,7 @@ class Resolver:
     # ---- star imports ----
 
     def _star_bindings(self, symbol: Symbol) -> Iterator[Binding]:
-        for statement, found in symbol.unit.sites.get("*", ()):
-            assert found
+        for statement, found in symbol.unit.stars:
             source = self.imported_module(statement, found)
             if source is None:
                 supplied = libraries.star_supplies(found.module, symbol.name) is not False
@@ -115,17 +117,17 @@ class Resolver:
         return units
 
     def names_of(self, unit: Unit, seen: frozenset[Unit] = frozenset()) -> list[str]:
-        """Every name in a unit's namespace, as far as that can be known."""
+        """Every name in a unit's namespace, as far as that can be known, in the order that they are bound."""
         names = [*unit.sites, *unit.late_sites, *unit.children]
-        for statement, found in unit.sites.get("*", ()):
-            assert found
+        for statement, found in unit.stars:
             source = self.imported_module(statement, found)
             if source is None:
                 names += libraries.star_names(found.module) or ()
             elif isinstance(source, Unit) and source not in seen:
                 names += self.names_of(source, seen | {unit})
-        known = [name for name in dict.fromkeys(names) if name != "*"]
-        return [name for name in known if name in unit.children or self.own_symbol(unit, name).is_defined]
+        symbols = [self.own_symbol(unit, name) for name in dict.fromkeys(names) if name != "*"]
+        symbols.sort(key=lambda each: statement_of(each.binders[0]).number if each.binders else sys.maxsize)
+        return [each.name for each in symbols if each.name in unit.children or each.is_defined]
 
     # ---- imports ----
 
@@ -222,6 +224,20 @@ class Resolver:
                     self.loader.load_late(statement, found)
             self._uses[statement] = [self._use(statement, ref) for ref in statement.detail.refs]
         return self._uses[statement]
+
+    def outside_name(self, use: Use) -> str:
+        """The dotted name of the outside thing that a use stands for, if it does."""
+        origin = self.origin(use.symbol)
+        if isinstance(origin, Outside):
+            return ".".join([origin.dotted, *use.rest])
+        builtin = isinstance(origin, Symbol) and not origin.is_defined and origin.name in libraries.BUILTINS
+        return ".".join(["builtins", use.symbol.name, *use.rest]) if builtin else ""
+
+    def is_stored_module(self, statement: Statement, node: ast.AST) -> bool:
+        """Whether an expression in `statement` names a whole stored module, or its `__dict__`."""
+        name = dotted_name(node).removesuffix(".__dict__")
+        modules = (use for use in self.uses(statement) if isinstance(use.symbol, Namespace))
+        return any(".".join(use.ref.chain).removesuffix(".__dict__") == name for use in modules)
 
     def forget_uses(self, statement: Statement) -> None:
         del self._uses[statement]

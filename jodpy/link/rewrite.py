@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import groupby
 
 from jodpy.link.graph import Statement, Symbol
@@ -16,12 +17,19 @@ from jodpy.source.text import line_end, line_start
 # Says whether a global is bound when a statement runs; None if that cannot be known.
 IsBound = Callable[[str], bool | None]
 
+_READS_CALLER = re.compile(r"funcName|co_name|extract_stack|inspect\.stack")
+
 
 class Rewriter:
     def __init__(self, names: Names, imports: ImportWriter, quote_annotations: bool) -> None:
         self.names, self.imports, self.selection = names, imports, names.selection
         self.quote_annotations = quote_annotations
         self._saved = ""
+
+    @cached_property
+    def _names_callers(self) -> bool:
+        """Whether code in the script can tell the name in any function's `def` line."""
+        return any(_READS_CALLER.search(each.code) for each in self.selection.uses)
 
     def edits(self, statement: Statement, is_bound: IsBound) -> list[Edit]:
         assert statement.unit.module
@@ -112,7 +120,7 @@ class Rewriter:
             old, new = ref.chain[0], self.names.of(symbol)
             if old == new or ref.flags & WEAK:
                 continue
-            if definition.sees_name or ref.flags & LATE:
+            if definition.sees_name or ref.flags & LATE or self._names_callers:
                 borrowed.add(ref.spans[0])
                 bound = None if ref.flags & LATE and old in self.names.holders else is_bound(old)
                 before, after = self._borrow(definition, old, new, bound)

@@ -26,7 +26,8 @@ from jodpy.link.graph import (
 from jodpy.link.importing import Importing
 from jodpy.link.rehearsal import Rehearsal
 from jodpy.link.resolve import Resolver
-from jodpy.source.model import DELETE, LATE, LOCAL, OPTIONAL, PINNED, READ, STORE, SUPPLIED, WEAK, Import
+from jodpy.link.things import Foreign, Instance
+from jodpy.source.model import CAUGHT, DELETE, LATE, LOCAL, OPTIONAL, PINNED, READ, STORE, SUPPLIED, WEAK, Import
 
 
 class Reason(NamedTuple):
@@ -96,8 +97,7 @@ class Selection:
         members = self.members.setdefault(namespace, {})
         if names is None and unit not in self._whole:
             self._whole.add(unit)
-            self.dynamics.check_listable(unit)
-            names = self.resolver.names_of(unit)
+            names = self.dynamics.lookups.all_names(unit)
         for name in (*(names or ()), *({"__getattr__"} & unit.sites.keys())):
             if name not in members:
                 members[name] = namespace  # until it is known, which ends a cycle
@@ -153,7 +153,7 @@ class Selection:
         for found in (*statement.part.imports, *statement.detail.imports):
             if not found.flags & WEAK:
                 self._import(statement, found)
-        if "__subclasses__" in statement.detail.traits:
+        if "__subclasses__" in statement.code:
             self.changers.watch_subclasses(statement)
 
     def _use(self, use: Use) -> None:
@@ -180,8 +180,8 @@ class Selection:
     def _import(self, statement: Statement, found: Import) -> None:
         """An import inside a kept statement stays, unless all that it did was to name stored code."""
         self.importing.run_in_full(statement.loads[found])
-        if found.flags & OPTIONAL:
-            self.importing.fail_as_before(statement.loads[found], statement)
+        if found.flags & (OPTIONAL | CAUGHT):
+            self.importing.fail_as_before(statement, found)
         if found.name == "*":
             return
         binding = self.resolver.binding(statement, found)
@@ -248,9 +248,12 @@ class Selection:
 
     def _settle(self) -> bool:
         before = len(self.kept), len(self._maybe_jobs)
-        self.dynamics.allow_generated_names()
-        self.dynamics.publish_named_modules()
-        for binder, symbol in self.binders.seen_meanwhile([each for each in self.uses if each.part.active]):
+        self.dynamics.settle()
+        self.importing.keep_failures()
+        self._keep_releases()
+        running = [each for each in self.uses if each.part.active]
+        copying = [each.statement for each in self.kept if isinstance(each, Binding) and self._is_in_cycle(each)]
+        for binder, symbol in self.binders.seen_meanwhile(running + copying):
             self._keep_binder(binder, symbol)
         occupied = {statement_of(each).unit for each in self.kept if not isinstance(each, Symbol)}
         self.importing.keep_deciding_imports(occupied)
@@ -259,6 +262,22 @@ class Selection:
                 self.resolver.forget_uses(statement)
                 self._statement(statement)
         return before != (len(self.kept), len(self._maybe_jobs))
+
+    def _is_in_cycle(self, binding: Binding) -> bool:
+        """Whether it takes a name from a module that has not finished loading."""
+        target = self.resolver.target(binding)
+        return isinstance(target, Symbol) and target.unit.began < binding.statement.time < target.unit.finished
+
+    def _keep_releases(self) -> None:
+        """Keep the `del` of an object that the script makes: a finalizer or a weak reference can tell."""
+        for statement in self.importing.deletions:
+            for symbol in (self.resolver.own_symbol(statement.unit, name) for name in statement.part.binds):
+                is_object = any(
+                    isinstance(each, Instance | Foreign) for each in self.rehearsal.heap.ever.get(symbol, ())
+                )
+                makers = self.binders.before(statement, symbol) if is_object else []
+                if makers and all(each in self.kept for each in makers):
+                    self._keep_binder(statement, symbol)
 
 
 def _may_be_job(statement: Statement) -> bool:

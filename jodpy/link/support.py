@@ -71,7 +71,12 @@ _IMPORTABLE: dict[str, list[Any]] = {}
 def _import_module(name: str, package: str | None = None) -> Any:
     """`importlib.import_module`, which also finds the modules that are part of this script."""
     if (full_name := importlib.util.resolve_name(name, package)) not in _IMPORTABLE:
-        return importlib.import_module(name, package)
+        try:
+            return importlib.import_module(full_name)
+        except ModuleNotFoundError as error:
+            if any(each.startswith(f"{error.name}.") for each in _IMPORTABLE):  # its package is here, but it is not
+                raise ModuleNotFoundError(f"No module named {full_name!r}", name=full_name) from None
+            raise
     module, *loaders = _IMPORTABLE[full_name]
     for load in loaders:
         load()

@@ -25,7 +25,7 @@ class Effects:
         self.changed_in: set[Statement] = set()  # those that were running at a change
         self.changed_directly: set[object] = set()  # the things and symbols that it changes with none running
         self.answering: set[Statement] = set()  # those that return a value and were given no function or class
-        self.may_raise = False
+        self.raises: set[str] = set()  # the last names of what it may raise
         self.events: set[tuple[str, frozenset[Statement]]] = set()  # a call's role, and what was running
         self.imports_by_name = False
         self.closes = False
@@ -42,6 +42,7 @@ class Effects:
         self.changed_in |= other.changed_in
         self.events |= other.events
         self.imports |= other.imports
+        self.raises |= other.raises
 
 
 class Thing:
@@ -72,6 +73,16 @@ class Lost(Thing):
 
 class Container(Thing):
     """A list, dict, set or tuple."""
+
+
+class DefaultDict(Container):
+    def __init__(self, maker: Effects) -> None:
+        super().__init__(maker)
+        self.factories: Values = set()
+
+    def neighbours(self) -> Iterator[Thing]:
+        yield from super().neighbours()
+        yield from self.factories
 
 
 class Foreign(Thing):
@@ -120,6 +131,7 @@ class Frame(Thing):
         self.statement, self.parent, self.is_top = statement, parent, is_top
         self.globals: set[str] = set()
         self.nonlocals: set[str] = set()
+        self.unset: set[str] = set()  # parameters that were left to a default of None, and not bound since
         self.returns: Values = set()
         self.answers = False  # it has a `return` with a value
         self.generator: Generator | None = None
@@ -196,6 +208,7 @@ class Partial(Thing):
 
     def __init__(self, maker: Effects | None) -> None:
         super().__init__(maker)
+        self.is_method = False  # a partialmethod, which takes its instance ahead of them
         self.first: list[Values] = []
         self.spread: Values = set()
 
@@ -242,6 +255,13 @@ class Call(NamedTuple):
         given = getattr(self.node, "args", ()) if isinstance(self.node, ast.Call) else ()
         node = given[position] if position < len(given) else None
         return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+
+    def texts(self) -> list[str]:
+        """The arguments that are written as strings."""
+        nodes = (
+            [*self.node.args, *(each.value for each in self.node.keywords)] if isinstance(self.node, ast.Call) else []
+        )
+        return [each.value for each in nodes if isinstance(each, ast.Constant) and isinstance(each.value, str)]
 
     def given(self, *positional: Values, spread: Values | None = None) -> Call:
         """A call from the same place with other arguments."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from jodpy.source import comments, guards
 from jodpy.source.exports import read_exports
+from jodpy.source.expressions import Context
 from jodpy.source.model import (
     DELETE,
     LATE,
@@ -19,7 +20,7 @@ from jodpy.source.model import (
     Part,
     Ref,
 )
-from jodpy.source.names import Context, NameWalker, statement_start
+from jodpy.source.names import NameWalker, statement_start
 from jodpy.source.text import Locator, deep_recursion, line_end, line_start, parse
 from jodpy.source.words import find_words
 
@@ -175,13 +176,17 @@ def _is_passive(node: ast.AST) -> bool:
     """Whether running this statement can only bind names, whatever they stand for."""
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef():
-            defaults = [each for each in (*node.args.defaults, *node.args.kw_defaults) if each]
-            calls = (each for default in defaults for each in ast.walk(default) if isinstance(each, ast.Call))
-            return not node.decorator_list and not any(calls)
+            defaults = [*node.args.defaults, *node.args.kw_defaults]
+            acts = guards.holds(defaults, ast.Call | ast.Subscript) or guards.holds(
+                guards.annotations_of(node), ast.Call
+            )
+            return not node.decorator_list and not acts
         case ast.ClassDef():
             return not (node.decorator_list or node.bases or node.keywords) and all(map(_is_passive, node.body))
         case ast.Assign(targets=[ast.Name()], value=value) | ast.AnnAssign(target=ast.Name(), value=value):
-            return value is None or guards.is_literal(value)
+            return (value is None or guards.is_literal(value)) and not guards.holds(
+                guards.annotations_of(node), ast.Call
+            )
     return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 

@@ -33,14 +33,20 @@ def _after(node: ast.stmt, before: list[str], nested: bool) -> list[str] | None:
         case ast.Expr(ast.Call(func=method, args=[value])) if dotted_name(method) == "__all__.append":
             return _joined(before, _names(ast.List([value], ast.Load()), before))
         case ast.If() | ast.Try():
-            # A name that a branch adds is one that the same branch defines.
             handlers = [inner for handler in getattr(node, "handlers", ()) for inner in handler.body]
             names: list[str] | None = before
             for inner in (*node.body, *handlers, *node.orelse):
                 if names is not None and any(dotted_name(each) == "__all__" for each in ast.walk(inner)):
                     names = _after(inner, names, nested=True)
-            return names
+            # A name that the same statement defines exists only where it is listed. Any other may be left unlisted.
+            return names if names is not None and set(names[len(before) :]) <= _defined_in(node) else None
     return None
+
+
+def _defined_in(node: ast.stmt) -> set[str]:
+    nodes = list(ast.walk(node))
+    stored = {each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+    return stored | {getattr(each, "asname", None) or getattr(each, "name", "") for each in nodes}
 
 
 def _joined(left: list[str] | None, right: list[str] | None) -> list[str] | None:

@@ -1,9 +1,11 @@
-"""Recognises the tests and handlers that say when a block runs."""
+"""Questions about syntax trees, above all of the tests and handlers that say when a block runs."""
 
 import ast
 import re
+from collections.abc import Iterable
+from types import UnionType
 
-from jodpy.source.model import GUARDED, OPTIONAL
+from jodpy.source.model import CAUGHT, GUARDED, OPTIONAL
 
 _ENVIRONMENT = re.compile(
     r"_*(version_info|hexversion|version|platform|system|implementation|python_implementation"
@@ -17,6 +19,22 @@ _LITERAL = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.UnaryOp, a
 
 def is_literal(node: ast.AST) -> bool:
     return all(isinstance(each, _LITERAL) for each in ast.walk(node))
+
+
+def holds(trees: Iterable[ast.AST | None], kind: type | UnionType) -> bool:
+    return any(isinstance(each, kind) for tree in trees if tree for each in ast.walk(tree))
+
+
+def parameters(arguments: ast.arguments) -> list[ast.arg]:
+    every = (*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg)
+    return [each for each in every if each]
+
+
+def annotations_of(node: ast.stmt) -> list[ast.expr]:
+    """Those of a function's signature, or of an assignment."""
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        return list(filter(None, [*(each.annotation for each in parameters(node.args)), node.returns]))
+    return [node.annotation] if isinstance(node, ast.AnnAssign) else []
 
 
 def last_name(node: ast.AST | None) -> str:
@@ -36,8 +54,8 @@ def dotted_name(node: ast.AST | None) -> str:
 def is_main_test(test: ast.expr) -> bool:
     """Whether `test` can hold only in the module that was run."""
     match test:
-        case ast.BoolOp(op=ast.And(), values=[first, *_]):
-            return is_main_test(first)
+        case ast.BoolOp(op=ast.And(), values=values):
+            return any(map(is_main_test, values))
         case ast.Compare(left=ast.Name(id="__name__"), ops=[ast.Eq()], comparators=[other]):
             return _is_main_name(other)
         case ast.Compare(left=other, ops=[ast.Eq()], comparators=[ast.Name(id="__name__")]):
@@ -91,4 +109,5 @@ def _forgiven(caught: set[str], at_load_time: bool) -> int:
     anything = bool(caught & _ANYTHING)
     # In a function, `except Exception` is there for other faults than a missing name.
     names = "NameError" in caught or (anything and at_load_time)
-    return (GUARDED if names else 0) | (OPTIONAL if anything or caught & _FAILED_IMPORT else 0)
+    optional, other = anything or caught & _FAILED_IMPORT, caught - _FAILED_IMPORT - {"NameError"}
+    return (GUARDED if names else 0) | (OPTIONAL if optional else 0) | (CAUGHT if other else 0)

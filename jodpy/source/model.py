@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 # Raise this when the analyser's output changes: every index is then rebuilt from the text.
-ANALYSER_VERSION = 3
+ANALYSER_VERSION = 4
 
 # Flags of a Ref or an Import. Plain integers, because enum.Flag is too slow for every name.
 READ = 1 << 0
@@ -28,6 +28,11 @@ NESTED = 1 << 13  # an import inside a block
 ALONE = 1 << 14  # an import whose lines can go without leaving its block empty
 UNUSED = 1 << 15  # an import whose name the module never reads
 ALIASED = 1 << 16  # an import with `as`
+CAUGHT = 1 << 17  # under a handler for more than ImportError, so that any failure of an import shows
+DELAYED = 1 << 18  # in a generator expression that later statements may read
+
+# The trait of code that compares a `__module__` with a `__name__`. The others are the names of attributes.
+OWN_MODULE_TEST = "__module__ =="
 
 
 class Ref(NamedTuple):
@@ -78,7 +83,7 @@ class Detail(NamedTuple):
     annotations: Sequence[Sequence[int]]  # start, end
     declarations: Sequence[Sequence[int]]  # the `: type` of each module-level `name: type`
     debug_fields: Sequence[Sequence[int]]  # of `{x=}`: brace, `=`, past `=` and its blanks
-    traits: Sequence[str]  # reflective attributes that it uses, such as `__subclasses__`
+    traits: Sequence[str]  # the attributes of modules that it reads from anything, such as `__file__`
 
     @classmethod
     def from_json(cls, data: list[Any]) -> "Detail":
