@@ -12,7 +12,7 @@ from jodpy.analyze.effects import at_load_time, heading, is_called
 from jodpy.analyze.faults import Finding
 from jodpy.analyze.scope import Scope
 from jodpy.analyze.syntax import Syntax
-from jodpy.analyze.tests import Tests, is_conftest, is_test_module
+from jodpy.analyze.tests import Tests, is_conftest, is_test_code
 from jodpy.errors import Refusal
 from jodpy.link.graph import Binding, Statement, Symbol, Unit
 from jodpy.source.secrets import find_secrets
@@ -61,13 +61,7 @@ class Checker:
         """Whether a word is meant to be used, unlike a test, a fixture or a notebook's variable."""
         unit = self.code.unit_of(word)
         is_variable = word.kind == "noun" and unit.is_script and not word.name.isupper()
-        return not (
-            word.kind == "test"
-            or is_test_module(unit)
-            or is_conftest(unit)
-            or is_variable
-            or word.name.startswith("__")
-        )
+        return not (word.kind == "test" or is_test_code(unit) or is_variable or word.name.startswith("__"))
 
     def unresolved(self) -> Iterator[Finding]:
         yield from self.unreadable

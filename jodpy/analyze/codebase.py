@@ -1,21 +1,25 @@
 """All the code on the path, with each name resolved: modules, and the doctests in them."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from jodpy.analyze.graphs import closure
 from jodpy.analyze.snippets import Embedded, embedded_code
 from jodpy.analyze.syntax import Syntax
 from jodpy.link.graph import Binding, Namespace, Statement, Symbol, Unit, Use
 from jodpy.link.references import References, reads
+from jodpy.link.resolve import Target
 from jodpy.source.model import Import
 from jodpy.source.module import Source
-from jodpy.source.text import line_of
+from jodpy.source.text import line_end, line_of, line_start
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Entry
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
+
+_WORD = re.compile(r"\w+")
 
 
 class Snippet(NamedTuple):
@@ -23,14 +27,6 @@ class Snippet(NamedTuple):
 
     host: Unit
     embedded: Embedded
-
-    def host_offset(self, text: str, offset: int) -> int:
-        number = min(text.count("\n", 0, offset), len(self.embedded.lines) - 1)
-        return (
-            self.embedded.lines[number].start
-            + offset
-            - sum(len(each.code) + 1 for each in self.embedded.lines[:number])
-        )
 
 
 class Codebase(References):
@@ -44,6 +40,7 @@ class Codebase(References):
         self._embedded: dict[Unit, list[Unit]] = {}
         self._changers: dict[Unit, dict[str, list[Statement]]] = {}
         self._syntax: dict[Statement, Syntax] = {}
+        self._by_word: dict[Unit, dict[str, list[Statement]]] = {}
 
     # ---- modules ----
 
@@ -58,7 +55,7 @@ class Codebase(References):
 
     def modules(self, *holding: str) -> list[Module]:
         """All the modules, or at least those whose text has one of `holding`."""
-        wanted = [each.encode("ascii", "ignore") if each.isascii() else b"" for each in holding or [""]]
+        wanted = [each.encode() if each.isascii() else b"" for each in holding or [""]]
         found = (
             dictionary.module(entry.name)
             for dictionary, entry in self._entries
@@ -111,11 +108,25 @@ class Codebase(References):
     def place(self, unit: Unit, offset: int) -> tuple[str, str]:
         """Where an offset is, as messages name it, and the line that stands there."""
         if snippet := self.snippets.get(unit):
-            return self.place(snippet.host, snippet.host_offset(unit.text, offset))
-        line = line_of(unit.text, offset)
-        return unit.place(line), unit.text.split("\n")[line - 1].strip()
+            return self.place(snippet.host, snippet.embedded.host_offset(offset))
+        text = unit.text
+        return unit.place(line_of(text, offset)), text[line_start(text, offset) : line_end(text, offset)].strip()
 
     # ---- statements ----
+
+    def mentioning(self, unit: Unit, *names: str) -> list[Statement]:
+        """The statements whose text, comments included, has one of `names` as a whole word."""
+        if unit not in self._by_word:
+            index = self._by_word[unit] = {}
+            for statement in unit.statements:
+                for word in set(_WORD.findall(unit.text, statement.part.start, statement.part.end)):
+                    index.setdefault(word, []).append(statement)
+        found = {each for name in names for each in self._by_word[unit].get(name, ())}
+        return sorted(found, key=lambda each: each.number)
+
+    def mentions(self, *names: str) -> list[Statement]:
+        """The same in all the modules."""
+        return [each for unit in self.units(*names) for each in self.mentioning(unit, *names)]
 
     def syntax(self, statement: Statement) -> Syntax:
         if statement not in self._syntax:
@@ -129,15 +140,18 @@ class Codebase(References):
         """What the imports in a statement bind, at any depth. Stars are left out."""
         return [self.resolver.binding(statement, found) for found in imports_in(statement) if found.name != "*"]
 
+    def chain(self, symbol: Symbol) -> list[Symbol]:
+        """A name, and those that it is imported from in turn."""
+        return closure([symbol], lambda each: (one for one in self.targets(each) if isinstance(one, Symbol)))
+
+    def targets(self, symbol: Symbol) -> list[Target]:
+        """What the imports that bind a name give."""
+        return [self.resolver.target(each) for each in symbol.binders if isinstance(each, Binding)]
+
     def sources(self, symbol: Symbol) -> list[Symbol]:
         """The stored definitions that a name may stand for, through any number of imports."""
-        pending = [symbol]
-        for each in pending:
-            targets = (self.resolver.target(binder) for binder in each.binders if isinstance(binder, Binding))
-            pending += [target for target in targets if isinstance(target, Symbol) and target not in pending]
-        return [
-            each for each in pending if each.late_binders or any(isinstance(one, Statement) for one in each.binders)
-        ]
+        chain = self.chain(symbol)
+        return [each for each in chain if each.late_binders or any(isinstance(one, Statement) for one in each.binders)]
 
     def own_binders(self, symbol: Symbol) -> list[Statement | Binding]:
         """What binds a name, less the star imports of libraries, which may or may not."""
@@ -163,23 +177,23 @@ class Codebase(References):
 
     def reached(self, symbols: Iterable[Symbol], depth: int = -1) -> list[Symbol]:
         """These definitions, and those that they name in turn, up to `depth` steps away."""
-        found = dict.fromkeys(symbols)
-        wave = list(found)
-        while wave and depth:
-            named = (each for symbol in wave for maker in self.makers(symbol) for each in self.named_in(maker))
-            wave, depth = [each for each in dict.fromkeys(named) if each not in found], depth - 1
-            found.update(dict.fromkeys(wave))
-        return list(found)
+        return closure(
+            symbols, lambda each: (one for maker in self.makers(each) for one in self.named_in(maker)), depth
+        )
+
+    def uses_within(self, symbols: Iterable[Symbol]) -> Iterator[Use]:
+        """Each name in these definitions, and in those that they name in turn."""
+        return (use for each in self.reached(symbols) for maker in self.makers(each) for use in self.uses(maker))
 
     def uses_of(self, symbol: Symbol) -> Iterator[Use]:
-        """Each occurrence of a definition in the modules, under any name."""
+        """Each occurrence of a global in the modules, under any name."""
         names = [symbol.name]
         for name in names:
-            for statement in (each for unit in self.units(name) for each in mentioning(unit, [name])):
+            for statement in self.mentions(name):
                 aliases = {each.alias for each in imports_in(statement) if each.name == name}
                 names += sorted(aliases.difference(names))
                 named = (use for use in self.uses(statement) if use.ref.chain[use.links - 1] == name)
-                yield from (use for use in named if symbol in self.sources(use.symbol))
+                yield from (use for use in named if symbol in self.chain(use.symbol))
 
     def module_behind(self, use: Use) -> Unit | None:
         """The stored module that this occurrence uses as a value."""
@@ -209,12 +223,6 @@ def imports_in(statement: Statement) -> list[Import]:
 def free_names(unit: Unit) -> list[str]:
     heads = (ref.chain[0] for statement in unit.statements for ref in statement.detail.refs)
     return [name for name in dict.fromkeys(heads) if name not in unit.sites]
-
-
-def mentioning(unit: Unit, names: Collection[str]) -> list[Statement]:
-    """The statements whose text, comments included, has one of `names` as a whole word."""
-    pattern, text = whole_words(*sorted(names)), unit.text
-    return [each for each in unit.statements if pattern.search(text, each.part.start, each.part.end)]
 
 
 @cache

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from zlib import crc32
 
 from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.fingerprints import Fingerprints
+from jodpy.analyze.fingerprints import PADDING, Fingerprints
 from jodpy.link.graph import Symbol
 from jodpy.store.dictionary import StoredWord
 
-# Below these many tokens, words of different names are alike by chance.
-_SMALLEST_COPY, _SMALLEST_EDITED_COPY = 28, 60
+# Below these sizes, words of different names are alike by chance. In one module, like words are mostly meant as a set.
+_SMALLEST_COPY, _SMALLEST_EDITED_COPY, _SMALLEST_IN_ONE_MODULE = 20, 38, 120
+_TYPE_VARIABLES = {".TypeVar", ".ParamSpec", ".TypeVarTuple"}  # each module is meant to have its own
 # The share of their runs of tokens that two words have in common, if one is an edited copy of the other.
 _ALIKE, _ALIKE_IF_NAMESAKES = 0.7, 0.45
 _COMPARED = 8  # the most words of a bucket that a newcomer is compared with
@@ -27,9 +28,12 @@ class Duplicate(NamedTuple):
 def duplicates(code: Codebase, words: Iterable[StoredWord]) -> list[Duplicate]:
     kinds = {code.symbol_of(word): word.kind for word in words if not word.name.startswith("__")}
     prints = Fingerprints(code, kinds)
+    compared = [
+        each for each in kinds if kinds[each] != "noun" or _TYPE_VARIABLES.isdisjoint(prints.shapes[each].tokens)
+    ]
     classes = [
         copies
-        for equal in _buckets(kinds, prints.classes.__getitem__)
+        for equal in _buckets(compared, prints.classes.__getitem__)
         for copies in _buckets(equal, lambda each: _is_small(prints, each) and each.name)
     ]
     found = [Duplicate(_kind(prints, each), _names(each), []) for each in classes if len(each) > 1]
@@ -42,7 +46,7 @@ def duplicates(code: Codebase, words: Iterable[StoredWord]) -> list[Duplicate]:
 
 
 def _is_small(prints: Fingerprints, symbol: Symbol) -> bool:
-    return len(prints.shapes[symbol].tokens) < _SMALLEST_COPY
+    return prints.shapes[symbol].size < _SMALLEST_COPY
 
 
 def _kind(prints: Fingerprints, copies: list[Symbol]) -> str:
@@ -67,7 +71,9 @@ def _families(prints: Fingerprints, symbols: list[Symbol]) -> list[list[Symbol]]
     families: dict[Symbol, list[Symbol]] = {}
     for symbol in symbols:
         keys = list(_keys(prints, symbol, runs[symbol]))
-        near = dict.fromkeys(each for key in keys for each in buckets.get(key, ())[:_COMPARED])
+        is_large = prints.shapes[symbol].size >= _SMALLEST_IN_ONE_MODULE
+        met = (each for key in keys for each in buckets.get(key, ())[:_COMPARED])
+        near = dict.fromkeys(each for each in met if is_large or each.unit is not symbol.unit)
         first = next((each for each in near if _are_alike(runs[each], runs[symbol], each.name == symbol.name)), symbol)
         families.setdefault(first, []).append(symbol)
         for key in keys if first is symbol else ():
@@ -81,13 +87,13 @@ def _keys(prints: Fingerprints, symbol: Symbol, runs: frozenset[int]) -> Iterato
         yield symbol.name
     if not _is_small(prints, symbol):
         yield tokens
-    if len(tokens) >= _SMALLEST_EDITED_COPY:
+    if prints.shapes[symbol].size >= _SMALLEST_EDITED_COPY:
         yield from combinations(nsmallest(4, runs), 2)  # a MinHash sketch: like sets share their least members
 
 
 def _runs(tokens: tuple[str, ...]) -> frozenset[int]:
     """A hash of each three tokens in a row. Numbers of names are left out, since one new name shifts them all."""
-    plain = [each[0] if each[0] in "#@" else each for each in tokens if each not in ("]", ".None")]
+    plain = [each[0] if each[0] in "#@" else each for each in tokens if each not in PADDING]
     return frozenset(crc32(" ".join(run).encode()) for run in zip(plain, plain[1:], plain[2:], strict=False))
 
 

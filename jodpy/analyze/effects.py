@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from jodpy.analyze.codebase import Codebase
+from jodpy.analyze.graphs import closure
 from jodpy.link import libraries
 from jodpy.link.graph import Outside, Statement, Symbol, Unit, Use
 from jodpy.source.model import DELETE, LATE, LAZY, STORE, WEAK
@@ -48,8 +49,7 @@ def _changes_result(use: Use) -> bool:
 
 def changed_by(code: Codebase, symbols: list[Symbol]) -> list[Symbol]:
     """The globals that calling these may change."""
-    uses = (use for each in code.reached(symbols) for maker in code.makers(each) for use in code.uses(maker))
-    changed = (use.symbol for use in uses if use.ref.flags & LATE and changes(code, use))
+    changed = (use.symbol for use in code.uses_within(symbols) if use.ref.flags & LATE and changes(code, use))
     return list(dict.fromkeys(source for each in changed for source in code.sources(each)))
 
 
@@ -100,17 +100,20 @@ def _may_register(dotted: str) -> bool:
 
 def ancestry(code: Codebase, symbol: Symbol) -> list[Symbol]:
     """A class, with its stored bases and metaclasses."""
-    bases = code.sources(symbol)
-    for base in bases:
-        uses = [each for maker in code.makers(base) for each, decorates in heading(code, maker) if not decorates]
-        bases += [source for each in uses for source in code.sources(each.symbol) if source not in bases]
-    return bases
+    return closure(
+        code.sources(symbol), lambda each: (one for use in bases(code, each) for one in code.sources(use.symbol))
+    )
+
+
+def bases(code: Codebase, symbol: Symbol) -> list[Use]:
+    """The names in the brackets of a class's first line."""
+    return [use for maker in code.makers(symbol) for use, decorates in heading(code, maker) if not decorates]
 
 
 def _kept_by_base(code: Codebase, base: Symbol) -> list[Symbol]:
     makers = code.makers(base)
-    parents = [outside_name(code, use) for maker in makers for use, _ in heading(code, maker)]
-    if any("__init_subclass__" in each.code for each in makers) or {"builtins.type", "abc.ABCMeta"} & {*parents}:
+    parents = {outside_name(code, use) for use in bases(code, base)}
+    if any("__init_subclass__" in each.code for each in makers) or {"builtins.type", "abc.ABCMeta"} & parents:
         return [base, *changed_by(code, [base])]
     asked = (use.statement for use in code.uses_of(base)) if code.modules("__subclasses__") else ()
     named = (each for one in asked if one.part.kind != "class" for each in code.named_in(one))
@@ -154,15 +157,13 @@ def changers_of(code: Codebase, symbol: Symbol) -> Iterator[Use]:
 
 
 def _acts(code: Codebase, call: Use, outward: bool) -> bool:
-    reading = set() if outward else {libraries.INPUT}
+    showing = _LOUD if outward else {*_LOUD, libraries.INPUT}
     if dotted := outside_name(code, call):
-        return libraries.role(dotted) in {*_LOUD, *reading, libraries.LOG, libraries.UNKNOWN} and not dotted.startswith(
-            _QUIET
-        )
+        role = libraries.role(dotted)
+        return role in {*showing, libraries.LOG, libraries.UNKNOWN} and not dotted.startswith(_QUIET)
     sources = code.sources(call.symbol)
-    uses = (use for each in code.reached(sources) for maker in code.makers(each) for use in code.uses(maker))
-    roles = {libraries.role(dotted) for use in uses if is_called(use) and (dotted := outside_name(code, use))}
-    return bool(roles & {*_LOUD, *reading} or changed_by(code, sources))
+    called = (outside_name(code, use) for use in code.uses_within(sources) if is_called(use))
+    return any(libraries.role(each) in showing for each in called if each) or bool(changed_by(code, sources))
 
 
 def first_effect(code: Codebase, unit: Unit, without: Collection[Statement] = ()) -> Statement | None:

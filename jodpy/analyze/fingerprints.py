@@ -1,17 +1,22 @@
 """Says which words do the same thing: their code is alike, and so is all that it depends on."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from jodpy.analyze.codebase import Codebase, is_star
 from jodpy.analyze.effects import at_load_time
+from jodpy.analyze.graphs import closure
 from jodpy.analyze.syntax import parse_statement
 from jodpy.link.graph import Binding, Namespace, Outside, Statement, Symbol, Use
 from jodpy.source.guards import dotted_name
 from jodpy.source.model import LOCAL
 
+PADDING = ("]", ".None")  # the tokens for the end of a list and for an absent part
 _UNSEEN = ("ctx", "kind", "type_comment")
+_NAME_NO_VARIABLE = (ast.Attribute, ast.keyword, ast.alias, ast.ImportFrom, ast.MatchClass)
+
+Pair = tuple[Symbol, Symbol]
 
 
 class Shape(NamedTuple):
@@ -20,6 +25,10 @@ class Shape(NamedTuple):
     tokens: tuple[str, ...]  # its own name, its locals and the stored words that it needs are numbered
     spellings: tuple[str, ...]  # the names that those numbers replace
     needs: tuple[Symbol, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.tokens) - sum(map(self.tokens.count, PADDING))
 
 
 class _Shaper:
@@ -95,10 +104,7 @@ class _Shaper:
         self.tokens.append(kind.__name__)
         for field in node._fields:
             if field not in _UNSEEN:
-                self._field(
-                    getattr(node, field, None),
-                    kind not in (ast.Attribute, ast.keyword, ast.alias, ast.ImportFrom, ast.MatchClass),
-                )
+                self._field(getattr(node, field, None), kind not in _NAME_NO_VARIABLE)
         return None
 
     def _field(self, value: object, binds: bool) -> None:
@@ -129,6 +135,9 @@ class _Shaper:
             else:
                 self.needs[source] = None
                 self._numbered(source, source.name)
+        for statement in self._choices(symbol):
+            self.tokens.append(ast.dump(parse_statement(statement)))
+            self.tokens += [each.full_name for each in self.code.named_in(statement)]
         if isinstance(origin, Outside):
             first, *attributes = origin.dotted.split(".")  # as if spelled in full, however it was imported
             self.tokens += ["Attribute"] * len(attributes) + [f".{each}" for each in (first, *attributes)]
@@ -137,6 +146,13 @@ class _Shaper:
                 isinstance(symbol, Namespace) or symbol.is_defined or symbol.name in ("__file__", "globals", "eval")
             )
             self.tokens.append(f".{symbol.full_name if is_own else symbol.name}")
+
+    def _choices(self, symbol: Symbol) -> Iterator[Statement]:
+        """The statements that choose between imports for a name, as `try: import ujson as json` does."""
+        for each in self.code.chain(symbol):
+            if len(each.binders) > 1 and not each.home:
+                imports = (one.statement for one in each.binders if isinstance(one, Binding))
+                yield from dict.fromkeys(one for one in imports if one.part.kind != "import")
 
     def _numbered(self, key: object, spelling: str) -> None:
         if key not in self.numbers:
@@ -168,32 +184,41 @@ class Fingerprints:
             by_tokens.setdefault(shape.tokens, []).append(symbol)
             for needed in shape.needs:
                 users.setdefault(needed, []).append(symbol)
-        members = list(by_tokens.values())
-        classes = {symbol: number for number, each in enumerate(members) for symbol in each}
-        pending = set(range(len(members)))
-        while pending:
-            number, parts = pending.pop(), dict[tuple[int, ...], list[Symbol]]()
-            for symbol in members[number]:
-                parts.setdefault(tuple(classes[each] for each in self.shapes[symbol].needs), []).append(symbol)
-            members[number], *split = sorted(parts.values(), key=len, reverse=True)
-            for part in split:
-                classes.update(dict.fromkeys(part, len(members)))
-                members.append(part)
-            pending.update(classes[user] for part in split for symbol in part for user in users.get(symbol, ()))
+        sizes = [len(each) for each in by_tokens.values()]
+        classes = {symbol: number for number, each in enumerate(by_tokens.values()) for symbol in each}
+        # By class, the members whose needs have changed class since they were last compared.
+        unsure = {number: set(each) for number, each in enumerate(by_tokens.values())}
+        while unsure:
+            number, members = unsure.popitem()
+            by_needs: dict[tuple[int, ...], list[Symbol]] = {}
+            for symbol in members:
+                by_needs.setdefault(tuple(classes[each] for each in self.shapes[symbol].needs), []).append(symbol)
+            leaving = sorted(by_needs.values(), key=len)
+            if len(members) == sizes[number]:
+                leaving.pop()  # the largest part keeps the number
+            for part in leaving:
+                classes.update(dict.fromkeys(part, len(sizes)))
+                sizes[number] -= len(part)
+                sizes.append(len(part))
+            for user in (each for part in leaving for symbol in part for each in users.get(symbol, ())):
+                unsure.setdefault(classes[user], set()).add(user)
         return classes
 
     def same(self, one: Symbol, other: Symbol) -> bool:
         return self.classes[one] == self.classes[other]
 
-    def differences(self, one: Symbol, other: Symbol) -> list[tuple[Symbol, Symbol]]:
+    def differences(self, one: Symbol, other: Symbol) -> list[Pair]:
         """The pairs whose own code differs: these two, or the words that they need in the same places."""
-        pairs, found = [(one, other)], []
-        seen = set(pairs)
-        for left, right in pairs:
-            if self.shapes[left].tokens != self.shapes[right].tokens:
-                found.append((left, right))
-                continue
-            needs = zip(self.shapes[left].needs, self.shapes[right].needs, strict=True)
-            pairs += (fresh := [pair for pair in needs if not self.same(*pair) and pair not in seen])
-            seen.update(fresh)
-        return found
+        return [pair for pair in self.counterparts(one, other) if not self._read_alike(*pair)]
+
+    def counterparts(self, one: Symbol, other: Symbol) -> list[Pair]:
+        """These two, and as far as the code reads alike, the distinct words that they need in the same places."""
+
+        def needed(pair: Pair) -> Iterable[Pair]:
+            needs = zip(*(self.shapes[each].needs for each in pair), strict=True) if self._read_alike(*pair) else ()
+            return ((left, right) for left, right in needs if left is not right)
+
+        return closure([(one, other)], needed)
+
+    def _read_alike(self, one: Symbol, other: Symbol) -> bool:
+        return self.shapes[one].tokens == self.shapes[other].tokens

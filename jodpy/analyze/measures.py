@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.syntax import parse_statement
-from jodpy.analyze.tests import Tests, is_conftest, is_test_module
+from jodpy.analyze.tests import Tests, is_test_code
 from jodpy.link.graph import Statement
 from jodpy.store.dictionary import StoredWord
 
@@ -41,12 +41,7 @@ class Measures(NamedTuple):
 
 
 def measure(code: Codebase, words: Sequence[StoredWord]) -> Measures:
-    units = {each.full_name: code.unit_of(each) for each in words}
-    counted = [
-        each
-        for each in words
-        if not (each.kind == "test" or is_test_module(unit := units[each.full_name]) or is_conftest(unit))
-    ]
+    counted = [each for each in words if each.kind != "test" and not is_test_code(code.unit_of(each))]
     symbols = [code.symbol_of(each) for each in counted]
     named = {symbol: set(code.reached([symbol], depth=1)) - {symbol} for symbol in symbols}
     fan_in = Counter(each for needs in named.values() for each in needs)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.effects import changed_by, registries
+from jodpy.analyze.graphs import closure
 from jodpy.analyze.reflection import lookups_in, names_in_scope_strings, possible_members
 from jodpy.analyze.syntax import text_of
 from jodpy.link.graph import Statement, Symbol, Unit
@@ -62,11 +63,7 @@ class Reach:
         return self._next[symbol]
 
     def closure(self, symbols: Iterable[Symbol]) -> set[Symbol]:
-        found = set(pending := list(symbols))
-        while pending:
-            pending += (fresh := [each for each in self.from_symbol(pending.pop()) if each not in found])
-            found.update(fresh)
-        return found
+        return set(closure(symbols, self.from_symbol))
 
     def leading_to(self, targets: Iterable[Symbol], starts: Iterable[Symbol]) -> set[Symbol]:
         """Those of the definitions that `starts` reach which in turn reach one of `targets`."""
@@ -74,8 +71,4 @@ class Reach:
         for symbol in self.closure(starts):
             for each in self.from_symbol(symbol):
                 users.setdefault(each, []).append(symbol)
-        found = set(pending := list(targets))
-        while pending:
-            pending += (fresh := [each for each in users.get(pending.pop(), ()) if each not in found])
-            found.update(fresh)
-        return found
+        return set(closure(targets, lambda each: users.get(each, ())))

@@ -1,7 +1,9 @@
 """Python inside a module's strings: doctests, and the code after a notebook's `%timeit`."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from jodpy.errors import BadSource
@@ -20,16 +22,23 @@ class Line(NamedTuple):
     prompt: str  # what would start a new statement's line here
 
 
-class Embedded(NamedTuple):
+class Embedded:
     """Lines that run together in one namespace, which starts as a copy of their module's."""
 
-    lines: list[Line]
-    outputs: list[Line]  # what a doctest expects
-    unread: Sequence[Line] = ()  # examples that do not parse as they are written, such as some with escapes
+    def __init__(self, lines: list[Line], outputs: Sequence[Line] = (), unread: Sequence[Line] = ()) -> None:
+        self.lines = lines
+        self.outputs = outputs  # what a doctest expects
+        self.unread = unread  # examples that do not parse as they are written, such as some with escapes
+        self.code = "".join(f"{line.code}\n" for line in lines)
+        self._starts = list(accumulate((len(line.code) + 1 for line in lines[:-1]), initial=0))
 
-    @property
-    def code(self) -> str:
-        return "".join(f"{line.code}\n" for line in self.lines)
+    def line_at(self, offset: int) -> Line:
+        return self.lines[bisect_right(self._starts, offset) - 1]
+
+    def host_offset(self, offset: int) -> int:
+        """Where an offset in `code` is in the module's text."""
+        number = bisect_right(self._starts, offset) - 1
+        return self.lines[number].start + offset - self._starts[number]
 
 
 def embedded_code(text: str, is_notebook: bool) -> Iterator[Embedded]:
@@ -83,7 +92,7 @@ def _timed(text: str) -> Iterator[tuple[list[list[Line]], list[Line]]]:
 
 def _parses(lines: list[Line]) -> bool:
     try:
-        parse(Embedded(lines, []).code, "")
+        parse(Embedded(lines).code, "")
     except BadSource:
         return False
     return True

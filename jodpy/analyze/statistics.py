@@ -105,6 +105,5 @@ def _shared(script: Script) -> tuple[set[str], set[str]]:
     members = {name for group in groups for name in group.words}
     homes = [each.dictionary for each in plan.groups] + [each.module.dictionary for each in plan.wanted.values()]
     home = next(iter(homes), plan.path.first)
-    return {word.full_name for word in words} & members, {
-        word.full_name for word in words if word.module.dictionary is not home
-    }
+    foreign = {word.full_name for word in words if word.module.dictionary is not home}
+    return members.intersection(word.full_name for word in words), foreign

@@ -7,18 +7,23 @@ from functools import cached_property
 from typing import NamedTuple
 
 from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.effects import heading, is_called, outside_name
+from jodpy.analyze.effects import ancestry, bases, heading, is_called, outside_name
+from jodpy.analyze.graphs import closure
 from jodpy.analyze.reach import Reach
 from jodpy.link.graph import Statement, Symbol, Unit
+from jodpy.source.guards import is_main_test, never_runs
 from jodpy.source.module import full_name
-from jodpy.source.text import line_of, parse
+from jodpy.source.text import Locator, parse
 
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
-_HOOK = re.compile(r"pytest_\w+|pytestmark|(setup|teardown)_(module|function)|(setUp|tearDown)Module")
+HOOK = re.compile(r"pytest_\w+|pytestmark|(setup|teardown)_(module|function)|(setUp|tearDown)Module")
 _FIXTURE = re.compile(r"pytest(_asyncio)?\.(yield_)?fixture")
 _TESTS_AS_IT_LOADS = re.compile(r"\bassert\b|\b(globals|locals|vars|setattr|exec)\(")
 _SKIPS = re.compile("importorskip|allow_module_level|SkipTest")
 _GIVEN_NAME = re.compile(r"""fixture\([^)]*\bname\s*=\s*["'](\w+)""")
+_ALWAYS = ""  # stands for a fixture's name where no test need ask for it
+
+_Global = tuple[Unit, str]
 
 
 class Doctest(NamedTuple):
@@ -48,10 +53,16 @@ def is_conftest(unit: Unit) -> bool:
     return unit.name.rpartition(".")[2] == "conftest"
 
 
+def is_test_code(unit: Unit) -> bool:
+    """Whether a module holds tests, or is there to help them."""
+    return is_test_module(unit) or is_conftest(unit) or not {"test", "tests"}.isdisjoint(unit.name.split("."))
+
+
 class Tests:
     def __init__(self, code: Codebase) -> None:
         self.code, self.reach = code, Reach(code)
         self._support: dict[Unit, list[str]] = {}
+        self._offers: dict[Unit, dict[str, list[_Global]]] = {}
 
     @cached_property
     def every(self) -> list[StoredTest]:
@@ -86,15 +97,13 @@ class Tests:
         if name.startswith(("test", "Test")):
             is_data = all(each.part.kind == "statement" and not each.part.active for each in makers)
             return not is_data and not self._is_fixture(makers)
-        return any("__test__" in each.code or self._is_test_case(each) for each in makers)
-
-    def _is_test_case(self, statement: Statement, depth: int = 0) -> bool:
-        bases = [use for use, decorates in heading(self.code, statement) if not decorates] if depth < 20 else []
-        stored = (maker for use in bases for each in self.code.sources(use.symbol) for maker in self.code.makers(each))
-        outside = (outside_name(self.code, use) for use in bases)
-        return any(each.endswith("TestCase") for each in outside) or any(
-            self._is_test_case(each, depth + 1) for each in stored
+        return any("__test__" in each.code for each in makers) or self._is_test_case(
+            self.code.resolver.symbol(unit, name)
         )
+
+    def _is_test_case(self, symbol: Symbol) -> bool:
+        above = (use for each in ancestry(self.code, symbol) for use in bases(self.code, each))
+        return any(outside_name(self.code, use).endswith("TestCase") for use in above)
 
     def _is_fixture(self, makers: list[Statement]) -> bool:
         code = self.code
@@ -116,10 +125,13 @@ class Tests:
         return any(_SKIPS.search(each.code) for each in run)
 
     def _doctests(self, unit: Unit) -> Iterator[StoredTest]:
-        snippets = self.code.embedded(unit) if ">>>" in unit.text else []
-        lines = {each: line_of(unit.text, self.code.snippets[each].embedded.lines[0].start) for each in snippets}
-        for path, node in _docstrings(parse(unit.text, unit.name), ()) if ">>>" in unit.text else ():
-            own = [each for each in snippets if node.lineno <= lines[each] <= (node.end_lineno or 0)]
+        if ">>>" not in unit.text:
+            return
+        snippets, locator = self.code.embedded(unit), Locator(unit.text)
+        offsets = [self.code.snippets[each].embedded.lines[0].start for each in snippets]
+        for path, node in _docstrings(parse(unit.text, unit.name), ()):
+            start, end = locator.start(node), locator.end(node)
+            own = [each for each, offset in zip(snippets, offsets, strict=True) if start <= offset <= end]
             label = full_name(unit.name, ".".join(path)) if path else unit.label
             yield StoredTest(unit, path[0] if path else "", Doctest(label, str(node.value), node.lineno, own))
 
@@ -130,7 +142,7 @@ class Tests:
         if unit not in self._support:
             names = self.code.resolver.names_of(unit)
             self._support[unit] = [
-                each for each in names if _HOOK.fullmatch(each) or self._is_fixture(self._makers(unit, each))
+                each for each in names if HOOK.fullmatch(each) or self._is_fixture(self._makers(unit, each))
             ]
         return self._support[unit]
 
@@ -158,18 +170,25 @@ class Tests:
             statements = [each for unit in snippets for each in unit.statements]
             statements += [] if test.doctest else self.top_level_tests(test.unit)
             return [each for statement in statements for each in self.reach.from_statement(statement)]
-        offered = [(unit, name) for unit in (*self.conftests(test.unit), test.unit) for name in self.support(unit)]
-        wanted = [(test.unit, test.name)]
-        for asking in wanted:
+        offered = self._offered(test.unit)
+
+        def asked_for(asking: _Global) -> Iterator[_Global]:
             words = {word for each in self._makers(*asking) for word in re.findall(r"\w+", each.code)}
-            wanted += [each for each in offered if each not in wanted and self._is_asked_for(*each, words)]
+            return (each for word in (_ALWAYS, *words) for each in offered.get(word, ()))
+
+        wanted = closure([(test.unit, test.name)], asked_for)
         return [source for unit, name in wanted for source in code.sources(code.resolver.symbol(unit, name))]
 
-    def _is_asked_for(self, unit: Unit, name: str, words: set[str]) -> bool:
-        text = "\n".join(each.code for each in self._makers(unit, name))
-        return "autouse" in text or bool(
-            _HOOK.fullmatch(name) or words.intersection([name, *_GIVEN_NAME.findall(text)])
-        )
+    def _offered(self, unit: Unit) -> dict[str, list[_Global]]:
+        """The fixtures and hooks that a module's tests see, by the names that ask for them."""
+        if unit not in self._offers:
+            found = self._offers[unit] = {}
+            for holder, name in ((each, name) for each in (*self.conftests(unit), unit) for name in self.support(each)):
+                text = "\n".join(each.code for each in self._makers(holder, name))
+                is_unasked = "autouse" in text or HOOK.fullmatch(name)
+                for key in [_ALWAYS] if is_unasked else [name, *_GIVEN_NAME.findall(text)]:
+                    found.setdefault(key, []).append((holder, name))
+        return self._offers[unit]
 
     @cached_property
     def exercised(self) -> set[Symbol]:
@@ -197,4 +216,4 @@ def _docstrings(node: ast.AST, path: tuple[str, ...]) -> Iterator[tuple[tuple[st
 
 
 def _is_never_imported(node: ast.AST) -> bool:
-    return isinstance(node, ast.If) and bool(re.search("__main__|TYPE_CHECKING", ast.unparse(node.test)))
+    return isinstance(node, ast.If) and (is_main_test(node.test) or never_runs(node.test))

@@ -1,9 +1,11 @@
 """Who uses whom, as a graph, and that graph as a tree, DOT or Mermaid."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from jodpy.analyze.codebase import Codebase
+from jodpy.analyze.graphs import closure
 from jodpy.analyze.scope import Scope
 from jodpy.link.graph import Symbol, Unit
 from jodpy.link.references import reads
@@ -28,19 +30,16 @@ class Usage(NamedTuple):
 
     def dot(self) -> str:
         # Words' and modules' names hold no quote or backslash.
-        lines = [f'"{each}" [style=bold];' for each in self.words] + [
-            f'"{one}" -> "{other}";' for one, other in self.edges()
-        ]
+        lines = [f'"{each}" [style=bold];' for each in self.words]
+        lines += [f'"{one}" -> "{other}";' for one, other in self.edges()]
         return "\n  ".join(["digraph uses {", "rankdir=LR;", "node [shape=box];", *lines]) + "\n}\n"
 
     def mermaid(self) -> str:
         names = dict.fromkeys([*self.words, *(name for edge in self.edges() for name in edge)])
         ids = {name: f"n{number}" for number, name in enumerate(names)}
         lines = [f'{ids[name]}["{name.replace("_", "#95;") if "__" in name else name}"]' for name in names]
-        return (
-            "\n  ".join(["flowchart LR", *lines, *(f"{ids[one]} --> {ids[other]}" for one, other in self.edges())])
-            + "\n"
-        )
+        lines += [f"{ids[one]} --> {ids[other]}" for one, other in self.edges()]
+        return "\n  ".join(["flowchart LR", *lines]) + "\n"
 
 
 def usage(code: Codebase, name: str, scope: Scope, depth: int, callees: bool, callers: bool) -> Usage:
@@ -80,13 +79,9 @@ def _label(node: _Node) -> str:
 
 
 def _graph(starts: list[_Node], neighbours: Callable[[_Node], list[_Node]], depth: int) -> dict[str, list[str]]:
-    found: dict[_Node, list[_Node]] = {}
-    wave, steps = starts, 0
-    while wave and (not depth or steps < depth):
-        found.update({node: neighbours(node) for node in wave})
-        met = dict.fromkeys(each for node in wave for each in found[node])
-        wave, steps = [each for each in met if each not in found], steps + 1
-    return {_label(node): [_label(each) for each in others] for node, others in found.items()}
+    neighbours = cache(neighbours)
+    nodes = closure(starts, neighbours, depth - 1)
+    return {_label(node): [_label(each) for each in neighbours(node)] for node in nodes}
 
 
 def _used_by(code: Codebase, node: _Node) -> list[_Node]:

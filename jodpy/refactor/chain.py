@@ -6,7 +6,7 @@ without `as` changes with the one before it in this chain. An alias ends the cha
 
 from collections.abc import Iterator
 
-from jodpy.analyze.codebase import imports_in, is_star, mentioning, whole_words
+from jodpy.analyze.codebase import imports_in, is_star, whole_words
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Symbol, Unit, Use, statement_of
 from jodpy.refactor.draft import Draft, Shift
@@ -27,11 +27,11 @@ class Chain:
 
     def _gather(self) -> None:
         code, name = self.code, self.old.name
-        at_home = [each for statement in mentioning(self.shift.unit, [name]) for each in imports_in(statement)]
+        at_home = [each for statement in self.code.mentioning(self.shift.unit, name) for each in imports_in(statement)]
         names = {name, *(each.alias for each in at_home if each.name == name)}
         hosts = code.units(*names)
         for unit in [*hosts, *(each for host in hosts for each in code.embedded(host)), *self.frames]:
-            for statement in mentioning(unit, names):
+            for statement in self.code.mentioning(unit, *names):
                 named = [use for use in code.uses(statement) if use.symbol.name in names]
                 self.uses += [use for use in named if self._leads_here(use.symbol)]
                 bindings = [each for each in code.bindings(statement) if names & {each.name, each.symbol.name}]
@@ -135,7 +135,7 @@ class Chain:
             yield each.unit, each.part.code, f"{self.code.host(each.unit).label} already has a {name}"
         if self.code.loader.child(unit, name):
             yield unit, 0, f"{unit.name} already has a module {name}"
-        for use in (each for statement in mentioning(unit, [name]) for each in self.code.uses(statement)):
+        for use in (each for statement in self.code.mentioning(unit, name) for each in self.code.uses(statement)):
             if use.symbol is rival:
                 yield unit, use.span[0], f"this {name} would be captured, and mean {self.old.full_name}"
 

@@ -6,13 +6,15 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from jodpy.analyze import cycles
-from jodpy.analyze.codebase import Codebase, mentioning
+from jodpy.analyze.codebase import Codebase
 from jodpy.errors import BadSource
 from jodpy.link.graph import Namespace, Outside, Symbol, Unit, Use
+from jodpy.link.references import word_behind
 from jodpy.refactor import groups
 from jodpy.refactor.bytes import with_text
 from jodpy.refactor.draft import Doubt, Draft, Refused, Shift
 from jodpy.source.module import LOOSE, Source
+from jodpy.source.text import deep_recursion
 from jodpy.store import index
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
@@ -50,7 +52,7 @@ class _DryRun(Exception):
 def refactor(
     command: str, propose: Callable[[DictionaryPath, Change], Proposal], dry_run: bool, force: bool
 ) -> Refactored:
-    with DictionaryPath() as path:
+    with DictionaryPath() as path, deep_recursion():
         try:
             with path.changing(command) as change:
                 result = _write(path, change, propose(path, change), force)
@@ -62,8 +64,6 @@ def refactor(
 
 
 def writable_word(path: DictionaryPath, name: str) -> StoredWord:
-    from jodpy.link.references import word_behind
-
     found = path.search(name, ["word"])
     other = None if found else path.search(name)
     if other:
@@ -180,7 +180,7 @@ class _Proof:
             if host.module and host.module.dictionary is self.path.first:
                 whole = self.thorough and (host in changed or host in stars)
                 for unit in (host, *code.embedded(host)):
-                    statements = unit.statements if whole else mentioning(unit, self.names)
+                    statements = unit.statements if whole else code.mentioning(unit, *self.names)
                     uses = (use for statement in statements for use in code.uses(statement))
                     yield from (use for use in uses if whole or self.names.intersection(use.ref.chain))
 

@@ -64,9 +64,9 @@ class Draft:
         if unit.text[start:end] == text:
             return
         if snippet := self.code.snippets.get(unit):
-            prompt = snippet.embedded.lines[unit.text.count("\n", 0, start)].prompt
+            prompt = snippet.embedded.line_at(start).prompt
             text = re.sub(r"\n(?=(.?))", lambda found: f"\n{_prompt(prompt, found[1])}", text)
-            start, end = (snippet.host_offset(unit.text, each) for each in (start, end))
+            start, end = map(snippet.embedded.host_offset, (start, end))
         self.edits.setdefault(self.code.host(unit), {})[Edit(start, end, text)] = None
 
     def remove(self, unit: Unit, start: int, end: int) -> None:

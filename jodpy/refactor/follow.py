@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jodpy.analyze.codebase import is_star, mentioning, whole_words
+from jodpy.analyze.codebase import is_star, whole_words
 from jodpy.analyze.syntax import text_of
 from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
 from jodpy.refactor.chain import Chain, is_local
@@ -38,9 +38,13 @@ class _Follower:
 
     def follow(self) -> list[Use]:
         chain, shift, old = self.chain, self.shift, self.old
-        retired = [] if shift.in_place else [use for use in chain.uses if use.symbol is old and use.links > 1]
+        retired = []
         for use in chain.uses:
-            (self._requalify if use in retired else self._follow_use)(use)
+            if use.symbol is old and use.links > 1 and not shift.in_place:
+                self._requalify(use)
+                retired.append(use)
+            else:
+                self._follow_use(use)
         for binding in chain.bindings:
             self._follow_import(binding)
         for symbol in chain.lost:
@@ -116,8 +120,10 @@ class _Follower:
         if name == use.ref.chain[0] or is_local(use, name):
             return name == use.ref.chain[0] and self.resolver.module_of(use.via[0]) is spelling.head
         symbol = self.resolver.symbol(unit, name)
-        is_read = any(each.symbol is symbol for one in mentioning(unit, [name]) for each in self.code.uses(one))
-        return self.resolver.module_of(symbol) is spelling.head or not (self.code.own_binders(symbol) or is_read)
+        if self.resolver.module_of(symbol) is spelling.head:
+            return True
+        uses = (each for one in self.code.mentioning(unit, name) for each in self.code.uses(one))
+        return not (self.code.own_binders(symbol) or any(each.symbol is symbol for each in uses))
 
     # ---- imports ----
 
@@ -182,7 +188,7 @@ class _Follower:
     def _follow_in_text(self, symbol: Symbol) -> None:
         """`__all__`, the types in `cast`, and `# jod:` comments."""
         unit, pattern = symbol.unit, whole_words(symbol.name)
-        for statement in mentioning(unit, [symbol.name]):
+        for statement in self.code.mentioning(unit, symbol.name):
             spans = [each.span() for each in _DIRECTIVE.finditer(unit.text, statement.part.start, statement.part.end)]
             if "__all__" in statement.code or "cast(" in statement.code:
                 spans += self._naming_strings(statement, symbol)

@@ -1,12 +1,13 @@
 """What a move or a merge must know of the order in which things happen as modules load."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 
 from jodpy.analyze.codebase import Codebase, is_star
 from jodpy.analyze.cycles import loaded_by
 from jodpy.analyze.effects import at_load_time, changers_of, effect_of, first_effect, outside_name
+from jodpy.analyze.graphs import closure
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
 from jodpy.link.references import reads
@@ -71,8 +72,7 @@ def _early(code: Codebase, statement: Statement) -> list[Use]:
 def _set_up_for(code: Codebase, statement: Statement, imports: bool) -> Iterator[Statement]:
     """The statements above it that configure a library which it calls as it loads, or the path of its imports."""
     called = [use for use in _early(code, statement) if use.ref.after]
-    reached = code.reached(source for use in called for source in code.sources(use.symbol))
-    called += [use for each in reached for maker in code.makers(each) for use in code.uses(maker)]
+    called += code.uses_within([source for use in called for source in code.sources(use.symbol)])
     used = {outside_name(code, use).partition(".")[0] for use in called} - {"", "builtins", "logging"}
     heads = ((use.via or [use.symbol])[0] for use in code.uses(statement))
     bindings = (each for head in heads for each in head.binders if isinstance(each, Binding))
@@ -104,13 +104,6 @@ def rebindings(code: Codebase, symbol: Symbol) -> list[Use]:
     return [use for use in late if use.symbol is symbol]
 
 
-def closure(starts: Iterable[Unit], step: Callable[[Unit], list[Unit]]) -> list[Unit]:
-    found = list(starts)
-    for each in found:
-        found += [other for other in dict.fromkeys(step(each)) if other not in found]
-    return found
-
-
 def guard_of(code: Codebase, unit: Unit) -> Statement | None:
     """A sign that a module does not load everywhere: it checks something and raises, or is imported under a test."""
     checks = (each for each in unit.statements if each.part.kind == "statement" and _STOPS.search(each.code))
@@ -127,7 +120,7 @@ def guard_of(code: Codebase, unit: Unit) -> Statement | None:
 def newly_loaded(code: Codebase, importer: Unit, target: Unit) -> list[Unit]:
     """The modules that an import of `target` would run, and that `importer` does not surely run already."""
     sure = partial(loaded_by, surely=True)
-    before = closure([importer, *code.loader.packages_of(importer)], sure)
+    before = set(closure([importer, *code.loader.packages_of(importer)], sure))
     return [each for each in closure([target], sure) if each not in before] if importer.statements else []
 
 

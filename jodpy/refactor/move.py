@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from jodpy.analyze.cycles import imported_by
 from jodpy.analyze.effects import at_load_time, effect_of, first_effect
+from jodpy.analyze.graphs import closure
 from jodpy.analyze.reflection import lookups_in
 from jodpy.errors import UsageError
 from jodpy.link import libraries
@@ -117,9 +118,8 @@ class _Move:
         chains = [chain for symbol, chain in self.moving.items() if symbol.unit is unit]
         if not chains:
             return not unit.is_loose  # it holds a word that a loose word names
-        has_main = any(each.part.kind == "main" for each in unit.statements)
-        is_job = has_main or (unit.is_script and first_effect(self.code, unit))
-        imports_back = any(each.stays_bound for each in chains) or self.home in loading.closure([unit], imported_by)
+        is_job = unit.has_main or (unit.is_script and first_effect(self.code, unit))
+        imports_back = any(each.stays_bound for each in chains) or self.home in closure([unit], imported_by)
         return is_importable(unit) and not is_job and not imports_back
 
     # ---- what could go wrong ----

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from jodpy.analyze.codebase import Codebase, mentioning, whole_words
+from jodpy.analyze.codebase import Codebase, whole_words
 from jodpy.analyze.effects import ancestry, changed_by, heading, outside_name, registries
 from jodpy.analyze.syntax import Syntax, text_of
 from jodpy.link.graph import Statement, Symbol, Use
@@ -89,7 +89,7 @@ def _doubt_expected_text(draft: Draft, symbol: Symbol, is_class: bool) -> None:
         for line in outputs:
             if shown.search(line.code):
                 draft.doubt(unit, line.start, "a doctest expects the name in its output")
-        for statement in mentioning(unit, [symbol.name]):
+        for statement in code.mentioning(unit, symbol.name):
             followed = [each.start for each in draft.edits.get(unit, ())]
             if unit is not symbol.unit and symbol.name in statement.part.binds:
                 continue  # another word of the same name

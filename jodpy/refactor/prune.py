@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jodpy.analyze.codebase import mentioning, whole_words
+from jodpy.analyze.codebase import whole_words
 from jodpy.link.graph import Binding, Symbol, Use
 from jodpy.refactor.imports import Imports
 from jodpy.refactor.loading import lasting_effect
@@ -23,7 +23,7 @@ def prune(imports: Imports, retired: Sequence[Use]) -> None:
         readers = (
             [symbol.home[0]]
             if symbol.home
-            else [each for one in (unit, *doctests) for each in mentioning(one, [symbol.name])]
+            else [each for one in (unit, *doctests) for each in code.mentioning(one, symbol.name)]
         )
         if any(
             ref.chain[0] == symbol.name and id(ref) not in refs
@@ -49,7 +49,7 @@ def _is_offered(imports: Imports, symbol: Symbol) -> bool:
         return True
     dotted = whole_words(f"{unit.name.rpartition('.')[2]}.{name}")
     for other in (each for each in code.units(name) if each is not unit):
-        statements = mentioning(other, [name])
+        statements = code.mentioning(other, name)
         bindings = [
             *code.resolver.own_symbol(other, name).binders,
             *(each for one in statements for each in code.bindings(one)),

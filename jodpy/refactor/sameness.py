@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from jodpy.analyze.codebase import Codebase, mentioning
+from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.effects import at_load_time, changers_of, effect_of, is_called, outside_name
 from jodpy.analyze.fingerprints import Fingerprints
 from jodpy.analyze.syntax import text_of
@@ -57,7 +57,7 @@ def _doubt_keywords(draft: Draft, home: Symbol, copy: Symbol) -> None:
 
 def _are_spelled(code: Codebase, parameters: set[str]) -> bool:
     """Whether any stored code has one of them as a keyword, or as a string that may become one."""
-    statements = (each for unit in code.units(*parameters) for each in mentioning(unit, parameters))
+    statements = code.mentions(*parameters)
     nodes = (node for each in statements for node in code.syntax(each).parents)
     return any((node.arg if isinstance(node, ast.keyword) else text_of(node)) in parameters for node in nodes)
 
@@ -91,10 +91,7 @@ def _is_compared(code: Codebase, use: Use) -> bool:
 def _doubt_state(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol) -> None:
     """Equal code is not enough where each copy has its own cache, counter, setting or class."""
     code = draft.code
-    pairs = [(home, copy)]
-    for ours, theirs in pairs:
-        needs = zip(prints.shapes[ours].needs, prints.shapes[theirs].needs, strict=True)
-        pairs += [each for each in needs if each[0] is not each[1] and each not in pairs]
+    for ours, theirs in prints.counterparts(home, copy):
         for symbol in (ours, theirs):
             if place := next(_state_in(code, symbol), None):
                 draft.doubt(*place, f"{symbol.name} holds state or an identity, and each copy has its own")

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from jodpy.analyze.codebase import Codebase, mentioning, whole_words
+from jodpy.analyze.codebase import Codebase, whole_words
 from jodpy.analyze.reflection import lookups_into, names_in_scope_strings, possible_members
 from jodpy.analyze.syntax import text_of
 from jodpy.link.graph import Statement, Symbol, Unit
@@ -33,7 +33,7 @@ def doubt_lost_names(chain: Chain) -> None:
 
 def _doubt_unsure_modules(draft: Draft, symbol: Symbol) -> None:
     code = draft.code
-    for statement in (each for unit in code.units(symbol.name) for each in mentioning(unit, [symbol.name])):
+    for statement in code.mentions(symbol.name):
         for use in code.uses(statement):
             if symbol.name in use.rest and symbol in possible_members(code, use):
                 draft.doubt(statement.unit, use.span[0], f"{use.symbol.name} is not always the same module")
@@ -58,7 +58,9 @@ def _is_spelled_out(code: Codebase, importer: Statement, name: str) -> bool:
     """Whether code that imports whatever it is told to may be told this name."""
     data = re.compile(rf"""(["']|: ){re.escape(name)}(["']|$)""", re.MULTILINE)
     texts = [entry.data.decode(errors="replace") for each in code.dictionaries for entry in each.entries("text")]
-    statements = (each for unit in code.units(name) for each in mentioning(unit, [name]) if "__all__" not in each.code)
+    statements = (
+        each for unit in code.units(name) for each in code.mentioning(unit, name) if "__all__" not in each.code
+    )
     return f".{name}" in importer.code or any(map(data.search, [*texts, *(each.code for each in statements)]))
 
 
@@ -85,7 +87,7 @@ def _dotted(symbol: Symbol) -> re.Pattern[str]:
 
 def _readable_text(code: Codebase, unit: Unit, name: str) -> Iterator[tuple[int, int]]:
     """The spans of the strings that code can read, and of what doctests expect, which mention `name`."""
-    for statement in mentioning(unit, [name]):
+    for statement in code.mentioning(unit, name):
         yield from (code.syntax(statement).span(node) for node, _ in strings_naming(code, statement, name))
     for doctest in code.embedded(unit):
         yield from ((each.start, each.start + len(each.code)) for each in code.snippets[doctest].embedded.outputs)
@@ -113,7 +115,7 @@ def _doubt_lookups_by_scope(draft: Draft, symbols: Sequence[Symbol]) -> None:
     for symbol in symbols:
         unit, name = symbol.unit, re.escape(symbol.name)
         lazy = [each for each in (unit, *code.loader.packages_of(unit)) if "__getattr__" in each.sites]
-        for statement in (each for one in dict.fromkeys([unit, *lazy]) for each in mentioning(one, [symbol.name])):
+        for statement in (each for one in dict.fromkeys([unit, *lazy]) for each in code.mentioning(one, symbol.name)):
             host = statement.unit
             followed = [each.start for each in draft.edits.get(host, ())]
             for node, text in strings_naming(code, statement, symbol.name):

@@ -4,7 +4,7 @@ import pytest
 
 import jodpy
 from jodpy.analyze import duplicates
-from jodpy.analyze.cycles import components
+from jodpy.analyze.graphs import components
 from jodpy.api.putting import put
 
 TOTAL = """
