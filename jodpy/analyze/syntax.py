@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from jodpy.link.graph import Statement, Use
+from jodpy.source.guards import last_name
 from jodpy.source.text import Locator
 
 
@@ -50,6 +51,11 @@ class Syntax:
         """The call whose first argument is `node`."""
         parent = self.parents.get(node) if node else None
         return parent if isinstance(parent, ast.Call) and parent.args[:1] == [node] else None
+
+    def called_with(self, node: ast.AST | None) -> str:
+        """The last name of the function whose first argument is `node`, if there is one."""
+        call = self.call_around(node)
+        return last_name(call.func) if call else ""
 
     def strings(self) -> Iterator[tuple[ast.Constant, str]]:
         """Each string that the code can read, which leaves out docstrings."""

@@ -19,7 +19,6 @@ _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
 HOOK = re.compile(r"pytest_\w+|pytestmark|(setup|teardown)_(module|function)|(setUp|tearDown)Module")
 _FIXTURE = re.compile(r"pytest(_asyncio)?\.(yield_)?fixture")
 _TESTS_AS_IT_LOADS = re.compile(r"\bassert\b|\b(globals|locals|vars|setattr|exec)\(")
-_SKIPS = re.compile("importorskip|allow_module_level|SkipTest")
 _GIVEN_NAME = re.compile(r"""fixture\([^)]*\bname\s*=\s*["'](\w+)""")
 _ALWAYS = ""  # stands for a fixture's name where no test need ask for it
 
@@ -112,17 +111,6 @@ class Tests:
         stored = (maker for each in decorators for source in code.sources(each) for maker in code.makers(source))
         uses += [use for each in stored for use in code.uses(each)]
         return any(_FIXTURE.fullmatch(outside_name(code, use)) for use in uses)
-
-    def may_skip(self, unit: Unit) -> bool:
-        """Whether loading a test module may raise a skip: in it, in its `conftest.py` or in what they import."""
-        code, units = self.code, [unit, *self.conftests(unit)]
-        for each in units:
-            units += [other for other in dict.fromkeys(each.imported) if other not in units]
-        run = [statement for each in units for statement in each.statements if statement.part.kind == "statement"]
-        calls = (use.symbol for each in run for use in code.uses(each) if is_called(use))
-        called = code.reached(source for each in calls for source in code.sources(each))
-        run += [maker for each in called for maker in code.makers(each)]
-        return any(_SKIPS.search(each.code) for each in run)
 
     def _doctests(self, unit: Unit) -> Iterator[StoredTest]:
         if ">>>" not in unit.text:

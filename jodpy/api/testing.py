@@ -7,13 +7,14 @@ from typing import IO, NamedTuple
 
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.scope import scope_of
-from jodpy.analyze.tests import Tests
+from jodpy.analyze.tests import StoredTest, Tests
 from jodpy.errors import JodError
 from jodpy.link.recipe import Recipe
 from jodpy.runner import testing
 from jodpy.runner.suite import Suite
-from jodpy.runner.testing import Result
-from jodpy.store.path import DictionaryPath
+from jodpy.runner.testing import Bundle, Result
+from jodpy.source.text import deep_recursion
+from jodpy.store.path import DictionaryPath, Found
 
 
 class Tested(NamedTuple):
@@ -36,31 +37,48 @@ def test(
     With `affected`, only those that reach one of these words run. `pytest` holds arguments for
     pytest, whose report goes to the file `out`, or else to standard output.
     """
+    recipe, results, unlinked = Recipe((), "", define, external), list[Result](), list[Result]()
+
+    def link(chosen: list[StoredTest], tests: Tests) -> list[Bundle | Result]:
+        return testing.bundles(chosen, lambda some: Suite(tests).bundle(some, (), recipe, stored)) if chosen else []
+
     with ExitStack() as stack:
         # The dictionaries are closed again before any stored code runs, so that it keeps no writer waiting.
-        with DictionaryPath() as path:
-            scope, changed = scope_of(path, names), scope_of(path, affected) if affected else None
-            holders = scope.holders(path) + (changed.holders(path) if changed else [])
-            tests = Tests(Codebase(path, dict.fromkeys(holders)))
-            chosen = testing.chosen_tests(tests, scope)
-            if changed:
-                reaching = tests.affected_by([tests.code.symbol_of(each) for each in changed.words])
-                chosen = [each for each in reaching if not names or each in chosen]
-            cases = testing.chosen_cases(path, (changed or scope).texts, names, stack)
-            if not chosen and not cases:
-                raise _nothing(names, affected)
-            recipe = Recipe((), "", define, external)
-            linked = list(
-                testing.bundles(chosen, lambda some: Suite(tests).bundle(some, (), recipe, stored), tests.may_skip)
-            )
-            linked += [Suite(tests).bundle((), cases, Recipe(), stored)] if cases else []
-        unlinked = [each for each in linked if isinstance(each, Result)]
-        bundles = [each for each in linked if isinstance(each, dict)]
-        results = [each for bundle in bundles for each in testing.run_bundle(bundle, pytest, out)]
+        with DictionaryPath() as path, deep_recursion():
+            tests, chosen, texts = _choose(path, names, affected)
+            cases = testing.chosen_cases(path, texts, names, stack)
+            pending = link(chosen, tests) + ([Suite(tests).bundle((), cases, Recipe(), stored)] if cases else [])
+        if not pending:
+            raise _nothing(names, affected)
+        while pending:
+            if isinstance(bundle := pending.pop(0), Result):
+                unlinked.append(bundle)
+                continue
+            run = testing.run_bundle(bundle, pytest, out)
+            results += run.results
+            if run.parts:
+                with DictionaryPath() as path, deep_recursion():
+                    tests, chosen, _ = _choose(path, names, affected)
+                    parts = ([each for each in chosen if each.unit.name in part] for part in run.parts)
+                    pending[:0] = [each for part in parts for each in link(part, tests)]
     return Tested(bool(results) and all(each.is_fine for each in results + unlinked), results, unlinked)
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # so that pytest does not collect it where it is imported
+
+
+def _choose(
+    path: DictionaryPath, names: Sequence[str], affected: Sequence[str]
+) -> tuple[Tests, list[StoredTest], list[Found]]:
+    """All the tests, those to run, and the texts whose cases run."""
+    scope, changed = scope_of(path, names), scope_of(path, affected) if affected else None
+    holders = scope.holders(path) + (changed.holders(path) if changed else [])
+    tests = Tests(Codebase(path, dict.fromkeys(holders)))
+    chosen = testing.chosen_tests(tests, scope)
+    if changed:
+        reaching = tests.affected_by([tests.code.symbol_of(each) for each in changed.words])
+        chosen = [each for each in reaching if not names or each in chosen]
+    return tests, chosen, (changed or scope).texts
 
 
 def _nothing(names: Sequence[str], affected: Sequence[str]) -> JodError:

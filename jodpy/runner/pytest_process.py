@@ -11,16 +11,16 @@ import marshal
 import os
 import re
 import sys
+import traceback
 import types
 import unittest
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-BUNDLE, RESULTS = "bundle", "results.json"
 _SCRIPT = "jod_tests"
 _STUB = "globals().update(__import__('__main__').plugin.globals_of({file!r}))\n"
 _OTHERS = "others.jod"  # a file to hang the doctests and cases on
@@ -28,7 +28,7 @@ _OTHERS = "others.jod"  # a file to hang the doctests and cases on
 
 class Plugin:
     def __init__(self, folder: Path) -> None:
-        self.bundle: dict[str, Any] = marshal.loads((folder / BUNDLE).read_bytes())
+        self.bundle: dict[str, Any] = marshal.loads((folder / "bundle").read_bytes())
         self.folder, self.started_in = folder / "tests", Path.cwd()
         self.results: list[tuple[str, str, str]] = []
 
@@ -36,11 +36,28 @@ class Plugin:
     def _loaded(self) -> list[Any] | BaseException:
         try:
             return self._run_script()
-        except (pytest.skip.Exception, unittest.SkipTest) as skip:
-            shared = RuntimeError(f"one module skipped itself as it loaded ({skip}), so test each module alone")
-            return shared if self.bundle["is_shared"] else skip
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, pytest.skip.Exception, pytest.fail.Exception) as error:
+            if len(parts := self._parts(error)) > 1:
+                self._report(parts=parts)
+                os._exit(0)  # before pytest prints a report of its own
             return error
+
+    def _parts(self, error: BaseException) -> list[list[str]]:
+        """The test modules, sorted so that those which `error` stopped as they loaded take no others with them."""
+        loads = self.bundle["loads"]
+        files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
+        file = next((each for each in files if each.startswith("jod:")), "")
+        stopped = [name for name in loads if file in loads[name]]
+        if not stopped:
+            return [[name] for name in loads]
+        # A skip must be each module's own, or it could hide a failure.
+        is_skip = isinstance(error, pytest.skip.Exception | unittest.SkipTest)
+        parts = [[name] for name in stopped] if is_skip else [stopped]
+        others = [name for name in loads if name not in stopped]
+        return [others, *parts] if others else parts
+
+    def _report(self, **report: object) -> None:
+        (self.folder.parent / "report.json").write_text(json.dumps(report), encoding="utf-8")
 
     @property
     def values(self) -> list[Any]:
@@ -81,7 +98,7 @@ class Plugin:
             (self.folder / file).write_text(text, encoding="utf-8")
         os.chdir(self.folder)  # pytest names tests by their paths from where it starts
         status = pytest.main(["--no-header", "--assert=rewrite", *arguments, str(self.folder)], plugins=[self])
-        (self.folder.parent / RESULTS).write_text(json.dumps(self.results), encoding="utf-8")
+        self._report(results=self.results)
         return int(status)
 
     @pytest.hookimpl(tryfirst=True)
@@ -131,14 +148,14 @@ class _Others(pytest.File):
                 each["path"], each["label"], _doctest(each, plugin.named(each["names"]), plugin.bundle["stored"])
             )
         for name, file, position in plugin.bundle["cases"]:
-            yield self._item(name, "case", _case(plugin.values[position], file))
+            yield self._item(name, "case", partial(plugin.values[position], file))
 
-    def _item(self, file: str, name: str, action: Callable[[], None]) -> pytest.Item:
+    def _item(self, file: str, name: str, action: Callable[[], object]) -> pytest.Item:
         return _Item.from_parent(self, name=name, nodeid=f"{file}::{name}", action=action)
 
 
 class _Item(pytest.Item):
-    def __init__(self, *, action: Callable[[], None], **options: Any) -> None:
+    def __init__(self, *, action: Callable[[], object], **options: Any) -> None:
         super().__init__(**options)
         self.action = action
 
@@ -158,13 +175,6 @@ class _Item(pytest.Item):
         return super().repr_failure(excinfo, "short")
 
 
-def _case(test: Callable[[str], object], file: str) -> Callable[[], None]:
-    def run() -> None:
-        test(file)
-
-    return run
-
-
 class _Checker(doctest.OutputChecker):
     """In a script, a class's module is the script, so the modules in reprs and tracebacks do not count."""
 
@@ -178,7 +188,7 @@ class _Checker(doctest.OutputChecker):
         return super().check_output(want, got, optionflags)
 
 
-def _doctest(found: dict[str, Any], names: dict[str, Any], modules: list[str]) -> Callable[[], None]:
+def _doctest(found: dict[str, Any], names: dict[str, Any], modules: list[str]) -> Callable[[], object]:
     def run() -> None:
         scope = {"__name__": found["module"], **names}
         test = doctest.DocTestParser().get_doctest(

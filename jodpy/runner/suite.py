@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from jodpy.analyze.codebase import free_names
+from jodpy.analyze.codebase import free_names, imports_in
+from jodpy.analyze.graphs import closure
 from jodpy.analyze.tests import StoredTest, Tests, is_conftest, is_test_module
 from jodpy.link.build import link
 from jodpy.link.graph import Outside, Symbol, Unit
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
 from jodpy.runner import execute
-from jodpy.source.guards import last_name
 from jodpy.source.module import LOOSE, Source
 from jodpy.store.modules import Module
 
@@ -65,13 +65,18 @@ class Suite:
             "codes": codes,
             "lines": {file: linecache.cache[file] for file in files if file in linecache.cache},
             "root": _ROOT,
-            "is_shared": len({each.unit for each in tests}) > 1,
+            "loads": {unit.name: self._files_loaded_by(unit) for unit in dict.fromkeys(each.unit for each in tests)},
             "files": self.files,
             "modules": self.modules,
             "doctests": self.doctests,
             "cases": self.cases,
             "stored": sorted(each.name for each in self.code.loader.loaded if not each.is_loose),
         }
+
+    def _files_loaded_by(self, unit: Unit) -> set[str]:
+        above = self.code.loader.packages_of
+        loaded = closure([unit, *self.tests.conftests(unit)], lambda each: [*above(each), *each.imported])
+        return {_file_name(each) for each in loaded if each.module}
 
     def _with_top_level(self, unit: Unit) -> Module:
         """A test module whose top-level checks are marked `# jod: keep`, since no word needs them."""
@@ -87,6 +92,7 @@ class Suite:
 
     def _rewrite_asserts(self, tree: ast.Module, file: str) -> None:
         """Only in the tests' own files, as pytest does it, so that a failure shows its values."""
+        # pytest's public way to this is its import hook, which takes files and not a linked script.
         from _pytest.assertion.rewrite import rewrite_asserts
 
         if unit := next((each for each in self.asserting if _file_name(each) == file), None):
@@ -154,10 +160,11 @@ class Suite:
 
     def _targets(self, unit: Unit) -> Iterator[str]:
         for statement in unit.statements:
-            syntax = self.code.syntax(statement) if _TAKES_TARGET.search(statement.code) else None
-            for node, text in syntax.strings() if syntax else ():
-                if syntax and (call := syntax.call_around(node)) and _TAKES_TARGET.fullmatch(last_name(call.func)):
-                    yield text
+            if _TAKES_TARGET.search(statement.code):
+                syntax = self.code.syntax(statement)
+                yield from (
+                    text for node, text in syntax.strings() if _TAKES_TARGET.fullmatch(syntax.called_with(node))
+                )
 
     def _add_doctest(self, test: StoredTest) -> None:
         doctest, unit, resolver = test.doctest, test.unit, self.code.resolver
@@ -168,7 +175,7 @@ class Suite:
             name: self._global(unit, name) for name in mentioned if name != "*" and resolver.symbol(unit, name).binders
         }
         for statement in (each for snippet in doctest.snippets for each in snippet.statements):
-            for found in (*statement.part.imports, *statement.detail.imports):
+            for found in imports_in(statement):
                 if isinstance(source := resolver.imported_module(statement, found), Unit):
                     self._add_import(source, found.module, found.name)
         self.doctests.append(

@@ -6,18 +6,20 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from jodpy.analyze.scope import Scope
 from jodpy.analyze.tests import StoredTest, Tests
-from jodpy.errors import Refusal, UsageError
+from jodpy.errors import FileEdited, Refusal, UsageError
 from jodpy.link.graph import Unit
 from jodpy.runner.jobs import job_file
 from jodpy.runner.suite import Case
 from jodpy.store.path import DictionaryPath, Found
+
+_BAD_USAGE, _NO_TESTS = 4, 5  # pytest's exit statuses
 
 Bundle = dict[str, Any]
 Linker = Callable[[Sequence[StoredTest]], Bundle]
@@ -63,45 +65,52 @@ def chosen_cases(path: DictionaryPath, texts: Sequence[Found], names: Sequence[s
     return cases
 
 
-def bundles(tests: Sequence[StoredTest], link: Linker, may_skip: Callable[[Unit], bool]) -> Iterator[Bundle | Result]:
-    """As few scripts as will do, so that tests share state as under pytest, and an error for each refused module."""
-    by_unit: dict[object, list[StoredTest]] = {}
+def bundles(tests: Sequence[StoredTest], link: Linker) -> list[Bundle | Result]:
+    """As few scripts as will do, so that tests share state as under pytest, and an error for each refusal."""
+    modules: dict[Unit, list[StoredTest]] = {}
     for test in tests:
-        by_unit.setdefault(test.unit, []).append(test)
-    # A module that skips itself as it loads would take a shared script's other tests with it.
-    alone = [each for each in by_unit.values() if may_skip(each[0].unit)]
-    together = [each for each in by_unit.values() if each not in alone]
-    for modules in filter(None, [together, *([each] for each in alone)]):
-        yield from _linked(modules, link)
+        modules.setdefault(test.unit, []).append(test)
 
-
-def _linked(modules: list[list[StoredTest]], link: Linker) -> list[Bundle | Result]:
-    try:
-        return [link([test for each in modules for test in each])]
-    except Refusal as refusal:
-        if "jod sync" in refusal.remedy:
+    def linked(units: Iterable[Unit]) -> Bundle | Refusal:
+        try:
+            return link([test for unit in units for test in modules[unit]])
+        except FileEdited:
             raise
-        if len(modules) == 1:
-            return [Result(modules[0][0].unit.label, "error", f"cannot be linked: {refusal}")]
-    singly = [_linked([each], link)[0] for each in modules]
-    good = [each for each, linked in zip(modules, singly, strict=True) if not isinstance(linked, Result)]
-    if not 1 < len(good) < len(modules):
-        return singly
-    return [*(each for each in singly if isinstance(each, Result)), *_linked(good, link)]
+        except Refusal as refusal:
+            return refusal
+
+    if not isinstance(whole := linked(modules), Refusal):
+        return [whole]
+    good: dict[Unit, Bundle] = {}
+    refused: dict[str, list[str]] = {}
+    for unit in modules:
+        if isinstance(alone := linked([unit]), Refusal):
+            refused.setdefault(str(alone), []).append(unit.label)
+        else:
+            good[unit] = alone
+    errors = [Result(", ".join(labels), "error", f"cannot be linked: {why}") for why, labels in refused.items()]
+    if refused and len(good) > 1 and not isinstance(rest := linked(good), Refusal):
+        return [*errors, rest]
+    return [*errors, *good.values()]
 
 
-def run_bundle(bundle: Bundle, arguments: Sequence[str], out: IO[str] | None) -> list[Result]:
+class Run(NamedTuple):
+    results: list[Result]
+    parts: list[list[str]]  # if a module stopped the script as it loaded: the test modules to run apart instead
+
+
+def run_bundle(bundle: Bundle, arguments: Sequence[str], out: IO[str] | None) -> Run:
     with tempfile.TemporaryDirectory(prefix="jod-") as scratch:
         folder = Path(scratch).resolve()
         (folder / "bundle").write_bytes(marshal.dumps(bundle))
         # -P keeps the files in the working folder from standing in for what is stored.
         command = [sys.executable, "-P", "-B", "-m", "jodpy.runner.pytest_process", str(folder), *arguments]
         status = subprocess.run(command, stdout=out).returncode
-        report = folder / "results.json"
-        finished = report.exists()
-        results = [Result(*each) for each in json.loads(report.read_bytes())] if finished else []
-    if status == 4 and arguments:
+        file = folder / "report.json"
+        report = json.loads(file.read_bytes()) if file.exists() else {}
+    if status == _BAD_USAGE and arguments:
         raise UsageError("pytest could not start", "See its message above.")
-    if (status not in (0, 5) or not finished) and all(each.is_fine for each in results):
+    results = [Result(*each) for each in report.get("results", ())]
+    if (status not in (0, _NO_TESTS) or not report) and all(each.is_fine for each in results):
         results.append(Result("pytest", "error", f"it ended early, with status {status}"))
-    return results
+    return Run(results, report.get("parts", []))

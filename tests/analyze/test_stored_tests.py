@@ -169,9 +169,11 @@ def test_a_module_that_cannot_be_linked_fails_alone(store):
     assert (tested.ok, outcomes(tested), tested.unlinked[0].name) == (False, {"test_b.py::test_b": "passed"}, "test_a")
 
 
-def test_a_module_that_fails_as_it_loads_is_not_a_pass(store):
-    store({"test_a.py": "import no_such_package\ndef test_a(): assert no_such_package"})
-    assert not jodpy.test().ok
+@pytest.mark.parametrize("top", ["import no_such_package as x", "x = 1\nassert x == 2"])
+def test_a_module_that_fails_as_it_loads_fails_alone(store, top):
+    store({"test_a.py": f"{top}\ndef test_a(): assert x", "test_b.py": "def test_b(): ..."})
+    assert outcomes(tested := jodpy.test()) == {"test_b.py::test_b": "passed", "test_a.py": "error"}
+    assert not tested.ok
 
 
 def test_a_jobs_cases_go_to_the_word_that_its_runner_names(store):
@@ -194,7 +196,6 @@ def test_nothing_to_run_is_an_error(store):
 FAILS = "def test_fails(): assert 0\n"
 SKIPS = "import pytest\npytest.importorskip('no_such_package')\n"
 HIDDEN_FAILURES = {
-    "top-level assert": {"test_a.py": "from lib import f\nassert f() == 2\n", "lib.py": "def f(): return 1"},
     "top-level call": {"p/__init__.py": "", "p/test_a.py": "def check(): assert 0\ncheck()\n"},
     "made in a loop": {"test_a.py": "def fail(): assert 0\nfor n in 'ab': globals()['test_' + n] = fail\n"},
     "marked class": {"test_a.py": "class Check:\n    __test__ = True\n    def test_x(self): assert 0\n"},
