@@ -47,7 +47,7 @@ class Capture:
         self.session = session
         cells = [*session.cells(), *([cell] if cell else ())]
         self.scope = Scope(session.names, cells, session.shell.transform_cell if session.shell else None)
-        self.as_typed = as_typed
+        self.cell, self.as_typed = cell, as_typed
         self.words: dict[str, Captured] = {}  # each after those that it needs
         self.unchanged: list[str] = []  # the full names of words that are still as they were fetched
         self.undefined: dict[str, str] = {}  # name: a word that uses it
@@ -73,6 +73,10 @@ class Capture:
             scope, name = self._scope(home), value.__name__
         with deep_recursion():
             self._take(scope, name)
+
+    @property
+    def imports(self) -> set[str]:
+        return {line for word in self.words.values() for each in word.meanings.values() for line in each.imports}
 
     def _scope(self, names: dict[str, Any]) -> Scope:
         if id(names) not in self._scopes:
@@ -136,8 +140,6 @@ class Capture:
             self._follow(name, fetched)
             return Meaning(fetched.imports, fetched.word, module=fetched.module)
         if lines := imports_for(scope, name, [each.chain for each in refs]):
-            if any(name == stored for each in scope.statements for stored, _ in each.stores):
-                draft.notes.append(f"{name} is imported, so what the session stored into it was left out")
             return Meaning(lines)
         try:
             self._take(scope, name)

@@ -150,11 +150,12 @@ class Statement:
 
     def compiles_to(self, live: CodeType) -> bool:
         """Whether `live` is the code of a function in this statement."""
-        lines = range(self.first_line, (self.node.end_lineno or 0) + 1)
+        if not self.first_line <= live.co_firstlineno <= (self.node.end_lineno or 0):
+            return False
         codes = self.cell.codes(self.top, live.co_flags & LAZY_ANNOTATIONS)
         if self.cell.is_timed:  # %time spaces its line anew
-            return _without_columns(live) in [_without_columns(each) for each in codes if each.co_firstlineno in lines]
-        return live.co_firstlineno in lines and live in codes
+            return _without_columns(live) in map(_without_columns, codes)
+        return live in codes
 
     def segment(self, node: ast.AST, replacements: Replacements | None = None) -> str:
         """The text of one of its nodes, from the first decorator on. Inner nodes can be given new text."""
@@ -202,20 +203,22 @@ def names_in(node: ast.AST) -> set[str]:
     return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
-def early_names(node: ast.AST, without: Container[ast.AST] = ()) -> set[str]:
-    """The names that are read as `node` runs, leaving out annotations and the nodes in `without`."""
-    found, pending = set(), [node]
-    while pending:
-        if (each := pending.pop()) in without:
-            continue
-        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load):
-            found.add(each.id)
+def early_nodes(node: ast.AST, without: Container[ast.AST] = ()) -> Iterator[ast.AST]:
+    """The nodes that run when `node` does: not functions' bodies, annotations or the nodes in `without`."""
+    pending = [node]
+    for each in (each for each in pending if each not in without):
+        yield each
         later = ("annotation", "returns", "body" if isinstance(each, Function | ast.Lambda) else "")
         children = [child for key, child in ast.iter_fields(each) if key not in later]
         pending += [
             one for child in children for one in (child if type(child) is list else [child]) if isinstance(one, ast.AST)
         ]
-    return found
+
+
+def early_names(node: ast.AST, without: Container[ast.AST] = ()) -> set[str]:
+    """The names that are read as `node` runs."""
+    names = (each for each in early_nodes(node, without) if isinstance(each, ast.Name))
+    return {each.id for each in names if isinstance(each.ctx, ast.Load)}
 
 
 def defaults_of(node: Function | ast.Lambda, live: FunctionType) -> list[tuple[ast.expr, object]]:

@@ -14,8 +14,8 @@ from jodpy.ipython import classes
 from jodpy.ipython.cells import Definition, Function, Replacements, Statement, defaults_of, early_names, root_name
 from jodpy.ipython.classes import Early
 from jodpy.ipython.drafts import Draft, refuse_if_from_outside
-from jodpy.ipython.drift import drifted, outdated
-from jodpy.ipython.layers import arguments_agree, dispatches_of, layers, made_by, maker_of
+from jodpy.ipython.drift import drifted, refuse_if_drifted, refuse_if_used
+from jodpy.ipython.layers import arguments_agree, dispatches_of, is_wrapper, layers, made_by, maker_of
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import NoSource, Scope, newest
@@ -101,6 +101,8 @@ class _Definition:
 
     def finished(self) -> Draft:
         self.draft.take(self.statement, self._replacements())
+        methods = vars(self.core).values() if isinstance(self.core, type) else ()
+        refuse_if_used(self.scope, self.name, self.statement, [self.live, *filter(is_wrapper, methods)])
         after = [*self._rewrappings(), *self._patches(), *self._dispatches()]
         self.draft.text += "\n\n\n" + "\n".join(after) if after else ""
         return self.draft
@@ -136,7 +138,7 @@ class _Definition:
     def _may_rewrite(self, node: ast.expr, attribute: str) -> bool:
         if attribute:
             return self._is_plain()
-        # A default such as `seen=[]` or `seen=set()` only fills as the function is used.
+        # A default such as `seen=[]` only fills as the function is used, which `refuse_if_used` looks for.
         return any(each in self.scope.names or self.scope.binders(each) for each in early_names(node))
 
     def _is_plain(self) -> bool:
@@ -145,8 +147,7 @@ class _Definition:
         return not (self.wrappers or self.node.decorator_list)
 
     def _refuse_if_stale(self, statement: Statement, names: set[str]) -> None:
-        if stale := drifted(self.scope, statement, statement.node, names - {self.node.name}, self.live):
-            raise outdated(self.name, stale, statement)
+        refuse_if_drifted(self.scope, self.name, statement, names - {self.node.name}, self.live)
 
     # ---- what was done to it afterwards ----
 

@@ -1,92 +1,78 @@
-"""Tells whether a statement would give something else if it ran now, because what it read has changed since."""
+"""Tells whether a statement would give something else than the live object, if it ran now."""
 
 import ast
-import dis
-from collections.abc import Collection, Iterable, Iterator
-from types import CodeType, FunctionType, ModuleType
+from collections.abc import Collection
+from functools import lru_cache
 
-from jodpy.ipython.cells import Definition, Statement, root_name
-from jodpy.ipython.layers import cells_of, functions_in
+from jodpy.ipython.cells import Statement, early_names, root_name
+from jodpy.ipython.changes import Changes, Target, state_of
+from jodpy.ipython.layers import cells_of, codes_run_by, functions_in, names_used
+from jodpy.ipython.recompute import agrees
 from jodpy.ipython.scope import NoSource, Scope
-
-_MUTATORS = {
-    *("append", "appendleft", "extend", "extendleft", "insert", "remove", "pop", "popitem", "popleft", "clear"),
-    *("sort", "reverse", "rotate", "update", "setdefault", "add", "discard", "subtract", "move_to_end"),
-    *("difference_update", "intersection_update", "symmetric_difference_update"),
-}
+from jodpy.ipython.spelling import is_changeable
 
 
 def drifted(scope: Scope, statement: Statement, node: ast.AST, names: Collection[str], made: object = None) -> str:
-    """A name that `node` read, among `names` or in the functions that it called, and that has changed since.
-
-    What the result `made` still holds may change freely, since the result sees the change.
-    """
-    functions = _run_by(scope, _called(node).intersection(names))
-    # A decorator that fills a registry does not depend on what else is in it.
-    indirect = {name for each in functions for name in _globals_of(each.__code__)} - _changed_by(scope, functions)
-    held = {id(value) for each in functions_in(made) for value in cells_of(each).values()}
-    changed = {name for each in scope.after(statement) for name in _changed_in(scope, each)}
+    """A name that `node` read, among `names` or in the functions that it called, and that has changed since."""
+    statement = scope.first_run(statement)
+    changes, later = _changes(scope), scope.after(statement)
+    makers = [scope.names.get(each) for each in _called(node).intersection(names)]
+    codes = list(codes_run_by(makers, scope.names, made))
+    indirect = {name for code in codes for name in names_used(code, "LOAD_GLOBAL")}
+    assigned = {name for code in codes for name in names_used(code, "STORE_GLOBAL")}
+    # What the result holds, and its makers did not look into, may change freely: the result sees the change.
+    looked_at = {name for code in codes for name in names_used(code, "LOAD_DEREF")}
+    held = {id(value) for each in functions_in(made) for name, value in cells_of(each).items() if name not in looked_at}
     for name in sorted({*names, *indirect}):
-        if scope.rebound_since(statement, name) or (name in changed and id(scope.names.get(name)) not in held):
+        value = scope.names.get(name)
+        # A decorator that fills a registry does not depend on what else is in it.
+        is_registry = name not in names and changes.first_to_change({id(value)}, [statement])
+        is_safe = callable(value) or id(value) in held or is_registry or scope.is_imported(name)
+        parts = set() if is_safe or _is_as_assigned(scope, name, statement) else changes.parts(value)
+        if name in assigned or scope.rebound_since(statement, name) or changes.first_to_change({name, *parts}, later):
             return name
     return ""
 
 
-def outdated(name: str, stale: str, statement: Statement) -> NoSource:
-    cause = f"was defined with an earlier {stale} than the session has now"
-    return NoSource(name, cause, f"Run its definition again ({statement.cell.place}).")
+def refuse_if_drifted(scope: Scope, name: str, statement: Statement, names: Collection[str], made: object) -> None:
+    if stale := drifted(scope, statement, statement.node, names, made):
+        cause = f"was defined with an earlier {stale} than the session has now"
+        raise NoSource(name, cause, _again(statement))
 
 
-def _changed_in(scope: Scope, statement: Statement) -> set[str]:
-    if isinstance(statement.node, Definition):
-        return set()
-    functions = _run_by(scope, _called(statement.node) & statement.reads)
-    own = set() if hasattr(statement.node, "body") else _changed_in_place(scope, statement.node)
-    return own | _changed_by(scope, functions)
+def refuse_if_used(scope: Scope, name: str, statement: Statement, made: list[object]) -> None:
+    """A counter in a closure, a cache or a default such as `seen=[]` would start afresh from its source."""
+    changes = _changes(scope)
+    kept = set[Target]().union(*(changes.parts(each) for live in made for each in state_of(live)))
+    for each in scope.reach(statement.reads) - {name} if kept else ():  # these are stored as they are now
+        kept -= set() if callable(value := scope.names.get(each)) else changes.parts(value)
+    if user := changes.first_to_change(kept, scope.after(scope.first_run(statement))):
+        raise NoSource(
+            name,
+            f"keeps values between calls, and may have gathered some that its source lacks ({user.cell.place})",
+            f"{_again(statement)} Then put it unused, or store it as typed with `%%jod`.",
+        )
 
 
-def _changed_by(scope: Scope, functions: list[FunctionType]) -> set[str]:
-    """The globals that the functions assign or change in place."""
-    found: set[str] = set()
-    for function in functions:
-        found.update(_globals_of(function.__code__, "STORE_GLOBAL"))
-        for binder in scope.binders(function.__code__.co_name)[-1:]:
-            found |= _changed_in_place(scope, binder.node).intersection(_globals_of(function.__code__))
-    return found
+def _again(statement: Statement) -> str:
+    return f"Run its definition ({statement.cell.place}) again, in a plain cell."
 
 
-def _changed_in_place(scope: Scope, node: ast.AST) -> set[str]:
-    found = set()
-    for each in ast.walk(node):
-        if isinstance(each, ast.Attribute | ast.Subscript):
-            owner = scope.names.get(root_name(each))
-            if isinstance(each.ctx, ast.Load):
-                changes = getattr(each, "attr", "") in _MUTATORS and not isinstance(owner, ModuleType)
-            else:  # a patch to a class or function is stored with it
-                changes = isinstance(each, ast.Subscript) or not (callable(owner) or isinstance(owner, ModuleType))
-            found |= {root_name(each)} if changes else set()
-    return found
+@lru_cache(maxsize=1)
+def _changes(scope: Scope) -> Changes:
+    return Changes(scope)
+
+
+def _is_as_assigned(scope: Scope, name: str, statement: Statement) -> bool:
+    """Whether a value is still the literal that it was when `statement` read it, whatever happened in between."""
+    binders, changes, live = scope.binders(name), _changes(scope), scope.names.get(name)
+    value = binders[-1].value_for(name) if binders else None
+    if not value or any(is_changeable(scope.names.get(each)) for each in early_names(value)):
+        return False
+    between = scope.after(binders[-1])[: len(scope.after(binders[-1])) - len(scope.after(statement))]
+    return bool(agrees(value, scope.names, live)) and not changes.first_to_change(changes.parts(live), between)
 
 
 def _called(node: ast.AST) -> set[str]:
     calls = [each for each in ast.walk(node) if isinstance(each, ast.Call)]
     return {root_name(each) for each in (*calls, *getattr(node, "decorator_list", ()))}
-
-
-def _run_by(scope: Scope, names: Iterable[str]) -> list[FunctionType]:
-    """The session's functions of these names, and those that they name, to any depth."""
-    pending, found = list(names), []
-    for name in pending:
-        for each in functions_in(scope.names.get(name)):
-            if each.__globals__ is scope.names and each not in found:
-                found.append(each)
-                pending += _globals_of(each.__code__)
-    return found
-
-
-def _globals_of(code: CodeType, operation: str = "LOAD_GLOBAL") -> Iterator[str]:
-    """Those that a call uses, but not those that its inner functions will."""
-    yield from (each.argval for each in dis.get_instructions(code) if each.opname == operation)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType) and inner.co_name.endswith(("comp>", "genexpr>")):
-            yield from _globals_of(inner, operation)

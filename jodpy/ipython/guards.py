@@ -1,17 +1,18 @@
 """What stops a put of live words before anything is stored."""
 
 import ast
-import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
 from jodpy.errors import JodError
-from jodpy.ipython.capture import Captured
+from jodpy.ipython.capture import Capture, Captured
+from jodpy.ipython.changes import Changes
+from jodpy.ipython.layers import within
 from jodpy.ipython.passwords import secret_parts, used_as_secrets
 from jodpy.ipython.scope import NoSource
-from jodpy.ipython.spelling import MAX_ITEMS
+from jodpy.ipython.spelling import fingerprint
 from jodpy.source.secrets import find_secrets, looks_secret
 
 
@@ -26,7 +27,7 @@ def refuse_secrets(words: Mapping[str, Captured]) -> None:
     """Stop at a credential that stands in the text. One that is only read from the environment is welcome."""
     literals = {name: _strings(word.draft.text) for name, word in words.items()}
     # A harmless-looking literal is found out by where it ends up: in `{"password": p}`, or in a URL.
-    live = [pair for name, word in words.items() for pair in _within(name, word.draft.scope.names.get(name))]
+    live = [pair for name, word in words.items() for pair in within(word.draft.scope.names.get(name), name)]
     secrets = {each for key, value in live for each in secret_parts(key, value)}
     secrets.update(*(used_as_secrets(word.draft.text, word.draft.scope.names) for word in words.values()))
     environment = [
@@ -34,7 +35,7 @@ def refuse_secrets(words: Mapping[str, Captured]) -> None:
     ]
     for name, word in words.items():
         refuse_secrets_in(name, word.draft.text, word.draft.scope.names)
-        frozen = [each for value in word.draft.written for _, each in _within(name, value) if isinstance(each, str)]
+        frozen = [each for value in word.draft.written for _, each in within(value) if isinstance(each, str)]
         if (
             secrets & literals[name]
             or any(looks_secret(name, each) for each in word.draft.written)
@@ -48,7 +49,7 @@ def refuse_lost_sharing(words: Mapping[str, Captured]) -> None:
     held = {
         name: {
             id(each): each
-            for _, each in _within(name, word.draft.scope.names.get(name))
+            for _, each in within(word.draft.scope.names.get(name))
             if isinstance(each, list | dict | set | SimpleNamespace) or type(each) is object
         }
         for name, word in words.items()
@@ -65,6 +66,17 @@ def refuse_lost_sharing(words: Mapping[str, Captured]) -> None:
                 )
 
 
+def refuse_changed_copies(capture: Capture) -> None:
+    """A fetched word is not stored again, so it would not see what the session did to a value that it uses."""
+    values, _ = Changes(capture.scope).reached([each.value for each in capture.leaned_on.values()])
+    used = set(map(id, values))
+    for name, each in capture.session.fetched.items():
+        is_used = each.word and id(each.value) in used and name not in capture.words
+        if is_used and fingerprint(each.value) != each.fingerprint:
+            cause = "was changed after it was fetched, and the stored words that use it would not see that"
+            raise NoSource(name, cause, "Name it in the put too, or get them again.")
+
+
 def _secret(name: str, label: str) -> JodError:
     return JodError(
         f"{name} holds what looks like a credential ({label}), so nothing was stored",
@@ -75,22 +87,3 @@ def _secret(name: str, label: str) -> JodError:
 def _strings(text: str) -> set[str]:
     nodes = ast.walk(ast.parse(text))
     return {each.value for each in nodes if isinstance(each, ast.Constant) and isinstance(each.value, str)}
-
-
-def _within(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """A value and those nested in it, each with the name or key that it stands under."""
-    pending, seen = [(name, value)], set[int]()
-    while pending and len(seen) < MAX_ITEMS:
-        name, value = pending.pop()
-        yield name, value
-        if id(value) in seen or isinstance(value, str | type):
-            continue
-        seen.add(id(value))
-        if isinstance(value, dict):
-            pending += [(str(key), each) for key, each in value.items()]
-        elif isinstance(value, list | tuple | set | frozenset):
-            pending += zip(getattr(value, "_fields", [name] * len(value)), value, strict=False)
-        elif isinstance(value, SimpleNamespace):
-            pending += vars(value).items()
-        elif dataclasses.is_dataclass(value):
-            pending += [(each.name, getattr(value, each.name, None)) for each in dataclasses.fields(value)]

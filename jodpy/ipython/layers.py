@@ -1,17 +1,23 @@
-"""Looks through wrappers at the functions inside, without calling anything."""
+"""Looks through wrappers and containers at what is inside, without calling anything."""
 
 import ast
+import dataclasses
 import dis
 import gc
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
-from types import FunctionType, MethodType, ModuleType
+import os
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from jodpy.ipython.cells import codes_within
 from jodpy.ipython.recompute import Unknown, agrees, recompute
+from jodpy.ipython.spelling import MAX_ITEMS
 
 _MAX_LAYERS = 500
+_STANDARD = (os.path.dirname(os.__file__), "<frozen")
 
 
 def layers(value: object) -> Iterator[list[Any]]:
@@ -27,6 +33,53 @@ def layers(value: object) -> Iterator[list[Any]]:
 
 def functions_in(value: object) -> list[FunctionType]:
     return [chain[-1] for chain in layers(value) if type(chain[-1]) is FunctionType]
+
+
+def within(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """A value and those nested in it, each with the name or key that it stands under."""
+    pending, seen = [(name, value)], set[int]()
+    while pending and len(seen) < MAX_ITEMS:
+        name, value = pending.pop()
+        yield name, value
+        if id(value) in seen or isinstance(value, str | int | float | type):
+            continue
+        seen.add(id(value))
+        if isinstance(value, dict):
+            pending += [(str(key), each) for key, each in value.items()]
+        elif isinstance(value, list | tuple | set | frozenset | deque):
+            pending += zip(getattr(value, "_fields", [name] * len(value)), value, strict=False)
+        elif dataclasses.is_dataclass(value):
+            pending += [(each.name, getattr(value, each.name, None)) for each in dataclasses.fields(value)]
+        elif isinstance(value, SimpleNamespace) or not is_library(type(value)):
+            pending += getattr(value, "__dict__", {}).items()
+
+
+def is_library(thing: FunctionType | type) -> bool:
+    """Whether a function or class is Python's or an installed package's. What those keep inside is their affair."""
+    if isinstance(thing, FunctionType):
+        file = thing.__code__.co_filename
+    elif (module := sys.modules.get(thing.__module__)) and getattr(module, "__spec__", None):
+        file = getattr(module, "__file__", None) or "<frozen"
+    else:
+        return False
+    return file.startswith(_STANDARD) or "site-packages" in file or "dist-packages" in file
+
+
+def codes_run_by(makers: Iterable[object], names: dict[str, Any], made: object) -> Iterator[CodeType]:
+    """The session's code that may have run when `makers` were called, and not only when what they `made` is."""
+    later = [code for each in functions_in(made) for code in (each.__code__, *codes_within(each.__code__))]
+    functions = [each for maker in makers for each in functions_in(maker)]
+    for function in (each for each in functions if each.__globals__ is names):
+        for code in (each for each in (function.__code__, *codes_within(function.__code__)) if each not in later):
+            yield code
+            named = [each for name in code.co_names for each in functions_in(names.get(name))]
+            functions += [each for each in named if each not in functions]
+
+
+def names_used(code: CodeType, operation: str, deep: bool = False) -> set[str]:
+    """The names to which the code applies an instruction such as LOAD_GLOBAL. With `deep`, inner code too."""
+    codes = [code, *codes_within(code)] if deep else [code]
+    return {each.argval for one in codes for each in dis.get_instructions(one) if each.opname == operation}
 
 
 def dispatches_of(value: object) -> dict[type, Any]:
@@ -116,6 +169,4 @@ def arguments_agree(expression: ast.expr, names: Mapping[str, Any], wrappers: Se
 
 def _is_kept(maker: FunctionType, parameter: str, node: object) -> bool:
     """Whether the closure holds the argument as it was given."""
-    codes = [maker.__code__, *codes_within(maker.__code__)]
-    stores = {each.argval for code in codes for each in dis.get_instructions(code) if each.opname == "STORE_DEREF"}
-    return isinstance(node, ast.expr) and parameter not in stores
+    return isinstance(node, ast.expr) and parameter not in names_used(maker.__code__, "STORE_DEREF", deep=True)

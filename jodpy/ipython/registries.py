@@ -5,18 +5,16 @@ Their entries must not be written out: the stored definitions will make them aga
 
 import ast
 import copy
-from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
-from jodpy.ipython.cells import Definition, codes_within, root_name
+from jodpy.ipython.cells import Definition, root_name
 from jodpy.ipython.drafts import Draft
-from jodpy.ipython.layers import functions_in, layers, maker_of
+from jodpy.ipython.layers import codes_run_by, layers, maker_of
 from jodpy.ipython.scope import NoSource, Scope
 
 _APPENDS = {"append", "appendleft", "extend", "insert"}
 _ORDERLESS = ("get", "setdefault", "len", "sorted", "set")
-_AS_MODULE = "Store it and its definitions as one module: put them in a cell under `%%jod --as NAME`."
 
 
 def without_registered(draft: Draft, name: str, value: Any) -> Any:
@@ -26,7 +24,7 @@ def without_registered(draft: Draft, name: str, value: Any) -> Any:
     scope = draft.scope
     touching = {each: codes for each in scope.extenders if (codes := _touching(scope, each, name))}
     if any(_APPENDS.intersection(code.co_names) for codes in touching.values() for code in codes):
-        raise NoSource(name, "is filled by its definitions in an order that loose words do not keep", _AS_MODULE)
+        raise _ordered(name)
     if isinstance(value, list) or not touching:
         return value
     rest, members = copy.copy(value), []
@@ -36,9 +34,14 @@ def without_registered(draft: Draft, name: str, value: Any) -> Any:
             members += found
             rest.pop(key) if isinstance(rest, dict) else rest.remove(key)
     if len(members) > 1 and isinstance(value, dict) and _order_shows(scope, name):
-        raise NoSource(name, "is filled by its definitions in an order that loose words do not keep", _AS_MODULE)
+        raise _ordered(name)
     draft.companions += members
     return rest if members else value
+
+
+def _ordered(name: str) -> NoSource:
+    remedy = "Store it and its definitions as one module: put them in a cell under `%%jod --as NAME`."
+    return NoSource(name, "is filled by its definitions in an order that loose words do not keep", remedy)
 
 
 def _touching(scope: Scope, word: str, name: str) -> list[CodeType]:
@@ -48,18 +51,7 @@ def _touching(scope: Scope, word: str, name: str) -> list[CodeType]:
     if isinstance(live, type):
         hooks += [vars(each).get("__init_subclass__") for each in live.__mro__[1:]]
         hooks += [vars(each).get(key) for each in type.mro(type(live)) for key in ("__new__", "__init__")]
-    wrappers = [code for each in functions_in(live) for code in (each.__code__, *codes_within(each.__code__))]
-    return [code for code in _codes_run_by(hooks, scope, wrappers) if name in code.co_names]
-
-
-def _codes_run_by(hooks: list[Any], scope: Scope, wrappers: list[CodeType]) -> Iterator[CodeType]:
-    functions = [each for hook in hooks for each in functions_in(hook)]
-    for function in functions:
-        codes = (function.__code__, *codes_within(function.__code__)) if function.__globals__ is scope.names else ()
-        for code in (each for each in codes if each not in wrappers):
-            yield code
-            named = [each for name in code.co_names for each in functions_in(scope.names.get(name))]
-            functions += [each for each in named if each not in functions]
+    return [code for code in codes_run_by(hooks, scope.names, live) if name in code.co_names]
 
 
 def _holds(entry: object, live: object) -> bool:

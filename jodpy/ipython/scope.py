@@ -66,10 +66,23 @@ class Scope:
     def after(self, statement: Statement) -> list[Statement]:
         return self.statements[self._positions[statement] + 1 :]
 
+    def first_run(self, statement: Statement) -> Statement:
+        """The statement itself; or, where a failed cell may have stopped short of it, the same one from before."""
+        binders = self.binders(min(statement.binds, default=""))
+        for each in reversed(binders[: binders.index(statement)] if binders else []):
+            if each.meaning == statement.meaning and not statement.surely_ran:
+                statement = each
+        return statement
+
     def origins(self, candidates: list[Statement], code: CodeType) -> list[Statement]:
         """The candidates that are in the very cell from which `code` was compiled, if Python still knows it."""
         text = _as_cached(_text_of(code.co_filename))
         return [each for each in candidates if _as_cached(each.cell.text) == text]
+
+    def source_of(self, code: CodeType) -> list[ast.stmt]:
+        """Top-level statements among which is the one that `code` was compiled from, if it can be found."""
+        typed = next((each for each in reversed(self.statements) if each.compiles_to(code)), None)
+        return [typed.top] if typed else Cell(_text_of(code.co_filename), "").body
 
     def reach(self, names: Iterable[str]) -> set[str]:
         """The names, and all that the statements that bind them mention, to any depth."""

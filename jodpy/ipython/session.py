@@ -41,6 +41,7 @@ class Session:
     def __init__(self, names: dict[str, Any], shell: Any = None) -> None:
         self.names, self.shell = names, shell
         self.fetched: dict[str, Fetched] = {}
+        self.stored: dict[str, object] = {}  # by full name: each word as this session last put it
         self._finished: dict[tuple[int, str], bool] = {}
         if shell:
             shell.events.register("post_run_cell", self._after_cell)

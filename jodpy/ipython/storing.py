@@ -1,6 +1,5 @@
 """Stores captured words in one revision: as loose words, or in the modules from which they were fetched."""
 
-import ast
 import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -10,7 +9,7 @@ from jodpy.errors import JodError
 from jodpy.ipython import guards
 from jodpy.ipython.capture import FUTURE, Capture, Captured, Meaning
 from jodpy.ipython.session import Fetched
-from jodpy.ipython.spelling import fingerprint
+from jodpy.ipython.settings import check_settings
 from jodpy.refactor.replace import replace_word
 from jodpy.source.loose import import_line, split
 from jodpy.source.module import LOOSE, Source
@@ -20,27 +19,21 @@ from jodpy.store.entries import module_entry
 from jodpy.store.path import DictionaryPath
 from jodpy.store.putting import Stored, put_loose
 
-_SET_UP = {
-    "csv": ("register_dialect", "field_size_limit"),
-    "decimal": ("getcontext", "setcontext"),
-    "locale": ("setlocale",),
-    "logging": ("basicConfig", "dictConfig", "setLevel", "addHandler"),
-    "numpy": ("seed", "seterr"),
-    "pandas": ("set_option", "options"),
-    "random": ("seed",),
-    "sqlite3": ("register_adapter", "register_converter"),
-}
-
 
 def store(capture: Capture, asked: Collection[str], replace: bool) -> PutReport:
     guards.refuse_secrets(capture.words)
     guards.refuse_lost_sharing(capture.words)
+    guards.refuse_changed_copies(capture)
     with DictionaryPath() as path, path.changing(" ".join(["put", *asked])) as change:
         storing = _Storing(capture, path, change, replace)
+        modules = filter(None, map(path.module, {each.module for each in capture.leaned_on.values()}))
+        left_out = list(check_settings(capture, [each.text for each in modules]))
         stored = storing.store(asked)
-        notes = [note for word in capture.words.values() for note in word.draft.notes] + list(storing.notes())
-        fetched = storing.as_fetched()
+        notes = [note for word in capture.words.values() for note in word.draft.notes]
+        notes += [*left_out, *storing.notes()]
+        fetched, states = storing.as_fetched(), storing.states()
     capture.session.fetched.update(fetched)
+    capture.session.stored.update(states)
     return PutReport(path.first.name, change.revision, stored, list(dict.fromkeys(notes)))
 
 
@@ -87,9 +80,12 @@ class _Storing:
         }
         for name, outcome in outcomes.items():
             if outcome == "changed" and name not in asked and not self.replace:
-                self._refuse_to_upset_others(name)
+                self._refuse_to_overwrite(name, before[name])
         stored = [Stored("word", self._full_name(name), outcome, 1) for name, outcome in outcomes.items()]
         return stored + [Stored("word", name, "unchanged", 1) for name in self.capture.unchanged]
+
+    def states(self) -> dict[str, object]:
+        return {self._full_name(name): self._state(name) for name in self.words}
 
     def _state(self, name: str) -> object:
         word = self.path.word(self._full_name(name))
@@ -112,18 +108,20 @@ class _Storing:
                     "Open its dictionary too, or define it again in the session.",
                 )
 
-    def _refuse_to_upset_others(self, name: str) -> None:
-        """A word that was only pulled in must not change what other stored words do."""
+    def _refuse_to_overwrite(self, name: str, old: object) -> None:
+        """A word that was only pulled in may replace only this session's own, which no other session's word uses."""
         remedy = "Rename it in the session. To change the stored word, name it in the put or give `--replace`."
-        if name in self.origins and not self.fetched[name].is_open:
+        if name in self.origins:
+            if self.fetched[name].is_open:
+                return
             raise JodError(f"this would also change {self._full_name(name)}, which the session has redefined", remedy)
         dictionary = self.change.dictionary
         modules = filter(None, map(dictionary.module, dictionary.loose_words_mentioning([name])))
         users = [each.name.removeprefix(LOOSE) for each in modules if each.props.get("links", {}).get(name) == name]
         strangers = sorted(each for each in users if each not in self.words and not self.capture.scope.binders(each))
-        if strangers and name not in self.origins:
-            cause = f"this would also change {name}, which is stored differently and is used by {', '.join(strangers)}"
-            raise JodError(cause, remedy)
+        if strangers or self.capture.session.stored.get(name) != old:
+            used = f" and is used by {', '.join(strangers)}" * bool(strangers)
+            raise JodError(f"this would also change {name}, which is stored differently{used}", remedy)
 
     # ---- loose words ----
 
@@ -215,39 +213,15 @@ class _Storing:
         for name, user in self.capture.undefined.items():
             if not self.path.search(name, ["word"]):
                 yield f"{user} uses {name}, which is defined neither in the session nor in a dictionary"
-        lines = {line for word in self.words.values() for each in word.meanings.values() for line in each.imports}
-        yield from self._fetched_notes()
-        yield from self._set_up_notes({each.split()[1].partition(".")[0] for each in lines})
-        for module in sorted({each.split()[1] for each in lines if each.startswith(("import", "from"))}):
+        for name, each in self.capture.leaned_on.items():
+            if each.word and (word := self.path.word(each.word)) and word.source != each.source:
+                yield f"the stored {each.word} has changed since this session got {name}, so results may differ"
+        for module in sorted({each.split()[1] for each in self.capture.imports if each.startswith(("import", "from"))}):
             file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
             is_local = file.suffix == ".py" and file.is_relative_to(Path.cwd()) and "site-packages" not in file.parts
             if is_local and not self.path.module(module):
                 command = f"%jod put {file.relative_to(Path.cwd())}"
                 yield f"module {module} is not stored, so a script will import it; `{command}` stores it"
-
-    def _fetched_notes(self) -> Iterator[str]:
-        """Where the stored words that the put relies on are no longer what the session runs."""
-        leaned_on, names = self.capture.leaned_on, self.capture.scope.names
-        for name, each in leaned_on.items():
-            if each.word and (word := self.path.word(each.word)) and word.source != each.source:
-                yield f"the stored {each.word} has changed since this session got {name}, so results may differ"
-        loads = {each.since for each in leaned_on.values()}  # words of one `get` share their values
-        for name, each in self.fetched.items():
-            is_shared = each.word and each.since in loads and names.get(name) is each.value and name not in self.words
-            if is_shared and fingerprint(each.value) != each.fingerprint:
-                yield f"{name} was changed after it was fetched, and stored words that use it will not see that change"
-
-    def _set_up_notes(self, packages: set[str]) -> Iterator[str]:
-        """A setting that the session made in a library which the words use does not go with them."""
-        calls = {call for each in packages for call in _SET_UP.get(each, ())}
-        for statement in self.capture.scope.statements if calls else ():
-            if isinstance(statement.node, ast.Expr) or statement.stores:
-                used = {getattr(each, "attr", getattr(each, "id", "")) for each in ast.walk(statement.node)}
-                for call in sorted(used & calls):
-                    yield (
-                        f"the setting made with {call} ({statement.cell.place}) is not stored, so results may differ; "
-                        "make it inside the function, or store both with `%%jod --as MODULE`"
-                    )
 
 
 def _in_order(lines: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from jodpy.ipython.cells import Statement, early_names
 from jodpy.ipython.drafts import Draft, refuse_if_from_outside
-from jodpy.ipython.drift import drifted, outdated
+from jodpy.ipython.drift import refuse_if_drifted, refuse_if_used
 from jodpy.ipython.layers import arguments_agree, calls_in, layers, made_by, maker_of
 from jodpy.ipython.recompute import Unknown, agrees, recompute
 from jodpy.ipython.registries import without_registered
@@ -33,19 +33,27 @@ def draft_value(scope: Scope, name: str) -> Draft:
     for statement, value in reversed(typed):
         if _gives(value, scope, live):
             return _as_typed(draft, statement, value)
-    makers = [statement for statement, value in typed if _makes(value, scope, live)]
-    if type(live).__name__ == "TypeAliasType":  # `type Rows = ...`, from Python 3.12
-        makers += [each for each in binders if type(each.node).__name__ == "TypeAlias"]
-    if makers:
+    if makers := _makers(scope, name, live):
         statement = newest(name, makers)
-        if stale := drifted(scope, statement, statement.node, statement.reads, live):
-            raise outdated(name, stale, statement)
+        refuse_if_drifted(scope, name, statement, statement.reads, live)
+        refuse_if_used(scope, name, statement, [live])
         return _as_typed(draft, statement, statement.value_for(name))
-    if binders and not typed and type(live) is FunctionType and live.__closure__:
-        last = binders[-1]
-        if stale := drifted(scope, last, last.node, last.reads):
-            raise outdated(name, stale, last)
     return _written_out(draft, live, binders)
+
+
+def _makers(scope: Scope, name: str, live: object) -> list[Statement]:
+    """The assignments whose call may have returned `live`. None is older than one that surely ran."""
+    found: list[Statement] = []
+    for each in scope.binders(name):
+        if each.surely_ran or name in each.reads:
+            found.clear()
+        value = None if name in each.reads else each.value_for(name)
+        # One whose inputs have moved on cannot be checked, so it cannot be ruled out either.
+        is_unsure = value and callable(live) and not is_data(live) and calls_in(value) and _is_stale(scope, each, value)
+        is_alias = type(each.node).__name__ == "TypeAlias" and type(live).__name__ == "TypeAliasType"  # Python 3.12
+        if is_unsure or is_alias or (value and _makes(value, scope, live)):
+            found.append(each)
+    return found
 
 
 def _is_stale(scope: Scope, statement: Statement, value: ast.expr) -> bool:

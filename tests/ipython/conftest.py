@@ -15,7 +15,8 @@ import jodpy
 
 # Starting a process for each test would be slow. This leaves a session as if it had just started.
 FRESH = """
-import os, sys
+import decimal, os, sys
+decimal.setcontext(decimal.Context())
 shell = get_ipython()
 if module := sys.modules.get("jodpy.ipython.session"):
     for each in module._sessions.values():

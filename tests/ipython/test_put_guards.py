@@ -17,10 +17,10 @@ def test_a_put_says_that_a_fetched_word_has_changed_in_the_dictionary(terminal):
     assert "the stored f has changed" in terminal.run("%jod put g").text
 
 
-def test_a_put_says_that_a_change_to_a_fetched_value_is_left_out(terminal):
+def test_a_change_to_a_value_that_a_fetched_word_uses_must_be_put_too(terminal):
     jodpy.put(text="M = {'a': 1}\ndef f(): return M")
     terminal.run("%load_ext jodpy\n%jod get f M\nM['b'] = 2\ndef g(): return f()")
-    assert "M was changed after it was fetched" in terminal.run("%jod put g").text
+    assert "M was changed after it was fetched" in terminal.run("%jod put g", ok=False).text
     assert "M was changed" not in terminal.run("%jod put g M").text
 
 
@@ -39,3 +39,29 @@ def test_ordinary_logins_and_shared_inputs_are_not_refused(terminal):
     terminal.run("%jod put f g")
     assert "hunter2" not in jodpy.getrx("f", "g")
     assert terminal.restart().run("%load_ext jodpy\n%jod get g\nprint(g('b'))").text.split()[-1] == "2"
+
+
+def test_a_needed_word_replaces_only_what_this_session_stored(terminal):
+    jodpy.put(text="RATE = 1")
+    terminal.run("%load_ext jodpy\nRATE = 2\ndef fee(x): return x * RATE")
+    assert "would also change RATE, which is stored differently" in terminal.run("%jod put fee", ok=False).text
+    assert jodpy.get("RATE") == "RATE = 1"
+
+    terminal.run("%jod put fee RATE")
+    terminal.run("RATE = 3\n%jod put fee")
+    assert jodpy.get("RATE") == "RATE = 3\n"
+
+    jodpy.put(text="RATE = 4")
+    terminal.run("%jod put fee", ok=False)
+
+
+def test_a_setting_is_kept_by_a_module_and_passed_over_only_on_purpose(terminal):
+    terminal.run("%load_ext jodpy")
+    cell = "import decimal\ndecimal.getcontext().prec = 4\ndef third(): return decimal.Decimal(1) / 3"
+    assert "belongs to no word" in terminal.run(f"%%jod\n{cell}", ok=False).text
+    terminal.run(f"%%jod --as money\n{cell}")
+    terminal.run("def both(): return str(third() + decimal.Decimal(1) / 7)\n%jod put both")
+    assert "is left out" in terminal.run("%%jod\ndef one(): return decimal.Decimal(1)").text
+
+    assert terminal.restart().run("%load_ext jodpy\n%jod get both").ok
+    assert terminal.value("both()") == "'0.4762'"

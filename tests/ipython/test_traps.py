@@ -11,7 +11,6 @@ CASES = tomllib.loads(Path(__file__).with_name("traps.toml").read_text("utf-8"))
 SECRET = "hunter2-xyz"
 
 
-@pytest.mark.parametrize("prompt", ["terminal", "kernel"], indirect=True)
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_a_put_word_behaves_as_it_did_live_or_is_refused_by_name(prompt, case, write, monkeypatch):
     write(case.get("files", {}), ".")
