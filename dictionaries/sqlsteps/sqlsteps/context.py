@@ -19,7 +19,8 @@ RUNNER_VARIABLES = ("__step__", "__context__", "__backend__", "__config__", "__d
 SAVE_MODE_VARIABLES = ("__save_mode__", "save_mode")
 # A password that is written in SQL: in a URL, in a connection string, or as a literal after the word.
 WRITTEN_PASSWORD = re.compile(
-    r"(://[^\s/:']*:)[^\s']+(?=@)|(\b(?:password|secret)(?:=(?!')|\s*=?\s*'))(?:(?<=')(?:[^'\n]|'')*|[^\s'&;]+)",
+    r"(://[^\s/:']*+:)[^\s']{1,2000}(?=@)"
+    r"|(\b(?:password|secret)(?:=(?!')|\s*+=?\s*+'))(?:(?<=')(?:[^'\n]|'')*+|[^\s'&;]+)",
     re.IGNORECASE,
 )
 

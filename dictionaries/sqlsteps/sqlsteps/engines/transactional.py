@@ -28,7 +28,7 @@ def without_new_file(sql: str) -> str:
     >>> without_new_file("attach 'no/such.db' as other")
     "attach ':memory:' as other"
     """
-    found = re.search(r"^\s*attach\b[^']*'([^':]+)'\s*(as\b)?", sql, re.IGNORECASE | re.MULTILINE)
+    found = re.search(r"^[ \t]*attach\b[^']*'([^':]+)'\s*(as\b)?", sql, re.IGNORECASE | re.MULTILINE)
     if not found or os.path.exists(os.path.expanduser(found[1])):
         return sql
     alias = "as" if found[2] else f'as "{os.path.basename(found[1]).partition(".")[0]}" '
