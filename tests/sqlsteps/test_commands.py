@@ -1,13 +1,17 @@
 """`jod run job.sql`, `jod mls job.sql` and `jod run sqllint`."""
 
 import shlex
+import signal
 import subprocess
 import sys
+from _thread import interrupt_main
 from pathlib import Path
+from threading import Timer
 
 import pytest
 from sql_engines import on
 from sqlsteps.linting import sqllint
+from sqlsteps.parsing import read_job
 from sqlsteps.running import sqljob
 from utils.errors import UserError
 
@@ -117,6 +121,26 @@ def test_lint_and_fix(write, capsys):
     sqllint(Path("job.sql"), fix=True)
     tidy = "-- target=template.t\n,  x\n-- target=temp.a\nSELECT ${f(a,  b)} AS n FROM @{t}\n\n-- last\n"
     assert Path("job.sql").read_text() == tidy
+
+
+def test_a_fix_changes_no_meaning(write):
+    kept = f"-- target=temp.b\nselect {'a' * 60} -- target=temp.the_name_that_it_had\nfrom t\n"
+    write({"job.sql": f"-- target=temp.a\nselect  'jod7x' as a, 2.${{n}}, 1${{n}}\n{kept}"}, ".")
+    with pytest.raises(UserError, match="1 finding"):
+        sqllint(Path("job.sql"), fix=True)
+    job = read_job("job.sql")
+    assert job.steps[0].body.split() == ["select", "'jod7x'", "as", "a,", "2.${n},", "1${n}"]
+    assert Path("job.sql").read_text().endswith(kept)
+
+
+@on("sqlite")
+def test_ctrl_c_stops_a_long_query(db, request):
+    slow = "with recursive r(n) as (select 1 union all select n + 1 from r where n < 2e7) select max(n) from r"
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background process ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    with pytest.raises(KeyboardInterrupt) as stop:
+        db.run(f"-- target=func.soon()\n-- target=log.a\n{slow}", {"soon": Timer(0.3, interrupt_main).start})
+    assert "interrupted" in str(stop.value.__context__)
 
 
 def test_an_error_in_loading_a_function_file_names_its_line(write):

@@ -11,11 +11,15 @@ from utils.files import read_text, write_atomically
 from utils.packages import needs_package
 
 from sqlsteps.engines.opening import default_backend
-from sqlsteps.parsing import JobLine, SqlJob, job_lines, read_job
+from sqlsteps.parsing import JobLine, SqlJob, read_job
 from sqlsteps.scanner import REFERENCE_PATTERN
 
 # SQLFluff's name for each backend's SQL.
 FLUFF_DIALECTS = {"spark": "sparksql", "maxcompute": "hive"}
+# A reference with the name or number that it is part of, or text that could be taken for a stand-in.
+NEEDS_STAND_IN = re.compile(rf"(?<![\w.])(?:[\w.]*+{REFERENCE_PATTERN})++[\w.]*+|{REFERENCE_PATTERN}|(?i:jod\d+x)")
+# A comment that has a meaning only if it starts its line, so that moving it would change the job.
+MEANINGFUL_COMMENT = re.compile(r"--\s*(backend:|config:|prepare-sql:|include\s*=|target\s*=)", re.IGNORECASE)
 
 
 def lintable_bodies(job: SqlJob, file: str) -> Iterator[list[JobLine]]:
@@ -42,7 +46,7 @@ def with_stand_ins(sql: str) -> tuple[str, list[str]]:
         references.append(found[0])
         return f"jod{len(references) - 1}x"
 
-    return re.sub(REFERENCE_PATTERN, stand_in, sql), references
+    return NEEDS_STAND_IN.sub(stand_in, sql), references
 
 
 def with_references(sql: str, references: list[str]) -> str:
@@ -86,12 +90,10 @@ def sqllint(job: Path, fix: bool = False, dialect: str = "") -> None:
 
 def tidy_job(path: Path, job: SqlJob, tidy: Callable[[str], str]) -> None:
     """Rewrite each step's SQL in a job's file, keeping its line endings."""
-    texts = [line.text for line in job_lines(str(path), read_text(path))]
+    texts = read_text(path).split("\n")
     for lines in reversed(list(lintable_bodies(job, str(path)))):
         sql, references = with_stand_ins("\n".join(line.text for line in lines) + "\n")
-        # A setting line or an include has a meaning only where it stands.
-        if not re.search(r"(?m)^\s*--\s*(backend:|config:|prepare-sql:|include\s*=)", sql):
-            texts[lines[0].number - 1 : lines[-1].number] = (
-                with_references(tidy(sql), references).rstrip("\n").split("\n")
-            )
+        if not MEANINGFUL_COMMENT.search(sql):
+            tidied = with_references(tidy(sql), references)
+            texts[lines[0].number - 1 : lines[-1].number] = tidied.rstrip("\n").split("\n")
     write_atomically(path, ("\r\n" if b"\r\n" in path.read_bytes() else "\n").join(texts))

@@ -26,7 +26,9 @@ from sqlsteps.scanner import halve_percents, is_blank, split_statements, without
 from sqlsteps.templates import TemplateFiller, template_text
 
 # Where a database's error quotes the statement: in DuckDB and PostgreSQL, in Spark, and in ClickHouse.
-QUOTED_STATEMENT = re.compile(r"\n\n?LINE \d+: .*\n *\^+|\n\n?== SQL(?s:.*)|[.:]? In scope (?s:.*?)(?=\. \([A-Z_]+\)|\Z)")
+QUOTED_STATEMENT = re.compile(
+    r"\n\n?LINE \d+: .*\n *\^+|\n\n?== SQL(?s:.*)|[.:]? In scope (?s:.*?)(?=\. \([A-Z_]+\)|\Z)"
+)
 
 
 class StepFailed(UserError):
