@@ -223,3 +223,13 @@ def test_a_folder_that_was_never_found_is_not_taken_for_another(refused, entry, 
     first = "{command: 'false', ignore_errors: true, var: folder}"
     assert message in refused(f"variables: {{paths: {{tmp: t}}}}\na: {{commands: {{x: {first}, y: {entry}}}}}")
     assert not Path("ran").exists()
+
+
+def test_keys_that_etl_js_passes_over_do_not_stop_a_template(main, capsys):
+    template = """
+        a:
+          mysqls: {x: {execute: select 1, comment: why, columns: a, pasword: null}}
+          image-charts: {x: {data: d.txt, chts: "000000,20"}}
+    """
+    assert main(template, "--dry-run") == 0
+    assert capsys.readouterr().err.count("ignored the unknown key") == 4

@@ -55,10 +55,8 @@ def check_entry(entry: Entry, mod: Mod) -> None:
     entry_tags(entry, mod)
     for name, value in entry.fields.items():
         if not mod.knows(name):
-            if meant := _misspelt_key(name, mod.fields or ()):
-                raise UserError(f"unknown key {name!r}. Did you mean {meant!r}?")
-            if mod.is_strict:
-                raise UserError(no_such("key", name, mod.fields or ()))
+            if value is not None and name != "comment":
+                _check_unknown_key(name, mod)
         elif name in mod.shell and "{{" in (text := text_of(entry.shell_text(name))):
             shell_script([Filled(each, "0") if isinstance(each, Tag) else each for each in split_tags(text)])
         elif name in mod.switches and "{{" not in text_of(value):
@@ -76,6 +74,14 @@ def undeclared_vars(entry: Entry, mod: Mod, declared: set[str]) -> list[str]:
 def ignored_fields(entry: Entry, mod: Mod) -> list[str]:
     """A message for each field that the mod does not know. ETL-JS passes over these, and templates count on that."""
     return [f"ignored the unknown key {name!r}" for name in entry.fields if not mod.knows(name)]
+
+
+def _check_unknown_key(name: str, mod: Mod) -> None:
+    """Refuse a key that the mod does not know, unless it may be passed over."""
+    if mod.refuses != "none" and (meant := _misspelt_key(name, mod.fields or ())):
+        raise UserError(f"unknown key {name!r}. Did you mean {meant!r}?")
+    if mod.refuses == "all":
+        raise UserError(no_such("key", name, mod.fields or ()))
 
 
 def _misspelt_key(name: str, known: Collection[str]) -> str:

@@ -179,7 +179,7 @@ class Mod(NamedTuple):
     settable: Collection[str] | None = None  # the fields that settings may give, if not all
     any_case: bool = False
     key_is: str = "label"  # or "path"; or "name", of which equal ones collapse
-    is_strict: bool = False  # whether any key that it does not know is refused, and not just a misspelling
+    refuses: str = "misspelt"  # or "all" or "none" of the keys that it does not know; the others draw a warning
 
     def knows(self, field: str) -> bool:
         return self.fields is None or field in self.fields

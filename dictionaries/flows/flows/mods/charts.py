@@ -14,6 +14,7 @@ CHART_KEYS = ["chs", "cht", "chtt", "chxt", "chxs"]  # The parameters that an en
     check=lambda entry: entry.require("data"),
     fields=["data", "var", *CHART_KEYS],
     verbatim=["chs", "cht", "chxt", "chxs"],
+    refuses="none",  # the service has many more parameters, all much alike
 )
 def image_charts_mod(entry: Entry) -> None:
     """Build and print the URL of a chart. `data` is a file of three lines: axis labels, series names and values."""

@@ -36,7 +36,7 @@ def _count(entry: Entry, name: str, default: int) -> int:
     check=_check_row_job,
     fields="plugin source target workers max_rejects rejects old_rows encoding delimiter var".split(),
     verbatim=["plugin"],
-    is_strict=True,
+    refuses="all",
 )
 def rowjobs_mod(entry: Entry) -> None:
     """Pass the rows of `source` through `plugin` into `target`, and put the counts in `var`."""

@@ -13,7 +13,7 @@ def _check_sql_job(entry: Entry) -> None:
     mapping_of(entry.fields.get("vars"), "`vars`")
 
 
-@mod(check=_check_sql_job, fields=["file", "db", "vars"], is_strict=True)
+@mod(check=_check_sql_job, fields=["file", "db", "vars"], refuses="all")
 def sqljobs_mod(entry: Entry) -> None:
     """Run the job in `file` on the database `db`, starting with the variables in `vars`."""
     written = mapping_of(entry.fields.get("vars"), "`vars`")

@@ -96,7 +96,7 @@ def plain_value(value: Any) -> Any:
     return list(map(plain_value, value)) if isinstance(value, list | tuple | Iterator) else value
 
 
-@mod(check=lambda entry: _bound_call(entry, _written_arguments(entry)), fields=["word", "args", "var"], is_strict=True)
+@mod(check=lambda entry: _bound_call(entry, _written_arguments(entry)), fields=["word", "args", "var"], refuses="all")
 def words_mod(entry: Entry) -> None:
     """Call the stored function `word` with `args`, and put its result in `var`."""
     function, bound = _bound_call(entry, entry_value(entry, _written_arguments(entry)))
