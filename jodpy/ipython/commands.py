@@ -8,11 +8,10 @@ import typer
 from jodpy.api import reading
 from jodpy.cli import output
 from jodpy.cli.commands import application
-from jodpy.cli.options import Json, Names, Stored
+from jodpy.cli.options import Json, Names, Replace, Stored
 from jodpy.ipython import display, fetching, putting
 from jodpy.ipython.session import Session
 
-Replace = Annotated[bool, typer.Option("--replace", help="Replace what is stored, even if it changed there.")]
 Show = Annotated[bool, typer.Option("--show", help="Only show the source; define nothing.")]
 
 

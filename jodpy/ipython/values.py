@@ -101,7 +101,7 @@ def _as_typed(draft: Draft, statement: Statement, value: ast.expr | None) -> Dra
 
 def _written_out(draft: Draft, live: Any, binders: list[Statement]) -> Draft:
     scope, name = draft.scope, draft.name
-    if (type(live) is FunctionType and live.__name__ != "<lambda>") or isinstance(live, type):
+    if (type(live) is FunctionType and (live.__name__ != "<lambda>" or live.__closure__)) or isinstance(live, type):
         raise NoSource(name, *_why_not_found(scope, name, live))
     last = binders[-1] if binders else None
     refuse_if_from_outside(name, last.node if last else None)
