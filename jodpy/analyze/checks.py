@@ -172,8 +172,8 @@ def _run_by(code: Codebase, statement: Statement) -> Iterator[Symbol]:
     for use in code.uses(statement):
         if at_load_time(use) and is_called(use):
             yield from code.sources(use.symbol)
-    decorators = (each for use, decorates in heading(code, statement) if decorates for each in code.sources(use.symbol))
-    if any(_calls_a_parameter(code.syntax(maker)) for each in decorators for maker in code.makers(each)):
+    decorators = (use.symbol for use, decorates in heading(code, statement) if decorates)
+    if any(_calls_a_parameter(code.syntax(maker)) for each in decorators for maker in code.definitions(each)):
         yield from (code.resolver.own_symbol(statement.unit, name) for name in statement.part.binds)
 
 

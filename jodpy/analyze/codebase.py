@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jodpy.analyze.graphs import closure
 from jodpy.analyze.snippets import Embedded, embedded_code
 from jodpy.analyze.syntax import Syntax
-from jodpy.link.graph import Binding, Namespace, Statement, Symbol, Unit, Use
+from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use
 from jodpy.link.references import References, reads
 from jodpy.link.resolve import Target
 from jodpy.source.model import Import
@@ -61,6 +61,10 @@ class Codebase(References):
             for dictionary, entry in self._entries
             if any(each in entry.data for each in wanted)
         )
+        return list(filter(None, found))
+
+    def modules_beyond_ascii(self) -> list[Module]:
+        found = (dictionary.module(entry.name) for dictionary, entry in self._entries if not entry.data.isascii())
         return list(filter(None, found))
 
     def units(self, *holding: str) -> list[Unit]:
@@ -170,6 +174,10 @@ class Codebase(References):
         makers = {*changers, *(each for each in symbol.binders if isinstance(each, Statement))}
         return sorted(makers, key=lambda each: each.number)
 
+    def definitions(self, symbol: Symbol) -> list[Statement]:
+        """The statements that make what a name may stand for, in whatever module."""
+        return [maker for each in self.sources(symbol) for maker in self.makers(each)]
+
     def named_in(self, statement: Statement) -> list[Symbol]:
         """The stored definitions that a statement reads."""
         symbols = dict.fromkeys(use.symbol for use in self.uses(statement) if reads(use))
@@ -194,10 +202,6 @@ class Codebase(References):
                 names += sorted(aliases.difference(names))
                 named = (use for use in self.uses(statement) if use.ref.chain[use.links - 1] == name)
                 yield from (use for use in named if symbol in self.chain(use.symbol))
-
-    def module_behind(self, use: Use) -> Unit | None:
-        """The stored module that this occurrence uses as a value."""
-        return use.symbol.unit if isinstance(use.symbol, Namespace) else None
 
     def stored_name(self, dotted: str) -> tuple[Unit, list[str]] | None:
         """The longest stored module that starts a dotted name such as `pkg.io.clean`, and the rest."""

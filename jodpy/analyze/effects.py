@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.graphs import closure
 from jodpy.link import libraries
-from jodpy.link.graph import Outside, Statement, Symbol, Unit, Use
+from jodpy.link.graph import Statement, Symbol, Unit, Use
 from jodpy.source.model import DELETE, LATE, LAZY, STORE, WEAK
 
 _METHOD = re.compile(r"\.(\w+)\(")
@@ -28,6 +28,8 @@ def changes(code: Codebase, use: Use) -> bool:
     """Whether this occurrence rebinds a global from afar, or changes the object that it names."""
     if use.ref.flags & (STORE | DELETE):
         return bool(use.rest or use.links > 1 or use.ref.flags & LATE)
+    if is_called(use) and use.rest and "inplace" in use.statement.unit.text[use.span[1] : use.ref.after]:
+        return True
     if not use.ref.after or is_called(use):
         return bool(use.ref.after and use.rest and use.rest[-1] in libraries.CHANGERS) or _changes_result(use)
     syntax = code.syntax(use.statement)
@@ -53,15 +55,6 @@ def changed_by(code: Codebase, symbols: list[Symbol]) -> list[Symbol]:
     return list(dict.fromkeys(source for each in changed for source in code.sources(each)))
 
 
-def outside_name(code: Codebase, use: Use) -> str:
-    """The dotted name of the library's thing or builtin that an occurrence stands for; empty for stored code."""
-    origin = code.resolver.origin(use.symbol)
-    if isinstance(origin, Outside):
-        return ".".join([origin.dotted, *use.rest])
-    is_builtin = not use.symbol.is_defined and use.symbol.name in libraries.BUILTINS
-    return ".".join(["builtins", *use.ref.chain]) if is_builtin else ""
-
-
 def heading(code: Codebase, statement: Statement) -> Iterator[tuple[Use, bool]]:
     """The decorators, bases and metaclass of a statement's definitions, and for each whether it is a decorator."""
     text, refs = statement.unit.text, statement.detail.refs
@@ -79,14 +72,16 @@ def registries(code: Codebase, statement: Statement) -> list[Symbol | str]:
     """The stored globals, and the libraries' decorators and bases, that may remember what a statement defines."""
     found: list[Symbol | str] = []
     for use, is_decorator in heading(code, statement):
-        if dotted := outside_name(code, use):
+        if dotted := code.resolver.outside_name(use):
             found += [dotted] if _may_register(dotted) else []
         elif is_decorator:
             sources = code.sources(use.symbol)
             found += sources if use.rest else changed_by(code, sources)
             # In `@app.route`, a library made `app`.
-            making = (each for source in sources for maker in code.makers(source) for each in code.uses(maker))
-            if use.rest and any(at_load_time(each) and _may_register(outside_name(code, each)) for each in making):
+            making = (each for maker in code.definitions(use.symbol) for each in code.uses(maker))
+            if use.rest and any(
+                at_load_time(each) and _may_register(code.resolver.outside_name(each)) for each in making
+            ):
                 found.append(".".join(use.ref.chain))
         else:
             found += [each for base in ancestry(code, use.symbol) for each in _kept_by_base(code, base)]
@@ -112,7 +107,7 @@ def bases(code: Codebase, symbol: Symbol) -> list[Use]:
 
 def _kept_by_base(code: Codebase, base: Symbol) -> list[Symbol]:
     makers = code.makers(base)
-    parents = {outside_name(code, use) for use in bases(code, base)}
+    parents = {code.resolver.outside_name(use) for use in bases(code, base)}
     if any("__init_subclass__" in each.code for each in makers) or {"builtins.type", "abc.ABCMeta"} & parents:
         return [base, *changed_by(code, [base])]
     asked = (use.statement for use in code.uses_of(base)) if code.modules("__subclasses__") else ()
@@ -129,7 +124,7 @@ def effect_of(code: Codebase, statement: Statement, outward: bool = False) -> Us
     for use in filter(at_load_time, code.uses(statement)):
         if changes(code, use) and statement not in _own_makers(code, use.symbol):
             return use
-        if is_called(use) and _gives_settings(outside_name(code, use), statement):
+        if is_called(use) and _gives_settings(code.resolver.outside_name(use), statement):
             return use
         if is_called(use) and _acts(code, use, outward):
             return use
@@ -158,11 +153,11 @@ def changers_of(code: Codebase, symbol: Symbol) -> Iterator[Use]:
 
 def _acts(code: Codebase, call: Use, outward: bool) -> bool:
     showing = _LOUD if outward else {*_LOUD, libraries.INPUT}
-    if dotted := outside_name(code, call):
+    if dotted := code.resolver.outside_name(call):
         role = libraries.role(dotted)
         return role in {*showing, libraries.LOG, libraries.UNKNOWN} and not dotted.startswith(_QUIET)
     sources = code.sources(call.symbol)
-    called = (outside_name(code, use) for use in code.uses_within(sources) if is_called(use))
+    called = (code.resolver.outside_name(use) for use in code.uses_within(sources) if is_called(use))
     return any(libraries.role(each) in showing for each in called if each) or bool(changed_by(code, sources))
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from jodpy.analyze.codebase import Codebase, is_star
 from jodpy.analyze.effects import at_load_time
 from jodpy.analyze.graphs import closure
+from jodpy.analyze.reflection import named_in_strings
 from jodpy.analyze.syntax import parse_statement
 from jodpy.link.graph import Binding, Namespace, Outside, Statement, Symbol, Use
 from jodpy.source.guards import dotted_name
@@ -71,6 +72,8 @@ class _Shaper:
         self._walk(root)
         for use in self.code.uses(statement):
             self._add_unseen(use)
+        for symbol in named_in_strings(self.code, statement):
+            self._meaning(symbol)
 
     def _add_unseen(self, use: Use) -> None:
         """What the tree does not show: a name inside a string, and which of a global's values is read."""
@@ -84,10 +87,9 @@ class _Shaper:
     def _add_parameters(self, call: ast.Call) -> None:
         """A keyword means the parameter of that name, wherever the called word has it."""
         symbols = self.globals.get(dotted_name(call.func) or "", ())
-        for source in (each for symbol in symbols for each in self.code.sources(symbol)):
-            for maker in self.code.makers(source):
-                if isinstance(root := self.code.syntax(maker).root, ast.FunctionDef | ast.AsyncFunctionDef):
-                    self.tokens += [f".{each.arg}" for each in (*root.args.args, *root.args.kwonlyargs)]
+        for maker in (each for symbol in symbols for each in self.code.definitions(symbol)):
+            if isinstance(root := self.code.syntax(maker).root, ast.FunctionDef | ast.AsyncFunctionDef):
+                self.tokens += [f".{each.arg}" for each in (*root.args.args, *root.args.kwonlyargs)]
 
     def _walk(self, node: Any) -> None:
         kind = type(node)

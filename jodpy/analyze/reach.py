@@ -7,13 +7,10 @@ from functools import cached_property
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.effects import changed_by, registries
 from jodpy.analyze.graphs import closure
-from jodpy.analyze.reflection import lookups_in, names_in_scope_strings, possible_members
-from jodpy.analyze.syntax import text_of
+from jodpy.analyze.reflection import loads_any_module, lookups_in, named_in_strings, possible_members
 from jodpy.link.graph import Statement, Symbol, Unit
 
 _DOTTED_STRING = re.compile(r"""["'](\w+(?:[.:]\w+)+)["']""")
-
-_SCOPE_STRING = re.compile(r"""["'].*(@|import )|\S *@\w""")
 
 
 class Reach:
@@ -41,20 +38,22 @@ class Reach:
 
     def from_statement(self, statement: Statement) -> Iterator[Symbol]:
         yield from self.code.named_in(statement)
-        for lookup in lookups_in(self.code, statement):
-            if self.guesses or not lookup.is_guess:
-                yield from self._members(lookup.module, text_of(lookup.key))
-        for use in self.code.uses(statement):
-            yield from (source for each in possible_members(self.code, use) for source in self.code.sources(each))
-        for _, text in self.code.syntax(statement).strings() if _SCOPE_STRING.search(statement.code) else ():
-            yield from (each for name in names_in_scope_strings(text) for each in self._members(statement.unit, name))
-        for dotted in _DOTTED_STRING.findall(statement.code):
-            if (found := self.code.stored_name(dotted)) and found[1]:
-                yield from self._members(found[0], found[1][0])
+        yield from (source for each in self._named_indirectly(statement) for source in self.code.sources(each))
 
-    def _members(self, module: Unit, name: str | None) -> Iterator[Symbol]:
-        for each in [name] if name else self.code.resolver.names_of(module):
-            yield from self.code.sources(self.code.resolver.symbol(module, each))
+    def _named_indirectly(self, statement: Statement) -> Iterator[Symbol]:
+        code, resolver = self.code, self.code.resolver
+        for lookup in lookups_in(code, statement):
+            yield from (each for each in self._globals(lookup.module) if lookup.may_mean(each.name))
+        if self.guesses and loads_any_module(code, statement):
+            yield from (each for unit in code.units() for each in self._globals(unit))
+        yield from (each for use in code.uses(statement) for each in possible_members(code, use))
+        yield from named_in_strings(code, statement)
+        for dotted in _DOTTED_STRING.findall(statement.code):
+            if (found := code.stored_name(dotted)) and found[1]:
+                yield resolver.symbol(found[0], found[1][0])
+
+    def _globals(self, module: Unit) -> list[Symbol]:
+        return [self.code.resolver.symbol(module, name) for name in self.code.resolver.names_of(module)]
 
     def from_symbol(self, symbol: Symbol) -> list[Symbol]:
         if symbol not in self._next:

@@ -38,6 +38,9 @@ class Syntax:
             node = self.parents[node]
             yield node
 
+    def statement_around(self, node: ast.AST) -> ast.stmt:
+        return next(each for each in self.ancestors(node) if isinstance(each, ast.stmt))
+
     def span(self, node: ast.AST) -> tuple[int, int]:
         """Where a node stands in its module. Inside an f-string, Python 3.11 knows only where that stands."""
         node = [node, *(each for each in self.ancestors(node) if isinstance(each, ast.JoinedStr))][-1]

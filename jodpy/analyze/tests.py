@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.effects import ancestry, bases, heading, is_called, outside_name
+from jodpy.analyze.effects import ancestry, bases, heading, is_called
 from jodpy.analyze.graphs import closure
 from jodpy.analyze.reach import Reach
 from jodpy.link.graph import Statement, Symbol, Unit
@@ -88,8 +88,7 @@ class Tests:
         return bool(_TESTS_AS_IT_LOADS.search(statement.code)) or any(self.code.sources(use.symbol) for use in calls)
 
     def _makers(self, unit: Unit, name: str) -> list[Statement]:
-        sources = self.code.sources(self.code.resolver.symbol(unit, name))
-        return [maker for source in sources for maker in self.code.makers(source)]
+        return self.code.definitions(self.code.resolver.symbol(unit, name))
 
     def _is_collected(self, unit: Unit, name: str) -> bool:
         makers = self._makers(unit, name)
@@ -102,15 +101,14 @@ class Tests:
 
     def _is_test_case(self, symbol: Symbol) -> bool:
         above = (use for each in ancestry(self.code, symbol) for use in bases(self.code, each))
-        return any(outside_name(self.code, use).endswith("TestCase") for use in above)
+        return any(self.code.resolver.outside_name(use).endswith("TestCase") for use in above)
 
     def _is_fixture(self, makers: list[Statement]) -> bool:
         code = self.code
         uses = [use for each in makers if "fixture" in each.code for use in code.uses(each) if not use.ref.scope]
         decorators = (use.symbol for each in makers for use, decorates in heading(code, each) if decorates)
-        stored = (maker for each in decorators for source in code.sources(each) for maker in code.makers(source))
-        uses += [use for each in stored for use in code.uses(each)]
-        return any(_FIXTURE.fullmatch(outside_name(code, use)) for use in uses)
+        uses += [use for each in decorators for maker in code.definitions(each) for use in code.uses(maker)]
+        return any(_FIXTURE.fullmatch(code.resolver.outside_name(use)) for use in uses)
 
     def _doctests(self, unit: Unit) -> Iterator[StoredTest]:
         if ">>>" not in unit.text:

@@ -214,11 +214,11 @@ class _Proof:
             if not is_guess:
                 raise Refused(f"this would make an import cycle: {failure}", remedy, failure.statement.place())
             reason = f"in an import cycle, this may need {failure.missing} before it is defined"
-            self.draft.doubts[Doubt(failure.statement.place(), "", reason)] = None
+            self.draft.doubt_at(failure.statement.place(), reason)
         for cycle in cycles.import_cycles(units):
             names = sorted(each.name for each in cycle)
             if not self.in_cycles.intersection(names):
-                self.draft.doubts[Doubt(", ".join(names), "", "these would import each other")] = None
+                self.draft.doubt_at(", ".join(names), "these would import each other")
 
 
 def _failures(code: Codebase, units: Collection[Unit]) -> dict[tuple[bool, str], cycles.Failure]:

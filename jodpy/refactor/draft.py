@@ -69,6 +69,9 @@ class Draft:
             start, end = map(snippet.embedded.host_offset, (start, end))
         self.edits.setdefault(self.code.host(unit), {})[Edit(start, end, text)] = None
 
+    def edits_in(self, unit: Unit, start: int, end: int) -> list[Edit]:
+        return [each for each in self.edits.get(unit, ()) if start <= each.start and start < each.end <= end]
+
     def remove(self, unit: Unit, start: int, end: int) -> None:
         """Take out a statement. One that shares its line leaves `pass`."""
         text = unit.text
@@ -82,15 +85,18 @@ class Draft:
     def take(self, statement: Statement) -> str:
         """Cut a statement with its own comments, and return it with the edits that were made in it."""
         unit, start, end = statement.unit, own_start(statement), statement.part.end
-        edits = self.edits.setdefault(unit, {})
-        inside = [each for each in edits if start <= each.start and start < each.end <= end]
+        inside = self.edits_in(unit, start, end)
         for each in inside:
-            del edits[each]
+            del self.edits[unit][each]
         self.remove(unit, start, end)
         return _settled(splice(unit.text, start, end, inside) + "\n").rstrip("\n")
 
     def doubt(self, unit: Unit, offset: int, reason: str) -> None:
-        self.doubts[Doubt(*self.code.place(unit, offset), reason)] = None
+        place, line = self.code.place(unit, offset)
+        self.doubt_at(place, reason, line)
+
+    def doubt_at(self, place: str, reason: str, line: str = "") -> None:
+        self.doubts[Doubt(place, line, reason)] = None
 
     def note(self, text: str) -> None:
         self.notes[text] = None

@@ -11,7 +11,6 @@ from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
 from jodpy.refactor.chain import Chain, is_local
 from jodpy.refactor.imports import Imports, from_line, still_imports
 from jodpy.refactor.loading import lasting_effect
-from jodpy.source.guards import last_name
 from jodpy.source.model import ALIASED, PINNED, STORE
 
 _DIRECTIVE = re.compile(r"#\s*jod:\s*(?:uses|defines)\b.*")
@@ -200,8 +199,8 @@ class _Follower:
         exports = statement.part.kind == "statement" and any(ref.chain[0] == "__all__" for ref in statement.detail.refs)
         listed = self.shift.name in (self.resolver.listed_exports(symbol.unit) or ())
         for node, _ in syntax.strings():
-            call, parent = syntax.call_around(node), syntax.parents[node]
+            parent = syntax.parents[node]
             if exports and listed and text_of(node) == symbol.name and isinstance(parent, ast.List | ast.Tuple):
                 self.imports.unlist(symbol, syntax.span(parent))
-            elif exports or (call and last_name(call.func) == "cast"):
+            elif exports or syntax.called_with(node) == "cast":
                 yield syntax.span(node)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from jodpy.analyze.codebase import Codebase, whole_words
 from jodpy.link.graph import Symbol, Unit
-from jodpy.refactor.draft import Doubt, Draft
+from jodpy.refactor.draft import Draft
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.entries import Group
@@ -54,7 +54,7 @@ def doubt_other_groups(draft: Draft, writable: Dictionary) -> None:
         for group in dictionary.groups():
             if _followed(group, draft.full_names) != _followed(group, {}) and not writable.has("group", group.name):
                 reason = f"is in dictionary {dictionary.name}, which is not the one that is written"
-                draft.doubts[Doubt(f"group {group.name}", "", reason)] = None
+                draft.doubt_at(f"group {group.name}", reason)
 
 
 def follow_in_groups(

@@ -6,12 +6,13 @@ from functools import partial
 
 from jodpy.analyze.codebase import Codebase, is_star
 from jodpy.analyze.cycles import loaded_by
-from jodpy.analyze.effects import at_load_time, changers_of, effect_of, first_effect, outside_name
+from jodpy.analyze.effects import at_load_time, changers_of, effect_of, first_effect
 from jodpy.analyze.graphs import closure
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
 from jodpy.link.references import reads
 from jodpy.refactor.draft import Draft
+from jodpy.refactor.state import state_in
 from jodpy.source.model import DELETE, LATE, LAZY, READ, STORE, SUPPLIED, WEAK
 
 _STOPS = re.compile(r"^(assert | {0,4}raise )", re.MULTILINE)
@@ -43,9 +44,14 @@ def lasting_effect(draft: Draft, unit: Unit) -> Statement | None:
 def doubt_timing(draft: Draft, statement: Statement) -> None:
     """A statement that will run at another time must not compute from what other code changes or sets up."""
     code = draft.code
-    changers = (use for each in needed_to_run(code, statement) for use in changers_of(code, each))
-    for use in changers if statement.part.kind == "statement" and _computes(code, statement) else ():
-        draft.doubt(statement.unit, statement.part.code, f"this may read {use.symbol.name} before or after it changes")
+    needed = needed_to_run(code, statement) if statement.part.kind == "statement" and _computes(code, statement) else []
+    for symbol in needed:
+        others = (
+            each for each in statement.unit.statements if each not in draft.cuts and each.part.kind == "statement"
+        )
+        is_shared = next(state_in(code, symbol), None) and first_to_need(code, others, [symbol])
+        if is_shared or any(changers_of(code, symbol)):
+            draft.doubt(statement.unit, statement.part.code, f"this may read {symbol.name} before or after it changes")
     doubt_set_up(draft, statement, imports=True)
 
 
@@ -61,8 +67,7 @@ def _computes(code: Codebase, statement: Statement) -> bool:
 
 
 def _is_noun(code: Codebase, use: Use) -> bool:
-    makers = (maker for each in code.sources(use.symbol) for maker in code.makers(each))
-    return any(each.part.kind == "statement" and each is not use.statement for each in makers)
+    return any(each.part.kind == "statement" and each is not use.statement for each in code.definitions(use.symbol))
 
 
 def _early(code: Codebase, statement: Statement) -> list[Use]:
@@ -73,15 +78,15 @@ def _set_up_for(code: Codebase, statement: Statement, imports: bool) -> Iterator
     """The statements above it that configure a library which it calls as it loads, or the path of its imports."""
     called = [use for use in _early(code, statement) if use.ref.after]
     called += code.uses_within([source for use in called for source in code.sources(use.symbol)])
-    used = {outside_name(code, use).partition(".")[0] for use in called} - {"", "builtins", "logging"}
+    used = {code.resolver.outside_name(use).partition(".")[0] for use in called} - {"", "builtins", "logging"}
     heads = ((use.via or [use.symbol])[0] for use in code.uses(statement))
     bindings = (each for head in heads for each in head.binders if isinstance(each, Binding))
     if imports and not all(libraries.is_standard(each.found.module) for each in bindings):
         used.add("sys")
     for other in statement.unit.statements if used else ():
         if other.number < statement.number and other.part.kind == "statement" and (use := effect_of(code, other, True)):
-            library = outside_name(code, use).partition(".")[0]
-            if _SETS_UP.get(library, library) in used and outside_name(code, use) != "sys.exit":
+            library = code.resolver.outside_name(use).partition(".")[0]
+            if _SETS_UP.get(library, library) in used and code.resolver.outside_name(use) != "sys.exit":
                 yield other
 
 

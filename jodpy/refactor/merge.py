@@ -44,6 +44,8 @@ def propose_merge(path: DictionaryPath, keep: str, others: Sequence[str], force:
         doubt_lost_names(chain)
         if chain.old.name != home.name:
             own_name.doubt_own_name(draft, chain.old, home.name, copies[chain.old].kind)
+        elif not chain.stays_bound:
+            own_name.doubt_pickles(draft, chain.old)
     loading.doubt_new_imports(draft)
     summary = f"merged {', '.join(each.full_name for each in copies)} into {home.full_name}"
     return Proposal(summary, draft, [each.shift for each in chains], framed, deletes=True)

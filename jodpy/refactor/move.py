@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from jodpy.analyze.cycles import imported_by
 from jodpy.analyze.effects import at_load_time, effect_of, first_effect
 from jodpy.analyze.graphs import closure
-from jodpy.analyze.reflection import lookups_in
+from jodpy.analyze.reflection import lookups_in, named_in_strings
 from jodpy.errors import UsageError
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
-from jodpy.refactor import loading, strings
+from jodpy.refactor import loading, own_name, strings
 from jodpy.refactor.arrival import CLASH_REMEDY, Arrival, is_made_in_place, needs_of
 from jodpy.refactor.chain import Chain
 from jodpy.refactor.commit import Proposal, codebase_for, writable_word
@@ -139,6 +139,14 @@ class _Move:
             self._doubt(effect, f"this would run when {home.name} is loaded, in another order or not at all")
         for statement in self.statements:
             loading.doubt_timing(draft, statement)
+            for symbol in named_in_strings(code, statement):
+                if symbol not in self.moving:
+                    draft.doubt(
+                        statement.unit, statement.part.code, f"a string here may need {symbol.name}: move it too"
+                    )
+        for chain in self.moving.values():
+            if not chain.stays_bound:
+                own_name.doubt_pickles(draft, chain.old)
 
     def _doubt(self, use: Use, reason: str) -> None:
         self.draft.doubt(use.statement.unit, use.span[0], reason)
@@ -168,8 +176,8 @@ class _Move:
             self._refuse_if_rebound(symbol)
             self._doubt_early_reads(symbol, uses)
             # A test that replaces the name in the old module would no longer reach the moved code.
-            strings.doubt_reflection(self.draft, symbol, literals_only=True)
-            strings.doubt_dotted_names(self.draft, symbol, whole=True)
+            strings.doubt_literal_lookups(self.draft, symbol)
+            strings.doubt_dotted_names(self.draft, symbol, as_target=True)
             return
         for use in uses:
             reflects = any(each.use is use for each in lookups_in(self.code, use.statement))

@@ -2,56 +2,33 @@
 
 import ast
 import re
-from collections.abc import Iterator
 
 from jodpy.analyze.codebase import Codebase, whole_words
-from jodpy.analyze.effects import ancestry, changed_by, heading, outside_name, registries
-from jodpy.analyze.syntax import Syntax, text_of
-from jodpy.link.graph import Statement, Symbol, Use
-from jodpy.link.references import reads
+from jodpy.analyze.effects import heading, registries
+from jodpy.analyze.tests import HOOK, is_test_code
+from jodpy.link.graph import Symbol
 from jodpy.refactor.draft import Draft
+from jodpy.refactor.name_readers import name_readers, users_of
 from jodpy.refactor.strings import strings_naming
 from jodpy.source.guards import last_name
 
-_NAME_ATTRIBUTES = ("__name__", "__qualname__")
-_READS_A_NAME = re.compile(r"""[.'"]__(qual)?name__""")
-_OF_ITS_OWN_CLASS = re.compile(r"(type\(self\)|self\.__class__)\.\w+")
-_OF_A_CLASS = re.compile(r"(type\(.*\)|.*\.__class__|cls)\.\w+")
-_MESSAGES = re.compile(r"print|debug|info|warn(ing)?|error|exception|critical|log")
-_SELF_NAMING = {
-    "namedtuple",
-    "NamedTuple",
-    "TypedDict",
-    "NewType",
-    "TypeVar",
-    "ParamSpec",
-    "TypeVarTuple",
-    "Enum",
-    "IntEnum",
-    "StrEnum",
-    "Flag",
-    "make_dataclass",
-    "type",
-}
-_FOUND_BY_NAME = re.compile(
-    r"__\w+__|pytest_\w+|pytestmark|(setup|teardown)_(module|function)|(setUp|tearDown)Module|load_tests"
-)
+_MAKES_CLASS = re.compile(r"namedtuple|NamedTuple|(Int|Str)?(Enum|Flag)|make_dataclass|type")
+_SELF_NAMING = re.compile(rf"{_MAKES_CLASS.pattern}|TypedDict|NewType|TypeVar(Tuple)?|ParamSpec")
+_FOUND_BY_NAME = re.compile(rf"__\w+__|load_tests|{HOOK.pattern}")
 _TEST = re.compile(r"test|Test")
+_MODELS = ("django", "sqlalchemy", "sqlmodel", "peewee", "luigi", "airflow")  # name tables or tasks after subclasses
+_UNPICKLERS = re.compile(r"(_?pickle|dill|cloudpickle|joblib)\.(load|Unpickler)|shelve\.open|pandas\.read_pickle")
 
 
-def follow_own_name(draft: Draft, symbol: Symbol, new_name: str) -> bool:
-    """Change the string in `Row = namedtuple("Row", ...)` and its like. Returns whether there is one."""
-    found = False
+def follow_own_name(draft: Draft, symbol: Symbol, new_name: str) -> None:
+    """Change the string in `Row = namedtuple("Row", ...)` and its like."""
     for statement in draft.code.makers(symbol):
         if statement.part.kind == "statement":
             syntax = draft.code.syntax(statement)
             for node, text in syntax.strings():
-                call = syntax.call_around(node)
-                if text == symbol.name and call and last_name(call.func) in _SELF_NAMING:
+                if text == symbol.name and _SELF_NAMING.fullmatch(syntax.called_with(node)):
                     end = syntax.span(node)[1] - 1
                     draft.edit(symbol.unit, end - len(text), end, new_name)
-                    found = True
-    return found
 
 
 def doubt_own_name(draft: Draft, symbol: Symbol, new_name: str, kind: str) -> None:
@@ -63,109 +40,61 @@ def doubt_own_name(draft: Draft, symbol: Symbol, new_name: str, kind: str) -> No
         draft.doubt(symbol.unit, at, f"Python or pytest gives the name {new_name} a meaning")
     if kind == "test" and not _TEST.match(new_name):
         draft.doubt(symbol.unit, at, f"pytest would not find a test named {new_name}")
-    if kind == "noun":
+    is_class = makes_class(code, symbol)
+    if kind == "noun" and not is_class:
         return
     for statement in makers:
         for use, is_decorator in heading(code, statement):
-            dotted = outside_name(code, use) or ".".join(use.ref.chain)
-            if dotted in registries(code, statement) and (is_decorator or _is_model(dotted)):
+            dotted = code.resolver.outside_name(use) or ".".join(use.ref.chain)
+            if dotted in registries(code, statement) and (is_decorator or dotted.partition(".")[0] in _MODELS):
                 draft.doubt(symbol.unit, use.span[0], f"{dotted} may know {symbol.name} by its name")
-    for statement, offset in _keyed_readers(code, symbol, kind == "class"):
-        draft.doubt(statement.unit, offset, f"the `__name__` of {symbol.name} may be used as a key or as data")
-    _doubt_expected_text(draft, symbol, kind == "class")
+    readers = list(name_readers(code, symbol, is_class))
+    for reader in (each for each in readers if each.is_data):
+        draft.doubt(reader.unit, reader.offset, f"the `__name__` of {symbol.name} may be used as a key or as data")
+    _doubt_expected_text(draft, symbol, is_class)
+    if is_class:
+        draft.note(f"reprs and messages that said {symbol.name} will say {new_name}")
+    elif shown := [code.place(each.unit, each.offset)[0] for each in readers if not each.is_data]:
+        draft.note(f"messages that said {symbol.name} will say {new_name}, as may the one at {shown[0]}")
+    doubt_pickles(draft, symbol)
 
 
-def _is_model(base: str) -> bool:
-    """Whether a library's base class makes table or task names out of its subclasses' names."""
-    return base.partition(".")[0] in ("django", "sqlalchemy", "sqlmodel", "peewee", "luigi", "airflow")
+def doubt_pickles(draft: Draft, symbol: Symbol) -> None:
+    """A pickle names the class of each object in it, and the module of that."""
+    code = draft.code
+    if not makes_class(code, symbol):
+        return
+    draft.note(f"pickles that were saved with {symbol.full_name} in them will no longer load")
+    for unit in (each for each in users_of(code, symbol.unit) if not is_test_code(each)):
+        loading = code.mentioning(unit, "load", "loads", "Unpickler", "shelve", "read_pickle")
+        for use in (each for statement in loading for each in code.uses(statement)):
+            if _UNPICKLERS.match(code.resolver.outside_name(use)):
+                draft.doubt(unit, use.span[0], f"this may load a pickle that was saved with {symbol.full_name} in it")
+
+
+def makes_class(code: Codebase, symbol: Symbol) -> bool:
+    values = [each.assigned_value() for each in code.makers(symbol)]
+    is_made = any(isinstance(each, ast.Call) and _MAKES_CLASS.fullmatch(last_name(each.func)) for each in values)
+    return is_made or any(each.part.kind == "class" for each in code.makers(symbol))
 
 
 def _doubt_expected_text(draft: Draft, symbol: Symbol, is_class: bool) -> None:
     """A class's name shows in reprs and errors, and a function's in Python's own messages."""
-    code, name = draft.code, re.escape(symbol.name)
-    shown = whole_words(symbol.name) if is_class else re.compile(rf"\b{name}\(\)|function {name}\b")
-    for unit in code.units(symbol.name):
-        outputs = (line for each in code.embedded(unit) for line in code.snippets[each].embedded.outputs)
-        for line in outputs:
+    code, name = draft.code, symbol.name
+    shown = whole_words(name) if is_class else re.compile(rf"\b{name}\(\)|function {name}\b")
+    for unit in code.units(name):
+        for line in (each for doctest in code.embedded(unit) for each in code.snippets[doctest].embedded.outputs):
             if shown.search(line.code):
                 draft.doubt(unit, line.start, "a doctest expects the name in its output")
-        for statement in code.mentioning(unit, symbol.name):
-            followed = [each.start for each in draft.edits.get(unit, ())]
-            if unit is not symbol.unit and symbol.name in statement.part.binds:
-                continue  # another word of the same name
-            is_test = "assert" in statement.code and "test" in unit.name.lower()
-            for node, text in strings_naming(code, statement, symbol.name):
-                start, end = code.syntax(statement).span(node)
-                is_named = text == symbol.name and (is_class or "__name__" in statement.code)
-                is_repr = is_class and text.startswith(f"{symbol.name}(")
-                if (is_named or is_repr or (is_test and shown.search(text))) and not any(
-                    start <= at < end for at in followed
-                ):
-                    draft.doubt(unit, start, "a string holds the name")
-
-
-def _keyed_readers(code: Codebase, symbol: Symbol, is_class: bool) -> Iterator[tuple[Statement, int]]:
-    """Where something that the word is handed to, or kept in, reads a `__name__` for more than a message."""
-    lineage = {statement for each in ancestry(code, symbol) for statement in code.makers(each)} if is_class else set()
-    for statement in sorted(_holders(code, symbol) | lineage, key=lambda each: each.time):
-        others = None if statement in lineage else _OF_ITS_OWN_CLASS if is_class else _OF_A_CLASS
-        if _READS_A_NAME.search(statement.code) and (offset := _keyed_at(code.syntax(statement), others)):
-            yield statement, offset
-
-
-def _holders(code: Codebase, symbol: Symbol) -> set[Statement]:
-    """The statements that may get hold of the word as a value."""
-    makers = code.makers(symbol)
-    own = [each for statement in makers for use, _ in heading(code, statement) for each in code.sources(use.symbol)]
-    passing = {use.statement for use in code.uses_of(symbol) if _is_passed(use)}
-    near = set(passing)
-    handed = own + [each for statement in passing for each in code.named_in(statement) if each is not symbol]
-    nouns = [
-        code.resolver.own_symbol(each.unit, name)
-        for each in passing
-        if each.part.kind == "statement"
-        for name in (*each.part.binds, *each.part.changes)
-    ]
-    kept = [each for statement in makers for each in registries(code, statement) if isinstance(each, Symbol)]
-    for store in dict.fromkeys([*nouns, *kept, *changed_by(code, handed)]):
-        users = {use.statement for use in code.uses_of(store)}
-        near |= users
-        handed += [each for statement in users for each in code.named_in(statement) if each is not symbol]
-    return near | {statement for each in code.reached(handed, depth=1) for statement in code.makers(each)}
-
-
-def _is_passed(use: Use) -> bool:
-    in_annotation = any(start <= use.span[0] < end for start, end in use.statement.detail.annotations)
-    return reads(use) and not in_annotation and bool(use.rest or not use.ref.after)
-
-
-def _keyed_at(syntax: Syntax, others: re.Pattern[str] | None) -> int:
-    """Where a statement uses a `__name__` as data, or 0. Those that match `others` are not this word's."""
-    for node, parent in syntax.parents.items():
-        if isinstance(node, ast.Attribute) and node.attr in _NAME_ATTRIBUTES:
-            is_read = isinstance(node.ctx, ast.Load) and not (others and others.fullmatch(ast.unparse(node)))
-        else:
-            is_read = text_of(node) in _NAME_ATTRIBUTES and last_name(getattr(parent, "func", None)) in (
-                "getattr",
-                "attrgetter",
-            )
-        if is_read and not _is_harmless(syntax, node):
-            return syntax.span(node)[0]
-    return 0
-
-
-def _is_harmless(syntax: Syntax, node: ast.AST) -> bool:
-    """Whether a name only goes into a message, or onto a wrapper."""
-    for above in syntax.ancestors(node):
-        match above:
-            case ast.Subscript() | ast.Dict() | ast.DictComp() | ast.Compare():
-                return False
-            case ast.Raise() | ast.FunctionDef(name="__repr__" | "__str__"):
-                return True
-            case ast.Call(func=called) if _MESSAGES.fullmatch(last_name(called)):
-                return True
-            case ast.JoinedStr(values=pieces) if any(" " in (text_of(each) or "") for each in pieces):
-                return True
-            case ast.Assign(targets=[ast.Attribute(attr="__name__" | "__qualname__" | "__doc__")]):
-                return True
-    return False
+    for statement in code.mentions(name):
+        unit = statement.unit
+        is_namesake = unit is not symbol.unit and name in statement.part.binds
+        for node, text in [] if is_namesake else strings_naming(code, statement, name):
+            syntax = code.syntax(statement)
+            if is_class:
+                is_named = text == name or text.startswith(f"{name}(")
+            else:
+                is_named = text == name and "__name__" in ast.unparse(syntax.statement_around(node))
+            is_expected = is_test_code(unit) and "assert" in statement.code and shown.search(text)
+            if (is_named or is_expected) and not draft.edits_in(unit, *syntax.span(node)):
+                draft.doubt(unit, syntax.span(node)[0], "a string holds the name")

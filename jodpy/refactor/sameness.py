@@ -1,32 +1,18 @@
 """Finds what may tell two words apart although their code is equal: keywords, identity, state and timing."""
 
 import ast
-import re
-from collections.abc import Iterator
 
 from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.effects import at_load_time, changers_of, effect_of, is_called, outside_name
+from jodpy.analyze.effects import is_called
 from jodpy.analyze.fingerprints import Fingerprints
+from jodpy.analyze.reflection import lookups_into
 from jodpy.analyze.syntax import text_of
-from jodpy.link import libraries
-from jodpy.link.graph import Statement, Symbol, Unit, Use
+from jodpy.link.graph import Symbol, Use
 from jodpy.link.references import reads
 from jodpy.refactor import loading
 from jodpy.refactor.draft import Draft
-
-_STATEFUL = (
-    "itertools.count",
-    "itertools.cycle",
-    "builtins.iter",
-    "builtins.object",
-    "collections.defaultdict",
-    "collections.Counter",
-    "collections.deque",
-    "collections.OrderedDict",
-)
-_ITERATORS = {f"builtins.{name}" for name in ("map", "filter", "zip", "enumerate", "reversed")}
-_CONTAINERS = ast.List | ast.Dict | ast.Set | ast.ListComp | ast.DictComp | ast.SetComp
-_CHANGES_ITS_CLASS = re.compile(r"(\bcls|\btype\(\w+\)|\.__class__)\.\w+(\[.*\])? *[-+*|]?=(?!=)")
+from jodpy.refactor.own_name import makes_class
+from jodpy.refactor.state import state_in
 
 
 def doubt_differences(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol) -> None:
@@ -65,7 +51,7 @@ def _are_spelled(code: Codebase, parameters: set[str]) -> bool:
 def _doubt_identity(draft: Draft, home: Symbol, copy: Symbol) -> None:
     """Two classes differ to `except` and `isinstance`, and two functions to `is` and as keys."""
     code = draft.code
-    kind = code.makers(copy)[-1].part.kind
+    kind = "class" if makes_class(code, copy) else code.makers(copy)[-1].part.kind
     ours, theirs = ([use for use in code.uses_of(each) if reads(use)] for each in (home, copy))
     for use in theirs:
         if use.rest[:1] in (["__doc__"], ["__module__"]):
@@ -93,8 +79,10 @@ def _doubt_state(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol)
     code = draft.code
     for ours, theirs in prints.counterparts(home, copy):
         for symbol in (ours, theirs):
-            if place := next(_state_in(code, symbol), None):
+            if place := next(state_in(code, symbol), None):
                 draft.doubt(*place, f"{symbol.name} holds state or an identity, and each copy has its own")
+            if symbol not in (home, copy):
+                _doubt_replaced(draft, symbol)
             for statement in code.makers(symbol):
                 loading.doubt_set_up(draft, statement, imports=False)
         last = code.makers(theirs)[-1]
@@ -102,56 +90,7 @@ def _doubt_state(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol)
             draft.doubt(theirs.unit, last.part.code, f"{ours.full_name} is another class, so merge these two first")
 
 
-def _state_in(code: Codebase, symbol: Symbol) -> Iterator[tuple[Unit, int]]:
-    makers = code.makers(symbol)
-    for use in changers_of(code, symbol):
-        yield use.statement.unit, use.span[0]
-    for statement in makers:
-        if _holds_state(code, statement) or (len(makers) == 1 and _starts_empty(code.syntax(statement).root)):
-            yield symbol.unit, statement.part.code
-    if any(isinstance(each.assigned_value(), _CONTAINERS) for each in makers):
-        yield from ((use.statement.unit, use.span[0]) for use in code.uses_of(symbol) if _escapes(code, use))
-
-
-def _holds_state(code: Codebase, statement: Statement) -> bool:
-    syntax, value = code.syntax(statement), statement.assigned_value()
-    calls = [use for use in code.uses(statement) if use.ref.after and at_load_time(use)]
-    outside = list(filter(None, (outside_name(code, use) for use in calls)))
-    factories = (maker for use in calls for each in code.sources(use.symbol) for maker in code.makers(each))
-    defaults = (each for each, parent in syntax.parents.items() if isinstance(parent, ast.arguments))
-    return bool(
-        effect_of(code, statement)
-        or any(each.startswith(_STATEFUL) or libraries.role(each) == libraries.MEMORY for each in outside)
-        or isinstance(value, ast.GeneratorExp)
-        or (isinstance(value, ast.Call) and f"builtins.{ast.unparse(value.func)}" in _ITERATORS)
-        or any(re.search(r"\b(nonlocal|yield)\b", each.code) for each in factories)
-        or any(isinstance(each, _CONTAINERS) for each in defaults)
-        or _CHANGES_ITS_CLASS.search(statement.code)
-    )
-
-
-def _escapes(code: Codebase, use: Use) -> bool:
-    """Whether a container gets another name, by which it may be changed. Libraries are trusted to read it."""
-    syntax = code.syntax(use.statement)
-    node = syntax.node_of(use) if reads(use) and not use.rest else None
-    parent = syntax.parents.get(node) if node else None
-    if isinstance(parent, ast.keyword):
-        parent = syntax.parents[parent]
-    if isinstance(parent, ast.Call):
-        called = (each for each in code.uses(use.statement) if syntax.node_of(each) is parent.func)
-        return any(code.sources(each.symbol) for each in called)
-    return isinstance(parent, ast.Assign | ast.AnnAssign | ast.NamedExpr | ast.Return | ast.Yield | ast.arguments)
-
-
-def _starts_empty(node: ast.AST) -> bool:
-    """Whether a noun, a default or a class attribute is an empty container, which is there to be filled."""
-    match node:
-        case (
-            ast.List(elts=[])
-            | ast.Dict(keys=[])
-            | ast.Call(func=ast.Name(id="set" | "list" | "dict"), args=[], keywords=[])
-        ):
-            return True
-        case ast.FunctionDef(args=arguments) | ast.AsyncFunctionDef(args=arguments):
-            return _starts_empty(arguments)
-    return any(map(_starts_empty, ast.iter_child_nodes(node)))
+def _doubt_replaced(draft: Draft, symbol: Symbol) -> None:
+    for each in lookups_into(draft.code, symbol.unit):
+        if each.may_write and each.may_mean(symbol.name):
+            draft.doubt(each.use.statement.unit, each.use.span[0], f"this may set {symbol.full_name}, and not its copy")

@@ -2,14 +2,16 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Iterator
 
 from jodpy.analyze.codebase import Codebase, whole_words
-from jodpy.analyze.reflection import lookups_into, names_in_scope_strings, possible_members
+from jodpy.analyze.reflection import finds_any_module, lookups_into, module_loaders, named_in_strings, possible_members
 from jodpy.analyze.syntax import text_of
+from jodpy.analyze.tests import is_test_code
 from jodpy.link.graph import Statement, Symbol, Unit
 from jodpy.refactor.chain import Chain
-from jodpy.refactor.draft import Doubt, Draft
+from jodpy.refactor.draft import Draft
 from jodpy.source.notebook import MAGIC
 from jodpy.source.text import line_of
 
@@ -19,16 +21,22 @@ def doubt_lost_names(chain: Chain) -> None:
     draft, shift, lost = chain.draft, chain.shift, chain.lost
     if not shift.in_place and chain.stays_bound and chain.name_of(shift.old) == shift.old.name:
         # The old module still offers it, but replacing it there would no longer reach its other users.
-        doubt_reflection(draft, shift.old, literals_only=True)
-        doubt_dotted_names(draft, shift.old)
+        doubt_literal_lookups(draft, shift.old)
+        doubt_dotted_names(draft, shift.old, as_target=True)
         lost = lost[1:]
+    # A test that goes over all of a module's names sees a rename everywhere alike, unless something keeps the old name.
+    name = shift.old.name
+    namesakes = (draft.code.resolver.own_symbol(each, name) for each in draft.code.units(name) if name in each.sites)
+    trusts_tests = chain.is_rename and all(each in lost for each in namesakes)
     for symbol in lost:
         stays = symbol is not shift.old or shift.in_place or chain.stays_bound
-        doubt_reflection(draft, symbol, shift.name if stays else "")
+        _doubt_lookups(draft, symbol, shift.name if stays else "", trusts_tests)
         doubt_dotted_names(draft, symbol, draft.full_names[symbol.full_name])
         _doubt_texts(draft, symbol)
         _doubt_unsure_modules(draft, symbol)
-    _doubt_lookups_by_scope(draft, lost)
+        _doubt_unknown_modules(draft, symbol)
+        _doubt_lookups_by_scope(draft, symbol)
+    _doubt_other_spellings(draft, shift.old.name)
 
 
 def _doubt_unsure_modules(draft: Draft, symbol: Symbol) -> None:
@@ -39,42 +47,72 @@ def _doubt_unsure_modules(draft: Draft, symbol: Symbol) -> None:
                 draft.doubt(statement.unit, use.span[0], f"{use.symbol.name} is not always the same module")
 
 
-def doubt_reflection(draft: Draft, symbol: Symbol, new_name: str = "", literals_only: bool = False) -> None:
-    """Doubt each place that may look `symbol` up in its module. A literal is changed to `new_name`, if given."""
-    for use, _, key, is_guess in lookups_into(draft.code, symbol.unit):
-        unit = use.statement.unit
-        if is_guess and not _is_spelled_out(draft.code, use.statement, symbol.name):
-            draft.note(f"{use.statement.place(use.span[0])} imports modules by computed names, which do not follow")
-        elif key is None and not literals_only:
-            draft.doubt(unit, use.span[0], f"any name in {symbol.unit.label} may be looked up from here")
-        elif key is not None and text_of(key) == symbol.name:
+def _doubt_unknown_modules(draft: Draft, symbol: Symbol) -> None:
+    """Where code gets hold of modules that cannot be named, the word may be any attribute or string of its name."""
+    code, name = draft.code, symbol.name
+    loaders = module_loaders(code)
+    for loader in loaders[:1]:
+        draft.note(f"{loader.place()} loads modules by computed names, which do not follow")
+    for unit in code.units(name):
+        finder = next((each for each in unit.statements if each in loaders or finds_any_module(code, each)), None)
+        if blind := finder or next(iter(loaders), None):
+            reason = f"this may be {symbol.full_name}, since {blind.place()} can reach any module"
+            for statement in code.mentioning(unit, name):
+                if "__all__" not in statement.code and statement not in code.makers(symbol):
+                    for offset in _unresolved_spellings(code, statement, name, strings_only=not finder):
+                        draft.doubt(unit, offset, reason)
+    if loaders:
+        value = re.compile(rf"""(["']|: ){re.escape(name)}(["']|$)""", re.MULTILINE)
+        _doubt_in_texts(draft, value, f"{loaders[0].place()} may be given this name")
+
+
+def _unresolved_spellings(code: Codebase, statement: Statement, name: str, strings_only: bool) -> Iterator[int]:
+    """Where `name` is a whole string, an attribute of something unknown, or a global that nothing defines."""
+    syntax = code.syntax(statement)
+    yield from (syntax.span(node)[0] for node, text in strings_naming(code, statement, name) if text == name)
+    if not strings_only:
+        uses = code.uses(statement)
+        of_libraries = (
+            use for use in uses if code.resolver.outside_name(use).partition(".")[0] not in ("", "__main__")
+        )
+        known = {use.span[1] for use in uses} | {end for use in of_libraries for end in use.ref.spans[1::2]}
+        yield from (use.span[0] for use in uses if use.symbol.name == name and not use.symbol.is_defined)
+        attributes = (syntax.span(node) for node in syntax.parents if getattr(node, "attr", "") == name)
+        yield from (start for start, end in attributes if end not in known)
+
+
+def doubt_literal_lookups(draft: Draft, symbol: Symbol, new_name: str = "") -> None:
+    """Doubt each `getattr(module, "name")` and the like, and change its string to `new_name`, if that is given."""
+    for use, key in ((each.use, each.key) for each in lookups_into(draft.code, symbol.unit)):
+        if key and text_of(key) == symbol.name:
+            unit = use.statement.unit
             draft.doubt(unit, use.span[0], f"{symbol.full_name} is looked up by a string")
             found = whole_words(symbol.name).search(unit.text, *draft.code.syntax(use.statement).span(key))
             if found and new_name:
                 draft.edit(unit, *found.span(), new_name)
 
 
-def _is_spelled_out(code: Codebase, importer: Statement, name: str) -> bool:
-    """Whether code that imports whatever it is told to may be told this name."""
-    data = re.compile(rf"""(["']|: ){re.escape(name)}(["']|$)""", re.MULTILINE)
-    texts = [entry.data.decode(errors="replace") for each in code.dictionaries for entry in each.entries("text")]
-    statements = (
-        each for unit in code.units(name) for each in code.mentioning(unit, name) if "__all__" not in each.code
-    )
-    return f".{name}" in importer.code or any(map(data.search, [*texts, *(each.code for each in statements)]))
-
-
-def doubt_dotted_names(draft: Draft, symbol: Symbol, new_full_name: str = "", whole: bool = False) -> None:
-    """Doubt strings such as "pkg.io.clean", which `mock.patch` takes; if `whole`, not "pkg.io.clean.attribute"."""
+def _doubt_lookups(draft: Draft, symbol: Symbol, new_name: str, trusts_tests: bool) -> None:
     code = draft.code
-    pattern = _dotted(symbol)
-    for unit in code.units(symbol.name):
-        if not pattern.search(unit.text):
-            continue
+    doubt_literal_lookups(draft, symbol, new_name)
+    for lookup in lookups_into(code, symbol.unit):
+        unit, at = lookup.use.statement.unit, lookup.use.span[0]
+        if text_of(lookup.key) != symbol.name and any(map(lookup.may_mean, filter(None, [symbol.name, new_name]))):
+            is_spelled = any(_readable_text(code, unit, symbol.name))
+            if trusts_tests and lookup.is_sweep and is_test_code(unit) and not is_spelled:
+                draft.note(f"the tests in {unit.label} go over all the names in {symbol.unit.label}, so run them")
+            else:
+                draft.doubt(unit, at, f"names in {symbol.unit.label} are looked up from here")
+
+
+def doubt_dotted_names(draft: Draft, symbol: Symbol, new_full_name: str = "", as_target: bool = False) -> None:
+    """Doubt strings that hold "pkg.io.clean"; with `as_target`, only those that end with it, as `mock.patch`'s do."""
+    code, pattern = draft.code, _dotted(symbol)
+    for unit in (each for each in code.units(symbol.name) if pattern.search(each.text)):
         for start, end in _readable_text(code, unit, symbol.name):
             for found in pattern.finditer(unit.text, start, end):
-                goes_on = whole and unit.text.startswith(".", found.end())
-                if f".{symbol.unit.name}".endswith(f".{found['module']}") and not goes_on:
+                is_target = unit.text.startswith(("'", '"'), found.end())
+                if f".{symbol.unit.name}".endswith(f".{found['module']}") and (is_target or not as_target):
                     draft.doubt(unit, found.start(), f"a string names {symbol.full_name}")
                     if new_full_name and found["module"] == symbol.unit.name:
                         draft.edit(unit, *found.span(), found["mark"].join(new_full_name.rsplit(".", 1)))
@@ -96,9 +134,8 @@ def _readable_text(code: Codebase, unit: Unit, name: str) -> Iterator[tuple[int,
 def strings_naming(code: Codebase, statement: Statement, name: str) -> list[tuple[ast.Constant, str]]:
     """The strings in a statement that have `name` as a whole word, less those that the analyser reads as code."""
     pattern, refs = whole_words(name), statement.detail.refs
-    if statement.part.kind == "import" or len(pattern.findall(statement.code)) <= sum(
-        ref.chain.count(name) for ref in refs
-    ):
+    as_code = sum(ref.chain.count(name) for ref in refs)
+    if statement.part.kind == "import" or len(pattern.findall(statement.code)) <= as_code:
         return []  # which saves parsing it
     syntax, ends = code.syntax(statement), [ref.spans[-1] for ref in refs if name in ref.chain]
     found = [(node, text) for node, text in syntax.strings() if pattern.search(text)]
@@ -109,39 +146,44 @@ def strings_naming(code: Codebase, statement: Statement, name: str) -> list[tupl
     ]
 
 
-def _doubt_lookups_by_scope(draft: Draft, symbols: Sequence[Symbol]) -> None:
-    """Doubt the strings through which pandas, IPython, `timeit` and a module's `__getattr__` read its globals."""
-    code = draft.code
-    for symbol in symbols:
-        unit, name = symbol.unit, re.escape(symbol.name)
-        lazy = [each for each in (unit, *code.loader.packages_of(unit)) if "__getattr__" in each.sites]
-        for statement in (each for one in dict.fromkeys([unit, *lazy]) for each in code.mentioning(one, symbol.name)):
-            host = statement.unit
-            followed = [each.start for each in draft.edits.get(host, ())]
-            for node, text in strings_naming(code, statement, symbol.name):
+def _doubt_lookups_by_scope(draft: Draft, symbol: Symbol) -> None:
+    """Doubt the strings through which pandas, DuckDB, IPython, `timeit` and a `__getattr__` read a module's globals."""
+    code, name = draft.code, symbol.name
+    lazy = [each for each in (symbol.unit, *code.loader.packages_of(symbol.unit)) if "__getattr__" in each.sites]
+    for unit in dict.fromkeys([symbol.unit, *lazy]):
+        for statement in (each for each in code.mentioning(unit, name) if "__all__" not in each.part.binds):
+            is_queried = symbol in named_in_strings(code, statement)
+            for node, text in strings_naming(code, statement, name):
                 start, end = code.syntax(statement).span(node)
-                in_magic = host.text.endswith(f"{MAGIC}(", 0, start) and re.search(rf"[${{]{name}\b|^%", text)
-                looks_up = symbol.name in names_in_scope_strings(text) or in_magic
-                if (looks_up or (host in lazy and text == symbol.name)) and not any(
-                    start <= at < end for at in followed
-                ):
-                    draft.doubt(host, start, f"a string may stand for {symbol.full_name}")
+                in_magic = unit.text.endswith(f"{MAGIC}(", 0, start) and re.search(rf"[${{]{name}\b|^%", text)
+                if (is_queried or in_magic or (unit in lazy and text == name)) and not draft.edits_in(unit, start, end):
+                    draft.doubt(unit, start, f"a string may stand for {symbol.full_name}")
 
 
 def _doubt_texts(draft: Draft, symbol: Symbol) -> None:
     """Doubt the stored job files, macros and unreadable modules that seem to name a word."""
     name = re.escape(symbol.name)
     pattern = re.compile(rf"{_dotted(symbol).pattern}|(?<![\w.]){name}\(|\bimport .*\b{name}\b")
+    _doubt_in_texts(draft, pattern, "a stored text may name it")
     for dictionary in draft.code.dictionaries:
-        for entry in dictionary.entries("text"):
-            text = entry.data.decode(errors="replace")
-            if not entry.name.endswith(".md") and (found := pattern.search(text)):
-                line = line_of(text, found.start())
-                draft.doubts[
-                    Doubt(f"{entry.name}:{line}", text.split("\n")[line - 1].strip(), "a stored text may name it")
-                ] = None
         if any(symbol.full_name in words.values() for words in dictionary.about().get("runners", {}).values()):
-            draft.doubts[Doubt(f"dictionary {dictionary.name}", "", "its manifest names the word as a runner")] = None
+            draft.doubt_at(f"dictionary {dictionary.name}", "its manifest names the word as a runner")
     for module in draft.code.modules(symbol.name):
         if module.outline.error:
-            draft.doubts[Doubt(module.source.file, "", "mentions the name, and this Python cannot read it")] = None
+            draft.doubt_at(module.source.file, "mentions the name, and this Python cannot read it")
+
+
+def _doubt_in_texts(draft: Draft, pattern: re.Pattern[str], reason: str) -> None:
+    for entry in (each for dictionary in draft.code.dictionaries for each in dictionary.entries("text")):
+        text = entry.data.decode(errors="replace")
+        if not entry.name.endswith(".md") and (found := pattern.search(text)):
+            line = line_of(text, found.start())
+            draft.doubt_at(f"{entry.name}:{line}", reason, text.split("\n")[line - 1].strip())
+
+
+def _doubt_other_spellings(draft: Draft, name: str) -> None:
+    """Python reads the ligature in a name pasted from a PDF as its plain letters, and a search of the text does not."""
+    for module in draft.code.modules_beyond_ascii():
+        words = () if unicodedata.is_normalized("NFKC", module.text) else set(re.findall(r"\w+", module.text))
+        if any(each != name and unicodedata.normalize("NFKC", each) == name for each in words):
+            draft.doubt_at(module.source.file, f"spells {name} with other Unicode characters")

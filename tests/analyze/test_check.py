@@ -36,6 +36,8 @@ def found(only):
         ("def f():\n    from pkg.nope import x", "there is no stored module pkg.nope"),
         ("__all__ = ['gone']", "`__all__` lists gone, which is not defined"),
         ("if __name__ == '__main__':\n    mian()", "mian is not defined"),
+        ("X = Y + 1\nY = 2", "Y is used before it is defined"),
+        ("import lib\nprint(getattr(lib, input()), lib.nope)", "lib has no nope"),
     ],
 )
 def test_a_name_that_nothing_defines_is_a_fault(store, code, message):
@@ -55,6 +57,8 @@ def test_a_name_that_nothing_defines_is_a_fault(store, code, message):
         "globals().update(x=1)\nprint(x)",
         "def f(): return args\nif __name__ == '__main__':\n    args = 1",
         "import pkg\nfrom pkg import sub\npkg.sub.Z",
+        "import lib\ndef f():\n    lib.Y = {}\n    return lib.Y",
+        "class C:\n    x = 1\n    y = x\nx = len('')\nlen = 1",
     ],
 )
 def test_code_that_works_has_no_fault(store, code):
@@ -85,6 +89,22 @@ def test_a_cycle_is_a_fault_only_if_an_import_fails(store):
         }
     )
     assert found("cycle") == [("cycle", True, ["a", "b"]), ("cycle", False, ["c", "d"])]
+
+
+def test_a_cycle_through_a_package_is_a_fault_if_it_fails(store):
+    store({"a.py": "from pkg.sub import g\ndef f(): ...", "pkg/__init__.py": "from a import f", "pkg/sub.py": "g = 1"})
+    assert found("cycle") == [("cycle", True, ["a", "pkg"])]
+
+
+def test_a_package_that_makes_its_own_modules_has_no_fault(store):
+    store({"a.py": "import pkg.made", "pkg/__init__.py": "import sys\nsys.meta_path.append(object())"})
+    assert found("unresolved") == [("unresolved", False, ["pkg.made"])]
+
+
+def test_siblings_in_one_module_and_type_variables_are_not_copies(store):
+    variable = "from typing import TypeVar\nT = TypeVar('T')\n"
+    store({"a.py": variable + total() + total("2", "gross", more=" + 1"), "b.py": variable})
+    assert found("duplicate") == []
 
 
 def test_components_need_no_recursion():

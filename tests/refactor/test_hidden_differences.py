@@ -10,6 +10,12 @@ DECORATOR = "def d(g): return lambda: g(x=1, y=3)\n@d\n"
 COUNTER = "def make():\n n = 0\n def g():\n  nonlocal n\n  n += 1\n  return n\n return g\nf = make()\n"
 SETTING = "import os\nos.environ['Z'] = '%s'\nf = os.environ['Z']\n"
 ANNOTATED = "class T: x = %s\ndef f(x: 'T'): ...\n"
+RATED = "R = 1\ndef f(): return R\n"
+QUERY = "T = %s\ndef f(frame): return frame.query('x > @T')\n"
+FALLBACK = (
+    "try:\n from math import floor as h\nexcept ImportError:\n from math import ceil as h\ndef f(): return h(1.5)"
+)
+TUPLE = "import collections\nf = collections.namedtuple('f', 'x')\n"
 MERGES = {
     "keywords through a variable": (*SWAPPED, "g = b.f; print(g(x=1, y=5))", "other names"),
     "keywords in a dict": (*SWAPPED, "print([g(**{'x': 1, 'y': 5}) for g in [b.f]])", "other names"),
@@ -27,6 +33,13 @@ MERGES = {
     "environment": (SETTING % 1, SETTING % 2, "print(b.f)", "run first"),
     "earlier value": ("K = 1\nf = K + 0\nK = 2\n", "K = 1\nK = 2\nf = K + 0\n", "print(b.f)", "differ"),
     "string annotation": (ANNOTATED % 1, ANNOTATED % 2, "", "differ"),
+    "setattr": (RATED, None, "setattr(b, 'R', 2); print(b.f())", "may set b.R"),
+    "inner list": ("C = {'a': [1]}\ndef f(): return len(C['a'])\n", None, "x = b.C['a']; x.append(1)", "state"),
+    "object": ("import types\nC = types.SimpleNamespace()\ndef f(): return C.r\n", None, "c = b.C; c.r = 2", "state"),
+    "in place": ("C = 1\ndef f(): return C\n", None, "def g(): b.C.dropna(inplace=True)", "state"),
+    "query": (QUERY % 1, QUERY % 2, "", "differ"),
+    "fallback import": (FALLBACK, "from math import ceil as h\ndef f(): return h(1.5)\n", "print(b.f())", "differ"),
+    "named tuple": (TUPLE, None, "print(isinstance(b.f(1), a.f))", "may tell"),
     "inner class": ("def f():\n class A: ...\n return A\n", "def f():\n class B: ...\n return B\n", "", "differ"),
 }
 MOVES = {
@@ -35,7 +48,62 @@ MOVES = {
     "import path": ("import sys\nsys.path.insert(0, 'lib')\nimport zz\ndef f(): return zz.X\n", "run first"),
     "filled list": ("L = [1]\ndef add(): L.append(2)\nadd()\nf = len(L)\n", "before or after"),
     "second import": ("from math import sin as s\nf = s(1)\nfrom math import cos as s\n", "last value"),
+    "shared iterator": ("I = iter([1, 2])\nx = next(I)\nf = next(I)\n", "before or after"),
+    "pandas query": (QUERY % 1, "may need T"),
+    "DuckDB table": ("import duckdb\nT = load()\ndef f(): return duckdb.sql('select * from T')\n", "may need T"),
+    "pickle": ("import pickle\nclass f: ...\ndef read(file): return pickle.load(file)\n", "pickle"),
 }
+F, K = "def f(): ...\n", "class f: ...\ndef make(): return f()\n"
+VISITOR = "class V:\n def go(s, n):\n  key = 'on_' + type(n).__name__\n  return getattr(s, key, 0)\n def %s(s): ..."
+RENAMES = {
+    "visitor": (K, VISITOR % "on_f", "as a key"),
+    "tag in a row": (K, "def row(event): return {'kind': event.__class__.__name__}", "as a key"),
+    "handed far": (F, "def k(x): return x.__name__\ndef j(x): return k(x)\ndef i(x): return j(x)\ni(a.f)", "as a key"),
+    "returned": (F + "def pick(): return f\n", "{a.pick().__name__: 1}", "as a key"),
+    "column of pandas": (F, "frame.agg([a.f, 'max'])", "as a key"),
+    "pickle": (K, "import pandas\npandas.read_pickle('old')", "pickle"),
+    "table of DuckDB": ("import duckdb\nf = load()\nduckdb.sql('select * from f')", "", "string may stand"),
+    "composed name": (F, "getattr(a, f'f{suffix}')", "looked up"),
+    "sys.modules": (F, "import sys\ngetattr(sys.modules[input()], 'f')", "any module"),
+    "function's globals": (F, "a.h.__globals__['f']", "any module"),
+    "loaded file": (F, "import importlib.util as u\nm = u.module_from_spec(spec)\nm.f()", "any module"),
+    "run file": (F, "exec(open('a.py').read())\nf()", "any module"),
+    "other letters": (F, "a.\N{FULLWIDTH LATIN SMALL LETTER F}()", "Unicode"),
+}
+HARMLESS = {
+    "other prefix": (F, "getattr(a, 'load_' + input())"),
+    "other attribute": (F, "import sys\nsys.modules['a'].__all__"),
+    "no such method": (K, VISITOR % "on_row"),
+    "caught error": (K, "try: ...\nexcept OSError as e: row = {'error': type(e).__name__}"),
+    "other literal": (F, "def g(x): return x.__name__ == 'format'\ng(a.f)"),
+}
+
+
+@pytest.mark.parametrize("case", RENAMES)
+def test_rename_refuses(project, case):
+    text, user, reason = RENAMES[case]
+    project({"a.py": text, "user.py": f"import a\n{user}\n"}).refuses("rename", "a.f", "g", match=reason)
+
+
+@pytest.mark.parametrize("case", HARMLESS)
+def test_reflection_that_cannot_mean_the_word_is_no_obstacle(project, case):
+    text, user = HARMLESS[case]
+    project({"a.py": text, "user.py": f"import a\n{user}\n"})
+    assert "a" in jodpy.rename("a.f", "g").modules
+
+
+def test_a_test_that_goes_over_all_names_is_an_obstacle_only_if_a_namesake_stays(project):
+    p = project({"a.py": F + "def h(): ...", "b.py": F, "test_a.py": "import a\ndef test_all(): assert vars(a)"})
+    p.refuses("rename", "a.f", "g", match="looked up")
+    assert jodpy.rename("a.h", "g").notes == ["the tests in test_a go over all the names in a, so run them"]
+
+
+def test_a_class_says_that_its_name_shows(project):
+    project({"a.py": K})
+    assert jodpy.rename("a.f", "g").notes == [
+        "reprs and messages that said f will say g",
+        "pickles that were saved with a.f in them will no longer load",
+    ]
 
 
 @pytest.mark.parametrize("case", MERGES)
