@@ -77,10 +77,10 @@ def dump(folder: str | os.PathLike[str], *, force: bool = False, progress: Progr
         raise JodError("is not a folder", place=str(folder))
     with DictionaryPath() as path:
         name, entries = path.first.name, _made(path.first).all_entries()
-        last, record = dumps.Record(**path.home.dump_record(name, folder)), dumps.record_of(path.first, entries)
-        is_behind = not last.is_in_history(path.first)
+        last, record = path.home.dump_record(name, folder), dumps.record_of(path.first, entries)
+        is_behind = not dumps.is_in_history(last, path.first)
     done = dumps.write_dump(entries, folder, last.files, is_behind, force, progress)
-    path.home.remember_dump(name, folder, record._replace(files=done.hashes)._asdict())
+    path.home.remember_dump(name, folder, record._replace(files=done.hashes))
     return Dumped(name, folder, len(done.hashes), done.written, done.removed, done.notes)
 
 
@@ -94,9 +94,9 @@ def load(folder: str | os.PathLike[str], *, replace: bool = False, keep_bad: boo
     read = dumps.read_dump(folder)
     with DictionaryPath() as path, path.changing(f"load {folder.resolve().name}") as change:
         name = path.first.name
-        stored = dumps.load(change, read, dumps.Record(**path.home.dump_record(name, folder)), replace, keep_bad)
+        stored = dumps.load(change, read, path.home.dump_record(name, folder), replace, keep_bad)
         record = dumps.record_of(path.first, read.entries)._replace(files=read.files)
-    path.home.remember_dump(name, folder, record._asdict())
+    path.home.remember_dump(name, folder, record)
     return PutReport(name, change.revision, stored, read.notes)
 
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from jodpy.errors import JodError, UsageError
 from jodpy.source.module import LOOSE
-from jodpy.store import backups, history
+from jodpy.store import history, soundness
 from jodpy.store.changes import Change, changing, is_writable
 from jodpy.store.dictionary import Dictionary
-from jodpy.store.entries import OWN_DOCUMENT, Document, about_entry
+from jodpy.store.entries import OWN_DOCUMENT, Document, about_entry, one_line
 from jodpy.store.home import DEFAULT, Home
 from jodpy.store.path import DictionaryPath, is_made, using
 from jodpy.store.shipped import ShippedDictionary, shipped_dictionaries
@@ -84,7 +84,7 @@ def regd(
 
 def _register(home: Home, name: str, file: Path, read_only: bool) -> None:
     known = {each.name: each for each in home.dictionaries().values() if each.file.exists()}
-    backups.check(file)
+    soundness.check_file(file)
     twin = next((each.name for each in known.values() if each.file.samefile(file)), None)
     if twin and twin != name:
         raise JodError(f"is registered already, as {twin}", place=str(file))
@@ -176,7 +176,7 @@ def _set_about(
 ) -> None:
     about = change.dictionary.about()
     if author is not None:
-        about["author"] = " ".join(author.split())
+        about["author"] = one_line(author)
     if needs is not None:
         about["needs"] = [path.named(each).name for each in dict.fromkeys(needs) if each != path.first.name]
     about["requires"] = _merged(about.get("requires"), {key: _requirement(each) for key, each in requires.items()})

@@ -1,15 +1,15 @@
 """`log`, `diff` and `undo`."""
 
-import difflib
 import re
 from typing import NamedTuple
 
 from jodpy.api.reading import find_or_follow, get
-from jodpy.errors import BadSource, UnknownName, UsageError
-from jodpy.store import history, layout, lineage
-from jodpy.store.dictionary import Dictionary, digest
+from jodpy.errors import UnknownName, UsageError
+from jodpy.store import history, lineage
+from jodpy.store.dictionary import Dictionary
 from jodpy.store.entries import Entry, as_shown
 from jodpy.store.history import Difference
+from jodpy.store.patches import unified
 from jodpy.store.path import DictionaryPath, Found, is_made, split_revision
 
 _REVISION = re.compile(r"@?(\d{1,18})")
@@ -110,23 +110,3 @@ def _patches(
 ) -> list[Patch]:
     text = unified(old, new, old_label, new_label)
     return [Patch(kind, name, text)] if text else []
-
-
-def unified(old: Entry | str | None, new: Entry | str | None, old_label: str, new_label: str) -> str:
-    """The difference between two entries or texts, for people to read. Empty if there is none."""
-    before, after = (re.findall(r".*\n|.+", _readable(each)) for each in (old, new))
-    lines = difflib.unified_diff(before, after, old_label, new_label)
-    text = "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
-    if text or old == new or (isinstance(old, Entry) and isinstance(new, Entry) and old.name != new.name):
-        return text
-    what = "it is empty" if not old or not new else "only its line endings, encoding or origin differ"
-    return f"--- {old_label}\n+++ {new_label}\n({what})\n"
-
-
-def _readable(state: Entry | str | None) -> str:
-    if not isinstance(state, Entry):
-        return state or ""
-    try:
-        return state.source.text() if state.kind == "module" else layout.content_of(state).decode()
-    except (UnicodeDecodeError, BadSource):
-        return f"({len(state.data):,} bytes that are not text, SHA-256 {digest(state.data)[:12]})\n"

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.api.history import unified
 from jodpy.errors import UnknownName, UsageError, did_you_mean
 from jodpy.source.files import shown
 from jodpy.store import syncing
 from jodpy.store.dictionary import Dictionary
+from jodpy.store.patches import unified
 from jodpy.store.path import DictionaryPath, is_ending, is_made, split_kind
 from jodpy.store.syncing import Step
 

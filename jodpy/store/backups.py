@@ -12,8 +12,10 @@ from jodpy.errors import JodError
 from jodpy.store import database
 from jodpy.store.changes import require_writable
 from jodpy.store.dictionary import Dictionary, digest
+from jodpy.store.soundness import verify
 
 REPLACED = "-replaced"
+MAX_BYTES = 2_000_000_000  # a copy passes through memory, in one piece that SQLite limits
 
 
 def checksum_file(backup: Path) -> Path:
@@ -32,34 +34,11 @@ def backups_in(folder: Path, dictionary: str) -> list[Path]:
 
 def back_up(dictionary: Dictionary, target: Path) -> None:
     """Copy one revision of a dictionary that others may be using."""
-    dictionary.about()  # says so if the file is gone
-    verify(dictionary.connection, dictionary.file)
-    data = dictionary.connection.serialize()
+    _require_small(dictionary.file)
+    verify(connection := dictionary.connection, dictionary.file)
+    data = connection.serialize()
     dictionary.close()
     _save(data, target)
-
-
-def check(file: Path) -> None:
-    """Refuse a file that is not a whole dictionary of a known format."""
-    if not file.is_file():
-        raise JodError("there is no such file", place=str(file))
-    with database.opened(file) as connection:
-        database.begin_reading(connection)
-        verify(connection, file)
-
-
-def verify(connection: sqlite3.Connection, file: Path) -> None:
-    """Check every page of a dictionary, and all that it has ever stored."""
-    try:
-        if not database.format_of(connection, file):
-            raise database.Damaged("is empty, not a jodpy dictionary", place=str(file))
-        database.check_pages(connection, file)
-        contents = connection.execute("SELECT sha, CAST(data AS BLOB) FROM contents")
-        lost = connection.execute("SELECT 1 FROM entries WHERE sha NOT IN (SELECT sha FROM contents)").fetchone()
-        if lost or any(digest(data or b"") != sha for sha, data in contents):
-            raise database.damaged(file, "stored text does not match its checksum")
-    except sqlite3.Error as error:
-        raise database.explain(error, file) from None
 
 
 def restore(dictionary: Dictionary, backup: Path, keep: Path, unchecked: bool) -> Path | None:
@@ -69,6 +48,8 @@ def restore(dictionary: Dictionary, backup: Path, keep: Path, unchecked: bool) -
         raise JodError("there is no such file", "`jod backup --list` lists the backups.", str(backup))
     if dictionary.file.exists() and backup.samefile(dictionary.file):
         raise JodError("is the dictionary itself, not a backup", place=str(backup))
+    for file in (backup, dictionary.file):
+        _require_small(file)
     if not unchecked:
         _check_sum(backup)
     with database.opened(backup) as source:
@@ -82,6 +63,11 @@ def restore(dictionary: Dictionary, backup: Path, keep: Path, unchecked: bool) -
             _save(dictionary.file.read_bytes(), keep)
             write_atomically(dictionary.file, source.serialize())
             return keep
+
+
+def _require_small(file: Path) -> None:
+    if file.exists() and file.stat().st_size > MAX_BYTES:
+        raise JodError("is larger than 2 GB", "Copy the file itself, while no jod command runs.", str(file))
 
 
 def _overwrite(file: Path, source: sqlite3.Connection, keep: Path) -> Path | None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -49,6 +50,9 @@ class Change:
 
     def store_content(self, entry: Entry) -> tuple[str, str]:
         """Keep an entry's bytes, and return the `sha` and `props` of its row."""
+        for text in (entry.name, json.dumps(entry.props, ensure_ascii=False)):
+            if re.search("[\ud800-\udfff]", text):  # what Python makes of bytes that are not UTF-8
+                raise JodError(f"the text for {entry.kind} {entry.name} is not UTF-8", "Set your terminal to UTF-8.")
         sha = digest(entry.data)
         self.connection.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", [sha, entry.data])
         return sha, json.dumps(entry.props, sort_keys=True)
@@ -149,17 +153,13 @@ def changing(dictionary: Dictionary, command: str) -> Iterator[Change]:
     require_writable(dictionary)
     dictionary.close()
     database.create_private(dictionary.file)
-    try:
+    with database.explaining(dictionary.file), closing(dictionary):
         dictionary.adopt(connection := database.connect(dictionary.file))
         database.begin_writing(connection)
         _upgrade(connection, dictionary)
         yield Change(dictionary, command)
         database.commit(connection)
         _mark_sound(dictionary)
-    except sqlite3.Error as error:
-        raise database.explain(error, dictionary.file) from None
-    finally:
-        dictionary.close()
 
 
 def require_writable(dictionary: Dictionary) -> None:

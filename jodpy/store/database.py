@@ -31,9 +31,14 @@ def connect(file: Path) -> sqlite3.Connection:
 @contextmanager
 def opened(file: Path) -> Iterator[sqlite3.Connection]:
     """A connection for one block, whose database errors name the file."""
+    with explaining(file), closing(connect(file)) as connection:
+        yield connection
+
+
+@contextmanager
+def explaining(file: Path) -> Iterator[None]:
     try:
-        with closing(connect(file)) as connection:
-            yield connection
+        yield
     except sqlite3.Error as error:
         raise explain(error, file) from None
 
@@ -48,6 +53,8 @@ def patiently(connection: sqlite3.Connection, sql: str) -> None:
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
+        except UnicodeDecodeError:  # SQLite's message quotes a damaged schema
+            raise sqlite3.OperationalError("its schema is malformed") from None
 
 
 def begin_reading(connection: sqlite3.Connection) -> None:
@@ -111,11 +118,13 @@ def damaged(file: Path | str, detail: str = "") -> Damaged:
 
 def explain(error: sqlite3.Error, file: Path | str) -> JodError:
     """What a database error means to the user."""
-    code = getattr(error, "sqlite_errorname", "")
+    code = getattr(error, "sqlite_errorname", "SQLITE_ERROR" if isinstance(error, sqlite3.OperationalError) else "")
     if code.startswith("SQLITE_NOTADB"):
         return Damaged("is not a jodpy dictionary", place=str(file))
     if code.startswith("SQLITE_CORRUPT"):
         return damaged(file)
+    if code.startswith(("SQLITE_ERROR", "SQLITE_CONSTRAINT")):  # our statements suit every sound file
+        return damaged(file, str(error)[:100])
     if code.startswith(("SQLITE_FULL", "SQLITE_IOERR_WRITE")):
         return JodError(f"cannot be written: {error}", "Nothing was changed. Is the disk full?", str(file))
     return JodError(f"{error}", "Nothing was changed.", str(file))

@@ -18,6 +18,7 @@ from jodpy.store import history, index, layout
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import Dictionary, digest, is_checkout_of
 from jodpy.store.entries import ABOUT, Entry, as_shown
+from jodpy.store.home import DumpRecord
 from jodpy.store.layout import EXTRAS, INDEX, MANIFEST
 from jodpy.store.putting import Stored, refusal
 
@@ -29,27 +30,20 @@ class Dump(NamedTuple):
     notes: list[str]
 
 
-class Record(NamedTuple):
-    """What a folder and a dictionary held when they last agreed."""
-
-    files: Mapping[str, str] = {}  # hashes, by place
-    entries: Mapping[str, str] = {}  # fingerprints, by `kind:name`
-    revision: int = 0
-    time: str = ""  # of that revision
-
-    def has(self, entry: Entry) -> bool:
-        return self.entries.get(f"{entry.kind}:{entry.name}") == _fingerprint(entry)
-
-    def is_in_history(self, dictionary: Dictionary) -> bool:
-        """False after the dictionary was lost, or restored from before: the folder may then hold the only copy."""
-        return not self.revision or history.time_of(dictionary, self.revision) == self.time
+def _is_recorded(entry: Entry, record: DumpRecord) -> bool:
+    return record.entries.get(f"{entry.kind}:{entry.name}") == _fingerprint(entry)
 
 
-def record_of(dictionary: Dictionary, entries: Sequence[Entry]) -> Record:
+def is_in_history(record: DumpRecord, dictionary: Dictionary) -> bool:
+    """False after the dictionary was lost, or restored from before: the folder may then hold the only copy."""
+    return not record.revision or history.time_of(dictionary, record.revision) == record.time
+
+
+def record_of(dictionary: Dictionary, entries: Sequence[Entry]) -> DumpRecord:
     """The record, as yet without files, of a folder that holds these entries now."""
     revision = history.latest(dictionary)
     fingerprints = {f"{entry.kind}:{entry.name}": _fingerprint(entry) for entry in entries}
-    return Record({}, fingerprints, revision, history.time_of(dictionary, revision))
+    return DumpRecord({}, fingerprints, revision, history.time_of(dictionary, revision))
 
 
 def _fingerprint(entry: Entry) -> str:
@@ -125,17 +119,18 @@ def _inside(folder: Path, place: str) -> Path:
 # ---- loading ----
 
 
-def load(change: Change, dump: Dump, record: Record, replace: bool, keep_bad: bool) -> list[Stored]:
+def load(change: Change, dump: Dump, record: DumpRecord, replace: bool, keep_bad: bool) -> list[Stored]:
     """Bring the dump's entries into the dictionary, and delete those that left the folder since `record`."""
     stored = {entry[:2]: entry for entry in change.dictionary.all_entries()}
     new = [entry for entry in dump.entries if stored.get(entry[:2]) != entry]
-    gone = sorted({key for key, entry in stored.items() if record.has(entry)} - {entry[:2] for entry in dump.entries})
+    gone = sorted(
+        key for key in stored.keys() - {entry[:2] for entry in dump.entries} if _is_recorded(stored[key], record)
+    )
     clashes = [] if replace else [entry for entry in new if _would_lose(stored.get(entry[:2]), entry, record)]
     # What changed only in the dictionary must not stand in the way of what changed only in the folder, as by a pull.
-    has_news = gone or not all(map(record.has, new))
-    ahead = {entry[:2] for entry in clashes if has_news and record.has(entry)}
-    if ahead and not record.is_in_history(change.dictionary):
-        ahead = set()
+    has_news = gone or not all(_is_recorded(entry, record) for entry in new)
+    may_keep = has_news and is_in_history(record, change.dictionary)
+    ahead = {entry[:2] for entry in clashes if may_keep and _is_recorded(entry, record)}
     faults = [
         JodError(
             f"would replace {entry.kind} {entry.name}, which is different in the dictionary",
@@ -174,9 +169,9 @@ def _store(change: Change, entries: Sequence[Entry], dump: Dump, keep_bad: bool)
     return faults
 
 
-def _would_lose(old: Entry | None, new: Entry, record: Record) -> bool:
+def _would_lose(old: Entry | None, new: Entry, record: DumpRecord) -> bool:
     """Whether `old` holds anything that a person wrote, and that the folder never had."""
-    return old is not None and not record.has(old) and layout.content_of(old) != layout.content_of(new)
+    return old is not None and not _is_recorded(old, record) and layout.content_of(old) != layout.content_of(new)
 
 
 # ---- writing ----
@@ -205,9 +200,10 @@ def write_dump(
     hashes = {place: digest(data) for place, data in contents.items()}
     present = {place: _hash_of(_inside(folder, place)) for place in {*hashes, *ours}}
     stale = sorted(place for place in ours.keys() - hashes if present[place])
-    changed = sorted(place for place in hashes if present[place] != hashes[place] or _is_twin(folder, place, stale))
+    twins = _twins(folder, [place for place in hashes if present[place]], stale)
+    changed = sorted(place for place in hashes if present[place] != hashes[place] or place in twins)
     changed.sort(key=lambda place: place == MANIFEST)  # last, so that half a first dump cannot be loaded
-    doomed = [place for place in (*changed, *stale) if present[place] and not _is_twin(folder, place, stale)]
+    doomed = [place for place in (*changed, *stale) if present[place] and place not in twins]
     faults = [
         JodError(cause, "Store what it holds with `jod load`, or replace it with `--force`.", str(folder / place))
         for place in doomed
@@ -242,10 +238,10 @@ def _hash_of(file: Path) -> str | None:
     return digest(file.read_bytes()) if file.is_file() else None
 
 
-def _is_twin(folder: Path, place: str, stale: Sequence[str]) -> bool:
-    """Whether the file system takes a new file for one that is about to go, as after renaming `Io` to `io`."""
-    twins = (each for each in stale if each != place and each.casefold() == place.casefold())
-    return any((folder / place).exists() and (folder / place).samefile(folder / each) for each in twins)
+def _twins(folder: Path, places: Sequence[str], stale: Sequence[str]) -> set[str]:
+    """The new files that the file system takes for one that is about to go, as after renaming `Io` to `io`."""
+    going = {place.casefold(): folder / place for place in stale}
+    return {place for place in places if (old := going.get(place.casefold())) and old.samefile(folder / place)}
 
 
 def _remove(folder: Path, place: str) -> None:

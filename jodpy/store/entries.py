@@ -103,9 +103,12 @@ class Document(NamedTuple):
 
     def entry(self, kind: str, name: str) -> Entry:
         # One form of line ending, so that a document is the same after any editor or checkout.
-        text = re.sub(r"\r\n?", "\n", self.text).lstrip("\ufeff").encode(errors="replace")
-        summary = " ".join(self.summary.encode(errors="replace").decode().split())
-        return Entry("doc", f"{kind}:{name}", text, _without_empty({"summary": summary}))
+        text = re.sub(r"\r\n?", "\n", self.text).lstrip("\ufeff").encode()
+        return Entry("doc", f"{kind}:{name}", text, _without_empty({"summary": one_line(self.summary)}))
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _without_empty(props: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,9 +6,9 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from jodpy.errors import UnknownName, did_you_mean
+from jodpy.errors import JodError, UnknownName, did_you_mean
 from jodpy.store import database
 from jodpy.store.dictionary import Dictionary
 
@@ -21,6 +21,15 @@ _TABLES = (
     "dumps (dictionary TEXT, folder BLOB, record TEXT NOT NULL, PRIMARY KEY (dictionary, folder))",
     "secrets (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
 )
+
+
+class DumpRecord(NamedTuple):
+    """What a dump's folder and a dictionary held when they last agreed."""
+
+    files: Mapping[str, str] = {}  # hashes, by place
+    entries: Mapping[str, str] = {}  # fingerprints, by `kind:name`
+    revision: int = 0
+    time: str = ""  # of that revision
 
 
 class Home:
@@ -40,11 +49,11 @@ class Home:
 
     def dictionaries(self) -> dict[str, Dictionary]:
         """Every registered dictionary. The default one counts even before its file is made."""
-        rows = self._read("SELECT name, file, read_only FROM dictionaries ORDER BY name")
-        return {
-            name: Dictionary(name, self.folder / os.fsdecode(file), bool(locked), self)
-            for name, file, locked in [(DEFAULT, f"{DEFAULT}.jod", False), *rows]
-        }
+        with self._rows("SELECT CAST(name AS TEXT), file, read_only FROM dictionaries ORDER BY name") as rows:
+            return {
+                name: Dictionary(name, self.folder / os.fsdecode(file), bool(locked), self)
+                for name, file, locked in [(DEFAULT, f"{DEFAULT}.jod", False), *rows]
+            }
 
     def dictionary(self, name: str) -> Dictionary:
         known = self.dictionaries()
@@ -72,9 +81,10 @@ class Home:
 
     def path_names(self, folder: Path) -> list[str]:
         """The dictionaries that were opened for `folder`, or for the nearest folder above it."""
-        paths = dict(self._read("SELECT folder, names FROM paths"))
+        with self._rows("SELECT folder, names FROM paths") as rows:
+            paths: dict[bytes, list[str]] = {place: names.split(",") for place, names in rows}
         folders = (os.fsencode(each) for each in (folder, *folder.parents))
-        return str(next((paths[each] for each in folders if each in paths), DEFAULT)).split(",")
+        return next((paths[each] for each in folders if each in paths), [DEFAULT])
 
     def set_path(self, folder: Path, names: Sequence[str]) -> None:
         """With no names, the folder follows those above it again."""
@@ -102,37 +112,53 @@ class Home:
             self._write("INSERT OR IGNORE INTO secrets VALUES ('seal', ?)", [os.urandom(32)])
 
     def _has_key(self) -> bool:
-        self._key = self._key or dict(self._read("SELECT name, value FROM secrets")).get("seal", b"")
+        if not self._key:
+            with self._rows("SELECT value FROM secrets WHERE name = 'seal'") as rows:
+                self._key = b"".join(key for (key,) in rows)[:64]
         return bool(self._key)
 
     # ---- what was written ----
 
-    def dump_record(self, dictionary: str, folder: Path) -> dict[str, Any]:
+    def dump_record(self, dictionary: str, folder: Path) -> DumpRecord:
         sql = "SELECT record FROM dumps WHERE dictionary = ? AND folder = ?"
-        rows = self._read(sql, dictionary, os.fsencode(folder.resolve()))
-        return dict(json.loads(rows[0][0])) if rows else {}
+        with self._rows(sql, dictionary, os.fsencode(folder.resolve())) as rows:
+            return DumpRecord(**json.loads(rows[0][0])) if rows else DumpRecord()
 
-    def remember_dump(self, dictionary: str, folder: Path, record: Mapping[str, Any]) -> None:
+    def remember_dump(self, dictionary: str, folder: Path, record: DumpRecord) -> None:
         if not self.folder.exists() or os.access(self.folder, os.W_OK):
-            row = [dictionary, os.fsencode(folder.resolve()), json.dumps(record)]
+            row = [dictionary, os.fsencode(folder.resolve()), json.dumps(record._asdict())]
             self._write("INSERT OR REPLACE INTO dumps VALUES (?, ?, ?)", row)
 
     def scripts(self) -> dict[Path, list[str]]:
         """The scripts that were built, each with the dictionaries that were open."""
-        rows = self._read("SELECT file, names FROM scripts ORDER BY file")
-        return {Path(os.fsdecode(file)): names.split(",") for file, names in rows}
+        with self._rows("SELECT file, names FROM scripts ORDER BY file") as rows:
+            return {Path(os.fsdecode(file)): names.split(",") for file, names in rows}
 
     def remember_script(self, file: Path, dictionaries: list[str]) -> None:
         if self.scripts().get(file) != dictionaries and os.access(self.folder, os.W_OK):
             self._write("INSERT OR REPLACE INTO scripts VALUES (?, ?)", [os.fsencode(file), ",".join(dictionaries)])
 
-    def _read(self, sql: str, *arguments: object) -> list[Any]:
-        if not self.registry.exists():
-            return []
-        with database.opened(self.registry) as connection:
-            database.begin_reading(connection)
-            made = connection.execute("SELECT 1 FROM sqlite_master").fetchone()
-            return connection.execute(sql, arguments).fetchall() if made else []
+    @contextmanager
+    def _rows(self, sql: str, *arguments: object) -> Iterator[list[Any]]:
+        """The rows for a block that interprets them. Where it cannot, the registry is damaged."""
+        with self._naming_damage():
+            rows = []
+            if self.registry.exists():
+                with database.opened(self.registry) as connection:
+                    database.begin_reading(connection)
+                    if connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+                        rows = connection.execute(sql, arguments).fetchall()
+            yield rows
+
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (database.Damaged, TypeError, ValueError, AttributeError):
+            remedy = (
+                "It holds no code. Move it away, `jod regd` your other dictionaries, and `jod put` your files again."
+            )
+            raise JodError("is damaged", remedy, str(self.registry)) from None
 
     def _write(self, sql: str, arguments: Sequence[object]) -> None:
         with self._writing() as connection:
@@ -141,7 +167,7 @@ class Home:
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
         database.create_private(self.registry)
-        with database.opened(self.registry) as connection:
+        with self._naming_damage(), database.opened(self.registry) as connection:
             database.begin_writing(connection)
             for table in _TABLES:
                 connection.execute(f"CREATE TABLE IF NOT EXISTS {table}")

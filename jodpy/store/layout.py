@@ -7,6 +7,7 @@ jod.d/texts/NAME          each text
 jod.d/groups/NAME.toml    words, interface, main, header, post
 jod.d/docs/KIND/NAME.md   a `summary:` line, a blank line, then the document
 jod.d/odd/                entries whose own file name would not work on every system
+jod.d/.gitattributes      keeps git from converting the texts
 jod.d/index.toml          for each file, what its place does not say: its import root, or an odd name
 """
 
@@ -41,6 +42,8 @@ _UNPORTABLE = re.compile(
 )
 _LONGEST_NAME, _LONGEST_PATH = 200, 800  # bytes
 
+_LONG_KEY = re.compile(r"""(?m)(^|[{,])[ \t\[]*+(([\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""")
+
 # The type of each setting. A list or a table holds values of one type; the key `str` stands for any key.
 _TYPES: dict[str, dict[str, Any]] = {
     "about": {
@@ -68,6 +71,10 @@ def files_of(entries: Iterable[Entry]) -> dict[str, bytes]:
         if entry[:2] != ABOUT and not (_is_portable(place, entry) and _claim(place, taken)):
             place = _odd_place(entry, place)
         files[place] = content_of(entry)
+        if entry.kind == "text":
+            files[f"{EXTRAS}/.gitattributes"] = (
+                b"# A text may be data, so git must not convert its line endings.\n* -text\n"
+            )
         if row := _index_row(entry, place):
             rows[place] = row
     return files | ({INDEX: _toml(dict(sorted(rows.items())))} if rows else {})
@@ -195,14 +202,28 @@ def text_of(data: bytes, shown: str) -> str:
 
 
 def _settings(data: bytes, shape: Mapping[Any, Any], shown: str) -> dict[str, Any]:
+    if _LONG_KEY.search(text := text_of(data, shown)):  # tomllib's time and memory grow with its square
+        raise JodError("has a key of more than 100 parts", place=shown)
     try:
-        settings = tomllib.loads(text_of(data, shown))
-    except (ValueError, RecursionError) as error:
+        settings = tomllib.loads(text)
+    except ValueError as error:
         raise JodError(f"is not valid TOML: {error}", place=shown) from None
+    except RecursionError:
+        raise JodError("is nested too deeply", place=shown) from None
     if isinstance(version := settings.get("format"), int) and version > DUMP_FORMAT:
         raise newer_format(version, DUMP_FORMAT, shown)
     _check_shape(settings, shape, "", shown)
     return settings
+
+
+def is_well_formed(entry: Entry) -> bool:
+    """Whether an entry is of a known kind, with settings of the right types."""
+    shapes = _TYPES | {"module": _TYPES["index"], "text": {}, "doc": {"summary": str}}
+    try:
+        _check_shape(entry.props, shapes[entry.kind], "", "")
+    except (JodError, KeyError):
+        return False
+    return True
 
 
 def _check_shape(value: Any, shape: Any, key: str, shown: str) -> None:

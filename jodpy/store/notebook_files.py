@@ -25,7 +25,8 @@ def with_cells(original: bytes, stored: bytes, place: str) -> bytes:
     old, new = code_cells(original, place), code_cells(stored, place)
     code = [cell for cell in file.cells if cell.value["cell_type"] == "code"]
     places = [cell.start for cell in code] + [len(file.text)]
-    texts = {cell.start: [file.text[cell.start : cell.end]] for cell in file.cells} | {places[-1]: []}
+    texts = {cell.start: [file.text[cell.start : cell.end]] for cell in file.cells}  # what stands in each one's place
+    texts[places[-1]] = []
     for _, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         sources = new[new_start:new_end]
         for number in range(start, end):

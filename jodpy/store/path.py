@@ -1,6 +1,7 @@
 """The path: the open dictionaries in order, and how a name finds its thing among them."""
 
 import os
+import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,8 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from jodpy.errors import AmbiguousName, UnknownName, UsageError, did_you_mean
+from jodpy.errors import AmbiguousName, JodError, UnknownName, UsageError, did_you_mean
 from jodpy.source.module import LOOSE
+from jodpy.store.database import Damaged
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Document
 from jodpy.store.home import DEFAULT, Home
@@ -114,9 +116,25 @@ class DictionaryPath:
     def __enter__(self) -> "DictionaryPath":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        for dictionary in (*self._own, *self._others, *self.shipped):
-            dictionary.close()
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            if isinstance(error, Exception):
+                self._blame_damage(error)
+        finally:
+            for dictionary in (*self._own, *self._others, *self.shipped):
+                dictionary.close()
+
+    def _blame_damage(self, error: Exception) -> None:
+        """Damage that the quick checks miss shows as some error of Python's, far from its cause."""
+        if isinstance(error, Damaged) and Path(error.place).parent == self.home.cache:
+            Path(error.place).unlink(missing_ok=True)
+            raise JodError("was a damaged cache, and is now removed", "Run the command again.", error.place) from None
+        if isinstance(error, sqlite3.Error | ValueError | TypeError | LookupError | AttributeError | AssertionError):
+            from jodpy.store.soundness import diagnose
+
+            for dictionary in (*self._own, *self._others):
+                if dictionary.file.is_file():
+                    diagnose(dictionary)
 
     @contextmanager
     def changing(self, command: str) -> Iterator["Change"]:
@@ -126,7 +144,7 @@ class DictionaryPath:
         if self.revision is not None:
             raise _past_is_fixed()
         if self.first.name != DEFAULT and not self.first.file.exists():
-            self.first.about()  # says that it is gone, where a write would quietly start an empty one
+            self.first.open()  # says that it is gone, where a write would quietly start an empty one
         # To wait for one dictionary while holding another could deadlock with a path in another order.
         self._release_all()
         with changing(self.first, command) as change:

@@ -52,6 +52,9 @@ class FilePut:
 
     def gather_text(self, path: Path, name: str, as_name: str = "") -> None:
         """Read a text. A file that was put before keeps its name, whichever folder it is put from."""
+        if path.samefile(self.dictionary.file):  # even to read it would release SQLite's lock
+            self.notes.append(f"passed over {shown(path)}, which is the dictionary itself")
+            return
         try:
             entry = text_entry(as_name or self.dictionary.text_from(path) or name, files.read_bytes(path))
             twin = self._texts.get(entry.name)
@@ -74,6 +77,7 @@ class FilePut:
 
     def store(self) -> list[Stored]:
         stored = []
+        self._note_new_files()
         for name, (file, source, rows) in sorted(self._ready.items()):
             old = self.dictionary.entry("module", name)
             entry = _successor(old, source, root=self.change.root_label(file.root))
@@ -85,6 +89,15 @@ class FilePut:
             stored.append(Stored("text", name, _outcome(old, self.change.put(entry)), 0))
             self.change.link_file(entry, path)
         return stored
+
+    def _note_new_files(self) -> None:
+        """A copy of a project takes its original's place without a refusal, since nothing stored changes."""
+        paths = {("module", name): ready.file.path for name, ready in self._ready.items()}
+        paths |= {("text", name): path for name, (path, _) in self._texts.items()}
+        links = ((self.dictionary.file_link(*key), path) for key, path in sorted(paths.items()))
+        if left := [(link.path, path) for link, path in links if link and link.path != path and link.path.exists()]:
+            more = f", and likewise {len(left) - 1:,} more" if left[1:] else ""
+            self.notes.append(f"sync now follows {shown(left[0][1])} in place of {shown(left[0][0])}{more}")
 
     def _read(self, file: SourceFile, as_name: str) -> Iterator[tuple[SourceFile, Source]]:
         try:

@@ -18,7 +18,7 @@ import jodpy
 from jodpy.api.putting import put
 from jodpy.api.reading import get
 from jodpy.errors import JodError
-from jodpy.store import backups, database
+from jodpy.store import database, soundness
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.path import DictionaryPath
 
@@ -71,7 +71,7 @@ def trial(request, write, home, tree):
 
     def state():
         with DictionaryPath() as path:
-            backups.verify(path.first.connection, path.first.file)
+            soundness.verify(path.first.connection, path.first.file)
             return path.first.all_entries(), path.first.word_sources(), len(jodpy.log())
 
     old, old_files = state(), tree("src")
@@ -90,7 +90,7 @@ def trial(request, write, home, tree):
         assert left in (old, new)
         assert set(tree("src").values()) <= {*old_files.values(), *new_files.values()}
         for kept in home.glob("backups/*.jod"):
-            backups.check(kept)
+            soundness.check_file(kept)
         assert left == old or request.param != "restore" or list(home.glob("backups/*.jod"))
         if left == old and request.param == "sync":
             assert command().problems == []
