@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+NO_SUCH_FILE = "there is no such file or folder"
+
 
 class JodError(Exception):
     """A failure with a cause, a remedy and, where there is one, a place."""

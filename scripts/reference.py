@@ -13,8 +13,15 @@ INTRODUCTION = """\
 This page is made from `jod --help` by `scripts/reference.py`.
 
 Each command is also a function of the same name in `jodpy` (`del` is `delete`), which returns data and prints
-nothing. Results go to standard output and messages to standard error. The exit status is 0, 1 for a refusal or a
-failure, and 2 for wrong usage.
+nothing. Its parameters are the options, and `--json` prints what it returns. Results go to standard output, and
+errors and notes to standard error. An option that takes `A,B` may also be repeated.
+
+| exit status | meaning |
+|---|---|
+| 0 | Done. |
+| 1 | A refusal or a failure. |
+| 2 | Wrong usage. |
+| 130, 141 | Stopped by Ctrl-C; by a closed pipe. |
 
 | option of every command | meaning |
 |---|---|

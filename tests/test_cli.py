@@ -32,7 +32,7 @@ TABLE = {
     "compj": ("größe -o 'out é.py'", 2, 1),
     "getrx": ("größe", 2, 1),
     "why": ("größe A", 2, 2),
-    "status": ("", 0, 0),
+    "status": ("", 0, 1),
     "run": ("größe", 2, 1),
     "test": ("größe", 0, 1),
     "lit": ("größe -o 'out é.html'", 2, 2),
@@ -108,15 +108,22 @@ def test_an_option_is_spelled_alike_wherever_it_is():
     spellings = {}
     for each in (option for name in NAMES for option in options_of(name)):
         spellings.setdefault(each.name, set()).add((*each.opts, each.metavar))
-    # `edit --doc` and `--header` choose what to edit, and `dpset --require` says for which import.
-    assert {name for name, found in spellings.items() if len(found) > 1} == {"doc", "header", "require"}
+    # `edit --doc` and `--header` choose what to edit, `dpset --require` names the import, `regd --remove` is a flag.
+    assert {name for name, found in spellings.items() if len(found) > 1} == {"doc", "header", "require", "remove"}
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_bad_arguments_get_a_message_and_the_right_status(name, project, capfd, home):
     _, bare, unknown = TABLE[name]
     before = (home / "mine.jod").read_bytes()
-    cases = [(["--wrong"], 2), (["no/such.py"], None), (["\udcff"], None), (["a", "\udcff"], None), ([""], None)]
+    cases = [
+        (["--wrong"], 2),
+        (["no/such.py"], None),
+        (["\udcff"], None),
+        (["a", "\udcff"], None),
+        ([""], 2),
+        (["-d", ""], 2),
+    ]
     for arguments, expected in [*cases, (["nothing"], unknown), ([], bare)]:
         status = execute([name, *arguments])
         printed = capfd.readouterr()
@@ -156,7 +163,7 @@ def test_a_closed_pipe_is_no_error_worth_a_message(name, project):
     done = subprocess.run([*JOD, *good_arguments(name)], stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
 
-    assert done.returncode in (0, 1)
+    assert done.returncode in (0, 141)
     assert not any(word in done.stderr for word in ("error", "Error", "Traceback")), done.stderr
 
 
@@ -174,7 +181,8 @@ def test_closed_streams_and_a_full_disk_give_no_traceback(project):
     def shell(line):
         return subprocess.run(["sh", "-c", f"{shlex.join(JOD)} {line}"], capture_output=True, text=True)
 
-    assert shell("put - <&- >&-").stderr == ""
+    assert shell("put - <&-").stderr.startswith("error: ")
+    assert shell("get A >&-").stderr == ""
     assert not Path("/dev/full").exists() or shell("ls >/dev/full").stderr.startswith("error: ")
 
 

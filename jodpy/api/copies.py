@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.api.putting import PutReport
-from jodpy.errors import JodError
+from jodpy.errors import NO_SUCH_FILE, JodError
 from jodpy.store import backups
 from jodpy.store import dump as dumps
 from jodpy.store.dictionary import Dictionary
@@ -49,6 +49,8 @@ def backup(to: str | os.PathLike[str] | None = None) -> Backup:
 
 def list_backups(folder: str | os.PathLike[str] | None = None) -> list[Backup]:
     """The dictionary's backups in a folder, by default in the home. The newest is first."""
+    if folder and not os.path.isdir(folder):
+        raise JodError("is not a folder" if os.path.exists(folder) else NO_SUCH_FILE, place=os.fspath(folder))
     with DictionaryPath() as path:
         files = backups.backups_in(Path(folder or path.home.backups), path.first.name)
         return [Backup(path.first.name, file, file.stat().st_size) for file in files]

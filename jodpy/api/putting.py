@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.errors import JodError, UsageError
+from jodpy.errors import NO_SUCH_FILE, JodError, UsageError
 from jodpy.source import files
 from jodpy.source.files import SourceFile
 from jodpy.source.text import MAX_SOURCE_BYTES
@@ -81,7 +81,7 @@ def _existing(given: str | os.PathLike[str]) -> Path:
     if os.fspath(given) == "-":
         raise UsageError("`-` cannot be mixed with files", "Put standard input by itself.")
     if not os.fspath(given) or not (path.is_file() or path.is_dir()):
-        cause = "is not a regular file" if os.fspath(given) and path.exists() else "there is no such file or folder"
+        cause = "is not a regular file" if os.fspath(given) and path.exists() else NO_SUCH_FILE
         raise JodError(cause, place=os.fspath(given))
     return path
 

@@ -1,6 +1,7 @@
 """`jod check`."""
 
 import textwrap
+from collections import Counter
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,6 +32,7 @@ _HEADINGS = {
 }
 _NAMES_ONLY = ("dead", "summary", "untested")
 _NAMES_SHOWN = 40
+_LACKS = {"summary": "a summary", "untested": "a test"}  # so common that they would drown the other findings
 
 
 def check(
@@ -53,12 +55,15 @@ def check(
     if json:
         output.as_json(findings)
     else:
-        _show(findings, in_full=bool(only))
+        _show(findings, in_full=bool(only), only_counted=() if names or only else tuple(_LACKS))
     if any(each.is_fault for each in findings):
         raise typer.Exit(1)
 
 
-def _show(findings: list["Finding"], in_full: bool) -> None:
+def _show(findings: list["Finding"], in_full: bool, only_counted: tuple[str, ...]) -> None:
+    counts = Counter(each.kind for each in findings)
+    lacking = ", ".join(f"{counts[kind]:,} without {_LACKS[kind]}" for kind in only_counted if counts[kind])
+    findings = [each for each in findings if each.kind not in only_counted]
     for (kind, is_fault), grouped in groupby(findings, lambda each: each[:2]):
         found = list(grouped)
         output.line(f"{'FAULT: ' if is_fault else ''}{_HEADINGS[kind]} ({len(found)})")
@@ -70,4 +75,5 @@ def _show(findings: list["Finding"], in_full: bool) -> None:
             for each in found:
                 output.line(f"  {each.place}: {each.message}" if each.place else f"  {each.message}")
     faults = sum(each.is_fault for each in findings)
-    output.line(f"{output.count(faults, 'fault')}, {output.count(len(findings) - faults, 'remark')}")
+    total = f"{output.count(faults, 'fault')}, {output.count(len(findings) - faults, 'remark')}"
+    output.line(f"{total}; {lacking} (name a module, or use --only, to list them)" if lacking else total)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from importlib import import_module
 from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -28,6 +29,7 @@ _HOMES = {
     for module, names in modules.items()
     for name in names.split()
 }
+_MAY_BE_EMPTY = {("run", "arguments"), ("doc", "text"), ("grp", "names")}
 
 
 def _tidy_help(command: Any, context: Any) -> None:
@@ -59,7 +61,19 @@ class _Command(TyperCommand):
         skip_conversion(self, ctx)
         options = [each for each in self.params if each.param_type_name == "option"]
         greedy = {flag for each in options if each.metavar == "NAME..." for flag in each.opts}
-        return super().parse_args(ctx, _spread(args, greedy))
+        rest = super().parse_args(ctx, _spread(args, greedy))
+        if "" in args and not ctx.resilient_parsing:
+            self._refuse_empty(ctx)
+        return rest
+
+    def _refuse_empty(self, ctx: Any) -> None:
+        """An empty argument is most often a shell variable that was not set, and must not stand for a default."""
+        for each in self.params:
+            value = ctx.params.get(each.name)
+            is_given = each.param_type_name == "argument" and ctx.get_parameter_source(each.name).name != "DEFAULT"
+            is_empty = not {"", Path()}.isdisjoint(value if isinstance(value, list | tuple) else [value])
+            if is_given and is_empty and (self.name, each.name) not in _MAY_BE_EMPTY:
+                raise UsageError(f"{each.metavar.strip('[].')} is empty", f"See `jod {self.name} --help`.")
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         # Our metavars have their own brackets and dots.
@@ -112,7 +126,9 @@ def _show_version(wanted: bool) -> None:
 
 
 def _open_dictionaries(context: typer.Context, names: str | None) -> None:
-    if names:
+    if names is not None:
+        if not names.strip(", "):
+            raise UsageError("-d names no dictionary", "`jod regd` lists them.")
         context.with_resource(jodpy.using(names))
 
 
@@ -158,7 +174,9 @@ def dispatch(arguments: Sequence[str]) -> int:
         raise _usage_error(error) from None
     except typer.Abort:  # Ctrl-C or Ctrl-D at a question
         raise KeyboardInterrupt from None
-    except SystemExit as stop:  # a closed pipe, or the shell's completion
+    except SystemExit as stop:  # how Typer ends after completing a word for the shell, and on a closed pipe
+        if isinstance(stop.__context__, BrokenPipeError):
+            raise stop.__context__ from None
         return int(stop.code or 0)
     return int(status or 0) if arguments else UsageError.exit_code
 

@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from jodpy.errors import JodError
+from jodpy.errors import NO_SUCH_FILE, JodError
 
-_INTERRUPTED = 130
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
 
 
 def execute(arguments: Sequence[str]) -> int:
@@ -18,10 +18,13 @@ def execute(arguments: Sequence[str]) -> int:
         return dispatch(arguments)
     except KeyboardInterrupt:
         return _INTERRUPTED
+    except BrokenPipeError:
+        return _PIPE_CLOSED
     except JodError as error:
         return _fail(error)
     except OSError as error:
-        return _fail(JodError(error.strerror or str(error), place=os.fsdecode(error.filename or "")))
+        cause = NO_SUCH_FILE if isinstance(error, FileNotFoundError) else error.strerror or str(error)
+        return _fail(JodError(cause[:1].lower() + cause[1:], place=str(error.filename or "")))
     except UnicodeEncodeError as error:
         return _fail(JodError(f"{error.object[:60]!r} is not UTF-8 text", "Set your terminal to UTF-8."))
     except MemoryError:
@@ -50,6 +53,6 @@ def main() -> None:
         # Python flushes again as it exits, which would print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         is_closed = isinstance(error, BrokenPipeError)
-        status = 1 if is_closed else _fail(JodError(f"cannot write the output: {error.strerror}"))
+        status = _PIPE_CLOSED if is_closed else _fail(JodError(f"cannot write the output: {error.strerror}"))
     gc.freeze()  # so that Python does not go through them all again as it exits
     sys.exit(status)

@@ -58,5 +58,10 @@ def test(
         output.as_json(tested)
     for each in tested.unlinked:
         output.error(f"the tests of {each.name} {each.detail}")
+    failed = [each for each in tested.results if not each.is_fine]
+    for each in (each for each in failed if each.name == "pytest"):
+        output.error(f"pytest: {each.detail}")
+    if failed:  # modules may run apart, so pytest's last report need not say so
+        output.note(f"{len(failed):,} of {output.count(len(tested.results), 'test')} did not pass")
     if not tested.ok:
         raise typer.Exit(1)

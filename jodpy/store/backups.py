@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from jodpy.atomic import write_atomically
-from jodpy.errors import JodError
+from jodpy.errors import NO_SUCH_FILE, JodError
 from jodpy.store import database
 from jodpy.store.changes import require_writable
 from jodpy.store.dictionary import Dictionary, digest
@@ -45,7 +45,7 @@ def restore(dictionary: Dictionary, backup: Path, keep: Path, unchecked: bool) -
     """Make the dictionary what the backup holds. Returns `keep`, if there was anything to keep there."""
     require_writable(dictionary)
     if not backup.is_file():
-        raise JodError("there is no such file", "`jod backup --list` lists the backups.", str(backup))
+        raise JodError(NO_SUCH_FILE, "`jod backup --list` lists the backups.", str(backup))
     if dictionary.file.exists() and backup.samefile(dictionary.file):
         raise JodError("is the dictionary itself, not a backup", place=str(backup))
     for file in (backup, dictionary.file):

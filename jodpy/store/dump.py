@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jodpy.atomic import write_atomically
-from jodpy.errors import BadSource, JodError
+from jodpy.errors import NO_SUCH_FILE, BadSource, JodError
 from jodpy.source import files, notebook
 from jodpy.store import history, index, layout
 from jodpy.store.changes import Change
@@ -54,6 +54,8 @@ def _fingerprint(entry: Entry) -> str:
 
 
 def read_dump(folder: Path) -> Dump:
+    if not folder.exists():
+        raise JodError(NO_SUCH_FILE, place=str(folder))
     if not (folder / MANIFEST).is_file():
         raise JodError(f"is not a dump: it has no {MANIFEST}", "Store other folders with `jod put`.", str(folder))
     dump = Dump([], {}, {}, [])

@@ -278,7 +278,8 @@ class DictionaryPath:
             return UnknownName(
                 f"no {what} was named {name!r} at revision {self.revision}", f"{close}See `jod log {name}`."
             )
-        return UnknownName(f"no {what} is named {name!r}", f"{close}`jod ls` lists what is stored.")
+        listing = f"jod ls --kind {kinds[0]}" if len(kinds) == 1 and kinds[0] != "word" else "jod ls"
+        return UnknownName(f"no {what} is named {name!r}", f"{close}`{listing}` lists what is stored.")
 
     def _meant_instead(self, name: str) -> str:
         """A sentence for those who gave the name of a file or of a dictionary."""

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from jodpy.errors import JodError
+from jodpy.errors import NO_SUCH_FILE, JodError
 from jodpy.store import database, index, layout
 from jodpy.store.dictionary import Dictionary, digest
 
@@ -20,7 +20,7 @@ _WITHOUT_CHECKSUM = (
 def check_file(file: Path) -> None:
     """Refuse a file that is not a whole dictionary of a known format."""
     if not file.is_file():
-        raise JodError("there is no such file", place=str(file))
+        raise JodError(NO_SUCH_FILE, place=str(file))
     with database.opened(file) as connection:
         database.begin_reading(connection)
         verify(connection, file)

@@ -1,5 +1,6 @@
 import random
 import shutil
+import subprocess
 import sysconfig
 import unicodedata
 from pathlib import Path
@@ -296,3 +297,13 @@ def test_a_checkout_with_other_line_endings_is_no_edit_except_in_a_text(write, t
     write({"jod.d/texts/t.csv": b"a,b\r\n"}, "out")
     with pytest.raises(JodError, match="was edited"):
         jodpy.dump("out")
+
+
+def test_git_does_not_convert_the_texts_of_a_dump():
+    put(text=b"a,b\r\n1,2\n", as_name="t.csv", as_text=True)
+    jodpy.dump("out")
+    git = "git -c core.autocrlf=input -c user.name=a -c user.email=a@b"
+    subprocess.run(
+        f"cd out; {git} init; {git} add .; {git} commit -m a; {git} clone . ../clone", shell=True, check=True
+    )
+    assert Path("clone/jod.d/texts/t.csv").read_bytes() == b"a,b\r\n1,2\n"

@@ -83,7 +83,7 @@ def test_paths_that_cannot_be_put_are_refused_by_name(cli):
     Path("empty").mkdir()
     Path("loop.py").symlink_to("loop.py")
     assert "nope.py: there is no such file" in cli("put", "nope.py", status=1)
-    assert "no such file" in cli("put", "", status=1)
+    assert "PATH is empty" in cli("put", "", status=2)
     assert "no such file" in cli("put", "loop.py", status=1)
     assert "not a regular file" in cli("put", "pipe.py", status=1)
     assert "holds no Python files" in cli("put", "empty", status=1)
@@ -190,9 +190,7 @@ def test_reading_takes_the_group_first_and_changing_asks(write):
         jodpy.doc("daily", summary="Which?")
 
 
-@pytest.mark.parametrize(
-    "name", ["", ".", "word:", "~", "@", "@1", "a@", "a..b", "%", "\udcff", "x@" + "9" * 30, "x@²"]
-)
+@pytest.mark.parametrize("name", [".", "word:", "~", "@", "@1", "a@", "a..b", "%", "\udcff", "x@" + "9" * 30, "x@²"])
 @pytest.mark.parametrize("command", ["get", "doc", "hlpnl", "del", "sync"])
 def test_nonsense_names_are_unknown(cli, command, name):
     put(text="X = 1\n")
@@ -238,3 +236,14 @@ def test_a_moved_folder_is_told_how_to_go_on(write, cli):
     put(write({"a.py": "X = 1\n"}))
     Path("src").rename("moved")
     assert "If it has only moved, give `--replace`" in cli("put", write({"a.py": "X = 2\n"}, "moved"), status=1)
+
+
+def test_a_dictionary_kept_in_a_project_is_not_stored_in_itself(write, cli):
+    jodpy.newd("project", write({"q.sql": "select 1"}, "."))
+    assert "project.jod, which is the dictionary itself" in cli("-d", "project", "put", "--text", ".")
+    assert cli("-d", "project", "ls").split() == ["q.sql", "text", "project"]
+
+
+def test_a_put_says_when_a_copy_takes_the_place_of_a_file(write):
+    put(write({"a.py": "A = 1\n"}, "one"))
+    assert put(write({"a.py": "A = 1\n"}, "two")).notes == ["sync now follows two/a.py in place of one/a.py"]

@@ -267,3 +267,28 @@ def test_restore_brings_back_a_damaged_or_lost_dictionary(home, message):
     kept = jodpy.restore().kept
     assert get("X") == "X = 1\n"
     assert (kept.read_bytes() if kept else False) == before
+
+
+@pytest.mark.parametrize("damage", [DAMAGE["is not a jodpy dictionary"], lambda file: sql(file, "DROP TABLE paths")])
+def test_a_damaged_registry_is_named_with_a_remedy_that_works(write, home, cli, damage):
+    put(write({"a.py": "X = 1\n"}))
+    damage(home / "registry.db")
+    assert "registry.db: is damaged\nIt holds no code. Move it away" in cli("get", "X", status=1)
+    (home / "registry.db").unlink()
+    put("src")
+    assert (get("X"), jodpy.sync().notes) == ("X = 1\n", [])
+
+
+def test_a_damaged_index_is_named_and_does_not_stop_a_dump(home, cli):
+    put(text="X = 1\n")
+    sql(home / "mine.jod", "UPDATE index_words SET parts = '['")
+    assert "mine.jod: is damaged: its index" in cli("ls", status=1)
+    assert Path(jodpy.dump("out").folder, "jod.d/words/X.py").read_text() == "X = 1\n"
+
+
+def test_a_damaged_cache_is_made_again(monkeypatch, cli):
+    monkeypatch.setenv("JOD_HOME", "home")
+    source = cli("get", "utils.text.reb")
+    DAMAGE["is damaged"](next(Path("home/cache").glob("utils-*.jod")))
+    assert "Run the command again" in cli("get", "utils.text.reb", status=1)
+    assert cli("get", "utils.text.reb") == source

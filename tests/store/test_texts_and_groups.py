@@ -142,7 +142,7 @@ def test_headers_and_documents_may_be_typed_in_place(cli):
     put(text="A = 1\nB = 2\n")
     cli("grp", "g", "A", "--header", "A = 5", "--post", "print(A)")
     assert jodpy.grp("g")[0][-2:] == ("A = 5\n", "print(A)\n")
-    assert "No such file" in cli("grp", "g", "--header", "header (1).py", status=1)
+    assert "no such file" in cli("grp", "g", "--header", "header (1).py", status=1)
     assert "Did you mean --iface" in cli("grp", "g", "--ifac", "A", status=2)
     assert "--add needs a name" in cli("grp", "g", "--add", status=2)
     cli("doc", "A", "The first letter.")
