@@ -30,16 +30,18 @@ def run(
             recipe = Recipe([name], "", define, external)
             runner = jobs.runner_for(path, jobs.suffix_of(name)) if jobs.is_job(path, name) else None
             if runner and runner.run:
-                recipe = recipe._replace(names=(), main=f"word:{runner.run}")
+                plan = Plan(path, recipe._replace(names=(), main=f"word:{runner.run}"))
+                plan.job_files = jobs.stored_files(path, name)
                 arguments = (str(stack.enter_context(jobs.job_file(path, name))), *arguments)
-            plan = _plan(path, recipe)
+            else:
+                plan = _plan(path, recipe)
             script = link(plan, stored, metadata=False)
             codes, file = execute.compiled(script), _entry_file(plan, name)
         return execute.run_as_main(codes, script.code, file, [name, *arguments], restore)
 
 
 def _plan(path: DictionaryPath, recipe: Recipe) -> Plan:
-    if recipe.main or jobs.is_job(path, name := recipe.names[0]):
+    if jobs.is_job(path, name := recipe.names[0]):
         return jobs.plan_for(path, recipe, to_run=True)
     found = path.search(name)
     if found is None and Path(name).is_file():

@@ -1,6 +1,6 @@
 """Of the statements that bind a name, which ones a reader can see."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 
 from jodpy.link import libraries
@@ -21,7 +21,7 @@ class Binders:
         if submodules := self._submodule_imports(symbol, use):
             return submodules
         if use and not use.ref.flags & LATE and use.statement.unit is symbol.unit and not symbol.home:
-            own = [each for each in symbol.binders if statement_of(each) is use.statement]
+            own = symbol.binders[_position(symbol, use.statement.number) : _position(symbol, use.statement.number + 1)]
             later = self.needed(symbol, None) if use.ref.flags & DELAYED else []
             return self.before(use.statement, symbol) + own + later
         if symbol in self._finished:
@@ -37,8 +37,7 @@ class Binders:
 
     def before(self, statement: Statement, symbol: Symbol) -> list[Binder]:
         """Those whose value `symbol` may have when `statement` starts."""
-        earlier = [each for each in symbol.binders if statement_of(each).number < statement.number]
-        return self._from_last_sure(earlier, symbol)
+        return self._from_last_sure(symbol.binders[: _position(symbol, statement.number)], symbol)
 
     def seen_meanwhile(self, running: list[Statement]) -> list[tuple[Binder, Symbol]]:
         """The replaced ones whose value a function may read, because one of `running` runs while it holds."""
@@ -61,7 +60,7 @@ class Binders:
 
     def _from_last_sure(self, binders: list[Binder], symbol: Symbol) -> list[Binder]:
         sure = next((statement_of(each) for each in reversed(binders) if self.surely_binds(each, symbol)), None)
-        return [each for each in binders if sure is None or statement_of(each).number >= sure.number]
+        return binders[_position(symbol, sure.number) if sure else 0 :]
 
     # ---- `import a.b` and `import a.c` both bind `a` ----
 
@@ -73,18 +72,24 @@ class Binders:
 
     def _submodule_imports(self, symbol: Symbol, use: Use | None) -> list[Binder]:
         """If only such imports bind the name, those that this use goes through."""
-        imports = [each for each in symbol.binders if isinstance(each, Binding) and self._is_plain_import(each)]
-        if len(imports) < len(symbol.binders) or symbol.late_binders:
+        if symbol.late_binders or not all(map(self._is_plain_import, symbol.binders)):
             return []
+        imports = [each for each in symbol.binders if isinstance(each, Binding)]
         path = (symbol.name, *(use.rest[:1] if use else ()))
         matching: list[Binder] = [each for each in imports if len(path) > 1 and _first_two(each.found) == path]
         # With no import of its own, it may be leaning on another module's.
         borrowed = [self.resolver.binding(*site) for site in self._dotted.get(path, ()) if imports]
         return matching or [*imports, *borrowed]
 
-    def _is_plain_import(self, binding: Binding) -> bool:
-        plain = not binding.found.name and not binding.found.flags & ALIASED
-        return plain and isinstance(self.resolver.target(binding), Outside)
+    def _is_plain_import(self, binder: Binder) -> bool:
+        if not isinstance(binder, Binding) or binder.found.name or binder.found.flags & ALIASED:
+            return False
+        return isinstance(self.resolver.target(binder), Outside)
+
+
+def _position(symbol: Symbol, number: int) -> int:
+    """How many of a global's binders come before the statement with this number."""
+    return bisect_left(symbol.binders, number, key=lambda each: statement_of(each).number)
 
 
 def _first_two(found: Import) -> tuple[str, ...]:

@@ -39,7 +39,7 @@ def link(plan: Plan, stored: bool = True, metadata: bool = True) -> Script:
         if collecting:
             gc.enable()
         if not stored:  # also after a refusal, which the edit may have mended
-            refuse_if_edited([unit.module for unit in build.loader.loaded if unit.module])
+            refuse_if_edited([unit.module for unit in build.loader.loaded if unit.module], plan.job_files)
 
 
 class _Build:
@@ -103,10 +103,11 @@ class _Build:
         return unit
 
     def _command_line(self, root: Root) -> None:
-        from jodpy.link.command_line import ENTRY, command_line
+        from jodpy.link.command_line import command_line
 
-        unit = self.loader.generated("command line", command_line(self.resolver, root))
-        unit.links[ENTRY] = root
+        text, links = command_line(self.resolver, root)
+        unit = self.loader.generated("command line", text)
+        unit.links.update(links)
         self.loader.load_top(unit)
 
     def _need_root(self, root: Root) -> Symbol:

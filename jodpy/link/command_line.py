@@ -15,7 +15,7 @@ ENTRY = "_entry_point"
 
 _TEMPLATE = """\
 import argparse, asyncio, datetime, decimal, os, pathlib, sys
-
+{helper}
 
 def _command_line():
 {setup}    try:
@@ -34,12 +34,28 @@ def _command_line():
 if __name__ == "__main__":
     _command_line()
 """
+_MEMBER_OF = '''
+
+def _member_of(choices):
+    """How argparse reads an enum's member: by its value if that is text, or by its name."""
+    shown = {each.value if isinstance(each.value, str) else each.name: each for each in choices}
+
+    def member(text):
+        if text not in shown and text not in choices.__members__:
+            raise argparse.ArgumentTypeError(f"invalid choice: {text!r} (choose from {', '.join(shown)})")
+        return shown[text] if text in shown else choices[text]
+
+    return {"type": member, "metavar": "{" + ",".join(shown) + "}"}
+'''
 
 
-def command_line(resolver: Resolver, root: Root) -> str:
-    """A main block that calls the function `root`. The linker drops the imports that it does not use."""
+def command_line(resolver: Resolver, root: Root) -> tuple[str, dict[str, Root]]:
+    """A main block that calls the function `root`, and the stored words that its free names stand for.
+
+    The linker drops the imports that it does not use.
+    """
     statement, function = _definition(resolver, root)
-    parameters = signature.parameters(function, signature.noun_values(resolver, statement))
+    parameters = signature.parameters(function, signature.Meanings(resolver, statement))
     setup: list[str] = []
     if _reads_own_arguments(function, parameters):
         wants_them = parameters and parameters[0].default is None and not function.decorator_list
@@ -50,7 +66,18 @@ def command_line(resolver: Resolver, root: Root) -> str:
         setup, call = _parser(function, given), f"{ENTRY}({', '.join([*_by_position(parameters), '**options'])})"
     if isinstance(function, ast.AsyncFunctionDef):
         call = f"asyncio.run({call})"
-    return _TEMPLATE.format(setup=_block(setup, 1), call=_block(_report(function, root.name, call), 2))
+    enums = {
+        _enum_name(each): Root(each.kind.enum.unit, each.kind.enum.name)
+        for each in parameters
+        if setup and each.kind and each.kind.enum
+    }
+    report = _block(_report(function, root.name, call), 2)
+    text = _TEMPLATE.format(helper=_MEMBER_OF if enums else "", setup=_block(setup, 1), call=report)
+    return text, {ENTRY: root, **enums}
+
+
+def _enum_name(parameter: Parameter) -> str:
+    return f"_type_of_{parameter.name}"
 
 
 def _definition(resolver: Resolver, root: Root) -> tuple[Statement, Function]:
@@ -60,7 +87,9 @@ def _definition(resolver: Resolver, root: Root) -> tuple[Statement, Function]:
             for node in ast.walk(ast.parse(binder.code)):
                 if isinstance(node, Function) and isinstance(origin, Symbol) and node.name == origin.name:
                     return binder, node
-    raise UsageError(f"{root.name} is not a function, so it cannot be run", "Name a function or a module.")
+    group = resolver.loader.path.search(root.name, ["group"])
+    remedy = f"For the group of that name, give `group:{root.name}`." if group else "Name a function or a module."
+    raise UsageError(f"{root.name} is not a function, so it cannot be run", remedy)
 
 
 def _reads_own_arguments(function: Function, parameters: list[Parameter]) -> bool:
@@ -79,7 +108,7 @@ def _require_possible(statement: Statement, function: Function, parameters: list
         if each.kind is None and each.style != "rest" and (each.default is None or each.style == "position"):
             raise statement.refusal(
                 f"a command line cannot give a value for {function.name}'s parameter {each.name}",
-                "It can give text, numbers, dates, paths, flags and lists. Give the parameter a default.",
+                "It can give text, numbers, dates, paths, enums, flags and lists. Give the parameter a default.",
             )
 
 
@@ -120,6 +149,7 @@ def _argument(parameter: Parameter, kind: Kind) -> list[str]:
     return [
         _text(option if is_option else parameter.name),
         *(f"{key}={value}" for key, value in settings.items() if value),
+        *([f"**_member_of({_enum_name(parameter)})"] if kind.enum else []),
     ]
 
 

@@ -5,7 +5,7 @@ from jodpy.link import libraries
 from jodpy.link.graph import Binding, Missing, Namespace, Statement, Symbol, Use, statement_of
 from jodpy.link.lookups import DECLARE, names_in_literal_code
 from jodpy.link.select import Selection
-from jodpy.source.model import DELETE, GUARDED, LATE, LAZY, NESTED, OPTIONAL, READ, STORE, WEAK
+from jodpy.source.model import DELAYED, DELETE, GUARDED, LATE, LAZY, NESTED, OPTIONAL, READ, STORE, WEAK
 
 
 def check_complete(selection: Selection) -> set[Symbol]:
@@ -59,7 +59,11 @@ def _is_excused(selection: Selection, use: Use) -> bool:
         raise use.refusal(f"this replaces the module that {symbol.full_name} stands for", symbol.unit.external_advice)
     if flags & (GUARDED | LAZY | WEAK):
         return True
-    if not (flags & READ or use.rest) or _exists(selection, symbol):
+    if not (flags & READ or use.rest):
+        return False
+    if _is_too_early(selection, use):
+        raise use.refusal(f"{symbol.name} is used before it is defined", "Move its definition above this statement.")
+    if _exists(selection, symbol):
         return False
     if use.links > 1:
         raise use.refusal(f"{symbol.unit.name} has no {symbol.name}", _how_to_define(selection, symbol))
@@ -71,6 +75,16 @@ def _is_excused(selection: Selection, use: Use) -> bool:
     if symbol.name in selection.dynamics.injected or selection.loader.is_behind_guards(symbol.unit):
         return True
     raise use.refusal(f"{symbol.name} is used, but is defined nowhere", _how_to_define(selection, symbol))
+
+
+def _is_too_early(selection: Selection, use: Use) -> bool:
+    """Whether only later statements bind what a statement reads, as in a notebook that was run out of order."""
+    symbol, statement = use.symbol, use.statement
+    if use.ref.flags & (LATE | DELAYED) or symbol.unit is not statement.unit or symbol.home or not symbol.binders:
+        return False
+    bound_otherwise = symbol in selection.rebound or symbol.late_binders or symbol.name in symbol.unit.children
+    is_given = symbol.name in libraries.BUILTINS or symbol.name in libraries.MODULE_HOOKS
+    return statement_of(symbol.binders[0]).number > statement.number and not (bound_otherwise or is_given)
 
 
 def _check_import(selection: Selection, binding: Binding) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from jodpy.errors import Refusal, UsageError
 from jodpy.link.graph import Statement, Symbol, Unit
 from jodpy.link.resolve import Resolver
-from jodpy.link.signature import CONVERTERS, kind_of_value, noun_values
+from jodpy.link.signature import CONVERTERS, Meanings, kind_of_value
 
 
 def apply_header(resolver: Resolver, header: Unit, skip: Sequence[tuple[Unit, str]]) -> None:
@@ -72,7 +72,7 @@ def _value(resolver: Resolver, text: str, stored: Statement, name: str) -> str:
     """Source for a value typed on the command line, in the type that the stored noun has."""
     old = stored.assigned_value()
     is_unset = old is None or (isinstance(old, ast.Constant) and old.value is None)
-    kind = kind_of_value(old, noun_values(resolver, stored)) if old and not is_unset else None
+    kind = kind_of_value(old, Meanings(resolver, stored)) if old and not is_unset else None
     try:
         value, is_literal = ast.literal_eval(text), True
     except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):

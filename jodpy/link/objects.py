@@ -304,8 +304,11 @@ class Objects:
         heap.add(cls.bases, bases - {cls})
         named = call.keywords.get("metaclass", set())
         cls.metaclasses |= {each for each in named if isinstance(each, Class)}
-        for base in (*cls.ancestors()[1:], *named):
+        for base in cls.ancestors()[1:]:
+            cls.metaclasses |= base.metaclasses if isinstance(base, Class) else set()
             self._note_base(cls, base)
+        for metaclass in named:
+            self._note_base(cls, metaclass)
         members = set().union(*cls.attrs.values())
         self.special(members, "__set_name__", call.given({cls}, {CONSTANT}))
         hooks = self._bound(cls.lookup("__init_subclass__", skip_own=True), None, cls, call)
@@ -319,7 +322,6 @@ class Objects:
         if isinstance(base, Class):
             base.subclasses.add(cls)
             effects.subclassed.add(base)
-            cls.metaclasses |= base.metaclasses if base in cls.ancestors() else set()
         elif isinstance(base, Library | Foreign) and libraries.may_register(base.label):
             effects.libraries.add(base.label.partition(".")[0])
         elif isinstance(base, Lost):

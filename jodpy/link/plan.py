@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from jodpy.errors import Refusal, UnknownName, UsageError
+from jodpy.link.freshness import Held
 from jodpy.link.loader import Loader
 from jodpy.link.recipe import Recipe
 from jodpy.link.resolve import Resolver
@@ -32,6 +33,7 @@ class Plan:
         self.groups: list[Found] = []
         self.texts: list[Found] = []
         self.unstored: list[Module] = []
+        self.job_files: list[Held] = []  # the stored texts and modules that a job is read from
         self.header = self.post = self.title = ""
         self.main: Module | Wanted | None = None
         self._group_main = ""

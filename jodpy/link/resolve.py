@@ -116,15 +116,18 @@ class Resolver:
             units += [lender for lender in dict.fromkeys(found) if lender and lender not in units]
         return units
 
-    def names_of(self, unit: Unit, seen: frozenset[Unit] = frozenset()) -> list[str]:
+    def names_of(self, unit: Unit) -> list[str]:
         """Every name in a unit's namespace, as far as that can be known, in the order that they are bound."""
-        names = [*unit.sites, *unit.late_sites, *unit.children]
-        for statement, found in unit.stars:
-            source = self.imported_module(statement, found)
-            if source is None:
-                names += libraries.star_names(found.module) or ()
-            elif isinstance(source, Unit) and source not in seen:
-                names += self.names_of(source, seen | {unit})
+        names: list[str] = []
+        sources = [unit]
+        for each in sources:
+            names += [*each.sites, *each.late_sites, *each.children]
+            for statement, found in each.stars:
+                source = self.imported_module(statement, found)
+                if source is None:
+                    names += libraries.star_names(found.module) or ()
+                elif isinstance(source, Unit) and source not in sources:
+                    sources.append(source)
         symbols = [self.own_symbol(unit, name) for name in dict.fromkeys(names) if name != "*"]
         symbols.sort(key=lambda each: statement_of(each.binders[0]).number if each.binders else sys.maxsize)
         return [each.name for each in symbols if each.name in unit.children or each.is_defined]

@@ -2,16 +2,13 @@
 
 import ast
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from jodpy.link.graph import Statement, Symbol
 from jodpy.link.resolve import Resolver
-from jodpy.source.guards import last_name
+from jodpy.source.guards import dotted_name, last_name
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-# The expression that a stored noun is assigned, given its dotted name as the function spells it.
-NounValue = Callable[[str], ast.expr | None]
 
 # Annotation: what converts text to it.
 CONVERTERS = {
@@ -34,9 +31,10 @@ _SECTION = re.compile(r"^\s*(Args|Arguments|Parameters|Returns|Yields|Raises|Exa
 
 
 class Kind(NamedTuple):
-    name: str = "str"  # a key of CONVERTERS, or "bool"
+    name: str = "str"  # a key of CONVERTERS, "bool" or "Enum"
     collection: str = ""  # if it takes several values
     choices: tuple[object, ...] = ()
+    enum: Symbol | None = None
 
 
 class Parameter(NamedTuple):
@@ -47,17 +45,42 @@ class Parameter(NamedTuple):
     help: str
 
 
-def noun_values(resolver: Resolver, statement: Statement) -> NounValue:
-    def value(dotted: str) -> ast.expr | None:
-        uses = [use for use in resolver.uses(statement) if ".".join(use.ref.chain) == dotted and not use.rest]
-        origin = resolver.origin(uses[0].symbol) if uses else None
-        last = origin.binders[-1] if isinstance(origin, Symbol) and origin.binders else None
-        return last.assigned_value() if isinstance(last, Statement) else None
+class Meanings:
+    """What the names in the last of some statements stand for. Each of those led to the next, so none leads back."""
 
-    return value
+    def __init__(self, resolver: Resolver, *statements: Statement) -> None:
+        self._resolver, self._statements = resolver, statements
+
+    def value(self, node: ast.expr) -> "tuple[ast.expr, Meanings] | None":
+        """What the stored noun that `node` names is assigned, and what the names in that mean."""
+        found = self._binder(node)
+        value = found[1].assigned_value() if found else None
+        return (value, self._within(found[1])) if found and value else None
+
+    def enum(self, node: ast.expr) -> Kind | None:
+        """The kind of the stored enum that `node` names."""
+        found = self._binder(node)
+        if found is None or not isinstance(definition := ast.parse(found[1].code).body[0], ast.ClassDef):
+            return None
+        inner = self._within(found[1])
+        is_enum = any(
+            last_name(each) in ("Enum", "IntEnum", "StrEnum") or inner.enum(each) for each in definition.bases
+        )
+        return Kind("Enum", enum=found[0]) if is_enum else None
+
+    def _within(self, statement: Statement) -> "Meanings":
+        return Meanings(self._resolver, *self._statements, statement)
+
+    def _binder(self, node: ast.expr) -> tuple[Symbol, Statement] | None:
+        uses = self._resolver.uses(self._statements[-1])
+        use = next((each for each in uses if ".".join(each.ref.chain[: each.links]) == dotted_name(node)), None)
+        origin = self._resolver.origin(use.symbol) if use else None
+        if not isinstance(origin, Symbol) or not origin.binders or (last := origin.binders[-1]) in self._statements:
+            return None
+        return (origin, last) if isinstance(last, Statement) and last.part.kind != "else" else None
 
 
-def parameters(function: Function, noun_value: NounValue) -> list[Parameter]:
+def parameters(function: Function, meanings: Meanings) -> list[Parameter]:
     arguments, docstring = function.args, ast.get_docstring(function) or ""
     ordered = [*arguments.posonlyargs, *arguments.args]
     defaults = [*[None] * (len(ordered) - len(arguments.defaults)), *arguments.defaults]
@@ -74,7 +97,7 @@ def parameters(function: Function, noun_value: NounValue) -> list[Parameter]:
         ),
     ]
     return [
-        Parameter(each.arg, _kind(each.annotation, default, noun_value), default, style, _help(each.arg, docstring))
+        Parameter(each.arg, _kind(each.annotation, default, meanings), default, style, _help(each.arg, docstring))
         for each, default, style in found
     ]
 
@@ -92,13 +115,13 @@ def _help(parameter: str, docstring: str) -> str:
     return " ".join(found[2].split()) if found else ""
 
 
-def _kind(annotation: ast.expr | None, default: ast.expr | None, noun_value: NounValue) -> Kind | None:
+def _kind(annotation: ast.expr | None, default: ast.expr | None, meanings: Meanings) -> Kind | None:
     if annotation:
-        return _annotated_kind(annotation)
-    return kind_of_value(default, noun_value) if default else Kind()
+        return _annotated_kind(annotation, meanings)
+    return kind_of_value(default, meanings) if default else Kind()
 
 
-def kind_of_value(node: ast.expr, noun_value: NounValue = lambda _: None) -> Kind | None:
+def kind_of_value(node: ast.expr, meanings: Meanings) -> Kind | None:
     """The kind of an expression, where its text shows that."""
     match node:
         case ast.Constant(value=None) | ast.JoinedStr():
@@ -108,62 +131,67 @@ def kind_of_value(node: ast.expr, noun_value: NounValue = lambda _: None) -> Kin
         case ast.Compare() | ast.UnaryOp(op=ast.Not()) | ast.Call(func=ast.Name(id="bool")):
             return Kind("bool")
         case ast.BoolOp(values=[*_, last]) | ast.IfExp(body=last):
-            return kind_of_value(last, noun_value)
+            return kind_of_value(last, meanings)
         case ast.Subscript(value=owner) if last_name(owner) == "environ":
             return Kind()
         case ast.UnaryOp(operand=operand):
-            return kind_of_value(operand, noun_value)
+            return kind_of_value(operand, meanings)
         case ast.BinOp(left=left, op=operator, right=right):
-            first, second = kind_of_value(left, noun_value), kind_of_value(right, noun_value)
+            first, second = kind_of_value(left, meanings), kind_of_value(right, meanings)
             if isinstance(operator, ast.Div) and second == Kind():
                 return Kind("Path")
             fractional = first == Kind("int") and (isinstance(operator, ast.Div) or second == Kind("float"))
             return Kind("float") if fractional else first
         case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
-            item = kind_of_value(items[0], noun_value) if items else Kind()
+            item = kind_of_value(items[0], meanings) if items else Kind()
             return item._replace(collection=type(node).__name__.lower()) if item and not item.collection else None
         case ast.Call(func=maker) if last_name(maker) in CONVERTERS:
             return Kind(last_name(maker))
         case ast.Call(func=ast.Attribute(value=owner, attr=method)):
             text = method == "getenv" or last_name(owner) in ("environ", "path")
             return Kind() if text else Kind("Path") if "Path" in ast.unparse(owner) else None
-        case ast.Name() | ast.Attribute() if value_node := noun_value(ast.unparse(node)):
-            return kind_of_value(value_node)
+        case ast.Name() | ast.Attribute() if noun := meanings.value(node):
+            return kind_of_value(*noun)
+        case ast.Attribute(value=owner):
+            return meanings.enum(owner)
     return None
 
 
-def _annotated_kind(node: ast.expr) -> Kind | None:
+def _annotated_kind(node: ast.expr, meanings: Meanings) -> Kind | None:
     match node:
         case ast.Constant(value=str(text)):
             try:
-                return _annotated_kind(ast.parse(text, mode="eval").body)
+                return _annotated_kind(ast.parse(text, mode="eval").body, meanings)
             except SyntaxError:
                 return Kind()  # prose
         case ast.BinOp(left=left, op=ast.BitOr(), right=right):
-            return _first_kind([left, right])
+            return _first_kind([left, right], meanings)
         case ast.Subscript(value=base, slice=inside):
-            return _generic_kind(last_name(base), inside.elts if isinstance(inside, ast.Tuple) else [inside])
+            return _generic_kind(last_name(base), inside.elts if isinstance(inside, ast.Tuple) else [inside], meanings)
     name = last_name(node)
     if name in _COLLECTIONS:
         return Kind("str", _COLLECTIONS[name])
-    return Kind(name) if name in CONVERTERS or name == "bool" else None
+    if name in CONVERTERS or name == "bool":
+        return Kind(name)
+    alias = meanings.value(node)
+    return _annotated_kind(*alias) if alias else meanings.enum(node)
 
 
-def _generic_kind(base: str, items: list[ast.expr]) -> Kind | None:
+def _generic_kind(base: str, items: list[ast.expr], meanings: Meanings) -> Kind | None:
     if base == "Literal":
         values = [each.value for each in items if isinstance(each, ast.Constant) and each.value is not None]
         types = {type(each).__name__ for each in values}
         return Kind(types.pop(), "", tuple(values)) if types in ({"str"}, {"int"}) else None
     if base in ("Optional", "Union", "Annotated"):
-        return _first_kind(items[:1] if base == "Annotated" else items)
+        return _first_kind(items[:1] if base == "Annotated" else items, meanings)
     if base in _COLLECTIONS:
-        kinds = {_annotated_kind(each) for each in items if getattr(each, "value", None) is not ...}
+        kinds = {_annotated_kind(each, meanings) for each in items if getattr(each, "value", None) is not ...}
         item = kinds.pop() if len(kinds) == 1 else None
         usable = item and not item.collection and item.name != "bool"
         return item._replace(collection=_COLLECTIONS[base]) if item and usable else None
     return Kind(base) if base == "PathLike" else None
 
 
-def _first_kind(options: list[ast.expr]) -> Kind | None:
-    kinds = [kind for kind in map(_annotated_kind, options) if kind]
+def _first_kind(options: list[ast.expr], meanings: Meanings) -> Kind | None:
+    kinds = [kind for each in options if (kind := _annotated_kind(each, meanings))]
     return Kind("float") if {"int", "float"} == {each.name for each in kinds} else next(iter(kinds), None)

@@ -1,11 +1,10 @@
 """Edits text at stored positions, and remembers which source line each new line came from."""
 
-import io
 import tokenize
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from jodpy.source.text import line_of
+from jodpy.source.text import line_of, tokens_of
 
 
 class Edit(NamedTuple):
@@ -42,7 +41,7 @@ def indented(code: str) -> str:
     """`code` one level deeper, with the inside of its strings untouched."""
     inside: set[int] = set()
     opened: list[int] = []
-    for token in tokenize.generate_tokens(io.StringIO(code).readline):
+    for token in tokens_of(code):
         kind = tokenize.tok_name[token.type]
         if kind.endswith("STRING_START"):
             opened.append(token.start[0])

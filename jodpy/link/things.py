@@ -173,9 +173,11 @@ class Class(Thing):
     def ancestors(self) -> list[Thing]:
         """Itself, then its bases and theirs."""
         found: list[Thing] = [self]
+        seen: Values = {self}
         for each in found:
             if isinstance(each, Class):
-                found.extend([base for base in each.bases if base not in found])
+                found += each.bases - seen
+                seen |= each.bases
         return found
 
     def lookup(self, name: str, skip_own: bool = False) -> Values:

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from jodpy.errors import JodError, UnknownName, UsageError, did_you_mean
 from jodpy.link.build import link
+from jodpy.link.freshness import Held
 from jodpy.link.plan import Plan
 from jodpy.link.recipe import Recipe
 from jodpy.source import files
@@ -46,6 +47,7 @@ def plan_for(path: DictionaryPath, recipe: Recipe, with_entry: bool = True, to_r
     with job_file(path, name) as file:
         plan.unstored = _python_modules(file) if file.suffix in files.SUFFIXES else _packed_modules(path, file, to_run)
     plan.main, plan.recipe, plan.title = plan.unstored[0], recipe, file.name
+    plan.job_files = stored_files(path, name)
     return plan
 
 
@@ -84,22 +86,36 @@ def job_file(path: DictionaryPath, name: str) -> Iterator[Path]:
     found = path.find(name, ["text"])
     with tempfile.TemporaryDirectory(prefix="jod-") as scratch:
         folder = Path(scratch).resolve()
-        for relative, data in _job_files(found.dictionary).items():
+        for relative, held in _files_of(found.dictionary).items():
             if (file := (folder / relative).resolve()).is_relative_to(folder):
                 file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(data)
+                file.write_bytes(held.data)
         yield folder / found.name
 
 
-def _job_files(dictionary: Dictionary) -> dict[str, bytes]:
-    texts = {entry.name: entry.data for entry in dictionary.entries("text")}
-    # A workbook is compressed, so there is no telling which files it names.
-    opaque = any(data.startswith(b"PK") for data in texts.values())
+def stored_files(path: DictionaryPath, name: str) -> list[Held]:
+    """A stored job with the texts and modules that it names, directly or not. Empty for a job that is a file."""
+    if Path(name).is_file():
+        return []
+    found = path.find(name, ["text"])
+    others = _files_of(found.dictionary)
+    used = [others.pop(found.name)]
+    for each in used:
+        used += [others.pop(file) for file in list(others) if _may_name(each.data, file)]
+    return used
+
+
+def _files_of(dictionary: Dictionary) -> dict[str, Held]:
+    """Its texts, and the modules that they name, by file name."""
+    texts = {each.name: Held(dictionary, "text", each.name, each.data) for each in dictionary.entries("text")}
     sources = [entry.source for entry in dictionary.entries("module") if not entry.source.is_loose]
-    named = [
-        each for each in sources if opaque or any(Path(each.file).name.encode() in data for data in texts.values())
-    ]
-    return {each.file: each.data for each in named} | texts
+    named = [each for each in sources if any(_may_name(text.data, each.file) for text in texts.values())]
+    return {each.file: Held(dictionary, "module", each.name, each.data) for each in named} | texts
+
+
+def _may_name(data: bytes, file: str) -> bool:
+    # A workbook is compressed, so there is no telling which files it names.
+    return data.startswith(b"PK") or Path(file).name.encode() in data
 
 
 def _python_modules(file: Path) -> list[Module]:

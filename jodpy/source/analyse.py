@@ -34,12 +34,14 @@ _ELSE = re.compile(r"^el(?:se|if)\b", re.MULTILINE)
 
 def analyse(text: str, package: str = "", place: str = "<input>", holds_tests: bool = False) -> Analysis:
     """The parts and words of a module whose relative imports start from `package`."""
-    with deep_recursion():
+    with deep_recursion(place):
         tree = parse(text, place)
-        body, locator = tree.body, Locator(text)
-        lazy = any(_is_future(node) and "annotations" in _imported(node) for node in body)
-        context = Context(text, locator, package, lazy, _generics(body))
-        found = list(_parts(body, context))
+        lazy = any(_is_future(node) and "annotations" in _imported(node) for node in tree.body)
+        return _analysis(tree, Context(text, Locator(text), package, lazy, _generics(tree.body)), holds_tests)
+
+
+def _analysis(tree: ast.Module, context: Context, holds_tests: bool) -> Analysis:
+    text, found = context.text, list(_parts(tree.body, context))
     nodes, parts, details = [each[0] for each in found], [each[1] for each in found], [each[2] for each in found]
     about_all = [node for node, detail in zip(nodes, details, strict=True) if _may_change_all(node, detail)]
     exports, understood = read_exports(about_all)
@@ -53,7 +55,7 @@ def analyse(text: str, package: str = "", place: str = "<input>", holds_tests: b
         comments.notice(head, docstring),
         exports,
         understood.issuperset(about_all),
-        lazy,
+        context.lazy_annotations,
         comments.requirements(text[: first.code if first else len(text)]),
     )
     return Analysis(outline, details, find_words(text, nodes, parts, holds_tests))

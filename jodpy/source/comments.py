@@ -1,8 +1,9 @@
 """What a module's comments say: directives, notices, requirements and summaries."""
 
-import io
 import re
 import tokenize
+
+from jodpy.source.text import tokens_of
 
 CELL_MARK = "# %% cell "
 DIRECTIVES = ("keep", "body", "uses", "defines", "beside")
@@ -19,8 +20,7 @@ def directives(source: str) -> list[list[str]]:
     """The words of each `# jod:` comment in one statement's text."""
     if not _DIRECTIVE.search(source):
         return []
-    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
-    comments = [token.string for token in tokens if token.type == tokenize.COMMENT]
+    comments = [token.string for token in tokens_of(source) if token.type == tokenize.COMMENT]
     return [found.replace(",", " ").split() for each in comments for found in _DIRECTIVE.findall(each)]
 
 

@@ -109,7 +109,8 @@ class ExpressionWalker:
             flags |= SUPPLIED
         if flags & (STORE | DELETE) and (isinstance(where, tuple) or len(where) == 1):
             block.bound.add(name)
-            (block.sure.discard if flags & (DELETE | WEAK) else block.sure.add)(name)
+            if block.kind != FUNCTION:  # whose locals are no concern of the linker's
+                (block.sure.discard if flags & (DELETE | WEAK) else block.sure.add)(name)
         elif name in _REFLECTION:
             block.statement_scope().reflective = True
         self.found.seen.append(Seen(block, name, where, flags, self.locator, head_of, was_bound))
@@ -236,7 +237,7 @@ class ExpressionWalker:
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(source, mode="eval")
-        except (SyntaxError, ValueError):
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
             return  # prose in an annotation
         outer, self.locator = self.locator, Locator(source, start - 1)
         with self._flagged(flags | QUOTED):

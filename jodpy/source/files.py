@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 SUFFIXES = (".py", ".pyw", ".ipynb")
-MAX_NOTEBOOK_BYTES = 1024 * 1024 * 1024  # outputs included; they are not stored
+MAX_NOTEBOOK_BYTES = 256 * 1024 * 1024  # outputs included; they are not stored
 _INSTALLED = ("site-packages", "dist-packages")
 NEVER_SOURCE = ("__pycache__", "node_modules", *_INSTALLED)
 

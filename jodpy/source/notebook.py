@@ -9,7 +9,7 @@ from typing import Any
 
 from jodpy.errors import BadSource
 from jodpy.source.comments import CELL_MARK
-from jodpy.source.text import line_of, parse
+from jodpy.source.text import parse
 
 # The name that stands in for a magic or shell command. Nothing defines it, so a build that
 # needs such a line is refused, and is not quietly left without it.
@@ -74,8 +74,11 @@ def to_text(data: bytes, place: str) -> str:
 
 def cell_place(text: str, line: int) -> str:
     """Where a line of the joined text is, as a notebook's reader would look for it."""
-    marks = [found for found in re.finditer(rf"^{CELL_MARK}(\d+)$", text, re.M) if line_of(text, found.start()) <= line]
-    return f"code cell {marks[-1][1]}, line {line - line_of(text, marks[-1].start())}" if marks else f"line {line}"
+    above = text.split("\n", line)[:line]
+    for within, each in enumerate(reversed(above)):
+        if each.startswith(CELL_MARK) and (cell := each.removeprefix(CELL_MARK)).isdigit():
+            return f"code cell {cell}, line {within}"
+    return f"line {line}"
 
 
 def as_python(cell: str) -> str:

@@ -1,8 +1,12 @@
 """Source bytes to text, and positions within that text."""
 
 import ast
+import io
+import re
 import sys
+import tokenize
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import decode_source
@@ -13,7 +17,9 @@ from jodpy.errors import BadSource
 
 T = TypeVar("T")
 
-MAX_SOURCE_BYTES = 64 * 1024 * 1024
+MAX_SOURCE_BYTES = 64 * 1024 * 1024  # of anything stored
+MAX_CODE_LENGTH = 16 * 1024 * 1024  # of Python, whose syntax tree takes a hundred times as much memory
+_SPLIT = "Split the deepest expression, or the longest chain of `elif` or of imports."
 
 
 def decode(data: bytes, place: str) -> str:
@@ -31,6 +37,8 @@ def decode(data: bytes, place: str) -> str:
 
 def parse(text: str, place: str) -> ast.Module:
     """Parse `text`, and refuse all that the compiler would, such as a stray `return`."""
+    if len(text) > MAX_CODE_LENGTH:
+        raise BadSource(f"holds more than {MAX_CODE_LENGTH >> 20} MB of code", "Keep data out of dictionaries.", place)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text)
@@ -43,18 +51,22 @@ def parse(text: str, place: str) -> ast.Module:
             f"Mend it, or run jod under a newer Python if this syntax is newer than {version}.",
             f"{place}:{line}",
         ) from None
-    except (RecursionError, MemoryError):
-        raise BadSource("is nested too deeply for Python", "Split the deepest expression.", place) from None
+    except RecursionError:
+        raise BadSource("is nested too deeply for Python", _SPLIT, place) from None
+    except MemoryError:  # which is also what the parser says when its stack is full
+        raise BadSource("is nested too deeply for Python, or too large for the memory", _SPLIT, place) from None
     return tree
 
 
 @contextmanager
-def deep_recursion() -> Iterator[None]:
-    """Room to walk the longest `elif` or operator chain that Python's compiler accepts."""
+def deep_recursion(place: str = "") -> Iterator[None]:
+    """Room to walk code that is nested 1,000 deep, such as a chain of `elif`. What needs more room is refused."""
     before = sys.getrecursionlimit()
     sys.setrecursionlimit(max(before, 12_000))
     try:
         yield
+    except RecursionError:
+        raise BadSource("the code is nested too deeply to follow", _SPLIT, place) from None
     finally:
         sys.setrecursionlimit(before)
 
@@ -64,6 +76,11 @@ def by_node_type(handlers: Mapping[str, T]) -> dict[type, T]:
     return {
         getattr(ast, kind): each for kinds, each in handlers.items() for kind in kinds.split() if hasattr(ast, kind)
     }
+
+
+def tokens_of(code: str) -> Iterator[tokenize.TokenInfo]:
+    """The tokens of some statements, read in brackets, where the tokenizer cannot object to their indentation."""
+    return tokenize.generate_tokens(io.StringIO(f"({code}\n)").readline)
 
 
 def line_of(text: str, offset: int) -> int:
@@ -85,11 +102,14 @@ class Locator:
     def __init__(self, text: str, base: int = 0) -> None:
         self.lines = text.split("\n")
         self.starts = list(accumulate((len(line) + 1 for line in self.lines), initial=base))
+        self._extra_bytes: dict[int, list[int]] = {}  # by line: the columns of the bytes that start no character
 
     def offset(self, line: int, column: int) -> int:
         text = self.lines[line - 1]
         if not text.isascii():
-            column = len(text.encode()[:column].decode())
+            if line not in self._extra_bytes:
+                self._extra_bytes[line] = [found.start() for found in re.finditer(rb"[\x80-\xbf]", text.encode())]
+            column -= bisect_left(self._extra_bytes[line], column)
         return self.starts[line - 1] + column
 
     def start(self, node: Any) -> int:

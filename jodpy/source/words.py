@@ -23,7 +23,7 @@ def find_words(text: str, nodes: Sequence[ast.stmt], parts: Sequence[Part], hold
             elif name not in _MODULE_HOOKS and not _is_exception_name(name, nodes[number]):
                 makers.setdefault(name, []).append(number)
         for name in part.changes:
-            if name in makers and number not in makers[name]:
+            if name in makers and number != makers[name][-1]:
                 makers[name].append(number)
     words = []
     for name, numbers in makers.items():
@@ -32,7 +32,7 @@ def find_words(text: str, nodes: Sequence[ast.stmt], parts: Sequence[Part], hold
         kind = _kind(name, definition, holds_tests)
         docstring = ast.get_docstring(definition) if definition else None
         first = parts[binders[0]]
-        beside = text[first.code : line_end(text, first.code)] if first.end > first.code else ""
+        beside = text[first.code : min(first.end, line_end(text, first.code))]
         summary = comments.summary(docstring or "") or comments.comment_summary(
             text[first.start : first.code], _trailing_comment(beside, nodes[binders[0]])
         )

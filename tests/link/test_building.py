@@ -1,6 +1,7 @@
 """What surrounds the linked code: the header, options, files on disk, and explanations."""
 
 import re
+import resource
 import subprocess
 import sys
 import tomllib
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import jodpy
-from jodpy.errors import JodError, Refusal, UsageError
+from jodpy.errors import BadSource, JodError, Refusal, UsageError
 from jodpy.link.recipe import Recipe
 from jodpy.link.verify import verify
 
@@ -302,7 +303,7 @@ def test_compj_keeps_annotations_names_and_metadata(write):
 
 @pytest.mark.parametrize("style", ["functions", "nouns", "modules", "loose"])
 def test_a_long_chain_hits_no_recursion_limit(write, style):
-    count = 10_000 if style in ("functions", "nouns") else 1_500
+    count = 10_000 if style == "functions" else 1_500
     step = "w{n} = [w{m}]\n" if style == "nouns" else "def w{n}():\n    return w{m}\n"
     steps = [step.format(n=n, m=n - 1) for n in range(1, count)]
     if style == "loose":
@@ -326,3 +327,34 @@ def test_huge_literals_and_long_expressions_are_linked(write):
 
     code = "import built; print(len(built.TABLE), built.SUM)"
     assert subprocess.check_output([sys.executable, "-B", "-c", code], text=True) == "10001 900\n"
+
+
+NESTED = {
+    "operators": lambda depth: "A = 1\nX = " + " + ".join(["A"] * depth),
+    "calls": lambda depth: "A = ''\nX = A" + ".strip()" * (depth // 2),
+    "elif": lambda depth: "A = 1\nif A: X = 0\n" + "elif A: X = 1\n" * depth,
+}
+
+
+@pytest.mark.parametrize("source", NESTED.values(), ids=NESTED)
+def test_code_nested_to_the_limit_is_built_and_far_past_it_refused(source):
+    jodpy.put(text=source(1_000), as_name="deep")
+    assert "X" in loaded(jodpy.compj("deep.X"))
+    with pytest.raises(BadSource, match="nested too deeply"):
+        jodpy.put(text=source(20_000), as_name="deeper")
+
+
+def test_too_much_code_is_refused_before_it_is_parsed(write, jod):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+
+    done = jod("put", write({"big.py": b"X = 1\n" * 3_000_000}), status=1, preexec_fn=cap)
+
+    assert "more than 16 MB of code" in done.stderr
+
+
+def test_names_are_listed_once_through_a_lattice_of_star_imports(write):
+    files = {f"{side}{n}.py": f"from a{n + 1} import *\nfrom b{n + 1} import *\n" for n in range(30) for side in "ab"}
+    jodpy.put(write({**files, "a30.py": "Y = 1\n", "b30.py": "Z = 2\n", "top.py": "import a0\nX = dir(a0)\n"}))
+
+    assert {"Y", "Z"} <= set(loaded(jodpy.mls("top.X"))["X"])

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import jodpy
-from jodpy.errors import Refusal, UsageError
+from jodpy.errors import FileEdited, Refusal, UsageError
 
 TOOLS = '''
     import datetime
@@ -116,6 +116,45 @@ def test_wrong_arguments_exit_with_2(run):
 )
 def test_results_are_printed(run, words, output):
     assert run(*f"tools.{words}".split()) == output
+
+
+def test_an_enum_is_given_by_value_or_by_name(run, write):
+    kinds = """
+        import enum
+        class Base(enum.Enum): pass
+        class Mode(Base):
+            FAST = "fast"
+            SAFE = "safe"
+        class Level(enum.IntEnum):
+            LOW = 1
+            HIGH = 2
+        Levels = list[Level]
+    """
+    job = """
+        import kinds
+        from kinds import Mode as How
+        def pick(mode: "How", levels: kinds.Levels = (), other=kinds.Mode.SAFE):
+            return [each.name for each in (mode, *levels, other)]
+    """
+    jodpy.put(write({"kinds.py": kinds, "picking.py": job}))
+
+    assert run("pick", "fast") == "['FAST', 'SAFE']"
+    assert run("pick", "SAFE", "--other", "fast", "--levels", "HIGH", "LOW") == "['SAFE', 'HIGH', 'LOW', 'FAST']"
+    assert "invalid choice: 'slow' (choose from fast, safe)" in run("pick", "slow", status=2)
+
+
+def test_a_stored_job_is_refused_once_a_file_that_it_includes_is_edited(write):
+    files = {"job.sql": "-- include=part.sql\n", "part.sql": "-- target=log.n\nselect 1\n", "other.sql": "select 2\n"}
+    jodpy.put(*(write(files) / name for name in files))
+    write({"other.sql": "select 3\n"})
+    assert "select 1" in jodpy.mls("job.sql").text
+
+    write({"part.sql": "-- target=log.n\nselect 4\n"})
+
+    for command in (jodpy.mls, jodpy.run):
+        with pytest.raises(FileEdited, match=r"part\.sql"):
+            command("job.sql")
+    assert "select 1" in jodpy.mls("job.sql", stored=True).text
 
 
 def test_mains_result_is_the_exit_status(run):

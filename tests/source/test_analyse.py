@@ -73,7 +73,7 @@ def test_a_part_keeps_its_comments_and_not_its_neighbours():
 
 
 def test_a_directive_in_a_string_is_only_text():
-    parts = analyse('a = "# jod: keep"\nb = 1  # jod: uses x, y\n').outline.parts
+    parts = analyse('a = "# jod: keep"\nif a:\n   \\\n  # jod: uses x, y\n b = 1\n').outline.parts
 
     assert [part.directives for part in parts] == [[], [["uses", "x", "y"]]]
 
