@@ -34,26 +34,30 @@ def log(name: str = "", *, limit: int | None = None) -> list[Logged]:
     with DictionaryPath() as path:
         if not name:
             revisions = history.revisions(path.first)[:limit] if is_made(path.first) else []
-            return [_logged(path.first, each) for each in revisions]
+            return [_logged_whole(path.first, each) for each in revisions]
         found = lineage.find_ever(path, name)
         changes: dict[int, list[Difference]] = {}
         for thing in (found, Found("doc", found.label, found.dictionary)):
             for number, outcome in lineage.changes_to(thing):
                 changes.setdefault(number, []).append(Difference(*as_shown(*thing[:2]), outcome))
         revisions = [each for each in history.revisions(found.dictionary) if each.number in changes][:limit]
-        return [Logged(found.dictionary.name, *each[:3], changes[each.number]) for each in revisions]
+        return [_logged(found.dictionary, each, changes[each.number]) for each in revisions]
 
 
-def _logged(dictionary: Dictionary, revision: history.Revision) -> Logged:
+def _logged(dictionary: Dictionary, revision: history.Revision, changes: list[Difference]) -> Logged:
+    return Logged(dictionary.name, revision.number, revision.time.isoformat(), revision.command, changes)
+
+
+def _logged_whole(dictionary: Dictionary, revision: history.Revision) -> Logged:
     changes = history.differences(dictionary, revision.number - 1, revision.number)
-    return Logged(dictionary.name, *revision[:3], [Difference(*as_shown(*each[:2]), each.outcome) for each in changes])
+    return _logged(dictionary, revision, [Difference(*as_shown(*each[:2]), each.outcome) for each in changes])
 
 
 def undo(revision: int | None = None) -> Logged:
     """Take back the last change, or the revision given. That is a new revision, which is returned."""
     with DictionaryPath() as path, path.changing("undo") as change:
         history.undo(change, revision)
-        return _logged(path.first, history.revisions(path.first)[0])
+        return _logged_whole(path.first, history.revisions(path.first)[0])
 
 
 def diff(old: str | int = "", new: str | int = "") -> list[Patch]:

@@ -73,7 +73,7 @@ class _Command(TyperCommand):
             is_given = each.param_type_name == "argument" and ctx.get_parameter_source(each.name).name != "DEFAULT"
             is_empty = not {"", Path()}.isdisjoint(value if isinstance(value, list | tuple) else [value])
             if is_given and is_empty and (self.name, each.name) not in _MAY_BE_EMPTY:
-                raise UsageError(f"{each.metavar.strip('[].')} is empty", f"See `jod {self.name} --help`.")
+                raise UsageError(f"{str(each.metavar).strip('[].')} is empty", f"See `jod {self.name} --help`.")
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         # Our metavars have their own brackets and dots.

@@ -45,8 +45,8 @@ def show_stored(report: putting.PutReport) -> None:
     changed = [each for each in report.stored if each.outcome != "unchanged"]
     if len(changed) <= _LISTED:
         output.table((each.outcome, each.name, _remark(each)) for each in changed)
-    counts = Counter((each.kind, each.outcome) for each in report.stored)
-    totals = ", ".join(f"{output.count(number, kind)} {outcome}" for (kind, outcome), number in sorted(counts.items()))
+    counts = Counter((each.outcome, each.kind) for each in report.stored)
+    totals = ", ".join(f"{output.count(number, kind)} {outcome}" for (outcome, kind), number in sorted(counts.items()))
     output.line(
         f"{report.dictionary}: {totals or 'nothing stored'}"
         + (f" (revision {report.revision})" if report.revision else "")

@@ -128,21 +128,20 @@ def load(change: Change, dump: Dump, record: DumpRecord, replace: bool, keep_bad
     gone = sorted(
         key for key in stored.keys() - {entry[:2] for entry in dump.entries} if _is_recorded(stored[key], record)
     )
-    clashes = [] if replace else [entry for entry in new if _would_lose(stored.get(entry[:2]), entry, record)]
     # What changed only in the dictionary must not stand in the way of what changed only in the folder, as by a pull.
     has_news = gone or not all(_is_recorded(entry, record) for entry in new)
-    may_keep = has_news and is_in_history(record, change.dictionary)
-    ahead = {entry[:2] for entry in clashes if may_keep and _is_recorded(entry, record)}
+    may_keep = has_news and not replace and is_in_history(record, change.dictionary)
+    ahead = {entry[:2] for entry in new if may_keep and _is_recorded(entry, record)}
+    new = [entry for entry in new if entry[:2] not in ahead]
     faults = [
         JodError(
-            f"would replace {entry.kind} {entry.name}, which is different in the dictionary",
+            f"would replace {' '.join(as_shown(*entry[:2]))}, which is different in the dictionary",
             "Load into a new dictionary to compare them, or let the dump win with `--replace`.",
             dump.places[entry[:2]],
         )
-        for entry in clashes
-        if entry[:2] not in ahead
+        for entry in new
+        if not replace and _would_lose(stored.get(entry[:2]), entry, record)
     ]
-    new = [entry for entry in new if entry[:2] not in ahead]
     if faults := faults + _store(change, new, dump, keep_bad):
         raise refusal(faults, "Nothing was stored.")
     for key in gone:

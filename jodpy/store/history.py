@@ -12,7 +12,7 @@ from jodpy.store.entries import Entry, as_shown
 
 class Revision(NamedTuple):
     number: int
-    time: str
+    time: datetime
     command: str
     undoes: int | None
 
@@ -20,7 +20,10 @@ class Revision(NamedTuple):
 def revisions(dictionary: Dictionary) -> list[Revision]:
     """The newest first."""
     rows = dictionary.query("SELECT id, time, command, undoes FROM revisions ORDER BY id DESC")
-    return [Revision._make(row) for row in rows]
+    try:
+        return [Revision(number, datetime.fromisoformat(time), *rest) for number, time, *rest in rows]
+    except (TypeError, ValueError):
+        raise database.damaged(dictionary.file, "the time of a revision cannot be read") from None
 
 
 def latest(dictionary: Dictionary) -> int:

@@ -1,7 +1,6 @@
 """The path: the open dictionaries in order, and how a name finds its thing among them."""
 
 import os
-import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -129,7 +128,7 @@ class DictionaryPath:
         if isinstance(error, Damaged) and Path(error.place).parent == self.home.cache:
             Path(error.place).unlink(missing_ok=True)
             raise JodError("was a damaged cache, and is now removed", "Run the command again.", error.place) from None
-        if isinstance(error, sqlite3.Error | ValueError | TypeError | LookupError | AttributeError | AssertionError):
+        if not isinstance(error, JodError | OSError | MemoryError):
             from jodpy.store.soundness import diagnose
 
             for dictionary in (*self._own, *self._others):

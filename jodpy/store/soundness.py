@@ -12,6 +12,7 @@ _TABLES = ("revisions", "contents", "entries", "files", "roots")
 _MAY_BE_NULL = ("until", "undoes")
 _WITHOUT_CHECKSUM = (
     "SELECT name, last, extends, imports FROM index_modules",
+    "SELECT module, number FROM index_parts",
     "SELECT * FROM index_words",
     "SELECT * FROM index_refs",
 )

@@ -307,3 +307,14 @@ def test_git_does_not_convert_the_texts_of_a_dump():
         f"cd out; {git} init; {git} add .; {git} commit -m a; {git} clone . ../clone", shell=True, check=True
     )
     assert Path("clone/jod.d/texts/t.csv").read_bytes() == b"a,b\r\n1,2\n"
+
+
+def test_a_pull_does_not_bring_back_what_was_renamed_or_deleted(write):
+    put(text="def tidy(): ...\nOLD = 1\nTHEIRS = 1\n")
+    jodpy.dump("out")
+    jodpy.rename("tidy", "neat")
+    jodpy.delete("OLD")
+    write({"jod.d/words/THEIRS.py": "THEIRS = 2\n"}, "out")
+    jodpy.load("out")
+    assert ([row.name for row in jodpy.ls()], get("THEIRS")) == (["THEIRS", "neat"], "THEIRS = 2\n")
+    assert jodpy.dump("out").removed == ["jod.d/words/OLD.py", "jod.d/words/tidy.py"]
