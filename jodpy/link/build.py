@@ -3,7 +3,6 @@
 import gc
 
 from jodpy.errors import Refusal, UsageError
-from jodpy.link import defines
 from jodpy.link.completeness import check_complete
 from jodpy.link.emit import Chunk, Emitter
 from jodpy.link.freshness import refuse_if_edited
@@ -86,12 +85,18 @@ class _Build:
             loader.load_top(entry)
         loader.load_extensions()
         self._frame("post-processor", plan.post, roots)
-        defined = defines.apply_defines(self.resolver, self.recipe.define)
-        if header:
-            defines.apply_header(self.resolver, header, list(self.resolver.replacements))
+        defined = self._replace_nouns(header) if header or self.recipe.define else {}
         if isinstance(plan.main, Wanted):
             self._command_line(Root(loader.unit(plan.main.module), plan.main.name))
         return roots, defined
+
+    def _replace_nouns(self, header: Unit | None) -> dict[str, Symbol]:
+        from jodpy.link.defines import apply_defines, apply_header
+
+        defined = apply_defines(self.resolver, self.recipe.define)
+        if header:
+            apply_header(self.resolver, header, list(self.resolver.replacements))
+        return defined
 
     def _frame(self, label: str, text: str, roots: list[Root]) -> Unit | None:
         if not text.strip():

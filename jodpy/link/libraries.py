@@ -3,7 +3,7 @@
 import builtins
 import re
 import sys
-from functools import cache
+from functools import cache, lru_cache
 
 # ---- Names ----
 
@@ -86,7 +86,12 @@ REWRITES_NAMED_MODULE = ("Enum._convert_", "Flag._convert_")
 def globals_named_in(code: str, module_text: str) -> list[str]:
     """The names in a statement's queries that pandas (`@name`) or DuckDB (a table) takes from the caller."""
     names = re.findall(r"(?<![\w\n])(?<!  )@(\w+)", code) if ".query(" in code or ".eval(" in code else []
-    return names + (re.findall(r"(?i)\b(?:from|join)\s+(\w+)", code) if "duckdb" in module_text else [])
+    return names + (re.findall(r"(?i)\b(?:from|join)\s+(\w+)", code) if _uses_duckdb(module_text) else [])
+
+
+@lru_cache(maxsize=64)  # it is asked once for each statement
+def _uses_duckdb(module_text: str) -> bool:
+    return "duckdb" in module_text
 
 
 # ---- Calls ----

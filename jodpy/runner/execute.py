@@ -108,7 +108,8 @@ def _relocated(script: Script, body: list[ast.stmt]) -> Iterator[tuple[str, ast.
             yield _GENERATED, node
             continue
         if statement.unit not in files:
-            files[statement.unit] = _register(statement.unit)
+            files[statement.unit] = file_name(statement.unit)
+            _remember(files[statement.unit], statement.unit.text)
         _renumber(node, lines, statement.part.line)
         yield files[statement.unit], node
 
@@ -123,16 +124,13 @@ def _renumber(top: ast.stmt, lines: dict[int, int], default: int) -> None:
             node.lineno, node.end_lineno = start, end
 
 
-def _register(unit: Unit) -> str:
-    """A file name for a unit, under which linecache has its stored text."""
+def file_name(unit: Unit) -> str:
+    """As tracebacks name a unit's module."""
     module = unit.module
     assert module
     if module.dictionary is None:
-        file = module.props.get("origin") or f"jod:{module.source.file}"
-    else:
-        file = f"jod:{module.dictionary.name}/{module.source.file}"
-    _remember(file, unit.text)
-    return str(file)
+        return str(module.props.get("origin") or f"jod:{module.source.file}")
+    return f"jod:{module.dictionary.name}/{module.source.file}"
 
 
 def _remember(file: str, text: str) -> None:

@@ -76,7 +76,7 @@ class Suite:
     def _files_loaded_by(self, unit: Unit) -> set[str]:
         above = self.code.loader.packages_of
         loaded = closure([unit, *self.tests.conftests(unit)], lambda each: [*above(each), *each.imported])
-        return {_file_name(each) for each in loaded if each.module}
+        return {execute.file_name(each) for each in loaded if each.module}
 
     def _with_top_level(self, unit: Unit) -> Module:
         """A test module whose top-level checks are marked `# jod: keep`, since no word needs them."""
@@ -95,7 +95,7 @@ class Suite:
         # pytest's public way to this is its import hook, which takes files and not a linked script.
         from _pytest.assertion.rewrite import rewrite_asserts
 
-        if unit := next((each for each in self.asserting if _file_name(each) == file), None):
+        if unit := next((each for each in self.asserting if execute.file_name(each) == file), None):
             rewrite_asserts(tree, unit.text.encode(), file)
 
     # ---- values ----
@@ -179,7 +179,7 @@ class Suite:
                 if isinstance(source := resolver.imported_module(statement, found), Unit):
                     self._add_import(source, found.module, found.name)
         self.doctests.append(
-            {"path": unit.module.source.file, "file": _file_name(unit), "module": unit.label, "names": names}
+            {"path": unit.module.source.file, "file": execute.file_name(unit), "module": unit.label, "names": names}
             | {"label": doctest.label, "text": doctest.text, "line": doctest.line}
         )
 
@@ -192,10 +192,3 @@ class Suite:
             offered[name] = self._imported(member.name)
         elif member.binders:
             offered[name] = self._global(source, name)
-
-
-def _file_name(unit: Unit) -> str:
-    """As tracebacks name a stored module."""
-    assert unit.module
-    assert unit.module.dictionary
-    return f"jod:{unit.module.dictionary.name}/{unit.module.source.file}"

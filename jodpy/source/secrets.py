@@ -35,6 +35,10 @@ _SHAPES = {
     "a JSON web token": r"(?<![\w-])(?P<value>eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})",
     "an authorization header": r"\b(?:Bearer|Basic) (?P<value>(?=[A-Za-z]{0,80}[\d=])[\w.~+/-]{16,}=*)",
     "a password in a URL": r"://[^\s:/'\"]{0,200}:(?P<value>[^\s/'\"]{1,200})@[\w\[{$%]",
+    "the password of a login": (
+        r"""(?:(?i:(?<![a-z])(?:auth|creds|credentials|login))["']?\s*[=:]\s*|\.login|(?:Basic|Digest)Auth)"""
+        r"""\(\s*[^,()\n]{1,200},\s*["'](?P<value>[^\s"']{1,200})["']\s*[,)]"""
+    ),
     "a password in SQL": r"\b(?i:identified\s+by|password|secret(?:_access_key)?)\s+\\?'(?P<value>[^'\s\\]+)\\?'",
 }
 _SHAPE_PATTERNS = [(label, re.compile(pattern)) for label, pattern in _SHAPES.items()]
@@ -50,7 +54,7 @@ _GIVEN = [
     ),
 ]
 # Connection strings, query strings and command lines: Server=a;Pwd=x;
-_SETTING = re.compile(_NAME + r"=(?P<value>[^\s;&'\"\\]{1,4000})")
+_SETTING = re.compile(_NAME + r"=(?P<value>[^\s;&'\"`\\]{1,4000})")
 # YAML, INI and .env lines.
 _PLAIN = re.compile(
     r"(?:^|[{,])[ \t-]{0,80}"
@@ -68,7 +72,7 @@ _WEAK = re.compile(r"(?:^|_)(?:token|pass|credentials?)$")  # also used for pars
 _NOT_A_VALUE = re.compile(r"^(?:is|has|use|ask|need|needs|show|hide|no|get|require|requires)_")
 _PLACEHOLDER = re.compile(
     r"\$\{?[A-Za-z_]\w*\}?$|.*(?:\$\{|\$\(|\{\{)|\{[^{}]*\}$|%\(\w+\)s$|%s$|%\w+%$|<.*>$|:\w+$|\W*$|[xX]+$"
-    r"|(?i:none|null|true|false|password|passwd|pass|pwd|secret|token|key|str|required|optional)$"
+    r"|(?i:none|null|true|false|password|passwd|pass|pwd|secret|token|key|credentials?|str|required|optional)$"
     r"|(?:[A-Z]+_)+(?:PASSWORD|PASS|PWD|SECRET|TOKEN|KEY)$|.*[:?] $|[A-Za-z]+(?: [a-z]+){4,}"
 )
 

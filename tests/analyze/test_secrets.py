@@ -23,6 +23,8 @@ from jodpy.source.secrets import find_secrets, looks_secret, masked
         "db:\n  user: etl\n  password: hunter2  # ask first\n",
         "DB_PASSWORD=hunter2\r\n",
         "f()  # password=hunter2",
+        'get(url, auth=("bob", "hunter2"))',
+        'ftp.login(user, "hunter2")',
         'x = "ghp_' + "hunter2" * 6 + '"',
     ],
 )
@@ -45,6 +47,7 @@ def test_credentials_are_found_and_masked(text):
         'PASSWORD_COLUMN = "pw_hash"',
         'token = "NEWLINE"',
         'key = "customer_id"',
+        'KINDS = {"secret": "credentials"}',
         'password = getpass("Password: ")',
         'URL = "https://example.com:8080/a@b"',
         'FIELDS = {"password": "password"}',
