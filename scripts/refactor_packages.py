@@ -55,22 +55,10 @@ def unpack(name: str, into: Path) -> Path:
 def run_suite(package: Package, folder: Path) -> tuple[Counter[str], str]:
     """How many tests had each outcome, and the report."""
     root = (folder / package.folders[0]).parent
-    command = [
-        sys.executable,
-        "-B",
-        "-m",
-        "pytest",
-        "-q",
-        "--tb=short",
-        "-p",
-        "no:cacheprovider",
-        "-W",
-        "default",
-        *package.pytest,
-    ]
-    report = subprocess.run(
-        command, cwd=folder, env=os.environ | {"PYTHONPATH": str(root)}, capture_output=True, text=True
-    ).stdout
+    options = "-q --tb=short -p no:cacheprovider -W default".split()
+    command = [sys.executable, "-B", "-m", "pytest", *options, *package.pytest]
+    environment = os.environ | {"PYTHONPATH": str(root)}
+    report = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True).stdout
     counts = re.findall(r"(\d+) (passed|failed|error)", report.strip().rpartition("\n")[2])
     return Counter({outcome: int(number) for number, outcome in counts}), report
 
@@ -101,11 +89,8 @@ def trial(name: str, scratch: Path, seed: int, count: int, every: int) -> bool:
             outcome, reason = "done", ""
             untested += 1
         except jodpy.JodError as refusal:
-            outcome, reason = (
-                "refused",
-                ": "
-                + " ".join(str(refusal).removeprefix("this may break code that jodpy cannot follow:").split())[:150],
-            )
+            places = str(refusal).removeprefix("this may break code that jodpy cannot follow:")
+            outcome, reason = "refused", ": " + " ".join(places.split())[:150]
         tally[f"{verb}s {outcome}"] += 1
         print(f"  {verb} {word} {target}: {outcome}{reason}", flush=True)
         if untested and (untested == every or step == 2 * count):

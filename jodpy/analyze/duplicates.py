@@ -37,8 +37,10 @@ def duplicates(code: Codebase, words: Iterable[StoredWord]) -> list[Duplicate]:
         for copies in _buckets(equal, lambda each: _is_small(prints, each) and each.name)
     ]
     found = [Duplicate(_kind(prints, each), _names(each), []) for each in classes if len(each) > 1]
-    members = {each[0]: each for each in classes}
-    for family in _families(prints, [each for each in members if kinds[each] in ("function", "class")]):
+    # Words that one `if` or `try` defines have the same statement, and count once.
+    by_statement = {code.makers(each[0])[0]: each for each in classes if kinds[each[0]] in ("function", "class")}
+    members = {each[0]: each for each in by_statement.values()}
+    for family in _families(prints, list(members)):
         pairs = (pair for other in family[1:_COMPARED] for pair in prints.differences(family[0], other))
         needed = dict.fromkeys(each for pair in pairs for each in pair if each not in family)
         found.append(Duplicate("drifted", _names(each for one in family for each in members[one]), _names(needed)))

@@ -34,6 +34,7 @@ class Finding(NamedTuple):
 def unresolved(code: Codebase, statements: Sequence[Statement]) -> Iterator[Finding]:
     uses = [use for statement in statements for use in code.uses(statement)]
     told = {_assigned(code, use) for use in uses if use.ref.flags & STORE}  # such as `settings.DEBUG = True`
+    told |= {use.symbol for use in uses if use.ref.flags & GUARDED}  # the code knows that these may be missing
     for use in uses:
         name, unit = use.symbol.name, use.symbol.unit
         if use.symbol not in told and _is_undefined(use):
@@ -46,7 +47,7 @@ def unresolved(code: Codebase, statements: Sequence[Statement]) -> Iterator[Find
             message = f"{name} is used before it is defined"
             yield Finding("unresolved", is_sure, [name], use.statement.place(use.span[0]), message)
     for statement in statements:
-        yield from _bad_imports(code, statement)
+        yield from {each.message: each for each in _bad_imports(code, statement)}.values()
         yield from _bad_exports(code, statement)
 
 
@@ -72,8 +73,22 @@ def _is_undefined(use: Use) -> bool:
     symbol, module = use.symbol, use.symbol.unit.module
     if symbol.is_defined or use.ref.flags & (GUARDED | OPTIONAL) or not (use.ref.flags & READ or use.rest):
         return False
+    if use.ref.flags & (LAZY | WEAK) and _is_for_checkers(symbol):
+        return False
     in_session = bool(module and module.source.is_notebook and symbol.name in _IN_NOTEBOOKS)
     return not in_session and symbol.name not in (_PROVIDED if use.links == 1 else libraries.MODULE_HOOKS)
+
+
+def _is_absent(symbol: Symbol) -> bool:
+    """Whether an import of this name would fail."""
+    return not (symbol.is_defined or "__getattr__" in symbol.unit.sites or symbol.name in libraries.MODULE_PATHS)
+
+
+def _is_for_checkers(symbol: Symbol) -> bool:
+    """Whether a name is defined under `if TYPE_CHECKING`, which binds nothing."""
+    defines = re.compile(rf"^\s+((class|def|type) {symbol.name}\b|{symbol.name} *[:=])", re.MULTILINE)
+    blocks = (each.code for each in symbol.unit.statements if each.part.kind == "statement")
+    return any("TYPE_CHECKING" in each and defines.search(each) for each in blocks)
 
 
 def _may_make(code: Codebase, unit: Unit, name: str) -> bool:
@@ -84,10 +99,10 @@ def _may_make(code: Codebase, unit: Unit, name: str) -> bool:
 
 
 def _may_make_modules(code: Codebase, name: str) -> bool:
-    """Whether a package may have modules that are not its files."""
+    """Whether a package may have this module without a Python file: it is compiled, or made at run time."""
     top = name.partition(".")[0]
     own = (each for each in code.modules("meta_path", "__path__", "modules") if top in each.name.split("."))
-    return any(_MAKES_MODULES.search(each.text) for each in own)
+    return name.rpartition(".")[2].startswith("_") or any(_MAKES_MODULES.search(each.text) for each in own)
 
 
 def _unresolved(code: Codebase, statement: Statement, offset: int, symbol: Symbol, what: str, is_sure: bool) -> Finding:
@@ -105,9 +120,7 @@ def _bad_imports(code: Codebase, statement: Statement) -> Iterator[Finding]:
             is_sure = not found.flags & WEAK and not _may_make_modules(code, target.what)
             yield Finding("unresolved", is_sure, [target.what], statement.place(found.start), message)
         elif (
-            isinstance(target, Symbol)
-            and not target.is_defined
-            and not {"__getattr__", target.name} & {*target.unit.sites, *libraries.MODULE_PATHS}
+            isinstance(target, Symbol) and _is_absent(target) and not (found.flags & WEAK and _is_for_checkers(target))
         ):
             is_sure = not found.flags & WEAK and not _may_make(code, target.unit, target.name)
             what = f"{target.unit.label} has no {target.name}"

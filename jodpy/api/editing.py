@@ -15,6 +15,12 @@ from jodpy.store.path import DictionaryPath
 
 Editor = Callable[[Path], None]
 
+_RESUMES = "The same command resumes where you were, and with `--discard` starts afresh."
+
+
+class _Overtaken(JodError):
+    """The stored text changed while the editor was open."""
+
 
 class Edited(NamedTuple):
     label: str
@@ -35,7 +41,7 @@ def edit(
 
     `editor` changes the file that it is given, and is by default $VISUAL or $EDITOR. Text that
     cannot be stored goes back to the editor for as long as `retry` agrees. After that it is kept
-    as a draft, which the next edit of the same thing resumes unless `discard`.
+    as a draft, which the next edit of the same stored text resumes unless `discard`.
     """
     # The dictionaries are closed while the editor is open, so that no writer waits for it.
     with DictionaryPath() as path:
@@ -56,8 +62,8 @@ def edit(
         if not draft.exists() or draft.read_bytes() == before.text.encode():
             draft.unlink(missing_ok=True)
             raise
-        kept = f"Your text is kept in {draft}. The same command resumes it, and with `--discard` starts afresh."
-        raise type(error)(error.cause, f"{error.remedy}\n{kept}".strip(), error.place) from None
+        remedy = error.remedy if isinstance(error, _Overtaken) else f"{error.remedy}\n{_RESUMES}".strip()
+        raise type(error)(error.cause, f"{remedy}\nYour text is kept in {draft}.", error.place) from None
     draft.unlink()
     return result
 
@@ -76,15 +82,18 @@ def run_editor(file: Path) -> None:
 
 
 def _draft_file(path: DictionaryPath, thing: Editable) -> Path:
+    """Named after the stored text too, since a draft of an older text would undo what has changed since."""
     folder = path.home.folder / "drafts"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    key = hashlib.sha256(f"{path.first.file} {thing.label}".encode(errors="replace")).hexdigest()[:8]
+    key = hashlib.sha256(f"{path.first.file} {thing.label} {thing.text}".encode(errors="replace")).hexdigest()[:8]
     return folder / f"{re.sub(r'[^A-Za-z0-9_.]+', '-', thing.label)[:80]}-{key}{thing.suffix}"
 
 
 def _store(name: str, doc: bool, before: Editable, draft: Path) -> Edited:
     try:
         text = draft.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise JodError("the editor deleted the file, so nothing was stored") from None
     except UnicodeDecodeError:
         raise BadSource("is not UTF-8 text", "Save it as UTF-8.", str(draft)) from None
     with DictionaryPath() as path:
@@ -93,6 +102,7 @@ def _store(name: str, doc: bool, before: Editable, draft: Path) -> Edited:
         with path.changing(f"edit {name}") as change:
             now = editable(path, name, doc)
             if now.text != before.text:
-                raise JodError(f"{before.label} was changed by another command while you edited it")
+                cause = f"{before.label} was changed by another command while you edited it"
+                raise _Overtaken(cause, "Edit it again, and carry your change over.")
             notes = now.store(change, text)
         return Edited(before.label, path.first.name, change.revision, notes)

@@ -57,6 +57,8 @@ def test_a_name_that_nothing_defines_is_a_fault(store, code, message):
         "globals().update(x=1)\nprint(x)",
         "def f(): return args\nif __name__ == '__main__':\n    args = 1",
         "import pkg\nfrom pkg import sub\npkg.sub.Z",
+        "def f():\n    try:\n        get_ipython\n    except NameError:\n        return\n    get_ipython()",
+        "from pkg._compiled import fast",
         "import lib\ndef f():\n    lib.Y = {}\n    return lib.Y",
         "class C:\n    x = 1\n    y = x\nx = len('')\nlen = 1",
     ],
@@ -64,6 +66,12 @@ def test_a_name_that_nothing_defines_is_a_fault(store, code, message):
 def test_code_that_works_has_no_fault(store, code):
     store({"a.py": code, "lib.py": "X = 1", "pkg/__init__.py": "__all__ = ['sub']", "pkg/sub.py": "Z = 1"})
     assert not [each for each in jodpy.check() if each.is_fault]
+
+
+def test_a_name_for_type_checkers_alone_is_defined_for_them(store):
+    guard = "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    "
+    store({"a.py": guard + "Row = dict\ndef f(row: 'Row'): ...", "b.py": guard + "from a import Row"})
+    assert found("unresolved") == []
 
 
 def test_a_group_that_holds_what_is_gone_is_a_fault(store):

@@ -66,6 +66,7 @@ def test_a_change_made_meanwhile_is_not_overwritten(project):
     p = project({"a.py": "B = 1\ndef f(): return B\n"})
     with pytest.raises(jodpy.JodError, match=r"(?s)changed by another command.*kept in"):
         jodpy.edit("f", editor=lambda file: (jodpy.rename("B", "C"), file.write_text("def f(): return B + 1\n")))
+    assert jodpy.edit("f", editor=lambda _: None).revision is None  # nor by the draft that was left
     assert p["a.py"] == "C = 1\ndef f(): return C\n"
 
 
