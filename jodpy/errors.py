@@ -1,6 +1,6 @@
 """The errors that jodpy reports to users. Anything else that is raised is a bug."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 NO_SUCH_FILE = "there is no such file or folder"
 
@@ -43,6 +43,17 @@ class Refusal(JodError):
 
 class FileEdited(Refusal):
     """A build from stored code whose file was edited after its put."""
+
+
+def first_few(items: Sequence[str], most: int = 3) -> str:
+    """`a, b, c and 9 more`."""
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if items[most:] else "")
+
+
+def first_lines(items: Sequence[str], most: int = 20) -> str:
+    """An indented list to follow a colon, cut short if it is long."""
+    more = [f"and {len(items) - most:,} more"] if items[most:] else []
+    return "".join(f"\n  {each}" for each in (*items[:most], *more))
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

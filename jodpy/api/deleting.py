@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jodpy.errors import JodError, UsageError
+from jodpy.errors import JodError, UsageError, first_few, first_lines
 from jodpy.link.references import References
 from jodpy.source.cutting import without_words
 from jodpy.source.module import LOOSE
@@ -13,8 +13,6 @@ from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath, Found
-
-_USERS_SHOWN = 20
 
 
 class Deleted(NamedTuple):
@@ -71,10 +69,9 @@ def _labels(things: Sequence[Found], words: Sequence[StoredWord]) -> set[str]:
 
 def _refuse_if_used(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> None:
     if users := list(dict.fromkeys([*_code_users(path, things, words), *_group_users(path, things, words)])):
-        listed = "".join(f"\n  {each}" for each in users[:_USERS_SHOWN])
-        more = f"\n  and {len(users) - _USERS_SHOWN} more" if len(users) > _USERS_SHOWN else ""
+        used = f"{first_few([each.name for each in things])} {'is' if len(things) == 1 else 'are'} used"
         raise JodError(
-            f"{', '.join(each.name for each in things)} {'is' if len(things) == 1 else 'are'} used by:{listed}{more}",
+            f"{used} by:{first_lines(users)}",
             "Change or delete those first, or delete anyway with `--force`.",
         )
 

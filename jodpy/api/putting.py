@@ -8,10 +8,10 @@ from typing import NamedTuple
 from jodpy.errors import NO_SUCH_FILE, JodError, UsageError
 from jodpy.source import files
 from jodpy.source.files import SourceFile
-from jodpy.source.text import MAX_SOURCE_BYTES
+from jodpy.store.entries import require_storable
 from jodpy.store.layout import EXTRAS, MANIFEST
 from jodpy.store.path import DictionaryPath
-from jodpy.store.putting import FilePut, Progress, Stored, put_loose, put_module_text, put_text, refusal
+from jodpy.store.putting import FilePut, Progress, Stored, put_module_text, put_text, refusal
 
 
 class PutReport(NamedTuple):
@@ -64,14 +64,15 @@ def put(
 def _put_input(data: bytes, as_name: str, as_text: bool, replace: bool) -> PutReport:
     if as_text and not as_name:
         raise UsageError("a text from standard input needs a name", "Give it one with `--as NAME`.")
-    if len(data) > MAX_SOURCE_BYTES:
-        raise JodError(f"is larger than {MAX_SOURCE_BYTES >> 20} MB", "Keep data out of dictionaries.", "<input>")
+    require_storable(data, "<input>")
     with DictionaryPath() as path, path.changing(f"put - {as_name}".strip()) as change:
         if as_text:
             stored = [put_text(change, as_name, data, replace)]
         elif as_name:
             stored = [put_module_text(change, as_name, data, replace, "<input>")]
         else:
+            from jodpy.store.loose_words import put_loose  # late, for a put of files needs no analyser of loose words
+
             stored = put_loose(path, change, data, "<input>")
     return PutReport(path.first.name, change.revision, stored, [])
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.errors import UnknownName, UsageError, did_you_mean
+from jodpy.errors import UnknownName, UsageError, did_you_mean, first_few
 from jodpy.source.files import shown
 from jodpy.store import syncing
 from jodpy.store.dictionary import Dictionary
@@ -61,9 +61,8 @@ def _steps(dictionary: Dictionary, names: tuple[str, ...], keep: str) -> tuple[l
         return [syncing.settled(step, keep) for step in steps if (step.kind, step.name) in chosen], []
     if not (unlinked := syncing.linked_elsewhere(dictionary, steps)):
         return steps, []
-    listed = ", ".join(unlinked[:3]) + (f" and {len(unlinked) - 3:,} more" if len(unlinked) > 3 else "")
     cause = "put from another JOD_HOME, or before the dictionary's file moved"
-    return steps, [f"Not compared with any file, since {cause}: {listed}. `jod put` the files to link them here."]
+    return steps, [f"not compared with any file, since {cause}: {first_few(unlinked)}; `jod put` links them here"]
 
 
 def _named(steps: list[Step], given: str) -> list[Step]:

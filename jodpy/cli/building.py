@@ -26,7 +26,7 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
     def command(
         names: Annotated[list[str] | None, stored_name("[NAME]...", "Groups, words, modules, or one job file.")] = None,
         out: Annotated[
-            Path | None, typer.Option("-o", "--out", metavar="FILE", help="By default, standard output.")
+            Path | None, typer.Option("-o", "--out", metavar="FILE", help="Write it here, and not to standard output.")
         ] = None,
         main: Main = "",
         define: Define = None,

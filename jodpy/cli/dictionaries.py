@@ -49,12 +49,12 @@ def od(
     """
     _show_registered(dictionaries.od(*names or (), reset=reset), json)
     if names and os.environ.get("JOD_PATH"):
-        output.notes(["JOD_PATH is set, and overrides this path."])
+        output.notes(["JOD_PATH is set, and overrides this path"])
 
 
 def regd(
     name: OptionalName = "",
-    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="Its file.")] = None,
+    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="Its existing file.")] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Never write to it.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Forget it. Its file stays.")] = False,
     json: Json = False,

@@ -12,8 +12,7 @@ from jodpy.cli.options import (
     Limit,
     stored_name,
 )
-
-_CHANGES_SHOWN = 3
+from jodpy.errors import first_few
 
 
 def log(
@@ -37,8 +36,7 @@ def _local(time: str) -> str:
 
 
 def _changes(row: history.Logged) -> str:
-    shown = ", ".join(f"{each.outcome} {each.kind} {each.name}" for each in row.changes[:_CHANGES_SHOWN])
-    return shown + (f" and {len(row.changes) - _CHANGES_SHOWN:,} more" if len(row.changes) > _CHANGES_SHOWN else "")
+    return first_few([f"{each.outcome} {each.kind} {each.name}" for each in row.changes])
 
 
 def diff(

@@ -32,7 +32,10 @@ def ls(
     ungrouped: Annotated[bool, typer.Option("--ungrouped", help="Only what is in no group.")] = False,
     shadowed: Annotated[bool, typer.Option("--shadowed", help="Only what a dictionary above it hides.")] = False,
     since: Annotated[
-        str, typer.Option("--since", metavar="AGE|DATE", help="Only what changed since 30m, 12h, 7d, 4w or 2026-01-31.")
+        str,
+        typer.Option(
+            "--since", metavar="AGE|DATE", help="Only what changed since then: 30m, 12h, 7d, 4w or 2026-01-31."
+        ),
     ] = "",
     before: Annotated[
         str, typer.Option("--before", metavar="AGE|DATE", help="Only what has not changed since then.")

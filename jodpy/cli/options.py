@@ -26,11 +26,11 @@ def complete_name(incomplete: str) -> list[str]:
 def read_bytes(file: str) -> bytes:
     """The bytes of a file, or of standard input for `-`, unless there are more than can be stored."""
     from jodpy.source.text import MAX_SOURCE_BYTES
+    from jodpy.store.entries import require_storable
 
     with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:
         data = stream.read(MAX_SOURCE_BYTES + 1)
-    if len(data) > MAX_SOURCE_BYTES:
-        raise JodError(f"is larger than {MAX_SOURCE_BYTES >> 20} MB", "Keep data out of dictionaries.", _place(file))
+    require_storable(data, _place(file))
     return data
 
 

@@ -52,6 +52,8 @@ def _show(report: syncing.SyncReport, dry_run: bool) -> None:
     )
     output.table(rows)
     output.source("".join(each.patch for each in report.steps).encode(errors="replace"), "diff")
+    if any(each.action == "missing" for each in report.steps):
+        output.notes(["a missing file's code is still stored: `jod put` its new place, or `jod del` it"])
     if not report.steps:
         output.line(f"{report.dictionary}: all {'linked ' if report.notes else ''}files are in step")
     elif dry_run:

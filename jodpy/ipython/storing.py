@@ -16,8 +16,9 @@ from jodpy.source.module import LOOSE, Source
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.entries import module_entry
+from jodpy.store.loose_words import put_loose
 from jodpy.store.path import DictionaryPath
-from jodpy.store.putting import Stored, put_loose
+from jodpy.store.putting import Stored
 
 
 def store(capture: Capture, asked: Collection[str], replace: bool) -> PutReport:

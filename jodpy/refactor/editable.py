@@ -11,9 +11,9 @@ from jodpy.refactor.replace import add_word, replace_module, replace_word
 from jodpy.source.analyse import analyse
 from jodpy.store.changes import Change
 from jodpy.store.entries import Document
+from jodpy.store.loose_words import put_loose
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath, Found, split_kind
-from jodpy.store.putting import put_loose
 
 
 class Editable(NamedTuple):

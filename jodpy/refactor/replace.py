@@ -15,9 +15,9 @@ from jodpy.source.model import Part
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.entries import module_entry
+from jodpy.store.loose_words import put_loose
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
-from jodpy.store.putting import put_loose
 
 
 def replace_word(

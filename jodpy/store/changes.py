@@ -13,7 +13,7 @@ from pathlib import Path
 from jodpy.errors import JodError
 from jodpy.store import database, index
 from jodpy.store.dictionary import Dictionary, FileLink, digest
-from jodpy.store.entries import Entry
+from jodpy.store.entries import Entry, require_storable
 
 _QUICK_TO_CHECK = 2_000_000  # bytes, whose pages are checked in a few milliseconds
 _NO_FILE = FileLink(Path(), "")
@@ -50,9 +50,9 @@ class Change:
 
     def store_content(self, entry: Entry) -> tuple[str, str]:
         """Keep an entry's bytes, and return the `sha` and `props` of its row."""
-        for text in (entry.name, json.dumps(entry.props, ensure_ascii=False)):
-            if re.search("[\ud800-\udfff]", text):  # what Python makes of bytes that are not UTF-8
-                raise JodError(f"the text for {entry.kind} {entry.name} is not UTF-8", "Set your terminal to UTF-8.")
+        require_storable(entry.data, shown := f"{entry.kind} {entry.name}")  # or its dump could not be loaded
+        if re.search("[\ud800-\udfff]", json.dumps(entry.props, ensure_ascii=False)):  # bytes that were not UTF-8
+            raise JodError(f"the text for {shown} is not UTF-8", "Set your terminal to UTF-8.")
         sha = digest(entry.data)
         self.connection.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", [sha, entry.data])
         return sha, json.dumps(entry.props, sort_keys=True)

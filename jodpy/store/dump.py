@@ -150,7 +150,7 @@ def load(change: Change, dump: Dump, record: DumpRecord, replace: bool, keep_bad
     outcomes |= {entry[:2]: "changed" if entry[:2] in stored else "added" for entry in new}
     outcomes |= dict.fromkeys(gone, "deleted") | dict.fromkeys(ahead, "kept")
     if ahead:
-        dump.notes.append("What changed only in the dictionary was kept: `jod dump` writes it to the folder.")
+        dump.notes.append("what changed only in the dictionary was kept; `jod dump` writes it to the folder")
     return [
         Stored(*as_shown(kind, name), outcome, change.dictionary.count_words(name) if kind == "module" else 0)
         for (kind, name), outcome in outcomes.items()

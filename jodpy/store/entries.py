@@ -16,7 +16,9 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from jodpy.errors import JodError
 from jodpy.source.module import LOOSE, Source
+from jodpy.source.text import MAX_SOURCE_BYTES
 
 ENTRY_KINDS = ("about", "module", "text", "group", "doc")
 ABOUT = ("about", "dictionary")
@@ -50,6 +52,11 @@ def stays_below(file: str) -> bool:
     """Whether a name, joined to a folder, is a file in that folder."""
     path = PurePath(file)
     return bool(path.parts) and not path.anchor and ".." not in path.parts and "\0" not in file
+
+
+def require_storable(data: bytes, place: str) -> None:
+    if len(data) > MAX_SOURCE_BYTES:
+        raise JodError(f"is larger than {MAX_SOURCE_BYTES >> 20} MB", "Keep data out of dictionaries.", place)
 
 
 def about_entry(settings: Mapping[str, Any]) -> Entry:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from jodpy.errors import JodError, UnknownName
+from jodpy.errors import JodError, UnknownName, first_few
 from jodpy.store import database, index
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import Dictionary
@@ -122,7 +122,7 @@ def undo(change: Change, revision: int | None) -> None:
     later = {each[:2] for each in differences(dictionary, target.number, latest(dictionary))}
     if blocked := [" ".join(as_shown(*each[:2])) for each in made if each[:2] in later]:
         raise JodError(
-            f"revision {target.number} cannot be undone alone: {', '.join(blocked[:5])} changed again since",
+            f"revision {target.number} cannot be undone alone: {first_few(blocked)} changed again since",
             f"Undo the later revisions first, or read the old text with `jod get NAME@{target.number - 1}`.",
         )
     if not made:

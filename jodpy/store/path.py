@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from jodpy.errors import AmbiguousName, JodError, UnknownName, UsageError, did_you_mean
+from jodpy.errors import AmbiguousName, JodError, UnknownName, UsageError, did_you_mean, first_lines
 from jodpy.source.module import LOOSE
 from jodpy.store.database import Damaged
 from jodpy.store.dictionary import Dictionary, StoredWord
@@ -323,6 +323,5 @@ def _past_is_fixed() -> UsageError:
 
 def ambiguous(name: str, matches: list[Found]) -> AmbiguousName:
     mixed = len({match.kind for match in matches}) > 1
-    listed = "".join(f"\n  {match.kind}:{match.name}" if mixed else f"\n  {match.name}" for match in matches[:20])
-    more = f"\n  and {len(matches) - 20} more" if len(matches) > 20 else ""
-    return AmbiguousName(f"{name!r} could be any of:{listed}{more}", "Give one of those names.")
+    listed = first_lines([match.label if mixed else match.name for match in matches])
+    return AmbiguousName(f"{name!r} could be any of:{listed}", "Give one of those names.")

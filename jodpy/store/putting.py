@@ -1,11 +1,11 @@
-"""Stores files and loose words, without ever losing what is already stored."""
+"""Stores modules and texts, without ever losing what is already stored."""
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.errors import AmbiguousName, BadSource, JodError
+from jodpy.errors import BadSource, JodError, first_lines
 from jodpy.source import files
 from jodpy.source.files import SourceFile, shown
 from jodpy.source.module import LOOSE, Source
@@ -13,11 +13,9 @@ from jodpy.store import index
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import digest
 from jodpy.store.entries import Entry, module_entry, stays_below
-from jodpy.store.path import DictionaryPath, split_revision
+from jodpy.store.path import split_revision
 
 Progress = Callable[[int, int], None]  # done, total
-
-_FAULTS_SHOWN = 10
 
 
 class Stored(NamedTuple):
@@ -83,10 +81,10 @@ class FilePut:
             entry = _successor(old, source, root=self.change.root_label(file.root))
             changed = self.change.put(entry, rows)
             self.change.link_file(entry, file.path)
-            stored.append(Stored("module", name, _outcome(old, changed), self.dictionary.count_words(name)))
+            stored.append(Stored("module", name, outcome(old, changed), self.dictionary.count_words(name)))
         for name, (path, entry) in sorted(self._texts.items()):
             old = self.dictionary.entry("text", name)
-            stored.append(Stored("text", name, _outcome(old, self.change.put(entry)), 0))
+            stored.append(Stored("text", name, outcome(old, self.change.put(entry)), 0))
             self.change.link_file(entry, path)
         return stored
 
@@ -184,10 +182,9 @@ def refusal(faults: Sequence[JodError], advice: str, verb: str = "stored") -> Jo
     """One error for all the files at fault."""
     if len(faults) == 1:
         return type(faults[0])(faults[0].cause, f"{faults[0].remedy}\n{advice}".strip(), faults[0].place)
-    lines = [f"\n  {fault.place}: {fault.cause}" for fault in faults[:_FAULTS_SHOWN]]
-    lines += [f"\n  and {len(faults) - _FAULTS_SHOWN} more"] if len(faults) > _FAULTS_SHOWN else []
+    lines = first_lines([f"{fault.place}: {fault.cause}" for fault in faults], 10)
     remedies = dict.fromkeys(fault.remedy for fault in faults if fault.remedy)
-    return type(faults[0])(f"{len(faults)} files cannot be {verb}:{''.join(lines)}", "\n".join([*remedies, advice]))
+    return type(faults[0])(f"{len(faults)} files cannot be {verb}:{lines}", "\n".join([*remedies, advice]))
 
 
 def _successor(old: Entry | None, source: Source, **props: str) -> Entry:
@@ -196,7 +193,7 @@ def _successor(old: Entry | None, source: Source, **props: str) -> Entry:
     return module_entry(source, **kept | props)
 
 
-def _outcome(old: Entry | None, changed: bool) -> str:
+def outcome(old: Entry | None, changed: bool) -> str:
     return "added" if old is None else "changed" if changed else "unchanged"
 
 
@@ -222,7 +219,7 @@ def put_module_text(change: Change, name: str, data: bytes, replace: bool, place
     changed = change.put(_successor(old, source), rows)
     if old and old.source.is_notebook:
         change.unlink_file("module", name)  # plain text must never be written over a notebook
-    return Stored("module", name, _outcome(old, changed), len(rows.words))
+    return Stored("module", name, outcome(old, changed), len(rows.words))
 
 
 def text_entry(name: str, data: bytes) -> Entry:
@@ -239,73 +236,4 @@ def put_text(change: Change, name: str, data: bytes, replace: bool) -> Stored:
     old = change.dictionary.entry("text", entry.name)
     if old and old != entry and not replace:
         raise JodError(f"there is already a different text {name}", "Choose another name, or give `--replace`.")
-    return Stored("text", entry.name, _outcome(old, change.put(entry)), 0)
-
-
-def put_loose(path: DictionaryPath, change: Change, data: bytes, place: str) -> list[Stored]:
-    """Store each word of `data` by itself."""
-    from jodpy.source import loose
-
-    dictionary = change.dictionary
-    before: dict[str, Entry | None] = {}
-    for source in loose.split(Source(LOOSE, place, data), place):
-        rows = index.rows_of(source, place)
-        _refuse_to_split(change, source.name, [word[2] for word in rows.words])
-        old = before[source.name] = dictionary.entry("module", source.name)
-        if not old or old.data != source.data:
-            change.put(module_entry(source, links=old and old.props.get("links")), rows)
-    for name in before:
-        link_free_names(path, change, name)
-    # Words that were waiting for one of these now find it, and keep that meaning.
-    defined = [word.name for name in before for word in dictionary.words_of(name)]
-    for name in dictionary.loose_words_mentioning(defined):
-        if name not in before:
-            link_free_names(path, change, name)
-    return [
-        Stored("word", word.name, _outcome(old, old != dictionary.entry("module", name)), 1)
-        for name, old in before.items()
-        for word in dictionary.words_of(name)
-    ]
-
-
-def _refuse_to_split(change: Change, module: str, names: list[str]) -> None:
-    """Names that one statement binds are stored together, and can be replaced only together."""
-    dictionary = change.dictionary
-    holders = {word.module for name in names if (word := dictionary.word(name))} | {module}
-    for holder in sorted(holders):
-        if others := [word.name for word in dictionary.words_of(holder) if word.name not in names]:
-            raise JodError(
-                f"{', '.join(names)} is stored in one statement with {', '.join(others)}, which would be lost",
-                "Put them all again together, or delete the old words first.",
-            )
-        if holder != module:
-            change.delete("module", holder)
-
-
-def link_free_names(path: DictionaryPath, change: Change, name: str) -> None:
-    """Fix the meaning of each free name of a loose word that has none yet."""
-    from jodpy.source import loose
-
-    module = change.dictionary.module(name)
-    assert module
-    known, links = module.props.get("links", {}), {}
-    for free in loose.free_names(
-        module.outline, [module.detail(number) for number in range(len(module.outline.parts))]
-    ):
-        if free in known:
-            links[free] = known[free]
-        elif found := _meaning(path, free):
-            links[free] = found
-    change.put(module_entry(module.source, links=links))
-
-
-def _meaning(path: DictionaryPath, name: str) -> str | None:
-    from jodpy.source import loose
-
-    if loose.is_builtin(name) or name.startswith("__"):
-        return name if path.word(name) else None  # only a loose word hides a builtin
-    try:
-        found = path.search(name, ["word"])
-    except AmbiguousName as error:
-        raise AmbiguousName(error.cause, "Import the one that you mean, as in `from module import name`.") from None
-    return found.name if found else None
+    return Stored("text", entry.name, outcome(old, change.put(entry)), 0)

@@ -209,7 +209,7 @@ def test_undoing_a_replacement_gives_back_the_first_file_and_leaves_the_second(w
 
 def test_sync_says_what_it_cannot_compare(project, home, cli):
     jodpy.regd("moved", shutil.copy(home / "mine.jod", "moved.jod"))
-    assert "Not compared with any file" in cli("-d", "moved", "sync")
+    assert "not compared with any file" in cli("-d", "moved", "sync")
     cli("-d", "moved", "put", "src")
     assert cli("-d", "moved", "sync") == "moved: all files are in step\n"
 
