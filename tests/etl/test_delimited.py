@@ -84,6 +84,30 @@ def test_what_is_ambiguous_or_damaged_is_refused(text, said):
         converted(text)
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,item,price\n1,"Big Sub,6.50\n2,Cola,1.25\n\n3,Pizza 16",14.00\n',
+        'id;item;price\n1;";6,50\n2;";1,25\n',  # ditto marks
+        'id\tprice\titem\n1\t6.50\t"Big Sub\n2\t14.00\tPizza 16"\n',
+        'item,id\n"Big Sub,1,\nPizza 16",2,\n',
+        'id, item, price\n1, "Big Sub, 6.50\n3, Pizza 16", 14.00\n',
+    ],
+)
+def test_two_stray_quotes_do_not_merge_rows(text, end):
+    count = len(list(filter(None, text.splitlines())))
+    with pytest.raises(UserError, match=r"line 2: .* may be strays\n.*--quoted"):
+        converted(text.replace("\n", end))
+    assert converted(text.replace("\n", end), quoted=False).count("\n") == count
+    assert converted(text.replace("\n", end), quoted=True).count("\n") == 2
+
+
+@pytest.mark.parametrize("field", ["12 Main St\nBoise, ID", "paid 1,200\nin cash", "a\nb", "1,2,3\n4,5,6\n7,8"])
+def test_lines_in_a_field_are_not_taken_for_rows(field):
+    assert converted(f'id,note\n1,"{field}"\n') == f"id\tnote\n1\t{' '.join(field.split())}\n"
+
+
 def test_options_overrule_the_guesses():
     assert converted("x~y\nSales\n1~2\n3~4\n", delimiter="~", header_line=3) == "1\t2\n3\t4\n"
     assert converted('a,b\n"1,2\n', quoted=False) == 'a\tb\n"1\t2\n'

@@ -137,11 +137,11 @@ def _texts(values: Sequence[Any]) -> tuple[Sequence[str], str]:
 def _fields(values: Sequence[Any], separator: str) -> Sequence[str]:
     """A column as delimited fields. One search clears most columns, which makes this much faster than csv.writer."""
     texts, whole = _texts(values)
-    if not (separator in whole or '"' in whole or "\n" in whole or "\r" in whole):
-        return texts
+    if not ('"' in whole or "\n" in whole or "\r" in whole):
+        return [f'"{text}"' if separator in text else text for text in texts] if separator in whole else texts
     return [
         '"' + text.replace('"', '""') + '"'
-        if separator in text or '"' in text or "\n" in text or "\r" in text
+        if text and (separator in text or '"' in text or "\n" in text or "\r" in text)
         else text
         for text in texts
     ]
@@ -174,7 +174,7 @@ def batch_text(form: str, columns: Columns, batch: Batch) -> bytes:
     return _lines([_fields(values, SEPARATORS[form]) for values in table.values()], SEPARATORS[form])
 
 
-def batch_values(columns: Columns, batch: Batch) -> dict[str, Sequence[Any]]:
+def stored_columns(columns: Columns, batch: Batch) -> dict[str, Sequence[Any]]:
     """A batch's values by column, in the output's types. A `json` column holds JSON text."""
     table = _filled(pickle.loads(batch.data), columns, batch.size)
     return by_column(table, lambda name, values: _stored(columns[name], values))

@@ -1,5 +1,6 @@
 """Reads an input as pieces: lumps of rows that are cheap to cut and send, and that any worker can parse."""
 
+import csv
 import io
 import json
 import os
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import chain, islice, repeat, starmap
+from operator import itemgetter
 from typing import Any, NamedTuple, Protocol
 
 from utils.decoding import decoded, open_bytes
@@ -17,7 +19,7 @@ from utils.delimited import open_table, reading_errors
 from utils.errors import UserError, file_errors
 from utils.packages import needs_package
 from utils.progress import progress
-from utils.records import Block, Layout, count_lines, cut_blocks, numbered_rows, parse_block, raw_rows, read_lines
+from utils.records import Block, Layout, count_lines, cut_blocks, numbered_rows, raw_rows, read_lines, split_rows
 from utils.secrets import redact_url
 
 from etl.database import connect
@@ -66,13 +68,14 @@ class DelimitedPiece(NamedTuple):
     layout: Layout
 
     def records(self) -> list[Any]:
-        try:
-            return list(starmap(row_maker(*self.names), parse_block(self.block, self.layout)))
-        except UserError:
-            return [self._record(fields) for _, fields in numbered_rows(self.block, self.layout)]
+        with suppress(csv.Error, TypeError):  # `row_maker` takes only a row of the right width
+            rows = list(starmap(row_maker(*self.names), split_rows(self.block.text, self.layout)))
+            if all(map(str.strip, map(itemgetter(self.names[0]), rows))):  # so none is blank
+                return rows
+        return [self._record(fields) for _, fields in numbered_rows(self.block, self.layout)]
 
     def _record(self, fields: list[str] | UserError) -> Row | BadRow:
-        return BadRow(fields.cause) if isinstance(fields, UserError) else dict(zip(self.names, fields, strict=True))
+        return BadRow(fields.cause) if isinstance(fields, UserError) else row_maker(*self.names)(*fields)
 
     def originals(self) -> list[tuple[int | None, Any]]:
         raw = dict(raw_rows(self.block, self.layout))

@@ -14,7 +14,7 @@ from utils.files import atomic_path
 from utils.packages import needs_package
 from utils.secrets import redact_url
 
-from etl.batches import Batch, Columns, batch_text, batch_values, by_column, header_line
+from etl.batches import Batch, Columns, batch_text, by_column, header_line, stored_columns
 from etl.database import Database, connect, quote_table
 from etl.load import load_rows
 from etl.locations import FORMATS, database_file, format_of, is_gzipped, refuse_remote, split_table
@@ -100,7 +100,7 @@ def arrow_batch(columns: Columns, batch: Batch) -> Any:
     """A batch of values as an Arrow record batch."""
     import pyarrow
 
-    return pyarrow.RecordBatch.from_pydict(batch_values(columns, batch), arrow_layout(columns))
+    return pyarrow.RecordBatch.from_pydict(stored_columns(columns, batch), arrow_layout(columns))
 
 
 def _write_parquet(file: IO[bytes], target: str, columns: Columns, batches: Iterable[Batch]) -> None:
@@ -190,7 +190,7 @@ def _table_rows(db: Database, table: str, columns: Columns, batches: Iterable[Ba
     def fitted(name: str, values: Sequence[Any]) -> Sequence[Any]:
         return list(map(fit, values)) if (fit := fitters[name]) else values
 
-    tables = (by_column(batch_values(columns, batch), fitted) for batch in batches)
+    tables = (by_column(stored_columns(columns, batch), fitted) for batch in batches)
     return (row for each in tables for row in zip(*each.values(), strict=True))
 
 

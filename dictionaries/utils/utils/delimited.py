@@ -14,7 +14,17 @@ from typing import NamedTuple
 from utils.decoding import ENCODING_REMEDY, decoded, open_bytes
 from utils.errors import UserError
 from utils.progress import progress
-from utils.records import Block, Layout, count_lines, cut_blocks, is_blank, parse_block, raw_rows, read_lines
+from utils.records import (
+    MAX_COLUMNS,
+    Block,
+    Layout,
+    count_lines,
+    cut_blocks,
+    is_blank,
+    parse_block,
+    raw_rows,
+    read_lines,
+)
 from utils.sniffing import (
     doubts_header,
     first_rows,
@@ -108,10 +118,10 @@ def find_layout(file: io.TextIOWrapper, place: str, delimiter: str | None, quote
     delimiter = delimiter or sniff_delimiter(sample)
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise UserError(f"{delimiter!r} cannot be a delimiter", "Give --delimiter one character, or `tab`.")
-    if quoted is None:
+    if wary := quoted is None:
         quoted = delimiter != "\t" or not has_plain_quotes(sample)
-    layout = Layout(place, delimiter, quoted, spaced=quoted and has_spaced_quotes(sample, delimiter))
-    return layout, 2 if start[1] else 1
+    spaced = bool(quoted) and has_spaced_quotes(sample, delimiter)
+    return Layout(place, delimiter, bool(quoted), spaced=spaced, wary=wary), 2 if start[1] else 1
 
 
 def split_header(blocks: Iterator[Block], layout: Layout, header_line: int | None) -> tuple[int, list[str], Block]:
@@ -128,6 +138,10 @@ def split_header(blocks: Iterator[Block], layout: Layout, header_line: int | Non
             return split_header(iter([lines_from(block, filled)]), layout, header_line)
         index = [*map(is_blank, rows)].index(False) if header_line else header_index(rows)
         line, header = numbered[index]
+        if len(header) > MAX_COLUMNS:
+            raise layout.error(
+                line, f"there are over {MAX_COLUMNS:,} columns", "Are the delimiter and line ends right?"
+            )
         if not header_line and (doubts_header(rows, index) or heads_groups(rows[index:])):
             cause = "it is unclear whether this is the header, a title above it, or a row with too many fields"
             raise layout.error(line, cause, "Say which line is the header with --header-line.")

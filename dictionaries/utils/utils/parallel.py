@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import pickle
+import select
 import signal
 import sys
 import time
@@ -11,7 +12,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from itertools import chain, islice
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from utils.errors import UserError
@@ -92,7 +93,7 @@ class _Worker:
 
     def take(self) -> tuple[Any, BaseException | None]:
         with suppress(EOFError, OSError):
-            if self.pipe.poll():
+            if self.process.is_alive() or self.pipe.poll():
                 answer: tuple[Any, BaseException | None] = self.pipe.recv()
                 self.position = None
                 return answer
@@ -144,12 +145,19 @@ def _in_order(pool: list[_Worker], items: Iterator[Any], seconds: float | None) 
         elif time.monotonic() > deadline:
             raise UserError(f"the run was stopped at its time limit of {seconds:g} seconds")
         else:
-            # The timeout finds a dead worker whose pipe is held open by a child of its own.
-            ready = wait([each.pipe for each in busy.values()], timeout=0.2)
-            for position, worker in busy.items():
-                if worker.pipe in ready or not worker.process.is_alive():
-                    answers[position] = worker.take()
-                    upcoming = None if answers[position][1] else upcoming  # a failure ends its worker, and the map
+            for position, worker in _heard_from(busy):
+                answers[position] = worker.take()
+                upcoming = None if answers[position][1] else upcoming  # a failure ends its worker, and the map
+
+
+def _heard_from(busy: dict[int, _Worker]) -> list[tuple[int, _Worker]]:
+    """Wait a moment for workers that have answered or died. A dead one's pipe may be held open by its own child."""
+    pipes = select.poll()
+    for worker in busy.values():
+        pipes.register(worker.pipe, select.POLLIN)
+    if ready := dict(pipes.poll(200)):
+        return [(position, worker) for position, worker in busy.items() if worker.pipe.fileno() in ready]
+    return [(position, worker) for position, worker in busy.items() if not worker.process.is_alive()]
 
 
 def _numbered(items: Iterator[Any], answers: dict[int, tuple[Any, BaseException | None]]) -> Iterator[tuple[int, Any]]:

@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from utils.errors import UserError
 
@@ -14,8 +15,12 @@ if TYPE_CHECKING:
 
 # The most characters that one row may have.
 MAX_ROW_CHARS = 32_000_000
+# The most columns that a table may have.
+MAX_COLUMNS = 20_000
 # A field in double quotes, in which a quote is doubled.
-QUOTED_FIELD = r'"[^"]*+(?:""[^"]*+)*"(?!")'
+QUOTED_FIELD = r'"[^"]*+(?:""[^"]*+)*+"'
+# The same on one line.
+SHORT_FIELD = r'"[^"\r\n]*+(?:""[^"\r\n]*+)*+"'
 
 
 class Block(NamedTuple):
@@ -23,6 +28,17 @@ class Block(NamedTuple):
 
     text: str
     line: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Send Western text to a worker as the bytes that hold it, which spares turning it to UTF-8 and back."""
+        with suppress(UnicodeEncodeError):
+            return latin1_block, (self.text.encode("latin-1"), self.line)
+        return Block, tuple(self)
+
+
+def latin1_block(content: bytes, line: int) -> Block:
+    """Make a block again from what `Block` pickled."""
+    return Block(content.decode("latin-1"), line)
 
 
 class Layout(NamedTuple):
@@ -34,6 +50,7 @@ class Layout(NamedTuple):
     width: int = 0
     spaced: bool = False  # True if blanks after a delimiter belong to it
     keeps_empty: bool = False  # True if a blank row that starts with a quote is a row
+    wary: bool = False  # True if a quoted field that seems to hold whole rows is refused
 
     def error(self, line: int, cause: str, remedy: str = "") -> UserError:
         return UserError(cause, remedy, f"{self.place}, line {line}")
@@ -45,20 +62,45 @@ def count_lines(text: str) -> int:
     >>> count_lines("a\r\nb\rc\n")
     3
     """
-    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+    return text.count("\n") + (len(re.findall("\r(?!\n)", text)) if "\r" in text else 0)
 
 
-def open_quote(text: str, layout: Layout, start: int = 0) -> int:
-    """Find a quote that opens a field and is never closed, or give -1. A quote within a field opens nothing.
+def spanning_fields(text: str, layout: Layout, start: int = 0) -> list[tuple[int, int]]:
+    r"""List the start and end of each quoted field that spans lines. One that is never closed has the end -1.
 
-    >>> open_quote('12" Sub,"a ""b"" c",1', Layout("")), open_quote('1,"Big Sub', Layout(""))
-    (-1, 2)
+    A quote within a field opens nothing.
+
+    >>> spanning_fields('12" Sub,"a",1\n2,"b\nc",3\n4,"Big Sub', Layout(""))
+    [(16, 21), (26, -1)]
     """
     within = rf"[^{re.escape(layout.delimiter)}\r\n]"
-    next_quote = rf'[^"]*+(?:(?<!{within}){QUOTED_FIELD}|(?<={within})")'
-    next_field = rf'(?: *+{QUOTED_FIELD}| *+(?!")){within}*+(?s:.|\Z)'  # slower, but it can see past blanks
-    closed = re.compile(f"(?:{next_field if layout.spaced else next_quote})*").match(text, start)
-    return text.find('"', closed.end() if closed else start)
+    next_quote = rf'[^"]*+(?:(?<!{within}){SHORT_FIELD}|(?<={within})")'
+    next_field = rf'(?: *+{SHORT_FIELD}| *+(?!")){within}*+(?s:.|\Z)'  # slower, but it can see past blanks
+    following = re.compile(rf'(?>(?:{next_field if layout.spaced else next_quote})*)[^"]*+({QUOTED_FIELD}|")')
+    spans: list[tuple[int, int]] = []
+    while found := following.match(text, start):
+        if found[1] == '"':
+            return [*spans, (found.start(1), -1)]
+        spans.append(found.span(1))
+        start = found.end()
+    return spans
+
+
+def hides_rows(text: str, start: int, end: int, layout: Layout) -> bool:
+    r"""Tell whether a quoted field's lines would each be as wide as its row, if its two quotes were strays.
+
+    >>> [hides_rows(f'1,"{field}",2', 2, len(field) + 4, Layout("")) for field in ("Sub,6\n3,Pie", "Sub, 6\n3, Pie")]
+    [True, False]
+    """
+    mark, field = layout.delimiter, text[start:end]
+    if not layout.spaced and field.count(mark) == field.count(f"{mark} "):
+        return False  # that is prose
+    inside = [line.count(mark) for line in re.split("[\r\n]", field) if line.strip()]
+    if inside[1:-1] != [inside[0] + inside[-1]] * (len(inside) - 2) or not any(inside):
+        return False
+    before = text[max(start - (1 << 16), 0) : start].rpartition("\n")[2].rpartition("\r")[2]
+    after = text[end : end + (1 << 16)].partition("\n")[0].partition("\r")[0]
+    return [re.sub(SHORT_FIELD, "", side).count(mark) for side in (before, after)] == [inside[-1], inside[0]]
 
 
 def read_lines(file: TextIO, size: int) -> str:
@@ -69,19 +111,32 @@ def read_lines(file: TextIO, size: int) -> str:
 def cut_blocks(file: TextIO, layout: Layout, line: int = 1, size: int = 1 << 17) -> Iterator[Block]:
     """Read a file in blocks of about `size` characters that never end inside a quoted field."""
     while text := read_lines(file, size):
-        opened = open_quote(text, layout) if layout.quoted else -1
-        while 0 <= opened > len(text) - MAX_ROW_CHARS and (more := read_lines(file, len(text) - opened)):
+        spans = spanning_fields(text, layout) if layout.quoted else []
+        while spans and spans[-1][1] < 0 and (held := len(text) - spans[-1][0]) < MAX_ROW_CHARS:
+            if not (more := read_lines(file, held)):
+                break
             text += more
-            opened = open_quote(text, layout, opened)
-        last_row = opened if opened >= 0 else max(text.rfind("\n", 0, -2), text.rfind("\r", 0, -2))
-        if len(text) - last_row >= MAX_ROW_CHARS:
-            cause = f"a row has over {MAX_ROW_CHARS:,} characters"
-            raise layout.error(line + count_lines(text[: last_row + 1]), cause, "Is a quote never closed?")
-        if "\0" in text:
-            remedy = "The file is damaged or not text, or it needs --encoding."
-            raise layout.error(line + count_lines(text.partition("\0")[0]), "there is a NUL character", remedy)
+            spans[-1:] = spanning_fields(text, layout, spans[-1][0])
+        if fault := block_fault(text, spans, layout):
+            offset, cause, remedy = fault
+            raise layout.error(line + count_lines(text[:offset]), cause, remedy)
         yield Block(text.removesuffix("\x1a"), line)  # DOS programs end a file with Ctrl-Z
         line += count_lines(text)
+
+
+def block_fault(text: str, spans: list[tuple[int, int]], layout: Layout) -> tuple[int, str, str] | None:
+    """Find what makes some text unfit to parse, given its `spanning_fields`: the offset, the cause and a remedy."""
+    is_open = spans and spans[-1][1] < 0
+    last_row = spans[-1][0] if is_open else max(text.rfind("\n", 0, -2), text.rfind("\r", 0, -2)) + 1
+    if len(text) - last_row >= MAX_ROW_CHARS:
+        return last_row, f"a row has over {MAX_ROW_CHARS:,} characters", "Is a quote never closed?" if is_open else ""
+    if "\0" in text:
+        return text.index("\0"), "there is a NUL character", "The file is damaged or not text, or it needs --encoding."
+    for start, end in spans if layout.wary else ():
+        if end > 0 and hides_rows(text, start, end, layout):
+            cause = "a quoted field spans lines that look like whole rows, so its two quotes may be strays"
+            return start, cause, "If it is one field, give --quoted. If no field is quoted, give --no-quoted."
+    return None
 
 
 def split_rows(text: str, layout: Layout) -> "Reader":
