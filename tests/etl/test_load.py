@@ -1,12 +1,16 @@
 import csv
+import os
 import random
+import signal
+import threading
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from etl.audit import audit_log, audited
 from etl.database import DatabaseError, connect
-from etl.load import load_rows, load_table, read_table
+from etl.load import load_rows, load_table, loadcsv, read_table
 from servers import PASSWORD
 from utils.delimited import open_table
 from utils.errors import UserError
@@ -38,6 +42,9 @@ def test_any_text_comes_back_as_it_went(db, width, nulls):
 def test_the_command_loads_a_file(jod, write):
     write({"in.csv": ",upc\n1,007\n"}, ".")
     assert jod("run", "loadcsv", "in.csv", "sales").stdout == "sales: 1 rows loaded\n"
+    with pytest.raises(UserError, match="has rows already"):
+        loadcsv(Path("in.csv"), "sales")
+    loadcsv(Path("in.csv"), "sales", old_rows="replace")
     with connect("duckdb:///etl.duckdb") as db:
         assert contents(db, "sales") == (["column_1", "upc"], [("1", "007")])
 
@@ -67,10 +74,32 @@ def test_typed_columns_match_by_name_and_take_empty_text_as_null(db):
 def test_a_fraction_is_never_rounded_into_an_integer(db):
     try:
         load_rows(db, "t", ["n"], [["1.5"]], types={"n": "INTEGER"})
-    except DatabaseError:
+    except UserError:
         assert not db.columns("t")
     else:
         assert db.query("SELECT n FROM t") == [(1.5,)]
+
+
+def test_no_number_is_rounded_to_fit_a_float_or_money(db):
+    cases = [("DOUBLE PRECISION", good, bad) for good, bad in [("0.1", "9007199254740993"), (0.1 + 0.2, "1e400")]]
+    cases += [("DOUBLE PRECISION", "0.10000000000000001", Decimal("99999999999999.99"))]
+    cases += {
+        "duckdb": [("FLOAT", "19.99", "16777217"), ("REAL", "1e10", "1234567.89")],
+        "postgresql": [
+            ("REAL", "19.99", "1234567.89"),
+            ("MONEY", "$1,234.50", "$1,234.505"),
+            ("NUMERIC(5,-2)", "300", "350"),
+        ],
+        "sqlite": [
+            ("DECIMAL(30,2)", 2**60 + 1, "99999999999999.99"),
+            ("INTEGER", True, "2,50"),
+            ("BIGINT", " 7", 2**64 + 1),
+        ],
+    }[db.engine]
+    for number, (kind, good, bad) in enumerate(cases):
+        assert load_rows(db, f"t{number}", ["v"], [[good], [None], [""]], types={"v": kind}) == 3
+        with pytest.raises(UserError, match=r"row 2 .*cannot hold"):
+            load_rows(db, f"t{number}", ["v"], [[good], [bad]])
 
 
 def test_a_load_is_all_or_nothing(db):
@@ -110,6 +139,15 @@ def test_a_script_stays_in_its_transaction(db):
     with pytest.raises(DatabaseError), db.transaction():
         db.run_script("CREATE TABLE t (a TEXT); -- a;\nINSERT INTO t VALUES (';%?'); SELECT nothing FROM t;")
     assert not db.columns("t")
+
+
+def test_ctrl_c_stops_a_long_statement_in_sqlite():
+    slow = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1e8) SELECT max(i) FROM n"
+    with connect("sqlite://") as db:
+        db.connection.create_function("soon", 0, threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start)
+        with pytest.raises(KeyboardInterrupt) as caught, db.transaction():
+            db.run_script(f"CREATE TABLE t AS SELECT soon(); {slow}")
+        assert (str(caught.value.__context__), db.columns("t")) == ("interrupted", {})
 
 
 def test_the_audit_table_records_a_failure_and_undoes_its_work(db):

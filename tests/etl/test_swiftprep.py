@@ -56,7 +56,8 @@ def deliver(name, text="upc,qty\n007,1\n", folder="inbox", **members):
     os.makedirs(folder, exist_ok=True)
     with zipfile.ZipFile(path := Path(folder, name), "w") as archive:
         for member, content in {"sales.csv": text, **members}.items():
-            archive.writestr(member, content)
+            if content is not None:
+                archive.writestr(member, content)
     os.utime(path, ns=(time.time_ns(),) * 2)
     return path
 
@@ -82,12 +83,38 @@ def test_a_zip_is_loaded_once_under_any_name(feed):
     assert (first_fields(list_loaded(feed)), list(list_never_loaded(feed))) == (["a.zip"], [])
 
 
-def test_a_zip_that_a_mac_zipped_again_is_not_loaded_twice(feed):
+@pytest.mark.parametrize("name", ["sales.csv", "Archive/sales.csv", "new folder\\sales (1).csv"])
+def test_a_zip_that_is_made_again_is_not_loaded_twice(feed, name):
+    feed = replace(feed, ignore=["*.txt"])
     deliver("a.zip")
     dailyswift(feed)
-    deliver("Archive.zip", **{"__MACOSX/._sales.csv": "\0", ".DS_Store": "\0"})
-    dailyswift(feed)
-    assert sales(feed) == [("007", 1)]
+    extras = {"__MACOSX/._sales.csv": "\0", ".DS_Store": "\0", "Archive/": "", "README.txt": "Sent again."}
+    deliver("Archive.zip", None, **{name: "upc,qty\n007,1\n", **extras})
+    for mode in ("partial", "full"):
+        dailyswift(feed, mode)
+        assert sales(feed) == [("007", 1)]
+
+
+def test_a_zip_may_lack_only_what_is_optional(feed):
+    feed = replace(feed, staging={**feed.staging, "refunds": "refunds.csv"})
+    deliver("a.zip")
+    with pytest.raises(UserError, match=r"a\.zip: it has no file for refunds"):
+        dailyswift(feed)
+    dailyswift(replace(feed, optional=["refunds"]))
+    deliver("b.zip", "upc\n008\n")
+    with pytest.raises(UserError, match=r"b\.zip: sales\.csv: it has no column for stage\.qty"):
+        dailyswift(replace(feed, optional=["refunds"]))
+    dailyswift(replace(feed, optional=["refunds", "stage.QTY"]))
+    assert sales(feed) == [("007", 1), ("008", None)]
+
+
+def test_a_setting_says_what_quotes_mean(feed):
+    deliver("a.zip", 'upc,qty\n"7,1\n8",2\n')
+    with pytest.raises(UserError, match="If no field is quoted, give `quoted = false`"):
+        dailyswift(feed)
+    Path("f.toml").write_text("quoted = false\nstaging.a = '*'")
+    dailyswift(replace(feed, quoted=read_settings(Path("f.toml")).quoted))
+    assert sales(feed) == [('"7', 1), ('8"', 2)]
 
 
 def test_a_corrected_zip_keeps_its_turn_in_a_full_reload(feed):
@@ -157,6 +184,7 @@ def test_a_correction_needs_a_full_reload_which_is_all_or_nothing(feed):
         ({"sales.csv": ("upc,qty\n" + "Молоко и хлеб,1\n").encode("cp1251")}, "the setting `encoding`"),
         ({"refunds.csv": "a\n1\n", "sales2.csv": "upc\n1\n"}, "bad.zip: refunds.csv: no staging table"),
         ({"sales.csv": "upc,qty\n1,2\nTotal,2\n"}, "looks like a total"),
+        ({"sales.csv": "upc,qty\n1,2\n", "old/sales.csv": "upc,qty\n1,2\n"}, "old/sales.csv: it is a copy of"),
         ({"../sales.csv": ""}, "outside the folder"),
         ({}, "bad.zip: it is truncated"),
     ],
@@ -237,6 +265,7 @@ def test_a_batch_step(feed):
         ("update = 'x'\n[staging]\na = '*'", "reporting must list"),
         ("source = '${NOT_SET}'\n[staging]\na = '*'", "NOT_SET"),
         ("update = 'x; COMMIT;'\nreporting = ['a']\n[staging]\na = '*'", "must not commit"),
+        ("database = 'duckdb://'\nstaging.a = '*'", "in memory"),
         ("a = ", r"feed\.toml: Invalid"),
     ],
 )

@@ -93,6 +93,23 @@ def test_a_script_reports_a_failure_without_a_traceback(built):
         assert message.endswith(': n = int(present().check(row["n"]))\n')
 
 
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("stop(0)", "row 1 or a later one: SystemExit: 0, at plugin.py:5"),
+        ("Timer(0, stop, [0]).start(); sleep(9)", "os._exit(0)"),
+    ],
+)
+def test_a_plug_in_that_ends_the_process_fails_the_run(built, plugin, feed, body, said):
+    feed(1)
+    name = plugin(
+        body,
+        "global stop, Timer, sleep; from os import _exit as stop; from threading import Timer; from time import sleep",
+    )
+    assert said in alone(built / "job.py", name, "in.csv", "out.csv", status=1).stderr
+    assert not Path("out.csv").exists()
+
+
 def test_the_other_commands_link_and_run(jod, built, feed, read):
     feed(4)
     Path("stages.py").write_text("from etl.rules import *\nRULES = [column('n', between(1, 3))]")

@@ -95,7 +95,7 @@ def check_loaders_lose_nothing(url):
                 load_rows(db, f"t{number}", ["v"], [[good], [bad]])
         Path("in.csv").write_text(f"v\n{good}\n{bad}\n")
         with pytest.raises(UserError, match=r"row 2 .*cannot hold"):
-            loadcsv(Path("in.csv"), f"t{number}", url, delimiter=",")
+            loadcsv(Path("in.csv"), f"t{number}", url, "append", delimiter=",")
 
 
 def test_no_loader_rounds_for_duckdb():

@@ -154,7 +154,7 @@ def test_a_spreadsheets_padding_is_not_a_column(plugin, read):
         ("in.jsonl", b'{"a":1}\n\n{"a":\n', r"row 2 \(line 3\): this is not JSON"),
         ("in.jsonl", b"[1]\n", "not a JSON object"),
         ("in.jsonl", b"[" * 100_000, "this is not JSON"),
-        ("in.jsonl.gz", gzip.compress(b'{"a":1}\n' * 99)[:-9], "cut short"),
+        ("in.jsonl.gz", gzip.compress(b'{"a":1}\n' * 99, mtime=0)[:-9], "cut short"),
         ("in.json", b'[{"a":1},]', "not a JSON list"),
         ("in.parquet", b"a,b\n", "in.parquet"),
     ],

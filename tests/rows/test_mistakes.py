@@ -20,7 +20,7 @@ files = pytest.mark.parametrize("url", ["sqlite:///new.db", "duckdb:///new.db"])
 
 
 @both
-@pytest.mark.parametrize("stop", ["import sys; sys.exit(0)", "raise MemoryError"])
+@pytest.mark.parametrize("stop", ["import sys; sys.exit(0)", "import os; os._exit(0)", "raise MemoryError"])
 def test_no_allowance_covers_a_plug_in_that_stops(plugin, feed, workers, stop):
     feed(9)
     with pytest.raises(UserError, match=r"row 4 .*(SystemExit|MemoryError).*plugin\.py:5"):
@@ -157,32 +157,44 @@ def test_a_used_iterator_is_not_retried():
         run_pipeline("", "out.csv", extract=lambda: records, wait=0)
 
 
-def test_load_can_add_to_files_beside_the_target():
+def files_below(folder):
+    return {path.name: path.read_text() for path in Path(folder).iterdir()}
+
+
+def test_load_changes_the_targets_companions_only_if_it_succeeds(write):
     def load(records, target):
-        folder = Path(target).parent
-        (folder / "parts").mkdir(exist_ok=True)
+        Path(target).with_suffix(".last").replace(Path(target).with_suffix(".older"))
         for record in records:
-            for path in (Path(target), folder / "history.txt", folder / "parts" / "all.txt"):
+            for path in (Path(target), Path(target).with_suffix(".log")):
                 with path.open("a") as file:
                     file.write(record)
+            assert record == "b"
 
-    for letter in "ab":
-        run_pipeline("", "out/all.txt", extract=lambda *, letter=letter: [letter], load=load)
-    found = {str(path): path.read_text() for path in Path("out").rglob("*.txt")}
-    assert found == dict.fromkeys(["out/all.txt", "out/history.txt", "out/parts/all.txt"], "ab")
-    assert sorted(os.listdir("out")) == ["all.txt", "history.txt", "parts"]
+    before = {"all.txt": "a", "all.log": "a", "all.last": "x", "all.csv": "input", "other.txt": "y"}
+    untouched = (write(before, "out") / "all.csv").stat().st_ino
+    with pytest.raises(UserError, match="load failed"):
+        run_pipeline("", "out/all.txt", extract=lambda: ["c"], load=load)
+    assert files_below("out") == before
+    run_pipeline("", "out/all.txt", extract=lambda: ["b"], load=load)
+    assert files_below("out") == {
+        "all.txt": "ab",
+        "all.log": "ab",
+        "all.older": "x",
+        "all.csv": "input",
+        "other.txt": "y",
+    }
+    assert Path("out/all.csv").stat().st_ino == untouched
 
 
-def test_load_cannot_rename_a_file_beside_the_target():
+def test_load_cannot_replace_any_other_file_beside_the_target(write):
     def load(records, target):
-        log = Path(target).with_name("log")
-        log.rename(log.with_name("log.old"))
-        log.write_text("new")
+        for path in (Path(target), Path(target).with_name("history")):
+            path.write_text("new")
 
-    Path("log").write_text("old")
-    with pytest.raises(UserError, match="cannot rename log"):
-        run_pipeline("", "out.txt", extract=lambda: iter(()), load=load)
-    assert Path("log").read_text() == "old"
+    write({"history": "old"}, "out")
+    with pytest.raises(UserError, match="load wrote history, which would replace"):
+        run_pipeline("", "out/all.txt", extract=lambda: iter(()), load=load)
+    assert files_below("out") == {"history": "old"}
 
 
 @pytest.mark.parametrize(

@@ -144,7 +144,7 @@ def test_a_broken_plug_in_is_explained(feed, source, message, workers):
         rows("plugin.py", "in.csv", "out.csv", workers)
 
 
-@pytest.mark.parametrize("death", ["os._exit(0)", "os.kill(os.getpid(), 9)"])
+@pytest.mark.parametrize("death", ["os.execlp('true', 'true')", "os.kill(os.getpid(), 9)"])
 def test_a_worker_that_dies_fails_the_run(plugin, feed, death):
     feed(500)
     with pytest.raises(UserError, match="a worker died"):

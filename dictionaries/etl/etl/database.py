@@ -68,10 +68,15 @@ class Database:
 
     @contextmanager
     def errors(self, place: str = "") -> Iterator[None]:
-        """Turn the driver's errors into DatabaseError."""
+        """Turn the driver's errors into DatabaseError, and its report of Ctrl-C into KeyboardInterrupt."""
         try:
             yield
-        except self.driver_error as error:
+        except (self.driver_error, RuntimeError) as error:
+            if str(error) == {"sqlite": "interrupted", "duckdb": "Query interrupted"}.get(self.engine):
+                self.connection.interrupt()  # or DuckDB's other threads work on
+                raise KeyboardInterrupt from None
+            if not isinstance(error, self.driver_error):
+                raise
             raise DatabaseError(str(error).strip(), place=place) from error
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> Any:
@@ -166,6 +171,7 @@ def connect_sqlite(file: str) -> Database:
 
     connection = sqlite3.connect(file, timeout=60, isolation_level=None)
     connection.execute("PRAGMA schema_version")  # a file of another kind is refused now
+    connection.set_progress_handler(lambda: 0, 100_000)  # Ctrl-C is heard only while Python code runs
     return Database("sqlite", connection, sqlite3.Error)
 
 

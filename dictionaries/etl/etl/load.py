@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from utils.batches import RowBatch, block_batch
 from utils.delimited import Table, open_table
@@ -17,6 +17,9 @@ from utils.text import one_line
 from etl.bulk import load_duckdb, load_postgresql, load_sqlite
 from etl.database import Database, connect, quote_name, quote_table
 from etl.exact import exact_batches
+
+# What to do with the rows that a table has already.
+OldRows = Literal["refuse", "append", "replace"]
 
 
 def load_rows(
@@ -55,17 +58,15 @@ def load_batches(
         target = prepare_table(db, table, columns, types)
         if replace:
             db.execute(f"DELETE FROM {quote_table(table)}")
-        if db.engine != "sqlite":  # which keeps what does not fit as it is
-            batches = exact_batches(table, target, batches)
         loader = {"duckdb": load_duckdb, "sqlite": load_sqlite, "postgresql": load_postgresql}[db.engine]
-        return sum(loader(db, table, target, batches))
+        return sum(loader(db, table, target, exact_batches(db, table, target, batches)))
 
 
 def loadcsv(
     file: Path,
     table: str,
     db: str = "duckdb:///etl.duckdb",
-    replace: bool = False,
+    old_rows: Literal["refuse", "append", "replace"] = "refuse",
     encoding: str | None = None,
     delimiter: str | None = None,
     quoted: bool | None = None,
@@ -75,18 +76,29 @@ def loadcsv(
 
     Args:
         file: The file to read, gzipped or not.
-        table: The table to add to. If it is missing, it is made with columns of text.
+        table: The table to load. If it is missing, it is made with columns of text.
         db: The database's URL: duckdb:///FILE, sqlite:///FILE or postgresql://USER@HOST/NAME.
-        replace: Delete the table's old rows.
+        old_rows: What to do if the table has rows.
         encoding: The file's encoding, if it is not Unicode or Windows-1252.
         delimiter: Its delimiter, if it is not found from among comma, semicolon, TAB and bar.
         quoted: Whether double quotes enclose fields, or are ordinary characters.
         header_line: The line of its header, if that is not found.
     """
-    with open_table(file, encoding, delimiter, quoted, header_line) as source, connect(db) as database:
+    with (
+        open_table(file, encoding, delimiter, quoted, header_line) as source,
+        connect(db) as database,
+        database.transaction(),
+    ):
+        check_old_rows(database, table, old_rows)
         source = source._replace(layout=source.layout._replace(keeps_empty=True))
-        count = load_table(database, table, source, replace=replace)
+        count = load_table(database, table, source, replace=old_rows == "replace")
     return f"{table}: {count:,} rows loaded"
+
+
+def check_old_rows(db: Database, table: str, old_rows: OldRows) -> None:
+    """Refuse a table that has rows, unless the user has said what to do with them."""
+    if old_rows == "refuse" and db.columns(table) and db.query(f"SELECT 1 FROM {quote_table(table)} LIMIT 1"):
+        raise UserError(f"table {table} has rows already", "Give `--old-rows append` or `--old-rows replace`.")
 
 
 def column_names(header: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 import sys
+import threading
 import traceback
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,7 +17,7 @@ from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from etl_base import EtlBase
 from utils.errors import UserError, file_errors
@@ -52,6 +53,9 @@ OFFERED_MODULES: dict[str, dict[str, object]] = {
         "satisfies": rules.satisfies,
     },
 }
+
+# What the user's code calls of ours. In a linked script it shares their file, but is not where they went wrong.
+RUNNERS_OWN = ("Rule.check", "users_turn.<locals>.failing_exit")
 
 # Numbers the plug-in modules, since two files may have one name.
 _module_numbers = count(1)
@@ -115,10 +119,31 @@ class PythonFile:
 
 
 @contextmanager
+def users_turn() -> Iterator[None]:
+    """Keep the user's code from passing for the runner: it prints to standard error, and `os._exit` is a failure."""
+    real_exit, process, thread = os._exit, os.getpid(), threading.current_thread()
+
+    def failing_exit(status: int) -> NoReturn:
+        if os.getpid() != process:
+            real_exit(status)
+        if threading.current_thread() is thread:
+            raise SystemExit(status)
+        print(f"error: a thread of the plug-in called os._exit({status})", file=sys.stderr, flush=True)
+        real_exit(status or 1)
+
+    os._exit = failing_exit
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os._exit = real_exit
+
+
+@contextmanager
 def users_code(what: str, file: str) -> Iterator[None]:
     """Run code of the user's: what it prints goes to standard error, and a failure names its line in `file`."""
     try:
-        with redirect_stdout(sys.stderr):
+        with users_turn():
             yield
     except (UserError, KeyboardInterrupt):
         raise
@@ -141,7 +166,7 @@ def describe_failure(error: BaseException, file: str) -> str:
         return f"{error.msg} at {file}:{error.lineno}"
     cause = str(error) if isinstance(error, BadRow) else f"{type(error).__name__}: {error}".removesuffix(": ")
     steps = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    lines = [line for code, line in steps if code.co_filename == file and code is not rules.Rule.check.__code__]
+    lines = [line for code, line in steps if code.co_filename == file and code.co_qualname not in RUNNERS_OWN]
     if lines:
         linecache.checkcache(file)  # it may have been edited since an earlier run in this process
         cause += f", at {file}:{lines[-1]}: {linecache.getline(file, lines[-1]).strip()}".removesuffix(": ")

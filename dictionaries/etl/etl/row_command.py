@@ -52,6 +52,6 @@ def rows(
         raise UserError("--master is for Spark", "Add `--engine spark`.")
     declared = read_columns(schema) if schema else None
     reading = Reading(encoding, delimiter, quoted, header_line)
-    job = Job(find_plugin(plugin), source, target, workers, declared, max_rejects, rejects, old_rows, *reading)
+    job = Job(find_plugin(plugin), source, target, workers, declared, max_rejects, rejects, old_rows, reading)
     with audit_database(audit) as db:
         return run_job(job, partial(move_on_spark, master) if engine == "spark" else move_locally, db)

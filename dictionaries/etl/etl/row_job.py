@@ -19,11 +19,12 @@ from utils.secrets import redact_url
 from etl.audit import audited, new_run_id
 from etl.batches import Batch, Columns
 from etl.database import Database, connect
+from etl.load import OldRows
 from etl.locations import format_of, split_table
 from etl.plugins import Starter, find_plugin
 from etl.row_worker import Fault, Outcome, Work, in_stage, start_worker
-from etl.sources import Piece, Reading, read_pieces
-from etl.targets import OldRows, batch_form, open_spool, unspool, write_batches
+from etl.sources import AS_FOUND, Piece, Reading, read_pieces
+from etl.targets import batch_form, open_spool, unspool, write_batches
 from etl.values import BadRow, as_json, settled_kind, wider_kind
 from etl.worker_files import saving_files
 
@@ -51,20 +52,14 @@ class Job(NamedTuple):
     max_rejects: int = 0
     rejects: str | None = None
     old_rows: OldRows = "refuse"
-    encoding: str | None = None
-    delimiter: str | None = None
-    quoted: bool | None = None
-    header_line: int | None = None
-
-    def reading(self) -> Reading:
-        return Reading(self.encoding, self.delimiter, self.quoted, self.header_line)
+    reading: Reading = AS_FOUND
 
     def work(self, form: str = "") -> Work:
         return Work(self.start, form or batch_form(self.target), self.declared, self.max_rejects)
 
     def pieces(self) -> Iterator[Piece]:
         with in_stage("extract"):
-            yield from read_pieces(self.source, self.workers, self.reading())
+            yield from read_pieces(self.source, self.workers, self.reading)
 
     def rejects_file(self) -> str:
         name = split_table(self.target)[1] if format_of(self.target) == "table" else self.target.rstrip("/")

@@ -159,7 +159,7 @@ def _read(spark: Any, ship: Shipper, job: Job) -> Any:
         spark.conf.set("spark.sql.files.maxPartitionBytes", 1 << 60)
         spark.conf.set("spark.sql.files.openCostInBytes", 1 << 60)
         frame = spark.read.text(path, lineSep="\n").selectExpr("_metadata.file_path", "cast(value as binary)")
-        cut = ship(partial(_cut_text, form, job.reading(), spark.sparkContext.defaultParallelism))
+        cut = ship(partial(_cut_text, form, job.reading, spark.sparkContext.defaultParallelism))
     keyed_frame = frame.mapInArrow(cut, "file string, split long, number long, piece binary")
     return keyed_frame.rdd.map(lambda row: (tuple(row[:3]), bytes(row[3])))
 

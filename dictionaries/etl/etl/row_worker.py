@@ -1,9 +1,8 @@
 """What a worker does with one piece of the input: parse it, transform its rows, and encode them."""
 
 import gc
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from functools import partial
 from pickle import PickleError
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 from utils.errors import UserError
 
 from etl.batches import Batch, Columns, make_batch
-from etl.plugins import Starter, Transform
+from etl.plugins import Starter, Transform, users_turn
 from etl.sources import Piece
 from etl.values import BadRow, as_json
 
@@ -111,7 +110,7 @@ def _answers(transform: Transform, records: list[Any], max_rejects: int) -> tupl
     """The plug-in's answers, up to the one that dooms the run, and what stopped the plug-in if anything did."""
     answers: list[Any] = []
     try:
-        with redirect_stdout(sys.stderr):
+        with users_turn():
             for answer in transform(records) if records else ():
                 answers.append(answer)
                 if type(answer) is BadRow and (max_rejects := max_rejects - 1) < 0:

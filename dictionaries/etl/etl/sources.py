@@ -19,7 +19,7 @@ from utils.delimited import open_table, reading_errors
 from utils.errors import UserError, file_errors
 from utils.packages import needs_package
 from utils.progress import progress
-from utils.records import Block, Layout, count_lines, cut_blocks, numbered_rows, raw_rows, read_lines, split_rows
+from utils.records import Block, Layout, cut_blocks, numbered_rows, raw_rows, split_rows
 from utils.secrets import redact_url
 
 from etl.database import connect
@@ -31,6 +31,8 @@ from etl.values import BadRow, Row, parse_json
 PIECE_CHARS = 1 << 17
 # The most rows in any other piece.
 PIECE_ROWS = 1000
+# The most characters in a JSON list of rows, which is read whole.
+MAX_JSON_CHARS = 100_000_000
 
 
 class Reading(NamedTuple):
@@ -222,16 +224,19 @@ def _delimited_pieces(path: str, size: int, reading: Reading) -> Iterator[Piece]
 def _json_pieces(path: str, size: int, encoding: str | None) -> Iterator[Piece]:
     """Cut JSON Lines, or a `.json` file's list, into pieces of about `size` characters."""
     with open_bytes(path) as binary, reading_errors(path), progress(path, unit="lines") as show:
-        file, line = decoded(binary, encoding, path), 1
-        text = read_lines(file, size + 80).removeprefix("\ufeff")
-        if format_of(path) == "json" and text.lstrip().startswith("["):
-            yield from record_pieces(_json_list(text + file.read(), path), size=min(size // 100 + 1, PIECE_ROWS))
+        file = decoded(binary, encoding, path)
+        start = file.read(1 << 12).lstrip("\ufeff \t\r\n")
+        file.seek(0)
+        if format_of(path) == "json" and start.startswith("["):
+            if len(text := file.read(MAX_JSON_CHARS + 1)) > MAX_JSON_CHARS:
+                raise UserError(f"a JSON list may have {MAX_JSON_CHARS:,} characters", "Save it as JSON Lines.", path)
+            records = _json_list(text.removeprefix("\ufeff"), path)
+            yield from record_pieces(records, size=min(size // 100 + 1, PIECE_ROWS))
             return
-        yield JsonPiece(Block(text, line))
-        while more := read_lines(file, size):
-            line, text = line + count_lines(text), more
-            show(line)
-            yield JsonPiece(Block(text, line))
+        yield JsonPiece(Block("", 1))  # so that an empty file has a piece too
+        for block in cut_blocks(file, Layout(path, quoted=False), size=size):
+            show(block.line)
+            yield JsonPiece(block)
 
 
 def _json_row(text: str) -> Row | BadRow:

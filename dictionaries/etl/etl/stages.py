@@ -3,12 +3,9 @@
 import difflib
 import hashlib
 import inspect
-import os
 import pickle
 import re
-import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
@@ -23,6 +20,7 @@ from utils.secrets import redact_url
 from etl.audit import audited, new_run_id
 from etl.batches import Batch
 from etl.database import Database, DatabaseError
+from etl.drafts import draft_of
 from etl.locations import format_of
 from etl.plugins import PythonFile, answer_each, describe_failure, file_of, refuse_unrun, users_code
 from etl.row_job import Counts, Job, Tally, audit_database, move_locally, run_job, transformed
@@ -86,17 +84,8 @@ def pipeline(
         if not found and not hasattr(file.module, "RULES"):
             raise UserError("this file defines no stage", f"Define any of {', '.join(STAGES)}, or RULES.", stages)
     reading = Reading(encoding, delimiter, quoted, header_line)
-    job = Job(
-        partial(_start_file, file, "load" in found),
-        source,
-        target,
-        workers,
-        None,
-        max_rejects,
-        rejects,
-        old_rows,
-        *reading,
-    )
+    start = partial(_start_file, file, "load" in found)
+    job = Job(start, source, target, workers, None, max_rejects, rejects, old_rows, reading)
     return _run_stages(job, found, schema, retries, wait, audit)
 
 
@@ -139,7 +128,7 @@ def run_pipeline(
     """
     given = zip(STAGES, (prior, extract, transform, load, after), strict=True)
     start = partial(_start_transform, transform, rules, load is not None)
-    job = Job(start, str(source), str(target), workers, None, max_rejects, rejects, old_rows, *reading)
+    job = Job(start, str(source), str(target), workers, None, max_rejects, rejects, old_rows, reading)
     return _run_stages(job, {name: stage for name, stage in given if stage}, schema, retries, wait, audit)
 
 
@@ -277,7 +266,7 @@ class _Stream:
 
 def _move_to(load: Callable[..., object], pieces: Iterable[Piece], job: Job, tally: Tally) -> None:
     """Hand the records to a user's `load` as they are transformed."""
-    with _draft_of(job.target) as draft, closing(transformed(job, tally, pieces, "records")) as batches:
+    with draft_of(job.target) as draft, closing(transformed(job, tally, pieces, "records")) as batches:
         stream = _Stream(batches)
         try:
             with users_code("load failed", file_of(load)):
@@ -288,39 +277,3 @@ def _move_to(load: Callable[..., object], pieces: Iterable[Piece], job: Job, tal
             if stream.failure:
                 raise stream.failure
         tally.save_rejects()
-
-
-@contextmanager
-def _draft_of(target: str) -> Iterator[str]:
-    """A copy of a file in a hidden folder, whose files move up when the block ends well.
-
-    A URL, a folder, a device and a database are given as they are.
-    """
-    final = Path(target).resolve()
-    is_database = final.suffix.lower() in (".db", ".duckdb", ".sqlite", ".sqlite3")
-    if is_database or "://" in target or target.endswith("/") or (final.exists() and not final.is_file()):
-        yield target
-        return
-    with file_errors(target):
-        final.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=final.parent) as folder:
-            if final.exists():
-                shutil.copy2(final, folder)  # since `load` may append
-            with _linked_neighbours(final, Path(folder)):
-                yield os.path.join(folder, final.name)
-            for each in list(Path(folder).iterdir()):
-                each.replace(final.with_name(each.name))
-
-
-@contextmanager
-def _linked_neighbours(final: Path, folder: Path) -> Iterator[None]:
-    """Link a file's neighbours into a folder for a block, so that one that is added to keeps what it had."""
-    neighbours = {each for each in final.parent.iterdir() if each not in (final, folder)}
-    for each in neighbours:
-        (folder / each.name).symlink_to(each)
-    yield
-    for link in list(folder.iterdir()):
-        if link.is_symlink() and link.readlink() in neighbours:
-            if (name := link.readlink().name) != link.name:
-                raise UserError(f"load cannot rename {name}", "Do that in `prior` or `after`.")
-            link.unlink()

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 from utils.errors import UserError, file_errors
 from utils.files import atomic_path
@@ -15,14 +15,11 @@ from utils.packages import needs_package
 from utils.secrets import redact_url
 
 from etl.batches import Batch, Columns, batch_text, by_column, header_line, stored_columns
-from etl.database import Database, connect, quote_table
-from etl.load import load_rows
+from etl.database import Database, connect
+from etl.load import OldRows, check_old_rows, load_rows
 from etl.locations import FORMATS, database_file, format_of, is_gzipped, refuse_remote, split_table
 from etl.sources import arrow_errors
 from etl.values import decimal_size
-
-# What to do with the rows that a table has already.
-OldRows = Literal["refuse", "append", "replace"]
 
 # How much data a Parquet row group gathers.
 ROW_GROUP_BYTES = 32 << 20
@@ -48,7 +45,7 @@ def open_spool(source: str, target: str, old_rows: OldRows) -> Iterator[IO[bytes
     if format_of(target) == "table":
         url, table = split_table(target)
         with _target_database(url, keep=False) as db:
-            _check_old_rows(db, table, old_rows)
+            check_old_rows(db, table, old_rows)
     elif Path(target).is_dir() or target.endswith("/"):
         raise UserError("this is a folder", "Name the file to write.", target)
     elif os.path.exists(source) and os.path.exists(target) and os.path.samefile(source, target):
@@ -151,12 +148,6 @@ def _target_database(url: str, keep: bool) -> Iterator[Database]:
             draft.replace(file)
 
 
-def _check_old_rows(db: Database, table: str, old_rows: OldRows) -> None:
-    """Refuse a table that has rows, unless the user has said what to do with them."""
-    if old_rows == "refuse" and db.columns(table) and db.query(f"SELECT 1 FROM {quote_table(table)} LIMIT 1"):
-        raise UserError(f"table {table} has rows already", "Give `--old-rows append` or `--old-rows replace`.")
-
-
 def blob_text(value: bytes, engine: str) -> str:
     r"""Bytes as the text that PostgreSQL or DuckDB reads into a binary column.
 
@@ -198,7 +189,7 @@ def _load_table(target: str, columns: Columns, batches: Iterable[Batch], old_row
     """Load batches into a `URL#TABLE` in one transaction."""
     url, table = split_table(target)
     with _target_database(url, keep=True) as db, db.transaction():
-        _check_old_rows(db, table, old_rows)
+        check_old_rows(db, table, old_rows)
         types = {name: sql_type(kind, db.engine) for name, kind in columns.items()}
         values = _table_rows(db, table, columns, batches)
         if names := list(columns or db.columns(table)):  # an empty JSON Lines file names no columns

@@ -14,6 +14,7 @@ from typing import Any
 from uuid import UUID
 
 from utils.errors import UserError
+from utils.floats import float_holds
 
 # One record: values by column name.
 Row = dict[str, Any]
@@ -167,10 +168,9 @@ def _json_number(text: str) -> float | Decimal:
     number = float(text)
     if (len(text) <= 16 and 1e-300 < abs(number) < 1e300) or repr(number) == text:
         return number
-    exact = Decimal(text)
-    digits = len("".join(map(str, exact.as_tuple().digits)).rstrip("0"))
-    fits = digits <= 17 and exact in (Decimal(repr(number)), Decimal(f"{number:.{digits}g}"))
-    return number if fits else exact
+    if len(text.lower().partition("e")[2].lstrip("+-0")) > 3:  # written out in full, it could fill the memory
+        raise BadRow(f"the number {shown(text)} has an exponent of over three digits")
+    return number if float_holds(text) else Decimal(text)
 
 
 def _json_object(pairs: list[tuple[str, Any]]) -> Row:
@@ -246,14 +246,12 @@ def _to_integer(value: Any) -> int:
 
 
 def _to_float(value: Any) -> float:
-    """Convert to a float, unless a whole digit would change."""
+    """Convert to a float, unless a digit would change."""
     if isinstance(value, float):
         return float(value)
-    number = _number(value)
-    result = float(number)
-    if number.copy_abs() > 2**53 and number not in (Decimal(result), Decimal(repr(result))):
-        raise OverflowError(value)  # a long identifier would become another
-    return result
+    if not float_holds(text := str(_number(value))):
+        raise OverflowError(value)
+    return float(text)
 
 
 def _to_boolean(value: Any) -> bool:

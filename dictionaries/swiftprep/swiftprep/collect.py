@@ -41,7 +41,9 @@ def collect_zips(job: Job) -> None:
 
 def admit(settings: Settings, arrival: Path, checksum: str) -> None:
     """Queue a fetched zip and move it to the inbox, unless it is there already. An older version is kept aside."""
-    name = f"{arrival.stem}-{fingerprint(arrival)[:12]}{arrival.suffix}" if settings.reused_names else arrival.name
+    name = arrival.name
+    if settings.reused_names:
+        name = f"{arrival.stem}-{fingerprint(settings, arrival)[:12]}{arrival.suffix}"
     target = settings.inbox / name
     old = file_checksum(target) if target.exists() else None
     with file_errors(target):

@@ -1,8 +1,6 @@
 """The command line of the stand-alone script."""
 
 import argparse
-import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -74,12 +72,6 @@ def swiftprep_main(argv: list[str]) -> None:
     word = options.pop("word", dailyswift)
     if word is not dailyswift and options.keys() & {"mode", "forget"}:
         parser.error("--mode and --forget are options of dailyswift")
-    try:
-        result = word(*options.pop("names", ()), **options)
-        for line in [result] if isinstance(result, str) else result or ():
-            print(line, flush=True)
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains again as it ends
-        sys.exit(141)
+    result = word(*options.pop("names", ()), **options)
+    for line in [result] if isinstance(result, str) else result or ():
+        print(line, flush=True)

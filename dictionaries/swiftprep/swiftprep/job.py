@@ -9,6 +9,7 @@ from pathlib import Path
 from etl.audit import AuditEntry, audited, new_run_id
 from etl.commands import exit_on_signals, run_command
 from etl.database import Database, connect
+from etl.locations import database_file
 from utils.errors import UserError
 from utils.files import sole_run
 from utils.secrets import url_secrets
@@ -67,7 +68,7 @@ def open_job(settings: Settings | Path) -> Iterator[Job]:
     """Start a run that has the work folder and the database to itself, or refuse if another is at work."""
     settings = read_settings(settings)
     with exit_on_signals(), work_lock(settings), ExitStack() as stack:
-        if file := settings.database.partition(":///")[2] if settings.database.startswith(("duckdb", "sqlite")) else "":
+        if file := database_file(settings.database):
             stack.enter_context(sole_run(Path(f"{Path(file).resolve()}.lock")))
         db = stack.enter_context(connect(settings.database))
         if db.engine == "postgresql":

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from etl.database import Database
 from utils.errors import UserError
-from utils.files import matching_files, name_matches, read_text, write_atomically
+from utils.files import matching_files, read_text, write_atomically
 from utils.zips import zip_errors
 
+from swiftprep.prepare import is_data
 from swiftprep.settings import Settings
 
 
@@ -27,24 +28,11 @@ class LoadedZip(NamedTuple):
     arrived: str  # when a zip of this name was first written, which gives its turn in a full reload
 
 
-def is_visible_file(member: str) -> bool:
-    """Tell whether a member's path is that of neither a folder nor a hidden file.
-
-    >>> is_visible_file("east/sales.csv"), is_visible_file("east/"), is_visible_file("__MACOSX/._sales.csv")
-    (True, False, False)
-    """
-    return name_matches(member.rpartition("/")[2], "?*")
-
-
-def fingerprint(archive: Path) -> str:
-    """Identify a zip by its members' names, sizes and CRCs, so that renaming or zipping it again changes nothing.
-
-    Hidden files do not count, as a Mac adds some to whatever it zips.
-    """
+def fingerprint(settings: Settings, archive: Path) -> str:
+    """Identify a zip by the sizes and CRCs of its data files, so that no new name, folder or packing makes it new."""
     with zip_errors(str(archive)), zipfile.ZipFile(archive) as opened:
-        files = {each: each.filename.replace("\\", "/") for each in opened.infolist()}
-    members = sorted((name, each.file_size, each.CRC) for each, name in files.items() if is_visible_file(name))
-    return hashlib.sha256(json.dumps(members).encode()).hexdigest()
+        files = [each for each in opened.infolist() if is_data(settings, each.filename.replace("\\", "/"))]
+    return hashlib.sha256(json.dumps(sorted((each.file_size, each.CRC) for each in files)).encode()).hexdigest()
 
 
 def read_ledger(db: Database) -> list[LoadedZip]:
@@ -72,7 +60,7 @@ def unloaded_zips(settings: Settings, db: Database) -> list[Path]:
 
     def is_loaded(archive: Path) -> bool:
         with suppress(UserError):
-            return fingerprint(archive) in loaded
+            return fingerprint(settings, archive) in loaded
         return False
 
     return [archive for archive in inbox_zips(settings) if not is_loaded(archive)]

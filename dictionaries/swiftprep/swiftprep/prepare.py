@@ -52,7 +52,7 @@ def unpack_members(settings: Settings, archive: Path) -> list[Member]:
     folder, members = work_folder(settings, archive), list[Member]()
     for path in unpack(settings, archive):
         name = path.relative_to(folder / "unpacked").as_posix()
-        if path.name.startswith(".") or any(member_matches(name, pattern) for pattern in settings.ignore):
+        if not is_data(settings, name):
             continue
         label = f"{archive.name}: {name}"
         tables = [table for table, pattern in settings.staging.items() if member_matches(name, pattern)]
@@ -65,6 +65,12 @@ def unpack_members(settings: Settings, archive: Path) -> list[Member]:
     if not members:
         raise UserError("it holds no data file", "Get it again, or take it out of the inbox.", str(archive))
     return members
+
+
+def is_data(settings: Settings, name: str) -> bool:
+    """Tell whether a member's path names a file that is neither ignored nor hidden, as those that a Mac adds are."""
+    is_visible = name_matches(name.rpartition("/")[2], "?*")
+    return is_visible and not any(member_matches(name, pattern) for pattern in settings.ignore)
 
 
 def member_matches(name: str, pattern: str) -> bool:
@@ -80,12 +86,12 @@ def member_matches(name: str, pattern: str) -> bool:
 def open_member(settings: Settings, member: Member) -> Iterator[Table]:
     """Open a member as a table, whose header is made of column names. Errors name its zip, and settings as remedies."""
     try:
-        options = settings.encoding or None, settings.delimiter or None, None, settings.header_line or None
+        options = settings.encoding or None, settings.delimiter or None, settings.quoted, settings.header_line or None
         with open_table(member.path, *options) as table:
             yield table._replace(header=column_names(table.header))
     except UserError as error:
         error.place = error.place.replace(str(member.path), member.label)
-        error.remedy = error.remedy.replace(" If no field is quoted, give --no-quoted.", "")
+        error.remedy = error.remedy.replace("--no-quoted", "`quoted = false`").replace("--quoted", "`quoted = true`")
         error.remedy = re.sub(r"--([\w-]+)", lambda found: f"the setting `{found[1].replace('-', '_')}`", error.remedy)
         raise
 

@@ -33,7 +33,7 @@ def apply_staged(job: Job, name: str, identity: str, arrived: str) -> None:
 def load_zip(job: Job, archive: Path) -> None:
     """Add one zip to the reporting tables, unless its contents are in them already."""
     with job.stage("check", archive.name) as entry:
-        identity, arrived, ledger = fingerprint(archive), arrival_time(archive), read_ledger(job.db)
+        identity, arrived, ledger = fingerprint(job.settings, archive), arrival_time(archive), read_ledger(job.db)
         if twin := next((each for each in ledger if each.fingerprint == identity), None):
             entry.detail = "already loaded" + ("" if twin.zip == archive.name else f", as {twin.zip}")
             say(f"{archive.name}: {entry.detail}")
@@ -51,7 +51,7 @@ def load_zip(job: Job, archive: Path) -> None:
 def zips_to_reload(job: Job, ledger: list[LoadedZip], forget: bool) -> dict[str, Path]:
     """Give the inbox's distinct zips by fingerprint, oldest first, refusing to lose the rows of a loaded zip."""
     in_order = sorted(inbox_zips(job.settings), key=lambda archive: arrival_time(archive, ledger))
-    archives = {archive: fingerprint(archive) for archive in in_order}
+    archives = {archive: fingerprint(job.settings, archive) for archive in in_order}
     present = {*archives.values(), *(archive.name for archive in archives)}
     gone = [each.zip for each in ledger if not present & {each.zip, each.fingerprint}]
     if gone and not forget:

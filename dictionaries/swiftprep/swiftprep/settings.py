@@ -7,6 +7,7 @@ from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
+from etl.locations import database_file
 from utils.dates import WEEKDAYS
 from utils.errors import UserError
 from utils.files import read_text
@@ -35,8 +36,10 @@ class Settings:
     work: Path = Path("work")
     pattern: str = "*.zip"
     ignore: list[str] = field(default_factory=list)  # patterns of members that are not data
+    optional: list[str] = field(default_factory=list)  # staging tables, and TABLE.COLUMN, that a zip may lack
     encoding: str = ""
     delimiter: str = ""
+    quoted: bool | None = None
     header_line: int = 0
     total_row: str = ""  # "drop" or "keep" a last row that starts with Total, which is otherwise refused
     max_unpacked_mb: float = MAX_UNPACKED_MB
@@ -87,10 +90,10 @@ def has_type(value: object, kind: Any) -> bool:
     >>> has_type({"a": ["b"]}, dict[str, list[str]]), has_type("in", Path), has_type(True, float)
     (True, True, False)
     """
-    if container := get_origin(kind):
+    if (container := get_origin(kind)) in (list, dict):
         items: Any = value.values() if isinstance(value, dict) else value
         return isinstance(value, container) and all(has_type(item, get_args(kind)[-1]) for item in items)
-    return type(value) in {Path: (str,), float: (int, float)}.get(kind, (kind,))
+    return type(value) in {Path: (str,), float: (int, float)}.get(kind, get_args(kind) or (kind,))
 
 
 def from_environment(text: str) -> str:
@@ -114,9 +117,11 @@ def placed(settings: Settings, folder: Path) -> Settings:
     if re.search(r"(?:^|;)\s*(?:commit|rollback)\s*(?:;|$|work|tran)", "\n".join(update), re.IGNORECASE | re.MULTILINE):
         raise ValueError("the update SQL must not commit or roll back, as it runs within the job's own transaction")
     database, source = from_environment(settings.database), from_environment(settings.source)
+    if (file := database_file(database)) == "":
+        raise ValueError("a database in memory would be lost when the run ends; name its file after ///")
     return replace(
         settings,
-        database=re.sub("^((?:duckdb|sqlite):///)(.+)", lambda found: f"{found[1]}{path(found[2])}", database),
+        database=database.removesuffix(file) + str(path(file)) if file else database,
         source=source if not source or "://" in source else str(path(source)),
         ssh_key=settings.ssh_key and str(path(settings.ssh_key)),
         known_hosts=settings.known_hosts and str(path(settings.known_hosts)),

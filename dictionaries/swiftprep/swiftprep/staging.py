@@ -9,7 +9,7 @@ from utils.errors import UserError
 from utils.files import file_checksum
 from utils.tables import open_tsv
 
-from swiftprep.job import Job, say
+from swiftprep.job import Job
 from swiftprep.prepare import Member, clear_work, convert, unpack_members
 
 
@@ -17,21 +17,32 @@ def stage_zip(job: Job, archive: Path) -> int:
     """Make the staging tables hold the rows of one zip and no others, and give their number."""
     with job.stage("unpack", archive.name, file_checksum(archive)):
         members = unpack_members(job.settings, archive)
-    counts = []
-    for member in members:
-        with job.stage("convert", member.label, file_checksum(member.path)) as entry:
-            entry.rows_written, entry.rows_skipped, header_line = convert(job.settings, member)
-            entry.rows_read = entry.rows_written + entry.rows_skipped
-            entry.detail = f"the header is on line {header_line}" if header_line > 1 else ""
-        counts.append(entry.rows_written)
-    for table in job.settings.staging:
-        if all(member.table != table for member in members):
-            say(f"warning: {archive.name} has no file for {table}")
+        unfilled = absent(job.settings.staging, [member.table for member in members])
+        if needed := absent(unfilled, job.settings.optional):
+            remedy = f'Get it again. If that is as it should be, add "{needed[0]}" to `optional`.'
+            raise UserError(f"it has no file for {needed[0]}", remedy, archive.name)
+    counts = convert_members(job, members)
     empty_tables(job.db, job.settings.staging)
     for member, count in zip(members, counts, strict=True):
         stage_member(job, member, count)
     clear_work(job.settings, archive)
     return sum(counts)
+
+
+def convert_members(job: Job, members: list[Member]) -> list[int]:
+    """Write each member's TAB file and count its rows. A second copy of a file would double them, so it is refused."""
+    counts, firsts = [], dict[tuple[str, str], Member]()
+    for member in members:
+        with job.stage("convert", member.label, file_checksum(member.path)) as entry:
+            entry.rows_written, entry.rows_skipped, header_line = convert(job.settings, member)
+            entry.rows_read = entry.rows_written + entry.rows_skipped
+            entry.detail = f"the header is on line {header_line}" if header_line > 1 else ""
+            first = firsts.setdefault((member.table, entry.checksum), member)
+            if entry.rows_written and first is not member:
+                remedy = "Name one in `ignore`. If both count, give each a staging table of its own."
+                raise UserError(f"it is a copy of {first.label}", remedy, member.label)
+        counts.append(entry.rows_written)
+    return counts
 
 
 def empty_tables(db: Database, tables: Iterable[str]) -> None:
@@ -60,9 +71,11 @@ def stage_member(job: Job, member: Member, count: int) -> None:
         except UserError as error:
             error.place = f"{member.label}, {error.place}"
             raise
-        if lacking := absent(job.db.columns(member.table), header):
-            entry.detail = f"it lacks {', '.join(lacking)}, left empty in {member.table}"
-            say(f"warning: {member.label}: {entry.detail}")
+        lacking = [f"{member.table}.{column}" for column in absent(job.db.columns(member.table), header)]
+        if needed := absent(lacking, job.settings.optional):
+            remedy = "Get it again. To load it with those values empty, add the names to `optional`."
+            raise UserError(f"it has no column for {', '.join(needed)}", remedy, member.label)
+        entry.detail = f"left empty: {', '.join(lacking)}" if lacking else ""
         if job.settings.loader:
             entry.rows_written = load_outside(job, member, header)
         else:

@@ -15,7 +15,12 @@ inbox = "inbox"
 reindex_day = "Sunday"
 reporting = ["item_sales", "daily_totals"]
 
+# A value that does not fit a staging table's type is refused, where a CAST in `update` might round it.
 setup = '''
+CREATE TABLE IF NOT EXISTS stage_sales (
+    sale_id TEXT, store_id TEXT, city TEXT, sale_date TEXT, sale_time TEXT, upc TEXT, item TEXT, category TEXT,
+    quantity DECIMAL(12, 3), price DECIMAL(12, 2), cashier TEXT, note TEXT
+);
 CREATE TABLE IF NOT EXISTS item_sales (
     sale_id TEXT, store_id TEXT, sale_date TEXT, upc TEXT, item TEXT, category TEXT,
     quantity DECIMAL(12, 3), price DECIMAL(12, 2), zip TEXT
@@ -25,8 +30,7 @@ CREATE TABLE IF NOT EXISTS daily_totals (sale_date TEXT, store_id TEXT, sales BI
 
 update = '''
 INSERT INTO item_sales
-SELECT sale_id, store_id, sale_date, upc, item, category,
-       CAST(quantity AS DECIMAL(12, 3)), CAST(price AS DECIMAL(12, 2)), (SELECT zip FROM current_zip)
+SELECT sale_id, store_id, sale_date, upc, item, category, quantity, price, (SELECT zip FROM current_zip)
 FROM stage_sales;
 
 DELETE FROM daily_totals WHERE sale_date IN (SELECT sale_date FROM stage_sales);

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 # A password in a URL: after the user's name (up to the last @, as it may hold one), or as a parameter.
-URL_PASSWORD = re.compile(r"://[^/:]*:(.*)@|\b(?:ssl)?password=([^&\s]*)", re.IGNORECASE | re.DOTALL)
+URL_PASSWORD = re.compile(r"://[^/:]*:((?:(?!://).)*)@|\b(?:ssl)?password=([^&\s]*)", re.IGNORECASE | re.DOTALL)
 
 
 def url_secrets(url: str) -> list[str]:

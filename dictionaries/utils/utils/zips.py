@@ -1,6 +1,5 @@
 """Unpacks zips that come from elsewhere."""
 
-import lzma
 import shutil
 import zipfile
 import zlib
@@ -24,9 +23,9 @@ def zip_errors(place: str) -> Iterator[None]:
     try:
         with file_errors(place):
             yield
-    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         raise UserError(f"it is truncated, damaged or not a zip ({error})", "Get it again.", place) from None
-    except RuntimeError as error:  # a password, or a rare kind of compression
+    except RuntimeError as error:  # a password, or a rare feature
         raise UserError(f"it cannot be unpacked ({error})", "Ask for a plain zip with no password.", place) from None
 
 
@@ -56,6 +55,9 @@ def safe_members(archive: zipfile.ZipFile, max_mb: float = MAX_UNPACKED_MB) -> d
         path = member_path(member.filename, place)
         if str(path).lower() in seen:  # some disks ignore case
             raise UserError(f"it holds two members named {path}", place=place)
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            # zipfile unpacks the other kinds with no bound on memory, or not at all.
+            raise UserError(f"{path} is not packed by Deflate", "Ask for a plain zip.", place)
         seen.add(str(path).lower())
         members[path] = member
     return members

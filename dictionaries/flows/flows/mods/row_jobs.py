@@ -2,9 +2,10 @@
 
 from typing import get_args
 
+from etl.load import OldRows
 from etl.plugins import Starter, find_plugin
 from etl.row_job import Job, run_job
-from etl.targets import OldRows
+from etl.sources import Reading
 from utils.errors import UserError
 
 from flows.entries import Entry, mod
@@ -48,8 +49,7 @@ def rowjobs_mod(entry: Entry) -> None:
         max_rejects=_count(entry, "max_rejects", 0),
         rejects=entry.path("rejects") or None,
         old_rows=entry.fields.get("old_rows") or "refuse",
-        encoding=entry.path("encoding") or None,
-        delimiter=entry.path("delimiter") or None,
+        reading=Reading(entry.path("encoding") or None, entry.path("delimiter") or None),
     )
     entry.result["result"] = counts = run_job(job)._asdict()
     entry.store(counts)

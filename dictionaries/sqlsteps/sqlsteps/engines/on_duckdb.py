@@ -61,11 +61,6 @@ class DuckDbEngine(TransactionalEngine, DuckDbViews):
     def send(self, sql: str, limit: int | None = None) -> QueryResult:
         try:
             result = super().send(sql, limit)
-        except RuntimeError as error:
-            if str(error) != "Query interrupted":  # which is how DuckDB reports Ctrl-C
-                raise
-            self.database.connection.interrupt()
-            raise KeyboardInterrupt from None
         except UserError:
             # The error may have spoilt the dry run's transaction, so make that again.
             for statement in ["rollback", "begin", *self.rehearsed] if self.rehearsing else []:

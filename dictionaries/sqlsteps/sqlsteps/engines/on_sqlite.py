@@ -28,14 +28,6 @@ class SqliteEngine(TransactionalEngine, NamedViews):
         for path in sorted(glob.glob(f"{glob.escape(self.file)}.*.schema")) if self.file else []:
             self.create_schema(TableName("", path[len(self.file) + 1 :].removesuffix(".schema"), ""))
 
-    def send(self, sql: str, limit: int | None = None) -> QueryResult:
-        try:
-            return super().send(sql, limit)
-        except UserError as error:
-            if error.cause == "interrupted":
-                raise KeyboardInterrupt from None
-            raise
-
     def cursor(self) -> Any:
         cursor = self.database.connection.cursor()
         cursor.row_factory = None

@@ -69,8 +69,6 @@ def open_engine(url: str, config: Mapping[str, str] | None = None, dry_run: bool
         return stand_in_engine(scheme, path)
     if found and re.fullmatch(r"duckdb|sqlite|postgres(ql)?(\+\w+)?", scheme):
         database = connect(url)
-        if database.engine == "sqlite":  # Python notices Ctrl-C only while its own code runs
-            database.connection.set_progress_handler(lambda: 0, 100_000)
         return ETL_ENGINES[database.engine](database, database.close)
     if found and scheme == "chdb" and (path or not rest):
         return open_chdb(path)

@@ -1,0 +1,17 @@
+"""Tells what a float can hold."""
+
+from array import array
+from decimal import Decimal
+
+
+def float_holds(text: str, single: bool = False) -> bool:
+    """Tell whether a number's nearest float, of 8 bytes or a `single` 4, gives all its digits back.
+
+    >>> float_holds("0.1"), float_holds("9007199254740993"), float_holds("16777217", single=True), float_holds("1e400")
+    (True, False, False, False)
+    """
+    nearest, exact = float(text), Decimal(text)
+    if single:
+        [nearest] = array("f", [nearest])
+    digits = len("".join(map(str, exact.as_tuple().digits)).rstrip("0"))
+    return not exact.is_finite() or exact in (Decimal(repr(nearest)), Decimal(f"{nearest:.{digits}g}"))
