@@ -1,8 +1,10 @@
 """What templates are given. It is plain data: by now the dictionaries are closed."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -85,8 +87,15 @@ class Book(NamedTuple):
 
     @property
     def alphabetical(self) -> list[Section]:
-        return sorted(self.sections, key=lambda each: (sort_key(each.name), each.full_name))
+        return sorted(self.sections, key=lambda each: (_sort_key(each.name), each.full_name))
+
+    @property
+    def by_letter(self) -> dict[str, list[Section]]:
+        letters = groupby(self.alphabetical, lambda each: _sort_key(each.name)[:1].upper() or "_")
+        return {letter: list(sections) for letter, sections in letters}
 
 
-def sort_key(name: str) -> str:
-    return name.casefold().lstrip("_")
+def _sort_key(name: str) -> str:
+    """`_Écart` stands among the Es."""
+    letters = unicodedata.normalize("NFKD", name.casefold().lstrip("_-."))
+    return "".join(each for each in letters if not unicodedata.combining(each))

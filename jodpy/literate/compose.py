@@ -13,7 +13,8 @@ from jodpy.link.libraries import is_standard
 from jodpy.literate import diagram
 from jodpy.literate.book import Book, Chapter, Heading, Requirements, Section
 from jodpy.literate.order import arrange
-from jodpy.literate.prose import Context, Prose, anchor_text, is_image
+from jodpy.literate.pictures import is_image
+from jodpy.literate.prose import Context, Prose, anchor_text
 from jodpy.literate.sources import Sources
 from jodpy.literate.subject import Key, Piece, Subject
 from jodpy.source.secrets import masked
@@ -57,9 +58,9 @@ class Composer:
         described = script.text if script else "".join(f"{each.sha256}  {each.file}\n" for each in files)
         overview, headings = self._overview()
         return Book(
-            title=title or subject.title,
+            title=masked(title or subject.title),
             subtitle=self._subtitle(),
-            author=author or str(subject.home.about().get("author", "")),
+            author=masked(author or str(subject.home.about().get("author", ""))),
             command=masked(script.header.recipe.command()) if script else "",
             sha256=hashlib.sha256(described.encode()).hexdigest(),
             overview=overview,
@@ -179,7 +180,9 @@ class Composer:
     def _module_diagram(self, chapters: Sequence[Chapter]) -> diagram.Diagram | None:
         modules = [each for each in chapters if each.is_module and all(one.kind != "test" for one in each.sections)]
         home = {section: chapter.anchor for chapter in modules for section in chapter.sections}
-        nodes = {each.anchor: diagram.Node(each.title, each.anchor, "module", False) for each in modules}
+        package = f"{self.subject.title}."  # it would take half of each label
+        labels = {each.anchor: each.title.replace(package, ".", each.title.startswith(package)) for each in modules}
+        nodes = {anchor: diagram.Node(label, anchor, "module", False) for anchor, label in labels.items()}
         uses = {
             each.anchor: sorted(
                 {home.get(used, each.anchor) for one in each.sections for used in one.uses} - {each.anchor}

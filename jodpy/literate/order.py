@@ -18,15 +18,14 @@ class Part(NamedTuple):
 def arrange(subject: Subject, uses: Mapping[Key, Sequence[Key]], order: str) -> list[Part]:
     pieces = subject.pieces
     interface = dict.fromkeys(key for key in subject.interface if key in pieces and order == "interface")
-    keys = _top_down(list(interface), uses) if order == "interface" and not subject.by_module else {}
+    keys = _top_down(list(interface), uses) if order == "interface" and not subject.modules else {}
     chapters: dict[tuple[str, bool], list[Key]] = {}
-    if subject.by_module:
+    if subject.modules:
         # A module's chapter opens with its docstring and imports.
         for key in sorted(pieces, key=lambda key: (key[1] != "module", key not in interface)):
             chapters.setdefault(_module_chapter(pieces[key]), []).append(key)
-        titles = sorted(
-            chapters, key=lambda each: (not each[1], pieces[chapters[each][0]].key[0] is not subject.home, each)
-        )
+        # What was asked for comes before what it only needs, and modules before loose words and texts.
+        titles = sorted(chapters, key=lambda each: (not each[1], each[0] not in subject.modules, each))
     else:
         rest = "Supporting words" if interface else "Words"
         for key in keys | dict.fromkeys(pieces):

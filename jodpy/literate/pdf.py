@@ -33,6 +33,7 @@ _PANGO = {
     "win32": "pacman -S mingw-w64-ucrt-x86_64-pango (in MSYS2)",
 }
 _DEBIAN = "sudo apt install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 (Fedora: sudo dnf install pango)"
+_UNDRAWN = "a stored image is left out of the PDF: it cannot be drawn, or needs a file or URL"
 
 Progress = Callable[[int, int], None]
 
@@ -68,6 +69,7 @@ def print_book(book: Book, templates: Templates, paper: str, progress: Progress 
     # Larger type, unless that would wrap more than one line in fifty.
     columns = _NARROW if sum(width > _NARROW for width in widths) * 50 <= len(widths) else _WIDE
     lines = sum(width // columns + 1 for width in widths) + 6 * len(book.sections)
+    lines += sum(map(_prose_lines, [book.overview, *(each.document for each in book.sections)]))
     if lines > MAX_LINES:
         raise JodError(
             f"the PDF would have about {lines:,} lines, and the limit is {MAX_LINES:,}",
@@ -89,6 +91,12 @@ def print_book(book: Book, templates: Templates, paper: str, progress: Progress 
         watcher.follow_painting(pages)
         data = front.copy(pages).write_pdf(finisher=lambda _, pdf: _finish(pdf, len(front.pages)))
     return Printed(data, len(pages), watcher.notes())
+
+
+def _prose_lines(html: str) -> int:
+    """A table's cell costs about as much to set as four lines."""
+    text = re.sub(r"<[^>]*>", "", html)
+    return text.count("\n") + 3 * html.count("</td>") + len(text) // _WIDE
 
 
 class _Press:
@@ -245,9 +253,11 @@ class _Watcher(logging.Handler):
     def notes(self) -> list[str]:
         glyphs = sorted({code for each in self.messages if ".notdef" in each for code in re.findall(r"U\+\w+", each)})
         others = [each for each in self.messages if ".notdef" not in each and "HarfBuzz-Subset" not in each]
+        others = [_UNDRAWN if each.startswith("Failed to load image at 'data:") else each for each in others]
         notes = [re.sub(r"data:[^\s'\"]{40,}", "(stored)", each)[:300] for each in others]
         more = f" and {len(glyphs) - 12} more" * (len(glyphs) > 12)
-        return notes + [f"no font has {', '.join(glyphs[:12])}{more}; boxes are printed instead"] * bool(glyphs)
+        missing = f"no font has {', '.join(glyphs[:12])}{more}; boxes are printed instead. Install one, such as Noto."
+        return notes + [missing] * bool(glyphs)
 
 
 @contextlib.contextmanager

@@ -1,33 +1,29 @@
 """Markdown as HTML that is safe to show: raw HTML stays text, and nothing is fetched or read from disk."""
 
-import base64
-import io
 import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
+from jodpy.errors import JodError
 from jodpy.literate.book import Heading
 from jodpy.literate.listing import lexer_for, lines_of, rows_html, rows_of
-from jodpy.source.secrets import masked
+from jodpy.literate.pictures import MAX_PIXELS, MEDIA_TYPES, draw_formula, image_url, is_image
+from jodpy.source.secrets import MASK, masked
 
-MEDIA_TYPES = {
-    ".gif": "image/gif",
-    ".jpeg": "image/jpeg",
-    ".jpg": "image/jpeg",
-    ".png": "image/png",
-    ".svg": "image/svg+xml",
-    ".webp": "image/webp",
-}
-_MAX_FORMULA = 2000
+MAX_DOCUMENT = 500_000  # characters
+MAX_PARAGRAPH = 10_000  # a longer one takes quadratic time to break into lines
+_MAX_SUMMARY = 1000
 _FENCE_COLUMNS = 86
+_TABLE_COLUMNS = 76  # letters that surely fit across a page
 _OUTSIDE = re.compile(r"(https?|mailto):", re.IGNORECASE)
 _ROLE = re.compile(r"(?::\w+)?:\w+:`~?")  # Sphinx's, in docstrings
 
@@ -45,14 +41,20 @@ class Prose:
     def __init__(self, notes: list[str], wrap: bool) -> None:
         self.notes, self.wrap = notes, wrap
         self._parser = MarkdownIt("js-default", {"html": False, "typographer": True}).disable("replacements")
-        self._parser.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False)
+        self._parser.use(
+            dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True
+        )
+        self._parser.core.ruler.before("inline", "limit", _limit_paragraphs)
+        self._parser.inline.ruler.before("emphasis", "mask", _mask_as_text)
         self._parser.validateLink = lambda url: True  # type: ignore[method-assign]  # _link and _image decide, and report
 
     def summary(self, text: str, context: Context) -> Markup:
         """One line. It often comes from a docstring, where `__init__`, `a*b*c` and `$1` are not markup."""
+        text = masked(text)
+        text = text if len(text) <= _MAX_SUMMARY else f"{text[:_MAX_SUMMARY]}…"
         with self._parser.reset_rules():
             self._parser.disable(["math_inline", "link", "image"])
-            tokens = self._parser.parseInline(_ROLE.sub("`", masked(text)))
+            tokens = self._parser.parseInline(_ROLE.sub("`", text))
         literal: list[bool] = []
         for before, each in pairwise([Token("text", "", 0), *(tokens[0].children or ())]):
             if each.nesting > 0:
@@ -63,13 +65,14 @@ class Prose:
 
     def document(self, text: str, context: Context, level: int) -> tuple[Markup, list[Heading]]:
         """A whole text, whose highest headings get `level`; and those headings."""
-        tokens = self._parser.parse(masked(text))
+        if len(text) > MAX_DOCUMENT:
+            raise JodError(f"its document has over {MAX_DOCUMENT:,} characters", "Shorten it.", context.name)
+        tokens = self._parser.parse(masked(text), {"name": context.name})
         levels = [each.tag for each in tokens if each.type == "heading_open"]
-        if tokens and tokens[0].tag == "h1" and levels.count("h1") == 1:
-            title = _plain(tokens[1]).casefold()
-            tokens = (
-                tokens[3:] if title in (context.name.casefold(), "overview") else tokens
-            )  # the page says it already
+        has_title = bool(tokens) and tokens[0].tag == "h1" and levels.count("h1") == 1
+        if has_title and _plain(tokens[1]).casefold() in (context.name.casefold(), "overview"):
+            del tokens[:3]  # the page says it already
+        _fit_tables(tokens)
         headings = _place_headings(tokens, context.anchor, level)
         html = self._render(tokens, context, [each.anchor for _, each in headings])
         return html, [each for tag, each in headings if tag == f"h{level}"]
@@ -94,12 +97,13 @@ class Prose:
                 each.tag, link = link.tag, None
             elif each.type == "image":
                 _replace(each, self._image(each, context))
-            elif each.type == "math_inline":
+            elif each.type.startswith("math_inline"):
                 _replace(each, self._formula(each, context))
             elif each.type == "code_inline" and not link:
-                anchor = context.find(re.sub(r"\(.*\)$", "", each.content))
-                if anchor and anchor != context.anchor:
-                    _replace(each, Markup('<a class="use name" href="#{}">{}</a>').format(anchor, each.content))
+                anchor, text = context.find(re.sub(r"\(.*\)$", "", each.content)), breakable(each.content, 24)
+                is_link = anchor and anchor != context.anchor
+                html = '<a class="use name" href="#{0}">{1}</a>' if is_link else "<code>{1}</code>"
+                _replace(each, Markup(html).format(anchor, text))
 
     def _link(self, token: Token, context: Context, anchors: Sequence[str]) -> None:
         address = str(token.attrs["href"])
@@ -123,16 +127,17 @@ class Prose:
     def image(self, name: str, text: str, context: Context) -> Markup:
         """A stored image; or `text`, if there is none to show."""
         data = context.read(name) if is_image(name) else None
-        if data is not None and _is_readable(name, data):
-            return Markup('<img src="{}" alt="{}">').format(data_url(name, data), text)
-        cause = "it is no PNG, JPEG, GIF, WebP or SVG that `jod put` has stored" if data is None else "it is damaged"
+        if data is not None and (url := image_url(name, data)):
+            return Markup('<img src="{}" alt="{}">').format(url, text)
+        cause = "it is no PNG, JPEG, GIF, WebP or SVG that `jod put` has stored"
+        cause = cause if data is None else f"it is damaged, or has over {MAX_PIXELS:,} pixels"
         self.notes.append(f"{context.name}: the image {name[:80]!r} is left out: {cause}")
         return Markup('<span class="refused">[image: {}]</span>').format(text or name[:80])
 
     def _formula(self, token: Token, context: Context) -> Markup:
         tex = token.content.strip()
         try:
-            return _draw_formula(tex, inline=token.type == "math_inline")
+            return draw_formula(tex, inline=token.type == "math_inline")
         except Exception as error:  # the two TeX libraries share no base class for bad input
             self.notes.append(
                 f"{context.name}: the formula {tex[:80]!r} is shown as text: {str(error) or 'it is incomplete'}"
@@ -140,43 +145,36 @@ class Prose:
             return Markup("<code>{}</code>").format(tex)
 
 
-def is_image(name: str) -> bool:
-    return PurePosixPath(name).suffix.lower() in MEDIA_TYPES
+def _limit_paragraphs(state: StateCore) -> None:
+    for each in state.tokens:
+        if each.type == "inline" and len(re.sub(r"\]\(data:[^)]*", "", each.content)) > MAX_PARAGRAPH:
+            cause = f"its document has a paragraph of over {MAX_PARAGRAPH:,} characters"
+            raise JodError(cause, "Split it, or fence it as code.", state.env["name"])
 
 
-def _is_readable(name: str, data: bytes) -> bool:
-    from xml.etree import ElementTree
-
-    from PIL import Image
-
-    try:
-        if name.lower().endswith(".svg"):
-            ElementTree.fromstring(data)
-        else:
-            Image.open(io.BytesIO(data)).load()
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
-        return False
-    return True
+def _mask_as_text(state: StateInline, silent: bool) -> bool:
+    """Markdown would take the stars of two masks for emphasis, and print neither."""
+    if found := state.src.startswith(MASK, state.pos, state.posMax):
+        state.pending += "" if silent else MASK
+        state.pos += len(MASK)
+    return found
 
 
-def data_url(name: str, data: bytes) -> str:
-    suffix = PurePosixPath(name).suffix.lower()
-    kind = MEDIA_TYPES.get(suffix) or f"font/{suffix[1:]}"
-    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
-
-
-def _draw_formula(tex: str, inline: bool) -> Markup:
-    from ziamath.zmath import Latex
-
-    if len(tex) > _MAX_FORMULA or re.search(r"\\((re)?new(command|environment)|def|let)\b", tex):
-        raise ValueError(f"it defines a macro, or is over {_MAX_FORMULA} characters")
-    size, margin = 24, 1
-    formula = Latex(tex, size=size, inline=inline, margin=margin)
-    svg = formula.svgxml()
-    _, top, width, height = (float(each) / size for each in svg.attrib["viewBox"].split())
-    style = f"width: {width:.3f}em; vertical-align: {-(top + height):.3f}em"
-    source = data_url("formula.svg", formula.svg().encode())
-    return Markup('<img class="formula" src="{}" alt="{}" style="{}">').format(source, tex, style)
+def _fit_tables(tokens: list[Token]) -> None:
+    """A table whose longest words cannot stand side by side would run off the page, so its columns get shares."""
+    starts = [at for at, each in enumerate(tokens) if each.type == "table_open"]
+    ends = [at for at, each in enumerate(tokens) if each.type == "table_close"]
+    for start, end in zip(starts, ends, strict=True):
+        heads = [each for each in tokens[start:end] if each.type == "th_open"]
+        cells = [_plain(each) for each in tokens[start:end] if each.type == "inline"]
+        columns = [cells[at :: len(heads)] for at in range(len(heads))]
+        words = [max(map(len, " ".join(each).split()), default=0) for each in columns]
+        if sum(words) + 3 * len(words) > _TABLE_COLUMNS:
+            tokens[start].attrs["class"] = "wide crowded"
+            lengths = [max(map(len, each)) for each in columns]
+            shares = [min(word, 13) + min(length, 120) / 10 + 3 for word, length in zip(words, lengths, strict=True)]
+            for head, share in zip(heads, shares, strict=True):
+                head.attrJoin("style", f"; width: {share / sum(shares):.1%}")
 
 
 def _place_headings(tokens: list[Token], prefix: str, level: int) -> list[tuple[str, Heading]]:
@@ -191,6 +189,13 @@ def _place_headings(tokens: list[Token], prefix: str, level: int) -> list[tuple[
             each.attrs["id"] = anchor = f"{anchor}-{position}" if anchor in headings else anchor
             headings[anchor] = each.tag, Heading(anchor, text)
     return list(headings.values())
+
+
+def breakable(name: str, room: int) -> Markup:
+    """A name that may be broken between its words, if it is longer than `room`."""
+    words = re.split(r"(?<=[^_][._/])(?=[^_])|(?<=[a-z])(?=[A-Z])", name)
+    parts = (Markup('<span class="part-of-name">{}</span>').format(each) for each in words)
+    return Markup("<wbr>").join(parts) if len(name) > room and " " not in name else escape(name)
 
 
 def anchor_text(name: str) -> str:

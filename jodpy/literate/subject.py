@@ -63,7 +63,7 @@ class Subject:
     pieces: dict[Key, Piece] = field(default_factory=dict)  # in the author's order
     interface: list[Key] = field(default_factory=list)
     script: Script | None = None
-    by_module: bool = False
+    modules: set[str] = field(default_factory=set)  # those that it covers whole; each is then a chapter
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -229,7 +229,7 @@ def _add_modules(subject: Subject, modules: Sequence[Found]) -> None:
         subject.add([_module_piece(subject.path, others)] if others and not unit.is_loose else [])
         words += own
     _add_with_needs(subject, words)
-    subject.by_module = True
+    subject.modules.update(each.name for each in modules)
     subject.interface = subject.interface or [key_of(word) for word in words if _is_public(word)]
 
 
@@ -242,7 +242,9 @@ def _all_statements(unit: Unit) -> list[Statement]:
 
 def _is_public(word: StoredWord) -> bool:
     module = word.dictionary.module(word.module)
-    exports = module.outline.exports if module else None
+    exports = (module.outline.exports if module else None) or ()
+    # A package's `__all__` may list only its modules, and then says nothing of its functions.
+    exports = [name for name in exports if not word.dictionary.module(f"{word.module}.{name}")]
     if word.kind == "test" or word.module.rpartition(".")[2].startswith(("test_", "conftest")):
         return False
     return word.name in exports if exports else word.kind != "noun" and "._" not in f".{word.full_name}"

@@ -1,18 +1,16 @@
 """Finds and renders templates. A user's file of the same name replaces a shipped one."""
 
-import re
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
-from markupsafe import Markup
 
 from jodpy import __version__
 from jodpy.errors import JodError
-from jodpy.literate.book import sort_key
 from jodpy.literate.listing import GUTTER, Run, Style, rows_html, rows_of, wrapped
-from jodpy.literate.prose import data_url
+from jodpy.literate.pictures import data_url
+from jodpy.literate.prose import breakable
 from jodpy.resources import shipped_folder
 
 
@@ -38,7 +36,7 @@ class Templates:
             "typeset": lambda rows, place="": rows_html(rows),
             "version": __version__,
         }
-        self.environment.filters |= {"rows": rows_of, "wrapped": wrapped, "sort_key": sort_key, "breakable": _breakable}
+        self.environment.filters |= {"rows": rows_of, "wrapped": wrapped, "breakable": breakable}
 
     def render(self, name: str, **values: object) -> str:
         try:
@@ -63,8 +61,3 @@ class Templates:
 
 def _run(text: object, style: str = "", link: str = "") -> Run:
     return Run(str(text), Style(style, link))
-
-
-def _breakable(name: str) -> Markup:
-    """A name that may be broken after its dots, slashes and underscores."""
-    return Markup("<wbr>").join(re.split(r"(?<=[^_][._/])(?=[^_])", name))

@@ -1,5 +1,6 @@
 """What a document holds. HTML is quick to write, and comes from the same templates as the PDF."""
 
+import base64
 import hashlib
 import html
 import json
@@ -302,3 +303,24 @@ def test_wrong_usage_is_explained(money, names, options, error, message):
 def test_an_empty_dictionary_is_explained():
     with pytest.raises(JodError, match="nothing to document"):
         written()
+
+
+def test_masks_are_printed_in_prose_and_cover_the_title_the_author_and_svg(money, write):
+    write({"a.svg": '<svg xmlns="http://www.w3.org/2000/svg"><text>ftp://a:hunter2svg@h</text></svg>'}, ".")
+    jodpy.put("a.svg")
+    jodpy.doc("money", text='password="hunter2a" or password="hunter2b" ![](a.svg) and $$x^2$$')
+    _, page = written("money", title="ftp://a:hunter2c@h", author="password='hunter2d'")
+
+    assert "password=“********” or password=“********” and" in text(page)
+    assert "$" not in text(page)
+    images = [base64.b64decode(each).decode() for each in re.findall(r"svg\+xml;base64,([^\"]+)", page)]
+    assert "hunter2" not in "".join([Path("out.html").read_text("utf-8"), *images])
+
+
+def test_a_package_comes_before_what_it_needs_and_offers_its_own_functions(write):
+    files = {"pkg/__init__.py": "__all__ = ['sub']\ndef parse(): ...", "pkg/sub.py": "from aid import f\ng = f"}
+    jodpy.put(write(files | {"aid.py": "def f(): ..."}))
+    result, page = written("pkg")
+
+    assert result.sections[-1] == "aid.f"
+    assert "parse" in page.split('id="interface"')[1].split("</table>")[0]

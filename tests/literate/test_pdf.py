@@ -221,3 +221,16 @@ def test_without_pango_only_pdf_fails(money, write, jod):
 
     assert re.search(r"Install it with: .*pango", failed.stderr)
     assert (failed.stdout, Path("money.pdf").exists()) == ("", False)
+
+
+def test_wide_tables_and_long_names_stay_on_the_page():
+    name = "_".join(["long"] * 25)
+    jodpy.put(text=f"def {name}(): ...\ndef f(): {name}()")
+    jodpy.doc("f", text="|h" * 6 + "\n" + "|-" * 6 + "\n" + "|`customer_identifier_normalised`" * 5 + "|last")
+    jodpy.lit("f", out="wide.pdf")
+
+    starts = []
+    for page in pypdf.PdfReader("wide.pdf").pages:
+        page.extract_text(visitor_text=lambda text, cm, tm, *_: starts.append((tm[4] * cm[0] + cm[4], text)))
+    assert [text for x, text in starts if x > 580 and text.strip()] == []
+    assert "last" in "".join(text for _, text in starts)
