@@ -1,4 +1,4 @@
-"""Rule 4: tells a script's job from its set-up, so that taking a word does not run the job."""
+"""Tells a script's job from its set-up, so that taking a word does not run the job."""
 
 from __future__ import annotations
 

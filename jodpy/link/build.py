@@ -191,7 +191,7 @@ class _Build:
         if header.undeclared and not self.recipe.require:
             notes.append(
                 f"the script imports {', '.join(header.undeclared)}, which no installed distribution supplies;"
-                " name it with `--require`, or store it with `jod put`"
+                " name it with `--require`" + ("" if self.recipe.external else ", or store it with `jod put`")
             )
         return notes
 

@@ -1,4 +1,4 @@
-"""Rule 3: finds the statements that may change something which kept code can reach."""
+"""Finds the statements that may change something which kept code can reach."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Rule 8: writes a plain argparse command line for a function."""
+"""Writes a plain argparse command line for a function."""
 
 import ast
 import json

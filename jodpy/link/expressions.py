@@ -21,6 +21,7 @@ from jodpy.link.things import (
     Member,
     Values,
     containers,
+    is_frame,
 )
 from jodpy.source import guards
 from jodpy.source.text import by_node_type
@@ -249,7 +250,7 @@ class Expressions:
         kept = {
             each
             for each in operands
-            if isinstance(each, Library | Member) or (isinstance(each, Foreign) and not _is_frame(each))
+            if isinstance(each, Library | Member) or (isinstance(each, Foreign) and not is_frame(each))
         }
         return results | kept | {CONSTANT}
 
@@ -324,7 +325,3 @@ def _is_flat(node: ast.AST | None) -> bool:
 
 def _is_third_party(thing: object) -> bool:
     return isinstance(thing, Foreign) and not libraries.is_standard(thing.label)
-
-
-def _is_frame(thing: Foreign) -> bool:
-    return libraries.role(thing.label) == libraries.FRAME or thing.label.startswith(("pandas", "polars", "numpy"))

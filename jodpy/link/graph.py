@@ -51,7 +51,7 @@ class Unit:
 
     @cached_property
     def is_script(self) -> bool:
-        """Whether its top-level statements are a job rather than set-up (rule 4)."""
+        """Whether its top-level statements are a job rather than set-up."""
         if self.module is None or self.is_loose:
             return False
         return self.module.source.is_notebook or not (self.has_main or self.in_package)

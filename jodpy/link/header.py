@@ -1,4 +1,4 @@
-"""Rule 7: the comments that open a script, and the fingerprint that shows whether it was edited."""
+"""The comments that open a script, and the fingerprint that shows whether it was edited."""
 
 import hashlib
 import json

@@ -16,6 +16,7 @@ from jodpy.link.things import (
     StoredModule,
     Thing,
     Values,
+    is_frame,
 )
 
 T = TypeVar("T", bound=Thing)
@@ -128,7 +129,7 @@ class Heap:
         """Put `values` into `thing`."""
         self.touch(thing, plainly)
         thing = thing.owner if isinstance(thing, Member) else thing
-        if thing.maker is not None:
+        if thing.maker is not None and not is_frame(thing):  # a frame copies what it is given
             self.add(thing.items, values)
 
     def hand_over(self, values: Values, plainly: bool = False) -> None:

@@ -120,6 +120,7 @@ RAISES = "raises"
 # Those that make a statement set-up, which is kept whatever is needed.
 SET_UP = frozenset({CONFIG, LOG, PRINT, PREPARE, WRITE, RAISES})
 
+FRAME_LIBRARIES = ("pandas.", "polars.", "numpy.", "scipy.", "pyarrow.", "pyspark.sql.functions.", "pyspark.sql.types.")
 _TABLE = {
     VALUE: """builtins.abs builtins.all builtins.any builtins.ascii builtins.bin builtins.bool builtins.bytes
         builtins.callable builtins.chr builtins.complex builtins.divmod builtins.float builtins.format builtins.hasattr
@@ -148,7 +149,7 @@ _TABLE = {
         operator.setitem operator.delitem operator.iadd operator.ior
         random.Random copyreg.pickle ast pickle.dumps pickle.loads reprlib difflib graphlib types.MappingProxyType
         typer.Typer tenacity""",
-    FRAME: "pandas polars numpy scipy pyarrow pyspark.sql.functions pyspark.sql.types",
+    FRAME: " ".join(each.rstrip(".") for each in FRAME_LIBRARIES),
     SHARED: "logging.getLogger logging.LoggerAdapter logging.root decimal.getcontext asyncio.get_event_loop",
     CONFIG: """logging.basicConfig logging.config logging.disable logging.addLevelName logging.captureWarnings
         warnings.filterwarnings warnings.simplefilter warnings.resetwarnings csv.register_dialect csv.field_size_limit
@@ -231,6 +232,18 @@ def role(dotted: str) -> str:
 
 def is_named_to_configure(name: str) -> bool:
     return bool(_CONFIGURES.fullmatch(name)) and name != "set_index"
+
+
+def frame_method(dotted: str, name: str) -> str:
+    """The label of what a frame's method gives. One that named every call before it would double them each line."""
+    return next((each for each in FRAME_LIBRARIES if dotted.startswith(each)), f"{dotted}.") + name
+
+
+def may_give_view(dotted: str) -> bool:
+    """Whether the result of a function may share its memory with the array that it is given."""
+    return bool(
+        re.fullmatch(r"numpy\.(as\w*array|atleast_\w+|ravel|reshape|transpose|squeeze|frombuffer|\w*split)", dotted)
+    )
 
 
 def only_reads_data(dotted: str) -> bool:

@@ -1,4 +1,4 @@
-"""Rule 5: gives each global of the script a spelling that nothing else can capture."""
+"""Gives each global of the script a spelling that nothing else can capture."""
 
 import keyword
 import re

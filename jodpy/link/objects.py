@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from jodpy.link.rehearsal import Rehearsal
 
 _TEXT_ATTRIBUTES = frozenset({"__name__", "__qualname__", "__doc__", "__module__"})
+_FIELD_HOOK = re.compile(r"\.[Ff]ield$|validator")
 _IMPLICIT_CLASS_METHODS = ("__init_subclass__", "__class_getitem__")
 
 
@@ -134,7 +136,7 @@ class Objects:
         """What class attributes give when they are read through `instance`, or through the class."""
         values: Values = set()
         for each in list(found):
-            if isinstance(each, Function) and getattr(each.node, "name", "") in _IMPLICIT_CLASS_METHODS:
+            if isinstance(each, Function) and each.name in _IMPLICIT_CLASS_METHODS:
                 values.add(self._method(each, cls))
             elif (isinstance(each, Function) or getattr(each, "is_method", False)) and instance and name != "__new__":
                 values.add(self._method(each, instance))
@@ -283,17 +285,19 @@ class Objects:
             base = cls.outside_base()
             given = call.everything()
             self.heap.add(instance.items, given | (self.items(given, call) if base != "builtins.object" else set()))
-        self._fill_from_factories(instance, call)
         self.special(results, "__init__", call)
-        self.special({instance}, "__post_init__", call.given(spread=call.everything()))
+        self._call_field_hooks(instance, call)
         self.special({instance}, "__del__", call.given())  # sooner or later
         return results | cls.items  # an enum gives back a member
 
-    def _fill_from_factories(self, instance: Instance, call: Call) -> None:
-        """A dataclass calls each field's `default_factory`."""
-        fields = [each for each in self._declared(instance.cls, ANY) if isinstance(each, Foreign)]
-        factories = {each for field in fields if field.label.lower().endswith(".field") for each in field.items}
-        self.heap.add(instance.items, self.call(definitions(factories), call.given()))
+    def _call_field_hooks(self, instance: Instance, call: Call) -> None:
+        """A dataclass, or a library's like of one, calls its fields' factories and validators, then a last hook."""
+        declared = self._declared(instance.cls, ANY)
+        fields = [each for each in declared if isinstance(each, Foreign) and _FIELD_HOOK.search(each.label)]
+        hooks = definitions({each for field in fields for each in field.items})
+        self.heap.add(instance.items, self.call(hooks, call.given(spread=call.everything() | {instance})))
+        last: Values = {each for each in declared if isinstance(each, Function) and "post_init" in each.name}
+        self.call(last, call.given({instance}, spread=call.everything()))
 
     # ---- classes ----
 

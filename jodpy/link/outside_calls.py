@@ -47,6 +47,7 @@ from jodpy.link.things import (
     Values,
     containers,
     definitions,
+    is_frame,
 )
 
 if TYPE_CHECKING:
@@ -91,6 +92,7 @@ _LAZY = (
 _CALLS_NO_OVERRIDES = ("typing.", "abc.", "enum.")
 _ABSTRACT = ("collections.abc.", "numbers.", "typing.", "io.")
 _WRITE_MODE = re.compile(r"[wax][bt+]*|r[bt]?\+[bt]?")
+_MAKES_INSTANCE = re.compile(r"from_|parse|model_validate")  # the class methods of a library's base class
 _WRAPS = "functools.wraps"
 
 
@@ -166,7 +168,7 @@ class OutsideCalls:
             heap.add(each.items, given - {each})  # such as `heappush`
         if call.decorates:
             return held | {made}
-        constructs = is_class or role in (VALUE, FRAME) or label == _WRAPS
+        constructs = is_class or label == _WRAPS or (role in (VALUE, FRAME) and not libraries.may_give_view(label))
         return {made} if constructs else {made} | (held - definitions(given))
 
     def _reach(self, role: str, label: str, call: Call) -> None:
@@ -226,6 +228,8 @@ class OutsideCalls:
             if owner.maker:
                 self.heap.add(owner.attrs.setdefault(ANY, set()), call.everything())
             return {CONSTANT}
+        if isinstance(owner, Class) and _MAKES_INSTANCE.match(name) and not libraries.is_standard(owner.outside_base()):
+            return self.objects.call({owner}, call)
         label = owner.cls.outside_base() if isinstance(owner, Instance) else getattr(owner, "label", "builtins.object")
         if label.startswith("builtins.") and label != "builtins.open":
             return self._container_method(owner, name, call)
@@ -268,17 +272,21 @@ class OutsideCalls:
             name in READERS and role != WRITE and "Queue" not in label and not (call.bare and name in ("get", "join"))
         )
         if role in (VALUE, FRAME, SHARED, LOG, PRINT) or reads:
-            made = self.by_role(PURE if reads else role, label if role == SHARED else dotted, call)
+            called = libraries.frame_method(label, name) if role == FRAME else label if role == SHARED else dotted
+            made = self.by_role(PURE if reads else role, called, call)
             is_view = role == FRAME and label.startswith("numpy.") and name != "copy"
             return made | (owner.items | {owner} if role not in (VALUE, FRAME) or is_view else set())
         if libraries.role(label) != VALUE or name in CHANGERS:
             heap.fill(owner, given, plainly=name in CHANGERS or (call.discarded and role != INPUT))
         self._reach(role, dotted, call)
         inside = self._read(call.everything(), call)
-        heap.add(owner.items, inside if name in CHANGERS else _retained(dotted, inside))
+        if not is_frame(owner):
+            heap.add(owner.items, inside if name in CHANGERS else _retained(dotted, inside))
         results = self._call_back(role, dotted, call, inside | owner.items)
         if name not in CHANGERS:
-            heap.hand_over(given - definitions(given), plainly=call.bare and role in (MEMORY, ARGUMENTS))
+            # Such as `shuffle`. Another library's `set_labels(LABELS)` or `rename(NAMES, inplace=True)` only reads.
+            acts_on_them = role in (MEMORY, ARGUMENTS) and (libraries.is_standard(label) or label.startswith("numpy."))
+            heap.hand_over(given - definitions(given), plainly=call.bare and acts_on_them)
         if name in libraries.RUNNERS:
             results |= self._call_held(owner, call)
         if isinstance(owner, Instance) and name != "__init__" and not label.startswith(_CALLS_NO_OVERRIDES):
@@ -301,7 +309,7 @@ class OutsideCalls:
         if isinstance(owner, Foreign) and owner.shared:
             return role
         in_place = name in CHANGERS or "inplace" in call.keywords or (call.bare and label.startswith("numpy."))
-        if label.partition(".")[0] in ("pandas", "polars", "numpy", "scipy", "pyarrow") and own != DRAW:
+        if label.startswith(libraries.FRAME_LIBRARIES) and own != DRAW:
             return MEMORY if in_place or role == CONFIG else role if role == WRITE else FRAME
         if (own == INPUT and role == INPUT and not name.startswith("read")) or (own == VALUE and name in CHANGERS):
             return MEMORY

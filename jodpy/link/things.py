@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from jodpy.link import libraries
 from jodpy.link.graph import Statement, Symbol, Unit
 
 ANY = "*"  # the attribute whose name is not known
@@ -146,7 +147,7 @@ class Frame(Thing):
 class Function(Thing):
     def __init__(self, maker: Effects, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, frame: Frame) -> None:
         super().__init__(maker)
-        self.node, self.statement = node, frame.statement
+        self.node, self.statement, self.name = node, frame.statement, getattr(node, "name", "")
         self.closure = frame.parent if frame.is_class else None if frame.is_top else frame
         self.defaults: dict[str, Values] = {}
         self.cached = False  # by lru_cache, so that callers share its results
@@ -276,6 +277,11 @@ def definitions(values: Values) -> Values:
 
 def containers(values: Values) -> Values:
     return {each for each in values if isinstance(each, Container)}
+
+
+def is_frame(thing: Thing) -> bool:
+    """Whether it is a data frame or an array, or something else from a library of those."""
+    return isinstance(thing, Foreign) and thing.label.startswith(libraries.FRAME_LIBRARIES)
 
 
 def reachable(starts: Iterable[Thing], seen: set[Thing]) -> Iterator[Thing]:

@@ -46,14 +46,14 @@ _HINT = re.compile(r"pass|pwd|secret|token|key|credential", re.IGNORECASE)
 _NAME = r"(?<![\w-])(?P<name>[\w-]{1,80})"
 _QUOTED = r"[bBrRuU]{0,2}(?P<quote>\"\"\"|'''|\"|')(?P<value>(?:\\.|(?!(?P=quote))[^\\\n]){1,4000})(?P=quote)"
 _GIVEN = [
-    # password = "x", password: str = "x", {"password": "x"}, environ["PASSWORD"] = "x", password == "x"
+    # password = "...", password: str = "...", {"password": "..."}, environ["PASSWORD"] = "...", password == "..."
     re.compile(_NAME + r"[\"']?\]?[ \t]*(?::[ \t]*[\w.|\[\] ]{1,40}=|==?|:=?|=>)[ \t]*(?:\(\s*)?" + _QUOTED),
-    # getenv("PASSWORD", "x"), .option("password", "x"), getenv("PASSWORD") or "x"
+    # getenv("PASSWORD", "..."), .option("password", "..."), getenv("PASSWORD") or "..."
     re.compile(
         r"(?:getenv|get|setdefault|putenv|option|set)\([\"'][\w.]{0,80}?" + _NAME + r"[\"'](?:,|\) or)\s*" + _QUOTED
     ),
 ]
-# Connection strings, query strings and command lines: Server=a;Pwd=x;
+# Connection strings, query strings and command lines: Server=a;Pwd=...;
 _SETTING = re.compile(_NAME + r"=(?P<value>[^\s;&'\"`\\]{1,4000})")
 # YAML, INI and .env lines.
 _PLAIN = re.compile(
@@ -138,7 +138,7 @@ def _named_values(text: str) -> Iterator[re.Match[str]]:
     if not unquoted or not _is_python(text):
         yield from (match for match in unquoted if not re.match(r"[\w.]+[(\[]|\w+\)", match["value"]))
         return
-    # In code, `password=given` passes a variable. Only strings and comments can hold an unquoted value.
+    # In code, a name after the `=` is a variable. Only strings and comments can hold an unquoted value.
     for prose in _PROSE.finditer(text):
         for match in _overlapping(_SETTING, text, *prose.span()):
             if not re.search(r"[(\[),]", match["value"]):
@@ -153,7 +153,7 @@ def _overlapping(pattern: re.Pattern[str], text: str, start: int, end: int) -> I
 
 
 def _is_python(text: str) -> bool:
-    """Whether the text is code. `password: abc` and `PASSWORD=abc` parse, but alone they are settings."""
+    """Whether the text is code. A line of YAML or of a .env file may parse, but alone it is a setting."""
     import textwrap
 
     try:

@@ -5,14 +5,16 @@ from pathlib import Path
 import linking
 import pytest
 
+# The other files are about what is kept, where minimizing changes nothing.
+MINIMIZED_TOO = ("cases", "loading", "reflection")
 CASES = [
-    case
+    pytest.param(case, file.stem in MINIMIZED_TOO, id=case["name"])
     for file in sorted(Path(__file__).parent.glob("*.toml"))
     for case in tomllib.loads(file.read_text(encoding="utf-8"))["case"]
     if sys.version_info >= tuple(case.get("python", [3]))
 ]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
-def test_the_script_behaves_as_its_sources(case):
-    linking.check(case, minimized_too=True)
+@pytest.mark.parametrize(("case", "minimized_too"), CASES)
+def test_the_script_behaves_as_its_sources(case, minimized_too):
+    linking.check(case, minimized_too)
