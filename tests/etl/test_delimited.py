@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 from utils import records
 from utils.batches import packed, packed_if_regular
+from utils.cutting import cut_blocks
 from utils.delimited import open_table
 from utils.errors import UserError
-from utils.records import Block, Layout, cut_blocks, parse_block
+from utils.records import Block, Layout, parse_block
 from utils.tables import cardinality, csv2tsv, readtd2, tab_lines
 
 CASES = tomllib.loads(Path(__file__).with_name("feeds.toml").read_text("utf-8"))["case"]
@@ -179,11 +180,10 @@ def test_a_failure_keeps_the_old_output():
     assert OUT.read_text() == "a\tb\n1\t2\n"
 
 
-def test_a_row_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(records, "MAX_ROW_CHARS", 1000)
-    for row in ('1,"' + "x\n" * 200000, "1," + "x" * 400000):
-        with pytest.raises(UserError, match="line 3: a row has over"):
-            converted(f"a,b\n1,2\n{row}")
+def test_blocks_stay_small_when_every_row_spans_lines():
+    text = '1,"12 Long Street Name\nNY"\n' * 2000
+    for size in range(100, 130):
+        assert max(len(block.text) for block in cut_blocks(io.StringIO(text), Layout(""), size=size)) < 200
 
 
 def test_a_clean_file_reads_back_with_its_quotes():

@@ -10,6 +10,8 @@ from itertools import chain, repeat
 from operator import iadd, itemgetter
 from typing import Any, NamedTuple
 
+from utils.errors import UserError
+
 from etl.values import PLAIN_TYPES, BadRow, Row, as_json, as_text, column_kind, converter, kind_of_value, shown
 
 # Columns in order, each with its type.
@@ -17,6 +19,8 @@ Columns = dict[str, str]
 
 # The separator of each delimited form.
 SEPARATORS = {"csv": ",", "tsv": "\t"}
+# The most cells in a batch. Only rows that keep bringing new columns come near it.
+MAX_CELLS = 20_000_000
 
 
 class Batch(NamedTuple):
@@ -62,7 +66,10 @@ def _columns_of(records: list[Row]) -> dict[str, Sequence[Any]]:
         with suppress(KeyError):  # the usual case, all rows alike, needs no loop in Python
             flat: list[Any] = reduce(iadd, map(itemgetter(*names), records), [])
             return {name: flat[index :: len(names)] for index, name in enumerate(names)}
-    return {name: list(map(dict.get, records, repeat(name))) for name in dict.fromkeys(chain.from_iterable(records))}
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+    if len(names) * len(records) > MAX_CELLS:
+        raise UserError(f"{len(records):,} rows have {len(names):,} different columns", "Write them as JSON Lines.")
+    return {name: list(map(dict.get, records, repeat(name))) for name in names}
 
 
 def _filled(table: Mapping[str, Sequence[Any]], columns: Columns, size: int) -> dict[str, Sequence[Any]]:

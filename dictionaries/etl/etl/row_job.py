@@ -14,6 +14,7 @@ from etl_base import EtlBase
 from utils.errors import UserError, file_errors
 from utils.files import atomic_path, file_checksum
 from utils.parallel import map_with_setup
+from utils.records import MAX_COLUMNS
 from utils.secrets import redact_url
 
 from etl.audit import audited, new_run_id
@@ -89,6 +90,8 @@ class Tally:
                 raise UserError(error.cause, error.remedy, self._place(f"row {self.counts.read + 1} or a later one"))
         for name, kind in batch.columns.items():
             self.kinds[name] = wider_kind(self.kinds.get(name, "null"), kind)
+        if len(self.kinds) > MAX_COLUMNS:
+            raise UserError(f"the rows have over {MAX_COLUMNS:,} different columns", "Write them as JSON Lines.")
         return batch
 
     def columns(self) -> Columns:

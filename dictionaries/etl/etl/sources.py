@@ -14,12 +14,13 @@ from itertools import chain, islice, repeat, starmap
 from operator import itemgetter
 from typing import Any, NamedTuple, Protocol
 
+from utils.cutting import cut_blocks
 from utils.decoding import decoded, open_bytes
 from utils.delimited import open_table, reading_errors
 from utils.errors import UserError, file_errors
 from utils.packages import needs_package
 from utils.progress import progress
-from utils.records import Block, Layout, cut_blocks, numbered_rows, raw_rows, split_rows
+from utils.records import Block, Layout, numbered_rows, raw_rows, split_rows
 from utils.secrets import redact_url
 
 from etl.database import connect
@@ -234,7 +235,7 @@ def _json_pieces(path: str, size: int, encoding: str | None) -> Iterator[Piece]:
             yield from record_pieces(records, size=min(size // 100 + 1, PIECE_ROWS))
             return
         yield JsonPiece(Block("", 1))  # so that an empty file has a piece too
-        for block in cut_blocks(file, Layout(path, quoted=False), size=size):
+        for block in cut_blocks(file, Layout(path, "\0", quoted=False), size=size):  # each line is one field
             show(block.line)
             yield JsonPiece(block)
 

@@ -11,20 +11,11 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from utils.cutting import cut_blocks
 from utils.decoding import ENCODING_REMEDY, decoded, open_bytes
 from utils.errors import UserError
 from utils.progress import progress
-from utils.records import (
-    MAX_COLUMNS,
-    Block,
-    Layout,
-    count_lines,
-    cut_blocks,
-    is_blank,
-    parse_block,
-    raw_rows,
-    read_lines,
-)
+from utils.records import MAX_COLUMNS, TOO_WIDE, Block, Layout, count_lines, is_blank, parse_block, raw_rows
 from utils.sniffing import (
     doubts_header,
     first_rows,
@@ -108,7 +99,7 @@ def undecodable_line(file: io.TextIOWrapper) -> int | None:
 def find_layout(file: io.TextIOWrapper, place: str, delimiter: str | None, quoted: bool | None) -> tuple[Layout, int]:
     """Find how a file is written, and leave it past any byte order mark and `sep=` line, at the line returned."""
     file.seek(0)
-    sample = read_lines(file, 1 << 14)
+    sample = file.read(1 << 14) + file.readline(1 << 20)
     start = re.match(r'\ufeff*(?:"?sep=(.)"?[,; \t]*(?:\r\n?|\n))?', sample, re.IGNORECASE)
     assert start
     file.seek(0)
@@ -139,9 +130,7 @@ def split_header(blocks: Iterator[Block], layout: Layout, header_line: int | Non
         index = [*map(is_blank, rows)].index(False) if header_line else header_index(rows)
         line, header = numbered[index]
         if len(header) > MAX_COLUMNS:
-            raise layout.error(
-                line, f"there are over {MAX_COLUMNS:,} columns", "Are the delimiter and line ends right?"
-            )
+            raise layout.error(line, *TOO_WIDE)
         if not header_line and (doubts_header(rows, index) or heads_groups(rows[index:])):
             cause = "it is unclear whether this is the header, a title above it, or a row with too many fields"
             raise layout.error(line, cause, "Say which line is the header with --header-line.")

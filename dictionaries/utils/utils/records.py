@@ -1,4 +1,4 @@
-"""Cuts delimited text into blocks of whole rows, and parses a block, which any process can do on its own."""
+"""Parses a block of whole rows of delimited text, which any process can do on its own."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from utils.errors import UserError
 
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 MAX_ROW_CHARS = 32_000_000
 # The most columns that a table may have.
 MAX_COLUMNS = 20_000
+# What to say of a row that has more.
+TOO_WIDE = f"a row has over {MAX_COLUMNS:,} fields", "Are the delimiter and the line ends right?"
 # A field in double quotes, in which a quote is doubled.
 QUOTED_FIELD = r'"[^"]*+(?:""[^"]*+)*+"'
-# The same on one line.
-SHORT_FIELD = r'"[^"\r\n]*+(?:""[^"\r\n]*+)*+"'
 
 
 class Block(NamedTuple):
@@ -63,80 +63,6 @@ def count_lines(text: str) -> int:
     3
     """
     return text.count("\n") + (len(re.findall("\r(?!\n)", text)) if "\r" in text else 0)
-
-
-def spanning_fields(text: str, layout: Layout, start: int = 0) -> list[tuple[int, int]]:
-    r"""List the start and end of each quoted field that spans lines. One that is never closed has the end -1.
-
-    A quote within a field opens nothing.
-
-    >>> spanning_fields('12" Sub,"a",1\n2,"b\nc",3\n4,"Big Sub', Layout(""))
-    [(16, 21), (26, -1)]
-    """
-    within = rf"[^{re.escape(layout.delimiter)}\r\n]"
-    next_quote = rf'[^"]*+(?:(?<!{within}){SHORT_FIELD}|(?<={within})")'
-    next_field = rf'(?: *+{SHORT_FIELD}| *+(?!")){within}*+(?s:.|\Z)'  # slower, but it can see past blanks
-    following = re.compile(rf'(?>(?:{next_field if layout.spaced else next_quote})*)[^"]*+({QUOTED_FIELD}|")')
-    spans: list[tuple[int, int]] = []
-    while found := following.match(text, start):
-        if found[1] == '"':
-            return [*spans, (found.start(1), -1)]
-        spans.append(found.span(1))
-        start = found.end()
-    return spans
-
-
-def hides_rows(text: str, start: int, end: int, layout: Layout) -> bool:
-    r"""Tell whether a quoted field's lines would each be as wide as its row, if its two quotes were strays.
-
-    >>> [hides_rows(f'1,"{field}",2', 2, len(field) + 4, Layout("")) for field in ("Sub,6\n3,Pie", "Sub, 6\n3, Pie")]
-    [True, False]
-    """
-    mark, field = layout.delimiter, text[start:end]
-    if not layout.spaced and field.count(mark) == field.count(f"{mark} "):
-        return False  # that is prose
-    inside = [line.count(mark) for line in re.split("[\r\n]", field) if line.strip()]
-    if inside[1:-1] != [inside[0] + inside[-1]] * (len(inside) - 2) or not any(inside):
-        return False
-    before = text[max(start - (1 << 16), 0) : start].rpartition("\n")[2].rpartition("\r")[2]
-    after = text[end : end + (1 << 16)].partition("\n")[0].partition("\r")[0]
-    return [re.sub(SHORT_FIELD, "", side).count(mark) for side in (before, after)] == [inside[-1], inside[0]]
-
-
-def read_lines(file: TextIO, size: int) -> str:
-    """Read about `size` characters, up to the end of a line."""
-    return file.read(size) + file.readline(MAX_ROW_CHARS)
-
-
-def cut_blocks(file: TextIO, layout: Layout, line: int = 1, size: int = 1 << 17) -> Iterator[Block]:
-    """Read a file in blocks of about `size` characters that never end inside a quoted field."""
-    while text := read_lines(file, size):
-        spans = spanning_fields(text, layout) if layout.quoted else []
-        while spans and spans[-1][1] < 0 and (held := len(text) - spans[-1][0]) < MAX_ROW_CHARS:
-            if not (more := read_lines(file, held)):
-                break
-            text += more
-            spans[-1:] = spanning_fields(text, layout, spans[-1][0])
-        if fault := block_fault(text, spans, layout):
-            offset, cause, remedy = fault
-            raise layout.error(line + count_lines(text[:offset]), cause, remedy)
-        yield Block(text.removesuffix("\x1a"), line)  # DOS programs end a file with Ctrl-Z
-        line += count_lines(text)
-
-
-def block_fault(text: str, spans: list[tuple[int, int]], layout: Layout) -> tuple[int, str, str] | None:
-    """Find what makes some text unfit to parse, given its `spanning_fields`: the offset, the cause and a remedy."""
-    is_open = spans and spans[-1][1] < 0
-    last_row = spans[-1][0] if is_open else max(text.rfind("\n", 0, -2), text.rfind("\r", 0, -2)) + 1
-    if len(text) - last_row >= MAX_ROW_CHARS:
-        return last_row, f"a row has over {MAX_ROW_CHARS:,} characters", "Is a quote never closed?" if is_open else ""
-    if "\0" in text:
-        return text.index("\0"), "there is a NUL character", "The file is damaged or not text, or it needs --encoding."
-    for start, end in spans if layout.wary else ():
-        if end > 0 and hides_rows(text, start, end, layout):
-            cause = "a quoted field spans lines that look like whole rows, so its two quotes may be strays"
-            return start, cause, "If it is one field, give --quoted. If no field is quoted, give --no-quoted."
-    return None
 
 
 def split_rows(text: str, layout: Layout) -> "Reader":
