@@ -17,13 +17,15 @@ def erase(change: Change, things: list[Found]) -> list[str]:
     traces: set[str] = set()
     words: dict[str, set[str]] = {}
     named = (lineage.with_former_names(each) if each.kind == "word" else [each] for each in things)
+    mentioned: list[Found] = []
     for found in [each for names in named for each in names]:
         if found.kind == "word":
             for module in lineage.homes_of(found):
                 words.setdefault(module, set()).add(found.name.rpartition(".")[2])
         else:
-            _erase_entry(change, found.kind, found.name, traces)
-        _erase_mentions(change, found)
+            mentioned += _erase_entry(change, found.kind, found.name, traces)
+        mentioned.append(found)
+    _erase_mentions(change, mentioned)
     for module, names in words.items():
         _erase_words(change, module, names, traces)
     change.connection.execute("DELETE FROM contents WHERE sha NOT IN (SELECT sha FROM entries)")
@@ -40,17 +42,16 @@ def compact(file: Path) -> None:
         raise JodError(f"could not be compacted: {error.cause}", remedy, error.place) from None
 
 
-def _erase_entry(change: Change, kind: str, name: str, traces: set[str]) -> None:
+def _erase_entry(change: Change, kind: str, name: str, traces: set[str]) -> list[Found]:
+    """Returns the words that it ever held."""
     entries = change.dictionary.entries_where("kind = ? AND name = ?", kind, name)
     traces.update(entry.data.decode(errors="replace") for entry in entries)
-    if kind == "module":
-        versions = index.tolerant_rows([entry.source for entry in entries])
-        for word in sorted({word[0] for rows in versions for word in rows.words}):
-            _erase_mentions(change, Found("word", word, change.dictionary))
     change.connection.execute("DELETE FROM entries WHERE kind = ? AND name = ?", [kind, name])
     change.connection.execute(
         "DELETE FROM files WHERE kind GLOB ? AND name = ?", [f"{kind}*", name]
     )  # former links too
+    versions = index.tolerant_rows([entry.source for entry in entries if kind == "module"])
+    return [Found("word", word, change.dictionary) for word in {word[0] for rows in versions for word in rows.words}]
 
 
 def _erase_words(change: Change, module: str, names: set[str], traces: set[str]) -> None:
@@ -70,14 +71,16 @@ def _erase_words(change: Change, module: str, names: set[str], traces: set[str])
     _rewrite(change, "module", [module], without)
 
 
-def _erase_mentions(change: Change, found: Found) -> None:
-    """Erase a thing's document, its place in groups, and the commands in the log that name it."""
-    labels = {found.label, found.name} if found.kind == "word" else {found.label}
-    change.connection.execute("DELETE FROM entries WHERE kind = 'doc' AND name = ?", [found.label])
+def _erase_mentions(change: Change, things: list[Found]) -> None:
+    """Erase the things' documents, their places in groups, and the commands in the log that name them."""
+    documents = [[each.label] for each in things]
+    change.connection.executemany("DELETE FROM entries WHERE kind = 'doc' AND name = ?", documents)
+    labels = {each.label for each in things} | {each.name for each in things if each.kind == "word"}
     groups = history.names_ever(change.dictionary, "group")
     _rewrite(change, "group", groups, lambda entry: Group.from_entry(entry).without(labels).entry())
-    last = found.name.rpartition("." if found.kind in ("word", "module") else "/")[2]
-    spelled = re.compile(rf"\S*(?<!\w){re.escape(last).replace('_', '[^ ]')}(?!\w)\S*")  # `a_b` came from `a-b.py`
+    lasts = {each.name.rpartition("." if each.kind in ("word", "module") else "/")[2] for each in things}
+    either = "|".join(re.escape(last).replace("_", "[^ ]") for last in lasts)  # `a_b` came from `a-b.py`
+    spelled = re.compile(rf"(?<!\S)\S*(?<!\w)({either})(?!\w)\S*")
     for revision in history.revisions(change.dictionary):
         verb, space, rest = revision.command.partition(" ")
         if spelled.search(rest):

@@ -9,6 +9,7 @@ from jodpy.errors import JodError
 from jodpy.source.cutting import without_words
 from jodpy.source.module import Source
 from jodpy.source.notebook import code_cells
+from jodpy.store.entries import Group
 
 
 @pytest.mark.parametrize(
@@ -149,3 +150,13 @@ def test_a_purge_follows_a_word_back_through_renames_and_moves(write, home):
     assert jodpy.delete("NEW", purge=True).notes == []
     assert traces(home, "hunter", "OLD", "NEW") == []
     assert get("a@1") == "GONE = 'kept'\n"
+
+
+def test_purging_a_module_rewrites_each_group_once(write, monkeypatch):
+    put(write({"m.py": "".join(f"W{number} = 1\n" for number in range(50))}))
+    jodpy.grp("g", "m")
+    calls, real = [], Group.without
+    monkeypatch.setattr(Group, "without", lambda *arguments: calls.append(1) or real(*arguments))
+    jodpy.delete("m", force=True, purge=True)
+    assert len(calls) < 5
+    assert jodpy.grp("g@2")[0].words == []
