@@ -142,7 +142,7 @@ def test_broken_templates_are_named(refused, text, message):
         ("{commands: {x: ls}}", "later > commands > x: an entry must be a mapping"),
         ("{commands: {x: {cwd: .}}}", "it needs `command`"),
         ("{commands: {x: {command: ls, tset: exit 1}}}", "Did you mean 'test'"),
-        ("{rowjobs: {x: {plugin: p.py, source: a, target: b, schema: s}}}", "unknown key 'schema'"),
+        ("{rowjobs: {x: {plugin: p.py, source: a, target: b, engine: s}}}", "unknown key 'engine'"),
         ("{commands: {x: {command: 'ls {{ vars.a'}}}", "is not closed"),
         ("{commands: {x: {command: 'ls {{ .Id }}'}}}", "is not a path"),
         ("{commands: {x: {command: 'ls {{ env.A | upper }}'}}}", "unknown filter"),

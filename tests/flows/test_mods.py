@@ -1,6 +1,7 @@
 """The mods that need no server."""
 
 import io
+import json
 import os
 import stat
 from datetime import date
@@ -233,3 +234,15 @@ def test_keys_that_etl_js_passes_over_do_not_stop_a_template(main, capsys):
     """
     assert main(template, "--dry-run") == 0
     assert capsys.readouterr().err.count("ignored the unknown key") == 4
+
+
+def test_a_row_job_takes_the_options_of_the_rows_command(flow, write):
+    plugin = (
+        "from etl_base import EtlBase\nclass Etl(EtlBase):\n    def transform_row(self, row):\n        return row\n"
+    )
+    schema = '[columns]\nsize = "string"\nn = "integer"\n'
+    write({"same.py": plugin, "s.toml": schema, "in.csv": 'a,b\nsize,n\n"5,1\n6",2\n'}, ".")
+    options = "schema: s.toml, quoted: false, header_line: 2"
+    flow(f"a: {{rowjobs: {{x: {{plugin: same.py, source: in.csv, target: out.jsonl, {options}}}}}}}")
+    rows = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
+    assert rows == [{"size": '"5', "n": 1}, {"size": '6"', "n": 2}]

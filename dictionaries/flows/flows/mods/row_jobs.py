@@ -5,6 +5,7 @@ from typing import get_args
 from etl.load import OldRows
 from etl.plugins import Starter, find_plugin
 from etl.row_job import Job, run_job
+from etl.schemas import read_columns
 from etl.sources import Reading
 from utils.errors import UserError
 
@@ -35,21 +36,30 @@ def _count(entry: Entry, name: str, default: int) -> int:
 
 @mod(
     check=_check_row_job,
-    fields="plugin source target workers max_rejects rejects old_rows encoding delimiter var".split(),
+    fields=[*"plugin source target workers schema max_rejects rejects old_rows var".split(), *Reading._fields],
+    switches=["quoted"],
     verbatim=["plugin"],
     refuses="all",
 )
 def rowjobs_mod(entry: Entry) -> None:
     """Pass the rows of `source` through `plugin` into `target`, and put the counts in `var`."""
+    schema = entry.optional_path("schema")
+    reading = Reading(
+        entry.path("encoding") or None,
+        entry.path("delimiter") or None,
+        entry.switch("quoted") if entry.has("quoted") else None,
+        _count(entry, "header_line", 0) or None,
+    )
     job = Job(
         _starter(entry),
         entry.path("source"),
         entry.path("target"),
         workers=_count(entry, "workers", 1),
+        declared=read_columns(schema) if schema else None,
         max_rejects=_count(entry, "max_rejects", 0),
         rejects=entry.path("rejects") or None,
         old_rows=entry.fields.get("old_rows") or "refuse",
-        reading=Reading(entry.path("encoding") or None, entry.path("delimiter") or None),
+        reading=reading,
     )
     entry.result["result"] = counts = run_job(job)._asdict()
     entry.store(counts)
