@@ -150,7 +150,8 @@ class Codebase(References):
 
     def targets(self, symbol: Symbol) -> list[Target]:
         """What the imports that bind a name give."""
-        return [self.resolver.target(each) for each in symbol.binders if isinstance(each, Binding)]
+        late = (each for statement in symbol.late_binders for each in self.bindings(statement) if each.symbol is symbol)
+        return [self.resolver.target(each) for each in (*symbol.binders, *late) if isinstance(each, Binding)]
 
     def sources(self, symbol: Symbol) -> list[Symbol]:
         """The stored definitions that a name may stand for, through any number of imports."""

@@ -2,18 +2,16 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.graphs import closure
 from jodpy.link import libraries
-from jodpy.link.graph import Statement, Symbol, Unit, Use
+from jodpy.link.graph import Statement, Symbol, Use
 from jodpy.source.model import DELETE, LATE, LAZY, STORE, WEAK
 
 _METHOD = re.compile(r"\.(\w+)\(")
-_LOUD = {libraries.CONFIG, libraries.DRAW, libraries.PRINT, libraries.PREPARE, libraries.WRITE}
 _WRAPPERS = ("pytest.mark.", "pytest.param", "click.option", "click.argument", "attr.", "attrs.")
-_QUIET = (*_WRAPPERS, "sys.platform.", "sys.version.")
 
 
 def at_load_time(use: Use) -> bool:
@@ -117,56 +115,9 @@ def _kept_by_base(code: Codebase, base: Symbol) -> list[Symbol]:
     return [base] if direct or any("__subclasses__" in each.code for each in near) else []
 
 
-def effect_of(code: Codebase, statement: Statement, outward: bool = False) -> Use | None:
-    """An occurrence by which running a statement may do more than bind its names. `outward` leaves out reading."""
-    if not statement.part.active:
-        return None
-    for use in filter(at_load_time, code.uses(statement)):
-        if changes(code, use) and statement not in _own_makers(code, use.symbol):
-            return use
-        if is_called(use) and _gives_settings(code.resolver.outside_name(use), statement):
-            return use
-        if is_called(use) and _acts(code, use, outward):
-            return use
-    if statement.detail.definitions and registries(code, statement):
-        return next(heading(code, statement))[0]
-    return None
-
-
-def _gives_settings(dotted: str, statement: Statement) -> bool:
-    """As in `decimal.getcontext().prec = 4`. A logger that is given a name is there to be used."""
-    return libraries.role(dotted) == libraries.SHARED and not (statement.part.binds and dotted.startswith("logging."))
-
-
-def _own_makers(code: Codebase, symbol: Symbol) -> list[Statement]:
-    """Nothing for a name that is only imported: to change `os.environ` is not to make it."""
-    return code.makers(symbol) if symbol in code.sources(symbol) else []
-
-
 def changers_of(code: Codebase, symbol: Symbol) -> Iterator[Use]:
     """Where a global is changed by more than the statements that make it."""
     makers = code.makers(symbol)
     return (
         use for use in code.uses_of(symbol) if (use.statement not in makers or use.ref.scope) and changes(code, use)
     )
-
-
-def _acts(code: Codebase, call: Use, outward: bool) -> bool:
-    showing = _LOUD if outward else {*_LOUD, libraries.INPUT}
-    if dotted := code.resolver.outside_name(call):
-        role = libraries.role(dotted)
-        return role in {*showing, libraries.LOG, libraries.UNKNOWN} and not dotted.startswith(_QUIET)
-    sources = code.sources(call.symbol)
-    called = (code.resolver.outside_name(use) for use in code.uses_within(sources) if is_called(use))
-    return any(libraries.role(each) in showing for each in called if each) or bool(changed_by(code, sources))
-
-
-def first_effect(code: Codebase, unit: Unit, without: Collection[Statement] = ()) -> Statement | None:
-    """The first statement by which importing a module may show outside it. Filling its own registry does not."""
-    for statement in unit.statements:
-        if statement.part.kind == "main" or statement in without or not effect_of(code, statement, outward=True):
-            continue
-        kept_in = registries(code, statement)
-        if not kept_in or not all(isinstance(each, Symbol) and each.unit is unit for each in kept_in):
-            return statement
-    return None

@@ -95,6 +95,9 @@ def _may_make(code: Codebase, unit: Unit, name: str) -> bool:
     """Whether a module may get this global in a way that cannot be read."""
     if "global_enum" in unit.text or _MAGIC_THAT_BINDS.search(unit.text):
         return True
+    made_builtin = re.compile(rf"builtins_*(\.{name} *=|,|\.__dict__)" + r"|\.install\(" * (name == "_"))
+    if any(made_builtin.search(each.text) for each in code.modules("builtins", "gettext")):
+        return True
     return any(each.may_write and each.may_mean(name) for each in lookups_into(code, unit))
 
 

@@ -58,7 +58,7 @@ def lookups_into(code: Codebase, module: Unit) -> Iterator[Lookup]:
         imports = [each for statement in unit.statements for each in statement.part.imports]
         aliases = [each.alias for each in imports if last == (each.name or each.module.rpartition(".")[2])]
         calls = whole_words(*_IMPORTER_NAMES, *(_OWN_NAMES + _MODULE_NAMES if unit is module else ()))
-        hint = re.compile(rf"{whole_words(last, *aliases).pattern}(?!\.(?!__dict__))|{calls.pattern}[(\[.]")
+        hint = re.compile(rf"{whole_words(last, *aliases).pattern}(?!\.(?!__dict__))|{calls.pattern}[(\[.,]")
         for statement in unit.statements if hint.search(unit.text) else ():
             if statement.part.kind != "import" and hint.search(statement.code):
                 yield from (each for each in lookups_in(code, statement) if each.module is module)
@@ -121,7 +121,7 @@ def _headed_by(syntax: Syntax, use: Use) -> ast.AST | None:
 
 
 def _reads_own_names(use: Use) -> bool:
-    if use.symbol.is_defined or not use.ref.after:
+    if use.symbol.is_defined or not (use.ref.after or use.symbol.name == "eval"):
         return False
     given = len(use.arguments())
     return given < 2 if use.symbol.name in _OWN_NAMES else not given and not use.ref.scope

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from jodpy.analyze.codebase import Codebase
 from jodpy.errors import JodError
@@ -11,6 +12,9 @@ from jodpy.link.splice import Edit, splice
 from jodpy.source.comments import CELL_MARK
 from jodpy.source.module import LOOSE, full_name
 from jodpy.source.text import line_end, line_start
+
+if TYPE_CHECKING:
+    from jodpy.refactor.load_effects import LoadEffects
 
 # Stands for lines that were cut, until the blank lines around them are settled. No Python source can hold it.
 _CUT = "\0"
@@ -59,6 +63,12 @@ class Draft:
         self.imported: dict[tuple[Unit, Unit], None] = {}  # each module that gets an import, and what it imports
         self.doubts: dict[Doubt, None] = {}
         self.notes: dict[str, None] = {}
+
+    @cached_property
+    def effects(self) -> "LoadEffects":
+        from jodpy.refactor.load_effects import LoadEffects  # a rename has no use for the rehearsal
+
+        return LoadEffects(self.code)
 
     def edit(self, unit: Unit, start: int, end: int, text: str) -> None:
         if unit.text[start:end] == text:

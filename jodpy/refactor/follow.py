@@ -11,7 +11,7 @@ from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
 from jodpy.refactor.chain import Chain, is_local
 from jodpy.refactor.imports import Imports, from_line, still_imports
 from jodpy.refactor.loading import lasting_effect
-from jodpy.source.model import ALIASED, PINNED, STORE
+from jodpy.source.model import ALIASED, CAUGHT, OPTIONAL, PINNED, STORE, WEAK
 
 _DIRECTIVE = re.compile(r"#\s*jod:\s*(?:uses|defines)\b.*")
 
@@ -89,27 +89,39 @@ class _Follower:
         """Change `old_module.word`, and add the import that the new spelling needs."""
         unit, name = use.statement.unit, self.shift.name
         if unit is not self.shift.unit and use.statement not in self.draft.cuts:
-            head = next(each for each in use.via[0].binders if isinstance(each, Binding))
-            line, dotted, module = next(each for each in self._spellings(head) if self._is_usable(use, each))
-            known = self.resolver.symbol(unit, dotted)
-            in_time = known.binders and statement_of(known.binders[0]).number < use.statement.number
-            if not (in_time and self.resolver.module_of(known) is module):
-                self.imports.add_after(head, line)
-            name = f"{dotted}.{name}"
+            name = f"{self._import_new_module(use)}.{name}"
         elif use.ref.flags & STORE and use.ref.scope and not use.rest:
             raise self.draft.refusal(unit, use.span[0], "this would assign a local", "Use `global` there first.")
         self.draft.edit(unit, *use.span, name)
 
-    def _spellings(self, like: Binding) -> Iterator[_Spelling]:
+    def _import_new_module(self, use: Use) -> str:
+        """Returns the name that the module has where this occurrence stands."""
+        unit = use.statement.unit
+        # In a package's `__init__.py`, a submodule has its name without any import of it.
+        head = next((each for each in use.via[0].binders if isinstance(each, Binding)), None)
+        spellings = self._spellings(head.statement.unit if head else unit, head)
+        line, dotted, module = next(each for each in spellings if self._is_usable(use, each))
+        known = self.resolver.symbol(unit, dotted)
+        in_time = known.binders and statement_of(known.binders[0]).number < use.statement.number
+        if in_time and self.resolver.module_of(known) is module:
+            return dotted
+        if head:
+            self.imports.add_after(head, line)
+        else:
+            self.imports.add(unit, line, use.statement.part.code)
+        return dotted
+
+    def _spellings(self, importer: Unit, like: Binding | None) -> Iterator[_Spelling]:
         """Ways to name the new module, first the one that is most like this import. The last few are surely free."""
-        importer, home = like.statement.unit, self.shift.unit
+        home = self.shift.unit
         address = self.imports.address(importer, home, like)
         package, dot, last = address.rpartition(".")
         package = package if package.strip(".") else package + dot
         top = None if address.startswith(".") else self.code.loader.find(importer, address.partition(".")[0])
         plain = [_Spelling(f"import {address}", address, top[0])] if top else []
         short = [_Spelling(from_line(package, last, last), last, home)] if package and last else []
-        yield from [*short, *plain] if like.found.name or like.found.flags & ALIASED else [*plain, *short]
+        is_short = not like or like.found.name or like.found.flags & ALIASED
+        yield from [*short, *plain] if is_short else [*plain, *short]
         alias = home.name.replace(".", "_")
         while alias := f"{alias}_":
             yield _Spelling(f"import {home.name if not top else address} as {alias}", alias, home)
@@ -133,6 +145,8 @@ class _Follower:
             self._follow_fallback(binding)
         elif chain.comes_home(binding):
             self.imports.drop(binding)
+            if target is self.old:
+                self._keep_loading(binding)
         elif target is self.old and not shift.in_place:
             self._repoint(binding, alias)
         elif not isinstance(target, Symbol) or chain.name_of(target) == target.name:
@@ -160,18 +174,31 @@ class _Follower:
             self.imports.swap(binding, found.name or found.module, self.shift.name)
 
     def _repoint(self, binding: Binding, alias: str) -> None:
-        unit, chain, source = binding.statement.unit, self.chain, self.old.unit
+        unit, chain = binding.statement.unit, self.chain
         if not is_star(binding):
             self.imports.drop(binding)
         elif (chain.stays_bound and alias == chain.name_of(self.old)) or not chain.is_wanted(binding):
             return
+        self._keep_loading(binding)
         if not self._has_it(binding.symbol, binding.statement):
             self.imports.add_after(binding, self._line(unit, alias, binding))
-        if source in self.code.loader.packages_of(self.shift.unit) or still_imports(self.imports, unit, source):
-            return
-        if effect := lasting_effect(self.draft, source):
+
+    def _keep_loading(self, binding: Binding) -> None:
+        if reason := self._why_still_loaded(binding):
             self.imports.add_after(binding, f"import {binding.found.module}")
-            self.draft.note(f"{self.code.host(unit).label} still imports {source.name}, for what {effect.place()} does")
+            self.draft.note(
+                f"{self.code.host(binding.statement.unit).label} still imports {self.old.unit.name}, {reason}"
+            )
+
+    def _why_still_loaded(self, binding: Binding) -> str:
+        """Why an import that loses the word must go on loading its old module, if it must."""
+        source, unit = self.old.unit, binding.statement.unit
+        if source in self.code.loader.packages_of(self.shift.unit) or still_imports(self.imports, unit, source):
+            return ""
+        if binding.found.flags & (OPTIONAL | CAUGHT):
+            return "to see whether it loads"
+        effect = None if binding.found.flags & WEAK else lasting_effect(self.draft, binding, source)
+        return f"for what {effect.place()} does" if effect else ""
 
     def _has_it(self, symbol: Symbol, bound_by: Statement) -> bool:
         """Whether a module already imports the kept word, early enough to stand in for `symbol`."""

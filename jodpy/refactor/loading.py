@@ -6,13 +6,12 @@ from functools import partial
 
 from jodpy.analyze.codebase import Codebase, is_star
 from jodpy.analyze.cycles import loaded_by
-from jodpy.analyze.effects import at_load_time, changers_of, effect_of, first_effect
+from jodpy.analyze.effects import at_load_time, changers_of
 from jodpy.analyze.graphs import closure
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
 from jodpy.link.references import reads
 from jodpy.refactor.draft import Draft
-from jodpy.refactor.state import state_in
 from jodpy.source.model import DELETE, LATE, LAZY, READ, STORE, SUPPLIED, WEAK
 
 _STOPS = re.compile(r"^(assert | {0,4}raise )", re.MULTILINE)
@@ -28,36 +27,39 @@ def first_to_need(code: Codebase, statements: Iterable[Statement], symbols: Coll
     return next((each for each in statements if any(one in symbols for one in needed_to_run(code, each))), None)
 
 
-def lasting_effect(draft: Draft, unit: Unit) -> Statement | None:
-    """Why a module must still be imported: it does set-up, or it fills or changes a word that leaves it."""
-    code = draft.code
-    gone = {
-        code.resolver.own_symbol(unit, name) for each in draft.cuts if each.unit is unit for name in each.part.binds
-    }
-    staying = (each for each in unit.statements if each not in draft.cuts and each.part.kind != "main") if gone else ()
-    acting = (
-        each for each in staying if effect_of(code, each) or (each.part.kind == "statement" and not each.part.binds)
-    )
-    return first_effect(code, unit, draft.cuts) or first_to_need(code, acting, gone)
+def lasting_effect(draft: Draft, binding: Binding, source: Unit) -> Statement | None:
+    """Why an import must still load `source`: it, or a module that only it loads, does set-up or changes others."""
+    importer = binding.statement.unit
+    above = (each for one in importer.statements if one.number < binding.statement.number for each in _sure_loads(one))
+    packages = (*draft.code.loader.packages_of(importer), *draft.code.loader.packages_of(source))
+
+    def sure(unit: Unit) -> list[Unit]:
+        return [] if unit in (importer, source) else loaded_by(unit, surely=True)
+
+    anyway = set(closure([importer, *packages, *above], sure)) - {source}
+    only_so = closure([source], lambda each: (one for one in loaded_by(each) if one not in anyway))
+    return next(filter(None, (draft.effects.first_effect(each, draft.cuts) for each in only_so)), None)
+
+
+def _sure_loads(statement: Statement) -> list[Unit]:
+    return statement.imported if statement.part.kind == "import" else []
 
 
 def doubt_timing(draft: Draft, statement: Statement) -> None:
     """A statement that will run at another time must not compute from what other code changes or sets up."""
-    code = draft.code
+    code, effects = draft.code, draft.effects
     needed = needed_to_run(code, statement) if statement.part.kind == "statement" and _computes(code, statement) else []
+    staying = [each for each in statement.unit.statements if each.part.active and each not in draft.cuts]
     for symbol in needed:
-        others = (
-            each for each in statement.unit.statements if each not in draft.cuts and each.part.kind == "statement"
-        )
-        is_shared = next(state_in(code, symbol), None) and first_to_need(code, others, [symbol])
-        if is_shared or any(changers_of(code, symbol)):
+        others = (each for each in staying if each not in code.makers(symbol))
+        if any(changers_of(code, symbol)) or any(effects.changes(each, symbol) for each in others):
             draft.doubt(statement.unit, statement.part.code, f"this may read {symbol.name} before or after it changes")
     doubt_set_up(draft, statement, imports=True)
 
 
 def doubt_set_up(draft: Draft, statement: Statement, imports: bool) -> None:
     """`imports` says whether the imports that it needs would run elsewhere too."""
-    for set_up in _set_up_for(draft.code, statement, imports):
+    for set_up in _set_up_for(draft, statement, imports):
         draft.doubt(set_up.unit, set_up.part.code, f"the code at {statement.place()} may need this to run first")
 
 
@@ -74,8 +76,9 @@ def _early(code: Codebase, statement: Statement) -> list[Use]:
     return [use for use in code.uses(statement) if at_load_time(use) and reads(use)]
 
 
-def _set_up_for(code: Codebase, statement: Statement, imports: bool) -> Iterator[Statement]:
+def _set_up_for(draft: Draft, statement: Statement, imports: bool) -> Iterator[Statement]:
     """The statements above it that configure a library which it calls as it loads, or the path of its imports."""
+    code = draft.code
     called = [use for use in _early(code, statement) if use.ref.after]
     called += code.uses_within([source for use in called for source in code.sources(use.symbol)])
     used = {code.resolver.outside_name(use).partition(".")[0] for use in called} - {"", "builtins", "logging"}
@@ -84,9 +87,10 @@ def _set_up_for(code: Codebase, statement: Statement, imports: bool) -> Iterator
     if imports and not all(libraries.is_standard(each.found.module) for each in bindings):
         used.add("sys")
     for other in statement.unit.statements if used else ():
-        if other.number < statement.number and other.part.kind == "statement" and (use := effect_of(code, other, True)):
-            library = code.resolver.outside_name(use).partition(".")[0]
-            if _SETS_UP.get(library, library) in used and code.resolver.outside_name(use) != "sys.exit":
+        if other.number < statement.number and other.part.kind == "statement" and draft.effects.reaches_out(other):
+            acting = (use for use in code.uses(other) if use.ref.after or use.ref.flags & STORE)
+            named = {name.partition(".")[0] for name in map(code.resolver.outside_name, acting) if name != "sys.exit"}
+            if used.intersection(_SETS_UP.get(each, each) for each in named):
                 yield other
 
 
@@ -134,11 +138,8 @@ def doubt_new_imports(draft: Draft) -> None:
     for importer, target in draft.imported:
         for unit in newly_loaded(code, importer, target):
             if guard := guard_of(code, unit):
-                draft.doubt(
-                    guard.unit,
-                    guard.part.code,
-                    f"{importer.label} would import {unit.name}, which may not load everywhere",
-                )
-            elif effect := first_effect(code, unit):
+                reason = f"{importer.label} would import {unit.name}, which may not load everywhere"
+                draft.doubt(guard.unit, guard.part.code, reason)
+            elif effect := draft.effects.first_effect(unit):
                 reason = f"this would now run when {importer.label} is loaded; shared words belong in a plain module"
                 draft.doubt(unit, effect.part.code, reason)

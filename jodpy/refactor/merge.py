@@ -4,7 +4,6 @@ import difflib
 from collections.abc import Sequence
 
 from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.effects import effect_of
 from jodpy.analyze.fingerprints import Fingerprints
 from jodpy.errors import UsageError
 from jodpy.link.graph import Symbol
@@ -80,8 +79,9 @@ def _cut(draft: Draft, home: Symbol, copy: Symbol) -> None:
         if statement.part.kind == "main" or {*statement.part.binds, *statement.part.changes} - {copy.name}:
             cause = f"this statement makes more than {copy.name}, so it cannot be deleted"
             raise draft.refusal(copy.unit, statement.part.code, cause, "Split it first, with `jod edit`.")
-        if use := effect_of(code, statement):
-            draft.doubt(copy.unit, use.span[0], "this may register the copy, or do something else that would be lost")
+        if draft.effects.acts(statement, makers):
+            reason = "this may register the copy, or do something else that would be lost"
+            draft.doubt(copy.unit, statement.part.code, reason)
     earlier = [
         each for each in copy.unit.statements if each.number < code.makers(home)[-1].number and each not in makers
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from jodpy.analyze.cycles import imported_by
-from jodpy.analyze.effects import at_load_time, effect_of, first_effect
+from jodpy.analyze.effects import at_load_time
 from jodpy.analyze.graphs import closure
 from jodpy.analyze.reflection import lookups_in, named_in_strings
 from jodpy.errors import UsageError
@@ -118,7 +118,7 @@ class _Move:
         chains = [chain for symbol, chain in self.moving.items() if symbol.unit is unit]
         if not chains:
             return not unit.is_loose  # it holds a word that a loose word names
-        is_job = unit.has_main or (unit.is_script and first_effect(self.code, unit))
+        is_job = unit.has_main or (unit.is_script and self.draft.effects.first_effect(unit))
         imports_back = any(each.stays_bound for each in chains) or self.home in closure([unit], imported_by)
         return is_importable(unit) and not is_job and not imports_back
 
@@ -135,18 +135,19 @@ class _Move:
             if unit in loading.newly_loaded(code, home, unit) and (guard := loading.guard_of(code, unit)):
                 reason = f"code from {unit.name} may not load wherever {home.name} does"
                 draft.doubt(guard.unit, guard.part.code, reason)
-        for effect in filter(None, (effect_of(code, each) for each in self.statements)):
-            self._doubt(effect, f"this would run when {home.name} is loaded, in another order or not at all")
         for statement in self.statements:
-            loading.doubt_timing(draft, statement)
-            for symbol in named_in_strings(code, statement):
-                if symbol not in self.moving:
-                    draft.doubt(
-                        statement.unit, statement.part.code, f"a string here may need {symbol.name}: move it too"
-                    )
-        for chain in self.moving.values():
-            if not chain.stays_bound:
-                own_name.doubt_pickles(draft, chain.old)
+            self._check_statement(statement)
+
+    def _check_statement(self, statement: Statement) -> None:
+        draft, at = self.draft, statement.part.code
+        if draft.effects.acts(statement, draft.cuts):
+            draft.doubt(
+                statement.unit, at, f"this would run when {self.home.name} is loaded, in another order or not at all"
+            )
+        loading.doubt_timing(draft, statement)
+        for symbol in named_in_strings(self.code, statement):
+            if symbol not in self.moving:
+                draft.doubt(statement.unit, at, f"a string here may need {symbol.name}: move it too")
 
     def _doubt(self, use: Use, reason: str) -> None:
         self.draft.doubt(use.statement.unit, use.span[0], reason)
@@ -164,6 +165,8 @@ class _Move:
             raise self.draft.refusal(home, at, f"{home.name} already has a {name}", CLASH_REMEDY)
 
     def _check_users(self, chain: Chain) -> None:
+        if not chain.stays_bound:
+            own_name.doubt_pickles(self.draft, chain.old)
         if chain.staying_uses:
             self._refuse_if_rebound(chain.old)
         self._doubt_early_reads(chain.old, chain.staying_uses)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from jodpy.analyze.codebase import whole_words
-from jodpy.link.graph import Binding, Symbol, Use
+from jodpy.analyze.codebase import is_star, whole_words
+from jodpy.link.graph import Binding, Statement, Symbol, Use
 from jodpy.refactor.imports import Imports
 from jodpy.refactor.loading import lasting_effect
-from jodpy.source.model import ALIASED, LOCAL
+from jodpy.source.model import ALIASED, CAUGHT, LOCAL, OPTIONAL
 
 
 def prune(imports: Imports, retired: Sequence[Use]) -> None:
@@ -15,28 +15,32 @@ def prune(imports: Imports, retired: Sequence[Use]) -> None:
     gone = [*retired, *(use for statement in cuts for use in code.uses(statement) if not use.ref.flags & LOCAL)]
     refs = {id(use.ref) for use in gone}
     for symbol in dict.fromkeys(use.via[0] if use.via else use.symbol for use in gone):
-        bindings = [each for each in symbol.binders if isinstance(each, Binding) and each.found.name != "*"]
-        if not bindings or len(bindings) < len(symbol.binders) or any(each.statement in cuts for each in bindings):
+        bindings = [each for each in symbol.binders if isinstance(each, Binding) and not is_star(each)]
+        if len(bindings) < len(symbol.binders) or any(each.statement in cuts for each in bindings):
             continue
-        unit = symbol.unit
-        doctests = [each for one in unit.statements if one not in cuts for each in code.doctests_in(one)]
-        readers = (
-            [symbol.home[0]]
-            if symbol.home
-            else [each for one in (unit, *doctests) for each in code.mentioning(one, symbol.name)]
-        )
-        if any(
-            ref.chain[0] == symbol.name and id(ref) not in refs
-            for each in readers
-            if each not in cuts
-            for ref in each.detail.refs
-        ):
+        left = (ref for each in _readers(imports, symbol) if each not in cuts for ref in each.detail.refs)
+        if not bindings or any(ref.chain[0] == symbol.name and id(ref) not in refs for ref in left):
             continue
-        if symbol.home or unit in code.snippets or not _is_offered(imports, symbol):
+        if symbol.home or symbol.unit in code.snippets or not _is_offered(imports, symbol):
             for binding in bindings:
-                loads = binding.statement.loads.get(binding.found, ())
-                if not (loads and lasting_effect(imports.draft, loads[-1])):
+                if not _loads_for_effect(imports, binding):
                     imports.drop(binding)
+
+
+def _readers(imports: Imports, symbol: Symbol) -> list[Statement]:
+    """The statements that may read an imported name: its function's, or its module's and their doctests'."""
+    code, unit = imports.code, symbol.unit
+    if symbol.home:
+        return [symbol.home[0]]
+    doctests = [each for one in unit.statements if one not in imports.draft.cuts for each in code.doctests_in(one)]
+    return [each for one in (unit, *doctests) for each in code.mentioning(one, symbol.name)]
+
+
+def _loads_for_effect(imports: Imports, binding: Binding) -> bool:
+    loads = binding.statement.loads.get(binding.found, ())
+    return bool(
+        loads and (binding.found.flags & (OPTIONAL | CAUGHT) or lasting_effect(imports.draft, binding, loads[-1]))
+    )
 
 
 def _is_offered(imports: Imports, symbol: Symbol) -> bool:

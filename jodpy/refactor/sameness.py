@@ -79,7 +79,7 @@ def _doubt_state(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol)
     code = draft.code
     for ours, theirs in prints.counterparts(home, copy):
         for symbol in (ours, theirs):
-            if place := next(state_in(code, symbol), None):
+            if place := next(state_in(draft, symbol), None):
                 draft.doubt(*place, f"{symbol.name} holds state or an identity, and each copy has its own")
             if symbol not in (home, copy):
                 _doubt_replaced(draft, symbol)

@@ -1,14 +1,15 @@
-"""Finds the signs that a definition holds state, so that it matters who shares it and in what order they use it."""
+"""Finds the signs that a definition holds state, so that two copies of it are not one."""
 
 import ast
 import re
 from collections.abc import Iterator
 
 from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.effects import at_load_time, changers_of, effect_of
+from jodpy.analyze.effects import at_load_time, changers_of
 from jodpy.link import libraries
 from jodpy.link.graph import Statement, Symbol, Unit, Use
 from jodpy.link.references import reads
+from jodpy.refactor.draft import Draft
 
 _STATEFUL = {
     *(f"builtins.{name}" for name in ("iter", "object")),
@@ -21,13 +22,14 @@ _GIVES_A_NAME = ast.Assign | ast.AnnAssign | ast.NamedExpr | ast.Return | ast.Yi
 _CHANGES_ITS_CLASS = re.compile(r"(\bcls|\btype\(\w+\)|\.__class__)\.\w+(\[.*\])? *[-+*|]?=(?!=)")
 
 
-def state_in(code: Codebase, symbol: Symbol) -> Iterator[tuple[Unit, int]]:
+def state_in(draft: Draft, symbol: Symbol) -> Iterator[tuple[Unit, int]]:
     """The places that show it."""
-    makers = code.makers(symbol)
+    code, makers = draft.code, draft.code.makers(symbol)
     for use in changers_of(code, symbol):
         yield use.statement.unit, use.span[0]
     for statement in makers:
-        if _holds_state(code, statement) or (len(makers) == 1 and _starts_empty(code.syntax(statement).root)):
+        is_unfilled = len(makers) == 1 and _starts_empty(code.syntax(statement).root)
+        if is_unfilled or _holds_state(code, statement) or draft.effects.acts(statement, makers):
             yield symbol.unit, statement.part.code
     if depth := max((_mutable_depth(code, each) for each in makers), default=0):
         yield from ((use.statement.unit, use.span[0]) for use in code.uses_of(symbol) if _escapes(code, use, depth))
@@ -40,8 +42,7 @@ def _holds_state(code: Codebase, statement: Statement) -> bool:
     factories = (maker for use in calls for maker in code.definitions(use.symbol))
     defaults = (each for each, parent in syntax.parents.items() if isinstance(parent, ast.arguments))
     return bool(
-        effect_of(code, statement)
-        or any(each in _STATEFUL or libraries.role(each) == libraries.MEMORY for each in outside)
+        any(each in _STATEFUL or libraries.role(each) == libraries.MEMORY for each in outside)
         or isinstance(value, ast.GeneratorExp)
         or (isinstance(value, ast.Call) and ast.unparse(value.func) in _ITERATORS)
         or any(re.search(r"\b(nonlocal|yield)\b", each.code) for each in factories)

@@ -156,7 +156,8 @@ def _doubt_lookups_by_scope(draft: Draft, symbol: Symbol) -> None:
             for node, text in strings_naming(code, statement, name):
                 start, end = code.syntax(statement).span(node)
                 in_magic = unit.text.endswith(f"{MAGIC}(", 0, start) and re.search(rf"[${{]{name}\b|^%", text)
-                if (is_queried or in_magic or (unit in lazy and text == name)) and not draft.edits_in(unit, start, end):
+                is_named = (unit in lazy and text == name) or (text == f".{name}" and "__name__" in statement.code)
+                if (is_queried or in_magic or is_named) and not draft.edits_in(unit, start, end):
                     draft.doubt(unit, start, f"a string may stand for {symbol.full_name}")
 
 

@@ -58,6 +58,7 @@ def test_a_name_that_nothing_defines_is_a_fault(store, code, message):
         "def f(): return args\nif __name__ == '__main__':\n    args = 1",
         "import pkg\nfrom pkg import sub\npkg.sub.Z",
         "def f():\n    try:\n        get_ipython\n    except NameError:\n        return\n    get_ipython()",
+        "import builtins\nbuiltins.tr = str\ndef f(): return tr",
         "from pkg._compiled import fast",
         "import lib\ndef f():\n    lib.Y = {}\n    return lib.Y",
         "class C:\n    x = 1\n    y = x\nx = len('')\nlen = 1",

@@ -49,6 +49,7 @@ MOVES = {
     "filled list": ("L = [1]\ndef add(): L.append(2)\nadd()\nf = len(L)\n", "before or after"),
     "second import": ("from math import sin as s\nf = s(1)\nfrom math import cos as s\n", "last value"),
     "shared iterator": ("I = iter([1, 2])\nx = next(I)\nf = next(I)\n", "before or after"),
+    "fills what stays": ("L = []\ndef add(to): to.append(1)\nf = add(L)\ndef n(): return L\n", "another order"),
     "pandas query": (QUERY % 1, "may need T"),
     "DuckDB table": ("import duckdb\nT = load()\ndef f(): return duckdb.sql('select * from T')\n", "may need T"),
     "pickle": ("import pickle\nclass f: ...\ndef read(file): return pickle.load(file)\n", "pickle"),
@@ -149,6 +150,23 @@ def test_a_module_that_configures_a_library_is_still_imported(project, set_up):
 )
 def test_a_module_that_fills_a_moved_word_is_still_imported(project, main, text, shown):
     p = project({"a.py": text, "main.py": main % shown})
+    jodpy.move("a.f", "b")
+    p.works()
+
+
+@pytest.mark.parametrize(
+    ("files", "user"),
+    [
+        (
+            {"a.py": "import boot\ndef f(): return hex\n", "boot.py": "import builtins\nbuiltins.hex = 1"},
+            "from a import f",
+        ),
+        ({"a.py": "import gone\ndef f(): return 1\n"}, "try:\n from a import f\nexcept ImportError:\n f = int"),
+        ({"a.py": "print('a')\ndef f(): return 1\n", "b.py": "from a import f\n"}, "from b import f"),
+    ],
+)
+def test_what_the_old_module_does_as_it_loads_still_happens(project, files, user):
+    p = project({**files, "main.py": f"{user}\nprint(f())\n"})
     jodpy.move("a.f", "b")
     p.works()
 

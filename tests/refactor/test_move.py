@@ -124,7 +124,7 @@ def test_an_export_stays_an_export(project):
 def test_a_module_that_sets_something_up_is_still_imported(project):
     p = project({"a.py": "print('set up')\ndef f():\n    return 1\n", "main.py": "from a import f\nprint(f())\n"})
     jodpy.move("f", "b")
-    assert p["main.py"] == "from b import f\nimport a\nprint(f())\n"
+    assert p["main.py"] == "import a\nfrom b import f\nprint(f())\n"
     p.works()
 
 
@@ -214,3 +214,10 @@ def test_a_patch_that_would_miss_the_moved_code_is_refused(project):
 )
 def test_a_bad_module_is_refused(project, module, message):
     project({"a.py": "def f(): ..."}).refuses("move", "f", module, match=message)
+
+
+def test_a_package_names_its_submodule_without_importing_it(project):
+    init = "from .a import g\nX = a.f()\n"
+    p = project({"p/__init__.py": init, "p/a.py": "def f(): return 1\ng = 2\n", "main.py": "import p\nprint(p.X)"})
+    jodpy.move("p.a.f", "p.b")
+    p.works()
