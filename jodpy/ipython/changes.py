@@ -7,11 +7,13 @@ import ast
 import random
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from types import CellType, FunctionType
-from typing import Any
+from enum import Enum
+from functools import cache
+from types import FunctionType, MethodType
+from typing import Any, NamedTuple
 
-from jodpy.ipython.cells import Function, Statement, early_nodes, names_in, root_name
-from jodpy.ipython.layers import cells_of, is_library, layers, maker_of, names_used, within
+from jodpy.ipython.cells import Function, Statement, early_names, early_nodes, names_in, root_name
+from jodpy.ipython.layers import cells_of, is_library, layers, names_used, within
 from jodpy.ipython.scope import Scope
 from jodpy.ipython.spelling import is_changeable
 
@@ -20,112 +22,123 @@ Target = int | str  # the id of an object that is changed in place, or the name 
 CHANGING_METHODS = {
     *("append", "appendleft", "extend", "extendleft", "insert", "remove", "pop", "popitem", "popleft", "clear"),
     *("sort", "reverse", "rotate", "update", "setdefault", "add", "discard", "subtract", "move_to_end"),
-    *("difference_update", "intersection_update", "symmetric_difference_update", "put", "write"),
+    *("difference_update", "intersection_update", "symmetric_difference_update", "put", "write", "fill"),
 }
-# They change their first argument, and their result is used too.
-_FUNCTIONS = ("heappop", "heappushpop", "heapreplace")
-_SHOWING = ("print", "pprint", "display", "len", "list", "sorted", "sum", "type", "repr", "dumps")
+_CHANGING_FUNCTIONS = ("heap", "insort", "shuffle", "setattr", "delattr", "setitem", "delitem", "copyto")  # prefixes
+
+
+class _Contents(NamedTuple):
+    value: object  # keeping it keeps its id unique
+    parts: set[Target]  # the objects in it that can change
+    functions: set[FunctionType]  # the user's, that it holds or has as methods
+    used_up: set[Target]  # iterators, which change as they are read
 
 
 class Changes:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self._targets: dict[Statement | FunctionType, set[Target]] = {}
+        self._contents: dict[int, _Contents] = {}
         self._changed_names: dict[FunctionType, set[str]] = {}
-        self._contents: dict[int, tuple[object, set[Target], list[FunctionType]]] = {}
+        self._names_of, self._nodes_of = cache(_names_of), cache(self._find_nodes)
+        self._of_statement, self._of_function = cache(self._changed_by_statement), cache(self._changed_by_function)
 
     def first_to_change(self, targets: set[Target], statements: Iterable[Statement]) -> Statement | None:
         return next((each for each in statements if targets & self._of_statement(each)), None) if targets else None
 
     def parts(self, value: object) -> set[Target]:
         """The objects in a value that can change."""
-        return self._inside(value)[0]
+        return self._inside(value).parts
 
     def reached(self, values: list[object]) -> tuple[list[object], set[FunctionType]]:
         """The values with all that their functions name, to any depth; and those functions."""
         values, functions = list(values), set[FunctionType]()
         for value in values:
-            for function in set(self._inside(value)[1]) - functions:
+            for function in self._inside(value).functions - functions:
                 functions.add(function)
-                values += _names_of(function).values()
+                values += self._names_of(function).values()
         return values, functions
 
-    def _of_function(self, function: FunctionType) -> set[Target]:
-        """What its own code may change, apart from its arguments."""
-        if function not in self._targets:
-            names, nodes = _names_of(function), self._nodes(function)
-            found = self._in_place(self._changed_by(function), nodes, names)
-            cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-            rebound = {name for each in nodes if isinstance(each, ast.Nonlocal) for name in each.names}
-            found.update(id(cells[name]) for name in rebound & cells.keys())
-            if function.__globals__ is self.scope.names:
-                found.update(names_used(function.__code__, "STORE_GLOBAL"))
-            self._targets[function] = found
-        return self._targets[function]
+    # ---- what code changes ----
 
-    def _of_statement(self, statement: Statement) -> set[Target]:
-        if statement not in self._targets:
-            nodes, names = list(early_nodes(statement.node)), self.scope.names
-            used = self._with_origins(statement.reads, statement)
-            found = self._in_place(self._with_origins(self._changed(nodes, names), statement), nodes, names)
-            values, functions = self.reached([names[each] for each in used if each in names])
-            found.update(id(each) for value in values for each in self._with_changing_methods(value))
-            self._targets[statement] = found.union(*map(self._of_function, functions))
-        return self._targets[statement]
+    def _changed_by_statement(self, statement: Statement) -> set[Target]:
+        nodes, names = list(early_nodes(statement.node)), self.scope.names
+        changed = self._changed(nodes, names)
+        changed |= {each for each in self._with_origins(changed, statement) if not callable(names.get(each))}
+        found = self._targets(changed, nodes, names)
+        used = self._with_origins(statement.reads, statement)
+        values, functions = self.reached([names[each] for each in used if each in names])
+        for value in values:
+            found |= self._inside(value).used_up | self._changed_by_methods(value)
+        return found.union(*map(self._of_function, functions))
+
+    def _changed_by_function(self, function: FunctionType) -> set[Target]:
+        """What its own code may change, apart from its arguments."""
+        nodes = self._nodes_of(function)
+        found = self._targets(self._names_changed_by(function), nodes, self._names_of(function))
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        rebound = {name for each in nodes if isinstance(each, ast.Nonlocal) for name in each.names}
+        found.update(id(cells[name]) for name in rebound & cells.keys())
+        if function.__globals__ is self.scope.names:
+            found.update(names_used(function.__code__, "STORE_GLOBAL"))
+        return found
+
+    def _changed_by_methods(self, value: object) -> set[Target]:
+        """If a method changes `self`: all that the object holds, and what that method names in its class."""
+        found: set[Target] = set()
+        for owner in (_unbound(chain[-1]) for chain in layers(value) if type(chain[-1]) is not FunctionType):
+            kind = owner if isinstance(owner, type) else type(owner)
+            for method in self._inside(kind).functions:
+                code = method.__code__
+                if self._names_changed_by(method).intersection(code.co_varnames[:1]):
+                    shared = [vars(each).get(name) for each in kind.__mro__ for name in code.co_names]
+                    own = [owner] if owner is not kind and not code.co_name.endswith("init__") else []
+                    found = found.union(*map(self.parts, shared + own))
+        return found
+
+    def _targets(self, changed: set[str], nodes: Sequence[ast.AST], names: Mapping[str, Any]) -> set[Target]:
+        found: set[Target] = {id(names[name]) for each in nodes if (name := self._patched(each)) in names}
+        return found.union(*(self.parts(names[name]) for name in changed if name in names))
 
     def _with_origins(self, names: set[str], statement: Statement) -> set[str]:
         """A name that was deleted or assigned again no longer leads to its object, but what it was made from does."""
         found = list(names)
         for name in found:
             if self.scope.rebound_since(statement, name) or name in statement.binds:
-                found += {each for binder in self.scope.binders(name) for each in binder.reads}.difference(found)
+                for binder in self.scope.binders(name):
+                    found += early_names(binder.node, getattr(binder.node, "body", ())).difference(found)
         return set(found)
 
-    def _in_place(self, changed: set[str], nodes: Sequence[ast.AST], names: Mapping[str, Any]) -> set[Target]:
-        read = {each.id for each in nodes if isinstance(each, ast.Name) and each.id in names}
-        used_up = {name for name in read if isinstance(names[name], Iterator | random.Random)}
-        return set().union(*(self.parts(names[name]) for name in changed | used_up if name in names))
-
-    # ---- objects ----
-
-    def _inside(self, value: object) -> tuple[set[Target], list[FunctionType]]:
-        """Its changeable parts, and the user's functions that it holds or has as methods."""
+    def _inside(self, value: object) -> _Contents:
         if id(value) not in self._contents:
-            held = [each for _, each in within(value) if is_changeable(each)]
-            parts: set[Target] = {
-                id(each) for each in held if each is value or not isinstance(each, FunctionType | type)
-            }
-            functions = [one for each in held if callable(each) for one in _own_functions(each)]
-            functions += [one for kind in set(map(type, held)) for one in _own_functions(kind)]
-            self._contents[id(value)] = value, parts, functions  # keeping the value keeps its id unique
-        return self._contents[id(value)][1:]
+            held = [each for one in _with_members(value) for _, each in within(one) if is_changeable(each)]
+            parts = [each for each in held if not isinstance(each, FunctionType | type | Enum)] + _with_members(value)
+            callables = [*filter(callable, held), *set(map(type, held))]
+            self._contents[id(value)] = _Contents(
+                value,
+                {id(each) for each in parts if is_changeable(each)},
+                {function for each in callables for function in _own_functions(each)},
+                {id(each) for each in held if isinstance(each, Iterator | random.Random)},
+            )
+        return self._contents[id(value)]
 
-    def _with_changing_methods(self, value: object) -> Iterator[object]:
-        """All that an object holds, if one of its methods changes `self`."""
-        for *_, layer in layers(value):
-            owner = getattr(layer, "__self__", layer) if type(layer).__name__ == "method" else layer
-            methods = [each for each in _own_functions(type(owner)) if not each.__name__.endswith(("init__", "new__"))]
-            if any(self._changed_by(each).intersection(each.__code__.co_varnames[:1]) for each in methods):
-                yield from (each for _, each in within(owner) if is_changeable(each))
+    # ---- what text says ----
 
-    # ---- text ----
-
-    def _nodes(self, function: FunctionType) -> list[ast.AST]:
+    def _find_nodes(self, function: FunctionType) -> list[ast.AST]:
         code = function.__code__
         around = self.scope.source_of(code)
         found = [each for tree in around for each in ast.walk(tree) if isinstance(each, Function | ast.Lambda)]
         starts = {each: min(one.lineno for one in (each, *getattr(each, "decorator_list", ()))) for each in found}
         return [node for each in found if starts[each] == code.co_firstlineno for node in ast.walk(each)]
 
-    def _changed_by(self, function: FunctionType) -> set[str]:
+    def _names_changed_by(self, function: FunctionType) -> set[str]:
         if function not in self._changed_names:
             self._changed_names[function] = set()  # it may call itself
-            self._changed_names[function] = self._changed(self._nodes(function), _names_of(function))
+            self._changed_names[function] = self._changed(self._nodes_of(function), self._names_of(function))
         return self._changed_names[function]
 
     def _changed(self, nodes: Sequence[ast.AST], names: Mapping[str, Any]) -> set[str]:
-        """The names whose objects the code may change in place."""
-        found = {_owner(each) for node in nodes for each in self._changed_in(node, names)}
+        """The names whose objects the code may change in place, at any depth."""
+        found = {name for node in nodes if not self._patched(node) for name in self._changed_in(node, names)} - {""}
         for node in reversed(nodes):  # a local that is changed may be a part of something else
             match node:
                 case ast.Assign([ast.Name(name)], value) if name in found and name not in names:
@@ -134,43 +147,64 @@ class Changes:
                     found |= names_in(values)
         return found
 
-    def _changed_in(self, node: ast.AST, names: Mapping[str, Any]) -> Sequence[ast.expr]:
+    def _patched(self, node: ast.AST) -> str:
+        """`C` for `C.x = 1`, which changes a class or function but nothing in it."""
         match node:
-            case ast.Attribute(ast.Name(name), ctx=ast.Store()) if callable(self.scope.names.get(name)):
-                return []  # a patch to a class or function is stored with it
+            case ast.Attribute(ast.Name(name), ctx=ast.Store() | ast.Del()) if callable(self.scope.names.get(name)):
+                return name
+        return ""
+
+    def _changed_in(self, node: ast.AST, names: Mapping[str, Any]) -> set[str]:
+        match node:
             case ast.Attribute(owner, ctx=ast.Store() | ast.Del()) | ast.Subscript(owner, ctx=ast.Store() | ast.Del()):
-                return [owner]
+                return {_owner(owner)}
             case ast.Attribute(owner, method) if method in CHANGING_METHODS:
-                return [owner]
-            case ast.AugAssign(ast.Name() as owner):
-                return [owner]
-            case ast.Expr(ast.Call(function, arguments)) if _last_name(function) not in _SHOWING:
-                maker = maker_of(function, names)  # as in `random.shuffle(rows)`, whose result is not used
-                return arguments[:1] if callable(maker) and not _own_functions(maker) else []
+                return {_owner(owner)}
+            case ast.AugAssign(ast.Name(name)):
+                return {name}
+            case ast.Call(ast.Name(name) | ast.Attribute(_, name), [first, *_]) if name.startswith(_CHANGING_FUNCTIONS):
+                return {_owner(first)}
             case ast.Call(function, arguments, keywords):
                 given = [*arguments, *(each.value for each in keywords)]
                 # A function that is handed over, as to `map`, may be called with the other arguments.
-                called = [name for name in (root_name(function), *map(_owner, given)) if name in names]
-                callees = [each for name in called for each in self._inside(names[name])[1]]
-                if _last_name(function) in _FUNCTIONS or any(map(self._changes_arguments, callees)):
-                    return [each for one in given for each in ast.walk(one) if isinstance(each, ast.Name)]
-        return []
+                called = [names[name] for name in (root_name(function), *map(_owner, given)) if name in names]
+                if any(self._changes_arguments(one) for each in called for one in self._inside(each).functions):
+                    return set().union(*map(names_in, given))
+        return set()
 
     def _changes_arguments(self, function: FunctionType) -> bool:
         code = function.__code__
         parameters = set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]) - {"self", "cls"}
-        return bool(parameters & self._changed_by(function))
+        return bool(parameters & self._names_changed_by(function))
 
 
 def state_of(live: object) -> Iterator[object]:
     """What a callable keeps between calls: its closures, its defaults and its wrappers' attributes."""
     for *_, layer in layers(live):
         if type(layer) is not FunctionType:
-            yield from [] if isinstance(layer, type) else [getattr(layer, "__self__", layer)]
+            yield from [] if isinstance(layer, type) else [_unbound(layer)]
         elif not is_library(layer):
-            cells: Sequence[CellType] = layer.__closure__ or ()
-            yield from (*cells, *_defaults(layer).values(), *[layer] * bool(cells))
-            yield from (each for each in cells_of(layer).values() if not callable(each))
+            cells = layer.__closure__ or ()
+            yield from (*cells, *[layer] * bool(cells))
+            yield from (each for each in (*cells_of(layer).values(), *_defaults(layer).values()) if not callable(each))
+
+
+def _unbound(value: object) -> object:
+    """The object behind a method."""
+    return value.__self__ if type(value) is MethodType else value
+
+
+def is_inner_class(value: object, outer: type) -> bool:
+    return isinstance(value, type) and value.__qualname__.startswith(f"{outer.__qualname__}.")
+
+
+def _with_members(value: object) -> list[object]:
+    """A value; and for the user's class, its data attributes and its inner classes with theirs."""
+    found = [value]
+    for kind in (each for each in found if isinstance(each, type) and not is_library(each)):
+        members = [each for name, each in vars(kind).items() if not name.startswith(("__", "_abc_"))]
+        found += [each for each in members if not callable(each) or is_inner_class(each, kind)]
+    return found
 
 
 def _own_functions(value: object) -> list[FunctionType]:
@@ -183,8 +217,8 @@ def _own_functions(value: object) -> list[FunctionType]:
 
 def _names_of(function: FunctionType) -> Mapping[str, Any]:
     """The objects that a function can name, whatever it is given."""
-    used = {name: function.__globals__.get(name) for name in names_used(function.__code__, "LOAD_GLOBAL", deep=True)}
-    return ChainMap(_defaults(function), cells_of(function), {k: each for k, each in used.items() if each is not None})
+    used = names_used(function.__code__, "LOAD_GLOBAL", deep=True) & function.__globals__.keys()
+    return dict(ChainMap(_defaults(function), cells_of(function), {name: function.__globals__[name] for name in used}))
 
 
 def _defaults(function: FunctionType) -> dict[str, Any]:
@@ -203,7 +237,3 @@ def _owner(node: ast.expr) -> str:
         case ast.Call(ast.Attribute(inner, method)) if method != "copy":
             return _owner(inner)
     return ""
-
-
-def _last_name(node: ast.expr) -> str:
-    return str(getattr(node, "attr", getattr(node, "id", "")))

@@ -54,7 +54,7 @@ def differences(node: ast.ClassDef, live: type, names: dict[str, Any]) -> int:
     verdicts += [list(typed) == list(annotations), len(node.bases) == len(set(live.__bases__) - {object})]
     verdicts += [inspect.cleandoc(vars(live).get("__doc__") or "") == (ast.get_docstring(node) or "")]
     missing = {each for each in _bound(node) if not hasattr(live, each) and each not in annotations}
-    return verdicts.count(False) + len(missing) + len(added_attributes(node, live))
+    return verdicts.count(False) + len(missing) + len(_added_attributes(node, live))
 
 
 def early_values(node: ast.ClassDef, live: type, names: dict[str, Any]) -> Iterator[Early]:
@@ -85,10 +85,27 @@ def is_plain(node: ast.ClassDef, live: type, names: dict[str, Any]) -> bool:
     )
 
 
-def added_attributes(node: ast.ClassDef, live: type) -> list[str]:
+def _added_attributes(node: ast.ClassDef, live: type) -> list[str]:
     """Those that its body does not bind."""
     own = {key: each for key, each in vars(live).items() if not isinstance(each, MemberDescriptorType)}
     return [key for key in own if key not in _bound(node) and not key.startswith(("__", "_abc_"))]
+
+
+def changed_attributes(node: ast.stmt, live: type) -> list[str]:
+    """Those of a plain class that were added or deleted, and the methods that were replaced."""
+    assert isinstance(node, ast.ClassDef)
+    own, written = vars(live), methods_of(live)
+    methods = [
+        _mangled(each.name, node) for each in node.body if isinstance(each, Function) and not each.decorator_list
+    ]
+    replaced = [key for key in methods if not any(each in written for each in functions_in(own[key]))]
+    assigned = {_mangled(name, node) for each in node.body if isinstance(each, ast.Assign) for name in _targets(each)}
+    is_deleting = any(isinstance(each, ast.Delete) for each in node.body)
+    return [*_added_attributes(node, live), *replaced, *([] if is_deleting else sorted(assigned - own.keys()))]
+
+
+def _targets(node: ast.Assign) -> list[str]:
+    return [each.id for each in node.targets if isinstance(each, ast.Name)]
 
 
 def _attribute(live: type, name: str) -> list[object]:

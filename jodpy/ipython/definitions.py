@@ -6,16 +6,18 @@ it bound before the error. So each candidate is compiled and compared with the l
 
 import ast
 import re
-from enum import EnumMeta
+from collections.abc import Iterator
+from enum import Enum, EnumMeta
 from types import FunctionType
 from typing import Any
 
 from jodpy.ipython import classes
 from jodpy.ipython.cells import Definition, Function, Replacements, Statement, defaults_of, early_names, root_name
+from jodpy.ipython.changes import is_inner_class, state_of
 from jodpy.ipython.classes import Early
 from jodpy.ipython.drafts import Draft, refuse_if_from_outside
 from jodpy.ipython.drift import drifted, refuse_if_drifted, refuse_if_used
-from jodpy.ipython.layers import arguments_agree, dispatches_of, is_wrapper, layers, made_by, maker_of
+from jodpy.ipython.layers import arguments_agree, dispatches_of, functions_in, is_wrapper, layers, made_by, maker_of
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import NoSource, Scope, newest
@@ -100,19 +102,28 @@ class _Definition:
         self.patched = {key: each for each in self.later for name, key in each.stores if name == self.name and key}
 
     def finished(self) -> Draft:
-        self.draft.take(self.statement, self._replacements())
-        methods = vars(self.core).values() if isinstance(self.core, type) else ()
-        refuse_if_used(self.scope, self.name, self.statement, [self.live, *filter(is_wrapper, methods)])
+        replacements, unsettled = self._replacements()
+        self.draft.take(self.statement, replacements)
+        refuse_if_used(self.scope, self.name, self.statement, [*unsettled, *self._state()])
         after = [*self._rewrappings(), *self._patches(), *self._dispatches()]
         self.draft.text += "\n\n\n" + "\n".join(after) if after else ""
         return self.draft
 
     # ---- what ran when it was defined ----
 
-    def _replacements(self) -> Replacements:
-        """Live values for the defaults and attributes whose text no longer gives them."""
+    def _state(self) -> Iterator[object]:
+        """What it holds that is never written out."""
+        yield from state_of(self.live)
+        for member in vars(self.core).values() if isinstance(self.core, type) else ():
+            if is_inner_class(member, self.core) or isinstance(member, Enum):
+                yield member
+            elif is_wrapper(member):
+                yield from (each for function in functions_in(member) for each in state_of(function))
+
+    def _replacements(self) -> tuple[Replacements, list[object]]:
+        """Live values for the defaults and attributes whose text no longer gives them, and the unchecked rest."""
         replacements: Replacements = {}
-        settled: set[ast.AST] = set()
+        settled, unsettled = set[ast.AST](), []
         for node, value, names, attribute in self._early_values():
             value = without_registered(self.draft, attribute, value) if attribute else value
             verdict = agrees(node, names, value)
@@ -126,8 +137,10 @@ class _Definition:
                 self.draft.notes.append(f"{self.name}.{attribute} is stored as typed, though its live value differs")
             if verdict or node in replacements:
                 settled.add(node)
+            elif not callable(value):
+                unsettled.append(value)
         self._refuse_if_stale(self.statement, early_names(self.node, settled))
-        return replacements
+        return replacements, unsettled
 
     def _early_values(self) -> list[Early]:
         if isinstance(self.node, ast.ClassDef):
@@ -172,16 +185,17 @@ class _Definition:
 
     def _patches(self) -> list[str]:
         """`f.limit = 3` for each attribute that was set from outside."""
-        added: list[str] = []
+        changed: list[str] = []
         if self._is_plain():
-            is_class = isinstance(self.node, ast.ClassDef)
-            added = classes.added_attributes(self.node, self.core) if isinstance(self.node, ast.ClassDef) else []
-            added += [] if is_class else vars(self.core)
+            is_function = not isinstance(self.node, ast.ClassDef)
+            changed = [*vars(self.core)] if is_function else classes.changed_attributes(self.node, self.core)
         lines = []
-        for key in dict.fromkeys([*self.patched, *added]):
+        for key in dict.fromkeys([*self.patched, *changed]):
             if key in getattr(self.live, "__dict__", ()) or (key.startswith("__") and hasattr(self.live, key)):
                 value = vars(self.live)[key] if key in vars(self.live) else getattr(self.live, key)
                 lines.append(self._patch(key, value))
+            elif key in changed:
+                lines.append(f"del {self.name}.{key}")
         return lines
 
     def _patch(self, key: str, value: object) -> str:

@@ -1,11 +1,11 @@
 """Tells whether a statement would give something else than the live object, if it ran now."""
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
-from jodpy.ipython.cells import Statement, early_names, root_name
-from jodpy.ipython.changes import Changes, Target, state_of
+from jodpy.ipython.cells import Definition, Statement, early_names, root_name
+from jodpy.ipython.changes import Changes, Target
 from jodpy.ipython.layers import cells_of, codes_run_by, functions_in, names_used
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.scope import NoSource, Scope
@@ -27,7 +27,8 @@ def drifted(scope: Scope, statement: Statement, node: ast.AST, names: Collection
         value = scope.names.get(name)
         # A decorator that fills a registry does not depend on what else is in it.
         is_registry = name not in names and changes.first_to_change({id(value)}, [statement])
-        is_safe = callable(value) or id(value) in held or is_registry or scope.is_imported(name)
+        is_code = callable(value) and not (isinstance(value, type) and name in indirect)  # a patch is stored with it
+        is_safe = is_code or id(value) in held or is_registry or scope.is_imported(name)
         parts = set() if is_safe or _is_as_assigned(scope, name, statement) else changes.parts(value)
         if name in assigned or scope.rebound_since(statement, name) or changes.first_to_change({name, *parts}, later):
             return name
@@ -40,16 +41,19 @@ def refuse_if_drifted(scope: Scope, name: str, statement: Statement, names: Coll
         raise NoSource(name, cause, _again(statement))
 
 
-def refuse_if_used(scope: Scope, name: str, statement: Statement, made: list[object]) -> None:
-    """A counter in a closure, a cache or a default such as `seen=[]` would start afresh from its source."""
+def refuse_if_used(scope: Scope, name: str, statement: Statement, state: Iterable[object]) -> None:
+    """Refuse a word if something that its source would make afresh has changed: a closure's counter, say."""
     changes = _changes(scope)
-    kept = set[Target]().union(*(changes.parts(each) for live in made for each in state_of(live)))
+    kept = set[Target]().union(*map(changes.parts, state))
     for each in scope.reach(statement.reads) - {name} if kept else ():  # these are stored as they are now
         kept -= set() if callable(value := scope.names.get(each)) else changes.parts(value)
-    if user := changes.first_to_change(kept, scope.after(scope.first_run(statement))):
+    later = scope.after(scope.first_run(statement))
+    if isinstance(statement.node, Definition):  # `f.limit = 3` is stored with it
+        later = [each for each in later if not any(owner == name and key for owner, key in each.stores)]
+    if user := changes.first_to_change(kept, later):
         raise NoSource(
             name,
-            f"keeps values between calls, and may have gathered some that its source lacks ({user.cell.place})",
+            f"keeps values that its source does not show, and {user.cell.place} may have changed them",
             f"{_again(statement)} Then put it unused, or store it as typed with `%%jod`.",
         )
 

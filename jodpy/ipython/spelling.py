@@ -45,7 +45,7 @@ class Speller:
         self._items = 0
 
     def spell(self, value: Any, depth: int = 0) -> str:
-        self._items += 1
+        self._items += 1 + (len(value) // 100 if type(value) in (str, bytes) else 0)
         if self._items > MAX_ITEMS or depth > MAX_DEPTH:
             raise Unwritable(f"more than {MAX_ITEMS:,} items or {MAX_DEPTH} levels, which is data, not source", True)
         if type(value) in ATOMS:

@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any
 
 from jodpy.ipython.cells import Statement, early_names
+from jodpy.ipython.changes import state_of
 from jodpy.ipython.drafts import Draft, refuse_if_from_outside
 from jodpy.ipython.drift import refuse_if_drifted, refuse_if_used
 from jodpy.ipython.layers import arguments_agree, calls_in, layers, made_by, maker_of
@@ -29,31 +30,36 @@ def draft_value(scope: Scope, name: str) -> Draft:
     draft = Draft(scope, name)
     live = without_registered(draft, name, scope.names[name])
     binders = [each for each in scope.binders(name) if name not in each.reads]
-    typed = [(each, value) for each in binders if (value := each.value_for(name)) and not _is_stale(scope, each, value)]
+    recent = _possible_binders(scope, name)
+    typed = [(each, value) for each in recent if (value := each.value_for(name)) and not _is_stale(scope, each, value)]
     for statement, value in reversed(typed):
         if _gives(value, scope, live):
+            refuse_if_used(scope, name, statement, [live] if isinstance(value, ast.Lambda) else [])
             return _as_typed(draft, statement, value)
-    if makers := _makers(scope, name, live):
+    if makers := [each for each in recent if _may_have_made(scope, each, name, live)]:
         statement = newest(name, makers)
         refuse_if_drifted(scope, name, statement, statement.reads, live)
-        refuse_if_used(scope, name, statement, [live])
+        refuse_if_used(scope, name, statement, [live, *state_of(live)])
         return _as_typed(draft, statement, statement.value_for(name))
     return _written_out(draft, live, binders)
 
 
-def _makers(scope: Scope, name: str, live: object) -> list[Statement]:
-    """The assignments whose call may have returned `live`. None is older than one that surely ran."""
+def _possible_binders(scope: Scope, name: str) -> list[Statement]:
+    """Those that may have given the live value: none before one that surely ran, or that changed it, as `n += 1`."""
     found: list[Statement] = []
     for each in scope.binders(name):
         if each.surely_ran or name in each.reads:
             found.clear()
-        value = None if name in each.reads else each.value_for(name)
-        # One whose inputs have moved on cannot be checked, so it cannot be ruled out either.
-        is_unsure = value and callable(live) and not is_data(live) and calls_in(value) and _is_stale(scope, each, value)
-        is_alias = type(each.node).__name__ == "TypeAlias" and type(live).__name__ == "TypeAliasType"  # Python 3.12
-        if is_unsure or is_alias or (value and _makes(value, scope, live)):
-            found.append(each)
+        found += [] if name in each.reads else [each]
     return found
+
+
+def _may_have_made(scope: Scope, statement: Statement, name: str, live: object) -> bool:
+    if (value := statement.value_for(name)) is None:  # `type Rows = ...`, from Python 3.12
+        return type(statement.node).__name__ == "TypeAlias" and type(live).__name__ == "TypeAliasType"
+    if _is_stale(scope, statement, value):  # it cannot be checked any more, so it cannot be ruled out
+        return bool(callable(live) and not is_data(live) and calls_in(value))
+    return _makes(value, scope, live)
 
 
 def _is_stale(scope: Scope, statement: Statement, value: ast.expr) -> bool:
