@@ -1,5 +1,7 @@
 """Once all is selected: refuses names that nothing defines, and lookups that would see too much."""
 
+from itertools import product
+
 from jodpy.errors import did_you_mean
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Missing, Namespace, Statement, Symbol, Use, statement_of
@@ -163,16 +165,14 @@ def _check_keys_by_module(selection: Selection) -> None:
     filed: dict[tuple[str, object], Statement] = {}
     for statement in selection.uses:
         effects = selection.rehearsal.effects.get(statement)
-        if not effects or not effects.changed or statement.declares_names:
+        if not effects or statement.part.kind not in ("function", "class") or statement.declares_names:
             continue
-        if statement.part.kind in ("function", "class") and any(
-            ".__module__" in each.code for each in effects.changed_in
-        ):
-            name = statement.part.binds[0]
-            for thing in effects.changed:
-                if (first := filed.setdefault((name, thing), statement)).unit is not statement.unit:
-                    raise statement.refusal(
-                        f"this and {first.unit.label}.{name} may be filed by `__module__` and name,"
-                        " which in a script are the same for both",
-                        "Rename one with `jod rename`. If they are not, put `# jod: uses` on this statement.",
-                    )
+        if not any(".__module__" in each.code for each in effects.changed_in):
+            continue
+        for name, thing in product(statement.part.binds, effects.changed):
+            if (first := filed.setdefault((name, thing), statement)).unit is not statement.unit:
+                raise statement.refusal(
+                    f"this and {first.unit.label}.{name} may be filed by `__module__` and name,"
+                    " which in a script are the same for both",
+                    "Rename one with `jod rename`. If they are not, put `# jod: uses` on this statement.",
+                )

@@ -25,7 +25,7 @@ class Importing:
         self.deletions: list[Statement] = []  # the live modules' `del` statements
         self._waiting: list[Unit] = []
         self._woken: set[Unit] = set()
-        self._guarded: dict[tuple[Unit, bool], Statement] = {}  # by whether any failure is caught: what catches it
+        self._guarded: dict[tuple[Unit, bool], Statement] = {}  # with whether any error is caught: what catches it
         self._sites: list[Statement] = []  # statements that import only on some condition
 
     def enter(self, units: Iterable[Unit]) -> None:
@@ -155,7 +155,7 @@ class Importing:
             return False
         if anything:
             return bool(effects.raises or effects.events)
-        return not effects.raises.isdisjoint({"ImportError", "ModuleNotFoundError"})
+        return bool(effects.raises - (libraries.BUILTINS - {"ImportError", "ModuleNotFoundError"}))
 
     def _may_fail(self, statement: Statement, found: Import) -> bool:
         source = self.resolver.imported_module(statement, found)

@@ -335,9 +335,8 @@ class Objects:
         heap, results = self.heap, set()
         for metaclass in list(cls.metaclasses):
             parts = [{CONSTANT}, heap.container((cls, "bases"), cls.bases), heap.container((cls, "members"), members)]
-            spaces = self.call(
-                self._bound(metaclass.lookup("__prepare__"), None, metaclass, call), call.given(*parts[:2])
-            )
+            prepare = self._bound(metaclass.lookup("__prepare__"), None, metaclass, call)
+            spaces = self.call(prepare, call.given(*parts[:2]))
             self.set_item(spaces, {CONSTANT}, members, call)
             parts[2] = parts[2] | spaces
             heap.run.building.add(cls)

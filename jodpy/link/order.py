@@ -83,7 +83,8 @@ class Layout:
     def _does_something(self, statement: Statement) -> bool:
         effects = self.selection.rehearsal.effects[statement]
         listed_as_subclass = effects.subclassed and self.selection.changers.lists_subclasses
-        return bool(effects.events or effects.touched or effects.rebinds or effects.ran or listed_as_subclass)
+        changes = effects.touched or effects.rebinds or listed_as_subclass
+        return bool(changes or effects.events or effects.ran or effects.raises)
 
     def _is_safe_import(self, binding: Binding) -> bool:
         target = self.resolver.target(binding)

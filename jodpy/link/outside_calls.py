@@ -267,10 +267,9 @@ class OutsideCalls:
         given = call.everything() if name in CHANGERS else _retained(dotted, call.everything())
         role = self._method_role(owner, label, name, call)
         heap.run.effects.closes |= name in ("close", "stop", "dispose", "shutdown", "commit", "rollback")
-        # A queue's `get` takes an item out, and a thread's `join`, like any call that stands alone, is there to act.
-        reads = (
-            name in READERS and role != WRITE and "Queue" not in label and not (call.bare and name in ("get", "join"))
-        )
+        # A queue's `get` takes an item out, and a `join` that stands alone waits for a thread.
+        acts = role == WRITE or "Queue" in label or (call.bare and name in ("get", "join"))
+        reads = name in READERS and not acts
         if role in (VALUE, FRAME, SHARED, LOG, PRINT) or reads:
             called = libraries.frame_method(label, name) if role == FRAME else label if role == SHARED else dotted
             made = self.by_role(PURE if reads else role, called, call)

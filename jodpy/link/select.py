@@ -272,9 +272,8 @@ class Selection:
         """Keep the `del` of an object that the script makes: a finalizer or a weak reference can tell."""
         for statement in self.importing.deletions:
             for symbol in (self.resolver.own_symbol(statement.unit, name) for name in statement.part.binds):
-                is_object = any(
-                    isinstance(each, Instance | Foreign) for each in self.rehearsal.heap.ever.get(symbol, ())
-                )
+                values = self.rehearsal.heap.ever.get(symbol, ())
+                is_object = any(isinstance(each, Instance | Foreign) for each in values)
                 makers = self.binders.before(statement, symbol) if is_object else []
                 if makers and all(each in self.kept for each in makers):
                     self._keep_binder(statement, symbol)

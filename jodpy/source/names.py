@@ -203,6 +203,8 @@ class NameWalker(ExpressionWalker):
 
     def _try(self, node: ast.Try | ast.TryStar) -> None:
         flags = guards.handler_flags(node.handlers, not self.flags & LATE)
+        if self.flags & LATE and not all(isinstance(each, ast.Import | ast.ImportFrom) for each in node.body):
+            flags &= ~CAUGHT  # the handler is there for the function's work
         # The other branches of a load-time probe are written for the Python that takes them.
         fallback = GUARDED if flags & ~CAUGHT and not self.flags & LATE else flags & GUARDED
         with self.block.branch() as sure:

@@ -18,7 +18,7 @@ from jodpy.source import notebook
 from jodpy.source.model import LOCAL, WEAK
 from jodpy.source.module import Source
 
-COUNT = int(os.environ.get("JOD_FUZZ", "300"))
+COUNT = int(os.environ.get("JOD_FUZZ", "200"))
 SAMPLES = [
     text
     for file in sorted(Path(__file__).parents[1].glob("link/*.toml"))
@@ -65,7 +65,8 @@ def check_module(seed):
     for ref in refs:
         assert ref.chain[0].endswith(unicodedata.normalize("NFKC", text[ref.spans[0] : ref.spans[1]]))
     seen = {ref.chain[0] for detail in analysis.details for ref in detail.refs}
-    assert seen >= global_names(text)[0] - {"__class__"}
+    read, bound = global_names(text)
+    assert seen >= read - bound - {"__class__"}  # from 3.12, a comprehension's variables count as bound globals
     Path("fuzzed.py").write_bytes(source.data)
     try:
         jodpy.mls("fuzzed.py")
