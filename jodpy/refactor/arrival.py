@@ -66,14 +66,15 @@ class Arrival:
 
     def _supply(self, importer: Unit, symbol: Symbol, uses: list[Use]) -> list[str]:
         """The imports that give `importer` the same thing under this name."""
-        origin, there = self.resolver.origin(symbol), self.resolver.own_symbol(self.home, symbol.name)
         if not symbol.binders or symbol.unit is self.home:
             return []
-        if isinstance(origin, Symbol) and (origin.unit is self.home or origin in self.moving):
+        chain = [symbol] if is_made_in_place(symbol) else self.code.chain(symbol)
+        if at_home := next((each for each in chain if each.unit is self.home or each in self.moving), None):
             for use in uses:
-                self.draft.edit(use.statement.unit, use.ref.spans[0], use.ref.spans[1], origin.name)
+                self.draft.edit(use.statement.unit, use.ref.spans[0], use.ref.spans[1], at_home.name)
             return []
-        is_there = _same(self.resolver.origin(there), origin)
+        there = self.resolver.own_symbol(self.home, symbol.name)
+        is_there = _same(self._maker(there), self._maker(symbol))
         if importer is self.home and not is_there and (rivals := self.code.own_binders(there)):
             cause = f"the moved code needs {symbol.name}, which is something else in {self.home.name}"
             raise self.draft.refusal(self.home, statement_of(rivals[0]).part.code, cause, CLASH_REMEDY)
@@ -82,6 +83,10 @@ class Arrival:
         if had and is_there:  # but `import os.path` does more than `import os`
             lines = [each for each in lines if each.startswith("import ") and "." in each and " as " not in each]
         return [each for each in lines if each not in [import_line(one.found) for one in had]]
+
+    def _maker(self, symbol: Symbol) -> Symbol | Unit | Outside:
+        """Where a name comes from. One that an `if` or a `try` chooses is its own thing."""
+        return next(filter(is_made_in_place, self.code.chain(symbol)), None) or self.resolver.origin(symbol)
 
     def _lines(self, importer: Unit, symbol: Symbol) -> Iterator[str]:
         if is_made_in_place(symbol):

@@ -173,11 +173,19 @@ class _Move:
         for use in chain.uses:
             if use.rest[:1] == ["__module__"]:
                 self._doubt(use, "this reads the name of the word's module")
+        module = chain.old.unit.name
+        for statement in self.code.mentions("__module__"):
+            syntax = self.code.syntax(statement)
+            for node in (node for node, text in syntax.strings() if text == module):
+                self.draft.doubt(statement.unit, syntax.span(node)[0], f"this may pick words by their module, {module}")
 
     def _check_need(self, symbol: Symbol, uses: list[Use]) -> None:
         if self.code.own_binders(symbol) or symbol.late_binders:
             self._refuse_if_rebound(symbol)
             self._doubt_early_reads(symbol, uses)
+            for use in uses if symbol.name in libraries.BUILTINS else ():
+                if loading.may_come_early(use):
+                    self._doubt(use, f"{symbol.name} may be the builtin here, which cannot be imported")
             # A test that replaces the name in the old module would no longer reach the moved code.
             strings.doubt_literal_lookups(self.draft, symbol)
             strings.doubt_dotted_names(self.draft, symbol, as_target=True)

@@ -17,7 +17,7 @@ import unittest
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
@@ -38,8 +38,7 @@ class Plugin:
             return self._run_script()
         except (Exception, SystemExit, pytest.skip.Exception, pytest.fail.Exception) as error:
             if len(parts := self._parts(error)) > 1:
-                self._report(parts=parts)
-                os._exit(0)  # before pytest prints a report of its own
+                self.end(parts=parts)
             return error
 
     def _parts(self, error: BaseException) -> list[list[str]]:
@@ -55,6 +54,11 @@ class Plugin:
         parts = [[name] for name in stopped] if is_skip else [stopped]
         others = [name for name in loads if name not in stopped]
         return [others, *parts] if others else parts
+
+    def end(self, **report: object) -> NoReturn:
+        """Leave before pytest prints anything more."""
+        self._report(**report)
+        os._exit(0)
 
     def _report(self, **report: object) -> None:
         (self.folder.parent / "report.json").write_text(json.dumps(report), encoding="utf-8")
@@ -203,4 +207,7 @@ def _doctest(found: dict[str, Any], names: dict[str, Any], modules: list[str]) -
 
 if __name__ == "__main__":
     plugin = Plugin(Path(sys.argv[1]))
-    sys.exit(plugin.run(sys.argv[2:]))
+    try:
+        sys.exit(plugin.run(sys.argv[2:]))
+    except BrokenPipeError:
+        plugin.end(unread=True)

@@ -108,6 +108,8 @@ def run_bundle(bundle: Bundle, arguments: Sequence[str], out: IO[str] | None) ->
         status = subprocess.run(command, stdout=out).returncode
         file = folder / "report.json"
         report = json.loads(file.read_bytes()) if file.exists() else {}
+    if report.get("unread"):
+        raise BrokenPipeError
     if status == _BAD_USAGE and arguments:
         raise UsageError("pytest could not start", "See its message above.")
     results = [Result(*each) for each in report.get("results", ())]

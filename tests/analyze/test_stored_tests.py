@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -185,6 +186,14 @@ def test_a_jobs_cases_go_to_the_word_that_its_runner_names(store):
             change.put(Entry("text", name, data, {}))
     assert outcomes(jodpy.test("b.case")) == {"b.case::case": "passed"}
     assert outcomes(jodpy.test()) == {"q/a.case::case": "passed", "q/a_2.case::case": "failed"}
+
+
+def test_a_closed_pipe_ends_the_run_quietly(store):
+    store({"test_a.py": "def test_a(): ..."})
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as out, pytest.raises(BrokenPipeError):
+        jodpy.test(pytest=["-v"], out=out)
 
 
 def test_nothing_to_run_is_an_error(store):

@@ -50,6 +50,8 @@ MOVES = {
     "second import": ("from math import sin as s\nf = s(1)\nfrom math import cos as s\n", "last value"),
     "shared iterator": ("I = iter([1, 2])\nx = next(I)\nf = next(I)\n", "before or after"),
     "fills what stays": ("L = []\ndef add(to): to.append(1)\nf = add(L)\ndef n(): return L\n", "another order"),
+    "builtin or not": ("try: input = raw_input\nexcept NameError: pass\ndef f(): return input\n", "builtin"),
+    "picked by module": ("def f(): ...\ndef own(g): return g.__module__ == 'a'\n", "by their module"),
     "pandas query": (QUERY % 1, "may need T"),
     "DuckDB table": ("import duckdb\nT = load()\ndef f(): return duckdb.sql('select * from T')\n", "may need T"),
     "pickle": ("import pickle\nclass f: ...\ndef read(file): return pickle.load(file)\n", "pickle"),
@@ -169,6 +171,15 @@ def test_what_the_old_module_does_as_it_loads_still_happens(project, files, user
     p = project({**files, "main.py": f"{user}\nprint(f())\n"})
     jodpy.move("a.f", "b")
     p.works()
+
+
+def test_an_import_with_a_fallback_is_not_the_plain_import(project):
+    chosen = "try:\n import cmath as math\nexcept ImportError:\n import math\n"
+    uses = "def %s(): return math.sqrt(4)\n"
+    p = project({"a.py": "import math\n" + uses % "f", "b.py": chosen, "c.py": "from b import math\n" + uses % "g"})
+    p.refuses("move", "a.f", "b", match="something else")
+    jodpy.move("c.g", "b")
+    assert p["b.py"] == f"{chosen}\n\n{uses % 'g'}"
 
 
 def test_imports_arrive_in_their_order(project):
