@@ -40,6 +40,7 @@ def _fail(error: JodError) -> int:
 
 def main() -> None:
     if sys.getfilesystemencoding() == "ascii":  # a bare C locale, in which no name with an accent would be text
+        os.environ["PYTHONUTF8"] = "1"  # for the processes that this one starts
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed by the caller, as with `>&-`
