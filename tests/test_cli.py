@@ -193,7 +193,7 @@ def test_bytes_that_are_not_text_are_refused_and_not_garbled(typed, project, cap
     assert len(jodpy.log()) == 1
 
 
-def test_counts_are_read_without_pydantic(project, jod):
+def test_counts_are_read_without_pydantic(project):
     code = (
         "import sys; from jodpy.cli.main import execute; execute(['log', '-n', '1']); print('pydantic' in sys.modules)"
     )
@@ -207,9 +207,11 @@ def test_wrong_usage_and_unknown_names_suggest_what_was_meant(jod):
     assert jod("--version").stdout == f"jodpy {jodpy.__version__}\n"
 
 
-def test_the_shell_completes_stored_names(jod):
+@pytest.mark.parametrize("line", ["jod get tidy_n", "jod grp g --add tidy_n"])
+def test_the_shell_completes_stored_names(jod, line):
     jodpy.put(text="def tidy_names(): pass\n")
-    environment = {**os.environ, "_JOD_COMPLETE": "complete_bash", "COMP_WORDS": "jod get tidy_n", "COMP_CWORD": "2"}
+    typed = {"_JOD_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+    environment = {**os.environ, **typed}
 
     assert jod(env=environment).stdout.split() == ["tidy_names"]
 

@@ -59,10 +59,12 @@ def _spread(arguments: list[str], options: set[str]) -> list[str]:
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         skip_conversion(self, ctx)
+        if ctx.resilient_parsing:  # the shell is completing a line that is not finished
+            return super().parse_args(ctx, args)
         options = [each for each in self.params if each.param_type_name == "option"]
         greedy = {flag for each in options if each.metavar == "NAME..." for flag in each.opts}
         rest = super().parse_args(ctx, _spread(args, greedy))
-        if "" in args and not ctx.resilient_parsing:
+        if "" in args:
             self._refuse_empty(ctx)
         return rest
 
@@ -177,7 +179,7 @@ def dispatch(arguments: Sequence[str]) -> int:
     except SystemExit as stop:  # how Typer ends after completing a word for the shell, and on a closed pipe
         if isinstance(stop.__context__, BrokenPipeError):
             raise stop.__context__ from None
-        return int(stop.code or 0)
+        return stop.code if isinstance(stop.code, int) else 1
     return int(status or 0) if arguments else UsageError.exit_code
 
 

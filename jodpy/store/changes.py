@@ -88,9 +88,8 @@ class Change:
             self.revision = self.connection.execute(sql, row).lastrowid
         current = "kind = ? AND name = ? AND until IS NULL"
         self.connection.execute(f"DELETE FROM entries WHERE {current} AND since = ?", [kind, name, self.revision])
-        if self.connection.execute(
-            f"UPDATE entries SET until = ? WHERE {current}", [self.revision, kind, name]
-        ).rowcount:
+        ended = self.connection.execute(f"UPDATE entries SET until = ? WHERE {current}", [self.revision, kind, name])
+        if ended.rowcount:
             self._replaced.add((kind, name))
         if kind == "module":
             self.dictionary.forget(name)
@@ -120,6 +119,7 @@ class Change:
             self._insert_link(kind, name, new)
 
     def _keep_for_undo(self, kind: str, name: str, link: FileLink) -> None:
+        """A link that a revision replaces is kept under the kind `KIND@REVISION`."""
         if (kind, name) in self._replaced:
             self._insert_link(f"{kind}@{self.revision}", name, link)
 

@@ -125,9 +125,8 @@ def load(change: Change, dump: Dump, record: DumpRecord, replace: bool, keep_bad
     """Bring the dump's entries into the dictionary, and delete those that left the folder since `record`."""
     stored = {entry[:2]: entry for entry in change.dictionary.all_entries()}
     new = [entry for entry in dump.entries if stored.get(entry[:2]) != entry]
-    gone = sorted(
-        key for key in stored.keys() - {entry[:2] for entry in dump.entries} if _is_recorded(stored[key], record)
-    )
+    absent = stored.keys() - {entry[:2] for entry in dump.entries}
+    gone = sorted(key for key in absent if _is_recorded(stored[key], record))
     # What changed only in the dictionary must not stand in the way of what changed only in the folder, as by a pull.
     has_news = gone or not all(_is_recorded(entry, record) for entry in new)
     may_keep = has_news and not replace and is_in_history(record, change.dictionary)

@@ -172,3 +172,13 @@ def test_a_new_group_takes_nothing_from_a_shipped_one_of_its_name():
     put(text="def f(): ...\n")
     assert jodpy.grp("rows")[0].main
     assert jodpy.grp("rows", "f")[0][3:] == (["f"], [], "", "", "")
+
+
+def test_the_manual_s_queries_give_what_they_say(write, home):
+    put(write({"m.py": "import subprocess\ndef f(): subprocess.run([])\ndef g():\n    'Calls.'\n    f()\n"}))
+    for group in "ab":
+        jodpy.grp(group, "f")
+    page = (Path(__file__).parents[2] / "docs" / "sql-views.md").read_text(encoding="utf-8")
+    queries = page.split("```sql\n")[1].split("```")[0].strip().split("\n\n")
+    with closing(sqlite3.connect(home / "mine.jod")) as connection:
+        assert [[row[0] for row in connection.execute(query)] for query in queries] == [["m.f"]] * 4
