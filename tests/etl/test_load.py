@@ -58,6 +58,15 @@ def test_a_large_table_of_text_is_parsed_elsewhere_and_loads_whole(db):
     assert contents(db, "t")[1] == rows
 
 
+@pytest.mark.parametrize("end", ["", "\n,,\n", "\n" * 300_000], ids=len)
+def test_a_closing_total_is_not_loaded_unasked(end):
+    Path("in.csv").write_text(f'item,qty,note\nTotal,1,"a\nb"\nGum,2,\n, Grand Total: ,3{end}')
+    with pytest.raises(UserError, match="line 5: the last row looks like a total"):
+        loadcsv(Path("in.csv"), "t", "sqlite://")
+    for total_row, count in (("drop", 2), ("keep", 3)):
+        assert loadcsv(Path("in.csv"), "t", "sqlite://", total_row=total_row) == f"t: {count} rows loaded"
+
+
 def test_a_long_value(db):
     load_rows(db, "t", ["a"], [["é" * 3_000_000]])
     assert db.query("SELECT length(a) FROM t") == [(3_000_000,)]

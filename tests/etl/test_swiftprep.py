@@ -266,6 +266,8 @@ def test_a_batch_step(feed):
         ("source = '${NOT_SET}'\n[staging]\na = '*'", "NOT_SET"),
         ("update = 'x; COMMIT;'\nreporting = ['a']\n[staging]\na = '*'", "must not commit"),
         ("database = 'duckdb://'\nstaging.a = '*'", "in memory"),
+        ("inbox = '~no-such-user'\nstaging.a = '*'", "home directory"),
+        ("total_row = 'yes'", "must be 'refuse' or 'drop' or 'keep'"),
         ("a = ", r"feed\.toml: Invalid"),
     ],
 )

@@ -13,6 +13,7 @@ from utils.delimited import Table, open_table
 from utils.errors import UserError
 from utils.tables import map_blocks
 from utils.text import one_line
+from utils.totals import without_total
 
 from etl.bulk import load_duckdb, load_postgresql, load_sqlite
 from etl.database import Database, connect, quote_name, quote_table
@@ -67,6 +68,7 @@ def loadcsv(
     table: str,
     db: str = "duckdb:///etl.duckdb",
     old_rows: Literal["refuse", "append", "replace"] = "refuse",
+    total_row: Literal["refuse", "drop", "keep"] = "refuse",
     encoding: str | None = None,
     delimiter: str | None = None,
     quoted: bool | None = None,
@@ -79,6 +81,7 @@ def loadcsv(
         table: The table to load. If it is missing, it is made with columns of text.
         db: The database's URL: duckdb:///FILE, sqlite:///FILE or postgresql://USER@HOST/NAME.
         old_rows: What to do if the table has rows.
+        total_row: What to do if the last row looks like a total.
         encoding: The file's encoding, if it is not Unicode or Windows-1252.
         delimiter: Its delimiter, if it is not found from among comma, semicolon, TAB and bar.
         quoted: Whether double quotes enclose fields, or are ordinary characters.
@@ -90,7 +93,7 @@ def loadcsv(
         database.transaction(),
     ):
         check_old_rows(database, table, old_rows)
-        source = source._replace(layout=source.layout._replace(keeps_empty=True))
+        source = without_total(source._replace(layout=source.layout._replace(keeps_empty=True)), total_row)
         count = load_table(database, table, source, replace=old_rows == "replace")
     return f"{table}: {count:,} rows loaded"
 

@@ -29,7 +29,7 @@ from etl.sources import PIECE_ROWS, ArrowPiece, Piece, Reading, read_pieces
 from etl.targets import arrow_batch, arrow_layout, open_spool, write_batches
 
 # How many pieces of the input make one Spark task.
-PIECES_PER_TASK = 256
+PIECES_PER_TASK = 128
 
 # A piece or what came of it, pickled, under its place in the input: its file, its split and its number.
 Keyed = tuple[tuple[str, int, int], bytes]

@@ -14,7 +14,7 @@ from itertools import chain, islice, repeat, starmap
 from operator import itemgetter
 from typing import Any, NamedTuple, Protocol
 
-from utils.cutting import cut_blocks
+from utils.cutting import BLOCK_CHARS, cut_blocks
 from utils.decoding import decoded, open_bytes
 from utils.delimited import open_table, reading_errors
 from utils.errors import UserError, file_errors
@@ -28,9 +28,7 @@ from etl.load import read_table
 from etl.locations import database_file, format_of, refuse_remote, split_table
 from etl.values import BadRow, Row, parse_json
 
-# The most characters in a piece of text, unless one row has more.
-PIECE_CHARS = 1 << 17
-# The most rows in any other piece.
+# The most rows in a piece that is not text.
 PIECE_ROWS = 1000
 # The most characters in a JSON list of rows, which is read whole.
 MAX_JSON_CHARS = 100_000_000
@@ -146,7 +144,7 @@ def read_pieces(location: str, workers: int = 1, reading: Reading = AS_FOUND) ->
         return _table_pieces(location)
     with file_errors(location):
         size = os.path.getsize(location)
-    share = PIECE_CHARS if workers == 1 or not size else min(size // (8 * workers) + 1, PIECE_CHARS)
+    share = BLOCK_CHARS if workers == 1 or not size else min(size // (8 * workers) + 1, BLOCK_CHARS)
     if form == "parquet":
         return _parquet_pieces(location, workers)
     if form in ("json", "jsonl"):
@@ -215,7 +213,7 @@ def _delimited_pieces(path: str, size: int, reading: Reading) -> Iterator[Piece]
         while not names[-1]:  # a spreadsheet's padding; a value below it makes its row too wide
             names.pop()
         layout, blocks = table.layout._replace(width=len(distinct_names(names, path)), keeps_empty=True), table.blocks
-        if size < PIECE_CHARS:
+        if size < BLOCK_CHARS:
             finer = (cut_blocks(io.StringIO(text, newline=""), layout, line, size) for text, line in blocks)
             blocks = chain(chain.from_iterable(finer), [Block("", 0)])
         for block in blocks:

@@ -1,7 +1,5 @@
 """Takes a zip as far as clean TAB files."""
 
-import mmap
-import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -14,12 +12,10 @@ from utils.delimited import Table, open_table
 from utils.errors import UserError
 from utils.files import name_matches
 from utils.tables import write_tsv
+from utils.totals import without_total
 from utils.zips import unzip
 
 from swiftprep.settings import Settings
-
-# The start of a row of totals, in a clean TAB file.
-TOTAL_ROW = re.compile(rb"\t*(?:grand |sub ?)?(?:totals?|summe|gesamt):?\t", re.IGNORECASE)
 
 
 class Member(NamedTuple):
@@ -105,19 +101,8 @@ class Converted(NamedTuple):
 
 
 def convert(settings: Settings, member: Member) -> Converted:
-    """Write a member as a clean TAB file. A closing row of totals would double every sum, so it needs a setting."""
+    """Write a member as a clean TAB file."""
+    dropped: list[bool] = []
     with open_member(settings, member) as table:
-        count = write_tsv(table, member.clean)
-    last = last_line(member.clean)
-    if not count or settings.total_row == "keep" or not TOTAL_ROW.match(last):
-        return Converted(count, 0, table.header_line)
-    if settings.total_row != "drop":
-        raise UserError("its last row looks like a total", 'Set `total_row` to "drop" or "keep".', member.label)
-    os.truncate(member.clean, member.clean.stat().st_size - len(last))
-    return Converted(count - 1, 1, table.header_line)
-
-
-def last_line(path: Path) -> bytes:
-    """Read the last line of a file that is not empty."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content[content.rfind(b"\n", 0, len(content) - 1) + 1 :]
+        count = write_tsv(without_total(table, settings.total_row, lambda: dropped.append(True)), member.clean)
+    return Converted(count, len(dropped), table.header_line)

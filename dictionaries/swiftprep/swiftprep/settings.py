@@ -5,7 +5,7 @@ import re
 import tomllib
 from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from etl.locations import database_file
 from utils.dates import WEEKDAYS
@@ -41,7 +41,7 @@ class Settings:
     delimiter: str = ""
     quoted: bool | None = None
     header_line: int = 0
-    total_row: str = ""  # "drop" or "keep" a last row that starts with Total, which is otherwise refused
+    total_row: Literal["refuse", "drop", "keep"] = "refuse"  # what to do with a last row that starts with Total
     max_unpacked_mb: float = MAX_UNPACKED_MB
     loader: list[str] = field(default_factory=list)  # a program that loads {file} into {table}
     steps: dict[str, list[str]] = field(default_factory=dict)  # programs to run by name
@@ -59,7 +59,7 @@ def read_settings(settings: Settings | Path) -> Settings:
         given = tomllib.loads(read_text(settings))
         check_settings(given)
         return placed(Settings(**given), settings.absolute().parent)
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RuntimeError) as error:  # the second for deep nesting, or a ~user who is unknown
         raise UserError(str(error), place=str(settings)) from None
 
 
@@ -71,15 +71,14 @@ def check_settings(given: dict[str, Any]) -> None:
         if name not in known:
             raise ValueError(f"there is no setting {name!r}; there are {', '.join(known)}")
         if not has_type(value, kind := known[name].type):
-            raise ValueError(f"{name} must be {kind.__name__ if isinstance(kind, type) else kind}")
+            wanted = " or ".join(map(repr, get_args(kind))) if get_origin(kind) is Literal else kind
+            raise ValueError(f"{name} must be {kind.__name__ if isinstance(kind, type) else wanted}")
     if not given.get("staging"):
         raise ValueError("[staging] must name at least one table")
     if misplaced := [name for name in given["staging"] if name in known and known[name].default is not MISSING]:
         raise ValueError(f"{misplaced[0]} stands below [staging], which makes it a table; move it up")
     if given.get("update") and not given.get("reporting"):
         raise ValueError("reporting must list the tables that update fills, so that a full reload can empty them")
-    if given.get("total_row", "") not in ("", "drop", "keep"):
-        raise ValueError('total_row must be "drop" or "keep"')
     if (day := given.get("reindex_day")) and day.title() not in WEEKDAYS:
         raise ValueError(f"reindex_day must be one of {', '.join(WEEKDAYS)}")
 
@@ -93,6 +92,8 @@ def has_type(value: object, kind: Any) -> bool:
     if (container := get_origin(kind)) in (list, dict):
         items: Any = value.values() if isinstance(value, dict) else value
         return isinstance(value, container) and all(has_type(item, get_args(kind)[-1]) for item in items)
+    if container is Literal:
+        return value in get_args(kind)
     return type(value) in {Path: (str,), float: (int, float)}.get(kind, get_args(kind) or (kind,))
 
 

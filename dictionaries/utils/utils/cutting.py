@@ -7,6 +7,8 @@ from typing import TextIO
 
 from utils.records import MAX_COLUMNS, MAX_ROW_CHARS, QUOTED_FIELD, TOO_WIDE, Block, Layout, count_lines
 
+# About how many characters a block has. Smaller ones cost more to hand to workers, and larger ones to parse.
+BLOCK_CHARS = 1 << 18
 # A quoted field that stays on one line.
 SHORT_FIELD = r'"[^"\r\n]*+(?:""[^"\r\n]*+)*+"'
 # Where in a block something is wrong, the cause, and a remedy.
@@ -51,7 +53,7 @@ def hides_rows(text: str, start: int, end: int, layout: Layout) -> bool:
     return [re.sub(SHORT_FIELD, "", side).count(mark) for side in (before, after)] == [inside[-1], inside[0]]
 
 
-def cut_blocks(file: TextIO, layout: Layout, line: int = 1, size: int = 1 << 17) -> Iterator[Block]:
+def cut_blocks(file: TextIO, layout: Layout, line: int = 1, size: int = BLOCK_CHARS) -> Iterator[Block]:
     """Read a file in blocks of about `size` characters that never end inside a quoted field."""
     while text := file.read(size) + file.readline(MAX_ROW_CHARS):
         spans = spanning_fields(text, layout) if layout.quoted else []

@@ -52,6 +52,8 @@ def open_table(
 
     Title rows and blank rows are left out. Any other row is as wide as the header, or is an error that names its line.
     """
+    if header_line is not None and header_line < 1:
+        raise UserError(f"{header_line} cannot be the header's line", "Lines are counted from 1.")
     place = str(path)
     with open_bytes(path) as binary, progress(Path(path).name, size := os.fstat(binary.fileno()).st_size) as show:
         with reading_errors(place):
@@ -135,6 +137,8 @@ def split_header(blocks: Iterator[Block], layout: Layout, header_line: int | Non
             cause = "it is unclear whether this is the header, a title above it, or a row with too many fields"
             raise layout.error(line, cause, "Say which line is the header with --header-line.")
         return line, header, lines_from(block, line + 1 + sum(map(count_lines, header)))
+    if header_line and header_line > 1:
+        raise UserError(f"there is no row at or after line {header_line}", "Check --header-line.", layout.place)
     raise UserError("the file is empty", "A table needs at least a header.", layout.place)
 
 
