@@ -41,9 +41,9 @@ def scratch_backend(database: str, job: SqlJob) -> Iterator[Backend]:
         urls |= dict.fromkeys(["clickhouse", "chdb"], f"chdb:///{folder}")
         if kind not in urls:
             raise UserError(f"cases cannot be run on {kind}", "Give duckdb, sqlite, postgres, clickhouse or spark.")
-        local = {"spark.master": "local[2]", "spark.sql.catalogImplementation": "in-memory"}
+        small = {"spark.sql.shuffle.partitions": "2", "spark.sql.catalogImplementation": "in-memory"}
         semantics = {key: value for key, value in job.engine_config.items() if is_sql_setting(key)}
-        with Backend(open_engine(urls[kind], {"spark.sql.shuffle.partitions": "2", **semantics, **local})) as backend:
+        with Backend(open_engine(urls[kind], semantics | small)) as backend:
             yield backend
 
 

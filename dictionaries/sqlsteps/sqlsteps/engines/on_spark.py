@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from etl.database import DatabaseError
-from utils.errors import UserError
+from utils.errors import UserError, file_errors
 from utils.packages import missing_package
 
 from sqlsteps.engines.base import Engine, QueryResult, StagedRows, TableColumn, TableName, TableWrite, scratch_name
@@ -36,6 +36,31 @@ def spark_errors() -> Iterator[None]:
         raise DatabaseError(re.split(r";\n|\n\s+at |\n+JVM stacktrace", text)[0].strip()) from error
 
 
+def new_session_settings(master: str, folder: str, config: Mapping[str, str]) -> dict[str, str]:
+    """Give a new session's settings. The master or the folder in a URL overrules those in a job's `config`.
+
+    >>> new_session_settings("spark://test:7077", "", {"spark.master": "yarn"})["spark.master"]
+    'spark://test:7077'
+    """
+    settings = {"spark.sql.catalogImplementation": "hive", "spark.ui.showConsoleProgress": "false", **config}
+    if master or folder:
+        settings["spark.master"] = master or "local[*]"
+    if folder:
+        path = Path(folder).absolute()
+        settings["spark.sql.warehouse.dir"] = str(path / "warehouse")
+        settings["spark.hadoop.javax.jdo.option.ConnectionURL"] = (
+            f"jdbc:derby:;databaseName={path}/metastore;create=true"
+        )
+    return settings
+
+
+def runs_locally(settings: Mapping[str, str]) -> bool:
+    """Tell whether a new session is sure to use this machine only. spark-submit or Spark's files may name a cluster."""
+    if "spark.master" in settings:
+        return settings["spark.master"].startswith("local")
+    return not {"PYSPARK_GATEWAY_PORT", "SPARK_HOME", "SPARK_CONF_DIR"} & os.environ.keys()
+
+
 def open_spark(master: str, folder: str, config: Mapping[str, str]) -> "SparkEngine":
     """Start a session, or join the one that is running. A folder holds a local warehouse and its catalog."""
     try:
@@ -44,23 +69,17 @@ def open_spark(master: str, folder: str, config: Mapping[str, str]) -> "SparkEng
     except ImportError as error:
         raise missing_package(error, "pyspark", "Or run the job on another database, with --db.") from error
     running = SparkSession.getActiveSession()
-    settings = {"spark.sql.catalogImplementation": "hive", "spark.ui.showConsoleProgress": "false"}
-    settings |= {"spark.master": master} if master else {}
+    if running and folder:
+        raise UserError(f"a Spark session is running, so {folder} cannot be the warehouse", "Pass the session.")
     if folder:
-        if running:
-            raise UserError(f"a Spark session is running, so {folder} cannot be the warehouse", "Pass the session.")
-        (path := Path(folder).absolute()).mkdir(parents=True, exist_ok=True)
-        settings |= {
-            "spark.sql.warehouse.dir": str(path / "warehouse"),
-            "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:;databaseName={path}/metastore;create=true",
-        }
-    if not master and "PYSPARK_GATEWAY_PORT" not in os.environ:  # local, and not under spark-submit
+        with file_errors(folder):
+            os.makedirs(folder, exist_ok=True)
+    settings = dict(config) if running else new_session_settings(master, folder, config)
+    if not running and runs_locally(settings):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    builder = SparkSession.Builder()
-    for key, value in {**({} if running else settings), **config}.items():
-        builder.config(key, value)
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # its web page shows the SQL to anyone who asks
     with spark_errors():
-        session = builder.getOrCreate()
+        session = SparkSession.Builder().config(map=settings).getOrCreate()
     if not running:  # it would print each error a second time, with its SQL and a Java stack
         PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
     return SparkEngine(session, (lambda: None) if running else session.stop)
