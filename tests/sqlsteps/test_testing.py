@@ -115,6 +115,13 @@ def test_mistakes_in_a_workbook_are_named(workbook, row, cells, says):
         check_case_file(workbook([*SHEET[:row], cells, *SHEET[row + 1 :]]))
 
 
+@pytest.mark.parametrize("wrong", [{"func_file_paths": [1]}, {"sql_file_content": True}, {"includes": {"a.sql": []}}])
+def test_json_of_the_wrong_shape_is_refused(wrong):
+    Path("a.json").write_text(json.dumps([{"name": "a", "inputs": [], "outputs": []} | wrong]))
+    with pytest.raises(UserError, match="stands where text should"):
+        read_cases("a.json")
+
+
 def test_a_stray_cell_far_away_costs_little_and_a_packed_flood_is_refused(workbook):
     cases = read_cases(workbook())
     book = load_workbook("job.xlsx")

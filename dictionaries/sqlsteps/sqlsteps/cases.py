@@ -215,12 +215,21 @@ def json_cases(path: Path) -> list[JobCase]:
         raise UserError(f"this is not a JSON list of cases: {error}", place=str(path)) from None
 
 
+def require_texts(values: Sequence[object]) -> None:
+    """Raise TypeError unless each of some names, paths or pieces of SQL is text."""
+    for value in values:
+        if not isinstance(value, str):
+            raise TypeError(f"{value!r} stands where text should")
+
+
 def json_case(found: dict[str, Any], path: Path) -> JobCase:
     """Read one case of a JSON file. With no job named, it is the .sql file of the same name."""
     case = JobCase(found["name"], found.get("sql_file_path") or str(path.with_suffix(".sql")))
     case.sql_file_content = found.get("sql_file_content")
     case.vars, case.includes = dict(found.get("vars") or {}), dict(found.get("includes") or {})
     case.func_file_paths, case.udf_file_paths = found.get("func_file_paths") or [], found.get("udf_file_paths") or []
+    paths = [case.sql_file_path, *case.func_file_paths, *case.udf_file_paths]
+    require_texts([*paths, case.sql_file_content or "", *case.includes.values()])
     for key, tables in (("inputs", case.inputs), ("outputs", case.outputs)):
         tables += (json_table(table, f"{path}, case {case.name}") for table in found[key])
     return case
@@ -233,6 +242,7 @@ def json_table(found: dict[str, Any], place: str) -> CaseTable:
         return json.loads(value, parse_float=Decimal, object_hook=mongo_value) if isinstance(value, str) else value
 
     columns = [TableColumn(*pair) for pair in zip(inner(found["columns"]), inner(found["column_types"]), strict=True)]
+    require_texts([found["name"], *(part for column in columns for part in column)])
     values, place = list(map(inner, found["values"])), f"{place}, table {found['name']}"
     if any(len(row) != len(columns) for row in values):
         raise UserError(f"a row does not have {len(columns)} values", place=place)

@@ -23,7 +23,7 @@ def item_type(type_name: str) -> str | None:
     >>> item_type("array<int>"), item_type("text[]"), item_type("Array(String)"), item_type("int")
     ('int', 'text', 'String', None)
     """
-    found = re.fullmatch(r"array\s*[<(](.*)[>)]|(.*)\[\]", type_name.strip(), re.IGNORECASE)
+    found = re.fullmatch(r"array\s*[<(](.+)[>)]|(.+)\[\]", type_name.strip(), re.IGNORECASE)
     return (found[1] or found[2]).strip() if found else None
 
 
