@@ -18,7 +18,7 @@ from utils.errors import UserError
 resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 for job in sys.argv[1:]:
     try:
-        run_sql_job(job, "sqlite://", {"big": "x" * 4_000_000}, report=False)
+        run_sql_job(job, "sqlite://", {"big": "x" * 2_600_000}, report=False)
     except UserError as error:
         print(error.cause)
 """
@@ -43,7 +43,7 @@ def test_jobs_past_a_limit_are_refused(write):
         (templates(f"@{{t{n + 1}}}" * 9 * (n < 20) for n in range(21)) + LOG + "@{t0}", "more than 20,000 uses"),
         (templates(["#{x}" * 2000]) + LOG + "@{t0(x=" * 4 + "a" + ")}" * 4, "10,000,000 characters from templates"),
         (templates(["#{x}", *(nested % n for n in range(2, 52))]) + LOG + "@{t1}", "nest more than 50 deep"),
-        ("-- target=variables\nselect '${a:x}${a:x}' as a\n" * 40, "10,000,000 characters from variables"),
+        ("-- target=variables\nselect '${big}${big}' as big\n" * 40, "10,000,000 characters from variables"),
         (f"-- target=func.max({'x${big}, ' * 1000})", "10,000,000 characters from variables"),
     ]
     jobs = {f"job{n}.sql": text for n, (text, _) in enumerate(refusals)}

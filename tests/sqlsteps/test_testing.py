@@ -77,13 +77,12 @@ def test_cases_on_spark(workbook, jod):
 
 
 def test_stored_cases_run_under_jod_test(workbook, jod):
-    names = [workbook(), "job.sql", "funcs.py"]
-    jod("put", *names)
-    Path("job.sql").write_text(Path("job.sql").read_text().replace("amount + fee", "amount - fee"))
+    jod("put", workbook([*SHEET, ["CASE", "wrong"], *SHEET[2:-1]]), "job.sql", "funcs.py")
+    Path("job.sql").unlink()
     Path("elsewhere").mkdir()
-    assert "1 passed" in jod("test", cwd="elsewhere").stdout
-    jod("put", "job.sql")
-    assert "2 missing (-), 2 unexpected (+)" in jod("test", status=1, cwd="elsewhere").stdout
+    shown = jod("test", status=1, cwd="elsewhere").stdout
+    assert "case wrong failed" in shown
+    assert "fees are added failed" not in shown
 
 
 def test_a_failure_shows_the_rows_that_differ(workbook):

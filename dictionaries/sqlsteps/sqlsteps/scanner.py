@@ -72,7 +72,7 @@ def piece_pattern(dialect: Dialect, references: bool) -> re.Pattern[str]:
 
     def quoted(mark: str, backslashes: bool) -> str:
         escape = r"\\.|" if backslashes else ""
-        return f"{mark}(?:{reference}{escape}[^{mark}]|{mark}{mark})*+{mark}?"
+        return rf"{mark}(?:[^{mark}\\$@]++|{reference}{escape}[^{mark}]|{mark}{mark})*+{mark}?"
 
     extras = {
         "dollar": r"(?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$)(?:.*?(?P=tag)|.*)",
