@@ -64,7 +64,7 @@ class Lookups:
         self.selection.pin(value, statement)
 
     def keep_all_names(self, use: Use, what: str, writes: bool = False) -> None:
-        """Any of the module's names may be meant, so all stay, under their own names."""
+        """Keep each of the module's names that may be meant, under its own spelling."""
         statement, unit = use.statement, use.statement.unit
         if statement.declares_names:
             return
@@ -73,7 +73,10 @@ class Lookups:
         self.open.append((use, what))
         if writes:
             self._generating.setdefault(unit, statement)
+        mentioned = names_in_literal_code(use)
         for name in self.all_names(unit):
+            if mentioned is not None and name not in mentioned:
+                continue
             if name not in libraries.MODULE_HOOKS and name not in unit.children:
                 self.keep_as_named(self.resolver.symbol(unit, name), statement, f"may reach through {what}")
 
@@ -89,7 +92,9 @@ class Lookups:
     def _evaluation(self, use: Use, name: str) -> None:
         statement, given = use.statement, use.arguments()[1:2]
         if not given or (isinstance(given[0], ast.Constant) and given[0].value is None):
-            self.keep_all_names(use, f"`{name}`", writes=name == "exec")
+            mentioned = names_in_literal_code(use)
+            binds_only_locals = use.ref.scope and mentioned is not None and "global" not in mentioned
+            self.keep_all_names(use, f"`{name}`", writes=name == "exec" and not binds_only_locals)
         elif not statement.declares_names and any(
             self.resolver.is_stored_module(statement, node) for node in ast.walk(given[0])
         ):

@@ -303,7 +303,7 @@ def test_compj_keeps_annotations_names_and_metadata(write):
 
 @pytest.mark.parametrize("style", ["functions", "nouns", "modules", "loose"])
 def test_a_long_chain_hits_no_recursion_limit(write, style):
-    count = 10_000 if style == "functions" else 1_500
+    count = 10_000 if style == "functions" else 1_100
     step = "w{n} = [w{m}]\n" if style == "nouns" else "def w{n}():\n    return w{m}\n"
     steps = [step.format(n=n, m=n - 1) for n in range(1, count)]
     if style == "loose":

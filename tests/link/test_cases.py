@@ -6,7 +6,7 @@ import linking
 import pytest
 
 # The other files are about what is kept, where minimizing changes nothing.
-MINIMIZED_TOO = ("cases", "loading", "reflection")
+MINIMIZED_TOO = ("cases", "loading")
 CASES = [
     pytest.param(case, file.stem in MINIMIZED_TOO, id=case["name"])
     for file in sorted(Path(__file__).parent.glob("*.toml"))

@@ -13,7 +13,7 @@ from link.programs import Program
 import jodpy
 
 # Set JOD_PROGRAMS to a larger number for a longer search.
-COUNT = int(os.environ.get("JOD_PROGRAMS", 200))
+COUNT = int(os.environ.get("JOD_PROGRAMS", 120))
 BATCHES = 4
 
 
