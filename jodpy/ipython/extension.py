@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from types import TracebackType
 from typing import Any
 
+import typer
+
 from jodpy.cli import main
 from jodpy.errors import JodError, UsageError
 from jodpy.ipython import completion, display
@@ -86,10 +88,10 @@ def _names_files(arguments: list[str], names: dict[str, Any]) -> bool:
 
 def _status(command: Any, name: str, arguments: list[str]) -> int:
     try:
-        command.main(arguments, prog_name=name)
-    except SystemExit as stop:
-        return stop.code if isinstance(stop.code, int) else 1
-    return 0
+        return int(command.main(arguments, prog_name=name, standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        cause = error.format_message().removesuffix(".")
+        raise UsageError(cause[0].lower() + cause[1:], f"See `{name} --help`.") from None
 
 
 @contextmanager

@@ -110,7 +110,7 @@ def test_the_cell_magic_does_not_keep_text_that_would_give_another_value(session
         ("clean = 1\n%jod put claen", "Did you mean clean?"),
         ("from math import sqrt\n%jod put sqrt", "sqrt is imported"),
         ("import json\n%jod put json", "json is imported"),
-        ("%jod put", "Missing argument"),
+        ("%jod put", "error: missing argument"),
         ("%jod put -", "no standard input"),
         ("%jod put 'f", "no closing quotation"),
         ("%jod get nothing", "is named 'nothing'"),

@@ -90,3 +90,12 @@ def test_dark_mode_follows_the_system_until_it_is_switched(page):
     page.find_element("id", "theme").click()
     page.refresh()
     assert brightness(page) > 200
+
+
+def test_the_page_fits_a_phone(page):
+    phone = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    width = page.execute_script("return document.documentElement.scrollWidth")
+    page.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+    assert width <= 390
