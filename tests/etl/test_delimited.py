@@ -76,6 +76,7 @@ def test_titles_may_have_fields_of_their_own():
         ('a,b\n1,"x"y\n', "line 2: text follows"),
         ('"a,b\n1,2\n', "line 1: a quote is never closed"),
         ("a,b\n" + "1,2\n" * 40000 + "1,\0\n", "line 40002.*NUL"),
+        ("a;b,c\n1;2,é\0x\n", "NUL"),
         ("\n \n,,\n", "empty"),
     ],
     ids=lambda value: value[:12],

@@ -12,6 +12,9 @@ from utils.floats import float_holds
 
 from etl.database import Database
 
+# What SQLite takes for a number, or nothing at all.
+SQLITE_NUMBER = re.compile(r"(?ai)\s*[-+]?(?:(?P<whole>\d{1,19})|(?:\d++\.?\d*|\.\d+)(?:e[-+]?\d{1,9})?)\s*|-?inf|")
+
 
 def extra_places(places: int, text: str) -> str:
     """Say so if a number has more decimal places than these. What is no number is left to the database.
@@ -51,10 +54,9 @@ def sqlite_loss(takes_integers: bool, text: str) -> str:
     >>> sqlite_loss(True, "9007199254740993"), sqlite_loss(False, "9007199254740993"), sqlite_loss(True, "2,50")
     ('', 'it would be rounded', 'it is not a number, and would spoil every sum')
     """
-    if not re.fullmatch(r"(?ai)\s*[-+]?(\d++\.?\d*|\.\d+)(e[-+]?\d{1,9})?\s*|-?inf|", text):
+    if not (found := SQLITE_NUMBER.fullmatch(text)):
         return "it is not a number, and would spoil every sum"
-    is_integer = re.fullmatch(r"\s*[-+]?\d{1,19}\s*", text) and -(2**63) <= int(text) < 2**63
-    return "" if takes_integers and is_integer else lost_digits(False, text)
+    return "" if takes_integers and found["whole"] and -(2**63) <= int(text) < 2**63 else lost_digits(False, text)
 
 
 def first_loss(losses: Mapping[str, str], text: str) -> str:
@@ -109,9 +111,8 @@ def exact_batches(
         for batch in batches:
             values = batch_values(batch)
             for index, name, find in finders:
-                texts = [
-                    "" if each is None or type(each) is bool else str(each) for each in values[index :: len(columns)]
-                ]
+                column = values[index :: len(columns)]
+                texts = ["" if each is None or type(each) is bool else str(each) for each in column]
                 if text := next(filter(find, dict.fromkeys(texts)), None):
                     cause = f"column {name!r} is {columns[name]}, and cannot hold {text[:60]!r}: {find(text)}"
                     place = f"table {table}, row {done + texts.index(text) + 1} of the load"

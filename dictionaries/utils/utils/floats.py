@@ -10,8 +10,9 @@ def float_holds(text: str, single: bool = False) -> bool:
     >>> float_holds("0.1"), float_holds("9007199254740993"), float_holds("16777217", single=True), float_holds("1e400")
     (True, False, False, False)
     """
-    nearest, exact = float(text), Decimal(text)
-    if single:
-        [nearest] = array("f", [nearest])
+    nearest = array("f", [float(text)])[0] if single else float(text)
+    if repr(nearest) == text:
+        return True
+    exact = Decimal(text)
     digits = len("".join(map(str, exact.as_tuple().digits)).rstrip("0"))
     return not exact.is_finite() or exact in (Decimal(repr(nearest)), Decimal(f"{nearest:.{digits}g}"))

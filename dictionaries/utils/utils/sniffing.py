@@ -64,7 +64,8 @@ def sniff_delimiter(sample: str) -> str:
         return likely[0]
     import clevercsv  # only now, as it takes longer to import than most files take to read
 
-    dialect = clevercsv.Sniffer().sniff(sample[: 1 << 15], delimiters=likely)
+    # It fails on a NUL, which the reader will name with its line.
+    dialect = clevercsv.Sniffer().sniff(sample[: 1 << 15].replace("\0", ""), delimiters=likely)
     return (dialect and dialect.delimiter) or likely[0]
 
 
