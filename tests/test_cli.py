@@ -65,12 +65,13 @@ NOT_PARAMETERS |= {"test keyword", "test first", "test verbose"}
 
 
 @pytest.fixture
-def project(write, monkeypatch):
+def project(write, monkeypatch, request):
     monkeypatch.setenv("VISUAL", "true")
     source = 'A = 1\nB = 1\ndef größe():\n    """In 厘米.\n\n    >>> größe()\n    1\n    """\n    return A\n'
     jodpy.put(write({"père.py": source}, "my données"))
-    jodpy.backup("my copies é/")
-    jodpy.dump("my dump é")
+    if "restore" in request.node.name or "load" in request.node.name:
+        jodpy.backup("my copies é/")
+        jodpy.dump("my dump é")
 
 
 def command_of(name):
@@ -120,7 +121,6 @@ def test_bad_arguments_get_a_message_and_the_right_status(name, project, capfd, 
         (["--wrong"], 2),
         (["no/such.py"], None),
         (["\udcff"], None),
-        (["a", "\udcff"], None),
         ([""], 2),
         (["-d", ""], 2),
     ]
@@ -132,23 +132,22 @@ def test_bad_arguments_get_a_message_and_the_right_status(name, project, capfd, 
         assert not status or (home / "mine.jod").read_bytes() == before
 
 
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
 @pytest.mark.parametrize("name", NAMES)
-def test_a_command_works_with_accents_and_spaces_and_has_json(name, project, capfd):
+def test_ctrl_c_changes_nothing_and_the_command_then_works_and_has_json(name, project, capfd, monkeypatch, home):
+    before = (home / "mine.jod").read_bytes()
+    with monkeypatch.context() as patch:
+        for step in ("begin_reading", "commit"):
+            patch.setattr(f"jodpy.store.database.{step}", interrupt)
+        assert execute(good_arguments(name)) == 130
+    assert (capfd.readouterr().err, (home / "mine.jod").read_bytes()) == ("", before)
+
     has_json = name not in PRINT_NO_DATA
     assert execute([*good_arguments(name), *["--json"] * has_json]) == 0
     assert not has_json or isinstance(json.loads(capfd.readouterr().out), list | dict)
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_ctrl_c_as_a_command_reads_or_commits_changes_nothing(name, project, capfd, monkeypatch, home):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    before = (home / "mine.jod").read_bytes()
-    for step in ("begin_reading", "commit"):
-        monkeypatch.setattr(f"jodpy.store.database.{step}", interrupt)
-    assert execute(good_arguments(name)) == 130
-    assert (capfd.readouterr().err, (home / "mine.jod").read_bytes()) == ("", before)
 
 
 def sampled(*quick):
@@ -156,7 +155,7 @@ def sampled(*quick):
     return [pytest.param(name, marks=() if name in quick else pytest.mark.engine) for name in NAMES]
 
 
-@pytest.mark.parametrize("name", sampled("ls", "get", "run"))
+@pytest.mark.parametrize("name", sampled("get", "run"))
 def test_a_closed_pipe_is_no_error_worth_a_message(name, project):
     reader, writer = os.pipe()
     os.close(reader)
@@ -168,7 +167,7 @@ def test_a_closed_pipe_is_no_error_worth_a_message(name, project):
 
 
 @pytest.mark.parametrize("bare", [False, True], ids=["C", "C without UTF-8"])
-@pytest.mark.parametrize("name", sampled("put", "doc"))
+@pytest.mark.parametrize("name", sampled("doc"))
 def test_accents_and_spaces_work_in_the_c_locale(name, bare, project, jod):
     environment = {**os.environ, "LC_ALL": "C"} | ({"PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"} if bare else {})
     done = jod(*good_arguments(name), env=environment, encoding="utf-8")

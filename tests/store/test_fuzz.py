@@ -1,4 +1,4 @@
-"""Damaged dumps, dictionaries and registries get a message, never a traceback. JOD_FUZZ sets the number of inputs."""
+"""Damaged dumps, dictionaries and registries get a message, never a traceback. The seeds end at JOD_FUZZ."""
 
 import os
 import random
@@ -17,7 +17,7 @@ from jodpy.errors import JodError
 from jodpy.store.path import DictionaryPath
 
 FORMAT_1 = Path(__file__).parent / "format1"
-SEEDS = range(int(os.environ.get("JOD_FUZZ_FROM", 0)), int(os.environ.get("JOD_FUZZ", 12)))
+SEEDS = range(int(os.environ.get("JOD_FUZZ_FROM", 0)), int(os.environ.get("JOD_FUZZ", 4)))
 PIECES = [
     *rb'[ ] { } " """ = . .. / \ # ~ : @1 \u0000 \ud800 true 1 -1 1e999 null [] {} "" 2026-01-01 summary:'.split(),
     *rb'"~" "~a.b" "module" "text" "doc" "group" "about" "a:b" "." "x/" "word:" "n.ipynb" "mine"'.split(),

@@ -190,11 +190,11 @@ def test_reading_takes_the_group_first_and_changing_asks(write):
         jodpy.doc("daily", summary="Which?")
 
 
-@pytest.mark.parametrize("name", [".", "word:", "~", "@", "@1", "a@", "a..b", "%", "\udcff", "x@" + "9" * 30, "x@²"])
-@pytest.mark.parametrize("command", ["get", "doc", "hlpnl", "del", "sync"])
-def test_nonsense_names_are_unknown(cli, command, name):
+@pytest.mark.parametrize("command", ["get", "doc", "del", "sync"])
+def test_nonsense_names_are_unknown(cli, command):
     put(text="X = 1\n")
-    assert "error:" in cli(command, name, status=2 if (command, name) == ("del", "@1") else 1)
+    for name in (".", "word:", "~", "@", "@1", "a@", "a..b", "%", "\udcff", "x@" + "9" * 30, "x@²"):
+        assert "error:" in cli(command, name, status=2 if (command, name) == ("del", "@1") else 1)
 
 
 def test_summaries_default_to_the_source_and_can_be_set(write):

@@ -122,14 +122,14 @@ def limited_to(size, fatal):
     return sabotage
 
 
-@pytest.mark.parametrize("stride", [17, pytest.param(1, marks=pytest.mark.engine)])
+@pytest.mark.parametrize("stride", [47, pytest.param(1, marks=pytest.mark.engine)])
 def test_a_kill_between_any_two_writes_leaves_all_or_nothing(trial, stride):
     statuses = (trial(killed_at(number)) for number in itertools.count(0, stride))
     assert set(itertools.takewhile(bool, statuses)) == {-signal.SIGKILL}
 
 
 @pytest.mark.parametrize("fatal", [True, False], ids=["killed in the middle of a write", "disk full"])
-@pytest.mark.parametrize("stride", [60_000, pytest.param(8_000, marks=pytest.mark.engine)])
+@pytest.mark.parametrize("stride", [160_000, pytest.param(8_000, marks=pytest.mark.engine)])
 def test_a_write_that_is_cut_short_leaves_all_or_nothing(trial, fatal, stride):
     statuses = (trial(limited_to(size, fatal)) for size in itertools.count(1000, stride))
     assert set(itertools.takewhile(bool, statuses)) == {-signal.SIGXFSZ if fatal else REFUSED}

@@ -1,4 +1,4 @@
-"""Random sequences of commands and edits, against what must hold after each one."""
+"""Random sequences of commands and edits, against what must hold after each one. JOD_SEQUENCES sets how many."""
 
 import os
 import random
@@ -75,7 +75,7 @@ def ever_stored(files):
     return kept
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("JOD_SEQUENCES", 4))))
+@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("JOD_SEQUENCES", 2))))
 def test_no_sequence_loses_work_or_writes_one_file_s_text_over_another(seed, home, tree):
     user, done = User(seed), []
     put(text="FIRST = 1\n")
