@@ -72,10 +72,18 @@ def loads_any_module(code: Codebase, statement: Statement) -> bool:
     )
 
 
-def finds_any_module(code: Codebase, statement: Statement) -> bool:
-    """Whether it gets at the names of some loaded module, with no telling which."""
+def module_finders(code: Codebase, unit: Unit) -> list[Statement]:
+    """The statements that get at the names of some loaded module, with no telling which."""
+    calling = code.mentioning(unit, "getmodule", "modules", "exec", "__main__")
+    return [
+        *code.mentioning(unit, "__globals__", "f_globals"),
+        *(each for each in calling if _finds_module(code, each)),
+    ]
+
+
+def _finds_module(code: Codebase, statement: Statement) -> bool:
     calls = ((use, code.resolver.outside_name(use)) for use in code.uses(statement))
-    return bool(whole_words("__globals__", "f_globals").search(statement.code)) or any(
+    return any(
         dotted.startswith(("inspect.getmodule", "__main__"))
         or (dotted == "builtins.exec" and _reads_own_names(use))
         or (dotted.startswith("sys.modules") and _imported(code, use) is None)

@@ -7,7 +7,7 @@ from jodpy.analyze.effects import is_called
 from jodpy.analyze.fingerprints import Fingerprints
 from jodpy.analyze.reflection import lookups_into
 from jodpy.analyze.syntax import text_of
-from jodpy.link.graph import Symbol, Use
+from jodpy.link.graph import Statement, Symbol, Use
 from jodpy.link.references import reads
 from jodpy.refactor import loading
 from jodpy.refactor.draft import Draft
@@ -85,9 +85,20 @@ def _doubt_state(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol)
                 _doubt_replaced(draft, symbol)
             for statement in code.makers(symbol):
                 loading.doubt_set_up(draft, statement, imports=False)
-        last = code.makers(theirs)[-1]
-        if theirs is not copy and last.part.kind == "class":
-            draft.doubt(theirs.unit, last.part.code, f"{ours.full_name} is another class, so merge these two first")
+        for statement in code.makers(theirs):
+            _doubt_snapshots(draft, statement)
+            if theirs is not copy and statement.part.kind == "class":
+                draft.doubt(
+                    theirs.unit, statement.part.code, f"{ours.full_name} is another class, so merge these first"
+                )
+
+
+def _doubt_snapshots(draft: Draft, statement: Statement) -> None:
+    """`from settings import MODE` keeps the value of its moment, and each copy's module has its own moment."""
+    code = draft.code
+    for use in (each for each in code.uses(statement) if each.links == 1 and not each.symbol.home):
+        if any(loading.rebindings(code, each) for each in code.sources(use.symbol) if each is not use.symbol):
+            draft.doubt(statement.unit, use.span[0], f"{use.symbol.name} changes, and this is its value when imported")
 
 
 def _doubt_replaced(draft: Draft, symbol: Symbol) -> None:

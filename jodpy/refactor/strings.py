@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from jodpy.analyze.codebase import Codebase, whole_words
-from jodpy.analyze.reflection import finds_any_module, lookups_into, module_loaders, named_in_strings, possible_members
+from jodpy.analyze.reflection import lookups_into, module_finders, module_loaders, named_in_strings, possible_members
 from jodpy.analyze.syntax import text_of
 from jodpy.analyze.tests import is_test_code
 from jodpy.link.graph import Statement, Symbol, Unit
@@ -33,6 +33,7 @@ def doubt_lost_names(chain: Chain) -> None:
         _doubt_lookups(draft, symbol, shift.name if stays else "", trusts_tests)
         doubt_dotted_names(draft, symbol, draft.full_names[symbol.full_name])
         _doubt_texts(draft, symbol)
+        _doubt_quoted_imports(draft, symbol)
         _doubt_unsure_modules(draft, symbol)
         _doubt_unknown_modules(draft, symbol)
         _doubt_lookups_by_scope(draft, symbol)
@@ -51,17 +52,15 @@ def _doubt_unknown_modules(draft: Draft, symbol: Symbol) -> None:
     """Where code gets hold of modules that cannot be named, the word may be any attribute or string of its name."""
     code, name = draft.code, symbol.name
     loaders = module_loaders(code)
-    for loader in loaders[:1]:
-        draft.note(f"{loader.place()} loads modules by computed names, which do not follow")
     for unit in code.units(name):
-        finder = next((each for each in unit.statements if each in loaders or finds_any_module(code, each)), None)
-        if blind := finder or next(iter(loaders), None):
-            reason = f"this may be {symbol.full_name}, since {blind.place()} can reach any module"
-            for statement in code.mentioning(unit, name):
-                if "__all__" not in statement.code and statement not in code.makers(symbol):
-                    for offset in _unresolved_spellings(code, statement, name, strings_only=not finder):
-                        draft.doubt(unit, offset, reason)
+        near = [*module_finders(code, unit), *(each for each in loaders if each.unit is unit)]
+        for statement in code.mentioning(unit, name) if near or loaders else ():
+            if "__all__" not in statement.code and statement not in code.makers(symbol):
+                reason = f"this may be {symbol.full_name}, since {(near or loaders)[0].place()} can reach any module"
+                for offset in _unresolved_spellings(code, statement, name, strings_only=not near):
+                    draft.doubt(unit, offset, reason)
     if loaders:
+        draft.note(f"{loaders[0].place()} loads modules by computed names, which do not follow")
         value = re.compile(rf"""(["']|: ){re.escape(name)}(["']|$)""", re.MULTILINE)
         _doubt_in_texts(draft, value, f"{loaders[0].place()} may be given this name")
 
@@ -72,10 +71,10 @@ def _unresolved_spellings(code: Codebase, statement: Statement, name: str, strin
     yield from (syntax.span(node)[0] for node, text in strings_naming(code, statement, name) if text == name)
     if not strings_only:
         uses = code.uses(statement)
-        of_libraries = (
-            use for use in uses if code.resolver.outside_name(use).partition(".")[0] not in ("", "__main__")
-        )
-        known = {use.span[1] for use in uses} | {end for use in of_libraries for end in use.ref.spans[1::2]}
+        known = {use.span[1] for use in uses}
+        for use in uses:
+            if code.resolver.outside_name(use).partition(".")[0] not in ("", "__main__"):
+                known.update(use.ref.spans[1::2])  # a library's attributes
         yield from (use.span[0] for use in uses if use.symbol.name == name and not use.symbol.is_defined)
         attributes = (syntax.span(node) for node in syntax.parents if getattr(node, "attr", "") == name)
         yield from (start for start, end in attributes if end not in known)
@@ -116,6 +115,18 @@ def doubt_dotted_names(draft: Draft, symbol: Symbol, new_full_name: str = "", as
                     draft.doubt(unit, found.start(), f"a string names {symbol.full_name}")
                     if new_full_name and found["module"] == symbol.unit.name:
                         draft.edit(unit, *found.span(), found["mark"].join(new_full_name.rsplit(".", 1)))
+
+
+def _doubt_quoted_imports(draft: Draft, symbol: Symbol) -> None:
+    """As in the code that `python -c` or `timeit` is given."""
+    code, module = draft.code, re.escape(symbol.unit.label)
+    pattern = re.compile(rf"\bfrom {module} import [\w, ]*\b{symbol.name}\b")
+    for statement in code.mentions(symbol.name):
+        for node, text in strings_naming(code, statement, symbol.name):
+            if pattern.search(text):
+                draft.doubt(
+                    statement.unit, code.syntax(statement).span(node)[0], f"a string imports {symbol.full_name}"
+                )
 
 
 def _dotted(symbol: Symbol) -> re.Pattern[str]:

@@ -17,7 +17,6 @@ class Project:
         put(folder)
         self.runs = 0
         self.first = self.files
-        self.printed = self.run() if "main.py" in self.first else None
 
     @property
     def files(self):
@@ -27,14 +26,14 @@ class Project:
     def __getitem__(self, file):
         return self.files[file].decode()
 
-    def run(self):
+    def run(self, files):
         self.runs += 1
         folder = Path(f"run{self.runs}")
-        for file, data in self.files.items():
+        for file, data in files.items():
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             (folder / file).write_bytes(data)
         done = subprocess.run([sys.executable, "-BES", "main.py"], cwd=folder, capture_output=True, text=True)
-        assert done.returncode == 0, (done.stderr, self.files)
+        assert done.returncode == 0, (done.stderr, files)
         return done.stdout
 
     def expect(self, changed):
@@ -45,7 +44,7 @@ class Project:
         self.works()
 
     def works(self):
-        assert self.printed is None or self.run() == self.printed
+        assert "main.py" not in self.first or self.run(self.files) == self.run(self.first)
 
     def refuses(self, command, *names, match, **options):
         with pytest.raises(jodpy.JodError, match=match) as caught:

@@ -36,6 +36,7 @@ MERGES = {
     "setattr": (RATED, None, "setattr(b, 'R', 2); print(b.f())", "may set b.R"),
     "inner list": ("C = {'a': [1]}\ndef f(): return len(C['a'])\n", None, "x = b.C['a']; x.append(1)", "state"),
     "object": ("import types\nC = types.SimpleNamespace()\ndef f(): return C.r\n", None, "c = b.C; c.r = 2", "state"),
+    "late global": ("def s():\n global G\n G = 1\ndef f(): return G\n", None, "b.s(); b.f()", "state"),
     "in place": ("C = 1\ndef f(): return C\n", None, "def g(): b.C.dropna(inplace=True)", "state"),
     "query": (QUERY % 1, QUERY % 2, "", "differ"),
     "fallback import": (FALLBACK, "from math import ceil as h\ndef f(): return h(1.5)\n", "print(b.f())", "differ"),
@@ -70,6 +71,7 @@ RENAMES = {
     "sys.modules": (F, "import sys\ngetattr(sys.modules[input()], 'f')", "any module"),
     "function's globals": (F, "a.h.__globals__['f']", "any module"),
     "loaded file": (F, "import importlib.util as u\nm = u.module_from_spec(spec)\nm.f()", "any module"),
+    "quoted import": (F, "run(['python', '-c', 'from a import f; f()'])", "string imports"),
     "run file": (F, "exec(open('a.py').read())\nf()", "any module"),
     "other letters": (F, "a.\N{FULLWIDTH LATIN SMALL LETTER F}()", "Unicode"),
 }
@@ -114,6 +116,13 @@ def test_merge_refuses(project, case):
     kept, copy, main, reason = MERGES[case]
     p = project({"a.py": kept, "b.py": copy or kept, "main.py": f"import a, b\n{main}\n"})
     p.refuses("merge", "a.f", "b.f", match=reason)
+
+
+def test_merge_refuses_copies_that_import_a_setting_at_different_times(project):
+    copy, main = "from s import MODE\ndef f(): return MODE\n", "import a, s\ns.MODE = 2\nimport b\nprint(a.f(), b.f())"
+    project({"s.py": "MODE = 1", "a.py": copy, "b.py": copy, "main.py": main}).refuses(
+        "merge", "a.f", "b.f", match="MODE changes"
+    )
 
 
 def test_merge_takes_a_table_that_is_only_read_and_a_function_that_is_handed_on(project):
