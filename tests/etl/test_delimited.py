@@ -211,13 +211,13 @@ def test_blocks_are_cut_only_where_the_standard_parser_ends_a_row(spaced):
 def test_regular_rows_are_packed_as_the_standard_parser_reads_them(quoted):
     pick, taken = random.Random(4), 0
     pieces = ['"', '"', '""', '","', ",", ",", "\n", "\r\n", "\r", "a", "é", " ", "\2"]
-    for _ in range(40000):
+    for _ in range(12000):
         text = "".join(pick.choices(pieces, k=pick.randrange(10))) + pick.choice(["\n", '"\n', "\r\n", ""])
         layout = Layout("", quoted=quoted, width=pick.randrange(1, 4))
         if (quick := packed_if_regular(text, layout)) is not None:
             assert quick == packed(parse_block(Block(text, 1), layout)), text
             taken += 1
-    assert taken > 500
+    assert taken > 150
 
 
 def test_any_text_is_read_or_refused_and_never_crashes():

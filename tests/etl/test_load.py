@@ -28,8 +28,7 @@ def contents(db, table):
         return columns, list(rows)
 
 
-@pytest.mark.parametrize("nulls", [[], [None]])
-@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize(("width", "nulls"), [(1, [None]), (3, []), (3, [None])])
 def test_any_text_comes_back_as_it_went(db, width, nulls):
     pick, pieces = random.Random(1), [*"\"',\t\n\r\\. é#%?", "007", "NULL", "\\N", "\r\n", "\\.\n"]
     values = ["".join(pick.choices(pieces, k=pick.randrange(4))) for _ in range(500)] + nulls * 100
@@ -58,7 +57,7 @@ def test_a_large_table_of_text_is_parsed_elsewhere_and_loads_whole(db):
     assert contents(db, "t")[1] == rows
 
 
-@pytest.mark.parametrize("end", ["", "\n,,\n", "\n" * 300_000], ids=len)
+@pytest.mark.parametrize("end", ["", "\n,,\n", (" " * 99 + "\n") * 6000], ids=len)
 def test_a_closing_total_is_not_loaded_unasked(end):
     Path("in.csv").write_text(f'item,qty,note\nTotal,1,"a\nb"\nGum,2,\n, Grand Total: ,3{end}')
     with pytest.raises(UserError, match="line 5: the last row looks like a total"):

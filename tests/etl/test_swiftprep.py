@@ -108,6 +108,13 @@ def test_a_zip_may_lack_only_what_is_optional(feed):
     assert sales(feed) == [("007", 1), ("008", None)]
 
 
+def test_a_zip_does_not_count_as_loaded_by_empty_sql(feed):
+    deliver("a.zip")
+    with pytest.raises(UserError, match="no `update` SQL"):
+        dailyswift(replace(feed, update=["\n"]))
+    assert list(list_never_loaded(feed)) == ["a.zip"]
+
+
 def test_a_setting_says_what_quotes_mean(feed):
     deliver("a.zip", 'upc,qty\n"7,1\n8",2\n')
     with pytest.raises(UserError, match="If no field is quoted, give `quoted = false`"):

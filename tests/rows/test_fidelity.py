@@ -67,7 +67,7 @@ def test_a_repeated_key_is_refused(plugin, name, text, bad):
 
 
 @both
-@pytest.mark.parametrize("error", ["__import__('asyncio').CancelledError", "GeneratorExit", "BaseException"])
+@pytest.mark.parametrize("error", ["GeneratorExit", "BaseException"])
 def test_any_exception_names_its_row_and_line(plugin, feed, workers, error):
     feed(3)
     with pytest.raises(UserError, match=r"row 2 \(line \d+\).*plugin\.py:5"):

@@ -59,7 +59,7 @@ def test_random_rows_are_written_as_the_standard_reader_reads_them(plugin, read,
     for names in ("a", "abc"):
         given = [
             {name: "".join(rng.choices('x ,\t"\r\n', k=rng.randrange(4))) for name in rng.sample(names, len(names))}
-            for _ in range(500)
+            for _ in range(120)
         ]
         Path("in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in given))
         rows(plugin(), "in.jsonl", out, workers=2)

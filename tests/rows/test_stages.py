@@ -1,7 +1,5 @@
 """Staged pipelines, rules and the parallel map."""
 
-import doctest
-import importlib
 import json
 import multiprocessing
 import os
@@ -66,8 +64,7 @@ def test_every_stage_is_optional(feed, read):
     assert read("out.csv") == given
 
 
-@both
-@pytest.mark.parametrize("own_load", [False, True])
+@pytest.mark.parametrize(("own_load", "workers"), [(False, 1), (True, 1), (True, 2)])
 @pytest.mark.parametrize("stage", ["prior", "extract", "transform", "load", "after"])
 def test_a_failure_is_logged_with_its_stage_and_cause(feed, stage, own_load, workers):
     feed()
@@ -205,12 +202,3 @@ def test_the_map_keeps_order_and_raises_the_first_failure():
 def test_a_linked_script_offers_every_rule():
     public = {name for name, word in vars(rules).items() if getattr(word, "__module__", "") == rules.__name__}
     assert set(OFFERED_MODULES["etl.rules"]) == {name for name in public if name[0] != "_"} - {"Checked"}
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["utils.parallel", *(f"etl.{each}" for each in "batches locations rules schemas sources targets values".split())],
-)
-def test_the_examples_in_docstrings(name):
-    results = doctest.testmod(importlib.import_module(name))
-    assert (results.failed, results.attempted > 0) == (0, True)

@@ -22,7 +22,7 @@ def set_up(job: Job) -> None:
 
 def apply_staged(job: Job, name: str, identity: str, arrived: str) -> None:
     """Run the SQL that adds the staged rows to the reporting tables, and enter their zip in the ledger."""
-    if not job.settings.update:
+    if not any(map(str.strip, job.settings.update)):
         raise UserError("the settings have no `update` SQL", "Add it, or give --mode stage.")
     entry = LoadedZip(name, identity, job.run_id, utc_now(), arrived)
     load_rows(job.db, "current_zip", entry._fields, [entry], replace=True)
