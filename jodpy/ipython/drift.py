@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Collection, Iterable
-from functools import lru_cache
 
 from jodpy.ipython.cells import Definition, Statement, early_names, root_name
 from jodpy.ipython.changes import Changes, Target
@@ -62,9 +61,10 @@ def _again(statement: Statement) -> str:
     return f"Run its definition ({statement.cell.place}) again, in a plain cell."
 
 
-@lru_cache(maxsize=1)
 def _changes(scope: Scope) -> Changes:
-    return Changes(scope)
+    changes: Changes = scope.changes or Changes(scope)
+    scope.changes = changes
+    return changes
 
 
 def _is_as_assigned(scope: Scope, name: str, statement: Statement) -> bool:

@@ -25,6 +25,7 @@ class Scope:
     ) -> None:
         self.names = names
         self.statements: list[Statement] = []
+        self.changes: Any = None  # what `drift` has worked out, kept for one put only
         self._binders: dict[str, list[Statement]] = {}
         self._positions: dict[Statement, int] = {}
         self._texts: set[str] = set()

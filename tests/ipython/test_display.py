@@ -112,6 +112,7 @@ def test_the_ipython_command_on_a_terminal(ipython_environment):
     assert jodpy.get("N") == "N = 6 * 7\n"
 
 
+@pytest.mark.engine
 def test_the_example_notebook_runs(ipython_environment):
     import nbclient
     import nbformat

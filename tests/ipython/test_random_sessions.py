@@ -75,7 +75,8 @@ def cells(seed):
         yield pick([cell] * 8 + [f"{cell}\n1 / 0", f"1 / 0\n{cell}"])
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("JOD_SESSIONS", "12"))))
+@pytest.mark.engine
+@pytest.mark.parametrize("seed", range(int(os.environ.get("JOD_SESSIONS", "40"))))
 def test_a_random_session_is_stored_as_it_behaves_or_is_refused(terminal, seed):
     terminal.run(f"%load_ext jodpy\n{START}")
     for cell in cells(seed):

@@ -137,6 +137,7 @@ def test_a_link_in_code_lies_on_its_name(money):
     assert (dsn[0] - change[0]) / letter == pytest.approx(len("print(rates.") - len("return sum("), abs=0.01)
 
 
+@pytest.mark.engine
 def test_the_same_dictionary_gives_the_same_bytes(money, jod):
     jodpy.doc("money", text="$x^2$ is `total`.")
     for seed in ("1", "2"):
@@ -172,6 +173,7 @@ def test_what_cannot_be_printed_is_reported_and_no_file_is_read(money, write):
     assert "classified" not in Printed("money.pdf").all
 
 
+@pytest.mark.engine
 def test_a_crowded_margin_says_how_many_more_there_are(write):
     names = [f"n{number}" for number in range(100)]
     code = "".join(f"{name} = 1\n" for name in names) + f"def f(): return {', '.join(names)}\n"
