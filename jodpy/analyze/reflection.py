@@ -129,7 +129,7 @@ def _headed_by(syntax: Syntax, use: Use) -> ast.AST | None:
 
 
 def _reads_own_names(use: Use) -> bool:
-    if use.symbol.is_defined or not (use.ref.after or use.symbol.name == "eval"):
+    if use.symbol.is_defined or not (use.ref.after or use.symbol.name in _OWN_NAMES):
         return False
     given = len(use.arguments())
     return given < 2 if use.symbol.name in _OWN_NAMES else not given and not use.ref.scope

@@ -19,6 +19,7 @@ from jodpy.refactor.groups import frames
 from jodpy.refactor.imports import Imports
 from jodpy.refactor.prune import prune
 from jodpy.refactor.rename import is_name
+from jodpy.source.model import LATE
 from jodpy.source.module import Source
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
@@ -173,11 +174,22 @@ class _Move:
         for use in chain.uses:
             if use.rest[:1] == ["__module__"]:
                 self._doubt(use, "this reads the name of the word's module")
+        for binding in (each for each in chain.bindings if chain.comes_home(each) and each.found.flags & LATE):
+            if self._does_work_as_it_loads(chain.old):
+                reason = f"this import is put off, and what {chain.old.name} needs would load with {self.home.name}"
+                self.draft.doubt(self.home, binding.found.start, reason)
         module = chain.old.unit.name
         for statement in self.code.mentions("__module__"):
             syntax = self.code.syntax(statement)
             for node in (node for node, text in syntax.strings() if text == module):
                 self.draft.doubt(statement.unit, syntax.span(node)[0], f"this may pick words by their module, {module}")
+
+    def _does_work_as_it_loads(self, symbol: Symbol) -> bool:
+        """Whether a word is computed, or needs an import that may be missing or slow."""
+        makers = self.code.makers(symbol)
+        binders = (each for need in needs_of(self.code, makers, self.moving) for each in need.binders)
+        imports = (each.found.module for each in binders if isinstance(each, Binding))
+        return any(each.part.active for each in makers) or not all(map(libraries.always_imports, imports))
 
     def _check_need(self, symbol: Symbol, uses: list[Use]) -> None:
         if self.code.own_binders(symbol) or symbol.late_binders:

@@ -191,6 +191,11 @@ def test_an_import_with_a_fallback_is_not_the_plain_import(project):
     assert p["b.py"] == f"{chosen}\n\n{uses % 'g'}"
 
 
+def test_a_word_that_is_imported_late_does_not_bring_its_library_forward(project):
+    p = project({"a.py": "import openpyxl\ndef f(): return openpyxl\n", "b.py": "def g():\n from a import f\n f()\n"})
+    p.refuses("move", "a.f", "b", match="put off")
+
+
 def test_imports_arrive_in_their_order(project):
     a = "import z\nimport y\ndef f(): return y.X + z.X\n"
     p = project({"a.py": a, "y.py": "X = 1\n", "z.py": "X = 1\n"})
