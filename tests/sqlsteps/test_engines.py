@@ -390,3 +390,10 @@ def test_a_callers_transaction_is_theirs_to_end(db):
         assert connection.execute("select * from dw.t").fetchall() == [(2,)]
         connection.execute("rollback")
     assert db.query("select * from dw.t") == [(1,)]
+
+
+def test_a_partition_that_would_be_rounded_replaces_no_other(db):
+    output(db, "select 2 as day, 10 as n")
+    with pytest.raises(UserError, match=r"the partition 1\.5 would be 2"):
+        output(db, "select 20 as n", __partition__day="1.5")
+    assert db.query("select day, n from dw.t") == [(2, 10)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import NamedTuple
 
 from utils.errors import UserError
@@ -120,6 +121,7 @@ def planned_write(
             values[column] = name if found.type == column.type else engine.converted(name, column)
         if column == fixed:
             value = engine.converted(engine.dialect.literal(options.static or ""), column)
+            refuse_rounded_partition(engine, value, options.static or "", column)
             if found:
                 refuse_other_partitions(engine, staged, values[column], value, options)
             values[column] = value
@@ -138,6 +140,14 @@ def partition_column(
     if keys and not re.search(rf"(?<!\w){re.escape(column.name)}(?!\w)", " ".join(keys)):
         raise UserError(f"{table} is partitioned by {', '.join(keys)}, not by {asked}")
     return column
+
+
+def refuse_rounded_partition(engine: Engine, value: str, written: str, column: TableColumn) -> None:
+    """Fail if the column's type would round a partition's number, so that another partition would be replaced."""
+    if re.fullmatch(r"-?\d*\.\d+", written):
+        stored = engine.send(f"select {value}").rows[0][0]
+        if isinstance(stored, int | Decimal) and stored != Decimal(written):
+            raise UserError(f"the partition {written} would be {stored} in {column.name}, which is {column.type}")
 
 
 def refuse_other_partitions(
