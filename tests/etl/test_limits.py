@@ -53,6 +53,7 @@ def test_too_much_is_refused(name, start, repeated, times, said):
     assert said in last_words(name)
 
 
+@pytest.mark.engine  # it takes seconds
 def test_the_longest_and_widest_row_is_read():
     Path("in.csv").write_text("a," * 19_999 + "b\n" + "1," * 19_999 + f'"{"x," * 15_900_000}"\n')
     assert last_words("in.csv") == ""
