@@ -138,9 +138,14 @@ def test_another_code_page_is_refused_until_it_is_named(encoding, words):
     assert converted(text.encode(encoding), encoding=encoding) == text.replace(",", "\t")
 
 
-@pytest.mark.parametrize("word", "25°C Acme® Zoë Nº5 Nicolò Højby José Müller €2 Española".split())
-def test_one_western_word_is_enough(word):
-    assert converted(f"id,item\n1,{word}\n".encode("cp1252")) == f"id\titem\n1\t{word}\n"
+WESTERN = "£4.50 25°C Acme® Ann\u2019s Zoë naïve 5µg 50¢ Nº5 AÇÚCAR Nicolò Højby Ocaña José Müller Café €2 ¥100 Muñoz"
+
+
+@pytest.mark.parametrize("word", WESTERN.split())
+@pytest.mark.parametrize("rows", [1, 50])
+def test_one_western_word_is_enough(word, rows):
+    text = "id,item\n" + "".join(f"{number},{word}\n" for number in range(rows))
+    assert converted(text.encode("cp1252")) == text.replace(",", "\t")
 
 
 def test_prices_in_pounds_are_western():
@@ -149,8 +154,8 @@ def test_prices_in_pounds_are_western():
 
 
 def test_a_doubtful_encoding_is_shown_both_ways():
-    with pytest.raises(UserError, match="reads '1,Ocańa' in cp1250, and '1,Ocaña' in cp1252"):
-        converted("id,item\n1,Ocaña\n".encode("cp1252"))
+    with pytest.raises(UserError, match="reads '1,Świętokrzyska' in cp1250, and '1,Œwiêtokrzyska' in cp1252"):
+        converted("id,street\n1,Świętokrzyska\n2,Żółkiewskiego\n".encode("cp1250"))
 
 
 def test_commas_in_every_line_may_be_no_delimiter():

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -15,8 +16,21 @@ from utils.errors import UserError, file_errors
 # The encodings among which a file's is guessed. A shorter list takes the others for Windows-1252, and garbles them.
 KNOWN_ENCODINGS = """
     utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257
-    iso8859-2 cp850 cp866 cp874 koi8-r mac-roman cp932 cp949 euc_jis_2004 gb18030 big5hkscs
+    iso8859-2 iso8859-15 cp850 cp852 cp866 cp874 koi8-r mac-roman cp932 cp949 euc_jis_2004 gb18030 big5hkscs
 """.split()
+# Windows-1252 text that would be nonsense in another code page. A few such characters are too little for statistics.
+SURELY_WESTERN = r"""(?x)
+    (?<![A-Za-z\x80-\uffff]) [£€¥¢©§±×½¼¾°•–—\xa0] (?![A-Za-z\x80-\uffff])  # a sign that is in no word
+  | (?<=[ -~]) (?: [®™²](?![A-Za-z\x80-\uffff]) | °(?=[CF]\b) | µ(?=[glm]\b) | (?<=[Nn])[º°] )  # a mark or a unit
+  | (?<=[A-Za-z]) ’ (?=[st]\b|[A-Z])                          # Ann's, O'Neil
+  | (?<=[a-z]) [äéóöü] | (?<=[A-Z]) [äéóöü] (?=[a-z])         # letters that all of Windows' Latin pages share
+  | (?<=[aeiou])ñ(?=[aeiou]) | ç[ãõú] | Ç[ÃÕÚ]                # Spanish and Portuguese
+  | (?<=[ao])ë | (?<=[ao])ï(?=v|s\b) | è(?=s\b)               # French and Dutch
+  | (?<=[ ,;"int])à\b | (?<=[fu])è\b                          # French and Italian
+  | (?i:(?<=[b-df-hj-np-t])) (?: ò\b | ø(?=[df-hj-np-v]) )    # Italian, Danish and Norwegian
+"""  # noqa: RUF001
+# What Turkish, and the accents of Mac and DOS files, look like in Windows-1252, for which statistics may take them.
+HARDLY_WESTERN = r"[ÐÝÞðýþ]|[a-z][ŽŸÕ]|[A-Z][ŽŸ][a-z]|[a-z][cr]’[an]\b|\b[µç][lv][a-z]"  # noqa: RUF001
 # What to do about a file whose encoding is in doubt.
 ENCODING_REMEDY = "Name its encoding with --encoding, or save it as UTF-8."
 
@@ -66,12 +80,15 @@ def guess_encoding(file: BinaryIO, place: str) -> str:
         raise UserError("this does not look like text", ENCODING_REMEDY, place)
     if (name := codecs.lookup(guess["encoding"]).name).startswith("utf"):
         return name
-    if (name, guess["language"]) == ("cp1252", "is"):  # Turkish has the bytes of Icelandic, and chardet confuses them
-        name = "cp1254"
     for line in sample.splitlines():
-        if (likely := line.decode(name, "replace")) != (western := line.decode("cp1252", "replace")):
-            cause = f"its encoding is unclear: a line reads {likely[:80]!r} in {name}, and {western[:80]!r} in cp1252"
-            raise UserError(cause, ENCODING_REMEDY, place)
+        western = line.decode("cp1252", "replace")
+        doubtful = re.sub(SURELY_WESTERN, " ", western)
+        if doubtful.encode("cp1252", "replace").decode(name, "replace") != doubtful:
+            readings = f"{line.decode(name, 'replace')[:80]!r} in {name}, and {western[:80]!r} in cp1252"
+            raise UserError(f"its encoding is unclear: a line reads {readings}", ENCODING_REMEDY, place)
+        if re.search(HARDLY_WESTERN, doubtful):
+            cause = f"its encoding is unclear: a line reads {western[:80]!r} in cp1252, so it may be"
+            raise UserError(f"{cause} cp1254, cp850 or mac-roman", ENCODING_REMEDY, place)
     return "cp1252"
 
 
