@@ -9,7 +9,7 @@ from jodpy.analyze.reflection import lookups_in, named_in_strings
 from jodpy.errors import UsageError
 from jodpy.link import libraries
 from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
-from jodpy.refactor import loading, own_name, strings
+from jodpy.refactor import loading, own_name, strings, surroundings
 from jodpy.refactor.arrival import CLASH_REMEDY, Arrival, is_made_in_place, needs_of
 from jodpy.refactor.chain import Chain
 from jodpy.refactor.commit import Proposal, codebase_for, writable_word
@@ -19,7 +19,6 @@ from jodpy.refactor.groups import frames
 from jodpy.refactor.imports import Imports
 from jodpy.refactor.prune import prune
 from jodpy.refactor.rename import is_name
-from jodpy.source.model import LATE
 from jodpy.source.module import Source
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
@@ -132,7 +131,12 @@ class _Move:
             self._check_users(chain)
         for symbol, uses in self._needs().items():
             self._check_need(symbol, uses)
+        needs = (statement_of(each) for need in self._needs() for each in need.binders)
+        loaded = [*self.statements, *(each for each in needs if each.part.kind == "import")]
         for unit in dict.fromkeys(each.unit for each in self.moving):
+            surroundings.doubt_reloads(draft, unit)
+            surroundings.doubt_earlier_load(draft, home, unit, loaded)
+            surroundings.doubt_earlier_load(draft, unit, home, home.statements)
             if unit in loading.newly_loaded(code, home, unit) and (guard := loading.guard_of(code, unit)):
                 reason = f"code from {unit.name} may not load wherever {home.name} does"
                 draft.doubt(guard.unit, guard.part.code, reason)
@@ -146,6 +150,7 @@ class _Move:
                 statement.unit, at, f"this would run when {self.home.name} is loaded, in another order or not at all"
             )
         loading.doubt_timing(draft, statement)
+        surroundings.doubt_frames(draft, statement)
         for symbol in named_in_strings(self.code, statement):
             if symbol not in self.moving:
                 draft.doubt(statement.unit, at, f"a string here may need {symbol.name}: move it too")
@@ -174,26 +179,16 @@ class _Move:
         for use in chain.uses:
             if use.rest[:1] == ["__module__"]:
                 self._doubt(use, "this reads the name of the word's module")
-        for binding in (each for each in chain.bindings if chain.comes_home(each) and each.found.flags & LATE):
-            if self._does_work_as_it_loads(chain.old):
-                reason = f"this import is put off, and what {chain.old.name} needs would load with {self.home.name}"
-                self.draft.doubt(self.home, binding.found.start, reason)
         module = chain.old.unit.name
         for statement in self.code.mentions("__module__"):
             syntax = self.code.syntax(statement)
             for node in (node for node, text in syntax.strings() if text == module):
                 self.draft.doubt(statement.unit, syntax.span(node)[0], f"this may pick words by their module, {module}")
 
-    def _does_work_as_it_loads(self, symbol: Symbol) -> bool:
-        """Whether a word is computed, or needs an import that may be missing or slow."""
-        makers = self.code.makers(symbol)
-        binders = (each for need in needs_of(self.code, makers, self.moving) for each in need.binders)
-        imports = (each.found.module for each in binders if isinstance(each, Binding))
-        return any(each.part.active for each in makers) or not all(map(libraries.always_imports, imports))
-
     def _check_need(self, symbol: Symbol, uses: list[Use]) -> None:
         if self.code.own_binders(symbol) or symbol.late_binders:
             self._refuse_if_rebound(symbol)
+            surroundings.doubt_patches(self.draft, symbol)
             self._doubt_early_reads(symbol, uses)
             for use in uses if symbol.name in libraries.BUILTINS else ():
                 if loading.may_come_early(use):

@@ -53,6 +53,9 @@ MOVES = {
     "fills what stays": ("L = []\ndef add(to): to.append(1)\nf = add(L)\ndef n(): return L\n", "another order"),
     "builtin or not": ("try: input = raw_input\nexcept NameError: pass\ndef f(): return input\n", "builtin"),
     "picked by module": ("def f(): ...\ndef own(g): return g.__module__ == 'a'\n", "by their module"),
+    "frame": ("import sys\ndef who(): return sys._getframe(1).f_globals\ndef f(): return who()\n", "read the module"),
+    "reload": ("f = []\ndef g():\n import importlib, a\n importlib.reload(a)\n", "reloading a"),
+    "patch": ("from math import floor\nimport math\nmath.floor = id\ndef f(): return floor(1)\n", "other side"),
     "pandas query": (QUERY % 1, "may need T"),
     "DuckDB table": ("import duckdb\nT = load()\ndef f(): return duckdb.sql('select * from T')\n", "may need T"),
     "pickle": ("import pickle\nclass f: ...\ndef read(file): return pickle.load(file)\n", "pickle"),
@@ -211,3 +214,10 @@ def test_a_name_that_is_only_at_times_the_module(project, fallback):
 
 def test_a_new_name_that_python_looks_for(project):
     project({"a.py": "def f(name): ...\n"}).refuses("rename", "a.f", "__getattr__", match="a meaning")
+
+
+@pytest.mark.parametrize(("word", "module"), [("excel.read", "job"), ("job.export", "excel")])
+def test_an_optional_library_stays_optional_in_a_move(project, word, module):
+    excel = "import absent\ndef write(): return absent.write()\ndef read(): return absent.read()\n"
+    job = "def export(wanted):\n if wanted:\n  from excel import write\n  write()\n"
+    project({"excel.py": excel, "job.py": job}).refuses("move", word, module, match="put off")
