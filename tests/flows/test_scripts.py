@@ -220,3 +220,32 @@ def test_a_job_that_the_flow_may_write_is_read_when_it_runs(capsys, write):
     assert "will need job.sql where it runs" in capsys.readouterr().err
     assert "log.old" not in "".join(sources.values())
     assert "pyspark" in sources["__main__"]
+
+
+@pytest.mark.parametrize(
+    ("files", "why"),
+    [
+        ({"job.sql": "-- target=log.a\n-- include=made.sql"}, "there is no file made.sql"),
+        ({"job.sql": "-- target=log.a\n-- include=made.sql", "made.sql": "select 'old'"}, "names its made.sql"),
+        ({"f.py": "RATE = open('rate').read()"}, "f.py calls open"),
+        ({"f.py": "import g", "g.py": "HERE = __file__"}, "g.py uses __file__"),
+        ({"p.py": "import json\nRATES = json.load(open('rates.json'))"}, "p.py calls json.load"),
+        ({"p.py": "class Etl:\n    seen = set()"}, "p.py calls set"),
+        ({"p.py": "SEEN = {}"}, "keeps state"),
+        ({"p.py": "class Etl:\n    n = 0\n    def transform_row(self, row):\n        Etl.n += 1"}, "keeps state"),
+        ({"p.py": "import re\nZIP = re.compile('a')\nTO = {'a': 1}\nif __name__ == '__main__':\n    print(1)"}, ""),
+    ],
+)
+def test_a_script_holds_no_code_that_would_be_stale(capsys, write, files, why):
+    template = """
+        a:
+          commands: {x: {command: echo select 1 > made.sql}}
+          sqljobs: {x: {file: job.sql}}
+          rowjobs: {x: {plugin: p.py, source: in.csv, target: out.csv}}
+    """
+    job = "-- config: easy_sql.func_file_path=f.py\n-- target=log.a\nselect 1"
+    write({"flow.yml": template, "job.sql": job, "f.py": "", "p.py": "", **files}, ".")
+    build_flow("flow.yml", {}.__getitem__)
+    said = capsys.readouterr().err
+    assert why in said
+    assert said.count("will need") == bool(why)

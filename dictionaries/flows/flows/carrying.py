@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sqlsteps.packing import add_python_file, add_sql_job, readable_literal
+from sqlsteps.parsing import MissingJobFile, read_job
 from utils.errors import file_errors
 
 from flows.checking import texts_in
+from flows.loading import load_dependence
 from flows.packing import Use
 
 CODE_FIELDS = {"sqljobs": "file", "rowjobs": "plugin"}  # The field in which each mod names a file of code.
@@ -51,8 +53,33 @@ def _obstacle(name: str, path: Path, mod: str, others: Sequence[str]) -> str:
         return "it is a program"
     if not path.is_file():
         return "there is no such file here"
-    mention = re.compile(rf"(?<![\w.-]){re.escape(path.name)}(?![\w-])")
-    return "another entry names it, and may write it" if any(map(mention.search, others)) else ""
+    if _is_named(path.name, others):
+        return "another entry names it, and may write it"
+    try:
+        parts, modules = _parts_of(path, mod)
+    except MissingJobFile as error:
+        return error.cause
+    if part := next((each for each in parts if _is_named(Path(each).name, others)), None):
+        return f"another entry names its {part}, and may write that"
+    # A script loads its modules once, before the first entry has made any file.
+    return next((f"{module}.py {how}" for module, text in modules.items() if (how := load_dependence(text))), "")
+
+
+def _is_named(file: str, texts: Sequence[str]) -> bool:
+    """Tell whether a file's name is in any of some texts."""
+    return any(map(re.compile(rf"(?<![\w.-]){re.escape(file)}(?![\w-])").search, texts))
+
+
+def _parts_of(path: Path, mod: str) -> tuple[list[str], dict[str, str]]:
+    """The names of the files that a job or plug-in brings with it, and the source of its Python modules."""
+    modules: dict[str, str] = {}
+    parts: list[str] = []
+    if mod == "sqljobs":
+        add_sql_job(path, modules)
+        parts = list(read_job(path).included)
+    elif path.suffix.lower() == ".py":
+        add_python_file(path, modules)
+    return [*parts, *(f"{module.replace('.', '/')}.py" for module in modules)], modules
 
 
 def _add_file(name: str, path: Path, mod: str, sources: dict[str, str]) -> str:

@@ -10,7 +10,7 @@ from utils.errors import UserError
 from flows.console import Console
 from flows.executors import Executor
 from flows.shell import ShellScript, shell_script
-from flows.tags import Filled, Fillings, Tag, joined, path_starts, split_tags, tag_value
+from flows.tags import Filled, Fillings, Tag, joined, lone_tag, path_starts, split_tags, tag_value
 from flows.values import text_of
 
 
@@ -126,9 +126,12 @@ class Entry:
         return joined(self.pieces(self.fields[name]), trim=True) if name in self.fields else ""
 
     def optional_path(self, name: str) -> str | None:
-        """A path or URL, or None if it is left out. Tags that give nothing do not count as leaving it out."""
+        """A path or URL, or None if it is left out. A tag that gives nothing needs a default to count as that."""
         if self.has(name) and not self.path(name):
-            raise UserError(f"`{name}` is empty once its tags are filled", "Set what they read, or leave the key out.")
+            tag = lone_tag(text_of(self.fields[name]))
+            if not tag or tag.default is None:
+                remedy = 'Set what they read, or add `| default("")` to the tag.'
+                raise UserError(f"`{name}` is empty once its tags are filled", remedy)
         return self.path(name) or None
 
     def shell(self, name: str, strict: bool = True) -> ShellScript:

@@ -21,6 +21,7 @@ from sqlsteps.context import raised_by
 from sqlsteps.easy_names import EASY_SQL_NAMES, SuppliedImports
 from sqlsteps.engines.base import Engine
 from sqlsteps.modelling import ModelFunctions
+from sqlsteps.parsing import MissingJobFile
 from sqlsteps.partitions import PartitionFunctions
 from sqlsteps.reports import StepReport
 
@@ -149,7 +150,7 @@ def find_job_file(name: str | Path, *folders: Path) -> Path:
     for path in (Path(name), *(folder / name for folder in folders)):
         if os.path.isfile(path):
             return path
-    raise UserError(f"there is no file {name}", "It is looked for in the working directory, then beside the job.")
+    raise MissingJobFile(f"there is no file {name}", "It is looked for in the working directory, then beside the job.")
 
 
 def load_python_file(path: Path) -> object:

@@ -25,6 +25,10 @@ LOOKALIKE_LINES = {
 }
 
 
+class MissingJobFile(UserError):
+    """An include or a function file is not there."""
+
+
 class JobLine(NamedTuple):
     """One line of a job, and where it came from."""
 
@@ -178,7 +182,7 @@ class Includer:
             if os.path.isfile(file):
                 return name, file
         remedy = "A path is tried in the working directory, then beside the file that includes it."
-        raise UserError(f"there is no file {written} to include", remedy, line.place)
+        raise MissingJobFile(f"there is no file {written} to include", remedy, line.place)
 
 
 def parse_steps(lines: list[JobLine]) -> tuple[list[Step], list[str]]:
