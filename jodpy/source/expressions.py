@@ -119,7 +119,7 @@ class ExpressionWalker:
         flags, links = _CONTEXT[type(node.ctx)] | extra, []
         while type(node) is ast.Attribute:
             links.append(node)
-            if node.attr in _TRAITS:
+            if node.attr in _TRAITS and type(node.ctx) is ast.Load:
                 self.found.traits.add(node.attr)
             self.name_readers += node.attr in _FRAME_READERS
             node = node.value
