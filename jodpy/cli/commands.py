@@ -173,7 +173,7 @@ def dispatch(arguments: Sequence[str]) -> int:
     try:
         status = group.main(list(arguments) or ["--help"], prog_name="jod", standalone_mode=False)
     except typer.TyperException as error:
-        raise _usage_error(error) from None
+        raise usage_error(error) from None
     except typer.Abort:  # Ctrl-C or Ctrl-D at a question
         raise KeyboardInterrupt from None
     except SystemExit as stop:  # how Typer ends after completing a word for the shell, and on a closed pipe
@@ -183,9 +183,10 @@ def dispatch(arguments: Sequence[str]) -> int:
     return int(status or 0) if arguments else UsageError.exit_code
 
 
-def _usage_error(error: Any) -> UsageError:
+def usage_error(error: Any, program: str = "jod") -> UsageError:
+    """Typer's complaint about a command line, in our own words."""
     close = getattr(error, "possibilities", None)
     cause = error.message if close else error.format_message()
     hint = f"Did you mean {', '.join(close)}? " if close else ""
-    command = error.ctx.command_path if getattr(error, "ctx", None) else "jod"
+    command = error.ctx.command_path if getattr(error, "ctx", None) else program
     return UsageError(cause[0].lower() + cause[1:].removesuffix("."), f"{hint}See `{command} --help`.")

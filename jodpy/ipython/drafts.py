@@ -55,7 +55,8 @@ class Draft:
         if name and names.get(self.name) is not value and not isinstance(value, Enum):
             return name
         if own and self.scope.binders(own) and not name:
-            raise NoSource(self.name, f"holds an earlier {own} than the session has now", "Assign it again.")
+            cause = f"holds an earlier {own} than the session has now"
+            raise NoSource(self.name, cause, f"Run the cell that makes {self.name} again.")
         return self._lambda(value) if own == "<lambda>" else ""
 
     def _imported(self, module: str, member: str, is_class: bool) -> str:

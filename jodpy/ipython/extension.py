@@ -12,6 +12,7 @@ from typing import Any
 import typer
 
 from jodpy.cli import main
+from jodpy.cli.commands import usage_error
 from jodpy.errors import JodError, UsageError
 from jodpy.ipython import completion, display
 from jodpy.ipython.commands import Commands, as_command, cli_command, split_command
@@ -90,8 +91,7 @@ def _status(command: Any, name: str, arguments: list[str]) -> int:
     try:
         return int(command.main(arguments, prog_name=name, standalone_mode=False) or 0)
     except typer.TyperException as error:
-        cause = error.format_message().removesuffix(".")
-        raise UsageError(cause[0].lower() + cause[1:], f"See `{name} --help`.") from None
+        raise usage_error(error, name) from None
 
 
 @contextmanager

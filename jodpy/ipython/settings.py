@@ -16,7 +16,8 @@ from jodpy.ipython.scope import Scope
 _SETS_UP = re.compile(r"(un)?register\w*|set\w+|add_\w+|\w*[cC]onfig(ure)?|install\w*|seed|\w+_limit")
 # How a session shows things, and where it runs. A script has its own.
 _SURROUNDINGS = re.compile(
-    r"\b(os|sys|logging|warnings|seed|matplotlib|seaborn|plotly|display|max_(rows|col\w+)|set_printoptions)\b"
+    r"\b(os|sys|logging|warnings|seed|matplotlib|seaborn|plotly|plotting|display|chained_assignment"
+    r"|(max|min)_(rows|col\w+)|float_format|expand_frame_repr|set_(printoptions|tbl_\w+|fmt_\w+))\b"
 )
 _FRESH_TRAPS = [decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow]
 _FRESH_CONTEXT = decimal.Context(28, decimal.ROUND_HALF_EVEN, -999999, 999999, 1, 0, [], _FRESH_TRAPS)

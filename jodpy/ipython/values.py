@@ -3,6 +3,7 @@
 import ast
 import collections
 import enum
+import re
 import threading
 import typing
 from types import FunctionType
@@ -24,6 +25,7 @@ _DECLARERS: tuple[object, ...] = (
     *(enum.Enum, enum.IntEnum, enum.StrEnum, enum.Flag),
 )
 _LOCKS = (threading.Lock, threading.RLock)
+_EMPTY = re.compile(r"\{\}|\[\]|(collections\.)?((dict|list|set|Counter|OrderedDict)\(\)|defaultdict\(\w+\))")
 
 
 def draft_value(scope: Scope, name: str) -> Draft:
@@ -113,12 +115,25 @@ def _written_out(draft: Draft, live: Any, binders: list[Statement]) -> Draft:
     refuse_if_from_outside(name, last.node if last else None)
     makers = [*scope.binders(name), *(each for each in scope.statements if _changes(each, name))]
     shared = {each for statement in makers for each in statement.reads if not scope.rebound_since(statement, each)}
-    text = draft.spell(live, shared={each for each in shared if scope.names.get(each) is not live})
+    reset = _how_to_empty(last, name)
+    try:
+        text = draft.spell(live, shared={each for each in shared if scope.names.get(each) is not live})
+    except NoSource as error:
+        error.remedy = f"{reset} {error.remedy}".strip()
+        raise
     annotation = getattr(last.node, "annotation", None) if last else None
     code = f"{name}: {last.segment(annotation)} = {text}" if last and annotation else f"{name} = {text}"
-    draft.notes.append(f"{name} is stored as its live value, since no typed assignment is known to give it")
+    note = f"{name} is stored as its live value, since no typed assignment is known to give it"
+    draft.notes.append(f"{note}. {reset}" if reset else note)
     draft.text = code
     return draft.take(last, code=code) if last and last.value_for(name) else draft
+
+
+def _how_to_empty(binder: Statement | None, name: str) -> str:
+    """Advice for a container that began empty: what trying the words out left in it is seldom wanted."""
+    value = binder.value_for(name) if binder else None
+    text = ast.unparse(value) if value else ""
+    return f"If it is a cache, run `{name} = {text}` and put again." if _EMPTY.fullmatch(text) else ""
 
 
 def _changes(statement: Statement, name: str) -> bool:
@@ -133,6 +148,8 @@ def _why_not_found(scope: Scope, name: str, live: Any) -> tuple[str, str]:
     if "<locals>" in own:
         maker = own.partition(".")[0]
         return f"was made inside {maker}, by a call that cannot be traced", f"Put {maker}, or use `%%jod`."
+    if (binders := scope.binders(name)) and isinstance(binders[-1].value_for(name), ast.Call):
+        return f"was made by a call ({binders[-1].cell.place}) that cannot be traced", "Store that cell with `%%jod`."
     if own != name:
         return f"is another name for {own}, which has since been replaced or deleted", f"Define {name} itself."
     if files := [each.cell.place for each in scope.statements if each.cell.is_file]:
