@@ -58,7 +58,8 @@ class Body:
             name = needed.name if isinstance(needed, Symbol) else "something that is needed"
             raise statement.refusal(
                 f"this statement may build {name}, but may also be part of the script's job: {statement.headline}",
-                "Put `# jod: keep` on it to run it when the script loads, or `# jod: body` to leave it out.",
+                "Put `# jod: keep` on it to run it when the script loads, or `# jod: body` to leave it out. "
+                f"For the whole job, build with `--main {self.unit.name}`.",
             )
         return True
 

@@ -89,7 +89,7 @@ def _definition(resolver: Resolver, root: Root) -> tuple[Statement, Function]:
                     return binder, node
     group = resolver.loader.path.search(root.name, ["group"])
     remedy = f"For the group of that name, give `group:{root.name}`." if group else "Name a function or a module."
-    raise UsageError(f"{root.name} is not a function, so it cannot be run", remedy)
+    raise UsageError(f"{resolver.symbol(*root).full_name} is not a function, so it cannot be run", remedy)
 
 
 def _reads_own_arguments(function: Function, parameters: list[Parameter]) -> bool:

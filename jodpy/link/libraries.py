@@ -3,6 +3,7 @@
 import builtins
 import re
 import sys
+from collections.abc import Collection
 from functools import cache, lru_cache
 
 # ---- Names ----
@@ -174,6 +175,9 @@ _TABLE = {
 }
 _ROLES = {name: role for role, names in _TABLE.items() for name in names.split()}
 
+PARSERS = ("json.load", "json.loads", "tomllib.load", "tomllib.loads", "yaml.safe_load", "ast.literal_eval")
+LISTS_FILES = ("os.listdir", "glob.glob")
+
 # Methods of the built-in containers, by name.
 READERS = frozenset(
     """get keys values items copy index count union intersection difference symmetric_difference issubset issuperset
@@ -239,6 +243,12 @@ def frame_method(dotted: str, name: str) -> str:
     return next((each for each in FRAME_LIBRARIES if dotted.startswith(each)), f"{dotted}.") + name
 
 
+def reads_frame(dotted: str, keywords: Collection[str]) -> bool:
+    """Whether a call gives a whole frame, and not a reader of chunks."""
+    is_reader = dotted.startswith(FRAME_LIBRARIES) and dotted.rpartition(".")[2].startswith("read_")
+    return is_reader and not re.search("chunk|iterator|batch", " ".join([dotted, *keywords]))
+
+
 def may_give_view(dotted: str) -> bool:
     """Whether the result of a function may share its memory with the array that it is given."""
     return bool(
@@ -249,8 +259,8 @@ def may_give_view(dotted: str) -> bool:
 def only_reads_data(dotted: str) -> bool:
     """Whether it is known to leave alone the lists and dicts that it is given."""
     readers = ("csv.", "json.", "hashlib.", "pickle.", "logging.", "configparser.", "argparse.ArgumentParser.add")
-    writes = ".write" in dotted or ".dump" in dotted
-    return role(dotted) in (INPUT, ENVIRONMENT, WRITE, PREPARE) or dotted.startswith(readers) or writes
+    sends = ".write" in dotted or ".dump" in dotted or dotted in ("requests.get", "httpx.get")
+    return role(dotted) in (INPUT, ENVIRONMENT, WRITE, PREPARE) or dotted.startswith(readers) or sends
 
 
 def gives_shared_state(dotted: str) -> bool:

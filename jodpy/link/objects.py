@@ -215,7 +215,7 @@ class Objects:
                 values |= owner.items
             elif isinstance(root, Foreign):
                 if _reading_changes(root):
-                    heap.touch(root, plainly=libraries.role(root.label) != libraries.UNKNOWN)
+                    heap.touch(root, plainly=not by_key and libraries.role(root.label) != libraries.UNKNOWN)
                 # What an unknown object is given as a callback is not among its items.
                 keeps_all = libraries.role(root.label) in (libraries.MEMORY, libraries.PURE)
                 values |= {root} | (root.items if keeps_all else root.items - definitions(root.items))

@@ -117,13 +117,26 @@ class OutsideCalls:
     def _function(self, callee: Library, call: Call) -> Values:
         label, role = callee.label, _role_of_function(callee.label, call)
         harmless = role in (VALUE, PURE, SAME, MEMORY, DRAW) and not label.startswith("builtins.")
-        if (call.bare and harmless) or (label.startswith("numpy.") and (call.bare or "out" in call.keywords)):
+        in_place = label.startswith("numpy.") and role != WRITE and (call.bare or "out" in call.keywords)
+        if (call.bare and harmless) or in_place:
             self._for_effect(label, call)
         if role == SAME:
             return call.argument(0) if call.decorates or definitions(call.argument(0)) else {callee}
         if call.decorates and libraries.may_register(label):
             self.heap.run.effects.libraries.add(label.partition(".")[0])
-        return self.by_role(role, label, call)
+        results = self.by_role(role, label, call)
+        return self._data_read(label, call) or results
+
+    def _data_read(self, label: str, call: Call) -> Values:
+        """What a function gives that reads its source whole. Unlike an open file, that is not changed by a look."""
+        if libraries.reads_frame(label, call.keywords):
+            return {self.foreign(libraries.frame_method(label, "frame"), call, set())}
+        if label in libraries.LISTS_FILES:
+            return self.heap.container((call.node, call.frame), {CONSTANT})
+        if label in libraries.PARSERS and not call.keywords:  # a hook may give anything
+            nested = self.heap.container((call.node, call.frame), {CONSTANT})
+            return self.heap.container((call.node, call.frame), nested)  # it stands for its lists and dicts too
+        return set()
 
     def _for_effect(self, label: str, call: Call) -> None:
         """A harmless call that is written as a statement changes its arguments, or else its library."""
@@ -273,11 +286,18 @@ class OutsideCalls:
         if role in (VALUE, FRAME, SHARED, LOG, PRINT) or reads:
             called = libraries.frame_method(label, name) if role == FRAME else label if role == SHARED else dotted
             made = self.by_role(PURE if reads else role, called, call)
-            is_view = role == FRAME and label.startswith("numpy.") and name != "copy"
-            return made | (owner.items | {owner} if role not in (VALUE, FRAME) or is_view else set())
-        if libraries.role(label) != VALUE or name in CHANGERS:
+            if role == FRAME and name == "pipe":  # its function gets the frame itself
+                made |= self.objects.call(call.argument(0), call._replace(positional=[{owner}, *call.positional[1:]]))
+            # What passes for a frame may be a dict, such as a workbook's sheets.
+            is_view = name in ("get", "items", "values") or (label.startswith("numpy.") and name != "copy")
+            is_new = role == VALUE or (role == FRAME and not is_view)
+            return made if is_new else made | owner.items | {owner}
+        exports = role == WRITE and is_frame(owner) and name.startswith("to_")
+        if (libraries.role(label) != VALUE or name in CHANGERS) and not exports:
             heap.fill(owner, given, plainly=name in CHANGERS or (call.discarded and role != INPUT))
         self._reach(role, dotted, call)
+        if label == "builtins.open" and name in ("read", "readline", "readlines"):
+            return heap.container((call.node, call.frame), {CONSTANT})
         inside = self._read(call.everything(), call)
         if not is_frame(owner):
             heap.add(owner.items, inside if name in CHANGERS else _retained(dotted, inside))

@@ -172,6 +172,13 @@ def test_what_cannot_be_an_entry_point_is_refused(run):
         jodpy.run("tools.LIMIT")
 
 
+def test_a_noun_that_hides_a_shipped_group_says_how_to_run_the_group(write):
+    jodpy.put(write({"job.py": "rows = []"}))
+
+    with pytest.raises(UsageError, match=r"job\.rows is not a function.*\n.*`group:rows`"):
+        jodpy.run("rows")
+
+
 def test_a_groups_entry_point_works_the_same_as_a_script(run):
     jodpy.grp("sums", "tools.add", main="add")
     jodpy.mls("sums", out="sums.py")
