@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from jodpy.ipython.functions import put as put
     from jodpy.store.path import using as using
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     name: module
