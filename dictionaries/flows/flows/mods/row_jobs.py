@@ -1,5 +1,6 @@
 """The `rowjobs` mod, which runs a row plug-in."""
 
+import re
 from typing import get_args
 
 from etl.load import OldRows
@@ -34,6 +35,17 @@ def _count(entry: Entry, name: str, default: int) -> int:
     return int(text)
 
 
+def _with_keys(remedy: str) -> str:
+    """A remedy that names the entry's keys, where it named options of `jod run rows`.
+
+    >>> _with_keys("Give `--old-rows append`, --encoding or --no-quoted.")
+    'Give `old_rows: append`, `encoding` or `quoted: false`.'
+    """
+    remedy = remedy.replace("--no-quoted", "`quoted: false`").replace("--quoted", "`quoted: true`")
+    remedy = re.sub(r"`--([a-z-]+) ", lambda found: f"`{found[1].replace('-', '_')}: ", remedy)
+    return re.sub(r"`?--([a-z][a-z-]+)`?", lambda found: f"`{found[1].replace('-', '_')}`", remedy)
+
+
 @mod(
     check=_check_row_job,
     fields=[*"plugin source target workers schema max_rejects rejects old_rows var".split(), *Reading._fields],
@@ -61,5 +73,8 @@ def rowjobs_mod(entry: Entry) -> None:
         old_rows=entry.fields.get("old_rows") or "refuse",
         reading=reading,
     )
-    entry.result["result"] = counts = run_job(job)._asdict()
+    try:
+        entry.result["result"] = counts = run_job(job)._asdict()
+    except UserError as error:
+        raise UserError(error.cause, _with_keys(error.remedy), error.place) from error
     entry.store(counts)
