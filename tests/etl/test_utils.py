@@ -53,6 +53,7 @@ def test_no_password_is_shown(url):
 
 def test_which_names_hold_secrets():
     names = "PGPASSWORD db_pwd pwd apiKey auth-header PWD OLDPWD passenger author".split()
+    names += "pass_count first_pass max_tokens secretary auth_user token_table password_file".split()
     assert [name for name in names if named_secrets(name, "tiger")] == names[:5]
 
 

@@ -4,10 +4,12 @@ import re
 
 from utils.secrets import url_secrets
 
-# The name of a variable or a setting whose value is a secret. The shell's PWD is none.
+# The name of a variable or a setting whose value is a secret. The shell's PWD is none, nor is a name such as
+# pass_count, whose value would be masked wherever the data has it.
 SECRET_NAME = re.compile(
-    r"(?i)passw|passphrase|secret|token|credential|(api|access|private)_?key"
-    r"|(?<![a-z])(?!(?-i:^PWD$))(pass|pwd?|auth)(?![a-z])"
+    r"(?i)(passw|passphrase|secret(?!ar)|token(?!i[sz]|s\b)|credential|(api|access|private)_?key"
+    r"|(?<![a-z])(?!(?-i:^PWD$))(?<!first_)(?<!second_)(pass|pwd?|auth(?!_user$))(?![a-z]))"
+    r"(?![a-z]*[_-](count|total|rate|limit|size|length|number|date|file|path|dir|table|column|type|mode)$)"
 )
 
 
