@@ -110,6 +110,20 @@ def test_lines_in_a_field_are_not_taken_for_rows(field):
     assert converted(f'id,note\n1,"{field}"\n') == f"id\tnote\n1\t{' '.join(field.split())}\n"
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        '1,"12 High St,\nLondon, UK",5',
+        '1,"Hi,\r\n\r\nthanks, Ann",5',
+        '1,"Paid 1,200\nthanks, Bob",5',
+        '1,"a,b\nsaid ""c"",d",5',
+        '"1","a,b\nc,d","5"',
+    ],
+)
+def test_an_address_or_a_note_as_wide_as_its_row_is_one_field(row):
+    assert converted(f"id,note,n\n{row}\n2,x,3\n").count("\n") == 3
+
+
 def test_options_overrule_the_guesses():
     assert converted("x~y\nSales\n1~2\n3~4\n", delimiter="~", header_line=3) == "1\t2\n3\t4\n"
     assert converted('a,b\n"1,2\n', quoted=False) == 'a\tb\n"1\t2\n'

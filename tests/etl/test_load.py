@@ -110,6 +110,12 @@ def test_no_number_is_rounded_to_fit_a_float_or_money(db):
             load_rows(db, f"t{number}", ["v"], [[good], [bad]])
 
 
+def test_a_float_column_takes_measurements_and_quotients(db):
+    values = [["-122.4194155"], [1 / 3], [Decimal(100) / 3], ["3.14159265358979323846"]]
+    for table, kind in [("single", "REAL"), ("double", "DOUBLE PRECISION")]:
+        assert load_rows(db, table, ["v"], values, types={"v": kind}) == 4
+
+
 def test_a_load_is_all_or_nothing(db):
     def failing():
         yield from ([str(number)] for number in range(2000))

@@ -8,7 +8,7 @@ from functools import partial
 
 from utils.batches import RowBatch, batch_values
 from utils.errors import UserError
-from utils.floats import float_holds
+from utils.floats import float_holds, float_serves
 
 from etl.database import Database
 
@@ -34,12 +34,12 @@ def extra_places(places: int, text: str) -> str:
     return ""
 
 
-def lost_digits(single: bool, text: str) -> str:
-    """Say so if a float would not hold a number. What is no number is left to the database."""
+def lost_digits(single: bool, text: str, fits: Callable[[str, bool], bool] = float_serves) -> str:
+    """Say so if a float would not do for a number. What is no number is left to the database."""
     if len(text) <= (6 if single else 15) and "e" not in text.lower():
         return ""
     with suppress(ValueError, InvalidOperation):
-        return "" if float_holds(text, single) else "it would be rounded"
+        return "" if fits(text, single) else "it would be rounded"
     return ""
 
 
@@ -56,7 +56,9 @@ def sqlite_loss(takes_integers: bool, text: str) -> str:
     """
     if not (found := SQLITE_NUMBER.fullmatch(text)):
         return "it is not a number, and would spoil every sum"
-    return "" if takes_integers and found["whole"] and -(2**63) <= int(text) < 2**63 else lost_digits(False, text)
+    if not takes_integers:
+        return lost_digits(False, text)
+    return "" if found["whole"] and -(2**63) <= int(text) < 2**63 else lost_digits(False, text, float_holds)
 
 
 def first_loss(losses: Mapping[str, str], text: str) -> str:

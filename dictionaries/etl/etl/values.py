@@ -14,7 +14,7 @@ from typing import Any
 from uuid import UUID
 
 from utils.errors import UserError
-from utils.floats import float_holds
+from utils.floats import float_holds, float_serves
 
 # One record: values by column name.
 Row = dict[str, Any]
@@ -246,10 +246,10 @@ def _to_integer(value: Any) -> int:
 
 
 def _to_float(value: Any) -> float:
-    """Convert to a float, unless a digit would change."""
+    """Convert to a float, unless more than far decimal places would change."""
     if isinstance(value, float):
         return float(value)
-    if not float_holds(text := str(_number(value))):
+    if not float_serves(text := str(_number(value))):
         raise OverflowError(value)
     return float(text)
 

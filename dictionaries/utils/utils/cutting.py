@@ -11,6 +11,8 @@ from utils.records import MAX_COLUMNS, MAX_ROW_CHARS, QUOTED_FIELD, TOO_WIDE, Bl
 BLOCK_CHARS = 1 << 18
 # A quoted field that stays on one line.
 SHORT_FIELD = r'"[^"\r\n]*+(?:""[^"\r\n]*+)*+"'
+# A comma as people write it: before a blank, at the end of a line, or between thousands.
+PROSE_COMMA = r",\s|(?<=\d),(?=\d{3}\b)"
 # Where in a block something is wrong, the cause, and a remedy.
 BlockFault = tuple[int, str, str]
 
@@ -50,7 +52,12 @@ def hides_rows(text: str, start: int, end: int, layout: Layout) -> bool:
         return False
     before = text[max(start - (1 << 16), 0) : start].rpartition("\n")[2].rpartition("\r")[2]
     after = text[end : end + (1 << 16)].partition("\n")[0].partition("\r")[0]
-    return [re.sub(SHORT_FIELD, "", side).count(mark) for side in (before, after)] == [inside[-1], inside[0]]
+    sides = [re.sub(SHORT_FIELD, "", side) for side in (before, after)]
+    if [side.count(mark) for side in sides] != [inside[-1], inside[0]]:
+        return False
+    quotes_all = '"' in before + after and not "".join(sides).strip(mark)  # so its writer knows how to quote
+    is_prose = mark == "," and not layout.spaced and "," not in re.sub(PROSE_COMMA, "", field)
+    return not (quotes_all or is_prose or re.search(r'\w""|""\w', field[1:-1]))
 
 
 def cut_blocks(file: TextIO, layout: Layout, line: int = 1, size: int = BLOCK_CHARS) -> Iterator[Block]:

@@ -16,3 +16,15 @@ def float_holds(text: str, single: bool = False) -> bool:
     exact = Decimal(text)
     digits = len("".join(map(str, exact.as_tuple().digits)).rstrip("0"))
     return not exact.is_finite() or exact in (Decimal(repr(nearest)), Decimal(f"{nearest:.{digits}g}"))
+
+
+def float_serves(text: str, single: bool = False) -> bool:
+    """Tell whether a number may go where a float was asked for: it is held, or loses only far decimal places.
+
+    >>> float_serves("-122.419416", single=True), float_serves("1234567.89", single=True), float_serves("1e-400")
+    (True, False, False)
+    """
+    nearest = array("f", [float(text)])[0] if single else float(text)
+    if 0 < abs(nearest) < (2**14 if single else 2**43):  # where floats are a thousandth apart, or closer
+        return True
+    return float_holds(text, single)
