@@ -353,3 +353,15 @@ def test_the_script_takes_zips_from_ftp_to_the_right_totals(url, script, ftp_ser
             [(count, total)] = db.query("SELECT sum(sales), sum(revenue) FROM daily_totals")
         assert (count, round(Decimal(total), 4)) == (rows, revenue)
     assert PASSWORD not in subprocess.check_output([*script, "show_log"], text=True, env={"SECRET": PASSWORD})
+
+
+def test_a_zip_is_not_loaded_again_when_its_fingerprint_has_changed(feed):
+    extra = {"sales-old.csv": "upc,qty\n001,5\n"}
+    deliver("gone.zip", "upc,qty\n002,1\n")
+    dailyswift(feed)
+    Path("inbox/gone.zip").unlink()
+    deliver("a.zip", **extra)
+    dailyswift(feed)
+    deliver("again.zip", **extra)
+    dailyswift(replace(feed, ignore=["*-old.csv"]))
+    assert sales(feed) == [("001", 5), ("002", 1), ("007", 1)]

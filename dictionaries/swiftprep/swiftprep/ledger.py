@@ -43,6 +43,20 @@ def read_ledger(db: Database) -> list[LoadedZip]:
     return [LoadedZip(*row) for row in found]
 
 
+def loaded_twin(settings: Settings, archive: Path, identity: str, ledger: list[LoadedZip]) -> LoadedZip | None:
+    """Find the loaded zip that has a zip's contents.
+
+    Those still in the inbox are looked at again, as a fingerprint changes with the setting `ignore`.
+    """
+
+    def holds_it_now(loaded: LoadedZip) -> bool:
+        with suppress(UserError):
+            return loaded.zip != archive.name and fingerprint(settings, settings.inbox / loaded.zip) == identity
+        return False
+
+    return next((each for each in ledger if each.fingerprint == identity), next(filter(holds_it_now, ledger), None))
+
+
 def arrival_time(archive: Path, ledger: Iterable[LoadedZip] = ()) -> str:
     """Tell when a zip was written, as text that sorts. A correction or a copy keeps the time that the ledger has."""
     first = next((each.arrived for each in ledger if each.zip == archive.name), None)

@@ -10,7 +10,7 @@ from etl.load import load_rows
 from utils.errors import UserError
 
 from swiftprep.job import Job, say
-from swiftprep.ledger import LoadedZip, arrival_time, fingerprint, inbox_zips, read_ledger
+from swiftprep.ledger import LoadedZip, arrival_time, fingerprint, inbox_zips, loaded_twin, read_ledger
 from swiftprep.staging import empty_tables, stage_zip
 
 
@@ -34,7 +34,7 @@ def load_zip(job: Job, archive: Path) -> None:
     """Add one zip to the reporting tables, unless its contents are in them already."""
     with job.stage("check", archive.name) as entry:
         identity, arrived, ledger = fingerprint(job.settings, archive), arrival_time(archive), read_ledger(job.db)
-        if twin := next((each for each in ledger if each.fingerprint == identity), None):
+        if twin := loaded_twin(job.settings, archive, identity, ledger):
             entry.detail = "already loaded" + ("" if twin.zip == archive.name else f", as {twin.zip}")
             say(f"{archive.name}: {entry.detail}")
             return
