@@ -177,7 +177,7 @@ def path_starts(pieces: Sequence[str | Tag]) -> list[Tag]:
     return [
         piece
         for before, piece, after in zip(texts, pieces, texts[2:], strict=False)
-        if isinstance(piece, Tag) and after.lstrip("\"'")[:1] == "/" and before.rstrip("\"'")[-1:] in " \t\n=<>:"
+        if isinstance(piece, Tag) and after.lstrip("\"'")[:1] == "/" and before.rstrip("\"'")[-1:] in " \t\n=<>"
     ]
 
 
