@@ -44,7 +44,7 @@ def _analysis(tree: ast.Module, context: Context, holds_tests: bool) -> Analysis
     text, found = context.text, list(_parts(tree.body, context))
     nodes, parts, details = [each[0] for each in found], [each[1] for each in found], [each[2] for each in found]
     about_all = [node for node, detail in zip(nodes, details, strict=True) if _may_change_all(node, detail)]
-    exports, understood = read_exports(about_all)
+    exports, understood = read_exports(about_all, tree.body)
     used = {ref.chain[0] for detail in details for ref in detail.refs} | set(exports or ())
     first = next((part for part in parts if part.kind != "docstring"), None)
     head = _head(text, parts, first.start if first else len(text))

@@ -5,12 +5,13 @@ import ast
 from jodpy.source.guards import dotted_name
 
 
-def read_exports(body: list[ast.stmt]) -> tuple[list[str] | None, set[ast.stmt]]:
-    """The names that may be in `__all__`, and the statements that were understood."""
+def read_exports(about_all: list[ast.stmt], body: list[ast.stmt]) -> tuple[list[str] | None, set[ast.stmt]]:
+    """The names that may be in `__all__`, and those of the statements about it that were understood."""
     names: list[str] | None = None
     understood = set()
-    for node in body:
-        if (found := _after(node, names or [], nested=False)) is not None and (names is not None or _sets_all(node)):
+    for node in about_all:
+        found = _after(node, names or [], body, nested=False)
+        if found is not None and (names is not None or _sets_all(node)):
             names = found
             understood.add(node)
     return names, understood
@@ -21,7 +22,7 @@ def _sets_all(node: ast.AST) -> bool:
     return any(dotted_name(each) == "__all__" for each in targets)
 
 
-def _after(node: ast.stmt, before: list[str], nested: bool) -> list[str] | None:
+def _after(node: ast.stmt, before: list[str], body: list[ast.stmt], nested: bool) -> list[str] | None:
     """The names once `node` has run; None if it does something to them that is not understood."""
     match node:
         case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value) if _sets_all(node):
@@ -37,14 +38,17 @@ def _after(node: ast.stmt, before: list[str], nested: bool) -> list[str] | None:
             names: list[str] | None = before
             for inner in (*node.body, *handlers, *node.orelse):
                 if names is not None and any(dotted_name(each) == "__all__" for each in ast.walk(inner)):
-                    names = _after(inner, names, nested=True)
-            # A name that the same statement defines exists only where it is listed. Any other may be left unlisted.
-            return names if names is not None and set(names[len(before) :]) <= _defined_in(node) else None
+                    names = _after(inner, names, body, nested=True)
+            # A name that is defined under the same test exists only where it is listed. Any other may be left unlisted.
+            return names if names is not None and set(names[len(before) :]) <= _defined_with(node, body) else None
     return None
 
 
-def _defined_in(node: ast.stmt) -> set[str]:
-    nodes = list(ast.walk(node))
+def _defined_with(node: ast.stmt, body: list[ast.stmt]) -> set[str]:
+    """The names that a statement defines, and that any other `if` with its test does."""
+    test = ast.dump(node.test) if isinstance(node, ast.If) else None
+    twins = [inner for each in body if isinstance(each, ast.If) and ast.dump(each.test) == test for inner in each.body]
+    nodes = [inner for each in (node, *twins) for inner in ast.walk(each)]
     stored = {each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
     return stored | {getattr(each, "asname", None) or getattr(each, "name", "") for each in nodes}
 
