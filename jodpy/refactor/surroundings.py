@@ -9,14 +9,16 @@ from jodpy.link.graph import Namespace, Outside, Statement, Symbol, Unit
 from jodpy.refactor.draft import Draft
 from jodpy.source.model import LATE, STORE
 
-_READS_FRAME = re.compile(r"\b(?:_getframe|currentframe|inspect\.stack|__globals__|f_globals)\b")
+_OWN_FRAME = re.compile(r"\b(?:_getframe\(0?\)|currentframe\(\))(?!\.f_back)|\b__globals__\b")
+_CALLERS_FRAME = re.compile(r"\b(?:_getframe|currentframe|inspect\.stack)\(")
 
 
 def doubt_frames(draft: Draft, statement: Statement) -> None:
     """A frame tells its module, to the code itself and to a helper that asks who called it."""
     code = draft.code
     for each in (statement, *(maker for one in code.named_in(statement) for maker in code.makers(one))):
-        if found := _READS_FRAME.search(each.unit.text, each.part.code, each.part.end):
+        pattern = _OWN_FRAME if each is statement else _CALLERS_FRAME
+        if found := pattern.search(each.unit.text, each.part.code, each.part.end):
             draft.doubt(each.unit, found.start(), "this may read the module of the code that moves")
 
 

@@ -221,3 +221,10 @@ def test_an_optional_library_stays_optional_in_a_move(project, word, module):
     excel = "import absent\ndef write(): return absent.write()\ndef read(): return absent.read()\n"
     job = "def export(wanted):\n if wanted:\n  from excel import write\n  write()\n"
     project({"excel.py": excel, "job.py": job}).refuses("move", word, module, match="put off")
+
+
+def test_a_word_that_asks_only_about_its_caller_can_move(project):
+    who = "import sys\ndef who(): return sys._getframe(1).f_globals['__name__']\n"
+    p = project({"a.py": who, "main.py": "from a import who\nprint(who())\n"})
+    jodpy.move("a.who", "b")
+    p.works()
