@@ -10,11 +10,11 @@ from functools import cached_property
 from types import CodeType, FunctionType
 
 from jodpy.source.text import Locator, line_end
+from jodpy.source.words import Definition
 
 LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Replacements = dict[ast.AST, str]
 
 # The magics that run their argument as Python in the user's namespace.

@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import Any
 
 from jodpy.ipython import classes
-from jodpy.ipython.cells import Definition, Function, Replacements, Statement, defaults_of, early_names, root_name
+from jodpy.ipython.cells import Function, Replacements, Statement, defaults_of, early_names, root_name
 from jodpy.ipython.changes import is_inner_class, state_of
 from jodpy.ipython.classes import Early
 from jodpy.ipython.drafts import Draft, refuse_if_from_outside
@@ -21,6 +21,7 @@ from jodpy.ipython.layers import arguments_agree, dispatches_of, functions_in, i
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import NoSource, Scope, newest
+from jodpy.source.words import Definition
 
 
 def draft_definition(scope: Scope, name: str, live: object, typed_as: str = "") -> Draft | None:

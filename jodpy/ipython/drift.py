@@ -3,12 +3,13 @@
 import ast
 from collections.abc import Collection, Iterable
 
-from jodpy.ipython.cells import Definition, Statement, early_names, root_name
+from jodpy.ipython.cells import Statement, early_names, root_name
 from jodpy.ipython.changes import Changes, Target
 from jodpy.ipython.layers import cells_of, codes_run_by, functions_in, names_used
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.scope import NoSource, Scope
 from jodpy.ipython.spelling import is_changeable
+from jodpy.source.words import Definition
 
 
 def drifted(scope: Scope, statement: Statement, node: ast.AST, names: Collection[str], made: object = None) -> str:

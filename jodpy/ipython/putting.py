@@ -10,11 +10,12 @@ from jodpy.api.putting import PutReport
 from jodpy.errors import JodError, UnknownName, UsageError, did_you_mean
 from jodpy.ipython import fetching, guards
 from jodpy.ipython.capture import Capture, module_globals
-from jodpy.ipython.cells import Cell, Definition
+from jodpy.ipython.cells import Cell
 from jodpy.ipython.scope import NoSource, is_output_name
 from jodpy.ipython.session import Session, session_for
 from jodpy.ipython.spelling import described
 from jodpy.ipython.storing import store
+from jodpy.source.words import Definition
 
 
 def put_live(session: Session, things: Sequence[object], replace: bool = False) -> PutReport:

@@ -8,10 +8,11 @@ import copy
 from types import CodeType
 from typing import Any
 
-from jodpy.ipython.cells import Definition, root_name
+from jodpy.ipython.cells import root_name
 from jodpy.ipython.drafts import Draft
 from jodpy.ipython.layers import codes_run_by, layers, maker_of
 from jodpy.ipython.scope import NoSource, Scope
+from jodpy.source.words import Definition
 
 _APPENDS = {"append", "appendleft", "extend", "insert"}
 _ORDERLESS = ("get", "setdefault", "len", "sorted", "set")

@@ -9,7 +9,8 @@ from types import CodeType
 from typing import Any
 
 from jodpy.errors import JodError
-from jodpy.ipython.cells import Cell, Definition, Statement
+from jodpy.ipython.cells import Cell, Statement
+from jodpy.source.words import Definition
 
 
 class NoSource(JodError):

@@ -6,13 +6,14 @@ and both branches of an `if` are kept, where the live object would give one valu
 
 import ast
 
-from jodpy.ipython.cells import Definition, Statement, root_name
+from jodpy.ipython.cells import Statement, root_name
 from jodpy.ipython.drafts import Draft
 from jodpy.ipython.layers import dispatches_of
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import Scope
 from jodpy.ipython.spelling import is_changeable, is_data
 from jodpy.source.analyse import analyse
+from jodpy.source.words import Definition
 
 
 def draft_as_typed(scope: Scope, name: str, since: int, may_bind_others: bool) -> Draft | None:

@@ -129,10 +129,11 @@ class _Move:
         for chain in self.moving.values():
             self._check_free(chain.old)
             self._check_users(chain)
-        for symbol, uses in self._needs().items():
+        needs = self._needs()
+        for symbol, uses in needs.items():
             self._check_need(symbol, uses)
-        needs = (statement_of(each) for need in self._needs() for each in need.binders)
-        loaded = [*self.statements, *(each for each in needs if each.part.kind == "import")]
+        binders = (statement_of(each) for need in needs for each in need.binders)
+        loaded = [*self.statements, *(each for each in binders if each.part.kind == "import")]
         for unit in dict.fromkeys(each.unit for each in self.moving):
             surroundings.doubt_reloads(draft, unit)
             surroundings.doubt_earlier_load(draft, home, unit, loaded)

@@ -55,7 +55,7 @@ def check_entry(entry: Entry, mod: Mod) -> None:
     entry_tags(entry, mod)
     for name, value in entry.fields.items():
         if not mod.knows(name):
-            if value is not None and name != "comment":
+            if value is not None and name != "comment":  # a remark, and no slip for a switch `comments`
                 _check_unknown_key(name, mod)
         elif name in mod.shell and "{{" in (text := text_of(entry.shell_text(name))):
             shell_script([Filled(each, "0") if isinstance(each, Tag) else each for each in split_tags(text)])

@@ -127,12 +127,13 @@ class Entry:
 
     def optional_path(self, name: str) -> str | None:
         """A path or URL, or None if it is left out. A tag that gives nothing needs a default to count as that."""
-        if self.has(name) and not self.path(name):
+        path = self.path(name)
+        if self.has(name) and not path:
             tag = lone_tag(text_of(self.fields[name]))
             if not tag or tag.default is None:
                 remedy = 'Set what they read, or add `| default("")` to the tag.'
                 raise UserError(f"`{name}` is empty once its tags are filled", remedy)
-        return self.path(name) or None
+        return path or None
 
     def shell(self, name: str, strict: bool = True) -> ShellScript:
         """A field that is shell text, ready for `executor.exec`. The values of its tags stay data."""

@@ -54,7 +54,8 @@ def loaded_twin(settings: Settings, archive: Path, identity: str, ledger: list[L
             return loaded.zip != archive.name and fingerprint(settings, settings.inbox / loaded.zip) == identity
         return False
 
-    return next((each for each in ledger if each.fingerprint == identity), next(filter(holds_it_now, ledger), None))
+    recorded = next((each for each in ledger if each.fingerprint == identity), None)
+    return recorded or next(filter(holds_it_now, ledger), None)
 
 
 def arrival_time(archive: Path, ledger: Iterable[LoadedZip] = ()) -> str:
