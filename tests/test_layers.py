@@ -15,7 +15,7 @@ LAYERS = [
     {"cli"},
     {"api"},
     {"refactor", "analyze", "literate", "runner"},
-    {"link"},
+    {"link", "effects", "program"},
     {"store"},
     {"source"},
     {"errors", "atomic", "resources"},

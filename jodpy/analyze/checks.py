@@ -14,7 +14,7 @@ from jodpy.analyze.scope import Scope
 from jodpy.analyze.syntax import Syntax
 from jodpy.analyze.tests import Tests, is_conftest, is_test_code
 from jodpy.errors import Refusal
-from jodpy.link.graph import Binding, Statement, Symbol, Unit
+from jodpy.program.graph import Binding, Statement, Symbol, Unit
 from jodpy.source.secrets import find_secrets
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.path import DictionaryPath

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from jodpy.analyze.graphs import closure
 from jodpy.analyze.snippets import Embedded, embedded_code
 from jodpy.analyze.syntax import Syntax
-from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use
-from jodpy.link.references import References, reads
-from jodpy.link.resolve import Target
+from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use
+from jodpy.program.references import References, reads
+from jodpy.program.resolve import Target
 from jodpy.source.model import Import
 from jodpy.source.module import Source
 from jodpy.source.text import line_end, line_of, line_start

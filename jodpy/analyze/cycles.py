@@ -6,7 +6,7 @@ from typing import NamedTuple
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.effects import at_load_time, is_called
 from jodpy.analyze.graphs import components
-from jodpy.link.graph import Statement, Symbol, Unit, statement_of
+from jodpy.program.graph import Statement, Symbol, Unit, statement_of
 from jodpy.source.model import OPTIONAL
 
 

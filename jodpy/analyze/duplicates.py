@@ -8,7 +8,7 @@ from zlib import crc32
 
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.fingerprints import PADDING, Fingerprints
-from jodpy.link.graph import Symbol
+from jodpy.program.graph import Symbol
 from jodpy.store.dictionary import StoredWord
 
 # Below these sizes, words of different names are alike by chance. In one module, like words are mostly meant as a set.

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.graphs import closure
-from jodpy.link import libraries
-from jodpy.link.graph import Statement, Symbol, Use
+from jodpy.effects import libraries
+from jodpy.program.graph import Statement, Symbol, Use
 from jodpy.source.model import DELETE, LATE, LAZY, STORE, WEAK
 
 _METHOD = re.compile(r"\.(\w+)\(")

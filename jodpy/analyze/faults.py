@@ -9,10 +9,10 @@ from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.effects import at_load_time
 from jodpy.analyze.graphs import components
 from jodpy.analyze.reflection import lookups_into
+from jodpy.effects import libraries
 from jodpy.errors import JodError, did_you_mean
-from jodpy.link import libraries
-from jodpy.link.graph import Missing, Namespace, Statement, Symbol, Unit, Use, statement_of
 from jodpy.link.plan import find_wanted
+from jodpy.program.graph import Missing, Namespace, Statement, Symbol, Unit, Use, statement_of
 from jodpy.source.model import GUARDED, LAZY, OPTIONAL, READ, STORE, SUPPLIED, WEAK
 from jodpy.source.notebook import MAGIC
 from jodpy.store.path import DictionaryPath, Found

@@ -9,7 +9,7 @@ from jodpy.analyze.effects import at_load_time
 from jodpy.analyze.graphs import closure
 from jodpy.analyze.reflection import named_in_strings
 from jodpy.analyze.syntax import parse_statement
-from jodpy.link.graph import Binding, Namespace, Outside, Statement, Symbol, Use
+from jodpy.program.graph import Binding, Namespace, Outside, Statement, Symbol, Use
 from jodpy.source.guards import dotted_name
 from jodpy.source.model import LOCAL
 

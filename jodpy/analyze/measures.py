@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.syntax import parse_statement
 from jodpy.analyze.tests import Tests, is_test_code
-from jodpy.link.graph import Statement
+from jodpy.program.graph import Statement
 from jodpy.store.dictionary import StoredWord
 
 _BRANCHES = (ast.If, ast.IfExp, ast.For, ast.AsyncFor, ast.While, ast.ExceptHandler, ast.match_case)

@@ -8,7 +8,7 @@ from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.effects import changed_by, registries
 from jodpy.analyze.graphs import closure
 from jodpy.analyze.reflection import loads_any_module, lookups_in, named_in_strings, possible_members
-from jodpy.link.graph import Statement, Symbol, Unit
+from jodpy.program.graph import Statement, Symbol, Unit
 
 _DOTTED_STRING = re.compile(r"""["'](\w+(?:[.:]\w+)+)["']""")
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from jodpy.analyze.codebase import Codebase, whole_words
 from jodpy.analyze.syntax import Syntax, text_of
-from jodpy.link import libraries
+from jodpy.effects import libraries
 from jodpy.link.computed_imports import guess_modules
-from jodpy.link.graph import Namespace, Statement, Symbol, Unit, Use
+from jodpy.program.graph import Namespace, Statement, Symbol, Unit, Use
 from jodpy.source.guards import last_name
 
 _OWN_NAMES = ("globals", "eval", "exec")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jodpy.link.references import word_behind
+from jodpy.program.references import word_behind
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.path import DictionaryPath, Found
 

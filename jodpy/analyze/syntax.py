@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from functools import cached_property
 
-from jodpy.link.graph import Statement, Use
+from jodpy.program.graph import Statement, Use
 from jodpy.source.guards import last_name
 from jodpy.source.text import Locator
 

@@ -10,7 +10,7 @@ from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.effects import ancestry, bases, heading, is_called
 from jodpy.analyze.graphs import closure
 from jodpy.analyze.reach import Reach
-from jodpy.link.graph import Statement, Symbol, Unit
+from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.source.guards import is_main_test, never_runs
 from jodpy.source.module import full_name
 from jodpy.source.text import Locator, parse

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.graphs import closure
 from jodpy.analyze.scope import Scope
-from jodpy.link.graph import Symbol, Unit
-from jodpy.link.references import reads
+from jodpy.program.graph import Symbol, Unit
+from jodpy.program.references import reads
 
 Graph = Mapping[str, Sequence[str]]
 _Node = Symbol | Unit  # a word, or the statements of a module that make no word

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jodpy.errors import JodError, UsageError, first_few, first_lines
-from jodpy.link.references import References
+from jodpy.program.references import References
 from jodpy.source.cutting import without_words
 from jodpy.source.module import LOOSE
 from jodpy.store import lineage

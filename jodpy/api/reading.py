@@ -40,7 +40,7 @@ def find_or_follow(path: DictionaryPath, name: str) -> Found:
     """What `name` stands for. A name that a module only imports leads to the word behind it."""
     if found := path.search(name):
         return found
-    from jodpy.link.references import word_behind
+    from jodpy.program.references import word_behind
 
     word = word_behind(path, name)
     return Found("word", word.full_name, word.dictionary)

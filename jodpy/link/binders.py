@@ -3,9 +3,9 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 
-from jodpy.link import libraries
-from jodpy.link.graph import Binder, Binding, Outside, Statement, Symbol, Unit, Use, statement_of
-from jodpy.link.resolve import Resolver
+from jodpy.effects import libraries
+from jodpy.program.graph import Binder, Binding, Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.resolve import Resolver
 from jodpy.source.model import ALIASED, DELAYED, LATE, NESTED, Import
 
 

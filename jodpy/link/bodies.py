@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from jodpy.link.graph import Node, Statement, Symbol, Unit
-from jodpy.link.heap import LOST_TRACK
-from jodpy.link.libraries import ARGUMENTS, CONFIG, INPUT, PRINT, UNKNOWN, WRITE
+from jodpy.effects.heap import LOST_TRACK
+from jodpy.effects.libraries import ARGUMENTS, CONFIG, INPUT, PRINT, UNKNOWN, WRITE
+from jodpy.program.graph import Node, Statement, Symbol, Unit
 from jodpy.source.model import LATE, READ, SUPPLIED
 
 if TYPE_CHECKING:

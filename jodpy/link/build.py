@@ -6,17 +6,17 @@ from jodpy.errors import Refusal, UsageError
 from jodpy.link.completeness import check_complete
 from jodpy.link.emit import Chunk, Emitter
 from jodpy.link.freshness import refuse_if_edited
-from jodpy.link.graph import Binding, Root, Symbol, Unit, statement_of
 from jodpy.link.header import Header
-from jodpy.link.loader import Loader
 from jodpy.link.naming import Names
 from jodpy.link.order import Layout
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.requirements import check_requirement, requirements
-from jodpy.link.resolve import Resolver
 from jodpy.link.script import Script, join_chunks, placed_chunks
 from jodpy.link.select import Selection
 from jodpy.link.verify import oldest_python, verify
+from jodpy.program.graph import Binding, Root, Symbol, Unit, statement_of
+from jodpy.program.loader import Loader
+from jodpy.program.resolve import Resolver
 from jodpy.source.model import LAZY, WEAK
 from jodpy.source.text import deep_recursion
 from jodpy.store.modules import Module

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from jodpy.link.graph import Node, Statement, Symbol
-from jodpy.link.heap import Heap
-from jodpy.link.things import Effects, Thing, reachable
+from jodpy.effects.heap import Heap
+from jodpy.effects.things import Effects, Thing, reachable
+from jodpy.program.graph import Node, Statement, Symbol
 
 _SUBCLASSES = "__subclasses__"
 

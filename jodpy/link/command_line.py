@@ -5,9 +5,9 @@ import json
 
 from jodpy.errors import UsageError
 from jodpy.link import signature
-from jodpy.link.graph import Root, Statement, Symbol
-from jodpy.link.resolve import Resolver
 from jodpy.link.signature import CONVERTERS, Function, Kind, Parameter
+from jodpy.program.graph import Root, Statement, Symbol
+from jodpy.program.resolve import Resolver
 from jodpy.source.guards import dotted_name, last_name
 
 # What the generated code calls the function. The linker spells it, and mends any collision.

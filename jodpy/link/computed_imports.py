@@ -4,8 +4,8 @@ import ast
 import re
 from typing import NamedTuple
 
-from jodpy.link.graph import Unit
-from jodpy.link.loader import Loader
+from jodpy.program.graph import Unit
+from jodpy.program.loader import Loader
 from jodpy.source.model import LATE, Import
 
 _NOT_FOR_IMPORT = re.compile(r"(^|\.)(tests?|test_\w+|conftest|__main__|setup)(\.|$)")

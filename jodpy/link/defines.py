@@ -4,9 +4,9 @@ import ast
 from collections.abc import Sequence
 
 from jodpy.errors import Refusal, UsageError
-from jodpy.link.graph import Statement, Symbol, Unit
-from jodpy.link.resolve import Resolver
 from jodpy.link.signature import CONVERTERS, Meanings, kind_of_value
+from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.resolve import Resolver
 
 
 def apply_header(resolver: Resolver, header: Unit, skip: Sequence[tuple[Unit, str]]) -> None:

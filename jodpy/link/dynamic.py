@@ -6,12 +6,12 @@ import json
 import re
 from typing import TYPE_CHECKING
 
-from jodpy.link import libraries
+from jodpy.effects import libraries
 from jodpy.link.computed_imports import is_stored
-from jodpy.link.graph import Statement, Symbol, Use
 from jodpy.link.hopeless import refuse_hopeless
 from jodpy.link.lookups import Lookups
 from jodpy.link.named_imports import READS_MODULE, NamedImports
+from jodpy.program.graph import Statement, Symbol, Use
 from jodpy.source.model import DELETE, LAZY, STORE, WEAK
 from jodpy.source.text import line_end, line_start
 

@@ -3,8 +3,8 @@
 import re
 
 from jodpy.link.computed_imports import is_stored
-from jodpy.link.graph import Statement
-from jodpy.link.loader import Loader
+from jodpy.program.graph import Statement
+from jodpy.program.loader import Loader
 from jodpy.source.model import OWN_MODULE_TEST
 
 _WARNING_FILTER = re.compile(r"""filterwarnings\([^()]*module\s*=\s*(?:r?["']\^?([\w\\.]*\w)|__name__)""")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from jodpy.link import libraries
+from jodpy.effects import libraries
+from jodpy.effects.things import Effects
 from jodpy.link.bodies import Body, is_job_like
-from jodpy.link.graph import Missing, Statement, Unit
-from jodpy.link.things import Effects
+from jodpy.program.graph import Missing, Statement, Unit
 from jodpy.source.model import ALIASED, CAUGHT, NESTED, OPTIONAL, UNUSED, Import
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 
-from jodpy.link import libraries
-from jodpy.link.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit
+from jodpy.effects import libraries
 from jodpy.link.naming import Names
+from jodpy.program.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit
 from jodpy.source.model import NESTED, WEAK, Import
 
 LINE_LENGTH = 100

@@ -6,8 +6,8 @@ import ast
 import re
 from typing import TYPE_CHECKING
 
-from jodpy.link import libraries
-from jodpy.link.graph import Namespace, Statement, Symbol, Unit, Use
+from jodpy.effects import libraries
+from jodpy.program.graph import Namespace, Statement, Symbol, Unit, Use
 
 if TYPE_CHECKING:
     from jodpy.link.select import Selection

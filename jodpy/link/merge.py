@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from jodpy.link import libraries
-from jodpy.link.graph import Binding, Namespace, Outside, Statement, Symbol, statement_of
+from jodpy.effects import libraries
 from jodpy.link.order import Layout
+from jodpy.program.graph import Binding, Namespace, Outside, Statement, Symbol, statement_of
 from jodpy.source.model import DELETE, GUARDED, LATE, LOCAL, NESTED, OPTIONAL, READ, STORE, SUPPLIED
 
 

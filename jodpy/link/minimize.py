@@ -3,7 +3,7 @@
 import ast
 import warnings
 
-from jodpy.link import libraries
+from jodpy.effects import libraries
 from jodpy.link.verify import global_names
 from jodpy.source.text import deep_recursion
 

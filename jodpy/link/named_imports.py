@@ -6,10 +6,10 @@ import ast
 import re
 from typing import TYPE_CHECKING
 
-from jodpy.link import libraries
+from jodpy.effects import libraries
 from jodpy.link.computed_imports import guess_modules, named_import
-from jodpy.link.graph import Statement, Unit, Use
 from jodpy.link.lookups import Lookups
+from jodpy.program.graph import Statement, Unit, Use
 
 if TYPE_CHECKING:
     from jodpy.link.select import Selection

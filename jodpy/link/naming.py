@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from jodpy.link import libraries
-from jodpy.link.graph import Binding, Namespace, Outside, Root, Statement, Symbol, Unit, Use
+from jodpy.effects import libraries
 from jodpy.link.merge import Merger
 from jodpy.link.order import Layout
+from jodpy.program.graph import Binding, Namespace, Outside, Root, Statement, Symbol, Unit, Use
 from jodpy.source.model import LAZY, LOCAL, QUOTED, WEAK
 
 # After pinned names and roots, lower ranks choose first.

@@ -7,9 +7,9 @@ Otherwise it is *deferred*: its statements go into a function that its imports c
 import re
 from collections.abc import Iterator
 
-from jodpy.link import libraries
-from jodpy.link.graph import Binding, Missing, Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.effects import libraries
 from jodpy.link.select import Selection
+from jodpy.program.graph import Binding, Missing, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.source.model import DELETE, LATE, READ, STORE, SUPPLIED, WEAK
 
 # Calls that only make a constant or a definition.

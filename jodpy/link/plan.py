@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from jodpy.errors import Refusal, UnknownName, UsageError
 from jodpy.link.freshness import Held
-from jodpy.link.loader import Loader
 from jodpy.link.recipe import Recipe
-from jodpy.link.resolve import Resolver
+from jodpy.program.loader import Loader
+from jodpy.program.resolve import Resolver
 from jodpy.source.module import full_name
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.entries import Group

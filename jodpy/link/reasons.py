@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from jodpy.errors import JodError
-from jodpy.link.graph import Binding, Node, Statement, Symbol, statement_of
 from jodpy.link.script import Script
+from jodpy.program.graph import Binding, Node, Statement, Symbol, statement_of
 from jodpy.source.text import line_of
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from jodpy.effects import libraries
 from jodpy.errors import UsageError
-from jodpy.link import libraries
-from jodpy.link.graph import Binding, Outside, Unit
 from jodpy.link.select import Selection
+from jodpy.program.graph import Binding, Outside, Unit
 from jodpy.source.model import GUARDED, OPTIONAL, WEAK
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import groupby
 
-from jodpy.link.graph import Statement, Symbol
 from jodpy.link.imports import ImportWriter
 from jodpy.link.naming import Names
-from jodpy.link.splice import Edit, splice
+from jodpy.program.graph import Statement, Symbol
+from jodpy.program.splice import Edit, splice
 from jodpy.source.model import ALONE, DELETE, LATE, LAZY, STORE, WEAK, Definition
 from jodpy.source.text import line_end, line_start
 

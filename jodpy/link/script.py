@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from jodpy.link.emit import Chunk
-from jodpy.link.graph import Statement
 from jodpy.link.header import Header, sealed
 from jodpy.link.naming import Names
 from jodpy.link.plan import Plan
+from jodpy.program.graph import Statement
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.modules import Module
 

@@ -6,11 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from jodpy.effects.rehearsal import Rehearsal
+from jodpy.effects.things import Foreign, Instance
 from jodpy.link.binders import Binders
 from jodpy.link.bodies import is_compound
 from jodpy.link.changers import Changers
 from jodpy.link.dynamic import Dynamics
-from jodpy.link.graph import (
+from jodpy.link.importing import Importing
+from jodpy.program.graph import (
     Binder,
     Binding,
     Missing,
@@ -23,10 +26,7 @@ from jodpy.link.graph import (
     Use,
     statement_of,
 )
-from jodpy.link.importing import Importing
-from jodpy.link.rehearsal import Rehearsal
-from jodpy.link.resolve import Resolver
-from jodpy.link.things import Foreign, Instance
+from jodpy.program.resolve import Resolver
 from jodpy.source.model import CAUGHT, DELETE, LATE, LOCAL, OPTIONAL, PINNED, READ, STORE, SUPPLIED, WEAK, Import
 
 

@@ -4,8 +4,8 @@ import ast
 import re
 from typing import NamedTuple
 
-from jodpy.link.graph import Statement, Symbol
-from jodpy.link.resolve import Resolver
+from jodpy.program.graph import Statement, Symbol
+from jodpy.program.resolve import Resolver
 from jodpy.source.guards import dotted_name, last_name
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef

@@ -6,8 +6,8 @@ import sys
 import warnings
 from collections.abc import Callable, Collection
 
+from jodpy.effects import libraries
 from jodpy.errors import Refusal
-from jodpy.link import libraries
 
 
 def verify(code: str, may_be_unbound: Collection[str], place_of: Callable[[int], str]) -> None:

@@ -9,7 +9,7 @@ from functools import partial
 from markupsafe import Markup
 
 from jodpy.analyze.statistics import statistics
-from jodpy.link.libraries import is_standard
+from jodpy.effects.libraries import is_standard
 from jodpy.literate import diagram
 from jodpy.literate.book import Book, Chapter, Heading, Requirements, Section
 from jodpy.literate.order import arrange

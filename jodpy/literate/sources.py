@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from jodpy.link.graph import Outside, Statement, Symbol, Use
-from jodpy.link.references import References
 from jodpy.literate.book import SourceFile
 from jodpy.literate.listing import Line, Mark, Style, lexer_for, lines_of
 from jodpy.literate.subject import Key, Piece, Subject, key_of
+from jodpy.program.graph import Outside, Statement, Symbol, Use
+from jodpy.program.references import References
 from jodpy.source.model import READ
 from jodpy.source.secrets import find_secrets, masked
 from jodpy.source.text import line_end, line_start

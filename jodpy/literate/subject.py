@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, cast
 from jodpy.errors import JodError, Refusal, UsageError, did_you_mean
 from jodpy.link.build import link
 from jodpy.link.freshness import refuse_if_edited
-from jodpy.link.graph import Statement, Unit
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
-from jodpy.link.references import References
 from jodpy.link.script import Script
+from jodpy.program.graph import Statement, Unit
+from jodpy.program.references import References
 from jodpy.source.comments import summary
 from jodpy.source.files import shown
 from jodpy.store.dictionary import Dictionary, StoredWord

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from jodpy.analyze.codebase import Codebase, is_star
-from jodpy.link import libraries
-from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.effects import libraries
+from jodpy.program.graph import Binding, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.refactor.draft import is_importable, own_start
 from jodpy.refactor.imports import Imports, add_lines, from_line
 from jodpy.source.loose import import_line

@@ -7,8 +7,8 @@ without `as` changes with the one before it in this chain. An alias ends the cha
 from collections.abc import Iterator
 
 from jodpy.analyze.codebase import imports_in, is_star, whole_words
-from jodpy.link import libraries
-from jodpy.link.graph import Binding, Symbol, Unit, Use, statement_of
+from jodpy.effects import libraries
+from jodpy.program.graph import Binding, Symbol, Unit, Use, statement_of
 from jodpy.refactor.draft import Draft, Shift
 from jodpy.refactor.groups import Frame, replaces
 from jodpy.refactor.loading import may_come_early

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from jodpy.analyze import cycles
 from jodpy.analyze.codebase import Codebase
 from jodpy.errors import BadSource
-from jodpy.link.graph import Namespace, Outside, Symbol, Unit, Use
-from jodpy.link.references import word_behind
+from jodpy.program.graph import Namespace, Outside, Symbol, Unit, Use
+from jodpy.program.references import word_behind
 from jodpy.refactor import groups
 from jodpy.refactor.bytes import with_text
 from jodpy.refactor.draft import Doubt, Draft, Refused, Shift

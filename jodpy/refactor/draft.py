@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from jodpy.analyze.codebase import Codebase
 from jodpy.errors import JodError
-from jodpy.link.graph import Statement, Symbol, Unit
-from jodpy.link.splice import Edit, splice
+from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.splice import Edit, splice
 from jodpy.source.comments import CELL_MARK
 from jodpy.source.module import LOOSE, full_name
 from jodpy.source.text import line_end, line_start

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from jodpy.errors import BadSource, JodError, UnknownName
-from jodpy.link.references import word_behind
+from jodpy.program.references import word_behind
 from jodpy.refactor.rename import is_name
 from jodpy.refactor.replace import add_word, replace_module, replace_word
 from jodpy.source.analyse import analyse

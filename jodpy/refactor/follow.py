@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jodpy.analyze.codebase import is_star, whole_words
 from jodpy.analyze.syntax import text_of
-from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use, statement_of
 from jodpy.refactor.chain import Chain, is_local
 from jodpy.refactor.imports import Imports, from_line, still_imports
 from jodpy.refactor.loading import lasting_effect

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from jodpy.analyze.codebase import Codebase, whole_words
-from jodpy.link.graph import Symbol, Unit
+from jodpy.program.graph import Symbol, Unit
 from jodpy.refactor.draft import Draft
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import Dictionary

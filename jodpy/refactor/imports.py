@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 
 from jodpy.analyze.codebase import imports_in
-from jodpy.link.graph import Binding, Symbol, Unit
-from jodpy.link.splice import Edit, splice
+from jodpy.program.graph import Binding, Symbol, Unit
+from jodpy.program.splice import Edit, splice
 from jodpy.refactor.draft import Draft, Refused, is_importable, own_start
 from jodpy.source.model import ALIASED, ALONE, NESTED, Import
 from jodpy.source.text import Locator, line_end, line_start

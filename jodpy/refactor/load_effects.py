@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.effects import registries
-from jodpy.link import libraries
-from jodpy.link.graph import Statement, Symbol, Unit
-from jodpy.link.heap import LOST_TRACK
-from jodpy.link.loader import Loader
-from jodpy.link.rehearsal import Rehearsal
-from jodpy.link.resolve import Resolver
-from jodpy.link.things import Effects, reachable
+from jodpy.effects import libraries
+from jodpy.effects.heap import LOST_TRACK
+from jodpy.effects.rehearsal import Rehearsal
+from jodpy.effects.things import Effects, reachable
+from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.loader import Loader
+from jodpy.program.resolve import Resolver
 
 _SHOWS = {libraries.CONFIG, libraries.DRAW, libraries.PRINT, libraries.PREPARE, libraries.WRITE, libraries.RAISES}
 _SHOWS_IF_DIRECT = {libraries.LOG, libraries.UNKNOWN, LOST_TRACK}  # inside stored functions these are everywhere

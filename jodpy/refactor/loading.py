@@ -8,9 +8,9 @@ from jodpy.analyze.codebase import Codebase, is_star
 from jodpy.analyze.cycles import loaded_by
 from jodpy.analyze.effects import at_load_time, changers_of
 from jodpy.analyze.graphs import closure
-from jodpy.link import libraries
-from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
-from jodpy.link.references import reads
+from jodpy.effects import libraries
+from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.references import reads
 from jodpy.refactor.draft import Draft
 from jodpy.source.model import DELETE, LATE, LAZY, READ, STORE, SUPPLIED, WEAK
 

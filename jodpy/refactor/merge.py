@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.fingerprints import Fingerprints
 from jodpy.errors import UsageError
-from jodpy.link.graph import Symbol
+from jodpy.program.graph import Symbol
 from jodpy.refactor import loading, own_name
 from jodpy.refactor.chain import Chain
 from jodpy.refactor.commit import Proposal, codebase_for, writable_word

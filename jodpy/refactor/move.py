@@ -6,9 +6,9 @@ from jodpy.analyze.cycles import imported_by
 from jodpy.analyze.effects import at_load_time
 from jodpy.analyze.graphs import closure
 from jodpy.analyze.reflection import lookups_in, named_in_strings
+from jodpy.effects import libraries
 from jodpy.errors import UsageError
-from jodpy.link import libraries
-from jodpy.link.graph import Binding, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use, statement_of
 from jodpy.refactor import loading, own_name, strings, surroundings
 from jodpy.refactor.arrival import CLASH_REMEDY, Arrival, is_made_in_place, needs_of
 from jodpy.refactor.chain import Chain

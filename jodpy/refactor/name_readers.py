@@ -16,8 +16,8 @@ from jodpy.analyze.effects import ancestry, bases, heading, is_called
 from jodpy.analyze.graphs import closure
 from jodpy.analyze.syntax import Syntax, text_of
 from jodpy.analyze.tests import is_test_code
-from jodpy.link.graph import Statement, Symbol, Unit, Use
-from jodpy.link.references import reads
+from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.references import reads
 from jodpy.source.guards import last_name
 from jodpy.source.model import WEAK
 

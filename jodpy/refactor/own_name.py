@@ -6,7 +6,7 @@ import re
 from jodpy.analyze.codebase import Codebase, whole_words
 from jodpy.analyze.effects import heading, registries
 from jodpy.analyze.tests import HOOK, is_test_code
-from jodpy.link.graph import Symbol
+from jodpy.program.graph import Symbol
 from jodpy.refactor.draft import Draft
 from jodpy.refactor.name_readers import name_readers, users_of
 from jodpy.refactor.strings import strings_naming

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from jodpy.analyze.codebase import is_star, whole_words
-from jodpy.link.graph import Binding, Statement, Symbol, Use
+from jodpy.program.graph import Binding, Statement, Symbol, Use
 from jodpy.refactor.imports import Imports
 from jodpy.refactor.loading import lasting_effect
 from jodpy.source.model import ALIASED, CAUGHT, LOCAL, OPTIONAL

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from jodpy.analyze.codebase import Codebase
-from jodpy.link.graph import Statement, Unit
+from jodpy.program.graph import Statement, Unit
 from jodpy.refactor.bytes import with_text
 from jodpy.refactor.draft import Draft, own_start
 from jodpy.refactor.imports import add_lines

@@ -7,8 +7,8 @@ from jodpy.analyze.effects import is_called
 from jodpy.analyze.fingerprints import Fingerprints
 from jodpy.analyze.reflection import lookups_into
 from jodpy.analyze.syntax import text_of
-from jodpy.link.graph import Statement, Symbol, Use
-from jodpy.link.references import reads
+from jodpy.program.graph import Statement, Symbol, Use
+from jodpy.program.references import reads
 from jodpy.refactor import loading
 from jodpy.refactor.draft import Draft
 from jodpy.refactor.own_name import makes_class

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.effects import at_load_time, changers_of
-from jodpy.link import libraries
-from jodpy.link.graph import Statement, Symbol, Unit, Use
-from jodpy.link.references import reads
+from jodpy.effects import libraries
+from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.references import reads
 from jodpy.refactor.draft import Draft
 
 _STATEFUL = {

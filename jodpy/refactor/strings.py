@@ -9,7 +9,7 @@ from jodpy.analyze.codebase import Codebase, whole_words
 from jodpy.analyze.reflection import lookups_into, module_finders, module_loaders, named_in_strings, possible_members
 from jodpy.analyze.syntax import text_of
 from jodpy.analyze.tests import is_test_code
-from jodpy.link.graph import Statement, Symbol, Unit
+from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.refactor.chain import Chain
 from jodpy.refactor.draft import Draft
 from jodpy.source.notebook import MAGIC

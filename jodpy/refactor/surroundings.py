@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from jodpy.analyze.codebase import imports_in
-from jodpy.link import libraries
-from jodpy.link.graph import Namespace, Outside, Statement, Symbol, Unit
+from jodpy.effects import libraries
+from jodpy.program.graph import Namespace, Outside, Statement, Symbol, Unit
 from jodpy.refactor.draft import Draft
 from jodpy.source.model import LATE, STORE
 

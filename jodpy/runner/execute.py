@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count, groupby
 from typing import Any
 
-from jodpy.link.graph import Unit
 from jodpy.link.script import Script
+from jodpy.program.graph import Unit
 
 _GENERATED = "<jod script>"
 _serial = count(1)

@@ -10,9 +10,9 @@ from jodpy.analyze.codebase import free_names, imports_in
 from jodpy.analyze.graphs import closure
 from jodpy.analyze.tests import StoredTest, Tests, is_conftest, is_test_module
 from jodpy.link.build import link
-from jodpy.link.graph import Outside, Symbol, Unit
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
+from jodpy.program.graph import Outside, Symbol, Unit
 from jodpy.runner import execute
 from jodpy.source.module import LOOSE, Source
 from jodpy.store.modules import Module

@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 from jodpy.analyze.scope import Scope
 from jodpy.analyze.tests import StoredTest, Tests
 from jodpy.errors import FileEdited, Refusal, UsageError
-from jodpy.link.graph import Unit
+from jodpy.program.graph import Unit
 from jodpy.runner.jobs import job_file
 from jodpy.runner.suite import Case
 from jodpy.store.path import DictionaryPath, Found

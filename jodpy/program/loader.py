@@ -4,8 +4,8 @@ import builtins
 from collections.abc import Iterator, Sequence
 
 from jodpy.errors import JodError, Refusal
-from jodpy.link.finder import Finder, Shelf
-from jodpy.link.graph import Statement, Unit
+from jodpy.program.finder import Finder, Shelf
+from jodpy.program.graph import Statement, Unit
 from jodpy.source.model import GUARDED, LATE, LOCAL, NESTED, WEAK, Import
 from jodpy.source.module import LOOSE, Source
 from jodpy.store.modules import Module

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jodpy.errors import UnknownName
-from jodpy.link.finder import Shelf
-from jodpy.link.graph import Binding, Namespace, Outside, Statement, Symbol, Unit, Use
-from jodpy.link.loader import Loader
 from jodpy.link.plan import find_wanted
-from jodpy.link.resolve import Resolver, Target
+from jodpy.program.finder import Shelf
+from jodpy.program.graph import Binding, Namespace, Outside, Statement, Symbol, Unit, Use
+from jodpy.program.loader import Loader
+from jodpy.program.resolve import Resolver, Target
 from jodpy.source.model import READ, WEAK, Ref
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.modules import Module

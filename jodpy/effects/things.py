@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from jodpy.link import libraries
-from jodpy.link.graph import Statement, Symbol, Unit
+from jodpy.effects import libraries
+from jodpy.program.graph import Statement, Symbol, Unit
 
 ANY = "*"  # the attribute whose name is not known
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from jodpy.link import libraries
-from jodpy.link.heap import Heap
-from jodpy.link.known_calls import KnownCalls
-from jodpy.link.libraries import (
+from jodpy.effects import libraries
+from jodpy.effects.heap import Heap
+from jodpy.effects.known_calls import KnownCalls
+from jodpy.effects.libraries import (
     ARGUMENTS,
     CHANGERS,
     CONFIG,
@@ -28,7 +28,7 @@ from jodpy.link.libraries import (
     VALUE,
     WRITE,
 )
-from jodpy.link.things import (
+from jodpy.effects.things import (
     ANY,
     CONSTANT,
     Call,
@@ -51,7 +51,7 @@ from jodpy.link.things import (
 )
 
 if TYPE_CHECKING:
-    from jodpy.link.objects import Objects
+    from jodpy.effects.objects import Objects
 
 # The special methods that functions call on their arguments, where that is all they do with them.
 _ASKS = {

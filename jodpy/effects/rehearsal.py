@@ -9,14 +9,11 @@ import sys
 import warnings
 from collections.abc import Iterator
 
-from jodpy.link import libraries
-from jodpy.link.computed_imports import guess_modules, named_import
-from jodpy.link.evaluate import Evaluator
-from jodpy.link.graph import Binding, Outside, Statement, Symbol, Unit, Use
-from jodpy.link.heap import LOST_TRACK, CannotFollow, Heap, Run
-from jodpy.link.objects import Objects
-from jodpy.link.resolve import Resolver
-from jodpy.link.things import (
+from jodpy.effects import libraries
+from jodpy.effects.evaluate import Evaluator
+from jodpy.effects.heap import LOST_TRACK, CannotFollow, Heap, Run
+from jodpy.effects.objects import Objects
+from jodpy.effects.things import (
     ANY,
     CONSTANT,
     Call,
@@ -31,6 +28,9 @@ from jodpy.link.things import (
     definitions,
     reachable,
 )
+from jodpy.link.computed_imports import guess_modules, named_import
+from jodpy.program.graph import Binding, Outside, Statement, Symbol, Unit, Use
+from jodpy.program.resolve import Resolver
 from jodpy.source.model import DELETE, LATE, LAZY, STORE, WEAK, Import
 
 _MAX_CALL_DEPTH = 60

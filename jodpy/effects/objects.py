@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from jodpy.link import libraries
-from jodpy.link.heap import Heap
-from jodpy.link.outside_calls import OutsideCalls
-from jodpy.link.things import (
+from jodpy.effects import libraries
+from jodpy.effects.heap import Heap
+from jodpy.effects.outside_calls import OutsideCalls
+from jodpy.effects.things import (
     ANY,
     CONSTANT,
     Call,
@@ -34,7 +34,7 @@ from jodpy.link.things import (
 )
 
 if TYPE_CHECKING:
-    from jodpy.link.rehearsal import Rehearsal
+    from jodpy.effects.rehearsal import Rehearsal
 
 _TEXT_ATTRIBUTES = frozenset({"__name__", "__qualname__", "__doc__", "__module__"})
 _FIELD_HOOK = re.compile(r"\.[Ff]ield$|validator")

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import NoReturn, TypeVar, cast
 
-from jodpy.link import libraries
-from jodpy.link.graph import Statement, Symbol, Unit
-from jodpy.link.things import (
+from jodpy.effects import libraries
+from jodpy.effects.things import (
     Container,
     Effects,
     Foreign,
@@ -18,6 +17,7 @@ from jodpy.link.things import (
     Values,
     is_frame,
 )
+from jodpy.program.graph import Statement, Symbol, Unit
 
 T = TypeVar("T", bound=Thing)
 

@@ -6,9 +6,9 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from jodpy.link.heap import CannotFollow
-from jodpy.link.libraries import CONFIG, COPY, INPUT, UNKNOWN, WRITE
-from jodpy.link.things import (
+from jodpy.effects.heap import CannotFollow
+from jodpy.effects.libraries import CONFIG, COPY, INPUT, UNKNOWN, WRITE
+from jodpy.effects.things import (
     ANY,
     CONSTANT,
     Call,
@@ -28,7 +28,7 @@ from jodpy.link.things import (
 )
 
 if TYPE_CHECKING:
-    from jodpy.link.outside_calls import OutsideCalls
+    from jodpy.effects.outside_calls import OutsideCalls
 
 
 class KnownCalls:

@@ -6,9 +6,9 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from jodpy.link import libraries
-from jodpy.link.heap import Heap
-from jodpy.link.things import (
+from jodpy.effects import libraries
+from jodpy.effects.heap import Heap
+from jodpy.effects.things import (
     CONSTANT,
     Call,
     Container,
@@ -27,8 +27,8 @@ from jodpy.source import guards
 from jodpy.source.text import by_node_type
 
 if TYPE_CHECKING:
-    from jodpy.link.objects import Objects
-    from jodpy.link.rehearsal import Rehearsal
+    from jodpy.effects.objects import Objects
+    from jodpy.effects.rehearsal import Rehearsal
 
 OPERATORS = {
     getattr(ast, kind): name

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from jodpy.link import libraries
-from jodpy.link.expressions import OPERATORS, Expressions
-from jodpy.link.heap import Heap
-from jodpy.link.things import (
+from jodpy.effects import libraries
+from jodpy.effects.expressions import OPERATORS, Expressions
+from jodpy.effects.heap import Heap
+from jodpy.effects.things import (
     ANY,
     CONSTANT,
     Call,
@@ -23,8 +23,8 @@ from jodpy.source import guards
 from jodpy.source.text import by_node_type
 
 if TYPE_CHECKING:
-    from jodpy.link.objects import Objects
-    from jodpy.link.rehearsal import Rehearsal
+    from jodpy.effects.objects import Objects
+    from jodpy.effects.rehearsal import Rehearsal
 
 
 class Evaluator(Expressions):

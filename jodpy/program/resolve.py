@@ -4,9 +4,9 @@ import ast
 import sys
 from collections.abc import Iterator
 
-from jodpy.link import libraries
-from jodpy.link.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit, Use, statement_of
-from jodpy.link.loader import Loader
+from jodpy.effects import libraries
+from jodpy.program.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.loader import Loader
 from jodpy.source.guards import dotted_name
 from jodpy.source.model import ALIASED, DELETE, DOTTED, LATE, LOCAL, OPTIONAL, STORE, WEAK, Import, Ref
 

@@ -1,0 +1,1 @@
+"""What running a statement may read and change."""
