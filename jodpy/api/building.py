@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jodpy.errors import JodError, UsageError
 from jodpy.link import header
@@ -33,6 +33,10 @@ def mls(
     define: Sequence[str] = (),
     external: Sequence[str] = (),
     require: Sequence[str] = (),
+    carry: Sequence[str] = (),
+    include: Sequence[str] = (),
+    beside: Sequence[str] = (),
+    python: str | os.PathLike[str] = "",
     stored: bool = False,
     force: bool = False,
     check: bool = False,
@@ -47,7 +51,8 @@ def mls(
     if check and out is None:
         raise UsageError("--check needs the script to compare with", "Name it with `-o FILE`.")
     with DictionaryPath() as path:
-        script = build(path, Recipe(names, main, define, external, require, minimized), stored)
+        recipe = Recipe(names, main, define, external, require, minimized, carry, include, beside, os.fspath(python))
+        script = build(path, recipe, stored)
         built = Built(script.text, [word.full_name for word in script.words], script.notes)
     if out is not None and check:
         _check(Path(out), script)
@@ -57,30 +62,9 @@ def mls(
     return built
 
 
-def compj(
-    *names: str,
-    out: str | os.PathLike[str] | None = None,
-    main: str = "",
-    define: Sequence[str] = (),
-    external: Sequence[str] = (),
-    require: Sequence[str] = (),
-    stored: bool = False,
-    force: bool = False,
-    check: bool = False,
-) -> Built:
-    """As `mls`, but minimized. Annotations, global names, notices and the PEP 723 block stay."""
-    return mls(
-        *names,
-        out=out,
-        main=main,
-        define=define,
-        external=external,
-        require=require,
-        stored=stored,
-        force=force,
-        check=check,
-        minimized=True,
-    )
+def compj(*names: str, **options: Any) -> Built:
+    """As `mls`, with its options, but minimized. Annotations, global names, notices and the PEP 723 block stay."""
+    return mls(*names, **options, minimized=True)
 
 
 def getrx(*names: str, stored: bool = False) -> str:
@@ -89,12 +73,15 @@ def getrx(*names: str, stored: bool = False) -> str:
         return link(plan_for(path, Recipe(names), with_entry=False), stored, metadata=False).code
 
 
-def why(group: str, word: str, *, main: str = "", stored: bool = False) -> list["Step"]:
-    """The chain that pulls `word`, or the statement at MODULE:LINE, into the script of `group`."""
+def why(group: str, word: str, *, stored: bool = False, **options: Any) -> list["Step"]:
+    """The chain that pulls `word`, or the statement at MODULE:LINE, into the script of `group`.
+
+    `options` are those of `mls` that say what the script holds, such as `main` and `carry`.
+    """
     from jodpy.link.reasons import chain_to
 
     with DictionaryPath() as path:
-        return chain_to(link(plan_for(path, Recipe([group], main)), stored, metadata=False), word)
+        return chain_to(link(plan_for(path, Recipe([group], **options)), stored, metadata=False), word)
 
 
 def build(path: DictionaryPath, recipe: Recipe, stored: bool) -> Script:

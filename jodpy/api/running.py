@@ -17,6 +17,9 @@ def run(
     *arguments: str,
     define: Sequence[str] = (),
     external: Sequence[str] = (),
+    carry: Sequence[str] = (),
+    include: Sequence[str] = (),
+    beside: Sequence[str] = (),
     stored: bool = False,
     restore: bool = True,
 ) -> int:
@@ -27,7 +30,7 @@ def run(
     with ExitStack() as stack:
         # The dictionaries are closed again before any stored code runs, so that it keeps no writer waiting.
         with DictionaryPath() as path:
-            recipe = Recipe([name], "", define, external)
+            recipe = Recipe([name], "", define, external, carry=carry, include=include, beside=beside)
             runner = jobs.runner_for(path, jobs.suffix_of(name)) if jobs.is_job(path, name) else None
             if runner and runner.run:
                 plan = Plan(path, recipe._replace(names=(), main=f"word:{runner.run}"))

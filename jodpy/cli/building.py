@@ -18,8 +18,26 @@ from jodpy.cli.options import (
     Names,
     Require,
     Stored,
+    split_names,
     stored_name,
 )
+
+Carry = Annotated[
+    list[str] | None,
+    typer.Option("--carry", metavar="A,B", callback=split_names, help="Ship these packages as files, unchanged."),
+]
+Include = Annotated[
+    list[str] | None, typer.Option("--include", metavar="GLOB", help="Ship these data files. Repeatable.")
+]
+Beside = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--beside", metavar="A,B", callback=split_names, help="Start these modules' paths beside the built file."
+    ),
+]
+Python = Annotated[
+    str, typer.Option("--python", metavar="PATH", help="The environment to use: its interpreter or its folder.")
+]
 
 
 def _builder(minimized: bool, text: str) -> Callable[..., None]:
@@ -32,6 +50,10 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
         define: Define = None,
         external: External = None,
         require: Require = None,
+        carry: Carry = None,
+        include: Include = None,
+        beside: Beside = None,
+        python: Python = "",
         check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if FILE is not up to date.")] = False,
         stored: Stored = False,
         force: Force = False,
@@ -45,6 +67,10 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
             define=define or (),
             external=external or (),
             require=require or (),
+            carry=carry or (),
+            include=include or (),
+            beside=beside or (),
+            python=python,
             stored=stored,
             force=force,
             check=check,
@@ -93,6 +119,10 @@ def why(
         stored_name("WORD", "A word, or MODULE:LINE for a statement."),
     ],
     main: Main = "",
+    external: External = None,
+    carry: Carry = None,
+    include: Include = None,
+    beside: Beside = None,
     stored: Stored = False,
     json: Json = False,
 ) -> None:
@@ -100,7 +130,8 @@ def why(
 
     Example: `jod why etl RATES`
     """
-    first, *rest = steps = building.why(group, word, main=main, stored=stored)
+    options = {"external": external or (), "carry": carry or (), "include": include or (), "beside": beside or ()}
+    first, *rest = steps = building.why(group, word, main=main, stored=stored, **options)
     if json:
         return output.as_json(steps)
     output.table(

@@ -2,9 +2,9 @@
 
 import shlex
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-_LISTS = ("define", "external", "require")
+_LISTS = ("define", "external", "require", "carry", "include", "beside")
 
 
 class Recipe(NamedTuple):
@@ -14,25 +14,32 @@ class Recipe(NamedTuple):
     external: Sequence[str] = ()
     require: Sequence[str] = ()
     minimized: bool = False
+    carry: Sequence[str] = ()  # packages and modules that travel as files, even if they could be linked
+    include: Sequence[str] = ()  # globs of data files that travel
+    beside: Sequence[str] = ()  # modules whose `__file__` lies beside the built file
+    python: str = ""  # an interpreter or an environment's folder; it differs by machine, so no header has it
 
     def command(self) -> str:
         """The `jod` command that builds it, on one line."""
         options = [("main", self.main)] if self.main else []
         options += [(option, value) for option in _LISTS for value in getattr(self, option)]
         words = [*self.names, *(word for option, value in options for word in (f"--{option}", value))]
-        escaped = (
-            "".join(c if c.isprintable() and c != "\\" else c.encode("unicode_escape").decode() for c in word)
-            for word in words
-        )
-        return shlex.join(["jod", "compj" if self.minimized else "mls", *escaped])
+        return shlex.join(["jod", "compj" if self.minimized else "mls", *map(_escaped, words)])
 
     @classmethod
     def from_command(cls, command: str) -> "Recipe":
         _, verb, *escaped = shlex.split(command)
         words = iter(word.encode("latin-1", "backslashreplace").decode("unicode_escape") for word in escaped)
-        given: dict[str, list[str]] = {key: [] for key in ("names", "main", *_LISTS)}
+        given: dict[str, Any] = {key: [] for key in ("names", "main", *_LISTS)}
         for word in words:
             is_option = word.startswith("--") and word[2:] in given
             given[word[2:] if is_option else "names"].append(next(words, "") if is_option else word)
-        main = "".join(given.pop("main")[:1])
-        return cls(given["names"], main, given["define"], given["external"], given["require"], verb == "compj")
+        given["main"] = "".join(given["main"][:1])
+        return cls(minimized=verb == "compj", **given)
+
+
+def _escaped(word: str) -> str:
+    return "".join(
+        letter if letter.isprintable() and letter != "\\" else letter.encode("unicode_escape").decode()
+        for letter in word
+    )
