@@ -34,6 +34,7 @@ class Plan:
         self.texts: list[Found] = []
         self.unstored: list[Module] = []
         self.job_files: list[Held] = []  # the stored texts and modules that a job is read from
+        self.in_place = False  # it is run here and now, so `__file__` can be each module's own file
         self.header = self.post = self.title = ""
         self.main: Module | Wanted | None = None
         self._group_main = ""

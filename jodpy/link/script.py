@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from jodpy.effects import libraries
+from jodpy.link.carry.model import Carried, OutsideImport
 from jodpy.link.emit import Chunk
 from jodpy.link.header import Header, sealed
 from jodpy.link.naming import Names
 from jodpy.link.plan import Plan
-from jodpy.program.graph import Statement
+from jodpy.program.graph import Binding, Outside, Statement
+from jodpy.source.model import GUARDED, OPTIONAL, WEAK
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.modules import Module
 
@@ -27,6 +30,21 @@ class Script:
     def __init__(self, plan: Plan, names: Names, header: Header, chunks: list[Chunk], notes: list[str]) -> None:
         self.plan, self.names, self.header, self.chunks, self.notes = plan, names, header, chunks, notes
         self.selection = names.selection
+        self.carried: list[Carried] = []
+
+    @cached_property
+    def outside_imports(self) -> list[OutsideImport]:
+        found = []
+        for node in self.selection.kept:
+            if not isinstance(node, Binding) or node.found.flags & WEAK:
+                continue
+            target, unit = self.selection.resolver.target(node), node.statement.unit
+            if isinstance(target, Outside) and target.module != "__main__" and not libraries.is_standard(target.module):
+                assert unit.module
+                optional = bool(node.found.flags & OPTIONAL) or unit in self.selection.importing.strict
+                dotted = f"{target.module}.{target.name}".rstrip(".")
+                found.append(OutsideImport(dotted, unit.module, optional, bool(node.found.flags & GUARDED)))
+        return list(dict.fromkeys(found))
 
     @cached_property
     def code(self) -> str:

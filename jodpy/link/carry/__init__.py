@@ -1,0 +1,1 @@
+"""Carrying: the stored packages and data that enter a script as files, unchanged."""

@@ -1,0 +1,29 @@
+"""What a script holds besides its linked code, and what it needs from outside."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from jodpy.store.modules import Module
+
+# The global that names the folder into which carried files are unpacked. It is bound before linked code runs.
+FOLDER = "_jod_files"
+
+
+class Carried(NamedTuple):
+    """A top-level package or lone module that travels as files, or some data that does."""
+
+    name: str
+    files: Mapping[str, bytes]  # by path below the unpack folder, with forward slashes
+    installed: bool  # it belongs to an installed distribution, not to the user
+    reason: str  # completes "NAME is carried because ..."
+    place: str = ""  # the line that caused it
+    modules: Sequence[Module] = ()  # none for data
+
+
+class OutsideImport(NamedTuple):
+    """An import, by linked or carried code, of something that is neither stored nor in the standard library."""
+
+    dotted: str  # `a.b.c` for `from a.b import c`, where `c` may be a module or a name
+    importer: Module
+    optional: bool  # the script works without it, as under `except ImportError`
+    guarded: bool  # it stands under a test of the version or platform
