@@ -3,8 +3,7 @@
 import gc
 
 from jodpy.errors import Refusal, UsageError
-from jodpy.link.completeness import check_complete
-from jodpy.link.emit import Chunk, Emitter
+from jodpy.link.emit.emitter import Chunk, Emitter
 from jodpy.link.freshness import refuse_if_edited
 from jodpy.link.header import Header
 from jodpy.link.naming import Names
@@ -12,7 +11,8 @@ from jodpy.link.order import Layout
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.requirements import check_requirement, requirements
 from jodpy.link.script import Script, join_chunks, placed_chunks
-from jodpy.link.select import Selection
+from jodpy.link.select.completeness import check_complete
+from jodpy.link.select.selection import Selection
 from jodpy.link.verify import oldest_python, verify
 from jodpy.program.graph import Binding, Root, Symbol, Unit, statement_of
 from jodpy.program.loader import Loader

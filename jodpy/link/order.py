@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from jodpy.effects import libraries
-from jodpy.link.select import Selection
+from jodpy.link.select.selection import Selection
 from jodpy.program.graph import Binding, Missing, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.source.model import DELETE, LATE, READ, STORE, SUPPLIED, WEAK
 

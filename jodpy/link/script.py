@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from jodpy.effects import libraries
 from jodpy.link.carry.model import Carried, OutsideImport
-from jodpy.link.emit import Chunk
+from jodpy.link.emit.emitter import Chunk
 from jodpy.link.header import Header, sealed
 from jodpy.link.naming import Names
 from jodpy.link.plan import Plan

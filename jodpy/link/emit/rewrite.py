@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import groupby
 
-from jodpy.link.imports import ImportWriter
+from jodpy.link.emit.imports import ImportWriter
 from jodpy.link.naming import Names
 from jodpy.program.graph import Statement, Symbol
 from jodpy.program.splice import Edit, splice

@@ -5,7 +5,7 @@ from itertools import product
 from jodpy.effects import libraries
 from jodpy.errors import did_you_mean
 from jodpy.link.lookups import DECLARE, names_in_literal_code
-from jodpy.link.select import Selection
+from jodpy.link.select.selection import Selection
 from jodpy.program.graph import Binding, Missing, Namespace, Statement, Symbol, Use, statement_of
 from jodpy.source.model import DELAYED, DELETE, GUARDED, LATE, LAZY, NESTED, OPTIONAL, READ, STORE, WEAK
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from jodpy.effects import libraries
-from jodpy.link.imports import LINE_LENGTH, ImportBlock, ImportWriter, outside_import, wrapped
+from jodpy.link.emit.imports import LINE_LENGTH, ImportBlock, ImportWriter, outside_import, wrapped
+from jodpy.link.emit.rewrite import Rewriter
 from jodpy.link.naming import Names
-from jodpy.link.rewrite import Rewriter
 from jodpy.program.graph import Binding, Outside, Statement, Symbol, Unit
 from jodpy.program.splice import Edit, indented, source_lines, splice
 from jodpy.source import comments

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from jodpy.effects.rehearsal import Rehearsal
 from jodpy.effects.things import Foreign, Instance
-from jodpy.link.binders import Binders
 from jodpy.link.bodies import is_compound
 from jodpy.link.changers import Changers
 from jodpy.link.dynamic import Dynamics
 from jodpy.link.importing import Importing
+from jodpy.link.select.binders import Binders
 from jodpy.program.graph import (
     Binder,
     Binding,
@@ -122,7 +122,7 @@ class Selection:
 
     @cached_property
     def _support(self) -> Unit:
-        unit = self.loader.generated("support", Path(__file__).with_name("support.py").read_text("utf-8"))
+        unit = self.loader.generated("support", (Path(__file__).parent.parent / "emit/support.py").read_text("utf-8"))
         unit.whole = False
         self.loader.load_first(unit)
         self.importing.enter([unit])

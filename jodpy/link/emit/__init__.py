@@ -1,0 +1,1 @@
+"""Writes the selected statements as one flat script."""
