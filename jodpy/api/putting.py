@@ -1,15 +1,14 @@
 """`put`: store files, folders, packages, notebooks, texts and loose words."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.errors import NO_SUCH_FILE, JodError, UsageError
 from jodpy.source import files
 from jodpy.source.files import SourceFile
+from jodpy.store import folders, walking
 from jodpy.store.entries import require_storable
-from jodpy.store.layout import EXTRAS, MANIFEST
 from jodpy.store.path import DictionaryPath
 from jodpy.store.putting import FilePut, Progress, Stored, put_module_text, put_text, refusal
 
@@ -44,10 +43,16 @@ def put(
     if as_name and (len(places) > 1 or places[0].is_dir()):
         raise UsageError("--as names one file", "Put that file by itself.")
     texts = [each for each in places if as_text or (each.is_file() and not files.is_python(each))]
-    given, follow, outputs = _source_files([each for each in places if each not in texts])
+    found = {place.resolve(): _contents(place) for place in places if place.is_dir() and place not in texts}
+    named = [_named_file(place) for place in places if place.is_file() and place not in texts]
+    given = [*(file for contents in found.values() for file in contents.modules), *named]
+    # A package may import what stands beside it. A whole import root has no more to give.
+    follow = [*(file for folder in found for file in found[folder].modules if file.root != folder), *named]
+    outputs = sorted({file for contents in found.values() for file in contents.outputs} - {file.path for file in named})
     command = " ".join(["put", *(Path(os.path.abspath(each)).name for each in places)])
     with DictionaryPath() as path, path.changing(command) as change:
         putting = FilePut(change, replace, progress)
+        putting.installed.update(*(contents.installed for contents in found.values()))
         putting.gather(given, follow, as_name)
         for file, name in (pair for each in texts for pair in _text_files(each)):
             putting.gather_text(file, name, as_name)
@@ -56,6 +61,8 @@ def put(
             has_others = len(given) + len(texts) > 1
             raise refusal(faults, "Nothing was stored." + " `--skip-bad` stores the other files." * has_others)
         stored = putting.store()
+        for folder, contents in found.items():
+            stored += putting.store_data(contents.data, folder)
     skipped = [f"skipped {fault.place}: {fault.cause}" for fault in faults]
     skipped += [f"passed over {files.shown(each)}, which jodpy wrote; name it to store it" for each in outputs]
     return PutReport(path.first.name, change.revision, stored, skipped + putting.notes)
@@ -91,47 +98,20 @@ def _text_files(path: Path) -> list[tuple[Path, str]]:
     """Files with their names as texts: the path from the current folder, or else from the folder above `path`."""
     full = path.resolve() if path.is_dir() else path.absolute().parent.resolve() / path.name
     base = Path.cwd() if full.is_relative_to(Path.cwd()) else full.parent
-    found = [each.path for each in files.files_in(full, ("",))] if full.is_dir() else [full]
+    found = list(walking.files_in(full)) if full.is_dir() else [full]
     if not found:
         raise JodError("holds no files", "Hidden and git-ignored files are passed over.", str(path))
     return [(file, file.relative_to(base).as_posix()) for file in found]
 
 
-def _source_files(paths: list[Path]) -> tuple[list[SourceFile], list[SourceFile], list[Path]]:
-    """The files that `paths` stand for, those of them whose imports may lead to more, and the outputs left out."""
-    given: list[SourceFile] = []
-    follow: list[SourceFile] = []
-    outputs: set[Path] = set()
-    for path in paths:
-        if path.is_dir():
-            folder = path.resolve()
-            if not (found := list(files.files_in(folder))):
-                raise JodError(
-                    "holds no Python files or notebooks", "Hidden and git-ignored files are passed over.", str(path)
-                )
-            outputs |= (here := _outputs(folder, found))
-            found = [file for file in found if not here or here.isdisjoint([file.path, *file.path.parents])]
-            follow += found if files.import_root(folder) != folder else ()
-        else:
-            folder = path.absolute().parent.resolve()
-            follow += (found := [SourceFile(folder / path.name, files.import_root(folder))])
-        given += found
-    return given, follow, sorted(outputs - {file.path for file in given})
+def _contents(folder: Path) -> folders.Contents:
+    contents = folders.contents_of(folder.resolve())
+    if not (contents.modules or contents.outputs or contents.installed):
+        remedy = "Hidden and git-ignored files are passed over."
+        raise JodError("holds no Python files or notebooks", remedy, str(folder))
+    return contents
 
 
-def _outputs(folder: Path, found: list[SourceFile]) -> set[Path]:
-    """The dumps and built scripts in a folder. They are copies, which would make every name in them ambiguous."""
-    below = {each for home in {file.path.parent for file in found} for each in (home, *home.parents)}
-    dumps = {each for each in below if folder in each.parents and (each / MANIFEST).is_file()}
-    extras = {folder / EXTRAS} & below if (folder / MANIFEST).is_file() else set()
-    return dumps | extras | {file.path for file in found if _is_built(file.path)}
-
-
-def _is_built(file: Path) -> bool:
-    """Whether a file is a script just as jodpy built it. One that was edited holds someone's work."""
-    with suppress(OSError), file.open(encoding="utf-8", errors="replace") as stream:
-        if "# Built by jodpy." in (start := stream.read(100)):
-            from jodpy.link.header import is_unedited
-
-            return is_unedited(start + stream.read())
-    return False
+def _named_file(path: Path) -> SourceFile:
+    folder = path.absolute().parent.resolve()
+    return SourceFile(folder / path.name, files.import_root(folder))

@@ -43,6 +43,8 @@ def put(
 def show_stored(report: putting.PutReport) -> None:
     output.notes(report.notes)
     changed = [each for each in report.stored if each.outcome != "unchanged"]
+    if len(changed) > _LISTED:
+        changed = [stored for stored in changed if stored.kind != "data file"]
     if len(changed) <= _LISTED:
         output.table((each.outcome, each.name, _remark(each)) for each in changed)
     counts = Counter((each.outcome, each.kind) for each in report.stored)

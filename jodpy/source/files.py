@@ -1,26 +1,18 @@
 """Finds the Python files that a path stands for, and names their modules."""
 
-import os
 import re
 import unicodedata
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from jodpy.errors import BadSource
 from jodpy.source.module import Source
 from jodpy.source.text import MAX_SOURCE_BYTES
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
 SUFFIXES = (".py", ".pyw", ".ipynb")
 MAX_NOTEBOOK_BYTES = 256 * 1024 * 1024  # outputs included; they are not stored
 _INSTALLED = ("site-packages", "dist-packages")
 NEVER_SOURCE = ("__pycache__", "node_modules", *_INSTALLED)
-
-Ignores = list[tuple[Path, "GitIgnoreSpec"]]
 
 
 class SourceFile(NamedTuple):
@@ -99,25 +91,6 @@ def import_root(folder: Path) -> Path:
     return folder
 
 
-def files_in(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[SourceFile]:
-    """A folder's files with these endings, without hidden, git-ignored and installed ones."""
-    root = import_root(folder)
-    pending = [(folder, _inherited_ignores(folder))]
-    while pending:
-        current, ignores = pending.pop()
-        ignores = ignores + _ignores_in(current)
-        for entry in sorted(os.scandir(current), key=lambda each: each.name):
-            path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
-            if entry.name.startswith(".") or not (is_folder or entry.name.lower().endswith(suffixes)):
-                continue
-            if _matches(ignores, path, is_folder):
-                continue
-            if entry.is_file():
-                yield SourceFile(path, root)
-            elif is_folder and not is_environment(path):
-                pending.append((path, ignores))
-
-
 def packages_above(file: SourceFile) -> list[SourceFile]:
     inits = [folder / "__init__.py" for folder in file.path.parents if file.root in folder.parents]
     return [SourceFile(path, file.root) for path in inits if path != file.path and path.is_file()]
@@ -133,10 +106,6 @@ def neighbour(file: SourceFile, module: str) -> SourceFile | None:
     return SourceFile(found[0], file.root) if found else None
 
 
-def is_ignored(path: Path) -> bool:
-    return _matches(_inherited_ignores(path.parent) + _ignores_in(path.parent), path, False)
-
-
 def _holds_libraries(root: Path) -> bool:
     """Whether the other modules in `root` are installed libraries, not the user's own."""
     return root.name in _INSTALLED or ((root / "os.py").is_file() and (root / "abc.py").is_file())
@@ -144,33 +113,3 @@ def _holds_libraries(root: Path) -> bool:
 
 def is_environment(folder: Path) -> bool:
     return folder.name in NEVER_SOURCE or (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
-
-
-def _inherited_ignores(folder: Path) -> Ignores:
-    """The rules from the repository's top down to `folder`, unless they ignore the folder that was asked for."""
-    top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
-    above = [each for each in reversed(folder.parents) if top and each.is_relative_to(top)]
-    ignores = _ignores_in(top, ".git/info/exclude") if top else []
-    ignores += [rule for each in above for rule in _ignores_in(each)]
-    return [] if _matches([rule for rule in ignores if rule[0] != folder], folder, True) else ignores
-
-
-def _ignores_in(folder: Path, name: str = ".gitignore") -> Ignores:
-    if not (folder / name).is_file():
-        return []
-    from pathspec import GitIgnoreSpec
-
-    lines = (folder / name).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    patterns: list[Any] = []
-    for line in lines:
-        with suppress(ValueError, re.error):  # git passes over a line that is no pattern
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return [(folder, GitIgnoreSpec(patterns))]
-
-
-def _matches(ignores: Ignores, path: Path, is_folder: bool) -> bool:
-    for base, spec in reversed(ignores):
-        verdict = spec.check_file(path.relative_to(base).as_posix() + ("/" if is_folder else "")).include
-        if verdict is not None:
-            return verdict
-    return False

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from jodpy.errors import JodError
 from jodpy.source.module import LOOSE
 from jodpy.store import database
-from jodpy.store.entries import ABOUT, ENTRY_KINDS, Document, Entry, Group, stays_below
+from jodpy.store.entries import ABOUT, ENTRY_KINDS, FILE_KINDS, Document, Entry, Group, stays_below
 from jodpy.store.modules import Module
 
 if TYPE_CHECKING:
@@ -121,6 +121,11 @@ class Dictionary:
                 return text
         raise database.damaged(self.file, "its index is not as it was written")
 
+    def is_own_file(self, file: Path) -> bool:
+        """Whether `file` is a dictionary's or the home's. Even to read it could release SQLite's lock."""
+        in_home = self.home is not None and file.is_relative_to(self.home.folder)
+        return in_home or file.name.endswith((".jod", ".jod-journal")) or file.samefile(self.file)
+
     def may_hold(self, name: str) -> bool:
         """False only if nothing here has this exact name. It may save opening the file."""
         return True
@@ -144,7 +149,7 @@ class Dictionary:
         try:
             entry = Entry(kind, name, data, dict(json.loads(props)))
             is_whole = sha == _EMPTY_SHA if data == b"" else sha == digest(data)
-            if is_whole and (kind not in ("module", "text") or stays_below(entry.file)):
+            if is_whole and (kind not in FILE_KINDS or stays_below(entry.file)):
                 return entry
         except (ValueError, TypeError, KeyError):
             pass
@@ -186,7 +191,7 @@ class Dictionary:
 
     def linked_anywhere(self) -> list[tuple[str, str]]:
         """The kind and name of each entry that has a file in this home or in another."""
-        return self.query("SELECT DISTINCT kind, name FROM files WHERE kind IN ('module', 'text') ORDER BY kind, name")
+        return self.query(f"SELECT DISTINCT kind, name FROM files WHERE kind IN {FILE_KINDS} ORDER BY kind, name")
 
     def text_from(self, file: Path) -> str | None:
         """The name of the text that was put from this file."""
@@ -202,6 +207,16 @@ class Dictionary:
             for label, seal, path in rows
             if seal and seal == self.seal("root", label, path)
         }
+
+    def files_of_root(self, label: str) -> list[tuple[str, str, str]]:
+        """The place, kind and name of each module and data file of an import root."""
+        sql = f"""
+            SELECT json_extract(props, '$.file'), kind, name FROM entries WHERE kind = 'module' AND until IS NULL
+                AND coalesce(json_extract(props, '$.root'), '') = ?1 AND name NOT GLOB '{LOOSE}*'
+            UNION ALL SELECT substr(name, length(?1) + 2), kind, name FROM entries
+                WHERE kind = 'data' AND until IS NULL AND name > ?1 || '/' AND name < ?1 || '0'
+        """
+        return self.query(sql, label)
 
     def seal(self, kind: str, name: str, path: bytes) -> str:
         return self.home.seal(self.file, kind, name, path) if self.home else ""

@@ -4,10 +4,12 @@
 |--------|-----------------------|-------------------|-------------------------------------|
 | module | `pkg.io`, `~clean`    | its source        | file, root, links, copy             |
 | text   | `sql/daily.sql`       | its bytes         |                                     |
+| data   | `ROOT/pkg/mail.txt`   | its bytes         |                                     |
 | group  | `etl`                 |                   | words, interface, main, header, post |
 | doc    | `word:pkg.io.clean`   | Markdown          | summary                             |
 | about  | `dictionary`          |                   | author, needs, requires, runners    |
 
+Data is a package's file that is not code. Its name starts with the label of its import root.
 The dictionary's own document is the doc `dictionary:about`.
 """
 
@@ -20,7 +22,8 @@ from jodpy.errors import JodError
 from jodpy.source.module import LOOSE, Source
 from jodpy.source.text import MAX_SOURCE_BYTES
 
-ENTRY_KINDS = ("about", "module", "text", "group", "doc")
+ENTRY_KINDS = ("about", "module", "text", "data", "group", "doc")
+FILE_KINDS = ("module", "text", "data")  # those that stand for a file
 ABOUT = ("about", "dictionary")
 OWN_DOCUMENT = ("dictionary", "about")
 
@@ -37,7 +40,9 @@ class Entry(NamedTuple):
 
     @property
     def file(self) -> str:
-        """The file that a module or text stands for, below its root."""
+        """The file that a module, text or data entry stands for, below its root."""
+        if self.kind == "data":
+            return self.name.partition("/")[2]
         return str(self.props["file"]) if self.kind == "module" else self.name
 
 
@@ -45,6 +50,8 @@ def as_shown(kind: str, name: str) -> tuple[str, str]:
     """An entry's kind and name as users know them."""
     if kind == "module" and name.startswith(LOOSE):
         return "word", name.removeprefix(LOOSE)
+    if kind == "data":
+        return "data file", name.partition("/")[2]
     return {"doc": "document", "about": "setting"}.get(kind, kind), name
 
 
@@ -65,6 +72,10 @@ def about_entry(settings: Mapping[str, Any]) -> Entry:
 
 def module_entry(source: Source, **props: Any) -> Entry:
     return Entry("module", source.name, source.data, _without_empty({"file": source.file, **props}))
+
+
+def data_entry(root: str, place: str, data: bytes) -> Entry:
+    return Entry("data", f"{root}/{place}", data, {})
 
 
 class Group(NamedTuple):

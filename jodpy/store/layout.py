@@ -2,6 +2,7 @@
 
 jod.toml                  format, author, needs, requires, runners
 pkg/io.py                 each module, as the file it came from
+pkg/mail.txt              each data file of a package
 jod.d/words/NAME.py       each loose word
 jod.d/texts/NAME          each text
 jod.d/groups/NAME.toml    words, interface, main, header, post
@@ -23,7 +24,7 @@ from jodpy.source.files import NEVER_SOURCE, SUFFIXES, module_name
 from jodpy.source.module import LOOSE
 from jodpy.store.database import newer_format
 from jodpy.store.dictionary import digest
-from jodpy.store.entries import ABOUT, Document, Entry, Group, about_entry, stays_below
+from jodpy.store.entries import ABOUT, FILE_KINDS, Document, Entry, Group, about_entry, stays_below
 
 DUMP_FORMAT = 1  # apart from the dictionary's, so that a migration there changes no dump
 MANIFEST = "jod.toml"
@@ -66,7 +67,7 @@ def files_of(entries: Iterable[Entry]) -> dict[str, bytes]:
     files = {MANIFEST: content_of(about_entry({}))}
     rows: dict[str, object] = {}
     taken: dict[str, str] = {}
-    for entry in sorted(entries, key=lambda each: each[:2]):
+    for entry in sorted(entries, key=lambda entry: (entry.kind == "data", entry[:2])):
         place = _natural_place(entry)
         if entry[:2] != ABOUT and not (_is_portable(place, entry) and _claim(place, taken)):
             place = _odd_place(entry, place)
@@ -95,6 +96,8 @@ def content_of(entry: Entry) -> bytes:
 def _natural_place(entry: Entry) -> str:
     if entry.kind == "module":
         return f"{EXTRAS}/words/{entry.name[1:]}.py" if entry.source.is_loose else entry.file
+    if entry.kind == "data":
+        return entry.file
     folder = {"text": f"texts/{entry.name}", "group": f"groups/{entry.name}.toml"}
     document = f"docs/{entry.name.replace(':', '/', 1)}.md"
     return MANIFEST if entry[:2] == ABOUT else f"{EXTRAS}/{folder.get(entry.kind, document)}"
@@ -102,9 +105,10 @@ def _natural_place(entry: Entry) -> str:
 
 def _is_portable(place: str, entry: Entry) -> bool:
     pieces = place.split("/")
-    is_ordinary = entry.kind == "module" and not entry.source.is_loose
+    is_ordinary = entry.kind == "data" or (entry.kind == "module" and not entry.source.is_loose)
     return (
         not (is_ordinary and pieces[0].casefold() in (EXTRAS, MANIFEST))
+        and not (is_ordinary and pieces[-1] == MANIFEST)
         and not (is_ordinary and set(pieces) & set(NEVER_SOURCE))
         and not any(_UNPORTABLE.search(piece) or len(piece.encode()) > _LONGEST_NAME for piece in pieces)
         and "__pycache__" not in pieces
@@ -177,7 +181,7 @@ def entry_of(place: str, data: bytes, row: Mapping[str, Any], shown: str) -> Ent
         return _document(text_of(data, shown)).entry(*name.split(":", 1))
     props = {"file": _implied_file(place, name)} | {key: row[key] for key in row if key not in ("kind", "name")}
     entry = Entry(str(kind), name, data, props if kind == "module" else {})
-    if kind not in ("module", "text") or not name or not stays_below(entry.file) or (kind == "module" and "/" in name):
+    if kind not in FILE_KINDS or not name or not stays_below(entry.file) or (kind == "module" and "/" in name):
         raise JodError(f"cannot be the {kind or 'entry'} {name!r}", f"Mend its table in {INDEX}.", shown)
     return entry
 
@@ -218,7 +222,7 @@ def _settings(data: bytes, shape: Mapping[Any, Any], shown: str) -> dict[str, An
 
 def is_well_formed(entry: Entry) -> bool:
     """Whether an entry is of a known kind, with settings of the right types."""
-    shapes = _TYPES | {"module": _TYPES["index"], "text": {}, "doc": {"summary": str}}
+    shapes = _TYPES | {"module": _TYPES["index"], "text": {}, "data": {}, "doc": {"summary": str}}
     try:
         _check_shape(entry.props, shapes[entry.kind], "", "")
     except (JodError, KeyError):

@@ -107,7 +107,7 @@ def _leftovers(change: Change, traces: set[str]) -> list[str]:
         f"{kind}:{name}"
         for trace in traces
         if trace.strip()
-        for kind in ("module", "text", "doc")
+        for kind in ("module", "text", "data", "doc")
         for name in history.names_ever(change.dictionary, kind, holding=trace.strip())
     }
     return [f"the same text is, or once was, in {holder}, which was not purged" for holder in sorted(holders)]

@@ -9,17 +9,17 @@ from jodpy.errors import BadSource, JodError, first_lines
 from jodpy.source import files
 from jodpy.source.files import SourceFile, shown
 from jodpy.source.module import LOOSE, Source
-from jodpy.store import index
+from jodpy.store import index, walking
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import digest
-from jodpy.store.entries import Entry, module_entry, stays_below
+from jodpy.store.entries import Entry, data_entry, module_entry, stays_below
 from jodpy.store.path import split_revision
 
 Progress = Callable[[int, int], None]  # done, total
 
 
 class Stored(NamedTuple):
-    kind: str  # module, word or text
+    kind: str  # module, word, text or data file
     name: str
     outcome: str  # added, changed or unchanged; for a load, also deleted or kept
     words: int
@@ -41,6 +41,7 @@ class FilePut:
         self._ready: dict[str, _Ready] = {}
         self._texts: dict[str, tuple[Path, Entry]] = {}
         self._seen: set[Path] = set()
+        self.installed: set[Path] = set()  # files that are kept as they are, even if this Python cannot parse them
 
     def gather_neighbours(self, stored: Sequence[tuple[SourceFile, Source]]) -> None:
         """Read what these stored modules import, as far as it is not linked to a module yet."""
@@ -87,6 +88,33 @@ class FilePut:
             stored.append(Stored("text", name, outcome(old, self.change.put(entry)), 0))
             self.change.link_file(entry, path)
         return stored
+
+    def store_data(self, found: Sequence[SourceFile], folder: Path) -> list[Stored]:
+        """Make the stored data of `folder` these files. Data only mirrors its files, so it is never refused."""
+        stored, kept = [], set()
+        for file in found:
+            if entry := self._data_of(file):
+                is_new = not self.dictionary.has(*entry[:2])
+                changed = self.change.put(entry)
+                self.change.link_file(entry, file.path)
+                stored.append(Stored("data file", entry.file, "added" if is_new else outcome(entry, changed), 0))
+                kept.add(entry.name)
+        for name in set(self.dictionary.names("data")) - kept:
+            if (link := self.dictionary.file_link("data", name)) and link.path.is_relative_to(folder):
+                self.change.delete("data", name)
+                self.change.unlink_file("data", name)
+                stored.append(Stored("data file", name.partition("/")[2], "deleted", 0))
+        return stored
+
+    def _data_of(self, file: SourceFile) -> Entry | None:
+        if self.dictionary.is_own_file(file.path):
+            return None
+        try:
+            files.require_text_name(file.relative, shown(file.path))
+            return data_entry(self.change.root_label(file.root), file.relative, files.read_bytes(file.path))
+        except BadSource as fault:
+            self.notes.append(f"passed over {fault.place}, which {fault.cause}")
+            return None
 
     def _note_new_files(self) -> None:
         """A copy of a project takes its original's place without a refusal, since nothing stored changes."""
@@ -146,7 +174,9 @@ class FilePut:
         fresh.sort(key=lambda pair: -len(pair[1].data))  # the longest first, so that the workers end together
         results = index.analyse_all([(source, shown(file.path)) for file, source in fresh])
         for done, ((file, source), rows) in enumerate(zip(fresh, results, strict=True), 1):
-            if isinstance(rows, BadSource):
+            if isinstance(rows, BadSource) and file.path in self.installed:
+                self._ready[source.name] = _Ready(file, source, index.unreadable(source, rows))
+            elif isinstance(rows, BadSource):
                 self.faults.append(rows)
                 del self._ready[source.name]
             else:
@@ -161,7 +191,7 @@ class FilePut:
         for file in (*found, *(above for each in (ready.file, *found) for above in files.packages_above(each))):
             if file.path in self._seen:
                 continue
-            if files.is_ignored(file.path) and not files.is_ignored(ready.file.path):
+            if walking.is_ignored(file.path) and not walking.is_ignored(ready.file.path):
                 self.notes.append(
                     f"{shown(file.path)} is imported but git ignores it, so it was not stored; name it to store it"
                 )

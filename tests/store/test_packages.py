@@ -1,0 +1,94 @@
+"""A folder put stores the data of packages and installed distributions, and leaves out what git does."""
+
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import jodpy
+from jodpy.store.packages import ImportRoot
+from jodpy.store.path import DictionaryPath
+from jodpy.store.walking import files_in, is_ignored
+
+OWN = {
+    "job.py": "import pkg",
+    "big.csv": "1",
+    "raw/day.csv": "2",
+    "pkg/__init__.py": "",
+    "pkg/sql/q.sql": "select 1",
+    "pkg/logo.png": b"\x89PNG\0\xff",
+    "pkg/.env": "KEY=1",
+    "pkg/local.ini": "x",
+    ".gitignore": "local.ini",
+}
+SITE = {
+    "fast/__init__.py": "",
+    "fast/.libs/z.so": b"\0",
+    "fast/template.py": "print 'two'",
+    "_fast.so": b"\x7fELF",
+    "fast-1.0.dist-info/METADATA": "Name: Fast\nVersion: 1.0\nRequires-Dist: six>=1\n",
+}
+SITE["fast-1.0.dist-info/RECORD"] = "".join(f"{place},,\n" for place in [*SITE, "../../bin/fast"])
+
+
+def files(module, *arguments, **options):
+    with DictionaryPath() as path:
+        return {file.place: file.read() for file in ImportRoot.of(path.module(module)).files(*arguments, **options)}
+
+
+def test_a_package_s_data_is_stored_and_other_files_are_not(write):
+    jodpy.put(write(OWN))
+    assert list(files("pkg", on_disk=False)) == ["job.py", "pkg/__init__.py", "pkg/logo.png", "pkg/sql/q.sql"]
+    assert files("pkg", "pkg")["pkg/logo.png"] == OWN["pkg/logo.png"]
+    assert files("job")["big.csv"] == b"1"
+
+
+def test_data_follows_its_files(write):
+    jodpy.put(write(OWN))
+    Path("src/pkg/logo.png").unlink()
+    jodpy.put(write({"pkg/sql/q.sql": "select 2"}))
+    assert files("pkg", "pkg", on_disk=False) == {"pkg/__init__.py": b"", "pkg/sql/q.sql": b"select 2"}
+    write({"pkg/sql/q.sql": "select 3"})
+    jodpy.sync()
+    assert files("pkg", "pkg/sql") == {"pkg/sql/q.sql": b"select 3"}
+
+
+def test_data_is_dumped_beside_its_modules_and_loaded_again(write):
+    jodpy.put(write(OWN))
+    before = files("pkg", on_disk=False)
+    jodpy.dump("dump")
+    assert Path("dump/pkg/sql/q.sql").read_text() == "select 1"
+    jodpy.newd("other")
+    with jodpy.using("other"):
+        jodpy.load("dump")
+        assert files("pkg") == before
+
+
+@pytest.mark.parametrize("folder", ["site-packages", "site-packages/fast"])
+def test_an_installed_distribution_is_stored_whole(write, folder):
+    write(SITE, "site-packages")
+    jodpy.put(folder)
+    assert files("fast", on_disk=False).keys() == SITE.keys()
+    with DictionaryPath() as path:
+        found = ImportRoot.of(path.module("fast")).distribution_of("_fast.so")
+    assert (found.name, found.version, found.requires, found.places) == ("Fast", "1.0", ["six>=1"], sorted(SITE))
+
+
+def test_the_ignored_files_are_those_that_git_ignores(write):
+    places = ["a.py", "b.txt", "pkg/a.py", "pkg/b.txt", "pkg/sub/a.py", "pkg/sub/pkg/c.py", "sub/c.py", "x y/[a].py"]
+    folder = write(dict.fromkeys(places, "")).resolve()
+    subprocess.run(["git", "init", "-q", folder], check=True)
+    patterns = r"* */ *.py pkg pkg/ /pkg pkg/* pkg/** pkg/**/ **/sub pkg/**/a.py pkg/a.py sub/ a.py /a.py [ab].* ?.py"
+    patterns = [*patterns.split(), "**", "**/", "x y", r"\[a\].py", "[!a].py", "a.py  ", "[", "#a.py", "pkg/*/"]
+    chance = random.Random(1)
+    for _ in range(120):
+        for place in (".gitignore", "pkg/.gitignore"):
+            lines = [chance.choice(["", "!"]) + chance.choice(patterns) for _ in range(chance.randrange(4))]
+            (folder / place).write_text("\n".join(lines))
+        command = ["git", "ls-files", "-oz", "--exclude-per-directory=.gitignore"]
+        listed = set(subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.split("\0"))
+        wanted = sorted(listed & set(places))
+        rules = [(folder / place).read_text() for place in (".gitignore", "pkg/.gitignore")]
+        assert sorted(file.relative_to(folder).as_posix() for file in files_in(folder)) == wanted, rules
+        assert sorted(place for place in places if not is_ignored(folder / place)) == wanted, rules
