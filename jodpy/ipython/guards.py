@@ -17,7 +17,7 @@ from jodpy.source.secrets import find_secrets, looks_secret
 
 
 def refuse_secrets_in(name: str, text: str, names: Mapping[str, Any]) -> None:
-    if found := find_secrets(text):
+    if found := find_secrets(text, python=True):
         raise _secret(name, found[0].label)
     if used_as_secrets(text, names) & _strings(text):
         raise _secret(name, "a string that is used as one")

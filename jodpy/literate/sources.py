@@ -42,8 +42,8 @@ class Sources:
             return None
         name, data = (module.source.file, module.source.data) if module else (piece.full_name, piece.data)
         text = module.text if module else _decoded(data) or ""
-        if secrets := self._secrets(text):
-            data = masked(text).encode(errors="replace")
+        if secrets := self._secrets(text, module is not None):
+            data = masked(text, module is not None).encode(errors="replace")
             self.subject.notes.append(f"{name}:{secrets[0].line} holds {secrets[0].label}; credentials are masked")
         return SourceFile(name, dictionary.name, hashlib.sha256(data).hexdigest(), bool(secrets))
 
@@ -60,7 +60,7 @@ class Sources:
         text, lines = piece.module.text, list[Line]()
         for start, end in _ranges(text, piece.statements):
             lines += [Line(0, ())] if lines else []
-            lines += lines_of(text, start, end, lexer_for("python"), self._secrets(text), marks)
+            lines += lines_of(text, start, end, lexer_for("python"), self._secrets(text, True), marks)
         return lines
 
     def _references(self, piece: Piece) -> list[tuple[Use, Key]]:

@@ -1,13 +1,12 @@
 """Finds literals that look like credentials, in Python, SQL, YAML, URLs and other text.
 
 A value is taken for a secret when its own shape says so (a private key, a vendor's token, the
-password in a URL), or when it is given to a name such as `password`. Text is matched, never
-parsed, so that comments, fragments and SQL inside strings are covered too.
+password in a URL or a command), or when it is given to a name such as `password`. Text is matched,
+never parsed, so that comments, fragments and SQL inside strings are covered too.
 """
 
-import ast
 import re
-import warnings
+from bisect import bisect
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -23,26 +22,86 @@ class Secret(NamedTuple):
     label: str  # says what it is, and never holds the value
 
 
-_SHAPES = {
-    "a private key": r"PRIVATE KEY(?: BLOCK)?-----(?P<value>(?:[^-]|-(?!----)){32,20000})-----END",
-    "an AWS access key": r"\b(?P<value>A[KS]IA[0-9A-Z]{16})\b",
-    "a GitHub token": r"\b(?P<value>gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{40,})",
-    "a GitLab token": r"\b(?P<value>glpat-[\w-]{20,})",
-    "a Slack token": r"\b(?P<value>xox[abeprs]-[A-Za-z0-9-]{10,})",
-    "a Slack webhook": r"hooks\.slack\.com/services/(?P<value>T[A-Z0-9]+/B[A-Z0-9]+/[A-Za-z0-9]+)",
-    "a Google API key": r"\b(?P<value>AIza[\w-]{35})",
-    "an API key": r"(?<![\w-])(?P<value>[sr]k_live_\w{16,}|sk-(?=[\w-]{0,80}\d)[\w-]{32,}|dapi[0-9a-f]{32})",
-    "a JSON web token": r"(?<![\w-])(?P<value>eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})",
-    "an authorization header": r"\b(?:Bearer|Basic) (?P<value>(?=[A-Za-z]{0,80}[\d=])[\w.~+/-]{16,}=*)",
-    "a password in a URL": r"://[^\s:/'\"]{0,200}:(?P<value>[^\s/'\"]{1,200})@[\w\[{$%]",
-    "the password of a login": (
-        r"""(?:(?i:(?<![a-z])(?:auth|creds|credentials|login))["']?\s*[=:]\s*|\.login|(?:Basic|Digest)Auth)"""
-        r"""\(\s*[^,()\n]{1,200},\s*["'](?P<value>[^\s"']{1,200})["']\s*[,)]"""
+class _Shape(NamedTuple):
+    label: str
+    hints: str  # one of these words is in any text that matches, in some case; they spare most texts the search
+    pattern: str
+
+
+# What parts two arguments of a command, written as one string or as a list; and the argument after it.
+_NEXT = r"""(?:["']\s*,\s*["']|[ \t]+\\?["']?)"""
+_ARGUMENT = r"""(?P<value>(?<=["'])[^"'\n]{1,200}(?=["'])|[^\s"'`-][^\s"'`]{0,200})"""
+
+
+def _command(programs: str, flag: str) -> _Shape:
+    """The argument of a flag that takes a password in these programs, and something else in others."""
+    names = "|".join(programs.split())
+    return _Shape("a password in a command", programs, rf"\b(?:{names})(?s:.){{0,600}}?(?<![\w-]){flag}{_ARGUMENT}")
+
+
+_SHAPES = [
+    _Shape("a private key", "-----end", r"PRIVATE KEY(?: BLOCK)?-----(?P<value>(?:[^-]|-(?!----)){32,20000})-----END"),
+    _Shape("an AWS access key", "akia asia", r"\b(?P<value>A[KS]IA[0-9A-Z]{16})\b"),
+    _Shape(
+        "a GitHub token",
+        "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_",
+        r"\b(?P<value>gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{40,})",
     ),
-    "a password in SQL": r"\b(?i:identified\s+by|password|secret(?:_access_key)?)\s+\\?'(?P<value>[^'\s\\]+)\\?'",
-}
-_SHAPE_PATTERNS = [(label, re.compile(pattern)) for label, pattern in _SHAPES.items()]
-_HINT = re.compile(r"pass|pwd|secret|token|key|credential", re.IGNORECASE)
+    _Shape("a GitLab token", "glpat-", r"\b(?P<value>glpat-[\w-]{20,})"),
+    _Shape("a Slack token", "xox", r"\b(?P<value>xox[abeprs]-[A-Za-z0-9-]{10,})"),
+    _Shape("a Slack webhook", "slack", r"hooks\.slack\.com/services/(?P<value>T[A-Z0-9]+/B[A-Z0-9]+/[A-Za-z0-9]+)"),
+    _Shape("a Google API key", "aiza", r"\b(?P<value>AIza[\w-]{35})"),
+    _Shape(
+        "an API key",
+        "k_live_ sk- dapi",
+        r"(?<![\w-])(?P<value>[sr]k_live_\w{16,}|sk-(?=[\w-]{0,80}\d)[\w-]{32,}|dapi[0-9a-f]{32})",
+    ),
+    _Shape("a JSON web token", "eyj", r"(?<![\w-])(?P<value>eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})"),
+    _Shape(
+        "an authorization header",
+        "bearer basic",
+        r"\b(?:Bearer|Basic) (?P<value>(?=[A-Za-z]{0,80}[\d=])[\w.~+/-]{16,}=*)",
+    ),
+    _Shape("a password in a URL", "://", r"://[^\s:/'\"]{0,200}:(?P<value>[^\s/'\"]{1,200})@[\w\[{$%]"),
+    _Shape(
+        "a signature in a URL",
+        "://",
+        r"[?&](?i:sig|(?:x-\w+-)?signature|key|token|code)=(?P<value>[\w%.~+/=-]{8,})",
+    ),
+    _Shape(
+        "the password of a login",
+        "auth cred login",
+        r"""(?:(?i:(?<![a-z])(?:auth|creds|credentials|login))["']?\s*[=:]\s*|\.login|(?:Basic|Digest)Auth)"""
+        r"""\(\s*[^,()\n]{1,200},\s*["'](?P<value>[^\s"']{1,200})["']\s*[,)]""",
+    ),
+    _Shape(
+        "a password in SQL",
+        "identified password secret",
+        r"\b(?i:identified\s+by|password|secret(?:_access_key)?)\s+\\?'(?P<value>[^'\s\\]+)\\?'",
+    ),
+    _Shape("a password in XML", "</", r"<(?i:\w*password|passwd|pwd|\w*secret)>\s*(?P<value>[^<\n]{1,200}?)\s*</"),
+    _Shape("a password in .netrc", "login", r"login\s+\S+\s+password\s+(?P<value>\S+)"),
+    _Shape("a password in .pgpass", ":", r"(?m):(?:\d{4,5}|\*):[\w*-]+:[A-Za-z*][\w.@*-]*:(?P<value>[^\s:]+)\r?$"),
+    _Shape(
+        "a password in an Oracle login",  # user/password@host, and not owner/action@v4
+        "@",
+        r"""(?:^|[\s"'=`])[A-Za-z][\w$]{0,60}+/(?P<value>[^\s/@'"]{1,100})@"""
+        r"(?!v?\d+(?:\.\d+){0,2}(?![\w.])|(?:main|master|latest|sha256|[0-9a-f]{7,40})\b)[A-Za-z0-9/(]",
+    ),
+    _Shape(
+        "a password in a command",
+        "--",
+        r"--(?:[a-z]+-)*(?:password|passwd|passphrase|token|secret|api-key)"
+        rf"""(?:[ \t]+(?![a-z]+\b[ .,:]|[A-Z_]+\b)\\?["']?|["']\s*,\s*["']){_ARGUMENT}""",
+    ),
+    _command("bcp freebcp sqlcmd isql osql tsql mssql-cli", f"-P{_NEXT}?"),
+    _command("mysql mariadb", r"""-p(?:(?<=\s-p)\\?["'])?"""),
+    _command("sshpass mongo beeline cqlsh login", f"-p{_NEXT}"),
+    _command("redis-cli", f"-a{_NEXT}"),
+    _command("curl lftp", rf"""(?:-u|--user){_NEXT}[^\s:,"']+[:,]"""),
+    _command("sqlplus sqlldr expdp impdp", r"(?<![/.])\w+/(?![\w.]*/)"),
+]
+_HINT = re.compile(r"pass(?!\n)|pwd|secret|token|key(?!word|s\b|error)|credential")
 _NAME = r"(?<![\w-])(?P<name>[\w-]{1,80})"
 _QUOTED = r"[bBrRuU]{0,2}(?P<quote>\"\"\"|'''|\"|')(?P<value>(?:\\.|(?!(?P=quote))[^\\\n]){1,4000})(?P=quote)"
 _GIVEN = [
@@ -54,8 +113,18 @@ _GIVEN = [
     ),
 ]
 # Connection strings, query strings and command lines: Server=a;Pwd=...;
-_SETTING = re.compile(_NAME + r"=(?P<value>[^\s;&'\"`\\]{1,4000})")
-# YAML, INI and .env lines.
+_SETTING = re.compile(_NAME + r"=(?P<value>\{[^{}\n]{1,4000}\}|[^\s;&'\"`\\]{1,4000})")
+# In a sentence, only a value that is no ordinary word: "the old password was hunter2".
+_MENTIONED = re.compile(
+    _NAME + r"(?:[ \t]*[:=]|[ \t]+(?:is|was):?)[ \t]+(?P<value>(?=[^\s'\"`]{0,200}\d)[^\s'\"`]{6,200})"
+)
+# A whole line of an INI, .env, properties or YAML file, whose value may hold blanks and commas.
+_LINE = re.compile(
+    r"^[ \t#;-]{0,80}(?:export |[\w.]{1,80}\.)?" + _NAME + r"[ \t]*(?:=|:(?![ \t]*[#|>&*!]))[ \t]*"
+    r"(?P<value>[^\s'\"].{0,4000}?)(?:[ \t]+#.*|[ \t\r]*)$",
+    re.M,
+)
+# A value of one word in YAML, INI or .env, which may itself stand in a string.
 _PLAIN = re.compile(
     r"(?:^|[{,])[ \t-]{0,80}"
     + _NAME
@@ -63,6 +132,7 @@ _PLAIN = re.compile(
     re.M,
 )
 _PROSE = re.compile(r"#.*|(\"\"\"|''')(?:\\.|[^\\])*?\1|([\"'])(?:\\.|[^\\\n])*?\2", re.MULTILINE)
+_CODE = re.compile(r"[A-Za-z_][\w.]*(?:[(\[](?:$|['\"]|.*[)\]]\W*$)|[),]\W*$)")  # an example in a comment or a document
 _STRONG = re.compile(
     r"(?:password|passwd|passphrase|(?<![a-z])pwd|(?:db|ftp|smtp|user|admin|sql|mail|pg)_?pass|(?<![a-z])secret"
     r"|(?:api|access|secret|private|account|auth|signing|encryption)_?key"
@@ -71,27 +141,30 @@ _STRONG = re.compile(
 _WEAK = re.compile(r"(?:^|_)(?:token|pass|credentials?)$")  # also used for parsers' tokens and the like
 _NOT_A_VALUE = re.compile(r"^(?:is|has|use|ask|need|needs|show|hide|no|get|require|requires)_")
 _PLACEHOLDER = re.compile(
-    r"\$\{?[A-Za-z_]\w*\}?$|.*(?:\$\{|\$\(|\{\{)|\{[^{}]*\}$|%\(\w+\)s$|%s$|%\w+%$|<.*>$|:\w+$|\W*$|[xX]+$"
+    r"\$\{?[A-Za-z_]\w*\}?$|.*(?:\$\{|\$\(|\{\{)|\{[\w.\[\]()'\"]*(?:![rsa])?\}$|%\(\w+\)s$|%s$|%\w+%$|<.*>$|:\w+$|\W*$|[xX]+$"
     r"|(?i:none|null|true|false|password|passwd|pass|pwd|secret|token|key|credentials?|str|required|optional)$"
     r"|(?:[A-Z]+_)+(?:PASSWORD|PASS|PWD|SECRET|TOKEN|KEY)$|.*[:?] $|[A-Za-z]+(?: [a-z]+){4,}"
 )
 
 
-def find_secrets(text: str) -> list[Secret]:
-    """The credentials in a text, in order and without overlaps."""
+def find_secrets(text: str, python: bool = False) -> list[Secret]:
+    """The credentials in a text, in order and without overlaps.
+
+    `password = x` holds one in a file of settings. In `python`, x is a variable.
+    """
     found: list[Secret] = []
     line, counted = 1, 0
-    for start, end, label in sorted(_candidates(text), key=lambda each: (each[0], -each[1])):
+    for start, end, label in sorted(_candidates(text, python), key=lambda span: (span[0], -span[1])):
         if not found or start >= found[-1].end:
             line, counted = line + text.count("\n", counted, start), start
             found.append(Secret(start, end, line, label))
     return found
 
 
-def masked(text: str) -> str:
+def masked(text: str, python: bool = False) -> str:
     """The text with each credential starred out. Every line keeps its number, and code still parses."""
     pieces, done = [], 0
-    for secret in find_secrets(text):
+    for secret in find_secrets(text, python):
         value = text[secret.start : secret.end]
         if "\n" in value:  # a key, perhaps written as one quoted string a line
             pieces += [text[done : secret.start], re.sub(r"(?<!\\)[\w+/=]{2,}|(?<=\\n)[\w+/=]+", MASK, value)]
@@ -113,36 +186,40 @@ def looks_secret(name: str, value: object) -> bool:
         elif id(value) not in seen:
             seen.add(id(value))
             if isinstance(value, Mapping):
-                pending += [(str(key), each) for key, each in value.items()]
+                pending += [(str(key), item) for key, item in value.items()]
             elif isinstance(value, list | tuple | set | frozenset):
-                pending += [(name, each) for each in value]
+                pending += [(name, item) for item in value]
     return False
 
 
-def _candidates(text: str) -> Iterator[tuple[int, int, str]]:
-    for label, pattern in _SHAPE_PATTERNS:
-        for match in pattern.finditer(text):
-            if label == "a private key" or not _PLACEHOLDER.match(match["value"]):
-                yield *match.span("value"), label
-    if _HINT.search(text):
-        for match in _named_values(text):
-            if _is_credential(match["name"], match["value"]):
-                yield *match.span("value"), f"the value of {match['name']}"
+def _candidates(text: str, python: bool) -> Iterator[tuple[int, int, str]]:
+    lowered = text.encode("ascii", "replace").decode().lower()  # of the same length
+    shapes = (shape for shape in _SHAPES if any(hint in lowered for hint in shape.hints.split()))
+    shaped = [(shape.label, match) for shape in shapes for match in re.finditer(shape.pattern, text)]
+    shaped = [
+        (label, match) for label, match in shaped if "\n" in match["value"] or not _PLACEHOLDER.match(match["value"])
+    ]
+    lines = list(_hinted_lines(lowered))
+    named = [match for pattern in _GIVEN for line in lines for match in _overlapping(pattern, text, *line)]
+    patterns = (_SETTING, _MENTIONED, _PLAIN) if python else (_SETTING, _MENTIONED, _PLAIN, _LINE)
+    unquoted = (match for pattern in patterns for line in lines for match in _overlapping(pattern, text, *line))
+    named += (match for match in unquoted if not _CODE.match(match["value"]))
+    credentials = (match for match in named if _is_credential(match["name"], match["value"]))
+    found = shaped + [(f"the value of {match['name']}", match) for match in credentials]
+    # In code, only strings and comments can hold a value.
+    prose = [prose.span() for prose in _PROSE.finditer(text)] if python and found else [(0, len(text))]
+    for label, match in found:
+        start, end = match.span("value")
+        if (before := bisect(prose, (start, len(text)))) and start < prose[before - 1][1]:
+            yield start, end, label
 
 
-def _named_values(text: str) -> Iterator[re.Match[str]]:
-    for pattern in _GIVEN:
-        yield from _overlapping(pattern, text, 0, len(text))
-    unquoted = [match for pattern in (_SETTING, _PLAIN) for match in _overlapping(pattern, text, 0, len(text))]
-    unquoted = [match for match in unquoted if _is_credential(match["name"], match["value"])]
-    if not unquoted or not _is_python(text):
-        yield from (match for match in unquoted if not re.match(r"[\w.]+[(\[]|\w+\)", match["value"]))
-        return
-    # In code, a name after the `=` is a variable. Only strings and comments can hold an unquoted value.
-    for prose in _PROSE.finditer(text):
-        for match in _overlapping(_SETTING, text, *prose.span()):
-            if not re.search(r"[(\[),]", match["value"]):
-                yield match
+def _hinted_lines(lowered: str) -> Iterator[tuple[int, int]]:
+    """The lines that may name a credential, each with the next, where its value may stand."""
+    done = 0
+    while hint := _HINT.search(lowered, done):
+        done = lowered.find("\n", hint.end()) + 1 or len(lowered)
+        yield lowered.rfind("\n", 0, hint.start()) + 1, lowered.find("\n", done) + 1 or len(lowered)
 
 
 def _overlapping(pattern: re.Pattern[str], text: str, start: int, end: int) -> Iterator[re.Match[str]]:
@@ -150,19 +227,6 @@ def _overlapping(pattern: re.Pattern[str], text: str, start: int, end: int) -> I
     while match := pattern.search(text, start, end):
         yield match
         start = match.end("name")
-
-
-def _is_python(text: str) -> bool:
-    """Whether the text is code. A line of YAML or of a .env file may parse, but alone it is a setting."""
-    import textwrap
-
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(textwrap.dedent(text))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    signs = ast.Call | ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom | ast.Subscript
-    return " = " in text or any(isinstance(node, signs) for node in ast.walk(tree))
 
 
 def _is_credential(name: str, value: str) -> bool:
