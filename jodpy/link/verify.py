@@ -9,6 +9,9 @@ from collections.abc import Callable, Collection
 from jodpy.effects import libraries
 from jodpy.errors import Refusal
 
+# Python's compiler makes these for its own use.
+_COMPILER_NAMES = {"__class__", "__classdict__", "__conditional_annotations__"}
+
 
 def verify(code: str, may_be_unbound: Collection[str], place_of: Callable[[int], str]) -> None:
     """Refuse `code` unless it compiles and binds every global that it reads."""
@@ -19,7 +22,7 @@ def verify(code: str, may_be_unbound: Collection[str], place_of: Callable[[int],
     except SyntaxError as error:
         remedy = "A script cannot hold this statement as it is written."
         raise Refusal(f"the script would not compile: {error.msg}", remedy, place_of(error.lineno or 1)) from None
-    if unbound := sorted(read - bound - libraries.BUILTINS - libraries.MODULE_HOOKS - {"__class__", *may_be_unbound}):
+    if unbound := sorted(read - bound - libraries.BUILTINS - libraries.MODULE_HOOKS - {*may_be_unbound}):
         raise Refusal(
             f"the script would leave {', '.join(unbound)} unbound, so it was not written",
             "This is a fault in jodpy's linker: please report it. `# jod: keep` on what binds it may help.",
@@ -40,7 +43,7 @@ def global_names(code: str) -> tuple[set[str], set[str]]:
             if table is top or scope in (_symtable.GLOBAL_IMPLICIT, _symtable.GLOBAL_EXPLICIT):
                 read.update([name] if flags & _symtable.USE else ())
                 bound.update([name] if flags & _symtable.DEF_BOUND else ())
-    return read, bound
+    return read - _COMPILER_NAMES, bound - _COMPILER_NAMES
 
 
 def oldest_python(code: str) -> str:
