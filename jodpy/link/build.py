@@ -62,11 +62,14 @@ class _Build:
         if names.renamed_classes():
             self.selection.helper("_keep_picklable")
             names = Names(self._layout(), _distinct(symbols, self.resolver))
-        chunks = self._docstring() + Emitter(names).chunks()
+        emitter = Emitter(names)
+        chunks = self._docstring() + emitter.chunks()
         code = join_chunks(chunks)
         verify(code, self._may_be_unbound(names, excused), lambda line: _place(chunks, line))
         header = self._header(code, metadata)
-        return Script(self.plan, names, header, chunks, self._notes(header))
+        script = Script(self.plan, names, header, chunks, self._notes(header))
+        script.frames, script.opening = self._frames, len(self._docstring()) + emitter.lazy_annotations
+        return script
 
     # ---- resolve ----
 

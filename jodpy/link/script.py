@@ -10,7 +10,7 @@ from jodpy.link.emit.emitter import Chunk
 from jodpy.link.header import Header, sealed
 from jodpy.link.naming import Names
 from jodpy.link.plan import Plan
-from jodpy.program.graph import Binding, Outside, Statement
+from jodpy.program.graph import Binding, Outside, Statement, Unit
 from jodpy.source.model import GUARDED, OPTIONAL, WEAK
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.modules import Module
@@ -31,6 +31,8 @@ class Script:
         self.plan, self.names, self.header, self.chunks, self.notes = plan, names, header, chunks, notes
         self.selection = names.selection
         self.carried: list[Carried] = []
+        self.frames: list[Unit] = []  # the group's header and post-processor
+        self.opening = 0  # how many chunks must start the file: the docstring and a `__future__` import
 
     @cached_property
     def outside_imports(self) -> list[OutsideImport]:
