@@ -8,6 +8,7 @@ function readEntries() {
   return [...document.querySelectorAll(".word, .fresh > .prose")].map(part => {
     const name = part.querySelector("h3 > code[id]") ?? document.getElementById("overview");
     const copy = part.cloneNode(true);
+    if (part.previousElementSibling?.matches(".story")) copy.append(part.previousElementSibling.textContent);
     copy.querySelectorAll(".number, .sign, .relations").forEach(each => each.remove());
     return {
       anchor: name.id,

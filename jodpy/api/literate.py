@@ -11,7 +11,7 @@ from jodpy.atomic import write_atomically
 from jodpy.errors import JodError, UsageError
 from jodpy.link.recipe import Recipe
 from jodpy.literate import pdf, seal
-from jodpy.literate.compose import Composer
+from jodpy.literate.compose import Earlier, compose, earlier
 from jodpy.literate.order import ORDERS
 from jodpy.literate.subject import find_subject
 from jodpy.literate.templates import Templates
@@ -46,33 +46,42 @@ def lit(
     out: str | os.PathLike[str],
     title: str = "",
     author: str = "",
-    order: str = "interface",
+    order: str = "",
+    since: str | int | None = None,
+    tests: bool = True,
     paper: str = "a4",
     templates: str | os.PathLike[str] | None = None,
     main: str = "",
     define: Sequence[str] = (),
     external: Sequence[str] = (),
     require: Sequence[str] = (),
+    carry: Sequence[str] = (),
+    include: Sequence[str] = (),
+    beside: Sequence[str] = (),
+    python: str = "",
     stored: bool = False,
     force: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Written:
     """Write the document of groups, words, modules, packages or texts to `out`, a `.pdf` or `.html` file.
 
-    With no names, or with `dictionary:NAME`, it covers a whole dictionary. `main`, `define`,
-    `external` and `require` choose the script that it describes, as they do for `mls`. Files in
-    the folder `templates` replace the shipped templates of the same names.
+    With no names, or with `dictionary:NAME`, it covers a whole dictionary. The options from `main`
+    to `python` choose the script that it describes, as they do for `mls`. With `since`, it shows only
+    what changed after that revision. Files in the folder `templates` replace the shipped templates of
+    the same names.
     """
     file, paper = Path(out), paper.lower()
     printed = _is_pdf(file)
-    _check_choice("--order", order, ORDERS)
+    _check_choice("--order", order or ORDERS[0], ORDERS)
     _check_choice("--paper", paper, pdf.PAPERS)
     if templates is not None and not Path(templates).is_dir():
         raise JodError("is not a folder", "Name a folder of templates.", os.fspath(templates))
     _check_replaceable(file, force)
+    recipe = Recipe(names, main, define, external, require, carry=carry, include=include, beside=beside, python=python)
+    before = None if since is None else _earlier(recipe, str(since), tests)
     with DictionaryPath() as path:
-        subject = find_subject(path, Recipe(names, main, define, external, require), stored)
-        book = Composer(subject, order, wrap=printed).book(title, author)
+        subject = find_subject(path, recipe, stored, tests)
+        book = compose(subject, order=order, wrap=printed, title=title, author=author, since=before)
     press = Templates([*([Path(templates)] if templates else []), path.home.folder / "templates"])
     if printed:
         data, pages, notes = pdf.print_book(book, press, paper, progress)
@@ -84,6 +93,12 @@ def lit(
     write_atomically(file, seal.sealed(data))
     sections = [each.full_name for each in book.sections]
     return Written(file, sections, pages, book.sha256, list(dict.fromkeys(subject.notes + notes)))
+
+
+def _earlier(recipe: Recipe, revision: str, tests: bool) -> Earlier:
+    with DictionaryPath() as path:
+        path._go_back(int(revision), [*recipe.names, recipe.main][0], ("group", "word", "module"))
+        return earlier(find_subject(path, recipe, stored=True, tests=tests), revision)
 
 
 def _is_pdf(file: Path) -> bool:

@@ -8,6 +8,7 @@ import typer
 
 from jodpy.api import literate
 from jodpy.cli import output
+from jodpy.cli.building import Beside, Carry, Include, Python
 from jodpy.cli.options import (
     AnyNames,
     Define,
@@ -26,8 +27,13 @@ def lit(
     title: Annotated[str, typer.Option(metavar="TEXT", help="The title; by default, the names.")] = "",
     author: Annotated[str, typer.Option(metavar="TEXT", help="The author; by default, the dictionary's.")] = "",
     order: Annotated[
-        str, typer.Option(metavar="interface|author", help="The interface first, or as the author listed the words.")
-    ] = "interface",
+        str,
+        typer.Option(metavar="interface|module|author", help="The order of the words; for many, module by default."),
+    ] = "",
+    since: Annotated[
+        str | None, typer.Option(metavar="REVISION", help="Show only what changed after it; in a project, git's too.")
+    ] = None,
+    no_tests: Annotated[bool, typer.Option("--no-tests", help="Leave out the tests.")] = False,
     paper: Annotated[str, typer.Option(metavar="a4|letter", help="The size of a PDF's pages.")] = "a4",
     templates: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Its files replace the templates of the same names.")
@@ -36,6 +42,10 @@ def lit(
     define: Define = None,
     external: External = None,
     require: Require = None,
+    carry: Carry = None,
+    include: Include = None,
+    beside: Beside = None,
+    python: Python = "",
     stored: Stored = False,
     force: Force = False,
     json: Json = False,
@@ -51,12 +61,18 @@ def lit(
             title=title,
             author=author,
             order=order,
+            since=since,
+            tests=not no_tests,
             paper=paper,
             templates=templates,
             main=main,
             define=define or (),
             external=external or (),
             require=require or (),
+            carry=carry or (),
+            include=include or (),
+            beside=beside or (),
+            python=python,
             stored=stored,
             force=force,
             progress=progress,

@@ -16,11 +16,11 @@ from jodpy.literate.listing import Line
 
 @dataclass(eq=False, slots=True)
 class Section:
-    """One word or text, or the statements of a module that belong to no word."""
+    """One word, method or text, or statements of a module that belong to no word."""
 
     number: int
     anchor: str
-    kind: str  # function, class, noun, test, text or module
+    kind: str  # function, class, method, noun, test, text or module
     name: str
     full_name: str
     label: str  # the shortest ending of its full name that no other section has
@@ -28,6 +28,9 @@ class Section:
     spelling: str  # its name in the script, where the linker had to rename it
     summary: Markup = field(default_factory=Markup)
     document: Markup = field(default_factory=Markup)
+    before: Markup = field(default_factory=Markup)  # its module's docstring, or a notebook's Markdown
+    after: Markup = field(default_factory=Markup)
+    methods: list["Section"] = field(default_factory=list, repr=False)
     lines: list[Line] = field(default_factory=list)
     uses: list["Section"] = field(default_factory=list, repr=False)
     used_by: list["Section"] = field(default_factory=list, repr=False)
@@ -62,6 +65,26 @@ class Requirements(NamedTuple):
     standard: Sequence[str]
 
 
+class Held(NamedTuple):
+    """Something besides linked words that a built file holds or names."""
+
+    kind: str  # package, data or requirement
+    name: str
+    detail: str  # why it is there
+    sha256: str  # of a file; of several, that of their list as `sha256sum` prints it
+
+
+class Comparison(NamedTuple):
+    """How the script differs from that of an earlier revision, apart from its sections."""
+
+    revision: str
+    sha256: str
+    command: str  # the earlier one, if it differs
+    is_reordered: bool
+    added: Sequence[Held]
+    removed: Sequence[Held]
+
+
 class Book(NamedTuple):
     title: str
     subtitle: Markup
@@ -76,6 +99,8 @@ class Book(NamedTuple):
     sources: Sequence[SourceFile]
     diagrams: Sequence[Diagram]
     chapters: Sequence[Chapter]
+    held: Sequence[Held] = ()
+    since: Comparison | None = None
 
     @property
     def sections(self) -> list[Section]:

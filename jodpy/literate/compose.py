@@ -2,23 +2,27 @@
 
 import hashlib
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from markupsafe import Markup
 
 from jodpy.analyze.statistics import statistics
 from jodpy.effects.libraries import is_standard
 from jodpy.literate import diagram
-from jodpy.literate.book import Book, Chapter, Heading, Requirements, Section
-from jodpy.literate.order import arrange
+from jodpy.literate.book import Book, Chapter, Heading, Requirements, Section, SourceFile
+from jodpy.literate.changes import Version, narrow, version_of
+from jodpy.literate.excerpts import cut, is_prose
+from jodpy.literate.holdings import holdings
+from jodpy.literate.order import Part, arrange, default_order
 from jodpy.literate.pictures import is_image
-from jodpy.literate.prose import Context, Prose, anchor_text
+from jodpy.literate.pieces import Key, Piece, Subject
+from jodpy.literate.prose import Context, Prose
 from jodpy.literate.sources import Sources
-from jodpy.literate.subject import Key, Piece, Subject
 from jodpy.source.secrets import masked
 from jodpy.store.dictionary import Dictionary
+from jodpy.store.modules import Module
 
 _EXAMPLE = re.compile(r"^\s*>>> ", re.MULTILINE)
 _ONLY_TYPES = ("typing.", "collections.abc.")
@@ -30,86 +34,156 @@ _GENERATED = {
 }
 
 
-class Composer:
-    """Reads the dictionaries, so use it while they are open. What cannot be shown is added to the subject's notes."""
+class Earlier(NamedTuple):
+    revision: str
+    version: Version
 
-    def __init__(self, subject: Subject, order: str, wrap: bool) -> None:
+
+def compose(subject: Subject, *, order: str, wrap: bool, title: str, author: str, since: Earlier | None) -> Book:
+    """Reads the dictionaries, so call it while they are open. What cannot be shown is added to the subject's notes."""
+    files = Sources(subject).files()
+    sha256, held, requirements = _digest(subject, files), holdings(subject), _requirements(subject)
+    if since:
+        parts, comparison = narrow(subject, since.version, version_of(subject, sha256, held), since.revision)
+        composer = _Composer(subject, wrap)
+    else:
+        cut(subject)
+        composer = _Composer(subject, wrap)
+        parts, comparison = arrange(subject, composer.word_uses(), order or default_order(subject)), None
+    chapters = composer.chapters(parts, tell_modules=not since)
+    overview, headings = (Markup(), []) if since else composer.overview()
+    return Book(
+        title=masked(title or subject.title),
+        subtitle=Markup("Changes since revision {}").format(since.revision) if since else composer.subtitle(),
+        author=masked(author or str(subject.home.about().get("author", ""))),
+        command=masked(subject.script.header.recipe.command()) if subject.script else "",
+        sha256=sha256,
+        overview=overview,
+        headings=headings,
+        interface=[] if since else composer.interface,
+        requirements=requirements,
+        statistics=statistics(subject.script) if subject.script else None,
+        sources=files,
+        diagrams=list(filter(None, [composer.module_diagram(chapters), composer.word_diagram()])),
+        chapters=chapters,
+        held=held,
+        since=comparison,
+    )
+
+
+def earlier(subject: Subject, revision: str) -> Earlier:
+    """What `compose` needs of the subject as it was at a revision."""
+    return Earlier(revision, version_of(subject, _digest(subject, Sources(subject).files()), holdings(subject)))
+
+
+def _digest(subject: Subject, files: Sequence[SourceFile]) -> str:
+    listed = subject.script.text if subject.script else "".join(f"{file.sha256}  {file.file}\n" for file in files)
+    return hashlib.sha256(listed.encode()).hexdigest()
+
+
+def _requirements(subject: Subject) -> Requirements:
+    sources, words = Sources(subject), [piece for piece in subject.pieces.values() if piece.kind != "test"]
+    imports = {(piece.key[0], name.partition(".")[0]) for piece in words for name in sources.imports(piece)}
+    standard = sorted({name for _, name in imports if is_standard(name)})
+    if script := subject.script:
+        header = script.header
+        return Requirements(header.python, [*map(masked, header.requirements)], header.undeclared, standard)
+    declared = {
+        name: home.about().get("requires", {}).get(name) for home, name in imports if home and name not in standard
+    }
+    undeclared = sorted(name for name in declared if not declared[name])
+    return Requirements("", sorted(set(filter(None, declared.values()))), undeclared, standard)
+
+
+class _Composer:
+    def __init__(self, subject: Subject, wrap: bool) -> None:
         self.subject, self.pieces = subject, subject.pieces
         self.sources, self.prose = Sources(subject), Prose(subject.notes, wrap)
         self.uses = {key: self.sources.uses(piece) for key, piece in self.pieces.items()}
-        self.parts = arrange(subject, self.uses, order)
         self.endings: dict[str, list[Key]] = {}
-        for key in self.pieces:
-            for ending in _endings(key):
-                self.endings.setdefault(ending, []).append(key)
-        self.sections = self._sections(key for part in self.parts for key in part.keys)
-        self.interface = [self.sections[key] for key in dict.fromkeys(subject.interface) if key in self.sections]
+        for piece in self.pieces.values():
+            for ending in _endings(piece):
+                self.endings.setdefault(ending, []).append(piece.key)
+        self.sections: dict[Key, Section] = {}
 
-    def book(self, title: str, author: str) -> Book:
-        subject, script = self.subject, self.subject.script
-        for key, section in self.sections.items():
-            self._fill(section, self.pieces[key])
-        chapters = [
-            Chapter(f"chapter-{number}", part.title, part.is_module, [self.sections[key] for key in part.keys])
-            for number, part in enumerate(self.parts, 1)
-        ]
-        one_per_file = {piece.module or key: piece for key, piece in self.pieces.items()}
-        files = sorted(filter(None, map(self.sources.file, one_per_file.values())))
-        described = script.text if script else "".join(f"{each.sha256}  {each.file}\n" for each in files)
-        overview, headings = self._overview()
-        return Book(
-            title=masked(title or subject.title),
-            subtitle=self._subtitle(),
-            author=masked(author or str(subject.home.about().get("author", ""))),
-            command=masked(script.header.recipe.command()) if script else "",
-            sha256=hashlib.sha256(described.encode()).hexdigest(),
-            overview=overview,
-            headings=headings,
-            interface=self.interface,
-            requirements=self._requirements(),
-            statistics=statistics(script) if script else None,
-            sources=files,
-            diagrams=list(filter(None, [self._module_diagram(chapters), self._word_diagram()])),
-            chapters=chapters,
-        )
+    @property
+    def interface(self) -> list[Section]:
+        return [self.sections[key] for key in dict.fromkeys(self.subject.interface) if key in self.sections]
+
+    def word_uses(self) -> dict[Key, list[Key]]:
+        """Who uses whom, with each class standing for its methods."""
+        uses: dict[Key, list[Key]] = {}
+        for key, piece in self.pieces.items():
+            uses.setdefault(piece.owner or key, []).extend(self.pieces[used].owner or used for used in self.uses[key])
+        return {key: [used for used in dict.fromkeys(named) if used != key] for key, named in uses.items()}
 
     # ---- sections ----
 
-    def _sections(self, keys: Iterable[Key]) -> dict[Key, Section]:
-        sections, taken = {}, Counter[str]()
-        for number, key in enumerate(keys, 1):
-            piece, anchor = self.pieces[key], f"{key[1]}-{anchor_text(key[2])}"
-            taken[anchor] += 1  # a user's module may have the name of a shipped one
-            unique = (each for each in _endings(key) if [other[1] for other in self.endings[each]].count(key[1]) == 1)
-            sections[key] = Section(
-                number=number,
-                anchor=anchor if taken[anchor] == 1 else f"{anchor}--{number}",
-                kind=piece.kind,
-                name=piece.word.name if piece.word else piece.full_name,
-                full_name=piece.full_name,
-                label=next(unique, piece.full_name),
-                file=piece.module.source.file if piece.module and piece.module.dictionary else "",
-                spelling=piece.spelling,
-            )
-        return sections
+    def chapters(self, parts: Sequence[Part], tell_modules: bool) -> list[Chapter]:
+        keys = [key for part in parts for key in part.keys]
+        self.sections = {key: self._section(self.pieces[key], number) for number, key in enumerate(keys, 1)}
+        told = {piece.module for piece in self.pieces.values() if _has_module_docstring(piece)}
+        for key, section in self.sections.items():
+            piece = self.pieces[key]
+            self._fill(section, piece)
+            if tell_modules and piece.module and piece.module not in told:
+                told.add(piece.module)
+                section.before = self._module_docstring(piece.module, piece.anchor) + section.before
+        return [
+            Chapter(f"chapter-{number}", part.title, part.is_module, [self.sections[key] for key in part.keys])
+            for number, part in enumerate(parts, 1)
+        ]
+
+    def _section(self, piece: Piece, number: int) -> Section:
+        kinds = ((name, [key[1] for key in self.endings[name]]) for name in _endings(piece))
+        return Section(
+            number=number,
+            anchor=piece.anchor,
+            kind=piece.kind,
+            name=next(_endings(piece)),
+            full_name=piece.full_name,
+            label=next((name for name, named in kinds if named.count(piece.key[1]) == 1), piece.full_name),
+            file=piece.module.source.file if piece.module and piece.module.dictionary else "",
+            spelling=piece.spelling,
+        )
 
     def _fill(self, section: Section, piece: Piece) -> None:
-        context = self._context(section.full_name, section.anchor, piece.key[0], piece)
-        summary = piece.about.summary or ("" if piece.key[0] else _GENERATED.get(piece.full_name, ""))
-        section.summary = self.prose.summary(summary, context)
-        in_overview = piece.kind == "module" and any(each.about == piece.about for each in self.subject.introductions)
-        section.document = self.prose.document("" if in_overview else piece.about.text, context, 4)[0]
-        if piece.kind == "text" and is_image(piece.full_name):
+        self._fill_prose(section, piece)
+        if piece.kind == "text" and is_image(piece.full_name) and piece.data:
+            context = self._context(piece.full_name, piece.anchor, piece.key[0])
             section.document += Markup("<p>{}</p>").format(self.prose.image(piece.full_name, piece.full_name, context))
         else:
-            section.lines = self.sources.lines(piece, lambda key: self.sections[key].anchor)
+            section.lines = self.sources.lines(piece)
         section.imports = [name for name in self.sources.imports(piece) if not name.startswith(_ONLY_TYPES)]
-        section.has_examples = piece.word is not None and any(_EXAMPLE.search(each.code) for each in piece.statements)
+        code = (
+            [statement.code for statement in piece.statements] if piece.word else [piece.docstring * bool(piece.owner)]
+        )
+        section.has_examples = any(map(_EXAMPLE.search, code))
         section.uses = [self.sections[key] for key in self.uses[piece.key]]
         for used in section.uses:
             (used.tested_by if section.kind == "test" else used.used_by).append(section)
+        if piece.owner:
+            self.sections[piece.owner].methods.append(section)
 
     # ---- prose ----
+
+    def _fill_prose(self, section: Section, piece: Piece) -> None:
+        context = self._context(section.full_name, section.anchor, piece.key[0], piece)
+        summary = piece.about.summary or ("" if piece.key[0] else _GENERATED.get(piece.full_name, ""))
+        section.summary = self.prose.summary(summary, context)
+        in_overview = piece.kind == "module" and any(told.about == piece.about for told in self.subject.introductions)
+        section.document = self.prose.docstring(_after_summary(piece.docstring, summary), context)
+        section.document += self.prose.document("" if in_overview else piece.about.text, context, 4)[0]
+        for place, markdown in (("before", piece.before), ("after", piece.after)):
+            cells = self._context(section.full_name, f"{section.anchor}--{place}", piece.key[0])
+            setattr(section, place, self.prose.document(markdown, cells, 2, renumber=False)[0])
+
+    def _module_docstring(self, module: Module, anchor: str) -> Markup:
+        """It opens the module's words where the module is not listed whole."""
+        docstring = module.outline.docstring or ""
+        if not is_prose(docstring) or module.dictionary is None:
+            return Markup()
+        return self.prose.docstring(docstring, self._context(module.name, f"{anchor}--module", module.dictionary))
 
     def _context(self, name: str, anchor: str, home: Dictionary | None, piece: Piece | None = None) -> Context:
         def read(text: str) -> bytes | None:
@@ -122,6 +196,7 @@ class Composer:
         """The section that a name in prose stands for. A guess is worse than no link."""
         kind, _, name = name.rpartition(":")
         keys = [key for key in self.endings.get(name, ()) if kind in ("", key[1])]
+        keys = keys or self.endings.get(f"{(near.owner or near.key)[2]}.{name}" if near else "", [])  # a method
         if keys and near and not kind:
             scopes = (scope for each in near.statements for scope in each.detail.scopes[1:])
             if any(name in scope.names for scope in scopes):
@@ -132,14 +207,14 @@ class Composer:
                 return self.sections[choice[0]].anchor
         return ""
 
-    def _subtitle(self) -> Markup:
+    def subtitle(self) -> Markup:
         introductions = self.subject.introductions[:1]
         summaries = [each.about.summary for each in introductions if each.name == self.subject.title]
         if not introductions and len(self.interface) == 1:
             return self.interface[0].summary
         return self.prose.summary("".join(summaries), self._context(self.subject.title, "overview", None))
 
-    def _overview(self) -> tuple[Markup, list[Heading]]:
+    def overview(self) -> tuple[Markup, list[Heading]]:
         html, headings = Markup(), list[Heading]()
         for number, each in enumerate(self.subject.introductions):
             context = self._context(each.name, f"overview-{number}", each.dictionary)
@@ -157,27 +232,19 @@ class Composer:
 
     # ---- the whole ----
 
-    def _requirements(self) -> Requirements:
-        words = [piece for piece in self.pieces.values() if piece.kind != "test"]
-        imports = {(piece.key[0], name.partition(".")[0]) for piece in words for name in self.sources.imports(piece)}
-        standard = sorted({name for _, name in imports if is_standard(name)})
-        if script := self.subject.script:
-            header = script.header
-            return Requirements(header.python, [*map(masked, header.requirements)], header.undeclared, standard)
-        declared = {
-            name: home.about().get("requires", {}).get(name) for home, name in imports if home and name not in standard
-        }
-        undeclared = sorted(name for name in declared if not declared[name])
-        return Requirements("", sorted(set(filter(None, declared.values()))), undeclared, standard)
-
-    def _word_diagram(self) -> diagram.Diagram | None:
+    def word_diagram(self) -> diagram.Diagram | None:
         roots = set(self.interface) if len(self.interface) < len(self.sections) else set()
-        drawn = [each for each in self.sections.values() if each.kind not in ("test", "module")]
-        nodes = {each.anchor: diagram.Node(each.label, each.anchor, each.kind, each in roots) for each in drawn}
-        uses = {each.anchor: [used.anchor for used in each.uses if used.anchor in nodes] for each in drawn}
-        return diagram.draw("words", nodes, uses)
+        drawn = {key: word for key, word in self.sections.items() if word.kind not in ("test", "module", "method")}
+        nodes = {
+            word.anchor: diagram.Node(word.label, word.anchor, word.kind, word in roots) for word in drawn.values()
+        }
+        uses = self.word_uses()
+        edges = {
+            word.anchor: [drawn[used].anchor for used in uses[key] if used in drawn] for key, word in drawn.items()
+        }
+        return diagram.draw("words", nodes, edges)
 
-    def _module_diagram(self, chapters: Sequence[Chapter]) -> diagram.Diagram | None:
+    def module_diagram(self, chapters: Sequence[Chapter]) -> diagram.Diagram | None:
         modules = [each for each in chapters if each.is_module and all(one.kind != "test" for one in each.sections)]
         home = {section: chapter.anchor for chapter in modules for section in chapter.sections}
         package = f"{self.subject.title}."  # it would take half of each label
@@ -192,7 +259,17 @@ class Composer:
         return diagram.draw("modules", nodes, uses)
 
 
-def _endings(key: Key) -> Iterator[str]:
-    """The names by which a section may be called, shortest first."""
-    pieces = key[2].split(".") if key[1] == "word" else [key[2]]
-    return (".".join(pieces[-count:]) for count in range(1, len(pieces) + 1))
+def _endings(piece: Piece) -> Iterator[str]:
+    """The names by which a section may be called, shortest first. A method's starts with its class."""
+    names = piece.full_name.split(".") if piece.key[1] == "word" else [piece.full_name]
+    return (".".join(names[-count:]) for count in range(2 if piece.owner else 1, len(names) + 1))
+
+
+def _has_module_docstring(piece: Piece) -> bool:
+    return any(statement.part.kind == "docstring" for statement in piece.statements)
+
+
+def _after_summary(docstring: str, summary: str) -> str:
+    """What a docstring says beyond the summary that stands above it."""
+    said = re.match(r"\s*" + r"\s+".join(map(re.escape, summary.split())) + r"(?: +|$|(?=\n))", docstring)
+    return docstring[said.end() :] if said and summary else docstring

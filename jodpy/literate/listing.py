@@ -35,6 +35,7 @@ class Style(NamedTuple):
 
 
 _PLAIN, _NUMBER, _MASKED, _HIDDEN = map(Style, ("", "number", "masked", "hidden"))
+_SIGNS = {"+": Style("added"), "-": Style("removed")}
 
 
 class Run(NamedTuple):
@@ -48,6 +49,8 @@ Row = Sequence[Run]  # what is printed on one line of a page
 class Line(NamedTuple):
     number: int  # in its file; 0 stands for lines that are left out
     runs: Sequence[Run]
+    digest: int = 0  # of its text before masking; for comparing, and never shown
+    sign: str = ""  # `+` or `-` in a comparison
 
     @property
     def width(self) -> int:
@@ -85,7 +88,7 @@ def lines_of(
         _paint(styles, mark.start - start, mark.end - start, mark.style)
     lines, offset = [], 0
     for number, line in enumerate(code.split("\n"), text.count("\n", 0, start) + 1):
-        lines.append(Line(number, _runs(line.rstrip(" \t"), styles[offset : offset + len(line)])))
+        lines.append(Line(number, _runs(line.rstrip(" \t"), styles[offset : offset + len(line)]), hash(line)))
         offset += len(line) + 1
     return lines
 
@@ -132,13 +135,13 @@ def rows_of(lines: Sequence[Line], columns: int = 0, numbered: bool = True) -> l
     rows: list[Row] = []
     for line in lines:
         first, *rest = wrapped(line.runs, columns) if columns and line.width > columns else [line.runs]
-        rows.append([_gutter(line.number or "⋮"), *first] if numbered else first)
-        rows += ([_gutter("→") if numbered else Run("→", _NUMBER), *each] for each in rest)
+        rows.append([_gutter(line.number or "⋮", line.sign), *first] if numbered else first)
+        rows += ([_gutter("→", line.sign) if numbered else Run("→", _NUMBER), *each] for each in rest)
     return rows
 
 
-def _gutter(label: object) -> Run:
-    return Run(f"{label:>{GUTTER - 2}} ".ljust(GUTTER), _NUMBER)
+def _gutter(label: object, sign: str) -> Run:
+    return Run(f"{label:>{GUTTER - 2}}{sign or ' '}".ljust(GUTTER), _SIGNS.get(sign, _NUMBER))
 
 
 def rows_html(rows: Sequence[Row]) -> Markup:

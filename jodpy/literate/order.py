@@ -1,11 +1,12 @@
 """The reading order of a document, in chapters."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from jodpy.literate.subject import Key, Piece, Subject
+from jodpy.literate.pieces import Key, Piece, Subject
 
-ORDERS = ("interface", "author")
+ORDERS = ("interface", "module", "author")
+MANY_WORDS = 50  # more than this in one run are hard to find one's way in
 _CHAPTERS = {"module": "Statements outside words", "text": "Texts", "test": "Tests"}
 
 
@@ -15,24 +16,50 @@ class Part(NamedTuple):
     keys: list[Key]
 
 
+def default_order(subject: Subject) -> str:
+    pieces = subject.pieces.values()
+    words = sum(piece.word is not None and piece.kind != "test" for piece in pieces)
+    return "module" if subject.modules or words > MANY_WORDS or any(piece.before for piece in pieces) else "interface"
+
+
 def arrange(subject: Subject, uses: Mapping[Key, Sequence[Key]], order: str) -> list[Part]:
-    pieces = subject.pieces
-    interface = dict.fromkeys(key for key in subject.interface if key in pieces and order == "interface")
-    keys = _top_down(list(interface), uses) if order == "interface" and not subject.modules else {}
-    chapters: dict[tuple[str, bool], list[Key]] = {}
-    if subject.modules:
-        # A module's chapter opens with its docstring and imports.
-        for key in sorted(pieces, key=lambda key: (key[1] != "module", key not in interface)):
-            chapters.setdefault(_module_chapter(pieces[key]), []).append(key)
-        # What was asked for comes before what it only needs, and modules before loose words and texts.
-        titles = sorted(chapters, key=lambda each: (not each[1], each[0] not in subject.modules, each))
+    """`uses` is of whole words. A method follows its class in every order."""
+    pieces = {key: piece for key, piece in subject.pieces.items() if not piece.owner}
+    interface = dict.fromkeys(key for key in subject.interface if key in pieces and order != "author")
+    keys = _top_down(list(interface), uses) | dict.fromkeys(pieces)
+    if order == "module":
+        parts = _by_module(subject, keys, lambda piece: min((part.number for part in piece.statements), default=0))
+    elif subject.modules:
+        parts = _by_module(subject, pieces, lambda piece: (piece.kind != "module", piece.key not in interface))
     else:
-        rest = "Supporting words" if interface else "Words"
-        for key in keys | dict.fromkeys(pieces):
-            title = _CHAPTERS.get(pieces[key].kind) or ("Interface words" if key in interface else rest)
-            chapters.setdefault((title, False), []).append(key)
-        titles = [(title, False) for title in ("Interface words", rest, *_CHAPTERS.values())]
-    return [Part(*title, chapters[title]) for title in titles if title in chapters]
+        parts = _by_role(subject, keys, interface)
+    methods: dict[Key | None, list[Key]] = {}
+    for key, piece in subject.pieces.items():
+        methods.setdefault(piece.owner, []).append(key)
+    return [part._replace(keys=[key for word in part.keys for key in (word, *methods.get(word, ()))]) for part in parts]
+
+
+def _by_role(subject: Subject, keys: Iterable[Key], interface: Mapping[Key, None]) -> list[Part]:
+    rest = "Supporting words" if interface else "Words"
+    chapters: dict[str, list[Key]] = {title: [] for title in ("Interface words", rest, *_CHAPTERS.values())}
+    for key in keys:
+        chapters[_CHAPTERS.get(subject.pieces[key].kind) or ("Interface words" if key in interface else rest)].append(
+            key
+        )
+    return [Part(title, False, members) for title, members in chapters.items() if members]
+
+
+def _by_module(subject: Subject, keys: Iterable[Key], rank: Callable[[Piece], Any]) -> list[Part]:
+    """A script's modules come as its interface needs them, and a package's by name, before what they only need."""
+    chapters: dict[tuple[str, bool], list[Piece]] = {}
+    for key in keys:
+        chapters.setdefault(_module_chapter(subject.pieces[key]), []).append(subject.pieces[key])
+    titles = (
+        sorted(chapters, key=lambda title: (title[0] not in subject.modules, title)) if subject.modules else [*chapters]
+    )
+    titles.sort(key=lambda title: (all(piece.is_of_tests for piece in chapters[title]), not title[1]))
+    ranked = {title: sorted(pieces, key=rank) if title[1] else pieces for title, pieces in chapters.items()}
+    return [Part(*title, [piece.key for piece in ranked[title]]) for title in titles]
 
 
 def _top_down(interface: Sequence[Key], uses: Mapping[Key, Sequence[Key]]) -> dict[Key, None]:
@@ -49,4 +76,6 @@ def _top_down(interface: Sequence[Key], uses: Mapping[Key, Sequence[Key]]) -> di
 def _module_chapter(piece: Piece) -> tuple[str, bool]:
     if piece.module is None:
         return "Texts", False
+    if piece.key[0] is None:
+        return "Added to the script", False
     return ("Loose words", False) if piece.module.source.is_loose else (piece.module.name, True)

@@ -15,6 +15,7 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from jodpy.errors import JodError
 from jodpy.literate.book import Heading
+from jodpy.literate.docstrings import as_markdown
 from jodpy.literate.listing import lexer_for, lines_of, rows_html, rows_of
 from jodpy.literate.pictures import MAX_PIXELS, MEDIA_TYPES, draw_formula, image_url, is_image
 from jodpy.source.secrets import MASK, masked
@@ -25,6 +26,7 @@ _MAX_SUMMARY = 1000
 _FENCE_COLUMNS = 86
 _TABLE_COLUMNS = 76  # letters that surely fit across a page
 _OUTSIDE = re.compile(r"(https?|mailto):", re.IGNORECASE)
+_NOT_IN_DOCSTRINGS = "math_inline math_block link image reference escape entity smartquotes blockquote".split()
 _ROLE = re.compile(r"(?::\w+)?:\w+:`~?")  # Sphinx's, in docstrings
 
 
@@ -55,16 +57,22 @@ class Prose:
         with self._parser.reset_rules():
             self._parser.disable(["math_inline", "link", "image"])
             tokens = self._parser.parseInline(_ROLE.sub("`", text))
-        literal: list[bool] = []
-        for before, each in pairwise([Token("text", "", 0), *(tokens[0].children or ())]):
-            if each.nesting > 0:
-                literal.append(each.markup.startswith("_") or bool(re.search(r"[\w)\]]$", before.content)))
-            if each.nesting and (literal[-1] if each.nesting > 0 else literal.pop()):
-                _replace(each, each.markup)
+        _keep_literal(tokens)
         return self._render(tokens, context, ())
 
-    def document(self, text: str, context: Context, level: int) -> tuple[Markup, list[Heading]]:
-        """A whole text, whose highest headings get `level`; and those headings."""
+    def docstring(self, text: str, context: Context) -> Markup:
+        """A docstring, in which only plain markup counts, so that all its text is shown."""
+        with self._parser.reset_rules():
+            self._parser.disable(_NOT_IN_DOCSTRINGS)
+            tokens = self._parser.parse(_ROLE.sub("`", masked(as_markdown(text))), {"name": context.name})
+        _keep_literal(tokens)
+        _fit_tables(tokens)
+        for token in tokens:
+            token.tag = "h5" if token.type.startswith("heading_") else token.tag
+        return self._render(tokens, context, ())
+
+    def document(self, text: str, context: Context, level: int, renumber: bool = True) -> tuple[Markup, list[Heading]]:
+        """A whole text and its highest headings, which get `level`. Unless `renumber`, those are the `#` ones."""
         if len(text) > MAX_DOCUMENT:
             raise JodError(f"its document has over {MAX_DOCUMENT:,} characters", "Shorten it.", context.name)
         tokens = self._parser.parse(masked(text), {"name": context.name})
@@ -73,7 +81,7 @@ class Prose:
         if has_title and _plain(tokens[1]).casefold() in (context.name.casefold(), "overview"):
             del tokens[:3]  # the page says it already
         _fit_tables(tokens)
-        headings = _place_headings(tokens, context.anchor, level)
+        headings = _place_headings(tokens, context.anchor, level, renumber)
         html = self._render(tokens, context, [each.anchor for _, each in headings])
         return html, [each for tag, each in headings if tag == f"h{level}"]
 
@@ -145,6 +153,17 @@ class Prose:
             return Markup("<code>{}</code>").format(tex)
 
 
+def _keep_literal(blocks: list[Token]) -> None:
+    """`__init__` and `a*b*c` are not emphasis."""
+    for block in blocks:
+        literal: list[bool] = []
+        for before, token in pairwise([Token("text", "", 0), *(block.children or ())]):
+            if token.nesting > 0:
+                literal.append(token.markup.startswith("_") or bool(re.search(r"[\w)\]]$", before.content)))
+            if token.nesting and (literal[-1] if token.nesting > 0 else literal.pop()):
+                _replace(token, token.markup)
+
+
 def _limit_paragraphs(state: StateCore) -> None:
     for each in state.tokens:
         if each.type == "inline" and len(re.sub(r"\]\(data:[^)]*", "", each.content)) > MAX_PARAGRAPH:
@@ -177,8 +196,10 @@ def _fit_tables(tokens: list[Token]) -> None:
                 head.attrJoin("style", f"; width: {share / sum(shares):.1%}")
 
 
-def _place_headings(tokens: list[Token], prefix: str, level: int) -> list[tuple[str, Heading]]:
-    highest = min((int(each.tag[1]) for each in tokens if each.type == "heading_open"), default=level)
+def _place_headings(tokens: list[Token], prefix: str, level: int, renumber: bool) -> list[tuple[str, Heading]]:
+    highest = (
+        min((int(each.tag[1]) for each in tokens if each.type == "heading_open"), default=level) if renumber else 1
+    )
     headings: dict[str, tuple[str, Heading]] = {}
     for position, each in enumerate(tokens):
         if each.type.startswith("heading_"):

@@ -1,17 +1,18 @@
 """The code of each section, with a link wherever the linker's resolver says that a name stands for a word."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import dropwhile
 
 from jodpy.literate.book import SourceFile
+from jodpy.literate.excerpts import spans_of
 from jodpy.literate.listing import Line, Mark, Style, lexer_for, lines_of
-from jodpy.literate.subject import Key, Piece, Subject, key_of
+from jodpy.literate.pieces import Key, Piece, Subject, key_of
 from jodpy.program.graph import Outside, Statement, Symbol, Use
 from jodpy.program.references import References
 from jodpy.source.model import READ
 from jodpy.source.secrets import find_secrets, masked
-from jodpy.source.text import line_end, line_start
+from jodpy.source.text import line_of
 
 MAX_TEXT_BYTES = 1_000_000
 
@@ -31,11 +32,15 @@ class Sources:
     def imports(self, piece: Piece) -> list[str]:
         """The dotted names from outside libraries that a piece uses."""
         resolver = (piece.references or self.subject.references).resolver
-        origins = ((resolver.origin(use.symbol), use) for each in piece.statements for use in resolver.uses(each))
+        origins = ((resolver.origin(use.symbol), use) for use in self._names(piece))
         outside = [(origin, use) for origin, use in origins if isinstance(origin, Outside)]
         return sorted({".".join([origin.dotted, *use.rest[: not origin.name]]) for origin, use in outside})
 
-    def file(self, piece: Piece) -> SourceFile | None:
+    def files(self) -> list[SourceFile]:
+        one_per_file = {piece.module or key: piece for key, piece in self.subject.pieces.items()}
+        return sorted(filter(None, map(self._file, one_per_file.values())))
+
+    def _file(self, piece: Piece) -> SourceFile | None:
         """The stored file that a piece is from; None for code that the linker adds."""
         dictionary, module = piece.key[0], piece.module
         if dictionary is None:
@@ -47,7 +52,9 @@ class Sources:
             self.subject.notes.append(f"{name}:{secrets[0].line} holds {secrets[0].label}; credentials are masked")
         return SourceFile(name, dictionary.name, hashlib.sha256(data).hexdigest(), bool(secrets))
 
-    def lines(self, piece: Piece, anchor_of: Callable[[Key], str]) -> list[Line]:
+    def lines(self, piece: Piece) -> list[Line]:
+        if piece.lines is not None:
+            return list(piece.lines)
         if piece.module is None:
             return self._text_lines(piece)
         # Where a name may stand for several words, the last mark wins, which is then the nearest word's.
@@ -55,18 +62,27 @@ class Sources:
         for use, key in reversed(self._references(piece)):
             if self._defines(use, key):
                 marks += [Mark(*_last_name(use), Style("defined"))] if key == piece.key else []
-            elif key != piece.key or piece.word:
-                marks.append(Mark(*_last_name(use), Style("use", anchor_of(key))))
+            elif key != piece.key or piece.kind != "module":
+                marks.append(Mark(*_last_name(use), Style("use", self.subject.pieces[key].anchor)))
         text, lines = piece.module.text, list[Line]()
-        for start, end in _ranges(text, piece.statements):
+        for start, end in spans_of(piece):
             lines += [Line(0, ())] if lines else []
             lines += lines_of(text, start, end, lexer_for("python"), self._secrets(text, True), marks)
-        return lines
+        first, last = (line_of(text, offset) for offset in piece.docstring_span)
+        lines = [line for line in lines if not (piece.docstring and first <= line.number <= last)]
+        return list(dropwhile(lambda line: not line.runs, lines))
+
+    def _names(self, piece: Piece) -> list[Use]:
+        """The uses of global names in the lines that a piece shows."""
+        resolver = (piece.references or self.subject.references).resolver
+        uses = sorted(
+            (use for statement in piece.statements for use in resolver.uses(statement)), key=lambda use: use.span
+        )
+        return [use for use in uses if not piece.spans or any(start <= use.span[0] < end for start, end in piece.spans)]
 
     def _references(self, piece: Piece) -> list[tuple[Use, Key]]:
         references = piece.references or self.subject.references
-        uses = (use for statement in piece.statements for use in references.resolver.uses(statement))
-        return [(use, key) for use in sorted(uses, key=lambda use: use.span) for key in self._targets(use, references)]
+        return [(use, key) for use in self._names(piece) for key in self._targets(use, references)]
 
     def _targets(self, use: Use, references: References) -> list[Key]:
         """The words behind a name. What a group's header binds is no word, so it leads to the header."""
@@ -101,16 +117,3 @@ def _last_name(use: Use) -> tuple[int, int]:
     start, end = use.span
     name = use.ref.chain[use.links - 1]
     return (end - len(name), end) if use.statement.unit.text.endswith(name, start, end) else (start, end)
-
-
-def _ranges(text: str, statements: Sequence[Statement]) -> Iterator[tuple[int, int]]:
-    """The whole lines that statements stand on. Those with only blank lines between them are one range."""
-    start = end = -1
-    for part in sorted((each.part for each in statements), key=lambda part: part.start):
-        lead = text[part.start : part.code]
-        first = line_start(text, part.code - len(lead.lstrip()))
-        if end < 0 or text[end:first].strip():
-            yield from [(start, end)] if end >= 0 else ()
-            start = first
-        end = max(end, line_end(text, max(part.end - 1, part.code)))
-    yield start, end

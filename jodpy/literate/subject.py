@@ -2,8 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from jodpy.errors import JodError, Refusal, UsageError, did_you_mean
 from jodpy.link.build import link
@@ -11,6 +10,7 @@ from jodpy.link.freshness import refuse_if_edited
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
 from jodpy.link.script import Script
+from jodpy.literate.pieces import Introduction, Piece, Subject, holds_tests, key_of
 from jodpy.program.graph import Statement, Unit
 from jodpy.program.references import References
 from jodpy.source.comments import summary
@@ -22,58 +22,6 @@ from jodpy.store.path import DictionaryPath, Found
 
 MAX_CHARACTERS = 20_000_000
 
-Key = tuple[Dictionary | None, str, str]
-
-
-class Piece(NamedTuple):
-    """What one section is made from."""
-
-    key: Key  # its dictionary; `word`, `module` or `text`; and its full name
-    kind: str
-    about: Document
-    statements: Sequence[Statement] = ()
-    word: StoredWord | None = None
-    data: bytes = b""  # of a text
-    spelling: str = ""
-    references: References | None = None  # if its names are not resolved by the subject's own
-
-    @property
-    def full_name(self) -> str:
-        return self.key[2]
-
-    @property
-    def module(self) -> Module | None:
-        return self.statements[0].unit.module if self.statements else None
-
-
-class Introduction(NamedTuple):
-    """The document of a group, module or dictionary."""
-
-    name: str
-    about: Document
-    dictionary: Dictionary
-
-
-@dataclass
-class Subject:
-    references: References
-    title: str
-    home: Dictionary
-    introductions: list[Introduction] = field(default_factory=list)
-    pieces: dict[Key, Piece] = field(default_factory=dict)  # in the author's order
-    interface: list[Key] = field(default_factory=list)
-    script: Script | None = None
-    modules: set[str] = field(default_factory=set)  # those that it covers whole; each is then a chapter
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def path(self) -> DictionaryPath:
-        return self.references.path
-
-    def add(self, pieces: Iterable[Piece]) -> None:
-        for piece in pieces:
-            self.pieces.setdefault(piece.key, piece)
-
 
 class _ScriptReferences(References):
     """Gives names the meaning that they have in a script, where a group's header may replace a noun."""
@@ -83,11 +31,7 @@ class _ScriptReferences(References):
         self.resolver = cast(Any, script.names.resolver)
 
 
-def key_of(word: StoredWord) -> Key:
-    return word.dictionary, "word", word.full_name
-
-
-def find_subject(path: DictionaryPath, recipe: Recipe, stored: bool) -> Subject:
+def find_subject(path: DictionaryPath, recipe: Recipe, stored: bool, tests: bool = True) -> Subject:
     """The subject for the names in `recipe`. With none, it is the first dictionary on the path."""
     if dictionary := _named_dictionary(path, recipe):
         subject = _whole_dictionary(path, dictionary)
@@ -97,7 +41,10 @@ def find_subject(path: DictionaryPath, recipe: Recipe, stored: bool) -> Subject:
         raise JodError(f"{subject.title} holds nothing to document", "Store some code with `jod put`.")
     if sum(len(each.code) for piece in subject.pieces.values() for each in piece.statements) > MAX_CHARACTERS:
         raise JodError(f"{subject.title} holds over {MAX_CHARACTERS:,} characters of code", "Name fewer words.")
-    _add_tests(subject)
+    if tests:
+        _add_tests(subject)
+    else:
+        _leave_out_tests(subject)
     if not stored:
         _refuse_if_edited(subject)
     return subject
@@ -159,13 +106,18 @@ def _named_things(path: DictionaryPath, recipe: Recipe, stored: bool) -> Subject
     subject.introductions = [_introduction(path, each) for each in named if each.kind in ("group", "module")]
     modules = [each for each in named if each.kind == "module"]
     inner = [each._replace(name=name) for each in modules for name in sorted(each.dictionary.modules_in(each.name))]
-    if inner and plan.main is None:
+    if (inner or any(map(_is_notebook, modules))) and plan.main is None:
         _add_modules(subject, modules + inner)
         _add_with_needs(subject, _words_of(subject, plan.wanted.values()))
     elif code or recipe.main:
         _add_script(subject, plan, stored)
     subject.add(_text_piece(path, each) for each in (*plan.texts, *texts))
     return subject
+
+
+def _is_notebook(found: Found) -> bool:
+    module = found.dictionary.module(found.name)
+    return module is not None and module.source.is_notebook
 
 
 def _roots(plan: Plan) -> list[Wanted]:
@@ -187,6 +139,8 @@ def _add_script(subject: Subject, plan: Plan, stored: bool) -> None:
         held = {piece.key: piece._replace(references=linked) for piece in _script_pieces(subject.path, script)}
         subject.add(held[key] for key in map(key_of, _words_of(subject, plan.wanted.values())) if key in held)
         subject.add(held.values())
+        own = [module for carried in script.carried if not carried.installed for module in carried.modules]
+        _add_carried(subject, own)
     offered = [plan.wanted[name] for name in plan.interface if name in plan.wanted]
     entry = [plan.main] if isinstance(plan.main, Wanted) else []
     subject.interface = [key_of(word) for word in _words_of(subject, entry + offered) if word.kind != "test"]
@@ -214,8 +168,19 @@ def _script_pieces(path: DictionaryPath, script: Script) -> Iterator[Piece]:
             yield _module_piece(path, statements)
 
 
+def _add_carried(subject: Subject, modules: Sequence[Module]) -> None:
+    """The script holds these whole, so the document does."""
+    _add_lines(subject, [Found("module", module.name, module.dictionary) for module in modules if module.dictionary])
+
+
 def _add_modules(subject: Subject, modules: Sequence[Found]) -> None:
-    """Every line of these modules, and the words that they need from elsewhere."""
+    words = _add_lines(subject, modules)
+    subject.modules.update(found.name for found in modules)
+    subject.interface = subject.interface or [key_of(word) for word in words if _is_public(word)]
+
+
+def _add_lines(subject: Subject, modules: Sequence[Found]) -> list[StoredWord]:
+    """Adds every line of these modules, and the words that they need from elsewhere. Returns their own words."""
     words: list[StoredWord] = []
     for found in modules:
         module = found.dictionary.module(found.name)
@@ -225,12 +190,11 @@ def _add_modules(subject: Subject, modules: Sequence[Found]) -> None:
             continue
         own, unit = found.dictionary.words_of(found.name), subject.references.unit(module)
         in_words = {number for word in own for number in word.parts}
-        others = [each for each in _all_statements(unit) if each.number not in in_words]
+        others = [statement for statement in _all_statements(unit) if statement.number not in in_words]
         subject.add([_module_piece(subject.path, others)] if others and not unit.is_loose else [])
         words += own
     _add_with_needs(subject, words)
-    subject.modules.update(each.name for each in modules)
-    subject.interface = subject.interface or [key_of(word) for word in words if _is_public(word)]
+    return words
 
 
 def _all_statements(unit: Unit) -> list[Statement]:
@@ -245,7 +209,7 @@ def _is_public(word: StoredWord) -> bool:
     exports = (module.outline.exports if module else None) or ()
     # A package's `__all__` may list only its modules, and then says nothing of its functions.
     exports = [name for name in exports if not word.dictionary.module(f"{word.module}.{name}")]
-    if word.kind == "test" or word.module.rpartition(".")[2].startswith(("test_", "conftest")):
+    if word.kind == "test" or (module and holds_tests(module)):
         return False
     return word.name in exports if exports else word.kind != "noun" and "._" not in f".{word.full_name}"
 
@@ -266,6 +230,13 @@ def _add_tests(subject: Subject) -> None:
         for test in (word for word in dictionary.words() if word.kind == "test" and not path.is_shadowed(word)):
             if any(key_of(word) in covered for word in subject.references.used_by(test)):
                 subject.add([_word_piece(path, test, subject.references.statements(test))])
+
+
+def _leave_out_tests(subject: Subject) -> None:
+    """With the rest of their modules, unless a script holds those."""
+    for key, piece in list(subject.pieces.items()):
+        if piece.kind == "test" or (piece.is_of_tests and not subject.script):
+            del subject.pieces[key]
 
 
 def _word_piece(path: DictionaryPath, word: StoredWord, statements: Sequence[Statement]) -> Piece:
