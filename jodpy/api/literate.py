@@ -61,6 +61,7 @@ def lit(
     python: str = "",
     stored: bool = False,
     force: bool = False,
+    check: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Written:
     """Write the document of groups, words, modules, packages or texts to `out`, a `.pdf` or `.html` file.
@@ -68,7 +69,7 @@ def lit(
     With no names, or with `dictionary:NAME`, it covers a whole dictionary. The options from `main`
     to `python` choose the script that it describes, as they do for `mls`. With `since`, it shows only
     what changed after that revision. Files in the folder `templates` replace the shipped templates of
-    the same names.
+    the same names. `check` writes nothing, and fails unless the file is up to date.
     """
     file, paper = Path(out), paper.lower()
     printed = _is_pdf(file)
@@ -76,23 +77,32 @@ def lit(
     _check_choice("--paper", paper, pdf.PAPERS)
     if templates is not None and not Path(templates).is_dir():
         raise JodError("is not a folder", "Name a folder of templates.", os.fspath(templates))
-    _check_replaceable(file, force)
+    _check_replaceable(file, force or check)
     recipe = Recipe(names, main, define, external, require, carry=carry, include=include, beside=beside, python=python)
     before = None if since is None else _earlier(recipe, str(since), tests)
     with DictionaryPath() as path:
         subject = find_subject(path, recipe, stored, tests)
         book = compose(subject, order=order, wrap=printed, title=title, author=author, since=before)
     press = Templates([*([Path(templates)] if templates else []), path.home.folder / "templates"])
-    if printed:
-        data, pages, notes = pdf.print_book(book, press, paper, progress)
+    html = press.render("document.html", book=book, printed=False, columns=0)
+    data, pages, notes = f"{html}\n".encode(), 0, list[str]()
+    content = data + paper.encode() + press.replacements() if printed else data
+    if check:
+        _check_fresh(file, content)
     else:
-        html = press.render("document.html", book=book, printed=False, columns=0)
-        data, pages, notes = f"{html}\n".encode(), 0, []
-    _check_replaceable(file, force)  # again, since a long book takes a while
-    file.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(file, seal.sealed(data))
-    sections = [each.full_name for each in book.sections]
+        if printed:
+            data, pages, notes = pdf.print_book(book, press, paper, progress)
+        _check_replaceable(file, force)  # again, since a long book takes a while
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, seal.sealed(data, content))
+    sections = [section.full_name for section in book.sections]
     return Written(file, sections, pages, book.sha256, list(dict.fromkeys(subject.notes + notes)))
+
+
+def _check_fresh(file: Path, content: bytes) -> None:
+    if not (file.is_file() and seal.is_fresh(file.read_bytes(), content)):
+        cause = "is stale" if file.is_file() else "is not built yet"
+        raise JodError(cause, "Build it again without `--check`.", str(file))
 
 
 def _earlier(recipe: Recipe, revision: str, tests: bool) -> Earlier:

@@ -46,6 +46,7 @@ def lit(
     include: Include = None,
     beside: Beside = None,
     python: Python = "",
+    check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if FILE is not up to date.")] = False,
     stored: Stored = False,
     force: Force = False,
     json: Json = False,
@@ -75,11 +76,14 @@ def lit(
             python=python,
             stored=stored,
             force=force,
+            check=check,
             progress=progress,
         )
         gc.freeze()  # or Python would spend a tenth of the time freeing the pages' boxes, only to exit
     if json:
         return output.as_json(written)
+    if check:
+        return output.note(f"{out}: fresh")
     output.notes(written.notes)
     pages = f", {output.count(written.pages, 'page')}" if written.pages else ""
     output.note(f"{out}: {output.count(len(written.sections), 'section')}{pages}")

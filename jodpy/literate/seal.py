@@ -4,11 +4,12 @@ import hashlib
 import re
 
 _PDF_END = b"startxref"
-_SEAL = re.compile(rb"(?:%|<!--) jodpy fingerprint: (\w{32})(?: -->)?\n")
+_SEAL = re.compile(rb"(?:%|<!--) jodpy fingerprint: (\w{32})(?:, content (\w{32}))?(?: -->)?\n")
 
 
-def sealed(data: bytes) -> bytes:
-    line = f" jodpy fingerprint: {_digest(data)}".encode()
+def sealed(data: bytes, content: bytes) -> bytes:
+    """`content` is what the document says, by which it is known to be fresh without setting it again."""
+    line = f" jodpy fingerprint: {_digest(data)}, content {_digest(content)}".encode()
     if data.startswith(b"%PDF"):
         # Nothing in the file points beyond this, so no offset changes.
         body, _, end = data.rpartition(_PDF_END)
@@ -24,6 +25,11 @@ def objection(data: bytes) -> str:
         return "exists, and jodpy did not write it" if data else ""
     rest = data[: seals[-1].start()] + data[seals[-1].end() :]
     return "" if seals[-1][1].decode() == _digest(rest) else "was edited after jodpy wrote it"
+
+
+def is_fresh(data: bytes, content: bytes) -> bool:
+    seals = _SEAL.findall(_canonical(data))
+    return bool(seals) and not objection(data) and seals[-1][1].decode() == _digest(content)
 
 
 def _canonical(data: bytes) -> bytes:

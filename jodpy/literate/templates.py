@@ -51,6 +51,11 @@ class Templates:
             cause = f"there is no file {error}" if isinstance(error, jinja2.TemplateNotFound) else str(error)
             raise JodError(cause, "Mend the template, or remove it to use the shipped one.", place) from None
 
+    def replacements(self) -> bytes:
+        """The content of the user's own templates."""
+        files = (file for folder in self.folders[:-1] for file in sorted(folder.glob("*")) if file.is_file())
+        return b"".join(file.read_bytes() for file in files)
+
     def read(self, name: str) -> bytes:
         """A font or image beside the templates."""
         for folder in self.folders:

@@ -134,7 +134,8 @@ def test_words_that_cannot_be_linked_get_a_document_that_says_so(write):
 def test_a_package_stands_for_all_its_modules(write):
     jodpy.put(write({"pkg/__init__.py": "from .io import read\n", "pkg/io.py": "def _open(): ...\ndef read(): ...\n"}))
 
-    assert written("pkg")[0].sections == ["pkg", "pkg.io.read", "pkg.io._open"]
+    assert written("pkg")[0].sections == ["pkg", "pkg.io._open", "pkg.io.read"]
+    assert written("pkg", order="interface")[0].sections == ["pkg", "pkg.io.read", "pkg.io._open"]
 
 
 def test_a_shipped_dictionary_has_a_document():
@@ -224,7 +225,7 @@ def test_names_in_prose_link_to_their_sections(money):
 def test_a_summary_keeps_what_only_looks_like_markup(money):
     jodpy.doc("total", summary="As __init__, *n* times a*b*c for $1$; see :func:`convert`.")
 
-    summary = section(written("money")[1], "word-report.total").split("<pre>")[0]
+    summary = section(written("money")[1], "word-report.total").split("<div")[0]
 
     assert text(summary).endswith("As __init__, n times a*b*c for $1$; see convert.")
     assert "<em>n</em>" in summary
