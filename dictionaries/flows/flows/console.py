@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from etl.commands import open_log
-from utils.credentials import named_secrets
 from utils.errors import file_errors
-from utils.secrets import mask
+from utils.secrets import mask, named_secrets
 
 from flows.values import text_of
 

@@ -6,9 +6,8 @@ from contextlib import closing, nullcontext
 from typing import Any
 
 from etl.commands import exit_on_signals
-from utils.credentials import SECRET_NAME
 from utils.errors import UserError
-from utils.secrets import redact_url
+from utils.secrets import SECRET_NAME, redact_url
 
 from flows.checking import check_entry, ignored_fields, is_among, undeclared_vars
 from flows.console import Console

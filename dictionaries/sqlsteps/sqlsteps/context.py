@@ -9,9 +9,8 @@ from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any, Self
 
-from utils.credentials import named_secrets
 from utils.errors import UserError
-from utils.secrets import mask
+from utils.secrets import mask, named_secrets
 
 # The variables that the runner sets, for jobs to pass to functions.
 RUNNER_VARIABLES = ("__step__", "__context__", "__backend__", "__config__", "__dry_run__")

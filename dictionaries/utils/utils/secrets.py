@@ -1,35 +1,38 @@
-"""Words that keep passwords out of messages and logs."""
+"""Finds passwords and tokens, and keeps them out of messages and logs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 from urllib.parse import unquote
 
-# A password in a URL: after the user's name (up to the last @, as it may hold one), or as a parameter.
-URL_PASSWORD = re.compile(r"://[^/:]*:((?:(?!://).)*)@|\b(?:ssl)?password=([^&\s]*)", re.IGNORECASE | re.DOTALL)
-
-
-def url_secrets(url: str) -> list[str]:
-    """List the passwords in a URL, both as typed and decoded.
-
-    >>> url_secrets("ftp://ann:" + "a%20b" + "@host/in")
-    ['a%20b', 'a b']
-    """
-    typed = [first or second for first, second in URL_PASSWORD.findall(url)]
-    return list(dict.fromkeys(form for each in typed if each for form in (each, unquote(each))))
-
-
-def redact_url(url: str) -> str:
-    """Show a URL without its password.
-
-    >>> redact_url("postgresql://ann:password@host:5432/sales")
-    'postgresql://ann:***@host:5432/sales'
-    """
-
-    def hide(found: re.Match[str]) -> str:
-        start, end = found.span(found.lastindex or 0)
-        return f"{url[found.start() : start]}***{url[end : found.end()]}"
-
-    return URL_PASSWORD.sub(hide, url)
+# The name of a variable or a setting whose value is a secret. The shell's PWD is not one, nor is a name such as
+# pass_count, whose value would be masked wherever the data has it.
+SECRET_NAME = re.compile(
+    r"(?i)(passw|passphrase|secret(?!ar)|token(?!i[sz]|s\b)|credential|(api|access|private|account)[_-]?key"
+    r"|(?<![a-z])(?!(?-i:^PWD$))(?<!first_)(?<!second_)(pass|pwd?|auth(?!_user$)|authorization|cookie)(?![a-z]))"
+    r"(?![a-z]*[_-](count|total|rate|limit|size|length|number|date|file|path|dir|sock|table|column|type|mode)$)"
+)
+# In a URL: the password (up to the last @, as it may hold one), a token in place of a login, or a parameter.
+URL_SECRET = re.compile(
+    r"://[^/:]*:((?:(?!://).)*)@|://([\w.~-]{20,})@"
+    r"|(?:(?<![\w-])[\w-]{0,40}(?:passw(?:or)?d|pwd|secret|token|signature|credential|(?:api|access)[_-]?key)"
+    r"|(?<=[?&;])(?:key|sig|auth|pass|jwt))=([^&\s]*)",
+    re.IGNORECASE | re.DOTALL,
+)
+# A password in SQL, a connection string or a command. Each alternative has one group, which is the password.
+WRITTEN_SECRET = re.compile(
+    r"://[^\s/:']*+:([^\s']{1,2000})@"
+    r"|(?:password|secret|\bpwd|identified\s+by)\s*+=?\s*+'((?:[^'\n]|'')*+)"
+    r"|(?:password|\bpwd)=\{((?:[^}\n]|\}\})*+)"
+    r"|(?:passw(?:or)?d|secret|\bpwd|token|signature|(?:api|access|account)[_-]?key|(?<=[?&])(?:key|sig))"
+    r"""=["']?([^\s"'&;]+)"""
+    r"""|\bauthorization: *+(?:bearer|basic|token) ++([^\s"']+)"""
+    r"""|\b(?:mysql|mariadb)[\w-]*+ [^\n|;&]{0,300}?(?<= )(?-i:-p)["']?([^\s"']+)"""
+    r"""|\b(?:bcp|sqlcmd) [^\n|;&]{0,300}?(?<= )(?-i:-P) *+["']?([^\s"']+)"""
+    r"""|\bcurl [^\n|;&]{0,300}?(?<= )(?:-u|--user) *+["']?[^\s:]++:([^\s"']+)"""
+    r"""|\b(?:sqlplus|sqlldr) [^\n|;&]{0,300}?\w/([^\s@/]++)@""",
+    re.IGNORECASE,
+)
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
@@ -41,3 +44,84 @@ def mask(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "***")
     return text
+
+
+def starred(found: re.Match[str]) -> str:
+    """Give a match's text with stars in place of the group that matched."""
+    start, end = found.span(found.lastindex or 0)
+    return f"{found.string[found.start() : start]}***{found.string[end : found.end()]}"
+
+
+def url_secrets(url: str) -> list[str]:
+    """List the passwords and tokens in a URL, both as typed and decoded.
+
+    >>> url_secrets("ftp://ann:" + "a%20b" + "@host/in")
+    ['a%20b', 'a b']
+    """
+    typed = filter(None, map("".join, URL_SECRET.findall(url)))
+    return list(dict.fromkeys(form for secret in typed for form in (secret, unquote(secret))))
+
+
+def redact_url(url: str) -> str:
+    """Show a URL without its password or token.
+
+    >>> redact_url("postgresql://ann:password@host:5432/sales"), redact_url("https://host/?day=1&token=" + "abc")
+    ('postgresql://ann:***@host:5432/sales', 'https://host/?day=1&token=***')
+    """
+    return URL_SECRET.sub(starred, url)
+
+
+def hide_secrets(text: str, known: Iterable[str] = ()) -> str:
+    """Mask the known secrets, and any password that the text itself shows to be one.
+
+    >>> hide_secrets("Server=h;PWD=" + "tiger;UID=ann", ["ann"])
+    'Server=h;PWD=***;UID=***'
+    """
+    return WRITTEN_SECRET.sub(starred, mask(text, known))
+
+
+def named_secrets(name: str, value: str) -> list[str]:
+    """List what to mask of a named value: all of it if the name is a secret's, or else the passwords written in it.
+
+    Values under four characters, and true and false, are left out: masking them would garble other text.
+
+    >>> named_secrets("API_KEY", "abcd"), named_secrets("db", "x://ann:" + "tiger@host"), named_secrets("pass", "1")
+    (['abcd'], ['tiger'], [])
+    """
+    if SECRET_NAME.search(name):
+        found = [value]
+    else:
+        found = [secret for word in value.split() if "://" in word for secret in url_secrets(word)]
+        found += [secret for secret in map("".join, WRITTEN_SECRET.findall(value)) if not secret.startswith("$")]
+    return [secret for secret in dict.fromkeys(found) if len(secret) > 3 and secret.lower() not in ("true", "false")]
+
+
+class Secrets(set[str]):
+    """The secrets that one run has come across.
+
+    >>> secrets = Secrets()
+    >>> secrets.notice("", {"login": {"user": "ann", "pwd": "tiger"}})
+    >>> secrets.hidden({"said": ["ann cannot log in with tiger"]})
+    {'said': ['ann cannot log in with ***']}
+    """
+
+    def notice(self, name: str, value: object) -> None:
+        """Remember the secrets in a named value, which may be a list or a mapping."""
+        if isinstance(value, Mapping):
+            for key, item in value.items():
+                self.notice(str(key), item)
+        elif isinstance(value, list):
+            for item in value:
+                self.notice(name, item)
+        elif isinstance(value, str | int | float):
+            for secret in named_secrets(name, str(value)[:10_000].rstrip("\r\n")):
+                if "{{" not in secret:  # a template's tag only says where the secret is
+                    self.update([secret, secret.replace("'", "''")])
+
+    def hidden(self, value: Any) -> Any:
+        """Give a text, list or mapping with stars for its secrets."""
+        if isinstance(value, dict):
+            return {key: self.hidden(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.hidden(item) for item in value]
+        return hide_secrets(value, self) if isinstance(value, str) else value

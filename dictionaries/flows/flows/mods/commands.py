@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from etl.commands import CommandError
-from utils.credentials import SECRET_NAME
 from utils.errors import UserError
+from utils.secrets import SECRET_NAME
 
 from flows.entries import Entry, Status, mod
 from flows.outline import mapping_of

@@ -3,8 +3,8 @@
 import getpass
 import sys
 
-from utils.credentials import SECRET_NAME
 from utils.errors import UserError
+from utils.secrets import SECRET_NAME
 
 from flows.entries import Entry, mod
 from flows.values import text_of
