@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -133,18 +134,46 @@ def ftp_server(tmp_path_factory):
         yield Served(f"ftp://ann:{PASSWORD}@127.0.0.1:{port}", folder)
 
 
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """A file with a key and a self-signed certificate for 127.0.0.1. Clients trust it if SSL_CERT_FILE names it."""
+    folder = tmp_path_factory.mktemp("tls")
+    options = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = [program("openssl"), *options.split(), "-keyout", "key", "-out", "cert"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    (folder / "both.pem").write_text((folder / "key").read_text() + (folder / "cert").read_text())
+    return folder / "both.pem"
+
+
+@pytest.fixture
+def ftps_server(tmp_path_factory, certificate, monkeypatch):
+    """vsftpd for an empty folder, with its default demand that data connections resume the TLS session."""
+    folder, port, config = tmp_path_factory.mktemp("ftps"), free_port(), tmp_path_factory.mktemp("vsftpd") / "config"
+    settings = f"""listen=YES listen_address=127.0.0.1 listen_port={port} run_as_launching_user=YES seccomp_sandbox=NO
+        anonymous_enable=YES ftp_username=nobody anon_root={folder} ssl_enable=YES allow_anon_ssl=YES
+        force_anon_data_ssl=YES anon_world_readable_only=NO rsa_cert_file={certificate}"""
+    config.write_text("\n".join(settings.split()) + "\n")
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with running([program("vsftpd"), config], partial(listens, port)):
+        yield Served(f"ftps://127.0.0.1:{port}", folder)
+
+
 class QuietHandler(http.server.SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
 
 @contextmanager
-def run_http(handler):
-    """Serve HTTP with a handler class, and give the URL."""
+def run_http(handler, certificate=None):
+    """Serve HTTP with a handler class, or HTTPS if there is a certificate, and give the URL."""
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if certificate else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
@@ -154,4 +183,13 @@ def http_server(tmp_path_factory):
     """An HTTP server for an empty folder."""
     folder = tmp_path_factory.mktemp("http")
     with run_http(partial(QuietHandler, directory=folder)) as url:
+        yield Served(url, folder)
+
+
+@pytest.fixture
+def https_server(tmp_path_factory, certificate, monkeypatch):
+    """An HTTPS server for an empty folder."""
+    folder = tmp_path_factory.mktemp("https")
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with run_http(partial(QuietHandler, directory=folder), certificate) as url:
         yield Served(url, folder)

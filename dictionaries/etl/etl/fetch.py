@@ -2,15 +2,18 @@
 
 import base64
 import ftplib
+import gzip
 import http.client
 import os
+import socket
 import ssl
 import urllib.request
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import SplitResult, quote, unquote, urlsplit
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
 
 from utils.errors import UserError
 from utils.files import atomic_path
@@ -32,6 +35,7 @@ class Access(NamedTuple):
     timeout: float = 60  # the most seconds of silence
     key: Path | str | None = None  # for SFTP, a private key
     known_hosts: Path | str | None = None  # for SFTP, instead of ~/.ssh/known_hosts
+    headers: Mapping[str, str] = {}  # for HTTP
 
 
 # A minute's patience, and the user's own SSH keys and known hosts.
@@ -53,8 +57,7 @@ def fetch(source: str, target: Path, access: Access = USUAL_ACCESS) -> Path:
                 nonlocal done
                 show(done := done + file.write(data))
 
-            download = {"file": get_file, "http": get_http, "ftp": get_ftp, "sftp": get_sftp}
-            size = download[url.scheme.removesuffix("s")](url, sink, access)
+            size = source_kind(url).get(url, sink, access)
         if size is not None and size != done:
             raise UserError(f"{done:,} of its {size:,} bytes came", "Fetch it again.", redact_url(source))
     return target
@@ -64,20 +67,15 @@ def list_source(folder: str, access: Access = USUAL_ACCESS) -> list[str]:
     """List the names in a folder, which is a path or a URL: file, ftp, ftps or sftp."""
     with transfer_errors(folder):
         url = split_source(folder)
-        if url.scheme == "file":
-            return sorted(os.listdir(unquote(url.path)))
-        if url.scheme == "sftp":
-            with sftp_session(url, access) as sftp:
-                return sorted(sftp.listdir(unquote(url.path) or "."))
-        if url.scheme.startswith("http"):
-            raise UserError("HTTP cannot list a folder", "Give the URL of one file.", redact_url(folder))
-        with ftp_session(url, access) as ftp:
-            ftp.cwd(unquote(url.path[1:]))
-            return sorted(PurePosixPath(name).name for name in ftp.nlst())
+        return sorted(source_kind(url).names(url, access))
 
 
 def split_source(source: str) -> SplitResult:
-    """Split a URL, or a path as the URL of a file."""
+    """Split a URL, or a path as the URL of a file.
+
+    >>> split_source("sftp://ann@host/in").hostname, split_source("in.csv").scheme
+    ('host', 'file')
+    """
     url = urlsplit(source if "://" in source else Path(source).absolute().as_uri())
     if url.scheme not in ("file", "http", "https", "ftp", "ftps", "sftp"):
         raise UserError("this cannot be fetched", "Give a path, or an http, ftp or sftp URL.", redact_url(source))
@@ -86,12 +84,19 @@ def split_source(source: str) -> SplitResult:
     return url
 
 
+def source_kind(url: SplitResult) -> "SourceKind":
+    """Give the words that serve a URL's scheme."""
+    if (name := url.scheme.removesuffix("s")) not in SOURCES:
+        raise UserError(f"this script was built without {name}", "Build it again, with that in --define SOURCES.")
+    return SOURCES[name]
+
+
 @contextmanager
 def transfer_errors(source: str) -> Iterator[None]:
     """Name the source that could not be read, without its password."""
     try:
         yield
-    except (OSError, EOFError, ValueError, ftplib.Error, http.client.HTTPException) as error:
+    except (OSError, EOFError, ValueError) as error:
         cause = mask(str(error) or "the connection was lost", url_secrets(source))
         raise UserError(f"cannot fetch: {cause}", place=redact_url(source)) from None
 
@@ -104,52 +109,142 @@ def pour(read: Callable[[int], bytes], sink: Sink) -> None:
 
 def get_file(url: SplitResult, sink: Sink, access: Access) -> int | None:
     """Read a local file, and give the size that it should have."""
-    with open(unquote(url.path, errors="surrogateescape"), "rb") as file:
+    with open(local_path(url), "rb") as file:
         pour(file.read, sink)
         return os.fstat(file.fileno()).st_size or None
+
+
+def list_folder(url: SplitResult, access: Access) -> list[str]:
+    """List a local folder."""
+    return os.listdir(local_path(url))
+
+
+def local_path(url: SplitResult) -> str:
+    """Give the path of a file URL."""
+    if os.name == "nt":
+        return urllib.request.url2pathname(f"//{url.netloc}{url.path}" if url.netloc else url.path)
+    return unquote(url.path, errors="surrogateescape")
+
+
+def check_redirect(old: str, new: str) -> bool:
+    """Refuse a redirect that gives up encryption, and tell whether the login may follow it.
+
+    >>> check_redirect("http://a.test/x", "https://a.test/y"), check_redirect("http://a.test/x", "http://b.test/x")
+    (True, False)
+    """
+    before, after = urlsplit(old), urlsplit(new)
+    if after.scheme not in ("https", before.scheme):
+        raise OSError(f"the server redirects from {before.scheme} to {after.scheme}, which is not encrypted")
+    return (before.hostname, before.port) == (after.hostname, after.port)
+
+
+class SafeRedirects(urllib.request.HTTPRedirectHandler):
+    """Follows redirects, and takes the login and headers only to the same server."""
+
+    def redirect_request(self, request: urllib.request.Request, *answer: Any) -> Any:
+        same_server = check_redirect(request.full_url, answer[-1])
+        following = super().redirect_request(request, *answer)
+        for name, value in request.unredirected_hdrs.items() if same_server else ():
+            if following and name != "Host":
+                following.add_unredirected_header(name, value)
+        return following
+
+
+def is_compressed_answer(url: SplitResult, status: int, encoding: str) -> bool:
+    """Refuse an HTTP answer that is not the whole file, and tell whether it must be unpacked to give the file.
+
+    >>> is_compressed_answer(urlsplit("/a.csv"), 200, "gzip"), is_compressed_answer(urlsplit("/a.csv.gz"), 200, "gzip")
+    (True, False)
+    """
+    if status not in (200, 203):
+        raise OSError(f"HTTP status {status} ({http.client.responses.get(status, 'unknown')}) is not the whole file")
+    if (encoding := encoding.strip().lower()) not in ("", "identity", "gzip", "x-gzip"):
+        raise OSError(f"the server packed the file by {encoding}, which was not asked for")
+    return "gzip" in encoding and not url.path.lower().endswith((".gz", ".tgz"))  # servers label these files so too
 
 
 def get_http(url: SplitResult, sink: Sink, access: Access) -> int | None:
     """Read a file by HTTP, following redirects, and give the size that it should have."""
     path, query = (quote(part, safe="%/:=&?~+!$,;'@()*[]") for part in (url.path, url.query))
-    request = urllib.request.Request(
-        url._replace(netloc=url.netloc.rpartition("@")[2], path=path, query=query).geturl()
-    )
+    plain = url._replace(netloc=url.netloc.rpartition("@")[2], path=path, query=query)
+    request = urllib.request.Request(plain.geturl())
     if url.username:
-        login = base64.b64encode(unquote(f"{url.username}:{url.password or ''}").encode()).decode()
+        login = base64.b64encode(unquote_to_bytes(f"{url.username}:{url.password or ''}")).decode()
         request.add_unredirected_header("Authorization", f"Basic {login}")
-    with urllib.request.urlopen(request, timeout=access.timeout) as response:
-        size: int | None = getattr(response, "length", None)
-        pour(response.read, sink)
-    return size
+    for name, value in access.headers.items():
+        if not f"{name}{value}".isprintable():  # Python's own complaint would show the value
+            raise ValueError(f"the header {name!r} holds a control character")
+        request.add_unredirected_header(name, value)
+    try:
+        with urllib.request.build_opener(SafeRedirects).open(request, timeout=access.timeout) as answer:
+            size: int | None = answer.length
+            if is_compressed_answer(urlsplit(answer.url), answer.status, answer.headers.get("Content-Encoding", "")):
+                pour(gzip.open(answer).read, sink)  # noqa: SIM115
+                return None  # gzip checks its own length
+            pour(answer.read, sink)
+            return size
+    except (http.client.HTTPException, zlib.error) as error:
+        raise OSError(str(error)) from None
+
+
+def list_http(url: SplitResult, access: Access) -> list[str]:
+    """Refuse to list a folder, which HTTP cannot do."""
+    raise UserError("HTTP cannot list a folder", "Give the URL of one file.", redact_url(url.geturl()))
+
+
+class ResumingFtpTls(ftplib.FTP_TLS):
+    """FTPS whose data connections resume the login's TLS session, as most servers require."""
+
+    def ntransfercmd(self, cmd: str, rest: int | str | None = None) -> tuple[socket.socket, int | None]:
+        connection, size = ftplib.FTP.ntransfercmd(self, cmd, rest)
+        assert isinstance(self.sock, ssl.SSLSocket)
+        return self.context.wrap_socket(connection, server_hostname=self.host, session=self.sock.session), size
 
 
 @contextmanager
 def ftp_session(url: SplitResult, access: Access) -> Iterator[ftplib.FTP]:
     """Log in to an FTP server. With ftps, its certificate is checked and everything is encrypted."""
-    with closing(ftplib.FTP_TLS(context=ssl.create_default_context()) if url.scheme == "ftps" else ftplib.FTP()) as ftp:
-        ftp.connect(url.hostname or "", url.port or 21, access.timeout)
-        ftp.login(unquote(url.username or ""), unquote(url.password or ""))
-        if isinstance(ftp, ftplib.FTP_TLS):
-            ftp.prot_p()
-        yield ftp
+    ftp = ResumingFtpTls(context=ssl.create_default_context()) if url.scheme == "ftps" else ftplib.FTP()
+    ftp.encoding = "latin-1"  # one character a byte, so that no name is unreadable
+    try:
+        with closing(ftp):
+            ftp.connect(url.hostname or "", url.port or 21, access.timeout)
+            ftp.login(ftp_text(url.username or ""), ftp_text(url.password or ""))
+            if isinstance(ftp, ftplib.FTP_TLS):
+                ftp.prot_p()
+            yield ftp
+    except ftplib.Error as error:
+        raise OSError(str(error)) from None
+
+
+def ftp_text(part: str) -> str:
+    """Write a part of a URL for an FTP session, with one character for each of its bytes."""
+    return unquote_to_bytes(part.encode(errors="surrogateescape")).decode("latin-1")
 
 
 def get_ftp(url: SplitResult, sink: Sink, access: Access) -> int | None:
     """Read a file by FTP, and give the size that it should have. Its path starts at the login folder."""
     with ftp_session(url, access) as ftp:
-        ftp.retrbinary(f"RETR {unquote(url.path[1:])}", sink, 1 << 18)
+        ftp.retrbinary(f"RETR {ftp_text(url.path[1:])}", sink, 1 << 18)
         try:
-            return ftp.size(unquote(url.path[1:]))
+            return ftp.size(ftp_text(url.path[1:]))
         except ftplib.error_perm:
             return None  # not every server tells
+
+
+def list_ftp(url: SplitResult, access: Access) -> list[str]:
+    """List a folder by FTP. As in `os.listdir`, bytes that are not UTF-8 are escaped."""
+    with ftp_session(url, access) as ftp:
+        ftp.cwd(ftp_text(url.path[1:]))
+        return [PurePosixPath(name.encode("latin-1").decode(errors="surrogateescape")).name for name in ftp.nlst()]
 
 
 @contextmanager
 def sftp_session(url: SplitResult, access: Access) -> Iterator["paramiko.SFTPClient"]:
     """Log in to an SFTP server whose host key is known."""
     user, password = (unquote(part) if part else None for part in (url.username, url.password))
-    with ssh_connect(url.hostname or "", url.port or 22, user, password=password, **access._asdict()) as client:
+    login: dict[str, Any] = {"key": access.key, "known_hosts": access.known_hosts, "timeout": access.timeout}
+    with ssh_connect(url.hostname or "", url.port or 22, user, password=password, **login) as client:
         import paramiko
 
         try:
@@ -162,7 +257,32 @@ def sftp_session(url: SplitResult, access: Access) -> Iterator["paramiko.SFTPCli
 
 def get_sftp(url: SplitResult, sink: Sink, access: Access) -> int | None:
     """Read a file by SFTP, and give the size that it should have. Its path is absolute."""
-    with sftp_session(url, access) as sftp, sftp.open(unquote(url.path), "rb") as file:
+    with sftp_session(url, access) as sftp, sftp.open(unquote_to_bytes(url.path), "rb") as file:
         file.prefetch(max_concurrent_requests=64)
         pour(file.read, sink)
         return file.stat().st_size
+
+
+def list_sftp(url: SplitResult, access: Access) -> list[str]:
+    """List a folder by SFTP."""
+    with sftp_session(url, access) as sftp:
+        try:
+            return sftp.listdir(unquote(url.path) or ".")
+        except UnicodeDecodeError as error:
+            raise OSError(f"the name {error.object[:100]!r} is not UTF-8; rename that file") from None
+
+
+class SourceKind(NamedTuple):
+    """How to read a file, and how to list a folder."""
+
+    get: Callable[[SplitResult, Sink, Access], int | None]
+    names: Callable[[SplitResult, Access], list[str]]
+
+
+# The kinds of source. `jod mls --define SOURCES=file,http` leaves the others out of a script.
+SOURCES = {
+    "file": SourceKind(get_file, list_folder),
+    "http": SourceKind(get_http, list_http),
+    "ftp": SourceKind(get_ftp, list_ftp),
+    "sftp": SourceKind(get_sftp, list_sftp),
+}
