@@ -63,8 +63,11 @@ def _from_stored_code(whole: TracebackType | None) -> TracebackType | None:
 
 
 def _split(line: str) -> list[str]:
+    words = shlex.shlex(_COMMENT.sub(r"\1", f" {line}"), posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    words.escape = words.escape.replace(os.sep, "")  # on Windows, a backslash belongs to a path
     try:
-        return [os.path.expanduser(each) for each in shlex.split(_COMMENT.sub(r"\1", f" {line}"))]
+        return [os.path.expanduser(word) for word in words]
     except ValueError as error:
         raise UsageError(f"the command line cannot be read: {str(error).lower()}") from None
 

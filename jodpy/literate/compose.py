@@ -216,11 +216,12 @@ class _Composer:
 
     def overview(self) -> tuple[Markup, list[Heading]]:
         html, headings = Markup(), list[Heading]()
+        modules = {piece.module.name for piece in self.pieces.values() if piece.module}  # their docstrings come later
         for number, each in enumerate(self.subject.introductions):
             context = self._context(each.name, f"overview-{number}", each.dictionary)
             if each.name == self.subject.title and not number:
                 html, headings = self.prose.document(each.about.text, context, 2)
-            elif any(each.about):
+            elif each.about.text or (each.about.summary and each.name not in modules):
                 headings.append(Heading(context.anchor, each.name))
                 html += Markup('<h2 id="{}">{}</h2><p class="summary">{}</p>{}').format(
                     context.anchor,

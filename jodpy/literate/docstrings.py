@@ -133,6 +133,13 @@ def _entry(name: str, kind: str, text: str) -> str:
     return _item(head + description)
 
 
+def _list(title: str, entries: list[str]) -> str:
+    """A single entry follows its title on one line."""
+    if len(entries) == 1 and not re.search(r"\n\s*(\n|```|- |#)|^- [`#-]{3}", entries[0]):
+        return f"*{title}:* {entries[0][2:]}"
+    return "\n".join([_title(title), *entries])
+
+
 def _title(text: str) -> str:
     return f"###### {text}"
 
@@ -142,23 +149,21 @@ def _is_google_title(line: str, following: str) -> bool:
 
 
 def _google_section(title: str, body: str) -> Iterator[str]:
-    yield _title(title[:-1])
     lines, entries = body.split("\n"), []
     while title[:-1].lower() in _LISTS and lines and (entry := _GOOGLE_ENTRY.match(lines[0])):
         entries.append(_entry(entry[1], entry[2] or "", f"{entry[3]}\n{_take_hanging(lines)[1]}"))
-    yield "\n".join(entries)
+    yield _list(title[:-1], entries)
     yield from _blocks(lines)
 
 
 def _underlined(lines: list[str]) -> Iterator[str]:
     title, entries = _take(lines, 2)[0], []
-    yield _title(title)
     while title.lower() in _NUMPY_LISTS and lines and lines[0][:1].strip() and not _starts_block(*[*lines, ""][:2]):
         head, body = _take_hanging(lines)
         name, _, kind = head.partition(" : ")
         is_name = kind or re.fullmatch(r"[*\w.]+(, [*\w.]+)*", name)
         entries.append(_entry(name, kind, body) if is_name else _entry("", head, body))
-    yield "\n".join(entries)
+    yield _list(title, entries)
 
 
 def _fields(lines: list[str]) -> Iterator[str]:
@@ -173,8 +178,7 @@ def _fields(lines: list[str]) -> Iterator[str]:
             kind, text = f"{kind} {text}", ""
         fields[key] = [" ".join(f"{kinds} {kind}".split()), f"{texts}\n\n{text}"]
     for title, keys in groupby(fields, lambda key: key[0]):
-        yield _title(title)
-        yield "\n".join(_entry(key[1], *fields[key]) for key in keys)
+        yield _list(title, [_entry(key[1], *fields[key]) for key in keys])
 
 
 def _directive(name: str, argument: str, body: str) -> str:
