@@ -8,7 +8,7 @@ from jodpy.effects import libraries
 from jodpy.program.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.loader import Loader
 from jodpy.source.guards import dotted_name
-from jodpy.source.model import ALIASED, DELETE, DOTTED, LATE, LOCAL, OPTIONAL, STORE, WEAK, Import, Ref
+from jodpy.source.model import ALIASED, DEFERRED, DELETE, DOTTED, LATE, LOCAL, OPTIONAL, STORE, SUPPLIED, WEAK, Import, Ref
 
 Target = Symbol | Unit | Outside | Missing
 
@@ -235,6 +235,18 @@ class Resolver:
             return ".".join([origin.dotted, *use.rest])
         builtin = isinstance(origin, Symbol) and not origin.is_defined and origin.name in libraries.BUILTINS
         return ".".join(["builtins", use.symbol.name, *use.rest]) if builtin else ""
+
+    def is_forward_reference(self, use: Use) -> bool:
+        """Whether an annotation names what is not yet defined, which only Python 3.14 and later allow."""
+        if not use.ref.flags & DEFERRED or use.ref.flags & (WEAK | SUPPLIED):
+            return False
+        head, statement = use.via[0] if use.via else use.symbol, use.statement
+        if not head.is_defined:
+            return head.name not in libraries.BUILTINS
+        scopes = statement.detail.scopes
+        in_function = any(not scopes[scope].is_class for scope in statement.scopes_around(use.ref.scope))
+        binders = [statement_of(binder) for name in (head, use.symbol) for binder in name.binders[:1]]
+        return not in_function and any(binder.time >= statement.time for binder in binders)
 
     def is_stored_module(self, statement: Statement, node: ast.AST) -> bool:
         """Whether an expression in `statement` names a whole stored module, or its `__dict__`."""

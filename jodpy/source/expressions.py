@@ -14,13 +14,16 @@ from jodpy.source import fstrings, guards
 from jodpy.source.findings import Findings, Seen
 from jodpy.source.model import (
     CAUGHT,
+    DEFERRED,
     DELAYED,
     DELETE,
     GUARDED,
+    IN_TEMPLATE,
     LATE,
     LAZY,
     OPTIONAL,
     OWN_MODULE_TEST,
+    PINNED,
     QUOTED,
     READ,
     STORE,
@@ -34,6 +37,7 @@ _DEBUG_MARK = re.compile(r"(?:[\s)]|#.*\n)*(=)(?:\s|#.*\n)*")
 # A quick look at a test's text, for all that guards.tests_environment may find in its tree.
 _SUSPECT = re.compile(r"version|platform|system|implementation|hasattr|globals|locals|dir|py|thon|win|os\.name", re.I)
 _CONTEXT = {ast.Load: READ, ast.Store: STORE, ast.Del: DELETE}
+_PLAIN_ANNOTATION = LAZY | LATE | DEFERRED if sys.version_info >= (3, 14) else 0
 _TRAITS = frozenset({"__doc__", "__package__", "__file__", "__path__"})
 _FRAME_READERS = frozenset(
     {"debug", "info", "warning", "error", "exception", "critical", "log", "currentframe", "_getframe", "stack"}
@@ -203,7 +207,7 @@ class ExpressionWalker:
     def _annotation(self, node: ast.expr) -> None:
         if not self.flags & WEAK:
             self.found.annotations.append((self.locator.start(node), self.locator.end(node)))
-        with self._flagged(LAZY | LATE if self.context.lazy_annotations else 0):
+        with self._flagged(LAZY | LATE if self.context.lazy_annotations else _PLAIN_ANNOTATION):
             self._type(node)
 
     def _type(self, node: ast.expr, in_type: bool = True) -> None:
@@ -240,7 +244,7 @@ class ExpressionWalker:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return  # prose in an annotation
         outer, self.locator = self.locator, Locator(source, start - 1)
-        with self._flagged(flags | QUOTED):
+        with self._flagged(flags | QUOTED, remove=DEFERRED if flags & LAZY else 0):
             self.visit(tree.body)
         self.locator = outer
 
@@ -256,6 +260,15 @@ class ExpressionWalker:
             for brace, end in fstrings.fields(self.text, self.locator.start(node), self.locator.end(node)):
                 self._debug_field(brace, end)
                 self._embedded(brace + 1, end, 0)
+        self.in_type = in_type
+
+    def _template(self, node: Any) -> None:
+        in_type, self.in_type = self.in_type, False
+        for field in node.values:
+            if not isinstance(field, ast.Constant):
+                with self._flagged(QUOTED | PINNED | IN_TEMPLATE):
+                    self.visit(field.value)
+                self.visit_all([field.format_spec])
         self.in_type = in_type
 
     def _debug_field(self, brace: int, end: int) -> None:
@@ -278,6 +291,7 @@ ExpressionWalker.visitors = by_node_type(
         "Constant": ExpressionWalker._constant,
         "Subscript": ExpressionWalker._subscript,
         "JoinedStr": ExpressionWalker._fstring,
+        "TemplateStr": ExpressionWalker._template,
         "NamedExpr": ExpressionWalker._walrus,
         "Lambda": ExpressionWalker._lambda,
         "ListComp SetComp DictComp GeneratorExp": ExpressionWalker._comprehension,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 # Raise this when the analyser's output changes: every index is then rebuilt from the text.
-ANALYSER_VERSION = 7
+ANALYSER_VERSION = 8
 
 # Flags of a Ref or an Import. Plain integers, because enum.Flag is too slow for every name.
 READ = 1 << 0
@@ -30,6 +30,8 @@ UNUSED = 1 << 15  # an import whose name the module never reads
 ALIASED = 1 << 16  # an import with `as`
 CAUGHT = 1 << 17  # under a handler for more than ImportError, so that any failure of an import shows
 DELAYED = 1 << 18  # in a generator expression that later statements may read
+DEFERRED = 1 << 19  # LAZY only from Python 3.14: older versions evaluate this annotation at once
+IN_TEMPLATE = 1 << 20  # inside a t-string, which keeps the source text of each field
 
 # The trait of code that compares a `__module__` with a `__name__`. The others are the names of attributes.
 OWN_MODULE_TEST = "__module__ =="

@@ -4,6 +4,7 @@ import gc
 import json
 import os
 import sqlite3
+import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,8 +13,9 @@ from jodpy.errors import BadSource
 from jodpy.source.model import ANALYSER_VERSION, LOCAL, Analysis, Import, Outline
 from jodpy.source.module import Source, full_name
 
-# Raise the second number when the tables or views below change.
-INDEX_VERSION = f"{ANALYSER_VERSION}.3"
+# Raise the second number when the tables or views below change. The Python counts too, since it decides what
+# parses and when an annotation runs.
+INDEX_VERSION = f"{ANALYSER_VERSION}.3 python {sys.version_info.major}.{sys.version_info.minor}"
 
 _PARALLEL_BYTES = 200_000  # below this, starting workers costs more than it saves
 
