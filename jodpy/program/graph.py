@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from jodpy.errors import Refusal
-from jodpy.source.model import READ, Detail, Import, Part, Ref
+from jodpy.program.syntax import Syntax
+from jodpy.source.model import LATE, LAZY, READ, WEAK, Detail, Import, Part, Ref
 from jodpy.source.module import LOOSE, full_name
 from jodpy.source.text import line_end, line_of, line_start
 from jodpy.store.modules import Module
@@ -36,6 +37,10 @@ class Unit:
     @property
     def is_loose(self) -> bool:
         return self.name.startswith(LOOSE)
+
+    @property
+    def is_notebook(self) -> bool:
+        return self.module is not None and self.module.source.is_notebook
 
     @property
     def label(self) -> str:
@@ -81,6 +86,26 @@ class Unit:
                 sites.setdefault(name, []).append(statement)
         return sites
 
+    @cached_property
+    def changers(self) -> dict[str, list[Statement]]:
+        """The statements that plainly change each global, as `x[k] = v` and `x.method()` do."""
+        changers: dict[str, list[Statement]] = {}
+        for statement in self.statements:
+            for name in statement.part.changes if statement.part.kind != "main" else ():
+                changers.setdefault(name, []).append(statement)
+        return changers
+
+    @cached_property
+    def imports_for_checkers(self) -> dict[str, list[tuple[Statement, Import]]]:
+        """The imports under `if TYPE_CHECKING`, which bind nothing, by the global that they seem to bind."""
+        sites: dict[str, list[tuple[Statement, Import]]] = {}
+        for statement in self.statements:
+            is_block = statement.part.kind == "statement" and self.text.startswith(("if", "try"), statement.part.code)
+            for found in statement.detail.imports if is_block else ():
+                if found.flags & WEAK and not found.scope:
+                    sites.setdefault(found.alias, []).append((statement, found))
+        return sites
+
     @property
     def imported(self) -> list[Unit]:
         """The stored modules that it imports as it loads."""
@@ -104,11 +129,12 @@ class Unit:
 class Statement:
     """A part of a unit."""
 
-    __slots__ = ("bindings", "loads", "number", "part", "time", "unit")
+    __slots__ = ("_syntax", "bindings", "loads", "number", "part", "time", "unit")
 
     def __init__(self, unit: Unit, number: int, part: Part) -> None:
         self.unit, self.number, self.part = unit, number, part
         self.time = 0
+        self._syntax: Syntax | None = None
         self.loads: dict[Import, list[Unit]] = {}  # the stored modules that each import runs
         self.bindings: dict[tuple[Import, str], Binding] = {}
 
@@ -116,6 +142,17 @@ class Statement:
     def detail(self) -> Detail:
         assert self.unit.module
         return self.unit.module.detail(self.number)
+
+    @property
+    def syntax(self) -> Syntax:
+        if self._syntax is None:
+            self._syntax = Syntax(self)
+        return self._syntax
+
+    @property
+    def imports(self) -> list[Import]:
+        """Those at any depth."""
+        return [*self.part.imports, *self.detail.imports]
 
     @property
     def imported(self) -> list[Unit]:
@@ -263,6 +300,19 @@ class Use(NamedTuple):
     @property
     def rest(self) -> list[str]:
         return list(self.ref.chain[self.links :])
+
+    @property
+    def reads(self) -> bool:
+        """Whether this is more than the name's own definition."""
+        return bool(self.ref.flags & READ or len(self.ref.chain) > 1 or self.ref.scope)
+
+    @property
+    def at_load_time(self) -> bool:
+        return not self.ref.flags & (LATE | LAZY | WEAK)
+
+    @property
+    def is_called(self) -> bool:
+        return bool(self.ref.after) and self.statement.unit.text[self.ref.after - 1] == ")"
 
     @property
     def before(self) -> str:

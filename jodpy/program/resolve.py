@@ -4,11 +4,24 @@ import ast
 import sys
 from collections.abc import Iterator
 
-from jodpy.effects import libraries
+from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.loader import Loader
 from jodpy.source.guards import dotted_name
-from jodpy.source.model import ALIASED, DEFERRED, DELETE, DOTTED, LATE, LOCAL, OPTIONAL, STORE, SUPPLIED, WEAK, Import, Ref
+from jodpy.source.model import (
+    ALIASED,
+    DEFERRED,
+    DELETE,
+    DOTTED,
+    LATE,
+    LOCAL,
+    OPTIONAL,
+    STORE,
+    SUPPLIED,
+    WEAK,
+    Import,
+    Ref,
+)
 
 Target = Symbol | Unit | Outside | Missing
 
@@ -24,6 +37,9 @@ class Resolver:
         self._locals: dict[tuple[Statement, int, str], Symbol] = {}
         self._targets: dict[Binding, Target] = {}
         self._modules: dict[Symbol, Unit | None] = {}
+        self._outside: dict[Symbol, list[str]] = {}
+        self._packages: set[str] = set()  # what the first `_units_seen` loaded units import
+        self._units_seen = 0
         self._uses: dict[Statement, list[Use]] = {}
 
     # ---- symbols ----
@@ -74,7 +90,7 @@ class Resolver:
         for statement, found in symbol.unit.stars:
             source = self.imported_module(statement, found)
             if source is None:
-                supplied = libraries.star_supplies(found.module, symbol.name) is not False
+                supplied = stdlib.star_supplies(found.module, symbol.name) is not False
             else:
                 supplied = isinstance(source, Unit) and self._exports(source, symbol.name, statement)
             if supplied:
@@ -125,7 +141,7 @@ class Resolver:
             for statement, found in each.stars:
                 source = self.imported_module(statement, found)
                 if source is None:
-                    names += libraries.star_names(found.module) or ()
+                    names += stdlib.star_names(found.module) or ()
                 elif isinstance(source, Unit) and source not in sources:
                     sources.append(source)
         symbols = [self.own_symbol(unit, name) for name in dict.fromkeys(names) if name != "*"]
@@ -186,7 +202,7 @@ class Resolver:
         if not isinstance(binder, Binding) or binder.found.name != "*":
             return False
         outside = self.imported_module(binder.statement, binder.found) is None
-        return outside and libraries.star_names(binder.found.module) is None
+        return outside and stdlib.star_names(binder.found.module) is None
 
     def module_of(self, symbol: Symbol) -> Unit | None:
         """The stored module that `symbol` always stands for, if there is one."""
@@ -209,7 +225,7 @@ class Resolver:
         """Where a name comes from in the end, following its last import."""
         seen = set()
         while symbol.binders and isinstance(last := symbol.binders[-1], Binding) and symbol not in seen:
-            if symbol.name in libraries.BUILTINS and all(map(self.is_guessed, symbol.binders)):
+            if symbol.name in stdlib.BUILTINS and all(map(self.is_guessed, symbol.binders)):
                 return Outside("builtins", symbol.name)
             seen.add(symbol)
             target = self.target(last)
@@ -233,8 +249,38 @@ class Resolver:
         origin = self.origin(use.symbol)
         if isinstance(origin, Outside):
             return ".".join([origin.dotted, *use.rest])
-        builtin = isinstance(origin, Symbol) and not origin.is_defined and origin.name in libraries.BUILTINS
+        builtin = isinstance(origin, Symbol) and not origin.is_defined and origin.name in stdlib.BUILTINS
         return ".".join(["builtins", use.symbol.name, *use.rest]) if builtin else ""
+
+    def outside_names(self, symbol: Symbol) -> list[str]:
+        """The dotted names of all the outside things that a name may stand for, whichever of its imports ran."""
+        if symbol not in self._outside:
+            names = self._outside[symbol] = []
+            if symbol.name in stdlib.BUILTINS and all(map(self.is_guessed, symbol.binders)) and not symbol.home:
+                names.append(f"builtins.{symbol.name}")
+            for target in self.targets(symbol):
+                if isinstance(target, Outside):
+                    names.append(target.dotted)
+                elif isinstance(target, Symbol):
+                    names += self.outside_names(target)
+        return self._outside[symbol]
+
+    def targets(self, symbol: Symbol) -> list[Target]:
+        """What the imports that bind a name give, those inside functions included."""
+        late = [
+            self.binding(statement, found)
+            for statement in symbol.late_binders
+            for found in statement.detail.imports
+            if (found.scope, found.alias) == (0, symbol.name)
+        ]
+        return [self.target(binder) for binder in (*symbol.binders, *late) if isinstance(binder, Binding)]
+
+    def is_imported(self, package: str) -> bool:
+        """Whether any loaded module imports this top-level name, at any depth."""
+        for unit in self.loader.loaded[self._units_seen :]:
+            self._packages.update(unit.module.outline.packages if unit.module else ())
+        self._units_seen = len(self.loader.loaded)
+        return package in self._packages
 
     def is_forward_reference(self, use: Use) -> bool:
         """Whether an annotation names what is not yet defined, which only Python 3.14 and later allow."""
@@ -242,7 +288,7 @@ class Resolver:
             return False
         head, statement = use.via[0] if use.via else use.symbol, use.statement
         if not head.is_defined:
-            return head.name not in libraries.BUILTINS
+            return head.name not in stdlib.BUILTINS
         scopes = statement.detail.scopes
         in_function = any(not scopes[scope].is_class for scope in statement.scopes_around(use.ref.scope))
         binders = [statement_of(binder) for name in (head, use.symbol) for binder in name.binders[:1]]
@@ -300,7 +346,7 @@ class Resolver:
     @staticmethod
     def _left_to_run_time(member: Symbol, ref: Ref) -> bool:
         """Whether a missing attribute is for the module's `__getattr__` or the caller's `except` to settle."""
-        special = member.name.startswith("__") and member.name in libraries.MODULE_PATHS
+        special = member.name.startswith("__") and member.name in stdlib.MODULE_PATHS
         return (
             not member.is_defined and not special and bool("__getattr__" in member.unit.sites or ref.flags & OPTIONAL)
         )

@@ -49,6 +49,7 @@ def _analysis(tree: ast.Module, context: Context, holds_tests: bool) -> Analysis
     first = next((part for part in parts if part.kind != "docstring"), None)
     head = _head(text, parts, first.start if first else len(text))
     docstring = ast.get_docstring(tree, clean=False)
+    imports = [imported for _, part, detail in found for imported in (*part.imports, *detail.imports)]
     outline = Outline(
         [_with_unused_marked(part, used) for part in parts],
         docstring,
@@ -57,6 +58,7 @@ def _analysis(tree: ast.Module, context: Context, holds_tests: bool) -> Analysis
         understood.issuperset(about_all),
         context.lazy_annotations,
         comments.requirements(text[: first.code if first else len(text)]),
+        packages=sorted({imported.module.partition(".")[0] for imported in imports}),
     )
     return Analysis(outline, details, find_words(text, nodes, parts, holds_tests))
 
@@ -81,6 +83,7 @@ def _parts(body: list[ast.stmt], context: Context) -> Iterator[tuple[ast.stmt, P
 def _part(kind: str, nodes: list[ast.stmt], start: int, code: int, end: int, context: Context) -> tuple[Part, Detail]:
     walker = NameWalker(context)
     walker.walk(nodes, nested=kind == "else")
+    walker.type_comments(code, end)
     detail = walker.found.detail()
     directives = comments.directives(context.text[start:end])
     stores = [ref for ref in detail.refs if _binds(ref)]
@@ -178,10 +181,7 @@ def _is_passive(node: ast.AST) -> bool:
     """Whether running this statement can only bind names, whatever they stand for."""
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef():
-            defaults = [*node.args.defaults, *node.args.kw_defaults]
-            acts = guards.holds(defaults, ast.Call | ast.Subscript) or guards.holds(
-                guards.annotations_of(node), ast.Call
-            )
+            acts = not _has_plain_defaults(node.args) or guards.holds(guards.annotations_of(node), ast.Call)
             return not node.decorator_list and not acts
         case ast.ClassDef():
             return not (node.decorator_list or node.bases or node.keywords) and all(map(_is_passive, node.body))
@@ -190,6 +190,16 @@ def _is_passive(node: ast.AST) -> bool:
                 guards.annotations_of(node), ast.Call
             )
     return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+
+
+def _has_plain_defaults(arguments: ast.arguments) -> bool:
+    """Whether no default value can run code, as even an attribute or a sum may."""
+    return all(
+        isinstance(default, ast.Name)
+        or guards.is_literal(default)
+        or (isinstance(default, ast.Lambda) and _has_plain_defaults(default.args))
+        for default in filter(None, [*arguments.defaults, *arguments.kw_defaults])
+    )
 
 
 def _plainly_changed(node: ast.stmt) -> Iterator[str]:

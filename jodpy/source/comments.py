@@ -2,8 +2,9 @@
 
 import re
 import tokenize
+from collections.abc import Iterator
 
-from jodpy.source.text import tokens_of
+from jodpy.source.text import Locator, tokens_of
 
 CELL_MARK = "# %% cell "
 DIRECTIVES = ("keep", "body", "uses", "defines", "beside")
@@ -13,6 +14,7 @@ _NOTICE = re.compile(r"copyright|\(c\)\s*\d{4}|©|spdx-|licen[sc]ed? (under|to)|
 _FILE_LINE = re.compile(r"#!|#.*coding[:=]\s*[-\w.]+|#\s*(ruff|flake8|mypy|pyright):")
 _SCRIPT_BLOCK = re.compile(r"^# /// script$\n(?P<content>(?:^#(?: .*)?$\n)+?)^# ///$\n?", re.MULTILINE)
 _PRAGMA = re.compile(r"(jod|type|fmt|pylint|pragma|ruff|pyright):|noqa|%%")
+_TYPE_COMMENT = re.compile(r"#\s*type:\s*+(?!ignore)([^#\n]+)")
 _SUMMARY_LENGTH = 160
 
 
@@ -22,6 +24,17 @@ def directives(source: str) -> list[list[str]]:
         return []
     comments = [token.string for token in tokens_of(source) if token.type == tokenize.COMMENT]
     return [found.replace(",", " ").split() for each in comments for found in _DIRECTIVE.findall(each)]
+
+
+def type_comments(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The span of the type in each `# type:` comment of the statement between two offsets."""
+    if not _TYPE_COMMENT.search(text, start, end):
+        return
+    locator = Locator(f"({text[start:end]}", start - 1)
+    for token in tokens_of(text[start:end]):
+        if token.type == tokenize.COMMENT and (found := _TYPE_COMMENT.match(token.string)):
+            offset = locator.starts[token.start[0] - 1] + token.start[1]
+            yield offset + found.start(1), offset + found.end(1)
 
 
 def head_length(gap: str) -> int:

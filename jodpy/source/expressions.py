@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
-from jodpy.source import fstrings, guards
+from jodpy.source import fstrings, guards, strings
 from jodpy.source.findings import Findings, Seen
 from jodpy.source.model import (
     CAUGHT,
     DEFERRED,
     DELAYED,
     DELETE,
+    EVALUATING_METHODS,
     GUARDED,
     IN_TEMPLATE,
     LATE,
@@ -26,9 +27,11 @@ from jodpy.source.model import (
     PINNED,
     QUOTED,
     READ,
+    REFLECTIVE_ATTRIBUTES,
     STORE,
     SUPPLIED,
     WEAK,
+    Clue,
 )
 from jodpy.source.scopes import COMPREHENSION, FUNCTION, Block
 from jodpy.source.text import Locator, by_node_type
@@ -125,12 +128,18 @@ class ExpressionWalker:
             links.append(node)
             if node.attr in _TRAITS and type(node.ctx) is ast.Load:
                 self.found.traits.add(node.attr)
+            if node.attr in REFLECTIVE_ATTRIBUTES and type(node.ctx) is ast.Load:
+                self._clue("attribute", node.attr, node)
             self.name_readers += node.attr in _FRAME_READERS
             node = node.value
         if type(node) is ast.Name:
             self._note(node.id, [node, *reversed(links)], flags, head_of)
         else:
             self.visit(node)
+
+    def _clue(self, kind: str, text: str, node: ast.AST) -> None:
+        if not self.flags & (WEAK | LAZY):
+            self.found.clues.append(Clue(kind, text, self.locator.start(node), self.locator.end(node)))
 
     def _head(self, node: ast.expr, head_of: ast.AST) -> None:
         if isinstance(node, ast.Name | ast.Attribute):
@@ -142,9 +151,15 @@ class ExpressionWalker:
         in_type, self.in_type = self.in_type, False
         self._head(node.func, node)
         callee = guards.last_name(node.func)
+        if callee in EVALUATING_METHODS and type(node.func) is ast.Attribute:
+            self._clue("method", callee, node)
+        elif callee == "format":
+            self._computed_string(node)
         for argument in node.args:
             if type(argument) is ast.GeneratorExp and callee in _EXHAUSTERS:
                 self._comprehension(argument, exhausted=True)
+            elif callee == "cast" and argument is node.args[0] and self._is_generic(node.func):
+                self._cast_type(argument)
             else:
                 self.visit(argument)
         if callee in ("TypedDict", "NamedTuple") and len(node.args) == 2:
@@ -153,6 +168,10 @@ class ExpressionWalker:
         for keyword in node.keywords:
             self._type(keyword.value, keyword.arg == "bound" and callee == "TypeVar")
         self.in_type = in_type
+
+    def _cast_type(self, node: ast.expr) -> None:
+        with self._flagged(WEAK if isinstance(node, ast.Constant) else 0):
+            self._type(node)
 
     def _compare(self, node: ast.Compare) -> None:
         sides = {guards.last_name(side) for side in (node.left, *node.comparators)}
@@ -229,11 +248,31 @@ class ExpressionWalker:
         return name in self.context.generics and self.block.owner(name) is None
 
     def _constant(self, node: ast.Constant) -> None:
-        if self.in_type and isinstance(node.value, str):
+        if not isinstance(node.value, str):
+            return
+        if self.in_type:
             start, end = self.locator.start(node), self.locator.end(node)
             inner = self.text.find(node.value, start + 1, end)
             if inner >= 0:
                 self._embedded(inner, inner + len(node.value), LAZY | LATE)
+        elif node.value in REFLECTIVE_ATTRIBUTES:  # as in `getattr(function, "__module__")`
+            self._clue("attribute", node.value, node)
+        elif dotted := strings.dotted_name_in(node.value):
+            self._clue("string", dotted, node)
+
+    def _operation(self, node: ast.BinOp) -> None:
+        first: ast.expr = node
+        others = []
+        while type(first) is ast.BinOp:
+            others.append(first.right)
+            first = first.left
+        if strings.templates(first) != [strings.UNKNOWN]:
+            self._computed_string(node)
+        self.visit_all([first, *reversed(others)])
+
+    def _computed_string(self, node: ast.expr) -> None:
+        for dotted in filter(None, map(strings.dotted_name_in, strings.templates(node))):
+            self._clue("string", dotted, node)
 
     def _embedded(self, start: int, end: int, flags: int) -> None:
         """Walk an expression that the parser saw only as part of a string."""
@@ -250,6 +289,7 @@ class ExpressionWalker:
 
     def _fstring(self, node: ast.JoinedStr) -> None:
         in_type, self.in_type = self.in_type, False
+        self._computed_string(node)
         if sys.version_info >= (3, 12):
             with self._flagged(QUOTED):
                 for field in node.values:
@@ -288,6 +328,7 @@ ExpressionWalker.visitors = by_node_type(
         "Name Attribute": ExpressionWalker._chain,
         "Call": ExpressionWalker._call,
         "Compare": ExpressionWalker._compare,
+        "BinOp": ExpressionWalker._operation,
         "Constant": ExpressionWalker._constant,
         "Subscript": ExpressionWalker._subscript,
         "JoinedStr": ExpressionWalker._fstring,

@@ -3,7 +3,7 @@
 import ast
 from typing import Any, NamedTuple
 
-from jodpy.source.model import GUARDED, LOCAL, PINNED, READ, STORE, SUPPLIED, Definition, Detail, Import, Ref
+from jodpy.source.model import GUARDED, LOCAL, PINNED, READ, STORE, SUPPLIED, Clue, Definition, Detail, Import, Ref
 from jodpy.source.scopes import CLASS, FUNCTION, MODULE, Block
 from jodpy.source.text import Locator
 
@@ -27,6 +27,7 @@ class Findings:
         self.seen: list[Seen] = []
         self.imports: list[Import] = []
         self.definitions: dict[int, Definition] = {}  # by position in `seen`
+        self.clues: list[Clue] = []
         self.annotations: list[tuple[int, int]] = []
         self.declarations: list[tuple[int, int]] = []
         self.debug_fields: list[tuple[int, int, int]] = []
@@ -47,6 +48,7 @@ class Findings:
             [block.frozen() for block in self.blocks],
             [self._settled(each) for each in self.imports],
             definitions,
+            self.clues,
             self.annotations,
             self.declarations,
             self.debug_fields,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 # Raise this when the analyser's output changes: every index is then rebuilt from the text.
-ANALYSER_VERSION = 8
+ANALYSER_VERSION = 9
 
 # Flags of a Ref or an Import. Plain integers, because enum.Flag is too slow for every name.
 READ = 1 << 0
@@ -32,6 +32,15 @@ CAUGHT = 1 << 17  # under a handler for more than ImportError, so that any failu
 DELAYED = 1 << 18  # in a generator expression that later statements may read
 DEFERRED = 1 << 19  # LAZY only from Python 3.14: older versions evaluate this annotation at once
 IN_TEMPLATE = 1 << 20  # inside a t-string, which keeps the source text of each field
+
+# Attributes through which code can get at modules, files or frames, whatever object they are read from.
+REFLECTIVE_ATTRIBUTES = frozenset(
+    """__globals__ __builtins__ f_globals f_locals f_back tb_frame gi_frame cr_frame ag_frame f_code co_filename
+    __module__ __file__ __path__ __spec__ __loader__ __package__ __cached__
+    __name__ __qualname__ co_name co_qualname __annotations__ __subclasses__""".split()
+)
+# Methods by which a library's object may evaluate a string among its caller's names.
+EVALUATING_METHODS = frozenset("query eval sql execute executemany table view from_query from_formula".split())
 
 # The trait of code that compares a `__module__` with a `__name__`. The others are the names of attributes.
 OWN_MODULE_TEST = "__module__ =="
@@ -58,6 +67,11 @@ class Import(NamedTuple):
     flags: int
     scope: int  # where the alias is bound; 0 is the module
 
+    @property
+    def last_name(self) -> str:
+        """Of the word or the module that it imports."""
+        return self.name or self.module.rpartition(".")[2]
+
 
 class Definition(NamedTuple):
     """A `def` or `class` that binds a global."""
@@ -67,6 +81,15 @@ class Definition(NamedTuple):
     end: int  # of its last line
     is_class: bool
     sees_name: bool  # something could observe the name in its `def` or `class` line
+
+
+class Clue(NamedTuple):
+    """Syntax that may be reflection although it names no global. program/reflection.py decides."""
+
+    kind: str  # attribute (`f.__globals__`), method (`df.query(...)`) or string ("pkg.mod.word")
+    text: str  # the attribute's or method's name, or the string as a template
+    start: int  # of the attribute with its owner, the call, or the string
+    end: int
 
 
 class Scope(NamedTuple):
@@ -82,6 +105,7 @@ class Detail(NamedTuple):
     scopes: Sequence[Scope]
     imports: Sequence[Import]  # those that are not in Part.imports
     definitions: Sequence[Definition]
+    clues: Sequence[Clue]
     annotations: Sequence[Sequence[int]]  # start, end
     declarations: Sequence[Sequence[int]]  # the `: type` of each module-level `name: type`
     debug_fields: Sequence[Sequence[int]]  # of `{x=}`: brace, `=`, past `=` and its blanks
@@ -89,12 +113,13 @@ class Detail(NamedTuple):
 
     @classmethod
     def from_json(cls, data: list[Any]) -> "Detail":
-        refs, scopes, imports, definitions, *rest = data
+        refs, scopes, imports, definitions, clues, *rest = data
         return cls(
             [Ref._make(row) for row in refs],
             [Scope._make(row) for row in scopes],
             [Import._make(row) for row in imports],
             [Definition._make(row) for row in definitions],
+            [Clue._make(row) for row in clues],
             *rest,
         )
 
@@ -132,6 +157,7 @@ class Outline(NamedTuple):
     lazy_annotations: bool
     requirements: Sequence[str]  # from its own PEP 723 block
     error: str = ""  # why this Python cannot read it
+    packages: Sequence[str] = ()  # the top-level names that it imports, at any depth
 
     @classmethod
     def from_json(cls, data: list[Any]) -> "Outline":

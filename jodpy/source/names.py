@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from jodpy.source import guards
+from jodpy.source import comments, guards
 from jodpy.source.expressions import ExpressionWalker
 from jodpy.source.model import (
     ALIASED,
@@ -19,6 +19,7 @@ from jodpy.source.model import (
     LATE,
     LAZY,
     NESTED,
+    OPTIONAL,
     READ,
     STORE,
     WEAK,
@@ -35,6 +36,7 @@ _AFTER_AS = re.compile(rf"(?:{_GAP}\))*{_GAP}as{_GAP}({_NAME})")
 _LAST_NAME = re.compile(rf"({_NAME})$")
 _AFTER_STARS = re.compile(rf"\*\*{_GAP}({_NAME}){_GAP},?{_GAP}}}$")
 _NAMES = re.compile(_NAME)
+_DOTTED_NAMES = re.compile(r"[^\W\d][\w.]*")
 _CLOSERS = re.compile(rf"(?:{_GAP}\))*")
 
 
@@ -48,6 +50,12 @@ class NameWalker(ExpressionWalker):
                 self._import(node, nested, filled)
             else:
                 self.visit(node)
+
+    def type_comments(self, start: int, end: int) -> None:
+        """Walk the `# type:` comments between two offsets. They may be prose, so their names may be missing."""
+        for comment_start, comment_end in comments.type_comments(self.text, start, end):
+            for found in _DOTTED_NAMES.finditer(self.text, comment_start, comment_end):
+                self._embedded(*found.span(), WEAK | LAZY | LATE | OPTIONAL)
 
     def _branch(self, body: list[ast.stmt], flags: int = 0) -> set[str]:
         with self._flagged(flags), self.block.branch() as sure:

@@ -5,7 +5,7 @@ import random
 import warnings
 
 import jodpy
-from jodpy.analyze.snippets import embedded_code
+from jodpy.program.snippets import embedded_code
 
 DOCTEST = '''def f():
     """Prose.

@@ -1,0 +1,94 @@
+"""The syntax tree of one stored statement, for the questions that the index does not answer."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from jodpy.source.guards import last_name
+from jodpy.source.text import Locator
+
+if TYPE_CHECKING:
+    from jodpy.program.graph import Statement, Use
+
+_BEFORE_ELSE = "if 0: pass\n"  # the `else` of a main block is a statement of its own
+
+
+def parse_statement(statement: Statement) -> ast.stmt:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(_source(statement)).body[0]
+
+
+def _source(statement: Statement) -> str:
+    return _BEFORE_ELSE + statement.code if statement.part.kind == "else" else statement.code
+
+
+class Syntax:
+    def __init__(self, statement: Statement) -> None:
+        self.root = parse_statement(statement)
+        source = _source(statement)
+        self.locator = Locator(source, statement.part.end - len(source))
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        """Every node but the root, with the node that holds it."""
+        return {child: node for node in ast.walk(self.root) for child in ast.iter_child_nodes(node) if child._fields}
+
+    def path_to(self, start: int, end: int) -> list[ast.AST]:
+        """The expression with this span, then the nodes around it from the inside out. Empty if there is none."""
+        return self._descend(self.root, start, end)
+
+    def _descend(self, node: ast.AST, start: int, end: int) -> list[ast.AST]:
+        if hasattr(node, "lineno") and node is not self.root:
+            first = next(iter(getattr(node, "decorator_list", ())), node)
+            if (last := self.locator.end(node)) < end or start < (begin := self.locator.start(first)):
+                return []
+            if (begin, last) == (start, end) and isinstance(node, ast.expr):
+                return [node]
+        paths = (self._descend(child, start, end) for child in ast.iter_child_nodes(node))
+        return next(([*path, node] for path in paths if path), [])
+
+    def in_fstring(self, node: ast.AST) -> bool:
+        return any(isinstance(outer, ast.JoinedStr) for outer in self.ancestors(node))
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def statement_around(self, node: ast.AST) -> ast.stmt:
+        return next(outer for outer in self.ancestors(node) if isinstance(outer, ast.stmt))
+
+    def span(self, node: ast.AST) -> tuple[int, int]:
+        """Where a node stands in its module. Inside an f-string, Python 3.11 knows only where that stands."""
+        node = [node, *(outer for outer in self.ancestors(node) if isinstance(outer, ast.JoinedStr))][-1]
+        return self.locator.start(node), self.locator.end(node)
+
+    def node_of(self, use: Use) -> ast.AST | None:
+        """None for a name inside a string, or in a `def` or `class` line."""
+        path = self.path_to(*use.span)
+        return path[0] if path and not any(isinstance(node, ast.JoinedStr) for node in path) else None
+
+    def call_around(self, node: ast.AST | None) -> ast.Call | None:
+        """The call whose first argument is `node`."""
+        parent = self.parents.get(node) if node else None
+        return parent if isinstance(parent, ast.Call) and parent.args[:1] == [node] else None
+
+    def called_with(self, node: ast.AST | None) -> str:
+        """The last name of the function whose first argument is `node`, if there is one."""
+        call = self.call_around(node)
+        return last_name(call.func) if call else ""
+
+    def strings(self) -> Iterator[tuple[ast.Constant, str]]:
+        """Each string that the code can read, which leaves out docstrings."""
+        for node, parent in self.parents.items():
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and not isinstance(parent, ast.Expr):
+                yield node, node.value
+
+
+def text_of(node: ast.AST | None) -> str | None:
+    """The value of a string literal."""
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
