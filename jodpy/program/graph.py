@@ -129,11 +129,12 @@ class Unit:
 class Statement:
     """A part of a unit."""
 
-    __slots__ = ("_syntax", "bindings", "loads", "number", "part", "time", "unit")
+    __slots__ = ("_syntax", "bindings", "loads", "number", "omitted", "part", "time", "unit")
 
     def __init__(self, unit: Unit, number: int, part: Part) -> None:
         self.unit, self.number, self.part = unit, number, part
         self.time = 0
+        self.omitted: list[tuple[int, int]] = []  # the spans of its text that --define leaves out
         self._syntax: Syntax | None = None
         self.loads: dict[Import, list[Unit]] = {}  # the stored modules that each import runs
         self.bindings: dict[tuple[Import, str], Binding] = {}

@@ -17,7 +17,7 @@ from jodpy.program.patterns import ANY, NONE, WILDCARD, Pattern, filled_in
 from jodpy.program.reflective import Kind
 from jodpy.program.resolve import Resolver
 from jodpy.source.model import DELETE, IN_TEMPLATE, LATE, LAZY, LOCAL, READ, STORE, WEAK, Clue
-from jodpy.source.strings import UNKNOWN, templates
+from jodpy.source.strings import UNKNOWN, dotted_name_in, templates
 
 __all__ = ["Kind", "Reflection", "modules_matching", "reflections_in"]
 
@@ -25,7 +25,8 @@ Span = tuple[int, int]
 Path = Sequence[ast.AST]  # an expression, then the nodes around it from the inside out
 
 _GIVES_A_MODULE = ("importlib.import_module", "builtins.__import__", "importlib.__import__", "pytest.importorskip")
-_TAKES_A_MODULE_NAME = ("importlib.util.find_spec", "runpy.run_module", "pkgutil.get_data", "importlib.reload")
+_TAKES_A_MODULE_NAME = ("importlib.util.find_spec", "runpy.run_module", "importlib.reload")
+_TAKES_A_DOTTED_NAME = ("pkgutil.resolve_name", "pydoc.locate")
 _LOOKS_FURTHER = {"eval", "exec", "globals", "locals", "vars", "dir", "__import__", "import"}
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
 _PANDAS_VARIABLE = re.compile(r"@\s*([^\W\d]\w*)")
@@ -77,7 +78,8 @@ class _Reader:
         for use in self.uses:
             yield from self._of_use(use)
         for clue in self.statement.detail.clues:
-            yield from self._of_clue(clue)
+            if not any(start <= clue.start < end for start, end in self.statement.omitted):
+                yield from self._of_clue(clue)
         yield from self._untracked_imports()
 
     # ---- syntax ----
@@ -228,6 +230,10 @@ class _Reader:
 
     def _import(self, use: Use, found: Reflection) -> Reflection:
         call, path = self._call(use)
+        if call and call.args and found.what in _TAKES_A_DOTTED_NAME:
+            names = Pattern.given_by(call.args[0], self.own)
+            is_clue = names.is_exact and all(map(dotted_name_in, names.globs))
+            return found if is_clue else found._replace(modules=ANY, names=ANY)
         takes_name = found.kind is Kind.RESOURCES or found.what in (*_GIVES_A_MODULE, *_TAKES_A_MODULE_NAME)
         if not (call and call.args and takes_name):
             is_own = call and found.kind is Kind.RESOURCES and not call.keywords
@@ -312,20 +318,18 @@ class _Reader:
             yield from self._dotted_name(Reflection(Kind.DOTTED_NAME, self.statement, span, clue.text))
         elif clue.kind == "method":
             yield from self._query(Reflection(Kind.CALLER_NAMES, self.statement, span, clue.text))
-        elif not self._is_resolved(span):
-            found = Reflection(reflective.ATTRIBUTE_KINDS[clue.text], self.statement, span, clue.text)
+        elif span not in self._module_attributes:
+            kind = reflective.ATTRIBUTE_KINDS[clue.text]
+            found = Reflection(kind, self.statement, span, clue.text, may_write=clue.kind == "store")
             if clue.text in ("__globals__", "f_globals", "f_locals"):
                 path = self.statement.syntax.path_to(*span)
                 access = self.access.of_dict(path if path and isinstance(path[0], ast.Attribute) else [])
                 found = self._reaching(found._replace(modules=ANY), access)
             yield found
 
-    def _is_resolved(self, span: Span) -> bool:
-        """Whether an attribute is one of a stored module, which its reference stands for."""
-        return span in self._module_attributes
-
     @cached_property
     def _module_attributes(self) -> set[Span]:
+        """The attributes of stored modules, for which their references already stand."""
         return {use.span for use in self.uses if use.links > 1}
 
     def _dotted_name(self, found: Reflection) -> Iterator[Reflection]:

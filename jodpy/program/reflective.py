@@ -36,7 +36,7 @@ _BY_NAME = {
         gc.get_objects gc.get_referrers""",
     Kind.MODULE_NAME: "warnings.filterwarnings",
     Kind.LOCATION: "inspect.getfile inspect.getsourcefile inspect.getabsfile",
-    Kind.RESOURCES: "importlib.resources importlib_resources pkgutil.get_data pkg_resources",
+    Kind.RESOURCES: "importlib.resources importlib_resources pkgutil.get_data pkg_resources jinja2.PackageLoader",
     Kind.METADATA: """importlib.metadata importlib_metadata pkg_resources.get_distribution pkg_resources.require
         pkg_resources.iter_entry_points pkg_resources.DistributionNotFound""",
     Kind.BUILTINS: "builtins.__builtins__ builtins.__dict__ gettext.install",
@@ -61,7 +61,8 @@ TAKES_ALL_GLOBALS = {"enum.global_enum": True, "polars.SQLContext": False}  # an
 
 # Code that finds modules spells one of these, or a name under which one is imported.
 FINDS_MODULES = frozenset(
-    """importlib pkgutil runpy imp zipimport __import__ locate importorskip sys modules meta_path path_hooks getmodule
+    """importlib pkgutil runpy imp zipimport __import__ locate PackageLoader pkg_resources importlib_resources
+    importorskip sys modules meta_path path_hooks getmodule
     __main__ exec __globals__ f_globals f_locals""".split()
 )
 

@@ -241,7 +241,10 @@ class Resolver:
             for found in statement.detail.imports:
                 if not found.flags & WEAK:
                     self.loader.load_late(statement, found)
-            self._uses[statement] = [self._use(statement, ref) for ref in statement.detail.refs]
+            refs = statement.detail.refs
+            for start, end in statement.omitted:
+                refs = [ref for ref in refs if not start <= ref.spans[0] < end]
+            self._uses[statement] = [self._use(statement, ref) for ref in refs]
         return self._uses[statement]
 
     def outside_name(self, use: Use) -> str:

@@ -3,10 +3,13 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from jodpy.source import comments, guards
 from jodpy.source.exports import read_exports
 from jodpy.source.expressions import Context
+from jodpy.source.findings import SeenMethod
+from jodpy.source.methods import find_methods
 from jodpy.source.model import (
     DELETE,
     LATE,
@@ -32,6 +35,13 @@ _INDENTED_COMMENTS = re.compile(r"(?:\n(?:[ \t]*\n)*[ \t]+#[^\n]*)*")
 _ELSE = re.compile(r"^el(?:se|if)\b", re.MULTILINE)
 
 
+class _Walked(NamedTuple):
+    node: ast.stmt
+    part: Part
+    detail: Detail
+    methods: list[SeenMethod]
+
+
 def analyse(text: str, package: str = "", place: str = "<input>", holds_tests: bool = False) -> Analysis:
     """The parts and words of a module whose relative imports start from `package`."""
     with deep_recursion(place):
@@ -41,15 +51,15 @@ def analyse(text: str, package: str = "", place: str = "<input>", holds_tests: b
 
 
 def _analysis(tree: ast.Module, context: Context, holds_tests: bool) -> Analysis:
-    text, found = context.text, list(_parts(tree.body, context))
-    nodes, parts, details = [each[0] for each in found], [each[1] for each in found], [each[2] for each in found]
+    text, walked = context.text, list(_parts(tree.body, context))
+    nodes, parts, details = [one.node for one in walked], [one.part for one in walked], [one.detail for one in walked]
     about_all = [node for node, detail in zip(nodes, details, strict=True) if _may_change_all(node, detail)]
     exports, understood = read_exports(about_all, tree.body)
     used = {ref.chain[0] for detail in details for ref in detail.refs} | set(exports or ())
     first = next((part for part in parts if part.kind != "docstring"), None)
     head = _head(text, parts, first.start if first else len(text))
     docstring = ast.get_docstring(tree, clean=False)
-    imports = [imported for _, part, detail in found for imported in (*part.imports, *detail.imports)]
+    imports = [imported for one in walked for imported in (*one.part.imports, *one.detail.imports)]
     outline = Outline(
         [_with_unused_marked(part, used) for part in parts],
         docstring,
@@ -60,10 +70,13 @@ def _analysis(tree: ast.Module, context: Context, holds_tests: bool) -> Analysis
         comments.requirements(text[: first.code if first else len(text)]),
         packages=sorted({imported.module.partition(".")[0] for imported in imports}),
     )
-    return Analysis(outline, details, find_words(text, nodes, parts, holds_tests))
+    words = find_words(text, nodes, parts, holds_tests)
+    return Analysis(
+        outline, details, words, find_methods(text, context.locator, words, [one.methods for one in walked])
+    )
 
 
-def _parts(body: list[ast.stmt], context: Context) -> Iterator[tuple[ast.stmt, Part, Detail]]:
+def _parts(body: list[ast.stmt], context: Context) -> Iterator[_Walked]:
     text, locator = context.text, context.locator
     previous, in_head = 0, True
     for position, node in enumerate(body):
@@ -71,16 +84,16 @@ def _parts(body: list[ast.stmt], context: Context) -> Iterator[tuple[ast.stmt, P
         end = _statement_end(node, context)
         kind = _kind(node, position)
         start = _comments_start(text, previous, code, in_head)
-        yield node, *_part(kind, [node], start, code, end, context)
+        yield _part(kind, [node], start, code, end, context)
         if kind == "main" and isinstance(node, ast.If) and node.orelse:
             # An imported module runs this branch alone, so it is a part of its own.
             keyword = _ELSE.search(text, locator.end(node.body[-1]))
             assert keyword
-            yield node.orelse[0], *_part("else", node.orelse, keyword.start(), keyword.start(), end, context)
+            yield _part("else", node.orelse, keyword.start(), keyword.start(), end, context)
         previous, in_head = end, kind == "docstring"
 
 
-def _part(kind: str, nodes: list[ast.stmt], start: int, code: int, end: int, context: Context) -> tuple[Part, Detail]:
+def _part(kind: str, nodes: list[ast.stmt], start: int, code: int, end: int, context: Context) -> _Walked:
     walker = NameWalker(context)
     walker.walk(nodes, nested=kind == "else")
     walker.type_comments(code, end)
@@ -105,7 +118,7 @@ def _part(kind: str, nodes: list[ast.stmt], start: int, code: int, end: int, con
         [each for each in detail.imports if not each.flags & (LATE | WEAK)],
         directives,
     )
-    return part, detail._replace(imports=late_imports)
+    return _Walked(nodes[0], part, detail._replace(imports=late_imports), walker.found.methods)
 
 
 def _binds(ref: Ref) -> bool:

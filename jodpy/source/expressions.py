@@ -128,8 +128,8 @@ class ExpressionWalker:
             links.append(node)
             if node.attr in _TRAITS and type(node.ctx) is ast.Load:
                 self.found.traits.add(node.attr)
-            if node.attr in REFLECTIVE_ATTRIBUTES and type(node.ctx) is ast.Load:
-                self._clue("attribute", node.attr, node)
+            if node.attr in REFLECTIVE_ATTRIBUTES:
+                self._attribute_clue(node)
             self.name_readers += node.attr in _FRAME_READERS
             node = node.value
         if type(node) is ast.Name:
@@ -140,6 +140,12 @@ class ExpressionWalker:
     def _clue(self, kind: str, text: str, node: ast.AST) -> None:
         if not self.flags & (WEAK | LAZY):
             self.found.clues.append(Clue(kind, text, self.locator.start(node), self.locator.end(node)))
+
+    def _attribute_clue(self, node: ast.Attribute) -> None:
+        if type(node.ctx) is ast.Load:
+            self._clue("attribute", node.attr, node)
+        elif node.attr == "__module__":  # pickle finds a definition by it
+            self._clue("store", node.attr, node)
 
     def _head(self, node: ast.expr, head_of: ast.AST) -> None:
         if isinstance(node, ast.Name | ast.Attribute):
@@ -205,6 +211,7 @@ class ExpressionWalker:
         self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, exhausted: bool = False
     ) -> None:
         self.visit(node.generators[0].iter)
+        self.found.branches += sum(1 + len(generator.ifs) for generator in node.generators)
         delayed = isinstance(node, ast.GeneratorExp) and not exhausted
         with self._flagged(DELAYED if delayed else 0), self._entered(COMPREHENSION):
             for position, generator in enumerate(node.generators):
@@ -216,7 +223,12 @@ class ExpressionWalker:
         suspect = test.lineno != test.end_lineno or _SUSPECT.search(line)
         return GUARDED if suspect and guards.tests_environment(test) else 0
 
+    def _boolean(self, node: ast.BoolOp) -> None:
+        self.found.branches += len(node.values) - 1
+        self.visit_all(node.values)
+
     def _conditional(self, node: ast.IfExp) -> None:
+        self.found.branches += 1
         self.visit(node.test)
         with self._flagged(self._guard(node.test)):
             self.visit_all([node.body, node.orelse])
@@ -336,6 +348,7 @@ ExpressionWalker.visitors = by_node_type(
         "NamedExpr": ExpressionWalker._walrus,
         "Lambda": ExpressionWalker._lambda,
         "ListComp SetComp DictComp GeneratorExp": ExpressionWalker._comprehension,
+        "BoolOp": ExpressionWalker._boolean,
         "IfExp": ExpressionWalker._conditional,
     }
 )

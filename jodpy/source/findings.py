@@ -20,6 +20,12 @@ class Seen(NamedTuple):
     was_bound: bool
 
 
+class SeenMethod(NamedTuple):
+    name: str  # with its class
+    node: ast.FunctionDef | ast.AsyncFunctionDef
+    branches: int
+
+
 class Findings:
     def __init__(self) -> None:
         self.module = Block(MODULE, None, 0)
@@ -27,6 +33,8 @@ class Findings:
         self.seen: list[Seen] = []
         self.imports: list[Import] = []
         self.definitions: dict[int, Definition] = {}  # by position in `seen`
+        self.methods: list[SeenMethod] = []
+        self.branches = 0
         self.clues: list[Clue] = []
         self.annotations: list[tuple[int, int]] = []
         self.declarations: list[tuple[int, int]] = []
@@ -53,6 +61,7 @@ class Findings:
             self.declarations,
             self.debug_fields,
             sorted(self.traits),
+            self.branches,
         )
 
     def _global_flags(self, seen: Seen) -> int | None:

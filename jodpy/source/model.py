@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 # Raise this when the analyser's output changes: every index is then rebuilt from the text.
-ANALYSER_VERSION = 9
+ANALYSER_VERSION = 10
 
 # Flags of a Ref or an Import. Plain integers, because enum.Flag is too slow for every name.
 READ = 1 << 0
@@ -86,7 +86,7 @@ class Definition(NamedTuple):
 class Clue(NamedTuple):
     """Syntax that may be reflection although it names no global. program/reflection.py decides."""
 
-    kind: str  # attribute (`f.__globals__`), method (`df.query(...)`) or string ("pkg.mod.word")
+    kind: str  # attribute `f.__globals__`, store `f.__module__ = x`, method `df.query(x)` or string "pkg.mod.word"
     text: str  # the attribute's or method's name, or the string as a template
     start: int  # of the attribute with its owner, the call, or the string
     end: int
@@ -110,6 +110,7 @@ class Detail(NamedTuple):
     declarations: Sequence[Sequence[int]]  # the `: type` of each module-level `name: type`
     debug_fields: Sequence[Sequence[int]]  # of `{x=}`: brace, `=`, past `=` and its blanks
     traits: Sequence[str]  # the attributes of modules that it reads from anything, such as `__file__`
+    branches: int  # its decisions, as McCabe's cyclomatic complexity counts them
 
     @classmethod
     def from_json(cls, data: list[Any]) -> "Detail":
@@ -163,7 +164,7 @@ class Outline(NamedTuple):
     def from_json(cls, data: list[Any]) -> "Outline":
         rows, *rest = data
         for row in rows:
-            row[-2] = [Import._make(each) for each in row[-2]]
+            row[-2] = [Import._make(imported) for imported in row[-2]]
         return cls([Part._make(row) for row in rows], *rest)
 
 
@@ -177,13 +178,29 @@ class Word(NamedTuple):
     parts: Sequence[int]
 
 
+class Method(NamedTuple):
+    """A function in the body of a class that is a word. A property's accessors, or overloads, are one method."""
+
+    name: str  # `Client.fetch`, or `Client.Config.load` in a nested class
+    part: int
+    line: int
+    summary: str
+    spans: Sequence[Sequence[int]]  # whole lines: start and end of each `def` with its comments and decorators
+    branches: int
+
+    def source(self, text: str) -> str:
+        """As it stands in the module's `text`, indented."""
+        return "\n\n".join(text[start:end] for start, end in self.spans) + "\n"
+
+
 class Analysis(NamedTuple):
     outline: Outline
     details: Sequence[Detail]
     words: Sequence[Word]
+    methods: Sequence[Method]
 
     @property
     def imports(self) -> list[Import]:
         """Those at any depth."""
-        early = [each for part in self.outline.parts for each in part.imports]
-        return early + [each for detail in self.details for each in detail.imports]
+        early = [imported for part in self.outline.parts for imported in part.imports]
+        return early + [imported for detail in self.details for imported in detail.imports]

@@ -10,6 +10,7 @@ from typing import Any
 
 from jodpy.source import comments, guards
 from jodpy.source.expressions import ExpressionWalker
+from jodpy.source.findings import SeenMethod
 from jodpy.source.model import (
     ALIASED,
     ALONE,
@@ -134,6 +135,7 @@ class NameWalker(ExpressionWalker):
     # ---- definitions ----
 
     def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        branches = self.found.branches
         self.visit_all([*node.decorator_list, *node.args.defaults, *node.args.kw_defaults])
         readers = self.name_readers
         with self._type_parameters(node):
@@ -142,6 +144,8 @@ class NameWalker(ExpressionWalker):
             with self._function_body(node.args):
                 self.walk(node.body)
         self._define(node, sees_name=bool(node.decorator_list) or self.name_readers > readers)
+        if owner := self.block.class_path:
+            self.found.methods.append(SeenMethod(f"{owner}.{node.name}", node, self.found.branches - branches))
 
     def _class(self, node: ast.ClassDef) -> None:
         self.name_readers += 1  # a nested class's repr holds the names around it
@@ -186,6 +190,7 @@ class NameWalker(ExpressionWalker):
     # ---- control flow ----
 
     def _if(self, node: ast.If) -> None:
+        self.found.branches += 1
         self.visit(node.test)
         if guards.never_runs(node.test):
             self._branch(node.body, WEAK)
@@ -195,6 +200,7 @@ class NameWalker(ExpressionWalker):
         self.block.sure = self._branch(node.body, flags) & self._branch(node.orelse, flags)
 
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
+        self.found.branches += 1
         block = self.block
         if not isinstance(node, ast.While):
             self.visit(node.iter)
@@ -229,6 +235,7 @@ class NameWalker(ExpressionWalker):
         self.walk(node.finalbody)
 
     def _handler(self, node: ast.ExceptHandler) -> None:
+        self.found.branches += 1
         self.visit_all([node.type])
         if node.name:
             self._bind_at(node.name, _AFTER_AS.match(self.text, self.locator.end(node.type)))
@@ -236,6 +243,7 @@ class NameWalker(ExpressionWalker):
         self.block.sure.discard(node.name or "")
 
     def _case(self, node: ast.match_case) -> None:
+        self.found.branches += 1
         with self.block.branch():
             self.visit_all([node.pattern, node.guard])
             self.walk(node.body)

@@ -16,6 +16,7 @@ class Block:
     def __init__(self, kind: int, parent: Block | None, number: int, class_name: str = "") -> None:
         self.kind, self.parent, self.number = kind, parent, number
         self.private: str = class_name.lstrip("_") if kind == CLASS else parent.private if parent else ""
+        self.class_name = class_name
         self.bound: set[str] = set()
         self.imported: set[str] = set()
         self.globals: set[str] = set()
@@ -23,6 +24,15 @@ class Block:
         self.sure: set[str] = set()  # bound on every path to the node being walked
         self.loops = 0
         self.reflective = False  # it calls `locals()` or the like, so every local must stay
+
+    @property
+    def class_path(self) -> str:
+        """`Outer.Inner` for the body of that class, if no function is around it. Empty for any other scope."""
+        names, block = [], self
+        while block.parent is not None and block.kind in (CLASS, TYPE_PARAMETERS):
+            names += [block.class_name] if block.kind == CLASS else []
+            block = block.parent
+        return ".".join(reversed(names)) if block.parent is None else ""
 
     def mangle(self, name: str) -> str:
         if self.private and name.startswith("__") and not name.endswith("__"):

@@ -15,7 +15,7 @@ from jodpy.source.module import Source, full_name
 
 # Raise the second number when the tables or views below change. The Python counts too, since it decides what
 # parses and when an annotation runs.
-INDEX_VERSION = f"{ANALYSER_VERSION}.3 python {sys.version_info.major}.{sys.version_info.minor}"
+INDEX_VERSION = f"{ANALYSER_VERSION}.4 python {sys.version_info.major}.{sys.version_info.minor}"
 
 _PARALLEL_BYTES = 200_000  # below this, starting workers costs more than it saves
 
@@ -25,6 +25,7 @@ CREATE TABLE index_modules (name TEXT PRIMARY KEY, last TEXT, extends INTEGER, i
 CREATE INDEX index_modules_last ON index_modules (last);
 CREATE INDEX index_modules_extends ON index_modules (name) WHERE extends;
 CREATE TABLE index_parts (module TEXT, number INTEGER, crc INTEGER, detail TEXT, PRIMARY KEY (module, number));
+CREATE TABLE index_methods (module TEXT PRIMARY KEY, crc INTEGER, methods TEXT);
 CREATE TABLE index_words (
     full_name TEXT, module TEXT, name TEXT, kind TEXT, line INTEGER, summary TEXT, parts TEXT,
     crc INTEGER, source TEXT
@@ -58,6 +59,7 @@ class Rows(NamedTuple):
     details: list[str]
     words: list[tuple[str, str, str, str, int, str, str, str]]
     refs: list[tuple[str, str, str]]
+    methods: str = "[]"
 
 
 def is_current(connection: sqlite3.Connection) -> bool:
@@ -90,6 +92,7 @@ def insert(connection: sqlite3.Connection, rows: Rows) -> None:
     connection.execute("INSERT INTO index_modules VALUES (?, ?, ?, ?, ?, ?)", module)
     details = [(name, number, *_with_crc(detail)) for number, detail in enumerate(rows.details)]
     connection.executemany("INSERT INTO index_parts VALUES (?, ?, ?, ?)", details)
+    connection.execute("INSERT INTO index_methods VALUES (?, ?, ?)", (name, *_with_crc(rows.methods)))
     words = [(*word[:-1], *_with_crc(word[-1])) for word in rows.words]
     connection.executemany("INSERT INTO index_words VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", words)
     connection.executemany("INSERT INTO index_refs VALUES (?, ?, ?)", rows.refs)
@@ -102,7 +105,7 @@ def _with_crc(text: str) -> tuple[int, str]:
 
 def remove(connection: sqlite3.Connection, module: str) -> None:
     connection.execute("DELETE FROM index_modules WHERE name = ?", [module])
-    for table in ("index_parts", "index_words", "index_refs"):
+    for table in ("index_parts", "index_methods", "index_words", "index_refs"):
         connection.execute(f"DELETE FROM {table} WHERE module = ?", [module])
 
 
@@ -180,6 +183,7 @@ def rows_of(source: Source, place: str = "") -> Rows:
         [_dumps(detail) for detail in analysis.details],
         words,
         [(name, *pair) for pair in _references(name, analysis, imports)],
+        _dumps(analysis.methods),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from jodpy.source.model import Detail, Outline
+from jodpy.source.model import Detail, Method, Outline
 from jodpy.source.module import Source
 
 if TYPE_CHECKING:
@@ -42,6 +42,14 @@ class Module:
     @cached_property
     def text(self) -> str:
         return self.source.text()
+
+    @cached_property
+    def methods(self) -> list[Method]:
+        """Those of all its classes, in the order of the text."""
+        if self.dictionary is None:
+            return list(self.source.analyse().methods)
+        rows = self.dictionary.indexed_text("SELECT crc, methods FROM index_methods WHERE module = ?", self.name)
+        return [Method._make(row) for row in json.loads(rows)]
 
     def detail(self, number: int) -> Detail:
         if number not in self._details:

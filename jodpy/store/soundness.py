@@ -13,6 +13,7 @@ _MAY_BE_NULL = ("until", "undoes")
 _WITHOUT_CHECKSUM = (
     "SELECT name, last, extends, imports FROM index_modules",
     "SELECT module, number FROM index_parts",
+    "SELECT module FROM index_methods",
     "SELECT * FROM index_words",
     "SELECT * FROM index_refs",
 )
