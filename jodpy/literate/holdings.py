@@ -19,8 +19,10 @@ def _holdings(subject: Subject) -> Iterator[Held]:
         why = masked(f"{carried.place}: {carried.reason}" if carried.place else carried.reason)
         if carried.modules or carried.installed:
             yield Held("package", carried.name, why, _digest_of_list(carried.files))
-        else:
-            yield from (Held("data", name, why, _digest(data)) for name, data in sorted(carried.files.items()))
+        if not carried.installed:  # its modules are among the document's sources
+            code = {module.source.file for module in carried.modules}
+            data = sorted(carried.files.keys() - code)
+            yield from (Held("data", name, "" if code else why, _digest(carried.files[name])) for name in data)
     yield from (Held("requirement", masked(name), "", "") for name in script.header.requirements)
 
 

@@ -10,6 +10,7 @@ from jodpy.literate.listing import Line, Mark, Style, lexer_for, lines_of
 from jodpy.literate.pieces import Key, Piece, Subject, key_of
 from jodpy.program.graph import Outside, Statement, Symbol, Use
 from jodpy.program.references import References
+from jodpy.source.comments import CELL_MARK
 from jodpy.source.model import READ
 from jodpy.source.secrets import find_secrets, masked
 from jodpy.source.text import line_of
@@ -70,6 +71,8 @@ class Sources:
             lines += lines_of(text, start, end, lexer_for("python"), self._secrets(text, True), marks)
         first, last = (line_of(text, offset) for offset in piece.docstring_span)
         lines = [line for line in lines if not (piece.docstring and first <= line.number <= last)]
+        if piece.module.source.is_notebook:
+            lines = [line for line in lines if not (line.runs and line.runs[0].text.startswith(CELL_MARK))]
         return list(dropwhile(lambda line: not line.runs, lines))
 
     def _names(self, piece: Piece) -> list[Use]:

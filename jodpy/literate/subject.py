@@ -249,7 +249,7 @@ def _word_piece(path: DictionaryPath, word: StoredWord, statements: Sequence[Sta
 def _module_piece(path: DictionaryPath, statements: Sequence[Statement]) -> Piece:
     unit = statements[0].unit
     dictionary = unit.module.dictionary if unit.module else None
-    about = _introduction(path, Found("module", unit.name, dictionary)).about if dictionary else Document()
+    about = path.document(Found("module", unit.name, dictionary)) if dictionary else Document()
     return Piece((dictionary, "module", unit.label), "module", about, statements)
 
 

@@ -1,0 +1,88 @@
+"""`lit --since`: the document that a reviewer signs."""
+
+import hashlib
+import re
+from pathlib import Path
+
+import pytest
+from documents import section, text, written
+
+import jodpy
+
+
+@pytest.fixture
+def change(money):
+    """Edits files, given as {name: (old, new)}, and returns the chapters and the page of what changed."""
+    revision = jodpy.log()[0].revision
+
+    def change(edits, **options):
+        for name, (old, new) in edits.items():
+            assert old in Path(name).read_text()
+            Path(name).write_text(Path(name).read_text().replace(old, new))
+        jodpy.sync()
+        page = written("money", since=revision, **options)[1]
+        chapters = (re.split("</h1>", chapter, maxsplit=1) for chapter in re.split(r'<h1 id="chapter-\d+">', page)[1:])
+        return {title: re.findall(r'<code id="\w+-([^"]+)"', body) for title, body in chapters}, page
+
+    return change
+
+
+def test_a_change_is_marked_and_followed_to_the_words_and_tests_that_it_reaches(change):
+    before = hashlib.sha256(jodpy.mls("money").text.encode()).hexdigest()
+
+    chapters, page = change({"rates.py": ('RATES["GBP"] = 3', 'RATES["GBP"] = 4')})
+
+    assert chapters == {
+        "Changed": ["rates.RATES"],
+        "Unchanged words that use the changes": ["rates.convert", "report.total"],
+        "Tests that reach the changes": ["test_rates.test_convert"],
+    }
+    assert '7- RATES["GBP"] = 3 7+ RATES["GBP"] = 4' in text(section(page, "word-rates.RATES"))
+    assert before in page
+    assert hashlib.sha256(jodpy.mls("money").text.encode()).hexdigest() in page
+
+
+def test_words_that_enter_and_leave_the_script_are_shown(change):
+    chapters, page = change({"report.py": ("rates.DSN", "rates.unused()")}, tests=False)
+
+    assert chapters == {"Changed": ["report.total"], "Added": ["rates.unused"], "Removed": ["rates.DSN"]}
+    assert "hunter2" not in page
+
+
+def test_a_changed_password_is_a_change_and_stays_masked(change):
+    chapters, page = change({"rates.py": ("hunter2secret", "hunter3secret")})
+
+    assert chapters["Changed"] == ["rates.DSN"]
+    assert "hunter" not in page
+
+
+def test_a_changed_import_is_a_change_to_the_words_that_use_it(change):
+    chapters, _ = change({"report.py": ("import convert as change", "import unused as change")})
+
+    assert chapters["Changed"] == ["report.total"]
+
+
+def test_a_changed_outside_import_and_a_changed_text_are_shown(change):
+    _, page = change({"rates.py": ("import logging", "import loguru as logging"), "daily.sql": ("1", "2")})
+
+    assert re.search(r"- import logging \d+\+ import loguru as logging", text(page))
+    assert "2- select 1 2+ select 2" in text(page)
+
+
+def test_a_change_outside_the_script_is_none(change):
+    chapters, page = change({"rates.py": ("def unused(): ...", "def unused(): return 1")})
+
+    assert chapters == {}
+    assert "The script is the same" in text(page)
+    assert jodpy.lit("money", since=jodpy.log()[0].revision, out="none.pdf").pages
+
+
+def test_a_long_word_shows_the_change_with_the_blocks_around_it(write):
+    code = "class C:\n" + "    a = 1\n" * 20 + "    def f(self):\n" + "        b = 2\n" * 20 + "        return 1\n"
+    jodpy.put(write({"m.py": code}))
+    revision = jodpy.log()[0].revision
+    jodpy.put(write({"m.py": code.replace("return 1", "return 2")}))
+
+    listing = text(section(written("C", since=revision)[1], "word-m.C").partition("<pre>")[2])
+
+    assert re.fullmatch(r"1 class C: ⋮ 22 def f\(self\): ⋮( \d+ b = 2){4} 43- return 1 43\+ return 2", listing)
