@@ -9,7 +9,7 @@ function readEntries() {
     const name = part.querySelector("h3 > code[id]") ?? document.getElementById("overview");
     const copy = part.cloneNode(true);
     if (part.previousElementSibling?.matches(".story")) copy.append(part.previousElementSibling.textContent);
-    copy.querySelectorAll(".number, .sign, .relations").forEach(each => each.remove());
+    copy.querySelectorAll(".number, .sign, .relations").forEach(node => node.remove());
     return {
       anchor: name.id,
       label: name.parentElement.dataset.head ?? name.textContent,

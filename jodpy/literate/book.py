@@ -112,15 +112,15 @@ class Book(NamedTuple):
 
     @property
     def alphabetical(self) -> list[Section]:
-        return sorted(self.sections, key=lambda each: (_sort_key(each.name), each.full_name))
+        return sorted(self.sections, key=lambda section: (_sort_key(section.name), section.full_name))
 
     @property
     def by_letter(self) -> dict[str, list[Section]]:
-        letters = groupby(self.alphabetical, lambda each: _sort_key(each.name)[:1].upper() or "_")
+        letters = groupby(self.alphabetical, lambda section: _sort_key(section.name)[:1].upper() or "_")
         return {letter: list(sections) for letter, sections in letters}
 
 
 def _sort_key(name: str) -> str:
     """`_Écart` stands among the Es."""
     letters = unicodedata.normalize("NFKD", name.casefold().lstrip("_-."))
-    return "".join(each for each in letters if not unicodedata.combining(each))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))

@@ -187,7 +187,9 @@ class _Composer:
 
     def _context(self, name: str, anchor: str, home: Dictionary | None, piece: Piece | None = None) -> Context:
         def read(text: str) -> bytes | None:
-            entries = (each.entry("text", text) for each in (home, *self.subject.path.dictionaries) if each)
+            entries = (
+                dictionary.entry("text", text) for dictionary in (home, *self.subject.path.dictionaries) if dictionary
+            )
             return next((entry.data for entry in entries if entry), None)
 
         return Context(name, anchor, partial(self._find, piece), read)
@@ -198,7 +200,7 @@ class _Composer:
         keys = [key for key in self.endings.get(name, ()) if kind in ("", key[1])]
         keys = keys or self.endings.get(f"{(near.owner or near.key)[2]}.{name}" if near else "", [])  # a method
         if keys and near and not kind:
-            scopes = (scope for each in near.statements for scope in each.detail.scopes[1:])
+            scopes = (scope for statement in near.statements for scope in statement.detail.scopes[1:])
             if any(name in scope.names for scope in scopes):
                 return ""  # a parameter or a local
         neighbours = [key for key in keys if near and near.module and self.pieces[key].module is near.module]
@@ -209,7 +211,7 @@ class _Composer:
 
     def subtitle(self) -> Markup:
         introductions = self.subject.introductions[:1]
-        summaries = [each.about.summary for each in introductions if each.name == self.subject.title]
+        summaries = [told.about.summary for told in introductions if told.name == self.subject.title]
         if not introductions and len(self.interface) == 1:
             return self.interface[0].summary
         return self.prose.summary("".join(summaries), self._context(self.subject.title, "overview", None))
@@ -217,17 +219,17 @@ class _Composer:
     def overview(self) -> tuple[Markup, list[Heading]]:
         html, headings = Markup(), list[Heading]()
         modules = {piece.module.name for piece in self.pieces.values() if piece.module}  # their docstrings come later
-        for number, each in enumerate(self.subject.introductions):
-            context = self._context(each.name, f"overview-{number}", each.dictionary)
-            if each.name == self.subject.title and not number:
-                html, headings = self.prose.document(each.about.text, context, 2)
-            elif each.about.text or (each.about.summary and each.name not in modules):
-                headings.append(Heading(context.anchor, each.name))
+        for number, told in enumerate(self.subject.introductions):
+            context = self._context(told.name, f"overview-{number}", told.dictionary)
+            if told.name == self.subject.title and not number:
+                html, headings = self.prose.document(told.about.text, context, 2)
+            elif told.about.text or (told.about.summary and told.name not in modules):
+                headings.append(Heading(context.anchor, told.name))
                 html += Markup('<h2 id="{}">{}</h2><p class="summary">{}</p>{}').format(
                     context.anchor,
-                    each.name,
-                    self.prose.summary(each.about.summary, context),
-                    self.prose.document(each.about.text, context, 3)[0],
+                    told.name,
+                    self.prose.summary(told.about.summary, context),
+                    self.prose.document(told.about.text, context, 3)[0],
                 )
         return html, headings
 
@@ -246,16 +248,21 @@ class _Composer:
         return diagram.draw("words", nodes, edges)
 
     def module_diagram(self, chapters: Sequence[Chapter]) -> diagram.Diagram | None:
-        modules = [each for each in chapters if each.is_module and all(one.kind != "test" for one in each.sections)]
+        modules = [
+            chapter for chapter in chapters if chapter.is_module and all(one.kind != "test" for one in chapter.sections)
+        ]
         home = {section: chapter.anchor for chapter in modules for section in chapter.sections}
         package = f"{self.subject.title}."  # it would take half of each label
-        labels = {each.anchor: each.title.replace(package, ".", each.title.startswith(package)) for each in modules}
+        labels = {
+            chapter.anchor: chapter.title.replace(package, ".", chapter.title.startswith(package))
+            for chapter in modules
+        }
         nodes = {anchor: diagram.Node(label, anchor, "module", False) for anchor, label in labels.items()}
         uses = {
-            each.anchor: sorted(
-                {home.get(used, each.anchor) for one in each.sections for used in one.uses} - {each.anchor}
+            chapter.anchor: sorted(
+                {home.get(used, chapter.anchor) for one in chapter.sections for used in one.uses} - {chapter.anchor}
             )
-            for each in modules
+            for chapter in modules
         }
         return diagram.draw("modules", nodes, uses)
 

@@ -57,11 +57,11 @@ def _reduced(uses: Graph) -> Graph:
     kept = {name: list(used) for name, used in uses.items()}
     for name, direct in kept.items():
         for used in list(direct):
-            reached = [each for each in direct if each != used]
+            reached = [other for other in direct if other != used]
             seen = {name, *reached}
-            for each in reached:
-                reached += [other for other in kept[each] if other not in seen]
-                seen.update(kept[each])
+            for node in reached:
+                reached += [other for other in kept[node] if other not in seen]
+                seen.update(kept[node])
             if used in seen:
                 direct.remove(used)
     return kept
@@ -72,7 +72,7 @@ def _nearest_first(nodes: Mapping[str, Node], uses: Graph) -> list[str]:
     order: dict[str, None] = {}
     for queue in ([name for name in nodes if nodes[name].is_root], list(nodes)):
         for name in queue:
-            queue += [each for each in uses[name] if each not in order]
+            queue += [used for used in uses[name] if used not in order]
             order |= dict.fromkeys([name, *uses[name]] if uses[name] else [])
     return list(order)
 
@@ -90,10 +90,10 @@ class _Layout:
         for slot in dict.fromkeys(slot for link in self.links for slot in link):
             self.slots[slot[1]].append(slot)
         self.widths = [
-            max(self.nodes[name].width for name, at in each if self.column[name] == at) for each in self.slots
+            max(self.nodes[name].width for name, at in column if self.column[name] == at) for column in self.slots
         ]
         self.width = sum(self.widths) + _GAP * (len(self.widths) - 1)
-        self.height = max((sum(map(self._room, each)) for each in self.slots), default=0)
+        self.height = max((sum(map(self._room, column)) for column in self.slots), default=0)
 
     def fits(self) -> bool:
         return self.width <= MAX_WIDTH and self.height <= MAX_HEIGHT
@@ -107,22 +107,22 @@ class _Layout:
 
     def _heights(self) -> dict[Slot, float]:
         """Sweeps to and fro, moving each slot towards its neighbours, which also undoes most crossings."""
-        before: dict[Slot, list[Slot]] = {slot: [] for each in self.slots for slot in each}
+        before: dict[Slot, list[Slot]] = {slot: [] for column in self.slots for slot in column}
         after: dict[Slot, list[Slot]] = {slot: [] for slot in before}
         for left, right in self.links:
             after[left].append(right)
             before[right].append(left)
         both = {slot: before[slot] + after[slot] for slot in before}
         room = min(MAX_HEIGHT, self.height * 1.3)
-        y = {slot: room * (at + 0.5) / len(each) for each in self.slots for at, slot in enumerate(each)}
+        y = {slot: room * (at + 0.5) / len(column) for column in self.slots for at, slot in enumerate(column)}
         for neighbours in (before, after) * 6 + (before,) + (both,) * 4:
             for slots in reversed(self.slots) if neighbours is after else self.slots:
-                wish = {slot: fmean(y[each] for each in neighbours[slot] or [slot]) for slot in slots}
+                wish = {slot: fmean(y[near] for near in neighbours[slot] or [slot]) for slot in slots}
                 slots.sort(key=wish.__getitem__)
                 placed = _spread([wish[slot] for slot in slots], [self._room(slot) for slot in slots], room)
                 y |= zip(slots, placed, strict=True)
         top = min(y.values()) - _ROW / 2
-        return {slot: each - top for slot, each in y.items()}
+        return {slot: height - top for slot, height in y.items()}
 
     def diagram(self, of: str, left_out: int) -> Diagram:
         y = self._heights()
@@ -162,11 +162,11 @@ def _columns(uses: Graph) -> dict[str, int]:
     def finished(name: str) -> Iterator[str]:
         if name not in seen:
             seen.add(name)
-            for each in uses[name]:
-                yield from finished(each)
+            for used in uses[name]:
+                yield from finished(used)
             yield name
 
-    rank = {name: -at for at, name in enumerate(each for name in uses for each in finished(name))}
+    rank = {name: -at for at, name in enumerate(node for name in uses for node in finished(name))}
     forward = sorted((sorted(edge, key=rank.__getitem__) for edge in edges), key=lambda edge: rank[edge[0]])
     column = {name: 0 for edge in edges for name in edge}
     for left, right in forward:

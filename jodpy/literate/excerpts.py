@@ -5,16 +5,17 @@ import re
 import warnings
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, groupby
 
 from jodpy.literate.pieces import Piece, Span, Subject
 from jodpy.literate.prose import MAX_PARAGRAPH
 from jodpy.program.graph import Statement
-from jodpy.source.comments import summary
+from jodpy.program.methods import methods_of
 from jodpy.source.secrets import find_secrets
 from jodpy.source.text import line_end, line_start
 from jodpy.store.entries import Document
 from jodpy.store.modules import Module
+from jodpy.store.path import DictionaryPath
 
 LONG_CLASS = 40  # lines
 
@@ -27,7 +28,7 @@ def cut(subject: Subject) -> None:
     for notebook in sorted(notebooks, key=lambda module: module.name):
         _cut_notebook(subject, notebook)
     for piece in list(subject.pieces.values()):
-        subject.pieces[piece.key], *methods = _with_prose(piece)
+        subject.pieces[piece.key], *methods = _with_prose(subject.path, piece)
         subject.add(methods)
 
 
@@ -83,7 +84,7 @@ def is_prose(docstring: str) -> bool:
     return is_short and len(docstring) < 10 * MAX_PARAGRAPH and docstring.replace("\n", "").isprintable()
 
 
-def _with_prose(piece: Piece) -> Iterator[Piece]:
+def _with_prose(path: DictionaryPath, piece: Piece) -> Iterator[Piece]:
     """The piece with its docstring as prose, and then the methods that have sections of their own."""
     kinds = ("docstring",) if piece.kind == "module" else ("function", "class")
     statement = next((found for found in reversed(piece.statements) if found.part.kind in kinds), None)
@@ -94,28 +95,25 @@ def _with_prose(piece: Piece) -> Iterator[Piece]:
     node = syntax.node
     piece = syntax.with_docstring(piece, node.body[0] if isinstance(node, _Function | ast.ClassDef) else node)
     is_long = isinstance(node, ast.ClassDef) and statement.code.count("\n") >= LONG_CLASS and piece.kind == "class"
-    methods = list(_methods(piece, statement, syntax)) if is_long else []
+    methods = list(_methods(path, piece, statement, syntax)) if is_long else []
     taken = sorted(span for method in methods for span in method.spans)
     yield piece._replace(spans=list(_without(syntax.text, spans_of(piece), taken))) if methods else piece
     yield from methods
 
 
-def _methods(owner: Piece, statement: Statement, syntax: _Syntax) -> Iterator[Piece]:
-    """One piece for each name, since a property or an overload has several definitions."""
+def _methods(path: DictionaryPath, owner: Piece, statement: Statement, syntax: _Syntax) -> Iterator[Piece]:
+    assert owner.word
     assert isinstance(syntax.node, ast.ClassDef)
-    found: dict[str, Piece] = {}
-    for previous, node in pairwise([None, *syntax.node.body]):
-        if isinstance(node, _Function):
-            first = min(part.lineno for part in (node, *node.decorator_list))
-            span = syntax.lines((previous.end_lineno or 0) + 1 if previous else first, node.end_lineno)
-            key = (*owner.key[:2], f"{owner.full_name}.{node.name}")
-            new = Piece(key, "method", Document(), [statement], references=owner.references, owner=owner.key)
-            method = found.get(node.name, new)
-            if not method.about.summary:
-                method = syntax.with_docstring(method, node.body[0])
-                method = method._replace(about=Document(summary(ast.get_docstring(node) or "")))
-            found[node.name] = method._replace(spans=[*method.spans, span])
-    return iter(found.values())
+    nodes = [node for node in syntax.node.body if isinstance(node, _Function)]
+    for stored in methods_of(owner.word):
+        definitions = [node for node in nodes if stored.method.name == f"{owner.word.name}.{node.name}"]
+        if definitions and stored.method.part == statement.number:
+            about, spans = path.document(stored.found), [(start, end) for start, end in stored.method.spans]
+            about = about._replace(summary=about.summary or stored.method.summary)
+            key = (*owner.key[:2], stored.full_name)
+            method = Piece(key, "method", about, [statement], references=owner.references, owner=owner.key)
+            documented = next((node for node in definitions if ast.get_docstring(node)), definitions[0])
+            yield syntax.with_docstring(method._replace(spans=spans), documented.body[0])
 
 
 def _without(text: str, spans: Sequence[Span], taken: Sequence[Span]) -> Iterator[Span]:

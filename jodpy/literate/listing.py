@@ -84,7 +84,7 @@ def lines_of(
     for offset, kind, value in lexer.get_tokens_unprocessed(code + "\n"):
         if (style := _style(kind)).name:
             _paint(styles, offset, offset + len(value), style)
-    for mark in (*marks, *(Mark(each.start, each.end, _MASKED) for each in secrets)):
+    for mark in (*marks, *(Mark(secret.start, secret.end, _MASKED) for secret in secrets)):
         _paint(styles, mark.start - start, mark.end - start, mark.style)
     lines, offset = [], 0
     for number, line in enumerate(code.split("\n"), text.count("\n", 0, start) + 1):
@@ -127,7 +127,9 @@ def _visible(runs: Iterable[Run]) -> Iterator[Run]:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+    return sum(
+        0 if unicodedata.combining(letter) else 1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text
+    )
 
 
 def rows_of(lines: Sequence[Line], columns: int = 0, numbered: bool = True) -> list[Row]:
@@ -136,7 +138,7 @@ def rows_of(lines: Sequence[Line], columns: int = 0, numbered: bool = True) -> l
     for line in lines:
         first, *rest = wrapped(line.runs, columns) if columns and line.width > columns else [line.runs]
         rows.append([_gutter(line.number or "⋮", line.sign), *first] if numbered else first)
-        rows += ([_gutter("→", line.sign) if numbered else Run("→", _NUMBER), *each] for each in rest)
+        rows += ([_gutter("→", line.sign) if numbered else Run("→", _NUMBER), *runs] for runs in rest)
     return rows
 
 
@@ -166,7 +168,7 @@ def wrapped(row: Row, columns: int) -> list[Row]:
     while start < len(text):
         end = _break_after(text, start, columns - indent * bool(parts))
         cells = groupby(range(start, end), styles.__getitem__)
-        runs = [Run("".join(text[each] for each in offsets), style) for style, offsets in cells]
+        runs = [Run("".join(text[offset] for offset in offsets), style) for style, offsets in cells]
         parts.append([Run(" " * indent), *runs] if parts else runs)
         start = end
     return parts

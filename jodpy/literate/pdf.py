@@ -69,7 +69,7 @@ def print_book(book: Book, templates: Templates, paper: str, progress: Progress 
     # Larger type, unless that would wrap more than one line in fifty.
     columns = _NARROW if sum(width > _NARROW for width in widths) * 50 <= len(widths) else _WIDE
     lines = sum(width // columns + 1 for width in widths) + 6 * len(book.sections)
-    lines += sum(map(_prose_lines, [book.overview, *(each.document for each in book.sections)]))
+    lines += sum(map(_prose_lines, [book.overview, *(section.document for section in book.sections)]))
     if lines > MAX_LINES:
         raise JodError(
             f"the PDF would have about {lines:,} lines, and the limit is {MAX_LINES:,}",
@@ -82,7 +82,7 @@ def print_book(book: Book, templates: Templates, paper: str, progress: Progress 
         defined, used = _definitions(body.pages), [_uses(page) for page in body.pages]
         _check_anchors(book, defined)
         sections = book.alphabetical
-        margins = [_margin(sections, number, each, defined) for number, each in enumerate(used, 1)]
+        margins = [_margin(sections, number, anchors, defined) for number, anchors in enumerate(used, 1)]
         _overlay(body.pages, press.set("margins.html", margins=margins).pages)
         defined["index"] = len(body.pages) + 1
         index = press.set("index.html", page_of=defined, pages_of=_index(used, defined))
@@ -141,7 +141,7 @@ def _definitions(pages: Sequence[Any]) -> dict[str, int]:
 
 
 def _check_anchors(book: Book, defined: dict[str, int]) -> None:
-    if lost := [each.full_name for each in book.sections if each.anchor not in defined]:
+    if lost := [section.full_name for section in book.sections if section.anchor not in defined]:
         raise JodError(
             f"the templates give {lost[0]} no place in the PDF",
             'Each section needs a visible element with `id="{{ section.anchor }}"`.',
@@ -150,15 +150,15 @@ def _check_anchors(book: Book, defined: dict[str, int]) -> None:
 
 def _uses(page: Any) -> set[str]:
     """What the code and prose on a page name. The lists under each section do not count."""
-    links = (each for each in map(Link._make, page.links) if each.kind == "internal")
-    return {each.anchor for each in links if {"use", "rows"}.intersection(each.box.element.get("class", "").split())}
+    links = (link for link in map(Link._make, page.links) if link.kind == "internal")
+    return {link.anchor for link in links if {"use", "rows"}.intersection(link.box.element.get("class", "").split())}
 
 
 def _margin(sections: Sequence[Section], number: int, used: set[str], defined: dict[str, int]) -> Margin:
-    away = [each for each in sections if each.anchor in used and defined.get(each.anchor) != number]
-    entries = [_margin_entry(each, defined[each.anchor]) for each in away]
-    shown = [each for each, end in zip(entries, accumulate(map(len, entries)), strict=True) if end <= _MARGIN_ROWS]
-    return Margin([row for each in shown for row in each], len(entries) - len(shown))
+    away = [section for section in sections if section.anchor in used and defined.get(section.anchor) != number]
+    entries = [_margin_entry(section, defined[section.anchor]) for section in away]
+    shown = [entry for entry, end in zip(entries, accumulate(map(len, entries)), strict=True) if end <= _MARGIN_ROWS]
+    return Margin([row for entry in shown for row in entry], len(entries) - len(shown))
 
 
 def _margin_entry(section: Section, page: int) -> list[Row]:
@@ -251,10 +251,12 @@ class _Watcher(logging.Handler):
             self.progress(percent, 100)
 
     def notes(self) -> list[str]:
-        glyphs = sorted({code for each in self.messages if ".notdef" in each for code in re.findall(r"U\+\w+", each)})
-        others = [each for each in self.messages if ".notdef" not in each and "HarfBuzz-Subset" not in each]
-        others = [_UNDRAWN if each.startswith("Failed to load image at 'data:") else each for each in others]
-        notes = [re.sub(r"data:[^\s'\"]{40,}", "(stored)", each)[:300] for each in others]
+        glyphs = sorted(
+            {code for message in self.messages if ".notdef" in message for code in re.findall(r"U\+\w+", message)}
+        )
+        others = [message for message in self.messages if ".notdef" not in message and "HarfBuzz-Subset" not in message]
+        others = [_UNDRAWN if message.startswith("Failed to load image at 'data:") else message for message in others]
+        notes = [re.sub(r"data:[^\s'\"]{40,}", "(stored)", message)[:300] for message in others]
         more = f" and {len(glyphs) - 12} more" * (len(glyphs) > 12)
         missing = f"no font has {', '.join(glyphs[:12])}{more}; boxes are printed instead. Install one, such as Noto."
         return notes + [missing] * bool(glyphs)

@@ -59,7 +59,7 @@ def draw_formula(tex: str, inline: bool) -> Markup:
     size, margin = 24, 1
     formula = Latex(tex, size=size, inline=inline, margin=margin)
     svg = formula.svgxml()
-    _, top, width, height = (float(each) / size for each in svg.attrib["viewBox"].split())
+    _, top, width, height = (float(edge) / size for edge in svg.attrib["viewBox"].split())
     style = f"width: {width:.3f}em; vertical-align: {-(top + height):.3f}em"
     source = data_url("formula.svg", formula.svg().encode())
     return Markup('<img class="formula" src="{}" alt="{}" style="{}">').format(source, tex, style)
@@ -68,5 +68,5 @@ def draw_formula(tex: str, inline: bool) -> Markup:
 def _levels(element: ElementTree.Element) -> int:
     """How deeply fractions, roots, scripts, matrices and stretched brackets are nested in MathML."""
     is_plain = element.tag.endswith(("math", "mrow", "mtr", "mtd", "mstyle"))
-    counts = any(each.get("fence") for each in element) if is_plain else len(element) > 0
+    counts = any(child.get("fence") for child in element) if is_plain else len(element) > 0
     return counts + max(map(_levels, element), default=0)

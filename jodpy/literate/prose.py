@@ -76,14 +76,14 @@ class Prose:
         if len(text) > MAX_DOCUMENT:
             raise JodError(f"its document has over {MAX_DOCUMENT:,} characters", "Shorten it.", context.name)
         tokens = self._parser.parse(masked(text), {"name": context.name})
-        levels = [each.tag for each in tokens if each.type == "heading_open"]
+        levels = [token.tag for token in tokens if token.type == "heading_open"]
         has_title = bool(tokens) and tokens[0].tag == "h1" and levels.count("h1") == 1
         if has_title and _plain(tokens[1]).casefold() in (context.name.casefold(), "overview"):
             del tokens[:3]  # the page says it already
         _fit_tables(tokens)
         headings = _place_headings(tokens, context.anchor, level, renumber)
-        html = self._render(tokens, context, [each.anchor for _, each in headings])
-        return html, [each for tag, each in headings if tag == f"h{level}"]
+        html = self._render(tokens, context, [heading.anchor for _, heading in headings])
+        return html, [heading for tag, heading in headings if tag == f"h{level}"]
 
     def _render(self, tokens: list[Token], context: Context, anchors: Sequence[str]) -> Markup:
         for block in tokens:
@@ -98,20 +98,20 @@ class Prose:
 
     def _inline(self, tokens: list[Token], context: Context, anchors: Sequence[str]) -> None:
         link: Token | None = None
-        for each in tokens:
-            if each.type == "link_open":
-                self._link(link := each, context, anchors)
-            elif each.type == "link_close" and link:
-                each.tag, link = link.tag, None
-            elif each.type == "image":
-                _replace(each, self._image(each, context))
-            elif each.type.startswith("math_inline"):
-                _replace(each, self._formula(each, context))
-            elif each.type == "code_inline" and not link:
-                anchor, text = context.find(re.sub(r"\(.*\)$", "", each.content)), breakable(each.content, 24)
+        for token in tokens:
+            if token.type == "link_open":
+                self._link(link := token, context, anchors)
+            elif token.type == "link_close" and link:
+                token.tag, link = link.tag, None
+            elif token.type == "image":
+                _replace(token, self._image(token, context))
+            elif token.type.startswith("math_inline"):
+                _replace(token, self._formula(token, context))
+            elif token.type == "code_inline" and not link:
+                anchor, text = context.find(re.sub(r"\(.*\)$", "", token.content)), breakable(token.content, 24)
                 is_link = anchor and anchor != context.anchor
                 html = '<a class="use name" href="#{0}">{1}</a>' if is_link else "<code>{1}</code>"
-                _replace(each, Markup(html).format(anchor, text))
+                _replace(token, Markup(html).format(anchor, text))
 
     def _link(self, token: Token, context: Context, anchors: Sequence[str]) -> None:
         address = str(token.attrs["href"])
@@ -128,7 +128,7 @@ class Prose:
 
     def _image(self, token: Token, context: Context) -> Markup:
         address, text = str(token.attrs["src"]), _plain(token)
-        if address.startswith(tuple(f"data:{each};" for each in MEDIA_TYPES.values())):
+        if address.startswith(tuple(f"data:{media};" for media in MEDIA_TYPES.values())):
             return Markup('<img src="{}" alt="{}">').format(address, text)
         return self.image(unquote(address).removeprefix("text:").removeprefix("./"), text, context)
 
@@ -165,8 +165,8 @@ def _keep_literal(blocks: list[Token]) -> None:
 
 
 def _limit_paragraphs(state: StateCore) -> None:
-    for each in state.tokens:
-        if each.type == "inline" and len(re.sub(r"\]\(data:[^)]*", "", each.content)) > MAX_PARAGRAPH:
+    for token in state.tokens:
+        if token.type == "inline" and len(re.sub(r"\]\(data:[^)]*", "", token.content)) > MAX_PARAGRAPH:
             cause = f"its document has a paragraph of over {MAX_PARAGRAPH:,} characters"
             raise JodError(cause, "Split it, or fence it as code.", state.env["name"])
 
@@ -181,16 +181,16 @@ def _mask_as_text(state: StateInline, silent: bool) -> bool:
 
 def _fit_tables(tokens: list[Token]) -> None:
     """A table whose longest words cannot stand side by side would run off the page, so its columns get shares."""
-    starts = [at for at, each in enumerate(tokens) if each.type == "table_open"]
-    ends = [at for at, each in enumerate(tokens) if each.type == "table_close"]
+    starts = [at for at, token in enumerate(tokens) if token.type == "table_open"]
+    ends = [at for at, token in enumerate(tokens) if token.type == "table_close"]
     for start, end in zip(starts, ends, strict=True):
-        heads = [each for each in tokens[start:end] if each.type == "th_open"]
-        cells = [_plain(each) for each in tokens[start:end] if each.type == "inline"]
+        heads = [token for token in tokens[start:end] if token.type == "th_open"]
+        cells = [_plain(token) for token in tokens[start:end] if token.type == "inline"]
         columns = [cells[at :: len(heads)] for at in range(len(heads))]
-        words = [max(map(len, " ".join(each).split()), default=0) for each in columns]
+        words = [max(map(len, " ".join(column).split()), default=0) for column in columns]
         if sum(words) + 3 * len(words) > _TABLE_COLUMNS:
             tokens[start].attrs["class"] = "wide crowded"
-            lengths = [max(map(len, each)) for each in columns]
+            lengths = [max(map(len, column)) for column in columns]
             shares = [min(word, 13) + min(length, 120) / 10 + 3 for word, length in zip(words, lengths, strict=True)]
             for head, share in zip(heads, shares, strict=True):
                 head.attrJoin("style", f"; width: {share / sum(shares):.1%}")
@@ -198,24 +198,24 @@ def _fit_tables(tokens: list[Token]) -> None:
 
 def _place_headings(tokens: list[Token], prefix: str, level: int, renumber: bool) -> list[tuple[str, Heading]]:
     highest = (
-        min((int(each.tag[1]) for each in tokens if each.type == "heading_open"), default=level) if renumber else 1
+        min((int(token.tag[1]) for token in tokens if token.type == "heading_open"), default=level) if renumber else 1
     )
     headings: dict[str, tuple[str, Heading]] = {}
-    for position, each in enumerate(tokens):
-        if each.type.startswith("heading_"):
-            each.tag = f"h{min(6, int(each.tag[1]) - highest + level)}"
-        if each.type == "heading_open":
+    for position, token in enumerate(tokens):
+        if token.type.startswith("heading_"):
+            token.tag = f"h{min(6, int(token.tag[1]) - highest + level)}"
+        if token.type == "heading_open":
             text = _plain(tokens[position + 1])
             anchor = f"{prefix}--{_slug(text)}"
-            each.attrs["id"] = anchor = f"{anchor}-{position}" if anchor in headings else anchor
-            headings[anchor] = each.tag, Heading(anchor, text)
+            token.attrs["id"] = anchor = f"{anchor}-{position}" if anchor in headings else anchor
+            headings[anchor] = token.tag, Heading(anchor, text)
     return list(headings.values())
 
 
 def breakable(name: str, room: int) -> Markup:
     """A name that may be broken between its words, if it is longer than `room`."""
     words = re.split(r"(?<=[^_][._/])(?=[^_])|(?<=[a-z])(?=[A-Z])", name)
-    parts = (Markup('<span class="part-of-name">{}</span>').format(each) for each in words)
+    parts = (Markup('<span class="part-of-name">{}</span>').format(word) for word in words)
     return Markup("<wbr>").join(parts) if len(name) > room and " " not in name else escape(name)
 
 
@@ -229,7 +229,7 @@ def _slug(heading: str) -> str:
 
 
 def _plain(token: Token) -> str:
-    return "".join(each.content for each in token.children or ())
+    return "".join(child.content for child in token.children or ())
 
 
 def _replace(token: Token, html: str) -> None:

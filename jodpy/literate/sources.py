@@ -91,8 +91,10 @@ class Sources:
         """The words behind a name. What a group's header binds is no word, so it leads to the header."""
         words = [key for key in map(key_of, references.words_behind(use.symbol)) if key in self.subject.pieces]
         origin = references.resolver.origin(use.symbol)
-        binders = [each for each in origin.binders if isinstance(each, Statement)] if isinstance(origin, Symbol) else []
-        return words or [self._outside_words[each] for each in binders if each in self._outside_words][:1]
+        binders = (
+            [binder for binder in origin.binders if isinstance(binder, Statement)] if isinstance(origin, Symbol) else []
+        )
+        return words or [self._outside_words[binder] for binder in binders if binder in self._outside_words][:1]
 
     def _defines(self, use: Use, key: Key) -> bool:
         is_plain_store = not (use.ref.flags & READ or use.rest or use.ref.scope)

@@ -39,7 +39,7 @@ def find_subject(path: DictionaryPath, recipe: Recipe, stored: bool, tests: bool
         subject = _named_things(path, recipe, stored)
     if not subject.pieces:
         raise JodError(f"{subject.title} holds nothing to document", "Store some code with `jod put`.")
-    if sum(len(each.code) for piece in subject.pieces.values() for each in piece.statements) > MAX_CHARACTERS:
+    if sum(len(statement.code) for piece in subject.pieces.values() for statement in piece.statements) > MAX_CHARACTERS:
         raise JodError(f"{subject.title} holds over {MAX_CHARACTERS:,} characters of code", "Name fewer words.")
     if tests:
         _add_tests(subject)
@@ -53,7 +53,7 @@ def find_subject(path: DictionaryPath, recipe: Recipe, stored: bool, tests: bool
 def _refuse_if_edited(subject: Subject) -> None:
     pieces = subject.pieces.values()
     refuse_if_edited(list(dict.fromkeys(piece.module for piece in pieces if piece.module)))
-    for piece in (each for each in pieces if each.kind == "text"):
+    for piece in (piece for piece in pieces if piece.kind == "text"):
         link = piece.key[0].file_link("text", piece.full_name) if piece.key[0] else None
         data = link.path.read_bytes() if link and link.path.is_file() else piece.data
         if link and data != piece.data and hashlib.sha256(data).hexdigest() != link.sha:
@@ -64,7 +64,7 @@ def _refuse_if_edited(subject: Subject) -> None:
 def _named_dictionary(path: DictionaryPath, recipe: Recipe) -> Dictionary | None:
     if not recipe.names:
         return None if recipe.main else path.first
-    known = {each.name: each for each in (path.first, *path.dictionaries)}
+    known = {opened.name: opened for opened in (path.first, *path.dictionaries)}
     if not any(name.startswith("dictionary:") for name in recipe.names):
         dictionary = known.get(recipe.names[0]) if len(recipe.names) == 1 else None
         found = path.search(dictionary.name) if dictionary else None
@@ -95,23 +95,27 @@ def _whole_dictionary(path: DictionaryPath, dictionary: Dictionary) -> Subject:
 
 def _named_things(path: DictionaryPath, recipe: Recipe, stored: bool) -> Subject:
     found = {name: path.search(name) for name in recipe.names}
-    texts = [each for each in found.values() if each and each.kind == "text"]
-    code = [name for name, each in found.items() if each not in texts]
+    texts = [thing for thing in found.values() if thing and thing.kind == "text"]
+    code = [name for name, thing in found.items() if thing not in texts]
     plan = Plan(path, recipe._replace(names=code))
-    named = [each for each in found.values() if each]
-    homes = [each.dictionary for each in named] + [each.module.dictionary for each in _roots(plan)]
-    titles = [each.name if each and each.kind != "word" else name for name, each in found.items()] or [recipe.main]
+    named = [thing for thing in found.values() if thing]
+    homes = [thing.dictionary for thing in named] + [root.module.dictionary for root in _roots(plan)]
+    titles = [thing.name if thing and thing.kind != "word" else name for name, thing in found.items()] or [recipe.main]
     title = ", ".join(titles) if len(titles) < 5 else f"{', '.join(titles[:3])} and {len(titles) - 3} more"
     subject = Subject(References(path), title, next(filter(None, homes), path.first))
-    subject.introductions = [_introduction(path, each) for each in named if each.kind in ("group", "module")]
-    modules = [each for each in named if each.kind == "module"]
-    inner = [each._replace(name=name) for each in modules for name in sorted(each.dictionary.modules_in(each.name))]
+    subject.introductions = [_introduction(path, thing) for thing in named if thing.kind in ("group", "module")]
+    modules = [thing for thing in named if thing.kind == "module"]
+    inner = [
+        package._replace(name=name)
+        for package in modules
+        for name in sorted(package.dictionary.modules_in(package.name))
+    ]
     if (inner or any(map(_is_notebook, modules))) and plan.main is None:
         _add_modules(subject, modules + inner)
         _add_with_needs(subject, _words_of(subject, plan.wanted.values()))
     elif code or recipe.main:
         _add_script(subject, plan, stored)
-    subject.add(_text_piece(path, each) for each in (*plan.texts, *texts))
+    subject.add(_text_piece(path, text) for text in (*plan.texts, *texts))
     return subject
 
 
@@ -148,7 +152,7 @@ def _add_script(subject: Subject, plan: Plan, stored: bool) -> None:
 
 def _words_of(subject: Subject, wanted: Iterable[Wanted]) -> list[StoredWord]:
     references = subject.references
-    symbols = [references.resolver.symbol(references.unit(each.module), each.name) for each in wanted]
+    symbols = [references.resolver.symbol(references.unit(root.module), root.name) for root in wanted]
     return [word for symbol in symbols for word in references.words_behind(symbol)]
 
 
@@ -199,7 +203,7 @@ def _add_lines(subject: Subject, modules: Sequence[Found]) -> list[StoredWord]:
 
 def _all_statements(unit: Unit) -> list[Statement]:
     """With the docstring and `__future__` imports, which the linker does not count."""
-    known = {each.number: each for each in unit.statements}
+    known = {statement.number: statement for statement in unit.statements}
     parts = unit.module.outline.parts if unit.module else ()
     return [known.get(number) or Statement(unit, number, part) for number, part in enumerate(parts)]
 
@@ -226,7 +230,7 @@ def _add_tests(subject: Subject) -> None:
     """The tests that name a word of the subject."""
     path, covered = subject.path, set(subject.pieces)
     # A library's words come with a script, but its tests belong to the library's own document.
-    for dictionary in (each for each in path.dictionaries if not each.shipped or each is subject.home):
+    for dictionary in (opened for opened in path.dictionaries if not opened.shipped or opened is subject.home):
         for test in (word for word in dictionary.words() if word.kind == "test" and not path.is_shadowed(word)):
             if any(key_of(word) in covered for word in subject.references.used_by(test)):
                 subject.add([_word_piece(path, test, subject.references.statements(test))])

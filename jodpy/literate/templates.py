@@ -44,7 +44,7 @@ class Templates:
             return self.environment.get_template(name).render(values).encode(errors="replace").decode()
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
-            own = [each for each in frames if any(map(Path(each.filename).is_relative_to, self.folders[:-1]))]
+            own = [frame for frame in frames if any(map(Path(frame.filename).is_relative_to, self.folders[:-1]))]
             if not own and not isinstance(error, UnicodeDecodeError):
                 raise
             place = f"{own[-1].filename}:{own[-1].lineno}" if own else "a template"

@@ -43,8 +43,8 @@ class Face:
         self._layout.reactivate(text.style)
         self._run = self._layout.get_first_line()[0].runs[0].data
         glyphs = self._run.glyphs.glyphs[0 : self._run.glyphs.num_glyphs]
-        self.is_usable = len(glyphs) == len(ALPHABET) and len({each.geometry.width for each in glyphs}) == 1
-        self._glyphs = dict(zip(ALPHABET, (each.glyph for each in glyphs), strict=False))
+        self.is_usable = len(glyphs) == len(ALPHABET) and len({glyph.geometry.width for glyph in glyphs}) == 1
+        self._glyphs = dict(zip(ALPHABET, (glyph.glyph for glyph in glyphs), strict=False))
         self._codes = {ord(letter): f"{glyph:04x}" for letter, glyph in self._glyphs.items()}
         self._font: tuple[str, float] | None = None
 
