@@ -1,6 +1,7 @@
 """Writes a file so that it is either whole or as it was."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,22 @@ def write_atomically(file: Path, data: bytes, mode: int = 0o666) -> None:
     """An existing file keeps its permissions and, if it is a link, its place. A new one gets `mode`."""
     with replacing(file, mode) as out:
         out.write(data)
+
+
+def create_atomically(file: Path, data: bytes, mode: int = 0o666) -> None:
+    """Make `file`, unless it exists or another process makes it meanwhile."""
+    draft = file.with_name(f".jod-{os.urandom(6).hex()}.tmp")
+    try:
+        write_atomically(draft, data, mode)
+        try:
+            os.link(draft, file.resolve())
+        except OSError:
+            if not file.exists():  # a file system without hard links
+                draft.rename(file.resolve())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(file)) from None
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -43,7 +60,7 @@ def replacing(file: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
 
 def _open_nameless(folder: Path, mode: int) -> int | None:
     """On Linux a draft needs no name until it is whole, so that a killed process leaves no half of it."""
-    if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
+    if sys.platform == "linux" and os.path.isdir("/proc/self/fd"):
         with suppress(OSError):
             return os.open(folder, os.O_TMPFILE | os.O_WRONLY, mode)
     return None

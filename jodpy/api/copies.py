@@ -80,8 +80,7 @@ def dump(folder: str | os.PathLike[str], *, force: bool = False, progress: Progr
     with DictionaryPath() as path:
         name, entries = path.first.name, _made(path.first).all_entries()
         last, record = path.home.dump_record(name, folder), dumps.record_of(path.first, entries)
-        is_behind = not dumps.is_in_history(last, path.first)
-    done = dumps.write_dump(entries, folder, last.files, is_behind, force, progress)
+        done = dumps.write_dump(path.first, folder, last, force, progress)
     path.home.remember_dump(name, folder, record._replace(files=done.hashes))
     return Dumped(name, folder, len(done.hashes), done.written, done.removed, done.notes)
 

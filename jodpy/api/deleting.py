@@ -13,6 +13,7 @@ from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath, Found
+from jodpy.store.syncing import refuse_if_edited
 
 
 class Deleted(NamedTuple):
@@ -22,25 +23,44 @@ class Deleted(NamedTuple):
     notes: list[str]
 
 
-def delete(*names: str, force: bool = False, purge: bool = False) -> Deleted:
+def delete(*names: str, force: bool = False, purge: bool = False, keep_current: bool = False) -> Deleted:
     """Delete things, with their documents, from the first dictionary. What is in use stays, unless `force`.
 
     `purge` also erases them from the history, even if they were deleted before. It cannot be undone.
+    With `keep_current`, it erases only their earlier versions, and deletes nothing.
     """
     if not names:
         raise UsageError("there is nothing to delete", "Name words, modules, texts or groups.")
+    if keep_current and not purge:
+        raise UsageError("--keep-current goes with --purge", "For example: `jod del --purge --keep-current connect`.")
     with DictionaryPath() as path:
         with path.changing("del --purge" if purge else " ".join(["del", *names])) as change:
             things = list(dict.fromkeys(_own(path, name, purge) for name in names))
-            present = [each for each in things if _exists(each)]
-            words = list({word.full_name: word for each in present for word in _words_in(each)}.values())
-            if not force:
-                _refuse_if_used(path, present, words)
-            _remove(change, present, words)
-            notes = purging.erase(change, things) if purge else []
+            present = [found for found in things if _exists(found)]
+            if keep_current:
+                notes = _purge_past(path, change, things, present)
+            else:
+                _delete(path, change, present, force)
+                notes = purging.erase(change, things) if purge else []
         if purge:
             purging.compact(path.first.file)
     return Deleted(path.first.name, change.revision, [each.label for each in things], notes)
+
+
+def _delete(path: DictionaryPath, change: Change, things: list[Found], force: bool) -> None:
+    if any(found.kind in ("word", "module") for found in things):
+        refuse_if_edited(path, but=[found[:2] for found in things])
+    words = list({word.full_name: word for found in things for word in _words_in(found)}.values())
+    if not force:
+        _refuse_if_used(path, things, words)
+    _remove(change, things, words)
+
+
+def _purge_past(path: DictionaryPath, change: Change, things: list[Found], present: list[Found]) -> list[str]:
+    if gone := [found.name for found in things if found not in present]:
+        raise JodError(f"{first_few(gone)} has no current version to keep", "Leave out `--keep-current`.")
+    refuse_if_edited(path)  # or what the user takes for an old version would be the one that is kept
+    return purging.erase_past(change, things)
 
 
 def _own(path: DictionaryPath, name: str, past_too: bool) -> Found:

@@ -49,8 +49,9 @@ def newd(name: str, file: str | os.PathLike[str] | None = None, *, summary: str 
     target = Path(file or home.folder).absolute()
     if file is None or target.is_dir() or os.fspath(file).endswith(("/", os.sep)):
         target /= f"{name}.jod"
-    if target.exists() and target.stat().st_size:
+    if os.path.lexists(target) and (not target.is_file() or target.stat().st_size):
         raise JodError("exists already", f"If it is a dictionary, register it: `jod regd {name} FILE`.", str(target))
+    target.unlink(missing_ok=True)
     dictionary = Dictionary(name, _normal(target))
     with changing(dictionary, f"newd {name}") as change:
         change.set_or_delete(Document(summary).entry(*OWN_DOCUMENT))

@@ -24,25 +24,34 @@ def sync(
     keep: Annotated[
         str, typer.Option("--keep", metavar="file|stored", help="Let this side win, for the names given.")
     ] = "",
+    prune: Annotated[bool, typer.Option("--prune", help="Delete the modules and texts whose files are gone.")] = False,
     json: Json = False,
 ) -> None:
     """Store the files that changed, write back what changed in the dictionary, and stop where both did.
 
     Example: `jod sync --dry-run`
     """
-    report = syncing.sync(*names or (), dry_run=dry_run, keep=keep)
+    report = syncing.sync(*names or (), dry_run=dry_run, keep=keep, prune=prune)
     if json:
         output.as_json(report)
     else:
         _show(report, dry_run)
     if problems := report.problems:
-        causes = [each.detail or f"{shown(each.file)} and {each.kind} {each.name} both changed" for each in problems]
+        causes = [_cause(step) for step in problems]
         remedy = (
             "Both sides were left as they are. Merge into the file, then `jod sync NAME --keep file`;"
             " or `--keep stored`, which saves the file as FILE.orig."
         )
         has_conflict = any(each.action == "conflict" for each in problems)
-        raise JodError("\n".join(causes), remedy if has_conflict else "Mend it, and run `jod sync` again.")
+        raise JodError("\n".join(causes), remedy if has_conflict else "Mend or bring back that file, and sync again.")
+
+
+def _cause(step: syncing.Synced) -> str:
+    if step.action == "bad":
+        return step.detail
+    if step.detail:
+        return f"{shown(step.file)} was not written: {step.detail}"
+    return f"{shown(step.file)} and {step.kind} {step.name} both changed"
 
 
 def _show(report: syncing.SyncReport, dry_run: bool) -> None:
@@ -53,7 +62,7 @@ def _show(report: syncing.SyncReport, dry_run: bool) -> None:
     output.table(rows)
     output.source("".join(each.patch for each in report.steps).encode(errors="replace"), "diff")
     if any(each.action == "missing" for each in report.steps):
-        output.notes(["a missing file's code is still stored: `jod put` its new place, or `jod del` it"])
+        output.notes(["a missing file's code is still stored: `jod put` its new place, or `jod sync --prune`"])
     if not report.steps:
         output.line(f"{report.dictionary}: all {'linked ' if report.notes else ''}files are in step")
     elif dry_run:

@@ -1,17 +1,17 @@
 """Keeps a build from using stored code whose file has moved on."""
 
-import hashlib
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.errors import BadSource, FileEdited
-from jodpy.source.files import read_bytes, read_source, shown
-from jodpy.store.dictionary import Dictionary
+from jodpy.errors import BadSource, FileEdited, first_few
+from jodpy.source.files import import_root, read_bytes, read_source, shown
+from jodpy.store.dictionary import Dictionary, FileLink, digest, is_checkout_of
 from jodpy.store.modules import Module
 
 
 class Held(NamedTuple):
-    """A module or text that a build uses, with its stored bytes."""
+    """A module, text or data file that a build uses, with its stored bytes."""
 
     dictionary: Dictionary
     kind: str
@@ -19,23 +19,68 @@ class Held(NamedTuple):
     data: bytes
 
 
-def refuse_if_edited(modules: Iterable[Module], others: Iterable[Held] = ()) -> None:
-    stored = [Held(each.dictionary, "module", each.name, each.source.data) for each in modules if each.dictionary]
-    if edited := list(filter(None, map(_edited_file, [*others, *stored]))):
-        more = f" (and {len(edited) - 1} more)" if len(edited) > 1 else ""
-        raise FileEdited(
-            f"was edited after it was put{more}",
-            "Store the change with `jod sync`, or use the stored code with `--stored`.",
-            edited[0],
-        )
+def refuse_if_edited(modules: Iterable[Module], others: Iterable[Held] = ()) -> list[str]:
+    """Refuse if a file was edited, or the current folder has a different copy. Returns notes on files that are gone."""
+    stored = list(modules)
+    used = [
+        Held(module.dictionary, "module", module.name, module.source.data) for module in stored if module.dictionary
+    ]
+    links = {
+        held: link
+        for held in (*others, *used)
+        if held.dictionary.has_links and (link := held.dictionary.file_link(held.kind, held.name))
+    }
+    if edited := [shown(link.path) for held, link in links.items() if _differs(held, link.path, link)]:
+        more = f" (and {len(edited) - 1} more)" if edited[1:] else ""
+        remedy = "Store the change with `jod sync`, or use the stored code with `--stored`."
+        raise FileEdited(f"was edited after it was put{more}", remedy, edited[0])
+    files, folders = {module.name: module.source.file for module in stored}, _current_folders()
+    for held, link in links.items():
+        if held.kind == "module" and held.name in files:
+            _refuse_other_copy(held, link, files[held.name], folders)
+    if gone := [shown(link.path) for link in links.values() if not link.path.exists()]:
+        return [
+            f"{first_few(gone)} {'are' if gone[1:] else 'is'} gone, so the stored code was used;"
+            " `jod put --replace` a file that has moved, or forget deleted ones with `jod sync --prune`"
+        ]
+    return []
 
 
-def _edited_file(held: Held) -> str:
-    link = held.dictionary.file_link(held.kind, held.name)
-    if link is None or not link.path.is_file():
-        return ""
+def _differs(held: Held, file: Path, link: FileLink) -> bool:
+    if not file.is_file():
+        return False
     try:
-        data = read_source(link.path) if held.kind == "module" else read_bytes(link.path)
+        data = read_source(file) if held.kind == "module" else read_bytes(file)
     except BadSource:
-        return shown(link.path)
-    return "" if data == held.data or hashlib.sha256(data).hexdigest() == link.sha else shown(link.path)
+        return True
+    if data == held.data or digest(data) == link.sha:
+        return False
+    return held.kind != "module" or not is_checkout_of(data, link.sha)
+
+
+def _current_folders() -> list[Path]:
+    """The current folder, and the import root and the repository that it is in."""
+    here = Path.cwd()
+    top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    return list(dict.fromkeys([here, import_root(here), top]))
+
+
+def _refuse_other_copy(held: Held, link: FileLink, file: str, folders: list[Path]) -> None:
+    """As in a second checkout, whose user means the code that they see."""
+    depth = file.count("/") + 1
+    if depth > len(link.path.parents) or folders[0].is_relative_to(link.path.parents[depth - 1]):
+        return
+    endings = [link.path.parts[-length:] for length in range(depth, min(depth + 3, len(link.path.parts)))]
+    for copy in (folder.joinpath(*ending) for folder in folders for ending in endings):
+        if _differs(held, copy, link) and not _is_script(copy):
+            raise FileEdited(
+                f"differs from the stored module {held.name}, which came from {shown(link.path)}",
+                "To use this copy, make its folder a project with `jod init`, or store it with `jod put --replace`.\n"
+                "To use the stored code, give `--stored`.",
+                shown(copy),
+            )
+
+
+def _is_script(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return b"# Built by jodpy." in stream.read(100)

@@ -1,4 +1,13 @@
-"""Writes to a dictionary: one command, one transaction, one revision."""
+"""Writes to a dictionary: one command, one transaction, one revision.
+
+A row of the table `files` links an entry to a file. Three forms of its `kind` serve renames and undo:
+
+| kind        | its path is                                  |
+|-------------|----------------------------------------------|
+| `module@12` | the file that it had before revision 12      |
+| `module<12` | the name that it had before revision 12      |
+| `module>`   | where its file has yet to move, after a rename |
+"""
 
 import json
 import os
@@ -10,6 +19,7 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
+from jodpy.atomic import create_atomically
 from jodpy.errors import JodError
 from jodpy.store import database, index
 from jodpy.store.dictionary import Dictionary, FileLink, digest
@@ -80,6 +90,20 @@ class Change:
             self._keep_for_undo(kind, name, link)
         return True
 
+    def move(self, old: Entry, new: Entry) -> None:
+        """Replace a module or data file by one of another name. Its file moves with it, at the next sync."""
+        link, target = self.dictionary.file_link(*old[:2]), self.dictionary.target_of(*old[:2])
+        self.delete(*old[:2])
+        self.put_all([new])
+        row = [f"{new.kind}<{self.revision}", new.name, old.name.encode()]
+        self.connection.execute("INSERT OR REPLACE INTO files VALUES (?, ?, '', ?, '')", row)
+        if link:
+            root = old.root_above(target or link.path)
+            self.unlink_file(*old[:2])
+            self._relink(new.kind, new.name, link)
+            if root and root / new.file != link.path:
+                self._relink(f"{new.kind}>", new.name, FileLink(root / new.file, ""))
+
     def _retire(self, kind: str, name: str) -> None:
         if self.revision is None:
             time = datetime.now(UTC).isoformat(timespec="microseconds")  # which also tells two histories apart
@@ -97,9 +121,12 @@ class Change:
     def link_file(self, entry: Entry, path: Path) -> None:
         """Remember that `path` and `entry` agree now."""
         self._relink(entry.kind, entry.name, FileLink(path, digest(entry.data)))
+        if self.dictionary.target_of(entry.kind, entry.name) == path:
+            self._relink(f"{entry.kind}>", entry.name, _NO_FILE)
 
     def unlink_file(self, kind: str, name: str) -> None:
         self._relink(kind, name, _NO_FILE)
+        self._relink(f"{kind}>", name, _NO_FILE)
 
     def restore_link(self, kind: str, name: str, revision: int) -> None:
         """Give an entry the file that it had before `revision`, or `sync` would write it over another's."""
@@ -152,7 +179,9 @@ def changing(dictionary: Dictionary, command: str) -> Iterator[Change]:
     """All that the block writes lands together, or not at all. A missing file is made."""
     require_writable(dictionary)
     dictionary.close()
-    database.create_private(dictionary.file)
+    if not dictionary.file.exists():
+        _create(dictionary.file)
+    database.refuse_emptied(dictionary.file)
     with database.explaining(dictionary.file), closing(dictionary):
         dictionary.adopt(connection := database.connect(dictionary.file))
         database.begin_writing(connection)
@@ -160,6 +189,21 @@ def changing(dictionary: Dictionary, command: str) -> Iterator[Change]:
         yield Change(dictionary, command)
         database.commit(connection)
         _mark_sound(dictionary)
+
+
+def empty_database() -> sqlite3.Connection:
+    """A dictionary with nothing in it, in memory."""
+    from jodpy.store.schema import migrate  # late: sqlite-utils takes longer to import than most writes take
+
+    migrate(connection := sqlite3.connect(":memory:", isolation_level=None))
+    index.rebuild(connection, [])
+    return connection
+
+
+def _create(file: Path) -> None:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with closing(empty_database()) as connection:
+        create_atomically(file, connection.serialize(), 0o600)
 
 
 def require_writable(dictionary: Dictionary) -> None:

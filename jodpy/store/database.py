@@ -1,11 +1,12 @@
 """Opens dictionary files, and refuses those that are not ours to touch."""
 
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from jodpy.errors import JodError
 
@@ -24,8 +25,13 @@ class Damaged(JodError):
 
 def connect(file: Path) -> sqlite3.Connection:
     """A connection with no transaction open. The file must exist."""
-    address = f"{file.absolute().as_uri()}?mode=rw"
-    return sqlite3.connect(address, timeout=_TRY_SECONDS, isolation_level=None, uri=True)
+    return sqlite3.connect(address_of(file.absolute()), timeout=_TRY_SECONDS, isolation_level=None, uri=True)
+
+
+def address_of(file: PurePath) -> str:
+    r"""SQLite refuses a URI that names a host, so the server of `\\server\share` goes into the path."""
+    path = re.sub(r"[%?#]", lambda found: f"%{ord(found[0]):02X}", file.as_posix())
+    return f"file://{path if path.startswith('/') else f'/{path}'}?mode=rw"
 
 
 @contextmanager
@@ -85,6 +91,13 @@ def create_private(file: Path) -> None:
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not file.exists():
         os.close(os.open(file, os.O_CREAT | os.O_WRONLY, 0o600))
+
+
+def refuse_emptied(file: Path) -> None:
+    """A dictionary has its tables from the moment that its file exists, so an empty file has lost them."""
+    if not file.stat().st_size:
+        remedy = "Bring back a backup with `jod restore`, or delete the file to start with an empty dictionary."
+        raise Damaged("is empty: it has lost all that it held", remedy, str(file))
 
 
 def format_of(connection: sqlite3.Connection, file: Path) -> int:

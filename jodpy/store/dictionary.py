@@ -51,6 +51,7 @@ class Dictionary:
     """One dictionary file. All its reads see one revision, until it is closed."""
 
     shipped = False
+    has_links = True  # whether its entries and their files can differ
 
     def __init__(self, name: str, file: Path, read_only: bool = False, home: "Home | None" = None) -> None:
         self.name, self.file, self.read_only, self.home = name, file, read_only, home
@@ -78,6 +79,7 @@ class Dictionary:
                 "Say where it is with `jod regd NAME FILE`, or bring it back with `jod restore`.",
                 str(self.file),
             )
+        database.refuse_emptied(self.file)
         connection = database.connect(self.file)
         try:
             database.begin_reading(connection)
@@ -184,6 +186,15 @@ class Dictionary:
             if seal and seal == self.seal(kind, name, path)
         )
         return next(ours, None)
+
+    def target_of(self, kind: str, name: str) -> Path | None:
+        """Where the file of an entry that was renamed has yet to go."""
+        link = self.file_link(f"{kind}>", name)
+        return link.path if link else None
+
+    def remembers(self, data: bytes) -> bool:
+        """Whether these bytes can be had again from the history, perhaps with other line endings."""
+        return any(self.query("SELECT 1 FROM contents WHERE sha = ?", digest(form)) for form in _checkouts(data))
 
     def file_links(self) -> dict[tuple[str, str], FileLink]:
         """By kind and name. A link outlasts its entry until the next sync."""
@@ -315,5 +326,10 @@ def digest(data: bytes) -> str:
 
 def is_checkout_of(data: bytes, sha: str | None) -> bool:
     """Whether `data` is the source with this hash, perhaps with its line endings converted, as git does."""
-    plain = data.replace(b"\r\n", b"\n")
-    return any(digest(each) == sha for each in (data, plain, plain.replace(b"\n", b"\r\n")))
+    return any(digest(form) == sha for form in _checkouts(data))
+
+
+def _checkouts(data: bytes) -> Iterator[bytes]:
+    yield data
+    yield (plain := data.replace(b"\r\n", b"\n"))
+    yield plain.replace(b"\n", b"\r\n")

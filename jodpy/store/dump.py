@@ -22,6 +22,8 @@ from jodpy.store.home import DumpRecord
 from jodpy.store.layout import EXTRAS, INDEX, MANIFEST
 from jodpy.store.putting import Stored, refusal
 
+_GENERATED = (f"{EXTRAS}/groups/", f"{EXTRAS}/docs/", f"{EXTRAS}/odd/")  # files that need not be stored bytes
+
 
 class Dump(NamedTuple):
     entries: list[Entry]
@@ -185,18 +187,15 @@ class Written(NamedTuple):
 
 
 def write_dump(
-    entries: Sequence[Entry],
+    dictionary: Dictionary,
     folder: Path,
-    ours: Mapping[str, str],
-    is_behind: bool,
+    last: DumpRecord,
     force: bool,
     progress: Callable[[int, int], None] | None = None,
 ) -> Written:
-    """Make `folder` the dump of `entries`. Every refusal comes before the first write.
-
-    `ours` has the hashes of the files as jodpy left them, and `is_behind` says that the dictionary never held those.
-    """
-    contents = layout.files_of(entries)
+    """Make `folder`, which jodpy left as `last` says, a dump. Every refusal comes before the first write."""
+    entries = layout.places_of(dictionary.all_entries())
+    contents, ours, is_behind = layout.files_of(entries), last.files, not is_in_history(last, dictionary)
     hashes = {place: digest(data) for place, data in contents.items()}
     present = {place: _hash_of(_inside(folder, place)) for place in {*hashes, *ours}}
     stale = sorted(place for place in ours.keys() - hashes if present[place])
@@ -207,15 +206,20 @@ def write_dump(
     faults = [
         JodError(cause, "Store what it holds with `jod load`, or replace it with `--force`.", str(folder / place))
         for place in doomed
-        if not force and (cause := _why_precious(folder, place, ours.get(place), is_behind))
+        if not force and (cause := _why_precious(dictionary, folder, place, ours.get(place), is_behind))
     ]
     if faults:
         raise refusal(faults, "Nothing was written.", "written")
+    private = {place for place, entry in entries.items() if _is_private(dictionary, entry, place in changed)}
+    dictionary.close()
     for place in stale:
         _remove(folder, place)
+    for place in private:
+        if (folder / place).exists():
+            (folder / place).chmod((folder / place).stat().st_mode & 0o700)
     for done, place in enumerate(changed, 1):
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / place, contents[place])
+        write_atomically(folder / place, contents[place], 0o600 if place in private else 0o666)
         if progress:
             progress(done, len(changed))
     strays = [place for place in _places(folder) if place not in hashes and (layout.implied(place) or place == INDEX)]
@@ -223,7 +227,18 @@ def write_dump(
     return Written(hashes, changed, stale, notes)
 
 
-def _why_precious(folder: Path, place: str, sha: str | None, is_behind: bool) -> str:
+def _is_private(dictionary: Dictionary, entry: Entry, is_new: bool) -> bool:
+    """Whether only its owner could read the entry's own file, or it seems to hold a password."""
+    from jodpy.source.secrets import find_secrets
+
+    link = dictionary.file_link(*entry[:2])
+    if link and os.name == "posix" and link.path.exists() and not link.path.stat().st_mode & 0o044:
+        return True
+    text = layout.content_of(entry).decode(errors="replace") if is_new and b"\0" not in entry.data else ""
+    return any(find_secrets(text, python=entry.kind == "module"))
+
+
+def _why_precious(dictionary: Dictionary, folder: Path, place: str, sha: str | None, is_behind: bool) -> str:
     """Why a file must not be replaced; empty if it may be."""
     if sha is None:
         return "exists, and jodpy did not write it"
@@ -231,7 +246,10 @@ def _why_precious(folder: Path, place: str, sha: str | None, is_behind: bool) ->
     may_be_data = place.startswith((f"{EXTRAS}/texts/", f"{EXTRAS}/odd/"))
     if not (digest(data) == sha if may_be_data else is_checkout_of(data, sha)):
         return "was edited after jodpy wrote it"
-    return "may be the only copy: the dictionary was restored or made anew since it held this" if is_behind else ""
+    if is_behind:
+        return "may be the only copy: the dictionary was restored or made anew since it held this"
+    is_generated = place in (MANIFEST, INDEX, layout.ATTRIBUTES) or place.startswith(_GENERATED)
+    return "" if is_generated or dictionary.remembers(data) else "may be the only copy of text that was purged"
 
 
 def _hash_of(file: Path) -> str | None:

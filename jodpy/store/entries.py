@@ -15,7 +15,7 @@ The dictionary's own document is the doc `dictionary:about`.
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from jodpy.errors import JodError
@@ -44,6 +44,11 @@ class Entry(NamedTuple):
         if self.kind == "data":
             return self.name.partition("/")[2]
         return str(self.props["file"]) if self.kind == "module" else self.name
+
+    def root_above(self, path: Path) -> Path | None:
+        """The import root, if this entry's file is at `path`. None if it was stored under another name."""
+        pieces = tuple(self.file.split("/"))
+        return path.parents[len(pieces) - 1] if path.parts[-len(pieces) :] == pieces else None
 
 
 def as_shown(kind: str, name: str) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from jodpy.source.files import SUFFIXES, SourceFile, import_root
 from jodpy.store.entries import stays_below
 from jodpy.store.layout import EXTRAS, MANIFEST
+from jodpy.store.rewriting import is_spare
 from jodpy.store.walking import files_in
 
 
@@ -41,6 +42,7 @@ def package_data(found: list[Path], root: Path) -> list[Path]:
     """The files other than code in a package, which is any folder below the root that holds a `.py` file."""
     packages = {file.parent for file in found if file.suffix == ".py" and root in file.parent.parents}
     others = (file for file in found if not file.name.lower().endswith((*SUFFIXES, ".pyc")))
+    others = (file for file in others if not is_spare(file))
     return [file for file in others if is_within(file, packages) or file.parent.suffix == ".dist-info"]
 
 

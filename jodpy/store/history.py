@@ -1,6 +1,7 @@
 """A dictionary's past: its revisions, what each one changed, and how it stood after one."""
 
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import NamedTuple
 
 from jodpy.errors import JodError, UnknownName, first_few
@@ -82,6 +83,20 @@ def touching(dictionary: Dictionary, kind: str, name: str) -> set[int]:
     return {each for row in rows for each in row if each}
 
 
+def revisions_since(dictionary: Dictionary, kind: str, name: str, sha: str, or_named: bool) -> frozenset[int]:
+    """The revisions that changed an entry since it last had these bytes; with `or_named`, since it got its name."""
+    rows = dictionary.query(
+        "SELECT since, sha FROM entries WHERE kind = ? AND name = ? ORDER BY since DESC", kind, name
+    )
+    return frozenset(since for since, _ in takewhile(lambda row: or_named or row[1] != sha, rows))
+
+
+def moves_in(dictionary: Dictionary, revision: int) -> dict[tuple[str, str], str]:
+    """The former name of each entry that a revision renamed, by its kind and new name."""
+    rows = dictionary.query("SELECT kind, name, path FROM files WHERE kind GLOB ?", f"*<{revision}")
+    return {(kind.partition("<")[0], name): former.decode() for kind, name, former in rows}
+
+
 def names_ever(dictionary: Dictionary, kind: str, holding: str = "") -> list[str]:
     """The names of past and present entries; with `holding`, only those whose bytes have ever held that text."""
     sql = (
@@ -129,6 +144,11 @@ def undo(change: Change, revision: int | None) -> None:
         raise JodError(f"revision {target.number} left nothing to undo")
     change.command, change.undoes = f"undo {target.number}", target.number
     old = {each[:2]: entry_at(dictionary, *each[:2], target.number - 1) for each in made}
+    for (kind, name), former in moves_in(dictionary, target.number).items():
+        now, before = dictionary.entry(kind, name), old.get((kind, former))
+        if now and before and old.get((kind, name), now) is None and not dictionary.has(kind, former):
+            change.move(now, before)
+            del old[kind, name], old[kind, former]
     change.put_all([entry for entry in old.values() if entry])
     for key, entry in old.items():
         if entry:

@@ -132,11 +132,18 @@ class Home:
     def scripts(self) -> dict[Path, list[str]]:
         """The scripts that were built, each with the dictionaries that were open."""
         with self._rows("SELECT file, names FROM scripts ORDER BY file") as rows:
-            return {Path(os.fsdecode(file)): names.split(",") for file, names in rows}
+            return {Path(os.fsdecode(file)): names.partition("\n")[0].split(",") for file, names in rows}
 
-    def remember_script(self, file: Path, dictionaries: list[str]) -> None:
-        if self.scripts().get(file) != dictionaries and os.access(self.folder, os.W_OK):
-            self._write("INSERT OR REPLACE INTO scripts VALUES (?, ?)", [os.fsencode(file), ",".join(dictionaries)])
+    def python_of(self, script: Path) -> str:
+        """The `--python` with which a script was built, which its header does not hold."""
+        with self._rows("SELECT names FROM scripts WHERE file = ?", os.fsencode(script)) as rows:
+            return "".join(names.partition("\n")[2] for (names,) in rows)
+
+    def remember_script(self, file: Path, dictionaries: list[str], python: str = "") -> None:
+        is_new = (self.scripts().get(file), self.python_of(file)) != (dictionaries, python)
+        if is_new and os.access(self.folder, os.W_OK):
+            row = [os.fsencode(file), f"{','.join(dictionaries)}\n{python}".rstrip("\n")]
+            self._write("INSERT OR REPLACE INTO scripts VALUES (?, ?)", row)
 
     @contextmanager
     def _rows(self, sql: str, *arguments: object) -> Iterator[list[Any]]:

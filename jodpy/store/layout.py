@@ -30,6 +30,7 @@ DUMP_FORMAT = 1  # apart from the dictionary's, so that a migration there change
 MANIFEST = "jod.toml"
 EXTRAS = "jod.d"
 INDEX = f"{EXTRAS}/index.toml"
+ATTRIBUTES = f"{EXTRAS}/.gitattributes"
 
 _PLACES = (
     ("module", re.compile(rf"{EXTRAS}/words/([^/]+)\.py"), rf"{LOOSE}\1"),
@@ -62,23 +63,25 @@ _TYPES: dict[str, dict[str, Any]] = {
 # ---- from entries to files ----
 
 
-def files_of(entries: Iterable[Entry]) -> dict[str, bytes]:
-    """The files of a dump, by their places in it."""
-    files = {MANIFEST: content_of(about_entry({}))}
-    rows: dict[str, object] = {}
+def places_of(entries: Iterable[Entry]) -> dict[str, Entry]:
+    """Each entry by the place of its file."""
+    places: dict[str, Entry] = {}
     taken: dict[str, str] = {}
     for entry in sorted(entries, key=lambda entry: (entry.kind == "data", entry[:2])):
         place = _natural_place(entry)
         if entry[:2] != ABOUT and not (_is_portable(place, entry) and _claim(place, taken)):
             place = _odd_place(entry, place)
-        files[place] = content_of(entry)
-        if entry.kind == "text":
-            files[f"{EXTRAS}/.gitattributes"] = (
-                b"# A text may be data, so git must not convert its line endings.\n* -text\n"
-            )
-        if row := _index_row(entry, place):
-            rows[place] = row
-    return files | ({INDEX: _toml(dict(sorted(rows.items())))} if rows else {})
+        places[place] = entry
+    return places
+
+
+def files_of(places: Mapping[str, Entry]) -> dict[str, bytes]:
+    """The files of a dump, by their places in it."""
+    files = {MANIFEST: content_of(about_entry({}))} | {place: content_of(entry) for place, entry in places.items()}
+    if any(entry.kind == "text" for entry in places.values()):
+        files[ATTRIBUTES] = b"# A text may be data, so git must not convert its line endings.\n* -text\n"
+    rows = {place: row for place in sorted(places) if (row := _index_row(places[place], place))}
+    return files | ({INDEX: _toml(rows)} if rows else {})
 
 
 def content_of(entry: Entry) -> bytes:

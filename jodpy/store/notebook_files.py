@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
@@ -36,6 +37,17 @@ def with_cells(original: bytes, stored: bytes, place: str) -> bytes:
                 texts[places[number]][-1] = file.edited_cell(code[number], source)
         texts[places[end]][:0] = map(file.new_cell, sources)
     return file.with_cells([text for each in texts.values() for text in each]).encode(encoding, "backslashreplace")
+
+
+def keeps_outputs(original: bytes, rewritten: bytes) -> bool:
+    """Whether each cell that has more than code, such as outputs or tags, is still there."""
+    return not _more_than_code(original) - _more_than_code(rewritten)
+
+
+def _more_than_code(notebook: bytes) -> Counter[str]:
+    cells = json.loads(notebook)["cells"]
+    extras = ([cell.get(key) for key in ("outputs", "metadata", "attachments")] for cell in cells)
+    return Counter(json.dumps(extra, sort_keys=True) for extra in extras if any(extra))
 
 
 class _File:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from jodpy.errors import BadSource, JodError
@@ -32,6 +33,29 @@ def erase(change: Change, things: list[Found]) -> list[str]:
     return _leftovers(change, traces)
 
 
+def erase_past(change: Change, things: list[Found]) -> list[str]:
+    """Erase what these things were before, and keep what they are. Returns notes on what still holds that text."""
+    traces: set[str] = set()
+    dictionary = change.dictionary
+    for found in things:
+        if found.kind == "word":
+            for word in lineage.with_former_names(found):
+                for module in lineage.homes_of(word):
+                    _erase_words(change, module, {word.name.rpartition(".")[2]}, traces, found.word.source)
+        for kind, name in [("doc", found.label), *([found[:2]] if found.kind != "word" else [])]:
+            now = dictionary.entry(kind, name)
+            past = dictionary.entries_where("kind = ? AND name = ?", kind, name)
+            traces.update(old.data.decode(errors="replace") for old in past if not now or old.data not in now.data)
+            # The past becomes the present, and not a gap, so that no undo takes the thing for a new one.
+            _rewrite(change, kind, [name], partial(_always, now))
+    change.connection.execute("DELETE FROM contents WHERE sha NOT IN (SELECT sha FROM entries)")
+    return _leftovers(change, traces)
+
+
+def _always(replacement: Entry | None, _: Entry) -> Entry | None:
+    return replacement
+
+
 def compact(file: Path) -> None:
     """Rewrite the file, so that no free page or spare room in it keeps an old byte."""
     try:
@@ -54,16 +78,18 @@ def _erase_entry(change: Change, kind: str, name: str, traces: set[str]) -> list
     return [Found("word", word, change.dictionary) for word in {word[0] for rows in versions for word in rows.words}]
 
 
-def _erase_words(change: Change, module: str, names: set[str], traces: set[str]) -> None:
+def _erase_words(change: Change, module: str, names: set[str], traces: set[str], kept: str = "") -> None:
+    """Cut words from each version of a module, except where their source is `kept`."""
+
     def without(entry: Entry) -> Entry | None:
         try:
             rows = index.rows_of(entry.source)
         except BadSource as error:
             cause = f"a past version of {module} cannot be read ({error.cause})"
             raise JodError(cause, f"Purge the whole module: `jod del --purge module:{module}`.") from None
-        if not (sources := [word[-1] for word in rows.words if word[2] in names]):
+        if not (sources := [word[-1] for word in rows.words if word[2] in names]) or sources == [kept]:
             return entry
-        traces.update(sources)
+        traces.update(source for source in sources if source.strip() not in kept)
         if entry.source.is_loose and all(word[2] in names for word in rows.words):
             return None
         return entry._replace(data=without_words(entry.source, names, all_comments=True).data)

@@ -1,27 +1,41 @@
 """Keeps entries and their files in step. A link's hash says which side has changed since the two agreed."""
 
 import os
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.atomic import write_atomically
-from jodpy.errors import BadSource, JodError
+from jodpy.errors import BadSource, FileEdited, JodError
 from jodpy.source import files
-from jodpy.store import index, notebook_files
+from jodpy.store import history, index, rewriting
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import Dictionary, FileLink, digest, is_checkout_of
 from jodpy.store.entries import Entry
+from jodpy.store.path import DictionaryPath
 from jodpy.store.putting import FilePut
+
+Key = tuple[str, str]  # an entry's kind and name
+
+WRITES = ("write", "move", "overwrite", "create")
 
 
 class Step(NamedTuple):
     """What one entry needs.
 
-    The actions: none; store (the file changed); write (the entry changed); overwrite (as the user
-    chose); create (a new module in a folder that was put); conflict (both changed); missing (the
-    file is gone); deleted (the entry is gone); bad (the file cannot be stored).
+    | action    | when                                                 |
+    |-----------|------------------------------------------------------|
+    | none      | the two agree                                        |
+    | store     | the file changed                                     |
+    | write     | the entry changed                                    |
+    | move      | the entry was renamed                                |
+    | create    | a module was made in a folder that was put           |
+    | overwrite | the user chose the entry over an edited file         |
+    | conflict  | both changed                                         |
+    | held      | it changed together with one that cannot be written  |
+    | bad       | the file cannot be stored                            |
+    | missing   | the file is gone                                     |
+    | prune     | the file is gone, and the entry is to go too         |
+    | deleted   | the entry is gone                                    |
     """
 
     action: str
@@ -32,42 +46,96 @@ class Step(NamedTuple):
     on_disk: Entry | None = None  # the entry that the file would be
     detail: str = ""
     rows: index.Rows | None = None
-    spare: Path | None = None  # where the file goes before it is overwritten
+    target: Path | None = None  # where the file belongs, if its entry was renamed
+    revisions: frozenset[int] = frozenset()  # those that changed the entry, and that the file has yet to get
+
+    @property
+    def key(self) -> Key:
+        return self.kind, self.name
+
+
+def refuse_if_edited(path: DictionaryPath, but: Collection[Key] = ()) -> None:
+    """Stop a command that would change code without knowing what a linked file holds now."""
+    edited = [
+        files.shown(link.path)
+        for dictionary in path.dictionaries
+        if dictionary.has_links
+        for key, link in dictionary.file_links().items()
+        if key[0] != "data" and key not in but and _is_edited(dictionary, key, link)
+    ]
+    if edited:
+        more = f" (and {len(edited) - 1} more)" if edited[1:] else ""
+        remedy = "Store the change with `jod sync`, and run the command again."
+        raise FileEdited(f"was edited after it was put{more}", remedy, edited[0])
+
+
+def _is_edited(dictionary: Dictionary, key: Key, link: FileLink) -> bool:
+    try:
+        if not link.path.is_file() or _is_unedited(key[0], data := content_of(key[0], link.path), link):
+            return False
+    except BadSource:
+        return dictionary.has(*key)
+    entry = dictionary.entry(*key)
+    return entry is not None and entry.data != data
+
+
+def content_of(kind: str, file: Path) -> bytes:
+    """The bytes that would be stored for a file."""
+    return files.read_source(file) if kind == "module" else files.read_bytes(file)
+
+
+def _is_unedited(kind: str, data: bytes, link: FileLink) -> bool:
+    return is_checkout_of(data, link.sha) if kind == "module" else digest(data) == link.sha
+
+
+# ---- planning ----
 
 
 def plan(dictionary: Dictionary) -> list[Step]:
     roots = {label: folder for label, folder in dictionary.root_folders().items() if folder.is_dir()}
-    steps = [_step(dictionary.entry(*key), *key, link) for key, link in dictionary.file_links().items()]
+    steps = [_step(dictionary, key, link) for key, link in dictionary.file_links().items()]
     return steps + list(_new_modules(dictionary, steps, roots))
 
 
 def linked_elsewhere(dictionary: Dictionary, steps: list[Step]) -> list[str]:
     """The entries whose files were put from another home, or before the dictionary's file moved."""
-    here = {(step.kind, step.name) for step in steps}
+    here = {step.key for step in steps}
     return [key[1] for key in dictionary.linked_anywhere() if key not in here and dictionary.has(*key)]
 
 
-def _step(entry: Entry | None, kind: str, name: str, link: FileLink) -> Step:
-    step = Step("none", kind, name, link.path, entry)
+def _step(dictionary: Dictionary, key: Key, link: FileLink) -> Step:
+    entry = dictionary.entry(*key)
+    step = Step("none", *key, link.path, entry)
     if entry is None:
         return step._replace(action="deleted", detail="its file was left alone")
+    target = dictionary.target_of(*key)
+    if target or digest(entry.data) != link.sha:
+        step = step._replace(target=target, revisions=history.revisions_since(dictionary, *key, link.sha, bool(target)))
     if not link.path.is_file():
-        return step._replace(action="missing")
+        is_moved = target and rewriting.bytes_of(target) is not None  # by a sync that was killed
+        return _step_after_move(step) if is_moved else step._replace(action="missing")
     try:
-        data = _content(kind, link.path)
+        data = content_of(step.kind, link.path)
     except BadSource as fault:
         return _bad(step, fault)
     step = step._replace(on_disk=entry._replace(data=data))
-    if data == entry.data:
+    if data == entry.data and not target:
         return step
-    if digest(entry.data) == link.sha:
+    if not step.revisions and digest(entry.data) == link.sha:
         return _to_store(step)
-    is_unedited = is_checkout_of(data, link.sha) if kind == "module" else digest(data) == link.sha
-    return step._replace(action="write" if is_unedited else "conflict")
+    if data != entry.data and not _is_unedited(step.kind, data, link):
+        return step._replace(action="conflict")
+    if data != entry.data and not dictionary.remembers(data):
+        return step._replace(action="conflict", detail="the file holds text that was purged from the dictionary")
+    return step._replace(action="move", detail=f"to {files.shown(target)}") if target else step._replace(action="write")
 
 
-def _content(kind: str, file: Path) -> bytes:
-    return files.read_source(file) if kind == "module" else files.read_bytes(file)
+def _step_after_move(step: Step) -> Step:
+    assert step.target
+    assert step.stored
+    on_disk = step.stored._replace(data=content_of(step.kind, step.target))
+    action = "none" if on_disk == step.stored else "conflict"
+    return step._replace(action=action, file=step.target, target=None, on_disk=on_disk)
 
 
 def _to_store(step: Step) -> Step:
@@ -76,30 +144,24 @@ def _to_store(step: Step) -> Step:
         rows = index.rows_of(step.on_disk.source, files.shown(step.file)) if step.kind == "module" else None
     except BadSource as fault:
         return _bad(step, fault)
-    return step._replace(action="store", rows=rows)
+    return step._replace(action="store", rows=rows, detail="")
 
 
 def _bad(step: Step, fault: JodError) -> Step:
     return step._replace(action="bad", detail=f"{fault.place}: {fault.cause}")
 
 
-def _root(step: Step) -> Path | None:
-    """The import root of a linked module, unless it was stored under another name."""
-    pieces = tuple(step.stored.file.split("/")) if step.stored and step.kind == "module" else ()
-    return step.file.parents[len(pieces) - 1] if pieces and step.file.parts[-len(pieces) :] == pieces else None
-
-
 def _new_modules(dictionary: Dictionary, linked: list[Step], roots: dict[str, Path]) -> Iterator[Step]:
     """Modules that were made in the dictionary, as by a refactoring, in an import root whose folder is known."""
     names = {step.name for step in linked if step.kind == "module"}
-    taken = {step.file for step in linked if step.stored}
+    taken = {step.target or step.file for step in linked if step.stored}
     for name in dictionary.names("module"):
         entry = None if name in names else dictionary.entry("module", name)
         root = roots.get(entry.props.get("root", "")) if entry and not entry.source.is_loose else None
         if entry and root and (file := root / entry.file) not in taken and _may_create(file, root):
             if _was_loaded(dictionary, name):  # its root may only share a label with this folder
                 continue
-            step = _step(entry, "module", name, FileLink(file, ""))
+            step = _step(dictionary, ("module", name), FileLink(file, ""))
             yield step._replace(action="create") if step.action == "missing" else step
 
 
@@ -116,15 +178,41 @@ def _may_create(file: Path, root: Path) -> bool:
     return file.suffix in files.SUFFIXES and not is_hidden and Path(os.path.realpath(file)).is_relative_to(root)
 
 
-def settled(step: Step, keep: str) -> Step:
+def settled(step: Step, keep: str, prune: bool) -> Step:
     """The step, once the user has chosen a side: `file` or `stored`."""
     if keep == "file" and step.action in ("conflict", "write"):
         return _to_store(step)
     if keep == "stored" and step.action in ("conflict", "store", "bad"):
-        spares = (step.file.with_name(f"{step.file.name}.orig{number or ''}") for number in count())
-        spare = next(each for each in spares if not os.path.lexists(each))
-        return step._replace(action="overwrite", detail=f"the file is kept as {spare.name}", spare=spare)
-    return step._replace(action="create") if keep == "stored" and step.action == "missing" else step
+        return step._replace(action="overwrite", detail=f"the file is kept as {rewriting.spare_for(step.file).name}")
+    if step.action == "missing" and keep == "stored":
+        return step._replace(action="create")
+    is_mirror = step.kind == "data" and step.file.parent.is_dir() and not step.revisions
+    return step._replace(action="prune") if step.action == "missing" and (prune or is_mirror) else step
+
+
+def whole_changes(steps: list[Step], chosen: set[Key]) -> list[Step]:
+    """The steps to take for the chosen entries, so that what one command changed reaches all its files or none."""
+    joined = _revisions_joined(steps, [step for step in steps if step.key in chosen and step.action in WRITES])
+    steps = [step for step in steps if step.key in chosen or (step.revisions & joined and step.action != "none")]
+    for blocker in [step for step in steps if step.action in ("conflict", "bad", "missing")]:
+        blocked = _revisions_joined(steps, [blocker])
+        detail = f"it changed together with {files.shown(blocker.file)}"
+        steps = [
+            step._replace(action="held", detail=detail) if step.action in WRITES and step.revisions & blocked else step
+            for step in steps
+        ]
+    return steps
+
+
+def _revisions_joined(steps: list[Step], first: list[Step]) -> set[int]:
+    """The revisions of the `first` steps, and of all the steps that share one with those."""
+    joined = {revision for step in first for revision in step.revisions}
+    while more := [step for step in steps if step.revisions & joined and not step.revisions <= joined]:
+        joined.update(*(step.revisions for step in more))
+    return joined
+
+
+# ---- doing ----
 
 
 def apply(change: Change, steps: list[Step]) -> tuple[list[Step], list[str]]:
@@ -133,44 +221,43 @@ def apply(change: Change, steps: list[Step]) -> tuple[list[Step], list[str]]:
     Files are written before the commit. If that never comes, the next sync finds them equal to
     their entries, and only renews the links.
     """
+    rewrites = [rewrite for step in steps if step.action in WRITES for rewrite in _rewrites(change.dictionary, step)]
     for step in steps:
-        if step.action == "deleted":
-            change.unlink_file(step.kind, step.name)
+        if step.action == "prune":
+            change.delete(*step.key)
+        if step.action in ("deleted", "prune"):
+            change.unlink_file(*step.key)
         elif step.action == "store" and step.on_disk:
             change.put(step.on_disk, step.rows)
             change.link_file(step.on_disk, step.file)
-        elif step.action in ("none", "write", "overwrite", "create") and step.stored:
-            if step.action != "none":
-                _write(step, step.stored)
-            change.link_file(step.stored, step.file)
-    return _new_neighbours(change, steps)
+        elif step.action in ("none", *WRITES) and step.stored:
+            change.link_file(step.stored, step.target or step.file)
+    with rewriting.rewriting(rewrites):
+        added, notes = _new_neighbours(change, steps)
+    chosen = {step.file for step in steps if step.action == "overwrite"}
+    return added, notes + rewriting.notes_on(rewrites, but=chosen)
 
 
-def _write(step: Step, entry: Entry) -> None:
-    file, data, place = step.file, entry.data, files.shown(step.file)
-    if step.spare:
-        write_atomically(step.spare, file.read_bytes(), file.stat().st_mode & 0o777)
-    elif (_content(step.kind, file) if file.exists() else None) != (step.on_disk and step.on_disk.data):
-        raise JodError("changed while jod was syncing", "Run `jod sync` again.", place)
-    if file.exists() and not os.access(file, os.W_OK):
-        raise JodError("is read-only", "Make it writable, and run `jod sync` again.", place)
-    if step.on_disk and entry.kind == "module" and entry.source.is_notebook:
-        data = notebook_files.with_cells(file.read_bytes(), data, place)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(file, data)
+def _rewrites(dictionary: Dictionary, step: Step) -> list[rewriting.Rewrite]:
+    assert step.stored
+    if step.on_disk and content_of(step.kind, step.file) != step.on_disk.data:
+        raise JodError("changed while jod was syncing", "Run `jod sync` again.", files.shown(step.file))
+    source, target = None if step.action == "create" else step.file, step.target or step.file
+    return rewriting.rewrites_for(dictionary, source, target, step.stored, step.stored.data, step.action == "overwrite")
 
 
 def _new_neighbours(change: Change, steps: list[Step]) -> tuple[list[Step], list[str]]:
     changed = [
         (files.SourceFile(step.file, root), step.on_disk.source)
         for step in steps
-        if step.action == "store" and step.on_disk and (root := _root(step))
+        if step.action == "store" and step.on_disk and step.kind == "module"
+        if (root := step.on_disk.root_above(step.file))
     ]
     if not changed:
         return [], []
     putting = FilePut(change, replace=False, progress=None)
     putting.gather_neighbours(changed)
     notes = [f"skipped {fault.place}: {fault.cause}" for fault in putting.faults] + putting.notes
-    added = [each.name for each in putting.store() if each.outcome == "added"]
+    added = [stored.name for stored in putting.store() if stored.outcome == "added"]
     links = {name: change.dictionary.file_link("module", name) for name in added}
     return [Step("store", "module", name, link.path, None) for name, link in links.items() if link], notes

@@ -95,7 +95,7 @@ def test_any_entries_come_back_from_their_files():
         given = [Entry("text", name, text(*prose).encode(), {}) for name in names]
         given += [Group(name, [text(*prose)], header=text(*prose)).entry() for name in names]
         given += [Document(text(*prose), text(*prose)).entry("text", name) for name in names]
-        files = layout.files_of(given)
+        files = layout.files_of(layout.places_of(given))
         rows = layout.index_rows(files.pop(layout.INDEX, b""), "")
         del files[layout.MANIFEST]
         files.pop("jod.d/.gitattributes", None)

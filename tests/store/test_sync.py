@@ -79,9 +79,9 @@ def test_the_same_change_on_both_sides_is_no_conflict(project, write):
 
 
 def test_broken_missing_and_deleted_are_reported_and_left(project, write, cli, tree):
+    jodpy.delete("c")
     write({"a.py": "A = (\n"})
     Path("src/b.py").unlink()
-    jodpy.delete("c")
     before = tree("src")
     assert actions(dry_run=True) == {"a": "bad", "b": "missing", "c": "deleted"}
     assert "src/a.py:1" in cli("sync", status=1)
@@ -101,8 +101,8 @@ def test_texts_are_kept_in_step(write):
 
 
 def test_a_module_made_in_the_dictionary_is_written_beside_its_neighbours(project, write):
-    with DictionaryPath() as path, path.changing("move") as change:
-        for name, file in (("pkg.new", "pkg/new.py"), ("hook", ".git/hook.py"), ("mine", "mine.py")):
+    for name, file in (("pkg.new", "pkg/new.py"), ("hook", ".git/hook.py"), ("mine", "mine.py")):
+        with DictionaryPath() as path, path.changing("move") as change:
             change.put(module_entry(Source(name, file, b"N = 1\n"), root="src"))
     write({"mine.py": "unrelated = 1\n"})
     jodpy.load(write({"jod.toml": "", "far.py": "", "jod.d/index.toml": '["far.py"]\nroot = "src"\n'}, "dump"))
