@@ -1,12 +1,11 @@
 """Decides what a document covers: all that a script holds, or whole modules where there is no one script."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, cast
 
 from jodpy.errors import JodError, Refusal, UsageError, did_you_mean
 from jodpy.link.build import link
-from jodpy.link.freshness import refuse_if_edited
+from jodpy.link.freshness import Held, refuse_if_edited
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
 from jodpy.link.script import Script
@@ -14,7 +13,6 @@ from jodpy.literate.pieces import Introduction, Piece, Subject, holds_tests, key
 from jodpy.program.graph import Statement, Unit
 from jodpy.program.references import References
 from jodpy.source.comments import summary
-from jodpy.source.files import shown
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Document
 from jodpy.store.modules import Module
@@ -52,13 +50,13 @@ def find_subject(path: DictionaryPath, recipe: Recipe, stored: bool, tests: bool
 
 def _refuse_if_edited(subject: Subject) -> None:
     pieces = subject.pieces.values()
-    refuse_if_edited(list(dict.fromkeys(piece.module for piece in pieces if piece.module)))
-    for piece in (piece for piece in pieces if piece.kind == "text"):
-        link = piece.key[0].file_link("text", piece.full_name) if piece.key[0] else None
-        data = link.path.read_bytes() if link and link.path.is_file() else piece.data
-        if link and data != piece.data and hashlib.sha256(data).hexdigest() != link.sha:
-            remedy = "Store the change with `jod sync`, or use the stored text with `--stored`."
-            raise Refusal("was edited after it was put", remedy, shown(link.path))
+    modules = dict.fromkeys(piece.module for piece in pieces if piece.module)
+    texts = [
+        Held(piece.key[0], "text", piece.full_name, piece.data)
+        for piece in pieces
+        if piece.key[0] and piece.kind == "text"
+    ]
+    subject.notes += refuse_if_edited(modules, texts)
 
 
 def _named_dictionary(path: DictionaryPath, recipe: Recipe) -> Dictionary | None:

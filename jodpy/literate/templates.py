@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
+from jinja2.sandbox import SandboxedEnvironment
 
 from jodpy import __version__
 from jodpy.errors import JodError
@@ -20,7 +21,7 @@ class Templates:
         self.folders = [*folders, shipped]
         # `{% extends "shipped/section.html" %}` lets a replacement change one block of the original.
         originals = jinja2.PrefixLoader({"shipped": jinja2.FileSystemLoader(shipped)})
-        self.environment = jinja2.Environment(
+        self.environment = SandboxedEnvironment(  # a cloned project may bring its own templates
             loader=jinja2.ChoiceLoader([jinja2.FileSystemLoader(self.folders, encoding="utf-8-sig"), originals]),
             autoescape=jinja2.select_autoescape(["html"]),
             undefined=jinja2.StrictUndefined,
@@ -59,7 +60,7 @@ class Templates:
     def read(self, name: str) -> bytes:
         """A font or image beside the templates."""
         for folder in self.folders:
-            if (folder / name).is_file():
+            if (folder / name).is_file() and (folder / name).resolve().is_relative_to(folder.resolve()):
                 return (folder / name).read_bytes()
         raise jinja2.TemplateNotFound(name)
 

@@ -233,7 +233,16 @@ def test_a_template_is_replaced_file_by_file(money, write, home):
     assert text(section(page, "word-rates.convert")).endswith("RATES[currency] Reviewed.")
 
 
-@pytest.mark.parametrize("template", ["\n{% if %}", "\n{{ book.missing }}", "\n{{ asset('logo.png') }}"])
+@pytest.mark.parametrize(
+    "template",
+    [
+        "\n{% if %}",
+        "\n{{ book.missing }}",
+        "\n{{ asset('logo.png') }}",
+        "\n{{ asset('../rates.py') }}",
+        "\n{{ run.__globals__ }}",
+    ],
+)
 def test_a_broken_template_is_named(money, write, template):
     with pytest.raises(JodError, match=r"title\.html:2: "):
         written("money", templates=write({"title.html": template.encode()}, "mine"))
