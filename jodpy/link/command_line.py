@@ -38,7 +38,7 @@ _MEMBER_OF = '''
 
 def _member_of(choices):
     """How argparse reads an enum's member: by its value if that is text, or by its name."""
-    shown = {each.value if isinstance(each.value, str) else each.name: each for each in choices}
+    shown = {choice.value if isinstance(choice.value, str) else choice.name: choice for choice in choices}
 
     def member(text):
         if text not in shown and text not in choices.__members__:
@@ -62,14 +62,14 @@ def command_line(resolver: Resolver, root: Root) -> tuple[str, dict[str, Root]]:
         call = f"{ENTRY}({'sys.argv[1:]' if wants_them else ''})"
     else:
         _require_possible(statement, function, parameters)
-        given = [each for each in parameters if each.kind]
+        given = [parameter for parameter in parameters if parameter.kind]
         setup, call = _parser(function, given), f"{ENTRY}({', '.join([*_by_position(parameters), '**options'])})"
     if isinstance(function, ast.AsyncFunctionDef):
         call = f"asyncio.run({call})"
     enums = {
-        _enum_name(each): Root(each.kind.enum.unit, each.kind.enum.name)
-        for each in parameters
-        if setup and each.kind and each.kind.enum
+        _enum_name(parameter): Root(parameter.kind.enum.unit, parameter.kind.enum.name)
+        for parameter in parameters
+        if setup and parameter.kind and parameter.kind.enum
     }
     report = _block(_report(function, root.name, call), 2)
     text = _TEMPLATE.format(helper=_MEMBER_OF if enums else "", setup=_block(setup, 1), call=report)
@@ -93,8 +93,8 @@ def _definition(resolver: Resolver, root: Root) -> tuple[Statement, Function]:
 
 
 def _reads_own_arguments(function: Function, parameters: list[Parameter]) -> bool:
-    decorators = [dotted_name(each.func if isinstance(each, ast.Call) else each) for each in function.decorator_list]
-    if any(each in ("click.command", "click.group") for each in decorators):
+    decorators = [dotted_name(node.func if isinstance(node, ast.Call) else node) for node in function.decorator_list]
+    if any(name in ("click.command", "click.group") for name in decorators):
         return True
     if parameters:
         names = ("argv", "args") if function.name == "main" and len(parameters) == 1 else ("argv",)
@@ -104,10 +104,14 @@ def _reads_own_arguments(function: Function, parameters: list[Parameter]) -> boo
 
 
 def _require_possible(statement: Statement, function: Function, parameters: list[Parameter]) -> None:
-    for each in parameters:
-        if each.kind is None and each.style != "rest" and (each.default is None or each.style == "position"):
+    for parameter in parameters:
+        if (
+            parameter.kind is None
+            and parameter.style != "rest"
+            and (parameter.default is None or parameter.style == "position")
+        ):
             raise statement.refusal(
-                f"a command line cannot give a value for {function.name}'s parameter {each.name}",
+                f"a command line cannot give a value for {function.name}'s parameter {parameter.name}",
                 "It can give text, numbers, dates, paths, enums, flags and lists. Give the parameter a default.",
             )
 
@@ -118,14 +122,18 @@ def _parser(function: Function, parameters: list[Parameter]) -> list[str]:
     settings += ["formatter_class=argparse.RawDescriptionHelpFormatter"] if "\n" in description else []
     # An option that is not given is not passed, so the function's own default applies.
     settings += ["argument_default=argparse.SUPPRESS", "allow_abbrev=False"]
-    settings += ['conflict_handler="resolve"'] if any(each.name == "help" for each in parameters) else []
-    lines = ["parser = argparse.ArgumentParser(", *(f"    {each}," for each in settings), ")"]
-    lines += [f"parser.add_argument({', '.join(_argument(each, each.kind))})" for each in parameters if each.kind]
+    settings += ['conflict_handler="resolve"'] if any(parameter.name == "help" for parameter in parameters) else []
+    lines = ["parser = argparse.ArgumentParser(", *(f"    {setting}," for setting in settings), ")"]
+    lines += [
+        f"parser.add_argument({', '.join(_argument(parameter, parameter.kind))})"
+        for parameter in parameters
+        if parameter.kind
+    ]
     lines.append("options = vars(parser.parse_args())")
-    for each in parameters:
-        if each.kind and each.kind.collection not in ("", "list") and each.style != "rest":
-            key = _text(each.name)
-            lines += [f"if {key} in options:", f"    options[{key}] = {each.kind.collection}(options[{key}])"]
+    for parameter in parameters:
+        if parameter.kind and parameter.kind.collection not in ("", "list") and parameter.style != "rest":
+            key = _text(parameter.name)
+            lines += [f"if {key} in options:", f"    options[{key}] = {parameter.kind.collection}(options[{key}])"]
     return lines
 
 
@@ -155,14 +163,14 @@ def _argument(parameter: Parameter, kind: Kind) -> list[str]:
 
 def _by_position(parameters: list[Parameter]) -> list[str]:
     """The arguments that cannot be passed by keyword."""
-    optional = [each for each in parameters if each.default]
+    optional = [parameter for parameter in parameters if parameter.default]
     arguments = []
-    for each in parameters:
-        if each.style == "position":
-            default = f", {ENTRY}.__defaults__[{optional.index(each)}]" if each.default else ""
-            arguments.append(f"options.pop({_text(each.name)}{default})")
-        elif each.style == "rest":
-            arguments.append(f"*options.pop({_text(each.name)}, ())")
+    for parameter in parameters:
+        if parameter.style == "position":
+            default = f", {ENTRY}.__defaults__[{optional.index(parameter)}]" if parameter.default else ""
+            arguments.append(f"options.pop({_text(parameter.name)}{default})")
+        elif parameter.style == "rest":
+            arguments.append(f"*options.pop({_text(parameter.name)}, ())")
     return arguments
 
 
@@ -175,8 +183,8 @@ def _report(function: Function, name: str, call: str) -> list[str]:
 
 
 def _yields(node: ast.AST) -> bool:
-    own = (each for each in ast.iter_child_nodes(node) if not isinstance(each, Function | ast.Lambda))
-    return any(isinstance(each, ast.Yield | ast.YieldFrom) or _yields(each) for each in own)
+    own = (child for child in ast.iter_child_nodes(node) if not isinstance(child, Function | ast.Lambda))
+    return any(isinstance(child, ast.Yield | ast.YieldFrom) or _yields(child) for child in own)
 
 
 def _block(lines: list[str], depth: int) -> str:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from itertools import repeat
 from typing import NamedTuple
 
 from jodpy.program.graph import Statement, Symbol
@@ -59,21 +60,27 @@ class Meanings:
 
     def enum(self, node: ast.expr) -> Kind | None:
         """The kind of the stored enum that `node` names."""
+        if not (found := self.stored_class(node)):
+            return None
+        symbol, definition, inner = found
+        is_enum = any(
+            last_name(base) in ("Enum", "IntEnum", "StrEnum") or inner.enum(base) for base in definition.bases
+        )
+        return Kind("Enum", enum=symbol) if is_enum else None
+
+    def stored_class(self, node: ast.expr) -> "tuple[Symbol, ast.ClassDef, Meanings] | None":
+        """The stored class that `node` names, its definition, and what the names in that mean."""
         found = self._binder(node)
         if found is None or not isinstance(definition := ast.parse(found[1].code).body[0], ast.ClassDef):
             return None
-        inner = self._within(found[1])
-        is_enum = any(
-            last_name(each) in ("Enum", "IntEnum", "StrEnum") or inner.enum(each) for each in definition.bases
-        )
-        return Kind("Enum", enum=found[0]) if is_enum else None
+        return found[0], definition, self._within(found[1])
 
     def _within(self, statement: Statement) -> "Meanings":
         return Meanings(self._resolver, *self._statements, statement)
 
     def _binder(self, node: ast.expr) -> tuple[Symbol, Statement] | None:
         uses = self._resolver.uses(self._statements[-1])
-        use = next((each for each in uses if ".".join(each.ref.chain[: each.links]) == dotted_name(node)), None)
+        use = next((use for use in uses if ".".join(use.ref.chain[: use.links]) == dotted_name(node)), None)
         origin = self._resolver.origin(use.symbol) if use else None
         if not isinstance(origin, Symbol) or not origin.binders or (last := origin.binders[-1]) in self._statements:
             return None
@@ -85,21 +92,42 @@ def parameters(function: Function, meanings: Meanings) -> list[Parameter]:
     ordered = [*arguments.posonlyargs, *arguments.args]
     defaults = [*[None] * (len(ordered) - len(arguments.defaults)), *arguments.defaults]
     by_position = ordered if arguments.vararg else arguments.posonlyargs
+    styles = ["position" if argument in by_position else "either" for argument in ordered]
     found = [
-        *(
-            (each, default, "position" if each in by_position else "either")
-            for each, default in zip(ordered, defaults, strict=True)
-        ),
-        *((each, None, "rest") for each in [arguments.vararg] if each),
-        *(
-            (each, default, "keyword")
-            for each, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
-        ),
+        *zip(ordered, defaults, styles, strict=True),
+        *([(arguments.vararg, None, "rest")] if arguments.vararg else []),
+        *zip(arguments.kwonlyargs, arguments.kw_defaults, repeat("keyword"), strict=False),
     ]
-    return [
-        Parameter(each.arg, _kind(each.annotation, default, meanings), default, style, _help(each.arg, docstring))
-        for each, default, style in found
+    named = [
+        Parameter(given.arg, _kind(given.annotation, default, meanings), default, style, _help(given.arg, docstring))
+        for given, default, style in found
     ]
+    match arguments.kwarg:
+        case ast.arg(annotation=ast.Subscript(value=form, slice=keys)) if last_name(form) == "Unpack":
+            return named + list(_typed_keys(keys, meanings).values())
+    return named
+
+
+def _typed_keys(node: ast.expr, meanings: Meanings) -> dict[str, Parameter]:
+    """The public keys of the stored TypedDict that `node` names: its own, and then those of its bases."""
+    if not (found := meanings.stored_class(node)):
+        return {}
+    _, definition, inner = found
+    docstring = ast.get_docstring(definition) or ""
+    is_total = not any(
+        keyword.arg == "total" and ast.unparse(keyword.value) == "False" for keyword in definition.keywords
+    )
+    keys = {}
+    for field in definition.body:
+        if isinstance(field, ast.AnnAssign) and not (name := ast.unparse(field.target)).startswith("_"):
+            marker = last_name(field.annotation.value) if isinstance(field.annotation, ast.Subscript) else ""
+            default = None if {"Required": True, "NotRequired": False}.get(marker, is_total) else ast.Constant(None)
+            keys[name] = Parameter(
+                name, _annotated_kind(field.annotation, inner), default, "keyword", _help(name, docstring)
+            )
+    for base in definition.bases:
+        keys |= {name: key for name, key in _typed_keys(base, inner).items() if name not in keys}
+    return keys
 
 
 def description(function: Function) -> str:
@@ -179,13 +207,13 @@ def _annotated_kind(node: ast.expr, meanings: Meanings) -> Kind | None:
 
 def _generic_kind(base: str, items: list[ast.expr], meanings: Meanings) -> Kind | None:
     if base == "Literal":
-        values = [each.value for each in items if isinstance(each, ast.Constant) and each.value is not None]
-        types = {type(each).__name__ for each in values}
+        values = [item.value for item in items if isinstance(item, ast.Constant) and item.value is not None]
+        types = {type(value).__name__ for value in values}
         return Kind(types.pop(), "", tuple(values)) if types in ({"str"}, {"int"}) else None
-    if base in ("Optional", "Union", "Annotated"):
+    if base in ("Optional", "Union", "Annotated", "Required", "NotRequired"):
         return _first_kind(items[:1] if base == "Annotated" else items, meanings)
     if base in _COLLECTIONS:
-        kinds = {_annotated_kind(each, meanings) for each in items if getattr(each, "value", None) is not ...}
+        kinds = {_annotated_kind(node, meanings) for node in items if getattr(node, "value", None) is not ...}
         item = kinds.pop() if len(kinds) == 1 else None
         usable = item and not item.collection and item.name != "bool"
         return item._replace(collection=_COLLECTIONS[base]) if item and usable else None
@@ -193,5 +221,5 @@ def _generic_kind(base: str, items: list[ast.expr], meanings: Meanings) -> Kind 
 
 
 def _first_kind(options: list[ast.expr], meanings: Meanings) -> Kind | None:
-    kinds = [kind for each in options if (kind := _annotated_kind(each, meanings))]
-    return Kind("float") if {"int", "float"} == {each.name for each in kinds} else next(iter(kinds), None)
+    kinds = [kind for option in options if (kind := _annotated_kind(option, meanings))]
+    return Kind("float") if {"int", "float"} == {kind.name for kind in kinds} else next(iter(kinds), None)
