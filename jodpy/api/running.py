@@ -1,14 +1,18 @@
 """`run`: link something and run it."""
 
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from jodpy.errors import UsageError
 from jodpy.link.build import link
+from jodpy.link.forms.environment import own
+from jodpy.link.forms.requirements import environment_of, file_of
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
-from jodpy.runner import execute, jobs
+from jodpy.runner import execute, guest, jobs
+from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
 
 
@@ -19,18 +23,20 @@ def run(
     external: Sequence[str] = (),
     carry: Sequence[str] = (),
     include: Sequence[str] = (),
-    beside: Sequence[str] = (),
+    declare: Sequence[str] = (),
+    python: str | os.PathLike[str] = "",
     stored: bool = False,
     restore: bool = True,
 ) -> int:
-    """Run a function, module, group or job file in this process, as its script would run. Returns the exit status.
+    """Run a function, module, group or job file as its script would run. Returns the exit status.
 
-    Afterwards `__main__`, `sys.argv` and `sys.path` are put back, if `restore`.
+    It runs in the environment `python`, else the project's, else the active one, else in this process.
+    There, afterwards, `__main__`, `sys.argv` and `sys.path` are put back, if `restore`.
     """
     with ExitStack() as stack:
         # The dictionaries are closed again before any stored code runs, so that it keeps no writer waiting.
         with DictionaryPath() as path:
-            recipe = Recipe([name], "", define, external, carry=carry, include=include, beside=beside)
+            recipe = Recipe([name], "", define, external, carry=carry, include=include, declare=declare)
             runner = jobs.runner_for(path, jobs.suffix_of(name)) if jobs.is_job(path, name) else None
             if runner and runner.run:
                 plan = Plan(path, recipe._replace(names=(), main=f"word:{runner.run}"))
@@ -38,9 +44,24 @@ def run(
                 arguments = (str(stack.enter_context(jobs.job_file(path, name))), *arguments)
             else:
                 plan = _plan(path, recipe)
-            script = link(plan, stored, metadata=False)
-            codes, file = execute.compiled(script), _entry_file(plan, name)
-        return execute.run_as_main(codes, script.code, file, [name, *arguments], restore)
+            plan.in_place = True
+            program, file = execute.program_of(link(plan, stored, metadata=False)), _entry_file(plan, name)
+            # Shipped words, and the job files that they run, need the libraries that were installed with jodpy.
+            is_shipped = runner.dictionary.shipped if runner else _is_shipped(plan)
+            environment = own() if is_shipped and not python else environment_of(path, os.fspath(python))
+        if environment.is_own:
+            return guest.run_as_main(program, file, [name, *arguments], restore)
+        return execute.run_in(environment, program, file, [name, *arguments])
+
+
+def _entry(plan: Plan) -> Module:
+    assert plan.main
+    return plan.main.module if isinstance(plan.main, Wanted) else plan.main
+
+
+def _is_shipped(plan: Plan) -> bool:
+    dictionary = _entry(plan).dictionary
+    return bool(dictionary and dictionary.shipped)
 
 
 def _plan(path: DictionaryPath, recipe: Recipe) -> Plan:
@@ -64,6 +85,4 @@ def _plan(path: DictionaryPath, recipe: Recipe) -> Plan:
 
 def _entry_file(plan: Plan, name: str) -> str:
     """`__file__` for the run: the entry's own file, so that what lies beside it is found."""
-    module = plan.main.module if isinstance(plan.main, Wanted) else plan.main
-    link = module.dictionary.file_link("module", module.name) if module and module.dictionary else None
-    return str(link.path if link else Path(name).absolute())
+    return str(file_of(_entry(plan)) or Path(name).absolute())

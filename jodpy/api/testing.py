@@ -1,6 +1,7 @@
 """`test`: run stored tests, doctests and jobs' test cases under pytest."""
 # ruff: noqa: PT028  (`test` is a command, not a test)
 
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import IO, NamedTuple
@@ -9,6 +10,8 @@ from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.scope import scope_of
 from jodpy.analyze.tests import StoredTest, Tests
 from jodpy.errors import JodError
+from jodpy.link.forms.environment import own
+from jodpy.link.forms.requirements import environment_of
 from jodpy.link.recipe import Recipe
 from jodpy.runner import testing
 from jodpy.runner.suite import Suite
@@ -28,6 +31,9 @@ def test(
     affected: Sequence[str] = (),
     define: Sequence[str] = (),
     external: Sequence[str] = (),
+    carry: Sequence[str] = (),
+    declare: Sequence[str] = (),
+    python: str | os.PathLike[str] = "",
     stored: bool = False,
     pytest: Sequence[str] = (),
     out: IO[str] | None = None,
@@ -37,7 +43,8 @@ def test(
     With `affected`, only those that reach one of these words run. `pytest` holds arguments for
     pytest, whose report goes to the file `out`, or else to standard output.
     """
-    recipe, results, unlinked = Recipe((), "", define, external), list[Result](), list[Result]()
+    recipe = Recipe((), "", define, external, carry=carry, declare=declare)
+    results, unlinked = list[Result](), list[Result]()
 
     def link(chosen: list[StoredTest], tests: Tests) -> list[Bundle | Result]:
         return testing.bundles(chosen, lambda some: Suite(tests).bundle(some, (), recipe, stored)) if chosen else []
@@ -48,20 +55,21 @@ def test(
             tests, chosen, texts = _choose(path, names, affected)
             cases = testing.chosen_cases(path, texts, names, stack)
             pending = link(chosen, tests) + ([Suite(tests).bundle((), cases, Recipe(), stored)] if cases else [])
+            environment = environment_of(path, os.fspath(python))
         if not pending:
             raise _nothing(names, affected)
         while pending:
             if isinstance(bundle := pending.pop(0), Result):
                 unlinked.append(bundle)
                 continue
-            run = testing.run_bundle(bundle, pytest, out)
+            run = testing.run_bundle(bundle, own() if bundle["cases"] and not python else environment, pytest, out)
             results += run.results
             if run.parts:
                 with DictionaryPath() as path, deep_recursion():
                     tests, chosen, _ = _choose(path, names, affected)
-                    parts = ([each for each in chosen if each.unit.name in part] for part in run.parts)
-                    pending[:0] = [each for part in parts for each in link(part, tests)]
-    return Tested(bool(results) and all(each.is_fine for each in results + unlinked), results, unlinked)
+                    parts = ([test for test in chosen if test.unit.name in part] for part in run.parts)
+                    pending[:0] = [linked for part in parts for linked in link(part, tests)]
+    return Tested(bool(results) and all(result.is_fine for result in results + unlinked), results, unlinked)
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # so that pytest does not collect it where it is imported
@@ -76,8 +84,8 @@ def _choose(
     tests = Tests(Codebase(path, dict.fromkeys(holders)))
     chosen = testing.chosen_tests(tests, scope)
     if changed:
-        reaching = tests.affected_by([tests.code.symbol_of(each) for each in changed.words])
-        chosen = [each for each in reaching if not names or each in chosen]
+        reaching = tests.affected_by([tests.code.symbol_of(word) for word in changed.words])
+        chosen = [test for test in reaching if not names or test in chosen]
     return tests, chosen, (changed or scope).texts
 
 

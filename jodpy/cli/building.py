@@ -35,6 +35,12 @@ Beside = Annotated[
         "--beside", metavar="A,B", callback=split_names, help="Start these modules' paths beside the built file."
     ),
 ]
+Declare = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--declare", metavar="'MODULE:LINE WORDS'", help="Act as if that line had the comment `# jod: WORDS`."
+    ),
+]
 Python = Annotated[
     str, typer.Option("--python", metavar="PATH", help="The environment to use: its interpreter or its folder.")
 ]
@@ -44,7 +50,8 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
     def command(
         names: Annotated[list[str] | None, stored_name("[NAME]...", "Groups, words, modules, or one job file.")] = None,
         out: Annotated[
-            Path | None, typer.Option("-o", "--out", metavar="FILE", help="Write it here, and not to standard output.")
+            Path | None,
+            typer.Option("-o", "--out", metavar="FILE", help="Write a .py, .pyz or .zip, and not to standard output."),
         ] = None,
         main: Main = "",
         define: Define = None,
@@ -53,6 +60,7 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
         carry: Carry = None,
         include: Include = None,
         beside: Beside = None,
+        declare: Declare = None,
         python: Python = "",
         check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if FILE is not up to date.")] = False,
         stored: Stored = False,
@@ -70,6 +78,7 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
             carry=carry or (),
             include=include or (),
             beside=beside or (),
+            declare=declare or (),
             python=python,
             stored=stored,
             force=force,
@@ -81,7 +90,7 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
         output.notes(() if check else built.notes)
         if out is None:
             return output.source(built.text.encode())
-        size = f"{output.count(len(built.words), 'word')}, {output.count(len(built.text.encode()), 'byte')}"
+        size = f"{output.count(len(built.words), 'word')}, {output.count(built.size, 'byte')}"
         output.note(f"{out}: {'fresh' if check else size}")
 
     command.__doc__ = text
@@ -123,6 +132,8 @@ def why(
     carry: Carry = None,
     include: Include = None,
     beside: Beside = None,
+    declare: Declare = None,
+    define: Define = None,
     stored: Stored = False,
     json: Json = False,
 ) -> None:
@@ -131,6 +142,7 @@ def why(
     Example: `jod why etl RATES`
     """
     options = {"external": external or (), "carry": carry or (), "include": include or (), "beside": beside or ()}
+    options |= {"declare": declare or (), "define": define or ()}
     first, *rest = steps = building.why(group, word, main=main, stored=stored, **options)
     if json:
         return output.as_json(steps)
@@ -143,6 +155,7 @@ def status(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="[FILE]...", help="Scripts; by default, all that were built.")
     ] = None,
+    python: Python = "",
     stored: Stored = False,
     json: Json = False,
 ) -> None:
@@ -150,7 +163,7 @@ def status(
 
     Example: `jod status etl.py`
     """
-    statuses = jodpy.status(*files or (), stored=stored)
+    statuses = jodpy.status(*files or (), stored=stored, python=python)
     if json:
         return output.as_json(statuses)
     output.table(statuses, ("script", "state", "detail"), "No script has been built yet.")

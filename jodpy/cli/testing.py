@@ -9,6 +9,7 @@ import typer
 
 import jodpy
 from jodpy.cli import output
+from jodpy.cli.building import Carry, Declare, Python
 from jodpy.cli.options import (
     AnyNames,
     Define,
@@ -34,6 +35,9 @@ def test(
     pytest: Annotated[str, typer.Option("--pytest", metavar="ARGS", help="More arguments for pytest.")] = "",
     define: Define = None,
     external: External = None,
+    carry: Carry = None,
+    declare: Declare = None,
+    python: Python = "",
     stored: Stored = False,
     json: Json = False,
 ) -> None:
@@ -50,6 +54,9 @@ def test(
         affected=split_names(affected),
         define=define or (),
         external=external or (),
+        carry=carry or (),
+        declare=declare or (),
+        python=python,
         stored=stored,
         pytest=[*(["-k", keyword] if keyword else []), *["-x"] * first, "-v" if verbose else "-q", *more],
         out=sys.stderr if json else None,

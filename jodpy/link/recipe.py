@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-_LISTS = ("define", "external", "require", "carry", "include", "beside")
+_LISTS = ("define", "external", "require", "carry", "include", "beside", "declare")
 
 
 class Recipe(NamedTuple):
@@ -17,6 +17,7 @@ class Recipe(NamedTuple):
     carry: Sequence[str] = ()  # packages and modules that travel as files, even if they could be linked
     include: Sequence[str] = ()  # globs of data files that travel
     beside: Sequence[str] = ()  # modules whose `__file__` lies beside the built file
+    declare: Sequence[str] = ()  # `MODULE:LINE keep`: what a `# jod:` comment on that line would say
     python: str = ""  # an interpreter or an environment's folder; it differs by machine, so no header has it
 
     def command(self) -> str:

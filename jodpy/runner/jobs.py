@@ -11,7 +11,7 @@ A manifest's `[runners.".sql"]` table names words:
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -145,7 +145,9 @@ def _packed_modules(path: DictionaryPath, file: Path, to_run: bool) -> list[Modu
     links: dict[str, str] = {}
 
     def word(name: str) -> Any:
-        script = link(Plan(path, Recipe([f"word:{name}"])), metadata=False)
+        # A build must not run a project's own copy of a shipped word.
+        with nullcontext(path) if to_run else DictionaryPath(path.shipped) as trusted:
+            script = link(Plan(trusted, Recipe([f"word:{name}"])), metadata=False)
         return load(script)[script.roots[0]]
 
     def full_name(ending: str) -> str:

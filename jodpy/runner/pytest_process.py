@@ -1,13 +1,12 @@
-"""The process in which pytest runs linked tests: `python -m jodpy.runner.pytest_process FOLDER ARGS...`.
+"""The process in which pytest runs linked tests. It runs from a copy, since jodpy need not be installed there.
 
-The folder holds a bundle (see `suite.py`). For each test module this writes a stub there, which
-takes its globals from the script, so pytest finds fixtures, marks and `conftest.py` as always.
+The folder that is its first argument holds a bundle (see `suite.py`). For each test module this writes a
+stub there, which takes its globals from the script, so pytest finds fixtures, marks and `conftest.py` as always.
 """
 
+import ast
 import doctest
 import json
-import linecache
-import marshal
 import os
 import re
 import sys
@@ -21,15 +20,20 @@ from typing import Any, NoReturn
 
 import pytest
 
+from . import guest
+
+_FOLDER = Path(__file__).parents[1]
 _SCRIPT = "jod_tests"
 _STUB = "globals().update(__import__('__main__').plugin.globals_of({file!r}))\n"
+# For a child process, which imports the script to unpickle its functions.
+_IMPORTABLE = "__import__('_jod_runner.pytest_process').pytest_process.load(globals())\n"
 _OTHERS = "others.jod"  # a file to hang the doctests and cases on
 
 
 class Plugin:
-    def __init__(self, folder: Path) -> None:
-        self.bundle: dict[str, Any] = marshal.loads((folder / "bundle").read_bytes())
-        self.folder, self.started_in = folder / "tests", Path.cwd()
+    def __init__(self) -> None:
+        self.bundle = _read_bundle()
+        self.folder, self.started_in = _FOLDER / "tests", Path.cwd()
         self.results: list[tuple[str, str, str]] = []
 
     @cached_property
@@ -61,7 +65,7 @@ class Plugin:
         os._exit(0)
 
     def _report(self, **report: object) -> None:
-        (self.folder.parent / "report.json").write_text(json.dumps(report), encoding="utf-8")
+        (_FOLDER / "report.json").write_text(json.dumps(report), encoding="utf-8")
 
     @property
     def values(self) -> list[Any]:
@@ -73,14 +77,8 @@ class Plugin:
         return self._loaded
 
     def _run_script(self) -> list[Any]:
-        linecache.cache.update(self.bundle["lines"])
         script = sys.modules[_SCRIPT] = types.ModuleType(_SCRIPT)
-        for code in self.bundle["codes"]:
-            exec(code, vars(script))
-        values: list[Any] = vars(script)[self.bundle["root"]]
-        for name, offered in sorted(self.bundle["modules"].items()):
-            _install(name, {key: values[position] for key, position in offered.items()})
-        return values
+        return load(vars(script), self.bundle)
 
     def named(self, positions: dict[str, int]) -> dict[str, Any]:
         return {name: self.values[position] for name, position in positions.items()}
@@ -100,6 +98,7 @@ class Plugin:
         for file, text in {**stubs, _OTHERS: "", "pytest.ini": settings}.items():
             (self.folder / file).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / file).write_text(text, encoding="utf-8")
+        (_FOLDER / f"{_SCRIPT}.py").write_text(_IMPORTABLE, encoding="utf-8")
         os.chdir(self.folder)  # pytest names tests by their paths from where it starts
         status = pytest.main(["--no-header", "--assert=rewrite", *arguments, str(self.folder)], plugins=[self])
         self._report(results=self.results)
@@ -124,6 +123,33 @@ class Plugin:
         if report.when == "call" or not report.passed:
             outcome = "error" if report.failed and report.when != "call" else report.outcome
             self.results.append((report.nodeid, outcome, report.longreprtext))
+
+
+def _read_bundle() -> dict[str, Any]:
+    return dict(json.loads((_FOLDER / "bundle.json").read_bytes()))
+
+
+def load(names: dict[str, Any], bundle: dict[str, Any] | None = None) -> list[Any]:
+    """Run the script in the globals `names`, and return the values that the tests need."""
+    # pytest's public way to this is its import hook, which takes files and not a linked script.
+    from _pytest.assertion.rewrite import rewrite_asserts
+
+    bundle = bundle or _read_bundle()
+    program, asserting = bundle["program"], bundle["asserting"]
+
+    def show_values(tree: ast.Module, file: str) -> None:
+        if file in asserting:
+            rewrite_asserts(tree, program["texts"][file].encode(), file)
+
+    guest.forget_carried(program)
+    pytest.register_assert_rewrite(*(name for name in asserting.values() if name.split(".")[0] in program["carried"]))
+    for code in guest.compiled(program, show_values):
+        exec(code, names)
+    values: list[Any] = names[bundle["root"]]
+    for name, offered in sorted(bundle["modules"].items()):
+        if name.partition(".")[0] not in program["carried"]:
+            _install(name, {key: values[position] for key, position in offered.items()})
+    return values
 
 
 def _install(name: str, offered: dict[str, Any]) -> None:
@@ -205,8 +231,8 @@ def _doctest(found: dict[str, Any], names: dict[str, Any], modules: list[str]) -
     return run
 
 
-if __name__ == "__main__":
-    plugin = Plugin(Path(sys.argv[1]))
+def main() -> None:
+    plugin = vars(sys.modules["__main__"])["plugin"] = Plugin()
     try:
         sys.exit(plugin.run(sys.argv[2:]))
     except BrokenPipeError:

@@ -1,7 +1,5 @@
 """Links stored tests into a script, and packs it with what pytest must know to run them."""
 
-import ast
-import linecache
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -49,7 +47,7 @@ class Suite:
     def bundle(
         self, tests: Sequence[StoredTest], cases: Sequence[Case], recipe: Recipe, stored: bool
     ) -> dict[str, Any]:
-        """Plain data and code objects, for `marshal`."""
+        """Plain data, for JSON."""
         for test in tests:
             (self._add_doctest if test.doctest else self._add_test)(test)
         self.cases = [(each.name, each.file, self._word(each.word)) for each in cases]
@@ -59,11 +57,10 @@ class Suite:
         plan = Plan(self.code.path, recipe)
         plan.wanted[_ROOT] = Wanted(driver, _ROOT)
         plan.unstored += [self._with_top_level(each.unit) for each in tests if not (each.name or each.doctest)]
-        codes = execute.compiled(link(plan, stored, metadata=False), self._rewrite_asserts)
-        files = {code.co_filename for code in codes}
+        plan.in_place = True
         return {
-            "codes": codes,
-            "lines": {file: linecache.cache[file] for file in files if file in linecache.cache},
+            "program": execute.program_of(link(plan, stored, metadata=False)),
+            "asserting": {execute.file_name(unit): unit.name for unit in self.asserting},
             "root": _ROOT,
             "loads": {unit.name: self._files_loaded_by(unit) for unit in dict.fromkeys(each.unit for each in tests)},
             "files": self.files,
@@ -73,10 +70,10 @@ class Suite:
             "stored": sorted(each.name for each in self.code.loader.loaded if not each.is_loose),
         }
 
-    def _files_loaded_by(self, unit: Unit) -> set[str]:
+    def _files_loaded_by(self, unit: Unit) -> list[str]:
         above = self.code.loader.packages_of
         loaded = closure([unit, *self.tests.conftests(unit)], lambda each: [*above(each), *each.imported])
-        return {execute.file_name(each) for each in loaded if each.module}
+        return [execute.file_name(other) for other in loaded if other.module]
 
     def _with_top_level(self, unit: Unit) -> Module:
         """A test module whose top-level checks are marked `# jod: keep`, since no word needs them."""
@@ -89,14 +86,6 @@ class Suite:
         marked = Module(module.source, module.outline._replace(parts=parts), module.detail, module.props)
         marked.dictionary = module.dictionary
         return marked
-
-    def _rewrite_asserts(self, tree: ast.Module, file: str) -> None:
-        """Only in the tests' own files, as pytest does it, so that a failure shows its values."""
-        # pytest's public way to this is its import hook, which takes files and not a linked script.
-        from _pytest.assertion.rewrite import rewrite_asserts
-
-        if unit := next((each for each in self.asserting if execute.file_name(each) == file), None):
-            rewrite_asserts(tree, unit.text.encode(), file)
 
     # ---- values ----
 

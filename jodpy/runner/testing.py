@@ -1,10 +1,8 @@
 """Chooses stored tests, links them, and has pytest run them in a process of its own."""
 
 import json
-import marshal
 import re
-import subprocess
-import sys
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -14,12 +12,21 @@ from typing import IO, Any, NamedTuple
 from jodpy.analyze.scope import Scope
 from jodpy.analyze.tests import StoredTest, Tests
 from jodpy.errors import FileEdited, Refusal, UsageError
+from jodpy.link.forms.environment import Environment, own
+from jodpy.link.forms.requirements import normalized
 from jodpy.program.graph import Unit
+from jodpy.runner.execute import run_python
 from jodpy.runner.jobs import job_file
 from jodpy.runner.suite import Case
 from jodpy.store.path import DictionaryPath, Found
 
 _BAD_USAGE, _NO_TESTS = 4, 5  # pytest's exit statuses
+_START = """\
+import sys
+sys.path[:] = sys.argv[1], *sys.path, f"{sys.argv[1]}/lent"
+from _jod_runner.pytest_process import main
+main()
+"""
 
 Bundle = dict[str, Any]
 Linker = Callable[[Sequence[StoredTest]], Bundle]
@@ -99,13 +106,16 @@ class Run(NamedTuple):
     parts: list[list[str]]  # if a module stopped the script as it loaded: the test modules to run apart instead
 
 
-def run_bundle(bundle: Bundle, arguments: Sequence[str], out: IO[str] | None) -> Run:
+def run_bundle(bundle: Bundle, environment: Environment, arguments: Sequence[str], out: IO[str] | None) -> Run:
     with tempfile.TemporaryDirectory(prefix="jod-") as scratch:
         folder = Path(scratch).resolve()
-        (folder / "bundle").write_bytes(marshal.dumps(bundle))
-        # -P keeps the files in the working folder from standing in for what is stored.
-        command = [sys.executable, "-P", "-B", "-m", "jodpy.runner.pytest_process", str(folder), *arguments]
-        status = subprocess.run(command, stdout=out).returncode
+        (folder / "bundle.json").write_text(json.dumps(bundle), encoding="utf-8")
+        (folder / "_jod_runner").mkdir()
+        for name in ("__init__.py", "guest.py", "pytest_process.py"):
+            shutil.copy(Path(__file__).with_name(name), folder / "_jod_runner")
+        if not environment.is_own and "pytest" not in environment.distributions:
+            _lend_pytest(folder / "lent")
+        status = run_python(environment, ["-B", "-c", _START, str(folder), *arguments], out)
         file = folder / "report.json"
         report = json.loads(file.read_bytes()) if file.exists() else {}
     if report.get("unread"):
@@ -116,3 +126,14 @@ def run_bundle(bundle: Bundle, arguments: Sequence[str], out: IO[str] | None) ->
     if (status not in (0, _NO_TESTS) or not report) and all(each.is_fine for each in results):
         results.append(Result("pytest", "error", f"it ended early, with status {status}"))
     return Run(results, report.get("parts", []))
+
+
+def _lend_pytest(folder: Path) -> None:
+    """Make jodpy's pytest, which is pure Python, importable from a folder, and nothing else of its environment."""
+    folder.mkdir()
+    environment, keys = own(), ["pytest"]
+    for key in keys:
+        if installed := environment.distributions.get(key):
+            keys += {normalized(line.name) for line in installed.requires("", environment.markers)} - {*keys}
+            for top in {place.partition("/")[0] for place in installed.files}:
+                (folder / top).symlink_to(installed.site / top)

@@ -225,3 +225,17 @@ def test_a_failure_is_not_hidden(store, case):
     tested = jodpy.test()
     assert not tested.ok
     assert not tested.unlinked
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_a_test_can_start_processes_that_import_its_functions(write, method):
+    source = f"""
+        import multiprocessing
+        def square(n): return n * n
+        def test_pool():
+            with multiprocessing.get_context({method!r}).Pool(1) as pool:
+                assert pool.map_async(square, [2]).get(60) == [4]
+    """
+    jodpy.put(write({"pool.py": source}))
+
+    assert jodpy.test().ok

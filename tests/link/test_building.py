@@ -263,9 +263,8 @@ def test_a_build_is_refused_once_a_file_is_edited_but_not_once_it_is_gone(tax):
 
 
 def test_any_recipe_survives_its_line_in_the_header():
-    recipe = Recipe(
-        ["größe", "a b"], "module:x", ["A=two\nlines \\n 'q' \u2028"], ["pkg"], ["x>=1; os_name=='nt'"], True
-    )
+    define, require = ["A=two\nlines \\n 'q' \u2028"], ["x>=1; os_name=='nt'"]
+    recipe = Recipe(["größe", "a b"], "module:x", define, ["pkg"], require, True, ["c"], ["*.sql"], ["m"], ["m:1 keep"])
 
     assert len(recipe.command().splitlines()) == 1
     assert Recipe.from_command(recipe.command()) == recipe

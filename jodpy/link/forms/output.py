@@ -1,0 +1,115 @@
+"""A linked script in the form that its file's name asks for."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from jodpy.link.forms import packing
+from jodpy.link.forms.header import header_of
+from jodpy.link.forms.packing import Files
+from jodpy.link.forms.requirements import Requirements
+from jodpy.link.script import Script
+from jodpy.store.built import sealed
+
+if TYPE_CHECKING:
+    from jodpy.link.forms.bundle import Bundle
+
+ARCHIVES = (".pyz", ".zip")
+
+
+class Content(NamedTuple):
+    """Something that a built file holds besides its linked code."""
+
+    kind: str  # `package` or `data` if it is carried, `distribution` if it is from the environment
+    name: str
+    version: str
+    files: int
+    bytes: int
+    sha256: str  # of one file as `sha256sum` gives it; of several, of their sorted names and digests
+
+
+class Output:
+    """Read it while the dictionaries are open. Without `out`, it is a `.py` in the current folder."""
+
+    def __init__(self, script: Script, out: Path | None = None) -> None:
+        self.script, self.out = script, out or Path("script.py")
+        self.form = self.out.suffix.lower() if self.out.suffix.lower() in ARCHIVES else ".py"
+        self.needs = Requirements(script)
+        self.header = header_of(script, self.needs, self.out.absolute().parent)
+        if self.form in ARCHIVES:  # nothing is left to install
+            self.header = self.header._replace(requirements=self._held(), uv={}, undeclared=[])
+
+    def _held(self) -> list[str]:
+        taken = sorted(self._bundle.taken, key=lambda installed: installed.key)
+        return [f"{installed.name}=={installed.version}" for installed in taken]
+
+    @cached_property
+    def _bundle(self) -> "Bundle":
+        from jodpy.link.forms.bundle import Bundle
+
+        return Bundle(self.needs)
+
+    @cached_property
+    def files(self) -> Files:
+        """An archive's files, or else just the script. The first has the header."""
+        if self.form in ARCHIVES:
+            from jodpy.link.forms import archive
+
+            if self.form == ".pyz":
+                return archive.pyz(self._bundle, self.header)
+            return archive.zip_for_host(self._bundle, self.header, self.out)
+        gap = "\n" if self.header.recipe.minimized else "\n\n"
+        return {"": sealed(self.header.text() + gap + packing.whole_script(self.script)).encode()}
+
+    @property
+    def text(self) -> str:
+        """The script; of an archive, the file that has the header."""
+        return next(iter(self.files.values())).decode()
+
+    @cached_property
+    def data(self) -> bytes:
+        """The built file."""
+        if self.form not in ARCHIVES:
+            return self.files[""]
+        start = b"#!/usr/bin/env python3\n" if self.form == ".pyz" else b""
+        return packing.zipped(self.files, self._bundle.executables, start)
+
+    @property
+    def holds_password(self) -> bool:
+        return list(self.header.recipe.define) != list(self.script.plan.recipe.define)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know of the build."""
+        notes, recipe = list(self.script.notes), self.header.recipe
+        if self.holds_password:
+            notes.append("the script holds a password from `--define`; it is safer to read one from the environment")
+        if self.header.drops_a_login:
+            notes.append("a login in a requirement's URL is left out; give it to the installer by .netrc or a keyring")
+        if self.header.undeclared and not recipe.require:
+            notes.append(
+                f"the script imports {', '.join(self.header.undeclared)}, which no installed distribution supplies;"
+                " name it with `--require`" + ("" if recipe.external else ", or store it with `jod put`")
+            )
+        if self.form in ARCHIVES:
+            notes += dict.fromkeys(self._bundle.notes)
+            notes += [f"it holds {', '.join(self.header.requirements)}"] if self.header.requirements else []
+        return notes
+
+    @property
+    def contents(self) -> list[Content]:
+        """Each carried package and data file, and each distribution of an archive."""
+        found = []
+        for carried in self.script.carried:
+            data = {place: data for place, data in carried.files.items() if not place.endswith(".py")}
+            found += [_content("package", carried.name, "", carried.files)] if carried.modules else []
+            found += [_content("data", place, "", {place: data[place]}) for place in data if not carried.installed]
+        for installed, files in self._bundle.taken.items() if self.form in ARCHIVES else ():
+            found.append(_content("distribution", installed.name, installed.version, files))
+        return sorted(found)
+
+
+def _content(kind: str, name: str, version: str, files: Files) -> Content:
+    digest = hashlib.sha256(*files.values()).hexdigest() if len(files) == 1 else packing.digest(files)
+    return Content(kind, name, version, len(files), sum(map(len, files.values())), digest)

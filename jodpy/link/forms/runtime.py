@@ -1,0 +1,126 @@
+"""Functions that are copied into built files. Each stands alone, and imports little until it has to unpack."""
+
+
+def _jod_unpack(digest: str, texts: "dict[str, str]", archive: "str | bytes") -> str:
+    """Put the carried files first on the import path, here and in child processes. Returns their folder."""
+    import os
+    import sys
+
+    def is_shared(info: os.stat_result) -> bool:
+        if info.st_uid not in (0, os.geteuid()):
+            return True
+        if info.st_mode & 0o1022 != 0o020:  # in a sticky folder, only its owner can replace an entry
+            return bool(info.st_mode & 0o002) and not info.st_mode & 0o1000
+        import grp
+        import pwd
+
+        group = grp.getgrgid(info.st_gid)  # many systems give each user a group of their own
+        return bool(group.gr_mem) or group.gr_name != pwd.getpwuid(os.geteuid()).pw_name
+
+    def is_safe(path: str) -> bool:
+        """Whether no other user can replace it, or any folder above it."""
+        try:
+            if os.name == "posix" and os.path.lexists(path) and is_shared(os.lstat(path)):
+                return False
+        except (OSError, KeyError):
+            return False
+        return path == os.path.dirname(path) or is_safe(os.path.dirname(path))
+
+    def is_ready(folder: str) -> bool:
+        info = os.lstat(folder) if os.path.isdir(folder) and is_safe(folder) else None
+        return info is not None and (os.name != "posix" or (info.st_uid, info.st_mode & 0o77) == (os.geteuid(), 0))
+
+    def unpack(parent: str) -> str:
+        import base64
+        import io
+        import pathlib
+        import shutil
+        import tempfile
+        import zipfile
+
+        os.makedirs(parent, 0o700, exist_ok=True)
+        draft, folder = tempfile.mkdtemp(".part", digest, parent), os.path.join(parent, digest)
+        try:
+            with zipfile.ZipFile(archive if isinstance(archive, str) else io.BytesIO(base64.b64decode(archive))) as zip:
+                for member in zip.infolist():
+                    os.chmod(zip.extract(member, draft), member.external_attr >> 16 & 0o755)
+            for name, text in texts.items():
+                pathlib.Path(draft, name).parent.mkdir(parents=True, exist_ok=True)
+                pathlib.Path(draft, name).write_bytes(text[1:].encode("utf-8", "surrogateescape"))
+            os.rename(draft, folder)  # so that it is whole or absent
+        except OSError:
+            if not is_ready(folder):  # else another process was quicker
+                raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        for unfinished in pathlib.Path(parent).glob(f"{digest}*.part"):  # left by a kill, or no longer needed
+            shutil.rmtree(unfinished, ignore_errors=True)
+        return folder
+
+    def find_or_unpack() -> str:
+        caches = os.getenv("XDG_CACHE_HOME"), os.getenv("LOCALAPPDATA"), os.path.expanduser("~/.cache")
+        parents = [os.path.realpath(os.path.join(path, "jodpy")) for path in caches if path and os.path.isabs(path)][:1]
+        inherited = [os.path.dirname(path) for path in sys.path if str(path).endswith(digest)]
+        for parent in parents + inherited:
+            if is_ready(folder := os.path.join(parent, digest)):
+                return folder
+        import atexit
+        import contextlib
+        import shutil
+        import tempfile
+
+        with contextlib.suppress(OSError):
+            if parents and is_safe(parents[0]) and is_ready(folder := unpack(parents[0])):
+                return folder
+        private, process = os.path.realpath(tempfile.mkdtemp(prefix="jodpy-")), os.getpid()
+        atexit.register(lambda: shutil.rmtree(private, ignore_errors=True) if os.getpid() == process else None)
+        return unpack(private)
+
+    folder = find_or_unpack()
+    sys.path[:] = [folder, *(path for path in sys.path if path != folder)]
+    others = [path for path in os.getenv("PYTHONPATH", "").split(os.pathsep) if path not in ("", folder)]
+    os.environ["PYTHONPATH"] = os.pathsep.join([folder, *others])
+    return folder
+
+
+def _jod_check(needs: str, oldest: "tuple[int, int]", suffixes: "list[str]", machines: "list[str]") -> None:
+    """Stop with a plain message on a Python that cannot load what this file holds."""
+    import os
+    import sys
+    from importlib.machinery import EXTENSION_SUFFIXES
+
+    processor = os.uname().machine if hasattr(os, "uname") else os.getenv("PROCESSOR_ARCHITECTURE", "")
+    machine = f"{sys.platform} {processor.lower()}"
+    if sys.version_info < oldest or set(suffixes) - set(EXTENSION_SUFFIXES) or (machines and machine not in machines):
+        here = f"Python {sys.version_info[0]}.{sys.version_info[1]} on {machine}"
+        sys.exit(f"error: this file needs {needs}, but this is {here}.\nRun it there, or build it again for this one.")
+
+
+def _jod_launch(names: "dict[str, object]", digest: str, has_pth: bool) -> None:
+    """Unpack this `.pyz`, and run its job in the globals `names`, as if the job were the file."""
+    import sys
+    from importlib.machinery import SourceFileLoader
+
+    file = str(names["__file__"])[: -len("/__main__.py")]
+    sys.path[:] = [path for path in sys.path if path != file]
+    folder = _jod_unpack(digest, {}, file)
+    if has_pth:
+        __import__("site").addsitedir(folder)
+    # With no `__spec__`, multiprocessing starts a child by running `__file__` again.
+    names.update(__file__=file, __spec__=None, _jod_files=folder)
+    exec(SourceFileLoader("job", f"{folder}/__job__.py").get_code("job") or "", names)
+
+
+def _jod_locate(names: "dict[str, object]", digest: str, has_pth: bool) -> str:
+    """The folder of this module's `.zip`, which is unpacked here if the host has not done so."""
+    import os
+    import sys
+
+    folder = os.path.dirname(os.path.abspath(str(names["__file__"])))
+    if os.path.isfile(folder):
+        names["__file__"], folder = folder, _jod_unpack(digest, {}, folder)
+    elif folder not in sys.path:
+        sys.path.insert(0, folder)
+    if has_pth:
+        __import__("site").addsitedir(folder)
+    return folder
