@@ -21,7 +21,7 @@ def program_of(script: Script) -> guest.Program:
         if (statement := chunk.statement) and statement.unit.module and not statement.unit.generated:
             texts[file := file_name(statement.unit)] = statement.unit.text
             spans.append((first, file, statement.part.line, chunk.source_lines()))
-    preamble = packing.preamble(script) if script.carried else ""
+    preamble = packing.preamble(script)
     return {
         "code": script.code,
         "preamble": preamble,

@@ -31,7 +31,7 @@ def pyz(bundle: Bundle, header: Header) -> Files:
     """A file that Python runs. It unpacks itself once."""
     if not header.runnable:
         raise UsageError("a .pyz needs an entry point", "Name one with `--main`, or build a .zip.")
-    files = {JOB: packing.finished(bundle.script, "").encode(), **bundle.files()}
+    files = {JOB: packing.finished(bundle.script, "", header.recipe.minimized).encode(), **bundle.files()}
     contents = packing.digest(files)
     code = _preamble("_jod_launch", contents, bundle, header, files)
     launcher = f"{header._replace(contents=contents).text()}\n\n\n{code}\n"
@@ -46,7 +46,7 @@ def zip_for_host(bundle: Bundle, header: Header, out: Path) -> Files:
         files = {"__main__.py": _RUN.format(name).encode(), **files}
     contents = packing.digest(files)
     whole = packing.digest({contents: script.code.encode()})
-    code = packing.finished(script, _preamble("_jod_locate", whole, bundle, header, files))
+    code = packing.finished(script, _preamble("_jod_locate", whole, bundle, header, files), header.recipe.minimized)
     return {f"{name}.py": sealed(f"{header._replace(contents=contents).text()}\n\n{code}").encode(), **files}
 
 

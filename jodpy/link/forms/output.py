@@ -32,11 +32,13 @@ class Content(NamedTuple):
 class Output:
     """Read it while the dictionaries are open. Without `out`, it is a `.py` in the current folder."""
 
-    def __init__(self, script: Script, out: Path | None = None) -> None:
+    def __init__(self, script: Script, out: Path | None = None, minimized: bool = False) -> None:
         self.script, self.out = script, out or Path("script.py")
         self.form = self.out.suffix.lower() if self.out.suffix.lower() in ARCHIVES else ".py"
         self.needs = Requirements(script)
         self.header = header_of(script, self.needs, self.out.absolute().parent)
+        if minimized:
+            self.header = self.header._replace(recipe=self.header.recipe._replace(minimized=True))
         if self.form in ARCHIVES:  # nothing is left to install
             self.header = self.header._replace(requirements=self._held(), uv={}, undeclared=[])
 
@@ -59,8 +61,9 @@ class Output:
             if self.form == ".pyz":
                 return archive.pyz(self._bundle, self.header)
             return archive.zip_for_host(self._bundle, self.header, self.out)
-        gap = "\n" if self.header.recipe.minimized else "\n\n"
-        return {"": sealed(self.header.text() + gap + packing.whole_script(self.script)).encode()}
+        minimized = self.header.recipe.minimized
+        code = packing.finished(self.script, packing.preamble(self.script, readable=not minimized), minimized)
+        return {"": sealed(self.header.text() + ("\n" if minimized else "\n\n") + code).encode()}
 
     @property
     def text(self) -> str:

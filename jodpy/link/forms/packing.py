@@ -51,6 +51,8 @@ def runtime(function: str) -> str:
 
 def preamble(script: Script, readable: bool = True) -> str:
     """The code that holds the carried files and unpacks them. The user's own text stays `readable`."""
+    if not script.carried:
+        return ""
     import base64
 
     files = carried_files(script)
@@ -59,19 +61,14 @@ def preamble(script: Script, readable: bool = True) -> str:
     others = {name: data for name, data in files.items() if name not in texts}
     listed = "".join(f"\n{name!r}: {_literal(data)},\n" for name, data in texts.items())
     arguments = f"{digest(files)[:32]!r}, {{{listed}}},\n{base64.b64encode(zipped(others))!r}"
-    return f"{runtime('_jod_unpack')}\n\n\n{FOLDER} = _jod_unpack({arguments})" if files else ""
+    return f"{runtime('_jod_unpack')}\n\n\n{FOLDER} = _jod_unpack({arguments})"
 
 
-def whole_script(script: Script) -> str:
-    """All of a `.py` below its header."""
-    return finished(script, preamble(script, not script.plan.recipe.minimized) if script.carried else "")
-
-
-def finished(script: Script, first: str) -> str:
-    """The script's code, minimized if the recipe says so, with `first` below its docstring and `__future__` import."""
+def finished(script: Script, first: str, minimized: bool = False) -> str:
+    """The script's code, with `first` below its docstring and `__future__` import."""
     opening, rest = join_chunks(script.chunks[: script.opening]), join_chunks(script.chunks[script.opening :])
     code = "\n\n".join(filter(None, [opening, f"{_FIRST}\n", rest])) if first else script.code
-    if script.plan.recipe.minimized:
+    if minimized:
         from jodpy.link.forms.minimize import minimize
 
         code = minimize(code)
