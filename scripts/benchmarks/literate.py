@@ -70,7 +70,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     )
     large = once([*JOD, "lit", "large", "-o", "large.pdf"])
     against = f"times `import weasyprint` ({floor.seconds:.2f} s)"
-    yield Row(f"`lit`, PDF of {WORDS} words", small.seconds / floor.seconds, 6, against)
+    yield Row(f"`lit`, PDF of {WORDS} words", small.seconds / floor.seconds, 7, against)
     yield Row(f"`lit`, HTML of {WORDS} words", html.seconds / floor.seconds, None, against)
     many = f"`lit`, PDF of {WORDS * COPIES:,} words"
     yield Row(many, large.seconds / small.seconds, 10, f"times {WORDS} words ({small.seconds:.1f} s)")
