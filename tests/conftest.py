@@ -25,6 +25,9 @@ def home(tmp_path, tmp_path_factory, monkeypatch, shipped_cache):
     monkeypatch.setenv("JOD_HOME", str(folder))
     for name in ("JOD_PATH", "PG_URL", "CLICKHOUSE_URL"):  # no test may reach a developer's own server
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(shipped_cache / "xdg"))  # where built files unpack
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
     return folder
 

@@ -58,7 +58,9 @@ def lit(
     carry: Sequence[str] = (),
     include: Sequence[str] = (),
     beside: Sequence[str] = (),
+    declare: Sequence[str] = (),
     python: str = "",
+    built: str | os.PathLike[str] | None = None,
     stored: bool = False,
     force: bool = False,
     check: bool = False,
@@ -67,7 +69,8 @@ def lit(
     """Write the document of groups, words, modules, packages or texts to `out`, a `.pdf` or `.html` file.
 
     With no names, or with `dictionary:NAME`, it covers a whole dictionary. The options from `main`
-    to `python` choose the script that it describes, as they do for `mls`. With `since`, it shows only
+    to `python` choose the script that it describes, as they do for `mls`, and `built` is its `out`.
+    With `since`, it shows only
     what changed after that revision. Files in the folder `templates` replace the shipped templates of
     the same names. `check` writes nothing, and fails unless the file is up to date.
     """
@@ -78,10 +81,22 @@ def lit(
     if templates is not None and not Path(templates).is_dir():
         raise JodError("is not a folder", "Name a folder of templates.", os.fspath(templates))
     _check_replaceable(file, force or check)
-    recipe = Recipe(names, main, define, external, require, carry=carry, include=include, beside=beside, python=python)
-    before = None if since is None else _earlier(recipe, str(since), tests)
+    recipe = Recipe(
+        names,
+        main,
+        define,
+        external,
+        require,
+        carry=carry,
+        include=include,
+        beside=beside,
+        declare=declare,
+        python=python,
+    )
+    script = Path(built) if built else None
+    before = None if since is None else _earlier(recipe, str(since), tests, script)
     with DictionaryPath() as path:
-        subject = find_subject(path, recipe, stored, tests)
+        subject = find_subject(path, recipe, stored, tests, script)
         book = compose(subject, order=order, wrap=printed, title=title, author=author, since=before)
     press = Templates([*([Path(templates)] if templates else []), path.home.folder / "templates"])
     html = press.render("document.html", book=book, printed=False, columns=0)
@@ -105,10 +120,10 @@ def _check_fresh(file: Path, content: bytes) -> None:
         raise JodError(cause, "Build it again without `--check`.", str(file))
 
 
-def _earlier(recipe: Recipe, revision: str, tests: bool) -> Earlier:
+def _earlier(recipe: Recipe, revision: str, tests: bool, built: Path | None) -> Earlier:
     with DictionaryPath() as path:
         path._go_back(int(revision), [*recipe.names, recipe.main][0], ("group", "word", "module"))
-        return earlier(find_subject(path, recipe, stored=True, tests=tests), revision)
+        return earlier(find_subject(path, recipe, stored=True, tests=tests, built=built), revision)
 
 
 def _is_pdf(file: Path) -> bool:

@@ -8,7 +8,7 @@ import typer
 
 from jodpy.api import literate
 from jodpy.cli import output
-from jodpy.cli.building import Beside, Carry, Include, Python
+from jodpy.cli.building import Beside, Carry, Declare, Include, Python
 from jodpy.cli.options import (
     AnyNames,
     Define,
@@ -45,7 +45,11 @@ def lit(
     carry: Carry = None,
     include: Include = None,
     beside: Beside = None,
+    declare: Declare = None,
     python: Python = "",
+    built: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Describe what `mls -o FILE` builds, such as a .pyz.")
+    ] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if FILE is not up to date.")] = False,
     stored: Stored = False,
     force: Force = False,
@@ -73,7 +77,9 @@ def lit(
             carry=carry or (),
             include=include or (),
             beside=beside or (),
+            declare=declare or (),
             python=python,
+            built=built,
             stored=stored,
             force=force,
             check=check,

@@ -84,6 +84,7 @@ def _plan(path: DictionaryPath, names: Sequence[str]) -> Plan:
         raise UsageError("there is nothing to get", "Name words, modules or groups.")
     plan = Plan(path, Recipe(names), with_entry=False)
     plan.post = ""  # it ends a script, and may start the job
+    plan.in_place = True
     return plan
 
 

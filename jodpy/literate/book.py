@@ -59,7 +59,7 @@ class SourceFile(NamedTuple):
 
 
 class Requirements(NamedTuple):
-    python: str  # the oldest version; known only for a script
+    python: str  # a range of versions; known only for a script
     distributions: Sequence[str]
     undeclared: Sequence[str]  # imports whose distribution is not known
     standard: Sequence[str]
@@ -68,10 +68,10 @@ class Requirements(NamedTuple):
 class Held(NamedTuple):
     """Something besides linked words that a built file holds or names."""
 
-    kind: str  # package, data or requirement
+    kind: str  # package, data, distribution or requirement
     name: str
-    detail: str  # why it is there
-    sha256: str  # of a file; of several, that of their list as `sha256sum` prints it
+    version: str
+    sha256: str  # none for a requirement, which is only named
 
 
 class Comparison(NamedTuple):

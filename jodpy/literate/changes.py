@@ -35,7 +35,7 @@ def version_of(subject: Subject, sha256: str, held: Sequence[Held]) -> Version:
     sources = Sources(subject)
     pieces = {piece.anchor: piece._replace(lines=sources.lines(piece)) for piece in subject.pieces.values()}
     sequence = [chunk.text for chunk in script.chunks if chunk.statement] if script else []
-    return Version(pieces, sequence, sha256, script.header.recipe.command() if script else "", held)
+    return Version(pieces, sequence, sha256, subject.command, held)
 
 
 def _frame(script: Script) -> Piece:

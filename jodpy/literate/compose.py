@@ -11,10 +11,9 @@ from markupsafe import Markup
 from jodpy.analyze.statistics import statistics
 from jodpy.effects.libraries import is_standard
 from jodpy.literate import diagram
-from jodpy.literate.book import Book, Chapter, Heading, Requirements, Section, SourceFile
+from jodpy.literate.book import Book, Chapter, Heading, Held, Requirements, Section, SourceFile
 from jodpy.literate.changes import Version, narrow, version_of
 from jodpy.literate.excerpts import cut, is_prose
-from jodpy.literate.holdings import holdings
 from jodpy.literate.order import Part, arrange, default_order
 from jodpy.literate.pictures import is_image
 from jodpy.literate.pieces import Key, Piece, Subject
@@ -42,7 +41,7 @@ class Earlier(NamedTuple):
 def compose(subject: Subject, *, order: str, wrap: bool, title: str, author: str, since: Earlier | None) -> Book:
     """Reads the dictionaries, so call it while they are open. What cannot be shown is added to the subject's notes."""
     files = Sources(subject).files()
-    sha256, held, requirements = _digest(subject, files), holdings(subject), _requirements(subject)
+    sha256, held, requirements = _digest(subject, files), _held(subject), _requirements(subject)
     if since:
         parts, comparison = narrow(subject, since.version, version_of(subject, sha256, held), since.revision)
         composer = _Composer(subject, wrap)
@@ -56,7 +55,7 @@ def compose(subject: Subject, *, order: str, wrap: bool, title: str, author: str
         title=masked(title or subject.title),
         subtitle=Markup("Changes since revision {}").format(since.revision) if since else composer.subtitle(),
         author=masked(author or str(subject.home.about().get("author", ""))),
-        command=masked(subject.script.header.recipe.command()) if subject.script else "",
+        command=subject.command,
         sha256=sha256,
         overview=overview,
         headings=headings,
@@ -73,20 +72,28 @@ def compose(subject: Subject, *, order: str, wrap: bool, title: str, author: str
 
 def earlier(subject: Subject, revision: str) -> Earlier:
     """What `compose` needs of the subject as it was at a revision."""
-    return Earlier(revision, version_of(subject, _digest(subject, Sources(subject).files()), holdings(subject)))
+    return Earlier(revision, version_of(subject, _digest(subject, Sources(subject).files()), _held(subject)))
 
 
 def _digest(subject: Subject, files: Sequence[SourceFile]) -> str:
-    listed = subject.script.text if subject.script else "".join(f"{file.sha256}  {file.file}\n" for file in files)
-    return hashlib.sha256(listed.encode()).hexdigest()
+    listed = "".join(f"{file.sha256}  {file.file}\n" for file in files).encode()
+    return hashlib.sha256(subject.output.data if subject.output else listed).hexdigest()
+
+
+def _held(subject: Subject) -> list[Held]:
+    if not (output := subject.output):
+        return []
+    held = [Held(content.kind, content.name, content.version, content.sha256) for content in output.contents]
+    named = output.header.requirements if output.form == ".py" else ()
+    return held + [Held("requirement", masked(requirement), "", "") for requirement in named]
 
 
 def _requirements(subject: Subject) -> Requirements:
     sources, words = Sources(subject), [piece for piece in subject.pieces.values() if piece.kind != "test"]
     imports = {(piece.key[0], name.partition(".")[0]) for piece in words for name in sources.imports(piece)}
     standard = sorted({name for _, name in imports if is_standard(name)})
-    if script := subject.script:
-        header = script.header
+    if subject.output:
+        header = subject.output.header
         return Requirements(header.python, [*map(masked, header.requirements)], header.undeclared, standard)
     declared = {
         name: home.about().get("requires", {}).get(name) for home, name in imports if home and name not in standard

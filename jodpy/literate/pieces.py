@@ -1,14 +1,17 @@
 """What a document is made from, before it is ordered and set."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from jodpy.link.forms.output import Output
 from jodpy.link.script import Script
 from jodpy.literate.listing import Line
 from jodpy.literate.prose import anchor_text
 from jodpy.program.graph import Statement
 from jodpy.program.references import References
+from jodpy.source.secrets import masked
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Document
 from jodpy.store.modules import Module
@@ -67,7 +70,7 @@ class Subject:
     introductions: list[Introduction] = field(default_factory=list)
     pieces: dict[Key, Piece] = field(default_factory=dict)  # in the author's order
     interface: list[Key] = field(default_factory=list)
-    script: Script | None = None
+    output: Output | None = None  # its script, as it is built
     modules: set[str] = field(default_factory=set)  # those that it covers whole; each is then a chapter
     notes: list[str] = field(default_factory=list)
     _anchors: set[str] = field(default_factory=set)
@@ -75,6 +78,18 @@ class Subject:
     @property
     def path(self) -> DictionaryPath:
         return self.references.path
+
+    @property
+    def script(self) -> Script | None:
+        return self.output.script if self.output else None
+
+    @property
+    def command(self) -> str:
+        """The one that builds its script."""
+        if not self.output:
+            return ""
+        out = "" if self.output.form == ".py" else f" -o {shlex.quote(self.output.out.name)}"
+        return masked(self.output.header.recipe.command() + out)
 
     def add(self, pieces: Iterable[Piece]) -> None:
         for piece in pieces:

@@ -1,10 +1,12 @@
 """Decides what a document covers: all that a script holds, or whole modules where there is no one script."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, cast
 
 from jodpy.errors import JodError, Refusal, UsageError, did_you_mean
 from jodpy.link.build import link
+from jodpy.link.forms.output import Output
 from jodpy.link.freshness import Held, refuse_if_edited
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
@@ -29,12 +31,12 @@ class _ScriptReferences(References):
         self.resolver = cast(Any, script.names.resolver)
 
 
-def find_subject(path: DictionaryPath, recipe: Recipe, stored: bool, tests: bool = True) -> Subject:
+def find_subject(path: DictionaryPath, recipe: Recipe, stored: bool, tests: bool, built: Path | None) -> Subject:
     """The subject for the names in `recipe`. With none, it is the first dictionary on the path."""
     if dictionary := _named_dictionary(path, recipe):
         subject = _whole_dictionary(path, dictionary)
     else:
-        subject = _named_things(path, recipe, stored)
+        subject = _named_things(path, recipe, stored, built)
     if not subject.pieces:
         raise JodError(f"{subject.title} holds nothing to document", "Store some code with `jod put`.")
     if sum(len(statement.code) for piece in subject.pieces.values() for statement in piece.statements) > MAX_CHARACTERS:
@@ -91,7 +93,7 @@ def _whole_dictionary(path: DictionaryPath, dictionary: Dictionary) -> Subject:
     return subject
 
 
-def _named_things(path: DictionaryPath, recipe: Recipe, stored: bool) -> Subject:
+def _named_things(path: DictionaryPath, recipe: Recipe, stored: bool, built: Path | None) -> Subject:
     found = {name: path.search(name) for name in recipe.names}
     texts = [thing for thing in found.values() if thing and thing.kind == "text"]
     code = [name for name, thing in found.items() if thing not in texts]
@@ -112,7 +114,7 @@ def _named_things(path: DictionaryPath, recipe: Recipe, stored: bool) -> Subject
         _add_modules(subject, modules + inner)
         _add_with_needs(subject, _words_of(subject, plan.wanted.values()))
     elif code or recipe.main:
-        _add_script(subject, plan, stored)
+        _add_script(subject, plan, stored, built)
     subject.add(_text_piece(path, text) for text in (*plan.texts, *texts))
     return subject
 
@@ -126,9 +128,10 @@ def _roots(plan: Plan) -> list[Wanted]:
     return [*([plan.main] if isinstance(plan.main, Wanted) else []), *plan.wanted.values()]
 
 
-def _add_script(subject: Subject, plan: Plan, stored: bool) -> None:
+def _add_script(subject: Subject, plan: Plan, stored: bool, built: Path | None) -> None:
     try:
-        script = subject.script = link(plan, stored=True)
+        script = link(plan, stored=True)
+        subject.output = Output(script, built)
     except Refusal as refusal:
         subject.notes.append(f"the document names no script, since none can be built: {refusal}")
         _add_with_needs(subject, _words_of(subject, _roots(plan)))

@@ -215,3 +215,13 @@ def test_a_document_can_be_checked_without_writing_it(money, out):
     with pytest.raises(JodError, match="is stale"):
         jodpy.lit("money", out=out, check=True)
     assert Path(out).read_bytes() == before
+
+
+def test_an_archives_distributions_are_listed(write):
+    jodpy.put(write({"job.py": "import mdurl\ndef main(): print(mdurl.encode('a b'))\n"}))
+    jodpy.mls(main="job.main", out="job.pyz")
+
+    result, page = written(main="job.main", built="job.pyz")
+
+    assert result.sha256 == hashlib.sha256(Path("job.pyz").read_bytes()).hexdigest()
+    assert re.search(r"mdurl [\d.]+distribution[0-9a-f]{64}", text(page))
