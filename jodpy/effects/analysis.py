@@ -1,0 +1,305 @@
+"""A points-to analysis of the code that runs on import, which finds each top-level statement's effects.
+
+No stored code runs. Statements are evaluated in import order, with sets of abstract objects for values, until
+nothing more is learnt. What comes out is all that a statement *may* do.
+"""
+
+import ast
+from collections.abc import Callable, Iterable
+
+from jodpy.effects.abstract import (
+    ANY,
+    CONSTANT,
+    UNKNOWN,
+    Call,
+    Effects,
+    Frame,
+    Module,
+    Values,
+)
+from jodpy.effects.memory import Run, TooMuchWork
+from jodpy.effects.statements import Statements
+from jodpy.effects.table import SideEffect
+from jodpy.program import stdlib
+from jodpy.program.graph import Binding, Namespace, Outside, Statement, Symbol, Unit
+from jodpy.program.reflection import Kind, reflections_in
+from jodpy.program.resolve import Resolver
+from jodpy.source.model import DELETE, LATE, LAZY, STORE, WEAK, Import
+
+# The bounds on work, in steps of a few microseconds. A statement that passes one is taken for unknown code.
+STEPS_PER_STATEMENT = 40_000
+STEPS_PER_PROGRAM = 500_000
+
+_TEXT_GLOBALS = ("__name__", "__doc__", "__file__", "__package__")
+_REACHES_GLOBALS = (Kind.GLOBALS, Kind.EVAL, Kind.MODULE_TABLE, Kind.FRAME)
+
+
+class Analysis(Statements):
+    def __init__(self, resolver: Resolver, steps: int = STEPS_PER_PROGRAM) -> None:
+        super().__init__()
+        self.resolver, self.loader = resolver, resolver.loader
+        self.effects: dict[Statement, Effects] = {}
+        self.gave_up: dict[Statement, None] = {}  # those that passed a bound on work
+        self.ever: dict[Symbol, Values] = {}  # all that each global has held
+        self._now: dict[Symbol, Values] = {}  # what it may hold at this point of the import
+        self._steps = steps
+        self._position = 0  # in loader.statements
+        self._passed: set[Statement] = set()
+        self._eager: set[Unit] = set()  # those that are imported outside functions
+        self._modules: dict[Unit, Module] = {}
+        self._escaped: set[Statement | Symbol] = set()
+        self._rebindable: set[Symbol] = set()  # by code that has escaped
+        self._replacing: dict[Statement, dict[str, Values]] = {}
+
+    def of(self, statement: Statement) -> Effects:
+        """Those of a statement that only defines are empty."""
+        return self.effects.get(statement) or Effects()
+
+    def catch_up(self) -> None:
+        """Analyse the statements that were loaded since the last call."""
+        pending = [unit for unit in self.loader.tops if unit not in self._eager]
+        while pending:
+            self._eager.add(unit := pending.pop())
+            pending += [imported for imported in unit.imported if imported not in self._eager]
+        while self._position < len(self.loader.statements):
+            self._position += 1
+            self._pass(self.loader.statements[self._position - 1])
+
+    def _pass(self, statement: Statement) -> None:
+        """A plain definition waits until something reads it. Nothing depends on a `__main__` block that comes last."""
+        is_last = statement.part.kind == "main" and statement is statement.unit.statements[-1]
+        if statement.part.active and not is_last:
+            self._analyse(statement)
+        self._passed.add(statement)
+
+    def _analyse(self, statement: Statement) -> None:
+        if statement in self.effects:
+            return
+        node, frame = statement.syntax.root, Frame(None, statement, None, None)
+        if statement.part.active and _binds_last(node):
+            self._replacing[statement] = {name: set() for name in statement.part.sure}
+        self.effects[statement] = Effects()
+        self.solve(statement, self.effects[statement], lambda: self.value(node, frame))
+
+    def solve(self, statement: Statement, effects: Effects, work: Callable[[], object]) -> None:
+        """Repeat `work` until it shows nothing new, which is what follows loops and recursion."""
+        outer = getattr(self, "run", None)
+        allowed = min(STEPS_PER_STATEMENT, max(self._steps, 0)) + len(statement.code)
+        self.run = run = Run(statement, allowed, statement.unit not in self._eager)
+        run.effects, before = effects, -1
+        try:
+            while self.version != before:
+                before, run.current_pass = self.version, object()
+                work()
+        except (TooMuchWork, RecursionError):
+            self.run = run
+            self._give_up(statement)
+        self._steps -= allowed - run.steps
+        run.steps = STEPS_PER_PROGRAM
+        self._finish(statement)
+        if outer:
+            self.run = outer
+
+    def _give_up(self, statement: Statement) -> None:
+        self.gave_up[statement] = None
+        self.note(SideEffect.UNKNOWN)
+        self.run.effects.ran.add(statement)
+        self._replacing.pop(statement, None)
+        spent, self.run.steps = self.run.steps, STEPS_PER_PROGRAM
+        for name in statement.part.binds:
+            self._assign_global(self.resolver.own_symbol(statement.unit, name), {UNKNOWN})
+        self.hand_over(named := self._escape_names([statement]))
+        for value in named:
+            value.is_open |= value.maker is not None
+        self.run.steps = spent
+
+    def _finish(self, statement: Statement) -> None:
+        effects, unit = self.run.effects, statement.unit
+        for name, values in self._replacing.pop(statement, {}).items():
+            self._now[symbol := self.resolver.own_symbol(unit, name)] = set()
+            self._assign_global(symbol, values)
+        for name in statement.part.declared("defines") or ():
+            self._assign_global(self.resolver.own_symbol(unit, name), {UNKNOWN})
+        for code in (statement, *effects.ran) if effects.outside & SideEffect.UNKNOWN else ():
+            for found in reflections_in(self.resolver, code):
+                if found.kind in _REACHES_GLOBALS and (code is not statement or statement.part.kind == "statement"):
+                    self.expose({self.module(reached) for reached in found.units or [code.unit]})
+
+    # ---- globals ----
+
+    def module(self, unit: Unit) -> Module:
+        if unit not in self._modules:
+            self._modules[unit] = Module(unit)
+        return self._modules[unit]
+
+    def read_global(self, frame: Frame, name: str, is_fallback: bool) -> Values:
+        unit = frame.code.unit
+        symbol = self.resolver.symbol(unit, name)
+        values = self.values_of(symbol, self._now if self.run.statement.part.active else self.ever)
+        if name in _TEXT_GLOBALS:
+            values.add(CONSTANT)
+        elif name in stdlib.BUILTINS and not is_fallback and not self._is_bound(symbol):
+            values.add(self.named(f"builtins.{name}"))
+        elif not (values or is_fallback or symbol.is_defined):
+            values.add(self.named(f"builtins.{name}"))  # such as IPython's `display`
+        return values
+
+    def _is_bound(self, symbol: Symbol) -> bool:
+        """Whether it surely hides a builtin by now."""
+        statements = [binder.statement if isinstance(binder, Binding) else binder for binder in symbol.binders]
+        is_deleted = any(statement.part.kind == "delete" for statement in statements)
+        return not is_deleted and any(found in self._passed and symbol.name in found.part.sure for found in statements)
+
+    def values_of(self, symbol: Symbol, held: dict[Symbol, Values] | None = None) -> Values:
+        """What a global may hold, through any imports: by default at any time."""
+        values: Values = set()
+        sources = [symbol]
+        for source in sources:
+            self.run.effects.reads.add(source)
+            for binder in source.binders:
+                if isinstance(binder, Binding):
+                    target = self._imported(binder)
+                    sources += [target] if isinstance(target, Symbol) and target not in sources else []
+                    values |= set() if isinstance(target, Symbol) else target
+                elif binder in self._passed and not binder.part.active:
+                    self._analyse(binder)
+            values |= (held if held is not None and source is symbol else self.ever).get(source, set())
+            if child := source.unit.children.get(source.name):
+                values.add(self.module(child))
+            is_stale = self.run.is_late and source.late_binders and source.unit is not self.run.statement.unit
+            if source in self._rebindable or self.module(source.unit).escaped or is_stale:
+                values.add(UNKNOWN)
+            values |= {CONSTANT} if source.constant else set()
+        return values
+
+    def _imported(self, binding: Binding) -> Symbol | Values:
+        target = self.resolver.target(binding)
+        if isinstance(target, Outside):
+            name = binding.symbol.name
+            is_unlikely = self.resolver.is_guessed(binding) and (
+                name in stdlib.BUILTINS or name in binding.symbol.unit.sites
+            )
+            return set() if is_unlikely else {self.named(target.dotted)}
+        if isinstance(target, Unit):
+            return {self.module(target)}
+        if isinstance(target, Symbol) and (target.is_defined or target.name in target.unit.children):
+            return target
+        return {UNKNOWN}  # what is missing, or comes from a module's `__getattr__`
+
+    def module_attribute(self, module: Module, name: str) -> Values:
+        member = None if name == ANY else self.resolver.member(module.unit, name)
+        if isinstance(member, Unit):
+            return {self.module(member)}
+        if name in _TEXT_GLOBALS:
+            return {CONSTANT}
+        return self.values_of(member) if member and member.is_defined else self.unknown(Call(module, ({module},)))
+
+    def set_module_attribute(self, module: Module, name: str, values: Values) -> None:
+        if name == ANY:
+            self.unknown(Call(module, ({module}, values)))
+        else:
+            self._rebind(self.resolver.symbol(module.unit, name), values)
+
+    def bind_global(self, frame: Frame, name: str, values: Values) -> None:
+        if frame.node is not None or frame.code is not self.run.statement:
+            self._rebind(self.resolver.symbol(frame.code.unit, name), values)
+        elif (replaced := self._replacing.get(frame.code, {}).get(name)) is not None:
+            replaced |= values
+        else:
+            self._assign_global(self.resolver.own_symbol(frame.code.unit, name), values)
+
+    def _rebind(self, symbol: Symbol, values: Values) -> None:
+        self.run.effects.rebinds.add(symbol)
+        self.note_change(symbol)
+        self._assign_global(symbol, values)
+
+    def _assign_global(self, symbol: Symbol, values: Values) -> None:
+        now = self._now.setdefault(symbol, set())
+        self.version += len(values - now)
+        now |= values
+        self.ever.setdefault(symbol, set()).update(values)
+        if symbol in self._escaped or self.module(symbol.unit).escaped:
+            self.escape(values)
+
+    # ---- imports ----
+
+    def import_names(self, node: ast.Import | ast.ImportFrom, frame: Frame) -> None:
+        code, aliases = frame.code, {alias.asname or alias.name.partition(".")[0] for alias in node.names}
+        for found in (*code.part.imports, *code.detail.imports):
+            if found.alias in aliases and not found.flags & WEAK:
+                if found.flags & LATE:
+                    self._import_late(code, found)
+                if self.resolver.imported_module(code, found) is None and not stdlib.always_imports(found.module):
+                    self.run.effects.raises.add("ImportError")
+                    if found.flags & LATE and not self.imports_quietly(found.module):
+                        self.call_outside(found.module, Call((node, frame)))
+                if frame.node is not None:
+                    target = self._imported(self.resolver.binding(code, found))
+                    self.bind(found.alias, self.values_of(target) if isinstance(target, Symbol) else target, frame)
+
+    def imports_quietly(self, module: str) -> bool:
+        """Whether importing an outside module is known to do nothing but define it."""
+        return stdlib.always_imports(module) or module in self.table.quiet_imports
+
+    def _import_late(self, code: Statement, found: Import) -> None:
+        """A function that imports may be called now, so its modules may load now and not at their turn."""
+        units = self.loader.load_late(code, found)
+        self.run.effects.imports.update(dict.fromkeys(units))
+        now = self.loader.statements[self._position - 1].time
+        early = [unit for unit in units if unit.began >= now]
+        for unit in early:
+            early += [other for other in unit.imported if other.began >= now and other not in early]
+        early = [unit for unit in early if not any(map(self._passed.__contains__, unit.statements))]
+        waiting = sorted((statement for unit in early for statement in unit.statements), key=lambda found: found.time)
+        for unit in early:
+            unit.conditional = True
+        for statement in waiting:
+            self._pass(statement)
+
+    # ---- code that has escaped ----
+
+    def escape_globals(self, code: Frame | Module) -> Values:
+        if isinstance(code, Frame):
+            return self._escape_names([code.code])
+        return self._escape_names(
+            self.resolver.own_symbol(code.unit, name) for name in self.resolver.names_of(code.unit)
+        )
+
+    def _escape_names(self, starts: Iterable[Statement | Symbol]) -> Values:
+        """Go by the index, through all that these name. That code is not evaluated, and may do anything with it."""
+        values: Values = set()
+        pending = list(starts)
+        while pending:
+            if (node := pending.pop()) in self._escaped:
+                continue
+            self._escaped.add(node)
+            if isinstance(node, Statement):
+                pending += self._named_by(node)
+            elif isinstance(node, Namespace):
+                values.add(self.module(node.unit))
+            else:
+                values |= self.ever.get(node, set())
+                for binder in node.binders:
+                    target = self.resolver.target(binder) if isinstance(binder, Binding) else None
+                    pending += [target] if isinstance(target, Symbol) else []
+                    pending += [binder] if isinstance(binder, Statement) and not binder.part.active else []
+        return values
+
+    def _named_by(self, code: Statement) -> list[Symbol]:
+        for found in code.detail.imports:
+            if not found.flags & WEAK:
+                self._import_late(code, found)
+        uses = [use for use in self.resolver.uses(code) if not use.ref.flags & (WEAK | LAZY)]
+        assigned = [use for use in uses if use.ref.flags & (STORE | DELETE) and not use.rest]
+        self._rebindable.update(use.symbol for use in assigned if use.ref.flags & LATE or use.links > 1)
+        return [use.symbol for use in uses]
+
+
+def _binds_last(statement: ast.stmt) -> bool:
+    """Whether the last thing that a statement does is to bind its names, so that their earlier values are gone."""
+    match statement:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return True
+        case ast.Assign([ast.Name()], value) | ast.AnnAssign(ast.Name(), value=ast.expr() as value):
+            return not any(isinstance(node, ast.NamedExpr) for node in ast.walk(value))
+    return False

@@ -1,0 +1,203 @@
+"""The few outside functions that are followed exactly, because Python's own machinery is made of them.
+
+outside.toml lists their names under `modelled`.
+"""
+
+from collections.abc import Callable
+
+from jodpy.effects.abstract import (
+    ANY,
+    CONSTANT,
+    OWNER,
+    SETTERS,
+    SPREAD,
+    TARGETS,
+    UNKNOWN,
+    Call,
+    Class,
+    FunctionNode,
+    Instance,
+    Lazy,
+    Super,
+    Values,
+    Wrapper,
+)
+from jodpy.effects.calls import Calls
+from jodpy.effects.table import OutsideCall, SideEffect
+from jodpy.source.guards import parameters
+
+SENT = "<sent>"  # what a generator's `yield` may give
+
+
+class Intrinsics(Calls):
+    def __init__(self) -> None:
+        super().__init__()
+        handlers: dict[str, Callable[[str, Call], Values]] = {
+            "builtins.getattr builtins.hasattr": self._getattr,
+            "builtins.setattr builtins.delattr builtins.object.__setattr__": self._setattr,
+            "builtins.isinstance builtins.issubclass": self._isinstance,
+            "builtins.super": self._super,
+            "builtins.type": self._type,
+            "builtins.next": self._next,
+            "builtins.object.__new__": self._new,
+            "builtins.object.__init__": self._init,
+            "builtins.property builtins.classmethod builtins.staticmethod functools.cached_property": self._descriptor,
+            "builtins.property.getter builtins.property.setter builtins.property.deleter": self._accessor,
+            "builtins.open io.open gzip.open bz2.open lzma.open pathlib.Path.open": self._open,
+            "typing.cast": lambda _, call: call.argument(1),
+            "collections.defaultdict": self._defaultdict,
+            "functools.partial": self._partial,
+            "functools.cache functools.lru_cache": self._cache,
+            "functools.wraps": self._wraps,
+            "functools.update_wrapper": self._update_wrapper,
+            "dataclasses.dataclass": self._dataclass,
+            "dataclasses.field": self._field,
+            "sqlite3.connect": self._connect,
+        }
+        self.intrinsics = {name: handler for names, handler in handlers.items() for name in names.split()}
+
+    def call_outside(self, dotted: str, call: Call) -> Values:
+        if dotted in self.intrinsics and not self.is_patched(dotted):
+            return self.intrinsics[dotted](dotted, call)
+        return super().call_outside(dotted, call)
+
+    # ---- attributes, classes and iterators ----
+
+    def _getattr(self, dotted: str, call: Call) -> Values:
+        values = self.attribute(call.argument(0), call.literal(1) or ANY, call)
+        return {CONSTANT} if dotted == "builtins.hasattr" else values | call.argument(2)
+
+    def _setattr(self, dotted: str, call: Call) -> Values:
+        assign = self.store_attribute if dotted == "builtins.object.__setattr__" else self.set_attribute
+        assign(call.argument(0), call.literal(1) or ANY, call.argument(2), call)
+        return {CONSTANT}
+
+    def _isinstance(self, _: str, call: Call) -> Values:
+        for found in call.argument(1).union(*map(self.contents, call.argument(1))):
+            if isinstance(found, Class) and (found.is_open or self.lookup(found, "__subclasshook__")):
+                self.unknown(call)  # its metaclass or its hook answers
+        return {CONSTANT}
+
+    def _super(self, dotted: str, call: Call) -> Values:
+        made = self.make((call.site, Super), lambda _: Super())
+        frames = call.frame.enclosing() if call.frame and not call.positional else ()
+        for frame in frames:
+            if isinstance(frame.node, FunctionNode) and (declared := parameters(frame.node.args)):
+                self.add(made, OWNER, frame.field(declared[0].arg))
+                break
+        self.add(made, OWNER, call.argument(1))
+        return {made}
+
+    def _type(self, dotted: str, call: Call) -> Values:
+        if len(call.positional) != 1 or call.spread:
+            return self.unknown(call, dotted)
+        others = {found for found in call.argument(0) if not isinstance(found, Instance)}
+        classes: Values = {found.cls for found in call.argument(0) if isinstance(found, Instance)}
+        return classes | {found if found is CONSTANT else self.method(UNKNOWN, found) for found in others}
+
+    def _next(self, _: str, call: Call) -> Values:
+        """It also stands for a generator's `send` and `throw`, and for the methods of a dict's view."""
+        for found in call.argument(0):
+            if isinstance(found, Lazy):
+                self.add(found, SENT, call.rest())
+        return self.iterate(call.argument(0), call) | call.rest()
+
+    def _new(self, dotted: str, call: Call) -> Values:
+        made: Values = set()
+        for cls in call.argument(0):
+            if isinstance(cls, Class):
+                made.add(instance := self.instance(cls, call))
+                self.fill_fields(instance, call._replace(positional=call.positional[1:]))
+            elif self.is_opaque(cls):
+                made |= self.unknown(call, dotted)
+        return made
+
+    def _init(self, _: str, call: Call) -> Values:
+        for instance in call.argument(0):
+            if isinstance(instance, Instance):
+                self.fill_fields(instance, call._replace(positional=call.positional[1:]))
+        return {CONSTANT}
+
+    # ---- wrappers ----
+
+    def _wrapper(self, role: str, call: Call, targets: Values) -> Wrapper:
+        made = self.make((call.site, role), lambda maker: Wrapper(maker, role))
+        self.add(made, TARGETS, targets - {CONSTANT})
+        return made
+
+    def _descriptor(self, dotted: str, call: Call) -> Values:
+        made = self._wrapper(dotted.rpartition(".")[2], call, call.argument(0))
+        self.add(made, SETTERS, call.rest() - {CONSTANT})
+        return {made}
+
+    def _accessor(self, dotted: str, call: Call) -> Values:
+        made = self._wrapper("property", call, set())
+        for original in call.argument(0):
+            self.add(made, TARGETS, original.field(TARGETS))
+            self.add(made, SETTERS, original.field(SETTERS))
+        self.add(made, TARGETS if dotted == "builtins.property.getter" else SETTERS, call.rest())
+        return {made}
+
+    def _partial(self, _: str, call: Call) -> Values:
+        made = self._wrapper("partial", call, call.argument(0))
+        if call.node is None or len(call.node.args) != len(call.positional):
+            self.add(made, SPREAD, call.rest())  # calls from this place may differ in their number of arguments
+            return {made}
+        for position in range(1, len(call.positional)):
+            self.add(made, f"<{position - 1}>", call.positional[position])
+        for name, values in call.keywords:
+            self.add(made, f"<={name}", values)
+        self.add(made, SPREAD, call.spread)
+        return {made}
+
+    def _cache(self, dotted: str, call: Call) -> Values:
+        targets = call.argument(0) - {CONSTANT}
+        with_options = {self.named(dotted)} if CONSTANT in call.argument(0) or not targets else set()
+        return with_options | ({self._wrapper("cache", call, targets)} if targets else set())
+
+    def _wraps(self, _: str, call: Call) -> Values:
+        made = self._wrapper("partial", call, {self.named("functools.update_wrapper")})
+        self.add(made, "<=wrapped", call.argument(0))
+        return {made}
+
+    def _update_wrapper(self, _: str, call: Call) -> Values:
+        for wrapper in call.argument(0):
+            self.write(wrapper, "__wrapped__", call.rest())
+            for wrapped in call.rest() if wrapper.maker else ():
+                for name, values in list(wrapped.fields.items()):
+                    self.add(wrapper, name, () if name[0] == "<" else values)
+        return set(call.argument(0))
+
+    # ---- data ----
+
+    def _dataclass(self, dotted: str, call: Call) -> Values:
+        classes = call.argument(0) - {CONSTANT}
+        for cls in classes:
+            self.write(cls, "__dataclass_fields__", {UNKNOWN})
+            if isinstance(cls, Class) and not cls.is_dataclass:
+                cls.is_dataclass = True
+                self.version += 1
+        return classes or {self.named(dotted)}
+
+    def _field(self, _: str, call: Call) -> Values:
+        factories = set(call.spread).union(*(values for name, values in call.keywords if name == "default_factory"))
+        defaults = set(call.spread).union(*(values for name, values in call.keywords if name != "default_factory"))
+        return defaults | {self._wrapper("default_factory", call, factories)}
+
+    def _defaultdict(self, _: str, call: Call) -> Values:
+        (initial,) = self.call_outside("builtins.dict", call._replace(positional=call.positional[1:]))
+        made = self.new(call.site, "defaultdict", self.contents(initial))
+        self.add(made, TARGETS, call.argument(0) | {CONSTANT})
+        return {made}
+
+    def _open(self, dotted: str, call: Call) -> Values:
+        mode = call.literal(1, "mode")
+        has_mode = len(call.positional) > 1 or call.spread or "mode" in dict(call.keywords)
+        reads = mode in ("r", "rt", "rb") if has_mode else True
+        does = SideEffect.INPUT if reads else SideEffect.WRITE
+        return self.apply(OutsideCall(does, calls="arguments", gives="file", shares="first"), call)
+
+    def _connect(self, dotted: str, call: Call) -> Values:
+        if call.literal(0) == ":memory:" and call.everything() == {CONSTANT}:
+            return {self.new(call.site, "memory_database")}
+        return self.unknown(call, dotted)

@@ -1,0 +1,201 @@
+"""The abstract heap: what each object and global may point to, and what has escaped to code that is not followed."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar, cast
+
+from jodpy.effects.abstract import (
+    ANY,
+    CONSTANT,
+    ITEMS,
+    OWNER,
+    SHARES,
+    UNKNOWN,
+    AbstractObject,
+    Class,
+    Effects,
+    Frame,
+    Function,
+    Instance,
+    Known,
+    Module,
+    Named,
+    Unknown,
+    Values,
+)
+from jodpy.effects.table import SideEffect, table
+from jodpy.program.graph import Statement, Symbol
+
+T = TypeVar("T", bound=AbstractObject)
+
+
+class TooMuchWork(Exception):
+    """The statement has used up its steps."""
+
+
+class Run:
+    """The analysis of one top-level statement."""
+
+    def __init__(self, statement: Statement, steps: int, is_late: bool) -> None:
+        self.statement, self.steps = statement, steps
+        self.is_late = is_late  # only functions import its module, so any function may have run before it
+        self.effects = Effects()
+        self.made: dict[Hashable, AbstractObject] = {}
+        self.active: set[object] = set()  # the frames and iterators that are running
+        self.answering: list[Statement] = []  # the running definitions that return a value
+        self.catching = 0  # how many `try` and `with` blocks are open
+        self.raised: Values = set()  # within those
+        self.current_pass = object()
+
+
+class Heap:
+    """Points-to sets only grow, so a pass that leaves `version` as it was has reached the fixed point."""
+
+    run: Run
+
+    def __init__(self) -> None:
+        self.table = table()
+        self.version = 0
+        self.patched: set[str] = set()  # outside names that stored code has assigned
+        self._named: dict[str, Named] = {}
+
+    def step(self, count: int = 1) -> None:
+        self.run.steps -= count
+        if self.run.steps < 0:
+            raise TooMuchWork
+
+    def note(self, effect: SideEffect) -> None:
+        self.run.effects.outside |= effect
+
+    # ---- making objects ----
+
+    def make(self, key: Hashable, create: Callable[[Statement], T]) -> T:
+        """The one abstract object for all that the running statement makes at `key`."""
+        if key not in self.run.made:
+            self.run.made[key] = create(self.run.statement)
+        return cast(T, self.run.made[key])
+
+    def new(self, site: Hashable, kind: str, items: Iterable[AbstractObject] = ()) -> Known:
+        made = self.make((site, kind), lambda maker: Known(maker, self.table.kinds[kind]))
+        self.add(made, ITEMS, items)
+        return made
+
+    def container(self, site: Hashable, items: Iterable[AbstractObject]) -> Values:
+        return {self.new(site, "container", items)}
+
+    def data(self, site: Hashable, items: Iterable[AbstractObject] = ()) -> Values:
+        """New lists and dicts of constants, nested to any depth, or just a constant."""
+        made = self.new((site, "data"), "container", items)
+        self.add(made, ITEMS, {made, CONSTANT})
+        return {made, CONSTANT}
+
+    def named(self, dotted: str) -> AbstractObject:
+        self.run.effects.outside_names.add(dotted)
+        if dotted.count(".") > 8 or self.is_patched(dotted):  # `x = x.parent` in a loop must end
+            return UNKNOWN
+        if dotted in self.table.constants:
+            return CONSTANT
+        if dotted not in self._named:
+            self._named[dotted] = Named(dotted)
+        return self._named[dotted]
+
+    def is_patched(self, dotted: str) -> bool:
+        while self.patched and dotted and dotted not in self.patched:
+            dotted = dotted.rpartition(".")[0]
+        return dotted in self.patched
+
+    # ---- reading and writing ----
+
+    def add(self, owner: AbstractObject, field: str, values: Iterable[AbstractObject]) -> None:
+        held = owner.fields.setdefault(field, set())
+        if added := set(values) - held:
+            held |= added
+            self.version += 1
+            if owner.escaped:
+                self.escape(added)
+
+    def read(self, owner: AbstractObject, field: str) -> Values:
+        """What a field or an attribute may hold."""
+        if field == ANY:
+            values = set().union(*(held for name, held in owner.fields.items() if name[0] != "<"))
+        else:
+            values = owner.field(field) | (owner.field(ANY) if field[0] != "<" else set())
+        self.step(1 + len(values) // 16)
+        if owner.maker is None:
+            return values
+        self.run.effects.reads.add(owner)
+        is_stale = self.run.is_late and owner.maker.unit is not self.run.statement.unit
+        if owner.escaped or (is_stale and isinstance(owner, Known | Instance)):
+            values.add(UNKNOWN)
+        return values
+
+    def sharing(self, owner: AbstractObject) -> list[AbstractObject]:
+        found = [owner]
+        for view in found:
+            found += view.field(SHARES).difference(found)
+        return found
+
+    def contents(self, owner: AbstractObject) -> Values:
+        if isinstance(owner, Known) and owner.kind.copies:
+            return set()
+        return set().union(*(self.read(part, ITEMS) for part in self.sharing(owner)))
+
+    def write(self, owner: AbstractObject, field: str, values: Iterable[AbstractObject]) -> None:
+        """Change an object, and put `values` in it."""
+        for part in self.sharing(owner):
+            self.step()
+            if isinstance(part, Named) or (isinstance(part, Known) and part.kind.shared):
+                self.note(SideEffect.CONFIGURE)
+                self.hand_over(values)
+                continue
+            if isinstance(part, Unknown):
+                self.note(SideEffect.UNKNOWN)
+                self.hand_over(values)
+            elif part.maker and not (isinstance(part, Known) and part.kind.copies and field == ITEMS):
+                self.add(part, field, values)
+            if part.maker not in (None, self.run.statement):
+                self.run.effects.changes.add(part)
+                self.note_change(part)
+
+    def note_change(self, changed: AbstractObject | Symbol) -> None:
+        self.run.effects.changed_within.setdefault(changed, set()).add(frozenset(self.run.answering))
+
+    # ---- escape ----
+
+    def hand_over(self, values: Iterable[AbstractObject]) -> None:
+        """Outside code gets `values`, and may keep them."""
+        self.run.effects.escapes.update(values)
+        self.escape(values)
+
+    def expose(self, values: Values) -> Values:
+        """Unknown code gets `values`, and may change them and the data in them. Returns all of that."""
+        self.hand_over(values)
+        seen, pending = set(values), list(values)
+        while pending:
+            self.step()
+            found = pending.pop()
+            if found.maker and not found.is_open:
+                found.is_open = True
+                self.version += 1
+            if not isinstance(found, Function | Class | Frame):
+                inside = set().union(*(held for name, held in found.fields.items() if name != OWNER)) - seen
+                seen |= inside
+                pending += inside
+        self.run.effects.exposes |= seen
+        return seen
+
+    def escape(self, values: Iterable[AbstractObject]) -> None:
+        """Mark all that can be reached from `values`, through fields and through the globals that their code names."""
+        pending = list(values)
+        while pending:
+            found = pending.pop()
+            if found.escaped or found in (CONSTANT, UNKNOWN):
+                continue
+            found.escaped = True
+            self.version += 1
+            pending += found.references()
+            if isinstance(found, Frame | Module):
+                pending += self.escape_globals(found)
+
+    def escape_globals(self, code: Frame | Module) -> Values:
+        """Mark the globals that this code can name as escaped, and return their values."""
+        raise NotImplementedError

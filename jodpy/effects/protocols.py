@@ -1,0 +1,488 @@
+"""Python's data model on abstract objects: attributes, items, operators, calls and classes.
+
+Each operation handles the objects whose behaviour is known, and leaves all others to `unknown`.
+"""
+
+import ast
+from collections.abc import Iterable
+
+from jodpy.effects.abstract import (
+    ANY,
+    BASES,
+    CONSTANT,
+    ITEMS,
+    OWNER,
+    SETTERS,
+    SHARES,
+    SPREAD,
+    TARGETS,
+    UNKNOWN,
+    AbstractObject,
+    Call,
+    Class,
+    Function,
+    Instance,
+    Known,
+    Lazy,
+    Module,
+    Named,
+    Super,
+    Unknown,
+    Values,
+    Wrapper,
+)
+from jodpy.effects.memory import Heap
+from jodpy.effects.table import SideEffect
+
+_TEXT_ATTRIBUTES = frozenset({"__name__", "__qualname__", "__doc__", "__module__"})
+_IMPLICIT_CLASS_METHODS = ("__init_subclass__", "__class_getitem__")
+_OF_OBJECT = ("__init__", "__new__", "__init_subclass__", "__setattr__")  # intrinsics.py has these
+
+
+def is_special(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
+
+
+def unmangled(name: str) -> str:
+    """`__x` for `_Class__x`, so that both spellings of a private name meet."""
+    return name[name.index("__") :] if name[:1] == "_" and "__" in name and not name.endswith("__") else name
+
+
+class Protocols(Heap):
+    # ---- what the layers above supply ----
+
+    def call_function(self, function: Function, call: Call) -> Values:
+        raise NotImplementedError
+
+    def call_outside(self, dotted: str, call: Call) -> Values:
+        raise NotImplementedError
+
+    def module_attribute(self, module: Module, name: str) -> Values:
+        raise NotImplementedError
+
+    def set_module_attribute(self, module: Module, name: str, values: Values) -> None:
+        raise NotImplementedError
+
+    # ---- the safe default ----
+
+    def unknown(self, call: Call, origin: str = "") -> Values:
+        """Code that is neither stored nor listed gets these arguments. It may do anything."""
+        effects = self.run.effects
+        self.note(SideEffect.UNKNOWN)
+        effects.unknown_calls[origin] = None
+        exposed = self.expose(call.everything())
+        result = self.make((call.site, Unknown), lambda maker: Unknown(maker, origin))
+        effects.escapes.add(result)
+        if self.run.statement.unit.is_script and (call.site, Unknown) not in self.run.active:
+            self.run.active.add((call.site, Unknown))
+            self._try_callbacks(exposed, call)
+            self.run.active.remove((call.site, Unknown))
+        return {result}
+
+    def _try_callbacks(self, exposed: Values, at: Call) -> None:
+        """A script's body may be dropped though it is unknown, so there it matters what its callbacks change."""
+        for found in exposed:
+            if isinstance(found, Lazy):
+                self.iterate({found}, at)
+            elif isinstance(found, Function | Wrapper) and UNKNOWN not in found.field(TARGETS):
+                self._invoke(found, at.given(spread=exposed | {UNKNOWN}))
+            elif isinstance(found, Instance):
+                methods = {method for method in self.lookup(found.cls, ANY) if isinstance(method, Function)}
+                for method in methods - self.lookup(found.cls, "__init__"):
+                    self._invoke(method, at.given({found}, spread={UNKNOWN}))
+
+    def peek(self, value: AbstractObject) -> Values:
+        """Look into an object whose behaviour is not known."""
+        self.note(SideEffect.UNKNOWN)
+        self.hand_over({value})
+        return {value if isinstance(value, Unknown) else UNKNOWN}
+
+    def is_opaque(self, value: AbstractObject) -> bool:
+        """Whether an operation on it may run code that the analysis cannot see."""
+        if isinstance(value, Instance):
+            return value.is_open or self.is_opaque(value.cls)
+        if isinstance(value, Class):
+            return any(self.base_kind(ancestor) in (None, "abstract") for ancestor in value.ancestors())
+        if isinstance(value, Named):
+            return not self.table.is_inert(value.dotted)
+        return isinstance(value, Unknown | Module) or (isinstance(value, Wrapper) and UNKNOWN in value.field(TARGETS))
+
+    def base_kind(self, base: AbstractObject) -> str | None:
+        """What a class inherits from this base, as the table names it; None if that is not known."""
+        if isinstance(base, Class):
+            return None if base.is_open else "plain"
+        if isinstance(base, Known):
+            return "record" if base.kind.name == "record_class" else None
+        return self.table.bases.get(base.dotted) if isinstance(base, Named) else None
+
+    def inherited_kinds(self, cls: Class) -> set[str]:
+        return {kind for ancestor in cls.ancestors() if (kind := self.base_kind(ancestor))} - {"plain", "abstract"}
+
+    # ---- attributes ----
+
+    def attribute(self, owners: Values, name: str, at: Call) -> Values:
+        self.step(len(owners))
+        return set().union(*[self._attribute(owner, unmangled(name), at) for owner in list(owners)])
+
+    def _attribute(self, owner: AbstractObject, name: str, at: Call) -> Values:
+        match owner:
+            case Unknown():
+                return self.peek(owner)
+            case Wrapper() if self.is_opaque(owner) and name not in _TEXT_ATTRIBUTES:
+                return {owner}
+            case Wrapper() if owner.field(SHARES) and name not in _TEXT_ATTRIBUTES:
+                return self.attribute(owner.field(SHARES), name, at)
+            case Module():
+                return self.module_attribute(owner, name)
+            case Named() if name not in _TEXT_ATTRIBUTES:
+                return {UNKNOWN if name == ANY else self.named(f"{owner.dotted}.{name}")}
+            case Instance():
+                return self._instance_attribute(owner, name, at)
+            case Class():
+                return self._class_attribute(owner, name, at)
+            case Super():
+                return set().union(
+                    *[self._super_attribute(receiver, name, at) for receiver in list(owner.field(OWNER))]
+                )
+            case Lazy() if name != "close" and not name.startswith(("gi_", "cr_", "ag_")):
+                return {self.method(self.named("builtins.next"), owner)}
+            case Wrapper(role="property") if name in ("getter", "setter", "deleter"):
+                return {self.method(self.named(f"builtins.property.{name}"), owner)}
+        own = self.read(owner, name)
+        if name in _TEXT_ATTRIBUTES:
+            return own - {UNKNOWN} | {CONSTANT}
+        if isinstance(owner, Known) or owner is CONSTANT:
+            return self._known_attribute(owner, name, own)
+        is_complete = isinstance(owner, Function) and name != ANY and (name in owner.fields or not is_special(name))
+        return own if is_complete else own | {self.method(UNKNOWN, owner)}
+
+    def _known_attribute(self, owner: AbstractObject, name: str, own: Values) -> Values:
+        kind = owner.kind if isinstance(owner, Known) else self.table.kinds["value"]
+        methods = self._listed_methods(owner, kind.name, name)
+        if not methods and (name == ANY or is_special(name)):
+            return own | self.contents(owner) | {self.method(UNKNOWN, owner)}
+        if kind.name == "record":
+            return own | methods | self.contents(owner)
+        if methods or kind.complete:
+            return (methods or {CONSTANT}) | owner.field(name)
+        if any(f"{cls}.{name}" in self.table.constants for cls in kind.classes):
+            return {CONSTANT}
+        return own | {owner} | self.contents(owner)  # a part of it; or an unlisted method, which it is unknown to call
+
+    def _listed_methods(self, receiver: AbstractObject, kind: str, name: str) -> Values:
+        listed = self.table.methods(self.table.kinds[kind], name)
+        return {self.method(self.named(dotted), receiver) for dotted in listed}
+
+    def _instance_attribute(self, owner: Instance, name: str, at: Call) -> Values:
+        if name == "__class__":
+            return {owner.cls}
+        declared = self.lookup(owner.cls, name)
+        values = self.read(owner, name) | self._bind_all(declared, owner, owner.cls, at)
+        values |= self.special({owner}, "__getattribute__", at.given({CONSTANT}))
+        if name != ANY and declared and all(isinstance(found, Function) for found in declared):
+            return values
+        return (
+            values | self.special({owner}, "__getattr__", at.given({CONSTANT})) | self._builtin(owner, name, declared)
+        )
+
+    def _builtin(self, receiver: Instance | Class, name: str, declared: Values) -> Values:
+        """What the outside bases may supply, the fields of a dataclass or a named tuple included."""
+        if name in _OF_OBJECT:
+            supplied = self.named(f"builtins.object.{name}")
+            return {
+                self.method(supplied, receiver) if isinstance(receiver, Instance) and name != "__new__" else supplied
+            }
+        kinds = self.inherited_kinds(receiver.cls) if isinstance(receiver, Instance) else set()
+        if methods := set().union(*(self._listed_methods(receiver, kind, name) for kind in kinds)):
+            return methods | (self.contents(receiver) if kinds & {"record", "exception"} else set())
+        if name in _TEXT_ATTRIBUTES:
+            return {CONSTANT}
+        may_lack = isinstance(receiver, Class) or is_special(name)
+        is_unlisted = name == ANY or (may_lack and not declared)
+        return self.contents(receiver) | ({self.method(UNKNOWN, receiver)} if is_unlisted else {CONSTANT})
+
+    def _class_attribute(self, owner: Class, name: str, at: Call) -> Values:
+        if name in _TEXT_ATTRIBUTES:
+            return owner.field(name) | {CONSTANT}
+        declared = self.lookup(owner, name)
+        values = self._bind_all(declared, None, owner, at) | (self.peek(owner) if self.is_opaque(owner) else set())
+        is_method = name != ANY and declared and all(isinstance(found, Function) for found in declared)
+        return values if is_method and name not in _OF_OBJECT else values | self._builtin(owner, name, declared)
+
+    def _super_attribute(self, receiver: AbstractObject, name: str, at: Call) -> Values:
+        """Any definition of the name among the receiver's classes, whatever their order."""
+        if not isinstance(receiver, Instance | Class):
+            return self._attribute(receiver, name, at)
+        cls, instance = (receiver.cls, receiver) if isinstance(receiver, Instance) else (receiver, None)
+        declared = set().union(*(self.read(ancestor, name) for ancestor in cls.ancestors()))
+        values = self._bind_all(declared, None if name == "__new__" else instance, cls, at)
+        inherited = declared if len(declared) > 1 else set()  # one may be only the method that is asking
+        return values | self._builtin(receiver, name, inherited) | (self.peek(cls) if self.is_opaque(cls) else set())
+
+    def lookup(self, cls: Class, name: str) -> Values:
+        """The stored definitions that a class's attribute may have."""
+        values: Values = set()
+        found = [cls]
+        for ancestor in found:
+            held = self.read(ancestor, name)
+            # Code that has merely escaped is not taken to add special methods. Code that is given the class may.
+            values |= held - {UNKNOWN} if is_special(name) and UNKNOWN not in ancestor.field(name) else held
+            if name not in ancestor.surely_defined:
+                found += [base for base in ancestor.field(BASES) if isinstance(base, Class) and base not in found]
+        return values
+
+    def _bind_all(self, declared: Values, instance: AbstractObject | None, cls: Class, at: Call) -> Values:
+        return set().union(*[self._bind(found, instance, cls, at) for found in declared])
+
+    def _bind(self, found: AbstractObject, instance: AbstractObject | None, cls: Class, at: Call) -> Values:
+        """The descriptor protocol: what a class's attribute gives when it is read."""
+        match found:
+            case Function(node=ast.FunctionDef(name=name)) if name in _IMPLICIT_CLASS_METHODS:
+                return {self.method(found, cls)}
+            case Function() | Wrapper(role="cache") if instance:
+                return {self.method(found, instance)}
+            case Wrapper(role="classmethod"):
+                return {self.method(target, cls) for target in found.field(TARGETS)}
+            case Wrapper(role="staticmethod"):
+                return set(found.field(TARGETS))
+            case Wrapper(role="property" | "cached_property") if instance:
+                results = self.call(found.field(TARGETS), at.given({instance}))
+                if found.role == "cached_property":
+                    self.write(instance, ITEMS, results)
+                return results
+            case Instance():
+                return {found} | self.special({found}, "__get__", at.given({instance or CONSTANT}, {cls}))
+            case Unknown() if instance:
+                return self.unknown(at.given({found}, {instance}), found.origin)
+        return {found}
+
+    def method(self, target: AbstractObject, receiver: AbstractObject) -> Wrapper:
+        made = self.make((target, receiver), lambda _: Wrapper(None, "method"))
+        # What is taken for a listed method may be a part of the object, such as a frame's column of that name.
+        is_part = target is UNKNOWN or (isinstance(receiver, Known) and not receiver.kind.complete)
+        made.fields |= {TARGETS: {target}, "<0>": {receiver}, SHARES: {receiver} if is_part else set()}
+        return made
+
+    def set_attribute(self, owners: Values, name: str, values: Values, at: Call) -> None:
+        """Assign an attribute, or delete it if there are no values."""
+        hook = "__setattr__" if values else "__delattr__"
+        self.special(owners, hook, at.given({CONSTANT}, values), instances_only=True)
+        self.store_attribute(owners, name, values, at)
+
+    def store_attribute(self, owners: Values, name: str, values: Values, at: Call) -> None:
+        name = unmangled(name)
+        for owner in list(owners):
+            if isinstance(owner, Module):
+                self.set_module_attribute(owner, name, values)
+                continue
+            self.write(owner, name, values)
+            if isinstance(owner, Named):
+                self.run.effects.patches.add(dotted := f"{owner.dotted}.{name}".removesuffix(f".{ANY}"))
+                self.patched.add(dotted)
+            elif isinstance(owner, Class) and not values:
+                owner.surely_defined.clear()
+            elif isinstance(owner, Instance):
+                declared = self.lookup(owner.cls, name)
+                self.special(declared, "__set__" if values else "__delete__", at.given({owner}, values), True)
+                for found in declared:
+                    self.call(found.field(SETTERS) if isinstance(found, Wrapper) else set(), at.given({owner}, values))
+            is_machinery = name in ("__class__", "__bases__", "__dict__", "__code__", "__defaults__", "__kwdefaults__")
+            if (
+                is_machinery
+                or name == "default_factory"
+                or (self.is_opaque(owner) and not isinstance(owner, Named | Unknown))
+            ):
+                self.unknown(at.given({owner}, values))
+
+    # ---- special methods and items ----
+
+    def special(self, owners: Values, name: str, call: Call, instances_only: bool = False) -> Values:
+        """Call a special method on those of `owners` that may have one."""
+        results: Values = set()
+        for owner in list(owners):
+            if isinstance(owner, Instance):
+                declared = self.lookup(owner.cls, name)
+                results |= self.call(self._bind_all(declared, owner, owner.cls, call), call)
+            elif instances_only:
+                continue
+            if isinstance(owner, Named) and f"{owner.dotted}.{name}" in self.table.calls:
+                results |= self.call_outside(f"{owner.dotted}.{name}", call)
+            elif self.is_opaque(owner):
+                self.hand_over(call.everything())
+                results |= self.peek(owner)
+        return results
+
+    def iterate(self, owners: Values, at: Call) -> Values:
+        """What iterating may give. An iterator is changed by it."""
+        self.step(len(owners))
+        iterators = self.special(owners, "__iter__", at.given())
+        values = self.special(iterators | owners, "__next__", at.given(), instances_only=True)
+        values |= self.special(owners, "__getitem__", at.given({CONSTANT}), instances_only=True)
+        for owner in owners | iterators:
+            if isinstance(owner, Lazy):
+                values |= self._resume(owner)
+            elif isinstance(owner, Unknown):
+                self.run.effects.exposes.add(owner)
+                values.add(owner)
+            else:
+                values |= self._items(owner)
+            if isinstance(owner, Known) and owner.kind.consumed:
+                self.note(owner.kind.does)
+                self.write(owner, ITEMS, ())
+        return values
+
+    def _items(self, owner: AbstractObject) -> Values:
+        if isinstance(owner, Known | Instance | Class):
+            is_part = isinstance(owner, Known) and not owner.kind.complete
+            return self.contents(owner) | ({owner, CONSTANT} if is_part else set())
+        return owner.field(SHARES) | {CONSTANT}
+
+    def _resume(self, lazy: Lazy) -> Values:
+        self.write(lazy, ITEMS, ())
+        if lazy not in self.run.active:
+            self.run.active.add(lazy)
+            self.add(lazy, ITEMS, lazy.resume(lazy))
+            self.run.active.remove(lazy)
+        return self.read(lazy, ITEMS)
+
+    def item(self, owners: Values, keys: Values, at: Call) -> Values:
+        self.step(len(owners))
+        values = self.special(owners, "__getitem__", at.given(keys))
+        values |= self.special(owners, "__missing__", at.given(keys), instances_only=True)
+        for owner in list(owners):
+            if isinstance(owner, Known) and owner.kind.copies:
+                self.call({key for key in keys if not isinstance(key, Known | Named)}, at.given({owner}))
+            for part in self.sharing(owner) if isinstance(owner, Known) else ():
+                if factories := part.field(TARGETS):
+                    self.write(part, ITEMS, keys | self.call(factories, at.given()))
+            if isinstance(owner, Class):
+                hooks = self._bind_all(self.lookup(owner, "__class_getitem__"), None, owner, at)
+                values |= self.call(hooks, at.given(keys))
+            values |= {owner} if isinstance(owner, Class | Named) and not self.is_opaque(owner) else set()  # a generic
+            values |= self._items(owner)
+        return values
+
+    def set_item(self, owners: Values, keys: Values, values: Values, at: Call) -> None:
+        """Assign an item, or delete it if there are no values."""
+        hook, call = ("__setitem__", at.given(keys, values)) if values else ("__delitem__", at.given(keys))
+        self.special({owner for owner in owners if not isinstance(owner, Named)}, hook, call)
+        for owner in list(owners):
+            self.write(owner, ITEMS, keys | values)
+
+    # ---- calls ----
+
+    def call(self, callees: Values, call: Call) -> Values:
+        self.step(len(callees))
+        results: Values = set()
+        for callee in list(callees):
+            results |= self._invoke(callee, call)
+            if (callee.is_open and not isinstance(callee, Known)) or (
+                isinstance(callee, Instance | Class) and self.is_opaque(callee)
+            ):
+                results |= self.unknown(call.after({callee}), callee.origin if isinstance(callee, Unknown) else "")
+        return results
+
+    def _invoke(self, callee: AbstractObject, call: Call) -> Values:
+        match callee:
+            case Function():
+                return self.call_function(callee, call)
+            case Named():
+                return self.call_outside(callee.dotted, call)
+            case Wrapper():
+                return self._call_wrapper(callee, call)
+            case Class():
+                return self._construct(callee, call)
+            case Instance():
+                return self.special({callee}, "__call__", call)
+            case Known() if methods := self._listed_methods(callee, callee.kind.name, "__call__"):
+                return self.call(methods, call)
+            case Known(kind=kind) if not kind.complete:
+                return self.unknown(call.after({callee}), kind.classes[0])
+            case Lazy():
+                return self.unknown(call.after({callee}))
+        return self.data(call.site) if callee is CONSTANT else set()  # one of a constant's unlisted methods
+
+    def _call_wrapper(self, wrapper: Wrapper, call: Call) -> Values:
+        if (wrapper, call.site) in self.run.active:  # it wraps itself, as far as the analysis can tell
+            self.add(wrapper, SPREAD, call.everything())
+            return set(wrapper.field(ITEMS))
+        first: list[Values] = []
+        while f"<{len(first)}>" in wrapper.fields:
+            first.append(set(wrapper.fields[f"<{len(first)}>"]))
+        named = tuple((name[2:], set(held)) for name, held in wrapper.fields.items() if name.startswith("<="))
+        if spread := wrapper.field(SPREAD):  # then no later argument's position is known
+            call = call.given(spread=spread | call.everything())
+        call = call.after(*first)._replace(keywords=named + call.keywords)
+        self.run.active.add((wrapper, call.site))
+        results = self.call(wrapper.field(TARGETS), call)
+        self.run.active.remove((wrapper, call.site))
+        if wrapper.role == "cache":
+            cached = [target.closure.code for target in wrapper.field(TARGETS) if isinstance(target, Function)]
+            outer, self.run.answering = self.run.answering, self.run.answering + cached
+            self.write(wrapper, ITEMS, results)
+            self.run.answering = outer
+            return self.read(wrapper, ITEMS)
+        if wrapper.field(SPREAD):
+            self.add(wrapper, ITEMS, results)
+        return results
+
+    def instance(self, cls: Class, at: Call) -> Instance:
+        made = self.make((cls, Instance), lambda maker: Instance(maker, cls))
+        if self.is_opaque(cls) or self.lookup(cls, "__del__"):  # nothing says when a finalizer runs
+            self.unknown(at.given({made}))
+        return made
+
+    def _construct(self, cls: Class, call: Call) -> Values:
+        if members := cls.field(ITEMS):  # an enum
+            missing = self._bind_all(self.lookup(cls, "_missing_"), None, cls, call)
+            return members | self.call(missing, call)
+        return self._initialise(cls, call)
+
+    def _initialise(self, cls: Class, call: Call) -> Values:
+        instance = self.instance(cls, call)
+        results = {instance} | self.call(
+            self._bind_all(self.lookup(cls, "__new__"), None, cls, call), call.after({cls})
+        )
+        self.special(results, "__init__", call, instances_only=True)
+        if cls.is_dataclass or self.inherited_kinds(cls) or not self.lookup(cls, "__init__"):
+            self.fill_fields(instance, call)
+        return results
+
+    def fill_fields(self, instance: Instance, call: Call) -> None:
+        """What a constructor that is not stored does: a dataclass's, a named tuple's or a container's."""
+        values, cls = call.everything(), instance.cls
+        if "container" in self.inherited_kinds(cls):
+            values |= self.contents(next(iter(self.call_outside("builtins.dict", call))))
+        if any(isinstance(ancestor, Class) and ancestor.is_dataclass for ancestor in cls.ancestors()):
+            for found in self.lookup(cls, ANY):
+                if isinstance(found, Wrapper) and found.role == "default_factory":
+                    values |= self.call(found.field(TARGETS), call.given())
+                self.special({found}, "__set__", call.given({instance}, values), instances_only=True)
+                self.call(found.field(SETTERS) if isinstance(found, Wrapper) else set(), call.given({instance}, values))
+            self.special({instance}, "__setattr__", call.given({CONSTANT}, values))
+            self.special({instance}, "__post_init__", call.given(spread=values))
+        self.write(instance, ITEMS, values)
+
+    def build_class(self, cls: Class, metaclasses: Iterable[AbstractObject], call: Call) -> Values:
+        """Run what a `class` statement runs after its body. `call` has the bases and keywords."""
+        self.add(cls, BASES, set(call.spread).union(*call.positional) - {cls, CONSTANT})
+        ancestors, members = cls.ancestors()[1:], self.read(cls, ANY)
+        self.run.effects.subclassed.update(ancestor for ancestor in ancestors if isinstance(ancestor, Class))
+        self.special(members, "__set_name__", call.given({cls}, {CONSTANT}), instances_only=True)
+        hooks = set().union(*(self.lookup(base, "__init_subclass__") for base in ancestors if isinstance(base, Class)))
+        self.call(self._bind_all(hooks, None, cls, call), call._replace(positional=(), node=None))
+        unlisted = [base for base in (*ancestors, *metaclasses) if self.base_kind(base) is None]
+        unlisted += [found for found in metaclasses if isinstance(found, Class)]
+        unlisted += [found for found in members if isinstance(found, Unknown)]  # it may have a `__set_name__`
+        if unlisted:
+            origin = min((base.dotted for base in unlisted if isinstance(base, Named)), default="")
+            self.unknown(call.after({cls}), origin)
+        if "enum" in self.inherited_kinds(cls):
+            values = {found for found in members if not isinstance(found, Function | Wrapper)}
+            values |= self.call(self.lookup(cls, "_generate_next_value_"), call.given(spread={CONSTANT}))
+            arguments = values.union(*(self.contents(value) for value in values if isinstance(value, Known)))
+            self.add(cls, ITEMS, self._initialise(cls, call.given(spread=arguments)))
+        return {cls}
+
+    def share(self, view: AbstractObject, bases: Values) -> None:
+        self.add(view, SHARES, {base for base in bases if base.maker and not isinstance(base, Function | Class)})
