@@ -1,12 +1,11 @@
 """Import cycles, and which of them stop a module from loading."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.effects import at_load_time, is_called
-from jodpy.analyze.graphs import components
+from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit, statement_of
+from jodpy.program.traversal import components
 from jodpy.source.model import OPTIONAL
 
 
@@ -19,25 +18,37 @@ class Failure(NamedTuple):
         return f"importing {self.first.name} fails, because {self.missing} is needed before it is defined"
 
 
-def _running(unit: Unit) -> list[Statement]:
-    return [each for each in unit.statements if each.part.kind != "main"]
+class _Step(NamedTuple):
+    """A statement that imports modules of its cycle, or needs their globals."""
+
+    statement: Statement
+    imports: list[Unit]
+    needs: list[tuple[Symbol, int]]  # each with the number of the first statement that binds it
 
 
 def imported_by(unit: Unit) -> list[Unit]:
     """The modules that a unit names in its load-time imports, without the packages above them."""
-    loads = (each.loads.get(found) for each in _running(unit) for found in each.part.imports)
+    loads = (statement.loads.get(found) for statement in _running(unit) for found in statement.part.imports)
     return list(dict.fromkeys(units[-1] for units in loads if units and units[-1] is not unit))
+
+
+def loaded_by(unit: Unit, surely: bool = False) -> list[Unit]:
+    """All the modules that a unit's load-time imports run; if `surely`, not those under an `if` or a `try`."""
+    statements = [statement for statement in _running(unit) if statement.part.kind == "import" or not surely]
+    loads = (statement.loads.get(found, ()) for statement in statements for found in statement.part.imports)
+    return [loaded for units in loads for loaded in units]
 
 
 def import_cycles(units: Iterable[Unit]) -> list[list[Unit]]:
     return components(units, imported_by)
 
 
-def loaded_by(unit: Unit, surely: bool = False) -> list[Unit]:
-    """All the modules that a unit's load-time imports run; if `surely`, not those under an `if` or a `try`."""
-    statements = [each for each in _running(unit) if each.part.kind == "import" or not surely]
-    loads = (each.loads.get(found, ()) for each in statements for found in each.part.imports)
-    return [each for units in loads for each in units]
+def reported_cycles(units: list[Unit], failing: Collection[Unit]) -> list[list[Unit]]:
+    """The cycles through `units`. One that passes through a package's `__init__` counts only if it fails."""
+    broken = [cycle for cycle in components(units, loaded_by) if any(unit in failing for unit in cycle)]
+    covered, asked = {unit for cycle in broken for unit in cycle}, set(units)
+    fragile = [cycle for cycle in import_cycles(units) if cycle[0] not in covered]
+    return [cycle for cycle in (*broken, *fragile) if asked.intersection(cycle)]
 
 
 def failures(code: Codebase, units: Iterable[Unit], through_calls: bool = False) -> list[Failure]:
@@ -48,17 +59,30 @@ def failures(code: Codebase, units: Iterable[Unit], through_calls: bool = False)
     found: list[Failure] = []
     for cycle in components(units, loaded_by):
         members = set(cycle)
-        needs = {
-            statement: [each for each in _needs(code, statement, through_calls) if each.unit in members]
-            for unit in cycle
-            for statement in _running(unit)
-        }
-        for first in sorted(cycle, key=repr) if any(needs.values()) else ():
-            rehearsal = _Rehearsal(needs, members, first)
-            for unit in (*code.loader.packages_of(first), first):
-                rehearsal.run(unit)
-            found += rehearsal.failures
+        steps = {unit: list(_steps(code, unit, members, through_calls)) for unit in cycle}
+        if not any(step.needs for unit in cycle for step in steps[unit]):
+            continue
+        # Python imports a module's packages first, so the outermost one in the cycle is where the cycle is entered.
+        by_entrance: dict[Unit, list[tuple[Statement, str]]] = {}
+        for first in sorted(cycle, key=repr):
+            entrance = next(unit for unit in (*code.loader.packages_of(first), first) if unit in members)
+            if entrance not in by_entrance:
+                by_entrance[entrance] = _needed_too_early(entrance, steps)
+            found += [Failure(first, *missing) for missing in by_entrance[entrance]]
     return found
+
+
+def _running(unit: Unit) -> list[Statement]:
+    return [statement for statement in unit.statements if statement.part.kind != "main"]
+
+
+def _steps(code: Codebase, unit: Unit, cycle: set[Unit], through_calls: bool) -> Iterator[_Step]:
+    for statement in _running(unit):
+        imports = [imported for imported in statement.imported if imported in cycle]
+        symbols = (symbol for symbol in _needs(code, statement, through_calls) if symbol.unit in cycle)
+        needs = [(symbol, statement_of(symbol.binders[0]).number) for symbol in symbols if symbol.binders]
+        if imports or needs:
+            yield _Step(statement, imports, needs)
 
 
 def _needs(code: Codebase, statement: Statement, through_calls: bool) -> Iterator[Symbol]:
@@ -68,32 +92,29 @@ def _needs(code: Codebase, statement: Statement, through_calls: bool) -> Iterato
         is_sure = found.name and not found.flags & OPTIONAL
         if is_sure and isinstance(source, Unit) and not code.loader.child(source, found.name):
             yield code.resolver.own_symbol(source, found.name)
-    uses = [use for use in code.uses(statement) if at_load_time(use)] if statement.part.active else []
+    uses = [use for use in code.uses(statement) if use.at_load_time] if statement.part.active else []
     yield from (use.symbol for use in uses if use.links > 1 and not use.ref.flags & OPTIONAL)
-    called = [each for use in uses if through_calls and is_called(use) for each in code.sources(use.symbol)]
+    called = [source for use in uses if through_calls and use.is_called for source in code.sources(use.symbol)]
     yield from (use.symbol for use in code.uses_within(called) if use.symbol.unit is not statement.unit)
 
 
-class _Rehearsal:
+def _needed_too_early(first: Unit, steps: dict[Unit, list[_Step]]) -> list[tuple[Statement, str]]:
     """Follows one import through a cycle, as Python would."""
+    begun: set[Unit] = set()
+    waiting: dict[Unit, int] = {}  # the number of the statement at which each unfinished module stands
+    missing: list[tuple[Statement, str]] = []
 
-    def __init__(self, needs: dict[Statement, list[Symbol]], cycle: set[Unit], first: Unit) -> None:
-        self.needs, self.unloaded, self.first = needs, set(cycle), first
-        self.waiting: dict[Unit, int] = {}  # the statement at which each unfinished module stands
-        self.failures: list[Failure] = []
+    def run(unit: Unit) -> None:
+        begun.add(unit)
+        for statement, imports, needs in steps[unit]:
+            waiting[unit] = statement.number
+            for imported in imports:
+                if imported not in begun:
+                    run(imported)
+            for symbol, bound_at in needs if len(waiting) > 1 else ():
+                if symbol.unit in waiting and bound_at >= waiting[symbol.unit]:
+                    missing.append((statement, symbol.full_name))
+        waiting.pop(unit, None)
 
-    def run(self, unit: Unit) -> None:
-        if unit not in self.unloaded:
-            return
-        self.unloaded.remove(unit)
-        for statement in _running(unit):
-            self.waiting[unit] = statement.number
-            for each in statement.imported:
-                self.run(each)
-            early = filter(self._is_early, self.needs[statement]) if len(self.waiting) > 1 else ()
-            self.failures += [Failure(self.first, statement, each.full_name) for each in early]
-        self.waiting.pop(unit, None)
-
-    def _is_early(self, symbol: Symbol) -> bool:
-        numbers = [statement_of(each).number for each in symbol.binders]
-        return symbol.unit in self.waiting and bool(numbers) and min(numbers) >= self.waiting[symbol.unit]
+    run(first)
+    return missing

@@ -1,22 +1,26 @@
-"""Finds copied words by hashing, so that the work grows with the number of words and not of pairs."""
+"""Finds copied words and methods by hashing, so that the work grows with their number and not with that of pairs."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property
 from heapq import nsmallest
 from itertools import combinations
 from typing import NamedTuple
 from zlib import crc32
 
-from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.fingerprints import PADDING, Fingerprints
+from jodpy.analyze.fingerprints import Fingerprints
+from jodpy.analyze.shapes import LOCAL_MARK, PADDING, WORD_MARK, Shape
+from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Symbol
+from jodpy.source.module import full_name
 from jodpy.store.dictionary import StoredWord
 
-# Below these sizes, words of different names are alike by chance. In one module, like words are mostly meant as a set.
-_SMALLEST_COPY, _SMALLEST_EDITED_COPY, _SMALLEST_IN_ONE_MODULE = 20, 38, 120
+# Sizes in tokens. Below the first two, code of different names is alike by chance. Like functions in one module are
+# mostly meant as a set, and so are like methods anywhere, since they implement one interface.
+_SMALLEST_COPY, _SMALLEST_EDITED_COPY, _SMALLEST_IN_A_SET = 20, 38, 120
 _TYPE_VARIABLES = {".TypeVar", ".ParamSpec", ".TypeVarTuple"}  # each module is meant to have its own
 # The share of their runs of tokens that two words have in common, if one is an edited copy of the other.
 _ALIKE, _ALIKE_IF_NAMESAKES = 0.7, 0.45
-_COMPARED = 8  # the most words of a bucket that a newcomer is compared with
+_COMPARED = 8  # the most members of a bucket that a newcomer is compared with
 
 
 class Duplicate(NamedTuple):
@@ -25,80 +29,125 @@ class Duplicate(NamedTuple):
     differences: list[str]  # of drifted words with equal code: the words that they need, and that differ
 
 
+class _Piece:
+    """A word, or with `method` one of its methods."""
+
+    def __init__(self, symbol: Symbol, shape: Shape, method: str = "") -> None:
+        self.symbol, self.shape, self.method, self.size = symbol, shape, method, shape.size
+        self.name = method.rpartition(".")[2] or symbol.name
+        self.full_name = full_name(symbol.unit.name, method or symbol.name)
+
+    @cached_property
+    def runs(self) -> frozenset[int]:
+        """A hash of each three tokens in a row."""
+        codes = list(filter(None, map(_CODES.__getitem__, self.shape.tokens)))
+        return frozenset(map(hash, zip(codes, codes[1:], codes[2:], strict=False)))
+
+
+class _Codes(dict[str, int]):
+    """A code for each token, the same in every process. Names' numbers are left out: a new name shifts them all."""
+
+    def __missing__(self, token: str) -> int:
+        plain = token[0] if token[0] in (LOCAL_MARK, WORD_MARK) else token
+        self[token] = 0 if token in PADDING else crc32(plain.encode(errors="replace"))
+        return self[token]
+
+
+_CODES = _Codes()
+
+
 def duplicates(code: Codebase, words: Iterable[StoredWord]) -> list[Duplicate]:
-    kinds = {code.symbol_of(word): word.kind for word in words if not word.name.startswith("__")}
+    kinds = {code.symbol_of(word): word.kind for word in words}
     prints = Fingerprints(code, kinds)
-    compared = [
-        each for each in kinds if kinds[each] != "noun" or _TYPE_VARIABLES.isdisjoint(prints.shapes[each].tokens)
+    pieces = [_Piece(symbol, prints.shapes[symbol]) for symbol in kinds]
+    pieces = [
+        piece for piece in pieces if kinds[piece.symbol] != "noun" or _TYPE_VARIABLES.isdisjoint(piece.shape.tokens)
     ]
-    classes = [
-        copies
-        for equal in _buckets(compared, prints.classes.__getitem__)
-        for copies in _buckets(equal, lambda each: _is_small(prints, each) and each.name)
-    ]
-    found = [Duplicate(_kind(prints, each), _names(each), []) for each in classes if len(each) > 1]
+    equal = _buckets(pieces, lambda piece: (prints.classes[piece.symbol], piece.size < _SMALLEST_COPY and piece.name))
     # Words that one `if` or `try` defines have the same statement, and count once.
-    by_statement = {code.makers(each[0])[0]: each for each in classes if kinds[each[0]] in ("function", "class")}
-    members = {each[0]: each for each in by_statement.values()}
-    for family in _families(prints, list(members)):
-        pairs = (pair for other in family[1:_COMPARED] for pair in prints.differences(family[0], other))
-        needed = dict.fromkeys(each for pair in pairs for each in pair if each not in family)
-        found.append(Duplicate("drifted", _names(each for one in family for each in members[one]), _names(needed)))
-    return found
+    defined = {code.makers(first.symbol)[0]: [first, *rest] for first, *rest in equal if kinds[first.symbol] != "noun"}
+    found = [*_copies(equal), *_drifted(prints, defined.values())]
+    found += _of_methods(prints, pieces, found)
+    return sorted(found, key=lambda duplicate: (duplicate.kind == "drifted", duplicate.kind, duplicate.words))
 
 
-def _is_small(prints: Fingerprints, symbol: Symbol) -> bool:
-    return prints.shapes[symbol].size < _SMALLEST_COPY
+def _of_methods(prints: Fingerprints, words: list[_Piece], of_words: list[Duplicate]) -> list[Duplicate]:
+    """The copied methods, unless their classes are reported together."""
+
+    def meaning(piece: _Piece) -> Hashable:
+        needs = piece.shape.needs
+        return tuple(prints.classes[needs[int(t[1:])]] if t[0] == WORD_MARK else t for t in piece.shape.tokens)
+
+    methods = (
+        _Piece(word.symbol, shape, name) for word in words for name, shape in prints.methods[word.symbol].items()
+    )
+    large = {piece.full_name: piece for piece in methods if piece.size >= _SMALLEST_EDITED_COPY}
+    equal = _buckets(large.values(), meaning)
+    reports = {name: number for number, found in enumerate(of_words) for name in found.words}
+
+    def is_new(found: Duplicate) -> bool:
+        owners = [large[name].symbol for name in found.words]
+        numbers = {reports.get(owner.full_name) for owner in owners}
+        return len(numbers) > 1 or None in numbers or len(set(owners)) < len(owners)
+
+    return list(filter(is_new, [*_copies(equal), *_drifted(prints, equal)]))
 
 
-def _kind(prints: Fingerprints, copies: list[Symbol]) -> str:
-    return "identical" if len({prints.shapes[each].spellings for each in copies}) == 1 else "renamed"
+def _copies(equal: Iterable[list[_Piece]]) -> Iterator[Duplicate]:
+    for copies in equal:
+        if len(copies) > 1:
+            is_identical = len({(piece.name, piece.shape.spellings) for piece in copies}) == 1
+            yield Duplicate("identical" if is_identical else "renamed", _names(copies), [])
 
 
-def _names(symbols: Iterable[Symbol]) -> list[str]:
-    return sorted(each.full_name for each in symbols)
+def _drifted(prints: Fingerprints, equal: Iterable[list[_Piece]]) -> Iterator[Duplicate]:
+    copies_of = {copies[0]: copies for copies in equal}
+    for first, *others in _families(copies_of):
+        compared = [] if first.method else others[: _COMPARED - 1]
+        pairs = (pair for other in compared for pair in prints.differences(first.symbol, other.symbol))
+        needed = {symbol for pair in pairs for symbol in pair} - {piece.symbol for piece in (first, *others)}
+        members = (copy for piece in (first, *others) for copy in copies_of[piece])
+        yield Duplicate("drifted", _names(members), _names(needed))
 
 
-def _buckets(symbols: Iterable[Symbol], key: Callable[[Symbol], Hashable]) -> list[list[Symbol]]:
-    buckets: dict[Hashable, list[Symbol]] = {}
-    for symbol in symbols:
-        buckets.setdefault(key(symbol), []).append(symbol)
+def _names(things: Iterable[_Piece | Symbol]) -> list[str]:
+    return sorted(thing.full_name for thing in things)
+
+
+def _buckets(pieces: Iterable[_Piece], key: Callable[[_Piece], Hashable]) -> list[list[_Piece]]:
+    buckets: dict[Hashable, list[_Piece]] = {}
+    for piece in pieces:
+        buckets.setdefault(key(piece), []).append(piece)
     return list(buckets.values())
 
 
-def _families(prints: Fingerprints, symbols: list[Symbol]) -> list[list[Symbol]]:
-    """Words that differ but are alike. Each joins the first like word that shares a bucket with it."""
-    runs = {symbol: _runs(prints.shapes[symbol].tokens) for symbol in symbols}
-    buckets: dict[Hashable, list[Symbol]] = {}
-    families: dict[Symbol, list[Symbol]] = {}
-    for symbol in symbols:
-        keys = list(_keys(prints, symbol, runs[symbol]))
-        is_large = prints.shapes[symbol].size >= _SMALLEST_IN_ONE_MODULE
-        met = (each for key in keys for each in buckets.get(key, ())[:_COMPARED])
-        near = dict.fromkeys(each for each in met if is_large or each.unit is not symbol.unit)
-        first = next((each for each in near if _are_alike(runs[each], runs[symbol], each.name == symbol.name)), symbol)
-        families.setdefault(first, []).append(symbol)
-        for key in keys if first is symbol else ():
-            buckets.setdefault(key, []).append(symbol)
-    return [each for each in families.values() if len(each) > 1]
+def _families(pieces: Iterable[_Piece]) -> list[list[_Piece]]:
+    """Pieces that differ but are alike. Each joins the first like piece that shares a bucket with it."""
+    buckets: dict[Hashable, list[_Piece]] = {}
+    families: dict[_Piece, list[_Piece]] = {}
+    for piece in pieces:
+        keys, is_large = list(_keys(piece)), piece.size >= _SMALLEST_IN_A_SET
+        met = (other for key in keys for other in buckets.get(key, ())[:_COMPARED])
+        near = dict.fromkeys(other for other in met if is_large or other.symbol.unit is not piece.symbol.unit)
+        first = next((other for other in near if _are_alike(other, piece)), piece)
+        families.setdefault(first, []).append(piece)
+        for key in keys if first is piece else ():
+            buckets.setdefault(key, []).append(piece)
+    return [family for family in families.values() if len(family) > 1]
 
 
-def _keys(prints: Fingerprints, symbol: Symbol, runs: frozenset[int]) -> Iterator[Hashable]:
-    tokens = prints.shapes[symbol].tokens
-    if symbol.name != "main":
-        yield symbol.name
-    if not _is_small(prints, symbol):
-        yield tokens
-    if prints.shapes[symbol].size >= _SMALLEST_EDITED_COPY:
-        yield from combinations(nsmallest(4, runs), 2)  # a MinHash sketch: like sets share their least members
+def _keys(piece: _Piece) -> Iterator[Hashable]:
+    if piece.method and piece.size < _SMALLEST_IN_A_SET:
+        return
+    if piece.name != "main":
+        yield piece.name
+    if piece.size >= _SMALLEST_COPY:
+        yield piece.shape.tokens
+    if piece.size >= _SMALLEST_EDITED_COPY:
+        yield from combinations(nsmallest(4, piece.runs), 2)  # a MinHash sketch: like sets share their least members
 
 
-def _runs(tokens: tuple[str, ...]) -> frozenset[int]:
-    """A hash of each three tokens in a row. Numbers of names are left out, since one new name shifts them all."""
-    plain = [each[0] if each[0] in "#@" else each for each in tokens if each not in PADDING]
-    return frozenset(crc32(" ".join(run).encode()) for run in zip(plain, plain[1:], plain[2:], strict=False))
-
-
-def _are_alike(one: frozenset[int], other: frozenset[int], are_namesakes: bool) -> bool:
-    shared = len(one & other)
-    return shared >= (_ALIKE_IF_NAMESAKES if are_namesakes else _ALIKE) * (len(one) + len(other) - shared)
+def _are_alike(one: _Piece, other: _Piece) -> bool:
+    shared = len(one.runs & other.runs)
+    least = _ALIKE_IF_NAMESAKES if one.name == other.name and not one.method else _ALIKE
+    return shared >= least * (len(one.runs) + len(other.runs) - shared)

@@ -1,17 +1,14 @@
-"""Measures words: how branched they are, how connected, and whether they are documented and tested."""
+"""Measures words and methods: how branched they are, how connected, and whether they are documented and tested."""
 
-import ast
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.syntax import parse_statement
 from jodpy.analyze.tests import Tests, is_test_code
-from jodpy.program.graph import Statement
+from jodpy.program.codebase import Codebase
+from jodpy.program.graph import Symbol
+from jodpy.program.methods import methods_of
 from jodpy.store.dictionary import StoredWord
-
-_BRANCHES = (ast.If, ast.IfExp, ast.For, ast.AsyncFor, ast.While, ast.ExceptHandler, ast.match_case)
 
 
 class WordMeasures(NamedTuple):
@@ -19,14 +16,14 @@ class WordMeasures(NamedTuple):
     kind: str
     lines: int
     complexity: int
-    fan_in: int  # the measured words that name it
+    fan_in: int | None  # the measured words that name it; None for a method, whose callers are not all known
     fan_out: int  # the stored words that it names
     documented: bool
-    tested: bool
+    tested: bool  # of a method: whether its class is
 
 
 class Measures(NamedTuple):
-    """Tests and their fixtures count in `words` and `kinds` only."""
+    """Tests and their fixtures count in `words` and `kinds` only. Methods count only in `per_method`."""
 
     words: int
     kinds: dict[str, int]
@@ -38,52 +35,55 @@ class Measures(NamedTuple):
     documented: float  # the share that has a summary
     tested: float  # the share that some test reaches
     per_word: list[WordMeasures]
+    per_method: list[WordMeasures]
 
 
 def measure(code: Codebase, words: Sequence[StoredWord]) -> Measures:
-    counted = [each for each in words if each.kind != "test" and not is_test_code(code.unit_of(each))]
-    symbols = [code.symbol_of(each) for each in counted]
-    named = {symbol: set(code.reached([symbol], depth=1)) - {symbol} for symbol in symbols}
-    fan_in = Counter(each for needs in named.values() for each in needs)
+    counted = {code.symbol_of(word): word for word in words if word.kind != "test"}
+    counted = {symbol: word for symbol, word in counted.items() if not is_test_code(symbol.unit)}
+    named = {symbol: set(code.reached([symbol], depth=1)) - {symbol} for symbol in counted}
+    fan_in = Counter(needed for needs in named.values() for needed in needs)
     exercised = Tests(code).exercised
     rows = [
         WordMeasures(
             word.full_name,
             word.kind,
-            sum(each.code.count("\n") + 1 for each in code.makers(symbol)),
-            1 + sum(map(branches, code.makers(symbol))),
+            sum(maker.code.count("\n") + 1 for maker in code.makers(symbol)),
+            1 + sum(maker.detail.branches for maker in code.makers(symbol)),
             fan_in[symbol],
             len(named[symbol]),
             bool(word.summary),
             symbol in exercised,
         )
-        for word, symbol in zip(counted, symbols, strict=True)
+        for symbol, word in counted.items()
     ]
     return Measures(
         len(words),
-        dict(Counter(each.kind for each in words).most_common()),
-        sum(each.lines for each in rows),
-        _mean([each.complexity for each in rows if each.kind != "noun"], 1),
-        max((each.complexity for each in rows), default=0),
-        max((each.fan_in for each in rows), default=0),
-        max((each.fan_out for each in rows), default=0),
-        _mean([each.documented for each in rows], 3),
-        _mean([each.tested for each in rows], 3),
+        dict(Counter(word.kind for word in words).most_common()),
+        sum(row.lines for row in rows),
+        _mean([row.complexity for row in rows if row.kind != "noun"], 1),
+        max((row.complexity for row in rows), default=0),
+        max((row.fan_in or 0 for row in rows), default=0),
+        max((row.fan_out for row in rows), default=0),
+        _mean([row.documented for row in rows], 3),
+        _mean([row.tested for row in rows], 3),
         rows,
+        [row for symbol, word in counted.items() for row in _of_methods(code, symbol, word, symbol in exercised)],
     )
 
 
-def branches(statement: Statement) -> int:
-    """The decisions in a statement, as McCabe's cyclomatic complexity counts them."""
-    total = 0
-    for node in ast.walk(parse_statement(statement)):
-        if isinstance(node, ast.BoolOp):
-            total += len(node.values) - 1
-        elif isinstance(node, ast.comprehension):
-            total += 1 + len(node.ifs)
-        else:
-            total += isinstance(node, _BRANCHES)
-    return total
+def _of_methods(code: Codebase, symbol: Symbol, word: StoredWord, is_tested: bool) -> Iterator[WordMeasures]:
+    methods = methods_of(word)
+    uses = [use for maker in code.makers(symbol) for use in code.uses(maker)] if methods else []
+    stored = [(use.span[0], source) for use in uses for source in code.sources(use.symbol) if source is not symbol]
+    for found in methods:
+        method = found.method
+        named = {source for offset, source in stored for start, end in method.spans if start <= offset < end}
+        lines = sum(found.module.text.count("\n", start, end) + 1 for start, end in method.spans)
+        documented = bool(method.summary or code.path.document(found.found).summary)
+        yield WordMeasures(
+            found.full_name, "method", lines, 1 + method.branches, None, len(named), documented, is_tested
+        )
 
 
 def _mean(values: Sequence[float], digits: int) -> float:

@@ -1,65 +1,35 @@
-"""What running some code may lead to: by names, and also by registries, reflection and dotted strings."""
+"""The call graph in a wide sense: what running some code may lead to, by names, registries and reflection."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.effects import changed_by, registries
-from jodpy.analyze.graphs import closure
-from jodpy.analyze.reflection import loads_any_module, lookups_in, named_in_strings, possible_members
+from jodpy.analyze.registries import Registries, Registry
+from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit
-
-_DOTTED_STRING = re.compile(r"""["'](\w+(?:[.:]\w+)+)["']""")
+from jodpy.program.patterns import ANY, Pattern
+from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.traversal import closure
 
 
 class Reach:
-    def __init__(self, code: Codebase, guesses: bool = True) -> None:
-        """With `guesses`, an import by a wholly computed name leads to every word."""
-        self.code, self.guesses = code, guesses
+    """A *loader* is an import by a computed name, after which the code may take any name from the module.
+
+    With `cautious`, it leads to every word of every module that it may load. Otherwise it leads only to the words of
+    plug-ins, which are the modules that nothing else imports, and only if some of the name is written out.
+    """
+
+    def __init__(self, code: Codebase, registered: dict[Registry, list[Symbol]] | None = None) -> None:
+        self.code = code
+        self.registered = Registries(code).members() if registered is None else registered
+        self.cautious = False
+        self.loaders: dict[Pattern, Reflection] = {}  # those that were met, one for each set of modules
         self._next: dict[Symbol, list[Symbol]] = {}
+        self._matching: dict[tuple[tuple[Unit, ...], Pattern], list[Symbol]] = {}
 
-    @cached_property
-    def registered(self) -> dict[Symbol | str, list[Symbol]]:
-        """By each stored global or library's decorator, the definitions that may have been put into it."""
-        code, found = self.code, dict[Symbol | str, list[Symbol]]()
-        for statement in (each for unit in code.units() for each in unit.statements if each.part.active):
-            if statement.detail.definitions:
-                own = [code.resolver.own_symbol(statement.unit, name) for name in statement.part.binds]
-                for registry in registries(code, statement):
-                    found.setdefault(registry, []).extend(own)
-            elif statement.part.kind == "statement" and not statement.part.binds:  # such as `register(step)`
-                named = code.named_in(statement)
-                changed = (code.resolver.symbol(statement.unit, name) for name in statement.part.changes)
-                stores = [source for each in changed for source in code.sources(each)]
-                for store in [*stores, *changed_by(code, named)] if len(named) > 1 else ():
-                    found.setdefault(store, []).extend(named)
-        return found
-
-    def from_statement(self, statement: Statement) -> Iterator[Symbol]:
-        yield from self.code.named_in(statement)
-        yield from (source for each in self._named_indirectly(statement) for source in self.code.sources(each))
-
-    def _named_indirectly(self, statement: Statement) -> Iterator[Symbol]:
-        code, resolver = self.code, self.code.resolver
-        for lookup in lookups_in(code, statement):
-            yield from (each for each in self._globals(lookup.module) if lookup.may_mean(each.name))
-        if self.guesses and loads_any_module(code, statement):
-            yield from (each for unit in code.units() for each in self._globals(unit))
-        yield from (each for use in code.uses(statement) for each in possible_members(code, use))
-        yield from named_in_strings(code, statement)
-        for dotted in _DOTTED_STRING.findall(statement.code):
-            if (found := code.stored_name(dotted)) and found[1]:
-                yield resolver.symbol(found[0], found[1][0])
-
-    def _globals(self, module: Unit) -> list[Symbol]:
-        return [self.code.resolver.symbol(module, name) for name in self.code.resolver.names_of(module)]
-
-    def from_symbol(self, symbol: Symbol) -> list[Symbol]:
-        if symbol not in self._next:
-            named = [each for maker in self.code.makers(symbol) for each in self.from_statement(maker)]
-            self._next[symbol] = list(dict.fromkeys([*named, *self.registered.get(symbol, ())]))
-        return self._next[symbol]
+    def cautiously(self) -> "Reach":
+        other = Reach(self.code, self.registered)
+        other.cautious = True
+        return other
 
     def closure(self, symbols: Iterable[Symbol]) -> set[Symbol]:
         return set(closure(symbols, self.from_symbol))
@@ -67,7 +37,68 @@ class Reach:
     def leading_to(self, targets: Iterable[Symbol], starts: Iterable[Symbol]) -> set[Symbol]:
         """Those of the definitions that `starts` reach which in turn reach one of `targets`."""
         users: dict[Symbol, list[Symbol]] = {}
-        for symbol in self.closure(starts):
-            for each in self.from_symbol(symbol):
-                users.setdefault(each, []).append(symbol)
-        return set(closure(targets, lambda each: users.get(each, ())))
+        for user in self.closure(starts):
+            for used in self.from_symbol(user):
+                users.setdefault(used, []).append(user)
+        return set(closure(targets, lambda used: users.get(used, ())))
+
+    def from_symbol(self, symbol: Symbol) -> list[Symbol]:
+        if symbol not in self._next:
+            named = [found for maker in self.code.makers(symbol) for found in self.from_statement(maker)]
+            self._next[symbol] = [*named, *self.registered.get(symbol, ())]
+        return self._next[symbol]
+
+    def from_statement(self, statement: Statement) -> Iterator[Symbol]:
+        code = self.code
+        yield from code.named_in(statement)
+        members = (member for use in code.uses(statement) for member in code.possible_members(use))
+        yield from (source for member in members for source in code.sources(member))
+        for reflection in code.reflections(statement):
+            yield from self._by_reflection(reflection)
+
+    def _by_reflection(self, reflection: Reflection) -> list[Symbol]:
+        modules, names = reflection.modules, reflection.names
+        if not (modules.globs and names.globs):
+            return []
+        if modules.is_exact or not names.is_any or self.cautious:
+            return self.matching(self.units_of(reflection), names)
+        if reflection.kind in (Kind.IMPORT, Kind.DOTTED_NAME):
+            self.loaders.setdefault(modules, reflection)
+        return self.plug_in_words(reflection.units)
+
+    def units_of(self, reflection: Reflection) -> Sequence[Unit]:
+        return self._all_units if reflection.modules.is_any else reflection.units
+
+    def matching(self, units: Sequence[Unit], names: Pattern) -> list[Symbol]:
+        """The definitions behind the globals of these modules whose names match."""
+        key = (tuple(units), names)
+        if key not in self._matching:
+            code, resolver = self.code, self.code.resolver
+            loaded = [code.unit(unit.module) for unit in units if unit.module]
+            symbols = (
+                resolver.symbol(unit, name)
+                for unit in loaded
+                for name in (names.globs if names.is_exact else filter(names.matches, resolver.names_of(unit)))
+            )
+            self._matching[key] = [source for symbol in symbols for source in code.sources(symbol)]
+        return self._matching[key]
+
+    def plug_in_words(self, units: Sequence[Unit]) -> list[Symbol]:
+        """The public words of those of these modules that only a loader can load."""
+        plug_ins = [unit for unit in units if unit not in self._imported]
+        return [symbol for symbol in self.matching(plug_ins, ANY) if not symbol.name.startswith("_")]
+
+    @cached_property
+    def _all_units(self) -> list[Unit]:
+        return self.code.units()
+
+    @cached_property
+    def _imported(self) -> set[Unit]:
+        """The modules that some import names, or that run as programs."""
+        loads = (
+            self.code.loader.load_late(statement, found)
+            for unit in self._all_units
+            for statement in unit.statements
+            for found in statement.imports
+        )
+        return {units[-1] for units in loads if units} | {unit for unit in self._all_units if unit.has_main}

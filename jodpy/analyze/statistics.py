@@ -5,11 +5,13 @@ import tokenize
 from collections import Counter
 from typing import NamedTuple
 
-from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.measures import Measures, measure
-from jodpy.link.header import sealed
-from jodpy.link.minimize import minimize
+from jodpy.link.forms.minimize import minimize
+from jodpy.link.forms.output import Output
 from jodpy.link.script import HeldWord, Script, join_chunks
+from jodpy.program.codebase import Codebase
+from jodpy.store.dictionary import StoredWord
+from jodpy.store.modules import Module
 
 _LAYOUT = {"COMMENT", "NL", "NEWLINE", "INDENT", "DEDENT", "ENDMARKER"}
 _LARGEST_SHOWN = 5
@@ -19,6 +21,15 @@ class WordSize(NamedTuple):
     name: str
     kind: str
     bytes: int
+
+
+class CarriedSize(NamedTuple):
+    """A package, a module or some data that a script holds as files."""
+
+    name: str
+    files: int
+    bytes: int  # unpacked
+    reason: str
 
 
 class Statistics(NamedTuple):
@@ -37,38 +48,64 @@ class Statistics(NamedTuple):
     from_other_dictionaries: int
     largest_words: list[WordSize]
     measures: Measures
+    carried_words: int  # those in the user's own carried modules, needed or not
+    carried: list[CarriedSize]
 
 
 def statistics(script: Script) -> Statistics:
-    sizes = sorted(_sizes(script), key=lambda pair: -pair[1].bytes)
-    noun = next((word for word, size in sizes if size.kind == "noun"), None)
-    minimized = _minimized_bytes(script, None)
-    in_groups, foreign = _shared(script)
-    shared = len(in_groups | foreign)
+    linked = [word for word in script.words if word.statements]
+    modules = [module for carried in script.carried if not carried.installed for module in carried.modules]
+    carried_words = [
+        word for module in modules if module.dictionary for word in module.dictionary.words_of(module.name)
+    ]
+    words = [*_stored(linked), *carried_words]
+    chunk_bytes = {chunk.statement: len(chunk.text.encode()) for chunk in script.chunks}
+    linked_bytes = {word.full_name: sum(map(chunk_bytes.__getitem__, word.statements)) for word in linked}
+    sizes = [
+        WordSize(word.full_name, word.kind, linked_bytes.get(word.full_name) or len(word.source.encode()))
+        for word in words
+    ]
+    nouns = (word for word in linked if word.kind == "noun")
+    noun = max(nouns, key=lambda word: linked_bytes[word.full_name], default=None)
+    built, minimized = Output(script).data, len(Output(script, minimized=True).data)
+    in_groups, foreign = _shared(script, words)
     return Statistics(
-        words=len(sizes),
-        kinds=dict(Counter(size.kind for _, size in sizes).most_common()),
-        script_bytes=len(script.text.encode()),
-        script_lines=script.text.count("\n"),
+        words=len(words),
+        kinds=dict(Counter(word.kind for word in words).most_common()),
+        script_bytes=len(built),
+        script_lines=built.count(b"\n"),
         minimized_bytes=minimized,
         largest_noun=noun.full_name if noun else "",
-        minimized_bytes_without_largest_noun=_minimized_bytes(script, noun) if noun else minimized,
-        mean_bytes_per_word=round(minimized / len(sizes), 1) if sizes else 0.0,
-        tokens=count_tokens(script.code),
-        own_words=len(sizes) - shared,
-        shared_words=shared,
+        minimized_bytes_without_largest_noun=minimized - (_minimized_share(script, noun) if noun else 0),
+        mean_bytes_per_word=round(minimized / len(words), 1) if words else 0.0,
+        tokens=sum(map(count_tokens, [script.code, *_readable(modules)])),
+        own_words=len(words) - len(in_groups | foreign),
+        shared_words=len(in_groups | foreign),
         shared_with_groups=len(in_groups),
         from_other_dictionaries=len(foreign),
-        largest_words=[size for _, size in sizes[:_LARGEST_SHOWN]],
-        measures=_measures(script),
+        largest_words=sorted(sizes, key=lambda size: -size.bytes)[:_LARGEST_SHOWN],
+        measures=_measures(script, words),
+        carried_words=len(carried_words),
+        carried=[
+            CarriedSize(carried.name, len(carried.files), sum(map(len, carried.files.values())), carried.reason)
+            for carried in script.carried
+        ],
     )
 
 
-def _measures(script: Script) -> Measures:
-    path, homes = script.plan.path, [(each.module.dictionary, each.full_name) for each in script.words]
-    words = [word for dictionary, name in homes if dictionary and (word := dictionary.word(name))]
-    holders = {word.dictionary for word in words}
-    return measure(Codebase(path, [each for each in path.dictionaries if each in holders or not each.shipped]), words)
+def _stored(held: list[HeldWord]) -> list[StoredWord]:
+    homes = ((word.module.dictionary, word.full_name) for word in held)
+    return list(filter(None, (dictionary.word(name) for dictionary, name in homes if dictionary)))
+
+
+def _readable(modules: list[Module]) -> list[str]:
+    return [module.text for module in modules if not module.outline.error]
+
+
+def _measures(script: Script, words: list[StoredWord]) -> Measures:
+    path, holders = script.plan.path, {word.dictionary for word in words}
+    searched = [dictionary for dictionary in path.dictionaries if dictionary in holders or not dictionary.shipped]
+    return measure(Codebase(path, searched), words)
 
 
 def count_tokens(code: str) -> int:
@@ -81,29 +118,19 @@ def count_tokens(code: str) -> int:
     return total
 
 
-def _sizes(script: Script) -> list[tuple[HeldWord, WordSize]]:
-    chunk_bytes = {chunk.statement: len(chunk.text.encode()) for chunk in script.chunks}
-    return [
-        (word, WordSize(word.full_name, word.kind, sum(map(chunk_bytes.__getitem__, word.statements))))
-        for word in script.words
-    ]
+def _minimized_share(script: Script, word: HeldWord) -> int:
+    """The bytes that a linked word adds to what `compj` writes."""
+    others = join_chunks([chunk for chunk in script.chunks if chunk.statement not in word.statements])
+    return len(minimize(script.code).encode()) - len(minimize(others).encode())
 
 
-def _minimized_bytes(script: Script, without: HeldWord | None) -> int:
-    """The size of what `compj` writes."""
-    gone = set(without.statements) if without else set()
-    code = join_chunks([chunk for chunk in script.chunks if chunk.statement not in gone])
-    header = script.header._replace(recipe=script.header.recipe._replace(minimized=True))
-    return len(sealed(f"{header.text()}\n{minimize(code)}").encode())
-
-
-def _shared(script: Script) -> tuple[set[str], set[str]]:
+def _shared(script: Script, words: list[StoredWord]) -> tuple[set[str], set[str]]:
     """The words that other groups hold too, and those from another dictionary than the first thing asked for."""
-    plan, words = script.plan, script.words
-    asked = {(each.dictionary, each.name) for each in plan.groups}
-    groups = [group for each in plan.path.dictionaries for group in each.groups() if (each, group.name) not in asked]
-    members = {name for group in groups for name in group.words}
-    homes = [each.dictionary for each in plan.groups] + [each.module.dictionary for each in plan.wanted.values()]
+    plan = script.plan
+    asked = {(found.dictionary, found.name) for found in plan.groups}
+    groups = ((holder, group) for holder in plan.path.dictionaries for group in holder.groups())
+    members = {name for holder, group in groups if (holder, group.name) not in asked for name in group.words}
+    homes = [found.dictionary for found in plan.groups] + [wanted.module.dictionary for wanted in plan.wanted.values()]
     home = next(iter(homes), plan.path.first)
-    foreign = {word.full_name for word in words if word.module.dictionary is not home}
+    foreign = {word.full_name for word in words if word.dictionary is not home}
     return members.intersection(word.full_name for word in words), foreign

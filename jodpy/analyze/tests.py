@@ -6,20 +6,18 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.effects import ancestry, bases, heading, is_called
-from jodpy.analyze.graphs import closure
 from jodpy.analyze.reach import Reach
+from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit
-from jodpy.source.guards import is_main_test, never_runs
+from jodpy.program.reflection import Kind
+from jodpy.program.syntax import text_of
+from jodpy.program.traversal import closure
+from jodpy.source.guards import holds, is_main_test, never_runs
 from jodpy.source.module import full_name
 from jodpy.source.text import Locator, parse
 
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
 HOOK = re.compile(r"pytest_\w+|pytestmark|(setup|teardown)_(module|function)|(setUp|tearDown)Module")
-_FIXTURE = re.compile(r"pytest(_asyncio)?\.(yield_)?fixture")
-_TESTS_AS_IT_LOADS = re.compile(r"\bassert\b|\b(globals|locals|vars|setattr|exec)\(")
-_GIVEN_NAME = re.compile(r"""fixture\([^)]*\bname\s*=\s*["'](\w+)""")
+_FIXTURES = ("pytest.fixture", "pytest.yield_fixture", "pytest_asyncio.fixture")
 _ALWAYS = ""  # stands for a fixture's name where no test need ask for it
 
 _Global = tuple[Unit, str]
@@ -45,7 +43,7 @@ class StoredTest(NamedTuple):
 
 
 def is_test_module(unit: Unit) -> bool:
-    return bool(unit.module and not unit.is_loose and _TEST_FILE.search(unit.module.source.file))
+    return bool(unit.module and unit.module.source.is_test_file)
 
 
 def is_conftest(unit: Unit) -> bool:
@@ -59,13 +57,17 @@ def is_test_code(unit: Unit) -> bool:
 
 class Tests:
     def __init__(self, code: Codebase) -> None:
-        self.code, self.reach = code, Reach(code)
+        self.code = code
         self._support: dict[Unit, list[str]] = {}
         self._offers: dict[Unit, dict[str, list[_Global]]] = {}
 
     @cached_property
+    def reach(self) -> Reach:
+        return Reach(self.code)
+
+    @cached_property
     def every(self) -> list[StoredTest]:
-        units = sorted(self.code.units("test", "Test", ">>>", "import"), key=lambda each: each.label)
+        units = sorted(self.code.units(), key=lambda unit: unit.label)
         return [test for unit in units for test in self.in_unit(unit)]
 
     def in_unit(self, unit: Unit) -> list[StoredTest]:
@@ -75,40 +77,45 @@ class Tests:
             names = [name for name in self.code.resolver.names_of(unit) if self._is_collected(unit, name)]
             names += [""] if self.top_level_tests(unit) else []
         else:
-            words = unit.module.dictionary.words_of(unit.name) if re.search("[Tt]est", unit.text) else []
-            names = [each.name for each in words if each.kind == "test"]
+            may_test = any(name.startswith(("test", "Test")) for name in unit.sites)
+            words = unit.module.dictionary.words_of(unit.name) if may_test else []
+            names = [word.name for word in words if word.kind == "test"]
         return [*(StoredTest(unit, name) for name in names), *self._doctests(unit)]
 
     def top_level_tests(self, unit: Unit) -> list[Statement]:
         """The statements of a test module that assert, run stored code, or may make tests under computed names."""
-        return [each for each in unit.statements if each.part.kind == "statement" and self._tests_as_it_loads(each)]
+        statements = (statement for statement in unit.statements if statement.part.kind == "statement")
+        return list(filter(self._tests_as_it_loads, statements))
 
     def _tests_as_it_loads(self, statement: Statement) -> bool:
-        calls = (use for use in self.code.uses(statement) if is_called(use) and not statement.part.binds)
-        return bool(_TESTS_AS_IT_LOADS.search(statement.code)) or any(self.code.sources(use.symbol) for use in calls)
+        code = self.code
+        calls = [use for use in code.uses(statement) if use.is_called]
+        return (
+            holds([statement.syntax.root], ast.Assert)
+            or any(found.kind in (Kind.GLOBALS, Kind.EVAL) for found in code.reflections(statement))
+            or "builtins.setattr" in map(code.resolver.outside_name, calls)
+            or (not statement.part.binds and any(code.sources(use.symbol) for use in calls))
+        )
 
     def _makers(self, unit: Unit, name: str) -> list[Statement]:
         return self.code.definitions(self.code.resolver.symbol(unit, name))
 
     def _is_collected(self, unit: Unit, name: str) -> bool:
-        makers = self._makers(unit, name)
+        code, makers = self.code, self._makers(unit, name)
         if name.startswith(("test", "Test")):
-            is_data = all(each.part.kind == "statement" and not each.part.active for each in makers)
+            is_data = all(maker.part.kind == "statement" and not maker.part.active for maker in makers)
             return not is_data and not self._is_fixture(makers)
-        return any("__test__" in each.code for each in makers) or self._is_test_case(
-            self.code.resolver.symbol(unit, name)
-        )
-
-    def _is_test_case(self, symbol: Symbol) -> bool:
-        above = (use for each in ancestry(self.code, symbol) for use in bases(self.code, each))
-        return any(self.code.resolver.outside_name(use).endswith("TestCase") for use in above)
+        bases = (use for word in code.ancestry(code.resolver.symbol(unit, name)) for use in code.bases(word))
+        is_test_case = any(code.resolver.outside_name(use).endswith("TestCase") for use in bases)
+        return is_test_case or any("__test__" in maker.code for maker in makers)
 
     def _is_fixture(self, makers: list[Statement]) -> bool:
+        """Whether `pytest.fixture` makes it, itself or inside a stored decorator."""
         code = self.code
-        uses = [use for each in makers if "fixture" in each.code for use in code.uses(each) if not use.ref.scope]
-        decorators = (use.symbol for each in makers for use, decorates in heading(code, each) if decorates)
-        uses += [use for each in decorators for maker in code.definitions(each) for use in code.uses(maker)]
-        return any(_FIXTURE.fullmatch(code.resolver.outside_name(use)) for use in uses)
+        uses = [use for maker in makers if maker.part.active for use in code.uses(maker) if not use.ref.scope]
+        decorators = (use.symbol for maker in makers for use in code.decorators(maker))
+        uses += [use for decorator in decorators for maker in code.definitions(decorator) for use in code.uses(maker)]
+        return any(code.resolver.outside_name(use) in _FIXTURES for use in uses)
 
     def _doctests(self, unit: Unit) -> Iterator[StoredTest]:
         if ">>>" not in unit.text:
@@ -148,14 +155,14 @@ class Tests:
 
     # ---- what they exercise ----
 
-    def starts(self, test: StoredTest) -> list[Symbol]:
+    def starts(self, test: StoredTest, reach: Reach | None = None) -> list[Symbol]:
         """The definitions that a test starts from: itself and the fixtures that it names, or what a doctest names."""
         code = self.code
         if test.doctest or not test.name:
             snippets = test.doctest.snippets if test.doctest else []
             statements = [each for unit in snippets for each in unit.statements]
             statements += [] if test.doctest else self.top_level_tests(test.unit)
-            return [each for statement in statements for each in self.reach.from_statement(statement)]
+            return [each for statement in statements for each in (reach or self.reach).from_statement(statement)]
         offered = self._offered(test.unit)
 
         def asked_for(asking: _Global) -> Iterator[_Global]:
@@ -169,22 +176,30 @@ class Tests:
         """The fixtures and hooks that a module's tests see, by the names that ask for them."""
         if unit not in self._offers:
             found = self._offers[unit] = {}
-            for holder, name in ((each, name) for each in (*self.conftests(unit), unit) for name in self.support(each)):
-                text = "\n".join(each.code for each in self._makers(holder, name))
-                is_unasked = "autouse" in text or HOOK.fullmatch(name)
-                for key in [_ALWAYS] if is_unasked else [name, *_GIVEN_NAME.findall(text)]:
-                    found.setdefault(key, []).append((holder, name))
+            for holder in (*self.conftests(unit), unit):
+                for name in self.support(holder):
+                    for key in self._keys(holder, name):
+                        found.setdefault(key, []).append((holder, name))
         return self._offers[unit]
+
+    def _keys(self, unit: Unit, name: str) -> list[str]:
+        """The names by which a test asks for a fixture."""
+        nodes = (node for maker in self._makers(unit, name) for node in ast.walk(maker.syntax.root))
+        options = [node for node in nodes if isinstance(node, ast.keyword)]
+        if HOOK.fullmatch(name) or any(option.arg == "autouse" for option in options):
+            return [_ALWAYS]
+        return [name, *filter(None, (text_of(option.value) for option in options if option.arg == "name"))]
 
     @cached_property
     def exercised(self) -> set[Symbol]:
-        return Reach(self.code, guesses=False).closure(symbol for test in self.every for symbol in self.starts(test))
+        starts = [symbol for test in self.every for symbol in self.starts(test)]
+        return self.reach.closure(starts) if starts else set()
 
     def affected_by(self, symbols: list[Symbol]) -> list[StoredTest]:
-        starts = [(test, self.starts(test)) for test in self.every]
-        leading = self.reach.leading_to(symbols, (symbol for _, each in starts for symbol in each))
-        own = {each.full_name for each in symbols}
-        return [test for test, each in starts if leading.intersection(each) or test.full_name in own]
+        reach, own = self.reach.cautiously(), {symbol.full_name for symbol in symbols}
+        starts = [(test, self.starts(test, reach)) for test in self.every]
+        leading = reach.leading_to(symbols, (symbol for _, first in starts for symbol in first))
+        return [test for test, first in starts if leading.intersection(first) or test.full_name in own]
 
 
 def _docstrings(node: ast.AST, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], ast.Constant]]:

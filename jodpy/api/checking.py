@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from jodpy.analyze.checks import CHECKS, Checker
-from jodpy.analyze.faults import Finding
-from jodpy.analyze.scope import scope_of
+from jodpy.analyze.findings import Finding
+from jodpy.analyze.named import named_by
 from jodpy.errors import UsageError
 from jodpy.source.text import deep_recursion
 from jodpy.store.path import DictionaryPath
@@ -12,7 +12,7 @@ from jodpy.store.path import DictionaryPath
 
 def check(*names: str, only: Sequence[str] = ()) -> list[Finding]:
     """The findings about these words, modules and groups, or else about the open dictionaries. Faults come first."""
-    if unknown := [each for each in only if each not in CHECKS]:
+    if unknown := [name for name in only if name not in CHECKS]:
         raise UsageError(f"there is no check named {unknown[0]!r}", f"There are: {', '.join(CHECKS)}.")
     with DictionaryPath() as path, deep_recursion():
-        return Checker(path, scope_of(path, names)).findings(only or CHECKS)
+        return Checker(path, named_by(path, names)).findings(only or CHECKS)

@@ -1,19 +1,20 @@
 """`ls` and `hlpnl`: what is stored, and its summaries."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from jodpy.api.reading import describe, find_or_follow, members
 from jodpy.errors import UsageError
+from jodpy.program.methods import StoredMethod, method_of, methods_in, methods_of
 from jodpy.source.module import LOOSE
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.path import DictionaryPath, Found, split_revision
 
 WORD_KINDS = ("function", "class", "noun", "test")
-LISTED_KINDS = ("word", *WORD_KINDS, "module", "group", "text")
+LISTED_KINDS = ("word", *WORD_KINDS, "method", "module", "group", "text")
 
 _AGE = re.compile(r"(\d{1,5})\s*([mhdw])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -38,6 +39,7 @@ def ls(
 ) -> list[Listed]:
     """The stored words and texts, or the things of one `kind`, that match any pattern and all the other filters.
 
+    Methods are listed for the kind `method`, or for a pattern that starts with their class, such as `Client.*`.
     `since` and `before` are about the last change, and take an age such as `7d`, or a date. Shipped
     dictionaries are listed only with a pattern or filter that may mean them, or if they were opened by
     name. `everywhere` lists them, and also the registered dictionaries that are not open.
@@ -58,7 +60,10 @@ def ls(
             tests = [(_changed_since(dictionary, moment), wanted) for moment, wanted in ages]
             found += [
                 row
-                for row in _rows(path, dictionary, kind, shadowed)
+                for row in (
+                    *_rows(path, dictionary, kind, shadowed),
+                    *_methods(path, dictionary, kind, patterns, shadowed),
+                )
                 if (not patterns or any(matches(row.name, split_revision(pattern)[0]) for pattern in patterns))
                 and (in_group is None or row[:3] in in_group)
                 and (f"text:{row.name}" if row.kind == "text" else row.name) not in grouped
@@ -94,11 +99,18 @@ def _changed_since(dictionary: Dictionary, moment: datetime) -> Callable[[Listed
     then = history.revision_before(dictionary, moment)
     entries = {each[:2] for each in history.differences(dictionary, then, history.latest(dictionary))}
     old, new = history.PastDictionary(dictionary, then).word_sources(), dictionary.word_sources()
-    return lambda row: old.get(row.name) != new[row.name] if row.kind in WORD_KINDS else (row.kind, row.name) in entries
+
+    def has_changed(row: Listed) -> bool:
+        if row.kind == "method":
+            method = method_of(Found(row.kind, row.name, dictionary))
+            return method.source.rstrip() not in old.get(method.owner.full_name, "")
+        return old.get(row.name) != new[row.name] if row.kind in WORD_KINDS else (row.kind, row.name) in entries
+
+    return has_changed
 
 
 def hlpnl(*names: str) -> list[Listed]:
-    """The summary of each word that the names stand for: words, modules, groups or patterns."""
+    """The summary of each word that the names stand for: words, methods, modules, groups or patterns."""
     if not names:
         return ls()
     rows: list[Listed] = []
@@ -132,6 +144,25 @@ def _rows(path: DictionaryPath, dictionary: Dictionary, kind: str, shadowed: boo
         for name in dictionary.names(kind):
             if not name.startswith(LOOSE) and path.hides(dictionary, kind, name) == shadowed:
                 yield _listed(path, Found(kind, name, dictionary))
+
+
+def _methods(
+    path: DictionaryPath, dictionary: Dictionary, kind: str, patterns: Sequence[str], shadowed: bool
+) -> list[Listed]:
+    if kind == "method":
+        methods = methods_in(dictionary)
+    else:
+        pieces = {piece for pattern in patterns if not kind for piece in pattern.split(".")[:-1]}
+        classes = [word for word in dictionary.words() if word.kind in ("class", "test")] if pieces else []
+        named = (word for word in classes if any(fnmatchcase(word.name, piece) for piece in pieces))
+        methods = [method for word in named for method in methods_of(word)]
+    visible = (method for method in methods if path.hides(dictionary, "module", method.module.name) == shadowed)
+    return [_method_row(path, method) for method in visible]
+
+
+def _method_row(path: DictionaryPath, method: StoredMethod) -> Listed:
+    summary = path.document(method.found).summary or method.method.summary
+    return Listed(method.full_name, "method", method.found.dictionary.name, summary)
 
 
 def _words_of(path: DictionaryPath, found: Found) -> list[Listed]:

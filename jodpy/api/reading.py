@@ -1,11 +1,14 @@
 """`get` and `doc`: stored source, and what was written about it."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from jodpy.errors import AmbiguousName, UnknownName
 from jodpy.source.module import LOOSE
 from jodpy.store.path import DictionaryPath, Found
+
+if TYPE_CHECKING:
+    from jodpy.program.methods import StoredMethod
 
 
 class Described(NamedTuple):
@@ -16,7 +19,7 @@ class Described(NamedTuple):
 
 
 def get(*names: str) -> str:
-    """The source of words, modules, texts and the members of groups, comments included."""
+    """The source of words, methods, modules, texts and the members of groups, comments included."""
     sources: dict[tuple[str, str], None] = {}
     for name in names:
         with DictionaryPath() as path:  # one each, since each name may have its own revision
@@ -40,7 +43,11 @@ def find_or_follow(path: DictionaryPath, name: str) -> Found:
     """What `name` stands for. A name that a module only imports leads to the word behind it."""
     if found := path.search(name):
         return found
-    from jodpy.program.references import word_behind
+    from jodpy.program.methods import search_method
+
+    if method := search_method(path, name):
+        return method.found
+    from jodpy.program.codebase import word_behind
 
     word = word_behind(path, name)
     return Found("word", word.full_name, word.dictionary)
@@ -48,16 +55,24 @@ def find_or_follow(path: DictionaryPath, name: str) -> Found:
 
 def _sources(path: DictionaryPath, found: Found) -> list[tuple[str, str]]:
     """(module, source) for each thing, so that a statement which makes two words can be shown once."""
+    if found.kind == "method":
+        return [(found.name, _method(found).source)]
     if found.kind == "word":
         word = found.word
         if not word.module.startswith(LOOSE):
             return [(word.module, word.source)]
         found = Found("module", word.module, word.dictionary)  # with its imports, so that it can be put again
     if found.kind == "group":
-        return [source for each in members(path, found) for source in _sources(path, each)]
+        return [source for member in members(path, found) for source in _sources(path, member)]
     entry = found.dictionary.entry(found.kind, found.name)
     assert entry
     return [(found.name, entry.data.decode(errors="replace") if found.kind == "text" else entry.source.text())]
+
+
+def _method(found: Found) -> "StoredMethod":
+    from jodpy.program.methods import method_of
+
+    return method_of(found)
 
 
 def members(path: DictionaryPath, found: Found) -> list[Found]:
@@ -84,7 +99,7 @@ def _member(path: DictionaryPath, group: Found, name: str) -> Found:
 
 
 def doc(name: str, *, summary: str | None = None, text: str | None = None) -> Described:
-    """The summary and Markdown document of a word, module, text or group. Sets those that are given.
+    """The summary and Markdown document of a word, method, module, text or group. Sets those that are given.
 
     An empty summary brings back the default, from the docstring or comment.
     """
@@ -92,9 +107,17 @@ def doc(name: str, *, summary: str | None = None, text: str | None = None) -> De
         if summary is None and text is None:
             return describe(path, find_or_follow(path, name))
         with path.changing(f"doc {name}") as change:
-            found = path.find(name, to_change=True)
+            found = path.search(name, to_change=True) or _method_named(path, name)
             change.set_or_delete(path.document(found).updated(summary, text).entry(found.kind, found.name))
             return describe(path, found)
+
+
+def _method_named(path: DictionaryPath, name: str) -> Found:
+    from jodpy.program.methods import search_method
+
+    if method := search_method(path, name):
+        return method.found
+    raise path.unknown(name)
 
 
 def describe(path: DictionaryPath, found: Found) -> Described:
@@ -105,6 +128,8 @@ def describe(path: DictionaryPath, found: Found) -> Described:
 def _default_summary(found: Found) -> str:
     if found.kind == "word":
         return found.word.summary
+    if found.kind == "method":
+        return _method(found).method.summary
     from jodpy.source.comments import summary
 
     module = found.dictionary.module(found.name) if found.kind == "module" else None

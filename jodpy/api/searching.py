@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jodpy.api.listing import in_scope
 from jodpy.errors import UsageError
-from jodpy.source.module import LOOSE
+from jodpy.source.module import LOOSE, full_name
 from jodpy.store import fulltext
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.entries import Document, Entry
@@ -18,7 +18,7 @@ FIELDS = ("code", "summary", "document")
 
 class Hit(NamedTuple):
     name: str
-    kind: str  # word, module, text, group or dictionary
+    kind: str  # word, method, module, text, group or dictionary
     dictionary: str
     field: str  # one of FIELDS
     line: int  # within the module, text or document; 0 for a summary
@@ -108,14 +108,19 @@ def _items(path: DictionaryPath, dictionary: Dictionary) -> Iterator[_Item]:
 
 
 def _things(dictionary: Dictionary, entry: Entry) -> Iterator[tuple[str, str, list[tuple[int, str]], str]]:
-    """(kind, name, lines, summary) for a text, or for a module and each of its words. Each line is in one of them."""
+    """(kind, name, lines, summary) for a text, or for a module, its words and its methods. No line is in two."""
     module = dictionary.module(entry.name) if entry.kind == "module" else None
     if module is None or module.outline.error:
         yield entry.kind, entry.name, [] if b"\0" in entry.data else _numbered(entry.data.decode(errors="replace")), ""
         return
     unclaimed, words = dict(_numbered(module.text)), []
     starts = [0, *(found.end() for found in re.finditer("\n", module.text))]
-    spans = [range(bisect(starts, part.start), bisect(starts, part.end) + 1) for part in module.outline.parts]
+    spans = [_lines_of(starts, part.start, part.end) for part in module.outline.parts]
+    methods = []
+    for method in module.methods:
+        numbers = [number for span in method.spans for number in _lines_of(starts, *span)]
+        lines = [(number, unclaimed.pop(number)) for number in numbers if number in unclaimed]
+        methods.append(("method", full_name(module.name, method.name), lines, method.summary))
     for word in dictionary.words_of(module.name):
         numbers = [number for part in word.parts for number in spans[part]]
         lines = [(number, unclaimed.pop(number)) for number in numbers if number in unclaimed]
@@ -124,7 +129,11 @@ def _things(dictionary: Dictionary, entry: Entry) -> Iterator[tuple[str, str, li
         words[0][2][:0] = unclaimed.items()
     else:
         yield "module", module.name, list(unclaimed.items()), ""
-    yield from words
+    yield from sorted([*words, *methods], key=lambda thing: thing[2][0][0] if thing[2] else 0)
+
+
+def _lines_of(starts: list[int], start: int, end: int) -> range:
+    return range(bisect(starts, start), bisect(starts, end) + 1)
 
 
 def _numbered(text: str) -> list[tuple[int, str]]:

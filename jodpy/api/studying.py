@@ -1,16 +1,19 @@
 """`stats` and `uses`: what stored code is made of."""
 
+import os
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.measures import Measures, measure
-from jodpy.analyze.scope import scope_of
-from jodpy.analyze.statistics import Statistics, statistics
-from jodpy.analyze.usage import Usage, usage
-from jodpy.api.building import build
-from jodpy.link.recipe import Recipe
+from jodpy.analyze.named import named_by
+from jodpy.analyze.usage import Usage, UsageGraph
+from jodpy.program.codebase import Codebase
+from jodpy.program.methods import search_method
 from jodpy.source.text import deep_recursion
 from jodpy.store.path import DictionaryPath
+
+if TYPE_CHECKING:
+    from jodpy.analyze.measures import Measures
+    from jodpy.analyze.statistics import Statistics
 
 
 def stats(
@@ -19,17 +22,40 @@ def stats(
     define: Sequence[str] = (),
     external: Sequence[str] = (),
     require: Sequence[str] = (),
+    carry: Sequence[str] = (),
+    include: Sequence[str] = (),
+    beside: Sequence[str] = (),
+    declare: Sequence[str] = (),
+    python: str | os.PathLike[str] = "",
     stored: bool = False,
-) -> Statistics | Measures:
-    """Statistics of the script that `mls` would build. Without names, the measures of the open dictionaries."""
+) -> "Statistics | Measures":
+    """Statistics of the script that `mls` would build. Without names, the measures of the open dictionaries.
+
+    If all the names are those of methods, their measures are in `per_method`, beside those of their classes.
+    """
+    from jodpy.analyze.measures import measure  # these are late, so that `uses` does not pay for them
+
     with DictionaryPath() as path, deep_recursion():
-        if names or main:
-            return statistics(build(path, Recipe(names, main, define, external, require), stored))
-        return measure(Codebase(path), scope_of(path, ()).words)
+        methods = [method for name in names if not path.search(name) and (method := search_method(path, name))]
+        if not main and len(methods) == len(names):
+            classes = list({method.owner.full_name: method.owner for method in methods}.values())
+            measures = measure(Codebase(path), classes or named_by(path, ()).words)
+            asked = {method.full_name for method in methods}
+            return measures._replace(per_method=[row for row in measures.per_method if row.name in asked or not asked])
+        from jodpy.analyze.statistics import statistics
+        from jodpy.api.building import build
+        from jodpy.link.recipe import Recipe
+
+        recipe = Recipe(
+            names, main, define, external, require, False, carry, include, beside, declare, os.fspath(python)
+        )
+        return statistics(build(path, recipe, stored))
 
 
 def uses(name: str, *, depth: int = 0, callees: bool = True, callers: bool = True) -> Usage:
-    """What a word, module or group uses, and what uses it, to `depth` steps or else all the way."""
-    with DictionaryPath() as path:
-        scope = scope_of(path, [name])
-        return usage(Codebase(path, scope.holders(path)), name, scope, depth, callees, callers)
+    """What a word, method, module or group uses, and what uses it, to `depth` steps or else all the way."""
+    with DictionaryPath() as path, deep_recursion():
+        method = None if path.search(name) else search_method(path, name)
+        named = named_by(path, [f"word:{method.owner.full_name}" if method else name])
+        graph = UsageGraph(Codebase(path, named.holders(path)), depth, callees, callers)
+        return graph.of_method(method) if method else graph.of_words(name, named)

@@ -16,9 +16,10 @@ from jodpy.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from jodpy.analyze.faults import Finding
+    from jodpy.analyze.findings import Finding
 
 _HEADINGS = {
+    "syntax": "files that do not parse",
     "unresolved": "unresolved names",
     "group": "broken groups",
     "cycle": "import cycles",
@@ -42,7 +43,7 @@ def check(
         typer.Option(
             "--only",
             metavar="A,B",
-            help="Run only these checks: unresolved, group, cycle, secret, duplicate, dead, summary, untested.",
+            help="Run only these checks: syntax, unresolved, group, cycle, secret, duplicate, dead, summary, untested.",
         ),
     ] = None,
     json: Json = False,

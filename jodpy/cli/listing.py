@@ -25,7 +25,7 @@ def ls(
         typer.Option(
             "--kind",
             metavar="KIND",
-            help="Only one kind: function, class, noun, test, word, module, group or text.",
+            help="Only one kind: function, class, noun, test, word, method, module, group or text.",
         ),
     ] = "",
     group: Annotated[str, typer.Option("--group", metavar="GROUP", help="Only its members.")] = "",
@@ -65,7 +65,7 @@ def ls(
 
 
 def hlpnl(
-    names: Annotated[list[str] | None, stored_name("[NAME]...", "Words, modules, groups or patterns.")] = None,
+    names: Annotated[list[str] | None, stored_name("[NAME]...", "Words, methods, modules, groups or patterns.")] = None,
     json: Json = False,
 ) -> None:
     """List words with their summaries.

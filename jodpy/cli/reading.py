@@ -17,7 +17,7 @@ from jodpy.errors import UsageError
 
 
 def get(names: Names) -> None:
-    """Print the source of words, modules, texts or groups.
+    """Print the source of words, methods, modules, texts or groups.
 
     Example: `jod get io.clean`
     """
@@ -35,7 +35,7 @@ def doc(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Show or set the summary and document of a word, module, text or group.
+    """Show or set the summary and document of a word, method, module, text or group.
 
     Example: `jod doc clean --summary "Trim and title-case a name." --file clean.md`
     """

@@ -7,6 +7,7 @@ import typer
 
 import jodpy
 from jodpy.cli import output
+from jodpy.cli.building import Beside, Carry, Declare, Include, Python
 from jodpy.cli.options import (
     AnyNames,
     Define,
@@ -33,8 +34,13 @@ def stats(
     define: Define = None,
     external: External = None,
     require: Require = None,
+    carry: Carry = None,
+    include: Include = None,
+    beside: Beside = None,
+    declare: Declare = None,
+    python: Python = "",
     stored: Stored = False,
-    words: Annotated[bool, typer.Option("--words", help="Show each word's measures instead.")] = False,
+    words: Annotated[bool, typer.Option("--words", help="Show the measures of each word and method instead.")] = False,
     json: Json = False,
 ) -> None:
     """Count what a script would hold, or without names what the open dictionaries hold.
@@ -44,28 +50,48 @@ def stats(
     from jodpy.analyze.measures import Measures
 
     found = jodpy.stats(
-        *names or (), main=main, define=define or (), external=external or (), require=require or (), stored=stored
+        *names or (),
+        main=main,
+        define=define or (),
+        external=external or (),
+        require=require or (),
+        carry=carry or (),
+        include=include or (),
+        beside=beside or (),
+        declare=declare or (),
+        python=python,
+        stored=stored,
     )
     measures = found if isinstance(found, Measures) else found.measures
     if json:
-        return output.as_json(
-            {key: value for key, value in (found._asdict() | measures._asdict()).items() if key != "measures"}
+        flat = found._asdict() | measures._asdict()
+        output.as_json({key: value for key, value in flat.items() if key != "measures"})
+    elif words or (names and found is measures):
+        _show_words(measures)
+    else:
+        kinds = ", ".join(output.count(number, kind) for kind, number in measures.kinds.items())
+        sizes = [_row("lines", measures.source_lines)] if isinstance(found, Measures) else _size_rows(found)
+        parts = [] if isinstance(found, Measures) else _part_rows(found)
+        output.table([_row("words", measures.words, kinds), *sizes, *_measure_rows(measures), *parts])
+
+
+def _show_words(measures: "Measures") -> None:
+    """Each class is followed by its methods."""
+    places = {row.name: place for place, row in enumerate(measures.per_word)}
+
+    def place(name: str) -> int:
+        return places[name] if name in places else place(name.rpartition(".")[0])
+
+    cells = (
+        (
+            *row[:4],
+            "-" if row.fan_in is None else row.fan_in,
+            row.fan_out,
+            *("yes" if mark else "no" for mark in row[6:]),
         )
-    if words:
-        rows = (
-            (*each[:6], "yes" if each.documented else "no", "yes" if each.tested else "no")
-            for each in measures.per_word
-        )
-        return output.table(rows, ("word", "kind", "lines", "complexity", "fan-in", "fan-out", "documented", "tested"))
-    kinds = ", ".join(output.count(number, kind) for kind, number in measures.kinds.items())
-    sizes = [_row("lines", measures.source_lines)] if isinstance(found, Measures) else _size_rows(found)
-    largest = (
-        []
-        if isinstance(found, Measures)
-        else [_row(f"  {each.name}", each.bytes, each.kind) for each in found.largest_words]
+        for row in sorted([*measures.per_word, *measures.per_method], key=lambda row: place(row.name))
     )
-    heading = [("largest words, in bytes", "", "")] if largest else []
-    output.table([_row("words", measures.words, kinds), *sizes, *_measure_rows(measures), *heading, *largest])
+    output.table(cells, ("word", "kind", "lines", "complexity", "fan-in", "fan-out", "documented", "tested"))
 
 
 def _row(label: str, number: float, remark: str = "", style: str = ",") -> _Row:
@@ -77,6 +103,7 @@ def _size_rows(found: "Statistics") -> list[_Row]:
     return [
         _row("  own", found.own_words),
         _row("  shared", found.shared_words, shared),
+        *([_row("  carried", found.carried_words, "in modules that are shipped whole")] if found.carried_words else []),
         _row("script bytes", found.script_bytes, output.count(found.script_lines, "line")),
         _row("minimized bytes", found.minimized_bytes),
         _row("  without the largest noun", found.minimized_bytes_without_largest_noun, found.largest_noun),
@@ -85,9 +112,20 @@ def _size_rows(found: "Statistics") -> list[_Row]:
     ]
 
 
+def _part_rows(found: "Statistics") -> list[_Row]:
+    sections = {
+        "largest words, in bytes": [_row(f"  {size.name}", size.bytes, size.kind) for size in found.largest_words],
+        "carried, in bytes": [
+            _row(f"  {size.name}", size.bytes, f"{output.count(size.files, 'file')}; {size.reason}")
+            for size in found.carried
+        ],
+    }
+    return [row for heading, rows in sections.items() if rows for row in [(heading, "", ""), *rows]]
+
+
 def _measure_rows(measures: "Measures") -> list[_Row]:
     def highest(label: str, field: str) -> _Row:
-        top = max(measures.per_word, key=lambda each: getattr(each, field), default=None)
+        top = max(measures.per_word, key=lambda row: getattr(row, field), default=None)
         return _row(label, value := getattr(top, field, 0), top.name if top and value else "")
 
     return [
@@ -109,7 +147,7 @@ def uses(
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Print the graph for Mermaid.")] = False,
     json: Json = False,
 ) -> None:
-    """Show what a word, module or group uses, and what uses it.
+    """Show what a word, method, module or group uses, and what uses it.
 
     Example: `jod uses clean --callers`
     """
@@ -125,7 +163,8 @@ def uses(
     _tree("uses", usage.callees, usage.uses)
     _tree("imports", {}, usage.outside)
     _tree("used by", usage.callers, usage.used_by)
-    _tree("in groups", {}, [each for each in usage.groups if each != name.removeprefix("group:")])
+    _tree("possibly used by", {}, usage.possibly_used_by)
+    _tree("in groups", {}, [group for group in usage.groups if group != name.removeprefix("group:")])
 
 
 def _tree(heading: str, graph: "Graph", starts: list[str]) -> None:
@@ -136,5 +175,5 @@ def _tree(heading: str, graph: "Graph", starts: list[str]) -> None:
     if starts:
         output.line(f"  {heading}")
     for (*above, more), name, repeated in tree(graph, starts):
-        lead = "".join(through if each else "   " for each in above) + (branch if more else last)
+        lead = "".join(through if goes_on else "   " for goes_on in above) + (branch if more else last)
         output.line(f"  {lead}{name}{' (see above)' if repeated else ''}")

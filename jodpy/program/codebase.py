@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from jodpy.errors import UnknownName
 from jodpy.program import reflective
-from jodpy.program.graph import Outside, Statement, Symbol, Unit, Use
+from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.program import Program
 from jodpy.program.reading import ReadingLoader, ReadingResolver
 from jodpy.program.reflection import Reflection
 from jodpy.program.snippets import Embedded, embedded_code
+from jodpy.program.traversal import closure
 from jodpy.source.module import Source
 from jodpy.source.text import line_end, line_of, line_start
+from jodpy.store import index
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Entry
 from jodpy.store.modules import Module
@@ -21,7 +23,7 @@ from jodpy.store.path import DictionaryPath, split_kind
 
 _WORD = re.compile(r"\w+")
 _NOT_IN_WORDS = bytes(byte if (chr(byte).isalnum() and byte < 128) or byte == ord("_") else 32 for byte in range(256))
-_SCANS_BEFORE_INDEXING = 40  # an index of all words costs as much as this many searches of the text
+_SCANS_BEFORE_INDEXING = 15  # an index of all words costs as much as this many searches of the text
 
 
 class Snippet(NamedTuple):
@@ -36,6 +38,13 @@ class Reference(NamedTuple):
     word: StoredWord
 
 
+class _Spelled(NamedTuple):
+    """The occurrences of one spelling, by each global that they may stand for."""
+
+    uses: dict[Symbol, list[Use]]
+    aliases: dict[Symbol, list[str]]  # the other names that imports give it
+
+
 class Codebase(Program):
     """It searches `dictionaries`, and loads a module only when asked about it. Names may lead anywhere on the path."""
 
@@ -46,7 +55,7 @@ class Codebase(Program):
         self.snippets: dict[Unit, Snippet] = {}
         self._embedded: dict[Unit, list[Unit]] = {}
         self._by_word: dict[Unit, dict[str, list[Statement]]] = {}
-        self._uses_by_name: dict[Statement, dict[str, list[Use]]] = {}
+        self._by_spelling: dict[str, _Spelled] = {}
         self._reflections_into: dict[Unit, list[Reflection]] = {}
         self._scans = 0
 
@@ -62,12 +71,16 @@ class Codebase(Program):
         return list(found.values())
 
     @cached_property
+    def _visible(self) -> set[tuple[Dictionary, str]]:
+        return {(dictionary, entry.name) for dictionary, entry in self._entries}
+
+    @cached_property
     def _entries_by_word(self) -> dict[bytes, list[int]]:
-        index: dict[bytes, list[int]] = {}
+        by_word: dict[bytes, list[int]] = {}
         for number, (_, entry) in enumerate(self._entries):
             for word in set(_searchable(entry).translate(_NOT_IN_WORDS).split()):
-                index.setdefault(word, []).append(number)
-        return index
+                by_word.setdefault(word, []).append(number)
+        return by_word
 
     def _entries_with(self, word: str) -> Iterable[int]:
         """At least the entries that have `word` as a whole word."""
@@ -152,10 +165,12 @@ class Codebase(Program):
     def mentioning(self, unit: Unit, *names: str) -> list[Statement]:
         """The statements whose text, comments included, has one of `names` as a whole word."""
         if unit not in self._by_word:
-            index = self._by_word[unit] = {}
+            by_word = self._by_word[unit] = {}
             for statement in unit.statements:
-                for word in set(_WORD.findall(unit.text, statement.part.start, statement.part.end)):
-                    index.setdefault(word, []).append(statement)
+                for word in _words_in(unit.text[statement.part.start : statement.part.end]):
+                    by_word.setdefault(word, []).append(statement)
+        if len(names) == 1:
+            return self._by_word[unit].get(names[0], [])
         found = {statement for name in names for statement in self._by_word[unit].get(name, ())}
         return sorted(found, key=lambda statement: statement.number)
 
@@ -176,21 +191,34 @@ class Codebase(Program):
             found.update(dict.fromkeys(new))
         return list(found)
 
-    def uses_of(self, symbol: Symbol) -> Iterator[Use]:
+    def uses_of(self, symbol: Symbol) -> list[Use]:
         """Each occurrence of a global in the modules, under any name."""
-        names = [symbol.name]
-        for name in names:
-            for statement in self.mentions(name):
-                aliases = {imported.alias for imported in statement.imports if imported.name == name}
-                names += sorted(aliases.difference(names))
-                yield from (use for use in self._uses_spelled(statement, name) if symbol in self.chain(use.symbol))
+        names = closure([symbol.name], lambda name: self._spelled(name).aliases.get(symbol, ()))
+        return [use for name in names for use in self._spelled(name).uses.get(symbol, ())]
 
-    def _uses_spelled(self, statement: Statement, name: str) -> list[Use]:
-        if statement not in self._uses_by_name:
-            index = self._uses_by_name[statement] = {}
-            for use in self.uses(statement):
-                index.setdefault(use.ref.chain[use.links - 1], []).append(use)
-        return self._uses_by_name[statement].get(name, [])
+    def naming(self, name: str) -> Iterator[Statement]:
+        """The statements in which a reference, or an import that renames, spells `name`. The index knows them."""
+        for dictionary in self.dictionaries:
+            for module_name, numbers in index.parts_naming(dictionary, name):
+                if (dictionary, module_name) in self._visible and (module := dictionary.module(module_name)):
+                    yield from filter(None, map(self.unit(module).by_number.get, numbers))
+
+    def _spelled(self, name: str) -> _Spelled:
+        if name not in self._by_spelling:
+            found = self._by_spelling[name] = _Spelled({}, {})
+            for statement in self.naming(name):
+                self._add_spelled(found, statement, name)
+        return self._by_spelling[name]
+
+    def _add_spelled(self, found: _Spelled, statement: Statement, name: str) -> None:
+        uses = [use for use in self.resolver.uses_spelled(statement, name) if use.ref.chain[use.links - 1] == name]
+        for use in uses:
+            for symbol in self.chain(use.symbol):
+                found.uses.setdefault(symbol, []).append(use)
+        for imported in statement.imports:
+            if imported.name == name != imported.alias:
+                for symbol in self.chain(self.resolver.binding(statement, imported).symbol):
+                    found.aliases.setdefault(symbol, []).append(imported.alias)
 
     # ---- reflection ----
 
@@ -226,7 +254,7 @@ class Codebase(Program):
         return self.resolver.own_symbol(self.unit_of(word), word.name)
 
     def statements(self, word: StoredWord) -> list[Statement]:
-        return [statement for statement in self.unit_of(word).statements if statement.number in word.parts]
+        return list(filter(None, map(self.unit_of(word).by_number.get, word.parts)))
 
     def words_behind(self, symbol: Symbol) -> list[StoredWord]:
         """The words that a name may stand for, through any number of imports."""
@@ -259,24 +287,27 @@ class Codebase(Program):
 
     def outside_names(self, word: StoredWord) -> list[str]:
         """The dotted names from outside libraries that `word` uses."""
-        uses = [use for statement in self.statements(word) for use in self.uses(statement)]
-        origins = [(self.resolver.origin(use.symbol), use.rest[:1]) for use in uses]
-        outside = [(origin, rest) for origin, rest in origins if isinstance(origin, Outside)]
-        return sorted({".".join([origin.dotted, *([] if origin.name else rest)]) for origin, rest in outside})
+        return self.library_names(use for statement in self.statements(word) for use in self.uses(statement))
 
 
 def word_behind(path: DictionaryPath, name: str) -> StoredWord:
     """The word that `module.name` stands for, where the module may only import it."""
     if found := path.search(name, ["word"]):
         return found.word
-    owner, _, last = split_kind(name)[0].rpartition(".")
-    module, code = path.module(owner) if owner else None, Codebase(path)
-    symbol = code.resolver.symbol(code.unit(module), last) if module else None
-    if symbol is None or not symbol.is_defined:
+    code = Codebase(path)
+    if not (symbol := imported_symbol(code, split_kind(name)[0])):
         raise path.unknown(name)
     if not (words := code.words_behind(symbol)):
         raise UnknownName(f"{name} is imported from outside, and is not a stored word")
     return words[-1]
+
+
+def imported_symbol(code: Codebase, full_name: str) -> Symbol | None:
+    """The global with this full name, which its module may define or only import."""
+    owner, _, last = full_name.rpartition(".")
+    module = code.path.module(owner) if owner else None
+    symbol = code.resolver.symbol(code.unit(module), last) if module else None
+    return symbol if symbol and symbol.is_defined else None
 
 
 def free_names(unit: Unit) -> list[str]:
@@ -287,6 +318,11 @@ def free_names(unit: Unit) -> list[str]:
 @cache
 def whole_words(*names: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(map(re.escape, names))})\b")
+
+
+def _words_in(text: str) -> set[str]:
+    # The same as the regular expression, several times as fast.
+    return set(text.encode().translate(_NOT_IN_WORDS).decode().split() if text.isascii() else _WORD.findall(text))
 
 
 def _searchable(entry: Entry) -> bytes:

@@ -43,6 +43,11 @@ class Unit:
         return self.module is not None and self.module.source.is_notebook
 
     @property
+    def is_unreadable(self) -> bool:
+        """Whether this Python cannot parse it, so that nothing is known of its names."""
+        return self.module is not None and bool(self.module.outline.error)
+
+    @property
     def label(self) -> str:
         return self.name.removeprefix(LOOSE)
 
@@ -72,6 +77,11 @@ class Unit:
             for name in statement.part.binds:
                 sites.setdefault(name, []).append((statement, None))
         return sites
+
+    @cached_property
+    def by_number(self) -> dict[int, Statement]:
+        """Its statements by the numbers of their parts."""
+        return {statement.number: statement for statement in self.statements}
 
     @cached_property
     def stars(self) -> list[tuple[Statement, Import]]:

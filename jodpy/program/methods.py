@@ -14,6 +14,9 @@ class StoredMethod(NamedTuple):
     module: Module
     method: Method
 
+    def __hash__(self) -> int:
+        return hash((self.module, self.method.name))
+
     @property
     def full_name(self) -> str:
         return full_name(self.module.name, self.method.name)
@@ -65,6 +68,13 @@ def search_method(path: DictionaryPath, name: str) -> StoredMethod | None:
         if matches:
             return matches[0]
     return None
+
+
+def method_names(path: DictionaryPath, typed: str) -> list[str]:
+    """The names that complete `Client.fe`, spelled with the class as it was typed."""
+    owner = typed.rpartition(".")[0]
+    words = _classes(path, owner, None) if owner else []
+    return [owner + found.method.name.removeprefix(word.name) for word in words for found in methods_of(word)]
 
 
 def method_of(found: Found) -> StoredMethod:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from jodpy.program.graph import Binding, Namespace, Statement, Symbol, Unit, Use
+from jodpy.program.graph import Binding, Namespace, Outside, Statement, Symbol, Unit, Use
 from jodpy.program.reflection import Reflection, reflections_in
 from jodpy.program.resolve import Resolver, Target
 from jodpy.program.syntax import Syntax
@@ -14,7 +14,9 @@ class Program:
 
     def __init__(self, resolver: Resolver) -> None:
         self.resolver, self.loader, self.path = resolver, resolver.loader, resolver.loader.path
+        self._chains: dict[Symbol, list[Symbol]] = {}
         self._sources: dict[Symbol, list[Symbol]] = {}
+        self._maybe_modules: dict[Symbol, list[Unit]] = {}
         self._named: dict[Statement, list[Symbol]] = {}
         self._reflections: dict[Statement, list[Reflection]] = {}
 
@@ -54,7 +56,11 @@ class Program:
 
     def chain(self, symbol: Symbol) -> list[Symbol]:
         """A name, and those that it is imported from in turn."""
-        return closure([symbol], lambda name: (found for found in self.targets(name) if isinstance(found, Symbol)))
+        if symbol not in self._chains:
+            self._chains[symbol] = closure(
+                [symbol], lambda name: (found for found in self.targets(name) if isinstance(found, Symbol))
+            )
+        return self._chains[symbol]
 
     def sources(self, symbol: Symbol) -> list[Symbol]:
         """The stored definitions that a name may stand for, through any number of imports."""
@@ -96,13 +102,22 @@ class Program:
         """What `engine.load` may be, where `engine` is a stored module only at times, as after `except ImportError`."""
         if len(use.ref.chain) == use.links or isinstance(use.symbol, Namespace):
             return []
-        modules = [found for name in self.chain(use.symbol) for found in self.targets(name) if isinstance(found, Unit)]
+        if use.symbol not in self._maybe_modules:
+            targets = (target for name in self.chain(use.symbol) for target in self.targets(name))
+            self._maybe_modules[use.symbol] = [target for target in targets if isinstance(target, Unit)]
+        modules = self._maybe_modules[use.symbol]
         for attribute in use.rest:
             members = [self.resolver.member(module, attribute) for module in modules]
             modules = [member for member in members if isinstance(member, Unit)]
             if not modules:
                 return [member for member in members if isinstance(member, Symbol)]
         return []
+
+    def library_names(self, uses: Iterable[Use]) -> list[str]:
+        """The dotted names from outside libraries among these uses, as far as the name that a module offers."""
+        origins = [(self.resolver.origin(use.symbol), use.rest[:1]) for use in uses]
+        outside = [(origin, rest) for origin, rest in origins if isinstance(origin, Outside)]
+        return sorted({".".join([origin.dotted, *([] if origin.name else rest)]) for origin, rest in outside})
 
     # ---- decorators and bases ----
 

@@ -1,5 +1,7 @@
 """A loader and a resolver that see what a reader sees, which is more than what an import would run."""
 
+from collections.abc import Iterator
+
 from jodpy.program.finder import Shelf
 from jodpy.program.graph import Binding, Namespace, Statement, Symbol, Unit, Use
 from jodpy.program.loader import Loader
@@ -18,6 +20,12 @@ class ReadingLoader(Loader):
             as_entry = Unit(name, module, is_entry=True).statements
             unit.statements = [Statement(unit, kept.number, kept.part) for kept in as_entry]
         return unit
+
+    def _run(self, unit: Unit, conditional: bool) -> Iterator[tuple[Unit, bool]]:
+        if not unit.is_unreadable:
+            return super()._run(unit, conditional)
+        unit.began = unit.finished = self._tick()  # it has no statements, and its importers can still be read
+        return iter(())
 
 
 class ReadingResolver(Resolver):

@@ -62,9 +62,8 @@ def modules_matching(resolver: Resolver, importer: Unit, pattern: Pattern) -> li
     """The stored modules that `importer` would get by importing one of these names. None are listed for ANY."""
     names = [glob for glob in pattern.globs if WILDCARD not in glob]
     if not pattern.is_exact and not pattern.is_any:
-        stored = (name for dictionary in resolver.loader.path.dictionaries for name in dictionary.names("module"))
-        endings = (name.split(".", depth)[-1] for name in stored for depth in range(name.count(".") + 1))
-        names += filter(pattern.matches, dict.fromkeys(endings))  # an import root may lie inside a stored folder
+        starts = tuple(glob.partition(WILDCARD)[0] for glob in pattern.globs)
+        names += [name for name in resolver.importable_names if name.startswith(starts) and pattern.matches(name)]
     found = ((name, resolver.loader.find(importer, name) or []) for name in names if name)
     return list(dict.fromkeys(units[-1] for name, units in found if len(units) > name.count(".")))
 

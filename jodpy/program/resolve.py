@@ -3,6 +3,7 @@
 import ast
 import sys
 from collections.abc import Iterator
+from functools import cached_property
 
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit, Use, statement_of
@@ -247,6 +248,12 @@ class Resolver:
             self._uses[statement] = [self._use(statement, ref) for ref in refs]
         return self._uses[statement]
 
+    def uses_spelled(self, statement: Statement, name: str) -> list[Use]:
+        """Those of a statement's uses that have `name` as a link. The others need not be resolved."""
+        if statement in self._uses:
+            return [use for use in self._uses[statement] if name in use.ref.chain]
+        return [self._use(statement, ref) for ref in statement.detail.refs if name in ref.chain]
+
     def outside_name(self, use: Use) -> str:
         """The dotted name of the outside thing that a use stands for, if it does."""
         origin = self.origin(use.symbol)
@@ -277,6 +284,12 @@ class Resolver:
             if (found.scope, found.alias) == (0, symbol.name)
         ]
         return [self.target(binder) for binder in (*symbol.binders, *late) if isinstance(binder, Binding)]
+
+    @cached_property
+    def importable_names(self) -> list[str]:
+        """Sorted, all the names by which a stored module might be imported, whichever folder is the import root."""
+        stored = (name for dictionary in self.loader.path.dictionaries for name in dictionary.names("module"))
+        return sorted({name.split(".", depth)[-1] for name in stored for depth in range(name.count(".") + 1)})
 
     def is_imported(self, package: str) -> bool:
         """Whether any loaded module imports this top-level name, at any depth."""

@@ -27,6 +27,10 @@ class Source(NamedTuple):
         return self.file.lower().endswith(".ipynb")
 
     @property
+    def is_test_file(self) -> bool:
+        return not self.is_loose and bool(_TEST_FILE.search(self.file))
+
+    @property
     def is_package(self) -> bool:
         return self.file.endswith("/__init__.py")
 
@@ -47,7 +51,7 @@ class Source(NamedTuple):
         place = place or self.file
         text = self.text(place)
         try:
-            return analyse(text, self.package, place, self.is_loose or bool(_TEST_FILE.search(self.file)))
+            return analyse(text, self.package, place, self.is_loose or self.is_test_file)
         except BadSource as error:
             line = error.place.removeprefix(f"{place}:")
             if not line.isdigit():

@@ -7,15 +7,18 @@ import sqlite3
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from jodpy.errors import BadSource
 from jodpy.source.model import ANALYSER_VERSION, LOCAL, Analysis, Import, Outline
 from jodpy.source.module import Source, full_name
 
+if TYPE_CHECKING:
+    from jodpy.store.dictionary import Dictionary
+
 # Raise the second number when the tables or views below change. The Python counts too, since it decides what
 # parses and when an annotation runs.
-INDEX_VERSION = f"{ANALYSER_VERSION}.4 python {sys.version_info.major}.{sys.version_info.minor}"
+INDEX_VERSION = f"{ANALYSER_VERSION}.5 python {sys.version_info.major}.{sys.version_info.minor}"
 
 _PARALLEL_BYTES = 200_000  # below this, starting workers costs more than it saves
 
@@ -33,6 +36,8 @@ CREATE TABLE index_words (
 CREATE INDEX index_words_module ON index_words (module);
 CREATE INDEX index_words_name ON index_words (name, full_name);
 CREATE TABLE index_refs (module TEXT, word TEXT, target TEXT, PRIMARY KEY (module, word, target)) WITHOUT ROWID;
+CREATE TABLE index_names (module TEXT, name TEXT, parts TEXT, PRIMARY KEY (module, name)) WITHOUT ROWID;
+CREATE INDEX index_names_name ON index_names (name);
 CREATE VIEW words AS
     SELECT w.full_name, iif(w.module GLOB '~*', NULL, w.module) AS module, w.name, w.kind, w.line,
         coalesce(json_extract(d.props, '$.summary'), w.summary) AS summary,
@@ -60,6 +65,7 @@ class Rows(NamedTuple):
     words: list[tuple[str, str, str, str, int, str, str, str]]
     refs: list[tuple[str, str, str]]
     methods: str = "[]"
+    names: Sequence[tuple[str, str, str]] = ()
 
 
 def is_current(connection: sqlite3.Connection) -> bool:
@@ -96,6 +102,7 @@ def insert(connection: sqlite3.Connection, rows: Rows) -> None:
     words = [(*word[:-1], *_with_crc(word[-1])) for word in rows.words]
     connection.executemany("INSERT INTO index_words VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", words)
     connection.executemany("INSERT INTO index_refs VALUES (?, ?, ?)", rows.refs)
+    connection.executemany("INSERT INTO index_names VALUES (?, ?, ?)", rows.names)
 
 
 def _with_crc(text: str) -> tuple[int, str]:
@@ -105,8 +112,14 @@ def _with_crc(text: str) -> tuple[int, str]:
 
 def remove(connection: sqlite3.Connection, module: str) -> None:
     connection.execute("DELETE FROM index_modules WHERE name = ?", [module])
-    for table in ("index_parts", "index_methods", "index_words", "index_refs"):
+    for table in ("index_parts", "index_methods", "index_words", "index_refs", "index_names"):
         connection.execute(f"DELETE FROM {table} WHERE module = ?", [module])
+
+
+def parts_naming(dictionary: "Dictionary", name: str) -> list[tuple[str, list[int]]]:
+    """Each module, with the numbers of its parts, in which a reference or a renaming import spells `name`."""
+    rows = dictionary.query("SELECT module, parts FROM index_names WHERE name = ? ORDER BY module", name)
+    return [(module, list(map(int, numbers.split()))) for module, numbers in rows]
 
 
 def analyse_all(jobs: Sequence[tuple[Source, str]]) -> Iterator[Rows | BadSource]:
@@ -184,6 +197,7 @@ def rows_of(source: Source, place: str = "") -> Rows:
         words,
         [(name, *pair) for pair in _references(name, analysis, imports)],
         _dumps(analysis.methods),
+        [(name, spelling, " ".join(numbers)) for spelling, numbers in sorted(_parts_by_name(analysis).items())],
     )
 
 
@@ -199,6 +213,16 @@ def join_parts(texts: Sequence[str]) -> str:
 
 def _target(found: Import) -> str:
     return f"{found.module}.{found.name}" if found.name else found.module
+
+
+def _parts_by_name(analysis: Analysis) -> dict[str, list[str]]:
+    """For each name that a reference or a renaming import spells, the numbers of the parts that do."""
+    numbers: dict[str, list[str]] = {}
+    for number, (part, detail) in enumerate(zip(analysis.outline.parts, analysis.details, strict=True)):
+        renamed = {found.name for found in (*part.imports, *detail.imports) if found.name not in ("", found.alias)}
+        for name in renamed.union(*(ref.chain for ref in detail.refs)):
+            numbers.setdefault(name, []).append(str(number))
+    return numbers
 
 
 def _references(module: str, analysis: Analysis, imports: list[Import]) -> set[tuple[str, str]]:

@@ -16,6 +16,7 @@ _WITHOUT_CHECKSUM = (
     "SELECT module FROM index_methods",
     "SELECT * FROM index_words",
     "SELECT * FROM index_refs",
+    "SELECT * FROM index_names",
 )
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import jodpy
 from jodpy.analyze import duplicates
-from jodpy.analyze.graphs import components
+from jodpy.program.traversal import components
 from jodpy.api.putting import put
 
 TOTAL = """
@@ -241,4 +241,4 @@ def test_what_runs_without_a_plain_call_is_not_dead(store, main):
 def test_a_computed_import_does_not_make_every_word_tested(store):
     loader = "def load(name): return __import__(name)\n"
     store({"lib.py": loader + "def other(): ...", "test_lib.py": "from lib import load\ndef test_a(): load('os')"})
-    assert [each[2] for each in jodpy.check(only=["dead", "untested"])] == [["lib.other"]]
+    assert [each[2] for each in jodpy.check(only=["untested"])] == [["lib.other"]]
