@@ -4,8 +4,8 @@ import pytest
 
 import jodpy
 from jodpy.analyze import duplicates
-from jodpy.program.traversal import components
 from jodpy.api.putting import put
+from jodpy.program.traversal import components
 
 TOTAL = """
 RATE = %s
