@@ -42,7 +42,7 @@ class Known(AbstractObject):
     """An instance of an outside class that the table lists, such as a list or a data frame."""
 
     def __init__(self, maker: Statement | None, kind: Kind) -> None:
-        super().__init__(None if kind.frozen else maker)
+        super().__init__(None if kind.frozen or kind.shared else maker)
         self.kind = kind
 
 

@@ -55,6 +55,11 @@ class Analysis(Statements):
         """Those of a statement that only defines are empty."""
         return self.effects.get(statement) or Effects()
 
+    def may_rebind(self, statement: Statement, symbol: Symbol) -> bool:
+        """Whether it may bind a global from afar, by itself or through a callback that unknown code holds."""
+        effects = self.of(statement)
+        return symbol in effects.rebinds or (symbol in self._rebindable and bool(effects.outside & SideEffect.UNKNOWN))
+
     def catch_up(self) -> None:
         """Analyse the statements that were loaded since the last call."""
         pending = [unit for unit in self.loader.tops if unit not in self._eager]
@@ -66,9 +71,8 @@ class Analysis(Statements):
             self._pass(self.loader.statements[self._position - 1])
 
     def _pass(self, statement: Statement) -> None:
-        """A plain definition waits until something reads it. Nothing depends on a `__main__` block that comes last."""
-        is_last = statement.part.kind == "main" and statement is statement.unit.statements[-1]
-        if statement.part.active and not is_last:
+        """A plain definition waits until something reads it."""
+        if statement.part.active and not is_closing_main(statement):
             self._analyse(statement)
         self._passed.add(statement)
 
@@ -293,6 +297,11 @@ class Analysis(Statements):
         assigned = [use for use in uses if use.ref.flags & (STORE | DELETE) and not use.rest]
         self._rebindable.update(use.symbol for use in assigned if use.ref.flags & LATE or use.links > 1)
         return [use.symbol for use in uses]
+
+
+def is_closing_main(statement: Statement) -> bool:
+    """A `__main__` block that ends its module is kept anyway, and no later statement depends on what it does."""
+    return statement.part.kind == "main" and statement is statement.unit.statements[-1]
 
 
 def _binds_last(statement: ast.stmt) -> bool:

@@ -47,7 +47,9 @@ class Calls(Protocols):
         effects = self.run.effects
         self.note(entry.does)
         effects.states.update([entry.state] if entry.state else ())
-        effects.written += [call.node] if call.node and entry.does & SideEffect.WRITE else []
+        effects.written += (
+            [call.node] if call.node and entry.does & SideEffect.WRITE and entry.gives != "response" else []
+        )
         if entry.does & SideEffect.CONFIGURE:
             self.hand_over(call.everything())
         if not entry.lazy:
@@ -101,7 +103,7 @@ class Calls(Protocols):
 
     def _object(self, entry: OutsideCall, call: Call, items: Values, outputs: Values) -> Known:
         made = self.new(call.site, entry.gives)
-        if not (made.kind.copies or made.kind.frozen or made.kind.shared):
+        if made.maker and not made.kind.copies:
             self.add(made, ITEMS, call.everything() if entry.uses == "holds" else items)
         shared = {"first": call.argument(0), "all": call.everything() | items, "items": items}.get(entry.shares, set())
         self.share(made, shared | outputs)

@@ -173,7 +173,7 @@ class Intrinsics(Calls):
     def _dataclass(self, dotted: str, call: Call) -> Values:
         classes = call.argument(0) - {CONSTANT}
         for cls in classes:
-            self.write(cls, "__dataclass_fields__", {UNKNOWN})
+            self.write(cls, "__dataclass_fields__", ())
             if isinstance(cls, Class) and not cls.is_dataclass:
                 cls.is_dataclass = True
                 self.version += 1

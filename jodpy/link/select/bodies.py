@@ -149,7 +149,9 @@ class Body:
     def _shared_path(self, statement: Statement) -> str:
         """A string or a global from which it makes the name of a file that it writes, and that kept code has too."""
         for call in self._of(statement).written:
-            for node in (node for part in (call.func, *call.args[:1]) for node in ast.walk(part)):
+            nodes: list[ast.AST] = [call.func, *call.args[:1]]
+            for node in nodes:
+                nodes += () if isinstance(node, ast.Subscript) else ast.iter_child_nodes(node)
                 if isinstance(node, ast.Constant) and node.value in self._kept_strings:
                     return repr(node.value)
                 if isinstance(node, ast.Name) and self._is_kept_text(node.id):
