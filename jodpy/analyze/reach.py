@@ -85,20 +85,9 @@ class Reach:
 
     def plug_in_words(self, units: Sequence[Unit]) -> list[Symbol]:
         """The public words of those of these modules that only a loader can load."""
-        plug_ins = [unit for unit in units if unit not in self._imported]
+        plug_ins = [unit for unit in units if not self.code.importers.get(unit) and not unit.has_main]
         return [symbol for symbol in self.matching(plug_ins, ANY) if not symbol.name.startswith("_")]
 
     @cached_property
     def _all_units(self) -> list[Unit]:
         return self.code.units()
-
-    @cached_property
-    def _imported(self) -> set[Unit]:
-        """The modules that some import names, or that run as programs."""
-        loads = (
-            self.code.loader.load_late(statement, found)
-            for unit in self._all_units
-            for statement in unit.statements
-            for found in statement.imports
-        )
-        return {units[-1] for units in loads if units} | {unit for unit in self._all_units if unit.has_main}

@@ -1,10 +1,12 @@
 """`log`, `diff` and `undo`."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from jodpy.api.reading import find_or_follow, get
 from jodpy.errors import UnknownName, UsageError
+from jodpy.program.methods import search_method
 from jodpy.store import history, lineage
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.entries import Entry, as_shown
@@ -35,13 +37,28 @@ def log(name: str = "", *, limit: int | None = None) -> list[Logged]:
         if not name:
             revisions = history.revisions(path.first)[:limit] if is_made(path.first) else []
             return [_logged_whole(path.first, each) for each in revisions]
-        found = lineage.find_ever(path, name)
+        found = _find_ever(path, name)
         changes: dict[int, list[Difference]] = {}
         for thing in (found, Found("doc", found.label, found.dictionary)):
             for number, outcome in lineage.changes_to(thing):
                 changes.setdefault(number, []).append(Difference(*as_shown(*thing[:2]), outcome))
         revisions = [each for each in history.revisions(found.dictionary) if each.number in changes][:limit]
         return [_logged(found.dictionary, each, changes[each.number]) for each in revisions]
+
+
+def _find_ever(path: DictionaryPath, name: str) -> Found:
+    """What a name stands for, or once stood for. That may be a method."""
+    try:
+        return lineage.find_ever(path, name)
+    except UnknownName:
+        if method := search_method(path, name):
+            return method.found
+        owner, _, member = name.removeprefix("method:").rpartition(".")
+        with suppress(UnknownName):
+            word = lineage.find_ever(path, f"word:{owner}")
+            if any(lineage.changes_to(gone := Found("method", f"{word.name}.{member}", word.dictionary))):
+                return gone
+        raise
 
 
 def _logged(dictionary: Dictionary, revision: history.Revision, changes: list[Difference]) -> Logged:
@@ -77,7 +94,7 @@ def diff(old: str | int = "", new: str | int = "") -> list[Patch]:
         return _compared(*given)
     name, revision = split_revision(given[0])
     with DictionaryPath() as path:
-        found = lineage.find_ever(path, name)
+        found = _find_ever(path, name)
         if revision is None:
             revision = max(number for number, _ in lineage.changes_to(found)) - 1
         history.require(found.dictionary, revision)
@@ -105,7 +122,7 @@ def _compared(old: str, new: str) -> list[Patch]:
     for name in (old, new):
         with DictionaryPath() as path:
             found = find_or_follow(path, name)
-            states.append(get(name) if found.kind == "word" else found.dictionary.entry(*found[:2]))
+            states.append(get(name) if found.kind in ("word", "method") else found.dictionary.entry(*found[:2]))
     return _patches(found.kind, found.name, states[0], states[1], old, new)
 
 

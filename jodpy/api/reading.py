@@ -107,17 +107,9 @@ def doc(name: str, *, summary: str | None = None, text: str | None = None) -> De
         if summary is None and text is None:
             return describe(path, find_or_follow(path, name))
         with path.changing(f"doc {name}") as change:
-            found = path.search(name, to_change=True) or _method_named(path, name)
+            found = path.search(name, to_change=True) or find_or_follow(path, name)
             change.set_or_delete(path.document(found).updated(summary, text).entry(found.kind, found.name))
             return describe(path, found)
-
-
-def _method_named(path: DictionaryPath, name: str) -> Found:
-    from jodpy.program.methods import search_method
-
-    if method := search_method(path, name):
-        return method.found
-    raise path.unknown(name)
 
 
 def describe(path: DictionaryPath, found: Found) -> Described:

@@ -5,21 +5,23 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from jodpy.errors import UnknownName
+from jodpy.errors import UnknownName, did_you_mean
 from jodpy.program import reflective
 from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.methods import classes_named, method_names, methods_of
 from jodpy.program.program import Program
 from jodpy.program.reading import ReadingLoader, ReadingResolver
 from jodpy.program.reflection import Reflection
 from jodpy.program.snippets import Embedded, embedded_code
 from jodpy.program.traversal import closure
+from jodpy.source.model import WEAK
 from jodpy.source.module import Source
 from jodpy.source.text import line_end, line_of, line_start
 from jodpy.store import index
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Entry
 from jodpy.store.modules import Module
-from jodpy.store.path import DictionaryPath, split_kind
+from jodpy.store.path import KINDS, DictionaryPath, split_kind
 
 _WORD = re.compile(r"\w+")
 _NOT_IN_WORDS = bytes(byte if (chr(byte).isalnum() and byte < 128) or byte == ord("_") else 32 for byte in range(256))
@@ -57,6 +59,7 @@ class Codebase(Program):
         self._by_word: dict[Unit, dict[str, list[Statement]]] = {}
         self._by_spelling: dict[str, _Spelled] = {}
         self._reflections_into: dict[Unit, list[Reflection]] = {}
+        self._imports: dict[Unit, list[Unit]] = {}
         self._scans = 0
 
     # ---- modules ----
@@ -125,6 +128,34 @@ class Codebase(Program):
             if module and not module.outline.error:
                 return self.unit(module), pieces[end:]
         return None
+
+    def imports_of(self, unit: Unit) -> list[Unit]:
+        """The stored modules that a module may load, now or later."""
+        if unit not in self._imports:
+            late = (
+                loaded
+                for statement in unit.statements
+                if statement.part.kind != "import" and "import" in statement.code  # which saves reading its detail
+                for found in statement.detail.imports
+                if not found.flags & WEAK
+                for loaded in self.loader.load_late(statement, found)
+            )
+            linked = [module for module, _ in unit.links.values()]
+            self._imports[unit] = list(dict.fromkeys([*unit.imported, *self.loader.packages_of(unit), *linked, *late]))
+        return self._imports[unit]
+
+    @cached_property
+    def importers(self) -> dict[Unit, list[Unit]]:
+        """The inverse of `imports_of`."""
+        importers: dict[Unit, list[Unit]] = {}
+        for unit in self.units():
+            for imported in self.imports_of(unit):
+                importers.setdefault(imported, []).append(unit)
+        return importers
+
+    def dependents(self, units: Iterable[Unit]) -> list[Unit]:
+        """These modules, and those that import them at any remove."""
+        return closure(units, lambda unit: self.importers.get(unit, ()))
 
     # ---- doctests ----
 
@@ -296,10 +327,26 @@ def word_behind(path: DictionaryPath, name: str) -> StoredWord:
         return found.word
     code = Codebase(path)
     if not (symbol := imported_symbol(code, split_kind(name)[0])):
-        raise path.unknown(name)
+        raise _unknown(code, name)
     if not (words := code.words_behind(symbol)):
         raise UnknownName(f"{name} is imported from outside, and is not a stored word")
     return words[-1]
+
+
+def _unknown(code: Codebase, name: str) -> UnknownName:
+    """The error for a name that stands for nothing. If it starts with a class, the answer is among its methods."""
+    owner, _, member = split_kind(name, [*KINDS, "method"])[0].rpartition(".")
+    classes = classes_named(code.path, owner) if owner else []
+    if len(classes) != 1 or classes[0].kind != "class":
+        return code.path.unknown(name)
+    ancestors = (word for base in code.ancestry(code.symbol_of(classes[0])) for word in code.words_behind(base))
+    inherited = (found for word in ancestors for found in methods_of(word) if found.full_name.endswith(f".{member}"))
+    if method := next(inherited, None):
+        return UnknownName(f"{classes[0].full_name} has no {member} of its own, but inherits it: {method.full_name}")
+    hint = did_you_mean(f"{owner}.{member}", method_names(code.path, f"{owner}."))
+    return UnknownName(
+        f"{classes[0].full_name} has no method {member}", f"{hint}`jod ls '{owner}.*'` lists its methods."
+    )
 
 
 def imported_symbol(code: Codebase, full_name: str) -> Symbol | None:

@@ -59,7 +59,7 @@ def search_method(path: DictionaryPath, name: str) -> StoredMethod | None:
     pieces = bare.split(".")
     for end in range(len(pieces) - 1, 0, -1):
         member = ".".join(pieces[end:])
-        classes = _classes(path, ".".join(pieces[:end]), revision)
+        classes = classes_named(path, ".".join(pieces[:end]), revision)
         matches = [
             found for word in classes for found in methods_of(word) if found.method.name == f"{word.name}.{member}"
         ]
@@ -73,7 +73,7 @@ def search_method(path: DictionaryPath, name: str) -> StoredMethod | None:
 def method_names(path: DictionaryPath, typed: str) -> list[str]:
     """The names that complete `Client.fe`, spelled with the class as it was typed."""
     owner = typed.rpartition(".")[0]
-    words = _classes(path, owner, None) if owner else []
+    words = classes_named(path, owner) if owner else []
     return [owner + found.method.name.removeprefix(word.name) for word in words for found in methods_of(word)]
 
 
@@ -84,7 +84,7 @@ def method_of(found: Found) -> StoredMethod:
     return next(method for word in words for method in methods_of(word) if method.full_name == found.name)
 
 
-def _classes(path: DictionaryPath, name: str, revision: int | None) -> list[StoredWord]:
+def classes_named(path: DictionaryPath, name: str, revision: int | None = None) -> list[StoredWord]:
     """Several classes of one name are no ambiguity, as long as only one has the method."""
     try:
         found = path.search(name if revision is None else f"{name}@{revision}", ["word"])

@@ -1,15 +1,13 @@
 """Cuts words out of a module, and leaves every other byte as it was."""
 
-import io
 import re
-import tokenize
 from collections.abc import Collection, Sequence
 
 from jodpy.errors import JodError
 from jodpy.source import notebook
 from jodpy.source.model import Analysis, Part
 from jodpy.source.module import Source, full_name
-from jodpy.source.text import line_end, line_of, line_start
+from jodpy.source.text import line_end, line_start
 
 Span = tuple[int, int]
 
@@ -20,13 +18,11 @@ def without_words(source: Source, names: Collection[str], all_comments: bool = F
     numbers = sorted({number for word in analysis.words if word.name in names for number in word.parts})
     _refuse_shared(source, analysis, names, numbers)
     # From the end, and one at a time, so that earlier offsets hold and each cut sees the blank lines that are left.
-    data = source.data
     for number in reversed(numbers):
         part = analysis.outline.parts[number]
         for start, end in reversed(_spans(text, part, all_comments, source.is_notebook)):
-            data = data if source.is_notebook else _cut(data, text, start, end)
             text = text[:start] + text[end:]
-    return source._replace(data=notebook.with_text(data, text) if source.is_notebook else data)
+    return source.with_text(text)
 
 
 def _refuse_shared(source: Source, analysis: Analysis, names: Collection[str], numbers: Sequence[int]) -> None:
@@ -68,17 +64,3 @@ def _with_gap(text: str, start: int, end: int) -> Span:
     if not text[end:].strip() or (text[:start].strip() and above.count("\n") < below.count("\n")):
         return start - len(above), end
     return start, end + len(below)
-
-
-def _cut(data: bytes, text: str, start: int, end: int) -> bytes:
-    """`data` without what is `text[start:end]`, whatever its encoding and line endings."""
-    encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
-    mark = len("".encode(encoding))  # of the byte-order mark
-    lines = data[mark:].splitlines(keepends=True)
-
-    def position(offset: int) -> int:
-        within = text[line_start(text, offset) : offset].encode(encoding)
-        return sum(map(len, lines[: line_of(text, offset) - 1])) + len(within)
-
-    to_the_end = end == len(text) and start == line_start(text, start)  # decoding drops a last carriage return
-    return data[: position(start)] + (b"" if to_the_end else data[position(end) :])

@@ -45,6 +45,14 @@ class Source(NamedTuple):
             return notebook.to_text(self.data, place or self.file)
         return decode(self.data, place or self.file)
 
+    def with_text(self, text: str) -> "Source":
+        """The inverse of `text`: the module with new text, in the encoding and with the line endings that it had."""
+        from jodpy.source import encoding, notebook
+
+        if self.is_notebook:
+            return self._replace(data=notebook.with_text(self.data, text))
+        return self._replace(data=encoding.encoded_like(self.data, text, self.file))
+
     def analyse(self, place: str = "") -> Analysis:
         from jodpy.source.analyse import analyse
 

@@ -1,8 +1,9 @@
-"""Follows one thing through the history, even a word inside a module, and even after it was deleted."""
+"""Follows one thing through the history, even a word or a method inside a module, and even after it was deleted."""
 
 import re
 from collections.abc import Iterator
 
+from jodpy.errors import BadSource
 from jodpy.source.module import LOOSE, full_name
 from jodpy.store import history, index
 from jodpy.store.dictionary import Dictionary
@@ -62,6 +63,27 @@ def _sources(module: Entry | None) -> dict[str, str]:
     return {word[0]: word[-1] for word in rows.words} if rows else {}
 
 
+def _method_homes(method: Found) -> list[str]:
+    """The modules that may have held a method: any whose name starts its own, and those of a loose class."""
+    packages = [name for name in history.names_ever(method.dictionary, "module") if method.name.startswith(f"{name}.")]
+    return packages + homes_of(method._replace(name=method.name.partition(".")[0]))
+
+
+def _method_source(module: Entry | None, name: str) -> str:
+    """The source of a method, by its full name, in one version of its module; empty if it is not there."""
+    if module is None:
+        return ""
+    try:
+        methods = module.source.analyse().methods
+    except BadSource:
+        return ""
+    named = (method for method in methods if full_name(module.name, method.name) == name)
+    return next((method.source(module.source.text()) for method in named), "")
+
+
+_HOMES = {"word": homes_of, "method": _method_homes}  # of the things that stand inside a module
+
+
 def with_former_names(word: Found) -> list[Found]:
     """A word, and the words that it was before a rename or a move, unless their names are in use again."""
     names = [word]
@@ -89,16 +111,19 @@ def _predecessors(word: Found, revision: int) -> Iterator[str]:
 
 
 def state_at(found: Found, revision: int, homes: list[str] | None = None) -> Entry | str | None:
-    """An entry, or a word's source, as it was after a revision. None if it was not there."""
-    if found.kind != "word":
+    """An entry, or the source of a word or a method, as it was after a revision. None if it was not there."""
+    if found.kind not in _HOMES:
         return history.entry_at(found.dictionary, found.kind, found.name, revision)
-    entries = (history.entry_at(found.dictionary, "module", module, revision) for module in homes or homes_of(found))
+    modules = homes or _HOMES[found.kind](found)
+    entries = (history.entry_at(found.dictionary, "module", module, revision) for module in modules)
+    if found.kind == "method":
+        return next(filter(None, (_method_source(entry, found.name) for entry in entries)), None)
     return next(filter(None, (word_source(entry, found.name.rpartition(".")[2]) for entry in entries)), None)
 
 
 def changes_to(found: Found) -> Iterator[tuple[int, str]]:
     """Each revision that changed a thing, oldest first, and whether it added, changed or deleted it."""
-    kind, names = ("module", homes_of(found)) if found.kind == "word" else (found.kind, [found.name])
+    kind, names = ("module", _HOMES[found.kind](found)) if found.kind in _HOMES else (found.kind, [found.name])
     before = None
     for revision in sorted({each for name in names for each in history.touching(found.dictionary, kind, name)}):
         if (state := state_at(found, revision, names)) != before:
