@@ -9,6 +9,8 @@ from pathlib import Path
 from threading import Timer
 
 import pytest
+from etl.audit import audit_log
+from etl.database import connect
 from sql_engines import on
 from sqlsteps.linting import sqllint
 from sqlsteps.parsing import read_job
@@ -200,3 +202,33 @@ def test_a_function_file_needs_no_easy_sql(jod, write):
     jod("mls", "job.sql", "-o", "out/job.py")
     command = [sys.executable, "-I", "job.py", "--db", "sqlite://"]
     assert "True False True" in subprocess.run(command, cwd="out", capture_output=True, text=True).stderr
+
+
+def test_a_variable_that_nothing_reads_is_named(write, capsys):
+    write({"job.sql": "-- target=log.a\nselect ${smallest:1}, '${conn}'"}, ".")
+    sqljob(["job.sql", "--var", "day=1", "--var", "conn=Server=h;PWD=tiger"])
+    said = capsys.readouterr().err
+    assert ("does not read the variable day" in said, "tiger" in said) == (True, False)
+    for slip, meant in [("smalest", "smallest"), ("__savemode__", "__save_mode__")]:
+        with pytest.raises(UserError, match=f"Did you mean {meant}"):
+            sqljob(["job.sql", "--var", f"{slip}=5"])
+
+
+def test_a_job_for_spark_gets_a_hint(write):
+    write({"job.sql": "-- target=log.a\nselect x from (select 1) lateral view explode(array(1)) t as x"}, ".")
+    with pytest.raises(UserError, match="--db spark"):
+        sqljob(["job.sql"])
+
+
+@pytest.mark.parametrize("url", ["duckdb:///a.db", "sqlite:///a.db"])
+def test_each_step_is_audited_when_asked(write, url):
+    job = "-- target=output.main.t\nselect 1 as n\n-- target=log.b, if=bool()\n-- target=check.bool()"
+    write({"job.sql": job}, ".")
+    with pytest.raises(UserError):
+        sqljob(["job.sql", "--db", url, "--audit", url, "--var", "__create_output_table__=1"])
+    with connect(url) as db:
+        assert [(entry.stage, entry.outcome, entry.rows_written, entry.detail[:7]) for entry in audit_log(db)] == [
+            ("step 1 (output.main.t)", "ok", 1, ""),
+            ("step 2 (log.b)", "ok", 0, "skipped"),
+            ("step 3 (check.bool())", "failed", 0, "job.sql"),
+        ]

@@ -143,7 +143,9 @@ def test_a_table_that_an_output_made_does_not_round_later_decimals(db):
 @on("duckdb", "postgres")
 def test_a_declared_column_keeps_its_type(db):
     db.query("create schema dw; create table dw.t (price decimal(9, 2))")
-    output(db, "select 1.256 as price")
+    output(db, "select round(1.256, 2) as price")
+    with pytest.raises(UserError, match=r"1\.256 would be stored as 1\.26"):
+        output(db, "select 1.256 as price")
     assert db.query("select * from dw.t") == [(Decimal("1.26"),)]
 
 
@@ -394,6 +396,6 @@ def test_a_callers_transaction_is_theirs_to_end(db):
 
 def test_a_partition_that_would_be_rounded_replaces_no_other(db):
     output(db, "select 2 as day, 10 as n")
-    with pytest.raises(UserError, match=r"the partition 1\.5 would be 2"):
+    with pytest.raises(UserError, match=r"1\.5 would be stored as 2"):
         output(db, "select 20 as n", __partition__day="1.5")
     assert db.query("select day, n from dw.t") == [(2, 10)]

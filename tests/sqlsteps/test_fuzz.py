@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing, suppress
 
 import pytest
+from etl.sql import STANDARD_SQL, bare_code, scan_sql, split_statements
 from sql_engines import TRANSACTIONAL, on
 from sqlsteps.context import JobContext
 from sqlsteps.engines.on_clickhouse import ClickHouseEngine
@@ -13,7 +14,7 @@ from sqlsteps.engines.on_spark import SparkEngine
 from sqlsteps.engines.on_sqlite import SqliteEngine
 from sqlsteps.expansion import ReferenceFiller
 from sqlsteps.parsing import parse_job
-from sqlsteps.scanner import STANDARD_SQL, bare_code, halve_percents, scan_sql, split_statements
+from sqlsteps.references import halve_percents, scan_job_sql
 from sqlsteps.templates import TemplateFiller, template_text
 from utils.errors import UserError
 
@@ -63,7 +64,7 @@ def test_pieces_add_up_to_their_text():
     for _ in range(3000 * ROUNDS):
         text, dialect = random_text(chance, SQL_MARKS + USE_MARKS), chance.choice(DIALECTS)
         with suppress(UserError):
-            assert "".join(piece.text for piece in scan_sql(text, dialect, chance.random() < 0.5)) == text
+            assert "".join(piece.text for piece in chance.choice([scan_sql, scan_job_sql])(text, dialect)) == text
             assert len(bare_code(text, dialect)) == len(text)
             assert all(statement in text for statement in split_statements(text, dialect))
             assert halve_percents(text, dialect).replace("%", "") == text.replace("%", "")

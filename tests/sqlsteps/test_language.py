@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import pytest
+from etl.sql import STANDARD_SQL, split_statements
 from sql_engines import on
 from sqlsteps.context import JobContext
 from sqlsteps.expansion import ReferenceFiller
 from sqlsteps.parsing import parse_job, read_job
 from sqlsteps.processor import SqlProcessor
-from sqlsteps.scanner import STANDARD_SQL, halve_percents, split_statements
+from sqlsteps.references import halve_percents
 from sqlsteps.templates import TemplateFiller
 from utils.errors import UserError
 
@@ -304,3 +305,44 @@ def test_udf_files_last_only_for_the_run(db, write):
     if db.name != "spark":
         with pytest.raises(UserError, match="twice"):
             db.run(job)
+
+
+def test_built_in_functions_take_numbers_and_truth_values_as_such(db):
+    calls = {
+        "lt(${nine}, 10)": "True",
+        "add(${price}, 0.2)": "12345678901234567890123456789.30",
+        "bool(${no})": "False",
+        "not_(${nothing})": "True",
+        "equal(${no}, false)": "True",
+        "max(${nine}, 10)": "10",
+        "contains(${ids}, 9)": "True",
+        "eq(007, 7)": "False",
+        "len(${nine})": "1",
+        "mine(${nine})": "'9'",
+    }
+    job = """
+        -- target=variables
+        select 9 as nine, 12345678901234567890123456789.10 as price, false as no, null as nothing
+        -- target=list_variables
+        select 9 as ids
+        -- target=variables
+        select """
+    job += ", ".join(f"'${{{call}}}' as v{at}" for at, call in enumerate(calls))
+    assert list(db.run(job, {"mine": repr}).variables.values())[4:] == list(calls.values())
+
+
+def test_alerts(db, capsys):
+    job = """
+        -- target=variables
+        select 'lt({n}, 10)' as rule, '{city} has {n}' as text,
+            'alert_exception_handler(load, bo)' as __exception_handler__
+        -- target=func.alert(${__step__}, ${__context__}, small, ${rule}, ${text}, ann)
+        select * from (values ('Oslo', 9), ('Pune, IN', 10)) as t (city, n)
+        -- target=check.bool()
+    """
+    sent = []
+    with pytest.raises(UserError, match="1 of the steps failed"):
+        db.run(job, {"send_alert": lambda *alert: sent.append(alert)})
+    assert [(text[:15], users) for text, users in sent] == [("Pune, IN has 10", "ann"), ("load failed: <j", "bo")]
+    db.run(job.rpartition("--")[0])
+    assert "alert for ann: Pune, IN has 10" in capsys.readouterr().err

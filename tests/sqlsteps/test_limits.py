@@ -4,10 +4,10 @@ import os
 import subprocess
 import sys
 
+from etl.sql import split_statements
 from sqlsteps.context import JobContext
 from sqlsteps.expansion import ReferenceFiller
 from sqlsteps.parsing import parse_job
-from sqlsteps.scanner import split_statements
 from sqlsteps.templates import TemplateFiller
 
 CAPPED = """

@@ -62,9 +62,9 @@ def workbook(write):
 def test_cases_pass_in_both_layouts_and_touch_no_real_table(db, workbook, capsys):
     real = "-- target=output.shop.orders\nselect 1 as real_row"
     db.run(real, __create_output_table__=True)
-    sqltest([workbook(), "--convert-json"])
+    sqltest([Path(workbook())], convert_json=True)
     assert read_cases("job.json") == read_cases("job.xlsx")
-    sqltest(["job.xlsx", "job.json", "--db", db.target])
+    sqltest([Path("job.xlsx"), Path("job.json")], db.target)
     assert capsys.readouterr().out.endswith("job.json: fees are added\n2 passed\n")
     assert db.query("select * from shop.orders") == [(1,)]
     if db.name == "postgres":

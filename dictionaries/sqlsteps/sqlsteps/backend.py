@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
+from etl.sql import only_reads, split_statements
+
 from sqlsteps.context import value_text
 from sqlsteps.engines.base import Engine, QueryResult, subquery
 from sqlsteps.engines.opening import backend_url, engine_on, open_engine
-from sqlsteps.scanner import halve_percents, only_reads, split_statements
+from sqlsteps.references import halve_percents
 
 
 def rows_text(names: Sequence[str], values: Sequence[Sequence[object]]) -> str:
@@ -17,7 +19,7 @@ def rows_text(names: Sequence[str], values: Sequence[Sequence[object]]) -> str:
     -----+-----
     Oslo | NULL
     """
-    cells = [list(names), *(["NULL" if each is None else value_text(each) for each in row] for row in values)]
+    cells = [list(names), *(["NULL" if value is None else value_text(value) for value in row] for row in values)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = [" | ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     return "\n".join([lines[0], "-+-".join("-" * width for width in widths), *lines[1:]])

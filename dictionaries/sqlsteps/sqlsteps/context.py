@@ -1,7 +1,6 @@
 """What a running job knows: its variables, templates and functions."""
 
 import inspect
-import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,18 +9,16 @@ from difflib import get_close_matches
 from typing import Any, Self
 
 from utils.errors import UserError
-from utils.secrets import mask, named_secrets
+from utils.secrets import Secrets
 
 # The variables that the runner sets, for jobs to pass to functions.
 RUNNER_VARIABLES = ("__step__", "__context__", "__backend__", "__config__", "__dry_run__")
 # The two names of the variable that says whether outputs append.
 SAVE_MODE_VARIABLES = ("__save_mode__", "save_mode")
-# A password that is written in SQL: in a URL, in a connection string, or as a literal after the word.
-WRITTEN_PASSWORD = re.compile(
-    r"(://[^\s/:']*+:)[^\s']{1,2000}(?=@)"
-    r"|(\b(?:password|secret)(?:=(?!')|\s*+=?\s*+'))(?:(?<=')(?:[^'\n]|'')*+|[^\s'&;]+)",
-    re.IGNORECASE,
-)
+
+
+class NullText(str):
+    """The text `None`, as an argument gets it for a NULL variable. Built-in functions take it for NULL."""
 
 
 def value_text(value: object) -> str:
@@ -50,7 +47,7 @@ class JobContext:
         self.list_vars: dict[str, list[Any]] = {}
         self.templates: dict[str, str] = {}
         self.functions: dict[str, Callable[..., Any]] = {}
-        self.secrets: set[str] = set()
+        self.secrets = Secrets()
         self._listed_last: set[str] = set()
 
     @property
@@ -63,9 +60,7 @@ class JobContext:
                 self.vars.pop(name.lower(), None)  # so that the one set last comes last
             self.vars[name.lower()] = value
             self._listed_last.discard(name.lower())
-            if isinstance(value, str):
-                for secret in named_secrets(name, value):
-                    self.secrets |= {secret, secret.replace("'", "''")}
+            self.secrets.notice(name, value)
 
     def set_vars(self, values: Mapping[str, Any]) -> None:
         """Replace all of the job's own variables."""
@@ -84,9 +79,6 @@ class JobContext:
     def is_on(self, *names: str) -> bool:
         """Tell whether any of these switches is true."""
         return any(self.vars.get(name) in (True, "true", "True", "TRUE", "1") for name in names)
-
-    def hide_secrets(self, text: str) -> str:
-        return WRITTEN_PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", mask(text, self.secrets))
 
     def call(self, name: str, arguments: Sequence[object]) -> Any:
         if name not in self.functions:
@@ -112,6 +104,6 @@ def raised_by(name: str, file: str) -> Iterator[None]:
         raise
     except Exception as error:
         # The first two frames are this one and the block's, which in a script are in the user's file too.
-        lines = [each.lineno for each in traceback.extract_tb(error.__traceback__)[2:] if each.filename == file]
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__)[2:] if frame.filename == file]
         place = f" at {file}:{lines[-1]}" if lines else ""
         raise UserError(f"{name} raised {type(error).__name__}{place}: {error}") from error

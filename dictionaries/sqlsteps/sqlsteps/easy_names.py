@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from utils.errors import UserError
 
+from sqlsteps.alerts import Alerter, AlertFunc
 from sqlsteps.backend import Backend, RdbBackend, ResultRow, ResultTable, SparkBackend
 from sqlsteps.context import JobContext
 from sqlsteps.reports import StepReport
@@ -33,7 +34,10 @@ def stderr_logger(name: str) -> logging.Logger:
 # What a function file gets as Easy SQL's `logger`.
 JOB_LOGGER = stderr_logger("sqlsteps")
 # The stand-in for each of Easy SQL's names.
+# jod: uses
 EASY_SQL_NAMES = {
+    "Alerter": StandIn("sqlsteps.alerts", "Alerter", Alerter),
+    "AlertFunc": StandIn("sqlsteps.alerts", "AlertFunc", AlertFunc),
     "Backend": StandIn("sqlsteps.backend", "Backend", Backend),
     "RdbBackend": StandIn("sqlsteps.backend", "RdbBackend", RdbBackend),
     "SparkBackend": StandIn("sqlsteps.backend", "SparkBackend", SparkBackend),
@@ -59,7 +63,7 @@ class SuppliedImports(ast.NodeTransformer):
     def visit_ImportFrom(self, node: ast.ImportFrom) -> object:
         if not is_supplied(node):
             return node
-        bindings = "; ".join(f"{each.asname or each.name} = __easy_sql__[{each.name!r}].value" for each in node.names)
+        bindings = "; ".join(f"{name.asname or name.name} = __easy_sql__[{name.name!r}].value" for name in node.names)
         return ast.increment_lineno(ast.parse(bindings), node.lineno - 1).body
 
 

@@ -6,12 +6,13 @@ from functools import partial
 from itertools import accumulate, repeat
 from typing import Any
 
+from etl.sql import STANDARD_SQL, Dialect, SqlPiece, escape_quoted
 from utils.errors import UserError
 
 from sqlsteps.calls import BadReference, Call, parse_call
-from sqlsteps.context import JobContext, value_text
+from sqlsteps.context import JobContext, NullText, value_text
 from sqlsteps.limits import MOST_JOB_CHARACTERS, MOST_REFERENCE_NESTING, Allowance
-from sqlsteps.scanner import REFERENCE_PATTERN, STANDARD_SQL, Dialect, SqlPiece, escape_quoted, scan_sql
+from sqlsteps.references import REFERENCE_PATTERN, scan_job_sql
 
 # A variable or a call. One that is misspelt, as `${my-name}`, or whose braces do not balance must not pass for text.
 VARIABLE_USE = re.compile(
@@ -40,13 +41,17 @@ class ReferenceFiller:
         # Every variable is read before any function runs.
         pieces = [
             (piece, [piece.text] if piece.kind == "comment" else list(self._parts(piece.text)))
-            for piece in scan_sql(sql, self.dialect, references=True)
+            for piece in scan_job_sql(sql, self.dialect)
         ]
         return "".join(text for piece, parts in pieces for text in self._fitted(piece, parts))
 
     def call(self, call: Call) -> Any:
         """Make the call of a condition, a `func` step or a check."""
-        return self.context.call(call.function, [self._argument(each, in_header=True) for each in call.arguments])
+        return self.context.call(call.function, [self._argument(text, in_header=True) for text in call.arguments])
+
+    def call_written(self, text: str) -> Any:
+        """Make a call that is held in a variable, in which `{name}` stands for `${name}`."""
+        return self.call(parse_call(re.sub(r"(?<!\$)\{(\w+)\}", r"${\1}", text)))
 
     def _parts(self, text: str) -> Iterator[str | Gap]:
         """Cut text into what the job's author wrote, defaults included, and the gaps for values."""
@@ -61,7 +66,7 @@ class ReferenceFiller:
                 raise BadReference(f"the reference {use[0]}... cannot be read", remedy, use[0])
             if re.match(r"\$\{\s*\w+\s*\(", use[0]):
                 call = parse_call(use[0][2:-1])
-                arguments = [self._argument(each, in_header=False) for each in call.arguments]
+                arguments = [self._argument(written, in_header=False) for written in call.arguments]
                 yield partial(self.context.call, call.function, arguments)
             else:
                 yield from self._variable(use[0])
@@ -96,6 +101,8 @@ class ReferenceFiller:
             value = self.context.vars.get(name)
             if in_header and (name in self.context.vars or default is None):
                 return value
+            if value is None and name in self.context.vars:
+                return NullText(None)
             if not isinstance(value, str | int | float | None):
                 return value
         return self._plain_text(argument)

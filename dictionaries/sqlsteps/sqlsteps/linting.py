@@ -12,7 +12,7 @@ from utils.packages import needs_package
 
 from sqlsteps.engines.opening import default_backend
 from sqlsteps.parsing import JobLine, SqlJob, read_job
-from sqlsteps.scanner import REFERENCE_PATTERN
+from sqlsteps.references import REFERENCE_PATTERN
 
 # SQLFluff's name for each backend's SQL.
 FLUFF_DIALECTS = {"spark": "sparksql", "maxcompute": "hive"}

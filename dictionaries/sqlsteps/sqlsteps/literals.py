@@ -7,15 +7,6 @@ from decimal import Decimal
 from sqlsteps.context import value_text
 from sqlsteps.engines.base import Engine, TableColumn
 
-# Where an engine spells a common type in its own way.
-TYPE_SPELLINGS = {
-    "duckdb": {"float": "double", "decimal": "decimal(38, 9)", "numeric": "decimal(38, 9)"},
-    "sqlite": {"string": "text", "date": "text", "timestamp": "text", "datetime": "text"},
-    "postgres": {"string": "text", "double": "double precision", "tinyint": "smallint", "datetime": "timestamp"},
-    "spark": {"text": "string", "bool": "boolean", "datetime": "timestamp", "decimal": "decimal(38, 9)"},
-    "clickhouse": {"string": "String", "timestamp": "DateTime64(6)", "float": "Float64", "decimal": "Decimal(38, 9)"},
-}
-
 
 def item_type(type_name: str) -> str | None:
     """Give the type of an array's items, or None for any other type.
@@ -30,9 +21,8 @@ def item_type(type_name: str) -> str | None:
 def engine_type(engine: Engine, type_name: str) -> str:
     """Spell a type for an engine."""
     if item := item_type(type_name):
-        form = {"spark": "array<{}>", "clickhouse": "Array({})"}.get(engine.name, "{}[]")
-        return form.format(engine_type(engine, item))
-    spelt = TYPE_SPELLINGS[engine.name].get(type_name.lower(), type_name)
+        return engine.array_type.format(engine_type(engine, item))
+    spelt = engine.type_spellings.get(type_name.lower(), type_name)
     plain = engine.name != "clickhouse" or re.match(r"Nullable|LowCardinality|Map|Tuple", spelt)
     return spelt if plain else f"Nullable({spelt})"
 

@@ -9,8 +9,7 @@ from utils.packages import missing_package
 
 from sqlsteps.calls import comma_list
 from sqlsteps.engines.base import Engine, TableColumn
-from sqlsteps.engines.on_spark import open_spark
-from sqlsteps.engines.spark_functions import predictions
+from sqlsteps.engines.opening import open_engine
 from sqlsteps.literals import rows_query
 from sqlsteps.outputs import OutputOptions, write_output
 
@@ -59,10 +58,10 @@ class ModelFunctions:
             return
         if not values:
             raise UserError(f"{source} has no rows to predict for")
-        local = open_spark("local[*]", "", {})
+        local: Any = open_engine("spark://", {"spark.master": "local[*]"})
         try:
             frame = local.spark.createDataFrame(values, names)
-            predicted = predictions(model_path, frame, id_column, kept_columns)
+            predicted = local.predictions(model_path, frame, id_column, kept_columns)
             columns, results = predicted.dtypes, predicted.collect()
         finally:
             local.close()

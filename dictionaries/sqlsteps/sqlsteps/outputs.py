@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from decimal import Decimal
 from typing import NamedTuple
 
 from utils.errors import UserError
 
 from sqlsteps.context import SAVE_MODE_VARIABLES, JobContext, value_text
 from sqlsteps.engines.base import Engine, StagedRows, TableColumn, TableName, TableWrite, find_column, subquery
+from sqlsteps.losses import refuse_changed_values
 
 
 class OutputOptions(NamedTuple):
@@ -68,9 +68,9 @@ def verify_output(engine: Engine, written: str, sql: str, options: OutputOptions
     with engine.stage(f"select * from {subquery(sql)} limit 0") as staged:
         pairs = matched_columns(table, columns, staged.columns, None)
     wrong = [
-        f"{ours.name} is {ours.type}, not {its.type}"
-        for its, ours in pairs.items()
-        if ours and ours.type not in (its.type, "")
+        f"{offered.name} is {offered.type}, not {column.type}"
+        for column, offered in pairs.items()
+        if offered and offered.type not in (column.type, "")
     ]
     if types and wrong:
         raise UserError(f"the query's types are not those of {table}: {'; '.join(wrong)}")
@@ -118,10 +118,14 @@ def planned_write(
     for column, found in matched_columns(table, columns, staged.columns, fixed).items():
         if found:
             name = engine.dialect.quote(found.name)
-            values[column] = name if found.type == column.type else engine.converted(name, column)
+            values[column] = name
+            if found.type != column.type:
+                refuse_changed_values(engine, name, found.type, column, staged.table)
+                values[column] = engine.converted(name, column, found.type)
         if column == fixed:
-            value = engine.converted(engine.dialect.literal(options.static or ""), column)
-            refuse_rounded_partition(engine, value, options.static or "", column)
+            literal = engine.dialect.literal(options.static or "")
+            refuse_changed_values(engine, literal, engine.text_type, column)
+            value = engine.converted(literal, column)
             if found:
                 refuse_other_partitions(engine, staged, values[column], value, options)
             values[column] = value
@@ -140,14 +144,6 @@ def partition_column(
     if keys and not re.search(rf"(?<!\w){re.escape(column.name)}(?!\w)", " ".join(keys)):
         raise UserError(f"{table} is partitioned by {', '.join(keys)}, not by {asked}")
     return column
-
-
-def refuse_rounded_partition(engine: Engine, value: str, written: str, column: TableColumn) -> None:
-    """Fail if the column's type would round a partition's number, so that another partition would be replaced."""
-    if re.fullmatch(r"-?\d*\.\d+", written):
-        stored = engine.send(f"select {value}").rows[0][0]
-        if isinstance(stored, int | Decimal) and stored != Decimal(written):
-            raise UserError(f"the partition {written} would be {stored} in {column.name}, which is {column.type}")
 
 
 def refuse_other_partitions(

@@ -12,8 +12,7 @@ from utils.errors import UserError, file_errors
 from utils.files import read_text
 
 from sqlsteps.easy_names import with_supplied_imports
-from sqlsteps.functions import find_job_file
-from sqlsteps.parsing import SqlJob, parse_job
+from sqlsteps.parsing import SqlJob, find_job_file, parse_job
 
 # What a script needs for the backend that its job names. The other engines' drivers are optional.
 BACKEND_REQUIREMENTS = {
@@ -34,14 +33,9 @@ JOB_SQL = {text}
 
 INCLUDED_SQL = {{{included}}}
 
-
-def packed_job():
-    """Give the job, and the modules that stand for its function files."""
-    return parse_job(JOB_SQL, {name!r}, includes=INCLUDED_SQL), {{{modules}}}
-
-
 if __name__ == "__main__":
-    run_packed_job(*packed_job(), "Run the SQL job {title}.")
+    job = parse_job(JOB_SQL, {name!r}, includes=INCLUDED_SQL)
+    run_packed_job(job, {{{modules}}}, "Run the SQL job {title}.")
 '''
 
 
@@ -53,7 +47,7 @@ def readable_literal(text: str) -> str:
     True
     """
     body = "".join(
-        each if each in "\n\t" or (each.isprintable() and each != "\\") else repr(each)[1:-1] for each in text
+        char if char in "\n\t" or (char.isprintable() and char != "\\") else repr(char)[1:-1] for char in text
     )
     body = re.sub(r'"(?=""|"?\Z)', r'\\"', body)
     # A comment of the job's must not pass for the script's metadata.
@@ -62,60 +56,61 @@ def readable_literal(text: str) -> str:
 
 def pack_sql_job(file: str) -> dict[str, str]:
     """Give Python source by module name for a job's script, with the entry point under `__main__`."""
-    sources: dict[str, str] = {}
-    sources["__main__"] = add_sql_job(Path(file), sources)
-    return sources
-
-
-def add_sql_job(path: Path, sources: dict[str, str]) -> str:
-    """Add a job's function files, and give the source of a module whose `packed_job` gives the job."""
-    text = read_text(path)
-    job = parse_job(text, path.name, path.parent)
-    refuse_clashing_includes(job, text, path)
-    names = dict.fromkeys([*job.listed("func_file_path"), *job.listed("udf_file_path")])
-    modules = {name: add_python_file(find_job_file(name, job.folder), sources) for name in names}
-    return PACKED_JOB.format(
+    path, sources = Path(file), dict[str, str]()
+    text, job = packable_job(path)
+    modules = {name: add_python_file(find_job_file(name, job.folder), sources) for name in job.python_files}
+    sources["__main__"] = PACKED_JOB.format(
         requirements=json.dumps(BACKEND_REQUIREMENTS.get(job.backend, [])),
         title=re.sub(r"[^\w .-]", "_", path.name),
         name=path.name,
         imports="".join(f"import {module}\n" for module in dict.fromkeys(modules.values())),
         text=readable_literal(text),
-        included="".join(f"\n    {name!r}: {readable_literal(each)},\n" for name, each in job.included.items()),
+        included="".join(f"\n    {name!r}: {readable_literal(sql)},\n" for name, sql in job.included.items()),
         modules=", ".join(f"{name!r}: {module}" for name, module in modules.items()),
     )
+    return sources
 
 
-def refuse_clashing_includes(job: SqlJob, text: str, path: Path) -> None:
-    """Fail if one name stands for two included files, as a script keeps them by name."""
-    carried = parse_job(text, path.name, path.parent, job.included)
-    if [(step.header.text, step.body) for step in carried.steps] != [
-        (step.header.text, step.body) for step in job.steps
-    ]:
+def packable_job(path: Path) -> tuple[str, SqlJob]:
+    """Give a job's text and its parse. A script keeps includes by name, so one name must not stand for two files."""
+    text = read_text(path)
+    job = parse_job(text, path.name, path.parent)
+    held = parse_job(text, path.name, path.parent, job.included)
+    if [(step.header.text, step.body) for step in held.steps] != [(step.header.text, step.body) for step in job.steps]:
         raise UserError("two included files have the same name", "Rename one of them.", str(path))
+    return text, job
 
 
-def add_python_file(path: Path, sources: dict[str, str]) -> str:
-    """Add a function file and the neighbours that it imports, none of which is run. Give its module's name."""
+def imported_neighbours(path: Path) -> dict[str, str]:
+    """Give the file of each local module that a Python file imports, directly or not. None of them is run."""
     finder = ModuleFinder([str(path.parent), "."], excludes=list(sys.stdlib_module_names))
     try:
         with file_errors(path):
             finder.run_script(str(path))
     except SyntaxError as error:
         raise UserError(error.msg, place=f"{error.filename}:{error.lineno}") from None
-    for name, module in finder.modules.items():
-        found = getattr(module, "__file__", None)
-        if name != "__main__" and found and found.endswith(".py"):
-            text = python_text(found)
-            if sources.setdefault(f"{name}.__init__" if found.endswith("__init__.py") else name, text) != text:
-                raise UserError(f"two modules that function files import are named {name}", "Rename one.", found)
-    name, text = re.sub(r"\W", "_", path.stem), python_text(path)
-    taken = {*sys.stdlib_module_names, *keyword.kwlist, "utils", "etl", "sqlsteps", "flows", "parse_job", "packed_job"}
+    files = {
+        name: str(getattr(module, "__file__", "")) for name, module in finder.modules.items() if name != "__main__"
+    }
+    return {
+        name + ".__init__" * file.endswith("__init__.py"): file for name, file in files.items() if file.endswith(".py")
+    }
+
+
+def add_python_file(path: Path, sources: dict[str, str]) -> str:
+    """Add a function file and the neighbours that it imports. Give its module's name."""
+    for name, file in imported_neighbours(path).items():
+        text = with_supplied_imports(python_text(file))
+        if sources.setdefault(name, text) != text:
+            raise UserError(f"two modules that function files import are named {name}", "Rename one.", file)
+    name, text = re.sub(r"\W", "_", path.stem), with_supplied_imports(python_text(path))
+    taken = {*sys.stdlib_module_names, *keyword.kwlist, "utils", "etl", "sqlsteps", "flows", "parse_job", "job"}
     while name in taken or not name.isidentifier() or sources.setdefault(name, text) != text:
         name = f"job_{name}"
     return name
 
 
 def python_text(path: Path | str) -> str:
-    """Read a Python file in the encoding that it declares, without the declaration or the need of Easy SQL."""
+    """Read a Python file in the encoding that it declares, without the declaration."""
     with file_errors(path), tokenize.open(path) as file:
-        return with_supplied_imports(re.sub(r"\A((?:#.*\n)?)#.*coding[:=].*", r"\1#", file.read()))
+        return re.sub(r"\A((?:#.*\n)?)#.*coding[:=].*", r"\1#", file.read())

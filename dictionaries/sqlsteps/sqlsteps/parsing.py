@@ -15,6 +15,8 @@ from sqlsteps.limits import MOST_JOB_CHARACTERS, MOST_JOB_INCLUDES, MOST_JOB_LIN
 
 # What may follow `-- target=`.
 STEP_KINDS = "variables list_variables temp cache broadcast template log check func action output hive".split()
+# A line that starts a step.
+HEADER_LINE = re.compile(r"\s*-- target\s*=(.*)", re.IGNORECASE)
 # A line that pastes a file.
 INCLUDE_LINE = re.compile(r"\s*+--\s*+include\s*+=\s*+(.*\.sql|\S+\.\w++)[\s;]*+", re.IGNORECASE)
 # Comments that look like a header, an include or a setting, and how the real one differs.
@@ -80,8 +82,29 @@ class SqlJob(NamedTuple):
         return comma_list(self.config.get(f"easy_sql.{key}"))
 
     @property
+    def python_files(self) -> list[str]:
+        return list(dict.fromkeys([*self.listed("func_file_path"), *self.listed("udf_file_path")]))
+
+    @property
     def engine_config(self) -> dict[str, str]:
         return {key: value for key, value in self.config.items() if not key.startswith("easy_sql.")}
+
+
+def find_job_file(name: str | Path, *folders: Path) -> Path:
+    """Find a file in the working directory, or else in one of some folders."""
+    for path in (Path(name), *(folder / name for folder in folders)):
+        if os.path.isfile(path):
+            return path
+    raise MissingJobFile(f"there is no file {name}", "It is looked for in the working directory, then beside the job.")
+
+
+def is_step_job(text: str) -> bool:
+    """Tell a job of steps from plain SQL.
+
+    >>> is_step_job("-- target=log.a\\nselect 1"), is_step_job("select 1 -- target=none")
+    (True, False)
+    """
+    return any(HEADER_LINE.match(line.text) or INCLUDE_LINE.fullmatch(line.text) for line in job_lines("", text))
 
 
 def read_job(path: Path | str, includes: Mapping[str, str] | None = None) -> SqlJob:
@@ -164,7 +187,7 @@ class Includer:
         if self.once and real in self.seen:
             return
         if real in above:
-            cycle = " -> ".join(each.name for each in (*above[above.index(real) :], file))
+            cycle = " -> ".join(path.name for path in (*above[above.index(real) :], file))
             raise UserError(f"the includes form a cycle: {cycle}", place=line.place)
         if len(above) > MOST_JOB_NESTING:
             raise UserError(f"the includes nest more than {MOST_JOB_NESTING} deep", place=line.place)
@@ -190,7 +213,7 @@ def parse_steps(lines: list[JobLine]) -> tuple[list[Step], list[str]]:
     steps: list[Step] = []
     preamble: list[JobLine] = []
     for line in lines:
-        if found := re.match(r"\s*-- target\s*=(.*)", line.text, re.IGNORECASE):
+        if found := HEADER_LINE.match(line.text):
             try:
                 steps.append(parse_header(found[1].rstrip(), len(steps) + 1, line))
             except UserError as error:

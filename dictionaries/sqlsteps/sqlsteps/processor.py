@@ -10,19 +10,24 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from etl.audit import audited, new_run_id
+from etl.database import Database
+from etl.sql import is_blank, split_statements
 from utils.errors import UserError
+from utils.secrets import hide_secrets
 
 from sqlsteps.backend import Backend, ResultTable
-from sqlsteps.calls import BadReference, parse_call
+from sqlsteps.calls import BadReference
 from sqlsteps.context import RUNNER_VARIABLES, JobContext, call_function, shown_value, value_text
 from sqlsteps.engines.base import QueryResult
 from sqlsteps.engines.opening import backend_url, open_engine
 from sqlsteps.expansion import ReferenceFiller
-from sqlsteps.functions import job_module, module_functions, standard_functions
+from sqlsteps.function_files import job_module, module_functions
+from sqlsteps.functions import standard_functions
 from sqlsteps.outputs import output_options, output_table, verify_output, with_columns, write_output
 from sqlsteps.parsing import SqlJob, Step, parse_job
+from sqlsteps.references import halve_percents, without_semicolons
 from sqlsteps.reports import StepReport, report_text
-from sqlsteps.scanner import halve_percents, is_blank, split_statements, without_semicolons
 from sqlsteps.templates import TemplateFiller, template_text
 
 # Where a database's error quotes the statement: in DuckDB and PostgreSQL, in Spark, and in ClickHouse.
@@ -88,9 +93,9 @@ class SqlProcessor:
         self.backend = job_backend(self.job, backend) if self.owns_backend else backend
         self.engine, self.context = self.backend.engine, JobContext()
         pairs: Iterable[Any] = extra_cols.items() if isinstance(extra_cols, Mapping) else extra_cols or ()
-        self.extra_cols = dict((each.name, each.value) if hasattr(each, "value") else each for each in pairs)
+        self.extra_cols = dict((pair.name, pair.value) if hasattr(pair, "value") else pair for pair in pairs)
         self.context.add_vars(variables or {})
-        self.context.functions = standard_functions(self.engine)
+        self.context.functions = standard_functions(self.backend, self.context)
         for name, text in (templates or {}).items():
             self.context.templates[name.lower()] = template_text(text, self.engine.dialect)
         self.reports = [StepReport(step) for step in self.job.steps]
@@ -98,6 +103,8 @@ class SqlProcessor:
         self.previews: dict[int, str] = {}  # in a dry run, the temp view that stands for each output step
         self.handled: list[StepFailed] = []
         self.dry_run = False
+        self.audit: Database | None = None  # where each step is recorded
+        self.run_id = ""
         self._udfs: dict[str, Callable[..., Any]] = {}
         self._own_functions: dict[str, Callable[..., Any]] = {}
 
@@ -150,13 +157,15 @@ class SqlProcessor:
 
     def report_text(self, with_sql: bool = True) -> str:
         closing = "; a dry run, so nothing was kept" if self.dry_run else ""
-        return self.context.hide_secrets(f"{report_text(self.reports, with_sql)} on {self.engine.name}{closing}")
+        return hide_secrets(
+            f"{report_text(self.reports, with_sql)} on {self.engine.name}{closing}", self.context.secrets
+        )
 
     def start(self, dry_run: bool, disposable: bool = False) -> None:
         """Do what comes before step 1. A test's `disposable` database needs no shielding and no `prepare-sql`."""
         self.dry_run = self.engine.dry_run = dry_run
         self.backend.doubled_percents = self.job.backend == "postgres"
-        self.handled = []
+        self.handled, self.run_id = [], new_run_id()
         self.reports = [StepReport(step) for step in self.job.steps]
         for warning in self.job.warnings:
             print(f"warning: {warning}", file=sys.stderr)
@@ -207,8 +216,12 @@ class SqlProcessor:
         self.context.vars["__step__"] = report
         start, held_back = time.perf_counter(), self.engine.held_back
         try:
-            with self._failing(f"{step.header.place}: {step}", step):
+            with (
+                audited(self.audit, self.run_id, repr(step), step.header.file) as entry,
+                self._failing(f"{step.header.place}: {step}", step),
+            ):
                 report.status = "skipped" if self._is_skipped(step) else self._perform(step, report)
+                entry.rows_written, entry.detail = report.rows_written, "skipped" * (report.status == "skipped")
         except BaseException as error:
             report.status = "failed"
             if not isinstance(error, StepFailed) or not self._handle(error):
@@ -232,20 +245,27 @@ class SqlProcessor:
                 cause = QUOTED_STATEMENT.sub("", cause)
             if step and isinstance(error, BadReference):
                 cause += next((f", used at {line.place}" for line in step.lines if error.written in line.text), "")
-            failure = StepFailed(*map(self.context.hide_secrets, (cause, error.remedy, place)))
+            failure = StepFailed(*self.context.secrets.hidden([cause, error.remedy or self._hint(cause), place]))
             raise failure from (error.__cause__ if failure.cause == whole else None)  # which would show it all
+
+    def _hint(self, cause: str) -> str:
+        """Point to Spark, which is Easy SQL's default, if DuckDB cannot read a job that names no backend."""
+        unreadable = re.match(r"Parser Error|Catalog Error: \w+ Function", cause)
+        hint = "The job ran on DuckDB. If it is written for Spark, give --db spark or add `-- backend: spark`."
+        return hint if unreadable and self.engine.name == "duckdb" and not self.job.backend else ""
 
     def _is_plain(self, step: Step) -> bool:
         """Tell whether a step's SQL is as it is written, and holds no secret."""
-        return not (step.call or re.search(r"[$@]\{", step.body)) and self.context.hide_secrets(step.body) == step.body
+        return (
+            not (step.call or re.search(r"[$@]\{", step.body)) and self.context.secrets.hidden(step.body) == step.body
+        )
 
     def _handle(self, error: StepFailed) -> bool:
         handler = self.context.vars.get("__exception_handler__")
         if not handler or str(handler).upper() == "NULL":
             return False
         with self._failing(f"{error}\nThen the exception handler failed"):
-            call = parse_call(re.sub(r"(?<!\$)\{(\w+)\}", r"${\1}", str(handler)))
-            call_function(call.function, ReferenceFiller(self.context).call(call), [error])
+            call_function("the handler", ReferenceFiller(self.context).call_written(str(handler)), [error])
         self.handled.append(error)
         return True
 
@@ -286,27 +306,30 @@ class SqlProcessor:
     def _use_query(self, step: Step, report: StepReport, sql: str) -> None:
         match step.kind:
             case "variables":
-                names, found = self.engine.run(sql, 1)
+                names, found = self.engine.exact_rows(sql, 1)
                 for row in found:
                     texts = (None if value is None else value_text(value) for value in row)
                     self.context.add_vars(dict(zip(names, texts, strict=True)))
             case "list_variables":
-                names, found = self.engine.run(sql)
+                names, found = self.engine.exact_rows(sql)
                 self.context.add_list_vars({name: [row[at] for row in found] for at, name in enumerate(names)})
             case "temp" | "cache" | "broadcast":
                 uncached = step.kind == "cache" and self.context.is_on("__no_cache__")
                 self.engine.define_view(step.name, sql, "temp" if uncached else step.kind)
             case "log":
-                print(f"{step.name or 'log'}:\n{ResultTable(self.engine, sql).text()}\n", flush=True)
+                print(
+                    f"{step.name or 'log'}:\n{ResultTable(self.engine, self.engine.exact_rows(sql, 21)).text()}\n",
+                    flush=True,
+                )
             case "check":
-                check_rows(self.engine.run(sql))
+                check_rows(self.engine.exact_rows(sql))
             case "output":
-                report.messages.append(self._output(step, with_columns(self.engine, sql, self.extra_cols)))
+                report.messages.append(self._output(step, report, with_columns(self.engine, sql, self.extra_cols)))
 
-    def _output(self, step: Step, sql: str) -> str:
+    def _output(self, step: Step, report: StepReport, sql: str) -> str:
         options = output_options(self.context)
         if not self.dry_run:
-            count = write_output(self.engine, step.name, sql, options)
+            count = report.rows_written = write_output(self.engine, step.name, sql, options)
             return f"{count:,} row{'s' * (count != 1)} {'appended' if options.append else 'written'}"
         view = re.sub(r"\W", "_", f"{output_table(self.engine, step.name).name[:40]}_output_{step.number}")
         if options.partition and options.static is not None:

@@ -18,6 +18,7 @@ class StepReport:
     started: datetime | None = None
     seconds: float = 0.0
     messages: list[str] = field(default_factory=list)
+    rows_written: int = 0
 
     def collect_report(self, status: object = None, message: object = None) -> None:
         """Add a message to the report. The status is the runner's to set."""

@@ -10,8 +10,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_plus
 
+from etl.database import Database
+from utils.errors import UserError
+
 from sqlsteps.backend import Backend
 from sqlsteps.calls import comma_list
+from sqlsteps.engines.opening import backend_url, engine_name, open_engine
+from sqlsteps.given_variables import unread_variables
 from sqlsteps.parsing import SqlJob, read_job
 from sqlsteps.processor import SqlProcessor, job_backend
 from sqlsteps.reports import StepReport
@@ -26,6 +31,7 @@ def run_sql_job(
     report: bool = True,
     show_sql: bool = False,
     modules: Mapping[str, object] | None = None,
+    audit: str | None = None,
 ) -> list[StepReport]:
     """Run a job's file, and give what happened in each step. A failure raises UserError.
 
@@ -38,15 +44,29 @@ def run_sql_job(
         report: print a report of the steps to standard error.
         show_sql: put the expanded SQL in the report of a failed job too.
         modules: modules to use in place of the function files of these names.
+        audit: the URL of a database in whose audit table each step is recorded, unless this is a dry run.
     """
     parsed = job if isinstance(job, SqlJob) else read_job(job)
+    texts = [value for value in (variables or {}).values() if isinstance(value, str)]
+    for warning in unread_variables(parsed, variables or {}, texts):
+        print(f"warning: {warning}", file=sys.stderr)
     with ExitStack() as stack:
         backend = db if isinstance(db, Backend) else stack.enter_context(job_backend(parsed, db, dry_run))
         processor = SqlProcessor(backend, parsed, variables=variables)
         processor.packed_modules = modules or {}
+        processor.audit = stack.enter_context(audit_database(audit)) if audit and not dry_run else None
         for file in functions:
             processor.register_funcs_from_pyfile(file)
         return processor.run(dry_run, report, show_sql)
+
+
+def audit_database(url: str) -> Database:
+    """Connect to the database of the audit table, through the engines that this script holds."""
+    if engine_name(url) in ("clickhouse", "spark"):
+        raise UserError("the audit table must be in DuckDB, SQLite or PostgreSQL")
+    engine: Any = open_engine(backend_url(url))
+    database: Database = engine.database
+    return database
 
 
 def variable_option(text: str) -> list[tuple[str, str]]:
@@ -79,6 +99,7 @@ def job_options(description: str, program: str | None = None) -> argparse.Argume
     add("-v", "--vars", metavar="A=1,B=2", type=encoded_variables_option, help="set URL-encoded variables", **variables)
     add("--functions", metavar="FILE", action="append", default=[], help="a Python file of functions for the job")
     add("--python-path", metavar="DIR", action="append", default=[], help="a folder that function files import from")
+    add("--audit", metavar="URL", help="record each step in the etl_audit table of this database")
     add("--dry-run", action="store_true", help="write nothing that lasts")
     add("--show-sql", action="store_true", help="show the expanded SQL even if the job fails")
     add("-q", "--quiet", action="store_true", help="print no report")
@@ -93,17 +114,16 @@ def spark_command(job: SqlJob, script: str, options: argparse.Namespace) -> str:
     words += [script, "--db", "spark", *(f"--var={name}={value}" for name, value in options.variables)]
     words += [f"--functions={file}" for file in options.functions]
     words += [f"--python-path={folder}" for folder in options.python_path]
+    words += [f"--audit={options.audit}"] if options.audit else []
     return shlex.join(words + ["--dry-run"] * options.dry_run)
 
 
 def run_with_options(job: SqlJob, options: argparse.Namespace, modules: Mapping[str, object] | None = None) -> None:
     """Run a job as its command line says."""
     sys.path[:0] = options.python_path
-    variables, dry_run = dict(options.variables), options.dry_run
+    settings = {name: getattr(options, name) for name in ("db", "functions", "dry_run", "show_sql", "audit")}
     try:
-        run_sql_job(
-            job, options.db, variables, options.functions, dry_run, not options.quiet, options.show_sql, modules
-        )
+        run_sql_job(job, variables=dict(options.variables), report=not options.quiet, modules=modules, **settings)
     except KeyboardInterrupt:
         print("error: interrupted; the steps that had finished stay done", file=sys.stderr)
         sys.exit(130)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
+from etl.sql import STANDARD_SQL, Dialect
 from utils.errors import UserError
 
 from sqlsteps.calls import BadReference, split_arguments
 from sqlsteps.limits import MOST_JOB_CHARACTERS, MOST_JOB_NESTING, MOST_REFERENCE_NESTING, MOST_TEMPLATE_USES, Allowance
-from sqlsteps.scanner import INSIDE_REFERENCE, STANDARD_SQL, Dialect, scan_sql
+from sqlsteps.references import INSIDE_REFERENCE, scan_job_sql
 
 # `@{name}`, `@{name(arguments)}`, or the start of a use whose braces do not balance.
 TEMPLATE_USE = re.compile(rf"@\{{\s*(?P<name>\w+)\s*(?:(?P<arguments>\({INSIDE_REFERENCE})?\}}|\()")
@@ -22,7 +23,7 @@ def template_text(body: str, dialect: Dialect = STANDARD_SQL) -> str:
     >>> template_text("a, -- first\\nb; -- last")
     'a, \\nb'
     """
-    pieces = scan_sql(body, dialect, references=True)
+    pieces = scan_job_sql(body, dialect)
     kept = "".join(piece.text for piece in pieces if piece.kind != "comment" or piece.text.startswith("/*"))
     return kept.strip().rstrip("; \t\n")
 
@@ -30,11 +31,11 @@ def template_text(body: str, dialect: Dialect = STANDARD_SQL) -> str:
 def template_arguments(use: re.Match[str]) -> Iterator[tuple[str, str]]:
     """Give the names and texts in a template's use, without the comments that end its lines."""
     listed = re.sub(r"(?<=\s)--[^\n]*+\n|('[^'\n]*')", lambda found: found[1] or "", use["arguments"] or "()").rstrip()
-    found = [re.fullmatch(r"(\w+)\s*=\s*(.*)", each, re.DOTALL) for each in split_arguments(listed[1:-1]) if each]
+    found = [re.fullmatch(r"(\w+)\s*=\s*(.*)", text, re.DOTALL) for text in split_arguments(listed[1:-1]) if text]
     if not all(found) or not listed.endswith(")") or not use[0].endswith("}"):
         remedy = f"Write @{{name(p=text)}}, with no comma in a text, and braces at most {MOST_REFERENCE_NESTING} deep."
         raise BadReference(f"the arguments of template {use['name']} cannot be read", remedy, f"@{{{use['name']}")
-    return ((each[1].lower(), each[2]) for each in found if each)
+    return ((pair[1].lower(), pair[2]) for pair in found if pair)
 
 
 class TemplateFiller:
@@ -57,8 +58,8 @@ class TemplateFiller:
         """Replace a pattern outside comments."""
         if not pattern.search(text):
             return text
-        pieces = scan_sql(text, self.dialect, references=True)
-        return "".join(each.text if each.kind == "comment" else pattern.sub(replace, each.text) for each in pieces)
+        pieces = scan_job_sql(text, self.dialect)
+        return "".join(part if kind == "comment" else pattern.sub(replace, part) for kind, part in pieces)
 
     def _paste(self, above: tuple[str, ...], depth: int, use: re.Match[str]) -> str:
         name = use["name"].lower()

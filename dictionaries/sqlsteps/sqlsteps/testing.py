@@ -1,11 +1,11 @@
 """Runs a job's test cases, each in a database of its own."""
 
-import argparse
+import sys
 import tempfile
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -19,26 +19,28 @@ from sqlsteps.backend import Backend, rows_text
 from sqlsteps.cases import CaseTable, JobCase, cases_json, read_cases
 from sqlsteps.context import shown_value
 from sqlsteps.engines.base import Engine, QueryResult, scratch_name
-from sqlsteps.engines.opening import backend_url, default_backend, open_engine
-from sqlsteps.functions import find_job_file
+from sqlsteps.engines.opening import backend_url, default_backend, engine_name, open_engine
 from sqlsteps.literals import rows_query
 from sqlsteps.outputs import OutputOptions, write_output
-from sqlsteps.parsing import SqlJob, parse_job, read_job
+from sqlsteps.parsing import SqlJob, find_job_file, parse_job, read_job
 from sqlsteps.processor import SqlProcessor
+
+# The setting that makes Spark refuse a value that does not fit. It is on from Spark 4.
+SPARK_ANSI = "spark.sql.ansi.enabled"
 
 
 @contextmanager
 def scratch_backend(database: str, job: SqlJob) -> Iterator[Backend]:
     """Open a new, empty database of the kind that a URL or a backend's name gives, and drop it afterwards."""
-    kind = database.partition("://")[0].partition("+")[0].lower()
-    if kind in ("postgres", "postgresql"):
+    kind = engine_name(database)
+    if kind == "postgres":
         with scratch_postgres(backend_url(database)) as url, Backend(url) as backend:
             yield backend
         return
     with tempfile.TemporaryDirectory(prefix="jod-test-") as folder:
         # A job names its ClickHouse databases itself, so on a server it would reach the real ones.
         urls = {"duckdb": "duckdb://", "sqlite": "sqlite://", "spark": f"spark:///{folder}"}
-        urls |= dict.fromkeys(["clickhouse", "chdb"], f"chdb:///{folder}")
+        urls["clickhouse"] = f"chdb:///{folder}"
         if kind not in urls:
             raise UserError(f"cases cannot be run on {kind}", "Give duckdb, sqlite, postgres, clickhouse or spark.")
         small = {"spark.sql.shuffle.partitions": "2", "spark.sql.catalogImplementation": "in-memory"}
@@ -78,7 +80,25 @@ def case_job(case: JobCase, folder: Path) -> SqlJob:
 def run_case(case: JobCase, database: str = "", folder: Path = Path()) -> list[str]:
     """Dry-run a case's job on its inputs, and describe each output that is not as expected."""
     job = case_job(case, folder)
-    with scratch_backend(database or job.backend or default_backend(), job) as backend:
+    database = database or job.backend or default_backend()
+    if engine_name(database) != "spark" or SPARK_ANSI in job.config:
+        return case_differences(case, job, database, folder)
+    try:
+        differences = case_differences(case, job, database, folder)
+    except UserError as error:
+        differences = [str(error)]
+    with suppress(UserError):  # Easy SQL's cases were written for Spark 3, where ANSI mode is off
+        lenient = job._replace(config={**job.config, SPARK_ANSI: "false"})
+        if differences and not case_differences(case, lenient, database, folder):
+            remedy = f"For the job to run so too, add `-- config: {SPARK_ANSI}=false`."
+            print(f"warning: case {case.name} passes only with Spark's ANSI mode off. {remedy}", file=sys.stderr)
+            return []
+    return differences
+
+
+def case_differences(case: JobCase, job: SqlJob, database: str, folder: Path) -> list[str]:
+    """Run a case once, in a new database."""
+    with scratch_backend(database, job) as backend:
         engine = backend.engine
         for table in case.inputs:
             load_input(engine, table)
@@ -184,21 +204,22 @@ def check_case_file(file: str, db: str = "") -> None:
         raise UserError("\n".join(failures), place=Path(file).name)
 
 
-def sqltest(argv: Sequence[str]) -> None:
-    """Run the test cases of SQL jobs, or convert workbooks of them to JSON."""
-    parser = argparse.ArgumentParser("jod run sqltest", description=sqltest.__doc__, allow_abbrev=False)
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="an .xlsx or .json file of cases")
-    parser.add_argument("-b", "--db", default="", help="a backend's name or URL (default: the job's, as for `jod run`)")
-    parser.add_argument("--convert-json", action="store_true", help="write a.json for a.xlsx, and run nothing")
-    options = parser.parse_args(argv)
-    if options.convert_json:
-        for file in options.files:
+def sqltest(files: list[Path], db: str = "", convert_json: bool = False) -> None:
+    """Run the test cases of SQL jobs, or convert workbooks of them to JSON.
+
+    Args:
+        files: .xlsx or .json files of cases.
+        db: a backend's name or URL, if not the job's own.
+        convert_json: write a.json for a.xlsx, and run nothing.
+    """
+    if convert_json:
+        for file in files:
             write_atomically(target := file.with_suffix(".json"), cases_json(read_cases(file)))
             print(target)
         return
     counts = Counter[bool]()
-    for file in options.files:
-        for name, wrong in case_results(file, options.db):
+    for file in files:
+        for name, wrong in case_results(file, db):
             print(
                 f"{'FAILED' if wrong else 'passed'}  {file}: {name}\n{textwrap.indent(wrong, '  ')}".strip(), flush=True
             )

@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
 
+from etl.sql import STANDARD_SQL, code_words, only_reads
 from utils.errors import UserError
-
-from sqlsteps.scanner import STANDARD_SQL, code_words, only_reads
 
 
 class TableName(NamedTuple):
@@ -72,11 +71,21 @@ def find_column(name: str, columns: Sequence[TableColumn]) -> TableColumn | None
     >>> find_column("ID", [TableColumn("id", "int")]).name
     'id'
     """
-    found = [each for each in columns if each.name == name]
-    found = found or [each for each in columns if each.name.lower() == name.lower()]
+    found = [column for column in columns if column.name == name]
+    found = found or [column for column in columns if column.name.lower() == name.lower()]
     if len(found) > 1:
         raise UserError(f"the query has {len(found)} columns named {name}", "Select only one of them.")
     return found[0] if found else None
+
+
+def new_file_of(url: str) -> str:
+    """Give the path in `SCHEME:///PATH` if there is nothing at it yet, or else nothing.
+
+    >>> new_file_of("duckdb:///no/such.db"), new_file_of("duckdb://")
+    ('no/such.db', '')
+    """
+    path = url.partition(":///")[2].partition("?")[0]
+    return "" if os.path.exists(path) else path
 
 
 def subquery(sql: str) -> str:
@@ -90,6 +99,10 @@ class Engine(ABC):
     name: str
     dialect = STANDARD_SQL
     text_type = "text"
+    type_spellings: Mapping[str, str] = {}  # the common types that it spells in its own way
+    array_type = "{}[]"
+    any_item = ""  # SQL that tells whether a {condition} holds for any {item} of an {array}
+    converts_values = True  # whether a column's type can round or cut what is stored in it
 
     def __init__(self, release: Callable[[], object]) -> None:
         self.release = release  # closes the connection, or gives it back to its owner as it was
@@ -97,6 +110,16 @@ class Engine(ABC):
         self.dry_run = False
         self.rehearsing = False  # whether a dry run is shielding the database, as a test's need not
         self.held_back = 0  # how many statements a dry run has not sent
+
+    @classmethod
+    @abstractmethod
+    def open(cls, url: str, config: Mapping[str, str], dry_run: bool) -> "Engine":
+        """Connect to a URL. `config` is for Spark. A dry run uses memory in place of a file that is not there."""
+
+    @classmethod
+    def adopt(cls, connection: Any) -> "Engine | None":
+        """Use a caller's connection, which stays open, if it is of this kind."""
+        return None
 
     @abstractmethod
     def send(self, sql: str, limit: int | None = None) -> QueryResult:
@@ -135,6 +158,10 @@ class Engine(ABC):
         if self.holds_back(sql):
             return QueryResult([], [])
         return self.send(self.prepared(sql), limit)
+
+    def exact_rows(self, sql: str, limit: int | None = None) -> QueryResult:
+        """Run one of the job's queries. A value that Python's types would change comes as the database's text."""
+        return self.run(sql, limit)
 
     def first_column(self, sql: str) -> list[Any]:
         return [row[0] for row in self.send(sql).rows]
@@ -220,8 +247,8 @@ class Engine(ABC):
                 f"`{written}` is not a table's name", "Quote a part that has more than letters, digits and _."
             )
         parts = [
-            each[1:-1].replace('""', '"') if each[0] in '"`' else self.bare_name(each)
-            for each in re.findall(part, written)
+            name[1:-1].replace('""', '"') if name[0] in '"`' else self.bare_name(name)
+            for name in re.findall(part, written)
         ]
         return TableName(*[""] * (3 - len(parts)), *parts)
 
@@ -248,8 +275,8 @@ class Engine(ABC):
         """Make room for a query's values, where the table's types were only those of an earlier query."""
         return columns
 
-    def converted(self, value: str, column: TableColumn) -> str:
-        """Write the conversion of a value to a column's type, which must fail sooner than spoil it."""
+    def converted(self, value: str, column: TableColumn, from_type: str = "") -> str:
+        """Write the conversion of a value to a column's type, which must fail if it is out of range."""
         return f"cast({value} as {column.cast or column.type})"
 
     def differs(self, left: str, right: str) -> str:

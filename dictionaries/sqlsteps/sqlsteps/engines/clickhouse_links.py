@@ -7,14 +7,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from etl.database import DatabaseError
+from etl.sql import CLICKHOUSE_SQL
+from utils.errors import UserError
 from utils.packages import missing_package
+from utils.secrets import redact_url
 
 from sqlsteps.engines.base import QueryResult, scratch_name
-from sqlsteps.engines.on_clickhouse import ClickHouseEngine
 
 # What makes ClickHouse's JSON exact.
 CLICKHOUSE_JSON_SETTINGS = {
@@ -24,6 +26,23 @@ CLICKHOUSE_JSON_SETTINGS = {
 }
 # The first release with temporary views.
 OLDEST_CLICKHOUSE = (25, 9)
+
+
+class Link(NamedTuple):
+    """A session: what runs a statement in it, and what ends it."""
+
+    ask: Callable[[str], QueryResult]
+    release: Callable[[], object]
+
+
+def open_link(url: str) -> Link:
+    """Reach ClickHouse in the way that a URL's scheme says."""
+    if url.startswith("chdb:"):
+        return open_chdb(url.removeprefix("chdb://")[1:])
+    try:
+        return open_clickhouse_native(url) if url.startswith("clickhouse+native:") else open_clickhouse_http(url)
+    except ValueError:  # its text may quote a piece of the password
+        raise UserError("this URL cannot be read", "Percent-encode its password.", redact_url(url)) from None
 
 
 def clickhouse_value(value: Any, type_name: str) -> Any:
@@ -39,6 +58,8 @@ def clickhouse_value(value: Any, type_name: str) -> Any:
         return clickhouse_value(value, inner)
     if outer == "Array":
         return [clickhouse_value(item, inner) for item in value]
+    if outer == "DateTime64" and re.search(r"\.\d{6}0*[1-9]", value):
+        return value  # Python has no room for nanoseconds
     readers: dict[str, Any] = {"Int": int, "UInt": int, "Float": float, "Decimal": Decimal}
     readers |= {"Date": date.fromisoformat, "DateTime": datetime.fromisoformat}
     reader = readers.get(outer.rstrip("0123456789"))
@@ -60,7 +81,7 @@ def clickhouse_result(answer: bytes) -> QueryResult:
     return QueryResult([column["name"] for column in found["meta"]], values)
 
 
-def open_chdb(folder: str) -> ClickHouseEngine:
+def open_chdb(folder: str) -> Link:
     """Start ClickHouse in this process, on a folder or, with none, in memory."""
     try:
         from chdb.session import Session
@@ -79,20 +100,20 @@ def open_chdb(folder: str) -> ClickHouseEngine:
         return clickhouse_result(answer)
 
     ask("set " + ", ".join(f"{name} = {value}" for name, value in CLICKHOUSE_JSON_SETTINGS.items()))
-    return ClickHouseEngine(ask, session.close)
+    return Link(ask, session.close)
 
 
-def server_engine(ask: Callable[[str], QueryResult], release: Callable[[], object]) -> ClickHouseEngine:
-    """Make the engine for a server, unless it is too old to finish a job."""
+def server_link(ask: Callable[[str], QueryResult], release: Callable[[], object]) -> Link:
+    """Make the link to a server, unless it is too old to finish a job."""
     [(version,)] = ask("select version()").rows
     if tuple(map(int, version.split(".")[:2])) < OLDEST_CLICKHOUSE:
         release()
         needed = ".".join(map(str, OLDEST_CLICKHOUSE))
         raise DatabaseError(f"ClickHouse {version} has no temporary views", f"Jobs need {needed} or later.")
-    return ClickHouseEngine(ask, release)
+    return Link(ask, release)
 
 
-def open_clickhouse_http(url: str) -> ClickHouseEngine:
+def open_clickhouse_http(url: str) -> Link:
     """Reach a server at `clickhouse://USER:PASSWORD@HOST:8123/DATABASE`. Parameters are passed on as settings."""
     from base64 import b64encode
     from http.client import HTTPException
@@ -122,14 +143,14 @@ def open_clickhouse_http(url: str) -> ClickHouseEngine:
             raise DatabaseError(f"cannot reach ClickHouse at {host}: {getattr(error, 'reason', error)}") from None
 
     database = settings.pop("database", unquote(parts.path[1:]))  # as a setting it would overrule the job's USE
-    engine = server_engine(ask, lambda: None)
+    link = server_link(ask, lambda: None)
     settings["session_check"] = 1  # a new session would have no temp views, and read the tables that they hid
     if database:
-        ask(f"use {engine.dialect.quote(database)}")
-    return engine
+        ask(f"use {CLICKHOUSE_SQL.quote(database)}")
+    return link
 
 
-def open_clickhouse_native(url: str) -> ClickHouseEngine:
+def open_clickhouse_native(url: str) -> Link:
     """Reach a server at `clickhouse+native://USER:PASSWORD@HOST:9000/DATABASE`."""
     try:
         from clickhouse_driver import Client, errors
@@ -160,4 +181,4 @@ def open_clickhouse_native(url: str) -> ClickHouseEngine:
             raise DatabaseError(str(error).partition("Stack trace:")[0].strip()) from None
         return QueryResult([name for name, _ in columns], found)
 
-    return server_engine(ask, client.disconnect)
+    return server_link(ask, client.disconnect)

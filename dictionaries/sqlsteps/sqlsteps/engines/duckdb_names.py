@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from etl.sql import bare_code
 from utils.errors import UserError
 
 from sqlsteps.engines.base import TableName
 from sqlsteps.engines.views import NamedViews
-from sqlsteps.scanner import bare_code
 
 # `main.NAME` with no database before it.
 MAIN_TABLE = re.compile(r'(?<![\w."])(?:main|"main")\.(?:(\w+)|"(\w+)")', re.IGNORECASE)
@@ -25,7 +25,7 @@ def unqualified_tables(tree: str) -> set[str]:
     def notice(node: dict[str, Any]) -> dict[str, Any]:
         if node.get("type") == "BASE_TABLE" and not node["catalog_name"] and node["schema_name"] in ("", "main"):
             tables.add(node["table_name"].lower())
-        own.update(each["key"].lower() for each in node.get("cte_map", {}).get("map", []))
+        own.update(query["key"].lower() for query in node.get("cte_map", {}).get("map", []))
         return node
 
     json.loads(tree, object_hook=notice)
@@ -79,7 +79,7 @@ class DuckDbViews(NamedViews):
         return f"{database}.".join(sql[start:end] for start, end in zip([0, *starts], [*starts, None], strict=True))
 
     def _refuse_misled(self, sql: str) -> None:
-        if view := next((each for each in self.misled if self._names(sql, each)), None):
+        if view := next((view for view in self.misled if self._names(sql, view)), None):
             cause = f"DuckDB would make the view {view} read the temp view {self.misled[view]} in place of its table"
             raise UserError(cause, "Give the temp view another name.")
 

@@ -1,31 +1,76 @@
 """Jobs on ClickHouse: embedded through chdb, or on a server."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from etl.sql import CLICKHOUSE_SQL, scan_sql
 from utils.errors import UserError
 
-from sqlsteps.engines.base import QueryResult, StagedRows, TableColumn, TableName, TableWrite, scratch_name, subquery
+from sqlsteps.engines.base import (
+    Engine,
+    QueryResult,
+    StagedRows,
+    TableColumn,
+    TableName,
+    TableWrite,
+    new_file_of,
+    scratch_name,
+    subquery,
+)
+from sqlsteps.engines.clickhouse_links import open_link
 from sqlsteps.engines.notes import NotedPartitions
 from sqlsteps.engines.views import NamedViews
-from sqlsteps.scanner import Dialect
 
 # Without the first, NULL would become 0 or '' in a column that cannot hold it.
 CLICKHOUSE_INSERT_SETTINGS = "settings insert_null_as_default = 0, max_partitions_per_insert_block = 0"
+# Its own spellings of the common types. An instant is a time in a zone.
+CLICKHOUSE_TYPES = {
+    "string": "String",
+    "timestamp": "DateTime64(6)",
+    "instant": "DateTime64(6)",
+    "float": "Float64",
+    "decimal": "Decimal(38, 9)",
+    "date": "Date32",
+}
 
 
 class ClickHouseEngine(NotedPartitions, NamedViews):
     """ClickHouse, which has no transactions, but swaps a whole partition at once."""
 
     name = "clickhouse"
-    dialect = Dialect(backslashes=True, extras=frozenset({"dollar", "hash"}))
+    dialect = CLICKHOUSE_SQL
     text_type = "String"
+    type_spellings = CLICKHOUSE_TYPES
+    array_type = "Array({})"
+    any_item = "arrayExists({item} -> ifNull({condition}, 0), {array})"
 
     def __init__(self, ask: Callable[[str], QueryResult], release: Callable[[], object]) -> None:
         super().__init__(release)
         self.ask = ask
+        self.renamed: set[str] = set()  # the UDFs whose names ClickHouse has taken for functions of its own
+
+    @classmethod
+    def open(cls, url: str, config: Mapping[str, str], dry_run: bool) -> Engine:
+        return cls(*open_link("chdb://" if dry_run and url.startswith("chdb:") and new_file_of(url) else url))
+
+    def create_function(self, statement: str) -> None:
+        found = re.match(
+            r"(?is)\s*create\s+(?:or\s+replace\s+)?function\s+(?:if\s+not\s+exists\s+)?(\w+)(.*)", statement
+        )
+        if found and self.send(f"select 1 from system.functions where origin = 'System' and name = '{found[1]}'").rows:
+            self.run(f"create or replace function jod_udf_{found[1]}{found[2]}")
+            self.renamed.add(found[1])
+        else:
+            self.run(statement)
+
+    def prepared(self, sql: str) -> str:
+        if not self.renamed:
+            return sql
+        call = re.compile(rf"(?<![\w.])(?=(?:{'|'.join(self.renamed)})\s*\()")
+        pieces = scan_sql(sql, self.dialect)
+        return "".join(call.sub("jod_udf_", text) if kind == "code" else text for kind, text in pieces)
 
     def send(self, sql: str, limit: int | None = None) -> QueryResult:
         names, found = self.ask(self.limited(sql, limit))
@@ -71,9 +116,13 @@ class ClickHouseEngine(NotedPartitions, NamedViews):
         by = f"partition by {self.dialect.quote(partition.name)}" if partition else ""
         return f"engine = MergeTree {by} order by tuple() settings allow_nullable_key = 1"
 
-    def converted(self, value: str, column: TableColumn) -> str:
-        # A plain cast wraps a number that is too big.
-        cast = "accurateCast" if re.fullmatch(r"(Nullable\()?U?Int\d+\)?", column.type) else "cast"
+    def converted(self, value: str, column: TableColumn, from_type: str = "") -> str:
+        places = re.fullmatch(r"(?:Nullable\()?Decimal\(\d+, (\d+)\)+", column.type)
+        if places and "Float" in from_type:  # a cast would make 1.14 of 1.15
+            value = f"toString(round({value}, {places[1]}))"
+        cast = (
+            "accurateCast" if re.search(r"\bU?Int\d", column.type) else "cast"
+        )  # which wraps a number that is too big
         return f"{cast}({value}, {self.dialect.literal(column.type)})"
 
     def differs(self, left: str, right: str) -> str:

@@ -1,17 +1,18 @@
 """Jobs on DuckDB."""
 
+import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from etl.database import Database
+from etl.database import Database, connect
+from etl.sql import code_words, only_reads, quote_name
 from utils.errors import UserError
 
-from sqlsteps.engines.base import QueryResult, TableColumn, TableName, find_column
+from sqlsteps.engines.base import Engine, QueryResult, TableColumn, TableName, find_column, new_file_of
 from sqlsteps.engines.duckdb_names import DuckDbViews
 from sqlsteps.engines.transactional import TransactionalEngine, without_new_file
-from sqlsteps.scanner import code_words, only_reads
 
 # The SQL functions that jobs written for PostgreSQL or Spark expect, and that DuckDB lacks.
 DUCKDB_MACROS = {
@@ -28,6 +29,13 @@ DUCKDB_MACROS = {
 }
 # The comment of a table whose decimals have the sizes that a query happened to give them.
 DUCKDB_WIDENS = "jod: its decimal columns widen to fit each output"
+# Its own spellings of the common types. An instant is a time in a zone.
+DUCKDB_TYPES = {
+    "float": "double",
+    "decimal": "decimal(38, 9)",
+    "numeric": "decimal(38, 9)",
+    "instant": "timestamptz",
+}
 
 
 def wider_decimal(kept: str, offered: str) -> str:
@@ -36,7 +44,7 @@ def wider_decimal(kept: str, offered: str) -> str:
     >>> wider_decimal("DECIMAL(3,1)", "DECIMAL(3,2)"), wider_decimal("INTEGER", "DECIMAL(3,2)")
     ('DECIMAL(4,2)', 'INTEGER')
     """
-    sizes = [re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", each) for each in (kept, offered)]
+    sizes = [re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", name) for name in (kept, offered)]
     if not all(sizes):
         return kept
     places = max(int(size[2]) for size in sizes if size)
@@ -49,18 +57,37 @@ class DuckDbEngine(TransactionalEngine, DuckDbViews):
 
     name = "duckdb"
     text_type = "VARCHAR"
+    type_spellings = DUCKDB_TYPES
+    any_item = "len(list_filter({array}, lambda {item}: {condition})) > 0"
 
     def __init__(self, database: Database, release: Callable[[], object]) -> None:
         self.rehearsed: list[str] = []
         self.macros: dict[str, bool] = {}  # those that the job has named, and whether they were made for it
         super().__init__(database, release)
 
-    def cursor(self) -> Any:
-        return self.database.connection  # a cursor would be another session, with other temp views
+    @classmethod
+    def open(cls, url: str, config: Mapping[str, str], dry_run: bool) -> Engine:
+        missing = new_file_of(url) if dry_run else ""
+        database = connect("duckdb://" if missing else url)
+        name = os.path.basename(missing).partition(".")[0]  # the name that the file would give the database
+        if name not in ("", "memory", ":memory:", "main", "system", "temp"):
+            database.execute(f"attach ':memory:' as {quote_name(name)}; use {quote_name(name)}")
+        return cls(database, database.close)
 
-    def send(self, sql: str, limit: int | None = None) -> QueryResult:
+    @classmethod
+    def adopt(cls, connection: Any) -> Engine | None:
+        if not hasattr(connection, "fetchnumpy"):
+            return None
+        import duckdb
+
+        return cls(Database("duckdb", connection, duckdb.Error), lambda: None)
+
+    def execute(self, sql: str, exact: bool) -> Any:
+        return self.database.connection.execute(sql)  # a cursor would be another session, with other temp views
+
+    def send(self, sql: str, limit: int | None = None, exact: bool = False) -> QueryResult:
         try:
-            result = super().send(sql, limit)
+            result = super().send(sql, limit, exact)
         except UserError:
             # The error may have spoilt the dry run's transaction, so make that again.
             for statement in ["rollback", "begin", *self.rehearsed] if self.rehearsing else []:
@@ -134,7 +161,8 @@ class DuckDbEngine(TransactionalEngine, DuckDbViews):
     def widened(self, table: TableName, columns: list[TableColumn], offered: list[TableColumn]) -> list[TableColumn]:
         """To DuckDB 0.5 is a DECIMAL(2,1), so a table that was made from it would round 0.25."""
         pairs = ((column, find_column(column.name, offered)) for column in columns)
-        wider = {its: kind for its, ours in pairs if ours and (kind := wider_decimal(its.type, ours.type)) != its.type}
+        types = {column: wider_decimal(column.type, given.type) for column, given in pairs if given}
+        wider = {column: kind for column, kind in types.items() if kind != column.type}
         marked = f"select 1 from duckdb_tables() where {self._naming(table)} and comment = '{DUCKDB_WIDENS}'"
         if not wider or not self.send(marked).rows:
             return columns

@@ -3,17 +3,17 @@
 import hashlib
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from typing import Any
 
-from etl.database import Database
+from etl.database import Database, connect
+from etl.sql import code_words, scan_sql
 from utils.errors import UserError
 
-from sqlsteps.engines.base import QueryResult, TableColumn, TableName, TableWrite, scratch_name
-from sqlsteps.engines.transactional import TransactionalEngine
-from sqlsteps.scanner import code_words, scan_sql
+from sqlsteps.engines.base import Engine, QueryResult, TableColumn, TableName, TableWrite, scratch_name
+from sqlsteps.engines.transactional import TransactionalEngine, autocommitting
 
 # The SQL functions that a job may use without defining them. `{crypto}` is the schema of pgcrypto.
 POSTGRES_FUNCTIONS = {
@@ -26,12 +26,24 @@ POSTGRES_FUNCTIONS = {
     "sha1": "(value text) returns text"
     " as $$ select encode({crypto}.digest(convert_to($1, 'UTF8'), 'sha1'), 'hex') $$ immutable",
 }
+# The type of a row of pg_attribute. That of a domain is the type beneath it, which decides what is rounded.
+POSTGRES_BASE_TYPE = """with recursive under(id, modifier) as (select atttypid, atttypmod union all
+    select typbasetype, typtypmod from pg_type join under on oid = id where typtype = 'd')
+    select format_type(id, modifier) from under join pg_type on oid = id where typtype <> 'd'"""
 # The types of whole numbers.
 POSTGRES_INTEGERS = ("smallint", "integer", "bigint")
 # The values that have none above them to end a range. Tables use them for "unknown" and "for ever".
 POSTGRES_LAST_VALUES = {"smallint": "32767", "integer": str(2**31 - 1), "bigint": str(2**63 - 1), "date": "9999-12-31"}
 # The types of text of any length.
 POSTGRES_TEXTS = ("text", "character varying")
+# Its own spellings of the common types. An instant is a time in a zone.
+POSTGRES_TYPES = {
+    "string": "text",
+    "double": "double precision",
+    "tinyint": "smallint",
+    "datetime": "timestamp",
+    "instant": "timestamptz",
+}
 
 
 def next_partition_bound(value: str, column_type: str) -> str | None:
@@ -65,6 +77,8 @@ class PostgresEngine(TransactionalEngine):
     """PostgreSQL, through psycopg."""
 
     name = "postgres"
+    type_spellings = POSTGRES_TYPES
+    any_item = "exists (select 1 from unnest({array}) as {item} where {condition})"
 
     def __init__(self, database: Database, release: Callable[[], object]) -> None:
         super().__init__(database, release)
@@ -73,21 +87,37 @@ class PostgresEngine(TransactionalEngine):
         self.named_functions: set[str] = set()
         self.has_functions = False
 
-    def cursor(self) -> Any:
+    @classmethod
+    def open(cls, url: str, config: Mapping[str, str], dry_run: bool) -> Engine:
+        database = connect(url)
+        return cls(database, database.close)
+
+    @classmethod
+    def adopt(cls, connection: Any) -> Engine | None:
+        if not hasattr(connection, "pgconn"):
+            return None
+        restore = autocommitting(connection, "autocommit", True, connection.info.transaction_status.name != "IDLE")
+        return cls(Database("postgresql", connection, connection.Error), restore)
+
+    def execute(self, sql: str, exact: bool) -> Any:
         def tuples(_: object) -> object:
             return tuple
 
-        return self.database.connection.cursor(row_factory=tuples)
+        cursor = self.database.connection.cursor(row_factory=tuples)
+        as_text = cursor.adapters.get_loader(cursor.adapters.types["text"].oid, 0)
+        for kind in ("interval", "json", "jsonb") if exact else ():
+            cursor.adapters.register_loader(kind, as_text)
+        return cursor.execute(sql)
 
     def in_transaction(self) -> bool:
         return self.database.connection.info.transaction_status.name in ("INTRANS", "INERROR")
 
-    def send(self, sql: str, limit: int | None = None) -> QueryResult:
+    def send(self, sql: str, limit: int | None = None, exact: bool = False) -> QueryResult:
         sql = self.limited(sql, limit)
         if not self.rehearsing:
-            return super().send(sql, limit)
+            return super().send(sql, limit, exact)
         with self.database.errors(), self.database.connection.transaction():  # an error must not spoil the dry run
-            return super().send(sql, limit)
+            return super().send(sql, limit, exact)
 
     def transaction(self) -> Any:
         return self.database.connection.transaction() if self.rehearsing else super().transaction()
@@ -188,7 +218,7 @@ class PostgresEngine(TransactionalEngine):
 
     def columns(self, table: TableName) -> list[TableColumn]:
         found = self.send(
-            "select attname, format_type(atttypid, atttypmod), case when typcategory = 'S' then 'text'"
+            f"select attname, ({POSTGRES_BASE_TYPE}), case when typcategory = 'S' then 'text'"
             " when typcategory = 'V' then 'varbit' when typname in ('_varchar', '_bpchar') then 'text[]' else '' end"
             f" from pg_attribute join pg_type t on t.oid = atttypid where attrelid = {self._oid(table)}"
             " and attnum > 0 and not attisdropped and attgenerated = '' order by attnum"
@@ -264,7 +294,7 @@ class PostgresEngine(TransactionalEngine):
         children: dict[str, str | None] = {}
         for child, bound in self.send(f"{bounds} on inhrelid = oid where inhparent = {self._oid(table)}").rows:
             found = re.fullmatch(rf"FOR VALUES (?:IN {one}|FROM {one} TO {one})", bound)
-            texts = [re.sub(r"^'|'\Z", "", each).replace("''", "'") for each in found.groups() if each] if found else []
+            texts = [re.sub(r"^'|'\Z", "", text).replace("''", "'") for text in found.groups() if text] if found else []
             single = len(texts) == 1 or (texts and texts[1] == next_partition_bound(texts[0], column.type))
             children[child] = texts[0] if single else None
         return children

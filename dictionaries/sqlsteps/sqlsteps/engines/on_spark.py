@@ -10,17 +10,26 @@ from typing import Any
 from urllib.parse import unquote
 
 from etl.database import DatabaseError
+from etl.sql import SPARK_SQL, bare_code, only_reads
 from utils.errors import UserError, file_errors
 from utils.packages import missing_package
 
+from sqlsteps.calls import comma_list
 from sqlsteps.engines.base import Engine, QueryResult, StagedRows, TableColumn, TableName, TableWrite, scratch_name
 from sqlsteps.engines.spark_functions import SparkFunctions
-from sqlsteps.scanner import Dialect, bare_code, only_reads
 
 # The SQL functions that a job may use without defining them.
 SPARK_SQL_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "trim_all": lambda value: value and value.strip(),
     "remove_all_whitespaces": lambda value: value and "".join(value.split()),
+}
+# Its own spellings of the common types. An instant is a time in a zone.
+SPARK_TYPES = {
+    "text": "string",
+    "bool": "boolean",
+    "datetime": "timestamp",
+    "instant": "timestamp",
+    "decimal": "decimal(38, 9)",
 }
 
 
@@ -30,7 +39,7 @@ def spark_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not type(error).__module__.startswith(("pyspark", "py4j")):
+        if not any(kind.__name__ in ("PySparkException", "Py4JError") for kind in type(error).__mro__):
             raise
         text = str(getattr(error, "java_exception", None) or error)
         raise DatabaseError(re.split(r";\n|\n\s+at |\n+JVM stacktrace", text)[0].strip()) from error
@@ -74,7 +83,11 @@ def open_spark(master: str, folder: str, config: Mapping[str, str]) -> "SparkEng
     if folder:
         with file_errors(folder):
             os.makedirs(folder, exist_ok=True)
-    settings = dict(config) if running else new_session_settings(master, folder, config)
+    settings = (
+        {key: config[key] for key in config if key != "spark.master"}
+        if running
+        else new_session_settings(master, folder, config)
+    )
     if not running and runs_locally(settings):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # its web page shows the SQL to anyone who asks
@@ -89,8 +102,11 @@ class SparkEngine(Engine):
     """A SparkSession, whose tables have no transactions."""
 
     name = "spark"
-    dialect = Dialect("`", backslashes=True, extras=frozenset({"raw"}))
+    dialect = SPARK_SQL
     text_type = "string"
+    type_spellings = SPARK_TYPES
+    array_type = "array<{}>"
+    any_item = "exists({array}, {item} -> {condition})"
 
     def __init__(self, spark: Any, release: Callable[[], object]) -> None:
         super().__init__(release)
@@ -99,6 +115,15 @@ class SparkEngine(Engine):
         self.hidden: dict[str, Any] = {}  # the caller's own views whose names the job has taken
         self.cached: list[Any] = []
         self.named_functions: set[str] = set()
+
+    @classmethod
+    def open(cls, url: str, config: Mapping[str, str], dry_run: bool) -> Engine:
+        rest = url.removeprefix("spark://")
+        return open_spark("", rest[1:], config) if rest[:1] in ("", "/") else open_spark(url, "", config)
+
+    @classmethod
+    def adopt(cls, connection: Any) -> Engine | None:
+        return cls(connection, lambda: None) if hasattr(connection, "createDataFrame") else None
 
     def frame(self, sql: str) -> Any:
         # Spark would expand a `${env:NAME}` that has come in a value.
@@ -123,6 +148,33 @@ class SparkEngine(Engine):
         with spark_errors():
             found = frame.collect() if limit is None else frame.take(limit)
             return QueryResult(frame.columns, [tuple(row) for row in found])
+
+    def exact_rows(self, sql: str, limit: int | None = None) -> QueryResult:
+        if self.holds_back(sql):
+            return QueryResult([], [])
+        frame = self.frame(self.prepared(sql))
+        # Python would get a timestamp in this machine's zone, and not the session's.
+        types = [
+            "string" if kind.startswith("interval") else f"{kind}_ntz" if kind == "timestamp" else ""
+            for _, kind in frame.dtypes
+        ]
+        with spark_errors():
+            exact = frame.toDF(*(f"c{at}" for at in range(len(types))))
+            exact = exact.selectExpr(*(f"cast(c{at} as {kind})" if kind else f"c{at}" for at, kind in enumerate(types)))
+            return QueryResult(frame.columns, list(map(tuple, exact.collect() if limit is None else exact.take(limit))))
+
+    def predictions(self, model_path: str, frame: Any, id_column: str, kept_columns: str) -> Any:
+        """Apply a saved Spark ML pipeline to a DataFrame, with its whole numbers as doubles."""
+        try:
+            from pyspark.ml import PipelineModel
+        except ImportError as error:
+            raise missing_package(error, "numpy") from error
+        for name, kind in frame.dtypes:
+            if kind.endswith("int"):
+                frame = frame.withColumn(name, frame[name].cast("double"))
+        return (
+            PipelineModel.load(model_path).transform(frame).select(*comma_list(kept_columns), id_column, "prediction")
+        )
 
     def run_native(self, sql: str) -> Any:
         return self.spark.range(0).select() if self.holds_back(sql) else self.frame(self.prepared(sql))
@@ -194,7 +246,7 @@ class SparkEngine(Engine):
         by = f"partitioned by ({self.dialect.quote(partition.name)})" if partition else ""
         return f"using {self.spark.conf.get('spark.sql.sources.default')} {by}"
 
-    def converted(self, value: str, column: TableColumn) -> str:
+    def converted(self, value: str, column: TableColumn, from_type: str = "") -> str:
         # Without ANSI mode a cast gives NULL for what does not fit, and a length is checked only after the deletion.
         sized = re.fullmatch(r"(?:var)?char\((\d+)\)", column.type)
         cast = f"try_cast({value} as {'string' if sized else column.type})"

@@ -5,21 +5,23 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from etl.database import Database
+from etl.database import Database, connect
+from etl.sql import SQLITE_SQL, code_words
 from utils.errors import UserError
 
-from sqlsteps.engines.base import QueryResult, TableColumn, TableName, TableWrite, scratch_name
-from sqlsteps.engines.transactional import TransactionalEngine, without_new_file
+from sqlsteps.engines.base import Engine, QueryResult, TableColumn, TableName, TableWrite, new_file_of, scratch_name
+from sqlsteps.engines.transactional import TransactionalEngine, autocommitting, without_new_file
 from sqlsteps.engines.views import NamedViews
-from sqlsteps.scanner import Dialect, code_words
 
 
 class SqliteEngine(TransactionalEngine, NamedViews):
     """SQLite, with CREATE SCHEMA and DROP SCHEMA supplied."""
 
     name = "sqlite"
-    dialect = Dialect(nested_comments=False, extras=frozenset({"bracket"}))
+    dialect = SQLITE_SQL
     text_type = "TEXT"
+    type_spellings = dict.fromkeys(["string", "date", "timestamp", "datetime"], "text")
+    converts_values = False
 
     def __init__(self, database: Database, release: Callable[[], object]) -> None:
         super().__init__(database, release)
@@ -28,10 +30,22 @@ class SqliteEngine(TransactionalEngine, NamedViews):
         for path in sorted(glob.glob(f"{glob.escape(self.file)}.*.schema")) if self.file else []:
             self.create_schema(TableName("", path[len(self.file) + 1 :].removesuffix(".schema"), ""))
 
-    def cursor(self) -> Any:
+    @classmethod
+    def open(cls, url: str, config: Mapping[str, str], dry_run: bool) -> Engine:
+        database = connect("sqlite://" if dry_run and new_file_of(url) else url)
+        return cls(database, database.close)
+
+    @classmethod
+    def adopt(cls, connection: Any) -> Engine | None:
+        if not hasattr(connection, "set_authorizer"):
+            return None
+        restore = autocommitting(connection, "isolation_level", None, connection.in_transaction)
+        return cls(Database("sqlite", connection, connection.Error), restore)
+
+    def execute(self, sql: str, exact: bool) -> Any:
         cursor = self.database.connection.cursor()
         cursor.row_factory = None
-        return cursor
+        return cursor.execute(sql)
 
     def in_transaction(self) -> bool:
         return bool(self.database.connection.in_transaction)
@@ -110,7 +124,8 @@ class SqliteEngine(TransactionalEngine, NamedViews):
         columns = self.columns(TableName("", "temp", name))
         # A second `a` has become `a:1`, which would hide the clash.
         return [
-            TableColumn(re.sub(r":\d+$", "", each.name), each.type or self._type_of(name, each)) for each in columns
+            TableColumn(re.sub(r":\d+$", "", column.name), column.type or self._type_of(name, column))
+            for column in columns
         ]
 
     def _type_of(self, table: str, column: TableColumn) -> str:
@@ -119,7 +134,7 @@ class SqliteEngine(TransactionalEngine, NamedViews):
         kinds = " ".join(kind for (kind,) in found if kind != "null")
         return {"integer": "INT", "real": "REAL", "text": "TEXT"}.get(kinds, "")
 
-    def converted(self, value: str, column: TableColumn) -> str:
+    def converted(self, value: str, column: TableColumn, from_type: str = "") -> str:
         # A cast would make 2024 of '2024-01-02'. A value with no affinity takes the column's, as when it is stored.
         if "INT" in column.type.upper():
             return f"(case when cast({value} as integer) = +{value} then cast({value} as integer) else {value} end)"

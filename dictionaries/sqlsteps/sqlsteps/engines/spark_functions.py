@@ -7,25 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from utils.errors import UserError
 from utils.files import write_atomically
-from utils.packages import missing_package
 
 from sqlsteps.calls import comma_list
 from sqlsteps.context import JobContext, value_text
 
 if TYPE_CHECKING:
     from sqlsteps.engines.on_spark import SparkEngine
-
-
-def predictions(model_path: str, frame: Any, id_column: str, kept_columns: str) -> Any:
-    """Apply a saved Spark ML pipeline to a DataFrame, with its whole numbers as doubles."""
-    try:
-        from pyspark.ml import PipelineModel
-    except ImportError as error:
-        raise missing_package(error, "numpy") from error
-    for name, kind in frame.dtypes:
-        if kind.endswith("int"):
-            frame = frame.withColumn(name, frame[name].cast("double"))
-    return PipelineModel.load(model_path).transform(frame).select(*comma_list(kept_columns), id_column, "prediction")
 
 
 class SparkFunctions:
@@ -59,7 +46,7 @@ class SparkFunctions:
             return
         hadoop_path = self._spark._jvm.org.apache.hadoop.fs.Path
         system = hadoop_path(folder).getFileSystem(self._spark._jsc.hadoopConfiguration())
-        found = [each.getPath() for each in system.listStatus(hadoop_path(folder))]
+        found = [status.getPath() for status in system.listStatus(hadoop_path(folder))]
         found = [path for path in found if path.getName().endswith(".csv")]
         if len(found) != 1:
             raise UserError(f"{folder} holds {len(found)} CSV files, not one")
@@ -84,7 +71,7 @@ class SparkFunctions:
 
     def model_predict(self, model_path: str, table: str, features: str, id_column: str, kept_columns: str) -> None:
         frame = self._engine.frame(f"select {features} from {table}")
-        predictions(model_path, frame, id_column, kept_columns).createOrReplaceTempView(table)
+        self._engine.predictions(model_path, frame, id_column, kept_columns).createOrReplaceTempView(table)
 
     def call_java(self, java_class: str, method: str, *arguments: object) -> Any:
         function = reduce(getattr, [*java_class.split("."), method], self._spark._jvm)

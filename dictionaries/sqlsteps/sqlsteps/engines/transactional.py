@@ -5,20 +5,28 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from etl.database import Database
+from etl.sql import bare_code, code_words
 from utils.errors import UserError
 
 from sqlsteps.engines.base import QueryResult, StagedRows, TableColumn, TableName, TableWrite, scratch_name
 from sqlsteps.engines.notes import NotedPartitions
-from sqlsteps.scanner import code_words
 
-# Statements that would end a dry run's transaction, cannot run inside one, or write outside the database.
+# Statements that would end a dry run's transaction, or cannot run inside one.
 BEYOND_ROLLBACK = re.compile(
+    r"(explain (analy[sz]e |format \w+ )*|prepare \w+ as |call )?"
     r"(begin|start|commit|end|abort|savepoint|release|rollback|prepare transaction|vacuum|checkpoint|force|export"
-    r"|detach|discard|alter system|(create|drop) (database|tablespace|subscription)"
-    r"|(create (or replace )?|drop )persistent|copy .*\bto|(create|drop|reindex) .*\bconcurrently)\b"
+    r"|detach|discard|alter system|(create|drop) (database|tablespace|subscription)|force_checkpoint"
+    r"|(set|pragma) (\w+ )?(profil\w+_output|log_query_path|journal_mode)"
+    r"|(create (or replace )?|drop )persistent|(create|drop|reindex) .*\bconcurrently)\b"
+)
+# What writes where a rollback does not reach, wherever in a statement it stands.
+OUTSIDE_WRITE = re.compile(
+    r"(?is)(?:^|[();$]|\b(?:analy[sz]e|verbose|as|begin|then|else|loop)\b)\s*+copy\b(?!\s*[,)=]).*\bto\b"
+    r"|\b(?:lo_export|setval|dblink_exec|postgres_execute|mysql_execute|enable_logging)\s*\("
 )
 
 
@@ -33,6 +41,15 @@ def without_new_file(sql: str) -> str:
         return sql
     alias = "as" if found[2] else f'as "{os.path.basename(found[1]).partition(".")[0]}" '
     return f"{sql[: found.start(1)]}:memory:' {alias}{sql[found.end() :]}"
+
+
+def autocommitting(connection: Any, switch: str, value: object, in_transaction: bool) -> Callable[[], object]:
+    """Make a connection commit each statement, unless it is in a transaction, and give what undoes that."""
+    if in_transaction:
+        return lambda: None
+    restore = partial(setattr, connection, switch, getattr(connection, switch))
+    setattr(connection, switch, value)
+    return restore
 
 
 class TransactionalEngine(NotedPartitions):
@@ -50,19 +67,30 @@ class TransactionalEngine(NotedPartitions):
     def staged_columns(self, name: str, sql: str) -> list[TableColumn]:
         """Give the columns of a query, whose rows are in a temp table of this name."""
 
-    def cursor(self) -> Any:
-        return self.database.connection.cursor()
+    @abstractmethod
+    def execute(self, sql: str, exact: bool) -> Any:
+        """Start a statement, and give a cursor whose rows are tuples. `exact` is as in `exact_rows`."""
 
-    def send(self, sql: str, limit: int | None = None) -> QueryResult:
+    def send(self, sql: str, limit: int | None = None, exact: bool = False) -> QueryResult:
         with self.database.errors():
-            cursor = self.cursor().execute(sql)
-            if not cursor.description:
+            cursor = self.execute(sql, exact)
+            if not cursor or not cursor.description:
                 return QueryResult([], [])
             names = [column[0] for column in cursor.description]
             return QueryResult(names, cursor.fetchall() if limit is None else cursor.fetchmany(limit))
 
+    def exact_rows(self, sql: str, limit: int | None = None) -> QueryResult:
+        return QueryResult([], []) if self.holds_back(sql) else self.send(self.prepared(sql), limit, exact=True)
+
     def outlasts_rehearsal(self, sql: str) -> bool:
-        return bool(BEYOND_ROLLBACK.match(" ".join(code_words(sql, self.dialect))))
+        words = code_words(sql, self.dialect)
+        code = sql if words[:1] == ["do"] else bare_code(sql, self.dialect)  # the body of DO is quoted
+        return bool(BEYOND_ROLLBACK.match(" ".join(words)) or OUTSIDE_WRITE.search(code))
+
+    def define_view(self, name: str, sql: str, kind: str = "temp") -> None:
+        if self.rehearsing and self.outlasts_rehearsal(sql):
+            raise UserError("a dry run cannot undo what this query writes", "Move that into an `action` step.")
+        super().define_view(name, sql, kind)
 
     def begin_rehearsal(self) -> None:
         self.send("savepoint jod_dry_run" if self.borrowed_transaction else "begin")
