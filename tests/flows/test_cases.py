@@ -187,17 +187,45 @@ def test_skip_and_exit_leave_a_step_group(flow, key, ran, status):
     assert (sorted(set(os.listdir()) - {"flow.yml"}), result["status"]) == (ran, status)
 
 
-def test_lists_in_a_key(flow, refused, capfd):
+def test_lists_in_a_key(flow, refused):
     template = """
-        variables: {keys: [a, b, a], long: [1, 2, 3, 4], short: [1, 2], none: []}
+        variables: {keys: [a, b, a], same: [1, 2, 1], other: [1, 2, 3], long: [1, 2, 3, 4], short: [1, 2], none: []}
         work: {commands: {"%s": {command: "printf {{ %s }}. >> log"}}}
     """
-    flow(template % ("{{ keys }}", "long"))
-    flow(template % ("plain", "short"))
+    flow(template % ("{{ keys }}", "same"))
     flow(template % ("plain", "none"))
-    assert Path("log").read_text() == "3.2.1.."
-    assert "only the first is used" in capfd.readouterr().err
     assert "gives 2 texts, but the key gives 3" in refused(template % ("{{ keys }}", "short"))
+    assert "gives 4 texts, but the key gives 3" in refused(template % ("{{ keys }}", "long"))
+    assert "gives 2 texts, but the key gives 1" in refused(template % ("plain", "short"))
+    assert "two different copies have the key 'a'" in refused(template % ("{{ keys }}", "other"))
+    assert "only one item would run" in refused("work: {commands: {a: {command: [echo 1, echo 2]}}}")
+    assert Path("log").read_text() == "1.2.."
+
+
+def test_a_failed_line_ends_a_command_but_not_a_test(flow, refused):
+    assert "status 1" in refused('work: {commands: {a: {command: "false\\ntouch late"}}}')
+    flow('work: {commands: {a: {test: "false\\ntrue", command: touch ran}}}')
+    assert (Path("late").exists(), Path("ran").exists()) == (False, True)
+
+
+def test_an_activity_runs_whole_for_each_item(flow, refused, main, capfd):
+    template = """
+        variables: {file: kept, rates: [1, 2, 3]}
+        etl: [find, load]
+        find: {commands: {ls: {command: "printf 'a b\\\\nskip\\\\nc\\\\n'", var: files}}}
+        load:
+          for_each: {file: "{{ vars.files }}", rate: "{{ %s }}"}
+          commands:
+            stage: {test: "test {{ file }} != skip", skip_on_test_failed: true, command: "echo {{ file }} > stage"}
+            append: {command: "echo $(cat stage) $((6 / {{ rate }})) >> all"}
+    """
+    assert flow(template % "rates")["vars"]["file"] == "kept"
+    assert Path("all").read_text() == "a b 6\nc 2\n"
+    assert "load [c, 0] > commands > append" in refused(template % "rates", variables={"rates": [1, 1, 0]})
+    assert "not equally long" in refused(template % "rates", variables={"rates": [1]})
+    assert "Did you mean 'rates'?" in refused(template % "rats")
+    assert main(template % "rates", "--dry-run") == 0
+    assert "load, for each of" in capfd.readouterr().out
 
 
 def test_each_copy_sees_the_vars_of_the_one_before(flow):

@@ -129,3 +129,32 @@ def test_the_example_under_jod_run_and_as_a_script(database, jod, http_server): 
     assert "import jodpy" not in Path("sales.py").read_text(encoding="utf-8")
     subprocess.run([sys.executable, "-I", "sales.py", "--var", site], check=True)
     assert Path("out/totals.tsv").read_text(encoding="utf-8") == totals
+
+
+@pytest.mark.parametrize("mode", ["", "NO_BACKSLASH_ESCAPES"])
+def test_backslashes_are_kept_in_either_mode(database, flow, refused, mode):
+    value = "C:\\new\\it's\\"
+    template = """
+        work:
+          mysqls:
+            a: {execute: "select '{{ v }}'", skip_column_names: true, var: got, output: out, %s}
+    """
+    database(f"SET GLOBAL sql_mode = '{mode}'")
+    try:
+        assert flow(template % "", variables={"v": value})["vars"]["got"] == Path("out").read_text()[:-1] == value
+        assert "would break the rows" in refused(template % "", variables={"v": "a\tb"})
+        assert flow(template % "raw: false", variables={"v": "a\tb\r\n."})["vars"]["got"] == "a\tb\r\n."
+    finally:
+        database("SET GLOBAL sql_mode = DEFAULT")
+
+
+def test_an_import_asks_what_backslashes_mean(database, flow, refused):
+    database("CREATE TABLE t (a TEXT, b TEXT)")
+    template = "work: {mysqlimports: {t.tsv: {%s}}}"
+    Path("t.tsv").write_text("\\N\t\\N\n")
+    flow(template % "")
+    Path("t.tsv").write_text("1\tC:\\new\n")
+    assert "fields_escaped_by" in refused(template % "")
+    flow(template % "fields_escaped_by: ''")
+    flow(template % "fields_escaped_by: '\\'")
+    assert database("SELECT length(b) FROM t").split() == ["NULL", "6", "5"]

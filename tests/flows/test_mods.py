@@ -12,7 +12,7 @@ import pytest
 from flows.expressions import expression_holds
 from flows.sql_text import mysql_text
 from flows.tags import Fillings, split_tags
-from servers import PASSWORD, http_server  # noqa: F401
+from servers import PASSWORD, QuietHandler, http_server, run_http  # noqa: F401
 from utils.errors import UserError
 
 
@@ -171,8 +171,8 @@ def test_ecl(flow, recorded):
     assert arguments[:-1] == ["action=query", "cluster=thor", f"output={Path.cwd()}/o.csv"]
     assert files == f"OUTPUT(1);password={PASSWORD}\n"
     Path("q.ecl").write_text("{{ as it is }}")
-    flow("work: {hpcc-ecls: {x: {cluster: thor, file: 'file://q.ecl'}}}")
-    assert recorded()[1] == "{{ as it is }}"
+    flow("work: {ecls: {x: {cluster: thor, timeout: 9, file: 'file://q.ecl'}}}")
+    assert (recorded()[0][2], recorded()[1]) == ("timeout=9", "{{ as it is }}")
 
 
 def test_a_chart(flow, refused):
@@ -246,3 +246,26 @@ def test_a_row_job_takes_the_options_of_the_rows_command(flow, write):
     flow(f"a: {{rowjobs: {{x: {{plugin: same.py, source: in.csv, target: out.jsonl, {options}}}}}}}")
     rows = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
     assert rows == [{"size": '"5', "n": 1}, {"size": '6"', "n": 2}]
+
+
+def test_a_command_has_a_time_limit_and_is_tried_again(flow, refused):
+    template = "work: {commands: {a: {command: 'echo >> tries; %s', retries: 2, retry_delay: 0, timeout: %s}}}"
+    flow(template % ("test $(wc -l < tries) = 2", 60))
+    assert "over 0.05 seconds" in refused(template % ("sleep 60", 0.05))
+    assert "must be a number" in refused(template % ("true", "5m"))
+    assert 2 <= len(Path("tries").read_text()) <= 5  # a slow machine may stop the shell before it writes
+
+
+def test_a_download_sends_its_headers_and_is_tried_again(main, capfd, monkeypatch):
+    seen = []
+
+    class Busy(QuietHandler):
+        def do_GET(self):
+            seen.append(self.headers["Authorization"])
+            self.wfile.write(b"HTTP/1.0 %d X\r\n\r\nDATA" % (202 if len(seen) < 3 else 200))
+
+    with run_http(Busy) as url:
+        entry = f"{{source: '{url}', retries: 2, retry_delay: 0, headers: {{Authorization: Bearer {PASSWORD}}}}}"
+        assert main(f"work: {{files: {{a: {entry}}}}}", "--dry-run") == main(f"work: {{files: {{a: {entry}}}}}") == 0
+    assert (seen, Path("a").read_text()) == ([f"Bearer {PASSWORD}"] * 3, "DATA")
+    assert PASSWORD not in "".join(capfd.readouterr())

@@ -1,5 +1,6 @@
 """The remote executor, against a real sshd."""
 
+import gzip
 import json
 import os
 import signal
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import paramiko
 import pytest
-from servers import PASSWORD, http_server, sshd  # noqa: F401
+from servers import PASSWORD, QuietHandler, http_server, run_http, sshd  # noqa: F401
 
 pytestmark = pytest.mark.engine
 
@@ -149,3 +150,21 @@ def test_ctrl_c_stops_the_remote_command(far):
         assert process.wait() == 130
     state = subprocess.run(["ps", "-o", "stat=", "-p", Path("pid").read_text().strip()], capture_output=True)
     assert state.stdout[:1] in (b"", b"Z")
+
+
+def test_a_download_is_judged_as_a_local_one_is(far, flow, refused):
+    class Answers(QuietHandler):
+        def do_GET(self):
+            body = gzip.compress(str(self.headers["X-Key"]).encode())
+            self.wfile.write(b"HTTP/1.0 %s X\r\nContent-Encoding: gzip\r\n\r\n%s" % (self.path[1:].encode(), body))
+
+    template = f"work: {{files: {{'{Path.cwd()}/a': {{source: '%s', headers: {{X-Key: k}}}}}}}}"
+    with run_http(Answers) as url:
+        flow(template % f"{url}/200")
+        assert "status 202" in refused(template % f"{url}/202")
+    assert Path("a").read_text() == "k"
+
+
+def test_a_failed_line_or_the_time_limit_ends_a_command(far, refused):
+    assert "status 1" in refused('work: {commands: {a: {command: "false\\ntrue"}}}')
+    assert "over 0.2 seconds" in refused("work: {commands: {a: {command: sleep 60, timeout: 0.2}}}")

@@ -4,7 +4,6 @@ import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from unittest.mock import Mock
 
 import pytest
 from flows.entries import Status
@@ -129,12 +128,23 @@ def test_json_and_the_audit_table(main, capfd):
     assert rows == [("flow.yml", "a", "ok"), ("flow.yml", "b", "failed")]
 
 
-@pytest.mark.parametrize("can_spawn", [True, False])
-def test_a_command_gets_the_present_environment_and_a_session_of_its_own(flow, monkeypatch, can_spawn):
-    if not can_spawn:
-        monkeypatch.setattr("os.posix_spawnp", Mock(side_effect=NotImplementedError))
+def test_a_command_gets_the_present_environment_and_a_session_of_its_own(flow, monkeypatch):
     result = flow(
         "work: {set: {x: }, commands: {x: {command: 'kill -0 -$$ && printf $LATE', var: seen}}}",
         mods={"set": lambda _: monkeypatch.setenv("LATE", "yes")},
     )
     assert result["vars"] == {"seen": "yes"}
+
+
+def test_a_password_from_the_environment_or_the_template_reaches_no_log(main, monkeypatch, capfd):
+    monkeypatch.setenv("DB_PASSWORD", PASSWORD)
+    main("w: {commands: {a: {command: 'echo $DB_PASSWORD; echo mysql -uann -pWritten1 db'}}}", "--log", "log")
+    said = Path("log").read_text() + "".join(capfd.readouterr())
+    assert (PASSWORD in said, "Written1" in said, Path("log").stat().st_mode & 0o077) == (False, False, 0)
+
+
+def test_what_would_be_passed_over_is_named(main, capfd):
+    template = "variables: {least: 1}\none: {commands: {a: {command: 'echo {{ least }}'}}}\ntwo: {commands: {}}"
+    assert (main(template, "--var", "day=1"), main(template, "--var", "lest=5")) == (0, 1)
+    said = capfd.readouterr().err
+    assert all(text in said for text in ("and not two", "does not name the var day", "Did you mean 'least'?"))

@@ -52,7 +52,7 @@ def test_a_script_holds_only_its_own_mods_and_words(jod, write):
     jod("mls", "my flöw.yml", "-o", "flow.py")
     script = Path("flow.py").read_text(encoding="utf-8")
     assert not [
-        name for name in ("commands_mod", "mysql", "dfuplus", "urllib.request", "lark", "duckdb") if name in script
+        name for name in ("commands_mod", "mysqls_mod", "dfuplus", "urllib.request", "lark", "duckdb") if name in script
     ]
     done = subprocess.run([sys.executable, "-I", "-S", "flow.py"], capture_output=True, encoding="utf-8")
     assert done.stdout == 'IT\'S "É"! 1.10\n', done.stderr
@@ -232,14 +232,9 @@ def test_a_job_that_the_flow_may_write_is_read_when_it_runs(capsys, write):
     ("files", "why"),
     [
         ({"job.sql": "-- target=log.a\n-- include=made.sql"}, "there is no file made.sql"),
-        ({"job.sql": "-- target=log.a\n-- include=made.sql", "made.sql": "select 'old'"}, "names its made.sql"),
-        ({"f.py": "RATE = open('rate').read()"}, "f.py calls open"),
+        ({"job.sql": "-- target=log.a\n-- include=made.sql", "made.sql": "select 'old'"}, "names made.sql"),
         ({"f.py": "import g", "g.py": "HERE = __file__"}, "g.py uses __file__"),
-        ({"p.py": "import json\nRATES = json.load(open('rates.json'))"}, "p.py calls json.load"),
-        ({"p.py": "class Etl:\n    seen = set()"}, "p.py calls set"),
-        ({"p.py": "SEEN = {}"}, "keeps state"),
-        ({"p.py": "class Etl:\n    n = 0\n    def transform_row(self, row):\n        Etl.n += 1"}, "keeps state"),
-        ({"p.py": "import re\nZIP = re.compile('a')\nTO = {'a': 1}\nif __name__ == '__main__':\n    print(1)"}, ""),
+        ({"p.py": "import json\nRATES = json.load(open('rates.json'))"}, ""),
     ],
 )
 def test_a_script_holds_no_code_that_would_be_stale(capsys, write, files, why):
@@ -255,3 +250,27 @@ def test_a_script_holds_no_code_that_would_be_stale(capsys, write, files, why):
     said = capsys.readouterr().err
     assert why in said
     assert said.count("will need") == bool(why)
+
+
+def test_a_held_plug_in_loads_afresh_when_its_entry_runs(jod, write):
+    plugin = """
+        import yaml
+        RATE, SEEN = yaml.safe_load(open("rate").read()), []
+
+        class Etl:
+            def before_action(self): pass
+            def transform_row(self, row):
+                SEEN.append(row)
+                return {"total": RATE * len(SEEN)}
+    """
+    template = """
+        work:
+          for_each: {rate: [2, 3]}
+          commands: {set: {command: "echo {{ rate }} > rate"}}
+          rowjobs: {x: {plugin: rated.py, source: in.csv, target: "out{{ rate }}.csv"}}
+    """
+    write({"rated.py": plugin, "flow.yml": template, "in.csv": "id\n1\n"}, ".")
+    jod("mls", "flow.yml", "-o", "flow.py")
+    Path("rated.py").unlink()
+    subprocess.run([sys.executable, "-I", "flow.py"], check=True)
+    assert [Path(f"out{rate}.csv").read_text().split() for rate in (2, 3)] == [["total", "2"], ["total", "3"]]

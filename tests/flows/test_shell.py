@@ -128,7 +128,7 @@ def test_any_text_is_scanned_or_refused_and_no_value_enters_it():
         ("sh -c 'echo {{v}}'", "data/in.csv", "data/in.csv\n"),
         ("echo {{v}} | sh -c cat; echo {{v}} || sh; echo : | sh", "a; b", "a; b\na; b\n"),
         ("echo {{v|raw}}{{v}}'", "'a  ", "a  'a  \n"),
-        ("cat; env | grep -c _jod_; : {{v}}", "x", "0\n"),
+        ("cat; env | grep -c _jod_ || : {{v}}", "x", "0\n"),
         ("printf %s {{v}} | wc -c", "x" * 3_000_000, "3000000\n"),
         ("echo {{ '{{' }}.Id}}", "", "{{.Id}}\n"),
     ],

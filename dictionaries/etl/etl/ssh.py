@@ -81,7 +81,7 @@ class HostKeyCheck:
         if self.kinds:
             raise UserError("the host key has changed", "Ask its owner before you edit known_hosts.", place)
         remedy = f"Check it with its owner, and add it to known_hosts: ssh-keyscan -p {self.port} {self.host}"
-        raise UserError(f"the host key {key.fingerprint} is not known", remedy, place)
+        raise UserError(f"the host key is not known: {key.fingerprint}", remedy, place)
 
 
 def ssh_connect(

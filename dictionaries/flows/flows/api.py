@@ -28,6 +28,8 @@ from flows.walking import Flow
 # Every built-in mod, by its key in a template.
 BUILT_IN_MODS = {
     "commands": commands_mod,
+    "desprays": hpcc_desprays_mod,
+    "ecls": hpcc_ecls_mod,
     "files": files_mod,
     "hpcc-desprays": hpcc_desprays_mod,
     "hpcc-ecls": hpcc_ecls_mod,
@@ -37,6 +39,7 @@ BUILT_IN_MODS = {
     "mysqlimports": mysqlimports_mod,
     "mysqls": mysqls_mod,
     "rowjobs": rowjobs_mod,
+    "sprays": hpcc_sprays_mod,
     "sqljobs": sqljobs_mod,
     "tests": tests_mod,
     "words": words_mod,

@@ -1,12 +1,14 @@
 """Builds a template into a script: checks it, takes in its jobs, and says what the script will need."""
 
-import re
+import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from sqlsteps.packing import readable_literal
+
 from flows.api import BUILT_IN_MODS
-from flows.carrying import carried_files
+from flows.carrying import Cargo
 from flows.checking import check_entry, ignored_fields, undeclared_vars
 from flows.console import Console
 from flows.entries import Entry, MissingField, Mod
@@ -23,19 +25,22 @@ def build_flow(file: str, full_name: Callable[[str], str]) -> dict[str, str]:
     mods = used_mods(template, full_name)
     uses = list(template_uses(template, file, mods))
     _check_template(template, file, [key for key in mods if key not in BUILT_IN_MODS])
-    sources: dict[str, str] = {}
-    tables = {
-        "mods": mods,
-        "words": called_words(uses, file, full_name),
-        "files": carried_files(uses, Path(file).parent, sources),
-    }
-    return {**sources, "__main__": _requirements(sources) + flow_module(Path(file).name, template, tables)}
+    tables, cargo = {"mods": mods, "words": called_words(uses, file, full_name)}, Cargo(uses, Path(file).parent)
+    needs = f"# /// script\n# dependencies = {json.dumps(cargo.requirements)}\n# ///\n" if cargo.requirements else ""
+    return {"__main__": needs + flow_module(Path(file).name, template, tables, _held_source(cargo))}
 
 
-def _requirements(sources: dict[str, str]) -> str:
-    """A PEP 723 block with the drivers that the SQL jobs ask for in theirs."""
-    lists = re.findall(r"(?m)^# /// script\n# dependencies = \[(.+)\]$", "\n".join(sources.values()))
-    return f"# /// script\n# dependencies = [{', '.join(lists)}]\n# ///\n" if lists else ""
+def _held_source(cargo: Cargo) -> str:
+    """The source of `held_files`, which gives the jobs and plug-ins. Its imports tell the linker what they need."""
+    if not cargo.files:
+        return ""
+    lines = ["def held_files():", '    """Give the text of the SQL jobs and plug-ins."""']
+    lines += [f"    import {package}" for package in cargo.imports()]
+    lines.append("    return {")
+    for name, files in cargo.files.items():
+        texts = (f"            {file!r}: {readable_literal(text)}," for file, text in files.items())
+        lines += [f"        {name!r}: {{", *texts, "        },"]
+    return "\n\n" + "\n".join([*lines, "    }"]) + "\n\n"
 
 
 def _check_template(template: dict[str, Any], file: str, own: list[str]) -> None:

@@ -1,99 +1,104 @@
-"""Takes the SQL jobs and row plug-ins that a template names into its script."""
+"""Takes the SQL jobs and row plug-ins that a template names into its script, as text."""
 
+import ast
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sqlsteps.packing import add_python_file, add_sql_job, readable_literal
-from sqlsteps.parsing import MissingJobFile, read_job
-from utils.errors import file_errors
+from sqlsteps.packing import BACKEND_REQUIREMENTS, imported_neighbours, packable_job, python_text
+from sqlsteps.parsing import MissingJobFile, find_job_file
+from utils.errors import UserError, file_errors
 
 from flows.checking import texts_in
-from flows.loading import load_dependence
+from flows.held import HeldFiles
 from flows.packing import Use
 
 CODE_FIELDS = {"sqljobs": "file", "rowjobs": "plugin"}  # The field in which each mod names a file of code.
-
-# The module that stands for a Ruby plug-in.
-PACKED_RUBY = '''\
-from etl.foreign import start_ruby
-
-RUBY_PLUGIN = {text}
+# What plug-ins and function files can import from the runner itself.
+SUPPLIED_PACKAGES = ("etl_base", "etl", "easy_sql")
 
 
-def start_plugin():
-    """Start the Ruby plug-in in a worker."""
-    return start_ruby({name!r}, RUBY_PLUGIN.encode(errors="surrogateescape"))
-'''
+class NotHeld(Exception):
+    """Says why a script cannot hold a file."""
 
 
-def carried_files(uses: Sequence[Use], folder: Path, sources: dict[str, str]) -> dict[str, str]:
-    """Add each file of code to `sources`, and give the full name of what stands for it, by its name in the template.
+class Cargo:
+    """The files of code that a script holds, with what they need.
 
-    A file that cannot be taken is reported. It is looked for in the current folder, then in `folder`.
+    A job's function file is under the key `JOB:FILE`. All else is under its name in the template.
     """
-    named = {str(use.fields[field]): use for use in uses if (field := CODE_FIELDS.get(use.mod, "")) in use.fields}
-    others = [text for use in uses if use.mod not in CODE_FIELDS for text in texts_in([use.key, use.fields])]
-    carried = {}
-    for name, use in named.items():
-        path = Path(name) if Path(name).is_file() else folder / name
-        if obstacle := _obstacle(name, path, use.mod, others):
-            print(f"warning: {use.place}: the script will need {name} where it runs, as {obstacle}", file=sys.stderr)
+
+    def __init__(self, uses: Sequence[Use], folder: Path) -> None:
+        self.files: dict[str, HeldFiles] = {}
+        self.requirements: list[str] = []
+        self.other_texts = [
+            text for use in uses if use.mod not in CODE_FIELDS for text in texts_in([use.key, use.fields])
+        ]
+        named = {str(use.fields[field]): use for use in uses if (field := CODE_FIELDS.get(use.mod, "")) in use.fields}
+        for name, use in named.items():
+            try:
+                self.add(name, Path(name) if Path(name).is_file() else folder / name, use.mod)
+            except (NotHeld, MissingJobFile) as error:
+                warning = f"the script will need {name} where it runs, as {error.args[0]}"
+                print(f"warning: {use.place}: {warning}", file=sys.stderr)
+
+    def add(self, name: str, path: Path, mod: str) -> None:
+        if "{{" in name:
+            raise NotHeld("the name has a tag")
+        if mod == "rowjobs" and path.suffix.lower() not in (".py", ".rb"):
+            raise NotHeld("it is a program")
+        if not path.is_file():
+            raise NotHeld("there is no such file here")
+        found, backend = {}, ""
+        if mod == "rowjobs":
+            found[name] = code_files(path)
         else:
-            carried[name] = _add_file(name, path, use.mod, sources)
-    return carried
+            text, job = packable_job(path)
+            found[name], backend = {path.name: text, **job.included}, job.backend
+            found |= {f"{name}:{file}": code_files(find_job_file(file, job.folder)) for file in job.python_files}
+        for file in (Path(file).name for files in found.values() for file in files):
+            if any(map(re.compile(rf"(?<![\w.-]){re.escape(file)}(?![\w-])").search, self.other_texts)):
+                raise NotHeld(f"another entry names {file}, and may write it")
+        self.files |= found
+        self.requirements += BACKEND_REQUIREMENTS.get(backend, [])
+
+    def imports(self) -> list[str]:
+        """The packages that the Python files need installed. Two neighbours of one name would be taken for one."""
+        packages, neighbours = set[str](), dict[str, str]()
+        for files in self.files.values():
+            python = {name: text for name, text in files.items() if name.endswith(".py")}
+            for name, text in list(python.items())[1:]:
+                if neighbours.setdefault(name, text) != text:
+                    raise UserError(f"the flow's Python files import two modules named {name}", "Rename one.")
+            local = {re.split(r"[/.]", name)[0] for name in python}
+            packages |= {name for text in python.values() for name in required_imports(ast.parse(text))} - local
+        return sorted(packages - sys.stdlib_module_names - set(SUPPLIED_PACKAGES))
 
 
-def _obstacle(name: str, path: Path, mod: str, others: Sequence[str]) -> str:
-    """Why a script cannot hold a file, if it cannot."""
-    if "{{" in name:
-        return "the name has a tag"
-    if mod == "rowjobs" and path.suffix.lower() not in (".py", ".rb"):
-        return "it is a program"
-    if not path.is_file():
-        return "there is no such file here"
-    if _is_named(path.name, others):
-        return "another entry names it, and may write it"
-    try:
-        parts, modules = _parts_of(path, mod)
-    except MissingJobFile as error:
-        return error.cause
-    if part := next((each for each in parts if _is_named(Path(each).name, others)), None):
-        return f"another entry names its {part}, and may write that"
-    # A script loads its modules once, before the first entry has made any file.
-    return next((f"{module}.py {how}" for module, text in modules.items() if (how := load_dependence(text))), "")
-
-
-def _is_named(file: str, texts: Sequence[str]) -> bool:
-    """Tell whether a file's name is in any of some texts."""
-    return any(map(re.compile(rf"(?<![\w.-]){re.escape(file)}(?![\w-])").search, texts))
-
-
-def _parts_of(path: Path, mod: str) -> tuple[list[str], dict[str, str]]:
-    """The names of the files that a job or plug-in brings with it, and the source of its Python modules."""
-    modules: dict[str, str] = {}
-    parts: list[str] = []
-    if mod == "sqljobs":
-        add_sql_job(path, modules)
-        parts = list(read_job(path).included)
-    elif path.suffix.lower() == ".py":
-        add_python_file(path, modules)
-    return [*parts, *(f"{module.replace('.', '/')}.py" for module in modules)], modules
-
-
-def _add_file(name: str, path: Path, mod: str, sources: dict[str, str]) -> str:
-    """Add a file's modules, and give the full name of the word that a mod uses in its place."""
-    if mod == "rowjobs" and path.suffix.lower() == ".py":
-        return f"{add_python_file(path, sources)}.Etl"
-    if mod == "sqljobs":
-        word, source = "packed_job", add_sql_job(path, sources)
-    else:
+def code_files(path: Path) -> HeldFiles:
+    """A plug-in or a function file, with the local modules that it imports."""
+    if path.suffix.lower() == ".rb":
         with file_errors(path):
-            text = path.read_text("utf-8", "surrogateescape")
-        word, source = "start_plugin", PACKED_RUBY.format(text=readable_literal(text), name=name)
-    module = "flow_" + re.sub(r"(?a)\W", "_", path.name)
-    while module in sources:
-        module += "_"
-    sources[module] = source
-    return f"{module}.{word}"
+            return {path.name: path.read_text("utf-8", "surrogateescape")}
+    neighbours = {f"{name.replace('.', '/')}.py": file for name, file in imported_neighbours(path).items()}
+    files = {name: python_text(file) for name, file in {path.name: str(path), **neighbours}.items()}
+    for name, text in files.items():
+        if any(isinstance(node, ast.Name) and node.id == "__file__" for node in ast.walk(ast.parse(text))):
+            raise NotHeld(f"{name} uses __file__")
+    return files
+
+
+def required_imports(node: ast.AST) -> Iterator[str]:
+    """The top-level packages that code imports, except under `try` or `if`.
+
+    >>> list(required_imports(ast.parse("import a.b\\nif x: import c\\ndef f(): from d import e")))
+    ['a', 'd']
+    """
+    if isinstance(node, ast.Import):
+        yield from (alias.name.partition(".")[0] for alias in node.names)
+    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+        yield node.module.partition(".")[0]
+    elif not isinstance(node, ast.Try | ast.If):
+        for child in ast.iter_child_nodes(node):
+            yield from required_imports(child)

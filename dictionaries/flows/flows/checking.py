@@ -23,10 +23,12 @@ def texts_in(value: Any) -> Iterator[str]:
 
 
 def assigned_vars(value: Any) -> Iterator[str]:
-    """What each `var:` in a template says."""
+    """The vars that a `var:` or a `for_each` in a template sets."""
     for key, item in value.items() if isinstance(value, dict) else ():
         if key == "var" and not isinstance(item, dict):
             yield text_of(item)
+        elif key == "for_each" and isinstance(item, dict):
+            yield from item
         else:
             yield from assigned_vars(item)
 
@@ -61,6 +63,8 @@ def check_entry(entry: Entry, mod: Mod) -> None:
             shell_script([Filled(each, "0") if isinstance(each, Tag) else each for each in split_tags(text)])
         elif name in mod.switches and "{{" not in text_of(value):
             entry.switch(name)
+        elif name in mod.numbers and "{{" not in text_of(value):
+            entry.number(name)
     if mod.check:
         mod.check(entry)
 

@@ -1,6 +1,8 @@
 """What a mod is, and the entry that it is handed."""
 
 import os
+import re
+import time
 from collections.abc import Callable, Collection, Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -23,6 +25,10 @@ class Status(StrEnum):
     EXIT = "exit"  # end the run as a success
 
 
+# The keys with which an entry limits its time and tries again.
+RETRY_FIELDS = ["timeout", "retries", "retry_delay"]
+
+
 class MissingField(UserError):
     """An entry lacks a field, which settings could give it."""
 
@@ -38,7 +44,7 @@ class Scene:
         executor: Executor,
         settings: dict[str, Any],
         words: Mapping[str, Callable[..., Any]],
-        files: Mapping[str, Callable[..., Any]],
+        files: Mapping[str, Mapping[str, str]],
     ) -> None:
         self.place, self.etl, self.vars = place, etl, variables
         self.executor, self.settings, self.words, self.files = executor, settings, words, files
@@ -59,7 +65,7 @@ class Scene:
         env = {name: os.environ.get(name)} if name else {} if var else dict(os.environ)
         value = tag_value(tag, {"vars": self.vars, "env": env, "etl": self.etl})
         if tag.steps:
-            self.console.notice(tag.steps[-1], value)
+            self.console.secrets.notice(tag.steps[-1], value)
         return value
 
     def fill(self, text: str, strict: bool) -> Fillings:
@@ -105,17 +111,13 @@ class Entry:
         if "{{" not in text:
             return [text]
         found = self.scene.fill(text, strict)
-        if found.count == 1 or (copies and 1 < copies <= found.count):
+        if found.count == 1 or found.count == copies:
             return found.row(self.index)
         gives = " ".join(each.source for each in split_tags(text) if isinstance(each, Tag)) + f" gives {found.count}"
-        if copies and found.count < copies:
-            raise UserError(f"{gives} texts, but the key gives {copies}")
-        if not found.count:
+        if not found.count and not copies:
             return Fillings(split_tags(text), lambda tag: _first(self.scene.find(tag, strict))).row(0)
-        self.scene.warn(
-            f"{gives} texts, and only the first is used, as the key {'gives one' if copies else 'has no list'}"
-        )
-        return found.row(0)
+        remedy = "To run the entry for each item, put the list's tag in its key too. For one item, add [0] to the tag."
+        raise UserError(f"{gives} texts, but the key gives {copies or 1}", remedy)
 
     def text(self, name: str) -> str:
         """A field with its tags filled. A missing field is empty."""
@@ -140,9 +142,11 @@ class Entry:
         return shell_script(self.pieces(self.shell_text(name), strict))
 
     def shell_text(self, name: str) -> object:
-        """A shell field as written. As in ETL-JS, only the first item of a list counts."""
+        """A shell field as written. As in ETL-JS, only the first item of a list of tests counts."""
         value = self.fields.get(name)
         if isinstance(value, list) and len(value) > 1:
+            if name != "test":
+                raise UserError(f"`{name}` is a list, of which only one item would run", "Write one line for each.")
             self.scene.warn(f"only the first item of `{name}` is used")
         return _first(value)
 
@@ -153,11 +157,30 @@ class Entry:
             raise UserError(f"`{name}` must be true or false, not {text!r}")
         return text in ("true", "yes", "on", "1")
 
+    def number(self, name: str) -> float | None:
+        """A field that is a number, such as of seconds. A missing field is None."""
+        if not re.fullmatch(r"([0-9]{1,9}(\.[0-9]+)?)?", text := self.path(name)):
+            raise UserError(f"`{name}` must be a number, not {text!r}")
+        return float(text) if text else None
+
+    def retried(self, action: Callable[[], object]) -> None:
+        """Do something, and after a failure again, up to `retries` times. Each wait is twice the one before."""
+        delay = self.number("retry_delay")
+        for attempt in range(int(self.number("retries") or 0)):
+            try:
+                action()
+                return
+            except UserError as error:
+                wait = (1 if delay is None else delay) * 2 ** min(attempt, 6)
+                self.scene.console.say(f"{self.scene.place}: {error.cause}; trying again in {wait:g} s")
+                time.sleep(wait)
+        action()
+
     def store(self, value: object) -> None:
         """Set the var that the entry's `var` names, if it names one."""
         if name := self.path("var"):
             self.vars[name] = value
-            self.scene.console.notice(name, value)
+            self.scene.console.secrets.notice(name, value)
             self.scene.filled = {key: found for key, found in self.scene.filled.items() if name not in key[0]}
 
     def require(self, *names: str) -> None:
@@ -180,6 +203,7 @@ class Mod(NamedTuple):
     verbatim: Collection[str] = ()  # the fields in which `{{` starts no tag
     shell: Collection[str] = ()
     switches: Collection[str] = ()
+    numbers: Collection[str] = ()
     settable: Collection[str] | None = None  # the fields that settings may give, if not all
     any_case: bool = False
     key_is: str = "label"  # or "path"; or "name", of which equal ones collapse

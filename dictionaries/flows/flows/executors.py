@@ -1,7 +1,9 @@
 """Executors: where a flow's commands run and its files lie."""
 
 import os
+import re
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,20 +41,22 @@ class Executor:
         show: bool = True,
         capture: bool = True,
         check: bool = True,
+        timeout: float | None = None,
     ) -> Finished:
         """Run a command to its end.
 
         Args:
-            command: Shell text, or a program and its arguments.
+            command: Shell text, which ends at the first line that fails, or a program and its arguments.
             cwd: Its folder.
             env: Its whole environment.
             stdin: All that a program can read. Shell text gets nothing.
             show: Show and log its output.
             capture: Keep all its output, and not just the end.
             check: Fail unless its status is 0.
+            timeout: The most seconds that it may take.
         """
         command = ShellScript(command, {}) if isinstance(command, str) else command
-        done = self.run(command, cwd, env, stdin, show, capture or self.console.keep)
+        done = self.run(command, cwd, env, stdin, show, capture or self.console.keep, timeout)
         if check and done.status:
             raise self.failure("the command" if isinstance(command, ShellScript) else command[0], done, show)
         return done
@@ -60,7 +64,7 @@ class Executor:
     def failure(self, name: str, done: Finished, show: bool) -> CommandError:
         """The error for a command that failed, with its last words if they have not been shown."""
         ending = f"ended with status {done.status}" if done.status > 0 else f"was killed by signal {-done.status}"
-        last_words = "" if show and self.echo else self.console.masked(done.stderr).strip()[-2000:]
+        last_words = "" if show and self.echo else self.console.secrets.hidden(done.stderr).strip()[-2000:]
         return CommandError(f"{name} {ending}", last_words)
 
     def run(
@@ -71,14 +75,16 @@ class Executor:
         stdin: str,
         show: bool,
         capture: bool,
+        timeout: float | None,
     ) -> Finished:
         if isinstance(command, ShellScript):
             # Values come by standard input: that has no size limit, and other users cannot see it.
-            prelude = ". /dev/stdin; exec </dev/null; " if command.values else ""
+            prelude = 'eval "$(command -p cat)"; ' if command.values else ""
             stdin = command.assignments()
-            command = ["/bin/sh", "-c", "--", prelude + command.text]
+            command = ["/bin/sh", "-ec", "--", prelude + command.text]
         return run_command(
             command,
+            timeout=timeout,
             cwd=cwd,
             env=env,
             stdin=to_bytes(stdin),
@@ -86,7 +92,7 @@ class Executor:
             echo=show and self.echo,
             capture=capture,
             check=False,
-            secrets=list(self.console.secrets),
+            secrets=self.console.secrets,
         )
 
     def read_file(self, path: str) -> bytes:
@@ -97,6 +103,19 @@ class Executor:
         """Write a whole file or leave it as it was. Its folders are made."""
         write_atomically(path, to_bytes(content) if isinstance(content, str) else content)
 
+    def make_private(self, path: str) -> None:
+        Path(path).chmod(0o600)
+
+    def readable(self, path: str) -> str | None:
+        """The full path of a file that can be read, or None. A path may start with ~/."""
+        path = os.path.abspath(os.path.expanduser(path) if path.startswith("~/") else path)
+        return path if os.access(path, os.R_OK) else None
+
+    def has_line(self, path: str, pattern: str) -> bool:
+        """Whether a line of a file matches a pattern, which must mean the same to Python and to `grep -E`."""
+        with file_errors(path), open(path, encoding="latin-1") as file:
+            return any(map(re.compile(pattern).search, file))
+
     @contextmanager
     def replacing(self, path: str) -> Iterator[str]:
         """Give an empty draft, which takes the place of `path` only if the block ends well."""
@@ -106,11 +125,8 @@ class Executor:
     @contextmanager
     def private_folder(self) -> Iterator[str]:
         """Give a folder that only this user can read, for the length of a block."""
-        folder = self.exec(["mktemp", "-d"], show=False).stdout.rstrip("\n")
-        try:
+        with tempfile.TemporaryDirectory() as folder:
             yield folder
-        finally:
-            self.exec(["rm", "-rf", "--", folder], show=False, check=False)
 
     def close(self) -> None:
         """Give up any connection."""

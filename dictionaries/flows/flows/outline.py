@@ -6,6 +6,7 @@ from typing import Any
 from utils.errors import UserError
 
 OWN_KEYS = ["etl", "etlSets", "etlAudit", "variables"]  # The top-level keys that are not activities.
+ACTIVITY_KEYS = ["executor", "for_each"]  # The keys of an activity that are not mods.
 MAX_SET_LENGTH = 1_000_000  # The most activities that the sets may come to, together.
 MAX_SET_DEPTH = 100  # How deep sets may include one another.
 
@@ -67,6 +68,17 @@ def chosen_activities(template: dict[str, Any], chosen: str | None = None) -> li
     return listed_activities(template)
 
 
+def unrun_activities(template: dict[str, Any], mods: Collection[str]) -> list[str]:
+    """The activities after the first, which a template with no sets does not run.
+
+    >>> unrun_activities({"a": {"files": {}}, "anchors": {"x": 1}, "b": {"files": {}}}, ["files"])
+    ['b']
+    """
+    if template.get("etl") is not None or template.get("etlSets") is not None:
+        return []
+    return [name for name in activity_names(template)[1:] if any(key in mods for key in possible_mods(template[name]))]
+
+
 def _older_list(template: dict[str, Any]) -> list[str]:
     """The activities that `etl` lists."""
     return [_activity_name(template, item, "etl") for item in _items(template.get("etl"))]
@@ -120,7 +132,7 @@ def mod_uses(activity: Any, place: str, mods: Collection[str]) -> Iterator[tuple
     body = mapping_of(activity, place)
     if body.get("steps") is not None:
         body = mapping_of(body["steps"], f"{place} > steps")
-    return _group_uses({key: value for key, value in body.items() if key != "executor"}, place, mods)
+    return _group_uses({key: value for key, value in body.items() if key not in ACTIVITY_KEYS}, place, mods)
 
 
 def _group_uses(group: Any, place: str, mods: Collection[str]) -> Iterator[tuple[str, str, dict[str, Any]]]:

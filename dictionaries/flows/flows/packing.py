@@ -15,6 +15,8 @@ from flows.values import Numeral
 # The module of each built-in mod. Naming the mods themselves here would put them all in every script.
 MOD_MODULES = {
     "commands": "commands",
+    "desprays": "hpcc",
+    "ecls": "hpcc",
     "files": "files",
     "hpcc-desprays": "hpcc",
     "hpcc-ecls": "hpcc",
@@ -24,6 +26,7 @@ MOD_MODULES = {
     "mysqlimports": "mysql",
     "mysqls": "mysql",
     "rowjobs": "row_jobs",
+    "sprays": "hpcc",
     "sqljobs": "sql_jobs",
     "tests": "assertions",
     "words": "words",
@@ -37,7 +40,7 @@ PACKED_FLOW = '''\
 
 # The content of the template.
 FLOW_TEMPLATE = {template}
-
+{held}
 if __name__ == "__main__":
     flow = {flow}(
         {name},
@@ -70,7 +73,8 @@ def used_mods(template: dict[str, Any], full_name: Callable[[str], str]) -> dict
     for key in dict.fromkeys(key for name in activity_names(template) for key in possible_mods(template[name])):
         with suppress(Exception):  # most keys are not mods, and `template_uses` reports a wrong one
             module = MOD_MODULES.get(key)
-            mods[key] = f"flows.mods.{module}.{mod_word(key)}" if module else full_name(mod_word(key))
+            word = mod_word(f"hpcc-{key.removeprefix('hpcc-')}" if module == "hpcc" else key)
+            mods[key] = f"flows.mods.{module}.{word}" if module else full_name(word)
     return mods
 
 
@@ -102,8 +106,11 @@ def called_words(uses: Iterable[Use], file: str, full_name: Callable[[str], str]
     return words
 
 
-def flow_module(name: str, template: dict[str, Any], tables: Mapping[str, Mapping[str, str]]) -> str:
-    """The entry module. Each table is a field of `Flow`, with the full names of the words that go in it."""
+def flow_module(name: str, template: dict[str, Any], tables: Mapping[str, Mapping[str, str]], held: str = "") -> str:
+    """The entry module. Each table is a field of `Flow`, with the full names of the words that go in it.
+
+    `held` is the source of a function `held_files`, if the script has one.
+    """
     own = ["flows.walking.Flow", "flows.starting.flow_main", "flows.values.Numeral"]
     auditor = ["flows.auditing.audit_stages"] if "etlAudit" in template else []
     local = _local_names([*own, *auditor, *(full for table in tables.values() for full in table.values())])
@@ -117,13 +124,15 @@ def flow_module(name: str, template: dict[str, Any], tables: Mapping[str, Mappin
         for field, table in tables.items()
         if table
     ]
+    parts += [*(f"auditor={local[name]}" for name in auditor), *(["files=held_files()"] if held else [])]
     flow, main, numeral = (local[each] for each in own)
     return PACKED_FLOW.format(
         imports="\n".join(imports),
         template=_literal(template, numeral),
+        held=held,
         flow=flow,
         name=_literal(name),
-        parts="".join(f"        {part},\n" for part in [*parts, *(f"auditor={local[each]}" for each in auditor)]),
+        parts="".join(f"        {part},\n" for part in parts),
         main=main,
     )
 
@@ -133,7 +142,7 @@ def _local_names(full_names: list[str]) -> dict[str, str]:
     local = {each: each for each in full_names if "." not in each}
     for each in full_names:
         name = each.rpartition(".")[2]
-        while each not in local and name in (*local.values(), "FLOW_TEMPLATE", "flow", "SystemExit"):
+        while each not in local and name in (*local.values(), "FLOW_TEMPLATE", "flow", "held_files", "SystemExit"):
             name += "_"
         local.setdefault(each, name)
     return local

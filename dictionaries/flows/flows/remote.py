@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from etl.commands import Finished, Transcript, shown_command, transcripts
+from etl.commands import CommandError, Finished, Transcript, transcripts
 from etl.ssh import ssh_connect
 from utils.errors import UserError
 
@@ -38,7 +38,7 @@ def remote_script(
             raise UserError(f"{name!r} cannot be the name of an environment variable on a remote host")
         lines.append(f"export {name}={shlex.quote(value)}\n")
     if isinstance(command, ShellScript):
-        return "".join([*lines, command.assignments(), command.text])
+        return "".join([*lines, command.assignments(), "set -e; ", command.text])
     return "".join([*lines, f"printf %s {shlex.quote(stdin)} | " if stdin else "", "exec ", shlex.join(command)])
 
 
@@ -77,12 +77,13 @@ class RemoteExecutor(Executor):
         stdin: str,
         show: bool,
         capture: bool,
+        timeout: float | None,
     ) -> Finished:
         script, started = remote_script(command, cwd, env, stdin), time.monotonic()
         if "\0" in script:
             raise UserError("a command cannot carry a NUL character")
-        log, secrets = self.console.log if show else None, list(self.console.secrets)
-        shown = shown_command(command.text if isinstance(command, ShellScript) else command, secrets)
+        log, secrets = self.console.log if show else None, self.console.secrets
+        shown = command.text if isinstance(command, ShellScript) else command
         with (
             transcripts(shown, log, show and self.echo, secrets, capture) as (out, err, _),
             self.connection() as client,
@@ -92,7 +93,7 @@ class RemoteExecutor(Executor):
             with self.stoppable(channel):
                 channel.sendall(to_bytes(script))
                 channel.shutdown_write()
-                status = follow_channel(channel, out, err)
+                status = follow_channel(channel, out, err, timeout)
         return Finished(status, out.text(), err.text(), time.monotonic() - started)
 
     @contextmanager
@@ -125,6 +126,16 @@ class RemoteExecutor(Executor):
         ):
             file.write(to_bytes(content) if isinstance(content, str) else content)
 
+    def make_private(self, path: str) -> None:
+        self.exec(["chmod", "600", "--", path], show=False)
+
+    def readable(self, path: str) -> str | None:
+        probe = 'case $0 in /*) f=$0;; "~/"*) f=$HOME/${0#??};; *) f=$PWD/$0;; esac; [ -r "$f" ] && printf %s "$f"'
+        return self.exec(["sh", "-c", probe, path], show=False, check=False).stdout or None
+
+    def has_line(self, path: str, pattern: str) -> bool:
+        return not self.exec(["env", "LC_ALL=C", "grep", "-Eqe", pattern, "--", path], show=False, check=False).status
+
     @contextmanager
     def replacing(self, path: str) -> Iterator[str]:
         self.exec(["mkdir", "-p", "--", posixpath.dirname(path) or "."], show=False)
@@ -147,15 +158,26 @@ class RemoteExecutor(Executor):
                 with suppress(OSError):
                     sftp.remove(draft)
 
+    @contextmanager
+    def private_folder(self) -> Iterator[str]:
+        folder = self.exec(["mktemp", "-d"], show=False).stdout.rstrip("\n")
+        try:
+            yield folder
+        finally:
+            self.exec(["rm", "-rf", "--", folder], show=False, check=False)
+
     def close(self) -> None:
         if self.client:
             self.client.close()
 
 
-def follow_channel(channel: Any, out: Transcript, err: Transcript) -> int:
+def follow_channel(channel: Any, out: Transcript, err: Transcript, timeout: float | None) -> int:
     """Pass on a remote command's output until it ends, and give its status."""
+    deadline = time.monotonic() + (timeout or float("inf"))
     try:
         while True:
+            if time.monotonic() > deadline:
+                raise CommandError(f"the command took over {timeout:g} seconds and was stopped")
             ended = channel.eof_received or channel.closed  # read first, or the last output could slip in between
             if channel.recv_stderr_ready():
                 err.add(channel.recv_stderr(1 << 16))

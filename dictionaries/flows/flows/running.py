@@ -1,21 +1,23 @@
 """Runs a template: its activities, their mods and their entries, one at a time."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, nullcontext
+from difflib import get_close_matches
 from typing import Any
 
 from etl.commands import exit_on_signals
 from utils.errors import UserError
 from utils.secrets import SECRET_NAME, redact_url
 
-from flows.checking import check_entry, ignored_fields, is_among, undeclared_vars
+from flows.checking import check_entry, ignored_fields, is_among, texts_in, undeclared_vars
 from flows.console import Console
 from flows.entries import Entry, Mod, Status
-from flows.outline import chosen_activities, listed_activities, no_such
+from flows.outline import chosen_activities, listed_activities, no_such, unrun_activities
 from flows.settings import Settings
-from flows.tags import Tag, joined, required_text
-from flows.values import text_of
+from flows.tags import Tag, joined, required_text, split_tags
+from flows.values import json_text, text_of
 from flows.walking import Flow, FlowError, FlowWalk, Stage
 
 # Hears of each activity's end: its name, its error or None, its result, its index and the number of activities.
@@ -33,14 +35,33 @@ class FlowRun(FlowWalk):
             self.activities = chosen_activities(flow.template, chosen)
         with self.blamed("etlAudit"):
             self.audit = required_text(text_of(flow.template.get("etlAudit")), self.vars)
-        console.notice("", self.audit)
+        console.secrets.notice("", self.audit)
         self.result: dict[str, Any] = {"status": 0, "activities": []}
         chosen_ones = dict.fromkeys(self.activities)
         for name in chosen_ones | dict.fromkeys(listed_activities(flow.template)):
             self.check(name, is_chosen=name in chosen_ones)
+        if chosen is None and (unrun := unrun_activities(flow.template, self.mods)):
+            console.warn(f"only the first activity runs, and not {', '.join(unrun)}. To run more, list them in `etl`.")
+        self.check_given(variables)
+
+    def check_given(self, variables: Mapping[str, Any]) -> None:
+        """A var that is misspelt on the command line would leave the template's own value in force."""
+        text = json_text([self.flow.template, self.settings.mods])
+        for name in (name for name in variables if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text)):
+            others = {*re.findall(r"vars\.([\w-]+)", text), *self.declared}.difference(variables)
+            if close := get_close_matches(name, others, 1, 0.8):
+                raise FlowError(f"unknown var {name!r}. Did you mean {close[0]!r}?", place=self.flow.name)
+            self.console.warn(f"the template does not name the var {name}")
 
     def check(self, activity: str, is_chosen: bool) -> None:
         """Vars count only in a chosen activity, as --var may be meant for another set."""
+        for tag in (tag for text in texts_in(self.loops(activity)) for tag in split_tags(text) if is_chosen):
+            if (
+                isinstance(tag, Tag)
+                and tag.default is None
+                and not is_among(var := tag.name_in("vars") or "", {"", *self.declared})
+            ):
+                raise FlowError(no_such("var", var, self.declared), place=f"{self.flow.name}: {activity} > for_each")
         for written in self.written(activity, 0 if is_chosen else None):
             entry = self.unfilled(written)
             with self.blamed(written.scene.place):
@@ -85,7 +106,15 @@ class FlowRun(FlowWalk):
         return Status(outcome["status"])
 
     def activity(self, name: str, index: int, state: dict[str, Any]) -> Status:
-        for written in self.written(name, index):
+        """Run an activity, once or for each item. A skip ends only the round for one item."""
+        status = Status.CONTINUE
+        for item in self.rounds(name):
+            if (status := self.round(name, index, item, state)) in (Status.STOP, Status.EXIT):
+                break
+        return status
+
+    def round(self, name: str, index: int, item: str, state: dict[str, Any]) -> Status:
+        for written in self.written(name, index, item):
             scene = written.scene
             outcome = state.setdefault(scene.etl["stepName"], {"status": Status.CONTINUE, "state": []})
             place = scene.place.removesuffix(written.key)
@@ -105,13 +134,15 @@ class FlowRun(FlowWalk):
             return is_among(tag.name_in("vars") or "", self.assigned)
 
         for index, name in enumerate(self.activities):
+            if loops := self.loops(name):
+                yield self.console.secrets.hidden(f"{name}, for each of {json_text(loops)}")
             for written in self.written(name, index):
                 written.scene.unknown = unknown
                 for entry in self.copies(written):
                     place = written.scene.place.removesuffix(written.key) + entry.key
                     with self.blamed(place):
                         lines = [place, *(_planned(entry, written.mod, field) for field in entry.fields)]
-                    yield from self.console.masked(lines)
+                    yield from self.console.secrets.hidden(lines)
 
 
 def _planned(entry: Entry, mod: Mod, name: str) -> str:
@@ -129,7 +160,7 @@ def _planned(entry: Entry, mod: Mod, name: str) -> str:
         text = joined(entry.pieces(value, strict=False))
         return text if " " in text else redact_url(text)
 
-    text = text_of(entry.scene.console.masked(shown(name, entry.fields[name])))
+    text = text_of(entry.scene.console.secrets.hidden(shown(name, entry.fields[name])))
     return f"    {name}: " + text.rstrip("\n").replace("\n", "\n      ")
 
 

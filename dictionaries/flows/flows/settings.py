@@ -26,7 +26,7 @@ class Settings:
         self.described = self.sections(content, "executors")
         self.mods = self.sections(content, "mods")
         self.executors: dict[str | None, Executor] = {None: Executor(console)}
-        console.notice("", content)
+        console.secrets.notice("", content)
 
     def sections(self, content: dict[str, Any], key: str) -> dict[str, dict[str, Any]]:
         found = mapping_of(content.get(key), f"{self.file}: {key}")
@@ -56,7 +56,7 @@ class Settings:
         port = login["port"] or "22"
         if not login["host"] or not port.isdecimal() or int(port) > 65535:
             raise UserError("a remote executor needs a `host`, and its `port` must be a number up to 65535")
-        self.console.notice("", login)
+        self.console.secrets.notice("", login)
         return RemoteExecutor(self.console, echo, {**login, "port": int(port)})
 
     def defaults(self, mod: str, selectors: Iterable[str]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Starts a flow, from a command line or from Python."""
 
-import gc
+import argparse
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -19,16 +19,6 @@ from flows.walking import Flow
 SETTINGS_FILE = "settings.yml"  # The settings that a run takes, if the file is there and no other is named.
 
 
-class FlowOptions:
-    """What a flow's command line says, with the defaults."""
-
-    set: str | None = None
-    var: Sequence[tuple[str, str]] | None = None
-    settings: str | None = None
-    dry_run = silent = json = False
-    log: Path | None = None
-
-
 def prepare_run(
     flow: Flow,
     chosen: str | None,
@@ -45,11 +35,8 @@ def prepare_run(
     return FlowRun(flow, chosen, variables, Settings(content, file, console), console)
 
 
-def flow_options(flow: Flow, argv: Sequence[str]) -> FlowOptions:
+def flow_options(flow: Flow, argv: Sequence[str]) -> argparse.Namespace:
     """Read the command line of a flow."""
-    if not argv:  # a parser takes as long to load as twenty commands take to run
-        return FlowOptions()
-    import argparse
 
     def assignment(text: str) -> tuple[str, str]:
         name, sign, value = text.partition("=")
@@ -66,12 +53,11 @@ def flow_options(flow: Flow, argv: Sequence[str]) -> FlowOptions:
     add("--silent", action="store_true", help="do not say how each activity ended")
     add("--json", action="store_true", help="print the result as JSON, in place of the commands' output")
     add("--log", metavar="FILE", type=Path, help="add the commands, their output and all messages to this file")
-    return parser.parse_args(argv, FlowOptions())
+    return parser.parse_args(argv)
 
 
 def flow_main(flow: Flow, argv: Sequence[str] | None = None) -> int:
     """Run a flow as a program, and give its exit status."""
-    gc.freeze()  # the script's definitions are never garbage, and searching them takes as long as ten commands
     options = flow_options(flow, sys.argv[1:] if argv is None else argv)
     console = Console(echo=not options.json, keep=options.json, log=options.log)
     try:
@@ -84,7 +70,7 @@ def flow_main(flow: Flow, argv: Sequence[str] | None = None) -> int:
             return int(run.run(report=not options.silent)["status"] == 1)
         finally:
             if options.json:
-                _print_lines([json_text(console.masked(run.result))])
+                _print_lines([json_text(console.secrets.hidden(run.result))])
     except UserError as error:
         console.say(f"error: {error}")
         return error.exit_code

@@ -1,17 +1,20 @@
 """Walks a template's entries, for a run, a dry run or a check."""
 
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
 
 from utils.errors import UserError
 
-from flows.checking import assigned_vars
+from flows.checking import assigned_vars, texts_in
 from flows.console import Console
 from flows.entries import Entry, Mod, Scene
 from flows.outline import mapping_of, mod_uses
 from flows.settings import Settings
-from flows.tags import joined
+from flows.tags import joined, lone_tag, required_text, tag_value
+from flows.values import text_of
 
 MAX_KEY_TEXT = 200_000_000  # The most characters in all the copies of one key.
 
@@ -26,7 +29,7 @@ class Flow(NamedTuple):
     template: dict[str, Any]
     mods: Mapping[str, Mod | Callable[[Entry], Any]] = {}
     words: Mapping[str, Callable[..., Any]] = {}
-    files: Mapping[str, Callable[..., Any]] = {}  # what a script holds in place of SQL jobs and plug-ins
+    files: Mapping[str, Mapping[str, str]] = {}  # the text of the SQL jobs and plug-ins that a script holds
     auditor: Callable[[str, str], AbstractContextManager[Stage]] | None = None  # takes `etlAudit` and the flow's name
 
 
@@ -55,7 +58,7 @@ class FlowWalk:
             self.vars = {**mapping_of(flow.template.get("variables"), "`variables`"), **variables}
         self.assigned = {*assigned_vars(flow.template), *assigned_vars(settings.mods)}
         self.declared = {*self.vars, *self.assigned}
-        console.notice("", [flow.template, self.vars])
+        console.secrets.notice("", [flow.template, self.vars])
 
     @contextmanager
     def blamed(self, place: str) -> Iterator[None]:
@@ -67,13 +70,14 @@ class FlowWalk:
         except Exception as error:
             cause = str(error) if hasattr(error, "exit_code") else _described(error)
             where = f"{self.flow.name}: {place}" if place else self.flow.name
-            raise FlowError(self.console.masked(cause), place=self.console.masked(where)) from error
+            raise FlowError(self.console.secrets.hidden(cause), place=self.console.secrets.hidden(where)) from error
 
-    def written(self, activity: str, index: int | None) -> Iterator[Written]:
+    def written(self, activity: str, index: int | None, item: str = "") -> Iterator[Written]:
         """An activity's entries. With no index it will not be run, so its executor need not exist."""
         body = self.flow.template[activity]
         with self.blamed(""):
-            uses = list(mod_uses(body, activity, self.mods))
+            uses = list(mod_uses(body, activity + item, self.mods))
+        self.loops(activity)
         with self.blamed(activity):
             named = mapping_of(body, activity).get("executor")
             executor = self.settings.executors[None] if index is None else self.settings.executor(named)
@@ -112,10 +116,59 @@ class FlowWalk:
                 raise UserError(f"the copies of its key come to more than {MAX_KEY_TEXT:,} characters")
         keys = [(joined(found.row(index), trim=True), index) for index in range(found.count)]
         written.scene.copies = len(keys)
-        if written.mod.key_is == "name" and len(unique := dict(keys)) < len(keys):
-            written.scene.warn(f"equal keys run once, so {len(keys)} copies become {len(unique)}")
-            keys = list(unique.items())
+        if written.mod.key_is == "name" and len(dict(keys)) < len(keys):
+            with self.blamed(written.scene.place):
+                keys = self.collapsed(written, keys)
         return (self.entry(written, key, index) for key, index in keys)
+
+    def collapsed(self, written: Written, keys: list[tuple[str, int]]) -> list[tuple[str, int]]:
+        """One copy for each key. Those that are left out must be the same in all else."""
+        unique, texts = dict(keys), list(texts_in(written.fields))
+        for key, index in keys:
+            copy, kept = self.entry(written, key, index), self.entry(written, key, unique[key])
+            if any(copy.pieces(text, strict=False) != kept.pieces(text, strict=False) for text in texts):
+                raise UserError(f"two different copies have the key {key!r}", "Put each of its lists in the key.")
+        written.scene.warn(f"equal keys run once, so {len(keys)} copies become {len(unique)}")
+        return list(unique.items())
+
+    def loops(self, activity: str) -> dict[str, Any]:
+        """An activity's `for_each`: for each var, a list or the tag that finds one."""
+        with self.blamed(activity):
+            loops = mapping_of(mapping_of(self.flow.template[activity], activity).get("for_each"), "`for_each`")
+            for name, items in loops.items():
+                if not isinstance(items, list) and not lone_tag(text_of(items)):
+                    raise UserError(f"`for_each` must give {name} a list, or one tag that finds a list")
+            return loops
+
+    def rounds(self, activity: str) -> Iterator[str]:
+        """Set an activity's loop vars to each item in turn, and name that item. With no loop there is one round."""
+        if not (loops := self.loops(activity)):
+            yield ""
+            return
+        with self.blamed(f"{activity} > for_each"):
+            lists = {name: self.loop_items(items) for name, items in loops.items()}
+            if len({len(items) for items in lists.values()}) > 1:
+                raise UserError("its lists are not equally long")
+        before = {name: self.vars[name] for name in lists if name in self.vars}
+        for items in zip(*lists.values(), strict=True):
+            self.vars.update(current := dict(zip(lists, items, strict=True)))
+            self.console.secrets.notice("", current)
+            yield f" [{', '.join(map(text_of, items))[:80]}]"
+        for name in lists:
+            self.vars.pop(name, None)
+        self.vars.update(before)
+
+    def loop_items(self, written: Any) -> list[Any]:
+        """A loop's items. Text, such as a command's output, gives its lines."""
+        if isinstance(written, list):
+            return [required_text(item, self.vars) if isinstance(item, str) else item for item in written]
+        tag = lone_tag(written)
+        found = tag and tag_value(tag, {"vars": self.vars, "env": dict(os.environ)})
+        if isinstance(found, str):
+            return [line for line in re.split(r"\r?\n", found) if line]
+        if not isinstance(found, list):
+            raise UserError(f"{written} finds no list")
+        return found
 
 
 def _folded(fields: dict[str, Any], mod: Mod) -> dict[str, Any]:

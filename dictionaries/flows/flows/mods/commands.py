@@ -7,7 +7,7 @@ from etl.commands import CommandError
 from utils.errors import UserError
 from utils.secrets import SECRET_NAME
 
-from flows.entries import Entry, Status, mod
+from flows.entries import RETRY_FIELDS, Entry, Status, mod
 from flows.outline import mapping_of
 from flows.tags import joined
 from flows.values import parse_json
@@ -26,23 +26,31 @@ def _check_command(entry: Entry) -> None:
 
 @mod(
     check=_check_command,
-    fields=["command", "test", "cwd", "env", "var", *COMMAND_SWITCHES],
+    fields=["command", "test", "cwd", "env", "var", *COMMAND_SWITCHES, *RETRY_FIELDS],
     shell=["command", "test"],
     switches=COMMAND_SWITCHES,
+    numbers=RETRY_FIELDS,
     key_is="name",
 )
 def commands_mod(entry: Entry) -> Status:
     """Run a shell command if its `test` passes, and keep its output in `var`."""
     results: dict[str, Any] = {"result": None, "pass": True, "exit": False, "skip": False, "_stdout": "", "_stderr": ""}
     entry.result.update(command=entry.key, results=results)
-    if entry.has("test") and entry.executor.exec(entry.shell("test", strict=False), capture=False, check=False).status:
+    if entry.has("test") and not _test_passes(entry):
         exits, skips = entry.switch("exit_on_test_failed"), entry.switch("skip_on_test_failed")
         results.update({"pass": False, "exit": exits, "skip": skips})
         return Status.EXIT if exits else Status.SKIP if skips else Status.CONTINUE
     if entry.has("command"):
         with suppress(*[CommandError] if entry.switch("ignore_errors") else []):
-            _run_entry_command(entry, results)
+            entry.retried(lambda: _run_entry_command(entry, results))
     return Status.CONTINUE
+
+
+def _test_passes(entry: Entry) -> bool:
+    """Run an entry's test, in which only the last status counts."""
+    test = entry.shell("test", strict=False)
+    test = test._replace(text=f"set +e; {test.text}")
+    return not entry.executor.exec(test, capture=False, check=False, timeout=entry.number("timeout") or None).status
 
 
 def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
@@ -50,11 +58,10 @@ def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
     script, var, env = entry.shell("command"), entry.path("var"), None
     if (written := entry.fields.get("env")) is not None:
         env = {name: joined(entry.pieces(value, strict=False)) for name, value in mapping_of(written, "`env`").items()}
-        entry.scene.console.notice("", env)
+        entry.scene.console.secrets.notice("", env)
     show = not SECRET_NAME.search(var)
-    done = entry.executor.exec(
-        script, cwd=entry.optional_path("cwd"), env=env, show=show, capture=bool(var), check=False
-    )
+    cwd, timeout = entry.optional_path("cwd"), entry.number("timeout") or None
+    done = entry.executor.exec(script, cwd=cwd, env=env, show=show, capture=bool(var), check=False, timeout=timeout)
     results.update(result=done.stderr if done.status else done.stdout, _stdout=done.stdout, _stderr=done.stderr)
     if done.status:
         raise entry.executor.failure("the command", done, show)

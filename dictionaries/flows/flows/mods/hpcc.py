@@ -52,7 +52,7 @@ DESPRAY_WORDS: HpccWords = {
     **DFU_WORDS,
 }
 # The keys of an ECL query.
-ECL_WORDS: HpccWords = {"cluster": ("cluster", ""), "format": ("format", ""), "output": ("output", "")}
+ECL_WORDS: HpccWords = {key: (key, "") for key in "cluster format output queue graph timeout jobname pagesize".split()}
 
 
 def hpcc_words(entry: Entry, table: HpccWords) -> dict[str, str]:
@@ -69,7 +69,7 @@ def hpcc_words(entry: Entry, table: HpccWords) -> dict[str, str]:
 def _password_line(entry: Entry) -> str:
     """The password as a line of an option file, or nothing."""
     password = entry.path("password")
-    entry.scene.console.notice("password", password)
+    entry.scene.console.secrets.notice("password", password)
     if "\n" in password:
         raise UserError("the password cannot hold a line break")
     return f"password={password}\n" if password else ""
@@ -150,5 +150,5 @@ def hpcc_ecls_mod(entry: Entry) -> None:
             line = f"{from_bytes(executor.read_file('eclplus.ini'))}\n{line}"
         executor.write_file(f"{folder}/eclplus.ini", line)
         if words["output"]:
-            words["output"] = posixpath.join(executor.exec(["pwd"], show=False).stdout[:-1], words["output"])
+            words["output"] = posixpath.join(executor.readable(".") or "", words["output"])
         _run_hpcc(entry, "eclplus", words, f"@{script}", cwd=folder)

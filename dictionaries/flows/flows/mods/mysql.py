@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from utils.errors import UserError
 
 from flows.entries import Entry, mod
-from flows.shell import ShellScript
-from flows.sql_text import mysql_text
+from flows.sql_text import mysql_text, unescaped
+from flows.tags import Filled, joined
 from flows.values import text_of
 
 MYSQL_LOGIN = "host port socket user password".split()  # The keys that say where and as whom to connect.
@@ -47,6 +47,8 @@ IMPORT_OPTIONS = (
     + """columns fields_enclosed_by fields_escaped_by fields_optionally_enclosed_by
 fields_terminated_by ignore_lines lines_terminated_by use_threads""".split()
 )
+# A backslash that is not the whole field \N, which is NULL.
+STRAY_BACKSLASH = r"\\([^N]|$|N[ -+./0-:<-{}~-])|[ -+./0-:<-{}~-]\\N"
 
 
 def mysql_flags(entry: Entry, switches: Collection[str], options: Collection[str], tags: bool) -> dict[str, str | None]:
@@ -78,14 +80,14 @@ def mysql_command(entry: Entry, program: str, flags: dict[str, str | None]) -> I
     if password is None:
         yield command()
         return
-    entry.scene.console.notice("password", password)
+    entry.scene.console.secrets.notice("password", password)
     key, included = _option_files(entry, flags)
     escaped = re.sub(r'["\\]', r"\\\g<0>", password).replace("\n", "\\n")
     with entry.executor.private_folder() as folder:
         flags[key] = file = f"{folder}/client.cnf"
         lines = [*(f"!include {each}" for each in included), "[client]", f'password="{escaped}"', ""]
         entry.executor.write_file(file, "\n".join(lines))
-        entry.executor.exec(["chmod", "600", file], show=False)
+        entry.executor.make_private(file)
         yield command()
 
 
@@ -96,9 +98,8 @@ def _option_files(entry: Entry, flags: dict[str, str | None]) -> tuple[str, list
         return "defaults_file", []
     if alone:
         return "defaults_file", [alone]
-    probe = 'for f in /etc/my.cnf /etc/mysql/my.cnf ~/.my.cnf; do [ -r "$f" ] && printf "%s\\n" "$f"; done; :'
-    usual = entry.executor.exec(ShellScript(probe, {}), show=False).stdout.splitlines()
-    if usual and usual[-1].endswith("/.my.cnf"):  # it is read after any extra file
+    usual = list(filter(None, map(entry.executor.readable, ["/etc/my.cnf", "/etc/mysql/my.cnf", "~/.my.cnf"])))
+    if usual and usual[-1].endswith(".my.cnf"):  # it is read after any extra file
         return "defaults_file", [*usual[:-1], *filter(None, [extra]), usual[-1]]
     return "defaults_extra_file", [extra] if extra else []
 
@@ -114,16 +115,42 @@ def mysqls_mod(entry: Entry) -> None:
     flags.setdefault("default_character_set", "utf8mb4")  # the client's own choice follows the locale, and loses text
     if entry.has("column_names") and "column_names" not in flags:
         flags["skip_column_names"] = None
-    sql, output = mysql_text(entry.pieces(entry.fields["execute"])), entry.path("output")
+    pieces, output = entry.pieces(entry.fields["execute"]), entry.path("output")
+    backslashes = _server_has_escapes(entry, flags, pieces)
+    sql = mysql_text(pieces, backslashes)
+    if not backslashes and "\r" in sql:
+        flags["binary_mode"] = None  # or the client would drop a CR before a LF
     # SQL that holds a password, or is too long for a command line, goes by standard input.
-    if len(sql) < 30_000 and sql == entry.scene.console.masked(sql) and not re.search(r"(?i)identified|password", sql):
+    if (
+        len(sql) < 30_000
+        and sql == entry.scene.console.secrets.hidden(sql)
+        and not re.search(r"(?i)identified|password", sql)
+    ):
         flags["execute"], sql = sql, ""
     with mysql_command(entry, "mysql", flags) as command:
         done = entry.executor.exec(command, stdin=sql, show=not output, capture=bool(output) or entry.has("var"))
     entry.result["results"] = {"result": done.stdout, "_stdout": done.stdout, "_stderr": done.stderr}
+    is_escaped = not flags.keys() & {"raw", "table", "vertical", "html", "xml"}
+    plain = unescaped(done.stdout) if is_escaped else done.stdout
     if output:
-        entry.executor.write_file(output, done.stdout)
-    entry.store(done.stdout.removesuffix("\n"))
+        if not entry.has("raw") and plain != done.stdout.replace("\\\\", "\\") and is_escaped:
+            remedy = "Give `raw: false` to write them as \\t and \\n, or `raw: true` to write them as they are."
+            raise UserError(f"a value holds a tab or a line break, which would break the rows of {output}", remedy)
+        entry.executor.write_file(output, done.stdout if entry.has("raw") else plain)
+    entry.store(plain.removesuffix("\n"))
+
+
+def _server_has_escapes(entry: Entry, flags: dict[str, str | None], pieces: list[str | Filled]) -> bool:
+    """Whether a backslash starts an escape in the server's strings. It is asked only if a value depends on that."""
+    text = joined(pieces)
+    if not re.search(r"[\\\r]", text) or not any(isinstance(piece, Filled) and not piece.tag.raw for piece in pieces):
+        return True
+    if re.search(r"(?i)\bsql_mode\s*:?=", text):
+        remedy = "Set the mode in the server, or take the backslashes out."
+        raise UserError("the SQL sets sql_mode, so its values' backslashes cannot be escaped safely", remedy)
+    login = {name: value for name, value in flags.items() if name not in ("tee", "one_database")}
+    with mysql_command(entry, "mysql", login | {"execute": "select @@sql_mode"}) as command:
+        return "NO_BACKSLASH_ESCAPES" not in entry.executor.exec(command, show=False).stdout
 
 
 @mod(
@@ -139,8 +166,8 @@ def mysqlimports_mod(entry: Entry) -> None:
     flags = mysql_flags(entry, IMPORT_SWITCHES, IMPORT_OPTIONS, tags=False)
     if not entry.has("local"):
         flags["local"] = None
-    if "local" in flags and entry.executor.exec(["test", "-r", entry.key], show=False, check=False).status:
-        raise UserError(f"cannot read {entry.key}")  # with `delete`, the table would be emptied first
+    if "local" in flags:
+        _check_data_file(entry, flags)
     show = flags.pop("silent", "") is not None  # the counts are needed below
     with mysql_command(entry, "mysqlimport", flags) as command:
         done = entry.executor.exec([*command, f"./{entry.key}" if entry.key[:1] == "-" else entry.key], show=show)
@@ -150,3 +177,12 @@ def mysqlimports_mod(entry: Entry) -> None:
     if counts and counts.groups() != ("0", "0") and not flags.keys() & {"ignore", "force"}:
         cause = f"the server skipped {counts[1]} rows and gave {counts[2]} warnings, so the table differs from the file"
         raise UserError(cause, "The other rows are loaded. Correct the file, or accept this with `ignore: true`.")
+
+
+def _check_data_file(entry: Entry, flags: dict[str, str | None]) -> None:
+    """Refuse a file that cannot be read, since `delete` would empty the table first, or that could be read two ways."""
+    if not entry.executor.readable(entry.key):
+        raise UserError(f"cannot read {entry.key}")
+    if "fields_escaped_by" not in flags and entry.executor.has_line(entry.key, STRAY_BACKSLASH):
+        remedy = r"""Set `fields_escaped_by` to "" if they are characters, or to '\' if MySQL wrote the file."""
+        raise UserError(f"{entry.key} has backslashes, which MySQL would take for escapes", remedy)

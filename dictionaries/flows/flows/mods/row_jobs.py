@@ -1,16 +1,18 @@
 """The `rowjobs` mod, which runs a row plug-in."""
 
 import re
+from contextlib import ExitStack
 from typing import get_args
 
 from etl.load import OldRows
-from etl.plugins import Starter, find_plugin
+from etl.plugins import find_plugin
 from etl.row_job import Job, run_job
 from etl.schemas import read_columns
 from etl.sources import Reading
 from utils.errors import UserError
 
 from flows.entries import Entry, mod
+from flows.held import unpacked
 
 
 def _check_row_job(entry: Entry) -> None:
@@ -19,13 +21,6 @@ def _check_row_job(entry: Entry) -> None:
         entry.require(name)
     if entry.fields.get("old_rows") not in (None, *get_args(OldRows)):
         raise UserError(f"`old_rows` must be one of {', '.join(get_args(OldRows))}")
-
-
-def _starter(entry: Entry) -> Starter:
-    """What starts the entry's plug-in. Its name may be a command line, so it takes no tags."""
-    name = str(entry.fields["plugin"])
-    plugin = entry.scene.files.get(name, name)
-    return find_plugin(plugin) if isinstance(plugin, str | type) else plugin
 
 
 def _count(entry: Entry, name: str, default: int) -> int:
@@ -62,8 +57,10 @@ def rowjobs_mod(entry: Entry) -> None:
         entry.switch("quoted") if entry.has("quoted") else None,
         _count(entry, "header_line", 0) or None,
     )
+    plugin, held = str(entry.fields["plugin"]), entry.scene.files  # it may be a command line, so it takes no tags
+    stack = ExitStack()
     job = Job(
-        _starter(entry),
+        find_plugin(stack.enter_context(unpacked(held[plugin])) if plugin in held else plugin),
         entry.path("source"),
         entry.path("target"),
         workers=_count(entry, "workers", 1),
@@ -74,7 +71,8 @@ def rowjobs_mod(entry: Entry) -> None:
         reading=reading,
     )
     try:
-        entry.result["result"] = counts = run_job(job)._asdict()
+        with stack:
+            entry.result["result"] = counts = run_job(job)._asdict()
     except UserError as error:
         raise UserError(error.cause, _with_keys(error.remedy), error.place) from error
     entry.store(counts)

@@ -1,8 +1,13 @@
 """The `sqljobs` mod, which runs an SQL step job."""
 
+from contextlib import ExitStack
+
+from sqlsteps.function_files import load_python_file
+from sqlsteps.parsing import parse_job, read_job
 from sqlsteps.running import run_sql_job
 
 from flows.entries import Entry, mod
+from flows.held import unpacked
 from flows.outline import mapping_of
 from flows.tags import joined
 
@@ -13,12 +18,25 @@ def _check_sql_job(entry: Entry) -> None:
     mapping_of(entry.fields.get("vars"), "`vars`")
 
 
-@mod(check=_check_sql_job, fields=["file", "db", "vars"], refuses="all")
+@mod(check=_check_sql_job, fields=["file", "db", "vars", "audit"], refuses="all")
 def sqljobs_mod(entry: Entry) -> None:
     """Run the job in `file` on the database `db`, starting with the variables in `vars`."""
     written = mapping_of(entry.fields.get("vars"), "`vars`")
     variables = {name: joined(entry.pieces(value), trim=True) for name, value in written.items()}
-    file = entry.path("file")
-    job, modules = entry.scene.files[file]() if file in entry.scene.files else (file, None)
-    steps = run_sql_job(job, entry.optional_path("db"), variables, report=entry.scene.console.echo, modules=modules)
+    file, held = entry.path("file"), entry.scene.files
+    with ExitStack() as stack:
+        if file in held:
+            (name, text), *included = held[file].items()
+            job = parse_job(text, name, includes=dict(included))
+            paths = {name: stack.enter_context(unpacked(held[f"{file}:{name}"])) for name in job.python_files}
+        else:
+            job, paths = read_job(file), {}
+        steps = run_sql_job(
+            job,
+            entry.optional_path("db"),
+            variables,
+            report=entry.scene.console.echo,
+            modules={name: load_python_file(path) for name, path in paths.items()},
+            audit=entry.optional_path("audit"),
+        )
     entry.result["steps"] = len(steps)

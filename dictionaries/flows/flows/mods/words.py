@@ -101,7 +101,7 @@ def words_mod(entry: Entry) -> None:
     """Call the stored function `word` with `args`, and put its result in `var`."""
     function, bound = _bound_call(entry, entry_value(entry, _written_arguments(entry)))
     for name, value in bound.arguments.items():
-        entry.scene.console.notice(name, value)
+        entry.scene.console.secrets.notice(name, value)
         annotation = bound.signature.parameters[name].annotation
         written = annotation.__name__ if type(annotation) is type else str(annotation)
         is_rest = isinstance(value, tuple)
