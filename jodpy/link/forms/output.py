@@ -26,7 +26,7 @@ class Content(NamedTuple):
     version: str
     files: int
     bytes: int
-    sha256: str  # of one file as `sha256sum` gives it; of several, of their sorted names and digests
+    sha256: str  # of one file as `sha256sum` gives it; of several, of its listing
 
 
 class Output:

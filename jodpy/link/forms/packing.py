@@ -23,10 +23,9 @@ def carried_files(script: Script) -> dict[str, bytes]:
 
 
 def digest(files: Files) -> str:
-    total = hashlib.sha256()
-    for name in sorted(files):
-        total.update(name.encode(errors="surrogateescape") + b"\0" + hashlib.sha256(files[name]).digest())
-    return total.hexdigest()
+    """The SHA-256 of what `sha256sum` prints for the files, in the order of their names."""
+    listing = "".join(f"{hashlib.sha256(files[name]).hexdigest()}  {name}\n" for name in sorted(files))
+    return hashlib.sha256(listing.encode(errors="surrogateescape")).hexdigest()
 
 
 def zipped(files: Files, executables: Collection[str] = (), start: bytes = b"") -> bytes:
