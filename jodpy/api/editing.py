@@ -12,6 +12,7 @@ from typing import NamedTuple
 from jodpy.errors import BadSource, JodError, UsageError
 from jodpy.refactor.editable import Editable, editable
 from jodpy.store.path import DictionaryPath
+from jodpy.store.syncing import refuse_if_edited
 
 Editor = Callable[[Path], None]
 
@@ -37,7 +38,7 @@ def edit(
     retry: Callable[[JodError], bool] = lambda _: False,
     discard: bool = False,
 ) -> Edited:
-    """Edit a word, new or stored, a module, a text or a group's header; with `doc`, its document.
+    """Edit a word, new or stored, a method, a module, a text or a group's header; with `doc`, its document.
 
     `editor` changes the file that it is given, and is by default $VISUAL or $EDITOR. Text that
     cannot be stored goes back to the editor for as long as `retry` agrees. After that it is kept
@@ -45,6 +46,7 @@ def edit(
     """
     # The dictionaries are closed while the editor is open, so that no writer waits for it.
     with DictionaryPath() as path:
+        refuse_if_edited(path)
         before = editable(path, name, doc)
         draft = _draft_file(path, before)
     if discard or not draft.exists():
@@ -100,6 +102,7 @@ def _store(name: str, doc: bool, before: Editable, draft: Path) -> Edited:
         if text == before.text:
             return Edited(before.label, path.first.name, None, [])
         with path.changing(f"edit {name}") as change:
+            refuse_if_edited(path)
             now = editable(path, name, doc)
             if now.text != before.text:
                 cause = f"{before.label} was changed by another command while you edited it"

@@ -21,7 +21,7 @@ def edit(
     discard: Annotated[bool, typer.Option("--discard", help="Start afresh, and not from a kept draft.")] = False,
     json: Json = False,
 ) -> None:
-    """Edit a word, new or stored, a module, a text, a document or a group's header in $EDITOR.
+    """Edit a word, a method, a module, a text, a document or a group's header in $EDITOR.
 
     Example: `jod edit clean`
     """

@@ -19,13 +19,13 @@ Anyway = Annotated[bool, typer.Option("--force", help="Go ahead in spite of the 
 
 
 def rename(
-    old: Annotated[str, stored_name("OLD", "The word.")],
+    old: Annotated[str, stored_name("OLD", "The word, or `module:NAME`.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="Its new name.")],
     dry_run: DryRun = False,
     force: Anyway = False,
     json: Json = False,
 ) -> None:
-    """Rename a word, with every reference following.
+    """Rename a word or a module, with every reference following.
 
     Example: `jod rename helpers.clean clean_row --dry-run`
     """
@@ -65,11 +65,11 @@ def _report(result: "Refactored", dry_run: bool, json: bool) -> None:
         return output.as_json(result)
     if dry_run:
         output.source(result.diff.encode(errors="backslashreplace"), "diff")
-    for doubt in result.doubts:
-        output.note(f"warning: {doubt}")
+    for risk in result.doubts:
+        output.note(f"warning: {risk}")
     output.notes(result.notes)
     counts = ((len(result.modules), "module"), (len(result.groups), "group"))
-    changed = " and ".join(output.count(*each) for each in counts if each[0])
+    changed = " and ".join(output.count(number, what) for number, what in counts if number)
     if dry_run:
         output.note(f"dry run: {changed} would change")
     else:

@@ -1,33 +1,35 @@
-"""The changes of one refactoring, gathered as edits at stored positions before any is written."""
+"""The changes of one refactoring, gathered before any of them is written."""
 
-import re
+import keyword
+import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
-from jodpy.analyze.codebase import Codebase
 from jodpy.errors import JodError
-from jodpy.program.graph import Statement, Symbol, Unit
-from jodpy.program.splice import Edit, splice
+from jodpy.program.codebase import Codebase
+from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.splice import Edit
 from jodpy.source.comments import CELL_MARK
-from jodpy.source.module import LOOSE, full_name
-from jodpy.source.text import line_end, line_start
+from jodpy.source.model import ALIASED, Import
+from jodpy.source.module import Source, full_name
+from jodpy.store.entries import Entry
 
 if TYPE_CHECKING:
-    from jodpy.refactor.load_effects import LoadEffects
+    from jodpy.effects.queries import Queries
+    from jodpy.refactor.groups import GroupCode
 
-# Stands for lines that were cut, until the blank lines around them are settled. No Python source can hold it.
-_CUT = "\0"
-_CUTS = re.compile(rf"\n*(?:{_CUT}\n*)+")
-_NOT_ITS_OWN = re.compile(rf"(?:.*\n(?:[ \t]*\n)|(?:.*\n)?{CELL_MARK}\d+\n)?", re.DOTALL)
+Alias = tuple[str, str | None]  # a name in an import statement, and what follows its `as`
 
 
 class Refused(JodError):
     """A refactoring that would, or might, change what the code does."""
 
 
-class Doubt(NamedTuple):
-    """A place that may break, and that only `--force` gets past."""
+class Risk(NamedTuple):
+    """A place that may break. Only `--force` gets past it."""
 
     place: str
     line: str
@@ -37,7 +39,7 @@ class Doubt(NamedTuple):
         return f"{self.place}: {self.reason}" + (f"\n      {self.line[:110]}" if self.line else "")
 
 
-class Shift(NamedTuple):
+class Relocation(NamedTuple):
     """A definition, and the module and name under which its users will find it."""
 
     old: Symbol
@@ -53,66 +55,105 @@ class Shift(NamedTuple):
         return full_name(self.unit.name, self.name)
 
 
+class NewImport(NamedTuple):
+    """`from module import name as alias`, or `import module as alias` if there is no name."""
+
+    module: str
+    name: str = ""
+    alias: str = ""
+    for_type_checkers: bool = False
+
+    @classmethod
+    def like(cls, found: Import) -> "NewImport":
+        return cls(found.module, found.name, found.alias if found.flags & ALIASED else "")
+
+    @property
+    def entry(self) -> str:
+        """What stands after `import`."""
+        imported = self.name or self.module
+        return f"{imported} as {self.alias}" if self.alias not in ("", imported) else imported
+
+    def __str__(self) -> str:
+        return f"from {self.module} import {self.entry}" if self.name else f"import {self.entry}"
+
+
+@dataclass
+class ImportChange:
+    """What is to happen to one import statement."""
+
+    end: int
+    module: str = ""  # the new spelling of the module in `from module import ...`
+    aliases: dict[Alias, Alias | None] = field(default_factory=dict)  # None drops a name
+    after: list[NewImport] = field(default_factory=list)
+
+
 class Draft:
-    def __init__(self, code: Codebase) -> None:
-        self.code = code
-        self.edits: dict[Unit, dict[Edit, None]] = {}  # ordered sets
-        self.cuts: set[Statement] = set()
+    def __init__(self, code: Codebase, summary: str = "") -> None:
+        self.code, self.summary = code, summary
+        self.relocations: list[Relocation] = []
+        self.full_names: dict[str, str] = {}  # of words, old to new
+        self.module_names: dict[str, str] = {}  # old to new
+        self.moved_modules: list[Unit] = []
+        self.new_packages: dict[Unit, list[Unit]] = {}  # those above each module that goes to another package
+        self.group_code: dict[Unit, GroupCode] = {}
+
+        self.edits: dict[Unit, dict[Edit, None]] = {}  # of names and strings, as ordered sets
+        self.import_changes: dict[Unit, dict[int, ImportChange]] = {}  # by the offset of the statement
+        self.new_imports: dict[Unit, dict[NewImport, int]] = {}  # each with an offset that it must precede
+        self.unlisted: dict[tuple[Unit, int, int], list[str]] = {}  # the names that leave a list in `__all__`
         self.links: dict[Unit, dict[str, str]] = {}  # the new links of loose words
-        self.full_names: dict[str, str] = {}  # old to new, for groups and documents
-        self.imported: dict[tuple[Unit, Unit], None] = {}  # each module that gets an import, and what it imports
-        self.doubts: dict[Doubt, None] = {}
+        self.moved_files: list[tuple[Entry, Entry]] = []  # a package's data
+        self.cuts: set[Statement] = set()
+        # Where the statements that are cut go: a module, and the statement that they precede. None deletes them.
+        self.destination: tuple[Unit, Statement | None] | None = None
+        self.stand_ins: dict[Statement, Statement] = {}  # what does a statement's work afterwards; itself if it moves
+
+        self.risks: dict[Risk, None] = {}
         self.notes: dict[str, None] = {}
+        self._at_risk: set[Statement] = set()
 
     @cached_property
-    def effects(self) -> "LoadEffects":
-        from jodpy.refactor.load_effects import LoadEffects  # a rename has no use for the rehearsal
+    def effects(self) -> "Queries":
+        from jodpy.effects.queries import Queries  # late: most renames have no use for it
 
-        return LoadEffects(self.code)
+        return Queries(self.code.path)
+
+    @property
+    def cut_statements(self) -> list[Statement]:
+        return sorted(self.cuts, key=lambda statement: statement.time)
+
+    def renamed(self, label: str) -> str:
+        """The new form of a name such as `pkg.io`, `pkg.io.clean` or `word:pkg.io.Row.total`."""
+        kind, colon, name = label.rpartition(":")
+        pieces = name.split(".")
+        for end in range(len(pieces), 0, -1) if kind in ("", "word", "method", "module") else ():
+            start = ".".join(pieces[:end])
+            if new := self.module_names.get(start) or (kind != "module" and self.full_names.get(start)):
+                return kind + colon + ".".join([new, *pieces[end:]])
+        return label
+
+    def renamed_module(self, name: str) -> str:
+        return self.renamed(f"module:{name}").removeprefix("module:")
+
+    def source_of(self, unit: Unit) -> Source:
+        """A module's old bytes, under its new name."""
+        assert unit.module
+        source = unit.module.source
+        if (name := self.renamed_module(unit.name)) == unit.name:
+            return source
+        ending = "/__init__.py" if source.is_package else PurePosixPath(source.file).suffix
+        return source._replace(name=name, file=name.replace(".", "/") + ending)
 
     def edit(self, unit: Unit, start: int, end: int, text: str) -> None:
+        """Replace text within a statement. A doctest's edits become those of the module that holds it."""
         if unit.text[start:end] == text:
             return
         if snippet := self.code.snippets.get(unit):
-            prompt = snippet.embedded.line_at(start).prompt
-            text = re.sub(r"\n(?=(.?))", lambda found: f"\n{_prompt(prompt, found[1])}", text)
             start, end = map(snippet.embedded.host_offset, (start, end))
         self.edits.setdefault(self.code.host(unit), {})[Edit(start, end, text)] = None
 
-    def edits_in(self, unit: Unit, start: int, end: int) -> list[Edit]:
-        return [each for each in self.edits.get(unit, ()) if start <= each.start and start < each.end <= end]
-
-    def remove(self, unit: Unit, start: int, end: int) -> None:
-        """Take out a statement. One that shares its line leaves `pass`."""
-        text = unit.text
-        first, last = line_start(text, start), line_end(text, end)
-        alone = not text[first:start].strip() and text[end:last].strip()[:1] in ("", "#")
-        if alone and unit not in self.code.snippets:
-            self.edit(unit, first, last, _CUT)
-        else:
-            self.edit(unit, start, end, "pass")
-
-    def take(self, statement: Statement) -> str:
-        """Cut a statement with its own comments, and return it with the edits that were made in it."""
-        unit, start, end = statement.unit, own_start(statement), statement.part.end
-        inside = self.edits_in(unit, start, end)
-        for each in inside:
-            del self.edits[unit][each]
-        self.remove(unit, start, end)
-        return _settled(splice(unit.text, start, end, inside) + "\n").rstrip("\n")
-
-    def doubt(self, unit: Unit, offset: int, reason: str) -> None:
-        place, line = self.code.place(unit, offset)
-        self.doubt_at(place, reason, line)
-
-    def doubt_at(self, place: str, reason: str, line: str = "") -> None:
-        self.doubts[Doubt(place, line, reason)] = None
-
-    def note(self, text: str) -> None:
-        self.notes[text] = None
-
-    def refusal(self, unit: Unit, offset: int, cause: str, remedy: str) -> Refused:
-        return Refused(cause, remedy, self.code.place(unit, offset)[0])
+    def is_edited(self, unit: Unit, start: int, end: int) -> bool:
+        return any(start <= edit.start and edit.end <= end for edit in self.edits.get(unit, ()))
 
     def relink(self, unit: Unit, old: str, new: str, target: str) -> None:
         """Make a loose word's free name `old` into `new`, which stands for the word `target`."""
@@ -121,36 +162,76 @@ class Draft:
         links.pop(old, None)
         links[new] = target
 
-    def texts(self) -> Iterator[tuple[Unit, str]]:
-        """Each module that changes, with its new text."""
-        for unit in {**self.edits, **self.links}:
-            yield unit, _settled(splice(unit.text, 0, len(unit.text), self.edits.get(unit, ())))
+    # ---- imports ----
+
+    def import_change(self, unit: Unit, found: Import) -> ImportChange:
+        return self.import_changes.setdefault(unit, {}).setdefault(found.start, ImportChange(found.end))
+
+    def swap_import(self, unit: Unit, found: Import, name: str, alias: str) -> None:
+        is_reexport = found.flags & ALIASED and found.alias == found.name  # `import x as x`
+        new = name, alias if alias != name or is_reexport else None
+        self.import_change(unit, found).aliases.setdefault(_alias(found), new)
+
+    def drop_import(self, unit: Unit, found: Import) -> None:
+        self.import_change(unit, found).aliases[_alias(found)] = None
+
+    def is_dropped(self, unit: Unit, found: Import) -> bool:
+        change = self.import_changes.get(unit, {}).get(found.start)
+        return bool(change and change.aliases.get(_alias(found), True) is None)
+
+    def import_after(self, unit: Unit, found: Import, new: NewImport) -> None:
+        """Add an import in the same block as `found`."""
+        self.import_change(unit, found).after.append(new)
+
+    def add_import(self, unit: Unit, new: NewImport, before: int) -> None:
+        """Add an import to a module's others, ahead of the offset `before`. A doctest gets it as its first example."""
+        if snippet := self.code.snippets.get(unit):
+            return self.edit(unit, 0, 0, f"{new}\n{snippet.embedded.lines[0].prompt}")
+        imports = self.new_imports.setdefault(unit, {})
+        imports[new] = min(before, imports.get(new, before))
+        return None
+
+    # ---- what the user must know ----
+
+    def risk(self, unit: Unit, offset: int, reason: str) -> None:
+        place, line = self.code.place(unit, offset)
+        self.risks[Risk(place, line, reason)] = None
+
+    def risk_at(self, where: Use | Statement | str, reason: str, line: str = "") -> None:
+        if isinstance(where, str):
+            self.risks[Risk(where, line, reason)] = None
+        else:
+            self.risk(*_position(where), reason)
+
+    def risk_once(self, statement: Statement, reason: str) -> None:
+        """For what holds in many programs at once: the first reason is enough."""
+        if statement not in self._at_risk:
+            self._at_risk.add(statement)
+            self.risk_at(statement, reason)
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
+    def refusal(self, where: Use | Statement, cause: str, remedy: str) -> Refused:
+        return Refused(cause, remedy, self.code.place(*_position(where))[0])
 
 
-def own_start(statement: Statement) -> int:
-    """Where the comments that touch a statement start. Those above a blank line are about more than it."""
-    found = _NOT_ITS_OWN.match(statement.unit.text, statement.part.start, statement.part.code)
-    assert found
-    return found.end()
+def is_name(text: str) -> bool:
+    """Whether Python would take `text` as a name, and keep its spelling."""
+    return text.isidentifier() and not keyword.iskeyword(text) and unicodedata.is_normalized("NFKC", text)
 
 
-def is_importable(unit: Unit) -> bool:
-    """Whether an import statement can name this module's file."""
-    file = unit.module.source.file if unit.module else ""
-    names_it = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".") == unit.name
-    return names_it and not unit.name.startswith(LOOSE) and not unit.name.endswith("__main__")
+def own_comments(statement: Statement) -> Iterator[str]:
+    """The comment lines that touch a statement, nearest first. Those above a blank line are about more than it."""
+    for line in reversed(statement.unit.text[statement.part.start : statement.part.code].split("\n")[:-1]):
+        if not line.strip() or line.startswith(CELL_MARK):
+            return
+        yield line
 
 
-def _prompt(prompt: str, first: str) -> str:
-    return re.sub(r">>>|\.\.\.", "..." if first in (" ", "\t", ")") else ">>>", prompt)
+def _position(where: Use | Statement) -> tuple[Unit, int]:
+    return (where.statement.unit, where.span[0]) if isinstance(where, Use) else (where.unit, where.part.code)
 
 
-def _settled(text: str) -> str:
-    """Where lines were cut, the wider of the gaps around them stays."""
-
-    def gap(found: re.Match[str]) -> str:
-        if found.start() == 0:
-            return ""
-        return "\n" if found.end() == len(text) else max(found[0].split(_CUT))
-
-    return _CUTS.sub(gap, text) if _CUT in text else text
+def _alias(found: Import) -> Alias:
+    return found.name or found.module, found.alias if found.flags & ALIASED else None

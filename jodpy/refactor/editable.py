@@ -5,9 +5,10 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from jodpy.errors import BadSource, JodError, UnknownName
-from jodpy.program.references import word_behind
-from jodpy.refactor.rename import is_name
-from jodpy.refactor.replace import add_word, replace_module, replace_word
+from jodpy.program.codebase import word_behind
+from jodpy.program.methods import method_of, search_method
+from jodpy.refactor.draft import is_name
+from jodpy.refactor.replace import add_word, replace_method, replace_module, replace_word
 from jodpy.source.analyse import analyse
 from jodpy.store.changes import Change
 from jodpy.store.entries import Document
@@ -24,14 +25,19 @@ class Editable(NamedTuple):
 
 
 def editable(path: DictionaryPath, name: str, doc: bool) -> Editable:
-    found = path.find(name, to_change=True) if doc else path.search(name, to_change=True) or _imported(path, name)
-    if found is None:
+    found = path.search(name, to_change=True) if not name.startswith("method:") else None
+    found = found or _method_or_imported(path, name)
+    if found is None and not doc:
         return _new_word(path, name)
-    kinds = {"word": _word, "module": _module, "group": _header, "text": _text}
+    if found is None:
+        raise path.unknown(name)
+    kinds = {"word": _word, "method": _method, "module": _module, "group": _header, "text": _text}
     return (_document if doc else kinds[found.kind])(path, found)
 
 
-def _imported(path: DictionaryPath, name: str) -> Found | None:
+def _method_or_imported(path: DictionaryPath, name: str) -> Found | None:
+    if method := search_method(path, name):
+        return method.found
     try:
         word = word_behind(path, name)
     except UnknownName:
@@ -64,7 +70,7 @@ def _word(path: DictionaryPath, found: Found) -> Editable:
     word = found.word
 
     def store(change: Change, text: str) -> list[str]:
-        if word.name not in [each.name for each in analyse(text, place=word.name).words]:
+        if word.name not in [found.name for found in analyse(text, place=word.name).words]:
             raise BadSource(f"the text no longer defines {word.name}", "Use `jod rename` or `jod del` for that.")
         if module.source.is_loose:
             replace_module(path, change, module, text)
@@ -74,6 +80,15 @@ def _word(path: DictionaryPath, found: Found) -> Editable:
 
     _refuse_to_overwrite(path, module := _module_named(found, word.module))
     return Editable(word.full_name, ".py", module.text if module.source.is_loose else word.source, store)
+
+
+def _method(path: DictionaryPath, found: Found) -> Editable:
+    def store(change: Change, text: str) -> list[str]:
+        replace_method(path, change, method, text)
+        return _copied(path, found, f"module {method.module.name}")
+
+    _refuse_to_overwrite(path, (method := method_of(found)).module)
+    return Editable(found.name, ".py", method.source, store)
 
 
 def _module(path: DictionaryPath, found: Found) -> Editable:

@@ -1,233 +1,242 @@
 """Makes every reference follow a definition to its new name or module."""
 
 import ast
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jodpy.analyze.codebase import is_star, whole_words
-from jodpy.analyze.syntax import text_of
+from jodpy.program.codebase import whole_words
 from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use, statement_of
-from jodpy.refactor.chain import Chain, is_local
-from jodpy.refactor.imports import Imports, from_line, still_imports
-from jodpy.refactor.loading import lasting_effect
-from jodpy.source.model import ALIASED, CAUGHT, OPTIONAL, PINNED, STORE, WEAK
-
-_DIRECTIVE = re.compile(r"#\s*jod:\s*(?:uses|defines)\b.*")
+from jodpy.program.program import is_star
+from jodpy.refactor.aliases import Aliases, clashes, is_local
+from jodpy.refactor.draft import Draft, NewImport
+from jodpy.refactor.imports import address, reason_to_load
+from jodpy.source.model import ALIASED, IN_TEMPLATE, PINNED, STORE
 
 
 class _Spelling(NamedTuple):
     """A way to name a module."""
 
-    line: str  # the import
+    line: NewImport
     dotted: str
     head: Unit  # what the first name of `dotted` stands for
 
 
-def follow(chain: Chain, imports: Imports) -> list[Use]:
+def follow(draft: Draft, words: Sequence[Aliases]) -> list[Use]:
     """Draft the edits. Returns each `module.word` that no longer goes through that module."""
-    chain.refuse_early_reads()
-    return _Follower(chain, imports).follow()
+    draft.relocations += [aliases.relocation for aliases in words]
+    retired = [use for aliases in words for use in _Follower(aliases).follow()]
+    for aliases in words:
+        for binding in aliases.bindings if not aliases.relocation.in_place else ():
+            if draft.code.resolver.target(binding) is aliases.old and not is_star(binding):
+                _keep_loading(draft, binding, aliases.old.unit)
+    return retired
+
+
+def _keep_loading(draft: Draft, binding: Binding, source: Unit) -> None:
+    """An import that no longer takes anything from a module may still have to load it."""
+    unit, found = binding.statement.unit, binding.found
+    beside = (other for other in binding.statement.imports if other.start == found.start)
+    if all(draft.is_dropped(unit, other) for other in beside) and (reason := reason_to_load(draft, binding, source)):
+        free = not any(clashes(draft.code, unit, found.module.partition(".")[0]))
+        bound = draft.code.resolver.origin(draft.code.resolver.symbol(unit, found.module.partition(".")[0]))
+        alias = "" if free or isinstance(bound, Unit) else f"_{found.module.replace('.', '_')}"
+        draft.import_change(unit, found).after.insert(0, NewImport(found.module, alias=alias))
+        draft.note(f"{draft.code.host(unit).label} still imports {source.name}, {reason}")
+
+
+def respell(draft: Draft, use: Use, start: int, end: int, text: str) -> None:
+    """Change part of an occurrence, whose spelling may show in what the program does."""
+    if use.ref.flags & PINNED and not use.ref.flags & IN_TEMPLATE:
+        cause = f"{'.'.join(use.ref.chain[: use.links])} cannot be changed here without changing what it means"
+        raise draft.refusal(use, cause, "Rewrite that line first.")
+    if any(brace < start < equals for brace, equals, _ in use.statement.detail.debug_fields):
+        draft.risk_at(use, "the name is printed")
+    elif use.ref.flags & IN_TEMPLATE:
+        draft.risk_at(use, "a t-string hands the name itself to the code that reads it")
+    draft.edit(use.statement.unit, start, end, text)
+
+
+def follow_in_exports(draft: Draft, unit: Unit, old: str, new: str) -> None:
+    """Change a name in `__all__`, or take it out if the new one is listed already or is empty."""
+    goes = not new or new in (draft.code.resolver.listed_exports(unit) or ())
+    for statement in draft.code.mentioning(unit, old):
+        if statement.part.kind == "statement" and any(ref.chain[0] == "__all__" for ref in statement.detail.refs):
+            syntax = statement.syntax
+            for node, text in syntax.strings():
+                if goes and text == old and isinstance(display := syntax.parents[node], ast.List | ast.Tuple):
+                    draft.unlisted.setdefault((unit, *syntax.span(display)), []).append(old)
+                else:
+                    replace_name(draft, unit, syntax.span(node), old, new)
+
+
+def replace_name(draft: Draft, unit: Unit, span: tuple[int, int], old: str, new: str) -> None:
+    """In a string or a comment that is known to name it."""
+    for found in whole_words(old).finditer(unit.text, *span):
+        draft.edit(unit, *found.span(), new)
 
 
 class _Follower:
-    def __init__(self, chain: Chain, imports: Imports) -> None:
-        self.chain, self.imports, self.shift, self.old = chain, imports, chain.shift, chain.old
-        self.draft, self.code, self.resolver = chain.draft, chain.code, chain.resolver
+    def __init__(self, aliases: Aliases) -> None:
+        self.aliases, self.old, self.new = aliases, aliases.old, aliases.relocation
+        self.draft, self.code, self.resolver = aliases.draft, aliases.code, aliases.resolver
 
     def follow(self) -> list[Use]:
-        chain, shift, old = self.chain, self.shift, self.old
+        aliases, new, old = self.aliases, self.new, self.old
+        aliases.refuse_early_reads()
         retired = []
-        for use in chain.uses:
-            if use.symbol is old and use.links > 1 and not shift.in_place:
+        for use in aliases.uses:
+            if use.symbol is old and use.links > 1 and not new.in_place:
                 self._requalify(use)
                 retired.append(use)
             else:
                 self._follow_use(use)
-        for binding in chain.bindings:
+        for binding in aliases.bindings:
             self._follow_import(binding)
-        for symbol in chain.lost:
-            renamed = symbol.full_name.removesuffix(symbol.name) + shift.name
-            self.draft.full_names[symbol.full_name] = shift.full_name if symbol is old else renamed
-            if chain.name_of(symbol) != symbol.name:
-                self._follow_in_text(symbol)
-        first = statement_of(self.code.own_binders(old)[0]) if not shift.in_place else None
-        if first and chain.stays_bound and not self._has_it(old, first):
-            self.imports.add(old.unit, self._line(old.unit, chain.name_of(old)), first.part.code)
+        for symbol in aliases.lost:
+            renamed = symbol.full_name.removesuffix(symbol.name) + new.name
+            self.draft.full_names[symbol.full_name] = new.full_name if symbol is old else renamed
+            if aliases.name_of(symbol) != symbol.name:
+                follow_in_exports(self.draft, symbol.unit, symbol.name, new.name)
+                self._follow_in_directives(symbol)
+        first = statement_of(self.code.own_binders(old)[0]) if not new.in_place else None
+        if first and aliases.stays_bound and not self._has_it(old, first):
+            self.draft.add_import(old.unit, self._import(old.unit, aliases.name_of(old)), first.part.code)
         return retired
 
-    def _line(self, importer: Unit, alias: str, like: Binding | None = None) -> str:
-        return from_line(self.imports.address(importer, self.shift.unit, like), self.shift.name, alias)
+    def _import(self, importer: Unit, alias: str, like: Binding | None = None) -> NewImport:
+        return NewImport(address(self.code, importer, self.new.unit, like), self.new.name, alias)
+
+    def _import_after(self, binding: Binding, new: NewImport) -> None:
+        self.draft.import_after(binding.statement.unit, binding.found, new)
+
+    def _follow_in_directives(self, symbol: Symbol) -> None:
+        unit = symbol.unit
+        for part in (statement.part for statement in unit.statements):
+            if symbol.name in (*(part.declared("uses") or ()), *(part.declared("defines") or ())):
+                start = part.start
+                for line in unit.text[part.start : part.end].split("\n"):
+                    if "jod:" in line:
+                        span = start + line.index("jod:"), start + len(line)
+                        replace_name(self.draft, unit, span, symbol.name, self.new.name)
+                    start += len(line) + 1
 
     # ---- occurrences ----
 
     def _follow_use(self, use: Use) -> None:
-        unit, name = use.statement.unit, self.chain.name_of(use.symbol)
+        unit, name, end = use.statement.unit, self.aliases.name_of(use.symbol), use.span[1]
         if name != use.symbol.name:
-            self._respell(use, name)
+            if not unit.text.endswith(use.symbol.name, *use.span):
+                raise self.draft.refusal(
+                    use, f"{use.symbol.name} is spelled otherwise here", "Rewrite that line first."
+                )
+            respell(self.draft, use, end - len(use.symbol.name), end, name)
         if use.symbol is not self.old:
             return
         host = self.code.host(unit)
-        if use.symbol.name in host.links and host not in self.chain.frames:
-            self.draft.relink(host, use.symbol.name, name, self.shift.full_name)
-        elif unit in self.code.snippets and not (self.shift.in_place or self.chain.stays_bound or self._is_cut(unit)):
-            self.draft.edit(unit, 0, 0, self._line(unit, name) + "\n")  # only this doctest still needs the word
-
-    def _respell(self, use: Use, name: str) -> None:
-        unit, (start, end), old = use.statement.unit, use.span, use.symbol.name
-        if use.ref.flags & PINNED or not unit.text.endswith(old, start, end):
-            cause = f"inside this class, {old} cannot be changed without changing what it means"
-            raise self.draft.refusal(unit, start, cause, "Rewrite that line first.")
-        self.draft.edit(unit, end - len(old), end, name)
-        if any(brace < start < equals for brace, equals, _ in use.statement.detail.debug_fields):
-            self.draft.doubt(unit, start, "the name is printed")
+        if use.symbol.name in host.links and host not in self.draft.group_code:
+            self.draft.relink(host, use.symbol.name, name, self.new.full_name)
+        elif unit in self.code.snippets and not (self.new.in_place or self.aliases.stays_bound or self._is_cut(unit)):
+            self.draft.add_import(unit, self._import(unit, name), 0)  # only this doctest still needs the word
 
     def _is_cut(self, doctest: Unit) -> bool:
-        return any(doctest in self.code.doctests_in(each) for each in self.draft.cuts)
+        return any(doctest in self.code.doctests_in(statement) for statement in self.draft.cuts)
 
     def _requalify(self, use: Use) -> None:
         """Change `old_module.word`, and add the import that the new spelling needs."""
-        unit, name = use.statement.unit, self.shift.name
-        if unit is not self.shift.unit and use.statement not in self.draft.cuts:
+        name = self.new.name
+        if use.statement.unit is not self.new.unit and use.statement not in self.draft.cuts:
             name = f"{self._import_new_module(use)}.{name}"
         elif use.ref.flags & STORE and use.ref.scope and not use.rest:
-            raise self.draft.refusal(unit, use.span[0], "this would assign a local", "Use `global` there first.")
-        self.draft.edit(unit, *use.span, name)
+            raise self.draft.refusal(use, "this would assign a local", "Use `global` there first.")
+        respell(self.draft, use, *use.span, name)
 
     def _import_new_module(self, use: Use) -> str:
         """Returns the name that the module has where this occurrence stands."""
         unit = use.statement.unit
         # In a package's `__init__.py`, a submodule has its name without any import of it.
-        head = next((each for each in use.via[0].binders if isinstance(each, Binding)), None)
+        head = next((binder for binder in use.via[0].binders if isinstance(binder, Binding)), None)
+        head = head if head and not is_star(head) else None
         spellings = self._spellings(head.statement.unit if head else unit, head)
-        line, dotted, module = next(each for each in spellings if self._is_usable(use, each))
+        line, dotted, module = next(spelling for spelling in spellings if self._is_usable(use, spelling))
         known = self.resolver.symbol(unit, dotted)
         in_time = known.binders and statement_of(known.binders[0]).number < use.statement.number
         if in_time and self.resolver.module_of(known) is module:
             return dotted
         if head:
-            self.imports.add_after(head, line)
+            self._import_after(head, line)
         else:
-            self.imports.add(unit, line, use.statement.part.code)
+            self.draft.add_import(unit, line, use.statement.part.code)
         return dotted
 
     def _spellings(self, importer: Unit, like: Binding | None) -> Iterator[_Spelling]:
         """Ways to name the new module, first the one that is most like this import. The last few are surely free."""
-        home = self.shift.unit
-        address = self.imports.address(importer, home, like)
-        package, dot, last = address.rpartition(".")
+        home = self.new.unit
+        dotted = address(self.code, importer, home, like)
+        package, dot, last = dotted.rpartition(".")
         package = package if package.strip(".") else package + dot
-        top = None if address.startswith(".") else self.code.loader.find(importer, address.partition(".")[0])
-        plain = [_Spelling(f"import {address}", address, top[0])] if top else []
-        short = [_Spelling(from_line(package, last, last), last, home)] if package and last else []
+        top = None if dotted.startswith(".") else self.code.loader.find(importer, dotted.partition(".")[0])
+        plain = [_Spelling(NewImport(dotted), dotted, top[0])] if top else []
+        short = [_Spelling(NewImport(package, last), last, home)] if package and last else []
         is_short = not like or like.found.name or like.found.flags & ALIASED
         yield from [*short, *plain] if is_short else [*plain, *short]
         alias = home.name.replace(".", "_")
         while alias := f"{alias}_":
-            yield _Spelling(f"import {home.name if not top else address} as {alias}", alias, home)
+            yield _Spelling(NewImport(dotted if top else home.name, alias=alias), alias, home)
 
     def _is_usable(self, use: Use, spelling: _Spelling) -> bool:
         unit, name = use.statement.unit, spelling.dotted.partition(".")[0]
         if name == use.ref.chain[0] or is_local(use, name):
             return name == use.ref.chain[0] and self.resolver.module_of(use.via[0]) is spelling.head
-        symbol = self.resolver.symbol(unit, name)
-        if self.resolver.module_of(symbol) is spelling.head:
-            return True
-        uses = (each for one in self.code.mentioning(unit, name) for each in self.code.uses(one))
-        return not (self.code.own_binders(symbol) or any(each.symbol is symbol for each in uses))
+        is_the_module = self.resolver.module_of(self.resolver.symbol(unit, name)) is spelling.head
+        return is_the_module or not any(clashes(self.code, unit, name))
 
     # ---- imports ----
 
     def _follow_import(self, binding: Binding) -> None:
-        chain, shift = self.chain, self.shift
-        alias, target = chain.name_of(binding.symbol), self.resolver.target(binding)
+        aliases, new, unit = self.aliases, self.new, binding.statement.unit
+        alias, target = aliases.name_of(binding.symbol), self.resolver.target(binding)
         if binding.symbol is self.old:
             self._follow_fallback(binding)
-        elif chain.comes_home(binding):
-            self.imports.drop(binding)
-            if target is self.old:
-                self._keep_loading(binding)
-        elif target is self.old and not shift.in_place:
+        elif aliases.comes_home(binding):
+            self.draft.drop_import(unit, binding.found)
+        elif target is self.old and not new.in_place:
             self._repoint(binding, alias)
-        elif not isinstance(target, Symbol) or chain.name_of(target) == target.name:
+        elif not isinstance(target, Symbol) or aliases.name_of(target) == target.name:
             return
         elif is_star(binding):
-            if (alias != shift.name or self._hides_it(target)) and chain.is_wanted(binding):
-                address = self.imports.address(binding.statement.unit, target.unit, binding)
-                self.imports.add_after(binding, from_line(address, shift.name, alias))
+            if (alias != new.name or self._hides_it(target)) and aliases.is_wanted(binding):
+                self._import_after(binding, NewImport(address(self.code, unit, target.unit, binding), new.name, alias))
         elif self._has_it(binding.symbol, binding.statement):
-            self.imports.drop(binding)
+            self.draft.drop_import(unit, binding.found)
         else:
-            self.imports.swap(binding, shift.name, alias)
+            self.draft.swap_import(unit, binding.found, new.name, alias)
 
     def _hides_it(self, source: Symbol) -> bool:
         """Whether a star import of this module would not supply the new name."""
-        return self.shift.name.startswith("_") and self.resolver.listed_exports(source.unit) is None
+        return self.new.name.startswith("_") and self.resolver.listed_exports(source.unit) is None
 
     def _follow_fallback(self, binding: Binding) -> None:
         """An import of the same name in the word's own module, as in `try: import x` / `except: x = None`."""
         found = binding.found
         if not found.name and found.alias != found.module and not found.flags & ALIASED:
-            cause = "this import binds the name too"
-            raise self.draft.refusal(binding.statement.unit, found.start, cause, "Give it an `as` first.")
-        if self.chain.is_rename and not is_star(binding):
-            self.imports.swap(binding, found.name or found.module, self.shift.name)
+            raise self.draft.refusal(binding.statement, "this import binds the name too", "Give it an `as` first.")
+        if self.aliases.is_rename and not is_star(binding):
+            self.draft.swap_import(binding.statement.unit, found, found.name or found.module, self.new.name)
 
     def _repoint(self, binding: Binding, alias: str) -> None:
-        unit, chain = binding.statement.unit, self.chain
+        unit, aliases = binding.statement.unit, self.aliases
         if not is_star(binding):
-            self.imports.drop(binding)
-        elif (chain.stays_bound and alias == chain.name_of(self.old)) or not chain.is_wanted(binding):
+            self.draft.drop_import(unit, binding.found)
+        elif (aliases.stays_bound and alias == aliases.name_of(self.old)) or not aliases.is_wanted(binding):
             return
-        self._keep_loading(binding)
         if not self._has_it(binding.symbol, binding.statement):
-            self.imports.add_after(binding, self._line(unit, alias, binding))
-
-    def _keep_loading(self, binding: Binding) -> None:
-        if reason := self._why_still_loaded(binding):
-            self.imports.add_after(binding, f"import {binding.found.module}")
-            self.draft.note(
-                f"{self.code.host(binding.statement.unit).label} still imports {self.old.unit.name}, {reason}"
-            )
-
-    def _why_still_loaded(self, binding: Binding) -> str:
-        """Why an import that loses the word must go on loading its old module, if it must."""
-        source, unit = self.old.unit, binding.statement.unit
-        if source in self.code.loader.packages_of(self.shift.unit) or still_imports(self.imports, unit, source):
-            return ""
-        if binding.found.flags & (OPTIONAL | CAUGHT):
-            return "to see whether it loads"
-        effect = None if binding.found.flags & WEAK else lasting_effect(self.draft, binding, source)
-        return f"for what {effect.place()} does" if effect else ""
+            self._import_after(binding, self._import(unit, alias, binding))
 
     def _has_it(self, symbol: Symbol, bound_by: Statement) -> bool:
         """Whether a module already imports the kept word, early enough to stand in for `symbol`."""
-        kept = self.resolver.own_symbol(symbol.unit, self.shift.name)
-        if kept is symbol or not kept.binders or not self.chain.is_kept_word(kept) or not self.chain.follows(symbol):
+        kept = self.resolver.own_symbol(symbol.unit, self.new.name)
+        if kept is symbol or not (kept.binders and self.aliases.is_kept_word(kept) and self.aliases.follows(symbol)):
             return False
         first = statement_of(kept.binders[0])
-        between = [each for each in symbol.unit.statements if bound_by.number < each.number < first.number]
-        return all(each.part.kind == "import" for each in (first, *between))
-
-    # ---- strings and comments ----
-
-    def _follow_in_text(self, symbol: Symbol) -> None:
-        """`__all__`, the types in `cast`, and `# jod:` comments."""
-        unit, pattern = symbol.unit, whole_words(symbol.name)
-        for statement in self.code.mentioning(unit, symbol.name):
-            spans = [each.span() for each in _DIRECTIVE.finditer(unit.text, statement.part.start, statement.part.end)]
-            if "__all__" in statement.code or "cast(" in statement.code:
-                spans += self._naming_strings(statement, symbol)
-            for found in (each for span in spans for each in pattern.finditer(unit.text, *span)):
-                self.draft.edit(unit, *found.span(), self.shift.name)
-
-    def _naming_strings(self, statement: Statement, symbol: Symbol) -> Iterator[tuple[int, int]]:
-        syntax = self.code.syntax(statement)
-        exports = statement.part.kind == "statement" and any(ref.chain[0] == "__all__" for ref in statement.detail.refs)
-        listed = self.shift.name in (self.resolver.listed_exports(symbol.unit) or ())
-        for node, _ in syntax.strings():
-            parent = syntax.parents[node]
-            if exports and listed and text_of(node) == symbol.name and isinstance(parent, ast.List | ast.Tuple):
-                self.imports.unlist(symbol, syntax.span(parent))
-            elif exports or syntax.called_with(node) == "cast":
-                yield syntax.span(node)
+        between = [one for one in symbol.unit.statements if bound_by.number < one.number < first.number]
+        return all(statement.part.kind == "import" for statement in (first, *between))

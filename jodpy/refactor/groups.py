@@ -1,8 +1,10 @@
-"""Keeps groups, their headers and documents in step with the words that they name."""
+"""Keeps groups, their headers and documents in step with the words and modules that they name."""
 
+import difflib
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from jodpy.analyze.codebase import Codebase, whole_words
+from jodpy.program.codebase import Codebase, whole_words
 from jodpy.program.graph import Symbol, Unit
 from jodpy.refactor.draft import Draft
 from jodpy.store.changes import Change
@@ -10,7 +12,7 @@ from jodpy.store.dictionary import Dictionary
 from jodpy.store.entries import Group
 
 
-class Frame(NamedTuple):
+class GroupCode(NamedTuple):
     """A group's header or post-processor."""
 
     dictionary: Dictionary
@@ -18,73 +20,73 @@ class Frame(NamedTuple):
     field: str
 
 
-def frames(code: Codebase, names: set[str]) -> dict[Unit, Frame]:
-    """A unit for each header and post-processor that mentions one of `names`."""
-    found = {}
+def load_group_code(draft: Draft, *names: str) -> None:
+    """Give a unit to each header and post-processor that mentions one of `names`."""
+    code = draft.code
     for dictionary in code.dictionaries:
         for group in dictionary.groups():
             for field in ("header", "post"):
                 if whole_words(*names).search(text := getattr(group, field)):
                     unit = code.loader.generated(f"the {field} of group {group.name}", text)
-                    roots = _roots(code, group)
-                    unit.links.update(
-                        {each.name: (each.unit, each.name) for each in roots if each.name not in unit.sites}
-                    )
+                    free = (root for root in _roots(code, group) if root.name not in unit.sites)
+                    unit.links.update({root.name: (root.unit, root.name) for root in free})
                     code.loader.load_top(unit)
-                    found[unit] = Frame(dictionary, group, field)
-    return found
+                    draft.group_code[unit] = GroupCode(dictionary, group, field)
 
 
-def replaces(code: Codebase, frame: Frame, noun: Symbol) -> bool:
-    """Whether an assignment to the noun's name in this frame would replace it in the group's script."""
-    if frame.field != "header":
+def replaces(code: Codebase, header: GroupCode, noun: Symbol) -> bool:
+    """Whether an assignment to the noun's name in this code would replace it in the group's script."""
+    if header.field != "header":
         return False
-    main = code.path.search(frame.group.main) if frame.group.main else None
+    main = code.path.search(header.group.main) if header.group.main else None
     module = main and main.dictionary.module(main.word.module if main.kind == "word" else main.name)
-    body = [each for statement in code.unit(module).statements for each in code.named_in(statement)] if module else []
-    return noun in code.reached([*_roots(code, frame.group), *body])
+    body = [named for statement in code.unit(module).statements for named in code.named_in(statement)] if module else []
+    return noun in code.reached([*_roots(code, header.group), *body])
 
 
 def _roots(code: Codebase, group: Group) -> list[Symbol]:
     return [code.symbol_of(word) for word in map(code.path.word, group.words) if word]
 
 
-def doubt_other_groups(draft: Draft, writable: Dictionary) -> None:
-    for dictionary in (each for each in draft.code.dictionaries if each is not writable):
+def follow_in_groups(change: Change, draft: Draft, texts: Mapping[Unit, str]) -> dict[str, str]:
+    """Store the new names, and the new `texts` of their code. Returns the diff of each group that changed."""
+    fields = {(code.group.name, code.field): texts[unit] for unit, code in draft.group_code.items() if unit in texts}
+    diffs = {}
+    for dictionary in draft.code.dictionaries:
         for group in dictionary.groups():
-            if _followed(group, draft.full_names) != _followed(group, {}) and not writable.has("group", group.name):
+            new = _followed(group, draft)
+            if dictionary is change.dictionary:
+                header, post = (fields.get((group.name, field), getattr(group, field)) for field in ("header", "post"))
+                if change.put((new := new._replace(header=header, post=post)).entry()):
+                    diffs[group.name] = diff(_shown(group), _shown(new), f"group:{group.name}", f"group:{group.name}")
+            elif _shown(new) != _shown(group) and not change.dictionary.has("group", group.name):
                 reason = f"is in dictionary {dictionary.name}, which is not the one that is written"
-                draft.doubt_at(f"group {group.name}", reason)
-
-
-def follow_in_groups(
-    change: Change, full_names: dict[str, str], texts: dict[tuple[str, str], str]
-) -> list[tuple[Group, Group]]:
-    """Write the new names, and the new `texts` by group and field. Returns each changed group, before and after."""
-    changed = []
-    for group in change.dictionary.groups():
-        new = _followed(group, full_names)._replace(
-            header=texts.get((group.name, "header"), group.header), post=texts.get((group.name, "post"), group.post)
-        )
-        if change.put(new.entry()):
-            changed.append((group, new))
-    return changed
+                draft.risk_at(f"group {group.name}", reason)
+    return diffs
 
 
 def follow_in_documents(change: Change, draft: Draft) -> None:
-    for old, new in draft.full_names.items():
-        if entry := change.dictionary.entry("doc", f"word:{old}"):
+    """The document of a word that was merged is added to the kept word's."""
+    for entry in list(change.dictionary.entries("doc")):
+        if (name := draft.renamed(entry.name)) != entry.name:
             change.delete("doc", entry.name)
-            kept = change.dictionary.entry("doc", f"word:{new}")
-            if kept is None:
-                change.put(entry._replace(name=f"word:{new}"))
+            if (kept := change.dictionary.entry("doc", name)) is None:
+                change.put(entry._replace(name=name))
             elif entry.data.strip() not in kept.data:
                 change.put(kept._replace(data=b"\n\n".join(filter(None, [kept.data.rstrip(), entry.data]))))
 
 
-def _followed(group: Group, full_names: dict[str, str]) -> Group:
-    words, interface = (
-        list(dict.fromkeys(full_names.get(name, name) for name in names)) for names in (group.words, group.interface)
-    )
-    main = full_names.get(group.main.removeprefix("word:"))
-    return group._replace(words=words, interface=interface, main=f"word:{main}" if main else group.main)
+def _followed(group: Group, draft: Draft) -> Group:
+    words, interface = (list(dict.fromkeys(map(draft.renamed, names))) for names in (group.words, group.interface))
+    return group._replace(words=words, interface=interface, main=draft.renamed(group.main))
+
+
+def _shown(group: Group) -> str:
+    members = (f"{name} (interface)" if name in group.interface else name for name in group.words)
+    return "\n".join(filter(None, [*members, group.main and f"main = {group.main}", group.header, group.post]))
+
+
+def diff(old: str, new: str, old_label: str, new_label: str) -> str:
+    before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
+    lines = difflib.unified_diff(before, after, f"a/{old_label}", f"b/{new_label}", lineterm="")
+    return "".join(f"{line}\n" for line in lines)

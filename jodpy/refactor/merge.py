@@ -3,89 +3,76 @@
 import difflib
 from collections.abc import Sequence
 
-from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.fingerprints import Fingerprints
 from jodpy.errors import UsageError
+from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Symbol
-from jodpy.refactor import loading, own_name
-from jodpy.refactor.chain import Chain
-from jodpy.refactor.commit import Proposal, codebase_for, writable_word
-from jodpy.refactor.draft import Draft, Refused, Shift
+from jodpy.refactor import groups, own_name
+from jodpy.refactor.aliases import Aliases
+from jodpy.refactor.commit import codebase_for, writable_word
+from jodpy.refactor.draft import Draft, Refused, Relocation
 from jodpy.refactor.follow import follow
-from jodpy.refactor.groups import frames
-from jodpy.refactor.imports import Imports
-from jodpy.refactor.prune import prune
-from jodpy.refactor.sameness import doubt_differences
-from jodpy.refactor.strings import doubt_lost_names
+from jodpy.refactor.imports import drop_unused_imports
+from jodpy.refactor.load_time import first_to_need
+from jodpy.refactor.lookups import check_lost_names
+from jodpy.refactor.sameness import check_sameness
 from jodpy.source.secrets import masked
 from jodpy.store.path import DictionaryPath
 
 _DIFFERENCES_SHOWN = 5
 
 
-def propose_merge(path: DictionaryPath, keep: str, others: Sequence[str], force: bool) -> Proposal:
-    kept, words = path.find(keep, ["word"]).word, [writable_word(path, name) for name in others]
-    if not words or kept in words:
+def plan_merge(path: DictionaryPath, keep: str, others: Sequence[str], force: bool) -> Draft:
+    kept_word, words = path.find(keep, ["word"]).word, [writable_word(path, name) for name in others]
+    if not words or kept_word in words:
         raise UsageError("a merge needs a word to keep, and others to delete", "Name them like `a.clean b.clean`.")
-    draft = Draft(code := codebase_for(path, words))
-    home, copies = code.symbol_of(kept), {code.symbol_of(word): word for word in words}
-    prints = Fingerprints(code, [home, *copies])
+    code = codebase_for(path, *(word.module for word in words))
+    kept, copies = code.symbol_of(kept_word), {code.symbol_of(word): word for word in words}
+    draft = Draft(code, f"merged {', '.join(copy.full_name for copy in copies)} into {kept.full_name}")
+    prints = Fingerprints(code, [kept, *copies])
     for copy in copies:
-        _compare(draft, prints, home, copy, force)
-        _cut(draft, home, copy)
-    imports, framed = Imports(draft), frames(code, {each.name for each in copies})
-    chains = [Chain(draft, Shift(copy, home.unit, home.name), framed) for copy in copies]
-    prune(imports, [use for chain in chains for use in follow(chain, imports)])
-    imports.flush()
-    for statement in draft.cuts:
-        draft.take(statement)
-    for chain in chains:
-        doubt_lost_names(chain)
-        if chain.old.name != home.name:
-            own_name.doubt_own_name(draft, chain.old, home.name, copies[chain.old].kind)
-        elif not chain.stays_bound:
-            own_name.doubt_pickles(draft, chain.old)
-    loading.doubt_new_imports(draft)
-    summary = f"merged {', '.join(each.full_name for each in copies)} into {home.full_name}"
-    return Proposal(summary, draft, [each.shift for each in chains], framed, deletes=True)
+        if prints.same(kept, copy):
+            check_sameness(draft, prints, kept, copy)
+        elif not force:
+            raise _different(code, prints, kept, copy)
+        _cut(draft, kept, copy)
+    groups.load_group_code(draft, *(copy.name for copy in copies))
+    merged = [Aliases(draft, Relocation(copy, kept.unit, kept.name)) for copy in copies]
+    drop_unused_imports(draft, follow(draft, merged))
+    for aliases in merged:
+        check_lost_names(aliases)
+        if aliases.old.name != kept.name:
+            own_name.check_own_name(draft, aliases.old, kept.name, copies[aliases.old].kind)
+        elif not aliases.stays_bound:
+            own_name.check_pickles(draft, aliases.old)
+    return draft
 
 
-def _compare(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol, force: bool) -> None:
-    code = draft.code
-    if prints.same(home, copy):
-        doubt_differences(draft, prints, home, copy)
-    elif not force:
-        pairs = prints.differences(home, copy)
-        how = "" if pairs[0] == (home, copy) else " in what they depend on"
-        diffs = "\n".join(_diff(code, *pair) for pair in pairs[:_DIFFERENCES_SHOWN])
-        raise Refused(
-            f"{home.full_name} and {copy.full_name} differ{how}:\n{masked(diffs)}",
-            f"Make them agree, or give `--force` to let the users of {copy.full_name} have {home.full_name} as it is.",
-        )
+def _different(code: Codebase, prints: Fingerprints, kept: Symbol, copy: Symbol) -> Refused:
+    pairs = prints.differences(kept, copy)
+    how = "" if pairs[0] == (kept, copy) else " in what they depend on"
+    diffs = "\n".join(_diff(code, *pair) for pair in pairs[:_DIFFERENCES_SHOWN])
+    return Refused(
+        f"{kept.full_name} and {copy.full_name} differ{how}:\n{masked(diffs, python=True)}",
+        f"Make them agree, or give `--force` to let the users of {copy.full_name} have {kept.full_name} as it is.",
+    )
 
 
 def _diff(code: Codebase, one: Symbol, other: Symbol) -> str:
-    old, new = ["\n".join(each.code for each in code.makers(symbol)).split("\n") for symbol in (one, other)]
-    lines = list(difflib.unified_diff(old, new, one.full_name, other.full_name, lineterm=""))
-    if lines:
+    old, new = ["\n".join(maker.code for maker in code.makers(symbol)).split("\n") for symbol in (one, other)]
+    if lines := list(difflib.unified_diff(old, new, one.full_name, other.full_name, lineterm="")):
         return "\n".join(lines)
     return f"{one.full_name} and {other.full_name} read alike, but their imports, their globals or their order differ"
 
 
-def _cut(draft: Draft, home: Symbol, copy: Symbol) -> None:
-    code = draft.code
-    makers = code.makers(copy)
+def _cut(draft: Draft, kept: Symbol, copy: Symbol) -> None:
+    code, makers = draft.code, draft.code.makers(copy)
     for statement in makers:
         if statement.part.kind == "main" or {*statement.part.binds, *statement.part.changes} - {copy.name}:
             cause = f"this statement makes more than {copy.name}, so it cannot be deleted"
-            raise draft.refusal(copy.unit, statement.part.code, cause, "Split it first, with `jod edit`.")
-        if draft.effects.acts(statement, makers):
-            reason = "this may register the copy, or do something else that would be lost"
-            draft.doubt(copy.unit, statement.part.code, reason)
-    earlier = [
-        each for each in copy.unit.statements if each.number < code.makers(home)[-1].number and each not in makers
-    ]
-    if copy.unit is home.unit and (early := loading.first_to_need(code, earlier, [copy])):
-        cause = f"this needs {copy.name} before {home.name} is defined"
-        raise draft.refusal(copy.unit, early.part.code, cause, f"Keep {copy.name} instead.")
+            raise draft.refusal(statement, cause, "Split it first, with `jod edit`.")
+    earlier = [one for one in copy.unit.statements if one.number < code.makers(kept)[-1].number and one not in makers]
+    if copy.unit is kept.unit and (early := first_to_need(code, earlier, [copy])):
+        cause = f"this needs {copy.name} before {kept.name} is defined"
+        raise draft.refusal(early, cause, f"Keep {copy.name} instead.")
     draft.cuts.update(makers)

@@ -1,24 +1,22 @@
 """Moves words to another module: decides what goes with them, and what could go wrong."""
 
+import ast
 from collections.abc import Sequence
 
 from jodpy.analyze.cycles import imported_by
-from jodpy.analyze.effects import at_load_time
-from jodpy.analyze.graphs import closure
-from jodpy.analyze.reflection import lookups_in, named_in_strings
-from jodpy.effects import libraries
 from jodpy.errors import UsageError
-from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use, statement_of
-from jodpy.refactor import loading, own_name, strings, surroundings
-from jodpy.refactor.arrival import CLASH_REMEDY, Arrival, is_made_in_place, needs_of
-from jodpy.refactor.chain import Chain
-from jodpy.refactor.commit import Proposal, codebase_for, writable_word
-from jodpy.refactor.draft import Draft, Refused, Shift, is_importable
+from jodpy.program import stdlib
+from jodpy.program.graph import Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.traversal import closure
+from jodpy.refactor import groups, load_time, lookups, own_name
+from jodpy.refactor.aliases import Aliases
+from jodpy.refactor.commit import codebase_for, writable_word
+from jodpy.refactor.destination import CLASH_REMEDY, Destination, is_made_in_place, needs_of
+from jodpy.refactor.draft import Draft, Refused, Relocation, is_name
 from jodpy.refactor.follow import follow
-from jodpy.refactor.groups import frames
-from jodpy.refactor.imports import Imports
-from jodpy.refactor.prune import prune
-from jodpy.refactor.rename import is_name
+from jodpy.refactor.imports import drop_unused_imports, is_importable
+from jodpy.refactor.order import first_effect
 from jodpy.source.module import Source
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
@@ -27,14 +25,15 @@ from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
 
 
-def propose_move(path: DictionaryPath, change: Change, names: Sequence[str], module: str) -> Proposal:
+def plan_move(path: DictionaryPath, change: Change, names: Sequence[str], module: str) -> Draft:
     words = [writable_word(path, name) for name in names]
     target = _target(path, change, module.removeprefix("module:"), words[0])
-    if same := next((each for each in words if each.module == target.name), None):
+    if same := next((word for word in words if word.module == target.name), None):
         raise UsageError(f"{same.name} is already in {target.name}")
-    code = codebase_for(path, words)
-    move = _Move(Draft(code), code.unit(target), [code.symbol_of(each) for each in words])
-    return move.propose(f"moved {', '.join(each.full_name for each in words)} to {target.name}")
+    code = codebase_for(path, *(word.module for word in words))
+    draft = Draft(code, f"moved {', '.join(word.full_name for word in words)} to {target.name}")
+    _Move(draft, code.unit(target)).plan([code.symbol_of(word) for word in words])
+    return draft
 
 
 def _target(path: DictionaryPath, change: Change, name: str, word: StoredWord) -> Module:
@@ -42,188 +41,185 @@ def _target(path: DictionaryPath, change: Change, name: str, word: StoredWord) -
     found = path.search(name, ["module"])
     if found and found.dictionary is not path.first and not found.dictionary.shipped:
         raise Refused(f"{found.name} is in dictionary {found.dictionary.name}, and only {path.first.name} is written")
-    if not found or found.dictionary is not path.first:
-        if not all(map(is_name, name.split("."))):
-            raise UsageError(f"{name!r} is not a module name", "Give one such as `text` or `helpers.text`.")
-        package, source = path.first.module(name.rpartition(".")[0]), word.dictionary.module(word.module)
-        if package and not package.source.is_package:
-            raise UsageError(f"{package.name} is not a package, so it cannot hold {name}")
-        if libraries.is_standard(name) and not path.first.module(name.partition(".")[0]):
-            raise UsageError(f"{name} would hide a module of the standard library", "Choose another name.")
-        assert source
+    if found and found.dictionary is path.first:
+        name = found.name
+    else:
+        check_module_name(path, name)
+        beside = path.first.module(name.rpartition(".")[0]) or path.first.module(word.module)
+        assert beside
         file = name.replace(".", "/") + ("/__init__.py" if path.first.modules_in(name) else ".py")
-        change.put(module_entry(Source(name, file, b""), root=(package or source).props.get("root")))
-    module = path.first.module(found.name if found and found.dictionary is path.first else name)
+        change.put(module_entry(Source(name, file, b""), root=beside.props.get("root")))
+    module = path.first.module(name)
     assert module
     return module
 
 
+def check_module_name(path: DictionaryPath, name: str) -> None:
+    """Whether a new module can have this name."""
+    pieces = name.split(".")
+    if not all(map(is_name, pieces)):
+        raise UsageError(f"{name!r} is not a module's name", "Give one like `helpers` or `pkg.helpers`.")
+    for package in filter(None, (path.first.module(".".join(pieces[:end])) for end in range(1, len(pieces)))):
+        if not package.source.is_package:
+            raise UsageError(f"{package.name} is not a package, so it cannot hold {name}", "Choose another name.")
+    if stdlib.is_standard(name) and not path.first.module(pieces[0]):
+        raise UsageError(f"{name} would hide a module of the standard library", "Choose another name.")
+    users = path.first.modules_mentioning(pieces[0]) if path.first.root_of(pieces[0]) is None else []
+    if user := next((one for one in map(path.first.module, users) if one and pieces[0] in one.outline.packages), None):
+        raise UsageError(f"{name} would hide the {pieces[0]} that {user.name} imports", "Choose another name.")
+
+
 class _Move:
-    def __init__(self, draft: Draft, home: Unit, symbols: list[Symbol]) -> None:
+    def __init__(self, draft: Draft, home: Unit) -> None:
         self.draft, self.code, self.resolver, self.home = draft, draft.code, draft.code.resolver, home
-        self.imports = Imports(draft)
-        self.asked = symbols
-        self.moving: dict[Symbol, Chain] = {}
+        self.moving: dict[Symbol, Aliases] = {}
 
-    def propose(self, summary: str) -> Proposal:
-        draft = self.draft
-        self._gather()
-        framed = frames(self.code, {each.name for each in self.moving})
-        chains = [Chain(draft, each.shift, framed) if framed else each for each in self.moving.values()]
-        self._check()
-        position = self._position()
-        retired = [use for chain in chains for use in follow(chain, self.imports)]
-        arrival = Arrival(self.imports, self.home, self.statements, self.moving)
-        prune(self.imports, retired)
-        self.imports.flush()
-        for chain in chains:
-            strings.doubt_lost_names(chain)
-        loading.doubt_new_imports(draft)
-        arrival.insert(position)
-        if taken := [each.name for each in self.moving if each not in self.asked]:
-            draft.note(f"also moved {', '.join(taken)}, which {self.home.name} could not import from where it was")
-        return Proposal(summary, draft, [each.shift for each in chains], framed)
-
-    @property
-    def statements(self) -> list[Statement]:
-        return sorted(self.draft.cuts, key=lambda each: each.time)
+    def plan(self, asked: list[Symbol]) -> None:
+        draft, home = self.draft, self.home
+        self._gather(asked)
+        groups.load_group_code(draft, *(symbol.name for symbol in self.moving))
+        words = [Aliases(draft, Relocation(symbol, home, symbol.name)) for symbol in self.moving]
+        draft.stand_ins.update({statement: statement for statement in draft.cut_statements})
+        for aliases in words:
+            self._check_free(aliases.old)
+            self._check_users(aliases)
+        for symbol, uses in self._needs().items():
+            self._check_need(symbol, uses)
+        self._check_reflection()
+        retired = follow(draft, words)
+        Destination(draft, home, self.moving).receive(self._position())
+        drop_unused_imports(draft, retired)
+        for aliases in words:
+            lookups.check_lost_names(aliases)
+        if taken := [symbol.name for symbol in self.moving if symbol not in asked]:
+            draft.note(f"also moved {', '.join(taken)}, which {home.name} could not import from where it was")
 
     # ---- what moves ----
 
-    def _gather(self) -> None:
+    def _gather(self, pending: list[Symbol]) -> None:
         """The words asked for, and those that they need and could not import without a cycle or running a script."""
-        pending = self.asked
         while pending:
             for symbol in pending:
                 self._add(symbol)
-            left = [each for each in self._needs() if each.unit is not self.home and is_made_in_place(each)]
-            pending = [each for each in left if not self._can_import(each.unit)]
+            left = [symbol for symbol in self._needs() if symbol.unit is not self.home and is_made_in_place(symbol)]
+            pending = [symbol for symbol in left if not self._can_import(symbol.unit)]
 
     def _add(self, symbol: Symbol) -> None:
         if symbol in self.moving:
             return
-        self.moving[symbol] = Chain(self.draft, Shift(symbol, self.home, symbol.name), {})
+        self.moving[symbol] = Aliases(self.draft, Relocation(symbol, self.home, symbol.name))
         for statement in dict.fromkeys([*self.code.makers(symbol), *map(statement_of, self.code.own_binders(symbol))]):
             if statement.part.kind in ("main", "import"):
                 cause = f"{symbol.name} is also set here, by code that cannot move"
-                raise self.draft.refusal(symbol.unit, statement.part.code, cause, "Make it a parameter first.")
+                raise self.draft.refusal(statement, cause, "Make it a parameter first.")
             self.draft.cuts.add(statement)
-            for name in (*statement.part.binds, *(each.alias for each in statement.part.imports if not each.scope)):
+            for name in (*statement.part.binds, *(found.alias for found in statement.part.imports if not found.scope)):
                 self._add(self.resolver.own_symbol(symbol.unit, name))
 
     def _needs(self) -> dict[Symbol, list[Use]]:
-        return needs_of(self.code, self.statements, self.moving)
+        return needs_of(self.code, self.draft.cut_statements, self.moving)
 
     def _can_import(self, unit: Unit) -> bool:
-        chains = [chain for symbol, chain in self.moving.items() if symbol.unit is unit]
-        if not chains:
+        leaving = [aliases for symbol, aliases in self.moving.items() if symbol.unit is unit]
+        if not leaving:
             return not unit.is_loose  # it holds a word that a loose word names
-        is_job = unit.has_main or (unit.is_script and self.draft.effects.first_effect(unit))
-        imports_back = any(each.stays_bound for each in chains) or self.home in closure([unit], imported_by)
-        return is_importable(unit) and not is_job and not imports_back
+        imports_back = any(aliases.stays_bound for aliases in leaving) or self.home in closure([unit], imported_by)
+        if imports_back or unit.has_main or not is_importable(unit):
+            return False
+        return not (unit.is_script and first_effect(self.draft, [unit]))
+
+    def _position(self) -> Statement | None:
+        """The statement of the new module that the moved code goes above; None for the end."""
+        code, own = self.code, [statement for statement in self.home.statements if statement.part.kind != "import"]
+        main = next((statement for statement in own if statement.part.kind == "main"), None)
+        if before := load_time.first_to_need(code, own, self.moving) or main:
+            for symbol in (need for cut in self.draft.cut_statements for need in load_time.needed_to_run(code, cut)):
+                if symbol.unit is self.home and any(maker.number >= before.number for maker in code.makers(symbol)):
+                    cause = f"this needs the moved code, which needs {symbol.name}, which is defined later"
+                    raise self.draft.refusal(before, cause, f"Put {symbol.name} above it first.")
+        return before
 
     # ---- what could go wrong ----
 
-    def _check(self) -> None:
-        code, draft, home = self.code, self.draft, self.home
-        for chain in self.moving.values():
-            self._check_free(chain.old)
-            self._check_users(chain)
-        needs = self._needs()
-        for symbol, uses in needs.items():
-            self._check_need(symbol, uses)
-        binders = (statement_of(each) for need in needs for each in need.binders)
-        loaded = [*self.statements, *(each for each in binders if each.part.kind == "import")]
-        for unit in dict.fromkeys(each.unit for each in self.moving):
-            surroundings.doubt_reloads(draft, unit)
-            surroundings.doubt_earlier_load(draft, home, unit, loaded)
-            surroundings.doubt_earlier_load(draft, unit, home, home.statements)
-            if unit in loading.newly_loaded(code, home, unit) and (guard := loading.guard_of(code, unit)):
-                reason = f"code from {unit.name} may not load wherever {home.name} does"
-                draft.doubt(guard.unit, guard.part.code, reason)
-        for statement in self.statements:
-            self._check_statement(statement)
-
-    def _check_statement(self, statement: Statement) -> None:
-        draft, at = self.draft, statement.part.code
-        if draft.effects.acts(statement, draft.cuts):
-            draft.doubt(
-                statement.unit, at, f"this would run when {self.home.name} is loaded, in another order or not at all"
-            )
-        loading.doubt_timing(draft, statement)
-        surroundings.doubt_frames(draft, statement)
-        for symbol in named_in_strings(self.code, statement):
-            if symbol not in self.moving:
-                draft.doubt(statement.unit, at, f"a string here may need {symbol.name}: move it too")
-
-    def _doubt(self, use: Use, reason: str) -> None:
-        self.draft.doubt(use.statement.unit, use.span[0], reason)
-
     def _check_free(self, symbol: Symbol) -> None:
         home, name = self.home, symbol.name
-        if (twin := next(each for each in self.moving if each.name == name)) is not symbol:
+        if (twin := next(moved for moved in self.moving if moved.name == name)) is not symbol:
             raise Refused(f"{twin.full_name} and {symbol.full_name} cannot share a module", CLASH_REMEDY)
         if self.code.loader.child(home, name):
             raise Refused(f"{home.name} already has a module {name}", "Rename the word first.")
         rival = self.resolver.own_symbol(home, name)
-        is_same = self.resolver.origin(rival) == self.resolver.origin(symbol)
-        if not is_same and (binders := self.code.own_binders(rival)):
-            at = statement_of(binders[0]).part.code
-            raise self.draft.refusal(home, at, f"{home.name} already has a {name}", CLASH_REMEDY)
+        if self.resolver.origin(rival) != self.resolver.origin(symbol) and (binders := self.code.own_binders(rival)):
+            raise self.draft.refusal(statement_of(binders[0]), f"{home.name} already has a {name}", CLASH_REMEDY)
 
-    def _check_users(self, chain: Chain) -> None:
-        if not chain.stays_bound:
-            own_name.doubt_pickles(self.draft, chain.old)
-        if chain.staying_uses:
-            self._refuse_if_rebound(chain.old)
-        self._doubt_early_reads(chain.old, chain.staying_uses)
-        for use in chain.uses:
+    def _check_users(self, aliases: Aliases) -> None:
+        if not aliases.stays_bound:
+            own_name.check_pickles(self.draft, aliases.old)
+        if aliases.staying_uses:
+            self._refuse_if_rebound(aliases.old)
+        load_time.check_early_reads(self.draft, aliases.old, aliases.staying_uses)
+        for use in aliases.uses:
             if use.rest[:1] == ["__module__"]:
-                self._doubt(use, "this reads the name of the word's module")
-        module = chain.old.unit.name
-        for statement in self.code.mentions("__module__"):
-            syntax = self.code.syntax(statement)
-            for node in (node for node, text in syntax.strings() if text == module):
-                self.draft.doubt(statement.unit, syntax.span(node)[0], f"this may pick words by their module, {module}")
+                self.draft.risk_at(use, "this reads the name of the word's module")
 
     def _check_need(self, symbol: Symbol, uses: list[Use]) -> None:
-        if self.code.own_binders(symbol) or symbol.late_binders:
+        """What the moved code will import must be what it saw in its old module."""
+        code, draft = self.code, self.draft
+        if code.own_binders(symbol) or symbol.late_binders:
             self._refuse_if_rebound(symbol)
-            surroundings.doubt_patches(self.draft, symbol)
-            self._doubt_early_reads(symbol, uses)
-            for use in uses if symbol.name in libraries.BUILTINS else ():
-                if loading.may_come_early(use):
-                    self._doubt(use, f"{symbol.name} may be the builtin here, which cannot be imported")
-            # A test that replaces the name in the old module would no longer reach the moved code.
-            strings.doubt_literal_lookups(self.draft, symbol)
-            strings.doubt_dotted_names(self.draft, symbol, as_target=True)
-            return
+            self._check_library_patches(symbol)
+            load_time.check_early_reads(draft, symbol, uses)
+            lookups.check_patches(draft, symbol)
         for use in uses:
-            reflects = any(each.use is use for each in lookups_in(self.code, use.statement))
-            if reflects or symbol.name in libraries.MODULE_HOOKS:
-                self._doubt(use, f"{symbol.name} would be that of {self.home.name}")
+            if symbol.name in stdlib.MODULE_HOOKS and not symbol.binders:
+                draft.risk_at(use, f"{symbol.name} would be that of {self.home.name}")
+            elif symbol.name in stdlib.BUILTINS and code.own_binders(symbol) and load_time.may_be_unbound(code, use):
+                draft.risk_at(use, f"{symbol.name} may be the builtin here, which cannot be imported")
 
-    def _doubt_early_reads(self, symbol: Symbol, uses: list[Use]) -> None:
-        """An import gives a global's last value, which a statement above its last assignment did not see."""
-        imports = (each for each in self.code.own_binders(symbol) if isinstance(each, Binding) and each.found.name)
-        last = max((each.number for each in (*self.code.makers(symbol), *map(statement_of, imports))), default=0)
-        for use in filter(at_load_time, uses):
-            if use.statement.unit is symbol.unit and use.statement.number < last:
-                self._doubt(use, f"this reads {symbol.name} before it has its last value")
+    def _check_library_patches(self, need: Symbol) -> None:
+        """`from library import name` takes what the library holds at that moment."""
+        if isinstance(origin := self.resolver.origin(need), Outside) and origin.name:
+            for statement in self.code.mentions(origin.name):
+                if statement.part.active and origin.dotted in self.draft.effects.of(statement).patches:
+                    self.draft.risk_at(statement, f"the moved code may take {origin.dotted} on the other side of this")
 
     def _refuse_if_rebound(self, symbol: Symbol) -> None:
-        for store in loading.rebindings(self.code, symbol):
+        for store in load_time.rebindings(self.code, symbol):
             cause = f"{symbol.name} gets a new value here, which code in another module would not see"
-            remedy = f"Move {symbol.name} and all the words that use it together."
-            raise self.draft.refusal(store.statement.unit, store.span[0], cause, remedy)
+            raise self.draft.refusal(store, cause, f"Move {symbol.name} and all the words that use it together.")
 
-    def _position(self) -> Statement | None:
-        """The statement of the new module that the moved code goes above; None for the end."""
-        own = [each for each in self.home.statements if each.part.kind != "import"]
-        main = next((each for each in own if each.part.kind == "main"), None)
-        if before := loading.first_to_need(self.code, own, self.moving) or main:
-            for symbol in (each for one in self.statements for each in loading.needed_to_run(self.code, one)):
-                if symbol.unit is self.home and any(each.number >= before.number for each in self.code.makers(symbol)):
-                    cause = f"this needs the moved code, which needs {symbol.name}, which is defined later"
-                    raise self.draft.refusal(self.home, before.part.code, cause, f"Put {symbol.name} above it first.")
-        return before
+    def _check_reflection(self) -> None:
+        """Reflection by which the moved code sees its module, or other code sees which module has it."""
+        code, draft, moved = self.code, self.draft, {symbol.name for symbol in self.moving}
+        for statement in draft.cut_statements:
+            for found in code.reflections(statement):
+                if found.kind in (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES) and found.units:
+                    needed = [name for name in found.names.globs if name not in moved and name in statement.unit.sites]
+                    if needed or not found.names.is_exact or found.may_write:
+                        self._risk(found, f"a string here may need {', '.join(needed) or 'globals that stay behind'}")
+                elif found.kind is Kind.FRAME and _sees_own_frame(found):
+                    self._risk(found, "this may read the module of the code that moves")
+            callees = (maker for symbol in code.named_in(statement) for maker in code.makers(symbol))
+            for found in (found for maker in callees if maker is not statement for found in code.reflections(maker)):
+                if found.kind is Kind.FRAME and found.use:
+                    self._risk(found, "this may read the module of the code that moves")
+        for unit in dict.fromkeys(symbol.unit for symbol in self.moving):
+            into = code.reflections_into(unit)
+            for found in (found for found in into if found.what == "importlib.reload"):
+                self._risk(found, f"reloading {unit.name} would no longer reload the word")
+            sweeping = {found.statement for found in into if found.names.is_any}
+            for statement in code.mentions("__module__"):
+                if statement in sweeping or any(text == unit.name for _, text in statement.syntax.strings()):
+                    draft.risk_at(statement, f"this may pick words by their module, {unit.name}")
+
+    def _risk(self, found: Reflection, reason: str) -> None:
+        self.draft.risk(found.statement.unit, found.span[0], reason)
+
+
+def _sees_own_frame(found: Reflection) -> bool:
+    """`sys._getframe(1)` and the attributes of frames are about a caller."""
+    match found.use.arguments() if found.use else found.what:
+        case [ast.Constant(value=int(depth))]:
+            return depth == 0
+        case str(attribute):
+            return attribute == "__globals__"
+    return True

@@ -1,100 +1,216 @@
-"""Finds where code may depend on a function's or a class's own `__name__`."""
+"""Finds where code may depend on the `__name__` of a function or a class.
+
+Once a word is handed on as a value, any `x.__name__` in the same program may be its name, unless the syntax around
+it shows that `x` is something else, or that the name only goes into a message.
+"""
 
 import ast
-import re
+from collections.abc import Iterator
 
-from jodpy.analyze.codebase import Codebase, whole_words
-from jodpy.analyze.effects import heading, registries
 from jodpy.analyze.tests import HOOK, is_test_code
-from jodpy.program.graph import Symbol
+from jodpy.effects import SideEffect, is_plain_definer, outside_call
+from jodpy.program import stdlib
+from jodpy.program.codebase import Codebase
+from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.syntax import text_of
+from jodpy.program.traversal import closure
 from jodpy.refactor.draft import Draft
-from jodpy.refactor.name_readers import name_readers, users_of
-from jodpy.refactor.strings import strings_naming
-from jodpy.source.guards import last_name
+from jodpy.refactor.follow import replace_name
+from jodpy.refactor.lookups import readable_text
+from jodpy.source.model import WEAK
 
-_MAKES_CLASS = re.compile(r"namedtuple|NamedTuple|(Int|Str)?(Enum|Flag)|make_dataclass|type")
-_SELF_NAMING = re.compile(rf"{_MAKES_CLASS.pattern}|TypedDict|NewType|TypeVar(Tuple)?|ParamSpec")
-_FOUND_BY_NAME = re.compile(rf"__\w+__|load_tests|{HOOK.pattern}")
-_TEST = re.compile(r"test|Test")
-_MODELS = ("django", "sqlalchemy", "sqlmodel", "peewee", "luigi", "airflow")  # name tables or tasks after subclasses
-_UNPICKLERS = re.compile(r"(_?pickle|dill|cloudpickle|joblib)\.(load|Unpickler)|shelve\.open|pandas\.read_pickle")
+_NAMES = ("__name__", "__qualname__")
+# These are given their own name as a string.
+_MAKE_A_CLASS = """collections.namedtuple typing.NamedTuple dataclasses.make_dataclass builtins.type types.new_class
+    enum.Enum enum.IntEnum enum.StrEnum enum.Flag enum.IntFlag""".split()
+_MAKE_A_TYPE = """typing.TypedDict typing.NewType typing.TypeVar typing.TypeVarTuple typing.ParamSpec
+    typing_extensions.TypedDict typing_extensions.TypeVar typing_extensions.ParamSpec""".split()
+_UNPICKLERS = """pickle.load pickle.loads pickle.Unpickler dill.load dill.loads cloudpickle.load cloudpickle.loads
+    joblib.load shelve.open pandas.read_pickle torch.load""".split()
+_NAME_COLUMNS = {"agg", "aggregate", "apply", "transform", "pivot_table"}  # in pandas, after each function in a list
 
 
 def follow_own_name(draft: Draft, symbol: Symbol, new_name: str) -> None:
     """Change the string in `Row = namedtuple("Row", ...)` and its like."""
-    for statement in draft.code.makers(symbol):
-        if statement.part.kind == "statement":
-            syntax = draft.code.syntax(statement)
-            for node, text in syntax.strings():
-                if text == symbol.name and _SELF_NAMING.fullmatch(syntax.called_with(node)):
-                    end = syntax.span(node)[1] - 1
-                    draft.edit(symbol.unit, end - len(text), end, new_name)
-
-
-def doubt_own_name(draft: Draft, symbol: Symbol, new_name: str, kind: str) -> None:
-    code, makers = draft.code, draft.code.makers(symbol)
-    at = makers[0].part.code
-    if _FOUND_BY_NAME.fullmatch(symbol.name):
-        draft.doubt(symbol.unit, at, "Python or pytest finds this by its name")
-    if _FOUND_BY_NAME.fullmatch(new_name):
-        draft.doubt(symbol.unit, at, f"Python or pytest gives the name {new_name} a meaning")
-    if kind == "test" and not _TEST.match(new_name):
-        draft.doubt(symbol.unit, at, f"pytest would not find a test named {new_name}")
-    is_class = makes_class(code, symbol)
-    if kind == "noun" and not is_class:
-        return
-    for statement in makers:
-        for use, is_decorator in heading(code, statement):
-            dotted = code.resolver.outside_name(use) or ".".join(use.ref.chain)
-            if dotted in registries(code, statement) and (is_decorator or dotted.partition(".")[0] in _MODELS):
-                draft.doubt(symbol.unit, use.span[0], f"{dotted} may know {symbol.name} by its name")
-    readers = list(name_readers(code, symbol, is_class))
-    for reader in (each for each in readers if each.is_data):
-        draft.doubt(reader.unit, reader.offset, f"the `__name__` of {symbol.name} may be used as a key or as data")
-    _doubt_expected_text(draft, symbol, is_class)
-    if is_class:
-        draft.note(f"reprs and messages that said {symbol.name} will say {new_name}")
-    elif shown := [code.place(each.unit, each.offset)[0] for each in readers if not each.is_data]:
-        draft.note(f"messages that said {symbol.name} will say {new_name}, as may the one at {shown[0]}")
-    doubt_pickles(draft, symbol)
-
-
-def doubt_pickles(draft: Draft, symbol: Symbol) -> None:
-    """A pickle names the class of each object in it, and the module of that."""
-    code = draft.code
-    if not makes_class(code, symbol):
-        return
-    draft.note(f"pickles that were saved with {symbol.full_name} in them will no longer load")
-    for unit in (each for each in users_of(code, symbol.unit) if not is_test_code(each)):
-        loading = code.mentioning(unit, "load", "loads", "Unpickler", "shelve", "read_pickle")
-        for use in (each for statement in loading for each in code.uses(statement)):
-            if _UNPICKLERS.match(code.resolver.outside_name(use)):
-                draft.doubt(unit, use.span[0], f"this may load a pickle that was saved with {symbol.full_name} in it")
+    for statement, call in made_by(draft.code, symbol, _MAKE_A_CLASS + _MAKE_A_TYPE):
+        if call.args and text_of(call.args[0]) == symbol.name:
+            replace_name(draft, symbol.unit, statement.syntax.span(call.args[0]), symbol.name, new_name)
 
 
 def makes_class(code: Codebase, symbol: Symbol) -> bool:
-    values = [each.assigned_value() for each in code.makers(symbol)]
-    is_made = any(isinstance(each, ast.Call) and _MAKES_CLASS.fullmatch(last_name(each.func)) for each in values)
-    return is_made or any(each.part.kind == "class" for each in code.makers(symbol))
+    classes = (found for maker in code.makers(symbol) for found in maker.detail.definitions if found.is_class)
+    return any(classes) or any(made_by(code, symbol, _MAKE_A_CLASS))
 
 
-def _doubt_expected_text(draft: Draft, symbol: Symbol, is_class: bool) -> None:
+def made_by(code: Codebase, symbol: Symbol, functions: list[str]) -> Iterator[tuple[Statement, ast.Call]]:
+    for maker in code.makers(symbol):
+        for use in code.uses(maker) if maker.part.kind == "statement" else ():
+            if use.is_called and use.at_load_time and code.resolver.outside_name(use) in functions:
+                yield from ((maker, call) for call in _around(use)[:1] if isinstance(call, ast.Call))
+
+
+def _around(use: Use) -> list[ast.AST]:
+    """The nodes around an occurrence, from the inside out."""
+    return use.statement.syntax.path_to(*use.ref.spans[-2:])[1:]
+
+
+def escapes(use: Use) -> bool:
+    """Whether an occurrence hands the word on as a value, and does not just call it or annotate with it."""
+    in_annotation = any(start <= use.span[0] < end for start, end in use.statement.detail.annotations)
+    return use.reads and not in_annotation and bool(use.rest or not use.is_called)
+
+
+def check_own_name(draft: Draft, symbol: Symbol, new_name: str, kind: str) -> None:
+    code, name, definition = draft.code, symbol.name, draft.code.makers(symbol)[0]
+    for spelling in (name, new_name):
+        if spelling[:2] == spelling[-2:] == "__" or spelling == "load_tests" or HOOK.fullmatch(spelling):
+            draft.risk_at(definition, f"Python or pytest gives the name {spelling} a meaning")
+    if kind == "test" and not new_name.startswith(("test", "Test")):
+        draft.risk_at(definition, f"pytest would not find a test named {new_name}")
+    is_class = makes_class(code, symbol)
+    if kind == "noun" and not is_class:
+        return
+    _check_definers(draft, symbol)
+    for statement, offset, is_data in _readers(draft, symbol, is_class):
+        if is_data:
+            draft.risk(statement.unit, offset, f"the `__name__` of {name} may be used as a key or as data")
+        elif not is_class:
+            draft.note(f"messages that said {name} will say {new_name}")
+    _check_expected_text(draft, symbol, is_class)
+    if is_class:
+        draft.note(f"reprs and messages that said {name} will say {new_name}")
+        check_pickles(draft, symbol)
+
+
+def _check_definers(draft: Draft, symbol: Symbol) -> None:
+    """A library's decorator or base class may name a command, a fixture or a table after the word."""
+    code = draft.code
+    for use in (use for maker in code.makers(symbol) for use in code.decorators(maker)):
+        dotted = code.resolver.outside_name(use)
+        if not is_plain_definer(dotted) if dotted else draft.effects.has_side_effect(use.statement):
+            draft.risk_at(use, f"{dotted or '.'.join(use.ref.chain)} may know {symbol.name} by its name")
+    for use in (use for ancestor in code.ancestry(symbol) for use in code.bases(ancestor)):
+        if (dotted := code.resolver.outside_name(use)) and not (stdlib.is_standard(dotted) or is_plain_definer(dotted)):
+            draft.risk_at(use, f"{dotted} may know {symbol.name} by its name")
+
+
+def check_pickles(draft: Draft, symbol: Symbol) -> None:
+    """A pickle names the class of each object in it, and the module of that."""
+    code = draft.code
+    if makes_class(code, symbol):
+        draft.note(f"pickles that were saved with {symbol.full_name} in them will no longer load")
+        for use in unpickling(code, [symbol.unit]):
+            draft.risk_at(use, f"this may load a pickle that was saved with {symbol.full_name} in it")
+
+
+def unpickling(code: Codebase, modules: list[Unit]) -> list[Use]:
+    """Where a module that imports one of these, and is not a test, loads a pickle."""
+    statements = code.mentions(*{dotted.partition(".")[0] for dotted in _UNPICKLERS})
+    units = [unit for unit in dict.fromkeys(statement.unit for statement in statements) if not is_test_code(unit)]
+    uses = (use for unit in units for statement in unit.statements for use in code.uses(statement))
+    loading = [use for use in uses if code.resolver.outside_name(use) in _UNPICKLERS]
+    users = set(users_of(code, modules)) if loading else set()
+    return [use for use in loading if use.statement.unit in users]
+
+
+def users_of(code: Codebase, modules: list[Unit]) -> list[Unit]:
+    """These modules, and those that import them at any remove."""
+    importers: dict[Unit, list[Unit]] = {}
+    for unit in code.units():
+        for imported in _imported(code, unit):
+            importers.setdefault(imported, []).append(unit)
+    return closure(modules, lambda unit: importers.get(unit, ()))
+
+
+def _imported(code: Codebase, unit: Unit) -> Iterator[Unit]:
+    """The stored modules that it may load, now or later."""
+    yield from (*unit.imported, *code.loader.packages_of(unit))
+    yield from (linked for linked, _ in unit.links.values())
+    for statement in unit.statements:
+        if statement.part.kind != "import" and "import" in statement.code:
+            late = (found for found in statement.detail.imports if not found.flags & WEAK)
+            yield from (loaded for found in late for loaded in code.loader.load_late(statement, found))
+
+
+def _check_expected_text(draft: Draft, symbol: Symbol, is_class: bool) -> None:
     """A class's name shows in reprs and errors, and a function's in Python's own messages."""
     code, name = draft.code, symbol.name
-    shown = whole_words(name) if is_class else re.compile(rf"\b{name}\(\)|function {name}\b")
+    shown = [name] if is_class else [f"{name}()", f"function {name} "]
     for unit in code.units(name):
-        for line in (each for doctest in code.embedded(unit) for each in code.snippets[doctest].embedded.outputs):
-            if shown.search(line.code):
-                draft.doubt(unit, line.start, "a doctest expects the name in its output")
-    for statement in code.mentions(name):
-        unit = statement.unit
-        is_namesake = unit is not symbol.unit and name in statement.part.binds
-        for node, text in [] if is_namesake else strings_naming(code, statement, name):
-            syntax = code.syntax(statement)
-            if is_class:
-                is_named = text == name or text.startswith(f"{name}(")
-            else:
-                is_named = text == name and "__name__" in ast.unparse(syntax.statement_around(node))
-            is_expected = is_test_code(unit) and "assert" in statement.code and shown.search(text)
-            if (is_named or is_expected) and not draft.edits_in(unit, *syntax.span(node)):
-                draft.doubt(unit, syntax.span(node)[0], "a string holds the name")
+        if name not in unit.sites or symbol in code.sources(code.resolver.symbol(unit, name)):
+            for start, end in readable_text(code, unit, name):
+                text = unit.text[start:end]
+                is_expected = (is_test_code(unit) or text[-1] not in "'\"") and any(form in text for form in shown)
+                is_named = is_class and text[1:-1].partition("(")[0] == name
+                if (is_expected or is_named) and not draft.is_edited(unit, start, end):
+                    draft.risk(unit, start, "a string or a doctest holds the name")
+
+
+def _readers(draft: Draft, symbol: Symbol, is_class: bool) -> Iterator[tuple[Statement, int, bool]]:
+    """The places that may read the word's `__name__`, and whether it may be data there and not just in a message."""
+    code, makers = draft.code, draft.code.makers(symbol)
+    passed = [use for use in code.uses_of(symbol) if escapes(use)]
+    for use in passed:
+        around = _around(use)[:3]
+        methods = {getattr(node.func, "attr", "") for node in around if isinstance(node, ast.Call)}
+        if methods & _NAME_COLUMNS and isinstance(around[0], ast.List | ast.Tuple):
+            yield use.statement, use.span[0], True
+    decorators = [source for maker in makers for use in code.decorators(maker) for source in code.sources(use.symbol)]
+    suspects = [maker for helper in code.reached(decorators) for maker in code.makers(helper)]
+    if is_class or passed or (decorators and any(map(draft.effects.written_makers, makers))):
+        # A test that goes wrong says so, so only those that name the word count.
+        for unit in closure(users_of(code, [symbol.unit]), lambda unit: _imported(code, unit)):
+            suspects += code.mentioning(unit, *([symbol.name] if is_test_code(unit) else _NAMES))
+    for statement in suspects:
+        for clue in (clue for clue in statement.detail.clues if clue.text in _NAMES):
+            path = statement.syntax.path_to(clue.start, clue.end)
+            if _may_name(code, statement, path, symbol, is_class):
+                yield statement, clue.start, _is_data(path, symbol.name)
+
+
+def _may_name(code: Codebase, statement: Statement, path: list[ast.AST], symbol: Symbol, is_class: bool) -> bool:
+    """Whether the `x` in `x.__name__` or `getattr(x, "__name__")` may be the word."""
+    match path:
+        case [ast.Attribute(value=owner), *_] | [ast.Constant(), ast.Call(args=[owner, _, *_]), *_]:
+            end = statement.syntax.locator.end(owner)
+        case _:
+            return True
+    for use in (use for use in code.uses(statement) if use.span[1] == end):
+        if all(maker.part.kind != "statement" for maker in code.definitions(use.symbol)):
+            return symbol in code.sources(use.symbol)  # it names some definition or module outright
+    match owner:
+        case ast.Call(func=ast.Name(id="type"), args=[instance]) | ast.Attribute(value=instance, attr="__class__"):
+            variable = getattr(instance, "id", "")
+        case ast.Name(id="cls"):
+            variable = "cls"
+        case _:
+            return True
+    ancestors = code.ancestry(symbol) if is_class else []
+    if variable in ("self", "cls") and statement.part.kind == "class":
+        return any(statement in code.makers(ancestor) for ancestor in ancestors)
+    is_caught = any(isinstance(node, ast.ExceptHandler) and node.name == variable for node in path)
+    return is_class and (not is_caught or any(map(code.bases, ancestors)))
+
+
+def _is_data(path: list[ast.AST], name: str) -> bool:
+    """False if the name is only raised, shown, logged, put among words, copied or compared with other names."""
+    for node in path[1:]:
+        match node:
+            case ast.Compare(left=left, comparators=[other]):
+                literals = [text_of(side) for side in (left, *getattr(other, "elts", [other])) if side not in path]
+                return any(text is None or text in name for text in literals)
+            case ast.Subscript() | ast.Dict() | ast.DictComp():
+                return True
+            case ast.Raise() | ast.FunctionDef(name="__repr__" | "__str__") | ast.Call(func=ast.Name(id="print")):
+                return False
+            case ast.Assign(targets=[ast.Attribute(attr="__name__" | "__qualname__" | "__doc__")]):
+                return False
+            case ast.JoinedStr(values=pieces) if any(" " in (text_of(piece) or "") for piece in pieces):
+                return False
+            case ast.BinOp(left=form) | ast.Call(func=ast.Attribute(value=form)) if " " in (text_of(form) or ""):
+                return False
+            case ast.Call(func=ast.Attribute(attr=verb)) if (
+                outside_call(f"logging.Logger.{verb}").does == SideEffect.LOG
+            ):
+                return False
+    return True

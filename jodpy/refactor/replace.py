@@ -1,23 +1,25 @@
 """Replaces the text of a word or a module. What cannot be written in place is copied to the first dictionary."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-from jodpy.analyze.codebase import Codebase
-from jodpy.program.graph import Statement, Unit
-from jodpy.refactor.bytes import with_text
-from jodpy.refactor.draft import Draft, own_start
-from jodpy.refactor.imports import add_lines
+from jodpy.errors import BadSource
+from jodpy.program.codebase import Codebase
+from jodpy.program.graph import Unit
+from jodpy.program.methods import StoredMethod
+from jodpy.program.splice import Edit, splice
+from jodpy.refactor.draft import Draft, NewImport, own_comments
+from jodpy.refactor.encoding import with_text
 from jodpy.source.analyse import analyse
-from jodpy.source.loose import import_line
-from jodpy.source.model import Part
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.entries import module_entry
 from jodpy.store.loose_words import put_loose
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
+
+_ANY_CLASS = "class _:\n"
 
 
 def replace_word(
@@ -27,25 +29,53 @@ def replace_word(
 
     Those names in the statements `imports` that the module does not bind are imported too.
     """
-    parts = analyse(text, place=word.name).outline.parts
-    draft = Draft(Codebase(path))
-    unit = draft.code.unit_of(word)
-    statements = [each for each in unit.statements if each.number in word.parts]
-    wanted = [found for line in imports for part in analyse(line).outline.parts for found in part.imports]
-    if lines := [import_line(each) for each in wanted if each.alias not in unit.sites]:
-        add_lines(draft, unit, lines, statements[0].part.code)
-    _replace_statements(draft, statements, _pieces(text, parts))
+    new_parts = analyse(text, place=word.name).outline.parts
+    pieces = _pieces(text, [part.start for part in new_parts if part.kind != "else"])
+    unit = Codebase(path).unit_of(word)
     assert unit.module
-    return replace_module(path, change, unit.module, dict(draft.texts()).get(unit, unit.text))
+    spans = [(part.start, part.end) for part in map(unit.module.outline.parts.__getitem__, word.parts)]
+    text = splice(unit.text, 0, len(unit.text), _replacements(unit.text, spans, pieces))
+    wanted = [found for line in imports for found in analyse(line).imports if found.alias not in unit.sites]
+    if wanted:
+        from jodpy.refactor.tree import rewrite  # late: libcst is slow to load
+
+        draft = Draft(Codebase(path))
+        edited = Unit(unit.name, Module.unstored(with_text(unit.module.source, text)), is_entry=True)
+        for found in wanted:
+            draft.add_import(edited, NewImport.like(found), spans[0][0])
+        text = rewrite(draft)[edited].text
+    return replace_module(path, change, unit.module, text)
+
+
+def replace_method(path: DictionaryPath, change: Change, method: StoredMethod, text: str) -> bool:
+    """Put `text`, indented as the method is, in its place. It may define further methods."""
+    module, name = method.module, method.method.name.rpartition(".")[2]
+    if _indentation(text) != _indentation(method.source):
+        raise BadSource("the text is no longer indented as its class is", "Keep the method's indentation.", name)
+    try:
+        analysis = analyse(_ANY_CLASS + text, place=name)
+    except BadSource as error:
+        line = error.place.rpartition(":")[2]
+        raise BadSource(error.cause, error.remedy, f"{name}:{int(line) - 1}" if line.isdigit() else name) from None
+    spans = next((found.spans for found in analysis.methods if found.name == f"_.{name}"), None)
+    if not spans or len(analysis.outline.parts) > 1:
+        raise BadSource(f"the text must define {name}, and stay inside its class", "Edit the whole class for that.")
+    pieces = _pieces(text, [start - len(_ANY_CLASS) for start, _ in spans])
+    edits = _replacements(module.text, method.method.spans, pieces)
+    return replace_module(path, change, module, splice(module.text, 0, len(module.text), edits))
+
+
+def _indentation(text: str) -> str:
+    code = next((line for line in text.split("\n") if line.strip()[:1] not in ("", "#")), "")
+    return code.removesuffix(code.lstrip())
 
 
 def add_word(path: DictionaryPath, change: Change, module: Module, text: str) -> bool:
     """Add `text` to a module, above its `__main__` block."""
     analyse(text, place=module.name)
-    main = next(
-        (each for each in Unit(module.name, module, is_entry=True).statements if each.part.kind == "main"), None
-    )
-    at = own_start(main) if main else len(module.text)
+    mains = (one for one in Unit(module.name, module, is_entry=True).statements if one.part.kind == "main")
+    starts = (main.part.code - sum(len(line) + 1 for line in own_comments(main)) for main in mains)
+    at = next(starts, len(module.text))
     pieces = (module.text[:at].rstrip("\n"), text.strip("\n"), module.text[at:].rstrip("\n"))
     return replace_module(path, change, module, "\n\n\n".join(filter(None, pieces)) + "\n")
 
@@ -54,7 +84,7 @@ def replace_module(path: DictionaryPath, change: Change, module: Module, text: s
     if text == module.text:
         return False
     if module.source.is_loose:
-        return any(each.outcome != "unchanged" for each in put_loose(path, change, text.encode(), module.source.file))
+        return any(word.outcome != "unchanged" for word in put_loose(path, change, text.encode(), module.source.file))
     assert module.dictionary
     props = {key: value for key, value in module.props.items() if key != "file"}
     if module.dictionary.shipped:
@@ -62,33 +92,30 @@ def replace_module(path: DictionaryPath, change: Change, module: Module, text: s
     return change.put(module_entry(with_text(module.source, text), **props))
 
 
-def _pieces(text: str, parts: Sequence[Part]) -> list[tuple[str, str]]:
+def _pieces(text: str, starts: list[int]) -> list[tuple[str, str]]:
     """Each statement of `text` with all its comments, and the blank lines above it."""
-    starts = [0, *(each.start for each in parts[1:] if each.kind != "else" and text[each.start - 1] == "\n"), len(text)]
+    starts = [0, *(start for start in starts[1:] if text[start - 1] == "\n"), len(text)]
     chunks = [text[start:end] for start, end in pairwise(starts)]
-    gaps = ["", *(each[len(each.rstrip("\n")) :] for each in chunks)]
+    gaps = ["", *(chunk[len(chunk.rstrip("\n")) :] for chunk in chunks)]
     return [(gap, chunk.strip("\n")) for gap, chunk in zip(gaps, chunks, strict=False)]
 
 
-def _replace_statements(draft: Draft, statements: list[Statement], pieces: list[tuple[str, str]]) -> None:
+def _replacements(text: str, spans: Sequence[Sequence[int]], pieces: list[tuple[str, str]]) -> Iterator[Edit]:
     """A word's statements may stand apart, with others between them, so each new one takes the place of its like."""
-    unit = statements[0].unit
-    spans = [(each.part.start, each.part.end) for each in statements]
-    old = [unit.text[start:end] for start, end in spans]
-    matcher = SequenceMatcher(None, old, [code for _, code in pieces], autojunk=False)
+    matcher = SequenceMatcher(None, [text[start:end] for start, end in spans], [code for _, code in pieces], False)
     for tag, first, last, new_first, new_last in matcher.get_opcodes():
         new = pieces[new_first:new_last]
         if tag == "insert" and first:
-            draft.edit(unit, spans[first - 1][1], spans[first - 1][1], "".join(gap + code for gap, code in new))
+            yield Edit(spans[first - 1][1], spans[first - 1][1], "".join(gap + code for gap, code in new))
         elif tag == "insert":
-            draft.edit(unit, spans[0][0], spans[0][0], _joined(new) + pieces[new_last][0])
+            yield Edit(spans[0][0], spans[0][0], _joined(new) + pieces[new_last][0])
         elif tag != "equal":
-            for position, span in enumerate(spans[first:last]):
+            for position, (start, end) in enumerate(spans[first:last]):
                 own = new[position:] if first + position == last - 1 else new[position : position + 1]
-                if own:
-                    draft.edit(unit, *span, _joined(own))
+                if own or text[end : end + 1] not in ("", "\n"):  # a statement that shares its line leaves `pass`
+                    yield Edit(start, end, _joined(own) or "pass")
                 else:
-                    draft.remove(unit, *span)
+                    yield Edit(len(text[:start].rstrip("\n")), end, "")
 
 
 def _joined(pieces: list[tuple[str, str]]) -> str:

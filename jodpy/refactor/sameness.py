@@ -1,107 +1,94 @@
-"""Finds what may tell two words apart although their code is equal: keywords, identity, state and timing."""
+"""Finds what may tell two words apart although their code is equal: keywords, identity and state."""
 
 import ast
+from collections.abc import Iterator
 
-from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.effects import is_called
 from jodpy.analyze.fingerprints import Fingerprints
-from jodpy.analyze.reflection import lookups_into
-from jodpy.analyze.syntax import text_of
-from jodpy.program.graph import Statement, Symbol, Use
-from jodpy.program.references import reads
-from jodpy.refactor import loading
+from jodpy.program.codebase import Codebase
+from jodpy.program.graph import Statement, Symbol
+from jodpy.program.syntax import text_of
+from jodpy.program.traversal import closure
 from jodpy.refactor.draft import Draft
-from jodpy.refactor.own_name import makes_class
-from jodpy.refactor.state import state_in
+from jodpy.refactor.load_time import check_early_reads, rebindings
+from jodpy.refactor.own_name import escapes, made_by, makes_class, users_of
 
 
-def doubt_differences(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol) -> None:
-    _doubt_keywords(draft, home, copy)
-    _doubt_identity(draft, home, copy)
-    _doubt_state(draft, prints, home, copy)
+def check_sameness(draft: Draft, prints: Fingerprints, kept: Symbol, copy: Symbol) -> None:
+    code = draft.code
+    _check_keywords(draft, kept, copy)
+    for symbol in (kept, copy):
+        outside = [use for use in code.uses_of(symbol) if use.statement not in code.makers(symbol)]
+        check_early_reads(draft, symbol, outside)
+    # The words that they need in the same places must be interchangeable too.
+    for ours, theirs in prints.counterparts(kept, copy):
+        draft.stand_ins.update(zip(code.makers(theirs), code.makers(ours), strict=False))
+        _check_identity(draft, ours, theirs)
+        for symbol in (ours, theirs):
+            _check_state(draft, symbol)
+        if theirs is not copy and makes_class(code, theirs):
+            draft.risk_at(code.makers(theirs)[0], f"{ours.full_name} is another class, so merge these first")
 
 
-def _doubt_keywords(draft: Draft, home: Symbol, copy: Symbol) -> None:
+def _check_keywords(draft: Draft, kept: Symbol, copy: Symbol) -> None:
     """Copies whose parameters have other names are alike only to callers that pass them by position."""
-    code, reason = draft.code, f"{home.full_name} has other names for its parameters"
-    roots = [code.syntax(code.makers(each)[-1]).root for each in (home, copy)]
-    ours, theirs = ([each.arg for each in ast.walk(root) if isinstance(each, ast.arg)] for root in roots)
-    changed = {name for name, other in zip(theirs, ours, strict=False) if name != other}
-    if changed and getattr(roots[1], "decorator_list", None):
-        draft.doubt(copy.unit, code.makers(copy)[-1].part.code, f"{reason}, which a decorator may pass or read")
-    for use in filter(reads, code.uses_of(copy)) if changed else ():
-        syntax = code.syntax(use.statement)
-        node = syntax.node_of(use)
-        call = syntax.parents.get(node) if node else None
-        if isinstance(call, ast.Call) and call.func is node:
-            unsafe = any(each.arg is None or each.arg in changed for each in call.keywords)
-        else:  # it is handed on, so any call may be of it
-            unsafe = _are_spelled(code, changed)
-        if unsafe:
-            draft.doubt(use.statement.unit, use.span[0], reason)
+    code, reason = draft.code, f"{kept.full_name} has other names for its parameters"
+    definitions = [code.makers(symbol)[-1] for symbol in (kept, copy)]
+    ours, theirs = ([arg.arg for arg in ast.walk(one.syntax.root) if isinstance(arg, ast.arg)] for one in definitions)
+    if not (changed := {name for name, other in zip(theirs, ours, strict=False) if name != other}):
+        return
+    if code.decorators(definitions[1]):
+        draft.risk_at(definitions[1], f"{reason}, which a decorator may pass or read")
+    for use in (use for use in code.uses_of(copy) if use.reads):
+        match use.statement.syntax.path_to(*use.span)[:2]:
+            case [node, ast.Call(func=called, keywords=keywords)] if called is node:
+                is_unsafe = any(keyword.arg is None or keyword.arg in changed for keyword in keywords)
+            case _:  # it is handed on, so any call may be of it
+                is_unsafe = _are_spelled(code, changed)
+        if is_unsafe:
+            draft.risk_at(use, reason)
 
 
 def _are_spelled(code: Codebase, parameters: set[str]) -> bool:
     """Whether any stored code has one of them as a keyword, or as a string that may become one."""
-    statements = code.mentions(*parameters)
-    nodes = (node for each in statements for node in code.syntax(each).parents)
+    nodes = (node for statement in code.mentions(*parameters) for node in ast.walk(statement.syntax.root))
     return any((node.arg if isinstance(node, ast.keyword) else text_of(node)) in parameters for node in nodes)
 
 
-def _doubt_identity(draft: Draft, home: Symbol, copy: Symbol) -> None:
-    """Two classes differ to `except` and `isinstance`, and two functions to `is` and as keys."""
+def _check_identity(draft: Draft, kept: Symbol, copy: Symbol) -> None:
+    """A program that holds two classes or functions can compare them, or their instances, and set their attributes."""
     code = draft.code
-    kind = "class" if makes_class(code, copy) else code.makers(copy)[-1].part.kind
-    ours, theirs = ([use for use in code.uses_of(each) if reads(use)] for each in (home, copy))
+    ours, theirs = ([use for use in code.uses_of(symbol) if use.reads] for symbol in (kept, copy))
     for use in theirs:
         if use.rest[:1] in (["__doc__"], ["__module__"]):
-            draft.doubt(use.statement.unit, use.span[0], f"this would read the {use.rest[0]} of {home.full_name}")
-    for one, other in ((ours, theirs), (theirs, ours)) if kind != "statement" else ():
-        near = {each.statement.unit if kind == "class" else each.statement for each in other}
-        for use in (each for each in one if near & {each.statement.unit, each.statement} and _is_compared(code, each)):
-            draft.doubt(use.statement.unit, use.span[0], f"this may tell {copy.full_name} from {home.full_name}")
+            draft.risk_at(use, f"this would read the {use.rest[0]} of {kept.full_name}")
+    if not (is_class := makes_class(code, copy)) and not any(one.detail.definitions for one in code.makers(copy)):
+        return
+    ours, theirs = ([use for use in uses if is_class or escapes(use)] for uses in (ours, theirs))
+    holders = [users_of(code, [use.statement.unit for use in uses]) for uses in (ours, theirs) if ours and theirs]
+    if holders and (both := [unit for unit in holders[0] if unit in holders[1]]):
+        draft.risk_at(theirs[0], f"{both[0].label} has both, and may tell {copy.full_name} from {kept.full_name}")
 
 
-def _is_compared(code: Codebase, use: Use) -> bool:
-    syntax = code.syntax(use.statement)
-    node = syntax.node_of(use)
-    parent = syntax.parents.get(node) if node else None
-    if isinstance(parent, ast.Tuple):
-        parent = syntax.parents[parent]
-    if isinstance(parent, ast.Call):
-        return not is_called(use) and ast.unparse(parent.func).endswith(("isinstance", "issubclass", "raises"))
-    is_key = isinstance(parent, ast.Dict) and node in parent.keys
-    return is_key or isinstance(parent, ast.Compare | ast.ExceptHandler | ast.MatchClass | ast.Set)
-
-
-def _doubt_state(draft: Draft, prints: Fingerprints, home: Symbol, copy: Symbol) -> None:
-    """Equal code is not enough where each copy has its own cache, counter, setting or class."""
+def _check_state(draft: Draft, symbol: Symbol) -> None:
+    """Equal code is not enough where each copy has its own cache, counter or setting."""
     code = draft.code
-    for ours, theirs in prints.counterparts(home, copy):
-        for symbol in (ours, theirs):
-            if place := next(state_in(draft, symbol), None):
-                draft.doubt(*place, f"{symbol.name} holds state or an identity, and each copy has its own")
-            if symbol not in (home, copy):
-                _doubt_replaced(draft, symbol)
-            for statement in code.makers(symbol):
-                loading.doubt_set_up(draft, statement, imports=False)
-        for statement in code.makers(theirs):
-            _doubt_snapshots(draft, statement)
-            if theirs is not copy and statement.part.kind == "class":
-                draft.doubt(
-                    theirs.unit, statement.part.code, f"{ours.full_name} is another class, so merge these first"
-                )
 
+    def users(name: Symbol) -> Iterator[Statement]:
+        return (use.statement for use in code.uses_of(name))
 
-def _doubt_snapshots(draft: Draft, statement: Statement) -> None:
-    """`from settings import MODE` keeps the value of its moment, and each copy's module has its own moment."""
-    code = draft.code
-    for use in (each for each in code.uses(statement) if each.links == 1 and not each.symbol.home):
-        if any(loading.rebindings(code, each) for each in code.sources(use.symbol) if each is not use.symbol):
-            draft.doubt(statement.unit, use.span[0], f"{use.symbol.name} changes, and this is its value when imported")
+    def other_names(statement: Statement) -> Iterator[Statement]:
+        bound = statement.part.binds if statement.part.kind == "statement" else ()
+        return (user for name in bound for user in users(code.resolver.own_symbol(statement.unit, name)))
 
-
-def _doubt_replaced(draft: Draft, symbol: Symbol) -> None:
-    for each in lookups_into(draft.code, symbol.unit):
-        if each.may_write and each.may_mean(symbol.name):
-            draft.doubt(each.use.statement.unit, each.use.span[0], f"this may set {symbol.full_name}, and not its copy")
+    signs = [statement for statement, _ in made_by(code, symbol, ["builtins.object"])]
+    signs += [use.statement for use in rebindings(code, symbol)]
+    if holder := next(iter(signs), None) or draft.effects.holds_state(symbol, closure(users(symbol), other_names)):
+        draft.risk_at(holder, f"{symbol.name} holds state or an identity, and each copy has its own")
+    for found in code.reflections_into(symbol.unit):
+        if found.may_write and found.names.matches(symbol.name):
+            draft.risk(found.statement.unit, found.span[0], f"this may set {symbol.full_name}, and not its copy")
+    # `from settings import MODE` keeps the value of its moment, and each copy's module has its own moment.
+    for use in (use for maker in code.makers(symbol) for use in code.uses(maker) if use.links == 1):
+        sources = [] if use.symbol.home else code.sources(use.symbol)
+        if any(rebindings(code, source) for source in sources if source is not use.symbol):
+            draft.risk_at(use, f"{use.symbol.name} changes, and this is its value when imported")

@@ -88,3 +88,55 @@ def test_the_command_uses_the_editor_variable(project, jod, monkeypatch):
     assert p["a.py"] == "A = 2\n"
     monkeypatch.setenv("EDITOR", "no-such-editor")
     assert "cannot start the editor" in jod("edit", "A", status=1).stderr
+
+
+CLIENT = """class Client:
+    # The address.
+    @property
+    def url(self):
+        return '''a
+b'''
+
+    LIMIT = 1
+
+    @url.setter
+    def url(self, value):
+        self.old = value
+
+    def fetch(self):
+        return 1
+
+    def close(self): ...
+"""
+
+
+def test_a_method_is_edited_in_its_place(project):
+    p = project({"a.py": CLIENT})
+    assert (
+        jodpy.edit("Client.fetch", editor=replacing("1\n", "2\n\n    def more(self): ...\n")).label == "a.Client.fetch"
+    )
+    jodpy.edit("a.Client.url", editor=replacing("self.old", "self.new"))
+    assert p["a.py"] == CLIENT.replace("return 1\n", "return 2\n\n    def more(self): ...\n").replace(".old", ".new")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("def fetch(self): ...\n", "indented"),
+        ("    def get(self): ...\n", "must define fetch"),
+        ("    def fetch(self): ...\ndef outside(): ...\n", "inside its class"),
+        ("    def fetch(self):\n        return )\n", "fetch:2"),
+    ],
+)
+def test_an_edit_cannot_take_a_method_out_of_its_class(project, text, message):
+    project({"a.py": CLIENT}).refuses("edit", "Client.fetch", editor=typing(text), match=message)
+
+
+def test_a_methods_document_follows_its_class(project):
+    project({"a.py": CLIENT})
+    jodpy.edit("Client.fetch", doc=True, editor=typing("Gets it.\n"))
+    jodpy.rename("Client", "Session")
+    jodpy.move("Session", "b")
+    seen = []
+    jodpy.edit("b.Session.fetch", doc=True, editor=lambda file: seen.append(file.read_text()))
+    assert seen == ["Gets it.\n"]

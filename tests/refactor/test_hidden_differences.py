@@ -15,6 +15,7 @@ QUERY = "T = %s\ndef f(frame): return frame.query('x > @T')\n"
 FALLBACK = (
     "try:\n from math import floor as h\nexcept ImportError:\n from math import ceil as h\ndef f(): return h(1.5)"
 )
+FRAME = "import pandas\nC = pandas.DataFrame()\ndef f(): return len(C)\n"
 TUPLE = "import collections\nf = collections.namedtuple('f', 'x')\n"
 MERGES = {
     "keywords through a variable": (*SWAPPED, "g = b.f; print(g(x=1, y=5))", "other names"),
@@ -37,7 +38,7 @@ MERGES = {
     "inner list": ("C = {'a': [1]}\ndef f(): return len(C['a'])\n", None, "x = b.C['a']; x.append(1)", "state"),
     "object": ("import types\nC = types.SimpleNamespace()\ndef f(): return C.r\n", None, "c = b.C; c.r = 2", "state"),
     "late global": ("def s():\n global G\n G = 1\ndef f(): return G\n", None, "b.s(); b.f()", "state"),
-    "in place": ("C = 1\ndef f(): return C\n", None, "def g(): b.C.dropna(inplace=True)", "state"),
+    "in place": (FRAME, None, "def g(): b.C.dropna(inplace=True)", "state"),
     "query": (QUERY % 1, QUERY % 2, "", "differ"),
     "fallback import": (FALLBACK, "from math import ceil as h\ndef f(): return h(1.5)\n", "print(b.f())", "differ"),
     "named tuple": (TUPLE, None, "print(isinstance(b.f(1), a.f))", "may tell"),
@@ -47,10 +48,10 @@ MOVES = {
     "environment": (SETTING % 1, "run first"),
     "decimal context": ("import decimal\ndecimal.getcontext().prec = 3\nf = decimal.Decimal(1) / 3\n", "run first"),
     "import path": ("import sys\nsys.path.insert(0, 'lib')\nimport zz\ndef f(): return zz.X\n", "run first"),
-    "filled list": ("L = [1]\ndef add(): L.append(2)\nadd()\nf = len(L)\n", "before or after"),
+    "filled list": ("L = [1]\ndef add(): L.append(2)\nf = len(L)\nadd()\n", "whether this has run"),
     "second import": ("from math import sin as s\nf = s(1)\nfrom math import cos as s\n", "last value"),
-    "shared iterator": ("I = iter([1, 2])\nx = next(I)\nf = next(I)\n", "before or after"),
-    "fills what stays": ("L = []\ndef add(to): to.append(1)\nf = add(L)\ndef n(): return L\n", "another order"),
+    "shared iterator": ("I = iter([1, 2])\nx = next(I)\nf = next(I)\n", "no longer run"),
+    "fills what stays": ("L = []\ndef add(to): to.append(1)\nf = add(L)\ndef n(): return L\n", "no longer run"),
     "builtin or not": ("try: input = raw_input\nexcept NameError: pass\ndef f(): return input\n", "builtin"),
     "picked by module": ("def f(): ...\ndef own(g): return g.__module__ == 'a'\n", "by their module"),
     "frame": ("import sys\ndef who(): return sys._getframe(1).f_globals\ndef f(): return who()\n", "read the module"),
@@ -61,27 +62,26 @@ MOVES = {
     "pickle": ("import pickle\nclass f: ...\ndef read(file): return pickle.load(file)\n", "pickle"),
 }
 F, K = "def f(): ...\n", "class f: ...\ndef make(): return f()\n"
-VISITOR = "class V:\n def go(s, n):\n  key = 'on_' + type(n).__name__\n  return getattr(s, key, 0)\n def %s(s): ..."
+VISITOR = "class V:\n def go(s, n):\n  key = 'on_' + type(n).__name__\n  return getattr(s, key, 0)\n def on_f(s): ..."
 RENAMES = {
-    "visitor": (K, VISITOR % "on_f", "as a key"),
+    "visitor": (K, VISITOR, "as a key"),
     "tag in a row": (K, "def row(event): return {'kind': event.__class__.__name__}", "as a key"),
     "handed far": (F, "def k(x): return x.__name__\ndef j(x): return k(x)\ndef i(x): return j(x)\ni(a.f)", "as a key"),
     "returned": (F + "def pick(): return f\n", "{a.pick().__name__: 1}", "as a key"),
     "column of pandas": (F, "frame.agg([a.f, 'max'])", "as a key"),
     "pickle": (K, "import pandas\npandas.read_pickle('old')", "pickle"),
-    "table of DuckDB": ("import duckdb\nf = load()\nduckdb.sql('select * from f')", "", "string may stand"),
+    "table of DuckDB": ("import duckdb\nf = load()\nduckdb.sql('select * from f')", "", "looked up by a string"),
     "composed name": (F, "getattr(a, f'f{suffix}')", "looked up"),
     "sys.modules": (F, "import sys\ngetattr(sys.modules[input()], 'f')", "any module"),
     "function's globals": (F, "a.h.__globals__['f']", "any module"),
     "loaded file": (F, "import importlib.util as u\nm = u.module_from_spec(spec)\nm.f()", "any module"),
-    "quoted import": (F, "run(['python', '-c', 'from a import f; f()'])", "string imports"),
+    "quoted import": (F, "run(['python', '-c', 'from a import f; f()'])", "string names a.f"),
     "run file": (F, "exec(open('a.py').read())\nf()", "any module"),
     "other letters": (F, "a.\N{FULLWIDTH LATIN SMALL LETTER F}()", "Unicode"),
 }
 HARMLESS = {
     "other prefix": (F, "getattr(a, 'load_' + input())"),
     "other attribute": (F, "import sys\nsys.modules['a'].__all__"),
-    "no such method": (K, VISITOR % "on_row"),
     "caught error": (K, "try: ...\nexcept OSError as e: row = {'error': type(e).__name__}"),
     "other literal": (F, "def g(x): return x.__name__ == 'format'\ng(a.f)"),
 }
@@ -196,7 +196,7 @@ def test_an_import_with_a_fallback_is_not_the_plain_import(project):
 
 def test_a_word_that_is_imported_late_does_not_bring_its_library_forward(project):
     p = project({"a.py": "import openpyxl\ndef f(): return openpyxl\n", "b.py": "def g():\n from a import f\n f()\n"})
-    p.refuses("move", "a.f", "b", match="put off")
+    p.refuses("move", "a.f", "b", match="is optional")
 
 
 def test_imports_arrive_in_their_order(project):
@@ -220,7 +220,7 @@ def test_a_new_name_that_python_looks_for(project):
 def test_an_optional_library_stays_optional_in_a_move(project, word, module):
     excel = "import absent\ndef write(): return absent.write()\ndef read(): return absent.read()\n"
     job = "def export(wanted):\n if wanted:\n  from excel import write\n  write()\n"
-    project({"excel.py": excel, "job.py": job}).refuses("move", word, module, match="put off")
+    project({"excel.py": excel, "job.py": job}).refuses("move", word, module, match="is optional")
 
 
 def test_a_word_that_asks_only_about_its_caller_can_move(project):

@@ -105,7 +105,7 @@ def test_the_new_module_stops_importing_it_and_has_it_in_time(project):
     b = "from a import f as alias\n\nK = 2\nX = alias() * K\n"
     p = project({"a.py": "def f():\n    return 1\n", "b.py": b, "main.py": "import b\nprint(b.X)\n"})
     jodpy.move("f", "b")
-    p.expect({"a.py": "", "b.py": "K = 2\ndef f():\n    return 1\n\n\nX = f() * K\n"})
+    p.expect({"a.py": "", "b.py": "K = 2\n\n\ndef f():\n    return 1\n\n\nX = f() * K\n"})
 
 
 def test_a_librarys_star_import_comes_along(project):
@@ -193,10 +193,14 @@ def test_a_loose_word_gets_a_module_and_groups_follow(project, capsys):
         ("N = 0\ndef f(): return N\ndef bump():\n    global N\n    N += 1", "", "N gets a new value"),
         ("def f(): return args\nif __name__ == '__main__':\n    args = 1", "", "args is also set here"),
         ("def f(): return __file__", "", "__file__ would be that of b"),
-        ("R = []\ndef step(g):\n    R.append(g)\n@step\ndef f(): ...", "", "would run when b is loaded"),
+        ("R = []\ndef step(g):\n    R.append(g)\n@step\ndef f(): ...", "", "would no longer run when a is loaded"),
         ("def f(): ...\ndef g(): f()", "print('job')", "b.py:1: this would now run when a is loaded"),
-        ("def f(): ...\ndef g(): f()", "import sys\nassert sys.platform == 'win32'", "may not load everywhere"),
-        ("assert WINDOWS\nimport winreg\ndef f(): winreg.x", "X = 1", "may not load wherever b does"),
+        (
+            "def f(): ...\ndef g(): f()",
+            "import sys\nassert sys.platform == 'win32'",
+            "b.py:2: this would now run when a",
+        ),
+        ("assert WINDOWS\nimport winreg\ndef f(): winreg.x", "X = 1", "the import of winreg may depend"),
         ("def f(): ...\nX = f()", "from a import X", "import cycle"),
     ],
 )

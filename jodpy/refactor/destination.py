@@ -1,0 +1,154 @@
+"""Gives moved statements the imports that they need in their new module."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from jodpy.program import stdlib
+from jodpy.program.codebase import Codebase
+from jodpy.program.graph import Binding, Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.program import is_star
+from jodpy.refactor.draft import Draft, NewImport
+from jodpy.refactor.follow import respell
+from jodpy.refactor.imports import address, is_importable, is_relative
+from jodpy.source.model import LOCAL, STORE, WEAK
+
+CLASH_REMEDY = "Merge or rename one of them first."
+
+
+def needs_of(code: Codebase, statements: Sequence[Statement], moving: Collection[Symbol]) -> dict[Symbol, list[Use]]:
+    """Each global that these statements name and that does not move, by the first link of its chain."""
+    needs: dict[Symbol, list[Use]] = {}
+    for use in (use for statement in statements for use in code.uses(statement)):
+        head = use.via[0] if use.via else use.symbol
+        if not use.ref.flags & LOCAL and use.symbol not in moving and head not in moving:
+            needs.setdefault(head, []).append(use)
+    return needs
+
+
+def is_made_in_place(symbol: Symbol) -> bool:
+    """Whether a global is made by its module's code, and not just by a plain import that can be repeated."""
+    imports = [binder for binder in symbol.binders if isinstance(binder, Binding)]
+    plain = [binding for binding in imports if binding.part.kind == "import" or binding.found.flags & WEAK]
+    return len(plain) < len(symbol.binders) or bool(symbol.late_binders)
+
+
+class Destination:
+    def __init__(self, draft: Draft, home: Unit, moving: Collection[Symbol]) -> None:
+        self.draft, self.code, self.resolver = draft, draft.code, draft.code.resolver
+        self.home, self.moving = home, moving
+        self.needs = needs_of(self.code, draft.cut_statements, moving)
+
+    def receive(self, before: Statement | None) -> None:
+        """The statements that were cut go above this one, or else at the end."""
+        draft, home = self.draft, self.home
+        draft.destination = home, before
+        imports = self._settle_annotations()
+        for symbol, uses in sorted(self.needs.items(), key=lambda need: _bound_at(need[0])):
+            is_weak = all(isinstance(binder, Binding) and binder.found.flags & WEAK for binder in symbol.binders)
+            imports += [new._replace(for_type_checkers=is_weak) for new in self._supply(home, symbol, uses)]
+        if any(new.for_type_checkers for new in imports) and "TYPE_CHECKING" not in home.sites:
+            imports.append(NewImport("typing", "TYPE_CHECKING"))
+        for new in imports:
+            draft.add_import(home, new, before.part.code if before else len(home.text))
+        for statement in draft.cut_statements:
+            self._mend_inside(statement)
+
+    def _mend_inside(self, statement: Statement) -> None:
+        """Relative imports must name the same modules, and a doctest imports what only it needs."""
+        for found in statement.imports if _package(statement.unit) != _package(self.home) else ():
+            if is_relative(statement.unit, found):
+                self.draft.import_change(statement.unit, found).module = found.module
+        for doctest in self.code.doctests_in(statement):
+            for symbol, uses in needs_of(self.code, doctest.statements, self.moving).items():
+                if symbol.unit is not doctest and symbol not in self.needs:
+                    for new in self._supply(doctest, symbol, uses):
+                        self.draft.add_import(doctest, new, 0)
+
+    def _supply(self, importer: Unit, symbol: Symbol, uses: list[Use]) -> list[NewImport]:
+        """The imports that give `importer` the same thing under this name."""
+        uses = [use for use in uses if importer is not self.home or not self._unqualify(use)]
+        if not uses or not symbol.binders or symbol.unit is self.home:
+            return []
+        chain = [symbol] if is_made_in_place(symbol) else self.code.chain(symbol)
+        if at_home := next((link for link in chain if link.unit is self.home or link in self.moving), None):
+            for use in uses if at_home.name != symbol.name else ():
+                respell(self.draft, use, use.ref.spans[0], use.ref.spans[1], at_home.name)
+            return []
+        there = self.resolver.own_symbol(self.home, symbol.name)
+        is_there = self._origin(there) == self._origin(symbol)
+        if importer is self.home and not is_there and (rivals := self.code.own_binders(there)):
+            cause = f"the moved code needs {symbol.name}, which is something else in {self.home.name}"
+            raise self.draft.refusal(statement_of(rivals[0]), cause, CLASH_REMEDY)
+        had = [
+            NewImport.like(one.found) for one in there.binders if isinstance(one, Binding) and one.part.kind == "import"
+        ]
+        imports = [new for new in self._imports(importer, symbol) if new not in had]
+        if had and is_there:  # but `import os.path` does more than `import os`
+            return [new for new in imports if "." in new.module and not new.name and not new.alias]
+        return imports
+
+    def _unqualify(self, use: Use) -> bool:
+        """Make `home.word` into `word`, since a module cannot be reached through its package while it loads."""
+        if use.links == 1 or use.symbol.unit is not self.home or use.symbol is self.home.namespace:
+            return False
+        if use.ref.flags & STORE and not use.rest:
+            raise self.draft.refusal(use, f"this sets a global of {self.home.name}", "Move it by hand.")
+        respell(self.draft, use, *use.span, use.symbol.name)
+        return True
+
+    def _origin(self, symbol: Symbol) -> Symbol | Unit | str:
+        """Where a name comes from. One that an `if` or a `try` chooses is its own thing."""
+        origin = next(filter(is_made_in_place, self.code.chain(symbol)), None) or self.resolver.origin(symbol)
+        return origin.dotted if isinstance(origin, Outside) else origin
+
+    def _imports(self, importer: Unit, symbol: Symbol) -> Iterator[NewImport]:
+        """The imports of the old module, as the new one would write them."""
+        if is_made_in_place(symbol):
+            yield NewImport(address(self.code, importer, symbol.unit), symbol.name)
+            return
+        for binding in symbol.binders:
+            if isinstance(binding, Binding) and (not is_star(binding) or binding is symbol.binders[-1]):
+                new, source = (
+                    NewImport.like(binding.found),
+                    self.resolver.imported_module(binding.statement, binding.found),
+                )
+                if is_star(binding) and (source or stdlib.star_names(new.module)):
+                    new = NewImport(new.module, binding.name)
+                if new.name and isinstance(source, Unit) and is_importable(source):
+                    new = new._replace(module=address(self.code, importer, source, binding))
+                yield new
+
+    def _settle_annotations(self) -> list[NewImport]:
+        """Where the two modules disagree on `from __future__ import annotations`. Returns the import, if needed."""
+        differing = [one for one in self.draft.cut_statements if _is_lazy(one.unit) != _is_lazy(self.home)]
+        if differing and not _is_lazy(self.home) and not self.home.statements:
+            return [NewImport("__future__", "annotations")]
+        for statement in differing:
+            if _is_lazy(statement.unit):
+                self._quote_annotations(statement)
+            elif statement.detail.annotations and statement.part.active:
+                self.draft.risk_at(statement, f"its annotations would become strings in {self.home.name}")
+        return []
+
+    def _quote_annotations(self, statement: Statement) -> None:
+        """The old module never evaluated its annotations, and some of them could not be."""
+        unit = statement.unit
+        named = [use.span[0] for use in self.code.uses(statement) if use.symbol.name not in stdlib.BUILTINS]
+        for start, end in statement.detail.annotations:
+            text = unit.text[start:end]
+            if text[0] not in "'\"" and any(start <= offset < end for offset in named):
+                quote = "'''" if "\n" in text or {'"', "'"} <= set(text) else "'" if '"' in text else '"'
+                self.draft.edit(unit, start, start, quote)
+                self.draft.edit(unit, end, end, quote)
+
+
+def _bound_at(symbol: Symbol) -> int:
+    """Imports keep their order, since modules may do set-up as they load."""
+    return min((statement_of(binder).number for binder in symbol.binders), default=0)
+
+
+def _package(unit: Unit) -> str:
+    return unit.module.source.package if unit.module else ""
+
+
+def _is_lazy(unit: Unit) -> bool:
+    return bool(unit.module and unit.module.outline.lazy_annotations)

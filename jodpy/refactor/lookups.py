@@ -1,0 +1,203 @@
+"""Finds where a global may be reached by a string, which no analysis of references can follow."""
+
+import ast
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+
+from jodpy.analyze.tests import is_test_code
+from jodpy.program.codebase import Codebase, whole_words
+from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.reflection import Kind, Reflection
+from jodpy.refactor.aliases import Aliases
+from jodpy.refactor.draft import Draft
+from jodpy.refactor.follow import replace_name
+from jodpy.source.notebook import MAGIC
+from jodpy.source.text import line_of
+
+Span = tuple[int, int]
+
+
+def check_lost_names(aliases: Aliases) -> None:
+    """Look for what may still ask for a word by one of the names that it loses."""
+    draft, code, old, new, lost = aliases.draft, aliases.code, aliases.old, aliases.relocation, aliases.lost
+    if not new.in_place and aliases.stays_bound and aliases.name_of(old) == old.name:
+        check_patches(draft, lost.pop(0))  # the old module still offers it, but not to its other users
+    # A test that goes over all of a module's names sees a rename everywhere alike, unless a namesake stays.
+    namesakes = {code.resolver.own_symbol(unit, old.name) for unit in code.units(old.name) if old.name in unit.sites}
+    trusts_tests = aliases.is_rename and namesakes <= set(lost)
+    for symbol in lost:
+        is_offered = symbol is not old or new.in_place or aliases.stays_bound
+        for found in code.reflections_into(symbol.unit):
+            _check_lookup(draft, found, symbol, new.name if is_offered else "", trusts_tests)
+    if lost:
+        _check_unknown_modules(draft, lost)
+        _check_strings(draft, lost)
+        _check_unread(draft, lost)
+        check_unresolved_imports(draft, {symbol.unit for symbol in lost}, old.name)
+
+
+def check_patches(draft: Draft, symbol: Symbol) -> None:
+    """What replaces a global in its module, as a test does, would no longer reach code that has left."""
+    for found in draft.code.reflections_into(symbol.unit):
+        if symbol.name in found.names.globs and (found.may_write or found.kind is Kind.DOTTED_NAME):
+            draft.risk(found.statement.unit, found.span[0], f"a string names {symbol.full_name}")
+
+
+def check_unresolved_imports(draft: Draft, modules: Collection[Unit], name: str) -> None:
+    """An import that leads to no stored module may still reach one, by a `sys.path` that cannot be worked out."""
+    code, stored = draft.code, {unit.name for unit in modules}
+    for unit in code.units(name):
+        for found in (found for statement in unit.statements for found in statement.imports):
+            if unit.module and code.loader.find(unit, found.module, found.name) is None:
+                for suspect in stored.intersection(
+                    getattr(code.loader.finder, "suspects", lambda *_: [])(unit.module, found.module, found.name)
+                ):
+                    reason = f"this import may be of {suspect}; name its folder with `jod put --root` or `roots`"
+                    draft.risk(unit, found.start, reason)
+
+
+def _check_lookup(draft: Draft, found: Reflection, symbol: Symbol, new_name: str, trusts_tests: bool) -> None:
+    """A string that surely names the word is also changed, which `--force` lets through."""
+    unit, name, at = found.statement.unit, symbol.name, found.span[0]
+    if name in found.names.globs and found.kind is Kind.DOTTED_NAME:
+        draft.risk(unit, at, f"a string names {symbol.full_name}")
+        for text in _dotted(symbol).finditer(unit.text, *found.span):
+            if text["module"] == symbol.unit.name:
+                draft.edit(unit, *text.span(), text["mark"].join(draft.full_names[symbol.full_name].rsplit(".", 1)))
+    elif name in found.names.globs:
+        draft.risk(unit, at, f"{symbol.full_name} is looked up by a string")
+        if found.key and new_name and len(found.names.globs) == 1:
+            replace_name(draft, unit, found.key, name, new_name)
+    elif found.names.matches(name) or (new_name and found.names.matches(new_name)):
+        if (
+            trusts_tests
+            and found.names.is_any
+            and is_test_code(unit)
+            and not any(readable_text(draft.code, unit, name))
+        ):
+            draft.note(f"the tests in {unit.label} go over all the names in {symbol.unit.label}, so run them")
+        else:
+            draft.risk(unit, at, f"names in {symbol.unit.label} are looked up from here")
+
+
+def _check_unknown_modules(draft: Draft, lost: list[Symbol]) -> None:
+    """Where code gets hold of modules that cannot be named, the word may be any attribute or string of its name."""
+    code, name, full_name = draft.code, lost[0].name, lost[0].full_name
+    anywhere = [found for found in code.module_reflections if found.modules.is_any and found.names.matches(name)]
+    for found in anywhere:
+        if not found.names.is_any:
+            draft.risk(found.statement.unit, found.span[0], f"this may be {full_name}, since it can reach any module")
+    loaders = [found for found in anywhere if found.kind is Kind.IMPORT and found.names.is_any]
+    in_unit = {found.statement.unit: found for found in anywhere if found.names.is_any}
+    for statement in code.mentions(name):
+        for use in code.uses(statement):
+            if name in use.rest and not set(lost).isdisjoint(code.possible_members(use)):
+                draft.risk_at(use, f"{use.symbol.name} is not always the same module")
+        near = in_unit.get(statement.unit)
+        if (finder := near or next(iter(loaders), None)) and statement not in code.makers(lost[0]):
+            strings = (span for span, text in strings_naming(statement, name) if text == name)
+            for span in (*strings, *(_unresolved(code, statement, name) if near else ())):
+                if not draft.is_edited(statement.unit, *span) and "__all__" not in statement.part.binds:
+                    reason = f"this may be {full_name}, since {finder.place} can reach any module"
+                    draft.risk(statement.unit, span[0], reason)
+    if loaders:
+        draft.note(f"{loaders[0].place} loads modules by computed names, which do not follow")
+        value = re.compile(rf"""(["']|: ){re.escape(name)}(["']|$)""", re.MULTILINE)
+        check_texts(draft, name, value, f"{loaders[0].place} may be given this name", "text")
+
+
+def _unresolved(code: Codebase, statement: Statement, name: str) -> Iterator[Span]:
+    """Where `name` is an attribute of something unknown, or a global that nothing defines."""
+    uses, syntax = code.uses(statement), statement.syntax
+    known = {use.span[1] for use in uses}
+    for use in uses:
+        if code.resolver.outside_name(use).partition(".")[0] not in ("", "__main__"):
+            known.update(use.ref.spans[1::2])  # a library's attributes
+    yield from (use.span for use in uses if use.symbol.name == name and not use.symbol.is_defined)
+    attributes = (syntax.span(node) for node in syntax.parents if getattr(node, "attr", "") == name)
+    yield from (span for span in attributes if span[1] not in known)
+
+
+def _check_strings(draft: Draft, lost: list[Symbol]) -> None:
+    """Code in a longer string, as for `python -c`, in a notebook's magic, or asked of a module's `__getattr__`."""
+    code, name = draft.code, lost[0].name
+    by_module = {symbol.unit.label: symbol for symbol in lost}
+    homes = {unit: symbol for symbol in lost for unit in (*code.loader.packages_of(symbol.unit), symbol.unit)}
+    qualified = re.compile(rf"(?<![\w.])([\w.]+)[.:]{name}\b|\bfrom ([\w.]+) import [\w, ]*\b{name}\b")
+    for unit in code.units(name):
+        for start, end in readable_text(code, unit, name):
+            modules = [found[1] or found[2] for found in qualified.finditer(unit.text, start, end)]
+            named = [
+                by_module[label] for module in modules for label in by_module if f".{label}".endswith(f".{module}")
+            ]
+            is_lazy = "__getattr__" in unit.sites and unit.text[start + 1 : end - 1].lstrip(".") == name
+            if unit in homes and (is_lazy or unit.text.endswith(f"{MAGIC}(", 0, start)):
+                named.append(homes[unit])
+            if named and not draft.is_edited(unit, start, end):
+                draft.risk(unit, start, f"a string names {named[0].full_name}")
+
+
+def _check_unread(draft: Draft, lost: list[Symbol]) -> None:
+    """The stored job files, manifests and modules whose names cannot be resolved."""
+    code, name = draft.code, lost[0].name
+    dotted = "|".join(rf"\b{re.escape(symbol.unit.label.rpartition('.')[2])}[.:]{name}\b" for symbol in lost)
+    check_texts(draft, name, re.compile(rf"{dotted}|\bimport .*\b{name}\b"), "a stored file may name it")
+    check_texts(draft, name, re.compile(rf"(?<![\w.]){name}\("), "a job file may call it", "text")
+    for dictionary in code.dictionaries:
+        runners = {word for words in dictionary.about().get("runners", {}).values() for word in words.values()}
+        if any(symbol.full_name in runners for symbol in lost):
+            draft.risk_at(f"dictionary {dictionary.name}", "its manifest names the word as a runner")
+    check_unread_modules(draft, name)
+
+
+def check_unread_modules(draft: Draft, name: str) -> None:
+    for module in draft.code.modules(name):
+        if module.outline.error:
+            draft.risk_at(module.source.file, f"mentions {name}, and this Python cannot read it")
+    # Python reads the ligature in a name pasted from a PDF as its plain letters, and a search of the text does not.
+    for module in draft.code.modules_beyond_ascii():
+        words = () if unicodedata.is_normalized("NFKC", module.text) else set(re.findall(r"\w+", module.text))
+        if any(word != name and unicodedata.normalize("NFKC", word) == name for word in words):
+            draft.risk_at(module.source.file, f"spells {name} with other Unicode characters")
+
+
+def check_texts(draft: Draft, name: str, pattern: re.Pattern[str], reason: str, kinds: str = "text data") -> None:
+    """Look for `pattern` in the stored files that are not Python or prose, and that mention `name`."""
+    entries = (entry for holder in draft.code.dictionaries for kind in kinds.split() for entry in holder.entries(kind))
+    for entry in (entry for entry in entries if name.encode() in entry.data and ".dist-info/" not in entry.name):
+        text = entry.data.decode(errors="replace")
+        if not entry.name.endswith((".md", ".rst")) and (found := pattern.search(text)):
+            line = line_of(text, found.start())
+            draft.risk_at(f"{entry.file}:{line}", reason, text.split("\n")[line - 1].strip())
+
+
+def _dotted(symbol: Symbol) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w.])(?P<module>[\w.]+)(?P<mark>[.:]){symbol.name}\b")
+
+
+def readable_text(code: Codebase, unit: Unit, name: str) -> Iterator[Span]:
+    """The strings that code can read, and the lines that doctests expect, which mention `name`."""
+    for statement in code.mentioning(unit, name):
+        yield from (span for span, _ in strings_naming(statement, name))
+    for doctest in code.embedded(unit):
+        lines = (line for line in code.snippets[doctest].embedded.outputs if whole_words(name).search(line.code))
+        yield from ((line.start, line.start + len(line.code)) for line in lines)
+
+
+def strings_naming(statement: Statement, name: str) -> Iterator[tuple[Span, str]]:
+    """The strings in a statement that have `name` as a whole word, less those that the index reads as code."""
+    pattern, refs = whole_words(name), statement.detail.refs
+    as_code = sum(ref.chain.count(name) for ref in refs)
+    if statement.part.kind == "import" or len(pattern.findall(statement.code)) <= as_code:
+        return  # which saves parsing it
+    syntax, ends = statement.syntax, [ref.spans[-1] for ref in refs if name in ref.chain]
+    for node in (node for node in ast.walk(syntax.root) if isinstance(node, ast.Constant)):
+        if (
+            isinstance(node.value, str)
+            and pattern.search(node.value)
+            and not isinstance(syntax.parents[node], ast.Expr)
+        ):
+            start, end = syntax.span(node)
+            if syntax.in_fstring(node) or not any(start < offset < end for offset in ends):
+                yield (start, end), node.value

@@ -1,0 +1,248 @@
+"""Compares what runs as modules load, before and after a refactoring.
+
+A changed import can make a top-level statement run earlier, later, in another program or not at all. So each program's
+statements are listed in the order that Python runs them, for the old text and for the new. The effects model is asked
+only about those on which the two lists differ.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from jodpy.analyze.cycles import loaded_by
+from jodpy.program import stdlib
+from jodpy.program.codebase import Codebase
+from jodpy.program.graph import Binding, Statement, Unit
+from jodpy.program.traversal import closure
+from jodpy.refactor.draft import Draft
+from jodpy.refactor.tree import Rewritten
+from jodpy.source.analyse import analyse
+from jodpy.source.model import LATE, WEAK, Import
+
+# A statement runs, a module starts to load, or a library that may be missing is first imported.
+Step = Statement | Unit | str
+Run = dict[Step, int]  # each step with its position
+
+
+class _Line(NamedTuple):
+    """A top-level statement of the old text or the new."""
+
+    origin: Statement | None  # None for an import statement, or one that is new
+    kind: str
+    imports: Sequence[Import]
+
+
+class Programs:
+    """The stored modules, some of them with new text or in another package, and how they load."""
+
+    def __init__(self, draft: Draft, texts: Mapping[Unit, Rewritten] | None = None) -> None:
+        """With `texts`, they are as the draft leaves them."""
+        self.code, self.packages = draft.code, draft.new_packages if texts else {}
+        self.lines = {unit: list(_new_lines(unit, new)) for unit, new in (texts or {}).items() if draft.cuts}
+        self.homes = {(old.unit, old.name): unit for old, unit, _ in draft.relocations if texts}
+
+    def run(self, entry: Unit, guarded: bool = True, also: Statement | None = None) -> Run:
+        """`guarded` takes the imports under an `if` or a `try` too. Those of `also` are taken even if in a function."""
+        steps: Run = {}
+
+        def load(unit: Unit) -> None:
+            for package in () if unit in steps else self.packages.get(unit, self.code.loader.packages_of(unit)):
+                load(package)
+            if unit in steps:
+                return
+            steps[unit] = len(steps)
+            for link in unit.links.values():
+                load(self.homes.get(link, link[0]))
+            for line in self._lines(unit):
+                if line.kind != "main" or unit is entry:
+                    is_taken = guarded or line.kind == "import"
+                    take(unit, (found for found in line.imports if is_taken and not found.flags & LATE))
+                    take(unit, line.imports if also and line.origin is also else ())
+                    steps.setdefault(line.origin or unit, len(steps))
+
+        def take(unit: Unit, imports: Iterable[Import]) -> None:
+            for step in (step for found in imports for step in _imported(self.code, unit, found)):
+                load(step) if isinstance(step, Unit) else steps.setdefault(step, len(steps))
+
+        load(entry)
+        return steps
+
+    def _lines(self, unit: Unit) -> list[_Line]:
+        if unit not in self.lines:
+            unit = self.code.unit(unit.module) if unit.module else unit
+            self.lines[unit] = [
+                _Line(None if one.part.kind == "import" else one, one.part.kind, one.imports) for one in unit.statements
+            ]
+        return self.lines[unit]
+
+
+def _new_lines(unit: Unit, new: Rewritten) -> Iterator[_Line]:
+    assert unit.module
+    analysis, origins = analyse(new.text, unit.module.source.package, unit.module.source.file), iter(new.origins)
+    for part, detail in zip(analysis.outline.parts, analysis.details, strict=True):
+        if part.kind not in ("future", "else"):
+            origin = None if part.kind == "import" else next(origins)
+            yield _Line(origin if part.kind != "docstring" else None, part.kind, [*part.imports, *detail.imports])
+
+
+def _imported(code: Codebase, unit: Unit, found: Import) -> list[Unit | str]:
+    units = [] if found.flags & WEAK else code.loader.find(unit, found.module, found.name)
+    if units is None:
+        return [] if stdlib.always_imports(found.module) else [found.module.partition(".")[0]]
+    if not units:
+        return []
+    last, module = units[-1], units[-1].module
+    names = (module.outline.exports if module else None) or () if found.name == "*" else [found.name]
+    children = [child for name in names if name and (child := code.loader.child(last, name))]
+    # One that is found under another name relies on `sys.path`, as a library does.
+    return [*[found.module] * (last.name != found.module), last, *children]
+
+
+def effect_lost_without(draft: Draft, binding: Binding, source: Unit) -> Statement | None:
+    """The first side effect of `source`, or of a module that only it loads, if this import no longer loaded it."""
+    importer, packages_of = binding.statement.unit, draft.code.loader.packages_of
+    above = [
+        unit
+        for statement in importer.statements[: importer.statements.index(binding.statement) + 1]
+        for found in statement.imports
+        if (statement.part.kind == "import" or found.start == binding.found.start) and found is not binding.found
+        if not draft.is_dropped(importer, found)
+        for unit in statement.loads.get(found, ())
+    ]
+    surely = partial(loaded_by, surely=True)
+    starts = [*packages_of(importer), *packages_of(source)]
+    anyway = {importer, *closure(starts, lambda unit: [] if unit in (importer, source) else surely(unit))} - {source}
+    anyway.update(closure(above, lambda unit: [one for one in surely(unit) if one is not source]))
+    lost = (
+        []
+        if source in anyway
+        else closure([source], lambda unit: (one for one in loaded_by(unit) if one not in anyway))
+    )
+    return first_effect(draft, lost)
+
+
+def first_effect(draft: Draft, units: Collection[Unit]) -> Statement | None:
+    """The first statement by which loading these modules shows outside them. Filling their own registries does not."""
+    own = [one for unit in units for one in unit.statements if one.part.kind != "main" and one not in draft.cuts]
+    keys = {_key(statement) for statement in own}
+    return next((one for one in own if _has_side_effect(draft, one) or _written(draft, one) - keys), None)
+
+
+def _key(statement: Statement) -> tuple[str, int]:
+    return statement.unit.name, statement.number
+
+
+def _has_side_effect(draft: Draft, statement: Statement) -> bool:
+    if not statement.part.active or statement.part.kind == "main":
+        return False
+    is_subclass = bool(draft.effects.of(statement).subclassed)
+    return draft.effects.has_side_effect(statement) or (is_subclass and bool(draft.code.modules("__subclasses__")))
+
+
+def _written(draft: Draft, statement: Statement) -> set[tuple[str, int]]:
+    """The other statements whose objects or globals it may change."""
+    return set(draft.effects.written_makers(statement)) if statement.part.active else set()
+
+
+class LoadOrder:
+    """Adds a risk for each difference between the old order and the new that could change a result."""
+
+    def __init__(self, draft: Draft, after: Programs, changed: Collection[Unit]) -> None:
+        self.draft, self.code, self.changed = draft, draft.code, [unit for unit in changed if unit.statements]
+        self.before, self.after = Programs(draft), after
+        self._compared: set[tuple[tuple[Step, ...], ...]] = set()
+
+    def check(self) -> None:
+        for entry in self.changed:
+            guarded = (one for one in entry.statements if one.part.kind != "import" and one not in self.draft.cuts)
+            for also in (None, *(statement for statement in guarded if statement.imports)):
+                self._compare(entry, self.before.run(entry, False, also), self.after.run(entry, False, also))
+        for entry in dict.fromkeys([*self.changed, *self._programs()]):
+            self._compare(entry, self.before.run(entry), self.after.run(entry))
+        # Code that is not stored takes a word from its new module, where it took it from the old one.
+        for source, home in dict.fromkeys((old.unit, unit) for old, unit, _ in self.draft.relocations):
+            before, after = self.before.run(source), self.after.run(home)
+            libraries = [(step, step) for step in after if isinstance(step, str)]
+            self._compare_inputs([*self.draft.stand_ins.items(), *libraries], before, after)
+            self._check_libraries(source, before, after)
+
+    def _programs(self) -> list[Unit]:
+        """The modules that are run, or that nothing imports, and that load one which changes."""
+        importers: dict[Unit, list[Unit]] = {}
+        for unit in self.code.units():
+            for loaded in (*loaded_by(unit), *self.code.loader.packages_of(unit)):
+                importers.setdefault(loaded, []).append(unit)
+        affected = closure(self.changed, lambda unit: importers.get(unit, ()))
+        return [unit for unit in affected if unit.has_main or unit not in importers]
+
+    def _compare(self, entry: Unit, before: Run, after: Run) -> None:
+        self._compare_inputs(self.draft.stand_ins.items(), before, after)
+        for ours, theirs, change in ((before, after, "no longer"), (after, before, "now")):
+            kept = {_key(step) for step in theirs if isinstance(step, Statement)}
+            for step in (step for step in ours if isinstance(step, Statement) and step not in theirs):
+                if _has_side_effect(self.draft, step) or _written(self.draft, step) & kept:
+                    self.draft.risk_once(step, f"this would {change} run when {entry.label} is loaded")
+        self._check_libraries(entry, before, after)
+        for first, second in self._swapped(before, after):
+            if self._conflict(first, second) or self._conflict(second, first):
+                statement, other = (first, second) if isinstance(first, Statement) else (second, first)
+                assert isinstance(statement, Statement)
+                self.draft.risk_once(statement, f"this and {_label(other)} would run in another order")
+
+    def _swapped(self, before: Run, after: Run) -> Iterator[tuple[Step, Step]]:
+        """The pairs of steps that change places, where at least one can have an effect."""
+        old, new = [step for step in before if step in after], [step for step in after if step in before]
+        differing = [at for at, pair in enumerate(zip(old, new, strict=True)) if pair[0] != pair[1]]
+        window = slice(differing[0], differing[-1] + 1) if differing else slice(0)
+        if (key := (tuple(old[window]), tuple(new[window]))) in self._compared:
+            return
+        self._compared.add(key)
+        for step in old[window]:
+            if isinstance(step, Statement) and (_has_side_effect(self.draft, step) or _written(self.draft, step)):
+                crossed = (one for one in old[window] if (before[one] < before[step]) != (after[one] < after[step]))
+                yield from ((step, other) for other in crossed)
+
+    def _compare_inputs(self, pairs: Iterable[tuple[Step, Step]], before: Run, after: Run) -> None:
+        """A step, or the one that stands in for it, must come after the same changes as it did."""
+        own = {*self.draft.stand_ins, *self.draft.stand_ins.values()}
+        for old, new in pairs:
+            if old in before and new in after:
+                earlier, now = list(before)[: before[old]], list(after)[: after[new]]
+                for step in sorted(({*earlier} ^ {*now}) - own, key=str):
+                    if isinstance(step, Statement) and (self._conflict(step, old) or self._conflict(step, new)):
+                        self.draft.risk_once(step, f"{_label(old)} may depend on whether this has run first")
+
+    def _conflict(self, writer: Step, other: Step) -> bool:
+        """Whether it may matter to `other` that `writer` has run."""
+        if not isinstance(writer, Statement) or not writer.part.active or writer.part.kind == "main":
+            return False
+        effects = self.draft.effects
+        if isinstance(other, str):
+            return effects.may_affect_import(writer, other)
+        if isinstance(other, Unit):  # its imports copy the values that globals have at that moment
+            names = [symbol.name for symbol in effects.of(writer).rebinds]
+            return bool(names and other is not writer.unit and (other.stars or self.code.mentioning(other, *names)))
+        return other.part.active and effects.may_affect(writer, other)
+
+    def _check_libraries(self, entry: Unit, before: Run, after: Run) -> None:
+        """A library that code imports only when needed, or only if it can, may be missing or slow."""
+        for library in (step for step in after if isinstance(step, str) and step not in before):
+            for statement, found in self._optional_imports:
+                if statement.unit in before or not found.flags & LATE:
+                    steps = _imported(self.code, statement.unit, found)
+                    if library in steps or any(
+                        library in self.before.run(one) for one in steps if isinstance(one, Unit)
+                    ):
+                        reason = f"this import is optional, and {entry.label} would now always import {library}"
+                        self.draft.risk(statement.unit, found.start, reason)
+
+    @cached_property
+    def _optional_imports(self) -> list[tuple[Statement, Import]]:
+        statements = (statement for unit in self.code.units() for statement in unit.statements)
+        return [(one, found) for one in statements if one.part.kind not in ("import", "main") for found in one.imports]
+
+
+def _label(step: Step) -> str:
+    if isinstance(step, Statement):
+        return f"the code at {step.place()}"
+    return f"the import of {step if isinstance(step, str) else step.label}"

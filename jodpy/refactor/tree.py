@@ -1,0 +1,313 @@
+"""Applies a draft to the text of its modules.
+
+A name is one token, and is replaced where the index says that it stands. Imports and definitions are added, moved
+and removed in libcst's tree, which keeps the comments and layout of all else.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import NamedTuple, TypeVar
+
+import libcst as cst
+
+from jodpy.program.graph import Statement, Unit
+from jodpy.program.splice import splice
+from jodpy.refactor.draft import Draft, ImportChange, NewImport, Refused, own_comments
+
+Item = TypeVar("Item", cst.ImportAlias, cst.BaseElement)
+Node = cst.SimpleStatementLine | cst.BaseCompoundStatement
+Lines = Sequence[cst.EmptyLine]
+
+_BLANK = cst.EmptyLine(indent=False)
+# Stands for a statement that was removed, until the comments and blank lines above it are handed on.
+_REMOVED = cst.Pass()
+
+
+class Rewritten(NamedTuple):
+    text: str
+    origins: list[Statement | None]  # what each top-level statement was, imports aside; None for a new one
+
+
+def rewrite(draft: Draft) -> dict[Unit, Rewritten]:
+    """The new text of each module that changes."""
+    _edit_within_statements(draft)
+    sources = [statement.unit for statement in draft.cut_statements]
+    restructured = [*draft.import_changes, *draft.new_imports, *sources, *(draft.destination or ())[:1]]
+    trees = {unit: _Tree(draft, unit) for unit in dict.fromkeys(restructured) if unit not in draft.code.snippets}
+    taken = [trees[statement.unit].cut(statement) for statement in draft.cut_statements]
+    for unit, imports in draft.new_imports.items():
+        trees[unit].add_imports(list(imports), min(imports.values()))
+    if draft.destination:
+        trees[draft.destination[0]].insert(taken, draft.destination[1])
+    others = [*draft.edits, *draft.links, *draft.moved_modules]
+    respelled = {unit: Rewritten(_edited(draft, unit), _origins(unit)) for unit in others if unit not in trees}
+    return respelled | {unit: tree.rewritten() for unit, tree in trees.items()}
+
+
+def _edited(draft: Draft, unit: Unit) -> str:
+    return splice(unit.text, 0, len(unit.text), draft.edits.get(unit, ()))
+
+
+def _origins(unit: Unit) -> list[Statement | None]:
+    return [statement for statement in _top_level(unit) if statement.part.kind not in ("import", "future")]
+
+
+def _top_level(unit: Unit) -> list[Statement]:
+    """A statement for each one in the module's text, the docstring and `__future__` imports included."""
+    known, parts = {one.number: one for one in unit.statements}, unit.module.outline.parts if unit.module else ()
+    return [known.get(at) or Statement(unit, at, part) for at, part in enumerate(parts) if part.kind != "else"]
+
+
+def _edit_within_statements(draft: Draft) -> None:
+    """Lists in `__all__` and the imports of doctests are parsed alone, and put back as text."""
+    render = cst.Module([]).code_for_node
+    for (unit, start, end), names in draft.unlisted.items():
+        display = cst.parse_expression(unit.text[start:end])
+        assert isinstance(display, cst.List | cst.Tuple)
+        kept = [item for item in display.elements if getattr(item.value, "evaluated_value", None) not in names]
+        draft.edit(unit, start, end, render(display.with_changes(elements=_closed(kept, display.elements))))
+    for unit in (unit for unit in draft.import_changes if unit in draft.code.snippets):
+        for start, change in draft.import_changes[unit].items():
+            line = cst.ensure_type(cst.parse_statement(unit.text[start : change.end]), cst.SimpleStatementLine)
+            text = "; ".join(map(render, _changed_import(line.body[0], change))) or "pass"
+            prompt = draft.code.snippets[unit].embedded.line_at(start).prompt.replace(">>>", "...")
+            draft.edit(unit, start, change.end, text.replace("\n", f"\n{prompt}"))
+
+
+@dataclass(eq=False)
+class _Line:
+    """A top-level node, with the statements that it holds: more than one if they share a line."""
+
+    node: Node
+    statements: list[Statement]
+
+
+class _Tree:
+    """One module, with its names and imports already changed."""
+
+    def __init__(self, draft: Draft, unit: Unit) -> None:
+        self.module = module = _parse(unit, _edited(draft, unit))
+        self.lines: list[_Line] = []
+        statements, changes = iter(_top_level(unit)), draft.import_changes.get(unit, {})
+        # libcst gives the comments at the top to the module, and here they are the first statement's.
+        self.footer = module.footer if module.body else [*module.header, *module.footer]
+        for node in (_below(module.header, module.body[0]), *module.body[1:]) if module.body else ():
+            held = [next(statements) for _ in (node.body if isinstance(node, cst.SimpleStatementLine) else [node])]
+            pairs = zip(_split(node), ([one] for one in held), strict=True) if draft.cuts & {*held} else [(node, held)]
+            self.lines += [line for pair in pairs for line in _with_import_changes(_Line(*pair), changes)]
+
+    def cut(self, statement: Statement) -> _Line:
+        """Take a statement out, with its own comments."""
+        line = next(line for line in self.lines if statement in line.statements)
+        above, own = _comments(line)
+        taken = _Line(line.node.with_changes(leading_lines=own), [statement])
+        line.node, line.statements = cst.SimpleStatementLine([_REMOVED], leading_lines=above), []
+        return taken
+
+    def add_imports(self, imports: list[NewImport], before: int) -> None:
+        """Put them after the last import that is ahead of the offset `before`, or else above all the code."""
+        ahead = [at for at, line in enumerate(self.lines) if line.statements and line.statements[0].part.end <= before]
+        kinds = {at: self.lines[at].statements[0].part.kind for at in ahead}
+        last = max((at for at in ahead if kinds[at] in ("import", "future", "docstring")), default=-1)
+        futures = [new for new in imports if new.module == "__future__"]
+        typed = [new for new in imports if new.for_type_checkers]
+        blocks = [_import_lines(futures), _import_lines(new for new in imports if new not in (*futures, *typed))]
+        nodes = [_below([_BLANK] * (not at), node) for block in blocks for at, node in enumerate(block)]
+        if typed:
+            guarded = cst.If(cst.Name("TYPE_CHECKING"), cst.IndentedBlock(_import_lines(typed)), leading_lines=[_BLANK])
+            nodes.append(guarded)
+        if kinds.get(last) == "import":
+            nodes[0] = nodes[0].with_changes(leading_lines=[])
+            self.lines[last + 1 : last + 1] = [_Line(node, []) for node in nodes]
+        else:
+            self._insert(last + 1, [_Line(node, []) for node in nodes])
+
+    def insert(self, lines: list[_Line], before: Statement | None) -> None:
+        """Put statements that were cut above `before`, or else at the end."""
+        previous = ""
+        for line in lines:
+            kind = line.statements[0].part.kind
+            line.node, previous = _below([_BLANK] * (0 if previous == kind == "statement" else 2), line.node), kind
+        position = next((at for at, line in enumerate(self.lines) if before in line.statements), len(self.lines))
+        self._insert(position, lines, gap=2)
+
+    def _insert(self, position: int, lines: list[_Line], gap: int = 1) -> None:
+        """The new lines go below the comments that are not the next statement's own, such as a licence."""
+        if position < len(self.lines):
+            following = self.lines[position]
+            above, own = _comments(following)
+            gap = 2 if isinstance(following.node, cst.FunctionDef | cst.ClassDef) else gap
+            following.node = following.node.with_changes(leading_lines=[*[_BLANK] * gap, *own])
+        else:
+            above, self.footer = self.footer, []
+        first = lines[0].node
+        keeps_its_place = position < len(self.lines) and (above or not position)
+        leading = (
+            [*above, *_without_gap(first.leading_lines)] if keeps_its_place else _joined(above, first.leading_lines)
+        )
+        lines[0].node = first.with_changes(leading_lines=leading)
+        self.lines[position:position] = lines
+
+    def rewritten(self) -> Rewritten:
+        body, footer = _without_removed([line.node for line in self.lines], self.footer)
+        if body and not (self.module.header and self.module.header[0].comment is None):
+            body[0] = body[0].with_changes(leading_lines=_without_gap(body[0].leading_lines))
+        ends_line = self.module.has_trailing_newline or not self.module.body
+        module = self.module.with_changes(header=[], body=body, footer=footer, has_trailing_newline=ends_line)
+        origins = [origin for line in self.lines for origin in _origins_in(line)]
+        return Rewritten(module.code if body or footer else "", origins)
+
+
+def _parse(unit: Unit, text: str) -> cst.Module:
+    try:
+        module = cst.parse_module(text)
+        if module.code == text:
+            return module
+    except (cst.ParserSyntaxError, cst.CSTValidationError):
+        pass
+    cause = "has syntax or spacing that could not be kept as it is"
+    raise Refused(cause, "Run a formatter such as `ruff format` on it first.", unit.place(1))
+
+
+def _origins_in(line: _Line) -> list[Statement | None]:
+    if not line.statements and isinstance(line.node, cst.If):
+        return [None]
+    return [statement for statement in line.statements if statement.part.kind not in ("import", "future")]
+
+
+# ---- comments and blank lines ----
+
+
+def _below(lines: Lines, node: Node) -> Node:
+    return node.with_changes(leading_lines=[*lines, *node.leading_lines])
+
+
+def _comments(line: _Line) -> tuple[Lines, Lines]:
+    """The lines above a node: those that stay where they are, and its own."""
+    leading = line.node.leading_lines
+    own = len(list(own_comments(line.statements[0]))) if line.statements else 0
+    return leading[: len(leading) - own], leading[len(leading) - own :]
+
+
+def _without_gap(lines: Lines) -> Lines:
+    return lines[len(list(takewhile(lambda line: line.comment is None, lines))) :]
+
+
+def _joined(upper: Lines, lower: Lines) -> Lines:
+    """Where two runs of lines meet, the wider of their gaps stays."""
+    comments = _without_gap(upper[::-1])[::-1]
+    is_wider = len(upper) - len(comments) > len(lower) - len(_without_gap(lower))
+    return [*upper, *_without_gap(lower)] if is_wider else [*comments, *lower]
+
+
+def _without_removed(nodes: Sequence[cst.BaseStatement], footer: Lines) -> tuple[list[Node], Lines]:
+    kept: list[Node] = []
+    left: Lines = []
+    for node in nodes:
+        assert isinstance(node, Node)
+        left = _joined(left, node.leading_lines)
+        if not (isinstance(node, cst.SimpleStatementLine) and node.body[0] is _REMOVED):
+            kept.append(node.with_changes(leading_lines=left))
+            left = []
+    return kept, _without_gap(_joined(left, footer)[::-1])[::-1] if left else footer
+
+
+def _split(node: Node) -> list[Node]:
+    """A line for each of the statements that share one."""
+    if not isinstance(node, cst.SimpleStatementLine):
+        return [node]
+    first, *rest = (small.with_changes(semicolon=cst.MaybeSentinel.DEFAULT) for small in node.body)
+    return [node.with_changes(body=[first]), *(cst.SimpleStatementLine([small]) for small in rest)]
+
+
+# ---- imports ----
+
+
+def _with_import_changes(line: _Line, changes: dict[int, ImportChange]) -> list[_Line]:
+    starts = sorted({found.start for statement in line.statements for found in statement.imports})
+    if changes.keys().isdisjoint(starts):
+        return [line]
+    result = line.node.visit(_ImportRewriter(map(changes.get, starts)))
+    nodes = result.nodes if isinstance(result, cst.FlattenSentinel) else [result]
+    return [_Line(node, line.statements) for node in nodes if isinstance(node, Node)]
+
+
+class _ImportRewriter(cst.CSTTransformer):
+    def __init__(self, changes: Iterator[ImportChange | None]) -> None:
+        self.changes = changes  # for each import statement, in the order of the text
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return not isinstance(node, cst.BaseExpression | cst.BaseSmallStatement)
+
+    def _changed(self, body: Sequence[cst.BaseSmallStatement]) -> list[cst.BaseSmallStatement]:
+        changes = [next(self.changes) if isinstance(small, cst.Import | cst.ImportFrom) else None for small in body]
+        if not any(changes):
+            return list(body)
+        return [new for small, change in zip(body, changes, strict=True) for new in _changed_import(small, change)]
+
+    def leave_SimpleStatementSuite(self, old: cst.SimpleStatementSuite, new: cst.SimpleStatementSuite) -> cst.BaseSuite:
+        return new.with_changes(body=self._changed(old.body))
+
+    def leave_SimpleStatementLine(
+        self, old: cst.SimpleStatementLine, new: cst.SimpleStatementLine
+    ) -> cst.FlattenSentinel[cst.BaseStatement]:
+        line = new.with_changes(body=self._changed(old.body) or [_REMOVED])
+        return cst.FlattenSentinel(_split(line) if len(old.body) == 1 < len(line.body) else [line])
+
+    def leave_IndentedBlock(self, old: cst.IndentedBlock, new: cst.IndentedBlock) -> cst.BaseSuite:
+        body, footer = _without_removed(new.body, new.footer)
+        return new.with_changes(body=body, footer=footer) if body else new  # which shows `pass`
+
+
+def _changed_import(node: cst.BaseSmallStatement, change: ImportChange | None) -> list[cst.BaseSmallStatement]:
+    """The statements that take an import's place."""
+    kept = [node.with_changes(semicolon=cst.MaybeSentinel.DEFAULT)]
+    if not change:
+        return kept
+    assert isinstance(node, cst.Import | cst.ImportFrom)
+    if not isinstance(node.names, cst.ImportStar):
+        swapped = [_changed_alias(alias, change) for alias in node.names]
+        names = _closed([alias for alias in swapped if alias], node.names)
+        kept = [kept[0].with_changes(names=names)] if names else []
+    if change.module and kept:
+        model = cst.ensure_type(_small(f"from {change.module} import _"), cst.ImportFrom)
+        spaces = {"whitespace_after_from": model.whitespace_after_from}
+        kept = [kept[0].with_changes(module=model.module, relative=model.relative, **spaces)]
+    return [*kept, *(line.body[0] for line in _import_lines(change.after))]
+
+
+def _changed_alias(alias: cst.ImportAlias, change: ImportChange) -> cst.ImportAlias | None:
+    old = alias.evaluated_name, alias.evaluated_alias
+    if (new := change.aliases.get(old, old)) is None:
+        return None
+    named = new[1] and (alias.asname or cst.AsName(cst.Name(new[1]))).with_changes(name=cst.Name(new[1]))
+    return alias if new == old else alias.with_changes(name=cst.parse_expression(new[0]), asname=named)
+
+
+def _import_lines(imports: Iterable[NewImport]) -> list[cst.SimpleStatementLine]:
+    """The names from one module share a statement."""
+    entries: dict[str, list[str]] = {}
+    for new in dict.fromkeys(imports):
+        first = entries.setdefault(new.module if new.name not in ("", "*") else str(new), [])
+        first.append(new.entry if first else str(new))
+    return [cst.SimpleStatementLine([_small(", ".join(listed))]) for listed in entries.values()]
+
+
+def _small(code: str) -> cst.BaseSmallStatement:
+    return cst.ensure_type(cst.parse_statement(code), cst.SimpleStatementLine).body[0]
+
+
+def _closed(kept: list[Item], items: Sequence[Item]) -> list[Item]:
+    """What is left of a list ends as the list did, but with the comment of its own last item."""
+    if not kept or kept[-1].comma is items[-1].comma:
+        return kept
+    own, last = kept[-1].comma, items[-1].comma
+    after, ending = (getattr(comma, "whitespace_after", None) for comma in (own, last))
+    if isinstance(after, cst.ParenthesizedWhitespace):
+        if isinstance(last, cst.Comma) and isinstance(ending, cst.ParenthesizedWhitespace):
+            last = last.with_changes(whitespace_after=ending.with_changes(first_line=after.first_line))
+        elif after.first_line.comment:
+            last = own
+    kept[-1] = kept[-1].with_changes(comma=last)
+    return kept
