@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from jodpy.api.listing import hlpnl as hlpnl
     from jodpy.api.listing import ls as ls
     from jodpy.api.literate import lit as lit
+    from jodpy.api.projects import build as build
+    from jodpy.api.projects import init as init
     from jodpy.api.reading import doc as doc
     from jodpy.api.refactoring import merge as merge
     from jodpy.api.refactoring import move as move
@@ -64,6 +66,7 @@ _HOMES = {
         "api.history": "diff log undo",
         "api.listing": "hlpnl ls",
         "api.literate": "lit",
+        "api.projects": "build init",
         "api.reading": "doc",
         "api.refactoring": "merge move rename",
         "api.running": "run",

@@ -62,6 +62,8 @@ def restore(file: str | os.PathLike[str] | None = None, *, force: bool = False) 
     Given a folder, or nothing, it takes the newest backup there, or in the home.
     """
     with DictionaryPath() as path:
+        if path.project:
+            raise JodError("a project's dictionary follows its files", "Bring those back with git, or give `-d NAME`.")
         name, source = path.first.name, Path(file or path.home.backups)
         if file is None or source.is_dir():
             made = [each for each in backups.backups_in(source, name) if not each.stem.endswith(backups.REPLACED)]

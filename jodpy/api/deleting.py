@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jodpy.errors import JodError, UsageError, first_few, first_lines
+from jodpy.program.finder import Finder
 from jodpy.program.references import References
 from jodpy.source.cutting import without_words
 from jodpy.source.module import LOOSE
@@ -39,6 +40,11 @@ def delete(*names: str, force: bool = False, purge: bool = False, keep_current: 
             present = [found for found in things if _exists(found)]
             if keep_current:
                 notes = _purge_past(path, change, things, present)
+            elif purge and present and path.project:
+                raise JodError(
+                    f"{first_few([found.name for found in present])} is still in the project's files",
+                    "Delete it first, and then purge it. `--keep-current` purges only its earlier versions.",
+                )
             else:
                 _delete(path, change, present, force)
                 notes = purging.erase(change, things) if purge else []
@@ -88,7 +94,15 @@ def _labels(things: Sequence[Found], words: Sequence[StoredWord]) -> set[str]:
 
 
 def _refuse_if_used(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> None:
-    if users := list(dict.fromkeys([*_code_users(path, things, words), *_group_users(path, things, words)])):
+    if users := list(
+        dict.fromkeys(
+            [
+                *_code_users(path, things, words),
+                *_possible_users(path, things, words),
+                *_group_users(path, things, words),
+            ]
+        )
+    ):
         used = f"{first_few([each.name for each in things])} {'is' if len(things) == 1 else 'are'} used"
         raise JodError(
             f"{used} by:{first_lines(users)}",
@@ -125,6 +139,20 @@ def _code_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[S
             yield f"{module.name}.__all__"
 
 
+def _possible_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> Iterator[str]:
+    """The imports that lead nowhere, and that could mean one of the modules which change."""
+    finder = Finder(path, (), (), lambda _: None)
+    changed = {word.module for word in words} | {found.name for found in things if found.kind == "module"}
+    pieces = {piece for module in changed for piece in module.split(".")}
+    for importer in path.first.modules_importing(pieces):
+        module = path.first.module(importer)
+        assert module
+        for imported in path.first.imports_of(importer):
+            suspects = finder.suspects(module, imported) if imported.partition(".")[0] in pieces else []
+            for suspect in sorted(changed.intersection(suspects)):
+                yield f"perhaps {module.source.file}, whose import of {imported} could be {suspect}"
+
+
 def _parts_using(references: References, module: Module, words: set[str], modules: set[str]) -> Iterator[int]:
     for statement in references.unit(module).statements:
         imports = (*module.outline.parts[statement.number].imports, *module.detail(statement.number).imports)
@@ -133,6 +161,18 @@ def _parts_using(references: References, module: Module, words: set[str], module
             each.word.full_name in words for each in references.in_statement(statement)
         ):
             yield statement.number
+
+
+def _remove_orphan_data(change: Change) -> None:
+    """Delete the data of the packages that have no module left."""
+    modules = change.dictionary.module_files()
+    kept = {(root, file.partition("/")[0]) for _, root, file in modules}
+    installed = {name.partition("/")[0] for name in change.dictionary.names("data") if ".dist-info/" in name}
+    installed &= {root for root, _ in kept}
+    for name in change.dictionary.names("data"):
+        root, top, *_ = name.split("/")
+        if (root, top) not in kept and root not in installed:
+            change.delete("data", name)
 
 
 def _remove(change: Change, things: Sequence[Found], words: Sequence[StoredWord]) -> None:
@@ -147,7 +187,11 @@ def _remove(change: Change, things: Sequence[Found], words: Sequence[StoredWord]
                 change.delete("module", module)
             else:
                 change.put(entry._replace(data=left.data))
-    for label in sorted(labels):
-        change.delete("doc", label)
+    methods = tuple(f"method:{word.full_name}." for word in words)
+    for label in dictionary.names("doc"):
+        if label in labels or label.startswith(methods):
+            change.delete("doc", label)
+    if not dictionary.project:  # whose data files are the user's to delete
+        _remove_orphan_data(change)
     for group in dictionary.groups():
         change.put(group.without(labels).entry())

@@ -14,6 +14,7 @@ from jodpy.store.dictionary import Dictionary
 from jodpy.store.entries import OWN_DOCUMENT, Document, about_entry, one_line
 from jodpy.store.home import DEFAULT, Home
 from jodpy.store.path import DictionaryPath, is_made, using
+from jodpy.store.project import find_project
 from jodpy.store.shipped import ShippedDictionary, shipped_dictionaries
 
 _NAME = re.compile(r"\w[\w-]{0,59}")
@@ -115,6 +116,8 @@ def od(*names: str, reset: bool = False) -> list[Registered]:
     if names and reset:
         raise UsageError("--reset takes no names")
     wanted = list(dict.fromkeys(each.strip() for name in names for each in name.split(",") if each.strip()))
+    if wanted and find_project(Path.cwd()):
+        raise JodError("a project chooses its own dictionaries", "Name them in `needs` in [tool.jod], or give `-d`.")
     if reset:
         Home().set_path(Path.cwd(), [])
     with using(*wanted), DictionaryPath() as path:
@@ -154,6 +157,8 @@ def dpset(
         dictionary = path.first
         if read_only is not None and dictionary.shipped:
             raise JodError(f"dictionary {dictionary.name} is shipped, and always read-only")
+        if read_only is not None and dictionary.project:
+            raise JodError("a project's dictionary follows its files, and cannot be locked")
         if read_only is False:
             dictionary.read_only = False
         if any(each is not None for each in (summary, doc, author, needs, require, runner)):
@@ -202,7 +207,7 @@ def _requirement(text: str) -> str:
 def _registered(dictionary: Dictionary) -> Registered:
     if isinstance(dictionary, ShippedDictionary):
         return Registered(dictionary.name, "shipped", dictionary.folder)
-    is_gone = is_made(dictionary) and not dictionary.file.exists()
+    is_gone = is_made(dictionary) and not dictionary.project and not dictionary.file.exists()
     state = "gone" if is_gone else "writable" if is_writable(dictionary) else "read-only"
     return Registered(dictionary.name, state, dictionary.file)
 

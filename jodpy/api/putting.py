@@ -1,6 +1,7 @@
 """`put`: store files, folders, packages, notebooks, texts and loose words."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,13 +28,15 @@ def put(
     as_text: bool = False,
     replace: bool = False,
     skip_bad: bool = False,
+    roots: Sequence[str | os.PathLike[str]] = (),
     progress: Progress | None = None,
 ) -> PutReport:
     """Store files and folders, or the loose words in `text`, in the first dictionary on the path.
 
     A file that is named outright and is not Python becomes a text; with `as_text`, everything does.
     `as_name` names the module or text that one file, or `text`, becomes. A file that cannot be
-    stored stops the whole put, unless `skip_bad`.
+    stored stops the whole put, unless `skip_bad`. `roots` states import roots: the files below one
+    are named from it.
     """
     if bool(paths) == (text is not None):
         raise UsageError("put takes either paths or text", "Name files or folders, or `-` alone for standard input.")
@@ -42,9 +45,13 @@ def put(
     places = [_existing(each) for each in paths]
     if as_name and (len(places) > 1 or places[0].is_dir()):
         raise UsageError("--as names one file", "Put that file by itself.")
+    with DictionaryPath() as path:
+        if path.project:
+            return _put_in_project(path, places, bool(as_name or as_text or roots))
+    tops = _import_roots(roots, places)
     texts = [each for each in places if as_text or (each.is_file() and not files.is_python(each))]
-    found = {place.resolve(): _contents(place) for place in places if place.is_dir() and place not in texts}
-    named = [_named_file(place) for place in places if place.is_file() and place not in texts]
+    found = {place.resolve(): _contents(place, tops) for place in places if place.is_dir() and place not in texts}
+    named = [_rooted(_named_file(place), tops) for place in places if place.is_file() and place not in texts]
     given = [*(file for contents in found.values() for file in contents.modules), *named]
     # A package may import what stands beside it. A whole import root has no more to give.
     follow = [*(file for folder in found for file in found[folder].modules if file.root != folder), *named]
@@ -60,7 +67,7 @@ def put(
         if faults and not skip_bad:
             has_others = len(given) + len(texts) > 1
             raise refusal(faults, "Nothing was stored." + " `--skip-bad` stores the other files." * has_others)
-        stored = putting.store()
+        stored = putting.store() + (putting.forget_former_names() if roots else [])
         for folder, contents in found.items():
             stored += putting.store_data(contents.data, folder)
     skipped = [f"skipped {fault.place}: {fault.cause}" for fault in faults]
@@ -104,12 +111,48 @@ def _text_files(path: Path) -> list[tuple[Path, str]]:
     return [(file, file.relative_to(base).as_posix()) for file in found]
 
 
-def _contents(folder: Path) -> folders.Contents:
+def _contents(folder: Path, roots: list[Path]) -> folders.Contents:
     contents = folders.contents_of(folder.resolve())
     if not (contents.modules or contents.outputs or contents.installed):
         remedy = "Hidden and git-ignored files are passed over."
         raise JodError("holds no Python files or notebooks", remedy, str(folder))
-    return contents
+    modules, data = ([_rooted(file, roots) for file in found] for found in (contents.modules, contents.data))
+    return contents._replace(modules=modules, data=[file for file in data if file.path.parent not in roots])
+
+
+def _import_roots(roots: Sequence[str | os.PathLike[str]], places: list[Path]) -> list[Path]:
+    """The deepest first."""
+    found = [Path(root).resolve() for root in roots]
+    for given, root in zip(roots, found, strict=True):
+        if not root.is_dir():
+            raise JodError("is not a folder", "`--root` takes the folder from which imports start.", os.fspath(given))
+        if not any(root.is_relative_to(full) or full.is_relative_to(root) for full in map(Path.resolve, places)):
+            raise UsageError("holds none of the files that are put", place=os.fspath(given))
+    return sorted(found, key=lambda root: -len(root.parts))
+
+
+def _rooted(file: SourceFile, roots: list[Path]) -> SourceFile:
+    above = (root for root in roots if root in file.path.parents and file.path != root / "__init__.py")
+    return file._replace(root=next(above, file.root))
+
+
+def _put_in_project(path: DictionaryPath, places: list[Path], has_options: bool) -> PutReport:
+    """A project's files are its dictionary already, so this only says which are not."""
+    assert path.project
+    elsewhere = "To store it in your own dictionary, give `-d mine`."
+    if has_options:
+        raise UsageError(
+            "a project names its files itself", f"State import roots with `roots` in [tool.jod]. {elsewhere}"
+        )
+    for place in places:
+        if not Path(os.path.abspath(place)).is_relative_to(path.project.folder) and not place.resolve().is_relative_to(
+            path.project.folder
+        ):
+            raise JodError("is outside the project", f"Copy it into the project. {elsewhere}", str(place))
+        if place.is_file() and files.is_python(place) and not path.stored_from(str(place)):
+            remedy = "Take it out of `.gitignore`, or add it to `exclude` in [tool.jod] with a `!` before it."
+            raise JodError("is left out of the project", remedy, str(place))
+    return PutReport(path.first.name, None, [], ["a project reads its own files, so it needs no put"])
 
 
 def _named_file(path: Path) -> SourceFile:

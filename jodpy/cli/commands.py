@@ -10,11 +10,14 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import jodpy
+from jodpy.cli import output
 from jodpy.cli.shortcut import skip_conversion
 from jodpy.errors import UsageError, did_you_mean
+from jodpy.store.notices import progress_bar
 
 # Heading in the help: the module in jodpy.cli that has each command. Only the one that is run is imported.
 COMMANDS = {
+    "Projects": {"projects": "init build"},
     "Store and read": {"putting": "put", "reading": "get doc", "groups": "grp"},
     "Find": {"listing": "ls hlpnl", "searching": "grep"},
     "Build and run": {"building": "mls compj getrx why status", "running": "run", "testing": "test", "literate": "lit"},
@@ -152,7 +155,7 @@ def _top(
 ) -> None:
     """Keep Python code as words in dictionaries, and build stand-alone scripts, statistics and documents from them.
 
-    Example: `jod put src`, then `jod mls clean_rows -o clean.py`
+    Example: `jod init`, then `jod mls clean_rows -o clean.py`
     """
 
 
@@ -170,6 +173,7 @@ def application() -> typer.Typer:
 def dispatch(arguments: Sequence[str]) -> int:
     """Run one command line. Wrong usage is raised as our own error, so that all errors look alike."""
     group = typer.main.get_command(application())
+    progress_bar.set(output.progress)
     try:
         status = group.main(list(arguments) or ["--help"], prog_name="jod", standalone_mode=False)
     except typer.TyperException as error:

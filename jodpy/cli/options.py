@@ -35,7 +35,7 @@ def read_bytes(file: str) -> bytes:
 
 
 def read_text(file: str) -> str:
-    from jodpy.store.layout import text_of
+    from jodpy.store.toml import text_of
 
     return text_of(read_bytes(file), _place(file))
 

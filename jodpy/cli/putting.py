@@ -24,6 +24,12 @@ def put(
     skip_bad: Annotated[
         bool, typer.Option("--skip-bad", help="Store the other files if some cannot be stored.")
     ] = False,
+    roots: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--root", metavar="FOLDER", help="An import root: name the files below it from there. Repeatable."
+        ),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Store files, folders, packages, notebooks or loose words. Other files become texts.
@@ -35,7 +41,13 @@ def put(
     else:
         with output.progress("Reading") as progress:
             report = putting.put(
-                *paths, as_name=as_name, as_text=as_text, replace=replace, skip_bad=skip_bad, progress=progress
+                *paths,
+                as_name=as_name,
+                as_text=as_text,
+                replace=replace,
+                skip_bad=skip_bad,
+                roots=roots or (),
+                progress=progress,
             )
     return output.as_json(report) if json else show_stored(report)
 

@@ -1,17 +1,23 @@
-"""Finds the stored module that an import names: own root, standard library, the path, outside."""
+"""Finds the stored module that an import names.
 
-import re
+The order is Python's: a script's own folder, the import root, the standard library, the other folders
+that may be on `sys.path`, the open dictionaries. What none of them has is outside, or else a suspect.
+"""
+
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
+from jodpy.source.files import shown
 from jodpy.source.module import LOOSE
-from jodpy.store.dictionary import Dictionary
+from jodpy.store.dictionary import Dictionary, digest, is_checkout_of
 from jodpy.store.modules import Module
+from jodpy.store.packages import ImportRoot
 from jodpy.store.path import DictionaryPath
+from jodpy.store.search_folders import Folder, Folders, is_script
 
 # Python has these loaded before it looks at any script's folder, so no file can shadow them.
 _PRELOADED = frozenset("abc builtins codecs encodings genericpath io ntpath os posixpath site stat sys time".split())
-_PATH_ENTRY = re.compile(r"""^[ \t]*sys\.path\.(?:insert|append)\(.*["'][./]*(\w[\w/]*?)/?["']""", re.MULTILINE)
 
 
 class Shelf:
@@ -49,6 +55,9 @@ class Finder:
         self.own = Shelf([each for each in path.dictionaries if not each.shipped], self._unstored, False)
         self.shipped = Shelf(path.dictionaries, {}, True)
         self._files = Shelf([], self._unstored, False)
+        self._folders: dict[Dictionary, Folders] = {}
+        self._rivals: dict[tuple[Dictionary, Folder, str, str], str] = {}
+        self._roots: dict[tuple[Dictionary, str], ImportRoot] = {}
 
     def shelf_of(self, module: Module) -> Shelf:
         shipped = (module.dictionary and module.dictionary.shipped) or module.props.get("copy")
@@ -56,14 +65,56 @@ class Finder:
 
     def find(self, importer: Module, dotted: str, name: str = "") -> tuple[Shelf, str] | None:
         """Where `from dotted import name` leads, and the stored name of `dotted`. None if outside."""
-        top = dotted.partition(".")[0]
-        if any(f"{dotted}.{name}.".startswith(f"{each}.") for each in self._externals):
+        if self._is_external(dotted, name) or not (found := self._search(importer, dotted, name)):
             return None
+        if self._rival(importer, dotted, *found):
+            return None
+        self._report(importer, dotted, *found)
+        return found
+
+    def suspects(self, importer: Module, dotted: str, name: str = "") -> list[str]:
+        """What an import that leads outside may have meant after all: stored modules, or a file that is not stored.
+
+        To take it for an installed package could then give a wrong script, or leave it out of a refactoring.
+        """
+        top, folders = dotted.partition(".")[0], self._folders_of(importer)
+        if not folders or self._is_external(dotted, name):
+            return []
+        if found := self._search(importer, dotted, name):
+            return list(filter(None, [self._rival(importer, dotted, *found)]))
+        is_declared = folders.project and folders.project.declares(top)
+        if top in sys.stdlib_module_names or top not in folders.homes or is_declared:
+            return []
+        own = folders.folder_of(importer)
+        return sorted(
+            stored + dotted.removeprefix(top)
+            for folder, stored in folders.homes[top].items()
+            if not folders.is_used_as_package(folder) or (folder == own and is_script(importer))
+            if folder[0] == own[0] and self._could_be(importer, stored, dotted, name, strictly=True)
+        )
+
+    def unresolved(self, importer: Module, dotted: str, suspects: Sequence[str]) -> tuple[str, str]:
+        """The cause and the remedy with which to refuse an import that has suspects."""
+        top = dotted.partition(".")[0]
+        outside = f"If {top} is an installed package, give `--external {top}`."
+        if any(suspect.endswith(".py") for suspect in suspects):
+            cause = f"imports {dotted}, and the stored module of that name is not its own {suspects[0]}"
+            return cause, "Store that file in its place, or keep the two folders apart with `jod init` in each."
+        is_project = importer.dictionary and importer.dictionary.project
+        how = "add its folder to `roots` in [tool.jod]" if is_project else "put it again with `jod put --root FOLDER`"
+        return f"imports {dotted}, which could be {' or '.join(suspects[:3])}", f"If it is, {how}. {outside}"
+
+    def _is_external(self, dotted: str, name: str) -> bool:
+        return any(f"{dotted}.{name}.".startswith(f"{external}.") for external in self._externals)
+
+    def _search(self, importer: Module, dotted: str, name: str) -> tuple[Shelf, str] | None:
+        top, home, folders = dotted.partition(".")[0], self.shelf_of(importer), self._folders_of(importer)
         if importer.dictionary is None and top not in _PRELOADED and _supplies(self._files, dotted, name):
             return self.own, dotted
-        home = self.shelf_of(importer)
+        is_near = folders is not None and top in folders.homes and top not in _PRELOADED
+        if folders and is_near and (stored := self._in(folders.before_root(importer, top), importer, dotted, name)):
+            return home, stored
         if self._in_own_root(importer, top) and _supplies(home, dotted, name):
-            self._report_shadowing(importer, home, dotted)
             return home, dotted
         if top in sys.stdlib_module_names or self._is_standard_library(importer):
             return None
@@ -71,10 +122,80 @@ class Finder:
             return home, dotted
         if home.shipped and importer.dictionary:
             return None
-        for folder in self._script_folders(importer):
-            if home.module(f"{folder}.{top}"):
-                return home, f"{folder}.{dotted}"
-        return self._on_path(importer, dotted, name)
+        if folders and is_near and (stored := self._in(folders.after_root(importer, top), importer, dotted, name)):
+            return home, stored
+        if folders and folders.project and folders.dictionary.has("module", top):
+            return None  # a namesake, in a folder that the importer does not search
+        shelf = self._on_path(dotted, name)
+        return (shelf, dotted) if shelf else None
+
+    # ---- folders ----
+
+    def _folders_of(self, importer: Module) -> Folders | None:
+        """None for a module that stood in no folder, or whose folder is an installed package's."""
+        dictionary = importer.dictionary
+        if dictionary is None or importer.source.is_loose or self.shelf_of(importer).shipped:
+            return None
+        key = dictionary, importer.props.get("root", "")
+        if self._roots.setdefault(key, ImportRoot(*key)).distribution_of(importer.source.file):
+            return None
+        if dictionary not in self._folders:
+            self._folders[dictionary] = Folders(dictionary)
+        return None if self._is_standard_library(importer) else self._folders[dictionary]
+
+    def _in(self, searched: Iterable[Folder], importer: Module, dotted: str, name: str) -> str | None:
+        """The stored name of `dotted` in the first of these folders that has it."""
+        assert importer.dictionary
+        top = dotted.partition(".")[0]
+        homes = self._folders[importer.dictionary].homes[top]
+        found = (homes[folder] for folder in searched if folder in homes)
+        stored = next((stored for stored in found if self._could_be(importer, stored, dotted, name)), None)
+        return stored and stored + dotted.removeprefix(top)
+
+    def _could_be(self, importer: Module, stored: str, dotted: str, name: str, strictly: bool = False) -> bool:
+        """Whether the first piece of `dotted` could be the module or folder `stored`."""
+        top = dotted.partition(".")[0]
+        whole, module = stored + dotted.removeprefix(top), self.own.module(stored)
+        if module is None:  # a bare folder claims only the modules in it
+            return self.own.holds(whole if "." in dotted else f"{whole}.{name}")
+        if module.dictionary and not module.source.is_package and stored != top:
+            # A `redis.py` that imports redis wraps the installed package, and is not run from its own folder.
+            imports = module.dictionary.imports_of(stored)
+            if "." in dotted or any(imported.partition(".")[0] == top for imported in imports):
+                return False
+        return not strictly or (self.own.holds(whole) and self._may_define(whole, name))
+
+    def _may_define(self, stored: str, name: str) -> bool:
+        module = self.own.module(stored)
+        if module is None or name in ("", "*") or module.outline.error or self.own.holds(f"{stored}.{name}"):
+            return True
+        parts = module.outline.parts
+        names = {name for part in parts for name in (*part.binds, *(found.alias for found in part.imports))}
+        return not names.isdisjoint((name, "*", "__getattr__"))
+
+    def _rival(self, importer: Module, dotted: str, shelf: Shelf, stored: str) -> str:
+        """A file in the importer's own folder or root that Python would import, and that is not the module found."""
+        top, folders = dotted.partition(".")[0], self._folders_of(importer)
+        if folders is None or top in _PRELOADED:
+            return ""
+        stored_top = stored.removesuffix(dotted.removeprefix(top))
+        own, root = folders.folder_of(importer), folders.root(importer.props.get("root", ""))
+        key = folders.dictionary, own, top, stored_top
+        if key not in self._rivals:
+            module = shelf.module(stored_top)
+            is_hidden = bool(module and module.dictionary and module.dictionary.project and not folders.project)
+            is_searched = own not in folders.packages and not folders.is_used_as_package(own)
+            places: list[Path] = []
+            for folder in dict.fromkeys([own, root] if is_searched else [root]):
+                if folder in folders.homes.get(top, ()) and not is_hidden:
+                    break
+                places += filter(None, [folders.on_disk(folder)])
+            self._rivals[key] = next(
+                filter(None, (_other_copy(place / top, shelf, stored_top) for place in places)), ""
+            )
+        return self._rivals[key]
+
+    # ---- roots and dictionaries ----
 
     def _in_own_root(self, importer: Module, top: str) -> bool:
         dictionary = importer.dictionary
@@ -89,40 +210,40 @@ class Finder:
     def _is_standard_library(importer: Module) -> bool:
         """A stored copy of it uses the real one for all but the package at hand."""
         dictionary, root = importer.dictionary, importer.props.get("root", "")
-        return dictionary is not None and all(dictionary.root_of(each) == root for each in ("os", "abc"))
+        return dictionary is not None and all(
+            dictionary.module(name) and dictionary.root_of(name) == root for name in ("os", "abc")
+        )
 
-    def _script_folders(self, importer: Module) -> list[str]:
-        """Folders below the import root that Python may have had on its path: those it adds, its own, and `src`."""
-        folder = importer.source.package
-        while folder and self.own.module(folder):
-            folder = folder.rpartition(".")[0]
-        entries = _PATH_ENTRY.findall(importer.text) if b"sys.path." in importer.source.data else []
-        added = [each.replace("/", ".") for each in entries]
-        return [each for each in (*(f"{folder}.{each}" for each in added if folder), *added, folder, "src") if each]
-
-    def _on_path(self, importer: Module, dotted: str, name: str) -> tuple[Shelf, str] | None:
+    def _on_path(self, dotted: str, name: str) -> Shelf | None:
         top = self.own.module(dotted.partition(".")[0])
         copied = top or self.own.module(dotted) or self.own.module(f"{dotted}.{name}")
         shelves = [self.shipped] if copied and copied.props.get("copy") else [self.own, self.shipped]
-        shelf = next((each for each in shelves if _supplies(each, dotted, name)), None)
-        if shelf is None:
-            return None
-        if (
-            (module := shelf.module(dotted))
-            and module.dictionary
-            and importer.dictionary
-            and not importer.name.startswith(LOOSE)
-        ):
+        return next((shelf for shelf in shelves if _supplies(shelf, dotted, name)), None)
+
+    def _report(self, importer: Module, dotted: str, shelf: Shelf, stored: str) -> None:
+        """Say where a module came from, if that is not the importer's own folder or project."""
+        module, own, top = shelf.module(stored), importer.dictionary, dotted.partition(".")[0]
+        if not (module and module.dictionary and own) or importer.source.is_loose or stored != dotted:
+            return
+        if self._in_own_root(importer, top):
+            if module.dictionary is not own and own.has("module", dotted):
+                self._note(f"{dotted} comes from dictionary {module.dictionary.name}, which shadows {own.name}")
+        elif not self.shelf_of(importer).shipped and not (module.dictionary is own and own.project):
             self._note(
                 f"{importer.name} imports {dotted} from dictionary {module.dictionary.name}"
-                f" (`--external {dotted.partition('.')[0]}` keeps it an import)"
+                f" (`--external {top}` keeps it an import)"
             )
-        return shelf, dotted
 
-    def _report_shadowing(self, importer: Module, shelf: Shelf, dotted: str) -> None:
-        module, own = shelf.module(dotted), importer.dictionary
-        if module and module.dictionary and own and module.dictionary is not own and own.has("module", dotted):
-            self._note(f"{dotted} comes from dictionary {module.dictionary.name}, which shadows {own.name}")
+
+def _other_copy(place: Path, shelf: Shelf, stored: str) -> str:
+    """The first file of the package or module at `place` that is not as `stored` has it."""
+    is_package = (place / "__init__.py").is_file()
+    for file in sorted(place.rglob("*.py")) if is_package else [place.with_name(f"{place.name}.py")]:
+        below = file.relative_to(place).with_suffix("").parts if is_package else ()
+        module = shelf.module(".".join((stored, *below)).removesuffix(".__init__"))
+        if file.is_file() and module and not is_checkout_of(file.read_bytes(), digest(module.source.data)):
+            return shown(file)
+    return ""
 
 
 def _supplies(shelf: Shelf, dotted: str, name: str) -> bool:

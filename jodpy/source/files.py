@@ -1,7 +1,10 @@
 """Finds the Python files that a path stands for, and names their modules."""
 
+import os
 import re
+import sys
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,14 +99,18 @@ def packages_above(file: SourceFile) -> list[SourceFile]:
     return [SourceFile(path, file.root) for path in inits if path != file.path and path.is_file()]
 
 
-def neighbour(file: SourceFile, module: str) -> SourceFile | None:
-    """The file that `import module` finds in this file's own import root."""
-    pieces = module.split(".")
-    if not all(pieces) or (_holds_libraries(file.root) and pieces[0] != module_name(file.relative).split(".")[0]):
+def neighbour(file: SourceFile, module: str, added: Sequence[Path] = ()) -> SourceFile | None:
+    """The file that `import module` finds: in this file's import root, its own folder, or the `added` ones."""
+    pieces, is_library = module.split("."), _holds_libraries(file.root)
+    if not all(pieces) or (is_library and pieces[0] != module_name(file.relative).split(".")[0]):
         return None
-    base = file.root.joinpath(*pieces)
-    found = [path for path in (base / "__init__.py", base.with_name(f"{base.name}.py")) if path.is_file()]
-    return SourceFile(found[0], file.root) if found else None
+    is_standard = pieces[0] in sys.stdlib_module_names
+    for folder in [file.root] if is_library or is_standard else [file.root, file.path.parent, *added]:
+        base = folder.joinpath(*pieces)
+        for path in (base / "__init__.py", base.with_name(f"{base.name}.py")):
+            if os.path.isfile(path) and (folder == file.root or not _holds_libraries(folder)):
+                return SourceFile(path, file.root if folder.is_relative_to(file.root) else folder)
+    return None
 
 
 def _holds_libraries(root: Path) -> bool:

@@ -13,6 +13,7 @@ import json
 import os
 import re
 import sqlite3
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
@@ -49,7 +50,7 @@ class Change:
             rows = rows or index.rows_of(entry.source)
             index.remove(self.connection, entry.name)
             index.insert(self.connection, rows)
-        if old is None and (link := self.dictionary.file_link(*entry[:2])) and link.sha != digest(entry.data):
+        if old is None and (link := self._link_of(*entry[:2])) and link.sha != digest(entry.data):
             self.unlink_file(*entry[:2])  # the file belongs to a deleted namesake
         self._retire(entry.kind, entry.name)
         self.connection.execute(
@@ -86,13 +87,13 @@ class Change:
         if kind == "module":
             index.remove(self.connection, name)
         self._retire(kind, name)
-        if link := self.dictionary.file_link(kind, name):
+        if link := self._link_of(kind, name):
             self._keep_for_undo(kind, name, link)
         return True
 
     def move(self, old: Entry, new: Entry) -> None:
         """Replace a module or data file by one of another name. Its file moves with it, at the next sync."""
-        link, target = self.dictionary.file_link(*old[:2]), self.dictionary.target_of(*old[:2])
+        link, target = self._link_of(*old[:2]), self.dictionary.target_of(*old[:2])
         self.delete(*old[:2])
         self.put_all([new])
         row = [f"{new.kind}<{self.revision}", new.name, old.name.encode()]
@@ -118,6 +119,9 @@ class Change:
         if kind == "module":
             self.dictionary.forget(name)
 
+    def _link_of(self, kind: str, name: str) -> FileLink | None:
+        return self.dictionary.file_link(kind, name) if self.dictionary.has_links else None
+
     def link_file(self, entry: Entry, path: Path) -> None:
         """Remember that `path` and `entry` agree now."""
         self._relink(entry.kind, entry.name, FileLink(path, digest(entry.data)))
@@ -130,12 +134,12 @@ class Change:
 
     def restore_link(self, kind: str, name: str, revision: int) -> None:
         """Give an entry the file that it had before `revision`, or `sync` would write it over another's."""
-        if former := self.dictionary.file_link(f"{kind}@{revision}", name):
+        if former := self._link_of(f"{kind}@{revision}", name):
             self._relink(kind, name, former)
 
     def _relink(self, kind: str, name: str, new: FileLink) -> None:
         old = self.dictionary.file_link(kind, name) or _NO_FILE
-        if old == new:
+        if old == new or not self.dictionary.has_links:
             return
         if old.path != new.path:
             self._keep_for_undo(kind, name, old)
@@ -208,6 +212,8 @@ def _create(file: Path) -> None:
 
 def require_writable(dictionary: Dictionary) -> None:
     if not is_writable(dictionary):
+        if dictionary.project:
+            raise JodError(f"{dictionary.file.parent} or JOD_HOME cannot be written, so the project can only be read")
         marked = dictionary.read_only and not dictionary.shipped
         unlock = f", or allow writes with `jod dpset {dictionary.name} --writable`" if marked else ""
         raise JodError(
@@ -256,7 +262,8 @@ def _sound_mark(dictionary: Dictionary) -> tuple[Path, str] | None:
     stat = dictionary.file.stat()
     if dictionary.home is None or stat.st_size < _QUICK_TO_CHECK:
         return None
-    return dictionary.home.cache / f"{dictionary.name}.sound", f"{stat.st_ino} {stat.st_size} {stat.st_ctime_ns}"
+    note = f"{dictionary.name}-{zlib.crc32(bytes(dictionary.file)):08x}.sound"
+    return dictionary.home.cache / note, f"{stat.st_ino} {stat.st_size} {stat.st_ctime_ns}"
 
 
 def _mark_sound(dictionary: Dictionary) -> None:

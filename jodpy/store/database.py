@@ -126,6 +126,8 @@ def check_pages(connection: sqlite3.Connection, file: Path) -> None:
 
 def damaged(file: Path | str, detail: str = "") -> Damaged:
     remedy = "Bring back a backup with `jod restore`, or `jod load` a dump into a new dictionary."
+    if Path(file).parent.name == ".jod":
+        remedy = "It is a cache of the project's files. Delete the folder `.jod`, which loses only local history."
     return Damaged(f"is damaged: {detail}" if detail else "is damaged", remedy, str(file))
 
 

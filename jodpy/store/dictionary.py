@@ -4,7 +4,8 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +16,9 @@ from jodpy.store.entries import ABOUT, ENTRY_KINDS, FILE_KINDS, Document, Entry,
 from jodpy.store.modules import Module
 
 if TYPE_CHECKING:
+    from jodpy.store.changes import Change
     from jodpy.store.home import Home
+    from jodpy.store.project import Project
 
 _EMPTY_SHA = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"  # spares `get` importing hashlib
 _WORD = """
@@ -52,10 +55,12 @@ class Dictionary:
 
     shipped = False
     has_links = True  # whether its entries and their files can differ
+    project: "Project | None" = None
 
     def __init__(self, name: str, file: Path, read_only: bool = False, home: "Home | None" = None) -> None:
         self.name, self.file, self.read_only, self.home = name, file, read_only, home
         self._connection: sqlite3.Connection | None = None
+        self._is_in_memory = False
         self._modules: dict[str, Module | None] = {}
 
     # ---- the connection ----
@@ -99,10 +104,25 @@ class Dictionary:
         self.close()
         self._connection = connection
 
+    def keep_in_memory(self, connection: sqlite3.Connection) -> None:
+        """Read a database that has no file. It holds no lock and could not be opened again, so it is never closed."""
+        import weakref
+
+        self.adopt(connection)
+        self._is_in_memory = True
+        weakref.finalize(self, connection.close)
+
+    def changing(self, command: str) -> AbstractContextManager["Change"]:
+        from jodpy.store.changes import changing
+
+        return changing(self, command)
+
     def forget(self, module: str) -> None:
         self._modules.pop(module, None)
 
     def close(self) -> None:
+        if self._is_in_memory:
+            return
         if self._connection is not None:
             self._connection.close()
         self._connection = None
@@ -126,7 +146,9 @@ class Dictionary:
     def is_own_file(self, file: Path) -> bool:
         """Whether `file` is a dictionary's or the home's. Even to read it could release SQLite's lock."""
         in_home = self.home is not None and file.is_relative_to(self.home.folder)
-        return in_home or file.name.endswith((".jod", ".jod-journal")) or file.samefile(self.file)
+        return (
+            in_home or file.name.endswith((".jod", ".jod-journal")) or (self.file.exists() and file.samefile(self.file))
+        )
 
     def may_hold(self, name: str) -> bool:
         """False only if nothing here has this exact name. It may save opening the file."""
@@ -204,11 +226,17 @@ class Dictionary:
         """The kind and name of each entry that has a file in this home or in another."""
         return self.query(f"SELECT DISTINCT kind, name FROM files WHERE kind IN {FILE_KINDS} ORDER BY kind, name")
 
-    def text_from(self, file: Path) -> str | None:
-        """The name of the text that was put from this file."""
-        rows = self.query("SELECT name FROM files WHERE kind = 'text' AND path = ?", bytes(file))
-        links = ((name, self.file_link("text", name)) for (name,) in rows if self.has("text", name))
-        return next((name for name, link in links if link and link.path == file), None)
+    def entries_from(self, file: Path) -> list[tuple[str, str]]:
+        """The kind and name of each entry that stands for this file."""
+        keys = self.query(f"SELECT kind, name FROM files WHERE kind IN {FILE_KINDS} AND path = ?", bytes(file))
+        return [key for key in keys if self.has(*key) and (link := self.file_link(*key)) and link.path == file]
+
+    def module_files(self) -> list[tuple[str, str, str]]:
+        """The name, the root's label and the file of each module that stood in a folder."""
+        return self.query(f"""
+            SELECT name, coalesce(json_extract(props, '$.root'), ''), json_extract(props, '$.file') FROM entries
+            WHERE kind = 'module' AND until IS NULL AND name NOT GLOB '{LOOSE}*' AND json_type(props, '$.copy') IS NULL
+        """)
 
     def root_folders(self) -> dict[str, Path]:
         """The folder of each import root that was put from this home."""
@@ -271,6 +299,21 @@ class Dictionary:
         """The dotted names in a module's import statements."""
         rows = self.query("SELECT imports FROM index_modules WHERE name = ?", module)
         return list(json.loads(rows[0][0])) if rows else []
+
+    def all_imports(self) -> list[str]:
+        return [name for (name,) in self.query("SELECT DISTINCT value FROM index_modules, json_each(imports)")]
+
+    def modules_importing(self, tops: Collection[str]) -> list[str]:
+        """The modules that import a name whose first piece is one of these."""
+        sql = """
+            SELECT DISTINCT name FROM index_modules, json_each(imports) imported
+            WHERE substr(imported.value, 1, instr(imported.value || '.', '.') - 1) IN (SELECT value FROM json_each(?))
+        """
+        return [name for (name,) in self.query(sql, json.dumps(sorted(tops)))]
+
+    def modules_holding(self, text: bytes) -> list[str]:
+        sql = "SELECT name FROM entries JOIN contents USING (sha) WHERE kind = 'module' AND until IS NULL"
+        return [name for (name,) in self.query(f"{sql} AND instr(data, ?)", text)]
 
     def extending_words(self) -> list[str]:
         """The loose words that have decorators or bases, and so may register themselves."""

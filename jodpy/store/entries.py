@@ -95,6 +95,8 @@ class Group(NamedTuple):
 
     @classmethod
     def from_entry(cls, entry: Entry) -> "Group":
+        if fault := entry.props.get("fault"):  # a project's file that does not parse
+            raise JodError(*fault)
         return cls(entry.name, **{key: value for key, value in entry.props.items() if key in cls._fields[1:]})
 
     def without(self, gone: Collection[str]) -> "Group":

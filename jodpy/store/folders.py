@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.source.files import SUFFIXES, SourceFile, import_root
+from jodpy.store.built import is_unedited
 from jodpy.store.entries import stays_below
 from jodpy.store.layout import EXTRAS, MANIFEST
 from jodpy.store.rewriting import is_spare
@@ -66,7 +67,7 @@ def _installed_files(root: Path, found: Iterable[Path]) -> set[Path]:
     for record in records:
         places = recorded_places(record.read_text(encoding="utf-8", errors="replace"))
         if not wanted.isdisjoint(places):
-            installed.update(file for place in [*places, record] if (file := root / place).is_file())
+            installed.update([record], (file for place in places if (file := root / place).is_file()))
     return installed
 
 
@@ -81,7 +82,5 @@ def is_built(file: Path) -> bool:
     """Whether a file is a script just as jodpy built it. One that was edited holds someone's work."""
     with suppress(OSError), file.open(encoding="utf-8", errors="replace") as stream:
         if "# Built by jodpy." in (start := stream.read(100)):
-            from jodpy.link.header import is_unedited
-
             return is_unedited(start + stream.read())
     return False

@@ -9,6 +9,7 @@ from jodpy.store import database, index
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.entries import Entry, as_shown
+from jodpy.store.project.dictionary import UPDATE
 
 
 class Revision(NamedTuple):
@@ -111,7 +112,8 @@ class PastDictionary(Dictionary):
     def __init__(self, dictionary: Dictionary, revision: int) -> None:
         require(dictionary, revision)
         super().__init__(dictionary.name, dictionary.file, read_only=True)
-        self._connection = connection = database.in_memory(dictionary.connection)
+        self.project = dictionary.project
+        self.keep_in_memory(connection := database.in_memory(dictionary.connection))
         connection.execute("DELETE FROM entries WHERE since > ?", [revision])
         connection.execute("UPDATE entries SET until = NULL WHERE until > ?", [revision])
         connection.execute("DELETE FROM revisions WHERE id > ?", [revision])
@@ -121,16 +123,12 @@ class PastDictionary(Dictionary):
         for rows in index.tolerant_rows([entry.source for name in changed if (entry := self.entry("module", name))]):
             index.insert(connection, rows)
 
-    def close(self) -> None:
-        """It holds no lock, and could not be opened again."""
-
-    def __del__(self) -> None:
-        if hasattr(self, "_connection"):
-            super().close()
-
 
 def undo(change: Change, revision: int | None) -> None:
-    """Take back a revision; by default the last one that still stands and is not itself an undo."""
+    """Take back a revision; by default the last one that still stands and is not itself an undo.
+
+    In a project, the default passes over what was changed in the files, by an editor or by git.
+    """
     dictionary = change.dictionary
     target = _last_standing(dictionary) if revision is None else _numbered(dictionary, revision)
     made = differences(dictionary, target.number - 1, target.number)
@@ -140,6 +138,8 @@ def undo(change: Change, revision: int | None) -> None:
             f"revision {target.number} cannot be undone alone: {first_few(blocked)} changed again since",
             f"Undo the later revisions first, or read the old text with `jod get NAME@{target.number - 1}`.",
         )
+    if dictionary.project and target.number == 1:
+        raise JodError("revision 1 only read the project's files", "To undo it would delete them all.")
     if not made:
         raise JodError(f"revision {target.number} left nothing to undo")
     change.command, change.undoes = f"undo {target.number}", target.number
@@ -170,6 +170,6 @@ def _last_standing(dictionary: Dictionary) -> Revision:
             continue
         if each.undoes:
             undone.add(each.undoes)
-        elif differences(dictionary, each.number - 1, each.number):  # a purge may have emptied it
+        elif each.command != UPDATE and differences(dictionary, each.number - 1, each.number):  # a purge empties some
             return each
     raise JodError(f"there is nothing to undo in dictionary {dictionary.name}")

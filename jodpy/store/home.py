@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -110,6 +110,17 @@ class Home:
     def make_key(self) -> None:
         if not self._has_key():
             self._write("INSERT OR IGNORE INTO secrets VALUES ('seal', ?)", [os.urandom(32)])
+
+    def token(self) -> str:
+        """A name that only this home knows, for its files in projects. Empty if the home cannot be written."""
+        sql = "SELECT lower(hex(value)) FROM secrets WHERE name = 'token'"
+        with self._rows(sql) as rows:
+            if rows:
+                return str(rows[0][0])
+        with suppress(OSError, JodError):
+            self._write("INSERT OR IGNORE INTO secrets VALUES ('token', ?)", [os.urandom(8)])
+        with self._rows(sql) as rows:
+            return "".join(token for (token,) in rows)
 
     def _has_key(self) -> bool:
         if not self._key:

@@ -13,7 +13,6 @@ jod.d/index.toml          for each file, what its place does not say: its import
 """
 
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
@@ -25,12 +24,14 @@ from jodpy.source.module import LOOSE
 from jodpy.store.database import newer_format
 from jodpy.store.dictionary import digest
 from jodpy.store.entries import ABOUT, FILE_KINDS, Document, Entry, Group, about_entry, stays_below
+from jodpy.store.toml import parse, text_of
 
 DUMP_FORMAT = 1  # apart from the dictionary's, so that a migration there changes no dump
 MANIFEST = "jod.toml"
 EXTRAS = "jod.d"
 INDEX = f"{EXTRAS}/index.toml"
 ATTRIBUTES = f"{EXTRAS}/.gitattributes"
+KEEP_LINE_ENDINGS = b"# A text may be data, so git must not convert its line endings.\n* -text\n"
 
 _PLACES = (
     ("module", re.compile(rf"{EXTRAS}/words/([^/]+)\.py"), rf"{LOOSE}\1"),
@@ -43,8 +44,6 @@ _UNPORTABLE = re.compile(
     r'^$|^\.|^(pyvenv\.cfg|conda-meta)$|[. ]$|[\x00-\x1f\x7f<>:"\\|?*]|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.I
 )
 _LONGEST_NAME, _LONGEST_PATH = 200, 800  # bytes
-
-_LONG_KEY = re.compile(r"""(?m)(^|[{,])[ \t\[]*+(([\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""")
 
 # The type of each setting. A list or a table holds values of one type; the key `str` stands for any key.
 _TYPES: dict[str, dict[str, Any]] = {
@@ -79,16 +78,29 @@ def files_of(places: Mapping[str, Entry]) -> dict[str, bytes]:
     """The files of a dump, by their places in it."""
     files = {MANIFEST: content_of(about_entry({}))} | {place: content_of(entry) for place, entry in places.items()}
     if any(entry.kind == "text" for entry in places.values()):
-        files[ATTRIBUTES] = b"# A text may be data, so git must not convert its line endings.\n* -text\n"
-    rows = {place: row for place in sorted(places) if (row := _index_row(places[place], place))}
-    return files | ({INDEX: _toml(rows)} if rows else {})
+        files[ATTRIBUTES] = KEEP_LINE_ENDINGS
+    return files | ({INDEX: toml_of(rows)} if (rows := index_of(places)) else {})
+
+
+def index_of(places: Mapping[str, Entry]) -> dict[str, dict[str, Any]]:
+    return {place: row for place in sorted(places) if (row := _index_row(places[place], place))}
+
+
+def place_beside(entry: Entry, others: Iterable[str]) -> str:
+    """The place of a new entry among files that keep theirs."""
+    taken: dict[str, str] = {}
+    for other in others:
+        if other.startswith(f"{EXTRAS}/"):
+            _claim(other, taken)
+    place = _natural_place(entry)
+    return place if _is_portable(place, entry) and _claim(place, taken) else _odd_place(entry, place)
 
 
 def content_of(entry: Entry) -> bytes:
     if entry.kind == "about":
-        return _toml({"format": DUMP_FORMAT, **entry.props})
+        return toml_of({"format": DUMP_FORMAT, **entry.props})
     if entry.kind == "group":
-        return _toml({key: entry.props[key] for key in _TYPES["group"] if key in entry.props})
+        return toml_of({key: entry.props[key] for key in _TYPES["group"] if key in entry.props})
     if entry.kind == "doc":
         summary = entry.props.get("summary", "")
         heading = f"summary: {summary}".rstrip() + ("\n\n" if entry.data else "\n")
@@ -145,7 +157,7 @@ def _index_row(entry: Entry, place: str) -> dict[str, Any]:
     return row
 
 
-def _toml(table: Mapping[str, Any]) -> bytes:
+def toml_of(table: Mapping[str, Any]) -> bytes:
     import tomli_w
 
     # A string on several lines is easier to review, but cannot keep a carriage return.
@@ -201,22 +213,8 @@ def _document(text: str) -> Document:
     return Document("", text)
 
 
-def text_of(data: bytes, shown: str) -> str:
-    try:
-        return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise JodError("is not UTF-8 text", "Save it as UTF-8.", shown) from None
-
-
 def _settings(data: bytes, shape: Mapping[Any, Any], shown: str) -> dict[str, Any]:
-    if _LONG_KEY.search(text := text_of(data, shown)):  # tomllib's time and memory grow with its square
-        raise JodError("has a key of more than 100 parts", place=shown)
-    try:
-        settings = tomllib.loads(text)
-    except ValueError as error:
-        raise JodError(f"is not valid TOML: {error}", place=shown) from None
-    except RecursionError:
-        raise JodError("is nested too deeply", place=shown) from None
+    settings = parse(data, shown)
     if isinstance(version := settings.get("format"), int) and version > DUMP_FORMAT:
         raise newer_format(version, DUMP_FORMAT, shown)
     _check_shape(settings, shape, "", shown)

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from jodpy.errors import JodError
 from jodpy.source.files import shown
 from jodpy.store.dictionary import Dictionary
-from jodpy.store.folders import recorded_places
 from jodpy.store.modules import Module
 from jodpy.store.walking import files_in
 
@@ -93,7 +92,12 @@ class ImportRoot:
 
     def distribution_of(self, place: str) -> Distribution | None:
         """The installed distribution that a file belongs to; None for the user's own."""
-        return self._owners.get(place)
+        return self._owners.get(place) if self._has_distributions else None
+
+    @cached_property
+    def _has_distributions(self) -> bool:
+        sql = "SELECT 1 FROM entries WHERE kind = 'data' AND until IS NULL AND name LIKE '%.dist-info/METADATA' LIMIT 1"
+        return bool(self.dictionary.query(sql))
 
     @cached_property
     def _owners(self) -> dict[str, Distribution]:
@@ -101,6 +105,8 @@ class ImportRoot:
 
     def _distribution(self, info: str) -> Distribution:
         from email.parser import HeaderParser
+
+        from jodpy.store.folders import recorded_places
 
         headers = HeaderParser().parsestr(self.stored[f"{info}/METADATA"].read().decode(errors="replace"))
         record = self.stored.get(f"{info}/RECORD")

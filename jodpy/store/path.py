@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
@@ -15,14 +15,18 @@ from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Document
 from jodpy.store.home import DEFAULT, Home
 from jodpy.store.modules import Module
+from jodpy.store.project.dictionary import ProjectDictionary
+from jodpy.store.project.settings import PROJECT, Project, find_project
 from jodpy.store.shipped import shipped_dictionaries
 
 if TYPE_CHECKING:
     from jodpy.store.changes import Change
+    from jodpy.store.unstored import FileDictionary
 
 KINDS = ("group", "module", "word", "text")
 
 _chosen: ContextVar[str] = ContextVar("dictionaries", default="")
+_held_projects: ContextVar[frozenset[Path]] = ContextVar("projects", default=frozenset())  # by paths that are open
 
 
 @contextmanager
@@ -63,19 +67,58 @@ class DictionaryPath:
         self.home = Home()
         self.shipped = shipped_dictionaries(self.home.cache)
         if dictionaries is None:
-            listed = _chosen.get() or os.environ.get("JOD_PATH", "")
-            names = [name.strip() for name in listed.split(",") if name.strip()] or self.home.path_names(Path.cwd())
-            dictionaries = [self.named(name) for name in dict.fromkeys(names)]
+            dictionaries = [self.named(name) for name in dict.fromkeys(self._names())]
         self.first = dictionaries[0]
         self.chosen = list(dictionaries)
         self.revision: int | None = None
         self._own = [each for each in dictionaries if not each.shipped]
         self._others: list[Dictionary] = []
         self._past: list[Dictionary] = []
+        self._files: FileDictionary | None = None
+        self._exits = ExitStack()
         self._has_read = self._is_changing = False
 
+    @classmethod
+    @contextmanager
+    def at(cls, revision: str | int) -> Iterator["DictionaryPath"]:
+        """The path with its first dictionary as it was: after a numbered revision or, in a project, at one of git's."""
+        from jodpy.store.history import PastDictionary
+
+        with cls() as path:
+            given, present = str(revision).removeprefix("@"), path.first
+            if not is_made(present) or present.shipped:
+                raise UnknownName(f"dictionary {present.name} has no revisions")
+            if given.isdecimal() and len(given) < 7:  # git shortens a commit's name to no less
+                path._take_back(present, PastDictionary(present, int(given)))
+            elif isinstance(present, ProjectDictionary):
+                from tempfile import TemporaryDirectory
+
+                from jodpy.store.project.git import dictionary_at
+
+                scratch = Path(path._exits.enter_context(TemporaryDirectory(prefix="jod-")))
+                path._take_back(present, dictionary_at(present, str(revision), scratch))
+            else:
+                raise UsageError(f"{revision!r} is not a revision", "Give a number from `jod log`.")
+            yield path
+
+    @property
+    def project(self) -> Project | None:
+        """The project whose dictionary is first."""
+        return self.first.project
+
+    def _names(self) -> list[str]:
+        """`-d` comes before the project, and the project before the settings that apply elsewhere."""
+        listed = _chosen.get() or (PROJECT if self._project_here else os.environ.get("JOD_PATH", ""))
+        return [name.strip() for name in listed.split(",") if name.strip()] or self.home.path_names(Path.cwd())
+
+    @cached_property
+    def _project_here(self) -> Project | None:
+        return find_project(Path.cwd())
+
     def named(self, name: str) -> Dictionary:
-        """A shipped or registered dictionary, whether or not it is on the path."""
+        """A shipped or registered dictionary, or the current project's, whether or not it is on the path."""
+        if name == PROJECT and self._project_here:
+            return ProjectDictionary(self._project_here, self.home)
         return next((each for each in self.shipped if each.name == name), None) or self.home.dictionary(name)
 
     def off_path(self) -> list[Dictionary]:
@@ -98,7 +141,7 @@ class DictionaryPath:
         # A reader that waits behind a commit holds its other locks meanwhile. One order for all rules out a circle.
         for dictionary in sorted(filter(is_made, self._own), key=lambda each: each.file):
             dictionary.open()
-        return [*filter(is_made, self._own), *self.shipped]
+        return [*filter(None, [self._files]), *filter(is_made, self._own), *self.shipped]
 
     def _release(self, dictionary: Dictionary) -> None:
         if not (self._is_changing and dictionary is self.first):
@@ -107,12 +150,21 @@ class DictionaryPath:
     def _needed(self, name: str, by: Dictionary) -> Dictionary:
         if found := self.home.dictionaries().get(name):
             return found
+        how = "`needs` in [tool.jod]" if by.project else f"the needs with `jod dpset {by.name} --needs A,B`"
         raise UnknownName(
             f"dictionary {by.name} needs {name}, which is not registered",
-            f"Register it with `jod regd {name} FILE`, or change the needs with `jod dpset {by.name} --needs A,B`.",
+            f"Register it with `jod regd {name} FILE`, or change {how}.",
         )
 
     def __enter__(self) -> "DictionaryPath":
+        for dictionary in self._own:
+            if isinstance(dictionary, ProjectDictionary):
+                held = _held_projects.get()
+                # To write while an outer path reads would wait for ever.
+                if dictionary.file not in held or dictionary.read_only:
+                    dictionary.bring_up_to_date()
+                _held_projects.set(held | {dictionary.file})
+                self._exits.callback(_held_projects.set, held)
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
@@ -122,6 +174,7 @@ class DictionaryPath:
         finally:
             for dictionary in (*self._own, *self._others, *self.shipped):
                 dictionary.close()
+            self._exits.close()
 
     def _blame_damage(self, error: Exception) -> None:
         """Damage that the quick checks miss shows as some error of Python's, far from its cause."""
@@ -138,15 +191,13 @@ class DictionaryPath:
     @contextmanager
     def changing(self, command: str) -> Iterator["Change"]:
         """Write to the first dictionary. Reads through this path see the changes."""
-        from jodpy.store.changes import changing
-
-        if self.revision is not None:
+        if self._past:
             raise _past_is_fixed()
-        if self.first.name != DEFAULT and not self.first.file.exists():
+        if self.first.name != DEFAULT and not self.project and not self.first.file.exists():
             self.first.open()  # says that it is gone, where a write would quietly start an empty one
         # To wait for one dictionary while holding another could deadlock with a path in another order.
         self._release_all()
-        with changing(self.first, command) as change:
+        with self.first.changing(command) as change:
             self._is_changing = True
             try:
                 yield change
@@ -163,7 +214,7 @@ class DictionaryPath:
         """Revisions are counted in the dictionary that holds the name, or else in the first."""
         from jodpy.store.history import PastDictionary
 
-        if self._has_read or self.revision is not None:
+        if self._has_read or self._past:
             raise UsageError(
                 f"{name}@{revision} cannot be read together with names at another revision",
                 "Give the revision with the first name; it then holds for them all.",
@@ -173,10 +224,14 @@ class DictionaryPath:
         present = next(filter(None, (self.own_holder(*each) for each in tries)), self.first)
         if present.shipped or not is_made(present):
             raise UnknownName(f"dictionary {present.name} has no revisions")
-        past = PastDictionary(present, revision)
+        self._take_back(present, PastDictionary(present, revision))
+        self.revision = revision
+
+    def _take_back(self, present: Dictionary, past: Dictionary) -> None:
         self.dictionaries[self.dictionaries.index(present)] = past
         self.first = past if present is self.first else self.first
-        self.revision, self._past = revision, [past]
+        self.chosen = [past if dictionary is present else dictionary for dictionary in self.chosen]
+        self._past = [past]
 
     # ---- modules and words, with shadowing ----
 
@@ -222,6 +277,65 @@ class DictionaryPath:
 
     def search(self, name: str, kinds: Sequence[str] = KINDS, to_change: bool = False) -> Found | None:
         """What `name` stands for. A command that changes things gets no help from the order of KINDS."""
+        may_be_file = len(kinds) > 1 and ("." in name or os.sep in name) and os.path.isfile(name)
+        if may_be_file and self.project and (found := self.stored_from(name, kinds)):
+            return found
+        found = self._search(name, kinds, to_change)
+        return self._from_file(name, kinds, to_change) if may_be_file and not found else found
+
+    def stored_from(self, name: str, kinds: Sequence[str] = KINDS) -> Found | None:
+        """What the first dictionary has stored from the file of this name."""
+        file = _located(name)
+        if self._past and self.project and self._project_here and self.project.folder != self._project_here.folder:
+            file = self.project.folder / os.path.relpath(file, self._project_here.folder)
+        keys = self.first.entries_from(file) if is_made(self.first) and not self.first.shipped else []
+        return next((Found(kind, stored, self.first) for kind, stored in sorted(keys) if kind in kinds), None)
+
+    def _from_file(self, name: str, kinds: Sequence[str], to_change: bool) -> Found | None:
+        """A command that only reads takes a file as it is now. One that changes things needs it to be stored."""
+        from jodpy.source.files import is_python
+
+        file = _located(name)
+        kind = "module" if is_python(file) else "text"
+        is_project_text = kind == "text" and self.project and file.is_relative_to(self.project.folder)
+        if self._past or (to_change and not is_project_text) or (self._is_changing and not is_project_text):
+            return self.stored_from(name, kinds)
+        if kind not in kinds:
+            return None
+        files = self._file_dictionary()
+        if kind == "module":
+            return Found(kind, files.add_module(file), files)
+        base = self.project.folder if self.project and is_project_text else Path.cwd()
+        text = file.relative_to(base).as_posix() if file.is_relative_to(base) else file.name
+        return Found(kind, files.add_text(file, text), files)
+
+    def with_folders(self, names: Sequence[str]) -> list[str]:
+        """The names, with each folder that is no stored name replaced by `module:NAME` for each module in it."""
+        expanded = []
+        for name in names:
+            if not os.path.isdir(name) or (name.isidentifier() and self._search(name, KINDS, False)):
+                expanded.append(name)
+                continue
+            folder = Path(name).resolve()
+            if self.project and folder.is_relative_to(self.project.folder):
+                links = {module: self.first.file_link("module", module) for module, _, _ in self.first.module_files()}
+                modules = [module for module, link in links.items() if link and link.path.is_relative_to(folder)]
+            else:
+                modules = self._file_dictionary().add_folder(folder)
+            if not modules:
+                raise UnknownName("holds no Python files or notebooks", place=name)
+            expanded += [f"module:{module}" for module in sorted(modules)]
+        return expanded
+
+    def _file_dictionary(self) -> "FileDictionary":
+        if self._files is None:
+            from jodpy.store.unstored import FileDictionary
+
+            dictionaries, self._files = self.dictionaries, FileDictionary()
+            dictionaries.insert(0, self._files)
+        return self._files
+
+    def _search(self, name: str, kinds: Sequence[str], to_change: bool) -> Found | None:
         revision = split_revision(name)[1]
         name, kinds = split_kind(name, kinds)
         if revision is not None and (to_change or self._is_changing):
@@ -289,11 +403,19 @@ class DictionaryPath:
             endings = (".".join(pieces[start:]) for start in range(len(pieces)))
             if module := next(filter(self.holder, endings), None):
                 return f"A file goes by the name of its module: give `{module}`. "
+        if os.path.isfile(name) and self.project:
+            return "The project leaves that file out: see `.gitignore`, and `exclude` in [tool.jod]. "
         if os.path.isfile(name):
             return f"Store that file with `jod put {name}`. "
         if any(name == each.name for each in self.dictionaries):
             return f"That is a dictionary: see `jod did {name}` and `jod dpset --help`. "
         return ""
+
+
+def _located(name: str) -> Path:
+    """A file as its link has it: in its real folder, under its own name."""
+    path = Path(name).absolute()
+    return path.parent.resolve() / path.name
 
 
 def is_made(dictionary: Dictionary) -> bool:

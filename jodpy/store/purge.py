@@ -101,6 +101,8 @@ def _erase_mentions(change: Change, things: list[Found]) -> None:
     """Erase the things' documents, their places in groups, and the commands in the log that name them."""
     documents = [[each.label] for each in things]
     change.connection.executemany("DELETE FROM entries WHERE kind = 'doc' AND name = ?", documents)
+    methods = [[f"method:{found.name}."] for found in things if found.kind == "word"]
+    change.connection.executemany("DELETE FROM entries WHERE kind = 'doc' AND instr(name, ?) = 1", methods)
     labels = {each.label for each in things} | {each.name for each in things if each.kind == "word"}
     groups = history.names_ever(change.dictionary, "group")
     _rewrite(change, "group", groups, lambda entry: Group.from_entry(entry).without(labels).entry())

@@ -1,7 +1,8 @@
 """Stores modules and texts, without ever losing what is already stored."""
 
+import os
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +14,9 @@ from jodpy.store import index, walking
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import digest
 from jodpy.store.entries import Entry, data_entry, module_entry, stays_below
+from jodpy.store.notices import Progress as Progress
 from jodpy.store.path import split_revision
-
-Progress = Callable[[int, int], None]  # done, total
+from jodpy.store.search_path import added_folders
 
 
 class Stored(NamedTuple):
@@ -34,7 +35,8 @@ class _Ready(NamedTuple):
 class FilePut:
     """One put of files. Those that cannot be stored are gathered in `faults`."""
 
-    def __init__(self, change: Change, replace: bool, progress: Progress | None) -> None:
+    def __init__(self, change: Change, replace: bool, progress: Progress | None, with_ignored: bool = False) -> None:
+        self.with_ignored = with_ignored  # whether to follow imports into files that git ignores
         self.change, self.dictionary, self.replace, self.progress = change, change.dictionary, replace, progress
         self.faults: list[JodError] = []
         self.notes: list[str] = []
@@ -55,7 +57,9 @@ class FilePut:
             self.notes.append(f"passed over {shown(path)}, which is the dictionary itself")
             return
         try:
-            entry = text_entry(as_name or self.dictionary.text_from(path) or name, files.read_bytes(path))
+            entry = text_entry(
+                as_name or dict(self.dictionary.entries_from(path)).get("text", name), files.read_bytes(path)
+            )
             twin = self._texts.get(entry.name)
             self._check_replacement(path, entry, twin[0] if twin and twin[0] != path else None)
         except JodError as fault:
@@ -88,6 +92,20 @@ class FilePut:
             stored.append(Stored("text", name, outcome(old, self.change.put(entry)), 0))
             self.change.link_file(entry, path)
         return stored
+
+    def forget_former_names(self) -> list[Stored]:
+        """Delete the modules that these same files were stored as from another import root, unless they changed."""
+        former = [
+            entry
+            for name, ready in self._ready.items()
+            for key in self.dictionary.entries_from(ready.file.path)
+            if key[0] == "module" and key[1] != name and (entry := self.dictionary.entry(*key))
+            if (link := self.dictionary.file_link(*key)) and link.sha == digest(entry.data)
+        ]
+        for entry in former:
+            self.change.delete(*entry[:2])
+            self.change.unlink_file(*entry[:2])
+        return [Stored("module", entry.name, "deleted", 0) for entry in former]
 
     def store_data(self, found: Sequence[SourceFile], folder: Path) -> list[Stored]:
         """Make the stored data of `folder` these files. Data only mirrors its files, so it is never refused."""
@@ -190,11 +208,13 @@ class FilePut:
 
     def _neighbours(self, ready: _Ready) -> Iterator[SourceFile]:
         imports = ready.rows.imports if ready.rows else self.dictionary.imports_of(ready.source.name)
-        found = [each for module in imports if (each := files.neighbour(ready.file, module))]
+        added = added_folders(ready.source, ready.file.path.as_posix())
+        folders = [Path(os.path.normpath(ready.file.path.parent / folder)) for folder, _ in added]
+        found = [file for module in imports if (file := files.neighbour(ready.file, module, folders))]
         for file in (*found, *(above for each in (ready.file, *found) for above in files.packages_above(each))):
             if file.path in self._seen:
                 continue
-            if walking.is_ignored(file.path) and not walking.is_ignored(ready.file.path):
+            if not self.with_ignored and walking.is_ignored(file.path) and not walking.is_ignored(ready.file.path):
                 self.notes.append(
                     f"{shown(file.path)} is imported but git ignores it, so it was not stored; name it to store it"
                 )

@@ -62,8 +62,8 @@ def spare_for(file: Path) -> Path:
     return next(name for name in names if not os.path.lexists(name))
 
 
-def is_spare(file: Path) -> bool:
-    return file.suffix.rstrip("0123456789") == ".orig"
+def is_spare(file: Path | str) -> bool:
+    return os.fspath(file).rstrip("0123456789").endswith(".orig")
 
 
 def notes_on(rewrites: Sequence[Rewrite], but: Collection[Path] = ()) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -19,27 +19,37 @@ class Rule(NamedTuple):
     ignores: bool  # false for a line that starts with `!`
 
 
-def files_in(folder: Path, exclude: Sequence[Rule] = (), visited: list[Path] | None = None) -> Iterator[Path]:
-    """The files below `folder`. `visited` collects the folders and ignore files that decided the list."""
-    visited = [] if visited is None else visited
-    pending = [(folder, _inherited_rules(folder, visited) or [])]
+def _nothing(_: Path) -> None:
+    pass
+
+
+def files_in(
+    folder: Path,
+    exclude: Sequence[Rule] = (),
+    visit: Callable[[Path], None] = _nothing,
+    is_apart: Callable[[Path], bool] = lambda _: False,
+) -> Iterator[Path]:
+    """The files below `folder`. `visit` is called before each folder and ignore file that decides the list is read."""
+    pending = [(folder, _inherited_rules(folder, visit) or [])]
     while pending:
         current, rules = pending.pop()
-        visited.append(current)
-        rules = rules + _rules_in(current, ".gitignore", visited)
+        visit(current)
+        rules = rules + _rules_in(current, ".gitignore", visit)
+        in_force = [*rules, *exclude]
         for entry in sorted(os.scandir(current), key=lambda entry: entry.name):
             is_folder = entry.is_dir(follow_symlinks=False)
-            if entry.name.startswith(".") or _ignores([*rules, *exclude], entry.path, is_folder):
+            if entry.name.startswith(".") or _ignores(in_force, entry.path, is_folder):
                 continue
-            if entry.is_file():
-                yield Path(entry.path)
-            elif is_folder and not is_environment(Path(entry.path)):
-                pending.append((Path(entry.path), rules))
+            path = Path(entry.path)
+            if not is_folder and os.path.isfile(path):
+                yield path
+            elif is_folder and os.access(path, os.R_OK | os.X_OK) and not is_environment(path) and not is_apart(path):
+                pending.append((path, rules))
 
 
 def is_ignored(file: Path) -> bool:
-    rules = _inherited_rules(file.parent, [])
-    return rules is None or _ignores(rules + _rules_in(file.parent, ".gitignore", []), str(file), False)
+    rules = _inherited_rules(file.parent)
+    return rules is None or _ignores(rules + _rules_in(file.parent, ".gitignore"), str(file), False)
 
 
 def rules_of(lines: Iterable[str], folder: Path) -> list[Rule]:
@@ -61,24 +71,24 @@ def rules_of(lines: Iterable[str], folder: Path) -> list[Rule]:
     return rules
 
 
-def _inherited_rules(folder: Path, visited: list[Path]) -> list[Rule] | None:
+def _inherited_rules(folder: Path, visit: Callable[[Path], None] = _nothing) -> list[Rule] | None:
     """The rules from the repository's top down to `folder`. None if they ignore the folder itself."""
     chain = [folder, *folder.parents]
     top = next((place for place in chain if (place / ".git").exists()), None)
     if top is None:
         return []
-    rules = _rules_in(top, ".git/info/exclude", visited)
+    rules = _rules_in(top, ".git/info/exclude", visit)
     for below in reversed(chain[: chain.index(top)]):
-        rules += _rules_in(below.parent, ".gitignore", visited)
+        rules += _rules_in(below.parent, ".gitignore", visit)
         if _ignores(rules, str(below), True):
             return None
     return rules
 
 
-def _rules_in(folder: Path, name: str, visited: list[Path]) -> list[Rule]:
+def _rules_in(folder: Path, name: str, visit: Callable[[Path], None] = _nothing) -> list[Rule]:
     if not (file := folder / name).is_file():
         return []
-    visited.append(file)
+    visit(file)
     return rules_of(file.read_text(encoding="utf-8-sig", errors="replace").splitlines(), folder)
 
 

@@ -1,0 +1,14 @@
+- id: jod-build
+  name: jod build
+  description: Build the project's scripts and documents that are not up to date.
+  entry: jod build
+  language: python
+  pass_filenames: false
+  always_run: true
+- id: jod-build-check
+  name: jod build --check
+  description: Fail if a built script or document is not up to date.
+  entry: jod build --check
+  language: python
+  pass_filenames: false
+  always_run: true
