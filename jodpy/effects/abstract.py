@@ -202,7 +202,7 @@ class Effects:
         self.outside = SideEffect.NONE
         self.changes: Values = set()  # objects that other statements made
         self.rebinds: set[Symbol] = set()  # globals that it binds from a function, or from another module
-        self.reads: set[AbstractObject | Symbol] = set()
+        self.reads: set[Symbol] = set()
         self.escapes: Values = set()  # what outside code may hold on to
         self.exposes: Values = set()  # what unknown code is given, and may change
         self.subclassed: Values = set()

@@ -12,10 +12,15 @@ from jodpy.effects.abstract import (
     CONSTANT,
     UNKNOWN,
     Call,
+    Class,
     Effects,
     Frame,
+    Function,
+    Known,
+    Lazy,
     Module,
     Values,
+    reachable,
 )
 from jodpy.effects.memory import Run, TooMuchWork
 from jodpy.effects.statements import Statements
@@ -59,6 +64,15 @@ class Analysis(Statements):
         """Whether it may bind a global from afar, by itself or through a callback that unknown code holds."""
         effects = self.of(statement)
         return symbol in effects.rebinds or (symbol in self._rebindable and bool(effects.outside & SideEffect.UNKNOWN))
+
+    def may_be_finalized(self, symbol: Symbol) -> bool:
+        """Whether letting go of a global's value may run code, or close a file."""
+        held = reachable(self.ever.get(symbol, ()), set())
+        objects = (found for found in held if not isinstance(found, Function | Class) and found.maker)
+        return any(
+            found.is_open or isinstance(found, Lazy) or (isinstance(found, Known) and found.kind.does)
+            for found in objects
+        )
 
     def catch_up(self) -> None:
         """Analyse the statements that were loaded since the last call."""

@@ -16,13 +16,13 @@ from jodpy.effects.abstract import (
     Known,
     Lazy,
     Named,
+    Unknown,
     Values,
     Wrapper,
 )
-from jodpy.effects.protocols import Protocols, is_special
+from jodpy.effects.protocols import IMPLICIT, Protocols, is_special
 from jodpy.effects.table import OutsideCall, SideEffect
 
-COMPARISONS = ("__hash__", "__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
 # The special methods that make or change an object, which a call that only reads it has no cause to use.
 _NOT_FOR_READING = frozenset(
     """__new__ __init__ __post_init__ __del__ __call__ __enter__ __exit__ __aenter__ __aexit__ __setattr__ __delattr__
@@ -32,10 +32,6 @@ _NOT_FOR_READING = frozenset(
 
 
 class Calls(Protocols):
-    def __init__(self) -> None:
-        super().__init__()
-        self.stored_comparisons = False  # whether any stored class so far has one of COMPARISONS
-
     def call_outside(self, dotted: str, call: Call) -> Values:
         entry = self.table.calls.get(dotted)
         if entry is None or self.is_patched(dotted) or call.may_have(entry.unlisted_with):
@@ -57,7 +53,7 @@ class Calls(Protocols):
 
         def resume(lazy: Lazy) -> Values:
             made = self._work(entry, call.given(self.read(lazy, "<0>"), spread=self.read(lazy, SPREAD)))
-            return set().union(*map(self.contents, made))
+            return set().union(*map(self.contents, made), [lazy] if entry.gives == "anything" else ())
 
         lazy = self.make((call.site, entry), lambda maker: Lazy(maker, resume))
         self.add(lazy, "<0>", call.argument(0))
@@ -73,6 +69,8 @@ class Calls(Protocols):
         )
         if not within:
             self.compare(arguments, call)
+        elif not entry.does & SideEffect.ACTS:  # one of them may be an iterator
+            self.run.effects.exposes.update(found for found in arguments if isinstance(found, Unknown))
         items = self._items_taken(entry, call)
         items |= (results := self._call_back(entry, call, within | items))
         outputs = self._outputs(entry, call)
@@ -117,7 +115,10 @@ class Calls(Protocols):
 
     def _items_taken(self, entry: OutsideCall, call: Call) -> Values:
         if entry.uses == "holds":
-            return set().union(*map(self.contents, call.argument(0))) if entry.gives == "item" else set()
+            holders = call.argument(0) if entry.gives == "item" else ()
+            return set().union(
+                *(self.peek(found) if self.is_opaque(found) else self.contents(found) for found in holders)
+            )
         if entry.uses != "maps":
             needed = entry.uses == "iterates" or entry.changes or entry.calls or entry.gives not in ("value", "data")
             return self.iterate(call.everything(), call) if needed else set()
@@ -133,9 +134,9 @@ class Calls(Protocols):
         candidates = within if entry.calls == "nested" else call.everything()
         callbacks = {found for found in candidates if self._is_callback(found)}
         earlier = self.new((call.site, "results"), "container")  # as `reduce` passes them on
-        given = (within | call.everything()) - (callbacks - within if entry.uses == "iterates" else callbacks)
-        given |= self.contents(earlier) | self.data((call.site, "argument"))
-        self.add(earlier, ITEMS, results := self.call(callbacks, call.given(spread=given)))
+        given = within | call.everything() | self.contents(earlier) | self.data((call.site, "argument"))
+        results = set().union(*[self.call({found}, call.given(spread=given - {found})) for found in callbacks])
+        self.add(earlier, ITEMS, results)
         self.compare(results, call)
         return results
 
@@ -153,8 +154,8 @@ class Calls(Protocols):
         if entry.positional is not None:
             outputs = outputs.union(call.spread, *call.positional[entry.positional :])
         if call.may_have(entry.unless):
-            given = set(call.spread).union(*(values for name, values in call.keywords if name in entry.unless))
-            outputs |= given | (call.argument(0) if CONSTANT in given and not entry.does else set())
+            outputs = outputs.union(call.spread, *(values for name, values in call.keywords if name in entry.unless))
+        outputs |= call.argument(0) if CONSTANT in outputs and not entry.does else set()
         return {output for output in outputs if output.maker or not isinstance(output, Named)}
 
     def copy(self, original: AbstractObject, at: Call) -> AbstractObject:
@@ -203,13 +204,13 @@ class Calls(Protocols):
         }
 
     def compare(self, values: Values, at: Call) -> None:
-        """Hash or compare objects, and what is in them. Outside objects are trusted to do that harmlessly."""
+        """Hash, compare or test objects, and what is in them. Outside objects are trusted to do that harmlessly."""
         seen = set(values)
-        pending = list(values) if self.stored_comparisons else []
+        pending = list(values) if self.has_implicit_methods else []
         while pending:
             if isinstance(found := pending.pop(), Known | Instance):
                 inside = self.contents(found) - seen
                 seen |= inside
                 pending += inside
-        if self.stored_comparisons and (methods := self._methods(seen, COMPARISONS, at)):
+        if self.has_implicit_methods and (methods := self._methods(seen, IMPLICIT, at)):
             self.call(methods, at.given(spread=seen))

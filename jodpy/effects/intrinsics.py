@@ -64,7 +64,8 @@ class Intrinsics(Calls):
     # ---- attributes, classes and iterators ----
 
     def _getattr(self, dotted: str, call: Call) -> Values:
-        values = self.attribute(call.argument(0), call.literal(1) or ANY, call)
+        with self.catching():
+            values = self.attribute(call.argument(0), call.literal(1) or ANY, call)
         return {CONSTANT} if dotted == "builtins.hasattr" else values | call.argument(2)
 
     def _setattr(self, dotted: str, call: Call) -> Values:

@@ -1,6 +1,7 @@
 """The abstract heap: what each object and global may point to, and what has escaped to code that is not followed."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar, cast
 
 from jodpy.effects.abstract import (
@@ -66,6 +67,13 @@ class Heap:
     def note(self, effect: SideEffect) -> None:
         self.run.effects.outside |= effect
 
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """An exception that is raised within may be caught."""
+        self.run.catching += 1
+        yield
+        self.run.catching -= 1
+
     # ---- making objects ----
 
     def make(self, key: Hashable, create: Callable[[Statement], T]) -> T:
@@ -122,7 +130,6 @@ class Heap:
         self.step(1 + len(values) // 16)
         if owner.maker is None:
             return values
-        self.run.effects.reads.add(owner)
         is_stale = self.run.is_late and owner.maker.unit is not self.run.statement.unit
         if owner.escaped or (is_stale and isinstance(owner, Known | Instance)):
             values.add(UNKNOWN)

@@ -34,6 +34,9 @@ from jodpy.effects.abstract import (
 from jodpy.effects.memory import Heap
 from jodpy.effects.table import SideEffect
 
+# The special methods that any container or builtin may call on what it is given.
+IMPLICIT = frozenset("__hash__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__ __index__ __bool__ __len__".split())
+_MACHINERY = frozenset("__class__ __bases__ __dict__ __code__ __defaults__ __kwdefaults__ default_factory".split())
 _TEXT_ATTRIBUTES = frozenset({"__name__", "__qualname__", "__doc__", "__module__"})
 _IMPLICIT_CLASS_METHODS = ("__init_subclass__", "__class_getitem__")
 _OF_OBJECT = ("__init__", "__new__", "__init_subclass__", "__setattr__")  # intrinsics.py has these
@@ -48,7 +51,15 @@ def unmangled(name: str) -> str:
     return name[name.index("__") :] if name[:1] == "_" and "__" in name and not name.endswith("__") else name
 
 
+def _is_method(name: str, declared: Values) -> bool:
+    """Whether an attribute is surely made by `def`, and so is no field of a dataclass."""
+    written = {getattr(found.node, "name", "") if isinstance(found, Function) else "" for found in declared}
+    return written == {name}
+
+
 class Protocols(Heap):
+    has_implicit_methods = False  # whether any stored class so far has one of IMPLICIT
+
     # ---- what the layers above supply ----
 
     def call_function(self, function: Function, call: Call) -> Values:
@@ -145,6 +156,7 @@ class Protocols(Heap):
                     *[self._super_attribute(receiver, name, at) for receiver in list(owner.field(OWNER))]
                 )
             case Lazy() if name != "close" and not name.startswith(("gi_", "cr_", "ag_")):
+                self._resume(owner)  # a reader's `fieldnames` takes a row
                 return {self.method(self.named("builtins.next"), owner)}
             case Wrapper(role="property") if name in ("getter", "setter", "deleter"):
                 return {self.method(self.named(f"builtins.property.{name}"), owner)}
@@ -159,14 +171,14 @@ class Protocols(Heap):
     def _known_attribute(self, owner: AbstractObject, name: str, own: Values) -> Values:
         kind = owner.kind if isinstance(owner, Known) else self.table.kinds["value"]
         methods = self._listed_methods(owner, kind.name, name)
-        if not methods and (name == ANY or is_special(name)):
+        if any(f"{cls}.{name}" in self.table.constants for cls in kind.classes):
+            return {CONSTANT}
+        if not methods and (name == ANY or is_special(name) or self.table.methods(kind, "__call__")):
             return own | self.contents(owner) | {self.method(UNKNOWN, owner)}
         if kind.name == "record":
             return own | methods | self.contents(owner)
         if methods or kind.complete:
             return (methods or {CONSTANT}) | owner.field(name)
-        if any(f"{cls}.{name}" in self.table.constants for cls in kind.classes):
-            return {CONSTANT}
         return own | {owner} | self.contents(owner)  # a part of it; or an unlisted method, which it is unknown to call
 
     def _listed_methods(self, receiver: AbstractObject, kind: str, name: str) -> Values:
@@ -179,7 +191,7 @@ class Protocols(Heap):
         declared = self.lookup(owner.cls, name)
         values = self.read(owner, name) | self._bind_all(declared, owner, owner.cls, at)
         values |= self.special({owner}, "__getattribute__", at.given({CONSTANT}))
-        if name != ANY and declared and all(isinstance(found, Function) for found in declared):
+        if _is_method(name, declared):
             return values
         return (
             values | self.special({owner}, "__getattr__", at.given({CONSTANT})) | self._builtin(owner, name, declared)
@@ -206,8 +218,11 @@ class Protocols(Heap):
             return owner.field(name) | {CONSTANT}
         declared = self.lookup(owner, name)
         values = self._bind_all(declared, None, owner, at) | (self.peek(owner) if self.is_opaque(owner) else set())
-        is_method = name != ANY and declared and all(isinstance(found, Function) for found in declared)
-        return values if is_method and name not in _OF_OBJECT else values | self._builtin(owner, name, declared)
+        return (
+            values
+            if _is_method(name, declared) and name not in _OF_OBJECT
+            else values | self._builtin(owner, name, declared)
+        )
 
     def _super_attribute(self, receiver: AbstractObject, name: str, at: Call) -> Values:
         """Any definition of the name among the receiver's classes, whatever their order."""
@@ -216,7 +231,7 @@ class Protocols(Heap):
         cls, instance = (receiver.cls, receiver) if isinstance(receiver, Instance) else (receiver, None)
         declared = set().union(*(self.read(ancestor, name) for ancestor in cls.ancestors()))
         values = self._bind_all(declared, None if name == "__new__" else instance, cls, at)
-        inherited = declared if len(declared) > 1 else set()  # one may be only the method that is asking
+        inherited = set() if self.inherited_kinds(cls) or hasattr(object, name) else declared
         return values | self._builtin(receiver, name, inherited) | (self.peek(cls) if self.is_opaque(cls) else set())
 
     def lookup(self, cls: Class, name: str) -> Values:
@@ -286,13 +301,9 @@ class Protocols(Heap):
                 self.special(declared, "__set__" if values else "__delete__", at.given({owner}, values), True)
                 for found in declared:
                     self.call(found.field(SETTERS) if isinstance(found, Wrapper) else set(), at.given({owner}, values))
-            is_machinery = name in ("__class__", "__bases__", "__dict__", "__code__", "__defaults__", "__kwdefaults__")
-            if (
-                is_machinery
-                or name == "default_factory"
-                or (self.is_opaque(owner) and not isinstance(owner, Named | Unknown))
-            ):
+            if name in _MACHINERY or (self.is_opaque(owner) and not isinstance(owner, Named | Unknown)):
                 self.unknown(at.given({owner}, values))
+        self.has_implicit_methods |= name in IMPLICIT or name == ANY
 
     # ---- special methods and items ----
 
@@ -315,9 +326,12 @@ class Protocols(Heap):
     def iterate(self, owners: Values, at: Call) -> Values:
         """What iterating may give. An iterator is changed by it."""
         self.step(len(owners))
-        iterators = self.special(owners, "__iter__", at.given())
-        values = self.special(iterators | owners, "__next__", at.given(), instances_only=True)
-        values |= self.special(owners, "__getitem__", at.given({CONSTANT}), instances_only=True)
+        with self.catching():  # the end is an exception
+            iterators = self.special(owners, "__iter__", at.given())
+            for name in ("__reversed__", "__len__", "__length_hint__"):
+                iterators |= self.special(owners, name, at.given(), instances_only=True) - {CONSTANT}
+            values = self.special(iterators | owners, "__next__", at.given(), instances_only=True)
+            values |= self.special(iterators | owners, "__getitem__", at.given({CONSTANT}), instances_only=True)
         for owner in owners | iterators:
             if isinstance(owner, Lazy):
                 values |= self._resume(owner)
@@ -455,7 +469,9 @@ class Protocols(Heap):
             values |= self.contents(next(iter(self.call_outside("builtins.dict", call))))
         if any(isinstance(ancestor, Class) and ancestor.is_dataclass for ancestor in cls.ancestors()):
             for found in self.lookup(cls, ANY):
-                if isinstance(found, Wrapper) and found.role == "default_factory":
+                if isinstance(found, Function) and (isinstance(found.node, ast.Lambda) or found.closure.node is None):
+                    values.add(found)  # a default, which is not bound to the instance
+                elif isinstance(found, Wrapper) and found.role == "default_factory":
                     values |= self.call(found.field(TARGETS), call.given())
                 self.special({found}, "__set__", call.given({instance}, values), instances_only=True)
                 self.call(found.field(SETTERS) if isinstance(found, Wrapper) else set(), call.given({instance}, values))
@@ -467,6 +483,7 @@ class Protocols(Heap):
         """Run what a `class` statement runs after its body. `call` has the bases and keywords."""
         self.add(cls, BASES, set(call.spread).union(*call.positional) - {cls, CONSTANT})
         ancestors, members = cls.ancestors()[1:], self.read(cls, ANY)
+        self.has_implicit_methods |= not IMPLICIT.isdisjoint(cls.fields)
         self.run.effects.subclassed.update(ancestor for ancestor in ancestors if isinstance(ancestor, Class))
         self.special(members, "__set_name__", call.given({cls}, {CONSTANT}), instances_only=True)
         hooks = set().union(*(self.lookup(base, "__init_subclass__") for base in ancestors if isinstance(base, Class)))

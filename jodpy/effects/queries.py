@@ -83,11 +83,15 @@ class Queries:
 
     def _disturbs(self, writer: Statement, reader: Statement) -> bool:
         acting, other = self.of(writer), self.of(reader)
-        if not _written(acting).isdisjoint(other.reads | _written(other)):
+        held = (value for symbol in other.reads for value in self._analysis.ever.get(symbol, ()))
+        used = {*reachable(held, set()), *other.changes}
+        if not _written(acting).isdisjoint({*used, *other.reads, *other.rebinds}):
             return True
-        if acting.outside & SideEffect.UNKNOWN:  # it may use all that has escaped
-            touched = other.reads | other.changes
-            if any(isinstance(found, AbstractObject) and found.escaped for found in touched):
+        if acting.outside & SideEffect.UNKNOWN:  # it may change all that has escaped
+            is_rebound = (twin := self._twin(writer)) and any(
+                self._analysis.may_rebind(twin, name) for name in other.reads
+            )
+            if is_rebound or any(found.escaped and _is_data(found) for found in used):
                 return True
         if self._is_check(writer):
             return self.has_side_effect(reader)
@@ -95,7 +99,9 @@ class Queries:
             return bool(other.outside or any(map(self._may_be_configured, other.outside_names)))
         if acting.outside & SideEffect.WRITE and other.outside & SideEffect.READS:
             return True
-        return bool((acting.outside & _SHOWS and other.outside & _SHOWS) or acting.states & other.states)
+        return bool(
+            (acting.outside & _SHOWS and other.outside & _SHOWS) or acting.outside & other.outside & SideEffect.DRAW
+        )
 
     def _may_be_configured(self, dotted: str) -> bool:
         """Whether what an outside name gives may depend on set-up. That of a definition's machinery does not."""
@@ -156,15 +162,16 @@ class Queries:
 
 
 def is_check(statement: Statement, effects: Effects) -> bool:
-    """Whether it is there to stop the import: it raises at the top level, or may raise and makes nothing."""
-    if not effects.raises - ({"ImportError"} if statement.part.imports else set()):
-        return False
-    if not (statement.part.binds or statement.part.imports or effects.changes or effects.rebinds):
+    """Whether it is there to stop the import: it raises at the top level, or has no other purpose to be seen."""
+    part = statement.part
+    if not (part.binds or part.imports or statement.detail.imports or effects.changes or effects.rebinds):
         return True
+    if not effects.raises:
+        return False
     pending: list[ast.AST] = [statement.syntax.root]
     for node in pending:
         pending += () if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else ast.iter_child_nodes(node)
-    return any(isinstance(node, ast.Raise) for node in pending)
+    return any(isinstance(node, ast.Raise | ast.Assert) for node in pending)
 
 
 def _written(effects: Effects) -> set[AbstractObject | Symbol]:

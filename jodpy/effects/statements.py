@@ -19,7 +19,6 @@ from jodpy.effects.abstract import (
     Lazy,
     Values,
 )
-from jodpy.effects.calls import COMPARISONS
 from jodpy.effects.intrinsics import SENT
 from jodpy.effects.protocols import unmangled
 from jodpy.effects.values import OPERATORS, YIELDS, Expressions, at
@@ -129,18 +128,14 @@ class Statements(Expressions):
 
     # ---- compound statements ----
 
-    def _guarded(self, nodes: list[ast.stmt], frame: Frame) -> None:
-        self.run.catching += 1
-        self.block(nodes, frame)
-        self.run.catching -= 1
-
     def _caught(self, place: Call) -> Values:
         """An exception. One that outside code raises may hold anything that the code was given."""
         given = self.run.raised | self.run.effects.escapes
         return self.run.raised | {self.method(UNKNOWN, self.new(place.site, "record", given))}
 
     def _try(self, node: ast.Try | ast.TryStar, frame: Frame) -> None:
-        self._guarded(node.body, frame)
+        with self.catching():
+            self.block(node.body, frame)
         for handler in node.handlers:
             self.value(handler.type, frame)
             if handler.name:
@@ -177,7 +172,8 @@ class Statements(Expressions):
                     entered |= self.contents(manager)
             if item.optional_vars:
                 self.store(item.optional_vars, entered, frame)
-        self._guarded(node.body, frame)
+        with self.catching():
+            self.block(node.body, frame)
 
     def _match(self, node: ast.Match, frame: Frame) -> None:
         place = at(node, frame)
@@ -210,7 +206,6 @@ class Statements(Expressions):
         self.add(cls, OWNER, {body})
         for name, values in list(body.fields.items()):
             self.add(cls, name, () if name == OWNER else values)
-        self.stored_comparisons |= not body.fields.keys().isdisjoint(COMPARISONS)
         metaclasses = dict(call.keywords).get("metaclass", set()) | call.spread
         self._decorate(node, self.build_class(cls, metaclasses, call), frame)
 

@@ -16,6 +16,7 @@ from jodpy.effects.abstract import (
     Known,
     Lazy,
     Named,
+    Unknown,
     Values,
 )
 from jodpy.effects.intrinsics import SENT, Intrinsics
@@ -252,7 +253,9 @@ class Expressions(Intrinsics):
                 self.inspect(operands if operand.kind.copies else set(), place)
                 results.add(made := self.copy(operand, place))
                 self.add(made, ITEMS, items if made.maker else ())
-            elif isinstance(operand, Lazy | Instance) and items:
+            elif isinstance(operand, Unknown) and name in ("lshift", "rshift"):  # as in `extract >> load`
+                self.run.effects.exposes.add(operand)
+            elif isinstance(operand, Lazy) or (isinstance(operand, Instance) and self.inherited_kinds(operand.cls)):
                 results |= self.container(place.site, items)
             elif isinstance(operand, Named):
                 results.add(operand)

@@ -115,13 +115,15 @@ class Body:
         in_passing = self.uses_roots(statement) and all(any(map(self._selection.is_root, found)) for found in changes)
         if changes and not in_passing:
             return f"may change {self._name_of([live[key] for key in effects.changed_within if key in live])}"
-        if self._calls_root(statement):
+        if self.uses_roots(statement):
             return ""
         exposed = [found for found in effects.exposes if found.maker or isinstance(found, Module)]
         if holders := [live[found] for found in exposed if found in live and not isinstance(found, Function | Wrapper)]:
             return f"may change {self._name_of(holders)}"
         if effects.outside & SideEffect.CONFIGURE:
             return "sets up a library"
+        if self._calls_root(statement):
+            return ""
         if path := self._shared_path(statement):
             return f"writes to {path}, which the kept code names too"
         return self._library_risk(statement, takes_data=any(found.maker is not statement for found in exposed))
@@ -132,19 +134,14 @@ class Body:
         if takes_data and statement.part.binds and effects.outside & SideEffect.UNKNOWN:
             return ""
         states = sorted(effects.states - {"builtins"})
-        for state in states:
-            if any(f"{name}.".startswith(f"{state}.") or name == state.partition(".")[0] for name in self._used_names):
-                return f"may change the state of {state}, which the kept code uses"
+        if used := next(filter(self._selection.importing.is_in_use, states), ""):
+            return f"may change the state of {used}, which the kept code uses"
         later = (other for other in self.unit.statements if other.number > statement.number)
         has_result = any(not _reads(other).isdisjoint(statement.part.binds) for other in later)
-        if states and effects.unknown_calls and not (takes_data or has_result or effects.outside & _GIVES_RESULTS):
-            return f"may set up {states[0]}"
+        libraries = [name for name in effects.unknown_calls if name.partition(".")[0] in states]
+        if libraries and not (takes_data or has_result or effects.outside & _GIVES_RESULTS):
+            return f"may set something up, through {libraries[0]}"
         return ""
-
-    @cached_property
-    def _used_names(self) -> set[str]:
-        uses = (use for uses in self._selection.uses.values() for use in uses)
-        return set(map(self._selection.resolver.outside_name, uses))
 
     def _shared_path(self, statement: Statement) -> str:
         """A string or a global from which it makes the name of a file that it writes, and that kept code has too."""

@@ -63,5 +63,8 @@ class Changers:
         if isinstance(node, Symbol):
             self._watch(node, node)
             return self._analysis.ever.get(node, set()) | {self._analysis.module(node.unit)}
-        # A library may go on using what a kept statement gave it.
-        return self._analysis.of(node).escapes if isinstance(node, Statement) else set()
+        if not isinstance(node, Statement) or not (escapes := self._analysis.of(node).escapes):
+            return set()
+        # A library may go on using what a kept statement gave it, for as long as something holds that.
+        symbols = (self._analysis.resolver.own_symbol(node.unit, name) for name in node.part.binds)
+        return escapes.union(*(self._analysis.ever.get(symbol, ()) for symbol in symbols))

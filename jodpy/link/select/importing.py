@@ -26,6 +26,9 @@ class Importing:
         self._woken: set[Unit] = set()
         self._guarded: dict[tuple[Unit, bool], Statement] = {}  # with whether any error is caught: what catches it
         self._sites: list[Statement] = []  # statements that import only on some condition
+        self._stateful: list[Statement] = []  # harmless, unless kept code uses a library that can tell that they ran
+        self._seen = 0  # how many of the kept nodes were searched for outside names and for objects that are let go
+        self._used_names: set[str] = set()
         self._doubtful: dict[Node, str] = {}  # kept only because nothing is known of this outside name
         self._unused: list[Binding] = []  # a script's outside imports that it never reads
 
@@ -99,6 +102,8 @@ class Importing:
         if not statement.part.active or self.is_left_out(statement):
             return
         self.selection.changers.add(statement)
+        if effects.states and not effects.outside:
+            self._stateful.append(statement)
         if body:
             if body.configures(statement):
                 self.selection.keep(statement, None, "is configuration")
@@ -110,8 +115,6 @@ class Importing:
             self.selection.keep(statement, None, "has a side effect")
         elif is_check(statement, effects):
             self.selection.keep(statement, None, "may stop the import")
-        if acts & SideEffect.UNKNOWN:
-            self._keep_releases(statement)
 
     def _keep_in_doubt(self, node: Node, name: str) -> None:
         if node not in self.selection.kept:
@@ -120,10 +123,11 @@ class Importing:
 
     def _keep_releases(self, maker: Statement) -> None:
         """A finalizer or a weak reference can tell when an object is let go, so keep all that holds or drops it."""
-        symbols = [self.resolver.own_symbol(maker.unit, name) for name in maker.part.binds]
+        counts = maker.part.active and maker.unit not in self.quiet
+        symbols = [self.resolver.own_symbol(maker.unit, name) for name in maker.part.binds if counts]
         for symbol in symbols:
             later = [binder for binder in symbol.binders if statement_of(binder).number > maker.number]
-            if not later or not any(value.is_open for value in self.analysis.ever.get(symbol, ())):
+            if not later or not self.analysis.may_be_finalized(symbol):
                 continue
             for binder in later:
                 self.selection.keep_binder(binder, symbol)
@@ -167,6 +171,14 @@ class Importing:
     def settle(self, occupied: set[Unit]) -> None:
         """`occupied` has the modules with kept statements."""
         self._keep_failures()
+        for node in list(self.selection.kept)[self._seen :]:
+            self._seen += 1
+            if isinstance(node, Statement) and node.part.kind != "delete":
+                self._used_names.update(map(self.resolver.outside_name, self.resolver.uses(node)))
+                self._keep_releases(node)
+        for statement in self._stateful:
+            if state := next(filter(self.is_in_use, self.analysis.of(statement).states), ""):
+                self.selection.keep(statement, None, f"may change what {state} does")
         libraries = self._outside_libraries() if self._unused else {}
         for binding in self._unused:
             if binding.found.module.partition(".")[0] in libraries:  # it may extend a library that is in use
@@ -175,6 +187,11 @@ class Importing:
             loads = _conditional_closure([*site.imported, *self.analysis.of(site).imports])
             if deciding := next((unit for unit in loads if unit in occupied), None):
                 self.selection.keep(site, None, f"decides whether {deciding.name} is imported")
+
+    def is_in_use(self, module: str) -> bool:
+        """Whether kept code names an outside module or something in it."""
+        package = module.partition(".")[0]
+        return package in self._used_names or any(f"{name}.".startswith(f"{module}.") for name in self._used_names)
 
     def fail_as_before(self, guard: Statement, found: Import) -> None:
         """Under an `except`, whether a module loads at all is part of the result."""
