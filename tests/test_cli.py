@@ -21,6 +21,8 @@ JOD = [sys.executable, "-m", "jodpy"]
 
 # For each command: arguments that work in `project`; then its exit status with none, and with an unknown name or file.
 TABLE = {
+    "init": ("'my données'", 0, 0),
+    "build": ("", 0, 1),
     "put": ("'my données'", 2, 1),
     "get": ("größe", 2, 1),
     "doc": ("größe --summary Größe", 2, 1),
@@ -61,7 +63,7 @@ TABLE = {
 PRINT_NO_DATA = {"get", "getrx", "run"}
 # Options that only shape what is printed, or that the function takes in another form.
 NOT_PARAMETERS = {"doc file", "stats words", "uses dot", "uses mermaid", "edit header", "backup listing"}
-NOT_PARAMETERS |= {"test keyword", "test first", "test verbose"}
+NOT_PARAMETERS |= {"test keyword", "test first", "test verbose", "lit no_tests"}
 
 
 @pytest.fixture
@@ -72,6 +74,8 @@ def project(write, monkeypatch, request):
     if "restore" in request.node.name or "load" in request.node.name:
         jodpy.backup("my copies é/")
         jodpy.dump("my dump é")
+    if "[build" in request.node.name:
+        write({"pyproject.toml": '[tool.jod.scripts."é"]\nnames = ["größe"]\nout = "out é.py"'}, ".")
 
 
 def command_of(name):
@@ -100,7 +104,10 @@ def test_a_command_has_help_and_a_function_with_its_options(name, capsys):
     assert [each.name for each in command_of(name).params if not each.help] == []
 
     function = getattr(jodpy, "delete" if name == "del" else name)
-    extra = {each.name for each in options_of(name)} - {"json", *inspect.signature(function).parameters}
+    parameters = [*inspect.signature(function).parameters]
+    if "options" in parameters:  # those of `mls`
+        parameters += inspect.signature(jodpy.mls).parameters
+    extra = {each.name for each in options_of(name)} - {"json", *parameters}
     assert function.__doc__
     assert {f"{name} {each}" for each in extra} <= NOT_PARAMETERS
 
@@ -110,7 +117,9 @@ def test_an_option_is_spelled_alike_wherever_it_is():
     for each in (option for name in NAMES for option in options_of(name)):
         spellings.setdefault(each.name, set()).add((*each.opts, each.metavar))
     # `edit --doc` and `--header` choose what to edit, `dpset --require` names the import, `regd --remove` is a flag.
-    assert {name for name, found in spellings.items() if len(found) > 1} == {"doc", "header", "require", "remove"}
+    # `ls --since` takes a time, and `lit --since` a revision.
+    differing = {name for name, found in spellings.items() if len(found) > 1}
+    assert differing == {"doc", "header", "require", "remove", "since"}
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -28,14 +28,14 @@ def put(
     as_text: bool = False,
     replace: bool = False,
     skip_bad: bool = False,
-    roots: Sequence[str | os.PathLike[str]] = (),
+    root: Sequence[str | os.PathLike[str]] = (),
     progress: Progress | None = None,
 ) -> PutReport:
     """Store files and folders, or the loose words in `text`, in the first dictionary on the path.
 
     A file that is named outright and is not Python becomes a text; with `as_text`, everything does.
     `as_name` names the module or text that one file, or `text`, becomes. A file that cannot be
-    stored stops the whole put, unless `skip_bad`. `roots` states import roots: the files below one
+    stored stops the whole put, unless `skip_bad`. `root` states import roots: the files below one
     are named from it.
     """
     if bool(paths) == (text is not None):
@@ -47,8 +47,8 @@ def put(
         raise UsageError("--as names one file", "Put that file by itself.")
     with DictionaryPath() as path:
         if path.project:
-            return _put_in_project(path, places, bool(as_name or as_text or roots))
-    tops = _import_roots(roots, places)
+            return _put_in_project(path, places, bool(as_name or as_text or root))
+    tops = _import_roots(root, places)
     texts = [each for each in places if as_text or (each.is_file() and not files.is_python(each))]
     found = {place.resolve(): _contents(place, tops) for place in places if place.is_dir() and place not in texts}
     named = [_rooted(_named_file(place), tops) for place in places if place.is_file() and place not in texts]
@@ -67,7 +67,7 @@ def put(
         if faults and not skip_bad:
             has_others = len(given) + len(texts) > 1
             raise refusal(faults, "Nothing was stored." + " `--skip-bad` stores the other files." * has_others)
-        stored = putting.store() + (putting.forget_former_names() if roots else [])
+        stored = putting.store() + (putting.forget_former_names() if root else [])
         for folder, contents in found.items():
             stored += putting.store_data(contents.data, folder)
     skipped = [f"skipped {fault.place}: {fault.cause}" for fault in faults]

@@ -12,11 +12,12 @@ from jodpy.errors import JodError
 
 def complete_name(incomplete: str) -> list[str]:
     """The stored names, and their endings, that start with what was typed."""
+    from jodpy.program.methods import method_names
     from jodpy.store.path import DictionaryPath
 
     try:
         with DictionaryPath() as path:
-            names = path.known_names()
+            names = [*path.known_names(), *method_names(path, incomplete)]
     except JodError:
         return []
     endings = [name.rpartition(".")[2] for name in names] if incomplete else []

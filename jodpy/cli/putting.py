@@ -24,7 +24,7 @@ def put(
     skip_bad: Annotated[
         bool, typer.Option("--skip-bad", help="Store the other files if some cannot be stored.")
     ] = False,
-    roots: Annotated[
+    root: Annotated[
         list[str] | None,
         typer.Option(
             "--root", metavar="FOLDER", help="An import root: name the files below it from there. Repeatable."
@@ -46,7 +46,7 @@ def put(
                 as_text=as_text,
                 replace=replace,
                 skip_bad=skip_bad,
-                roots=roots or (),
+                root=root or (),
                 progress=progress,
             )
     return output.as_json(report) if json else show_stored(report)

@@ -5,11 +5,11 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jodpy.errors import JodError
+from jodpy.errors import BadSource, JodError
 from jodpy.source.module import LOOSE
 from jodpy.store import database
 from jodpy.store.entries import ABOUT, ENTRY_KINDS, FILE_KINDS, Document, Entry, Group, stays_below
@@ -216,7 +216,11 @@ class Dictionary:
 
     def remembers(self, data: bytes) -> bool:
         """Whether these bytes can be had again from the history, perhaps with other line endings."""
-        return any(self.query("SELECT 1 FROM contents WHERE sha = ?", digest(form)) for form in _checkouts(data))
+        return any(self.has_content(digest(form)) for form in _checkouts(data))
+
+    def has_content(self, sha: str) -> bool:
+        """False for bytes that were never stored, or were purged."""
+        return bool(self.query("SELECT 1 FROM contents WHERE sha = ?", sha))
 
     def file_links(self) -> dict[tuple[str, str], FileLink]:
         """By kind and name. A link outlasts its entry until the next sync."""
@@ -369,7 +373,15 @@ def digest(data: bytes) -> str:
 
 def is_checkout_of(data: bytes, sha: str | None) -> bool:
     """Whether `data` is the source with this hash, perhaps with its line endings converted, as git does."""
-    return any(digest(form) == sha for form in _checkouts(data))
+    if any(digest(form) == sha for form in _checkouts(data)):
+        return True
+    if not data.startswith(b'{\n "cells"'):
+        return False
+    from jodpy.source.notebook import code_only
+
+    with suppress(BadSource):  # 0.2.0 stored a notebook without its Markdown
+        return digest(code_only(data, "")) == sha
+    return False
 
 
 def _checkouts(data: bytes) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """Follows one thing through the history, even a word or a method inside a module, and even after it was deleted."""
 
+import os
 import re
 from collections.abc import Iterator
 
@@ -13,6 +14,8 @@ from jodpy.store.path import DictionaryPath, Found, ambiguous, is_ending, split_
 
 def find_ever(path: DictionaryPath, name: str, to_change: bool = False) -> Found:
     """What `name` stands for now or, failing that, what it once stood for in the first dictionary."""
+    if os.path.isfile(name) and (found := path.stored_from(name)):
+        return found
     bare, kinds = split_kind(name)
     holder = path.own_holder(bare, kinds)
     if split_revision(name)[1] is not None or holder is path.first or (holder and not to_change):

@@ -176,15 +176,12 @@ class FilePut:
                 else "Store it under another name with `--as NAME`, or replace that one with `--replace`.",
                 place,
             )
-        if link.sha != digest(old.data) and not self._was_purged(link.sha):
+        if link.sha != digest(old.data) and self.dictionary.has_content(link.sha):
             raise JodError(
                 f"would revert a change that was made to {name} in the dictionary",
                 "Bring the two together with `jod sync`, or let the file win with `--replace`.",
                 place,
             )
-
-    def _was_purged(self, sha: str) -> bool:
-        return not self.dictionary.query("SELECT 1 FROM contents WHERE sha = ?", sha)
 
     def _analyse(self, wave: list[tuple[SourceFile, Source]]) -> list[_Ready]:
         fresh = [

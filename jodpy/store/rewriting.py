@@ -48,9 +48,8 @@ def rewrites_for(
 
         with suppress(BadSource):  # what is no notebook any more is replaced whole
             new = new and notebook_files.with_cells(old, new, shown(source))
-            is_kept = is_kept or (
-                dictionary.remembers(notebook.strip(old, "")) and bool(new and notebook_files.keeps_outputs(old, new))
-            )
+            has_code = any(dictionary.remembers(stored(old, "")) for stored in (notebook.strip, notebook.code_only))
+            is_kept = is_kept or bool(has_code and new and notebook_files.keeps_outputs(old, new))
     saved = [Rewrite(spare_for(source), None, old, mode)] if save or not (is_kept or old == new) else []
     if target is None or target == source:
         return [*saved, Rewrite(source, old, new, mode)]

@@ -125,7 +125,7 @@ def _step(dictionary: Dictionary, key: Key, link: FileLink) -> Step:
         return _to_store(step)
     if data != entry.data and not _is_unedited(step.kind, data, link):
         return step._replace(action="conflict")
-    if data != entry.data and not dictionary.remembers(data):
+    if data != entry.data and not dictionary.has_content(link.sha):
         return step._replace(action="conflict", detail="the file holds text that was purged from the dictionary")
     return step._replace(action="move", detail=f"to {files.shown(target)}") if target else step._replace(action="write")
 

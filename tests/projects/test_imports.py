@@ -151,7 +151,7 @@ def test_an_import_that_could_be_a_stored_module_is_a_suspect_until_its_root_is_
 
 def test_put_root_names_the_files_anew(write, printed_by):
     put(write({"jobs/go.py": job("tools"), "odd/tools.py": RIGHT}))
-    put("src", roots=["src/odd"])
+    put("src", root=["src/odd"])
     assert [row.name for row in jodpy.ls(kind="module")] == ["jobs.go", "tools"]
     assert printed_by(main="jobs.go") == "right"
 

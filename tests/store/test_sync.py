@@ -241,7 +241,7 @@ def test_any_code_cells_can_take_the_place_of_any_others(ipynb):
     for _ in range(300):
         old, new = (chance.choices(["a", "b", "c\nd", "", "md:x"], k=chance.randint(0, 5)) for _ in range(2))
         written = with_cells(ipynb(*old), stored := notebook.strip(ipynb(*new), ""), "")
-        assert notebook.strip(written, "") == stored
+        assert notebook.code_only(written, "") == notebook.code_only(stored, "")
         assert written.count(b"md:x") == old.count("md:x")
 
 
@@ -250,3 +250,12 @@ def test_a_new_module_is_not_written_over_the_file_of_a_deleted_namesake(project
     hot_fix("a", "UNRELATED = 1\n")
     jodpy.sync()
     assert Path("src/a.py").read_text() == "A = 1\n"
+
+
+def test_a_notebook_that_was_stored_without_its_markdown_is_not_taken_for_edited(write, ipynb):
+    write({"n.ipynb": notebook.code_only(ipynb("old = 1"), "")})
+    put("src")
+    write({"n.ipynb": ipynb("md:Text", "old = 1")})
+    jodpy.rename("old", "new")
+    assert actions() == {"n": "write"}
+    assert Path("src/n.ipynb").read_bytes() == ipynb("md:Text", "new = 1")

@@ -152,5 +152,5 @@ def test_headers_and_documents_may_be_typed_in_place(cli):
 
 def test_a_file_s_name_leads_to_its_module(write, cli):
     put(write({"pkg/month-end.py": "A = 1\n"}))
-    for command in ("get", "log", "diff", "del", "grp g"):
-        assert "give `pkg.month_end`" in cli(*command.split(), "src/pkg/month-end.py", status=1)
+    for command in ("get", "log", "diff", "grp g", "del --force"):
+        assert ("A = 1" if command == "get" else "pkg.month_end") in cli(*command.split(), "src/pkg/month-end.py")
