@@ -41,21 +41,23 @@ def test_only_what_kept_code_imports_is_taken_with_what_that_requires(environmen
 
     assert distributions() == {"alpha", "beta", "speedy"}
     assert bare("job.pyz") == bare("job.pyz") == "(7, '1.0', 4)\n"
-    assert "alpha can also use spare; add any that the job needs with `--require`" in built.notes
+    assert built.notes == ["it holds alpha==1.0, beta==1.0, speedy==1.0"]
 
 
-def test_an_extra_is_taken_if_it_is_asked_for_or_the_project_depends_on_it(environment, build):
-    extras = ["Provides-Extra: excel", "Provides-Extra: test", "Requires-Dist: tester; extra == 'test'"]
-    environment.install("frames", {"frames.py": ""}, "Requires-Dist: sheets; extra == 'excel'", *extras)
-    for name in ("sheets", "tester"):
-        environment.install(name, {f"{name}.py": ""})
+def test_an_optional_library_is_taken_if_it_could_change_the_result(environment, build, bare):
+    extras = {"fast": "lxml", "test": "tester", "compare": "rival", "excel": "sheets"}
+    fields = [f"Provides-Extra: {extra}\nRequires-Dist: {name}; extra == '{extra}'" for extra, name in extras.items()]
+    code = "try: from lxml import NAME\nexcept ImportError: NAME = 'slow'\ndef test(): import tester"
+    environment.install("soup", {"soup.py": code}, *fields)
+    for name in (*extras.values(), "named"):
+        environment.install(name, {f"{name}.py": "NAME = 'fast'"})
+    source = "import soup\nprint(soup.NAME)"
 
-    build("import frames\nprint(frames)", require=["frames[excel]"])
-    assert distributions() == {"frames", "sheets"}
+    assert "lxml is included, because soup uses it if it is installed" in build(source).notes[0]
+    assert (distributions(), bare("job.pyz")) == ({"soup", "lxml"}, "fast\n")
 
-    Path("src/requirements.txt").write_text("frames\nsheets\ntester\n")
-    build("import frames\nprint(frames)")
-    assert distributions() == {"frames", "sheets"}
+    build(f"{source}\nprint(dict(engine='named.Engine'))", external=["lxml"], require=["soup[excel]"])
+    assert distributions() == {"soup", "sheets", "named"}
 
 
 def test_of_a_namespace_package_only_the_imported_part_is_taken(environment, build, bare):

@@ -149,6 +149,17 @@ def test_the_option_wins_and_nothing_comes_from_jodpys_own_environment(block):
     ]
 
 
+def test_a_dependency_that_a_library_loads_by_itself_is_named(block, environment):
+    extras = ["Provides-Extra: excel", "Provides-Extra: test", "Requires-Dist: tester; extra == 'test'"]
+    environment.install("acme-tools", {"acme_tools.py": ""}, "Requires-Dist: sheets; extra == 'excel'", *extras)
+    for name in ("sheets", "tester"):
+        environment.install(name, {f"{name}.py": ""})
+
+    found = block({"requirements.txt": "acme-tools\nsheets==1\ntester"})
+
+    assert found["dependencies"] == ["acme-tools", "PyYAML", "sheets==1"]
+
+
 def test_a_private_package_is_not_named_without_its_source(block, environment):
     environment.install("acme-tools", {"acme_tools.py": ""}, origin={"url": "file:///srv/acme", "dir_info": {}})
     assert block({})["dependencies"] == ["PyYAML"]

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatch
@@ -11,14 +12,16 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from jodpy.errors import Refusal, first_few, first_lines
+from jodpy.errors import Refusal, first_lines
 from jodpy.link.carry.model import OutsideImport
 from jodpy.link.forms.installed import Installed, depth_in, files_below, listing_of, modules_in
 from jodpy.link.forms.packing import carried_files
 from jodpy.link.forms.requirements import Requirements, normalized
 from jodpy.source.files import shown
+from jodpy.store.modules import Module
 
 _LARGEST_SCANNED = 1 << 20
+_QUOTED_NAME = re.compile(r"""["']([A-Za-z_]\w*(?:\.\w+)*)(?::[\w.]+)?["']""")
 
 
 class Bundle:
@@ -31,6 +34,7 @@ class Bundle:
         self._extras: set[tuple[Installed, str]] = set()
         self._faults: list[str] = []
         self._carried = carried_files(self.script)
+        self._own = {module.name for held in self.script.carried if not held.installed for module in held.modules}
         # The host supplies what `--external` names, unless that only keeps a stored copy from being linked.
         self._hosted = {name for name in needs.recipe.external if not self.script.plan.path.module(name)}
         self._choose()
@@ -40,8 +44,7 @@ class Bundle:
         found = dict(self.loose)
         for installed, files in self.taken.items():
             found |= files | {f"{installed.info.name}/RECORD": _record(installed, files)}
-        own = {module.name for carried in self.script.carried if not carried.installed for module in carried.modules}
-        hidden = own | sys.stdlib_module_names
+        hidden = self._own | sys.stdlib_module_names
         visible = {
             place: data for place, data in found.items() if place.partition("/")[0].removesuffix(".py") not in hidden
         }
@@ -53,16 +56,17 @@ class Bundle:
         for key, lines in self.needs.chosen.items():
             if key in self.environment.distributions:
                 self._take(self.environment.distributions[key], ())
-            elif self._applying(lines) and key not in map(normalized, self._hosted):
-                self._faults += [f"{key} is required, but not installed"] if not self._is_reported(key) else []
-        while more := [found for found in self._loaded_by_libraries() if not self._is_hosted(found)]:
-            for installed in more:
-                self._take(installed, ())
+            elif self._applying(lines) and key not in map(normalized, self._hosted) and not self._is_reported(key):
+                self._faults.append(f"{key} is required, but not installed")
+        self._take_for(self._named_in_strings(), "a string in the code names it")
+        for user in list(self.taken):
+            self._take_for(self._optional(user), f"{user.name} uses it if it is installed")
+        while self._take_for(self._plugins(), "it is a plug-in"):
+            pass
         if self._faults:
             cause = f"the environment {self.environment} cannot supply this build:"
             remedy = "Install what is missing, or name another environment with `--python`."
             raise Refusal(cause + first_lines(list(dict.fromkeys(self._faults))), remedy)
-        self._note_optional()
 
     def _is_reported(self, key: str) -> bool:
         return any(normalized(found.dotted.partition(".")[0]) == key for found in self.needs.imports)
@@ -122,27 +126,51 @@ class Bundle:
                 f"{installed.name} is conda's build, which needs conda's libraries; install it with pip"
             )
 
-    def _loaded_by_libraries(self) -> list[Installed]:
-        """Companions, and the plug-ins whose group of entry points is named for or by code that is taken."""
+    # ---- what no import shows, and without which the job could give another result ----
+
+    def _take_for(self, candidates: Iterable[Installed], reason: str) -> bool:
+        count = len(self.taken)
+        for installed in candidates:
+            if installed not in self.taken and not self._is_hosted(installed):
+                self._take(installed, ())
+                advice = f"`--external {installed.key}` leaves it out"
+                self.notes.append(f"{installed.name} is included, because {reason}; {advice}")
+        return len(self.taken) > count
+
+    def _named_in_strings(self) -> Iterator[Installed]:
+        """As in `engine="openpyxl"`, or a class's name in the settings of logging."""
+        own = [module.text for carried in self.script.carried if not carried.installed for module in carried.modules]
+        own += [chunk.text for chunk in self.script.chunks if chunk.statement and _is_own(chunk.statement.unit.module)]
+        installed = {path.name.partition(".")[0] for folder in self.environment.folders for path in folder.iterdir()}
+        candidates = installed - self._own - sys.stdlib_module_names
+        for dotted in sorted({name for text in own for name in _QUOTED_NAME.findall(text)}):
+            if dotted.partition(".")[0] in candidates:
+                yield from self.environment.providers(dotted)
+
+    def _optional(self, user: Installed) -> Iterator[Installed]:
+        """Those that its extras list and its code names, as Beautiful Soup does lxml."""
+        code = [data for place, data in self.taken[user].items() if place.endswith(".py") and "/tests/" not in place]
+        for key in sorted(user.can_use(self.environment.markers)):
+            if (other := self.environment.distributions.get(key)) and other not in self.taken:
+                tops = {re.split(r"[/.]", place)[0] for place in other.files if place.endswith((".py", ".so", ".pyd"))}
+                named = re.compile(rf"""(?:import |from |["'])(?:{"|".join(map(re.escape, tops))})\b""".encode())
+                yield from [other] if tops and any(map(named.search, code)) else ()
+
+    def _plugins(self) -> list[Installed]:
+        """Those with entry points in a group that is named for, or by, code that is taken."""
         others = [found for found in self.environment.distributions.values() if found not in self.taken]
         held = [self._carried, self.loose, *self.taken.values()]
-        code = [self.script.code.encode(), *(files[place] for files in held for place in files if place[-3:] == ".py")]
+        sources = (files[place] for files in held for place in files if place.endswith(".py"))
+        code = [self.script.code.encode(), *(data for data in sources if b"entry_points" in data)]
 
         def is_asked_for(group: str) -> bool:
-            quoted = [f"{quote}{group}{quote}".encode() for quote in "'\""]
-            named = (text in data for data in code if b"entry_points" in data or data is code[0] for text in quoted)
+            named = (f"{quote}{group}{quote}".encode() in data for data in code for quote in "'\"")
             return any(installed.owns(group) for installed in self.taken) or any(named)
 
         groups = set(filter(is_asked_for, {group for found in others for group in found.plugin_groups}))
-        plugins = [found for found in others if groups.intersection(found.plugin_groups)]
-        return [*self.needs.companions(list(self.taken)), *plugins]
+        return [found for found in others if groups.intersection(found.plugin_groups)]
 
-    def _note_optional(self) -> None:
-        absent = self.environment.distributions.keys() - {installed.key for installed in self.taken}
-        for installed in sorted(self.taken, key=lambda found: found.key):
-            if installed.key in self.needs.chosen and (usable := installed.can_use(self.environment.markers) & absent):
-                names = first_few(sorted(usable), 12)
-                self.notes.append(f"{installed.name} can also use {names}; add any that the job needs with `--require`")
+    # ---- files ----
 
     def _read(self, files: dict[str, Path], is_source: bool) -> dict[str, bytes]:
         read = {place: path.read_bytes() for place, path in files.items()}
@@ -150,6 +178,11 @@ class Bundle:
         if is_source:
             self._faults += _credentials(files, read, self.needs.recipe.include)
         return read
+
+
+def _is_own(module: Module | None) -> bool:
+    """Shipped words import what they need, and name engines that a job may never use."""
+    return bool(module and not (module.dictionary and module.dictionary.shipped))
 
 
 def is_compiled(place: str) -> bool:

@@ -131,6 +131,9 @@ class Installed:
         listed = {place: self.site / place for place in self._recorded if place not in self._hooks}
         for place, path in (self.sources if self._recorded else {**self.sources, self.info.name: self.info}).items():
             listed.update(files_below(place, path))
+        # Programs go where `pip install --target` puts them. Launchers, which name this machine's Python, stay.
+        programs = [self.site / place for place in re.findall(r"(?m)^(?:\.\./)+bin/[^/,]+", self.text("RECORD"))]
+        listed |= {f"bin/{path.name}": path for path in programs if _is_binary(path)}
         skipped = {f"{self.info.name}/{name}" for name in _INSTALLERS_FILES}
         return {place: path for place, path in listed.items() if place not in skipped and path.is_file()}
 
@@ -141,6 +144,12 @@ class Installed:
 
     def depth(self, pieces: list[str]) -> int:
         return depth_in(self._listing, pieces)
+
+
+def _is_binary(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as stream:
+        return b"\0" in stream.read(64)
+    return False
 
 
 def listing_of(places: Iterable[str]) -> str:
