@@ -9,22 +9,20 @@ from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cache
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
+from jodpy.effects import mutating_methods, outside_call
+from jodpy.effects.table import table
 from jodpy.ipython.cells import Function, Statement, early_names, early_nodes, names_in, root_name
 from jodpy.ipython.layers import cells_of, is_library, layers, names_used, within
+from jodpy.ipython.outside import outside_name
 from jodpy.ipython.scope import Scope
 from jodpy.ipython.spelling import is_changeable
 
 Target = int | str  # the id of an object that is changed in place, or the name of a global that is assigned
 
-CHANGING_METHODS = {
-    *("append", "appendleft", "extend", "extendleft", "insert", "remove", "pop", "popitem", "popleft", "clear"),
-    *("sort", "reverse", "rotate", "update", "setdefault", "add", "discard", "subtract", "move_to_end"),
-    *("difference_update", "intersection_update", "symmetric_difference_update", "put", "write", "fill"),
-}
-_CHANGING_FUNCTIONS = ("heap", "insort", "shuffle", "setattr", "delattr", "setitem", "delitem", "copyto")  # prefixes
+_SET_ATTRIBUTES = ("builtins.setattr", "builtins.delattr", "builtins.object.__setattr__")
 
 
 class _Contents(NamedTuple):
@@ -158,19 +156,31 @@ class Changes:
         match node:
             case ast.Attribute(owner, ctx=ast.Store() | ast.Del()) | ast.Subscript(owner, ctx=ast.Store() | ast.Del()):
                 return {_owner(owner)}
-            case ast.Attribute(owner, method) if method in CHANGING_METHODS:
+            case ast.Attribute(owner, method) if method in mutating_methods():  # also where it is only handed over
                 return {_owner(owner)}
             case ast.AugAssign(ast.Name(name)):
                 return {name}
-            case ast.Call(ast.Name(name) | ast.Attribute(_, name), [first, *_]) if name.startswith(_CHANGING_FUNCTIONS):
-                return {_owner(first)}
             case ast.Call(function, arguments, keywords):
                 given = [*arguments, *(each.value for each in keywords)]
                 # A function that is handed over, as to `map`, may be called with the other arguments.
                 called = [names[name] for name in (root_name(function), *map(_owner, given)) if name in names]
                 if any(self._changes_arguments(one) for each in called for one in self._inside(each).functions):
                     return set().union(*map(names_in, given))
+                return set(map(_owner, self._changed_outside(node, names)))
         return set()
+
+    def _changed_outside(self, call: ast.Call, names: Mapping[str, Any]) -> list[ast.expr]:
+        """The arguments that a library's function may change. One that is not listed may change them all."""
+        if not (dotted := outside_name(self.scope, call.func, names)):
+            return []
+        known, given = outside_call(dotted), list(call.args)
+        if isinstance(call.func, ast.Attribute) and not isinstance(names.get(root_name(call.func)), ModuleType | type):
+            given.insert(0, call.func.value)
+        if not known.listed:
+            only_looks = dotted in table().modelled and dotted not in _SET_ATTRIBUTES
+            return [] if only_looks else [*given, *(keyword.value for keyword in call.keywords)]
+        flagged = [keyword.value for keyword in call.keywords if keyword.arg in known.unless]
+        return [*given[: known.changes or bool(flagged)], *given[known.positional or len(given) :], *flagged]
 
     def _changes_arguments(self, function: FunctionType) -> bool:
         code = function.__code__

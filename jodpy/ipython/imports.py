@@ -27,6 +27,17 @@ def imports_for(scope: Scope, name: str, chains: Iterable[Sequence[str]] = ()) -
     return []
 
 
+def imported_as(scope: Scope, name: str) -> str:
+    """The dotted name of what `name` stands for, if it was imported."""
+    lines = imports_for(scope, name) if name in scope.names else []
+    match lines[0].split() if lines else []:
+        case ["from", module, _, member, *_]:
+            return f"{module}.{member}"
+        case ["import", module, *_]:
+            return module
+    return ""
+
+
 def home_of(value: Any, scope: Scope) -> str:
     """The public module from which a library's function or class can be imported, if there is one."""
     module = getattr(value, "__module__", None) if callable(value) else None

@@ -11,6 +11,7 @@ from jodpy.literate.pieces import Piece, Span, Subject
 from jodpy.literate.prose import MAX_PARAGRAPH
 from jodpy.program.graph import Statement
 from jodpy.program.methods import methods_of
+from jodpy.source.notebook import markdown
 from jodpy.source.secrets import find_secrets
 from jodpy.source.text import line_end, line_start
 from jodpy.store.entries import Document
@@ -130,7 +131,7 @@ def _cut_notebook(subject: Subject, notebook: Module) -> None:
     """Gives each run of a piece's statements a section, so that the code stays in the notebook's order."""
     pieces = [piece for piece in subject.pieces.values() if piece.module is notebook]
     holders = {statement.number: (piece, statement) for piece in reversed(pieces) for statement in piece.statements}
-    prose = _markdown(notebook)
+    prose = markdown(notebook.source.data)
     starts, is_whole = sorted(prose), notebook.name in subject.modules
     runs = groupby(
         (holders[number] for number in sorted(holders)),
@@ -149,8 +150,3 @@ def _cut_notebook(subject: Subject, notebook: Module) -> None:
         subject.pieces[key] = subject.pieces[key]._replace(statements=statements, before=before)
     if is_whole or len(notebook.outline.parts) - 1 in holders:
         subject.pieces[key] = subject.pieces[key]._replace(after="\n\n".join(prose[start] for start in starts[told:]))
-
-
-def _markdown(notebook: Module) -> dict[int, str]:
-    """Each passage of Markdown cells, by its place in the module's text."""
-    return {}
