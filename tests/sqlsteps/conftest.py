@@ -1,10 +1,8 @@
 import sys
-import textwrap
 
 import pytest
 from servers import postgres_server, postgres_url  # noqa: F401
-from sqlsteps.backend import Backend
-from sqlsteps.processor import SqlProcessor
+from sqlsteps.tests.conftest import JobDatabase
 
 HEAVY = ("postgres", "clickhouse", "spark")
 
@@ -15,33 +13,6 @@ def pytest_generate_tests(metafunc):
         names = getattr(metafunc.function, "engines", ["duckdb"])
         marks = {name: [pytest.mark.engine] * (name in HEAVY) for name in names}
         metafunc.parametrize("db", [pytest.param(name, marks=marks[name]) for name in names], indirect=True)
-
-
-@pytest.fixture(autouse=True)
-def no_server_of_the_users(monkeypatch):
-    monkeypatch.delenv("PG_URL", raising=False)
-    monkeypatch.delenv("CLICKHOUSE_URL", raising=False)
-
-
-class Db:
-    """An empty database, on which each call is a session of its own."""
-
-    def __init__(self, name, target):
-        self.name, self.target = name, target
-
-    def run(self, job, functions=None, dry_run=False, **variables):
-        processor = SqlProcessor(self.target, textwrap.dedent(job).lstrip("\n"), variables=variables)
-        processor.register_funcs(functions or {})
-        processor.run(dry_run, report=False)
-        return processor
-
-    def query(self, sql):
-        with Backend(self.target) as backend:
-            return [tuple(row) for row in backend.exec_sql(sql).collect()]
-
-    def has(self, table):
-        with Backend(self.target) as backend:
-            return backend.table_exists(table)
 
 
 @pytest.fixture(scope="session")
@@ -73,4 +44,4 @@ def db(request, tmp_path):
         target = request.getfixturevalue("postgres_url")
     else:
         target = f"{'chdb' if name == 'clickhouse' else name}:///{tmp_path}/test.db"
-    return Db(name, target)
+    return JobDatabase(name, target)

@@ -1,6 +1,5 @@
 """`jod run job.sql`, `jod mls job.sql` and `jod run sqllint`."""
 
-import shlex
 import signal
 import subprocess
 import sys
@@ -9,8 +8,6 @@ from pathlib import Path
 from threading import Timer
 
 import pytest
-from etl.audit import audit_log
-from etl.database import connect
 from sql_engines import on
 from sqlsteps.linting import sqllint
 from sqlsteps.parsing import read_job
@@ -49,67 +46,12 @@ def test_a_script_carries_packages_and_awkward_text(jod, write):
     assert '14 | """\\n\n# /// script\n' in done.stdout, done.stderr
 
 
-def test_a_failure_shows_no_other_variable_and_no_password(write, capsys):
-    job = "-- target=variables\nselect 'plain-private' as a\n-- target=log.b\nselect cast('${db_password}' as int)"
-    write({"job.sql": job}, ".")
-    with pytest.raises(UserError, match=r"job.sql:3: step 2 \(log.b\): .*'\*\*\*'") as failure:
-        sqljob(["job.sql", "--var", "db_password=hunter22", "--var", "other=unrelated"])
-    shown = f"{failure.value}{failure.value.__cause__}{capsys.readouterr()}"
-    assert [secret for secret in ("plain-private", "hunter22", "unrelated") if secret in shown] == []
-
-
-def test_a_report_hides_passwords_that_are_written_in_the_job(write, capsys):
-    job = "-- target=temp.a\nselect 'pg://ann:one1@h', 'user=a password=two2 x=1' -- password 'th''ree'"
-    write({"job.sql": job}, ".")
-    sqljob(["job.sql"])
-    assert "select 'pg://ann:***@h', 'user=a password=*** x=1' -- password '***'" in capsys.readouterr().err
-
-
-def test_a_dry_run_makes_no_file(write):
-    action = "create table jod.main.t (n int); copy t to 'out.csv'; attach 'new.db'"
-    write({"job.sql": f"{WRITE}-- target=action.a\n{action}"}, ".")
-    sqljob(["job.sql", "--var", "a=1", "--dry-run"])
-    sqljob(["--dry-run", "job.sql", "--var", "a=1"])
-    assert [path.name for path in Path().iterdir()] == ["job.sql"]
-
-
-@pytest.mark.parametrize(
-    ("backend", "says"),
-    [
-        ("postgres", "PG_URL is not set"),
-        ("clickhouse", "CLICKHOUSE_URL is not set"),
-        ("maxcompute", "maxcompute backend is not supported"),
-        ("bigquery", "bigquery backend is not supported"),
-        ("flink", "flink backend is not supported"),
-        ("oracle://ann:secret@host", r"ann:\*\*\*@host: this is not a known backend"),
-    ],
-)
-def test_backends_that_cannot_be_used(write, backend, says):
-    write({"job.sql": f"-- backend: {backend}\n-- target=log.a\nselect 1"}, ".")
-    with pytest.raises(UserError, match=says):
-        sqljob(["job.sql"])
-    sqljob(["job.sql", "--db", "sqlite://"])
-
-
 @pytest.mark.parametrize(("url", "module"), [("chdb://", "chdb.session"), ("spark", "pyspark.sql")])
 def test_a_missing_driver_names_its_install_command(write, monkeypatch, url, module):
     monkeypatch.setitem(sys.modules, module, None)
     write({"job.sql": WRITE}, ".")
     with pytest.raises(UserError, match=f"pip install '{module.partition('.')[0]}'"):
         sqljob(["job.sql", "--db", url])
-
-
-def test_an_error_in_a_function_names_its_line(write):
-    write({"jobs/job.sql": "-- target=func.f()", "jobs/f.py": "def f():\n    return 1 / 0"}, ".")
-    with pytest.raises(UserError, match=r"job.sql:1: step 1 .* f raised ZeroDivisionError at jobs/f.py:2"):
-        sqljob(["jobs/job.sql", "--functions", "f.py"])
-
-
-def test_the_spark_command_is_quoted(write, capsys):
-    write({"job.sql": f"-- config: spark.app.name=a b\n{WRITE}"}, ".")
-    sqljob(["job.sql", "-p", "--var", "a=$(x); y"])
-    words = ["spark-submit", "--conf", "spark.app.name=a b", "job_job.py", "--db", "spark", "--var=a=$(x); y"]
-    assert shlex.split(capsys.readouterr().out)[-7:] == words
 
 
 def test_lint_and_fix(write, capsys):
@@ -145,12 +87,6 @@ def test_ctrl_c_stops_a_long_query(db, request):
     assert "interrupted" in str(stop.value.__context__)
 
 
-def test_an_error_in_loading_a_function_file_names_its_line(write):
-    write({"job.sql": "-- target=func.f()", "f.py": "import os\nimport no_such_module"}, ".")
-    with pytest.raises(UserError, match=r"ModuleNotFoundError at f\.py:2"):
-        sqljob(["job.sql", "--functions", "f.py"])
-
-
 @on("postgres")
 def test_a_job_that_names_no_backend_runs_at_the_url_that_is_set(db, write, monkeypatch, capsys):
     write({"job.sql": WRITE}, ".")
@@ -171,16 +107,6 @@ def test_a_database_error_quotes_no_value_and_no_part_of_a_password(db):
         db.run(job, other="unrelated", api_token="hunter" * 50)
     shown = f"{failure.value}{failure.value.__cause__}"
     assert [secret for secret in ("unrelated", "hunter") if secret in shown] == []
-
-
-def test_a_plain_step_keeps_the_database_s_quotation(db):
-    with pytest.raises(UserError, match="LINE 1: select nope"):
-        db.run("-- target=log.a\nselect nope")
-
-
-def test_date_format_on_duckdb_refuses_a_pattern_that_engines_read_differently(db):
-    with pytest.raises(UserError, match="knows only"):
-        db.run("-- target=log.a\nselect date_format(date '2024-01-02', 'HH:mm')")
 
 
 def test_a_function_file_needs_no_easy_sql(jod, write):
@@ -204,6 +130,22 @@ def test_a_function_file_needs_no_easy_sql(jod, write):
     assert "True False True" in subprocess.run(command, cwd="out", capture_output=True, text=True).stderr
 
 
+def test_a_failure_shows_no_other_variable_and_no_password(write, capsys):
+    job = "-- target=variables\nselect 'plain-private' as a\n-- target=log.b\nselect cast('${db_password}' as int)"
+    write({"job.sql": job}, ".")
+    with pytest.raises(UserError, match=r"job.sql:3: step 2 \(log.b\): .*'\*\*\*'") as failure:
+        sqljob(["job.sql", "--var", "db_password=hunter22", "--var", "other=unrelated"])
+    shown = f"{failure.value}{failure.value.__cause__}{capsys.readouterr()}"
+    assert [secret for secret in ("plain-private", "hunter22", "unrelated") if secret in shown] == []
+
+
+def test_a_report_hides_passwords_that_are_written_in_the_job(write, capsys):
+    job = "-- target=temp.a\nselect 'pg://ann:one1@h', 'user=a password=two2 x=1' -- password 'th''ree'"
+    write({"job.sql": job}, ".")
+    sqljob(["job.sql"])
+    assert "select 'pg://ann:***@h', 'user=a password=*** x=1' -- password '***'" in capsys.readouterr().err
+
+
 def test_a_variable_that_nothing_reads_is_named(write, capsys):
     write({"job.sql": "-- target=log.a\nselect ${smallest:1}, '${conn}'"}, ".")
     sqljob(["job.sql", "--var", "day=1", "--var", "conn=Server=h;PWD=tiger"])
@@ -212,23 +154,3 @@ def test_a_variable_that_nothing_reads_is_named(write, capsys):
     for slip, meant in [("smalest", "smallest"), ("__savemode__", "__save_mode__")]:
         with pytest.raises(UserError, match=f"Did you mean {meant}"):
             sqljob(["job.sql", "--var", f"{slip}=5"])
-
-
-def test_a_job_for_spark_gets_a_hint(write):
-    write({"job.sql": "-- target=log.a\nselect x from (select 1) lateral view explode(array(1)) t as x"}, ".")
-    with pytest.raises(UserError, match="--db spark"):
-        sqljob(["job.sql"])
-
-
-@pytest.mark.parametrize("url", ["duckdb:///a.db", "sqlite:///a.db"])
-def test_each_step_is_audited_when_asked(write, url):
-    job = "-- target=output.main.t\nselect 1 as n\n-- target=log.b, if=bool()\n-- target=check.bool()"
-    write({"job.sql": job}, ".")
-    with pytest.raises(UserError):
-        sqljob(["job.sql", "--db", url, "--audit", url, "--var", "__create_output_table__=1"])
-    with connect(url) as db:
-        assert [(entry.stage, entry.outcome, entry.rows_written, entry.detail[:7]) for entry in audit_log(db)] == [
-            ("step 1 (output.main.t)", "ok", 1, ""),
-            ("step 2 (log.b)", "ok", 0, "skipped"),
-            ("step 3 (check.bool())", "failed", 0, "job.sql"),
-        ]

@@ -20,6 +20,8 @@ JOB = """
     -- target=output.mart.totals
     select city, day, amount + fee as amount, 1 as unlisted from big cross join fees where fee = ${fee}
     """
+
+
 SHEET = [
     ["A title above the first case"],
     ["CASE", "fees are added"],
@@ -112,13 +114,6 @@ def test_a_failure_shows_the_rows_that_differ(workbook):
 def test_mistakes_in_a_workbook_are_named(workbook, row, cells, says):
     with pytest.raises(UserError, match=says):
         check_case_file(workbook([*SHEET[:row], cells, *SHEET[row + 1 :]]))
-
-
-@pytest.mark.parametrize("wrong", [{"func_file_paths": [1]}, {"sql_file_content": True}, {"includes": {"a.sql": []}}])
-def test_json_of_the_wrong_shape_is_refused(wrong):
-    Path("a.json").write_text(json.dumps([{"name": "a", "inputs": [], "outputs": []} | wrong]))
-    with pytest.raises(UserError, match="stands where text should"):
-        read_cases("a.json")
 
 
 def test_a_stray_cell_far_away_costs_little_and_a_packed_flood_is_refused(workbook):

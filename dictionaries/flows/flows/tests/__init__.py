@@ -1,0 +1,1 @@
+"""The tests of flows that are quick and need no server."""

@@ -1,0 +1,67 @@
+"""Fixtures for the tests of flows."""
+
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+from utils.errors import UserError
+
+from flows.api import BUILT_IN_MODS, run_flow
+from flows.auditing import audit_stages
+from flows.reading import read_yaml
+from flows.starting import flow_main
+from flows.walking import Flow
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    """Run each test in a folder of its own, and away from the user's servers."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("PG_URL", "CLICKHOUSE_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def run_template():
+    """Write flow.yml and run it in this process. Gives the result."""
+
+    def run_template(text, chosen=None, **options):
+        Path("flow.yml").write_text(dedent(text), encoding="utf-8")
+        return run_flow("flow.yml", chosen, **options)
+
+    return run_template
+
+
+@pytest.fixture
+def refusal_of(run_template):
+    """Run a flow that must fail, and give its message."""
+
+    def refusal_of(text, *arguments, **options):
+        with pytest.raises(UserError) as caught:
+            run_template(text, *arguments, **options)
+        return str(caught.value)
+
+    return refusal_of
+
+
+@pytest.fixture
+def flow_command():
+    """Run a template's command line in this process. Gives the exit status."""
+
+    def flow_command(text, *arguments, file="flow.yml"):
+        Path(file).write_text(dedent(text), encoding="utf-8")
+        return flow_main(Flow(file, read_yaml(file), BUILT_IN_MODS, auditor=audit_stages), arguments)
+
+    return flow_command
+
+
+@pytest.fixture
+def write_files():
+    """Write files, given as {relative name: text or bytes}."""
+
+    def write(files):
+        for name, content in files.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
+
+    return write
