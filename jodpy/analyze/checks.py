@@ -78,7 +78,13 @@ class Checker:
         yield from Unresolved(self.code).findings(self._statements)
 
     def group(self) -> Iterator[Finding]:
-        for group in filter(None, (found.dictionary.group(found.name) for found in self.named.groups)):
+        for found in self.named.groups:
+            try:
+                group = found.dictionary.group(found.name)
+            except JodError as error:  # its file in a project does not parse
+                yield Finding("group", True, [found.name], error.place, error.cause)
+                continue
+            assert group
             for name in dict.fromkeys([*group.words, *group.interface, *filter(None, [group.main])]):
                 if not self._is_stored(name):
                     role = ", and is its entry point" if name == group.main else ""

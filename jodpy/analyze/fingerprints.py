@@ -35,15 +35,15 @@ class Fingerprints:
             by_tokens.setdefault(shape.tokens, []).append(symbol)
             for needed in shape.needs:
                 users.setdefault(needed, []).append(symbol)
-        sizes = [len(each) for each in by_tokens.values()]
-        classes = {symbol: number for number, each in enumerate(by_tokens.values()) for symbol in each}
+        sizes = [len(members) for members in by_tokens.values()]
+        classes = {symbol: number for number, members in enumerate(by_tokens.values()) for symbol in members}
         # By class, the members whose needs have changed class since they were last compared.
-        unsure = {number: set(each) for number, each in enumerate(by_tokens.values())}
+        unsure = {number: set(members) for number, members in enumerate(by_tokens.values())}
         while unsure:
             number, members = unsure.popitem()
             by_needs: dict[tuple[int, ...], list[Symbol]] = {}
             for symbol in members:
-                by_needs.setdefault(tuple(classes[each] for each in self.shapes[symbol].needs), []).append(symbol)
+                by_needs.setdefault(tuple(classes[needed] for needed in self.shapes[symbol].needs), []).append(symbol)
             leaving = sorted(by_needs.values(), key=len)
             if len(members) == sizes[number]:
                 leaving.pop()  # the largest part keeps the number
@@ -51,7 +51,7 @@ class Fingerprints:
                 classes.update(dict.fromkeys(part, len(sizes)))
                 sizes[number] -= len(part)
                 sizes.append(len(part))
-            for user in (each for part in leaving for symbol in part for each in users.get(symbol, ())):
+            for user in (user for part in leaving for symbol in part for user in users.get(symbol, ())):
                 unsure.setdefault(classes[user], set()).add(user)
         return classes
 
@@ -66,7 +66,7 @@ class Fingerprints:
         """These two, and as far as the code reads alike, the distinct words that they need in the same places."""
 
         def needed(pair: Pair) -> Iterable[Pair]:
-            needs = zip(*(self.shapes[each].needs for each in pair), strict=True) if self._read_alike(*pair) else ()
+            needs = zip(*(self.shapes[symbol].needs for symbol in pair), strict=True) if self._read_alike(*pair) else ()
             return ((left, right) for left, right in needs if left is not right)
 
         return closure([(one, other)], needed)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from jodpy.analyze.named import readable_groups
 from jodpy.analyze.tests import Tests, is_conftest
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Binding, Statement, Symbol, Unit
@@ -26,8 +27,11 @@ def live_words(tests: Tests) -> set[Symbol]:
 
 def _is_spelled_elsewhere(code: Codebase, word: Symbol) -> bool:
     """Whether another module has the name as a string or as some object's attribute, which a loader may be after."""
-    statements = set(code.mentions(word.name)).difference(code.naming(word.name))
-    return any(statement.unit is not word.unit and statement.part.kind != "import" for statement in statements)
+    return any(
+        all(use.ref.chain[use.links - 1] != word.name for use in code.uses(statement))
+        for statement in code.mentions(word.name)
+        if statement.unit is not word.unit and statement.part.kind != "import"
+    )
 
 
 def _roots(tests: Tests) -> Iterator[Symbol]:
@@ -81,11 +85,15 @@ def _names_in_texts(dictionary: Dictionary) -> list[str]:
     modules = filter(None, map(dictionary.module, dictionary.names("module")))
     contents = [*(entry.data for entry in entries), *(module.source.data for module in modules if module.outline.error)]
     texts = [data.decode(errors="replace") for data in contents]
-    return re.findall(r"\w+", " ".join(texts + [f"{group.header} {group.post}" for group in dictionary.groups()]))
+    return re.findall(
+        r"\w+", " ".join(texts + [f"{group.header} {group.post}" for group in readable_groups(dictionary)])
+    )
 
 
 def _listed_words(dictionary: Dictionary) -> list[str]:
     """Those in its groups and its manifest."""
-    members = [name for group in dictionary.groups() for name in (*group.words, group.main.removeprefix("word:"))]
+    members = [
+        name for group in readable_groups(dictionary) for name in (*group.words, group.main.removeprefix("word:"))
+    ]
     runners = dictionary.about().get("runners", {}).values()
     return members + [name for words in runners for name in words.values() if isinstance(name, str)]

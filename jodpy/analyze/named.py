@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from jodpy.program.codebase import word_behind
 from jodpy.store.dictionary import Dictionary, StoredWord
+from jodpy.store.entries import Group
 from jodpy.store.path import DictionaryPath, Found
 
 
@@ -26,7 +27,7 @@ def named_by(path: DictionaryPath, names: Sequence[str]) -> Named:
     opened = [] if names else [dictionary for dictionary in path.chosen if dictionary in path.dictionaries]
     for number, dictionary in enumerate(opened):
         _add_dictionary(named, dictionary, {name for above in opened[:number] for name in above.names("module")})
-    for name in names:
+    for name in path.with_folders(names):
         folders = (holder for holder in path.dictionaries if holder.may_hold(name) and holder.modules_in(name))
         if found := path.search(name):
             _add(path, named, found)
@@ -35,6 +36,11 @@ def named_by(path: DictionaryPath, names: Sequence[str]) -> Named:
         else:
             named.words.append(word_behind(path, name))
     return named._replace(words=list({(word.full_name, word.dictionary): word for word in named.words}.values()))
+
+
+def readable_groups(dictionary: Dictionary) -> list[Group]:
+    """In a project, a group's file may not parse. That stops only what needs the group."""
+    return [Group.from_entry(entry) for entry in dictionary.entries("group") if "fault" not in entry.props]
 
 
 def _add_dictionary(named: Named, dictionary: Dictionary, hidden: set[str]) -> None:

@@ -137,9 +137,9 @@ class Registries:
         for call in (node for node in syntax.parents if isinstance(node, ast.Call)):
             function = next((outer for outer in syntax.ancestors(call) if isinstance(outer, _FUNCTIONS)), None)
             calls.setdefault(function, []).append(call)
-        for function, own_calls in calls.items():
-            given = _parameters(function)
-            outer = {name for around in syntax.ancestors(function or syntax.root) for name in _parameters(around)}
+        for caller, own_calls in calls.items():
+            given = _parameters(caller)
+            outer = {name for around in syntax.ancestors(caller or syntax.root) for name in _parameters(around)}
             called = {dotted_name(call.func) for call in own_calls}
             passed = (argument for call in own_calls if syntax.span(call)[1] not in followed for argument in call.args)
             is_wrapper = bool(called & outer)  # it runs only when the decorated function is called

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from jodpy.analyze.measures import Measures, measure
+from jodpy.analyze.named import readable_groups
 from jodpy.link.forms.minimize import minimize
 from jodpy.link.forms.output import Output
 from jodpy.link.script import HeldWord, Script, join_chunks
@@ -128,7 +129,7 @@ def _shared(script: Script, words: list[StoredWord]) -> tuple[set[str], set[str]
     """The words that other groups hold too, and those from another dictionary than the first thing asked for."""
     plan = script.plan
     asked = {(found.dictionary, found.name) for found in plan.groups}
-    groups = ((holder, group) for holder in plan.path.dictionaries for group in holder.groups())
+    groups = ((holder, group) for holder in plan.path.dictionaries for group in readable_groups(holder))
     members = {name for holder, group in groups if (holder, group.name) not in asked for name in group.words}
     homes = [found.dictionary for found in plan.groups] + [wanted.module.dictionary for wanted in plan.wanted.values()]
     home = next(iter(homes), plan.path.first)

@@ -121,10 +121,10 @@ class Tests:
         if ">>>" not in unit.text:
             return
         snippets, locator = self.code.embedded(unit), Locator(unit.text)
-        offsets = [self.code.snippets[each].embedded.lines[0].start for each in snippets]
+        offsets = [self.code.snippets[snippet].embedded.lines[0].start for snippet in snippets]
         for path, node in _docstrings(parse(unit.text, unit.name), ()):
             start, end = locator.start(node), locator.end(node)
-            own = [each for each, offset in zip(snippets, offsets, strict=True) if start <= offset <= end]
+            own = [snippet for snippet, offset in zip(snippets, offsets, strict=True) if start <= offset <= end]
             label = full_name(unit.name, ".".join(path)) if path else unit.label
             yield StoredTest(unit, path[0] if path else "", Doctest(label, str(node.value), node.lineno, own))
 
@@ -135,14 +135,14 @@ class Tests:
         if unit not in self._support:
             names = self.code.resolver.names_of(unit)
             self._support[unit] = [
-                each for each in names if HOOK.fullmatch(each) or self._is_fixture(self._makers(unit, each))
+                name for name in names if HOOK.fullmatch(name) or self._is_fixture(self._makers(unit, name))
             ]
         return self._support[unit]
 
     def conftests(self, unit: Unit) -> list[Unit]:
         """The modules whose fixtures a test in `unit` sees, outermost first. Loose tests see the loose fixtures."""
         if unit.is_loose:
-            return [each for each in self.code.units("fixture") if each.is_loose and each is not unit]
+            return [other for other in self.code.units("fixture") if other.is_loose and other is not unit]
         assert unit.module
         assert unit.module.dictionary
         folders = unit.module.source.package.split(".") if unit.module.source.package else []
@@ -150,7 +150,9 @@ class Tests:
             unit.module.dictionary.module(".".join([*folders[:end], "conftest"])) for end in range(len(folders) + 1)
         )
         return [
-            self.code.unit(each) for each in found if each and each.props.get("root") == unit.module.props.get("root")
+            self.code.unit(module)
+            for module in found
+            if module and module.props.get("root") == unit.module.props.get("root")
         ]
 
     # ---- what they exercise ----
@@ -160,14 +162,14 @@ class Tests:
         code = self.code
         if test.doctest or not test.name:
             snippets = test.doctest.snippets if test.doctest else []
-            statements = [each for unit in snippets for each in unit.statements]
+            statements = [statement for unit in snippets for statement in unit.statements]
             statements += [] if test.doctest else self.top_level_tests(test.unit)
-            return [each for statement in statements for each in (reach or self.reach).from_statement(statement)]
+            return [symbol for statement in statements for symbol in (reach or self.reach).from_statement(statement)]
         offered = self._offered(test.unit)
 
         def asked_for(asking: _Global) -> Iterator[_Global]:
-            words = {word for each in self._makers(*asking) for word in re.findall(r"\w+", each.code)}
-            return (each for word in (_ALWAYS, *words) for each in offered.get(word, ()))
+            words = {word for maker in self._makers(*asking) for word in re.findall(r"\w+", maker.code)}
+            return (fixture for word in (_ALWAYS, *words) for fixture in offered.get(word, ()))
 
         wanted = closure([(test.unit, test.name)], asked_for)
         return [source for unit, name in wanted for source in code.sources(code.resolver.symbol(unit, name))]

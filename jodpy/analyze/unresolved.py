@@ -10,7 +10,7 @@ from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Binding, Missing, Namespace, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.reflection import Kind, Reflection
-from jodpy.source.model import GUARDED, LAZY, OPTIONAL, READ, STORE, SUPPLIED, WEAK
+from jodpy.source.model import GUARDED, LAZY, OPTIONAL, READ, STORE, SUPPLIED, WEAK, Import
 from jodpy.source.notebook import MAGIC
 
 _PROVIDED = stdlib.BUILTINS | stdlib.MODULE_HOOKS | {"__class__", "__debug__", "reveal_type"}
@@ -27,7 +27,8 @@ class Unresolved:
     def findings(self, statements: Sequence[Statement]) -> Iterator[Finding]:
         yield from self._names([use for statement in statements for use in self.code.uses(statement)])
         for statement in statements:
-            imports = (finding for binding in self.code.bindings(statement) for finding in self._import(binding))
+            imports = [finding for binding in self.code.bindings(statement) for finding in self._import(binding)]
+            imports += (finding for found in statement.imports for finding in self._suspect_import(statement, found))
             yield from {finding.message: finding for finding in imports}.values()
             yield from self._exports(statement)
 
@@ -64,6 +65,14 @@ class Unresolved:
         elif isinstance(target, Symbol) and _is_absent(target):
             what = f"{target.unit.label} has no {target.name}"
             yield from self._missing(target, what, binding.statement.place(found.start), found.flags)
+
+    def _suspect_import(self, statement: Statement, found: Import) -> Iterator[Finding]:
+        """An import that is taken for a library's, but could be of a stored module that no import root leads to."""
+        finder, importer = self.code.loader.finder, statement.unit.module
+        if importer and not found.module.startswith(".") and (suspects := finder.suspects(importer, *found[:2])):
+            cause, remedy = finder.unresolved(importer, found.module, suspects)
+            is_sure = not found.flags & WEAK
+            yield Finding("unresolved", is_sure, [found.module], statement.place(found.start), f"{cause}. {remedy}")
 
     def _exports(self, statement: Statement) -> Iterator[Finding]:
         unit = statement.unit

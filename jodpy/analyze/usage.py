@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from jodpy.analyze.methods import MethodCalls
-from jodpy.analyze.named import Named
+from jodpy.analyze.named import Named, readable_groups
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.methods import StoredMethod
@@ -60,7 +60,7 @@ class UsageGraph:
         top_levels = [unit for unit in map(code.unit, modules) if self._callees(unit)]
         usage = self._usage(name, [*map(code.symbol_of, named.words), *top_levels])
         uses = (use for word in named.words for maker in code.statements(word) for use in code.uses(maker))
-        groups = (group for dictionary in code.dictionaries for group in dictionary.groups())
+        groups = (group for dictionary in code.dictionaries for group in readable_groups(dictionary))
         return usage._replace(
             outside=code.library_names(uses) if self.with_callees else [],
             groups=[group.name for group in groups if not set(group.words).isdisjoint(usage.words)],
@@ -119,7 +119,7 @@ class UsageGraph:
     def _words_of(self, statement: Statement) -> Sequence[_Node]:
         names = [] if statement.part.kind == "main" else [*statement.part.binds, *statement.part.changes]
         symbols = (self.code.resolver.own_symbol(statement.unit, name) for name in names)
-        return list(filter(self._is_word, symbols)) or [statement.unit]
+        return [symbol for symbol in symbols if self._is_word(symbol)] or [statement.unit]
 
     def _is_word(self, symbol: Symbol) -> bool:
         return any(maker.part.kind != "main" for maker in self.code.makers(symbol))

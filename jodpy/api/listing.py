@@ -51,10 +51,16 @@ def ls(
         for pattern in patterns:
             if split_revision(pattern)[1] is not None:
                 path.search(pattern)  # takes the path back to that revision
-        in_group = {_listed(path, each)[:3] for each in members(path, path.find(group, ["group"]))} if group else None
+        in_group = (
+            {_listed(path, member)[:3] for member in members(path, path.find(group, ["group"]))} if group else None
+        )
         with_shipped = bool(patterns or group or shadowed) and not (ages or ungrouped)
         dictionaries = in_scope(path, everywhere, with_shipped)
-        grouped = {name for each in dictionaries for one in each.groups() for name in one.words} if ungrouped else ()
+        grouped = (
+            {name for dictionary in dictionaries for one in dictionary.groups() for name in one.words}
+            if ungrouped
+            else ()
+        )
         found = []
         for dictionary in dictionaries:
             tests = [(_changed_since(dictionary, moment), wanted) for moment, wanted in ages]
@@ -76,7 +82,11 @@ def in_scope(path: DictionaryPath, everywhere: bool, with_shipped: bool = False)
     """The dictionaries that a listing or a search covers."""
     if everywhere:
         return [*path.dictionaries, *path.off_path()]
-    return [each for each in path.dictionaries if with_shipped or not each.shipped or each in path.chosen]
+    return [
+        dictionary
+        for dictionary in path.dictionaries
+        if with_shipped or not dictionary.shipped or dictionary in path.chosen
+    ]
 
 
 def _moment(text: str) -> datetime:
@@ -97,7 +107,7 @@ def _changed_since(dictionary: Dictionary, moment: datetime) -> Callable[[Listed
     if dictionary.shipped:
         return lambda row: False
     then = history.revision_before(dictionary, moment)
-    entries = {each[:2] for each in history.differences(dictionary, then, history.latest(dictionary))}
+    entries = {change[:2] for change in history.differences(dictionary, then, history.latest(dictionary))}
     old, new = history.PastDictionary(dictionary, then).word_sources(), dictionary.word_sources()
 
     def has_changed(row: Listed) -> bool:
@@ -132,7 +142,7 @@ def matches(name: str, pattern: str) -> bool:
 
 
 def _is_pattern(name: str) -> bool:
-    return any(each in name for each in "*?[")
+    return any(wildcard in name for wildcard in "*?[")
 
 
 def _rows(path: DictionaryPath, dictionary: Dictionary, kind: str, shadowed: bool) -> Iterator[Listed]:
@@ -168,7 +178,7 @@ def _method_row(path: DictionaryPath, method: StoredMethod) -> Listed:
 def _words_of(path: DictionaryPath, found: Found) -> list[Listed]:
     if found.kind == "module":
         return [_word_row(path, word) for word in found.dictionary.words_of(found.name)]
-    return [_listed(path, each) for each in (members(path, found) if found.kind == "group" else [found])]
+    return [_listed(path, member) for member in (members(path, found) if found.kind == "group" else [found])]
 
 
 def _listed(path: DictionaryPath, found: Found) -> Listed:

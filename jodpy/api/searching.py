@@ -54,9 +54,9 @@ def grep(
     `within` chooses among code, summary and document. `everywhere` also searches the shipped
     dictionaries, and those that are registered but not open.
     """
-    if unknown := [each for each in within if each not in FIELDS]:
+    if unknown := [field for field in within if field not in FIELDS]:
         raise UsageError(f"{unknown[0]!r} cannot be searched", f"Choose among {', '.join(FIELDS)}.")
-    fields = [each for each in FIELDS if each in within or not within]
+    fields = [field for field in FIELDS if field in within or not within]
     expression = None if rank else _compiled(re.escape(pattern) if fixed else pattern, ignore_case)
     with DictionaryPath() as path:
         items = [item for dictionary in in_scope(path, everywhere) for item in _items(path, dictionary)]
@@ -86,7 +86,7 @@ def _ranked(query: str, items: list[_Item], fields: Sequence[str]) -> list[Hit]:
         return "\n".join(line for _, line in item.lines(field)) if field in fields else ""
 
     rows = ((item.name, text(item, "summary"), text(item, "document"), text(item, "code")) for item in items)
-    return [Hit(*items[each][:3], "summary", 0, items[each].summary) for each in fulltext.ranked(query, rows)]
+    return [Hit(*items[place][:3], "summary", 0, items[place].summary) for place in fulltext.ranked(query, rows)]
 
 
 def _items(path: DictionaryPath, dictionary: Dictionary) -> Iterator[_Item]:

@@ -29,19 +29,21 @@ def stats(
     python: str | os.PathLike[str] = "",
     stored: bool = False,
 ) -> "Statistics | Measures":
-    """Statistics of the script that `mls` would build. Without names, the measures of the open dictionaries.
+    """Statistics of the script that `mls` would build.
 
-    If all the names are those of methods, their measures are in `per_method`, beside those of their classes.
+    Without names, the measures of the open dictionaries. For folders or for methods, their measures alone.
     """
     from jodpy.analyze.measures import measure  # these are late, so that `uses` does not pay for them
 
     with DictionaryPath() as path, deep_recursion():
         methods = [method for name in names if not path.search(name) and (method := search_method(path, name))]
-        if not main and len(methods) == len(names):
-            classes = list({method.owner.full_name: method.owner for method in methods}.values())
-            measures = measure(Codebase(path), classes or named_by(path, ()).words)
-            asked = {method.full_name for method in methods}
-            return measures._replace(per_method=[row for row in measures.per_method if row.name in asked or not asked])
+        if methods and len(methods) == len(names):
+            classes = {method.owner.full_name: method.owner for method in methods}
+            measures, asked = measure(Codebase(path), list(classes.values())), {found.full_name for found in methods}
+            return measures._replace(per_method=[row for row in measures.per_method if row.name in asked])
+        if not main and (not names or path.with_folders(names) != list(names)):
+            named = named_by(path, names)
+            return measure(Codebase(path), named.words)
         from jodpy.analyze.statistics import statistics
         from jodpy.api.building import build
         from jodpy.link.recipe import Recipe

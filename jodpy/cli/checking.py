@@ -57,24 +57,24 @@ def check(
         output.as_json(findings)
     else:
         _show(findings, in_full=bool(only), only_counted=() if names or only else tuple(_LACKS))
-    if any(each.is_fault for each in findings):
+    if any(finding.is_fault for finding in findings):
         raise typer.Exit(1)
 
 
 def _show(findings: list["Finding"], in_full: bool, only_counted: tuple[str, ...]) -> None:
-    counts = Counter(each.kind for each in findings)
+    counts = Counter(finding.kind for finding in findings)
     lacking = ", ".join(f"{counts[kind]:,} without {_LACKS[kind]}" for kind in only_counted if counts[kind])
-    findings = [each for each in findings if each.kind not in only_counted]
-    for (kind, is_fault), grouped in groupby(findings, lambda each: each[:2]):
+    findings = [finding for finding in findings if finding.kind not in only_counted]
+    for (kind, is_fault), grouped in groupby(findings, lambda finding: finding[:2]):
         found = list(grouped)
         output.line(f"{'FAULT: ' if is_fault else ''}{_HEADINGS[kind]} ({len(found)})")
         if kind in _NAMES_ONLY and not in_full:
             more = f" and more: `jod check --only {kind}`" if len(found) > _NAMES_SHOWN else ""
-            listed = ", ".join(each.names[0] for each in found[:_NAMES_SHOWN]) + more
+            listed = ", ".join(finding.names[0] for finding in found[:_NAMES_SHOWN]) + more
             output.line(textwrap.indent(textwrap.fill(listed, 98, break_long_words=False), "  "))
         else:
-            for each in found:
-                output.line(f"  {each.place}: {each.message}" if each.place else f"  {each.message}")
-    faults = sum(each.is_fault for each in findings)
+            for finding in found:
+                output.line(f"  {finding.place}: {finding.message}" if finding.place else f"  {finding.message}")
+    faults = sum(finding.is_fault for finding in findings)
     total = f"{output.count(faults, 'fault')}, {output.count(len(findings) - faults, 'remark')}"
     output.line(f"{total}; {lacking} (name a module, or use --only, to list them)" if lacking else total)

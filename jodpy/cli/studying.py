@@ -1,5 +1,6 @@
 """`jod stats` and `jod uses`."""
 
+import os
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -66,7 +67,7 @@ def stats(
     if json:
         flat = found._asdict() | measures._asdict()
         output.as_json({key: value for key, value in flat.items() if key != "measures"})
-    elif words or (names and found is measures):
+    elif words or (found is measures and names and not any(map(os.path.isdir, names))):  # they name methods
         _show_words(measures)
     else:
         kinds = ", ".join(output.count(number, kind) for kind, number in measures.kinds.items())

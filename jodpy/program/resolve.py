@@ -82,7 +82,7 @@ class Resolver:
             imports = (*statement.part.imports, *statement.detail.imports)
             own = [found for found in imports if (found.scope, found.alias) == (scope, name)]
             bindings = [self._binding(statement, found, found.name, symbol) for found in own]
-            symbol.binders = [each for each in bindings if not each.found.flags & WEAK]
+            symbol.binders = [binding for binding in bindings if not binding.found.flags & WEAK]
         return self._locals[key]
 
     # ---- star imports ----
@@ -115,19 +115,23 @@ class Resolver:
     def listed_exports(self, unit: Unit) -> list[str] | None:
         if unit.module is None or unit.module.outline.exports is None:
             return None
-        listed = [each.module.outline.exports or () for each in self._lenders(unit) if each.module]
+        listed = [lender.module.outline.exports or () for lender in self._lenders(unit) if lender.module]
         return [name for names in listed for name in names if not name.startswith("@")]
 
     def _exports_are_exact(self, unit: Unit) -> bool:
-        return all(each.module.outline.exports_exact for each in self._lenders(unit) if each.module)
+        return all(lender.module.outline.exports_exact for lender in self._lenders(unit) if lender.module)
 
     def _lenders(self, unit: Unit) -> list[Unit]:
         """The unit, and those whose `__all__` is part of its own."""
         units = [unit]
-        for each in units:
-            owners = [name[1:] for name in (each.module and each.module.outline.exports) or () if name.startswith("@")]
+        for borrower in units:
+            owners = [
+                name[1:] for name in (borrower.module and borrower.module.outline.exports) or () if name.startswith("@")
+            ]
             found = (
-                self.module_of(self.own_symbol(each, name)) if name in each.sites else each.children.get(name)
+                self.module_of(self.own_symbol(borrower, name))
+                if name in borrower.sites
+                else borrower.children.get(name)
                 for name in owners
             )
             units += [lender for lender in dict.fromkeys(found) if lender and lender not in units]
@@ -137,17 +141,17 @@ class Resolver:
         """Every name in a unit's namespace, as far as that can be known, in the order that they are bound."""
         names: list[str] = []
         sources = [unit]
-        for each in sources:
-            names += [*each.sites, *each.late_sites, *each.children]
-            for statement, found in each.stars:
+        for namespace in sources:
+            names += [*namespace.sites, *namespace.late_sites, *namespace.children]
+            for statement, found in namespace.stars:
                 source = self.imported_module(statement, found)
                 if source is None:
                     names += stdlib.star_names(found.module) or ()
                 elif isinstance(source, Unit) and source not in sources:
                     sources.append(source)
         symbols = [self.own_symbol(unit, name) for name in dict.fromkeys(names) if name != "*"]
-        symbols.sort(key=lambda each: statement_of(each.binders[0]).number if each.binders else sys.maxsize)
-        return [each.name for each in symbols if each.name in unit.children or each.is_defined]
+        symbols.sort(key=lambda symbol: statement_of(symbol.binders[0]).number if symbol.binders else sys.maxsize)
+        return [symbol.name for symbol in symbols if symbol.name in unit.children or symbol.is_defined]
 
     # ---- imports ----
 
@@ -188,8 +192,8 @@ class Resolver:
         return Missing(f"{source.name}.{binding.name}", False) if absent and found.flags & OPTIONAL else member
 
     def _bound_before(self, package: Unit, binding: Binding) -> bool:
-        others = [statement_of(each) for each in self.own_symbol(package, binding.name).binders]
-        return any(each is not binding.statement and each.time < binding.statement.time for each in others)
+        others = [statement_of(binder) for binder in self.own_symbol(package, binding.name).binders]
+        return any(binder is not binding.statement and binder.time < binding.statement.time for binder in others)
 
     def member(self, unit: Unit, name: str) -> Symbol | Unit:
         """What `unit.name` is: one of its globals, or else a submodule."""
@@ -209,15 +213,17 @@ class Resolver:
         """The stored module that `symbol` always stands for, if there is one."""
         if symbol not in self._modules:
             self._modules[symbol] = None  # also the answer in a cycle
-            bindings = [each for each in symbol.binders if isinstance(each, Binding)]
-            others = [each for each in symbol.binders if isinstance(each, Statement) and each.part.kind != "delete"]
+            bindings = [binder for binder in symbol.binders if isinstance(binder, Binding)]
+            others = [
+                binder for binder in symbol.binders if isinstance(binder, Statement) and binder.part.kind != "delete"
+            ]
             if not (bindings or others or symbol.late_binders or symbol.home):
                 del self._modules[symbol]  # a package's submodule becomes its global, maybe later
                 return symbol.unit.children.get(symbol.name)
-            fixed = not symbol.home or all(each.found.flags & LOCAL for each in bindings)
+            fixed = not symbol.home or all(binding.found.flags & LOCAL for binding in bindings)
             if bindings and fixed and not others and not symbol.late_binders:
-                targets = (self.target(each) for each in bindings)
-                units = {self.module_of(each) if isinstance(each, Symbol) else each for each in targets}
+                targets = (self.target(binding) for binding in bindings)
+                units = {self.module_of(target) if isinstance(target, Symbol) else target for target in targets}
                 only = units.pop() if len(units) == 1 else None
                 self._modules[symbol] = only if isinstance(only, Unit) else None
         return self._modules[symbol]
@@ -348,7 +354,7 @@ class Resolver:
         name = ref.chain[0]
         if ref.flags & LOCAL:
             scopes = statement.detail.scopes
-            scope = next(each for each in statement.scopes_around(ref.scope) if name in scopes[each].names)
+            scope = next(outer for outer in statement.scopes_around(ref.scope) if name in scopes[outer].names)
             return self._local(statement, scope, name)
         if (
             len(ref.chain) == 1

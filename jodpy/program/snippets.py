@@ -46,9 +46,11 @@ def embedded_code(text: str, is_notebook: bool) -> Iterator[Embedded]:
     for examples, outputs in found:
         bad = []
         if not _parses([line for example in examples for line in example]):
-            bad = [each for each in examples if not _parses([Line(0, "pass", ""), *each])]
-        lines = [line for each in examples for line in ([each[0]._replace(code="pass")] if each in bad else each)]
-        yield Embedded(lines, outputs, [line for each in bad for line in each])
+            bad = [example for example in examples if not _parses([Line(0, "pass", ""), *example])]
+        lines = [
+            line for example in examples for line in ([example[0]._replace(code="pass")] if example in bad else example)
+        ]
+        yield Embedded(lines, outputs, [line for example in bad for line in example])
 
 
 def _doctests(text: str) -> Iterator[tuple[list[list[Line]], list[Line]]]:
@@ -87,7 +89,7 @@ def _timed(text: str) -> Iterator[tuple[list[list[Line]], list[Line]]]:
         yield [[Line(found.start("code"), found["code"], "")]], []
     for found in _TIMED_CELL.finditer(text):
         lines = re.compile(r"# (.*)\n").finditer(text, *found.span("body"))
-        yield [[Line(each.start(1), each[1], "# ") for each in lines]], []
+        yield [[Line(line.start(1), line[1], "# ") for line in lines]], []
 
 
 def _parses(lines: list[Line]) -> bool:

@@ -15,7 +15,7 @@ class Edit(NamedTuple):
 
 def splice(text: str, start: int, end: int, edits: Iterable[Edit]) -> str:
     pieces, at = [], start
-    for edit in sorted(edits, key=lambda each: each[:2]):
+    for edit in sorted(edits, key=lambda edit: edit[:2]):
         assert edit.start >= at, "edits overlap"
         pieces += [text[at : edit.start], edit.text]
         at = edit.end
@@ -26,7 +26,7 @@ def source_lines(text: str, start: int, end: int, edits: Iterable[Edit]) -> list
     """For each line of the spliced text, the line of `text` that it came from."""
     line, at = line_of(text, start), start
     lines = [line]
-    for edit in (*sorted(edits, key=lambda each: each[:2]), Edit(end, end, "")):
+    for edit in (*sorted(edits, key=lambda edit: edit[:2]), Edit(end, end, "")):
         kept = text.count("\n", at, edit.start)
         lines += range(line + 1, line + kept + 1)
         lines += [line + kept] * edit.text.count("\n")

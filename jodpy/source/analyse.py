@@ -101,21 +101,21 @@ def _part(kind: str, nodes: list[ast.stmt], start: int, code: int, end: int, con
     directives = comments.directives(context.text[start:end])
     stores = [ref for ref in detail.refs if _binds(ref)]
     declared = [name for words in directives if words[0] == "defines" for name in words[1:]]
-    late_imports = [each for each in detail.imports if each.flags & (LATE | WEAK)]
+    late_imports = [imported for imported in detail.imports if imported.flags & (LATE | WEAK)]
     late = [ref.chain[0] for ref in stores if ref.flags & LATE]
-    late += [each.alias for each in late_imports if not each.scope and not each.flags & WEAK]
+    late += [imported.alias for imported in late_imports if not imported.scope and not imported.flags & WEAK]
     part = Part(
         kind,
         start,
         code,
         end,
-        min(each.lineno for each in (nodes[0], *getattr(nodes[0], "decorator_list", ()))),
+        min(node.lineno for node in (nodes[0], *getattr(nodes[0], "decorator_list", ()))),
         kind not in ("import", "future", "docstring", "delete") and not all(map(_is_passive, nodes)),
         list(dict.fromkeys([ref.chain[0] for ref in stores if not ref.flags & LATE] + declared)),
         sorted(walker.module.sure - {"*"}),
         list(dict.fromkeys(late)),
         list(dict.fromkeys(name for node in nodes for name in _plainly_changed(node))),
-        [each for each in detail.imports if not each.flags & (LATE | WEAK)],
+        [imported for imported in detail.imports if not imported.flags & (LATE | WEAK)],
         directives,
     )
     return _Walked(nodes[0], part, detail._replace(imports=late_imports), walker.found.methods)
@@ -135,7 +135,7 @@ def _kind(node: ast.stmt, position: int) -> str:
             return "future" if _is_future(node) else "import"
         case ast.Expr(value=ast.Constant(value=str())) if position == 0:
             return "docstring"
-        case ast.Delete(targets=targets) if all(isinstance(each, ast.Name) for each in targets):
+        case ast.Delete(targets=targets) if all(isinstance(target, ast.Name) for target in targets):
             return "delete"
         case ast.If(test=test) if guards.is_main_test(test):
             return "main"
@@ -159,7 +159,7 @@ def _generics(body: list[ast.stmt]) -> frozenset[str]:
         if (isinstance(node, ast.ImportFrom) and node.module in _TYPE_MODULES)
         or (isinstance(node, ast.Import) and all(alias.name in _TYPE_MODULES for alias in node.names))
     ]
-    assigned = {guards.last_name(each) for node in body if isinstance(node, ast.Assign) for each in node.targets}
+    assigned = {guards.last_name(target) for node in body if isinstance(node, ast.Assign) for target in node.targets}
     names = {name for node in typing for name in _imported(node)}
     return frozenset(names | ((_BUILTIN_GENERICS | (_STARRED_GENERICS if "*" in names else set())) - assigned))
 
@@ -242,5 +242,8 @@ def _may_change_all(node: ast.stmt, detail: Detail) -> bool:
 
 
 def _with_unused_marked(part: Part, used: set[str]) -> Part:
-    imports = [each if each.alias in used else each._replace(flags=each.flags | UNUSED) for each in part.imports]
+    imports = [
+        imported if imported.alias in used else imported._replace(flags=imported.flags | UNUSED)
+        for imported in part.imports
+    ]
     return part._replace(imports=imports) if imports else part

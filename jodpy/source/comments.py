@@ -23,7 +23,7 @@ def directives(source: str) -> list[list[str]]:
     if not _DIRECTIVE.search(source):
         return []
     comments = [token.string for token in tokens_of(source) if token.type == tokenize.COMMENT]
-    return [found.replace(",", " ").split() for each in comments for found in _DIRECTIVE.findall(each)]
+    return [found.replace(",", " ").split() for comment in comments for found in _DIRECTIVE.findall(comment)]
 
 
 def type_comments(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -53,8 +53,8 @@ def notice(head: str, docstring: str | None) -> str:
     """The copyright and licence text of a module, as comments."""
     lines = [line for line in without_script_block(head).splitlines() if not _FILE_LINE.match(line)]
     text = "\n".join(line for line in lines if not line.startswith(CELL_MARK)).strip()
-    paragraphs = [each for each in (docstring or "").split("\n\n") if _NOTICE.search(each)]
-    quoted = [f"# {line.strip()}".rstrip() for each in paragraphs for line in each.strip().splitlines()]
+    paragraphs = [paragraph for paragraph in (docstring or "").split("\n\n") if _NOTICE.search(paragraph)]
+    quoted = [f"# {line.strip()}".rstrip() for paragraph in paragraphs for line in paragraph.strip().splitlines()]
     return "\n".join([text, *quoted] if _NOTICE.search(text) else quoted)
 
 
@@ -72,7 +72,7 @@ def requirements(head: str) -> list[str]:
         listed = tomllib.loads("\n".join(line[2:] for line in block["content"].splitlines())).get("dependencies")
     except tomllib.TOMLDecodeError:
         return []  # to Python it is only a comment
-    return [each for each in listed if isinstance(each, str)] if isinstance(listed, list) else []
+    return [requirement for requirement in listed if isinstance(requirement, str)] if isinstance(listed, list) else []
 
 
 def comment_summary(above: str, beside: str) -> str:

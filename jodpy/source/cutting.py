@@ -28,7 +28,9 @@ def without_words(source: Source, names: Collection[str], all_comments: bool = F
 def _refuse_shared(source: Source, analysis: Analysis, names: Collection[str], numbers: Sequence[int]) -> None:
     for number in numbers:
         part = analysis.outline.parts[number]
-        sharing = [word.name for word in analysis.words if number in word.parts] + [each.alias for each in part.imports]
+        sharing = [word.name for word in analysis.words if number in word.parts] + [
+            imported.alias for imported in part.imports
+        ]
         if others := [full_name(source.name, name) for name in dict.fromkeys(sharing) if name not in names]:
             raise JodError(
                 f"this statement also makes {', '.join(others)}, which would be lost",

@@ -19,7 +19,7 @@ def read_exports(about_all: list[ast.stmt], body: list[ast.stmt]) -> tuple[list[
 
 def _sets_all(node: ast.AST) -> bool:
     targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", None)]
-    return any(dotted_name(each) == "__all__" for each in targets)
+    return any(dotted_name(target) == "__all__" for target in targets)
 
 
 def _after(node: ast.stmt, before: list[str], body: list[ast.stmt], nested: bool) -> list[str] | None:
@@ -37,7 +37,7 @@ def _after(node: ast.stmt, before: list[str], body: list[ast.stmt], nested: bool
             handlers = [inner for handler in getattr(node, "handlers", ()) for inner in handler.body]
             names: list[str] | None = before
             for inner in (*node.body, *handlers, *node.orelse):
-                if names is not None and any(dotted_name(each) == "__all__" for each in ast.walk(inner)):
+                if names is not None and any(dotted_name(node) == "__all__" for node in ast.walk(inner)):
                     names = _after(inner, names, body, nested=True)
             # A name that is defined under the same test exists only where it is listed. Any other may be left unlisted.
             return names if names is not None and set(names[len(before) :]) <= _defined_with(node, body) else None
@@ -47,10 +47,12 @@ def _after(node: ast.stmt, before: list[str], body: list[ast.stmt], nested: bool
 def _defined_with(node: ast.stmt, body: list[ast.stmt]) -> set[str]:
     """The names that a statement defines, and that any other `if` with its test does."""
     test = ast.dump(node.test) if isinstance(node, ast.If) else None
-    twins = [inner for each in body if isinstance(each, ast.If) and ast.dump(each.test) == test for inner in each.body]
-    nodes = [inner for each in (node, *twins) for inner in ast.walk(each)]
-    stored = {each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
-    return stored | {getattr(each, "asname", None) or getattr(each, "name", "") for each in nodes}
+    twins = [
+        inner for other in body if isinstance(other, ast.If) and ast.dump(other.test) == test for inner in other.body
+    ]
+    nodes = [inner for outer in (node, *twins) for inner in ast.walk(outer)]
+    stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return stored | {getattr(node, "asname", None) or getattr(node, "name", "") for node in nodes}
 
 
 def _joined(left: list[str] | None, right: list[str] | None) -> list[str] | None:

@@ -169,8 +169,8 @@ class ExpressionWalker:
             else:
                 self.visit(argument)
         if callee in ("TypedDict", "NamedTuple") and len(node.args) == 2:
-            for each in _quoted_fields(node.args[1]):
-                self._type(each)
+            for field in _quoted_fields(node.args[1]):
+                self._type(field)
         for keyword in node.keywords:
             self._type(keyword.value, keyword.arg == "bound" and callee == "TypeVar")
         self.in_type = in_type
@@ -203,7 +203,7 @@ class ExpressionWalker:
     def _function_body(self, arguments: ast.arguments) -> Iterator[None]:
         in_type, self.in_type = self.in_type, False
         with self._flagged(LATE, remove=OPTIONAL | CAUGHT), self._entered(FUNCTION) as block:
-            block.bound.update(block.mangle(each.arg) for each in guards.parameters(arguments))
+            block.bound.update(block.mangle(parameter.arg) for parameter in guards.parameters(arguments))
             yield
         self.in_type = in_type
 
@@ -330,9 +330,9 @@ class ExpressionWalker:
 
 def _quoted_fields(fields: ast.expr) -> list[ast.expr]:
     """The types that are written as strings among the fields that `TypedDict` or `NamedTuple` is called with."""
-    pairs = [each.elts for each in getattr(fields, "elts", ()) if isinstance(each, ast.Tuple)]
-    types = fields.values if isinstance(fields, ast.Dict) else [each for pair in pairs for each in pair[1:]]
-    return [each for each in types if isinstance(each, ast.Constant)]
+    pairs = [item.elts for item in getattr(fields, "elts", ()) if isinstance(item, ast.Tuple)]
+    types = fields.values if isinstance(fields, ast.Dict) else [field for pair in pairs for field in pair[1:]]
+    return [field for field in types if isinstance(field, ast.Constant)]
 
 
 ExpressionWalker.visitors = by_node_type(

@@ -54,7 +54,7 @@ class Findings:
         return Detail(
             refs,
             [block.frozen() for block in self.blocks],
-            [self._settled(each) for each in self.imports],
+            [self._settled(imported) for imported in self.imports],
             definitions,
             self.clues,
             self.annotations,
@@ -81,7 +81,7 @@ class Findings:
     def _only_imported(self, block: Block, name: str) -> bool:
         if block.kind != FUNCTION or name in block.bound or block.reflective:
             return False
-        return not any(name in each.nonlocals for each in self.blocks)
+        return not any(name in block.nonlocals for block in self.blocks)
 
     def _settled(self, found: Import) -> Import:
         local = found.scope and self._only_imported(self.blocks[found.scope], found.alias)

@@ -18,22 +18,22 @@ _LITERAL = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.UnaryOp, a
 
 
 def is_literal(node: ast.AST) -> bool:
-    return all(isinstance(each, _LITERAL) for each in ast.walk(node))
+    return all(isinstance(inner, _LITERAL) for inner in ast.walk(node))
 
 
 def holds(trees: Iterable[ast.AST | None], kind: type | UnionType) -> bool:
-    return any(isinstance(each, kind) for tree in trees if tree for each in ast.walk(tree))
+    return any(isinstance(inner, kind) for tree in trees if tree for inner in ast.walk(tree))
 
 
 def parameters(arguments: ast.arguments) -> list[ast.arg]:
     every = (*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg)
-    return [each for each in every if each]
+    return [parameter for parameter in every if parameter]
 
 
 def annotations_of(node: ast.stmt) -> list[ast.expr]:
     """Those of a function's signature, or of an assignment."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-        return list(filter(None, [*(each.annotation for each in parameters(node.args)), node.returns]))
+        return list(filter(None, [*(parameter.annotation for parameter in parameters(node.args)), node.returns]))
     return [node.annotation] if isinstance(node, ast.AnnAssign) else []
 
 

@@ -21,12 +21,12 @@ def split(source: Source, place: str) -> list[Source]:
     pieces = _pieces(analysis)
     if not pieces:
         raise BadSource("defines no word", "Give it a function, a class or an assignment.", place)
-    placed = {number for each in pieces for number in each.parts}
+    placed = {number for piece in pieces for number in piece.parts}
     for number, part in enumerate(parts):
         if part.kind in ("future", "docstring") or _only_imports(part) or number in placed:
             continue
         mentioned = [ref.chain[0] for ref in analysis.details[number].refs]
-        home = next((each for name in mentioned for each in pieces if name in each.names), None)
+        home = next((piece for name in mentioned for piece in pieces if name in piece.names), None)
         if home is None or part.kind in ("main", "else"):
             raise BadSource(
                 "this statement belongs to no word",
@@ -37,12 +37,12 @@ def split(source: Source, place: str) -> list[Source]:
     if len(pieces) == 1:
         return [_loose(pieces[0].names[0], text)]
     headers = [number for number, part in enumerate(parts) if part.kind == "future" or _only_imports(part)]
-    return [_loose(each.names[0], _text(each, text, analysis, headers)) for each in pieces]
+    return [_loose(piece.names[0], _text(piece, text, analysis, headers)) for piece in pieces]
 
 
 def free_names(outline: Outline, details: Sequence[Detail]) -> list[str]:
     """The names that a loose word reads but neither defines nor imports."""
-    bound = {name for part in outline.parts for name in (*part.binds, *(each.alias for each in part.imports))}
+    bound = {name for part in outline.parts for name in (*part.binds, *(imported.alias for imported in part.imports))}
     refs = (ref for detail in details for ref in detail.refs if not ref.flags & (LOCAL | WEAK))
     return sorted({ref.chain[0] for ref in refs} - bound)
 
@@ -64,10 +64,10 @@ def _pieces(analysis: Analysis) -> list[_Piece]:
     holder: dict[int, _Piece] = {}
     for word in analysis.words:
         shared = {id(holder[number]): holder[number] for number in word.parts if number in holder}.values()
-        names = [name for each in shared for name in each.names] + [word.name]
-        piece = _Piece(names, sorted({*word.parts, *(number for each in shared for number in each.parts)}))
+        names = [name for piece in shared for name in piece.names] + [word.name]
+        piece = _Piece(names, sorted({*word.parts, *(number for piece in shared for number in piece.parts)}))
         holder.update(dict.fromkeys(piece.parts, piece))
-    return list({id(each): each for each in holder.values()}.values())
+    return list({id(piece): piece for piece in holder.values()}.values())
 
 
 def _text(piece: _Piece, text: str, analysis: Analysis, headers: list[int]) -> str:
@@ -85,10 +85,14 @@ def _text(piece: _Piece, text: str, analysis: Analysis, headers: list[int]) -> s
 
 def _imports(part: Part, used: set[str], text: str) -> list[str]:
     """The lines of an import part that bind `used`. An import that nothing reads is there for its effect."""
-    wanted = [each for each in part.imports if each.alias in used or each.alias == "*" or each.flags & UNUSED]
+    wanted = [
+        imported
+        for imported in part.imports
+        if imported.alias in used or imported.alias == "*" or imported.flags & UNUSED
+    ]
     if part.kind == "future" or (wanted and (part.kind != "import" or len(wanted) == len(part.imports))):
         return [text[part.start : part.end]]
-    return [import_line(each) for each in wanted]
+    return [import_line(imported) for imported in wanted]
 
 
 def import_line(found: Import) -> str:

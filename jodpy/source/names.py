@@ -176,10 +176,10 @@ class NameWalker(ExpressionWalker):
             yield
             return
         with self._entered(TYPE_PARAMETERS) as block:
-            block.bound.update(each.name for each in declared)
+            block.bound.update(parameter.name for parameter in declared)
             with self._flagged(LATE | LAZY):
-                for each in declared:
-                    self.visit_children(each)
+                for parameter in declared:
+                    self.visit_children(parameter)
             yield
 
     def _type_alias(self, node: Any) -> None:
@@ -217,7 +217,7 @@ class NameWalker(ExpressionWalker):
 
     def _try(self, node: ast.Try | ast.TryStar) -> None:
         flags = guards.handler_flags(node.handlers, not self.flags & LATE)
-        if self.flags & LATE and not all(isinstance(each, ast.Import | ast.ImportFrom) for each in node.body):
+        if self.flags & LATE and not all(isinstance(inner, ast.Import | ast.ImportFrom) for inner in node.body):
             flags &= ~CAUGHT  # the handler is there for the function's work
         # The other branches of a load-time probe are written for the Python that takes them.
         fallback = GUARDED if flags & ~CAUGHT and not self.flags & LATE else flags & GUARDED

@@ -74,7 +74,10 @@ def deep_recursion(place: str = "") -> Iterator[None]:
 def by_node_type(handlers: Mapping[str, T]) -> dict[type, T]:
     """Handlers by class, from handlers by the names of classes. Those that this Python lacks are left out."""
     return {
-        getattr(ast, kind): each for kinds, each in handlers.items() for kind in kinds.split() if hasattr(ast, kind)
+        getattr(ast, kind): handler
+        for kinds, handler in handlers.items()
+        for kind in kinds.split()
+        if hasattr(ast, kind)
     }
 
 

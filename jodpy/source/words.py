@@ -59,7 +59,7 @@ def _last_definition(name: str, nodes: list[ast.stmt]) -> Definition | None:
 def _kind(name: str, definition: Definition | None, holds_tests: bool) -> str:
     if definition is None:
         return "noun"
-    if _TEST_NAME.match(name) and (holds_tests or any(isinstance(each, ast.Assert) for each in ast.walk(definition))):
+    if _TEST_NAME.match(name) and (holds_tests or any(isinstance(inner, ast.Assert) for inner in ast.walk(definition))):
         return "test"
     return "class" if isinstance(definition, ast.ClassDef) else "function"
 

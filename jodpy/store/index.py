@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from jodpy.errors import BadSource
-from jodpy.source.model import ANALYSER_VERSION, LOCAL, Analysis, Import, Outline
+from jodpy.source.model import ALIASED, ANALYSER_VERSION, LOCAL, Analysis, Import, Outline
 from jodpy.source.module import Source, full_name
 
 if TYPE_CHECKING:
@@ -191,7 +191,7 @@ def rows_of(source: Source, place: str = "") -> Rows:
     return Rows(
         name,
         source.is_loose and any(part.active and part.kind in ("function", "class") for part in parts),
-        sorted({target for each in imports for target in (each.module, _target(each))}),
+        sorted({target for imported in imports for target in (imported.module, _target(imported))}),
         _dumps(analysis.outline),
         [_dumps(detail) for detail in analysis.details],
         words,
@@ -215,6 +215,11 @@ def _target(found: Import) -> str:
     return f"{found.module}.{found.name}" if found.name else found.module
 
 
+def _bound_by(found: Import) -> str:
+    """The dotted name of what an import binds, which for `import a.b` is `a`."""
+    return _target(found) if found.name or found.flags & ALIASED else found.alias
+
+
 def _parts_by_name(analysis: Analysis) -> dict[str, list[str]]:
     """For each name that a reference or a renaming import spells, the numbers of the parts that do."""
     numbers: dict[str, list[str]] = {}
@@ -228,16 +233,12 @@ def _parts_by_name(analysis: Analysis) -> dict[str, list[str]]:
 def _references(module: str, analysis: Analysis, imports: list[Import]) -> set[tuple[str, str]]:
     """(word, dotted name) for all that the module mentions, with its own imports spelled out."""
     meaning = {word.name: full_name(module, word.name) for word in analysis.words}
-    meaning |= {
-        each.alias: _target(each) if each.name or "." not in each.module or each.alias != each.module.split(".")[0]
-        else each.alias
-        for each in imports
-    }  # fmt: skip
+    meaning |= {imported.alias: _bound_by(imported) for imported in imports}
     owners: dict[int, list[str]] = {}
     for word in analysis.words:
         for number in word.parts:
             owners.setdefault(number, []).append(word.name)
-    pairs = {("", _target(each)) for each in imports}
+    pairs = {("", _target(imported)) for imported in imports}
     for number, detail in enumerate(analysis.details):
         chains = {tuple(ref.chain) for ref in detail.refs if ref.chain[0] in meaning or not ref.flags & LOCAL}
         pairs.update(

@@ -35,7 +35,7 @@ def verify(connection: sqlite3.Connection, file: Path) -> None:
         if not database.format_of(connection, file):
             raise database.Damaged("is empty, not a jodpy dictionary", place=str(file))
         database.check_pages(connection, file)
-        if table := next((each for each in _TABLES if _has_wrong_types(connection, each)), None):
+        if table := next((table for table in _TABLES if _has_wrong_types(connection, table)), None):
             raise database.damaged(file, f"its table {table} is not as it was written")
         contents = connection.execute("SELECT sha, data FROM contents")
         lost = connection.execute("SELECT 1 FROM entries WHERE sha NOT IN (SELECT sha FROM contents)").fetchone()
@@ -58,7 +58,7 @@ def diagnose(dictionary: Dictionary) -> None:
     with database.explaining(file), closing(sqlite3.connect(":memory:")) as fresh:
         if connection.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
             raise database.damaged(file)
-        if entry := next((each for each in dictionary.entries_where("1") if not layout.is_well_formed(each)), None):
+        if entry := next((entry for entry in dictionary.entries_where("1") if not layout.is_well_formed(entry)), None):
             raise database.damaged(file, f"{entry.kind} {entry.name} is not as it was stored")
         index.rebuild(fresh, [entry.source for entry in dictionary.entries("module")])
         if any(set(connection.execute(sql)) != set(fresh.execute(sql)) for sql in _WITHOUT_CHECKSUM):

@@ -242,3 +242,86 @@ def test_a_computed_import_does_not_make_every_word_tested(store):
     loader = "def load(name): return __import__(name)\n"
     store({"lib.py": loader + "def other(): ...", "test_lib.py": "from lib import load\ndef test_a(): load('os')"})
     assert [each[2] for each in jodpy.check(only=["untested"])] == [["lib.other"]]
+
+
+def dead():
+    return [finding.names[0] for finding in jodpy.check(only=["dead"])]
+
+
+@pytest.mark.parametrize(
+    "load",
+    [
+        "importlib.import_module(sys.argv[1]).run()",
+        "print(importlib.import_module(sys.argv[1]))\nplug = importlib.import_module(sys.argv[1])\nplug.run()",
+        "plug = importlib.import_module(f'app.{sys.argv[1]}')\nplug.run()",
+    ],
+)
+def test_a_computed_import_spares_only_what_it_may_load(store, load):
+    store(
+        {
+            "app/__init__.py": "",
+            "app/main.py": f"import importlib, sys\nfrom app import both, tools\ntools.used(both.X)\n{load}",
+            "app/tools.py": "def used(x): ...\ndef forgotten(): ...",
+            "app/both.py": "X = 1\ndef run(): ...",
+            "app/plug.py": "def run(): return _helper()\ndef _helper(): ...\ndef _old(): ...",
+        }
+    )
+    assert dead() == ["app.plug._old", "app.tools.forgotten"]
+
+
+def test_a_name_in_a_cast_or_a_type_comment_is_used(store):
+    main = "from typing import cast\nimport kinds\n"
+    main += "def f(x):\n    # type: (kinds.Row) -> a row\n    return cast('kinds.Tag', x)"
+    store({"kinds.py": "class Row: ...\nclass Tag: ...\nclass Old: ...", "main.py": f"{main}\nf(1).cast('kinds')"})
+    assert (dead(), found("unresolved")) == (["kinds.Old"], [])
+
+
+def test_a_decorator_that_hands_its_function_on_keeps_it_alive_and_a_wrapper_does_not(store):
+    code = """
+        import functools, time
+        def receiver(signal):
+            def connect(function):
+                signal.connect(function)
+                return function
+            return connect
+        def timed(function):
+            @functools.wraps(function)
+            def wrapper(request):
+                request.log(request, time.time())
+                return function(request)
+            return wrapper
+        @receiver(input())
+        def handler(): ...
+        @timed
+        def unused(request): ...
+    """
+    store({"a.py": code})
+    assert dead() == ["a.timed", "a.unused"]
+
+
+def test_a_file_that_does_not_parse_is_reported_and_its_importers_are_still_checked(write, jod):
+    write({"old.py": "from lib import kept\nprint 'x'", "lib.py": "def kept(): ..."})
+    write({"job.py": "from old import anything\nprint(anything, nope)"})
+    findings = jodpy.check("src", only=["syntax", "unresolved", "dead"])
+    assert [(finding.kind, finding.place.rpartition("/")[2]) for finding in findings] == [
+        ("syntax", "old.py:2"),
+        ("unresolved", "job.py:2"),
+    ]
+    assert "FAULT: files that do not parse (1)" in jod("check", "src", status=1).stdout
+
+
+def test_check_stats_and_uses_take_files_that_are_not_stored(write):
+    write(
+        {"job.py": "from lib import f\nprint(f(), nope)", "lib.py": "def f(): return g()\ndef g(): ...\ndef h(): ..."}
+    )
+    assert [finding.names for finding in jodpy.check("src/job.py") if finding.is_fault] == [["nope"]]
+    assert jodpy.stats("src").words == 3
+    assert jodpy.uses("src/job.py").uses == ["lib.f"]
+    assert jodpy.ls() == []
+
+
+def test_an_import_that_could_be_of_a_stored_module_is_a_fault(store):
+    store({"jobs/daily.py": "from helpers import clean\nimport pandas", "shared/x/helpers.py": "def clean(): ..."})
+    [fault] = [finding for finding in jodpy.check() if finding.is_fault]
+    assert (fault.place, fault.names) == ("jobs/daily.py:1", ["helpers"])
+    assert "could be shared.x.helpers" in fault.message

@@ -1,3 +1,4 @@
+import sys
 import sysconfig
 import textwrap
 from pathlib import Path
@@ -7,7 +8,7 @@ import pytest
 from jodpy.errors import BadSource
 from jodpy.link.verify import global_names
 from jodpy.source.analyse import analyse
-from jodpy.source.model import LOCAL, WEAK
+from jodpy.source.model import DEFERRED, LATE, LOCAL, PINNED, WEAK
 from jodpy.source.text import decode
 
 
@@ -99,3 +100,17 @@ def test_every_global_that_the_compiler_sees_is_found_at_its_place(name):
 def test_what_python_would_refuse_is_refused_with_its_place(text, message):
     with pytest.raises(BadSource, match=message):
         analyse(text, place="x.py")
+
+
+def flags_of(source, name):
+    return next(ref.flags for detail in analyse(source).details for ref in detail.refs if ref.chain[0] == name)
+
+
+def test_an_annotation_is_deferred_from_python_3_14():
+    assert bool(flags_of("def f(row: Row): ...", "Row") & LATE) == (sys.version_info >= (3, 14))
+    assert not flags_of("def f(row: 'Row'): ...", "Row") & DEFERRED
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="t-strings are new in 3.14")
+def test_a_name_in_a_template_string_cannot_be_respelled():
+    assert [bool(flags_of("t'{RATE:{WIDTH}}'", name) & PINNED) for name in ("RATE", "WIDTH")] == [True, False]
