@@ -31,6 +31,11 @@ class AbstractObject:
     def field(self, name: str) -> Values:
         return self.fields.get(name, set())
 
+    @property
+    def is_data(self) -> bool:
+        """Whether it is there to hold state, as a definition is not."""
+        return self.maker is not None and isinstance(self, Known | Instance | Lazy | Unknown)
+
     def references(self) -> Values:
         return set().union(*self.fields.values())
 

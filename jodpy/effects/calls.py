@@ -72,7 +72,7 @@ class Calls(Protocols):
         elif not entry.does & SideEffect.ACTS:  # one of them may be an iterator
             self.run.effects.exposes.update(found for found in arguments if isinstance(found, Unknown))
         items = self._items_taken(entry, call)
-        items |= (results := self._call_back(entry, call, within | items))
+        items |= (results := self._call_back(entry, call, within | items, items))
         outputs = self._outputs(entry, call)
         stored = call.rest() if entry.uses in ("holds", "inspects") else items
         for changed in outputs | (first if entry.changes else set()):
@@ -96,6 +96,7 @@ class Calls(Protocols):
                 return {self.copy(original, call) for original in first}
             case "deep copy":  # an object other than a container stands for its own copy
                 kept = {found for found in within if not (isinstance(found, Known) and found.kind.name == "container")}
+                kept = within if any(isinstance(found, Instance) for found in kept) else kept  # its hooks decide
                 return self.data(call.site, kept) | (kept & arguments)
         return {self._object(entry, call, items, outputs)} | (results if entry.shares else set())
 
@@ -128,14 +129,16 @@ class Calls(Protocols):
         pairs = {item for item in items if not isinstance(item, Class | Named)}
         return items.union(self.iterate(pairs, call), *(values for _, values in call.keywords))
 
-    def _call_back(self, entry: OutsideCall, call: Call, within: Values) -> Values:
+    def _call_back(self, entry: OutsideCall, call: Call, within: Values, items: Values) -> Values:
         if not entry.calls:
             return set()
         candidates = within if entry.calls == "nested" else call.everything()
         callbacks = {found for found in candidates if self._is_callback(found)}
         earlier = self.new((call.site, "results"), "container")  # as `reduce` passes them on
         given = within | call.everything() | self.contents(earlier) | self.data((call.site, "argument"))
-        results = set().union(*[self.call({found}, call.given(spread=given - {found})) for found in callbacks])
+        results = set().union(
+            *[self.call({found}, call.given(spread=given - ({found} - items))) for found in callbacks]
+        )
         self.add(earlier, ITEMS, results)
         self.compare(results, call)
         return results
@@ -193,7 +196,8 @@ class Calls(Protocols):
         if isinstance(value, Known | Lazy):
             indexed = self.item({value}, {CONSTANT}, at) if formats else set()
             return self.iterate({value}, at) | self.read(value, ANY) | indexed
-        return self.contents(value) if isinstance(value, Class) else set()
+        owners = value.ancestors() if isinstance(value, Class) else [value]
+        return self.contents(value).union(*(self.read(owner, ANY) for owner in owners if formats))
 
     def _methods(self, owners: Values, names: Collection[str], at: Call) -> Values:
         """Those of these methods that the stored classes of `owners` define."""

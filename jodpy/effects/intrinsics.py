@@ -101,6 +101,7 @@ class Intrinsics(Calls):
         for found in call.argument(0):
             if isinstance(found, Lazy):
                 self.add(found, SENT, call.rest())
+                self.may_raise(call.rest())
         return self.iterate(call.argument(0), call) | call.rest()
 
     def _new(self, dotted: str, call: Call) -> Values:

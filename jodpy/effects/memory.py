@@ -74,6 +74,11 @@ class Heap:
         yield
         self.run.catching -= 1
 
+    def may_raise(self, values: Values) -> None:
+        """A handler may get these, as an exception or in one."""
+        self.version += len(values - self.run.raised)
+        self.run.raised |= values
+
     # ---- making objects ----
 
     def make(self, key: Hashable, create: Callable[[Statement], T]) -> T:

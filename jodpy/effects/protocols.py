@@ -5,6 +5,7 @@ Each operation handles the objects whose behaviour is known, and leaves all othe
 
 import ast
 from collections.abc import Iterable
+from typing import TypeGuard
 
 from jodpy.effects.abstract import (
     ANY,
@@ -84,11 +85,16 @@ class Protocols(Heap):
         exposed = self.expose(call.everything())
         result = self.make((call.site, Unknown), lambda maker: Unknown(maker, origin))
         effects.escapes.add(result)
-        if self.run.statement.unit.is_script and (call.site, Unknown) not in self.run.active:
+        effects.states.update(found.dotted.partition(".")[0] for found in exposed if self._is_library_object(found))
+        in_body = self.run.statement.unit.is_script and self.run.statement.part.kind == "statement"
+        if in_body and (call.site, Unknown) not in self.run.active:
             self.run.active.add((call.site, Unknown))
             self._try_callbacks(exposed, call)
             self.run.active.remove((call.site, Unknown))
         return {result}
+
+    def _is_library_object(self, value: AbstractObject) -> TypeGuard[Named]:
+        return isinstance(value, Named) and self.is_opaque(value)
 
     def _try_callbacks(self, exposed: Values, at: Call) -> None:
         """A script's body may be dropped though it is unknown, so there it matters what its callbacks change."""
@@ -97,10 +103,9 @@ class Protocols(Heap):
                 self.iterate({found}, at)
             elif isinstance(found, Function | Wrapper) and UNKNOWN not in found.field(TARGETS):
                 self._invoke(found, at.given(spread=exposed | {UNKNOWN}))
-            elif isinstance(found, Instance):
-                methods = {method for method in self.lookup(found.cls, ANY) if isinstance(method, Function)}
-                for method in methods - self.lookup(found.cls, "__init__"):
-                    self._invoke(method, at.given({found}, spread={UNKNOWN}))
+            elif isinstance(found, Instance | Class):
+                for method in self.lookup(found.cls if isinstance(found, Instance) else found, ANY):
+                    self.call({method} if isinstance(method, Function) else set(), at.given({found}, spread={UNKNOWN}))
 
     def peek(self, value: AbstractObject) -> Values:
         """Look into an object whose behaviour is not known."""
@@ -209,6 +214,8 @@ class Protocols(Heap):
             return methods | (self.contents(receiver) if kinds & {"record", "exception"} else set())
         if name in _TEXT_ATTRIBUTES:
             return {CONSTANT}
+        if name == "args" and "exception" in kinds:
+            return self.container((receiver, name), self.contents(receiver))
         may_lack = isinstance(receiver, Class) or is_special(name)
         is_unlisted = name == ANY or (may_lack and not declared)
         return self.contents(receiver) | ({self.method(UNKNOWN, receiver)} if is_unlisted else {CONSTANT})

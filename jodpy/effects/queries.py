@@ -11,10 +11,7 @@ from jodpy.effects.abstract import (
     Class,
     Effects,
     Function,
-    Instance,
-    Known,
     Lazy,
-    Unknown,
     Values,
     Wrapper,
     reachable,
@@ -91,7 +88,7 @@ class Queries:
             is_rebound = (twin := self._twin(writer)) and any(
                 self._analysis.may_rebind(twin, name) for name in other.reads
             )
-            if is_rebound or any(found.escaped and _is_data(found) for found in used):
+            if is_rebound or any(found.escaped and found.is_data for found in used):
                 return True
         if self._is_check(writer):
             return self.has_side_effect(reader)
@@ -129,7 +126,7 @@ class Queries:
             return None
         analysis.solve(makers[0], Effects(), lambda: values.update(analysis.values_of(own)))
         held = {found for found in reachable(values, set()) if found.maker in makers or found is UNKNOWN}
-        data = {found for found in held if _is_data(found)}
+        data = {found for found in held if found.is_data}
         for user, twin in twins:
             if twin is None:
                 if data:
@@ -175,11 +172,7 @@ def is_check(statement: Statement, effects: Effects) -> bool:
 
 
 def _written(effects: Effects) -> set[AbstractObject | Symbol]:
-    return {*effects.changes, *effects.rebinds, *filter(_is_data, effects.exposes)}
-
-
-def _is_data(value: AbstractObject) -> bool:
-    return value.maker is not None and isinstance(value, Known | Instance | Lazy | Unknown)
+    return {*effects.changes, *effects.rebinds, *(found for found in effects.exposes if found.is_data)}
 
 
 def _try_out(analysis: Analysis, value: AbstractObject) -> Values:

@@ -123,8 +123,7 @@ class Statements(Expressions):
         if self.run.catching:  # otherwise the import would have failed, and how the error was made is of no interest
             values = self.values(nodes, frame)
             values |= self.call({found for found in values if isinstance(found, Class)}, place)
-            self.version += len(values - self.run.raised)
-            self.run.raised |= values
+            self.may_raise(values)
 
     # ---- compound statements ----
 
@@ -234,7 +233,8 @@ class Statements(Expressions):
 
         def resume(lazy: Lazy) -> Values:
             self.add(frame, SENT, lazy.field(SENT))
-            return self._run_body(frame) | frame.field(YIELDS)
+            self.may_raise(returned := self._run_body(frame))  # in a StopIteration
+            return returned | frame.field(YIELDS)
 
         made = self.make((frame, Lazy), lambda maker: Lazy(maker, resume))
         self.add(made, OWNER, {frame})

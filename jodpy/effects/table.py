@@ -79,7 +79,7 @@ class Table:
         self.kinds = {name: Kind(name, **_fields(fields)) for name, fields in data["kinds"].items()}
         self.bases = {name: kind for kind, names in data["bases"].items() for name in _names(names)}
         errors = _names(data["bases"]["exception"])
-        self.calls |= dict.fromkeys(errors, OutsideCall(uses="holds", gives="record"))
+        self.calls |= dict.fromkeys(errors, OutsideCall(uses="holds", gives="exception"))
         self.constants = frozenset(_names(data["constants"]))
         self.inert = frozenset(_names(data["inert"]))
         self.modelled = frozenset(_names(data["modelled"]))

@@ -250,7 +250,7 @@ class Expressions(Intrinsics):
         for operand in operands:
             if isinstance(operand, Known) and not (operand.kind.complete and name in _REFLECTED):
                 self.run.effects.outside_names.add(operand.kind.classes[0])
-                self.inspect(operands if operand.kind.copies else set(), place)
+                self.inspect(set() if operand.kind.complete else operands, place)
                 results.add(made := self.copy(operand, place))
                 self.add(made, ITEMS, items if made.maker else ())
             elif isinstance(operand, Unknown) and name in ("lshift", "rshift"):  # as in `extract >> load`

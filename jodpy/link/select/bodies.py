@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from jodpy.effects import SideEffect
-from jodpy.effects.abstract import Function, Module, Wrapper
+from jodpy.effects import Effects, SideEffect
+from jodpy.effects.abstract import UNKNOWN, AbstractObject, Class, Module, reachable
 from jodpy.errors import Refusal
 from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.source.model import LATE, READ, SUPPLIED
@@ -117,8 +117,7 @@ class Body:
             return f"may change {self._name_of([live[key] for key in effects.changed_within if key in live])}"
         if self.uses_roots(statement):
             return ""
-        exposed = [found for found in effects.exposes if found.maker or isinstance(found, Module)]
-        if holders := [live[found] for found in exposed if found in live and not isinstance(found, Function | Wrapper)]:
+        if holders := [live[found] for found in self._at_risk(effects) if found in live]:
             return f"may change {self._name_of(holders)}"
         if effects.outside & SideEffect.CONFIGURE:
             return "sets up a library"
@@ -126,7 +125,22 @@ class Body:
             return ""
         if path := self._shared_path(statement):
             return f"writes to {path}, which the kept code names too"
-        return self._library_risk(statement, takes_data=any(found.maker is not statement for found in exposed))
+        return self._library_risk(statement, any(found.maker not in (None, statement) for found in effects.exposes))
+
+    def _at_risk(self, effects: Effects) -> list[AbstractObject]:
+        """What unknown code may change. If it is no library's that can be named, it may be anything in reach."""
+        exposed = set(effects.exposes)
+        if "" in effects.unknown_calls:
+            escaped = (key for key in self._selection.changers.live if isinstance(key, AbstractObject) and key.escaped)
+            exposed = {*reachable(exposed, set()), *(escaped if UNKNOWN in exposed else ())}
+        may_register = any(effects.unknown_calls)
+        return [
+            found
+            for found in exposed
+            if found.is_data
+            or isinstance(found, Module)
+            or (isinstance(found, Class) and found in effects.escapes and may_register)
+        ]
 
     def _library_risk(self, statement: Statement, takes_data: bool) -> str:
         """An unknown call that turns the job's data into a result is taken to leave its library as it was."""

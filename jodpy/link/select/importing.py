@@ -123,17 +123,19 @@ class Importing:
 
     def _keep_releases(self, maker: Statement) -> None:
         """A finalizer or a weak reference can tell when an object is let go, so keep all that holds or drops it."""
-        counts = maker.part.active and maker.unit not in self.quiet
-        symbols = [self.resolver.own_symbol(maker.unit, name) for name in maker.part.binds if counts]
+        symbols = [self.resolver.own_symbol(maker.unit, name) for name in maker.part.binds if maker.part.active]
+        body = self.quiet.get(maker.unit)
         for symbol in symbols:
             later = [binder for binder in symbol.binders if statement_of(binder).number > maker.number]
+            later = [binder for binder in later if not (body and binder.part.active)]
             if not later or not self.analysis.may_be_finalized(symbol):
                 continue
             for binder in later:
                 self.selection.keep_binder(binder, symbol)
             for other in maker.unit.statements:
                 is_between = maker.number < other.number < statement_of(later[-1]).number
-                if is_between and symbol in self.analysis.of(other).reads and not self.is_left_out(other):
+                may_hold = is_between and other.part.binds and symbol in self.analysis.of(other).reads
+                if may_hold and not self.is_left_out(other) and not (body and body.is_job(other)):
                     self.selection.keep(other, maker, "is also held by")
                     named = (self.resolver.own_symbol(maker.unit, name) for name in other.part.binds)
                     symbols += [holder for holder in named if holder not in symbols]
