@@ -121,8 +121,7 @@ def _check_fresh(file: Path, content: bytes) -> None:
 
 
 def _earlier(recipe: Recipe, revision: str, tests: bool, built: Path | None) -> Earlier:
-    with DictionaryPath() as path:
-        path._go_back(int(revision), [*recipe.names, recipe.main][0], ("group", "word", "module"))
+    with DictionaryPath.at(revision) as path:
         return earlier(find_subject(path, recipe, stored=True, tests=tests, built=built), revision)
 
 

@@ -12,7 +12,7 @@ from jodpy.ipython.definitions import draft_definition
 from jodpy.ipython.drafts import Draft
 from jodpy.ipython.imports import imports_for
 from jodpy.ipython.layers import functions_in
-from jodpy.ipython.scope import NoSource, Scope, is_output_name
+from jodpy.ipython.scope import LiveScope, NoSource, is_output_name
 from jodpy.ipython.session import Fetched, Session
 from jodpy.ipython.spelling import described, fingerprint, is_data
 from jodpy.ipython.values import draft_value
@@ -46,7 +46,7 @@ class Capture:
         """`cell` has just run to its end, and its assignments to `as_typed` are wanted as they stand."""
         self.session = session
         cells = [*session.cells(), *([cell] if cell else ())]
-        self.scope = Scope(session.names, cells, session.shell.transform_cell if session.shell else None)
+        self.scope = LiveScope(session.names, cells, session.shell.transform_cell if session.shell else None)
         self.cell, self.as_typed = cell, as_typed
         self.words: dict[str, Captured] = {}  # each after those that it needs
         self.unchanged: list[str] = []  # the full names of words that are still as they were fetched
@@ -76,23 +76,23 @@ class Capture:
 
     @property
     def imports(self) -> set[str]:
-        return {line for word in self.words.values() for each in word.meanings.values() for line in each.imports}
+        return {line for word in self.words.values() for meaning in word.meanings.values() for line in meaning.imports}
 
-    def _scope(self, names: dict[str, Any]) -> Scope:
+    def _scope(self, names: dict[str, Any]) -> LiveScope:
         if id(names) not in self._scopes:
-            self._scopes[id(names)] = Scope(names)
+            self._scopes[id(names)] = LiveScope(names)
         return self._scopes[id(names)]
 
     # ---- one word ----
 
-    def _take(self, scope: Scope, name: str) -> None:
+    def _take(self, scope: LiveScope, name: str) -> None:
         scope = self._home(scope, name)
         if (id(scope), name) not in self._seen:
             self._seen.add((id(scope), name))
             live = scope.names[name]
             self._keep(self._typed(scope, name) or draft_definition(scope, name, live) or draft_value(scope, name))
 
-    def _home(self, scope: Scope, name: str) -> Scope:
+    def _home(self, scope: LiveScope, name: str) -> LiveScope:
         """A file under `%run` has globals of its own, which are only copied into the session."""
         value = scope.names[name]
         if scope is self.scope and not (is_data(value) and scope.binders(name)):
@@ -112,13 +112,13 @@ class Capture:
             if meaning := self._meaning(draft, name, refs):
                 meanings[name] = meaning
         self.words[draft.name] = Captured(draft, meanings, is_lazy)
-        for each in draft.nameless:
-            self._seen.add((id(draft.scope), each.name))
-            self._keep(each)
+        for nameless in draft.nameless:
+            self._seen.add((id(draft.scope), nameless.name))
+            self._keep(nameless)
         for name in [*draft.companions, *_subclasses(draft, meanings)]:
             self._take(draft.scope, name)
 
-    def _typed(self, scope: Scope, name: str) -> Draft | None:
+    def _typed(self, scope: LiveScope, name: str) -> Draft | None:
         fetched = self.session.fetched.get(name)
         is_open = bool(fetched and fetched.is_open)
         if scope is not self.scope or not (is_open or name in self.as_typed):
@@ -139,7 +139,7 @@ class Capture:
         if fetched := self._as_fetched(scope, name):
             self._follow(name, fetched)
             return Meaning(fetched.imports, fetched.word, module=fetched.module)
-        if lines := imports_for(scope, name, [each.chain for each in refs]):
+        if lines := imports_for(scope, name, [ref.chain for ref in refs]):
             return Meaning(lines)
         try:
             self._take(scope, name)
@@ -148,7 +148,7 @@ class Capture:
             raise
         return Meaning(is_live=True)
 
-    def _is_ambient(self, scope: Scope, name: str) -> bool:
+    def _is_ambient(self, scope: LiveScope, name: str) -> bool:
         """A module's own attributes, and IPython's stand-ins for `open` and `exit`."""
         hidden = getattr(self.session.shell, "user_ns_hidden", {})
         is_stand_in = name in ("open", "exit", "quit") and hidden.get(name) is scope.names[name]
@@ -159,20 +159,22 @@ class Capture:
             return Meaning(["from IPython.display import display"])
         if hasattr(builtins, name) or name.startswith("__"):
             return Meaning()
-        if not all(each.flags & (GUARDED | LAZY) for each in refs):
+        if not all(ref.flags & (GUARDED | LAZY) for ref in refs):
             self.undefined.setdefault(name, draft.name)
         return None
 
-    def _as_fetched(self, scope: Scope, name: str) -> Fetched | None:
+    def _as_fetched(self, scope: LiveScope, name: str) -> Fetched | None:
         """How `name` was fetched, if it is still that."""
         fetched, live = self.session.fetched.get(name), scope.names[name]
         if not fetched or scope is not self.scope or fetched.value is not live:
             return None
-        later = [each for each in scope.statements if each.cell.number > fetched.since]
+        later = [statement for statement in scope.statements if statement.cell.number > fetched.since]
         if is_data(live) and fetched.fingerprint:  # a small number that is assigned again is the same object
-            is_same = fingerprint(live) == fetched.fingerprint and not any(name in each.binds for each in later)
+            is_same = fingerprint(live) == fetched.fingerprint and not any(
+                name in statement.binds for statement in later
+            )
             return fetched if is_same else None
-        if fetched.word and any(name == stored for each in later for stored, _ in each.stores):
+        if fetched.word and any(name == stored for statement in later for stored, _ in statement.stores):
             remedy = f"Make the change in its source: `%jod get --edit {fetched.word}`."
             raise NoSource(name, f"is {described(live)} that was changed after it was fetched", remedy)
         return fetched
@@ -192,9 +194,9 @@ class Capture:
 def module_globals(value: Any) -> dict[str, Any] | None:
     """The globals of the module that defines a function or class."""
     name = getattr(value, "__name__", "") if callable(value) else ""
-    homes = [each.__globals__ for each in functions_in(value)]
+    homes = [function.__globals__ for function in functions_in(value)]
     homes += [vars(module)] if name and (module := sys.modules.get(getattr(value, "__module__", ""))) else []
-    return next((each for each in homes if each.get(name) is value), None)
+    return next((home for home in homes if home.get(name) is value), None)
 
 
 def _free_refs(text: str) -> dict[str, list[Ref]]:
@@ -209,7 +211,7 @@ def _free_refs(text: str) -> dict[str, list[Ref]]:
 
 def _has_annotations(text: str) -> bool:
     return any(
-        getattr(each, "annotation", None) or getattr(each, "returns", None) for each in ast.walk(ast.parse(text))
+        getattr(node, "annotation", None) or getattr(node, "returns", None) for node in ast.walk(ast.parse(text))
     )
 
 
@@ -218,6 +220,6 @@ def _subclasses(draft: Draft, meanings: dict[str, Meaning]) -> list[str]:
     if "__subclasses__" not in draft.text:
         return []
     names = draft.scope.names
-    named = {id(names.get(each)) for each in (draft.name, *meanings)}
-    classes = [each for each in draft.scope.extenders if isinstance(names[each], type)]
-    return [each for each in classes if named.intersection(map(id, names[each].__mro__[1:]))]
+    named = {id(names.get(name)) for name in (draft.name, *meanings)}
+    classes = [name for name in draft.scope.extenders if isinstance(names[name], type)]
+    return [name for name in classes if named.intersection(map(id, names[name].__mro__[1:]))]

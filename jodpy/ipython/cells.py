@@ -47,9 +47,9 @@ class Cell:
     def locator(self) -> Locator:
         return Locator(self.text)
 
-    def statements(self, transform: Callable[[str], str] | None = None) -> Iterator["Statement"]:
+    def statements(self, transform: Callable[[str], str] | None = None) -> Iterator["CellStatement"]:
         """All that run in the global scope, in order. With `transform`, the bodies of magics too."""
-        for top, before in zip(self.body, [0, *(each.end_lineno or 0 for each in self.body)], strict=False):
+        for top, before in zip(self.body, [0, *(top.end_lineno or 0 for top in self.body)], strict=False):
             for node, previous in _global_statements(top, before):
                 magic, code = _magic_code(node)
                 if transform and code:
@@ -57,7 +57,7 @@ class Cell:
                     inner = Cell(transform(code), self.place, self.number, is_timed=magic in _TIMERS)
                     yield from inner.statements(transform)
                 else:
-                    yield Statement(node, top, previous, self)
+                    yield CellStatement(node, top, previous, self)
 
     def codes(self, top: ast.stmt, flags: int) -> list[CodeType]:
         """The code objects in a top-level statement, compiled as they were: an import beside it changes them."""
@@ -74,7 +74,7 @@ class Cell:
 
 
 @dataclass(eq=False)
-class Statement:
+class CellStatement:
     node: ast.stmt
     top: ast.stmt  # the top-level statement that holds it, or itself
     previous: int  # the last line of the code before it
@@ -94,20 +94,20 @@ class Statement:
         if isinstance(self.node, Definition):
             return {self.node.name}
         if isinstance(self.node, ast.Import | ast.ImportFrom):
-            return {each.asname or each.name.partition(".")[0] for each in self.node.names}
+            return {alias.asname or alias.name.partition(".")[0] for alias in self.node.names}
         if isinstance(self.node, ast.AnnAssign) and self.node.value is None:
             return set()
-        return {each.id for each in self._own if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load)}
+        return {node.id for node in self._own if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
 
     @cached_property
     def stores(self) -> set[tuple[str, str]]:
         """(name, attribute) for each `name.attribute = ...`, and (name, "") for deeper stores."""
         found = set()
-        for each in self._own:
-            if isinstance(each, ast.Attribute | ast.Subscript) and not isinstance(each.ctx, ast.Load):
-                is_direct = isinstance(each, ast.Attribute) and isinstance(each.value, ast.Name)
-                found.add((root_name(each), getattr(each, "attr", "") if is_direct else ""))
-            match each:
+        for node in self._own:
+            if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+                is_direct = isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
+                found.add((root_name(node), getattr(node, "attr", "") if is_direct else ""))
+            match node:
                 case ast.Call(ast.Name("setattr"), [ast.Name(name), ast.Constant(str(attribute)), _]):
                     found.add((name, attribute))
         return found
@@ -127,26 +127,26 @@ class Statement:
         """Its nodes, without those of inner statements and inner scopes."""
         found: list[ast.AST] = [self.node]
         for node in found:
-            found += [each for each in ast.iter_child_nodes(node) if not isinstance(each, (ast.stmt, *_OWN_SCOPE))]
+            found += [child for child in ast.iter_child_nodes(node) if not isinstance(child, (ast.stmt, *_OWN_SCOPE))]
         return found
 
     def value_for(self, name: str) -> ast.expr | None:
         """The expression that this statement assigns to `name`, where one can be pointed at."""
         if isinstance(self.node, ast.AnnAssign) and name in self.binds:
             return self.node.value
-        pairs = [(each, self.node.value) for each in self.node.targets] if isinstance(self.node, ast.Assign) else []
+        pairs = [(target, self.node.value) for target in self.node.targets] if isinstance(self.node, ast.Assign) else []
         for target, value in pairs:
             if isinstance(target, ast.Name) and target.id == name:
                 return value
             both = isinstance(target, ast.Tuple | ast.List) and isinstance(value, ast.Tuple | ast.List)
-            sides = [getattr(each, "elts", ()) for each in (target, value)]
-            if both and not any(isinstance(each, ast.Starred) for side in sides for each in side):
+            sides = [getattr(side, "elts", ()) for side in (target, value)]
+            if both and not any(isinstance(item, ast.Starred) for side in sides for item in side):
                 pairs += zip(*sides, strict=False)
         return None
 
     @property
     def first_line(self) -> int:
-        return min(each.lineno for each in (self.node, *getattr(self.node, "decorator_list", ())))
+        return min(node.lineno for node in (self.node, *getattr(self.node, "decorator_list", ())))
 
     def compiles_to(self, live: CodeType) -> bool:
         """Whether `live` is the code of a function in this statement."""
@@ -162,7 +162,7 @@ class Statement:
         locator, text = self.cell.locator, self.cell.text
         decorators = getattr(node, "decorator_list", None)
         start = text.rindex("@", 0, locator.start(decorators[0])) if decorators else locator.start(node)
-        spans = sorted((locator.start(each), locator.end(each), new) for each, new in (replacements or {}).items())
+        spans = sorted((locator.start(inner), locator.end(inner), new) for inner, new in (replacements or {}).items())
         code = ""
         for begin, end, new in spans:
             code, start = code + text[start:begin] + new, end
@@ -200,16 +200,16 @@ class Statement:
 
 
 def names_in(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+    return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
 
 
 def early_nodes(node: ast.AST, without: Container[ast.AST] = ()) -> Iterator[ast.AST]:
     """The nodes that run when `node` does: not functions' bodies, annotations or the nodes in `without`."""
     pending = [node]
-    for each in (each for each in pending if each not in without):
-        yield each
-        later = ("annotation", "returns", "body" if isinstance(each, Function | ast.Lambda) else "")
-        children = [child for key, child in ast.iter_fields(each) if key not in later]
+    for current in (queued for queued in pending if queued not in without):
+        yield current
+        later = ("annotation", "returns", "body" if isinstance(current, Function | ast.Lambda) else "")
+        children = [child for key, child in ast.iter_fields(current) if key not in later]
         pending += [
             one for child in children for one in (child if type(child) is list else [child]) if isinstance(one, ast.AST)
         ]
@@ -217,8 +217,8 @@ def early_nodes(node: ast.AST, without: Container[ast.AST] = ()) -> Iterator[ast
 
 def early_names(node: ast.AST, without: Container[ast.AST] = ()) -> set[str]:
     """The names that are read as `node` runs."""
-    names = (each for each in early_nodes(node, without) if isinstance(each, ast.Name))
-    return {each.id for each in names if isinstance(each.ctx, ast.Load)}
+    names = (inner for inner in early_nodes(node, without) if isinstance(inner, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Load)}
 
 
 def defaults_of(node: Function | ast.Lambda, live: FunctionType) -> list[tuple[ast.expr, object]]:
@@ -227,7 +227,7 @@ def defaults_of(node: Function | ast.Lambda, live: FunctionType) -> list[tuple[a
     named = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
     return [
         *zip(node.args.defaults, live.__defaults__ or (), strict=False),
-        *((default, keywords[each.arg]) for each, default in named if default and each.arg in keywords),
+        *((default, keywords[parameter.arg]) for parameter, default in named if default and parameter.arg in keywords),
     ]
 
 
@@ -239,14 +239,16 @@ def root_name(node: ast.AST) -> str:
 
 
 def codes_within(code: CodeType) -> Iterator[CodeType]:
-    for each in code.co_consts:
-        if isinstance(each, CodeType):
-            yield each
-            yield from codes_within(each)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from codes_within(constant)
 
 
 def _without_columns(code: CodeType) -> CodeType:
-    constants = tuple(_without_columns(each) if isinstance(each, CodeType) else each for each in code.co_consts)
+    constants = tuple(
+        _without_columns(constant) if isinstance(constant, CodeType) else constant for constant in code.co_consts
+    )
     return code.replace(co_linetable=b"", co_consts=constants)
 
 
@@ -267,7 +269,11 @@ def _magic_code(node: ast.stmt) -> tuple[str, str]:
     """The name of the magic and the Python that it runs, for a statement such as `%time x = 3`."""
     match node:
         case ast.Expr(ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython")), how), arguments)):
-            given = [each.value for each in arguments if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+            given = [
+                argument.value
+                for argument in arguments
+                if isinstance(argument, ast.Constant) and isinstance(argument.value, str)
+            ]
             if how == "run_cell_magic" and len(given) == 3 and given[0] in _RUNNERS:
                 return given[0], given[2]
             if how == "run_line_magic" and len(given) == 2 and given[0] == "time":
@@ -278,7 +284,7 @@ def _magic_code(node: ast.stmt) -> tuple[str, str]:
 def _dedented(code: str, indent: str) -> str:
     """A statement whose first line has lost `indent` already. The lines of long strings stay as they are."""
     tree = ast.parse(f"if 1:\n{indent}{code}")
-    strings = [each for each in ast.walk(tree) if isinstance(each, ast.Constant | ast.JoinedStr)]
-    inside = {number for each in strings for number in range(each.lineno + 1, (each.end_lineno or 0) + 1)}
+    strings = [node for node in ast.walk(tree) if isinstance(node, ast.Constant | ast.JoinedStr)]
+    inside = {number for string in strings for number in range(string.lineno + 1, (string.end_lineno or 0) + 1)}
     lines = enumerate(code.split("\n"), 2)
     return "\n".join(line if number in inside else line.removeprefix(indent) for number, line in lines)

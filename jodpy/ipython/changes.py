@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 from jodpy.effects import mutating_methods, outside_call
 from jodpy.effects.table import table
-from jodpy.ipython.cells import Function, Statement, early_names, early_nodes, names_in, root_name
+from jodpy.ipython.cells import CellStatement, Function, early_names, early_nodes, names_in, root_name
 from jodpy.ipython.layers import cells_of, is_library, layers, names_used, within
 from jodpy.ipython.outside import outside_name
-from jodpy.ipython.scope import Scope
+from jodpy.ipython.scope import LiveScope
 from jodpy.ipython.spelling import is_changeable
 
 Target = int | str  # the id of an object that is changed in place, or the name of a global that is assigned
@@ -33,15 +33,19 @@ class _Contents(NamedTuple):
 
 
 class Changes:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: LiveScope) -> None:
         self.scope = scope
         self._contents: dict[int, _Contents] = {}
         self._changed_names: dict[FunctionType, set[str]] = {}
         self._names_of, self._nodes_of = cache(_names_of), cache(self._find_nodes)
         self._of_statement, self._of_function = cache(self._changed_by_statement), cache(self._changed_by_function)
 
-    def first_to_change(self, targets: set[Target], statements: Iterable[Statement]) -> Statement | None:
-        return next((each for each in statements if targets & self._of_statement(each)), None) if targets else None
+    def first_to_change(self, targets: set[Target], statements: Iterable[CellStatement]) -> CellStatement | None:
+        return (
+            next((statement for statement in statements if targets & self._of_statement(statement)), None)
+            if targets
+            else None
+        )
 
     def parts(self, value: object) -> set[Target]:
         """The objects in a value that can change."""
@@ -58,13 +62,13 @@ class Changes:
 
     # ---- what code changes ----
 
-    def _changed_by_statement(self, statement: Statement) -> set[Target]:
+    def _changed_by_statement(self, statement: CellStatement) -> set[Target]:
         nodes, names = list(early_nodes(statement.node)), self.scope.names
         changed = self._changed(nodes, names)
-        changed |= {each for each in self._with_origins(changed, statement) if not callable(names.get(each))}
+        changed |= {name for name in self._with_origins(changed, statement) if not callable(names.get(name))}
         found = self._targets(changed, nodes, names)
         used = self._with_origins(statement.reads, statement)
-        values, functions = self.reached([names[each] for each in used if each in names])
+        values, functions = self.reached([names[name] for name in used if name in names])
         for value in values:
             found |= self._inside(value).used_up | self._changed_by_methods(value)
         return found.union(*map(self._of_function, functions))
@@ -74,7 +78,7 @@ class Changes:
         nodes = self._nodes_of(function)
         found = self._targets(self._names_changed_by(function), nodes, self._names_of(function))
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        rebound = {name for each in nodes if isinstance(each, ast.Nonlocal) for name in each.names}
+        rebound = {name for node in nodes if isinstance(node, ast.Nonlocal) for name in node.names}
         found.update(id(cells[name]) for name in rebound & cells.keys())
         if function.__globals__ is self.scope.names:
             found.update(names_used(function.__code__, "STORE_GLOBAL"))
@@ -88,16 +92,16 @@ class Changes:
             for method in self._inside(kind).functions:
                 code = method.__code__
                 if self._names_changed_by(method).intersection(code.co_varnames[:1]):
-                    shared = [vars(each).get(name) for each in kind.__mro__ for name in code.co_names]
+                    shared = [vars(base).get(name) for base in kind.__mro__ for name in code.co_names]
                     own = [owner] if owner is not kind and not code.co_name.endswith("init__") else []
                     found = found.union(*map(self.parts, shared + own))
         return found
 
     def _targets(self, changed: set[str], nodes: Sequence[ast.AST], names: Mapping[str, Any]) -> set[Target]:
-        found: set[Target] = {id(names[name]) for each in nodes if (name := self._patched(each)) in names}
+        found: set[Target] = {id(names[name]) for node in nodes if (name := self._patched(node)) in names}
         return found.union(*(self.parts(names[name]) for name in changed if name in names))
 
-    def _with_origins(self, names: set[str], statement: Statement) -> set[str]:
+    def _with_origins(self, names: set[str], statement: CellStatement) -> set[str]:
         """A name that was deleted or assigned again no longer leads to its object, but what it was made from does."""
         found = list(names)
         for name in found:
@@ -108,14 +112,14 @@ class Changes:
 
     def _inside(self, value: object) -> _Contents:
         if id(value) not in self._contents:
-            held = [each for one in _with_members(value) for _, each in within(one) if is_changeable(each)]
-            parts = [each for each in held if not isinstance(each, FunctionType | type | Enum)] + _with_members(value)
+            held = [item for one in _with_members(value) for _, item in within(one) if is_changeable(item)]
+            parts = [item for item in held if not isinstance(item, FunctionType | type | Enum)] + _with_members(value)
             callables = [*filter(callable, held), *set(map(type, held))]
             self._contents[id(value)] = _Contents(
                 value,
-                {id(each) for each in parts if is_changeable(each)},
-                {function for each in callables for function in _own_functions(each)},
-                {id(each) for each in held if isinstance(each, Iterator | random.Random)},
+                {id(part) for part in parts if is_changeable(part)},
+                {function for holder in callables for function in _own_functions(holder)},
+                {id(item) for item in held if isinstance(item, Iterator | random.Random)},
             )
         return self._contents[id(value)]
 
@@ -124,9 +128,11 @@ class Changes:
     def _find_nodes(self, function: FunctionType) -> list[ast.AST]:
         code = function.__code__
         around = self.scope.source_of(code)
-        found = [each for tree in around for each in ast.walk(tree) if isinstance(each, Function | ast.Lambda)]
-        starts = {each: min(one.lineno for one in (each, *getattr(each, "decorator_list", ()))) for each in found}
-        return [node for each in found if starts[each] == code.co_firstlineno for node in ast.walk(each)]
+        found = [node for tree in around for node in ast.walk(tree) if isinstance(node, Function | ast.Lambda)]
+        starts = {node: min(one.lineno for one in (node, *getattr(node, "decorator_list", ()))) for node in found}
+        return [
+            node for definition in found if starts[definition] == code.co_firstlineno for node in ast.walk(definition)
+        ]
 
     def _names_changed_by(self, function: FunctionType) -> set[str]:
         if function not in self._changed_names:
@@ -161,10 +167,10 @@ class Changes:
             case ast.AugAssign(ast.Name(name)):
                 return {name}
             case ast.Call(function, arguments, keywords):
-                given = [*arguments, *(each.value for each in keywords)]
+                given = [*arguments, *(keyword.value for keyword in keywords)]
                 # A function that is handed over, as to `map`, may be called with the other arguments.
                 called = [names[name] for name in (root_name(function), *map(_owner, given)) if name in names]
-                if any(self._changes_arguments(one) for each in called for one in self._inside(each).functions):
+                if any(self._changes_arguments(one) for callee in called for one in self._inside(callee).functions):
                     return set().union(*map(names_in, given))
                 return set(map(_owner, self._changed_outside(node, names)))
         return set()
@@ -196,7 +202,7 @@ def state_of(live: object) -> Iterator[object]:
         elif not is_library(layer):
             cells = layer.__closure__ or ()
             yield from (*cells, *[layer] * bool(cells))
-            yield from (each for each in (*cells_of(layer).values(), *_defaults(layer).values()) if not callable(each))
+            yield from (held for held in (*cells_of(layer).values(), *_defaults(layer).values()) if not callable(held))
 
 
 def _unbound(value: object) -> object:
@@ -211,18 +217,18 @@ def is_inner_class(value: object, outer: type) -> bool:
 def _with_members(value: object) -> list[object]:
     """A value; and for the user's class, its data attributes and its inner classes with theirs."""
     found = [value]
-    for kind in (each for each in found if isinstance(each, type) and not is_library(each)):
-        members = [each for name, each in vars(kind).items() if not name.startswith(("__", "_abc_"))]
-        found += [each for each in members if not callable(each) or is_inner_class(each, kind)]
+    for kind in (held for held in found if isinstance(held, type) and not is_library(held)):
+        members = [member for name, member in vars(kind).items() if not name.startswith(("__", "_abc_"))]
+        found += [member for member in members if not callable(member) or is_inner_class(member, kind)]
     return found
 
 
 def _own_functions(value: object) -> list[FunctionType]:
     """The user's functions in a callable, or the methods of the user's class."""
-    kinds = [each for each in value.__mro__ if not is_library(each)] if isinstance(value, type) else []
-    members = [value, *(each for kind in kinds for each in vars(kind).values())]
-    found = (chain[-1] for each in members for chain in layers(each))
-    return [each for each in found if type(each) is FunctionType and not is_library(each)]
+    kinds = [base for base in value.__mro__ if not is_library(base)] if isinstance(value, type) else []
+    members = [value, *(member for kind in kinds for member in vars(kind).values())]
+    found = (chain[-1] for member in members for chain in layers(member))
+    return [function for function in found if type(function) is FunctionType and not is_library(function)]
 
 
 def _names_of(function: FunctionType) -> Mapping[str, Any]:

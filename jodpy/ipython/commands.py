@@ -97,7 +97,7 @@ def as_command(function: Callable[..., None]) -> Any:
     single = typer.Typer(add_completion=False, rich_markup_mode="markdown")
     single.command(context_settings={"help_option_names": ["-h", "--help"]})(function)
     command = typer.main.get_command(single)
-    command.params += [each for each in _cli_group().params if each.name == "dictionaries"]
+    command.params += [parameter for parameter in _cli_group().params if parameter.name == "dictionaries"]
     return command
 
 

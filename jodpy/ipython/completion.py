@@ -13,9 +13,9 @@ def complete(shell: Any, event: Any) -> list[str]:
     before = event.text_until_cursor.split()[1:]
     typed = "" if event.text_until_cursor[-1:].isspace() else "".join(before[-1:])
     name, _ = split_command(before[:-1] if typed else before)
-    found = [each for each in _choices(shell, name, typed) if each.startswith(typed)]
+    found = [choice for choice in _choices(shell, name, typed) if choice.startswith(typed)]
     # IPython replaces only what follows its own delimiters, such as the colon of `group:etl`.
-    return [each[len(typed) - len(event.symbol) :] for each in found]
+    return [choice[len(typed) - len(event.symbol) :] for choice in found]
 
 
 def _choices(shell: Any, name: str, typed: str) -> list[str]:
@@ -23,13 +23,19 @@ def _choices(shell: Any, name: str, typed: str) -> list[str]:
         return command_names()
     if typed.startswith("-"):
         command = Commands(session_for(shell.user_global_ns)).find(name) or cli_command(name)
-        return [flag for each in (command.params if command else ()) for flag in each.opts if flag.startswith("-")]
+        return [
+            flag for parameter in (command.params if command else ()) for flag in parameter.opts if flag.startswith("-")
+        ]
     if name == "put":
-        own = [each for each in shell.user_global_ns if each not in shell.user_ns_hidden and not each.startswith("__")]
+        own = [
+            variable
+            for variable in shell.user_global_ns
+            if variable not in shell.user_ns_hidden and not variable.startswith("__")
+        ]
         return own + _files(typed)
     kind, colon, rest = typed.rpartition(":")
-    return [kind + colon + each for each in complete_name(rest)] or _files(typed)
+    return [kind + colon + completed for completed in complete_name(rest)] or _files(typed)
 
 
 def _files(typed: str) -> list[str]:
-    return [each + os.sep * os.path.isdir(each) for each in sorted(glob.glob(f"{glob.escape(typed)}*"))]
+    return [path + os.sep * os.path.isdir(path) for path in sorted(glob.glob(f"{glob.escape(typed)}*"))]

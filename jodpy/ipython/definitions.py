@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import Any
 
 from jodpy.ipython import classes
-from jodpy.ipython.cells import Function, Replacements, Statement, defaults_of, early_names, root_name
+from jodpy.ipython.cells import CellStatement, Function, Replacements, defaults_of, early_names, root_name
 from jodpy.ipython.changes import is_inner_class, state_of
 from jodpy.ipython.classes import Early
 from jodpy.ipython.drafts import Draft, refuse_if_from_outside
@@ -20,11 +20,11 @@ from jodpy.ipython.drift import drifted, refuse_if_drifted, refuse_if_used
 from jodpy.ipython.layers import arguments_agree, dispatches_of, functions_in, is_wrapper, layers, made_by, maker_of
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.registries import without_registered
-from jodpy.ipython.scope import NoSource, Scope, newest
+from jodpy.ipython.scope import LiveScope, NoSource, newest
 from jodpy.source.words import Definition
 
 
-def draft_definition(scope: Scope, name: str, live: object, typed_as: str = "") -> Draft | None:
+def draft_definition(scope: LiveScope, name: str, live: object, typed_as: str = "") -> Draft | None:
     """None if no `def` or `class` of this name is in `live`."""
     typed_as = typed_as or name
     for *wrappers, core in layers(live):
@@ -33,7 +33,7 @@ def draft_definition(scope: Scope, name: str, live: object, typed_as: str = "") 
     return None
 
 
-def _candidates(scope: Scope, name: str, core: Any, wrappers: list[Any]) -> list[Statement]:
+def _candidates(scope: LiveScope, name: str, core: Any, wrappers: list[Any]) -> list[CellStatement]:
     """The statements that fit best, oldest first."""
     if type(core) is FunctionType and core.__code__.co_name == name:
         functions = [core]
@@ -41,32 +41,32 @@ def _candidates(scope: Scope, name: str, core: Any, wrappers: list[Any]) -> list
         functions = classes.methods_of(core)
     else:
         return []
-    if any(each.__globals__ is not scope.names for each in functions):
+    if any(function.__globals__ is not scope.names for function in functions):
         return []
-    for each in functions:
-        scope.read(each.__code__.co_filename)
+    for function in functions:
+        scope.read(function.__code__.co_filename)
     found = [
-        each
-        for each in scope.binders(name)
-        if isinstance(each.node, Definition)
-        and _could_make(each, core, scope)
+        binder
+        for binder in scope.binders(name)
+        if isinstance(binder.node, Definition)
+        and _could_make(binder, core, scope)
         and all(
-            arguments_agree(one, scope.names, wrappers) or _drifted(each, one, scope)
-            for one in each.node.decorator_list
+            arguments_agree(one, scope.names, wrappers) or _drifted(binder, one, scope)
+            for one in binder.node.decorator_list
         )
     ]
     found = (functions and scope.origins(found, functions[0].__code__)) or found
-    scores = [_differences(each, core, wrappers, scope) for each in found]
-    best = [each for each, score in zip(found, scores, strict=True) if score == min(scores)]
+    scores = [_differences(candidate, core, wrappers, scope) for candidate in found]
+    best = [candidate for candidate, score in zip(found, scores, strict=True) if score == min(scores)]
     # A name that has changed since can make an older statement look the better.
     return found if found and found[-1].surely_ran else best
 
 
-def _module_name(scope: Scope) -> str:
+def _module_name(scope: LiveScope) -> str:
     return str(scope.names.get("__name__", "__main__"))  # %run takes the name away afterwards
 
 
-def _could_make(statement: Statement, core: Any, scope: Scope) -> bool:
+def _could_make(statement: CellStatement, core: Any, scope: LiveScope) -> bool:
     if isinstance(core, type):
         return classes.could_make(statement, core, scope.names)
     node = statement.node
@@ -77,15 +77,15 @@ def _could_make(statement: Statement, core: Any, scope: Scope) -> bool:
     )
 
 
-def _drifted(statement: Statement, node: ast.expr, scope: Scope) -> bool:
+def _drifted(statement: CellStatement, node: ast.expr, scope: LiveScope) -> bool:
     return bool(drifted(scope, statement, node, early_names(node)))
 
 
-def _differences(statement: Statement, core: Any, wrappers: list[Any], scope: Scope) -> int:
+def _differences(statement: CellStatement, core: Any, wrappers: list[Any], scope: LiveScope) -> int:
     node, names = statement.node, scope.names
     assert isinstance(node, Definition)
-    makers = [maker_of(each, names) for each in node.decorator_list]
-    unexplained = sum(not any(made_by(layer, each) for each in makers) for layer in wrappers)
+    makers = [maker_of(decorator, names) for decorator in node.decorator_list]
+    unexplained = sum(not any(made_by(layer, maker) for maker in makers) for layer in wrappers)
     if isinstance(node, ast.ClassDef):
         return unexplained + classes.differences(node, core, names)
     counts = [len(node.args.defaults), len(core.__defaults__ or ())]
@@ -94,13 +94,15 @@ def _differences(statement: Statement, core: Any, wrappers: list[Any], scope: Sc
 
 
 class _Definition:
-    def __init__(self, draft: Draft, statement: Statement, core: Any, wrappers: list[Any]) -> None:
+    def __init__(self, draft: Draft, statement: CellStatement, core: Any, wrappers: list[Any]) -> None:
         assert isinstance(statement.node, Definition)
         self.draft, self.statement, self.node = draft, statement, statement.node
         self.scope, self.name = draft.scope, draft.name
         self.core, self.wrappers, self.live = core, wrappers, [*wrappers, core][0]
         self.later = self.scope.after(statement) if self.name == self.node.name else []
-        self.patched = {key: each for each in self.later for name, key in each.stores if name == self.name and key}
+        self.patched = {
+            key: statement for statement in self.later for name, key in statement.stores if name == self.name and key
+        }
 
     def finished(self) -> Draft:
         replacements, unsettled = self._replacements()
@@ -119,7 +121,7 @@ class _Definition:
             if is_inner_class(member, self.core) or isinstance(member, Enum):
                 yield member
             elif is_wrapper(member):
-                yield from (each for function in functions_in(member) for each in state_of(function))
+                yield from (state for function in functions_in(member) for state in state_of(function))
 
     def _replacements(self) -> tuple[Replacements, list[object]]:
         """Live values for the defaults and attributes whose text no longer gives them, and the unchecked rest."""
@@ -146,21 +148,21 @@ class _Definition:
     def _early_values(self) -> list[Early]:
         if isinstance(self.node, ast.ClassDef):
             found = classes.early_values(self.node, self.core, self.scope.names)
-            return [each for each in found if each.attribute not in self.patched]
+            return [early for early in found if early.attribute not in self.patched]
         return [Early(*pair, self.scope.names) for pair in defaults_of(self.node, self.core)]
 
     def _may_rewrite(self, node: ast.expr, attribute: str) -> bool:
         if attribute:
             return self._is_plain()
         # A default such as `seen=[]` only fills as the function is used, which `refuse_if_used` looks for.
-        return any(each in self.scope.names or self.scope.binders(each) for each in early_names(node))
+        return any(read in self.scope.names or self.scope.binders(read) for read in early_names(node))
 
     def _is_plain(self) -> bool:
         if isinstance(self.node, ast.ClassDef):
             return classes.is_plain(self.node, self.core, self.scope.names)
         return not (self.wrappers or self.node.decorator_list)
 
-    def _refuse_if_stale(self, statement: Statement, names: set[str]) -> None:
+    def _refuse_if_stale(self, statement: CellStatement, names: set[str]) -> None:
         refuse_if_drifted(self.scope, self.name, statement, names - {self.node.name}, self.live)
 
     # ---- what was done to it afterwards ----
@@ -171,11 +173,13 @@ class _Definition:
         for decorator in reversed(self.node.decorator_list):
             if layers_left and made_by(layers_left[0], maker_of(decorator, names)):
                 layers_left.pop(0)
-        rebinders = [each for each in self.later if self.name in each.binds and self.name in each.reads]
+        rebinders = [
+            statement for statement in self.later if self.name in statement.binds and self.name in statement.reads
+        ]
         kept = []
         for statement in rebinders:
             value = statement.value_for(self.name)
-            others = {key: each for key, each in names.items() if key != self.name}  # its own name has moved on
+            others = {key: value for key, value in names.items() if key != self.name}  # its own name has moved on
             if value and (made := _layers_made(value, others, layers_left)):
                 self._refuse_if_stale(statement, statement.reads)
                 kept.append(statement.text())
@@ -202,9 +206,9 @@ class _Definition:
     def _patch(self, key: str, value: object) -> str:
         statement, label = self.patched.get(key), f"{self.name}.{key}"
         node = statement.node if statement else None
-        is_simple = isinstance(node, ast.Assign) and [ast.unparse(each) for each in node.targets] == [label]
+        is_simple = isinstance(node, ast.Assign) and [ast.unparse(target) for target in node.targets] == [label]
         if statement and isinstance(node, ast.Assign) and is_simple and self.name not in early_names(node.value):
-            kind = next((each for each in (staticmethod, classmethod, property) if type(value) is each), None)
+            kind = next((kind for kind in (staticmethod, classmethod, property) if type(value) is kind), None)
             inner = node.value.args[0] if kind and isinstance(node.value, ast.Call) and node.value.args else node.value
             if agrees(inner, self.scope.names, getattr(value, "fget", getattr(value, "__func__", value))):
                 return statement.text()
@@ -224,7 +228,7 @@ class _Definition:
         decorators = getattr(found.statement.node, "decorator_list", ()) if found and found.statement else ()
         if not found or self.name not in map(root_name, decorators):
             return False
-        if not any(each.statement is found.statement for each in self.draft.nameless):
+        if not any(draft.statement is found.statement for draft in self.draft.nameless):
             found.text = re.sub(r"^(async )?def _(?=\W)", rf"\1def {name}", found.text, count=1, flags=re.M)
             self.draft.nameless.append(found)
         return True
@@ -234,10 +238,10 @@ def _layers_made(expression: ast.expr, names: dict[str, Any], layers_left: list[
     """How many of the layers, from the inside, `outer(inner(f))` accounts for. None unless it is all of its calls."""
     calls: list[ast.Call] = []
     pending = [expression]
-    for each in pending:
-        if isinstance(each, ast.Call):
-            calls.insert(0, each)
-            pending += each.args[:1]
+    for current in pending:
+        if isinstance(current, ast.Call):
+            calls.insert(0, current)
+            pending += current.args[:1]
     fits = [
         made_by(layer, maker_of(call, names)) and arguments_agree(call, names, [layer])
         for call, layer in zip(calls, layers_left, strict=False)

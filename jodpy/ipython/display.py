@@ -65,7 +65,7 @@ def _printed(show: Callable[[], None]) -> str:
 
 
 def table_html(rows: Iterable[Sequence[object]], headings: Sequence[str] = ()) -> str:
-    head = "".join(f'<th style="text-align:left">{escape(each)}</th>' for each in headings)
+    head = "".join(f'<th style="text-align:left">{escape(heading)}</th>' for heading in headings)
     body = "".join(f"<tr>{''.join(map(_cell_html, row))}</tr>" for row in rows)
     return _BLOCK.format(f"<table>{head and f'<thead><tr>{head}</tr></thead>'}<tbody>{body}</tbody></table>")
 
@@ -79,7 +79,7 @@ def _cell_html(value: object) -> str:
 
 def _cell_text(value: object) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key}: {each}" for key, each in value.items())
+        return ", ".join(f"{key}: {item}" for key, item in value.items())
     if isinstance(value, list | tuple):
         return ", ".join(map(_cell_text, value))
     return f"{value:.1f}" if isinstance(value, float) else "" if value is None else str(value)
@@ -147,10 +147,10 @@ def _result_html(result: Any) -> str:
     fields = result._asdict()
     long = [code_html(fields.pop("text"))] if "text" in fields else []
     long += [markdown_html(fields.pop("document"))] if "document" in fields else []
-    tables = [key for key, each in fields.items() if isinstance(each, list) and each and _is_result(each[0])]
+    tables = [key for key, field in fields.items() if isinstance(field, list) and field and _is_result(field[0])]
     long += [table_html(rows := fields.pop(key), rows[0]._fields) for key in tables]
-    long += [_result_html(fields.pop(key)) for key, each in list(fields.items()) if _is_result(each)]
-    shown = [(key.replace("_", " "), each) for key, each in fields.items() if _cell_text(each)]
+    long += [_result_html(fields.pop(key)) for key, field in list(fields.items()) if _is_result(field)]
+    shown = [(key.replace("_", " "), field) for key, field in fields.items() if _cell_text(field)]
     return table_html(shown) + "".join(long)
 
 
@@ -158,10 +158,10 @@ def _result_html(result: Any) -> str:
 
 
 def report_put(report: PutReport) -> None:
-    output.table((each.outcome, each.name) for each in report.stored)
+    output.table((stored.outcome, stored.name) for stored in report.stored)
     for note in report.notes:
         output.line(f"note: {note}")
-    changed = sum(each.outcome != "unchanged" for each in report.stored)
+    changed = sum(stored.outcome != "unchanged" for stored in report.stored)
     total = f"{output.count(changed, report.stored[0].kind)} stored (revision {report.revision})"
     output.line(f"{report.dictionary}: {total if report.revision else 'nothing changed'}")
 

@@ -8,27 +8,27 @@ from enum import Enum
 from types import FunctionType
 from typing import Any
 
-from jodpy.ipython.cells import Replacements, Statement, defaults_of
+from jodpy.ipython.cells import CellStatement, Replacements, defaults_of
 from jodpy.ipython.imports import home_of
 from jodpy.ipython.recompute import agrees
-from jodpy.ipython.scope import NoSource, Scope
+from jodpy.ipython.scope import LiveScope, NoSource
 from jodpy.ipython.spelling import Speller, Unwritable, is_changeable, is_data
 
 _ASKS_OUTSIDE = {"environ", "getenv", "getpass", "get_password"}
 
 
 class Draft:
-    def __init__(self, scope: Scope, name: str) -> None:
+    def __init__(self, scope: LiveScope, name: str) -> None:
         self.scope, self.name = scope, name
         self.text = ""
-        self.statement: Statement | None = None  # the one that the text came from
+        self.statement: CellStatement | None = None  # the one that the text came from
         self.imports: dict[str, str] = {}  # for the names that only written values use
         self.companions: list[str] = []  # the session's words that register themselves with this one
         self.nameless: list[Draft] = []  # the same, where the session has lost their names
         self.notes: list[str] = []
         self.written: list[Any] = []  # the live values in the text
 
-    def take(self, statement: Statement, replacements: Replacements | None = None, code: str = "") -> "Draft":
+    def take(self, statement: CellStatement, replacements: Replacements | None = None, code: str = "") -> "Draft":
         self.statement, self.text = statement, statement.text(replacements, code)
         return self
 
@@ -36,7 +36,7 @@ class Draft:
         """A live value as source. The containers among the names in `shared` are named, not copied."""
         self.written.append(value)
         try:
-            return Speller(lambda each: self._name_for(each, shared)).spell(value)
+            return Speller(lambda part: self._name_for(part, shared)).spell(value)
         except Unwritable as error:
             remedy = "Make it inside a function, or pass it as an argument. `%%jod` stores a cell as it is typed."
             raise NoSource(label or self.name, str(error), remedy) from None
@@ -44,7 +44,7 @@ class Draft:
     def _name_for(self, value: Any, shared: Collection[str]) -> str:
         names = self.scope.names
         if is_data(value) and type(value) is not object:
-            holders = [each for each in shared if each != self.name and names.get(each) is value]
+            holders = [name for name in shared if name != self.name and names.get(name) is value]
             return min(holders) if holders and is_changeable(value) else ""
         own = getattr(value, "__name__", "") if callable(value) else ""
         if own and getattr(builtins, own, None) is value and own not in names:
@@ -77,8 +77,8 @@ class Draft:
             return ""
         self.scope.read(code.co_filename)
         for statement in reversed(self.scope.statements):
-            nodes = [each for each in ast.walk(statement.node) if isinstance(each, ast.Lambda)]
-            nodes = [each for each in nodes if each.lineno == code.co_firstlineno and _surrounds(each, live)]
+            nodes = [node for node in ast.walk(statement.node) if isinstance(node, ast.Lambda)]
+            nodes = [node for node in nodes if node.lineno == code.co_firstlineno and _surrounds(node, live)]
             if nodes and statement.compiles_to(code):
                 node = nodes[-1]  # the innermost
                 drifted = [pair for pair in defaults_of(node, live) if not agrees(pair[0], self.scope.names, pair[1])]
@@ -90,7 +90,7 @@ class Draft:
 def refuse_if_from_outside(label: str, node: ast.AST | None) -> None:
     """What came from the environment or a prompt may be a credential, so it is never written out."""
     nodes = ast.walk(node) if node else ()
-    if any({getattr(each, "id", ""), getattr(each, "attr", "")} & _ASKS_OUTSIDE for each in nodes):
+    if any({getattr(inner, "id", ""), getattr(inner, "attr", "")} & _ASKS_OUTSIDE for inner in nodes):
         raise NoSource(
             label,
             "came from the environment or a prompt, and its text no longer gives it",
@@ -99,6 +99,6 @@ def refuse_if_from_outside(label: str, node: ast.AST | None) -> None:
 
 
 def _surrounds(node: ast.Lambda, live: FunctionType) -> bool:
-    spans = [each for each in live.__code__.co_positions() if each[0] and each[3]]
+    spans = [span for span in live.__code__.co_positions() if span[0] and span[3]]
     first, last = (node.body.lineno, node.body.col_offset), (node.body.end_lineno, node.body.end_col_offset)
     return all(first <= (line, start) and (end_line, end) <= last for line, end_line, start, end in spans)

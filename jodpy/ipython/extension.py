@@ -87,7 +87,7 @@ def _run(commands: Commands, arguments: list[str], cell: str | None) -> int:
 def _names_files(arguments: list[str], names: dict[str, Any]) -> bool:
     with cli_command("put").make_context("put", list(arguments), resilient_parsing=True) as context:
         paths = context.params.get("paths") or ()
-    return not any(is_live_name(each, names) for each in paths) and any(map(os.path.exists, paths))
+    return not any(is_live_name(path, names) for path in paths) and any(map(os.path.exists, paths))
 
 
 def _status(command: Any, name: str, arguments: list[str]) -> int:

@@ -55,7 +55,7 @@ def fetch_all(session: Session, names: Sequence[str], stored: bool = False) -> G
         for name in session.names.keys() - before.keys():
             del session.names[name]
         session.names.update(before)
-    made = {name for name, each in values.items() if name not in before or before[name] is not each}
+    made = {name for name, value in values.items() if name not in before or before[name] is not value}
     unlisted = {name: Fetched(None, "", session.cell_number, "") for name in sorted(made) if not name.startswith("__")}
     return _define(session, values, origins | {k: v for k, v in unlisted.items() if k not in origins}, script.notes)
 
@@ -90,7 +90,7 @@ def _plan(path: DictionaryPath, names: Sequence[str]) -> Plan:
 
 def _linked(plan: Plan, stored: bool, session: Session) -> tuple[Script, dict[str, Fetched]]:
     script = link(plan, stored, metadata=False)
-    return script, {each.name: _origin(plan.path, each, session.cell_number) for each in plan.wanted.values()}
+    return script, {wanted.name: _origin(plan.path, wanted, session.cell_number) for wanted in plan.wanted.values()}
 
 
 def _define(session: Session, values: dict[str, Any], origins: dict[str, Fetched], notes: list[str]) -> Got:
@@ -119,10 +119,10 @@ def _origin(path: DictionaryPath, wanted: Wanted, since: int) -> Fetched:
     if word := path.word(stored) if stored else None:
         return blank._replace(word=word.full_name, source=word.source, module=word.module)
     lines = [
-        import_line(each) if part.kind == "import" else module.text[part.start : part.end]
+        import_line(found) if part.kind == "import" else module.text[part.start : part.end]
         for part in module.outline.parts
-        for each in part.imports
-        if each.alias == name
+        for found in part.imports
+        if found.alias == name
     ]
     return blank._replace(imports=lines or ([] if module.source.is_loose else [f"from {module.name} import {name}"]))
 
@@ -135,9 +135,9 @@ def _all_origins(script: Script, since: int, roots: dict[str, Fetched]) -> dict[
                 script.plan.path, Wanted(held.module, held.full_name.rpartition(".")[2]), since
             )
     for part in analyse(script.code).outline.parts:
-        for each in part.imports if part.kind != "future" else ():
-            known = origins.get(each.alias, Fetched(None, "", since, ""))
-            origins[each.alias] = known if known.word else known._replace(imports=[*known.imports, import_line(each)])
+        for found in part.imports if part.kind != "future" else ():
+            known = origins.get(found.alias, Fetched(None, "", since, ""))
+            origins[found.alias] = known if known.word else known._replace(imports=[*known.imports, import_line(found)])
     for statement in Cell(script.code, "").statements():
         for name in statement.binds & origins.keys():
             origins[name] = origins[name]._replace(needs=[*origins[name].needs, *statement.mentions & origins.keys()])
@@ -167,7 +167,7 @@ def _want_with_names(plan: Plan, word: StoredWord) -> Iterator[str]:
     """Add the word to the plan, with the globals that it names. Yields those that only its annotations name."""
     module = wanted_word(word).module
     parts = module.outline.parts
-    bound = {name for part in parts for name in (*part.binds, *(each.alias for each in part.imports))}
+    bound = {name for part in parts for name in (*part.binds, *(found.alias for found in part.imports))}
     bound.update(module.props.get("links", {}))
     refs = [ref for number in _own_parts(word, module) for ref in module.detail(number).refs]
     refs = [ref for ref in refs if not ref.flags & (LOCAL | WEAK)]
@@ -197,7 +197,7 @@ def _editable(word: StoredWord) -> str:
     if not module.source.is_loose:
         return word.source.rstrip()
     gaps = [module.text[part.end : following.start] for part, following in pairwise(parts)]
-    gaps = [each if not each.strip() else "\n" for each in gaps]
+    gaps = [gap if not gap.strip() else "\n" for gap in gaps]
     return "".join(module.text[part.start : part.end] + gap for part, gap in zip(parts, [*gaps, ""], strict=True))
 
 
@@ -205,5 +205,5 @@ def adopt(session: Session, names: Sequence[str], is_open: bool = False) -> None
     """Note that the session's definitions are these stored words, as if they had been fetched."""
     with DictionaryPath() as path:
         wanted = Plan(path, Recipe(names), with_entry=False).wanted.values()
-        origins = {each.name: _origin(path, each, session.cell_number)._replace(is_open=is_open) for each in wanted}
+        origins = {root.name: _origin(path, root, session.cell_number)._replace(is_open=is_open) for root in wanted}
     _define(session, dict(session.names), origins, [])

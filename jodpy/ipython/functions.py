@@ -46,7 +46,7 @@ def put(
     """
     names = sys._getframe(1).f_globals
     with _without_traceback():
-        paths = [each for each in things if isinstance(each, str | os.PathLike) and not is_live_name(each, names)]
+        paths = [thing for thing in things if isinstance(thing, str | os.PathLike) and not is_live_name(thing, names)]
         if len(paths) == len(things):
             from jodpy.api import putting
 

@@ -28,18 +28,18 @@ def refuse_secrets(words: Mapping[str, Captured]) -> None:
     literals = {name: _strings(word.draft.text) for name, word in words.items()}
     # A harmless-looking literal is found out by where it ends up: in `{"password": p}`, or in a URL.
     live = [pair for name, word in words.items() for pair in within(word.draft.scope.names.get(name), name)]
-    secrets = {each for key, value in live for each in secret_parts(key, value)}
+    secrets = {part for key, value in live for part in secret_parts(key, value)}
     secrets.update(*(used_as_secrets(word.draft.text, word.draft.scope.names) for word in words.values()))
     environment = [
         value for key, value in os.environ.items() if key not in ("PWD", "OLDPWD") and looks_secret(key, value)
     ]
     for name, word in words.items():
         refuse_secrets_in(name, word.draft.text, word.draft.scope.names)
-        frozen = [each for value in word.draft.written for _, each in within(value) if isinstance(each, str)]
+        frozen = [item for value in word.draft.written for _, item in within(value) if isinstance(item, str)]
         if (
             secrets & literals[name]
-            or any(looks_secret(name, each) for each in word.draft.written)
-            or any(secret == each or (len(secret) > 7 and secret in each) for each in frozen for secret in environment)
+            or any(looks_secret(name, value) for value in word.draft.written)
+            or any(secret == text or (len(secret) > 7 and secret in text) for text in frozen for secret in environment)
         ):
             raise _secret(name, "its value")
 
@@ -48,9 +48,9 @@ def refuse_lost_sharing(words: Mapping[str, Captured]) -> None:
     """Two words that hold one list would each get a copy, and a change through one would not show in the other."""
     held = {
         name: {
-            id(each): each
-            for _, each in within(word.draft.scope.names.get(name))
-            if isinstance(each, list | dict | set | SimpleNamespace) or type(each) is object
+            id(item): item
+            for _, item in within(word.draft.scope.names.get(name))
+            if isinstance(item, list | dict | set | SimpleNamespace) or type(item) is object
         }
         for name, word in words.items()
     }
@@ -68,11 +68,11 @@ def refuse_lost_sharing(words: Mapping[str, Captured]) -> None:
 
 def refuse_changed_copies(capture: Capture) -> None:
     """A fetched word is not stored again, so it would not see what the session did to a value that it uses."""
-    values, _ = Changes(capture.scope).reached([each.value for each in capture.leaned_on.values()])
+    values, _ = Changes(capture.scope).reached([fetched.value for fetched in capture.leaned_on.values()])
     used = set(map(id, values))
-    for name, each in capture.session.fetched.items():
-        is_used = each.word and id(each.value) in used and name not in capture.words
-        if is_used and fingerprint(each.value) != each.fingerprint:
+    for name, fetched in capture.session.fetched.items():
+        is_used = fetched.word and id(fetched.value) in used and name not in capture.words
+        if is_used and fingerprint(fetched.value) != fetched.fingerprint:
             cause = "was changed after it was fetched, and the stored words that use it would not see that"
             raise NoSource(name, cause, "Name it in the put too, or get them again.")
 
@@ -86,4 +86,4 @@ def _secret(name: str, label: str) -> JodError:
 
 def _strings(text: str) -> set[str]:
     nodes = ast.walk(ast.parse(text))
-    return {each.value for each in nodes if isinstance(each, ast.Constant) and isinstance(each.value, str)}
+    return {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}

@@ -7,12 +7,12 @@ from importlib.util import resolve_name
 from types import ModuleType
 from typing import Any
 
-from jodpy.ipython.scope import Scope
+from jodpy.ipython.scope import LiveScope
 
 _MISSING = object()
 
 
-def imports_for(scope: Scope, name: str, chains: Iterable[Sequence[str]] = ()) -> list[str]:
+def imports_for(scope: LiveScope, name: str, chains: Iterable[Sequence[str]] = ()) -> list[str]:
     """The lines that bind `name` as it is bound now, or none. `chains` are its uses, such as `os.path.join`."""
     value = scope.names[name]
     for module, member in _typed_imports(scope, name):
@@ -27,7 +27,7 @@ def imports_for(scope: Scope, name: str, chains: Iterable[Sequence[str]] = ()) -
     return []
 
 
-def imported_as(scope: Scope, name: str) -> str:
+def imported_as(scope: LiveScope, name: str) -> str:
     """The dotted name of what `name` stands for, if it was imported."""
     lines = imports_for(scope, name) if name in scope.names else []
     match lines[0].split() if lines else []:
@@ -38,7 +38,7 @@ def imported_as(scope: Scope, name: str) -> str:
     return ""
 
 
-def home_of(value: Any, scope: Scope) -> str:
+def home_of(value: Any, scope: LiveScope) -> str:
     """The public module from which a library's function or class can be imported, if there is one."""
     module = getattr(value, "__module__", None) if callable(value) else None
     if not isinstance(module, str) or module in ("__main__", scope.names.get("__name__")):
@@ -48,11 +48,11 @@ def home_of(value: Any, scope: Scope) -> str:
     homes = ["os.path"] * (module in ("posixpath", "ntpath")) + sorted(homes, key=len)
     name = getattr(value, "__name__", "")
     # Words that were fetched from a dictionary live in modules that no import can find.
-    found = [each for each in homes if _attribute(sys.modules.get(each), name) is value]
-    return next((each for each in found if getattr(sys.modules[each], "__spec__", None)), "")
+    found = [home for home in homes if _attribute(sys.modules.get(home), name) is value]
+    return next((home for home in found if getattr(sys.modules[home], "__spec__", None)), "")
 
 
-def _typed_imports(scope: Scope, name: str) -> Iterator[tuple[str, str]]:
+def _typed_imports(scope: LiveScope, name: str) -> Iterator[tuple[str, str]]:
     """(module, member) for each import that may have bound `name`, newest first."""
     # A star would seem to supply any small number or short string that was assigned later.
     stars = [] if scope.binders(name) else scope.binders("*")
@@ -76,7 +76,7 @@ def _module_imports(module: str, name: str, chains: Iterable[Sequence[str]]) -> 
 
 def _deepest_module(chain: Sequence[str]) -> str:
     dotted = (".".join(chain[:end]) for end in range(len(chain), 1, -1))
-    return next((each for each in dotted if getattr(sys.modules.get(each), "__name__", "") == each), chain[0])
+    return next((module for module in dotted if getattr(sys.modules.get(module), "__name__", "") == module), chain[0])
 
 
 def _attribute(module: ModuleType | None, name: str) -> object:

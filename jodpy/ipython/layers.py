@@ -45,11 +45,11 @@ def within(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
             continue
         seen.add(id(value))
         if isinstance(value, dict):
-            pending += [(str(key), each) for key, each in value.items()]
+            pending += [(str(key), item) for key, item in value.items()]
         elif isinstance(value, list | tuple | set | frozenset | deque):
             pending += zip(getattr(value, "_fields", [name] * len(value)), value, strict=False)
         elif dataclasses.is_dataclass(value):
-            pending += [(each.name, getattr(value, each.name, None)) for each in dataclasses.fields(value)]
+            pending += [(field.name, getattr(value, field.name, None)) for field in dataclasses.fields(value)]
         elif isinstance(value, SimpleNamespace) or not is_library(type(value)):
             pending += getattr(value, "__dict__", {}).items()
 
@@ -67,26 +67,31 @@ def is_library(thing: FunctionType | type) -> bool:
 
 def codes_run_by(makers: Iterable[object], names: dict[str, Any], made: object) -> Iterator[CodeType]:
     """The session's code that may have run when `makers` were called, and not only when what they `made` is."""
-    later = [code for each in functions_in(made) for code in (each.__code__, *codes_within(each.__code__))]
-    functions = [each for maker in makers for each in functions_in(maker)]
-    for function in (each for each in functions if each.__globals__ is names):
-        for code in (each for each in (function.__code__, *codes_within(function.__code__)) if each not in later):
+    later = [code for function in functions_in(made) for code in (function.__code__, *codes_within(function.__code__))]
+    functions = [function for maker in makers for function in functions_in(maker)]
+    for function in (own for own in functions if own.__globals__ is names):
+        for code in (inner for inner in (function.__code__, *codes_within(function.__code__)) if inner not in later):
             yield code
-            named = [each for name in code.co_names for each in functions_in(names.get(name))]
-            functions += [each for each in named if each not in functions]
+            named = [function for name in code.co_names for function in functions_in(names.get(name))]
+            functions += [other for other in named if other not in functions]
 
 
 def names_used(code: CodeType, operation: str, deep: bool = False) -> set[str]:
     """The names to which the code applies an instruction such as LOAD_GLOBAL. With `deep`, inner code too."""
     codes = [code, *codes_within(code)] if deep else [code]
-    return {each.argval for one in codes for each in dis.get_instructions(one) if each.opname == operation}
+    return {
+        instruction.argval
+        for one in codes
+        for instruction in dis.get_instructions(one)
+        if instruction.opname == operation
+    }
 
 
 def dispatches_of(value: object) -> dict[type, Any]:
     """The implementations that were registered with a `singledispatch` function."""
     attributes = vars(value) if type(value) is FunctionType else {}
     registry = attributes.get("registry", {}) if "dispatch" in attributes else {}
-    return {kind: each for kind, each in registry.items() if kind is not object}
+    return {kind: function for kind, function in registry.items() if kind is not object}
 
 
 def is_wrapper(value: object) -> bool:
@@ -106,8 +111,8 @@ def _held(value: Any) -> list[Any]:
         inner = [vars(value).get("__wrapped__"), *cells_of(value).values(), *(value.__defaults__ or ())]
     else:
         parts = gc.get_referents(value)
-        inner = [each for part in parts if part is not type(value) for each in _opened(part)]
-    return [each for each in inner if is_wrapper(each)]
+        inner = [item for part in parts if part is not type(value) for item in _opened(part)]
+    return [item for item in inner if is_wrapper(item)]
 
 
 def _opened(part: Any) -> list[Any]:
@@ -131,10 +136,10 @@ def maker_of(expression: ast.expr, names: Mapping[str, Any]) -> Any:
 def made_by(layer: Any, maker: Any) -> bool:
     """Whether `layer` is what a call of `maker`, or of something that it names, returns."""
     makers = [maker]
-    for each in makers:
-        if each is type(layer):
+    for current in makers:
+        if current is type(layer):
             return True
-        for function in functions_in(each) if len(makers) < _MAX_LAYERS else ():
+        for function in functions_in(current) if len(makers) < _MAX_LAYERS else ():
             codes = [function.__code__, *codes_within(function.__code__)]
             if type(layer) is FunctionType and any(layer.__code__ is code for code in codes[1:]):
                 return True
@@ -150,12 +155,12 @@ def arguments_agree(expression: ast.expr, names: Mapping[str, Any], wrappers: Se
         return True
     try:
         given = inspect.signature(maker).bind(
-            *calls[0].args, **{each.arg or "": each.value for each in calls[0].keywords}
+            *calls[0].args, **{keyword.arg or "": keyword.value for keyword in calls[0].keywords}
         )
     except TypeError:
         return True  # it has a * or a **
     own = list(codes_within(maker.__code__))
-    made = [each for each in wrappers if type(each) is FunctionType and each.__code__ in own]
+    made = [wrapper for wrapper in wrappers if type(wrapper) is FunctionType and wrapper.__code__ in own]
     verdicts = [
         [
             agrees(node, names, cells[key])
@@ -164,7 +169,7 @@ def arguments_agree(expression: ast.expr, names: Mapping[str, Any], wrappers: Se
         ]
         for cells in map(cells_of, made)
     ]
-    return not verdicts or any(False not in each for each in verdicts)
+    return not verdicts or any(False not in verdict for verdict in verdicts)
 
 
 def _is_kept(maker: FunctionType, parameter: str, node: object) -> bool:

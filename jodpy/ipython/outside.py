@@ -10,10 +10,10 @@ from jodpy.effects import outside_call
 from jodpy.effects.table import table
 from jodpy.ipython.imports import home_of, imported_as
 from jodpy.ipython.layers import is_library
-from jodpy.ipython.scope import Scope
+from jodpy.ipython.scope import LiveScope
 
 
-def outside_name(scope: Scope, node: ast.expr, names: Mapping[str, Any]) -> str:
+def outside_name(scope: LiveScope, node: ast.expr, names: Mapping[str, Any]) -> str:
     """`numpy.sort` for `np.sort`, and `builtins.list.sort` for `rows.sort`. Nothing if it is the user's, or unknown."""
     match node:
         case ast.Name(name) if name not in names:
@@ -34,7 +34,7 @@ def outside_name(scope: Scope, node: ast.expr, names: Mapping[str, Any]) -> str:
     return ""
 
 
-def _inherited(scope: Scope, value: object, method: str) -> str:
+def _inherited(scope: LiveScope, value: object, method: str) -> str:
     """A method that an object has from a library's class."""
     kinds = type(value).__mro__
     definer = next((kind for kind in kinds if method in vars(kind)), None)

@@ -31,12 +31,12 @@ _SHORT = re.compile(r"(?:^|_)pw$", re.IGNORECASE)
 def used_as_secrets(text: str, names: Mapping[str, Any]) -> set[str]:
     found: set[str] = set()
     tree = ast.parse(text)
-    own = {each.arg for each in ast.walk(tree) if isinstance(each, ast.arg)}
-    visible = {name: each for name, each in names.items() if name not in own}
-    for key, node in (pair for each in ast.walk(tree) for pair in _given(each, visible)):
+    own = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+    visible = {name: value for name, value in names.items() if name not in own}
+    for key, node in (pair for node in ast.walk(tree) for pair in _given(node, visible)):
         if isinstance(node, ast.Tuple) and len(node.elts) == 2 and _LOGIN.search(key):
             key, node = "password", node.elts[1]
-        if all(isinstance(each, _CHEAP) for each in ast.walk(node)):
+        if all(isinstance(inner, _CHEAP) for inner in ast.walk(node)):
             with suppress(Unknown):
                 found.update(secret_parts(key, recompute(node, visible)))
     return found
@@ -48,7 +48,7 @@ def secret_parts(key: str, value: object) -> list[str]:
         key, value = "password", value[1]
     if not isinstance(value, str) or not looks_secret("password" if _SHORT.search(key) else key, value):
         return []
-    return [value, *(value[each.start : each.end] for each in find_secrets(value))]
+    return [value, *(value[secret.start : secret.end] for secret in find_secrets(value))]
 
 
 def _given(node: ast.AST, names: Mapping[str, Any]) -> Iterator[tuple[str, ast.expr]]:
@@ -59,12 +59,12 @@ def _given(node: ast.AST, names: Mapping[str, Any]) -> Iterator[tuple[str, ast.e
         case ast.Assign([ast.Subscript(_, ast.Constant(str(key)))], value):
             yield key, value
         case ast.Dict(keys, values):
-            yield from ((str(getattr(one, "value", "")), each) for one, each in zip(keys, values, strict=True))
+            yield from ((str(getattr(one, "value", "")), value) for one, value in zip(keys, values, strict=True))
         case ast.JoinedStr() | ast.BinOp(_, ast.Add()):
             yield "", node
         case ast.Call(function, arguments):
             if _LOGIN_CALL.search(ast.unparse(function)):
-                yield from (("password", each) for each in arguments[1:2])
-            if all(isinstance(each, _CHEAP) for each in ast.walk(function)):
+                yield from (("password", argument) for argument in arguments[1:2])
+            if all(isinstance(inner, _CHEAP) for inner in ast.walk(function)):
                 with suppress(TypeError, ValueError):  # it has no signature
                     yield from zip(inspect.signature(maker_of(function, names)).parameters, arguments, strict=False)

@@ -19,7 +19,7 @@ from jodpy.source.words import Definition
 
 
 def put_live(session: Session, things: Sequence[object], replace: bool = False) -> PutReport:
-    located = [_locate(session, each) for each in things]
+    located = [_locate(session, thing) for thing in things]
     # A function of the prompt may be put from inside a module, and only the prompt has its history.
     capture = Capture(next((found for _, names in located if (found := session_for(names)).shell), session))
     for name, names in located:
@@ -32,7 +32,7 @@ def put_cell(session: Session, text: str, as_name: str = "", replace: bool = Fal
     cell = Cell(session.shell.transform_cell(text), "this cell", session.cell_number, finished=True)
     statements = list(cell.statements(session.shell.transform_cell))
     if as_name:
-        if any("get_ipython" in each.mentions for each in cell.statements()):
+        if any("get_ipython" in statement.mentions for statement in cell.statements()):
             raise JodError("the cell uses a magic or a shell command, which a script would not have", "Take it out.")
         guards.refuse_secrets_in("the cell", cell.text, session.names)
         report = putting.put(text=cell.text, as_name=as_name, replace=replace)
@@ -40,12 +40,16 @@ def put_cell(session: Session, text: str, as_name: str = "", replace: bool = Fal
         return report
     # What a loop or a `with` binds on the way is not meant as a word, unless one needs it.
     meant = [
-        each
-        for each in statements
-        if isinstance(each.node, Definition) or (each.node is each.top and not hasattr(each.node, "body"))
+        statement
+        for statement in statements
+        if isinstance(statement.node, Definition)
+        or (statement.node is statement.top and not hasattr(statement.node, "body"))
     ]
     bound = [
-        name for each in meant if not isinstance(each.node, ast.Import | ast.ImportFrom) for name in sorted(each.binds)
+        name
+        for statement in meant
+        if not isinstance(statement.node, ast.Import | ast.ImportFrom)
+        for name in sorted(statement.binds)
     ]
     names = [name for name in dict.fromkeys(bound) if name in session.names and not is_output_name(name)]
     if not names:
@@ -55,7 +59,7 @@ def put_cell(session: Session, text: str, as_name: str = "", replace: bool = Fal
         capture.add(name)
     report = store(capture, names, replace)
     # A later put must refer to these values as they are stored, not freeze or refuse them.
-    defined = {each.node.name for each in meant if isinstance(each.node, Definition)}
+    defined = {statement.node.name for statement in meant if isinstance(statement.node, Definition)}
     values = [name for name in names if name not in defined and name not in session.fetched]
     fetching.adopt(session, [f"word:{name}" for name in values], is_open=True)
     return report
@@ -70,9 +74,9 @@ def _locate(session: Session, thing: Any) -> tuple[str, dict[str, Any]]:
             return name, names
         if os.path.exists(name):
             raise UsageError("put takes either files or the session's words", "Put them one after the other.")
-        remedy = did_you_mean(name, [each for each in names if not each.startswith("_")])
+        remedy = did_you_mean(name, [known for known in names if not known.startswith("_")])
         raise UnknownName(f"{name!r} is neither a name in the session nor a file", remedy.strip())
-    found = [name for name, each in names.items() if each is thing and not is_output_name(name)]
+    found = [name for name, value in names.items() if value is thing and not is_output_name(name)]
     own = getattr(thing, "__name__", "") if callable(thing) else ""
     if own in found or len(found) == 1:
         return own if own in found else found[0], names

@@ -93,7 +93,7 @@ def _with_operands(node: Any, names: Mapping[str, Any], operands: dict[str, Any]
 
     def replaced(child: Any) -> Any:
         if isinstance(child, list):
-            return [replaced(each) for each in child]
+            return [replaced(item) for item in child]
         if isinstance(child, ast.Starred | ast.FormattedValue | ast.JoinedStr):
             return _with_operands(child, names, operands)
         if not isinstance(child, ast.expr) or isinstance(child, ast.Constant):
@@ -126,7 +126,7 @@ def _attribute(owner: Any, attribute: str) -> Any:
         return vars(owner)[attribute]
     if isinstance(owner, type) and issubclass(owner, Enum):
         return owner.__members__[attribute]
-    if any(owner is each for each in (os.environ, Path, str, dict)) or type(owner) in _PLAIN or _is_path(owner):
+    if any(owner is plain for plain in (os.environ, Path, str, dict)) or type(owner) in _PLAIN or _is_path(owner):
         return getattr(owner, attribute)
     found = inspect.getattr_static(owner, attribute)
     is_own_function = inspect.isfunction(found) and (isinstance(owner, type) or inspect.isfunction(owner))
@@ -138,8 +138,8 @@ def _attribute(owner: Any, attribute: str) -> Any:
 def _call(node: ast.Call, names: Mapping[str, Any]) -> Any:
     function = _value(node.func, names)
     arguments = _value(ast.List(node.args, ast.Load()), names)
-    keywords = {each.arg or "": _value(each.value, names) for each in node.keywords}
-    if not any(function is each for each in _HOLDERS):
+    keywords = {keyword.arg or "": _value(keyword.value, names) for keyword in node.keywords}
+    if not any(function is holder for holder in _HOLDERS):
         is_standard = type(function) in (type, ABCMeta, BuiltinFunctionType, FunctionType, MethodType)
         is_text_method = isinstance(function, BuiltinFunctionType) and type(function.__self__) in (str, bytes)
         is_path_method = type(function) is MethodType and _is_path(function.__self__)

@@ -11,7 +11,7 @@ from typing import Any
 from jodpy.ipython.cells import root_name
 from jodpy.ipython.drafts import Draft
 from jodpy.ipython.layers import codes_run_by, layers, maker_of
-from jodpy.ipython.scope import NoSource, Scope
+from jodpy.ipython.scope import LiveScope, NoSource
 from jodpy.source.words import Definition
 
 _APPENDS = {"append", "appendleft", "extend", "insert"}
@@ -23,7 +23,7 @@ def without_registered(draft: Draft, name: str, value: Any) -> Any:
     if not isinstance(value, list | dict | set):
         return value
     scope = draft.scope
-    touching = {each: codes for each in scope.extenders if (codes := _touching(scope, each, name))}
+    touching = {word: codes for word in scope.extenders if (codes := _touching(scope, word, name))}
     if any(_APPENDS.intersection(code.co_names) for codes in touching.values() for code in codes):
         raise _ordered(name)
     if isinstance(value, list) or not touching:
@@ -31,7 +31,7 @@ def without_registered(draft: Draft, name: str, value: Any) -> Any:
     rest, members = copy.copy(value), []
     for key in value:
         entry = value[key] if isinstance(value, dict) else key
-        if found := [each for each in touching if _holds(entry, scope.names[each])]:
+        if found := [word for word in touching if _holds(entry, scope.names[word])]:
             members += found
             rest.pop(key) if isinstance(rest, dict) else rest.remove(key)
     if len(members) > 1 and isinstance(value, dict) and _order_shows(scope, name):
@@ -45,34 +45,36 @@ def _ordered(name: str) -> NoSource:
     return NoSource(name, "is filled by its definitions in an order that loose words do not keep", remedy)
 
 
-def _touching(scope: Scope, word: str, name: str) -> list[CodeType]:
+def _touching(scope: LiveScope, word: str, name: str) -> list[CodeType]:
     """The code that mentions `name` and ran when `word` was defined."""
     live = scope.names[word]
-    hooks = [maker_of(each, scope.names) for each in scope.extenders[word].decorator_list]
+    hooks = [maker_of(decorator, scope.names) for decorator in scope.extenders[word].decorator_list]
     if isinstance(live, type):
-        hooks += [vars(each).get("__init_subclass__") for each in live.__mro__[1:]]
-        hooks += [vars(each).get(key) for each in type.mro(type(live)) for key in ("__new__", "__init__")]
+        hooks += [vars(base).get("__init_subclass__") for base in live.__mro__[1:]]
+        hooks += [vars(metaclass).get(key) for metaclass in type.mro(type(live)) for key in ("__new__", "__init__")]
     return [code for code in codes_run_by(hooks, scope.names, live) if name in code.co_names]
 
 
 def _holds(entry: object, live: object) -> bool:
     inside = [chain[-1] for chain in layers(live) if chain[-1] is live or _is_namesake(chain[-1], live)]
     held = entry.values() if type(entry) is dict else entry if isinstance(entry, tuple) else [entry]
-    return any(type(each) is live or any(chain[-1] is one for chain in layers(each) for one in inside) for each in held)
+    return any(type(item) is live or any(chain[-1] is one for chain in layers(item) for one in inside) for item in held)
 
 
 def _is_namesake(inner: object, live: object) -> bool:
     return not getattr(inner, "__closure__", None) or getattr(inner, "__name__", 0) == getattr(live, "__name__", 1)
 
 
-def _order_shows(scope: Scope, name: str) -> bool:
+def _order_shows(scope: LiveScope, name: str) -> bool:
     """Whether a definition does more with the dict than look things up."""
-    definitions = [each.node for each in scope.statements if isinstance(each.node, Definition)]
+    definitions = [statement.node for statement in scope.statements if isinstance(statement.node, Definition)]
     for parent in (node for definition in definitions for node in ast.walk(definition)):
         is_harmless = isinstance(parent, ast.Subscript | ast.Compare | ast.Assign | ast.AnnAssign) or (
             getattr(parent, "attr", root_name(parent) if isinstance(parent, ast.Call) else "") in _ORDERLESS
         )
         children = ast.iter_child_nodes(parent)
-        if not is_harmless and any(name in (getattr(each, "id", ""), getattr(each, "attr", "")) for each in children):
+        if not is_harmless and any(
+            name in (getattr(child, "id", ""), getattr(child, "attr", "")) for child in children
+        ):
             return True
     return False

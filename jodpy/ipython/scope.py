@@ -9,7 +9,7 @@ from types import CodeType
 from typing import Any
 
 from jodpy.errors import JodError
-from jodpy.ipython.cells import Cell, Statement
+from jodpy.ipython.cells import Cell, CellStatement
 from jodpy.source.words import Definition
 
 
@@ -20,15 +20,15 @@ class NoSource(JodError):
         super().__init__(f"{name} {cause}", remedy)
 
 
-class Scope:
+class LiveScope:
     def __init__(
         self, names: dict[str, Any], cells: Iterable[Cell] = (), transform: Callable[[str], str] | None = None
     ) -> None:
         self.names = names
-        self.statements: list[Statement] = []
+        self.statements: list[CellStatement] = []
         self.changes: Any = None  # what `drift` has worked out, kept for one put only
-        self._binders: dict[str, list[Statement]] = {}
-        self._positions: dict[Statement, int] = {}
+        self._binders: dict[str, list[CellStatement]] = {}
+        self._positions: dict[CellStatement, int] = {}
         self._texts: set[str] = set()
         self._transform = transform
         for cell in cells:
@@ -51,39 +51,43 @@ class Scope:
             is_file = os.path.isfile(file) and linecache.cache[file][1:2] != (None,)
             self._add(Cell(text, os.path.basename(file) if is_file else "a cell", is_file=is_file))
 
-    def binders(self, name: str) -> list[Statement]:
+    def binders(self, name: str) -> list[CellStatement]:
         """Oldest first."""
         return self._binders.get(name, [])
 
     @cached_property
     def extenders(self) -> dict[str, Definition]:
         """The live classes and decorated functions. Defining them may have registered them somewhere."""
-        last = {each.node.name: each.node for each in self.statements if isinstance(each.node, Definition)}
+        last = {
+            statement.node.name: statement.node
+            for statement in self.statements
+            if isinstance(statement.node, Definition)
+        }
         live = {name: node for name, node in last.items() if name in self.names}
         return {name: node for name, node in live.items() if node.decorator_list or isinstance(node, ast.ClassDef)}
 
     def is_imported(self, name: str) -> bool:
-        return any(isinstance(each.node, ast.Import | ast.ImportFrom) for each in self.binders(name)[-1:])
+        return any(isinstance(binder.node, ast.Import | ast.ImportFrom) for binder in self.binders(name)[-1:])
 
-    def after(self, statement: Statement) -> list[Statement]:
+    def after(self, statement: CellStatement) -> list[CellStatement]:
         return self.statements[self._positions[statement] + 1 :]
 
-    def first_run(self, statement: Statement) -> Statement:
+    def first_run(self, statement: CellStatement) -> CellStatement:
         """The statement itself; or, where a failed cell may have stopped short of it, the same one from before."""
         binders = self.binders(min(statement.binds, default=""))
-        for each in reversed(binders[: binders.index(statement)] if binders else []):
-            if each.meaning == statement.meaning and not statement.surely_ran:
-                statement = each
+        for binder in reversed(binders[: binders.index(statement)] if binders else []):
+            if binder.meaning == statement.meaning and not statement.surely_ran:
+                statement = binder
         return statement
 
-    def origins(self, candidates: list[Statement], code: CodeType) -> list[Statement]:
+    def origins(self, candidates: list[CellStatement], code: CodeType) -> list[CellStatement]:
         """The candidates that are in the very cell from which `code` was compiled, if Python still knows it."""
         text = _as_cached(_text_of(code.co_filename))
-        return [each for each in candidates if _as_cached(each.cell.text) == text]
+        return [candidate for candidate in candidates if _as_cached(candidate.cell.text) == text]
 
     def source_of(self, code: CodeType) -> list[ast.stmt]:
         """Top-level statements among which is the one that `code` was compiled from, if it can be found."""
-        typed = next((each for each in reversed(self.statements) if each.compiles_to(code)), None)
+        typed = next((statement for statement in reversed(self.statements) if statement.compiles_to(code)), None)
         return [typed.top] if typed else Cell(_text_of(code.co_filename), "").body
 
     def reach(self, names: Iterable[str]) -> set[str]:
@@ -94,7 +98,7 @@ class Scope:
                 found += binder.mentions.difference(found)
         return set(found)
 
-    def rebound_since(self, statement: Statement, name: str) -> bool:
+    def rebound_since(self, statement: CellStatement, name: str) -> bool:
         """Whether `name` may mean something else than when `statement` ran. A cell run again is no change."""
         binders = self.binders(name)
         if name not in self.names or not binders:
@@ -102,23 +106,23 @@ class Scope:
         if self.is_imported(name):
             return False
         position = self._positions[statement]
-        earlier = [each.meaning for each in binders if self._positions[each] < position]
-        later = [each for each in binders if self._positions[each] > position]
-        return any([each.meaning] != earlier[-1:] or name in each.reads for each in later)
+        earlier = [binder.meaning for binder in binders if self._positions[binder] < position]
+        later = [binder for binder in binders if self._positions[binder] > position]
+        return any([binder.meaning] != earlier[-1:] or name in binder.reads for binder in later)
 
-    def is_lazy(self, statement: Statement) -> bool:
+    def is_lazy(self, statement: CellStatement) -> bool:
         """Whether `from __future__ import annotations` was in force. In a session it carries into later cells."""
         return any(
-            isinstance(each.node, ast.ImportFrom)
-            and each.node.module == "__future__"
-            and self._positions[each] < self._positions[statement]
-            and (each.cell is statement.cell or not (each.cell.is_file or statement.cell.is_file))
-            for each in self.binders("annotations")
+            isinstance(binder.node, ast.ImportFrom)
+            and binder.node.module == "__future__"
+            and self._positions[binder] < self._positions[statement]
+            and (binder.cell is statement.cell or not (binder.cell.is_file or statement.cell.is_file))
+            for binder in self.binders("annotations")
         )
 
     def name_of(self, value: object) -> str:
         """The name that stands for this very object: its own, if it can be."""
-        found = [name for name, each in self.names.items() if each is value and not is_output_name(name)]
+        found = [name for name, bound in self.names.items() if bound is value and not is_output_name(name)]
         own = getattr(value, "__name__", "") if callable(value) else ""
         return own if own in found else next(iter(found), "")
 
@@ -128,12 +132,12 @@ def is_output_name(name: str) -> bool:
     return name.startswith("_") and (name.strip("_0123456789") in ("", "i", "ii", "iii", "ih", "oh", "dh"))
 
 
-def newest(name: str, candidates: list[Statement]) -> Statement:
+def newest(name: str, candidates: list[CellStatement]) -> CellStatement:
     """Of statements that all fit a live object, the one that made it."""
     last = candidates[-1]
-    if last.surely_ran or all(each.meaning == last.meaning for each in candidates):
+    if last.surely_ran or all(candidate.meaning == last.meaning for candidate in candidates):
         return last
-    places = ", ".join(dict.fromkeys(f"{each.cell.place} line {each.first_line}" for each in candidates))
+    places = ", ".join(dict.fromkeys(f"{candidate.cell.place} line {candidate.first_line}" for candidate in candidates))
     raise NoSource(
         name, f"could have been defined by any of {places}", "Run the one that you mean again, in a plain cell."
     )

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from jodpy.effects import SideEffect, outside_call
 from jodpy.errors import JodError
 from jodpy.ipython.capture import Capture
-from jodpy.ipython.cells import Function, Statement, early_nodes, names_in, root_name
+from jodpy.ipython.cells import CellStatement, Function, early_nodes, names_in, root_name
 from jodpy.ipython.imports import imported_as
 from jodpy.ipython.layers import maker_of
 from jodpy.ipython.outside import outside_name
-from jodpy.ipython.scope import Scope
+from jodpy.ipython.scope import LiveScope
 
 # These say where a session runs and how it shows things. A script has its own.
 _SURROUNDINGS = (
@@ -101,7 +101,7 @@ def _without_arguments(node: ast.expr) -> str:
     return root_name(node)
 
 
-def _set_up_by(scope: Scope, statement: Statement) -> Iterator[tuple[ast.expr, str, ast.AST]]:
+def _set_up_by(scope: LiveScope, statement: CellStatement) -> Iterator[tuple[ast.expr, str, ast.AST]]:
     """What a statement calls or assigns that may set a library up: as typed, by its exact name, and the code."""
     nodes = list(early_nodes(statement.node)) if statement.node is statement.top else []
     followed: set[str] = set()
@@ -140,13 +140,13 @@ def _registers(decorator: ast.expr, owner: object) -> bool:
     return isinstance(decorator, ast.Attribute) and getattr_static(owner, decorator.attr, None) is ABCMeta.register
 
 
-def _is_shared(scope: Scope, function: ast.expr) -> bool:
+def _is_shared(scope: LiveScope, function: ast.expr) -> bool:
     """Whether it belongs to a library or a class. A method of the session's own object changes only that."""
     root = root_name(function)
     return bool(imported_as(scope, root)) or isinstance(scope.names.get(root), type)
 
 
-def _was_shown(scope: Scope, statement: Statement, node: ast.Expr) -> bool:
+def _was_shown(scope: LiveScope, statement: CellStatement, node: ast.Expr) -> bool:
     """The last expression of a cell is there for its answer, unless it only handed back a definition."""
     answer = scope.names.get("_oh", {}).get(statement.cell.number)
     return statement.cell.body[-1:] == [node] and answer is not None and not callable(answer)

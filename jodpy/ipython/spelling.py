@@ -66,7 +66,7 @@ class Speller:
             return _listed("{", [f"{self.spell(k, depth)}: {self.spell(v, depth)}" for k, v in value.items()], "}")
         if kind not in (list, tuple, set, frozenset):
             return ""
-        items = [self.spell(each, depth) for each in value]
+        items = [self.spell(item, depth) for item in value]
         if kind is list:
             return _listed("[", items, "]")
         if kind is tuple:
@@ -84,8 +84,8 @@ class Speller:
         if not (call := _constructor_call(value)):
             return ""
         maker, arguments, keywords = call
-        items = [self._argument(each, value, depth) for each in arguments]
-        items += [f"{key}={self.spell(each, depth)}" for key, each in keywords.items()]
+        items = [self._argument(argument, value, depth) for argument in arguments]
+        items += [f"{key}={self.spell(argument, depth)}" for key, argument in keywords.items()]
         return _listed(f"{self.spell(maker, depth)}(", items, ")")
 
     def _argument(self, argument: object, value: object, depth: int) -> str:
@@ -102,12 +102,12 @@ def same(one: object, other: object) -> bool:
 def fingerprint(value: object) -> str:
     """A text that changes when the value does, as far as can be seen. Empty if the value is too big."""
 
-    def name_for(each: Any) -> str:
-        if type(each).__module__ in ("typing", "types") and hasattr(each, "__args__"):
-            return f"{each!r} {[id(argument) for argument in each.__args__ if isinstance(argument, type)]}"
-        if type(each) is FunctionType and each.__name__ == "<lambda>" and not each.__closure__:
-            return f"<lambda {_instructions(each.__code__)} {fingerprint([each.__defaults__, each.__kwdefaults__])}>"
-        return "" if is_data(each) and type(each) is not object else f"<{id(each)}>"
+    def name_for(part: Any) -> str:
+        if type(part).__module__ in ("typing", "types") and hasattr(part, "__args__"):
+            return f"{part!r} {[id(argument) for argument in part.__args__ if isinstance(argument, type)]}"
+        if type(part) is FunctionType and part.__name__ == "<lambda>" and not part.__closure__:
+            return f"<lambda {_instructions(part.__code__)} {fingerprint([part.__defaults__, part.__kwdefaults__])}>"
+        return "" if is_data(part) and type(part) is not object else f"<{id(part)}>"
 
     try:
         return Speller(name_for, allow_repeats=True).spell(value)
@@ -116,7 +116,7 @@ def fingerprint(value: object) -> str:
 
 
 def _instructions(code: CodeType) -> list[object]:
-    constants = [_instructions(each) if isinstance(each, CodeType) else each for each in code.co_consts]
+    constants = [_instructions(constant) if isinstance(constant, CodeType) else constant for constant in code.co_consts]
     shape = [code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags & 0xFF]
     return [code.co_code, code.co_names, code.co_varnames, constants, shape]
 
@@ -155,7 +155,7 @@ def _listed(opening: str, items: Iterable[str], closing: str) -> str:
     line = ", ".join(items)
     if len(opening) + len(line) <= _WIDTH and "\n" not in line:
         return f"{opening}{line}{closing}"
-    lines = "".join("\n    " + each.replace("\n", "\n    ") + "," for each in items)
+    lines = "".join("\n    " + item.replace("\n", "\n    ") + "," for item in items)
     return f"{opening}{lines}\n{closing}"
 
 
@@ -189,8 +189,8 @@ def _constructor_call(value: Any) -> _Call | None:
         return kind, _ARGUMENTS[kind](value), {}
     if kind in (datetime.datetime, datetime.time):
         fields = "year month day hour minute second microsecond".split()[0 if kind is datetime.datetime else 3 :]
-        extras = {key: each for key in ("tzinfo", "fold") if (each := getattr(value, key))}
-        return kind, [getattr(value, each) for each in fields], extras
+        extras = {key: item for key in ("tzinfo", "fold") if (item := getattr(value, key))}
+        return kind, [getattr(value, field) for field in fields], extras
     if issubclass(kind, PurePath) and kind.__module__.startswith("pathlib"):
         return Path if issubclass(kind, Path) else kind, [str(value)], {}
     if kind is ZoneInfo and value.key:
@@ -200,7 +200,7 @@ def _constructor_call(value: Any) -> _Call | None:
         return re.compile, [value.pattern, flags] if flags else [value.pattern], {}
     if kind.__module__ == "numpy" and _NUMPY_SCALAR.fullmatch(kind.__name__):
         return kind, [value.item()], {}
-    if kind is SimpleNamespace and all(each.isidentifier() and not iskeyword(each) for each in vars(value)):
+    if kind is SimpleNamespace and all(name.isidentifier() and not iskeyword(name) for name in vars(value)):
         return kind, [], vars(value)
     if kind is partial and not vars(value):
         return kind, [value.func, *value.args], value.keywords
@@ -214,7 +214,7 @@ def _record_call(value: Any) -> _Call | None:
         return kind, [], dict(zip(vars(kind)["_fields"], value, strict=True))
     if "__dataclass_fields__" not in vars(kind) or hasattr(kind, "__post_init__"):
         return None
-    fields = {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+    fields = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     code = getattr(kind.__init__, "__code__", None)
     is_generated = code and code.co_filename == "<string>"
     takes = set(code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]) if code and is_generated else None

@@ -27,8 +27,8 @@ def store(capture: Capture, asked: Collection[str], replace: bool) -> PutReport:
     guards.refuse_changed_copies(capture)
     with DictionaryPath() as path, path.changing(" ".join(["put", *asked])) as change:
         storing = _Storing(capture, path, change, replace)
-        modules = filter(None, map(path.module, {each.module for each in capture.leaned_on.values()}))
-        left_out = list(check_settings(capture, [each.text for each in modules]))
+        modules = filter(None, map(path.module, {fetched.module for fetched in capture.leaned_on.values()}))
+        left_out = list(check_settings(capture, [module.text for module in modules]))
         stored = storing.store(asked)
         notes = [note for word in capture.words.values() for note in word.draft.notes]
         notes += [*left_out, *storing.notes()]
@@ -102,10 +102,10 @@ class _Storing:
             )
 
     def _refuse_missing_links(self, name: str, word: Captured) -> None:
-        for each in word.meanings.values():
-            if each.word and not self.path.word(each.word):
+        for meaning in word.meanings.values():
+            if meaning.word and not self.path.word(meaning.word):
                 raise JodError(
-                    f"{name} uses {each.word}, which no open dictionary holds any more",
+                    f"{name} uses {meaning.word}, which no open dictionary holds any more",
                     "Open its dictionary too, or define it again in the session.",
                 )
 
@@ -118,8 +118,10 @@ class _Storing:
             raise JodError(f"this would also change {self._full_name(name)}, which the session has redefined", remedy)
         dictionary = self.change.dictionary
         modules = filter(None, map(dictionary.module, dictionary.loose_words_mentioning([name])))
-        users = [each.name.removeprefix(LOOSE) for each in modules if each.props.get("links", {}).get(name) == name]
-        strangers = sorted(each for each in users if each not in self.words and not self.capture.scope.binders(each))
+        users = [
+            module.name.removeprefix(LOOSE) for module in modules if module.props.get("links", {}).get(name) == name
+        ]
+        strangers = sorted(user for user in users if user not in self.words and not self.capture.scope.binders(user))
         if strangers or self.capture.session.stored.get(name) != old:
             used = f" and is used by {', '.join(strangers)}" * bool(strangers)
             raise JodError(f"this would also change {name}, which is stored differently{used}", remedy)
@@ -128,20 +130,22 @@ class _Storing:
 
     def _put_loose(self, name: str, word: Captured) -> None:
         links = {
-            other: self._full_name(other) if each.is_live else each.word
-            for other, each in word.meanings.items()
-            if each.is_live or (each.word and not each.imports)
+            other: self._full_name(other) if meaning.is_live else meaning.word
+            for other, meaning in word.meanings.items()
+            if meaning.is_live or (meaning.word and not meaning.imports)
         }
-        lines = [line for each in word.meanings.values() for line in each.imports]
-        hidden = [other for other, each in word.meanings.items() if each == Meaning() and self._hides_builtin(other)]
-        lines += [f"from builtins import {each}" for each in hidden]
+        lines = [line for meaning in word.meanings.values() for line in meaning.imports]
+        hidden = [
+            other for other, meaning in word.meanings.items() if meaning == Meaning() and self._hides_builtin(other)
+        ]
+        lines += [f"from builtins import {builtin}" for builtin in hidden]
         heading = "\n\n".join(filter(None, [FUTURE * word.is_lazy, "\n".join(_in_order(lines))]))
         data = "\n\n\n".join(filter(None, [heading, f"{word.draft.text}\n"])).encode()
         for source in split(Source(LOOSE, name, data), name):
             # The session says what each name means, whatever it was taken to mean before.
             old = self.change.dictionary.entry("module", source.name)
             known = old.props.get("links", {}) if old else {}
-            kept = {key: each for key, each in known.items() if key not in word.meanings}
+            kept = {key: link for key, link in known.items() if key not in word.meanings}
             self.change.put(module_entry(old.source if old else source._replace(data=b""), links=kept | links))
         put_loose(self.path, self.change, data, name)
 
@@ -158,12 +162,12 @@ class _Storing:
                 f"Make the change in its source: `%jod get --edit {module}.{name}`.",
             )
         bound = self._bound_in(module)
-        if taken := [each for each in self.guests[name] if each in bound]:
+        if taken := [guest for guest in self.guests[name] if guest in bound]:
             raise _clash(taken[0], module)
-        lines = [line for each in names for line in self._imports_in(module, each, bound)]
+        lines = [line for name in names for line in self._imports_in(module, name, bound)]
         word = self.path.word(f"{module}.{name}")
         assert word
-        text = "\n\n\n".join(self.words[each].draft.text for each in names)
+        text = "\n\n\n".join(self.words[name].draft.text for name in names)
         replace_word(self.path, self.change, word, text, _in_order(lines))
         if lost := sorted(bound.keys() - self._bound_in(module).keys()):
             raise JodError(
@@ -175,9 +179,9 @@ class _Storing:
         """Each global of a stored module, with the lines that import it."""
         module = self.path.module(name)
         assert module
-        bound: dict[str, list[str]] = {each: [] for part in module.outline.parts for each in part.binds}
-        for each in (found for part in module.outline.parts for found in part.imports):
-            bound.setdefault(each.alias, []).append(import_line(each))
+        bound: dict[str, list[str]] = {name: [] for part in module.outline.parts for name in part.binds}
+        for imported in (found for part in module.outline.parts for found in part.imports):
+            bound.setdefault(imported.alias, []).append(import_line(imported))
         return bound
 
     def _imports_in(self, module: str, name: str, bound: dict[str, list[str]]) -> Iterator[str]:
@@ -194,7 +198,7 @@ class _Storing:
                 )
             renamed = "" if own == other else f" as {other}"
             lines = meaning.imports or ([f"from {home} import {own}{renamed}"] if home else [])
-            if other in bound and not {_binding(each) for each in lines} & {_binding(each) for each in bound[other]}:
+            if other in bound and not {_binding(line) for line in lines} & {_binding(line) for line in bound[other]}:
                 raise _clash(other, module)
             yield from lines
 
@@ -214,10 +218,10 @@ class _Storing:
         for name, user in self.capture.undefined.items():
             if not self.path.search(name, ["word"]):
                 yield f"{user} uses {name}, which is defined neither in the session nor in a dictionary"
-        for name, each in self.capture.leaned_on.items():
-            if each.word and (word := self.path.word(each.word)) and word.source != each.source:
-                yield f"the stored {each.word} has changed since this session got {name}, so results may differ"
-        for module in sorted({each.split()[1] for each in self.capture.imports if each.startswith(("import", "from"))}):
+        for name, fetched in self.capture.leaned_on.items():
+            if fetched.word and (word := self.path.word(fetched.word)) and word.source != fetched.source:
+                yield f"the stored {fetched.word} has changed since this session got {name}, so results may differ"
+        for module in sorted({line.split()[1] for line in self.capture.imports if line.startswith(("import", "from"))}):
             file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
             is_local = file.suffix == ".py" and file.is_relative_to(Path.cwd()) and "site-packages" not in file.parts
             if is_local and not self.path.module(module):

@@ -9,14 +9,14 @@ import typing
 from types import FunctionType
 from typing import Any
 
-from jodpy.ipython.cells import Statement, early_names
+from jodpy.ipython.cells import CellStatement, early_names
 from jodpy.ipython.changes import state_of
 from jodpy.ipython.drafts import Draft, refuse_if_from_outside
 from jodpy.ipython.drift import refuse_if_drifted, refuse_if_used
 from jodpy.ipython.layers import arguments_agree, calls_in, layers, made_by, maker_of
 from jodpy.ipython.recompute import Unknown, agrees, recompute
 from jodpy.ipython.registries import without_registered
-from jodpy.ipython.scope import NoSource, Scope, newest
+from jodpy.ipython.scope import LiveScope, NoSource, newest
 from jodpy.ipython.spelling import is_changeable, is_data
 
 # They make a new thing at each call, which is known by the name in their first argument.
@@ -28,17 +28,21 @@ _LOCKS = (threading.Lock, threading.RLock)
 _EMPTY = re.compile(r"\{\}|\[\]|(collections\.)?((dict|list|set|Counter|OrderedDict)\(\)|defaultdict\(\w+\))")
 
 
-def draft_value(scope: Scope, name: str) -> Draft:
+def draft_value(scope: LiveScope, name: str) -> Draft:
     draft = Draft(scope, name)
     live = without_registered(draft, name, scope.names[name])
-    binders = [each for each in scope.binders(name) if name not in each.reads]
+    binders = [binder for binder in scope.binders(name) if name not in binder.reads]
     recent = _possible_binders(scope, name)
-    typed = [(each, value) for each in recent if (value := each.value_for(name)) and not _is_stale(scope, each, value)]
+    typed = [
+        (binder, value)
+        for binder in recent
+        if (value := binder.value_for(name)) and not _is_stale(scope, binder, value)
+    ]
     for statement, value in reversed(typed):
         if _gives(value, scope, live):
             refuse_if_used(scope, name, statement, [live] if isinstance(value, ast.Lambda) else [])
             return _as_typed(draft, statement, value)
-    if makers := [each for each in recent if _may_have_made(scope, each, name, live)]:
+    if makers := [binder for binder in recent if _may_have_made(scope, binder, name, live)]:
         statement = newest(name, makers)
         refuse_if_drifted(scope, name, statement, statement.reads, live)
         refuse_if_used(scope, name, statement, [live, *state_of(live)])
@@ -46,17 +50,17 @@ def draft_value(scope: Scope, name: str) -> Draft:
     return _written_out(draft, live, binders)
 
 
-def _possible_binders(scope: Scope, name: str) -> list[Statement]:
+def _possible_binders(scope: LiveScope, name: str) -> list[CellStatement]:
     """Those that may have given the live value: none before one that surely ran, or that changed it, as `n += 1`."""
-    found: list[Statement] = []
-    for each in scope.binders(name):
-        if each.surely_ran or name in each.reads:
+    found: list[CellStatement] = []
+    for binder in scope.binders(name):
+        if binder.surely_ran or name in binder.reads:
             found.clear()
-        found += [] if name in each.reads else [each]
+        found += [] if name in binder.reads else [binder]
     return found
 
 
-def _may_have_made(scope: Scope, statement: Statement, name: str, live: object) -> bool:
+def _may_have_made(scope: LiveScope, statement: CellStatement, name: str, live: object) -> bool:
     if (value := statement.value_for(name)) is None:  # `type Rows = ...`, from Python 3.12
         return type(statement.node).__name__ == "TypeAlias" and type(live).__name__ == "TypeAliasType"
     if _is_stale(scope, statement, value):  # it cannot be checked any more, so it cannot be ruled out
@@ -64,11 +68,11 @@ def _may_have_made(scope: Scope, statement: Statement, name: str, live: object) 
     return _makes(value, scope, live)
 
 
-def _is_stale(scope: Scope, statement: Statement, value: ast.expr) -> bool:
-    return any(scope.rebound_since(statement, each) for each in early_names(value))
+def _is_stale(scope: LiveScope, statement: CellStatement, value: ast.expr) -> bool:
+    return any(scope.rebound_since(statement, read) for read in early_names(value))
 
 
-def _gives(value: ast.expr, scope: Scope, live: object) -> bool:
+def _gives(value: ast.expr, scope: LiveScope, live: object) -> bool:
     if isinstance(value, ast.Name | ast.Attribute | ast.Subscript) and is_changeable(live):
         try:
             if (found := recompute(value, scope.names)) is live or is_data(found):
@@ -78,46 +82,46 @@ def _gives(value: ast.expr, scope: Scope, live: object) -> bool:
     return bool(agrees(value, scope.names, live))
 
 
-def _makes(value: ast.expr, scope: Scope, live: Any) -> bool:
+def _makes(value: ast.expr, scope: LiveScope, live: Any) -> bool:
     """Whether `live` is what a call such as `namedtuple("P", "x y")`, `cache(f)` or `adder(5)` returned."""
     calls, names = calls_in(value), scope.names
     maker = maker_of(value, names)
     if not calls or maker is None or is_data(live):
         return False
-    if any(maker is each for each in _LOCKS):
+    if any(maker is lock for lock in _LOCKS):
         return type(maker()) is type(live)
-    if any(maker is each for each in _DECLARERS):
+    if any(maker is declarer for declarer in _DECLARERS):
         return bool(calls[0].args and agrees(calls[0].args[0], names, getattr(live, "__name__", None)))
     inside = [chain[-1] for chain in layers(live)]
-    given = [maker_of(each, names) for call in calls for each in call.args if isinstance(each, ast.Name)]
-    functions = [each for each in given if callable(each)]
+    given = [maker_of(argument, names) for call in calls for argument in call.args if isinstance(argument, ast.Name)]
+    functions = [argument for argument in given if callable(argument)]
     return (
         callable(live)
         and (type(live) is FunctionType or bool(functions))
         and made_by(live, maker)
         and arguments_agree(value, names, [live])
-        and all(any(each is layer for layer in inside) for each in functions)
+        and all(any(function is layer for layer in inside) for function in functions)
     )
 
 
-def _as_typed(draft: Draft, statement: Statement, value: ast.expr | None) -> Draft:
+def _as_typed(draft: Draft, statement: CellStatement, value: ast.expr | None) -> Draft:
     if value is None or (statement.binds == {draft.name} and not statement.stores):
         return draft.take(statement)
     text = statement.segment(value)  # one of several that the statement assigns
     return draft.take(statement, code=f"{draft.name} = " + (f"({text})" if "\n" in text else text))
 
 
-def _written_out(draft: Draft, live: Any, binders: list[Statement]) -> Draft:
+def _written_out(draft: Draft, live: Any, binders: list[CellStatement]) -> Draft:
     scope, name = draft.scope, draft.name
     if (type(live) is FunctionType and (live.__name__ != "<lambda>" or live.__closure__)) or isinstance(live, type):
         raise NoSource(name, *_why_not_found(scope, name, live))
     last = binders[-1] if binders else None
     refuse_if_from_outside(name, last.node if last else None)
-    makers = [*scope.binders(name), *(each for each in scope.statements if _changes(each, name))]
-    shared = {each for statement in makers for each in statement.reads if not scope.rebound_since(statement, each)}
+    makers = [*scope.binders(name), *(statement for statement in scope.statements if _changes(statement, name))]
+    shared = {read for statement in makers for read in statement.reads if not scope.rebound_since(statement, read)}
     reset = _how_to_empty(last, name)
     try:
-        text = draft.spell(live, shared={each for each in shared if scope.names.get(each) is not live})
+        text = draft.spell(live, shared={other for other in shared if scope.names.get(other) is not live})
     except NoSource as error:
         error.remedy = f"{reset} {error.remedy}".strip()
         raise
@@ -129,20 +133,20 @@ def _written_out(draft: Draft, live: Any, binders: list[Statement]) -> Draft:
     return draft.take(last, code=code) if last and last.value_for(name) else draft
 
 
-def _how_to_empty(binder: Statement | None, name: str) -> str:
+def _how_to_empty(binder: CellStatement | None, name: str) -> str:
     """Advice for a container that began empty: what trying the words out left in it is seldom wanted."""
     value = binder.value_for(name) if binder else None
     text = ast.unparse(value) if value else ""
     return f"If it is a cache, run `{name} = {text}` and put again." if _EMPTY.fullmatch(text) else ""
 
 
-def _changes(statement: Statement, name: str) -> bool:
+def _changes(statement: CellStatement, name: str) -> bool:
     node = statement.node
     is_method_call = isinstance(node, ast.Expr) and ast.unparse(node).startswith(f"{name}.")
-    return name in statement.reads and (is_method_call or any(each == name for each, _ in statement.stores))
+    return name in statement.reads and (is_method_call or any(owner == name for owner, _ in statement.stores))
 
 
-def _why_not_found(scope: Scope, name: str, live: Any) -> tuple[str, str]:
+def _why_not_found(scope: LiveScope, name: str, live: Any) -> tuple[str, str]:
     code = getattr(live, "__code__", None)
     own = code.co_qualname if code else live.__qualname__
     if "<locals>" in own:
@@ -152,6 +156,6 @@ def _why_not_found(scope: Scope, name: str, live: Any) -> tuple[str, str]:
         return f"was made by a call ({binders[-1].cell.place}) that cannot be traced", "Store that cell with `%%jod`."
     if own != name:
         return f"is another name for {own}, which has since been replaced or deleted", f"Define {name} itself."
-    if files := [each.cell.place for each in scope.statements if each.cell.is_file]:
+    if files := [statement.cell.place for statement in scope.statements if statement.cell.is_file]:
         return f"is not what {files[-1]} defines now", "The file was edited since it ran. Run it again."
     return "was not typed into this session, so its source is unknown", "It may come from `exec`. Type it into a cell."

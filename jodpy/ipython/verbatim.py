@@ -6,53 +6,57 @@ and both branches of an `if` are kept, where the live object would give one valu
 
 import ast
 
-from jodpy.ipython.cells import Statement, root_name
+from jodpy.ipython.cells import CellStatement, root_name
 from jodpy.ipython.drafts import Draft
 from jodpy.ipython.layers import dispatches_of
 from jodpy.ipython.registries import without_registered
-from jodpy.ipython.scope import Scope
+from jodpy.ipython.scope import LiveScope
 from jodpy.ipython.spelling import is_changeable, is_data
 from jodpy.source.analyse import analyse
 from jodpy.source.words import Definition
 
 
-def draft_as_typed(scope: Scope, name: str, since: int, may_bind_others: bool) -> Draft | None:
+def draft_as_typed(scope: LiveScope, name: str, since: int, may_bind_others: bool) -> Draft | None:
     """None unless a cell after number `since` made the word and ran to its end, and nothing has changed it."""
     binders, live = scope.binders(name), scope.names[name]
     if not binders or not binders[-1].cell.finished or binders[-1].cell.number <= since or dispatches_of(live):
         return None
     own = _statements_of(scope, name)
-    if not own or name in own[0].reads or not (may_bind_others or all(each.binds <= {name} for each in own)):
+    if not own or name in own[0].reads or not (may_bind_others or all(statement.binds <= {name} for statement in own)):
         return None
     if _is_overtaken(scope, name, own):
         return None
     draft = Draft(scope, name)
     without_registered(draft, name, live)
     draft.statement, gap = own[0], "\n\n\n" if callable(live) else "\n"
-    draft.text = gap.join(each.text() for each in own if each.node is each.top)
+    draft.text = gap.join(statement.text() for statement in own if statement.node is statement.top)
     return draft
 
 
-def _statements_of(scope: Scope, name: str) -> list[Statement]:
+def _statements_of(scope: LiveScope, name: str) -> list[CellStatement]:
     cell = scope.binders(name)[-1].cell
     analysis = analyse(cell.text)
     parts = [analysis.outline.parts[number] for word in analysis.words if word.name == name for number in word.parts]
-    starts = {each: cell.locator.start(each.top) for each in scope.statements if each.cell is cell}
-    return [each for each, start in starts.items() if any(part.start <= start < part.end for part in parts)]
+    starts = {statement: cell.locator.start(statement.top) for statement in scope.statements if statement.cell is cell}
+    return [statement for statement, start in starts.items() if any(part.start <= start < part.end for part in parts)]
 
 
-def _is_overtaken(scope: Scope, name: str, own: list[Statement]) -> bool:
+def _is_overtaken(scope: LiveScope, name: str, own: list[CellStatement]) -> bool:
     """Whether another statement may since have changed the word, or what it was made from."""
-    read = {each for statement in own for each in statement.reads} - {name}
+    read = {read for statement in own for read in statement.reads} - {name}
     is_noun = not isinstance(own[-1].node, Definition)
     sources = (scope.reach(read) if is_noun else read).intersection(scope.names) - {name}
-    if any(scope.rebound_since(own[0], each) for each in sources if not any(each in one.binds for one in own)):
+    if any(scope.rebound_since(own[0], source) for source in sources if not any(source in one.binds for one in own)):
         return True
-    others = [each for each in scope.after(own[0]) if each not in own and not isinstance(each.node, Definition)]
-    return any(_may_change(scope, statement, each) for statement in others for each in (name, *sources))
+    others = [
+        statement
+        for statement in scope.after(own[0])
+        if statement not in own and not isinstance(statement.node, Definition)
+    ]
+    return any(_may_change(scope, statement, read) for statement in others for read in (name, *sources))
 
 
-def _may_change(scope: Scope, statement: Statement, name: str) -> bool:
+def _may_change(scope: LiveScope, statement: CellStatement, name: str) -> bool:
     value, node = scope.names[name], statement.node
     if any(name == stored for stored, _ in statement.stores):
         return True
