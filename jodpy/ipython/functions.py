@@ -37,6 +37,7 @@ def put(
     as_text: bool = False,
     replace: bool = False,
     skip_bad: bool = False,
+    root: Sequence[str | os.PathLike[str]] = (),
     progress: "Progress | None" = None,
 ) -> "PutReport":
     """Store files and folders, the loose words in `text`, or live words with all that they need.
@@ -57,6 +58,7 @@ def put(
                 as_text=as_text,
                 replace=replace,
                 skip_bad=skip_bad,
+                root=root,
                 progress=progress,
             )
         if text is not None or as_name or as_text:

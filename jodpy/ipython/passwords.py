@@ -33,7 +33,7 @@ def used_as_secrets(text: str, names: Mapping[str, Any]) -> set[str]:
     tree = ast.parse(text)
     own = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
     visible = {name: value for name, value in names.items() if name not in own}
-    for key, node in (pair for node in ast.walk(tree) for pair in _given(node, visible)):
+    for key, node in (pair for inner in ast.walk(tree) for pair in _given(inner, visible)):
         if isinstance(node, ast.Tuple) and len(node.elts) == 2 and _LOGIN.search(key):
             key, node = "password", node.elts[1]
         if all(isinstance(inner, _CHEAP) for inner in ast.walk(node)):

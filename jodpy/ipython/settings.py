@@ -101,43 +101,41 @@ def _without_arguments(node: ast.expr) -> str:
     return root_name(node)
 
 
-def _set_up_by(scope: LiveScope, statement: CellStatement) -> Iterator[tuple[ast.expr, str, ast.AST]]:
-    """What a statement calls or assigns that may set a library up: as typed, by its exact name, and the code."""
-    nodes = list(early_nodes(statement.node)) if statement.node is statement.top else []
-    followed: set[str] = set()
+def _nodes_run_by(scope: LiveScope, statement: CellStatement) -> list[ast.AST]:
+    """Its own, and those of the session's functions that it calls, as in `set_up()`."""
+    nodes, followed = list(early_nodes(statement.node)), set[str]()
     for node in nodes:
         match node:
-            case ast.Call(ast.Name(name)) if name not in followed and scope.binders(name):  # as in `set_up()`
+            case ast.Call(ast.Name(name)) if name not in followed and scope.binders(name):
                 followed.add(name)
-                function = scope.binders(name)[-1].node
-                nodes += (
-                    [inner for line in function.body for inner in early_nodes(line)]
-                    if isinstance(function, Function)
-                    else []
-                )
+                if isinstance(function := scope.binders(name)[-1].node, Function):
+                    nodes += [inner for line in function.body for inner in early_nodes(line)]
+    return nodes
+
+
+def _set_up_by(scope: LiveScope, statement: CellStatement) -> Iterator[tuple[ast.expr, str, ast.AST]]:
+    """What a statement calls or assigns that may set a library up: as typed, by its exact name, and the code."""
+    nodes = _nodes_run_by(scope, statement) if statement.node is statement.top else []
     unused = {node.value for node in nodes if isinstance(node, ast.Expr) and not _was_shown(scope, statement, node)}
     for node in nodes:
         match node:
             case ast.Call(function) if dotted := outside_name(scope, function, scope.names):
                 does = outside_call(dotted).does
-                if does & SideEffect.CONFIGURE or (
-                    does & SideEffect.UNKNOWN and node in unused and _is_shared(scope, function)
-                ):
+                may_configure = does & SideEffect.UNKNOWN and node in unused and _is_shared(scope, function)
+                if does & SideEffect.CONFIGURE or may_configure:
                     yield function, _option_set_by(node, dotted), node
             case ast.Assign([ast.Attribute() | ast.Subscript() as target]) | ast.AugAssign(ast.Attribute() as target):
                 if dotted := imported_as(scope, root := root_name(target)):
                     yield target, dotted + _without_arguments(target).removeprefix(root), node
             case ast.ClassDef(decorator_list=decorators):
-                makers = (
-                    (decorator, maker_of(getattr(decorator, "value", decorator), scope.names))
-                    for decorator in decorators
-                )
-                yield from ((code, "abc.ABCMeta.register", code) for code, owner in makers if _registers(code, owner))
+                yield from ((code, "abc.ABCMeta.register", code) for code in decorators if _registers(scope, code))
 
 
-def _registers(decorator: ast.expr, owner: object) -> bool:
-    """`@Shape.register` makes a virtual subclass, which the abstract class does not know that it needs."""
-    return isinstance(decorator, ast.Attribute) and getattr_static(owner, decorator.attr, None) is ABCMeta.register
+def _registers(scope: LiveScope, decorator: ast.expr) -> bool:
+    """Whether it is an abstract class's `register`, as in `@Shape.register`."""
+    if not isinstance(decorator, ast.Attribute):
+        return False
+    return getattr_static(maker_of(decorator.value, scope.names), decorator.attr, None) is ABCMeta.register
 
 
 def _is_shared(scope: LiveScope, function: ast.expr) -> bool:

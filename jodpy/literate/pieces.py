@@ -9,8 +9,8 @@ from jodpy.link.forms.output import Output
 from jodpy.link.script import Script
 from jodpy.literate.listing import Line
 from jodpy.literate.prose import anchor_text
+from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement
-from jodpy.program.references import References
 from jodpy.source.secrets import masked
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Document
@@ -31,7 +31,7 @@ class Piece(NamedTuple):
     word: StoredWord | None = None
     data: bytes = b""  # of a text
     spelling: str = ""
-    references: References | None = None  # if its names are not resolved by the subject's own
+    references: Codebase | None = None  # if its names are not resolved by the subject's own
     anchor: str = ""
     spans: Sequence[Span] = ()  # the lines of its module that it shows, if not all those of its statements
     owner: Key | None = None  # of a method: its class
@@ -64,7 +64,7 @@ class Introduction(NamedTuple):
 
 @dataclass
 class Subject:
-    references: References
+    references: Codebase
     title: str
     home: Dictionary
     introductions: list[Introduction] = field(default_factory=list)

@@ -8,8 +8,8 @@ from jodpy.literate.book import SourceFile
 from jodpy.literate.excerpts import spans_of
 from jodpy.literate.listing import Line, Mark, Style, lexer_for, lines_of
 from jodpy.literate.pieces import Key, Piece, Subject, key_of
+from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Outside, Statement, Symbol, Use
-from jodpy.program.references import References
 from jodpy.source.comments import CELL_MARK
 from jodpy.source.model import READ
 from jodpy.source.secrets import find_secrets, masked
@@ -87,7 +87,7 @@ class Sources:
         references = piece.references or self.subject.references
         return [(use, key) for use in self._names(piece) for key in self._targets(use, references)]
 
-    def _targets(self, use: Use, references: References) -> list[Key]:
+    def _targets(self, use: Use, references: Codebase) -> list[Key]:
         """The words behind a name. What a group's header binds is no word, so it leads to the header."""
         words = [key for key in map(key_of, references.words_behind(use.symbol)) if key in self.subject.pieces]
         origin = references.resolver.origin(use.symbol)

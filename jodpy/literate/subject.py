@@ -12,8 +12,8 @@ from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
 from jodpy.link.script import Script
 from jodpy.literate.pieces import Introduction, Piece, Subject, holds_tests, key_of
+from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Unit
-from jodpy.program.references import References
 from jodpy.source.comments import summary
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Document
@@ -23,11 +23,11 @@ from jodpy.store.path import DictionaryPath, Found
 MAX_CHARACTERS = 20_000_000
 
 
-class _ScriptReferences(References):
+class _ScriptCode(Codebase):
     """Gives names the meaning that they have in a script, where a group's header may replace a noun."""
 
     def __init__(self, script: Script) -> None:
-        super().__init__(script.plan.path)
+        super().__init__(script.plan.path, script.plan.path.dictionaries)
         self.resolver = cast(Any, script.names.resolver)
 
 
@@ -79,7 +79,7 @@ def _named_dictionary(path: DictionaryPath, recipe: Recipe) -> Dictionary | None
 
 
 def _whole_dictionary(path: DictionaryPath, dictionary: Dictionary) -> Subject:
-    subject = Subject(References(path), dictionary.name, dictionary)
+    subject = Subject(Codebase(path, path.dictionaries), dictionary.name, dictionary)
     if dictionary not in path.dictionaries:
         return subject  # the default dictionary, before anything was put
     subject.introductions = [Introduction(dictionary.name, dictionary.document("dictionary", "about"), dictionary)]
@@ -102,7 +102,7 @@ def _named_things(path: DictionaryPath, recipe: Recipe, stored: bool, built: Pat
     homes = [thing.dictionary for thing in named] + [root.module.dictionary for root in _roots(plan)]
     titles = [thing.name if thing and thing.kind != "word" else name for name, thing in found.items()] or [recipe.main]
     title = ", ".join(titles) if len(titles) < 5 else f"{', '.join(titles[:3])} and {len(titles) - 3} more"
-    subject = Subject(References(path), title, next(filter(None, homes), path.first))
+    subject = Subject(Codebase(path, path.dictionaries), title, next(filter(None, homes), path.first))
     subject.introductions = [_introduction(path, thing) for thing in named if thing.kind in ("group", "module")]
     modules = [thing for thing in named if thing.kind == "module"]
     inner = [
@@ -140,7 +140,7 @@ def _add_script(subject: Subject, plan: Plan, stored: bool, built: Path | None) 
     else:
         if not stored:
             refuse_if_edited([unit.module for unit in script.selection.loader.loaded if unit.module])
-        linked = _ScriptReferences(script)
+        linked = _ScriptCode(script)
         held = {piece.key: piece._replace(references=linked) for piece in _script_pieces(subject.path, script)}
         subject.add(held[key] for key in map(key_of, _words_of(subject, plan.wanted.values())) if key in held)
         subject.add(held.values())

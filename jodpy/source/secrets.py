@@ -232,6 +232,8 @@ def _overlapping(pattern: re.Pattern[str], text: str, start: int, end: int) -> I
 def _is_credential(name: str, value: str) -> bool:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
     if _STRONG.search(name):
+        if name.endswith("key") and value.startswith(("~/", "./")):  # the file that holds it
+            return False
         return not (_NOT_A_VALUE.match(name) or _PLACEHOLDER.match(value) or value.lower() == name)
     random = len(value) >= 8 and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w.+/=!@#-]+", value)
     return bool(random and _WEAK.search(name))

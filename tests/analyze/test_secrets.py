@@ -100,6 +100,7 @@ def test_other_code_is_left_alone(text):
         "The password is never stored.",
         'password = os.environ["PW"]',
         "mysql -p sales",
+        "privateKey: ~/.ssh/id_ed25519",
     ],
 )
 def test_other_text_is_left_alone(text):
