@@ -1,28 +1,39 @@
 """Statements that change what a root gives, by every route that could be thought of, are never silently dropped."""
 
+import subprocess
+import sys
 from pathlib import Path
 
-import linking
 import pytest
+
+import jodpy
+from jodpy.errors import Refusal
 
 _, *SECTIONS = Path(__file__).with_name("probes.txt").read_text(encoding="utf-8").split("\n== ")
 PROBES = [pytest.param(*section.split("\n", 1), id=section.split()[0]) for section in SECTIONS]
 
 
-def case(heading, code, module):
-    default = "" if "def f(" in code or ", f = " in code else "def f(): return L\n"
-    libraries = {"libraries": heading.split()[1:]} if " " in heading else {}
-    files = {f"{module.replace('.', '/')}.py": f"L = []\n{code}\n{default}"}
-    return {"roots": [f"{module}.f"], "probe": "print(f())", "files": files, **libraries}
+def result_of_f(folder, module, needs_libraries):
+    code = f"import sys; sys.path.insert(0, '.')\nfrom {module} import f\nprint(f())"
+    options = ["-B", "-I"] if needs_libraries else ["-B", "-I", "-S"]
+    done = subprocess.run([sys.executable, *options, "-c", code], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 @pytest.mark.parametrize(("heading", "code"), PROBES)
-def test_in_a_library(heading, code):
-    probe = case(heading, code, "lib.m")
-    probe["files"]["lib/__init__.py"] = ""
-    linking.check(probe)
+def test_a_library_keeps_it_and_a_script_keeps_it_or_asks(heading, code, write, tmp_path):
+    source = f"L = []\n{code}\n" + ("" if "def f(" in code or ", f = " in code else "def f(): return L\n")
+    folder = write({"lib/__init__.py": "", "lib/m.py": source, "script.py": source}, tmp_path / "src")
+    jodpy.put(folder)
+    expected = result_of_f(folder, "script", " " in heading)
 
-
-@pytest.mark.parametrize(("heading", "code"), PROBES)
-def test_in_a_script_it_is_kept_or_asked_about(heading, code):
-    linking.check(case(heading, code, "m") | {"may_refuse": ["# jod: keep"]})
+    for module in ("lib.m", "script"):
+        try:
+            text = jodpy.mls(f"word:{module}.f").text
+        except Refusal as question:
+            if module == "script" and "# jod: keep" in str(question):
+                continue
+            raise
+        built = write({"built.py": text}, tmp_path / module)
+        assert result_of_f(built, "built", " " in heading) == expected, text

@@ -4,6 +4,7 @@ import random
 
 # Few names, so that they collide with each other, with builtins, with locals and with likely new names.
 NAMES = ["rate", "rows", "max", "Row", "_cache", "json", "a_rate", "clean", "b"]
+LIBRARY = "outside_library"  # the test supplies it, with a list named TABLE
 KINDS = ["number", "list", "function", "class"]
 
 
@@ -88,7 +89,8 @@ class Program:
     def statements(self):
         imports = [self.module_import, self.name_import, self.star_import] * 2 if self.modules else []
         definitions = [self.noun, self.noun, self.function, self.function, self.klass]
-        return [*imports, *definitions, self.change, self.change, self.call, self.outside_import]
+        outside = [self.outside_import, self.outside_call, self.library_change, self.library_read, self.reflection]
+        return [*imports, *definitions, self.change, self.change, self.call, *outside]
 
     def noun(self):
         value, alias = self.value(), self.some("list")
@@ -176,3 +178,35 @@ class Program:
     def outside_import(self):
         name = self.random.choice(["pi", "e"])
         return f"from math import {name} as {self.target('number')}"
+
+    def outside_call(self):
+        """A listed or an unlisted call, bound to a name, that changes a list or calls a function."""
+        items, function, number = self.some("list"), self.some("function"), self.number()
+        calls = [("operator", f"setitem({items}, 0, {number})"), ("operator", f"iadd({items}, [{number}])")] * bool(
+            items
+        )
+        calls += [("functools", f"reduce(list.append, [{number}], {items})")] * bool(items)
+        calls += [("copy", f"copy([{items}])[0].append({number})")] * bool(items)
+        calls += [("contextvars", f"Context().run({function})"), ("functools", f"partial({function})()")] * bool(
+            function
+        )
+        module, call = self.random.choice(calls) if calls else ("math", "floor(0.5)")
+        return f"import {module} as lib{number}\nspare{number} = lib{number}.{call}"
+
+    def library_change(self):
+        """Changes a library's list, through an alias."""
+        number = self.number()
+        forms = ["alias{0} += [{0}]", "spare{0} = alias{0}.append({0})", "alias{0}[:0] = [{0}]"]
+        change = self.random.choice(forms).format(number)
+        return f"import {LIBRARY} as lib{number}\nalias{number} = lib{number}.TABLE\n{change}"
+
+    def library_read(self):
+        return f"from {LIBRARY} import TABLE as {self.target('list')}"
+
+    def reflection(self):
+        lists = [name for name, kind in self.module.kinds.items() if kind == "list"]
+        if not lists or self.random.random() < 0.5:
+            return None
+        name, number = self.random.choice(lists), self.number()
+        ways = [f"globals()[{name!r}]", f"eval({name!r})", f"(lambda rows={name}: 0).__defaults__[0]"]
+        return f"spare{number} = {self.random.choice(ways)}.append({number})"

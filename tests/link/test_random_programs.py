@@ -6,9 +6,10 @@ import io
 import os
 import re
 import sys
+import types
 
 import pytest
-from link.programs import Program
+from link.programs import LIBRARY, Program
 
 import jodpy
 
@@ -18,12 +19,14 @@ BATCHES = 4
 
 
 def output_of(*sources):
+    library = sys.modules[LIBRARY] = types.ModuleType(LIBRARY)
+    library.TABLE = [0]
     with contextlib.redirect_stdout(io.StringIO()) as out:
         names = {"__name__": "built"}
         for source in sources:
             exec(source, names)
             names = dict(names)  # the probe's own names must not reach the script
-    return out.getvalue()
+    return f"{out.getvalue()}{library.TABLE}"
 
 
 def original_output(program, folder):
