@@ -41,6 +41,18 @@ class Refusal(JodError):
     """A build that could not keep the linker's promise."""
 
 
+class Refusals(Refusal):
+    """Several faults that stop one build."""
+
+    def __init__(self, refusals: Sequence[Refusal]) -> None:
+        by_remedy: dict[str, list[str]] = {}
+        for refusal in refusals:
+            by_remedy.setdefault(refusal.remedy, []).append(str(JodError(refusal.cause, place=refusal.place)))
+        lines = [line for remedy, causes in by_remedy.items() for line in (*causes, f"  {remedy}") if line.strip()]
+        super().__init__(f"{len(refusals)} faults stop the build", "\n".join(lines))
+        self.refusals = refusals
+
+
 class FileEdited(Refusal):
     """A build from stored code whose file was edited after its put."""
 
@@ -53,7 +65,7 @@ def first_few(items: Sequence[str], most: int = 3) -> str:
 def first_lines(items: Sequence[str], most: int = 20) -> str:
     """An indented list to follow a colon, cut short if it is long."""
     more = [f"and {len(items) - most:,} more"] if items[most:] else []
-    return "".join(f"\n  {each}" for each in (*items[:most], *more))
+    return "".join(f"\n  {line}" for line in (*items[:most], *more))
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
@@ -62,8 +74,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
     depth = name.count(".") + 1
     by_ending: dict[str, list[str]] = {}
-    for each in known:
-        by_ending.setdefault(".".join(each.split(".")[-depth:]), []).append(each)
+    for full in known:
+        by_ending.setdefault(".".join(full.split(".")[-depth:]), []).append(full)
     endings = difflib.get_close_matches(name, by_ending, n=4, cutoff=0.7)
     close = [full for ending in endings for full in sorted(by_ending[ending])][:6]
     return f"Did you mean {', '.join(close)}? " if close else ""

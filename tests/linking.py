@@ -3,7 +3,8 @@
 A case has `files`, and either `roots` with a `probe` that uses them, or `main` with `args`.
 The script must print what the sources print, unless `differs` says why not; `prints` states it.
 It must hold none of `absent` and all of `present`. With `must_refuse`, the build must be refused
-in those words; with `may_refuse`, it may be. `python` is the oldest version that reads the case.
+in those words. `carries` names the packages that are carried, and `options` holds more arguments
+for `mls`. `python` is the oldest version that reads the case, and `libraries` are the installed packages it needs.
 """
 
 import subprocess
@@ -14,8 +15,9 @@ import jodpy
 from jodpy.errors import Refusal
 
 
-def python(*arguments):
-    done = subprocess.run([sys.executable, "-I", "-S", *arguments], capture_output=True, text=True, timeout=60)
+def python(*arguments, libraries=()):
+    options = ["-I"] if libraries else ["-I", "-S"]
+    done = subprocess.run([sys.executable, *options, *arguments], capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -26,15 +28,16 @@ def original_output(case):
         lines.append(f"runpy.run_module({case['main']!r}, run_name='__main__', alter_sys=True)")
     else:
         lines += ["from {} import {}".format(*root.rsplit(".", 1)) for root in case["roots"]] + [case["probe"]]
-    return python("-c", "\n".join(lines), *case.get("args", []))
+    return python("-c", "\n".join(lines), *case.get("args", []), libraries=case.get("libraries"))
 
 
 def script_output(case, text):
     Path("built.py").write_text(text, encoding="utf-8")
     if "main" in case:
-        return python("built.py", *case.get("args", []))
+        return python("built.py", *case.get("args", []), libraries=case.get("libraries"))
     names = ", ".join(root.rsplit(".", 1)[-1] for root in case["roots"])
-    return python("-B", "-c", f"import sys; sys.path.insert(0, '.')\nfrom built import {names}\n{case['probe']}")
+    probe = f"import sys; sys.path.insert(0, '.')\nfrom built import {names}\n{case['probe']}"
+    return python("-B", "-c", probe, libraries=case.get("libraries"))
 
 
 def check(case, minimized_too=False):
@@ -45,7 +48,7 @@ def check(case, minimized_too=False):
     names, main = [f"word:{root}" for root in case.get("roots", [])], case.get("main", "")
     words, refusal = case.get("must_refuse") or case.get("may_refuse"), None
     try:
-        text = jodpy.mls(*names, main=main).text
+        built = jodpy.mls(*names, main=main, **case.get("options", {}))
     except Refusal as error:
         if not words:
             raise
@@ -53,11 +56,14 @@ def check(case, minimized_too=False):
     if refusal:
         assert all(each in refusal for each in words), refusal
         return
+    text = built.text
     assert "must_refuse" not in case, text
+    carried = sorted(note.split()[0] for note in built.notes if " is carried whole" in note)
+    assert "carries" not in case or carried == sorted(case["carries"]), built.notes
     expected = case["prints"] if "prints" in case else original_output(case)
     assert expected, "the probe prints nothing"
     assert script_output(case, text) == expected, text
     assert [each for each in case.get("absent", []) if each in text] == [], text
     assert [each for each in case.get("present", []) if each not in text] == [], text
     if minimized_too:
-        assert script_output(case, jodpy.compj(*names, main=main).text) == expected
+        assert script_output(case, jodpy.compj(*names, main=main, **case.get("options", {})).text) == expected

@@ -23,8 +23,8 @@ def apply_header(resolver: Resolver, header: Unit, skip: Sequence[tuple[Unit, st
             resolver.replacements[nouns[0], name] = resolver.own_symbol(header, name)
 
 
-def apply_defines(resolver: Resolver, defines: Sequence[str]) -> dict[str, Symbol]:
-    """Replace each NOUN of NOUN=VALUE. Returns the new symbols by the names that were given."""
+def apply_defines(resolver: Resolver, defines: Sequence[str]) -> dict[str, tuple[Unit, Symbol]]:
+    """Apply each NOUN=VALUE. For a dict, that may list the keys to keep. Returns each one's module and symbol."""
     symbols = {}
     for given, equals, value in (each.partition("=") for each in defines):
         name = given.rpartition(".")[2]
@@ -37,13 +37,33 @@ def apply_defines(resolver: Resolver, defines: Sequence[str]) -> dict[str, Symbo
                 f"--define {given} could be {options}" if nouns else f"--define {given}: the script has no such noun"
             )
             raise UsageError(cause, "`jod ls --kind noun` lists the stored nouns.")
-        stored = [statement for statement, _ in nouns[0].sites[name]]
+        stored = nouns[0].sites[name][0][0]
+        table = getattr(stored.syntax.root, "value", None)
+        if isinstance(table, ast.Dict) and not value.lstrip().startswith("{"):
+            stored.omitted = _other_entries(stored, table, given, [key.strip() for key in value.split(",")])
+            symbols[given] = nouns[0], resolver.own_symbol(nouns[0], name)
+            continue
         unit = resolver.loader.generated(
-            "--define", f"{name} = {_value(resolver, value, stored[0], given)}  # set by --define\n"
+            "--define", f"{name} = {_value(resolver, value, stored, given)}  # set by --define\n"
         )
         resolver.loader.load_first(unit)
-        symbols[given] = resolver.replacements[nouns[0], name] = resolver.own_symbol(unit, name)
+        resolver.replacements[nouns[0], name] = resolver.own_symbol(unit, name)
+        symbols[given] = nouns[0], resolver.own_symbol(unit, name)
     return symbols
+
+
+def _other_entries(stored: Statement, table: ast.Dict, given: str, chosen: list[str]) -> list[tuple[int, int]]:
+    """Where the entries of a stored dict are that were not chosen. Without them, what only they need is dropped."""
+    keys = [key for key in table.keys if isinstance(key, ast.Constant)]
+    names = [str(key.value) for key in keys] if len(keys) == len(table.keys) else []
+    if unknown := [name for name in chosen if name not in names]:
+        remedy = f"Choose among {', '.join(names)}, or write a Python dict." if names else "Write a Python dict."
+        raise UsageError(f"--define {given}: {unknown[0]!r} is not one of its keys", remedy)
+    text, locator = stored.unit.text, stored.syntax.locator
+    offsets = [*map(locator.start, keys), locator.end(table) - 1]
+    *starts, last = (len(text[:offset].rstrip(" \t")) for offset in offsets)
+    ends = [*starts[1:], last]
+    return [(start, end) for name, start, end in zip(names, starts, ends, strict=True) if name not in chosen]
 
 
 def _nouns(resolver: Resolver, given: str) -> list[Unit]:

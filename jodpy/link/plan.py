@@ -1,5 +1,6 @@
 """Turns the names that a user gave into roots, an entry point and a header."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 from jodpy.errors import Refusal, UnknownName, UsageError
@@ -7,7 +8,9 @@ from jodpy.link.freshness import Held
 from jodpy.link.recipe import Recipe
 from jodpy.program.loader import Loader
 from jodpy.program.resolve import Resolver
+from jodpy.source.comments import DIRECTIVES
 from jodpy.source.module import full_name
+from jodpy.source.text import line_of
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.entries import Group
 from jodpy.store.modules import Module
@@ -43,6 +46,36 @@ class Plan:
         if self._group_main and with_entry and not main:
             self._set_main(self._group_main)
         self.recipe = recipe._replace(names=names, main=main)
+
+    @cached_property
+    def declarations(self) -> dict[Module | None, dict[int, list[list[str]]]]:
+        """What `--declare` says of each part, as a `# jod:` comment would."""
+        declarations: dict[Module | None, dict[int, list[list[str]]]] = {}
+        for given in self.recipe.declare:
+            place, *words = given.replace(",", " ").split() or [""]
+            name, _, line = place.rpartition(":")
+            if not (name and line.isdigit() and words and words[0] in DIRECTIVES):
+                remedy = f"Write it like `--declare 'job:12 keep'`, with one of {', '.join(DIRECTIVES)}."
+                raise UsageError(f"--declare {given!r} is not a place and a declaration", remedy)
+            module = self._module_named(name)
+            lines = (
+                (line_of(module.text, part.start), line_of(module.text, part.end)) for part in module.outline.parts
+            )
+            number = next((number for number, (first, last) in enumerate(lines) if first <= int(line) <= last), None)
+            if number is None:
+                raise UsageError(f"--declare {given!r}: {module.name} has no statement at line {line}")
+            declarations.setdefault(module, {}).setdefault(number, []).append(words)
+        return declarations
+
+    def _module_named(self, given: str) -> Module:
+        """By its name or by its file's."""
+        name = given.removesuffix(".py").removesuffix(".ipynb").removesuffix("/__init__").replace("/", ".")
+        if unstored := [module for module in self.unstored if given == module.source.file or name == module.name]:
+            return unstored[0]
+        found = self.path.find(name, ["module"])
+        module = found.dictionary.module(found.name)
+        assert module
+        return module
 
     def _add(self, name: str) -> str:
         """Add what `name` stands for. Returns its full name."""

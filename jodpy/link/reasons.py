@@ -1,10 +1,16 @@
-"""Reads back why the linker kept something."""
+"""Reads back why a build holds something."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from jodpy.errors import JodError
-from jodpy.link.script import Script
-from jodpy.program.graph import Binding, Node, Statement, Symbol, statement_of
+from jodpy.errors import JodError, UnknownName
+from jodpy.link.build import analysing
+from jodpy.link.carry.data import names_module
+from jodpy.link.division import Division
+from jodpy.link.plan import Plan
+from jodpy.link.select.selection import Selection
+from jodpy.program.graph import Binding, Node, Statement, Symbol, Unit, statement_of
+from jodpy.program.loader import Package
 from jodpy.source.text import line_of
 
 
@@ -16,60 +22,98 @@ class Step(NamedTuple):
     place: str
 
 
-def chain_to(script: Script, name: str) -> list[Step]:
-    kept = script.selection.kept
-    node: Node | None = _find(script, name)
-    nodes = []
-    while node is not None:
-        nodes.append(node)
-        node = kept[node].parent
+def explain(plan: Plan, name: str) -> list[Step]:
+    """Why the build holds a word, a carried package, or the statement at MODULE:LINE. It may be a refused build."""
+    with analysing():
+        division = Division(plan)
+        division.settle()
+    selection = division.attempt.selection
+    module, _, line = name.rpartition(":")
+    is_place = bool(module) and line.isdigit()
+    if node := _statement_at(selection, module, int(line)) if is_place else _linked_word(selection, name):
+        return _chain(selection, node)
+    if unit := _carried_unit(division, module if is_place else name):
+        return list(_carried_steps(division, division.first.loader.package_of(unit)))
+    if is_place:
+        raise JodError(f"the script holds no statement at {name}")
+    found = plan.path.find(name, ["word", "module"])
+    if node := _linked_word(selection, found.name):
+        return _chain(selection, node)
+    raise JodError(f"{found.name} is not {'carried in' if found.kind == 'module' else 'in'} that script")
+
+
+def _chain(selection: Selection, last: Node) -> list[Step]:
+    kept, nodes = selection.kept, [last]
+    while parent := kept[nodes[-1]].parent:
+        nodes.append(parent)
     steps: list[Step] = []
-    for each in reversed(nodes):
-        how = kept[each].how
-        if isinstance(each, Symbol) and not (
-            each.binders and isinstance(each.binders[-1], Binding) and each is not nodes[0]
-        ):
-            steps.append(Step(_how(each, script), each.full_name, ""))
-        elif isinstance(each, Statement) and how == "is bound by" and steps and not steps[-1].place:
-            steps[-1] = steps[-1]._replace(place=each.place())
-        elif isinstance(each, Statement) or (isinstance(each, Binding) and (each is nodes[0] or not steps)):
-            steps.append(Step(how, f"`{statement_of(each).headline}`", statement_of(each).place()))
-    last = nodes[0]
-    if isinstance(last, Symbol) and (binders := [each for each in last.binders if each in kept]):
+    for node in reversed(nodes):
+        how = kept[node].how
+        if isinstance(node, Symbol):
+            is_import = node.binders and isinstance(node.binders[-1], Binding) and node is not last
+            steps += [] if is_import else [Step(_how(selection, node), node.full_name, "")]
+        elif isinstance(node, Statement) and how == "is bound by" and steps and not steps[-1].place:
+            steps[-1] = steps[-1]._replace(place=node.place())
+        elif isinstance(node, Statement) or node is last or not steps:
+            steps.append(Step(how, f"`{statement_of(node).headline}`", statement_of(node).place()))
+    if isinstance(last, Symbol) and (binders := [binder for binder in last.binders if binder in kept]):
         steps[-1] = steps[-1]._replace(place=statement_of(binders[0]).place())
     return steps
 
 
-def _how(node: Node, script: Script) -> str:
+def _how(selection: Selection, node: Node) -> str:
     """The link to the step before, looking through the imports in between."""
-    parent, how = script.selection.kept[node]
-    while isinstance(parent, Binding) and how == "is" and (importer := script.selection.kept[parent].parent):
-        parent, how = script.selection.kept[importer]
+    parent, how = selection.kept[node]
+    while isinstance(parent, Binding) and how == "is" and (importer := selection.kept[parent].parent):
+        parent, how = selection.kept[importer]
     return how
 
 
-def _find(script: Script, name: str) -> Node:
-    kept = script.selection.kept
-    module, _, line = name.rpartition(":")
-    if module and line.isdigit():
-        for each in kept:
-            if not isinstance(each, Symbol) and _covers(statement_of(each), module, int(line)):
-                return each
-        raise JodError(f"the script holds no statement at {name}")
-    words = [word for word in script.words if f".{word.full_name}".endswith(f".{name.removeprefix('word:')}")]
-    if len(words) != 1:
-        found = script.plan.path.find(name, ["word"])
-        words = [word for word in words if word.full_name == found.name]
-        if not words:
-            raise JodError(f"{found.name} is not in that script")
-    statement = words[0].statements[0]
-    symbol = statement.unit.symbols.get(words[0].full_name.rpartition(".")[2])
-    return symbol if symbol and symbol in kept else statement
+def _statement_at(selection: Selection, module: str, line: int) -> Node | None:
+    for node in (node for node in selection.kept if not isinstance(node, Symbol)):
+        unit, part = statement_of(node).unit, node.part
+        if names_module(module, unit) and line_of(unit.text, part.start) <= line <= line_of(unit.text, part.end):
+            return node
+    return None
 
 
-def _covers(statement: Statement, module: str, line: int) -> bool:
-    unit, part = statement.unit, statement.part
-    named = unit.module and (
-        f".{unit.label}".endswith(f".{module}") or f"/{unit.module.source.file}".endswith(f"/{module}")
-    )
-    return bool(named) and line_of(unit.text, part.start) <= line <= line_of(unit.text, part.end)
+def _linked_word(selection: Selection, name: str) -> Node | None:
+    """The one linked word that has this name or ending."""
+    ending, found = f".{name.removeprefix('word:')}", dict[Symbol, Node]()
+    for statement in selection.uses:
+        part = statement.part
+        for bound in () if statement.unit.generated else (*part.binds, *part.late_binds):
+            symbol = selection.resolver.own_symbol(statement.unit, bound)
+            if f".{symbol.full_name}".endswith(ending):
+                found.setdefault(symbol, symbol if symbol in selection.kept else statement)
+    exact = [node for symbol, node in found.items() if f".{symbol.full_name}" == ending]
+    return exact[0] if exact else next(iter(found.values())) if len(found) == 1 else None
+
+
+def _carried_unit(division: Division, name: str) -> Unit | None:
+    """The carried module that has this name, or a word of this name."""
+    loader = division.first.loader
+    tops = filter(None, map(loader.named, division.cargo.packages))
+    units = [unit for top in tops for unit in dict.fromkeys([top, *loader.modules_in(top)])]
+    if named := [unit for unit in units if names_module(name, unit)]:
+        return named[0]
+    try:
+        found = division.plan.path.find(name, ["word"])
+    except UnknownName:
+        return None
+    return next((unit for unit in units if unit.name == found.word.module), None)
+
+
+def _carried_steps(division: Division, package: Package) -> Iterator[Step]:
+    """Why a package is carried, then why the one that imports it is, and so on."""
+    yield Step("is carried whole", package.name, "")
+    seen: set[Package] = set()
+    while package not in seen and (doubt := division.cargo.packages.get(package)):
+        yield Step("which is carried because" if seen else "because", doubt.reason, doubt.place)
+        seen.add(package)
+        if doubt.source and doubt.source.module:
+            package = division.first.loader.package_of(division.first.loader.unit(doubt.source.module))
+
+
+def chain_to(script: object, name: str) -> list[Step]:
+    return explain(script.plan, name)  # type: ignore[attr-defined]

@@ -4,14 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from jodpy.effects import libraries
 from jodpy.link.carry.model import Carried, OutsideImport
 from jodpy.link.emit.emitter import Chunk
-from jodpy.link.header import Header, sealed
-from jodpy.link.naming import Names
+from jodpy.link.name.naming import Names
 from jodpy.link.plan import Plan
-from jodpy.program.graph import Binding, Outside, Statement, Unit
-from jodpy.source.model import GUARDED, OPTIONAL, WEAK
+from jodpy.program.graph import Statement, Unit
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.modules import Module
 
@@ -27,43 +24,19 @@ class HeldWord(NamedTuple):
 
 
 class Script:
-    def __init__(self, plan: Plan, names: Names, header: Header, chunks: list[Chunk], notes: list[str]) -> None:
-        self.plan, self.names, self.header, self.chunks, self.notes = plan, names, header, chunks, notes
+    def __init__(self, plan: Plan, names: Names, chunks: list[Chunk], notes: list[str]) -> None:
+        self.plan, self.names, self.chunks, self.notes = plan, names, chunks, notes
         self.selection = names.selection
         self.carried: list[Carried] = []
+        self.outside_imports: list[OutsideImport] = []
+        self.gone: list[str] = []  # notes on the files that were deleted after their put
         self.frames: list[Unit] = []  # the group's header and post-processor
         self.opening = 0  # how many chunks must start the file: the docstring and a `__future__` import
-
-    @cached_property
-    def outside_imports(self) -> list[OutsideImport]:
-        found = []
-        for node in self.selection.kept:
-            if not isinstance(node, Binding) or node.found.flags & WEAK:
-                continue
-            target, unit = self.selection.resolver.target(node), node.statement.unit
-            if isinstance(target, Outside) and target.module != "__main__" and not libraries.is_standard(target.module):
-                assert unit.module
-                optional = bool(node.found.flags & OPTIONAL) or unit in self.selection.importing.strict
-                dotted = f"{target.module}.{target.name}".rstrip(".")
-                found.append(OutsideImport(dotted, unit.module, optional, bool(node.found.flags & GUARDED)))
-        return list(dict.fromkeys(found))
 
     @cached_property
     def code(self) -> str:
         """The script below its header."""
         return join_chunks(self.chunks)
-
-    @cached_property
-    def text(self) -> str:
-        """The whole file, minimized if the recipe says so."""
-        if self.header.recipe.minimized:
-            from jodpy.link.minimize import minimize
-
-            return sealed(f"{self.header.text()}\n{minimize(self.code)}")
-        return sealed(f"{self.header.text()}\n\n{self.code}")
-
-    def __str__(self) -> str:
-        return self.text
 
     @property
     def roots(self) -> list[str]:

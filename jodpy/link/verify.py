@@ -1,13 +1,11 @@
 """A last check of the finished text, by Python's own compiler and independent of the analyser."""
 
 import _symtable
-import ast
-import sys
 import warnings
 from collections.abc import Callable, Collection
 
-from jodpy.effects import libraries
 from jodpy.errors import Refusal
+from jodpy.program import stdlib
 
 # Python's compiler makes these for its own use.
 _COMPILER_NAMES = {"__class__", "__classdict__", "__conditional_annotations__"}
@@ -22,7 +20,7 @@ def verify(code: str, may_be_unbound: Collection[str], place_of: Callable[[int],
     except SyntaxError as error:
         remedy = "A script cannot hold this statement as it is written."
         raise Refusal(f"the script would not compile: {error.msg}", remedy, place_of(error.lineno or 1)) from None
-    if unbound := sorted(read - bound - libraries.BUILTINS - libraries.MODULE_HOOKS - {*may_be_unbound}):
+    if unbound := sorted(read - bound - stdlib.BUILTINS - stdlib.MODULE_HOOKS - {*may_be_unbound}):
         raise Refusal(
             f"the script would leave {', '.join(unbound)} unbound, so it was not written",
             "This is a fault in jodpy's linker: please report it. `# jod: keep` on what binds it may help.",
@@ -44,15 +42,3 @@ def global_names(code: str) -> tuple[set[str], set[str]]:
                 read.update([name] if flags & _symtable.USE else ())
                 bound.update([name] if flags & _symtable.DEF_BOUND else ())
     return read - _COMPILER_NAMES, bound - _COMPILER_NAMES
-
-
-def oldest_python(code: str) -> str:
-    """The oldest supported Python whose grammar takes `code`."""
-    for minor in range(11, sys.version_info.minor):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                ast.parse(code, feature_version=(3, minor))
-        except SyntaxError:
-            continue
-        return f"3.{minor}"
-    return f"3.{sys.version_info.minor}"

@@ -1,7 +1,8 @@
 """Follows imports as Python would, and puts every statement on one clock."""
 
 import builtins
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from jodpy.errors import JodError, Refusal
 from jodpy.program.finder import Finder, Shelf
@@ -12,9 +13,24 @@ from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
 
 
+class Package(NamedTuple):
+    """A top-level package, a lone module or a bare folder: what is carried as one."""
+
+    name: str
+    shipped: bool  # a user's package may have the name of a shipped one
+
+
 class Loader:
-    def __init__(self, path: DictionaryPath, externals: Sequence[str] = (), unstored: Sequence[Module] = ()) -> None:
-        self.path = path
+    """To the modules that it loads, a `carried` package is outside code."""
+
+    def __init__(
+        self,
+        path: DictionaryPath,
+        externals: Sequence[str] = (),
+        unstored: Sequence[Module] = (),
+        carried: Collection[Package] = (),
+    ) -> None:
+        self.path, self.carried, self._unstored = path, frozenset(carried), unstored
         self.notes: dict[str, None] = {}  # an ordered set
         self.finder = Finder(path, externals, unstored, self.note)
         self.tops: dict[Unit, None] = {}  # what is imported outright, in order
@@ -26,6 +42,10 @@ class Loader:
         self._found: dict[tuple[Unit, str, str], list[Unit] | None] = {}
         self._linked: dict[Unit, tuple[list[Unit], list[Unit]]] = {}
         self._clock = 0
+        self.declarations: dict[Module | None, dict[int, list[list[str]]]] = {}  # directives, by number of the part
+        self.verbatim: set[Unit] = set()  # the linker's own code, whose imports are never linked
+        self.stand_ins: dict[Unit, Unit] = {}  # each imports a word from a carried unit
+        self.import_names: dict[Package, str] = {}  # of the carried packages, where that is not the stored name
 
     def note(self, text: str) -> None:
         self.notes[text] = None
@@ -44,17 +64,35 @@ class Loader:
         unit.generated = unit.whole = True
         return unit
 
+    def word(self, module: Module, name: str) -> tuple[Unit, str]:
+        """Where linked code finds a word: in its module, or in a unit that imports it if that is carried."""
+        unit = self.unit(module)
+        if not self.is_carried(unit):
+            return unit, name
+        if (module, name) not in self._units:
+            stand_in = self.generated(unit.name, f"from {self.import_name(unit)} import {name}\n")
+            self.verbatim.add(stand_in)
+            self._units[module, name], self.stand_ins[stand_in] = stand_in, unit
+        return self._units[module, name], name
+
     def enter(self, module: Module) -> Unit:
-        self.entry = Unit(module.name, module, is_entry=True)
+        self.entry = self._declared(Unit(module.name, module, is_entry=True))
         self._shelves[self.entry] = self.finder.shelf_of(module)
         return self.entry
 
     def _unit(self, shelf: Shelf, name: str, module: Module | None) -> Unit:
         key = module or (shelf.shipped, name)
         if key not in self._units:
-            self._units[key] = Unit(name, module)
+            self._units[key] = self._declared(Unit(name, module))
             self._shelves[self._units[key]] = shelf
         return self._units[key]
+
+    def _declared(self, unit: Unit) -> Unit:
+        """The unit, with the declarations from outside its source on its statements."""
+        for statement in unit.statements if unit.module in self.declarations else ():
+            added = self.declarations[unit.module].get(statement.number, ())
+            statement.part = statement.part._replace(directives=[*statement.part.directives, *added])
+        return unit
 
     def _named(self, shelf: Shelf, name: str) -> Unit | None:
         module = shelf.module(name)
@@ -69,10 +107,47 @@ class Loader:
     def packages_of(self, unit: Unit) -> list[Unit]:
         pieces = [] if unit.is_loose else unit.name.split(".")[:-1]
         above = (self._named(self._shelves[unit], ".".join(pieces[:end])) for end in range(1, len(pieces) + 1))
-        return [each for each in above if each]
+        return list(filter(None, above))
+
+    def named(self, package: Package) -> Unit | None:
+        return self._named(self.finder.shipped if package.shipped else self.finder.own, package.name)
+
+    def package_of(self, unit: Unit) -> Package:
+        top = next((package for package in self.packages_of(unit) if package.module), unit)
+        return Package(top.name, self._shelves[unit].shipped)
+
+    def modules_in(self, package: Unit) -> list[Unit]:
+        """The unit, and all the stored modules below it."""
+        names = {name for dictionary in self.path.dictionaries for name in dictionary.modules_in(package.name)}
+        names.update(module.name for module in self._unstored if module.name.startswith(f"{package.name}."))
+        units = (self._named(self._shelves[package], name) for name in sorted(names))
+        return [unit for unit in (package, *units) if unit and unit.module]
+
+    def is_carried(self, unit: Unit) -> bool:
+        if not self.carried:
+            return False
+        pieces, shipped = unit.name.split("."), self._shelves[unit].shipped
+        return any((".".join(pieces[: end + 1]), shipped) in self.carried for end in range(len(pieces)))
+
+    def import_name(self, unit: Unit) -> str:
+        package = self.package_of(unit)
+        return self.import_names.get(package, package.name) + unit.name.removeprefix(package.name)
 
     def find(self, importer: Unit, module: str, name: str = "") -> list[Unit] | None:
-        """The units for `a`, `a.b` and so on, as far as they exist; None for an outside module."""
+        """The units for `a`, `a.b` and so on, as far as they exist; None for an outside or a carried module."""
+        if self.carried and self.find_carried(importer, module, name):
+            return None
+        return self.find_stored(importer, module, name)
+
+    def find_carried(self, importer: Unit, module: str, name: str = "") -> list[Unit]:
+        """The units that an import runs, if it leads into a carried package."""
+        units = self.find_stored(importer, module, name) or []
+        if len(units) > module.count(".") and name and (child := self.child(units[-1], name)):
+            units = [*units, child]
+        return units if units and self.is_carried(units[-1]) else []
+
+    def find_stored(self, importer: Unit, module: str, name: str = "") -> list[Unit] | None:
+        """As `find`, whether they are carried or not."""
         key = (importer, module, name)
         if key not in self._found:
             self._found[key] = self._find(importer, module, name)
@@ -80,6 +155,8 @@ class Loader:
 
     def _find(self, importer: Unit, module: str, name: str) -> list[Unit] | None:
         assert importer.module
+        if importer in self.verbatim:
+            return None
         if module == "__main__" and self.entry:
             return [self.entry]
         if module.startswith("."):
@@ -98,8 +175,8 @@ class Loader:
     # ---- loading ----
 
     def load_top(self, unit: Unit) -> None:
-        for each in (*self._loose_order(unit), unit) if unit.is_loose else [unit]:
-            for top in (*self.packages_of(each), each):
+        for needed in (*self._loose_order(unit), unit) if unit.is_loose else [unit]:
+            for top in (*self.packages_of(needed), needed):
                 self.tops[top] = None
                 self._load(top, conditional=False)
 
@@ -131,13 +208,13 @@ class Loader:
         unit.began, unit.conditional = self._tick(), conditional
         self.loaded.append(unit)
         packages = self.packages_of(unit)
-        unit.in_package = any(each.module for each in packages) or bool(unit.module and unit.module.source.is_package)
+        unit.in_package = any(above.module and above.module.source.is_package for above in (*packages, unit))
         if packages and not unit.is_entry:
             packages[-1].children[unit.name.rpartition(".")[2]] = unit
         for statement in unit.statements:
             for found in statement.part.imports:
-                for each in self._imported(statement, found):
-                    yield each, conditional or bool(found.flags & NESTED)
+                for imported in self._imported(statement, found):
+                    yield imported, conditional or bool(found.flags & NESTED)
             statement.time = self._tick()
             self.statements.append(statement)
         unit.finished = self._tick()
@@ -166,7 +243,7 @@ class Loader:
         """Whether a module is imported only under tests of the version or platform, as one for Python 2 is."""
         if not unit.conditional or unit in self.tops:
             return False
-        imports = [found for each in self.statements for found, units in each.loads.items() if unit in units]
+        imports = [found for statement in self.statements for found, units in statement.loads.items() if unit in units]
         return bool(imports) and all(found.flags & GUARDED for found in imports)
 
     # ---- loose words ----
@@ -174,12 +251,13 @@ class Loader:
     def linked(self, unit: Unit) -> tuple[list[Unit], list[Unit]]:
         """The units that a loose word names: all of them, and those that it reads as it loads."""
         if unit not in self._linked:
-            refs = [ref for each in unit.statements for ref in each.detail.refs if not ref.flags & (LOCAL | WEAK)]
+            refs = [ref for statement in unit.statements for ref in statement.detail.refs]
+            refs = [ref for ref in refs if not ref.flags & (LOCAL | WEAK)]
             for name in dict.fromkeys(ref.chain[0] for ref in refs):
                 if name not in unit.sites and name not in unit.links and (target := self._link(unit, name)):
                     unit.links[name] = target
             named = [(unit.links[ref.chain[0]][0], ref.flags & LATE) for ref in refs if ref.chain[0] in unit.links]
-            self._linked[unit] = [each for each, _ in named], [each for each, late in named if not late]
+            self._linked[unit] = [other for other, _ in named], [other for other, late in named if not late]
         return self._linked[unit]
 
     def _link(self, unit: Unit, name: str) -> tuple[Unit, str] | None:
@@ -195,7 +273,7 @@ class Loader:
                 raise Refusal(error.cause, "Import the one that you mean.", unit.place(1)) from None
             word = found.word if found else None
         module = word.dictionary.module(word.module) if word else None
-        return (self.unit(module), word.name) if word and module else None
+        return self.word(module, word.name) if word and module else None
 
     def _loose_order(self, start: Unit) -> list[Unit]:
         """A loose word with all that it names, each after what it needs in order to load."""
@@ -223,7 +301,7 @@ class Loader:
         reached: list[Unit] = []
         stack: list[tuple[Unit | None, Iterator[Unit]]] = [(None, iter(starts))]
         while stack:
-            unit = next((each for each in stack[-1][1] if each not in seen and not each.began), None)
+            unit = next((other for other in stack[-1][1] if other not in seen and not other.began), None)
             if unit:
                 seen.add(unit)
                 stack.append((unit, iter(self.linked(unit)[0] if unit.is_loose else ())))
@@ -235,9 +313,8 @@ class Loader:
         """Load the loose words whose decorator or base is a loaded loose word: they may register with it."""
         if not any(unit.is_loose and not unit.generated for unit in self.loaded):
             return
-        names = dict.fromkeys(
-            name for each in self.path.dictionaries if not each.shipped for name in each.extending_words()
-        )
+        own = [dictionary for dictionary in self.path.dictionaries if not dictionary.shipped]
+        names = dict.fromkeys(name for dictionary in own for name in dictionary.extending_words())
         waiting = [self.unit(module) for name in names if name.startswith(LOOSE) and (module := self.path.module(name))]
         while ready := [unit for unit in waiting if not unit.began and self._extends_loaded(unit)]:
             for unit in ready:
@@ -246,9 +323,8 @@ class Loader:
     def _extends_loaded(self, unit: Unit) -> bool:
         try:
             early = self.linked(unit)[1]
-            around = [
-                each for reached in self._reached(early, set()) if reached.is_loose for each in self.linked(reached)[0]
-            ]
+            loose = [reached for reached in self._reached(early, set()) if reached.is_loose]
+            around = [named for reached in loose for named in self.linked(reached)[0]]
         except Refusal:
             return False  # only kept code may cause a refusal
-        return any(each.began and each.is_loose for each in (*early, *around))
+        return any(other.began and other.is_loose for other in (*early, *around))

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 
-from jodpy.effects import libraries
-from jodpy.link.naming import Names
-from jodpy.program.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit
+from jodpy.link.name.naming import Names
+from jodpy.program import stdlib
+from jodpy.program.graph import Binding, Missing, Outside, Statement, Symbol
 from jodpy.source.model import NESTED, WEAK, Import
 
 LINE_LENGTH = 100
@@ -16,12 +16,13 @@ class ImportWriter:
     def __init__(self, names: Names, star_helper: Symbol | None) -> None:
         self.names, self.layout, self.resolver = names, names.layout, names.resolver
         self.star_helper = star_helper  # None if stars of unknown content can stay as they are
-        self.loaders = {unit: names.fresh(f"_import_{unit.label}") for unit in self.layout.deferred}
 
     def is_untouched(self, statement: Statement, imports: Sequence[Import]) -> bool:
         """Whether an import inside a block can stay as it was written."""
         if any(self.resolver.imported_module(statement, each) is not None or each.name == "*" for each in imports):
             return False
+        if imports[0].module.partition(".")[0] == statement.unit.name.partition(".")[0] and not imports[0].flags & WEAK:
+            return False  # it may be relative
         globals_ = [each for each in imports if not each.scope and not each.flags & WEAK]
         return all(self.names.of(self.resolver.binding(statement, each).symbol) == each.alias for each in globals_)
 
@@ -31,8 +32,6 @@ class ImportWriter:
         for found in imports:
             if found.flags & WEAK:
                 continue
-            calls = (f"{self.loaders[unit]}()" for unit in statement.loads[found] if unit in self.loaders)
-            lines += [call for call in calls if call not in lines]
             bindings = self.kept_bindings(statement, found)
             if found.name == "*" and self.resolver.imported_module(statement, found) is None:
                 lines += self._outside_star(found, bindings)
@@ -58,15 +57,10 @@ class ImportWriter:
         elif isinstance(target, Missing):
             problem = f"No module named {target.what!r}" if target.is_module else f"cannot import name {target.what!r}"
             yield f"raise {'ModuleNotFoundError' if target.is_module else 'ImportError'}({json.dumps(problem)})"
-        elif self.binds(binding):
-            value = names.value_of(target)
-            supplied = isinstance(value, Namespace) and not isinstance(target, Unit) and not target.is_defined
-            new, old = names.of(symbol), names.of(value) + (f".{binding.name}" if supplied else "")
-            if (
-                binding.found.name == "*"
-                and not any(value.name in each.part.sure for each in value.binders)
-                and value.binders
-            ):
+        elif isinstance(target, Symbol) and self.binds(binding):
+            new, old = names.of(symbol), names.of(target)
+            is_sure = any(target.name in binder.part.sure for binder in target.binders) or target.constant
+            if binding.found.name == "*" and not is_sure:
                 yield f'"{old}" in globals() and globals().update({new}={old})'  # a star takes only what is there
             else:
                 yield f"{new} = {old}"
@@ -74,7 +68,7 @@ class ImportWriter:
     def _outside_star(self, found: Import, bindings: list[Binding]) -> list[str]:
         if not bindings:
             return [f"__import__({json.dumps(found.module)})"] if found.flags & NESTED else []
-        if libraries.star_names(found.module) is not None:
+        if stdlib.star_names(found.module) is not None:
             return [line for binding in bindings for line in self._binding(binding)]
         if self.star_helper is None:
             return [f"from {found.module} import *"]
@@ -98,7 +92,7 @@ class ImportBlock:
 
     def paragraphs(self) -> Iterator[str]:
         """The standard library's, sorted; then the others in their order, which can matter to them."""
-        standard = [line for line in self._lines if libraries.is_standard(line.split()[1])]
+        standard = [line for line in self._lines if stdlib.is_standard(line.split()[1])]
         standard.sort(key=lambda line: (line.startswith("from "), line.split()[1], line))
         for lines in filter(None, (standard, [line for line in self._lines if line not in standard])):
             runs = groupby(lines, key=lambda line: self._lines[line] == line)

@@ -4,11 +4,10 @@ import ast
 import re
 import sys
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import groupby
 
 from jodpy.link.emit.imports import ImportWriter
-from jodpy.link.naming import Names
+from jodpy.link.name.naming import Names
 from jodpy.program.graph import Statement, Symbol
 from jodpy.program.splice import Edit, splice
 from jodpy.source.model import ALONE, DELETE, LATE, LAZY, STORE, WEAK, Definition
@@ -17,8 +16,6 @@ from jodpy.source.text import line_end, line_start
 # Says whether a global is bound when a statement runs; None if that cannot be known.
 IsBound = Callable[[str], bool | None]
 
-_READS_CALLER = re.compile(r"funcName|co_name|extract_stack|inspect\.stack")
-
 
 class Rewriter:
     def __init__(self, names: Names, imports: ImportWriter, quote_annotations: bool) -> None:
@@ -26,20 +23,14 @@ class Rewriter:
         self.quote_annotations = quote_annotations
         self._saved = ""
 
-    @cached_property
-    def _names_callers(self) -> bool:
-        """Whether code in the script can tell the name in any function's `def` line."""
-        return any(_READS_CALLER.search(each.code) for each in self.selection.uses)
-
     def edits(self, statement: Statement, is_bound: IsBound) -> list[Edit]:
         assert statement.unit.module
         definitions, borrowed = self._definitions(statement, is_bound)
         edits = list(self._references(statement, borrowed))
+        edits += [Edit(start, end, "") for start, end in statement.omitted]
         edits += self._debug_labels(statement, edits)
         if self.quote_annotations and statement.unit.module.outline.lazy_annotations:
             edits = self._quoted_annotations(statement, edits)
-        if statement.unit in self.names.layout.deferred:
-            edits = self._without_declarations(statement, edits)
         return [*self._else_branch(statement), *edits, *self._import_statements(statement), *definitions]
 
     def _references(self, statement: Statement, borrowed: set[int]) -> Iterator[Edit]:
@@ -52,7 +43,7 @@ class Rewriter:
                 spelling = names.of(use.symbol)
                 if use.links > 1 or spelling != use.ref.chain[0]:
                     apart = " " if statement.unit.text[start - 1 : start].isalnum() else ""  # as in `if(a.b).c`
-                    yield Edit(start, end, apart + spelling + (use.suffix or ""))
+                    yield Edit(start, end, apart + spelling)
 
     @staticmethod
     def _debug_labels(statement: Statement, edits: list[Edit]) -> Iterator[Edit]:
@@ -79,17 +70,6 @@ class Rewriter:
         return edits
 
     @staticmethod
-    def _without_declarations(statement: Statement, edits: list[Edit]) -> list[Edit]:
-        """In a function, a name that is declared `global` cannot have an annotation."""
-        text = statement.unit.text
-        for start, end in statement.detail.declarations:
-            whole = not text[start:end].lstrip().startswith(":")
-            edits = [edit for edit in edits if not start <= edit.start < end] + [
-                Edit(start, end, "pass" if whole else "")
-            ]
-        return edits
-
-    @staticmethod
     def _else_branch(statement: Statement) -> Iterator[Edit]:
         if statement.part.kind == "else":
             code = statement.part.code
@@ -97,7 +77,7 @@ class Rewriter:
 
     def _import_statements(self, statement: Statement) -> Iterator[Edit]:
         text = statement.unit.text
-        every = sorted((*statement.part.imports, *statement.detail.imports), key=lambda each: each.start)
+        every = sorted(statement.imports, key=lambda each: each.start)
         for (start, end), group in groupby(every, key=lambda each: (each.start, each.end)):
             imports = list(group)
             if self.imports.is_untouched(statement, imports):
@@ -120,12 +100,13 @@ class Rewriter:
             old, new = ref.chain[0], self.names.of(symbol)
             if old == new or ref.flags & WEAK:
                 continue
-            if definition.sees_name or ref.flags & LATE or self._names_callers:
+            if definition.sees_name or ref.flags & LATE:
                 borrowed.add(ref.spans[0])
                 bound = None if ref.flags & LATE and old in self.names.holders else is_bound(old)
                 before, after = self._borrow(definition, old, new, bound)
             else:
                 before, after = [], [f'{new}.__name__ = "{old}"']
+                after.append(f'{new}.__code__ = {new}.__code__.replace(co_name="{old}")')
             first = text[definition.start : line_end(text, definition.start)]
             indent = first[: len(first) - len(first.lstrip())]
             before = [f"global {old}", *before] if ref.flags & LATE else before

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 
-from jodpy.effects import libraries
+from jodpy.program import stdlib
 from jodpy.program.graph import Binder, Binding, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.resolve import Resolver
 from jodpy.source.model import ALIASED, DELAYED, LATE, NESTED, Import
@@ -55,7 +55,7 @@ class Binders:
             return False
         target = self.resolver.target(binder)
         if isinstance(target, Outside):
-            return libraries.star_names(target.module) is not None
+            return stdlib.star_names(target.module) is not None
         return not isinstance(target, Symbol) or any(target.name in each.part.sure for each in target.binders)
 
     def _from_last_sure(self, binders: list[Binder], symbol: Symbol) -> list[Binder]:

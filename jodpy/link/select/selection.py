@@ -1,18 +1,19 @@
 """Selects what a script needs: reachability over statements, imports and symbols."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.effects.rehearsal import Rehearsal
-from jodpy.effects.things import Foreign, Instance
-from jodpy.link.bodies import is_compound
-from jodpy.link.changers import Changers
-from jodpy.link.dynamic import Dynamics
-from jodpy.link.importing import Importing
+from jodpy.effects import Analysis
+from jodpy.errors import Refusal
+from jodpy.link.carry import doubts
+from jodpy.link.carry.doubts import Doubt
 from jodpy.link.select.binders import Binders
+from jodpy.link.select.bodies import is_compound
+from jodpy.link.select.changers import Changers
+from jodpy.link.select.importing import Importing
 from jodpy.program.graph import (
     Binder,
     Binding,
@@ -26,8 +27,23 @@ from jodpy.program.graph import (
     Use,
     statement_of,
 )
+from jodpy.program.reflection import Kind, Reflection
 from jodpy.program.resolve import Resolver
-from jodpy.source.model import CAUGHT, DELETE, LATE, LOCAL, OPTIONAL, PINNED, READ, STORE, SUPPLIED, WEAK, Import
+from jodpy.source.model import (
+    CAUGHT,
+    DELETE,
+    DOTTED,
+    LATE,
+    LOCAL,
+    OPTIONAL,
+    PINNED,
+    READ,
+    STORE,
+    SUPPLIED,
+    WEAK,
+    Import,
+    Ref,
+)
 
 
 class Reason(NamedTuple):
@@ -40,29 +56,37 @@ class Reason(NamedTuple):
 class Selection:
     def __init__(self, resolver: Resolver) -> None:
         self.resolver, self.loader = resolver, resolver.loader
-        self.rehearsal = Rehearsal(resolver)
-        self.binders = Binders(resolver)
-        self.changers = Changers(self.rehearsal.heap)
-        self.importing = Importing(self)
-        self.dynamics = Dynamics(self)
         self.kept: dict[Node, Reason] = {}
+        self.analysis = Analysis(resolver)
+        self.binders = Binders(resolver)
+        self.changers = Changers(self.analysis, self.kept)
+        self.importing = Importing(self)
         self.uses: dict[Statement, list[Use]] = {}
         self.deleted: dict[Statement, dict[Symbol, None]] = {}  # of each `del a, b`, the names that matter
-        self.members: dict[Namespace, dict[str, Symbol]] = {}
         self.pinned: dict[Symbol, Statement] = {}  # those that must keep their names, and for whom
         self.rebound: set[Symbol] = set()  # by a function, or from another module
-        self.writable: set[Unit] = set()  # code may rebind any of their globals
+        self.reflections: list[Reflection] = []  # in the kept statements
+        self.doubts: list[Doubt] = []  # what cannot be linked. Unless it is all carried, the selection is of no use.
+        self.refusals: list[Refusal] = []
         self.helpers: dict[str, Symbol] = {}
         self._pending: deque[Node] = deque()
-        self._whole: set[Unit] = set()  # those whose namespace has all its names
+        self._units_seen = 0  # how many of the live ones were searched for imports of carried code
         self._maybe_jobs: dict[tuple[Statement, Symbol], bool] = {}  # binders in scripts; whether decided
 
-    def run(self) -> None:
-        """Go on until nothing more is needed. Each step waits until the ones before it have nothing left to do."""
+    def run(self, is_futile: Callable[[], bool] = lambda: False) -> bool:
+        """Go on until nothing more is needed, or it `is_futile`. Returns whether the selection is complete.
+
+        Each step waits until the ones before it have nothing left to do.
+        """
         self.importing.enter(self.loader.tops)
-        steps = (self._follow_names, self.importing.catch_up, self._decide_jobs, self._follow_changes, self._settle)
-        while any(step() for step in steps):
-            pass
+        steps = (self.importing.catch_up, self._keep_carried_imports, self._decide_jobs, self._follow_changes)
+        while True:
+            self._follow_names()
+            if is_futile():
+                return False
+            if not any(step() for step in (*steps, self._settle)) and not self._pending:
+                self.importing.ask()
+                return True
 
     # ---- what callers ask for ----
 
@@ -75,33 +99,24 @@ class Selection:
         """Keep what gives `symbol` its value: for one load-time read, or for good."""
         self.keep(symbol, parent, how)
         for binder in self.binders.needed(symbol, use):
-            self._keep_binder(binder, symbol)
+            self.keep_binder(binder, symbol)
 
-    def need_value(self, target: Symbol | Unit, parent: Node | None, how: str) -> Symbol:
-        """Keep what is needed to hand `target` to other code, and return its symbol."""
-        unit = target if isinstance(target, Unit) else self.resolver.module_of(target)
+    def need_value(self, target: Symbol | Unit, parent: Node | None, how: str) -> None:
+        """Keep what is needed to hand `target` to other code. A linked module is no object, so it cannot be."""
         if isinstance(target, Symbol):
             self.need(target, parent, how)
-            if unit is None:
-                return target
-        assert unit
-        self.need_namespace(unit, parent, None)
-        self.writable.add(unit)
-        return unit.namespace
+        if unit := target if isinstance(target, Unit) else self.resolver.module_of(target):
+            user = statement_of(parent) if isinstance(parent, Statement | Binding) else None
+            self.carry(unit, f"{unit.name} is used as a value", user)
 
-    def need_namespace(self, unit: Unit, parent: Node | None, names: Iterable[str] | None) -> None:
-        """Keep a module's namespace object, with these members or with all."""
-        namespace = unit.namespace
-        self.keep(namespace, parent, "uses as an object the module")
-        self.helper("_Module")
-        members = self.members.setdefault(namespace, {})
-        if names is None and unit not in self._whole:
-            self._whole.add(unit)
-            names = self.dynamics.lookups.all_names(unit)
-        for name in (*(names or ()), *({"__getattr__"} & unit.sites.keys())):
-            if name not in members:
-                members[name] = namespace  # until it is known, which ends a cycle
-                members[name] = self.need_value(self.resolver.member(unit, name), namespace, "offers")
+    def carry(self, unit: Unit, reason: str, statement: Statement | None, offset: int | None = None) -> None:
+        """Say that the package of `unit` cannot be linked."""
+        place = statement.place(offset) if statement and statement.unit not in self.loader.verbatim else ""
+        self.doubts.append(Doubt(reason, place, [unit]))
+
+    def refuse(self, refusal: Refusal) -> None:
+        """Record a fault and go on, so that one run reports them all."""
+        self.refusals.append(refusal)
 
     def is_root(self, statement: Statement) -> bool:
         """Whether it defines something that was asked for, or that a root is another name for."""
@@ -124,47 +139,61 @@ class Selection:
     def _support(self) -> Unit:
         unit = self.loader.generated("support", (Path(__file__).parent.parent / "emit/support.py").read_text("utf-8"))
         unit.whole = False
+        self.loader.verbatim.add(unit)
         self.loader.load_first(unit)
-        self.importing.enter([unit])
         return unit
 
     # ---- needs by name ----
 
-    def _follow_names(self) -> bool:
-        busy = bool(self._pending)
+    def _follow_names(self) -> None:
         while self._pending:
             node = self._pending.popleft()
             if isinstance(node, Statement):
                 self._statement(node)
             elif isinstance(node, Binding):
                 self._binding(node)
-            else:
-                self.changers.watch(node, node)
-                self.changers.watch_value(node, node)
-        return busy
 
     def _statement(self, statement: Statement) -> None:
         if statement.part.kind == "delete":
             return
-        self.uses[statement] = uses = self.dynamics.examine(statement, self.resolver.uses(statement))
+        self.uses[statement] = uses = [new for use in self.resolver.uses(statement) for new in self._with_dot(use)]
         for use in uses:
             if not use.ref.flags & WEAK:
                 self._use(use)
-        for found in (*statement.part.imports, *statement.detail.imports):
+        for found in statement.imports:
             if not found.flags & WEAK:
                 self._import(statement, found)
-        if "__subclasses__" in statement.code:
-            self.changers.watch_subclasses(statement)
+        self._obey_declarations(statement)
+        for reflection in doubts.reflections_to_weigh(self.resolver, statement):
+            self._reflection(reflection)
+
+    def _with_dot(self, use: Use) -> list[Use]:
+        """`case kinds.CSV` would capture without its dot, and `state.count = 1` in a function would make a local."""
+        ref, name = use.ref, "".join(use.rest)
+        if not isinstance(use.symbol, Namespace) or len(use.rest) != 1 or not ref.flags & (DOTTED | STORE | DELETE):
+            return [use]
+        member = self.resolver.symbol(use.symbol.unit, name)
+        if name.startswith("__") or name in member.unit.children or self.resolver.module_of(member):
+            return [use]
+        if ref.flags & (STORE | DELETE):
+            self.rebound.add(member)
+        attribute = Ref(("",), (ref.spans[-1] - len(name), ref.spans[-1]), ref.flags, ref.scope, 0)
+        return [use.replaced_by(self.helper("_script"), use.span[1]), Use(use.statement, attribute, member, 1, use.via)]
 
     def _use(self, use: Use) -> None:
         statement, symbol, flags = use.statement, use.symbol, use.ref.flags
         for module_name in use.via:
             self.need(module_name, statement, "uses")
         if isinstance(symbol, Namespace):
-            if not use.suffix:
-                self.dynamics.module_as_value(use)
+            self.carry(symbol.unit, f"{symbol.unit.name} is used as a value", statement, use.span[0])
             return
-        if flags & PINNED:
+        if flags & (STORE | DELETE) and not use.rest and use.links > 1 and self.resolver.module_of(symbol):
+            self.carry(symbol.unit, f"the module {symbol.full_name} is replaced", statement, use.span[0])
+        if symbol.constant:
+            self.doubts += filter(None, [doubts.doubt_about_own_name(self.resolver, use)])
+        elif not symbol.is_defined and _is_future_feature(symbol):
+            symbol.constant = f'__import__("__future__").{symbol.name}'
+        if flags & PINNED or symbol.name == "super":  # the compiler looks for that spelling
             self.pin(symbol, statement)
         if flags & (STORE | DELETE) and not use.rest and (flags & LATE or statement.unit is not symbol.unit):
             self.rebound.add(symbol)
@@ -197,16 +226,16 @@ class Selection:
             self.keep(statement, binding, "is imported in")
         self.importing.run_in_full(statement.loads[binding.found])
         if isinstance(target, Outside):
-            self.changers.watch(target.top, binding)
-        elif self.resolver.module_of(binding.symbol):
+            return
+        if self.resolver.module_of(binding.symbol):
             if isinstance(target, Symbol):
                 self.need(target, binding, "is")
         elif isinstance(target, Symbol) and not target.is_defined and "__getattr__" in target.unit.sites:
-            self.need_namespace(target.unit, binding, [target.name])
+            self.carry(target.unit, f"its `__getattr__` supplies {target.name}", statement, binding.found.start)
         elif not isinstance(target, Missing):
             self.need_value(target, binding, "is")
 
-    def _keep_binder(self, binder: Binder, symbol: Symbol) -> None:
+    def keep_binder(self, binder: Binder, symbol: Symbol) -> None:
         if isinstance(binder, Statement) and binder.part.kind == "delete":
             if self.resolver.module_of(symbol):
                 return
@@ -216,6 +245,56 @@ class Selection:
             return
         self.keep(binder, symbol, "is bound by")
 
+    # ---- reflection, and carried code ----
+
+    def _obey_declarations(self, statement: Statement) -> None:
+        unit, part = statement.unit, statement.part
+        self.doubts += doubts.declared_doubts(self.resolver, statement)
+        for name in part.declared("uses") or ():
+            if (symbol := self.resolver.symbol(unit, name)).is_defined:
+                self._keep_as_named(symbol, statement, "declares that it uses")
+            elif not self.loader.find_stored(unit, name):
+                cause = f"`# jod: uses` names {name}, which is no name in {unit.label} and no stored module"
+                self.refuse(statement.refusal(cause, "Correct the comment."))
+        for name in part.declared("defines") or ():
+            self.pin(self.resolver.symbol(unit, name), statement)
+            self.rebound.add(self.resolver.symbol(unit, name))
+
+    def _reflection(self, found: Reflection) -> None:
+        statement, unit = found.statement, found.statement.unit
+        self.reflections.append(found)
+        if found.what == "__subclasses__":
+            self.changers.watch_subclasses(statement)
+        elif (names := doubts.names_reached(found)) is not None:
+            for symbol in (self.resolver.symbol(unit, name) for name in names):
+                if symbol.is_defined or found.kind is Kind.GLOBALS:
+                    self._keep_as_named(symbol, statement, "looks up")
+                    self.rebound.update([symbol] if found.may_write else [])
+        elif not doubts.can_carry(unit) and unit in found.units and found.kind in doubts.LOOKUPS:
+            cause = f"`{found.what.removeprefix('builtins.')}` may reach any word"
+            remedy = "Name them with `# jod: uses NAME...` on this statement, or `# jod: defines NAME...`."
+            self.refuse(Refusal(cause, remedy, found.place))
+        elif doubt := doubts.doubt_about(self.resolver, found):
+            self.doubts.append(doubt)
+
+    def _keep_as_named(self, symbol: Symbol, statement: Statement, how: str) -> None:
+        self.need_value(symbol, statement, how)
+        self.pin(symbol, statement)
+
+    def _keep_carried_imports(self) -> bool:
+        """Nothing is known of what carried code does as it loads, so each import of it that would run is kept."""
+        units = list(self.importing.live)[self._units_seen :] if self.loader.carried else []
+        self._units_seen += len(units)
+        for statement in (statement for unit in units for statement in unit.statements):
+            for found in statement.part.imports:
+                if not self.loader.find_carried(statement.unit, found.module, found.name):
+                    continue
+                if found.name == "*":
+                    self.carry(statement.unit, f"it imports `*` from {found.module}, which is carried", statement)
+                elif statement.part.kind == "import" or statement.unit not in self.importing.quiet:
+                    self.keep(self.resolver.binding(statement, found), None, "imports carried code")
+        return bool(self._pending)
+
     # ---- needs by effect, and the jobs of scripts ----
 
     def _decide_jobs(self) -> bool:
@@ -224,23 +303,22 @@ class Selection:
         for statement, symbol in waiting:
             self._maybe_jobs[statement, symbol] = True
             body = self.importing.quiet.get(statement.unit)
-            is_job = self.importing.is_declared_job(statement) or (body and body.is_job(statement))
+            is_job = self.importing.is_declared_job(statement) or (body and body.uses_roots(statement))
             if statement in self.kept or not is_job:
                 self.keep(statement, symbol, "is bound by")
                 continue
             if not (earlier := self.binders.before(statement, symbol)):
-                raise statement.refusal(
-                    f"{symbol.name} is needed, but only the script's job binds it",
-                    f"Bind {symbol.name} outside the job, or put `# jod: keep` on this statement to run it on load.",
-                )
+                cause = f"{symbol.name} is needed, but only the script's job binds it"
+                remedy = f"Bind {symbol.name} outside the job, or put `# jod: keep` on this statement to run it."
+                self.refuse(statement.refusal(cause, remedy))
             for binder in earlier:
-                self._keep_binder(binder, symbol)
+                self.keep_binder(binder, symbol)
         return bool(waiting)
 
     def _follow_changes(self) -> bool:
         for statement, changed in self.changers.take():
             body = self.importing.quiet.get(statement.unit)
-            if statement not in self.kept and (body is None or body.builds(statement, changed)):
+            if statement not in self.kept and (body is None or body.builds(statement)):
                 self.keep(statement, changed, "may be changed by")
         return bool(self._pending)
 
@@ -248,15 +326,12 @@ class Selection:
 
     def _settle(self) -> bool:
         before = len(self.kept), len(self._maybe_jobs)
-        self.dynamics.settle()
-        self.importing.keep_failures()
-        self._keep_releases()
         running = [each for each in self.uses if each.part.active]
         copying = [each.statement for each in self.kept if isinstance(each, Binding) and self._is_in_cycle(each)]
         for binder, symbol in self.binders.seen_meanwhile(running + copying):
-            self._keep_binder(binder, symbol)
+            self.keep_binder(binder, symbol)
         occupied = {statement_of(each).unit for each in self.kept if not isinstance(each, Symbol)}
-        self.importing.keep_deciding_imports(occupied)
+        self.importing.settle(occupied)
         for statement, uses in list(self.uses.items()):
             if any(map(_names_late_submodule, uses)):
                 self.resolver.forget_uses(statement)
@@ -268,21 +343,16 @@ class Selection:
         target = self.resolver.target(binding)
         return isinstance(target, Symbol) and target.unit.began < binding.statement.time < target.unit.finished
 
-    def _keep_releases(self) -> None:
-        """Keep the `del` of an object that the script makes: a finalizer or a weak reference can tell."""
-        for statement in self.importing.deletions:
-            for symbol in (self.resolver.own_symbol(statement.unit, name) for name in statement.part.binds):
-                values = self.rehearsal.heap.ever.get(symbol, ())
-                is_object = any(isinstance(each, Instance | Foreign) for each in values)
-                makers = self.binders.before(statement, symbol) if is_object else []
-                if makers and all(each in self.kept for each in makers):
-                    self._keep_binder(statement, symbol)
-
 
 def _may_be_job(statement: Statement) -> bool:
     unit = statement.unit
     in_script = unit.is_script and statement.part.kind == "statement" and is_compound(statement)
     return not unit.is_entry and (in_script or statement.part.declared("body") is not None)
+
+
+def _is_future_feature(symbol: Symbol) -> bool:
+    parts = symbol.unit.module.outline.parts if symbol.unit.module else ()
+    return any(part.kind == "future" and symbol.name in part.sure for part in parts)
 
 
 def _names_late_submodule(use: Use) -> bool:

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from jodpy.effects import libraries
-from jodpy.link.merge import Merger
+from jodpy.link.carry.doubts import can_carry
+from jodpy.link.carry.model import FOLDER
+from jodpy.link.name.merge import Merger
 from jodpy.link.order import Layout
-from jodpy.program.graph import Binding, Namespace, Outside, Root, Statement, Symbol, Unit, Use
+from jodpy.program import stdlib
+from jodpy.program.graph import Binding, Outside, Root, Statement, Symbol, Use
 from jodpy.source.model import LAZY, LOCAL, QUOTED, WEAK
 
 # After pinned names and roots, lower ranks choose first.
@@ -18,7 +20,11 @@ _AMBIENT, _CLASS, _FUNCTION, _NOUN, _IMPORT = range(5)
 # The lines that the linker writes around a renamed definition use these.
 _ALWAYS_BUILTIN = ("globals", "getattr", "__import__", "ImportError", "ModuleNotFoundError")
 
-_MAKES_CLASS = re.compile(r"""(?:tuple|Tuple|Enum|Flag|type|dataclass)\(\s*["'](\w+)["']""")
+_MAKES_A_CLASS = frozenset(
+    """builtins.type collections.namedtuple typing.NamedTuple typing.TypedDict dataclasses.make_dataclass
+    types.new_class enum.Enum enum.IntEnum enum.StrEnum enum.Flag enum.IntFlag
+    attr.make_class attrs.make_class""".split()
+)
 
 
 class _Place(NamedTuple):
@@ -40,9 +46,9 @@ class Names:
         self._aliases: dict[Symbol, dict[str, None]] = {}
         self._in_annotations: set[Symbol] = set()  # code may read these names as text, so they go last
         self._collect([symbol for _, symbol in roots])
-        self._avoid = {each.name for each in self._places} | {root.name for root, _ in roots} | libraries.BUILTINS
+        self._avoid = {each.name for each in self._places} | {root.name for root, _ in roots} | stdlib.BUILTINS
         self._avoid.update(name for each in self.selection.uses for scope in each.detail.scopes for name in scope.names)
-        self._taken = set(_ALWAYS_BUILTIN)
+        self._taken = {*_ALWAYS_BUILTIN, FOLDER}
         self._choose(roots)
 
     def of(self, symbol: Symbol) -> str:
@@ -79,8 +85,7 @@ class Names:
                 self._collect_use(use)
             for binding in bindings:
                 self._collect_binding(binding)
-        members = [each for members in self.selection.members.values() for each in members.values()]
-        for symbol in (*roots, *self.selection.pinned, *self.selection.members, *members):
+        for symbol in (*roots, *self.selection.pinned):
             self._place(symbol, None)
         for statement, uses in self.selection.uses.items():
             for use in uses:
@@ -89,7 +94,7 @@ class Names:
 
     def _collect_use(self, use: Use) -> None:
         dangling = (
-            use.ref.flags & LAZY and self.merger.is_ambient(use.symbol) and use.symbol.name not in libraries.BUILTINS
+            use.ref.flags & LAZY and self.merger.is_ambient(use.symbol) and use.symbol.name not in stdlib.BUILTINS
         )
         if use.ref.flags & LAZY:
             self._in_annotations.add(self.merger.canonical(use.symbol))
@@ -107,17 +112,8 @@ class Names:
         ):
             return
         self._place(symbol, None)
-        if isinstance(target, Symbol | Unit):
-            self._place(self.value_of(target), _Place(binding.statement, binding.found.scope, ""))
-
-    def value_of(self, target: Symbol | Unit) -> Symbol:
-        """The symbol that an import of `target` copies."""
-        unit = target if isinstance(target, Unit) else self.resolver.module_of(target)
-        if isinstance(target, Symbol) and unit is None:
-            supplied = not target.is_defined and "__getattr__" in target.unit.sites
-            return target.unit.namespace if supplied else target
-        assert unit
-        return unit.namespace
+        if isinstance(target, Symbol):
+            self._place(target, _Place(binding.statement, binding.found.scope, ""))
 
     def _place(self, symbol: Symbol, place: _Place | None) -> None:
         canonical = self.merger.canonical(symbol)
@@ -168,7 +164,7 @@ class Names:
                     (
                         each
                         for each in self._aliases[symbol]
-                        if self._can_keep(symbol, each) and each not in libraries.BUILTINS
+                        if self._can_keep(symbol, each) and each not in stdlib.BUILTINS
                     ),
                     None,
                 )
@@ -177,20 +173,27 @@ class Names:
     def _pin(self, symbol: Symbol, name: str, statement: Statement) -> None:
         holder = self.holders.get(name, symbol)
         if holder is not symbol or self.spellings.get(symbol, name) != name or self._is_captured(symbol, name):
-            other = f"{holder.full_name} must too" if holder is not symbol else "something else in the script has it"
-            raise statement.refusal(
-                f"{symbol.full_name} must keep its name here, but {other}", "Rename one with `jod rename`."
-            )
-        self._give(symbol, name)
+            self._clash(symbol, holder, name, statement)
+        else:
+            self._give(symbol, name)
+
+    def _clash(self, symbol: Symbol, other: Symbol, name: str, statement: Statement) -> None:
+        """Two things need one name, so one of them has to stay in its own module."""
+        others = [self.selection.pinned[other]] if other in self.selection.pinned else []
+        units = [unit for unit in (statement.unit, *(user.unit for user in others), other.unit) if can_carry(unit)]
+        cause = f"{symbol.full_name} must keep the name {name}, which something else in the script has"
+        if units:
+            self.selection.carry(units[0], cause, statement)
+        else:
+            self.selection.refuse(statement.refusal(cause, "Rename one with `jod rename`."))
 
     def _name_root(self, root: Root, symbol: Symbol) -> None:
         if self.spellings.get(symbol) == root.name:
             return
         if holder := self.holders.get(root.name):
-            raise self.selection.pinned.get(holder, next(iter(self.selection.pinned.values()))).refusal(
-                f"{holder.full_name} must keep its name here, but that is also the name of a root",
-                "Rename one with `jod rename`.",
-            )
+            pinned = self.selection.pinned
+            user = next(pinned[named] for named in pinned if self.merger.canonical(named) is holder)
+            self._clash(holder, symbol, root.name, user)
         free = symbol not in self.spellings and not self._is_captured(symbol, root.name)
         if free and symbol.name == root.name and not self._rebound_after(root, symbol):
             self._give(symbol, root.name)
@@ -202,13 +205,12 @@ class Names:
         """Whether a later root's import changes it, which `from module import root` would not have seen."""
         if symbol not in self.selection.rebound:
             return False
-        effects = self.selection.rehearsal.effects
-        later = (each for each in self.layout.content if each.time > root.unit.finished and each in effects)
-        return any(symbol in effects[each].rebinds for each in later)
+        later = (statement for statement in self.layout.content if statement.time > root.unit.finished)
+        return any(self.selection.analysis.may_rebind(statement, symbol) for statement in later)
 
     def _can_keep(self, symbol: Symbol, name: str) -> bool:
         ambient = self.merger.is_ambient(symbol)
-        if name in libraries.MODULE_HOOKS and not (ambient or symbol.unit.is_entry):
+        if name in stdlib.MODULE_HOOKS and not (ambient or symbol.unit.is_entry):
             return False
         if ambient and name in _ALWAYS_BUILTIN:
             return name not in self.holders
@@ -238,17 +240,19 @@ class Names:
     def _is_class(self, symbol: Symbol) -> bool:
         """A class statement, or a call that makes a class of this name, such as `namedtuple`."""
         for binder in self.merger.binders(symbol):
-            if isinstance(binder, Statement) and binder.part.kind != "function":
+            if isinstance(binder, Statement) and binder.part.kind not in ("function", "delete"):
                 detail = binder.detail
                 names = [detail.refs[each.ref].chain[0] for each in detail.definitions if each.is_class]
-                if symbol.name in names or (binder.part.active and symbol.name in _MAKES_CLASS.findall(binder.code)):
+                if symbol.name in names or (binder.part.kind != "class" and self._makes_a_class(binder)):
                     return True
         return False
 
+    def _makes_a_class(self, statement: Statement) -> bool:
+        calls = (use for use in self.selection.uses[statement] if use.is_called and use.at_load_time)
+        return any(self.resolver.outside_name(use) in _MAKES_A_CLASS and len(use.arguments()) > 1 for use in calls)
+
     def _wishes(self, symbol: Symbol) -> list[str]:
         """`tax_rate`, `TAX_RATE` or `TaxRate`, then the same with more of the module's name."""
-        if isinstance(symbol, Namespace):
-            return [symbol.unit.name, f"{symbol.name}_module"]
         if self.merger.is_ambient(symbol):
             return [f"builtin_{symbol.name}"]
         pieces = [] if symbol.unit.is_loose else [each.strip("_") for each in symbol.unit.name.split(".")]

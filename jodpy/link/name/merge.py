@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from jodpy.effects import libraries
 from jodpy.link.order import Layout
-from jodpy.program.graph import Binding, Namespace, Outside, Statement, Symbol, statement_of
+from jodpy.program import stdlib
+from jodpy.program.graph import Binding, Outside, Statement, Symbol, statement_of
 from jodpy.source.model import DELETE, GUARDED, LATE, LOCAL, NESTED, OPTIONAL, READ, STORE, SUPPLIED
 
 
@@ -17,7 +17,6 @@ class Merger:
         every_use = [use for uses in self.selection.uses.values() for use in uses]
         # Those that code may look for, and so notice if a conditional import had bound them anyway.
         self._probed = {use.symbol for use in every_use if use.ref.flags & GUARDED and not use.ref.flags & SUPPLIED}
-        self._probed.update(each for members in self.selection.members.values() for each in members.values())
         optional = [each for each in self.selection.kept if isinstance(each, Binding) and each.found.flags & OPTIONAL]
         self._probed.update(each for each in map(self.resolver.target, optional) if isinstance(each, Symbol))
         self._stored = {use.symbol for use in every_use if not use.rest and use.ref.flags & (STORE | DELETE)}
@@ -50,13 +49,11 @@ class Merger:
 
     def is_fixed(self, symbol: Symbol) -> bool:
         """Whether only its own module's top level binds it."""
-        return symbol not in self.selection.rebound and (
-            bool(symbol.home) or symbol.unit not in self.selection.writable
-        )
+        return symbol not in self.selection.rebound
 
     def may_be_builtin(self, symbol: Symbol) -> bool:
         """Whether a global named like a builtin may be read while it is still the builtin."""
-        if symbol.name not in libraries.BUILTINS or symbol.home or isinstance(symbol, Namespace):
+        if symbol.name not in stdlib.BUILTINS or symbol.home:
             return False
         binders = self.binders(symbol)
         if (
@@ -67,18 +64,16 @@ class Merger:
             return True
         for statement in symbol.unit.statements:
             uses = self.selection.uses.get(statement, ())
-            effects = self.selection.rehearsal.effects.get(statement)
+            effects = self.selection.analysis.of(statement)
             if any(use.symbol is symbol and use.ref.flags & READ and not use.ref.flags & LATE for use in uses):
                 return True
-            if uses and effects and (effects.ran or statement.loads):
+            if uses and (effects.ran or effects.configures or statement.loads):
                 return True
             if statement is statement_of(binders[0]):
                 break
         return False
 
     def _same_as(self, symbol: Symbol) -> Symbol:
-        if isinstance(symbol, Namespace):
-            return symbol
         if self.is_ambient(symbol):
             return self._shared.setdefault(symbol.name, symbol)
         binders = self.binders(symbol)
@@ -107,11 +102,11 @@ class Merger:
         return symbol
 
     def _can_share(self, target: Outside, bindings: list[Binding]) -> bool:
-        if self.layout.may_be_replaced(target):
+        if self.layout.may_be_replaced(target) or (target.name and self.layout.is_carried(bindings[0])):
             return False
-        certain = not any(each.found.flags & NESTED or each.statement.unit in self.layout.deferred for each in bindings)
+        certain = not any(each.found.flags & NESTED for each in bindings)
         guessed = any(map(self.resolver.is_guessed, bindings))
-        return not guessed and (certain or libraries.always_imports(target.module))
+        return not guessed and (certain or stdlib.always_imports(target.module))
 
     def _is_alias(self, binding: Binding, target: Symbol) -> bool:
         """Whether the copy that `from m import x` takes can never differ from `m.x`."""

@@ -1,0 +1,147 @@
+"""One pass of the flat linker: loads the plan's modules, with some packages carried, and selects from them."""
+
+from collections.abc import Collection, Mapping
+
+from jodpy.errors import Refusal, UsageError
+from jodpy.link.name.naming import Names
+from jodpy.link.order import Layout
+from jodpy.link.plan import Plan, Wanted
+from jodpy.link.select.selection import Selection
+from jodpy.program.graph import Binding, Root, Symbol, Unit, statement_of
+from jodpy.program.loader import Loader, Package
+from jodpy.program.resolve import Resolver
+from jodpy.store.modules import Module
+
+
+class Attempt:
+    def __init__(
+        self,
+        plan: Plan,
+        first: "Attempt | None" = None,
+        carried: Collection[Package] = (),
+        import_names: Mapping[Package, str] | None = None,
+    ) -> None:
+        """Nothing is carried in the `first` attempt, which can therefore read every definition."""
+        self.plan, self.first = plan, first or self
+        self.loader = Loader(plan.path, plan.recipe.external, plan.unstored, carried)
+        self.loader.import_names.update(import_names or {})
+        self.loader.declarations.update(plan.declarations)
+        self.resolver = Resolver(self.loader)
+        self.selection = Selection(self.resolver)
+        self.frames: list[Unit] = []  # the group's header and post-processor
+        self.defined: dict[str, tuple[Unit, Symbol]] = {}  # by --define: the noun's module, and its new symbol
+        self.roots = [(root, self.resolver.symbol(*root)) for root in self._load()]
+        for root, _ in self.roots:
+            self.selection.need_value(self.resolver.member(*root), None, "is a root")
+
+    # ---- resolve ----
+
+    def _load(self) -> list[Root]:
+        plan, loader = self.plan, self.loader
+        entry = self._entry(plan.main) if isinstance(plan.main, Module) else None
+        wanted = [*plan.wanted.values(), *([plan.main] if isinstance(plan.main, Wanted) else [])]
+        homes = (entry if module is plan.main else loader.word(module, name)[0] for module, name in wanted)
+        roots = list(dict.fromkeys(Root(home, name) for home, (_, name) in zip(homes, wanted, strict=True) if home))
+        header = self._frame("header", plan.header, [])
+        for root in roots:
+            if root.unit is not entry:
+                loader.load_top(root.unit)
+        if entry:
+            for linked in loader.linked(entry)[0] if entry.module and entry.module.props.get("links") else ():
+                loader.load_top(linked)
+            loader.load_top(entry)
+        loader.load_extensions()
+        self._frame("post-processor", plan.post, roots)
+        if header or plan.recipe.define:
+            self._replace_nouns(header)
+        if isinstance(plan.main, Wanted):
+            self._command_line(plan.main)
+        return roots
+
+    def _entry(self, module: Module) -> Unit:
+        """The entry module, or the code that runs it if it is carried."""
+        unit = self.loader.unit(module) if self.loader.carried else None
+        if unit is None or not self.loader.is_carried(unit):
+            return self.loader.enter(module)
+        names = [wanted.name for wanted in self.plan.wanted.values() if wanted.module is module]
+        call = f'_run_module("{self.loader.import_name(unit)}")'
+        lines = [f"_entry = {call}", *(f"{name} = _entry.{name}" for name in names)] if names else [call]
+        runner = self.loader.generated("entry point", "\n".join([*lines, ""]))
+        runner.links["_run_module"] = (self.selection.helper("_run_module").unit, "_run_module")
+        self.loader.stand_ins[runner] = unit
+        return runner
+
+    def _replace_nouns(self, header: Unit | None) -> None:
+        from jodpy.link.defines import apply_defines, apply_header
+
+        carried = [given for given, (unit, _) in self.first.defined.items() if self.is_carried(unit)]
+        defines = [define for define in self.plan.recipe.define if define.partition("=")[0] not in carried]
+        self.defined = apply_defines(self.resolver, defines)
+        if header:
+            apply_header(self.resolver, header, list(self.resolver.replacements))
+
+    def is_carried(self, unit: Unit) -> bool:
+        """Of a unit of any attempt."""
+        return unit.module is not None and self.loader.is_carried(self.loader.unit(unit.module))
+
+    def _frame(self, label: str, text: str, roots: list[Root]) -> Unit | None:
+        if not text.strip():
+            return None
+        unit = self.loader.generated(label, text)
+        unit.links.update({root.name: root for root in roots if root.name not in unit.sites})
+        self.loader.load_top(unit)
+        self.frames.append(unit)
+        return unit
+
+    def _command_line(self, main: Wanted) -> None:
+        from jodpy.link.command_line import command_line
+
+        text, links = command_line(self.first.resolver, Root(self.first.loader.unit(main.module), main.name))
+        unit = self.loader.generated("command line", text)
+        for name, (home, word) in links.items():
+            assert home.module
+            unit.links[name] = self.loader.word(home.module, word)
+        self.loader.load_top(unit)
+
+    def check_roots(self) -> list[Refusal]:
+        """Two different things of one name cannot both be roots."""
+        by_name: dict[str, Symbol] = {}
+        refusals = []
+        for root, symbol in self.roots:
+            first = by_name.setdefault(root.name, symbol)
+            if self.resolver.origin(first) != self.resolver.origin(symbol):
+                cause = (
+                    f"{first.full_name} and {symbol.full_name} are both roots, and a script has only one {root.name}"
+                )
+                place = statement_of(symbol.binders[0]).place() if symbol.binders else ""
+                refusals.append(Refusal(cause, "Leave one out, or rename one with `jod rename`.", place))
+        return refusals
+
+    def check_defines(self) -> None:
+        if unused := [given for given, (_, symbol) in self.defined.items() if symbol not in self.selection.kept]:
+            raise UsageError(f"--define {unused[0]}: the script does not use that noun", "Leave the option out.")
+
+    # ---- order and name ----
+
+    def names(self) -> Names:
+        """The order and the spellings, with the helpers that they turn out to need."""
+        roots = list({root.name: (root, symbol) for root, symbol in reversed(self.roots)}.values())[::-1]
+        helpers, layout = len(self.selection.helpers), Layout(self.selection)
+        self._protect_from_stars(layout)
+        names = Names(layout, roots)
+        if names.renamed_classes():
+            self.selection.helper("_keep_picklable")
+        if len(self.selection.helpers) == helpers:
+            return names
+        self.selection.run()
+        return Names(Layout(self.selection), roots)
+
+    def _protect_from_stars(self, layout: Layout) -> None:
+        """A star import of unknown content can stay only if there is no other module's name for it to overwrite."""
+        bindings = (node for node in self.selection.kept if isinstance(node, Binding))
+        guessed = [binding for binding in bindings if self.resolver.is_guessed(binding)]
+        if guessed and len({statement.unit for statement in layout.content}) > 1:
+            self.selection.helper("_import_star")
+            return
+        for binding in guessed:
+            self.selection.pin(binding.symbol, binding.statement)

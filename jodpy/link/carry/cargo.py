@@ -1,0 +1,314 @@
+"""Works out which packages are carried: those in doubt, and whatever their code may import."""
+
+import ast
+import configparser
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from jodpy.errors import Refusal
+from jodpy.link.carry import doubts
+from jodpy.link.carry.doubts import Doubt, can_carry, is_shipped
+from jodpy.link.carry.model import OutsideImport
+from jodpy.link.carry.roots import Root, Roots
+from jodpy.program import stdlib
+from jodpy.program.graph import Statement, Unit, Use
+from jodpy.program.loader import Loader, Package
+from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.resolve import Resolver
+from jodpy.source.model import GUARDED, NESTED, OPTIONAL, WEAK, Import
+from jodpy.source.text import line_end
+from jodpy.store.modules import Module
+from jodpy.store.packages import Distribution
+
+_NEVER_IMPORTED = ("test_*.py", "*_test.py", "tests.py", "conftest.py", "setup.py", "__main__.py", "*.ipynb")
+
+
+class Cargo:
+    """It only grows. `resolver` is one to which nothing is carried, so that it can read the carried code."""
+
+    def __init__(self, resolver: Resolver) -> None:
+        self.resolver, self.loader, self.roots = resolver, resolver.loader, Roots()
+        self.packages: dict[Package, Doubt] = {}  # each with the first reason for it
+        self.import_names: dict[Package, dict[str, None]] = {}  # the names under which each is imported
+        self.distributions: dict[tuple[Root, str], tuple[Distribution, Doubt]] = {}
+        self.with_data: set[Package] = set()  # code may read any of their files
+        self.seer: Doubt | None = None  # code that can look at other modules, so that none of the user's is linked
+        self.left_out: set[tuple[Module | None, int]] = set()  # the statements that are a script's job
+        self.statements: list[Statement] = []  # the user's carried code that may run
+        self.reflections: list[Reflection] = []  # in those statements
+        self.outside_imports: dict[OutsideImport, None] = {}
+        self.refusals: list[Refusal] = []
+        self.notes: dict[str, None] = {}
+        self._waiting: list[Package] = []
+        self._reached: dict[Unit, bool] = {}  # the modules that may run, and whether they surely must load
+        self._unread: list[Unit] = []
+        self._examined: set[Statement] = set()
+
+    def is_installed(self, unit: Unit) -> bool:
+        return self.roots.distribution_of(unit.module) is not None
+
+    def is_own(self, unit: Unit) -> bool:
+        """Whether it is the user's, and has a file that could be carried."""
+        return can_carry(unit) and not is_shipped(unit) and not self.is_installed(unit)
+
+    def is_library(self, package: Package) -> bool:
+        top = self.loader.named(package)
+        return package.shipped or top is None or self.is_installed(top)
+
+    def own_units(self) -> list[Unit]:
+        tops = (self.loader.named(package) for package in self.packages if not self.is_library(package))
+        return [unit for top in tops if top for unit in self.loader.modules_in(top)]
+
+    def is_left_out(self, statement: Statement) -> bool:
+        unit = statement.unit
+        is_body = statement.part.declared("body") is not None and not unit.is_script
+        return (unit.module, statement.number) in self.left_out or (is_body and unit.module is not self._entry)
+
+    @property
+    def _entry(self) -> Module | None:
+        return self.loader.entry.module if self.loader.entry else None
+
+    # ---- doubts ----
+
+    def add(self, doubt: Doubt, finder: Resolver) -> None:
+        """Carry what a doubt calls for. Its units are those of `finder`."""
+        source, units = doubt.source, list(doubt.units)
+        if source and self.is_installed(source):
+            # To the rest of the script it is then a library like any other, with all its files.
+            is_idle = not (units or doubt.distributions.globs or doubt.imports)
+            units += [] if is_idle else [source]
+        elif source:
+            self.seer = self.seer or (doubt if doubt.sees_others else None)
+            self._add_outside_imports(doubt)
+            if doubt.imports_anything and source.module:
+                self._add_neighbours(source.module, doubt)
+        for unit in filter(can_carry, units):
+            self.carry(self.twin(unit, finder), doubt, doubt.is_import)
+            self.with_data.update([finder.loader.package_of(unit)] if doubt.reads_data else [])
+        if source and source.module and doubt.distributions.globs:
+            self._add_metadata(source.module, doubt)
+
+    def twin(self, unit: Unit, finder: Resolver) -> Unit:
+        """The cargo's own unit for one of `finder`."""
+        if unit.module and (unit.is_entry or not can_carry(unit)):
+            return self.loader.unit(unit.module)
+        return self.loader.named(finder.loader.package_of(unit)._replace(name=unit.name)) or unit
+
+    def carry_all(self, unit: Unit, doubt: Doubt) -> None:
+        """Carry a package of which any module may run, and any file may be read."""
+        self.carry(unit, doubt)
+        self.with_data.add(self.loader.package_of(unit))
+        for below in self.loader.modules_in(unit):
+            if _may_be_imported(below.module):
+                self.carry(below, doubt, is_needed=False)
+
+    def carry(self, unit: Unit, doubt: Doubt, is_needed: bool = True) -> None:
+        """Carry the package of a module that the script may run."""
+        self._add_package(self.loader.package_of(unit), doubt)
+        for reached in (*self.loader.packages_of(unit), unit):
+            if reached.module and (reached not in self._reached or (is_needed and not self._reached[reached])):
+                self._reached[reached] = is_needed
+                self._unread.append(reached)
+
+    def note_import(self, units: list[Unit], finder: Resolver) -> None:
+        """An import may name a package otherwise than it is stored, as `pkg` for `src.pkg`."""
+        package = finder.loader.package_of(units[-1])
+        above = units[0].name.count(".")
+        self.import_names.setdefault(package, {})[".".join(package.name.split(".")[above:])] = None
+
+    def _add_package(self, package: Package, doubt: Doubt) -> None:
+        if package not in self.packages:
+            self.packages[package] = doubt
+            self._waiting.append(package)
+
+    def _add_outside_imports(self, doubt: Doubt) -> None:
+        for dotted in doubt.imports:
+            if doubt.source and doubt.source.module and not stdlib.is_standard(dotted):
+                self.outside_imports[OutsideImport(dotted, doubt.source.module, False, False)] = None
+
+    def _add_neighbours(self, module: Module, doubt: Doubt) -> None:
+        """An import of a name that could be anything may run any of the user's modules in that import root."""
+        source = self.loader.unit(module)
+        if not self.is_own(source):
+            return
+        names = [file.stored.name for file in self.roots.of(module).stored() if file.stored and file.is_code]
+        modules = filter(None, map(self.loader.finder.own.module, names))
+        others = [self.loader.unit(other) for other in modules if _may_be_imported(other)]
+        inside = self.loader.modules_in(self.loader.named(self.loader.package_of(source)) or source)
+        for unit in filter(self.is_own, [*others, *(unit for unit in inside if _may_be_imported(unit.module))]):
+            is_near = unit in inside
+            self.carry(unit, doubt._replace(reason=f"{source.name} imports by a computed name"), is_near)
+            if not is_near:
+                advice = "to carry less, name the modules with `# jod: uses MODULE...` on that statement"
+                self.notes[f"{doubt.place} may import any module; {advice}"] = None
+
+    def _add_metadata(self, module: Module, doubt: Doubt) -> None:
+        root = self.roots.of(module)
+        wanted = doubt.distributions._replace(globs=tuple(map(_normalized, doubt.distributions.globs)))
+        for distribution in root.distributions:
+            if wanted.matches(_normalized(distribution.name)):
+                self._add_distribution(root, distribution, doubt._replace(reason="its metadata may be read"))
+
+    def _add_distribution(self, root: Root, distribution: Distribution, doubt: Doubt) -> None:
+        if (root, distribution.info) in self.distributions:
+            return
+        self.distributions[root, distribution.info] = distribution, doubt
+        files = (root.file(place) for place in distribution.places if place.endswith(".py"))
+        for name in [file.stored.name for file in files if file and file.stored and file.stored.kind == "module"]:
+            if unit := self.loader.named(Package(name, False)):
+                self._add_package(self.loader.package_of(unit), doubt)
+        tops = {place.partition("/")[0].removesuffix(".py") for place in distribution.places}
+        required = {_normalized(_project(line)) for line in distribution.requires if "extra" not in line}
+        for other in root.distributions:
+            if _normalized(other.name) in required:
+                self._add_distribution(root, other, Doubt(f"{distribution.name} requires it", "", []))
+            elif tops & _extended_packages(root, other):
+                self._add_distribution(root, other, Doubt(f"it is a plug-in of {distribution.name}", "", []))
+
+    # ---- what carried code may import ----
+
+    def close(self) -> None:
+        """Go on until all that carried code may import is carried."""
+        while self._waiting or self._unread:
+            if self._unread:
+                self._read(self._unread.pop(0))
+            else:
+                self._take_whole(self._waiting.pop(0))
+
+    def _take_whole(self, package: Package) -> None:
+        """Even a module that nothing is seen to import may be imported by a name from outside."""
+        top = self.loader.named(package)
+        assert top
+        for unit in self.loader.modules_in(top):
+            assert unit.module
+            if distribution := self.roots.distribution_of(unit.module):
+                self._add_distribution(self.roots.of(unit.module), distribution, self.packages[package])
+            others = set(unit.module.outline.packages) - {package.name}
+            is_unread = (distribution or unit not in self._reached) and _may_be_imported(unit.module)
+            if is_unread and any(self._may_be_stored(unit, name) for name in others):
+                self._add_imported_packages(unit)
+
+    def _may_be_stored(self, unit: Unit, top: str) -> bool:
+        return bool(self.loader.find(unit, top)) or self.loader.finder.own.holds(top)
+
+    def _add_imported_packages(self, unit: Unit) -> None:
+        for statement in unit.statements:
+            for found in statement.imports:
+                if not found.flags & WEAK and (units := self._imported(unit, found)):
+                    doubt = Doubt(f"{unit.name} imports it", statement.place(found.start), [], unit)
+                    self._add_package(self.loader.package_of(units[-1]), doubt)
+
+    def _imported(self, unit: Unit, found: Import) -> list[Unit]:
+        """The stored modules that an import may run."""
+        units = [] if found.module == "__main__" else list(self.loader.find(unit, found.module, found.name) or ())
+        if len(units) > found.module.count(".") and found.name:
+            listed = units[-1].module.outline.exports if units[-1].module and found.name == "*" else [found.name]
+            units += filter(None, [self.loader.child(units[-1], name) for name in listed or ()])
+        if units:
+            self.note_import(units, self.resolver)
+        return units
+
+    def _read(self, unit: Unit) -> None:
+        """Follow a module that may run. Of an installed one, only the imports that it needs in order to load count."""
+        is_installed = self.is_installed(unit)
+        if not is_installed:
+            self.loader.load_top(unit)
+        for statement in unit.statements:
+            if not self.is_left_out(statement):
+                for found in statement.part.imports if is_installed else statement.imports:
+                    self._follow(statement, found, is_installed)
+                if not is_installed and statement not in self._examined:
+                    self._examine(statement)
+
+    def _follow(self, statement: Statement, found: Import, is_installed: bool) -> None:
+        unit = statement.unit
+        assert unit.module
+        if found.flags & WEAK:
+            return
+        is_needed = self._reached[unit] and not found.flags & (OPTIONAL | NESTED if is_installed else OPTIONAL)
+        if units := self._imported(unit, found):
+            doubt = Doubt(f"{unit.name} imports it", statement.place(found.start), [], unit)
+            for imported in (imported for imported in units if imported.module or imported is units[-1]):
+                self.carry(imported, doubt, is_needed and not found.flags & GUARDED)
+            self._check_stored(statement, found, units)
+        elif found.module == "__main__":
+            doubt = Doubt(f"{unit.name} imports `__main__`", statement.place(found.start), [], unit, sees_others=True)
+            self.add(doubt, self.resolver)
+        elif not found.module.startswith(".") and not stdlib.is_standard(found.module):
+            dotted = f"{found.module}.{found.name}".rstrip(".*")
+            self.outside_imports[OutsideImport(dotted, unit.module, not is_needed, bool(found.flags & GUARDED))] = None
+            self.refusals += [] if is_installed else unresolved_import(self.loader, statement, found)
+
+    def _check_stored(self, statement: Statement, found: Import, units: list[Unit]) -> None:
+        """Only stored modules travel, so one that is only on disk would be missed."""
+        package, missing = units[-1].module, "".join([*found.module.split("."), found.name][len(units) :][:1])
+        if not (missing and package and package.dictionary and package.source.is_package):
+            return
+        start = package.source.file.removesuffix("__init__.py") + missing
+        for file in filter(None, map(self.roots.of(package).file, (f"{start}.py", f"{start}/__init__.py"))):
+            if not file.stored:
+                cause = f"{file.place} is imported, but is not stored"
+                self.refusals.append(statement.refusal(cause, "Store it with `jod put`.", found.start))
+
+    def _examine(self, statement: Statement) -> None:
+        self._examined.add(statement)
+        self.statements.append(statement)
+        uses = self.resolver.uses(statement)
+        self.refusals += [refusal_of_magic(use) for use in uses if use.symbol.name == "__ipython__"]
+        for doubt in self._doubts_in(statement):
+            self.add(doubt, self.resolver)
+
+    def _doubts_in(self, statement: Statement) -> Iterator[Doubt]:
+        yield from doubts.declared_doubts(self.resolver, statement)
+        uses = self.resolver.uses(statement)
+        yield from filter(None, (doubts.doubt_about_own_name(self.resolver, use) for use in uses))
+        for found in doubts.reflections_to_weigh(self.resolver, statement):
+            self.reflections.append(found)
+            if found.kind is Kind.DEFINITION and found.what in doubts.READS_SPELLINGS:
+                reason = f"{statement.unit.name} uses `{found.what}`"
+                yield Doubt(reason, found.place, [], statement.unit, sees_others=True)
+            elif doubt := doubts.doubt_about(self.resolver, found):
+                yield doubt
+
+
+def unresolved_import(loader: Loader, statement: Statement, found: Import) -> list[Refusal]:
+    """The refusal of an import that leads outside, although a stored module may be meant."""
+    module, finder = statement.unit.module, loader.finder
+    if module is None or not (suspects := finder.suspects(module, found.module, found.name)):
+        return []
+    return [statement.refusal(*finder.unresolved(module, found.module, suspects), found.start)]
+
+
+def refusal_of_magic(use: Use) -> Refusal:
+    text, start = use.statement.unit.text, use.span[0]
+    line = ast.literal_eval(use.arguments()[0]) if use.arguments() else text[start : line_end(text, start)]
+    cause = f"a magic or shell command works only in IPython: {str(line).strip().splitlines()[0]}"
+    return use.refusal(cause, "Write it in Python, or give its cell the tag `jod-skip`.")
+
+
+def _may_be_imported(module: Module | None) -> bool:
+    file = PurePosixPath(module.source.file if module else "")
+    return not {"test", "tests"} & set(file.parts[:-1]) and not any(map(file.match, _NEVER_IMPORTED))
+
+
+def _extended_packages(root: Root, distribution: Distribution) -> set[str]:
+    """The first names of its groups of entry points: `markdown` for `markdown.extensions`."""
+    file, groups = root.file(f"{distribution.info}/entry_points.txt"), configparser.ConfigParser(strict=False)
+    try:
+        groups.read_string(file.read().decode(errors="replace") if file else "")
+    except configparser.Error:
+        return set()
+    return {group.partition(".")[0] for group in groups.sections()}
+
+
+def _project(requirement: str) -> str:
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        return Requirement(requirement).name
+    except InvalidRequirement:
+        return ""
+
+
+def _normalized(name: str) -> str:
+    return name.lower().replace("_", "-").replace(".", "-")

@@ -1,0 +1,198 @@
+"""Decides what each `__file__` in the user's code will mean, and which of the user's data travels."""
+
+import ast
+import glob
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from jodpy.errors import Refusal, UsageError
+from jodpy.link.carry.cargo import Cargo
+from jodpy.link.carry.doubts import Doubt, can_carry
+from jodpy.link.carry.paths import Mode, PathTracer, PathUse, reads_of
+from jodpy.link.carry.roots import File, Root
+from jodpy.link.plan import Plan
+from jodpy.program.graph import Statement, Unit
+from jodpy.program.patterns import WILDCARD, Pattern
+from jodpy.program.reflection import Kind, Reflection
+from jodpy.source.files import shown
+from jodpy.store.modules import Module
+
+_GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile", "__file__", "co_filename")
+
+
+class Meaning(Enum):
+    NAME = "only its name matters"
+    SCRIPT = "the built file"
+    UNPACKED = "the module's place among the carried files"
+    IN_PLACE = "the module's own file, for code that runs here and now"
+
+
+class FileUse(NamedTuple):
+    """An expression that gives a module's file."""
+
+    statement: Statement
+    span: tuple[int, int]
+    module: Module
+    meaning: Meaning
+
+
+class Data:
+    def __init__(self, plan: Plan, cargo: Cargo, statements: Sequence[Statement], roots: set[object]) -> None:
+        """`statements` are the linked ones, as the cargo's resolver has them."""
+        self.plan, self.cargo, self.loader = plan, cargo, cargo.loader
+        self.statements = list(dict.fromkeys([*statements, *cargo.statements]))
+        self.tracer = PathTracer(cargo.resolver, self.statements, roots)
+        self.file_uses: list[FileUse] = []
+        self.files: dict[Root, dict[str, File]] = {}  # what travels for the sake of a `__file__` or an option
+        self.refusals: list[Refusal] = []
+
+    def decide(self, reflections: Sequence[Reflection]) -> None:
+        for root, file in self.included:
+            self.files.setdefault(root, {})[file.place] = file
+        for found in reflections:
+            if found.kind is Kind.FILE and found.use and not found.use.symbol.is_defined:
+                name = ".".join(found.use.ref.chain[: found.use.links])
+                self._decide(found, found.units[0], reads_of(found.statement.syntax.root, name), found.span)
+            elif found.kind in (Kind.LOCATION, Kind.FRAME):
+                for node in _file_expressions(found):
+                    self._decide(found, found.statement.unit, [node], found.statement.syntax.span(node))
+
+    def _decide(self, found: Reflection, unit: Unit, starts: list[ast.AST], span: tuple[int, int]) -> None:
+        module = unit.module
+        if module is None or not can_carry(unit):
+            return
+        if self.cargo.is_installed(unit):
+            self.cargo.add(Doubt("it uses `__file__`", found.place, [unit], unit), self.cargo.resolver)
+            return
+        own = module.source.file
+        uses = self.tracer.trace(found.statement, starts, f"{own}/.." if found.what == "__path__" else own)
+        if found.kind is not Kind.FILE:
+            # It may be any module's file, so only a path that leads elsewhere says that data is meant.
+            if not (uses := [use for use in uses if use.path != own and use.mode is not Mode.NAME]):
+                return
+            self.cargo.with_data.update(self.cargo.packages)
+        if meaning := self._meaning(found, unit, uses):
+            self.file_uses.append(FileUse(found.statement, span, module, meaning))
+
+    def _meaning(self, found: Reflection, unit: Unit, uses: list[PathUse]) -> Meaning | None:
+        assert unit.module
+        root, own = self.cargo.roots.of(unit.module), unit.module.source.file
+        paths = [use for use in uses if use.mode is not Mode.NAME]
+        if self.plan.in_place and root.folder and (root.folder / own).is_file():
+            return Meaning.IN_PLACE
+        if uses and not paths and not unit.is_entry:
+            return Meaning.NAME
+        if not paths:
+            return Meaning.SCRIPT if unit.is_entry else None
+        if found.statement.part.declared("beside") is not None or self._is_beside(unit, found.statement.unit):
+            return Meaning.SCRIPT
+        if unit.is_entry and all(self._is_for_script(root, own, use) for use in paths):
+            return Meaning.SCRIPT
+        doubtful = [use for use in paths if not self._travels(unit, root, use)]
+        if doubtful and not self.plan.in_place:
+            self.refusals.append(_question(found, unit, root, doubtful[0]))
+        return Meaning.SCRIPT if doubtful else Meaning.UNPACKED
+
+    def _is_beside(self, *units: Unit) -> bool:
+        return any(names_module(given, unit, or_below=True) for given in self.plan.recipe.beside for unit in units)
+
+    def _is_for_script(self, root: Root, own: str, use: PathUse) -> bool:
+        """Whether a path in the entry module is the file itself, output, or a place at which nothing is now."""
+        if use.path == own or use.mode is Mode.WRITE:
+            return True
+        if root.folder:
+            escaped = WILDCARD.join(map(glob.escape, use.path.split(WILDCARD)))
+            return not any(glob.iglob(escaped, root_dir=root.folder, include_hidden=True))
+        return not _matching(root.stored(), use.path)
+
+    def _travels(self, unit: Unit, root: Root, use: PathUse) -> bool:
+        """Whether all that a path stands for can go with the script. If so, it does."""
+        assert unit.module
+        if use.mode is Mode.WRITE:
+            return False
+        if _matching([file for home, file in self.included if home is root], use.path):
+            return True
+        top, slash, _ = unit.module.source.file.partition("/")
+        in_package = bool(slash) and f"{use.path}/".startswith(f"{top}/")
+        found = _matching(root.files(top) if in_package else self._group_texts(root), use.path)
+        reads_code = any(file.is_code for file in found) and (use.mode is Mode.LIST or WILDCARD not in use.path)
+        data = [file for file in found if not file.is_code]
+        if use.mode is Mode.ESCAPE or not (data or reads_code):
+            return False
+        for file in found if reads_code else ():
+            if file.is_code and file.stored and (module := self.loader.finder.own.module(file.stored.name)):
+                doubt = Doubt(f"{unit.name} looks at its source files", use.place, [self.loader.unit(module)])
+                self.cargo.add(doubt, self.cargo.resolver)
+        self.files.setdefault(root, {}).update({file.place: file for file in data})
+        return True
+
+    def _group_texts(self, root: Root) -> list[File]:
+        links = (found.dictionary.file_link("text", found.name) for found in self.plan.texts)
+        return [root.at(link.path) for link in links if link and root.folder and link.path.is_file()]
+
+    # ---- --include ----
+
+    @cached_property
+    def included(self) -> list[tuple[Root, File]]:
+        modules = [statement.unit.module for statement in self.statements if self.cargo.is_own(statement.unit)]
+        roots = list(dict.fromkeys(self.cargo.roots.of(module) for module in modules if module))
+        included = []
+        for pattern in self.plan.recipe.include:
+            if not (found := list(_included_by(pattern, roots))):
+                remedy = "Give a glob from the current folder, such as `--include 'sql/*.sql'`."
+                raise UsageError(f"--include {pattern!r} matches no file", remedy)
+            included += found
+        return included
+
+
+def names_module(given: str, unit: Unit, or_below: bool = False) -> bool:
+    """Whether a name on the command line is the end of a module's name or file, or else of a package above it."""
+    if unit.module and f"/{unit.module.source.file}".endswith(f"/{given}") and "." in given:
+        return True
+    return f".{given}." in f".{unit.label}." if or_below else f".{unit.label}".endswith(f".{given}")
+
+
+def _included_by(pattern: str, roots: list[Root]) -> Iterator[tuple[Root, File]]:
+    """The files on disk, each with the root that is nearest to it. Failing those, the stored ones."""
+    matches = [Path(os.path.abspath(match)) for match in sorted(glob.glob(pattern, recursive=True))]
+    below = (sorted(glob.glob(f"{glob.escape(str(match))}/**", recursive=True)) for match in matches if match.is_dir())
+    paths = [path for path in (*matches, *(Path(path) for paths in below for path in paths)) if path.is_file()]
+    placed = [root for root in roots if root.folder] or [Root(None, Path.cwd())]
+    for path in dict.fromkeys(path.parent.resolve() / path.name for path in paths if path.suffix != ".pyc"):
+        root = min(placed, key=lambda root: root.at(path).place.split("/").count(".."))
+        yield root, root.at(path)
+    for root in () if paths else roots:
+        yield from ((root, file) for file in root.stored() if fnmatchcase(file.place, pattern))
+
+
+def _matching(files: Sequence[File], path: str) -> list[File]:
+    """The files at a path, or in the folder there."""
+    pattern = Pattern((path, posixpath.normpath(f"{path}/{WILDCARD}")))
+    return [file for file in files if pattern.matches(file.place)]
+
+
+def _file_expressions(found: Reflection) -> list[ast.AST]:
+    """The expressions by which reflection gets the name of a source file."""
+    syntax = found.statement.syntax
+    if found.kind is Kind.FRAME:
+        return [node for node in ast.walk(syntax.root) if isinstance(node, ast.Attribute) and node.attr == "filename"]
+    end = found.use.ref.after if found.use and found.use.is_called else found.span[1]
+    return syntax.path_to(found.span[0], end)[:1] if found.what in _GIVES_A_FILE else []
+
+
+def _question(found: Reflection, unit: Unit, root: Root, use: PathUse) -> Refusal:
+    path = shown(Path(os.path.normpath(root.folder / use.path))) if root.folder else use.path
+    where = "" if use.place == found.place else f" at {use.place}"
+    beside = f"`--beside {unit.name}` if its paths should start beside the built file"
+    include = f"`--include {path!r}` if that should travel in the script, or with "
+    return Refusal(
+        f"{path} is found from the file of {unit.name}, which a script does not have, and {use.mode.value}{where}",
+        f"Build with {'' if use.mode is Mode.WRITE else include}{beside}.",
+        found.place,
+    )

@@ -1,0 +1,156 @@
+"""Says what a use of reflection means for a build: nothing, or which packages must be carried."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from jodpy.program import stdlib
+from jodpy.program.graph import Statement, Unit, Use
+from jodpy.program.patterns import NONE, WILDCARD, Pattern
+from jodpy.program.reflection import Kind, Reflection, reflections_in
+from jodpy.program.resolve import Resolver
+from jodpy.source.model import OPTIONAL
+
+# They take a module's `__name__` as a label, as the standard library does. Any other library may look the module up.
+_TAKES_A_LABEL = frozenset(
+    """structlog.get_logger structlog.getLogger structlog.stdlib.get_logger celery.utils.log.get_task_logger
+    opentelemetry.trace.get_tracer opentelemetry.metrics.get_meter prefect.logging.get_logger""".split()
+)
+_ONLY_LISTS_MODULES = ("pkgutil.iter_modules", "pkgutil.walk_packages", "pkgutil.extend_path", "builtins.exec")
+# They write or read the name of a class's module as data.
+STORES_MODULE_NAMES = frozenset(
+    """pickle.dump pickle.load pickle.Pickler pickle.Unpickler shelve.open joblib.dump joblib.load dill.dump dill.load
+    yaml.dump yaml.dump_all yaml.unsafe_load jsonpickle.encode jsonpickle.decode""".split()
+)
+LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
+READS_SPELLINGS = ("__qualname__", "co_qualname", "__annotations__")
+
+
+class Doubt(NamedTuple):
+    """Why the linker cannot show that linking some code would go unnoticed."""
+
+    reason: str
+    place: str
+    units: Sequence[Unit]  # their packages are carried
+    source: Unit | None = None  # the module whose code raises the doubt
+    is_import: bool = False  # that code imports the units
+    sees_others: bool = False  # it can look at the module of whatever it is given, or called from
+    imports_anything: bool = False
+    reads_data: bool = False  # it may read any file of those packages
+    distributions: Pattern = NONE  # those whose metadata it may read
+    imports: Sequence[str] = ()  # the outside modules that it imports by name
+
+
+def can_carry(unit: Unit) -> bool:
+    """Loose words, a group's header and the entry point of a packed job have no file, and name words with no import."""
+    module = unit.module
+    return not unit.is_loose and not (module and module.dictionary is None and "links" in module.props)
+
+
+def is_shipped(unit: Unit) -> bool:
+    return bool(unit.module and unit.module.dictionary and unit.module.dictionary.shipped)
+
+
+def reflections_to_weigh(resolver: Resolver, statement: Statement) -> list[Reflection]:
+    """Those that no `# jod: uses` or `# jod: defines` speaks for. Shipped words are written to be linked."""
+    if statement.unit in resolver.loader.verbatim:
+        return []
+    found = reflections_in(resolver, statement)
+    is_waived = statement.declares_names or is_shipped(statement.unit)
+    return [use for use in found if not is_waived or use.kind is Kind.FILE or use.what == "__subclasses__"]
+
+
+def names_reached(found: Reflection) -> Sequence[str] | None:
+    """The globals of its own module that a lookup reaches, if they are written out. It can then be linked."""
+    by_name = found.kind in LOOKUPS and not (found.kind is Kind.EVAL and found.may_write)
+    is_known = found.names.is_exact and not any(name.startswith("__") for name in found.names.globs)
+    return found.names.globs if by_name and is_known and list(found.units) == [found.statement.unit] else None
+
+
+def doubt_about(resolver: Resolver, found: Reflection) -> Doubt | None:
+    """None if it concerns only outside code, or if another step of the build sees to it."""
+    own, named = found.statement.unit, _named_units(resolver, found)
+    what = found.what.removeprefix("builtins.")
+    doubt = Doubt(f"{own.label} uses `{what}`", found.place, [own, *named], own)
+    naming = doubt._replace(reason=f"{own.label} names it for `{what}`", units=named, is_import=True)
+    match found.kind:
+        case Kind.FILE | Kind.DEFINITION | Kind.MODULE_OBJECT:
+            return None
+        case Kind.GLOBALS | Kind.EVAL | Kind.CALLER_NAMES:
+            return doubt
+        case Kind.DOTTED_NAME:
+            return naming._replace(reason=f"a string names `{found.what}`")
+        case Kind.METADATA:
+            return doubt._replace(units=[], distributions=_distributions(found))
+        case Kind.IMPORT if found.modules.is_any:
+            return doubt._replace(imports_anything=found.what not in _ONLY_LISTS_MODULES)
+        case Kind.IMPORT:
+            return naming._replace(imports=[] if named else _needed_imports(found))
+        case Kind.RESOURCES | Kind.LOCATION | Kind.MODULE_TABLE | Kind.MODULE_NAME if _is_aimed(found):
+            return naming._replace(reads_data=found.kind in (Kind.RESOURCES, Kind.LOCATION)) if named else None
+    if _is_attribute_of_library(resolver, found):
+        return None
+    return doubt._replace(sees_others=True, reads_data=found.kind is Kind.RESOURCES)
+
+
+def declared_doubts(resolver: Resolver, statement: Statement) -> Iterator[Doubt]:
+    """For the stored modules that `# jod: uses` names."""
+    for name in statement.part.declared("uses") or ():
+        units = resolver.loader.find_stored(statement.unit, name) or []
+        if len(units) > name.count("."):
+            yield Doubt("`# jod: uses` names it", statement.place(), units[-1:], statement.unit, is_import=True)
+
+
+def doubt_about_own_name(resolver: Resolver, use: Use) -> Doubt | None:
+    """A library that is given a module's `__name__`, as Flask is, may look for that module and its files."""
+    if use.symbol.name not in ("__name__", "__package__") or not use.symbol.constant or use.statement.declares_names:
+        return None
+    start, end = use.span
+    for call in resolver.uses(use.statement):
+        if not call.ref.spans[-1] < start < call.ref.after or not (dotted := resolver.outside_name(call)):
+            continue
+        path = use.statement.syntax.path_to(start, end)[1:]
+        by_keyword = bool(path) and isinstance(path[0], ast.keyword) and path[0].arg == "module"
+        is_argument = any(ast.unparse(argument) == use.symbol.name for argument in call.arguments())
+        if is_argument and (by_keyword or not (stdlib.is_standard(dotted) or dotted in _TAKES_A_LABEL)):
+            reason = f"{use.symbol.unit.name} gives its `{use.symbol.name}` to `{dotted}`"
+            return Doubt(reason, use.statement.place(start), [use.symbol.unit], use.statement.unit, reads_data=True)
+    return None
+
+
+def _is_attribute_of_library(resolver: Resolver, found: Reflection) -> bool:
+    """Such as `pandas.__file__`."""
+    uses = [] if found.use else resolver.uses(found.statement)
+    names = [resolver.outside_name(use) for use in uses if tuple(use.ref.spans[-2:]) == found.span]
+    tops = [name.partition(".")[0] for name in names if name and name.count(".") == 1]
+    return any(resolver.loader.find_stored(found.statement.unit, top) is None for top in tops)
+
+
+def _is_aimed(found: Reflection) -> bool:
+    """Whether it says which modules it means."""
+    return found.modules != NONE and not found.modules.is_any
+
+
+def _named_units(resolver: Resolver, found: Reflection) -> list[Unit]:
+    """The stored modules that it may reach. A name may go on below one, to a folder of data or a compiled module."""
+    units = list(found.units)
+    for glob in () if found.modules.is_any or found.kind is Kind.DOTTED_NAME else found.modules.globs:
+        start = glob.partition(WILDCARD)[0].rpartition(".")[0] if WILDCARD in glob else glob
+        above = resolver.loader.find_stored(found.statement.unit, start) if start and not found.units else None
+        units += (above or [])[-1:]
+    return units
+
+
+def _needed_imports(found: Reflection) -> Sequence[str]:
+    is_import = found.what in ("importlib.import_module", "builtins.__import__")
+    is_needed = is_import and found.use and not found.use.ref.flags & OPTIONAL and len(found.modules.globs) == 1
+    return found.modules.globs if is_needed and found.modules.is_exact else ()
+
+
+def _distributions(found: Reflection) -> Pattern:
+    """A use that is no call, such as `except PackageNotFoundError`, reads nothing."""
+    use = found.use
+    if use and not use.is_called and found.what.endswith(("NotFoundError", "NotFound")):
+        return NONE
+    is_by_name = found.what.rpartition(".")[2] != "entry_points"
+    return Pattern.given_by(next(iter(use.arguments()), None) if use and is_by_name else None, found.statement.unit)

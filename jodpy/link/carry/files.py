@@ -1,0 +1,201 @@
+"""Lays out the carried packages and data as files below the unpack folder."""
+
+import io
+import json
+import posixpath
+import tokenize
+from collections.abc import Iterator, Sequence
+
+from jodpy.errors import Refusal, first_few
+from jodpy.link.carry.cargo import Cargo
+from jodpy.link.carry.data import Data, FileUse, Meaning
+from jodpy.link.carry.model import FOLDER, Carried
+from jodpy.link.carry.roots import File, Root
+from jodpy.link.freshness import Held
+from jodpy.program.graph import Unit
+from jodpy.program.loader import Package
+from jodpy.program.splice import Edit, splice
+from jodpy.store.modules import Module
+
+SCRIPT_VARIABLE = "JOD_SCRIPT"  # tells carried code, in any process, where the built file is
+_COMPILED = (".so", ".pyd")
+
+
+class Files:
+    def __init__(self, cargo: Cargo, data: Data, edits: dict[Module, list[Edit]], by_name: set[Module | None]) -> None:
+        """`by_name` are the modules that the linker's own code imports."""
+        self.cargo, self.data, self.loader, self._edits, self._by_name = cargo, data, cargo.loader, edits, by_name
+        self.held: list[Held] = []  # the stored data among them
+        self.refusals: list[Refusal] = []
+        self.notes: list[str] = []
+        self.needs_script_variable = False
+        self._owners: dict[str, tuple[str, bytes]] = {}
+        self._own_data: list[str] = []
+
+    def carried(self) -> list[Carried]:
+        packages = (self._package(package) for package in self.cargo.packages)
+        found = [*self._distributions(), *packages, *self._data()]
+        found = [carried._replace(files=self._unclaimed(carried)) for carried in found]
+        found = [carried for carried in found if carried.files]
+        for carried in found:
+            if carried.modules:
+                place = f" ({carried.place})" if carried.place else ""
+                self.notes.append(f"{carried.name} is carried whole, because {carried.reason}{place}")
+        if self._own_data:
+            self.notes.append(f"data travels in the script: {first_few(list(dict.fromkeys(self._own_data)), 12)}")
+        return found
+
+    def linked_source(self, use: FileUse) -> str:
+        """The expression that stands for a module's file in linked code. Empty if that is the script's own."""
+        if use.meaning is Meaning.UNPACKED:
+            return f"({FOLDER} + {_literal('/' + self._unpacked(use.module))})"
+        return "" if use.meaning is Meaning.SCRIPT else self._fixed_source(use)
+
+    def _fixed_source(self, use: FileUse) -> str:
+        folder, file = self.cargo.roots.of(use.module).folder, use.module.source.file
+        return _literal(str(folder / file) if folder and use.meaning is Meaning.IN_PLACE else file)
+
+    def _unclaimed(self, carried: Carried) -> dict[str, bytes]:
+        files = {}
+        for place, data in sorted(carried.files.items()):
+            owner, first = self._owners.setdefault(place, (carried.name, data))
+            if first is data and owner == carried.name:
+                files[place] = data
+            elif first != data:
+                remedy = "Rename one of the two with `jod rename`, or leave one out with `--external`."
+                self.refusals.append(Refusal(f"two different files would be carried as {place}", remedy, carried.place))
+        return files
+
+    # ---- code ----
+
+    def _distributions(self) -> Iterator[Carried]:
+        for (root, _), (distribution, doubt) in self.cargo.distributions.items():
+            files = list(filter(None, map(root.file, distribution.places)))
+            names = [file.stored.name for file in files if file.stored and file.stored.kind == "module"]
+            modules = list(filter(None, map(self.loader.finder.own.module, names)))
+            contents = {file.place: file.read() for file in files}
+            contents |= {module.source.file: self._text(module, module.source.file) for module in modules}
+            yield Carried(distribution.name, contents, True, doubt.reason, doubt.place, modules)
+
+    def _package(self, package: Package) -> Carried:
+        top, doubt = self.loader.named(package), self.cargo.packages[package]
+        assert top
+        units = [unit for unit in self.loader.modules_in(top) if not self.cargo.is_installed(unit)]
+        modules = [unit.module for unit in units if unit.module]
+        files: dict[str, bytes] = {}
+        for name in self.cargo.import_names.get(package) or [package.name]:
+            for module in modules:
+                for place in self._places(package, name, module):
+                    files[place] = self._text(module, place)
+            for file in self._package_files(package, top, modules):
+                files.setdefault(_relocated(file.place, package, name), self._read(file))
+        return Carried(package.name, files, False, doubt.reason, doubt.place, modules)
+
+    def _places(self, package: Package, name: str, module: Module) -> list[str]:
+        """Where a module lies. One that is imported by a name which its file's name is not, lies there too."""
+        by_name = (name + module.name.removeprefix(package.name)).replace(".", "/")
+        by_name += "/__init__.py" if module.source.is_package else ".py"
+        if module.name == package.name or module.source.is_notebook:
+            return [by_name]
+        return [_relocated(module.source.file, package, name), *([by_name] if module in self._by_name else [])]
+
+    def _package_files(self, package: Package, top: Unit, modules: Sequence[Module]) -> list[File]:
+        """Those that are no stored module: compiled ones, a job's other modules, and data if code may read any."""
+        if not modules or (top.module and not top.module.source.is_package):
+            return []
+        root, depth = self.cargo.roots.of(modules[0]), package.name.count(".") + 1
+        files = root.files("/".join(modules[0].source.file.split("/")[:depth]))
+        code = [file for file in files if file.place.endswith(_COMPILED) or (file.is_code and not file.stored)]
+        data = [file for file in files if not file.is_code] if package in self.cargo.with_data else []
+        return code + data
+
+    def _text(self, module: Module, place: str) -> bytes:
+        """A module's file. It is unchanged, but for what the options and its `__file__` call for."""
+        edits = [*self._edits.get(module, ()), *self._file_edits(module, place)]
+        if module.source.is_notebook:
+            return splice(module.text, 0, len(module.text), edits).encode()
+        if not edits:
+            return module.source.data
+        encoding = tokenize.detect_encoding(io.BytesIO(module.source.data).readline)[0]
+        return splice(module.text, 0, len(module.text), edits).encode(encoding, "backslashreplace")
+
+    def _file_edits(self, module: Module, place: str) -> list[Edit]:
+        """Each `__file__` that must mean another file becomes a new global, since an f-string may hold no quotes."""
+        names: dict[str, str] = {}
+        edits, cut = {}, self._edits.get(module, ())
+        for use in self.data.file_uses:
+            is_here = use.statement.unit.module is module and not any(a <= use.span[0] < b for a, b, _ in cut)
+            if is_here and (source := self._carried_source(use, place)):
+                edits[use.span] = Edit(*use.span, names.setdefault(source, f"_jod_file_{len(names) + 1}"))
+        if not names:
+            return []
+        first = next(part for part in module.outline.parts if part.kind not in ("docstring", "future"))
+        start, end = (first.code, "; ") if first.kind == "import" else (first.start, "\n")  # keeps the line numbers
+        return [
+            Edit(start, start, "".join(f"{name} = {source}{end}" for source, name in names.items())),
+            *edits.values(),
+        ]
+
+    def _carried_source(self, use: FileUse, place: str) -> str:
+        match use.meaning:
+            case Meaning.SCRIPT:
+                self.needs_script_variable = True
+                return f'__import__("os").environ["{SCRIPT_VARIABLE}"]'
+            case Meaning.IN_PLACE:
+                return self._fixed_source(use)
+            case Meaning.UNPACKED if (unpacked := self._unpacked(use.module)) != place:
+                return f"__file__[:-{len(place)}] + {_literal(unpacked)}"
+        return ""
+
+    # ---- data ----
+
+    def _unpacked(self, module: Module) -> str:
+        return self._below_folder(self.cargo.roots.of(module), module.source.file)
+
+    def _below_folder(self, root: Root, place: str) -> str:
+        """If some data lies above its import root, the root lies that much deeper in the unpack folder."""
+        levels = max((other.split("/").count("..") for other in self.data.files.get(root, ())), default=0)
+        above = ["_jod_data", *root.folder.parts[-levels:]] if levels and root.folder else []
+        return posixpath.normpath("/".join([*above, place]))
+
+    def _data(self) -> Iterator[Carried]:
+        for root, found in self.data.files.items():
+            files = {self._below_folder(root, place): self._read(file) for place, file in found.items()}
+            modules = (use.module for use in self.data.file_uses if use.meaning is Meaning.UNPACKED)
+            for module in (module for module in modules if self.cargo.roots.of(module) is root):
+                folder = posixpath.dirname(self._unpacked(module))
+                if folder and not any(place.startswith(f"{folder}/") for place in (*files, *self._package_folders())):
+                    files[f"{folder}/.keep"] = b""  # a path with `..` in it leads nowhere without the folder
+            yield Carried("data", files, False, "the code reads it")
+
+    def _package_folders(self) -> list[str]:
+        return [package.name.replace(".", "/") + "/" for package in self.cargo.packages]
+
+    def _read(self, file: File) -> bytes:
+        """The contents of one of the user's files, which must hold no credential unless `--include` names it."""
+        from jodpy.source.secrets import find_secrets
+
+        data = file.read()
+        self.held += file.held(data)
+        if file.is_code or file.place.endswith(_COMPILED):
+            return data
+        self._own_data.append(file.place)
+        is_exempt = self.data.plan.in_place or any(file == named for _, named in self.data.included)
+        if not is_exempt and (secrets := find_secrets(data.decode(errors="replace"))):
+            self.refusals.append(
+                Refusal(
+                    f"this looks like {secrets[0].label}, and the file would travel in the script",
+                    "If it may, name the file with `--include`. If not, move it out of the package, or use `--beside`.",
+                    f"{file.place}:{secrets[0].line}",
+                )
+            )
+        return data
+
+
+def _relocated(place: str, package: Package, name: str) -> str:
+    """Where a file of a package lies when the package is imported as `name`."""
+    return "/".join([*name.split("."), *place.split("/")[package.name.count(".") + 1 :]])
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
