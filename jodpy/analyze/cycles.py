@@ -28,8 +28,11 @@ class _Step(NamedTuple):
 
 def imported_by(unit: Unit) -> list[Unit]:
     """The modules that a unit names in its load-time imports, without the packages above them."""
-    loads = (statement.loads.get(found) for statement in _running(unit) for found in statement.part.imports)
-    return list(dict.fromkeys(units[-1] for units in loads if units and units[-1] is not unit))
+    loads = (
+        (found, statement.loads.get(found, [])) for statement in _running(unit) for found in statement.part.imports
+    )
+    named = (units[-1] for found, units in loads if len(units) > found.module.count("."))
+    return [module for module in dict.fromkeys(named) if module is not unit]
 
 
 def loaded_by(unit: Unit, surely: bool = False) -> list[Unit]:

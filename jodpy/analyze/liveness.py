@@ -26,11 +26,11 @@ def live_words(tests: Tests) -> set[Symbol]:
 
 
 def _is_spelled_elsewhere(code: Codebase, word: Symbol) -> bool:
-    """Whether another module has the name as a string or as some object's attribute, which a loader may be after."""
+    """Whether other code has the name as a string or as some object's attribute, which a loader may be after."""
     return any(
         all(use.ref.chain[use.links - 1] != word.name for use in code.uses(statement))
         for statement in code.mentions(word.name)
-        if statement.unit is not word.unit and statement.part.kind != "import"
+        if statement not in word.binders and statement.part.kind != "import"
     )
 
 

@@ -1,13 +1,17 @@
 """Who calls a method. A caller is sure if the class of the object is known, and otherwise only possible."""
 
 import ast
+from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from jodpy.program.codebase import Codebase
-from jodpy.program.graph import Namespace, Statement, Symbol
+from jodpy.program.graph import Namespace, Statement, Symbol, Use
 from jodpy.program.methods import StoredMethod
 from jodpy.source.guards import dotted_name, last_name
+from jodpy.source.model import Method
+from jodpy.store.modules import Module
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _ADD_NO_METHODS = {"builtins.object", "abc.ABC", "abc.ABCMeta", "typing.Generic", "typing.Protocol"}
@@ -32,6 +36,10 @@ class MethodCalls:
     def __init__(self, code: Codebase) -> None:
         self.code = code
         self._attributes: dict[Statement, list[ast.AST]] = {}
+        self._sure: dict[Statement, list[tuple[int, StoredMethod]]] = {}
+        self._orders: dict[Symbol, list[Symbol | None]] = {}
+        self._uses: dict[Statement, dict[int, list[Use]]] = {}
+        self._spans, self._by_name = cache(_method_spans), cache(_methods_by_name)
 
     def callers(self, wanted: StoredMethod) -> Iterator[Site]:
         name = wanted.method.name.rpartition(".")[2]
@@ -47,14 +55,17 @@ class MethodCalls:
                 elif not receiver.is_exact and (found is None or receiver.word in ancestors[1:]):
                     yield Site(statement, offset, False)  # a mixin's call, or one that `wanted` overrides
 
+    def sure_calls(self, statement: Statement) -> list[tuple[int, StoredMethod]]:
+        """Each method that a statement surely names, after the offset at which its name ends."""
+        if statement not in self._sure:
+            receivers = ((node, self._receiver(statement, node)) for node in self._attributes_in(statement))
+            found = ((node, self._look_up(receiver, _attribute_name(node))) for node, receiver in receivers if receiver)
+            self._sure[statement] = [(_end_of_name(statement, node), method) for node, method in found if method]
+        return self._sure[statement]
+
     def callees(self, caller: StoredMethod) -> list[StoredMethod]:
-        """The methods that one surely calls."""
-        statement, found = self.statement_of(caller), []
-        for node in self._attributes_in(statement):
-            if self.method_at(statement, statement.syntax.span(node)[0]) == caller:
-                receiver = self._receiver(statement, node)
-                found.append(receiver and self._look_up(receiver, _attribute_name(node)))
-        return [method for method in found if method]
+        calls = self.sure_calls(self.statement_of(caller))
+        return [method for offset, method in calls if any(start <= offset <= end for start, end in caller.method.spans)]
 
     def statement_of(self, method: StoredMethod) -> Statement:
         return self.code.unit(method.module).by_number[method.method.part]
@@ -62,8 +73,9 @@ class MethodCalls:
     def method_at(self, statement: Statement, offset: int) -> StoredMethod | None:
         module = statement.unit.module
         assert module
-        around = (method for method in module.methods if any(start <= offset < end for start, end in method.spans))
-        return next((StoredMethod(module, method) for method in around), None)
+        spans = self._spans(module)
+        _, end, method = spans[bisect_right(spans, offset, key=lambda span: span[0]) - 1]
+        return StoredMethod(module, method) if method and offset < end else None
 
     def _attributes_in(self, statement: Statement) -> list[ast.AST]:
         if statement not in self._attributes:
@@ -71,10 +83,19 @@ class MethodCalls:
             self._attributes[statement] = sorted(found, key=lambda node: statement.syntax.span(node)[1])
         return self._attributes[statement]
 
+    def _uses_at(self, statement: Statement, node: ast.AST) -> list[Use]:
+        """The references that start where `node` does."""
+        if statement not in self._uses:
+            by_start = self._uses[statement] = {}
+            for use in self.code.uses(statement):
+                by_start.setdefault(use.ref.spans[0], []).append(use)
+        return self._uses[statement].get(statement.syntax.span(node)[0], [])
+
     # ---- receivers ----
 
     def _receiver(self, statement: Statement, node: ast.AST) -> _Receiver | None:
-        owner = node.value if isinstance(node, ast.Attribute) else getattr(node, "args")[0]  # noqa: B009
+        assert isinstance(node, ast.Attribute | ast.Call)
+        owner = node.value if isinstance(node, ast.Attribute) else node.args[0]
         match owner:
             case ast.Call(func=ast.Name(id="super")):
                 own = self._own_class(statement, node, None)
@@ -107,10 +128,8 @@ class MethodCalls:
     def _named_class(self, statement: Statement, node: ast.expr) -> _Receiver | None:
         """As in `Client.fetch` and `Client().fetch`."""
         dotted = dotted_name(node).split(".")
-        start, end = statement.syntax.span(node)
-        for use in self.code.uses(statement):
-            sources = self.code.sources(use.symbol)
-            is_here = start <= use.span[0] < end and list(use.ref.chain[: len(dotted)]) == dotted
+        for use in self._uses_at(statement, node):
+            sources, is_here = self.code.sources(use.symbol), list(use.ref.chain[: len(dotted)]) == dotted
             if is_here and len(sources) == 1 and self._is_class(sources[0]) and len(dotted) >= use.links:
                 inner = "".join(f"{name}." for name in dotted[use.links :])
                 if not inner or self._has_member(sources[0], inner):
@@ -127,33 +146,50 @@ class MethodCalls:
 
     def _is_of_a_module(self, statement: Statement, node: ast.AST) -> bool:
         """As in `requests.get`, or `helpers.get` where that is a stored module."""
-        start, end = statement.syntax.span(node)
-        for use in (use for use in self.code.uses(statement) if use.span[0] == start and end in use.ref.spans[1::2]):
-            if use.span[1] >= end or isinstance(use.symbol, Namespace) or self.code.resolver.outside_name(use):
-                return True
-        return False
+        end = statement.syntax.span(node)[1]
+        return any(
+            use.span[1] >= end or isinstance(use.symbol, Namespace) or self.code.resolver.outside_name(use)
+            for use in self._uses_at(statement, node)
+            if end in use.ref.spans[1::2]
+        )
 
     # ---- inheritance ----
 
     def _look_up(self, receiver: _Receiver, name: str) -> StoredMethod | None:
         """The method that Python would find first. None if there is none, or if a library's class comes before it."""
-        for word in self._resolution_order(receiver.word, ())[receiver.is_super :]:
+        for word in self._resolution_order(receiver.word)[receiver.is_super :]:
             if word is None or word.unit.module is None:
                 return None
-            for method in word.unit.module.methods:
-                if method.name == f"{word.name}.{receiver.inner}{name}":
-                    return StoredMethod(word.unit.module, method)
+            if method := self._by_name(word.unit.module).get(f"{word.name}.{receiver.inner}{name}"):
+                return StoredMethod(word.unit.module, method)
         return None
 
-    def _resolution_order(self, word: Symbol, below: tuple[Symbol, ...]) -> list[Symbol | None]:
+    def _resolution_order(self, word: Symbol) -> list[Symbol | None]:
         """Depth first, keeping the last place of a shared base, which is Python's order for all but odd hierarchies."""
-        order: list[Symbol | None] = [word]
-        for use in self.code.bases(word):
-            if use.before.rstrip().endswith("=") or self.code.resolver.outside_name(use) in _ADD_NO_METHODS:
-                continue
-            bases = [base for base in self.code.sources(use.symbol) if base not in (word, *below)]
-            order += self._resolution_order(bases[0], (word, *below)) if bases else [None]
-        return [base for place, base in enumerate(order) if base is None or base not in order[place + 1 :]]
+        if word not in self._orders:
+            order = self._orders[word] = [word]  # also the answer if it is its own base, as in `class A(A)`
+            for use in self.code.bases(word):
+                if (
+                    not use.before.rstrip().endswith("=")
+                    and self.code.resolver.outside_name(use) not in _ADD_NO_METHODS
+                ):
+                    bases = [base for base in self.code.sources(use.symbol) if base is not word]
+                    order = [*order, *(self._resolution_order(bases[0]) if bases else [None])]
+            self._orders[word] = [base for at, base in enumerate(order) if not base or base not in order[at + 1 :]]
+        return self._orders[word]
+
+
+def _method_spans(module: Module) -> list[tuple[int, int, Method | None]]:
+    spans = [(start, end, method) for method in module.methods for start, end in method.spans]
+    return [(-1, 0, None), *sorted(spans, key=lambda span: span[0])]
+
+
+def _methods_by_name(module: Module) -> dict[str, Method]:
+    return {method.name: method for method in module.methods}
+
+
+def _end_of_name(statement: Statement, node: ast.AST) -> int:
+    return statement.syntax.span(node.args[1])[1] - 1 if isinstance(node, ast.Call) else statement.syntax.span(node)[1]
 
 
 def _attribute_name(node: ast.AST) -> str:

@@ -62,7 +62,7 @@ class Reach:
             return []
         if modules.is_exact or not names.is_any or self.cautious:
             return self.matching(self.units_of(reflection), names)
-        if reflection.kind in (Kind.IMPORT, Kind.DOTTED_NAME):
+        if reflection.kind in (Kind.IMPORT, Kind.DOTTED_NAME, Kind.MODULE_OBJECT):
             self.loaders.setdefault(modules, reflection)
         return self.plug_in_words(reflection.units)
 

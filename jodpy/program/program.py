@@ -16,7 +16,6 @@ class Program:
         self.resolver, self.loader, self.path = resolver, resolver.loader, resolver.loader.path
         self._chains: dict[Symbol, list[Symbol]] = {}
         self._sources: dict[Symbol, list[Symbol]] = {}
-        self._maybe_modules: dict[Symbol, list[Unit]] = {}
         self._named: dict[Statement, list[Symbol]] = {}
         self._reflections: dict[Statement, list[Reflection]] = {}
 
@@ -102,10 +101,7 @@ class Program:
         """What `engine.load` may be, where `engine` is a stored module only at times, as after `except ImportError`."""
         if len(use.ref.chain) == use.links or isinstance(use.symbol, Namespace):
             return []
-        if use.symbol not in self._maybe_modules:
-            targets = (target for name in self.chain(use.symbol) for target in self.targets(name))
-            self._maybe_modules[use.symbol] = [target for target in targets if isinstance(target, Unit)]
-        modules = self._maybe_modules[use.symbol]
+        modules = self.resolver.possible_modules(use.symbol)
         for attribute in use.rest:
             members = [self.resolver.member(module, attribute) for module in modules]
             modules = [member for member in members if isinstance(member, Unit)]

@@ -7,17 +7,17 @@ that has such a place is parsed, to read the arguments. What cannot be read is t
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
-from jodpy.program import reflective, stdlib
+from jodpy.program import evaluated, reflective, stdlib
 from jodpy.program.access import Access, AccessReader
 from jodpy.program.graph import Namespace, Statement, Symbol, Unit, Use
 from jodpy.program.patterns import ANY, NONE, WILDCARD, Pattern, filled_in
 from jodpy.program.reflective import Kind
 from jodpy.program.resolve import Resolver
-from jodpy.source.model import DELETE, IN_TEMPLATE, LATE, LAZY, LOCAL, READ, STORE, WEAK, Clue
-from jodpy.source.strings import UNKNOWN, dotted_name_in, templates
+from jodpy.source.model import DELETE, EVALUATING_METHODS, IN_TEMPLATE, LATE, LAZY, LOCAL, READ, STORE, WEAK, Clue
+from jodpy.source.strings import dotted_name_in, templates
 
 __all__ = ["Kind", "Reflection", "modules_matching", "reflections_in"]
 
@@ -28,8 +28,6 @@ _GIVES_A_MODULE = ("importlib.import_module", "builtins.__import__", "importlib.
 _TAKES_A_MODULE_NAME = ("importlib.util.find_spec", "runpy.run_module", "importlib.reload")
 _TAKES_A_DOTTED_NAME = ("pkgutil.resolve_name", "pydoc.locate")
 _LOOKS_FURTHER = {"eval", "exec", "globals", "locals", "vars", "dir", "__import__", "import"}
-_IDENTIFIER = re.compile(r"[^\W\d]\w*")
-_PANDAS_VARIABLE = re.compile(r"@\s*([^\W\d]\w*)")
 
 
 class Reflection(NamedTuple):
@@ -124,13 +122,21 @@ class _Reader:
             yield Reflection(Kind.SOURCE_TEXT, self.statement, use.span, use.ref.chain[0], use)
         if isinstance(symbol, Namespace):
             if not use.rest or use.rest[0] in ("__dict__", "__class__"):
-                found = Reflection(Kind.MODULE_OBJECT, self.statement, use.span, symbol.unit.name, use)
-                yield self._in_unit(found, symbol.unit, self.access.of_module(self.statement.syntax.path_to(*use.span)))
+                yield from self._module_object(use, symbol.unit)
         elif symbol.name in stdlib.MODULE_PATHS or (symbol.name == "__annotations__" and not symbol.is_defined):
             yield from self._of_module_attribute(use)
         elif use.ref.flags & READ or len(use.ref.chain) > 1:
+            for module in self.resolver.possible_modules(symbol) if len(use.ref.chain) == use.links else ():
+                yield from (found for found in self._module_object(use, module) if found.names != NONE)
             for dotted in self.resolver.outside_names(symbol):
                 yield from self._of_outside_name(use, ".".join([dotted, *use.ref.chain[use.links :]]))
+
+    def _module_object(self, use: Use, module: Unit) -> Iterator[Reflection]:
+        found = Reflection(Kind.MODULE_OBJECT, self.statement, use.span, module.name, use)
+        access = self.access.of_module(self.statement.syntax.path_to(*use.span))
+        yield self._in_unit(found, module, access)
+        if access.key and any(map(access.names.matches, module.children)):  # it may give a submodule
+            yield found._replace(modules=ANY, names=ANY)
 
     def _of_module_attribute(self, use: Use) -> Iterator[Reflection]:
         name, unit = use.symbol.name, use.symbol.unit
@@ -142,6 +148,12 @@ class _Reader:
         listed, kind = reflective.listed_prefix(dotted)
         if dotted.startswith("builtins.") and use.rest and use.ref.flags & (STORE | DELETE):
             kind = Kind.BUILTINS
+        if (
+            dotted.startswith("duckdb.")
+            and not use.rest
+            and (method := dotted.rpartition(".")[2]) in EVALUATING_METHODS
+        ):
+            yield from self._query(Reflection(Kind.CALLER_NAMES, self.statement, (use.span[0], use.ref.after), method))
         if kind is None and dotted not in ("sys", "builtins"):
             return
         found = Reflection(kind or Kind.MODULE_TABLE, self.statement, (use.span[0], use.ref.spans[-1]), dotted, use)
@@ -181,7 +193,8 @@ class _Reader:
         ref = use.ref
         if found.what != "builtins.globals":
             at_top_level = not ref.flags & LATE and not self.statement.detail.scopes[ref.scope].is_class
-            if not (at_top_level and use.is_called and not use.arguments()):
+            sees_scope = not use.arguments() if use.is_called else found.what == "builtins.locals"
+            if not (at_top_level and sees_scope):
                 return
         access = Access(ANY) if found.what == "builtins.dir" else self.access.of_dict(self._call(use)[1])
         if access.names != NONE:
@@ -190,8 +203,8 @@ class _Reader:
     def _evaluation(self, use: Use, found: Reflection) -> Iterator[Reflection]:
         call, is_exec = self._call(use)[0], found.what == "builtins.exec"
         code, *namespaces = call.args if call and call.args else [None]
-        names = _identifiers(templates(code))
-        if not _is_whole(templates(code)) or any(map(names.matches, _LOOKS_FURTHER)):
+        names = evaluated.identifiers(templates(code))
+        if not evaluated.is_written_out(code) or any(map(names.matches, _LOOKS_FURTHER)):
             names = ANY
             if is_exec:
                 yield found._replace(kind=Kind.IMPORT, modules=ANY, names=ANY)
@@ -203,15 +216,17 @@ class _Reader:
 
     def _caller_names(self, use: Use, found: Reflection, listed: str) -> Iterator[Reflection]:
         call = self._call(use)[0]
-        arguments = [*call.args, *(keyword.value for keyword in call.keywords)] if call else []
+        arguments = _arguments(call) if call else []
         if listed in reflective.TAKES_ALL_GLOBALS or not call:
             access = Access(ANY, reflective.TAKES_ALL_GLOBALS.get(listed, False))
         elif listed in reflective.SEARCHES_GLOBALS:
             access = Access(NONE if call.args and not isinstance(call.args[0], ast.Constant) else ANY)
         else:
             code = [argument for argument in arguments[:1] if not self._is_definition(argument)]
-            is_whole = all(_is_whole(templates(argument)) for argument in code)
-            access = Access(_identifiers([text for node in arguments for text in templates(node)]) if is_whole else ANY)
+            is_whole = all(map(evaluated.is_written_out, code))
+            access = Access(
+                evaluated.identifiers([text for node in arguments for text in templates(node)]) if is_whole else ANY
+            )
         if access.names != NONE:
             reads_main = listed.partition(".")[0] in ("unittest", "doctest", "timeit", "cProfile", "profile", "pdb")
             main = self.resolver.loader.entry if reads_main else None
@@ -245,6 +260,8 @@ class _Reader:
         if found.what not in _GIVES_A_MODULE:
             return found
         access = self.access.of_module(path)
+        if reflective.may_reflect(found.modules, access.names):  # as in `__import__("sys").modules`
+            return found._replace(modules=ANY, names=ANY, may_write=True)
         if found.what.endswith("__import__") and access.names != NONE:  # it may give the top package instead
             packages = [package for unit in found.units for package in self.resolver.loader.packages_of(unit)]
             found = found._replace(units=list(dict.fromkeys([*packages, *found.units])))
@@ -362,59 +379,15 @@ class _Reader:
         return any(self.resolver.outside_name(use) == "logging.getLogger" for use in getters)
 
     def _query(self, found: Reflection) -> Iterator[Reflection]:
-        """pandas takes `@name` from the caller, statsmodels a formula's names, and DuckDB a query's tables."""
-        method, is_imported = found.what, self.resolver.is_imported
-        for_pandas = method in ("query", "eval")
-        for_duckdb = method not in ("eval", "from_formula") and is_imported("duckdb")
-        if not (for_pandas or for_duckdb or method == "from_formula"):
+        """A call such as `frame.query(text)`, whose span `found` has."""
+        if not evaluated.may_evaluate(self.resolver, found.what):
             return
         call = next(iter(self.statement.syntax.path_to(*found.span)), None)
-        arguments = [*call.args, *(word.value for word in call.keywords)] if isinstance(call, ast.Call) else [None]
-        if not arguments or (arguments[0] and self._is_definition(arguments[0])):
-            return
-        is_whole = _is_whole(texts := templates(arguments[0]))
-        texts = texts if is_whole else _strings_in(self.own)
-        names = [name for text in texts for name in _PANDAS_VARIABLE.findall(text)] if for_pandas else []
-        if for_pandas and not is_whole and is_imported("pandas"):
-            constants = (statement.part for statement in self.own.statements if statement.part.kind == "statement")
-            names += [name for part in constants if not part.active for name in part.binds]
-        if for_duckdb:
-            written = {name.lower() for name in _identifiers(texts).globs}  # SQL ignores case
-            names += [name for name in self._data_names if name.lower() in written or not is_whole]
-        if method == "from_formula":
-            names += _identifiers(texts).globs
-        if names := [name for name in names if self.resolver.symbol(self.own, name).is_defined or self.own.is_loose]:
-            yield self._in_unit(found, self.own, Access(Pattern.of(names)))
-
-    @cached_property
-    def _data_names(self) -> list[str]:
-        """The module's globals that may hold a data frame: those that are made by more than the standard library."""
-        symbols = (self.resolver.symbol(self.own, name) for name in self.resolver.names_of(self.own))
-        return [symbol.name for symbol in symbols if self._may_be_data(self.resolver.origin(symbol))]
-
-    def _may_be_data(self, origin: object) -> bool:
-        if not isinstance(origin, Symbol):
-            return False
-        makers = [maker for maker in origin.binders if isinstance(maker, Statement) and maker.part.active]
-        inputs = (
-            self.resolver.outside_name(use)
-            for maker in makers
-            if maker.part.kind not in ("function", "class")
-            for use in self.resolver.uses(maker)
-            if use.reads and not use.symbol.constant
-        )
-        return bool(origin.late_binders) or any(not stdlib.is_standard(dotted) for dotted in inputs)
+        arguments = _arguments(call) if isinstance(call, ast.Call) else [None]
+        if arguments and not (arguments[0] and self._is_definition(arguments[0])):
+            names = evaluated.names_in_query(self.resolver, self.own, found.what, arguments[0])
+            yield from [self._in_unit(found, self.own, Access(names))] if names != NONE else []
 
 
-@lru_cache(maxsize=8)
-def _strings_in(unit: Unit) -> list[str]:
-    nodes = (node for statement in unit.statements for node in ast.walk(statement.syntax.root))
-    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-
-
-def _is_whole(texts: Sequence[str]) -> bool:
-    return not any(UNKNOWN in text for text in texts)
-
-
-def _identifiers(texts: Sequence[str]) -> Pattern:
-    return Pattern.of(name for text in texts for name in _IDENTIFIER.findall(text))
+def _arguments(call: ast.Call) -> Sequence[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]

@@ -3,6 +3,8 @@
 from enum import Enum
 from functools import cache
 
+from jodpy.program.patterns import Pattern
+
 
 class Kind(Enum):
     GLOBALS = "its module's globals"  # globals(); locals(), vars() and dir() at the top level
@@ -63,7 +65,7 @@ TAKES_ALL_GLOBALS = {"enum.global_enum": True, "polars.SQLContext": False}  # an
 FINDS_MODULES = frozenset(
     """importlib pkgutil runpy imp zipimport __import__ locate PackageLoader pkg_resources importlib_resources
     importorskip sys modules meta_path path_hooks getmodule
-    __main__ exec __globals__ f_globals f_locals""".split()
+    __main__ exec __globals__ f_globals f_locals getattr vars __dict__""".split()
 )
 
 _KINDS = {name: kind for kind, names in _BY_NAME.items() for name in names.split()}
@@ -91,3 +93,11 @@ def listed_prefix(dotted: str) -> tuple[str, Kind | None]:
 def holds_reflection(module: str) -> bool:
     """Whether an outside module has reflective members, which code may reach once it holds the module as a value."""
     return module in ("sys", "builtins") or listed_prefix(module)[1] is not None
+
+
+def may_reflect(modules: Pattern, members: Pattern) -> bool:
+    """Whether one of these members of one of these outside modules may be reflective."""
+    holders = filter(holds_reflection, modules.globs)
+    return any(
+        not members.is_exact or listed_prefix(f"{module}.{name}")[1] for module in holders for name in members.globs
+    )

@@ -38,6 +38,7 @@ class Resolver:
         self._locals: dict[tuple[Statement, int, str], Symbol] = {}
         self._targets: dict[Binding, Target] = {}
         self._modules: dict[Symbol, Unit | None] = {}
+        self._possible_modules: dict[Symbol, list[Unit]] = {}
         self._outside: dict[Symbol, list[str]] = {}
         self._packages: set[str] = set()  # what the first `_units_seen` loaded units import
         self._units_seen = 0
@@ -280,6 +281,17 @@ class Resolver:
                 elif isinstance(target, Symbol):
                     names += self.outside_names(target)
         return self._outside[symbol]
+
+    def possible_modules(self, symbol: Symbol) -> list[Unit]:
+        """The stored modules that a name may stand for, such as `engine` after `except ImportError: engine = None`."""
+        if symbol not in self._possible_modules:
+            modules = self._possible_modules[symbol] = []
+            for target in self.targets(symbol):
+                if isinstance(target, Unit):
+                    modules.append(target)
+                elif isinstance(target, Symbol):
+                    modules += self.possible_modules(target)
+        return self._possible_modules[symbol]
 
     def targets(self, symbol: Symbol) -> list[Target]:
         """What the imports that bind a name give, those inside functions included."""

@@ -65,6 +65,18 @@ CASES = {
         "CALLER_NAMES app.main sales"
     ],
     "import pandas\nsales = pandas.DataFrame()\ndef f(c): return c.execute('select * from sales')": [],
+    "from duckdb import sql\nimport pandas\nsales = pandas.DataFrame()\nsql('from sales')": [
+        "CALLER_NAMES app.main sales"
+    ],
+    "try: from . import rules\nexcept ImportError: rules = None\nif rules: getattr(rules, 'a')": [
+        "MODULE_OBJECT app.rules a"
+    ],
+    "import app.readers.csv\ndef f(k): return getattr(app.readers, k).read": [
+        "MODULE_OBJECT app.readers *",
+        "MODULE_OBJECT * *",
+    ],
+    "__import__('sys').modules, __import__('sys').argv": ["IMPORT * * writes", "IMPORT argv"],
+    "names = locals": ["GLOBALS app.main * writes"],
     "import unittest\nunittest.main()": ["CALLER_NAMES app.main *"],
     "import builtins\nbuiltins.say = print": ["BUILTINS say writes"],
     "import warnings\nwarnings.filterwarnings('ignore', module=r'app\\.rules')": ["MODULE_NAME app.rules"],

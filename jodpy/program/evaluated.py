@@ -1,0 +1,70 @@
+"""Which of its caller's globals a library may look up as it evaluates a string."""
+
+import ast
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from jodpy.program import stdlib
+from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.patterns import Pattern
+from jodpy.program.resolve import Resolver
+from jodpy.source.strings import UNKNOWN, templates
+
+_IDENTIFIER = re.compile(r"[^\W\d]\w*")
+_PANDAS_VARIABLE = re.compile(r"@\s*([^\W\d]\w*)")
+
+
+def is_written_out(code: ast.AST | None) -> bool:
+    return not any(UNKNOWN in text for text in templates(code))
+
+
+def identifiers(texts: Sequence[str]) -> Pattern:
+    return Pattern.of(name for text in texts for name in _IDENTIFIER.findall(text))
+
+
+def may_evaluate(resolver: Resolver, method: str) -> bool:
+    """Whether a method of this name may be that of a library which reads its caller's names."""
+    return method in ("query", "eval", "from_formula") or resolver.is_imported("duckdb")
+
+
+def names_in_query(resolver: Resolver, caller: Unit, method: str, query: ast.AST | None) -> Pattern:
+    """pandas takes `@name` from the caller, statsmodels a formula's names, and DuckDB a query's tables.
+
+    A query that is not written out in the call may be any string of the module, or may come from elsewhere.
+    """
+    is_known = is_written_out(query)
+    texts = templates(query) if is_known else _strings_in(caller)
+    names = list(identifiers(texts).globs) if method == "from_formula" else []
+    if method in ("query", "eval"):
+        names += (name for text in texts for name in _PANDAS_VARIABLE.findall(text))
+        if not is_known and resolver.is_imported("pandas"):
+            constants = (statement.part for statement in caller.statements if statement.part.kind == "statement")
+            names += (name for part in constants if not part.active for name in part.binds)
+    if method not in ("eval", "from_formula") and resolver.is_imported("duckdb"):
+        written = {name.lower() for name in identifiers(texts).globs}  # SQL ignores case
+        tables = (name for name in resolver.names_of(caller) if name.lower() in written or not is_known)
+        names += (name for name in tables if _may_be_a_frame(resolver, resolver.symbol(caller, name)))
+    return Pattern.of(name for name in names if resolver.symbol(caller, name).is_defined or caller.is_loose)
+
+
+@lru_cache(maxsize=1)  # a module's statements are mostly read in a row
+def _strings_in(unit: Unit) -> list[str]:
+    nodes = (node for statement in unit.statements for node in ast.walk(statement.syntax.root))
+    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+
+
+def _may_be_a_frame(resolver: Resolver, symbol: Symbol) -> bool:
+    """Whether it is a noun that is made by more than literals and the standard library."""
+    origin = resolver.origin(symbol)
+    if not isinstance(origin, Symbol):
+        return False
+    makers = [maker for maker in origin.binders if isinstance(maker, Statement) and maker.part.active]
+    inputs = (
+        resolver.outside_name(use)
+        for maker in makers
+        if maker.part.kind not in ("function", "class")
+        for use in resolver.uses(maker)
+        if use.reads and not use.symbol.constant
+    )
+    return bool(origin.late_binders) or any(not stdlib.is_standard(dotted) for dotted in inputs)
