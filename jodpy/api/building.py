@@ -61,12 +61,16 @@ def mls(
     An `out` that ends in `.pyz` or `.zip` also holds the needed distributions of the environment `python`.
     `define` holds NOUN=VALUE texts. With `check` nothing is written, and it is an error if `out`
     is not what would be. `stored` builds even if a file was edited after its put, and `force`
-    replaces a file that jodpy did not write or that was edited.
+    replaces a file that jodpy did not write or that was edited. `save` names a new target for `jod build`.
     """
     if out is None and (check or save):
         raise UsageError(f"{'--check' if check else '--save'} needs the script's file", "Name it with `-o FILE`.")
     if define:
         _check_passwords(define, save)
+    if save and out:
+        from jodpy.api.projects import require_savable
+
+        require_savable(save, out)
     file, changed = None if out is None else Path(out), False
     recipe = Recipe(
         names, main, define, external, require, minimized, carry, include, beside, declare, os.fspath(python)
@@ -74,11 +78,18 @@ def mls(
     with DictionaryPath() as path:
         output = Output(build(path, recipe, stored), file)
         text, words, notes = output.text, [word.full_name for word in output.script.words], output.notes
+        notes = getattr(output.script, "gone", []) + ([] if check else notes)
     if file and check and (difference := _compare(file, output))[0] != "fresh":
         raise NotFresh(file, *difference)
     if file and not check:
         changed = _write(file, output, force)
-        path.home.remember_script(file.resolve(), [dictionary.name for dictionary in path.chosen], _absolute(python))
+        path.home.remember_script(
+            file.resolve(), [dictionary.name for dictionary in path.chosen], absolute_python(python)
+        )
+    if save:
+        from jodpy.api.projects import save_script
+
+        save_script(save, out=out, **recipe._asdict())
     return Built(text, words, notes, file.stat().st_size if file and file.is_file() else len(output.data), changed)
 
 
@@ -108,7 +119,7 @@ def build(path: DictionaryPath, recipe: Recipe, stored: bool) -> Script:
     return link(plan_for(path, recipe), stored)
 
 
-def _absolute(python: str | os.PathLike[str]) -> str:
+def absolute_python(python: str | os.PathLike[str]) -> str:
     """`--python` as it can be given from any folder. A command's name stays as it is."""
     return os.path.abspath(python) if os.path.exists(python) else os.fspath(python)
 

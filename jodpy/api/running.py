@@ -1,7 +1,7 @@
 """`run`: link something and run it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from jodpy.link.forms.environment import own
 from jodpy.link.forms.requirements import environment_of, file_of
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
+from jodpy.program.graph import Unit
 from jodpy.runner import execute, guest, jobs
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
@@ -27,11 +28,13 @@ def run(
     python: str | os.PathLike[str] = "",
     stored: bool = False,
     restore: bool = True,
+    notify: Callable[[Sequence[str]], None] = lambda notes: None,
 ) -> int:
     """Run a function, module, group or job file as its script would run. Returns the exit status.
 
     It runs in the environment `python`, else the project's, else the active one, else in this process.
     There, afterwards, `__main__`, `sys.argv` and `sys.path` are put back, if `restore`.
+    Before it starts, `notify` is given notes on files that are gone.
     """
     with ExitStack() as stack:
         # The dictionaries are closed again before any stored code runs, so that it keeps no writer waiting.
@@ -45,10 +48,12 @@ def run(
             else:
                 plan = _plan(path, recipe)
             plan.in_place = True
-            program, file = execute.program_of(link(plan, stored, metadata=False)), _entry_file(plan, name)
+            script = link(plan, stored, metadata=False)
+            program, file = execute.program_of(script, _traceback_name), _entry_file(plan, name)
             # Shipped words, and the job files that they run, need the libraries that were installed with jodpy.
             is_shipped = runner.dictionary.shipped if runner else _is_shipped(plan)
             environment = own() if is_shipped and not python else environment_of(path, os.fspath(python))
+        notify(getattr(script, "gone", []))
         if environment.is_own:
             return guest.run_as_main(program, file, [name, *arguments], restore)
         return execute.run_in(environment, program, file, [name, *arguments])
@@ -81,6 +86,13 @@ def _plan(path: DictionaryPath, recipe: Recipe) -> Plan:
             f"group {found.name} has no entry point", f"Give it one with `jod grp {found.name} --main NAME`."
         )
     return plan
+
+
+def _traceback_name(unit: Unit) -> str:
+    """A file that was just read is named by its path. A stored module may differ from its file."""
+    assert unit.module
+    is_unstored = unit.module.dictionary and unit.module.dictionary.file.name == ":memory:"
+    return str(file_of(unit.module)) if is_unstored else execute.file_name(unit)
 
 
 def _entry_file(plan: Plan, name: str) -> str:

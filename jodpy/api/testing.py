@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import IO, NamedTuple
 
-from jodpy.analyze.codebase import Codebase
-from jodpy.analyze.scope import scope_of
+from jodpy.analyze.named import named_by
 from jodpy.analyze.tests import StoredTest, Tests
 from jodpy.errors import JodError
 from jodpy.link.forms.environment import own
 from jodpy.link.forms.requirements import environment_of
 from jodpy.link.recipe import Recipe
+from jodpy.program.codebase import Codebase
 from jodpy.runner import testing
 from jodpy.runner.suite import Suite
 from jodpy.runner.testing import Bundle, Result
@@ -79,7 +79,7 @@ def _choose(
     path: DictionaryPath, names: Sequence[str], affected: Sequence[str]
 ) -> tuple[Tests, list[StoredTest], list[Found]]:
     """All the tests, those to run, and the texts whose cases run."""
-    scope, changed = scope_of(path, names), scope_of(path, affected) if affected else None
+    scope, changed = named_by(path, names), named_by(path, affected) if affected else None
     holders = scope.holders(path) + (changed.holders(path) if changed else [])
     tests = Tests(Codebase(path, dict.fromkeys(holders)))
     chosen = testing.chosen_tests(tests, scope)

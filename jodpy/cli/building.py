@@ -63,6 +63,7 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
         declare: Declare = None,
         python: Python = "",
         check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if FILE is not up to date.")] = False,
+        save: Annotated[str, typer.Option("--save", metavar="NAME", help="Add it to what `jod build` builds.")] = "",
         stored: Stored = False,
         force: Force = False,
         json: Json = False,
@@ -84,10 +85,11 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
             force=force,
             check=check,
             minimized=minimized,
+            save=save,
         )
         if json:
             return output.as_json(built)
-        output.notes(() if check else built.notes)
+        output.notes(built.notes)
         if out is None:
             return output.source(built.text.encode())
         size = f"{output.count(len(built.words), 'word')}, {output.count(built.size, 'byte')}"

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 import jodpy
+from jodpy.cli import output
 from jodpy.cli.building import Carry, Declare, Include, Python
 from jodpy.cli.options import (
     Define,
@@ -40,5 +41,6 @@ def run(
         python=python,
         stored=stored,
         restore=False,
+        notify=output.notes,
     )
     raise typer.Exit(status)

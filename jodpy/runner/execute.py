@@ -2,7 +2,7 @@
 
 import sys
 import types
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import IO, Any
 
@@ -15,11 +15,12 @@ from jodpy.runner import guest
 _serial = count(1)
 
 
-def program_of(script: Script) -> guest.Program:
+def program_of(script: Script, name_of: Callable[[Unit], str] | None = None) -> guest.Program:
+    """`name_of` says how tracebacks name a module, if not as `file_name` does."""
     spans, texts = [], {}
     for first, chunk in script.placed():
         if (statement := chunk.statement) and statement.unit.module and not statement.unit.generated:
-            texts[file := file_name(statement.unit)] = statement.unit.text
+            texts[file := (name_of or file_name)(statement.unit)] = statement.unit.text
             spans.append((first, file, statement.part.line, chunk.source_lines()))
     preamble = packing.preamble(script)
     return {
@@ -87,5 +88,5 @@ def file_name(unit: Unit) -> str:
     module = unit.module
     assert module
     if module.dictionary is None:
-        return str(module.props.get("origin") or f"jod:{module.source.file}")
+        return f"jod:{module.source.file}"
     return f"jod:{module.dictionary.name}/{module.source.file}"

@@ -10,6 +10,7 @@ A manifest's `[runners.".sql"]` table names words:
   `jod run RUN job.sql ARGS`. Without it, the packed script is run.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -38,17 +39,42 @@ def plan_for(path: DictionaryPath, recipe: Recipe, with_entry: bool = True, to_r
     """The plan for stored names, or for one job file. Only `to_run` lets a user's own runner pack it."""
     if not recipe.names and not recipe.main:
         raise UsageError("there is nothing to build", "Name groups, words, modules or a job file, or give `--main`.")
-    if len(recipe.names) != 1 or not is_job(path, recipe.names[0]):
-        return Plan(path, recipe, with_entry)
+    if len(recipe.names) == 1 and is_job(path, recipe.names[0]):
+        plan = _job_plan(path, recipe, to_run)
+    else:
+        plan = Plan(path, recipe, with_entry)
+    plan.recipe = _repeatable(plan, recipe)
+    return plan
+
+
+def _job_plan(path: DictionaryPath, recipe: Recipe, to_run: bool) -> Plan:
     name = recipe.names[0]
     if recipe.main:
         raise UsageError(f"{name} is its own entry point", "Leave out `--main`.")
-    plan = Plan(path, recipe._replace(names=()))
     with job_file(path, name) as file:
-        plan.unstored = _python_modules(file) if file.suffix in files.SUFFIXES else _packed_modules(path, file, to_run)
-    plan.main, plan.recipe, plan.title = plan.unstored[0], recipe, file.name
-    plan.job_files = stored_files(path, name)
+        main = path.find(str(file), ["module", "word"]).label if file.suffix in files.SUFFIXES else ""
+        plan = Plan(path, recipe._replace(names=(), main=main))
+        if not main:
+            plan.unstored = _packed_modules(path, file, to_run)
+            plan.main = plan.unstored[0]
+    plan.recipe, plan.title, plan.job_files = recipe, file.name, stored_files(path, name)
     return plan
+
+
+def _repeatable(plan: Plan, given: Recipe) -> Recipe:
+    """The plan's recipe with files named as on any machine: from the project's folder, or else the current one."""
+    base = plan.path.project.folder if plan.path.project else Path.cwd()
+
+    def rebased(name: str) -> str:
+        file = Path(os.path.abspath(name))
+        return file.relative_to(base).as_posix() if file.is_relative_to(base) else name
+
+    def spelled(name: str, full_name: str) -> str:
+        return rebased(name) if suffix_of(name) and os.path.isfile(name) else full_name
+
+    names = list(map(spelled, given.names, plan.recipe.names))
+    main, include = spelled(given.main, plan.recipe.main), list(map(rebased, given.include))
+    return given._replace(names=names, main=main, include=include)
 
 
 def is_job(path: DictionaryPath, name: str) -> bool:
@@ -116,21 +142,6 @@ def _files_of(dictionary: Dictionary) -> dict[str, Held]:
 def _may_name(data: bytes, file: str) -> bool:
     # A workbook is compressed, so there is no telling which files it names.
     return data.startswith(b"PK") or Path(file).name.encode() in data
-
-
-def _python_modules(file: Path) -> list[Module]:
-    """A file and the neighbours that it imports, read as they are and not stored."""
-    folder = file.absolute().parent.resolve()
-    pending, modules = [files.SourceFile(folder / file.name, files.import_root(folder))], []
-    for each in pending:
-        modules.append(module := Module.unstored(each.read(), origin=str(each.path)))
-        imports = module.source.analyse().imports
-        names = [name for found in imports for name in (found.module, f"{found.module}.{found.name}")]
-        neighbours = [found for name in names if (found := files.neighbour(each, name))]
-        pending += [
-            other for other in dict.fromkeys([*neighbours, *files.packages_above(each)]) if other not in pending
-        ]
-    return modules
 
 
 def _packed_modules(path: DictionaryPath, file: Path, to_run: bool) -> list[Module]:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from jodpy.analyze.codebase import free_names, imports_in
-from jodpy.analyze.graphs import closure
 from jodpy.analyze.tests import StoredTest, Tests, is_conftest, is_test_module
 from jodpy.link.build import link
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
+from jodpy.program.codebase import free_names
 from jodpy.program.graph import Outside, Symbol, Unit
+from jodpy.program.traversal import closure
 from jodpy.runner import execute
 from jodpy.source.module import LOOSE, Source
 from jodpy.store.modules import Module
@@ -164,7 +164,7 @@ class Suite:
             name: self._global(unit, name) for name in mentioned if name != "*" and resolver.symbol(unit, name).binders
         }
         for statement in (each for snippet in doctest.snippets for each in snippet.statements):
-            for found in imports_in(statement):
+            for found in statement.imports:
                 if isinstance(source := resolver.imported_module(statement, found), Unit):
                     self._add_import(source, found.module, found.name)
         self.doctests.append(

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
-from jodpy.analyze.scope import Scope
+from jodpy.analyze.named import Named
 from jodpy.analyze.tests import StoredTest, Tests
 from jodpy.errors import FileEdited, Refusal, UsageError
 from jodpy.link.forms.environment import Environment, own
@@ -42,7 +42,7 @@ class Result(NamedTuple):
         return self.outcome in ("passed", "skipped")
 
 
-def chosen_tests(tests: Tests, scope: Scope) -> list[StoredTest]:
+def chosen_tests(tests: Tests, scope: Named) -> list[StoredTest]:
     """The tests among some words and modules, with the doctests of the others."""
     code = tests.code
     modules = (each.dictionary.module(each.name) for each in scope.modules)

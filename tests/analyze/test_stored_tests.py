@@ -4,9 +4,9 @@ import os
 import pytest
 
 import jodpy
-from jodpy.analyze.codebase import Codebase
 from jodpy.analyze.tests import Tests as StoredTests
 from jodpy.api.putting import put
+from jodpy.program.codebase import Codebase
 from jodpy.store.entries import Entry
 from jodpy.store.path import DictionaryPath
 

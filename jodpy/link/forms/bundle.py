@@ -56,7 +56,7 @@ class Bundle:
         for key, lines in self.needs.chosen.items():
             if key in self.environment.distributions:
                 self._take(self.environment.distributions[key], ())
-            elif self._applying(lines) and key not in map(normalized, self._hosted) and not self._is_reported(key):
+            elif self._applying(lines) and key not in map(normalized, self._hosted) and key not in self.needs.imported:
                 self._faults.append(f"{key} is required, but not installed")
         self._take_for(self._named_in_strings(), "a string in the code names it")
         for user in list(self.taken):
@@ -65,11 +65,8 @@ class Bundle:
             pass
         if self._faults:
             cause = f"the environment {self.environment} cannot supply this build:"
-            remedy = "Install what is missing, or name another environment with `--python`."
+            remedy = "Install it, name another environment with `--python`, or leave it to the host with `--external`."
             raise Refusal(cause + first_lines(list(dict.fromkeys(self._faults))), remedy)
-
-    def _is_reported(self, key: str) -> bool:
-        return any(normalized(found.dotted.partition(".")[0]) == key for found in self.needs.imports)
 
     def _take_import(self, found: OutsideImport) -> None:
         top = found.dotted.partition(".")[0]
@@ -80,7 +77,10 @@ class Bundle:
         for installed in providers:
             self._take(installed, ())
         if not providers and not self._take_loose(found.dotted.split(".")) and needed:
-            self._faults.append(f"{found.importer.source.file} imports {found.dotted}, which is not installed")
+            if _is_own(found.importer) or top in _imported_at_once(found.importer):
+                self._faults.append(f"{found.importer.source.file} imports {found.dotted}, which is not installed")
+            else:  # a shipped word imports a driver only when a job uses that database or protocol
+                self.notes.append(f"{top} is not installed, so the job will fail if it comes to need it")
 
     def _take_loose(self, pieces: list[str]) -> bool:
         """Take a module that lies in one of the environment's folders, though no distribution lists it."""
@@ -183,6 +183,11 @@ class Bundle:
 def _is_own(module: Module | None) -> bool:
     """Shipped words import what they need, and name engines that a job may never use."""
     return bool(module and not (module.dictionary and module.dictionary.shipped))
+
+
+def _imported_at_once(module: Module) -> set[str]:
+    parts = (part for part in module.outline.parts if part.kind == "import")
+    return {found.module.partition(".")[0] for part in parts for found in part.imports}
 
 
 def is_compiled(place: str) -> bool:

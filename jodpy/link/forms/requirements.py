@@ -29,14 +29,13 @@ def environment_of(path: DictionaryPath, python: str) -> environment.Environment
 
 
 def _project_folder(path: DictionaryPath) -> Path | None:
-    project = getattr(path, "project", None)
-    return project.folder if project else None
+    return path.project.folder if path.project else None
 
 
 def file_of(module: Module) -> Path | None:
     """Where a module is, or was, on this machine."""
     link = module.dictionary.file_link("module", module.name) if module.dictionary else None
-    return link.path if link else Path(origin) if (origin := module.props.get("origin")) else None
+    return link.path if link else None
 
 
 def normalized(requirement: str) -> str:
@@ -54,6 +53,7 @@ class Requirements:
         self.roots = list(dict.fromkeys(filter(None, [self.entry, *(root.module for root in plan.wanted.values())])))
         self.imports = sorted(script.outside_imports, key=lambda found: (found.dotted, found.importer.name))
         self.chosen: dict[str, list[Requirement]] = {}  # by normalized name
+        self.imported: set[str] = set()  # those of them that were chosen for an import
         self.unknown: set[str] = set()  # top-level imports that no requirement is known to supply
         self._blocks: dict[Module, Declared | None] = {}
         self._choose()
@@ -122,6 +122,7 @@ class Requirements:
             self._take(declared.requirements)
         for found in (found for found in self.imports if not found.optional):
             self._take(suppliers := self._suppliers(found))
+            self.imported.update(map(normalized, suppliers))
             if not suppliers and not found.guarded:
                 self.unknown.add(found.dotted.partition(".")[0])
         installed = filter(None, (self.environment.distributions.get(key) for key in self.chosen))
