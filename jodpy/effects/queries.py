@@ -90,8 +90,8 @@ class Queries:
             )
             if is_rebound or any(found.escaped and found.is_data for found in used):
                 return True
-        if self._is_check(writer):
-            return self.has_side_effect(reader)
+        if self._is_check(writer) and self.has_side_effect(reader):
+            return True
         if acting.configures:
             return bool(other.outside or any(map(self._may_be_configured, other.outside_names)))
         if acting.outside & SideEffect.WRITE and other.outside & SideEffect.READS:
@@ -162,7 +162,7 @@ def is_check(statement: Statement, effects: Effects) -> bool:
     """Whether it is there to stop the import: it raises at the top level, or has no other purpose to be seen."""
     part = statement.part
     if not (part.binds or part.imports or statement.detail.imports or effects.changes or effects.rebinds):
-        return True
+        return bool(effects.raises) or not effects.outside & SideEffect.ACTS
     if not effects.raises:
         return False
     pending: list[ast.AST] = [statement.syntax.root]

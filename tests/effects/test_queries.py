@@ -1,5 +1,7 @@
 """What the refactorings ask about statements."""
 
+import contextlib
+
 import pytest
 
 import jodpy
@@ -18,11 +20,12 @@ def add(): ROWS.append(2)
 def load(write):
     def load(source):
         jodpy.put(write({"m.py": source}))
-        path = DictionaryPath.open()
+        path = stack.enter_context(DictionaryPath())
         code = Codebase(path)
         return Queries(path), code, code.unit(path.module("m"))
 
-    return load
+    with contextlib.ExitStack() as stack:
+        yield load
 
 
 @pytest.mark.parametrize(
