@@ -22,7 +22,7 @@ from jodpy.effects.abstract import (
     Values,
     reachable,
 )
-from jodpy.effects.memory import Run, TooMuchWork
+from jodpy.effects.heap import Run, TooMuchWork
 from jodpy.effects.statements import Statements
 from jodpy.effects.table import SideEffect
 from jodpy.program import stdlib

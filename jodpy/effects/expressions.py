@@ -1,327 +1,330 @@
-"""Rehearses expressions: each gives the set of things that its value may be. evaluate.py adds the statements."""
-
-from __future__ import annotations
+"""Evaluates expressions. Each gives the set of abstract objects that its value may be."""
 
 import ast
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from jodpy.effects import libraries
-from jodpy.effects.heap import Heap
-from jodpy.effects.things import (
+from jodpy.effects.abstract import (
     CONSTANT,
+    ITEMS,
+    OWNER,
     Call,
-    Container,
-    Foreign,
     Frame,
     Function,
-    Generator,
+    FunctionNode,
     Instance,
-    Library,
-    Member,
+    Known,
+    Lazy,
+    Named,
+    Unknown,
     Values,
-    containers,
-    is_frame,
 )
+from jodpy.effects.intrinsics import SENT, Intrinsics
+from jodpy.effects.protocols import unmangled
 from jodpy.source import guards
 from jodpy.source.text import by_node_type
 
-if TYPE_CHECKING:
-    from jodpy.effects.objects import Objects
-    from jodpy.effects.rehearsal import Rehearsal
+OPERATORS = by_node_type(
+    {
+        "Add": "add",
+        "Sub": "sub",
+        "Mult": "mul",
+        "MatMult": "matmul",
+        "Div": "truediv",
+        "FloorDiv": "floordiv",
+        "Mod": "mod",
+        "Pow": "pow",
+        "LShift": "lshift",
+        "RShift": "rshift",
+        "BitOr": "or",
+        "BitXor": "xor",
+        "BitAnd": "and",
+        "Invert": "invert",
+        "UAdd": "pos",
+        "USub": "neg",
+        "Eq": "eq",
+        "NotEq": "ne",
+        "Lt": "lt",
+        "LtE": "le",
+        "Gt": "gt",
+        "GtE": "ge",
+    }
+)
+_REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+YIELDS = "<yields>"
 
-OPERATORS = {
-    getattr(ast, kind): name
-    for kind, name in (
-        pair.split(":")
-        for pair in """Add:add Sub:sub Mult:mul MatMult:matmul Div:truediv FloorDiv:floordiv Mod:mod Pow:pow
-        LShift:lshift RShift:rshift BitOr:or BitXor:xor BitAnd:and Invert:invert Not:bool UAdd:pos USub:neg
-        Eq:eq NotEq:ne Lt:lt LtE:le Gt:gt GtE:ge In:contains NotIn:contains Is:is IsNot:is""".split()
-    )
-}
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
-class Expressions:
-    def __init__(self, heap: Heap, objects: Objects, rehearsal: Rehearsal) -> None:
-        self.heap, self.objects, self.rehearsal = heap, objects, rehearsal
-        self._sure: ast.AST | None = None  # the top-level statement, whose own bindings replace earlier ones
-        self._bare: ast.AST | None = None  # the expression that is the statement at hand
+class Expressions(Intrinsics):
+    def __init__(self) -> None:
+        super().__init__()
         handlers: dict[str, Callable[[Any, Frame], Any]] = {
             "Constant": lambda *_: {CONSTANT},
             "Name": self._name,
-            "Attribute": self._attribute,
+            "Attribute": lambda node, frame: self.attribute(self.value(node.value, frame), node.attr, at(node, frame)),
             "Subscript": self._subscript,
+            "Slice JoinedStr": lambda node, frame: self.values(ast.iter_child_nodes(node), frame),
             "Call": self._call,
-            "List Tuple Set Dict": self._display,
+            "List Tuple Set": self._sequence,
+            "Dict": self._dict,
             "ListComp SetComp DictComp GeneratorExp": self._comprehension,
-            "BoolOp IfExp": self._result,
-            "Starred": self._starred,
+            "BoolOp": lambda node, frame: set().union(*[self.test(value, frame) for value in node.values]),
+            "IfExp": self._conditional,
+            "Starred": lambda node, frame: self.iterate(self.value(node.value, frame), at(node, frame)),
             "BinOp": self._binary,
             "UnaryOp": self._unary,
             "Compare": self._compare,
             "FormattedValue": self._formatted,
-            "JoinedStr": self._joined,
             "NamedExpr": self._walrus,
-            "Lambda": self._function,
+            "Lambda": self.function,
             "Yield YieldFrom": self._yield,
+            "Await": self._await,
         }
-        self._handlers = by_node_type(handlers)
+        self.handlers = by_node_type(handlers)
 
-    def _value(self, node: ast.AST | None, frame: Frame) -> Values:
+    def read_global(self, frame: Frame, name: str, is_fallback: bool) -> Values:
+        raise NotImplementedError
+
+    def bind_global(self, frame: Frame, name: str, values: Values) -> None:
+        raise NotImplementedError
+
+    def value(self, node: ast.AST | None, frame: Frame) -> Values:
         if node is None:
             return {CONSTANT}
-        self.heap.step()
-        if handler := self._handlers.get(type(node)):
+        self.step()
+        if handler := self.handlers.get(type(node)):
             return handler(node, frame) or set()
-        return set().union(*[self._value(child, frame) for child in ast.iter_child_nodes(node)])
+        parts = self.values(ast.iter_child_nodes(node), frame)  # of syntax that has no rule here
+        return self.unknown(at(node, frame, parts))
 
-    def _all(self, nodes: Sequence[ast.AST | None], frame: Frame) -> Values:
-        # Data tables are mostly constants, which must not use up the budget.
-        return set().union(*[self._value(node, frame) for node in nodes if not _is_flat(node)], [CONSTANT])
+    def values(self, nodes: Iterable[ast.AST | None], frame: Frame) -> Values:
+        # Tables of data are mostly constants, which must not use up the steps.
+        return {CONSTANT}.union(*[self.value(node, frame) for node in nodes if not _is_flat(node)])
 
-    @staticmethod
-    def _at(node: ast.AST, frame: Frame, *positional: Values) -> Call:
-        return Call(node, frame, list(positional), {}, set())
+    def test(self, node: ast.expr, frame: Frame) -> Values:
+        values = self.value(node, frame)
+        for name in ("__bool__", "__len__"):
+            self.special(values, name, at(node, frame), instances_only=name == "__len__")
+        return values
 
     # ---- names ----
 
     def _name(self, node: ast.Name, frame: Frame) -> Values:
-        name, values = node.id, set[Any]()
-        scope: Frame | None = frame
-        while scope and name not in scope.globals:
-            if name in scope.attrs and (scope is frame or not scope.is_class):
-                values |= scope.attrs[name]
-                if not scope.is_class:
+        name, values = unmangled(node.id), set[Any]()
+        for scope in frame.enclosing():
+            if name in scope.globals:
+                break
+            if name in scope.fields:
+                values |= scope.fields[name] if scope is frame else self.read(scope, name)
+                if not isinstance(scope.node, ast.ClassDef):
                     return values
-            scope = scope.parent
-        return values or self.rehearsal.read(frame.statement.unit, name)
+        return values | self.read_global(frame, node.id, is_fallback=bool(values))
 
-    def _bind(self, name: str, values: Values, frame: Frame, statement: ast.AST | None = None) -> None:
-        unit = frame.statement.unit
-        if frame.is_top:
-            self.rehearsal.bind(unit, name, values, replace=statement is not None and statement is self._sure)
-        elif name in frame.globals:
-            self.rehearsal.rebind(unit, name, values)
+    def bind(self, name: str, values: Values, frame: Frame) -> None:
+        local = unmangled(name)
+        if frame.node is None or local in frame.globals:
+            self.bind_global(frame, name, values)
+        elif local in frame.nonlocals:
+            for owner in [scope for scope in frame.enclosing() if local in scope.fields][:1]:
+                self.write(owner, local, values)
         else:
-            owner = frame
-            if name in frame.nonlocals:
-                while owner.parent and (owner is frame or name not in owner.attrs):
-                    owner = owner.parent
-                self.heap.touch(owner)
-            if name in owner.unset:
-                owner.unset.remove(name)
-                self.heap.version += 1
-            self.heap.add(owner.attrs.setdefault(name, set()), values)
+            self.version += local not in frame.fields
+            self.add(frame, local, values)
 
-    def _store(self, target: ast.AST, values: Values, frame: Frame, statement: ast.AST | None = None) -> None:
-        at = self._at(target, frame)
+    def store(self, target: ast.AST, values: Values, frame: Frame) -> None:
+        """Assign to a target, or delete it if there are no values."""
+        place = at(target, frame)
         match target:
             case ast.Name():
-                self._bind(target.id, values, frame, statement)
+                self.bind(target.id, values, frame)
             case ast.Attribute():
-                self.objects.set_attribute(self._changed(target.value, frame), target.attr, values, at)
+                self.set_attribute(self.value(target.value, frame), target.attr, values, place)
             case ast.Subscript():
-                owners = self._changed(target.value, frame)
-                self.objects.set_item(owners, self._value(target.slice, frame), values, at)
+                keys = self.value(target.slice, frame)
+                self.compare(keys, place)
+                items = self.iterate(values, place) if isinstance(target.slice, ast.Slice) else set()
+                self.set_item(self.value(target.value, frame), keys, values | items, place)
             case ast.Starred():
-                self._store(target.value, self.heap.container((target, frame), values), frame, statement)
+                self.store(target.value, self.container(place.site, values), frame)
             case ast.Tuple() | ast.List():
-                items = self.objects.items(values, at)
-                for each in target.elts:
-                    self._store(each, items, frame, statement)
-
-    def _changed(self, node: ast.expr, frame: Frame) -> Values:
-        """The value of something that is about to change. If it is an unknown item, its container changes."""
-        values = self._value(node, frame)
-        if values <= {CONSTANT} and isinstance(node, ast.Subscript):
-            for each in containers(self._changed(node.value, frame)):
-                self.heap.touch(each)
-        return values
-
-    # ---- expressions ----
-
-    def _attribute(self, node: ast.Attribute, frame: Frame) -> Values:
-        return self.objects.attribute(self._value(node.value, frame), node.attr, self._at(node, frame))
-
-    def _subscript(self, node: ast.Subscript, frame: Frame) -> Values:
-        owners, key = self._value(node.value, frame), self._value(node.slice, frame)
-        if guards.last_name(node.slice) == "__name__" and self.heap.library("sys.modules") in owners:
-            return {self.heap.module(frame.statement.unit)}
-        items = self.objects.items(owners, self._at(node, frame, key), by_key=True)
-        if not isinstance(node.slice, ast.Slice):
-            return items
-        views = {
-            each for each in owners if isinstance(each, Foreign) and each.label.startswith(("numpy.", "builtins.mem"))
-        }
-        return self.heap.container((node, frame), items - views) | views
-
-    def _call(self, node: ast.Call, frame: Frame, discarded: bool = False) -> Values:
-        if isinstance(func := node.func, ast.Attribute):
-            owners = (self._changed if func.attr in libraries.CHANGERS else self._value)(func.value, frame)
-            callees = self.objects.methods(owners, func.attr, self._at(func, frame))
-        else:
-            callees = self._value(func, frame)
-        call = self._arguments(node, node.args, node.keywords, frame, discarded)
-        return self.objects.call(callees, call._replace(bare=node is self._bare))
-
-    def _arguments(
-        self, node: ast.AST, given: list[ast.expr], keywords: list[ast.keyword], frame: Frame, discarded: bool = False
-    ) -> Call:
-        call = Call(node, frame, [], {}, set(), discarded)
-        spreading = False
-        for argument in given:
-            spreading |= isinstance(argument, ast.Starred)
-            values = self._value(argument, frame)
-            if spreading:
-                call.spread.update(values)
-            else:
-                call.positional.append(values)
-        for keyword in keywords:
-            values = self._value(keyword.value, frame)
-            if keyword.arg:
-                call.keywords[keyword.arg] = values
-            else:
-                call.spread.update(self.objects.items(values, self._at(keyword, frame)))
-        return call
-
-    def _starred(self, node: ast.Starred, frame: Frame) -> Values:
-        return self.objects.items(self._value(node.value, frame), self._at(node, frame))
-
-    def _display(self, node: ast.List | ast.Tuple | ast.Set | ast.Dict, frame: Frame) -> Values:
-        if _is_flat(node):
-            return {CONSTANT}
-        if guards.is_literal(node):
-            # One thing stands for a whole literal, with all that is nested in it.
-            (thing,) = literal = self.heap.container((node, frame), {CONSTANT})
-            nested = not all(map(_is_flat, node.values if isinstance(node, ast.Dict) else node.elts))
-            return self.heap.container((node, frame), {thing}) if nested else literal
-        if not isinstance(node, ast.Dict):
-            items = self._all(node.elts, frame)
-            self.objects.ask(items, ["__hash__"] if isinstance(node, ast.Set) else [], self._at(node, frame))
-            return self.heap.container((node, frame), items)
-        pairs = list(zip(node.keys, node.values, strict=True))
-        merged = self.objects.items(self._all([value for key, value in pairs if not key], frame), self._at(node, frame))
-        (made,) = values = self.heap.container(
-            (node, frame), merged | self._all([value for key, value in pairs if key], frame)
-        )
-        self.heap.add(made.keys, self._all(node.keys, frame))
-        return values
-
-    def _comprehension(
-        self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, frame: Frame, discarded: bool = False
-    ) -> Values:
-        inner = self.heap.made((node, frame, Frame), lambda effects: Frame(effects, frame.statement, frame))
-        lazy = isinstance(node, ast.GeneratorExp)
-        made = self.heap.made((node, frame), Generator if lazy else Container)
-        self.heap.run.repeats = True
-        for position, generator in enumerate(node.generators):
-            source = self._value(generator.iter, inner if position else frame)
-            self._store(generator.target, self.objects.items(source, self._at(generator, inner)), inner)
-            for test in generator.ifs:
-                self._test(test, inner)
-        for each in (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,):
-            self.heap.add(made.items, self._result(each, inner, discarded))
-        return {made}
+                items = self.iterate(values, place) | {CONSTANT} if values else values
+                for element in target.elts:
+                    self.store(element, items, frame)
 
     def _walrus(self, node: ast.NamedExpr, frame: Frame) -> Values:
-        values = self._value(node.value, frame)
-        while frame.parent and not frame.function and not frame.is_class:
-            frame = frame.parent  # out of the comprehensions
-        self._bind(node.target.id, values, frame)
+        values = self.value(node.value, frame)
+        scopes = (scope for scope in frame.enclosing() if not isinstance(scope.node, _Comprehension))
+        self.bind(node.target.id, values, next(scopes, None) or Frame(None, frame.code, None, None))
         return values
 
-    def _operate(self, node: ast.AST, operator: ast.AST, left: Values, right: Values, frame: Frame) -> Values:
-        name, special = OPERATORS[type(operator)], self.objects.special
-        results = special(left, f"__{name}__", self._at(node, frame, right))
-        reflected = "__contains__" if name == "contains" else f"__r{name}__"
-        results |= special(right, reflected, self._at(node, frame, left))
-        if name in ("lshift", "rshift"):
-            # Libraries use these to wire objects together: `extract >> load`.
-            for each in left | right:
-                if _is_third_party(each):
-                    self.heap.fill(each, left | right)
-        if name == "contains":
-            self.objects.items({each for each in right if isinstance(each, Generator)}, self._at(node, frame))
-        if name == "mod":  # formatting may index a mapping
-            self.objects.items(containers(right), self._at(node, frame), by_key=True)
-        operands = left | right
-        if holders := {each for each in operands if isinstance(each, Container | Foreign | Instance)}:
-            results |= self.heap.container((node, frame), set().union(*(each.items | each.keys for each in holders)))
-        kept = {
-            each
-            for each in operands
-            if isinstance(each, Library | Member) or (isinstance(each, Foreign) and not is_frame(each))
-        }
-        return results | kept | {CONSTANT}
+    # ---- calls and subscripts ----
+
+    def _call(self, node: ast.Call, frame: Frame) -> Values:
+        callees = self.value(node.func, frame)
+        return self.call(callees, self.arguments(node, node.args, node.keywords, frame)._replace(node=node))
+
+    def arguments(self, node: ast.AST, given: list[ast.expr], keywords: list[ast.keyword], frame: Frame) -> Call:
+        plain = next((index for index, value in enumerate(given) if isinstance(value, ast.Starred)), len(given))
+        positional = tuple(self.value(value, frame) for value in given[:plain])
+        spread = self.values(given[plain:], frame) if given[plain:] else set()
+        for keyword in keywords:
+            spread |= set() if keyword.arg else self._mapping_items(keyword.value, frame)
+        named = tuple((keyword.arg, self.value(keyword.value, frame)) for keyword in keywords if keyword.arg)
+        return Call((node, frame), positional, named, spread, None, frame)
+
+    def _mapping_items(self, node: ast.expr, frame: Frame) -> Values:
+        """What `**node` gives."""
+        mappings, place = self.value(node, frame), at((node, "**"), frame)
+        self.call(self.attribute({found for found in mappings if isinstance(found, Instance)}, "keys", place), place)
+        return self.iterate(mappings, place) | {CONSTANT}
+
+    def _subscript(self, node: ast.Subscript, frame: Frame) -> Values:
+        owners, keys, place = self.value(node.value, frame), self.value(node.slice, frame), at(node, frame)
+        self.compare(keys, place)
+        if not isinstance(node.slice, ast.Slice):
+            return self.item(owners, keys, place)
+        lists = {owner for owner in owners if isinstance(owner, Known) and owner.kind.complete}
+        others = self.item(owners - lists, keys, place)
+        copied = {owner for owner in owners if isinstance(owner, Instance)} | lists
+        return others | (self.container(place.site, set().union(*map(self.contents, copied))) if copied else set())
+
+    # ---- displays ----
+
+    def _literal(self, node: ast.expr, elements: Iterable[ast.expr | None], frame: Frame) -> Values | None:
+        """One object stands for a whole literal, with all that is nested in it."""
+        if all(map(_is_flat, elements)):
+            return {CONSTANT} if isinstance(node, ast.Tuple) else self.container((node, frame), {CONSTANT})
+        return self.data((node, frame)) - {CONSTANT} if guards.is_literal(node) else None
+
+    def _sequence(self, node: ast.List | ast.Tuple | ast.Set, frame: Frame) -> Values:
+        if literal := self._literal(node, node.elts, frame):
+            return literal
+        items = self.values(node.elts, frame)
+        self.compare(items if isinstance(node, ast.Set) else set(), at(node, frame))
+        return self.container((node, frame), items)
+
+    def _dict(self, node: ast.Dict, frame: Frame) -> Values:
+        if literal := self._literal(node, [*node.keys, *node.values], frame):
+            return literal
+        items = self.values(node.keys, frame)
+        self.compare(items, at(node, frame))
+        for key, value in zip(node.keys, node.values, strict=True):
+            items |= self.values([value], frame) if key else self._mapping_items(value, frame)
+        return self.container((node, frame), items)
+
+    def _comprehension(self, node: _Comprehension, frame: Frame) -> Values:
+        inner = self.make((node, frame, Frame), lambda maker: Frame(maker, frame.code, node, frame))
+        self.add(inner, ITEMS, self.value(node.generators[0].iter, frame))  # this alone is evaluated at once
+
+        def produce(_: object) -> Values:
+            for position, generator in enumerate(node.generators):
+                source = self.value(generator.iter, inner) if position else set(inner.field(ITEMS))
+                self.store(generator.target, self.loop_items(source, at(generator, inner), generator.is_async), inner)
+                for test in generator.ifs:
+                    self.test(test, inner)
+            items = self.values((node.key, node.value) if isinstance(node, ast.DictComp) else [node.elt], inner)
+            self.compare(items if isinstance(node, ast.SetComp | ast.DictComp) else set(), at(node, inner))
+            return items
+
+        if not isinstance(node, ast.GeneratorExp):
+            return self.container((node, frame), produce(None))
+        made = self.make((node, frame), lambda maker: Lazy(maker, produce))
+        self.add(made, OWNER, {inner})
+        return {made}
+
+    def loop_items(self, source: Values, place: Call, is_async: int) -> Values:
+        return (self.unknown(place.given(source)) if is_async else self.iterate(source, place)) | {CONSTANT}
+
+    # ---- operators ----
+
+    def operate(self, operator: ast.AST, left: Values, right: Values, place: Call) -> Values:
+        name, operands = OPERATORS[type(operator)], left | right
+        results = self.special(left, f"__{name}__", place.given(right))
+        results |= self.special(right, f"__{_REFLECTED.get(name, f'r{name}')}__", place.given(left))
+        if name == "mod" and CONSTANT in left:
+            self.inspect(right, place, formats=True)
+        self.compare(operands, place)
+        items = self.iterate({found for found in operands if isinstance(found, Lazy)}, place)
+        items = items.union(*(self.contents(found) for found in operands if isinstance(found, Known | Instance)))
+        for operand in operands:
+            if isinstance(operand, Known) and not (operand.kind.complete and name in _REFLECTED):
+                self.run.effects.outside_names.add(operand.kind.classes[0])
+                self.inspect(set() if operand.kind.complete else operands, place)
+                results.add(made := self.copy(operand, place))
+                self.add(made, ITEMS, items if made.maker else ())
+            elif isinstance(operand, Unknown) and name in ("lshift", "rshift"):  # as in `extract >> load`
+                self.run.effects.exposes.add(operand)
+            elif isinstance(operand, Lazy) or (isinstance(operand, Instance) and self.inherited_kinds(operand.cls)):
+                results |= self.container(place.site, items)
+            elif isinstance(operand, Named):
+                results.add(operand)
+        return results | {CONSTANT}
 
     def _binary(self, node: ast.BinOp, frame: Frame) -> Values:
-        return self._operate(node, node.op, self._value(node.left, frame), self._value(node.right, frame), frame)
+        return self.operate(node.op, self.value(node.left, frame), self.value(node.right, frame), at(node, frame))
 
     def _unary(self, node: ast.UnaryOp, frame: Frame) -> Values:
-        name = f"__{OPERATORS[type(node.op)]}__"
-        return self.objects.special(self._value(node.operand, frame), name, self._at(node, frame)) | {CONSTANT}
+        if isinstance(node.op, ast.Not):
+            self.test(node.operand, frame)
+            return {CONSTANT}
+        return self.operate(node.op, self.value(node.operand, frame), set(), at(node, frame))
 
     def _compare(self, node: ast.Compare, frame: Frame) -> Values:
-        left = self._value(node.left, frame)
+        left, results = self.value(node.left, frame), {CONSTANT}
         for operator, other in zip(node.ops, node.comparators, strict=True):
-            right = self._value(other, frame)
-            self._operate(other, operator, left, right, frame)
+            right, place = self.value(other, frame), at((other, "compare"), frame)
+            if isinstance(operator, ast.In | ast.NotIn):
+                self.special(right, "__contains__", place.given(left))
+                searched = {found for found in right if not self._has_membership_test(found)}
+                self.compare(left | right | self.iterate(searched, place), place)
+            elif not isinstance(operator, ast.Is | ast.IsNot):
+                results |= self.operate(operator, left, right, place)
             left = right
-        return {CONSTANT}
+        return results
+
+    def _has_membership_test(self, value: object) -> bool:
+        return isinstance(value, Named) or (isinstance(value, Instance) and "__contains__" in value.cls.surely_defined)
+
+    def _conditional(self, node: ast.IfExp, frame: Frame) -> Values:
+        self.test(node.test, frame)
+        return self.value(node.body, frame) | self.value(node.orelse, frame)
 
     def _formatted(self, node: ast.FormattedValue, frame: Frame) -> None:
-        values = self._value(node.value, frame)
-        self.objects.ask(values, ("__format__", "__str__", "__repr__"), self._at(node, frame))
-        self._value(node.format_spec, frame)
+        self.inspect(self.value(node.value, frame), at(node, frame))
+        self.value(node.format_spec, frame)
 
-    def _joined(self, node: ast.JoinedStr, frame: Frame) -> Values:
-        return self._all(node.values, frame)
+    # ---- functions and generators ----
 
-    def _yield(self, node: ast.Yield | ast.YieldFrom, frame: Frame) -> Values:
-        values = self._value(node.value, frame)
-        frame.generator = self.heap.made((frame, Generator), Generator)
-        items = self.objects.items(values, self._at(node, frame)) if isinstance(node, ast.YieldFrom) else values
-        self.heap.add(frame.generator.items, items)
-        return {CONSTANT}
-
-    def _test(self, node: ast.expr, frame: Frame) -> Values:
-        values = self._value(node, frame)
-        self.objects.ask(values, ("__bool__", "__len__"), self._at(node, frame))
-        return values
-
-    def _result(self, node: ast.expr | None, frame: Frame, discarded: bool = False) -> Values:
-        """The value of `node`. If that is thrown away, so is the result of a call that would give it."""
-        match node:
-            case ast.Call():
-                return self._call(node, frame, discarded)
-            case ast.Await():
-                return self._result(node.value, frame, discarded)
-            case ast.BoolOp(values=[*tests, last]):
-                return set().union(*[self._test(each, frame) for each in tests], self._result(last, frame, discarded))
-            case ast.IfExp():
-                self._test(node.test, frame)
-                return self._result(node.body, frame, discarded) | self._result(node.orelse, frame, discarded)
-            case ast.ListComp():
-                return self._comprehension(node, frame, discarded)
-        return self._value(node, frame)
-
-    def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, frame: Frame) -> Values:
-        function = self.heap.made((node, frame), lambda effects: Function(effects, node, frame))
-        arguments = node.args
-        ordered = [*arguments.posonlyargs, *arguments.args]
+    def function(self, node: FunctionNode, frame: Frame) -> Values:
+        made = self.make((node, frame), lambda maker: Function(maker, node, frame))
+        ordered = [*node.args.posonlyargs, *node.args.args]
         defaults = (
-            *zip(reversed(ordered), reversed(arguments.defaults), strict=False),
-            *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+            *zip(reversed(ordered), reversed(node.args.defaults), strict=False),
+            *zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True),
         )
         for parameter, default in defaults:
-            self.heap.add(function.defaults.setdefault(parameter.arg, set()), self._value(default, frame))
-        return {function}
+            self.add(made, f"<={parameter.arg}", self.value(default, frame))
+        return {made}
+
+    def _yield(self, node: ast.Yield | ast.YieldFrom, frame: Frame) -> Values:
+        values = self.value(node.value, frame)
+        if isinstance(node, ast.YieldFrom):
+            values = self.call_outside("builtins.next", at(node, frame, values, frame.field(SENT)))
+        self.add(frame, YIELDS, values)
+        return frame.field(SENT) | {CONSTANT} | (values if isinstance(node, ast.YieldFrom) else set())
+
+    def _await(self, node: ast.Await, frame: Frame) -> Values:
+        values, place = self.value(node.value, frame), at(node, frame)
+        coroutines: Values = {found for found in values if isinstance(found, Lazy)}
+        return self.iterate(coroutines, place) | (self.unknown(place.given(values)) if values - coroutines else set())
+
+
+def at(node: object, frame: Frame, *positional: Values) -> Call:
+    """The place of an operation, with any arguments."""
+    return Call((node, frame), positional, frame=frame)
 
 
 def _is_flat(node: ast.AST | None) -> bool:
     """A constant, or a tuple of them."""
     return isinstance(node, ast.Constant) or (isinstance(node, ast.Tuple) and all(map(_is_flat, node.elts)))
-
-
-def _is_third_party(thing: object) -> bool:
-    return isinstance(thing, Foreign) and not libraries.is_standard(thing.label)

@@ -1,148 +1,213 @@
-"""The state of a rehearsal: what each global and object may hold, and what the running statement did."""
+"""The abstract heap: what each object and global may point to, and what has escaped to code that is not followed."""
 
-from collections.abc import Callable, Hashable
-from typing import NoReturn, TypeVar, cast
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar, cast
 
-from jodpy.effects import libraries
-from jodpy.effects.things import (
-    Container,
+from jodpy.effects.abstract import (
+    ANY,
+    CONSTANT,
+    ITEMS,
+    OWNER,
+    SHARES,
+    UNKNOWN,
+    AbstractObject,
+    Class,
     Effects,
-    Foreign,
+    Frame,
+    Function,
     Instance,
-    Library,
-    Lost,
-    Member,
-    StoredModule,
-    Thing,
+    Known,
+    Module,
+    Named,
+    Unknown,
     Values,
-    is_frame,
 )
-from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.effects.table import SideEffect, table
+from jodpy.program.graph import Statement, Symbol
 
-T = TypeVar("T", bound=Thing)
-
-LOST_TRACK = "lost"  # the role of a statement that could not be followed
-
-# Steps for one top-level statement. Of one that needs more, the worst is assumed.
-_BUDGET = 40_000
+T = TypeVar("T", bound=AbstractObject)
 
 
-class CannotFollow(Exception):
-    pass
+class TooMuchWork(Exception):
+    """The statement has used up its steps."""
 
 
 class Run:
-    """One top-level statement being rehearsed."""
+    """The analysis of one top-level statement."""
 
-    def __init__(self, statement: Statement, out_of_turn: bool) -> None:
-        self.statement, self.out_of_turn = statement, out_of_turn
+    def __init__(self, statement: Statement, steps: int, is_late: bool) -> None:
+        self.statement, self.steps = statement, steps
+        self.is_late = is_late  # only functions import its module, so any function may have run before it
         self.effects = Effects()
-        self.stack: list[Statement] = []  # the definitions whose functions are running
-        self.building: Values = set()  # classes whose metaclass is at work
-        self.made: dict[Hashable, Thing] = {}
-        self.catching = 0  # how many `try` blocks it is in
+        self.made: dict[Hashable, AbstractObject] = {}
+        self.active: set[object] = set()  # the frames and iterators that are running
+        self.answering: list[Statement] = []  # the running definitions that return a value
+        self.catching = 0  # how many `try` and `with` blocks are open
         self.raised: Values = set()  # within those
-        self.passes = 0
-        self.steps = statement.part.code - statement.part.end  # a long statement gets a step for each character too
-        self.repeats = False  # this pass met a loop, or left out a call that it had made already
+        self.current_pass = object()
 
 
 class Heap:
-    """Everything only ever grows, so `version` standing still means that nothing more can be learnt."""
+    """Points-to sets only grow, so a pass that leaves `version` as it was has reached the fixed point."""
 
     run: Run
 
     def __init__(self) -> None:
+        self.table = table()
         self.version = 0
-        self.now: dict[Symbol, Values] = {}
-        self.ever: dict[Symbol, Values] = {}
-        self._libraries: dict[str, Library] = {}
-        self._modules: dict[Unit, StoredModule] = {}
-        self._members: dict[tuple[Thing, str], Member] = {}
+        self.patched: set[str] = set()  # outside names that stored code has assigned
+        self._named: dict[str, Named] = {}
 
     def step(self, count: int = 1) -> None:
-        self.run.steps += count
-        if self.run.steps > _BUDGET:
-            raise CannotFollow
+        self.run.steps -= count
+        if self.run.steps < 0:
+            raise TooMuchWork
 
-    def add(self, holder: Values, values: Values) -> None:
-        self.step(len(values) // 16)
-        before = len(holder)
-        holder |= values
-        self.version += len(holder) - before
+    def note(self, effect: SideEffect) -> None:
+        self.run.effects.outside |= effect
 
-    def made(self, key: Hashable, make: Callable[[Effects], T]) -> T:
-        """The one thing that stands for all that this statement makes at `key`."""
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """An exception that is raised within may be caught."""
+        self.run.catching += 1
+        yield
+        self.run.catching -= 1
+
+    def may_raise(self, values: Values) -> None:
+        """A handler may get these, as an exception or in one."""
+        self.version += len(values - self.run.raised)
+        self.run.raised |= values
+
+    # ---- making objects ----
+
+    def make(self, key: Hashable, create: Callable[[Statement], T]) -> T:
+        """The one abstract object for all that the running statement makes at `key`."""
         if key not in self.run.made:
-            self.run.made[key] = make(self.run.effects)
+            self.run.made[key] = create(self.run.statement)
         return cast(T, self.run.made[key])
 
-    def container(self, key: Hashable, items: Values) -> Values:
-        thing = self.made((key, Container), Container)
-        self.add(thing.items, items)
-        return {thing}
+    def new(self, site: Hashable, kind: str, items: Iterable[AbstractObject] = ()) -> Known:
+        made = self.make((site, kind), lambda maker: Known(maker, self.table.kinds[kind]))
+        self.add(made, ITEMS, items)
+        return made
 
-    def library(self, label: str) -> Library:
-        label = ".".join(label.split(".")[:8])  # `x = x.parent` in a loop must end
-        if label not in self._libraries:
-            self._libraries[label] = Library(label)
-        return self._libraries[label]
+    def container(self, site: Hashable, items: Iterable[AbstractObject]) -> Values:
+        return {self.new(site, "container", items)}
 
-    def module(self, unit: Unit) -> StoredModule:
-        if unit not in self._modules:
-            self._modules[unit] = StoredModule(unit)
-        return self._modules[unit]
+    def data(self, site: Hashable, items: Iterable[AbstractObject] = ()) -> Values:
+        """New lists and dicts of constants, nested to any depth, or just a constant."""
+        made = self.new((site, "data"), "container", items)
+        self.add(made, ITEMS, {made, CONSTANT})
+        return {made, CONSTANT}
 
-    def member(self, owner: Thing, name: str) -> Member:
-        while isinstance(owner, Member):
-            owner = owner.owner
-        if (owner, name) not in self._members:
-            self._members[owner, name] = Member(owner, name)
-        return self._members[owner, name]
+    def named(self, dotted: str) -> AbstractObject:
+        self.run.effects.outside_names.add(dotted)
+        if dotted.count(".") > 8 or self.is_patched(dotted):  # `x = x.parent` in a loop must end
+            return UNKNOWN
+        if dotted in self.table.constants:
+            return CONSTANT
+        if dotted not in self._named:
+            self._named[dotted] = Named(dotted)
+        return self._named[dotted]
 
-    def event(self, role: str) -> None:
-        self.run.effects.events.add((role, frozenset(self.run.stack)))
+    def is_patched(self, dotted: str) -> bool:
+        while self.patched and dotted and dotted not in self.patched:
+            dotted = dotted.rpartition(".")[0]
+        return dotted in self.patched
 
-    def lose_track(self, lost: Lost) -> NoReturn:
-        self.run.effects.absorb(lost.maker or self.run.effects)
-        raise CannotFollow
+    # ---- reading and writing ----
 
-    def touch(self, thing: Thing, plainly: bool = True) -> None:
-        """Note that the running statement may change `thing`: plainly, or for all that is known of a library."""
-        thing = thing.owner if isinstance(thing, Member) else thing
-        effects = self.run.effects
-        if isinstance(thing, Lost):
-            self.lose_track(thing)
-        if isinstance(thing, Library) or (isinstance(thing, Foreign) and thing.shared):
-            self.event(libraries.CONFIG)
-        if thing.maker is not None and thing.maker is not effects:
-            effects.touched.add(thing)
-            if plainly:
-                effects.changed.add(thing)
-                self.note_change(thing)
+    def add(self, owner: AbstractObject, field: str, values: Iterable[AbstractObject]) -> None:
+        held = owner.fields.setdefault(field, set())
+        if added := set(values) - held:
+            held |= added
+            self.version += 1
+            if owner.escaped:
+                self.escape(added)
 
-    def note_change(self, what: Thing | Symbol) -> None:
-        self.run.effects.changed_in.update(self.run.stack)
-        self.run.effects.changed_directly.update(() if self.run.stack else [what])
+    def read(self, owner: AbstractObject, field: str) -> Values:
+        """What a field or an attribute may hold."""
+        if field == ANY:
+            values = set().union(*(held for name, held in owner.fields.items() if name[0] != "<"))
+        else:
+            values = owner.field(field) | (owner.field(ANY) if field[0] != "<" else set())
+        self.step(1 + len(values) // 16)
+        if owner.maker is None:
+            return values
+        is_stale = self.run.is_late and owner.maker.unit is not self.run.statement.unit
+        if owner.escaped or (is_stale and isinstance(owner, Known | Instance)):
+            values.add(UNKNOWN)
+        return values
 
-    def fill(self, thing: Thing, values: Values, plainly: bool = True) -> None:
-        """Put `values` into `thing`."""
-        self.touch(thing, plainly)
-        thing = thing.owner if isinstance(thing, Member) else thing
-        if thing.maker is not None and not is_frame(thing):  # a frame copies what it is given
-            self.add(thing.items, values)
+    def sharing(self, owner: AbstractObject) -> list[AbstractObject]:
+        found = [owner]
+        for view in found:
+            found += view.field(SHARES).difference(found)
+        return found
 
-    def hand_over(self, values: Values, plainly: bool = False) -> None:
-        """Note that outside code gets `values`, and may change them and the data in them."""
+    def contents(self, owner: AbstractObject) -> Values:
+        if isinstance(owner, Known) and owner.kind.copies:
+            return set()
+        return set().union(*(self.read(part, ITEMS) for part in self.sharing(owner)))
+
+    def write(self, owner: AbstractObject, field: str, values: Iterable[AbstractObject]) -> None:
+        """Change an object, and put `values` in it."""
+        for part in self.sharing(owner):
+            self.step()
+            if isinstance(part, Named) or (isinstance(part, Known) and part.kind.shared):
+                self.note(SideEffect.CONFIGURE)
+                self.hand_over(values)
+                continue
+            if isinstance(part, Unknown):
+                self.note(SideEffect.UNKNOWN)
+                self.hand_over(values)
+            elif part.maker and not (isinstance(part, Known) and part.kind.copies and field == ITEMS):
+                self.add(part, field, values)
+            if part.maker not in (None, self.run.statement):
+                self.run.effects.changes.add(part)
+                self.note_change(part)
+
+    def note_change(self, changed: AbstractObject | Symbol) -> None:
+        self.run.effects.changed_within.setdefault(changed, set()).add(frozenset(self.run.answering))
+
+    # ---- escape ----
+
+    def hand_over(self, values: Iterable[AbstractObject]) -> None:
+        """Outside code gets `values`, and may keep them."""
+        self.run.effects.escapes.update(values)
+        self.escape(values)
+
+    def expose(self, values: Values) -> Values:
+        """Unknown code gets `values`, and may change them and the data in them. Returns all of that."""
+        self.hand_over(values)
         seen, pending = set(values), list(values)
         while pending:
-            thing = pending.pop()
             self.step()
-            if isinstance(thing, Member) and thing.name not in libraries.READERS:
-                thing = thing.owner
-            if not isinstance(thing, Library | Member) and not (isinstance(thing, Foreign) and thing.shared):
-                self.touch(thing, plainly and thing in values)
-            if isinstance(thing, Container | Instance | Foreign):
-                inside = thing.items.union(thing.keys, *thing.attrs.values())
-                pending += [each for each in inside - seen if isinstance(each, Container | Instance | Foreign)]
+            found = pending.pop()
+            if found.maker and not found.is_open:
+                found.is_open = True
+                self.version += 1
+            if not isinstance(found, Function | Class | Frame):
+                inside = set().union(*(held for name, held in found.fields.items() if name != OWNER)) - seen
                 seen |= inside
+                pending += inside
+        self.run.effects.exposes |= seen
+        return seen
+
+    def escape(self, values: Iterable[AbstractObject]) -> None:
+        """Mark all that can be reached from `values`, through fields and through the globals that their code names."""
+        pending = list(values)
+        while pending:
+            found = pending.pop()
+            if found.escaped or found in (CONSTANT, UNKNOWN):
+                continue
+            found.escaped = True
+            self.version += 1
+            pending += found.references()
+            if isinstance(found, Frame | Module):
+                pending += self.escape_globals(found)
+
+    def escape_globals(self, code: Frame | Module) -> Values:
+        """Mark the globals that this code can name as escaped, and return their values."""
+        raise NotImplementedError

@@ -32,7 +32,7 @@ from jodpy.effects.abstract import (
     Values,
     Wrapper,
 )
-from jodpy.effects.memory import Heap
+from jodpy.effects.heap import Heap
 from jodpy.effects.table import SideEffect
 
 # The special methods that any container or builtin may call on what it is given.
