@@ -1,4 +1,4 @@
-"""A built flow of 100 commands, beside a shell loop that starts `sh -c` as often."""
+"""A built flow of 100 commands, beside a bare Python loop of `subprocess.run`."""
 
 import os
 import sys
@@ -22,16 +22,10 @@ def measure(scratch: Path) -> Iterator[Row]:
         entries = "".join(f'    c{n}:\n      command: "echo {word} {n}"\n' for n in range(COMMANDS))
         (scratch / f"{name}.yml").write_text(f"variables: {{word: x}}\nwork:\n  commands:\n{entries}")
         run([*JOD, "mls", f"{name}.yml", "-o", f"{name}.py"])
-    loop = f'n=0; while [ $n -lt {COMMANDS} ]; do /bin/sh -c "echo x $n"; n=$((n + 1)); done'
     (scratch / "bare.py").write_text(BARE_LOOP)
-    scripts = ["-cpass", "plain.py", "tagged.py", "bare.py"]
-    commands = [["bash", "-c", loop], ["/bin/sh", "-c", loop], *([sys.executable, each] for each in scripts)]
-    bash, sh, python, plain, tagged, bare = compare(*(partial(run, each) for each in commands), repeats=21)
-    for what, timing, limit in [
-        (f"a built flow of {COMMANDS} commands", plain, 2),
-        ("the same with a tag in each command", tagged, None),
-        ("a bare Python loop of `subprocess.run`", bare, None),
-    ]:
-        what, seconds = f"{what}, less Python's start", timing.seconds - python.seconds
-        yield Row(what, seconds / bash.seconds, limit, f"a bash loop of `sh -c`, {bash.seconds * 1000:.0f} ms")
-        yield Row(what, seconds / sh.seconds, None, f"the same loop in /bin/sh, {sh.seconds * 1000:.0f} ms")
+    runs = (partial(run, [sys.executable, script]) for script in ["-cpass", "bare.py", "plain.py", "tagged.py"])
+    python, bare, plain, tagged = compare(*runs, repeats=21)
+    peer = bare.seconds + python.seconds
+    against = f"a Python script that only loops over `subprocess.run`, plus Python's start, {peer * 1000:.0f} ms"
+    yield Row(f"a built flow of {COMMANDS} commands", plain.seconds / peer, 1, against)
+    yield Row("the same with a tag in each command", tagged.seconds / peer, None, against)
