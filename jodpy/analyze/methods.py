@@ -169,10 +169,8 @@ class MethodCalls:
         if word not in self._orders:
             order = self._orders[word] = [word]  # also the answer if it is its own base, as in `class A(A)`
             for use in self.code.bases(word):
-                if (
-                    not use.before.rstrip().endswith("=")
-                    and self.code.resolver.outside_name(use) not in _ADD_NO_METHODS
-                ):
+                is_keyword = use.statement.unit.text.endswith(("=", "= "), 0, use.ref.spans[0])  # `metaclass=`
+                if not is_keyword and self.code.resolver.outside_name(use) not in _ADD_NO_METHODS:
                     bases = [base for base in self.code.sources(use.symbol) if base is not word]
                     order = [*order, *(self._resolution_order(bases[0]) if bases else [None])]
             self._orders[word] = [base for at, base in enumerate(order) if not base or base not in order[at + 1 :]]

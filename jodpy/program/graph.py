@@ -11,7 +11,7 @@ from jodpy.errors import Refusal
 from jodpy.program.syntax import Syntax
 from jodpy.source.model import LATE, LAZY, READ, WEAK, Detail, Import, Part, Ref
 from jodpy.source.module import LOOSE, full_name
-from jodpy.source.text import line_end, line_of, line_start
+from jodpy.source.text import line_of
 from jodpy.store.modules import Module
 
 
@@ -127,10 +127,6 @@ class Unit:
 
     def place(self, line: int) -> str:
         return self.module.source.place(self.text, line) if self.module else self.name
-
-    @property
-    def external_advice(self) -> str:
-        return f"To leave the module an import, build with `--external {self.label.partition('.')[0]}`."
 
     def __repr__(self) -> str:
         return f"<unit {self.name}>"
@@ -302,7 +298,6 @@ class Use(NamedTuple):
     symbol: Symbol
     links: int
     via: tuple[Symbol, ...] = ()  # the module names that it goes through
-    suffix: str | None = None  # set where the linker puts `symbol` in place of reflection: what follows it
 
     @property
     def span(self) -> tuple[int, int]:
@@ -325,18 +320,6 @@ class Use(NamedTuple):
     def is_called(self) -> bool:
         return bool(self.ref.after) and self.statement.unit.text[self.ref.after - 1] == ")"
 
-    @property
-    def before(self) -> str:
-        """The text in front of it on its line."""
-        text = self.statement.unit.text
-        return text[line_start(text, self.span[0]) : self.span[0]]
-
-    @property
-    def after(self) -> str:
-        """The rest of the line on which its brackets close."""
-        text = self.statement.unit.text
-        return text[self.ref.after : line_end(text, self.ref.after)]
-
     def arguments(self) -> list[ast.expr]:
         """What is in the brackets after it."""
         if not self.ref.after:
@@ -349,10 +332,10 @@ class Use(NamedTuple):
             return [*node.args, *(keyword.value for keyword in node.keywords)]
         return [node.slice] if isinstance(node, ast.Subscript) else []
 
-    def replaced_by(self, symbol: Symbol, end: int, suffix: str = "") -> Use:
+    def replaced_by(self, symbol: Symbol, end: int) -> Use:
         """A use of `symbol` in place of the text from the start of this one to `end`."""
         ref = Ref(("",), (self.ref.spans[-2], end), READ, self.ref.scope, 0)
-        return Use(self.statement, ref, symbol, 1, suffix=suffix)
+        return Use(self.statement, ref, symbol, 1)
 
     def refusal(self, cause: str, remedy: str) -> Refusal:
         return self.statement.refusal(cause, remedy, self.span[0])

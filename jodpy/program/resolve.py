@@ -1,14 +1,12 @@
 """Says what each name stands for, through imports, re-exports and module attributes."""
 
-import ast
 import sys
 from collections.abc import Iterator
 from functools import cached_property
 
 from jodpy.program import stdlib
-from jodpy.program.graph import Binding, Missing, Namespace, Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.graph import Binding, Missing, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.loader import Loader
-from jodpy.source.guards import dotted_name
 from jodpy.source.model import (
     ALIASED,
     DEFERRED,
@@ -327,12 +325,6 @@ class Resolver:
         in_function = any(not scopes[scope].is_class for scope in statement.scopes_around(use.ref.scope))
         binders = [statement_of(binder) for name in (head, use.symbol) for binder in name.binders[:1]]
         return not in_function and any(binder.time >= statement.time for binder in binders)
-
-    def is_stored_module(self, statement: Statement, node: ast.AST) -> bool:
-        """Whether an expression in `statement` names a whole stored module, or its `__dict__`."""
-        name = dotted_name(node).removesuffix(".__dict__")
-        modules = (use for use in self.uses(statement) if isinstance(use.symbol, Namespace))
-        return any(".".join(use.ref.chain).removesuffix(".__dict__") == name for use in modules)
 
     def forget_uses(self, statement: Statement) -> None:
         del self._uses[statement]

@@ -12,7 +12,7 @@ from jodpy.source.guards import last_name
 from jodpy.source.text import Locator
 
 if TYPE_CHECKING:
-    from jodpy.program.graph import Statement, Use
+    from jodpy.program.graph import Statement
 
 _BEFORE_ELSE = "if 0: pass\n"  # the `else` of a main block is a statement of its own
 
@@ -59,18 +59,10 @@ class Syntax:
             node = self.parents[node]
             yield node
 
-    def statement_around(self, node: ast.AST) -> ast.stmt:
-        return next(outer for outer in self.ancestors(node) if isinstance(outer, ast.stmt))
-
     def span(self, node: ast.AST) -> tuple[int, int]:
         """Where a node stands in its module. Inside an f-string, Python 3.11 knows only where that stands."""
         node = [node, *(outer for outer in self.ancestors(node) if isinstance(outer, ast.JoinedStr))][-1]
         return self.locator.start(node), self.locator.end(node)
-
-    def node_of(self, use: Use) -> ast.AST | None:
-        """None for a name inside a string, or in a `def` or `class` line."""
-        path = self.path_to(*use.span)
-        return path[0] if path and not any(isinstance(node, ast.JoinedStr) for node in path) else None
 
     def call_around(self, node: ast.AST | None) -> ast.Call | None:
         """The call whose first argument is `node`."""

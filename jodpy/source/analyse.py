@@ -67,7 +67,6 @@ def _analysis(tree: ast.Module, context: Context, holds_tests: bool) -> Analysis
         exports,
         understood.issuperset(about_all),
         context.lazy_annotations,
-        comments.requirements(text[: first.code if first else len(text)]),
         packages=sorted({imported.module.partition(".")[0] for imported in imports}),
     )
     words = find_words(text, nodes, parts, holds_tests)

@@ -1,4 +1,4 @@
-"""What a module's comments say: directives, notices, requirements and summaries."""
+"""What a module's comments say: directives, notices, types and summaries."""
 
 import re
 import tokenize
@@ -60,19 +60,6 @@ def notice(head: str, docstring: str | None) -> str:
 
 def without_script_block(comments: str) -> str:
     return _SCRIPT_BLOCK.sub("", comments)
-
-
-def requirements(head: str) -> list[str]:
-    """The dependencies in a module's own PEP 723 block."""
-    if not (block := _SCRIPT_BLOCK.search(head)):
-        return []
-    import tomllib
-
-    try:
-        listed = tomllib.loads("\n".join(line[2:] for line in block["content"].splitlines())).get("dependencies")
-    except tomllib.TOMLDecodeError:
-        return []  # to Python it is only a comment
-    return [requirement for requirement in listed if isinstance(requirement, str)] if isinstance(listed, list) else []
 
 
 def comment_summary(above: str, beside: str) -> str:

@@ -23,7 +23,6 @@ from jodpy.source.model import (
     LATE,
     LAZY,
     OPTIONAL,
-    OWN_MODULE_TEST,
     PINNED,
     QUOTED,
     READ,
@@ -41,11 +40,12 @@ _DEBUG_MARK = re.compile(r"(?:[\s)]|#.*\n)*(=)(?:\s|#.*\n)*")
 _SUSPECT = re.compile(r"version|platform|system|implementation|hasattr|globals|locals|dir|py|thon|win|os\.name", re.I)
 _CONTEXT = {ast.Load: READ, ast.Store: STORE, ast.Del: DELETE}
 _PLAIN_ANNOTATION = LAZY | LATE | DEFERRED if sys.version_info >= (3, 14) else 0
-_TRAITS = frozenset({"__doc__", "__package__", "__file__", "__path__"})
+# A logger records the name of the function that calls it, as these others can.
 _FRAME_READERS = frozenset(
     {"debug", "info", "warning", "error", "exception", "critical", "log", "currentframe", "_getframe", "stack"}
 )
-_REFLECTION = frozenset({"locals", "vars", "eval", "exec", "dir"})
+_READS_LOCALS = frozenset({"locals", "vars", "eval", "exec", "dir"})
+# They run a generator expression at once.
 _EXHAUSTERS = frozenset("all any dict extend frozenset join list max min next set sorted sum tuple update".split())
 
 
@@ -118,7 +118,7 @@ class ExpressionWalker:
             block.bound.add(name)
             if block.kind != FUNCTION:  # whose locals are no concern of the linker's
                 (block.sure.discard if flags & (DELETE | WEAK) else block.sure.add)(name)
-        elif name in _REFLECTION:
+        elif name in _READS_LOCALS:
             block.statement_scope().reflective = True
         self.found.seen.append(Seen(block, name, where, flags, self.locator, head_of, was_bound))
 
@@ -126,8 +126,6 @@ class ExpressionWalker:
         flags, links = _CONTEXT[type(node.ctx)] | extra, []
         while type(node) is ast.Attribute:
             links.append(node)
-            if node.attr in _TRAITS and type(node.ctx) is ast.Load:
-                self.found.traits.add(node.attr)
             if node.attr in REFLECTIVE_ATTRIBUTES:
                 self._attribute_clue(node)
             self.name_readers += node.attr in _FRAME_READERS
@@ -178,12 +176,6 @@ class ExpressionWalker:
     def _cast_type(self, node: ast.expr) -> None:
         with self._flagged(WEAK if isinstance(node, ast.Constant) else 0):
             self._type(node)
-
-    def _compare(self, node: ast.Compare) -> None:
-        sides = {guards.last_name(side) for side in (node.left, *node.comparators)}
-        if "__module__" in sides and "__name__" in sides:
-            self.found.traits.add(OWN_MODULE_TEST)
-        self.visit_children(node)
 
     # ---- scopes and guards ----
 
@@ -339,7 +331,6 @@ ExpressionWalker.visitors = by_node_type(
     {
         "Name Attribute": ExpressionWalker._chain,
         "Call": ExpressionWalker._call,
-        "Compare": ExpressionWalker._compare,
         "BinOp": ExpressionWalker._operation,
         "Constant": ExpressionWalker._constant,
         "Subscript": ExpressionWalker._subscript,

@@ -37,9 +37,7 @@ class Findings:
         self.branches = 0
         self.clues: list[Clue] = []
         self.annotations: list[tuple[int, int]] = []
-        self.declarations: list[tuple[int, int]] = []
         self.debug_fields: list[tuple[int, int, int]] = []
-        self.traits: set[str] = set()
 
     def detail(self) -> Detail:
         refs: list[Ref] = []
@@ -58,9 +56,7 @@ class Findings:
             definitions,
             self.clues,
             self.annotations,
-            self.declarations,
             self.debug_fields,
-            sorted(self.traits),
             self.branches,
         )
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 # Raise this when the analyser's output changes: every index is then rebuilt from the text.
-ANALYSER_VERSION = 10
+ANALYSER_VERSION = 11
 
 # Flags of a Ref or an Import. Plain integers, because enum.Flag is too slow for every name.
 READ = 1 << 0
@@ -41,9 +41,6 @@ REFLECTIVE_ATTRIBUTES = frozenset(
 )
 # Methods by which a library's object may evaluate a string among its caller's names.
 EVALUATING_METHODS = frozenset("query eval sql execute executemany table view from_query from_formula".split())
-
-# The trait of code that compares a `__module__` with a `__name__`. The others are the names of attributes.
-OWN_MODULE_TEST = "__module__ =="
 
 
 class Ref(NamedTuple):
@@ -107,9 +104,7 @@ class Detail(NamedTuple):
     definitions: Sequence[Definition]
     clues: Sequence[Clue]
     annotations: Sequence[Sequence[int]]  # start, end
-    declarations: Sequence[Sequence[int]]  # the `: type` of each module-level `name: type`
     debug_fields: Sequence[Sequence[int]]  # of `{x=}`: brace, `=`, past `=` and its blanks
-    traits: Sequence[str]  # the attributes of modules that it reads from anything, such as `__file__`
     branches: int  # its decisions, as McCabe's cyclomatic complexity counts them
 
     @classmethod
@@ -156,7 +151,6 @@ class Outline(NamedTuple):
     exports: Sequence[str] | None  # `__all__`; "@io" stands for `io.__all__`
     exports_exact: bool
     lazy_annotations: bool
-    requirements: Sequence[str]  # from its own PEP 723 block
     error: str = ""  # why this Python cannot read it
     packages: Sequence[str] = ()  # the top-level names that it imports, at any depth
 

@@ -38,7 +38,6 @@ _LAST_NAME = re.compile(rf"({_NAME})$")
 _AFTER_STARS = re.compile(rf"\*\*{_GAP}({_NAME}){_GAP},?{_GAP}}}$")
 _NAMES = re.compile(_NAME)
 _DOTTED_NAMES = re.compile(r"[^\W\d][\w.]*")
-_CLOSERS = re.compile(rf"(?:{_GAP}\))*")
 
 
 class NameWalker(ExpressionWalker):
@@ -124,13 +123,6 @@ class NameWalker(ExpressionWalker):
             self.visit(node.target)
         with self._flagged(WEAK if self.block.kind == FUNCTION else 0):
             self._annotation(node.annotation)
-        if self.block is self.module and node.simple:
-            closers = _CLOSERS.match(self.text, self.locator.end(node.annotation))
-            assert closers
-            end = closers.end() if node.value else self.locator.end(node)
-            self.found.declarations.append(
-                (self.locator.end(node.target) if node.value else self.locator.start(node), end)
-            )
 
     # ---- definitions ----
 

@@ -203,7 +203,7 @@ def rows_of(source: Source, place: str = "") -> Rows:
 
 def unreadable(source: Source, error: BadSource) -> Rows:
     """Rows for a module that this Python cannot parse. Its text stays; a build that needs it says why it cannot."""
-    outline = Outline([], None, "", None, True, False, [], f"{error.place}: {error.cause}")
+    outline = Outline([], None, "", None, True, False, f"{error.place}: {error.cause}")
     return Rows(source.name, False, [], _dumps(outline), [], [], [])
 
 

@@ -86,3 +86,14 @@ def test_uses_as_diagrams(store):
     usage = jodpy.uses("lib.clean", callers=False)
     assert '"lib.clean" -> "lib.GAP";' in usage.dot()
     assert usage.mermaid() == 'flowchart LR\n  n0["lib.clean"]\n  n1["lib.GAP"]\n  n0 --> n1\n'
+
+
+def test_stats_count_what_is_carried(store, jod):
+    store(
+        FILES | {"pkg/__init__.py": "def a(): return 1\ndef b(): ...", "use.py": "import pkg\ndef f(): return pkg.a()"}
+    )
+    found = jodpy.stats("use.f", carry=["pkg"])
+    jodpy.mls("use.f", carry=["pkg"], out="full.py")
+    assert (found.words, found.carried_words, found.script_bytes) == (3, 2, Path("full.py").stat().st_size)
+    assert [size[:3] for size in found.carried] == [("pkg", 1, 30)]
+    assert "`--carry` names it" in jod("stats", "use.f", "--carry", "pkg").stdout
