@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jodpy.errors import JodError, UsageError, first_few, first_lines
+from jodpy.program.codebase import Codebase
 from jodpy.program.finder import Finder
-from jodpy.program.references import References
 from jodpy.source.cutting import without_words
 from jodpy.source.module import LOOSE
 from jodpy.store import lineage
@@ -120,9 +120,10 @@ def _group_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[
 
 def _code_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> Iterator[str]:
     """The words that would break, and the other statements: imports, jobs and `__all__`."""
-    references, doomed = References(path), {word.full_name for word in words}
+    code, doomed = Codebase(path), {word.full_name for word in words}
     modules = [each.name for each in things if each.kind == "module"]
-    suspects = [module for word in words for module in references.modules_that_may_use(word)]
+    mentions = (statement for word in words for statement in code.mentions(*code.spellings(word.name)))
+    suspects = [statement.unit.module for statement in mentions if statement.unit.module]
     for dictionary in (each for each in path.dictionaries if not each.shipped):
         names = [each for name in modules for each in dictionary.modules_mentioning(name.rpartition(".")[2])]
         suspects += filter(None, map(dictionary.module, names))
@@ -131,7 +132,7 @@ def _code_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[S
         if module.name in modules or path.hides(module.dictionary, "module", module.name):
             continue
         own = module.dictionary.words_of(module.name)
-        for number in sorted(_parts_using(references, module, doomed, set(modules))):
+        for number in sorted(_parts_using(code, module, doomed, set(modules))):
             owners = [word.full_name for word in own if number in word.parts]
             place = module.source.place(module.text, module.outline.parts[number].line)
             yield from (name for name in owners or [place] if name not in doomed)
@@ -153,13 +154,11 @@ def _possible_users(path: DictionaryPath, things: Sequence[Found], words: Sequen
                 yield f"perhaps {module.source.file}, whose import of {imported} could be {suspect}"
 
 
-def _parts_using(references: References, module: Module, words: set[str], modules: set[str]) -> Iterator[int]:
-    for statement in references.unit(module).statements:
+def _parts_using(code: Codebase, module: Module, words: set[str], modules: set[str]) -> Iterator[int]:
+    for statement in code.unit(module).statements:
         imports = (*module.outline.parts[statement.number].imports, *module.detail(statement.number).imports)
         imported = {name for each in imports for name in (each.module, f"{each.module}.{each.name}")}
-        if imported & (words | modules) or any(
-            each.word.full_name in words for each in references.in_statement(statement)
-        ):
+        if imported & (words | modules) or any(each.word.full_name in words for each in code.in_statement(statement)):
             yield statement.number
 
 

@@ -95,12 +95,12 @@ class Finder:
 
     def unresolved(self, importer: Module, dotted: str, suspects: Sequence[str]) -> tuple[str, str]:
         """The cause and the remedy with which to refuse an import that has suspects."""
-        top = dotted.partition(".")[0]
-        outside = f"If {top} is an installed package, give `--external {top}`."
+        top, is_project = dotted.partition(".")[0], importer.dictionary and importer.dictionary.project
+        declare = "list it among the dependencies in pyproject.toml, or " if is_project else ""
+        outside = f"If {top} is an installed package, {declare}build with `--external {top}`."
         if any(suspect.endswith(".py") for suspect in suspects):
             cause = f"imports {dotted}, and the stored module of that name is not its own {suspects[0]}"
             return cause, "Store that file in its place, or keep the two folders apart with `jod init` in each."
-        is_project = importer.dictionary and importer.dictionary.project
         how = "add its folder to `roots` in [tool.jod]" if is_project else "put it again with `jod put --root FOLDER`"
         return f"imports {dotted}, which could be {' or '.join(suspects[:3])}", f"If it is, {how}. {outside}"
 
