@@ -120,7 +120,7 @@ def _group_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[
 
 def _code_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> Iterator[str]:
     """The words that would break, and the other statements: imports, jobs and `__all__`."""
-    code, doomed = Codebase(path), {word.full_name for word in words}
+    code, doomed = Codebase(path, path.dictionaries), {word.full_name for word in words}
     modules = [each.name for each in things if each.kind == "module"]
     mentions = (statement for word in words for statement in code.mentions(*code.spellings(word.name)))
     suspects = [statement.unit.module for statement in mentions if statement.unit.module]

@@ -43,7 +43,7 @@ def sync(*names: str, dry_run: bool = False, keep: str = "", prune: bool = False
         raise UsageError("--keep takes `file` or `stored`, and names", "For example: `jod sync pkg.io --keep file`.")
     with DictionaryPath() as path:
         name = path.first.name
-        if (not is_made(path.first) and not names) or not (path.first.has_links or path.first.shipped):
+        if (not is_made(path.first) and not names) or path.project:
             return SyncReport(name, None, [], [])
         if dry_run:
             steps, notes = _steps(path.first, names, keep, prune)

@@ -28,7 +28,7 @@ def refuse_if_edited(modules: Iterable[Module], others: Iterable[Held] = ()) -> 
     links = {
         held: link
         for held in (*others, *used)
-        if held.dictionary.has_links and (link := held.dictionary.file_link(held.kind, held.name))
+        if held.dictionary.can_be_stale and (link := held.dictionary.file_link(held.kind, held.name))
     }
     if edited := [shown(link.path) for held, link in links.items() if _differs(held, link.path, link)]:
         more = f" (and {len(edited) - 1} more)" if edited[1:] else ""

@@ -4,6 +4,7 @@ The order is Python's: a script's own folder, the import root, the standard libr
 that may be on `sys.path`, the open dictionaries. What none of them has is outside, or else a suspect.
 """
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -65,9 +66,11 @@ class Finder:
 
     def find(self, importer: Module, dotted: str, name: str = "") -> tuple[Shelf, str] | None:
         """Where `from dotted import name` leads, and the stored name of `dotted`. None if outside."""
-        if self._is_external(dotted, name) or not (found := self._search(importer, dotted, name)):
+        if self._is_external(dotted, name):
             return None
-        if self._rival(importer, dotted, *found):
+        found = self._search(importer, dotted, name)
+        self._report_left_out(importer, dotted, name, found and found[1])
+        if not found or self._rival(importer, dotted, *found):
             return None
         self._report(importer, dotted, *found)
         return found
@@ -194,6 +197,23 @@ class Finder:
                 filter(None, (_other_copy(place / top, shelf, stored_top) for place in places)), ""
             )
         return self._rivals[key]
+
+    def _report_left_out(self, importer: Module, dotted: str, name: str, stored: str | None) -> None:
+        """Say if the import means a file that the project leaves out, such as a git-ignored `settings.py`."""
+        folders = self._folders_of(importer) if importer.dictionary and importer.dictionary.project else None
+        if folders is None or dotted.partition(".")[0] in sys.stdlib_module_names:
+            return
+        package = self.own.module(stored) if stored else None
+        if package and not (name and package.source.is_package and not self.own.holds(f"{stored}.{name}")):
+            return
+        own, root = folders.folder_of(importer), folders.root(importer.props.get("root", ""))
+        for place in filter(None, map(folders.on_disk, [root] if own in folders.packages else [own, root])):
+            file = place.joinpath(*dotted.split("."), *[name] * bool(package)).with_suffix(".py")
+            if os.path.isfile(file) and not folders.dictionary.entries_from(file):
+                self._note(
+                    f"{importer.name} imports {shown(file)}, which the project leaves out;"
+                    " to take it in, add it to `exclude` in [tool.jod] with a `!` before it"
+                )
 
     # ---- roots and dictionaries ----
 

@@ -54,7 +54,8 @@ class Dictionary:
     """One dictionary file. All its reads see one revision, until it is closed."""
 
     shipped = False
-    has_links = True  # whether its entries and their files can differ
+    has_links = True  # whether the table `files` says where its entries came from
+    can_be_stale = True  # whether its entries and their files can differ
     project: "Project | None" = None
 
     def __init__(self, name: str, file: Path, read_only: bool = False, home: "Home | None" = None) -> None:

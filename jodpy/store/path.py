@@ -93,7 +93,7 @@ class DictionaryPath:
             elif isinstance(present, ProjectDictionary):
                 from tempfile import TemporaryDirectory
 
-                from jodpy.store.project.git import dictionary_at
+                from jodpy.store.project.past import dictionary_at
 
                 scratch = Path(path._exits.enter_context(TemporaryDirectory(prefix="jod-")))
                 path._take_back(present, dictionary_at(present, str(revision), scratch))

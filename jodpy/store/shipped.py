@@ -15,7 +15,7 @@ from jodpy.store.dictionary import Dictionary
 
 class ShippedDictionary(Dictionary):
     shipped = True
-    has_links = False
+    has_links = can_be_stale = False
 
     def __init__(self, folder: Path, cache: Path) -> None:
         super().__init__(folder.name, folder, read_only=True)

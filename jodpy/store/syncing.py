@@ -59,7 +59,7 @@ def refuse_if_edited(path: DictionaryPath, but: Collection[Key] = ()) -> None:
     edited = [
         files.shown(link.path)
         for dictionary in path.dictionaries
-        if dictionary.has_links
+        if dictionary.can_be_stale
         for key, link in dictionary.file_links().items()
         if key[0] != "data" and key not in but and _is_edited(dictionary, key, link)
     ]

@@ -12,6 +12,8 @@ from jodpy.store.putting import FilePut, refusal, text_entry
 class FileDictionary(Dictionary):
     """It lasts for one command, at the head of the path."""
 
+    can_be_stale = False
+
     def __init__(self) -> None:
         super().__init__("files", Path(":memory:"), read_only=True)
         self.keep_in_memory(empty_database())

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,26 +31,45 @@ def files_in(
     is_apart: Callable[[Path], bool] = lambda _: False,
 ) -> Iterator[Path]:
     """The files below `folder`. `visit` is called before each folder and ignore file that decides the list is read."""
-    pending = [(folder, _inherited_rules(folder, visit) or [])]
+    tracked = cache(partial(_tracked, folder))
+    pending = [(folder, _inherited_rules(folder, visit) or [], False)]
     while pending:
-        current, rules = pending.pop()
+        current, rules, is_in_ignored = pending.pop()
         visit(current)
         rules = rules + _rules_in(current, ".gitignore", visit)
-        in_force = [*rules, *exclude]
         for entry in sorted(os.scandir(current), key=lambda entry: entry.name):
             is_folder = entry.is_dir(follow_symlinks=False)
-            if entry.name.startswith(".") or _ignores(in_force, entry.path, is_folder):
+            if entry.name.startswith(".") or entry.name == "__pycache__":
                 continue
+            if (is_excluded := _verdict(exclude, entry.path, is_folder)) is True:
+                continue
+            ignored = is_excluded is None and (is_in_ignored or bool(_verdict(rules, entry.path, is_folder)))
             path = Path(entry.path)
+            if ignored and path not in tracked():
+                continue
             if not is_folder and os.path.isfile(path):
                 yield path
             elif is_folder and os.access(path, os.R_OK | os.X_OK) and not is_environment(path) and not is_apart(path):
-                pending.append((path, rules))
+                pending.append((path, rules, ignored))
 
 
 def is_ignored(file: Path) -> bool:
     rules = _inherited_rules(file.parent)
-    return rules is None or _ignores(rules + _rules_in(file.parent, ".gitignore"), str(file), False)
+    matches = rules is None or _verdict(rules + _rules_in(file.parent, ".gitignore"), str(file), False)
+    return bool(matches) and file not in _tracked(file.parent)
+
+
+def _tracked(folder: Path) -> set[Path]:
+    """The files that were added to git though a rule ignores them, and their folders."""
+    from jodpy.store.git import git
+
+    listed = _top_of(folder) and git(folder, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+    found = [folder / os.fsdecode(place) for place in (listed or b"").split(b"\0") if place]
+    return {path for file in found for path in (file, *file.parents)}
+
+
+def _top_of(folder: Path) -> Path | None:
+    return next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
 
 
 def rules_of(lines: Iterable[str], folder: Path) -> list[Rule]:
@@ -74,13 +94,13 @@ def rules_of(lines: Iterable[str], folder: Path) -> list[Rule]:
 def _inherited_rules(folder: Path, visit: Callable[[Path], None] = _nothing) -> list[Rule] | None:
     """The rules from the repository's top down to `folder`. None if they ignore the folder itself."""
     chain = [folder, *folder.parents]
-    top = next((place for place in chain if (place / ".git").exists()), None)
+    top = _top_of(folder)
     if top is None:
         return []
     rules = _rules_in(top, ".git/info/exclude", visit)
     for below in reversed(chain[: chain.index(top)]):
         rules += _rules_in(below.parent, ".gitignore", visit)
-        if _ignores(rules, str(below), True):
+        if _verdict(rules, str(below), True):
             return None
     return rules
 
@@ -92,8 +112,9 @@ def _rules_in(folder: Path, name: str, visit: Callable[[Path], None] = _nothing)
     return rules_of(file.read_text(encoding="utf-8-sig", errors="replace").splitlines(), folder)
 
 
-def _ignores(rules: Sequence[Rule], path: str, is_folder: bool) -> bool:
+def _verdict(rules: Sequence[Rule], path: str, is_folder: bool) -> bool | None:
+    """Whether the last rule that matches ignores the path. None if no rule does."""
     for rule in reversed(rules):
         if (is_folder or not rule.only_folders) and rule.pattern.match(path[len(rule.base) :].replace(os.sep, "/")):
             return rule.ignores
-    return False
+    return None

@@ -92,3 +92,13 @@ def test_the_ignored_files_are_those_that_git_ignores(write):
         rules = [(folder / place).read_text() for place in (".gitignore", "pkg/.gitignore")]
         assert sorted(file.relative_to(folder).as_posix() for file in files_in(folder)) == wanted, rules
         assert sorted(place for place in places if not is_ignored(folder / place)) == wanted, rules
+
+
+def test_a_file_that_was_added_to_git_is_not_ignored(write):
+    folder = write(
+        {".gitignore": "lib/", "lib/deep/added.py": "", "lib/deep/other.py": "", "lib/more.py": ""}
+    ).resolve()
+    for command in (["init", "-q"], ["add", "-f", "lib/deep/added.py"]):
+        subprocess.run(["git", *command], cwd=folder, check=True)
+    assert list(files_in(folder)) == [folder / "lib/deep/added.py"]
+    assert [is_ignored(folder / "lib/deep" / name) for name in ("added.py", "other.py")] == [False, True]

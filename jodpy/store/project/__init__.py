@@ -5,9 +5,10 @@
 | `settings`   | finds the project, and reads and checks `[tool.jod]`     |
 | `dictionary` | the cache in `.jod/`, and whether it is up to date       |
 | `updating`   | from the files to the dictionary                         |
+| `scanning`   | which entries the files make                             |
 | `naming`     | the import root, and so the name, of each module         |
 | `writing`    | from the dictionary to the files                         |
-| `git`        | the project as it was at a git revision                  |
+| `past`       | the project as it was at a git revision                  |
 """
 
 from jodpy.store.project.settings import Project as Project

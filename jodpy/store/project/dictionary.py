@@ -22,7 +22,7 @@ UPDATE = "(files changed)"  # the command of a revision that only follows the fi
 
 
 class ProjectDictionary(Dictionary):
-    has_links = False
+    has_links = can_be_stale = False
     project: Project
 
     def __init__(self, project: Project, home: Home) -> None:

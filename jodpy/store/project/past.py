@@ -1,12 +1,13 @@
-"""A project as it was at a git revision. Only git's plumbing is run, which starts no hook or filter."""
+"""A project as it was at a git revision."""
 
-import subprocess
+import shutil
 from pathlib import Path
 
 from jodpy.errors import JodError, UnknownName
 from jodpy.source.text import MAX_SOURCE_BYTES
 from jodpy.store import database
 from jodpy.store.entries import stays_below
+from jodpy.store.git import git
 from jodpy.store.project.dictionary import ProjectDictionary
 from jodpy.store.project.settings import Project, project_at
 
@@ -23,17 +24,19 @@ def dictionary_at(present: ProjectDictionary, revision: str, scratch: Path) -> P
 
 
 def _check_out(folder: Path, revision: str, target: Path) -> None:
-    commit = _git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+    if not shutil.which("git"):
+        raise JodError("git is not installed", "Install it, or give the number of a revision from `jod log`.")
+    commit = git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     if commit is None:
         raise UnknownName(f"git knows no revision {revision!r} here", "Give a branch, a tag, a commit, or `HEAD~1`.")
     blobs = {}
-    for line in filter(None, (_git(folder, "ls-tree", "-rlz", commit.decode().strip()) or b"").split(b"\0")):
+    for line in filter(None, (git(folder, "ls-tree", "-rlz", commit.decode().strip()) or b"").split(b"\0")):
         facts, _, name = line.partition(b"\t")
         mode, _, sha, size = facts.split()
         place = name.decode(errors="replace")
         if mode.startswith(b"100") and int(size) <= MAX_SOURCE_BYTES and stays_below(place):
             blobs[place] = sha
-    contents = _git(folder, "cat-file", "--batch=%(objectsize)", given=b"".join(sha + b"\n" for sha in blobs.values()))
+    contents = git(folder, "cat-file", "--batch=%(objectsize)", given=b"".join(sha + b"\n" for sha in blobs.values()))
     if contents is None:
         raise JodError(f"git cannot read the files of {revision}", "Is the clone complete?")
     end = -1
@@ -43,13 +46,3 @@ def _check_out(folder: Path, revision: str, target: Path) -> None:
         (target / place).parent.mkdir(parents=True, exist_ok=True)
         (target / place).write_bytes(contents[start:end])
     (target / "pyproject.toml").touch()
-
-
-def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes | None:
-    try:
-        done = subprocess.run(
-            ["git", "-c", "core.fsmonitor=", *arguments], cwd=folder, input=given, capture_output=True
-        )
-    except FileNotFoundError:
-        raise JodError("git is not installed", "Install it, or give the number of a revision from `jod log`.") from None
-    return None if done.returncode else done.stdout
