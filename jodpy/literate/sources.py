@@ -4,6 +4,7 @@ import hashlib
 from functools import cache
 from itertools import dropwhile
 
+from jodpy.analyze.methods import MethodCalls
 from jodpy.literate.book import SourceFile
 from jodpy.literate.excerpts import spans_of
 from jodpy.literate.listing import Line, Mark, Style, lexer_for, lines_of
@@ -21,6 +22,8 @@ MAX_TEXT_BYTES = 1_000_000
 class Sources:
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
+        self._methods = MethodCalls(subject.references)
+        self._has_methods = any(piece.owner for piece in subject.pieces.values())
         self._secrets = cache(find_secrets)  # of whole modules, since a part of one may not parse
         modules = (piece for piece in subject.pieces.values() if piece.kind == "module")
         self._outside_words = {statement: piece.key for piece in modules for statement in piece.statements}
@@ -28,7 +31,8 @@ class Sources:
     def uses(self, piece: Piece) -> list[Key]:
         """The other sections that a piece names, in the order of its text."""
         named = (key for use, key in self._references(piece) if key != piece.key and not self._defines(use, key))
-        return list(dict.fromkeys(named))
+        called = (key for _, key in self._calls(piece) if key != piece.key)
+        return list(dict.fromkeys([*named, *called]))
 
     def imports(self, piece: Piece) -> list[str]:
         """The dotted names from outside libraries that a piece uses."""
@@ -59,7 +63,10 @@ class Sources:
         if piece.module is None:
             return self._text_lines(piece)
         # Where a name may stand for several words, the last mark wins, which is then the nearest word's.
-        marks = []
+        marks = [
+            Mark(end - len(key[2].rpartition(".")[2]), end, Style("use", self.subject.pieces[key].anchor))
+            for end, key in self._calls(piece)
+        ]
         for use, key in reversed(self._references(piece)):
             if self._defines(use, key):
                 marks += [Mark(*_last_name(use), Style("defined"))] if key == piece.key else []
@@ -81,7 +88,17 @@ class Sources:
         uses = sorted(
             (use for statement in piece.statements for use in resolver.uses(statement)), key=lambda use: use.span
         )
-        return [use for use in uses if not piece.spans or any(start <= use.span[0] < end for start, end in piece.spans)]
+        return [use for use in uses if _is_shown(piece, use.span[0])]
+
+    def _calls(self, piece: Piece) -> list[tuple[int, Key]]:
+        """Where a piece surely names a method that has a section: the end of that name, and the section."""
+        if not (self._has_methods and piece.module and piece.key[0]):
+            return []
+        unit = self.subject.references.unit(piece.module)
+        statements = filter(None, (unit.by_number.get(statement.number) for statement in piece.statements))
+        calls = (call for statement in statements for call in self._methods.sure_calls(statement))
+        found = [(end, (method.module.dictionary, "word", method.full_name)) for end, method in calls]
+        return [(end, key) for end, key in found if key in self.subject.pieces and _is_shown(piece, end - 1)]
 
     def _references(self, piece: Piece) -> list[tuple[Use, Key]]:
         references = piece.references or self.subject.references
@@ -106,6 +123,10 @@ class Sources:
             self.subject.notes.append(f"{piece.full_name} is not listed: only UTF-8 text of up to {limit} is")
             return []
         return lines_of(text, 0, len(text.rstrip(" \t\n")), lexer_for(file=piece.full_name), self._secrets(text))
+
+
+def _is_shown(piece: Piece, offset: int) -> bool:
+    return not piece.spans or any(start <= offset < end for start, end in piece.spans)
 
 
 def _decoded(data: bytes) -> str | None:

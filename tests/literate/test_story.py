@@ -161,7 +161,10 @@ def test_a_long_class_is_set_method_by_method(write):
     result, page = written("Client")
 
     assert result.sections == ["m.Client", "m.Client.fetch", "m.Client.size", "m.LIMIT"]
-    assert code_links(section(page, "word-m.Client.fetch"))[0] == ("word-m.LIMIT", "LIMIT")
+    assert code_links(section(page, "word-m.Client.fetch")) == [
+        ("word-m.LIMIT", "LIMIT"),
+        ("word-m.Client.size", "size"),
+    ]
     assert "Client.fetch" in text(page.split('id="index"')[1])
     listed = sorted(int(number) for number in re.findall(r'"number"> *(\d+) ', page))
     code = [line for line in enumerate(CLIENT.lstrip().split("\n"), 1) if line[1].strip() and '"""' not in line[1]]
