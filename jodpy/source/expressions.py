@@ -248,8 +248,8 @@ class ExpressionWalker:
             self._type(node.slice, base != "Literal" and (self.in_type or self._is_generic(node.value)))
 
     def _is_generic(self, node: ast.expr) -> bool:
-        name = guards.dotted_name(node).partition(".")[0]
-        return name in self.context.generics and self.block.owner(name) is None
+        name, _, attributes = guards.dotted_name(node).partition(".")
+        return name in self.context.generics and "__" not in attributes and self.block.owner(name) is None
 
     def _constant(self, node: ast.Constant) -> None:
         if not isinstance(node.value, str):

@@ -114,3 +114,8 @@ def test_an_annotation_is_deferred_from_python_3_14():
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="t-strings are new in 3.14")
 def test_a_name_in_a_template_string_cannot_be_respelled():
     assert [bool(flags_of("t'{RATE:{WIDTH}}'", name) & PINNED) for name in ("RATE", "WIDTH")] == [True, False]
+
+
+def test_a_string_in_brackets_is_a_type_only_after_a_generic():
+    refs = [ref.chain[0] for detail in analyse("type['Row'], type.__dict__['mro']").details for ref in detail.refs]
+    assert refs == ["type", "Row", "type"]
