@@ -34,12 +34,16 @@ def padded(case, key, part):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_feeds(case):
     content = padded(case, "text", "row").encode(case.get("encoding", "utf-8"))
-    if "refuse" in case:
-        with pytest.raises(UserError, match=rf"{case['refuse'][0]}\b"):
-            converted(content)
+    options = {"encoding": case["options"][1]} if "options" in case else {}
+    try:
+        outcome = converted(content, **options)
+    except UserError as error:
+        outcome = error
+    if isinstance(outcome, UserError):
+        assert all(re.search(rf"{part}\b", str(outcome)) for part in case["refuse"])
         assert os.listdir() == ["in.csv"]
     else:
-        assert converted(content) == padded(case, "tsv", "out")
+        assert outcome == padded(case, "tsv", "out")
 
 
 @pytest.mark.parametrize(
@@ -132,6 +136,7 @@ def test_options_overrule_the_guesses():
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
+        ("cp1252", "Köln,£4.50"),
         ("cp1250", "Łódź,Świeży chleb"),
         ("cp1250", "Maďarová,Gdańsk"),
         ("mac-roman", "José,Gérard"),
@@ -147,29 +152,9 @@ def test_options_overrule_the_guesses():
 )
 def test_another_code_page_is_refused_until_it_is_named(encoding, words):
     text = "city,item\n" + f"{words}\n" * 3
-    with pytest.raises(UserError, match="--encoding"):
+    with pytest.raises(UserError, match=r"line 2.*\n.*--encoding.*cp1252"):
         converted(text.encode(encoding))
     assert converted(text.encode(encoding), encoding=encoding) == text.replace(",", "\t")
-
-
-WESTERN = "£4.50 25°C Acme® Ann\u2019s Zoë naïve 5µg 50¢ Nº5 AÇÚCAR Nicolò Højby Ocaña José Müller Café €2 ¥100 Muñoz"
-
-
-@pytest.mark.parametrize("word", WESTERN.split())
-@pytest.mark.parametrize("rows", [1, 50])
-def test_one_western_word_is_enough(word, rows):
-    text = "id,item\n" + "".join(f"{number},{word}\n" for number in range(rows))
-    assert converted(text.encode("cp1252")) == text.replace(",", "\t")
-
-
-def test_prices_in_pounds_are_western():
-    text = "name,town,price\nAnn Jones,Leeds,£4.50\nTom Smith,York,£12.00\nSue Brown,Bath,£0.99\n"
-    assert converted(text.encode("cp1252")) == text.replace(",", "\t")
-
-
-def test_a_doubtful_encoding_is_shown_both_ways():
-    with pytest.raises(UserError, match="reads '1,Świętokrzyska' in cp1250, and '1,Œwiêtokrzyska' in cp1252"):
-        converted("id,street\n1,Świętokrzyska\n2,Żółkiewskiego\n".encode("cp1250"))
 
 
 def test_commas_in_every_line_may_be_no_delimiter():

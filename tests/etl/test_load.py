@@ -10,15 +10,20 @@ from pathlib import Path
 import pytest
 from etl.audit import audit_log, audited
 from etl.database import DatabaseError, connect
-from etl.load import load_rows, load_table, loadcsv, read_table
+from etl.load import load_rows
+from etl.load_command import loadcsv
+from etl.queries import read_table
 from servers import PASSWORD
-from utils.delimited import open_table
 from utils.errors import UserError
 
 
 @pytest.fixture(params=["duckdb", "sqlite", pytest.param("postgresql", marks=pytest.mark.engine)])
-def db(request):
-    url = request.getfixturevalue("postgres_url") if request.param == "postgresql" else f"{request.param}:///d é.db"
+def url(request):
+    return request.getfixturevalue("postgres_url") if request.param == "postgresql" else f"{request.param}:///d é.db"
+
+
+@pytest.fixture
+def db(url):
     with connect(url) as db:
         yield db
 
@@ -48,19 +53,18 @@ def test_the_command_loads_a_file(jod, write):
         assert contents(db, "sales") == (["column_1", "upc"], [("1", "007")])
 
 
-def test_a_large_table_of_text_is_parsed_elsewhere_and_loads_whole(db):
+def test_a_large_table_of_text_is_parsed_elsewhere_and_loads_whole(url, db):
     rows = [(f"{n:06}", "\1" if n == 7 else f'"{"x" * 200}",\n' * (n % 2)) for n in range(45000)]
     with open("in.csv", "w", newline="") as file:
         csv.writer(file).writerows([("id", "note"), *rows])
-    with open_table("in.csv") as source:
-        assert load_table(db, "t", source) == 45000
+    assert loadcsv(Path("in.csv"), "t", url) == "t: 45,000 rows loaded"
     assert contents(db, "t")[1] == rows
 
 
 @pytest.mark.parametrize("end", ["", "\n,,\n", (" " * 99 + "\n") * 6000], ids=len)
 def test_a_closing_total_is_not_loaded_unasked(end):
     Path("in.csv").write_text(f'item,qty,note\nTotal,1,"a\nb"\nGum,2,\n, Grand Total: ,3{end}')
-    with pytest.raises(UserError, match="line 5: the last row looks like a total"):
+    with pytest.raises(UserError, match=r"line 5: .* looks like a total"):
         loadcsv(Path("in.csv"), "t", "sqlite://")
     for total_row, count in (("drop", 2), ("keep", 3)):
         assert loadcsv(Path("in.csv"), "t", "sqlite://", total_row=total_row) == f"t: {count} rows loaded"
@@ -106,7 +110,7 @@ def test_no_number_is_rounded_to_fit_a_float_or_money(db):
     }[db.engine]
     for number, (kind, good, bad) in enumerate(cases):
         assert load_rows(db, f"t{number}", ["v"], [[good], [None], [""]], types={"v": kind}) == 3
-        with pytest.raises(UserError, match=r"row 2 .*cannot hold"):
+        with pytest.raises(UserError, match=r"row 2, .*cannot hold"):
             load_rows(db, f"t{number}", ["v"], [[good], [bad]])
 
 

@@ -102,7 +102,7 @@ def test_a_zip_may_lack_only_what_is_optional(feed):
         dailyswift(feed)
     dailyswift(replace(feed, optional=["refunds"]))
     deliver("b.zip", "upc\n008\n")
-    with pytest.raises(UserError, match=r"b\.zip: sales\.csv: it has no column for stage\.qty"):
+    with pytest.raises(UserError, match=r"b\.zip: sales\.csv: it has no column 'qty'"):
         dailyswift(replace(feed, optional=["refunds"]))
     dailyswift(replace(feed, optional=["refunds", "stage.QTY"]))
     assert sales(feed) == [("007", 1), ("008", None)]
@@ -120,7 +120,7 @@ def test_a_setting_says_what_quotes_mean(feed):
     with pytest.raises(UserError, match="If no field is quoted, give `quoted = false`"):
         dailyswift(feed)
     Path("f.toml").write_text("quoted = false\nstaging.a = '*'")
-    dailyswift(replace(feed, quoted=read_settings(Path("f.toml")).quoted))
+    dailyswift(replace(feed, options=read_settings(Path("f.toml")).options))
     assert sales(feed) == [('"7', 1), ('8"', 2)]
 
 
@@ -135,13 +135,13 @@ def test_a_corrected_zip_keeps_its_turn_in_a_full_reload(feed):
         assert sales(feed) == [("007", 2), ("008", 5)]
 
 
-def test_stage_only_and_the_queue(feed, capsys):
+def test_stage_only_and_the_queue(feed):
     for number in (1, 2, 3):
         deliver(f"{4 - number}.zip", f"upc,qty\n007,{number}\n")
     dailyswift(feed, "stage")
     assert (sales(feed, "stage"), sales(feed)) == ([("007", "3")], [])
-    dailyswift(feed)
-    assert "never loaded: 3.zip, 2.zip" in capsys.readouterr().err
+    process_zip("1.zip", feed)
+    assert list(list_never_loaded(feed)) == ["3.zip", "2.zip"]
     queue_zips(settings=feed)
     assert list(queue_sizes(feed)) == ["3.zip\t130\t14", "2.zip\t130\t14"]
     process_queue(feed)
@@ -151,7 +151,7 @@ def test_stage_only_and_the_queue(feed, capsys):
 
 def test_a_row_of_totals_can_be_dropped(feed):
     deliver("a.zip", "upc,qty\n007,2\nGrand Total:,2\n")
-    dailyswift(replace(feed, total_row="drop"))
+    dailyswift(replace(feed, options={"total_row": "drop"}))
     assert sales(feed) == [("007", 2)]
 
 
@@ -187,8 +187,9 @@ def test_a_correction_needs_a_full_reload_which_is_all_or_nothing(feed):
     ("members", "said"),
     [
         ({"sales.csv": "upc,qty\n1,2\n1,2,3\n"}, "bad.zip: sales.csv, line 3"),
-        ({"sales.csv": "upc,qty,promo\n1,2,3\n"}, "bad.zip: sales.csv.*no column 'promo'"),
-        ({"sales.csv": ("upc,qty\n" + "Молоко и хлеб,1\n").encode("cp1251")}, "the setting `encoding`"),
+        ({"sales.csv": "upc,pieces\n1,2\n"}, r'`rename = \["pieces=qty"\]`'),
+        ({"sales.csv": "upc,qty\n1,many\n2,x\n", "sales2.csv": "upc,qty\n1,2,3\n"}, "sales2.csv, line 2"),
+        ({"sales.csv": ("upc,qty\n" + "Молоко и хлеб,1\n").encode("cp1251")}, "with `encoding`"),
         ({"refunds.csv": "a\n1\n", "sales2.csv": "upc\n1\n"}, "bad.zip: refunds.csv: no staging table"),
         ({"sales.csv": "upc,qty\n1,2\nTotal,2\n"}, "looks like a total"),
         ({"sales.csv": "upc,qty\n1,2\n", "old/sales.csv": "upc,qty\n1,2\n"}, "old/sales.csv: it is a copy of"),
@@ -205,8 +206,11 @@ def test_a_bad_zip_is_named_and_does_not_hold_up_the_next_day(feed, members, sai
         dailyswift(feed)
     assert "\tfailed\t" in list(show_log(feed))[-1]
     deliver("c.zip", "upc,qty\n009,1\n")
-    dailyswift(feed)
+    with pytest.raises(UserError, match=said):
+        dailyswift(feed)
     assert (sales(feed), list(list_never_loaded(feed))) == ([("007", 1), ("009", 1)], ["bad.zip"])
+    bad.unlink()
+    dailyswift(feed)
 
 
 def test_headers_missing_columns_and_single_steps(feed):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from etl.database import connect
-from etl.load import load_rows, loadcsv
+from etl.load import load_rows
+from etl.load_command import loadcsv
 from etl.row_command import rows
 from etl.rules import present
 from etl.stages import pipeline, run_pipeline
@@ -91,10 +92,10 @@ def check_loaders_lose_nothing(url):
     for number, (kind, good, bad) in enumerate(cases):
         with connect(url) as db:
             assert load_rows(db, f"t{number}", ["v"], [[good], [None], [""]], types={"v": kind}) == 3
-            with pytest.raises(UserError, match=r"row 2 .*cannot hold"):
+            with pytest.raises(UserError, match=r"row 2, .*cannot hold"):
                 load_rows(db, f"t{number}", ["v"], [[good], [bad]])
         Path("in.csv").write_text(f"v\n{good}\n{bad}\n")
-        with pytest.raises(UserError, match=r"row 2 .*cannot hold"):
+        with pytest.raises(UserError, match=r"line 3, .*cannot hold"):
             loadcsv(Path("in.csv"), f"t{number}", url, "append", delimiter=",")
 
 

@@ -10,10 +10,12 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from etl.conversion import converter
 from etl.database import connect
 from etl.row_command import rows
-from etl.schemas import read_columns, schema
-from etl.values import BadRow, converter
+from etl.schema_files import read_columns
+from etl.schemas import schema
+from etl.values import BadRow
 from servers import postgres_server, postgres_url  # noqa: F401
 from utils.errors import UserError
 
@@ -135,8 +137,14 @@ def test_what_cannot_be_found_can_be_stated(plugin, read):
 def test_any_name_and_any_number_of_columns(plugin, read):
     names = ["key1", "{x}'; 1/0 #", *map(str, range(3000))]
     Path("in.csv").write_text(f"{','.join(names)}\n" * 2)
-    rows(plugin(), "in.csv", "out.jsonl")
+    rows(plugin(), "in.csv", "out.jsonl", header_line=1)
     assert read("out.jsonl") == [dict(zip(names, names, strict=True))]
+
+
+def test_a_repeated_name_is_numbered(plugin, read):
+    Path("in.csv").write_text("a,b,a\n1,2,3\n")
+    rows(plugin(), "in.csv", "out.jsonl")
+    assert read("out.jsonl") == [{"a": "1", "b": "2", "a_2": "3"}]
 
 
 def test_a_spreadsheets_padding_is_not_a_column(plugin, read):
@@ -148,7 +156,6 @@ def test_a_spreadsheets_padding_is_not_a_column(plugin, read):
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
-        ("in.csv", b"a,b,a\n1,2,3\n", "2 columns are named 'a'"),
         ("in.csv", b"a,b\n1,2\n3,4\n5\n", r"row 3 \(line 4\): the header has 2"),
         ("in.csv", b'a,b\n1,2\n3,"4\n', "line 3: a quote is never closed"),
         ("in.jsonl", b'{"a":1}\n\n{"a":\n', r"row 2 \(line 3\): this is not JSON"),
@@ -234,7 +241,7 @@ def test_a_schema_orders_converts_and_refuses(plugin, read):
 
     assert Path("out.jsonl").read_text().splitlines()[0] == '{"day":"2024-01-02","qty":12,"new":null}'
     assert [(each["row"], each["reason"]) for each in read("out.jsonl.rejects.jsonl")] == [
-        (2, "qty: 1.5 does not fit the type integer"),
+        (2, "qty: 1.5 does not fit the type integer: it is not a whole number"),
         (4, "column 'other' is not in the schema"),
     ]
 

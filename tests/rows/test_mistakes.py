@@ -6,11 +6,12 @@ from decimal import Decimal, localcontext
 from pathlib import Path
 
 import pytest
+from etl.conversion import converter
 from etl.database import connect
 from etl.row_command import rows
 from etl.rules import as_rule, between, matches, none_of, present
 from etl.stages import pipeline, run_pipeline
-from etl.values import BadRow, converter, parse_json
+from etl.values import BadRow, parse_json
 from servers import postgres_server, postgres_url  # noqa: F401
 from utils.errors import UserError
 from utils.parallel import parallel_map
@@ -78,7 +79,7 @@ def test_bytes_reach_postgresql(plugin, feed, postgres_url):  # noqa: F811
 def test_bytes_are_not_changed_to_fit_duckdb(plugin, feed):
     feed(2)
     rows(plugin(), "in.csv", "duckdb:///d.db#t")
-    with pytest.raises(UserError, match="cannot hold binary"):
+    with pytest.raises(UserError, match=r"cannot hold .* it is binary"):
         rows(plugin("return {'A': b'x'}"), "in.csv", "duckdb:///d.db#t", old_rows="append")
     with pytest.raises(UserError, match="empty bytes"):
         rows(plugin("return {'a': b''}"), "in.csv", "duckdb:///d.db#u")

@@ -57,7 +57,12 @@ def test_an_init_need_not_call_super_and_neighbours_can_be_imported(write, feed,
 @both
 def test_before_action_runs_once_in_each_worker_and_prints_are_shown(plugin, feed, read, capfd, workers):
     feed(200)
-    rows(plugin("import os\nreturn {'pid': os.getpid()}", "print('ready')"), "in.csv", "out.jsonl", workers)
+    rows(
+        plugin("import os, time\ntime.sleep(0.01)\nreturn {'pid': os.getpid()}", "print('ready')"),
+        "in.csv",
+        "out.jsonl",
+        workers,
+    )
 
     shown = capfd.readouterr()
     assert (shown.out, shown.err.count("ready")) == ("", workers)

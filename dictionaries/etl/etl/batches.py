@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from utils.errors import UserError
 
-from etl.values import PLAIN_TYPES, BadRow, Row, as_json, as_text, column_kind, converter, kind_of_value, shown
+from etl.conversion import converter
+from etl.values import PLAIN_TYPES, BadRow, Row, as_json, as_text, column_kind, exact_json, kind_of_value, shown
 
 # Columns in order, each with its type.
 Columns = dict[str, str]
@@ -31,8 +32,10 @@ class Batch(NamedTuple):
     data: bytes
 
 
-def make_batch(form: str, declared: Columns | None, records: list[Any]) -> Batch:
-    """Encode rows, held to `declared` columns if there are any. It raises if any row is bad.
+def make_batch(
+    form: str, declared: Columns | None, records: list[Any], spellings: tuple[str, ...] = ("plain",)
+) -> Batch:
+    """Encode rows, held to any `declared` columns, whose texts may have these spellings. It raises if a row is bad.
 
     The forms are `csv`, `tsv`, `jsonl`, `values` (lists by column) and `records` (any objects, as they are).
 
@@ -48,7 +51,8 @@ def make_batch(form: str, declared: Columns | None, records: list[Any]) -> Batch
     table = _columns_of(records)
     _check_names(table, declared)
     if declared:
-        table = by_column(_filled(table, declared, len(records)), lambda name, values: _held(declared[name], values))
+        complete = _filled(table, declared, len(records))
+        table = by_column(complete, lambda name, values: _held(declared[name], values, spellings))
     if form == "jsonl":
         return Batch(len(records), {}, _json_lines(rows_of(table)))
     if form == "values":
@@ -109,7 +113,7 @@ def by_column(table: Mapping[str, Sequence[Any]], function: Callable[[str, Seque
         try:
             results[name] = function(name, values)
         except (TypeError, ValueError) as error:
-            raise BadRow(f"{name}: {error}") from None
+            raise BadRow(f"{name}: {error}", getattr(error, "remedy", "")) from None
     return results
 
 
@@ -190,11 +194,11 @@ def stored_columns(columns: Columns, batch: Batch) -> dict[str, Sequence[Any]]:
 def _stored(kind: str, values: Sequence[Any]) -> Sequence[Any]:
     """A column's values as Parquet and the databases take them."""
     if kind == "json":
-        return [None if value is None else as_json(value) for value in values]
+        return [None if value is None else exact_json(value) for value in values]
     return _held(kind, values)
 
 
-def _held(kind: str, values: Sequence[Any]) -> Sequence[Any]:
+def _held(kind: str, values: Sequence[Any], spellings: tuple[str, ...] = ("plain",)) -> Sequence[Any]:
     """A column's values in the type `kind`."""
-    plain = {"string": str, "float": float, "boolean": bool}.get(kind)
-    return values if set(map(type, values)) <= {plain, type(None)} else list(map(converter(kind), values))
+    plain = {"null": type(None), "string": str, "float": float, "boolean": bool}.get(kind)
+    return values if set(map(type, values)) <= {plain, type(None)} else list(map(converter(kind, spellings), values))

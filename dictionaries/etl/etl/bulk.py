@@ -1,102 +1,91 @@
-"""Each engine's quickest way to take rows."""
+"""Each engine's quickest way to take rows whose values are converted already."""
 
-import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from utils.batches import RowBatch, batch_length, batch_values, packed
-from utils.errors import UserError
+from utils.errors import UserError, file_errors
 
-from etl.database import Database, quote_name, quote_table
+from etl.database import Database
+from etl.sql import quote_name
 
+# The columns of a load, each with whether empty text is NULL in it.
+Targets = Mapping[str, bool]
 
-def is_text_type(sql_type: str) -> bool:
-    """Tell whether a column of this SQL type holds text."""
-    return not sql_type or bool(re.search("char|text|clob", sql_type, re.IGNORECASE))
-
-
-def into(table: str, columns: Iterable[str]) -> str:
-    """Name a table and its columns, as INSERT and COPY want them."""
-    return f"{quote_table(table)} ({', '.join(map(quote_name, columns))})"
+# How many bytes of CSV one of DuckDB's threads is given at a time.
+DUCKDB_FILE_BYTES = 16 << 20
 
 
-def csv_text(rows: RowBatch) -> str:
+def csv_bytes(rows: RowBatch) -> bytes:
     r"""Write rows as CSV in which only NULL is not quoted.
 
-    >>> csv_text([["007", "", None, 1.5]])
-    '"007","",,"1.5"\n'
+    >>> csv_bytes([["007", "", None, 1.5]])
+    b'"007","",,"1.5"\n'
     """
 
     def field(value: object) -> str:
-        if isinstance(value, bytes):
-            raise UserError("binary values cannot be loaded", "Turn them into text first, as with bytes.hex().")
         return "" if value is None else '"' + str(value).replace('"', '""') + '"'
 
     if text := rows if isinstance(rows, str) else packed(rows):
-        return '"' + text.replace('"', '""').replace("\0", '","').replace("\1", '"\n"')[:-1]
-    return "".join([",".join(map(field, row)) + "\n" for row in rows])
+        return b'"' + text.encode().replace(b'"', b'""').replace(b"\0", b'","').replace(b"\1", b'"\n"')[:-1]
+    return "".join([",".join(map(field, row)) + "\n" for row in rows]).encode()
 
 
-def load_sqlite(db: Database, table: str, columns: Mapping[str, str], batches: Iterable[RowBatch]) -> Iterator[int]:
-    """Insert batches of rows into SQLite, yielding the size of each."""
-    marks = ", ".join("?" if is_text_type(kind) else "NULLIF(?, '')" for kind in columns.values())
-    insert, width = f"INSERT INTO {into(table, columns)} VALUES ", len(columns)
+def bulk_load(db: Database, quoted_table: str, columns: Targets, batches: Iterable[RowBatch]) -> int:
+    """Add batches of rows to a table, and give their number."""
+    into = f"{quoted_table} ({', '.join(map(quote_name, columns))})"
+    loader = {"duckdb": load_duckdb, "sqlite": load_sqlite, "postgresql": load_postgresql}[db.engine]
+    return loader(db, into, columns, filter(None, batches))
+
+
+def load_sqlite(db: Database, into: str, columns: Targets, batches: Iterable[RowBatch]) -> int:
+    """Insert batches of rows into SQLite."""
+    marks = ", ".join("NULLIF(?, '')" if empty_is_null else "?" for empty_is_null in columns.values())
+    count, width = 0, len(columns)
     step = width * (500 // width + 1)
     for batch in batches:
-        values = sqlite_values(batch)
+        values = batch_values(batch)
         # One statement for many rows takes much less time than one for each.
         for start in range(0, len(values), step):
             some = values[start : start + step]
-            db.connection.execute(insert + ", ".join([f"({marks})"] * (len(some) // width)), some)
-        yield len(values) // width
+            db.connection.execute(
+                f"INSERT INTO {into} VALUES " + ", ".join([f"({marks})"] * (len(some) // width)), some
+            )
+        count += len(values) // width
+    return count
 
 
-def sqlite_values(batch: RowBatch) -> Sequence[object]:
-    """List a batch's values, row after row, as SQLite can take them."""
-    values = batch_values(batch)
-    if isinstance(batch, str) or set(map(type, values)) <= {str, float, type(None)}:
-        return values
-    return list(map(sqlite_value, values))
-
-
-def sqlite_value(value: object) -> object:
-    """Turn what SQLite cannot take, such as a date, a decimal or a huge integer, into text."""
-    fits = value is None or isinstance(value, float | bytes) or (isinstance(value, int) and value.bit_length() < 64)
-    return value if fits else str(value)
-
-
-def load_postgresql(db: Database, table: str, columns: Mapping[str, str], batches: Iterable[RowBatch]) -> Iterator[int]:
-    """Send batches of rows to PostgreSQL by COPY, yielding the size of each."""
-    typed = ", ".join(quote_name(name) for name, kind in columns.items() if not is_text_type(kind))
-    options = f"FORMAT csv, FORCE_NULL ({typed})" if typed else "FORMAT csv"
-    with db.connection.cursor().copy(f"COPY {into(table, columns)} FROM STDIN ({options})") as copy:
+def load_postgresql(db: Database, into: str, columns: Targets, batches: Iterable[RowBatch]) -> int:
+    """Send batches of rows to PostgreSQL by COPY."""
+    nullable = ", ".join(quote_name(name) for name, empty_is_null in columns.items() if empty_is_null)
+    count, options = 0, f"FORMAT csv, FORCE_NULL ({nullable})" if nullable else "FORMAT csv"
+    with db.connection.cursor().copy(f"COPY {into} FROM STDIN ({options})") as copy:
         for batch in batches:
-            copy.write(csv_text(batch))
-            yield batch_length(batch)
+            copy.write(csv_bytes(batch))
+            count += batch_length(batch)
+    return count
 
 
-def load_duckdb(db: Database, table: str, columns: Mapping[str, str], batches: Iterable[RowBatch]) -> Iterator[int]:
-    """Load batches of rows into DuckDB through a file that it reads with no guessing, yielding their number."""
-    with tempfile.TemporaryFile() as spool:  # it has no name, so even a killed run leaves no data behind
-        count, longest = 0, 1 << 20
+def load_duckdb(db: Database, into: str, columns: Targets, batches: Iterable[RowBatch]) -> int:
+    """Load batches of rows into DuckDB through files, which it reads side by side with no guessing."""
+    with tempfile.TemporaryDirectory(prefix="etl-") as folder:
+        count, size, longest, files = 0, 0, 1 << 20, dict[str, None]()
         for batch in batches:
-            count, longest = count + batch_length(batch), max(longest, spool.write(csv_text(batch).encode()))
-        spool.seek(0)
+            files[path := str(Path(folder, f"{size // DUCKDB_FILE_BYTES}.csv"))] = None
+            with file_errors(path), open(path, "ab") as file:
+                written = file.write(csv_bytes(batch))
+            count, size, longest = count + batch_length(batch), size + written, max(longest, written)
         if not count:
-            return
+            return 0
         fields = ", ".join(f"c{index}: 'VARCHAR'" for index in range(len(columns)))
-        values = ", ".join(duckdb_value(f"c{index}", kind) for index, kind in enumerate(columns.values()))
+        values = [f"NULLIF(c{index}, '')" if nulls else f"c{index}" for index, nulls in enumerate(columns.values())]
         [(loaded,)] = db.connection.execute(
-            f"INSERT INTO {into(table, columns)} SELECT {values} FROM read_csv(?, columns={{{fields}}},"
+            f"INSERT INTO {into} SELECT {', '.join(values)} FROM read_csv(?, columns={{{fields}}},"
             " auto_detect=false, header=false, delim=',', quote='\"', escape='\"', new_line='\\n',"
             f" allow_quoted_nulls=false, max_line_size={longest + 1}, buffer_size={4 * longest + 8}, parallel=false)",
-            [f"/dev/fd/{spool.fileno()}"],
+            [list(files)],
         ).fetchall()
     if loaded != count:
-        raise UserError(f"DuckDB took {loaded} of {count} rows", place=f"table {table}")
-    yield count
-
-
-def duckdb_value(field: str, sql_type: str) -> str:
-    """Write the SQL that takes a text field into a column."""
-    return field if is_text_type(sql_type) else f"NULLIF({field}, '')"
+        raise UserError(f"DuckDB took {loaded} of {count} rows")
+    return count

@@ -6,46 +6,36 @@ from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 from utils.errors import UserError
-from utils.packages import needs_package
+from utils.packages import built_in, needs_package
 from utils.secrets import mask, redact_url, url_secrets
+
+from etl.sql import SQLITE_SQL, quote_table, split_statements
+
+# A PostgreSQL table's columns with their types. A domain stands for the type that it is made from.
+POSTGRESQL_COLUMNS = """
+WITH RECURSIVE typed(place, name, type, size) AS (
+    SELECT attnum, attname, atttypid, atttypmod FROM pg_attribute
+    WHERE attrelid = to_regclass(%s) AND attnum > 0 AND NOT attisdropped
+    UNION ALL
+    SELECT place, name, typbasetype, typtypmod FROM typed JOIN pg_type ON oid = type WHERE typtype = 'd'
+)
+SELECT name, format_type(type, size) FROM typed JOIN pg_type ON oid = type WHERE typtype <> 'd' ORDER BY place
+"""
+# A DuckDB table's columns. Asking for a missing table would spoil the transaction. The schema may name a database.
+DUCKDB_COLUMNS = """
+SELECT column_name, data_type FROM duckdb_columns() WHERE lower(table_name) = lower($1) AND CASE
+    WHEN $2 = '' THEN database_name = current_database() AND schema_name = current_schema()
+    ELSE lower($2) IN (
+        lower(database_name || '.' || schema_name),
+        lower(if(database_name = current_database(), schema_name, NULL)),
+        lower(if(schema_name = 'main', database_name, NULL))
+    )
+END ORDER BY column_index
+"""
 
 
 class DatabaseError(UserError):
     """What a database said when it refused something. The driver's own error is its `__cause__`."""
-
-
-def quote_name(name: str) -> str:
-    """Quote a name for SQL, so that it stays a name whatever it holds.
-
-    >>> print(quote_name('size "XL"'))
-    "size ""XL""\"
-    """
-    return '"' + name.replace('"', '""') + '"'
-
-
-def quote_table(table: str) -> str:
-    """Quote a table's name, with its schema if it has one.
-
-    >>> print(quote_table("staging.item sales"))
-    "staging"."item sales"
-    """
-    return ".".join(map(quote_name, table.split(".")))
-
-
-def sqlite_statements(sql: str) -> Iterator[str]:
-    """Cut a script where SQLite says that a statement ends. Its own `executescript` would commit first.
-
-    >>> list(sqlite_statements("SELECT ';'; SELECT 2"))
-    ["SELECT ';';", ' SELECT 2']
-    """
-    import sqlite3
-
-    start = 0
-    for semicolon in re.finditer(";", sql):
-        if sqlite3.complete_statement(statement := sql[start : semicolon.end()]):
-            yield statement
-            start = semicolon.end()
-    yield sql[start:]
 
 
 class Database:
@@ -91,7 +81,7 @@ class Database:
 
     def run_script(self, sql: str) -> None:
         """Run statements that are separated by semicolons."""
-        for statement in sqlite_statements(sql) if self.engine == "sqlite" else [sql]:
+        for statement in split_statements(sql, SQLITE_SQL) if self.engine == "sqlite" else [sql]:
             self.execute(statement)
 
     @contextmanager
@@ -113,64 +103,80 @@ class Database:
         finally:
             self.in_transaction = False
 
+    def quoted(self, table: str) -> str:
+        """Quote a table's name for SQL. PostgreSQL takes SALES for sales, unless there is a table "SALES"."""
+        if self.engine == "postgresql" and table != table.lower():
+            [(exact,)] = self.query("SELECT to_regclass(%s)", [quote_table(table)])
+            if not exact:
+                table = ".".join(part.lower() if re.fullmatch(r"(?a)\w+", part) else part for part in table.split("."))
+        return quote_table(table)
+
     def columns(self, table: str) -> dict[str, str]:
         """Give a table's columns with their types, in order. A table that does not exist has none."""
         schema, _, name = table.rpartition(".")
         if self.engine == "sqlite":
-            found = self.query("SELECT name, type FROM pragma_table_info(?, ?)", [name, schema or None])
-        elif self.engine == "postgresql":
-            found = self.query(
-                "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute"
-                " WHERE attrelid = to_regclass(%s) AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
-                [quote_table(table)],
-            )
-        else:
-            # Asking for a missing table would spoil the transaction. As in DuckDB, the schema may name a database.
-            found = self.query(
-                "SELECT column_name, data_type FROM duckdb_columns() WHERE lower(table_name) = lower($1) AND CASE"
-                " WHEN $2 = '' THEN database_name = current_database() AND schema_name = current_schema()"
-                " ELSE lower($2) IN (lower(database_name || '.' || schema_name),"
-                " lower(if(database_name = current_database(), schema_name, NULL)),"
-                " lower(if(schema_name = 'main', database_name, NULL))) END ORDER BY column_index",
-                [name, schema],
-            )
-        return {row[0]: row[1] for row in found}
+            return dict(self.query("SELECT name, type FROM pragma_table_info(?, ?)", [name, schema or None]))
+        if self.engine == "postgresql":
+            return dict(self.query(POSTGRESQL_COLUMNS, [self.quoted(table)]))
+        return dict(self.query(DUCKDB_COLUMNS, [name, schema]))
+
+    def has_rows(self, table: str) -> bool:
+        """Tell whether a table exists and is not empty."""
+        return bool(self.columns(table) and self.query(f"SELECT 1 FROM {self.quoted(table)} LIMIT 1"))
 
 
-def connect(url: str = "duckdb://") -> Database:
-    """Open `duckdb:///FILE`, `sqlite:///FILE` or `postgresql://USER:PASSWORD@HOST:PORT/NAME`.
+def database_engine(url: str) -> str | None:
+    """Name the engine of a database's URL. Any other text has none.
 
-    Three slashes start a relative path and four an absolute one. With no file, the database is in memory.
+    >>> database_engine("postgres://host/shop"), database_engine("sales.db")
+    ('postgresql', None)
     """
-    found = re.fullmatch(r"(duckdb|sqlite)://(?:/(.*))?|postgres(?:ql)?(?:\+\w+)?://(.*)", url, re.DOTALL)
-    if not found:
-        remedy = "Give duckdb:///FILE, sqlite:///FILE or postgresql://USER@HOST/NAME."
-        raise UserError("this is not a database URL", remedy, redact_url(url))
+    found = re.match(r"(duckdb|sqlite)://(?:/|$)|postgres(?:ql)?(?:\+\w+)?://", url)
+    return found[1] or "postgresql" if found else None
+
+
+def database_file(url: str) -> str | None:
+    """Give the file of a SQLite or DuckDB URL, which is "" for a database in memory. A server has none.
+
+    >>> database_file("sqlite:///shop.db"), database_file("duckdb://"), database_file("postgresql://host/shop")
+    ('shop.db', '', None)
+    """
+    if not (found := re.fullmatch(r"(?:duckdb|sqlite)://(?:/(?::memory:|(.*)))?", url, re.DOTALL)):
+        return None
+    if "?" in url:
+        raise UserError("this URL takes no options after `?`", "Give only the file's name.", redact_url(url))
+    return found[1] or ""
+
+
+@contextmanager
+def connection_errors(url: str) -> Iterator[None]:
+    """Name the database that cannot be opened, without its password."""
     try:
-        if found[1] is None:
-            return connect_postgresql(f"postgresql://{found[3]}")
-        return (connect_duckdb if found[1] == "duckdb" else connect_sqlite)(found[2] or ":memory:")
+        yield
     except UserError:
         raise
     except Exception as error:
         # A driver that misreads a password with @ or / in it quotes the pieces.
-        secrets = [piece for each in url_secrets(url) for piece in (each, *re.split("[@/:?]", each))]
+        secrets = [piece for secret in url_secrets(url) for piece in (secret, *re.split("[@/:?]", secret))]
         raise DatabaseError(f"cannot connect: {mask(str(error).strip(), secrets)}", place=redact_url(url)) from None
 
 
-def connect_duckdb(file: str) -> Database:
+def connect_duckdb(url: str) -> Database:
     """Open a DuckDB file, making it if need be."""
     with needs_package("duckdb"):
         import duckdb
-    return Database("duckdb", duckdb.connect(file), duckdb.Error)
+    with connection_errors(url):
+        connection = duckdb.connect(database_file(url) or ":memory:")
+    return Database("duckdb", connection, duckdb.Error)
 
 
-def connect_sqlite(file: str) -> Database:
+def connect_sqlite(url: str) -> Database:
     """Open a SQLite file, making it if need be."""
     import sqlite3
 
-    connection = sqlite3.connect(file, timeout=60, isolation_level=None)
-    connection.execute("PRAGMA schema_version")  # a file of another kind is refused now
+    with connection_errors(url):
+        connection = sqlite3.connect(database_file(url) or ":memory:", timeout=60, isolation_level=None)
+        connection.execute("PRAGMA schema_version")  # a file of another kind is refused now
     connection.set_progress_handler(lambda: 0, 100_000)  # Ctrl-C is heard only while Python code runs
     return Database("sqlite", connection, sqlite3.Error)
 
@@ -179,5 +185,22 @@ def connect_postgresql(url: str) -> Database:
     """Connect to PostgreSQL. Its usual PGPASSWORD and ~/.pgpass keep the password out of the URL."""
     with needs_package("psycopg[binary]"):
         import psycopg
-    connection = psycopg.connect(url, autocommit=True, client_encoding="utf8", prepare_threshold=None)
+    with connection_errors(url):
+        address = f"postgresql://{url.partition('://')[2]}"
+        connection = psycopg.connect(address, autocommit=True, client_encoding="utf8", prepare_threshold=None)
     return Database("postgresql", connection, psycopg.Error)
+
+
+# How to connect to each engine. `--define DATABASES=duckdb` builds a script with only that one.
+DATABASES = {"duckdb": connect_duckdb, "sqlite": connect_sqlite, "postgresql": connect_postgresql}
+
+
+def connect(url: str = "duckdb://") -> Database:
+    """Open `duckdb:///FILE`, `sqlite:///FILE` or `postgresql://USER:PASSWORD@HOST:PORT/NAME`.
+
+    Three slashes start a relative path and four an absolute one. With no file, the database is in memory.
+    """
+    if not (engine := database_engine(url)):
+        remedy = "Give duckdb:///FILE, sqlite:///FILE or postgresql://USER@HOST/NAME."
+        raise UserError("this is not a database URL", remedy, redact_url(url))
+    return built_in(DATABASES, engine, "DATABASES")(url)

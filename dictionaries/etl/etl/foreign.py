@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 from utils.errors import UserError
-from utils.parallel import how_it_ended
 
 from etl.values import BadRow, Row, as_json, parse_json, shown
 
@@ -150,6 +149,17 @@ def _answer(words: list[str], line: bytes) -> Row | BadRow | None:
         f"`{shlex.join(words)}` wrote {shown(line.decode(errors='replace'))}, which is not a JSON object or null",
         "Its messages belong on standard error.",
     )
+
+
+def how_it_ended(status: int) -> str:
+    """Put a process's exit status into words.
+
+    >>> how_it_ended(3), how_it_ended(-11)
+    ('exited with status 3', 'was killed by signal 11')
+    """
+    if status >= 0:
+        return f"exited with status {status}"
+    return f"was killed by signal {-status}" + (", perhaps for lack of memory" if status == -9 else "")
 
 
 def _json_line(record: Row) -> str | BadRow:

@@ -6,20 +6,23 @@ from pathlib import PurePath
 from utils.errors import UserError
 from utils.secrets import redact_url
 
-# The format that each file ending stands for.
+# The format that each file ending stands for, among those that can be written.
 FORMATS = {".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+# The same for those that are only read. Many an .xls file is really text, so that ending says nothing.
+INPUT_FORMATS = {".json": "json", ".xml": "xml", ".zip": "zip", ".xlsx": "workbook", ".ods": "workbook"}
+# How an SQL query begins, and a table's name does not.
+QUERY_START = r"(?i:[\s(]*(?:select|with|from|values)\b\s*[\s(*])"
 
 
 def format_of(location: str) -> str:
-    """One of `csv`, `tsv`, `jsonl`, `json`, `parquet` and `table`, or "" if the name does not say.
+    """Name the format that a location's name stands for: `table` for a database, or "" if it does not say.
 
     >>> format_of("SALES.CSV.GZ"), format_of("sqlite:///shop.db#sales"), format_of("notes.txt")
     ('csv', 'table', '')
     """
     if re.match(r"(duckdb|sqlite|postgres[\w+]*)://", location):
         return "table"
-    suffix = PurePath(location.lower().rstrip("/").removesuffix(".gz")).suffix
-    return "json" if suffix == ".json" else FORMATS.get(suffix, "")
+    return (FORMATS | INPUT_FORMATS).get(PurePath(location.lower().rstrip("/").removesuffix(".gz")).suffix, "")
 
 
 def is_gzipped(location: str) -> bool:
@@ -27,26 +30,32 @@ def is_gzipped(location: str) -> bool:
     return location.lower().rstrip("/").endswith(".gz")
 
 
-def split_table(location: str) -> tuple[str, str]:
-    """The database's URL and the table's name in `URL#TABLE`.
+def is_fetchable(location: str) -> bool:
+    """Tell whether a location is the URL of a file that can be downloaded."""
+    return bool(re.match(r"(?i)(file|https?|ftps?|sftp)://", location))
 
-    >>> split_table("duckdb:///shop.duckdb#staging.sales")
-    ('duckdb:///shop.duckdb', 'staging.sales')
+
+def is_query(text: str) -> bool:
+    """Tell whether what follows a database's URL is a query, rather than a table's name.
+
+    >>> is_query("SELECT * FROM sales"), is_query("selection")
+    (True, False)
     """
+    return bool(re.match(QUERY_START, text))
+
+
+def split_table(location: str) -> tuple[str, str]:
+    """Split `URL#TABLE` or `URL#QUERY` in two.
+
+    >>> split_table("duckdb:///shop.duckdb#staging.sales"), split_table("sqlite:///shop.db#select '#'")
+    (('duckdb:///shop.duckdb', 'staging.sales'), ('sqlite:///shop.db', "select '#'"))
+    """
+    if query := re.search(f"#{QUERY_START}", location):
+        return location[: query.start()], location[query.start() + 1 :]
     url, _, table = location.rpartition("#")
     if not url or not table or "@" in table:  # that `#` was in a password
         raise UserError("no table is named", "Add it after #, as in sqlite:///shop.db#sales.", redact_url(location))
     return url, table
-
-
-def database_file(url: str) -> str | None:
-    """The file of a SQLite or DuckDB URL, which is "" for a database in memory. None for a server.
-
-    >>> database_file("sqlite:///shop.db"), database_file("duckdb://"), database_file("postgresql://host/shop")
-    ('shop.db', '', None)
-    """
-    found = re.fullmatch(r"(?:duckdb|sqlite)://(?:/(?::memory:|(.*)))?", url, re.DOTALL)
-    return found[1] or "" if found else None
 
 
 def refuse_remote(location: str) -> None:

@@ -76,8 +76,8 @@ def find_plugin(plugin: str | Path | type[EtlBase]) -> Starter:
         if not os.access(file, os.X_OK):
             raise UserError(f"{name} is not a plug-in", remedy)
         return partial(start_command, [str(file)])
-    for cls in _subclasses(EtlBase):
-        if cls.__name__ == name and cls.__module__ == EtlBase.__module__:  # linked into this script
+    for cls in _subclasses(EtlBase):  # those that are built into this script, and in no plug-in file
+        if cls.__name__ == name and not cls.__module__.startswith("row_plugin_"):  # jod: uses
             return partial(_start_class, cls)
     try:
         words = shlex.split(name)
@@ -106,7 +106,7 @@ class PythonFile:
     def module(self) -> types.ModuleType:
         """The file, run as a module that can import `etl_base`, `etl.rules` and its own neighbours."""
         for name, words in OFFERED_MODULES.items():
-            if name not in sys.modules:
+            if name not in sys.modules:  # jod: uses
                 vars(sys.modules.setdefault(name, types.ModuleType(name))).update(words)
         module = types.ModuleType(f"row_plugin_{next(_module_numbers)}")
         module.__file__ = str(Path(self.folder, Path(self.path).name))

@@ -2,17 +2,19 @@
 
 import os
 import pickle
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, chdir, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Unpack
 
 from etl_base import EtlBase
 from utils.errors import UserError, file_errors
 from utils.files import atomic_path, file_checksum
+from utils.options import check_keywords
 from utils.parallel import map_with_setup
 from utils.records import MAX_COLUMNS
 from utils.secrets import redact_url
@@ -20,12 +22,14 @@ from utils.secrets import redact_url
 from etl.audit import audited, new_run_id
 from etl.batches import Batch, Columns
 from etl.database import Database, connect
-from etl.load import OldRows
 from etl.locations import format_of, split_table
+from etl.pieces import Piece
 from etl.plugins import Starter, find_plugin
+from etl.row_options import RowOptions
 from etl.row_worker import Fault, Outcome, Work, in_stage, start_worker
-from etl.sources import AS_FOUND, Piece, Reading, read_pieces
-from etl.targets import batch_form, open_spool, unspool, write_batches
+from etl.schema_files import read_columns
+from etl.sources import read_pieces
+from etl.targets import Output, batch_form, held_batches, open_holding_file, write_batches
 from etl.values import BadRow, as_json, settled_kind, wider_kind
 from etl.worker_files import saving_files
 
@@ -48,23 +52,35 @@ class Job(NamedTuple):
     start: Starter
     source: str
     target: str
-    workers: int = 1
-    declared: Columns | None = None
-    max_rejects: int = 0
-    rejects: str | None = None
-    old_rows: OldRows = "refuse"
-    reading: Reading = AS_FOUND
+    workers: int
+    options: RowOptions
+    declared: Columns | None = None  # what the option `schema` lists
+
+    @property
+    def max_rejects(self) -> int:
+        return self.options.get("max_rejects") or 0
 
     def work(self, form: str = "") -> Work:
-        return Work(self.start, form or batch_form(self.target), self.declared, self.max_rejects)
+        spellings = tuple(filter(None, (self.options.get("dates"), self.options.get("decimal"))))
+        return Work(self.start, form or batch_form(self.target), self.declared, self.max_rejects, spellings)
 
     def pieces(self) -> Iterator[Piece]:
         with in_stage("extract"):
-            yield from read_pieces(self.source, self.workers, self.reading)
+            yield from read_pieces(self.source, self.options, self.workers)
+
+    def holding_file(self) -> AbstractContextManager[IO[bytes]]:
+        return open_holding_file(self.source, self.target, self.options.get("old_rows") or "refuse")
 
     def rejects_file(self) -> str:
         name = split_table(self.target)[1] if format_of(self.target) == "table" else self.target.rstrip("/")
-        return self.rejects or f"{Path(name).name if '://' in name else name or 'etl'}.rejects.jsonl"
+        return self.options.get("rejects") or f"{Path(name).name if '://' in name else name or 'etl'}.rejects.jsonl"
+
+
+def new_job(start: Starter, source: str | Path, target: str | Path, workers: int, options: RowOptions) -> Job:
+    """Make a job, reading its schema if it has one."""
+    check_keywords(options, RowOptions.__annotations__)
+    declared = read_columns(schema) if (schema := options.get("schema")) else None
+    return Job(start, str(source), str(target), workers, options, declared)
 
 
 class Tally:
@@ -75,11 +91,12 @@ class Tally:
         self.counts = Counts(0, 0, 0, 0)
         self.kinds: Columns = {}
         self.input_names: Sequence[str] = ()
+        self.delimiter = ""
 
     def add(self, outcome: Outcome) -> Batch:
         """Count an outcome and give its batch, or raise if it ends the run."""
         read, written, skipped, _ = self.counts
-        batch, self.input_names = outcome.batch, outcome.names
+        batch, self.input_names, self.delimiter = outcome.batch, outcome.names, outcome.delimiter
         self.counts = self.counts._replace(
             read=read + outcome.read, written=written + batch.size, skipped=skipped + outcome.skipped
         )
@@ -99,6 +116,13 @@ class Tally:
         found = self.kinds or dict.fromkeys(self.input_names, "null")
         return self.job.declared or {name: settled_kind(kind) for name, kind in found.items()}
 
+    def write(self, batches: Iterable[Batch]) -> None:
+        """Write the target. The rows of totals that a table leaves out count as skipped."""
+        job, counts = self.job, self.counts
+        is_report = bool(self.delimiter or job.options.get("widths") or re.search(r"(?i)\.(xls.?|ods)$", job.source))
+        totals = write_batches(Output(job.target, self.columns(), job.options, self.delimiter, is_report), batches)
+        self.counts = counts._replace(written=counts.written - totals, skipped=counts.skipped + totals)
+
     def save_rejects(self) -> None:
         """Write the rejects file, if any rejects are allowed. It may be empty, so that no older one misleads."""
         if self.job.max_rejects:
@@ -112,7 +136,7 @@ class Tally:
         self.rejects.write(f'{about[:-1]},"data":{fault.original}}}\n'.encode(errors="backslashreplace"))
         if self.counts.rejected > (allowed := self.job.max_rejects):
             self.save_rejects()
-            remedy = f"More than {allowed} rows are bad: see {self.job.rejects_file()}." if allowed else ""
+            remedy = f"More than {allowed} rows are bad: see {self.job.rejects_file()}." if allowed else fault.remedy
             place = self._place(f"row {number}" + (f" (line {fault.line})" if fault.line else ""))
             with in_stage(fault.stage):
                 raise UserError(fault.reason, remedy, place)
@@ -122,10 +146,15 @@ class Tally:
 
 
 def transform_rows(
-    plugin: str | Path | type[EtlBase], source: str | Path, target: str | Path, workers: int = 1
+    plugin: str | Path | type[EtlBase] | Starter,
+    source: str | Path,
+    target: str | Path,
+    workers: int = 1,
+    **options: Unpack[RowOptions],
 ) -> Counts:
-    """Run a plug-in over a file or a `URL#TABLE` on this machine, and write another."""
-    return run_job(Job(find_plugin(plugin), str(source), str(target), workers))
+    """Run a plug-in over an input on this machine, and write the output, with the options of `rows`."""
+    start = find_plugin(plugin) if isinstance(plugin, str | Path | type) else plugin
+    return run_job(new_job(start, source, target, workers, options))
 
 
 def transformed(job: Job, tally: Tally, pieces: Iterable[Piece], form: str = "") -> Generator[Batch, None, None]:
@@ -139,11 +168,11 @@ def transformed(job: Job, tally: Tally, pieces: Iterable[Piece], form: str = "")
 
 def move_locally(job: Job, tally: Tally, pieces: Iterable[Piece] | None = None) -> None:
     """Transform all the rows on this machine, and only then write the target."""
-    with open_spool(job.source, job.target, job.old_rows) as spool:
+    with job.holding_file() as held:
         for batch in transformed(job, tally, job.pieces() if pieces is None else pieces):
-            pickle.dump(batch, spool)
+            pickle.dump(batch, held)
         tally.save_rejects()
-        write_batches(job.target, tally.columns(), unspool(spool), job.old_rows)
+        tally.write(held_batches(held))
 
 
 def audit_database(url: str | None) -> AbstractContextManager[Database | None]:
@@ -159,7 +188,7 @@ def run_job(
         tempfile.TemporaryFile() as rejects,
         _audited_load(audit, run_id or new_run_id(), tally := Tally(job, rejects)),
     ):
-        if job.max_rejects or job.rejects:
+        if job.max_rejects or job.options.get("rejects"):
             _check_rejects(job)
         try:
             move(job, tally)

@@ -18,15 +18,17 @@ from typing import Any
 
 from utils.errors import UserError, file_errors
 from utils.files import atomic_path
+from utils.options import Reading
 from utils.packages import missing_package
 from utils.secrets import redact_url
 
 from etl.batches import Batch, Columns, batch_text, header_line
+from etl.formats.parquet import ArrowPiece, arrow_batch, arrow_layout
 from etl.locations import format_of, is_gzipped
+from etl.pieces import PIECE_ROWS, Piece, Source
 from etl.row_job import Job, Tally
 from etl.row_worker import Outcome, Work, in_stage, start_worker
-from etl.sources import PIECE_ROWS, ArrowPiece, Piece, Reading, read_pieces
-from etl.targets import arrow_batch, arrow_layout, open_spool, write_batches
+from etl.sources import file_format, source_pieces
 
 # How many pieces of the input make one Spark task.
 PIECES_PER_TASK = 128
@@ -38,7 +40,7 @@ Keyed = tuple[tuple[str, int, int], bytes]
 Shipper = Callable[[Callable[[Any], Any]], Callable[[Any], Any]]
 
 
-def move_on_spark(master: str | None, job: Job, tally: Tally) -> None:
+def move_on_spark(job: Job, tally: Tally, master: str | None = None) -> None:
     """Read, transform and write through Spark. Nothing is written until every row has been transformed."""
     work = job.work()
     _check_target(job)
@@ -56,7 +58,7 @@ def move_on_spark(master: str | None, job: Job, tally: Tally) -> None:
                 tally.add(_unpickled(summary))
         tally.save_rejects()
         with _spark_errors(job.target):
-            _write(spark, ship, job, tally.columns(), outcomes)
+            _write(spark, ship, tally, outcomes)
 
 
 def _spark_package() -> Any:
@@ -102,7 +104,7 @@ def _spark_errors(place: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not type(error).__module__.startswith(("py4j.", "pyspark.")):
+        if not type(error).__module__.startswith(("py4j.", "pyspark.")):  # jod: uses
             raise
         causes = re.findall(r"^(?:Caused by: |: )?[\w.$]*(?:Exception|Error): (.+)", str(error), re.MULTILINE)
         raise UserError(
@@ -118,7 +120,8 @@ def _shipped_script(spark: Any) -> Iterator[Shipper]:
     found = importlib.util.find_spec(script.__spec__.name) if home == "__main__" and script.__spec__ else None
     file = found.origin if found else getattr(script, "__file__", None)
     if not file or Job.__module__ != home:
-        raise UserError("the Spark engine runs only in a linked script", "Use `jod run`, or build one with `jod mls`.")
+        remedy = "Use `jod run` or `jod mls`. If that carries your plug-in, give the plug-in as a file."
+        raise UserError("the Spark engine runs only in a script that is linked flat", remedy)
     name = f"row_script_{zlib.crc32(Path(file).read_bytes()):08x}"
 
     def ship(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -144,7 +147,12 @@ def _spark_path(location: str) -> str:
 def _read(spark: Any, ship: Shipper, job: Job) -> Any:
     """The input as an RDD of keyed pieces."""
     form, path = format_of(job.source), _spark_path(job.source)
-    if form == "table":  # Spark's own way is JDBC, which needs a driver's jar and retypes values
+    # The driver reads what Spark cannot. Its own way to a table is JDBC, which needs a jar and retypes values.
+    if (
+        form in ("table", "workbook", "zip")
+        or job.source.lower().endswith(".xls")
+        or re.match("https?:|ftps?:|sftp:", job.source)
+    ):
         keyed = ((("", 0, number), pickle.dumps(piece)) for number, piece in enumerate(job.pieces()))
         lumps = iter(lambda: list(islice(keyed, PIECES_PER_TASK)), [])
         return spark.sparkContext.union([spark.sparkContext.parallelize(lump, 1) for lump in lumps])
@@ -159,7 +167,7 @@ def _read(spark: Any, ship: Shipper, job: Job) -> Any:
         spark.conf.set("spark.sql.files.maxPartitionBytes", 1 << 60)
         spark.conf.set("spark.sql.files.openCostInBytes", 1 << 60)
         frame = spark.read.text(path, lineSep="\n").selectExpr("_metadata.file_path", "cast(value as binary)")
-        cut = ship(partial(_cut_text, form, job.reading, spark.sparkContext.defaultParallelism))
+        cut = ship(partial(_cut_text, form, job.options, spark.sparkContext.defaultParallelism))
     keyed_frame = frame.mapInArrow(cut, "file string, split long, number long, piece binary")
     return keyed_frame.rdd.map(lambda row: (tuple(row[:3]), bytes(row[3])))
 
@@ -192,11 +200,11 @@ def _cut_text(form: str, reading: Reading, workers: int, batches: Iterable[Any])
             copy.flush()
             number = 0
             try:
-                for piece in read_pieces(copy.name, workers, reading):
+                source = Source(copy.name, file, file_format(copy.name, file, reading), reading, workers=workers)
+                for piece in source_pieces(source):
                     yield _keyed_batch(file, 0, number := number + 1, piece)
             except UserError as error:
-                failure = UserError(error.cause, error.remedy, error.place.replace(copy.name, file))
-                yield _keyed_batch(file, 0, number + 1, failure)
+                yield _keyed_batch(file, 0, number + 1, error)
 
 
 def _transform(work: Work, pieces: Iterable[Keyed]) -> Iterator[Keyed]:
@@ -238,17 +246,17 @@ def _is_folder(target: str) -> bool:
 def _check_target(job: Job) -> None:
     """Refuse a target that cannot be written, before Spark starts."""
     if format_of(job.target) == "table" or not _is_folder(job.target):
-        with open_spool(job.source, job.target, job.old_rows):
+        with job.holding_file():
             return
     if os.path.exists(job.target.rstrip("/")):
         raise UserError("this exists, and Spark writes only a new folder", "Remove it, or name another.", job.target)
 
 
-def _write(spark: Any, ship: Shipper, job: Job, columns: Columns, outcomes: Any) -> None:
+def _write(spark: Any, ship: Shipper, tally: Tally, outcomes: Any) -> None:
     """Write a folder of parts, one file, or a table."""
+    job, columns = tally.job, tally.columns()
     if format_of(job.target) == "table":
-        batches = map(_batch, outcomes.values().toLocalIterator())
-        return write_batches(job.target, columns, batches, job.old_rows)
+        return tally.write(map(_batch, outcomes.values().toLocalIterator()))
     if _is_folder(job.target):
         return _write_parts(spark, ship, job.target, job.target, columns, outcomes.values())
     with atomic_path(job.target) as draft, tempfile.TemporaryDirectory(prefix="spark-", dir=draft.parent) as folder:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from utils.errors import UserError
 
 from etl.batches import Batch, Columns, make_batch
+from etl.pieces import DelimitedPiece, Piece
 from etl.plugins import Starter, Transform, users_turn
-from etl.sources import Piece
-from etl.values import BadRow, as_json
+from etl.values import BadRow, as_evidence
 
 
 class Work(NamedTuple):
@@ -22,6 +22,7 @@ class Work(NamedTuple):
     form: str  # of its batches
     declared: Columns | None = None
     max_rejects: int = 0
+    spellings: tuple[str, ...] = ()  # those that the options state, for a schema
 
 
 class Fault(NamedTuple):
@@ -31,6 +32,7 @@ class Fault(NamedTuple):
     line: int | None
     stage: str
     reason: str
+    remedy: str
     original: str  # as JSON
 
 
@@ -42,6 +44,7 @@ class Outcome(NamedTuple):
     faults: list[Fault]
     batch: Batch
     names: Sequence[str] = ()  # the input's columns
+    delimiter: str = ""  # the input's, if it is delimited text
     breakdown: UserError | None = None  # what stopped the plug-in itself, after `read` rows
 
 
@@ -84,7 +87,8 @@ def _handle(work: Work, transform: Transform, piece: Piece) -> Outcome:
         if offset <= len(answers):
             answers.insert(offset, error)
     known = _bad_rows(answers) if len(answers) < len(records) else {}  # wanted only if some are missing
-    batch = _encode(work, answers)
+    delimiter = piece.layout.delimiter if isinstance(piece, DelimitedPiece) else ""
+    batch = _encode(work, answers, delimiter)
     bad = _bad_rows(answers)
     if len(answers) < len(records) and not breakdown and len(known) <= work.max_rejects:
         # A command left its skipped rows out, so its answers cannot be matched with the rows that it read.
@@ -96,7 +100,7 @@ def _handle(work: Work, transform: Transform, piece: Piece) -> Outcome:
         answers += [None] * (len(records) - len(answers))
         bad |= unreadable
     faults = _faults(piece, bad, unreadable) if bad else []
-    return Outcome(len(answers), len(answers) - batch.size - len(bad), faults, batch, names, breakdown)
+    return Outcome(len(answers), len(answers) - batch.size - len(bad), faults, batch, names, delimiter, breakdown)
 
 
 def _bad_rows(records: list[Any]) -> dict[int, BadRow]:
@@ -120,14 +124,17 @@ def _answers(transform: Transform, records: list[Any], max_rejects: int) -> tupl
     return answers, None
 
 
-def _encode(work: Work, answers: list[Any]) -> Batch:
+def _encode(work: Work, answers: list[Any], delimiter: str) -> Batch:
     """The batch of the good answers. Those that cannot be encoded are replaced by BadRow."""
+    # Where a file is not separated by commas, 1.000 may well be a thousand.
+    marks = () if {".", ","} & {*work.spellings} else ("plain",) if delimiter in ("", ",") else (".", ",")
 
     def attempt(some: list[Any]) -> Batch | BadRow:
+        good = [answer for answer in some if answer is not None and type(answer) is not BadRow]
         try:
-            return make_batch(work.form, work.declared, [e for e in some if e is not None and type(e) is not BadRow])
+            return make_batch(work.form, work.declared, good, (*work.spellings, *marks))
         except (ArithmeticError, AttributeError, PickleError, RecursionError, TypeError, ValueError) as error:
-            return BadRow(str(error))
+            return BadRow(str(error), getattr(error, "remedy", ""))
 
     if isinstance(batch := attempt(answers), BadRow):
         answers[:] = [alone if isinstance(alone := attempt([each]), BadRow) else each for each in answers]
@@ -138,17 +145,15 @@ def _encode(work: Work, answers: list[Any]) -> Batch:
 
 def _faults(piece: Piece, bad: dict[int, BadRow], unreadable: dict[int, BadRow]) -> list[Fault]:
     """Pair each bad row's reason with its line and its original values."""
-    originals = piece.originals()  # the plug-in has changed the rows that it was given
+    originals, lines = piece.originals(), piece.lines()  # the plug-in has changed the rows that it was given
     return [
-        Fault(offset, line, "extract" if offset in unreadable else "transform", str(error), _as_evidence(original))
+        Fault(
+            offset,
+            lines[offset] if lines else None,
+            "extract" if offset in unreadable else "transform",
+            str(error),
+            error.remedy,
+            as_evidence(originals[offset]),
+        )
         for offset, error in sorted(bad.items())
-        for line, original in [originals[offset]]
     ]
-
-
-def _as_evidence(original: object) -> str:
-    """A rejected record as JSON, or failing that as its repr."""
-    try:
-        return as_json(original)
-    except (RecursionError, TypeError, ValueError):
-        return as_json(repr(original))

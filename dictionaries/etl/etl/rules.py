@@ -9,7 +9,8 @@ from functools import partial
 from types import UnionType
 from typing import Any, TypeVar
 
-from etl.values import BadRow, converter, is_missing_type, shown
+from etl.conversion import converter
+from etl.values import BadRow, is_missing_type, shown
 
 # What `Rule.check` takes and returns.
 Checked = TypeVar("Checked")

@@ -1,33 +1,29 @@
-"""Schema files, and the sample run that drafts one."""
+"""The sample run that drafts a schema file."""
 
-import json
 import pickle
+import sys
 import tempfile
-import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Unpack
 
 from utils.errors import UserError, file_errors
-from utils.files import read_text, write_atomically
+from utils.files import write_atomically
+from utils.options import Reading
 from utils.parallel import map_with_setup
 
 from etl.batches import Columns, rows_of
+from etl.pieces import Piece, record_pieces
 from etl.plugins import find_plugin
 from etl.row_job import Job, Tally
 from etl.row_worker import Outcome, Work, start_worker
-from etl.sources import Piece, Reading, read_records, record_pieces
-from etl.values import Row, as_json, as_text, converter
+from etl.schema_files import schema_text
+from etl.sources import read_records
+from etl.values import Row, as_json, as_text
 from etl.worker_files import saving_files
-
-# What a schema file says above its columns.
-SCHEMA_HEADING = """\
-# The output's columns, in order. Edit them, then run with --schema and this file.
-# Types: string, integer, float, decimal(DIGITS,PLACES), boolean, date, timestamp, timestamptz, binary, json.
-[columns]
-"""
 
 
 def schema(
@@ -39,11 +35,8 @@ def schema(
     preview: int = 10,
     time_limit: float = 600,
     memory_limit: int | None = None,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    quoted: bool | None = None,
-    header_line: int | None = None,
     force: bool = False,
+    **reading: Unpack[Reading],
 ) -> None:
     """Try a row plug-in on a sample, preview its output, and write the columns and types for `rows --schema`.
 
@@ -56,16 +49,12 @@ def schema(
         preview: how many rows of output to show
         time_limit: stop the plug-in after this many seconds
         memory_limit: the most megabytes that the plug-in's process may take (Linux only)
-        encoding: the input's encoding, if it is not Unicode or Windows-1252
-        delimiter: the input's delimiter, if it cannot be found
-        quoted: whether double quotes in the input enclose fields, or are ordinary characters
-        header_line: the line of the input's header, if it cannot be found
         force: replace a schema or sample file that differs
     """
     if min(sample, time_limit, 1 if memory_limit is None else memory_limit) <= 0 or preview < 0:
         raise UserError("--sample, --time-limit and --memory-limit must be above 0, and --preview at least 0")
-    job = Job(find_plugin(plugin), source, "")
-    records = list(islice(read_records(source, Reading(encoding, delimiter, quoted, header_line)), sample))
+    job = Job(find_plugin(plugin), source, "", 1, {})
+    records = list(islice(read_records(source, reading), sample))
     if save_sample:
         _save(save_sample, _sample_text(records), force)
     columns, results = sample_run(job, records, time_limit, memory_limit)
@@ -88,18 +77,19 @@ def sample_run(job: Job, records: list[Row], seconds: float, megabytes: int | No
     if not results:
         cause = f"the plug-in gave no row for the {len(records)} of the sample"
         raise UserError(cause, "Does it return the row? If so, take more with --sample, or edit the sample.")
-    return tally.columns(), results
+    return {name: "string" if kind == "null" else kind for name, kind in tally.columns().items()}, results
 
 
 @contextmanager
 def _limited_worker(work: Work, megabytes: int | None) -> Iterator[Callable[[Piece], Outcome]]:
     """Start a worker under a memory limit, which the programs that it starts inherit."""
-    if megabytes:
+    if megabytes and sys.platform != "linux":
+        raise UserError("--memory-limit needs Linux")
+    if sys.platform == "linux" and megabytes:
         import resource
 
         # The limit is on top of what this process has inherited, which with DuckDB or Arrow is much.
-        with file_errors("--memory-limit needs Linux: /proc/self/statm"):
-            inherited = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+        inherited = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_DATA, (inherited + (megabytes << 20),) * 2)
     with start_worker(work) as handle:
         yield handle
@@ -123,30 +113,6 @@ def _cell(text: str) -> str:
     """A value's text for the preview: on one line, and short."""
     text = text if text.isprintable() else repr(text)[1:-1]
     return text if len(text) <= 32 else f"{text[:29]}..."
-
-
-def schema_text(columns: Columns) -> str:
-    """The TOML of a schema file."""
-    quote = partial(json.dumps, ensure_ascii=False)
-    lines = "".join(f"{quote(name)} = {quote(kind)}\n" for name, kind in columns.items())
-    return SCHEMA_HEADING + lines.replace("\x7f", "\\u007f")  # the one character that JSON allows and TOML does not
-
-
-def read_columns(path: str | Path) -> Columns:
-    """Read and check a schema file."""
-    try:
-        document = tomllib.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"this is not TOML: {error}", place=str(path)) from None
-    columns = document.get("columns")
-    if list(document) != ["columns"] or not isinstance(columns, dict) or not columns:
-        raise UserError("a schema is one [columns] table", 'Below it, put lines such as total = "float".', str(path))
-    for name, kind in columns.items():
-        try:
-            converter(str(kind))
-        except UserError as error:
-            raise UserError(error.cause, error.remedy, f"{path}, column {name}") from None
-    return columns
 
 
 def _sample_text(records: list[Row]) -> str:

@@ -1,303 +1,141 @@
-"""Reads an input as pieces: lumps of rows that are cheap to cut and send, and that any worker can parse."""
+"""Turns what the user names as an input into sources, each with the reader of its format."""
 
-import csv
-import io
-import json
+import glob
 import os
-import pickle
-import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
-from itertools import chain, islice, repeat, starmap
-from operator import itemgetter
-from typing import Any, NamedTuple, Protocol
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urlsplit
 
-from utils.cutting import BLOCK_CHARS, cut_blocks
-from utils.decoding import decoded, open_bytes
-from utils.delimited import open_table, reading_errors
+from utils.decoding import first_bytes, kind_of_content, open_bytes, reading_errors
 from utils.errors import UserError, file_errors
-from utils.packages import needs_package
-from utils.progress import progress
-from utils.records import Block, Layout, numbered_rows, raw_rows, split_rows
+from utils.framing import Note
+from utils.options import Reading
+from utils.packages import built_in
+from utils.progress import say
 from utils.secrets import redact_url
+from utils.zips import unzip
 
-from etl.database import connect
-from etl.load import read_table
-from etl.locations import database_file, format_of, refuse_remote, split_table
-from etl.values import BadRow, Row, parse_json
+from etl.fetch import fetch
+from etl.formats.databases import table_pieces
+from etl.formats.grids import fixed_width_pieces, workbook_pieces
+from etl.formats.json_files import json_pieces
+from etl.formats.parquet import parquet_pieces
+from etl.formats.text import delimited_pieces
+from etl.formats.xml_files import xml_pieces
+from etl.locations import format_of, is_fetchable, refuse_remote
+from etl.pieces import Piece, Source
+from etl.values import BadRow, Row
 
-# The most rows in a piece that is not text.
-PIECE_ROWS = 1000
-# The most characters in a JSON list of rows, which is read whole.
-MAX_JSON_CHARS = 100_000_000
-
-
-class Reading(NamedTuple):
-    """How a text file is written. What is None is found from the file."""
-
-    encoding: str | None = None
-    delimiter: str | None = None
-    quoted: bool | None = None
-    header_line: int | None = None
-
-
-# The reading in which nothing is stated.
-AS_FOUND = Reading()
-
-
-class Piece(Protocol):
-    """Some of an input's rows, not yet parsed."""
-
-    @property
-    def names(self) -> Sequence[str]:
-        """The input's columns, if it states them."""
-
-    def records(self) -> list[Any]:
-        """Parse the rows afresh. A BadRow stands in for one that cannot be read."""
-
-    def originals(self) -> list[tuple[int | None, Any]]:
-        """Each row's line, if it has one, and the row as it was, for a report."""
+# The reader of each format. `--define READERS=csv,jsonl` builds a script with only those.
+READERS = {
+    "csv": delimited_pieces,
+    "fixed": fixed_width_pieces,
+    "workbook": workbook_pieces,
+    "json": json_pieces,
+    "jsonl": json_pieces,
+    "xml": xml_pieces,
+    "parquet": parquet_pieces,
+    "table": table_pieces,
+}
+# The members by which a zip is known to be a workbook.
+WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
 
 
-class DelimitedPiece(NamedTuple):
-    """A block of CSV or TSV."""
-
-    names: Sequence[str]
-    block: Block
-    layout: Layout
-
-    def records(self) -> list[Any]:
-        with suppress(csv.Error, TypeError):  # `row_maker` takes only a row of the right width
-            rows = list(starmap(row_maker(*self.names), split_rows(self.block.text, self.layout)))
-            if all(map(str.strip, map(itemgetter(self.names[0]), rows))):  # so none is blank
-                return rows
-        return [self._record(fields) for _, fields in numbered_rows(self.block, self.layout)]
-
-    def _record(self, fields: list[str] | UserError) -> Row | BadRow:
-        return BadRow(fields.cause) if isinstance(fields, UserError) else row_maker(*self.names)(*fields)
-
-    def originals(self) -> list[tuple[int | None, Any]]:
-        raw = dict(raw_rows(self.block, self.layout))
-        return [
-            (line, raw[line] if isinstance(fields, UserError) else self._record(fields))
-            for line, fields in numbered_rows(self.block, self.layout)
-        ]
+def source_pieces(source: Source) -> Iterator[Piece]:
+    """Cut a source into pieces, at least one."""
+    return built_in(READERS, source.format, "READERS")(source)
 
 
-class JsonPiece(NamedTuple):
-    """A block of JSON Lines."""
-
-    block: Block
-    names: Sequence[str] = ()
-
-    def records(self) -> list[Any]:
-        return [_json_row(text) for _, text in self._lines()]
-
-    def _lines(self) -> list[tuple[int, str]]:
-        lines = enumerate(io.StringIO(self.block.text, newline=None), self.block.line)
-        return [(line, stripped) for line, text in lines if (stripped := text.strip("\ufeff \t\n"))]
-
-    def originals(self) -> list[tuple[int | None, Any]]:
-        return [(line, text if isinstance(row := _json_row(text), BadRow) else row) for line, text in self._lines()]
-
-
-class PickledPiece(NamedTuple):
-    """Records that were Python objects already."""
-
-    pickles: list[bytes]
-    names: Sequence[str] = ()
-
-    def records(self) -> list[Any]:
-        return list(map(pickle.loads, self.pickles))
-
-    def originals(self) -> list[tuple[int | None, Any]]:
-        return list(zip(repeat(None), self.records()))
-
-
-class ArrowPiece(NamedTuple):
-    """A batch of Parquet rows."""
-
-    batch: Any
-
-    @property
-    def names(self) -> Sequence[str]:
-        return distinct_names(self.batch.schema.names, "the Parquet file")
-
-    def records(self) -> list[Any]:
-        with arrow_errors("the Parquet file"):
-            return list(self.batch.to_pylist())
-
-    def originals(self) -> list[tuple[int | None, Any]]:
-        return list(zip(repeat(None), self.records()))
-
-
-def read_pieces(location: str, workers: int = 1, reading: Reading = AS_FOUND) -> Iterator[Piece]:
-    """Cut a file or a `URL#TABLE` into pieces, at least one. A small input is cut finer, so that all workers share it.
-
-    A file of no known format is read as delimited text.
-    """
-    refuse_remote(location)
-    form = format_of(location)
-    if form == "table":
-        return _table_pieces(location)
-    with file_errors(location):
-        size = os.path.getsize(location)
-    share = BLOCK_CHARS if workers == 1 or not size else min(size // (8 * workers) + 1, BLOCK_CHARS)
-    if form == "parquet":
-        return _parquet_pieces(location, workers)
-    if form in ("json", "jsonl"):
-        return _json_pieces(location, share, reading.encoding)
-    return _delimited_pieces(location, share, reading)
-
-
-def read_records(location: str, reading: Reading = AS_FOUND) -> Iterator[Row]:
-    """Stream the rows of a file or a `URL#TABLE` as dicts, and stop at one that cannot be read."""
-    for piece in read_pieces(location, 1, reading):
-        for index, record in enumerate(piece.records()):
-            if isinstance(record, BadRow):
-                line, _ = piece.originals()[index]
-                raise UserError(str(record), place=f"{location}, line {line}" if line else location)
-            yield record
-
-
-def record_pieces(records: Iterable[Any], names: Sequence[str] = (), size: int = 1) -> Iterator[Piece]:
-    """Gather records into pieces that start at `size` and grow, so that a short or slow stream is shared out too."""
-    pickles = map(pickle.dumps, records)  # at once, since the source may fill the same object again
-    yield PickledPiece(list(islice(pickles, done := size)), names)
-    with progress("read") as show:
-        while lump := list(islice(pickles, size := min(size + size // 4 + 1, PIECE_ROWS))):
-            show(done := done + len(lump))
-            yield PickledPiece(lump, names)
-
-
-@lru_cache(maxsize=8)
-def row_maker(*names: str) -> Callable[..., Row]:
-    """A function from values to a row with these columns, twice as fast as `dict(zip(names, values))`.
-
-    It is compiled, as a named tuple's constructor is. The names are given to it as data, and never become code.
-
-    >>> row_maker("id", "unit price")("007", "2.50")
-    {'id': '007', 'unit price': '2.50'}
-    """
-    keys = {f"key{index}": name for index, name in enumerate(names)}
-    pairs = ", ".join(f"{key}: _{key}" for key in keys)
-    maker: Callable[..., Row] = eval(f"lambda {', '.join(f'_{key}' for key in keys)}: {{{pairs}}}", keys)
-    return maker
-
-
-def distinct_names(names: Sequence[str], place: str) -> Sequence[str]:
-    """Refuse a repeated column name, since a dict would keep only one of its values."""
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise UserError(f"{count} columns are named {name!r}", "Give each column a name of its own.", place)
-    return names
+def matching_locations(location: str) -> list[str]:
+    """List the files that a pattern matches, in order of name. Any other location stands for itself."""
+    if "://" in location or os.path.lexists(location) or glob.escape(location) == location:
+        return [location]
+    if not (found := sorted(filter(os.path.isfile, glob.glob(location, recursive=True)))):
+        raise UserError("no file matches this pattern", place=location)
+    return found
 
 
 @contextmanager
-def arrow_errors(place: str) -> Iterator[None]:
-    """Name the Parquet file that pyarrow cannot read or write."""
-    with needs_package("pyarrow"):
-        import pyarrow
-    try:
-        yield
-    except (pyarrow.ArrowException, OSError, OverflowError, ValueError) as error:
-        raise UserError(str(error), place=place) from error
+def local_file(location: str) -> Iterator[str]:
+    """Give a path from which a file, a pipe or a URL can be read many times. A table is given as it is."""
+    is_pipe = os.path.exists(location) and not os.path.isfile(location) and not os.path.isdir(location)
+    if not is_pipe and not is_fetchable(location):
+        refuse_remote(location)
+        yield location
+        return
+    with tempfile.TemporaryDirectory(prefix="etl-") as folder:
+        copy = Path(folder, "input" + "".join(PurePosixPath(unquote(urlsplit(location).path)).suffixes[-2:])[-20:])
+        if is_pipe:
+            with file_errors(location), open(location, "rb") as pipe, copy.open("wb") as file:
+                shutil.copyfileobj(pipe, file)
+        yield str(copy if is_pipe else fetch(location, copy))
 
 
-def _delimited_pieces(path: str, size: int, reading: Reading) -> Iterator[Piece]:
-    """Cut delimited text into pieces of about `size` characters."""
-    with open_table(path, *reading) as table:
-        names = [name.strip() for name in table.header]
-        while not names[-1]:  # a spreadsheet's padding; a value below it makes its row too wide
-            names.pop()
-        layout, blocks = table.layout._replace(width=len(distinct_names(names, path)), keeps_empty=True), table.blocks
-        if size < BLOCK_CHARS:
-            finer = (cut_blocks(io.StringIO(text, newline=""), layout, line, size) for text, line in blocks)
-            blocks = chain(chain.from_iterable(finer), [Block("", 0)])
-        for block in blocks:
-            yield DelimitedPiece(names, block, layout)
+def file_format(path: str, place: str, options: Reading) -> str:
+    """Tell a file's format, or `zip`, from its first bytes and then its name. None is read as another."""
+    with open_bytes(path) as file, reading_errors(place):
+        kind, named = kind_of_content(first_bytes(file)), format_of(path)
+    if kind == "zip":
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return "zip" if WORKBOOK_PARTS.isdisjoint(archive.namelist()) else "workbook"
+        return "zip"
+    if kind in ("PDF", "SQLite", "HTML"):
+        remedy = "Give it as sqlite:///FILE#TABLE." if kind == "SQLite" else "Ask for the data as CSV or a workbook."
+        raise UserError(f"this is a {kind} file, whatever its name says", remedy, place)
+    if kind in ("workbook", "Parquet") or (kind and not options.get("delimiter") and not options.get("widths")):
+        return "jsonl" if kind == "JSON" and named == "jsonl" else kind.lower()
+    if named in ("json", "jsonl", "parquet", "xml", "zip", "workbook"):
+        return named
+    return "fixed" if options.get("widths") else "csv"
 
 
-def _json_pieces(path: str, size: int, encoding: str | None) -> Iterator[Piece]:
-    """Cut JSON Lines, or a `.json` file's list, into pieces of about `size` characters."""
-    with open_bytes(path) as binary, reading_errors(path), progress(path, unit="lines") as show:
-        file = decoded(binary, encoding, path)
-        start = file.read(1 << 12).lstrip("\ufeff \t\r\n")
-        file.seek(0)
-        if format_of(path) == "json" and start.startswith("["):
-            if len(text := file.read(MAX_JSON_CHARS + 1)) > MAX_JSON_CHARS:
-                raise UserError(f"a JSON list may have {MAX_JSON_CHARS:,} characters", "Save it as JSON Lines.", path)
-            records = _json_list(text.removeprefix("\ufeff"), path)
-            yield from record_pieces(records, size=min(size // 100 + 1, PIECE_ROWS))
-            return
-        yield JsonPiece(Block("", 1))  # so that an empty file has a piece too
-        for block in cut_blocks(file, Layout(path, "\0", quoted=False), size=size):  # each line is one field
-            show(block.line)
-            yield JsonPiece(block)
+@contextmanager
+def open_sources(path: str, place: str, options: Reading, note: Note = say) -> Iterator[list[Source]]:
+    """Give the source in a local file or a table or, if it is a zip, that of each member that is not hidden."""
+    kind = "table" if format_of(path) == "table" else file_format(path, place, options)
+    if kind != "zip":
+        yield [Source(path, place, kind, options, note)]
+        return
+    with tempfile.TemporaryDirectory(prefix="etl-") as folder:
+        sources = []
+        for member in unzip(Path(path), Path(folder)):
+            if not member.name.startswith("."):
+                label = f"{place}: {member.relative_to(folder).as_posix()}"
+                if (kind := file_format(str(member), label, options)) == "zip":
+                    raise UserError("this is a zip within a zip", "Unpack the outer one first.", label)
+                sources.append(Source(str(member), label, kind, options, note))
+        if not sources:
+            raise UserError("it holds no data file", "Get it again.", place)
+        yield sources
 
 
-def _json_row(text: str) -> Row | BadRow:
-    """Parse one line of JSON Lines."""
-    try:
-        return _as_row(parse_json(text))
-    except BadRow as error:
-        return error
-    except (ValueError, RecursionError) as error:
-        return BadRow(f"this is not JSON: {getattr(error, 'msg', error)}")
+def each_source(location: str, options: Reading) -> Iterator[Source]:
+    """Yield each source that a file, a pattern, a URL, `URL#TABLE` or `URL#QUERY` stands for."""
+    folder = os.getcwd()  # a plug-in may change it before the next file is opened
+    for number, match in enumerate(matching_locations(location)):
+        with (
+            local_file(os.path.join(folder, match) if number else match) as path,
+            open_sources(path, redact_url(match), options) as sources,
+        ):
+            yield from sources
 
 
-def _as_row(value: object) -> Row | BadRow:
-    """A parsed value if it is an object, or else a BadRow."""
-    return value if isinstance(value, dict) else BadRow("this is not a JSON object")
+def read_pieces(location: str, options: Reading, workers: int = 1) -> Iterator[Piece]:
+    """Cut an input into pieces, at least one."""
+    for source in each_source(location, options):
+        yield from source_pieces(source._replace(workers=workers))
 
 
-def _json_list(text: str, path: str) -> list[Row | BadRow]:
-    """Parse a JSON list of rows."""
-    try:
-        with suppress(BadRow):
-            return list(map(_as_row, parse_json(text)))
-        return list(map(_json_row, _json_items(text)))  # one by one, to find the rows that are bad
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"this is not a JSON list: {error}", place=path) from None
-
-
-def _json_items(text: str) -> Iterator[str]:
-    """The text of each item of a JSON list.
-
-    >>> list(_json_items(' [{"a": [1]} , 2]'))
-    ['{"a": [1]}', '2']
-    """
-    decoder, gap, end = json.JSONDecoder(), re.compile(r"\s*[\[,]\s*"), 0
-    for _ in decoder.decode(text):
-        found = gap.match(text, end)
-        assert found
-        end = decoder.raw_decode(text, found.end())[1]
-        yield text[found.end() : end]
-
-
-def _parquet_pieces(path: str, workers: int) -> Iterator[Piece]:
-    """Cut a Parquet file into pieces. The first is empty, and only names the columns."""
-    with arrow_errors(path), open(path, "rb") as binary:
-        import pyarrow.parquet
-
-        file = pyarrow.parquet.ParquetFile(binary, buffer_size=1 << 20, pre_buffer=False)
-        yield ArrowPiece(pyarrow.RecordBatch.from_pylist([], file.schema_arrow))
-        share = PIECE_ROWS if workers == 1 else min(file.metadata.num_rows // (8 * workers) + 1, PIECE_ROWS)
-        with progress(path, file.metadata.num_rows) as show:
-            for number, batch in enumerate(file.iter_batches(share, use_threads=False)):
-                show(number * share)
-                yield ArrowPiece(batch)
-
-
-def _table_pieces(location: str) -> Iterator[Piece]:
-    """Stream a `URL#TABLE` as pieces."""
-    url, table = split_table(location)
-    if (file := database_file(url)) and not os.path.exists(os.path.expanduser(file)):  # connecting would make it
-        raise UserError(f"there is no table {table}: the database does not exist", place=url)
-    with connect(url) as db:
-        if not db.columns(table):
-            raise UserError(f"there is no table {table}", place=redact_url(url))
-        with read_table(db, table) as (names, values):
-            yield from record_pieces(starmap(row_maker(*names), values), names)
+def read_records(location: str, options: Reading | None = None) -> Iterator[Row]:
+    """Stream the rows of an input as dicts, and stop at one that cannot be read."""
+    for source in each_source(location, options or {}):
+        for piece in source_pieces(source):
+            for index, record in enumerate(piece.records()):
+                if isinstance(record, BadRow):
+                    place = f"{source.place}, line {lines[index]}" if (lines := piece.lines()) else source.place
+                    raise UserError(str(record), record.remedy, place)
+                yield record

@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from utils.errors import UserError, file_errors
 from utils.secrets import redact_url
@@ -21,13 +21,13 @@ from etl.audit import audited, new_run_id
 from etl.batches import Batch
 from etl.database import Database, DatabaseError
 from etl.drafts import draft_of
-from etl.locations import format_of
+from etl.pieces import Piece, record_pieces
 from etl.plugins import PythonFile, answer_each, describe_failure, file_of, refuse_unrun, users_code
-from etl.row_job import Counts, Job, Tally, audit_database, move_locally, run_job, transformed
+from etl.row_job import Counts, Job, Tally, audit_database, move_locally, new_job, run_job, transformed
+from etl.row_options import RowOptions
 from etl.row_worker import in_stage
 from etl.rules import Rule, all_of, as_rule
-from etl.schemas import read_columns
-from etl.sources import AS_FOUND, Piece, Reading, read_records, record_pieces
+from etl.sources import read_records
 from etl.values import BadRow
 
 # Whatever an extraction yields.
@@ -46,17 +46,10 @@ def pipeline(
     source: str,
     target: str,
     workers: int = 1,
-    schema: str | None = None,
-    max_rejects: int = 0,
-    rejects: str | None = None,
-    old_rows: Literal["refuse", "append", "replace"] = "refuse",
     retries: int = 3,
     wait: float = 1.0,
     audit: str = DEFAULT_AUDIT,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    quoted: bool | None = None,
-    header_line: int | None = None,
+    **options: Unpack[RowOptions],
 ) -> Counts:
     """Run the functions prior, extract, transform, load and after of a Python file, with its RULES.
 
@@ -65,17 +58,9 @@ def pipeline(
         source: what `extract` is given; with no such function, an input as for `rows`
         target: what `load` is given; with no such function, an output as for `rows`
         workers: how many processes share the records
-        schema: a file of columns and types to enforce, if there is no `load`
-        max_rejects: how many bad records may go to the rejects file before the run fails
-        rejects: the rejects file; by default TARGET.rejects.jsonl
-        old_rows: what to do if the target is a table that has rows
         retries: how often a failed extraction is tried again
         wait: the seconds before the first retry, doubled for each further one
         audit: the URL of the database in which the run is recorded
-        encoding: the input's encoding, if it is not Unicode or Windows-1252
-        delimiter: the input's delimiter, if it cannot be found
-        quoted: whether double quotes in the input enclose fields, or are ordinary characters
-        header_line: the line of the input's header, if it cannot be found
     """
     with _audited_setup(audit, source), file_errors(stages):
         file = PythonFile(stages)
@@ -83,10 +68,8 @@ def pipeline(
         _refuse_misspelling(file)
         if not found and not hasattr(file.module, "RULES"):
             raise UserError("this file defines no stage", f"Define any of {', '.join(STAGES)}, or RULES.", stages)
-    reading = Reading(encoding, delimiter, quoted, header_line)
     start = partial(_start_file, file, "load" in found)
-    job = Job(start, source, target, workers, None, max_rejects, rejects, old_rows, reading)
-    return _run_stages(job, found, schema, retries, wait, audit)
+    return _run_stages(Job(start, source, target, workers, options), found, retries, wait, audit)
 
 
 def _refuse_misspelling(file: PythonFile) -> None:
@@ -95,7 +78,7 @@ def _refuse_misspelling(file: PythonFile) -> None:
     missing = {name.lower(): name for name in (*STAGES, "RULES") if name not in names}
     for name, value in names.items():
         for near in difflib.get_close_matches(name.lower(), missing, 1, 0.8):
-            own = getattr(value, "__module__", None) == file.module.__name__
+            own = getattr(value, "__module__", None) == file.module.__name__  # jod: uses
             fits = (own and callable(value)) or (near == "rules" and isinstance(value, list | tuple | dict | Rule))
             if fits and len(re.findall(rb"\b%b\b" % re.escape(name.encode()), file.source)) == 1:
                 raise UserError(f"`{name}` is never used", f"Name it `{missing[near]}`, or remove it.", file.path)
@@ -112,14 +95,10 @@ def run_pipeline(
     after: Callable[..., object] | None = None,
     rules: object = None,
     workers: int = 1,
-    schema: str | None = None,
-    max_rejects: int = 0,
-    rejects: str | None = None,
-    old_rows: Literal["refuse", "append", "replace"] = "refuse",
     retries: int = 3,
     wait: float = 1.0,
     audit: str | None = DEFAULT_AUDIT,
-    reading: Reading = AS_FOUND,
+    **options: Unpack[RowOptions],
 ) -> Counts:
     """Run a pipeline of functions, with the settings of the `pipeline` command.
 
@@ -128,20 +107,18 @@ def run_pipeline(
     """
     given = zip(STAGES, (prior, extract, transform, load, after), strict=True)
     start = partial(_start_transform, transform, rules, load is not None)
-    job = Job(start, str(source), str(target), workers, None, max_rejects, rejects, old_rows, reading)
-    return _run_stages(job, {name: stage for name, stage in given if stage}, schema, retries, wait, audit)
+    job = Job(start, str(source), str(target), workers, options)
+    return _run_stages(job, {name: stage for name, stage in given if stage}, retries, wait, audit)
 
 
-def _run_stages(
-    job: Job, stages: dict[str, Any], schema: str | None, retries: int, wait: float, audit: str | None
-) -> Counts:
+def _run_stages(job: Job, stages: dict[str, Any], retries: int, wait: float, audit: str | None) -> Counts:
     """Run the stages in order, under one run id."""
     with _audited_setup(audit, job.source):
         if not (job.source or "extract" in stages) or not (job.target or "load" in stages):
             raise UserError("a pipeline needs a source or an `extract`, and a target or a `load`")
-        if schema and "load" in stages:
+        if job.options.get("schema") and "load" in stages:
             raise UserError("a schema is for the built-in load", "Check what your `load` gets with RULES.")
-        job, run_id = job._replace(declared=read_columns(schema) if schema else None), new_run_id()
+        job, run_id = new_job(job.start, job.source, job.target, job.workers, job.options), new_run_id()
     pieces = _extracted(job, stages.get("extract"), retries, wait)
     move = partial(_move_to, stages["load"], pieces) if "load" in stages else partial(move_locally, pieces=pieces)
     with audit_database(audit) as db:
@@ -208,10 +185,10 @@ def retrying(produce: Callable[[], Iterable[Record]], retries: int = 3, wait: fl
 
 def _extracted(job: Job, extract: Callable[..., Iterable[Any]] | None, retries: int, wait: float) -> Iterator[Piece]:
     """The pipeline's input as pieces. All but a plain file is read with retries."""
-    if extract is None and format_of(job.source) != "table":
+    if extract is None and "://" not in job.source:
         yield from job.pieces()
         return
-    extract = extract or read_records
+    extract = extract or partial(read_records, options=job.options)
     pieces = record_pieces(retrying(partial(_records_of, extract, job.source), retries, wait))
     while True:
         with in_stage("extract"), users_code("extract failed", file_of(extract)):

@@ -1,4 +1,4 @@
-"""The types of values in rows: what a column holds, and conversions that lose nothing or fail."""
+"""The kinds of Python values that rows hold, and how each is written as text and as JSON."""
 
 import base64
 import json
@@ -6,15 +6,14 @@ import numbers
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import UTC, date, datetime, time, timedelta
-from decimal import Context, Decimal, Inexact, InvalidOperation
-from functools import cache, partial, reduce
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import cache, reduce
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from utils.errors import UserError
-from utils.floats import float_holds, float_serves
+from utils.floats import float_holds
 
 # One record: values by column name.
 Row = dict[str, Any]
@@ -43,6 +42,10 @@ _EXACT_KINDS: dict[type, str] = {type(None): "null", str: "string", int: "intege
 
 class BadRow(ValueError):
     """A row that cannot be used. Its text is the reason."""
+
+    def __init__(self, reason: str, remedy: str = "") -> None:
+        super().__init__(reason)
+        self.remedy = remedy
 
 
 def shown(value: object) -> str:
@@ -96,11 +99,11 @@ def kind_of_value(value: Any) -> str:
     if kind == "decimal" or (kind == "integer" and not _fit_64_bits([value])):
         number = Decimal(value)
         exponent = number.as_tuple().exponent
-        return _decimal_kind(number.adjusted() + 1, max(-exponent, 0)) if isinstance(exponent, int) else "string"
+        return decimal_kind(number.adjusted() + 1, max(-exponent, 0)) if isinstance(exponent, int) else "string"
     return kind
 
 
-def _decimal_kind(whole: int, places: int) -> str:
+def decimal_kind(whole: int, places: int) -> str:
     """The decimal type with so many digits before and after the point, or `string` if that is too many."""
     digits = max(whole, 0) + places
     return f"decimal({max(digits, 1)},{places})" if digits <= MAX_DIGITS else "string"
@@ -126,23 +129,23 @@ def wider_kind(one: str, other: str) -> str:
     sizes = [size for kind in (one, other) if (size := (19, 0) if kind == "integer" else decimal_size(kind))]
     if len(sizes) < 2:
         return "string"
-    return _decimal_kind(max(digits - places for digits, places in sizes), max(places for _, places in sizes))
+    return decimal_kind(max(digits - places for digits, places in sizes), max(places for _, places in sizes))
 
 
 def settled_kind(kind: str) -> str:
-    """The type to declare for a column: text if no value was seen, and a decimal with room to grow.
+    """The type to declare for a column, which for a decimal has room to grow.
 
-    >>> settled_kind("null"), settled_kind("decimal(4,2)")
-    ('string', 'decimal(38,2)')
+    >>> settled_kind("decimal(4,2)")
+    'decimal(38,2)'
     """
     size = decimal_size(kind)
-    return f"decimal({MAX_DIGITS},{size[1]})" if size else "string" if kind == "null" else kind
+    return f"decimal({MAX_DIGITS},{size[1]})" if size else kind
 
 
 def as_text(value: Any) -> str:
     """A value as delimited text holds it: ISO dates, `true` and `false`, JSON for lists, base64 for bytes.
 
-    >>> [as_text(each) for each in (None, True, 2.5, Decimal("1E+3"), date(2024, 1, 2), ["é"])]
+    >>> [as_text(value) for value in (None, True, 2.5, Decimal("1E+3"), date(2024, 1, 2), ["é"])]
     ['', 'true', '2.5', '1000', '2024-01-02', '["é"]']
     """
     return _TEXTS[_kind_of_type(type(value))](value)
@@ -157,6 +160,28 @@ def _json_stand_in(value: object) -> object:
 
 # A value as JSON text. Decimals and dates become strings, so that no digit is lost.
 as_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_json_stand_in).encode
+
+
+def as_evidence(original: object) -> str:
+    """A rejected record as JSON, or failing that as its repr."""
+    try:
+        return as_json(original)
+    except (RecursionError, TypeError, ValueError):
+        return as_json(repr(original))
+
+
+def exact_json(value: Any) -> str:
+    """A value as the text of a JSON column, in which a decimal stays a number.
+
+    >>> exact_json({"n": [Decimal("12345678901234567.89"), "é"]})
+    '{"n":[12345678901234567.89,"é"]}'
+    """
+    if isinstance(value, dict):
+        keys = [as_json({key: 0})[1:-2] for key in value]
+        return "{" + ",".join(map(str.__add__, keys, map(exact_json, value.values()))) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(exact_json, value)) + "]"
+    return str(value) if isinstance(value, Decimal) and value.is_finite() else as_json(value)
 
 
 def _json_number(text: str) -> float | Decimal:
@@ -195,107 +220,5 @@ _TEXTS: dict[str, Callable[[Any], str]] = {
     "timestamp": lambda value: value.isoformat(),
     "date": lambda value: value.isoformat(),
     "binary": lambda value: base64.b64encode(value).decode(),
-    "json": as_json,
-}
-
-
-@cache
-def converter(kind: str) -> Callable[[Any], Any]:
-    """The function that gives a value this type, or raises BadRow if that would change its meaning.
-
-    >>> converter("integer")("12"), converter("integer")(""), converter("decimal(6,2)")("1.5")
-    (12, None, Decimal('1.50'))
-    """
-    size = decimal_size(kind)
-    if size and size[1] <= size[0] and 1 <= size[0] <= MAX_DIGITS:
-        return partial(_convert, kind, partial(_to_decimal, *size))
-    if kind not in _CONVERSIONS:
-        raise UserError(f"{kind!r} is not a type", f"Use {', '.join(_CONVERSIONS)} or decimal(DIGITS,PLACES).")
-    return partial(_convert, kind, _CONVERSIONS[kind])
-
-
-def _convert(kind: str, conversion: Callable[[Any], Any], value: Any) -> Any:
-    """Apply a conversion. A missing value becomes None, as does empty text unless the type is `string`."""
-    if is_missing_type(type(value)) or (value == "" and kind != "string"):
-        return None
-    try:
-        return conversion(value)
-    except (ArithmeticError, LookupError, TypeError, ValueError):
-        raise BadRow(f"{shown(value)} does not fit the type {kind}") from None
-
-
-def _number(value: Any) -> Decimal:
-    """A number, or the text of one, as a finite Decimal."""
-    number = value if isinstance(value, Decimal) else Decimal(as_text(value))
-    if not number.is_finite() or (isinstance(value, str) and "_" in value):
-        raise ValueError(value)
-    return number
-
-
-def _to_decimal(digits: int, places: int, value: Any) -> Decimal:
-    """Convert to a decimal of this size, without rounding."""
-    return _number(value).quantize(Decimal(f"1e-{places}"), context=Context(digits, traps=[Inexact, InvalidOperation]))
-
-
-def _to_integer(value: Any) -> int:
-    """Convert to a 64-bit integer, without rounding."""
-    number = value if type(value) is int else int(_to_decimal(19, 0, value))
-    if not -(2**63) <= number < 2**63:
-        raise OverflowError(value)
-    return number
-
-
-def _to_float(value: Any) -> float:
-    """Convert to a float, unless more than far decimal places would change."""
-    if isinstance(value, float):
-        return float(value)
-    if not float_serves(text := str(_number(value))):
-        raise OverflowError(value)
-    return float(text)
-
-
-def _to_boolean(value: Any) -> bool:
-    """Convert true, false, 1 or 0, in any letter case."""
-    return {"true": True, "1": True, "false": False, "0": False}[as_text(value).strip().lower()]
-
-
-def _to_date(value: Any) -> date:
-    """Convert to a date. A time of day is refused, not dropped."""
-    return date.fromisoformat(_iso_text(value))
-
-
-def _to_timestamp(zoned: bool, value: Any) -> datetime:
-    """Convert to a timestamp with a zone, in UTC, or to one without. A zone is never assumed or dropped."""
-    moment = datetime.fromisoformat(text := _iso_text(value))
-    if bool(moment.tzinfo) != zoned or re.search(r"[.,]\d{6}0*[1-9]", text):  # it drops what follows microseconds
-        raise ValueError(value)
-    return moment.astimezone(UTC) if zoned else moment
-
-
-def _iso_text(value: Any) -> str:
-    """A date or a timestamp as ISO text. Text is only trimmed."""
-    return value.isoformat() if isinstance(value, date) else str.strip(value)
-
-
-def _to_binary(value: Any) -> bytes:
-    """Convert bytes, or base64 text."""
-    return bytes(value) if isinstance(value, bytes) else base64.b64decode(str.encode(value), validate=True)
-
-
-def _to_json(value: Any) -> Any:
-    """Convert to plain lists and dicts. Text is parsed as JSON."""
-    return json.loads(as_json(parse_json(value) if isinstance(value, str) else value))
-
-
-# The conversion to each type that a schema can name, decimals aside.
-_CONVERSIONS: dict[str, Callable[[Any], Any]] = {
-    "string": as_text,
-    "integer": _to_integer,
-    "float": _to_float,
-    "boolean": _to_boolean,
-    "date": _to_date,
-    "timestamp": partial(_to_timestamp, False),
-    "timestamptz": partial(_to_timestamp, True),
-    "binary": _to_binary,
-    "json": _to_json,
+    "json": exact_json,
 }

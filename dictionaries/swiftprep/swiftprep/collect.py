@@ -5,10 +5,12 @@ from urllib.parse import quote, unquote
 
 from etl.fetch import Access, fetch, list_source, split_source
 from utils.errors import file_errors
-from utils.files import file_checksum, name_matches
+from utils.files import file_checksum
+from utils.progress import say
 
-from swiftprep.job import Job, say
-from swiftprep.ledger import fingerprint, read_ledger, read_queue, write_queue
+from swiftprep.job import Job
+from swiftprep.ledger import read_ledger, read_queue, readable_fingerprint, write_queue
+from swiftprep.members import is_delivery
 from swiftprep.settings import Settings
 
 
@@ -16,18 +18,18 @@ def offered_zips(settings: Settings, access: Access) -> dict[str, str]:
     """Give the URL of each zip that the source offers, in order of name."""
     url = split_source(settings.source)
     last = PurePosixPath(unquote(url.path)).name
-    if url.scheme.startswith("http") or last.lower().endswith(".zip"):
-        return {last if name_matches(last, settings.pattern) else "feed.zip": settings.source}
-    names = [name for name in list_source(settings.source, access) if name_matches(name, settings.pattern)]
+    if url.scheme.startswith("http") or last.lower().endswith(".zip") or ("." in last and is_delivery(settings, last)):
+        return {last if is_delivery(settings, last) else "feed.zip": settings.source}
+    names = [name for name in list_source(settings.source, access) if is_delivery(settings, name)]
     folder = url.geturl().rstrip("/")
-    return {name: f"{folder}/{quote(name)}" for name in names if "/" not in name}
+    return {name: f"{folder}/{quote(name, errors='surrogateescape')}" for name in names if "/" not in name}
 
 
 def collect_zips(job: Job) -> None:
     """Fetch and queue each zip of the source that is not loaded yet, and its last, which may have been sent again."""
     settings = job.settings
     access = Access(key=settings.ssh_key or None, known_hosts=settings.known_hosts or None)
-    loaded = {each.zip for each in read_ledger(job.db)}
+    loaded = {loaded.zip for loaded in read_ledger(job.db)}
     with job.stage("list"):
         offered = offered_zips(settings, access)
     last = max(offered, default=None)
@@ -43,7 +45,7 @@ def admit(settings: Settings, arrival: Path, checksum: str) -> None:
     """Queue a fetched zip and move it to the inbox, unless it is there already. An older version is kept aside."""
     name = arrival.name
     if settings.reused_names:
-        name = f"{arrival.stem}-{fingerprint(settings, arrival)[:12]}{arrival.suffix}"
+        name = f"{arrival.stem}-{(readable_fingerprint(settings, arrival) or checksum)[:12]}{arrival.suffix}"
     target = settings.inbox / name
     old = file_checksum(target) if target.exists() else None
     with file_errors(target):

@@ -4,17 +4,16 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from etl.commands import CommandError
-from etl.database import DatabaseError
 from utils.dates import weekday
-from utils.errors import UserError
-from utils.files import newest_file
+from utils.errors import UserError, raise_all
+from utils.progress import say
 
 from swiftprep.collect import collect_zips
-from swiftprep.job import Job, open_job, say, work_lock
-from swiftprep.ledger import find_zip, read_queue, unloaded_zips, write_queue
-from swiftprep.prepare import convert, unpack, unpack_members
-from swiftprep.reporting import load_zip, reindex_tables, reload_all, set_up
+from swiftprep.job import Job, open_job, work_lock
+from swiftprep.ledger import arrival_time, empty_inbox, find_zip, inbox_zips, read_queue, unloaded_zips, write_queue
+from swiftprep.members import convert_member, unpack, unpack_members
+from swiftprep.reloading import reload_all
+from swiftprep.reporting import load_zip, reindex_tables, set_up
 from swiftprep.settings import SETTINGS_FILE, Settings, read_settings
 from swiftprep.staging import stage_zip
 
@@ -24,13 +23,13 @@ def dailyswift(
     mode: Literal["stage", "partial", "reindex", "full"] = "partial",
     forget: bool = False,
 ) -> None:
-    """Fetch the newest zip, clean and stage its files, and fill the reporting tables.
+    """Fetch what is new, and add each zip or file that is not yet loaded to the reporting tables, oldest first.
 
-    Whatever an earlier run left unfinished is done first.
+    A bad one does not hold up the others, but fails every run until it is mended or taken away.
 
     Args:
         settings: The file that describes the feed.
-        mode: `stage` stops at the staging tables. `partial` adds the zip to the
+        mode: `stage` stops at the staging tables. `partial` adds to the
             reporting tables, and on the set weekday reindexes them. `reindex` does so
             on any day. `full` fills them anew from every zip.
         forget: Let a full reload drop the rows of zips that are no longer in the inbox.
@@ -39,39 +38,43 @@ def dailyswift(
         set_up(job)
         if job.settings.source:
             collect_zips(job)
-        newest = newest_file(job.settings.inbox, job.settings.pattern)
+        if not (deliveries := inbox_zips(job.settings)):
+            raise empty_inbox(job.settings)
         if mode == "stage":
-            say(f"{newest.name}: staged {stage_zip(job, newest):,} rows")
+            say(f"{deliveries[-1].name}: staged {stage_zip(job, deliveries[-1]).rows:,} rows")
             return
         if mode == "full":
             reload_all(job, forget)
+            failures = []
         else:
-            write_queue(job.settings, [*read_queue(job.settings), newest])
-            drain_queue(job)
+            queue_missed(job)
+            failures = drain_queue(job)
         if mode != "partial" or weekday(date.today()) == job.settings.reindex_day.title():
             reindex_tables(job)
-        if missed := [archive.name for archive in unloaded_zips(job.settings, job.db)]:
-            say(f"warning: never loaded: {', '.join(missed)}; see `queue_zips`")
+        raise_all(failures)
 
 
-def drain_queue(job: Job) -> None:
-    """Load the queued zips in order, stopping at a failure.
+def queue_missed(job: Job) -> None:
+    """Queue all that was never loaded. What is queued already keeps its order, after the days that are older."""
+    missed, queue = unloaded_zips(job.settings, job.db), read_queue(job.settings)
+    times = [arrival_time(path) for path in queue if path.exists()]
+    older = [path for path in missed if path not in queue and times and arrival_time(path) < min(times)]
+    write_queue(job.settings, [*older, *queue, *missed] or inbox_zips(job.settings)[-1:])
 
-    A zip that is itself at fault leaves the queue, so that it does not hold up every later day. After any other
-    failure it stays, and the next run tries it again.
-    """
-    queue = read_queue(job.settings)
-    for place, archive in enumerate(queue, 1):
+
+def drain_queue(job: Job) -> list[UserError]:
+    """Load the queued deliveries in order, and list the failures. A bad one does not hold up later days."""
+    queue, failures = read_queue(job.settings), list[UserError]()
+    for place, delivery in enumerate(queue, 1):
         try:
-            if archive.exists():
-                load_zip(job, archive)
+            if delivery.exists():
+                load_zip(job, delivery)
             else:
-                say(f"warning: {archive.name} was queued, but is gone")
+                say(f"warning: {delivery.name} was queued, but is gone")
         except UserError as error:
-            if not isinstance(error, DatabaseError | CommandError):
-                write_queue(job.settings, queue[place:])
-            raise
+            failures.append(error)
         write_queue(job.settings, queue[place:])
+    return failures
 
 
 def process_zip(name: str, settings: Path | Settings = SETTINGS_FILE) -> None:
@@ -84,14 +87,14 @@ def process_zip(name: str, settings: Path | Settings = SETTINGS_FILE) -> None:
 def unpack_zip(name: str, settings: Path | Settings = SETTINGS_FILE) -> str:
     """Only unpack a zip into the work folder, and list its files."""
     with work_lock(settings := read_settings(settings)):
-        return "\n".join(map(str, unpack(settings, find_zip(settings, name))))
+        return "\n".join(map(str, unpack(settings, find_zip(settings, name)).values()))
 
 
 def convert_zip(name: str, settings: Path | Settings = SETTINGS_FILE) -> str:
     """Only turn a zip into clean TAB files, and list them with their numbers of rows."""
     with work_lock(settings := read_settings(settings)):
         members = unpack_members(settings, find_zip(settings, name))
-        return "\n".join(f"{member.clean}\t{convert(settings, member).written}" for member in members)
+        return "\n".join(f"{member.clean}\t{convert_member(settings, member)}" for member in members)
 
 
 def queue_zips(*names: str, settings: Path | Settings = SETTINGS_FILE) -> None:
@@ -106,7 +109,7 @@ def process_queue(settings: Path | Settings = SETTINGS_FILE) -> None:
     """Add each queued zip to the reporting tables, in order."""
     with open_job(settings) as job:
         set_up(job)
-        drain_queue(job)
+        raise_all(drain_queue(job))
 
 
 def run_batch_step(name: str, settings: Path | Settings = SETTINGS_FILE) -> None:

@@ -1,25 +1,30 @@
 """One run of the job: its settings, its database and its locks."""
 
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from etl.audit import AuditEntry, audited, new_run_id
 from etl.commands import exit_on_signals, run_command
-from etl.database import Database, connect
-from etl.locations import database_file
+from etl.database import Database, connect, database_file
+from sqlsteps.parsing import is_step_job, parse_job, read_job
+from sqlsteps.running import run_sql_job
 from utils.errors import UserError
 from utils.files import sole_run
+from utils.packages import built_in
 from utils.secrets import url_secrets
 
-from swiftprep.settings import Settings, read_settings
+from swiftprep.settings import Settings, names_sql_file, read_settings
 
 
-def say(message: str) -> None:
-    """Tell the operator what is happening."""
-    print(message, file=sys.stderr, flush=True)
+def run_steps(db: Database, script: str) -> None:
+    """Run an SQL step job, given as a file's name or as its text, within the database's transaction."""
+    run_sql_job(read_job(script) if names_sql_file(script) else parse_job(script), db, report=False)
+
+
+# How each kind of SQL is run. `--define SQL_KINDS=plain` builds a script without SQL step jobs.
+SQL_KINDS: dict[str, Callable[[Database, str], None]] = {"plain": Database.run_script, "steps": run_steps}
 
 
 @dataclass
@@ -37,11 +42,13 @@ class Job:
         return audited(self.db, self.run_id, name, file, checksum, atomic=atomic)
 
     def run_sql(self, setting: str, scripts: Sequence[str]) -> None:
+        """Run the SQL of a setting, and name that in any failure."""
         for script in scripts:
+            kind = "steps" if names_sql_file(script) or is_step_job(script) else "plain"
             try:
-                self.db.run_script(script)
+                built_in(SQL_KINDS, kind, "SQL_KINDS")(self.db, script)
             except UserError as error:
-                error.place = f"the {setting} SQL"
+                error.place = ", ".join(filter(None, [f"the {setting} SQL", error.place]))
                 raise
 
     def run_program(self, command: Sequence[str]) -> None:

@@ -1,88 +1,150 @@
-"""Knows which zips are in the inbox, which are loaded and which wait in the queue."""
+"""Knows which deliveries are in the inbox, which are loaded and which wait in the queue."""
 
 import hashlib
 import json
 import zipfile
+import zlib
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
+from etl.audit import AUDIT_TABLE
 from etl.database import Database
-from utils.errors import UserError
-from utils.files import matching_files, read_text, write_atomically
-from utils.zips import zip_errors
+from etl.load import load_rows
+from utils.errors import UserError, file_errors
+from utils.files import file_checksum, matching_files, read_text, write_atomically
+from utils.zips import member_name, zip_errors
 
-from swiftprep.prepare import is_data
+from swiftprep.members import clear_work, is_data, is_delivery, is_zip, read_member, unpack_members
 from swiftprep.settings import Settings
+from swiftprep.staging import contents_of
 
 
 class LoadedZip(NamedTuple):
-    """A zip whose rows are in the reporting tables: one row of the table `loaded_zips`."""
+    """A delivery whose rows are in the reporting tables: one row of the table `loaded_zips`."""
 
     zip: str
     fingerprint: str
     run_id: str
     loaded: str
-    arrived: str  # when a zip of this name was first written, which gives its turn in a full reload
+    arrived: str  # when a file of this name was first written, which gives its turn in a full reload
 
 
-def fingerprint(settings: Settings, archive: Path) -> str:
-    """Identify a zip by the sizes and CRCs of its data files, so that no new name, folder or packing makes it new."""
-    with zip_errors(str(archive)), zipfile.ZipFile(archive) as opened:
-        files = [each for each in opened.infolist() if is_data(settings, each.filename.replace("\\", "/"))]
-    return hashlib.sha256(json.dumps(sorted((each.file_size, each.CRC) for each in files)).encode()).hexdigest()
+def sizes_and_crcs(settings: Settings, delivery: Path) -> list[tuple[int, int]]:
+    """List the size and the CRC of each data file of a delivery."""
+    if not is_zip(delivery):
+        with file_errors(delivery), delivery.open("rb") as file:
+            crc = reduce(lambda crc, chunk: zlib.crc32(chunk, crc), iter(lambda: file.read(1 << 20), b""), 0)
+            return [(file.tell(), crc)]
+    with zip_errors(str(delivery)), zipfile.ZipFile(delivery) as opened:
+        members = [member for member in opened.infolist() if is_data(settings, member_name(member))]
+    return sorted((member.file_size, member.CRC) for member in members)
+
+
+def fingerprint(settings: Settings, delivery: Path) -> str:
+    """Identify a delivery quickly, by its files' bytes, so that no new name, folder or packing makes it new."""
+    return hashlib.sha256(json.dumps(sizes_and_crcs(settings, delivery)).encode()).hexdigest()
+
+
+def readable_fingerprint(settings: Settings, delivery: Path) -> str | None:
+    """Give a delivery's fingerprint, unless it is gone or damaged."""
+    with suppress(UserError):
+        return fingerprint(settings, delivery)
+    return None
 
 
 def read_ledger(db: Database) -> list[LoadedZip]:
-    """List the loaded zips, in the order in which they were loaded."""
+    """List the loaded deliveries, in the order in which they were loaded."""
     if not db.columns("loaded_zips"):
         return []
     found = db.query(f"SELECT {', '.join(LoadedZip._fields)} FROM loaded_zips ORDER BY loaded")
     return [LoadedZip(*row) for row in found]
 
 
-def loaded_twin(settings: Settings, archive: Path, identity: str, ledger: list[LoadedZip]) -> LoadedZip | None:
-    """Find the loaded zip that has a zip's contents.
-
-    Those still in the inbox are looked at again, as a fingerprint changes with the setting `ignore`.
-    """
-
-    def holds_it_now(loaded: LoadedZip) -> bool:
-        with suppress(UserError):
-            return loaded.zip != archive.name and fingerprint(settings, settings.inbox / loaded.zip) == identity
-        return False
-
-    recorded = next((each for each in ledger if each.fingerprint == identity), None)
-    return recorded or next(filter(holds_it_now, ledger), None)
+def known_contents(db: Database) -> dict[str, str]:
+    """Give what identifies the rows of each fingerprint that has been read, from the table `zip_contents`."""
+    return dict(db.query("SELECT fingerprint, contents FROM zip_contents")) if db.columns("zip_contents") else {}
 
 
-def arrival_time(archive: Path, ledger: Iterable[LoadedZip] = ()) -> str:
-    """Tell when a zip was written, as text that sorts. A correction or a copy keeps the time that the ledger has."""
-    first = next((each.arrived for each in ledger if each.zip == archive.name), None)
-    return first or datetime.fromtimestamp(archive.stat().st_mtime, UTC).isoformat(timespec="microseconds")
+def record_contents(db: Database, identity: str, contents: str) -> None:
+    """Remember the rows that a fingerprint stands for."""
+    with db.transaction():
+        if db.columns("zip_contents"):
+            db.execute(f"DELETE FROM zip_contents WHERE fingerprint = {db.mark}", [identity])
+        load_rows(db, "zip_contents", ["fingerprint", "contents"], [[identity, contents]])
+
+
+def read_old_contents(settings: Settings, db: Database) -> None:
+    """Learn the rows of the loaded deliveries that the ledger knows only by their bytes, if they are still here."""
+    known = known_contents(db)
+    for loaded in read_ledger(db):
+        delivery, contents = settings.inbox / loaded.zip, ""
+        if loaded.fingerprint not in known and readable_fingerprint(settings, delivery) == loaded.fingerprint:
+            with suppress(UserError), ExitStack() as stack:
+                members = unpack_members(settings, delivery)
+                spools = [stack.enter_context(read_member(settings, member, note=len)) for member in members]
+                contents = contents_of(zip(members, spools, strict=True))
+            clear_work(settings, delivery)
+            record_contents(db, loaded.fingerprint, contents)
+
+
+def loaded_fingerprints(settings: Settings, db: Database) -> dict[str, str]:
+    """Give each fingerprint whose rows are in the reporting tables, with the name under which they were loaded."""
+    ledger, contents = read_ledger(db), known_contents(db)
+    names = {loaded.fingerprint: loaded.zip for loaded in ledger}
+    for loaded in ledger:  # a zip's fingerprint changes with the setting `ignore`
+        delivery = settings.inbox / loaded.zip
+        now = readable_fingerprint(settings, delivery) if delivery.suffix.lower() == ".zip" else None
+        if now and now not in names and is_as_loaded(db, loaded, delivery):
+            names[now] = loaded.zip
+    by_contents = {contents[identity]: name for identity, name in names.items() if contents.get(identity)}
+    return {identity: by_contents[rows] for identity, rows in contents.items() if rows in by_contents} | names
+
+
+def is_as_loaded(db: Database, loaded: LoadedZip, delivery: Path) -> bool:
+    """Tell from the audit table whether a file still has the bytes that were loaded."""
+    same = f"stage = 'unpack' AND run_id = {db.mark} AND checksum = {db.mark}"
+    values = [loaded.run_id, file_checksum(delivery)]
+    return bool(db.columns(AUDIT_TABLE) and db.query(f"SELECT 1 FROM {AUDIT_TABLE} WHERE {same}", values))
+
+
+def arrival_time(delivery: Path, ledger: Iterable[LoadedZip] = ()) -> str:
+    """Tell when a file was written, as text that sorts. A correction or a copy keeps the time that the ledger has."""
+    first = next((loaded.arrived for loaded in ledger if loaded.zip == delivery.name), None)
+    return first or datetime.fromtimestamp(delivery.stat().st_mtime, UTC).isoformat(timespec="microseconds")
 
 
 def inbox_zips(settings: Settings) -> list[Path]:
-    """List the zips of the inbox, oldest first."""
-    return matching_files(settings.inbox, settings.pattern)
+    """List the deliveries of the inbox, oldest first. A file that someone has unpacked from a zip there is none."""
+    found = [path for path in matching_files(settings.inbox) if is_delivery(settings, path.name)]
+    plain = {path for path in found if path.suffix.lower() != ".zip"}
+    packed = set[tuple[int, int]]()
+    for archive in set(found) - plain if plain else ():
+        with suppress(UserError):
+            packed.update(sizes_and_crcs(settings, archive))
+    sizes = {size for size, _ in packed}
+    suspects = [path for path in plain if path.stat().st_size in sizes]
+    copies = [path for path in suspects if packed.issuperset(sizes_and_crcs(settings, path))]
+    return [path for path in found if path not in copies]
+
+
+def empty_inbox(settings: Settings) -> UserError:
+    """Make the error for an inbox that has no delivery."""
+    patterns = settings.pattern or ", ".join(["*.zip", *settings.staging.values()])
+    return UserError(f"no file matches {patterns}", place=str(settings.inbox))
 
 
 def unloaded_zips(settings: Settings, db: Database) -> list[Path]:
-    """List the zips of the inbox whose contents are not in the reporting tables."""
-    loaded = {each.fingerprint for each in read_ledger(db)}
-
-    def is_loaded(archive: Path) -> bool:
-        with suppress(UserError):
-            return fingerprint(settings, archive) in loaded
-        return False
-
-    return [archive for archive in inbox_zips(settings) if not is_loaded(archive)]
+    """List the deliveries of the inbox whose rows are not known to be in the reporting tables."""
+    loaded = loaded_fingerprints(settings, db)
+    return [delivery for delivery in inbox_zips(settings) if readable_fingerprint(settings, delivery) not in loaded]
 
 
 def find_zip(settings: Settings, name: str) -> Path:
-    """Find a zip by its name in the inbox, or else by its path."""
+    """Find a delivery by its name in the inbox, or else by its path."""
     for path in (settings.inbox / name, Path(name)):
         if path.is_file():
             return path.absolute()
@@ -90,7 +152,7 @@ def find_zip(settings: Settings, name: str) -> Path:
 
 
 def read_queue(settings: Settings) -> list[Path]:
-    """List the zips that wait to be loaded, in order."""
+    """List the deliveries that wait to be loaded, in order."""
     file = settings.work / "queue.json"
     try:
         return [settings.inbox / name for name in json.loads(read_text(file))] if file.exists() else []
@@ -98,7 +160,7 @@ def read_queue(settings: Settings) -> list[Path]:
         raise UserError("the queue is damaged", "Delete it, and queue the zips again.", str(file)) from None
 
 
-def write_queue(settings: Settings, archives: Iterable[Path]) -> None:
-    """Replace the queue. A zip stands in it once, and by name alone if it is in the inbox, which may move."""
-    names = [each.name if each.parent == settings.inbox else str(each) for each in archives]
+def write_queue(settings: Settings, deliveries: Iterable[Path]) -> None:
+    """Replace the queue. A delivery stands in it once, and by name alone if it is in the inbox, which may move."""
+    names = [path.name if path.parent == settings.inbox else str(path) for path in deliveries]
     write_atomically(settings.work / "queue.json", json.dumps(list(dict.fromkeys(names))))

@@ -1,21 +1,19 @@
 """The words that look at the feed. Each yields lines of TAB-separated fields."""
 
-import zipfile
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
 from etl.audit import audit_log
+from etl.cells import name_key
 from etl.database import connect
 from utils.errors import UserError
 from utils.text import one_line
-from utils.zips import zip_errors
 
 from swiftprep.job import work_lock
-from swiftprep.ledger import inbox_zips, read_ledger, read_queue, unloaded_zips
-from swiftprep.prepare import clear_work, open_member, unpack_members
+from swiftprep.ledger import inbox_zips, read_ledger, read_queue, sizes_and_crcs, unloaded_zips
+from swiftprep.members import clear_work, read_member, unpack_members
 from swiftprep.settings import SETTINGS_FILE, Settings, read_settings
-from swiftprep.staging import absent
 
 
 def tabbed(*fields: object) -> str:
@@ -44,11 +42,10 @@ def list_never_loaded(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str
 
 def queue_sizes(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
     """List the queued zips in order, with their bytes packed and unpacked."""
-    for archive in read_queue(read_settings(settings)):
+    for archive in read_queue(settings := read_settings(settings)):
         try:
-            with zip_errors(str(archive)), zipfile.ZipFile(archive) as opened:
-                sizes = [archive.stat().st_size, sum(member.file_size for member in opened.infolist())]
-            yield tabbed(archive.name, *sizes)
+            unpacked = sum(size for size, _ in sizes_and_crcs(settings, archive))
+            yield tabbed(archive.name, archive.stat().st_size, unpacked)
         except UserError as error:
             yield tabbed(archive.name, error.cause)
 
@@ -71,8 +68,8 @@ def feed_columns(settings: Settings) -> Iterator[tuple[str, str, str]]:
         for archive in inbox_zips(settings):
             try:
                 for member in unpack_members(settings, archive):
-                    with open_member(settings, member) as table:
-                        fresh = [name for name in table.header if (member.table, name.lower()) not in seen]
+                    with read_member(settings, member, note=len) as spool:
+                        fresh = [name for name in spool.forms() if (member.table, name.lower()) not in seen]
                     seen.update((member.table, name.lower()) for name in fresh)
                     yield from ((member.table, name, member.label) for name in fresh)
             except UserError as error:
@@ -92,5 +89,5 @@ def missing_columns(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
     """List the columns that some zip has and its staging table lacks, and where each first appears."""
     with connect((settings := read_settings(settings)).database) as db:
         for table, column, label in feed_columns(settings):
-            if absent([column], db.columns(table)):
+            if name_key(column) not in map(name_key, db.columns(table)):
                 yield tabbed(table, column, label)

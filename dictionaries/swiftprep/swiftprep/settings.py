@@ -3,11 +3,14 @@
 import os
 import re
 import tomllib
-from dataclasses import MISSING, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from types import UnionType
+from typing import Any, Literal, Union, cast, get_args, get_origin
 
-from etl.locations import database_file
+from etl.database import database_file
+from etl.file_loading import FileOptions
+from sqlsteps.parsing import is_step_job
 from utils.dates import WEEKDAYS
 from utils.errors import UserError
 from utils.files import read_text
@@ -15,6 +18,10 @@ from utils.zips import MAX_UNPACKED_MB
 
 # Where the settings are, unless another file is named.
 SETTINGS_FILE = Path("swiftprep.toml")
+# The options of `ingest` that are settings too, with their types. `optional` is a setting of its own.
+OPTION_TYPES = {
+    name: kind for name, kind in FileOptions.__annotations__.items() if name not in ("optional", "_recalled")
+}
 
 
 @dataclass(frozen=True)
@@ -34,14 +41,10 @@ class Settings:
     known_hosts: str = ""
     inbox: Path = Path("inbox")
     work: Path = Path("work")
-    pattern: str = "*.zip"
+    pattern: str = ""  # of the feed's files; by default zips, and plain files that a staging table takes
     ignore: list[str] = field(default_factory=list)  # patterns of members that are not data
     optional: list[str] = field(default_factory=list)  # staging tables, and TABLE.COLUMN, that a zip may lack
-    encoding: str = ""
-    delimiter: str = ""
-    quoted: bool | None = None
-    header_line: int = 0
-    total_row: Literal["refuse", "drop", "keep"] = "refuse"  # what to do with a last row that starts with Total
+    options: FileOptions = field(default_factory=FileOptions)  # those of `ingest`; in a file, each is a setting
     max_unpacked_mb: float = MAX_UNPACKED_MB
     loader: list[str] = field(default_factory=list)  # a program that loads {file} into {table}
     steps: dict[str, list[str]] = field(default_factory=dict)  # programs to run by name
@@ -56,26 +59,44 @@ def read_settings(settings: Settings | Path) -> Settings:
     if not settings.exists():
         raise UserError("there is no such file", "Write one with `write_settings`, or give --settings.", str(settings))
     try:
-        given = tomllib.loads(read_text(settings))
+        given = {name: in_full(name, value) for name, value in tomllib.loads(read_text(settings)).items()}
         check_settings(given)
-        return placed(Settings(**given), settings.absolute().parent)
+        options = {name: value for name in OPTION_TYPES if (value := given.pop(name, "")) != ""}
+        if options.get("header_line") == 0:
+            del options["header_line"]
+        return placed(Settings(**given, options=cast(FileOptions, options)), settings.absolute().parent)
     except (ValueError, RuntimeError) as error:  # the second for deep nesting, or a ~user who is unknown
         raise UserError(str(error), place=str(settings)) from None
 
 
+def in_full(name: str, value: Any) -> Any:
+    """Give a setting in the one form that is kept, where TOML has a more natural one.
+
+    >>> in_full("key", "id"), in_full("type", {"zip": "text"}), in_full("widths", [4, 2])
+    (['id'], ['zip=text'], '4,2')
+    """
+    if name in ("type", "rename") and isinstance(value, dict):
+        return [f"{column}={other}" for column, other in value.items()]
+    if name in ("columns", "widths") and isinstance(value, list):
+        return ",".join(map(str, value))
+    is_list = name in ("setup", "update", "reindex", "null", "type", "rename", "key")
+    return [value] if is_list and isinstance(value, str) else value
+
+
 def check_settings(given: dict[str, Any]) -> None:
-    """Raise ValueError for a setting that is unknown, missing or of the wrong type. Lone SQL is made a list."""
-    known = {each.name: each for each in fields(Settings)}
-    given.update({name: [given[name]] for name in ("setup", "update", "reindex") if isinstance(given.get(name), str)})
+    """Raise ValueError for a setting that is unknown, missing or of the wrong type."""
+    known = {setting.name: setting.type for setting in fields(Settings) if setting.name != "options"} | OPTION_TYPES
     for name, value in given.items():
         if name not in known:
             raise ValueError(f"there is no setting {name!r}; there are {', '.join(known)}")
-        if not has_type(value, kind := known[name].type):
+        kind = get_args(known[name])[0] if get_origin(known[name]) in (Union, UnionType) else known[name]
+        if not has_type(value, kind):
             wanted = " or ".join(map(repr, get_args(kind))) if get_origin(kind) is Literal else kind
             raise ValueError(f"{name} must be {kind.__name__ if isinstance(kind, type) else wanted}")
     if not given.get("staging"):
         raise ValueError("[staging] must name at least one table")
-    if misplaced := [name for name in given["staging"] if name in known and known[name].default is not MISSING]:
+    tables = {"steps", "reporting", "records", "columns"}  # settings whose names a table may well have
+    if misplaced := [name for name in given["staging"] if name in known.keys() - tables]:
         raise ValueError(f"{misplaced[0]} stands below [staging], which makes it a table; move it up")
     if given.get("update") and not given.get("reporting"):
         raise ValueError("reporting must list the tables that update fills, so that a full reload can empty them")
@@ -105,14 +126,24 @@ def from_environment(text: str) -> str:
         raise ValueError(f"the environment variable {error} is not set") from None
 
 
+def names_sql_file(text: str) -> bool:
+    """Tell whether a setting's text is the name of a file, and not SQL itself."""
+    return bool(re.fullmatch(r".*\.sql", text, re.IGNORECASE))
+
+
 def placed(settings: Settings, folder: Path) -> Settings:
     """Start the settings' paths at a folder, read the .sql files that they name, and fill in their URLs."""
 
     def path(text: str | Path) -> Path:
         return folder / Path(text).expanduser()
 
+    def script(text: str) -> str:
+        if not names_sql_file(text):
+            return text
+        return str(path(text)) if is_step_job(sql := read_text(path(text))) else sql  # a job finds files beside it
+
     def scripts(texts: list[str]) -> list[str]:
-        return [read_text(path(text)) if re.fullmatch(r".*\.sql", text, re.IGNORECASE) else text for text in texts]
+        return list(map(script, texts))
 
     update = scripts(settings.update)
     if re.search(r"(?:^|;)\s*(?:commit|rollback)\s*(?:;|$|work|tran)", "\n".join(update), re.IGNORECASE | re.MULTILINE):

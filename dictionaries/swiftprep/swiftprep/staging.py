@@ -1,55 +1,91 @@
-"""Fills the staging tables from one zip."""
+"""Fills the staging tables from one delivery."""
 
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from etl.database import Database, quote_table
-from etl.load import load_table, prepare_table
+from etl.cells import Cells
+from etl.database import Database
+from etl.file_loading import save_rejects
+from etl.load import load_spool
+from etl.memory import recall, remember
+from etl.planning import Policy
+from etl.spool import Spool
+from etl.sql import quote_name
+from utils.batches import RowBatch
 from utils.errors import UserError
 from utils.files import file_checksum
-from utils.tables import open_tsv
+from utils.progress import say
 
 from swiftprep.job import Job
-from swiftprep.prepare import Member, clear_work, convert, unpack_members
+from swiftprep.members import (
+    Member,
+    clear_work,
+    options_for,
+    read_member,
+    settings_as_remedies,
+    unpack_members,
+    write_clean,
+)
 
 
-def stage_zip(job: Job, archive: Path) -> int:
-    """Make the staging tables hold the rows of one zip and no others, and give their number."""
-    with job.stage("unpack", archive.name, file_checksum(archive)):
-        members = unpack_members(job.settings, archive)
+class Staged(NamedTuple):
+    """What the staging tables were filled with."""
+
+    rows: int
+    contents: str  # identifies its rows, whatever their order and spelling in the files
+
+
+def contents_of(spools: Iterable[tuple[Member, Spool]]) -> str:
+    """Identify a delivery by the rows of its members."""
+    return hashlib.sha256(ascii(sorted(spool.fingerprint() for _, spool in spools)).encode()).hexdigest()
+
+
+def stage_zip(job: Job, delivery: Path) -> Staged:
+    """Make the staging tables hold the rows of one delivery and no others."""
+    with job.stage("unpack", delivery.name, file_checksum(delivery)):
+        members = unpack_members(job.settings, delivery)
         unfilled = absent(job.settings.staging, [member.table for member in members])
-        if needed := absent(unfilled, job.settings.optional):
+        if members[0].path != delivery and (needed := absent(unfilled, job.settings.optional)):
             remedy = f'Get it again. If that is as it should be, add "{needed[0]}" to `optional`.'
-            raise UserError(f"it has no file for {needed[0]}", remedy, archive.name)
-    counts = convert_members(job, members)
-    empty_tables(job.db, job.settings.staging)
-    for member, count in zip(members, counts, strict=True):
-        stage_member(job, member, count)
-    clear_work(job.settings, archive)
-    return sum(counts)
+            raise UserError(f"it has no file for {needed[0]}", remedy, delivery.name)
+    with ExitStack() as stack:
+        spools = read_members(job, members, stack)
+        empty_tables(job.db, job.settings.staging)
+        staged = Staged(sum(stage_member(job, *pair) for pair in spools.items()), contents_of(spools.items()))
+    clear_work(job.settings, delivery)
+    return staged
 
 
-def convert_members(job: Job, members: list[Member]) -> list[int]:
-    """Write each member's TAB file and count its rows. A second copy of a file would double them, so it is refused."""
-    counts, firsts = [], dict[tuple[str, str], Member]()
+def read_members(job: Job, members: list[Member], stack: ExitStack) -> dict[Member, Spool]:
+    """Read each member's rows, for as long as a stack lasts. A second copy of a file would double them."""
+    spools, firsts, remarks = dict[Member, Spool](), dict[tuple[str, str], Member](), list[str]()
+
+    def note(remark: str) -> None:
+        remarks.append(remark)
+        say(remark)
+
     for member in members:
         with job.stage("convert", member.label, file_checksum(member.path)) as entry:
-            entry.rows_written, entry.rows_skipped, header_line = convert(job.settings, member)
-            entry.rows_read = entry.rows_written + entry.rows_skipped
-            entry.detail = f"the header is on line {header_line}" if header_line > 1 else ""
-            first = firsts.setdefault((member.table, entry.checksum), member)
-            if entry.rows_written and first is not member:
+            remarks.clear()
+            spool = spools[member] = stack.enter_context(read_member(job.settings, member, note))
+            entry.rows_written, entry.rows_skipped = spool.rows, spool.skipped
+            entry.rows_read, entry.detail = spool.rows + spool.skipped, "\n".join(remarks[:100])
+            first = firsts.setdefault((member.table, spool.fingerprint()), member)
+            if spool.rows and first is not member:
                 remedy = "Name one in `ignore`. If both count, give each a staging table of its own."
                 raise UserError(f"it is a copy of {first.label}", remedy, member.label)
-        counts.append(entry.rows_written)
-    return counts
+    return spools
 
 
 def empty_tables(db: Database, tables: Iterable[str]) -> None:
     """Delete every row of those of the tables that exist."""
     for table in tables:
         if db.columns(table):
-            db.execute(f"DELETE FROM {quote_table(table)}")
+            db.execute(f"DELETE FROM {db.quoted(table)}")
 
 
 def absent(names: Iterable[str], among: Iterable[str]) -> list[str]:
@@ -62,36 +98,51 @@ def absent(names: Iterable[str], among: Iterable[str]) -> list[str]:
     return [name for name in names if name.lower() not in known]
 
 
-def stage_member(job: Job, member: Member, count: int) -> None:
-    """Add a member's TAB file to its staging table, and check that all its rows arrived."""
-    with job.stage("stage", member.label, file_checksum(member.clean)) as entry, open_tsv(member.clean) as clean:
-        entry.rows_read, header = count, clean.header
-        try:
-            prepare_table(job.db, member.table, header, {})
-        except UserError as error:
-            error.place = f"{member.label}, {error.place}"
-            raise
-        lacking = [f"{member.table}.{column}" for column in absent(job.db.columns(member.table), header)]
-        if needed := absent(lacking, job.settings.optional):
-            remedy = "Get it again. To load it with those values empty, add the names to `optional`."
-            raise UserError(f"it has no column for {', '.join(needed)}", remedy, member.label)
+def stage_member(job: Job, member: Member, spool: Spool) -> int:
+    """Add a member's rows to its staging table, and count them. A column that is new to it may be lacking later."""
+    db, table, options = job.db, member.table, options_for(job.settings, member.table)
+    with job.stage("stage", member.label, spool.fingerprint()) as entry:
+        memory, before = recall(db, table), db.columns(table)
+        divert = partial(write_for_loader, db, member) if job.settings.loader else None
+        with db.transaction(), settings_as_remedies():
+            loaded = load_spool(db, table, spool, Policy(from_file=True, evolves=True), options, memory, divert=divert)
+            save_rejects(db, table, job.run_id, spool, loaded.rejects, say)
+            for column in loaded.columns:
+                column.fact.optional |= bool(before) and column.name not in before
+            remember(db, table, memory)
+        lacking = absent(before, [column.name for column in loaded.columns])
         entry.detail = f"left empty: {', '.join(lacking)}" if lacking else ""
-        if job.settings.loader:
-            entry.rows_written = load_outside(job, member, header)
-        else:
-            entry.rows_written = load_table(job.db, member.table, clean)
-        if entry.rows_written != count:
-            raise UserError(f"{member.table} took {entry.rows_written:,} of its {count:,} rows", place=member.label)
+        entry.rows_read, entry.rows_rejected = loaded.rows + len(loaded.rejects), len(loaded.rejects)
+        entry.rows_written = run_loader(job, member) if divert else loaded.rows
+        if entry.rows_written != loaded.rows:
+            raise UserError(f"{table} took {entry.rows_written:,} of its {loaded.rows:,} rows", place=member.label)
+    return loaded.rows
 
 
-def load_outside(job: Job, member: Member, header: list[str]) -> int:
+def write_for_loader(db: Database, member: Member, names: list[str], batches: Iterable[RowBatch]) -> int:
+    """Write converted rows as a TAB file with the columns of the staging table, in its order."""
+    wanted = list(db.columns(member.table))
+    return write_clean(member, wanted, (Cells(names, batch, 0).in_columns(wanted) for batch in batches))
+
+
+def run_loader(job: Job, member: Member) -> int:
     """Have the outside loader load a member's TAB file, and count the rows that it added."""
-    columns = list(job.db.columns(member.table))
-    if [name.lower() for name in header] != [name.lower() for name in columns]:
-        cause = f"its columns are not in the order of {member.table}, on which an outside loader relies"
-        raise UserError(cause, f"They must be: {', '.join(columns)}.", member.label)
-    counting, file = f"SELECT count(*) FROM {quote_table(member.table)}", str(member.clean.absolute())
+    counting, file = f"SELECT count(*) FROM {job.db.quoted(member.table)}", str(member.clean.absolute())
     [(before,)] = job.db.query(counting)
     job.run_program([word.replace("{table}", member.table).replace("{file}", file) for word in job.settings.loader])
     [(after,)] = job.db.query(counting)
     return int(after - before)
+
+
+@contextmanager
+def new_columns_on_trial(job: Job) -> Iterator[None]:
+    """Drop the columns that a block adds to the staging tables if it fails, as they may be what the SQL cannot take."""
+    before = {table: job.db.columns(table) for table in job.settings.staging}
+    try:
+        yield
+    except UserError as error:
+        for table, columns in before.items():
+            for name in absent(job.db.columns(table), columns) if columns else ():
+                job.db.execute(f"ALTER TABLE {job.db.quoted(table)} DROP COLUMN {quote_name(name)}")
+                error.remedy = f"{error.remedy}\nIt has the new column {name!r}, which `update` may not expect.".strip()
+        raise

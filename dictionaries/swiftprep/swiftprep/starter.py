@@ -18,14 +18,14 @@ reporting = ["item_sales", "daily_totals"]
 # A value that does not fit a staging table's type is refused, where a CAST in `update` might round it.
 setup = '''
 CREATE TABLE IF NOT EXISTS stage_sales (
-    sale_id TEXT, store_id TEXT, city TEXT, sale_date TEXT, sale_time TEXT, upc TEXT, item TEXT, category TEXT,
+    sale_id TEXT, store_id TEXT, city TEXT, sale_date DATE, sale_time TIME, upc TEXT, item TEXT, category TEXT,
     quantity DECIMAL(12, 3), price DECIMAL(12, 2), cashier TEXT, note TEXT
 );
 CREATE TABLE IF NOT EXISTS item_sales (
-    sale_id TEXT, store_id TEXT, sale_date TEXT, upc TEXT, item TEXT, category TEXT,
+    sale_id TEXT, store_id TEXT, sale_date DATE, upc TEXT, item TEXT, category TEXT,
     quantity DECIMAL(12, 3), price DECIMAL(12, 2), zip TEXT
 );
-CREATE TABLE IF NOT EXISTS daily_totals (sale_date TEXT, store_id TEXT, sales BIGINT, revenue DECIMAL(18, 5));
+CREATE TABLE IF NOT EXISTS daily_totals (sale_date DATE, store_id TEXT, sales BIGINT, revenue DECIMAL(18, 5));
 '''
 
 update = '''

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from utils.records import Block, Layout, parse_block
+from utils.text import one_line
 
 # Some rows, as they are or `packed`.
 RowBatch = Sequence[Sequence[Any]] | str
@@ -44,6 +45,17 @@ def packed_if_regular(text: str, layout: Layout) -> str | None:
     pieces[::2] = [piece or '"' for piece in outside.split("\2")]  # nothing stands between doubled quotes
     joined = "".join(pieces)
     return None if re.search(r"\x01[\s\0]*+\x01", joined) else joined[1:]
+
+
+def tidied(batch: RowBatch) -> RowBatch:
+    r"""Make each text of a batch `one_line`.
+
+    >>> tidied([[" Ice  Bag", 2]]), tidied(" a \0 b\tc \1")
+    ([['Ice Bag', 2]], 'a\x00b c\x01')
+    """
+    if isinstance(batch, str):
+        return re.sub(r" (?:(?=[\0\1])|(?<=[\0\1] ))", "", one_line(batch))
+    return [[one_line(value) if isinstance(value, str) else value for value in row] for row in batch]
 
 
 def block_batch(layout: Layout, block: Block) -> RowBatch:

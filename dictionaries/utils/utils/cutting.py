@@ -1,5 +1,6 @@
 """Cuts delimited text into blocks of whole rows, and refuses those that are too large or that hide rows."""
 
+import csv
 import io
 import re
 from collections.abc import Iterator
@@ -77,6 +78,38 @@ def cut_blocks(file: TextIO, layout: Layout, line: int = 1, size: int = BLOCK_CH
             raise layout.error(line + count_lines(text[:offset]), cause, remedy)
         yield Block(text.removesuffix("\x1a"), line)  # DOS programs end a file with Ctrl-Z
         line += count_lines(text)
+
+
+def requoted_blocks(file: TextIO, layout: Layout, line: int, quote: str, escape: str) -> Iterator[Block]:
+    r"""Read a file that has another quote or an escape character, and give blocks in the usual quoting.
+
+    >>> next(requoted_blocks(io.StringIO(r"'O\'Neil, A',C:\temp"), Layout(""), 1, "'", "\\")).text
+    '"O\'Neil, A",C:\\temp\r\n'
+    """
+    lines = iter(lambda: file.readline(MAX_ROW_CHARS), "")
+    if escape:  # the standard parser would drop one that escapes nothing, as in a Windows path
+        mark, special = re.escape(escape), re.escape(f'{escape}{quote}{layout.delimiter}"\r\n')
+        escaped = re.compile(f"({mark}[{special}])|{mark}")
+        lines = (escaped.sub(lambda found: found[1] or escape * 2, text) for text in lines)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
+    rows = csv.reader(lines, delimiter=layout.delimiter, quotechar=quote, escapechar=escape or None, strict=True)
+    first_line, next_line = line, line
+    while True:
+        text = io.StringIO(newline="")
+        try:
+            for row in rows:
+                csv.writer(text, delimiter=layout.delimiter).writerow(row)
+                next_line = first_line + rows.line_num
+                if text.tell() > BLOCK_CHARS:
+                    break
+        except csv.Error as error:
+            raise layout.error(next_line, f"the quoting is broken: {error}", "Check --quote and --escape.") from None
+        if not text.tell():
+            return
+        if fault := content_fault(text.getvalue(), [], layout):
+            raise layout.error(line + count_lines(text.getvalue()[: fault[0]]), *fault[1:])
+        yield Block(text.getvalue(), line)
+        line = next_line
 
 
 def rest_of_field(file: TextIO, room: int) -> str:

@@ -1,4 +1,4 @@
-"""Turns a file's bytes into text, or refuses a file whose encoding is in doubt."""
+"""Opens a file as bytes or as text, and tells its kind from its first bytes."""
 
 import codecs
 import gzip
@@ -6,33 +6,36 @@ import io
 import re
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from utils.errors import UserError, file_errors
+from utils.options import TextOptions
 
-# The encodings among which a file's is guessed. A shorter list takes the others for Windows-1252, and garbles them.
-KNOWN_ENCODINGS = """
-    utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257
-    iso8859-2 iso8859-15 cp850 cp852 cp866 cp874 koi8-r mac-roman cp932 cp949 euc_jis_2004 gb18030 big5hkscs
-""".split()
-# Windows-1252 text that would be nonsense in another code page. A few such characters are too little for statistics.
-SURELY_WESTERN = r"""(?x)
-    (?<![A-Za-z\x80-\uffff]) [£€¥¢©§±×½¼¾°•–—\xa0] (?![A-Za-z\x80-\uffff])  # a sign that is in no word
-  | (?<=[ -~]) (?: [®™²](?![A-Za-z\x80-\uffff]) | °(?=[CF]\b) | µ(?=[glm]\b) | (?<=[Nn])[º°] )  # a mark or a unit
-  | (?<=[A-Za-z]) ’ (?=[st]\b|[A-Z])                          # Ann's, O'Neil
-  | (?<=[a-z]) [äéóöü] | (?<=[A-Z]) [äéóöü] (?=[a-z])         # letters that all of Windows' Latin pages share
-  | (?<=[aeiou])ñ(?=[aeiou]) | ç[ãõú] | Ç[ÃÕÚ]                # Spanish and Portuguese
-  | (?<=[ao])ë | (?<=[ao])ï(?=v|s\b) | è(?=s\b)               # French and Dutch
-  | (?<=[ ,;"int])à\b | (?<=[fu])è\b                          # French and Italian
-  | (?i:(?<=[b-df-hj-np-t])) (?: ò\b | ø(?=[df-hj-np-v]) )    # Italian, Danish and Norwegian
-"""  # noqa: RUF001
-# What Turkish, and the accents of Mac and DOS files, look like in Windows-1252, for which statistics may take them.
-HARDLY_WESTERN = r"[ÐÝÞðýþ]|[a-z][ŽŸÕ]|[A-Z][ŽŸ][a-z]|[a-z][cr]’[an]\b|\b[µç][lv][a-z]"  # noqa: RUF001
-# What to do about a file whose encoding is in doubt.
-ENCODING_REMEDY = "Name its encoding with --encoding, or save it as UTF-8."
+# The encoding that each byte order mark stands for. UTF-32's begins like UTF-16's, so it comes first.
+BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+# What to do about a file that cannot be decoded.
+ENCODING_REMEDY = "Name its encoding with --encoding (Excel on Windows writes cp1252), or save it as UTF-8."
+# How files of other kinds than delimited text begin.
+SIGNATURES = {
+    "zip": r"PK(\x03\x04|\x05\x06)",
+    "workbook": r"\xd0\xcf\x11\xe0",
+    "Parquet": r"PAR1[\0-\x1f](?<![\t\r\n])",
+    "PDF": r"%PDF-",
+    "SQLite": r"SQLite format 3\0",
+    "HTML": r"(?i)\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|table)\b",
+    "XML": r"\s*(<\?xml|<!--|<!DOCTYPE|<[\w:.-]+( [^<>]*)?>[ \r\n]*<)",
+    "JSON": r"""\s*(\[\s*)?\{\s*("[^"]*"\s*:|\})""",
+}
 
 
 @contextmanager
@@ -45,56 +48,77 @@ def open_bytes(path: Path | str) -> Iterator[BinaryIO]:
                 pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(pipe, file)
                 file.seek(0)
-            gzipped = file.read(2) == b"\x1f\x8b"
-            file.seek(0)
+        gzipped = first_bytes(file, 2) == b"\x1f\x8b"
         yield cast(BinaryIO, stack.enter_context(gzip.open(file))) if gzipped else file
 
 
-def telling_bytes(file: BinaryIO) -> bytes:
-    """Collect the first lines that are not ASCII, so that a late accent is seen. Of UTF-16, take the start."""
-    chunk, sample = file.read(1 << 16), b""
-    if b"\0" in chunk:
-        return chunk
-    while chunk and len(sample) < 1 << 16:
-        if not (chunk := chunk + file.readline(1 << 20)).isascii():
-            sample += b"".join(line for line in chunk.splitlines(keepends=True) if not line.isascii())
-        chunk = file.read(1 << 16)
-    return sample
-
-
-def is_utf8(content: bytes) -> bool:
-    """Tell whether some bytes are valid UTF-8."""
-    return content.decode(errors="ignore").encode() == content
-
-
-def guess_encoding(file: BinaryIO, place: str) -> str:
-    """Tell whether a file is Unicode or Windows-1252. If another code page is likelier, refuse with both readings."""
-    sample = telling_bytes(file)
+def first_bytes(file: BinaryIO, count: int = 1024) -> bytes:
+    """Read the start of a file, and go back to it."""
+    start = file.read(count)
     file.seek(0)
-    if not sample or (b"\0" not in sample and any(map(is_utf8, sample.splitlines()))):
-        return "utf-8"  # chardet would take a mixture for one code page; the reader names the line that differs
-    import chardet
-
-    guess = chardet.detect(sample, include_encodings=KNOWN_ENCODINGS, no_match_encoding=None)
-    if guess["encoding"] is None:
-        raise UserError("this does not look like text", ENCODING_REMEDY, place)
-    if (name := codecs.lookup(guess["encoding"]).name).startswith("utf"):
-        return name
-    for line in sample.splitlines():
-        western = line.decode("cp1252", "replace")
-        doubtful = re.sub(SURELY_WESTERN, " ", western)
-        if doubtful.encode("cp1252", "replace").decode(name, "replace") != doubtful:
-            readings = f"{line.decode(name, 'replace')[:80]!r} in {name}, and {western[:80]!r} in cp1252"
-            raise UserError(f"its encoding is unclear: a line reads {readings}", ENCODING_REMEDY, place)
-        if re.search(HARDLY_WESTERN, doubtful):
-            cause = f"its encoding is unclear: a line reads {western[:80]!r} in cp1252, so it may be"
-            raise UserError(f"{cause} cp1254, cp850 or mac-roman", ENCODING_REMEDY, place)
-    return "cp1252"
+    return start
 
 
-def decoded(file: BinaryIO, encoding: str | None, place: str) -> io.TextIOWrapper:
-    """Read a file as text, with its line ends as they are. Without an encoding, one is guessed."""
+def marked_encoding(start: bytes) -> str | None:
+    r"""Name the encoding that a file's byte order mark stands for, if it has one.
+
+    >>> marked_encoding("a".encode("utf-16")), marked_encoding(b"a,b")
+    ('utf-16', None)
+    """
+    return next((name for mark, name in BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
+
+
+def kind_of_content(start: bytes) -> str | None:
+    """Tell from a file's first bytes which of the SIGNATURES it has, if any.
+
+    >>> kind_of_content(b'[{"id": 1}]'), kind_of_content(b"[id],[name]")
+    ('JSON', None)
+    """
+    text = start.decode(marked_encoding(start) or "latin-1", "replace").lstrip("\ufeff")
+    return next((kind for kind, pattern in SIGNATURES.items() if re.match(pattern, text)), None)
+
+
+def is_utf8(file: BinaryIO) -> bool:
+    """Tell whether all of a file is UTF-8 text, and go back to its start."""
     try:
-        return io.TextIOWrapper(file, encoding or guess_encoding(file, place), newline="")
+        return not any("\0" in text for text in codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), "utf-8"))
+    except UnicodeError:
+        return False
+    finally:
+        file.seek(0)
+
+
+def decoded(file: BinaryIO, options: TextOptions) -> io.TextIOWrapper:
+    """Read a file as text, with its line ends as they are. A byte order mark overrules the option `encoding`."""
+    encoding = options.get("encoding")
+    if "encoding" in options.get("_recalled", ()) and is_utf8(file):
+        encoding = None  # the sender has changed over, and the old code page would garble the text
+    try:
+        return io.TextIOWrapper(file, marked_encoding(first_bytes(file, 4)) or encoding or "utf-8", newline="")
     except LookupError:
-        raise UserError(f"there is no encoding {encoding!r}", "Give --encoding a name such as cp1250.") from None
+        raise UserError(f"there is no encoding {encoding!r}", "Give --encoding a name such as cp1252.") from None
+
+
+@contextmanager
+def reading_errors(place: str, file: io.TextIOWrapper | None = None) -> Iterator[None]:
+    """Name the file whose bytes cannot be decoded or decompressed and, given the `file` itself, the line."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 30, 0) : error.end + 10]
+        place += f", line {line}" if file and (line := undecodable_line(file)) else ""
+        cause = f"this is not {file.encoding if file else error.encoding} text, near {near!r}"
+        raise UserError(cause, ENCODING_REMEDY, place) from None
+    except UnicodeError as error:
+        raise UserError(str(error), ENCODING_REMEDY, place) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise UserError(f"the file is cut short or damaged: {error}", place=place) from None
+
+
+def undecodable_line(file: io.TextIOWrapper) -> int | None:
+    """Read a file again to find the first line that is not in its encoding."""
+    with suppress(UnicodeError, EOFError, OSError, zlib.error):
+        file.seek(0)
+        file.reconfigure(errors="surrogateescape")
+        return next((number for number, line in enumerate(file, 1) if re.search("[\udc80-\udcff]", line)), None)
+    return None

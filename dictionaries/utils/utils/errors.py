@@ -1,6 +1,6 @@
 """Errors that are meant for the person who runs a job."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -21,6 +21,17 @@ class UserError(Exception):
     def __str__(self) -> str:
         first = f"{self.place}: {self.cause}" if self.place else self.cause
         return f"{first}\n{self.remedy}" if self.remedy else first
+
+
+def raise_all(failures: Sequence[UserError]) -> None:
+    """Raise the failures of some files, if there are any, as one.
+
+    >>> raise_all([])
+    """
+    if len(failures) > 1:
+        raise UserError(f"{len(failures)} files were not loaded", "\n".join(map(str, failures)))
+    if failures:
+        raise failures[0]
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Words that read, write, find and identify files."""
 
-import fcntl
 import hashlib
 import os
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from utils.errors import UserError, file_errors
+from utils.packages import needs_package
 
 # The most bytes that a file of settings or code may have.
 MAX_TEXT_BYTES = 10_000_000
@@ -35,7 +35,7 @@ def atomic_path(target: Path | str) -> Iterator[Path]:
         draft.touch(0o666 if mode is None else 0o600, exist_ok=False)
     try:
         yield draft
-        with file_errors(target), draft.open("rb") as written:
+        with file_errors(target), draft.open("ab") as written:
             os.fsync(written.fileno())
             if mode is not None:
                 draft.chmod(mode)
@@ -95,12 +95,13 @@ def file_checksum(path: Path) -> str:
 @contextmanager
 def sole_run(lock: Path) -> Iterator[None]:
     """Hold a lock file for a block, or refuse if another process has it. A killed process leaves no stale lock."""
+    with needs_package("filelock"):
+        import filelock
     with file_errors(lock):
         lock.parent.mkdir(parents=True, exist_ok=True)
-        lock.touch()
-    with lock.open("a") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            held = filelock.FileLock(lock).acquire(blocking=False)
+        except filelock.Timeout:
             raise UserError("another run is at work", "Try again when it has finished.", str(lock)) from None
+    with held:
         yield

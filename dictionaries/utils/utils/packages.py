@@ -1,9 +1,25 @@
-"""Names the install command of a package that is missing."""
+"""Says what to do when a script lacks a package, or was built without one of its parts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import TypeVar
 
 from utils.errors import UserError
+
+# An entry of a dict from which `--define` can choose.
+Part = TypeVar("Part")
+
+
+def built_in(parts: Mapping[str, Part], key: str, name: str) -> Part:
+    """Look a part up in the dict `name`, from which `--define` may have left it out.
+
+    >>> built_in({"csv": 1}, "csv", "READERS")
+    1
+    """
+    if key not in parts:
+        remedy = f"Build it again with `--define {name}={','.join([*parts, key])}`."
+        raise UserError(f"this script was built without {key}", remedy)
+    return parts[key]
 
 
 def missing_package(error: ImportError, requirement: str, other_way: str = "") -> UserError:

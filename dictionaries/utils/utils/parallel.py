@@ -2,17 +2,16 @@
 
 import multiprocessing
 import os
-import pickle
-import select
 import signal
 import sys
+import threading
 import time
-import traceback
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from itertools import chain, islice
-from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from utils.errors import UserError
@@ -21,9 +20,13 @@ from utils.errors import UserError
 Item = TypeVar("Item")
 # What a map yields.
 Result = TypeVar("Result")
+# What each worker enters once, to get the function that it applies.
+Setup = Callable[[], AbstractContextManager[Callable[[Item], Result]]]
 
 # The most worker processes that one map starts.
 MAX_WORKERS = 256
+# In a worker process: its function, the stack that ends its setup, and the barrier at which the workers part.
+_worker: dict[str, Any] = {}
 
 
 def parallel_map(
@@ -38,11 +41,17 @@ def parallel_map(
     return map_with_setup(setup, items, workers)
 
 
+def workers_for(size: int) -> int:
+    """Choose how many processes should share the work on so many bytes.
+
+    >>> workers_for(1000)
+    1
+    """
+    return min(os.cpu_count() or 1, 4) if size > 4_000_000 else 1
+
+
 def map_with_setup(
-    setup: Callable[[], AbstractContextManager[Callable[[Item], Result]]],
-    items: Iterable[Item],
-    workers: int = 1,
-    seconds: float | None = None,
+    setup: Setup[Item, Result], items: Iterable[Item], workers: int = 1, seconds: float | None = None
 ) -> Generator[Result, None, None]:
     """Like `parallel_map`, but each worker enters `setup()` once to get its function.
 
@@ -51,154 +60,114 @@ def map_with_setup(
     if not 1 <= workers <= MAX_WORKERS:
         raise UserError(f"cannot use {workers} workers", f"Give a number from 1 to {MAX_WORKERS}.")
     if workers == 1 and seconds is None:
-        yield from _results(setup, iter(items))
-        return
-    # They start before any item is read, so that they inherit no reader's threads or connections.
-    pool: list[_Worker] = []
-    try:
-        for _ in range(workers):
-            pool.append(_Worker(setup, pool))
-        yield from _in_order(pool, iter(items), seconds)
-    finally:
-        for worker in pool:
-            worker.dismiss()
-        for worker in pool:
-            worker.reap()
-
-
-def _results(setup: Callable[[], Any], items: Iterator[Any]) -> Iterator[Any]:
-    """One worker's results. It takes its first item before it sets up, so that a slow setup keeps no sender waiting."""
-    for first in islice(items, 1):
+        first = list(islice(rest := iter(items), 1))  # before the setup, which may change the working folder
         with setup() as function:
-            for item in chain([first], items):
+            for item in chain(first, rest):
                 yield function(item)  # `map` would take the function's StopIteration for the end of the items
+        return
+    deadline = None if seconds is None else time.monotonic() + seconds
+    pending: deque[Future[Result]] = deque()
+    with _worker_pool(setup, workers, pending) as pool:
+        for future in _read_ahead(_submitted(pool, items), pending, 3 * workers):
+            if not wait([future], deadline and deadline - time.monotonic()).done:
+                raise UserError(f"the run was stopped at its time limit of {seconds:g} seconds")
+            yield future.result()
 
 
-class _Worker:
-    """A process with a pipe to itself. A shared queue, as the standard pools have, hangs if a writer is killed."""
-
-    def __init__(self, setup: Callable[[], Any], others: list["_Worker"]) -> None:
-        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-        self.pipe, far_end = context.Pipe()
-        near_ends = [each.pipe for each in (*others, self)]
-        self.process = context.Process(target=_serve, args=(setup, far_end, near_ends), daemon=True)
-        self.process.start()
-        far_end.close()
-        self.position: int | None = None  # of the item in hand
-
-    def give(self, position: int, item: object) -> None:
-        self.position = position
-        with suppress(ConnectionError):  # `take` says why it has gone
-            self.pipe.send(item)
-
-    def take(self) -> tuple[Any, BaseException | None]:
-        with suppress(EOFError, OSError):
-            if self.process.is_alive() or self.pipe.poll():
-                answer: tuple[Any, BaseException | None] = self.pipe.recv()
-                self.position = None
-                return answer
-        self.process.join(5)
-        raise UserError(f"a worker died: it {how_it_ended(self.process.exitcode)}")
-
-    def dismiss(self) -> None:
-        self.pipe.close()
-        if self.position is not None:
-            self.process.terminate()
-
-    def reap(self) -> None:
-        self.process.join(2)
-        self.process.kill()
-        self.process.join()
-
-
-def how_it_ended(status: int | None) -> str:
-    """A process's exit status in words.
-
-    >>> how_it_ended(3), how_it_ended(-11)
-    ('exited with status 3', 'was killed by signal 11')
-    """
-    if status is None or status >= 0:
-        return f"exited with status {status}"
-    return f"was killed by signal {-status}" + (", perhaps for lack of memory" if status == -9 else "")
-
-
-def _in_order(pool: list[_Worker], items: Iterator[Any], seconds: float | None) -> Iterator[Any]:
-    """Keep the workers busy, and yield their answers in the items' order."""
-    deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
-    answers: dict[int, tuple[Any, BaseException | None]] = {}
-    numbered = _numbered(items, answers)
-    upcoming, due = next(numbered, None), 0
-    while True:
-        for worker in pool:
-            if upcoming and worker.position is None and upcoming[0] < due + 4 * len(pool):
-                worker.give(*upcoming)
-                upcoming = next(numbered, None)
-        busy = {each.position: each for each in pool if each.position is not None}
-        if due in answers:
-            result, error = answers.pop(due)
-            if error:
-                raise error
-            due += 1
-            yield result
-        elif not busy:
-            return
-        elif time.monotonic() > deadline:
-            raise UserError(f"the run was stopped at its time limit of {seconds:g} seconds")
-        else:
-            for position, worker in _heard_from(busy):
-                answers[position] = worker.take()
-                upcoming = None if answers[position][1] else upcoming  # a failure ends its worker, and the map
-
-
-def _heard_from(busy: dict[int, _Worker]) -> list[tuple[int, _Worker]]:
-    """Wait a moment for workers that have answered or died. A dead one's pipe may be held open by its own child."""
-    pipes = select.poll()
-    for worker in busy.values():
-        pipes.register(worker.pipe, select.POLLIN)
-    if ready := dict(pipes.poll(200)):
-        return [(position, worker) for position, worker in busy.items() if worker.pipe.fileno() in ready]
-    return [(position, worker) for position, worker in busy.items() if not worker.process.is_alive()]
-
-
-def _numbered(items: Iterator[Any], answers: dict[int, tuple[Any, BaseException | None]]) -> Iterator[tuple[int, Any]]:
-    """Number the items. A failure to read one waits its turn as an answer, just as it would with one worker."""
-    position = 0
+def _submitted(pool: ProcessPoolExecutor, items: Iterable[Any]) -> Iterator[Future[Any]]:
+    """Hand items to a pool. A failure to read one waits its turn, just as it would with one worker."""
     try:
         for item in items:
-            yield position, item
-            position += 1
+            yield pool.submit(_apply, item)
     except Exception as error:
-        answers[position] = None, error
+        failed: Future[Any] = Future()
+        failed.set_exception(error)
+        yield failed
 
 
-def _serve(setup: Callable[[], Any], pipe: Connection, near_ends: list[Connection]) -> None:
-    """A worker's life: answer each item until the pipe closes."""
-    for end in near_ends:
-        end.close()  # or the parent's death would go unseen
-    os.nice(5)  # the parent feeds all the workers, so it must not wait for a core behind one of them
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and decides
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that our own children are stopped
-    with suppress(KeyboardInterrupt, ConnectionError):
+def _read_ahead(items: Iterator[Item], waiting: deque[Item], count: int) -> Iterator[Item]:
+    """Yield items, with up to `count` more taken already and kept in `waiting`.
+
+    >>> list(_read_ahead(iter("abc"), deque(), 2))
+    ['a', 'b', 'c']
+    """
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > count:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
+
+
+@contextmanager
+def _worker_pool(setup: Setup[Any, Any], workers: int, pending: deque[Future[Any]]) -> Iterator[ProcessPoolExecutor]:
+    """Start workers for a block. Afterwards each leaves its setup or, if the block fails, is stopped."""
+    # A fork starts soonest, and can run any function. A program that has chosen another way is given that.
+    method = multiprocessing.get_start_method(allow_none=True) or ("fork" if sys.platform == "linux" else "spawn")
+    context, others = multiprocessing.get_context(method), set(multiprocessing.active_children())
+    barrier = context.Barrier(workers)
+    with ProcessPoolExecutor(workers, context, _start_worker, (setup, barrier)) as pool:
         try:
-            for result in _results(setup, _received(pipe)):
-                pipe.send((result, None))
-        except Exception as error:
-            pipe.send((None, _portable(error)))
+            pool.submit(int)  # forks now, so that the workers inherit no reader's threads or connections
+            yield pool
+            for leaving in [pool.submit(_leave) for _ in range(workers)]:
+                leaving.result()
+        except BaseException as error:
+            barrier.abort()
+            wait(pending, 1)  # a worker that is stopped halfway through an answer would hang the pool
+            _stop(set(multiprocessing.active_children()) - others)
+            if isinstance(error, BrokenExecutor):
+                raise UserError(
+                    "a worker died", "It ended itself, or was killed, perhaps for lack of memory."
+                ) from None
+            raise
 
 
-def _received(pipe: Connection) -> Iterator[Any]:
-    """Yield what comes down a pipe until it closes."""
-    with suppress(EOFError):
-        while True:
-            yield pipe.recv()
+def _stop(processes: Iterable[multiprocessing.process.BaseProcess]) -> None:
+    """Ask processes to end, and kill those that do not."""
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        process.join(2)
+        process.kill()
 
 
-def _portable(error: Exception) -> Exception:
-    """The error in a form that survives pickling, with the worker's traceback as a note."""
+def _start_worker(setup: Setup[Any, Any], barrier: threading.Barrier) -> None:
+    """Enter the setup in a new worker. Its failure is kept, to be the answer to the first item."""
+    _worker.update(stack=ExitStack(), barrier=barrier)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and decides
+    signal.signal(signal.SIGTERM, _abandon)
+    threading.Thread(target=_follow_parent, daemon=True).start()
     try:
-        copy: Exception = pickle.loads(pickle.dumps(error))
-    except Exception:
-        copy = RuntimeError(f"{type(error).__name__}: {error}")
-    if not isinstance(copy, UserError):
-        copy.add_note(f"In the worker:\n{''.join(traceback.format_exception(error))}")
-    return copy
+        _worker["function"] = _worker["stack"].enter_context(setup())
+    except Exception as error:
+        _worker["failure"] = error
+
+
+def _follow_parent() -> None:
+    """End this worker when its parent is gone, which the pool does not do for a parent that was killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _abandon(*_: object) -> None:
+    """Leave the setup as after Ctrl-C, which stops the programs that it has started, and end the worker."""
+    try:
+        _worker["stack"].__exit__(KeyboardInterrupt, KeyboardInterrupt(), None)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
+
+
+def _apply(item: object) -> Any:
+    """Apply this worker's function, unless the map has been given up."""
+    if "failure" in _worker:
+        raise _worker["failure"]
+    return None if _worker["barrier"].broken else _worker["function"](item)
+
+
+def _leave() -> None:
+    """End this worker's setup. It waits for the others first, so that each of them takes one such call."""
+    _worker["barrier"].wait()
+    _worker["stack"].close()

@@ -51,6 +51,8 @@ class Layout(NamedTuple):
     spaced: bool = False  # True if blanks after a delimiter belong to it
     keeps_empty: bool = False  # True if a blank row that starts with a quote is a row
     wary: bool = False  # True if a quoted field that seems to hold whole rows is refused
+    pads: bool = False  # True if a short row is filled up with empty fields
+    keeps_blank: bool = False  # True if a blank line is a row, as it is in a table of one column
 
     def error(self, line: int, cause: str, remedy: str = "") -> UserError:
         return UserError(cause, remedy, f"{self.place}, line {line}")
@@ -93,7 +95,7 @@ def raw_rows(block: Block, layout: Layout) -> Iterator[tuple[int, list[str]]]:
             line = block.line + reader.line_num
     except csv.Error as error:
         cause = "a quote is never closed" if "end of data" in str(error) else "text follows a closing quote"
-        remedy = 'Within a quoted field, a quote is written twice: "12"" Sub". If no field is quoted, give --no-quoted.'
+        remedy = "If no field is quoted, give --no-quoted. If a backslash stands before inner quotes, give --escape."
         raise layout.error(line, cause, remedy) from None
 
 
@@ -102,20 +104,32 @@ def is_blank(row: list[str]) -> bool:
     return not "".join(row).strip()
 
 
-def numbered_rows(block: Block, layout: Layout) -> Iterator[tuple[int, list[str] | UserError]]:
-    """Yield each row of a block that is not blank, with its line. For one of the wrong width, yield the error.
+def fitted(line: int, row: list[str], layout: Layout) -> list[str] | UserError:
+    """Give a row at the header's width, or the error if that would lose a value or invent one unasked.
 
-    Extra fields are dropped if they are empty. Bad quoting is raised, since no row after it can be trusted.
+    >>> fitted(2, ["1", "Gum", ""], Layout("", width=2)), fitted(2, ["1"], Layout("", width=2, pads=True))
+    (['1', 'Gum'], ['1', ''])
+    """
+    if is_blank(row[layout.width :]) and (len(row) >= layout.width or layout.pads or not row):
+        return row[: layout.width] + [""] * (layout.width - len(row))
+    cause = f"the header has {layout.width} fields, but this row has {len(row)}: {layout.delimiter.join(row)[:100]!r}"
+    if len(row) < layout.width:
+        remedy = "If its last fields are empty, give `--short-rows pad`."
+    else:
+        remedy = "If the header is another line, give --header-line. If it lacks names, add --columns."
+    return layout.error(line, cause, f"{remedy} If this is a note below the table, give --footer-lines.")
+
+
+def numbered_rows(block: Block, layout: Layout) -> Iterator[tuple[int, list[str] | UserError]]:
+    """Yield each row of a block that is not blank, `fitted`, with its line.
+
+    Bad quoting is raised, since no row after it can be trusted.
     """
     lines = io.StringIO(block.text, newline="").readlines() if layout.keeps_empty else []
     for line, row in raw_rows(block, layout):
-        if is_blank(row) and not (lines and len(row) >= layout.width and lines[line - block.line].startswith('"')):
-            continue
-        if len(row) >= layout.width and is_blank(row[layout.width :]):
-            yield line, row[: layout.width]
-        else:
-            cause = f"the header has {layout.width} fields, but this row has {len(row)}"
-            yield line, layout.error(line, cause, f"It starts: {layout.delimiter.join(row)[:100]!r}")
+        is_quoted = lines and len(row) >= layout.width and lines[line - block.line].startswith('"')
+        if not is_blank(row) or is_quoted or layout.keeps_blank:
+            yield line, fitted(line, row, layout)
 
 
 def parse_block(block: Block, layout: Layout) -> list[list[str]]:

@@ -1,28 +1,16 @@
-"""Finds a table's delimiter, quoting and header from its first lines."""
+"""Finds the delimiter and the quoting of delimited text from its first lines."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Callable
-from itertools import islice, pairwise
 
-from utils.errors import UserError
-from utils.records import QUOTED_FIELD, Block, Layout, is_blank, raw_rows
+from utils.records import QUOTED_FIELD, Layout, split_rows
 
-# The delimiters that are found without being named.
+# The delimiters that are found if they cut most lines.
 DELIMITERS = ",;\t|"
-# A field that is a number, and not a year, which might head a column.
-NUMBER_FIELD = re.compile(r"(?!(?:19|20)\d\d$)[-+$€£]?\d[\d.,]*%?")
-
-
-def first_rows(block: Block, layout: Layout) -> list[tuple[int, list[str]]]:
-    """List a block's first rows with their lines, as far as they can be read."""
-    rows = []
-    try:
-        for row in islice(raw_rows(block, layout), 200):
-            rows.append(row)
-    except UserError:
-        pass  # it is met again, and reported, when the table is read
-    return rows
+# Those that are found only if they cut every line evenly.
+RARE_DELIMITERS = "~^:¦\x01\x1f"
 
 
 def likely_delimiters(sample: str) -> list[str]:
@@ -30,14 +18,27 @@ def likely_delimiters(sample: str) -> list[str]:
     quoted = rf'(?<![^{DELIMITERS}\r\n ])"(?:[^"]++|"")*+"?'  # the sample may end within one
     text = re.sub(quoted, "_", sample).replace("\r\n", "\n").replace("\r", "\n").strip()
     lines = [line for line in text.split("\n") if line.strip()]
+    lines = [line for line in lines if not line.startswith("# ")] or lines
     below_titles = re.split(r"\n *\n", text)[-1].split("\n")  # which may outnumber the rows of a small table
 
     def fitting(lines: list[str], measure: Callable[[list[int]], int]) -> list[str]:
-        shapes = {each: Counter(line.count(each) for line in lines if each in line) for each in DELIMITERS}
-        return [each for each, shape in shapes.items() if 2 * measure([0, *shape.values()]) > len(lines)]
+        shapes = {mark: Counter(line.count(mark) for line in lines if mark in line) for mark in DELIMITERS}
+        return [mark for mark, shape in shapes.items() if 2 * measure([0, *shape.values()]) > len(lines)]
 
-    found = fitting(lines, max) or fitting(lines, sum)
+    found = fitting(lines, max) or fitting(lines, sum) or even_delimiters(lines)
+    found = [mark for mark in found if any(mark in line.rstrip().rstrip(mark) for line in lines)] or found
     return found or (len(below_titles) > 1 and fitting(below_titles, max)) or fitting(lines[:1], sum)
+
+
+def even_delimiters(lines: list[str]) -> list[str]:
+    """List the rare delimiters that each of several lines has equally often, and not as prose, a time or a URL has.
+
+    >>> even_delimiters(["id~item", "1~Tea"]), even_delimiters(["Note: a", "Note: b"])
+    (['~'], [])
+    """
+    lines = [re.sub(r":[ /]|\b\d\d?:\d\d\b", "", line) for line in lines]
+    counts = {mark: {line.count(mark) for line in lines} for mark in RARE_DELIMITERS}
+    return [mark for mark, found in counts.items() if len(lines) > 1 and len(found) == 1 and 0 not in found]
 
 
 def has_commas_in_values(sample: str, likely: list[str]) -> bool:
@@ -88,68 +89,26 @@ def has_spaced_quotes(sample: str, delimiter: str) -> bool:
     return any(found[1] for found in re.finditer(rf"(?<!{within})( *){QUOTED_FIELD}(?!{within})", sample))
 
 
-def filled_width(row: list[str]) -> int:
-    """Count a row's fields up to the last that is not blank."""
-    return max((index + 1 for index, field in enumerate(row) if field.strip()), default=0)
+def sniff_quoting(sample: str, delimiter: str) -> tuple[str, str]:
+    r"""Find the quote and the escape character, which is "" if quotes are doubled.
 
-
-def has_number(row: list[str]) -> bool:
-    """Tell whether a row holds a number, as a row of data may and a header would not."""
-    return any(NUMBER_FIELD.fullmatch(field.strip()) for field in row)
-
-
-def is_prose(row: list[str]) -> bool:
-    """Tell whether a blank follows each of a row's delimiters, as it does the commas of a sentence."""
-    return all(field.startswith(" ") for field in row[1:])
-
-
-def header_index(rows: list[list[str]]) -> int:
-    """Find the header among a file's first rows, not all blank, below any titles.
-
-    A title has only its first field filled, or is set off by a blank row and is prose or narrower than the table.
-    If most rows have no delimiter, the table has one column and no titles.
-
-    >>> header_index([["Sales", " August"], [], ["id", "item", "price"], ["1", "Gum", "2"]])
-    2
+    >>> sniff_quoting("'id','name'\n'1','Lee'\n", ","), sniff_quoting('id,folder\n1,"C:\\"\n', ",")
+    (("'", ''), ('"', ''))
     """
-    widths = [filled_width(row) for row in rows]
-    filled = [index for index, width in enumerate(widths) if width]
-    wide = [index for index in filled if widths[index] > 1]
-    below_blank = len(wide) > 1 and wide[0] - 1 not in filled
-    if not wide or (2 * sum(len(rows[index]) > 1 for index in filled) < len(filled) and not below_blank):
-        return filled[0]
-    return below_wide_titles(rows, widths, wide)
+    within = rf"[^{re.escape(delimiter)}\r\n]"
+    singles = re.search(rf"(?<!{within})'[^\r\n]*'(?!{within})", sample) and not re.search(rf'(?<!{within})"', sample)
+    if not singles and not (re.search(rf'\\["{re.escape(delimiter)}]', sample) and is_irregular(sample, delimiter)):
+        return '"', ""
+    import clevercsv
+
+    dialect = clevercsv.Sniffer().sniff(sample[: 1 << 15].replace("\0", ""), delimiters=[delimiter])
+    quote = "'" if singles and dialect and dialect.quotechar == "'" else '"'
+    return quote, "\\" if dialect and dialect.escapechar == "\\" else ""
 
 
-def below_wide_titles(rows: list[list[str]], widths: list[int], wide: list[int]) -> int:
-    """Choose the header from the rows that have several fields: the first, unless a later one is set off from it."""
-    for above, index in pairwise(wide):
-        if has_number(rows[above]) and not rows[above][0].rstrip().endswith(":"):
-            break  # that is data, and no title
-        after_prose = is_prose(rows[above]) and not is_prose(rows[index])
-        if 0 in widths[above:index] and (widths[index] > max(widths[:index]) or after_prose):
-            return index
-    return wide[0]
-
-
-def heads_groups(rows: list[list[str]]) -> bool:
-    """Tell whether the first row only names groups of columns, with gaps that a full row of names below it fills.
-
-    >>> heads_groups([["Goods", "", "Money"], ["id", "item", "price"], ["1", "Gum", "2"]])
-    True
-    """
-    if len(rows) < 3 or len(rows[0]) != len(rows[1]):
-        return False
-    gaps = not all(map(str.strip, rows[0][1:]))
-    return gaps and all(map(str.strip, rows[1])) and not has_number(rows[1]) and has_number(rows[2])
-
-
-def doubts_header(rows: list[list[str]], index: int) -> bool:
-    r"""Tell whether the row below the supposed titles may be data, so that the first "title" is the header.
-
-    >>> doubts_header([["price"], ["3", "50"]], 1), doubts_header([["name"], ["Lee", " Kim"]], 1)
-    (True, True)
-    """
-    if all(map(is_blank, rows[:index])):
-        return False
-    return (len(rows[index - 1]) == 1 and is_prose(rows[index])) or has_number(rows[index])
+def is_irregular(sample: str, delimiter: str) -> bool:
+    """Tell whether the usual quoting fails on some lines, or cuts them into rows of several widths."""
+    try:
+        return len({len(row) for row in split_rows(sample, Layout("", delimiter)) if len(row) > 1}) > 1
+    except csv.Error as error:
+        return "end of data" not in str(error) or len(sample) < 1 << 14  # a sample may end within a field

@@ -1,18 +1,17 @@
 """Words that clean and study delimited tables."""
 
-import os
-import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, Unpack
 
-from utils.batches import RowBatch, batch_values, block_batch
+from utils.batches import RowBatch, batch_values, block_batch, tidied
 from utils.delimited import Table, open_table
 from utils.errors import UserError, file_errors
 from utils.files import atomic_path
-from utils.parallel import parallel_map
+from utils.options import TextOptions
+from utils.parallel import parallel_map, workers_for
 from utils.records import Block, Layout
 from utils.text import one_line
 
@@ -22,7 +21,7 @@ Outcome = TypeVar("Outcome")
 
 def map_blocks(function: Callable[[Block], Outcome], table: Table) -> Generator[Outcome, None, None]:
     """Yield a function's result for each block of a table, in order, using several cores if the table is large."""
-    return parallel_map(function, table.blocks, min(os.cpu_count() or 1, 4) if table.size > 4_000_000 else 1)
+    return parallel_map(function, table.blocks, workers_for(table.size))
 
 
 def tab_lines(rows: RowBatch) -> str:
@@ -31,10 +30,9 @@ def tab_lines(rows: RowBatch) -> str:
     >>> tab_lines([[" Ice  Bag", "a\tb\r\nc "], ["", "007"]])
     'Ice Bag\ta b c\n\t007\n'
     """
-    if not isinstance(rows, str):
-        return "".join("\t".join(map(one_line, row)) + "\n" for row in rows)
-    trimmed = re.sub(r" (?:(?=[\0\1])|(?<=[\0\1] ))", "", one_line(rows))
-    return trimmed.replace("\0", "\t").replace("\1", "\n")
+    if isinstance(rows := tidied(rows), str):
+        return rows.replace("\0", "\t").replace("\1", "\n")
+    return "".join("\t".join("" if value is None else str(value) for value in row) + "\n" for row in rows)
 
 
 def clean_block(layout: Layout, block: Block) -> bytes:
@@ -53,36 +51,25 @@ def write_tsv(table: Table, target: Path) -> int:
     return count
 
 
-def csv2tsv(
-    source: Path,
-    target: Path,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    quoted: bool | None = None,
-    header_line: int | None = None,
-) -> None:
+def csv2tsv(source: Path, target: Path, **options: Unpack[TextOptions]) -> None:
     """Turn unruly delimited text into a clean TAB file: UTF-8, one line a row, never quoted.
 
     Each run of white space in a field becomes one blank, and its ends are trimmed; values are otherwise as typed.
-    Title rows and blank rows are left out. A row that cannot be read is an error, and leaves no output.
+    Titles, comments and notes are left out, and shown. A row that cannot be read is an error, and leaves no output.
 
     Args:
         source: The file to read, gzipped or not.
         target: The file to write.
-        encoding: Its encoding, if it is not Unicode or Windows-1252.
-        delimiter: Its delimiter, if it is not found from among comma, semicolon, TAB and bar.
-        quoted: Whether double quotes enclose fields, or are ordinary characters.
-        header_line: The line of its header, if that is not found.
     """
     if source.is_file() and target.is_file() and source.samefile(target):
         raise UserError("the output would replace the input", "Name another file.", str(target))
-    with open_table(source, encoding, delimiter, quoted, header_line) as table:
+    with open_table(source, options) as table:
         write_tsv(table, target)
 
 
 def open_tsv(path: Path) -> AbstractContextManager[Table]:
     """Open a clean TAB file, with nothing guessed. Quotes in it are ordinary characters."""
-    return open_table(path, "utf-8", "\t", quoted=False, header_line=1)
+    return open_table(path, {"delimiter": "\t", "quoted": False, "header_line": 1, "footer_lines": 0})
 
 
 def readtd2(path: Path) -> Iterator[list[str]]:
@@ -121,23 +108,13 @@ def fresh_columns(layout: Layout, sent: list[set[str]], block: Block) -> tuple[i
     return len(fields) // width, [fresh_values(sent[index], fields[index::width]) for index in range(width)]
 
 
-def cardinality(
-    file: Path,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    quoted: bool | None = None,
-    header_line: int | None = None,
-) -> Cardinalities:
+def cardinality(file: Path, **options: Unpack[TextOptions]) -> Cardinalities:
     """Count a table's rows, and the distinct values in each column, exactly and as typed.
 
     Args:
         file: The delimited text to read, gzipped or not.
-        encoding: Its encoding, if it is not Unicode or Windows-1252.
-        delimiter: Its delimiter, if it is not found from among comma, semicolon, TAB and bar.
-        quoted: Whether double quotes enclose fields, or are ordinary characters.
-        header_line: The line of its header, if that is not found.
     """
-    with open_table(file, encoding, delimiter, quoted, header_line) as table:
+    with open_table(file, options) as table:
         count, seen = 0, [set[str]() for _ in table.header]
         for rows, columns in map_blocks(partial(fresh_columns, table.layout, [set() for _ in seen]), table):
             count += rows

@@ -4,7 +4,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from utils.errors import UserError, file_errors
@@ -29,6 +29,14 @@ def zip_errors(place: str) -> Iterator[None]:
         raise UserError(f"it cannot be unpacked ({error})", "Ask for a plain zip with no password.", place) from None
 
 
+def member_name(member: zipfile.ZipInfo) -> str:
+    """Give a member's name with slashes. Many programs write it as UTF-8 without saying so in the zip."""
+    name = member.filename.replace("\\", "/")
+    with suppress(UnicodeError):
+        return name if member.flag_bits & 0x800 else name.encode("cp437").decode()
+    return name
+
+
 def member_path(name: str, place: str) -> PurePosixPath:
     r"""Give the relative path of a zip's member, refusing one that leads out of the folder.
 
@@ -44,15 +52,13 @@ def member_path(name: str, place: str) -> PurePosixPath:
 def safe_members(archive: zipfile.ZipFile, max_mb: float = MAX_UNPACKED_MB) -> dict[PurePosixPath, zipfile.ZipInfo]:
     """Give a zip's files by path, once they are known to be few, small and distinct enough to unpack."""
     place, members = str(archive.filename), dict[PurePosixPath, zipfile.ZipInfo]()
-    files = [each for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
+    files = [member for member in archive.infolist() if not member_name(member).endswith("/")]
     if len(files) > MAX_MEMBERS:
         raise UserError(f"it holds {len(files):,} files, over the limit of {MAX_MEMBERS:,}", place=place)
-    # zipfile never gives more of a member than the size that is declared.
-    if (size := sum(each.file_size for each in files) / 1e6) > max_mb:
-        raise UserError(f"it would unpack to {size:,.1f} MB, over the limit of {max_mb:,g} MB", place=place)
+    check_unpacked_size(place, max_mb, place)  # zipfile never gives more of a member than its declared size
     seen = set()
     for member in files:
-        path = member_path(member.filename, place)
+        path = member_path(member_name(member), place)
         if str(path).lower() in seen:  # some disks ignore case
             raise UserError(f"it holds two members named {path}", place=place)
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -61,6 +67,14 @@ def safe_members(archive: zipfile.ZipFile, max_mb: float = MAX_UNPACKED_MB) -> d
         seen.add(str(path).lower())
         members[path] = member
     return members
+
+
+def check_unpacked_size(path: Path | str, max_mb: float, place: str) -> None:
+    """Refuse a file if it is a zip, as most workbooks are, and would unpack to over `max_mb` megabytes."""
+    if zipfile.is_zipfile(path):
+        with zip_errors(place), zipfile.ZipFile(path) as archive:
+            if (size := sum(member.file_size for member in archive.infolist()) / 1e6) > max_mb:
+                raise UserError(f"it would unpack to {size:,.1f} MB, over the limit of {max_mb:,g} MB", place=place)
 
 
 def unzip(archive: Path, folder: Path, max_mb: float = MAX_UNPACKED_MB) -> list[Path]:
@@ -80,7 +94,7 @@ def unzip(archive: Path, folder: Path, max_mb: float = MAX_UNPACKED_MB) -> list[
             for done, (target, member) in enumerate(members.items()):
                 show(done)
                 with (
-                    zip_errors(f"{archive}: {member.filename}"),
+                    zip_errors(f"{archive}: {member_name(member)}"),
                     atomic_path(target) as draft,
                     opened.open(member) as source,
                     draft.open("wb") as copy,

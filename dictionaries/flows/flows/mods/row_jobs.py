@@ -1,18 +1,21 @@
 """The `rowjobs` mod, which runs a row plug-in."""
 
-import re
-from contextlib import ExitStack
-from typing import get_args
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from typing import Any, Literal, get_args, get_origin
 
 from etl.load import OldRows
-from etl.plugins import find_plugin
-from etl.row_job import Job, run_job
-from etl.schemas import read_columns
-from etl.sources import Reading
+from etl.row_job import transform_rows
+from etl.row_options import RowOptions
 from utils.errors import UserError
+from utils.options import as_settings
 
 from flows.entries import Entry, mod
 from flows.held import unpacked
+from flows.tags import joined
+
+# The options of `jod run rows` that are keys of an entry, with their types.
+ROW_OPTIONS = {name: kind for name, kind in RowOptions.__annotations__.items() if not name.startswith("_")}
 
 
 def _check_row_job(entry: Entry) -> None:
@@ -30,49 +33,47 @@ def _count(entry: Entry, name: str, default: int) -> int:
     return int(text)
 
 
-def _with_keys(remedy: str) -> str:
-    """A remedy that names the entry's keys, where it named options of `jod run rows`.
+def _options(entry: Entry, types: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that an entry gives, each read as its type says."""
+    options: dict[str, Any] = {}
+    for name, kind in types.items():
+        if not entry.has(name):
+            continue
+        if bool in get_args(kind):
+            options[name] = entry.switch(name)
+        elif int in get_args(kind):
+            options[name] = _count(entry, name, 0) if entry.path(name) else None
+        elif list[str] in get_args(kind):
+            items = entry.fields[name] if isinstance(entry.fields[name], list) else [entry.fields[name]]
+            options[name] = [joined(entry.pieces(item), trim=True) for item in items]
+        else:
+            options[name] = text = entry.optional_path(name) if name == "schema" else entry.path(name) or None
+            if text and get_origin(choices := get_args(kind)[0]) is Literal and text not in get_args(choices):
+                raise UserError(f"`{name}` must be one of {', '.join(get_args(choices))}")
+    return options
 
-    >>> _with_keys("Give `--old-rows append`, --encoding or --no-quoted.")
-    'Give `old_rows: append`, `encoding` or `quoted: false`.'
-    """
-    remedy = remedy.replace("--no-quoted", "`quoted: false`").replace("--quoted", "`quoted: true`")
-    remedy = re.sub(r"`--([a-z-]+) ", lambda found: f"`{found[1].replace('-', '_')}: ", remedy)
-    return re.sub(r"`?--([a-z][a-z-]+)`?", lambda found: f"`{found[1].replace('-', '_')}`", remedy)
+
+@contextmanager
+def _keys_as_remedies() -> Iterator[None]:
+    """Make a failure name the entry's keys, where it named options of a command."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(error.cause, as_settings(error.remedy, ": "), error.place) from error
 
 
 @mod(
     check=_check_row_job,
-    fields=[*"plugin source target workers schema max_rejects rejects old_rows var".split(), *Reading._fields],
+    fields=[*"plugin source target workers var".split(), *ROW_OPTIONS],
     switches=["quoted"],
     verbatim=["plugin"],
     refuses="all",
 )
 def rowjobs_mod(entry: Entry) -> None:
     """Pass the rows of `source` through `plugin` into `target`, and put the counts in `var`."""
-    schema = entry.optional_path("schema")
-    reading = Reading(
-        entry.path("encoding") or None,
-        entry.path("delimiter") or None,
-        entry.switch("quoted") if entry.has("quoted") else None,
-        _count(entry, "header_line", 0) or None,
-    )
     plugin, held = str(entry.fields["plugin"]), entry.scene.files  # it may be a command line, so it takes no tags
-    stack = ExitStack()
-    job = Job(
-        find_plugin(stack.enter_context(unpacked(held[plugin])) if plugin in held else plugin),
-        entry.path("source"),
-        entry.path("target"),
-        workers=_count(entry, "workers", 1),
-        declared=read_columns(schema) if schema else None,
-        max_rejects=_count(entry, "max_rejects", 0),
-        rejects=entry.path("rejects") or None,
-        old_rows=entry.fields.get("old_rows") or "refuse",
-        reading=reading,
-    )
-    try:
-        with stack:
-            entry.result["result"] = counts = run_job(job)._asdict()
-    except UserError as error:
-        raise UserError(error.cause, _with_keys(error.remedy), error.place) from error
+    source, target, workers = entry.path("source"), entry.path("target"), _count(entry, "workers", 1)
+    with _keys_as_remedies(), unpacked(held[plugin]) if plugin in held else nullcontext(plugin) as name:
+        counts = transform_rows(name, source, target, workers, **_options(entry, ROW_OPTIONS))._asdict()
+    entry.result["result"] = counts
     entry.store(counts)

@@ -1,0 +1,114 @@
+"""Some rows on their way into a table, with the line of each."""
+
+import hashlib
+import re
+from collections.abc import Container, Sequence
+from itertools import accumulate, chain
+from typing import Any, NamedTuple, Self
+
+from utils.batches import RowBatch, batch_length, batch_values, packed, packed_if_regular
+from utils.errors import UserError
+from utils.records import MAX_COLUMNS, count_lines
+
+from etl.pieces import DelimitedPiece, Piece
+from etl.values import BadRow, as_text
+
+
+class Reject(NamedTuple):
+    """A bad row."""
+
+    line: int
+    column: str  # "" if the whole row is at fault
+    reason: str
+    remedy: str
+    row: Any
+    is_unclear: bool = False  # True if it has a value that may mean two things
+
+
+class Cells(NamedTuple):
+    """A parsed piece."""
+
+    names: Sequence[str]
+    rows: RowBatch
+    places: Sequence[int] | int  # each row's line, or only the first's if no line lies between rows
+    rejects: Sequence[Reject] = ()  # the rows that could not be parsed
+
+    def columns(self) -> list[Sequence[Any]]:
+        values, width = batch_values(self.rows), len(self.names)
+        return [values[index::width] for index in range(width)]
+
+    def lists(self) -> list[Sequence[Any]]:
+        if isinstance(self.rows, str):
+            return [row.split("\0") for row in self.rows.split("\1")[:-1]]
+        return list(self.rows)
+
+    def in_columns(self, names: Sequence[str]) -> RowBatch:
+        """Give the rows with just these columns, in this order. One that they lack is None."""
+        if list(names) == list(self.names):
+            return self.rows
+        return [list(map(dict(zip(self.names, row, strict=True)).get, names)) for row in self.lists()]
+
+    def lines(self) -> Sequence[int]:
+        if not isinstance(self.places, int):
+            return self.places
+        heights = (1 + count_lines(row) for row in str(self.rows).split("\1")[:-2])
+        return list(accumulate(heights, initial=self.places))[: batch_length(self.rows)]
+
+    def without(self, lines: Container[int]) -> Self:
+        kept = [(line, row) for line, row in zip(self.lines(), self.lists(), strict=True) if line not in lines]
+        return self._replace(rows=compact([row for _, row in kept]), places=[line for line, _ in kept])
+
+
+def compact(rows: Sequence[Sequence[Any]]) -> RowBatch:
+    """Pack rows if they are all text, which makes them quicker to store and to load."""
+    return (rows and packed(rows)) or rows
+
+
+def cells_of(piece: Piece, first_row: int = 1) -> Cells:
+    """Parse a piece. If it has no lines, its rows are numbered from `first_row`.
+
+    >>> from etl.pieces import record_pieces
+    >>> cells_of(next(record_pieces([{"a": 1}, {"b": 2}], size=2)))
+    Cells(names=['a', 'b'], rows=[[1, None], [None, 2]], places=[1, 2], rejects=[])
+    """
+    if isinstance(piece, DelimitedPiece) and (text := packed_if_regular(piece.block.text, piece.layout)):
+        return Cells(piece.names, text, piece.block.line)
+    records = piece.records()
+    numbered = list(zip(piece.lines() or range(first_row, first_row + len(records)), records, strict=True))
+    good = [(line, record) for line, record in numbered if not isinstance(record, BadRow)]
+    rejects = [
+        Reject(line, "", str(record), record.remedy, original)
+        for (line, record), original in zip(
+            numbered, piece.originals() if len(good) < len(records) else (), strict=False
+        )
+        if isinstance(record, BadRow)
+    ]
+    names = list(dict.fromkeys(chain(piece.names, *(record for _, record in good))))
+    if len(names) > MAX_COLUMNS or (good and not names):
+        raise UserError(f"a table needs from 1 to {MAX_COLUMNS:,} columns, and the rows have {len(names):,}")
+    rows = [list(map(record.get, names)) for _, record in good]
+    return Cells(names, compact(rows), [line for line, _ in good], rejects)
+
+
+def name_key(name: str) -> str:
+    """Reduce a column's name to what must be alike for two names to match.
+
+    >>> name_key("Unit Price") == name_key("unit_price")
+    True
+    """
+    return re.sub(r"[\s_]+", "", name).casefold() or name
+
+
+def rows_digest(names: Sequence[str], columns: Sequence[Sequence[Any]], is_text: bool) -> int:
+    r"""Hash rows so that their order, their columns' order and their line ends make no difference. Digests add up.
+
+    >>> rows_digest("ab", [["1", "2"], ["x", "y\r\n"]], True) == rows_digest("BA", [["y\n", "x"], [2, 1]], False)
+    True
+    """
+    ordered = [
+        column for _, column in sorted(zip(map(name_key, names), columns, strict=True), key=lambda pair: pair[0])
+    ]
+    texts = ordered if is_text else [list(map(as_text, column)) for column in ordered]
+    lines = "\1".join([*map("\0".join, zip(*texts, strict=True)), ""]).replace("\r", "")
+    hashes = [hashlib.blake2s(line).digest() for line in lines.encode(errors="replace").split(b"\1")[:-1]]
+    return sum(map(int.from_bytes, hashes))

@@ -1,0 +1,78 @@
+"""Takes a file as far as a spool that is ready to load, and accounts for what was loaded."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from utils.framing import Note
+from utils.options import Reading
+from utils.parallel import workers_for
+
+from etl.cells import Reject
+from etl.conversion import Conversion
+from etl.database import Database
+from etl.load import at_place, load_rows
+from etl.pieces import Source
+from etl.planning import Loading, Policy, Typing
+from etl.sources import source_pieces
+from etl.spool import Intake, Spool, filled
+from etl.totals import settle_totals
+from etl.values import as_evidence
+
+# The table that holds the bad rows which --max-rejects has let pass.
+REJECTS_TABLE = "etl_rejects"
+# The formats in which people make reports, with totals and a header on every page.
+REPORT_FORMATS = ("csv", "fixed", "workbook")
+# What each spelling is, in words.
+SPELLING_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first", ",": "decimal comma"}
+
+
+class FileOptions(Loading, Reading, total=False):
+    """All the options for reading a file and loading it."""
+
+
+@contextmanager
+def spooled(source: Source, options: Typing, intake: Intake) -> Iterator[Spool]:
+    """Read all of a source's rows, less any repeated headers and, if the options say so, its totals."""
+    size = os.path.getsize(source.location) if source.format != "table" else 0
+    intake = intake._replace(nulls=frozenset(options.get("null") or ()) - {""})
+    spool = Spool(source.place, intake, workers_for(size * (8 if source.location.endswith(".gz") else 1)), source.note)
+    with at_place(source.place), filled(spool, source_pieces(source)):
+        if source.format in REPORT_FORMATS:
+            for number, part in enumerate(spool.parts):
+                if part.headers:
+                    spool.leave_out(number, part.headers, "the header again")
+            settle_totals(spool, options.get("total_row"))
+        yield spool
+
+
+def typing_policy(source: Source) -> Policy:
+    """Give the policy by which `ingest` loads a source. Parquet and databases have declared their types."""
+    return Policy("declared" if source.format in ("parquet", "table") else "found", from_file=True, evolves=True)
+
+
+def spelling_in_words(conversion: Conversion) -> str:
+    """Say how a column's values are spelled, if that is not the plain way.
+
+    >>> from etl.column_types import type_of_kind
+    >>> spelling_in_words(Conversion(type_of_kind("integer"), (",",), "€"))
+    'decimal comma, in €'
+    """
+    spellings = [SPELLING_NAMES.get(key) for key in conversion.spellings] if len(conversion.spellings) == 1 else []
+    return ", ".join(filter(None, [*spellings, conversion.unit and f"in {conversion.unit}"]))
+
+
+def save_rejects(db: Database, table: str, run_id: str, spool: Spool, rejects: Sequence[Reject], note: Note) -> None:
+    """Add a source's bad rows to the table of rejects, and show the first few."""
+    if not rejects:
+        return
+    for reject in rejects[:5]:
+        note(f"{spool.at(reject.line, reject.column)}: rejected: {reject.reason}")
+    note(f"{spool.place}: its {len(rejects):,} rejected rows are in the table {REJECTS_TABLE}")
+    rows = [
+        [table, run_id, spool.place, str(reject.line), reject.column, reject.reason, as_evidence(reject.row)]
+        for reject in rejects
+    ]
+    storable = ([text.replace("\0", "").encode(errors="replace").decode() for text in row] for row in rows)
+    names = ["table_name", "run_id", "file", "line", "column_name", "reason", "data"]
+    load_rows(db, REJECTS_TABLE, names, storable, types={"line": "BIGINT"})

@@ -1,0 +1,107 @@
+"""What a database remembers of a table's feed: how its files are spelled, and which of them are loaded."""
+
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+from etl.database import Database
+
+# The table that holds one Memory, as JSON, for each table that is fed.
+MEMORY_TABLE = "etl_tables"
+# The table that has a row for each file that `ingest` has loaded.
+LOADS_TABLE = "etl_loads"
+
+
+@dataclass
+class Fact:
+    """What is known of one column."""
+
+    kind: str = ""  # if its type was chosen from values, and may be widened; `null` until it has had any
+    sql_type: str = ""  # which it then got. A column of another type has been made again by the user.
+    spelling: str = ""  # `mixed` if files have differed
+    unit: str = ""
+    optional: bool = False
+
+
+@dataclass
+class Memory:
+    """What is known of one table."""
+
+    options: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, Fact] = field(default_factory=dict)
+
+
+class LoadedFile(NamedTuple):
+    """A row of the table of loads."""
+
+    file: str
+    size: int
+    checksum: str  # of its bytes
+    part: str  # the sheet or the records that were read
+    fingerprint: str  # of its rows
+    row_count: int
+    run_id: str
+    loaded: str
+
+
+def table_key(table: str) -> str:
+    """Give the one name under which a table is remembered.
+
+    >>> table_key("main.Sales"), table_key("staging.sales")
+    ('sales', 'staging.sales')
+    """
+    return re.sub(r"^(main|public)\.", "", table.lower())
+
+
+def rows_about(db: Database, ledger: str, columns: str, table: str) -> list[tuple[Any, ...]]:
+    """Read what one of our own tables, if it exists, says of a table."""
+    if not db.columns(ledger):
+        return []
+    return db.query(f"SELECT {columns} FROM {ledger} WHERE table_name = {db.mark}", [table_key(table)])
+
+
+def forget(db: Database, ledger: str, table: str) -> None:
+    """Delete what one of our own tables, if it exists, says of a table."""
+    if db.columns(ledger):
+        db.execute(f"DELETE FROM {ledger} WHERE table_name = {db.mark}", [table_key(table)])
+
+
+def recall(db: Database, table: str) -> Memory:
+    """Read what is known of a table. If it has been dropped, that is nothing."""
+    found, existing = rows_about(db, MEMORY_TABLE, "memory", table), db.columns(table)
+    if not found or not existing:
+        return Memory()
+    stored = json.loads(found[0][0])
+    facts = {name: Fact(**fact) for name, fact in stored["columns"].items() if name in existing}
+    # A table that has lost all its rows may have been made again, with the same types.
+    is_emptied = not db.has_rows(table) and any(rows for (rows,) in rows_about(db, LOADS_TABLE, "row_count", table))
+    for name, fact in facts.items():
+        if is_emptied or fact.sql_type != existing[name]:
+            fact.kind = ""
+    return Memory(stored["options"], facts)
+
+
+def remember(db: Database, table: str, memory: Memory) -> None:
+    """Replace what is known of a table. With nothing to keep, no table of our own is made."""
+    forget(db, MEMORY_TABLE, table)
+    memory = Memory(memory.options, {name: fact for name, fact in memory.columns.items() if fact != Fact()})
+    if memory != Memory():
+        db.execute(f"CREATE TABLE IF NOT EXISTS {MEMORY_TABLE} (table_name TEXT, memory TEXT)")
+        values = [table_key(table), json.dumps(asdict(memory))]
+        db.execute(f"INSERT INTO {MEMORY_TABLE} VALUES ({db.mark}, {db.mark})", values)
+
+
+def loaded_files(db: Database, table: str) -> list[LoadedFile]:
+    """List the files that were loaded into a table, oldest first. If it has been dropped or emptied, there are none."""
+    found = [LoadedFile(*row) for row in rows_about(db, LOADS_TABLE, ", ".join(LoadedFile._fields), table)]
+    is_current = db.has_rows(table) or (db.columns(table) and not any(file.row_count for file in found))
+    return sorted(found, key=lambda file: file.loaded) if is_current else []
+
+
+def record_load(db: Database, table: str, file: LoadedFile) -> None:
+    """Enter a file in the table of loads."""
+    columns = ", ".join(f"{name} {'BIGINT' if name in ('size', 'row_count') else 'TEXT'}" for name in file._fields)
+    db.execute(f"CREATE TABLE IF NOT EXISTS {LOADS_TABLE} (table_name TEXT, {columns})")
+    values = [table_key(table), file.file.encode(errors="replace").decode(), *file[1:]]
+    db.execute(f"INSERT INTO {LOADS_TABLE} VALUES ({', '.join([db.mark] * len(values))})", values)

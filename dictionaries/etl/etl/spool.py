@@ -1,0 +1,161 @@
+"""Holds all of a source's rows on disk, and surveys them as they come, before anything is decided or loaded."""
+
+import hashlib
+import pickle
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from utils.batches import batch_length
+from utils.errors import UserError, file_errors
+from utils.framing import Note
+from utils.parallel import parallel_map
+from utils.progress import say
+from utils.records import MAX_COLUMNS
+
+from etl.cells import Cells, cells_of, name_key, rows_digest
+from etl.pieces import DelimitedPiece, Piece
+from etl.survey import BLANK, Forms, survey_column
+
+
+class Intake(NamedTuple):
+    """What is done with rows as they come."""
+
+    surveyed: Collection[str] | None = None  # the `name_key` of each column whose values matter; None for all
+    nulls: Collection[str] = ()  # the user's own markers of a missing value
+    digests: bool = False
+    prepare: Callable[[Cells], Cells] | None = None
+
+
+class Part(NamedTuple):
+    """One piece of a spool, in a file of its own, and what was learnt of it."""
+
+    file: Path
+    rows: int
+    rejects: int
+    forms: dict[str, Forms]  # for each of its columns
+    digest: int
+    headers: list[int]  # the lines that repeat the header
+    offset: int = 0  # what to add to its rows' numbers, if the source has no lines
+
+    def cells(self) -> Cells:
+        cells: Cells = pickle.loads(self.file.read_bytes())
+        if not self.offset:
+            return cells
+        rejects = [reject._replace(line=reject.line + self.offset) for reject in cells.rejects]
+        return cells._replace(places=[line + self.offset for line in cells.lines()], rejects=rejects)
+
+
+def repeated_headers(cells: Cells) -> list[int]:
+    """List the lines on which the header stands again, as in files that were joined or printed in pages.
+
+    >>> repeated_headers(Cells(["id", "item"], [["1", "Tea"], ["id", " item"]], [2, 3]))
+    [3]
+    """
+    if len(cells.names) < 2 or (isinstance(cells.rows, str) and f"{cells.names[0]}\0" not in cells.rows):
+        return []
+    first, names = cells.names[0], list(cells.names)
+    alike = [(line, row) for line, row in zip(cells.lines(), cells.lists(), strict=True) if row[0] == first]
+    return [line for line, row in alike if [str(value).strip() for value in row] == names]
+
+
+def spool_part(file: Path, cells: Cells, intake: Intake) -> Part:
+    """Write some cells to a file, and survey them."""
+    with file_errors(file):
+        file.write_bytes(pickle.dumps(cells))
+    forms = {name: Forms() for name in cells.names}
+    columns = cells.columns() if intake.digests or intake.surveyed is None or intake.surveyed else []
+    for name, values in zip(cells.names, columns, strict=False):
+        if intake.surveyed is None or name_key(name) in intake.surveyed:
+            forms[name] = survey_column(values, intake.nulls)
+    digest = rows_digest(cells.names, columns, isinstance(cells.rows, str)) if intake.digests else 0
+    return Part(file, batch_length(cells.rows), len(cells.rejects), forms, digest, repeated_headers(cells))
+
+
+@dataclass
+class Spool:
+    """All the rows of one source."""
+
+    place: str
+    intake: Intake
+    workers: int = 1
+    note: Note = say
+    parts: list[Part] = field(default_factory=list)
+    unit: str = "line"  # or `row`, if the source has no lines
+    delimiter: str = ""
+    skipped: int = 0  # totals and repeated headers
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    def at(self, line: int, column: str = "") -> str:
+        """Name a row's place, or a value's, for a message."""
+        return f"{self.place}, {self.unit} {line}" + (f", column {column!r}" if column else "")
+
+    def forms(self) -> dict[str, Forms]:
+        """Add up the forms of each column, in the order in which the columns first appear."""
+        columns: dict[str, Forms] = {}
+        for part in self.parts:
+            for name, forms in part.forms.items():
+                columns.setdefault(name, Forms()).update(forms)
+        if len(columns) > MAX_COLUMNS:
+            raise UserError(f"the rows have over {MAX_COLUMNS:,} different columns", place=self.place)
+        rows = self.rows
+        return {name: forms + Counter({BLANK: rows - forms.total()}) for name, forms in columns.items()}
+
+    def fingerprint(self) -> str:
+        """Identify the rows, whatever their order, quoting, encoding and line ends."""
+        names = sorted({name_key(name) for part in self.parts for name in part.forms})
+        return hashlib.sha256(ascii([names, sum(part.digest for part in self.parts)]).encode()).hexdigest()
+
+    def leave_out(self, number: int, lines: Collection[int], why: str) -> None:
+        """Take some rows out of one part, and show them."""
+        part = self.parts[number]
+        for line, row in zip((cells := part.cells()).lines(), cells.lists(), strict=True):
+            if line in lines:
+                self.note(f"{self.at(line)}: left out, {why}: {shown_row(row)}")
+        self.parts[number] = spool_part(part.file, cells.without(lines), self.intake)
+        self.skipped += len(lines)
+
+
+def shown_row(row: Iterable[object]) -> str:
+    """Quote a row for a message.
+
+    >>> shown_row(["Total", None, 37])
+    "'Total,,37'"
+    """
+    return repr(",".join("" if value is None else str(value) for value in row)[:200])
+
+
+def spool_piece(folder: Path, intake: Intake, numbered: tuple[int, Piece | Cells]) -> Part:
+    """Parse and spool one piece, which any process can do."""
+    number, piece = numbered
+    cells = piece if isinstance(piece, Cells) else cells_of(piece)
+    return spool_part(folder / str(number), intake.prepare(cells) if intake.prepare else cells, intake)
+
+
+@contextmanager
+def filled(spool: Spool, pieces: Iterable[Piece | Cells]) -> Iterator[Spool]:
+    """Read all the pieces of a source into a new spool, whose files last for a block."""
+
+    def noted() -> Iterator[tuple[int, Piece | Cells]]:
+        for number, piece in enumerate(pieces):
+            if isinstance(piece, DelimitedPiece):
+                spool.delimiter = piece.layout.delimiter
+            elif not number and (isinstance(piece, Cells) or piece.lines() is None):
+                spool.unit = "row"
+            yield number, piece
+
+    with tempfile.TemporaryDirectory(prefix="etl-") as folder:
+        with closing(parallel_map(partial(spool_piece, Path(folder), spool.intake), noted(), spool.workers)) as parts:
+            done = 0
+            for part in parts:
+                spool.parts.append(part._replace(offset=done) if spool.unit == "row" else part)
+                done += part.rows + part.rejects
+        yield spool

@@ -1,0 +1,156 @@
+"""Sorts a column's values by how they are written, so that its type can be chosen from a few counts."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import datetime, time
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from utils.dates import MOMENT, moment_readings
+from utils.numerals import NUMERAL, number_readings, number_size
+
+from etl.conversion import fraction_places
+from etl.values import as_text, kind_of_value
+
+# What stands for a missing number, date or boolean. In a column of text these are values.
+NULL_MARKERS = frozenset(r"NA N/A n/a #N/A NULL null Null None NaN nan NaT \N - --".split())
+# Whatever may be more than text. It spares the rest a closer look.
+MAYBE_TYPED = re.compile(
+    rf"\s*(?:{NUMERAL.pattern}|(?i:true|false)|{'|'.join(map(re.escape, sorted(NULL_MARKERS)))}"
+    rf"|{MOMENT.pattern})\s*"
+)
+# Values that every database reads as we do.
+STANDARD = re.compile(
+    r"-?(?:0|[1-9]\d*)(?:\.\d+)?|true|false|\d{4}-\d\d-\d\d|(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d(?:\.\d{1,6})?"
+)
+# Turns every digit into 9.
+NINES = bytes.maketrans(b"012345678", b"999999999")
+
+
+class Form(NamedTuple):
+    """All that matters about a value when its column's type is chosen."""
+
+    family: str  # `blank`, `marker`, `number`, or a kind of column
+    sizes: tuple[tuple[str, int, int], ...] = ()  # each spelling that fits, with the digits before and after the point
+    unit: str = ""
+    standard: bool = False  # True if it needs no conversion
+    trait: str = ""  # `code` as 007 is, `weak` if it is typed only among others that are, `power`, or `float`
+    native: bool = False  # True if it is a Python value, and not text
+
+
+# How many of a column's values have each form.
+Forms = Counter[Form]
+# The form of a missing value.
+BLANK = Form("blank", standard=True)
+# The form of a value that is only text.
+TEXT = Form("string")
+
+
+@lru_cache(1 << 16)
+def text_form(given: str) -> Form:
+    """Find the form of a text.
+
+    >>> text_form("1.000").sizes
+    (('.', 1, 3), (',', 4, 0), ('plain', 1, 3))
+    >>> text_form("01234").trait, text_form("N/A").family, text_form("15/04/2021").sizes
+    ('code', 'marker', (('dmy', 0, 0),))
+    """
+    text, standard = given.strip(), bool(STANDARD.fullmatch(given))
+    if not text or text in NULL_MARKERS:
+        return Form("marker") if text else BLANK._replace(standard=not given)
+    if text.lower() in ("true", "false"):
+        return Form("boolean", (("", 0, 0),), standard=standard)
+    readings, unit = number_readings(text)
+    if readings:
+        sizes = tuple((key, *number_size(number)) for key, number in readings.items())
+        return Form("number", sizes, unit, standard, number_trait(text))
+    kind, readings = moment_readings(text)
+    sizes = tuple((key, 0, fraction_places(moment)) for key, moment in readings.items())
+    return Form(kind, sizes, "", standard, "weak" if re.fullmatch(r"\d:\d\d", text) else "") if kind else TEXT
+
+
+def number_trait(text: str) -> str:
+    """Tell whether a number's text may be something else: a postcode, a telephone number, or a code like 12E3.
+
+    >>> [number_trait(text) for text in ("007", "+4930123456", "12E3", "1.5e-7", "0.5")]
+    ['code', 'code', 'weak', 'power', '']
+    """
+    if re.fullmatch(r"0\d+|\+[\d ]{7,}", text):
+        return "code"
+    return "weak" if re.fullmatch(r"\d+[eE]\d+", text) else "power" if re.search(r"\d[eE][-+\d]", text) else ""
+
+
+def native_form(value: Any) -> Form:
+    """Find the form of a value that has a Python type, and so no local spelling."""
+    kind = "time" if isinstance(value, time) else kind_of_value(value).partition("(")[0]
+    if kind in ("null", "string", "binary", "json"):
+        return BLANK if kind == "null" else Form(kind, (("", 0, 0),), native=True)
+    if kind == "float" and not math.isfinite(value):
+        return Form("number", (("", 999, 0),), trait="float", native=True)
+    form = text_form(as_text(value))
+    sizes = tuple(("", whole, places) for _, whole, places in form.sizes[:1])
+    return Form(form.family, sizes, trait="float" if kind == "float" else "", native=True)
+
+
+def native_forms(values: list[Any]) -> Forms:
+    """Count Python values by their forms, looking at each distinct one once."""
+    forms, kinds = Forms(), set(map(type, values)) - {type(None)}
+    if len(kinds) > 1 or kinds & {list, dict, tuple, Decimal}:  # equal values would hide their differences
+        return Counter(map(native_form, values))
+    for value, count in Counter(values).items():
+        forms[native_form(10 ** len(str(abs(value))) // 10 if type(value) is int else value)] += count
+    return forms
+
+
+def survey_column(values: Sequence[Any], nulls: Collection[str] = ()) -> Forms:
+    """Count a column's values by their forms. The user's own `nulls` count as blank.
+
+    >>> [(form.family, count) for form, count in survey_column(["1", "2", "", "x"]).items()]
+    [('number', 2), ('blank', 1), ('string', 1)]
+    """
+    try:
+        joined = "\0".join(values)
+    except TypeError:
+        natives = native_forms([value for value in values if not isinstance(value, str)])
+        return natives + survey_column([value for value in values if isinstance(value, str)], nulls)
+    if nulls and len(kept := [value for value in values if value.strip() not in nulls]) < len(values):
+        return survey_column(kept) + Counter({BLANK._replace(standard=False): len(values) - len(kept)})
+    first = text_form(next(filter(None, values), ""))
+    if first.family == "number" and (quick := number_forms(joined)) and quick.total() == len(values):
+        return quick
+    if first.standard and first.family in ("date", "time", "timestamp") and (quick := iso_forms(values, joined)):
+        return quick
+    counts, forms = Counter(values), Forms()
+    for text in filter(MAYBE_TYPED.fullmatch, counts):
+        forms[text_form(text)] += counts[text]
+    return forms + Counter({TEXT: len(values) - forms.total()})
+
+
+def number_forms(joined: str) -> Forms | None:
+    """Quickly survey texts, joined by NUL, if all are bare numbers. Of their digits, only a leading zero matters."""
+    content = f"\0{joined}".encode(errors="replace")
+    if content.translate(None, b"0123456789.,-\0"):
+        return None
+    shapes = content.replace(b"\x000", b"\0z").replace(b"-0", b"-z").translate(NINES).split(b"\0")[1:]
+    forms = Forms()
+    for shape, count in Counter(shapes).items():
+        forms[text_form(shape.decode().replace("z", "0"))] += count
+    return forms if {form.family for form in forms} <= {"number", "blank"} else None
+
+
+def iso_forms(values: Sequence[str], joined: str) -> Forms | None:
+    """Quickly survey texts if all are blank, or real dates or times with the shape of the first, which is ISO."""
+    first, blanks = next(filter(None, values)), values.count("")
+    shape, shapes = first.encode().translate(NINES), joined.encode(errors="replace").translate(NINES)
+    filled = len(values) - blanks
+    if shapes.count(shape) != filled or len(shapes) != filled * len(shape) + len(values) - 1:
+        return None
+    form, parse = text_form(first), time.fromisoformat if first[2] == ":" else datetime.fromisoformat
+    with suppress(ValueError):
+        list(map(parse, filter(None, values)))
+        return +Counter({form._replace(sizes=(("", 0, fraction_places(shape.decode())),)): filled, BLANK: blanks})
+    return None

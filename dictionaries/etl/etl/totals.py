@@ -1,0 +1,236 @@
+"""Finds the rows of totals in a report, which would double every sum if they were loaded.
+
+A total has another shape than the rows of data, such as a gap where they have an item, and one of its numbers is the
+sum of the rows above it. A report that has subtotals ends in one, so only the shapes of its last rows are looked for.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any, Literal, NamedTuple
+
+from utils.errors import UserError
+from utils.numerals import number_readings
+
+from etl.spool import Spool, shown_row
+from etl.values import as_text
+
+# What to do with a row of totals.
+TotalRow = Literal["refuse", "drop", "keep"]
+# The columns in which a row is unlike the usual ones. A label that says "total" counts as column -1.
+Shape = frozenset[int]
+# A row's part in the spool, and its line.
+RowPlace = tuple[int, int]
+# A row, after its place.
+PlacedRow = tuple[RowPlace, Sequence[Any]]
+
+# Labels that settle it where a total has the shape of any other row, as it does in a table of two columns.
+TOTAL_LABEL = re.compile(
+    r"(?i)\W*(?:grand |sub[ -]?|zwischen|end)?(?:total[estn]?|totaal|sum(?:m?[ae])?|so(?:mm?[ae])"
+    r"|gesamt(?:summe|ergebnis)?|insgesamt|razem|celkem|toplam|yhteensä|összesen|i alt"
+    r"|итого|всего|合计|合計|总计|総計|小计|小計|합계|총계)\W*"
+)
+# How many of a source's last rows are looked at to tell what is usual.
+SAMPLE_ROWS = 200
+
+
+def cell_class(value: Any) -> str:
+    """Sort a value as "", `digits` or `words`.
+
+    >>> [cell_class(value) for value in (None, "2021-04-03", "($2.50)", "Sum of 2021")]
+    ['', 'digits', 'digits', 'words']
+    """
+    text = as_text(value).strip()
+    return text and ("digits" if re.match(r"\W{0,3}\d", text) else "words")
+
+
+def has_label(row: Sequence[Any]) -> bool:
+    """Tell whether a row's first value says that it is a total."""
+    return bool(TOTAL_LABEL.fullmatch(next(filter(None, (as_text(value).strip() for value in row)), "")))
+
+
+def usual_classes(rows: Sequence[Sequence[Any]]) -> list[str]:
+    """Find the class of each column's values. A column that is mostly empty has none.
+
+    >>> usual_classes([["A", "x", 1, ""], ["Total", "", 1, ""]])
+    ['words', 'words', 'digits', '']
+    """
+    counted = [Counter(filter(None, map(cell_class, column))).most_common(1) for column in zip(*rows, strict=True)]
+    return [counts[0][0] if counts and 3 * counts[0][1] >= len(rows) else "" for counts in counted]
+
+
+def shape_of(row: Sequence[Any], usual: list[str]) -> Shape:
+    """Find where a row has a gap that others fill, or words where they have digits."""
+    classes = enumerate(zip(usual, map(cell_class, row), strict=True))
+    odd = [index for index, (wanted, found) in classes if wanted and found != wanted and found != "digits"]
+    return frozenset([*odd, -1] if has_label(row) else odd)
+
+
+@lru_cache(1 << 16)
+def amount(text: str) -> complex:
+    """Read a number in both ways at once: with a decimal point as the real part, and a comma as the imaginary.
+
+    >>> amount("1.000"), amount("2,5"), amount("Tea")
+    ((1+1000j), 2.5j, 0j)
+    """
+    if text.isascii() and text.isdigit():
+        return float(text) * (1 + 1j)
+    readings, _ = number_readings(text.strip())
+    return complex(*(float(readings.get("") or readings.get(mark) or 0) for mark in ".,"))
+
+
+def column_sum(values: Sequence[Any]) -> complex:
+    """Add up the `amount` of each value."""
+    return sum(map(amount, values if set(map(type, values)) <= {str} else map(as_text, values)))
+
+
+def is_sum(value: Any, total: complex, rows: int) -> bool:
+    """Tell whether a value is a column's sum, but for the rounding of the fractions that were added.
+
+    >>> is_sum("37", 37 + 37j, 3), is_sum("100.01", 100, 3), is_sum("38", 37 + 37j, 3), is_sum("0", 0, 3)
+    (True, True, False, False)
+    """
+    for mark, found in zip(".,", (total.real, total.imag), strict=True):
+        readings, _ = number_readings(as_text(value).strip())
+        if stated := float(number := readings.get("") or readings.get(mark) or "0"):
+            places = len(number.partition(".")[2])
+            slack = min(rows**0.5 * 10.0**-places, abs(stated) / 1000) if places else 0
+            if abs(stated - found) <= slack + abs(stated) * 1e-12:
+                return True
+    return False
+
+
+class Sums(NamedTuple):
+    """The sum of each column that has numbers, over some rows."""
+
+    rows: int
+    columns: dict[int, complex]
+
+    def plus(self, rows: Sequence[Sequence[Any]]) -> "Sums":
+        added = {index: total + column_sum([row[index] for row in rows]) for index, total in self.columns.items()}
+        return Sums(self.rows + len(rows), added)
+
+    def since(self, earlier: "Sums") -> "Sums":
+        columns = {index: total - earlier.columns[index] for index, total in self.columns.items()}
+        return Sums(self.rows - earlier.rows, columns)
+
+    def are_in(self, row: Sequence[Any]) -> bool:
+        return any(is_sum(row[index], total, self.rows) for index, total in self.columns.items())
+
+
+def placed_rows(spool: Spool, numbers: Sequence[int]) -> Iterator[PlacedRow]:
+    """Yield the rows of some parts, each after its place."""
+    for number in numbers:
+        cells = spool.parts[number].cells()
+        yield from (((number, line), row) for line, row in zip(cells.lines(), cells.lists(), strict=True))
+
+
+def summing_rows(spool: Spool, usual: list[str], start: Sums, shapes: set[Shape]) -> list[RowPlace]:
+    """Find the rows of each of these shapes, if all of them add up the rows above, and one adds up several."""
+    sums, marks, found, proven = start, [start], {shape: list[RowPlace]() for shape in shapes}, set[Shape]()
+    for number, part in enumerate(spool.parts):
+        rows, lines, done = (cells := part.cells()).lists(), cells.lines(), 0
+        for index, shape in odd_rows(rows, usual, shapes):
+            sums, done = sums.plus(rows[done:index]), index + 1
+            spans = [span for span in map(sums.since, [start, *marks[-50:]]) if span.are_in(rows[index])]
+            if not spans:  # so rows of this shape are data
+                return summing_rows(spool, usual, start, shapes - {shape}) if len(shapes) > 1 else []
+            if -1 in shape or any(span.rows > 1 and is_convincing(span, shape, usual) for span in spans):
+                proven.add(shape)
+            found[shape].append((number, lines[index]))
+            marks.append(sums)
+        sums = sums.plus(rows[done:])
+    return sorted(place for shape in proven for place in found[shape])
+
+
+def is_convincing(span: Sums, shape: Shape, usual: list[str]) -> bool:
+    """Tell whether a row that adds up a span is more than chance. A small sum beside a missing number is not."""
+    is_small = span.rows < 4 and all(abs(total.real) < 10 for total in span.columns.values())
+    return not is_small or 0 in shape or any(usual[column] == "words" for column in shape)
+
+
+def odd_rows(rows: Sequence[Sequence[Any]], usual: list[str], shapes: set[Shape]) -> Iterator[tuple[int, Shape]]:
+    """Yield the index and the shape of each row that has one of these shapes. One column of each tells most apart."""
+    telling = {max(shape) for shape in shapes}
+    for index, row in enumerate(rows):
+        is_odd = any(has_label(row) if column < 0 else cell_class(row[column]) != usual[column] for column in telling)
+        if is_odd and (shape := shape_of(row, usual)) in shapes:
+            yield index, shape
+
+
+def sums_the_rest(spool: Spool, start: Sums, row: Sequence[Any], sample: Sequence[Sequence[Any]]) -> bool:
+    """Tell whether a row has the sum of all the others. In a long source, it must first outweigh a sample of them."""
+    if spool.rows > len(sample):
+        some, own = start.plus([other for other in sample if other is not row]).columns, start.plus([row]).columns
+        start = Sums(0, {index: 0j for index in some if abs(own[index]) >= abs(some[index]) / 2 > 0})
+    sums = start
+    for part in spool.parts if start.columns else ():
+        sums = sums.plus(part.cells().lists())
+    return sums.since(start.plus([row])).are_in(row)
+
+
+def no_sums(usual: list[str], sample: Sequence[Sequence[Any]]) -> Sums:
+    """Start the sums of the columns that have numbers. One that counts 1, 2, 3 would add up by chance."""
+
+    def is_counter(column: Sequence[Any]) -> bool:
+        return list(map(as_text, column)) in (list(map(str, range(first, first + len(column)))) for first in (0, 1))
+
+    columns = enumerate(zip(usual, zip(*sample, strict=True), strict=True))
+    return Sums(0, {index: 0j for index, (kind, column) in columns if kind == "digits" and not is_counter(column)})
+
+
+def closing_totals(spool: Spool, usual: list[str], start: Sums, closing: list[PlacedRow]) -> list[RowPlace]:
+    """Find the totals and subtotals, given the source's last rows that have an unusual shape, from the bottom up."""
+    totals = summing_rows(spool, usual, start, {shape_of(row, usual) for _, row in closing})
+    totals += [place for place, row in closing[:1] if has_label(row)]  # even if it does not add up
+    shapes = {shape_of(row, usual) - {-1} for place, row in closing if place in totals} - {frozenset()}
+    # A row in a total's shape just below it is an average or the like.
+    return totals + [place for place, row in closing if shape_of(row, usual) - {-1} in shapes and place > min(totals)]
+
+
+def find_totals(spool: Spool) -> tuple[list[RowPlace], list[RowPlace]]:
+    """Find a source's rows of totals, and the notes that follow them."""
+    numbers = [number for number, part in enumerate(spool.parts) if part.rows]
+    if len({tuple(spool.parts[number].forms) for number in numbers}) > 1:
+        return [], []  # records with keys of their own are no report
+    last = list(placed_rows(spool, numbers[-2:]))[-SAMPLE_ROWS:]
+    notes = [place for place, _ in takewhile(lambda placed: is_lone_text(placed[1]), reversed(last))]
+    if len(last := last[: len(last) - len(notes)]) < 2 or len(last[0][1]) < 2:
+        return [], []
+    usual = usual_classes(sample := [row for _, row in last])
+    start, count = no_sums(usual, sample), spool.rows - len(notes)
+    closing = list(takewhile(lambda placed: shape_of(placed[1], usual), reversed(last[1:][-10:])))
+    if closing and (totals := closing_totals(spool, usual, start, closing)):
+        return sorted(set(totals)), notes
+    # With one column of names, a total has no shape of its own. A small sum of a few rows happens by chance.
+    place, row = last[-1]
+    is_telling = count > 4 or (count > 2 and any(len(re.sub(r"\D", "", as_text(cell)).strip("0")) > 2 for cell in row))
+    if is_telling and usual[0] == "words" and "words" not in usual[1:] and sums_the_rest(spool, start, row, sample):
+        return [place], notes
+    place, row = next(placed_rows(spool, numbers))  # some reports begin with their total
+    is_odd = (shape := shape_of(row, usual)) and (-1 in shape or count > 4)
+    return [place] if is_odd and count > 2 and sums_the_rest(spool, start, row, sample) else [], []
+
+
+def is_lone_text(row: Sequence[Any]) -> bool:
+    """Tell whether a row has only some words, in its first column.
+
+    >>> is_lone_text(["Generated 2026-12-31", "", ""]), is_lone_text(["Gum", "", ""])
+    (True, False)
+    """
+    return cell_class(row[0]) == "words" and " " in as_text(row[0]).strip() and not any(map(cell_class, row[1:]))
+
+
+def settle_totals(spool: Spool, total_row: TotalRow | None) -> None:
+    """Refuse a source that has rows of totals, or leave them out, with the notes below them."""
+    totals, notes = ([], []) if total_row == "keep" else find_totals(spool)
+    if totals and total_row != "drop":
+        row = next(row for place, row in placed_rows(spool, [totals[0][0]]) if place == totals[0])
+        more = f", as do {len(totals) - 1:,} more rows" if len(totals) > 1 else ""
+        remedy = "It would double every sum. Give `--total-row drop`, or `--total-row keep` if it is data."
+        raise UserError(f"{shown_row(row)} looks like a total{more}", remedy, spool.at(totals[0][1]))
+    for places, why in ((totals, "a total"), (notes, "below the table")):
+        for number in sorted({number for number, _ in places}):
+            spool.leave_out(number, {line for part, line in places if part == number}, why)

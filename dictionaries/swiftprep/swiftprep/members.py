@@ -1,0 +1,177 @@
+"""Finds the data files of a delivery, which is a zip or one plain file, and reads their rows."""
+
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+from etl.cells import Cells
+from etl.file_loading import FileOptions, spooled
+from etl.pieces import Source
+from etl.sources import file_format
+from etl.spool import Intake, Spool
+from utils.batches import RowBatch, batch_length, tidied
+from utils.errors import UserError, file_errors
+from utils.files import atomic_path, name_matches
+from utils.framing import Note
+from utils.options import as_settings
+from utils.progress import say
+from utils.tables import tab_lines
+from utils.zips import unzip
+
+from swiftprep.settings import Settings
+
+
+class Member(NamedTuple):
+    """A data file of a delivery, and the staging table that it fills."""
+
+    label: str  # the zip's name and its own, for messages and the audit table
+    path: Path
+    table: str
+    clean: Path  # where its TAB file goes, if one is wanted
+
+
+def name_as_sent(settings: Settings, name: str) -> str:
+    """Take off a file's name the mark by which `reused_names` tells its versions apart."""
+    return re.sub(r"-[0-9a-f]{12}(?=\.\w+$)", "", name) if settings.reused_names else name
+
+
+def is_delivery(settings: Settings, name: str) -> bool:
+    """Tell whether a file in the inbox or at the source belongs to the feed.
+
+    >>> [is_delivery(Settings({"stage": "sales*.csv"}), name) for name in ("a.zip", "sales 1.csv", "notes.txt")]
+    [True, True, False]
+    """
+    if settings.pattern:
+        return name_matches(name, settings.pattern)
+    is_taken = any(member_matches(name_as_sent(settings, name), pattern) for pattern in settings.staging.values())
+    return name_matches(name, "*.zip") or (
+        is_taken and is_data(settings, name) and not name.endswith((".part", ".tmp"))
+    )
+
+
+def is_zip(delivery: Path) -> bool:
+    """Tell whether a delivery is a zip of files. A workbook is not."""
+    return delivery.suffix.lower() == ".zip" or file_format(str(delivery), delivery.name, {}) == "zip"
+
+
+def is_data(settings: Settings, name: str) -> bool:
+    """Tell whether a member's path names a file that is neither ignored nor hidden, as those that a Mac adds are."""
+    is_visible = name_matches(name.rpartition("/")[2], "?*")
+    return is_visible and not any(member_matches(name, pattern) for pattern in settings.ignore)
+
+
+def member_matches(name: str, pattern: str) -> bool:
+    """Tell whether a member's path, or its last part, fits a pattern.
+
+    >>> member_matches("east/Sales.CSV", "sales*.csv"), member_matches("east/sales.csv", "west/*")
+    (True, False)
+    """
+    return name_matches(name, pattern) or name_matches(name.rpartition("/")[2], pattern)
+
+
+def work_folder(settings: Settings, delivery: Path) -> Path:
+    """Name the folder that holds what is made from a delivery."""
+    return settings.work / f"{delivery.name}.files"
+
+
+def clear_work(settings: Settings, delivery: Path) -> None:
+    """Remove what was made from a delivery."""
+    shutil.rmtree(work_folder(settings, delivery), ignore_errors=True)
+
+
+def unpack(settings: Settings, delivery: Path) -> dict[str, Path]:
+    """Unpack a zip into a fresh folder of its own, and give its files by name. A plain file stays where it is."""
+    clear_work(settings, delivery)
+    if not is_zip(delivery):
+        return {name_as_sent(settings, delivery.name): delivery}
+    folder = work_folder(settings, delivery) / "unpacked"
+    return {path.relative_to(folder).as_posix(): path for path in unzip(delivery, folder, settings.max_unpacked_mb)}
+
+
+def unpack_members(settings: Settings, delivery: Path) -> list[Member]:
+    """Unpack a delivery, and give each file its staging table. One that has none, and is not ignored, is an error."""
+    members = list[Member]()
+    for name, path in unpack(settings, delivery).items():
+        if not is_data(settings, name):
+            continue
+        label = delivery.name if path == delivery else f"{delivery.name}: {name}"
+        tables = [table for table, pattern in settings.staging.items() if member_matches(name, pattern)]
+        if len(tables) != 1:
+            cause = f"it fits both {tables[0]} and {tables[1]}" if tables else "no staging table takes it"
+            raise UserError(cause, "Make it fit one pattern under [staging], or one in `ignore`.", label)
+        # An outside loader gets this name, so the sender's own characters stay out of it.
+        plain = re.sub(r"\W+", "_", path.stem, flags=re.ASCII)[:100]
+        clean = work_folder(settings, delivery) / "clean" / f"{len(members) + 1}-{plain}.tsv"
+        members.append(Member(label, path, tables[0], clean))
+    if not members:
+        raise UserError("it holds no data file", "Get it again, or take it out of the inbox.", str(delivery))
+    return members
+
+
+def options_for(settings: Settings, table: str) -> FileOptions:
+    """Give the options for one staging table. A column may be named as TABLE.COLUMN, and is then only that table's.
+
+    >>> options_for(Settings({"a": "a*", "b": "b*"}, optional=["a.x", "b.y", "z"]), "a")
+    {'optional': ['x', 'z']}
+    """
+    options: dict[str, Any] = {**settings.options, "optional": settings.optional}
+    prefixes = tuple(f"{name}.".lower() for name in settings.staging)
+    for name in {"optional", "type", "rename", "key"} & options.keys():
+        own = [re.sub(rf"(?i)^{re.escape(table)}\.", "", item) for item in options[name]]
+        options[name] = [item for item in own if not item.lower().startswith(prefixes)]
+    return cast(FileOptions, options)
+
+
+@contextmanager
+def settings_as_remedies() -> Iterator[None]:
+    """Make a failure name the settings that get past it, where it named options of `ingest`."""
+    try:
+        yield
+    except UserError as error:
+        error.remedy = as_settings(error.remedy)
+        raise
+
+
+def tidy_cells(cells: Cells) -> Cells:
+    """Make each run of white space in a value one blank, and trim its ends."""
+    return cells._replace(rows=tidied(cells.rows), places=cells.lines())
+
+
+@contextmanager
+def read_member(settings: Settings, member: Member, note: Note = say) -> Iterator[Spool]:
+    """Read all of a member's rows as `ingest` does, with their white space tidied."""
+    options, path = options_for(settings, member.table), str(member.path)
+    with settings_as_remedies():
+        if (kind := file_format(path, member.label, options)) == "zip":
+            raise UserError("this is a zip within a zip", "Name it in `ignore`, or ask for plain files.", member.label)
+        source = Source(path, member.label, kind, options, note)
+        with spooled(source, options, Intake(digests=True, prepare=tidy_cells)) as spool:
+            yield spool
+
+
+def convert_member(settings: Settings, member: Member) -> int:
+    """Write a member's rows, as they are typed, as its clean TAB file."""
+    with read_member(settings, member) as spool:
+        names = list(spool.forms())
+
+        def batches() -> Iterator[RowBatch]:
+            for cells in (part.cells() for part in spool.parts):
+                for reject in cells.rejects:
+                    raise UserError(reject.reason, reject.remedy, spool.at(reject.line))
+                yield cells.in_columns(names)
+
+        return write_clean(member, names, batches())
+
+
+def write_clean(member: Member, header: list[str], batches: Iterable[RowBatch]) -> int:
+    """Write rows as a member's clean TAB file, and count them."""
+    count = 0
+    with atomic_path(member.clean) as draft, file_errors(member.clean), draft.open("wb") as file:
+        file.write(tab_lines([header]).encode())
+        for batch in batches:
+            file.write(tab_lines(batch).encode())
+            count += batch_length(batch)
+    return count

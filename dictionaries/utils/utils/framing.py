@@ -1,0 +1,249 @@
+"""Tells a table's rows from the titles, comments and notes around them. What could be data is never left out."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from itertools import takewhile
+from typing import NamedTuple
+
+from utils.errors import UserError
+from utils.options import TextOptions, comma_list
+from utils.records import MAX_COLUMNS, TOO_WIDE, Layout, is_blank
+
+# A row, after the line on which it starts.
+NumberedRow = tuple[int, list[str]]
+# Shows the user a remark on how a file was read.
+Note = Callable[[str], object]
+
+# A field that is a number.
+NUMBER_FIELD = re.compile(r"[-+(]?[$€£]?\d[\d.,]*[%)]?")
+# A number that may head a column.
+YEAR_FIELD = re.compile(r"(?:19|20)\d\d")
+# How many of a file's first rows are searched for its header.
+HEAD_ROWS = 500
+
+
+class Header(NamedTuple):
+    """A table's column names, and where they were found."""
+
+    names: list[str]
+    line: int  # 0 if the file has none
+    rows_above_data: int
+
+
+def find_header(numbered: list[NumberedRow], layout: Layout, options: TextOptions, note: Note) -> Header:
+    """Find the header among a file's first rows, not all blank, and show the rows that are left out."""
+    rows, line, given = [row for _, row in numbered], options.get("header_line"), comma_list(options.get("columns"))
+    if line or given:
+        index = next(index for index, row in enumerate(rows) if not is_blank(row) and (line or not is_remark(row)))
+    elif doubts_header(rows, index := header_index(rows)):
+        cause = "it is unclear whether this is the header, a title above it, or a row with too many fields"
+        remedy = "Say which line is the header with --header-line. If there is none, name the columns with --columns."
+        raise layout.error(numbered[index][0], cause, remedy)
+    show_left_out(numbered[:index], "above the table", layout, note)
+    if len(rows[index]) > MAX_COLUMNS:
+        raise layout.error(numbered[index][0], *TOO_WIDE)
+    if given and not line:
+        return Header(given, 0, index)
+    rulers = list(takewhile(lambda below: is_ruler(below[1]), numbered[index + 1 : index + 2]))
+    show_left_out(rulers, "under the header", layout, note)
+    return Header(given or rows[index], numbered[index][0], index + 1 + len(rulers))
+
+
+def show_left_out(numbered: list[NumberedRow], where: str, layout: Layout, note: Note) -> None:
+    """Show each of some rows that are not data, unless it is blank."""
+    for line, row in numbered:
+        if not is_blank(row):
+            text = layout.delimiter.join(row[: filled_width(row)])
+            note(f"{layout.place}, line {line}: left out, {where}: {text[:200]!r}")
+
+
+def filled_width(row: list[str]) -> int:
+    """Count a row's fields up to the last that is not blank.
+
+    >>> filled_width(["", "a", " ", ""])
+    2
+    """
+    return max((index + 1 for index, field in enumerate(row) if field.strip()), default=0)
+
+
+def has_number(row: list[str]) -> bool:
+    """Tell whether a row holds a number other than a year, as a row of data may and a header would not."""
+    return any(NUMBER_FIELD.fullmatch(field) and not YEAR_FIELD.fullmatch(field) for field in map(str.strip, row))
+
+
+def is_prose(row: list[str]) -> bool:
+    """Tell whether a blank follows each of a row's delimiters, as it does the commas of a sentence."""
+    return all(field.startswith(" ") for field in row[1 : filled_width(row)])
+
+
+def is_remark(row: list[str]) -> bool:
+    """Tell whether a row is surely a comment: a sentence after a # and a blank."""
+    return filled_width(row) == 1 and bool(re.match(r"#[#\s]", row[0]))
+
+
+def is_ruler(row: list[str]) -> bool:
+    """Tell whether a row only underlines the header, as database shells do."""
+    return "---" in "".join(row).replace("=", "-") and all(re.fullmatch(r"[-=+ ]{2,}|", field) for field in row)
+
+
+def field_class(field: str) -> str:
+    """Sort a field as a number, as plain text, or by the pattern of its digits.
+
+    >>> field_class("1,200.50"), field_class("Tea"), field_class("2021-04-03")
+    ('number', '', '9-9-9')
+    """
+    if NUMBER_FIELD.fullmatch(field := field.strip()):
+        return "number"
+    return re.sub(r"\d+", "9", field) if re.search(r"\d", field) else ""
+
+
+def header_index(rows: list[list[str]]) -> int:
+    """Find the header below any comments, titles and preamble. A table of one column has no titles.
+
+    >>> header_index([["Sales", " August"], [], ["id", "item", "price"], ["1", "Gum", "2"]])
+    2
+    """
+    filled = [index for index, row in enumerate(rows) if not is_blank(row)]
+    filled = filled[leading_comments([rows[index] for index in filled]) :]
+    wide = [index for index in filled if filled_width(rows[index]) > 1]
+    below_blank = len(wide) > 1 and wide[0] - 1 not in filled
+    if not wide or (2 * sum(len(rows[index]) > 1 for index in filled) < len(filled) and not below_blank):
+        return filled[0]
+    for count, index in enumerate(wide[1:30], 1):
+        above, table = [rows[earlier] for earlier in wide[:count]], [rows[later] for later in wide[count : count + 2]]
+        if is_preamble(above, table, set_off=any(map(is_blank, rows[wide[count - 1] : index]))):
+            return index
+    return wide[0]
+
+
+def leading_comments(rows: list[list[str]]) -> int:
+    """Count the comments above a table. A row that starts with # may instead be its header, or data.
+
+    >>> leading_comments([["# by the till", " at noon"], ["#", "item"], ["1", "Tea"]])
+    1
+    """
+    marked = list(takewhile(lambda row: row[0].startswith("#"), rows))
+    if not (table := rows[len(marked) :]):
+        return min(len(list(takewhile(is_remark, rows))), len(rows) - 1)
+    width = Counter(map(len, table)).most_common(1)[0][0]
+    has_own_header = not has_number(table[0]) and any(map(has_number, table[1:]))
+    for index, row in enumerate(marked):
+        is_comment = is_remark(row) or (len(row) > 1 and is_prose(row) and not is_prose(table[0]))
+        if len(row) == width and not is_comment and not (has_own_header and row[0].startswith("# ")):
+            return index
+    return len(marked)
+
+
+def is_preamble(above: list[list[str]], table: list[list[str]], set_off: bool) -> bool:
+    """Tell whether some rows of several fields are titles, or keys with their values, above a table's first two rows.
+
+    >>> table = [["day", "text", "amount"], ["03.04.2021", "Rent", "500"]]
+    >>> is_preamble([["Account", "4711"], ["Owner", "Ann"]], table, set_off=True)
+    True
+    >>> is_preamble([["name", "city"], ["Ann", "Oslo"]], table, set_off=True)
+    False
+    """
+    header, widest = table[0], max(map(filled_width, above))
+    is_header = not has_number(header) and not (is_prose(header) and not is_prose(table[-1]))
+    if len(table) < 2 or not is_header or len(table[1]) < filled_width(header):
+        return False
+    narrower = widest < filled_width(header)
+    if all(sum(map(bool, map(str.strip, row))) == 1 for row in above):  # titles that are indented
+        return sum(map(bool, map(str.strip, header))) > 2
+    if all(row[0].rstrip().endswith(":") for row in above):
+        return set_off or narrower
+    if all(map(is_prose, above)) and not is_prose(header):
+        return (len(above) == 1 and set_off) or (len(above) <= 2 and narrower)
+    classes = [field_class(row[1]) for row in above]
+    is_table = len(above) > 1 and not classes[0] and len(set(classes[1:])) == 1
+    return set_off and narrower and (len(above) == 1 or (widest == 2 and not is_table and not is_prose(header)))
+
+
+def doubts_header(rows: list[list[str]], index: int) -> bool:
+    """Tell whether the supposed header may be data below a real one, or only name groups of columns.
+
+    >>> doubts_header([["price"], ["3", "50"]], 1), doubts_header([["name"], ["Lee", " Kim"]], 1)
+    (True, True)
+    >>> doubts_header([["Goods", "", "Money"], ["id", "item", "price"], ["1", "Gum", "2"]], 0)
+    True
+    """
+    header, *below = rows[index : index + 3]
+    if len(below) == 2 and len(below[0]) == len(header) and not all(map(str.strip, header[1 : filled_width(below[0])])):
+        names = below[0][: filled_width(below[0])]
+        if all(map(str.strip, names)) and not has_number(names) and has_number(below[1]):
+            return True
+    if all(map(is_blank, rows[:index])):
+        return False
+    is_spaced = len(header) > 1 and is_prose(header) and not any(map(is_remark, rows[:index]))
+    return (len(rows[index - 1]) == 1 and is_spaced and not any(map(has_number, below))) or has_number(header)
+
+
+def check_header(header: list[str], line: int, rows: list[list[str]], layout: Layout) -> None:
+    """Refuse a header that looks like the rows below it, since the file may have none and lose its first row."""
+    rows = [row for row in rows if row != header and not is_blank(row)]
+    for index, name in enumerate(map(str.strip, header)):
+        below = [row[index].strip() for row in rows if index < len(row)]
+        if YEAR_FIELD.fullmatch(name):
+            is_data = bool(below) and all(map(YEAR_FIELD.fullmatch, below))
+        elif kind := field_class(name):
+            is_data = kind in map(field_class, below) if rows else kind == "number" or not re.search(r"[^\W\d]", name)
+        else:
+            is_data = False
+        if is_data:
+            remedy = "If the file has no header, name its columns with --columns."
+            remedy += f" If this is the header, give `--header-line {line}`."
+            raise layout.error(line, f"this looks like data, not like a header, because of {name!r}", remedy)
+
+
+def find_footer(numbered: list[NumberedRow], layout: Layout, options: TextOptions) -> int:
+    """Find where the notes begin among a file's last rows: `footer_lines` from the end, or else by their look."""
+    rows = [row for _, row in numbered]
+    if (count := options.get("footer_lines")) is None:
+        start = footer_start(rows, layout.width)
+        while start < len(rows) and len(rows[start]) == layout.width and is_blank(rows[start]):
+            start += 1  # it may be a row of empty values
+        return start
+    filled = [index for index, row in enumerate(rows) if not is_blank(row)]
+    start = [0, *filled, len(rows)][max(len(filled) + 1 - count, 0)]
+    if "footer_lines" in options.get("_recalled", ()):
+        patterns = {tuple(map(field_class, row)) for row in rows[:start] if not is_blank(row)}
+        for line, row in numbered[start:]:
+            if not is_blank(row) and (tuple(map(field_class, row)) in patterns or not patterns):
+                cause = "earlier files had a note here, but this looks like data"
+                raise layout.error(line, cause, "Give --footer-lines for this file; 0 if it has no notes.")
+    return start
+
+
+def footer_start(rows: list[list[str]], width: int) -> int:
+    """Find where the notes below a table begin, given its last rows.
+
+    >>> footer_start([["Tea", "2"], [], ["Source: ledger", " page 4"], []], 2)
+    1
+    >>> footer_start([["Tea", "2"], ["Whole Milk", ""]], 2)
+    2
+    """
+    ending = list(takewhile(lambda row: is_blank(row) or is_sentence(row, width), reversed(rows)))[::-1]
+    table = [row for row in rows[: len(rows) - len(ending)] if not is_blank(row)]
+    if any(filled_width(row) == 1 or is_prose(row) for row in table):  # then rows of data look like notes
+        ending = list(takewhile(lambda row: is_blank(row) or (is_remark(row) and width > 1), reversed(rows)))[::-1]
+    # No sentence can be a value in a column that has no letters.
+    no_letters = bool(table) and not any(re.search(r"[^\W\d]", row[0]) for row in table)
+    for index, row in enumerate(ending):
+        if is_blank(row) or is_remark(row) or (len(row) == 1 and ": " in row[0]) or no_letters:
+            return len(rows) - len(ending) + index
+    return len(rows)
+
+
+def is_sentence(row: list[str], width: int) -> bool:
+    """Tell whether a row reads as a note: several words in its first field alone, or after a label and a colon."""
+    if width == 1 or not re.search(r"[^\W\d]", row[0]) or not re.search(r"\S\s+\S|:|^[*#]", row[0]):
+        return False
+    return filled_width(row) == 1 or (is_prose(row) and bool(re.search(r":\s|^[*#]", row[0])))
+
+
+def empty_file(layout: Layout, options: TextOptions) -> UserError:
+    """Make the error for a file in which no header is found."""
+    if (line := options.get("header_line") or 1) > 1:
+        return UserError(f"there is no row at or after line {line}", "Check --header-line.", layout.place)
+    return UserError("the file is empty", "A table needs at least a header.", layout.place)

@@ -1,0 +1,110 @@
+"""The options that say how a file is written. Every command that reads files takes the same ones."""
+
+import json
+import re
+from collections.abc import Collection, Iterable
+from typing import Literal, TypedDict
+
+from utils.errors import UserError
+
+
+class TextOptions(TypedDict, total=False):
+    """How delimited text is laid out. What is not given is found from the file.
+
+    Attributes:
+        encoding: the input's encoding, if it is not UTF-8 and has no byte order mark; Excel's is often cp1252
+        delimiter: the character between fields, or `tab`
+        quoted: whether quotes enclose fields, or are ordinary characters
+        quote: the character that encloses fields, if it is not the double quote
+        escape: the character that stands before a quote within a field, if quotes are not doubled
+        header_line: the line of the header; all above it is left out
+        footer_lines: how many of the last lines are notes, not counting blank ones
+        columns: the columns' names, with commas between, for a file with no header
+        short_rows: what to do with a row that has too few fields (default: refuse)
+    """
+
+    encoding: str | None
+    delimiter: str | None
+    quoted: bool | None
+    quote: str | None
+    escape: str | None
+    header_line: int | None
+    footer_lines: int | None
+    columns: str | None
+    short_rows: Literal["refuse", "pad"] | None
+    _recalled: Collection[str]  # the options that were given for an earlier file, and may not suit this one
+
+
+class Reading(TextOptions, total=False):
+    """How to find the rows in a file of any format.
+
+    Attributes:
+        sheet: the sheet to read from a workbook
+        records: the path to the records in JSON or XML, such as data/items
+        widths: the widths of fixed columns, with commas between
+    """
+
+    sheet: str | None
+    records: str | None
+    widths: str | None
+
+
+class Spellings(TypedDict, total=False):
+    """How to read values that could mean two things.
+
+    Attributes:
+        dates: the order of day, month and year, where the values do not show it
+        decimal: the decimal mark, where the values do not show it
+    """
+
+    dates: Literal["dmy", "mdy", "ymd"] | None
+    decimal: Literal[".", ","] | None
+
+
+def comma_list(text: str | None) -> list[str]:
+    """Split an option's value at its commas.
+
+    >>> comma_list("day, what,amount"), comma_list(None)
+    (['day', 'what', 'amount'], [])
+    """
+    return [item.strip() for item in text.split(",")] if text else []
+
+
+def named_values(items: Iterable[str] | None, option: str) -> dict[str, str]:
+    """Read the values of an option that takes NAME=VALUE.
+
+    >>> named_values(["unit price = decimal(9,2)"], "--type")
+    {'unit price': 'decimal(9,2)'}
+    """
+    pairs = [item.rpartition("=") for item in items or () if item]
+    for name, _, value in pairs:
+        if not name.strip() or not value.strip():
+            raise UserError(f"{option} {name}{value} is not a pair", f"Write it as {option} NAME=VALUE.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def as_settings(remedy: str, equals: str = " = ") -> str:
+    """Reword a remedy for someone who gives its options as settings in a file.
+
+    >>> as_settings("Give `--short-rows pad`, `--type a=text`, `--header-line 2`, --encoding or --no-quoted.")
+    'Give `short_rows = "pad"`, `type = ["a=text"]`, `header_line = 2`, `encoding` or `quoted = false`.'
+    """
+
+    def setting(found: re.Match[str]) -> str:
+        name, value = (found[1] or found[3]).replace("-", "_"), found[2]
+        if name.endswith("quoted"):
+            return f"`quoted{equals}{str(name == 'quoted').lower()}`"
+        if not value:
+            return f"`{name}`"
+        text = json.dumps(value.strip("'"), ensure_ascii=False)
+        is_list = name in ("null", "type", "rename", "optional", "key")
+        return f"`{name}{equals}{f'[{text}]' if is_list else value if value.isdigit() else text}`"
+
+    return re.sub(r"`--([a-z-]+) ([^`]+)`|`?--([a-z][a-z-]+)`?", setting, remedy)
+
+
+def check_keywords(given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a misspelt keyword, as Python does for a function that lists its parameters."""
+    for name in given:
+        if name not in known:
+            raise TypeError(f"unexpected keyword argument {name!r}")
