@@ -17,6 +17,7 @@ SETTERS = "<setters>"  # a property's setter and deleter
 RETURNS = "<returns>"
 SPREAD = "<spread>"  # arguments whose position is not known
 BASES = "<bases>"
+METACLASS = "<metaclass>"
 OWNER = "<owner>"  # an instance's class, or the frame around a function or a frame
 ANY = "*"  # an attribute whose name is computed
 

@@ -53,7 +53,7 @@ class Calls(Protocols):
 
         def resume(lazy: Lazy) -> Values:
             made = self._work(entry, call.given(self.read(lazy, "<0>"), spread=self.read(lazy, SPREAD)))
-            return set().union(*map(self.contents, made), [lazy] if entry.gives == "anything" else ())
+            return made if entry.gives in self.table.kinds else set().union(*map(self.contents, made))
 
         lazy = self.make((call.site, entry), lambda maker: Lazy(maker, resume))
         self.add(lazy, "<0>", call.argument(0))

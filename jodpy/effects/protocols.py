@@ -12,6 +12,7 @@ from jodpy.effects.abstract import (
     BASES,
     CONSTANT,
     ITEMS,
+    METACLASS,
     OWNER,
     SETTERS,
     SHARES,
@@ -104,7 +105,9 @@ class Protocols(Heap):
             elif isinstance(found, Function | Wrapper) and UNKNOWN not in found.field(TARGETS):
                 self._invoke(found, at.given(spread=exposed | {UNKNOWN}))
             elif isinstance(found, Instance | Class):
-                for method in self.lookup(found.cls if isinstance(found, Instance) else found, ANY):
+                ancestors = (found.cls if isinstance(found, Instance) else found).ancestors()
+                classes = set(ancestors).union(*(ancestor.field(METACLASS) for ancestor in ancestors))
+                for method in set().union(*(cls.references() for cls in classes)):
                     self.call({method} if isinstance(method, Function) else set(), at.given({found}, spread={UNKNOWN}))
 
     def peek(self, value: AbstractObject) -> Values:
@@ -354,8 +357,8 @@ class Protocols(Heap):
 
     def _items(self, owner: AbstractObject) -> Values:
         if isinstance(owner, Known | Instance | Class):
-            is_part = isinstance(owner, Known) and not owner.kind.complete
-            return self.contents(owner) | ({owner, CONSTANT} if is_part else set())
+            is_part = isinstance(owner, Known) and not (owner.kind.complete or owner.kind.consumed)
+            return self.contents(owner) | ({owner, CONSTANT} if is_part else {CONSTANT})
         return owner.field(SHARES) | {CONSTANT}
 
     def _resume(self, lazy: Lazy) -> Values:
@@ -489,6 +492,7 @@ class Protocols(Heap):
     def build_class(self, cls: Class, metaclasses: Iterable[AbstractObject], call: Call) -> Values:
         """Run what a `class` statement runs after its body. `call` has the bases and keywords."""
         self.add(cls, BASES, set(call.spread).union(*call.positional) - {cls, CONSTANT})
+        self.add(cls, METACLASS, metaclasses)
         ancestors, members = cls.ancestors()[1:], self.read(cls, ANY)
         self.has_implicit_methods |= not IMPLICIT.isdisjoint(cls.fields)
         self.run.effects.subclassed.update(ancestor for ancestor in ancestors if isinstance(ancestor, Class))

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import types
+from unittest import mock
 
 import pytest
 from link.programs import LIBRARY, Program
@@ -18,10 +19,21 @@ COUNT = int(os.environ.get("JOD_PROGRAMS", 120))
 BATCHES = 4
 
 
+@contextlib.contextmanager
+def imports_forgotten():
+    """Neither the sources nor what a script carries may be left for the next run to find."""
+    with mock.patch.object(sys, "path", list(sys.path)), mock.patch.dict(os.environ):
+        try:
+            yield
+        finally:
+            for name in [name for name in sys.modules if name.partition(".")[0] in ("pkg", *"abcd")]:
+                del sys.modules[name]
+
+
 def output_of(*sources):
     library = sys.modules[LIBRARY] = types.ModuleType(LIBRARY)
     library.TABLE = [0]
-    with contextlib.redirect_stdout(io.StringIO()) as out:
+    with contextlib.redirect_stdout(io.StringIO()) as out, imports_forgotten():
         names = {"__name__": "built"}
         for source in sources:
             exec(source, names)
@@ -41,8 +53,6 @@ def original_output(program, folder):
         return None
     finally:
         sys.path.remove(str(folder))
-        for name in ["pkg", *(module.name for module in program.modules)]:
-            sys.modules.pop(name, None)
 
 
 @pytest.mark.parametrize("batch", range(BATCHES))

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from jodpy.effects import Effects, SideEffect
 from jodpy.effects.abstract import UNKNOWN, AbstractObject, Class, Module, reachable
 from jodpy.errors import Refusal
-from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.graph import Node, Statement, Symbol, Unit
 from jodpy.source.model import LATE, READ, SUPPLIED
 
 if TYPE_CHECKING:
@@ -183,7 +183,7 @@ class Body:
         return {value for value in values if isinstance(value, str) and len(value.strip()) > 1}
 
     @staticmethod
-    def _name_of(holders: list[object]) -> str:
+    def _name_of(holders: list[Node]) -> str:
         return min((node.name for node in holders if isinstance(node, Symbol)), default="something that is kept")
 
     def report(self) -> str:
