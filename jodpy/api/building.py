@@ -21,6 +21,7 @@ class Built(NamedTuple):
     text: str  # the script; of an archive, the file that has the header
     words: list[str]  # the full names of the stored words in it
     notes: list[str]  # what the user should know of the build
+    carried: list[str]  # the packages and modules that it holds as files
     size: int  # of the file, in bytes
     changed: bool  # whether it was written; one that is fresh is left as it is
 
@@ -78,7 +79,7 @@ def mls(
     with DictionaryPath() as path:
         output = Output(build(path, recipe, stored), file)
         text, words, notes = output.text, [word.full_name for word in output.script.words], output.notes
-        notes = getattr(output.script, "gone", []) + ([] if check else notes)
+        notes = output.script.gone + ([] if check else notes)
     if file and check and (difference := _compare(file, output))[0] != "fresh":
         raise NotFresh(file, *difference)
     if file and not check:
@@ -90,7 +91,10 @@ def mls(
         from jodpy.api.projects import save_script
 
         save_script(save, out=out, **recipe._asdict())
-    return Built(text, words, notes, file.stat().st_size if file and file.is_file() else len(output.data), changed)
+    carried = [package.name for package in output.script.carried if package.modules]
+    return Built(
+        text, words, notes, carried, file.stat().st_size if file and file.is_file() else len(output.data), changed
+    )
 
 
 def compj(*names: str, **options: Any) -> Built:
@@ -101,7 +105,7 @@ def compj(*names: str, **options: Any) -> Built:
 def getrx(*names: str, stored: bool = False) -> str:
     """The source of words with all that they need, ready to run: a script without its header."""
     with DictionaryPath() as path:
-        return link(plan_for(path, Recipe(names), with_entry=False), stored, metadata=False).code
+        return link(plan_for(path, Recipe(names), with_entry=False), stored).code
 
 
 def why(group: str, word: str, *, stored: bool = False, **options: Any) -> list["Step"]:
@@ -109,10 +113,10 @@ def why(group: str, word: str, *, stored: bool = False, **options: Any) -> list[
 
     `options` are those of `mls` that say what the script holds, such as `main` and `carry`.
     """
-    from jodpy.link.reasons import chain_to
+    from jodpy.link.reasons import explain
 
     with DictionaryPath() as path:
-        return chain_to(link(plan_for(path, Recipe([group], **options)), stored, metadata=False), word)
+        return explain(plan_for(path, Recipe([group], **options)), word)
 
 
 def build(path: DictionaryPath, recipe: Recipe, stored: bool) -> Script:

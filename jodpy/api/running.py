@@ -48,12 +48,12 @@ def run(
             else:
                 plan = _plan(path, recipe)
             plan.in_place = True
-            script = link(plan, stored, metadata=False)
+            script = link(plan, stored)
             program, file = execute.program_of(script, _traceback_name), _entry_file(plan, name)
             # Shipped words, and the job files that they run, need the libraries that were installed with jodpy.
             is_shipped = runner.dictionary.shipped if runner else _is_shipped(plan)
             environment = own() if is_shipped and not python else environment_of(path, os.fspath(python))
-        notify(getattr(script, "gone", []))
+        notify(script.gone)
         if environment.is_own:
             return guest.run_as_main(program, file, [name, *arguments], restore)
         return execute.run_in(environment, program, file, [name, *arguments])

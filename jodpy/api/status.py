@@ -82,7 +82,7 @@ def _status(file: Path, stored: bool, python: str, project: Project | None) -> S
     except JodError as error:
         return ScriptStatus(name, "broken", _first_line(str(error)))
     state, detail = compare(old, new)
-    return ScriptStatus(name, state, detail or "; ".join(getattr(script, "gone", [])))
+    return ScriptStatus(name, state, detail or "; ".join(script.gone))
 
 
 def _start_of(recipe: Recipe, file: Path) -> Path:

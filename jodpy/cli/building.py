@@ -92,7 +92,9 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
         output.notes(built.notes)
         if out is None:
             return output.source(built.text.encode())
-        size = f"{output.count(len(built.words), 'word')}, {output.count(built.size, 'byte')}"
+        carried = [output.count(len(built.carried), "carried package")] if built.carried else []
+        words = [output.count(len(built.words), "word")] if built.words or not carried else []
+        size = ", ".join([*words, *carried, output.count(built.size, "byte")])
         output.note(f"{out}: {'fresh' if check else size}")
 
     command.__doc__ = text

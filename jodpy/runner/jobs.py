@@ -158,7 +158,7 @@ def _packed_modules(path: DictionaryPath, file: Path, to_run: bool) -> list[Modu
     def word(name: str) -> Any:
         # A build must not run a project's own copy of a shipped word.
         with nullcontext(path) if to_run else DictionaryPath(path.shipped) as trusted:
-            script = link(Plan(trusted, Recipe([f"word:{name}"])), metadata=False)
+            script = link(Plan(trusted, Recipe([f"word:{name}"])))
         return load(script)[script.roots[0]]
 
     def full_name(ending: str) -> str:

@@ -91,7 +91,7 @@ class Plugin:
         return {name: getattr(module, name) for name in dir(module) if name.startswith(("test", "Test"))} | named
 
     def run(self, arguments: list[str]) -> int:
-        stubs = {file: _STUB.format(file=file) for file in self.bundle["files"]}
+        stubs = {file: _STUB.format(file=file) * file.endswith("conftest.py") for file in self.bundle["files"]}
         settings = (
             "[pytest]\npython_files = *.py\nnorecursedirs =\naddopts = --import-mode=importlib -p no:cacheprovider\n"
         )
@@ -107,6 +107,9 @@ class Plugin:
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self) -> None:
         os.chdir(self.started_in)
+
+    def pytest_pycollect_makemodule(self, module_path: Path, parent: pytest.Collector) -> pytest.Module:
+        return _Tests.from_parent(parent, path=module_path, plugin=self)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         return _Others.from_parent(parent, path=file_path, plugin=self) if file_path.name == _OTHERS else None
@@ -164,6 +167,20 @@ def _install(name: str, offered: dict[str, Any]) -> None:
         _install(package, {})
     if package and not hasattr(sys.modules[package], last):
         setattr(sys.modules[package], last, module)
+
+
+class _Tests(pytest.Module):
+    """The chosen tests of one file. Importing its stub would find the whole module, if that is carried."""
+
+    def __init__(self, *, plugin: Plugin, **options: Any) -> None:
+        super().__init__(**options)
+        self.plugin = plugin
+
+    def _getobj(self) -> types.ModuleType:
+        file = self.path.relative_to(self.plugin.folder).as_posix()
+        module = types.ModuleType(file.removesuffix(".py").replace("/", "."))
+        vars(module).update(self.plugin.globals_of(file), __file__=str(self.path))
+        return module
 
 
 class _Others(pytest.File):

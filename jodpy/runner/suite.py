@@ -1,7 +1,6 @@
 """Links stored tests into a script, and packs it with what pytest must know to run them."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jodpy.analyze.tests import StoredTest, Tests, is_conftest, is_test_module
@@ -16,7 +15,6 @@ from jodpy.source.module import LOOSE, Source
 from jodpy.store.modules import Module
 
 _ROOT = "JOD_TEST_VALUES"
-_TAKES_TARGET = re.compile(r"patch|setattr|delattr|multiple|dict|importorskip")
 
 
 class Case(NamedTuple):
@@ -59,7 +57,7 @@ class Suite:
         plan.unstored += [self._with_top_level(each.unit) for each in tests if not (each.name or each.doctest)]
         plan.in_place = True
         return {
-            "program": execute.program_of(link(plan, stored, metadata=False)),
+            "program": execute.program_of(link(plan, stored)),
             "asserting": {execute.file_name(unit): unit.name for unit in self.asserting},
             "root": _ROOT,
             "loads": {unit.name: self._files_loaded_by(unit) for unit in dict.fromkeys(each.unit for each in tests)},
@@ -135,25 +133,9 @@ class Suite:
             names.update({name: self._global(each, name) for name in self.tests.support(each)})
             if each not in self.asserting:
                 self.asserting.add(each)
-                self._add_patched_modules(each)
                 if is_conftest(each):
                     self.imports.append(f"import {each.name}")
         self.files[file][test.name] = self._global(unit, test.name) if test.name else self._imported(unit.name)
-
-    def _add_patched_modules(self, unit: Unit) -> None:
-        """`mock.patch("pkg.io.read")` imports by name, and must find the script's module, not a file's."""
-        for dotted in self._targets(unit):
-            if found := self.code.stored_name(dotted):
-                spelled = dotted.split(".")[: -len(found[1]) or None]
-                self.modules.setdefault(".".join(spelled), {})[""] = self._imported(found[0].name)
-
-    def _targets(self, unit: Unit) -> Iterator[str]:
-        for statement in unit.statements:
-            if _TAKES_TARGET.search(statement.code):
-                syntax = self.code.syntax(statement)
-                yield from (
-                    text for node, text in syntax.strings() if _TAKES_TARGET.fullmatch(syntax.called_with(node))
-                )
 
     def _add_doctest(self, test: StoredTest) -> None:
         doctest, unit, resolver = test.doctest, test.unit, self.code.resolver

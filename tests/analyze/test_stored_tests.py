@@ -239,3 +239,29 @@ def test_a_test_can_start_processes_that_import_its_functions(write, method):
     jodpy.put(write({"pool.py": source}))
 
     assert jodpy.test().ok
+
+
+def test_tests_read_the_files_beside_them(write):
+    read = "(Path(__file__).parent / 'data.txt').read_text()"
+    check = f"lib.read() + {read} == 'codetest'"
+    files = {
+        "data.txt": "code",
+        "lib.py": f"from pathlib import Path\ndef read(): return {read}\n",
+        "tests/data.txt": "test",
+        "tests/test_lib.py": f"from pathlib import Path\nimport lib\ndef test_a(): assert {check}",
+    }
+    jodpy.put(write(files))
+
+    assert jodpy.test().ok
+
+
+def test_only_the_chosen_tests_of_carried_modules_run_and_failures_show_values(write, jod):
+    tests = "def test_one(seven): assert seven == 8\ndef test_two(): pass\n"
+    conftest = "import pytest\n@pytest.fixture\ndef seven(): return 7\n"
+    files = {"__init__.py": "", "conftest.py": conftest, "test_a.py": tests, "test_b.py": tests}
+    jodpy.put(write(files, "checks"))
+
+    report = jod("test", "--carry", "checks", "test_a.test_two", "test_b.test_one", status=1).stdout
+
+    assert "1 failed, 1 passed" in report
+    assert "assert 7 == 8" in report

@@ -199,7 +199,7 @@ def test_tracebacks_name_the_stored_module_and_line(write, jod):
 
     assert [line.strip() for line in lines if "File" in line] == [
         'File "jod:mine/job.py", line 4, in ratio',
-        'File "jod:mine/pkg/sums.py", line 8, in sums_ratio',
+        'File "jod:mine/pkg/sums.py", line 8, in ratio',
     ]
     assert "    return a / b" in lines
 

@@ -3,8 +3,8 @@
 import ast
 import warnings
 
-from jodpy.effects import libraries
 from jodpy.link.verify import global_names
+from jodpy.program.stdlib import is_standard
 from jodpy.source.text import deep_recursion
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -57,5 +57,5 @@ def _may_read_docstrings(code: str, nodes: list[ast.AST]) -> bool:
     """Outside libraries make help, parsers and schemas out of docstrings."""
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
-    readers = any(not libraries.is_standard(module) or module in ("doctest", "cmd", "pydoc") for module in modules)
+    readers = any(not is_standard(module) or module in ("doctest", "cmd", "pydoc") for module in modules)
     return readers or "__doc__" in code or "getdoc" in code
