@@ -89,7 +89,7 @@ def test_building_names_what_the_script_will_need(jod, write):
     """
     write({"flow.yml": template}, ".")
     said = jod("mls", "flow.yml", "-o", "flow.py").stderr
-    assert [each for each in ("will need job.sql", "--var day=", "needs `db_name`") if each not in said] == []
+    assert [text for text in ("will need job.sql", "--var day=", "needs `db_name`") if text not in said] == []
 
 
 def test_a_script_runs_with_its_standard_streams_closed(jod):

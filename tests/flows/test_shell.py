@@ -63,8 +63,8 @@ def word(chance, value, depth):
 def command(chance, value, depth):
     """A random command, ending in a newline, and what it must print."""
     words = [word(chance, value, depth) for _ in range(chance.randint(1, 3))]
-    text = "printf '[%s]' " + chance.choice([" ", " \\\n "]).join(each for each, _ in words)
-    printed = "".join(f"[{each}]" for _, each in words)
+    text = "printf '[%s]' " + chance.choice([" ", " \\\n "]).join(written for written, _ in words)
+    printed = "".join(f"[{shown}]" for _, shown in words)
     return chance.choice(
         [
             (f"{text}\n", printed),
@@ -132,7 +132,7 @@ def test_any_text_is_scanned_or_refused_and_no_value_enters_it():
         ("printf %s {{v}} | wc -c", "x" * 3_000_000, "3000000\n"),
         ("echo {{ '{{' }}.Id}}", "", "{{.Id}}\n"),
     ],
-    ids=lambda each: each[:20],
+    ids=lambda text: text[:20],
 )
 def test_special_places(text, value, printed):
     assert output(text, value) == printed

@@ -154,3 +154,17 @@ def test_a_variable_that_nothing_reads_is_named(write, capsys):
     for slip, meant in [("smalest", "smallest"), ("__savemode__", "__save_mode__")]:
         with pytest.raises(UserError, match=f"Did you mean {meant}"):
             sqljob(["job.sql", "--var", f"{slip}=5"])
+
+
+def test_a_script_holds_and_requires_only_the_chosen_engine(jod, write):
+    write({"job.sql": "-- target=log.a\nselect 1 as n"}, ".")
+    jod("mls", "job.sql", "--define", "ENGINES=sqlite", "-o", "job.py")
+    script = Path("job.py").read_text(encoding="utf-8")
+    assert "# dependencies = []" in script
+    assert not [name for name in ("import duckdb", "psycopg", "pyspark", "class ClickHouseEngine") if name in script]
+    done = [
+        subprocess.run([sys.executable, "-IS", "job.py", *db], capture_output=True, text=True)
+        for db in ([], ["--db=duckdb"])
+    ]
+    assert ("on sqlite" in done[0].stderr, "built without duckdb" in done[1].stderr) == (True, True)
+    assert "Choose among duckdb" in jod("mls", "job.sql", "--define", "ENGINES=oracle", status=2).stderr

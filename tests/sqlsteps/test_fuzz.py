@@ -88,7 +88,7 @@ def test_sqlite_agrees_on_statements_and_values():
         for _ in range(500 * ROUNDS):
             value, remark = random_text(chance, SQL_MARKS + USE_MARKS), random_text(chance, "'\"`;-[${}")
             script = filled(f"select '${{v}}' /*{remark}*/; --{remark}\n;select '${{v}}' as [a;']", dialect, value)
-            assert [connection.execute(each).fetchall() for each in split_statements(script, dialect)] == [
+            assert [connection.execute(statement).fetchall() for statement in split_statements(script, dialect)] == [
                 [(value,)]
             ] * 2
 

@@ -142,3 +142,15 @@ def test_json_with_its_job_inside_arrays_and_dates(db):
     Path("a.json").write_text(json.dumps([case | {"outputs": [table("b")]}]))
     with pytest.raises(UserError, match="1 unexpected"):
         check_case_file("a.json", db.target)
+
+
+@pytest.mark.engine
+def test_a_case_that_needs_ansi_mode_off_passes_on_spark_with_a_warning(jod):
+    def table(name, *rows):
+        return {"name": name, "columns": '["v"]', "column_types": '["string"]', "values": list(map(json.dumps, rows))}
+
+    case = {"name": "mixed", "sql_file_content": "-- target=temp.b\nselect 2 as v union all select v from a"}
+    Path("job.json").write_text(
+        json.dumps([case | {"inputs": [table("a", ["1"])], "outputs": [table("b", ["1"], ["2"])]}])
+    )
+    assert "ANSI mode off" in jod("run", "sqltest", "job.json", "--db", "spark").stderr

@@ -17,6 +17,7 @@ from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
 
 from utils.errors import UserError
 from utils.files import atomic_path
+from utils.packages import built_in
 from utils.progress import progress
 from utils.secrets import mask, redact_url, url_secrets
 
@@ -86,9 +87,7 @@ def split_source(source: str) -> SplitResult:
 
 def source_kind(url: SplitResult) -> "SourceKind":
     """Give the words that serve a URL's scheme."""
-    if (name := url.scheme.removesuffix("s")) not in SOURCES:
-        raise UserError(f"this script was built without {name}", "Build it again, with that in --define SOURCES.")
-    return SOURCES[name]
+    return built_in(SOURCES, url.scheme.removesuffix("s"), "SOURCES")
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from flows.mods.files import files_mod
 from flows.mods.hpcc import hpcc_desprays_mod, hpcc_ecls_mod, hpcc_sprays_mod
 from flows.mods.interactives import interactives_mod
 from flows.mods.mysql import mysqlimports_mod, mysqls_mod
-from flows.mods.row_jobs import rowjobs_mod
+from flows.mods.row_jobs import ingests_mod, rowjobs_mod
 from flows.mods.sql_jobs import sqljobs_mod
 from flows.mods.words import words_mod
 from flows.reading import read_yaml
@@ -35,6 +35,7 @@ BUILT_IN_MODS = {
     "hpcc-ecls": hpcc_ecls_mod,
     "hpcc-sprays": hpcc_sprays_mod,
     "image-charts": image_charts_mod,
+    "ingests": ingests_mod,
     "interactives": interactives_mod,
     "mysqlimports": mysqlimports_mod,
     "mysqls": mysqls_mod,

@@ -41,7 +41,11 @@ def is_among(name: str, declared: set[str]) -> bool:
     """
     if name in declared:
         return True
-    patterns = (".*".join(map(re.escape, re.split(r"\{\{.*?\}\}", each))) for each in declared if "{{" in each)
+    patterns = (
+        ".*".join(map(re.escape, re.split(r"\{\{.*?\}\}", declaration)))
+        for declaration in declared
+        if "{{" in declaration
+    )
     return any(re.fullmatch(pattern, name) for pattern in patterns)
 
 
@@ -60,7 +64,7 @@ def check_entry(entry: Entry, mod: Mod) -> None:
             if value is not None and name != "comment":  # a remark, and no slip for a switch `comments`
                 _check_unknown_key(name, mod)
         elif name in mod.shell and "{{" in (text := text_of(entry.shell_text(name))):
-            shell_script([Filled(each, "0") if isinstance(each, Tag) else each for each in split_tags(text)])
+            shell_script([Filled(piece, "0") if isinstance(piece, Tag) else piece for piece in split_tags(text)])
         elif name in mod.switches and "{{" not in text_of(value):
             entry.switch(name)
         elif name in mod.numbers and "{{" not in text_of(value):
@@ -96,5 +100,5 @@ def _misspelt_key(name: str, known: Collection[str]) -> str:
     """
     from difflib import get_close_matches
 
-    shuffled = [each for each in known if sorted(each) == sorted(name.lower())]
+    shuffled = [key for key in known if sorted(key) == sorted(name.lower())]
     return next(iter(shuffled or get_close_matches(name.lower(), known, 1, cutoff=0.82)), "")

@@ -113,7 +113,7 @@ class Entry:
         found = self.scene.fill(text, strict)
         if found.count == 1 or found.count == copies:
             return found.row(self.index)
-        gives = " ".join(each.source for each in split_tags(text) if isinstance(each, Tag)) + f" gives {found.count}"
+        gives = " ".join(piece.source for piece in split_tags(text) if isinstance(piece, Tag)) + f" gives {found.count}"
         if not found.count and not copies:
             return Fillings(split_tags(text), lambda tag: _first(self.scene.find(tag, strict))).row(0)
         remedy = "To run the entry for each item, put the list's tag in its key too. For one item, add [0] to the tag."

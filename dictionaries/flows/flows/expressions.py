@@ -164,7 +164,7 @@ def _part_of(whole: object, name: str) -> Any:
 
 def _is_subset(left: object, right: object) -> bool:
     """Whether all of `left` is in `right`. Either may be one value or a list."""
-    wanted, allowed = (each if isinstance(each, list) else [each] for each in (left, right))
+    wanted, allowed = (side if isinstance(side, list) else [side] for side in (left, right))
     return all(any(_is_equal(one, other) for other in allowed) for one in wanted)
 
 
@@ -178,10 +178,10 @@ def _as_number(value: object) -> Fraction | None:
 
 def _calculate(sign: str, *operands: object) -> Any:
     """Apply an operator or a function. Only `+` and the orderings take other text."""
-    numbers = [_as_number(each) for each in operands]
+    numbers = [_as_number(operand) for operand in operands]
     if None not in numbers:
         return FILTREX_OPERATIONS[sign](*numbers)
-    texts = [isinstance(each, str) for each in operands]
+    texts = [isinstance(operand, str) for operand in operands]
     if (sign == "+" and any(texts)) or (sign[0] in "<>" and all(texts)):
         return FILTREX_OPERATIONS[sign](*map(str, operands))
     raise ValueError(f"{operands[numbers.index(None)]!r} is not a number")

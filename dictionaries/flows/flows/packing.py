@@ -22,6 +22,7 @@ MOD_MODULES = {
     "hpcc-ecls": "hpcc",
     "hpcc-sprays": "hpcc",
     "image-charts": "charts",
+    "ingests": "row_jobs",
     "interactives": "interactives",
     "mysqlimports": "mysql",
     "mysqls": "mysql",
@@ -95,7 +96,7 @@ def template_uses(template: dict[str, Any], file: str, mods: Collection[str]) ->
 def called_words(uses: Iterable[Use], file: str, full_name: Callable[[str], str]) -> dict[str, str]:
     """The full name of each word that a `words` entry calls."""
     words: dict[str, str] = {}
-    for use in (each for each in uses if each.mod == "words"):
+    for use in (use for use in uses if use.mod == "words"):
         word, place = str(use.fields.get("word") or use.key), f"{file}: {use.place}"
         if "{{" in word:
             raise UserError("a word's name cannot hold a tag", "Name the word in `word`.", place)
@@ -125,7 +126,7 @@ def flow_module(name: str, template: dict[str, Any], tables: Mapping[str, Mappin
         if table
     ]
     parts += [*(f"auditor={local[name]}" for name in auditor), *(["files=held_files()"] if held else [])]
-    flow, main, numeral = (local[each] for each in own)
+    flow, main, numeral = (local[full] for full in own)
     return PACKED_FLOW.format(
         imports="\n".join(imports),
         template=_literal(template, numeral),
@@ -139,12 +140,12 @@ def flow_module(name: str, template: dict[str, Any], tables: Mapping[str, Mappin
 
 def _local_names(full_names: list[str]) -> dict[str, str]:
     """A distinct name for each word. A loose word, which has no module, must keep its own."""
-    local = {each: each for each in full_names if "." not in each}
-    for each in full_names:
-        name = each.rpartition(".")[2]
-        while each not in local and name in (*local.values(), "FLOW_TEMPLATE", "flow", "held_files", "SystemExit"):
+    local = {full: full for full in full_names if "." not in full}
+    for full in full_names:
+        name = full.rpartition(".")[2]
+        while full not in local and name in (*local.values(), "FLOW_TEMPLATE", "flow", "held_files", "SystemExit"):
             name += "_"
-        local.setdefault(each, name)
+        local.setdefault(full, name)
     return local
 
 

@@ -55,7 +55,7 @@ def _javascript_filters(strict: bool) -> Any:
             if operator[0] in "<>" or (operator in ("==", "!=") and not strict):
                 left, right = _beside(left, right), _beside(right, left)
             if None in (left, right) and not strict:  # a missing key equals null
-                left, right = (None if isinstance(each, jsonpath.NodeList) else each for each in (left, right))
+                left, right = (None if isinstance(side, jsonpath.NodeList) else side for side in (left, right))
             return super().compare(left, operator, right)
 
     return Filters()

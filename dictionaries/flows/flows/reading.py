@@ -84,12 +84,14 @@ def _check_extent(value: Any, file: str) -> None:
     """Aliases can make a small file stand for a vast one."""
     level, count, size = [value], 0, 0
     for _ in range(MAX_TEMPLATE_DEPTH):
-        holders = [each for each in level if isinstance(each, dict | list)]
+        holders = [node for node in level if isinstance(node, dict | list)]
         count += sum(map(len, holders))
         if count > MAX_TEMPLATE_VALUES:
             raise UserError(f"{file} holds more than {MAX_TEMPLATE_VALUES:,} values, counting those of its aliases")
-        level = [item for each in holders for item in ([*each, *each.values()] if isinstance(each, dict) else each)]
-        size += sum(len(each) for each in level if isinstance(each, str))
+        level = [
+            item for holder in holders for item in ([*holder, *holder.values()] if isinstance(holder, dict) else holder)
+        ]
+        size += sum(len(node) for node in level if isinstance(node, str))
         if size > MAX_TEMPLATE_TEXT:
             raise UserError(f"{file} holds more than {MAX_TEMPLATE_TEXT:,} characters, counting those of its aliases")
     if level:

@@ -62,7 +62,7 @@ class Settings:
     def defaults(self, mod: str, selectors: Iterable[str]) -> dict[str, Any]:
         """The defaults under the first of the selectors that the mod's settings have."""
         found = self.mods.get(mod, {})
-        chosen = next((each for each in selectors if isinstance(found.get(each), dict)), None)
+        chosen = next((selector for selector in selectors if isinstance(found.get(selector), dict)), None)
         return {} if chosen is None else dict(found[chosen])
 
     def close(self) -> None:

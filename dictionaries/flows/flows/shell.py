@@ -47,7 +47,7 @@ def shell_script(pieces: Sequence[str | Filled]) -> ShellScript:
         text = _Scanner(text, iter(tags), placed).commands()
     except RecursionError:
         raise UserError("the shell text nests too deep") from None
-    return ShellScript(text, {f"_jod_{number}": each.text for number, each in enumerate(placed, 1)})
+    return ShellScript(text, {f"_jod_{number}": filled.text for number, filled in enumerate(placed, 1)})
 
 
 @cache
@@ -70,7 +70,9 @@ class _SimpleCommand:
         if self.words and self.words[0].rpartition("/")[2] in ("eval", "trap", "ssh"):
             return self.words[-1] not in ("-i", "-F")  # these options of ssh name files
         options = list(takewhile(lambda word: word.startswith("-"), reversed(self.words)))
-        return any(map(self.is_shell, self.words)) and any(re.fullmatch(r"-[a-z]*c[a-z]*", each) for each in options)
+        return any(map(self.is_shell, self.words)) and any(
+            re.fullmatch(r"-[a-z]*c[a-z]*", option) for option in options
+        )
 
     def prints(self) -> bool:
         return self.words[:1] in (["echo"], ["printf"])
@@ -132,10 +134,10 @@ class _Scanner:
 
     def require_plain(self, first: int) -> None:
         """Allow only plain words in the latest references, which stand in text that a shell will read again."""
-        self.placed[first:] = [Filled(each.tag, each.text.rstrip("\n")) for each in self.placed[first:]]
-        for each in self.placed[first:]:
-            if not re.fullmatch(r"[\w@%+=:,./-]+", each.text):
-                raise self.refusal("in text that a shell reads a second time, as its value is not a plain word", each)
+        self.placed[first:] = [Filled(filled.tag, filled.text.rstrip("\n")) for filled in self.placed[first:]]
+        for filled in self.placed[first:]:
+            if not re.fullmatch(r"[\w@%+=:,./-]+", filled.text):
+                raise self.refusal("in text that a shell reads a second time, as its value is not a plain word", filled)
 
     def commands(self, nested: bool = False) -> str:
         """A list of commands: all the text or, if `nested`, up to the `)` that ends a `$(`."""

@@ -117,7 +117,7 @@ def tag_value(tag: Tag, context: dict[str, Any]) -> Any:
         matches = compiled_query(query, tag.source).finditer(value) if isinstance(value, dict | list) else ()
         if len(found := [match.obj for match in islice(matches, MAX_TAG_TEXTS + 1)]) > MAX_TAG_TEXTS:
             raise UserError(f"{tag.source} has more than {MAX_TAG_TEXTS:,} matches")
-        found = found if query == tag.query else [step_into(each, "length") for each in found]
+        found = found if query == tag.query else [step_into(match, "length") for match in found]
         value = found[0] if len(found) == 1 and isinstance(found[0], list) else found
     return tag.default if tag.default is not None and value in (None, []) else value
 

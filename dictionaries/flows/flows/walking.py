@@ -53,7 +53,7 @@ class FlowWalk:
 
     def __init__(self, flow: Flow, variables: Mapping[str, Any], settings: Settings, console: Console) -> None:
         self.flow, self.settings, self.console = flow, settings, console
-        self.mods = {name: each if isinstance(each, Mod) else Mod(each) for name, each in flow.mods.items()}
+        self.mods = {name: given if isinstance(given, Mod) else Mod(given) for name, given in flow.mods.items()}
         with self.blamed(""):
             self.vars = {**mapping_of(flow.template.get("variables"), "`variables`"), **variables}
         self.assigned = {*assigned_vars(flow.template), *assigned_vars(settings.mods)}

@@ -90,7 +90,7 @@ def typed_cell(value: Any, type_name: str) -> Any:
         return None
     if item := item_type(type_name):
         items = value if isinstance(value, list) else filter(None, map(str.strip, cell_text(value).split("|")))
-        return [typed_cell(each, item) for each in items]
+        return [typed_cell(cell, item) for cell in items]
     kind = re.sub(r"^(nullable\(|lowcardinality\()+|[\d() ,]*$", "", type_name.lower())
     if re.fullmatch(r"(u|big|small|tiny|huge)?int(eger)?|long", kind):
         if (number := Decimal(cell_text(value))).adjusted() > 80 or number != int(number):
@@ -148,7 +148,7 @@ def suit_sheets(path: Path) -> list[list[SheetRow]]:
             unpacked = sum(member.file_size for member in ZipFile(file).infolist())
             Allowance(MOST_CASE_BYTES, "bytes in the unpacked workbook").spend(unpacked, str(path))
             sheets = load_workbook(file, read_only=True, data_only=True).worksheets
-            return [list(sheet_rows(each)) for each in sheets if each.title.strip().lower().startswith("suit")]
+            return [list(sheet_rows(sheet)) for sheet in sheets if sheet.title.strip().lower().startswith("suit")]
         except UserError:
             raise
         except Exception as error:
@@ -170,7 +170,7 @@ def sheet_cases(blocks: list[list[SheetRow]], job: str) -> list[JobCase]:
                 pairs = ((name, below[0].cell(index)) for index, name in enumerate(head.cells) if index and name)
                 cases[-1].vars |= {str(name): cell_text(v) if isinstance(v, date) else v for name, v in pairs}
             case "INCLUDES":
-                for row in (each for each in (head, *below) if each.cell(1)):
+                for row in (listed for listed in (head, *below) if listed.cell(1)):
                     if row.cell(2) is None:
                         raise UserError("this include has no text in column C", place=row.place)
                     cases[-1].includes[str(row.cell(1))] = str(row.cell(2))
@@ -278,13 +278,13 @@ def json_value(value: object) -> object:
 def cases_json(cases: Sequence[JobCase]) -> str:
     """Write cases in the JSON layout."""
 
-    def table(each: CaseTable) -> dict[str, object]:
+    def table(case_table: CaseTable) -> dict[str, object]:
         return {
-            "name": each.name,
-            "columns": json.dumps([column.name for column in each.columns], ensure_ascii=False),
-            "column_types": json.dumps([column.type for column in each.columns]),
-            "value_descriptions": each.remarks,
-            "values": [json.dumps(row, default=json_value, ensure_ascii=False) for row in each.values],
+            "name": case_table.name,
+            "columns": json.dumps([column.name for column in case_table.columns], ensure_ascii=False),
+            "column_types": json.dumps([column.type for column in case_table.columns]),
+            "value_descriptions": case_table.remarks,
+            "values": [json.dumps(row, default=json_value, ensure_ascii=False) for row in case_table.values],
         }
 
     found = [

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from etl.database import connect
+from etl.database import connect_postgresql
 from utils.errors import UserError
 from utils.files import write_atomically
 
@@ -58,7 +58,7 @@ def is_sql_setting(key: str) -> bool:
 def scratch_postgres(url: str) -> Iterator[str]:
     """Make a database with a random name on a server, give its URL, and drop only that."""
     name = scratch_name("test")
-    with connect(url) as server:
+    with connect_postgresql(url) as server:
         server.execute(f"create database {name} template template0")
         try:
             parts = urlsplit(url)

@@ -85,7 +85,7 @@ def mysql_command(entry: Entry, program: str, flags: dict[str, str | None]) -> I
     escaped = re.sub(r'["\\]', r"\\\g<0>", password).replace("\n", "\\n")
     with entry.executor.private_folder() as folder:
         flags[key] = file = f"{folder}/client.cnf"
-        lines = [*(f"!include {each}" for each in included), "[client]", f'password="{escaped}"', ""]
+        lines = [*(f"!include {path}" for path in included), "[client]", f'password="{escaped}"', ""]
         entry.executor.write_file(file, "\n".join(lines))
         entry.executor.make_private(file)
         yield command()

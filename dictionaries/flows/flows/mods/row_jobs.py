@@ -1,9 +1,11 @@
-"""The `rowjobs` mod, which runs a row plug-in."""
+"""The `rowjobs` and `ingests` mods, which run a row plug-in and load files into a table."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Any, Literal, get_args, get_origin
 
+from etl.file_loading import FileOptions
+from etl.ingesting import ingest
 from etl.load import OldRows
 from etl.row_job import transform_rows
 from etl.row_options import RowOptions
@@ -13,9 +15,12 @@ from utils.options import as_settings
 from flows.entries import Entry, mod
 from flows.held import unpacked
 from flows.tags import joined
+from flows.values import text_of
 
 # The options of `jod run rows` that are keys of an entry, with their types.
 ROW_OPTIONS = {name: kind for name, kind in RowOptions.__annotations__.items() if not name.startswith("_")}
+# The same for `jod run ingest`.
+INGEST_OPTIONS = {name: kind for name, kind in FileOptions.__annotations__.items() if not name.startswith("_")}
 
 
 def _check_row_job(entry: Entry) -> None:
@@ -33,6 +38,13 @@ def _count(entry: Entry, name: str, default: int) -> int:
     return int(text)
 
 
+def _texts(entry: Entry, name: str) -> list[str]:
+    """A field that is a list, or one item. A mapping gives NAME=VALUE for each key."""
+    value = entry.fields[name]
+    items = [f"{key}={text_of(item)}" for key, item in value.items()] if isinstance(value, dict) else value
+    return [joined(entry.pieces(item), trim=True) for item in (items if isinstance(items, list) else [items])]
+
+
 def _options(entry: Entry, types: Mapping[str, Any]) -> dict[str, Any]:
     """The options that an entry gives, each read as its type says."""
     options: dict[str, Any] = {}
@@ -44,8 +56,7 @@ def _options(entry: Entry, types: Mapping[str, Any]) -> dict[str, Any]:
         elif int in get_args(kind):
             options[name] = _count(entry, name, 0) if entry.path(name) else None
         elif list[str] in get_args(kind):
-            items = entry.fields[name] if isinstance(entry.fields[name], list) else [entry.fields[name]]
-            options[name] = [joined(entry.pieces(item), trim=True) for item in items]
+            options[name] = _texts(entry, name)
         else:
             options[name] = text = entry.optional_path(name) if name == "schema" else entry.path(name) or None
             if text and get_origin(choices := get_args(kind)[0]) is Literal and text not in get_args(choices):
@@ -77,3 +88,19 @@ def rowjobs_mod(entry: Entry) -> None:
         counts = transform_rows(name, source, target, workers, **_options(entry, ROW_OPTIONS))._asdict()
     entry.result["result"] = counts
     entry.store(counts)
+
+
+@mod(
+    check=lambda entry: [entry.require(name) for name in ("source", "table")],
+    fields=[*"source table db again var".split(), *INGEST_OPTIONS],
+    switches=["quoted", "again"],
+    refuses="all",
+)
+def ingests_mod(entry: Entry) -> None:
+    """Load each file of `source` that is new into `table`, and put the counts in `var`."""
+    options = _options(entry, INGEST_OPTIONS) | ({"db": db} if (db := entry.optional_path("db")) else {})
+    with _keys_as_remedies():
+        done = ingest(*_texts(entry, "source"), table=entry.path("table"), again=entry.switch("again"), **options)
+    entry.scene.console.say(str(done), entry.scene.console.echo)
+    entry.result["result"] = done._asdict()
+    entry.store(done._asdict())

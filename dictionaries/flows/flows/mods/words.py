@@ -76,7 +76,7 @@ def converted(value: Any, annotation: str) -> Any:
     if isinstance(value, list):
         return [converted(item, annotation.partition("[")[2][:-1]) for item in value]
     kinds = re.findall(r"(\w+)(?![\w.])", re.sub(r"^(typing\.)?(Optional|Union)\[", "", annotation).partition("[")[0])
-    kind = next((each for each in ARGUMENT_TYPES if each in kinds), None)
+    kind = next((simple for simple in ARGUMENT_TYPES if simple in kinds), None)
     if kind is None or value is None or isinstance(value, dict) or type(value).__name__ in kinds:
         return float(value) if isinstance(value, Numeral) else value
     try:
@@ -105,7 +105,7 @@ def words_mod(entry: Entry) -> None:
         annotation = bound.signature.parameters[name].annotation
         written = annotation.__name__ if type(annotation) is type else str(annotation)
         is_rest = isinstance(value, tuple)
-        bound.arguments[name] = [converted(each, written) for each in value] if is_rest else converted(value, written)
+        bound.arguments[name] = [converted(item, written) for item in value] if is_rest else converted(value, written)
     try:
         result = function(*bound.args, **bound.kwargs)
     except SystemExit as stop:

@@ -11,7 +11,7 @@ def tag_texts(run_template, tag, variables="{}"):
     """What a tag gives, for each text of it."""
     entry = {f"x{tag}": {"command": f"printf %s '{tag}'"}}
     result = run_template(f"variables: {variables}\nwork: {json.dumps({'commands': entry})}")
-    return [each["results"]["result"] for each in result["activities"][0]["state"]["commands"]["state"]]
+    return [entry["results"]["result"] for entry in result["activities"][0]["state"]["commands"]["state"]]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ ALIAS_FLOOD = "a0: &a0 [x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a
         ("etlSets: {default: [{etlSet: b}]}", "set default: unknown set 'b'"),
         ("etlSets: {default: a, b: {etlSet: b}}\na:", "cycle: b > b"),
     ],
-    ids=lambda each: each[:20],
+    ids=lambda text: text[:20],
 )
 def test_broken_templates_are_named(refusal_of, text, message):
     assert message in refusal_of(text)
@@ -146,7 +146,7 @@ def test_the_whole_template_is_checked_before_anything_runs(refusal_of, later, m
     [("variables: {}", None, ["a"]), ("", "b", ["b"]), ("etl: [b, a]", "a", ["a"]), ("etl: [b, b]", None, ["b", "b"])],
 )
 def test_which_activities_run(run_template, head, chosen, ran):
-    assert [each["id"] for each in run_template(f"{head}\na:\nb:", chosen)["activities"]] == ran
+    assert [activity["id"] for activity in run_template(f"{head}\na:\nb:", chosen)["activities"]] == ran
 
 
 @pytest.mark.parametrize(("key", "ran", "status"), [("skip", ["later"], 0), ("exit", [], 2)])

@@ -244,3 +244,12 @@ def test_a_command_has_a_time_limit_and_is_tried_again(run_template, refusal_of)
     assert "over 0.05 seconds" in refusal_of(template % ("sleep 60", 0.05))
     assert "must be a number" in refusal_of(template % ("true", "5m"))
     assert 2 <= len(Path("tries").read_text()) <= 5  # a slow machine may stop the shell before it writes
+
+
+def test_files_are_ingested_once(run_template, refusal_of, write_files):
+    write_files({"a.csv": "day;amount\n03/04/2021;1,50\n"})
+    template = "work: {ingests: {x: {source: '*.csv', table: sales, db: 'sqlite:///a.db', var: done, %s}}}"
+    assert "dates" in refusal_of(template % "")
+    options = "dates: dmy, type: {amount: 'decimal(9,2)'}"
+    counts = [run_template(template % options)["vars"]["done"] for _ in range(2)]
+    assert [(done["rows"], done["known"]) for done in counts] == [(1, 0), (0, 1)]

@@ -84,8 +84,8 @@ def new_file_of(url: str) -> str:
     >>> new_file_of("duckdb:///no/such.db"), new_file_of("duckdb://")
     ('no/such.db', '')
     """
-    path = url.partition(":///")[2].partition("?")[0]
-    return "" if os.path.exists(path) else path
+    path = url.partition(":///")[2]
+    return "" if os.path.exists(path) or "?" in path else path
 
 
 def subquery(sql: str) -> str:

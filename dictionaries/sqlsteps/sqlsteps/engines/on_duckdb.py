@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from etl.database import Database, connect
+from etl.database import Database, connect_duckdb
+from etl.queries import duckdb_cursor, parsed_row
 from etl.sql import code_words, only_reads, quote_name
 from utils.errors import UserError
 
 from sqlsteps.engines.base import Engine, QueryResult, TableColumn, TableName, find_column, new_file_of
 from sqlsteps.engines.duckdb_names import DuckDbViews
-from sqlsteps.engines.transactional import TransactionalEngine, without_new_file
+from sqlsteps.engines.transactional import TransactionalEngine, fetched, without_new_file
 
 # The SQL functions that jobs written for PostgreSQL or Spark expect, and that DuckDB lacks.
 DUCKDB_MACROS = {
@@ -68,7 +69,7 @@ class DuckDbEngine(TransactionalEngine, DuckDbViews):
     @classmethod
     def open(cls, url: str, config: Mapping[str, str], dry_run: bool) -> Engine:
         missing = new_file_of(url) if dry_run else ""
-        database = connect("duckdb://" if missing else url)
+        database = connect_duckdb("duckdb://" if missing else url)
         name = os.path.basename(missing).partition(".")[0]  # the name that the file would give the database
         if name not in ("", "memory", ":memory:", "main", "system", "temp"):
             database.execute(f"attach ':memory:' as {quote_name(name)}; use {quote_name(name)}")
@@ -82,8 +83,16 @@ class DuckDbEngine(TransactionalEngine, DuckDbViews):
 
         return cls(Database("duckdb", connection, duckdb.Error), lambda: None)
 
-    def execute(self, sql: str, exact: bool) -> Any:
-        return self.database.connection.execute(sql)  # a cursor would be another session, with other temp views
+    def fetch(self, sql: str, limit: int | None, exact: bool) -> QueryResult:
+        if not (exact and only_reads(sql)):
+            return fetched(self.database.connection.execute(sql), limit)  # a cursor would have other temp views
+        try:
+            self.database.connection.sql(sql)
+        except self.database.driver_error:
+            return self.fetch(sql, limit, exact=False)  # which fails with the line and column of the mistake
+        cursor, parsers = duckdb_cursor(self.database, sql)
+        names, rows = fetched(cursor, limit)
+        return QueryResult(names, [parsed_row(row, parsers) for row in rows])
 
     def send(self, sql: str, limit: int | None = None, exact: bool = False) -> QueryResult:
         try:

@@ -8,12 +8,12 @@ from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from typing import Any
 
-from etl.database import Database, connect
+from etl.database import Database, connect_postgresql
 from etl.sql import code_words, scan_sql
 from utils.errors import UserError
 
 from sqlsteps.engines.base import Engine, QueryResult, TableColumn, TableName, TableWrite, scratch_name
-from sqlsteps.engines.transactional import TransactionalEngine, autocommitting
+from sqlsteps.engines.transactional import TransactionalEngine, autocommitting, fetched
 
 # The SQL functions that a job may use without defining them. `{crypto}` is the schema of pgcrypto.
 POSTGRES_FUNCTIONS = {
@@ -89,7 +89,7 @@ class PostgresEngine(TransactionalEngine):
 
     @classmethod
     def open(cls, url: str, config: Mapping[str, str], dry_run: bool) -> Engine:
-        database = connect(url)
+        database = connect_postgresql(url)
         return cls(database, database.close)
 
     @classmethod
@@ -99,7 +99,7 @@ class PostgresEngine(TransactionalEngine):
         restore = autocommitting(connection, "autocommit", True, connection.info.transaction_status.name != "IDLE")
         return cls(Database("postgresql", connection, connection.Error), restore)
 
-    def execute(self, sql: str, exact: bool) -> Any:
+    def fetch(self, sql: str, limit: int | None, exact: bool) -> QueryResult:
         def tuples(_: object) -> object:
             return tuple
 
@@ -107,7 +107,7 @@ class PostgresEngine(TransactionalEngine):
         as_text = cursor.adapters.get_loader(cursor.adapters.types["text"].oid, 0)
         for kind in ("interval", "json", "jsonb") if exact else ():
             cursor.adapters.register_loader(kind, as_text)
-        return cursor.execute(sql)
+        return fetched(cursor.execute(sql), limit)
 
     def in_transaction(self) -> bool:
         return self.database.connection.info.transaction_status.name in ("INTRANS", "INERROR")

@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from etl.database import Database, connect
+from etl.database import Database, connect_sqlite
 from etl.sql import SQLITE_SQL, code_words
 from utils.errors import UserError
 
 from sqlsteps.engines.base import Engine, QueryResult, TableColumn, TableName, TableWrite, new_file_of, scratch_name
-from sqlsteps.engines.transactional import TransactionalEngine, autocommitting, without_new_file
+from sqlsteps.engines.transactional import TransactionalEngine, autocommitting, fetched, without_new_file
 from sqlsteps.engines.views import NamedViews
 
 
@@ -32,7 +32,7 @@ class SqliteEngine(TransactionalEngine, NamedViews):
 
     @classmethod
     def open(cls, url: str, config: Mapping[str, str], dry_run: bool) -> Engine:
-        database = connect("sqlite://" if dry_run and new_file_of(url) else url)
+        database = connect_sqlite("sqlite://" if dry_run and new_file_of(url) else url)
         return cls(database, database.close)
 
     @classmethod
@@ -42,10 +42,10 @@ class SqliteEngine(TransactionalEngine, NamedViews):
         restore = autocommitting(connection, "isolation_level", None, connection.in_transaction)
         return cls(Database("sqlite", connection, connection.Error), restore)
 
-    def execute(self, sql: str, exact: bool) -> Any:
+    def fetch(self, sql: str, limit: int | None, exact: bool) -> QueryResult:
         cursor = self.database.connection.cursor()
         cursor.row_factory = None
-        return cursor.execute(sql)
+        return fetched(cursor.execute(sql), limit)
 
     def in_transaction(self) -> bool:
         return bool(self.database.connection.in_transaction)

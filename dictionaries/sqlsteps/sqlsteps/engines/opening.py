@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from utils.errors import UserError
+from utils.packages import built_in
 from utils.secrets import redact_url
 
 from sqlsteps.engines.base import Engine
@@ -33,7 +34,7 @@ ENGINES: dict[str, type[Engine]] = {
 def engine_name(backend: str) -> str:
     """Name the engine of a URL, or of a backend's name in any of its spellings.
 
-    >>> engine_name("postgresql+psycopg://host"), engine_name("chdb:///here"), engine_name("Spark")
+    >>> engine_name("postgresql://host"), engine_name("chdb:///here"), engine_name("Spark")
     ('postgres', 'clickhouse', 'spark')
     """
     name = backend.partition("://")[0].partition("+")[0].lower()
@@ -72,7 +73,6 @@ def backend_url(backend: str) -> str:
 
 def open_engine(url: str, config: Mapping[str, str] | None = None, dry_run: bool = False) -> Engine:
     """Connect to a URL. `config` is for Spark. A dry run uses memory in place of a file that is not there yet."""
-    name = engine_name(url)
     if not re.match(
         r"(duckdb|sqlite|chdb)://(/|$)|(postgres(ql)?(\+\w+)?|clickhouse(\+native|\+https?)?|spark)://", url
     ):
@@ -82,9 +82,7 @@ def open_engine(url: str, config: Mapping[str, str] | None = None, dry_run: bool
             " or spark://.",
             redact_url(url),
         )
-    if name not in ENGINES:
-        raise UserError(f"this script was built without {name}", "Build it again, with that in --define ENGINES.")
-    return ENGINES[name].open(url, config or {}, dry_run)
+    return built_in(ENGINES, engine_name(url), "ENGINES").open(url, config or {}, dry_run)
 
 
 def engine_on(connection: Any) -> Engine:
@@ -94,5 +92,5 @@ def engine_on(connection: Any) -> Engine:
     for kind in ENGINES.values():
         if engine := kind.adopt(connection):
             return engine
-    remedy = "Give a URL, a SparkSession, or a connection of duckdb, sqlite3 or psycopg 3."
+    remedy = "Give a URL, a SparkSession, or a connection to DuckDB, SQLite or PostgreSQL."
     raise UserError(f"a job cannot run on a {type(connection).__name__} here", remedy)

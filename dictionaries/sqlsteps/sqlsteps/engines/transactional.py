@@ -43,6 +43,14 @@ def without_new_file(sql: str) -> str:
     return f"{sql[: found.start(1)]}:memory:' {alias}{sql[found.end() :]}"
 
 
+def fetched(cursor: Any, limit: int | None) -> QueryResult:
+    """Give the rows of a cursor's statement, or the first few."""
+    if not cursor.description:
+        return QueryResult([], [])
+    names = [column[0] for column in cursor.description]
+    return QueryResult(names, cursor.fetchall() if limit is None else cursor.fetchmany(limit))
+
+
 def autocommitting(connection: Any, switch: str, value: object, in_transaction: bool) -> Callable[[], object]:
     """Make a connection commit each statement, unless it is in a transaction, and give what undoes that."""
     if in_transaction:
@@ -68,16 +76,12 @@ class TransactionalEngine(NotedPartitions):
         """Give the columns of a query, whose rows are in a temp table of this name."""
 
     @abstractmethod
-    def execute(self, sql: str, exact: bool) -> Any:
-        """Start a statement, and give a cursor whose rows are tuples. `exact` is as in `exact_rows`."""
+    def fetch(self, sql: str, limit: int | None, exact: bool) -> QueryResult:
+        """Run a statement through the driver. `exact` is as in `exact_rows`."""
 
     def send(self, sql: str, limit: int | None = None, exact: bool = False) -> QueryResult:
         with self.database.errors():
-            cursor = self.execute(sql, exact)
-            if not cursor or not cursor.description:
-                return QueryResult([], [])
-            names = [column[0] for column in cursor.description]
-            return QueryResult(names, cursor.fetchall() if limit is None else cursor.fetchmany(limit))
+            return self.fetch(sql, limit, exact)
 
     def exact_rows(self, sql: str, limit: int | None = None) -> QueryResult:
         return QueryResult([], []) if self.holds_back(sql) else self.send(self.prepared(sql), limit, exact=True)

@@ -63,7 +63,7 @@ def test_a_bad_job_is_refused_before_any_step(text, says):
 def test_comments_that_look_like_includes_or_settings_are_pointed_out():
     job = parse_job("--backend: spark\n-- backend: sqlite -- for now\n-- target=log.a\n-- include=a.sql -- why")
     assert job.backend == "sqlite"
-    assert [each.split(",")[:2] for each in job.warnings] == [
+    assert [warning.split(",")[:2] for warning in job.warnings] == [
         ["<job>:1: this is a comment", " not a setting"],
         ["<job>:4: this is a comment", " not an include"],
     ]
@@ -274,7 +274,9 @@ def test_partition_checks(job_db):
         "all_cols_without_one_expr(dw.t)": "t.dt, t.id",
     }
     job = job_db.run("".join(f"-- target=variables\nselect '${{{call}}}' as v{n}\n" for n, call in enumerate(calls)))
-    assert dict(zip(calls, job.variables.values(), strict=True)) == {call: str(each) for call, each in calls.items()}
+    assert dict(zip(calls, job.variables.values(), strict=True)) == {
+        call: str(result) for call, result in calls.items()
+    }
     with pytest.raises(UserError, match=r"dw\.none has no partition"):
         job_db.run("-- target=func.get_last_partition(dw.none)")
 
