@@ -9,7 +9,6 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from jodpy.analyze.statistics import statistics
-from jodpy.effects.libraries import is_standard
 from jodpy.literate import diagram
 from jodpy.literate.book import Book, Chapter, Heading, Held, Requirements, Section, SourceFile
 from jodpy.literate.changes import Version, narrow, version_of
@@ -19,6 +18,7 @@ from jodpy.literate.pictures import is_image
 from jodpy.literate.pieces import Key, Piece, Subject
 from jodpy.literate.prose import Context, Prose
 from jodpy.literate.sources import Sources
+from jodpy.program.stdlib import is_standard
 from jodpy.source.secrets import masked
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.modules import Module

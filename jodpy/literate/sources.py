@@ -52,6 +52,8 @@ class Sources:
             return None
         name, data = (module.source.file, module.source.data) if module else (piece.full_name, piece.data)
         text = module.text if module else _decoded(data) or ""
+        if text and self.subject.path.project:  # git may check the same file out with either line ending
+            data = data.replace(b"\r\n", b"\n")
         if secrets := self._secrets(text, module is not None):
             data = masked(text, module is not None).encode(errors="replace")
             self.subject.notes.append(f"{name}:{secrets[0].line} holds {secrets[0].label}; credentials are masked")

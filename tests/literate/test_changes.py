@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -86,3 +87,13 @@ def test_a_long_word_shows_the_change_with_the_blocks_around_it(write):
     listing = text(section(written("C", since=revision)[1], "word-m.C").partition("<pre>")[2])
 
     assert re.fullmatch(r"1 class C: ⋮ 22 def f\(self\): ⋮( \d+ b = 2){4} 43- return 1 43\+ return 2", listing)
+
+
+def test_a_project_is_compared_with_a_commit(write):
+    write({"m.py": "RATE = 1\ndef f(): return RATE\n"}, ".")
+    jodpy.init()
+    for command in ("init -q", "add .", "-c user.name=a -c user.email=a@example.org commit -qm first"):
+        subprocess.run(["git", *command.split()], check=True)
+    write({"m.py": "RATE = 2\ndef f(): return RATE\n"}, ".")
+
+    assert "1- RATE = 1 1+ RATE = 2" in text(written("f", since="HEAD")[1])

@@ -228,3 +228,14 @@ def test_an_archives_distributions_are_listed(write):
 
     assert result.sha256 == hashlib.sha256(Path("job.pyz").read_bytes()).hexdigest()
     assert re.search(r"mdurl [\d.]+distribution[0-9a-f]{64}", text(page))
+
+
+def test_a_projects_document_is_the_same_in_a_checkout_with_crlf(write):
+    write({"m.py": "def f():\n    return 1\n"}, ".")
+    jodpy.init()
+    jodpy.lit("f", out="f.html")
+
+    for file in map(Path, ("m.py", "f.html")):
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+
+    assert jodpy.lit("f", out="f.html", check=True).sections == ["m.f"]
