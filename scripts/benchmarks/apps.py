@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import chdir, suppress
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from harness import JOD, Row, compare, once, peers
 
@@ -17,12 +18,11 @@ Figures = dict[str, dict[str, float]]  # by tool: whether it was right, its size
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ |= {"XDG_CACHE_HOME": str(scratch / "cache"), "SHIV_ROOT": str(scratch / "shiv")}
+    variables = {"XDG_CACHE_HOME": f"{scratch}/cache", "SHIV_ROOT": f"{scratch}/shiv", "PYTHONDONTWRITEBYTECODE": ""}
     results = []
     for app in APPS:
         (scratch / app["name"]).mkdir()
-        with chdir(app["name"]):
+        with chdir(app["name"]), patch.dict(os.environ, variables):
             results.append(compared(app))
 
     def ratio(figure: str, tool: str, base: str) -> float:

@@ -101,6 +101,19 @@ def test_uv_lock_pins_what_is_imported_and_what_that_needs(block):
     assert found["tool"]["uv"]["sources"]["private"] == {"git": "https://git.example/private", "rev": "0a1b2c"}
 
 
+def test_a_lock_keeps_the_indexes_that_the_project_does_not_name(block):
+    origins = {"pyyaml": "public", "other": "public", "acme-tools": "corp"}
+    lock = "".join(
+        f"[[package]]\nname = '{name}'\nversion = '1'\nsource.registry = 'https://{host}.example/simple'\n"
+        for name, host in origins.items()
+    )
+    assert block({"uv.lock": lock})["tool"]["uv"] == {
+        "index-url": "https://public.example/simple",
+        "index": [{"name": "locked-1", "url": "https://corp.example/simple", "explicit": True}],
+        "sources": {"acme-tools": {"index": "locked-1"}},
+    }
+
+
 def test_pylock_gives_versions_and_folders(block):
     lock = """
         [[packages]]

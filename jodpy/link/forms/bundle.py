@@ -121,10 +121,14 @@ class Bundle:
             if not line.specifier.contains(installed.version, prereleases=True):
                 asked = f"{place or 'the stored code'} asks for {line.name}{line.specifier}"
                 self._faults.append(f"{installed.name} {installed.version} is installed, but {asked}")
-        if installed.text("INSTALLER").strip() == "conda" and any(map(is_compiled, self.taken[installed])):
+        if not any(map(is_compiled, self.taken[installed])):
+            return
+        if installed.text("INSTALLER").strip() == "conda":
             self._faults.append(
                 f"{installed.name} is conda's build, which needs conda's libraries; install it with pip"
             )
+        elif not installed.text("WHEEL") or "-linux_" in installed.text("WHEEL"):
+            self.notes.append(f"{installed.name} was compiled for this system, and may need its shared libraries")
 
     # ---- what no import shows, and without which the job could give another result ----
 

@@ -3,8 +3,10 @@
 import os
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -120,19 +122,23 @@ class Declared:
             pins.append(key + version + (f"; {marker}" if marker and not re.search("extra|group", marker) else ""))
             self.locked_needs.setdefault(key, []).extend(needed["name"] for needed in package.get("dependencies", ()))
             self.sources |= {key: source} if source else {}
-            if index := package.get("index"):
-                self._add_index(key, index)
         self.pins |= _by_name(map(Requirement, pins))
+        self._add_indexes(packages)
 
-    def _add_index(self, key: str, url: str) -> None:
-        """Tie a package to the index that it was locked from."""
-        if (host := urlsplit(url).hostname) and key not in self.sources:
-            indexes = self.uv.setdefault("index", [])
-            names = {index["url"]: index["name"] for index in indexes if "name" in index}
-            if url not in names:
-                names[url] = f"{host}-{len(indexes) + 1}"
-                indexes.append({"name": names[url], "url": url, "explicit": True})
-            self.sources[key] = {"index": names[url]}
+    def _add_indexes(self, packages: Sequence[Table]) -> None:
+        """Keep the indexes that packages were locked from, which the user's settings may name somewhere else."""
+        urls = {found["name"]: found.get("index") or found.get("source", {}).get("registry", "") for found in packages}
+        indexes = self.uv.setdefault("index", [])
+        stated = [self.uv.get("index-url", ""), *self.uv.get("extra-index-url", ()), *map(itemgetter("url"), indexes)]
+        has_default = "index-url" in self.uv or any(index.get("default") for index in indexes)
+        for url, _ in Counter(url for url in urls.values() if "://" in url).most_common():
+            if _address(url) in map(_address, stated):
+                continue
+            if not has_default:
+                self.uv["index-url"], has_default = url, True
+                continue
+            indexes.append({"name": f"locked-{len(indexes) + 1}", "url": url, "explicit": True})
+            self.sources |= {canonicalize_name(key): {"index": indexes[-1]["name"]} for key in urls if urls[key] == url}
 
 
 def of_script(text: str, label: str, folder: Path | None) -> Declared | None:
@@ -186,6 +192,11 @@ def _requirement_lines(file: Path, is_constraint: bool, seen: set[Path]) -> Iter
                 yield from _requirement_lines(other, is_constraint or "-c" in found["option"], seen)
         elif line:
             yield line, is_constraint
+
+
+def _address(url: str) -> str:
+    """A URL without its scheme and login."""
+    return re.sub(r".*//(.*@)?", "", url, count=1).rstrip("/")
 
 
 def _members(folder: Path) -> Table:

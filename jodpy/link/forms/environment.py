@@ -38,7 +38,7 @@ def _named(python: str) -> "Environment":
     path = Path(shutil.which(python) or python).expanduser().absolute()
     if path.is_dir():
         return Environment(path)
-    if not path.is_file():
+    if not path.is_file() or not path.name.startswith("py"):
         raise UsageError(f"--python {python}: there is no such interpreter or folder", "Give one such as `.venv`.")
     # A virtual environment's interpreter is a link to another Python's, so that link is not followed.
     executable = path if (path.parent.parent / "pyvenv.cfg").is_file() else path.resolve()
