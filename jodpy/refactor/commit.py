@@ -1,5 +1,6 @@
 """Checks a draft, and stores it as one revision."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -8,12 +9,11 @@ from jodpy.program.codebase import Codebase, word_behind
 from jodpy.program.graph import Unit
 from jodpy.refactor import groups
 from jodpy.refactor.draft import Draft, Refused, Risk
-from jodpy.refactor.encoding import with_text
 from jodpy.refactor.order import LoadOrder, Programs
 from jodpy.refactor.tree import Rewritten, rewrite
 from jodpy.refactor.verify import Meanings
 from jodpy.source.module import LOOSE, Source
-from jodpy.source.text import deep_recursion
+from jodpy.source.text import deep_recursion, line_of
 from jodpy.store import index
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
@@ -21,6 +21,7 @@ from jodpy.store.entries import Entry, module_entry
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
 from jodpy.store.syncing import refuse_if_edited
+from jodpy.store.targets import follow_renames
 
 _RISKS_SHOWN = 20
 
@@ -88,6 +89,9 @@ def _apply(path: DictionaryPath, change: Change, draft: Draft, force: bool) -> R
         diffs.append(f"rename from {old.file}\nrename to {new.file}\n")
     changed_groups = groups.follow_in_groups(change, draft, {unit: new.text for unit, new in rewritten.items()})
     groups.follow_in_documents(change, draft)
+    files = {module.source.file: entry.file for module, entry in entries.items() if entry}
+    follow_renames(change, lambda name: files.get(name) or groups.renamed_target(draft, name))
+    _search_files(draft, meanings.names)
     stored = [entry.name for entry in entries.values() if entry]
     meanings.check(Codebase(path, draft.code.dictionaries), stored)
     if draft.risks and not force:
@@ -118,7 +122,7 @@ def _new_entry(draft: Draft, unit: Unit, text: str) -> Entry | None:
     """None for a loose word that is gone."""
     assert unit.module
     source = draft.source_of(unit)
-    source = source if text == unit.text else with_text(source, text)
+    source = source if text == unit.text else source.with_text(text)
     if unit.is_loose:
         if draft.cuts and all(statement in draft.cuts for statement in unit.statements if statement.part.binds):
             return None
@@ -144,6 +148,16 @@ def _store(change: Change, entries: Mapping[Module, Entry | None]) -> None:
             change.move(old, entry)
         else:
             change.put(entry, rows)
+
+
+def _search_files(draft: Draft, names: set[str]) -> None:
+    for pattern, reason, kinds in draft.searches:
+        for entry in (entry for holder in draft.code.dictionaries for kind in kinds for entry in holder.entries(kind)):
+            is_prose = entry.name.endswith((".md", ".rst")) or ".dist-info/" in entry.name
+            if not is_prose and any(name.encode() in entry.data for name in names):
+                text = entry.data.decode(errors="replace")
+                for line in sorted({line_of(text, found.start()) for found in re.finditer(pattern, text)}):
+                    draft.risk_at(f"{entry.file}:{line}", reason, text.split("\n")[line - 1].strip())
 
 
 def _too_risky(risks: list[Risk]) -> Refused:

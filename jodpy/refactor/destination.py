@@ -125,8 +125,9 @@ class Destination:
         for statement in differing:
             if _is_lazy(statement.unit):
                 self._quote_annotations(statement)
-            elif statement.detail.annotations and statement.part.active:
-                self.draft.risk_at(statement, f"its annotations would become strings in {self.home.name}")
+            are_read = self.code.mentions("__annotations__") or (statement.part.active and _is_lazy(self.home))
+            if statement.detail.annotations and are_read:
+                self.draft.risk_at(statement, f"its annotations would be evaluated otherwise in {self.home.name}")
         return []
 
     def _quote_annotations(self, statement: Statement) -> None:

@@ -2,7 +2,7 @@
 
 import keyword
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -37,6 +37,14 @@ class Risk(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.place}: {self.reason}" + (f"\n      {self.line[:110]}" if self.line else "")
+
+
+class Search(NamedTuple):
+    """A regular expression for how stored files that are not Python, such as job files, may name what changes."""
+
+    pattern: str
+    reason: str
+    kinds: Sequence[str] = ("text", "data")
 
 
 class Relocation(NamedTuple):
@@ -109,6 +117,7 @@ class Draft:
         self.stand_ins: dict[Statement, Statement] = {}  # what does a statement's work afterwards; itself if it moves
 
         self.risks: dict[Risk, None] = {}
+        self.searches: list[Search] = []  # made last, once the build targets have followed
         self.notes: dict[str, None] = {}
         self._at_risk: set[Statement] = set()
 

@@ -107,6 +107,9 @@ class _Follower:
         return NewImport(address(self.code, importer, self.new.unit, like), self.new.name, alias)
 
     def _import_after(self, binding: Binding, new: NewImport) -> None:
+        is_sure = any(self.old.name in maker.part.sure for maker in self.code.makers(self.old))
+        if is_star(binding) and (binding in self.resolver.doubtful or not is_sure):
+            self.draft.risk_at(binding.statement, f"this star import supplies {self.old.name} only at times")
         self.draft.import_after(binding.statement.unit, binding.found, new)
 
     def _follow_in_directives(self, symbol: Symbol) -> None:

@@ -48,6 +48,17 @@ def _roots(code: Codebase, group: Group) -> list[Symbol]:
     return [code.symbol_of(word) for word in map(code.path.word, group.words) if word]
 
 
+def renamed_target(draft: Draft, name: str) -> str:
+    """A build target may name a word or a module by an ending of its full name, which then no longer finds it."""
+    folders = {
+        old[: dot + 1] for old in (*draft.full_names, *draft.module_names) for dot in range(len(old)) if old[dot] == "."
+    }
+    for folder in ("", *sorted(folders)):
+        if (new := draft.renamed(folder + name)) != folder + name and not (folder and draft.code.path.search(name)):
+            return new
+    return name
+
+
 def follow_in_groups(change: Change, draft: Draft, texts: Mapping[Unit, str]) -> dict[str, str]:
     """Store the new names, and the new `texts` of their code. Returns the diff of each group that changed."""
     fields = {(code.group.name, code.field): texts[unit] for unit, code in draft.group_code.items() if unit in texts}

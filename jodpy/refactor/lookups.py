@@ -10,10 +10,9 @@ from jodpy.program.codebase import Codebase, whole_words
 from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.refactor.aliases import Aliases
-from jodpy.refactor.draft import Draft
+from jodpy.refactor.draft import Draft, Search
 from jodpy.refactor.follow import replace_name
 from jodpy.source.notebook import MAGIC
-from jodpy.source.text import line_of
 
 Span = tuple[int, int]
 
@@ -26,12 +25,21 @@ def check_lost_names(aliases: Aliases) -> None:
     # A test that goes over all of a module's names sees a rename everywhere alike, unless a namesake stays.
     namesakes = {code.resolver.own_symbol(unit, old.name) for unit in code.units(old.name) if old.name in unit.sites}
     trusts_tests = aliases.is_rename and namesakes <= set(lost)
+    vague = [found for found in code.module_reflections if found.modules.is_any] if lost else []
     for symbol in lost:
         is_offered = symbol is not old or new.in_place or aliases.stays_bound
         for found in code.reflections_into(symbol.unit):
-            _check_lookup(draft, found, symbol, new.name if is_offered else "", trusts_tests)
+            # What takes a whole module by a name is after that module's own words, and hardly after its imports.
+            if (
+                symbol is not old
+                and found.names.is_any
+                and (found.kind is Kind.DOTTED_NAME or not found.modules.is_exact)
+            ):
+                vague.append(found)
+            else:
+                _check_lookup(draft, found, symbol, new.name if is_offered else "", trusts_tests)
     if lost:
-        _check_unknown_modules(draft, lost)
+        _check_unknown_modules(draft, lost, vague)
         _check_strings(draft, lost)
         _check_unread(draft, lost)
         check_unresolved_imports(draft, {symbol.unit for symbol in lost}, old.name)
@@ -44,17 +52,29 @@ def check_patches(draft: Draft, symbol: Symbol) -> None:
             draft.risk(found.statement.unit, found.span[0], f"a string names {symbol.full_name}")
 
 
+def check_listings(draft: Draft, *modules: str) -> None:
+    """Code that lists a package's modules, as for plug-ins, sees which of them there are and what each holds."""
+    code = draft.code
+    listers = [found for found in code.module_reflections if found.kind is Kind.IMPORT and found.modules.is_any]
+    for package in filter(None, (code.path.first.module(name.rpartition(".")[0]) for name in modules if listers)):
+        for found in code.reflections_into(code.unit(package)):
+            is_near = any(lister.statement.unit is found.statement.unit for lister in listers)
+            if is_near and (found.what in ("__path__", "__file__") or found.names.is_any):
+                draft.risk(found.statement.unit, found.span[0], f"this may list the modules of {package.name}")
+
+
 def check_unresolved_imports(draft: Draft, modules: Collection[Unit], name: str) -> None:
     """An import that leads to no stored module may still reach one, by a `sys.path` that cannot be worked out."""
-    code, stored = draft.code, {unit.name for unit in modules}
+    code, pieces = draft.code, {piece for unit in modules for piece in unit.name.split(".")}
     for unit in code.units(name):
         for found in (found for statement in unit.statements for found in statement.imports):
-            if unit.module and code.loader.find(unit, found.module, found.name) is None:
-                for suspect in stored.intersection(
-                    getattr(code.loader.finder, "suspects", lambda *_: [])(unit.module, found.module, found.name)
-                ):
-                    reason = f"this import may be of {suspect}; name its folder with `jod put --root` or `roots`"
-                    draft.risk(unit, found.start, reason)
+            if unit.module and not pieces.isdisjoint((*found.module.split("."), found.name)):
+                for suspect in code.loader.finder.suspects(unit.module, found.module, found.name):
+                    if any(f"{module.name}.".startswith(f"{suspect}.") for module in modules):
+                        reason = (
+                            f"this import may be of {suspect}; name its folder in `roots`, or with `jod put --root`"
+                        )
+                        draft.risk(unit, found.start, reason)
 
 
 def _check_lookup(draft: Draft, found: Reflection, symbol: Symbol, new_name: str, trusts_tests: bool) -> None:
@@ -81,20 +101,21 @@ def _check_lookup(draft: Draft, found: Reflection, symbol: Symbol, new_name: str
             draft.risk(unit, at, f"names in {symbol.unit.label} are looked up from here")
 
 
-def _check_unknown_modules(draft: Draft, lost: list[Symbol]) -> None:
+def _check_unknown_modules(draft: Draft, lost: list[Symbol], finders: list[Reflection]) -> None:
     """Where code gets hold of modules that cannot be named, the word may be any attribute or string of its name."""
     code, name, full_name = draft.code, lost[0].name, lost[0].full_name
-    anywhere = [found for found in code.module_reflections if found.modules.is_any and found.names.matches(name)]
+    anywhere = [found for found in finders if found.names.matches(name)]
     for found in anywhere:
         if not found.names.is_any:
             draft.risk(found.statement.unit, found.span[0], f"this may be {full_name}, since it can reach any module")
-    loaders = [found for found in anywhere if found.kind is Kind.IMPORT and found.names.is_any]
+    loaders = [found for found in anywhere if found.kind in (Kind.IMPORT, Kind.DOTTED_NAME) and found.names.is_any]
     in_unit = {found.statement.unit: found for found in anywhere if found.names.is_any}
     for statement in code.mentions(name):
         for use in code.uses(statement):
             if name in use.rest and not set(lost).isdisjoint(code.possible_members(use)):
                 draft.risk_at(use, f"{use.symbol.name} is not always the same module")
-        near = in_unit.get(statement.unit)
+        hands_itself_on = statement.unit is lost[0].unit and statement in code.mentioning(statement.unit, "__name__")
+        near = in_unit.get(statement.unit) or next((one for one in anywhere if one.may_write and hands_itself_on), None)
         if (finder := near or next(iter(loaders), None)) and statement not in code.makers(lost[0]):
             strings = (span for span, text in strings_naming(statement, name) if text == name)
             for span in (*strings, *(_unresolved(code, statement, name) if near else ())):
@@ -103,19 +124,23 @@ def _check_unknown_modules(draft: Draft, lost: list[Symbol]) -> None:
                     draft.risk(statement.unit, span[0], reason)
     if loaders:
         draft.note(f"{loaders[0].place} loads modules by computed names, which do not follow")
-        value = re.compile(rf"""(["']|: ){re.escape(name)}(["']|$)""", re.MULTILINE)
-        check_texts(draft, name, value, f"{loaders[0].place} may be given this name", "text")
+        value = rf"""(?m)(["']|: ){name}(["']|$)"""
+        draft.searches.append(Search(value, f"{loaders[0].place} may be given this name", ["text"]))
 
 
 def _unresolved(code: Codebase, statement: Statement, name: str) -> Iterator[Span]:
-    """Where `name` is an attribute of something unknown, or a global that nothing defines."""
+    """Where `name` is a keyword, an attribute of something unknown, or a global that nothing defines."""
     uses, syntax = code.uses(statement), statement.syntax
     known = {use.span[1] for use in uses}
     for use in uses:
         if code.resolver.outside_name(use).partition(".")[0] not in ("", "__main__"):
             known.update(use.ref.spans[1::2])  # a library's attributes
     yield from (use.span for use in uses if use.symbol.name == name and not use.symbol.is_defined)
-    attributes = (syntax.span(node) for node in syntax.parents if getattr(node, "attr", "") == name)
+    attributes = (
+        syntax.span(node)
+        for node in syntax.parents
+        if name == getattr(node, "arg" if isinstance(node, ast.keyword) else "attr", "")
+    )
     yield from (span for span in attributes if span[1] not in known)
 
 
@@ -142,8 +167,8 @@ def _check_unread(draft: Draft, lost: list[Symbol]) -> None:
     """The stored job files, manifests and modules whose names cannot be resolved."""
     code, name = draft.code, lost[0].name
     dotted = "|".join(rf"\b{re.escape(symbol.unit.label.rpartition('.')[2])}[.:]{name}\b" for symbol in lost)
-    check_texts(draft, name, re.compile(rf"{dotted}|\bimport .*\b{name}\b"), "a stored file may name it")
-    check_texts(draft, name, re.compile(rf"(?<![\w.]){name}\("), "a job file may call it", "text")
+    draft.searches.append(Search(rf"{dotted}|\bimport .*\b{name}\b", "a stored file may name it"))
+    draft.searches.append(Search(rf"(?<![\w.]){name}\(", "a job file may call it", ["text"]))
     for dictionary in code.dictionaries:
         runners = {word for words in dictionary.about().get("runners", {}).values() for word in words.values()}
         if any(symbol.full_name in runners for symbol in lost):
@@ -160,16 +185,6 @@ def check_unread_modules(draft: Draft, name: str) -> None:
         words = () if unicodedata.is_normalized("NFKC", module.text) else set(re.findall(r"\w+", module.text))
         if any(word != name and unicodedata.normalize("NFKC", word) == name for word in words):
             draft.risk_at(module.source.file, f"spells {name} with other Unicode characters")
-
-
-def check_texts(draft: Draft, name: str, pattern: re.Pattern[str], reason: str, kinds: str = "text data") -> None:
-    """Look for `pattern` in the stored files that are not Python or prose, and that mention `name`."""
-    entries = (entry for holder in draft.code.dictionaries for kind in kinds.split() for entry in holder.entries(kind))
-    for entry in (entry for entry in entries if name.encode() in entry.data and ".dist-info/" not in entry.name):
-        text = entry.data.decode(errors="replace")
-        if not entry.name.endswith((".md", ".rst")) and (found := pattern.search(text)):
-            line = line_of(text, found.start())
-            draft.risk_at(f"{entry.file}:{line}", reason, text.split("\n")[line - 1].strip())
 
 
 def _dotted(symbol: Symbol) -> re.Pattern[str]:

@@ -7,7 +7,7 @@ from jodpy.analyze.tests import is_conftest, is_test_module
 from jodpy.program.graph import Unit
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.refactor import lookups, own_name
-from jodpy.refactor.draft import Draft
+from jodpy.refactor.draft import Draft, Search
 from jodpy.source.files import shown
 from jodpy.store.modules import Module
 
@@ -19,10 +19,11 @@ def follow_module_name(draft: Draft, old: str, new: str) -> None:
         strings.follow_in(unit)
     _check_reflection(draft, old, new)
     _move_files(draft, old, new)
-    pattern = re.compile(
-        rf"\b{re.escape(old)}[.:]\w|(?<![\w-]){name}\.py\b" + (rf"|\b{re.escape(old)}\b" * ("." in old))
+    dotted = old.replace(".", "[./]")
+    in_files = rf"""\b{dotted}\b""" if "." in old else rf"""\b{old}([.:]\w|/)|\[\s*["']{old}["']"""
+    draft.searches.append(
+        Search(rf"(?<![\w-])({in_files}|(?<!/){name}\.(py|ipynb)\b)", f"a stored file may name {old}")
     )
-    lookups.check_texts(draft, name, pattern, f"a stored file may name {old}")
     lookups.check_unresolved_imports(draft, draft.moved_modules, name)
     lookups.check_unread_modules(draft, name)
     if any(statement.part.kind == "class" for unit in draft.moved_modules for statement in unit.statements):
@@ -40,7 +41,9 @@ class _Strings:
         self.draft, self.code, self.old, self.new = draft, draft.code, old, new
         self.name = old.rpartition(".")[2]
         self.dotted = re.compile(rf"(?<![\w./-])(?P<module>[\w.]*?\b{self.name})\b(?:[.:](?P<member>\w+))?[\w.:]*")
-        self.as_code = re.compile(rf"(?:\bimport|\bfrom|-m) +{self.name}\b|\b{self.name}(?:\.py\b|/)")
+        self.as_code = re.compile(
+            rf"(?:\bimport|\bfrom|-m|%run|%aimport) +{self.name}\b|\b{self.name}(?:\.py\b|\.ipynb|/)"
+        )
         finders = self.code.module_reflections
         self.loads_any = any(found.kind is Kind.IMPORT and found.modules.is_any for found in finders)
 
@@ -60,6 +63,7 @@ class _Strings:
             spelled, is_whole = found["module"], text[found.start() - 1] in "'\"" and found.end() == end - 1
             is_relative = is_key and spelled.startswith(".")
             if not (is_relative or self._names_it(unit, spelled)):
+                is_risky |= self.loads_any and is_whole and found[0].lstrip(".") == self.name
                 continue
             is_sure = self._has(found["member"]) if found["member"] else "." in spelled
             folder = self.old.removesuffix(spelled.lstrip("."))
@@ -108,10 +112,7 @@ def _check_reflection(draft: Draft, old: str, new: str) -> None:
         for found in code.reflections_into(code.unit(module)):
             if found.names.matches(old.removeprefix(f"{module.name}.")) and found.kind is not Kind.DOTTED_NAME:
                 draft.risk(found.statement.unit, found.span[0], f"this may ask {module.name} for its module by name")
-            if found.what in ("__path__", "__file__") and any(
-                one.kind is Kind.IMPORT for one in code.reflections(found.statement)
-            ):
-                draft.risk(found.statement.unit, found.span[0], f"this may list the modules of {module.name}")
+    lookups.check_listings(draft, old, new)
     for unit in draft.moved_modules:
         for found in code.reflections_into(unit) if len(parents) > 1 else ():
             if found.kind in (Kind.FILE, Kind.LOCATION, Kind.RESOURCES):

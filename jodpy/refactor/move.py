@@ -17,6 +17,7 @@ from jodpy.refactor.draft import Draft, Refused, Relocation, is_name
 from jodpy.refactor.follow import follow
 from jodpy.refactor.imports import drop_unused_imports, is_importable
 from jodpy.refactor.order import first_effect
+from jodpy.source.model import LAZY
 from jodpy.source.module import Source
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
@@ -86,6 +87,7 @@ class _Move:
         for symbol, uses in self._needs().items():
             self._check_need(symbol, uses)
         self._check_reflection()
+        lookups.check_listings(draft, *(unit.name for unit in (home, *(symbol.unit for symbol in asked))))
         retired = follow(draft, words)
         Destination(draft, home, self.moving).receive(self._position())
         drop_unused_imports(draft, retired)
@@ -107,6 +109,8 @@ class _Move:
     def _add(self, symbol: Symbol) -> None:
         if symbol in self.moving:
             return
+        for statement in symbol.late_binders if not symbol.binders else ():
+            raise self.draft.refusal(statement, f"{symbol.name} is set only inside this function", "Move it by hand.")
         self.moving[symbol] = Aliases(self.draft, Relocation(symbol, self.home, symbol.name))
         for statement in dict.fromkeys([*self.code.makers(symbol), *map(statement_of, self.code.own_binders(symbol))]):
             if statement.part.kind in ("main", "import"):
@@ -160,6 +164,14 @@ class _Move:
         for use in aliases.uses:
             if use.rest[:1] == ["__module__"]:
                 self.draft.risk_at(use, "this reads the name of the word's module")
+            elif use.statement in self.draft.cuts and _is_forward_reference(use):
+                self.draft.risk_at(use, "this quoted name is looked up in whichever module uses the type")
+        # In an import cycle, others see a module half loaded; and a script that is also imported runs twice.
+        source, makers = aliases.old.unit, self.code.makers(aliases.old)
+        if (makers[1:] or (source.has_main and makers[0].part.kind == "statement")) and source in closure(
+            self.code.imports_of(source), self.code.imports_of
+        ):
+            self.draft.risk_at(makers[0], f"{source.name} imports itself, and may then see another {aliases.old.name}")
 
     def _check_need(self, symbol: Symbol, uses: list[Use]) -> None:
         """What the moved code will import must be what it saw in its old module."""
@@ -196,7 +208,7 @@ class _Move:
                     needed = [name for name in found.names.globs if name not in moved and name in statement.unit.sites]
                     if needed or not found.names.is_exact or found.may_write:
                         self._risk(found, f"a string here may need {', '.join(needed) or 'globals that stay behind'}")
-                elif found.kind is Kind.FRAME and _sees_own_frame(found):
+                elif _may_see_own_module(found):
                     self._risk(found, "this may read the module of the code that moves")
             callees = (maker for symbol in code.named_in(statement) for maker in code.makers(symbol))
             for found in (found for maker in callees if maker is not statement for found in code.reflections(maker)):
@@ -215,8 +227,17 @@ class _Move:
         self.draft.risk(found.statement.unit, found.span[0], reason)
 
 
-def _sees_own_frame(found: Reflection) -> bool:
+def _is_forward_reference(use: Use) -> bool:
+    """As in `Tree = List["Node"]`."""
+    return (
+        use.statement.part.kind == "statement" and bool(use.ref.flags & LAZY) and not use.statement.detail.annotations
+    )
+
+
+def _may_see_own_module(found: Reflection) -> bool:
     """`sys._getframe(1)` and the attributes of frames are about a caller."""
+    if found.kind is not Kind.FRAME:
+        return found.what.startswith("inspect.") and found.kind in (Kind.LOCATION, Kind.MODULE_TABLE)
     match found.use.arguments() if found.use else found.what:
         case [ast.Constant(value=int(depth))]:
             return depth == 0

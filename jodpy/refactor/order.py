@@ -5,22 +5,29 @@ statements are listed in the order that Python runs them, for the old text and f
 only about those on which the two lists differ.
 """
 
+import ast
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property
 from typing import NamedTuple
 
-from jodpy.analyze.cycles import loaded_by
+from jodpy.analyze.cycles import import_cycles
 from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
-from jodpy.program.graph import Binding, Statement, Unit
-from jodpy.program.traversal import closure
+from jodpy.program.graph import Binding, Statement, Symbol, Unit
 from jodpy.refactor.draft import Draft
 from jodpy.refactor.tree import Rewritten
 from jodpy.source.analyse import analyse
-from jodpy.source.model import LATE, WEAK, Import
+from jodpy.source.model import CAUGHT, LATE, OPTIONAL, WEAK, Import
 
-# A statement runs, a module starts to load, or a library that may be missing is first imported.
-Step = Statement | Unit | str
+
+class _Call(NamedTuple):
+    """A function or a block runs up to an import inside it, and may have changed anything by then."""
+
+    statement: Statement
+
+
+# A statement runs, a module starts to load, a library is first imported, or a call is made.
+Step = Statement | Unit | str | _Call
 Run = dict[Step, int]  # each step with its position
 
 
@@ -42,8 +49,9 @@ class Programs:
         self.homes = {(old.unit, old.name): unit for old, unit, _ in draft.relocations if texts}
 
     def run(self, entry: Unit, guarded: bool = True, also: Statement | None = None) -> Run:
-        """`guarded` takes the imports under an `if` or a `try` too. Those of `also` are taken even if in a function."""
+        """`guarded` takes the imports under an `if` or a `try` too. Those inside `also` are taken at the end."""
         steps: Run = {}
+        waiting: list[Import] = []
 
         def load(unit: Unit) -> None:
             for package in () if unit in steps else self.packages.get(unit, self.code.loader.packages_of(unit)):
@@ -57,7 +65,8 @@ class Programs:
                 if line.kind != "main" or unit is entry:
                     is_taken = guarded or line.kind == "import"
                     take(unit, (found for found in line.imports if is_taken and not found.flags & LATE))
-                    take(unit, line.imports if also and line.origin is also else ())
+                    if also and line.origin is also:
+                        waiting.extend(line.imports)
                     steps.setdefault(line.origin or unit, len(steps))
 
         def take(unit: Unit, imports: Iterable[Import]) -> None:
@@ -65,6 +74,9 @@ class Programs:
                 load(step) if isinstance(step, Unit) else steps.setdefault(step, len(steps))
 
         load(entry)
+        if also:
+            steps[_Call(also)] = len(steps)
+            take(entry, waiting)
         return steps
 
     def _lines(self, unit: Unit) -> list[_Line]:
@@ -88,7 +100,7 @@ def _new_lines(unit: Unit, new: Rewritten) -> Iterator[_Line]:
 def _imported(code: Codebase, unit: Unit, found: Import) -> list[Unit | str]:
     units = [] if found.flags & WEAK else code.loader.find(unit, found.module, found.name)
     if units is None:
-        return [] if stdlib.always_imports(found.module) else [found.module.partition(".")[0]]
+        return [found.module.partition(".")[0]]
     if not units:
         return []
     last, module = units[-1], units[-1].module
@@ -100,25 +112,13 @@ def _imported(code: Codebase, unit: Unit, found: Import) -> list[Unit | str]:
 
 def effect_lost_without(draft: Draft, binding: Binding, source: Unit) -> Statement | None:
     """The first side effect of `source`, or of a module that only it loads, if this import no longer loaded it."""
-    importer, packages_of = binding.statement.unit, draft.code.loader.packages_of
-    above = [
-        unit
-        for statement in importer.statements[: importer.statements.index(binding.statement) + 1]
-        for found in statement.imports
-        if (statement.part.kind == "import" or found.start == binding.found.start) and found is not binding.found
-        if not draft.is_dropped(importer, found)
-        for unit in statement.loads.get(found, ())
-    ]
-    surely = partial(loaded_by, surely=True)
-    starts = [*packages_of(importer), *packages_of(source)]
-    anyway = {importer, *closure(starts, lambda unit: [] if unit in (importer, source) else surely(unit))} - {source}
-    anyway.update(closure(above, lambda unit: [one for one in surely(unit) if one is not source]))
-    lost = (
-        []
-        if source in anyway
-        else closure([source], lambda unit: (one for one in loaded_by(unit) if one not in anyway))
-    )
-    return first_effect(draft, lost)
+    importer, programs = binding.statement.unit, Programs(draft)
+    above = (one for one in importer.statements if one.part.kind == "import" and one.number <= binding.statement.number)
+    others = (found for statement in above for found in statement.imports if found != binding.found)
+    programs.lines[importer] = [_Line(None, "import", [one for one in others if not draft.is_dropped(importer, one)])]
+    packages = (package for _, home, _ in draft.relocations for package in draft.code.loader.packages_of(home))
+    anyway = {step for unit in (importer, *packages) for step in programs.run(unit, guarded=False)}
+    return first_effect(draft, [step for step in programs.run(source) if isinstance(step, Unit) and step not in anyway])
 
 
 def first_effect(draft: Draft, units: Collection[Unit]) -> Statement | None:
@@ -150,6 +150,8 @@ class LoadOrder:
     def __init__(self, draft: Draft, after: Programs, changed: Collection[Unit]) -> None:
         self.draft, self.code, self.changed = draft, draft.code, [unit for unit in changed if unit.statements]
         self.before, self.after = Programs(draft), after
+        self._cycles = import_cycles(self.changed)
+        self._runs = cache(self.before.run)
         self._compared: set[tuple[tuple[Step, ...], ...]] = set()
 
     def check(self) -> None:
@@ -157,23 +159,16 @@ class LoadOrder:
             guarded = (one for one in entry.statements if one.part.kind != "import" and one not in self.draft.cuts)
             for also in (None, *(statement for statement in guarded if statement.imports)):
                 self._compare(entry, self.before.run(entry, False, also), self.after.run(entry, False, also))
-        for entry in dict.fromkeys([*self.changed, *self._programs()]):
+        users = self.code.dependents(self.changed)
+        programs = [unit for unit in users if unit.has_main or self.code.importers.get(unit, [unit]) == [unit]]
+        for entry in dict.fromkeys([*self.changed, *programs]):
             self._compare(entry, self.before.run(entry), self.after.run(entry))
         # Code that is not stored takes a word from its new module, where it took it from the old one.
         for source, home in dict.fromkeys((old.unit, unit) for old, unit, _ in self.draft.relocations):
             before, after = self.before.run(source), self.after.run(home)
             libraries = [(step, step) for step in after if isinstance(step, str)]
             self._compare_inputs([*self.draft.stand_ins.items(), *libraries], before, after)
-            self._check_libraries(source, before, after)
-
-    def _programs(self) -> list[Unit]:
-        """The modules that are run, or that nothing imports, and that load one which changes."""
-        importers: dict[Unit, list[Unit]] = {}
-        for unit in self.code.units():
-            for loaded in (*loaded_by(unit), *self.code.loader.packages_of(unit)):
-                importers.setdefault(loaded, []).append(unit)
-        affected = closure(self.changed, lambda unit: importers.get(unit, ()))
-        return [unit for unit in affected if unit.has_main or unit not in importers]
+            self._check_optional(source, before, after)
 
     def _compare(self, entry: Unit, before: Run, after: Run) -> None:
         self._compare_inputs(self.draft.stand_ins.items(), before, after)
@@ -182,7 +177,10 @@ class LoadOrder:
             for step in (step for step in ours if isinstance(step, Statement) and step not in theirs):
                 if _has_side_effect(self.draft, step) or _written(self.draft, step) & kept:
                     self.draft.risk_once(step, f"this would {change} run when {entry.label} is loaded")
-        self._check_libraries(entry, before, after)
+        self._check_optional(entry, before, after)
+        for cycle in (cycle for cycle in self._cycles if all(unit in before and unit in after for unit in cycle)):
+            if (start := min(cycle, key=after.__getitem__)) is not min(cycle, key=before.__getitem__):
+                self.draft.risk_at(start.place(1), "its import cycle would be entered here, and no longer elsewhere")
         for first, second in self._swapped(before, after):
             if self._conflict(first, second) or self._conflict(second, first):
                 statement, other = (first, second) if isinstance(first, Statement) else (second, first)
@@ -198,7 +196,8 @@ class LoadOrder:
             return
         self._compared.add(key)
         for step in old[window]:
-            if isinstance(step, Statement) and (_has_side_effect(self.draft, step) or _written(self.draft, step)):
+            acts = isinstance(step, Statement) and (_has_side_effect(self.draft, step) or _written(self.draft, step))
+            if acts or isinstance(step, _Call):
                 crossed = (one for one in old[window] if (before[one] < before[step]) != (after[one] < after[step]))
                 yield from ((step, other) for other in crossed)
 
@@ -214,35 +213,62 @@ class LoadOrder:
 
     def _conflict(self, writer: Step, other: Step) -> bool:
         """Whether it may matter to `other` that `writer` has run."""
+        effects = self.draft.effects
+        if isinstance(writer, _Call) and isinstance(other, Statement) and other.part.active:
+            reads_objects = any(not isinstance(read, Symbol) for read in effects.of(other).reads)
+            return bool(effects.of(other).outside) or (reads_objects and other.part.kind == "statement")
         if not isinstance(writer, Statement) or not writer.part.active or writer.part.kind == "main":
             return False
-        effects = self.draft.effects
         if isinstance(other, str):
-            return effects.may_affect_import(writer, other)
+            can_replace = not stdlib.always_imports(other) or writer in self.code.mentioning(writer.unit, "modules")
+            return can_replace and effects.may_affect_import(writer, other)
         if isinstance(other, Unit):  # its imports copy the values that globals have at that moment
             names = [symbol.name for symbol in effects.of(writer).rebinds]
+            names += [dotted.rpartition(".")[2] for dotted in effects.of(writer).patches]
             return bool(names and other is not writer.unit and (other.stars or self.code.mentioning(other, *names)))
-        return other.part.active and effects.may_affect(writer, other)
+        return isinstance(other, Statement) and other.part.active and effects.may_affect(writer, other)
 
-    def _check_libraries(self, entry: Unit, before: Run, after: Run) -> None:
-        """A library that code imports only when needed, or only if it can, may be missing or slow."""
-        for library in (step for step in after if isinstance(step, str) and step not in before):
-            for statement, found in self._optional_imports:
-                if statement.unit in before or not found.flags & LATE:
-                    steps = _imported(self.code, statement.unit, found)
-                    if library in steps or any(
-                        library in self.before.run(one) for one in steps if isinstance(one, Unit)
-                    ):
-                        reason = f"this import is optional, and {entry.label} would now always import {library}"
-                        self.draft.risk(statement.unit, found.start, reason)
+    def _check_optional(self, entry: Unit, before: Run, after: Run) -> None:
+        """What code imports only when needed, or only if it can, may be missing, slow or meant to fail."""
+        gained = [step for step in after if step not in before]
+        fallible = [step for step in (*gained, *(step for step in before if step not in after)) if _may_fail(step)]
+        for statement, found, is_in_with in self._optional_imports:
+            if not (fallible or is_in_with):
+                continue
+            steps = _imported(self.code, statement.unit, found)
+            if fallible and entry in steps and entry in after and found.flags & (OPTIONAL | CAUGHT):
+                reason = f"this tests whether {entry.label} loads, which {_label(fallible[0])} may decide"
+                self.draft.risk(statement.unit, found.start, reason)
+            elif statement.unit in before or not found.flags & LATE:
+                reached = {*steps, *(step for unit in steps if isinstance(unit, Unit) for step in self._runs(unit))}
+                for step in [step for step in gained if step in reached and (is_in_with or _may_fail(step))][:1]:
+                    reason = f"this import is optional, and {_label(step)} would now always run with {entry.label}"
+                    self.draft.risk(statement.unit, found.start, reason)
 
     @cached_property
-    def _optional_imports(self) -> list[tuple[Statement, Import]]:
-        statements = (statement for unit in self.code.units() for statement in unit.statements)
-        return [(one, found) for one in statements if one.part.kind not in ("import", "main") for found in one.imports]
+    def _optional_imports(self) -> list[tuple[Statement, Import, bool]]:
+        """Each with whether a `with`, such as `mock.patch`, may have changed what it finds."""
+        nested = (
+            one for unit in self.code.units() for one in unit.statements if one.part.kind not in ("import", "main")
+        )
+        return [
+            (one, found, _is_in_with(one, found)) for one in nested if "import" in one.code for found in one.imports
+        ]
+
+
+def _is_in_with(statement: Statement, found: Import) -> bool:
+    nodes = ast.walk(statement.syntax.root) if "with " in statement.code else ()
+    spans = (statement.syntax.span(node) for node in nodes if isinstance(node, ast.With))
+    return any(start < found.start < end for start, end in spans)
+
+
+def _may_fail(step: Step) -> bool:
+    if isinstance(step, str):
+        return not stdlib.always_imports(step)
+    return isinstance(step, Statement) and step.part.active and step.part.kind == "statement"
 
 
 def _label(step: Step) -> str:
-    if isinstance(step, Statement):
-        return f"the code at {step.place()}"
+    if isinstance(step, Statement | _Call):
+        return f"the code at {(step if isinstance(step, Statement) else step.statement).place()}"
     return f"the import of {step if isinstance(step, str) else step.label}"

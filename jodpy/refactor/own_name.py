@@ -7,8 +7,9 @@ it shows that `x` is something else, or that the name only goes into a message.
 import ast
 from collections.abc import Iterator
 
+from jodpy.analyze.registries import Registries
 from jodpy.analyze.tests import HOOK, is_test_code
-from jodpy.effects import SideEffect, is_plain_definer, outside_call
+from jodpy.effects import SideEffect, outside_call
 from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit, Use
@@ -17,7 +18,6 @@ from jodpy.program.traversal import closure
 from jodpy.refactor.draft import Draft
 from jodpy.refactor.follow import replace_name
 from jodpy.refactor.lookups import readable_text
-from jodpy.source.model import WEAK
 
 _NAMES = ("__name__", "__qualname__")
 # These are given their own name as a string.
@@ -70,8 +70,8 @@ def check_own_name(draft: Draft, symbol: Symbol, new_name: str, kind: str) -> No
     is_class = makes_class(code, symbol)
     if kind == "noun" and not is_class:
         return
-    _check_definers(draft, symbol)
-    for statement, offset, is_data in _readers(draft, symbol, is_class):
+    is_kept = _check_registries(draft, symbol)
+    for statement, offset, is_data in _readers(code, symbol, is_class, is_kept):
         if is_data:
             draft.risk(statement.unit, offset, f"the `__name__` of {name} may be used as a key or as data")
         elif not is_class:
@@ -82,16 +82,20 @@ def check_own_name(draft: Draft, symbol: Symbol, new_name: str, kind: str) -> No
         check_pickles(draft, symbol)
 
 
-def _check_definers(draft: Draft, symbol: Symbol) -> None:
-    """A library's decorator or base class may name a command, a fixture or a table after the word."""
-    code = draft.code
-    for use in (use for maker in code.makers(symbol) for use in code.decorators(maker)):
-        dotted = code.resolver.outside_name(use)
-        if not is_plain_definer(dotted) if dotted else draft.effects.has_side_effect(use.statement):
-            draft.risk_at(use, f"{dotted or '.'.join(use.ref.chain)} may know {symbol.name} by its name")
-    for use in (use for ancestor in code.ancestry(symbol) for use in code.bases(ancestor)):
-        if (dotted := code.resolver.outside_name(use)) and not (stdlib.is_standard(dotted) or is_plain_definer(dotted)):
-            draft.risk_at(use, f"{dotted} may know {symbol.name} by its name")
+def _check_registries(draft: Draft, symbol: Symbol) -> bool:
+    """A library may name a command or a table after the word. Returns whether stored code keeps it in a registry."""
+    code, outside_name = draft.code, draft.code.resolver.outside_name
+    registries = [registry for maker in code.makers(symbol) for registry in Registries(code).of(maker)]
+    for name in (registry for registry in registries if isinstance(registry, str)):
+        if word := code.path.word(name):  # a stored decorator that hands the word on
+            is_known = all(
+                stdlib.is_standard(outside_name(use) or "builtins") for use in code.uses_within([code.symbol_of(word)])
+            )
+        else:
+            is_known = stdlib.is_standard(name) and name in map(outside_name, code.bases(symbol))
+        if not is_known:
+            draft.risk_at(code.makers(symbol)[0], f"{name} may know {symbol.name} by its name")
+    return any(isinstance(registry, Symbol) for registry in registries)
 
 
 def check_pickles(draft: Draft, symbol: Symbol) -> None:
@@ -109,27 +113,8 @@ def unpickling(code: Codebase, modules: list[Unit]) -> list[Use]:
     units = [unit for unit in dict.fromkeys(statement.unit for statement in statements) if not is_test_code(unit)]
     uses = (use for unit in units for statement in unit.statements for use in code.uses(statement))
     loading = [use for use in uses if code.resolver.outside_name(use) in _UNPICKLERS]
-    users = set(users_of(code, modules)) if loading else set()
+    users = set(code.dependents(modules)) if loading else set()
     return [use for use in loading if use.statement.unit in users]
-
-
-def users_of(code: Codebase, modules: list[Unit]) -> list[Unit]:
-    """These modules, and those that import them at any remove."""
-    importers: dict[Unit, list[Unit]] = {}
-    for unit in code.units():
-        for imported in _imported(code, unit):
-            importers.setdefault(imported, []).append(unit)
-    return closure(modules, lambda unit: importers.get(unit, ()))
-
-
-def _imported(code: Codebase, unit: Unit) -> Iterator[Unit]:
-    """The stored modules that it may load, now or later."""
-    yield from (*unit.imported, *code.loader.packages_of(unit))
-    yield from (linked for linked, _ in unit.links.values())
-    for statement in unit.statements:
-        if statement.part.kind != "import" and "import" in statement.code:
-            late = (found for found in statement.detail.imports if not found.flags & WEAK)
-            yield from (loaded for found in late for loaded in code.loader.load_late(statement, found))
 
 
 def _check_expected_text(draft: Draft, symbol: Symbol, is_class: bool) -> None:
@@ -146,9 +131,9 @@ def _check_expected_text(draft: Draft, symbol: Symbol, is_class: bool) -> None:
                     draft.risk(unit, start, "a string or a doctest holds the name")
 
 
-def _readers(draft: Draft, symbol: Symbol, is_class: bool) -> Iterator[tuple[Statement, int, bool]]:
+def _readers(code: Codebase, symbol: Symbol, is_class: bool, is_kept: bool) -> Iterator[tuple[Statement, int, bool]]:
     """The places that may read the word's `__name__`, and whether it may be data there and not just in a message."""
-    code, makers = draft.code, draft.code.makers(symbol)
+    makers = code.makers(symbol)
     passed = [use for use in code.uses_of(symbol) if escapes(use)]
     for use in passed:
         around = _around(use)[:3]
@@ -157,9 +142,9 @@ def _readers(draft: Draft, symbol: Symbol, is_class: bool) -> Iterator[tuple[Sta
             yield use.statement, use.span[0], True
     decorators = [source for maker in makers for use in code.decorators(maker) for source in code.sources(use.symbol)]
     suspects = [maker for helper in code.reached(decorators) for maker in code.makers(helper)]
-    if is_class or passed or (decorators and any(map(draft.effects.written_makers, makers))):
+    if is_class or passed or is_kept:
         # A test that goes wrong says so, so only those that name the word count.
-        for unit in closure(users_of(code, [symbol.unit]), lambda unit: _imported(code, unit)):
+        for unit in closure(code.dependents([symbol.unit]), code.imports_of):
             suspects += code.mentioning(unit, *([symbol.name] if is_test_code(unit) else _NAMES))
     for statement in suspects:
         for clue in (clue for clue in statement.detail.clues if clue.text in _NAMES):

@@ -10,7 +10,6 @@ from jodpy.program.graph import Unit
 from jodpy.program.methods import StoredMethod
 from jodpy.program.splice import Edit, splice
 from jodpy.refactor.draft import Draft, NewImport, own_comments
-from jodpy.refactor.encoding import with_text
 from jodpy.source.analyse import analyse
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
@@ -40,7 +39,7 @@ def replace_word(
         from jodpy.refactor.tree import rewrite  # late: libcst is slow to load
 
         draft = Draft(Codebase(path))
-        edited = Unit(unit.name, Module.unstored(with_text(unit.module.source, text)), is_entry=True)
+        edited = Unit(unit.name, Module.unstored(unit.module.source.with_text(text)), is_entry=True)
         for found in wanted:
             draft.add_import(edited, NewImport.like(found), spans[0][0])
         text = rewrite(draft)[edited].text
@@ -89,7 +88,7 @@ def replace_module(path: DictionaryPath, change: Change, module: Module, text: s
     props = {key: value for key, value in module.props.items() if key != "file"}
     if module.dictionary.shipped:
         props["copy"] = True
-    return change.put(module_entry(with_text(module.source, text), **props))
+    return change.put(module_entry(module.source.with_text(text), **props))
 
 
 def _pieces(text: str, starts: list[int]) -> list[tuple[str, str]]:

@@ -10,7 +10,7 @@ from jodpy.program.syntax import text_of
 from jodpy.program.traversal import closure
 from jodpy.refactor.draft import Draft
 from jodpy.refactor.load_time import check_early_reads, rebindings
-from jodpy.refactor.own_name import escapes, made_by, makes_class, users_of
+from jodpy.refactor.own_name import escapes, made_by, makes_class
 
 
 def check_sameness(draft: Draft, prints: Fingerprints, kept: Symbol, copy: Symbol) -> None:
@@ -64,7 +64,7 @@ def _check_identity(draft: Draft, kept: Symbol, copy: Symbol) -> None:
     if not (is_class := makes_class(code, copy)) and not any(one.detail.definitions for one in code.makers(copy)):
         return
     ours, theirs = ([use for use in uses if is_class or escapes(use)] for uses in (ours, theirs))
-    holders = [users_of(code, [use.statement.unit for use in uses]) for uses in (ours, theirs) if ours and theirs]
+    holders = [code.dependents([use.statement.unit for use in uses]) for uses in (ours, theirs) if ours and theirs]
     if holders and (both := [unit for unit in holders[0] if unit in holders[1]]):
         draft.risk_at(theirs[0], f"{both[0].label} has both, and may tell {copy.full_name} from {kept.full_name}")
 

@@ -34,7 +34,7 @@ def rewrite(draft: Draft) -> dict[Unit, Rewritten]:
     _edit_within_statements(draft)
     sources = [statement.unit for statement in draft.cut_statements]
     restructured = [*draft.import_changes, *draft.new_imports, *sources, *(draft.destination or ())[:1]]
-    trees = {unit: _Tree(draft, unit) for unit in dict.fromkeys(restructured) if unit not in draft.code.snippets}
+    trees = {unit: _Tree(draft, unit) for unit in dict.fromkeys(restructured)}
     taken = [trees[statement.unit].cut(statement) for statement in draft.cut_statements]
     for unit, imports in draft.new_imports.items():
         trees[unit].add_imports(list(imports), min(imports.values()))
@@ -60,19 +60,22 @@ def _top_level(unit: Unit) -> list[Statement]:
 
 
 def _edit_within_statements(draft: Draft) -> None:
-    """Lists in `__all__` and the imports of doctests are parsed alone, and put back as text."""
+    """Lists in `__all__`, and imports that stay one statement, are parsed alone, which is much quicker."""
     render = cst.Module([]).code_for_node
     for (unit, start, end), names in draft.unlisted.items():
         display = cst.parse_expression(unit.text[start:end])
         assert isinstance(display, cst.List | cst.Tuple)
         kept = [item for item in display.elements if getattr(item.value, "evaluated_value", None) not in names]
         draft.edit(unit, start, end, render(display.with_changes(elements=_closed(kept, display.elements))))
-    for unit in (unit for unit in draft.import_changes if unit in draft.code.snippets):
-        for start, change in draft.import_changes[unit].items():
-            line = cst.ensure_type(cst.parse_statement(unit.text[start : change.end]), cst.SimpleStatementLine)
-            text = "; ".join(map(render, _changed_import(line.body[0], change))) or "pass"
-            prompt = draft.code.snippets[unit].embedded.line_at(start).prompt.replace(">>>", "...")
-            draft.edit(unit, start, change.end, text.replace("\n", f"\n{prompt}"))
+    for unit, changes in list(draft.import_changes.items()):
+        snippet = draft.code.snippets.get(unit)
+        for start, change in list(changes.items()):
+            if snippet or not (change.after or None in change.aliases.values()):
+                text = "; ".join(map(render, _changed_import(_small(unit.text[start : change.end]), change))) or "pass"
+                prompt = snippet.embedded.line_at(start).prompt.replace(">>>", "...") if snippet else ""
+                draft.edit(unit, start, changes.pop(start).end, text.replace("\n", f"\n{prompt}"))
+        if not changes:
+            del draft.import_changes[unit]
 
 
 @dataclass(eq=False)

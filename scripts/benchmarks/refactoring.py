@@ -1,4 +1,4 @@
-"""A rename against rope's, and how the search for duplicates grows with the number of words."""
+"""A rename against rope's, and how a rename and the search for duplicates grow with the code."""
 
 import os
 import random
@@ -18,35 +18,41 @@ file = project.get_file(sys.argv[2])
 project.do(Rename(project, file, file.read().index(f"def {sys.argv[3]}(") + 4).get_changes(sys.argv[4]))
 project.close()
 """
-# In the standard library's asyncio: a word that many modules use, and one that only its own does.
-RENAMES = {"much-used": ("events.py", "get_running_loop"), "little-used": ("base_events.py", "_interleave_addrinfos")}
+DJANGO = "django==5.2"
 
 
-def package(folder: Path) -> int:
-    """A copy of asyncio, which has about 15,000 lines. Returns how many."""
-    import asyncio
-
-    shutil.copytree(Path(asyncio.__file__).parent, folder / "aio", ignore=shutil.ignore_patterns("__pycache__"))
-    return sum(file.read_bytes().count(b"\n") for file in folder.rglob("*.py"))
-
-
-def rename(scratch: Path, label: str, file: str, word: str) -> Row:
-    python, source = peers("rope"), scratch / label / "source"
-    lines = package(source)
-    stored = scratch / label / "stored"
+def rename(scratch: Path) -> Row:
+    """`capfirst`, which 11 of Django's 883 modules use."""
+    python, source, stored = peers("rope", DJANGO), scratch / "source", scratch / "stored"
+    installed = next(python.parents[1].glob("lib/*/site-packages/django"))
+    shutil.copytree(installed, source / "django", ignore=shutil.ignore_patterns("__pycache__", "*.po", "*.mo"))
     once([*JOD, "put", source], env=os.environ | {"JOD_HOME": str(stored)})
 
-    def fresh(folder: Path) -> Path:
-        shutil.rmtree(copy := folder.with_name("copy"), ignore_errors=True)
-        return shutil.copytree(folder, copy, symlinks=True)
-
     def ours() -> Timing:
-        command = [*JOD, "rename", f"aio.{file.removesuffix('.py')}.{word}", "renamed", "--force"]
-        return once(command, env=os.environ | {"JOD_HOME": str(fresh(stored))})
+        environment = os.environ | {"JOD_HOME": str(stored)}
+        timing = once([*JOD, "rename", "django.utils.text.capfirst", "renamed"], env=environment)
+        once([*JOD, "undo"], env=environment)
+        return timing
 
-    mine, ropes = compare(ours, lambda: once([python, "-c", ROPE, fresh(source), f"aio/{file}", word, "renamed"]))
+    def theirs() -> Timing:
+        shutil.rmtree(copy := scratch / "copy", ignore_errors=True)
+        return once([python, "-c", ROPE, shutil.copytree(source, copy), "django/utils/text.py", "capfirst", "renamed"])
+
+    mine, ropes = compare(ours, theirs, repeats=3)
     against = f"rope's {ropes.seconds:.2f} s ({mine.cpu_seconds / ropes.cpu_seconds:.2f} times its CPU)"
-    return Row(f"rename of a {label} word in {lines:,} lines", mine.seconds / ropes.seconds, 1.5, against)
+    return Row("rename of capfirst in Django 5.2", mine.seconds / ropes.seconds, 1, against)
+
+
+def rename_everywhere(scratch: Path, size: int) -> Timing:
+    """A word that each function of `size` modules calls."""
+    source, environment = scratch / f"calls{size}", os.environ | {"JOD_HOME": str(scratch / f"calls{size}-home")}
+    source.mkdir()
+    (source / "core.py").write_text("def shared(x):\n    return x\n")
+    for number in range(size):
+        functions = "".join(f"def f{k}(x):\n    return shared(m{number // 2}.f{k}(x)) + {k}\n" for k in range(10))
+        (source / f"m{number}.py").write_text(f"import m{number // 2}\nfrom core import shared\n{functions}")
+    once([*JOD, "put", source], env=environment)
+    return once([*JOD, "rename", "core.shared", "renamed"], env=environment)
 
 
 def words(folder: Path, count: int) -> None:
@@ -70,8 +76,10 @@ def duplicates(scratch: Path, count: int) -> Timing:
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    for label, (file, word) in RENAMES.items():
-        yield rename(scratch, label, file, word)
+    yield rename(scratch)
+    small, large = rename_everywhere(scratch, 200), rename_everywhere(scratch, 800)
+    against = f"200 modules; in step with the code is 4 times. It took {large.cpu_seconds:.1f} s of CPU"
+    yield Row("rename of a word that 800 modules use", large.cpu_seconds / small.cpu_seconds, 5, against)
     few, many = duplicates(scratch, 5_000), duplicates(scratch, 20_000)
     against = f"5,000 words; all pairs would take 16 times. It took {many.cpu_seconds:.1f} s of CPU"
     yield Row("duplicates among 20,000 words", many.cpu_seconds / few.cpu_seconds, 6, against)

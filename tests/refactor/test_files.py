@@ -1,5 +1,8 @@
 """How refactorings meet the user's files."""
 
+import subprocess
+import sys
+from functools import reduce
 from pathlib import Path
 
 import pytest
@@ -31,3 +34,71 @@ def test_an_edit_is_kept_as_a_draft_if_a_file_changes_meanwhile(project):
     jodpy.sync()
     jodpy.edit("a.f", editor=lambda _: None)
     assert p["a.py"] == "def f(): return 1\nY = 2\n"
+
+
+TARGETS = """[project]
+name = "etl"
+scripts.load = "etl.jobs.daily:run"
+
+[tool.jod.scripts.daily]
+main = "etl.jobs.daily"  # every night
+out = "dist/daily.py"
+
+[tool.jod.scripts.library]
+names = ["daily.run"]
+out = "dist/library.py"
+"""
+ETL = {
+    "pyproject.toml": TARGETS,
+    "etl/__init__.py": "",
+    "etl/jobs/__init__.py": "",
+    "etl/jobs/daily.py": "def run():\n    print('ran')\n\n\nif __name__ == '__main__':\n    run()\n",
+    "main.py": "from etl.jobs.daily import run\nrun()\n",
+}
+
+
+def on_disk():
+    files = (file for file in Path().rglob("*") if file.is_file() and ".jod" not in file.parts)
+    return {file.as_posix(): file.read_text() for file in files}
+
+
+@pytest.mark.parametrize(
+    ("command", "changes"),
+    [
+        (("rename", "module:etl.jobs", "etl.tasks"), {"etl.jobs": "etl.tasks"}),
+        (("rename", "module:daily", "night"), {"jobs.daily": "jobs.night", '"daily.run': '"etl.jobs.night.run'}),
+        (("rename", "daily.run", "start"), {":run": ":start", '"daily.run': '"etl.jobs.daily.start'}),
+        (("move", "daily.run", "etl.core"), {"jobs.daily:": "core:", '"daily.run': '"etl.core.run'}),
+    ],
+)
+def test_in_a_project_files_and_targets_change_at_once_and_undo_restores_them(write, command, changes):
+    write(ETL, ".")
+    getattr(jodpy, command[0])(*command[1:])
+    assert on_disk()["pyproject.toml"] == reduce(lambda text, change: text.replace(*change), changes.items(), TARGETS)
+    assert subprocess.run([sys.executable, "-B", "main.py"], capture_output=True, text=True).stdout == "ran\n"
+    jodpy.undo()
+    assert on_disk() == ETL
+
+
+def test_a_setting_that_cannot_follow_stops_a_module_rename(write):
+    files = ETL | {"pyproject.toml": TARGETS + '\n[tool.setuptools]\npackages = ["etl", "etl.jobs"]\n'}
+    write(files, ".")
+    with pytest.raises(jodpy.JodError, match=r"pyproject.toml:14: a stored file may name etl.jobs"):
+        jodpy.rename("module:etl.jobs", "etl.tasks")
+    assert on_disk() == files
+
+
+def test_a_file_that_does_not_parse_stops_only_what_it_mentions(write):
+    write(ETL | {"broken.py": "from etl.jobs.daily import run\nrun(\n", "other.py": "X = 1\n"}, ".")
+    with pytest.raises(jodpy.JodError, match=r"broken.py: mentions run"):
+        jodpy.rename("daily.run", "start")
+    assert jodpy.rename("X", "Y").modules == ["other"]
+
+
+@pytest.mark.parametrize(
+    "command", [("rename", "prep.f", "g"), ("move", "prep.f", "b"), ("rename", "module:prep", "b")]
+)
+def test_an_import_that_may_be_of_the_module_stops_the_change(project, command):
+    user = "import os, sys\nsys.path.append(os.environ['LIB'])\nfrom prep import f\n"
+    p = project({"lib/prep.py": "def f(): ...\n", "jobs/daily.py": user})
+    p.refuses(*command, match=r"daily.py:3: this import may be of lib.prep")
