@@ -1,9 +1,10 @@
 """Some rows on their way into a table, with the line of each."""
 
-import hashlib
 import re
+import zlib
 from collections.abc import Container, Sequence
 from itertools import accumulate, chain
+from operator import mul
 from typing import Any, NamedTuple, Self
 
 from utils.batches import RowBatch, batch_length, batch_values, packed, packed_if_regular
@@ -109,6 +110,7 @@ def rows_digest(names: Sequence[str], columns: Sequence[Sequence[Any]], is_text:
         column for _, column in sorted(zip(map(name_key, names), columns, strict=True), key=lambda pair: pair[0])
     ]
     texts = ordered if is_text else [list(map(as_text, column)) for column in ordered]
-    lines = "\1".join([*map("\0".join, zip(*texts, strict=True)), ""]).replace("\r", "")
-    hashes = [hashlib.blake2s(line).digest() for line in lines.encode(errors="replace").split(b"\1")[:-1]]
-    return sum(map(int.from_bytes, hashes))
+    text = "\1".join([*map("\0".join, zip(*texts, strict=True)), ""]).replace("\r", "")
+    rows = text.encode(errors="replace").split(b"\1")[:-1]
+    # The product has 64 bits, and unlike a CRC is not linear, so values that change rows change the sum.
+    return sum(map(mul, map(zlib.crc32, rows), map(zlib.adler32, rows)))

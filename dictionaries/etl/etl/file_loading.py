@@ -42,7 +42,7 @@ def spooled(source: Source, options: Typing, intake: Intake) -> Iterator[Spool]:
             for number, part in enumerate(spool.parts):
                 if part.headers:
                     spool.leave_out(number, part.headers, "the header again")
-            settle_totals(spool, options.get("total_row"))
+            settle_totals(spool, options.get("total_row"), source.options.get("footer_lines") is not None)
         yield spool
 
 

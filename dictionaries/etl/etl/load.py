@@ -16,7 +16,7 @@ from etl.converting import converted_batches
 from etl.database import Database
 from etl.memory import LOADS_TABLE, Memory, forget, recall, remember
 from etl.merging import merge_rows
-from etl.planning import Column, Loading, Planner, Policy, listed_names
+from etl.planning import Column, Loading, Planner, Policy, listed_names, stored_table
 from etl.spool import Intake, Spool, filled
 from etl.values import shown
 
@@ -101,7 +101,7 @@ def load_spool(
         if replace and db.columns(table):
             db.execute(f"DELETE FROM {db.quoted(table)}")
             forget(db, LOADS_TABLE, table)
-        if columns := Planner(db, table, spool, policy, options, memory).columns():
+        if columns := Planner(stored_table(db, table), spool, policy, options, memory).columns():
             prepare_table(db, table, columns, spool.note)
 
         def on_reject(reject: Reject) -> None:

@@ -1,9 +1,9 @@
 """Decides where each column of a source goes, what type it has there, and how its values are read."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from utils.errors import UserError
 from utils.options import Spellings, comma_list, named_values
@@ -136,11 +136,37 @@ def stated_kinds(options: Typing) -> dict[str, str]:
     return kinds
 
 
+class StoredTable(NamedTuple):
+    """The table that a plan is for, as it is now. One that does not exist has no columns."""
+
+    engine: str
+    columns: Mapping[str, str]
+    select: Callable[[str, str], list[tuple[Any, ...]]] = lambda values, condition: []
+
+    def whole_digits(self, name: str) -> int:
+        """Count the digits before the point of the largest number that a column holds."""
+        [(largest,)] = self.select(f"max(abs(CAST({quote_name(name)} AS DOUBLE PRECISION)))", "TRUE")
+        return len(str(int(largest or 0)).lstrip("0"))
+
+    def holds_nothing(self, name: str) -> bool:
+        """Tell whether a column of text has only missing values."""
+        markers = ", ".join(map(STANDARD_SQL.literal, sorted({"", *NULL_MARKERS})))
+        return not self.select("1", f"trim({quote_name(name)}) NOT IN ({markers})")
+
+
+def stored_table(db: Database, table: str) -> StoredTable:
+    """Look a table up in a database."""
+
+    def select(values: str, condition: str) -> list[tuple[Any, ...]]:
+        return db.query(f"SELECT {values} FROM {db.quoted(table)} WHERE {condition} LIMIT 1")
+
+    return StoredTable(db.engine, db.columns(table), select)
+
+
 class Planner(NamedTuple):
     """All that bears on the plan for one source and one table."""
 
-    db: Database
-    table: str
+    table: StoredTable
     spool: Spool
     policy: Policy
     options: Loading  # those of this run
@@ -148,7 +174,7 @@ class Planner(NamedTuple):
 
     def columns(self) -> list[Column]:
         """Plan each of the source's columns."""
-        existing, forms = self.db.columns(self.table), self.spool.forms()
+        existing, forms = self.table.columns, self.spool.forms()
         settings: Loading = {**self.memory.options, **self.options}  # type: ignore[typeddict-item]
         names = table_names(list(forms), existing, named_values(settings.get("rename"), "--rename"))
         optional = listed_names(settings.get("optional"), existing)
@@ -173,8 +199,8 @@ class Planner(NamedTuple):
 
     def column(self, source: str, name: str, forms: Forms, old: str | None, stated: str | None, point: bool) -> Column:
         """Plan one column, whose SQL type so far is `old`."""
-        fact, engine = replace(self.memory.columns.get(name, Fact())), self.db.engine
-        if old is None or (fact.kind == "null" and self.holds_nothing(name)):
+        fact, engine = replace(self.memory.columns.get(name, Fact())), self.table.engine
+        if old is None or (fact.kind == "null" and self.table.holds_nothing(name)):
             fact.kind = self.first_kind(source, forms, stated, fact, point, is_new=old is None)
             new = sql_type(fact.kind, engine) if fact.kind else self.policy.sql_types.get(source, "TEXT")
         elif fact.kind and (kind := self.wider_kind(name, forms, stated, fact, point)) != fact.kind:
@@ -242,7 +268,7 @@ class Planner(NamedTuple):
         places = own.places or 0 if own.family == "decimal" else 0
         spellings = self.spellings(forms, "number", fact, point)
         if size := decimal_size(stated or ""):
-            is_wider = size[1] >= places and (stated == fact.kind or size[0] - size[1] >= self.whole_digits(name))
+            is_wider = size[1] >= places and (stated == fact.kind or size[0] - size[1] >= self.table.whole_digits(name))
             return str(stated) if is_wider else fact.kind
         needed = decimal_size(kind := kind_for(forms, "number", spellings, 0, places))
         if (kind == "integer" and own.family == "decimal") or (
@@ -251,16 +277,5 @@ class Planner(NamedTuple):
             return fact.kind
         if kind == "integer":
             return "decimal(38,0)" if stated else kind
-        kind = kind_for(forms, "number", spellings, self.whole_digits(name), places)
+        kind = kind_for(forms, "number", spellings, self.table.whole_digits(name), places)
         return kind if decimal_size(kind) else fact.kind
-
-    def whole_digits(self, name: str) -> int:
-        """Count the digits before the point of the largest number that a column holds."""
-        sql = f"SELECT max(abs(CAST({quote_name(name)} AS DOUBLE PRECISION))) FROM {self.db.quoted(self.table)}"
-        return len(str(int(self.db.query(sql)[0][0] or 0)).lstrip("0"))
-
-    def holds_nothing(self, name: str) -> bool:
-        """Tell whether a column of text has only missing values."""
-        markers = ", ".join(map(STANDARD_SQL.literal, sorted({"", *NULL_MARKERS})))
-        condition = f"trim({quote_name(name)}) NOT IN ({markers})"
-        return not self.db.query(f"SELECT 1 FROM {self.db.quoted(self.table)} WHERE {condition} LIMIT 1")

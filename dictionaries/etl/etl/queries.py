@@ -11,11 +11,13 @@ from typing import Any
 from utils.errors import UserError
 
 from etl.database import Database
-from etl.sql import quote_name
+from etl.sql import only_reads, quote_name, split_statements
 from etl.values import parse_json
 
 # A query's column names, and its rows.
 Result = tuple[list[str], Iterator[tuple[Any, ...]]]
+# What reads the text of some columns, by their positions.
+Parsers = dict[int, Callable[[str], object]]
 
 # How many rows are fetched at a time.
 FETCHED_ROWS = 2000
@@ -39,8 +41,9 @@ def read_query(db: Database, sql: str, place: str = "the query") -> Iterator[Res
     What no Python type holds, such as an interval, nanoseconds or an infinite date, comes as the database's text.
     """
     with db.errors(place):
-        cursor, parsers = duckdb_cursor(db, sql) if db.engine == "duckdb" else (plain_cursor(db, sql), {})
-        if not cursor or not cursor.description:
+        start = {"duckdb": duckdb_cursor, "postgresql": postgresql_cursor}.get(db.engine)
+        cursor, parsers = start(db, sql) if start else (db.execute(sql), {})
+        if not cursor.description:
             raise UserError("it gives no rows", "Give a query, such as SELECT.", place)
 
     def rows() -> Iterator[tuple[Any, ...]]:
@@ -59,7 +62,7 @@ def read_table(db: Database, table: str) -> AbstractContextManager[Result]:
     return read_query(db, f"SELECT * FROM {db.quoted(table)}", f"table {table}")
 
 
-def parsed_row(row: tuple[Any, ...], parsers: dict[int, Callable[[str], object]]) -> tuple[Any, ...]:
+def parsed_row(row: tuple[Any, ...], parsers: Parsers) -> tuple[Any, ...]:
     """Parse some of a row's values, by their positions. One that cannot be parsed stays text.
 
     >>> parsed_row(("2024-01-02", "infinity"), dict.fromkeys([0, 1], date.fromisoformat))
@@ -72,38 +75,39 @@ def parsed_row(row: tuple[Any, ...], parsers: dict[int, Callable[[str], object]]
     return tuple(values)
 
 
-def duckdb_cursor(db: Database, sql: str) -> tuple[Any, dict[int, Callable[[str], object]]]:
+def duckdb_cursor(db: Database, sql: str) -> tuple[Any, Parsers]:
     """Start a query in DuckDB, asking for text where the driver is not exact. Give it, and those columns' parsers."""
-    if (relation := db.connection.sql(sql)) is None:
-        return None, {}
-    parsers, selected = {}, []
+    if len(statements := split_statements(sql)) != 1 or not only_reads(statements[0]):
+        return db.connection.execute(sql), {}
+    relation, parsers, selected = db.connection.sql(sql), {}, []
     for index, (name, kind) in enumerate(zip(relation.columns, map(str, relation.types), strict=True)):
         holds_text_type = "INTERVAL" in kind or "_NS" in kind  # in a list or a struct
         if parser := DUCKDB_TEXT_TYPES.get(kind, str if holds_text_type else None):
             parsers[index] = parser
         selected.append(f"#{index + 1}{'::VARCHAR' if parser else ''} AS {quote_name(name)}")
-    exact = f"SELECT {', '.join(selected)} FROM ({sql.rstrip().rstrip(';')}\n)"
+    exact = f"SELECT {', '.join(selected)} FROM ({statements[0]}\n)"
     return db.connection.execute(exact if parsers else sql), parsers
 
 
-def plain_cursor(db: Database, sql: str) -> Any:
-    """Start a query in SQLite or PostgreSQL."""
-    if db.engine == "sqlite":
-        return db.execute(sql)
+def postgresql_cursor(db: Database, sql: str) -> tuple[Any, Parsers]:
+    """Start a query in PostgreSQL. Give it, and the parsers of its JSON columns."""
     cursor = db.connection.cursor(f"read_{os.urandom(4).hex()}", withhold=True)  # a named one leaves rows on the server
     use_exact_loaders(cursor.adapters)
-    return cursor.execute(sql)
+    oids = {cursor.adapters.types[name].oid for name in ("json", "jsonb")}
+    columns = enumerate(cursor.execute(sql).description or ())
+    return cursor, {index: nested_json for index, column in columns if column.type_code in oids}
 
 
 def use_exact_loaders(adapters: Any) -> None:
-    """Make psycopg give intervals as text, since it takes a month for 30 days, and keep the digits of JSON numbers."""
-    as_text = adapters.get_loader(adapters.types["text"].oid, 0)
+    """Make psycopg give intervals and JSON as text, since it takes a month for 30 days and rounds long numbers."""
+    for name in ("interval", "json", "jsonb"):
+        adapters.register_loader(name, adapters.get_loader(adapters.types["text"].oid, 0))
 
-    class ExactJson(as_text):  # type: ignore[misc, valid-type]
-        def load(self, data: bytes) -> object:
-            text = super().load(data)
-            return parse_json(text) if text.lstrip().startswith(("{", "[")) else text
 
-    adapters.register_loader("interval", as_text)
-    adapters.register_loader("json", ExactJson)
-    adapters.register_loader("jsonb", ExactJson)
+def nested_json(text: str) -> object:
+    """Parse a JSON object or list. Any other value stays JSON text, in which "12" and 12 differ.
+
+    >>> nested_json("[1]"), nested_json('"12"')
+    ([1], '"12"')
+    """
+    return parse_json(text) if text.lstrip().startswith(("{", "[")) else text

@@ -14,6 +14,7 @@ from utils.errors import UserError, file_errors
 from utils.files import write_atomically
 from utils.options import Reading
 from utils.parallel import map_with_setup
+from utils.text import aligned
 
 from etl.batches import Columns, rows_of
 from etl.pieces import Piece, record_pieces
@@ -104,15 +105,7 @@ def preview_table(columns: Columns, results: list[Row]) -> str:
     007     2.5
     """
     lines = [columns, columns.values(), *([as_text(row.get(name)) for name in columns] for row in results)]
-    cells = [[_cell(text) for text in line] for line in lines]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
-
-
-def _cell(text: str) -> str:
-    """A value's text for the preview: on one line, and short."""
-    text = text if text.isprintable() else repr(text)[1:-1]
-    return text if len(text) <= 32 else f"{text[:29]}..."
+    return aligned(lines)
 
 
 def _sample_text(records: list[Row]) -> str:

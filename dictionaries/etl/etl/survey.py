@@ -46,6 +46,8 @@ class Form(NamedTuple):
 Forms = Counter[Form]
 # The form of a missing value.
 BLANK = Form("blank", standard=True)
+# The form of one of the NULL_MARKERS.
+MARKER = Form("marker")
 # The form of a value that is only text.
 TEXT = Form("string")
 
@@ -61,7 +63,7 @@ def text_form(given: str) -> Form:
     """
     text, standard = given.strip(), bool(STANDARD.fullmatch(given))
     if not text or text in NULL_MARKERS:
-        return Form("marker") if text else BLANK._replace(standard=not given)
+        return MARKER if text else BLANK._replace(standard=not given)
     if text.lower() in ("true", "false"):
         return Form("boolean", (("", 0, 0),), standard=standard)
     readings, unit = number_readings(text)
@@ -112,6 +114,8 @@ def survey_column(values: Sequence[Any], nulls: Collection[str] = ()) -> Forms:
     >>> [(form.family, count) for form, count in survey_column(["1", "2", "", "x"]).items()]
     [('number', 2), ('blank', 1), ('string', 1)]
     """
+    if not nulls and is_plainly_text(values):
+        return +Counter({BLANK: (blanks := values.count("")), TEXT: len(values) - blanks})
     try:
         joined = "\0".join(values)
     except TypeError:
@@ -130,14 +134,27 @@ def survey_column(values: Sequence[Any], nulls: Collection[str] = ()) -> Forms:
     return forms + Counter({TEXT: len(values) - forms.total()})
 
 
+def is_plainly_text(values: Sequence[Any]) -> bool:
+    """Tell whether most of an even sample of very many values is text, which is then far more than a few misfits.
+
+    >>> is_plainly_text(["Tea"] * 1000), is_plainly_text(["Tea"] * 500 + ["1"] * 500), is_plainly_text(["Tea"])
+    (True, False, False)
+    """
+    sample = values[:: len(values) // 60] if len(values) >= 1000 else [None]
+    if not all(isinstance(value, str) for value in sample):
+        return False
+    return 4 * sum(map(bool, map(MAYBE_TYPED.fullmatch, sample))) < len(sample)
+
+
 def number_forms(joined: str) -> Forms | None:
     """Quickly survey texts, joined by NUL, if all are bare numbers. Of their digits, only a leading zero matters."""
     content = f"\0{joined}".encode(errors="replace")
     if content.translate(None, b"0123456789.,-\0"):
         return None
-    shapes = content.replace(b"\x000", b"\0z").replace(b"-0", b"-z").translate(NINES).split(b"\0")[1:]
-    forms = Forms()
-    for shape, count in Counter(shapes).items():
+    shapes = content.replace(b"\x000", b"\0z").replace(b"-0", b"-z").translate(NINES)
+    first, total, forms = shapes[1:100].partition(b"\0")[0], shapes.count(0), Forms()
+    counts = {first: total} if shapes == (b"\0" + first) * total else Counter(shapes.split(b"\0")[1:])
+    for shape, count in counts.items():
         forms[text_form(shape.decode().replace("z", "0"))] += count
     return forms if {form.family for form in forms} <= {"number", "blank"} else None
 

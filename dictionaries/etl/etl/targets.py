@@ -121,7 +121,7 @@ def to_table(output: Output, batches: Iterable[Batch]) -> int:
         spool = Spool(f"table {table}", Intake(typed_columns(db, table, {})), delimiter=output.delimiter)
         with filled(spool, row_cells(list(columns), rows) if columns else ()):
             if output.is_report:
-                settle_totals(spool, options.get("total_row"))
+                settle_totals(spool, options.get("total_row"), has_footer=True)
             stated: Loading = {"dates": options.get("dates"), "decimal": options.get("decimal")}
             load_spool(db, table, spool, Policy("declared", types), stated, replace=old_rows == "replace")
     return spool.skipped

@@ -191,14 +191,16 @@ def closing_totals(spool: Spool, usual: list[str], start: Sums, closing: list[Pl
 
 
 def find_totals(spool: Spool) -> tuple[list[RowPlace], list[RowPlace]]:
-    """Find a source's rows of totals, and the notes that follow them."""
+    """Find a source's rows of totals, and the rows at its end that may be notes."""
     numbers = [number for number, part in enumerate(spool.parts) if part.rows]
     if len({tuple(spool.parts[number].forms) for number in numbers}) > 1:
         return [], []  # records with keys of their own are no report
     last = list(placed_rows(spool, numbers[-2:]))[-SAMPLE_ROWS:]
     notes = [place for place, _ in takewhile(lambda placed: is_lone_text(placed[1]), reversed(last))]
+    if len(notes) == len(last) or any(not any(map(cell_class, row[1:])) for _, row in last[: -len(notes) or None]):
+        notes = []  # rows of data look like that too
     if len(last := last[: len(last) - len(notes)]) < 2 or len(last[0][1]) < 2:
-        return [], []
+        return [], notes
     usual = usual_classes(sample := [row for _, row in last])
     start, count = no_sums(usual, sample), spool.rows - len(notes)
     closing = list(takewhile(lambda placed: shape_of(placed[1], usual), reversed(last[1:][-10:])))
@@ -211,7 +213,7 @@ def find_totals(spool: Spool) -> tuple[list[RowPlace], list[RowPlace]]:
         return [place], notes
     place, row = next(placed_rows(spool, numbers))  # some reports begin with their total
     is_odd = (shape := shape_of(row, usual)) and (-1 in shape or count > 4)
-    return [place] if is_odd and count > 2 and sums_the_rest(spool, start, row, sample) else [], []
+    return [place] if is_odd and count > 2 and sums_the_rest(spool, start, row, sample) else [], notes
 
 
 def is_lone_text(row: Sequence[Any]) -> bool:
@@ -223,9 +225,18 @@ def is_lone_text(row: Sequence[Any]) -> bool:
     return cell_class(row[0]) == "words" and " " in as_text(row[0]).strip() and not any(map(cell_class, row[1:]))
 
 
-def settle_totals(spool: Spool, total_row: TotalRow | None) -> None:
-    """Refuse a source that has rows of totals, or leave them out, with the notes below them."""
-    totals, notes = ([], []) if total_row == "keep" else find_totals(spool)
+def settle_totals(spool: Spool, total_row: TotalRow | None, has_footer: bool = False) -> None:
+    """Refuse a source that has rows of totals, or leave them out, with the notes below them.
+
+    With no total above it, what looks like a note may be data. That is refused, unless its footer has been stated.
+    """
+    totals, notes = find_totals(spool)
+    totals, notes = [] if total_row == "keep" else totals, [] if has_footer else notes
+    if notes and not totals:
+        if len(spool.parts[notes[0][0]].forms) < 3:
+            return  # one missing value is nothing unusual
+        remedy = f"If it is a note, give `--footer-lines {len(notes)}`. If it is data, give `--footer-lines 0`."
+        raise UserError("this row has only some words in its first column", remedy, spool.at(notes[-1][1]))
     if totals and total_row != "drop":
         row = next(row for place, row in placed_rows(spool, [totals[0][0]]) if place == totals[0])
         more = f", as do {len(totals) - 1:,} more rows" if len(totals) > 1 else ""

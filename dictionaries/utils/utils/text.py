@@ -1,6 +1,7 @@
 """Words that tidy text."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 from utils.errors import UserError
 from utils.records import Block, Layout, raw_rows
@@ -36,6 +37,19 @@ def one_line(text: str) -> str:
     'a novel in a field'
     """
     return " ".join(text.split())
+
+
+def aligned(lines: Sequence[Iterable[str]], longest: int = 32) -> str:
+    r"""Lay rows of texts out in columns, each text on one line and cut to the `longest`.
+
+    >>> print(aligned([["id", "item"], ["007", "Ice\nBag, large"]], 9))
+    id   item
+    007  Ice\nB...
+    """
+    visible = [[text if text.isprintable() else repr(text)[1:-1] for text in line] for line in lines]
+    cells = [[text if len(text) <= longest else f"{text[: longest - 3]}..." for text in line] for line in visible]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
 
 
 def remove_controls(text: str) -> str:

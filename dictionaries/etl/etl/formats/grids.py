@@ -119,7 +119,7 @@ def workbook_pieces(source: Source) -> Iterator[Piece]:
     with workbook_errors(source.place), open_bytes(source.location) as file:
         import python_calamine
 
-        sheet = chosen_sheet(python_calamine.CalamineWorkbook.from_filelike(file), source)
+        sheet = chosen_sheet(python_calamine.CalamineWorkbook.from_filelike(file, load_merged_cells=False), source)
         first_line = sheet.start[0] + 1 if sheet.start else 1
         rows = (list(map(cell_value, row)) for row in sheet.to_python(preserve_errors=True))
         yield from grid_pieces(

@@ -54,18 +54,18 @@ def closed_elements(source: Source) -> Iterator[tuple[str, Any, Any]]:
 
 def records_path(source: Source) -> str:
     """Find the outermost element that repeats and has fields, unless the options name one. Show what is left out."""
-    counts, with_fields = Counter[str](), dict[str, None]()
+    counts, with_fields = Counter[str](), dict[str, bool]()  # those with attributes are True
     for path, parent, element in closed_elements(source):
         counts[path] += 1
         if element.attrib:
-            with_fields[path] = None
+            with_fields[path] = True
         if parent is not None:
-            with_fields[path.rpartition("/")[0]] = None
+            with_fields.setdefault(path.rpartition("/")[0], False)
             parent.remove(element)
     if wanted := source.options.get("records"):
         chosen = [path for path in counts if same_path(path, wanted)]
     else:
-        chosen = likely_records(counts, list(with_fields))
+        chosen = likely_records(counts, with_fields)
     found = only_path(chosen, [*chosen, *(path for path in with_fields if path not in chosen)], source)
     for path, count in counts.items():
         if found.startswith(f"{path.rpartition('/')[0]}/") and not f"{found}/".startswith(f"{path}/"):
@@ -73,10 +73,10 @@ def records_path(source: Source) -> str:
     return found
 
 
-def likely_records(counts: Counter[str], with_fields: list[str]) -> list[str]:
-    """List the paths that may be the records', given how often each occurs and which have attributes or children.
+def likely_records(counts: Counter[str], with_fields: dict[str, bool]) -> list[str]:
+    """List the paths at which the records may be. `with_fields` has those with attributes (True) or children.
 
-    >>> likely_records(Counter({"a": 1, "a/b": 2, "a/b/c": 6}), ["a", "a/b", "a/b/c"])
+    >>> likely_records(Counter({"a": 1, "a/b": 2, "a/b/c": 6}), dict.fromkeys(["a", "a/b", "a/b/c"], False))
     ['a/b']
     """
     repeated = [path for path in with_fields if counts[path] > 1]
@@ -84,11 +84,13 @@ def likely_records(counts: Counter[str], with_fields: list[str]) -> list[str]:
         return [path for path in repeated if not any(path.startswith(f"{outer}/") for outer in repeated)]
     # With only one record, go down for as long as an element merely wraps another.
     path = min(counts, key=len)
-    while (
-        len(inner := [other for other in counts if other.rpartition("/")[0] == path]) == 1 and inner[0] in with_fields
-    ):
+    while True:
+        inner = [other for other in counts if other.rpartition("/")[0] == path]
+        if len(inner) != 1 or inner[0] not in with_fields or ("/" in path and with_fields[path]):
+            break
         path = inner[0]
-    return [path] if "/" in path or not any(other in with_fields for other in inner) else [path, *inner]
+    is_clear = "/" in path or not any(other in with_fields for other in inner)
+    return [path] if is_clear else [path, *inner]
 
 
 def xml_records(source: Source, wanted: str) -> Iterator[Row | BadRow]:
