@@ -1,15 +1,18 @@
 """Follows a module's name where it is not code: in strings, in its files, and in what it knows of itself."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
-from jodpy.analyze.tests import is_conftest, is_test_module
-from jodpy.program.graph import Unit
+from jodpy.analyze.tests import is_conftest, is_test_code, is_test_module
+from jodpy.program.graph import Statement, Unit
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.refactor import lookups, own_name
 from jodpy.refactor.draft import Draft, Search
 from jodpy.source.files import shown
 from jodpy.store.modules import Module
+
+_TAKE_A_DOTTED_NAME = {"logging.getLogger", "unittest.mock.patch", "mock.patch", "pkgutil.resolve_name", "pydoc.locate"}
 
 
 def follow_module_name(draft: Draft, old: str, new: str) -> None:
@@ -35,63 +38,94 @@ def follow_module_name(draft: Draft, old: str, new: str) -> None:
 
 
 class _Strings:
-    """Changes the strings that surely name the module. Those that may name it are risks."""
+    """Changes the strings that surely name the module. Those that may name it are risks.
+
+    `sales.orders` and `orders.total` may just as well be a table and a column, so their spelling is not enough.
+    """
 
     def __init__(self, draft: Draft, old: str, new: str) -> None:
         self.draft, self.code, self.old, self.new = draft, draft.code, old, new
-        self.name = old.rpartition(".")[2]
-        self.dotted = re.compile(rf"(?<![\w./-])(?P<module>[\w.]*?\b{self.name})\b(?:[.:](?P<member>\w+))?[\w.:]*")
+        self.name = name = old.rpartition(".")[2]
+        self.dotted = re.compile(rf"(?<![\w./-])(?P<module>[\w.]*?\b{name})\b(?P<rest>[.:][\w.:]*\w)?")
         self.as_code = re.compile(
-            rf"(?:\bimport|\bfrom|-m|%run|%aimport) +{self.name}\b|\b{self.name}(?:\.py\b|\.ipynb|/)"
+            rf"(\bimport|\bfrom|-m|%run|%aimport) +([\w.]+, *)*[\w.]*\b{name}\b|\b{name}(\.py\b|\.ipynb|/)"
         )
-        finders = self.code.module_reflections
-        self.loads_any = any(found.kind is Kind.IMPORT and found.modules.is_any for found in finders)
+        self.loads_any = any(
+            found.kind is Kind.IMPORT and found.modules.is_any for found in self.code.module_reflections
+        )
 
     def follow_in(self, unit: Unit) -> None:
-        statements = self.code.mentioning(unit, self.name)
-        reflections = [found for statement in statements for found in self.code.reflections(statement)]
-        keys = [found.module_key for found in reflections if found.module_key and _reaches(self.draft, found)]
+        keys = [span for statement in self.code.mentioning(unit, self.name) for span in self._keys(statement)]
         for start, end in lookups.readable_text(self.code, unit, self.name):
-            is_key = any(first <= start and end <= last for first, last in keys)
             if not self.draft.is_edited(unit, start, end):
-                self._follow(unit, start, end, is_key)
+                is_key = any(first <= start and end <= last for first, last in keys)
+                risky = [
+                    self._follow(unit, found, end, is_key) for found in self.dotted.finditer(unit.text, start, end)
+                ]
+                if any(risky) or self._is_code(unit.text[start:end]):
+                    self.draft.risk(unit, start, f"a string may name the module {self.old}")
 
-    def _follow(self, unit: Unit, start: int, end: int, is_key: bool) -> None:
-        text, is_output = unit.text, unit.text[end - 1] not in "'\""
-        is_risky = bool(self.as_code.search(text, start, end))
-        for found in self.dotted.finditer(text, start, end):
-            spelled, is_whole = found["module"], text[found.start() - 1] in "'\"" and found.end() == end - 1
-            is_relative = is_key and spelled.startswith(".")
-            if not (is_relative or self._names_it(unit, spelled)):
-                is_risky |= self.loads_any and is_whole and found[0].lstrip(".") == self.name
-                continue
-            is_sure = self._has(found["member"]) if found["member"] else "." in spelled
-            folder = self.old.removesuffix(spelled.lstrip("."))
-            if (is_key or (is_sure and (is_whole or is_output))) and self.new.startswith(folder):
-                self.draft.edit(
-                    unit, found.end("module") - len(spelled.lstrip(".")), found.end("module"), self.new[len(folder) :]
-                )
-            elif is_key or is_sure or (is_whole and not found["member"] and self._may_be_module(unit, start)):
-                is_risky = True
-        if is_risky:
-            self.draft.risk(unit, start, f"a string may name the module {self.old}")
+    def _keys(self, statement: Statement) -> Iterator[tuple[int, int]]:
+        """The expressions that are known to give a module's name."""
+        for found in self.code.reflections(statement):
+            if found.module_key and found.kind is not Kind.DOTTED_NAME and _reaches(self.draft, found):
+                yield found.module_key
+        for use in self.code.uses(statement):
+            if use.is_called and self.code.resolver.outside_name(use) in _TAKE_A_DOTTED_NAME:
+                yield use.span[1], use.ref.after
+
+    def _is_code(self, text: str) -> bool:
+        """As for `python -c`, or a command line. SQL has a `from` too, and no `import`."""
+        return any(not found[0].startswith("from") or "import" in text for found in self.as_code.finditer(text))
+
+    def _follow(self, unit: Unit, found: re.Match[str], end: int, is_key: bool) -> bool:
+        """Change one dotted name if it is sure. Returns whether it is a risk."""
+        text, spelled, rest = unit.text, found["module"], found["rest"] or ""
+        is_whole = text[found.start() - 1] in "'\"" and found.end() == end - 1
+        if not ((is_key and spelled.startswith(".")) or self._names_it(unit, spelled)):
+            return self.loads_any and is_whole and found[0].lstrip(".") == self.name
+        member = self._member(rest)
+        is_long = "." in spelled and bool(member or (self.loads_any and not rest))
+        is_output = text[end - 1] not in "'\""
+        is_sure = (
+            is_key
+            or (is_whole and (is_long or (member and ":" in rest)))
+            or (member == "class" and (is_long or is_output))
+        )
+        folder = self.old.removesuffix(spelled.lstrip("."))
+        if is_sure and self.new.startswith(folder):
+            self.draft.edit(
+                unit, found.end("module") - len(self.old) + len(folder), found.end("module"), self.new[len(folder) :]
+            )
+            return False
+        is_possible = "." in spelled or self.loads_any or is_output or self._is_near_module_names(unit, end)
+        return bool(
+            is_sure or (member and (is_whole or is_long or is_output)) or (is_whole and not rest and is_possible)
+        )
 
     def _names_it(self, unit: Unit, spelled: str) -> bool:
         found = self.code.loader.find(unit, spelled) if not spelled.startswith(".") else None
         return spelled == self.old or bool(found and len(found) > spelled.count(".") and found[-1].name == self.old)
 
-    def _has(self, member: str) -> bool:
-        """Whether the module has a word or a submodule of this name, which `orders.csv` does not show."""
-        inside = (unit for unit in self.draft.moved_modules if f"{unit.name}.".startswith(f"{self.old}.{member}."))
-        itself = (unit for unit in self.draft.moved_modules if unit.name == self.old)
-        return any(inside) or any(self.code.resolver.own_symbol(unit, member).is_defined for unit in itself)
+    def _member(self, rest: str) -> str:
+        """What follows the module's name: "module", the kind of a word, or nothing that it has, as in `orders.csv`."""
+        pieces, member = self.old.split(".") + rest.replace(":", ".").split(".")[1:], ""
+        for end in range(self.old.count(".") + 2, len(pieces) + 1):
+            package, name = ".".join(pieces[: end - 1]), pieces[end - 1]
+            if not (self.code.path.module(f"{package}.{name}") or self.code.path.first.modules_in(f"{package}.{name}")):
+                module = self.code.path.module(package)
+                sources = (
+                    self.code.definitions(symbol := self.code.resolver.own_symbol(self.code.unit(module), name))
+                    if module
+                    else []
+                )
+                return sources[0].part.kind if sources else "import" if module and symbol.is_defined else member
+            member = "module"
+        return member
 
-    def _may_be_module(self, unit: Unit, offset: int) -> bool:
-        """A bare name may just as well be that of a table or a column."""
-        near = self.code.mentioning(unit, "__name__", "__module__", "getLogger", "loggers", "sys")
-        return self.loads_any or any(
-            one.part.start <= offset < one.part.end and one.part.kind != "main" for one in near
-        )
+    def _is_near_module_names(self, unit: Unit, offset: int) -> bool:
+        near = (one.part for one in self.code.mentioning(unit, "__name__", "__module__", "loggers", "modules"))
+        return any(part.start < offset <= part.end and part.kind != "main" for part in near)
 
 
 def _reaches(draft: Draft, found: Reflection) -> bool:
@@ -110,7 +144,7 @@ def _check_reflection(draft: Draft, old: str, new: str) -> None:
             draft.note(f"{found.place} loads modules by computed names, which do not follow")
     for module in filter(None, map(code.path.first.module, parents)):
         for found in code.reflections_into(code.unit(module)):
-            if found.names.matches(old.removeprefix(f"{module.name}.")) and found.kind is not Kind.DOTTED_NAME:
+            if found.names.matches(old.removeprefix(f"{module.name}.")) and not _is_harmless(found):
                 draft.risk(found.statement.unit, found.span[0], f"this may ask {module.name} for its module by name")
     lookups.check_listings(draft, old, new)
     for unit in draft.moved_modules:
@@ -120,6 +154,11 @@ def _check_reflection(draft: Draft, old: str, new: str) -> None:
         moved = Unit(draft.source_of(unit).name, Module.unstored(draft.source_of(unit)._replace(data=b"")))
         if _role(unit) != _role(moved) or (is_conftest(unit) and unit.name == old):
             draft.risk_at(unit.place(1), "Python or pytest finds this file by its name or its folder")
+
+
+def _is_harmless(found: Reflection) -> bool:
+    """A dotted string is followed by itself, and a test that goes over all of a package's names says if it breaks."""
+    return found.kind is Kind.DOTTED_NAME or (found.names.is_any and is_test_code(found.statement.unit))
 
 
 def _role(unit: Unit) -> tuple[bool, bool, bool]:

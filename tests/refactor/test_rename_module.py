@@ -77,6 +77,13 @@ def test_a_folder_of_scripts_goes_on_using_short_names(project):
     )
 
 
+def test_a_table_of_the_same_name_is_left_alone(project):
+    main = "import %s\nprint(%s.total, 'orders', 'select orders.total from orders', 'orders.csv')\n"
+    p = project({"orders.py": "total = 1\n", "main.py": main % ("orders", "orders")})
+    jodpy.rename("module:orders", "sales")
+    p.expect({"sales.py": "total = 1\n", "main.py": main % ("sales", "sales")})
+
+
 def test_groups_documents_and_loose_words_follow(project, capsys):
     project({"old.py": "def f():\n    return 1\n"})
     put(text="def twice():\n    return 2 * f()\n")
@@ -125,6 +132,7 @@ def test_a_file_that_is_not_stored_would_be_left_behind(project):
         ({"main.py": "import requests\nrequests.get()"}, "requests", "would hide the requests"),
         ({"pkg/__init__.py": "new = 1"}, "pkg.new", "already has a new"),
         ({"main.py": "run(['python', '-c', 'import pkg.old'])"}, "pkg.new", "main.py:1: a string may name"),
+        ({"main.py": "spark.table('pkg.old')"}, "pkg.new", "main.py:1: a string may name"),
         ({"main.py": "run(['python', 'pkg/old.py'])"}, "pkg.new", "main.py:1: a string may name"),
         ({"main.py": "import importlib\nimportlib.import_module('pkg.' + input())"}, "pkg.new", "main.py:2"),
         ({"main.py": "import pkg, pkg.old\ngetattr(pkg, 'old')"}, "pkg.new", "main.py:2"),
