@@ -66,7 +66,7 @@ def restore(file: str | os.PathLike[str] | None = None, *, force: bool = False) 
             raise JodError("a project's dictionary follows its files", "Bring those back with git, or give `-d NAME`.")
         name, source = path.first.name, Path(file or path.home.backups)
         if file is None or source.is_dir():
-            made = [each for each in backups.backups_in(source, name) if not each.stem.endswith(backups.REPLACED)]
+            made = [backup for backup in backups.backups_in(source, name) if not backup.stem.endswith(backups.REPLACED)]
             if not made:
                 raise JodError(f"holds no backup of dictionary {name}", "Name the backup's file.", str(source))
             source = made[0]

@@ -50,7 +50,7 @@ def delete(*names: str, force: bool = False, purge: bool = False, keep_current: 
                 notes = purging.erase(change, things) if purge else []
         if purge:
             purging.compact(path.first.file)
-    return Deleted(path.first.name, change.revision, [each.label for each in things], notes)
+    return Deleted(path.first.name, change.revision, [found.label for found in things], notes)
 
 
 def _delete(path: DictionaryPath, change: Change, things: list[Found], force: bool) -> None:
@@ -90,7 +90,7 @@ def _words_in(found: Found) -> list[StoredWord]:
 
 def _labels(things: Sequence[Found], words: Sequence[StoredWord]) -> set[str]:
     """All the ways in which a group may name these."""
-    return {each.label for each in things} | {f"{kind}{word.full_name}" for word in words for kind in ("", "word:")}
+    return {found.label for found in things} | {f"{kind}{word.full_name}" for word in words for kind in ("", "word:")}
 
 
 def _refuse_if_used(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> None:
@@ -103,7 +103,7 @@ def _refuse_if_used(path: DictionaryPath, things: Sequence[Found], words: Sequen
             ]
         )
     ):
-        used = f"{first_few([each.name for each in things])} {'is' if len(things) == 1 else 'are'} used"
+        used = f"{first_few([found.name for found in things])} {'is' if len(things) == 1 else 'are'} used"
         raise JodError(
             f"{used} by:{first_lines(users)}",
             "Change or delete those first, or delete anyway with `--force`.",
@@ -112,7 +112,7 @@ def _refuse_if_used(path: DictionaryPath, things: Sequence[Found], words: Sequen
 
 def _group_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> Iterator[str]:
     labels = _labels(things, words)
-    for dictionary in (each for each in path.dictionaries if not each.shipped):
+    for dictionary in (dictionary for dictionary in path.dictionaries if not dictionary.shipped):
         for group in dictionary.groups():
             if Found("group", group.name, dictionary) not in things and labels & {*group.words, group.main}:
                 yield f"group {group.name}"
@@ -121,11 +121,11 @@ def _group_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[
 def _code_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> Iterator[str]:
     """The words that would break, and the other statements: imports, jobs and `__all__`."""
     code, doomed = Codebase(path, path.dictionaries), {word.full_name for word in words}
-    modules = [each.name for each in things if each.kind == "module"]
+    modules = [found.name for found in things if found.kind == "module"]
     mentions = (statement for word in words for statement in code.mentions(*code.spellings(word.name)))
     suspects = [statement.unit.module for statement in mentions if statement.unit.module]
-    for dictionary in (each for each in path.dictionaries if not each.shipped):
-        names = [each for name in modules for each in dictionary.modules_mentioning(name.rpartition(".")[2])]
+    for dictionary in (dictionary for dictionary in path.dictionaries if not dictionary.shipped):
+        names = [importer for name in modules for importer in dictionary.modules_mentioning(name.rpartition(".")[2])]
         suspects += filter(None, map(dictionary.module, names))
     for module in dict.fromkeys(suspects):
         assert module.dictionary
@@ -157,8 +157,10 @@ def _possible_users(path: DictionaryPath, things: Sequence[Found], words: Sequen
 def _parts_using(code: Codebase, module: Module, words: set[str], modules: set[str]) -> Iterator[int]:
     for statement in code.unit(module).statements:
         imports = (*module.outline.parts[statement.number].imports, *module.detail(statement.number).imports)
-        imported = {name for each in imports for name in (each.module, f"{each.module}.{each.name}")}
-        if imported & (words | modules) or any(each.word.full_name in words for each in code.in_statement(statement)):
+        imported = {name for found in imports for name in (found.module, f"{found.module}.{found.name}")}
+        if imported & (words | modules) or any(
+            reference.word.full_name in words for reference in code.in_statement(statement)
+        ):
             yield statement.number
 
 

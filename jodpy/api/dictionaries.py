@@ -73,7 +73,7 @@ def regd(
             "regd takes NAME FILE, or NAME --remove", "To lock a dictionary: `jod dpset NAME --read-only`."
         )
     if not name:
-        return [_registered(each) for each in home.dictionaries().values()]
+        return [_registered(dictionary) for dictionary in home.dictionaries().values()]
     if file is not None:
         _register(home, name, _normal(Path(file)), read_only)
     dictionary = home.dictionary(name)
@@ -85,9 +85,9 @@ def regd(
 
 
 def _register(home: Home, name: str, file: Path, read_only: bool) -> None:
-    known = {each.name: each for each in home.dictionaries().values() if each.file.exists()}
+    known = {known.name: known for known in home.dictionaries().values() if known.file.exists()}
     soundness.check_file(file)
-    twin = next((each.name for each in known.values() if each.file.samefile(file)), None)
+    twin = next((other.name for other in known.values() if other.file.samefile(file)), None)
     if twin and twin != name:
         raise JodError(f"is registered already, as {twin}", place=str(file))
     if not twin and (name in known or name not in home.dictionaries()):  # one whose file is gone may be pointed anew
@@ -98,9 +98,9 @@ def _register(home: Home, name: str, file: Path, read_only: bool) -> None:
 def _check_free(home: Home, name: str) -> None:
     if not _NAME.fullmatch(name):
         raise UsageError(f"{name!r} cannot name a dictionary", "Use up to 60 letters, digits, `_` and `-`.")
-    if any(each.name == name.casefold() for each in shipped_dictionaries(home.cache)):
+    if any(shipped.name == name.casefold() for shipped in shipped_dictionaries(home.cache)):
         raise JodError(f"{name} is the name of a shipped dictionary", "Choose another name.")
-    if twin := next((each for each in home.dictionaries() if each.casefold() == name.casefold()), None):
+    if twin := next((other for other in home.dictionaries() if other.casefold() == name.casefold()), None):
         raise JodError(f"there is already a dictionary {twin}", "Choose another name.")
 
 
@@ -115,13 +115,13 @@ def od(*names: str, reset: bool = False) -> list[Registered]:
     """
     if names and reset:
         raise UsageError("--reset takes no names")
-    wanted = list(dict.fromkeys(each.strip() for name in names for each in name.split(",") if each.strip()))
+    wanted = list(dict.fromkeys(piece.strip() for name in names for piece in name.split(",") if piece.strip()))
     if wanted and find_project(Path.cwd()):
         raise JodError("a project chooses its own dictionaries", "Name them in `needs` in [tool.jod], or give `-d`.")
     if reset:
         Home().set_path(Path.cwd(), [])
     with using(*wanted), DictionaryPath() as path:
-        opened = [_registered(each) for each in _whole_path(path)]
+        opened = [_registered(dictionary) for dictionary in _whole_path(path)]
     if wanted:
         path.home.set_path(Path.cwd(), wanted)
     return opened
@@ -134,7 +134,7 @@ def _whole_path(path: DictionaryPath) -> list[Dictionary]:
 def did(*names: str) -> list[DictionaryInfo]:
     """What each of these dictionaries holds and says of itself; by default, each one on the path."""
     with using(*names), DictionaryPath() as path:
-        return [_info(each) for each in (path.chosen if names else _whole_path(path))]
+        return [_info(dictionary) for dictionary in (path.chosen if names else _whole_path(path))]
 
 
 def dpset(
@@ -161,7 +161,7 @@ def dpset(
             raise JodError("a project's dictionary follows its files, and cannot be locked")
         if read_only is False:
             dictionary.read_only = False
-        if any(each is not None for each in (summary, doc, author, needs, require, runner)):
+        if any(setting is not None for setting in (summary, doc, author, needs, require, runner)):
             with path.changing("dpset") as change:
                 old = dictionary.document(*OWN_DOCUMENT)
                 change.set_or_delete(old.updated(summary, doc).entry(*OWN_DOCUMENT))
@@ -184,8 +184,8 @@ def _set_about(
     if author is not None:
         about["author"] = one_line(author)
     if needs is not None:
-        about["needs"] = [path.named(each).name for each in dict.fromkeys(needs) if each != path.first.name]
-    about["requires"] = _merged(about.get("requires"), {key: _requirement(each) for key, each in requires.items()})
+        about["needs"] = [path.named(needed).name for needed in dict.fromkeys(needs) if needed != path.first.name]
+    about["requires"] = _merged(about.get("requires"), {key: _requirement(line) for key, line in requires.items()})
     words = {key: word and {"run": path.find(word, ["word"]).name} for key, word in runners.items()}
     about["runners"] = _merged(about.get("runners"), {f".{key.lstrip('.').lower()}": words[key] for key in words})
     change.set_or_delete(about_entry(about))
@@ -223,7 +223,7 @@ def _info(dictionary: Dictionary) -> DictionaryInfo:
         file,
         revision=0 if dictionary.shipped else history.latest(dictionary),
         words=dictionary.count_words(),
-        modules=sum(not each.startswith(LOOSE) for each in dictionary.names("module")),
+        modules=sum(not module.startswith(LOOSE) for module in dictionary.names("module")),
         groups=len(dictionary.names("group")),
         texts=len(dictionary.names("text")),
         summary=document.summary,

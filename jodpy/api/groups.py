@@ -39,7 +39,7 @@ def grp(
     it. An empty `iface`, `main`, `header` or `post` clears that setting.
     """
     group = group.removeprefix("group:")
-    changes = names or add or remove or any(each is not None for each in (iface, main, header, post))
+    changes = names or add or remove or any(setting is not None for setting in (iface, main, header, post))
     if changes and not group:
         raise UsageError("the group's name is missing", "It comes first, as in `jod grp etl --add clean tidy`.")
     if changes and not _GROUP_NAME.fullmatch(group):
@@ -47,7 +47,9 @@ def grp(
     with DictionaryPath() as path:
         if not group:
             return [
-                _info(path, Found("group", name, each)) for each in path.dictionaries for name in each.names("group")
+                _info(path, Found("group", name, dictionary))
+                for dictionary in path.dictionaries
+                for name in dictionary.names("group")
             ]
         if not changes:
             return [_info(path, path.find(group, ["group"]))]
@@ -107,10 +109,10 @@ def _members(path: DictionaryPath, names: Sequence[str], words: Sequence[str]) -
         among = _ending_in(name, words)
         if len(among) > 1:
             raise JodError(f"{name!r} could be {' or '.join(among)}", "Give one of those names.")
-        of_module = [each for each in words if each.rpartition(".")[0] == name.removeprefix("module:")]
+        of_module = [member for member in words if member.rpartition(".")[0] == name.removeprefix("module:")]
         found = among or of_module
         if not found and path.search(name):
-            found = [each for each in _words(path, name) if each in words]
+            found = [word for word in _words(path, name) if word in words]
         if not found:
             raise UnknownName(f"the group does not hold {name}", did_you_mean(name, words))
         gone.update(found)
@@ -119,8 +121,8 @@ def _members(path: DictionaryPath, names: Sequence[str], words: Sequence[str]) -
 
 def _ending_in(name: str, words: Sequence[str]) -> list[str]:
     name = name.removeprefix("word:")
-    exact = [each for each in words if each in (name, f"text:{name}")]
-    return list(dict.fromkeys(exact or [each for each in words if each.endswith(f".{name}")]))
+    exact = [member for member in words if member in (name, f"text:{name}")]
+    return list(dict.fromkeys(exact or [member for member in words if member.endswith(f".{name}")]))
 
 
 def _entry_point(path: DictionaryPath, name: str, words: Sequence[str]) -> str:

@@ -36,14 +36,14 @@ def log(name: str = "", *, limit: int | None = None) -> list[Logged]:
     with DictionaryPath() as path:
         if not name:
             revisions = history.revisions(path.first)[:limit] if is_made(path.first) else []
-            return [_logged_whole(path.first, each) for each in revisions]
+            return [_logged_whole(path.first, revision) for revision in revisions]
         found = _find_ever(path, name)
         changes: dict[int, list[Difference]] = {}
         for thing in (found, Found("doc", found.label, found.dictionary)):
             for number, outcome in lineage.changes_to(thing):
                 changes.setdefault(number, []).append(Difference(*as_shown(*thing[:2]), outcome))
-        revisions = [each for each in history.revisions(found.dictionary) if each.number in changes][:limit]
-        return [_logged(found.dictionary, each, changes[each.number]) for each in revisions]
+        revisions = [revision for revision in history.revisions(found.dictionary) if revision.number in changes][:limit]
+        return [_logged(found.dictionary, revision, changes[revision.number]) for revision in revisions]
 
 
 def _find_ever(path: DictionaryPath, name: str) -> Found:
@@ -67,7 +67,7 @@ def _logged(dictionary: Dictionary, revision: history.Revision, changes: list[Di
 
 def _logged_whole(dictionary: Dictionary, revision: history.Revision) -> Logged:
     changes = history.differences(dictionary, revision.number - 1, revision.number)
-    return _logged(dictionary, revision, [Difference(*as_shown(*each[:2]), each.outcome) for each in changes])
+    return _logged(dictionary, revision, [Difference(*as_shown(*change[:2]), change.outcome) for change in changes])
 
 
 def undo(revision: int | None = None) -> Logged:
@@ -83,8 +83,8 @@ def diff(old: str | int = "", new: str | int = "") -> list[Patch]:
     With nothing, in the last revision; with a number, in that one; with two, between them. With a
     name, in its last change; with `NAME@REVISION`, since then; with two names, from one to the other.
     """
-    given = [str(each) for each in (old, new) if each != ""]
-    numbers = [int(match[1]) for each in given if (match := _REVISION.fullmatch(each))]
+    given = [str(argument) for argument in (old, new) if argument != ""]
+    numbers = [int(match[1]) for argument in given if (match := _REVISION.fullmatch(argument))]
     if len(numbers) == len(given):
         with DictionaryPath() as path:
             return _between(path.first, numbers) if numbers or is_made(path.first) else []
@@ -98,7 +98,7 @@ def diff(old: str | int = "", new: str | int = "") -> list[Patch]:
         if revision is None:
             revision = max(number for number, _ in lineage.changes_to(found)) - 1
         history.require(found.dictionary, revision)
-        before, after = (lineage.state_at(found, each) for each in (revision, history.latest(found.dictionary)))
+        before, after = (lineage.state_at(found, number) for number in (revision, history.latest(found.dictionary)))
         return _patches(found.kind, found.name, before, after, f"{found.name}@{revision}", found.name)
 
 
@@ -112,7 +112,7 @@ def _between(dictionary: Dictionary, numbers: list[int]) -> list[Patch]:
     patches = []
     for change in history.differences(dictionary, old, new):
         kind, name = as_shown(change.kind, change.name)
-        before, after = (history.entry_at(dictionary, change.kind, change.name, each) for each in (old, new))
+        before, after = (history.entry_at(dictionary, change.kind, change.name, number) for number in (old, new))
         patches += _patches(kind, name, before, after, f"{name}@{old}", f"{name}@{new}")
     return patches
 

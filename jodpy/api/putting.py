@@ -42,26 +42,26 @@ def put(
         raise UsageError("put takes either paths or text", "Name files or folders, or `-` alone for standard input.")
     if text is not None:
         return _put_input(text.encode() if isinstance(text, str) else text, as_name, as_text, replace)
-    places = [_existing(each) for each in paths]
+    places = [_existing(given) for given in paths]
     if as_name and (len(places) > 1 or places[0].is_dir()):
         raise UsageError("--as names one file", "Put that file by itself.")
     with DictionaryPath() as path:
         if path.project:
             return _put_in_project(path, places, bool(as_name or as_text or root))
     tops = _import_roots(root, places)
-    texts = [each for each in places if as_text or (each.is_file() and not files.is_python(each))]
+    texts = [place for place in places if as_text or (place.is_file() and not files.is_python(place))]
     found = {place.resolve(): _contents(place, tops) for place in places if place.is_dir() and place not in texts}
     named = [_rooted(_named_file(place), tops) for place in places if place.is_file() and place not in texts]
     given = [*(file for contents in found.values() for file in contents.modules), *named]
     # A package may import what stands beside it. A whole import root has no more to give.
     follow = [*(file for folder in found for file in found[folder].modules if file.root != folder), *named]
     outputs = sorted({file for contents in found.values() for file in contents.outputs} - {file.path for file in named})
-    command = " ".join(["put", *(Path(os.path.abspath(each)).name for each in places)])
+    command = " ".join(["put", *(Path(os.path.abspath(place)).name for place in places)])
     with DictionaryPath() as path, path.changing(command) as change:
         putting = FilePut(change, replace, progress)
         putting.installed.update(*(contents.installed for contents in found.values()))
         putting.gather(given, follow, as_name)
-        for file, name in (pair for each in texts for pair in _text_files(each)):
+        for file, name in (pair for text in texts for pair in _text_files(text)):
             putting.gather_text(file, name, as_name)
         faults = sorted(putting.faults, key=lambda fault: fault.place)
         if faults and not skip_bad:
@@ -71,7 +71,7 @@ def put(
         for folder, contents in found.items():
             stored += putting.store_data(contents.data, folder)
     skipped = [f"skipped {fault.place}: {fault.cause}" for fault in faults]
-    skipped += [f"passed over {files.shown(each)}, which jodpy wrote; name it to store it" for each in outputs]
+    skipped += [f"passed over {files.shown(output)}, which jodpy wrote; name it to store it" for output in outputs]
     return PutReport(path.first.name, change.revision, stored, skipped + putting.notes)
 
 

@@ -64,8 +64,8 @@ class _Command(TyperCommand):
         skip_conversion(self, ctx)
         if ctx.resilient_parsing:  # the shell is completing a line that is not finished
             return super().parse_args(ctx, args)
-        options = [each for each in self.params if each.param_type_name == "option"]
-        greedy = {flag for each in options if each.metavar == "NAME..." for flag in each.opts}
+        options = [parameter for parameter in self.params if parameter.param_type_name == "option"]
+        greedy = {flag for option in options if option.metavar == "NAME..." for flag in option.opts}
         rest = super().parse_args(ctx, _spread(args, greedy))
         if "" in args:
             self._refuse_empty(ctx)
@@ -73,16 +73,25 @@ class _Command(TyperCommand):
 
     def _refuse_empty(self, ctx: Any) -> None:
         """An empty argument is most often a shell variable that was not set, and must not stand for a default."""
-        for each in self.params:
-            value = ctx.params.get(each.name)
-            is_given = each.param_type_name == "argument" and ctx.get_parameter_source(each.name).name != "DEFAULT"
+        for parameter in self.params:
+            value = ctx.params.get(parameter.name)
+            is_given = (
+                parameter.param_type_name == "argument" and ctx.get_parameter_source(parameter.name).name != "DEFAULT"
+            )
             is_empty = not {"", Path()}.isdisjoint(value if isinstance(value, list | tuple) else [value])
-            if is_given and is_empty and (self.name, each.name) not in _MAY_BE_EMPTY:
-                raise UsageError(f"{str(each.metavar).strip('[].')} is empty", f"See `jod {self.name} --help`.")
+            if is_given and is_empty and (self.name, parameter.name) not in _MAY_BE_EMPTY:
+                raise UsageError(f"{str(parameter.metavar).strip('[].')} is empty", f"See `jod {self.name} --help`.")
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         # Our metavars have their own brackets and dots.
-        return ["[OPTIONS]", *(each.metavar or each.name for each in self.params if each.param_type_name == "argument")]
+        return [
+            "[OPTIONS]",
+            *(
+                parameter.metavar or parameter.name
+                for parameter in self.params
+                if parameter.param_type_name == "argument"
+            ),
+        ]
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _tidy_help(self, ctx)
@@ -110,7 +119,9 @@ class _Commands(TyperGroup):
         settings = {"allow_interspersed_args": cmd_name != "run"}  # all that follows its NAME is the word's own
         single.command(cmd_name, cls=_Command, rich_help_panel=heading, context_settings=settings)(function)
         command = typer.main.get_command(single)
-        command.params += [each for each in self.params if each.name == "dictionaries"]  # -d works in both places
+        command.params += [
+            parameter for parameter in self.params if parameter.name == "dictionaries"
+        ]  # -d works in both places
         return command
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:

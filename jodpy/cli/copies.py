@@ -33,7 +33,7 @@ def backup(
     found = copies.list_backups(to)
     if json:
         return output.as_json(found)
-    output.table(((f"{each.size:,}", each.file) for each in found), ("bytes", "file"), "There are no backups.")
+    output.table(((f"{backup.size:,}", backup.file) for backup in found), ("bytes", "file"), "There are no backups.")
 
 
 def restore(

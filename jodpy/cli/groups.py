@@ -57,7 +57,7 @@ def grp(
     if json:
         return output.as_json(groups[0] if group else groups)
     if not group:
-        rows = ((each.name, len(each.words), each.dictionary, each.summary) for each in groups)
+        rows = ((group.name, len(group.words), group.dictionary, group.summary) for group in groups)
         return output.table(rows, ("group", "words", "dictionary", "summary"))
     shown = groups[0]
     output.line(f"{shown.name}: {shown.summary or output.count(len(shown.words), 'word')}")

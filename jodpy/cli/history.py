@@ -36,7 +36,7 @@ def _local(time: str) -> str:
 
 
 def _changes(row: history.Logged) -> str:
-    return first_few([f"{each.outcome} {each.kind} {each.name}" for each in row.changes])
+    return first_few([f"{change.outcome} {change.kind} {change.name}" for change in row.changes])
 
 
 def diff(
@@ -51,7 +51,7 @@ def diff(
     patches = history.diff(old, new)
     if json:
         return output.as_json(patches)
-    output.source("".join(each.text for each in patches).encode(errors="replace"), "diff")
+    output.source("".join(patch.text for patch in patches).encode(errors="replace"), "diff")
 
 
 def undo(

@@ -54,12 +54,12 @@ def put(
 
 def show_stored(report: putting.PutReport) -> None:
     output.notes(report.notes)
-    changed = [each for each in report.stored if each.outcome != "unchanged"]
+    changed = [stored for stored in report.stored if stored.outcome != "unchanged"]
     if len(changed) > _LISTED:
         changed = [stored for stored in changed if stored.kind != "data file"]
     if len(changed) <= _LISTED:
-        output.table((each.outcome, each.name, _remark(each)) for each in changed)
-    counts = Counter((each.outcome, each.kind) for each in report.stored)
+        output.table((stored.outcome, stored.name, _remark(stored)) for stored in changed)
+    counts = Counter((stored.outcome, stored.kind) for stored in report.stored)
     totals = ", ".join(f"{output.count(number, kind)} {outcome}" for (outcome, kind), number in sorted(counts.items()))
     output.line(
         f"{report.dictionary}: {totals or 'nothing stored'}"

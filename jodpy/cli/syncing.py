@@ -42,7 +42,7 @@ def sync(
             "Both sides were left as they are. Merge into the file, then `jod sync NAME --keep file`;"
             " or `--keep stored`, which saves the file as FILE.orig."
         )
-        has_conflict = any(each.action == "conflict" for each in problems)
+        has_conflict = any(step.action == "conflict" for step in problems)
         raise JodError("\n".join(causes), remedy if has_conflict else "Mend or bring back that file, and sync again.")
 
 
@@ -57,11 +57,11 @@ def _cause(step: syncing.Synced) -> str:
 def _show(report: syncing.SyncReport, dry_run: bool) -> None:
     output.notes(report.notes)
     rows = (
-        (each.action, each.name, shown(each.file), "" if each.action == "bad" else each.detail) for each in report.steps
+        (step.action, step.name, shown(step.file), "" if step.action == "bad" else step.detail) for step in report.steps
     )
     output.table(rows)
-    output.source("".join(each.patch for each in report.steps).encode(errors="replace"), "diff")
-    if any(each.action == "missing" for each in report.steps):
+    output.source("".join(step.patch for step in report.steps).encode(errors="replace"), "diff")
+    if any(step.action == "missing" for step in report.steps):
         output.notes(["a missing file's code is still stored: `jod put` its new place, or `jod sync --prune`"])
     if not report.steps:
         output.line(f"{report.dictionary}: all {'linked ' if report.notes else ''}files are in step")

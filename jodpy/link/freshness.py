@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.errors import BadSource, FileEdited, first_few
-from jodpy.source.files import import_root, read_bytes, read_source, shown
-from jodpy.store.dictionary import Dictionary, FileLink, digest, is_checkout_of
+from jodpy.source.files import import_root, shown, stored_form
+from jodpy.store.dictionary import Dictionary, FileLink
+from jodpy.store.folders import has_mark
 from jodpy.store.modules import Module
 
 
@@ -50,12 +51,10 @@ def _differs(held: Held, file: Path, link: FileLink) -> bool:
     if not file.is_file():
         return False
     try:
-        data = read_source(file) if held.kind == "module" else read_bytes(file)
+        data = stored_form(held.kind, file)
     except BadSource:
         return True
-    if data == held.data or digest(data) == link.sha:
-        return False
-    return held.kind != "module" or not is_checkout_of(data, link.sha)
+    return data != held.data and not link.agrees_with(held.kind, data)
 
 
 def _current_folders() -> list[Path]:
@@ -72,15 +71,10 @@ def _refuse_other_copy(held: Held, link: FileLink, file: str, folders: list[Path
         return
     endings = [link.path.parts[-length:] for length in range(depth, min(depth + 3, len(link.path.parts)))]
     for copy in (folder.joinpath(*ending) for folder in folders for ending in endings):
-        if _differs(held, copy, link) and not _is_script(copy):
+        if _differs(held, copy, link) and not has_mark(copy):
             raise FileEdited(
                 f"differs from the stored module {held.name}, which came from {shown(link.path)}",
                 "To use this copy, make its folder a project with `jod init`, or store it with `jod put --replace`.\n"
                 "To use the stored code, give `--stored`.",
                 shown(copy),
             )
-
-
-def _is_script(file: Path) -> bool:
-    with file.open("rb") as stream:
-        return b"# Built by jodpy." in stream.read(100)

@@ -38,11 +38,11 @@ class Shelf:
 
     def holds(self, name: str) -> bool:
         """Whether `name` is a module, or a folder of modules."""
-        if any(each == name or each.startswith(f"{name}.") for each in self._unstored):
+        if any(unstored == name or unstored.startswith(f"{name}.") for unstored in self._unstored):
             return True
-        holders = (each for each in self._dictionaries if each.shipped or not self.shipped)
+        holders = (dictionary for dictionary in self._dictionaries if dictionary.shipped or not self.shipped)
         return bool(self.module(name)) or any(
-            each.may_hold(name) and each.root_of(name) is not None for each in holders
+            dictionary.may_hold(name) and dictionary.root_of(name) is not None for dictionary in holders
         )
 
 
@@ -53,7 +53,9 @@ class Finder:
         self._path, self._externals, self._note = path, externals, note
         # A packed job's entry point is named after its file, and must not hide a module of that name.
         self._unstored = {module.name: module for module in unstored if not module.props.get("copy")}
-        self.own = Shelf([each for each in path.dictionaries if not each.shipped], self._unstored, False)
+        self.own = Shelf(
+            [dictionary for dictionary in path.dictionaries if not dictionary.shipped], self._unstored, False
+        )
         self.shipped = Shelf(path.dictionaries, {}, True)
         self._files = Shelf([], self._unstored, False)
         self._folders: dict[Dictionary, Folders] = {}
@@ -186,7 +188,9 @@ class Finder:
         key = folders.dictionary, own, top, stored_top
         if key not in self._rivals:
             module = shelf.module(stored_top)
-            is_hidden = bool(module and module.dictionary and module.dictionary.project and not folders.project)
+            # A dictionary may shadow another's module on purpose. A project, or a file that was named, does not.
+            holder = module.dictionary if module else None
+            is_hidden = holder not in (None, folders.dictionary) and bool(holder and not holder.can_be_stale)
             is_searched = own not in folders.packages and not folders.is_used_as_package(own)
             places: list[Path] = []
             for folder in dict.fromkeys([own, root] if is_searched else [root]):

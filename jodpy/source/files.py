@@ -57,6 +57,11 @@ def shown(path: Path) -> str:
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
+def stored_form(kind: str, path: Path) -> bytes:
+    """The bytes that are stored for a file as an entry of this kind."""
+    return read_source(path) if kind == "module" else read_bytes(path)
+
+
 def read_source(path: Path) -> bytes:
     """The bytes that are stored for this file."""
     data = read_bytes(path)

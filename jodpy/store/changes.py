@@ -166,7 +166,9 @@ class Change:
             labels = dict(self.connection.execute("SELECT folder, label FROM roots").fetchall())
             base = os.fsencode(folder.name).decode(errors="replace") or "root"
             candidates = (f"{base}-{number}" if number > 1 else base for number in count(1))
-            label = labels.get(bytes(folder)) or next(each for each in candidates if each not in labels.values())
+            label = labels.get(bytes(folder)) or next(
+                candidate for candidate in candidates if candidate not in labels.values()
+            )
             row = [label, self._seal("root", label, folder), bytes(folder)]
             self.connection.execute("INSERT OR IGNORE INTO roots (label, seal, folder) VALUES (?, ?, ?)", row)
             self._labels[folder] = label
@@ -225,7 +227,7 @@ def is_writable(dictionary: Dictionary) -> bool:
     file = dictionary.file
     # The journal is made beside the file, so its folder must be writable too.
     return not dictionary.read_only and (
-        not file.exists() or all(os.access(each, os.W_OK) for each in (file, file.parent))
+        not file.exists() or all(os.access(place, os.W_OK) for place in (file, file.parent))
     )
 
 

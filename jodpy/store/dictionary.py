@@ -49,6 +49,10 @@ class FileLink(NamedTuple):
     path: Path
     sha: str
 
+    def agrees_with(self, kind: str, data: bytes) -> bool:
+        """Whether the file, which would now be stored as `data`, is unedited."""
+        return is_checkout_of(data, self.sha) if kind == "module" else digest(data) == self.sha
+
 
 class Dictionary:
     """One dictionary file. All its reads see one revision, until it is closed."""

@@ -13,6 +13,8 @@ from jodpy.store.layout import EXTRAS, MANIFEST
 from jodpy.store.rewriting import is_spare
 from jodpy.store.walking import files_in
 
+MARK = b"# Built by jodpy."
+
 
 class Contents(NamedTuple):
     modules: list[SourceFile]
@@ -80,7 +82,10 @@ def outputs_among(found: list[Path], folder: Path) -> set[Path]:
 
 def is_built(file: Path) -> bool:
     """Whether a file is a script just as jodpy built it. One that was edited holds someone's work."""
-    with suppress(OSError), file.open(encoding="utf-8", errors="replace") as stream:
-        if "# Built by jodpy." in (start := stream.read(100)):
-            return is_unedited(start + stream.read())
+    return has_mark(file) and is_unedited(file.read_text(encoding="utf-8", errors="replace"))
+
+
+def has_mark(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as stream:
+        return MARK in stream.read(100)
     return False

@@ -81,7 +81,7 @@ def entry_at(dictionary: Dictionary, kind: str, name: str, revision: int) -> Ent
 def touching(dictionary: Dictionary, kind: str, name: str) -> set[int]:
     """The revisions that added, changed or deleted an entry."""
     rows = dictionary.query("SELECT since, until FROM entries WHERE kind = ? AND name = ?", kind, name)
-    return {each for row in rows for each in row if each}
+    return {number for row in rows for number in row if number}
 
 
 def revisions_since(dictionary: Dictionary, kind: str, name: str, sha: str, or_named: bool) -> frozenset[int]:
@@ -117,7 +117,11 @@ class PastDictionary(Dictionary):
         connection.execute("DELETE FROM entries WHERE since > ?", [revision])
         connection.execute("UPDATE entries SET until = NULL WHERE until > ?", [revision])
         connection.execute("DELETE FROM revisions WHERE id > ?", [revision])
-        changed = [each.name for each in differences(dictionary, revision, latest(dictionary)) if each.kind == "module"]
+        changed = [
+            difference.name
+            for difference in differences(dictionary, revision, latest(dictionary))
+            if difference.kind == "module"
+        ]
         for name in changed:
             index.remove(connection, name)
         for rows in index.tolerant_rows([entry.source for name in changed if (entry := self.entry("module", name))]):
@@ -132,8 +136,8 @@ def undo(change: Change, revision: int | None) -> None:
     dictionary = change.dictionary
     target = _last_standing(dictionary) if revision is None else _numbered(dictionary, revision)
     made = differences(dictionary, target.number - 1, target.number)
-    later = {each[:2] for each in differences(dictionary, target.number, latest(dictionary))}
-    if blocked := [" ".join(as_shown(*each[:2])) for each in made if each[:2] in later]:
+    later = {difference[:2] for difference in differences(dictionary, target.number, latest(dictionary))}
+    if blocked := [" ".join(as_shown(*difference[:2])) for difference in made if difference[:2] in later]:
         raise JodError(
             f"revision {target.number} cannot be undone alone: {first_few(blocked)} changed again since",
             f"Undo the later revisions first, or read the old text with `jod get NAME@{target.number - 1}`.",
@@ -143,7 +147,7 @@ def undo(change: Change, revision: int | None) -> None:
     if not made:
         raise JodError(f"revision {target.number} left nothing to undo")
     change.command, change.undoes = f"undo {target.number}", target.number
-    old = {each[:2]: entry_at(dictionary, *each[:2], target.number - 1) for each in made}
+    old = {difference[:2]: entry_at(dictionary, *difference[:2], target.number - 1) for difference in made}
     for (kind, name), former in moves_in(dictionary, target.number).items():
         now, before = dictionary.entry(kind, name), old.get((kind, former))
         if now and before and old.get((kind, name), now) is None and not dictionary.has(kind, former):
@@ -158,18 +162,20 @@ def undo(change: Change, revision: int | None) -> None:
 
 
 def _numbered(dictionary: Dictionary, number: int) -> Revision:
-    if found := next((each for each in revisions(dictionary) if each.number == number), None):
+    if found := next((revision for revision in revisions(dictionary) if revision.number == number), None):
         return found
     raise _no_revision(dictionary, number)
 
 
 def _last_standing(dictionary: Dictionary) -> Revision:
     undone = set()
-    for each in revisions(dictionary):
-        if each.number in undone:
+    for revision in revisions(dictionary):
+        if revision.number in undone:
             continue
-        if each.undoes:
-            undone.add(each.undoes)
-        elif each.command != UPDATE and differences(dictionary, each.number - 1, each.number):  # a purge empties some
-            return each
+        if revision.undoes:
+            undone.add(revision.undoes)
+        elif revision.command != UPDATE and differences(
+            dictionary, revision.number - 1, revision.number
+        ):  # a purge empties some
+            return revision
     raise JodError(f"there is nothing to undo in dictionary {dictionary.name}")

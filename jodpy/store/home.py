@@ -83,8 +83,8 @@ class Home:
         """The dictionaries that were opened for `folder`, or for the nearest folder above it."""
         with self._rows("SELECT folder, names FROM paths") as rows:
             paths: dict[bytes, list[str]] = {place: names.split(",") for place, names in rows}
-        folders = (os.fsencode(each) for each in (folder, *folder.parents))
-        return next((paths[each] for each in folders if each in paths), [DEFAULT])
+        folders = (os.fsencode(place) for place in (folder, *folder.parents))
+        return next((paths[place] for place in folders if place in paths), [DEFAULT])
 
     def set_path(self, folder: Path, names: Sequence[str]) -> None:
         """With no names, the folder follows those above it again."""

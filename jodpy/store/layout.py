@@ -236,8 +236,8 @@ def _check_shape(value: Any, shape: Any, key: str, shown: str) -> None:
     if not isinstance(value, expected):
         wanted = {list: "a list", dict: "a table", int: "a number"}.get(expected, "a string")
         raise JodError(f"`{key}` must be {wanted}", place=shown)
-    for each in value if expected is list else ():
-        _check_shape(each, shape[0], f"{key}[]", shown)
+    for item in value if expected is list else ():
+        _check_shape(item, shape[0], f"{key}[]", shown)
     for name in value if expected is dict else ():
         if name not in shape and str not in shape:
             raise JodError(f"has an unknown setting `{name}`", f"The settings here are {', '.join(shape)}.", shown)

@@ -20,8 +20,8 @@ def find_ever(path: DictionaryPath, name: str, to_change: bool = False) -> Found
     holder = path.own_holder(bare, kinds)
     if split_revision(name)[1] is not None or holder is path.first or (holder and not to_change):
         return path.find(name, to_change=to_change)
-    past = [Found(kind, each, path.first) for kind in kinds for each in _names_ever(path, kind, bare)]
-    matches = [each for each in past if each.name == bare] or past
+    past = [Found(kind, past_name, path.first) for kind in kinds for past_name in _names_ever(path, kind, bare)]
+    matches = [found for found in past if found.name == bare] or past
     if len(matches) > 1:
         raise ambiguous(bare, matches)
     return matches[0] if matches else path.find(name)
@@ -34,8 +34,8 @@ def _names_ever(path: DictionaryPath, kind: str, ending: str) -> list[str]:
     if kind == "word":
         names = [full_name(module, last) for module in modules_ever_defining(dictionary, last)]
     else:
-        names = [each for each in history.names_ever(dictionary, kind) if not each.startswith(LOOSE)]
-    return [each for each in dict.fromkeys(names) if each == ending or is_ending(kind, each, ending)]
+        names = [name for name in history.names_ever(dictionary, kind) if not name.startswith(LOOSE)]
+    return [name for name in dict.fromkeys(names) if name == ending or is_ending(kind, name, ending)]
 
 
 def modules_ever_defining(dictionary: Dictionary, name: str) -> list[str]:
@@ -51,7 +51,11 @@ def modules_ever_defining(dictionary: Dictionary, name: str) -> list[str]:
 def homes_of(word: Found) -> list[str]:
     """The modules that have ever held a word. A loose word may have been stored together with others."""
     module, _, last = word.name.rpartition(".")
-    return [module] if module else [each for each in modules_ever_defining(word.dictionary, last) if each[0] == LOOSE]
+    return (
+        [module]
+        if module
+        else [module for module in modules_ever_defining(word.dictionary, last) if module[0] == LOOSE]
+    )
 
 
 def word_source(module: Entry | None, name: str) -> str:
@@ -93,7 +97,7 @@ def with_former_names(word: Found) -> list[Found]:
     for found in names:
         for revision in [number for number, outcome in changes_to(found) if outcome == "added"]:
             formers = (found._replace(name=name) for name in _predecessors(found, revision))
-            names += [each for each in formers if each not in names and not word.dictionary.word(each.name)]
+            names += [former for former in formers if former not in names and not word.dictionary.word(former.name)]
     return names
 
 
@@ -128,7 +132,7 @@ def changes_to(found: Found) -> Iterator[tuple[int, str]]:
     """Each revision that changed a thing, oldest first, and whether it added, changed or deleted it."""
     kind, names = ("module", _HOMES[found.kind](found)) if found.kind in _HOMES else (found.kind, [found.name])
     before = None
-    for revision in sorted({each for name in names for each in history.touching(found.dictionary, kind, name)}):
+    for revision in sorted({number for name in names for number in history.touching(found.dictionary, kind, name)}):
         if (state := state_at(found, revision, names)) != before:
             yield revision, "added" if before is None else "changed" if state else "deleted"
         before = state

@@ -36,7 +36,7 @@ def with_cells(original: bytes, stored: bytes, place: str) -> bytes:
             elif (source := sources.pop(0)) != old[number]:
                 texts[places[number]][-1] = file.edited_cell(code[number], source)
         texts[places[end]][:0] = map(file.new_cell, sources)
-    return file.with_cells([text for each in texts.values() for text in each]).encode(encoding, "backslashreplace")
+    return file.with_cells([text for cells in texts.values() for text in cells]).encode(encoding, "backslashreplace")
 
 
 def keeps_outputs(original: bytes, rewritten: bytes) -> bool:

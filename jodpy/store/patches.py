@@ -15,7 +15,7 @@ _MOST_WORK = 20_000_000  # changed places times lines, which is what difflib's t
 
 def unified(old: Entry | str | None, new: Entry | str | None, old_label: str, new_label: str) -> str:
     """The difference between two entries or texts. Empty if there is none."""
-    before, after = (re.findall(r".*\n|.+", _readable(each)) for each in (old, new))
+    before, after = (re.findall(r".*\n|.+", _readable(state)) for state in (old, new))
     lines = _hunks(before, after)
     text = "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
     are_namesakes = not (isinstance(old, Entry) and isinstance(new, Entry)) or old.name == new.name

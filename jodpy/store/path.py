@@ -1,42 +1,20 @@
 """The path: the open dictionaries in order, and how a name finds its thing among them."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
-from functools import cached_property
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from jodpy.errors import AmbiguousName, JodError, UnknownName, UsageError, did_you_mean, first_lines
+from jodpy.errors import AmbiguousName, UnknownName, UsageError, did_you_mean, first_lines
 from jodpy.source.module import LOOSE
-from jodpy.store.database import Damaged
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Document
-from jodpy.store.home import DEFAULT, Home
 from jodpy.store.modules import Module
-from jodpy.store.project.dictionary import ProjectDictionary
-from jodpy.store.project.settings import PROJECT, Project, find_project
-from jodpy.store.shipped import shipped_dictionaries
-
-if TYPE_CHECKING:
-    from jodpy.store.changes import Change
-    from jodpy.store.unstored import FileDictionary
+from jodpy.store.opening import OpenDictionaries, past_is_fixed
+from jodpy.store.opening import is_made as is_made
+from jodpy.store.opening import using as using
 
 KINDS = ("group", "module", "word", "text")
-
-_chosen: ContextVar[str] = ContextVar("dictionaries", default="")
-_held_projects: ContextVar[frozenset[Path]] = ContextVar("projects", default=frozenset())  # by paths that are open
-
-
-@contextmanager
-def using(*dictionaries: str) -> Iterator[None]:
-    """Within the block, open these dictionaries in place of the usual path, as `-d` does."""
-    token = _chosen.set(",".join(dictionaries) or _chosen.get())
-    try:
-        yield
-    finally:
-        _chosen.reset(token)
 
 
 class Found(NamedTuple):
@@ -56,159 +34,12 @@ class Found(NamedTuple):
         return word
 
 
-class DictionaryPath:
-    """Use as a context manager: while it is open, writers wait.
+class DictionaryPath(OpenDictionaries):
+    """The open dictionaries, and the names in them.
 
     The first name with `@REVISION` takes the whole path back to that revision, so that all which is
     read after it belongs together.
     """
-
-    def __init__(self, dictionaries: Sequence[Dictionary] | None = None) -> None:
-        self.home = Home()
-        self.shipped = shipped_dictionaries(self.home.cache)
-        if dictionaries is None:
-            dictionaries = [self.named(name) for name in dict.fromkeys(self._names())]
-        self.first = dictionaries[0]
-        self.chosen = list(dictionaries)
-        self.revision: int | None = None
-        self._own = [each for each in dictionaries if not each.shipped]
-        self._others: list[Dictionary] = []
-        self._past: list[Dictionary] = []
-        self._files: FileDictionary | None = None
-        self._exits = ExitStack()
-        self._has_read = self._is_changing = False
-
-    @classmethod
-    @contextmanager
-    def at(cls, revision: str | int) -> Iterator["DictionaryPath"]:
-        """The path with its first dictionary as it was: after a numbered revision or, in a project, at one of git's."""
-        from jodpy.store.history import PastDictionary
-
-        with cls() as path:
-            given, present = str(revision).removeprefix("@"), path.first
-            if not is_made(present) or present.shipped:
-                raise UnknownName(f"dictionary {present.name} has no revisions")
-            if given.isdecimal() and len(given) < 7:  # git shortens a commit's name to no less
-                path._take_back(present, PastDictionary(present, int(given)))
-            elif isinstance(present, ProjectDictionary):
-                from tempfile import TemporaryDirectory
-
-                from jodpy.store.project.past import dictionary_at
-
-                scratch = Path(path._exits.enter_context(TemporaryDirectory(prefix="jod-")))
-                path._take_back(present, dictionary_at(present, str(revision), scratch))
-            else:
-                raise UsageError(f"{revision!r} is not a revision", "Give a number from `jod log`.")
-            yield path
-
-    @property
-    def project(self) -> Project | None:
-        """The project whose dictionary is first."""
-        return self.first.project
-
-    def _names(self) -> list[str]:
-        """`-d` comes before the project, and the project before the settings that apply elsewhere."""
-        listed = _chosen.get() or (PROJECT if self._project_here else os.environ.get("JOD_PATH", ""))
-        return [name.strip() for name in listed.split(",") if name.strip()] or self.home.path_names(Path.cwd())
-
-    @cached_property
-    def _project_here(self) -> Project | None:
-        return find_project(Path.cwd())
-
-    def named(self, name: str) -> Dictionary:
-        """A shipped or registered dictionary, or the current project's, whether or not it is on the path."""
-        if name == PROJECT and self._project_here:
-            return ProjectDictionary(self._project_here, self.home)
-        return next((each for each in self.shipped if each.name == name), None) or self.home.dictionary(name)
-
-    def off_path(self) -> list[Dictionary]:
-        """The registered dictionaries that are not open, and whose files are there."""
-        opened = {each.name for each in self.dictionaries}
-        self._others = [
-            each for each in self.home.dictionaries().values() if each.name not in opened and each.file.exists()
-        ]
-        return self._others
-
-    @cached_property
-    def dictionaries(self) -> list[Dictionary]:
-        """Those that were chosen, then those that they need, then the shipped ones."""
-        for dictionary in filter(is_made, self._own):  # which grows meanwhile
-            for name in dictionary.about().get("needs", ()):
-                if all(name != each.name for each in (*self._own, *self.shipped)):
-                    self._own.append(self._needed(name, dictionary))
-            if len(self._own) > 1:
-                self._release(dictionary)
-        # A reader that waits behind a commit holds its other locks meanwhile. One order for all rules out a circle.
-        for dictionary in sorted(filter(is_made, self._own), key=lambda each: each.file):
-            dictionary.open()
-        return [*filter(None, [self._files]), *filter(is_made, self._own), *self.shipped]
-
-    def _release(self, dictionary: Dictionary) -> None:
-        if not (self._is_changing and dictionary is self.first):
-            dictionary.close()
-
-    def _needed(self, name: str, by: Dictionary) -> Dictionary:
-        if found := self.home.dictionaries().get(name):
-            return found
-        how = "`needs` in [tool.jod]" if by.project else f"the needs with `jod dpset {by.name} --needs A,B`"
-        raise UnknownName(
-            f"dictionary {by.name} needs {name}, which is not registered",
-            f"Register it with `jod regd {name} FILE`, or change {how}.",
-        )
-
-    def __enter__(self) -> "DictionaryPath":
-        for dictionary in self._own:
-            if isinstance(dictionary, ProjectDictionary):
-                held = _held_projects.get()
-                # To write while an outer path reads would wait for ever.
-                if dictionary.file not in held or dictionary.read_only:
-                    dictionary.bring_up_to_date()
-                _held_projects.set(held | {dictionary.file})
-                self._exits.callback(_held_projects.set, held)
-        return self
-
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        try:
-            if isinstance(error, Exception):
-                self._blame_damage(error)
-        finally:
-            for dictionary in (*self._own, *self._others, *self.shipped):
-                dictionary.close()
-            self._exits.close()
-
-    def _blame_damage(self, error: Exception) -> None:
-        """Damage that the quick checks miss shows as some error of Python's, far from its cause."""
-        if isinstance(error, Damaged) and Path(error.place).parent == self.home.cache:
-            Path(error.place).unlink(missing_ok=True)
-            raise JodError("was a damaged cache, and is now removed", "Run the command again.", error.place) from None
-        if not isinstance(error, JodError | OSError | MemoryError):
-            from jodpy.store.soundness import diagnose
-
-            for dictionary in (*self._own, *self._others):
-                if dictionary.file.is_file():
-                    diagnose(dictionary)
-
-    @contextmanager
-    def changing(self, command: str) -> Iterator["Change"]:
-        """Write to the first dictionary. Reads through this path see the changes."""
-        if self._past:
-            raise _past_is_fixed()
-        if self.first.name != DEFAULT and not self.project and not self.first.file.exists():
-            self.first.open()  # says that it is gone, where a write would quietly start an empty one
-        # To wait for one dictionary while holding another could deadlock with a path in another order.
-        self._release_all()
-        with self.first.changing(command) as change:
-            self._is_changing = True
-            try:
-                yield change
-            finally:
-                self._release_all()
-                self._is_changing = False
-
-    def _release_all(self) -> None:
-        vars(self).pop("dictionaries", None)
-        for dictionary in self._own:
-            self._release(dictionary)
 
     def _go_back(self, revision: int, name: str, kinds: Sequence[str]) -> None:
         """Revisions are counted in the dictionary that holds the name, or else in the first."""
@@ -221,24 +52,25 @@ class DictionaryPath:
             )
         # A caller may be asking only whether the name is a text, or may look next among a module's imports.
         tries = ((name, kinds), (name, KINDS), (name.rpartition(".")[0], ["module"]))
-        present = next(filter(None, (self.own_holder(*each) for each in tries)), self.first)
+        present = next(filter(None, (self.own_holder(*attempt) for attempt in tries)), self.first)
         if present.shipped or not is_made(present):
             raise UnknownName(f"dictionary {present.name} has no revisions")
         self._take_back(present, PastDictionary(present, revision))
         self.revision = revision
-
-    def _take_back(self, present: Dictionary, past: Dictionary) -> None:
-        self.dictionaries[self.dictionaries.index(present)] = past
-        self.first = past if present is self.first else self.first
-        self.chosen = [past if dictionary is present else dictionary for dictionary in self.chosen]
-        self._past = [past]
 
     # ---- modules and words, with shadowing ----
 
     def holder(self, module: str) -> Dictionary | None:
         """The first dictionary with a module of this name."""
         self._has_read = True
-        return next((each for each in self.dictionaries if each.may_hold(module) and each.has("module", module)), None)
+        return next(
+            (
+                dictionary
+                for dictionary in self.dictionaries
+                if dictionary.may_hold(module) and dictionary.has("module", module)
+            ),
+            None,
+        )
 
     def module(self, name: str) -> Module | None:
         holder = self.holder(name)
@@ -249,23 +81,23 @@ class DictionaryPath:
 
     def hides(self, dictionary: Dictionary, kind: str, name: str) -> bool:
         """Whether a dictionary above this one has an entry that takes this one's place."""
-        above = [each for each in self._above(dictionary) if not each.shipped]
+        above = [other for other in self._above(dictionary) if not other.shipped]
         if dictionary.shipped and kind == "module":
-            return any(entry.props.get("copy") for each in above if (entry := each.entry(kind, name)))
-        return any(each.has(kind, name) for each in above)
+            return any(entry.props.get("copy") for other in above if (entry := other.entry(kind, name)))
+        return any(other.has(kind, name) for other in above)
 
     def _above(self, dictionary: Dictionary) -> list[Dictionary]:
         return self.dictionaries[: self.dictionaries.index(dictionary)] if dictionary in self.dictionaries else []
 
     def word(self, full_name: str) -> StoredWord | None:
-        words = (each.word(full_name) for each in self.dictionaries if each.may_hold(full_name))
+        words = (dictionary.word(full_name) for dictionary in self.dictionaries if dictionary.may_hold(full_name))
         return next((word for word in words if word and not self.is_shadowed(word)), None)
 
     def document(self, found: Found) -> Document:
         """What was written about a thing. A dictionary above its own may say it differently."""
-        above = [each for each in self._above(found.dictionary) if not each.shipped]
-        documents = (each.document(found.kind, found.name) for each in (*above, found.dictionary))
-        return next((each for each in documents if any(each)), Document())
+        above = [other for other in self._above(found.dictionary) if not other.shipped]
+        documents = (dictionary.document(found.kind, found.name) for dictionary in (*above, found.dictionary))
+        return next((document for document in documents if any(document)), Document())
 
     # ---- names ----
 
@@ -298,7 +130,7 @@ class DictionaryPath:
         file = _located(name)
         kind = "module" if is_python(file) else "text"
         is_project_text = kind == "text" and self.project and file.is_relative_to(self.project.folder)
-        if self._past or (to_change and not is_project_text) or (self._is_changing and not is_project_text):
+        if self._past or ((to_change or self._is_changing) and not is_project_text):
             return self.stored_from(name, kinds)
         if kind not in kinds:
             return None
@@ -327,28 +159,22 @@ class DictionaryPath:
             expanded += [f"module:{module}" for module in sorted(modules)]
         return expanded
 
-    def _file_dictionary(self) -> "FileDictionary":
-        if self._files is None:
-            from jodpy.store.unstored import FileDictionary
-
-            dictionaries, self._files = self.dictionaries, FileDictionary()
-            dictionaries.insert(0, self._files)
-        return self._files
-
     def _search(self, name: str, kinds: Sequence[str], to_change: bool) -> Found | None:
         revision = split_revision(name)[1]
         name, kinds = split_kind(name, kinds)
         if revision is not None and (to_change or self._is_changing):
-            raise _past_is_fixed()
+            raise past_is_fixed()
         if revision is not None and revision != self.revision:
             self._go_back(revision, name, kinds)
         dictionaries = self.dictionaries if revision is None else self._past
-        tries = [(each, exact) for exact in (True, False) for each in dictionaries]
+        tries = [(dictionary, exact) for exact in (True, False) for dictionary in dictionaries]
         if "." not in name:  # the shipped group `rows` must not take the place of the user's `daily.rows`
             tries.sort(key=lambda pair: pair[0].shipped and pair[0] not in self.chosen)
         for dictionary, exact in tries:
             by_kind = (self._matches(dictionary, kind, name, exact) for kind in kinds)
-            matches = [match for each in by_kind for match in each] if to_change else next(filter(None, by_kind), [])
+            matches = (
+                [match for of_kind in by_kind for match in of_kind] if to_change else next(filter(None, by_kind), [])
+            )
             if len(matches) > 1:
                 raise ambiguous(name, matches)
             if matches:
@@ -358,9 +184,11 @@ class DictionaryPath:
 
     def own_holder(self, name: str, kinds: Sequence[str]) -> Dictionary | None:
         """The dictionary in which a name is found, if the shipped ones are left out."""
-        own = [each for each in self.dictionaries if not each.shipped]
-        tries = ((each, kind, exact) for exact in (True, False) for each in own for kind in kinds)
-        return next((each for each, kind, exact in tries if self._matches(each, kind, name, exact)), None)
+        own = [dictionary for dictionary in self.dictionaries if not dictionary.shipped]
+        tries = ((dictionary, kind, exact) for exact in (True, False) for dictionary in own for kind in kinds)
+        return next(
+            (dictionary for dictionary, kind, exact in tries if self._matches(dictionary, kind, name, exact)), None
+        )
 
     def _matches(self, dictionary: Dictionary, kind: str, name: str, exact: bool) -> list[Found]:
         if exact and not dictionary.may_hold(name):
@@ -374,7 +202,7 @@ class DictionaryPath:
             names = [] if dictionary.shipped else dictionary.texts_ending(name)
         else:
             names = dictionary.modules_ending(name) if kind == "module" else []
-        return [Found(kind, each, dictionary) for each in names]
+        return [Found(kind, match, dictionary) for match in names]
 
     def known_names(self, kinds: Sequence[str] = KINDS) -> list[str]:
         names: list[str] = []
@@ -407,7 +235,7 @@ class DictionaryPath:
             return "The project leaves that file out: see `.gitignore`, and `exclude` in [tool.jod]. "
         if os.path.isfile(name):
             return f"Store that file with `jod put {name}`. "
-        if any(name == each.name for each in self.dictionaries):
+        if any(name == dictionary.name for dictionary in self.dictionaries):
             return f"That is a dictionary: see `jod did {name}` and `jod dpset --help`. "
         return ""
 
@@ -416,11 +244,6 @@ def _located(name: str) -> Path:
     """A file as its link has it: in its real folder, under its own name."""
     path = Path(name).absolute()
     return path.parent.resolve() / path.name
-
-
-def is_made(dictionary: Dictionary) -> bool:
-    """The default dictionary is made by the first write, so that reading leaves no trace."""
-    return dictionary.name != DEFAULT or dictionary.file.exists()
 
 
 def is_ending(kind: str, name: str, ending: str) -> bool:
@@ -437,10 +260,6 @@ def split_kind(name: str, kinds: Sequence[str] = KINDS) -> tuple[str, Sequence[s
 def split_revision(name: str) -> tuple[str, int | None]:
     bare, at, number = name.rpartition("@")
     return (bare, int(number)) if at and number.isdecimal() and len(number) < 19 else (name, None)
-
-
-def _past_is_fixed() -> UsageError:
-    return UsageError("a past revision can be read, but not changed", "Leave out `@REVISION`, or use `jod undo`.")
 
 
 def ambiguous(name: str, matches: list[Found]) -> AmbiguousName:

@@ -17,9 +17,9 @@ def erase(change: Change, things: list[Found]) -> list[str]:
     """Erase every version of these things, which are deleted already. Returns notes on what still holds their text."""
     traces: set[str] = set()
     words: dict[str, set[str]] = {}
-    named = (lineage.with_former_names(each) if each.kind == "word" else [each] for each in things)
+    named = (lineage.with_former_names(thing) if thing.kind == "word" else [thing] for thing in things)
     mentioned: list[Found] = []
-    for found in [each for names in named for each in names]:
+    for found in [found for names in named for found in names]:
         if found.kind == "word":
             for module in lineage.homes_of(found):
                 words.setdefault(module, set()).add(found.name.rpartition(".")[2])
@@ -99,14 +99,14 @@ def _erase_words(change: Change, module: str, names: set[str], traces: set[str],
 
 def _erase_mentions(change: Change, things: list[Found]) -> None:
     """Erase the things' documents, their places in groups, and the commands in the log that name them."""
-    documents = [[each.label] for each in things]
+    documents = [[found.label] for found in things]
     change.connection.executemany("DELETE FROM entries WHERE kind = 'doc' AND name = ?", documents)
     methods = [[f"method:{found.name}."] for found in things if found.kind == "word"]
     change.connection.executemany("DELETE FROM entries WHERE kind = 'doc' AND instr(name, ?) = 1", methods)
-    labels = {each.label for each in things} | {each.name for each in things if each.kind == "word"}
+    labels = {found.label for found in things} | {found.name for found in things if found.kind == "word"}
     groups = history.names_ever(change.dictionary, "group")
     _rewrite(change, "group", groups, lambda entry: Group.from_entry(entry).without(labels).entry())
-    lasts = {each.name.rpartition("." if each.kind in ("word", "module") else "/")[2] for each in things}
+    lasts = {found.name.rpartition("." if found.kind in ("word", "module") else "/")[2] for found in things}
     either = "|".join(re.escape(last).replace("_", "[^ ]") for last in lasts)  # `a_b` came from `a-b.py`
     spelled = re.compile(rf"(?<!\S)\S*(?<!\w)({either})(?!\w)\S*")
     for revision in history.revisions(change.dictionary):

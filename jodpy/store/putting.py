@@ -48,7 +48,7 @@ class FilePut:
     def gather_neighbours(self, stored: Sequence[tuple[SourceFile, Source]]) -> None:
         """Read what these stored modules import, as far as it is not linked to a module yet."""
         self._seen.update(link.path for link in self.dictionary.file_links().values())
-        found = [each for file, source in stored for each in self._neighbours(_Ready(file, source, None))]
+        found = [neighbour for file, source in stored for neighbour in self._neighbours(_Ready(file, source, None))]
         self.gather(found, found)
 
     def gather_text(self, path: Path, name: str, as_name: str = "") -> None:
@@ -74,7 +74,7 @@ class FilePut:
         while wave := [file for file in dict.fromkeys(wave) if file.path not in self._seen]:
             self._seen.update(file.path for file in wave)
             ready = self._analyse([pair for file in wave for pair in self._read(file, as_name)])
-            wave = [each for one in ready if one.file.path in following for each in self._neighbours(one)]
+            wave = [neighbour for one in ready if one.file.path in following for neighbour in self._neighbours(one)]
             following.update(file.path for file in wave)
             as_name = ""
 
@@ -208,7 +208,7 @@ class FilePut:
         added = added_folders(ready.source, ready.file.path.as_posix())
         folders = [Path(os.path.normpath(ready.file.path.parent / folder)) for folder, _ in added]
         found = [file for module in imports if (file := files.neighbour(ready.file, module, folders))]
-        for file in (*found, *(above for each in (ready.file, *found) for above in files.packages_above(each))):
+        for file in (*found, *(above for near in (ready.file, *found) for above in files.packages_above(near))):
             if file.path in self._seen:
                 continue
             if not self.with_ignored and walking.is_ignored(file.path) and not walking.is_ignored(ready.file.path):

@@ -48,8 +48,7 @@ class Folders:
 
     @cached_property
     def _tops(self) -> dict[str, Path]:
-        known = self.dictionary.root_folders()
-        return {"": known["."]} if self.project and "." in known else known
+        return {"": self.project.folder} if self.project else self.dictionary.root_folders()
 
     # ---- the search path ----
 

@@ -26,7 +26,7 @@ class ShippedDictionary(Dictionary):
 
     @cached_property
     def _top_names(self) -> set[str]:
-        folders = (self.folder, *(self.folder / "jod.d" / each for each in ("groups", "texts", "words")))
+        folders = (self.folder, *(self.folder / "jod.d" / kind for kind in ("groups", "texts", "words")))
         files = [file for folder in folders if folder.is_dir() for file in os.listdir(folder)]
         stems = [file.rpartition(".")[0] for file in files]
         return {*files, *stems, *(LOOSE + stem for stem in stems)}

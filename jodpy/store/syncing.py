@@ -9,7 +9,7 @@ from jodpy.errors import BadSource, FileEdited, JodError
 from jodpy.source import files
 from jodpy.store import history, index, rewriting
 from jodpy.store.changes import Change
-from jodpy.store.dictionary import Dictionary, FileLink, digest, is_checkout_of
+from jodpy.store.dictionary import Dictionary, FileLink, digest
 from jodpy.store.entries import Entry
 from jodpy.store.path import DictionaryPath
 from jodpy.store.putting import FilePut
@@ -71,21 +71,12 @@ def refuse_if_edited(path: DictionaryPath, but: Collection[Key] = ()) -> None:
 
 def _is_edited(dictionary: Dictionary, key: Key, link: FileLink) -> bool:
     try:
-        if not link.path.is_file() or _is_unedited(key[0], data := content_of(key[0], link.path), link):
+        if not link.path.is_file() or link.agrees_with(key[0], data := files.stored_form(key[0], link.path)):
             return False
     except BadSource:
         return dictionary.has(*key)
     entry = dictionary.entry(*key)
     return entry is not None and entry.data != data
-
-
-def content_of(kind: str, file: Path) -> bytes:
-    """The bytes that would be stored for a file."""
-    return files.read_source(file) if kind == "module" else files.read_bytes(file)
-
-
-def _is_unedited(kind: str, data: bytes, link: FileLink) -> bool:
-    return is_checkout_of(data, link.sha) if kind == "module" else digest(data) == link.sha
 
 
 # ---- planning ----
@@ -115,7 +106,7 @@ def _step(dictionary: Dictionary, key: Key, link: FileLink) -> Step:
         is_moved = target and rewriting.bytes_of(target) is not None  # by a sync that was killed
         return _step_after_move(step) if is_moved else step._replace(action="missing")
     try:
-        data = content_of(step.kind, link.path)
+        data = files.stored_form(step.kind, link.path)
     except BadSource as fault:
         return _bad(step, fault)
     step = step._replace(on_disk=entry._replace(data=data))
@@ -123,7 +114,7 @@ def _step(dictionary: Dictionary, key: Key, link: FileLink) -> Step:
         return step
     if not step.revisions and digest(entry.data) == link.sha:
         return _to_store(step)
-    if data != entry.data and not _is_unedited(step.kind, data, link):
+    if data != entry.data and not link.agrees_with(step.kind, data):
         return step._replace(action="conflict")
     if data != entry.data and not dictionary.has_content(link.sha):
         return step._replace(action="conflict", detail="the file holds text that was purged from the dictionary")
@@ -133,7 +124,7 @@ def _step(dictionary: Dictionary, key: Key, link: FileLink) -> Step:
 def _step_after_move(step: Step) -> Step:
     assert step.target
     assert step.stored
-    on_disk = step.stored._replace(data=content_of(step.kind, step.target))
+    on_disk = step.stored._replace(data=files.stored_form(step.kind, step.target))
     action = "none" if on_disk == step.stored else "conflict"
     return step._replace(action=action, file=step.target, target=None, on_disk=on_disk)
 
@@ -240,7 +231,7 @@ def apply(change: Change, steps: list[Step]) -> tuple[list[Step], list[str]]:
 
 def _rewrites(dictionary: Dictionary, step: Step) -> list[rewriting.Rewrite]:
     assert step.stored
-    if step.on_disk and content_of(step.kind, step.file) != step.on_disk.data:
+    if step.on_disk and files.stored_form(step.kind, step.file) != step.on_disk.data:
         raise JodError("changed while jod was syncing", "Run `jod sync` again.", files.shown(step.file))
     source, target = None if step.action == "create" else step.file, step.target or step.file
     return rewriting.rewrites_for(dictionary, source, target, step.stored, step.stored.data, step.action == "overwrite")

@@ -1,14 +1,15 @@
 """Changes `pyproject.toml`, and keeps its comments and layout."""
 
 import codecs
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
 from jodpy.atomic import write_atomically
+from jodpy.errors import JodError
 from jodpy.store.changes import Change
 from jodpy.store.project.scanning import PYPROJECT_KEY
 from jodpy.store.project.settings import TARGET_KEYS, Project, parsed
@@ -16,17 +17,12 @@ from jodpy.store.project.settings import TARGET_KEYS, Project, parsed
 
 def add_table(file: Path) -> None:
     """Make the folder of `file` a project."""
-    with _editing(file) as document:
-        _table(document, "tool", "jod")
+    _set_table(file, ["tool", "jod"], {})
 
 
 def save_target(file: Path, kind: str, name: str, options: Mapping[str, Any]) -> None:
     """Make a target have just these options."""
-    with _editing(file) as document:
-        table = _table(document, "tool", "jod", kind, name)
-        for key in [key for key in table if key not in options]:
-            del table[key]
-        table.update({key: value for key, value in options.items() if table.get(key) != value})
+    _set_table(file, ["tool", "jod", kind, name], options)
 
 
 def follow_renames(change: Change, rename: Callable[[str], str]) -> None:
@@ -77,11 +73,24 @@ def _renamed_entry_point(value: str, rename: Callable[[str], str]) -> str:
     return f"{new_module}:{new_word}{dot}{rest}"
 
 
-@contextmanager
-def _editing(file: Path) -> Iterator[Any]:
+def _set_table(file: Path, keys: list[str], values: Mapping[str, Any]) -> None:
     old = file.read_bytes() if file.exists() else b""
     parsed(old, file)  # for its plain messages
-    yield (document := tomlkit.parse(old.decode("utf-8-sig")))
+    text = old.decode("utf-8-sig")
+    # tomlkit would put a new table among its kin, perhaps between another table and the comment above that.
+    header = f"[{tomlkit.key(keys).as_string()}]\n"
+    longer = f"{text.rstrip()}\n\n{header}" if text.strip() else header
+    with suppress(JodError):  # the table is there already, or belongs inside an inline one
+        parsed(longer.encode(), file)
+        text = longer
+    table: Any = (document := tomlkit.parse(text))
+    for key in keys:
+        if key not in table:
+            table[key] = tomlkit.inline_table()
+        table = table[key]
+    for key in [key for key in table if key not in values]:
+        del table[key]
+    table.update({key: value for key, value in values.items() if table.get(key) != value})
     new = _saved(document, old)
     Project(file.parent, parsed(new, file))  # which refuses what it could not read again
     if new != old:
@@ -93,13 +102,3 @@ def _saved(document: Any, old: bytes) -> bytes:
     if b"\r\n" in old and b"\n" not in old.replace(b"\r\n", b""):
         text = text.replace("\r\n", "\n").replace("\n", "\r\n")
     return (codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b"") + text.encode()
-
-
-def _table(document: Any, *keys: str) -> Any:
-    table = document
-    for key in keys:
-        if key not in table:
-            is_inline = isinstance(table, tomlkit.items.InlineTable)
-            table[key] = tomlkit.inline_table() if is_inline else tomlkit.table(is_super_table=key != keys[-1])
-        table = table[key]
-    return table

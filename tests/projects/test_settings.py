@@ -10,6 +10,7 @@ import pytest
 import jodpy
 from jodpy.api.reading import get
 from jodpy.errors import JodError
+from jodpy.store.project import find_project
 
 JOB = {"job.py": "def main():\n    print(1)\n"}
 TARGET = '[tool.jod.scripts.a]\nmain = "job.main"\n'
@@ -99,3 +100,24 @@ def test_put_and_sync_have_nothing_to_do(project, cli, outside):
     assert "left out" in cli("put", "local.py", status=1)
     assert "-d mine" in cli("put", outside, status=1)
     assert "added" in cli("put", "-d", "mine", "job.py")
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "",
+        "[project]\nname='x'",
+        "[tool.ruff]\na = 1\n\n# About x.\n[x]\nb = 1\n\n[tool.mypy]\nc = 1\n",
+        "tool.ruff.a = 1\n",
+        "[tool.jod]\n\n[x]\nb = 1\n",
+        "[tool]\njod = {",
+    ],
+)
+def test_a_saved_target_leaves_the_rest_of_pyproject_as_it_was(write, cli, before):
+    write({**JOB, "pyproject.toml": before + "}" * before.endswith("{")}, ".")
+    cli("init")
+    cli("mls", "job.main", "-o", "old.py", "--save", "a b")
+    cli("compj", "--main", "job.main", "-o", "dist/a.py", "--save", "a b")
+    assert Path("pyproject.toml").read_text().startswith(before)
+    assert find_project(Path.cwd()).scripts == {"a b": {"main": "job.main", "out": "dist/a.py", "minimized": True}}
+    cli("build", "--check")

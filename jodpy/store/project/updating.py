@@ -14,6 +14,7 @@ from jodpy.source import files
 from jodpy.store import index
 from jodpy.store.changes import Change
 from jodpy.store.entries import Entry
+from jodpy.store.folders import is_built
 from jodpy.store.notices import notify, progress_bar
 from jodpy.store.project.dictionary import ProjectDictionary, stamp_of
 from jodpy.store.project.naming import imports_in
@@ -62,7 +63,7 @@ def _update_contents(change: Change, dictionary: ProjectDictionary, stale: list[
         if seen[place].facts != json.loads(known[0][0]) or not (entries or file.is_dir()):
             return False
         try:
-            edited += [(entry._replace(data=content_of(entry.kind, file)), file) for entry in entries]
+            edited += [(entry._replace(data=files.stored_form(entry.kind, file)), file) for entry in entries]
         except BadSource:
             return False
     store(change, edited)
@@ -89,18 +90,8 @@ def _facts(path: Path, size: int) -> Any:
     if path.suffix.lower() not in (".py", ".pyw"):
         return "large" if size > MOST_DATA_BYTES else "file"
     with suppress(BadSource):
-        data = files.read_bytes(path)
-        if b"# Built by jodpy." in data[:100]:
-            from jodpy.store.folders import is_built
-
-            if is_built(path):
-                return "built"
-        return imports_in(data)
+        return "built" if is_built(path) else imports_in(files.read_bytes(path))
     return []
-
-
-def content_of(kind: str, file: Path) -> bytes:
-    return files.read_source(file) if kind == "module" else files.read_bytes(file)
 
 
 def store(change: Change, read: Iterable[tuple[Entry, Path]]) -> None:
