@@ -2,7 +2,6 @@
 
 import ast
 from bisect import bisect_right
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -20,7 +19,13 @@ _ADD_NO_METHODS = {"builtins.object", "abc.ABC", "abc.ABCMeta", "typing.Generic"
 class Site(NamedTuple):
     statement: Statement
     offset: int
-    is_sure: bool
+
+
+class _Reads(NamedTuple):
+    """Where the attributes of one name are read."""
+
+    sure: dict[StoredMethod, list[Site]]
+    open: list[tuple[Site, Symbol | None]]  # each may mean the method of a subclass of that class, or else of any
 
 
 class _Receiver(NamedTuple):
@@ -37,23 +42,37 @@ class MethodCalls:
         self.code = code
         self._attributes: dict[Statement, list[ast.AST]] = {}
         self._sure: dict[Statement, list[tuple[int, StoredMethod]]] = {}
+        self._reads: dict[str, _Reads] = {}
         self._orders: dict[Symbol, list[Symbol | None]] = {}
         self._uses: dict[Statement, dict[int, list[Use]]] = {}
         self._spans, self._by_name = cache(_method_spans), cache(_methods_by_name)
 
-    def callers(self, wanted: StoredMethod) -> Iterator[Site]:
-        name = wanted.method.name.rpartition(".")[2]
-        ancestors = self.code.ancestry(self.code.symbol_of(wanted.owner))
-        for statement in self.code.mentions(name):
-            for node in (node for node in self._attributes_in(statement) if _attribute_name(node) == name):
-                offset, receiver = statement.syntax.span(node)[0], self._receiver(statement, node)
-                if receiver is None:
-                    if not self._is_of_a_module(statement, node):
-                        yield Site(statement, offset, False)
-                elif (found := self._look_up(receiver, name)) == wanted:
-                    yield Site(statement, offset, True)
-                elif not receiver.is_exact and (found is None or receiver.word in ancestors[1:]):
-                    yield Site(statement, offset, False)  # a mixin's call, or one that `wanted` overrides
+    def sure_callers(self, method: StoredMethod) -> list[Site]:
+        return self._reads_of(method).sure.get(method, [])
+
+    def possible_callers(self, method: StoredMethod) -> list[Site]:
+        """Where the object's class is unknown, or a mixin or a base class calls what `method` may supply."""
+        bases = self.code.ancestry(self.code.symbol_of(method.owner))[1:]
+        return [site for site, caller in self._reads_of(method).open if caller is None or caller in bases]
+
+    def _reads_of(self, method: StoredMethod) -> _Reads:
+        name = method.method.name.rpartition(".")[2]
+        if name not in self._reads:
+            reads = self._reads[name] = _Reads({}, [])
+            for statement in self.code.mentions(name):
+                for node in (node for node in self._attributes_in(statement) if _attribute_name(node) == name):
+                    self._add_read(reads, statement, node)
+        return self._reads[name]
+
+    def _add_read(self, reads: _Reads, statement: Statement, node: ast.AST) -> None:
+        site, receiver = Site(statement, statement.syntax.span(node)[0]), self._receiver(statement, node)
+        if receiver is None:
+            reads.open.extend([] if self._is_of_a_module(statement, node) else [(site, None)])
+            return
+        if found := self._look_up(receiver, _attribute_name(node)):
+            reads.sure.setdefault(found, []).append(site)
+        if not receiver.is_exact:
+            reads.open.append((site, receiver.word if found else None))
 
     def sure_calls(self, statement: Statement) -> list[tuple[int, StoredMethod]]:
         """Each method that a statement surely names, after the offset at which its name ends."""

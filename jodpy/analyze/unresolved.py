@@ -16,6 +16,7 @@ from jodpy.source.notebook import MAGIC
 _PROVIDED = stdlib.BUILTINS | stdlib.MODULE_HOOKS | {"__class__", "__debug__", "reveal_type"}
 _IN_NOTEBOOKS = {MAGIC, "display", "get_ipython", "In", "Out", "_", "__"}
 _MAGIC_THAT_BINDS = re.compile(rf"{MAGIC}\(.%(?!(?:matplotlib|load_ext|autoreload|pip|conda|config|cd|timeit)\b)")
+_MOST_HINTS = 25  # each compares a name with all those of its module
 
 
 class Unresolved:
@@ -23,6 +24,7 @@ class Unresolved:
 
     def __init__(self, code: Codebase) -> None:
         self.code, self.resolver = code, code.resolver
+        self._hints = 0
 
     def findings(self, statements: Sequence[Statement]) -> Iterator[Finding]:
         yield from self._names([use for statement in statements for use in self.code.uses(statement)])
@@ -87,7 +89,9 @@ class Unresolved:
         never_runs = flags & (LAZY | WEAK)
         if symbol.unit.is_unreadable or (never_runs and _is_for_checkers(symbol)):
             return
-        hint = did_you_mean(symbol.name, self.resolver.names_of(symbol.unit)).strip()
+        self._hints += 1
+        known = self.resolver.names_of(symbol.unit) if self._hints <= _MOST_HINTS else []
+        hint = did_you_mean(symbol.name, known).strip()
         is_sure = not never_runs and not self._may_be_made(symbol)
         yield Finding("unresolved", is_sure, [symbol.name], place, f"{what}. {hint}" if hint else what)
 

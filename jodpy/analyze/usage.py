@@ -68,8 +68,8 @@ class UsageGraph:
 
     def of_method(self, method: StoredMethod) -> Usage:
         usage = self._usage(method.full_name, [method])
-        sites = self.method_calls.callers(method) if self.with_callers else ()
-        possible = (_label(user) for site in sites if not site.is_sure for user in self._holders(*site[:2]))
+        sites = self.method_calls.possible_callers(method) if self.with_callers else ()
+        possible = (_label(user) for site in sites for user in self._holders(*site))
         return usage._replace(
             outside=self.code.library_names(self._uses_in(method)) if self.with_callees else [],
             possibly_used_by=[user for user in dict.fromkeys(possible) if user not in (usage.name, *usage.used_by)],
@@ -102,8 +102,7 @@ class UsageGraph:
 
     def _callers(self, node: _Node) -> Iterator[_Node]:
         if isinstance(node, StoredMethod):
-            sites = (site for site in self.method_calls.callers(node) if site.is_sure)
-            yield from (user for site in sites for user in self._holders(site.statement, site.offset))
+            yield from (user for site in self.method_calls.sure_callers(node) for user in self._holders(*site))
         elif isinstance(node, Symbol):
             statements = dict.fromkeys(use.statement for use in self.code.uses_of(node) if use.reads)
             yield from (user for statement in statements for user in self._words_of(statement))

@@ -33,22 +33,36 @@ def names_in_query(resolver: Resolver, caller: Unit, method: str, query: ast.AST
 
     A query that is not written out in the call may be any string of the module, or may come from elsewhere.
     """
-    is_known = is_written_out(query)
-    texts = templates(query) if is_known else _strings_in(caller)
+    if is_written_out(query):
+        return _names_in(resolver, caller, method, templates(query), is_complete=True)
+    return _names_in_any_query(resolver, caller, method, tuple(map(resolver.is_imported, ("pandas", "duckdb"))))
+
+
+@lru_cache(maxsize=16)  # a module's statements are mostly read in a row
+def _names_in_any_query(resolver: Resolver, caller: Unit, method: str, _libraries: tuple[bool, ...]) -> Pattern:
+    """The libraries are part of the key, since a module that is loaded later may import one."""
+    return _names_in(resolver, caller, method, _strings_in(caller), is_complete=False)
+
+
+def _names_in(resolver: Resolver, caller: Unit, method: str, texts: list[str], is_complete: bool) -> Pattern:
     names = list(identifiers(texts).globs) if method == "from_formula" else []
     if method in ("query", "eval"):
         names += (name for text in texts for name in _PANDAS_VARIABLE.findall(text))
-        if not is_known and resolver.is_imported("pandas"):
+        if not is_complete and resolver.is_imported("pandas"):
             constants = (statement.part for statement in caller.statements if statement.part.kind == "statement")
             names += (name for part in constants if not part.active for name in part.binds)
     if method not in ("eval", "from_formula") and resolver.is_imported("duckdb"):
         written = {name.lower() for name in identifiers(texts).globs}  # SQL ignores case
-        tables = (name for name in resolver.names_of(caller) if name.lower() in written or not is_known)
-        names += (name for name in tables if _may_be_a_frame(resolver, resolver.symbol(caller, name)))
+        names += (name for name in _frames_of(resolver, caller) if name.lower() in written or not is_complete)
     return Pattern.of(name for name in names if resolver.symbol(caller, name).is_defined or caller.is_loose)
 
 
-@lru_cache(maxsize=1)  # a module's statements are mostly read in a row
+@lru_cache(maxsize=16)
+def _frames_of(resolver: Resolver, unit: Unit) -> list[str]:
+    names = [*resolver.names_of(unit), *unit.links]
+    return [name for name in names if _may_be_a_frame(resolver, resolver.symbol(unit, name))]
+
+
 def _strings_in(unit: Unit) -> list[str]:
     nodes = (node for statement in unit.statements for node in ast.walk(statement.syntax.root))
     return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]

@@ -43,9 +43,7 @@ class StoredMethod(NamedTuple):
 def methods_of(word: StoredWord) -> list[StoredMethod]:
     """The methods of a class and of the classes inside it, in the order of the text."""
     module = word.dictionary.module(word.module)
-    if module is None or word.kind == "function":
-        return []
-    return [StoredMethod(module, method) for method in module.methods if method.name.startswith(f"{word.name}.")]
+    return [StoredMethod(module, method) for method in module.methods_by_word.get(word.name, ())] if module else []
 
 
 def methods_in(dictionary: Dictionary) -> list[StoredMethod]:

@@ -51,6 +51,13 @@ class Module:
         rows = self.dictionary.indexed_text("SELECT crc, methods FROM index_methods WHERE module = ?", self.name)
         return [Method._make(row) for row in json.loads(rows)]
 
+    @cached_property
+    def methods_by_word(self) -> dict[str, list[Method]]:
+        by_word: dict[str, list[Method]] = {}
+        for method in self.methods:
+            by_word.setdefault(method.name.partition(".")[0], []).append(method)
+        return by_word
+
     def detail(self, number: int) -> Detail:
         if number not in self._details:
             self._details[number] = self._load_detail(number)

@@ -317,6 +317,8 @@ def test_check_stats_and_uses_take_files_that_are_not_stored(write):
     assert [finding.names for finding in jodpy.check("src/job.py") if finding.is_fault] == [["nope"]]
     assert jodpy.stats("src").words == 3
     assert jodpy.uses("src/job.py").uses == ["lib.f"]
+    write({"job.py": "from lib import f\nprint(f())"})
+    assert jodpy.stats("src/job.py").words == 2
     assert jodpy.ls() == []
 
 

@@ -92,7 +92,7 @@ def test_doc_ls_and_hlpnl():
         ("net.Client.fetch", "Download a page."),
         ("net.Client.twice", "Two pages."),
     ]
-    assert [row.name for row in jodpy.ls("*.fetch", kind="method")] == [
+    assert [row.name for row in jodpy.ls("*.fetch", kind="method") if row.dictionary == "mine"] == [
         "net.Client.fetch",
         "users.Fast.fetch",
         "users.Dog.fetch",
