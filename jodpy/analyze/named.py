@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jodpy.program.codebase import word_behind
+from jodpy.program.methods import search_method
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Group
 from jodpy.store.path import DictionaryPath, Found
@@ -22,7 +23,10 @@ class Named(NamedTuple):
 
 
 def named_by(path: DictionaryPath, names: Sequence[str]) -> Named:
-    """What `names` stand for; without any, all that the open dictionaries hold. A package stands for its modules."""
+    """What `names` stand for; without any, all that the open dictionaries hold.
+
+    A package stands for its modules, and a method for its class.
+    """
     named = Named([], [], [], [])
     opened = [] if names else [dictionary for dictionary in path.chosen if dictionary in path.dictionaries]
     for number, dictionary in enumerate(opened):
@@ -33,6 +37,8 @@ def named_by(path: DictionaryPath, names: Sequence[str]) -> Named:
             _add(path, named, found)
         elif holder := next(folders, None):
             _add(path, named, Found("module", name, holder))
+        elif method := search_method(path, name):
+            named.words.append(method.owner)
         else:
             named.words.append(word_behind(path, name))
     return named._replace(words=list({(word.full_name, word.dictionary): word for word in named.words}.values()))

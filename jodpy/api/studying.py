@@ -58,6 +58,6 @@ def uses(name: str, *, depth: int = 0, callees: bool = True, callers: bool = Tru
     """What a word, method, module or group uses, and what uses it, to `depth` steps or else all the way."""
     with DictionaryPath() as path, deep_recursion():
         method = None if path.search(name) else search_method(path, name)
-        named = named_by(path, [f"word:{method.owner.full_name}" if method else name])
+        named = named_by(path, [name])
         graph = UsageGraph(Codebase(path, named.holders(path)), depth, callees, callers)
         return graph.of_method(method) if method else graph.of_words(name, named)

@@ -156,3 +156,9 @@ def test_check_finds_copied_methods_unless_their_classes_are_copies(store):
     ]
     store({"b.py": "class A:" + same, "c.py": ""})
     assert [finding.names for finding in jodpy.check(only=["duplicate"])] == [["a.A", "b.A"], ["d.D", "e.D"]]
+
+
+def test_a_method_stands_for_its_class_only_where_nothing_is_changed():
+    assert [finding.names for finding in jodpy.check("Client.fetch", only=["summary"])] == [["net.Client"]]
+    with pytest.raises(UnknownName, match="is a method"):
+        jodpy.rename("Client.fetch", "download")

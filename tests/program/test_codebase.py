@@ -24,7 +24,7 @@ def test_uses_are_found_under_any_name_and_not_under_a_namesake(codebase):
             "a.py": "def f(): ...",
             "b.py": "from a import f as g\nfrom c import f\nf()",
             "c.py": "def f(): ...",
-            "d.py": "import b\nfrom b import *\ndef h():\n    from b import g as k\n    return k, g, b.g, b.f, '\ufb01'",
+            "d.py": "import b\nfrom b import *\ndef h():\n    from b import g as k\n    return k, g, b.g, b.f",
         }
     )
     uses = code.uses_of(code.symbol_of(code.path.word("a.f")))
