@@ -69,11 +69,11 @@ def modules_matching(resolver: Resolver, importer: Unit, pattern: Pattern) -> li
 class _Reader:
     def __init__(self, resolver: Resolver, statement: Statement, own: Unit) -> None:
         self.resolver, self.statement, self.own = resolver, statement, own
-        self.uses = [use for use in resolver.uses(statement) if not use.ref.flags & (WEAK | LAZY)]
+        self.uses = [use for use in resolver.uses(statement) if not use.ref.flags & WEAK]
 
     def reflections(self) -> Iterator[Reflection]:
         for use in self.uses:
-            yield from self._of_use(use)
+            yield from (found for found in self._of_use(use) if not self._is_a_type(use))
         for clue in self.statement.detail.clues:
             if not any(start <= clue.start < end for start, end in self.statement.omitted):
                 yield from self._of_clue(clue)
@@ -96,6 +96,14 @@ class _Reader:
     def _outside_name(self, node: ast.AST) -> str:
         use = self._uses_by_span.get(self._span(node))
         return self.resolver.outside_name(use) if use else ""
+
+    def _is_a_type(self, use: Use) -> bool:
+        """As in `frame: inspect.FrameInfo`. A call in an annotation is code, which libraries such as Typer run."""
+        start = use.span[0]
+        if not (use.ref.flags & LAZY or any(begin <= start < end for begin, end in self.statement.detail.annotations)):
+            return False
+        calls = (other for other in self.uses if other.is_called)
+        return not use.ref.after and not any(call.ref.spans[-1] < start < call.ref.after for call in calls)
 
     def _call(self, use: Use) -> tuple[ast.Call | None, Path]:
         """The call that a reference heads, and the path from it."""

@@ -136,7 +136,7 @@ class ExpressionWalker:
             self.visit(node)
 
     def _clue(self, kind: str, text: str, node: ast.AST) -> None:
-        if not self.flags & (WEAK | LAZY):
+        if not self.flags & WEAK:
             self.found.clues.append(Clue(kind, text, self.locator.start(node), self.locator.end(node)))
 
     def _attribute_clue(self, node: ast.Attribute) -> None:

@@ -77,6 +77,8 @@ CASES = {
     ],
     "__import__('sys').modules, __import__('sys').argv": ["IMPORT * * writes", "IMPORT argv"],
     "names = locals": ["GLOBALS app.main * writes"],
+    "import inspect\ndef f(frame: inspect.FrameInfo): ...": [],
+    "from __future__ import annotations\ndef f(folder: Annotated[str, Option(__file__)]): ...": ["FILE app.main"],
     "import unittest\nunittest.main()": ["CALLER_NAMES app.main *"],
     "import builtins\nbuiltins.say = print": ["BUILTINS say writes"],
     "import warnings\nwarnings.filterwarnings('ignore', module=r'app\\.rules')": ["MODULE_NAME app.rules"],
