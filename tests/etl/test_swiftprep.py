@@ -1,10 +1,12 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
 import zipfile
+from contextlib import closing
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
@@ -369,3 +371,20 @@ def test_a_zip_is_not_loaded_again_when_its_fingerprint_has_changed(feed):
     deliver("again.zip", **extra)
     dailyswift(replace(feed, ignore=["*-old.csv"]))
     assert sales(feed) == [("001", 5), ("002", 1), ("007", 1)]
+
+
+def test_a_ledger_and_an_audit_table_of_the_last_release_still_work():
+    shutil.copytree(Path(__file__).with_name("swiftprep-0.2.0"), ".", dirs_exist_ok=True)
+    with closing(sqlite3.connect("shop.db")) as db:
+        db.executescript(Path("shop.sql").read_text())
+    feed = read_settings(Path("swiftprep.toml"))
+    history = list(show_log(feed, last=0))
+    Path("inbox/mon.zip").rename("inbox/mon again.zip")
+    deliver("tue resent.zip", "upc,qty\r\n012,10\r\n007,2\r\n")
+    deliver("wed.zip", "upc,qty\n007,4\n")
+
+    dailyswift(feed)
+
+    assert sum(qty for _, qty, _ in sales(feed)) == 27
+    assert first_fields(list_loaded(feed)) == ["mon.zip", "tue.zip", "wed.zip"]
+    assert set(history) < set(show_log(feed, last=0))

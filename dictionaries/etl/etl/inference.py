@@ -68,11 +68,11 @@ def spelling_counts(forms: Forms, group: str) -> tuple[Counter[str], int]:
     return counts, local
 
 
-def choose_spellings(forms: Forms, group: str, stated: str | None, point_is_usual: bool) -> tuple[str, ...]:
+def choose_spellings(forms: Forms, group: str, stated: str | None, usual: Collection[str] = ()) -> tuple[str, ...]:
     """List the spellings that a column may have: the `stated` one, or else those that read the most values.
 
     >>> from etl.survey import survey_column
-    >>> [choose_spellings(survey_column(texts), "number", None, False) for texts in (["1.000"], ["1.000", "2,5"])]
+    >>> [choose_spellings(survey_column(texts), "number", None) for texts in (["1.000"], ["1.000", "2,5"])]
     [('.', ','), (',',)]
     """
     counts, local = spelling_counts(forms, group)
@@ -82,7 +82,7 @@ def choose_spellings(forms: Forms, group: str, stated: str | None, point_is_usua
     best = tuple(key for key in known if counts[key] == max(counts[other] for other in known))
     if local and counts["usual"] == local:
         return ("dmy",)
-    return (".",) if local and point_is_usual and counts["plain"] == local else best
+    return (".",) if local and any(counts[key] == local for key in usual) else best
 
 
 def commonest_unit(forms: Forms) -> str:

@@ -28,6 +28,9 @@ from etl.sql import STANDARD_SQL, quote_name
 from etl.survey import NULL_MARKERS, Forms
 from etl.values import decimal_size
 
+# The readings of a number that are taken without a question: see `Planner.usual_readings`.
+Usual = tuple[str, ...]
+
 
 class Typing(Spellings, total=False):
     """How a file's values become a table's.
@@ -184,26 +187,34 @@ class Planner(NamedTuple):
         known = {name_key(name) for name in (*names, *names.values(), *existing)}
         if unknown := [name for name in stated_kinds(self.options) if name not in known]:
             raise UserError(f"--type names {unknown[0]!r}, which is no column", f"There are: {', '.join(names)}.")
-        kinds, point, planned = stated_kinds(settings), self.point_is_usual(forms), []
+        kinds, usual, planned = stated_kinds(settings), self.usual_readings(forms), []
         for source, name in names.items():
             stated = kinds.get(name_key(name)) or kinds.get(name_key(source))
-            planned.append(self.column(source, name, forms[source], existing.get(name), stated, point))
+            planned.append(self.column(source, name, forms[source], existing.get(name), stated, usual))
         return planned
 
-    def point_is_usual(self, forms: Mapping[str, Forms]) -> bool:
-        """Tell whether 1.000 is one. It is from a program, and between commas unless the file has decimal commas."""
-        if self.spool.delimiter != "," and (self.spool.delimiter or self.policy.from_file):
-            return False
-        numbers = [column for column in forms.values() if column_group(column) == "number"]
-        return not any((counts := spelling_counts(column, "number")[0])[","] > counts["."] for column in numbers)
+    def usual_readings(self, forms: Mapping[str, Forms]) -> Usual:
+        """List the readings of 1.000 and 1,000 that need no question.
 
-    def column(self, source: str, name: str, forms: Forms, old: str | None, stated: str | None, point: bool) -> Column:
+        Programs write a point. So do files with commas between fields, unless they have decimal commas. If such a
+        file has decimal points, its 1,000 is a thousand too.
+        """
+        if self.spool.delimiter != "," and (self.spool.delimiter or self.policy.from_file):
+            return ()
+        counts = [spelling_counts(column, "number")[0] for column in forms.values() if column_group(column) == "number"]
+        if any(count[","] > count["."] for count in counts):
+            return ()
+        return (
+            ("plain", ".") if self.spool.delimiter and any(count["."] > count[","] for count in counts) else ("plain",)
+        )
+
+    def column(self, source: str, name: str, forms: Forms, old: str | None, stated: str | None, usual: Usual) -> Column:
         """Plan one column, whose SQL type so far is `old`."""
         fact, engine = replace(self.memory.columns.get(name, Fact())), self.table.engine
         if old is None or (fact.kind == "null" and self.table.holds_nothing(name)):
-            fact.kind = self.first_kind(source, forms, stated, fact, point, is_new=old is None)
+            fact.kind = self.first_kind(source, forms, stated, fact, usual, is_new=old is None)
             new = sql_type(fact.kind, engine) if fact.kind else self.policy.sql_types.get(source, "TEXT")
-        elif fact.kind and (kind := self.wider_kind(name, forms, stated, fact, point)) != fact.kind:
+        elif fact.kind and (kind := self.wider_kind(name, forms, stated, fact, usual)) != fact.kind:
             fact.kind, new = kind, sql_type(kind, engine)
         else:
             new = old
@@ -217,20 +228,20 @@ class Planner(NamedTuple):
             nulls |= NULL_MARKERS
         conversion = Conversion(column, nulls=frozenset(nulls))
         if column.family in GROUP_OF_TYPE:
-            conversion = self.spelled(conversion, forms, fact, point)
+            conversion = self.spelled(conversion, forms, fact, usual)
         return Column(source, name, new, old, conversion, fact)
 
-    def spellings(self, forms: Forms, group: str, fact: Fact, point: bool) -> tuple[str, ...]:
+    def spellings(self, forms: Forms, group: str, fact: Fact, usual: Usual) -> tuple[str, ...]:
         """Choose a column's spellings: by this run's option, by earlier files, or by its values."""
         option = "decimal" if group == "number" else "dates"
         earlier = None if fact.spelling == "mixed" else fact.spelling or self.memory.options.get(option)
         stated = str(self.options.get(option) or earlier or "") or None
-        return choose_spellings(forms, group, stated, point and fact.spelling != "mixed")
+        return choose_spellings(forms, group, stated, () if fact.spelling == "mixed" else usual)
 
-    def spelled(self, conversion: Conversion, forms: Forms, fact: Fact, point: bool) -> Conversion:
+    def spelled(self, conversion: Conversion, forms: Forms, fact: Fact, usual: Usual) -> Conversion:
         """Settle a column's spelling and unit, and enter them in its `fact`."""
         group, option = GROUP_OF_TYPE[conversion.type.family], SPELLING_OPTIONS[conversion.type.family]
-        spellings, (counts, local) = self.spellings(forms, group, fact, point), spelling_counts(forms, group)
+        spellings, (counts, local) = self.spellings(forms, group, fact, usual), spelling_counts(forms, group)
         is_stated = bool(self.options.get(option))
         is_contradicted = not is_stated and max(counts.values(), default=0) > counts[spellings[0]]
         if local and len(spellings) == 1 and self.policy.from_file:
@@ -239,7 +250,7 @@ class Planner(NamedTuple):
         fact.unit = unit if self.policy.from_file else fact.unit
         return conversion._replace(spellings=spellings, unit=unit, recalled=is_contradicted)
 
-    def first_kind(self, source: str, forms: Forms, stated: str | None, fact: Fact, point: bool, is_new: bool) -> str:
+    def first_kind(self, source: str, forms: Forms, stated: str | None, fact: Fact, usual: Usual, is_new: bool) -> str:
         """Choose the kind of a column that is new or has had no values. It is "" if the policy has its SQL type."""
         if stated and stated != "decimal":
             return stated
@@ -253,10 +264,10 @@ class Planner(NamedTuple):
                 return "float"
         if group in ("null", "string"):
             return group
-        kind = kind_for(forms, group, self.spellings(forms, group, fact, point))
+        kind = kind_for(forms, group, self.spellings(forms, group, fact, usual))
         return "decimal(38,0)" if stated and not decimal_size(kind) else kind
 
-    def wider_kind(self, name: str, forms: Forms, stated: str | None, fact: Fact, point: bool) -> str:
+    def wider_kind(self, name: str, forms: Forms, stated: str | None, fact: Fact, usual: Usual) -> str:
         """Choose the kind that holds both what a column of ours has and what it is now given, if there is one."""
         own = type_of_kind("string" if fact.kind == "null" else fact.kind)
         if stated == "string" or (not stated and own.family == "integer" and has_codes(forms)):
@@ -266,7 +277,7 @@ class Planner(NamedTuple):
         if own.family not in ("integer", "decimal") or (stated and not stated.startswith("decimal")):
             return fact.kind
         places = own.places or 0 if own.family == "decimal" else 0
-        spellings = self.spellings(forms, "number", fact, point)
+        spellings = self.spellings(forms, "number", fact, usual)
         if size := decimal_size(stated or ""):
             is_wider = size[1] >= places and (stated == fact.kind or size[0] - size[1] >= self.table.whole_digits(name))
             return str(stated) if is_wider else fact.kind

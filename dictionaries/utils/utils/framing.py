@@ -88,13 +88,15 @@ def is_ruler(row: list[str]) -> bool:
 
 
 def field_class(field: str) -> str:
-    """Sort a field as a number, as plain text, or by the pattern of its digits.
+    """Sort a field as a number, an address, plain text, or by the pattern of its digits.
 
     >>> field_class("1,200.50"), field_class("Tea"), field_class("2021-04-03")
     ('number', '', '9-9-9')
     """
     if NUMBER_FIELD.fullmatch(field := field.strip()):
         return "number"
+    if re.fullmatch(r"\S+@\S+\.\w+|https?://\S+", field):
+        return "address"
     return re.sub(r"\d+", "9", field) if re.search(r"\d", field) else ""
 
 
@@ -188,8 +190,8 @@ def check_header(header: list[str], line: int, rows: list[list[str]], layout: La
             is_data = bool(below) and all(map(YEAR_FIELD.fullmatch, below))
         elif kind := field_class(name):
             is_data = kind in map(field_class, below) if rows else kind == "number" or not re.search(r"[^\W\d]", name)
-        else:
-            is_data = False
+        else:  # as a category would, it comes again
+            is_data = len(header) > 1 and bool(name) and below.count(name) > 1
         if is_data:
             remedy = "If the file has no header, name its columns with --columns."
             remedy += f" If this is the header, give `--header-line {line}`."

@@ -18,7 +18,7 @@ def likely_delimiters(sample: str) -> list[str]:
     quoted = rf'(?<![^{DELIMITERS}\r\n ])"(?:[^"]++|"")*+"?'  # the sample may end within one
     text = re.sub(quoted, "_", sample).replace("\r\n", "\n").replace("\r", "\n").strip()
     lines = [line for line in text.split("\n") if line.strip()]
-    lines = [line for line in lines if not line.startswith("# ")] or lines
+    lines = [line for line in lines if not re.match(r"#(\s|$)", line)] or lines
     below_titles = re.split(r"\n *\n", text)[-1].split("\n")  # which may outnumber the rows of a small table
 
     def fitting(lines: list[str], measure: Callable[[list[int]], int]) -> list[str]:

@@ -59,11 +59,11 @@ def json_pieces(source: Source) -> Iterator[Piece]:
 
 
 def has_json_lines(file: io.TextIOWrapper) -> bool:
-    """Tell whether a file is empty, or has a whole object on its first line and more after it. Go back to its start."""
+    """Tell whether a file has a whole object on its first line and more after it. Go back to its start."""
     texts = (text for line in iter(lambda: file.readline(MAX_ROW_CHARS), "") if (text := line.strip("\ufeff \t\r\n")))
     first, second = next(texts, ""), next(texts, "")
     file.seek(0)
-    return not first or (first.startswith("{") and first.endswith("}") and bool(second))
+    return first.startswith("{") and first.endswith("}") and bool(second)
 
 
 def json_row(text: str) -> Row | BadRow:
@@ -89,6 +89,8 @@ def document_records(file: io.TextIOWrapper, source: Source) -> list[Row | BadRo
     """Parse a JSON document, and give its records."""
     if len(text := file.read(MAX_JSON_CHARS + 1).removeprefix("\ufeff")) > MAX_JSON_CHARS:
         raise UserError(f"a JSON file may have {MAX_JSON_CHARS:,} characters", "Save it as JSON Lines.", source.place)
+    if not text.strip():
+        raise UserError("the file is empty", "With no records, it would hold [].", source.place)
     try:
         if not text.lstrip().startswith("["):
             return list(map(as_row, wrapped_records(parse_json(text), source)))

@@ -1,11 +1,12 @@
-import doctest
-import importlib
+"""Files, locks, zips, errors and secrets."""
+
 import os
 import pickle
 import zipfile
 from pathlib import Path
 
 import pytest
+
 from utils.credentials import named_secrets
 from utils.errors import UserError
 from utils.files import atomic_path, newest_file, read_text, sole_run, write_atomically
@@ -13,19 +14,6 @@ from utils.packages import needs_package
 from utils.secrets import redact_url
 from utils.text import parsecsv, repdqchars
 from utils.zips import unzip
-
-DICTIONARIES = Path(__file__).parents[2] / "dictionaries"
-MODULES = [
-    f"{name}.{file.stem}"
-    for name in ("utils", "etl", "swiftprep")
-    for file in DICTIONARIES.glob(f"{name}/{name}/*.py")
-    if ">>>" in file.read_text("utf-8")
-]
-
-
-@pytest.mark.parametrize("name", sorted(MODULES))
-def test_the_examples_in_docstrings(name):
-    assert doctest.testmod(importlib.import_module(name)).failed == 0
 
 
 def test_unbalanced_quotes_are_refused():
@@ -41,7 +29,7 @@ def test_an_error_crosses_processes_whole():
 
 def test_a_missing_driver_names_its_install_command():
     with pytest.raises(UserError, match="pip install 'some-driver'"), needs_package("some-driver"):
-        importlib.import_module("no_such_driver")
+        raise ModuleNotFoundError("No module named 'some_driver'")
 
 
 @pytest.mark.parametrize(
@@ -79,8 +67,9 @@ def test_text_is_read_as_utf8_up_to_a_limit():
         read_text("a")
 
 
-def test_the_newest_file(write):
-    folder = write({"b.zip": "", "A.ZIP": "", "c.txt": "", ".d.zip": ""})
+def test_the_newest_file():
+    for name in ("b.zip", "A.ZIP", "c.txt", ".d.zip"):
+        ((folder := Path()) / name).touch()
     os.utime(folder / "b.zip", (1, 1))
     assert newest_file(folder, "*.zip").name == "A.ZIP"
     with pytest.raises(UserError, match="no file matches"):
@@ -93,7 +82,7 @@ def test_a_lock_is_held_only_for_its_block():
             pass
 
 
-def zipped(members):
+def zip_of(members):
     with zipfile.ZipFile("a.zip", "w") as archive:
         for name, content in members.items():
             archive.writestr(name, content)
@@ -103,7 +92,7 @@ def zipped(members):
 @pytest.mark.parametrize("name", ["../x", "a/../../x", "..\\x", "C:\\x", "OK.csv"])
 def test_a_member_cannot_escape_or_replace_another(name):
     with pytest.raises(UserError, match=r"outside the folder|two members"):
-        unzip(zipped({"ok.csv": "1", name: "2"}), Path("out"))
+        unzip(zip_of({"ok.csv": "1", name: "2"}), Path("out"))
     assert os.listdir() == ["a.zip"]
 
 
@@ -112,15 +101,21 @@ def test_a_member_cannot_escape_by_an_absolute_path_or_a_link(tmp_path):
     os.symlink(tmp_path, "out/up")
     for name in (f"{tmp_path}/x", "up/x"):
         with pytest.raises(UserError, match="outside the folder"):
-            unzip(zipped({name: "1"}), Path("out"))
+            unzip(zip_of({name: "1"}), Path("out"))
     assert not Path("x").exists()
 
 
 def test_a_zip_that_is_too_large_or_damaged_is_named():
-    archive = zipped({"d/a.csv": "x" * 2000})
+    archive = zip_of({"d/a.csv": "x" * 2000})
     assert unzip(archive, Path("out")) == [Path("out/d/a.csv")]
     with pytest.raises(UserError, match="over the limit"):
         unzip(archive, Path("out"), max_mb=0.001)
     archive.write_bytes(archive.read_bytes().replace(b"xxxx", b"xxxy", 1))
     with pytest.raises(UserError, match=r"a\.zip: d/a\.csv: it is truncated, damaged"):
         unzip(archive, Path("out"))
+
+
+def test_a_name_in_utf8_needs_no_flag():
+    archive = zip_of({"MXXrz.csv": "1"})
+    archive.write_bytes(archive.read_bytes().replace(b"XX", "ä".encode()))
+    assert unzip(archive, Path("out")) == [Path("out/März.csv")]

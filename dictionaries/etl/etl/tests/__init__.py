@@ -1,0 +1,1 @@
+"""The quick tests of `etl`, which `jod test -d etl` runs."""

@@ -1,0 +1,1 @@
+"""The quick tests of `swiftprep`, which `jod test -d swiftprep` runs."""

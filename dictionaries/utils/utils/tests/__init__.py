@@ -1,0 +1,1 @@
+"""The quick tests of `utils`, which `jod test -d utils` runs."""
