@@ -56,7 +56,8 @@ def convert_part(columns: Sequence[Column], with_lines: bool, part: Part) -> tup
         table.append(values if as_it_is else converted(column.conversion, values))
         if not as_it_is and not {BadRow, Unclear}.isdisjoint(map(type, table[-1])):
             for index, error in enumerate(table[-1]):
-                if isinstance(error, Unclear) or (isinstance(error, BadRow) and index not in bad):
+                is_graver = isinstance(error, Unclear) and index in bad and not isinstance(bad[index][1], Unclear)
+                if is_graver or (isinstance(error, BadRow) and index not in bad):
                     bad[index] = column.source, error
     lines = cells.lines() if bad or with_lines else []
     for index, (name, error) in bad.items():

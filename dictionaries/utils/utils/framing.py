@@ -93,7 +93,7 @@ def field_class(field: str) -> str:
     >>> field_class("1,200.50"), field_class("Tea"), field_class("2021-04-03")
     ('number', '', '9-9-9')
     """
-    if NUMBER_FIELD.fullmatch(field := field.strip()):
+    if NUMBER_FIELD.fullmatch(field := field.strip()) and not re.fullmatch(r"\d\d?\.\d\d?\.\d+", field):
         return "number"
     if re.fullmatch(r"\S+@\S+\.\w+|https?://\S+", field):
         return "address"

@@ -116,7 +116,7 @@ def fitted(line: int, row: list[str], layout: Layout) -> list[str] | UserError:
     if len(row) < layout.width:
         remedy = "If its last fields are empty, give `--short-rows pad`."
     else:
-        remedy = "If the header is another line, give --header-line. If it lacks names, add --columns."
+        remedy = f"If this is the header, give `--header-line {line}`. If the header lacks names, add --columns."
     return layout.error(line, cause, f"{remedy} If this is a note below the table, give --footer-lines.")
 
 

@@ -18,7 +18,8 @@ def set_feed(more="", update="INSERT INTO sales SELECT day, qty FROM stage"):
     Path("swiftprep.toml").write_text(f"""
         database = "sqlite:///shop.db"
         reporting = ["sales"]
-        setup = "CREATE TABLE IF NOT EXISTS stage (day DATE, qty INT); CREATE TABLE IF NOT EXISTS sales (day DATE, qty INT)"
+        setup = ["CREATE TABLE IF NOT EXISTS stage (day DATE, qty INT)",
+                 "CREATE TABLE IF NOT EXISTS sales (day DATE, qty INT)"]
         update = "{update}"
         {more}
         staging.stage = "sales*"
