@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jodpy.errors import JodError, UsageError
 from jodpy.link.build import link
+from jodpy.link.forms import packing
 from jodpy.link.forms.output import Output
 from jodpy.link.recipe import Recipe
 from jodpy.link.script import Script
@@ -33,9 +34,8 @@ class NotFresh(JodError):
     """A built file that is `missing`, `stale` or `edited`."""
 
     def __init__(self, file: Path, state: str, detail: str) -> None:
-        super().__init__(
-            f"is {state}" + (f": {detail}" if detail else ""), "Build it again without `--check`.", str(file)
-        )
+        cause = f"is {state}: {detail}" if detail else f"is {state}"
+        super().__init__(cause, "Build it again without `--check`.", str(file))
         self.state, self.detail = state, detail
 
 
@@ -64,37 +64,24 @@ def mls(
     is not what would be. `stored` builds even if a file was edited after its put, and `force`
     replaces a file that jodpy did not write or that was edited. `save` names a new target for `jod build`.
     """
-    if out is None and (check or save):
-        raise UsageError(f"{'--check' if check else '--save'} needs the script's file", "Name it with `-o FILE`.")
-    if define:
-        _check_passwords(define, save)
-    if save and out:
-        from jodpy.api.projects import require_savable
-
-        require_savable(save, out)
-    file, changed = None if out is None else Path(out), False
-    recipe = Recipe(
-        names, main, define, external, require, minimized, carry, include, beside, declare, os.fspath(python)
-    )
+    recipe = Recipe(names, main, define, external, require, minimized, carry, include, beside, declare)
+    recipe, file, changed = recipe._replace(python=os.fspath(python)), None if out is None else Path(out), False
+    _check_options(recipe, file, check, save)
     with DictionaryPath() as path:
-        output = Output(build(path, recipe, stored), file)
-        text, words, notes = output.text, [word.full_name for word in output.script.words], output.notes
-        notes = output.script.gone + ([] if check else notes)
-    if file and check and (difference := _compare(file, output))[0] != "fresh":
-        raise NotFresh(file, *difference)
-    if file and not check:
-        changed = _write(file, output, force)
-        path.home.remember_script(
-            file.resolve(), [dictionary.name for dictionary in path.chosen], absolute_python(python)
-        )
+        script = build(path, recipe, stored)
+        output, words = Output(script, file), [word.full_name for word in script.words]
+        text, notes = output.text, script.gone + ([] if check else output.notes)
+    if file and check:
+        _require_fresh(file, output)
+    elif file:
+        changed, opened = _write(file, output, force), [dictionary.name for dictionary in path.chosen]
+        path.home.remember_script(file.resolve(), opened, absolute_python(python))
     if save:
         from jodpy.api.projects import save_script
 
         save_script(save, out=out, **recipe._asdict())
-    carried = [package.name for package in output.script.carried if package.modules]
-    return Built(
-        text, words, notes, carried, file.stat().st_size if file and file.is_file() else len(output.data), changed
-    )
+    size = file.stat().st_size if file and file.is_file() else len(output.data)
+    return Built(text, words, notes, [package.name for package in script.carried if package.modules], size, changed)
 
 
 def compj(*names: str, **options: Any) -> Built:
@@ -105,7 +92,8 @@ def compj(*names: str, **options: Any) -> Built:
 def getrx(*names: str, stored: bool = False) -> str:
     """The source of words with all that they need, ready to run: a script without its header."""
     with DictionaryPath() as path:
-        return link(plan_for(path, Recipe(names), with_entry=False), stored).code
+        script = link(plan_for(path, Recipe(names), with_entry=False), stored)
+        return packing.finished(script, packing.preamble(script))
 
 
 def why(group: str, word: str, *, stored: bool = False, **options: Any) -> list["Step"]:
@@ -128,10 +116,12 @@ def absolute_python(python: str | os.PathLike[str]) -> str:
     return os.path.abspath(python) if os.path.exists(python) else os.fspath(python)
 
 
-def _compare(file: Path, output: Output) -> tuple[str, str]:
+def _require_fresh(file: Path, output: Output) -> None:
     from jodpy.link.forms.staleness import BuiltFile, compare
 
-    return compare(BuiltFile.read(file), BuiltFile(output.files)) if file.is_file() else ("missing", "")
+    state, detail = compare(BuiltFile.read(file), BuiltFile(output.files)) if file.is_file() else ("missing", "")
+    if state != "fresh":
+        raise NotFresh(file, state, detail)
 
 
 def _write(file: Path, output: Output, force: bool) -> bool:
@@ -149,8 +139,21 @@ def _write(file: Path, output: Output, force: bool) -> bool:
             return False
     mode = 0o777 if output.header.runnable and output.form != ".zip" else 0o666
     file.parent.mkdir(parents=True, exist_ok=True)
+    if output.holds_password and file.is_file():
+        file.chmod(file.stat().st_mode & 0o700)
     write_atomically(file, output.data, mode & (0o700 if output.holds_password else 0o777))
     return True
+
+
+def _check_options(recipe: Recipe, file: Path | None, check: bool, save: str) -> None:
+    if file is None and (check or save):
+        raise UsageError(f"{'--check' if check else '--save'} needs the script's file", "Name it with `-o FILE`.")
+    if file and save:
+        from jodpy.api.projects import require_savable
+
+        require_savable(save, file)
+    if recipe.define:
+        _check_passwords(recipe.define, save)
 
 
 def _check_passwords(define: Sequence[str], save: str) -> None:

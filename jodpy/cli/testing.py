@@ -63,11 +63,11 @@ def test(
     )
     if json:
         output.as_json(tested)
-    for each in tested.unlinked:
-        output.error(f"the tests of {each.name} {each.detail}")
-    failed = [each for each in tested.results if not each.is_fine]
-    for each in (each for each in failed if each.name == "pytest"):
-        output.error(f"pytest: {each.detail}")
+    for result in tested.unlinked:
+        output.error(f"the tests of {result.name} {result.detail}")
+    failed = [result for result in tested.results if not result.is_fine]
+    for result in (each for each in failed if each.name == "pytest"):
+        output.error(f"pytest: {result.detail}")
     if failed:  # modules may run apart, so pytest's last report need not say so
         output.note(f"{len(failed):,} of {output.count(len(tested.results), 'test')} did not pass")
     if not tested.ok:

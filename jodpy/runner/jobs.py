@@ -126,17 +126,17 @@ def stored_files(path: DictionaryPath, name: str) -> list[Held]:
     found = path.find(name, ["text"])
     others = _files_of(found.dictionary)
     used = [others.pop(found.name)]
-    for each in used:
-        used += [others.pop(file) for file in list(others) if _may_name(each.data, file)]
+    for held in used:
+        used += [others.pop(file) for file in list(others) if _may_name(held.data, file)]
     return used
 
 
 def _files_of(dictionary: Dictionary) -> dict[str, Held]:
     """Its texts, and the modules that they name, by file name."""
-    texts = {each.name: Held(dictionary, "text", each.name, each.data) for each in dictionary.entries("text")}
+    texts = {text.name: Held(dictionary, "text", text.name, text.data) for text in dictionary.entries("text")}
     sources = [entry.source for entry in dictionary.entries("module") if not entry.source.is_loose]
-    named = [each for each in sources if any(_may_name(text.data, each.file) for text in texts.values())]
-    return {each.file: Held(dictionary, "module", each.name, each.data) for each in named} | texts
+    named = [source for source in sources if any(_may_name(text.data, source.file) for text in texts.values())]
+    return {source.file: Held(dictionary, "module", source.name, source.data) for source in named} | texts
 
 
 def _may_name(data: bytes, file: str) -> bool:

@@ -49,7 +49,7 @@ class Plugin:
         """The test modules, sorted so that those which `error` stopped as they loaded take no others with them."""
         loads = self.bundle["loads"]
         files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
-        file = next((each for each in files if each.startswith("jod:")), "")
+        file = next((name for name in files if name.startswith("jod:")), "")
         stopped = [name for name in loads if file in loads[name]]
         if not stopped:
             return [[name] for name in loads]
@@ -190,9 +190,9 @@ class _Others(pytest.File):
 
     def collect(self) -> Iterator[pytest.Item]:
         plugin = self.plugin
-        for each in plugin.bundle["doctests"]:
+        for found in plugin.bundle["doctests"]:
             yield self._item(
-                each["path"], each["label"], _doctest(each, plugin.named(each["names"]), plugin.bundle["stored"])
+                found["path"], found["label"], _doctest(found, plugin.named(found["names"]), plugin.bundle["stored"])
             )
         for name, file, position in plugin.bundle["cases"]:
             yield self._item(name, "case", partial(plugin.values[position], file))

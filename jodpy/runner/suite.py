@@ -48,34 +48,34 @@ class Suite:
         """Plain data, for JSON."""
         for test in tests:
             (self._add_doctest if test.doctest else self._add_test)(test)
-        self.cases = [(each.name, each.file, self._word(each.word)) for each in cases]
+        self.cases = [(case.name, case.file, self._word(case.word)) for case in cases]
         listed = "".join(f"_jod_{number}, " for number in self.values.values())
         text = "".join(f"{line}\n" for line in [*self.imports, f"{_ROOT} = [{listed}]"])
         driver = Module.unstored(Source(LOOSE + _ROOT, "the tests", text.encode()), links=self.links)
         plan = Plan(self.code.path, recipe)
         plan.wanted[_ROOT] = Wanted(driver, _ROOT)
-        plan.unstored += [self._with_top_level(each.unit) for each in tests if not (each.name or each.doctest)]
+        plan.unstored += [self._with_top_level(test.unit) for test in tests if not (test.name or test.doctest)]
         plan.in_place = True
         return {
             "program": execute.program_of(link(plan, stored)),
             "asserting": {execute.file_name(unit): unit.name for unit in self.asserting},
             "root": _ROOT,
-            "loads": {unit.name: self._files_loaded_by(unit) for unit in dict.fromkeys(each.unit for each in tests)},
+            "loads": {unit.name: self._files_loaded_by(unit) for unit in dict.fromkeys(test.unit for test in tests)},
             "files": self.files,
             "modules": self.modules,
             "doctests": self.doctests,
             "cases": self.cases,
-            "stored": sorted(each.name for each in self.code.loader.loaded if not each.is_loose),
+            "stored": sorted(unit.name for unit in self.code.loader.loaded if not unit.is_loose),
         }
 
     def _files_loaded_by(self, unit: Unit) -> list[str]:
         above = self.code.loader.packages_of
-        loaded = closure([unit, *self.tests.conftests(unit)], lambda each: [*above(each), *each.imported])
+        loaded = closure([unit, *self.tests.conftests(unit)], lambda importer: [*above(importer), *importer.imported])
         return [execute.file_name(other) for other in loaded if other.module]
 
     def _with_top_level(self, unit: Unit) -> Module:
         """A test module whose top-level checks are marked `# jod: keep`, since no word needs them."""
-        module, checks = unit.module, {each.number for each in self.tests.top_level_tests(unit)}
+        module, checks = unit.module, {statement.number for statement in self.tests.top_level_tests(unit)}
         assert module
         parts = [
             part._replace(directives=[*part.directives, ["keep"]]) if number in checks else part
@@ -127,25 +127,27 @@ class Suite:
         unit = test.unit
         assert unit.module
         file = unit.module.source.file.removesuffix(".ipynb").removesuffix(".py").removesuffix("/__init__") + ".py"
-        for each in (*self.tests.conftests(unit), unit):
-            assert each.module
-            names = self.files.setdefault(each.module.source.file if is_conftest(each) else file, {})
-            names.update({name: self._global(each, name) for name in self.tests.support(each)})
-            if each not in self.asserting:
-                self.asserting.add(each)
-                if is_conftest(each):
-                    self.imports.append(f"import {each.name}")
+        for holder in (*self.tests.conftests(unit), unit):
+            assert holder.module
+            names = self.files.setdefault(holder.module.source.file if is_conftest(holder) else file, {})
+            names.update({name: self._global(holder, name) for name in self.tests.support(holder)})
+            if holder not in self.asserting:
+                self.asserting.add(holder)
+                if is_conftest(holder):
+                    self.imports.append(f"import {holder.name}")
         self.files[file][test.name] = self._global(unit, test.name) if test.name else self._imported(unit.name)
 
     def _add_doctest(self, test: StoredTest) -> None:
         doctest, unit, resolver = test.doctest, test.unit, self.code.resolver
         assert doctest
         assert unit.module
-        mentioned = dict.fromkeys(name for each in doctest.snippets for name in (*free_names(each), *each.sites))
+        mentioned = dict.fromkeys(
+            name for snippet in doctest.snippets for name in (*free_names(snippet), *snippet.sites)
+        )
         names = {
             name: self._global(unit, name) for name in mentioned if name != "*" and resolver.symbol(unit, name).binders
         }
-        for statement in (each for snippet in doctest.snippets for each in snippet.statements):
+        for statement in (kept for snippet in doctest.snippets for kept in snippet.statements):
             for found in statement.imports:
                 if isinstance(source := resolver.imported_module(statement, found), Unit):
                     self._add_import(source, found.module, found.name)

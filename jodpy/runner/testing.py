@@ -45,10 +45,10 @@ class Result(NamedTuple):
 def chosen_tests(tests: Tests, scope: Named) -> list[StoredTest]:
     """The tests among some words and modules, with the doctests of the others."""
     code = tests.code
-    modules = (each.dictionary.module(each.name) for each in scope.modules)
-    whole = [code.unit(each) for each in modules if each and not each.outline.error]
-    words = {(code.unit_of(each), each.name) for each in scope.words}
-    units = dict.fromkeys([*whole, *(code.unit_of(each) for each in scope.words)])
+    modules = (found.dictionary.module(found.name) for found in scope.modules)
+    whole = [code.unit(module) for module in modules if module and not module.outline.error]
+    words = {(code.unit_of(word), word.name) for word in scope.words}
+    units = dict.fromkeys([*whole, *(code.unit_of(word) for word in scope.words)])
     return [test for unit in units for test in tests.in_unit(unit) if unit in whole or (unit, test.name) in words]
 
 
@@ -58,8 +58,8 @@ def chosen_cases(path: DictionaryPath, texts: Sequence[Found], names: Sequence[s
     for dictionary in reversed(path.dictionaries):
         runners |= dictionary.about().get("runners", {})
     testers = {suffix: words.get("test") for words in runners.values() for suffix in words.get("test_suffixes", ())}
-    wanted = [each for each in texts if each.name in names or f"text:{each.name}" in names]
-    for job in (each for each in texts if PurePosixPath(each.name).suffix.lower() in runners):
+    wanted = [text for text in texts if text.name in names or f"text:{text.name}" in names]
+    for job in (text for text in texts if PurePosixPath(text.name).suffix.lower() in runners):
         start = re.compile(rf"{re.escape(job.name.rpartition('.')[0])}[._-]")
         wanted += [job._replace(name=name) for name in job.dictionary.names("text") if start.match(name)]
     cases, folders = [], {}
@@ -122,8 +122,8 @@ def run_bundle(bundle: Bundle, environment: Environment, arguments: Sequence[str
         raise BrokenPipeError
     if status == _BAD_USAGE and arguments:
         raise UsageError("pytest could not start", "See its message above.")
-    results = [Result(*each) for each in report.get("results", ())]
-    if (status not in (0, _NO_TESTS) or not report) and all(each.is_fine for each in results):
+    results = [Result(*fields) for fields in report.get("results", ())]
+    if (status not in (0, _NO_TESTS) or not report) and all(result.is_fine for result in results):
         results.append(Result("pytest", "error", f"it ended early, with status {status}"))
     return Run(results, report.get("parts", []))
 

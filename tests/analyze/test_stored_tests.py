@@ -77,7 +77,7 @@ PROJECT = {
 
 
 def outcomes(tested):
-    return {each.name: each.outcome for each in tested.results}
+    return {result.name: result.outcome for result in tested.results}
 
 
 def test_fixtures_marks_patches_and_doctests_work_as_under_pytest(store):
@@ -129,7 +129,7 @@ def test_it_is_the_stored_code_that_is_tested(store, jod, tmp_path):
             "money.rates.rate",
             [
                 "money.sums.gross",
-                *(f"tests.test_sums.{each}" for each in ("test_same_name", "test_negative", "test_patched", "Sums")),
+                *(f"tests.test_sums.{name}" for name in ("test_same_name", "test_negative", "test_patched", "Sums")),
             ],
         ),
         ("conftest.amount", ["tests.test_sums.test_same_name"]),
@@ -139,7 +139,7 @@ def test_the_tests_that_reach_a_word(store, word, expected):
     store(PROJECT)
     with DictionaryPath() as path:
         tests = StoredTests(Codebase(path))
-        assert [each.full_name for each in tests.affected_by([tests.code.symbol_of(path.word(word))])] == expected
+        assert [test.full_name for test in tests.affected_by([tests.code.symbol_of(path.word(word))])] == expected
 
 
 def test_affected_follows_registries_and_runs_nothing_else(store):

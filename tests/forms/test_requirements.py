@@ -223,6 +223,7 @@ def test_a_defined_password_stays_out_of_the_header_and_the_records(write, home,
     jodpy.put(write({"job.py": source}))
     options = {"main": "show", "out": out, "define": ["PASSWORD=it's S3cret", "URL=pg://ann:S3cret@db/x", "SIZE=2"]}
 
+    build(main="show", out=out)
     built = build(**options)
 
     assert "S3cret" not in built.text.partition("# ///\n")[0]

@@ -229,7 +229,7 @@ def test_a_python_file_runs_and_builds_without_being_stored(write, jod):
 
 def test_a_notebook_is_a_script_whose_shell_commands_are_not_dropped_in_silence(write, capsys):
     def notebook(*cells):
-        return json.dumps({"cells": [{"cell_type": "code", "source": each} for each in cells]})
+        return json.dumps({"cells": [{"cell_type": "code", "source": cell} for cell in cells]})
 
     cells = ["%matplotlib inline\nRATE = 2", "%%time\ndef gross(n):\n    return n * RATE", "print(gross(2))"]
     jodpy.put(write({"plain.ipynb": notebook(*cells), "shell.ipynb": notebook("def f(): pass", "!cp a b")}))

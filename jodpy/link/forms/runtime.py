@@ -7,6 +7,8 @@ def _jod_unpack(digest: str, texts: "dict[str, str]", archive: "str | bytes") ->
     import sys
 
     def is_shared(info: os.stat_result) -> bool:
+        if sys.platform == "win32":  # where a user's own folders are private
+            return False
         if info.st_uid not in (0, os.geteuid()):
             return True
         if info.st_mode & 0o1022 != 0o020:  # in a sticky folder, only its owner can replace an entry
@@ -20,7 +22,7 @@ def _jod_unpack(digest: str, texts: "dict[str, str]", archive: "str | bytes") ->
     def is_safe(path: str) -> bool:
         """Whether no other user can replace it, or any folder above it."""
         try:
-            if os.name == "posix" and os.path.lexists(path) and is_shared(os.lstat(path)):
+            if os.path.lexists(path) and is_shared(os.lstat(path)):
                 return False
         except (OSError, KeyError):
             return False
@@ -28,7 +30,7 @@ def _jod_unpack(digest: str, texts: "dict[str, str]", archive: "str | bytes") ->
 
     def is_ready(folder: str) -> bool:
         info = os.lstat(folder) if os.path.isdir(folder) and is_safe(folder) else None
-        return info is not None and (os.name != "posix" or (info.st_uid, info.st_mode & 0o77) == (os.geteuid(), 0))
+        return info is not None and (sys.platform == "win32" or (info.st_uid, info.st_mode & 0o77) == (os.geteuid(), 0))
 
     def unpack(parent: str) -> str:
         import base64

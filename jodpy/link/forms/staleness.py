@@ -1,5 +1,6 @@
 """Reads a built file, and says how it differs from what would be built now."""
 
+import ast
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +14,7 @@ from jodpy.store import built
 
 _NAMES_SHOWN = 12
 # Compressed bytes differ between builds of zlib. The digest on the statement's first line stands for them.
-_PACKED = re.compile(r"^b'[\w+/=]*'(?=\)$)", re.MULTILINE)
+_PACKED = re.compile(r"(?<=},\nb')UEs[\w+/=]*(?='\)$)", re.MULTILINE)
 
 
 class BuiltFile:
@@ -91,12 +92,19 @@ def _code(file: BuiltFile) -> str:
 
 def _differences(old: BuiltFile, new: BuiltFile) -> Iterator[str]:
     before, after = _statements(_code(old)), _statements(_code(new))
-    for name in {**after, **before}:
-        if before.get(name) != after.get(name) and (name != FOLDER or not old.name):
-            yield "carried files" if name == FOLDER else name
+    changed = [name for name in {**after, **before} if before.get(name) != after.get(name)]
+    yield from (name for name in changed if name != FOLDER)
     for place in sorted({*old.others, *new.others} - {JOB}):
         if old.others.get(place) != new.others.get(place):
             yield place.partition("/")[0].removesuffix(".dist-info")
+    if FOLDER in changed and not old.name:
+        before_files, after_files = (_readable_files(texts.get(FOLDER, [""])[0]) for texts in (before, after))
+        yield from sorted({place for place, _ in before_files ^ after_files}) or ["carried files"]
+
+
+def _readable_files(statement: str) -> set[tuple[str, str]]:
+    tables = (node for node in ast.walk(ast.parse(statement)) if isinstance(node, ast.Dict))
+    return {pair for table in tables for pair in ast.literal_eval(table).items()}
 
 
 def _statements(script: str) -> dict[str, list[str]]:
@@ -105,10 +113,12 @@ def _statements(script: str) -> dict[str, list[str]]:
 
     texts: dict[str, list[str]] = {}
     for part in analyse(script).outline.parts:
-        lines = script[part.start : part.end].splitlines()
-        text = "\n".join(line for line in lines if not line.startswith("# ---- ")).strip()
-        other = "imports" if part.kind in ("import", "future") else "top-level statements"
-        names = [other] if part.kind == "main" else (*part.binds, *part.changes) or [other]
-        for name in [FOLDER] if FOLDER in part.binds or "_jod_unpack(" in text else names:
-            texts.setdefault(name, []).append(text)
+        code = script[part.start : part.end]
+        if FOLDER in part.binds:
+            texts[FOLDER] = [code]
+        elif not any(name.startswith("_jod_") for name in part.binds):
+            text = "\n".join(line for line in code.splitlines() if not line.startswith("# ---- ")).strip()
+            other = "imports" if part.kind in ("import", "future") else "top-level statements"
+            for name in [other] if part.kind == "main" else (*part.binds, *part.changes) or [other]:
+                texts.setdefault(name, []).append(text)
     return texts
