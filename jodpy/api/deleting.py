@@ -1,14 +1,16 @@
 """`del`: delete words, modules, texts and groups."""
 
+import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.errors import JodError, UsageError, first_few, first_lines
+from jodpy.errors import JodError, UnknownName, UsageError, first_few, first_lines
 from jodpy.program.codebase import Codebase
 from jodpy.program.finder import Finder
 from jodpy.source.cutting import without_words
 from jodpy.source.module import LOOSE
-from jodpy.store import lineage
+from jodpy.store import history, lineage
 from jodpy.store import purge as purging
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
@@ -36,7 +38,7 @@ def delete(*names: str, force: bool = False, purge: bool = False, keep_current: 
         raise UsageError("--keep-current goes with --purge", "For example: `jod del --purge --keep-current connect`.")
     with DictionaryPath() as path:
         with path.changing("del --purge" if purge else " ".join(["del", *names])) as change:
-            things = list(dict.fromkeys(_own(path, name, purge) for name in names))
+            things = list(dict.fromkeys(found for name in names for found in _named(path, name, purge)))
             present = [found for found in things if _exists(found)]
             if keep_current:
                 notes = _purge_past(path, change, things, present)
@@ -69,8 +71,28 @@ def _purge_past(path: DictionaryPath, change: Change, things: list[Found], prese
     return purging.erase_past(change, things)
 
 
+def _named(path: DictionaryPath, name: str, past_too: bool) -> list[Found]:
+    """A package's data goes by the path of its file. In a project, one file can be both a text and data."""
+    dictionary, file = path.first, Path(os.path.abspath(name))
+    roots = dictionary.root_folders()
+    data = [
+        Found("data", stored, dictionary)
+        for stored in (history.names_ever(dictionary, "data") if past_too else dictionary.names("data"))
+        for root, _, place in [stored.partition("/")]
+        if name == place or (root in roots and roots[root] / place == file)
+    ]
+    try:
+        return [_own(path, name, past_too), *data]
+    except UnknownName:
+        if not data:
+            raise
+        return data
+
+
 def _own(path: DictionaryPath, name: str, past_too: bool) -> Found:
     found = lineage.find_ever(path, name, to_change=True) if past_too else path.find(name, to_change=True)
+    if not found.dictionary.can_be_stale and not found.dictionary.shipped and not found.dictionary.project:
+        raise path.unknown(name)  # a file that was only read
     if (holder := found.dictionary) is not path.first:
         remedy = "It is shipped with jodpy." if holder.shipped else f"Delete it there with `-d {holder.name}`."
         raise JodError(f"{found.name} is in dictionary {holder.name}, which is not first on the path", remedy)

@@ -80,6 +80,8 @@ def _build(target: Target, check: bool, force: bool) -> TargetResult:
         return result._replace(state=error.state, detail=error.detail)
     except JodError as error:
         return result._replace(state="failed", detail=str(error))
+    except OSError as error:
+        return result._replace(state="failed", detail=f"{error.filename or options['out']}: {error.strerror}")
     return result._replace(state="built" if is_written else "fresh", notes=notes if is_written else [])
 
 

@@ -72,6 +72,11 @@ def put(
             stored += putting.store_data(contents.data, folder)
     skipped = [f"skipped {fault.place}: {fault.cause}" for fault in faults]
     skipped += [f"passed over {files.shown(output)}, which jodpy wrote; name it to store it" for output in outputs]
+    skipped += [
+        f"passed over the {contents.surplus:,} largest data files in {files.shown(folder)}; builds read them there"
+        for folder, contents in found.items()
+        if contents.surplus
+    ]
     return PutReport(path.first.name, change.revision, stored, skipped + putting.notes)
 
 

@@ -1,10 +1,12 @@
 """What a folder holds: modules, the data of its packages, and installed distributions."""
 
 import csv
+import os
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from jodpy.source.files import SUFFIXES, SourceFile, import_root
 from jodpy.store.built import is_unedited
@@ -14,6 +16,10 @@ from jodpy.store.rewriting import is_spare
 from jodpy.store.walking import files_in
 
 MARK = b"# Built by jodpy."
+# A folder of scripts may stand above years of feeds, which do not belong in a dictionary.
+MOST_DATA_FILES, MOST_DATA_BYTES = 10_000, 64 * 1024 * 1024
+
+_Path = TypeVar("_Path", str, Path)
 
 
 class Contents(NamedTuple):
@@ -21,6 +27,7 @@ class Contents(NamedTuple):
     data: list[SourceFile]
     installed: set[Path]  # the files that a distribution's RECORD lists
     outputs: set[Path]  # dumps and built scripts, which are left out
+    surplus: int  # how many data files are left out, since there is too much data
 
 
 def contents_of(folder: Path, root: Path | None = None) -> Contents:
@@ -30,14 +37,19 @@ def contents_of(folder: Path, root: Path | None = None) -> Contents:
     outputs = outputs_among([file for file in found if file not in installed], folder)
     own = [file for file in found if file not in installed and not is_within(file, outputs)]
     modules = [file for file in own if file.name.lower().endswith(SUFFIXES)]
-    data = package_data(own, root)
+    data = affordable(all_data := package_data(own, root))
+    surplus = len(all_data) - len(data)
     for file in sorted(installed):
         if file.suffix != ".py":
             data.append(file)
         elif file.is_relative_to(folder):
             modules.append(file)
     return Contents(
-        [SourceFile(file, root) for file in modules], [SourceFile(file, root) for file in data], installed, outputs
+        [SourceFile(file, root) for file in modules],
+        [SourceFile(file, root) for file in data],
+        installed,
+        outputs,
+        surplus,
     )
 
 
@@ -47,6 +59,17 @@ def package_data(found: list[Path], root: Path) -> list[Path]:
     others = (file for file in found if not file.name.lower().endswith((*SUFFIXES, ".pyc")))
     others = (file for file in others if not is_spare(file))
     return [file for file in others if is_within(file, packages) or file.parent.suffix == ".dist-info"]
+
+
+def affordable(found: Iterable[_Path], base: str = "") -> list[_Path]:
+    """As many of these files as are worth storing, the smallest first. A build reads the others from disk."""
+    sizes = {}
+    for file in found:
+        with suppress(OSError):
+            sizes[file] = os.path.getsize(os.path.join(base, file))
+    smallest = sorted(sizes, key=sizes.__getitem__)[:MOST_DATA_FILES]
+    totals = accumulate(sizes[file] for file in smallest)
+    return sorted(file for file, total in zip(smallest, totals, strict=True) if total <= MOST_DATA_BYTES)
 
 
 def is_within(file: Path, places: set[Path]) -> bool:

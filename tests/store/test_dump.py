@@ -219,8 +219,9 @@ def test_reading_someone_s_dump_or_dictionary_runs_no_code(write, cli, home):
     group = f'words = ["a.X"]\nheader = """{trap}"""\n'
     jodpy.load(write({"jod.toml": '[runners.".x"]\nrun = "a.X"\n', "a.py": trap, "jod.d/groups/g.toml": group}))
     jodpy.regd("theirs", shutil.copy(home / "mine.jod", "theirs.jod"))
-    for command in ("ls", "get g", "hlpnl", "grep X", "did", "log", "diff", "sync", "dump out", "backup", "mls a.X"):
+    for command in ("ls", "get g", "hlpnl", "grep X", "did", "log", "diff", "sync", "dump out", "backup"):
         cli("-d", "theirs", *command.split())
+    cli("-d", "theirs", "mls", "--main", "a")
     assert not Path("ran").exists()
 
 

@@ -44,7 +44,7 @@ def test_a_name_is_read_at_its_revision_with_all_that_it_needs(job, cli):
     ]
     assert jodpy.uses("total@1").uses == ["job.RATE"]
     assert [row.name for row in jodpy.hlpnl("g@4")] == ["job.total"]
-    assert [row.name for row in jodpy.ls("RA*@1")] == ["job.RATE"]
+    assert [row.name for row in jodpy.ls("job.RA*@1")] == ["job.RATE"]
     assert "job.total" in cli("grp", "g@4")
     assert "no group, module, word or text was named 'g' at revision 3" in cli("get", "g@3", status=1)
     assert "no revision 99" in cli("get", "total@99", status=1)

@@ -102,3 +102,21 @@ def test_a_file_that_was_added_to_git_is_not_ignored(write):
         subprocess.run(["git", *command], cwd=folder, check=True)
     assert list(files_in(folder)) == [folder / "lib/deep/added.py"]
     assert [is_ignored(folder / "lib/deep" / name) for name in ("added.py", "other.py")] == [False, True]
+
+
+def test_only_so_much_data_is_stored(write, monkeypatch):
+    monkeypatch.setattr("jodpy.store.folders.MOST_DATA_BYTES", 7)
+    assert "1 largest" in jodpy.put(write(OWN)).notes[0]
+    assert files("pkg", "pkg/sql", on_disk=False) == {}
+    assert files("pkg", "pkg/sql") == {"pkg/sql/q.sql": b"select 1"}
+
+
+@pytest.mark.parametrize("is_project", [False, True])
+@pytest.mark.parametrize("name", ["db.ini", "q.sql"])
+def test_the_past_of_a_data_file_can_be_purged(write, is_project, name):
+    for text in ("hunter2", "nothing"):
+        write({"pkg/__init__.py": "", f"pkg/{name}": text})
+        jodpy.init() if is_project else jodpy.put("src")
+    jodpy.delete(f"src/pkg/{name}", purge=True, keep_current=True)
+    assert b"hunter2" not in jodpy.od()[0].file.read_bytes()
+    assert files("pkg", on_disk=False)[f"pkg/{name}"] == b"nothing"

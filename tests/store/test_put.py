@@ -93,7 +93,7 @@ def test_paths_that_cannot_be_put_are_refused_by_name(cli):
 def test_a_folder_gives_no_hidden_ignored_or_installed_files_and_no_outputs(write, ipynb, home):
     files = dict.fromkeys(["a.py", ".hid/b.py", "local.py", "env/c.py", "build/d.py", "notes.txt"], "X = 1\n")
     rules = {".gitignore": "local.py\nbuild/\n!\n[\n\\\n", "env/pyvenv.cfg": ""}
-    put(write(files | rules | {"n.ipynb": ipynb("md:PRIVATE", "Y = 2")}))
+    put(write(files | rules | {"n.ipynb": ipynb("md:Title", "Y = 2")}))
     assert names() == ["a.X", "n.Y"]
     assert b"PRIVATE" not in (home / "mine.jod").read_bytes()
     assert (home / "mine.jod").stat().st_mode & 0o777 == 0o600

@@ -12,6 +12,7 @@ from jodpy.source import files
 from jodpy.store import layout, walking
 from jodpy.store.changes import Change
 from jodpy.store.entries import ABOUT, Entry, about_entry
+from jodpy.store.folders import affordable
 from jodpy.store.layout import EXTRAS, INDEX, MANIFEST
 from jodpy.store.project import naming, updating
 from jodpy.store.project.dictionary import ProjectDictionary, label_of_root, stamp_of
@@ -143,14 +144,16 @@ class Scan:
         """The other files of each package, which is a folder of modules that is not their import root."""
         folders = ((tuple(place.split("/")[:-1]), root) for place, root in roots.items() if place.endswith(".py"))
         packages = {folder: root for folder, root in folders if folder != root}
-        wanted = {PYPROJECT_KEY: Wanted(PYPROJECT, {})}
+        homes = {}
         for place in places:
             path = tuple(place.split("/"))
             root = next((packages[folder] for folder in _folders_above(path) if folder in packages), None)
-            is_code = place.lower().endswith((*files.SUFFIXES, ".pyc", ".jod", ".jod-journal"))
-            if root is not None and not is_code and self._look(place).facts == "file":
-                wanted["data", "/".join([label_of_root("/".join(root) or "."), *path[len(root) :]])] = Wanted(place, {})
-        return wanted
+            if root is None and path[-2:-1] and path[-2].endswith(".dist-info"):
+                root = path[:-2]
+            if root is not None and not place.lower().endswith((*files.SUFFIXES, ".pyc", ".jod", ".jod-journal")):
+                homes[place] = "/".join([label_of_root("/".join(root) or "."), *path[len(root) :]])
+        kept = (place for place in affordable(homes, self.base) if self._look(place).facts == "file")
+        return {PYPROJECT_KEY: Wanted(PYPROJECT, {})} | {("data", homes[place]): Wanted(place, {}) for place in kept}
 
     def _texts(self, places: list[str], extras: list[Entry]) -> dict[Key, Wanted]:
         """SQL files, and the files that a group or a document names."""

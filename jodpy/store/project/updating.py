@@ -26,7 +26,7 @@ _TABLES = (
     "INDEX IF NOT EXISTS index_places_place ON index_places (place)",
 )
 _QUICK_TO_READ = 50  # modules
-MOST_DATA_BYTES = 4 * 1024 * 1024  # a larger file is read only by a build that needs it
+_LARGE_BYTES = 4 * 1024 * 1024  # a larger file is read only by a build that needs it
 
 
 class Seen(NamedTuple):
@@ -88,7 +88,7 @@ def _facts(path: Path, size: int) -> Any:
         names = (name for name in os.listdir(path) if name == ".gitignore" or name[0] != ".")
         return zlib.crc32(os.fsencode("/".join(sorted(set(names) - {"__pycache__"}))))
     if path.suffix.lower() not in (".py", ".pyw"):
-        return "large" if size > MOST_DATA_BYTES else "file"
+        return "large" if size > _LARGE_BYTES else "file"
     with suppress(BadSource):
         return "built" if is_built(path) else imports_in(files.read_bytes(path))
     return []

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jodpy.errors import JodError
-from jodpy.source.files import shown
+from jodpy.source.files import read_bytes, shown, stored_form
 from jodpy.store import history, layout, rewriting, toml
 from jodpy.store.changes import Change
-from jodpy.store.entries import ABOUT, Entry, about_entry, as_shown
+from jodpy.store.entries import ABOUT, FILE_KINDS, Entry, about_entry, as_shown
 from jodpy.store.layout import EXTRAS, INDEX
 from jodpy.store.notices import notify
 from jodpy.store.project import updating
@@ -58,6 +58,10 @@ class _Writer:
     def _rewrites_of(self, key: Key, former: Key) -> list[Rewrite]:
         old, new = history.entry_at(self.dictionary, *former, self.before), self.dictionary.entry(*key)
         source = self.folder / self.places[former] if old and former in self.places else None
+        if old and source and not self._is_as_stored(old, source):
+            raise JodError(
+                "changed while jod was working", "No file was changed. Run the command again.", shown(source)
+            )
         if new:
             stays = source and old and key == former and _location(old) == _location(new)
             self.written[key] = self.places[key] if stays else self._place_for(new)
@@ -66,9 +70,17 @@ class _Writer:
         assert entry
         if key == ABOUT:
             return self._settings(new or about_entry({}))
-        if entry.kind in ("module", "text", "data"):
+        if entry.kind in FILE_KINDS:
             return rewriting.rewrites_for(self.dictionary, source, target, entry, entry.data) + self._attributes(key)
         return _generated(source or target, old, new)
+
+    def _is_as_stored(self, entry: Entry, file: Path) -> bool:
+        if entry.kind in FILE_KINDS:
+            return stored_form(entry.kind, file) == entry.data
+        if entry.kind == "about" or entry.props.get("fault"):
+            return True
+        row = {"kind": entry.kind, "name": entry.name}
+        return layout.entry_of(self.places[entry[:2]], read_bytes(file), row, shown(file)) == entry
 
     def _place_for(self, entry: Entry) -> str:
         if entry.kind == "data":
