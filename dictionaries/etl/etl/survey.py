@@ -140,7 +140,7 @@ def is_plainly_text(values: Sequence[Any]) -> bool:
     >>> is_plainly_text(["Tea"] * 1000), is_plainly_text(["Tea"] * 500 + ["1"] * 500), is_plainly_text(["Tea"])
     (True, False, False)
     """
-    sample = values[:: len(values) // 60] if len(values) >= 1000 else [None]
+    sample: Sequence[Any] = values[:: len(values) // 60] if len(values) >= 1000 else [None]
     if not all(isinstance(value, str) for value in sample):
         return False
     return 4 * sum(map(bool, map(MAYBE_TYPED.fullmatch, sample))) < len(sample)

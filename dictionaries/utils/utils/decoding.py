@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from utils.errors import UserError, file_errors
 from utils.options import TextOptions
@@ -45,7 +45,8 @@ def open_bytes(path: Path | str) -> Iterator[BinaryIO]:
         with file_errors(path):
             file: BinaryIO = stack.enter_context(open(path, "rb"))
             if not file.seekable():
-                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+                copy: Any = stack.enter_context(tempfile.TemporaryFile())
+                pipe, file = file, copy
                 shutil.copyfileobj(pipe, file)
                 file.seek(0)
         gzipped = first_bytes(file, 2) == b"\x1f\x8b"

@@ -119,7 +119,7 @@ def workbook_pieces(source: Source) -> Iterator[Piece]:
     with workbook_errors(source.place), open_bytes(source.location) as file:
         import python_calamine
 
-        sheet = chosen_sheet(python_calamine.CalamineWorkbook.from_filelike(file, load_merged_cells=False), source)
+        sheet = chosen_sheet(python_calamine.CalamineWorkbook.from_filelike(file), source)
         first_line = sheet.start[0] + 1 if sheet.start else 1
         rows = (list(map(cell_value, row)) for row in sheet.to_python(preserve_errors=True))
         yield from grid_pieces(
@@ -133,9 +133,11 @@ def chosen_sheet(book: Any, source: Source) -> Any:
     if wanted:
         found = [name for name in names if name == wanted] or [name for name in names if name.lower() == wanted.lower()]
     else:
-        found = names = [name for name in names if len(names) == 1 or book.get_sheet_by_name(name).start]
+        found = names = [
+            name for name in names if len(names) == 1 or book.get_sheet_by_name(name, load_merged_cells=False).start
+        ]
     if len(found) == 1:
-        return book.get_sheet_by_name(found[0])
+        return book.get_sheet_by_name(found[0], load_merged_cells=False)
     cause = f"there is no sheet {wanted!r}" if wanted else f"it has {len(names)} sheets with cells"
     raise UserError(cause, f"Choose one with --sheet: {', '.join(names)}." if names else "", source.place)
 
