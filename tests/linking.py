@@ -59,7 +59,7 @@ def check(case, minimized_too=False):
     text = built.text
     assert "must_refuse" not in case, text
     carried = sorted(note.split()[0] for note in built.notes if " is carried whole" in note)
-    assert "carries" not in case or carried == sorted(case["carries"]), built.notes
+    assert case.get("may_carry", "carries" not in case) or carried == sorted(case.get("carries", [])), built.notes
     expected = case["prints"] if "prints" in case else original_output(case)
     assert expected, "the probe prints nothing"
     assert script_output(case, text) == expected, text

@@ -9,8 +9,8 @@ from jodpy.link.carry.data import Data, names_module
 from jodpy.link.carry.files import SCRIPT_VARIABLE, Files
 from jodpy.link.carry.model import FOLDER, OutsideImport
 from jodpy.link.division import Division
+from jodpy.link.emit import notebooks
 from jodpy.link.emit.emitter import Chunk, Emitter
-from jodpy.link.forms import notebooks
 from jodpy.link.freshness import Held, refuse_if_edited
 from jodpy.link.name.naming import Names
 from jodpy.link.plan import Plan
@@ -66,13 +66,13 @@ class _Build:
     def script(self) -> Script:
         division = self.division
         names, data = division.settle()
-        attempt, (edits, refusals) = division.attempt, division.edits()
+        attempt = division.attempt
         self.selection, self.resolver, self.loader = attempt.selection, attempt.resolver, attempt.loader
         by_name = {unit.module for unit in self.loader.stand_ins.values()}
-        files = Files(division.cargo, data, edits, by_name)
+        files = Files(division.cargo, data, by_name)
         carried, self.held = files.carried(), files.held
         steps = (self.selection, division.cargo, data, files)
-        refusals += [refusal for step in steps for refusal in step.refusals]
+        refusals = [refusal for step in steps for refusal in step.refusals]
         _raise_all([*division.first.check_roots(), *refusals])
         attempt.check_defines()
         self._check_beside()
@@ -87,7 +87,7 @@ class _Build:
         notes = [
             *self.loader.notes,
             *self.selection.importing.notes(),
-            *division.notes,
+            *division.notes(),
             *division.cargo.notes,
             *files.notes,
             *self._texts_left(data),

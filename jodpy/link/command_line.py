@@ -13,6 +13,11 @@ from jodpy.source.guards import dotted_name, last_name
 # What the generated code calls the function. The linker spells it, and mends any collision.
 ENTRY = "_entry_point"
 
+_READS_ARGUMENTS = (
+    *("sys.argv.", "argparse.ArgumentParser.", "optparse.OptionParser.", "click.command.", "click.group."),
+    *("typer.Typer.", "typer.run.", "docopt.docopt.", "fire.Fire."),
+)
+
 _TEMPLATE = """\
 import argparse, asyncio, datetime, decimal, os, pathlib, sys
 {helper}
@@ -57,7 +62,7 @@ def command_line(resolver: Resolver, root: Root) -> tuple[str, dict[str, Root]]:
     statement, function = _definition(resolver, root)
     parameters = signature.parameters(function, signature.Meanings(resolver, statement))
     setup: list[str] = []
-    if _reads_own_arguments(function, parameters):
+    if _reads_own_arguments(function, parameters) or (not parameters and _reaches_arguments(resolver, statement)):
         wants_them = parameters and parameters[0].default is None and not function.decorator_list
         call = f"{ENTRY}({'sys.argv[1:]' if wants_them else ''})"
     else:
@@ -101,6 +106,21 @@ def _reads_own_arguments(function: Function, parameters: list[Parameter]) -> boo
         return parameters[0].style != "rest" and parameters[0].name in names
     mentioned = {last_name(node) for node in ast.walk(function)}
     return function.name == "main" or bool(mentioned & {"argv", "parse_args", "parse_known_args"})
+
+
+def _reaches_arguments(resolver: Resolver, start: Statement) -> bool:
+    """Whether a function names code, directly or not, that reads the command line, as a console script does."""
+    seen, pending = {start}, [start]
+    while pending:
+        for use in resolver.uses(pending.pop()):
+            if f"{resolver.outside_name(use)}.".startswith(_READS_ARGUMENTS):
+                return True
+            origin = resolver.origin(use.symbol)
+            for binder in origin.binders if isinstance(origin, Symbol) else ():
+                if isinstance(binder, Statement) and binder not in seen:
+                    seen.add(binder)
+                    pending.append(binder)
+    return False
 
 
 def _require_possible(statement: Statement, function: Function, parameters: list[Parameter]) -> None:
@@ -155,6 +175,7 @@ def _argument(parameter: Parameter, kind: Kind) -> list[str]:
         "help": help_text and _text(help_text),
     }
     return [
+        *(['"-o"'] if is_option and option == "--out" else []),
         _text(option if is_option else parameter.name),
         *(f"{key}={value}" for key, value in settings.items() if value),
         *([f"**_member_of({_enum_name(parameter)})"] if kind.enum else []),

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator
 
-from jodpy.effects import SideEffect
-from jodpy.errors import Refusal, UsageError
+from jodpy.errors import UsageError
 from jodpy.link.attempt import Attempt
 from jodpy.link.carry.cargo import Cargo
 from jodpy.link.carry.data import Data, names_module
-from jodpy.link.carry.doubts import Doubt, is_shipped
+from jodpy.link.carry.doubts import Doubt
 from jodpy.link.name.naming import Names
 from jodpy.link.name.visible import carry_visible_changes
 from jodpy.link.plan import Plan
-from jodpy.link.select.bodies import is_job_like
 from jodpy.link.select.completeness import Completeness
-from jodpy.program.graph import Binder, Binding, Statement, Symbol, Unit
+from jodpy.link.select.jobs import has_job, job_of, modules_set_up_by
+from jodpy.program.graph import Binding, Statement, Symbol, Unit
 from jodpy.program.loader import Package
-from jodpy.program.reflection import Kind, reflections_in
-from jodpy.program.splice import Edit
+from jodpy.program.reflection import Kind
 from jodpy.source.model import GUARDED, OPTIONAL
 from jodpy.store.modules import Module
 
@@ -28,11 +26,10 @@ class Division:
         self.plan = plan
         self.attempt = self.first = Attempt(plan)
         self.cargo = Cargo(self.first.resolver)
-        self.notes: list[str] = []
         self.excused: set[Symbol] = set()  # the names that may be unbound in the script, as in the sources
         self._weighed = 0  # how many of the attempt's doubts
-        self._scripts = [root.unit for root, _ in self.first.roots if _has_job(root.unit)]
-        self._jobs_are_known = False
+        self._scripts = [root.unit for root, _ in self.first.roots if has_job(root.unit)]
+        self._set_ups: dict[Unit, set[Module | None]] | None = None  # the modules that each script's set-up names
 
     def settle(self) -> tuple[Names, Data]:
         self._carry_as_asked()
@@ -49,6 +46,9 @@ class Division:
         selection = self.attempt.selection
         if not selection.run(self._must_carry_more):
             return None
+        for statement in selection.analysis.gave_up:
+            if self.cargo.is_installed(statement.unit):
+                selection.carry(statement.unit, "it does too much to analyse as it loads", statement)
         self.excused = Completeness(selection, self.cargo.roots).check()
         if self._must_carry_more():
             return None
@@ -124,93 +124,31 @@ class Division:
     # ---- scripts ----
 
     def _leave_out_jobs(self) -> None:
-        """Taking a word from a script does not run its job, even if the script is carried.
+        """Taking a word from a script does not run its job, even if the script is carried."""
+        cargo, loader = self.cargo, self.first.loader
+        if not self._scripts or all(map(cargo.is_library, cargo.packages)):
+            return
+        if self._set_ups is None:
+            self._set_ups = self._find_jobs()
+        for script, modules in self._set_ups.items():
+            units = (loader.unit(module) for module in modules if module)
+            if carried := sorted(unit.name for unit in units if loader.package_of(unit) in cargo.packages):
+                # Only while that code is linked can the script's calls to it be told from its job.
+                cargo.carry(script, Doubt(f"its top level sets up {carried[0]}, which is carried", "", []))
 
-        A script is carried with any of the user's code, since only while that is linked can its calls be judged.
-        """
-        if self._jobs_are_known or not self._scripts:
-            return
-        installed = [package for package in self.cargo.packages if self.cargo.is_library(package)]
-        if not (own := [package for package in self.cargo.packages if package not in installed]):
-            return
-        self._jobs_are_known = True
-        attempt = self._attempt_with(installed)
+    def _find_jobs(self) -> dict[Unit, set[Module | None]]:
+        """Tell each script's job from its set-up, with all the user's code linked."""
+        attempt = self._attempt_with(list(filter(self.cargo.is_library, self.cargo.packages)))
         attempt.selection.run()
+        set_ups = {}
         for unit in attempt.selection.importing.quiet:
-            if job := _job_of(attempt, unit):
-                self.cargo.left_out.update((unit.module, statement.number) for statement in job)
-                lines = [f"  dropped {statement.place()}: {statement.headline}" for statement in job]
-                heading = f"{unit.name} is a script; its job is left out of the carried file:"
-                self.notes.append("\n".join([heading, *lines]))
-        for unit in self._scripts:
-            self.cargo.carry(unit, Doubt(f"it is a script, and may set up {own[0].name}, which is carried", "", []))
+            script, job = self.cargo.twin(unit, attempt.resolver), job_of(attempt.selection, unit)
+            self.cargo.left_out.update((unit.module, statement.number) for statement in job)
+            set_ups[script] = modules_set_up_by(attempt.selection, unit, job)
+        return set_ups
 
-    # ---- what the options change in carried files ----
-
-    def edits(self) -> tuple[dict[Module, list[Edit]], list[Refusal]]:
-        """Those that leave out a script's job, and that replace the nouns of `--define` and of a group's header."""
-        texts: dict[Statement, str] = {}
-        refusals = []
-        edits: dict[Module, list[Edit]] = {}
-        for unit in filter(self.attempt.is_carried, self.first.loader.loaded if self.cargo.packages else ()):
-            assert unit.module
-            for statement in unit.statements:
-                texts |= {statement: "pass"} if self.cargo.is_left_out(statement) else {}
-                edits.setdefault(unit.module, []).extend(Edit(*span, "") for span in statement.omitted)
-        for (unit, name), symbol in self.first.resolver.replacements.items():
-            if self.attempt.is_carried(unit):
-                refusals += _replace_noun(unit, name, symbol, texts)
-        for statement, text in texts.items():
-            assert statement.unit.module
-            blank_lines = "\n" * (statement.code.count("\n") - text.count("\n"))
-            edit = Edit(statement.part.code, statement.part.end, text + blank_lines)
-            edits.setdefault(statement.unit.module, []).append(edit)
-        return edits, refusals
-
-
-def _has_job(unit: Unit) -> bool:
-    return unit.is_script and not unit.is_entry and not is_shipped(unit) and any(map(is_job_like, unit.statements))
-
-
-def _job_of(attempt: Attempt, unit: Unit) -> list[Statement]:
-    """The statements of a script's job: what acts outside, the input that feeds it, and what needs their results."""
-    selection, resolver = attempt.selection, attempt.resolver
-    body = selection.importing.quiet[unit]
-    dropped = [statement for statement in unit.statements if statement not in selection.kept]
-    sources = {statement: _sources(attempt, statement) for statement in dropped}
-    job = set(filter(selection.importing.is_declared_job, dropped))
-    fed: set[Binder] = set()
-    for statement in reversed(dropped):
-        acts = selection.analysis.of(statement).outside & (SideEffect.OUTPUT | SideEffect.WRITE | SideEffect.ARGUMENTS)
-        sets_up = is_job_like(statement) and any(found.may_write for found in reflections_in(resolver, statement))
-        if body.is_job(statement) and (acts or statement in fed or not (statement.part.binds or sets_up)):
-            job.add(statement)
-        if statement in job or statement in fed:
-            fed.update(binder for binders in sources[statement] for binder in binders)
-    for statement in dropped:
-        if any(job.issuperset(binders) for binders in sources[statement]):
-            job.add(statement)
-    return [statement for statement in dropped if statement in job]
-
-
-def _sources(attempt: Attempt, statement: Statement) -> list[list[Binder]]:
-    """For each global of its module that a statement reads as it loads, the statements that may have bound it."""
-    uses = (use for use in attempt.resolver.uses(statement) if use.at_load_time and use.reads)
-    symbols = (use.symbol for use in uses if use.symbol.unit is statement.unit and not use.symbol.home)
-    return list(filter(None, (attempt.selection.binders.before(statement, symbol) for symbol in symbols)))
-
-
-def _replace_noun(unit: Unit, name: str, symbol: Symbol, texts: dict[Statement, str]) -> list[Refusal]:
-    """Put the new value in place of each statement that makes the noun."""
-    sources = [binder for binder in symbol.binders if isinstance(binder, Statement)]
-    names = {ref.chain[0] for source in sources for ref in source.detail.refs} - {name}
-    if len(sources) != 1 or names & {*symbol.unit.sites, *symbol.unit.links, *unit.sites}:
-        cause = f"the header replaces {unit.name}.{name} by more than a literal, and {unit.name} is carried"
-        return [Refusal(cause, f"Assign a literal, or use `--define {name}=VALUE`.", unit.sites[name][0][0].place())]
-    assignment = sources[0].code.strip()
-    for statement in unit.changers.get(name, ()):
-        texts |= {statement: "pass"} if set(statement.part.changes) == {name} and not statement.part.binds else {}
-    for statement, _ in unit.sites[name]:
-        is_alone = set(statement.part.binds) == {name} and not statement.part.imports
-        texts[statement] = assignment if is_alone else f"{texts.get(statement, statement.code)}\n{assignment}"
-    return []
+    def notes(self) -> Iterator[str]:
+        for unit in filter(self.attempt.is_carried, self._set_ups or ()):
+            job = filter(self.cargo.is_left_out, unit.statements)
+            if lines := [f"  dropped {statement.place()}: {statement.headline}" for statement in job]:
+                yield "\n".join([f"{unit.name} is a script; its job is left out of the carried file:", *lines])

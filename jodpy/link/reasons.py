@@ -113,7 +113,3 @@ def _carried_steps(division: Division, package: Package) -> Iterator[Step]:
         seen.add(package)
         if doubt.source and doubt.source.module:
             package = division.first.loader.package_of(division.first.loader.unit(doubt.source.module))
-
-
-def chain_to(script: object, name: str) -> list[Step]:
-    return explain(script.plan, name)  # type: ignore[attr-defined]

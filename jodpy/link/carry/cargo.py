@@ -51,6 +51,9 @@ class Cargo:
         """Whether it is the user's, and has a file that could be carried."""
         return can_carry(unit) and not is_shipped(unit) and not self.is_installed(unit)
 
+    def holds(self, unit: Unit) -> bool:
+        return any(self.loader.package_of(above) in self.packages for above in (*self.loader.packages_of(unit), unit))
+
     def is_library(self, package: Package) -> bool:
         top = self.loader.named(package)
         return package.shipped or top is None or self.is_installed(top)
@@ -145,8 +148,10 @@ class Cargo:
     def _add_metadata(self, module: Module, doubt: Doubt) -> None:
         root = self.roots.of(module)
         wanted = doubt.distributions._replace(globs=tuple(map(_normalized, doubt.distributions.globs)))
+        only_plug_ins = wanted.is_any and self.roots.distribution_of(module)  # a library asks for no others
         for distribution in root.distributions:
-            if wanted.matches(_normalized(distribution.name)):
+            is_named = wanted.matches(_normalized(distribution.name))
+            if is_named and (not only_plug_ins or _extended_packages(root, distribution)):
                 self._add_distribution(root, distribution, doubt._replace(reason="its metadata may be read"))
 
     def _add_distribution(self, root: Root, distribution: Distribution, doubt: Doubt) -> None:
@@ -248,7 +253,7 @@ class Cargo:
         for file in filter(None, map(self.roots.of(package).file, (f"{start}.py", f"{start}/__init__.py"))):
             if not file.stored:
                 cause = f"{file.place} is imported, but is not stored"
-                self.refusals.append(statement.refusal(cause, "Store it with `jod put`.", found.start))
+                self.refusals.append(statement.refusal(cause, how_to_store(statement), found.start))
 
     def _examine(self, statement: Statement) -> None:
         self._examined.add(statement)
@@ -279,6 +284,13 @@ def unresolved_import(loader: Loader, statement: Statement, found: Import) -> li
     return [statement.refusal(*finder.unresolved(module, found.module, suspects), found.start)]
 
 
+def how_to_store(importer: Statement) -> str:
+    module = importer.unit.module
+    if module and module.dictionary and module.dictionary.project:
+        return "If git ignores it, add it to `exclude` in [tool.jod] with a `!` before it."
+    return "Store it with `jod put`."
+
+
 def refusal_of_magic(use: Use) -> Refusal:
     text, start = use.statement.unit.text, use.span[0]
     line = ast.literal_eval(use.arguments()[0]) if use.arguments() else text[start : line_end(text, start)]
@@ -298,7 +310,7 @@ def _extended_packages(root: Root, distribution: Distribution) -> set[str]:
         groups.read_string(file.read().decode(errors="replace") if file else "")
     except configparser.Error:
         return set()
-    return {group.partition(".")[0] for group in groups.sections()}
+    return {group.partition(".")[0] for group in groups.sections()} - {"console_scripts", "gui_scripts"}
 
 
 def _project(requirement: str) -> str:

@@ -17,13 +17,18 @@ from jodpy.link.carry.doubts import Doubt, can_carry
 from jodpy.link.carry.paths import Mode, PathTracer, PathUse, reads_of
 from jodpy.link.carry.roots import File, Root
 from jodpy.link.plan import Plan
-from jodpy.program.graph import Statement, Unit
+from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.patterns import WILDCARD, Pattern
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.source.files import shown
 from jodpy.store.modules import Module
 
 _GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile", "__file__", "co_filename")
+_LOOKS_BESIDE_CALLER = ("dotenv.load_dotenv", "dotenv.find_dotenv", "dotenv.dotenv_values", "decouple.config")
+_GIVES_A_FOLDER = {
+    "__path__": '[__import__("os").path.dirname({})]',
+    "importlib.resources.files": '__import__("pathlib").Path({}).parent',
+}
 
 
 class Meaning(Enum):
@@ -40,6 +45,7 @@ class FileUse(NamedTuple):
     span: tuple[int, int]
     module: Module
     meaning: Meaning
+    form: str = "{}"  # makes the expression's value from the name of the file
 
 
 class Data:
@@ -47,7 +53,8 @@ class Data:
         """`statements` are the linked ones, as the cargo's resolver has them."""
         self.plan, self.cargo, self.loader = plan, cargo, cargo.loader
         self.statements = list(dict.fromkeys([*statements, *cargo.statements]))
-        self.tracer = PathTracer(cargo.resolver, self.statements, roots)
+        self.tracer = PathTracer(cargo.resolver, self.statements, self._is_offered)
+        self._roots, self._carried = roots, {statement.unit for statement in cargo.statements}
         self.file_uses: list[FileUse] = []
         self.files: dict[Root, dict[str, File]] = {}  # what travels for the sake of a `__file__` or an option
         self.refusals: list[Refusal] = []
@@ -55,44 +62,91 @@ class Data:
     def decide(self, reflections: Sequence[Reflection]) -> None:
         for root, file in self.included:
             self.files.setdefault(root, {})[file.place] = file
+        self._redirect_callers()
         for found in reflections:
             if found.kind is Kind.FILE and found.use and not found.use.symbol.is_defined:
-                name = ".".join(found.use.ref.chain[: found.use.links])
-                self._decide(found, found.units[0], reads_of(found.statement.syntax.root, name), found.span)
-            elif found.kind in (Kind.LOCATION, Kind.FRAME):
+                self._own_file(found, found.use)
+            elif found.what in _GIVES_A_FOLDER and found.units:
+                self._package_folder(found)
+            elif found.kind in (Kind.LOCATION, Kind.FRAME) and not self.plan.in_place:
                 for node in _file_expressions(found):
-                    self._decide(found, found.statement.unit, [node], found.statement.syntax.span(node))
+                    self._some_file(found, node)
 
-    def _decide(self, found: Reflection, unit: Unit, starts: list[ast.AST], span: tuple[int, int]) -> None:
-        module = unit.module
-        if module is None or not can_carry(unit):
-            return
+    def _redirect_callers(self) -> None:
+        """A library that looks for settings beside its caller's file must not look among the unpacked files."""
+        for statement in self.cargo.statements:
+            module = statement.unit.module
+            for use in self.cargo.resolver.uses(statement):
+                dotted = self.cargo.resolver.outside_name(use) if use.is_called else ""
+                if module and dotted in _LOOKS_BESIDE_CALLER:
+                    top, _, name = dotted.partition(".")
+                    call = f"lambda *args, **options: __import__('{top}').{name}(*args, **options)"
+                    meaning = Meaning.IN_PLACE if self._is_in_place(module) else Meaning.SCRIPT
+                    span, form = (use.span[0], use.ref.spans[-1]), f'eval(compile("{call}", {{}}, "eval"))'
+                    self.file_uses.append(FileUse(statement, span, module, meaning, form))
+
+    def _is_in_place(self, module: Module) -> bool:
+        folder = self.cargo.roots.of(module).folder
+        return self.plan.in_place and folder is not None and (folder / module.source.file).is_file()
+
+    def _is_offered(self, symbol: Symbol) -> bool:
+        """A root, or what reflection may find in a carried module. What a script's job used is not looked for."""
+        has_job = any(module is symbol.unit.module for module, _ in self.cargo.left_out)
+        is_job = has_job or symbol.unit.module is self.plan.main
+        return symbol in self._roots or (symbol.unit in self._carried and not is_job)
+
+    def _own_file(self, found: Reflection, use: Use) -> None:
+        """A module's `__file__`."""
+        unit = use.symbol.unit
         if self.cargo.is_installed(unit):
-            self.cargo.add(Doubt("it uses `__file__`", found.place, [unit], unit), self.cargo.resolver)
-            return
-        own = module.source.file
-        uses = self.tracer.trace(found.statement, starts, f"{own}/.." if found.what == "__path__" else own)
-        if found.kind is not Kind.FILE:
-            # It may be any module's file, so only a path that leads elsewhere says that data is meant.
+            self.cargo.add(Doubt(f"{unit.name} uses `__file__`", found.place, [unit]), self.cargo.resolver)
+        elif unit.module and can_carry(unit):
+            starts = reads_of(found.statement.syntax.root, ".".join(use.ref.chain[: use.links]))
+            uses = self.tracer.trace(found.statement, starts, unit.module.source.file)
+            if meaning := self._meaning(found, unit, uses):
+                self.file_uses.append(FileUse(found.statement, found.span, unit.module, meaning))
+
+    def _package_folder(self, found: Reflection) -> None:
+        """A package's `__path__` or resources. All its data travels, so only a write needs an answer."""
+        unit, statement = found.units[-1], found.statement
+        if unit.module and self.cargo.is_own(unit) and (nodes := _expression_of(found)):
+            uses = self.tracer.trace(statement, nodes, posixpath.dirname(unit.module.source.file))
+            written = [use for use in uses if use.mode is Mode.WRITE]
+            if written and (meaning := self._meaning(found, unit, written)):
+                span, form = statement.syntax.span(nodes[0]), _GIVES_A_FOLDER[found.what]
+                self.file_uses.append(FileUse(statement, span, unit.module, meaning, form))
+
+    def _some_file(self, found: Reflection, node: ast.AST) -> None:
+        """The file of a frame, a function or a module object: of any module, but most likely of this one."""
+        unit, statement = found.statement.unit, found.statement
+        others = (other for other in self.cargo.own_units() if other.module and other.module.source.is_package)
+        for home in (unit, *others):
+            assert home.module
+            own, root = home.module.source.file, self.cargo.roots.of(home.module)
+            uses = self.tracer.trace(statement, [node], own)
             if not (uses := [use for use in uses if use.path != own and use.mode is not Mode.NAME]):
                 return
             self.cargo.with_data.update(self.cargo.packages)
+            if all(self._travels(home, root, use) for use in uses):
+                return
+        assert unit.module
+        uses = self.tracer.trace(statement, [node], unit.module.source.file)
         if meaning := self._meaning(found, unit, uses):
-            self.file_uses.append(FileUse(found.statement, span, module, meaning))
+            self.file_uses.append(FileUse(statement, statement.syntax.span(node), unit.module, meaning))
 
     def _meaning(self, found: Reflection, unit: Unit, uses: list[PathUse]) -> Meaning | None:
         assert unit.module
         root, own = self.cargo.roots.of(unit.module), unit.module.source.file
-        paths = [use for use in uses if use.mode is not Mode.NAME]
-        if self.plan.in_place and root.folder and (root.folder / own).is_file():
+        paths, is_entry = [use for use in uses if use.mode is not Mode.NAME], unit.module is self.plan.main
+        if self._is_in_place(unit.module):
             return Meaning.IN_PLACE
-        if uses and not paths and not unit.is_entry:
+        if uses and not paths and not is_entry:
             return Meaning.NAME
         if not paths:
-            return Meaning.SCRIPT if unit.is_entry else None
+            return Meaning.SCRIPT if is_entry else None
         if found.statement.part.declared("beside") is not None or self._is_beside(unit, found.statement.unit):
             return Meaning.SCRIPT
-        if unit.is_entry and all(self._is_for_script(root, own, use) for use in paths):
+        if is_entry and all(self._is_for_script(root, own, use) for use in paths):
             return Meaning.SCRIPT
         doubtful = [use for use in paths if not self._travels(unit, root, use)]
         if doubtful and not self.plan.in_place:
@@ -179,20 +233,22 @@ def _matching(files: Sequence[File], path: str) -> list[File]:
 
 def _file_expressions(found: Reflection) -> list[ast.AST]:
     """The expressions by which reflection gets the name of a source file."""
-    syntax = found.statement.syntax
     if found.kind is Kind.FRAME:
-        return [node for node in ast.walk(syntax.root) if isinstance(node, ast.Attribute) and node.attr == "filename"]
+        nodes = ast.walk(found.statement.syntax.root)
+        return [node for node in nodes if isinstance(node, ast.Attribute) and node.attr == "filename"]
+    return _expression_of(found) if found.what in _GIVES_A_FILE else []
+
+
+def _expression_of(found: Reflection) -> list[ast.AST]:
+    """The attribute, or the call."""
     end = found.use.ref.after if found.use and found.use.is_called else found.span[1]
-    return syntax.path_to(found.span[0], end)[:1] if found.what in _GIVES_A_FILE else []
+    return found.statement.syntax.path_to(found.span[0], end)[:1]
 
 
 def _question(found: Reflection, unit: Unit, root: Root, use: PathUse) -> Refusal:
     path = shown(Path(os.path.normpath(root.folder / use.path))) if root.folder else use.path
     where = "" if use.place == found.place else f" at {use.place}"
-    beside = f"`--beside {unit.name}` if its paths should start beside the built file"
-    include = f"`--include {path!r}` if that should travel in the script, or with "
-    return Refusal(
-        f"{path} is found from the file of {unit.name}, which a script does not have, and {use.mode.value}{where}",
-        f"Build with {'' if use.mode is Mode.WRITE else include}{beside}.",
-        found.place,
-    )
+    beside = f"`--beside {unit.name}` to start that module's paths beside the built file"
+    include = "" if use.mode is Mode.WRITE else f"`--include {path!r}` to take it along, or with "
+    cause = f"{path} {use.mode.value}{where} through `{found.what}`, and the script will be somewhere else"
+    return Refusal(cause, f"Build with {include}{beside}.", found.place)

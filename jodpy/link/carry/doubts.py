@@ -1,7 +1,9 @@
 """Says what a use of reflection means for a build: nothing, or which packages must be carried."""
 
 import ast
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from jodpy.program import stdlib
@@ -16,7 +18,7 @@ _TAKES_A_LABEL = frozenset(
     """structlog.get_logger structlog.getLogger structlog.stdlib.get_logger celery.utils.log.get_task_logger
     opentelemetry.trace.get_tracer opentelemetry.metrics.get_meter prefect.logging.get_logger""".split()
 )
-_ONLY_LISTS_MODULES = ("pkgutil.iter_modules", "pkgutil.walk_packages", "pkgutil.extend_path", "builtins.exec")
+_ONLY_LISTS_MODULES = ("pkgutil.iter_modules", "pkgutil.walk_packages", "pkgutil.extend_path")
 # They write or read the name of a class's module as data.
 STORES_MODULE_NAMES = frozenset(
     """pickle.dump pickle.load pickle.Pickler pickle.Unpickler shelve.open joblib.dump joblib.load dill.dump dill.load
@@ -83,11 +85,15 @@ def doubt_about(resolver: Resolver, found: Reflection) -> Doubt | None:
         case Kind.METADATA:
             return doubt._replace(units=[], distributions=_distributions(found))
         case Kind.IMPORT if found.modules.is_any:
+            if found.what == "builtins.exec":
+                return doubt._replace(units=[own, *_imported_in_strings(resolver, found.statement)])
             return doubt._replace(imports_anything=found.what not in _ONLY_LISTS_MODULES)
         case Kind.IMPORT:
             return naming._replace(imports=[] if named else _needed_imports(found))
-        case Kind.RESOURCES | Kind.LOCATION | Kind.MODULE_TABLE | Kind.MODULE_NAME if _is_aimed(found):
-            return naming._replace(reads_data=found.kind in (Kind.RESOURCES, Kind.LOCATION)) if named else None
+        case Kind.RESOURCES | Kind.LOCATION if _is_aimed(found):
+            return doubt._replace(reads_data=True) if named else None
+        case Kind.MODULE_TABLE | Kind.MODULE_NAME if _is_aimed(found):
+            return naming if named else None
     if _is_attribute_of_library(resolver, found):
         return None
     return doubt._replace(sees_others=True, reads_data=found.kind is Kind.RESOURCES)
@@ -139,6 +145,16 @@ def _named_units(resolver: Resolver, found: Reflection) -> list[Unit]:
         above = resolver.loader.find_stored(found.statement.unit, start) if start and not found.units else None
         units += (above or [])[-1:]
     return units
+
+
+def _imported_in_strings(resolver: Resolver, statement: Statement) -> Iterator[Unit]:
+    """The stored modules that the code in a statement's strings imports."""
+    for _, text in statement.syntax.strings():
+        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+            for node in ast.walk(ast.parse(text.strip())):
+                for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+                    dotted = ".".join(filter(None, [getattr(node, "module", ""), alias.name]))
+                    yield from (resolver.loader.find_stored(statement.unit, dotted) or [])[-1:]
 
 
 def _needed_imports(found: Reflection) -> Sequence[str]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.cargo import Cargo
 from jodpy.link.carry.data import Data, FileUse, Meaning
+from jodpy.link.carry.edits import edits_of
 from jodpy.link.carry.model import FOLDER, Carried
 from jodpy.link.carry.roots import File, Root
 from jodpy.link.freshness import Held
@@ -22,9 +23,10 @@ _COMPILED = (".so", ".pyd")
 
 
 class Files:
-    def __init__(self, cargo: Cargo, data: Data, edits: dict[Module, list[Edit]], by_name: set[Module | None]) -> None:
+    def __init__(self, cargo: Cargo, data: Data, by_name: set[Module | None]) -> None:
         """`by_name` are the modules that the linker's own code imports."""
-        self.cargo, self.data, self.loader, self._edits, self._by_name = cargo, data, cargo.loader, edits, by_name
+        self.cargo, self.data, self.loader, self._by_name = cargo, data, cargo.loader, by_name
+        self._edits = edits_of(cargo)
         self.held: list[Held] = []  # the stored data among them
         self.refusals: list[Refusal] = []
         self.notes: list[str] = []
@@ -100,22 +102,27 @@ class Files:
         return [_relocated(module.source.file, package, name), *([by_name] if module in self._by_name else [])]
 
     def _package_files(self, package: Package, top: Unit, modules: Sequence[Module]) -> list[File]:
-        """Those that are no stored module: compiled ones, a job's other modules, and data if code may read any."""
+        """Those that are no stored module: compiled ones, unstored ones, and data if code may read any."""
         if not modules or (top.module and not top.module.source.is_package):
             return []
         root, depth = self.cargo.roots.of(modules[0]), package.name.count(".") + 1
         files = root.files("/".join(modules[0].source.file.split("/")[:depth]))
-        code = [file for file in files if file.place.endswith(_COMPILED) or (file.is_code and not file.stored)]
+        unstored = [file for file in files if file.place.endswith(".py") and not file.stored]
+        if unstored:
+            advice = f"`jod put` the folder of {package.name}, so that what they import counts too"
+            self.notes.append(f"carried, but not stored: {first_few([file.place for file in unstored])}; {advice}")
+        code = [*unstored, *(file for file in files if file.place.endswith(_COMPILED))]
         data = [file for file in files if not file.is_code] if package in self.cargo.with_data else []
         return code + data
 
     def _text(self, module: Module, place: str) -> bytes:
-        """A module's file. It is unchanged, but for what the options and its `__file__` call for."""
+        """A module's file, but for what the options and its `__file__` call for."""
         edits = [*self._edits.get(module, ()), *self._file_edits(module, place)]
         if module.source.is_notebook:
             return splice(module.text, 0, len(module.text), edits).encode()
         if not edits:
-            return module.source.data
+            is_own = self.cargo.roots.distribution_of(module) is None  # then git may have changed its line endings
+            return module.source.data.replace(b"\r\n", b"\n") if is_own else module.source.data
         encoding = tokenize.detect_encoding(io.BytesIO(module.source.data).readline)[0]
         return splice(module.text, 0, len(module.text), edits).encode(encoding, "backslashreplace")
 
@@ -126,7 +133,8 @@ class Files:
         for use in self.data.file_uses:
             is_here = use.statement.unit.module is module and not any(a <= use.span[0] < b for a, b, _ in cut)
             if is_here and (source := self._carried_source(use, place)):
-                edits[use.span] = Edit(*use.span, names.setdefault(source, f"_jod_file_{len(names) + 1}"))
+                name = names.setdefault(use.form.format(source), f"_jod_file_{len(names) + 1}")
+                edits[use.span] = Edit(*use.span, name)
         if not names:
             return []
         first = next(part for part in module.outline.parts if part.kind not in ("docstring", "future"))

@@ -8,7 +8,7 @@ import ast
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ class Mode(Enum):
     READ = "is read"
     LIST = "is listed"
     WRITE = "is written"
-    ESCAPE = "is handed on"
+    ESCAPE = "may be read or written"
 
 
 class PathUse(NamedTuple):
@@ -53,7 +53,8 @@ _FUNCTIONS = _table(
         shutil.copyfile shutil.copytree openpyxl.load_workbook numpy.load numpy.loadtxt pandas.read_csv
         pandas.read_excel pandas.read_json pandas.read_parquet pandas.read_table polars.read_csv polars.scan_csv
         polars.read_parquet polars.scan_parquet""",
-    iterdir="os.listdir os.scandir os.walk",
+    names="os.listdir os.walk",
+    iterdir="os.scandir",
     matches="glob.glob glob.iglob",
     write="os.mkdir os.makedirs os.remove os.unlink os.rename os.replace shutil.rmtree logging.FileHandler",
     nothing="sys.path.insert sys.path.append sys.path.extend sys.path.remove site.addsitedir",
@@ -75,9 +76,11 @@ _MOST_PATHS = 8  # through one expression; a loop that climbs the folders makes 
 
 
 class PathTracer:
-    def __init__(self, resolver: Resolver, statements: Sequence[Statement], roots: Collection[object]) -> None:
-        """`statements` are all that may run, and `roots` the symbols that the script hands to its caller."""
-        self.resolver, self.statements, self.roots = resolver, statements, roots
+    def __init__(
+        self, resolver: Resolver, statements: Sequence[Statement], is_offered: Callable[[Symbol], bool]
+    ) -> None:
+        """`statements` are all that may run. `is_offered` says which globals other code may get hold of."""
+        self.resolver, self.statements, self.is_offered = resolver, statements, is_offered
         self._found: list[PathUse] = []
         self._seen: set[tuple[ast.AST, str]] = set()
         self._visits: Counter[ast.AST] = Counter()
@@ -185,13 +188,14 @@ class PathTracer:
                 results = self._joined(statement, start, [] if role == "same" else others)
             case "suffix":
                 results = [posixpath.splitext(path)[0] + text for text in self._texts(statement, others[0])]
+            case "names":
+                self._note(statement, call, f"{path}/{WILDCARD}", Mode.LIST)
             case "iterdir" | "glob" | "rglob" | "matches":
                 start = f"{path}/{WILDCARD}" if role in ("iterdir", "rglob") else path
                 globs = self._joined(statement, start, others[:1] if role.endswith("glob") else [])
                 results = [re.sub(r"(\*+/?|\?|\[.*?\])+", WILDCARD, glob) for glob in globs]
                 for result in results:
                     self._note(statement, call, result, Mode.LIST)
-                results = results if isinstance(call.func, ast.Attribute) and call.func.attr != "listdir" else []
             case "open":
                 modes = [*others[:1], *(keyword.value for keyword in call.keywords if keyword.arg == "mode")]
                 only_reads = all(set(text) <= set("rbt") for mode in modes for text in templates(mode))
@@ -237,7 +241,7 @@ class PathTracer:
             readers += [(statement, read) for read in reads_of(scope or statement.syntax.root, name)]
             if use := self._use_of(statement, target):
                 readers += self._global_reads(use.symbol)
-                if use.symbol in self.roots and not readers:
+                if not readers and self.is_offered(use.symbol):
                     return False
         for reader, read in readers:
             self._follow(reader, read, path)
@@ -257,7 +261,7 @@ class PathTracer:
         for reader, call, _ in calls:
             self._follow(reader, call, path)
         is_called = all(isinstance(call, ast.Call) and call.func is read for _, call, read in calls)
-        return is_called and (bool(calls) or symbol not in self.roots)
+        return is_called and (bool(calls) or not self.is_offered(symbol))
 
     def _global_reads(self, symbol: Symbol) -> list[tuple[Statement, ast.AST]]:
         found = []

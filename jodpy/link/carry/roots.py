@@ -1,4 +1,4 @@
-"""The files around a module, whether it is stored or was read from a job's folder."""
+"""The files around a module: those that are stored, and those that lie beside them on disk."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,6 @@ from jodpy.link.freshness import Held
 from jodpy.source.files import read_bytes
 from jodpy.store.modules import Module
 from jodpy.store.packages import Distribution, ImportRoot, PackageFile
-from jodpy.store.walking import files_in
 
 
 class File(NamedTuple):
@@ -35,30 +34,23 @@ class File(NamedTuple):
 
 
 class Root:
-    """An import root. It has no `store` if its modules are in no dictionary, and no `folder` if that is gone."""
+    """An import root. A packed job's modules have none in the store, and a `folder` may be gone."""
 
-    def __init__(self, store: ImportRoot | None, folder: Path | None) -> None:
-        self.store, self.folder = store, folder
+    def __init__(self, store: ImportRoot | None, folder: Path | None = None) -> None:
+        self.store, self.folder = store, store.folder if store else folder
 
     def files(self, below: str) -> list[File]:
         """The files that belong to a folder of the root, less hidden and git-ignored ones."""
-        if self.store:
-            found = self.store.files(below)
-            return [_file(file) for file in found if file.kind or not _file(file).is_code]
-        if self.folder is None or not (self.folder / below).is_dir():
-            return []
-        return [self.at(path) for path in files_in(self.folder / below) if path.suffix != ".pyc"]
+        return [_file(file) for file in self.store.files(below)] if self.store else []
 
     def file(self, place: str) -> File | None:
         """The file at a place, even if it is hidden or git-ignored."""
-        if self.store and (found := self.store.file(place)):
-            return _file(found)
-        return File(place, self.folder / place) if self.folder and os.path.isfile(self.folder / place) else None
+        return _file(found) if self.store and (found := self.store.file(place)) else None
 
     def at(self, path: Path) -> File:
         assert self.folder
         place = Path(os.path.relpath(path, self.folder)).as_posix()
-        return (self.file(place) if self.store else None) or File(place, path)
+        return self.file(place) or File(place, path)
 
     def stored(self) -> list[File]:
         return [_file(file) for file in self.store.stored.values()] if self.store else []
@@ -75,12 +67,10 @@ class Roots:
         self._roots: dict[object, Root] = {}
 
     def of(self, module: Module) -> Root:
-        origin = module.props.get("origin") if module.dictionary is None else None
-        folder = Path(origin).parents[module.source.file.count("/")] if origin else None
         store = ImportRoot.of(module)
-        key = (store.dictionary, store.label) if store else folder
+        key = store and (store.dictionary, store.label)
         if key not in self._roots:
-            self._roots[key] = Root(store, store.folder if store else folder)
+            self._roots[key] = Root(store)
         return self._roots[key]
 
     def distribution_of(self, module: Module | None) -> Distribution | None:

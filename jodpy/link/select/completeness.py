@@ -1,9 +1,9 @@
 """Once all is selected: refuses the names that nothing defines, and carries what only an import gets right."""
 
 from jodpy.errors import Refusal, did_you_mean
-from jodpy.link.carry.cargo import refusal_of_magic, unresolved_import
+from jodpy.link.carry.cargo import how_to_store, refusal_of_magic, unresolved_import
 from jodpy.link.carry.roots import Roots
-from jodpy.link.forms import notebooks
+from jodpy.link.emit import notebooks
 from jodpy.link.select.selection import Selection
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Missing, Outside, Statement, Symbol, Use, statement_of
@@ -91,7 +91,7 @@ class Completeness:
             units = self.loader.find(statement.unit, found.module, found.name) or [statement.unit]
             self.selection.carry(units[-1], f"{target.what} is compiled", statement, found.start)
         elif not is_caught and (found.flags & NESTED or statement.unit not in self.selection.importing.strict):
-            remedy = f"Store it with `jod put`. If it is installed apart, use `--external {target.what.lstrip('.')}`."
+            remedy = f"{how_to_store(statement)} If it is installed apart, use `--external {target.what.lstrip('.')}`."
             self._refuse(statement, f"{target.what} is imported, but is not stored", remedy, found.start)
 
     def _is_compiled(self, importer: Statement, dotted: str) -> bool:

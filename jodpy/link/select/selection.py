@@ -79,7 +79,7 @@ class Selection:
         Each step waits until the ones before it have nothing left to do.
         """
         self.importing.enter(self.loader.tops)
-        steps = (self.importing.catch_up, self._keep_carried_imports, self._decide_jobs, self._follow_changes)
+        steps = (self._keep_carried_imports, self.importing.catch_up, self._decide_jobs, self._follow_changes)
         while True:
             self._follow_names()
             if is_futile():
@@ -291,7 +291,7 @@ class Selection:
                     continue
                 if found.name == "*":
                     self.carry(statement.unit, f"it imports `*` from {found.module}, which is carried", statement)
-                elif statement.part.kind == "import" or statement.unit not in self.importing.quiet:
+                elif statement.part.kind == "import" or not statement.unit.is_script:
                     self.keep(self.resolver.binding(statement, found), None, "imports carried code")
         return bool(self._pending)
 
