@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase, whole_words
 from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.load_time import may_be_unbound
 from jodpy.program.program import is_star
 from jodpy.refactor.draft import Draft, Relocation
 from jodpy.refactor.groups import replaces
-from jodpy.refactor.load_time import may_be_unbound
 from jodpy.source.model import LOCAL
 
 

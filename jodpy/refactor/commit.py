@@ -9,7 +9,7 @@ from jodpy.program.codebase import Codebase, word_behind
 from jodpy.program.graph import Unit
 from jodpy.refactor import groups
 from jodpy.refactor.draft import Draft, Refused, Risk
-from jodpy.refactor.order import LoadOrder, Programs
+from jodpy.refactor.order import OrderCheck
 from jodpy.refactor.tree import Rewritten, rewrite
 from jodpy.refactor.verify import Meanings
 from jodpy.source.module import LOOSE, Source
@@ -79,7 +79,7 @@ def _apply(path: DictionaryPath, change: Change, draft: Draft, force: bool) -> R
     modules = {unit: new for unit, new in rewritten.items() if unit not in draft.group_code}
     # The old code is read from the index as it is needed, so all that is asked of it comes before the first write.
     if draft.cuts or draft.new_packages:
-        LoadOrder(draft, Programs(draft, modules), modules).check()
+        OrderCheck(draft, modules).check()
     meanings = Meanings(draft, modules)
     entries = {unit.module: _new_entry(draft, unit, new.text) for unit, new in modules.items() if unit.module}
     diffs = [_diff(draft.source_of(unit), unit, new.text) for unit, new in modules.items()]

@@ -2,7 +2,7 @@
 
 import keyword
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from jodpy.errors import JodError
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.load_time import early_readers
+from jodpy.program.reflection import Reflection
 from jodpy.program.splice import Edit
 from jodpy.source.comments import CELL_MARK
 from jodpy.source.model import ALIASED, Import
@@ -206,7 +208,7 @@ class Draft:
         place, line = self.code.place(unit, offset)
         self.risks[Risk(place, line, reason)] = None
 
-    def risk_at(self, where: Use | Statement | str, reason: str, line: str = "") -> None:
+    def risk_at(self, where: Use | Statement | Reflection | str, reason: str, line: str = "") -> None:
         if isinstance(where, str):
             self.risks[Risk(where, line, reason)] = None
         else:
@@ -217,6 +219,10 @@ class Draft:
         if statement not in self._at_risk:
             self._at_risk.add(statement)
             self.risk_at(statement, reason)
+
+    def risk_early_reads(self, symbol: Symbol, uses: Collection[Use]) -> None:
+        for statement in early_readers(self.code, symbol, uses):
+            self.risk_at(statement, f"this reads {symbol.name} before it has its last value")
 
     def note(self, text: str) -> None:
         self.notes[text] = None
@@ -238,8 +244,8 @@ def own_comments(statement: Statement) -> Iterator[str]:
         yield line
 
 
-def _position(where: Use | Statement) -> tuple[Unit, int]:
-    return (where.statement.unit, where.span[0]) if isinstance(where, Use) else (where.unit, where.part.code)
+def _position(where: Use | Statement | Reflection) -> tuple[Unit, int]:
+    return (where.unit, where.part.code) if isinstance(where, Statement) else (where.statement.unit, where.span[0])
 
 
 def _alias(found: Import) -> Alias:

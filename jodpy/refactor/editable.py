@@ -1,6 +1,7 @@
 """The things that `edit` can open, each with its text and the way to store a new one."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -11,10 +12,13 @@ from jodpy.refactor.draft import is_name
 from jodpy.refactor.replace import add_word, replace_method, replace_module, replace_word
 from jodpy.source.analyse import analyse
 from jodpy.store.changes import Change
+from jodpy.store.dictionary import Dictionary
 from jodpy.store.entries import Document
 from jodpy.store.loose_words import put_loose
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath, Found, split_kind
+
+_Replace = Callable[[Change, Module, str], bool]
 
 
 class Editable(NamedTuple):
@@ -27,10 +31,10 @@ class Editable(NamedTuple):
 def editable(path: DictionaryPath, name: str, doc: bool) -> Editable:
     found = path.search(name, to_change=True) if not name.startswith("method:") else None
     found = found or _method_or_imported(path, name)
-    if found is None and not doc:
-        return _new_word(path, name)
-    if found is None:
+    if found is None and doc:
         raise path.unknown(name)
+    if found is None:
+        return _new_word(path, name)
     kinds = {"word": _word, "method": _method, "module": _module, "group": _header, "text": _text}
     return (_document if doc else kinds[found.kind])(path, found)
 
@@ -45,79 +49,62 @@ def _method_or_imported(path: DictionaryPath, name: str) -> Found | None:
     return Found("word", word.full_name, word.dictionary)
 
 
-def _copied(path: DictionaryPath, found: Found, what: str) -> list[str]:
-    if found.dictionary is path.first:
+def _copied(path: DictionaryPath, holder: Dictionary | None, what: str) -> list[str]:
+    if holder is None or holder is path.first:
         return []
-    return [f"{what} was copied from {found.dictionary.name} to {path.first.name}, where it now hides the original"]
+    return [f"{what} was copied from {holder.name} to {path.first.name}, where it now hides the original"]
 
 
-def _module_named(found: Found, name: str) -> Module:
-    module = found.dictionary.module(name)
-    assert module
-    return module
-
-
-def _refuse_to_overwrite(path: DictionaryPath, module: Module) -> None:
+def _in_module(path: DictionaryPath, module: Module | None, label: str, text: str, replace: _Replace) -> Editable:
     """A user's own module may share its name with a shipped one, and must not give way to a copy of that."""
+    assert module
     if module.dictionary is not path.first and path.holder(module.name) is path.first:
-        raise JodError(
-            f"{path.first.name} has its own module {module.name}, so it cannot take a copy of this one",
-            "Put another dictionary first on the path: `-d NAME`.",
-        )
+        cause = f"{path.first.name} has its own module {module.name}, so it cannot take a copy of this one"
+        raise JodError(cause, "Put another dictionary first on the path: `-d NAME`.")
+
+    def store(change: Change, new: str) -> list[str]:
+        replace(change, module, new)
+        return _copied(path, module.dictionary, f"module {module.name}")
+
+    return Editable(label, ".py", text, store)
 
 
 def _word(path: DictionaryPath, found: Found) -> Editable:
-    word = found.word
-
-    def store(change: Change, text: str) -> list[str]:
-        if word.name not in [found.name for found in analyse(text, place=word.name).words]:
+    def replace(change: Change, module: Module, text: str) -> bool:
+        if word.name not in [defined.name for defined in analyse(text, place=word.name).words]:
             raise BadSource(f"the text no longer defines {word.name}", "Use `jod rename` or `jod del` for that.")
-        if module.source.is_loose:
-            replace_module(path, change, module, text)
-        else:
-            replace_word(path, change, word, text)
-        return _copied(path, found, f"module {word.module}")
+        return replace_module(path, change, module, text) if loose else replace_word(path, change, word, text)
 
-    _refuse_to_overwrite(path, module := _module_named(found, word.module))
-    return Editable(word.full_name, ".py", module.text if module.source.is_loose else word.source, store)
+    module = found.dictionary.module((word := found.word).module)
+    loose = module if module and module.source.is_loose else None
+    return _in_module(path, module, word.full_name, loose.text if loose else word.source, replace)
 
 
 def _method(path: DictionaryPath, found: Found) -> Editable:
-    def store(change: Change, text: str) -> list[str]:
-        replace_method(path, change, method, text)
-        return _copied(path, found, f"module {method.module.name}")
-
-    _refuse_to_overwrite(path, (method := method_of(found)).module)
-    return Editable(found.name, ".py", method.source, store)
+    method = method_of(found)
+    return _in_module(path, method.module, found.name, method.source, partial(replace_method, path, method.method))
 
 
 def _module(path: DictionaryPath, found: Found) -> Editable:
-    def store(change: Change, text: str) -> list[str]:
-        replace_module(path, change, module, text)
-        return _copied(path, found, f"module {found.name}")
-
-    _refuse_to_overwrite(path, module := _module_named(found, found.name))
-    return Editable(f"module {found.name}", ".py", module.text, store)
+    module = found.dictionary.module(found.name)
+    assert module
+    return _in_module(path, module, f"module {found.name}", module.text, partial(replace_module, path))
 
 
 def _new_word(path: DictionaryPath, name: str) -> Editable:
+    def store_loose(change: Change, text: str) -> list[str]:
+        put_loose(path, change, text.encode(), last)
+        return []
+
     bare, kinds = split_kind(name)
     owner, _, last = bare.rpartition(".")
     if "word" not in kinds or not is_name(last):
         raise path.unknown(name)
-    found = path.find(owner, ["module"]) if owner else None
-
-    def store(change: Change, text: str) -> list[str]:
-        if found is None:
-            put_loose(path, change, text.encode(), last)
-            return []
-        module = _module_named(found, found.name)
-        _refuse_to_overwrite(path, module)
-        add_word(path, change, module, text)
-        return _copied(path, found, f"module {found.name}")
-
     body = "assert ..." if last.startswith("test_") else '"""What it does, in one sentence."""'
-    return Editable(f"{found.name}.{last}" if found else last, ".py", f"def {last}():\n    {body}\n", store)
+    text, found = f"def {last}():\n    {body}\n", path.find(owner, ["module"]) if owner else None
+    if found is None:
+        return Editable(last, ".py", text, store_loose)
+    return _in_module(path, found.dictionary.module(found.name), f"{found.name}.{last}", text, partial(add_word, path))
 
 
 def _header(path: DictionaryPath, found: Found) -> Editable:
@@ -127,7 +114,7 @@ def _header(path: DictionaryPath, found: Found) -> Editable:
     def store(change: Change, text: str) -> list[str]:
         analyse(text, place="the header")
         change.put(group._replace(header=text).entry())
-        return _copied(path, found, f"group {group.name}")
+        return _copied(path, found.dictionary, f"group {group.name}")
 
     return Editable(f"the header of {group.name}", ".py", group.header, store)
 
@@ -143,7 +130,7 @@ def _text(path: DictionaryPath, found: Found) -> Editable:
     def store(change: Change, text: str) -> list[str]:
         mark = "\ufeff" if entry.data.startswith(b"\xef\xbb\xbf") else ""
         change.put(entry._replace(data=(mark + text.replace("\n", "\r\n" if "\r\n" in old else "\n")).encode()))
-        return _copied(path, found, found.name)
+        return _copied(path, found.dictionary, found.name)
 
     return Editable(found.name, PurePosixPath(found.name).suffix, old.replace("\r\n", "\n"), store)
 

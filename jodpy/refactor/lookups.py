@@ -6,15 +6,14 @@ import unicodedata
 from collections.abc import Collection, Iterator
 
 from jodpy.analyze.tests import is_test_code
-from jodpy.program.codebase import Codebase, whole_words
+from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.literals import Span, readable_text, strings_naming
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.refactor.aliases import Aliases
 from jodpy.refactor.draft import Draft, Search
 from jodpy.refactor.follow import replace_name
 from jodpy.source.notebook import MAGIC
-
-Span = tuple[int, int]
 
 
 def check_lost_names(aliases: Aliases) -> None:
@@ -30,11 +29,8 @@ def check_lost_names(aliases: Aliases) -> None:
         is_offered = symbol is not old or new.in_place or aliases.stays_bound
         for found in code.reflections_into(symbol.unit):
             # What takes a whole module by a name is after that module's own words, and hardly after its imports.
-            if (
-                symbol is not old
-                and found.names.is_any
-                and (found.kind is Kind.DOTTED_NAME or not found.modules.is_exact)
-            ):
+            is_by_name = found.kind is Kind.DOTTED_NAME or not found.modules.is_exact
+            if is_by_name and found.names.is_any and symbol is not old:
                 vague.append(found)
             else:
                 _check_lookup(draft, found, symbol, new.name if is_offered else "", trusts_tests)
@@ -49,7 +45,7 @@ def check_patches(draft: Draft, symbol: Symbol) -> None:
     """What replaces a global in its module, as a test does, would no longer reach code that has left."""
     for found in draft.code.reflections_into(symbol.unit):
         if symbol.name in found.names.globs and (found.may_write or found.kind is Kind.DOTTED_NAME):
-            draft.risk(found.statement.unit, found.span[0], f"a string names {symbol.full_name}")
+            draft.risk_at(found, f"a string names {symbol.full_name}")
 
 
 def check_listings(draft: Draft, *modules: str) -> None:
@@ -60,7 +56,7 @@ def check_listings(draft: Draft, *modules: str) -> None:
         for found in code.reflections_into(code.unit(package)):
             is_near = any(lister.statement.unit is found.statement.unit for lister in listers)
             if is_near and (found.what in ("__path__", "__file__") or found.names.is_any):
-                draft.risk(found.statement.unit, found.span[0], f"this may list the modules of {package.name}")
+                draft.risk_at(found, f"this may list the modules of {package.name}")
 
 
 def check_unresolved_imports(draft: Draft, modules: Collection[Unit], name: str) -> None:
@@ -71,34 +67,28 @@ def check_unresolved_imports(draft: Draft, modules: Collection[Unit], name: str)
             if unit.module and not pieces.isdisjoint((*found.module.split("."), found.name)):
                 for suspect in code.loader.finder.suspects(unit.module, found.module, found.name):
                     if any(f"{module.name}.".startswith(f"{suspect}.") for module in modules):
-                        reason = (
-                            f"this import may be of {suspect}; name its folder in `roots`, or with `jod put --root`"
-                        )
+                        reason = f"this import may be of {suspect}: name its folder in `roots` or `put --root`"
                         draft.risk(unit, found.start, reason)
 
 
 def _check_lookup(draft: Draft, found: Reflection, symbol: Symbol, new_name: str, trusts_tests: bool) -> None:
     """A string that surely names the word is also changed, which `--force` lets through."""
-    unit, name, at = found.statement.unit, symbol.name, found.span[0]
+    unit, name = found.statement.unit, symbol.name
     if name in found.names.globs and found.kind is Kind.DOTTED_NAME:
-        draft.risk(unit, at, f"a string names {symbol.full_name}")
-        for text in _dotted(symbol).finditer(unit.text, *found.span):
-            if text["module"] == symbol.unit.name:
-                draft.edit(unit, *text.span(), text["mark"].join(draft.full_names[symbol.full_name].rsplit(".", 1)))
+        draft.risk_at(found, f"a string names {symbol.full_name}")
+        for mark in ".:":
+            old, new = (mark.join(full.rsplit(".", 1)) for full in (symbol.full_name, draft.renamed(symbol.full_name)))
+            replace_name(draft, unit, found.span, old, new)
     elif name in found.names.globs:
-        draft.risk(unit, at, f"{symbol.full_name} is looked up by a string")
+        draft.risk_at(found, f"{symbol.full_name} is looked up by a string")
         if found.key and new_name and len(found.names.globs) == 1:
             replace_name(draft, unit, found.key, name, new_name)
     elif found.names.matches(name) or (new_name and found.names.matches(new_name)):
-        if (
-            trusts_tests
-            and found.names.is_any
-            and is_test_code(unit)
-            and not any(readable_text(draft.code, unit, name))
-        ):
+        is_test_of_all = found.names.is_any and is_test_code(unit) and not any(readable_text(draft.code, unit, name))
+        if trusts_tests and is_test_of_all:
             draft.note(f"the tests in {unit.label} go over all the names in {symbol.unit.label}, so run them")
         else:
-            draft.risk(unit, at, f"names in {symbol.unit.label} are looked up from here")
+            draft.risk_at(found, f"names in {symbol.unit.label} are looked up from here")
 
 
 def _check_unknown_modules(draft: Draft, lost: list[Symbol], finders: list[Reflection]) -> None:
@@ -107,7 +97,7 @@ def _check_unknown_modules(draft: Draft, lost: list[Symbol], finders: list[Refle
     anywhere = [found for found in finders if found.names.matches(name)]
     for found in anywhere:
         if not found.names.is_any:
-            draft.risk(found.statement.unit, found.span[0], f"this may be {full_name}, since it can reach any module")
+            draft.risk_at(found, f"this may be {full_name}, since it can reach any module")
     loaders = [found for found in anywhere if found.kind in (Kind.IMPORT, Kind.DOTTED_NAME) and found.names.is_any]
     in_unit = {found.statement.unit: found for found in anywhere if found.names.is_any}
     for statement in code.mentions(name):
@@ -136,12 +126,10 @@ def _unresolved(code: Codebase, statement: Statement, name: str) -> Iterator[Spa
         if code.resolver.outside_name(use).partition(".")[0] not in ("", "__main__"):
             known.update(use.ref.spans[1::2])  # a library's attributes
     yield from (use.span for use in uses if use.symbol.name == name and not use.symbol.is_defined)
-    attributes = (
-        syntax.span(node)
-        for node in syntax.parents
-        if name == getattr(node, "arg" if isinstance(node, ast.keyword) else "attr", "")
+    nodes = (
+        node for node in syntax.parents if name == getattr(node, "arg" if type(node) is ast.keyword else "attr", "")
     )
-    yield from (span for span in attributes if span[1] not in known)
+    yield from (span for span in map(syntax.span, nodes) if span[1] not in known)
 
 
 def _check_strings(draft: Draft, lost: list[Symbol]) -> None:
@@ -185,34 +173,3 @@ def check_unread_modules(draft: Draft, name: str) -> None:
         words = () if unicodedata.is_normalized("NFKC", module.text) else set(re.findall(r"\w+", module.text))
         if any(word != name and unicodedata.normalize("NFKC", word) == name for word in words):
             draft.risk_at(module.source.file, f"spells {name} with other Unicode characters")
-
-
-def _dotted(symbol: Symbol) -> re.Pattern[str]:
-    return re.compile(rf"(?<![\w.])(?P<module>[\w.]+)(?P<mark>[.:]){symbol.name}\b")
-
-
-def readable_text(code: Codebase, unit: Unit, name: str) -> Iterator[Span]:
-    """The strings that code can read, and the lines that doctests expect, which mention `name`."""
-    for statement in code.mentioning(unit, name):
-        yield from (span for span, _ in strings_naming(statement, name))
-    for doctest in code.embedded(unit):
-        lines = (line for line in code.snippets[doctest].embedded.outputs if whole_words(name).search(line.code))
-        yield from ((line.start, line.start + len(line.code)) for line in lines)
-
-
-def strings_naming(statement: Statement, name: str) -> Iterator[tuple[Span, str]]:
-    """The strings in a statement that have `name` as a whole word, less those that the index reads as code."""
-    pattern, refs = whole_words(name), statement.detail.refs
-    as_code = sum(ref.chain.count(name) for ref in refs)
-    if statement.part.kind == "import" or len(pattern.findall(statement.code)) <= as_code:
-        return  # which saves parsing it
-    syntax, ends = statement.syntax, [ref.spans[-1] for ref in refs if name in ref.chain]
-    for node in (node for node in ast.walk(syntax.root) if isinstance(node, ast.Constant)):
-        if (
-            isinstance(node.value, str)
-            and pattern.search(node.value)
-            and not isinstance(syntax.parents[node], ast.Expr)
-        ):
-            start, end = syntax.span(node)
-            if syntax.in_fstring(node) or not any(start < offset < end for offset in ends):
-                yield (start, end), node.value

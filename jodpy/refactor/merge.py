@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from jodpy.analyze.fingerprints import Fingerprints
 from jodpy.errors import UsageError
 from jodpy.program.codebase import Codebase
+from jodpy.program.definitions import makes_class
 from jodpy.program.graph import Symbol
+from jodpy.program.load_time import first_to_need
 from jodpy.refactor import groups, own_name
 from jodpy.refactor.aliases import Aliases
 from jodpy.refactor.commit import codebase_for, writable_word
 from jodpy.refactor.draft import Draft, Refused, Relocation
 from jodpy.refactor.follow import follow
 from jodpy.refactor.imports import drop_unused_imports
-from jodpy.refactor.load_time import first_to_need
 from jodpy.refactor.lookups import check_lost_names
 from jodpy.refactor.sameness import check_sameness
 from jodpy.source.secrets import masked
@@ -43,8 +44,8 @@ def plan_merge(path: DictionaryPath, keep: str, others: Sequence[str], force: bo
         check_lost_names(aliases)
         if aliases.old.name != kept.name:
             own_name.check_own_name(draft, aliases.old, kept.name, copies[aliases.old].kind)
-        elif not aliases.stays_bound:
-            own_name.check_pickles(draft, aliases.old)
+        elif makes_class(code, aliases.old) and not aliases.stays_bound:
+            own_name.check_pickles(draft, aliases.old.full_name, [aliases.old.unit])
     return draft
 
 

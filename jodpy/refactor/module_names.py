@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jodpy.analyze.tests import is_conftest, is_test_code, is_test_module
 from jodpy.program.graph import Statement, Unit
+from jodpy.program.literals import readable_text
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.refactor import lookups, own_name
 from jodpy.refactor.draft import Draft, Search
@@ -30,9 +31,7 @@ def follow_module_name(draft: Draft, old: str, new: str) -> None:
     lookups.check_unresolved_imports(draft, draft.moved_modules, name)
     lookups.check_unread_modules(draft, name)
     if any(statement.part.kind == "class" for unit in draft.moved_modules for statement in unit.statements):
-        draft.note(f"pickles that were saved with the classes of {old} in them will no longer load")
-        for use in own_name.unpickling(code, draft.moved_modules):
-            draft.risk_at(use, f"this may load a pickle that was saved with a class of {old} in it")
+        own_name.check_pickles(draft, f"the classes of {old}", draft.moved_modules)
     if any(code.mentioning(unit, "getLogger") for unit in draft.moved_modules):
         draft.note(f"loggers that were named after {old} will be named after {new}")
 
@@ -56,7 +55,7 @@ class _Strings:
 
     def follow_in(self, unit: Unit) -> None:
         keys = [span for statement in self.code.mentioning(unit, self.name) for span in self._keys(statement)]
-        for start, end in lookups.readable_text(self.code, unit, self.name):
+        for start, end in readable_text(self.code, unit, self.name):
             if not self.draft.is_edited(unit, start, end):
                 is_key = any(first <= start and end <= last for first, last in keys)
                 risky = [
@@ -145,12 +144,12 @@ def _check_reflection(draft: Draft, old: str, new: str) -> None:
     for module in filter(None, map(code.path.first.module, parents)):
         for found in code.reflections_into(code.unit(module)):
             if found.names.matches(old.removeprefix(f"{module.name}.")) and not _is_harmless(found):
-                draft.risk(found.statement.unit, found.span[0], f"this may ask {module.name} for its module by name")
+                draft.risk_at(found, f"this may ask {module.name} for its module by name")
     lookups.check_listings(draft, old, new)
     for unit in draft.moved_modules:
         for found in code.reflections_into(unit) if len(parents) > 1 else ():
             if found.kind in (Kind.FILE, Kind.LOCATION, Kind.RESOURCES):
-                draft.risk(found.statement.unit, found.span[0], f"{unit.name} would be in another folder")
+                draft.risk_at(found, f"{unit.name} would be in another folder")
         moved = Unit(draft.source_of(unit).name, Module.unstored(draft.source_of(unit)._replace(data=b"")))
         if _role(unit) != _role(moved) or (is_conftest(unit) and unit.name == old):
             draft.risk_at(unit.place(1), "Python or pytest finds this file by its name or its folder")

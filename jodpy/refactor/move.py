@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from jodpy.analyze.cycles import imported_by
 from jodpy.errors import UsageError
-from jodpy.program import stdlib
+from jodpy.program import load_time, stdlib
+from jodpy.program.definitions import makes_class
 from jodpy.program.graph import Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.program.traversal import closure
-from jodpy.refactor import groups, load_time, lookups, own_name
+from jodpy.refactor import groups, lookups, own_name
 from jodpy.refactor.aliases import Aliases
 from jodpy.refactor.commit import codebase_for, writable_word
 from jodpy.refactor.destination import CLASH_REMEDY, Destination, is_made_in_place, needs_of
@@ -156,11 +157,11 @@ class _Move:
             raise self.draft.refusal(statement_of(binders[0]), f"{home.name} already has a {name}", CLASH_REMEDY)
 
     def _check_users(self, aliases: Aliases) -> None:
-        if not aliases.stays_bound:
-            own_name.check_pickles(self.draft, aliases.old)
+        if makes_class(self.code, aliases.old) and not aliases.stays_bound:
+            own_name.check_pickles(self.draft, aliases.old.full_name, [aliases.old.unit])
         if aliases.staying_uses:
             self._refuse_if_rebound(aliases.old)
-        load_time.check_early_reads(self.draft, aliases.old, aliases.staying_uses)
+        self.draft.risk_early_reads(aliases.old, aliases.staying_uses)
         for use in aliases.uses:
             if use.rest[:1] == ["__module__"]:
                 self.draft.risk_at(use, "this reads the name of the word's module")
@@ -179,7 +180,7 @@ class _Move:
         if code.own_binders(symbol) or symbol.late_binders:
             self._refuse_if_rebound(symbol)
             self._check_library_patches(symbol)
-            load_time.check_early_reads(draft, symbol, uses)
+            draft.risk_early_reads(symbol, uses)
             lookups.check_patches(draft, symbol)
         for use in uses:
             if symbol.name in stdlib.MODULE_HOOKS and not symbol.binders:
@@ -207,24 +208,23 @@ class _Move:
                 if found.kind in (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES) and found.units:
                     needed = [name for name in found.names.globs if name not in moved and name in statement.unit.sites]
                     if needed or not found.names.is_exact or found.may_write:
-                        self._risk(found, f"a string here may need {', '.join(needed) or 'globals that stay behind'}")
+                        draft.risk_at(
+                            found, f"a string here may need {', '.join(needed) or 'globals that stay behind'}"
+                        )
                 elif _may_see_own_module(found):
-                    self._risk(found, "this may read the module of the code that moves")
+                    draft.risk_at(found, "this may read the module of the code that moves")
             callees = (maker for symbol in code.named_in(statement) for maker in code.makers(symbol))
             for found in (found for maker in callees if maker is not statement for found in code.reflections(maker)):
                 if found.kind is Kind.FRAME and found.use:
-                    self._risk(found, "this may read the module of the code that moves")
+                    draft.risk_at(found, "this may read the module of the code that moves")
         for unit in dict.fromkeys(symbol.unit for symbol in self.moving):
             into = code.reflections_into(unit)
             for found in (found for found in into if found.what == "importlib.reload"):
-                self._risk(found, f"reloading {unit.name} would no longer reload the word")
+                draft.risk_at(found, f"reloading {unit.name} would no longer reload the word")
             sweeping = {found.statement for found in into if found.names.is_any}
             for statement in code.mentions("__module__"):
                 if statement in sweeping or any(text == unit.name for _, text in statement.syntax.strings()):
                     draft.risk_at(statement, f"this may pick words by their module, {unit.name}")
-
-    def _risk(self, found: Reflection, reason: str) -> None:
-        self.draft.risk(found.statement.unit, found.span[0], reason)
 
 
 def _is_forward_reference(use: Use) -> bool:

@@ -6,116 +6,34 @@ only about those on which the two lists differ.
 """
 
 import ast
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property
-from typing import NamedTuple
 
 from jodpy.analyze.cycles import import_cycles
 from jodpy.program import stdlib
-from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Binding, Statement, Symbol, Unit
+from jodpy.program.load_order import Call, Line, LoadOrder, Run, Step, imported_steps
 from jodpy.refactor.draft import Draft
 from jodpy.refactor.tree import Rewritten
 from jodpy.source.analyse import analyse
-from jodpy.source.model import CAUGHT, LATE, OPTIONAL, WEAK, Import
+from jodpy.source.model import CAUGHT, LATE, OPTIONAL, Import
 
 
-class _Call(NamedTuple):
-    """A function or a block runs up to an import inside it, and may have changed anything by then."""
-
-    statement: Statement
-
-
-# A statement runs, a module starts to load, a library is first imported, or a call is made.
-Step = Statement | Unit | str | _Call
-Run = dict[Step, int]  # each step with its position
-
-
-class _Line(NamedTuple):
-    """A top-level statement of the old text or the new."""
-
-    origin: Statement | None  # None for an import statement, or one that is new
-    kind: str
-    imports: Sequence[Import]
-
-
-class Programs:
-    """The stored modules, some of them with new text or in another package, and how they load."""
-
-    def __init__(self, draft: Draft, texts: Mapping[Unit, Rewritten] | None = None) -> None:
-        """With `texts`, they are as the draft leaves them."""
-        self.code, self.packages = draft.code, draft.new_packages if texts else {}
-        self.lines = {unit: list(_new_lines(unit, new)) for unit, new in (texts or {}).items() if draft.cuts}
-        self.homes = {(old.unit, old.name): unit for old, unit, _ in draft.relocations if texts}
-
-    def run(self, entry: Unit, guarded: bool = True, also: Statement | None = None) -> Run:
-        """`guarded` takes the imports under an `if` or a `try` too. Those inside `also` are taken at the end."""
-        steps: Run = {}
-        waiting: list[Import] = []
-
-        def load(unit: Unit) -> None:
-            for package in () if unit in steps else self.packages.get(unit, self.code.loader.packages_of(unit)):
-                load(package)
-            if unit in steps:
-                return
-            steps[unit] = len(steps)
-            for link in unit.links.values():
-                load(self.homes.get(link, link[0]))
-            for line in self._lines(unit):
-                if line.kind != "main" or unit is entry:
-                    is_taken = guarded or line.kind == "import"
-                    take(unit, (found for found in line.imports if is_taken and not found.flags & LATE))
-                    if also and line.origin is also:
-                        waiting.extend(line.imports)
-                    steps.setdefault(line.origin or unit, len(steps))
-
-        def take(unit: Unit, imports: Iterable[Import]) -> None:
-            for step in (step for found in imports for step in _imported(self.code, unit, found)):
-                load(step) if isinstance(step, Unit) else steps.setdefault(step, len(steps))
-
-        load(entry)
-        if also:
-            steps[_Call(also)] = len(steps)
-            take(entry, waiting)
-        return steps
-
-    def _lines(self, unit: Unit) -> list[_Line]:
-        if unit not in self.lines:
-            unit = self.code.unit(unit.module) if unit.module else unit
-            self.lines[unit] = [
-                _Line(None if one.part.kind == "import" else one, one.part.kind, one.imports) for one in unit.statements
-            ]
-        return self.lines[unit]
-
-
-def _new_lines(unit: Unit, new: Rewritten) -> Iterator[_Line]:
+def _new_lines(unit: Unit, new: Rewritten) -> Iterator[Line]:
     assert unit.module
     analysis, origins = analyse(new.text, unit.module.source.package, unit.module.source.file), iter(new.origins)
     for part, detail in zip(analysis.outline.parts, analysis.details, strict=True):
         if part.kind not in ("future", "else"):
             origin = None if part.kind == "import" else next(origins)
-            yield _Line(origin if part.kind != "docstring" else None, part.kind, [*part.imports, *detail.imports])
-
-
-def _imported(code: Codebase, unit: Unit, found: Import) -> list[Unit | str]:
-    units = [] if found.flags & WEAK else code.loader.find(unit, found.module, found.name)
-    if units is None:
-        return [found.module.partition(".")[0]]
-    if not units:
-        return []
-    last, module = units[-1], units[-1].module
-    names = (module.outline.exports if module else None) or () if found.name == "*" else [found.name]
-    children = [child for name in names if name and (child := code.loader.child(last, name))]
-    # One that is found under another name relies on `sys.path`, as a library does.
-    return [*[found.module] * (last.name != found.module), last, *children]
+            yield Line(origin if part.kind != "docstring" else None, part.kind, [*part.imports, *detail.imports])
 
 
 def effect_lost_without(draft: Draft, binding: Binding, source: Unit) -> Statement | None:
     """The first side effect of `source`, or of a module that only it loads, if this import no longer loaded it."""
-    importer, programs = binding.statement.unit, Programs(draft)
+    importer, programs = binding.statement.unit, LoadOrder(draft.code)
     above = (one for one in importer.statements if one.part.kind == "import" and one.number <= binding.statement.number)
     others = (found for statement in above for found in statement.imports if found != binding.found)
-    programs.lines[importer] = [_Line(None, "import", [one for one in others if not draft.is_dropped(importer, one)])]
+    programs.lines[importer] = [Line(None, "import", [one for one in others if not draft.is_dropped(importer, one)])]
     packages = (package for _, home, _ in draft.relocations for package in draft.code.loader.packages_of(home))
     anyway = {step for unit in (importer, *packages) for step in programs.run(unit, guarded=False)}
     return first_effect(draft, [step for step in programs.run(source) if isinstance(step, Unit) and step not in anyway])
@@ -144,12 +62,15 @@ def _written(draft: Draft, statement: Statement) -> set[tuple[str, int]]:
     return set(draft.effects.written_makers(statement)) if statement.part.active else set()
 
 
-class LoadOrder:
+class OrderCheck:
     """Adds a risk for each difference between the old order and the new that could change a result."""
 
-    def __init__(self, draft: Draft, after: Programs, changed: Collection[Unit]) -> None:
+    def __init__(self, draft: Draft, changed: Mapping[Unit, Rewritten]) -> None:
         self.draft, self.code, self.changed = draft, draft.code, [unit for unit in changed if unit.statements]
-        self.before, self.after = Programs(draft), after
+        self.before, self.after = LoadOrder(draft.code), LoadOrder(draft.code)
+        self.after.lines = {unit: list(_new_lines(unit, new)) for unit, new in changed.items() if draft.cuts}
+        self.after.packages = draft.new_packages
+        self.after.homes = {(old.unit, old.name): home for old, home, _ in draft.relocations}
         self._cycles = import_cycles(self.changed)
         self._runs = cache(self.before.run)
         self._compared: set[tuple[tuple[Step, ...], ...]] = set()
@@ -197,7 +118,7 @@ class LoadOrder:
         self._compared.add(key)
         for step in old[window]:
             acts = isinstance(step, Statement) and (_has_side_effect(self.draft, step) or _written(self.draft, step))
-            if acts or isinstance(step, _Call):
+            if acts or isinstance(step, Call):
                 crossed = (one for one in old[window] if (before[one] < before[step]) != (after[one] < after[step]))
                 yield from ((step, other) for other in crossed)
 
@@ -214,7 +135,7 @@ class LoadOrder:
     def _conflict(self, writer: Step, other: Step) -> bool:
         """Whether it may matter to `other` that `writer` has run."""
         effects = self.draft.effects
-        if isinstance(writer, _Call) and isinstance(other, Statement) and other.part.active:
+        if isinstance(writer, Call) and isinstance(other, Statement) and other.part.active:
             reads_objects = any(not isinstance(read, Symbol) for read in effects.of(other).reads)
             return bool(effects.of(other).outside) or (reads_objects and other.part.kind == "statement")
         if not isinstance(writer, Statement) or not writer.part.active or writer.part.kind == "main":
@@ -235,7 +156,7 @@ class LoadOrder:
         for statement, found, is_in_with in self._optional_imports:
             if not (fallible or is_in_with):
                 continue
-            steps = _imported(self.code, statement.unit, found)
+            steps = imported_steps(self.code, statement.unit, found)
             if fallible and entry in steps and entry in after and found.flags & (OPTIONAL | CAUGHT):
                 reason = f"this tests whether {entry.label} loads, which {_label(fallible[0])} may decide"
                 self.draft.risk(statement.unit, found.start, reason)
@@ -248,11 +169,9 @@ class LoadOrder:
     @cached_property
     def _optional_imports(self) -> list[tuple[Statement, Import, bool]]:
         """Each with whether a `with`, such as `mock.patch`, may have changed what it finds."""
-        nested = (
-            one for unit in self.code.units() for one in unit.statements if one.part.kind not in ("import", "main")
-        )
+        nested = (one for one in self.code.mentions("import") if one.part.kind not in ("import", "main"))
         return [
-            (one, found, _is_in_with(one, found)) for one in nested if "import" in one.code for found in one.imports
+            (statement, found, _is_in_with(statement, found)) for statement in nested for found in statement.imports
         ]
 
 
@@ -269,6 +188,6 @@ def _may_fail(step: Step) -> bool:
 
 
 def _label(step: Step) -> str:
-    if isinstance(step, Statement | _Call):
+    if isinstance(step, Statement | Call):
         return f"the code at {(step if isinstance(step, Statement) else step.statement).place()}"
     return f"the import of {step if isinstance(step, str) else step.label}"

@@ -7,10 +7,10 @@ from itertools import pairwise
 from jodpy.errors import BadSource
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Unit
-from jodpy.program.methods import StoredMethod
 from jodpy.program.splice import Edit, splice
 from jodpy.refactor.draft import Draft, NewImport, own_comments
 from jodpy.source.analyse import analyse
+from jodpy.source.model import Method
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.entries import module_entry
@@ -46,10 +46,10 @@ def replace_word(
     return replace_module(path, change, unit.module, text)
 
 
-def replace_method(path: DictionaryPath, change: Change, method: StoredMethod, text: str) -> bool:
+def replace_method(path: DictionaryPath, method: Method, change: Change, module: Module, text: str) -> bool:
     """Put `text`, indented as the method is, in its place. It may define further methods."""
-    module, name = method.module, method.method.name.rpartition(".")[2]
-    if _indentation(text) != _indentation(method.source):
+    name = method.name.rpartition(".")[2]
+    if _indentation(text) != _indentation(method.source(module.text)):
         raise BadSource("the text is no longer indented as its class is", "Keep the method's indentation.", name)
     try:
         analysis = analyse(_ANY_CLASS + text, place=name)
@@ -60,7 +60,7 @@ def replace_method(path: DictionaryPath, change: Change, method: StoredMethod, t
     if not spans or len(analysis.outline.parts) > 1:
         raise BadSource(f"the text must define {name}, and stay inside its class", "Edit the whole class for that.")
     pieces = _pieces(text, [start - len(_ANY_CLASS) for start, _ in spans])
-    edits = _replacements(module.text, method.method.spans, pieces)
+    edits = _replacements(module.text, method.spans, pieces)
     return replace_module(path, change, module, splice(module.text, 0, len(module.text), edits))
 
 

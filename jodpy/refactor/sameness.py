@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from jodpy.analyze.fingerprints import Fingerprints
 from jodpy.program.codebase import Codebase
+from jodpy.program.definitions import escapes, made_by, makes_class
 from jodpy.program.graph import Statement, Symbol
+from jodpy.program.load_time import rebindings
 from jodpy.program.syntax import text_of
 from jodpy.program.traversal import closure
 from jodpy.refactor.draft import Draft
-from jodpy.refactor.load_time import check_early_reads, rebindings
-from jodpy.refactor.own_name import escapes, made_by, makes_class
 
 
 def check_sameness(draft: Draft, prints: Fingerprints, kept: Symbol, copy: Symbol) -> None:
@@ -18,7 +18,7 @@ def check_sameness(draft: Draft, prints: Fingerprints, kept: Symbol, copy: Symbo
     _check_keywords(draft, kept, copy)
     for symbol in (kept, copy):
         outside = [use for use in code.uses_of(symbol) if use.statement not in code.makers(symbol)]
-        check_early_reads(draft, symbol, outside)
+        draft.risk_early_reads(symbol, outside)
     # The words that they need in the same places must be interchangeable too.
     for ours, theirs in prints.counterparts(kept, copy):
         draft.stand_ins.update(zip(code.makers(theirs), code.makers(ours), strict=False))
@@ -86,7 +86,7 @@ def _check_state(draft: Draft, symbol: Symbol) -> None:
         draft.risk_at(holder, f"{symbol.name} holds state or an identity, and each copy has its own")
     for found in code.reflections_into(symbol.unit):
         if found.may_write and found.names.matches(symbol.name):
-            draft.risk(found.statement.unit, found.span[0], f"this may set {symbol.full_name}, and not its copy")
+            draft.risk_at(found, f"this may set {symbol.full_name}, and not its copy")
     # `from settings import MODE` keeps the value of its moment, and each copy's module has its own moment.
     for use in (use for maker in code.makers(symbol) for use in code.uses(maker) if use.links == 1):
         sources = [] if use.symbol.home else code.sources(use.symbol)

@@ -228,3 +228,78 @@ def test_a_word_that_asks_only_about_its_caller_can_move(project):
     p = project({"a.py": who, "main.py": "from a import who\nprint(who())\n"})
     jodpy.move("a.who", "b")
     p.works()
+
+
+PRECISION = "import decimal\ndecimal.getcontext().prec = 3\n"
+THIRD = "from decimal import Decimal\nf = Decimal(1) / 3\n"
+TRIED = "try:\n import a\nexcept Exception:\n a = None\n"
+LISTED = "import pkgutil, p\ndef names(package): return pkgutil.iter_modules(package.__path__)\nnames(p)"
+# The files, and the reason for which `f` cannot move from `a` to `b`.
+MOVES_AMONG_MODULES = {
+    "set up by a third": ({"a": THIRD, "b": "X = 1", "h": PRECISION, "j": "import b, h\nfrom a import f"}, "h.py:2"),
+    "set up by a caller": (
+        {
+            "a": THIRD,
+            "b": "X = 1",
+            "j": "import b, decimal\ndef g():\n decimal.getcontext().prec = 3\n from a import f",
+        },
+        "is optional",
+    ),
+    "meant to fail": ({"a": "import os\nf = os.environ['TOKEN']\nX = 1", "j": TRIED}, "tests whether a loads"),
+    "library meant to fail": ({"a": "import absent\ndef f(): absent.go()", "j": TRIED}, "tests whether a loads"),
+    "put off": ({"a": "f = int('x')", "b": "def g():\n from a import f\n return f"}, "is optional"),
+    "own file": ({"a": "import inspect\ndef f(): return inspect.getfile(f)"}, "read the module"),
+    "half loaded": ({"a": "f = 1\nimport c\nf = 2", "c": "from a import f"}, "imports itself"),
+    "set by a function": (
+        {"a": "def s():\n global G\n G = 1\ndef f(): return G\nprint(1)"},
+        "only inside this function",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", MOVES_AMONG_MODULES)
+def test_move_among_modules_refuses(project, case):
+    files, reason = MOVES_AMONG_MODULES[case]
+    project({f"{name}.py": text for name, text in files.items()}).refuses("move", "a.f", "b", match=reason)
+
+
+def test_a_package_whose_modules_are_listed_gets_no_new_one(project):
+    project({"p/__init__.py": "", "p/a.py": F, "j.py": LISTED}).refuses("move", "a.f", "p.b", match="list the modules")
+
+
+def test_classes_are_merged_only_if_no_program_holds_both(project):
+    counter, add = "class f:\n total = 0\n", "def add(k): k.total += 1\n"
+    p = project({"a.py": counter, "b.py": counter, "j.py": f"import a, b\n{add}add(a.f); add(b.f)"})
+    p.refuses("merge", "a.f", "b.f", match="j has both")
+
+
+def test_a_class_that_each_job_has_copied_is_merged(project):
+    row = "from dataclasses import dataclass\n@dataclass\nclass Row:\n    total: int = 0\n"
+    job = row + "if __name__ == '__main__':\n    print(Row(1))\n"
+    p = project({"rows.py": row, "main.py": job, "other.py": job})
+    jodpy.merge("rows.Row", "main.Row", "other.Row")
+    p.works()
+
+
+def test_a_star_import_that_may_not_supply_the_word(project):
+    lib = "import sys\n__all__ = []\ndef f(): ...\nif sys.flags.debug:\n __all__.append('f')"
+    project({"a.py": lib, "j.py": "def f(): ...\nfrom a import *\nf()"}).refuses("rename", "a.f", "g", match="at times")
+
+
+def test_an_import_that_is_passed_on_by_stars_stays(project):
+    a, main = "from math import e\ndef f(): return e\n", "from c import e\nprint(e)"
+    p = project({"a.py": a, "b.py": "from a import *", "c.py": "from b import *", "main.py": main})
+    jodpy.move("a.f", "d")
+    p.works()
+
+
+def test_moved_code_does_not_reach_its_new_module_through_the_package(project):
+    files = {"p/__init__.py": "", "p/a.py": "import p.b\nf = [p.b.X]\n", "p/b.py": "X = 1\n"}
+    p = project(files | {"main.py": "from p.a import f\nprint(f)"})
+    jodpy.move("a.f", "p.b")
+    p.works()
+
+
+def test_a_builtin_that_a_function_reads_before_a_star_import_hides_it(project):
+    user = "def top(): return max(1, 2)\nX = top()\nfrom a import *\n"
+    project({"a.py": "def max(): ...", "j.py": user}).refuses("rename", "a.max", "g", match="still be the builtin")

@@ -1,12 +1,11 @@
 """Which globals are read while a module loads, and which get a new value after that."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Binding, Statement, Symbol, Use, statement_of
 from jodpy.program.program import is_star
-from jodpy.refactor.draft import Draft
 from jodpy.source.model import DEFERRED, DELETE, LATE, LAZY, READ, STORE, SUPPLIED, WEAK
 
 
@@ -53,9 +52,8 @@ def rebindings(code: Codebase, symbol: Symbol) -> list[Use]:
     return [use for use in late if use.symbol is symbol]
 
 
-def check_early_reads(draft: Draft, symbol: Symbol, uses: Collection[Use]) -> None:
-    """An import gives a global's last value, which a statement above its last assignment did not see."""
-    code = draft.code
+def early_readers(code: Codebase, symbol: Symbol, uses: Collection[Use]) -> Iterator[Statement]:
+    """The statements that run one of `uses` before the global has its last value, which is what an import gives."""
     imports = (binder for binder in code.own_binders(symbol) if isinstance(binder, Binding) and binder.found.name)
     setters = [*code.makers(symbol), *map(statement_of, imports)]
     if len(setters) > 1:
@@ -65,4 +63,4 @@ def check_early_reads(draft: Draft, symbol: Symbol, uses: Collection[Use]) -> No
         for statement in (one for one in symbol.unit.statements if one.number < last):
             is_direct = any(use.statement is statement and use.at_load_time and use.reads for use in uses)
             if is_direct or (statement.part.active and first_to_need(code, [statement], holders)):
-                draft.risk_at(statement, f"this reads {symbol.name} before it has its last value")
+                yield statement
