@@ -20,7 +20,8 @@ from jodpy.effects.abstract import (
     Values,
     Wrapper,
 )
-from jodpy.effects.protocols import IMPLICIT, Protocols, is_special
+from jodpy.effects.attributes import Attributes
+from jodpy.effects.protocols import IMPLICIT, is_special
 from jodpy.effects.table import OutsideCall, SideEffect
 
 # The special methods that make or change an object, which a call that only reads it has no cause to use.
@@ -31,7 +32,7 @@ _NOT_FOR_READING = frozenset(
 )
 
 
-class Calls(Protocols):
+class Calls(Attributes):
     def call_outside(self, dotted: str, call: Call) -> Values:
         entry = self.table.calls.get(dotted)
         if entry is None or self.is_patched(dotted) or call.may_have(entry.unlisted_with):
@@ -136,6 +137,10 @@ class Calls(Protocols):
         callbacks = {found for found in candidates if self._is_callback(found)}
         earlier = self.new((call.site, "results"), "container")  # as `reduce` passes them on
         given = within | call.everything() | self.contents(earlier) | self.data((call.site, "argument"))
+        if (kind := self.table.kinds.get(entry.gives)) and kind.copies and any(map(self.is_opaque, callbacks)):
+            # An unknown argument of a data library is hardly a callback, so it is not said to change the others.
+            self.hand_over(given)
+            callbacks = {found for found in callbacks if not isinstance(found, Unknown)}
         results = set().union(
             *[self.call({found}, call.given(spread=given - ({found} - items))) for found in callbacks]
         )

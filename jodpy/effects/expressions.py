@@ -19,8 +19,8 @@ from jodpy.effects.abstract import (
     Unknown,
     Values,
 )
+from jodpy.effects.attributes import unmangled
 from jodpy.effects.intrinsics import SENT, Intrinsics
-from jodpy.effects.protocols import unmangled
 from jodpy.source import guards
 from jodpy.source.text import by_node_type
 

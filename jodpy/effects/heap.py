@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TypeVar, cast
 
 from jodpy.effects.abstract import (
@@ -22,8 +23,9 @@ from jodpy.effects.abstract import (
     Named,
     Unknown,
     Values,
+    reachable,
 )
-from jodpy.effects.table import SideEffect, table
+from jodpy.effects.table import SideEffect, Table, table
 from jodpy.program.graph import Statement, Symbol
 
 T = TypeVar("T", bound=AbstractObject)
@@ -54,10 +56,13 @@ class Heap:
     run: Run
 
     def __init__(self) -> None:
-        self.table = table()
         self.version = 0
-        self.patched: set[str] = set()  # outside names that stored code has assigned
+        self.patched: dict[str, Values] = {}  # what stored code has assigned to outside names
         self._named: dict[str, Named] = {}
+
+    @cached_property
+    def table(self) -> Table:
+        return table()
 
     def step(self, count: int = 1) -> None:
         self.run.steps -= count
@@ -104,6 +109,7 @@ class Heap:
     def named(self, dotted: str) -> AbstractObject:
         self.run.effects.outside_names.add(dotted)
         if dotted.count(".") > 8 or self.is_patched(dotted):  # `x = x.parent` in a loop must end
+            self.run.effects.exposes.update(reachable(self.patched.get(dotted, ()), set()))
             return UNKNOWN
         if dotted in self.table.constants:
             return CONSTANT
@@ -133,7 +139,7 @@ class Heap:
         else:
             values = owner.field(field) | (owner.field(ANY) if field[0] != "<" else set())
         self.step(1 + len(values) // 16)
-        if owner.maker is None:
+        if owner.maker is None or (isinstance(owner, Known) and owner.kind.copies):
             return values
         is_stale = self.run.is_late and owner.maker.unit is not self.run.statement.unit
         if owner.escaped or (is_stale and isinstance(owner, Known | Instance)):

@@ -39,6 +39,7 @@ class Intrinsics(Calls):
             "builtins.super": self._super,
             "builtins.type": self._type,
             "builtins.next": self._next,
+            "builtins.locals builtins.vars": self._locals,
             "builtins.object.__new__": self._new,
             "builtins.object.__init__": self._init,
             "builtins.property builtins.classmethod builtins.staticmethod functools.cached_property": self._descriptor,
@@ -74,6 +75,9 @@ class Intrinsics(Calls):
         return {CONSTANT}
 
     def _isinstance(self, _: str, call: Call) -> Values:
+        for found in call.argument(0):
+            if isinstance(found, Instance):
+                self.bind_all(self.lookup(found.cls, "__class__"), found, found.cls, call)  # a proxy's property
         for found in call.argument(1).union(*map(self.contents, call.argument(1))):
             if isinstance(found, Class) and (found.is_open or self.lookup(found, "__subclasshook__")):
                 self.unknown(call)  # its metaclass or its hook answers
@@ -103,6 +107,10 @@ class Intrinsics(Calls):
                 self.add(found, SENT, call.rest())
                 self.may_raise(call.rest())
         return self.iterate(call.argument(0), call) | call.rest()
+
+    def _locals(self, dotted: str, call: Call) -> Values:
+        variables = self.read(call.frame, ANY) if call.frame and not call.positional else set()
+        return self.unknown(call.after(variables), dotted)
 
     def _new(self, dotted: str, call: Call) -> Values:
         made: Values = set()
@@ -152,10 +160,14 @@ class Intrinsics(Calls):
         self.add(made, SPREAD, call.spread)
         return {made}
 
+    def _decorated(self, dotted: str, call: Call) -> tuple[Values, Values]:
+        """What a decorator is put on; and the decorator again, if it may have been given only its options."""
+        first = set(call.positional[0] if call.positional else call.spread)
+        return first - {CONSTANT}, {self.named(dotted)} if CONSTANT in first or not call.positional else set()
+
     def _cache(self, dotted: str, call: Call) -> Values:
-        targets = call.argument(0) - {CONSTANT}
-        with_options = {self.named(dotted)} if CONSTANT in call.argument(0) or not targets else set()
-        return with_options | ({self._wrapper("cache", call, targets)} if targets else set())
+        functions, decorator = self._decorated(dotted, call)
+        return decorator | ({self._wrapper("cache", call, functions)} if functions else set())
 
     def _wraps(self, _: str, call: Call) -> Values:
         made = self._wrapper("partial", call, {self.named("functools.update_wrapper")})
@@ -173,13 +185,13 @@ class Intrinsics(Calls):
     # ---- data ----
 
     def _dataclass(self, dotted: str, call: Call) -> Values:
-        classes = call.argument(0) - {CONSTANT}
+        classes, decorator = self._decorated(dotted, call)
         for cls in classes:
             self.write(cls, "__dataclass_fields__", ())
             if isinstance(cls, Class) and not cls.is_dataclass:
                 cls.is_dataclass = True
                 self.version += 1
-        return classes or {self.named(dotted)}
+        return classes | decorator
 
     def _field(self, _: str, call: Call) -> Values:
         factories = set(call.spread).union(*(values for name, values in call.keywords if name == "default_factory"))

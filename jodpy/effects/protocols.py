@@ -1,4 +1,4 @@
-"""Python's data model on abstract objects: attributes, items, operators, calls and classes.
+"""Python's data model on abstract objects: special methods, items, calls and classes.
 
 Each operation handles the objects whose behaviour is known, and leaves all others to `unknown`.
 """
@@ -13,7 +13,6 @@ from jodpy.effects.abstract import (
     CONSTANT,
     ITEMS,
     METACLASS,
-    OWNER,
     SETTERS,
     SHARES,
     SPREAD,
@@ -28,7 +27,6 @@ from jodpy.effects.abstract import (
     Lazy,
     Module,
     Named,
-    Super,
     Unknown,
     Values,
     Wrapper,
@@ -38,25 +36,11 @@ from jodpy.effects.table import SideEffect
 
 # The special methods that any container or builtin may call on what it is given.
 IMPLICIT = frozenset("__hash__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__ __index__ __bool__ __len__".split())
-_MACHINERY = frozenset("__class__ __bases__ __dict__ __code__ __defaults__ __kwdefaults__ default_factory".split())
-_TEXT_ATTRIBUTES = frozenset({"__name__", "__qualname__", "__doc__", "__module__"})
 _IMPLICIT_CLASS_METHODS = ("__init_subclass__", "__class_getitem__")
-_OF_OBJECT = ("__init__", "__new__", "__init_subclass__", "__setattr__")  # intrinsics.py has these
 
 
 def is_special(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
-
-
-def unmangled(name: str) -> str:
-    """`__x` for `_Class__x`, so that both spellings of a private name meet."""
-    return name[name.index("__") :] if name[:1] == "_" and "__" in name and not name.endswith("__") else name
-
-
-def _is_method(name: str, declared: Values) -> bool:
-    """Whether an attribute is surely made by `def`, and so is no field of a dataclass."""
-    written = {getattr(found.node, "name", "") if isinstance(found, Function) else "" for found in declared}
-    return written == {name}
 
 
 class Protocols(Heap):
@@ -70,10 +54,7 @@ class Protocols(Heap):
     def call_outside(self, dotted: str, call: Call) -> Values:
         raise NotImplementedError
 
-    def module_attribute(self, module: Module, name: str) -> Values:
-        raise NotImplementedError
-
-    def set_module_attribute(self, module: Module, name: str, values: Values) -> None:
+    def compare(self, values: Values, at: Call) -> None:
         raise NotImplementedError
 
     # ---- the safe default ----
@@ -137,112 +118,11 @@ class Protocols(Heap):
     def inherited_kinds(self, cls: Class) -> set[str]:
         return {kind for ancestor in cls.ancestors() if (kind := self.base_kind(ancestor))} - {"plain", "abstract"}
 
-    # ---- attributes ----
+    # ---- methods ----
 
-    def attribute(self, owners: Values, name: str, at: Call) -> Values:
-        self.step(len(owners))
-        return set().union(*[self._attribute(owner, unmangled(name), at) for owner in list(owners)])
-
-    def _attribute(self, owner: AbstractObject, name: str, at: Call) -> Values:
-        match owner:
-            case Unknown():
-                return self.peek(owner)
-            case Wrapper() if self.is_opaque(owner) and name not in _TEXT_ATTRIBUTES:
-                return {owner}
-            case Wrapper() if owner.field(SHARES) and name not in _TEXT_ATTRIBUTES:
-                return self.attribute(owner.field(SHARES), name, at)
-            case Module():
-                return self.module_attribute(owner, name)
-            case Named() if name not in _TEXT_ATTRIBUTES:
-                return {UNKNOWN if name == ANY else self.named(f"{owner.dotted}.{name}")}
-            case Instance():
-                return self._instance_attribute(owner, name, at)
-            case Class():
-                return self._class_attribute(owner, name, at)
-            case Super():
-                return set().union(
-                    *[self._super_attribute(receiver, name, at) for receiver in list(owner.field(OWNER))]
-                )
-            case Lazy() if name != "close" and not name.startswith(("gi_", "cr_", "ag_")):
-                self._resume(owner)  # a reader's `fieldnames` takes a row
-                return {self.method(self.named("builtins.next"), owner)}
-            case Wrapper(role="property") if name in ("getter", "setter", "deleter"):
-                return {self.method(self.named(f"builtins.property.{name}"), owner)}
-        own = self.read(owner, name)
-        if name in _TEXT_ATTRIBUTES:
-            return own - {UNKNOWN} | {CONSTANT}
-        if isinstance(owner, Known) or owner is CONSTANT:
-            return self._known_attribute(owner, name, own)
-        is_complete = isinstance(owner, Function) and name != ANY and (name in owner.fields or not is_special(name))
-        return own if is_complete else own | {self.method(UNKNOWN, owner)}
-
-    def _known_attribute(self, owner: AbstractObject, name: str, own: Values) -> Values:
-        kind = owner.kind if isinstance(owner, Known) else self.table.kinds["value"]
-        methods = self._listed_methods(owner, kind.name, name)
-        if any(f"{cls}.{name}" in self.table.constants for cls in kind.classes):
-            return {CONSTANT}
-        if not methods and (name == ANY or is_special(name) or self.table.methods(kind, "__call__")):
-            return own | self.contents(owner) | {self.method(UNKNOWN, owner)}
-        if kind.name == "record":
-            return own | methods | self.contents(owner)
-        if methods or kind.complete:
-            return (methods or {CONSTANT}) | owner.field(name)
-        return own | {owner} | self.contents(owner)  # a part of it; or an unlisted method, which it is unknown to call
-
-    def _listed_methods(self, receiver: AbstractObject, kind: str, name: str) -> Values:
+    def listed_methods(self, receiver: AbstractObject, kind: str, name: str) -> Values:
         listed = self.table.methods(self.table.kinds[kind], name)
         return {self.method(self.named(dotted), receiver) for dotted in listed}
-
-    def _instance_attribute(self, owner: Instance, name: str, at: Call) -> Values:
-        if name == "__class__":
-            return {owner.cls}
-        declared = self.lookup(owner.cls, name)
-        values = self.read(owner, name) | self._bind_all(declared, owner, owner.cls, at)
-        values |= self.special({owner}, "__getattribute__", at.given({CONSTANT}))
-        if _is_method(name, declared):
-            return values
-        return (
-            values | self.special({owner}, "__getattr__", at.given({CONSTANT})) | self._builtin(owner, name, declared)
-        )
-
-    def _builtin(self, receiver: Instance | Class, name: str, declared: Values) -> Values:
-        """What the outside bases may supply, the fields of a dataclass or a named tuple included."""
-        if name in _OF_OBJECT:
-            supplied = self.named(f"builtins.object.{name}")
-            return {
-                self.method(supplied, receiver) if isinstance(receiver, Instance) and name != "__new__" else supplied
-            }
-        kinds = self.inherited_kinds(receiver.cls) if isinstance(receiver, Instance) else set()
-        if methods := set().union(*(self._listed_methods(receiver, kind, name) for kind in kinds)):
-            return methods | (self.contents(receiver) if kinds & {"record", "exception"} else set())
-        if name in _TEXT_ATTRIBUTES:
-            return {CONSTANT}
-        if name == "args" and "exception" in kinds:
-            return self.container((receiver, name), self.contents(receiver))
-        may_lack = isinstance(receiver, Class) or is_special(name)
-        is_unlisted = name == ANY or (may_lack and not declared)
-        return self.contents(receiver) | ({self.method(UNKNOWN, receiver)} if is_unlisted else {CONSTANT})
-
-    def _class_attribute(self, owner: Class, name: str, at: Call) -> Values:
-        if name in _TEXT_ATTRIBUTES:
-            return owner.field(name) | {CONSTANT}
-        declared = self.lookup(owner, name)
-        values = self._bind_all(declared, None, owner, at) | (self.peek(owner) if self.is_opaque(owner) else set())
-        return (
-            values
-            if _is_method(name, declared) and name not in _OF_OBJECT
-            else values | self._builtin(owner, name, declared)
-        )
-
-    def _super_attribute(self, receiver: AbstractObject, name: str, at: Call) -> Values:
-        """Any definition of the name among the receiver's classes, whatever their order."""
-        if not isinstance(receiver, Instance | Class):
-            return self._attribute(receiver, name, at)
-        cls, instance = (receiver.cls, receiver) if isinstance(receiver, Instance) else (receiver, None)
-        declared = set().union(*(self.read(ancestor, name) for ancestor in cls.ancestors()))
-        values = self._bind_all(declared, None if name == "__new__" else instance, cls, at)
-        inherited = set() if self.inherited_kinds(cls) or hasattr(object, name) else declared
-        return values | self._builtin(receiver, name, inherited) | (self.peek(cls) if self.is_opaque(cls) else set())
 
     def lookup(self, cls: Class, name: str) -> Values:
         """The stored definitions that a class's attribute may have."""
@@ -256,7 +136,7 @@ class Protocols(Heap):
                 found += [base for base in ancestor.field(BASES) if isinstance(base, Class) and base not in found]
         return values
 
-    def _bind_all(self, declared: Values, instance: AbstractObject | None, cls: Class, at: Call) -> Values:
+    def bind_all(self, declared: Values, instance: AbstractObject | None, cls: Class, at: Call) -> Values:
         return set().union(*[self._bind(found, instance, cls, at) for found in declared])
 
     def _bind(self, found: AbstractObject, instance: AbstractObject | None, cls: Class, at: Call) -> Values:
@@ -288,33 +168,6 @@ class Protocols(Heap):
         made.fields |= {TARGETS: {target}, "<0>": {receiver}, SHARES: {receiver} if is_part else set()}
         return made
 
-    def set_attribute(self, owners: Values, name: str, values: Values, at: Call) -> None:
-        """Assign an attribute, or delete it if there are no values."""
-        hook = "__setattr__" if values else "__delattr__"
-        self.special(owners, hook, at.given({CONSTANT}, values), instances_only=True)
-        self.store_attribute(owners, name, values, at)
-
-    def store_attribute(self, owners: Values, name: str, values: Values, at: Call) -> None:
-        name = unmangled(name)
-        for owner in list(owners):
-            if isinstance(owner, Module):
-                self.set_module_attribute(owner, name, values)
-                continue
-            self.write(owner, name, values)
-            if isinstance(owner, Named):
-                self.run.effects.patches.add(dotted := f"{owner.dotted}.{name}".removesuffix(f".{ANY}"))
-                self.patched.add(dotted)
-            elif isinstance(owner, Class) and not values:
-                owner.surely_defined.clear()
-            elif isinstance(owner, Instance):
-                declared = self.lookup(owner.cls, name)
-                self.special(declared, "__set__" if values else "__delete__", at.given({owner}, values), True)
-                for found in declared:
-                    self.call(found.field(SETTERS) if isinstance(found, Wrapper) else set(), at.given({owner}, values))
-            if name in _MACHINERY or (self.is_opaque(owner) and not isinstance(owner, Named | Unknown)):
-                self.unknown(at.given({owner}, values))
-        self.has_implicit_methods |= name in IMPLICIT or name == ANY
-
     # ---- special methods and items ----
 
     def special(self, owners: Values, name: str, call: Call, instances_only: bool = False) -> Values:
@@ -323,7 +176,7 @@ class Protocols(Heap):
         for owner in list(owners):
             if isinstance(owner, Instance):
                 declared = self.lookup(owner.cls, name)
-                results |= self.call(self._bind_all(declared, owner, owner.cls, call), call)
+                results |= self.call(self.bind_all(declared, owner, owner.cls, call), call)
             elif instances_only:
                 continue
             if isinstance(owner, Named) and f"{owner.dotted}.{name}" in self.table.calls:
@@ -344,7 +197,7 @@ class Protocols(Heap):
             values |= self.special(iterators | owners, "__getitem__", at.given({CONSTANT}), instances_only=True)
         for owner in owners | iterators:
             if isinstance(owner, Lazy):
-                values |= self._resume(owner)
+                values |= self.resume(owner)
             elif isinstance(owner, Unknown):
                 self.run.effects.exposes.add(owner)
                 values.add(owner)
@@ -361,7 +214,7 @@ class Protocols(Heap):
             return self.contents(owner) | ({owner, CONSTANT} if is_part else {CONSTANT})
         return owner.field(SHARES) | {CONSTANT}
 
-    def _resume(self, lazy: Lazy) -> Values:
+    def resume(self, lazy: Lazy) -> Values:
         self.write(lazy, ITEMS, ())
         if lazy not in self.run.active:
             self.run.active.add(lazy)
@@ -380,7 +233,7 @@ class Protocols(Heap):
                 if factories := part.field(TARGETS):
                     self.write(part, ITEMS, keys | self.call(factories, at.given()))
             if isinstance(owner, Class):
-                hooks = self._bind_all(self.lookup(owner, "__class_getitem__"), None, owner, at)
+                hooks = self.bind_all(self.lookup(owner, "__class_getitem__"), None, owner, at)
                 values |= self.call(hooks, at.given(keys))
             values |= {owner} if isinstance(owner, Class | Named) and not self.is_opaque(owner) else set()  # a generic
             values |= self._items(owner)
@@ -418,12 +271,14 @@ class Protocols(Heap):
                 return self._construct(callee, call)
             case Instance():
                 return self.special({callee}, "__call__", call)
-            case Known() if methods := self._listed_methods(callee, callee.kind.name, "__call__"):
+            case Known() if methods := self.listed_methods(callee, callee.kind.name, "__call__"):
                 return self.call(methods, call)
             case Known(kind=kind) if not kind.complete:
+                self.note(SideEffect.CONFIGURE if kind.shared else SideEffect.NONE)
                 return self.unknown(call.after({callee}), kind.classes[0])
             case Lazy():
                 return self.unknown(call.after({callee}))
+        self.compare(call.everything(), call)
         return self.data(call.site) if callee is CONSTANT else set()  # one of a constant's unlisted methods
 
     def _call_wrapper(self, wrapper: Wrapper, call: Call) -> Values:
@@ -441,6 +296,7 @@ class Protocols(Heap):
         results = self.call(wrapper.field(TARGETS), call)
         self.run.active.remove((wrapper, call.site))
         if wrapper.role == "cache":
+            self.compare(call.everything(), call)
             cached = [target.closure.code for target in wrapper.field(TARGETS) if isinstance(target, Function)]
             outer, self.run.answering = self.run.answering, self.run.answering + cached
             self.write(wrapper, ITEMS, results)
@@ -457,16 +313,14 @@ class Protocols(Heap):
         return made
 
     def _construct(self, cls: Class, call: Call) -> Values:
-        if members := cls.field(ITEMS):  # an enum
-            missing = self._bind_all(self.lookup(cls, "_missing_"), None, cls, call)
+        if (members := cls.field(ITEMS)) and "enum" in self.inherited_kinds(cls):
+            missing = self.bind_all(self.lookup(cls, "_missing_"), None, cls, call)
             return members | self.call(missing, call)
         return self._initialise(cls, call)
 
     def _initialise(self, cls: Class, call: Call) -> Values:
         instance = self.instance(cls, call)
-        results = {instance} | self.call(
-            self._bind_all(self.lookup(cls, "__new__"), None, cls, call), call.after({cls})
-        )
+        results = {instance} | self.call(self.bind_all(self.lookup(cls, "__new__"), None, cls, call), call.after({cls}))
         self.special(results, "__init__", call, instances_only=True)
         if cls.is_dataclass or self.inherited_kinds(cls) or not self.lookup(cls, "__init__"):
             self.fill_fields(instance, call)
@@ -498,7 +352,7 @@ class Protocols(Heap):
         self.run.effects.subclassed.update(ancestor for ancestor in ancestors if isinstance(ancestor, Class))
         self.special(members, "__set_name__", call.given({cls}, {CONSTANT}), instances_only=True)
         hooks = set().union(*(self.lookup(base, "__init_subclass__") for base in ancestors if isinstance(base, Class)))
-        self.call(self._bind_all(hooks, None, cls, call), call._replace(positional=(), node=None))
+        self.call(self.bind_all(hooks, None, cls, call), call._replace(positional=(), node=None))
         unlisted = [base for base in (*ancestors, *metaclasses) if self.base_kind(base) is None]
         unlisted += [found for found in metaclasses if isinstance(found, Class)]
         unlisted += [found for found in members if isinstance(found, Unknown)]  # it may have a `__set_name__`

@@ -19,9 +19,9 @@ from jodpy.effects.abstract import (
     Lazy,
     Values,
 )
+from jodpy.effects.attributes import unmangled
 from jodpy.effects.expressions import OPERATORS, YIELDS, Expressions, at
 from jodpy.effects.intrinsics import SENT
-from jodpy.effects.protocols import unmangled
 from jodpy.source import guards
 from jodpy.source.text import by_node_type
 

@@ -84,6 +84,7 @@ class Table:
         self.inert = frozenset(_names(data["inert"]))
         self.modelled = frozenset(_names(data["modelled"]))
         self.quiet_imports = frozenset(data["quiet_imports"].split())
+        self.computing = frozenset(data["computing"].split())
         self.stateless = frozenset(data["stateless"].split())
         self.protocol_methods = frozenset(data["protocol_methods"].split())
         self._methods: dict[tuple[str, str], list[str]] = {}

@@ -4,30 +4,49 @@ This is the one place where the linker guesses. It keeps what plainly builds or 
 bearing on the kept code, and asks about the rest.
 """
 
-from __future__ import annotations
-
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from jodpy.effects import Effects, SideEffect
-from jodpy.effects.abstract import UNKNOWN, AbstractObject, Class, Module, reachable
+from jodpy.effects import Analysis, Effects, SideEffect
+from jodpy.effects.abstract import AbstractObject, Class, Module, reachable
 from jodpy.errors import Refusal
-from jodpy.program.graph import Node, Statement, Symbol, Unit
+from jodpy.link.select.binders import Binders
+from jodpy.link.select.changers import Changers
+from jodpy.program.graph import Binder, Node, Statement, Symbol, Unit, Use
+from jodpy.program.resolve import Resolver
 from jodpy.source.model import LATE, READ, SUPPLIED
-
-if TYPE_CHECKING:
-    from jodpy.link.select.selection import Selection
 
 _GIVES_RESULTS = SideEffect.OUTPUT | SideEffect.WRITE
 _ONLY_FOR_A_JOB = _GIVES_RESULTS | SideEffect.ARGUMENTS
 
 
+class Selector(Protocol):
+    """What the steps that go by effects need of the selection."""
+
+    resolver: Resolver
+    analysis: Analysis
+    binders: Binders
+    changers: Changers
+    uses: dict[Statement, list[Use]]
+
+    @property
+    def kept(self) -> Mapping[Node, tuple[Node | None, str]]: ...
+
+    def keep(self, node: Node, parent: Node | None, how: str) -> None: ...
+
+    def keep_binder(self, binder: Binder, symbol: Symbol) -> None: ...
+
+    def is_root(self, statement: Statement) -> bool: ...
+
+    def refuse(self, refusal: Refusal) -> None: ...
+
+
 class Body:
     """The top-level statements of a script that is not being run."""
 
-    def __init__(self, unit: Unit, selection: Selection) -> None:
+    def __init__(self, unit: Unit, selection: Selector) -> None:
         self.unit, self._selection, self._of = unit, selection, selection.analysis.of
         self._statements = [statement for statement in unit.statements if is_job_like(statement)]
 
@@ -63,7 +82,7 @@ class Body:
         yield statement
         wanted = _reads(statement)
         for other in reversed(self._statements):
-            if other.number < statement.number and not wanted.isdisjoint(other.part.binds):
+            if other.number < statement.number and not wanted.isdisjoint({*other.part.binds, *other.part.changes}):
                 yield other
                 wanted |= _reads(other)
 
@@ -94,20 +113,18 @@ class Body:
 
     # ---- what is asked ----
 
-    def questions(self) -> Iterator[Refusal]:
-        """One for each dropped statement that may change what the kept code needs."""
-        for statement in self._statements:
-            if statement in self._selection.kept or self._selection.importing.is_left_out(statement):
-                continue
-            if risk := self._risk(statement):
-                place = f"{self.unit.name}:{statement.part.line}"
-                yield statement.refusal(
-                    f"this statement {risk}, but may be part of the script's job: {statement.headline}",
-                    "Put `# jod: keep` on it to run it when the script loads, or `# jod: body` to leave it out. "
-                    f"`--declare '{place} body'` does the same.\nFor the whole job, use `--main {self.unit.name}`.",
-                )
+    def question(self, statement: Statement, is_in_use: Callable[[str], bool]) -> Refusal | None:
+        """If dropping it may change what the kept code needs. `is_in_use` tells that code's outside modules."""
+        if not is_job_like(statement) or not (risk := self._risk(statement, is_in_use)):
+            return None
+        name = self.unit.name
+        return statement.refusal(
+            f"this statement {risk}, but may be part of the script's job: {statement.headline}",
+            "Put `# jod: keep` on it to run it when the script loads, or `# jod: body` to leave it out. "
+            f"`--declare '{name}:LINE body'` does the same without an edit. `--main {name}` builds the whole job.",
+        )
 
-    def _risk(self, statement: Statement) -> str:
+    def _risk(self, statement: Statement, is_in_use: Callable[[str], bool]) -> str:
         effects, live = self._of(statement), self._selection.changers.live
         if statement in self._selection.analysis.gave_up:
             return "runs too much code to tell what it changes"
@@ -121,18 +138,14 @@ class Body:
             return f"may change {self._name_of(holders)}"
         if effects.outside & SideEffect.CONFIGURE:
             return "sets up a library"
-        if self._calls_root(statement):
-            return ""
         if path := self._shared_path(statement):
             return f"writes to {path}, which the kept code names too"
-        return self._library_risk(statement, any(found.maker not in (None, statement) for found in effects.exposes))
+        return "" if self._calls_root(statement) else self._library_risk(statement, is_in_use)
 
     def _at_risk(self, effects: Effects) -> list[AbstractObject]:
         """What unknown code may change. If it is no library's that can be named, it may be anything in reach."""
         exposed = set(effects.exposes)
-        if "" in effects.unknown_calls:
-            escaped = (key for key in self._selection.changers.live if isinstance(key, AbstractObject) and key.escaped)
-            exposed = {*reachable(exposed, set()), *(escaped if UNKNOWN in exposed else ())}
+        exposed.update(reachable(exposed if "" in effects.unknown_calls else (), set()))
         may_register = any(effects.unknown_calls)
         return [
             found
@@ -142,19 +155,23 @@ class Body:
             or (isinstance(found, Class) and found in effects.escapes and may_register)
         ]
 
-    def _library_risk(self, statement: Statement, takes_data: bool) -> str:
+    def _library_risk(self, statement: Statement, is_in_use: Callable[[str], bool]) -> str:
         """An unknown call that turns the job's data into a result is taken to leave its library as it was."""
         effects = self._of(statement)
-        if takes_data and statement.part.binds and effects.outside & SideEffect.UNKNOWN:
-            return ""
-        states = sorted(effects.states - {"builtins"})
-        if used := next(filter(self._selection.importing.is_in_use, states), ""):
-            return f"may change the state of {used}, which the kept code uses"
         later = (other for other in self.unit.statements if other.number > statement.number)
         has_result = any(not _reads(other).isdisjoint(statement.part.binds) for other in later)
-        libraries = [name for name in effects.unknown_calls if name.partition(".")[0] in states]
-        if libraries and not (takes_data or has_result or effects.outside & _GIVES_RESULTS):
-            return f"may set something up, through {libraries[0]}"
+        takes_data = any(self.is_job(source) for source in self._sources(statement) if source is not statement)
+        if takes_data and has_result and effects.outside & SideEffect.UNKNOWN:
+            return ""
+        states = sorted(
+            effects.states - {"builtins"} - (self._selection.analysis.table.computing if takes_data else set())
+        )
+        if used := next(filter(is_in_use, states), ""):
+            return f"may change the state of {used}, which the kept code uses"
+        functions = [name for name in effects.unknown_calls if name.partition(".")[0] in states]
+        is_work = takes_data or has_result or effects.outside & (_ONLY_FOR_A_JOB | SideEffect.INPUT)
+        if functions and not is_work:
+            return f"may set something up, through {functions[0]}"
         return ""
 
     def _shared_path(self, statement: Statement) -> str:
@@ -163,10 +180,11 @@ class Body:
             nodes: list[ast.AST] = [call.func, *call.args[:1]]
             for node in nodes:
                 nodes += () if isinstance(node, ast.Subscript) else ast.iter_child_nodes(node)
-                if isinstance(node, ast.Constant) and node.value in self._kept_strings:
-                    return repr(node.value)
-                if isinstance(node, ast.Name) and self._is_kept_text(node.id):
-                    return node.id
+            strings = [node.value for node in nodes if isinstance(node, ast.Constant)]
+            names = [] if strings else [node.id for node in nodes if isinstance(node, ast.Name)]  # else only a folder
+            shared = [repr(text) for text in strings if text in self._kept_strings]
+            if shared := shared + list(filter(self._is_kept_text, names)):
+                return shared[0]
         return ""
 
     def _is_kept_text(self, name: str) -> bool:

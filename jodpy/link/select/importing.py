@@ -1,23 +1,17 @@
 """Keeps what importing the roots would do by itself: side effects, checks, and imports made for their effect."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from jodpy.effects import SideEffect
 from jodpy.effects.queries import is_check
-from jodpy.link.select.bodies import Body, is_job_like
+from jodpy.link.select.bodies import Body, Selector, is_job_like
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Missing, Node, Outside, Statement, Unit, statement_of
 from jodpy.source.model import ALIASED, CAUGHT, NESTED, OPTIONAL, UNUSED, Import
 
-if TYPE_CHECKING:
-    from jodpy.link.select.selection import Selection
-
 
 class Importing:
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: Selector) -> None:
         self.selection, self.resolver, self.analysis = selection, selection.resolver, selection.analysis
         self.live: dict[Unit, None] = {}  # the modules whose effects count
         self.quiet: dict[Unit, Body] = {}  # the scripts among them whose job is not run
@@ -29,7 +23,8 @@ class Importing:
         self._stateful: list[Statement] = []  # harmless, unless kept code uses a library that can tell that they ran
         self._seen = 0  # how many of the kept nodes were searched for outside names and for objects that are let go
         self._used_names: set[str] = set()
-        self._doubtful: dict[Node, str] = {}  # kept only because nothing is known of this outside name
+        self._doubtful: dict[Node, str] = {}  # to be kept because nothing is known of this
+        self._kept_in_doubt: set[Node] = set()
         self._unused: list[Binding] = []  # a script's outside imports that it never reads
 
     def enter(self, units: Iterable[Unit]) -> None:
@@ -110,16 +105,11 @@ class Importing:
             return
         self.enter(effects.imports)
         if (acts := effects.outside & SideEffect.ACTS) == SideEffect.UNKNOWN:
-            self._keep_in_doubt(statement, next(filter(None, effects.unknown_calls), ""))
+            self._doubtful[statement] = next(filter(None, effects.unknown_calls), "code that is not known")
         elif acts:
             self.selection.keep(statement, None, "has a side effect")
         elif is_check(statement, effects):
             self.selection.keep(statement, None, "may stop the import")
-
-    def _keep_in_doubt(self, node: Node, name: str) -> None:
-        if node not in self.selection.kept:
-            self._doubtful[node] = name
-            self.selection.keep(node, None, f"may have a side effect, through {name or 'code that is not known'}")
 
     def _keep_releases(self, maker: Statement) -> None:
         """A finalizer or a weak reference can tell when an object is let go, so keep all that holds or drops it."""
@@ -159,7 +149,7 @@ class Importing:
                 if statement.unit in self.quiet and is_named and "#" not in statement.code:
                     self._unused.append(binding)
                 else:
-                    self._keep_in_doubt(binding, f"the import of {found.module}")
+                    self._doubtful[binding] = f"the import of {found.module}"
 
     def _outside_libraries(self) -> dict[str, list[Binding]]:
         libraries: dict[str, list[Binding]] = {}
@@ -172,6 +162,7 @@ class Importing:
 
     def settle(self, occupied: set[Unit]) -> None:
         """`occupied` has the modules with kept statements."""
+        before = len(self.selection.kept)
         self._keep_failures()
         for node in list(self.selection.kept)[self._seen :]:
             self._seen += 1
@@ -179,18 +170,22 @@ class Importing:
                 self._used_names.update(map(self.resolver.outside_name, self.resolver.uses(node)))
                 self._keep_releases(node)
         for statement in self._stateful:
-            if state := next(filter(self.is_in_use, self.analysis.of(statement).states), ""):
+            if state := next(filter(self._is_in_use, self.analysis.of(statement).states), ""):
                 self.selection.keep(statement, None, f"may change what {state} does")
         libraries = self._outside_libraries() if self._unused else {}
         for binding in self._unused:
             if binding.found.module.partition(".")[0] in libraries:  # it may extend a library that is in use
-                self._keep_in_doubt(binding, f"the import of {binding.found.module}")
+                self._doubtful[binding] = f"the import of {binding.found.module}"
         for site in [site for site in self._sites if site not in self.selection.kept]:
             loads = _conditional_closure([*site.imported, *self.analysis.of(site).imports])
             if deciding := next((unit for unit in loads if unit in occupied), None):
                 self.selection.keep(site, None, f"decides whether {deciding.name} is imported")
+        if len(self.selection.kept) == before:  # these come last, so that it can be told what only they need
+            for doubtful in [node for node in self._doubtful if node not in self.selection.kept]:
+                self._kept_in_doubt.add(doubtful)
+                self.selection.keep(doubtful, None, f"may have a side effect, through {self._doubtful[doubtful]}")
 
-    def is_in_use(self, module: str) -> bool:
+    def _is_in_use(self, module: str) -> bool:
         """Whether kept code names an outside module or something in it."""
         package = module.partition(".")[0]
         return package in self._used_names or any(f"{name}.".startswith(f"{module}.") for name in self._used_names)
@@ -229,9 +224,11 @@ class Importing:
 
     def ask(self) -> None:
         """Refuse each dropped statement of a script that may change what is kept."""
-        for body in self.quiet.values():
-            for question in body.questions():
-                self.selection.refuse(question)
+        for unit, body in self.quiet.items():
+            for statement in unit.statements:
+                is_dropped = statement not in self.selection.kept and not self.is_left_out(statement)
+                if is_dropped and (question := body.question(statement, self._is_in_use)):
+                    self.selection.refuse(question)
 
     def notes(self) -> Iterator[str]:
         yield from filter(None, (body.report() for body in self.quiet.values()))
@@ -241,7 +238,7 @@ class Importing:
                 yield f"{binding.statement.place()}: left out {binding.found.alias}, which is never used; {advice}"
         for library, bindings in sorted(self._outside_libraries().items()):
             causes = [self._first_cause(binding) for binding in bindings]
-            if not stdlib.is_standard(library) and all(cause in self._doubtful for cause in causes):
+            if not stdlib.is_standard(library) and self._kept_in_doubt.issuperset(causes):
                 statement = causes[0].statement if isinstance(causes[0], Binding) else causes[0]
                 assert isinstance(statement, Statement)
                 yield (
@@ -250,7 +247,7 @@ class Importing:
                 )
 
     def _first_cause(self, node: Node) -> Node:
-        while (parent := self.selection.kept[node].parent) in self.selection.kept:
+        while (parent := self.selection.kept[node][0]) in self.selection.kept:
             assert parent
             node = parent
         return node

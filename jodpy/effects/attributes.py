@@ -1,0 +1,182 @@
+"""Reads and assigns the attributes of abstract objects. An attribute that nothing accounts for is unknown code."""
+
+from jodpy.effects.abstract import (
+    ANY,
+    CONSTANT,
+    OWNER,
+    SETTERS,
+    SHARES,
+    UNKNOWN,
+    AbstractObject,
+    Call,
+    Class,
+    Function,
+    Instance,
+    Known,
+    Lazy,
+    Module,
+    Named,
+    Super,
+    Unknown,
+    Values,
+    Wrapper,
+)
+from jodpy.effects.protocols import IMPLICIT, Protocols, is_special
+
+# Assigning one of these changes how an object behaves.
+_MACHINERY = frozenset("__class__ __bases__ __dict__ __code__ __defaults__ __kwdefaults__ default_factory".split())
+_TEXT_ATTRIBUTES = frozenset({"__name__", "__qualname__", "__doc__", "__module__"})
+_OF_OBJECT = ("__init__", "__new__", "__init_subclass__", "__setattr__")  # intrinsics.py has these
+
+
+def unmangled(name: str) -> str:
+    """`__x` for `_Class__x`, so that both spellings of a private name meet."""
+    return name[name.index("__") :] if name[:1] == "_" and "__" in name and not name.endswith("__") else name
+
+
+def _is_method(name: str, declared: Values) -> bool:
+    """Whether an attribute is surely made by `def`, and so is no field of a dataclass."""
+    written = {getattr(found.node, "name", "") if isinstance(found, Function) else "" for found in declared}
+    return written == {name}
+
+
+class Attributes(Protocols):
+    def module_attribute(self, module: Module, name: str) -> Values:
+        raise NotImplementedError
+
+    def set_module_attribute(self, module: Module, name: str, values: Values) -> None:
+        raise NotImplementedError
+
+    # ---- reading ----
+
+    def attribute(self, owners: Values, name: str, at: Call) -> Values:
+        self.step(len(owners))
+        return set().union(*[self._attribute(owner, unmangled(name), at) for owner in list(owners)])
+
+    def _attribute(self, owner: AbstractObject, name: str, at: Call) -> Values:
+        match owner:
+            case Unknown():
+                return self.peek(owner)
+            case Wrapper() if self.is_opaque(owner) and name not in _TEXT_ATTRIBUTES:
+                return {owner}
+            case Wrapper() if owner.field(SHARES) and name not in _TEXT_ATTRIBUTES:
+                return self.attribute(owner.field(SHARES), name, at)
+            case Module():
+                return self.module_attribute(owner, name)
+            case Named() if name not in _TEXT_ATTRIBUTES:
+                return {UNKNOWN if name == ANY else self.named(f"{owner.dotted}.{name}")}
+            case Instance():
+                return self._instance_attribute(owner, name, at)
+            case Class():
+                return self._class_attribute(owner, name, at)
+            case Super():
+                return set().union(
+                    *[self._super_attribute(receiver, name, at) for receiver in list(owner.field(OWNER))]
+                )
+            case Lazy() if name != "close" and not name.startswith(("gi_", "cr_", "ag_")):
+                self.resume(owner)  # a reader's `fieldnames` takes a row
+                return {self.method(self.named("builtins.next"), owner)}
+            case Wrapper(role="property") if name in ("getter", "setter", "deleter"):
+                return {self.method(self.named(f"builtins.property.{name}"), owner)}
+        own = self.read(owner, name)
+        if name in _TEXT_ATTRIBUTES:
+            return own - {UNKNOWN} | {CONSTANT}
+        if isinstance(owner, Known) or owner is CONSTANT:
+            return self._known_attribute(owner, name, own)
+        is_complete = isinstance(owner, Function) and name != ANY and (name in owner.fields or not is_special(name))
+        return own if is_complete else own | {self.method(UNKNOWN, owner)}
+
+    def _known_attribute(self, owner: AbstractObject, name: str, own: Values) -> Values:
+        kind = owner.kind if isinstance(owner, Known) else self.table.kinds["value"]
+        methods = self.listed_methods(owner, kind.name, name)
+        if any(f"{cls}.{name}" in self.table.constants for cls in kind.classes):
+            return {CONSTANT}
+        if not methods and (
+            name in (ANY, "default_factory") or is_special(name) or self.table.methods(kind, "__call__")
+        ):
+            return own | self.contents(owner) | {self.method(UNKNOWN, owner)}
+        if kind.name == "record":
+            return own | methods | self.contents(owner)
+        if methods or kind.complete:
+            return (methods or {CONSTANT}) | owner.field(name)
+        return own | {owner} | self.contents(owner)  # a part of it; or an unlisted method, which it is unknown to call
+
+    def _instance_attribute(self, owner: Instance, name: str, at: Call) -> Values:
+        if name == "__class__":
+            return {owner.cls}
+        declared = self.lookup(owner.cls, name)
+        values = self.read(owner, name) | self.bind_all(declared, owner, owner.cls, at)
+        values |= self.special({owner}, "__getattribute__", at.given({CONSTANT}))
+        if _is_method(name, declared):
+            return values
+        return (
+            values | self.special({owner}, "__getattr__", at.given({CONSTANT})) | self._builtin(owner, name, declared)
+        )
+
+    def _builtin(self, receiver: Instance | Class, name: str, declared: Values) -> Values:
+        """What the outside bases may supply, the fields of a dataclass or a named tuple included."""
+        if name in _OF_OBJECT:
+            supplied = self.named(f"builtins.object.{name}")
+            return {
+                self.method(supplied, receiver) if isinstance(receiver, Instance) and name != "__new__" else supplied
+            }
+        kinds = self.inherited_kinds(receiver.cls) if isinstance(receiver, Instance) else set()
+        if methods := set().union(*(self.listed_methods(receiver, kind, name) for kind in kinds)):
+            return methods | (self.contents(receiver) if kinds & {"record", "exception"} else set())
+        if name in _TEXT_ATTRIBUTES:
+            return {CONSTANT}
+        if name == "args" and "exception" in kinds:
+            return self.container((receiver, name), self.contents(receiver))
+        may_lack = isinstance(receiver, Class) or is_special(name)
+        is_unlisted = name == ANY or (may_lack and not declared)
+        return self.contents(receiver) | ({self.method(UNKNOWN, receiver)} if is_unlisted else {CONSTANT})
+
+    def _class_attribute(self, owner: Class, name: str, at: Call) -> Values:
+        if name in _TEXT_ATTRIBUTES:
+            return owner.field(name) | {CONSTANT}
+        declared = self.lookup(owner, name)
+        values = self.bind_all(declared, None, owner, at) | (self.peek(owner) if self.is_opaque(owner) else set())
+        return (
+            values
+            if _is_method(name, declared) and name not in _OF_OBJECT
+            else values | self._builtin(owner, name, declared)
+        )
+
+    def _super_attribute(self, receiver: AbstractObject, name: str, at: Call) -> Values:
+        """Any definition of the name among the receiver's classes, whatever their order."""
+        if not isinstance(receiver, Instance | Class):
+            return self._attribute(receiver, name, at)
+        cls, instance = (receiver.cls, receiver) if isinstance(receiver, Instance) else (receiver, None)
+        declared = set().union(*(self.read(ancestor, name) for ancestor in cls.ancestors()))
+        values = self.bind_all(declared, None if name == "__new__" else instance, cls, at)
+        inherited = set() if self.inherited_kinds(cls) or hasattr(object, name) else declared
+        return values | self._builtin(receiver, name, inherited) | (self.peek(cls) if self.is_opaque(cls) else set())
+
+    # ---- writing ----
+
+    def set_attribute(self, owners: Values, name: str, values: Values, at: Call) -> None:
+        """Assign an attribute, or delete it if there are no values."""
+        hook = "__setattr__" if values else "__delattr__"
+        self.special(owners, hook, at.given({CONSTANT}, values), instances_only=True)
+        self.store_attribute(owners, name, values, at)
+
+    def store_attribute(self, owners: Values, name: str, values: Values, at: Call) -> None:
+        name = unmangled(name)
+        for owner in list(owners):
+            if isinstance(owner, Module):
+                self.set_module_attribute(owner, name, values)
+                continue
+            self.write(owner, name, values)
+            if isinstance(owner, Named):
+                self.run.effects.patches.add(dotted := f"{owner.dotted}.{name}".removesuffix(f".{ANY}"))
+                self.patched.setdefault(dotted, set()).update(values)
+            elif isinstance(owner, Class) and not values:
+                owner.surely_defined.clear()
+            elif isinstance(owner, Instance):
+                declared = self.lookup(owner.cls, name)
+                self.special(declared, "__set__" if values else "__delete__", at.given({owner}, values), True)
+                for found in declared:
+                    self.call(found.field(SETTERS) if isinstance(found, Wrapper) else set(), at.given({owner}, values))
+            if name in _MACHINERY or (self.is_opaque(owner) and not isinstance(owner, Named | Unknown)):
+                self.unknown(at.given({owner}, values))
+        self.has_implicit_methods |= name in IMPLICIT or name == ANY

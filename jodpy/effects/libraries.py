@@ -1,5 +1,0 @@
-"""To be deleted."""
-
-from jodpy.program.stdlib import is_standard
-
-__all__ = ["is_standard"]
