@@ -66,7 +66,7 @@ def test(
     for result in tested.unlinked:
         output.error(f"the tests of {result.name} {result.detail}")
     failed = [result for result in tested.results if not result.is_fine]
-    for result in (each for each in failed if each.name == "pytest"):
+    for result in (result for result in failed if result.name == "pytest"):
         output.error(f"pytest: {result.detail}")
     if failed:  # modules may run apart, so pytest's last report need not say so
         output.note(f"{len(failed):,} of {output.count(len(tested.results), 'test')} did not pass")

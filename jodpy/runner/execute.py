@@ -68,7 +68,7 @@ def run_python(environment: Environment, arguments: Sequence[str], out: IO[str] 
     import subprocess
     import threading
 
-    environment.check()
+    environment.require_supported()
     # -P keeps the files in the working folder from standing in for what is stored.
     with subprocess.Popen([environment.executable, "-P", *arguments], stdout=out) as child:
         # A terminal sends Ctrl-C to both processes.

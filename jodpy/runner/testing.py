@@ -135,5 +135,6 @@ def _lend_pytest(folder: Path) -> None:
     for key in keys:
         if installed := environment.distributions.get(key):
             keys += {normalized(line.name) for line in installed.requires("", environment.markers)} - {*keys}
-            for top in {place.partition("/")[0] for place in installed.files}:
-                (folder / top).symlink_to(installed.site / top)
+            for top in {place.partition("/")[0] for place in installed.files} - {"bin"}:
+                copy = shutil.copytree if (installed.site / top).is_dir() else shutil.copy2
+                copy(installed.site / top, folder / top)

@@ -55,7 +55,7 @@ def plain(cell: str) -> str:
     """The cell without the prompts or the indent that it was pasted with."""
     if _FIRST_PROMPT.match(cell):
         cell = "\n".join(_PROMPT.sub("", line) for line in NEWLINE.split(cell))
-    if indent := re.match(r"(?:[ \t]*(?:#.*)?\r?\n)*([ \t]+)[^\s#]", cell):
+    if indent := re.match(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*([ \t]+)[^\s#]", cell):
         return re.sub(f"(?m)^{indent[1]}", "", cell)
     return cell
 
@@ -84,7 +84,8 @@ def _python_for(target: str, typed: str, in_block: bool) -> str:
             return f"{nothing}{MAGIC}({typed!r})"
         if code[0] in "%!":
             return _python_for(target, code, in_block)
-        if not target or re.match(r"%time\s", magic):  # the others give a report, not the code's value
+        # Only `%time` gives the code's value. Code that does not parse was cut at a misread option.
+        if re.match(r"%time\s", magic) or (not target and _bad_line([code]) is None):
             return target + code
     if not target and _WATCHES.match(magic):
         return nothing + typed

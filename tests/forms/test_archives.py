@@ -41,7 +41,7 @@ def test_only_what_kept_code_imports_is_taken_with_what_that_requires(environmen
 
     assert distributions() == {"alpha", "beta", "speedy"}
     assert bare("job.pyz") == bare("job.pyz") == "(7, '1.0', 4)\n"
-    assert built.notes == ["it holds alpha==1.0, beta==1.0, speedy==1.0"]
+    assert built.notes == ["it holds alpha==1.0, beta==1.0, speedy==1.0, from environment"]
 
 
 def test_an_optional_library_is_taken_if_it_could_change_the_result(environment, build, bare):
@@ -116,6 +116,29 @@ def test_an_editable_install_is_taken_from_its_sources(environment, build, write
     (folder / "acme/db.ini").write_text("[db]\npassword = Sup3rS3cretPw\n")
     with pytest.raises(Refusal, match=r"db\.ini seems to hold a credential"):
         build("import acme\nprint(acme.TEXT)")
+
+
+def test_a_project_can_ask_for_its_own_version(environment, write, bare):
+    source = "from importlib.metadata import version\nprint(version('My-Reports'))"
+    folder = write({"reports/__init__.py": "", "reports/job.py": source}).absolute()
+    origin = {"url": folder.as_uri(), "dir_info": {"editable": True}}
+    environment.install("my-reports", {"r.pth": str(folder)}, "Requires-Dist: big", version="2.5", origin=origin)
+    environment.install("big", {"big.py": ""})
+    jodpy.put(folder)
+
+    jodpy.mls(main="reports.job", out="job.pyz", python=environment)
+
+    assert (distributions(), bare("job.pyz")) == ({"my_reports"}, "2.5\n")
+
+
+def test_an_older_python_names_requirements_but_is_not_packed(environment, build):
+    (environment.folder / "pyvenv.cfg").write_text("version = 3.9.1\n")
+    environment.install("Alpha", {"alpha.py": ""})
+    environment.site.parent.rename(environment.folder / "lib/python3.9")
+
+    assert 'dependencies = ["Alpha"]' in build("import alpha\nprint(alpha)", "built.py").text
+    with pytest.raises(JodError, match=r"has Python 3\.9, and jodpy needs 3\.11"):
+        build("import alpha\nprint(alpha)")
 
 
 def test_all_that_the_environment_lacks_is_refused_at_once(environment, build):

@@ -41,6 +41,8 @@ CELLS = [
     "x = %timeit -o 1",
     "%time %run a.py",
     "/print 1",
+    "%prun -r max(1, 2)",
+    "# A comment.\r\n" * 60,
     "import json\nfrom __future__ import (\n    annotations,\n)",
     "async with a as b:\n    await b",
 ]

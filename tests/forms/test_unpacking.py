@@ -91,6 +91,12 @@ def test_without_a_cache_a_private_folder_serves_the_children_too_and_is_removed
     assert list(Path("temporary").iterdir()) == []
 
 
+def test_a_new_cache_is_private_whatever_the_umask(script, tmp_path):
+    variables = {"HOME": str(tmp_path), "XDG_CACHE_HOME": ""}
+    subprocess.run([sys.executable, script], env=variables, umask=0, check=True)
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.glob(".cache/jodpy/*")] == [0o700]
+
+
 def test_many_processes_start_at_once(script, cache):
     started = [subprocess.Popen([sys.executable, "-I", "-S", script], stdout=subprocess.PIPE) for _ in range(8)]
     said = {process.communicate()[0].decode() for process in started}

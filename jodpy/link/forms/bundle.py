@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatch
+from functools import cached_property
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -37,12 +38,13 @@ class Bundle:
         self._own = {module.name for held in self.script.carried if not held.installed for module in held.modules}
         # The host supplies what `--external` names, unless that only keeps a stored copy from being linked.
         self._hosted = {name for name in needs.recipe.external if not self.script.plan.path.module(name)}
+        self.environment.require_supported()
         self._choose()
 
     def files(self) -> dict[str, bytes]:
         """The carried files and the environment's, less what an import would find elsewhere first."""
         found = dict(self.loose)
-        for installed, files in self.taken.items():
+        for installed, files in (self._metadata_read() | self.taken).items():
             found |= files | {f"{installed.info.name}/RECORD": _record(installed, files)}
         hidden = self._own | sys.stdlib_module_names
         visible = {
@@ -141,13 +143,29 @@ class Bundle:
                 self.notes.append(f"{installed.name} is included, because {reason}; {advice}")
         return len(self.taken) > count
 
-    def _named_in_strings(self) -> Iterator[Installed]:
-        """As in `engine="openpyxl"`, or a class's name in the settings of logging."""
+    @cached_property
+    def _own_code(self) -> str:
         own = [module.text for carried in self.script.carried if not carried.installed for module in carried.modules]
         own += [chunk.text for chunk in self.script.chunks if chunk.statement and _is_own(chunk.statement.unit.module)]
+        return "\n".join(own)
+
+    def _metadata_read(self) -> dict[Installed, dict[str, bytes]]:
+        """Of the distributions whose version the user's code may ask for, such as that of their own project."""
+        if not re.search(r"\b(importlib|importlib_metadata|pkg_resources)\b", self._own_code):
+            return {}
+        names = {*self._own, *re.findall(r"""["']([\w.-]+)["']""", self._own_code)}
+        named = filter(None, map(self.environment.distributions.get, set(map(normalized, names))))
+        return {
+            installed: {place: path.read_bytes() for place, path in installed.files.items() if "-info/" in place}
+            for installed in named
+            if not self._is_hosted(installed)
+        }
+
+    def _named_in_strings(self) -> Iterator[Installed]:
+        """As in `engine="openpyxl"`, or a class's name in the settings of logging."""
         installed = {path.name.partition(".")[0] for folder in self.environment.folders for path in folder.iterdir()}
         candidates = installed - self._own - sys.stdlib_module_names
-        for dotted in sorted({name for text in own for name in _QUOTED_NAME.findall(text)}):
+        for dotted in sorted(set(_QUOTED_NAME.findall(self._own_code))):
             if dotted.partition(".")[0] in candidates:
                 yield from self.environment.providers(dotted)
 

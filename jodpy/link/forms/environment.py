@@ -78,16 +78,15 @@ class Environment:
         stated = self._config.get("version") or self._config.get("version_info", "")
         for text in (stated, self._executable.name if self._executable else "", *libraries):
             if found := re.search(r"3\.\d+(\.\d+)?", text):
-                version = tuple(map(int, found[0].split(".")))
-                if version < OLDEST:
-                    raise JodError(f"has Python {found[0]}", "jodpy builds for Python 3.11 and later.", str(self))
-                return version
+                return tuple(map(int, found[0].split(".")))
         remedy = "Give `--python` the folder of a virtual environment, or the real interpreter if this is a shim."
         raise JodError("is not a Python environment", remedy, shown(self._executable or self.prefix))
 
-    def check(self) -> None:
-        """Raise an error unless it is an environment of a supported Python."""
-        assert self.version
+    def require_supported(self) -> None:
+        """Any environment can name a script's requirements, but not any can run it."""
+        if self.version < OLDEST:
+            cause = "has Python {}.{}, and jodpy needs 3.11 or later".format(*self.version)
+            raise JodError(cause, "Name another environment with `--python`.", str(self))
 
     @cached_property
     def markers(self) -> dict[str, str]:

@@ -17,8 +17,8 @@ from jodpy.store.built import BUILT
 _COMMAND = re.compile(r"^# Command: (jod .*)$", re.MULTILINE)
 _CONTENTS = re.compile(r"^# Contents: (\w+)$", re.MULTILINE)
 _NAME_WIDTH = 28
-# The user and password of a URL, unless they are a variable, or the `git` of `ssh://git@host`.
-_LOGIN = re.compile(r"(?<=://)(?!git@)[^/\s@\"$]+@")
+# The user and password of a URL, unless they hold a variable. SSH needs its user, and has no password there.
+_LOGIN = re.compile(r"""(?<=://)(?<!ssh://)(?![^/\s"]*\$\{)[^/\s"]+@""")
 
 
 class Header(NamedTuple):

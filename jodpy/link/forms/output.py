@@ -97,7 +97,8 @@ class Output:
             )
         if self.form in ARCHIVES:
             notes += dict.fromkeys(self._bundle.notes)
-            notes += [f"it holds {', '.join(self.header.requirements)}"] if self.header.requirements else []
+            held = ", ".join(self.header.requirements)
+            notes += [f"it holds {held}, from {self.needs.environment}"] if held else []
         return notes
 
     @property

@@ -40,7 +40,8 @@ def _jod_unpack(digest: str, texts: "dict[str, str]", archive: "str | bytes") ->
         import tempfile
         import zipfile
 
-        os.makedirs(parent, 0o700, exist_ok=True)
+        for path in (os.path.dirname(parent), parent):
+            os.makedirs(path, 0o700, exist_ok=True)
         draft, folder = tempfile.mkdtemp(".part", digest, parent), os.path.join(parent, digest)
         try:
             with zipfile.ZipFile(archive if isinstance(archive, str) else io.BytesIO(base64.b64decode(archive))) as zip:
