@@ -151,7 +151,7 @@ class Bundle:
 
     def _metadata_read(self) -> dict[Installed, dict[str, bytes]]:
         """Of the distributions whose version the user's code may ask for, such as that of their own project."""
-        if not re.search(r"\b(importlib|importlib_metadata|pkg_resources)\b", self._own_code):
+        if not re.search(r"\b(importlib|importlib_metadata|pkg_resources)\b", self.script.code + self._own_code):
             return {}
         names = {*self._own, *re.findall(r"""["']([\w.-]+)["']""", self._own_code)}
         named = filter(None, map(self.environment.distributions.get, set(map(normalized, names))))
