@@ -107,11 +107,11 @@ class FlowRun(FlowWalk):
 
     def activity(self, name: str, index: int, state: dict[str, Any]) -> Status:
         """Run an activity, once or for each item. A skip ends only the round for one item."""
-        status = Status.CONTINUE
         for item in self.rounds(name):
-            if (status := self.round(name, index, item, state)) in (Status.STOP, Status.EXIT):
-                break
-        return status
+            status = self.round(name, index, item, state)
+            if not item or status in (Status.STOP, Status.EXIT):
+                return status
+        return Status.CONTINUE
 
     def round(self, name: str, index: int, item: str, state: dict[str, Any]) -> Status:
         for written in self.written(name, index, item):

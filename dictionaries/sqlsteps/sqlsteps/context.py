@@ -13,6 +13,10 @@ from utils.secrets import Secrets
 
 # The variables that the runner sets, for jobs to pass to functions.
 RUNNER_VARIABLES = ("__step__", "__context__", "__backend__", "__config__", "__dry_run__")
+# The variables that the runner itself reads, but for those of partitions.
+SPECIAL_VARIABLES = """save_mode __save_mode__ __create_output_table__ __create_hive_table__ __no_check__ __no_log__
+    __no_cache__ __skip_all__ __exception_handler__ __dry_run_verify_output_schema__
+    __dry_run_verify_output_schema_type__""".split()
 # The two names of the variable that says whether outputs append.
 SAVE_MODE_VARIABLES = ("__save_mode__", "save_mode")
 
@@ -39,6 +43,14 @@ def shown_value(value: object) -> str:
     return repr(value) if isinstance(value, str) else value_text(value)
 
 
+def refuse_misspelt_special(name: str) -> None:
+    """Fail on a name such as `__savemode__`, as the output that was to append would then overwrite."""
+    if name.startswith("_") and name not in SPECIAL_VARIABLES and not name.startswith("__partition__"):
+        close = get_close_matches(name, SPECIAL_VARIABLES, 1, 0.85)
+        if meant := "__partition__COLUMN" if name.startswith(("__partition", "_partition__")) else "".join(close):
+            raise UserError(f"{name} is not a special variable", f"Did you mean {meant}?")
+
+
 class JobContext:
     """A job's variables, templates and functions. Functions get it as `${__context__}`."""
 
@@ -56,6 +68,7 @@ class JobContext:
 
     def add_vars(self, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
+            refuse_misspelt_special(name.lower())
             if name.lower() in SAVE_MODE_VARIABLES:
                 self.vars.pop(name.lower(), None)  # so that the one set last comes last
             self.vars[name.lower()] = value

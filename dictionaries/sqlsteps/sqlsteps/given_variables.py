@@ -6,12 +6,8 @@ from difflib import get_close_matches
 
 from utils.errors import UserError
 
+from sqlsteps.context import SPECIAL_VARIABLES
 from sqlsteps.parsing import SqlJob
-
-# The variables that the runner itself reads, but for those of partitions.
-SPECIAL_VARIABLES = """save_mode __save_mode__ __create_output_table__ __create_hive_table__ __no_check__ __no_log__
-    __no_cache__ __skip_all__ __exception_handler__ __dry_run_verify_output_schema__
-    __dry_run_verify_output_schema_type__""".split()
 
 
 def unread_variables(job: SqlJob, given: Collection[str], texts: Collection[str] = ()) -> Iterator[str]:

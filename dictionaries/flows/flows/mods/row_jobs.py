@@ -98,7 +98,9 @@ def rowjobs_mod(entry: Entry) -> None:
 )
 def ingests_mod(entry: Entry) -> None:
     """Load each file of `source` that is new into `table`, and put the counts in `var`."""
-    options = _options(entry, INGEST_OPTIONS) | ({"db": db} if (db := entry.optional_path("db")) else {})
+    options = _options(entry, INGEST_OPTIONS)
+    if db := entry.optional_path("db"):
+        options["db"] = db
     with _keys_as_remedies():
         done = ingest(*_texts(entry, "source"), table=entry.path("table"), again=entry.switch("again"), **options)
     entry.scene.console.say(str(done), entry.scene.console.echo)

@@ -335,3 +335,9 @@ def test_alerts(job_db, capsys):
     assert [(text[:15], users) for text, users in sent] == [("Pune, IN has 10", "ann"), ("load failed: <j", "bo")]
     job_db.run(job.rpartition("--")[0])
     assert "alert for ann: Pune, IN has 10" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["__savemode__", "__save_mode", "__partition_day"])
+def test_a_misspelt_special_variable_is_refused(job_db, name):
+    with pytest.raises(UserError, match="not a special variable"):
+        job_db.run(f"-- target=variables\nselect 1 as __mine__, 'append' as {name}")
