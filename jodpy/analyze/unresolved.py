@@ -101,6 +101,8 @@ class Unresolved:
         sources = (self.resolver.imported_module(statement, star) for statement, star in unit.stars)
         if any(isinstance(source, Unit) and source.is_unreadable for source in sources):
             return True
+        if unit.module and unit.module.source.is_package and unit in self._module_makers:
+            return True
         if unit.is_notebook and _MAGIC_THAT_BINDS.search(unit.text):
             return True
         writers = (*self.code.reflections_into(unit), *self._new_builtins)
@@ -114,17 +116,18 @@ class Unresolved:
 
     def _may_be_a_module(self, name: str) -> bool:
         """Whether a package may have this module without a Python file: it is compiled, or made at run time."""
-        return name.rpartition(".")[2].startswith("_") or name.partition(".")[0] in self._packages_that_make_modules
+        top = name.partition(".")[0]
+        return name.rpartition(".")[2].startswith("_") or any(
+            top in unit.name.split(".") for unit in self._module_makers
+        )
 
     @cached_property
-    def _packages_that_make_modules(self) -> set[str]:
-        statements = self.code.mentions("meta_path", "__path__", "modules")
+    def _module_makers(self) -> set[Unit]:
         return {
-            piece
-            for statement in statements
+            statement.unit
+            for statement in self.code.mentions("meta_path", "__path__", "modules")
             if "__path__" in (*statement.part.binds, *statement.part.changes)
             or any(map(_makes_modules, self.code.reflections(statement)))
-            for piece in statement.unit.name.split(".")
         }
 
 

@@ -46,7 +46,8 @@ def analyse(text: str, package: str = "", place: str = "<input>", holds_tests: b
     """The parts and words of a module whose relative imports start from `package`."""
     with deep_recursion(place):
         tree = parse(text, place)
-        lazy = any(_is_future(node) and "annotations" in _imported(node) for node in tree.body)
+        futures = (node for node in tree.body if isinstance(node, ast.ImportFrom) and _is_future(node))
+        lazy = any(feature.name == "annotations" for node in futures for feature in node.names)
         return _analysis(tree, Context(text, Locator(text), package, lazy, _generics(tree.body)), holds_tests)
 
 

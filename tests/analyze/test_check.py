@@ -106,8 +106,13 @@ def test_a_cycle_through_a_package_is_a_fault_if_it_fails(store):
 
 
 def test_a_package_that_makes_its_own_modules_has_no_fault(store):
-    store({"a.py": "import pkg.made", "pkg/__init__.py": "import sys\nsys.meta_path.append(object())"})
-    assert found("unresolved") == [("unresolved", False, ["pkg.made"])]
+    store(
+        {
+            "a.py": "import pkg.made\nfrom pkg import too",
+            "pkg/__init__.py": "import sys\nsys.meta_path.append(object())",
+        }
+    )
+    assert found("unresolved") == [("unresolved", False, ["pkg.made"]), ("unresolved", False, ["too"])]
 
 
 def test_siblings_in_one_module_and_type_variables_are_not_copies(store):

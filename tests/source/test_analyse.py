@@ -119,3 +119,7 @@ def test_a_name_in_a_template_string_cannot_be_respelled():
 def test_a_string_in_brackets_is_a_type_only_after_a_generic():
     refs = [ref.chain[0] for detail in analyse("type['Row'], type.__dict__['mro']").details for ref in detail.refs]
     assert refs == ["type", "Row", "type"]
+
+
+def test_annotations_are_lazy_under_any_name_for_the_feature():
+    assert analyse("from __future__ import annotations as _annotations").outline.lazy_annotations
