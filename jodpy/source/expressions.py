@@ -32,7 +32,7 @@ from jodpy.source.model import (
     WEAK,
     Clue,
 )
-from jodpy.source.scopes import COMPREHENSION, FUNCTION, Block
+from jodpy.source.scopes import CLASS, COMPREHENSION, FUNCTION, Block
 from jodpy.source.text import Locator, by_node_type
 
 _DEBUG_MARK = re.compile(r"(?:[\s)]|#.*\n)*(=)(?:\s|#.*\n)*")
@@ -131,6 +131,8 @@ class ExpressionWalker:
             self.name_readers += node.attr in _FRAME_READERS
             node = node.value
         if type(node) is ast.Name:
+            if node.id == "__module__" and self.block.kind == CLASS:  # the class's own attribute
+                self._clue("attribute" if type(node.ctx) is ast.Load else "store", node.id, node)
             self._note(node.id, [node, *reversed(links)], flags, head_of)
         else:
             self.visit(node)

@@ -79,6 +79,8 @@ CASES = {
     "names = locals": ["GLOBALS app.main * writes"],
     "import inspect\ndef f(frame: inspect.FrameInfo): ...": [],
     "from __future__ import annotations\ndef f(folder: Annotated[str, Option(__file__)]): ...": ["FILE app.main"],
+    "class A: table = __module__": ["MODULE_NAME"],
+    "class A: __module__ = 'pkg'": ["MODULE_NAME writes"],
     "import unittest\nunittest.main()": ["CALLER_NAMES app.main *"],
     "import builtins\nbuiltins.say = print": ["BUILTINS say writes"],
     "import warnings\nwarnings.filterwarnings('ignore', module=r'app\\.rules')": ["MODULE_NAME app.rules"],
