@@ -89,7 +89,7 @@ def _plan(path: DictionaryPath, names: Sequence[str]) -> Plan:
 
 
 def _linked(plan: Plan, stored: bool, session: Session) -> tuple[Script, dict[str, Fetched]]:
-    script = link(plan, stored, metadata=False)
+    script = link(plan, stored)
     return script, {wanted.name: _origin(plan.path, wanted, session.cell_number) for wanted in plan.wanted.values()}
 
 
