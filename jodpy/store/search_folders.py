@@ -74,7 +74,7 @@ class Folders:
         yield from (folder for folder, is_first in self.added_by(importer) if not is_first)
         own = self.folder_of(importer)
         for folder in (own[:end] for end in range(len(own), 0, -1)):
-            if folder not in self.packages or len(folder) == 1:
+            if len(folder) == 1 or not (folder in self.packages or self._is_namespace(folder, top)):
                 yield from (folder, (*folder, "src"))
         yield from self._project_roots
         shared = [folder for folder in self.homes[top] if folder[0] == own[0] and self._is_shared(folder, top)]
@@ -116,6 +116,15 @@ class Folders:
         return {folder for module in modules for folder, _ in self.added_by(module)}
 
     # ---- what a folder is for ----
+
+    def _is_namespace(self, folder: Folder, top: str) -> bool:
+        """Whether a plain folder is surely not on `sys.path`, so that its `top` is not what `import top` means."""
+        if folder not in self.homes[top] or not self.is_used_as_package(folder):
+            return False
+        # As in `connectors/redis/client.py`, which imports the installed redis.
+        importers = self.dictionary.modules_importing([top])
+        is_wrapper = any(f"{importer}.".startswith(f"{self.homes[top][folder]}.") for importer in importers)
+        return is_wrapper or any(folder[:end] in self.packages for end in range(len(folder)))
 
     def is_used_as_package(self, folder: Folder) -> bool:
         """Whether code imports the folder's modules through it. A folder of scripts may have an `__init__.py` too."""

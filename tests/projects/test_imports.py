@@ -194,3 +194,10 @@ def test_a_file_stands_for_its_module_with_no_put(write, home):
 )
 def test_the_folders_that_a_module_adds_are_read_from_its_code(code, folders):
     assert [added.folder for added in added_folders(Source("m", "m.py", code.encode()), "/r/s/m.py")] == folders
+
+
+@pytest.mark.parametrize("above", ["", "pkg/"])
+def test_a_package_that_wraps_an_installed_one_does_not_take_its_place(project, above):
+    wrapper = {f"{above}contrib/hdfs/__init__.py": "", f"{above}contrib/hdfs/client.py": "import hdfs"}
+    project(wrapper | {"pkg/__init__.py": "", "go.py": f"import {above.replace('/', '.')}contrib.hdfs.client"})
+    assert suspects(f"{above.replace('/', '.')}contrib.hdfs.client", "hdfs") == []
