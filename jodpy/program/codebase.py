@@ -302,20 +302,6 @@ class Codebase(Program):
         found = {used.full_name: used for symbol in named for used in self.words_behind(symbol)}
         return [used for name, used in found.items() if name != word.full_name]
 
-    def users_of(self, word: StoredWord) -> list[StoredWord]:
-        """The other words that name `word`."""
-        using: dict[Unit, set[int]] = {}
-        for use in self.uses_of(self.symbol_of(word)):
-            if use.reads:
-                using.setdefault(use.statement.unit, set()).add(use.statement.number)
-        return [
-            user
-            for unit, numbers in using.items()
-            if unit.module and unit.module.dictionary
-            for user in unit.module.dictionary.words_of(unit.name)
-            if numbers.intersection(user.parts) and user != word and not self.path.is_shadowed(user)
-        ]
-
     def outside_names(self, word: StoredWord) -> list[str]:
         """The dotted names from outside libraries that `word` uses."""
         return self.library_names(use for statement in self.statements(word) for use in self.uses(statement))

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from jodpy.source.guards import last_name
 from jodpy.source.text import Locator
 
 if TYPE_CHECKING:
@@ -63,16 +62,6 @@ class Syntax:
         """Where a node stands in its module. Inside an f-string, Python 3.11 knows only where that stands."""
         node = [node, *(outer for outer in self.ancestors(node) if isinstance(outer, ast.JoinedStr))][-1]
         return self.locator.start(node), self.locator.end(node)
-
-    def call_around(self, node: ast.AST | None) -> ast.Call | None:
-        """The call whose first argument is `node`."""
-        parent = self.parents.get(node) if node else None
-        return parent if isinstance(parent, ast.Call) and parent.args[:1] == [node] else None
-
-    def called_with(self, node: ast.AST | None) -> str:
-        """The last name of the function whose first argument is `node`, if there is one."""
-        call = self.call_around(node)
-        return last_name(call.func) if call else ""
 
     def strings(self) -> Iterator[tuple[ast.Constant, str]]:
         """Each string that the code can read, which leaves out docstrings."""

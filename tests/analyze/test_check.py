@@ -24,7 +24,7 @@ def total(rate="1.2", name="total", row="row", more=""):
 
 
 def found(only):
-    return [(each.kind, each.is_fault, each.names) for each in jodpy.check(only=[only])]
+    return [(finding.kind, finding.is_fault, finding.names) for finding in jodpy.check(only=[only])]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,9 @@ def found(only):
 )
 def test_a_name_that_nothing_defines_is_a_fault(store, code, message):
     store({"a.py": code, "lib.py": "X = 1", "pkg/__init__.py": ""})
-    assert [(each.message, each.place[:5]) for each in jodpy.check() if each.is_fault] == [(message, "a.py:")]
+    assert [(finding.message, finding.place[:5]) for finding in jodpy.check() if finding.is_fault] == [
+        (message, "a.py:")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +68,7 @@ def test_a_name_that_nothing_defines_is_a_fault(store, code, message):
 )
 def test_code_that_works_has_no_fault(store, code):
     store({"a.py": code, "lib.py": "X = 1", "pkg/__init__.py": "__all__ = ['sub']", "pkg/sub.py": "Z = 1"})
-    assert not [each for each in jodpy.check() if each.is_fault]
+    assert not [finding for finding in jodpy.check() if finding.is_fault]
 
 
 def test_a_name_for_type_checkers_alone_is_defined_for_them(store):
@@ -79,7 +81,7 @@ def test_a_group_that_holds_what_is_gone_is_a_fault(store):
     store({"a.py": "def f(): ...\ndef g(): ..."})
     jodpy.grp("job", "f", "g", main="g")
     store({"a.py": "def f(): ..."})
-    assert [each.message for each in jodpy.check(only=["group"])] == [
+    assert [finding.message for finding in jodpy.check(only=["group"])] == [
         "a.g is not stored",
         "a.g is not stored, and is its entry point",
     ]
@@ -159,7 +161,7 @@ def test_words_that_are_reached_indirectly_are_not_dead(store):
         }
     )
     jodpy.grp("g", "grouped")
-    assert [each[2][0] for each in found("dead")] == ["api.OLD", "steps.unused", "steps.only_for_unused"]
+    assert [finding[2][0] for finding in found("dead")] == ["api.OLD", "steps.unused", "steps.only_for_unused"]
 
 
 def test_words_with_no_summary_or_test(store):
@@ -177,7 +179,7 @@ def test_duplicates_are_compared_with_what_they_depend_on(store):
             "d.py": total("1.19"),
         }
     )
-    assert [(each.kind, each.message) for each in jodpy.check(only=["duplicate"])] == [
+    assert [(finding.kind, finding.message) for finding in jodpy.check(only=["duplicate"])] == [
         ("identical", "a.RATE, b.RATE, c.RATE"),
         ("renamed", "a.total, b.total, c.gross"),
         ("drifted", "a.total, b.total, c.gross, d.total (they depend on a.RATE, d.RATE, which differ)"),
@@ -217,12 +219,12 @@ def test_the_command_lists_credentials_without_them_and_fails_only_for_faults(st
     assert "hunter2" not in shown
     put(text="def f(): return nope")
     assert json.loads(jod("check", "--json", status=1).stdout)[0]["names"] == ["nope"]
-    assert not any(each.is_fault for each in jodpy.check("a"))
+    assert not any(finding.is_fault for finding in jodpy.check("a"))
 
 
 def test_the_shipped_utils_have_no_fault():
     with jodpy.using("utils"):
-        assert [each for each in jodpy.check(only=["unresolved", "group", "cycle"]) if each.is_fault] == []
+        assert [finding for finding in jodpy.check(only=["unresolved", "group", "cycle"]) if finding.is_fault] == []
 
 
 @pytest.mark.parametrize(
@@ -239,14 +241,14 @@ def test_the_shipped_utils_have_no_fault():
 )
 def test_what_runs_without_a_plain_call_is_not_dead(store, main):
     store({"main.py": main, "lib.py": "def f(): ..."})
-    dead = {each[2][0] for each in jodpy.check(only=["dead"])}
+    dead = {finding[2][0] for finding in jodpy.check(only=["dead"])}
     assert dead - {"main.g"} == (set() if "lib" in main else {"lib.f"})
 
 
 def test_a_computed_import_does_not_make_every_word_tested(store):
     loader = "def load(name): return __import__(name)\n"
     store({"lib.py": loader + "def other(): ...", "test_lib.py": "from lib import load\ndef test_a(): load('os')"})
-    assert [each[2] for each in jodpy.check(only=["untested"])] == [["lib.other"]]
+    assert [finding[2] for finding in jodpy.check(only=["untested"])] == [["lib.other"]]
 
 
 def dead():

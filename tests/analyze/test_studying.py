@@ -48,7 +48,7 @@ def test_stats_agree_with_the_files_that_are_written(store, options):
 def test_measures_of_a_whole_dictionary(store):
     store(FILES)
     found = jodpy.stats()
-    assert {each.name: each[3:] for each in found.per_word} == {
+    assert {row.name: row[3:] for row in found.per_word} == {
         "job.main": (1, 0, 2, False, False),
         "lib.TABLE": (1, 1, 0, True, False),
         "lib.GAP": (1, 1, 0, False, True),

@@ -17,7 +17,7 @@ def test_a_verb_names_real_commands_and_does_nothing(verb, home, capsys):
     named = re.findall(r"`jod (\w+)", capsys.readouterr().err)
     assert named
     assert set(named) <= OURS
-    assert [each.name for each in home.iterdir()] == ["cache"]
+    assert [file.name for file in home.iterdir()] == ["cache"]
 
 
 def test_the_page_maps_every_verb_as_the_command_does():

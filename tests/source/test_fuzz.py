@@ -49,7 +49,7 @@ def mangled_notebook(rng):
     lines = (mangled(rng) if rng.random() < 0.3 else rng.choice(SAMPLES)).splitlines()
     for _ in range(rng.randint(0, 3)):
         lines.insert(rng.randrange(len(lines) + 1), rng.choice(MAGICS))
-    cells = [{"cell_type": "code", "source": each.splitlines(True)} for each in "\n".join(lines).split("\n\n")]
+    cells = [{"cell_type": "code", "source": cell.splitlines(True)} for cell in "\n".join(lines).split("\n\n")]
     book = {"cells": cells, "metadata": {"kernelspec": {"language": "python"}}}
     if rng.random() < 0.2:
         holder = rng.choice([book, book["metadata"], *cells])
