@@ -115,8 +115,8 @@ def try_module(
 def difference(expected: object, found: object) -> str:
     if isinstance(expected, list) and isinstance(found, list) and expected != found:
         expected, found = (
-            [each for each in expected if each not in found],
-            [each for each in found if each not in expected],
+            [line for line in expected if line not in found],
+            [line for line in found if line not in expected],
         )
         return f"{str(expected)[:150]} became {str(found)[:150]}"
     return "" if expected == found else f"{expected} became {found}"
@@ -125,8 +125,8 @@ def difference(expected: object, found: object) -> str:
 def sweep(spec: str, sample: int, verbose: bool) -> collections.Counter:
     if spec == "stdlib":
         source, original, outside = Path(sysconfig.get_path("stdlib")), [], []
-        paths = [each for each in source.iterdir() if each.suffix == ".py" or (each / "__init__.py").exists()]
-        paths = [each for each in paths if each.stem.startswith("_") or not LEFT_OUT.search(each.stem)]
+        paths = [path for path in source.iterdir() if path.suffix == ".py" or (path / "__init__.py").exists()]
+        paths = [path for path in paths if path.stem.startswith("_") or not LEFT_OUT.search(path.stem)]
     else:
         package, libraries = fetch(spec)
         paths, original, outside = [package], [package.parent, libraries], [libraries]
@@ -137,7 +137,7 @@ def sweep(spec: str, sample: int, verbose: bool) -> collections.Counter:
         by_module[word.rpartition(".")[0]].append(word.rpartition(".")[2])
     with ProcessPoolExecutor() as pool:
         jobs = [pool.submit(try_module, module, names, original, outside) for module, names in by_module.items()]
-        results = [each for job in jobs for each in job.result()]
+        results = [result for job in jobs for result in job.result()]
     counts = collections.Counter(outcome for _, outcome, _, _ in results)
     median = statistics.median([size for *_, size in results if size] or [0])
     print(

@@ -54,7 +54,7 @@ def check(case, minimized_too=False):
             raise
         refusal = str(error)
     if refusal:
-        assert all(each in refusal for each in words), refusal
+        assert all(word in refusal for word in words), refusal
         return
     text = built.text
     assert "must_refuse" not in case, text
@@ -63,7 +63,7 @@ def check(case, minimized_too=False):
     expected = case["prints"] if "prints" in case else original_output(case)
     assert expected, "the probe prints nothing"
     assert script_output(case, text) == expected, text
-    assert [each for each in case.get("absent", []) if each in text] == [], text
-    assert [each for each in case.get("present", []) if each not in text] == [], text
+    assert [piece for piece in case.get("absent", []) if piece in text] == [], text
+    assert [piece for piece in case.get("present", []) if piece not in text] == [], text
     if minimized_too:
         assert script_output(case, jodpy.compj(*names, main=main, **case.get("options", {})).text) == expected

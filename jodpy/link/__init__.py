@@ -1,1 +1,1 @@
-"""The linker: resolve, select, order, name, emit. `build.link` runs the steps in turn."""
+"""Builds scripts. `build.link` divides the code into linked and carried, then selects, orders, names and emits."""

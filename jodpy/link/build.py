@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from jodpy.errors import Refusal, Refusals, UsageError
+from jodpy.link.carry.cargo import key_of
 from jodpy.link.carry.data import Data, names_module
 from jodpy.link.carry.files import SCRIPT_VARIABLE, Files
 from jodpy.link.carry.model import FOLDER, OutsideImport
@@ -20,21 +21,20 @@ from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Outside, Symbol
 from jodpy.source.model import GUARDED, LAZY, OPTIONAL, WEAK
 from jodpy.source.text import deep_recursion
-from jodpy.store.modules import Module
 
 _SET_SCRIPT_VARIABLE = f"""\
 # Carried code finds the files beside this script through this.
 __import__("os").environ["{SCRIPT_VARIABLE}"] = __import__("os").path.abspath(globals().get("__file__", "."))"""
 
 
-def link(plan: Plan, stored: bool = True, metadata: bool = True) -> Script:
+def link(plan: Plan, stored: bool = True) -> Script:
     """The script for `plan`. Unless `stored`, it is refused if one of its files was edited after the put."""
     with analysing():
         build = _Build(plan)
         try:
             script = build.script()
         finally:  # also after a refusal, which the edit may have mended
-            gone = [] if stored else refuse_if_edited(build.modules(), [*plan.job_files, *build.held])
+            gone = [] if stored else refuse_if_edited(build.division.modules(), [*plan.job_files, *build.held])
     script.gone = gone
     return script
 
@@ -57,45 +57,33 @@ class _Build:
         self.division = Division(plan)
         self.held: list[Held] = []  # the stored data that travels
 
-    def modules(self) -> list[Module]:
-        """Those that the build has read."""
-        division = self.division
-        units = [*division.first.loader.loaded, *division.attempt.loader.loaded, *division.cargo.own_units()]
-        return list(dict.fromkeys(unit.module for unit in units if unit.module))
-
     def script(self) -> Script:
         division = self.division
         names, data = division.settle()
         attempt = division.attempt
         self.selection, self.resolver, self.loader = attempt.selection, attempt.resolver, attempt.loader
-        by_name = {unit.module for unit in self.loader.stand_ins.values()}
-        files = Files(division.cargo, data, by_name)
+        files = Files(division.cargo, data, {unit.module for unit in self.loader.stand_ins.values()})
         carried, self.held = files.carried(), files.held
         steps = (self.selection, division.cargo, data, files)
-        refusals = [refusal for step in steps for refusal in step.refusals]
-        _raise_all([*division.first.check_roots(), *refusals])
+        _raise_all([*division.first.check_roots(), *(fault for step in steps for fault in step.refusals)])
         attempt.check_defines()
         self._check_beside()
         names = self._with_file_names(names, data, files)
-        emitter = Emitter(names)
-        chunks = self._docstring() + emitter.chunks()
-        opening = len(self._docstring()) + emitter.lazy_annotations
-        chunks[opening:opening] = [Chunk(_SET_SCRIPT_VARIABLE, 1)] if files.needs_script_variable else []
-        chunks = notebooks.completed(chunks, opening)
-        code = join_chunks(chunks)
-        verify(code, self._may_be_unbound(names), lambda line: _place(chunks, line))
-        notes = [
-            *self.loader.notes,
-            *self.selection.importing.notes(),
-            *division.notes(),
-            *division.cargo.notes,
-            *files.notes,
-            *self._texts_left(data),
-        ]
-        script = Script(self.plan, names, chunks, notes)
+        chunks, opening = self._emit(names, files)
+        notes = [*self.loader.notes, *self.selection.importing.notes(), *division.notes(), *division.cargo.notes]
+        script = Script(self.plan, names, chunks, [*notes, *files.notes, *self._texts_left(data)])
         script.frames, script.opening, script.carried = attempt.frames, opening, carried
         script.outside_imports = list(dict.fromkeys([*self._outside_imports(names), *division.cargo.outside_imports]))
         return script
+
+    def _emit(self, names: Names, files: Files) -> tuple[list[Chunk], int]:
+        """The linked code, and how many of its chunks must start the file."""
+        emitter, docstring = Emitter(names), self._docstring()
+        chunks, opening = docstring + emitter.chunks(), len(docstring) + emitter.lazy_annotations
+        chunks[opening:opening] = [Chunk(_SET_SCRIPT_VARIABLE, 1)] if files.needs_script_variable else []
+        chunks = notebooks.completed(chunks, opening)
+        verify(join_chunks(chunks), self._may_be_unbound(names), lambda line: _place(chunks, line))
+        return chunks, opening
 
     def _check_beside(self) -> None:
         units = [*self.division.first.loader.loaded, *self.loader.loaded]
@@ -105,13 +93,13 @@ class _Build:
 
     def _with_file_names(self, names: Names, data: Data, files: Files) -> Names:
         """Put an expression in place of each `__file__` of linked code that does not mean the script."""
+        sources = {(key_of(found.statement), found.span): files.linked_source(found) for found in data.file_uses}
         symbols: dict[str, Symbol] = {}
-        for found in data.file_uses:
-            if found.statement in self.selection.uses and (source := files.linked_source(found)):
-                symbol = symbols.setdefault(source, Symbol(found.statement.unit, "source_file"))
-                symbol.constant = source
-                uses = self.selection.uses[found.statement]
-                uses[:] = [use.replaced_by(symbol, use.span[1]) if use.span == found.span else use for use in uses]
+        for statement, uses in self.selection.uses.items() if sources else ():
+            for position, use in enumerate(uses):
+                if source := sources.get((key_of(statement), use.span)):
+                    symbol = symbols.setdefault(source, Symbol(statement.unit, "source_file"))
+                    symbol.constant, uses[position] = source, use.replaced_by(symbol, use.span[1])
         return self.division.attempt.names() if symbols else names
 
     def _docstring(self) -> list[Chunk]:

@@ -26,7 +26,7 @@ def apply_header(resolver: Resolver, header: Unit, skip: Sequence[tuple[Unit, st
 def apply_defines(resolver: Resolver, defines: Sequence[str]) -> dict[str, tuple[Unit, Symbol]]:
     """Apply each NOUN=VALUE. For a dict, that may list the keys to keep. Returns each one's module and symbol."""
     symbols = {}
-    for given, equals, value in (each.partition("=") for each in defines):
+    for given, equals, value in (define.partition("=") for define in defines):
         name = given.rpartition(".")[2]
         if not equals or not name.isidentifier():
             raise UsageError(f"--define {given!r} is not NOUN=VALUE", "Write it like `--define BATCH_SIZE=500`.")
@@ -76,9 +76,8 @@ def _nouns(resolver: Resolver, given: str) -> list[Unit]:
     ]
     if found:
         return found
-    words = [
-        word for each in loader.path.dictionaries for word in (each.word(given), *each.words_ending(given)) if word
-    ]
+    dictionaries = loader.path.dictionaries
+    words = [word for holder in dictionaries for word in (holder.word(given), *holder.words_ending(given)) if word]
     modules = [word.dictionary.module(word.module) for word in words if word.kind == "noun"]
     return [loader.unit(modules[0])] if len(modules) == 1 and modules[0] else []
 

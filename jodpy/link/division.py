@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from jodpy.errors import UsageError
 from jodpy.link.attempt import Attempt
-from jodpy.link.carry.cargo import Cargo
+from jodpy.link.carry.cargo import Cargo, key_of
 from jodpy.link.carry.data import Data, names_module
 from jodpy.link.carry.doubts import Doubt
 from jodpy.link.name.naming import Names
@@ -14,7 +14,7 @@ from jodpy.link.select.completeness import Completeness
 from jodpy.link.select.jobs import has_job, job_of, modules_set_up_by
 from jodpy.program.graph import Binding, Statement, Symbol, Unit
 from jodpy.program.loader import Package
-from jodpy.program.reflection import Kind
+from jodpy.program.reflection import Kind, reflections_in
 from jodpy.source.model import GUARDED, OPTIONAL
 from jodpy.store.modules import Module
 
@@ -37,9 +37,13 @@ class Division:
             self.attempt, self._weighed = self._attempt_with(list(self.cargo.packages)), 0
         return result
 
+    def modules(self) -> list[Module]:
+        """Those that the build has read so far."""
+        units = [*self.first.loader.loaded, *self.attempt.loader.loaded, *self.cargo.own_units()]
+        return list(dict.fromkeys(unit.module for unit in units if unit.module))
+
     def _attempt_with(self, carried: list[Package]) -> Attempt:
-        names = {package: next(iter(names)) for package, names in self.cargo.import_names.items()}
-        return Attempt(self.plan, self.first, carried, names)
+        return Attempt(self.plan, self.first, carried, self.cargo.short_names())
 
     def _try(self) -> tuple[Names, Data] | None:
         """None as soon as something must be carried that this attempt links."""
@@ -70,13 +74,13 @@ class Division:
         self._weighed = len(selection.doubts)
         self._leave_out_jobs()
         cargo.close()
-        if seer := cargo.seer:
-            units = dict.fromkeys(statement.unit for statement in selection.uses)
-            seen = Doubt(f"{seer.reason}, which can look at any module", seer.place, list(filter(cargo.is_own, units)))
-            cargo.add(seen, self.attempt.resolver)
+        if doubt := cargo.inspection:
+            units = list(filter(cargo.is_own, selection.importing.live))
+            cargo.add(Doubt(f"{doubt.reason}, which can look at any module", doubt.place, units), self.attempt.resolver)
             self._leave_out_jobs()
             cargo.close()
-        return cargo.packages.keys() != self.attempt.loader.carried
+        loader = self.attempt.loader
+        return cargo.packages.keys() != loader.carried or cargo.short_names() != loader.import_names
 
     def _carry_as_asked(self) -> None:
         loader = self.first.loader
@@ -98,27 +102,31 @@ class Division:
         for binding in [node for node in attempt.selection.kept if isinstance(node, Binding)] if loader.carried else ():
             unit, found = binding.statement.unit, binding.found
             if units := loader.find_carried(unit, found.module, found.name):
-                self.cargo.note_import(units, attempt.resolver)
+                self.cargo.note_import(unit, units, attempt.resolver)
                 is_needed = not found.flags & (OPTIONAL | GUARDED) and unit not in attempt.selection.importing.strict
                 doubt = Doubt(f"{unit.label} imports it", binding.statement.place(), [])
                 self.cargo.carry(self.cargo.twin(units[-1], attempt.resolver), doubt, is_needed)
 
     def _data(self) -> Data:
         selection, first = self.attempt.selection, self.first
-        reflections = [found for found in selection.reflections if found.kind is Kind.FILE] + self.cargo.reflections
-        is_asked = reflections or self.plan.recipe.include or self.plan.texts
-        linked = list(self._in_first(list(selection.uses))) if is_asked else []
+        is_asked = any(found.kind is Kind.FILE for found in selection.reflections) or self.cargo.reflections
+        linked = list(self._in_first(list(selection.uses))) if is_asked or self.plan.recipe.include else []
+        keys = {key_of(found.statement) for found in selection.reflections if found.kind is Kind.FILE}
+        found = (reflections_in(first.resolver, statement) for statement in linked if key_of(statement) in keys)
+        reflections = [use for uses in found for use in uses if use.kind is Kind.FILE] + self.cargo.reflections
         data = Data(self.plan, self.cargo, linked, {first.resolver.origin(symbol) for _, symbol in first.roots})
         data.decide(reflections)
         return data
 
     def _in_first(self, statements: list[Statement]) -> Iterator[Statement]:
+        """The same statements in the first attempt, whose names lead into carried code too."""
         numbers: dict[Unit, set[int]] = {}
         for statement in statements:
             numbers.setdefault(statement.unit, set()).add(statement.number)
         for unit in (unit for unit in numbers if not unit.generated):
             twin = self.cargo.twin(unit, self.attempt.resolver)
-            self.first.loader.load_top(twin)
+            if not twin.began:
+                self.first.loader.load_top(twin)
             yield from (statement for statement in twin.statements if statement.number in numbers[unit])
 
     # ---- scripts ----
@@ -143,7 +151,7 @@ class Division:
         set_ups = {}
         for unit in attempt.selection.importing.quiet:
             script, job = self.cargo.twin(unit, attempt.resolver), job_of(attempt.selection, unit)
-            self.cargo.left_out.update((unit.module, statement.number) for statement in job)
+            self.cargo.left_out.update(map(key_of, job))
             set_ups[script] = modules_set_up_by(attempt.selection, unit, job)
         return set_ups
 

@@ -114,7 +114,7 @@ class Layout:
             self._visit(top, seen)
             self.sequence.append(top)
         # What only functions import goes last, but ahead of a main block that will call them.
-        finale = [each for each in self.sequence if isinstance(each, Statement) and is_closing_main(each)]
+        finale = [step for step in self.sequence if isinstance(step, Statement) and is_closing_main(step)]
         cut = self.sequence.index(finale[0]) if finale else len(self.sequence)
         self.sequence, rest = self.sequence[:cut], self.sequence[cut:]
         for unit in self.selection.importing.live:
@@ -141,6 +141,6 @@ class Layout:
         for use in self._load_time_reads(statement):
             origin = self.resolver.origin(use.symbol)
             binders = origin.binders if isinstance(origin, Symbol) and origin.unit is not statement.unit else ()
-            if not all(statement_of(each) in placed for each in binders):
+            if not all(statement_of(binder) in placed for binder in binders):
                 return False
         return True

@@ -7,6 +7,7 @@ from jodpy.errors import JodError, UnknownName
 from jodpy.link.build import analysing
 from jodpy.link.carry.data import names_module
 from jodpy.link.division import Division
+from jodpy.link.freshness import refuse_if_edited
 from jodpy.link.plan import Plan
 from jodpy.link.select.selection import Selection
 from jodpy.program.graph import Binding, Node, Statement, Symbol, Unit, statement_of
@@ -22,11 +23,13 @@ class Step(NamedTuple):
     place: str
 
 
-def explain(plan: Plan, name: str) -> list[Step]:
+def explain(plan: Plan, name: str, stored: bool = True) -> list[Step]:
     """Why the build holds a word, a carried package, or the statement at MODULE:LINE. It may be a refused build."""
     with analysing():
         division = Division(plan)
         division.settle()
+    if not stored:
+        refuse_if_edited(division.modules(), plan.job_files)
     selection = division.attempt.selection
     module, _, line = name.rpartition(":")
     is_place = bool(module) and line.isdigit()

@@ -32,7 +32,7 @@ class Cargo:
         self.import_names: dict[Package, dict[str, None]] = {}  # the names under which each is imported
         self.distributions: dict[tuple[Root, str], tuple[Distribution, Doubt]] = {}
         self.with_data: set[Package] = set()  # code may read any of their files
-        self.seer: Doubt | None = None  # code that can look at other modules, so that none of the user's is linked
+        self.inspection: Doubt | None = None  # code that can look at any module, so none of the user's is linked
         self.left_out: set[tuple[Module | None, int]] = set()  # the statements that are a script's job
         self.statements: list[Statement] = []  # the user's carried code that may run
         self.reflections: list[Reflection] = []  # in those statements
@@ -65,7 +65,7 @@ class Cargo:
     def is_left_out(self, statement: Statement) -> bool:
         unit = statement.unit
         is_body = statement.part.declared("body") is not None and not unit.is_script
-        return (unit.module, statement.number) in self.left_out or (is_body and unit.module is not self._entry)
+        return key_of(statement) in self.left_out or (is_body and unit.module is not self._entry)
 
     @property
     def _entry(self) -> Module | None:
@@ -81,7 +81,7 @@ class Cargo:
             is_idle = not (units or doubt.distributions.globs or doubt.imports)
             units += [] if is_idle else [source]
         elif source:
-            self.seer = self.seer or (doubt if doubt.sees_others else None)
+            self.inspection = self.inspection or (doubt if doubt.sees_others else None)
             self._add_outside_imports(doubt)
             if doubt.imports_anything and source.module:
                 self._add_neighbours(source.module, doubt)
@@ -113,11 +113,16 @@ class Cargo:
                 self._reached[reached] = is_needed
                 self._unread.append(reached)
 
-    def note_import(self, units: list[Unit], finder: Resolver) -> None:
+    def note_import(self, importer: Unit, units: list[Unit], finder: Resolver) -> None:
         """An import may name a package otherwise than it is stored, as `pkg` for `src.pkg`."""
-        package = finder.loader.package_of(units[-1])
-        above = units[0].name.count(".")
-        self.import_names.setdefault(package, {})[".".join(package.name.split(".")[above:])] = None
+        package, above = finder.loader.package_of(units[-1]), units[0].name.count(".")
+        if above or finder.loader.package_of(importer) != package:  # a relative import fits any name
+            self.import_names.setdefault(package, {})[".".join(package.name.split(".")[above:])] = None
+
+    def short_names(self) -> dict[Package, str]:
+        """The names by which the linker's own code imports packages, where that is not the stored name."""
+        shortest = {package: min(names, key=len) for package, names in self.import_names.items()}
+        return {package: name for package, name in shortest.items() if name != package.name}
 
     def _add_package(self, package: Package, doubt: Doubt) -> None:
         if package not in self.packages:
@@ -210,7 +215,7 @@ class Cargo:
             listed = units[-1].module.outline.exports if units[-1].module and found.name == "*" else [found.name]
             units += filter(None, [self.loader.child(units[-1], name) for name in listed or ()])
         if units:
-            self.note_import(units, self.resolver)
+            self.note_import(unit, units, self.resolver)
         return units
 
     def _read(self, unit: Unit) -> None:
@@ -274,6 +279,11 @@ class Cargo:
                 yield Doubt(reason, found.place, [], statement.unit, sees_others=True)
             elif doubt := doubts.doubt_about(self.resolver, found):
                 yield doubt
+
+
+def key_of(statement: Statement) -> tuple[Module | None, int]:
+    """What stands for a statement in every attempt."""
+    return statement.unit.module, statement.number
 
 
 def unresolved_import(loader: Loader, statement: Statement, found: Import) -> list[Refusal]:

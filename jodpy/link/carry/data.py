@@ -160,10 +160,7 @@ class Data:
         """Whether a path in the entry module is the file itself, output, or a place at which nothing is now."""
         if use.path == own or use.mode is Mode.WRITE:
             return True
-        if root.folder:
-            escaped = WILDCARD.join(map(glob.escape, use.path.split(WILDCARD)))
-            return not any(glob.iglob(escaped, root_dir=root.folder, include_hidden=True))
-        return not _matching(root.stored(), use.path)
+        return not (root.on_disk(use.path, hidden=True) if root.folder else _matching(root.stored(), use.path))
 
     def _travels(self, unit: Unit, root: Root, use: PathUse) -> bool:
         """Whether all that a path stands for can go with the script. If so, it does."""
@@ -177,7 +174,7 @@ class Data:
         found = _matching(root.files(top) if in_package else self._group_texts(root), use.path)
         reads_code = any(file.is_code for file in found) and (use.mode is Mode.LIST or WILDCARD not in use.path)
         data = [file for file in found if not file.is_code]
-        if use.mode is Mode.ESCAPE or not (data or reads_code):
+        if use.mode is Mode.ESCAPE or not (data or reads_code) or (in_package and root.ignored(top, use.path)):
             return False
         for file in found if reads_code else ():
             if file.is_code and file.stored and (module := self.loader.finder.own.module(file.stored.name)):

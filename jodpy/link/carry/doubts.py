@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from jodpy.program import stdlib
-from jodpy.program.graph import Statement, Unit, Use
+from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.patterns import NONE, WILDCARD, Pattern
 from jodpy.program.reflection import Kind, Reflection, reflections_in
 from jodpy.program.resolve import Resolver
@@ -62,11 +62,17 @@ def reflections_to_weigh(resolver: Resolver, statement: Statement) -> list[Refle
     return [use for use in found if not is_waived or use.kind is Kind.FILE or use.what == "__subclasses__"]
 
 
-def names_reached(found: Reflection) -> Sequence[str] | None:
+def symbols_reached(resolver: Resolver, found: Reflection) -> list[Symbol] | None:
     """The globals of its own module that a lookup reaches, if they are written out. It can then be linked."""
-    by_name = found.kind in LOOKUPS and not (found.kind is Kind.EVAL and found.may_write)
-    is_known = found.names.is_exact and not any(name.startswith("__") for name in found.names.globs)
-    return found.names.globs if by_name and is_known and list(found.units) == [found.statement.unit] else None
+    unit, names = found.statement.unit, found.names
+    is_known = names.is_exact and not any(name.startswith("__") for name in names.globs)
+    if found.kind not in LOOKUPS or not is_known or list(found.units) != [unit]:
+        return None
+    symbols = [resolver.symbol(unit, name) for name in names.globs]
+    if found.kind is Kind.CALLER_NAMES:  # the other words in a query are its columns
+        return [symbol for symbol in symbols if symbol.is_defined]
+    makes_names = found.may_write and not all(symbol.is_defined for symbol in symbols)
+    return None if makes_names and can_carry(unit) else symbols
 
 
 def doubt_about(resolver: Resolver, found: Reflection) -> Doubt | None:

@@ -106,7 +106,11 @@ class Files:
         if not modules or (top.module and not top.module.source.is_package):
             return []
         root, depth = self.cargo.roots.of(modules[0]), package.name.count(".") + 1
-        files = root.files("/".join(modules[0].source.file.split("/")[:depth]))
+        folder = "/".join(modules[0].source.file.split("/")[:depth])
+        files = root.files(folder)
+        ignored = root.ignored(folder, f"{folder}/*") if package in self.cargo.with_data else []
+        if ignored := [place for place in ignored if place not in self.data.files.get(root, ())]:
+            self.notes.append(f"git ignores {first_few(ignored)}, so it does not travel; `--include` takes it along")
         unstored = [file for file in files if file.place.endswith(".py") and not file.stored]
         if unstored:
             advice = f"`jod put` the folder of {package.name}, so that what they import counts too"

@@ -128,7 +128,11 @@ class PathTracer:
                 return [path + text for text in _globs(ast.JoinedStr(rest), statement)]
             case ast.IfExp(test=test) if node is test:
                 return []
-            case ast.Compare() | ast.If() | ast.While() | ast.Assert() | ast.UnaryOp() | ast.Expr() | ast.Raise():
+            case ast.Compare():
+                if path.endswith(".py"):  # a folder is compared to see whether it is on `sys.path`
+                    self._note(statement, node, path, Mode.NAME)
+                return []
+            case ast.If() | ast.While() | ast.Assert() | ast.UnaryOp() | ast.Expr() | ast.Raise():
                 return []
             case ast.FormattedValue() | ast.JoinedStr() | ast.IfExp() | ast.BoolOp() | ast.Starred() | ast.keyword():
                 return [path]
@@ -198,8 +202,10 @@ class PathTracer:
                     self._note(statement, call, result, Mode.LIST)
             case "open":
                 modes = [*others[:1], *(keyword.value for keyword in call.keywords if keyword.arg == "mode")]
-                only_reads = all(set(text) <= set("rbt") for mode in modes for text in templates(mode))
-                self._note(statement, call, path, Mode.READ if only_reads else Mode.WRITE)
+                texts = [text.partition(":")[0] for mode in modes for text in _globs(mode, statement)]
+                letters = set("".join(texts))
+                use = Mode.WRITE if letters & set("wax+") else Mode.ESCAPE if WILDCARD in letters else Mode.READ
+                self._note(statement, call, path, use)
             case _:
                 self._note(statement, call, path, Mode[role.upper()])
         for result in results:

@@ -1,5 +1,6 @@
 """The files around a module: those that are stored, and those that lie beside them on disk."""
 
+import glob
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +47,18 @@ class Root:
     def file(self, place: str) -> File | None:
         """The file at a place, even if it is hidden or git-ignored."""
         return _file(found) if self.store and (found := self.store.file(place)) else None
+
+    def on_disk(self, path: str, hidden: bool = False) -> list[str]:
+        """The places that match a path, in which `*` is any text within a name."""
+        escaped = "*".join(map(glob.escape, path.split("*")))
+        found = glob.glob(escaped, root_dir=self.folder, include_hidden=hidden) if self.folder else []
+        return [Path(place).as_posix() for place in found]
+
+    def ignored(self, package: str, path: str) -> list[str]:
+        """The data of a package, at a path or in the folder there, that stays behind because git ignores it."""
+        listed = {file.place for file in self.files(package)}
+        places = sorted({*self.on_disk(path), *self.on_disk(f"{path}/*")} - listed)
+        return [place for place in places if self.file(place) and not place.endswith((".py", ".pyc"))]
 
     def at(self, path: Path) -> File:
         assert self.folder

@@ -48,16 +48,16 @@ class Emitter:
         self._configured = False  # something has run that may change what an import does
 
     def _all_annotations_are_lazy(self) -> bool:
-        annotated = [each.unit for each in self.selection.uses if each.detail.annotations]
+        annotated = [statement.unit for statement in self.selection.uses if statement.detail.annotations]
         votes = {unit.module.outline.lazy_annotations for unit in annotated if unit.module and not unit.generated}
         return votes == {True}
 
     def chunks(self) -> list[Chunk]:
         support = {symbol.unit for symbol in self.helpers.values()}
-        early = [each for each in self.layout.sequence if isinstance(each, Statement) and each.unit in support]
+        early = [step for step in self.layout.sequence if isinstance(step, Statement) and step.unit in support]
         self._maybe.update(map(self.names.of, self.selection.rebound))
         body = [*self._statements(early), *self._preamble()]
-        body += self._statements([each for each in self.layout.sequence if each not in early])
+        body += self._statements([step for step in self.layout.sequence if step not in early])
         future = ["from __future__ import annotations"] if self.lazy_annotations else []
         return [*(Chunk(text, 1) for text in (*future, *self._top.paragraphs())), *body]
 

@@ -19,12 +19,12 @@ class ImportWriter:
 
     def is_untouched(self, statement: Statement, imports: Sequence[Import]) -> bool:
         """Whether an import inside a block can stay as it was written."""
-        if any(self.resolver.imported_module(statement, each) is not None or each.name == "*" for each in imports):
+        if any(self.resolver.imported_module(statement, found) is not None or found.name == "*" for found in imports):
             return False
         if imports[0].module.partition(".")[0] == statement.unit.name.partition(".")[0] and not imports[0].flags & WEAK:
             return False  # it may be relative
-        globals_ = [each for each in imports if not each.scope and not each.flags & WEAK]
-        return all(self.names.of(self.resolver.binding(statement, each).symbol) == each.alias for each in globals_)
+        globals_ = [found for found in imports if not found.scope and not found.flags & WEAK]
+        return all(self.names.of(self.resolver.binding(statement, found).symbol) == found.alias for found in globals_)
 
     def lines(self, statement: Statement, imports: Sequence[Import]) -> list[str]:
         """Simple statements that do what the script needs of these names of one import."""
@@ -40,8 +40,8 @@ class ImportWriter:
         return joined_imports(lines)
 
     def kept_bindings(self, statement: Statement, found: Import) -> list[Binding]:
-        kept = [each for each in self.layout.content.get(statement, ()) if each.found == found]
-        return sorted(kept, key=lambda each: each.name)
+        kept = [binding for binding in self.layout.content.get(statement, ()) if binding.found == found]
+        return sorted(kept, key=lambda binding: binding.name)
 
     def binds(self, binding: Binding) -> bool:
         """Whether the script has a line that binds this name, as opposed to using its source directly."""
@@ -72,7 +72,7 @@ class ImportWriter:
             return [line for binding in bindings for line in self._binding(binding)]
         if self.star_helper is None:
             return [f"from {found.module} import *"]
-        spellings = {each.name: self.names.of(each.symbol) for each in bindings}
+        spellings = {binding.name: self.names.of(binding.symbol) for binding in bindings}
         arguments = f"{json.dumps(found.module)}, {json.dumps(spellings, ensure_ascii=False)}"
         return [f"{self.names.of(self.star_helper)}({arguments})"]
 

@@ -77,8 +77,8 @@ class Rewriter:
 
     def _import_statements(self, statement: Statement) -> Iterator[Edit]:
         text = statement.unit.text
-        every = sorted(statement.imports, key=lambda each: each.start)
-        for (start, end), group in groupby(every, key=lambda each: (each.start, each.end)):
+        every = sorted(statement.imports, key=lambda found: found.start)
+        for (start, end), group in groupby(every, key=lambda found: (found.start, found.end)):
             imports = list(group)
             if self.imports.is_untouched(statement, imports):
                 continue
@@ -151,7 +151,7 @@ def _as_fstring_text(label: str, before: str) -> str:
     """`label` as it can stand in the f-string that is open at the end of `before`."""
     quotes = re.findall(r"""[fF][rR]?(["'])""", before)
     # From 3.12 a field may hold what the text around it cannot, and so may hold a string of it.
-    if sys.version_info >= (3, 12) and any(each in label for each in ("\n", "\\", *quotes)):
+    if sys.version_info >= (3, 12) and any(mark in label for mark in ("\n", "\\", *quotes)):
         return "{" + repr(re.sub(r"#[^\n\"']*(?=\n)", "", label)) + "}"
     return label.replace("{", "{{").replace("}", "}}")
 

@@ -17,8 +17,8 @@ class Merger:
         every_use = [use for uses in self.selection.uses.values() for use in uses]
         # Those that code may look for, and so notice if a conditional import had bound them anyway.
         self._probed = {use.symbol for use in every_use if use.ref.flags & GUARDED and not use.ref.flags & SUPPLIED}
-        optional = [each for each in self.selection.kept if isinstance(each, Binding) and each.found.flags & OPTIONAL]
-        self._probed.update(each for each in map(self.resolver.target, optional) if isinstance(each, Symbol))
+        optional = [node for node in self.selection.kept if isinstance(node, Binding) and node.found.flags & OPTIONAL]
+        self._probed.update(target for target in map(self.resolver.target, optional) if isinstance(target, Symbol))
         self._stored = {use.symbol for use in every_use if not use.rest and use.ref.flags & (STORE | DELETE)}
 
     def canonical(self, symbol: Symbol) -> Symbol:
@@ -34,9 +34,9 @@ class Merger:
         """Those that are in the script."""
         kept, deleted = self.selection.kept, self.selection.deleted
         return [
-            each
-            for each in symbol.binders
-            if each in kept and (each.part.kind != "delete" or symbol in deleted[statement_of(each)])
+            binder
+            for binder in symbol.binders
+            if binder in kept and (binder.part.kind != "delete" or symbol in deleted[statement_of(binder)])
         ]
 
     def is_ambient(self, symbol: Symbol) -> bool:
@@ -58,7 +58,7 @@ class Merger:
         binders = self.binders(symbol)
         if (
             not binders
-            or any(each.part.kind == "delete" for each in binders)
+            or any(binder.part.kind == "delete" for binder in binders)
             or not self.selection.binders.surely_binds(binders[0], symbol)
         ):
             return True
@@ -77,17 +77,17 @@ class Merger:
         if self.is_ambient(symbol):
             return self._shared.setdefault(symbol.name, symbol)
         binders = self.binders(symbol)
-        bindings = [each for each in binders if isinstance(each, Binding)]
+        bindings = [binder for binder in binders if isinstance(binder, Binding)]
         if not bindings or len(bindings) < len(binders) or not self.is_fixed(symbol) or symbol.constant:
             return symbol
-        targets = [self.resolver.target(each) for each in bindings]
+        targets = [self.resolver.target(binding) for binding in bindings]
         identities = {
-            each.dotted
-            if isinstance(each, Outside)
-            else self.canonical(each)
-            if len(targets) > 1 and isinstance(each, Symbol)
-            else each
-            for each in targets
+            target.dotted
+            if isinstance(target, Outside)
+            else self.canonical(target)
+            if len(targets) > 1 and isinstance(target, Symbol)
+            else target
+            for target in targets
         }
         if len(identities) > 1 or self.may_be_builtin(symbol):
             return symbol
@@ -97,14 +97,14 @@ class Merger:
                 return symbol
             self._outside.add(shared := self._shared.setdefault((target.dotted, symbol.name), symbol))
             return shared
-        if isinstance(target, Symbol) and all(self._is_alias(each, target) for each in bindings):
+        if isinstance(target, Symbol) and all(self._is_alias(binding, target) for binding in bindings):
             return target
         return symbol
 
     def _can_share(self, target: Outside, bindings: list[Binding]) -> bool:
         if self.layout.may_be_replaced(target) or (target.name and self.layout.is_carried(bindings[0])):
             return False
-        certain = not any(each.found.flags & NESTED for each in bindings)
+        certain = not any(binding.found.flags & NESTED for binding in bindings)
         guessed = any(map(self.resolver.is_guessed, bindings))
         return not guessed and (certain or stdlib.always_imports(target.module))
 
@@ -119,8 +119,8 @@ class Merger:
             return False
         if symbol in self.selection.pinned and symbol.name != target.name:
             return False
-        statements = {statement_of(each) for each in self.binders(target)}
+        statements = {statement_of(binder) for binder in self.binders(target)}
         if len(statements) + bool(target.constant) <= 1:
             return True
         on_the_clock = not (symbol.home or symbol.unit.conditional or target.unit.conditional)
-        return on_the_clock and all(each.time < binding.statement.time for each in statements)
+        return on_the_clock and all(statement.time < binding.statement.time for statement in statements)

@@ -46,8 +46,9 @@ class Names:
         self._aliases: dict[Symbol, dict[str, None]] = {}
         self._in_annotations: set[Symbol] = set()  # code may read these names as text, so they go last
         self._collect([symbol for _, symbol in roots])
-        self._avoid = {each.name for each in self._places} | {root.name for root, _ in roots} | stdlib.BUILTINS
-        self._avoid.update(name for each in self.selection.uses for scope in each.detail.scopes for name in scope.names)
+        self._avoid = {symbol.name for symbol in self._places} | {root.name for root, _ in roots} | stdlib.BUILTINS
+        scopes = (scope for statement in self.selection.uses for scope in statement.detail.scopes)
+        self._avoid.update(name for scope in scopes for name in scope.names)
         self._taken = {*_ALWAYS_BUILTIN, FOLDER}
         self._choose(roots)
 
@@ -62,12 +63,12 @@ class Names:
     def fresh(self, *wishes: str) -> str:
         """A name that nothing in the script uses in any scope."""
         usable = [
-            each
-            for each in (re.sub(r"\W", "_", wish) for wish in wishes)
-            if each.isidentifier() and not keyword.iskeyword(each)
+            word
+            for word in (re.sub(r"\W", "_", wish) for wish in wishes)
+            if word.isidentifier() and not keyword.iskeyword(word)
         ]
-        usable = [f"_{each.lstrip('_')}" if each.startswith("__") else each for each in usable] or ["_word"]
-        name = next(each for each in _numbered(usable) if each not in self._taken and each not in self._avoid)
+        usable = [f"_{word.lstrip('_')}" if word.startswith("__") else word for word in usable] or ["_word"]
+        name = next(word for word in _numbered(usable) if word not in self._taken and word not in self._avoid)
         self._taken.add(name)
         return name
 
@@ -129,8 +130,8 @@ class Names:
                 return True  # a class around it would mangle the name
             scopes = statement.detail.scopes
             if any(
-                name in scopes[each].names and self._stays_local(statement, each, name)
-                for each in statement.scopes_around(scope)
+                name in scopes[outer].names and self._stays_local(statement, outer, name)
+                for outer in statement.scopes_around(scope)
             ):
                 return True
         return False
@@ -154,7 +155,7 @@ class Names:
             self._pin(self.merger.canonical(symbol), symbol.name, statement)
         for root, symbol in roots:
             self._name_root(root, self.merger.canonical(symbol))
-        waiting = sorted((each for each in self._places if each not in self.spellings), key=self._rank)
+        waiting = sorted((symbol for symbol in self._places if symbol not in self.spellings), key=self._rank)
         for symbol in waiting:
             if self._can_keep(symbol, symbol.name):
                 self._give(symbol, symbol.name)
@@ -162,9 +163,9 @@ class Names:
             if symbol not in self.spellings:
                 alias = next(
                     (
-                        each
-                        for each in self._aliases[symbol]
-                        if self._can_keep(symbol, each) and each not in stdlib.BUILTINS
+                        alias
+                        for alias in self._aliases[symbol]
+                        if self._can_keep(symbol, alias) and alias not in stdlib.BUILTINS
                     ),
                     None,
                 )
@@ -231,10 +232,10 @@ class Names:
         binders = self.merger.binders(symbol)
         if self._is_class(symbol) or symbol in self._in_annotations:
             rank = _CLASS
-        elif any(each.part.kind == "function" for each in binders):
+        elif any(binder.part.kind == "function" for binder in binders):
             rank = _FUNCTION
         else:
-            rank = _NOUN if any(isinstance(each, Statement) for each in binders) else _IMPORT
+            rank = _NOUN if any(isinstance(binder, Statement) for binder in binders) else _IMPORT
         return rank, not symbol.unit.is_entry
 
     def _is_class(self, symbol: Symbol) -> bool:
@@ -242,7 +243,7 @@ class Names:
         for binder in self.merger.binders(symbol):
             if isinstance(binder, Statement) and binder.part.kind not in ("function", "delete"):
                 detail = binder.detail
-                names = [detail.refs[each.ref].chain[0] for each in detail.definitions if each.is_class]
+                names = [detail.refs[found.ref].chain[0] for found in detail.definitions if found.is_class]
                 if symbol.name in names or (binder.part.kind != "class" and self._makes_a_class(binder)):
                     return True
         return False
@@ -255,7 +256,7 @@ class Names:
         """`tax_rate`, `TAX_RATE` or `TaxRate`, then the same with more of the module's name."""
         if self.merger.is_ambient(symbol):
             return [f"builtin_{symbol.name}"]
-        pieces = [] if symbol.unit.is_loose else [each.strip("_") for each in symbol.unit.name.split(".")]
+        pieces = [] if symbol.unit.is_loose else [piece.strip("_") for piece in symbol.unit.name.split(".")]
         name = symbol.name.strip("_") or "unused"
         private = "_" if symbol.name.startswith("_") else ""
         wishes = []
@@ -267,7 +268,7 @@ class Names:
                 wishes.append(private + module.title().replace("_", "") + name)
             else:
                 wishes.append(f"{private}{module}_{name}")
-        return [each if each.isidentifier() else f"_{each}" for each in wishes] or [f"{private}{name}_"]
+        return [wish if wish.isidentifier() else f"_{wish}" for wish in wishes] or [f"{private}{name}_"]
 
     def renamed_classes(self) -> list[Symbol]:
         return [symbol for symbol, name in self.spellings.items() if name != symbol.name and self._is_class(symbol)]

@@ -31,8 +31,8 @@ class Binders:
             return [*symbol.binders, *symbol.late_binders]
         lasting = self._from_last_sure(symbol.binders, symbol)
         earlier = symbol.binders[: len(symbol.binders) - len(lasting)]
-        self._superseded += [(each, statement_of(lasting[0]), symbol) for each in earlier]
-        overloads = [each for each in earlier if each.part.kind == "function" and each.part.active]
+        self._superseded += [(binder, statement_of(lasting[0]), symbol) for binder in earlier]
+        overloads = [binder for binder in earlier if binder.part.kind == "function" and binder.part.active]
         return overloads + lasting
 
     def before(self, statement: Statement, symbol: Symbol) -> list[Binder]:
@@ -41,7 +41,7 @@ class Binders:
 
     def seen_meanwhile(self, running: list[Statement]) -> list[tuple[Binder, Symbol]]:
         """The replaced ones whose value a function may read, because one of `running` runs while it holds."""
-        times = sorted(each.time for each in running)
+        times = sorted(statement.time for statement in running)
         return [
             (binder, symbol)
             for binder, successor, symbol in self._superseded
@@ -56,10 +56,10 @@ class Binders:
         target = self.resolver.target(binder)
         if isinstance(target, Outside):
             return stdlib.star_names(target.module) is not None
-        return not isinstance(target, Symbol) or any(target.name in each.part.sure for each in target.binders)
+        return not isinstance(target, Symbol) or any(target.name in source.part.sure for source in target.binders)
 
     def _from_last_sure(self, binders: list[Binder], symbol: Symbol) -> list[Binder]:
-        sure = next((statement_of(each) for each in reversed(binders) if self.surely_binds(each, symbol)), None)
+        sure = next((statement_of(binder) for binder in reversed(binders) if self.surely_binds(binder, symbol)), None)
         return binders[_position(symbol, sure.number) if sure else 0 :]
 
     # ---- `import a.b` and `import a.c` both bind `a` ----
@@ -74,9 +74,9 @@ class Binders:
         """If only such imports bind the name, those that this use goes through."""
         if symbol.late_binders or not all(map(self._is_plain_import, symbol.binders)):
             return []
-        imports = [each for each in symbol.binders if isinstance(each, Binding)]
+        imports = [binder for binder in symbol.binders if isinstance(binder, Binding)]
         path = (symbol.name, *(use.rest[:1] if use else ()))
-        matching: list[Binder] = [each for each in imports if len(path) > 1 and _first_two(each.found) == path]
+        matching: list[Binder] = [binding for binding in imports if len(path) > 1 and _first_two(binding.found) == path]
         # With no import of its own, it may be leaning on another module's.
         borrowed = [self.resolver.binding(*site) for site in self._dotted.get(path, ()) if imports]
         return matching or [*imports, *borrowed]
@@ -89,7 +89,7 @@ class Binders:
 
 def _position(symbol: Symbol, number: int) -> int:
     """How many of a global's binders come before the statement with this number."""
-    return bisect_left(symbol.binders, number, key=lambda each: statement_of(each).number)
+    return bisect_left(symbol.binders, number, key=lambda binder: statement_of(binder).number)
 
 
 def _first_two(found: Import) -> tuple[str, ...]:

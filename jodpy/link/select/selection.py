@@ -27,7 +27,7 @@ from jodpy.program.graph import (
     Use,
     statement_of,
 )
-from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.reflection import Reflection
 from jodpy.program.resolve import Resolver
 from jodpy.source.model import (
     CAUGHT,
@@ -189,7 +189,9 @@ class Selection:
             return
         if flags & (STORE | DELETE) and not use.rest and use.links > 1 and self.resolver.module_of(symbol):
             self.carry(symbol.unit, f"the module {symbol.full_name} is replaced", statement, use.span[0])
-        if symbol.constant:
+        if flags & PINNED and (symbol.constant or symbol.name == "__file__"):
+            self.carry(statement.unit, f"`{symbol.name}` cannot be rewritten there", statement, use.span[0])
+        elif symbol.constant:
             self.doubts += filter(None, [doubts.doubt_about_own_name(self.resolver, use)])
         elif not symbol.is_defined and _is_future_feature(symbol):
             symbol.constant = f'__import__("__future__").{symbol.name}'
@@ -265,11 +267,10 @@ class Selection:
         self.reflections.append(found)
         if found.what == "__subclasses__":
             self.changers.watch_subclasses(statement)
-        elif (names := doubts.names_reached(found)) is not None:
-            for symbol in (self.resolver.symbol(unit, name) for name in names):
-                if symbol.is_defined or found.kind is Kind.GLOBALS:
-                    self._keep_as_named(symbol, statement, "looks up")
-                    self.rebound.update([symbol] if found.may_write else [])
+        elif (symbols := doubts.symbols_reached(self.resolver, found)) is not None:
+            for symbol in symbols:
+                self._keep_as_named(symbol, statement, "looks up")
+            self.rebound.update(symbols if found.may_write else ())
         elif not doubts.can_carry(unit) and unit in found.units and found.kind in doubts.LOOKUPS:
             cause = f"`{found.what.removeprefix('builtins.')}` may reach any word"
             remedy = "Name them with `# jod: uses NAME...` on this statement, or `# jod: defines NAME...`."
@@ -326,11 +327,11 @@ class Selection:
 
     def _settle(self) -> bool:
         before = len(self.kept), len(self._maybe_jobs)
-        running = [each for each in self.uses if each.part.active]
-        copying = [each.statement for each in self.kept if isinstance(each, Binding) and self._is_in_cycle(each)]
+        running = [statement for statement in self.uses if statement.part.active]
+        copying = [node.statement for node in self.kept if isinstance(node, Binding) and self._is_in_cycle(node)]
         for binder, symbol in self.binders.seen_meanwhile(running + copying):
             self.keep_binder(binder, symbol)
-        occupied = {statement_of(each).unit for each in self.kept if not isinstance(each, Symbol)}
+        occupied = {statement_of(node).unit for node in self.kept if not isinstance(node, Symbol)}
         self.importing.settle(occupied)
         for statement, uses in list(self.uses.items()):
             if any(map(_names_late_submodule, uses)):
