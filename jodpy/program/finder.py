@@ -59,6 +59,7 @@ class Finder:
         self.shipped = Shelf(path.dictionaries, {}, True)
         self._files = Shelf([], self._unstored, False)
         self._folders: dict[Dictionary, Folders] = {}
+        self._folders_by_importer: dict[Module, Folders | None] = {}
         self._rivals: dict[tuple[Dictionary, Folder, str, str], str] = {}
         self._roots: dict[tuple[Dictionary, str], ImportRoot] = {}
 
@@ -105,6 +106,8 @@ class Finder:
         outside = f"If {top} is an installed package, {declare}build with `--external {top}`."
         if any(suspect.endswith(".py") for suspect in suspects):
             cause = f"imports {dotted}, and the stored module of that name is not its own {suspects[0]}"
+            if is_project:
+                return cause, "To take that file in, add it to `exclude` in [tool.jod] with a `!` before it."
             return cause, "Store that file in its place, or keep the two folders apart with `jod init` in each."
         how = "add its folder to `roots` in [tool.jod]" if is_project else "put it again with `jod put --root FOLDER`"
         return f"imports {dotted}, which could be {' or '.join(suspects[:3])}", f"If it is, {how}. {outside}"
@@ -137,16 +140,20 @@ class Finder:
     # ---- folders ----
 
     def _folders_of(self, importer: Module) -> Folders | None:
-        """None for a module that stood in no folder, or whose folder is an installed package's."""
-        dictionary = importer.dictionary
-        if dictionary is None or importer.source.is_loose or self.shelf_of(importer).shipped:
-            return None
-        key = dictionary, importer.props.get("root", "")
-        if self._roots.setdefault(key, ImportRoot(*key)).distribution_of(importer.source.file):
-            return None
-        if dictionary not in self._folders:
-            self._folders[dictionary] = Folders(dictionary)
-        return None if self._is_standard_library(importer) else self._folders[dictionary]
+        if importer not in self._folders_by_importer:
+            dictionary = importer.dictionary if self._is_own_file(importer) else None
+            if dictionary and dictionary not in self._folders:
+                self._folders[dictionary] = Folders(dictionary)
+            self._folders_by_importer[importer] = self._folders[dictionary] if dictionary else None
+        return self._folders_by_importer[importer]
+
+    def _is_own_file(self, module: Module) -> bool:
+        """False for a module that stood in no folder, or that came with Python, jodpy or an installed package."""
+        if module.dictionary is None or module.source.is_loose or self.shelf_of(module).shipped:
+            return False
+        if (key := (module.dictionary, module.props.get("root", ""))) not in self._roots:
+            self._roots[key] = ImportRoot(*key)
+        return not self._roots[key].distribution_of(module.source.file) and not self._is_standard_library(module)
 
     def _in(self, searched: Iterable[Folder], importer: Module, dotted: str, name: str) -> str | None:
         """The stored name of `dotted` in the first of these folders that has it."""

@@ -87,6 +87,8 @@ class Folders:
         return self._added[module.name]
 
     def _read_additions(self, module: Module) -> Iterator[tuple[Folder, bool]]:
+        if {"sys", "site"}.isdisjoint(module.outline.packages) and b"os.sys" not in module.source.data:
+            return
         tree, *below = self.folder_of(module)
         here = posixpath.join(_BASE, *below)
         for added in added_folders(module.source, posixpath.join(here, "module.py")):

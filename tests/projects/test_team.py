@@ -105,6 +105,9 @@ def test_a_week(write, cli, python, working_in, tmp_path):
         rate(5)
         assert built() == "50"
         assert [row.file for row in jodpy.status()] == [str(Path("dist/nightly.py"))]
+        commit("Hotfix")
+        git("rebase", "-q", "--onto", "main~1", "main", "-X", "theirs")
+        assert built() == "50"
 
     with working_in("first/src", "one"):  # Friday: move a file and delete one, from a folder below the top
         cli("build", "--check")
