@@ -104,7 +104,7 @@ def why(group: str, word: str, *, stored: bool = False, **options: Any) -> list[
     from jodpy.link.reasons import explain
 
     with DictionaryPath() as path:
-        return explain(plan_for(path, Recipe([group], **options)), word)
+        return explain(plan_for(path, Recipe([group], **options)), word, stored)
 
 
 def build(path: DictionaryPath, recipe: Recipe, stored: bool) -> Script:

@@ -172,6 +172,17 @@ def test_what_the_host_supplies_is_left_out(environment, build):
     assert distributions("task.zip") == {"alpha"}
 
 
+def test_a_shipped_job_leaves_out_an_engine_that_it_may_never_use(environment):
+    for name in ("pyspark", "duckdb"):
+        environment.install(name, {f"{name}/__init__.py": ""}, version="9")
+    options = {"out": "job.pyz", "python": environment, "external": ["clevercsv", "defusedxml", "filelock"]}
+
+    notes = jodpy.mls("swiftprep", **options).notes
+
+    assert distributions() == {"duckdb"}
+    assert "it leaves out pyspark; if the job uses one of these, add it with `--require`" in notes
+
+
 def test_compiled_code_runs_on_a_bare_python(write, bare):
     jodpy.put(write({"job.py": "import markupsafe._speedups as fast\nprint(fast.__file__)"}))
 

@@ -33,6 +33,7 @@ class Bundle:
         self.executables: set[str] = set()
         self.notes: list[str] = []
         self._extras: set[tuple[Installed, str]] = set()
+        self._spared: set[Installed] = set()
         self._faults: list[str] = []
         self._carried = carried_files(self.script)
         self._own = {module.name for held in self.script.carried if not held.installed for module in held.modules}
@@ -65,6 +66,8 @@ class Bundle:
             self._take_for(self._optional(user), f"{user.name} uses it if it is installed")
         while self._take_for(self._plugins(), "it is a plug-in"):
             pass
+        if spared := ", ".join(sorted(installed.name for installed in self._spared - self.taken.keys())):
+            self.notes.append(f"it leaves out {spared}; if the job uses one of these, add it with `--require`")
         if self._faults:
             cause = f"the environment {self.environment} cannot supply this build:"
             remedy = "Install it, name another environment with `--python`, or leave it to the host with `--external`."
@@ -76,6 +79,9 @@ class Bundle:
             return
         needed = not found.optional and not found.guarded and top not in self.needs.recipe.external
         providers = self.environment.providers(found.dotted)
+        if found.optional and not _is_own(found.importer):  # an engine as large as Spark, which few jobs use
+            self._spared.update(providers)
+            return
         for installed in providers:
             self._take(installed, ())
         if not providers and not self._take_loose(found.dotted.split(".")) and needed:
