@@ -11,6 +11,7 @@ from typing import NamedTuple
 from jodpy.effects.table import SideEffect, outside_call
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.reflection import Kind
 from jodpy.program.syntax import text_of
 from jodpy.program.traversal import closure
 
@@ -79,7 +80,8 @@ def name_readers(code: Codebase, symbol: Symbol, is_registered: bool) -> Iterato
     for use in passed:
         around = _around(use)[:3]
         methods = {getattr(node.func, "attr", "") for node in around if isinstance(node, ast.Call)}
-        if methods & _NAME_COLUMNS and isinstance(around[0], ast.List | ast.Tuple):
+        reads_source = any(found.kind is Kind.SOURCE_TEXT for found in code.reflections(use.statement))
+        if reads_source or (methods & _NAME_COLUMNS and isinstance(around[0], ast.List | ast.Tuple)):
             yield NameReader(use.statement, use.span[0], True)
     decorators = [source for maker in makers for use in code.decorators(maker) for source in code.sources(use.symbol)]
     suspects = [maker for helper in code.reached(decorators) for maker in code.makers(helper)]
@@ -98,6 +100,8 @@ def _may_name(code: Codebase, statement: Statement, path: list[ast.AST], symbol:
     match path:
         case [ast.Attribute(value=owner), *_] | [ast.Constant(), ast.Call(args=[owner, _, *_]), *_]:
             end = statement.syntax.locator.end(owner)
+        case [ast.Constant(), ast.Subscript() | ast.Call(func=ast.Attribute(attr="get")), *_]:
+            return False  # a key of some module's globals
         case _:
             return True
     for use in (use for use in code.uses(statement) if use.span[1] == end):

@@ -71,7 +71,8 @@ class LoadOrder:
         if unit not in self.lines:
             unit = self.code.unit(unit.module) if unit.module else unit
             self.lines[unit] = [
-                Line(None if one.part.kind == "import" else one, one.part.kind, one.imports) for one in unit.statements
+                Line(None if line.part.kind == "import" else line, line.part.kind, line.imports)
+                for line in unit.statements
             ]
         return self.lines[unit]
 

@@ -23,7 +23,7 @@ def needed_to_run(code: Codebase, statement: Statement) -> list[Symbol]:
 
 
 def first_to_need(code: Codebase, statements: Iterable[Statement], symbols: Collection[Symbol]) -> Statement | None:
-    needing = (one for one in statements if any(symbol in symbols for symbol in needed_to_run(code, one)))
+    needing = (user for user in statements if any(symbol in symbols for symbol in needed_to_run(code, user)))
     return next(needing, None)
 
 
@@ -34,12 +34,16 @@ def may_be_unbound(code: Codebase, use: Use) -> bool:
     if not binders or symbol.home or not use.ref.flags & READ or use.ref.flags & (SUPPLIED | LAZY | WEAK):
         return False
     binding = map(statement_of, binders)
-    sure = [one.number for one in binding if symbol.name in one.part.sure or one.part.kind in ("main", "import")]
+    sure = [
+        setter.number for setter in binding if symbol.name in setter.part.sure or setter.part.kind in ("main", "import")
+    ]
     if not sure:
         return symbol.name in stdlib.BUILTINS
     if statement.unit is not symbol.unit or use.at_load_time:
         return statement.unit is symbol.unit and statement.number <= sure[0]
-    callers = (one for one in symbol.unit.statements if one.part.active and statement.number < one.number <= sure[0])
+    callers = (
+        other for other in symbol.unit.statements if other.part.active and statement.number < other.number <= sure[0]
+    )
     holders = [code.resolver.own_symbol(symbol.unit, name) for name in statement.part.binds]
     runs_itself = statement.part.active and statement.part.kind == "statement" and statement.number <= sure[0]
     return runs_itself or bool(first_to_need(code, callers, holders))
@@ -60,7 +64,7 @@ def early_readers(code: Codebase, symbol: Symbol, uses: Collection[Use]) -> Iter
         readers = {use.statement for use in uses if use.reads and use.statement.unit is symbol.unit}
         holders = [code.resolver.own_symbol(symbol.unit, name) for reader in readers for name in reader.part.binds]
         last = max(setter.number for setter in setters)
-        for statement in (one for one in symbol.unit.statements if one.number < last):
+        for statement in (other for other in symbol.unit.statements if other.number < last):
             is_direct = any(use.statement is statement and use.at_load_time and use.reads for use in uses)
             if is_direct or (statement.part.active and first_to_need(code, [statement], holders)):
                 yield statement

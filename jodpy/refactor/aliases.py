@@ -5,6 +5,7 @@ the one that it is imported from. An `as` ends that chain.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase, whole_words
@@ -43,14 +44,14 @@ class Aliases:
             for statement in code.mentioning(unit, *names):
                 named = [use for use in code.uses(statement) if use.symbol.name in names]
                 self.uses += [use for use in named if self._leads_here(use.symbol)]
-                bindings = [one for one in code.bindings(statement) if names & {one.name, one.symbol.name}]
-                self.bindings += [one for one in bindings if one.symbol is self.old or self._imports_it(one)]
+                bindings = [bound for bound in code.bindings(statement) if names & {bound.name, bound.symbol.name}]
+                self.bindings += [bound for bound in bindings if bound.symbol is self.old or self._imports_it(bound)]
         for doctest in doctests:
             self._check_doctest(doctest)
         for unit in code.star_importers():
             binders = self.resolver.own_symbol(unit, name).binders
             self.bindings += [
-                one for one in binders if isinstance(one, Binding) and is_star(one) and self._imports_it(one)
+                star for star in binders if isinstance(star, Binding) and is_star(star) and self._imports_it(star)
             ]
 
     def _check_doctest(self, doctest: Unit) -> None:
@@ -94,7 +95,9 @@ class Aliases:
         """The word, and the other modules' globals that lose their name with it."""
         symbols = (binding.symbol for binding in self.bindings if not binding.symbol.home)
         stored = (
-            one for one in symbols if one.unit not in self.code.snippets and one.unit not in self.draft.group_code
+            alias
+            for alias in symbols
+            if alias.unit not in self.code.snippets and alias.unit not in self.draft.group_code
         )
         return list(dict.fromkeys([self.old, *(symbol for symbol in stored if self.name_of(symbol) != symbol.name)]))
 
@@ -102,7 +105,9 @@ class Aliases:
         if symbol is self.old or self._replaces_it(symbol):
             return True
         binders = [binder for binder in self.code.own_binders(symbol) if binder.part.kind != "delete"]
-        imports = [one for one in binders if isinstance(one, Binding) and (one.found.flags & LOCAL or not symbol.home)]
+        imports = [
+            bound for bound in binders if isinstance(bound, Binding) and (bound.found.flags & LOCAL or not symbol.home)
+        ]
         only_imported = imports and len(imports) == len(binders) and not symbol.late_binders
         return bool(only_imported) and all(map(self._passes_name_on, imports))
 
@@ -139,7 +144,10 @@ class Aliases:
                 yield use, f"{symbol.name} would be captured here by the local {name}"
 
     def refuse_early_reads(self) -> None:
-        """A name may stand for something else until the word is bound, as in `range = range`."""
+        """A name may stand for something else until the word is bound, as in `range = range`, and after a star."""
+        binders = self.code.own_binders(self.old)
+        for star in (later for first, later in pairwise(binders) if is_star(later) and not is_star(first)):
+            raise self.draft.refusal(statement_of(star), f"this may replace {self.old.name}", "Import by name first.")
         for use in self.uses:
             symbol = use.symbol
             has_fallback = symbol.name in stdlib.BUILTINS or any(map(is_star, symbol.binders))

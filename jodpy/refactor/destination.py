@@ -79,7 +79,7 @@ class Destination:
             cause = f"the moved code needs {symbol.name}, which is something else in {self.home.name}"
             raise self.draft.refusal(statement_of(rivals[0]), cause, CLASH_REMEDY)
         had = [
-            NewImport.like(one.found) for one in there.binders if isinstance(one, Binding) and one.part.kind == "import"
+            NewImport.like(old.found) for old in there.binders if isinstance(old, Binding) and old.part.kind == "import"
         ]
         imports = [new for new in self._imports(importer, symbol) if new not in had]
         if had and is_there:  # but `import os.path` does more than `import os`
@@ -119,7 +119,7 @@ class Destination:
 
     def _settle_annotations(self) -> list[NewImport]:
         """Where the two modules disagree on `from __future__ import annotations`. Returns the import, if needed."""
-        differing = [one for one in self.draft.cut_statements if _is_lazy(one.unit) != _is_lazy(self.home)]
+        differing = [cut for cut in self.draft.cut_statements if _is_lazy(cut.unit) != _is_lazy(self.home)]
         if differing and not _is_lazy(self.home) and not self.home.statements:
             return [NewImport("__future__", "annotations")]
         for statement in differing:

@@ -241,5 +241,5 @@ class _Follower:
         if kept is symbol or not (kept.binders and self.aliases.is_kept_word(kept) and self.aliases.follows(symbol)):
             return False
         first = statement_of(kept.binders[0])
-        between = [one for one in symbol.unit.statements if bound_by.number < one.number < first.number]
+        between = [other for other in symbol.unit.statements if bound_by.number < other.number < first.number]
         return all(statement.part.kind == "import" for statement in (first, *between))

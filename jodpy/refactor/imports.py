@@ -65,7 +65,7 @@ def drop_unused_imports(draft: Draft, retired: Sequence[Use]) -> None:
     gone_refs = {id(use.ref) for use in gone}
     for symbol in dict.fromkeys(use.via[0] if use.via else use.symbol for use in gone):
         bindings = [binder for binder in symbol.binders if isinstance(binder, Binding) and not is_star(binder)]
-        if not bindings or len(bindings) < len(symbol.binders) or any(one.statement in cuts for one in bindings):
+        if not bindings or len(bindings) < len(symbol.binders) or any(bound.statement in cuts for bound in bindings):
             continue
         left = (ref for statement in _readers(draft, symbol) if statement not in cuts for ref in statement.detail.refs)
         if any(ref.chain[0] == symbol.name and id(ref) not in gone_refs for ref in left):
@@ -94,7 +94,9 @@ def is_reexported(code: Codebase, symbol: Symbol) -> bool:
     assert unit.module
     if unit.module.source.is_package or name in (unit.module.outline.exports or ()):
         return True
-    if any(isinstance(one, Binding) and one.found.flags & ALIASED and one.name == name for one in symbol.binders):
+    if any(
+        isinstance(bound, Binding) and bound.found.flags & ALIASED and bound.name == name for bound in symbol.binders
+    ):
         return True
     for statement in code.mentions(name):
         if statement.unit is not unit:

@@ -24,13 +24,14 @@ def check_lost_names(aliases: Aliases) -> None:
     # A test that goes over all of a module's names sees a rename everywhere alike, unless a namesake stays.
     namesakes = {code.resolver.own_symbol(unit, old.name) for unit in code.units(old.name) if old.name in unit.sites}
     trusts_tests = aliases.is_rename and namesakes <= set(lost)
+    is_used = any(use.reads and use.statement not in code.makers(old) for use in aliases.uses)
     vague = [found for found in code.module_reflections if found.modules.is_any] if lost else []
     for symbol in lost:
         is_offered = symbol is not old or new.in_place or aliases.stays_bound
         for found in code.reflections_into(symbol.unit):
-            # What takes a whole module by a name is after that module's own words, and hardly after its imports.
+            # What takes a whole module by a name is after the words that no stored code uses, not its imports.
             is_by_name = found.kind is Kind.DOTTED_NAME or not found.modules.is_exact
-            if is_by_name and found.names.is_any and symbol is not old:
+            if is_by_name and found.names.is_any and (symbol is not old or (is_used and found.modules.is_exact)):
                 vague.append(found)
             else:
                 _check_lookup(draft, found, symbol, new.name if is_offered else "", trusts_tests)
@@ -54,8 +55,9 @@ def check_listings(draft: Draft, *modules: str) -> None:
     listers = [found for found in code.module_reflections if found.kind is Kind.IMPORT and found.modules.is_any]
     for package in filter(None, (code.path.first.module(name.rpartition(".")[0]) for name in modules if listers)):
         for found in code.reflections_into(code.unit(package)):
-            is_near = any(lister.statement.unit is found.statement.unit for lister in listers)
-            if is_near and (found.what in ("__path__", "__file__") or found.names.is_any):
+            near = [lister.what for lister in listers if lister.statement.unit is found.statement.unit]
+            is_handed_on = found.names.is_any and any(what.startswith("pkgutil.") for what in near)
+            if is_handed_on or (near and found.what in ("__path__", "__file__")):
                 draft.risk_at(found, f"this may list the modules of {package.name}")
 
 
@@ -105,7 +107,9 @@ def _check_unknown_modules(draft: Draft, lost: list[Symbol], finders: list[Refle
             if name in use.rest and not set(lost).isdisjoint(code.possible_members(use)):
                 draft.risk_at(use, f"{use.symbol.name} is not always the same module")
         hands_itself_on = statement.unit is lost[0].unit and statement in code.mentioning(statement.unit, "__name__")
-        near = in_unit.get(statement.unit) or next((one for one in anywhere if one.may_write and hands_itself_on), None)
+        near = in_unit.get(statement.unit) or next(
+            (finder for finder in anywhere if finder.may_write and hands_itself_on), None
+        )
         if (finder := near or next(iter(loaders), None)) and statement not in code.makers(lost[0]):
             strings = (span for span, text in strings_naming(statement, name) if text == name)
             for span in (*strings, *(_unresolved(code, statement, name) if near else ())):

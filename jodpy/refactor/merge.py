@@ -72,7 +72,9 @@ def _cut(draft: Draft, kept: Symbol, copy: Symbol) -> None:
         if statement.part.kind == "main" or {*statement.part.binds, *statement.part.changes} - {copy.name}:
             cause = f"this statement makes more than {copy.name}, so it cannot be deleted"
             raise draft.refusal(statement, cause, "Split it first, with `jod edit`.")
-    earlier = [one for one in copy.unit.statements if one.number < code.makers(kept)[-1].number and one not in makers]
+    earlier = [
+        other for other in copy.unit.statements if other.number < code.makers(kept)[-1].number and other not in makers
+    ]
     if copy.unit is kept.unit and (early := first_to_need(code, earlier, [copy])):
         cause = f"this needs {copy.name} before {kept.name} is defined"
         raise draft.refusal(early, cause, f"Keep {copy.name} instead.")

@@ -10,6 +10,7 @@ from jodpy.program.literals import readable_text
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.refactor import lookups, own_name
 from jodpy.refactor.draft import Draft, Search
+from jodpy.refactor.imports import is_relative
 from jodpy.source.files import shown
 from jodpy.store.modules import Module
 
@@ -123,7 +124,7 @@ class _Strings:
         return member
 
     def _is_near_module_names(self, unit: Unit, offset: int) -> bool:
-        near = (one.part for one in self.code.mentioning(unit, "__name__", "__module__", "loggers", "modules"))
+        near = (holder.part for holder in self.code.mentioning(unit, "__name__", "__module__", "loggers", "modules"))
         return any(part.start < offset <= part.end and part.kind != "main" for part in near)
 
 
@@ -150,6 +151,11 @@ def _check_reflection(draft: Draft, old: str, new: str) -> None:
         for found in code.reflections_into(unit) if len(parents) > 1 else ():
             if found.kind in (Kind.FILE, Kind.LOCATION, Kind.RESOURCES):
                 draft.risk_at(found, f"{unit.name} would be in another folder")
+        if len(parents) > 1 and unit.name == old and (unit.has_main or unit not in code.importers):
+            for statement in unit.statements:  # Python puts a script's own folder on its path
+                beside = (statement.loads.get(found) for found in statement.imports if not is_relative(unit, found))
+                if any(loads and loads[0].name.rpartition(".")[0] == old.rpartition(".")[0] for loads in beside):
+                    draft.risk_at(statement, "run as a file from its new folder, the script would not find this")
         moved = Unit(draft.source_of(unit).name, Module.unstored(draft.source_of(unit)._replace(data=b"")))
         if _role(unit) != _role(moved) or (is_conftest(unit) and unit.name == old):
             draft.risk_at(unit.place(1), "Python or pytest finds this file by its name or its folder")

@@ -67,7 +67,9 @@ def check_module_name(path: DictionaryPath, name: str) -> None:
     if stdlib.is_standard(name) and not path.first.module(pieces[0]):
         raise UsageError(f"{name} would hide a module of the standard library", "Choose another name.")
     users = path.first.modules_mentioning(pieces[0]) if path.first.root_of(pieces[0]) is None else []
-    if user := next((one for one in map(path.first.module, users) if one and pieces[0] in one.outline.packages), None):
+    if user := next(
+        (module for module in map(path.first.module, users) if module and pieces[0] in module.outline.packages), None
+    ):
         raise UsageError(f"{name} would hide the {pieces[0]} that {user.name} imports", "Choose another name.")
 
 
@@ -169,9 +171,8 @@ class _Move:
                 self.draft.risk_at(use, "this quoted name is looked up in whichever module uses the type")
         # In an import cycle, others see a module half loaded; and a script that is also imported runs twice.
         source, makers = aliases.old.unit, self.code.makers(aliases.old)
-        if (makers[1:] or (source.has_main and makers[0].part.kind == "statement")) and source in closure(
-            self.code.imports_of(source), self.code.imports_of
-        ):
+        may_differ = makers[1:] or (source.has_main and any(maker.part.kind == "statement" for maker in makers))
+        if may_differ and source in closure(self.code.imports_of(source), self.code.imports_of):
             self.draft.risk_at(makers[0], f"{source.name} imports itself, and may then see another {aliases.old.name}")
 
     def _check_need(self, symbol: Symbol, uses: list[Use]) -> None:

@@ -6,7 +6,7 @@ only about those on which the two lists differ.
 """
 
 import ast
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, cached_property
 
 from jodpy.analyze.cycles import import_cycles
@@ -31,9 +31,13 @@ def _new_lines(unit: Unit, new: Rewritten) -> Iterator[Line]:
 def effect_lost_without(draft: Draft, binding: Binding, source: Unit) -> Statement | None:
     """The first side effect of `source`, or of a module that only it loads, if this import no longer loaded it."""
     importer, programs = binding.statement.unit, LoadOrder(draft.code)
-    above = (one for one in importer.statements if one.part.kind == "import" and one.number <= binding.statement.number)
+    above = (
+        other
+        for other in importer.statements
+        if other.part.kind == "import" and other.number <= binding.statement.number
+    )
     others = (found for statement in above for found in statement.imports if found != binding.found)
-    programs.lines[importer] = [Line(None, "import", [one for one in others if not draft.is_dropped(importer, one)])]
+    programs.lines[importer] = [Line(None, "import", [kept for kept in others if not draft.is_dropped(importer, kept)])]
     packages = (package for _, home, _ in draft.relocations for package in draft.code.loader.packages_of(home))
     anyway = {step for unit in (importer, *packages) for step in programs.run(unit, guarded=False)}
     return first_effect(draft, [step for step in programs.run(source) if isinstance(step, Unit) and step not in anyway])
@@ -41,9 +45,9 @@ def effect_lost_without(draft: Draft, binding: Binding, source: Unit) -> Stateme
 
 def first_effect(draft: Draft, units: Collection[Unit]) -> Statement | None:
     """The first statement by which loading these modules shows outside them. Filling their own registries does not."""
-    own = [one for unit in units for one in unit.statements if one.part.kind != "main" and one not in draft.cuts]
+    own = [step for unit in units for step in unit.statements if step.part.kind != "main" and step not in draft.cuts]
     keys = {_key(statement) for statement in own}
-    return next((one for one in own if _has_side_effect(draft, one) or _written(draft, one) - keys), None)
+    return next((step for step in own if _has_side_effect(draft, step) or _written(draft, step) - keys), None)
 
 
 def _key(statement: Statement) -> tuple[str, int]:
@@ -77,22 +81,31 @@ class OrderCheck:
 
     def check(self) -> None:
         for entry in self.changed:
-            guarded = (one for one in entry.statements if one.part.kind != "import" and one not in self.draft.cuts)
+            guarded = (
+                block for block in entry.statements if block.part.kind != "import" and block not in self.draft.cuts
+            )
             for also in (None, *(statement for statement in guarded if statement.imports)):
                 self._compare(entry, self.before.run(entry, False, also), self.after.run(entry, False, also))
         users = self.code.dependents(self.changed)
         programs = [unit for unit in users if unit.has_main or self.code.importers.get(unit, [unit]) == [unit]]
         for entry in dict.fromkeys([*self.changed, *programs]):
             self._compare(entry, self.before.run(entry), self.after.run(entry))
-        # Code that is not stored takes a word from its new module, where it took it from the old one.
         for source, home in dict.fromkeys((old.unit, unit) for old, unit, _ in self.draft.relocations):
-            before, after = self.before.run(source), self.after.run(home)
-            libraries = [(step, step) for step in after if isinstance(step, str)]
-            self._compare_inputs([*self.draft.stand_ins.items(), *libraries], before, after)
-            self._check_optional(source, before, after)
+            self._compare_homes(source, home)
+
+    def _compare_homes(self, source: Unit, home: Unit) -> None:
+        """Code that is not stored takes a word from its new module, where it took it from the old one."""
+        before, after = self.before.run(source), self.after.run(home)
+        self._compare_inputs(before, after)
+        for library in (step for step in after if isinstance(step, str) and step in before):
+            set_up = (step for step in source.statements if before.get(step, len(before)) < before[library])
+            for step in (step for step in set_up if after.get(step, len(after)) > after[library]):
+                if self._conflict(step, library):
+                    self.draft.risk_once(step, f"{_label(library)} may depend on whether this has run first")
+        self._check_optional(source, before, after)
 
     def _compare(self, entry: Unit, before: Run, after: Run) -> None:
-        self._compare_inputs(self.draft.stand_ins.items(), before, after)
+        self._compare_inputs(before, after)
         for ours, theirs, change in ((before, after, "no longer"), (after, before, "now")):
             kept = {_key(step) for step in theirs if isinstance(step, Statement)}
             for step in (step for step in ours if isinstance(step, Statement) and step not in theirs):
@@ -119,13 +132,15 @@ class OrderCheck:
         for step in old[window]:
             acts = isinstance(step, Statement) and (_has_side_effect(self.draft, step) or _written(self.draft, step))
             if acts or isinstance(step, Call):
-                crossed = (one for one in old[window] if (before[one] < before[step]) != (after[one] < after[step]))
+                crossed = (
+                    other for other in old[window] if (before[other] < before[step]) != (after[other] < after[step])
+                )
                 yield from ((step, other) for other in crossed)
 
-    def _compare_inputs(self, pairs: Iterable[tuple[Step, Step]], before: Run, after: Run) -> None:
+    def _compare_inputs(self, before: Run, after: Run) -> None:
         """A step, or the one that stands in for it, must come after the same changes as it did."""
         own = {*self.draft.stand_ins, *self.draft.stand_ins.values()}
-        for old, new in pairs:
+        for old, new in self.draft.stand_ins.items():
             if old in before and new in after:
                 earlier, now = list(before)[: before[old]], list(after)[: after[new]]
                 for step in sorted(({*earlier} ^ {*now}) - own, key=str):
@@ -169,7 +184,7 @@ class OrderCheck:
     @cached_property
     def _optional_imports(self) -> list[tuple[Statement, Import, bool]]:
         """Each with whether a `with`, such as `mock.patch`, may have changed what it finds."""
-        nested = (one for one in self.code.mentions("import") if one.part.kind not in ("import", "main"))
+        nested = (block for block in self.code.mentions("import") if block.part.kind not in ("import", "main"))
         return [
             (statement, found, _is_in_with(statement, found)) for statement in nested for found in statement.imports
         ]

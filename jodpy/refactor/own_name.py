@@ -41,7 +41,8 @@ def _check_registries(draft: Draft, symbol: Symbol) -> bool:
             libraries = filter(None, map(outside_name, code.uses_within([code.symbol_of(word)])))
             is_known = all(map(stdlib.is_standard, libraries))
         else:
-            is_known = stdlib.is_standard(name) and name in map(outside_name, code.bases(symbol))
+            is_base = name in map(outside_name, code.bases(symbol))
+            is_known = (is_base and stdlib.is_standard(name)) or name.startswith("pytest.mark.")
         if not is_known:
             draft.risk_at(code.makers(symbol)[0], f"{name} may know {symbol.name} by its name")
     return any(isinstance(registry, Symbol) for registry in registries)

@@ -210,7 +210,9 @@ class _ModuleRename:
             return
         imports = [binder for binder in head.binders if isinstance(binder, Binding)]
         spelled = ".".join(use.ref.chain[: link + 1])
-        plain = [one for one in imports if f"{one.found.module}.".startswith(f"{spelled}.") and not one.found.name]
+        plain = [
+            bound for bound in imports if f"{bound.found.module}.".startswith(f"{spelled}.") and not bound.found.name
+        ]
         name = self._respelled(use.statement.unit, spelled) if plain else self.new
         respell(draft, use, spans[2 * link], end, name)
         for binding in imports[:1] if not plain else ():

@@ -72,7 +72,7 @@ def _indentation(text: str) -> str:
 def add_word(path: DictionaryPath, change: Change, module: Module, text: str) -> bool:
     """Add `text` to a module, above its `__main__` block."""
     analyse(text, place=module.name)
-    mains = (one for one in Unit(module.name, module, is_entry=True).statements if one.part.kind == "main")
+    mains = (block for block in Unit(module.name, module, is_entry=True).statements if block.part.kind == "main")
     starts = (main.part.code - sum(len(line) + 1 for line in own_comments(main)) for main in mains)
     at = next(starts, len(module.text))
     pieces = (module.text[:at].rstrip("\n"), text.strip("\n"), module.text[at:].rstrip("\n"))

@@ -20,20 +20,44 @@ def check_sameness(draft: Draft, prints: Fingerprints, kept: Symbol, copy: Symbo
         outside = [use for use in code.uses_of(symbol) if use.statement not in code.makers(symbol)]
         draft.risk_early_reads(symbol, outside)
     # The words that they need in the same places must be interchangeable too.
-    for ours, theirs in prints.counterparts(kept, copy):
+    pairs = prints.counterparts(kept, copy)
+    can_share = _are_never_together(code, pairs)
+    for ours, theirs in pairs:
         draft.stand_ins.update(zip(code.makers(theirs), code.makers(ours), strict=False))
         _check_identity(draft, ours, theirs)
         for symbol in (ours, theirs):
-            _check_state(draft, symbol)
+            _check_settings(draft, symbol)
+            if not can_share:
+                _check_state(draft, symbol)
         if theirs is not copy and makes_class(code, theirs):
             draft.risk_at(code.makers(theirs)[0], f"{ours.full_name} is another class, so merge these first")
+
+
+def _are_never_together(code: Codebase, pairs: list[tuple[Symbol, Symbol]]) -> bool:
+    """Whether the copies serve separate programs, each of which reaches their state only by calling its copy."""
+    inside = {maker for pair in pairs for symbol in pair for maker in code.makers(symbol)}
+    ours, theirs = (
+        [use for symbol in side for use in code.uses_of(symbol) if use.statement not in inside]
+        for side in zip(*pairs, strict=True)
+    )
+    if not theirs or any(pairs[0][1] not in code.sources(use.symbol) for use in theirs):
+        return False
+    holders = (code.dependents(use.statement.unit for use in uses) for uses in (ours, theirs))
+    will_load = closure([pairs[0][0].unit], code.imports_of)
+    runs = any(
+        use.statement.unit in will_load and use.statement.part.active and use.statement.part.kind != "main"
+        for use in ours
+    )
+    return not runs and set(next(holders)).isdisjoint(next(holders))
 
 
 def _check_keywords(draft: Draft, kept: Symbol, copy: Symbol) -> None:
     """Copies whose parameters have other names are alike only to callers that pass them by position."""
     code, reason = draft.code, f"{kept.full_name} has other names for its parameters"
     definitions = [code.makers(symbol)[-1] for symbol in (kept, copy)]
-    ours, theirs = ([arg.arg for arg in ast.walk(one.syntax.root) if isinstance(arg, ast.arg)] for one in definitions)
+    ours, theirs = (
+        [arg.arg for arg in ast.walk(maker.syntax.root) if isinstance(arg, ast.arg)] for maker in definitions
+    )
     if not (changed := {name for name, other in zip(theirs, ours, strict=False) if name != other}):
         return
     if code.decorators(definitions[1]):
@@ -61,7 +85,7 @@ def _check_identity(draft: Draft, kept: Symbol, copy: Symbol) -> None:
     for use in theirs:
         if use.rest[:1] in (["__doc__"], ["__module__"]):
             draft.risk_at(use, f"this would read the {use.rest[0]} of {kept.full_name}")
-    if not (is_class := makes_class(code, copy)) and not any(one.detail.definitions for one in code.makers(copy)):
+    if not (is_class := makes_class(code, copy)) and not any(maker.detail.definitions for maker in code.makers(copy)):
         return
     ours, theirs = ([use for use in uses if is_class or escapes(use)] for uses in (ours, theirs))
     holders = [code.dependents([use.statement.unit for use in uses]) for uses in (ours, theirs) if ours and theirs]
@@ -84,6 +108,11 @@ def _check_state(draft: Draft, symbol: Symbol) -> None:
     signs += [use.statement for use in rebindings(code, symbol)]
     if holder := next(iter(signs), None) or draft.effects.holds_state(symbol, closure(users(symbol), other_names)):
         draft.risk_at(holder, f"{symbol.name} holds state or an identity, and each copy has its own")
+
+
+def _check_settings(draft: Draft, symbol: Symbol) -> None:
+    """What is set from outside may differ between the copies."""
+    code = draft.code
     for found in code.reflections_into(symbol.unit):
         if found.may_write and found.names.matches(symbol.name):
             draft.risk_at(found, f"this may set {symbol.full_name}, and not its copy")

@@ -55,7 +55,8 @@ def _origins(unit: Unit) -> list[Statement | None]:
 
 def _top_level(unit: Unit) -> list[Statement]:
     """A statement for each one in the module's text, the docstring and `__future__` imports included."""
-    known, parts = {one.number: one for one in unit.statements}, unit.module.outline.parts if unit.module else ()
+    known = {statement.number: statement for statement in unit.statements}
+    parts = unit.module.outline.parts if unit.module else ()
     return [known.get(at) or Statement(unit, at, part) for at, part in enumerate(parts) if part.kind != "else"]
 
 
@@ -97,7 +98,9 @@ class _Tree:
         self.footer = module.footer if module.body else [*module.header, *module.footer]
         for node in (_below(module.header, module.body[0]), *module.body[1:]) if module.body else ():
             held = [next(statements) for _ in (node.body if isinstance(node, cst.SimpleStatementLine) else [node])]
-            pairs = zip(_split(node), ([one] for one in held), strict=True) if draft.cuts & {*held} else [(node, held)]
+            pairs = (
+                zip(_split(node), ([alone] for alone in held), strict=True) if draft.cuts & {*held} else [(node, held)]
+            )
             self.lines += [line for pair in pairs for line in _with_import_changes(_Line(*pair), changes)]
 
     def cut(self, statement: Statement) -> _Line:

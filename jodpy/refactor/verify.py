@@ -21,7 +21,9 @@ class Meanings:
         self.thorough = bool(draft.cuts or draft.module_names)
         self.together = {unit.name for old, home, _ in draft.relocations for unit in (home, old.unit)}
         deleted = set() if draft.destination else draft.cuts
-        deleted = deleted | {one for cut in deleted for doctest in code.doctests_in(cut) for one in doctest.statements}
+        deleted = deleted | {
+            example for cut in deleted for doctest in code.doctests_in(cut) for example in doctest.statements
+        }
         self.uses = [use for use in self._uses(code, changed) if use.statement not in deleted]
         self.keys = [self._key(code, use, is_old=True) for use in self.uses]
         in_cycles = (unit for cycle in cycles.import_cycles(changed if self.thorough else ()) for unit in cycle)

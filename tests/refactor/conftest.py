@@ -21,7 +21,7 @@ class Project:
     @property
     def files(self):
         with DictionaryPath() as path:
-            return {each.source.file: each.data for each in path.first.entries("module")}
+            return {entry.source.file: entry.data for entry in path.first.entries("module")}
 
     def __getitem__(self, file):
         return self.files[file].decode()

@@ -72,7 +72,7 @@ def test_a_change_made_meanwhile_is_not_overwritten(project):
 
 def test_a_shipped_word_is_copied_with_its_module():
     with DictionaryPath() as path:
-        word = next(each for each in path.dictionaries[-1].words() if each.kind == "function")
+        word = next(word for word in path.dictionaries[-1].words() if word.kind == "function")
     edited = jodpy.edit(word.full_name, editor=replacing(f"def {word.name}(", f"# Mine.\ndef {word.name}("))
     assert "was copied" in edited.notes[0]
     assert "# Mine." in jodpy.mls(word.full_name).text

@@ -54,9 +54,12 @@ def refactorings(case, chance):
         yield "rename", f"module:{module}", module + MARK
 
 
-@pytest.mark.parametrize(
-    "case", random.Random(SEED).sample(CASES, min(COUNT, len(CASES))), ids=lambda case: case["name"]
-)
+def rank(case):
+    """By its name alone, so that a new case leaves the rest of the sample as it is."""
+    return random.Random(f"{SEED} {case['name']}").random()
+
+
+@pytest.mark.parametrize("case", sorted(CASES, key=rank)[:COUNT], ids=lambda case: case["name"])
 def test_hard_programs(case, write):
     write(files_of(case) | {"pyproject.toml": "[tool.jod]"}, ".")
     if (expected := printed(case)) is None:

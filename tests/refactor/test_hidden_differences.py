@@ -20,7 +20,7 @@ TUPLE = "import collections\nf = collections.namedtuple('f', 'x')\n"
 MERGES = {
     "keywords through a variable": (*SWAPPED, "g = b.f; print(g(x=1, y=5))", "other names"),
     "keywords in a dict": (*SWAPPED, "print([g(**{'x': 1, 'y': 5}) for g in [b.f]])", "other names"),
-    "keywords from a decorator": (*(DECORATOR + each for each in SWAPPED), "print(b.f())", "other names"),
+    "keywords from a decorator": (*(DECORATOR + text for text in SWAPPED), "print(b.f())", "other names"),
     "keywords to a helper": (CALLER % ("x, y", "x - y"), CALLER % ("y, x", "y - x"), "print(b.f())", "differ"),
     "docstring": ("def f(): 'one'\n", "def f(): 'two'\n", "print(b.f.__doc__)", "__doc__"),
     "class": ("class f: ...\n", None, "x = b.f()\nprint(isinstance(x, a.f))", "may tell"),

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import jodpy
@@ -84,3 +86,15 @@ def test_a_merge_that_could_change_a_result_is_refused(project, a, b, message):
 def test_a_word_cannot_be_kept_where_it_cannot_be_imported(project):
     p = project({"month-end.py": "def f(): ...\n", "b.py": "def f(): ...\nf()\n"})
     p.refuses("merge", "month_end.f", "b.f", match="would have to import month-end.py")
+
+
+def test_copies_in_separate_jobs_may_hand_their_tables_to_a_library(project):
+    tidy = "COLUMNS = ['id']\ndef tidy(frame):\n    return frame.select(COLUMNS)\n"
+    p = project(
+        {"lib.py": tidy, "daily.py": "from lib import tidy\ntidy(load())\n", "weekly.py": tidy + "tidy(load())\n"}
+    )
+    assert jodpy.merge("lib.tidy", "weekly.tidy", dry_run=True).modules == ["weekly"]
+    Path("src/both.py").write_text("import daily, weekly\n")
+    jodpy.put("src")
+    p.first = p.files
+    p.refuses("merge", "lib.tidy", "weekly.tidy", match="COLUMNS holds state")

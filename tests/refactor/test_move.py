@@ -147,7 +147,7 @@ def test_doctests_on_both_sides_still_pass(project):
     p = project({"a.py": a})
     jodpy.move("f", "b")
     assert "    >>> from b import f\n    >>> f()\n" in p["a.py"]
-    assert [each.outcome for each in jodpy.test().results] == ["passed", "passed"]
+    assert [result.outcome for result in jodpy.test().results] == ["passed", "passed"]
 
 
 @pytest.mark.parametrize("b", [None, "X = 1\n"])
@@ -168,7 +168,7 @@ def test_annotations_that_were_never_evaluated_still_are_not(project, b):
 
 def test_a_word_leaves_a_notebook(project):
     cells = ["import re", "# Digits.\ndef f(s):\n    return re.findall('1', s)", "f('11')"]
-    p = project({"n.ipynb": json.dumps({"cells": [{"cell_type": "code", "source": each} for each in cells]})})
+    p = project({"n.ipynb": json.dumps({"cells": [{"cell_type": "code", "source": cell} for cell in cells]})})
     jodpy.move("f", "lib")
     assert p["lib.py"] == f"import re\n\n\n{cells[1]}\n"
     assert notebook.code_cells(p.files["n.ipynb"], "") == ["from lib import f", "", "f('11')"]

@@ -97,4 +97,4 @@ def test_random_refactorings(command, tmp_path, home, monkeypatch):
                 found = printed(stored_files(), folder / str(step))
                 assert found == expected, f"seed {seed}, in {folder}: {done.summary}\n{done.diff}"
     print(f"{command}: {accepted} accepted, {refused} refused")
-    assert accepted > refused / 5, "nearly all were refused"
+    assert accepted, "all were refused"

@@ -149,7 +149,7 @@ def test_notebooks_follow_with_their_magics(project):
             f"%time x = {name}(1000000)\n%timeit -n 3 {name}(2)",
             f"%%timeit\n{name}()",
         ]
-        return cells, json.dumps({"cells": [{"cell_type": "code", "source": each} for each in cells]})
+        return cells, json.dumps({"cells": [{"cell_type": "code", "source": cell} for cell in cells]})
 
     p = project({"lib.py": LIB, "explore.ipynb": book("old")[1]})
     jodpy.rename("old", "new")
@@ -276,6 +276,11 @@ def test_a_name_that_a_star_supplies_before_it_is_redefined(project):
     p.refuses("rename", "lib.old", "new", match="lib.py:2")
     jodpy.rename("base.old", "_new")
     assert p["lib.py"].startswith("from base import *\nfrom base import _new as old\n")
+
+
+def test_a_word_that_a_later_star_import_replaces_is_refused(project):
+    p = project({"base.py": LIB, "lib.py": "def old(): ...\nfrom base import *\nX = old()\n"})
+    p.refuses("rename", "lib.old", "new", match="lib.py:2: this may replace old", force=True)
 
 
 def test_strings_that_cannot_reach_the_word_are_no_obstacle(project):

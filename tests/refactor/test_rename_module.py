@@ -146,3 +146,8 @@ def test_a_file_that_is_not_stored_would_be_left_behind(project):
 )
 def test_what_might_break_is_refused(project, files, new, message):
     project(PACKAGE | files).refuses("rename", "module:pkg.old", new, match=message)
+
+
+def test_a_script_that_would_leave_its_neighbours_behind_is_refused(project):
+    p = project({"tools.py": "X = 1\n", "daily.py": "import tools\nprint(tools.X)\n"})
+    p.refuses("rename", "module:daily", "jobs.daily", match="daily.py:1: run as a file")
