@@ -95,7 +95,7 @@ class Protocols(Heap):
         """Look into an object whose behaviour is not known."""
         self.note(SideEffect.UNKNOWN)
         self.hand_over({value})
-        return {value if isinstance(value, Unknown) else UNKNOWN}
+        return {value if isinstance(value, Unknown | Wrapper) else UNKNOWN}
 
     def is_opaque(self, value: AbstractObject) -> bool:
         """Whether an operation on it may run code that the analysis cannot see."""

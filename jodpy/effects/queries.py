@@ -24,9 +24,6 @@ from jodpy.program.resolve import Resolver
 from jodpy.store.path import DictionaryPath
 
 _SHOWS = SideEffect.LOG | SideEffect.OUTPUT | SideEffect.WRITE | SideEffect.ARGUMENTS
-# Changes to these decide whether an import works, and what it finds.
-_STEERS_IMPORTS = ("sys.path", "sys.modules", "sys.meta_path", "os.environ", "os.chdir", "os.putenv", "builtins.")
-_LOADS_SETTINGS = ("dotenv.load_dotenv", "site.addsitedir")
 
 
 class Queries:
@@ -108,11 +105,11 @@ class Queries:
     def may_affect_import(self, statement: Statement, library: str) -> bool:
         """Whether it may change what a later first import of an outside package does."""
         effects = self.of(statement)
-        if self._is_check(statement) or not effects.outside_names.isdisjoint(("sys.exit", *_LOADS_SETTINGS)):
+        if self._is_check(statement) or "sys.exit" in effects.outside_names:
             return True
+        steering = {*self._analysis.table.steers_imports, library}
         names = [*effects.patches, *(name for name in effects.outside_names if not name.startswith("builtins."))]
-        related = any(name.startswith(_STEERS_IMPORTS) or name.partition(".")[0] == library for name in names)
-        return effects.configures and related
+        return effects.configures and any(f"{name}.".startswith(f"{owner}.") for name in names for owner in steering)
 
     # ---- state ----
 

@@ -85,6 +85,7 @@ class Table:
         self.modelled = frozenset(_names(data["modelled"]))
         self.quiet_imports = frozenset(data["quiet_imports"].split())
         self.computing = frozenset(data["computing"].split())
+        self.steers_imports = frozenset(data["steers_imports"].split())
         self.stateless = frozenset(data["stateless"].split())
         self.protocol_methods = frozenset(data["protocol_methods"].split())
         self._methods: dict[tuple[str, str], list[str]] = {}
