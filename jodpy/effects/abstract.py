@@ -117,6 +117,9 @@ class Class(AbstractObject):
             found += ancestor.field(BASES).difference(found)
         return found
 
+    def metaclasses(self) -> Values:
+        return set().union(*(ancestor.field(METACLASS) for ancestor in self.ancestors()))
+
 
 class Instance(AbstractObject):
     """An instance of a stored class."""

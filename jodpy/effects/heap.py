@@ -163,6 +163,7 @@ class Heap:
             self.step()
             if isinstance(part, Named) or (isinstance(part, Known) and part.kind.shared):
                 self.note(SideEffect.CONFIGURE)
+                self.run.effects.outside_names.add(part.dotted if isinstance(part, Named) else part.kind.classes[0])
                 self.hand_over(values)
                 continue
             if isinstance(part, Unknown):

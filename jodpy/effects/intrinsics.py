@@ -79,8 +79,10 @@ class Intrinsics(Calls):
             if isinstance(found, Instance):
                 self.bind_all(self.lookup(found.cls, "__class__"), found, found.cls, call)  # a proxy's property
         for found in call.argument(1).union(*map(self.contents, call.argument(1))):
-            if isinstance(found, Class) and (found.is_open or self.lookup(found, "__subclasshook__")):
-                self.unknown(call)  # its metaclass or its hook answers
+            if isinstance(found, Class):
+                has_metaclass = any(isinstance(metaclass, Class) for metaclass in found.metaclasses())
+                if found.is_open or has_metaclass or self.lookup(found, "__subclasshook__"):
+                    self.unknown(call)  # its metaclass or its hook answers
         return {CONSTANT}
 
     def _super(self, dotted: str, call: Call) -> Values:

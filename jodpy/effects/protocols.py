@@ -86,9 +86,8 @@ class Protocols(Heap):
             elif isinstance(found, Function | Wrapper) and UNKNOWN not in found.field(TARGETS):
                 self._invoke(found, at.given(spread=exposed | {UNKNOWN}))
             elif isinstance(found, Instance | Class):
-                ancestors = (found.cls if isinstance(found, Instance) else found).ancestors()
-                classes = set(ancestors).union(*(ancestor.field(METACLASS) for ancestor in ancestors))
-                for method in set().union(*(cls.references() for cls in classes)):
+                cls = found.cls if isinstance(found, Instance) else found
+                for method in set().union(*(owner.references() for owner in (*cls.ancestors(), *cls.metaclasses()))):
                     self.call({method} if isinstance(method, Function) else set(), at.given({found}, spread={UNKNOWN}))
 
     def peek(self, value: AbstractObject) -> Values:
@@ -102,10 +101,20 @@ class Protocols(Heap):
         if isinstance(value, Instance):
             return value.is_open or self.is_opaque(value.cls)
         if isinstance(value, Class):
-            return any(self.base_kind(ancestor) in (None, "abstract") for ancestor in value.ancestors())
+            is_unlisted = any(self.base_kind(ancestor) in (None, "abstract") for ancestor in value.ancestors())
+            return is_unlisted or not all(map(self._is_plain_metaclass, value.metaclasses()))
         if isinstance(value, Named):
             return not self.table.is_inert(value.dotted)
         return isinstance(value, Unknown | Module) or (isinstance(value, Wrapper) and UNKNOWN in value.field(TARGETS))
+
+    def _is_plain_metaclass(self, metaclass: AbstractObject) -> bool:
+        """Whether its classes behave as those of `type` do, apart from `isinstance` and `issubclass`."""
+        for ancestor in metaclass.ancestors() if isinstance(metaclass, Class) else [metaclass]:
+            members = {name for name in ancestor.fields if name[0] != "<"} - {"__instancecheck__", "__subclasscheck__"}
+            is_type = isinstance(ancestor, Named) and ancestor.dotted in ("builtins.type", "abc.ABCMeta")
+            if not is_type and (members or ancestor.is_open or not isinstance(ancestor, Class)):
+                return False
+        return True
 
     def base_kind(self, base: AbstractObject) -> str | None:
         """What a class inherits from this base, as the table names it; None if that is not known."""
@@ -353,8 +362,8 @@ class Protocols(Heap):
         self.special(members, "__set_name__", call.given({cls}, {CONSTANT}), instances_only=True)
         hooks = set().union(*(self.lookup(base, "__init_subclass__") for base in ancestors if isinstance(base, Class)))
         self.call(self.bind_all(hooks, None, cls, call), call._replace(positional=(), node=None))
-        unlisted = [base for base in (*ancestors, *metaclasses) if self.base_kind(base) is None]
-        unlisted += [found for found in metaclasses if isinstance(found, Class)]
+        unlisted = [base for base in ancestors if self.base_kind(base) is None]
+        unlisted += [found for found in cls.metaclasses() if not self._is_plain_metaclass(found)]
         unlisted += [found for found in members if isinstance(found, Unknown)]  # it may have a `__set_name__`
         if unlisted:
             origin = min((base.dotted for base in unlisted if isinstance(base, Named)), default="")

@@ -90,17 +90,19 @@ class Queries:
         if self._is_check(writer) and self.has_side_effect(reader):
             return True
         if acting.configures:
-            return bool(other.outside or any(map(self._may_be_configured, other.outside_names)))
+            return bool(other.outside) or any(self._may_configure(acting, name) for name in other.outside_names)
         if acting.outside & SideEffect.WRITE and other.outside & SideEffect.READS:
             return True
         return bool(
             (acting.outside & _SHOWS and other.outside & _SHOWS) or acting.outside & other.outside & SideEffect.DRAW
         )
 
-    def _may_be_configured(self, dotted: str) -> bool:
-        """Whether what an outside name gives may depend on set-up. That of a definition's machinery does not."""
-        library = dotted.partition(".")[0]
-        return library not in self._analysis.table.stateless or self._analysis.is_patched(dotted)
+    def _may_configure(self, acting: Effects, dotted: str) -> bool:
+        """Whether this set-up may change what an outside name gives."""
+        table, library = self._analysis.table, dotted.partition(".")[0]
+        libraries = {name.partition(".")[0] for name in (*acting.outside_names, *acting.patches)}
+        reaches = library in libraries or acting.outside & SideEffect.UNKNOWN or libraries & table.pervasive
+        return bool(reaches and library not in table.stateless) or self._analysis.is_patched(dotted)
 
     def may_affect_import(self, statement: Statement, library: str) -> bool:
         """Whether it may change what a later first import of an outside package does."""

@@ -86,6 +86,7 @@ class Table:
         self.quiet_imports = frozenset(data["quiet_imports"].split())
         self.computing = frozenset(data["computing"].split())
         self.steers_imports = frozenset(data["steers_imports"].split())
+        self.pervasive = frozenset(data["pervasive"].split())
         self.stateless = frozenset(data["stateless"].split())
         self.protocol_methods = frozenset(data["protocol_methods"].split())
         self._methods: dict[tuple[str, str], list[str]] = {}

@@ -36,6 +36,8 @@ def load(write):
         ("decimal.getcontext().prec = 3", "N = decimal.Decimal(1) / 3", True),
         ("logging.basicConfig()", "N = re.compile('a')", False),
         ("os.environ['A'] = 'b'", "N = os.getenv('A')", True),
+        ("logging.basicConfig()", "N = decimal.Decimal('1.2')", False),
+        ("C = decimal.getcontext()\nC.prec = 3", "N = decimal.Decimal(1) / 3", True),
         ("print(1)", "print(2)", True),
         ("print(1)", "N = os.getenv('A')", False),
         ("A = random.random()", "B = random.random()", True),

@@ -32,7 +32,7 @@ class Program:
     def files(self):
         # A main block marks a file outside a package as a library, so that all of it runs on import.
         end = "\nif __name__ == '__main__':\n    print('never')\n"
-        files = {each.name.replace(".", "/") + ".py": "\n".join(each.lines) + end for each in self.modules}
+        files = {module.name.replace(".", "/") + ".py": "\n".join(module.lines) + end for module in self.modules}
         return files | ({"pkg/__init__.py": ""} if self.package else {})
 
     def probe(self):
@@ -40,7 +40,7 @@ class Program:
         return "".join(f"print({', '.join(reads)})\n" for _ in range(2))
 
     def pick_roots(self):
-        words = [(each, name) for each in self.modules[-2:] for name in each.kinds]
+        words = [(module, name) for module in self.modules[-2:] for name in module.kinds]
         chosen = self.random.sample(words, min(len(words), self.random.randint(1, 3)))
         return list({name: (module, name) for module, name in chosen}.values())
 
@@ -126,7 +126,7 @@ class Program:
         heading = f"@(lambda f: {items}.append(f.__name__) or f)\n" if items and self.random.random() < 0.3 else ""
         lines = "".join(
             f"    {line}\n"
-            for line in [*sorted(body, key=lambda each: not each.startswith("global")), f"return {value}"]
+            for line in [*sorted(body, key=lambda text: not text.startswith("global")), f"return {value}"]
         )
         return self.maybe_nested(f"{heading}def {self.target('function')}({parameter}):\n{lines}")
 

@@ -238,7 +238,9 @@ class Importing:
                 yield f"{binding.statement.place()}: left out {binding.found.alias}, which is never used; {advice}"
         for library, bindings in sorted(self._outside_libraries().items()):
             causes = [self._first_cause(binding) for binding in bindings]
-            if not stdlib.is_standard(library) and self._kept_in_doubt.issuperset(causes):
+            first = bindings[0]
+            is_carried = self.resolver.loader.find_carried(first.statement.unit, first.found.module, first.found.name)
+            if not (stdlib.is_standard(library) or is_carried) and self._kept_in_doubt.issuperset(causes):
                 statement = causes[0].statement if isinstance(causes[0], Binding) else causes[0]
                 assert isinstance(statement, Statement)
                 yield (
