@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -239,3 +240,31 @@ def test_a_name_that_shares_its_statement_is_never_lost(session, write):
         session.run(f"%jod put {name}")
 
     assert (jodpy.get("module:pair"), jodpy.get("RIGHT")) == ("LOW, HIGH = 1, 3\n", "LEFT, RIGHT = 1, 3\n")
+
+
+@pytest.mark.parametrize("command", ["get", "getrx", "get --edit"])
+def test_a_carried_word_is_fetched_and_known_as_stored(prompt, write, command):
+    code = "import sys\nRATE = 2\ndef scaled(n):\n    return n * sys.modules[__name__].RATE, eval('RATE')\n"
+    jodpy.put(write({"reflective.py": code}))
+    prompt.run("%load_ext jodpy")
+
+    prompt.run(f"%jod {command} scaled")
+    prompt.run("def twice(n): return scaled(n)[0] * 2")
+    prompt.run("%jod put twice")
+
+    assert prompt.value("scaled(3)") == "(6, 2)"
+    assert sorted(row.name for row in jodpy.ls()) == ["reflective.RATE", "reflective.scaled", "twice"]
+
+
+def test_a_put_in_a_project_writes_its_files(prompt, write):
+    write({"rates.py": "RATE = 2\n"}, ".")
+    jodpy.init()
+    prompt.run("%load_ext jodpy")
+    write({"rates.py": "RATE = 3\n"}, ".")
+
+    prompt.run("%jod get RATE")
+    prompt.run("def scaled(n): return n * RATE")
+    prompt.run("%jod put scaled")
+
+    assert prompt.value("scaled(1)") == "3"
+    assert "def scaled" in Path("jod.d/words/scaled.py").read_text()
