@@ -132,7 +132,7 @@ def test_a_row_plug_in_runs_under_jod_run(jod, write):
 def test_a_row_jobs_remedy_names_its_key(jod, write):
     template = "a: {rowjobs: {x: &x {plugin: cat, source: in.csv, target: 'sqlite:///a.db#t'}, y: *x}}"
     write({"flow.yml": template, "in.csv": "id,name\n01,ada\n"}, ".")
-    assert "Give `old_rows: append`" in jod("run", "flow.yml", status=1).stderr
+    assert 'Give `old_rows: "append"`' in jod("run", "flow.yml", status=1).stderr
 
 
 def test_an_sql_job_runs_from_a_script(jod, write):
