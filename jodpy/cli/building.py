@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 import jodpy
-from jodpy.api import building
 from jodpy.cli import output
 from jodpy.cli.options import (
     Define,
@@ -69,7 +68,7 @@ def _builder(minimized: bool, text: str) -> Callable[..., None]:
         json: Json = False,
     ) -> None:
         out = None if out == Path("-") else out
-        built = building.mls(
+        built = jodpy.mls(
             *names or (),
             out=out,
             main=main,
@@ -122,6 +121,8 @@ def getrx(names: Names, stored: Stored = False) -> None:
 
     Example: `jod getrx clean`
     """
+    from jodpy.api import building
+
     output.source(building.getrx(*names, stored=stored).encode())
 
 
@@ -147,7 +148,7 @@ def why(
     """
     options = {"external": external or (), "carry": carry or (), "include": include or (), "beside": beside or ()}
     options |= {"declare": declare or (), "define": define or ()}
-    first, *rest = steps = building.why(group, word, main=main, stored=stored, **options)
+    first, *rest = steps = jodpy.why(group, word, main=main, stored=stored, **options)
     if json:
         return output.as_json(steps)
     output.table(
