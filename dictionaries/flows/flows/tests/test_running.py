@@ -81,7 +81,7 @@ def test_a_dry_run_shows_the_entries_and_runs_nothing(flow_command, capfd):
             day: {command: touch ran, var: day}
             "load {{ files }}": {command: "load {{ files }} {{ day }}"}
           mysqls:
-            count: {execute: SELECT 1, password: xxx}
+            count: {execute: SELECT 1, password: "{{ env.DB_PASSWORD }}"}
     """
     assert flow_command(template, "--dry-run") == 0
     assert capfd.readouterr().out.splitlines()[3:] == [
