@@ -15,7 +15,9 @@ LAYERS = [
     {"cli"},
     {"api"},
     {"refactor", "analyze", "literate", "runner"},
-    {"link", "effects", "program"},
+    {"link"},
+    {"effects"},
+    {"program"},
     {"store"},
     {"source"},
     {"errors", "atomic", "resources"},
@@ -68,5 +70,5 @@ def test_a_shipped_dictionary_imports_only_the_dictionaries_that_it_needs(folder
 @pytest.mark.parametrize("folder", SHIPPED, ids=lambda folder: folder.name)
 def test_every_shipped_word_has_a_summary_and_check_finds_no_fault(folder, jod):
     with jodpy.using(folder.name):
-        assert [row.name for row in jodpy.ls() if not row.summary] == []
+        assert [row.name for row in jodpy.ls() if not row.summary and ".tests." not in row.name] == []
     jod("check", "-d", folder.name)

@@ -12,7 +12,7 @@ from jodpy.source.text import parse
 _UNCHANGED = {"abspath", "realpath", "normpath", "str", "fspath", "resolve", "absolute", "as_posix"}
 _JOINED = {"join", "joinpath", "Path", "PurePath", "PosixPath"}
 _CONSTANTS = {"pardir": "..", "curdir": ".", "sep": "/"}
-_SIGNS = (b"path.insert", b"path.append", b"path.extend", b"sys.path", b"addsitedir")  # without one, no need to parse
+_SIGNS = (b"sys.path", b"addsitedir", b"from sys import", b"sys as ")  # without one, no need to parse
 _MOST_STEPS = 1000
 
 
