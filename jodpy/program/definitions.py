@@ -8,14 +8,13 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jodpy.effects.table import SideEffect, outside_call
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.reflection import Kind
 from jodpy.program.syntax import text_of
 from jodpy.program.traversal import closure
+from jodpy.source.model import LOGGING_METHODS
 
-_LOGS = SideEffect.LOG
 _NAMES = ("__name__", "__qualname__")
 # These are given their own name as a string.
 _MAKE_A_CLASS = """collections.namedtuple typing.NamedTuple dataclasses.make_dataclass builtins.type types.new_class
@@ -138,6 +137,6 @@ def _is_data(path: list[ast.AST], name: str) -> bool:
                 return False
             case ast.BinOp(left=form) | ast.Call(func=ast.Attribute(value=form)) if " " in (text_of(form) or ""):
                 return False
-            case ast.Call(func=ast.Attribute(attr=verb)) if outside_call(f"logging.Logger.{verb}").does == _LOGS:
+            case ast.Call(func=ast.Attribute(attr=verb)) if verb in LOGGING_METHODS:
                 return False
     return True

@@ -22,6 +22,7 @@ from jodpy.source.model import (
     IN_TEMPLATE,
     LATE,
     LAZY,
+    LOGGING_METHODS,
     OPTIONAL,
     PINNED,
     QUOTED,
@@ -41,9 +42,7 @@ _SUSPECT = re.compile(r"version|platform|system|implementation|hasattr|globals|l
 _CONTEXT = {ast.Load: READ, ast.Store: STORE, ast.Del: DELETE}
 _PLAIN_ANNOTATION = LAZY | LATE | DEFERRED if sys.version_info >= (3, 14) else 0
 # A logger records the name of the function that calls it, as these others can.
-_FRAME_READERS = frozenset(
-    {"debug", "info", "warning", "error", "exception", "critical", "log", "currentframe", "_getframe", "stack"}
-)
+_FRAME_READERS = LOGGING_METHODS | {"currentframe", "_getframe", "stack"}
 _READS_LOCALS = frozenset({"locals", "vars", "eval", "exec", "dir"})
 # They run a generator expression at once.
 _EXHAUSTERS = frozenset("all any dict extend frozenset join list max min next set sorted sum tuple update".split())

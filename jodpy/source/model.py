@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 # Raise this when the analyser's output changes: every index is then rebuilt from the text.
-ANALYSER_VERSION = 15
+ANALYSER_VERSION = 16
 
 # Flags of a Ref or an Import. Plain integers, because enum.Flag is too slow for every name.
 READ = 1 << 0
@@ -39,6 +39,7 @@ REFLECTIVE_ATTRIBUTES = frozenset(
     __module__ __file__ __path__ __spec__ __loader__ __package__ __cached__
     __name__ __qualname__ co_name co_qualname __annotations__ __subclasses__""".split()
 )
+LOGGING_METHODS = frozenset("debug info warning warn error exception critical fatal log".split())
 # Methods by which a library's object may evaluate a string among its caller's names.
 EVALUATING_METHODS = frozenset("query eval sql execute executemany table view from_query from_formula".split())
 
