@@ -82,7 +82,8 @@ class _Build:
         chunks, opening = docstring + emitter.chunks(), len(docstring) + emitter.lazy_annotations
         chunks[opening:opening] = [Chunk(_SET_SCRIPT_VARIABLE, 1)] if files.needs_script_variable else []
         chunks = notebooks.completed(chunks, opening)
-        verify(join_chunks(chunks), self._may_be_unbound(names), lambda line: _place(chunks, line))
+        new = join_chunks([_blank(chunk) if chunk.is_as_stored else chunk for chunk in chunks])
+        verify(join_chunks(chunks), self._may_be_unbound(names), lambda line: _place(chunks, line), new)
         return chunks, opening
 
     def _check_beside(self) -> None:
@@ -139,6 +140,10 @@ def _raise_all(refusals: list[Refusal]) -> None:
     distinct = list({str(refusal): refusal for refusal in refusals}.values())
     if distinct:
         raise Refusals(distinct) if distinct[1:] else distinct[0]
+
+
+def _blank(chunk: Chunk) -> Chunk:
+    return chunk._replace(text="\n" * chunk.text.count("\n"))
 
 
 def _place(chunks: list[Chunk], line: int) -> str:

@@ -74,9 +74,9 @@ class Division:
         self._weighed = len(selection.doubts)
         self._leave_out_jobs()
         cargo.close()
-        if doubt := cargo.inspection:
+        if seen := cargo.inspection:
             units = list(filter(cargo.is_own, selection.importing.live))
-            cargo.add(Doubt(f"{doubt.reason}, which can look at any module", doubt.place, units), self.attempt.resolver)
+            cargo.add(Doubt(f"{seen.reason}, which can look at any module", seen.place, units), self.attempt.resolver)
             self._leave_out_jobs()
             cargo.close()
         loader = self.attempt.loader

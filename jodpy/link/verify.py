@@ -11,11 +11,14 @@ from jodpy.program import stdlib
 _COMPILER_NAMES = {"__class__", "__classdict__", "__conditional_annotations__"}
 
 
-def verify(code: str, may_be_unbound: Collection[str], place_of: Callable[[int], str]) -> None:
-    """Refuse `code` unless it compiles and binds every global that it reads."""
+def verify(code: str, may_be_unbound: Collection[str], place_of: Callable[[int], str], new: str | None = None) -> None:
+    """Refuse `code` unless it compiles and binds every global that it reads.
+
+    `new` is the code with blank lines for the statements that are as they were put, and so have been compiled.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
-            compile(code, "<script>", "exec", dont_inherit=True)
+            compile(code if new is None else new, "<script>", "exec", dont_inherit=True)
             read, bound = global_names(code)
     except SyntaxError as error:
         remedy = "A script cannot hold this statement as it is written."

@@ -1,7 +1,6 @@
 """Works out which packages are carried: those in doubt, and whatever their code may import."""
 
 import ast
-import configparser
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -315,6 +314,8 @@ def _may_be_imported(module: Module | None) -> bool:
 
 def _extended_packages(root: Root, distribution: Distribution) -> set[str]:
     """The first names of its groups of entry points: `markdown` for `markdown.extensions`."""
+    import configparser
+
     file, groups = root.file(f"{distribution.info}/entry_points.txt"), configparser.ConfigParser(strict=False)
     try:
         groups.read_string(file.read().decode(errors="replace") if file else "")

@@ -22,6 +22,13 @@ class Chunk(NamedTuple):
     statement: Statement | None = None
     edits: Sequence[Edit] = ()
 
+    @property
+    def is_as_stored(self) -> bool:
+        """Whether it is a definition that the linker has not touched."""
+        statement = self.statement
+        is_definition = statement is not None and statement.part.kind in ("function", "class")
+        return is_definition and not self.edits and not self.text.startswith(" ")
+
     def source_lines(self) -> list[int]:
         """For each of its lines, that line's number in the stored module."""
         assert self.statement

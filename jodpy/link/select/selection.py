@@ -1,5 +1,7 @@
 """Selects what a script needs: reachability over statements, imports and symbols."""
 
+import __future__
+
 from collections import deque
 from collections.abc import Callable
 from functools import cached_property
@@ -352,7 +354,8 @@ def _may_be_job(statement: Statement) -> bool:
 
 
 def _is_future_feature(symbol: Symbol) -> bool:
-    parts = symbol.unit.module.outline.parts if symbol.unit.module else ()
+    is_feature = symbol.name in __future__.all_feature_names
+    parts = symbol.unit.module.outline.parts if is_feature and symbol.unit.module else ()
     return any(part.kind == "future" and symbol.name in part.sure for part in parts)
 
 
