@@ -100,10 +100,10 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+", "", name).casefold() or name
 
 
-def rows_digest(names: Sequence[str], columns: Sequence[Sequence[Any]], is_text: bool) -> int:
-    r"""Hash rows so that their order, their columns' order and their line ends make no difference. Digests add up.
+def row_hashes(names: Sequence[str], columns: Sequence[Sequence[Any]], is_text: bool) -> list[int]:
+    r"""Hash each row so that its columns' order and its line ends make no difference.
 
-    >>> rows_digest("ab", [["1", "2"], ["x", "y\r\n"]], True) == rows_digest("BA", [["y\n", "x"], [2, 1]], False)
+    >>> row_hashes("ab", [["1", "2"], ["x", "y\r\n"]], True) == row_hashes("BA", [["x", "y\n"], [1, 2]], False)
     True
     """
     ordered = [
@@ -112,5 +112,5 @@ def rows_digest(names: Sequence[str], columns: Sequence[Sequence[Any]], is_text:
     texts = ordered if is_text else [list(map(as_text, column)) for column in ordered]
     text = "\1".join([*map("\0".join, zip(*texts, strict=True)), ""]).replace("\r", "")
     rows = text.encode(errors="replace").split(b"\1")[:-1]
-    # The product has 64 bits, and unlike a CRC is not linear, so values that change rows change the sum.
-    return sum(map(mul, map(zlib.crc32, rows), map(zlib.adler32, rows)))
+    # The product has 64 bits, and unlike a CRC is not linear, so the sum changes when two rows swap a value.
+    return list(map(mul, map(zlib.crc32, rows), map(zlib.adler32, rows)))

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from utils.framing import Note
-from utils.options import Reading
 from utils.parallel import workers_for
+from utils.text import counted
 
 from etl.cells import Reject
 from etl.conversion import Conversion
 from etl.database import Database
 from etl.load import at_place, load_rows
+from etl.load_options import Typing
 from etl.pieces import Source
-from etl.planning import Loading, Policy, Typing
+from etl.planning import Policy
 from etl.sources import source_pieces
 from etl.spool import Intake, Spool, filled
 from etl.totals import settle_totals
@@ -25,10 +26,6 @@ REJECTS_TABLE = "etl_rejects"
 REPORT_FORMATS = ("csv", "fixed", "workbook")
 # What each spelling is, in words.
 SPELLING_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first", ",": "decimal comma"}
-
-
-class FileOptions(Loading, Reading, total=False):
-    """All the options for reading a file and loading it."""
 
 
 @contextmanager
@@ -68,7 +65,7 @@ def save_rejects(db: Database, table: str, run_id: str, spool: Spool, rejects: S
         return
     for reject in rejects[:5]:
         note(f"{spool.at(reject.line, reject.column)}: rejected: {reject.reason}")
-    note(f"{spool.place}: its {len(rejects):,} rejected rows are in the table {REJECTS_TABLE}")
+    note(f"{spool.place}: {counted(len(rejects), 'rejected row')} went to the table {REJECTS_TABLE}")
     rows = [
         [table, run_id, spool.place, str(reject.line), reject.column, reject.reason, as_evidence(reject.row)]
         for reject in rejects

@@ -1,29 +1,28 @@
 """The command that loads any file into a typed table, once."""
 
-import hashlib
-import os
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack, cast
 
 from utils.errors import UserError, raise_all
 from utils.files import file_checksum
+from utils.framing import Note
 from utils.options import check_keywords, named_values
 from utils.progress import say
 from utils.secrets import redact_url
+from utils.text import counted
 
 from etl.audit import AuditEntry, audited, new_run_id, utc_now
 from etl.commands import exit_on_signals
 from etl.database import Database, connect, database_file
-from etl.file_loading import FileOptions, save_rejects, spelling_in_words, spooled, typing_policy
+from etl.file_loading import save_rejects, spelling_in_words, spooled, typing_policy
 from etl.load import Loaded, load_spool
+from etl.load_options import FileOptions, stated_kinds
 from etl.locations import format_of
 from etl.memory import LOADS_TABLE, LoadedFile, Memory, forget, loaded_files, recall, record_load, remember
 from etl.pieces import Source
-from etl.planning import stated_kinds
 from etl.sources import local_file, matching_locations, open_sources
-from etl.spool import Intake, Spool
+from etl.spool import SAMPLE_HASHES, Intake, Spool
 
 # The options that are not remembered.
 FOR_ONE_RUN = ("max_rejects", "_recalled")
@@ -40,8 +39,8 @@ class Ingested(NamedTuple):
 
     def __str__(self) -> str:
         parts = [
-            f"{self.rows:,} rows loaded from {self.files:,} file{'s' * (self.files != 1)}",
-            f"{self.rejected:,} rows rejected" if self.rejected else "",
+            f"{counted(self.rows, 'row')} loaded from {counted(self.files, 'file')}",
+            f"{self.rejected:,} rejected" if self.rejected else "",
             f"{self.known:,} already loaded" if self.known else "",
         ]
         return f"{self.table}: {', '.join(filter(None, parts))}"
@@ -89,16 +88,6 @@ def with_recalled(options: FileOptions, recalled: dict[str, Any]) -> FileOptions
     return cast(FileOptions, both)
 
 
-def starts_with(path: str, earlier: LoadedFile) -> bool:
-    """Tell whether a file is an earlier one with more at its end."""
-    digest, left = hashlib.sha256(), earlier.size
-    with open(path, "rb") as file:
-        while chunk := file.read(min(left, 1 << 20)):
-            digest.update(chunk)
-            left -= len(chunk)
-        return digest.hexdigest() == earlier.checksum and bool(file.read(1))
-
-
 class Run(NamedTuple):
     """One run of `ingest`."""
 
@@ -130,52 +119,58 @@ class Run(NamedTuple):
     def load_location(self, location: str) -> AuditEntry:
         """Load one file, zip, table or query in one transaction with its entry in the audit table."""
         place, remarks = redact_url(location), list[str]()
-        with ExitStack() as stack:
-            entry = stack.enter_context(audited(self.db, self.run_id, "ingest", place, atomic=True))
-            path = stack.enter_context(local_file(location))
+        with audited(self.db, self.run_id, "ingest", place, atomic=True) as entry, local_file(location) as path:
             entry.checksum = "" if format_of(path) == "table" else file_checksum(Path(path))
             memory, earlier = recall(self.db, self.table), loaded_files(self.db, self.table)
             options = with_recalled(self.options, memory.options)
-            part = options.get("sheet") or options.get("records") or ""
-            same = [file for file in earlier if entry.checksum and (file.checksum, file.part) == (entry.checksum, part)]
+            whole = self.new_record(place, entry.checksum, options)
+            same = [
+                file for file in earlier if file.checksum and (file.checksum, file.part) == (whole.checksum, whole.part)
+            ]
             if same and not self.again:
-                entry.detail = already_loaded(place, same[0])
-                remarks.append(f"{place}: {entry.detail}")
+                remarks.append(f"{place}: {already_loaded(place, same[0])}")
+                entry.detail = remarks[0].removeprefix(f"{place}: ")
             else:
                 if not earlier:
                     forget(self.db, LOADS_TABLE, self.table)
-                sources = stack.enter_context(open_sources(path, place, options, remarks.append))
-                fresh = [self.load_source(source, options, memory, entry, path) for source in sources]
+                with open_sources(path, place, options, remarks.append) as sources:
+                    if is_zip := sources[0].location != path:  # it is known by its own bytes too
+                        record_load(self.db, self.table, whole)
+                    records = [
+                        whole._replace(file=source.place, checksum="") if is_zip else whole for source in sources
+                    ]
+                    fresh = [
+                        self.load_source(*pair, options, memory, entry) for pair in zip(sources, records, strict=True)
+                    ]
                 memory.options = {name: value for name, value in options.items() if name not in FOR_ONE_RUN}
                 remember(self.db, self.table, memory)
-                if sources[0].location != path:  # a zip is known by its own bytes too
-                    known = LoadedFile(place, 0, entry.checksum, part, "", 0, self.run_id, utc_now())
-                    record_load(self.db, self.table, known)
                 entry.detail = ("" if any(fresh) else "already loaded\n") + "\n".join(remarks[:100])
         for remark in remarks:
             say(remark)
         return entry
 
-    def load_source(self, source: Source, options: FileOptions, memory: Memory, entry: AuditEntry, path: str) -> bool:
+    def new_record(self, place: str, checksum: str, options: FileOptions) -> LoadedFile:
+        """Start a file's row in the table of loads."""
+        part = options.get("sheet") or options.get("records") or ""
+        return LoadedFile(place, checksum, part, "", "", 0, self.run_id, utc_now())
+
+    def load_source(
+        self, source: Source, record: LoadedFile, options: FileOptions, memory: Memory, entry: AuditEntry
+    ) -> bool:
         """Load one source unless its rows are loaded already, and add its counts to the audit entry."""
-        earlier, is_file = loaded_files(self.db, self.table), source.format != "table"
+        earlier = [] if self.again else loaded_files(self.db, self.table)
         with spooled(source._replace(for_typing=True), options, Intake(digests=True)) as spool:
-            fingerprint = spool.fingerprint()
-            twins = [file for file in earlier if file.fingerprint == fingerprint and spool.rows]
-            if twins and not self.again:
+            record = record._replace(fingerprint=spool.fingerprint(), sample=" ".join(map(str, spool.sample())))
+            if twins := [file for file in earlier if file.fingerprint == record.fingerprint and spool.rows]:
                 source.note(f"{source.place}: {already_loaded(source.place, twins[0])}")
                 return False
-            if is_file and not self.again and not any(options.get("key") or ()):
-                check_not_grown(source, earlier)
+            if not any(options.get("key") or ()):
+                check_overlap(record, earlier, source.note)
             stated = cast(FileOptions, {name: value for name, value in options.items() if name in self.options})
             loaded = load_spool(self.db, self.table, spool, typing_policy(source), stated, memory)
             source.note(account(spool, loaded))
             save_rejects(self.db, self.table, self.run_id, spool, loaded.rejects, source.note)
-        size = os.path.getsize(source.location) if is_file else 0
-        checksum = entry.checksum if source.location == path else file_checksum(Path(source.location))
-        part = options.get("sheet") or options.get("records") or ""
-        file = LoadedFile(source.place, size, checksum, part, fingerprint, loaded.rows, self.run_id, utc_now())
-        record_load(self.db, self.table, file)
+        record_load(self.db, self.table, record._replace(row_count=loaded.rows))
         entry.rows_read += loaded.rows + len(loaded.rejects) + spool.skipped
         entry.rows_written += loaded.rows
         entry.rows_rejected += len(loaded.rejects)
@@ -188,24 +183,34 @@ def already_loaded(place: str, earlier: LoadedFile) -> str:
     return f"already loaded on {earlier.loaded[:10]}" + ("" if earlier.file == place else f", as {earlier.file}")
 
 
-def check_not_grown(source: Source, earlier: Sequence[LoadedFile]) -> None:
-    """Refuse a file that is the last one, or the last of its name, with rows added. Mention any other namesake."""
-    with_rows = [file for file in earlier if file.row_count]
-    namesakes = [file for file in with_rows if file.file == source.place]
-    for file in {*namesakes[-1:], *with_rows[-1:]}:
-        if file.size < os.path.getsize(source.location) and starts_with(source.location, file):
-            cause = f"it begins with the {file.row_count:,} rows that were loaded from {file.file}"
-            remedy = "Give --key, so that they are not doubled. If they are new rows, give --again."
-            raise UserError(cause, remedy, source.place)
-    for file in namesakes[-1:]:
-        source.note(f"{source.place}: another file of this name was loaded on {file.loaded[:10]}, and its rows stay")
+def shared_rows(old: list[int], new: list[int]) -> tuple[int, int]:
+    """Count the rows of one file's sample that another file has too, and those for which its sample can tell.
+
+    Where a file repeats its own rows, as a log of few values does, sharing them means nothing.
+
+    >>> shared_rows([1, 2, 3], [2, 3, 4]), shared_rows([1, 1, 2], [1, 2])
+    ((2, 3), (0, 0))
+    """
+    comparable = [row for row in old if len(new) < SAMPLE_HASHES or row <= new[-1]]
+    return (len(set(comparable) & set(new)), len(comparable)) if len(set(old)) >= 0.9 * len(old) else (0, 0)
+
+
+def check_overlap(new: LoadedFile, earlier: Sequence[LoadedFile], note: Note) -> None:
+    """Refuse a file that has most rows of an earlier one, as one does that was corrected or has grown."""
+    sample = list(map(int, new.sample.split()))
+    for file in reversed(earlier):
+        shared, comparable = shared_rows(list(map(int, file.sample.split())), sample)
+        if 2 * shared >= comparable and shared >= (1 if (file.file, file.part) == (new.file, new.part) else 3):
+            cause = f"it repeats rows that were loaded from {file.file} on {file.loaded[:10]}"
+            raise UserError(cause, "Give --key, so that they are not doubled. If all are new, give --again.", new.file)
+    if namesakes := [file for file in earlier if file.row_count and (file.file, file.part) == (new.file, new.part)]:
+        note(f"{new.file}: another file of this name was loaded on {namesakes[-1].loaded[:10]}, and its rows stay")
 
 
 def account(spool: Spool, loaded: Loaded) -> str:
-    """Say how many rows a source had, and how each of its columns was read."""
-    described = [
-        f"{column.name} {column.sql_type.lower()}"
-        + (f" ({how})" if (how := spelling_in_words(column.conversion)) else "")
-        for column in loaded.columns
-    ]
-    return f"{spool.place}: {loaded.rows:,} rows: {', '.join(described)}"
+    """Say how many rows a source had, and how its columns were read if they are new or have a local spelling."""
+    described = []
+    for column in loaded.columns:
+        if (how := spelling_in_words(column.conversion)) or column.old_type is None:
+            described.append(f"{column.name} {column.sql_type.lower()}" + (f" ({how})" if how else ""))
+    return ": ".join(filter(None, [spool.place, counted(loaded.rows, "row"), ", ".join(described)]))

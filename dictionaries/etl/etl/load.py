@@ -11,12 +11,14 @@ from utils.errors import UserError
 from etl.altering import check_names, prepare_table
 from etl.bulk import bulk_load
 from etl.cells import Cells, Reject, compact, name_key
+from etl.column_names import listed_names
 from etl.column_types import type_of_column
 from etl.converting import converted_batches
 from etl.database import Database
+from etl.load_options import Loading
 from etl.memory import LOADS_TABLE, Memory, forget, recall, remember
 from etl.merging import merge_rows
-from etl.planning import Column, Loading, Planner, Policy, listed_names, stored_table
+from etl.planning import Column, Planner, Policy, stored_table
 from etl.spool import Intake, Spool, filled
 from etl.values import shown
 

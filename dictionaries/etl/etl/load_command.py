@@ -8,9 +8,10 @@ from utils.progress import say
 
 from etl.audit import new_run_id
 from etl.database import connect
-from etl.file_loading import FileOptions, save_rejects, spooled
+from etl.file_loading import save_rejects, spooled
 from etl.load import check_old_rows, load_spool, typed_columns
-from etl.planning import Policy, stated_kinds
+from etl.load_options import FileOptions, stated_kinds
+from etl.planning import Policy
 from etl.sources import each_source
 from etl.spool import Intake
 

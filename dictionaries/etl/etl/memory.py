@@ -36,10 +36,10 @@ class LoadedFile(NamedTuple):
     """A row of the table of loads."""
 
     file: str
-    size: int
     checksum: str  # of its bytes
     part: str  # the sheet or the records that were read
     fingerprint: str  # of its rows
+    sample: str  # of its rows' hashes
     row_count: int
     run_id: str
     loaded: str
@@ -101,7 +101,7 @@ def loaded_files(db: Database, table: str) -> list[LoadedFile]:
 
 def record_load(db: Database, table: str, file: LoadedFile) -> None:
     """Enter a file in the table of loads."""
-    columns = ", ".join(f"{name} {'BIGINT' if name in ('size', 'row_count') else 'TEXT'}" for name in file._fields)
+    columns = ", ".join(f"{name} {'BIGINT' if name == 'row_count' else 'TEXT'}" for name in file._fields)
     db.execute(f"CREATE TABLE IF NOT EXISTS {LOADS_TABLE} (table_name TEXT, {columns})")
     values = [table_key(table), file.file.encode(errors="replace").decode(), *file[1:]]
     db.execute(f"INSERT INTO {LOADS_TABLE} VALUES ({', '.join([db.mark] * len(values))})", values)

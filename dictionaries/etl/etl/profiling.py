@@ -17,9 +17,10 @@ from etl.altering import create_statement
 from etl.conversion import Unclear
 from etl.converting import converted, is_ready
 from etl.file_loading import spelling_in_words, spooled, typing_policy
+from etl.load_options import Loading, Typing
 from etl.memory import Memory
 from etl.pieces import Source
-from etl.planning import Column, Loading, Planner, StoredTable, Typing
+from etl.planning import Column, Planner, StoredTable
 from etl.spool import Intake, Part, Spool
 from etl.sql import quote_table
 from etl.values import BadRow, as_text

@@ -1,6 +1,7 @@
 """Holds all of a source's rows on disk, and surveys them as they come, before anything is decided or loaded."""
 
 import hashlib
+import heapq
 import pickle
 import tempfile
 from collections import Counter
@@ -18,9 +19,12 @@ from utils.parallel import parallel_map
 from utils.progress import say
 from utils.records import MAX_COLUMNS
 
-from etl.cells import Cells, cells_of, name_key, rows_digest
+from etl.cells import Cells, cells_of, name_key, row_hashes
 from etl.pieces import DelimitedPiece, Piece
 from etl.survey import BLANK, Forms, survey_column
+
+# How many hashes of rows are kept, to tell whether two sources share rows.
+SAMPLE_HASHES = 100
 
 
 class Intake(NamedTuple):
@@ -39,7 +43,8 @@ class Part(NamedTuple):
     rows: int
     rejects: int
     forms: dict[str, Forms]  # for each of its columns
-    digest: int
+    digest: int  # the sum of its rows' hashes
+    sample: list[int]  # the smallest of them
     headers: list[int]  # the lines that repeat the header
     offset: int = 0  # what to add to its rows' numbers, if the source has no lines
 
@@ -73,8 +78,9 @@ def spool_part(file: Path, cells: Cells, intake: Intake) -> Part:
     for name, values in zip(cells.names, columns, strict=False):
         if intake.surveyed is None or name_key(name) in intake.surveyed:
             forms[name] = survey_column(values, intake.nulls)
-    digest = rows_digest(cells.names, columns, isinstance(cells.rows, str)) if intake.digests else 0
-    return Part(file, batch_length(cells.rows), len(cells.rejects), forms, digest, repeated_headers(cells))
+    hashes = row_hashes(cells.names, columns, isinstance(cells.rows, str)) if intake.digests else []
+    sample = heapq.nsmallest(SAMPLE_HASHES, hashes)
+    return Part(file, batch_length(cells.rows), len(cells.rejects), forms, sum(hashes), sample, repeated_headers(cells))
 
 
 @dataclass
@@ -113,6 +119,10 @@ class Spool:
         """Identify the rows, whatever their order, quoting, encoding and line ends."""
         names = sorted({name_key(name) for part in self.parts for name in part.forms})
         return hashlib.sha256(ascii([names, sum(part.digest for part in self.parts)]).encode()).hexdigest()
+
+    def sample(self) -> list[int]:
+        """Give the smallest hashes of the rows. They are a random sample, and the same one wherever rows are shared."""
+        return heapq.nsmallest(SAMPLE_HASHES, (row for part in self.parts for row in part.sample))
 
     def leave_out(self, number: int, lines: Collection[int], why: str) -> None:
         """Take some rows out of one part, and show them."""

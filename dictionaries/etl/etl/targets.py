@@ -20,8 +20,9 @@ from etl.column_types import sql_type
 from etl.database import Database, connect, database_file
 from etl.formats.parquet import write_parquet
 from etl.load import OldRows, check_old_rows, load_spool, row_cells, typed_columns
+from etl.load_options import Loading
 from etl.locations import FORMATS, format_of, is_gzipped, refuse_remote, split_table
-from etl.planning import Loading, Policy
+from etl.planning import Policy
 from etl.row_options import RowOptions
 from etl.spool import Intake, Spool, filled
 from etl.totals import settle_totals

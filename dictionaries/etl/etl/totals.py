@@ -30,7 +30,8 @@ PlacedRow = tuple[RowPlace, Sequence[Any]]
 TOTAL_LABEL = re.compile(
     r"(?i)\W*(?:grand |sub[ -]?|zwischen|end)?(?:total[estn]?|totaal|sum(?:m?[ae])?|so(?:mm?[ae])"
     r"|gesamt(?:summe|ergebnis)?|insgesamt|razem|celkem|toplam|yhteensä|összesen|i alt"
-    r"|итого|всего|合计|合計|总计|総計|小计|小計|합계|총계)\W*"
+    r"|итого|всего"
+    r"|[\u5408\u603b\u7dcf\u5c0f][\u8ba1\u8a08]|[\ud569\ucd1d]\uacc4)\W*"  # Chinese, Japanese and Korean
 )
 # How many of a source's last rows are looked at to tell what is usual.
 SAMPLE_ROWS = 200

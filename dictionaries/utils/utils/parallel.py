@@ -135,6 +135,8 @@ def _stop(processes: Iterable[multiprocessing.process.BaseProcess]) -> None:
 def _start_worker(setup: Setup[Any, Any], barrier: threading.Barrier) -> None:
     """Enter the setup in a new worker. Its failure is kept, to be the answer to the first item."""
     _worker.update(stack=ExitStack(), barrier=barrier)
+    if sys.platform != "win32":
+        os.nice(5)  # the parent feeds all the workers, so it must not wait for a core behind one of them
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and decides
     signal.signal(signal.SIGTERM, _abandon)
     threading.Thread(target=_follow_parent, daemon=True).start()

@@ -39,6 +39,15 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def counted(count: int, thing: str) -> str:
+    """Put a number before a noun.
+
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
 def aligned(lines: Sequence[Iterable[str]], longest: int = 32) -> str:
     r"""Lay rows of texts out in columns, each text on one line and cut to the `longest`.
 

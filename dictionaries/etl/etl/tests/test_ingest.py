@@ -48,6 +48,16 @@ def test_a_bad_file_does_not_hold_up_the_others():
     assert shop_rows() == [(1,), (3,)]
 
 
+@pytest.mark.parametrize("count", [2, 3000])
+def test_a_corrected_file_does_not_double_its_other_rows(count):
+    text = "id,n\n" + "".join(f"{number},7\n" for number in range(1, count + 1))
+    ingest_text(text)
+    with pytest.raises(UserError, match=r"repeats rows that were loaded from in\.csv"):
+        ingest_text(corrected := text.replace("\n1,7", "\n1,8"))
+    ingest_text(corrected, key=["id"])
+    assert sum(n for _, n in shop_rows()) == 7 * count + 1
+
+
 def test_rejects_are_kept_with_their_lines():
     assert ingest_text('id,note,n\n1,"a\nb",5\n2,c,6\n3,d,7\n4,e,1O\n5\n', max_rejects=2).rejected == 2
     kept = [(row[3], row[4], json.loads(row[6])) for row in shop_rows("etl_rejects")]

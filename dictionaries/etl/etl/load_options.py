@@ -1,0 +1,57 @@
+"""The options that say how a file's rows go into a table."""
+
+from typing import Literal
+
+from utils.options import Reading, Spellings, named_values
+
+from etl.cells import name_key
+from etl.column_types import type_of_kind
+
+
+class Typing(Spellings, total=False):
+    """How a file's values become a table's.
+
+    Attributes:
+        null: more texts that stand for a missing value, in any column
+        type: COLUMN=TYPE, where TYPE is text, integer, decimal, decimal(9,2), float, boolean, date, time or timestamp
+        total_row: what to do with rows of totals (default: refuse)
+    """
+
+    null: list[str] | None
+    type: list[str] | None
+    total_row: Literal["refuse", "drop", "keep"] | None
+
+
+class Loading(Typing, total=False):
+    """How a file's rows go into a table.
+
+    Attributes:
+        rename: OLD=NEW, for a column that has another name in the file than in the table
+        optional: the table's columns that a file may lack
+        key: the columns that identify a row; a row whose key is in the table replaces that one
+        max_rejects: how many bad rows a file may have; they go to the table etl_rejects
+    """
+
+    rename: list[str] | None
+    optional: list[str] | None
+    key: list[str] | None
+    max_rejects: int | None
+
+
+class FileOptions(Loading, Reading, total=False):
+    """All the options for reading a file and loading it."""
+
+
+def stated_kinds(options: Typing) -> dict[str, str]:
+    """Read the option `type`, by `name_key`. A decimal may lack its sizes.
+
+    >>> stated_kinds({"type": ["Zip Code=TEXT", "price=decimal"]})
+    {'zipcode': 'string', 'price': 'decimal'}
+    """
+    aliases = {"text": "string", "varchar": "string", "int": "integer", "bigint": "integer", "double": "float"}
+    kinds = {}
+    for name, given in named_values(options.get("type"), "--type").items():
+        kinds[name_key(name)] = kind = aliases.get(given.lower(), given.lower().replace(" ", ""))
+        if kind != "decimal":
+            type_of_kind(kind)
+    return kinds
