@@ -63,7 +63,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     peaks = []
     for size, repeats in ((64, 3), (640, 1)):
         once([sys.executable, Path(__file__).parents[1] / "sales_feed.py", "in.csv", size])
-        one, two, run, petl, bare = compare(*(partial(once, each) for each in commands), repeats=repeats)
+        one, two, run, petl, bare = compare(*(partial(once, command) for command in commands), repeats=repeats)
         once([sys.executable, "-c", SAME_ROWS])
         assert filecmp.cmp("one.csv", "two.csv", shallow=False)
         peaks.append(max(one.megabytes, two.megabytes))

@@ -114,7 +114,7 @@ def test_workers_save_a_plug_ins_files(plugin, feed):
     files = "import gzip, os\nLOG = open('log', 'a')\nZIP = gzip.open(f'{os.getpid()}.gz', 'wt')\n"
     Path(name).write_text(files + Path(name).read_text())
     rows(name, "in.csv", "out.csv", 2)
-    zipped = b"".join(gzip.decompress(each.read_bytes()) for each in Path().glob("*.gz"))
+    zipped = b"".join(gzip.decompress(file.read_bytes()) for file in Path().glob("*.gz"))
     assert sorted(map(int, Path("log").read_text().split())) == sorted(map(int, zipped.split())) == [*range(1, 41)]
 
 

@@ -240,7 +240,7 @@ def test_a_schema_orders_converts_and_refuses(plugin, read):
     assert rows(plugin(), "in.jsonl", "out.jsonl", schema="s.toml", max_rejects=2) == (4, 2, 0, 2)
 
     assert Path("out.jsonl").read_text().splitlines()[0] == '{"day":"2024-01-02","qty":12,"new":null}'
-    assert [(each["row"], each["reason"]) for each in read("out.jsonl.rejects.jsonl")] == [
+    assert [(reject["row"], reject["reason"]) for reject in read("out.jsonl.rejects.jsonl")] == [
         (2, "qty: 1.5 does not fit the type integer: it is not a whole number"),
         (4, "column 'other' is not in the schema"),
     ]
@@ -256,10 +256,10 @@ def test_a_bad_schema_file_is_named(text):
 @pytest.mark.parametrize(
     ("kind", "value"),
     [
-        *[("integer", each) for each in ("1.5", "1,000", "1_0", True, 2**63, "1e999999999", float("nan"))],
-        *[("decimal(4,2)", each) for each in ("1.234", "100", "NaN")],
-        *[("float", each) for each in ("1,5", "1e999", "12345678901234567891")],
-        *[("date", each) for each in ("03/04/2021", datetime(2021, 1, 1, 12), 20210304)],
+        *[("integer", value) for value in ("1.5", "1,000", "1_0", True, 2**63, "1e999999999", float("nan"))],
+        *[("decimal(4,2)", value) for value in ("1.234", "100", "NaN")],
+        *[("float", value) for value in ("1,5", "1e999", "12345678901234567891")],
+        *[("date", value) for value in ("03/04/2021", datetime(2021, 1, 1, 12), 20210304)],
         ("timestamp", "2021-01-01T00:00Z"),
         ("timestamptz", "2021-01-01T00:00"),
         ("boolean", "maybe"),

@@ -88,7 +88,7 @@ def test_bytes_are_not_changed_to_fit_duckdb(plugin, feed):
 @both
 def test_stop_iteration_does_not_cut_a_map_short(workers):
     with pytest.raises(RuntimeError, match="StopIteration"):
-        list(parallel_map(lambda each: next(iter(each)), ["a", "", "c"], workers))
+        list(parallel_map(lambda text: next(iter(text)), ["a", "", "c"], workers))
 
 
 @pytest.mark.parametrize(

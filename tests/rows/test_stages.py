@@ -49,10 +49,10 @@ def test_a_file_of_plain_functions_runs_in_order_and_is_audited(workers):
 
     assert (Path("out.txt").read_text(), Path("steps").read_text()) == ("1 3\n", "out.txt 2\n")
     rejects = list(map(json.loads, Path("out.txt.rejects.jsonl").read_text().splitlines()))
-    assert [each["data"] for each in rejects] == ["x\n", "40\n"]
+    assert [reject["data"] for reject in rejects] == ["x\n", "40\n"]
     assert rejects[1]["reason"] == "40 must be at least 0 and at most 10"
     _, load, _ = entries = log()
-    assert [(each.stage, each.outcome) for each in entries] == [("prior", "ok"), ("load", "ok"), ("after", "ok")]
+    assert [(entry.stage, entry.outcome) for entry in entries] == [("prior", "ok"), ("load", "ok"), ("after", "ok")]
     assert (load.rows_read, load.rows_written, load.rows_skipped, load.rows_rejected) == (5, 2, 1, 2)
     assert (load.file, len(load.checksum), json.loads(load.detail)["target"]) == ("in.txt", 64, "out.txt")
 
@@ -73,7 +73,7 @@ def test_a_failure_is_logged_with_its_stage_and_cause(feed, stage, own_load, wor
     with pytest.raises(UserError, match="broken on purpose"):
         run_pipeline("in.csv", "out.csv", workers=workers, retries=0, **stages | {stage: fail})
 
-    [failed] = [each for each in log() if each.outcome != "ok"]
+    [failed] = [entry for entry in log() if entry.outcome != "ok"]
     assert (failed.stage, failed.outcome, failed.rows_written) == (stage, "failed", 0)
     assert "ValueError: broken on purpose" in failed.detail
     assert Path("out.csv").exists() == (stage == "after")
@@ -85,7 +85,7 @@ def test_failures_outside_the_users_functions_are_logged_too():
         pipeline("stages.py", "in.csv", "out.csv")
     with pytest.raises(UserError):
         run_pipeline("gone.csv", "out.csv")
-    assert [each.stage for each in log()] == ["setup", "extract"]
+    assert [entry.stage for entry in log()] == ["setup", "extract"]
 
 
 def test_a_password_in_a_failure_stays_out_of_the_log():
@@ -113,7 +113,7 @@ def test_a_load_cannot_swallow_a_failure_or_spoil_its_target():
     def load(records, target):
         with open(target, "a") as file:
             try:
-                file.writelines(f"{each}\n" for each in records)
+                file.writelines(f"{record}\n" for record in records)
             except Exception:
                 file.write("ignored")
 

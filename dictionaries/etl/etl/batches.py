@@ -91,7 +91,7 @@ def _as_dicts(records: list[Any]) -> list[Row]:
     for cls in set(map(type, records)) - {dict}:
         if not issubclass(cls, Mapping):
             raise BadRow(f"the transform gave a {cls.__name__}. It must give a dict, or None to skip the row")
-        records = [each if type(each) is not cls else dict(each) for each in records]
+        records = [record if type(record) is not cls else dict(record) for record in records]
     if not all(records):
         raise BadRow("the transform gave a row with no columns. To skip a row, give None")
     return records
@@ -120,7 +120,7 @@ def by_column(table: Mapping[str, Sequence[Any]], function: Callable[[str, Seque
 def _storable(values: Sequence[Any]) -> Sequence[Any]:
     """The values in standard types, since the process that writes them does not know a plug-in's classes."""
     if not set(map(type, values)) <= PLAIN_TYPES:
-        values = [each if type(each) in PLAIN_TYPES else _standard(each) for each in values]
+        values = [value if type(value) in PLAIN_TYPES else _standard(value) for value in values]
     if not set(map(type, values)).isdisjoint({str, list, dict}):
         _texts(values)[1].encode()  # refuse half a character now, while its row is known
     return values

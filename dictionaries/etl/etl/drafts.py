@@ -27,7 +27,7 @@ def draft_of(target: str) -> Iterator[str]:
     with file_errors(target):
         final.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=final.parent) as folder:
-            copied = {each.name: state_of(Path(shutil.copy2(each, folder))) for each in companions(final)}
+            copied = {file.name: state_of(Path(shutil.copy2(file, folder))) for file in companions(final)}
             yield os.path.join(folder, final.name)
             publish(Path(folder), final, copied)
 
@@ -35,8 +35,8 @@ def draft_of(target: str) -> Iterator[str]:
 def companions(file: Path) -> list[Path]:
     """List the file itself and those beside it that have its name up to the first dot, but for databases."""
     stem = file.name.partition(".")[0]
-    named = [each for each in file.parent.iterdir() if each == file or (stem and each.name.partition(".")[0] == stem)]
-    return [each for each in named if each.is_file() and each.suffix.lower() not in DATABASE_ENDINGS]
+    named = [path for path in file.parent.iterdir() if path == file or (stem and path.name.partition(".")[0] == stem)]
+    return [path for path in named if path.is_file() and path.suffix.lower() not in DATABASE_ENDINGS]
 
 
 def state_of(file: Path) -> tuple[int, int, int]:
@@ -47,7 +47,7 @@ def state_of(file: Path) -> tuple[int, int, int]:
 
 def publish(folder: Path, final: Path, copied: dict[str, tuple[int, int, int]]) -> None:
     """Carry a draft folder's changes over to the folder of `final`, unless one would replace a file that it lacked."""
-    drafts = {each.name: each for each in folder.iterdir()}
+    drafts = {path.name: path for path in folder.iterdir()}
     if clashes := sorted(name for name in drafts.keys() - copied if os.path.lexists(final.with_name(name))):
         stem = final.name.partition(".")[0]
         remedy = f"Nothing was changed. Name it like the output ({stem}.*), or write it in `after`."

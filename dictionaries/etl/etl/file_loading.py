@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from utils.framing import Note
+from utils.options import Reading
 from utils.parallel import workers_for
 from utils.text import counted
 
@@ -12,7 +13,7 @@ from etl.cells import Reject
 from etl.conversion import Conversion
 from etl.database import Database
 from etl.load import at_place, load_rows
-from etl.load_options import Typing
+from etl.load_options import Loading, Typing
 from etl.pieces import Source
 from etl.planning import Policy
 from etl.sources import source_pieces
@@ -26,6 +27,10 @@ REJECTS_TABLE = "etl_rejects"
 REPORT_FORMATS = ("csv", "fixed", "workbook")
 # What each spelling is, in words.
 SPELLING_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first", ",": "decimal comma"}
+
+
+class FileOptions(Loading, Reading, total=False):
+    """All the options for reading a file and loading it."""
 
 
 @contextmanager

@@ -15,9 +15,9 @@ from utils.text import counted
 from etl.audit import AuditEntry, audited, new_run_id, utc_now
 from etl.commands import exit_on_signals
 from etl.database import Database, connect, database_file
-from etl.file_loading import save_rejects, spelling_in_words, spooled, typing_policy
+from etl.file_loading import FileOptions, save_rejects, spelling_in_words, spooled, typing_policy
 from etl.load import Loaded, load_spool
-from etl.load_options import FileOptions, stated_kinds
+from etl.load_options import stated_kinds
 from etl.locations import format_of
 from etl.memory import LOADS_TABLE, LoadedFile, Memory, forget, loaded_files, recall, record_load, remember
 from etl.pieces import Source

@@ -8,11 +8,11 @@ from utils.progress import say
 
 from etl.audit import new_run_id
 from etl.database import connect
-from etl.file_loading import save_rejects, spooled
+from etl.file_loading import FileOptions, save_rejects, spooled
 from etl.load import check_old_rows, load_spool, typed_columns
-from etl.load_options import FileOptions, stated_kinds
+from etl.load_options import stated_kinds
 from etl.planning import Policy
-from etl.sources import each_source
+from etl.sources import all_sources
 from etl.spool import Intake
 
 
@@ -36,7 +36,7 @@ def loadcsv(
     with connect(db) as database, database.transaction():
         check_old_rows(database, table, old_rows)
         is_plain = not (stated_kinds(options) or options.get("rename"))
-        for source in each_source(str(file), options):
+        for source in all_sources(str(file), options):
             with spooled(source, options, Intake(typed_columns(database, table, {}) if is_plain else None)) as spool:
                 loaded = load_spool(database, table, spool, Policy(from_file=True), options, replace=replace)
                 save_rejects(database, table, run_id, spool, loaded.rejects, say)

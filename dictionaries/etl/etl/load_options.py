@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from utils.options import Reading, Spellings, named_values
+from utils.options import Spellings, named_values
 
 from etl.cells import name_key
 from etl.column_types import type_of_kind
@@ -36,10 +36,6 @@ class Loading(Typing, total=False):
     optional: list[str] | None
     key: list[str] | None
     max_rejects: int | None
-
-
-class FileOptions(Loading, Reading, total=False):
-    """All the options for reading a file and loading it."""
 
 
 def stated_kinds(options: Typing) -> dict[str, str]:

@@ -90,7 +90,7 @@ def find_plugin(plugin: str | Path | type[EtlBase]) -> Starter:
 
 def _subclasses(cls: type[EtlBase]) -> list[type[EtlBase]]:
     """All the classes below a class."""
-    return [each for child in cls.__subclasses__() for each in (child, *_subclasses(child))]
+    return [found for child in cls.__subclasses__() for found in (child, *_subclasses(child))]
 
 
 class PythonFile:
@@ -239,9 +239,9 @@ def _copied(value: Any) -> Any:
     if type(value) is dict:
         if PLAIN_TYPES.issuperset(map(type, value.values())):
             return value.copy()
-        return {key: each if type(each) in PLAIN_TYPES else _copied(each) for key, each in value.items()}
+        return {key: item if type(item) in PLAIN_TYPES else _copied(item) for key, item in value.items()}
     if type(value) is list:
-        return [each if type(each) in PLAIN_TYPES else _copied(each) for each in value]
+        return [item if type(item) in PLAIN_TYPES else _copied(item) for item in value]
     return value if type(value) in PLAIN_TYPES else _deep_copy(value)
 
 

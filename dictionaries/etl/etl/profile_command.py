@@ -14,7 +14,7 @@ from utils.text import aligned
 
 from etl.database import database_engine
 from etl.profiling import ColumnProfile, Misfit, Profile, Profiling, profile_source
-from etl.sources import each_source
+from etl.sources import all_sources
 
 # The headings of the table of columns.
 PROFILE_HEADINGS = ["column", "type", "nulls", "distinct", "least", "greatest", "commonest"]
@@ -61,7 +61,7 @@ def profile(
     name = table or re.sub(r"\W+", "_", PurePath(file).name.partition(".")[0]).strip("_").lower() or "data"
     if not (engine := database_engine(db)):
         raise UserError("--db is not a database URL", "Give duckdb://, sqlite:// or postgresql://.")
-    profiles = [profile_source(source, engine, name, options) for source in each_source(file, options)]
+    profiles = [profile_source(source, engine, name, options) for source in all_sources(file, options)]
     if out:
         write_atomically(out, PROFILE_PAGE.format(title=escape(profiles[0].file), body="".join(map(as_html, profiles))))
     if json:

@@ -288,10 +288,10 @@ def _batch(pickled: bytes) -> Batch:
 
 def _arrow_batches(columns: Columns, given: Iterable[Any]) -> Iterator[Any]:
     """Turn Spark's rows of pickled outcomes into the output's Arrow batches."""
-    return (arrow_batch(columns, _batch(pickled)) for each in given for pickled in each[0].to_pylist())
+    return (arrow_batch(columns, _batch(pickled)) for batch in given for pickled in batch[0].to_pylist())
 
 
 def _text_lumps(form: str, columns: Columns, outcomes: Iterable[bytes]) -> Iterator[tuple[str]]:
     """One part's text, as lumps of lines. Spark ends each with a line feed."""
-    lumps = chain([header_line(form, columns)], (batch_text(form, columns, _batch(each)) for each in outcomes))
+    lumps = chain([header_line(form, columns)], (batch_text(form, columns, _batch(outcome)) for outcome in outcomes))
     return ((lump[:-1].decode(),) for lump in lumps if lump)

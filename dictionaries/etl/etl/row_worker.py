@@ -81,7 +81,7 @@ def _handle(work: Work, transform: Transform, piece: Piece) -> Outcome:
     with in_stage("extract"):
         names, records = piece.names, piece.records()
     unreadable = _bad_rows(records)
-    readable = [each for each in records if type(each) is not BadRow] if unreadable else records
+    readable = [record for record in records if type(record) is not BadRow] if unreadable else records
     answers, breakdown = _answers(transform, readable, work.max_rejects)
     for offset, error in unreadable.items():
         if offset <= len(answers):
@@ -107,7 +107,7 @@ def _bad_rows(records: list[Any]) -> dict[int, BadRow]:
     """The BadRow entries of a list, by position."""
     if BadRow not in set(map(type, records)):
         return {}
-    return {offset: each for offset, each in enumerate(records) if type(each) is BadRow}
+    return {offset: record for offset, record in enumerate(records) if type(record) is BadRow}
 
 
 def _answers(transform: Transform, records: list[Any], max_rejects: int) -> tuple[list[Any], UserError | None]:
@@ -137,7 +137,7 @@ def _encode(work: Work, answers: list[Any], delimiter: str) -> Batch:
             return BadRow(str(error), getattr(error, "remedy", ""))
 
     if isinstance(batch := attempt(answers), BadRow):
-        answers[:] = [alone if isinstance(alone := attempt([each]), BadRow) else each for each in answers]
+        answers[:] = [alone if isinstance(alone := attempt([answer]), BadRow) else answer for answer in answers]
         if isinstance(batch := attempt(answers), BadRow):
             raise UserError(str(batch))
     return batch

@@ -62,7 +62,7 @@ def as_rule(short: object) -> Rule:
         case range():
             return Rule(f"in {short}", partial(_in_range, short))
         case dict():
-            return all_of(*(column(name, each) for name, each in short.items()))
+            return all_of(*(column(name, rule) for name, rule in short.items()))
         case set() | frozenset():
             return among(*sorted(short, key=repr))
         case list() | tuple():
@@ -76,7 +76,7 @@ def among(*values: object) -> Rule:
     >>> among("kg", "g").reason("lb")
     "'lb' must be 'kg' or 'g'"
     """
-    if any(callable(each) or isinstance(each, re.Pattern | range) for each in values):
+    if any(callable(value) or isinstance(value, re.Pattern | range) for value in values):
         raise TypeError("a list of values holds a rule, which no value equals. Give rules one by one, as any_of(a, b)")
     return Rule(" or ".join(map(shown, values)), partial(operator.contains, values))
 
@@ -87,7 +87,7 @@ def of_type(*types: type) -> Rule:
     >>> of_type(int)(3), of_type(int)("3"), of_type(int)(True)
     (True, False, False)
     """
-    return Rule(f"of type {' or '.join(each.__name__ for each in types)}", partial(_has_type, types))
+    return Rule(f"of type {' or '.join(cls.__name__ for cls in types)}", partial(_has_type, types))
 
 
 def reads_as(kind: str) -> Rule:

@@ -113,7 +113,7 @@ def open_sources(path: str, place: str, options: Reading, note: Note = say) -> I
         yield sources
 
 
-def each_source(location: str, options: Reading) -> Iterator[Source]:
+def all_sources(location: str, options: Reading) -> Iterator[Source]:
     """Yield each source that a file, a pattern, a URL, `URL#TABLE` or `URL#QUERY` stands for."""
     folder = os.getcwd()  # a plug-in may change it before the next file is opened
     for number, match in enumerate(matching_locations(location)):
@@ -126,13 +126,13 @@ def each_source(location: str, options: Reading) -> Iterator[Source]:
 
 def read_pieces(location: str, options: Reading, workers: int = 1) -> Iterator[Piece]:
     """Cut an input into pieces, at least one."""
-    for source in each_source(location, options):
+    for source in all_sources(location, options):
         yield from source_pieces(source._replace(workers=workers))
 
 
 def read_records(location: str, options: Reading | None = None) -> Iterator[Row]:
     """Stream the rows of an input as dicts, and stop at one that cannot be read."""
-    for source in each_source(location, options or {}):
+    for source in all_sources(location, options or {}):
         for piece in source_pieces(source):
             for index, record in enumerate(piece.records()):
                 if isinstance(record, BadRow):

@@ -147,7 +147,7 @@ def _run_once(db: Database | None, run_id: str, job: Job, name: str, stage: Any,
 
 def _call(stage: Callable[..., Any], *arguments: object) -> Any:
     """Call a function with as many of the arguments as it takes."""
-    kinds = [each.kind for each in inspect.signature(stage).parameters.values()]
+    kinds = [parameter.kind for parameter in inspect.signature(stage).parameters.values()]
     if inspect.Parameter.VAR_POSITIONAL not in kinds:
         arguments = arguments[: sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)]
     return stage(*arguments)

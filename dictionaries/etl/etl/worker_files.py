@@ -39,7 +39,7 @@ def _files_being_written() -> list[Any]:
     """All this process's files that are open for writing."""
     everything, files = gc.get_objects(), []
     classes = {cls for cls in set(map(type, everything)) if io.IOBase.__base__ in cls.__mro__}
-    for file in (each for each in everything if type(each) in classes):
+    for file in (thing for thing in everything if type(thing) in classes):
         with suppress(AttributeError, OSError, ValueError):  # closed, detached or half made
             if file.writable() and not file.closed:
                 files.append(file)

@@ -31,7 +31,7 @@ def list_zips(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
 def list_loaded(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
     """List the zips that are in the reporting tables, with when they were loaded and by which run."""
     with connect(read_settings(settings).database) as db:
-        yield from (tabbed(each.zip, each.loaded[:19], each.run_id) for each in read_ledger(db))
+        yield from (tabbed(loaded.zip, loaded.loaded[:19], loaded.run_id) for loaded in read_ledger(db))
 
 
 def list_never_loaded(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
@@ -53,9 +53,11 @@ def queue_sizes(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
 def show_log(settings: Path | Settings = SETTINGS_FILE, last: int = 40) -> Iterator[str]:
     """List the latest stages: time, run, stage, outcome, rows in and out, file and detail."""
     with connect(read_settings(settings).database) as db:
-        for each in audit_log(db)[-last:]:
-            counts = each.rows_read, each.rows_written
-            yield tabbed(each.started[:19], each.run_id, each.stage, each.outcome, *counts, each.file, each.detail)
+        for entry in audit_log(db)[-last:]:
+            counts = entry.rows_read, entry.rows_written
+            yield tabbed(
+                entry.started[:19], entry.run_id, entry.stage, entry.outcome, *counts, entry.file, entry.detail
+            )
 
 
 def feed_columns(settings: Settings) -> Iterator[tuple[str, str, str]]:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from etl.cells import Cells
-from etl.file_loading import spooled
-from etl.load_options import FileOptions
+from etl.file_loading import FileOptions, spooled
 from etl.pieces import Source
 from etl.sources import file_format
 from etl.spool import Intake, Spool

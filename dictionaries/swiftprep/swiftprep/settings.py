@@ -9,7 +9,7 @@ from types import UnionType
 from typing import Any, Literal, Union, cast, get_args, get_origin
 
 from etl.database import database_file
-from etl.load_options import FileOptions
+from etl.file_loading import FileOptions
 from sqlsteps.parsing import is_step_job
 from utils.dates import WEEKDAYS
 from utils.errors import UserError
