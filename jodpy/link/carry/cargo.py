@@ -31,6 +31,7 @@ class Cargo:
         self.import_names: dict[Package, dict[str, None]] = {}  # the names under which each is imported
         self.distributions: dict[tuple[Root, str], tuple[Distribution, Doubt]] = {}
         self.with_data: set[Package] = set()  # code may read any of their files
+        self.offered: set[Package] = set()  # outside code may use any of their names
         self.inspection: Doubt | None = None  # code that can look at any module, so none of the user's is linked
         self.left_out: set[tuple[Module | None, int]] = set()  # the statements that are a script's job
         self.statements: list[Statement] = []  # the user's carried code that may run
@@ -100,6 +101,7 @@ class Cargo:
         """Carry a package of which any module may run, and any file may be read."""
         self.carry(unit, doubt)
         self.with_data.add(self.loader.package_of(unit))
+        self.offered.add(self.loader.package_of(unit))
         for below in self.loader.modules_in(unit):
             if _may_be_imported(below.module):
                 self.carry(below, doubt, is_needed=False)

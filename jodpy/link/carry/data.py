@@ -19,7 +19,7 @@ from jodpy.link.carry.roots import File, Root
 from jodpy.link.plan import Plan
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.patterns import WILDCARD, Pattern
-from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.reflection import Kind, Reflection, reflections_in
 from jodpy.source.files import shown
 from jodpy.store.modules import Module
 
@@ -54,7 +54,7 @@ class Data:
         self.plan, self.cargo, self.loader = plan, cargo, cargo.loader
         self.statements = list(dict.fromkeys([*statements, *cargo.statements]))
         self.tracer = PathTracer(cargo.resolver, self.statements, self._is_offered)
-        self._roots, self._carried = roots, {statement.unit for statement in cargo.statements}
+        self._roots = roots
         self.file_uses: list[FileUse] = []
         self.files: dict[Root, dict[str, File]] = {}  # what travels for the sake of a `__file__` or an option
         self.refusals: list[Refusal] = []
@@ -90,10 +90,14 @@ class Data:
         return self.plan.in_place and folder is not None and (folder / module.source.file).is_file()
 
     def _is_offered(self, symbol: Symbol) -> bool:
-        """A root, or what reflection may find in a carried module. What a script's job used is not looked for."""
-        has_job = any(module is symbol.unit.module for module, _ in self.cargo.left_out)
-        is_job = has_job or symbol.unit.module is self.plan.main
-        return symbol in self._roots or (symbol.unit in self._carried and not is_job)
+        """Whether it is a root, or reflection or a framework may find it in a carried module."""
+        if symbol in self._roots or self.loader.package_of(symbol.unit) in self.cargo.offered:
+            return True
+        return any(found.may_reach(symbol.unit, symbol.name) for found in self._reflections)
+
+    @cached_property
+    def _reflections(self) -> list[Reflection]:
+        return [found for statement in self.statements for found in reflections_in(self.cargo.resolver, statement)]
 
     def _own_file(self, found: Reflection, use: Use) -> None:
         """A module's `__file__`."""
