@@ -24,7 +24,7 @@ DLT = """
 import dlt
 from dlt.sources.filesystem import filesystem, read_csv
 pipeline = dlt.pipeline("feed", pipelines_dir="dlt", destination=dlt.destinations.duckdb("out.duckdb"))
-pipeline.run((filesystem(".", "feed.csv") | read_csv()).with_name("t"))
+pipeline.run((filesystem(bucket_url=".", file_glob="feed.csv") | read_csv()).with_name("t"))
 """
 TOTALS = """
 import duckdb

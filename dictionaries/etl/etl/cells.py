@@ -34,9 +34,9 @@ class Cells(NamedTuple):
     places: Sequence[int] | int  # each row's line, or only the first's if no line lies between rows
     rejects: Sequence[Reject] = ()  # the rows that could not be parsed
 
-    def columns(self) -> list[Sequence[Any]]:
+    def columns(self, wanted: Container[str] | None = None) -> dict[str, Sequence[Any]]:
         values, width = batch_values(self.rows), len(self.names)
-        return [values[index::width] for index in range(width)]
+        return {name: values[at::width] for at, name in enumerate(self.names) if wanted is None or name in wanted}
 
     def lists(self) -> list[Sequence[Any]]:
         if isinstance(self.rows, str):

@@ -49,7 +49,7 @@ def convert_part(columns: Sequence[Column], with_lines: bool, part: Part) -> tup
     ready = [isinstance(cells.rows, str) and is_ready(column, part) for column in columns]
     if all(ready) and not with_lines and list(cells.names) == [column.source for column in columns]:
         return cells.rows, rejects
-    given = dict(zip(cells.names, cells.columns(), strict=True))
+    given = cells.columns()
     table, bad = list[Sequence[Any]](), dict[int, tuple[str, BadRow]]()
     for column, as_it_is in zip(columns, ready, strict=True):
         values = given.get(column.source, [None] * part.rows)

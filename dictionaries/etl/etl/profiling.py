@@ -82,7 +82,10 @@ def profile_source(source: Source, engine: str, table: str, options: Profiling) 
     typing = cast(Loading, {**options, "total_row": options.get("total_row") or "drop"})
     with spooled(source._replace(note=notes.append, for_typing=True), typing, Intake()) as spool:
         plan = Planner(StoredTable(engine, {}), spool, typing_policy(source), typing, Memory()).columns()
-        shares = [plan[start :: spool.workers] for start in range(spool.workers)]
+        first = spool.parts[0].cells().columns()
+        # Columns of many distinct values take longest, so each worker gets its share of those.
+        by_work = sorted(plan, key=lambda column: -len(set(map(str, first.get(column.source, ())))))
+        shares = [by_work[start :: spool.workers] for start in range(spool.workers)]
         described = parallel_map(partial(profile_columns, spool.parts), shares, spool.workers)
         by_name = {column.name: column for share in described for column in share}
         columns = [by_name[column.name] for column in plan]
@@ -101,7 +104,7 @@ def profile_columns(parts: Sequence[Part], columns: Sequence[Column]) -> list[Co
     """Describe some columns, which any process can do."""
     counts, errors = [Counter[Any]() for _ in columns], [list[tuple[int, Any, BadRow]]() for _ in columns]
     for part in parts if columns else ():
-        given = dict(zip((cells := part.cells()).names, cells.columns(), strict=True))
+        given = (cells := part.cells()).columns({column.source for column in columns})
         for column, counted, failed in zip(columns, counts, errors, strict=True):
             values = results = given.get(column.source, [None] * part.rows)
             if not (isinstance(cells.rows, str) and is_ready(column, part)):
@@ -121,7 +124,8 @@ def column_profile(column: Column, counts: Counter[Any], errors: list[tuple[int,
     family = column.conversion.type.family
     order: Any = {"integer": int, "decimal": Decimal, "float": float, "timestamp": in_iso_order}.get(family)
     least, greatest = (as_text(pick(counts, key=order)) if counts else None for pick in (min, max))
-    commonest = heapq.nlargest(COMMONEST, counts, key=counts.__getitem__)
+    candidates = list(islice(counts, COMMONEST)) if counts.total() == len(counts) else counts
+    commonest = heapq.nlargest(COMMONEST, candidates, key=counts.__getitem__)
     return ColumnProfile(
         column.name,
         column.sql_type,

@@ -73,12 +73,10 @@ def spool_part(file: Path, cells: Cells, intake: Intake) -> Part:
     """Write some cells to a file, and survey them."""
     with file_errors(file):
         file.write_bytes(pickle.dumps(cells))
-    forms = {name: Forms() for name in cells.names}
-    columns = cells.columns() if intake.digests or intake.surveyed is None or intake.surveyed else []
-    for name, values in zip(cells.names, columns, strict=False):
-        if intake.surveyed is None or name_key(name) in intake.surveyed:
-            forms[name] = survey_column(values, intake.nulls)
-    hashes = row_hashes(cells.names, columns, isinstance(cells.rows, str)) if intake.digests else []
+    wanted = {name for name in cells.names if intake.surveyed is None or name_key(name) in intake.surveyed}
+    columns = cells.columns() if wanted or intake.digests else {}
+    forms = {name: survey_column(columns[name], intake.nulls) if name in wanted else Forms() for name in cells.names}
+    hashes = row_hashes(cells.names, [*columns.values()], isinstance(cells.rows, str)) if intake.digests else []
     sample = heapq.nsmallest(SAMPLE_HASHES, hashes)
     return Part(file, batch_length(cells.rows), len(cells.rejects), forms, sum(hashes), sample, repeated_headers(cells))
 

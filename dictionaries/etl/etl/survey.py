@@ -141,7 +141,7 @@ def is_plainly_text(values: Sequence[Any]) -> bool:
     (True, False, False)
     """
     sample: Sequence[Any] = values[:: len(values) // 60] if len(values) >= 1000 else [None]
-    if not all(isinstance(value, str) for value in sample):
+    if set(map(type, sample)) != {str} or all(map(MAYBE_TYPED.fullmatch, sample[:3])):
         return False
     return 4 * sum(map(bool, map(MAYBE_TYPED.fullmatch, sample))) < len(sample)
 

@@ -187,7 +187,7 @@ def without_footer(blocks: Iterator[Block], layout: Layout, options: TextOptions
 
 def without_remarks(block: Block, layout: Layout, note: Note) -> Block:
     """Blank out the comments among a block's rows. A line that has the delimiter may be data, and stays."""
-    if layout.width == 1 or not (block.text.startswith("# ") or ("#" in block.text and "\n# " in block.text)):
+    if layout.width == 1 or not re.search(r"# (?<![^\r\n]# )", block.text):
         return block
     remarks = [(line, row) for line, row in raw_rows(block, layout) if len(row) == 1 and is_remark(row)]
     show_left_out(remarks, "a comment", layout, note)
