@@ -155,6 +155,7 @@ class Super(AbstractObject):
 
 CONSTANT = AbstractObject()  # any number, string, date or other value that holds nothing changeable
 UNKNOWN = Unknown(None)
+OUTSIDE_CLASS = AbstractObject()  # any base class that is not stored
 
 
 class Call(NamedTuple):

@@ -70,7 +70,7 @@ class Analysis(Statements):
         held = reachable(self.ever.get(symbol, ()), set())
         objects = (found for found in held if not isinstance(found, Function | Class) and found.maker)
         return any(
-            found.is_open or isinstance(found, Lazy) or (isinstance(found, Known) and found.kind.does)
+            found.is_open or found.escaped or isinstance(found, Lazy) or (isinstance(found, Known) and found.kind.does)
             for found in objects
         )
 

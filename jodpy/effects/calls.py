@@ -43,7 +43,7 @@ class Calls(Attributes):
     def apply(self, entry: OutsideCall, call: Call) -> Values:
         effects = self.run.effects
         self.note(entry.does)
-        effects.states.update([entry.state] if entry.state else ())
+        effects.states.update(entry.state.split())
         effects.written += (
             [call.node] if call.node and entry.does & SideEffect.WRITE and entry.gives != "response" else []
         )

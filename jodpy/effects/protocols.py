@@ -13,6 +13,7 @@ from jodpy.effects.abstract import (
     CONSTANT,
     ITEMS,
     METACLASS,
+    OUTSIDE_CLASS,
     SETTERS,
     SHARES,
     SPREAD,
@@ -358,7 +359,7 @@ class Protocols(Heap):
         self.add(cls, METACLASS, metaclasses)
         ancestors, members = cls.ancestors()[1:], self.read(cls, ANY)
         self.has_implicit_methods |= not IMPLICIT.isdisjoint(cls.fields)
-        self.run.effects.subclassed.update(ancestor for ancestor in ancestors if isinstance(ancestor, Class))
+        self.run.effects.subclassed.update(base if isinstance(base, Class) else OUTSIDE_CLASS for base in ancestors)
         self.special(members, "__set_name__", call.given({cls}, {CONSTANT}), instances_only=True)
         hooks = set().union(*(self.lookup(base, "__init_subclass__") for base in ancestors if isinstance(base, Class)))
         self.call(self.bind_all(hooks, None, cls, call), call._replace(positional=(), node=None))

@@ -1,6 +1,7 @@
 """The names that Python and its standard library provide."""
 
 import builtins
+import os
 import sys
 from functools import cache
 
@@ -42,6 +43,12 @@ def always_imports(module: str) -> bool:
     """Whether importing `module` neither fails nor does anything, on any supported Python."""
     top = module.partition(".")[0]
     return is_standard(top) and top not in _NOT_EVERYWHERE and not top.startswith("_")
+
+
+def is_submodule(package: str, name: str) -> bool:
+    """Whether a package of the standard library has a module of this name."""
+    place = os.path.join(os.path.dirname(os.__file__), package, name)
+    return os.path.isfile(f"{place}.py") or os.path.isdir(place)
 
 
 @cache

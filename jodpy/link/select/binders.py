@@ -14,7 +14,7 @@ class Binders:
         self.resolver = resolver
         self._finished: set[Symbol] = set()
         self._superseded: list[tuple[Binder, Statement, Symbol]] = []  # each with the statement that replaces it
-        self._dotted: dict[tuple[str, ...], list[tuple[Statement, Import]]] = defaultdict(list)
+        self._dotted: dict[str, list[tuple[Statement, Import]]] = defaultdict(list)
 
     def needed(self, symbol: Symbol, use: Use | None) -> list[Binder]:
         """Those that a load-time `use` reads, or else those of the final value."""
@@ -67,8 +67,8 @@ class Binders:
     def note_submodule_imports(self, unit: Unit) -> None:
         for statement in unit.statements:
             for found in statement.part.imports if statement.part.kind == "import" else ():
-                if "." in found.module and not found.name:
-                    self._dotted[_first_two(found)].append((statement, found))
+                if "." in found.module and found.name != "*":
+                    self._dotted[found.module.partition(".")[0]].append((statement, found))
 
     def _submodule_imports(self, symbol: Symbol, use: Use | None) -> list[Binder]:
         """If only such imports bind the name, those that this use goes through."""
@@ -77,8 +77,11 @@ class Binders:
         imports = [binder for binder in symbol.binders if isinstance(binder, Binding)]
         path = (symbol.name, *(use.rest[:1] if use else ()))
         matching: list[Binder] = [binding for binding in imports if len(path) > 1 and _first_two(binding.found) == path]
-        # With no import of its own, it may be leaning on another module's.
-        borrowed = [self.resolver.binding(*site) for site in self._dotted.get(path, ()) if imports]
+        # With no import of its own, it may be leaning on another module's, or on what that one imports.
+        sites = self._dotted.get(symbol.name, []) if imports and len(path) > 1 else []
+        exact = [site for site in sites if _first_two(site[1]) == path]
+        is_module = sites and not exact and stdlib.is_submodule(*path)
+        borrowed = [self.resolver.binding(*site) for site in (sites if is_module else exact)]
         return matching or [*imports, *borrowed]
 
     def _is_plain_import(self, binder: Binder) -> bool:

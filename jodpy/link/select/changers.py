@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from itertools import islice
 
 from jodpy.effects import Analysis
-from jodpy.effects.abstract import Values, reachable
+from jodpy.effects.abstract import OUTSIDE_CLASS, Values, reachable
 from jodpy.program.graph import Node, Statement, Symbol
+from jodpy.program.reflection import reflections_in
 
 _SUBCLASSES = "__subclasses__"
 
@@ -40,11 +41,20 @@ class Changers:
     def lists_subclasses(self) -> bool:
         return _SUBCLASSES in self.live
 
-    def watch_subclasses(self, by: Node) -> None:
+    def watch_subclasses(self, by: Statement) -> None:
         """Kept code lists subclasses, so deriving from a class changes it."""
+        if not self._lists_only_stored_classes(by):
+            self._watch((OUTSIDE_CLASS, _SUBCLASSES), by)
         if not self.lists_subclasses:
             self._watch(_SUBCLASSES, by)
             self._version = -1
+
+    def _lists_only_stored_classes(self, statement: Statement) -> bool:
+        resolver = self._analysis.resolver
+        named = [use for use in resolver.uses(statement) if use.rest[:1] == [_SUBCLASSES]]
+        binders = [binder for use in named for binder in getattr(resolver.origin(use.symbol), "binders", [None])]
+        listings = sum(found.what == _SUBCLASSES for found in reflections_in(resolver, statement))
+        return len(named) == listings and all(binder and binder.part.kind == "class" for binder in binders)
 
     def take(self) -> list[tuple[Statement, Node]]:
         """The statements found since the last call, each with a kept node that it may change."""

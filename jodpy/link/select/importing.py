@@ -124,7 +124,8 @@ class Importing:
                 self.selection.keep_binder(binder, symbol)
             for other in maker.unit.statements:
                 is_between = maker.number < other.number < statement_of(later[-1]).number
-                may_hold = is_between and other.part.binds and symbol in self.analysis.of(other).reads
+                effects = self.analysis.of(other)
+                may_hold = is_between and symbol in effects.reads and (other.part.binds or not effects.is_inert)
                 if may_hold and not self.is_left_out(other) and not (body and body.is_job(other)):
                     self.selection.keep(other, maker, "is also held by")
                     named = (self.resolver.own_symbol(maker.unit, name) for name in other.part.binds)
