@@ -7,17 +7,18 @@ import ast
 from collections.abc import Iterator
 
 from jodpy.effects.analysis import is_closing_main
+from jodpy.effects.table import table
 from jodpy.link.select.selection import Selection
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Missing, Outside, Statement, Symbol, Unit, Use, statement_of
-from jodpy.source.model import DELETE, LATE, READ, STORE, SUPPLIED, WEAK
+from jodpy.source.model import DELETE, LATE, LAZY, READ, STORE, SUPPLIED, WEAK
 
 # Calls that only make a constant or a definition.
 _ONLY_DEFINE = (
     *(f"builtins.{name}" for name in ("object", "frozenset", "set", "dict", "list", "tuple", "property")),
-    *("re.compile", "logging.getLogger", "collections.namedtuple", "typing.", "dataclasses.", "enum.", "functools."),
+    *("re.compile", "collections.namedtuple", "typing.", "dataclasses.", "enum.", "functools."),
 )
-_PATCHERS = ("builtins.setattr", "unittest.mock.patch", "unittest.mock.patch.object", "mock.patch", "mock.patch.object")
+_PATCHES_BY_NAME = ("unittest.mock.patch", "unittest.mock.patch.multiple", "mock.patch")
 
 
 class Layout:
@@ -48,7 +49,7 @@ class Layout:
     def may_be_replaced(self, target: Outside) -> bool:
         """Whether what `from library import name` gives may depend on when it runs."""
         is_stream = target.module == "sys" and target.name.startswith("std")
-        return target.name in self._patched or is_stream
+        return is_stream or bool(target.name and self._patched & {target.name, target.module})
 
     def is_carried(self, binding: Binding) -> bool:
         """Whether an import runs carried code, which may do anything."""
@@ -56,16 +57,16 @@ class Layout:
         return unit in loader.stand_ins or bool(loader.carried and loader.find_carried(unit, found.module, found.name))
 
     def _patched_by(self, statement: Statement) -> Iterator[str]:
-        """The attributes of libraries that a statement may assign."""
+        """The attributes of libraries that a statement may assign, and the libraries that it hands to other code."""
         for use in self.selection.uses[statement]:
             if use.rest and use.ref.flags & (STORE | DELETE) and self.resolver.outside_name(use):
                 yield use.rest[-1]
-            elif use.is_called and use.ref.chain[-1] in ("setattr", "patch", "object") and self._is_patcher(use):
-                texts = (node.value for node in use.arguments()[:2] if isinstance(node, ast.Constant))
-                yield from (str(text).rpartition(".")[2] for text in texts)
-
-    def _is_patcher(self, use: Use) -> bool:
-        return self.resolver.outside_name(use) in _PATCHERS
+            elif use.is_called:
+                if self.resolver.outside_name(use) in _PATCHES_BY_NAME:
+                    for text in (str(node.value) for node in use.arguments()[:1] if isinstance(node, ast.Constant)):
+                        yield from (text, text.rpartition(".")[2])
+            elif use.ref.flags & READ and not use.ref.flags & (LAZY | WEAK):
+                yield self.resolver.outside_name(use).removesuffix(".__dict__")
 
     def _is_inert(self, statement: Statement) -> bool:
         """Whether it cannot fail, does nothing, and gives the same at any time."""
@@ -94,13 +95,18 @@ class Layout:
         )
 
     def _is_timeless(self, use: Use) -> bool:
+        """Whether a name is known to give the same at any time. An attribute of a stored object may have been set."""
         if dotted := self.resolver.outside_name(use):
-            return dotted.startswith(_ONLY_DEFINE) if use.is_called else not dotted.startswith(("sys.", "os.environ"))
+            if use.is_called or dotted.startswith(_ONLY_DEFINE):
+                return dotted.startswith(_ONLY_DEFINE)
+            return dotted in table().constants or table().is_inert(dotted)
         origin = self.resolver.origin(use.symbol)
-        if not isinstance(origin, Symbol) or origin.unit is use.statement.unit:
+        if not isinstance(origin, Symbol):
             return True
-        fixed = origin not in self.selection.rebound and len(origin.binders) == 1 and not use.rest
-        return fixed and origin.binders[0].part.kind in ("function", "class")
+        is_definition = all(binder.part.kind in ("function", "class") for binder in origin.binders)
+        if origin.unit is use.statement.unit:
+            return is_definition or not use.rest
+        return is_definition and origin not in self.selection.rebound and len(origin.binders) == 1 and not use.rest
 
     def _load_time_reads(self, statement: Statement) -> list[Use]:
         uses = self.selection.uses.get(statement, ())

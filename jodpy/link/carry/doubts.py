@@ -4,6 +4,7 @@ import ast
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 from jodpy.program import stdlib
@@ -21,9 +22,11 @@ _TAKES_A_LABEL = frozenset(
 _ONLY_LISTS_MODULES = ("pkgutil.iter_modules", "pkgutil.walk_packages", "pkgutil.extend_path")
 # They write or read the name of a class's module as data.
 STORES_MODULE_NAMES = frozenset(
-    """pickle.dump pickle.load pickle.Pickler pickle.Unpickler shelve.open joblib.dump joblib.load dill.dump dill.load
+    """pickle.dump pickle.dumps pickle.load pickle.loads
+    pickle.Pickler pickle.Unpickler shelve.open joblib.dump joblib.load dill.dump dill.load
     yaml.dump yaml.dump_all yaml.unsafe_load jsonpickle.encode jsonpickle.decode""".split()
 )
+_RUNS_TEXT = ("subprocess.", "os.system", "asyncio.create_subprocess_", "logging.config.fileConfig")
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
 READS_SPELLINGS = ("__qualname__", "co_qualname", "__annotations__")
 
@@ -105,17 +108,37 @@ def doubt_about(resolver: Resolver, found: Reflection) -> Doubt | None:
     return doubt._replace(sees_others=True, reads_data=found.kind is Kind.RESOURCES)
 
 
-def declared_doubts(resolver: Resolver, statement: Statement) -> Iterator[Doubt]:
-    """For the stored modules that `# jod: uses` names."""
+def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Doubt]:
+    """For the stored modules that a statement names to outside code, or in its `# jod: uses`."""
+    is_waived = statement.declares_names or is_shipped(statement.unit)
+    for use in () if is_waived else resolver.uses(statement):
+        if use.symbol.constant:
+            yield from filter(None, [_doubt_about_own_name(resolver, use)])
+        elif use.is_called and (dotted := resolver.outside_name(use)).startswith(_RUNS_TEXT):
+            named = _named_in_text(resolver, statement, is_command=dotted != "logging.config.fileConfig")
+            reason = f"{statement.unit.label} names it for `{dotted}`"
+            yield from (Doubt(reason, statement.place(use.span[0]), [unit], is_import=True) for unit in named)
     for name in statement.part.declared("uses") or ():
         units = resolver.loader.find_stored(statement.unit, name) or []
         if len(units) > name.count("."):
             yield Doubt("`# jod: uses` names it", statement.place(), units[-1:], statement.unit, is_import=True)
 
 
-def doubt_about_own_name(resolver: Resolver, use: Use) -> Doubt | None:
+def _named_in_text(resolver: Resolver, statement: Statement, is_command: bool) -> Iterator[Unit]:
+    """The stored modules that a module's strings name: after the `-m` of a command, or as a class in settings."""
+    for other in statement.unit.statements:
+        strings = sorted(other.syntax.strings(), key=lambda pair: (pair[0].lineno, pair[0].col_offset))
+        words = [word for _, text in strings for word in text.replace("=", " ").split()]
+        for before, word in pairwise(words):
+            if before == ("-m" if is_command else "class"):
+                units = resolver.loader.find_stored(statement.unit, word) or []
+                yield from units[-1:]
+                yield from filter(None, [resolver.loader.child(units[-1], "__main__")] if units and is_command else [])
+
+
+def _doubt_about_own_name(resolver: Resolver, use: Use) -> Doubt | None:
     """A library that is given a module's `__name__`, as Flask is, may look for that module and its files."""
-    if use.symbol.name not in ("__name__", "__package__") or not use.symbol.constant or use.statement.declares_names:
+    if use.symbol.name not in ("__name__", "__package__"):
         return None
     start, end = use.span
     for call in resolver.uses(use.statement):

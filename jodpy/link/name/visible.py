@@ -2,7 +2,8 @@
 
 from jodpy.link.carry.doubts import STORES_MODULE_NAMES, is_shipped
 from jodpy.link.name.naming import Names
-from jodpy.program.graph import Statement, Use
+from jodpy.program import stdlib
+from jodpy.program.graph import Statement, Symbol, Use
 from jodpy.source.model import DEFERRED, LAZY
 
 _READS_ANNOTATIONS = (
@@ -19,18 +20,55 @@ def carry_visible_changes(names: Names) -> None:
     readers = {found.what: found.statement for found in selection.reflections}
     for statement, uses in selection.uses.items():
         if not is_shipped(statement.unit) and not statement.declares_names:
-            readers |= {names.resolver.outside_name(use): statement for use in uses if use.is_called}
+            readers |= {names.resolver.outside_name(use): statement for use in _calls(names, uses)}
     qualname = next((what for what in ("__qualname__", "co_qualname") if what in readers), "")
     annotations = next((what for what in ("__annotations__", *_READS_ANNOTATIONS) if what in readers), "")
     pickles = min(STORES_MODULE_NAMES & readers.keys(), default="")
-    for statement, uses in selection.uses.items() if qualname or annotations or pickles else ():
-        unit, definitions = statement.unit, statement.detail.definitions
+    hints = readers.get("typing.get_type_hints")
+    for statement, uses in selection.uses.items():
+        unit = statement.unit
+        if is_shipped(unit):
+            continue
         if qualname and _has_renamed_function(names, statement):
             selection.carry(unit, f"`{qualname}` would show that one of its functions is renamed", readers[qualname])
         elif annotations and any(_is_respelled_text(names, use) for use in uses):
             selection.carry(unit, f"`{annotations}` would show its annotations respelled", readers[annotations])
-        elif pickles and not (unit.is_entry or is_shipped(unit)) and any(found.is_class for found in definitions):
+        elif hints and any(_is_dangling(names, use) for use in uses):
+            selection.carry(unit, "`typing.get_type_hints` would find a name that it does not have", hints)
+        elif _is_pickled_by_name(statement) and (symbol := _renamed_global(names, statement)):
+            selection.carry(unit, f"`__reduce__` may name {symbol.name}, which would be renamed", statement)
+    for unit in selection.importing.live if pickles else ():
+        has_class = any(found.is_class for statement in unit.statements for found in statement.detail.definitions)
+        if has_class and not (unit.is_entry or is_shipped(unit)):
             selection.carry(unit, f"`{pickles}` knows its classes by the name of their module", readers[pickles])
+
+
+def _calls(names: Names, uses: list[Use]) -> list[Use]:
+    """All but `pickle.loads(pickle.dumps(...))`, whose bytes nothing else sees."""
+    calls = {use.ref.spans[-2]: use for use in uses if use.is_called}
+    for outer in [call for call in calls.values() if call.ref.chain[-1] == "loads"]:
+        inner = calls.get(outer.ref.spans[-1] + 1)
+        if inner and [names.resolver.outside_name(call) for call in (outer, inner)] == ["pickle.loads", "pickle.dumps"]:
+            del calls[outer.ref.spans[-2]], calls[inner.ref.spans[-2]]
+    return list(calls.values())
+
+
+def _is_dangling(names: Names, use: Use) -> bool:
+    """Whether an annotation names what its module does not define, but the script does."""
+    name = use.symbol.name
+    is_undefined = use.ref.flags & LAZY and not use.symbol.is_defined and name not in stdlib.BUILTINS
+    return bool(is_undefined) and name in names.holders and not names.merger.is_ambient(names.holders[name])
+
+
+def _is_pickled_by_name(statement: Statement) -> bool:
+    scopes = statement.detail.scopes
+    return any(scope.is_class and ("__reduce__" in scope.names or "__reduce_ex__" in scope.names) for scope in scopes)
+
+
+def _renamed_global(names: Names, statement: Statement) -> Symbol | None:
+    own = (symbol for symbol in statement.unit.symbols.values() if symbol in names.spellings)
+    made = (symbol for symbol in own if any(binder.part.kind == "statement" for binder in symbol.binders))
+    return next((symbol for symbol in made if names.of(symbol) != symbol.name), None)
 
 
 def _has_renamed_function(names: Names, statement: Statement) -> bool:

@@ -191,10 +191,10 @@ class Selection:
             return
         if flags & (STORE | DELETE) and not use.rest and use.links > 1 and self.resolver.module_of(symbol):
             self.carry(symbol.unit, f"the module {symbol.full_name} is replaced", statement, use.span[0])
+        if flags & (OPTIONAL | CAUGHT) and use.at_load_time and _is_loading(symbol.unit, statement):
+            self.carry(symbol.unit, f"{symbol.full_name} may not exist yet in an import cycle", statement, use.span[0])
         if flags & PINNED and (symbol.constant or symbol.name == "__file__"):
             self.carry(statement.unit, f"`{symbol.name}` cannot be rewritten there", statement, use.span[0])
-        elif symbol.constant:
-            self.doubts += filter(None, [doubts.doubt_about_own_name(self.resolver, use)])
         elif not symbol.is_defined and _is_future_feature(symbol):
             symbol.constant = f'__import__("__future__").{symbol.name}'
         if flags & PINNED or symbol.name == "super":  # the compiler looks for that spelling
@@ -231,6 +231,9 @@ class Selection:
         self.importing.run_in_full(statement.loads[binding.found])
         if isinstance(target, Outside):
             return
+        is_caught = binding.found.flags & (OPTIONAL | CAUGHT) and not binding.found.flags & LATE
+        if isinstance(target, Symbol) and is_caught and self._is_in_cycle(binding):
+            self.carry(target.unit, f"{target.full_name} may not exist yet in an import cycle", statement)
         if self.resolver.module_of(binding.symbol):
             if isinstance(target, Symbol):
                 self.need(target, binding, "is")
@@ -253,7 +256,7 @@ class Selection:
 
     def _obey_declarations(self, statement: Statement) -> None:
         unit, part = statement.unit, statement.part
-        self.doubts += doubts.declared_doubts(self.resolver, statement)
+        self.doubts += doubts.doubts_about_names(self.resolver, statement)
         for name in part.declared("uses") or ():
             if (symbol := self.resolver.symbol(unit, name)).is_defined:
                 self._keep_as_named(symbol, statement, "declares that it uses")
@@ -344,13 +347,18 @@ class Selection:
     def _is_in_cycle(self, binding: Binding) -> bool:
         """Whether it takes a name from a module that has not finished loading."""
         target = self.resolver.target(binding)
-        return isinstance(target, Symbol) and target.unit.began < binding.statement.time < target.unit.finished
+        return isinstance(target, Symbol) and _is_loading(target.unit, binding.statement)
 
 
 def _may_be_job(statement: Statement) -> bool:
     unit = statement.unit
     in_script = unit.is_script and statement.part.kind == "statement" and is_compound(statement)
     return not unit.is_entry and (in_script or statement.part.declared("body") is not None)
+
+
+def _is_loading(unit: Unit, statement: Statement) -> bool:
+    """Whether a statement of another module runs before `unit` has finished."""
+    return unit is not statement.unit and unit.began < statement.time < unit.finished
 
 
 def _is_future_feature(symbol: Symbol) -> bool:
