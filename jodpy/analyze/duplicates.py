@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 from heapq import nsmallest
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from zlib import crc32
 
 from jodpy.analyze.fingerprints import Fingerprints
@@ -21,6 +21,8 @@ _TYPE_VARIABLES = {".TypeVar", ".ParamSpec", ".TypeVarTuple"}  # each module is 
 # The share of their runs of tokens that two words have in common, if one is an edited copy of the other.
 _ALIKE, _ALIKE_IF_NAMESAKES = 0.7, 0.45
 _COMPARED = 8  # the most members of a bucket that a newcomer is compared with
+
+_T = TypeVar("_T")
 
 
 class Duplicate(NamedTuple):
@@ -64,6 +66,10 @@ def duplicates(code: Codebase, words: Iterable[StoredWord]) -> list[Duplicate]:
         piece for piece in pieces if kinds[piece.symbol] != "noun" or _TYPE_VARIABLES.isdisjoint(piece.shape.tokens)
     ]
     equal = _buckets(pieces, lambda piece: (prints.classes[piece.symbol], piece.size < _SMALLEST_COPY and piece.name))
+    # Small functions of different names are copies too, once two of one name show that they were copied.
+    copied = {prints.classes[first.symbol] for first, *rest in equal if rest and kinds[first.symbol] == "function"}
+    joined = _buckets(equal, lambda copies: same if (same := prints.classes[copies[0].symbol]) in copied else copies[0])
+    equal = [[piece for copies in buckets for piece in copies] for buckets in joined]
     # Words that one `if` or `try` defines have the same statement, and count once.
     defined = {code.makers(first.symbol)[0]: [first, *rest] for first, *rest in equal if kinds[first.symbol] != "noun"}
     found = [*_copies(equal), *_drifted(prints, defined.values())]
@@ -114,8 +120,8 @@ def _names(things: Iterable[_Piece | Symbol]) -> list[str]:
     return sorted(thing.full_name for thing in things)
 
 
-def _buckets(pieces: Iterable[_Piece], key: Callable[[_Piece], Hashable]) -> list[list[_Piece]]:
-    buckets: dict[Hashable, list[_Piece]] = {}
+def _buckets(pieces: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
+    buckets: dict[Hashable, list[_T]] = {}
     for piece in pieces:
         buckets.setdefault(key(piece), []).append(piece)
     return list(buckets.values())

@@ -15,6 +15,7 @@ from jodpy.literate.compose import Earlier, compose, earlier
 from jodpy.literate.order import ORDERS
 from jodpy.literate.subject import find_subject
 from jodpy.literate.templates import Templates
+from jodpy.source.secrets import looks_secret
 from jodpy.source.text import deep_recursion
 from jodpy.store.path import DictionaryPath
 
@@ -64,6 +65,7 @@ def lit(
     stored: bool = False,
     force: bool = False,
     check: bool = False,
+    save: str = "",
     progress: Callable[[int, int], None] | None = None,
 ) -> Written:
     """Write the document of groups, words, modules, packages or texts to `out`, a `.pdf` or `.html` file.
@@ -73,6 +75,7 @@ def lit(
     With `since`, it shows only
     what changed after that revision. Files in the folder `templates` replace the shipped templates of
     the same names. `check` writes nothing, and fails unless the file is up to date.
+    `save` names a new target for `jod build`.
     """
     file, paper = Path(out), paper.lower()
     printed = _is_pdf(file)
@@ -93,6 +96,8 @@ def lit(
         declare=declare,
         python=python,
     )
+    if save:
+        _check_savable(save, file, define)
     script = Path(built) if built else None
     before = None if since is None else _earlier(recipe, str(since), tests, script)
     with DictionaryPath() as path:
@@ -110,8 +115,29 @@ def lit(
         _check_replaceable(file, force)  # again, since a long book takes a while
         file.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(file, seal.sealed(data, content))
+    if save:
+        options = {**recipe._asdict(), "out": out, "title": title, "author": author, "order": order}
+        options |= {"since": since and str(since), "templates": templates, "built": built}
+        options |= {"paper": paper if paper != "a4" else ""}
+        _save(save, {key: value for key, value in options.items() if value} | ({} if tests else {"tests": False}))
     sections = [section.full_name for section in book.sections]
     return Written(file, sections, pages, book.sha256, list(dict.fromkeys(subject.notes + notes)))
+
+
+def _check_savable(name: str, file: Path, define: Sequence[str]) -> None:
+    from jodpy.api.projects import require_savable
+
+    require_savable(name, file)
+    if any(looks_secret(*given.partition("=")[::2]) for given in define):
+        raise UsageError(
+            "`--save` would write a password from `--define` into pyproject.toml", "Leave one of them out."
+        )
+
+
+def _save(name: str, options: dict[str, object]) -> None:
+    from jodpy.api.projects import save_target
+
+    save_target("documents", name, options)
 
 
 def _check_fresh(file: Path, content: bytes) -> None:

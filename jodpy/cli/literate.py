@@ -51,6 +51,7 @@ def lit(
         Path | None, typer.Option(metavar="FILE", help="Describe what `mls -o FILE` builds, such as a .pyz.")
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if FILE is not up to date.")] = False,
+    save: Annotated[str, typer.Option("--save", metavar="NAME", help="Add it to what `jod build` builds.")] = "",
     stored: Stored = False,
     force: Force = False,
     json: Json = False,
@@ -83,6 +84,7 @@ def lit(
             stored=stored,
             force=force,
             check=check,
+            save=save,
             progress=progress,
         )
         gc.freeze()  # or Python would spend a tenth of the time freeing the pages' boxes, only to exit

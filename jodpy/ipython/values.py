@@ -9,11 +9,13 @@ import typing
 from types import FunctionType
 from typing import Any
 
-from jodpy.ipython.cells import CellStatement, early_names
+from jodpy.effects import SideEffect, outside_call
+from jodpy.ipython.cells import CellStatement, early_names, early_nodes
 from jodpy.ipython.changes import state_of
 from jodpy.ipython.drafts import Draft, refuse_if_from_outside
 from jodpy.ipython.drift import refuse_if_drifted, refuse_if_used
 from jodpy.ipython.layers import arguments_agree, calls_in, layers, made_by, maker_of
+from jodpy.ipython.outside import outside_name
 from jodpy.ipython.recompute import Unknown, agrees, recompute
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import LiveScope, NoSource, newest
@@ -117,6 +119,12 @@ def _written_out(draft: Draft, live: Any, binders: list[CellStatement]) -> Draft
         raise NoSource(name, *_why_not_found(scope, name, live))
     last = binders[-1] if binders else None
     refuse_if_from_outside(name, last.node if last else None)
+    if last and (value := last.value_for(name)) and (clock := _reading_of_the_machine(scope, value)):
+        raise NoSource(
+            name,
+            f"came from {clock}, which would give a script another value each time",
+            "To store that call, put its cell under `%%jod`. To store the present value, assign it as a literal.",
+        )
     makers = [*scope.binders(name), *(statement for statement in scope.statements if _changes(statement, name))]
     shared = {read for statement in makers for read in statement.reads if not scope.rebound_since(statement, read)}
     reset = _how_to_empty(last, name)
@@ -127,10 +135,17 @@ def _written_out(draft: Draft, live: Any, binders: list[CellStatement]) -> Draft
         raise
     annotation = getattr(last.node, "annotation", None) if last else None
     code = f"{name}: {last.segment(annotation)} = {text}" if last and annotation else f"{name} = {text}"
-    note = f"{name} is stored as its live value, since no typed assignment is known to give it"
+    note = f"{name} is stored as its live value, and not as the code that made it (`%%jod` stores that)"
     draft.notes.append(f"{note}. {reset}" if reset else note)
     draft.text = code
     return draft.take(last, code=code) if last and last.value_for(name) else draft
+
+
+def _reading_of_the_machine(scope: LiveScope, value: ast.expr) -> str:
+    """A call in an expression that asks for the time or the like."""
+    calls = (node.func for node in early_nodes(value) if isinstance(node, ast.Call))
+    names = (outside_name(scope, function, scope.names) for function in calls)
+    return next((f"{name}()" for name in names if outside_call(name).does & SideEffect.ENVIRONMENT), "")
 
 
 def _how_to_empty(binder: CellStatement | None, name: str) -> str:

@@ -334,3 +334,10 @@ def test_an_import_that_could_be_of_a_stored_module_is_a_fault(store):
     [fault] = [finding for finding in jodpy.check() if finding.is_fault]
     assert (fault.place, fault.names) == ("jobs/daily.py:1", ["helpers"])
     assert "could be shared.x.helpers" in fault.message
+
+
+def test_a_small_renamed_copy_joins_copies_of_one_name(write):
+    code = "def {}(s): return s.strip().lower()\n"
+    jodpy.put(write({f"{module}.py": code.format(name) for module, name in zip("abc", ["f", "f", "g"], strict=True)}))
+
+    assert [list(found.names) for found in jodpy.check(only=["duplicate"])] == [["a.f", "b.f", "c.g"]]

@@ -239,3 +239,12 @@ def test_a_projects_document_is_the_same_in_a_checkout_with_crlf(write):
         file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
 
     assert jodpy.lit("f", out="f.html", check=True).sections == ["m.f"]
+
+
+def test_a_document_is_saved_as_a_target(write):
+    write({"m.py": "def f(): ...\n"}, ".")
+    jodpy.init()
+
+    jodpy.lit("f", out="f.html", title="F", tests=False, save="manual")
+
+    assert [(target.name, target.state) for target in jodpy.build(check=True)] == [("manual", "fresh")]
