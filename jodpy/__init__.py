@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     from jodpy.ipython.functions import put as put
     from jodpy.store.path import using as using
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     name: module
