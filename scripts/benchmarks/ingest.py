@@ -19,12 +19,13 @@ import duckdb, pandas
 frame = pandas.read_csv("feed.csv", parse_dates=["sale_date"])
 duckdb.connect("out.duckdb").sql("CREATE TABLE t AS FROM frame")
 """
-# dlt's own source for CSV files, as its tutorial has it.
+# dlt's quickest way with CSV files. Its tutorial's `read_csv` takes minutes at 64 MB.
 DLT = """
 import dlt
-from dlt.sources.filesystem import filesystem, read_csv
+from dlt.sources.filesystem import filesystem, read_csv_duckdb
 pipeline = dlt.pipeline("feed", pipelines_dir="dlt", destination=dlt.destinations.duckdb("out.duckdb"))
-pipeline.run((filesystem(bucket_url=".", file_glob="feed.csv") | read_csv()).with_name("t"))
+files = filesystem(bucket_url=".", file_glob="feed.csv")
+pipeline.run((files | read_csv_duckdb(chunk_size=100_000, use_pyarrow=True)).with_name("t"))
 """
 TOTALS = """
 import duckdb
@@ -40,7 +41,7 @@ def afresh(*command: object) -> Timing:
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    python = peers("pandas", "dlt[duckdb,filesystem]")
+    python = peers("pandas", "dlt[duckdb,filesystem,parquet]")
     once([*JOD, "run", "ingest", "--help"])  # the shipped dictionaries are indexed on first use
     for size in map(int, os.environ.get("FEED_MEGABYTES", "64 640").split()):
         generator = Path(__file__).parents[1] / "sales_feed.py"
