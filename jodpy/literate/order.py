@@ -50,13 +50,14 @@ def _by_role(subject: Subject, keys: Iterable[Key], interface: Mapping[Key, None
 
 
 def _by_module(subject: Subject, keys: Iterable[Key], rank: Callable[[Piece], Any]) -> list[Part]:
-    """A script's modules come as its interface needs them, and a package's by name, before what they only need."""
+    """A script's packages and modules come as its interface needs them. Whole modules come first, by name."""
     chapters: dict[tuple[str, bool], list[Piece]] = {}
     for key in keys:
         chapters.setdefault(_module_chapter(subject.pieces[key]), []).append(subject.pieces[key])
-    titles = (
-        sorted(chapters, key=lambda title: (title[0] not in subject.modules, title)) if subject.modules else [*chapters]
-    )
+    packages = [name.partition(".")[0] for name, _ in chapters]
+    titles = sorted(chapters, key=lambda title: packages.index(title[0].partition(".")[0]))
+    if subject.modules:
+        titles.sort(key=lambda title: (title[0] not in subject.modules, title))
     titles.sort(key=lambda title: (all(piece.is_of_tests for piece in chapters[title]), not title[1]))
     ranked = {title: sorted(pieces, key=rank) if title[1] else pieces for title, pieces in chapters.items()}
     return [Part(*title, [piece.key for piece in ranked[title]]) for title in titles]

@@ -30,7 +30,7 @@ class _Shape(NamedTuple):
 
 # What parts two arguments of a command, written as one string or as a list; and the argument after it.
 _NEXT = r"""(?:["']\s*,\s*["']|[ \t]+\\?["']?)"""
-_ARGUMENT = r"""(?P<value>(?<=["'])[^"'\n]{1,200}(?=["'])|[^\s"'`-][^\s"'`]{0,200})"""
+_ARGUMENT = r"""(?P<value>(?<=["'])[^"'\n]{1,200}(?=["'])|[^\s"'`)-][^\s"'`]{0,200})"""
 
 
 def _command(programs: str, flag: str) -> _Shape:
