@@ -26,6 +26,9 @@ SPELLING_OPTIONS = {
 # What each of those options can say.
 SPELLINGS = {"decimal": (".", ","), "dates": ("dmy", "mdy", "ymd")}
 
+# What to do about a number whose currency or percent sign is not its column's.
+UNIT_REMEDY = "Have it written as the others are, or load it into a column of its own."
+
 
 class Unclear(BadRow):
     """A value that may mean two things. No allowance of bad rows covers it, since its neighbours are in doubt too."""
@@ -95,13 +98,14 @@ def to_number(column: Conversion, value: Any) -> str:
         value, {"": readings["."]} if type(value) is not str and "." in readings else readings, "a number"
     )
     if column.unit not in (None, unit) and (unit or column.unit == "%"):
-        raise BadRow(f"its unit is {unit or 'none'}, and the column's is {column.unit or 'none'}")
+        raise BadRow(f"its unit is {unit or 'none'}, and the column's is {column.unit or 'none'}", UNIT_REMEDY)
     return number
 
 
 def to_integer(column: Conversion, value: Any) -> str:
     """Convert to a whole number."""
-    whole, _, fraction = (str(value) if type(value) is int else to_number(column, value)).partition(".")
+    is_bare = type(value) is int and column.unit != "%"
+    whole, _, fraction = (str(value) if is_bare else to_number(column, value)).partition(".")
     if fraction.strip("0"):
         raise BadRow("it is not a whole number")
     if int(whole) not in column.type.integers:
@@ -128,7 +132,7 @@ def to_decimal(column: Conversion, value: Any) -> str:
 def to_float(column: Conversion, value: Any) -> str | float:
     """Convert to a float, unless more than far decimal places would change."""
     single = column.type.size == 4
-    if isinstance(value, float) and not (single and math.isfinite(value)):
+    if isinstance(value, float) and column.unit != "%" and not (single and math.isfinite(value)):
         return float(value)
     if column.type.engine and isinstance(value, str) and re.fullmatch(r"(?i)[-+]?inf(inity)?|nan", value):
         return float(value)

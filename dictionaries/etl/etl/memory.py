@@ -21,6 +21,7 @@ class Fact:
     sql_type: str = ""  # which it then got. A column of another type has been made again by the user.
     spelling: str = ""  # `mixed` if files have differed
     unit: str = ""
+    has_numbers: bool = False  # if so, and it has no unit, 10% could be meant as 10 or as 0.1
     optional: bool = False
 
 

@@ -169,10 +169,13 @@ class ColumnPlanner(NamedTuple):
         """Settle the column's spelling and unit."""
         family, fact = conversion.type.family, self.fact
         spellings, unit = self.spellings(GROUP_OF_TYPE[family]), fact.unit or commonest_unit(self.forms)
+        if unit == "%" and fact.has_numbers:
+            unit = fact.unit
         counts, local = spelling_counts(self.forms, GROUP_OF_TYPE[family])
         is_stated = bool(self.whole.options.get(SPELLING_OPTIONS[family]))
         if self.whole.policy.from_file:
             fact.unit = unit
+            fact.has_numbers |= any(form.family == "number" for form in self.forms)
             if local and len(spellings) == 1:
                 fact.spelling = spellings[0] if is_stated or fact.spelling in ("", spellings[0]) else "mixed"
         is_contradicted = not is_stated and max(counts.values(), default=0) > counts[spellings[0]]

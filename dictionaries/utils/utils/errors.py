@@ -42,4 +42,5 @@ def file_errors(path: object) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise UserError(error.strerror or str(error), place=str(path)) from error
+        remedy = "Check the name, and the folder that you are in." if isinstance(error, FileNotFoundError) else ""
+        raise UserError(error.strerror or str(error), remedy, str(path)) from error
