@@ -35,7 +35,7 @@ def contents(db, table):
 
 @pytest.mark.parametrize(("width", "nulls"), [(1, [None]), (3, []), (3, [None])])
 def test_any_text_comes_back_as_it_went(db, width, nulls):
-    pick, pieces = random.Random(1), [*"\"',\t\n\r\\. é#%?", "007", "NULL", "\\N", "\r\n", "\\.\n"]
+    pick, pieces = random.Random(1), [*"\"',\t\n\r\\. é#%?", "007", "NULL", "\\N", "\r\n", "\\.\n", *"\1\2\x1f\ufeffne"]
     values = ["".join(pick.choices(pieces, k=pick.randrange(4))) for _ in range(500)] + nulls * 100
     rows = [tuple(pick.choices(values, k=width)) for _ in range(1200)]
     columns = ['size "XL"; --', "100% ?", "select"][:width]

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 from utils.batches import RowBatch, batch_length, batch_values, packed
@@ -13,8 +14,8 @@ from etl.sql import quote_name
 # The columns of a load, each with whether empty text is NULL in it.
 Targets = Mapping[str, bool]
 
-# How many bytes of CSV one of DuckDB's threads is given at a time.
-DUCKDB_FILE_BYTES = 16 << 20
+# What stands for each character that may not be in a field of DuckDB's input. The escape itself comes first.
+DUCKDB_ESCAPES = {"\2": "\2e", "\n": "\2n", "\r": "\2r", "\x1f": "\2s", "\0": "\2z", "\1": "\2o"}
 
 
 def csv_bytes(rows: RowBatch) -> bytes:
@@ -44,14 +45,13 @@ def load_sqlite(db: Database, into: str, columns: Targets, batches: Iterable[Row
     marks = ", ".join("NULLIF(?, '')" if empty_is_null else "?" for empty_is_null in columns.values())
     count, width = 0, len(columns)
     step = width * (500 // width + 1)
+    insert = cache(lambda size: f"INSERT INTO {into} VALUES " + ", ".join([f"({marks})"] * (size // width)))
     for batch in batches:
         values = batch_values(batch)
         # One statement for many rows takes much less time than one for each.
         for start in range(0, len(values), step):
             some = values[start : start + step]
-            db.connection.execute(
-                f"INSERT INTO {into} VALUES " + ", ".join([f"({marks})"] * (len(some) // width)), some
-            )
+            db.connection.execute(insert(len(some)), some)
         count += len(values) // width
     return count
 
@@ -67,24 +67,48 @@ def load_postgresql(db: Database, into: str, columns: Targets, batches: Iterable
     return count
 
 
+def duckdb_lines(rows: RowBatch) -> bytes:
+    r"""Write each row as one line with no quotes, which DuckDB can read on all cores. A lone escape is NULL.
+
+    >>> duckdb_lines([["a\nb", ""]]), duckdb_lines([["\1", None]])
+    (b'a\x02nb\x1f\x1f\n', b'\x02o\x1f\x02\x1f\n')
+    """
+    if text := rows if isinstance(rows, str) else packed(rows):
+        content = text.encode()
+        for character in "\2\n\r\x1f":
+            content = content.replace(character.encode(), DUCKDB_ESCAPES[character].encode())
+        return content.replace(b"\0", b"\x1f").replace(b"\1", b"\x1f\n")  # so that no line is blank
+    escapes = str.maketrans(DUCKDB_ESCAPES)
+    fields = (["\2" if value is None else str(value).translate(escapes) for value in row] for row in rows)
+    return "".join(["\x1f".join([*row, "\n"]) for row in fields]).encode()
+
+
+def duckdb_value(field: str, empty_is_null: bool) -> str:
+    """Write the SQL that gives a field of `duckdb_lines` its value back."""
+    restored = field
+    for character, escape in reversed(DUCKDB_ESCAPES.items()):
+        restored = f"replace({restored}, chr(2) || '{escape[1]}', chr({ord(character)}))"
+    plain = f"NULLIF({field}, '')" if empty_is_null else field
+    return f"CASE WHEN contains({field}, chr(2)) THEN {restored} ELSE {plain} END"
+
+
 def load_duckdb(db: Database, into: str, columns: Targets, batches: Iterable[RowBatch]) -> int:
-    """Load batches of rows into DuckDB through files, which it reads side by side with no guessing."""
+    """Load batches of rows into DuckDB through a file, which it reads with no guessing."""
     with tempfile.TemporaryDirectory(prefix="etl-") as folder:
-        count, size, longest, files = 0, 0, 1 << 20, dict[str, None]()
-        for batch in batches:
-            files[path := str(Path(folder, f"{size // DUCKDB_FILE_BYTES}.csv"))] = None
-            with file_errors(path), open(path, "ab") as file:
-                written = file.write(csv_bytes(batch))
-            count, size, longest = count + batch_length(batch), size + written, max(longest, written)
+        count, longest = 0, 1 << 20
+        with file_errors(path := Path(folder, "rows.txt")), path.open("wb") as file:
+            file.write(b"skipped, or a byte order mark in the first value would be lost\n")
+            for batch in batches:
+                count, longest = count + batch_length(batch), max(longest, file.write(duckdb_lines(batch)))
         if not count:
             return 0
-        fields = ", ".join(f"c{index}: 'VARCHAR'" for index in range(len(columns)))
-        values = [f"NULLIF(c{index}, '')" if nulls else f"c{index}" for index, nulls in enumerate(columns.values())]
+        fields = ", ".join(f"c{index}: 'VARCHAR'" for index in range(len(columns) + 1))
+        values = [duckdb_value(f"c{index}", nulls) for index, nulls in enumerate(columns.values())]
         [(loaded,)] = db.connection.execute(
-            f"INSERT INTO {into} SELECT {', '.join(values)} FROM read_csv(?, columns={{{fields}}},"
-            " auto_detect=false, header=false, delim=',', quote='\"', escape='\"', new_line='\\n',"
-            f" allow_quoted_nulls=false, max_line_size={longest + 1}, buffer_size={4 * longest + 8}, parallel=false)",
-            [list(files)],
+            f"INSERT INTO {into} SELECT {', '.join(values)} FROM read_csv(?, columns={{{fields}}}, auto_detect=false,"
+            " header=false, skip=1, delim=chr(31), quote='', escape='', new_line='\\n', nullstr=chr(2),"
+            f" max_line_size={longest + 1}, buffer_size={max(4 * longest + 8, 16 << 20)})",
+            [str(path)],
         ).fetchall()
     if loaded != count:
         raise UserError(f"DuckDB took {loaded} of {count} rows")
