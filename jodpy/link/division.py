@@ -60,7 +60,7 @@ class Division:
         for statement in names.layout.late_statements():
             reason = f"{statement.unit.name} does work as it loads, and is imported in a function or a branch"
             selection.carry(statement.unit, reason, statement)
-        carry_visible_changes(names)
+        carry_visible_changes(names, runs_as_main=self.plan.main is not None)
         self._follow_imports_of_cargo()
         if self._must_carry_more():
             return None

@@ -1,9 +1,12 @@
 """Carries the code whose new spellings, or whose new module, the kept code could notice."""
 
-from jodpy.link.carry.doubts import STORES_MODULE_NAMES, is_shipped
+import ast
+
+from jodpy.link.carry.doubts import STORES_MODULE_NAMES, can_carry, is_shipped
 from jodpy.link.name.naming import Names
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Symbol, Use
+from jodpy.source.guards import last_name
 from jodpy.source.model import DEFERRED, LAZY
 
 _READS_ANNOTATIONS = (
@@ -15,15 +18,10 @@ _READS_ANNOTATIONS = (
 )
 
 
-def carry_visible_changes(names: Names) -> None:
-    selection = names.selection
-    readers = {found.what: found.statement for found in selection.reflections}
-    for statement, uses in selection.uses.items():
-        if not is_shipped(statement.unit) and not statement.declares_names:
-            readers |= {names.resolver.outside_name(use): statement for use in _calls(names, uses)}
-    qualname = next((what for what in ("__qualname__", "co_qualname") if what in readers), "")
+def carry_visible_changes(names: Names, runs_as_main: bool) -> None:
+    selection, readers = names.selection, _readers(names)
+    qualname = next((what for what in ("__qualname__", "co_qualname", "TypeError") if what in readers), "")
     annotations = next((what for what in ("__annotations__", *_READS_ANNOTATIONS) if what in readers), "")
-    pickles = min(STORES_MODULE_NAMES & readers.keys(), default="")
     hints = readers.get("typing.get_type_hints")
     for statement, uses in selection.uses.items():
         unit = statement.unit
@@ -37,10 +35,40 @@ def carry_visible_changes(names: Names) -> None:
             selection.carry(unit, "`typing.get_type_hints` would find a name that it does not have", hints)
         elif _is_pickled_by_name(statement) and (symbol := _renamed_global(names, statement)):
             selection.carry(unit, f"`__reduce__` may name {symbol.name}, which would be renamed", statement)
-    for unit in selection.importing.live if pickles else ():
-        has_class = any(found.is_class for statement in unit.statements for found in statement.detail.definitions)
-        if has_class and not (unit.is_entry or is_shipped(unit)):
+    _carry_visible_modules(names, readers, runs_as_main)
+
+
+def _carry_visible_modules(names: Names, readers: dict[str, Statement], runs_as_main: bool) -> None:
+    """Linked code is in the script's module, which pickles and Python's filter of warnings go by."""
+    selection, pickles = names.selection, min(STORES_MODULE_NAMES & readers.keys(), default="")
+    warner = readers.get("DeprecationWarning") if runs_as_main else None
+    for unit in (unit for unit in selection.importing.live if not (unit.is_entry or is_shipped(unit))):
+        if pickles and any(found.is_class for statement in unit.statements for found in statement.detail.definitions):
             selection.carry(unit, f"`{pickles}` knows its classes by the name of their module", readers[pickles])
+        elif warner and warner.unit is unit:
+            selection.carry(unit, "Python would show its `DeprecationWarning` if it were in the script", warner)
+
+
+def _readers(names: Names) -> dict[str, Statement]:
+    """The attributes, outside calls and exceptions by which kept code could notice, each with one user."""
+    readers = {found.what: found.statement for found in names.selection.reflections}
+    for statement, uses in names.selection.uses.items():
+        if is_shipped(statement.unit) or statement.declares_names:
+            continue
+        readers |= {names.resolver.outside_name(use): statement for use in _calls(names, uses)}
+        mentioned = {use.symbol.name for use in uses if not use.symbol.is_defined}
+        warns = readers.get("warnings.warn") is statement and can_carry(statement.unit) and not statement.unit.is_entry
+        if warns and "DeprecationWarning" in mentioned:
+            readers["DeprecationWarning"] = statement
+        if "TypeError" in mentioned and _reads_type_error(statement):
+            readers["TypeError"] = statement
+    return readers
+
+
+def _reads_type_error(statement: Statement) -> bool:
+    """Whether it looks at a `TypeError`, whose message has the `__qualname__` of a function that was called wrongly."""
+    handlers = (node for node in ast.walk(statement.syntax.root) if isinstance(node, ast.ExceptHandler))
+    return any(handler.name and last_name(handler.type) == "TypeError" for handler in handlers)
 
 
 def _calls(names: Names, uses: list[Use]) -> list[Use]:
