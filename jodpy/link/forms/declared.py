@@ -88,9 +88,19 @@ class Declared:
         for group in (*project.get("optional-dependencies", {}).values(), *table.get("dependency-groups", {}).values()):
             self.add([line for line in group if isinstance(line, str)], direct=False)
         uv = table.get("tool", {}).get("uv", {})
-        self.add_settings(project.get("requires-python", ""), uv)
+        python = self._read_poetry(poetry) if (poetry := table.get("tool", {}).get("poetry")) else ""
+        self.add_settings(project.get("requires-python", python), uv)
         if any("workspace" in source for source in self.sources.values()) and self.folder:
             self.sources |= _members(self.folder)  # a script is in no workspace
+
+    def _read_poetry(self, table: Table) -> str:
+        """Add what `[tool.poetry]` says, and return its range of Pythons."""
+        from jodpy.link.forms import poetry
+
+        for lines, is_direct in poetry.requirements(table):
+            self.add(lines, is_direct)
+        self.add_settings("", poetry.uv_settings(table))
+        return poetry.python_range(table)
 
     def read_requirements(self, file: Path) -> None:
         lines, constraints = list[str](), list[str]()
@@ -120,7 +130,8 @@ class Declared:
             version = f"=={package['version']}" if "version" in package and not source else ""
             # A script has no extras or dependency groups for a marker to ask about.
             pins.append(key + version + (f"; {marker}" if marker and not re.search("extra|group", marker) else ""))
-            self.locked_needs.setdefault(key, []).extend(needed["name"] for needed in package.get("dependencies", ()))
+            needs = (canonicalize_name(needed["name"]) for needed in package.get("dependencies", ()))
+            self.locked_needs.setdefault(key, []).extend(needs)
             self.sources |= {key: source} if source else {}
         self.pins |= _by_name(map(Requirement, pins))
         self._add_indexes(packages)
@@ -165,6 +176,10 @@ def of_folder(folder: Path, names: Sequence[str]) -> Declared:
             table = _toml(file)
             if file.name == "pyproject.toml":
                 declared.read_pyproject(table)
+            elif file.name == "poetry.lock":
+                from jodpy.link.forms import poetry
+
+                declared.read_lock(list(poetry.locked(table.get("package", ()))))
             else:
                 declared.read_lock(table.get("package") or table.get("packages", ()))
     return declared

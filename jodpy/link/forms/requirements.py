@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from jodpy.link.forms.declared import Declared
     from jodpy.link.forms.installed import Installed
 
-FILES = ("pyproject.toml", "requirements.txt", "uv.lock", "pylock.toml")
+FILES = ("pyproject.toml", "requirements.txt", "poetry.lock", "uv.lock", "pylock.toml")
 
 
 def environment_of(path: DictionaryPath, python: str) -> environment.Environment:
