@@ -22,7 +22,7 @@ def plan_module_rename(path: DictionaryPath, given: str, new: str) -> Draft:
     draft.module_names[old] = new
     for module in filter(None, map(path.first.module, names)):
         if module.outline.error:
-            raise Refused(module.outline.error, "Run jod under the Python that this module was written for.")
+            raise Refused(module.outline.error, "Mend that file. If its syntax is newer, run jod under a newer Python.")
         draft.moved_modules.append(code.unit(module))
     groups.load_group_code(draft, old.rpartition(".")[2])
     _ModuleRename(draft, old, new).follow()

@@ -17,6 +17,14 @@ SKIP_TAGS = ("jod-skip", "skip-execution")  # the second is nbclient's
 
 _MAGIC_CALL = re.compile(rf"""(?P<before>.*?)(?:(?:pass  )?# )?{MAGIC}\((?P<literal>'.*'|".*")\)(?:{KEEP})?""")
 _FOREIGN_CELL = re.compile(rf"""^(?:# )?{MAGIC}\((?P<literal>'%%.*'|"%%.*")\)(?P<comments>(\n#.*)*)""", re.MULTILINE)
+_CONFLICT = re.compile(r"^<{7}.*?\n(?P<ours>.*?)^={7}\s*?\n(?P<theirs>.*?)^>{7}.*?$", re.MULTILINE | re.DOTALL)
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_SOURCE = re.compile(rf'"(?:source|input)"\s*:\s*(\[(?:[\s,]*+{_STRING})*+|{_STRING})')
+_UNREADABLE = "jod_unreadable"
+
+
+class Damaged(BadSource):
+    """A notebook whose cells cannot be read."""
 
 
 class Cell(NamedTuple):
@@ -28,6 +36,18 @@ class Cell(NamedTuple):
 def strip(data: bytes, place: str) -> bytes:
     """A notebook with only the text of this one's code and Markdown cells: no outputs, attachments or metadata."""
     return _notebook(_cells(data, place))
+
+
+def stand_in(data: bytes, fault: Damaged) -> bytes:
+    """What a project stores for a damaged notebook: the fault, and the names that its cells seem to spell.
+
+    Reading it raises the fault, so it counts as a module that does not parse. Its own bytes would hold outputs.
+    """
+    text = data.decode(errors="replace")
+    sources = (source for side in ("ours", "theirs") for source in _SOURCE.findall(_CONFLICT.sub(rf"\g<{side}>", text)))
+    names = sorted(set(re.findall(r"\w+", re.sub(r"\\.", " ", " ".join(sources)))))
+    line = re.search(r"(:\d+)?$", fault.place)
+    return json.dumps({_UNREADABLE: [fault.cause, fault.remedy, line and line[0]], "names": names}).encode()
 
 
 def code_only(data: bytes, place: str) -> bytes:
@@ -54,12 +74,18 @@ def _cells(data: bytes, place: str) -> list[Cell]:
     remedy = "Open it in Jupyter and save it again."
     try:
         notebook: Any = json.loads(data)
+        if _UNREADABLE in notebook:
+            cause, remedy, line = notebook[_UNREADABLE]
+            raise Damaged(cause, remedy, place + line)
         language = notebook.get("metadata", {}).get("kernelspec", {}).get("language") or "python"
         cells = [_cell(cell) for cell in notebook["cells"] if cell["cell_type"] in ("code", "markdown")]
     except json.JSONDecodeError as error:
-        raise BadSource(f"is not a notebook: {error.msg}", remedy, f"{place}:{error.lineno}") from None
-    except (KeyError, TypeError, AttributeError, UnicodeError, RecursionError):
-        raise BadSource("is not a notebook in format 4", remedy, place) from None
+        cause = f"is not a notebook: {error.msg}"
+        if re.search(rb"(?m)^<{7} ", data):
+            cause, remedy = "has a merge conflict", "Settle it, and run the command again."
+        raise Damaged(cause, remedy, f"{place}:{error.lineno}") from None
+    except (KeyError, TypeError, AttributeError, ValueError, RecursionError):
+        raise Damaged("is not a notebook in format 4", remedy, place) from None
     if not str(language).lower().startswith("python"):
         raise BadSource(f"is a notebook in {language}, not Python", "Leave it out.", place)
     return cells

@@ -44,6 +44,9 @@ def parse(text: str, place: str) -> ast.Module:
             tree = ast.parse(text)
             compile(tree, place, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except (SyntaxError, ValueError) as error:
+        if conflict := re.search(r"(?m)^<{7} ", text):
+            remedy = "Settle it, and run the command again."
+            raise BadSource("has a merge conflict", remedy, f"{place}:{line_of(text, conflict.start())}") from None
         line = getattr(error, "lineno", None) or line_of(text, max(text.find("\0"), 0))
         version = f"{sys.version_info.major}.{sys.version_info.minor}"
         raise BadSource(

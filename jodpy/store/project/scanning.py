@@ -117,7 +117,7 @@ class Scan:
             if not self._is_unchanged(one.place) or stored.get(key) != one:
                 file = self.project.folder / one.place
                 try:
-                    read.append((Entry(*key, files.stored_form(key[0], file), one.props), file))
+                    read.append((Entry(*key, updating.contents(key[0], file), one.props), file))
                 except JodError as fault:
                     self.faults += [] if self._is_unchanged(one.place) else [fault]
                     del wanted[key]

@@ -63,12 +63,25 @@ def _update_contents(change: Change, dictionary: ProjectDictionary, stale: list[
         if seen[place].facts != json.loads(known[0][0]) or not (entries or file.is_dir()):
             return False
         try:
-            edited += [(entry._replace(data=files.stored_form(entry.kind, file)), file) for entry in entries]
+            edited += [(entry._replace(data=contents(entry.kind, file)), file) for entry in entries]
         except BadSource:
             return False
     store(change, edited)
     remember(change, seen)
     return True
+
+
+def contents(kind: str, file: Path) -> bytes:
+    """The bytes to store. A damaged notebook gets a stand-in, so that `check` and refactorings know of it."""
+    if kind != "module" or file.suffix.lower() != ".ipynb":
+        return files.stored_form(kind, file)
+    from jodpy.source import notebook
+
+    data = files.read_bytes(file)
+    try:
+        return notebook.strip(data, files.shown(file))
+    except notebook.Damaged as fault:
+        return notebook.stand_in(data, fault)
 
 
 def look_at(path: Path) -> Seen:
