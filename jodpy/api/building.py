@@ -12,6 +12,7 @@ from jodpy.link.forms.output import Output
 from jodpy.link.recipe import Recipe
 from jodpy.link.script import Script
 from jodpy.runner.jobs import plan_for
+from jodpy.store.home import Origin
 from jodpy.store.path import DictionaryPath
 
 if TYPE_CHECKING:
@@ -71,11 +72,12 @@ def mls(
         script = build(path, recipe, stored)
         output, words = Output(script, file), [word.full_name for word in script.words]
         text, notes = output.text, script.gone + ([] if check else output.notes)
+        private = not check and output.is_private
     if file and check:
         _require_fresh(file, output)
     elif file:
-        changed, opened = _write(file, output, force), [dictionary.name for dictionary in path.chosen]
-        path.home.remember_script(file.resolve(), opened, absolute_python(python))
+        changed, opened = _write(file, output, force, private), [dictionary.name for dictionary in path.chosen]
+        path.home.remember_script(file.resolve(), opened, Origin(absolute_python(python), os.getcwd()))
     if save:
         from jodpy.api.projects import save_script
 
@@ -124,7 +126,7 @@ def _require_fresh(file: Path, output: Output) -> None:
         raise NotFresh(file, state, detail)
 
 
-def _write(file: Path, output: Output, force: bool) -> bool:
+def _write(file: Path, output: Output, force: bool, private: bool) -> bool:
     """Returns whether the file had to change."""
     from jodpy.atomic import write_atomically
 
@@ -133,15 +135,14 @@ def _write(file: Path, output: Output, force: bool) -> bool:
 
         old = BuiltFile.read(file)
         if not old.is_unedited:
-            cause = "was edited after jodpy wrote it" if old.recipe else "exists, and jodpy did not write it"
-            raise JodError(cause, "Choose another name, or replace it with `--force`.", str(file))
+            raise JodError(*old.objection, str(file))
         if old.is_same(BuiltFile(output.files)):
             return False
     mode = 0o777 if output.header.runnable and output.form != ".zip" else 0o666
     file.parent.mkdir(parents=True, exist_ok=True)
-    if output.holds_password and file.is_file():
+    if private and file.is_file():
         file.chmod(file.stat().st_mode & 0o700)
-    write_atomically(file, output.data, mode & (0o700 if output.holds_password else 0o777))
+    write_atomically(file, output.data, mode & (0o700 if private else 0o777))
     return True
 
 

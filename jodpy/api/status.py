@@ -72,9 +72,10 @@ def _status(file: Path, stored: bool, python: str, project: Project | None) -> S
     if not old.is_unedited:
         return ScriptStatus(name, *compare(old, old))
     file = file.absolute()
-    recipe = old.recipe._replace(python=absolute_python(python) or Home().python_of(file.resolve()))
+    origin = Home().origin_of(file.resolve())
+    recipe = old.recipe._replace(python=absolute_python(python) or origin.python)
     try:
-        with chdir(project.folder if project else _start_of(recipe, file)), DictionaryPath() as path:
+        with chdir(project.folder if project else _start_of(recipe, file, origin.folder)), DictionaryPath() as path:
             script = build(path, recipe, stored)
             new = BuiltFile(Output(script, file).files)
     except FileEdited as error:
@@ -85,16 +86,16 @@ def _status(file: Path, stored: bool, python: str, project: Project | None) -> S
     return ScriptStatus(name, state, detail or "; ".join(script.gone))
 
 
-def _start_of(recipe: Recipe, file: Path) -> Path:
-    """The folder that a command's file names start from: the current one, or else one above the built file."""
+def _start_of(recipe: Recipe, file: Path, built_in: str) -> Path:
+    """The folder that a command's file names start from: where it was run, the current one, or one above the file."""
     patterns = [*map(glob.escape, [*recipe.names, recipe.main]), *recipe.include]
     counts = {
         folder: sum(
             any(glob.iglob(pattern, root_dir=folder)) for pattern in patterns if "." in pattern or "*" in pattern
         )
-        for folder in (Path.cwd(), *file.parents)
+        for folder in (Path(built_in).absolute(), Path.cwd(), *file.parents)
     }
-    return max(counts, key=counts.__getitem__)
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else Path.cwd()
 
 
 def _first_line(message: str) -> str:

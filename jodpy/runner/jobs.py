@@ -11,7 +11,7 @@ A manifest's `[runners.".sql"]` table names words:
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ from jodpy.source import files
 from jodpy.source.module import Source
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.modules import Module
+from jodpy.store.notices import notify
 from jodpy.store.path import DictionaryPath, split_kind
 
 
@@ -44,7 +45,16 @@ def plan_for(path: DictionaryPath, recipe: Recipe, with_entry: bool = True, to_r
     else:
         plan = Plan(path, recipe, with_entry)
     plan.recipe = _repeatable(plan, recipe)
+    _note_targets(path, recipe.names)
     return plan
+
+
+def _note_targets(path: DictionaryPath, names: Sequence[str]) -> None:
+    """One who names a target, as `jod build` takes it, would otherwise get a shipped namesake without a word."""
+    for target in path.project.targets if path.project else ():
+        is_other = target.name in names and target.name not in target.options.get("names", ())
+        if is_other and (found := path.search(target.name)) and found.dictionary.shipped:
+            notify(f"{target.name} is the shipped {found.name} here; for your target, run `jod build {target.name}`")
 
 
 def _job_plan(path: DictionaryPath, recipe: Recipe, to_run: bool) -> Plan:

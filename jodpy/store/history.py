@@ -138,9 +138,11 @@ def undo(change: Change, revision: int | None) -> None:
     made = differences(dictionary, target.number - 1, target.number)
     later = {difference[:2] for difference in differences(dictionary, target.number, latest(dictionary))}
     if blocked := [" ".join(as_shown(*difference[:2])) for difference in made if difference[:2] in later]:
+        # In a project, what stands after jodpy's last change came from an editor or from git.
+        way = "Take it back with git" if dictionary.project and revision is None else "Undo the later revisions first"
         raise JodError(
             f"revision {target.number} cannot be undone alone: {first_few(blocked)} changed again since",
-            f"Undo the later revisions first, or read the old text with `jod get NAME@{target.number - 1}`.",
+            f"{way}, or read the old text with `jod get NAME@{target.number - 1}`.",
         )
     if dictionary.project and target.number == 1:
         raise JodError("revision 1 only read the project's files", "To undo it would delete them all.")

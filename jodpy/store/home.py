@@ -23,6 +23,13 @@ _TABLES = (
 )
 
 
+class Origin(NamedTuple):
+    """What a script's header leaves out of its command, since it differs from machine to machine."""
+
+    python: str = ""
+    folder: str = ""  # where the command was run
+
+
 class DumpRecord(NamedTuple):
     """What a dump's folder and a dictionary held when they last agreed."""
 
@@ -145,15 +152,15 @@ class Home:
         with self._rows("SELECT file, names FROM scripts ORDER BY file") as rows:
             return {Path(os.fsdecode(file)): names.partition("\n")[0].split(",") for file, names in rows}
 
-    def python_of(self, script: Path) -> str:
-        """The `--python` with which a script was built, which its header does not hold."""
+    def origin_of(self, script: Path) -> Origin:
         with self._rows("SELECT names FROM scripts WHERE file = ?", os.fsencode(script)) as rows:
-            return "".join(names.partition("\n")[2] for (names,) in rows)
+            return Origin(*rows[0][0].split("\n", 2)[1:]) if rows else Origin()
 
-    def remember_script(self, file: Path, dictionaries: list[str], python: str = "") -> None:
-        is_new = (self.scripts().get(file), self.python_of(file)) != (dictionaries, python)
+    def remember_script(self, file: Path, dictionaries: list[str], origin: Origin) -> None:
+        origin = Origin(*(text if text.isprintable() else "" for text in origin))  # the row is lines of UTF-8
+        is_new = (self.scripts().get(file), self.origin_of(file)) != (dictionaries, origin)
         if is_new and os.access(self.folder, os.W_OK):
-            row = [os.fsencode(file), f"{','.join(dictionaries)}\n{python}".rstrip("\n")]
+            row = [os.fsencode(file), "\n".join([",".join(dictionaries), *origin])]
             self._write("INSERT OR REPLACE INTO scripts VALUES (?, ?)", row)
 
     @contextmanager

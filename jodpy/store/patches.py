@@ -20,7 +20,9 @@ def unified(old: Entry | str | None, new: Entry | str | None, old_label: str, ne
     text = "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
     are_namesakes = not (isinstance(old, Entry) and isinstance(new, Entry)) or old.name == new.name
     if not text and old != new and are_namesakes:
-        text = "(only its line endings, encoding or origin differ)\n" if old and new else "(it is empty)\n"
+        is_notebook = isinstance(new, Entry) and new.kind == "module" and new.source.is_notebook
+        rest = "Markdown, tags or origin" if is_notebook else "line endings, encoding or origin"
+        text = f"(only its {rest} differ)\n" if old and new else "(it is empty)\n"
     return text and f"--- {old_label}\n+++ {new_label}\n{text}"
 
 

@@ -231,6 +231,8 @@ class DictionaryPath(OpenDictionaries):
             endings = (".".join(pieces[start:]) for start in range(len(pieces)))
             if module := next(filter(self.holder, endings), None):
                 return f"A file goes by the name of its module: give `{module}`. "
+        if self.project and any(target.name == name for target in self.project.targets):
+            return f"That is a target: see `jod build {name}`. "
         if os.path.isfile(name) and self.project:
             return "The project leaves that file out: see `.gitignore`, and `exclude` in [tool.jod]. "
         if os.path.isfile(name):

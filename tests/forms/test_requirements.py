@@ -238,3 +238,99 @@ def test_a_defined_password_stays_out_of_the_header_and_the_records(write, home,
         build(**options | {"define": ["PASSWORD=********"]})
     jodpy.put(write({"job.py": source.replace("+ 1", "+ 2")}))
     assert jodpy.status() == [(out, "stale", "show")]
+
+
+POETRY = """
+    [tool.poetry.dependencies]
+    python = "^3.12"
+    acme-tools = { version = "^1 || ^2", extras = ["fast"], source = "corp" }
+    PyYAML = [{ version = "~5.4", python = "<3.13" }, { version = "^6.0", python = ">=3.13" }]
+    [tool.poetry.group.dev.dependencies]
+    unused = { path = "libs/unused", develop = true }
+    [[tool.poetry.source]]
+    name = "corp"
+    url = "https://packages.example/simple"
+    priority = "explicit"
+"""
+
+
+def test_poetrys_tables_are_restated(block):
+    assert block({"pyproject.toml": POETRY}) == {
+        "requires-python": ">=3.12,<4.0",
+        "dependencies": [
+            "acme-tools[fast]<3,>=1",
+            'PyYAML<5.5,>=5.4; python_version < "3.13"',
+            'PyYAML<7.0,>=6.0; python_version >= "3.13"',
+        ],
+        "tool": {
+            "uv": {
+                "index": [{"name": "corp", "url": "https://packages.example/simple", "explicit": True}],
+                "sources": {"acme-tools": {"index": "corp"}},
+            }
+        },
+    }
+
+
+def test_poetry_lock_pins_versions_and_keeps_sources(block):
+    pyproject = """
+        [tool.poetry]
+        dependencies = { acme-tools = { path = "libs/acme" }, pyyaml = "^6" }
+        source = [{ name = "corp", url = "https://packages.example/simple" }]
+    """
+    lock = """
+        [[package]]
+        name = "acme-tools"
+        version = "1.2"
+        dependencies = { Inner_One = ">=1", private = "*", forked = "*" }
+        source = { type = "directory", url = "libs/acme" }
+        [[package]]
+        name = "inner-one"
+        version = "3"
+        [[package]]
+        name = "forked"
+        version = "1"
+        [[package]]
+        name = "forked"
+        version = "2"
+        [[package]]
+        name = "private"
+        version = "1"
+        source = { type = "git", url = "https://git.example/a/private.git", resolved_reference = "0a1b2c" }
+        [[package]]
+        name = "pyyaml"
+        version = "6.0.2"
+        source = { type = "legacy", url = "https://packages.example/simple", reference = "corp" }
+    """
+    found = block({"pyproject.toml": pyproject, "poetry.lock": lock})
+
+    assert found["dependencies"] == ["acme-tools", "pyyaml==6.0.2"]
+    assert found["tool"]["uv"] == {
+        "index": [{"name": "corp", "url": "https://packages.example/simple", "default": True}],
+        "constraint-dependencies": ["inner-one==3"],
+        "sources": {
+            "acme-tools": {"path": "../src/libs/acme"},
+            "private": {"git": "https://git.example/a/private.git", "rev": "0a1b2c"},
+        },
+    }
+
+
+@pytest.mark.parametrize(("source_mode", "is_private"), [(0o600, True), (0o644, False)])
+def test_a_password_in_the_code_is_noted_and_stays_as_private_as_it_was(write, source_mode, is_private):
+    file = write({"job.py": "print('postgresql://ann:Sup3rS3cretPw@db/shop')"}) / "job.py"
+    file.chmod(source_mode)
+
+    (note,) = jodpy.mls(str(file), out="out.py").notes
+
+    assert "password" in note
+    assert "Sup3r" not in note
+    assert (not Path("out.py").stat().st_mode & 0o044) == is_private
+
+
+def test_status_finds_an_unstored_source_from_any_folder(write, monkeypatch):
+    folder = write({"job.py": "print(1)"}).absolute()
+    monkeypatch.chdir(folder)
+    jodpy.mls("job.py", out="../server/out.py")
+    monkeypatch.chdir("../server")
+    assert [script.state for script in jodpy.status()] == ["fresh"]
+    (folder / "job.py").write_text("print(2)")
+    assert [script.state for script in jodpy.status()] == ["stale"]

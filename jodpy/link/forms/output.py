@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from jodpy.link.forms import packing
 from jodpy.link.forms.header import header_of
 from jodpy.link.forms.packing import Files
-from jodpy.link.forms.requirements import Requirements
+from jodpy.link.forms.requirements import Requirements, file_of
 from jodpy.link.script import Script
 from jodpy.store.built import sealed
+from jodpy.store.modules import Module
 
 if TYPE_CHECKING:
     from jodpy.link.forms.bundle import Bundle
@@ -82,12 +83,33 @@ class Output:
     def holds_password(self) -> bool:
         return list(self.header.recipe.define) != list(self.script.plan.recipe.define)
 
+    @cached_property
+    def _passwords(self) -> dict[Module, str]:
+        """The user's modules whose linked code seems to hold a credential, each with what that is."""
+        from jodpy.source.secrets import find_secrets
+
+        texts: dict[Module, list[str]] = {}
+        for chunk in self.script.chunks:
+            module = chunk.statement.unit.module if chunk.statement else None
+            if module and not (module.dictionary and module.dictionary.shipped):
+                texts.setdefault(module, []).append(chunk.text)
+        found = {module: find_secrets("\n".join(texts[module]), python=True) for module in texts}
+        return {module: secrets[0].label for module, secrets in found.items() if secrets}
+
+    @cached_property
+    def is_private(self) -> bool:
+        """Whether it holds a password that others cannot read now: one from `--define`, or from a private file."""
+        files = (file for file in map(file_of, self._passwords) if file and file.is_file())
+        return self.holds_password or any(not file.stat().st_mode & 0o044 for file in files)
+
     @property
     def notes(self) -> list[str]:
         """What the user should know of the build."""
         notes, recipe = list(self.script.notes), self.header.recipe
         if self.holds_password:
             notes.append("the script holds a password from `--define`; it is safer to read one from the environment")
+        for module, label in () if self.holds_password else self._passwords.items():
+            notes.append(f"the script holds {label} from {module.source.file}; the environment is a safer place for it")
         if self.header.drops_a_login:
             notes.append("a login in a requirement's URL is left out; give it to the installer by .netrc or a keyring")
         if self.header.undeclared and not recipe.require:

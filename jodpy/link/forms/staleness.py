@@ -48,6 +48,15 @@ class BuiltFile:
         intact = not self.name or header.contents_of(self.text) == packing.digest(self.others)
         return intact and built.is_unedited(self.text)
 
+    @property
+    def objection(self) -> tuple[str, str]:
+        """Why a file that is not as jodpy wrote it may not be replaced, and the remedy."""
+        if built.BUILT not in self.text:
+            return "exists, and jodpy did not write it", "Choose another name, or replace it with `--force`."
+        if re.search(r"(?m)^<{7} ", self.text):
+            return "has a merge conflict", "Settle the conflicts in its sources, then replace it with `--force`."
+        return "was edited after jodpy wrote it", "Make that change in its sources, then replace it with `--force`."
+
     def is_same(self, other: "BuiltFile") -> bool:
         return self.name == other.name and _essence(self.text) == _essence(other.text)
 
