@@ -11,7 +11,7 @@ from jodpy.literate.pieces import Piece, Span, Subject
 from jodpy.literate.prose import MAX_PARAGRAPH
 from jodpy.program.graph import Statement
 from jodpy.program.methods import methods_of
-from jodpy.source.notebook import markdown
+from jodpy.source.notebook import cell_place, markdown
 from jodpy.source.secrets import find_secrets
 from jodpy.source.text import line_end, line_start
 from jodpy.store.entries import Document
@@ -141,7 +141,8 @@ def _cut_notebook(subject: Subject, notebook: Module) -> None:
     for (key, passage), run in runs:
         piece, statements = subject.pieces[key], [statement for _, statement in run]
         if key in seen:
-            key = (key[0], "module", f"{notebook.name}:{statements[0].part.line}")
+            place = cell_place(notebook.text, statements[0].part.line).removeprefix("code ").removesuffix(", line 1")
+            key = (key[0], "module", f"{notebook.name}, {place}")
             subject.add([Piece(key, "module", Document(), references=piece.references)])
         seen.add(key)
         # Prose about code that the document leaves out goes with that code, except for the opening.
