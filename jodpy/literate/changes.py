@@ -132,15 +132,15 @@ def _restyled(line: Line, sign: str, style: str, shown: set[str]) -> Line:
 
 def _abridged(lines: Sequence[Line], by_use: bool) -> Iterator[Line]:
     """The lines that changed, or that use a change, with those around them and those that open their blocks."""
-    wanted = [at for at, line in enumerate(lines) if line.sign or (by_use and _links([line]))]
+    wanted = {at for at, line in enumerate(lines) if line.sign or (by_use and _links([line]))}
     context = 1 if by_use else _CONTEXT
     kept = {near for at in wanted for near in range(at - context, at + context + 1)}
     openers: list[tuple[int, int]] = []
     for at, text in enumerate("".join(run.text for run in line.runs) for line in lines):
-        if text.strip():
+        if text.strip() and text.lstrip()[0] not in ")]}":
             indent = len(text) - len(text.lstrip())
             openers = [opener for opener in openers if opener[0] < indent] + [(indent, at)]
-            kept.update(opener[1] for opener in openers if at in kept)
+            kept.update(opener[1] for opener in openers if at in wanted)
     for is_kept, group in groupby(enumerate(lines), lambda numbered: numbered[0] in kept):
         run = [line for _, line in group]
         yield from run if is_kept or len(run) < 3 else [Line(0, ())]

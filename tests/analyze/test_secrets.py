@@ -85,6 +85,7 @@ def test_credentials_are_found_and_masked(text, python):
         "# give --password to log in",
         "# connect(password=given)",
         "x = total/weights@prices",
+        r"PATTERN = 'sqlplus \w/([^@]+)@'",
     ],
 )
 def test_other_code_is_left_alone(text):

@@ -100,8 +100,8 @@ class Secrets(set[str]):
     """The secrets that one run has come across.
 
     >>> secrets = Secrets()
-    >>> secrets.notice("", {"login": {"user": "ann", "pwd": "tiger"}})
-    >>> secrets.hidden({"said": ["ann cannot log in with tiger"]})
+    >>> secrets.notice("", {"login": {"user": "ann", "pwd": "xxxxx"}})
+    >>> secrets.hidden({"said": ["ann cannot log in with xxxxx"]})
     {'said': ['ann cannot log in with ***']}
     """
 
