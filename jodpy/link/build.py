@@ -71,7 +71,7 @@ class _Build:
         names = self._with_file_names(names, data, files)
         chunks, opening = self._emit(names, files)
         notes = [*self.loader.notes, *self.selection.importing.notes(), *division.notes(), *division.cargo.notes]
-        script = Script(self.plan, names, chunks, [*notes, *files.notes, *self._texts_left(data)])
+        script = Script(self.plan, names, chunks, [*notes, *files.notes, *data.notes, *self._texts_left(data)])
         script.frames, script.opening, script.carried = attempt.frames, opening, carried
         script.outside_imports = list(dict.fromkeys([*self._outside_imports(names), *division.cargo.outside_imports]))
         return script

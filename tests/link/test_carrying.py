@@ -110,6 +110,22 @@ def test_a_groups_text_travels_if_it_is_found_through_the_file_and_is_reported_i
     assert "b.sql is not in the script" in script.notes[1]
 
 
+def test_one_question_covers_all_the_paths_of_a_module(write):
+    reads = "from pathlib import Path\nHERE = Path(__file__).parent\nopen(HERE / 'a.csv')\nopen(HERE / 'b.sql')\n"
+    jodpy.put(write({"job.py": reads, "a.csv": "", "b.sql": ""}))
+    with pytest.raises(Refusal, match=r"`--include 'src/a\.csv' --include 'src/b\.sql'`"):
+        jodpy.mls(main="job")
+
+    jodpy.put(write({"job.py": reads + "open(HERE / 'last.txt', 'w')\n"}))
+    with pytest.raises(Refusal, match=r"Build with `--beside job`.*copy of src/a\.csv, src/b\.sql"):
+        jodpy.mls(main="job")
+    with pytest.raises(Refusal, match="Leave that `--include` out"):
+        jodpy.mls(main="job", beside=["job"], include=["src/a.csv"])
+    assert jodpy.mls(main="job", beside=["job"]).notes == [
+        "job reads src/a.csv, src/b.sql; put a copy beside the built file"
+    ]
+
+
 def test_a_groups_header_replaces_a_carried_noun_by_a_literal(write):
     jodpy.put(write(RULES))
     jodpy.grp("nightly", "job.main", main="job.main", header="TOP = 0\n")

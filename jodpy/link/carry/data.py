@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.errors import Refusal, UsageError
+from jodpy.errors import Refusal, UsageError, first_few
 from jodpy.link.carry.cargo import Cargo
 from jodpy.link.carry.doubts import Doubt, can_carry
 from jodpy.link.carry.paths import Mode, PathTracer, PathUse, reads_of
@@ -58,6 +58,7 @@ class Data:
         self.file_uses: list[FileUse] = []
         self.files: dict[Root, dict[str, File]] = {}  # what travels for the sake of a `__file__` or an option
         self.refusals: list[Refusal] = []
+        self.notes: list[str] = []
 
     def decide(self, reflections: Sequence[Reflection]) -> None:
         for root, file in self.included:
@@ -149,13 +150,25 @@ class Data:
         if not paths:
             return Meaning.SCRIPT if is_entry else None
         if found.statement.part.declared("beside") is not None or self._is_beside(unit, found.statement.unit):
+            self._note_files_left(found, unit, root, paths)
             return Meaning.SCRIPT
         if is_entry and all(self._is_for_script(root, own, use) for use in paths):
             return Meaning.SCRIPT
         doubtful = [use for use in paths if not self._travels(unit, root, use)]
         if doubtful and not self.plan.in_place:
-            self.refusals.append(_question(found, unit, root, doubtful[0]))
+            self.refusals.append(_question(found, unit, root, doubtful, paths))
         return Meaning.SCRIPT if doubtful else Meaning.UNPACKED
+
+    def _note_files_left(self, found: Reflection, unit: Unit, root: Root, paths: list[PathUse]) -> None:
+        """What a module reads beside the script does not travel for it, whatever `--include` says."""
+        included = [file for home, file in self.included if home is root]
+        read = _inputs(root, paths)
+        if mixed := [use for use in read if _matching(included, use.path)]:
+            cause = f"`--include` names {_listed(root, mixed)}, but {unit.name} will look beside the built file"
+            remedy = "Leave that `--include` out, and put the files beside the built file."
+            self.refusals.append(Refusal(cause, remedy, found.place))
+        elif read:
+            self.notes.append(f"{unit.name} reads {_listed(root, read)}; put a copy beside the built file")
 
     def _is_beside(self, *units: Unit) -> bool:
         return any(names_module(given, unit, or_below=True) for given in self.plan.recipe.beside for unit in units)
@@ -246,10 +259,31 @@ def _expression_of(found: Reflection) -> list[ast.AST]:
     return found.statement.syntax.path_to(found.span[0], end)[:1]
 
 
-def _question(found: Reflection, unit: Unit, root: Root, use: PathUse) -> Refusal:
-    path = shown(Path(os.path.normpath(root.folder / use.path))) if root.folder else use.path
+def _question(found: Reflection, unit: Unit, root: Root, doubtful: list[PathUse], paths: list[PathUse]) -> Refusal:
+    """One `__file__` means one folder, so a path that is written decides for all."""
+    written = [use for use in doubtful if use.mode is Mode.WRITE]
+    use = (written or doubtful)[0]
     where = "" if use.place == found.place else f" at {use.place}"
+    cause = f"{_shown(root, use)} {use.mode.value}{where} through `{found.what}`, and the script will be somewhere else"
     beside = f"`--beside {unit.name}` to start that module's paths beside the built file"
-    include = "" if use.mode is Mode.WRITE else f"`--include {path!r}` to take it along, or with "
-    cause = f"{path} {use.mode.value}{where} through `{found.what}`, and the script will be somewhere else"
-    return Refusal(cause, f"Build with {include}{beside}.", found.place)
+    if written:
+        copies = f" Then put a copy of {_listed(root, read)} there." if (read := _inputs(root, paths)) else ""
+        return Refusal(cause, f"Build with {beside}.{copies}", found.place)
+    includes = list(dict.fromkeys(f"--include {_shown(root, use)!r}" for use in doubtful))
+    them = "them" if includes[1:] else "it"
+    return Refusal(cause, f"Build with `{' '.join(includes)}` to take {them} along, or with {beside}.", found.place)
+
+
+def _inputs(root: Root, paths: list[PathUse]) -> list[PathUse]:
+    """The paths at which there are files now, and which nothing is seen to write."""
+    written = {use.path for use in paths if use.mode is Mode.WRITE}
+    reads = (use for use in paths if use.mode in (Mode.READ, Mode.LIST) and use.path not in written)
+    return [use for use in reads if root.on_disk(use.path, hidden=True)]
+
+
+def _listed(root: Root, uses: list[PathUse]) -> str:
+    return first_few(list(dict.fromkeys(_shown(root, use) for use in uses)), 8)
+
+
+def _shown(root: Root, use: PathUse) -> str:
+    return shown(Path(os.path.normpath(root.folder / use.path))) if root.folder else use.path
