@@ -6,7 +6,7 @@ from typing import NamedTuple
 from jodpy.errors import Refusal, UnknownName, UsageError
 from jodpy.link.freshness import Held
 from jodpy.link.recipe import Recipe
-from jodpy.program.loader import Loader
+from jodpy.program.loader import Loader, require_readable
 from jodpy.program.resolve import Resolver
 from jodpy.source.comments import DIRECTIVES
 from jodpy.source.module import full_name
@@ -85,6 +85,7 @@ class Plan:
         if found.kind == "group":
             self._add_group(found)
         elif found.kind == "module":
+            require_readable(found.dictionary.module(found.name))  # it has no words, so its script would be empty
             self.title = self.title or found.name
             for word in found.dictionary.words_of(found.name):
                 self._want(wanted_word(word), not word.name.startswith("_"))

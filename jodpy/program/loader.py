@@ -20,6 +20,11 @@ class Package(NamedTuple):
     shipped: bool  # a user's package may have the name of a shipped one
 
 
+def require_readable(module: Module | None) -> None:
+    if module and module.outline.error:
+        raise Refusal(module.outline.error, "Mend that file. If its syntax is newer, run jod under a newer Python.")
+
+
 class Loader:
     """To the modules that it loads, a `carried` package is outside code."""
 
@@ -203,8 +208,7 @@ class Loader:
                 stack.append(self._run(*step))
 
     def _run(self, unit: Unit, conditional: bool) -> Iterator[tuple[Unit, bool]]:
-        if unit.module and unit.module.outline.error:
-            raise Refusal(unit.module.outline.error, "Run jod under the Python that this module was written for.")
+        require_readable(unit.module)
         unit.began, unit.conditional = self._tick(), conditional
         self.loaded.append(unit)
         packages = self.packages_of(unit)

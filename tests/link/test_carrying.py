@@ -200,3 +200,11 @@ def test_an_option_that_names_nothing_is_an_error(write, options, message):
 
     with pytest.raises(UsageError, match=message):
         jodpy.mls("job.main", **options)
+
+
+def test_a_module_that_does_not_parse_gives_no_empty_script(write, jod):
+    write({"job.py": "def run(): pass\n"}, ".")
+    jod("init")
+    write({"job.py": "<<<<<<< HEAD\ndef run(): pass\n"}, ".")
+
+    assert "Mend that file" in jod("mls", "job", status=1).stderr
