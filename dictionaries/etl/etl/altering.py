@@ -54,9 +54,19 @@ def change_type(db: Database, table: str, column: Column) -> None:
         value = f"CAST({'NULL' if was == 'string' else name} AS {column.sql_type})"
         db.execute(f"ALTER TABLE {db.quoted(table)} ALTER COLUMN {name} TYPE {column.sql_type} USING {value}")
         return
-    is_timed = (was, column.conversion.type.family) == ("date", "timestamp")
-    value = "NULL" if was == "string" else f"{name} || ' 00:00:00'" if is_timed else name
-    rebuild_in_sqlite(db, table, column, value)
+    rebuild_in_sqlite(db, table, column, "NULL" if was == "string" else sqlite_cast(column))
+
+
+def sqlite_cast(column: Column) -> str:
+    """Write the SQL that gives a column's values in its new type, as a CAST does in the other databases."""
+    name, old = quote_name(column.name), type_of_column(column.old_type or "", "sqlite")
+    if (change := (old.family, column.conversion.type.family)) == ("date", "timestamp"):
+        return f"{name} || ' 00:00:00'"
+    if change == ("boolean", "string"):
+        return f"CASE {name} WHEN 1 THEN 'true' WHEN 0 THEN 'false' END"
+    if change == ("decimal", "string") and "text" not in old.name.lower():
+        return f"CASE WHEN {name} NOTNULL THEN printf('%.{old.places}f', {name}) END"
+    return name
 
 
 def rebuild_in_sqlite(db: Database, table: str, column: Column, value: str) -> None:

@@ -25,6 +25,8 @@ SPELLING_OPTIONS = {
 }
 # What each of those options can say.
 SPELLINGS = {"decimal": (".", ","), "dates": ("dmy", "mdy", "ymd")}
+# From this year on, two digits may as well be those of a birth as of a due date.
+FAR_YEAR = 2040
 
 # What to do about a number whose currency or percent sign is not its column's.
 UNIT_REMEDY = "Have it written as the others are, or load it into a column of its own."
@@ -42,6 +44,7 @@ class Conversion(NamedTuple):
     unit: str | None = ""  # its currency or percent sign; None for any
     nulls: frozenset[str] = frozenset({""})  # the texts that stand for no value
     recalled: bool = False  # True if the spelling is that of earlier files, and this one speaks against it
+    last_year: int | None = 2068  # the latest that two digits can mean; None to ask about the far future
 
     def __call__(self, value: Any) -> Any:
         """Give a value as its database should get it: mostly as text in the ISO or plain spelling."""
@@ -154,6 +157,8 @@ def to_moment(column: Conversion, value: Any) -> str:
         return text
     kind, readings = moment_readings(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text))
     moment = column.reading(text, readings, "a real time" if family == "time" else "a real date")
+    if kind != "time" and moment[:4] not in text:
+        moment = in_century(moment, column.last_year, text)
     if (kind == "time") != (family == "time"):
         raise BadRow("it has no date" if kind == "time" else "its date would be lost")
     if (kind == "timestamptz") != (family == "timestamptz"):
@@ -165,6 +170,21 @@ def to_moment(column: Conversion, value: Any) -> str:
     if fraction_places(moment) > (column.type.places or 0):
         raise BadRow("its fraction of a second would be lost")
     return in_utc(moment) if kind == "timestamptz" else f"{moment} 00:00:00" if kind == "date" else moment
+
+
+def in_century(moment: str, last_year: int | None, text: str) -> str:
+    """Settle the century of an ISO date whose text has only two digits of its year.
+
+    >>> in_century("2055-04-15", 2030, "15/04/55"), in_century("1970-04-15", 2099, "15/04/70")
+    ('1955-04-15', '2070-04-15')
+    """
+    year = int(moment[:4])
+    if last_year is None:
+        if year >= FAR_YEAR:
+            remedy = f"Give the latest year that two digits can mean, such as `--last-year {date.today().year}`."
+            raise Unclear(f"{shown(text)} may be in {year - 100} or in {year}", remedy)
+        return moment
+    return f"{date.fromisoformat(moment[:10]).replace(last_year - (last_year - year) % 100)}{moment[10:]}"
 
 
 def fraction_places(moment: str) -> int:

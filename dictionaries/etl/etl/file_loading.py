@@ -44,7 +44,10 @@ def spooled(source: Source, options: Typing, intake: Intake) -> Iterator[Spool]:
             for number, part in enumerate(spool.parts):
                 if part.headers:
                     spool.leave_out(number, part.headers, "the header again")
-            settle_totals(spool, options.get("total_row"), source.options.get("footer_lines") is not None)
+            has_footer = source.options.get("footer_lines") is not None
+            settle_totals(
+                spool, options.get("total_row"), has_footer, "total_row" in source.options.get("_recalled", ())
+            )
         yield spool
 
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Unpack, cast
 
 from utils.errors import UserError, raise_all
 from utils.files import file_checksum
-from utils.framing import Note
 from utils.options import check_keywords, named_values
 from utils.progress import say
 from utils.secrets import redact_url
@@ -21,8 +20,9 @@ from etl.load_options import stated_kinds
 from etl.locations import format_of
 from etl.memory import LOADS_TABLE, LoadedFile, Memory, forget, loaded_files, recall, record_load, remember
 from etl.pieces import Source
+from etl.repeats import check_edges, check_overlap, check_return, edge_hashes, newest_versions
 from etl.sources import local_file, matching_locations, open_sources
-from etl.spool import SAMPLE_HASHES, Intake, Spool
+from etl.spool import Intake, Spool
 
 # The options that are not remembered.
 FOR_ONE_RUN = ("max_rejects", "_recalled")
@@ -88,6 +88,11 @@ def with_recalled(options: FileOptions, recalled: dict[str, Any]) -> FileOptions
     return cast(FileOptions, both)
 
 
+def has_key(options: FileOptions) -> bool:
+    """Tell whether rows are merged by a key."""
+    return any(options.get("key") or ())
+
+
 class Run(NamedTuple):
     """One run of `ingest`."""
 
@@ -124,8 +129,9 @@ class Run(NamedTuple):
             memory, earlier = recall(self.db, self.table), loaded_files(self.db, self.table)
             options = with_recalled(self.options, memory.options)
             whole = self.new_record(place, entry.checksum, options)
+            current = [file for file in newest_versions(earlier) if file.file == place] if has_key(options) else earlier
             same = [
-                file for file in earlier if file.checksum and (file.checksum, file.part) == (whole.checksum, whole.part)
+                file for file in current if file.checksum and (file.checksum, file.part) == (whole.checksum, whole.part)
             ]
             if same and not self.again:
                 remarks.append(f"{place}: {already_loaded(place, same[0])}")
@@ -161,13 +167,20 @@ class Run(NamedTuple):
         earlier = [] if self.again else loaded_files(self.db, self.table)
         with spooled(source._replace(for_typing=True), options, Intake(digests=True)) as spool:
             record = record._replace(fingerprint=spool.fingerprint(), sample=" ".join(map(str, spool.sample())))
-            if twins := [file for file in earlier if file.fingerprint == record.fingerprint and spool.rows]:
+            current = newest_versions(earlier) if (is_merged := has_key(options)) else earlier
+            if twins := [file for file in current if file.fingerprint == record.fingerprint and spool.rows]:
+                if is_merged:
+                    check_return(record, twins, earlier)
+                    record_load(self.db, self.table, record)  # so that it is not asked about after later files
                 source.note(f"{source.place}: {already_loaded(source.place, twins[0])}")
                 return False
-            if not any(options.get("key") or ()):
+            if not is_merged:
                 check_overlap(record, earlier, source.note)
             stated = cast(FileOptions, {name: value for name, value in options.items() if name in self.options})
             loaded = load_spool(self.db, self.table, spool, typing_policy(source), stated, memory)
+            record = record._replace(edges=edge_hashes(spool, loaded.columns))
+            if not is_merged:
+                check_edges(record, earlier)
             source.note(account(spool, loaded))
             save_rejects(self.db, self.table, self.run_id, spool, loaded.rejects, source.note)
         record_load(self.db, self.table, record._replace(row_count=loaded.rows))
@@ -181,30 +194,6 @@ class Run(NamedTuple):
 def already_loaded(place: str, earlier: LoadedFile) -> str:
     """Say when a file's rows were loaded, and under what name if that was another."""
     return f"already loaded on {earlier.loaded[:10]}" + ("" if earlier.file == place else f", as {earlier.file}")
-
-
-def shared_rows(old: list[int], new: list[int]) -> tuple[int, int]:
-    """Count the rows of one file's sample that another file has too, and those for which its sample can tell.
-
-    Where a file repeats its own rows, as a log of few values does, sharing them means nothing.
-
-    >>> shared_rows([1, 2, 3], [2, 3, 4]), shared_rows([1, 1, 2], [1, 2])
-    ((2, 3), (0, 0))
-    """
-    comparable = [row for row in old if len(new) < SAMPLE_HASHES or row <= new[-1]]
-    return (len(set(comparable) & set(new)), len(comparable)) if len(set(old)) >= 0.9 * len(old) else (0, 0)
-
-
-def check_overlap(new: LoadedFile, earlier: Sequence[LoadedFile], note: Note) -> None:
-    """Refuse a file that has most rows of an earlier one, as one does that was corrected or has grown."""
-    sample = list(map(int, new.sample.split()))
-    for file in reversed(earlier):
-        shared, comparable = shared_rows(list(map(int, file.sample.split())), sample)
-        if 2 * shared >= comparable and shared >= (1 if (file.file, file.part) == (new.file, new.part) else 3):
-            cause = f"it repeats rows that were loaded from {file.file} on {file.loaded[:10]}"
-            raise UserError(cause, "Give --key, so that they are not doubled. If all are new, give --again.", new.file)
-    if namesakes := [file for file in earlier if file.row_count and (file.file, file.part) == (new.file, new.part)]:
-        note(f"{new.file}: another file of this name was loaded on {namesakes[-1].loaded[:10]}, and its rows stay")
 
 
 def account(spool: Spool, loaded: Loaded) -> str:

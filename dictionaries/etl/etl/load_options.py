@@ -15,11 +15,13 @@ class Typing(Spellings, total=False):
         null: more texts that stand for a missing value, in any column
         type: COLUMN=TYPE, where TYPE is text, integer, decimal, decimal(9,2), float, boolean, date, time or timestamp
         total_row: what to do with rows of totals (default: refuse)
+        last_year: the latest year that a year of two digits can mean
     """
 
     null: list[str] | None
     type: list[str] | None
     total_row: Literal["refuse", "drop", "keep"] | None
+    last_year: int | None
 
 
 class Loading(Typing, total=False):

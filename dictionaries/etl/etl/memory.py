@@ -44,6 +44,7 @@ class LoadedFile(NamedTuple):
     row_count: int
     run_id: str
     loaded: str
+    edges: str = ""  # the hashes of the values in its first and last rows
 
 
 def table_key(table: str) -> str:

@@ -54,7 +54,8 @@ def matching_locations(location: str) -> list[str]:
     """List the files that a pattern matches, in order of name. Any other location stands for itself."""
     if "://" in location or os.path.lexists(location) or glob.escape(location) == location:
         return [location]
-    if not (found := sorted(filter(os.path.isfile, glob.glob(location, recursive=True)))):
+    files = filter(os.path.isfile, glob.glob(location, recursive=True))
+    if not (found := sorted(path for path in files if not Path(path).name.startswith("~$"))):  # Excel's lock files
         raise UserError("no file matches this pattern", place=location)
     return found
 

@@ -17,7 +17,9 @@ from etl.conversion import fraction_places
 from etl.values import as_text, kind_of_value
 
 # What stands for a missing number, date or boolean. In a column of text these are values.
-NULL_MARKERS = frozenset(r"NA N/A n/a #N/A NULL null Null None NaN nan NaT \N - --".split())
+NULL_MARKERS = frozenset(r"NA N/A n/a #N/A NULL null Null None NaN nan NaT \N - -- . .. ... :".split()) | {
+    *"\u2013\u2014\u2026"
+}
 # Whatever may be more than text. It spares the rest a closer look.
 MAYBE_TYPED = re.compile(
     rf"\s*(?:{NUMERAL.pattern}|(?i:true|false)|{'|'.join(map(re.escape, sorted(NULL_MARKERS)))}"
@@ -76,14 +78,16 @@ def text_form(given: str) -> Form:
 
 
 def number_trait(text: str) -> str:
-    """Tell whether a number's text may be something else: a postcode, a telephone number, or a code like 12E3.
+    """Tell whether a number's text may be something else: a postcode, a telephone number, an IP address, or 12E3.
 
     >>> [number_trait(text) for text in ("007", "+4930123456", "12E3", "1.5e-7", "0.5")]
     ['code', 'code', 'weak', 'power', '']
     """
     if re.fullmatch(r"0\d+|\+[\d ]{7,}", text):
         return "code"
-    return "weak" if re.fullmatch(r"\d+[eE]\d+", text) else "power" if re.search(r"\d[eE][-+\d]", text) else ""
+    if re.fullmatch(r"\d+[eE]\d+|\d{1,3}(\.(1\d\d|2[0-4]\d|25[0-5])){3}", text):
+        return "weak"
+    return "power" if re.search(r"\d[eE][-+\d]", text) else ""
 
 
 def native_form(value: Any) -> Form:
@@ -124,7 +128,12 @@ def survey_column(values: Sequence[Any], nulls: Collection[str] = ()) -> Forms:
     if nulls and len(kept := [value for value in values if value.strip() not in nulls]) < len(values):
         return survey_column(kept) + Counter({BLANK._replace(standard=False): len(values) - len(kept)})
     first = text_form(next(filter(None, values), ""))
-    if first.family == "number" and (quick := number_forms(joined)) and quick.total() == len(values):
+    if (
+        first.family == "number"
+        and first.trait != "weak"
+        and (quick := number_forms(joined))
+        and quick.total() == len(values)
+    ):
         return quick
     if first.standard and first.family in ("date", "time", "timestamp") and (quick := iso_forms(values, joined)):
         return quick

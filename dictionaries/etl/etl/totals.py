@@ -2,19 +2,20 @@
 
 A total has another shape than the rows of data, such as a gap where they have an item, and one of its numbers is the
 sum of the rows above it. A report that has subtotals ends in one, so only the shapes of its last rows are looked for.
+Where totals have no shape of their own, or stand above their rows, all the table must fall into groups that add up.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import takewhile
+from itertools import islice, product, takewhile
 from typing import Any, Literal, NamedTuple
 
 from utils.errors import UserError
-from utils.numerals import number_readings
 
 from etl.spool import Spool, shown_row
+from etl.sums import Sums, column_sum, group_heads, is_sum
 from etl.values import as_text
 
 # What to do with a row of totals.
@@ -48,6 +49,11 @@ def cell_class(value: Any) -> str:
 
 
 def has_label(row: Sequence[Any]) -> bool:
+    """Tell whether one of a row's values says that it is a total."""
+    return any(TOTAL_LABEL.fullmatch(value) for value in row if isinstance(value, str))
+
+
+def starts_with_label(row: Sequence[Any]) -> bool:
     """Tell whether a row's first value says that it is a total."""
     return bool(TOTAL_LABEL.fullmatch(next(filter(None, (as_text(value).strip() for value in row)), "")))
 
@@ -69,58 +75,6 @@ def shape_of(row: Sequence[Any], usual: list[str]) -> Shape:
     return frozenset([*odd, -1] if has_label(row) else odd)
 
 
-@lru_cache(1 << 16)
-def amount(text: str) -> complex:
-    """Read a number in both ways at once: with a decimal point as the real part, and a comma as the imaginary.
-
-    >>> amount("1.000"), amount("2,5"), amount("Tea")
-    ((1+1000j), 2.5j, 0j)
-    """
-    if text.isascii() and text.isdigit():
-        return float(text) * (1 + 1j)
-    readings, _ = number_readings(text.strip())
-    return complex(*(float(readings.get("") or readings.get(mark) or 0) for mark in ".,"))
-
-
-def column_sum(values: Sequence[Any]) -> complex:
-    """Add up the `amount` of each value."""
-    return sum(map(amount, values if set(map(type, values)) <= {str} else map(as_text, values)))
-
-
-def is_sum(value: Any, total: complex, rows: int) -> bool:
-    """Tell whether a value is a column's sum, but for the rounding of the fractions that were added.
-
-    >>> is_sum("37", 37 + 37j, 3), is_sum("100.01", 100, 3), is_sum("38", 37 + 37j, 3), is_sum("0", 0, 3)
-    (True, True, False, False)
-    """
-    for mark, found in zip(".,", (total.real, total.imag), strict=True):
-        readings, _ = number_readings(as_text(value).strip())
-        if stated := float(number := readings.get("") or readings.get(mark) or "0"):
-            places = len(number.partition(".")[2])
-            slack = min(rows**0.5 * 10.0**-places, abs(stated) / 1000) if places else 0
-            if abs(stated - found) <= slack + abs(stated) * 1e-12:
-                return True
-    return False
-
-
-class Sums(NamedTuple):
-    """The sum of each column that has numbers, over some rows."""
-
-    rows: int
-    columns: dict[int, complex]
-
-    def plus(self, rows: Sequence[Sequence[Any]]) -> "Sums":
-        added = {index: total + column_sum([row[index] for row in rows]) for index, total in self.columns.items()}
-        return Sums(self.rows + len(rows), added)
-
-    def since(self, earlier: "Sums") -> "Sums":
-        columns = {index: total - earlier.columns[index] for index, total in self.columns.items()}
-        return Sums(self.rows - earlier.rows, columns)
-
-    def are_in(self, row: Sequence[Any]) -> bool:
-        return any(is_sum(row[index], total, self.rows) for index, total in self.columns.items())
-
-
 def placed_rows(spool: Spool, numbers: Sequence[int]) -> Iterator[PlacedRow]:
     """Yield the rows of some parts, each after its place."""
     for number in numbers:
@@ -138,7 +92,7 @@ def summing_rows(spool: Spool, usual: list[str], start: Sums, shapes: set[Shape]
             spans = [span for span in map(sums.since, [start, *marks[-50:]]) if span.are_in(rows[index])]
             if not spans:  # so rows of this shape are data
                 return summing_rows(spool, usual, start, shapes - {shape}) if len(shapes) > 1 else []
-            if -1 in shape or any(span.rows > 1 and is_convincing(span, shape, usual) for span in spans):
+            if starts_with_label(rows[index]) or any(is_convincing(span, shape, usual) for span in spans):
                 proven.add(shape)
             found[shape].append((number, lines[index]))
             marks.append(sums)
@@ -149,7 +103,7 @@ def summing_rows(spool: Spool, usual: list[str], start: Sums, shapes: set[Shape]
 def is_convincing(span: Sums, shape: Shape, usual: list[str]) -> bool:
     """Tell whether a row that adds up a span is more than chance. A small sum beside a missing number is not."""
     is_small = span.rows < 4 and all(abs(total.real) < 10 for total in span.columns.values())
-    return not is_small or 0 in shape or any(usual[column] == "words" for column in shape)
+    return span.rows > 1 and (not is_small or any(column <= 0 or usual[column] == "words" for column in shape))
 
 
 def odd_rows(rows: Sequence[Sequence[Any]], usual: list[str], shapes: set[Shape]) -> Iterator[tuple[int, Shape]]:
@@ -182,39 +136,88 @@ def no_sums(usual: list[str], sample: Sequence[Sequence[Any]]) -> Sums:
     return Sums(0, {index: 0j for index, (kind, column) in columns if kind == "digits" and not is_counter(column)})
 
 
-def closing_totals(spool: Spool, usual: list[str], start: Sums, closing: list[PlacedRow]) -> list[RowPlace]:
-    """Find the totals and subtotals, given the source's last rows that have an unusual shape, from the bottom up."""
-    totals = summing_rows(spool, usual, start, {shape_of(row, usual) for _, row in closing})
-    totals += [place for place, row in closing[:1] if has_label(row)]  # even if it does not add up
+def closing_totals(spool: Spool, usual: list[str], start: Sums, last: list[PlacedRow]) -> list[RowPlace]:
+    """Find the totals and subtotals that are shaped like one of the source's last rows."""
+    closing = list(takewhile(lambda placed: shape_of(placed[1], usual), reversed(last)))
+    labelled = [(place, row) for place, row in last if has_label(row)]
+    if not (closing or labelled):
+        return []
+    totals = summing_rows(spool, usual, start, {shape_of(row, usual) for _, row in closing + labelled})
     shapes = {shape_of(row, usual) - {-1} for place, row in closing if place in totals} - {frozenset()}
     # A row in a total's shape just below it is an average or the like.
     return totals + [place for place, row in closing if shape_of(row, usual) - {-1} in shapes and place > min(totals)]
 
 
-def find_totals(spool: Spool) -> tuple[list[RowPlace], list[RowPlace]]:
+def grand_total(spool: Spool, usual: list[str], start: Sums, last: list[PlacedRow], count: int) -> list[RowPlace]:
+    """Find a last or first row that adds up all the others, of which there are `count` with itself."""
+    # With one column of names, a total has no shape of its own. A small sum of a few rows happens by chance.
+    (place, row), sample = last[-1], [row for _, row in last]
+    is_telling = count > 4 or (count > 2 and any(len(re.sub(r"\D", "", as_text(cell)).strip("0")) > 2 for cell in row))
+    if is_telling and usual[0] == "words" and "words" not in usual[1:] and sums_the_rest(spool, start, row, sample):
+        return [place]
+    place, row = next(placed_rows(spool, range(len(spool.parts))))
+    is_odd = (shape := shape_of(row, usual)) and (-1 in shape or count > 4)
+    return [place] if is_odd and count > 2 and sums_the_rest(spool, start, row, sample) else []
+
+
+def grouped_totals(spool: Spool, columns: Collection[int], end: RowPlace) -> list[RowPlace]:
+    """Find the totals of a table, up to the row `end`, that consists of groups with their sums above or below them."""
+    part_rows = lru_cache(2)(lambda number: [placed for placed in placed_rows(spool, [number]) if placed[0] <= end])
+
+    def in_order(step: int) -> Iterator[PlacedRow]:
+        for number in range(len(spool.parts))[::step]:
+            yield from part_rows(number) if step > 0 else reversed(part_rows(number))
+
+    for step, column, skipped in product((1, -1), columns, (0, 1)):  # a grand total may come first
+        if heads := set(group_heads(row[column] for _, row in islice(in_order(step), skipped, None))):
+            first = list(islice(rows := in_order(step), skipped))
+            totals = [placed for index, placed in enumerate(rows) if index in heads]
+            whole = column_sum([row[column] for _, row in totals])
+            if all(is_sum(row[column], whole, len(totals)) for _, row in first):
+                return [place for place, _ in first + totals]
+    return []
+
+
+class Findings(NamedTuple):
+    """The rows of a source that are no data."""
+
+    totals: Sequence[RowPlace] = ()
+    notes: Sequence[RowPlace] = ()  # from the bottom up
+    is_sure: bool = True  # False if data may look like these totals
+
+
+def find_totals(spool: Spool) -> Findings:
     """Find a source's rows of totals, and the rows at its end that may be notes."""
     numbers = [number for number, part in enumerate(spool.parts) if part.rows]
     if len({tuple(spool.parts[number].forms) for number in numbers}) > 1:
-        return [], []  # records with keys of their own are no report
-    last = list(placed_rows(spool, numbers[-2:]))[-SAMPLE_ROWS:]
-    notes = [place for place, _ in takewhile(lambda placed: is_lone_text(placed[1]), reversed(last))]
-    if len(notes) == len(last) or any(not any(map(cell_class, row[1:])) for _, row in last[: -len(notes) or None]):
-        notes = []  # rows of data look like that too
-    if len(last := last[: len(last) - len(notes)]) < 2 or len(last[0][1]) < 2:
-        return [], notes
+        return Findings()  # records with keys of their own are no report
+    ending = list(placed_rows(spool, numbers[-2:]))[-SAMPLE_ROWS:]
+    notes = closing_notes(ending)
+    if len(last := ending[: len(ending) - len(notes)]) < 2 or len(last[0][1]) < 2:
+        return Findings(notes=notes)
     usual = usual_classes(sample := [row for _, row in last])
-    start, count = no_sums(usual, sample), spool.rows - len(notes)
-    closing = list(takewhile(lambda placed: shape_of(placed[1], usual), reversed(last[1:][-10:])))
-    if closing and (totals := closing_totals(spool, usual, start, closing)):
-        return sorted(set(totals)), notes
-    # With one column of names, a total has no shape of its own. A small sum of a few rows happens by chance.
-    place, row = last[-1]
-    is_telling = count > 4 or (count > 2 and any(len(re.sub(r"\D", "", as_text(cell)).strip("0")) > 2 for cell in row))
-    if is_telling and usual[0] == "words" and "words" not in usual[1:] and sums_the_rest(spool, start, row, sample):
-        return [place], notes
-    place, row = next(placed_rows(spool, numbers))  # some reports begin with their total
-    is_odd = (shape := shape_of(row, usual)) and (-1 in shape or count > 4)
-    return [place] if is_odd and count > 2 and sums_the_rest(spool, start, row, sample) else [], notes
+    start, (end, row) = no_sums(usual, sample), last[-1]
+    totals = closing_totals(spool, usual, start, last[1:][-10:])
+    totals, is_sure = totals or grand_total(spool, usual, start, last, spool.rows - len(notes)), True
+    if not totals:
+        totals = grouped_totals(spool, start.columns, end)
+        is_sure = not totals
+    if starts_with_label(row) and end not in totals:  # it does not add up, as when small figures are withheld
+        is_sure = is_sure and (bool(totals) or len(shape_of(row, usual)) > 1)
+        totals.append(end)
+    below = [(place, row) for place, row in ending if totals and place > max(totals)]
+    if below and not any(cell_class(value) == "digits" for _, row in below for value in row[1:]):
+        notes = [place for place, _ in reversed(below)]
+    return Findings(sorted(set(totals)), notes, is_sure)
+
+
+def closing_notes(last: list[PlacedRow]) -> list[RowPlace]:
+    """Find, from the bottom up, the last rows that have only a first value, if one of them is a sentence."""
+    lone = list(takewhile(lambda placed: not any(map(cell_class, placed[1][1:])), reversed(last)))
+    table = last[: len(last) - len(lone)]
+    is_unusual = table and all(any(map(cell_class, row[1:])) for _, row in table)
+    is_text = any(is_lone_text(row) for _, row in lone) and all(cell_class(row[0]) != "digits" for _, row in lone)
+    return [place for place, _ in lone] if is_unusual and is_text else []
 
 
 def is_lone_text(row: Sequence[Any]) -> bool:
@@ -226,19 +229,20 @@ def is_lone_text(row: Sequence[Any]) -> bool:
     return cell_class(row[0]) == "words" and " " in as_text(row[0]).strip() and not any(map(cell_class, row[1:]))
 
 
-def settle_totals(spool: Spool, total_row: TotalRow | None, has_footer: bool = False) -> None:
+def settle_totals(spool: Spool, total_row: TotalRow | None, has_footer: bool = False, recalled: bool = False) -> None:
     """Refuse a source that has rows of totals, or leave them out, with the notes below them.
 
     With no total above it, what looks like a note may be data. That is refused, unless its footer has been stated.
+    A `total_row` that is only `recalled` from earlier files drops no row that may be data.
     """
-    totals, notes = find_totals(spool)
+    totals, notes, is_sure = find_totals(spool)
     totals, notes = [] if total_row == "keep" else totals, [] if has_footer else notes
     if notes and not totals:
         if len(spool.parts[notes[0][0]].forms) < 3:
             return  # one missing value is nothing unusual
         remedy = f"If it is a note, give `--footer-lines {len(notes)}`. If it is data, give `--footer-lines 0`."
         raise UserError("this row has only some words in its first column", remedy, spool.at(notes[-1][1]))
-    if totals and total_row != "drop":
+    if totals and (total_row != "drop" or (recalled and not is_sure)):
         row = next(row for place, row in placed_rows(spool, [totals[0][0]]) if place == totals[0])
         more = f", as do {len(totals) - 1:,} more rows" if len(totals) > 1 else ""
         remedy = "It would double every sum. Give `--total-row drop`, or `--total-row keep` if it is data."

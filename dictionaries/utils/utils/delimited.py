@@ -21,6 +21,7 @@ from utils.framing import (
     find_footer,
     find_header,
     is_remark,
+    is_ruler,
     show_left_out,
 )
 from utils.options import TextOptions
@@ -92,8 +93,9 @@ def find_layout(file: io.TextIOWrapper, place: str, options: TextOptions) -> tup
     file.seek(0)
     file.read(start.end())
     sample, line = sample[start.end() :], 2 if start[1] else 1
+    unruled = re.sub(r"(?m)^-{5,}\r?\n", "", sample)
     given, quoted = options.get("delimiter") or "", options.get("quoted")
-    delimiter = {"tab": "\t", "\\t": "\t"}.get(given, given) or start[1] or sniff_delimiter(sample)
+    delimiter = {"tab": "\t", "\\t": "\t"}.get(given, given) or start[1] or sniff_delimiter(unruled)
     quote, escape = options.get("quote") or '"', options.get("escape") or ""
     if quoted is not False and not (options.get("quote") or escape):
         quote, escape = sniff_quoting(sample, delimiter)
@@ -186,10 +188,11 @@ def without_footer(blocks: Iterator[Block], layout: Layout, options: TextOptions
 
 
 def without_remarks(block: Block, layout: Layout, note: Note) -> Block:
-    """Blank out the comments among a block's rows. A line that has the delimiter may be data, and stays."""
-    if layout.width == 1 or not re.search(r"# (?<![^\r\n]# )", block.text):
+    """Blank out the comments and ruled lines among a block's rows. A line that has the delimiter may be data."""
+    if layout.width == 1 or not (re.search(r"# (?<![^\r\n]# )", block.text) or "-----" in block.text):
         return block
-    remarks = [(line, row) for line, row in raw_rows(block, layout) if len(row) == 1 and is_remark(row)]
+    lone = [(line, row) for line, row in raw_rows(block, layout) if len(row) == 1]
+    remarks = [(line, row) for line, row in lone if is_remark(row) or is_ruler(row)]
     show_left_out(remarks, "a comment", layout, note)
     lines = io.StringIO(block.text, newline="").readlines()
     for line, _ in remarks:

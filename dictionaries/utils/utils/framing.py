@@ -107,6 +107,7 @@ def header_index(rows: list[list[str]]) -> int:
     2
     """
     filled = [index for index, row in enumerate(rows) if not is_blank(row)]
+    filled = [index for index in filled if len(rows[index]) > 1 or not is_ruler(rows[index])] or filled
     filled = filled[leading_comments([rows[index] for index in filled]) :]
     wide = [index for index in filled if filled_width(rows[index]) > 1]
     below_blank = len(wide) > 1 and wide[0] - 1 not in filled

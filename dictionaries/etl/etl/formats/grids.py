@@ -119,16 +119,20 @@ def workbook_pieces(source: Source) -> Iterator[Piece]:
     with workbook_errors(source.place), open_bytes(source.location) as file:
         import python_calamine
 
-        sheet = chosen_sheet(python_calamine.CalamineWorkbook.from_filelike(file), source)
+        name = chosen_sheet(book := python_calamine.CalamineWorkbook.from_filelike(file), source)
+        try:
+            merged = (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).merged_cell_ranges
+        except python_calamine.MergedCellsNotSupported:  # in .ods
+            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
         first_line = sheet.start[0] + 1 if sheet.start else 1
-        rows = (list(map(cell_value, row)) for row in sheet.to_python(preserve_errors=True))
+        rows = (list(map(cell_value, row)) for row in unmerged_rows(sheet, merged))
         yield from grid_pieces(
             enumerate(rows, first_line), source._replace(place=f"{source.place}, sheet {sheet.name}")
         )
 
 
-def chosen_sheet(book: Any, source: Source) -> Any:
-    """Give the sheet that the options name, or the only one that has cells."""
+def chosen_sheet(book: Any, source: Source) -> str:
+    """Name the sheet that the options name, or the only one that has cells."""
     names, wanted = book.sheet_names, source.options.get("sheet")
     if wanted:
         found = [name for name in names if name == wanted] or [name for name in names if name.lower() == wanted.lower()]
@@ -137,9 +141,23 @@ def chosen_sheet(book: Any, source: Source) -> Any:
             name for name in names if len(names) == 1 or book.get_sheet_by_name(name, load_merged_cells=False).start
         ]
     if len(found) == 1:
-        return book.get_sheet_by_name(found[0], load_merged_cells=False)
+        return str(found[0])
     cause = f"there is no sheet {wanted!r}" if wanted else f"it has {len(names)} sheets with cells"
     raise UserError(cause, f"Choose one with --sheet: {', '.join(names)}." if names else "", source.place)
+
+
+def unmerged_rows(sheet: Any, merged: Sequence[Any]) -> list[list[Any]]:
+    """Give a sheet's rows, with a merged label in each row that it spans. A merged amount stays in the first."""
+    rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
+    for (top, left), (bottom, _) in merged if rows else ():
+        top, bottom, left = top - sheet.start[0], bottom - sheet.start[0], left - sheet.start[1]
+        if not (0 <= top < len(rows) and 0 <= left < len(rows[top])):
+            continue
+        is_label = left == 0 or not isinstance(rows[top][left], int | float)
+        for row in rows[top + 1 : bottom + 1] if is_label else ():
+            if not is_empty((0, row)):  # or it is only the lower half of a tall row
+                row[left] = rows[top][left]
+    return rows
 
 
 def cell_value(cell: Any) -> Any:

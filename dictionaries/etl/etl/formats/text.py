@@ -42,11 +42,13 @@ def without_last_blanks(blocks: Iterator[Block]) -> Iterator[Block]:
 
 
 def check_one_column(table: Table, source: Source) -> None:
-    """Refuse a table of one column whose lines would give several, with numbers, if they were cut at blanks."""
-    rows = [row[0].split() for row in [table.header, *table.sample] if len(row) == 1 and row[0].strip()]
-    if source.options.get("delimiter") or len(table.header) > 1 or len(rows) < 3 or len(set(map(len, rows))) > 1:
+    """Refuse a table of one column whose lines are aligned by blanks, or would give numbers if cut at them."""
+    lines = [row[0].strip() for row in [table.header, *table.sample] if len(row) == 1 and row[0].strip()]
+    if source.options.get("delimiter") or len(table.header) > 1 or len(lines) < 3:
         return
-    numeric = [all(re.fullmatch(r"-?[\d.]+", word) for word in words) for words in zip(*rows[1:], strict=True)]
-    if len(numeric) > 1 and any(numeric):
+    rows = list(map(str.split, lines))
+    columns = list(zip(*rows[1:], strict=True)) if len(set(map(len, rows))) == 1 else []
+    numeric = [all(re.fullmatch(r"-?[\d.]+", word) for word in words) for words in columns]
+    if (len(numeric) > 1 and any(numeric)) or all("  " in line for line in lines):
         remedy = "If they are, give `--delimiter ' '` or --widths. If it is one column, give `--delimiter ,`."
         raise table.layout.error(table.header_line or 1, "the columns may be separated by blanks", remedy)

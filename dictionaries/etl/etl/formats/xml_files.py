@@ -14,6 +14,8 @@ from etl.values import BadRow, Row
 
 # How deep elements may be nested.
 MAX_XML_DEPTH = 100
+# A row of an "XML Spreadsheet 2003", which many programs export under the name .xls.
+EXCEL_ROW = "{urn:schemas-microsoft-com:office:spreadsheet}Row"
 
 
 def xml_pieces(source: Source) -> Iterator[Piece]:
@@ -55,8 +57,12 @@ def closed_elements(source: Source) -> Iterator[tuple[str, Any, Any]]:
 def records_path(source: Source) -> str:
     """Find the outermost element that repeats and has fields, unless the options name one. Show what is left out."""
     counts, with_fields = Counter[str](), dict[str, bool]()  # those with attributes are True
+    attributes = Counter[str]()
     for path, parent, element in closed_elements(source):
         counts[path] += 1
+        if element.tag == EXCEL_ROW:
+            raise UserError("this is a workbook in Excel's XML format", "Open it and save it as .xlsx.", source.place)
+        attributes.update(f"{path}/@{local_name(key)}" for key in element.attrib if "XMLSchema-instance" not in key)
         if element.attrib:
             with_fields[path] = True
         if parent is not None:
@@ -67,7 +73,7 @@ def records_path(source: Source) -> str:
     else:
         chosen = likely_records(counts, with_fields)
     found = only_path(chosen, [*chosen, *(path for path in with_fields if path not in chosen)], source)
-    for path, count in counts.items():
+    for path, count in (counts + attributes).items():
         if found.startswith(f"{path.rpartition('/')[0]}/") and not f"{found}/".startswith(f"{path}/"):
             source.note(f"{source.place}: left out, beside the records: {count:,} of {path}")
     return found

@@ -1,0 +1,108 @@
+"""Notices that a file repeats rows that are loaded already, which would double them."""
+
+import json
+import re
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from difflib import SequenceMatcher
+from typing import Any
+
+from utils.errors import UserError
+from utils.framing import Note
+
+from etl.conversion import Conversion
+from etl.memory import LoadedFile
+from etl.planning import Column
+from etl.spool import SAMPLE_HASHES, Spool
+from etl.values import BadRow, as_text
+
+# How many rows at each end of a file are remembered by their values.
+EDGE_ROWS = 25
+# So many rows in the same order are not shared by chance.
+SHARED_RUN = 5
+
+
+def shared_rows(old: list[int], new: list[int]) -> tuple[int, int]:
+    """Count the rows of one file's sample that another file has too, and those for which its sample can tell.
+
+    Where a file repeats its own rows, as a log of few values does, sharing them means nothing.
+
+    >>> shared_rows([1, 2, 3], [2, 3, 4]), shared_rows([1, 1, 2], [1, 2])
+    ((2, 3), (0, 0))
+    """
+    comparable = [row for row in old if len(new) < SAMPLE_HASHES or row <= new[-1]]
+    return (len(set(comparable) & set(new)), len(comparable)) if len(set(old)) >= 0.9 * len(old) else (0, 0)
+
+
+def check_overlap(new: LoadedFile, earlier: Sequence[LoadedFile], note: Note) -> None:
+    """Refuse a file that has most rows of an earlier one, as one does that was corrected or has grown."""
+    sample = list(map(int, new.sample.split()))
+    for file in reversed(earlier):
+        shared, comparable = shared_rows(list(map(int, file.sample.split())), sample)
+        if 2 * shared >= comparable and shared >= (1 if (file.file, file.part) == (new.file, new.part) else 3):
+            raise repeats_error(new, file)
+    if namesakes := [file for file in earlier if file.row_count and (file.file, file.part) == (new.file, new.part)]:
+        note(f"{new.file}: another file of this name was loaded on {namesakes[-1].loaded[:10]}, and its rows stay")
+
+
+def repeats_error(new: LoadedFile, old: LoadedFile) -> UserError:
+    """Make the error for a file that has rows of an earlier one."""
+    cause = f"it repeats rows that were loaded from {old.file} on {old.loaded[:10]}"
+    return UserError(cause, "Give --key, so that they are not doubled. If all are new, give --again.", new.file)
+
+
+def value_hash(conversion: Conversion, value: Any) -> int:
+    """Hash what a value means, leaving aside the blanks and zeros that a spreadsheet adds or drops."""
+    text = as_text(conversion(value)).strip().removesuffix(" 00:00:00").lstrip("0")
+    return zlib.crc32(re.sub(r"(\.\d*[1-9])0+$|\.0+$", r"\1", text).encode(errors="replace"))
+
+
+def edge_hashes(spool: Spool, columns: Sequence[Column]) -> str:
+    """Give, as JSON, the hashes of each column's values in a source's first and last good rows."""
+    parts, names = [part for part in spool.parts if part.rows], [column.source for column in columns]
+    rows = [row for part in parts[:1] + parts[1:][-2:] for row in part.cells().ends(EDGE_ROWS, names)]
+    del rows[EDGE_ROWS:-EDGE_ROWS]
+    hashes = []
+    for row in rows:
+        with suppress(BadRow):
+            hashes.append([value_hash(column.conversion, row[column.source]) for column in columns])
+    by_name = {column.name: [row[index] for row in hashes] for index, column in enumerate(columns)}
+    return json.dumps(by_name, separators=(",", ":"))
+
+
+def share_edges(old: dict[str, list[int]], new: dict[str, list[int]]) -> bool:
+    """Tell whether two files have the same rows at their ends, in the columns that both have.
+
+    >>> share_edges({"a": [1, 2, 3, 4]}, {"a": [1, 2, 3], "b": [7, 7, 7]}), share_edges({"a": [1, 1]}, {"a": [1, 1]})
+    (True, False)
+    """
+    names = [name for name in new if name in old]
+    before, now = (list(zip(*(edges[name] for name in names), strict=True)) for edges in (old, new))
+    shared, fewest = len(set(before) & set(now)), min(len(before), len(now))
+    if shared < 2 or any(len(set(rows)) < 0.9 * len(rows) for rows in (before, now)):
+        return False
+    is_most = shared == fewest or (shared >= 3 and 2 * shared >= max(len(before), len(now)))
+    return is_most or SequenceMatcher(None, before, now).find_longest_match().size >= SHARED_RUN
+
+
+def check_edges(new: LoadedFile, earlier: Sequence[LoadedFile]) -> None:
+    """Refuse a file that has an earlier one's rows in another spelling or with other columns, or a part of them."""
+    edges = json.loads(new.edges)
+    for file in reversed(earlier):
+        if file.edges and share_edges(json.loads(file.edges), edges):
+            raise repeats_error(new, file)
+
+
+def newest_versions(files: Sequence[LoadedFile]) -> list[LoadedFile]:
+    """Leave out the loads of each name but its last. A key may have changed their rows since."""
+    newest = {(file.file, file.part): file.loaded for file in files}
+    return [file for file in files if file.loaded == newest[file.file, file.part]]
+
+
+def check_return(new: LoadedFile, twins: Sequence[LoadedFile], earlier: Sequence[LoadedFile]) -> None:
+    """Refuse a merge of rows that came before, under another name, if later files may have changed them."""
+    is_known = any(twin.file == new.file for twin in twins)
+    if not is_known and (later := [file for file in earlier if file.row_count and file.loaded > twins[-1].loaded]):
+        cause = f"it has the rows of {twins[-1].file}, which {later[-1].file} may have changed since"
+        raise UserError(cause, "If they hold again, load it with --again. If it is an old copy, remove it.", new.file)

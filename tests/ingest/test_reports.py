@@ -1,0 +1,47 @@
+import random
+import zipfile
+from pathlib import Path
+
+import openpyxl
+from etl.ingesting import ingest
+
+
+def test_a_merged_label_is_in_each_row_and_a_merged_amount_in_one(url, stored):
+    book = openpyxl.Workbook()
+    for row in [[], ["region", "item", "freight"], ["N", "Tea", 12.5], [None, "Jam"], ["S", "Oat", 7]]:
+        book.active.append([None, *row])
+    for cells in ("B3:B4", "D3:D4", "B5:B6", "C5:C6", "D5:D6"):
+        book.active.merge_cells(cells)
+    book.save("a.xlsx")
+    ingest("a.xlsx", table="t", db=url)
+    assert stored()[1] == ["N|Jam|NULL", "N|Tea|12.5", "S|Oat|7"]
+
+
+def test_an_ods_file_is_read_though_its_merged_cells_are_unknown(url, stored):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    rows = "".join(f"<table:table-row>{cell(a)}{cell(b)}</table:table-row>" for a, b in [("item", "n"), ("Tea", 2)])
+    with zipfile.ZipFile("a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<content><table:table table:name="S">{rows}</table:table></content>')
+    ingest("a.ods", table="t", db=url)
+    assert stored()[1] == ["Tea|2"]
+
+
+def test_a_merged_file_may_return_to_an_earlier_version(url, stored):
+    for price in (5, 6, 5):
+        Path("prices.csv").write_text(f"id,price\n1,{price}\n")
+        ingest("prices.csv", table="t", db=url, key=["id"])
+        assert stored()[1] == [f"1|{price}"]
+
+
+def test_ordinary_days_have_neither_totals_nor_repeats():
+    chance = random.Random(1)
+    for day in range(1, 29):
+        rows = [
+            f"2021-02-{day:02},{chance.choice('ABC')},item {row},2021,"
+            f"{chance.randint(1, 9)},{chance.uniform(-9, 99):.2f}"
+            for row in range(chance.choice([3, 6, 20, 500]))
+        ]
+        Path("day.csv").write_text("\n".join(["day,store,item,year,qty,price", *rows]))
+        assert ingest("day.csv", table="t", db="sqlite:///t.db").rows == len(rows)
