@@ -62,7 +62,7 @@ _SHAPES = [
         "bearer basic",
         r"\b(?:Bearer|Basic) (?P<value>(?=[A-Za-z]{0,80}[\d=])[\w.~+/-]{16,}=*)",
     ),
-    _Shape("a password in a URL", "://", r"://[^\s:/'\"]{0,200}:(?P<value>[^\s/'\"]{1,200})@[\w\[{$%]"),
+    _Shape("a password in a URL", "@", r"://[^\s:/'\"]{0,200}:(?P<value>[^\s/'\"]{1,200})@[\w\[{$%]"),
     _Shape(
         "a signature in a URL",
         "://",
@@ -79,7 +79,11 @@ _SHAPES = [
         "identified password secret",
         r"\b(?i:identified\s+by|password|secret(?:_access_key)?)\s+\\?'(?P<value>[^'\s\\]+)\\?'",
     ),
-    _Shape("a password in XML", "</", r"<(?i:\w*password|passwd|pwd|\w*secret)>\s*(?P<value>[^<\n]{1,200}?)\s*</"),
+    _Shape(
+        "a password in XML",
+        "password> passwd> pwd> secret>",
+        r"<(?i:\w*password|passwd|pwd|\w*secret)>\s*(?P<value>[^<\n]{1,200}?)\s*</",
+    ),
     _Shape("a password in .netrc", "login", r"login\s+\S+\s+password\s+(?P<value>\S+)"),
     _Shape("a password in .pgpass", ":", r"(?m):(?:\d{4,5}|\*):[\w*-]+:[A-Za-z*][\w.@*-]*:(?P<value>[^\s:]+)\r?$"),
     _Shape(
@@ -90,7 +94,7 @@ _SHAPES = [
     ),
     _Shape(
         "a password in a command",
-        "--",
+        "-password -passwd -passphrase -token -secret -api-key",
         r"--(?:[a-z]+-)*(?:password|passwd|passphrase|token|secret|api-key)"
         rf"""(?:[ \t]+(?![a-z]+\b[ .,:]|[A-Z_]+\b)\\?["']?|["']\s*,\s*["']){_ARGUMENT}""",
     ),
@@ -101,46 +105,43 @@ _SHAPES = [
     _command("curl lftp", rf"""(?:-u|--user){_NEXT}[^\s:,"']+[:,]"""),
     _command("sqlplus sqlldr expdp impdp", r"(?<![/.])\w+/(?![\w.]*/)"),
 ]
-_HINT = re.compile(r"pass(?!\n)|pwd|secret|token|key(?!word|s\b|error)|credential")
+_HINT = re.compile(
+    r"pass(?!\n|e[ds]|ing)|pwd|secret|token|credential|(?:api|access|private|account|auth|signing|encryption)[_-]?key"
+)
+# The patterns below are compiled when they are first needed, which for most texts is never.
 _NAME = r"(?<![\w-])(?P<name>[\w-]{1,80})"
 _QUOTED = r"[bBrRuU]{0,2}(?P<quote>\"\"\"|'''|\"|')(?P<value>(?:\\.|(?!(?P=quote))[^\\\n]){1,4000})(?P=quote)"
 _GIVEN = [
     # password = "...", password: str = "...", {"password": "..."}, environ["PASSWORD"] = "...", password == "..."
-    re.compile(_NAME + r"[\"']?\]?[ \t]*(?::[ \t]*[\w.|\[\] ]{1,40}=|==?|:=?|=>)[ \t]*(?:\(\s*)?" + _QUOTED),
+    (_NAME + r"[\"']?\]?[ \t]*(?::[ \t]*[\w.|\[\] ]{1,40}=|==?|:=?|=>)[ \t]*(?:\(\s*)?" + _QUOTED),
     # getenv("PASSWORD", "..."), .option("password", "..."), getenv("PASSWORD") or "..."
-    re.compile(
-        r"(?:getenv|get|setdefault|putenv|option|set)\([\"'][\w.]{0,80}?" + _NAME + r"[\"'](?:,|\) or)\s*" + _QUOTED
-    ),
+    (r"(?:getenv|get|setdefault|putenv|option|set)\([\"'][\w.]{0,80}?" + _NAME + r"[\"'](?:,|\) or)\s*" + _QUOTED),
 ]
 # Connection strings, query strings and command lines: Server=a;Pwd=...;
-_SETTING = re.compile(_NAME + r"=(?P<value>\{[^{}\n]{1,4000}\}|[^\s;&'\"`\\]{1,4000})")
+_SETTING = _NAME + r"=(?P<value>\{[^{}\n]{1,4000}\}|[^\s;&'\"`\\]{1,4000})"
 # In a sentence, only a value that is no ordinary word: "the old password was hunter2".
-_MENTIONED = re.compile(
-    _NAME + r"(?:[ \t]*[:=]|[ \t]+(?:is|was):?)[ \t]+(?P<value>(?=[^\s'\"`]{0,200}\d)[^\s'\"`]{6,200})"
-)
+_MENTIONED = _NAME + r"(?:[ \t]*[:=]|[ \t]+(?:is|was):?)[ \t]+(?P<value>(?=[^\s'\"`]{0,200}\d)[^\s'\"`]{6,200})"
 # A whole line of an INI, .env, properties or YAML file, whose value may hold blanks and commas.
-_LINE = re.compile(
-    r"^[ \t#;-]{0,80}(?:export |[\w.]{1,80}\.)?" + _NAME + r"[ \t]*(?:=|:(?![ \t]*[#|>&*!]))[ \t]*"
-    r"(?P<value>[^\s'\"].{0,4000}?)(?:[ \t]+#.*|[ \t\r]*)$",
-    re.M,
+_LINE = (
+    r"(?m)^[ \t#;-]{0,80}(?:export |[\w.]{1,80}\.)?" + _NAME + r"[ \t]*(?:=|:(?![ \t]*[#|>&*!]))[ \t]*"
+    r"(?P<value>[^\s'\"].{0,4000}?)(?:[ \t]+#.*|[ \t\r]*)$"
 )
 # A value of one word in YAML, INI or .env, which may itself stand in a string.
-_PLAIN = re.compile(
-    r"(?:^|[{,])[ \t-]{0,80}"
+_PLAIN = (
+    r"(?m)(?:^|[{,])[ \t-]{0,80}"
     + _NAME
-    + r"[ \t]*(?::[ \t]|=)[ \t]*(?P<value>[^\s'\"#|>&*!][^\s,]{0,4000})[ \t]*(?:[,}]|\s#|\r?$)",
-    re.M,
+    + r"[ \t]*(?::[ \t]|=)[ \t]*(?P<value>[^\s'\"#|>&*!][^\s,]{0,4000})[ \t]*(?:[,}]|\s#|\r?$)"
 )
-_PROSE = re.compile(r"#.*|(\"\"\"|''')(?:\\.|[^\\])*?\1|([\"'])(?:\\.|[^\\\n])*?\2", re.MULTILINE)
-_CODE = re.compile(r"[A-Za-z_][\w.]*(?:[(\[](?:$|['\"]|.*[)\]]\W*$)|[),]\W*$)")  # an example in a comment or a document
-_STRONG = re.compile(
+_PROSE = r"#.*|(\"\"\"|''')(?:\\.|[^\\])*?\1|([\"'])(?:\\.|[^\\\n])*?\2"
+_CODE = r"[A-Za-z_][\w.]*(?:[(\[](?:$|['\"]|.*[)\]]\W*$)|[),]\W*$)"  # an example in a comment or a document
+_STRONG = (
     r"(?:password|passwd|passphrase|(?<![a-z])pwd|(?:db|ftp|smtp|user|admin|sql|mail|pg)_?pass|(?<![a-z])secret"
     r"|(?:api|access|secret|private|account|auth|signing|encryption)_?key"
     r"|(?:api|access|auth|bearer|refresh|session|bot|sas)_?token)_?\d*$"
 )
-_WEAK = re.compile(r"(?:^|_)(?:token|pass|credentials?)$")  # also used for parsers' tokens and the like
-_NOT_A_VALUE = re.compile(r"^(?:is|has|use|ask|need|needs|show|hide|no|get|require|requires)_")
-_PLACEHOLDER = re.compile(
+_WEAK = r"(?:^|_)(?:token|pass|credentials?)$"  # also used for parsers' tokens and the like
+_NOT_A_VALUE = r"^(?:is|has|use|ask|need|needs|show|hide|no|get|require|requires)_"
+_PLACEHOLDER = (
     r"\$\{?[A-Za-z_]\w*\}?$|.*(?:\$\{|\$\(|\{\{)|\{[\w.\[\]()'\"]*(?:![rsa])?\}$|%\(\w+\)s$|%s$|%\w+%$|<.*>$|:\w+$|\W*$|[xX]+$"
     r"|(?i:none|null|true|false|password|passwd|pass|pwd|secret|token|key|credentials?|str|required|optional)$"
     r"|\(\[|(?:[A-Z]+_)+(?:PASSWORD|PASS|PWD|SECRET|TOKEN|KEY)$|.*[:?] $|[A-Za-z]+(?: [a-z]+){4,}"
@@ -197,17 +198,19 @@ def _candidates(text: str, python: bool) -> Iterator[tuple[int, int, str]]:
     shapes = (shape for shape in _SHAPES if any(hint in lowered for hint in shape.hints.split()))
     shaped = [(shape.label, match) for shape in shapes for match in re.finditer(shape.pattern, text)]
     shaped = [
-        (label, match) for label, match in shaped if "\n" in match["value"] or not _PLACEHOLDER.match(match["value"])
+        (label, match)
+        for label, match in shaped
+        if "\n" in match["value"] or not re.match(_PLACEHOLDER, match["value"])
     ]
     lines = list(_hinted_lines(lowered))
     named = [match for pattern in _GIVEN for line in lines for match in _overlapping(pattern, text, *line)]
     patterns = (_SETTING, _MENTIONED, _PLAIN) if python else (_SETTING, _MENTIONED, _PLAIN, _LINE)
     unquoted = (match for pattern in patterns for line in lines for match in _overlapping(pattern, text, *line))
-    named += (match for match in unquoted if not _CODE.match(match["value"]))
+    named += (match for match in unquoted if not re.match(_CODE, match["value"]))
     credentials = (match for match in named if _is_credential(match["name"], match["value"]))
     found = shaped + [(f"the value of {match['name']}", match) for match in credentials]
     # In code, only strings and comments can hold a value.
-    prose = [prose.span() for prose in _PROSE.finditer(text)] if python and found else [(0, len(text))]
+    prose = [prose.span() for prose in re.finditer(_PROSE, text)] if python and found else [(0, len(text))]
     for label, match in found:
         start, end = match.span("value")
         if (before := bisect(prose, (start, len(text)))) and start < prose[before - 1][1]:
@@ -222,18 +225,18 @@ def _hinted_lines(lowered: str) -> Iterator[tuple[int, int]]:
         yield lowered.rfind("\n", 0, hint.start()) + 1, lowered.find("\n", done) + 1 or len(lowered)
 
 
-def _overlapping(pattern: re.Pattern[str], text: str, start: int, end: int) -> Iterator[re.Match[str]]:
+def _overlapping(pattern: str, text: str, start: int, end: int) -> Iterator[re.Match[str]]:
     """Matches, including those inside the value of another: dsn = "password='x'"."""
-    while match := pattern.search(text, start, end):
+    while match := re.compile(pattern).search(text, start, end):
         yield match
         start = match.end("name")
 
 
 def _is_credential(name: str, value: str) -> bool:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
-    if _STRONG.search(name):
+    if re.search(_STRONG, name):
         if name.endswith("key") and value.startswith(("~/", "./")):  # the file that holds it
             return False
-        return not (_NOT_A_VALUE.match(name) or _PLACEHOLDER.match(value) or value.lower() == name)
+        return not (re.match(_NOT_A_VALUE, name) or re.match(_PLACEHOLDER, value) or value.lower() == name)
     random = len(value) >= 8 and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w.+/=!@#-]+", value)
-    return bool(random and _WEAK.search(name))
+    return bool(random and re.search(_WEAK, name))

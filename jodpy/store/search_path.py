@@ -2,6 +2,7 @@
 
 import ast
 import posixpath
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,7 +13,8 @@ from jodpy.source.text import parse
 _UNCHANGED = {"abspath", "realpath", "normpath", "str", "fspath", "resolve", "absolute", "as_posix"}
 _JOINED = {"join", "joinpath", "Path", "PurePath", "PosixPath"}
 _CONSTANTS = {"pardir": "..", "curdir": ".", "sep": "/"}
-_SIGNS = (b"sys.path", b"addsitedir", b"from sys import", b"sys as ")  # without one, no need to parse
+# Without one of these, a module need not be parsed.
+_SIGNS = re.compile(rb"sys\.path|addsitedir|sys as |from sys import (?:\([^)]*|.*)(?:\bpath\b|\*)")
 _MOST_STEPS = 1000
 
 
@@ -23,7 +25,7 @@ class Added(NamedTuple):
 
 def added_folders(source: Source, file: str) -> list[Added]:
     """In the order in which Python would search them, if the module were at `file`, which has forward slashes."""
-    if not any(sign in source.data for sign in _SIGNS):
+    if not _SIGNS.search(source.data):
         return []
     try:
         nodes = list(ast.walk(parse(source.text(), source.file)))
