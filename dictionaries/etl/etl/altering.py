@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 
 from utils.errors import UserError
 from utils.framing import Note
@@ -54,18 +55,21 @@ def change_type(db: Database, table: str, column: Column) -> None:
         value = f"CAST({'NULL' if was == 'string' else name} AS {column.sql_type})"
         db.execute(f"ALTER TABLE {db.quoted(table)} ALTER COLUMN {name} TYPE {column.sql_type} USING {value}")
         return
-    rebuild_in_sqlite(db, table, column, "NULL" if was == "string" else sqlite_cast(column))
+    rebuild_in_sqlite(db, table, column, "NULL" if was == "string" else sqlite_cast(db, column))
 
 
-def sqlite_cast(column: Column) -> str:
+def sqlite_cast(db: Database, column: Column) -> str:
     """Write the SQL that gives a column's values in its new type, as a CAST does in the other databases."""
     name, old = quote_name(column.name), type_of_column(column.old_type or "", "sqlite")
     if (change := (old.family, column.conversion.type.family)) == ("date", "timestamp"):
         return f"{name} || ' 00:00:00'"
     if change == ("boolean", "string"):
         return f"CASE {name} WHEN 1 THEN 'true' WHEN 0 THEN 'false' END"
-    if change == ("decimal", "string") and "text" not in old.name.lower():
-        return f"CASE WHEN {name} NOTNULL THEN printf('%.{old.places}f', {name}) END"
+    if change == ("decimal", "string") or column.sql_type.startswith("DECIMAL_TEXT"):  # a key is compared as text
+        places = old.places if change[1] == "string" else column.conversion.type.places
+        spelled = f"{{:.{places}f}}".format
+        db.connection.create_function("etl_digits", 1, lambda number: spelled(Decimal(str(number))))
+        return f"CASE WHEN {name} NOTNULL THEN etl_digits({name}) END"
     return name
 
 

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 from utils.errors import UserError
 
 from etl.spool import Spool, shown_row
-from etl.sums import Sums, column_sum, group_heads, is_sum
+from etl.sums import Sums, column_sum, group_evidence, group_heads, is_sum
 from etl.values import as_text
 
 # What to do with a row of totals.
@@ -178,6 +178,33 @@ def grouped_totals(spool: Spool, columns: Collection[int], end: RowPlace) -> lis
     return []
 
 
+def labelled_totals(spool: Spool, start: Sums, last: list[PlacedRow], known: Collection[RowPlace]) -> list[RowPlace]:
+    """Find all rows with a total's label, if one of the last that is not `known` adds up the rows above or below it.
+
+    The others need not add up, since a statistics office withholds some figures.
+    """
+    rows, labels = [row for _, row in last], set[tuple[int, str]]()
+    marked = [-1, *(index for index, row in enumerate(rows) if has_label(row)), len(rows)]
+    for before, index, after in zip(marked, marked[1:], marked[2:], strict=False):
+        for group, column in product((rows[before + 1 : index], rows[index + 1 : after]), start.columns):
+            values, row = [member[column] for member in group], rows[index]
+            if last[index][0] not in known and group_evidence(values) and is_sum(row[column], column_sum(values), 2):
+                labels |= {(at, value) for at, value in enumerate(row) if has_label([value])}
+    everything = placed_rows(spool, range(len(spool.parts)) if labels else ())
+    return [place for place, row in everything if any(row[at] == label for at, label in labels)]
+
+
+def carried_totals(spool: Spool, usual: list[str], start: Sums, total: PlacedRow) -> list[RowPlace]:
+    """Find the rows in a total's shape, such as sums carried to the next page, if it adds up just the others."""
+    shape, alike, sums = shape_of(total[1], usual) - {-1}, list[RowPlace](), start
+    for place, row in placed_rows(spool, range(len(spool.parts)) if shape else ()):
+        if shape_of(row, usual) >= shape:
+            alike.append(place)
+        else:
+            sums = sums.plus([row])
+    return [place for place in alike if place < total[0]] if sums.are_in(total[1]) else []
+
+
 class Findings(NamedTuple):
     """The rows of a source that are no data."""
 
@@ -204,7 +231,9 @@ def find_totals(spool: Spool) -> Findings:
         is_sure = not totals
     if starts_with_label(row) and end not in totals:  # it does not add up, as when small figures are withheld
         is_sure = is_sure and (bool(totals) or len(shape_of(row, usual)) > 1)
-        totals.append(end)
+        totals += [end, *carried_totals(spool, usual, start, last[-1])]
+    if labelled := labelled_totals(spool, start, last, totals):
+        totals, is_sure = totals + labelled, False
     below = [(place, row) for place, row in ending if totals and place > max(totals)]
     if below and not any(cell_class(value) == "digits" for _, row in below for value in row[1:]):
         notes = [place for place, _ in reversed(below)]
