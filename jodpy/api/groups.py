@@ -96,8 +96,9 @@ def _words(path: DictionaryPath, name: str) -> list[str]:
 
         return [find_wanted(path, name).full_name]
     if found.kind == "module":
-        if (module := found.dictionary.module(found.name)) and module.outline.error:
-            raise JodError(module.outline.error, "Mend that file, so that its words are known.")
+        from jodpy.program.loader import require_readable
+
+        require_readable(found.dictionary.module(found.name))
         return [word.full_name for word in found.dictionary.words_of(found.name)]
     if found.kind == "group":
         return list(_info(path, found).words)

@@ -28,6 +28,7 @@ def test_a_damaged_notebook_is_a_fault_and_stops_a_rename_of_what_it_mentions(pr
     assert "n.ipynb" in cli("rename", "gross", "total", status=1)
     assert "n.ipynb" in cli("rename", "module:lib", "tools", status=1)
     assert "n.ipynb" in cli("mls", "--main", "n", status=1)
+    assert "n.ipynb" in cli("mls", "n", status=1)
     assert "n.ipynb" in cli("grp", "job", "n", status=1)
     cli("rename", "other", "one")
     assert Path("n.ipynb").read_text(encoding="utf-8") == damaged
