@@ -1,5 +1,6 @@
 """Matches a source's columns with a table's."""
 
+import shlex
 from collections.abc import Mapping
 
 from utils.errors import UserError
@@ -43,8 +44,9 @@ def check_columns(names: Mapping[str, str], existing: Mapping[str, str], optiona
     missing = [name for name in existing if name not in names.values() and name not in optional]
     if missing and evolves:
         cause = f"it has no column {', '.join(map(repr, missing))}"
-        remedy = f"To leave it empty, give `--optional {missing[0]}`."
+        remedy = f"To leave it empty, give `--optional {shlex.quote(missing[0])}`."
         if new:
             cause += f", and the table has no {', '.join(map(repr, new))}"
-            remedy = f"If it has a new name, give `--rename {new[0]}={missing[0]}`. {remedy}"
+            pair = shlex.quote(f"{new[0]}={missing[0]}")
+            remedy = f"If it has a new name, give `--rename {pair}`. {remedy}"
         raise UserError(cause, remedy)

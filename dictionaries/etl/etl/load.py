@@ -1,5 +1,6 @@
 """The one way into a table: spool the rows, plan the columns, convert the values, and load them all or none."""
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
@@ -138,7 +139,8 @@ def reject_error(spool: Spool, reject: Reject, columns: Sequence[Column], policy
     if policy.from_file and not reject.is_unclear:
         for column in (column for column in columns if column.source == reject.column):
             remedies.append(f"If it means no value, give `--null {shown(reject.row[column.source])}`.")
-            remedies.append(f"If the column is text, give `--type {column.name}=text`." if column.fact.kind else "")
+            as_text = shlex.quote(f"{column.name}=text")
+            remedies.append(f"If the column is text, give `--type {as_text}`." if column.fact.kind else "")
         remedies.append("To load the other rows, give or raise --max-rejects.")
     elif not reject.remedy:
         remedies.append("Convert the value first, or change the column's type.")
