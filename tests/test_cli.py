@@ -236,7 +236,7 @@ def test_colour_is_for_terminals_only(jod):
 
 
 def test_ctrl_c_stops_a_run_without_a_traceback():
-    jodpy.put(text="import time\ndef wait():\n    print('ready', flush=True)\n    time.sleep(60)\n")
+    jodpy.put(text="import time\ndef wait():\n    print('ready', flush=True)\n    while True: time.sleep(0.1)\n")
     with subprocess.Popen([*JOD, "run", "wait"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)

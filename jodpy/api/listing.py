@@ -64,6 +64,8 @@ def ls(
         found = []
         for dictionary in dictionaries:
             tests = [(_changed_since(dictionary, moment), wanted) for moment, wanted in ages]
+            # Whoever looks for a shipped word is not looking for its tests.
+            hidden = f"{dictionary.name}.tests." if dictionary.shipped and dictionary not in path.chosen else None
             found += [
                 row
                 for row in (
@@ -71,6 +73,7 @@ def ls(
                     *_methods(path, dictionary, kind, patterns, shadowed),
                 )
                 if (not patterns or any(matches(row.name, split_revision(pattern)[0]) for pattern in patterns))
+                and not (hidden and row.name.startswith(hidden))
                 and (in_group is None or row[:3] in in_group)
                 and (f"text:{row.name}" if row.kind == "text" else row.name) not in grouped
                 and all(has_changed(row) == wanted for has_changed, wanted in tests)

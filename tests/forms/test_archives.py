@@ -212,7 +212,8 @@ def test_on_the_wrong_platform_it_says_so_plainly(environment, build, bare, tag,
 
 @pytest.mark.parametrize("out", ["job.pyz", "task.zip"])
 @pytest.mark.parametrize("method", ["spawn", "forkserver"])
-def test_child_processes_find_everything(environment, build, bare, out, method):
+def test_child_processes_find_everything(environment, build, bare, out, method, monkeypatch):
+    monkeypatch.delenv("TMPDIR")  # the test's own is too long a path for the fork server's socket
     environment.install("alpha", {"alpha.py": "def double(n): return 2 * n"})
     source = """
         import multiprocessing, subprocess, sys
