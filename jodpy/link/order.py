@@ -18,6 +18,8 @@ _ONLY_DEFINE = (
     *(f"builtins.{name}" for name in ("object", "frozenset", "set", "dict", "list", "tuple", "property")),
     *("re.compile", "collections.namedtuple", "typing.", "dataclasses.", "enum.", "functools."),
 )
+# The standard library itself assigns these as a program runs.
+_VARIABLES = ("time.tzname", "time.timezone", "time.altzone", "time.daylight", "tempfile.tempdir")
 _PATCHES_BY_NAME = ("unittest.mock.patch", "unittest.mock.patch.multiple", "mock.patch")
 
 
@@ -49,7 +51,11 @@ class Layout:
     def may_be_replaced(self, target: Outside) -> bool:
         """Whether what `from library import name` gives may depend on when it runs."""
         is_stream = target.module == "sys" and target.name.startswith("std")
-        return is_stream or bool(target.name and self._patched & {target.name, target.module})
+        return (
+            is_stream
+            or target.dotted in _VARIABLES
+            or bool(target.name and self._patched & {target.name, target.module})
+        )
 
     def is_carried(self, binding: Binding) -> bool:
         """Whether an import runs carried code, which may do anything."""

@@ -40,6 +40,7 @@ _DEBUG_MARK = re.compile(r"(?:[\s)]|#.*\n)*(=)(?:\s|#.*\n)*")
 # A quick look at a test's text, for all that guards.tests_environment may find in its tree.
 _SUSPECT = re.compile(r"version|platform|system|implementation|hasattr|globals|locals|dir|py|thon|win|os\.name", re.I)
 _ATTRIBUTE_PATH = re.compile(r"\{([\w.\[\]]+)[}!:]")  # in a field of a format string
+_WORD = re.compile(r"\w+")
 _CONTEXT = {ast.Load: READ, ast.Store: STORE, ast.Del: DELETE}
 _PLAIN_ANNOTATION = LAZY | LATE | DEFERRED if sys.version_info >= (3, 14) else 0
 # A logger records the name of the function that calls it, as these others can.
@@ -159,6 +160,8 @@ class ExpressionWalker:
         callee = guards.last_name(node.func)
         if callee in EVALUATING_METHODS and type(node.func) is ast.Attribute:
             self._clue("method", callee, node)
+            for text in strings.templates(next(iter(node.args), None)):
+                self.block.statement_scope().queried.update(_WORD.findall(text))
         elif callee == "format":
             self._computed_string(node)
         for argument in node.args:
@@ -256,6 +259,8 @@ class ExpressionWalker:
     def _constant(self, node: ast.Constant) -> None:
         if not isinstance(node.value, str):
             return
+        if "@" in node.value:  # a variable in a pandas query, which may be run further down
+            self.block.statement_scope().queried.update(_WORD.findall(node.value.partition("@")[2]))
         if self.in_type:
             start, end = self.locator.start(node), self.locator.end(node)
             inner = self.text.find(node.value, start + 1, end)

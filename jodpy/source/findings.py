@@ -75,7 +75,7 @@ class Findings:
         return seen.flags | LOCAL if self._only_imported(owner, seen.name) else None
 
     def _only_imported(self, block: Block, name: str) -> bool:
-        if block.kind != FUNCTION or name in block.bound or block.reflective:
+        if block.kind != FUNCTION or name in block.bound or name in block.queried or block.reflective:
             return False
         return not any(name in block.nonlocals for block in self.blocks)
 

@@ -23,6 +23,7 @@ class Block:
         self.nonlocals: set[str] = set()
         self.sure: set[str] = set()  # bound on every path to the node being walked
         self.loops = 0
+        self.queried: set[str] = set()  # the words in its queries, which a library may look up among its locals
         self.reflective = False  # it calls `locals()` or the like, so every local must stay
 
     @property

@@ -272,7 +272,7 @@ class Cargo:
     def _doubts_in(self, statement: Statement) -> Iterator[Doubt]:
         yield from doubts.doubts_about_names(self.resolver, statement)
         for use in () if statement.declares_names or is_shipped(statement.unit) else self.resolver.uses(statement):
-            if use.is_called and (dotted := self.resolver.outside_name(use)) in doubts.STORES_MODULE_NAMES:
+            if (dotted := self.resolver.outside_name(use)) in doubts.STORES_MODULE_NAMES:
                 reason = f"{statement.unit.name} uses `{dotted}`"
                 yield Doubt(reason, statement.place(use.span[0]), [], statement.unit, sees_others=True)
         for found in doubts.reflections_to_weigh(self.resolver, statement):

@@ -1,6 +1,7 @@
 """Says what a use of reflection means for a build: nothing, or which packages must be carried."""
 
 import ast
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -22,11 +23,16 @@ _TAKES_A_LABEL = frozenset(
 _ONLY_LISTS_MODULES = ("pkgutil.iter_modules", "pkgutil.walk_packages", "pkgutil.extend_path")
 # They write or read the name of a class's module as data.
 STORES_MODULE_NAMES = frozenset(
-    """pickle.dump pickle.dumps pickle.load pickle.loads
-    pickle.Pickler pickle.Unpickler shelve.open joblib.dump joblib.load dill.dump dill.load
-    yaml.dump yaml.dump_all yaml.unsafe_load jsonpickle.encode jsonpickle.decode""".split()
+    """pickle pickle.dump pickle.dumps pickle.load pickle.loads pickle.Pickler pickle.Unpickler shelve.open
+    dill dill.dump dill.dumps dill.load dill.loads cloudpickle.load cloudpickle.loads joblib.dump joblib.load
+    pandas.read_pickle pandas.to_pickle torch.load torch.save jsonpickle.encode jsonpickle.decode
+    yaml.dump yaml.dump_all yaml.unsafe_load yaml.unsafe_load_all
+    yaml.Loader yaml.CLoader yaml.UnsafeLoader yaml.CUnsafeLoader""".split()
 )
-_RUNS_TEXT = ("subprocess.", "os.system", "asyncio.create_subprocess_", "logging.config.fileConfig")
+_RUNS_TEXT = (
+    *("subprocess.", "os.system", "os.popen", "os.exec", "os.spawn", "asyncio.create_subprocess_"),
+    *("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run", "logging.config.fileConfig"),
+)
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
 READS_SPELLINGS = ("__qualname__", "co_qualname", "__annotations__")
 
@@ -125,8 +131,9 @@ def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Dou
 
 
 def _named_in_text(resolver: Resolver, statement: Statement, is_command: bool) -> Iterator[Unit]:
-    """The stored modules that a module's strings name: after the `-m` of a command, or as a class in settings."""
+    """The stored modules that a module's strings name: after `-m`, in an import, or as a class in settings."""
     for other in statement.unit.statements:
+        yield from _imported_in_strings(resolver, other) if is_command else ()
         strings = sorted(other.syntax.strings(), key=lambda pair: (pair[0].lineno, pair[0].col_offset))
         words = [word for _, text in strings for word in text.replace("=", " ").split()]
         for before, word in pairwise(words):
@@ -177,10 +184,11 @@ def _named_units(resolver: Resolver, found: Reflection) -> list[Unit]:
 
 
 def _imported_in_strings(resolver: Resolver, statement: Statement) -> Iterator[Unit]:
-    """The stored modules that the code in a statement's strings imports."""
+    """The stored modules that the code in a statement's strings imports, such as that of `python -c`."""
     for _, text in statement.syntax.strings():
+        code = text.partition(" -c ")[2].strip().strip("'\"") or textwrap.dedent(text)
         with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-            for node in ast.walk(ast.parse(text.strip())):
+            for node in ast.walk(ast.parse(code.strip())):
                 for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
                     dotted = ".".join(filter(None, [getattr(node, "module", ""), alias.name]))
                     yield from (resolver.loader.find_stored(statement.unit, dotted) or [])[-1:]

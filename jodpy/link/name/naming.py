@@ -244,12 +244,13 @@ class Names:
             if isinstance(binder, Statement) and binder.part.kind not in ("function", "delete"):
                 detail = binder.detail
                 names = [detail.refs[found.ref].chain[0] for found in detail.definitions if found.is_class]
-                if symbol.name in names or (binder.part.kind != "class" and self._makes_a_class(binder)):
+                if symbol.name in names or (binder.part.kind != "class" and self.makes_a_class(binder)):
                     return True
         return False
 
-    def _makes_a_class(self, statement: Statement) -> bool:
-        calls = (use for use in self.selection.uses[statement] if use.is_called and use.at_load_time)
+    def makes_a_class(self, statement: Statement) -> bool:
+        """Whether it makes one by a call, such as `namedtuple`."""
+        calls = (use for use in self.resolver.uses(statement) if use.is_called and use.at_load_time)
         return any(self.resolver.outside_name(use) in _MAKES_A_CLASS and len(use.arguments()) > 1 for use in calls)
 
     def _wishes(self, symbol: Symbol) -> list[str]:

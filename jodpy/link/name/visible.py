@@ -7,7 +7,7 @@ from jodpy.link.name.naming import Names
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Symbol, Use
 from jodpy.source.guards import last_name
-from jodpy.source.model import DEFERRED, LAZY
+from jodpy.source.model import DEFERRED, LAZY, WEAK
 
 _READS_ANNOTATIONS = (
     "dataclasses.fields",
@@ -43,22 +43,35 @@ def _carry_visible_modules(names: Names, readers: dict[str, Statement], runs_as_
     selection, pickles = names.selection, min(STORES_MODULE_NAMES & readers.keys(), default="")
     warner = readers.get("DeprecationWarning") if runs_as_main else None
     for unit in (unit for unit in selection.importing.live if not (unit.is_entry or is_shipped(unit))):
-        if pickles and any(found.is_class for statement in unit.statements for found in statement.detail.definitions):
+        if pickles and any(_defines_a_class(names, statement) for statement in unit.statements):
             selection.carry(unit, f"`{pickles}` knows its classes by the name of their module", readers[pickles])
         elif warner and warner.unit is unit:
             selection.carry(unit, "Python would show its `DeprecationWarning` if it were in the script", warner)
 
 
+def _defines_a_class(names: Names, statement: Statement) -> bool:
+    is_plain = statement.part.active and not statement.detail.imports  # so resolving its names loads no module
+    return any(found.is_class for found in statement.detail.definitions) or (
+        is_plain and names.makes_a_class(statement)
+    )
+
+
 def _readers(names: Names) -> dict[str, Statement]:
-    """The attributes, outside calls and exceptions by which kept code could notice, each with one user."""
+    """The attributes, outside names and exceptions by which kept code could notice, each with one user."""
     readers = {found.what: found.statement for found in names.selection.reflections}
+    has_own_deprecation = any(
+        use.symbol.name == "DeprecationWarning" and use.at_load_time and not is_shipped(statement.unit)
+        for statement, uses in names.selection.uses.items()
+        if statement.part.kind == "class"
+        for use in uses
+    )
     for statement, uses in names.selection.uses.items():
         if is_shipped(statement.unit) or statement.declares_names:
             continue
-        readers |= {names.resolver.outside_name(use): statement for use in _calls(names, uses)}
+        readers |= {names.resolver.outside_name(use): statement for use in _without_round_trips(names, uses)}
         mentioned = {use.symbol.name for use in uses if not use.symbol.is_defined}
         warns = readers.get("warnings.warn") is statement and can_carry(statement.unit) and not statement.unit.is_entry
-        if warns and "DeprecationWarning" in mentioned:
+        if warns and ("DeprecationWarning" in mentioned or has_own_deprecation):
             readers["DeprecationWarning"] = statement
         if "TypeError" in mentioned and _reads_type_error(statement):
             readers["TypeError"] = statement
@@ -68,17 +81,18 @@ def _readers(names: Names) -> dict[str, Statement]:
 def _reads_type_error(statement: Statement) -> bool:
     """Whether it looks at a `TypeError`, whose message has the `__qualname__` of a function that was called wrongly."""
     handlers = (node for node in ast.walk(statement.syntax.root) if isinstance(node, ast.ExceptHandler))
-    return any(handler.name and last_name(handler.type) == "TypeError" for handler in handlers)
+    caught = (node for handler in handlers if handler.name for node in getattr(handler.type, "elts", [handler.type]))
+    return any(last_name(node) == "TypeError" for node in caught)
 
 
-def _calls(names: Names, uses: list[Use]) -> list[Use]:
+def _without_round_trips(names: Names, uses: list[Use]) -> list[Use]:
     """All but `pickle.loads(pickle.dumps(...))`, whose bytes nothing else sees."""
     calls = {use.ref.spans[-2]: use for use in uses if use.is_called}
     for outer in [call for call in calls.values() if call.ref.chain[-1] == "loads"]:
         inner = calls.get(outer.ref.spans[-1] + 1)
         if inner and [names.resolver.outside_name(call) for call in (outer, inner)] == ["pickle.loads", "pickle.dumps"]:
             del calls[outer.ref.spans[-2]], calls[inner.ref.spans[-2]]
-    return list(calls.values())
+    return [*calls.values(), *(use for use in uses if not use.is_called and not use.ref.flags & (LAZY | WEAK))]
 
 
 def _is_dangling(names: Names, use: Use) -> bool:

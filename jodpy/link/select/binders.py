@@ -67,7 +67,7 @@ class Binders:
     def note_submodule_imports(self, unit: Unit) -> None:
         for statement in unit.statements:
             for found in statement.part.imports if statement.part.kind == "import" else ():
-                if "." in found.module and found.name != "*":
+                if "." in _module_of(found) and found.name != "*":
                     self._dotted[found.module.partition(".")[0]].append((statement, found))
 
     def _submodule_imports(self, symbol: Symbol, use: Use | None) -> list[Binder]:
@@ -77,12 +77,21 @@ class Binders:
         imports = [binder for binder in symbol.binders if isinstance(binder, Binding)]
         path = (symbol.name, *(use.rest[:1] if use else ()))
         matching: list[Binder] = [binding for binding in imports if len(path) > 1 and _first_two(binding.found) == path]
-        # With no import of its own, it may be leaning on another module's, or on what that one imports.
-        sites = self._dotted.get(symbol.name, []) if imports and len(path) > 1 else []
-        exact = [site for site in sites if _first_two(site[1]) == path]
-        is_module = sites and not exact and stdlib.is_submodule(*path)
-        borrowed = [self.resolver.binding(*site) for site in (sites if is_module else exact)]
-        return matching or [*imports, *borrowed]
+        return matching or [*imports, *(self._loading(*path) if imports and len(path) > 1 else ())]
+
+    def borrowed(self, use: Use) -> list[Binding]:
+        """The imports that load the submodule in `sp.stats`, where `sp` is another name for a package."""
+        origin = self.resolver.origin(use.symbol)
+        if not use.rest or not isinstance(origin, Outside) or all(map(self._is_plain_import, use.symbol.binders)):
+            return []
+        return self._loading(origin.dotted, use.rest[0])
+
+    def _loading(self, package: str, name: str) -> list[Binding]:
+        """With no import of its own, a use may be leaning on another one, or on what that one imports."""
+        sites = self._dotted.get(package.partition(".")[0], [])
+        exact = [site for site in sites if f"{_module_of(site[1])}.".startswith(f"{package}.{name}.")]
+        is_module = sites and not exact and stdlib.is_submodule(package, name)
+        return [self.resolver.binding(*site) for site in (sites if is_module else exact)]
 
     def _is_plain_import(self, binder: Binder) -> bool:
         if not isinstance(binder, Binding) or binder.found.name or binder.found.flags & ALIASED:
@@ -93,6 +102,12 @@ class Binders:
 def _position(symbol: Symbol, number: int) -> int:
     """How many of a global's binders come before the statement with this number."""
     return bisect_left(symbol.binders, number, key=lambda binder: statement_of(binder).number)
+
+
+def _module_of(found: Import) -> str:
+    """The deepest module that an import is known to load."""
+    is_module = found.name and stdlib.is_standard(found.module) and stdlib.is_submodule(found.module, found.name)
+    return f"{found.module}.{found.name}" if is_module else found.module
 
 
 def _first_two(found: Import) -> tuple[str, ...]:

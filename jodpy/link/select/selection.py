@@ -203,6 +203,8 @@ class Selection:
             self.rebound.add(symbol)
         if not (flags & (READ | DELETE) or use.rest):
             return
+        for binding in self.binders.borrowed(use):
+            self.keep(binding, statement, "needs the submodule of")
         if not flags & SUPPLIED or use.links > 1:
             self.need(symbol, statement, "uses", use)
             return
