@@ -1,6 +1,6 @@
 """The base class that row plug-ins import."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 
 class EtlBase:
@@ -8,6 +8,12 @@ class EtlBase:
 
     It keeps no state of its own, so a subclass's `__init__` need not call `super()`.
     """
+
+    _descendants: ClassVar[list[type["EtlBase"]]] = []  # so that one in a built script can be found by its name
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        EtlBase._descendants.append(cls)
 
     def before_action(self) -> None:
         """Run once in each worker, before any row. It may set attributes."""

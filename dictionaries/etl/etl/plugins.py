@@ -76,7 +76,7 @@ def find_plugin(plugin: str | Path | type[EtlBase]) -> Starter:
         if not os.access(file, os.X_OK):
             raise UserError(f"{name} is not a plug-in", remedy)
         return partial(start_command, [str(file)])
-    for cls in _subclasses(EtlBase):  # those that are built into this script, and in no plug-in file
+    for cls in EtlBase._descendants:  # those that are built into this script, and in no plug-in file
         if cls.__name__ == name and not cls.__module__.startswith("row_plugin_"):  # jod: uses
             return partial(_start_class, cls)
     try:
@@ -86,11 +86,6 @@ def find_plugin(plugin: str | Path | type[EtlBase]) -> Starter:
     if not words or not shutil.which(words[0]):
         raise UserError(f"there is no plug-in {name}", remedy)
     return partial(start_command, words)
-
-
-def _subclasses(cls: type[EtlBase]) -> list[type[EtlBase]]:
-    """All the classes below a class."""
-    return [found for child in cls.__subclasses__() for found in (child, *_subclasses(child))]
 
 
 class PythonFile:
