@@ -76,7 +76,7 @@ _BY_ATTRIBUTE = {
     Kind.BUILTINS: "__builtins__",
     Kind.MODULE_NAME: "__module__ __package__",
     Kind.LOCATION: "__file__ __path__ __spec__ __loader__ __cached__ co_filename",
-    Kind.DEFINITION: "__name__ __qualname__ co_name co_qualname __annotations__ __subclasses__",
+    Kind.DEFINITION: "__name__ __qualname__ co_name co_qualname __annotations__ __subclasses__ to_pickle",
 }
 ATTRIBUTE_KINDS = {name: kind for kind, names in _BY_ATTRIBUTE.items() for name in names.split()}
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 # Raise this when the analyser's output changes: every index is then rebuilt from the text.
-ANALYSER_VERSION = 18
+ANALYSER_VERSION = 19
 
 # Flags of a Ref or an Import. Plain integers, because enum.Flag is too slow for every name.
 READ = 1 << 0
@@ -37,7 +37,7 @@ IN_TEMPLATE = 1 << 20  # inside a t-string, which keeps the source text of each 
 REFLECTIVE_ATTRIBUTES = frozenset(
     """__globals__ __builtins__ f_globals f_locals f_back tb_frame gi_frame cr_frame ag_frame f_code co_filename
     __module__ __file__ __path__ __spec__ __loader__ __package__ __cached__
-    __name__ __qualname__ co_name co_qualname __annotations__ __subclasses__""".split()
+    __name__ __qualname__ co_name co_qualname __annotations__ __subclasses__ to_pickle""".split()
 )
 LOGGING_METHODS = frozenset("debug info warning warn error exception critical fatal log".split())
 # Methods by which a library's object may evaluate a string among its caller's names.

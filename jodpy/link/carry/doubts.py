@@ -25,7 +25,7 @@ _ONLY_LISTS_MODULES = ("pkgutil.iter_modules", "pkgutil.walk_packages", "pkgutil
 STORES_MODULE_NAMES = frozenset(
     """pickle pickle.dump pickle.dumps pickle.load pickle.loads pickle.Pickler pickle.Unpickler shelve.open
     dill dill.dump dill.dumps dill.load dill.loads cloudpickle.load cloudpickle.loads joblib.dump joblib.load
-    pandas.read_pickle pandas.to_pickle torch.load torch.save jsonpickle.encode jsonpickle.decode
+    pandas.read_pickle pandas.to_pickle to_pickle torch.load torch.save jsonpickle.encode jsonpickle.decode
     yaml.dump yaml.dump_all yaml.unsafe_load yaml.unsafe_load_all
     yaml.Loader yaml.CLoader yaml.UnsafeLoader yaml.CUnsafeLoader""".split()
 )
