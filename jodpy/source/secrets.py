@@ -26,6 +26,7 @@ class _Shape(NamedTuple):
     label: str
     hints: str  # one of these words is in any text that matches, in some case; they spare most texts the search
     pattern: str
+    core: str = ""  # where the hints are too common: a part of the pattern that is quick to search for
 
 
 # What parts two arguments of a command, written as one string or as a list; and the argument after it.
@@ -91,6 +92,7 @@ _SHAPES = [
         "@",
         r"""(?:^|[\s"'=`])[A-Za-z][\w$]{0,60}+/(?P<value>[^\s/@'"]{1,100})@"""
         r"(?!v?\d+(?:\.\d+){0,2}(?![\w.])|(?:main|master|latest|sha256|[0-9a-f]{7,40})\b)[A-Za-z0-9/(]",
+        core=r"/[^\s/@]{1,100}@",
     ),
     _Shape(
         "a password in a command",
@@ -196,6 +198,7 @@ def looks_secret(name: str, value: object) -> bool:
 def _candidates(text: str, python: bool) -> Iterator[tuple[int, int, str]]:
     lowered = text.encode("ascii", "replace").decode().lower()  # of the same length
     shapes = (shape for shape in _SHAPES if any(hint in lowered for hint in shape.hints.split()))
+    shapes = (shape for shape in shapes if re.search(shape.core, text))
     shaped = [(shape.label, match) for shape in shapes for match in re.finditer(shape.pattern, text)]
     shaped = [
         (label, match)
