@@ -127,8 +127,9 @@ def analyse_all(jobs: Sequence[tuple[Source, str]]) -> Iterator[Rows | BadSource
     import threading
 
     # Only fork: a spawned worker would run the caller's main module again.
-    can_fork = hasattr(os, "sched_getaffinity") and threading.active_count() == 1
-    workers = min(len(os.sched_getaffinity(0)), len(jobs), 8) if can_fork else 1
+    workers = 1
+    if sys.platform == "linux" and threading.active_count() == 1:
+        workers = min(len(os.sched_getaffinity(0)), len(jobs), 8)
     if workers < 2 or sum(len(source.data) for source, _ in jobs) < _PARALLEL_BYTES:
         yield from map(_try_rows, jobs)
         return
