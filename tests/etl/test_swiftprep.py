@@ -373,6 +373,45 @@ def test_a_zip_is_not_loaded_again_when_its_fingerprint_has_changed(feed):
     assert sales(feed) == [("001", 5), ("002", 1), ("007", 1)]
 
 
+DAY = "day,upc,qty\n2021-04-03,007,10.50\n2021-04-03,008,2.00\n2021-04-03,009,1.25\n2021-04-03,010,7.00\n"
+
+
+@every_engine
+@pytest.mark.parametrize(
+    "text",
+    [
+        "day,upc,qty\n4/3/2021,7,10.5\n4/3/2021,8,2\n4/3/2021,9,1.25\n4/3/2021,10,7\n",
+        "day;upc;qty\n03.04.2021;7;10,5\n03.04.2021;8;2\n03.04.2021;9;1,25\n03.04.2021;10;7\n",
+        DAY.replace("7.00", "8.00"),
+    ],
+    ids=["saved-again", "saved-again-in-german", "corrected"],
+)
+def test_a_delivery_that_comes_again_changed_is_refused(feed, text):
+    feed = replace(feed, update=["INSERT INTO sales SELECT upc, 1 FROM stage"])
+    deliver("a.zip", DAY)
+    dailyswift(feed)
+    deliver("b.zip", text)
+    for mode in ("partial", "full"):
+        with pytest.raises(UserError, match=r"b\.zip: sales\.csv: it repeats rows of a\.zip"):
+            dailyswift(feed, mode)
+        assert len(sales(feed)) == 4
+    os.remove("inbox/a.zip")
+    dailyswift(feed, "full", forget=True)
+    assert (len(sales(feed)), first_fields(list_loaded(feed))) == (4, ["b.zip"])
+
+
+@pytest.mark.parametrize("allowed", ["stores", "b.zip"])
+def test_a_table_or_a_delivery_may_be_allowed_to_repeat_rows(feed, allowed):
+    feed, stores = replace(feed, staging={**feed.staging, "stores": "stores.csv"}), {"stores.csv": "id\n1\n2\n"}
+    deliver("a.zip", **stores)
+    deliver("b.zip", "upc,qty\n008,2\n", **stores)
+    with pytest.raises(UserError, match=f'add "{allowed}"'):
+        dailyswift(feed)
+    for mode in ("partial", "full"):
+        dailyswift(replace(feed, may_repeat=[allowed]), mode)
+        assert sales(feed) == [("007", 1), ("008", 2)]
+
+
 def test_a_ledger_and_an_audit_table_of_the_last_release_still_work():
     shutil.copytree(Path(__file__).with_name("swiftprep-0.2.0"), ".", dirs_exist_ok=True)
     with closing(sqlite3.connect("shop.db")) as db:
@@ -388,3 +427,6 @@ def test_a_ledger_and_an_audit_table_of_the_last_release_still_work():
     assert sum(qty for _, qty, _ in sales(feed)) == 27
     assert first_fields(list_loaded(feed)) == ["mon.zip", "tue.zip", "wed.zip"]
     assert set(history) < set(show_log(feed, last=0))
+    deliver("tue saved again.zip", "upc,qty\n7,2\n12,10\n")
+    with pytest.raises(UserError, match=r"it repeats rows of tue\.zip"):
+        dailyswift(feed)

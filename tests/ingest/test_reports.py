@@ -3,7 +3,9 @@ import zipfile
 from pathlib import Path
 
 import openpyxl
+import pytest
 from etl.ingesting import ingest
+from utils.errors import UserError
 
 
 def test_a_merged_label_is_in_each_row_and_a_merged_amount_in_one(url, stored):
@@ -45,3 +47,14 @@ def test_ordinary_days_have_neither_totals_nor_repeats():
         ]
         Path("day.csv").write_text("\n".join(["day,store,item,year,qty,price", *rows]))
         assert ingest("day.csv", table="t", db="sqlite:///t.db").rows == len(rows)
+
+
+def test_an_overlap_in_the_middle_of_two_files_is_asked(url):
+    for name, ids in {
+        "a.csv": range(1000),
+        "b.csv": [*range(2000, 2400), *range(400, 550), *range(3000, 3400)],
+    }.items():
+        Path(name).write_text("id,item\n" + "".join(f"{number},Tea\n" for number in ids))
+    ingest("a.csv", table="t", db=url)
+    with pytest.raises(UserError, match=r"repeats rows that were loaded from a\.csv"):
+        ingest("b.csv", table="t", db=url)

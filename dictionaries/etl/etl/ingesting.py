@@ -20,7 +20,7 @@ from etl.load_options import stated_kinds
 from etl.locations import format_of
 from etl.memory import LOADS_TABLE, LoadedFile, Memory, forget, loaded_files, recall, record_load, remember
 from etl.pieces import Source
-from etl.repeats import check_edges, check_overlap, check_return, edge_hashes, newest_versions
+from etl.repeats import check_edges, check_overlap, check_return, edge_hashes, newest_versions, with_samples
 from etl.sources import local_file, matching_locations, open_sources
 from etl.spool import Intake, Spool
 
@@ -166,7 +166,7 @@ class Run(NamedTuple):
         """Load one source unless its rows are loaded already, and add its counts to the audit entry."""
         earlier = [] if self.again else loaded_files(self.db, self.table)
         with spooled(source._replace(for_typing=True), options, Intake(digests=True)) as spool:
-            record = record._replace(fingerprint=spool.fingerprint(), sample=" ".join(map(str, spool.sample())))
+            record = with_samples(record, spool)
             current = newest_versions(earlier) if (is_merged := has_key(options)) else earlier
             if twins := [file for file in current if file.fingerprint == record.fingerprint and spool.rows]:
                 if is_merged:

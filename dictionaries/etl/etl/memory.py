@@ -45,6 +45,7 @@ class LoadedFile(NamedTuple):
     run_id: str
     loaded: str
     edges: str = ""  # the hashes of the values in its first and last rows
+    runs: str = ""  # the hashes of a sample of its runs of rows
 
 
 def table_key(table: str) -> str:

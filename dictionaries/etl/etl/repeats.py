@@ -8,19 +8,25 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 from typing import Any
 
+from utils.dates import moment_readings
 from utils.errors import UserError
 from utils.framing import Note
+from utils.numerals import number_readings
 
 from etl.conversion import Conversion
 from etl.memory import LoadedFile
 from etl.planning import Column
-from etl.spool import SAMPLE_HASHES, Spool
+from etl.spool import SAMPLE_HASHES, SHARED_RUN, Spool
 from etl.values import BadRow, as_text
 
 # How many rows at each end of a file are remembered by their values.
 EDGE_ROWS = 25
-# So many rows in the same order are not shared by chance.
-SHARED_RUN = 5
+
+
+def with_samples(file: LoadedFile, spool: Spool) -> LoadedFile:
+    """Add to a file's record what identifies its rows as they are spelled."""
+    sample, runs = " ".join(map(str, spool.sample())), " ".join(spool.runs())
+    return file._replace(fingerprint=spool.fingerprint(), sample=sample, runs=runs)
 
 
 def shared_rows(old: list[int], new: list[int]) -> tuple[int, int]:
@@ -35,12 +41,18 @@ def shared_rows(old: list[int], new: list[int]) -> tuple[int, int]:
     return (len(set(comparable) & set(new)), len(comparable)) if len(set(old)) >= 0.9 * len(old) else (0, 0)
 
 
+def overlaps(new: LoadedFile, old: LoadedFile) -> bool:
+    """Tell whether a file has most rows of an earlier one, or a run of them anywhere."""
+    shared, comparable = shared_rows(list(map(int, old.sample.split())), list(map(int, new.sample.split())))
+    if 2 * shared >= comparable and shared >= (1 if (old.file, old.part) == (new.file, new.part) else 3):
+        return True
+    return shared > 0 and not set(old.runs.split()).isdisjoint(new.runs.split())
+
+
 def check_overlap(new: LoadedFile, earlier: Sequence[LoadedFile], note: Note) -> None:
-    """Refuse a file that has most rows of an earlier one, as one does that was corrected or has grown."""
-    sample = list(map(int, new.sample.split()))
+    """Refuse a file that has rows of an earlier one, as one does that was corrected or has grown."""
     for file in reversed(earlier):
-        shared, comparable = shared_rows(list(map(int, file.sample.split())), sample)
-        if 2 * shared >= comparable and shared >= (1 if (file.file, file.part) == (new.file, new.part) else 3):
+        if overlaps(new, file):
             raise repeats_error(new, file)
     if namesakes := [file for file in earlier if file.row_count and (file.file, file.part) == (new.file, new.part)]:
         note(f"{new.file}: another file of this name was loaded on {namesakes[-1].loaded[:10]}, and its rows stay")
@@ -52,9 +64,23 @@ def repeats_error(new: LoadedFile, old: LoadedFile) -> UserError:
     return UserError(cause, "Give --key, so that they are not doubled. If all are new, give --again.", new.file)
 
 
+def respelled(text: str) -> str:
+    """Spell a date or a number in a column of text in one way. Day and month are sorted, as either may be first.
+
+    >>> respelled("4/3/2021") == respelled("2021-04-03"), respelled("1.200,50"), respelled("Tea")
+    (True, '1200.50', 'Tea')
+    """
+    kind, moments = moment_readings(text)
+    if kind != "time" and (moment := min(moments.values(), default="")):
+        return "-".join([moment[:4], *sorted([moment[5:7], moment[8:10]])]) + moment[10:]
+    readings = number_readings(text)[0]
+    return readings.get(".") or min(readings.values(), default=text)
+
+
 def value_hash(conversion: Conversion, value: Any) -> int:
     """Hash what a value means, leaving aside the blanks and zeros that a spreadsheet adds or drops."""
-    text = as_text(conversion(value)).strip().removesuffix(" 00:00:00").lstrip("0")
+    text = as_text(conversion(value)).strip()
+    text = (respelled(text) if conversion.type.family == "string" else text).removesuffix(" 00:00:00").lstrip("0")
     return zlib.crc32(re.sub(r"(\.\d*[1-9])0+$|\.0+$", r"\1", text).encode(errors="replace"))
 
 
@@ -74,11 +100,13 @@ def edge_hashes(spool: Spool, columns: Sequence[Column]) -> str:
 def share_edges(old: dict[str, list[int]], new: dict[str, list[int]]) -> bool:
     """Tell whether two files have the same rows at their ends, in the columns that both have.
 
-    >>> share_edges({"a": [1, 2, 3, 4]}, {"a": [1, 2, 3], "b": [7, 7, 7]}), share_edges({"a": [1, 1]}, {"a": [1, 1]})
+    >>> share_edges({"a": [1, 2, 3, 4]}, {"a": [1, 2, 3], "b": [7, 7, 7]}), share_edges({"a": [1, 1]}, {"a": [1]})
     (True, False)
     """
     names = [name for name in new if name in old]
     before, now = (list(zip(*(edges[name] for name in names), strict=True)) for edges in (old, new))
+    if old.keys() == new.keys() and 0 < len(now) < 2 * EDGE_ROWS and sorted(before) == sorted(now):
+        return True  # these are all of their rows
     shared, fewest = len(set(before) & set(now)), min(len(before), len(now))
     if shared < 2 or any(len(set(rows)) < 0.9 * len(rows) for rows in (before, now)):
         return False
@@ -92,6 +120,12 @@ def check_edges(new: LoadedFile, earlier: Sequence[LoadedFile]) -> None:
     for file in reversed(earlier):
         if file.edges and share_edges(json.loads(file.edges), edges):
             raise repeats_error(new, file)
+
+
+def repeats(new: LoadedFile, old: LoadedFile) -> bool:
+    """Tell whether a file has rows of an earlier one, by any of the signs."""
+    is_twin = new.row_count > 0 and new.fingerprint == old.fingerprint
+    return is_twin or overlaps(new, old) or share_edges(json.loads(old.edges), json.loads(new.edges))
 
 
 def newest_versions(files: Sequence[LoadedFile]) -> list[LoadedFile]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress, count, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ from etl.survey import BLANK, Forms, survey_column
 
 # How many hashes of rows are kept, to tell whether two sources share rows.
 SAMPLE_HASHES = 100
+# So many rows in the same order are not shared by chance.
+SHARED_RUN = 5
 
 
 class Intake(NamedTuple):
@@ -45,6 +48,7 @@ class Part(NamedTuple):
     forms: dict[str, Forms]  # for each of its columns
     digest: int  # the sum of its rows' hashes
     sample: list[int]  # the smallest of them
+    runs: list[tuple[int, ...]]  # the hashes of some rows in a row, from each of those on
     headers: list[int]  # the lines that repeat the header
     offset: int = 0  # what to add to its rows' numbers, if the source has no lines
 
@@ -69,6 +73,16 @@ def repeated_headers(cells: Cells) -> list[int]:
     return [line for line, row in alike if [str(value).strip() for value in row] == names]
 
 
+def sampled_runs(hashes: list[int], sample: list[int]) -> list[tuple[int, ...]]:
+    """Give the run of distinct rows that each row of a sample starts.
+
+    >>> sampled_runs([9, 1, 8, 7, 6, 5, 2], [1, 2])
+    [(1, 8, 7, 6, 5)]
+    """
+    starts = islice(compress(count(), map(set(sample).__contains__, hashes)), SAMPLE_HASHES)
+    return [run for start in starts if len(set(run := tuple(hashes[start : start + SHARED_RUN]))) == SHARED_RUN]
+
+
 def spool_part(file: Path, cells: Cells, intake: Intake) -> Part:
     """Write some cells to a file, and survey them."""
     with file_errors(file):
@@ -78,7 +92,8 @@ def spool_part(file: Path, cells: Cells, intake: Intake) -> Part:
     forms = {name: survey_column(columns[name], intake.nulls) if name in wanted else Forms() for name in cells.names}
     hashes = row_hashes(cells.names, [*columns.values()], isinstance(cells.rows, str)) if intake.digests else []
     sample = heapq.nsmallest(SAMPLE_HASHES, hashes)
-    return Part(file, batch_length(cells.rows), len(cells.rejects), forms, sum(hashes), sample, repeated_headers(cells))
+    runs, headers = sampled_runs(hashes, sample), repeated_headers(cells)
+    return Part(file, batch_length(cells.rows), len(cells.rejects), forms, sum(hashes), sample, runs, headers)
 
 
 @dataclass
@@ -121,6 +136,11 @@ class Spool:
     def sample(self) -> list[int]:
         """Give the smallest hashes of the rows. They are a random sample, and the same one wherever rows are shared."""
         return heapq.nsmallest(SAMPLE_HASHES, (row for part in self.parts for row in part.sample))
+
+    def runs(self) -> list[str]:
+        """Identify each run of rows that starts at a row of the sample."""
+        runs = heapq.nsmallest(SAMPLE_HASHES, (run for part in self.parts for run in part.runs))
+        return [hashlib.sha256(ascii(run).encode()).hexdigest()[:12] for run in runs]
 
     def leave_out(self, number: int, lines: Collection[int], why: str) -> None:
         """Take some rows out of one part, and show them."""

@@ -14,13 +14,14 @@ from typing import NamedTuple
 from etl.audit import AUDIT_TABLE
 from etl.database import Database
 from etl.load import load_rows
+from etl.memory import LoadedFile
 from utils.errors import UserError, file_errors
 from utils.files import file_checksum, matching_files, read_text, write_atomically
 from utils.zips import member_name, zip_errors
 
 from swiftprep.members import clear_work, is_data, is_delivery, is_zip, read_member, unpack_members
 from swiftprep.settings import Settings
-from swiftprep.staging import contents_of
+from swiftprep.staging import Samples, contents_of, samples_of
 
 
 class LoadedZip(NamedTuple):
@@ -69,26 +70,36 @@ def known_contents(db: Database) -> dict[str, str]:
     return dict(db.query("SELECT fingerprint, contents FROM zip_contents")) if db.columns("zip_contents") else {}
 
 
-def record_contents(db: Database, identity: str, contents: str) -> None:
+def loaded_samples(db: Database) -> dict[str, Samples]:
+    """Give the samples of each loaded delivery's rows, by its name."""
+    found = db.columns("zip_contents") and db.query("SELECT fingerprint, samples FROM zip_contents")
+    samples = {identity: [LoadedFile(*fields) for fields in json.loads(text)] for identity, text in found}
+    return {loaded.zip: samples.get(loaded.fingerprint, []) for loaded in read_ledger(db)}
+
+
+def record_contents(db: Database, identity: str, contents: str, samples: Samples) -> None:
     """Remember the rows that a fingerprint stands for."""
     with db.transaction():
         if db.columns("zip_contents"):
             db.execute(f"DELETE FROM zip_contents WHERE fingerprint = {db.mark}", [identity])
-        load_rows(db, "zip_contents", ["fingerprint", "contents"], [[identity, contents]])
+        load_rows(
+            db, "zip_contents", ["fingerprint", "contents", "samples"], [[identity, contents, json.dumps(samples)]]
+        )
 
 
 def read_old_contents(settings: Settings, db: Database) -> None:
     """Learn the rows of the loaded deliveries that the ledger knows only by their bytes, if they are still here."""
     known = known_contents(db)
     for loaded in read_ledger(db):
-        delivery, contents = settings.inbox / loaded.zip, ""
+        delivery, contents, samples = settings.inbox / loaded.zip, "", Samples()
         if loaded.fingerprint not in known and readable_fingerprint(settings, delivery) == loaded.fingerprint:
             with suppress(UserError), ExitStack() as stack:
                 members = unpack_members(settings, delivery)
                 spools = [stack.enter_context(read_member(settings, member, note=len)) for member in members]
                 contents = contents_of(zip(members, spools, strict=True))
+                samples = samples_of(settings, db, dict(zip(members, spools, strict=True)))
             clear_work(settings, delivery)
-            record_contents(db, loaded.fingerprint, contents)
+            record_contents(db, loaded.fingerprint, contents, samples)
 
 
 def loaded_fingerprints(settings: Settings, db: Database) -> dict[str, str]:

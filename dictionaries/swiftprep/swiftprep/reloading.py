@@ -19,7 +19,7 @@ from swiftprep.ledger import (
     record_contents,
 )
 from swiftprep.reporting import apply_staged
-from swiftprep.staging import absent, empty_tables, new_columns_on_trial, stage_zip
+from swiftprep.staging import Samples, absent, check_repeats, empty_tables, new_columns_on_trial, stage_zip
 
 
 def zips_to_reload(job: Job, ledger: list[LoadedZip], forget: bool) -> dict[str, Path]:
@@ -75,13 +75,15 @@ def restage_held(job: Job, holding: dict[str, str], turn: int) -> None:
 
 def hold_all(job: Job, deliveries: dict[str, Path], holding: dict[str, str]) -> tuple[dict[str, Path], int]:
     """Stage and hold each delivery that has not the rows of an earlier one. Give those, and their number of rows."""
-    held, firsts, count = dict[str, Path](), dict[str, Path](), 0
+    held, firsts, samples, count = dict[str, Path](), dict[str, Path](), dict[str, Samples](), 0
     for identity, delivery in deliveries.items():
         staged = stage_zip(job, delivery)
-        record_contents(job.db, identity, staged.contents)
+        record_contents(job.db, identity, staged.contents, staged.samples)
         if (first := firsts.setdefault(staged.contents, delivery)) != delivery:
             say(f"{delivery.name}: passed over, as it is the same as {first.name}")
             continue
+        check_repeats(job.settings, delivery.name, staged.samples, samples)
+        samples[delivery.name] = staged.samples
         hold_staged(job, holding, len(held))
         held[identity], count = delivery, count + staged.rows
     return held, count

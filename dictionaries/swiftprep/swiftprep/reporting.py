@@ -13,11 +13,12 @@ from swiftprep.ledger import (
     arrival_time,
     fingerprint,
     loaded_fingerprints,
+    loaded_samples,
     read_ledger,
     read_old_contents,
     record_contents,
 )
-from swiftprep.staging import new_columns_on_trial, stage_zip
+from swiftprep.staging import check_repeats, new_columns_on_trial, stage_zip
 
 
 def set_up(job: Job) -> None:
@@ -49,7 +50,7 @@ def load_zip(job: Job, delivery: Path) -> None:
         read_old_contents(job.settings, job.db)
     with new_columns_on_trial(job):
         staged = stage_zip(job, delivery)
-        record_contents(job.db, identity, staged.contents)
+        record_contents(job.db, identity, staged.contents, staged.samples)
         with job.stage("report", name, identity, atomic=True) as entry:
             if says_if_loaded(job, entry, identity):  # it has the rows of another, in other bytes
                 return
@@ -57,6 +58,7 @@ def load_zip(job: Job, delivery: Path) -> None:
             if any(loaded.zip == name for loaded in ledger):
                 remedy = "If it is a correction, give --mode full. If it is new data, rename it or set `reused_names`."
                 raise UserError("a different file of this name is loaded", remedy, name)
+            check_repeats(job.settings, name, staged.samples, loaded_samples(job.db))
             entry.rows_read = entry.rows_written = staged.rows
             apply_staged(job, name, identity, arrived)
     say(f"{name}: loaded {staged.rows:,} rows")

@@ -44,6 +44,7 @@ class Settings:
     pattern: str = ""  # of the feed's files; by default zips, and plain files that a staging table takes
     ignore: list[str] = field(default_factory=list)  # patterns of members that are not data
     optional: list[str] = field(default_factory=list)  # staging tables, and TABLE.COLUMN, that a zip may lack
+    may_repeat: list[str] = field(default_factory=list)  # staging tables and deliveries that may have earlier rows
     options: FileOptions = field(default_factory=FileOptions)  # those of `ingest`; in a file, each is a setting
     max_unpacked_mb: float = MAX_UNPACKED_MB
     loader: list[str] = field(default_factory=list)  # a program that loads {file} into {table}
@@ -79,7 +80,7 @@ def in_full(name: str, value: Any) -> Any:
         return [f"{column}={other}" for column, other in value.items()]
     if name in ("columns", "widths") and isinstance(value, list):
         return ",".join(map(str, value))
-    is_list = name in ("setup", "update", "reindex", "null", "type", "rename", "key")
+    is_list = name in ("setup", "update", "reindex", "null", "type", "rename", "key", "may_repeat")
     return [value] if is_list and isinstance(value, str) else value
 
 

@@ -1,7 +1,7 @@
 """Fills the staging tables from one delivery."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,8 +11,9 @@ from etl.cells import Cells
 from etl.database import Database
 from etl.file_loading import save_rejects
 from etl.load import load_spool
-from etl.memory import recall, remember
-from etl.planning import Policy
+from etl.memory import LoadedFile, recall, remember
+from etl.planning import Planner, Policy, stored_table
+from etl.repeats import edge_hashes, repeats, with_samples
 from etl.spool import Spool
 from etl.sql import quote_name
 from utils.batches import RowBatch
@@ -30,6 +31,12 @@ from swiftprep.members import (
     unpack_members,
     write_clean,
 )
+from swiftprep.settings import Settings
+
+# How a member's rows go into its staging table.
+STAGING_POLICY = Policy(from_file=True, evolves=True)
+# What `ingest` would remember of each member of a delivery, with its staging table as its `part`.
+Samples = list[LoadedFile]
 
 
 class Staged(NamedTuple):
@@ -37,11 +44,40 @@ class Staged(NamedTuple):
 
     rows: int
     contents: str  # identifies its rows, whatever their order and spelling in the files
+    samples: Samples
 
 
 def contents_of(spools: Iterable[tuple[Member, Spool]]) -> str:
     """Identify a delivery by the rows of its members."""
     return hashlib.sha256(ascii(sorted(spool.fingerprint() for _, spool in spools)).encode()).hexdigest()
+
+
+def samples_of(settings: Settings, db: Database, spools: Mapping[Member, Spool]) -> Samples:
+    """Sample the rows of each member. Beside others, a member of one row may be the same by chance."""
+    samples = []
+    for member, spool in spools.items():
+        if spool.rows > (len(spools) > 1):
+            table, options = stored_table(db, member.table), options_for(settings, member.table)
+            columns = Planner(table, spool, STAGING_POLICY, options, recall(db, member.table)).columns()
+            record = LoadedFile(member.label, "", member.table, "", "", spool.rows, "", "", edge_hashes(spool, columns))
+            samples.append(with_samples(record, spool))
+    return samples
+
+
+def check_repeats(settings: Settings, name: str, samples: Samples, earlier: Mapping[str, Samples]) -> None:
+    """Refuse a delivery that has rows of an earlier one, as it does if it was corrected or saved again."""
+    for new in samples:
+        if len(absent([name, new.part], settings.may_repeat)) < 2:
+            continue
+        for other, olds in reversed(list(earlier.items())):
+            if any(old.part == new.part and repeats(new, old) for old in olds):
+                remedy = (
+                    "If it is a copy, take it out of the inbox and the source.\n"
+                    f"If it is a correction, take {other} out instead, and give --mode full --forget.\n"
+                    f'If its rows are all new, add "{name}" to `may_repeat`. '
+                    f'If `update` never counts a row of {new.part} twice, add "{new.part}".'
+                )
+                raise UserError(f"it repeats rows of {other}", remedy, new.file)
 
 
 def stage_zip(job: Job, delivery: Path) -> Staged:
@@ -55,7 +91,8 @@ def stage_zip(job: Job, delivery: Path) -> Staged:
     with ExitStack() as stack:
         spools = read_members(job, members, stack)
         empty_tables(job.db, job.settings.staging)
-        staged = Staged(sum(stage_member(job, *pair) for pair in spools.items()), contents_of(spools.items()))
+        rows = sum(stage_member(job, *pair) for pair in spools.items())
+        staged = Staged(rows, contents_of(spools.items()), samples_of(job.settings, job.db, spools))
     clear_work(job.settings, delivery)
     return staged
 
@@ -105,7 +142,7 @@ def stage_member(job: Job, member: Member, spool: Spool) -> int:
         memory, before = recall(db, table), db.columns(table)
         divert = partial(write_for_loader, db, member) if job.settings.loader else None
         with db.transaction(), settings_as_remedies():
-            loaded = load_spool(db, table, spool, Policy(from_file=True, evolves=True), options, memory, divert=divert)
+            loaded = load_spool(db, table, spool, STAGING_POLICY, options, memory, divert=divert)
             save_rejects(db, table, job.run_id, spool, loaded.rejects, say)
             for column in loaded.columns:
                 column.fact.optional |= bool(before) and column.name not in before
