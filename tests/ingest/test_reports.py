@@ -58,3 +58,12 @@ def test_an_overlap_in_the_middle_of_two_files_is_asked(url):
     ingest("a.csv", table="t", db=url)
     with pytest.raises(UserError, match=r"repeats rows that were loaded from a\.csv"):
         ingest("b.csv", table="t", db=url)
+
+
+def test_a_file_that_was_ignored_in_a_zip_can_be_loaded_later(url, stored):
+    with zipfile.ZipFile("all.zip", "w") as archive:
+        archive.writestr("a.csv", "item,n\nTea,2\n")
+        archive.writestr("b.csv", "item,n\nJam,5\n")
+    for ignore, rows in [(["b*"], ["Tea|2"]), (None, ["Tea|2"]), ([""], ["Jam|5", "Tea|2"])]:
+        ingest("all.zip", table="t", db=url, ignore=ignore)
+        assert stored()[1] == rows

@@ -49,4 +49,6 @@ def check_columns(names: Mapping[str, str], existing: Mapping[str, str], optiona
             cause += f", and the table has no {', '.join(map(repr, new))}"
             pair = shlex.quote(f"{new[0]}={missing[0]}")
             remedy = f"If it has a new name, give `--rename {pair}`. {remedy}"
+        if len(missing) == len(existing) == len(new):
+            remedy = f"If the file has no header, give `--columns {shlex.quote(','.join(existing))}`. {remedy}"
         raise UserError(cause, remedy)

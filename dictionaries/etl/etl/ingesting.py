@@ -80,8 +80,12 @@ def with_recalled(options: FileOptions, recalled: dict[str, Any]) -> FileOptions
     >>> both["type"], both["key"]
     (['a=text', 'b=date'], [''])
     """
+    if options.get("columns"):  # given alone, it says that the file has no header
+        recalled = {
+            name: value for name, value in recalled.items() if name != "header_line" or "columns" not in recalled
+        }
     both: dict[str, Any] = {**recalled, **options, "_recalled": recalled.keys() - options.keys()}
-    for name in {"null", "optional", "rename", "type"} & recalled.keys() & options.keys():
+    for name in {"ignore", "null", "optional", "rename", "type"} & recalled.keys() & options.keys():
         items = [*recalled[name], *both[name]] if all(both[name]) else []
         pairs = named_values(items, f"--{name}") if name in ("rename", "type") else None
         both[name] = list(map("=".join, pairs.items()) if pairs else dict.fromkeys(items))
@@ -128,7 +132,9 @@ class Run(NamedTuple):
             entry.checksum = "" if format_of(path) == "table" else file_checksum(Path(path))
             memory, earlier = recall(self.db, self.table), loaded_files(self.db, self.table)
             options = with_recalled(self.options, memory.options)
-            whole = self.new_record(place, entry.checksum, options)
+            whole = record = self.new_record(place, entry.checksum, options)
+            if format_of(path) == "zip":  # a file that was ignored before may be wanted now
+                whole = record._replace(part=" ".join(filter(None, [record.part, *(options.get("ignore") or ())])))
             current = [file for file in newest_versions(earlier) if file.file == place] if has_key(options) else earlier
             same = [
                 file for file in current if file.checksum and (file.checksum, file.part) == (whole.checksum, whole.part)
@@ -143,7 +149,7 @@ class Run(NamedTuple):
                     if is_zip := sources[0].location != path:  # it is known by its own bytes too
                         record_load(self.db, self.table, whole)
                     records = [
-                        whole._replace(file=source.place, checksum="") if is_zip else whole for source in sources
+                        record._replace(file=source.place, checksum="") if is_zip else whole for source in sources
                     ]
                     fresh = [
                         self.load_source(*pair, options, memory, entry) for pair in zip(sources, records, strict=True)

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from utils.decoding import first_bytes, kind_of_content, open_bytes, reading_errors
 from utils.errors import UserError, file_errors
+from utils.files import member_matches
 from utils.framing import Note
 from utils.options import Reading
 from utils.packages import built_in
@@ -96,22 +97,35 @@ def file_format(path: str, place: str, options: Reading) -> str:
 
 @contextmanager
 def open_sources(path: str, place: str, options: Reading, note: Note = say) -> Iterator[list[Source]]:
-    """Give the source in a local file or a table or, if it is a zip, that of each member that is not hidden."""
+    """Give the source in a local file or a table or, if it is a zip, that of each member not hidden or ignored."""
     kind = "table" if format_of(path) == "table" else file_format(path, place, options)
     if kind != "zip":
         yield [Source(path, place, kind, options, note)]
         return
     with tempfile.TemporaryDirectory(prefix="etl-") as folder:
-        sources = []
+        members = {}
         for member in unzip(Path(path), Path(folder)):
-            if not member.name.startswith("."):
-                label = f"{place}: {member.relative_to(folder).as_posix()}"
-                if (kind := file_format(str(member), label, options)) == "zip":
-                    raise UserError("this is a zip within a zip", "Unpack the outer one first.", label)
-                sources.append(Source(str(member), label, kind, options, note))
-        if not sources:
-            raise UserError("it holds no data file", "Get it again.", place)
-        yield sources
+            name = member.relative_to(folder).as_posix()
+            if any(member_matches(name, pattern) for pattern in options.get("ignore") or ()):
+                note(f"{place}: left out, ignored: {name}")
+            elif not member.name.startswith("."):
+                members[name] = str(member)
+        if not members:
+            raise UserError("it holds no data file", "Get it again, or check --ignore.", place)
+        try:
+            yield [member_source(member, f"{place}: {name}", options, note) for name, member in members.items()]
+        except UserError as error:
+            if len(members) > 1:  # a stray file may also have made the table that the next one does not fit
+                remedy = f"If one of the zip's files is not data, name it with --ignore: {', '.join([*members][:20])}."
+                error.remedy = f"{error.remedy}\n{remedy}".strip()
+            raise
+
+
+def member_source(path: str, place: str, options: Reading, note: Note) -> Source:
+    """Give the source in a file that was unpacked from a zip."""
+    if (kind := file_format(path, place, options)) == "zip":
+        raise UserError("this is a zip within a zip", "Unpack the outer one first.", place)
+    return Source(path, place, kind, options, note)
 
 
 def all_sources(location: str, options: Reading) -> Iterator[Source]:

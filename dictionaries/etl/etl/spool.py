@@ -66,11 +66,17 @@ def repeated_headers(cells: Cells) -> list[int]:
     >>> repeated_headers(Cells(["id", "item"], [["1", "Tea"], ["id", " item"]], [2, 3]))
     [3]
     """
-    if len(cells.names) < 2 or (isinstance(cells.rows, str) and f"{cells.names[0]}\0" not in cells.rows):
+    if len(cells.names) < 2:
         return []
-    first, names = cells.names[0], list(cells.names)
-    alike = [(line, row) for line, row in zip(cells.lines(), cells.lists(), strict=True) if row[0] == first]
-    return [line for line, row in alike if [str(value).strip() for value in row] == names]
+    names = list(map(name_key, cells.names))
+    # A first row may be the header in another spelling, if the names came from --columns.
+    top = cells.rows.partition("\1")[0].split("\0") if isinstance(cells.rows, str) else next(iter(cells.rows), ())
+    is_top = [name_key(str(value)) for value in top] == names
+    if not is_top and isinstance(cells.rows, str) and f"{cells.names[0]}\0" not in cells.rows:
+        return []
+    firsts = (cells.names[0], top[0]) if is_top else (cells.names[0],)
+    alike = [(line, row) for line, row in zip(cells.lines(), cells.lists(), strict=True) if row[0] in firsts]
+    return [line for line, row in alike if [name_key(str(value)) for value in row] == names]
 
 
 def sampled_runs(hashes: list[int], sample: list[int]) -> list[tuple[int, ...]]:

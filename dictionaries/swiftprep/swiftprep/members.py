@@ -14,7 +14,7 @@ from etl.sources import file_format
 from etl.spool import Intake, Spool
 from utils.batches import RowBatch, batch_length, tidied
 from utils.errors import UserError, file_errors
-from utils.files import atomic_path, name_matches
+from utils.files import atomic_path, member_matches, name_matches
 from utils.framing import Note
 from utils.options import as_settings
 from utils.progress import say
@@ -61,15 +61,6 @@ def is_data(settings: Settings, name: str) -> bool:
     """Tell whether a member's path names a file that is neither ignored nor hidden, as those that a Mac adds are."""
     is_visible = name_matches(name.rpartition("/")[2], "?*")
     return is_visible and not any(member_matches(name, pattern) for pattern in settings.ignore)
-
-
-def member_matches(name: str, pattern: str) -> bool:
-    """Tell whether a member's path, or its last part, fits a pattern.
-
-    >>> member_matches("east/Sales.CSV", "sales*.csv"), member_matches("east/sales.csv", "west/*")
-    (True, False)
-    """
-    return name_matches(name, pattern) or name_matches(name.rpartition("/")[2], pattern)
 
 
 def work_folder(settings: Settings, delivery: Path) -> Path:

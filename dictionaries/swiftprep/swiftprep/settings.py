@@ -18,9 +18,9 @@ from utils.zips import MAX_UNPACKED_MB
 
 # Where the settings are, unless another file is named.
 SETTINGS_FILE = Path("swiftprep.toml")
-# The options of `ingest` that are settings too, with their types. `optional` is a setting of its own.
+# The options of `ingest` that are settings too, with their types. Two are settings of its own.
 OPTION_TYPES = {
-    name: kind for name, kind in FileOptions.__annotations__.items() if name not in ("optional", "_recalled")
+    name: kind for name, kind in FileOptions.__annotations__.items() if name not in ("optional", "ignore", "_recalled")
 }
 
 

@@ -72,6 +72,15 @@ def name_matches(name: str, pattern: str) -> bool:
     return not name.startswith(".") and fnmatchcase(name.lower(), pattern.lower())
 
 
+def member_matches(name: str, pattern: str) -> bool:
+    """Tell whether a member's path, or its last part, fits a pattern.
+
+    >>> member_matches("east/Sales.CSV", "sales*.csv"), member_matches("east/sales.csv", "west/*")
+    (True, False)
+    """
+    return name_matches(name, pattern) or name_matches(name.rpartition("/")[2], pattern)
+
+
 def matching_files(folder: Path, pattern: str = "*") -> list[Path]:
     """List the files of a folder whose names fit a pattern, from the least to the most recently changed."""
     with file_errors(folder):

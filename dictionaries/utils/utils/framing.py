@@ -45,6 +45,10 @@ def find_header(numbered: list[NumberedRow], layout: Layout, options: TextOption
         raise layout.error(numbered[index][0], *TOO_WIDE)
     if given and not line:
         return Header(given, 0, index)
+    if given and "header_line" in options.get("_recalled", ()) and is_like(rows[index], rows[index + 1 :]):
+        cause = "earlier files had their header here, but this looks like data"
+        remedy = "Give --header-line for this file. If it has no header, give --columns again."
+        raise layout.error(numbered[index][0], cause, remedy)
     rulers = list(takewhile(lambda below: is_ruler(below[1]), numbered[index + 1 : index + 2]))
     show_left_out(rulers, "under the header", layout, note)
     return Header(given or rows[index], numbered[index][0], index + 1 + len(rulers))
@@ -98,6 +102,16 @@ def field_class(field: str) -> str:
     if re.fullmatch(r"\S+@\S+\.\w+|https?://\S+", field):
         return "address"
     return re.sub(r"\d+", "9", field) if re.search(r"\d", field) else ""
+
+
+def is_like(row: list[str], others: list[list[str]]) -> bool:
+    """Tell whether a row has numbers, dates or codes, and just where one of some others has them.
+
+    >>> is_like(["Tea", "2"], [["Jam", "15"]]), is_like(["item", "qty"], [["Jam", "15"]])
+    (True, False)
+    """
+    classes = list(map(field_class, row))
+    return any(classes) and any(classes == list(map(field_class, other)) for other in others)
 
 
 def header_index(rows: list[list[str]]) -> int:
@@ -184,15 +198,16 @@ def doubts_header(rows: list[list[str]], index: int) -> bool:
 
 def check_header(header: list[str], line: int, rows: list[list[str]], layout: Layout) -> None:
     """Refuse a header that looks like the rows below it, since the file may have none and lose its first row."""
-    rows = [row for row in rows if row != header and not is_blank(row)]
-    for index, name in enumerate(map(str.strip, header)):
+    names = list(map(str.strip, header))
+    rows = [row for row in rows if not is_blank(row) and (len(names) == 1 or list(map(str.strip, row)) != names)]
+    for index, name in enumerate(names):
         below = [row[index].strip() for row in rows if index < len(row)]
         if YEAR_FIELD.fullmatch(name):
             is_data = bool(below) and all(map(YEAR_FIELD.fullmatch, below))
         elif kind := field_class(name):
             is_data = kind in map(field_class, below) if rows else kind == "number" or not re.search(r"[^\W\d]", name)
         else:  # as a category would, it comes again
-            is_data = len(header) > 1 and bool(name) and below.count(name) > 1
+            is_data = bool(name) and name in below
         if is_data:
             remedy = "If the file has no header, name its columns with --columns."
             remedy += f" If this is the header, give `--header-line {line}`."

@@ -42,11 +42,13 @@ class Reading(TextOptions, total=False):
         sheet: the sheet to read from a workbook
         records: the path to the records in JSON or XML, such as data/items
         widths: the widths of fixed columns, with commas between
+        ignore: patterns of a zip's files that are not data, such as README*
     """
 
     sheet: str | None
     records: str | None
     widths: str | None
+    ignore: list[str] | None
 
 
 class Spellings(TypedDict, total=False):
@@ -97,7 +99,7 @@ def as_settings(remedy: str, equals: str = " = ") -> str:
         if not value:
             return f"`{name}`"
         text = json.dumps(value.strip("'"), ensure_ascii=False)
-        is_list = name in ("null", "type", "rename", "optional", "key")
+        is_list = name in ("null", "type", "rename", "optional", "key", "ignore")
         return f"`{name}{equals}{f'[{text}]' if is_list else value if value.isdigit() else text}`"
 
     return re.sub(r"`--([a-z-]+) ([^`]+)`|`?--([a-z][a-z-]+)`?", setting, remedy)

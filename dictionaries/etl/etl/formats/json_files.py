@@ -14,9 +14,9 @@ from utils.errors import UserError
 from utils.progress import progress
 from utils.records import MAX_ROW_CHARS, Block, Layout
 
-from etl.formats.paths import only_path, same_path
+from etl.formats.json_shapes import named_rows, wrapped_records
 from etl.pieces import PIECE_ROWS, Piece, Source, record_pieces
-from etl.values import BadRow, Row, parse_json, shown
+from etl.values import BadRow, Row, parse_json
 
 # The most characters in a JSON document, which is read whole.
 MAX_JSON_CHARS = 100_000_000
@@ -82,7 +82,7 @@ def json_row(text: str) -> Row | BadRow:
 
 def as_row(value: object) -> Row | BadRow:
     """Give a parsed value if it is an object, or else a BadRow."""
-    return value if isinstance(value, dict) else BadRow("this is not a JSON object")
+    return value if isinstance(value, dict | BadRow) else BadRow("this is not a JSON object")
 
 
 def document_records(file: io.TextIOWrapper, source: Source) -> list[Row | BadRow]:
@@ -95,7 +95,7 @@ def document_records(file: io.TextIOWrapper, source: Source) -> list[Row | BadRo
         if not text.lstrip().startswith("["):
             return list(map(as_row, wrapped_records(parse_json(text), source)))
         with suppress(BadRow):
-            return list(map(as_row, parse_json(text)))
+            return list(map(as_row, named_rows(parse_json(text), source)))
         return list(map(json_row, json_items(text)))  # one by one, to find the rows that are bad
     except (ValueError, RecursionError) as error:
         raise UserError(f"this is not a JSON list or object: {error}", place=source.place) from None
@@ -113,29 +113,3 @@ def json_items(text: str) -> Iterator[str]:
         assert found
         end = decoder.raw_decode(text, found.end())[1]
         yield text[found.end() : end]
-
-
-def leaves(value: Any, path: str = "") -> dict[str, Any]:
-    """Give all that is not an object within a JSON value, by its path.
-
-    >>> leaves({"page": 1, "result": {"items": []}})
-    {'page': 1, 'result/items': []}
-    """
-    if not isinstance(value, dict):
-        return {path: value}
-    return {at: leaf for key, item in value.items() for at, leaf in leaves(item, f"{path}/{key}".lstrip("/")).items()}
-
-
-def wrapped_records(document: Any, source: Source) -> list[Any]:
-    """Find the list of records in a JSON object, and show what else it has. With none, it is one record."""
-    found, wanted = leaves(document), source.options.get("records")
-    lists = [path for path, items in found.items() if isinstance(items, list) and dict in map(type, items)]
-    lists = lists or [path for path, items in found.items() if items == []]
-    if wanted == "." or not (wanted or lists):
-        return [document]
-    named = [path for path, items in found.items() if wanted and same_path(path, wanted) and isinstance(items, list)]
-    path = only_path(named if wanted else lists, lists, source)
-    for other, value in found.items():
-        if other != path:
-            source.note(f"{source.place}: left out, beside the records: {other} = {shown(value)}")
-    return list(found[path])
