@@ -72,7 +72,7 @@ def known_contents(db: Database) -> dict[str, str]:
 
 def loaded_samples(db: Database) -> dict[str, Samples]:
     """Give the samples of each loaded delivery's rows, by its name."""
-    found = db.columns("zip_contents") and db.query("SELECT fingerprint, samples FROM zip_contents")
+    found = db.query("SELECT fingerprint, samples FROM zip_contents") if db.columns("zip_contents") else []
     samples = {identity: [LoadedFile(*fields) for fields in json.loads(text)] for identity, text in found}
     return {loaded.zip: samples.get(loaded.fingerprint, []) for loaded in read_ledger(db)}
 
