@@ -1,4 +1,7 @@
-"""Small jobs as one file, beside the installed job, shiv and stickytape; with $PYINSTALLER set, PyInstaller too."""
+"""Small jobs as one file, beside the installed job, shiv and stickytape; with $PYINSTALLER set, PyInstaller too.
+
+JOBS names another file of jobs.
+"""
 
 import os
 import shutil
@@ -13,7 +16,8 @@ from unittest.mock import patch
 
 from harness import JOD, Row, compare, once, peers
 
-APPS = tomllib.loads((Path(__file__).parents[2] / "tests/forms/apps.toml").read_text(encoding="utf-8"))["app"]
+JOBS = Path(os.getenv("JOBS") or Path(__file__).parents[2] / "tests/forms/apps.toml")
+APPS = tomllib.loads(JOBS.read_text(encoding="utf-8"))["app"]
 Figures = dict[str, dict[str, float]]  # by tool: whether it was right, its size, and its times to build and to run
 
 
