@@ -179,7 +179,7 @@ def test_a_crowded_margin_says_how_many_more_there_are(write):
     code = "".join(f"{name} = 1\n" for name in names) + f"def f(): return {', '.join(names)}\n"
     jodpy.put(write({"wide.py": code}) / "wide.py")
 
-    jodpy.lit("wide.f", out="f.pdf", paper="letter")
+    jodpy.lit("wide.f", out="f.pdf", paper="letter", order="interface")
 
     book = Printed("f.pdf")
     away = [name for name in names if book.home(name) != "1"]

@@ -75,7 +75,7 @@ def test_cases_pass_in_both_layouts_and_touch_no_real_table(db, workbook, capsys
 
 @pytest.mark.engine
 def test_cases_on_spark(workbook, jod):
-    assert "1 passed" in jod("run", "sqltest", workbook(), "-b", "spark").stdout
+    assert "1 passed" in jod("run", "sqltest", workbook(), "--db", "spark").stdout
 
 
 def test_stored_cases_run_under_jod_test(workbook, jod):
