@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use
 from jodpy.program.program import is_star
@@ -73,8 +74,22 @@ def drop_unused_imports(draft: Draft, retired: Sequence[Use]) -> None:
         if symbol.home or symbol.unit in code.snippets or not is_reexported(code, symbol):
             for binding in bindings:
                 loads = binding.statement.loads.get(binding.found, ())
-                if not (loads and reason_to_load(draft, binding, loads[-1])):
+                if not (reason_to_load(draft, binding, loads[-1]) if loads else _is_leaned_on(draft, binding)):
                     draft.drop_import(binding.statement.unit, binding.found)
+
+
+def _is_leaned_on(draft: Draft, binding: Binding) -> bool:
+    """Whether a library's import may load a submodule that the code which stays reaches through the bare package."""
+    code, found, unit = draft.code, binding.found, binding.statement.unit
+    package, _, loaded = f"{found.module}.{found.name}".partition(".")
+    own = {other.module for statement in unit.statements for other in statement.part.imports if not other.name}
+    if package not in own:
+        return False
+    uses = (use for statement in unit.statements if statement not in draft.cuts for use in code.uses(statement))
+    named = (code.resolver.outside_name(use).split(".") for use in uses if use.rest)
+    reached = {names[1] for names in named if names[0] == package and ".".join(names[:2]) not in own}
+    is_dotted = "." in found.module
+    return any(stdlib.is_submodule(package, name) or (is_dotted and loaded.startswith(f"{name}.")) for name in reached)
 
 
 def _readers(draft: Draft, symbol: Symbol) -> Iterator[Statement]:

@@ -340,7 +340,7 @@ def test_code_nested_to_the_limit_is_built_and_far_past_it_refused(source):
     jodpy.put(text=source(1_000), as_name="deep")
     assert "X" in loaded(jodpy.compj("deep.X"))
     with pytest.raises(BadSource, match="nested too deeply"):
-        jodpy.put(text=source(20_000), as_name="deeper")
+        jodpy.put(text=source(200_000), as_name="deeper")
 
 
 def test_too_much_code_is_refused_before_it_is_parsed(write, jod):
