@@ -9,7 +9,7 @@ from jodpy.program.program import is_star
 from jodpy.refactor.draft import Draft, NewImport
 from jodpy.refactor.follow import respell
 from jodpy.refactor.imports import address, is_importable, is_relative
-from jodpy.source.model import LOCAL, STORE, WEAK
+from jodpy.source.model import LOCAL, STORE, WEAK, Import
 
 CLASH_REMEDY = "Merge or rename one of them first."
 
@@ -81,10 +81,20 @@ class Destination:
         had = [
             NewImport.like(old.found) for old in there.binders if isinstance(old, Binding) and old.part.kind == "import"
         ]
-        imports = [new for new in self._imports(importer, symbol) if new not in had]
+        wanted = dict.fromkeys([*self._imports(importer, symbol), *self._borrowed_submodules(symbol, uses)])
+        imports = [new for new in wanted if new not in had]
         if had and is_there:  # but `import os.path` does more than `import os`
             return [new for new in imports if "." in new.module and not new.name and not new.alias]
         return imports
+
+    def _borrowed_submodules(self, symbol: Symbol, uses: list[Use]) -> Iterator[NewImport]:
+        """`urllib.parse` works after a bare `import urllib` only because another import, which may stay, loads it."""
+        if any(
+            _is_from_within(found, symbol.name) for statement in symbol.unit.statements for found in statement.imports
+        ):
+            for package, *rest in (self.resolver.outside_name(use).split(".") for use in uses):
+                if package == symbol.name and rest and stdlib.is_submodule(package, rest[0]):
+                    yield NewImport(f"{package}.{rest[0]}")
 
     def _unqualify(self, use: Use) -> bool:
         """Make `home.word` into `word`, since a module cannot be reached through its package while it loads."""
@@ -140,6 +150,10 @@ class Destination:
                 quote = "'''" if "\n" in text or {'"', "'"} <= set(text) else "'" if '"' in text else '"'
                 self.draft.edit(unit, start, start, quote)
                 self.draft.edit(unit, end, end, quote)
+
+
+def _is_from_within(found: Import, package: str) -> bool:
+    return f"{found.module}.{found.name}".rstrip(".").startswith(f"{package}.")
 
 
 def _bound_at(symbol: Symbol) -> int:
