@@ -64,3 +64,11 @@ def test_a_signal_stops_children_too(number):
         caller.send_signal(number)
     assert caller.returncode
     wait_for_holder_to_end()
+
+
+def test_a_pipeline_ends_quietly_after_a_library_has_blocked_sigpipe():
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])
+
+    run_command("{ yes 2> err; } | head -1")
+
+    assert Path("err").read_text() == ""

@@ -160,6 +160,8 @@ def running_program(
     command: str | Sequence[str], cwd: Path | str | None, env: Mapping[str, str] | None, stdin: bytes
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Start a program with no terminal. If the block ends before it does, stop it."""
+    if sys.platform != "win32":  # chdb blocks it, and a pipeline that inherited that would not end quietly
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPIPE])
     try:
         process = subprocess.Popen(
             command,
