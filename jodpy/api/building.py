@@ -67,7 +67,7 @@ def mls(
     """
     recipe = Recipe(names, main, define, external, require, minimized, carry, include, beside, declare)
     recipe, file, changed = recipe._replace(python=os.fspath(python)), None if out is None else Path(out), False
-    _check_options(recipe, file, check, save)
+    check_options(recipe, file, check, save)
     with DictionaryPath() as path:
         script = build(path, recipe, stored)
         output, words = Output(script, file), [word.full_name for word in script.words]
@@ -146,7 +146,7 @@ def _write(file: Path, output: Output, force: bool, private: bool) -> bool:
     return True
 
 
-def _check_options(recipe: Recipe, file: Path | None, check: bool, save: str) -> None:
+def check_options(recipe: Recipe, file: Path | None, check: bool, save: str) -> None:
     if file is None and (check or save):
         raise UsageError(f"{'--check' if check else '--save'} needs the script's file", "Name it with `-o FILE`.")
     if file and save:

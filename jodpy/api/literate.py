@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from jodpy.api.building import check_options
 from jodpy.atomic import write_atomically
 from jodpy.errors import JodError, UsageError
 from jodpy.link.recipe import Recipe
@@ -15,7 +16,6 @@ from jodpy.literate.compose import Earlier, compose, earlier
 from jodpy.literate.order import ORDERS
 from jodpy.literate.subject import find_subject
 from jodpy.literate.templates import Templates
-from jodpy.source.secrets import looks_secret
 from jodpy.source.text import deep_recursion
 from jodpy.store.path import DictionaryPath
 
@@ -72,10 +72,9 @@ def lit(
 
     With no names, or with `dictionary:NAME`, it covers a whole dictionary. The options from `main`
     to `python` choose the script that it describes, as they do for `mls`, and `built` is its `out`.
-    With `since`, it shows only
-    what changed after that revision. Files in the folder `templates` replace the shipped templates of
-    the same names. `check` writes nothing, and fails unless the file is up to date.
-    `save` names a new target for `jod build`.
+    With `since`, it shows only what changed after that revision. Files in the folder `templates`
+    replace the shipped templates of the same names. `check` writes nothing, and fails unless the
+    file is up to date. `save` names a new target for `jod build`.
     """
     file, paper = Path(out), paper.lower()
     printed = _is_pdf(file)
@@ -97,7 +96,7 @@ def lit(
         python=python,
     )
     if save:
-        _check_savable(save, file, define)
+        check_options(recipe, file, check, save)
     script = Path(built) if built else None
     before = None if since is None else _earlier(recipe, str(since), tests, script)
     with DictionaryPath() as path:
@@ -122,16 +121,6 @@ def lit(
         _save(save, {key: value for key, value in options.items() if value} | ({} if tests else {"tests": False}))
     sections = [section.full_name for section in book.sections]
     return Written(file, sections, pages, book.sha256, list(dict.fromkeys(subject.notes + notes)))
-
-
-def _check_savable(name: str, file: Path, define: Sequence[str]) -> None:
-    from jodpy.api.projects import require_savable
-
-    require_savable(name, file)
-    if any(looks_secret(*given.partition("=")[::2]) for given in define):
-        raise UsageError(
-            "`--save` would write a password from `--define` into pyproject.toml", "Leave one of them out."
-        )
 
 
 def _save(name: str, options: dict[str, object]) -> None:

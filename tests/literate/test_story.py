@@ -248,3 +248,12 @@ def test_a_document_is_saved_as_a_target(write):
     jodpy.lit("f", out="f.html", title="F", tests=False, save="manual")
 
     assert [(target.name, target.state) for target in jodpy.build(check=True)] == [("manual", "fresh")]
+
+
+def test_a_password_is_not_saved_with_a_document(write):
+    write({"m.py": "PASSWORD = ''\n"}, ".")
+    jodpy.init()
+
+    with pytest.raises(JodError, match="holds a password"):
+        jodpy.lit("PASSWORD", out="m.html", define=["PASSWORD=hunter2"], save="manual")
+    assert "hunter2" not in Path("pyproject.toml").read_text()
