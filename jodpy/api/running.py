@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from jodpy.errors import UsageError
-from jodpy.link.build import link
 from jodpy.link.forms.environment import own
 from jodpy.link.forms.requirements import environment_of, file_of
 from jodpy.link.plan import Plan, Wanted
@@ -48,15 +47,14 @@ def run(
             else:
                 plan = _plan(path, recipe)
             plan.in_place = True
-            script = link(plan, stored)
-            program, file = execute.program_of(script, _traceback_name), _entry_file(plan, name)
+            ready, file = execute.prepare(plan, stored, _traceback_name), _entry_file(plan, name)
             # Shipped words, and the job files that they run, need the libraries that were installed with jodpy.
             is_shipped = runner.dictionary.shipped if runner else _is_shipped(plan)
             environment = own() if is_shipped and not python else environment_of(path, os.fspath(python))
-        notify(script.gone)
+        notify(ready.gone)
         if environment.is_own:
-            return guest.run_as_main(program, file, [name, *arguments], restore)
-        return execute.run_in(environment, program, file, [name, *arguments])
+            return guest.run_as_main(ready.program, ready.codes, file, [name, *arguments], restore)
+        return execute.run_in(environment, ready.program, file, [name, *arguments])
 
 
 def _entry(plan: Plan) -> Module:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from jodpy.errors import BadSource, FileEdited, first_few
 from jodpy.source.files import import_root, shown, stored_form
+from jodpy.store.built import has_mark
 from jodpy.store.dictionary import Dictionary, FileLink
-from jodpy.store.folders import has_mark
 from jodpy.store.modules import Module
 
 

@@ -1,16 +1,20 @@
 """A built script, with what is known of where its lines came from."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from jodpy.link.carry.model import Carried, OutsideImport
-from jodpy.link.emit.emitter import Chunk
-from jodpy.link.name.naming import Names
 from jodpy.link.plan import Plan
 from jodpy.program.graph import Statement, Unit
 from jodpy.store.dictionary import StoredWord
 from jodpy.store.modules import Module
+
+if TYPE_CHECKING:  # a program that is run from the cache needs none of the linker
+    from jodpy.link.emit.emitter import Chunk
+    from jodpy.link.name.naming import Names
 
 
 class HeldWord(NamedTuple):

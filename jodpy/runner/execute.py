@@ -4,15 +4,39 @@ import sys
 import types
 from collections.abc import Callable, Sequence
 from itertools import count
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from jodpy.link.forms import packing
 from jodpy.link.forms.environment import Environment
+from jodpy.link.plan import Plan
 from jodpy.link.script import Script
 from jodpy.program.graph import Unit
 from jodpy.runner import guest
+from jodpy.runner.cache import cached
 
 _serial = count(1)
+
+
+class Ready(NamedTuple):
+    """A script that is linked and compiled."""
+
+    program: guest.Program
+    codes: list[types.CodeType]
+    roots: list[str]
+    gone: list[str]  # notes on the files that were deleted after their put
+
+
+def prepare(plan: Plan, stored: bool = True, name_of: Callable[[Unit], str] | None = None) -> Ready:
+    def make() -> tuple[Any, ...]:
+        from jodpy.link.build import link
+
+        script = link(plan, stored)
+        program = program_of(script, name_of)
+        return program, guest.compiled(program), script.roots, script.gone
+
+    ready = Ready(*cached(plan, make))
+    guest.show_sources(ready.program)
+    return ready
 
 
 def program_of(script: Script, name_of: Callable[[Unit], str] | None = None) -> guest.Program:
@@ -43,9 +67,20 @@ def compiled(script: Script) -> list[types.CodeType]:
 
 def load(script: Script) -> dict[str, Any]:
     """Run the script as a module of its own, and return its globals."""
+    return _loaded(compiled(script))
+
+
+def load_word(plan: Plan) -> Any:
+    """The value of a plan's one word."""
+    ready = prepare(plan)
+    guest.forget_carried(ready.program)
+    return _loaded(ready.codes)[ready.roots[0]]
+
+
+def _loaded(codes: Sequence[types.CodeType]) -> dict[str, Any]:
     module = types.ModuleType(f"jod_words_{next(_serial)}")
     sys.modules[module.__name__] = module  # where pickle and dataclasses look
-    for code in compiled(script):
+    for code in codes:
         exec(code, vars(module))
     return vars(module)
 

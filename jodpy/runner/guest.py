@@ -37,8 +37,7 @@ def compiled(program: Program, prepare: Callable[[ast.Module, str], None] | None
     `prepare` may change each tree, given with its file's name, before it is compiled.
     """
     flags = __future__.annotations.compiler_flag if program["lazy_annotations"] else 0
-    for file, text in {GENERATED: program["code"], **program["texts"]}.items():
-        _remember(file, text)
+    show_sources(program)
     codes: list[types.CodeType] = []
     with warnings.catch_warnings(action="ignore"):
         for file, pairs in groupby(_relocated(program), key=lambda pair: pair[0]):
@@ -49,13 +48,20 @@ def compiled(program: Program, prepare: Callable[[ast.Module, str], None] | None
     return [compile(program["preamble"], "<jod files>", "exec"), *codes] if program["preamble"] else codes
 
 
+def show_sources(program: Program) -> None:
+    """Let tracebacks and debuggers find the program's lines."""
+    for file, text in {GENERATED: program["code"], **program["texts"]}.items():
+        # With no modification time, linecache keeps the entry and does not look for the file.
+        linecache.cache[file] = (len(text), None, [f"{line}\n" for line in text.split("\n")], file)
+
+
 def forget_carried(program: Program) -> dict[str, types.ModuleType]:
     """Take out of `sys.modules` what would be found in place of the carried packages, and return that."""
     return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in program["carried"]}
 
 
-def run_as_main(program: Program, file: str, argv: list[str], restore: bool) -> int:
-    """Run a script as `python FILE` would, and return its exit status."""
+def run_as_main(program: Program, codes: Sequence[types.CodeType], file: str, argv: list[str], restore: bool) -> int:
+    """Run a compiled script as `python FILE` would, and return its exit status."""
     import atexit
     import os
     import tempfile
@@ -66,7 +72,7 @@ def run_as_main(program: Program, file: str, argv: list[str], restore: bool) -> 
     scratch = tempfile.TemporaryDirectory(prefix="jod-")
     atexit.register(scratch.cleanup)
     Path(scratch.name, "_jod_main.py").write_text(program["whole"], encoding="utf-8")
-    codes, module = compiled(program), types.ModuleType("__main__")
+    module = types.ModuleType("__main__")
     module.__file__, module.__spec__ = file, ModuleSpec("_jod_main", None)
     before, hidden = (sys.modules["__main__"], sys.argv, sys.path[:]), forget_carried(program)
     inherited = {name: os.environ[name] for name in os.environ.keys() & {"PYTHONPATH"}}
@@ -131,11 +137,6 @@ def _renumber(top: ast.stmt, lines: dict[int, int], default: int) -> None:
             node.lineno, node.end_lineno = start, end
 
 
-def _remember(file: str, text: str) -> None:
-    # With no modification time, linecache keeps the entry and does not look for the file.
-    linecache.cache[file] = (len(text), None, [f"{line}\n" for line in text.split("\n")], file)
-
-
 def _without_docstring(nodes: list[ast.stmt], position: int) -> list[ast.stmt]:
     """Only the script's first string is its `__doc__`."""
     is_string = isinstance(nodes[0], ast.Expr) and isinstance(nodes[0].value, ast.Constant)
@@ -147,4 +148,5 @@ if __name__ == "__main__":
 
     with open(sys.argv[1], encoding="utf-8") as stream:
         given = json.load(stream)
-    sys.exit(run_as_main(given["program"], given["file"], [given["name"], *sys.argv[2:]], restore=False))
+    arguments = [given["name"], *sys.argv[2:]]
+    sys.exit(run_as_main(given["program"], compiled(given["program"]), given["file"], arguments, restore=False))

@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jodpy.errors import JodError, UnknownName, UsageError, did_you_mean
-from jodpy.link.build import link
 from jodpy.link.freshness import Held
 from jodpy.link.plan import Plan
 from jodpy.link.recipe import Recipe
@@ -155,7 +154,7 @@ def _may_name(data: bytes, file: str) -> bool:
 
 
 def _packed_modules(path: DictionaryPath, file: Path, to_run: bool) -> list[Module]:
-    from jodpy.runner.execute import load
+    from jodpy.runner.execute import load_word
 
     runner = runner_for(path, file.suffix)
     assert runner
@@ -168,8 +167,7 @@ def _packed_modules(path: DictionaryPath, file: Path, to_run: bool) -> list[Modu
     def word(name: str) -> Any:
         # A build must not run a project's own copy of a shipped word.
         with nullcontext(path) if to_run else DictionaryPath(path.shipped) as trusted:
-            script = link(Plan(trusted, Recipe([f"word:{name}"])))
-        return load(script)[script.roots[0]]
+            return load_word(Plan(trusted, Recipe([f"word:{name}"])))
 
     def full_name(ending: str) -> str:
         found = path.find(ending, ["word"]).name

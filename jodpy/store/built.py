@@ -2,8 +2,11 @@
 
 import hashlib
 import re
+from contextlib import suppress
+from pathlib import Path
 
-BUILT = "# Built by jodpy. Change the stored words and build again, rather than editing this file."
+MARK = "# Built by jodpy."
+BUILT = f"{MARK} Change the stored words and build again, rather than editing this file."
 
 _FINGERPRINT = re.compile(r"^(# Fingerprint: )(\w*)$", re.MULTILINE)
 
@@ -20,6 +23,17 @@ def unsealed(script: str) -> str:
 def is_unedited(script: str) -> bool:
     found = _FINGERPRINT.search(script)
     return bool(found and found[2] == _digest(script))
+
+
+def is_built(file: Path) -> bool:
+    """Whether a file is a script just as jodpy built it. One that was edited holds someone's work."""
+    return has_mark(file) and is_unedited(file.read_text(encoding="utf-8", errors="replace"))
+
+
+def has_mark(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as stream:
+        return MARK.encode() in stream.read(100)
+    return False
 
 
 def _digest(script: str) -> str:

@@ -191,6 +191,11 @@ class Dictionary:
     def has(self, kind: str, name: str) -> bool:
         return bool(self.query("SELECT 1 FROM entries WHERE kind = ? AND name = ? AND until IS NULL", kind, name))
 
+    def has_copies(self) -> bool:
+        """Whether it has a module that takes the place of a shipped one."""
+        copies = "kind = 'module' AND until IS NULL AND json_extract(props, '$.copy')"
+        return bool(self.query(f"SELECT 1 FROM entries WHERE {copies} LIMIT 1"))
+
     def group(self, name: str) -> Group | None:
         entry = self.entry("group", name)
         return Group.from_entry(entry) if entry else None

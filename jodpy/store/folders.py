@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from jodpy.source.files import SUFFIXES, SourceFile, import_root
-from jodpy.store.built import is_unedited
+from jodpy.store.built import is_built
 from jodpy.store.entries import stays_below
 from jodpy.store.layout import EXTRAS, MANIFEST
 from jodpy.store.rewriting import is_spare
 from jodpy.store.walking import files_in
 
-MARK = b"# Built by jodpy."
 # A folder of scripts may stand above years of feeds, which do not belong in a dictionary.
 MOST_DATA_FILES, MOST_DATA_BYTES = 10_000, 64 * 1024 * 1024
 
@@ -101,14 +100,3 @@ def outputs_among(found: list[Path], folder: Path) -> set[Path]:
     dumps = {file.parent for file in found if file.name == MANIFEST}
     extras = {folder / EXTRAS} if folder in dumps and (folder / EXTRAS).is_dir() else set()
     return (dumps - {folder}) | extras | {file for file in found if file.suffix == ".py" and is_built(file)}
-
-
-def is_built(file: Path) -> bool:
-    """Whether a file is a script just as jodpy built it. One that was edited holds someone's work."""
-    return has_mark(file) and is_unedited(file.read_text(encoding="utf-8", errors="replace"))
-
-
-def has_mark(file: Path) -> bool:
-    with suppress(OSError), file.open("rb") as stream:
-        return MARK in stream.read(100)
-    return False

@@ -2,7 +2,9 @@
 
 import os
 import sqlite3
+import time
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -32,7 +34,9 @@ class ShippedDictionary(Dictionary):
         return {*files, *stems, *(LOOSE + stem for stem in stems)}
 
     def _open(self) -> sqlite3.Connection:
-        self.file = self.cache / f"{self.name}-{self._fingerprint()}.jod"
+        from jodpy.store.index import INDEX_VERSION
+
+        self.file = self.cache / f"{self.name}-{fingerprint([self.folder], INDEX_VERSION)}.jod"
         if not self.file.exists():
             try:
                 self.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -41,20 +45,8 @@ class ShippedDictionary(Dictionary):
                 return self._index_in_memory()  # a home that cannot be written only costs time
         return super()._open()
 
-    def _fingerprint(self) -> str:
-        from jodpy.store.index import INDEX_VERSION
-
-        facts: list[object] = [INDEX_VERSION]
-        for folder, below, files in os.walk(self.folder):
-            below[:] = sorted(set(below) - {"__pycache__"})
-            stats = [(name, os.stat(os.path.join(folder, name))) for name in sorted(files)]
-            facts += [(folder, name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
-        data = repr(facts).encode(errors="replace")
-        return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
-
     def _index_into(self, file: Path) -> None:
         import tempfile
-        import time
 
         from jodpy.store.changes import changing
         from jodpy.store.dump import read_dump
@@ -64,11 +56,7 @@ class ShippedDictionary(Dictionary):
             with changing(draft, "shipped") as change:
                 change.put_all(read_dump(self.folder).entries)
             draft.file.replace(file)
-        for old in file.parent.glob(f"{self.name}-*.jod"):
-            # Another installation may share this home, so leave what is recent.
-            with suppress(FileNotFoundError):
-                if old != file and old.stat().st_mtime < time.time() - 24 * 3600:
-                    old.unlink()
+        remove_old(file, f"{self.name}-*.jod")
 
     def _index_in_memory(self) -> sqlite3.Connection:
         import tempfile
@@ -79,6 +67,25 @@ class ShippedDictionary(Dictionary):
                 return database.in_memory(connection)
 
 
-def shipped_dictionaries(cache: Path) -> list[Dictionary]:
+def shipped_dictionaries(cache: Path) -> list[ShippedDictionary]:
     folders = sorted(shipped_folder("dictionaries").iterdir())
     return [ShippedDictionary(folder, cache) for folder in folders if (folder / "jod.toml").is_file()]
+
+
+def fingerprint(folders: Iterable[Path], *others: object) -> str:
+    """A name for a cache of what these folders hold."""
+    facts = list(others)
+    for folder, below, files in (step for top in folders for step in os.walk(top)):
+        below[:] = sorted(set(below) - {"__pycache__"})
+        stats = [(name, os.stat(os.path.join(folder, name))) for name in sorted(files)]
+        facts += [(folder, name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
+    data = repr(facts).encode(errors="replace")
+    return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
+
+
+def remove_old(file: Path, pattern: str) -> None:
+    """Remove the caches beside a new one. Another installation may share this home, so recent ones stay."""
+    for old in file.parent.glob(pattern):
+        with suppress(FileNotFoundError):
+            if old != file and old.stat().st_mtime < time.time() - 24 * 3600:
+                old.unlink()

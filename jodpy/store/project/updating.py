@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from jodpy.errors import BadSource, JodError
 from jodpy.source import files
 from jodpy.store import index
+from jodpy.store.built import is_built
 from jodpy.store.changes import Change
 from jodpy.store.entries import Entry
-from jodpy.store.folders import is_built
 from jodpy.store.notices import notify, progress_bar
 from jodpy.store.project.dictionary import ProjectDictionary, stamp_of
 from jodpy.store.project.naming import imports_in
