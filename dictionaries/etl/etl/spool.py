@@ -154,8 +154,12 @@ class Spool:
         for line, row in zip((cells := part.cells()).lines(), cells.lists(), strict=True):
             if line in lines:
                 self.note(f"{self.at(line)}: left out, {why}: {shown_row(row)}")
-        self.parts[number] = spool_part(part.file, cells.without(lines), self.intake)
+        self.rewrite(number, cells.without(lines))
         self.skipped += len(lines)
+
+    def rewrite(self, number: int, cells: Cells) -> None:
+        """Give one part other rows, and survey it again."""
+        self.parts[number] = spool_part(self.parts[number].file, cells, self.intake)
 
 
 def shown_row(row: Iterable[object]) -> str:
