@@ -1,16 +1,18 @@
-"""Writes a plain argparse command line for a function."""
+"""Writes a plain argparse command line for a function, or for a dict of functions as sub-commands."""
 
 import ast
 import json
+import re
+from typing import NamedTuple
 
 from jodpy.errors import UsageError
 from jodpy.link import signature
-from jodpy.link.signature import CONVERTERS, Function, Kind, Parameter
+from jodpy.link.signature import CONVERTERS, Function, Kind, Meanings, Parameter
 from jodpy.program.graph import Root, Statement, Symbol
 from jodpy.program.resolve import Resolver
 from jodpy.source.guards import dotted_name, last_name
 
-# What the generated code calls the function. The linker spells it, and mends any collision.
+# What the generated code calls the function or dict. The linker spells it, and mends any collision.
 ENTRY = "_entry_point"
 
 _READS_ARGUMENTS = (
@@ -20,7 +22,7 @@ _READS_ARGUMENTS = (
 
 _TEMPLATE = """\
 import argparse, asyncio, datetime, decimal, os, pathlib, sys
-{helper}
+{helpers}
 
 def _command_line():
 {setup}    try:
@@ -52,49 +54,155 @@ def _member_of(choices):
 
     return {"type": member, "metavar": "{" + ",".join(shown) + "}"}
 '''
+_PAIR_OF = '''
+
+def _pair_of(convert):
+    """How argparse reads an entry of a dict."""
+
+    def pair(text):
+        name, equals, value = text.partition("=")
+        if not (name and equals):
+            raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+        return name, convert(value)
+
+    return pair
+'''
+_ADD_COMMAND = """
+def add_command(name, description):
+    return commands.add_parser(
+        name,
+        help=description.partition("\\n")[0].replace("%", "%%"),
+        description=description.replace("%(", "%%("),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+        conflict_handler="resolve",
+    )
+
+"""
+
+
+class _Command(NamedTuple):
+    name: str | None  # None for the one that runs when no sub-command is named
+    statement: Statement
+    function: Function
+    parameters: list[Parameter]
+
+    @property
+    def arguments(self) -> list[tuple[Parameter, Kind]]:
+        """The parameters that a command line can give."""
+        return [(parameter, parameter.kind) for parameter in self.parameters if parameter.kind]
+
+    def takes(self, name: str) -> bool:
+        return any(parameter.name == name for parameter, _ in self.arguments)
 
 
 def command_line(resolver: Resolver, root: Root) -> tuple[str, dict[str, Root]]:
-    """A main block that calls the function `root`, and the stored words that its free names stand for.
+    """A main block that runs `root`, and the stored words that its free names stand for.
 
     The linker drops the imports that it does not use.
     """
-    statement, function = _definition(resolver, root)
-    parameters = signature.parameters(function, signature.Meanings(resolver, statement))
-    setup: list[str] = []
+    origin = resolver.origin(resolver.symbol(*root))
+    binder = origin.binders[-1] if isinstance(origin, Symbol) and origin.binders else None
+    if isinstance(binder, Statement) and isinstance(table := binder.assigned_value(), ast.Dict) and table.keys:
+        commands = _sub_commands(resolver, binder)
+        setup, call = _parser_of_commands(commands, binder), _dispatch(commands)
+    elif isinstance(origin, Symbol) and (found := signature.definition_of(origin)):
+        commands = [_command(resolver, None, *found)]
+        setup, call = _lone_command(resolver, commands[0], root.name)
+    else:
+        group = resolver.loader.path.search(root.name, ["group"])
+        remedy = f"For the group of that name, give `group:{root.name}`." if group else "Name a function or a module."
+        raise UsageError(f"{resolver.symbol(*root).full_name} is not a function, so it cannot be run", remedy)
+    kinds = [kind for command in commands for _, kind in command.arguments] if setup else []
+    enums = {_enum_name(kind.enum): Root(kind.enum.unit, kind.enum.name) for kind in kinds if kind.enum}
+    helpers = (_MEMBER_OF if enums else "") + (_PAIR_OF if any(kind.collection == "dict" for kind in kinds) else "")
+    return _TEMPLATE.format(helpers=helpers, setup=_block(setup, 1), call=_block(call, 2)), {ENTRY: root, **enums}
+
+
+def _enum_name(enum: Symbol) -> str:
+    return "_enum_" + re.sub(r"\W", "_", enum.full_name)
+
+
+def _command(resolver: Resolver, name: str | None, statement: Statement, function: Function) -> _Command:
+    return _Command(name, statement, function, signature.parameters(function, Meanings(resolver, statement)))
+
+
+def _lone_command(resolver: Resolver, command: _Command, name: str) -> tuple[list[str], list[str]]:
+    """The lines that parse one function's arguments, and those that call it."""
+    _, statement, function, parameters = command
     if _reads_own_arguments(function, parameters) or (not parameters and _reaches_arguments(resolver, statement)):
         wants_them = parameters and parameters[0].default is None and not function.decorator_list
-        call = f"{ENTRY}({'sys.argv[1:]' if wants_them else ''})"
-    else:
-        _require_possible(statement, function, parameters)
-        given = [parameter for parameter in parameters if parameter.kind]
-        setup, call = _parser(function, given), f"{ENTRY}({', '.join([*_by_position(parameters), '**options'])})"
-    if isinstance(function, ast.AsyncFunctionDef):
-        call = f"asyncio.run({call})"
-    enums = {
-        _enum_name(parameter): Root(parameter.kind.enum.unit, parameter.kind.enum.name)
-        for parameter in parameters
-        if setup and parameter.kind and parameter.kind.enum
-    }
-    report = _block(_report(function, root.name, call), 2)
-    text = _TEMPLATE.format(helper=_MEMBER_OF if enums else "", setup=_block(setup, 1), call=report)
-    return text, {ENTRY: root, **enums}
+        return [], _report(function, name, f"{ENTRY}({'sys.argv[1:]' if wants_them else ''})")
+    setup = [
+        *_new_parser(signature.description(function), command),
+        *_add_arguments("parser", command),
+        "options = vars(parser.parse_args())",
+    ]
+    return setup, _call(command, name, ENTRY)
 
 
-def _enum_name(parameter: Parameter) -> str:
-    return f"_type_of_{parameter.name}"
+def _sub_commands(resolver: Resolver, statement: Statement) -> list[_Command]:
+    """The entries of a dict of functions, less those that `--define` leaves out."""
+    table, meanings = getattr(statement.syntax.root, "value", None), Meanings(resolver, statement)
+    assert isinstance(table, ast.Dict)
+    commands = []
+    for key, value in zip(table.keys, table.values, strict=True):
+        if any(start <= statement.syntax.locator.start(value) < end for start, end in statement.omitted):
+            continue
+        found = meanings.stored_function(value)
+        if not (found and isinstance(key, ast.Constant) and isinstance(key.value, str | None)):
+            raise statement.refusal(
+                f"this dict cannot be run, because its entry {ast.unparse(value)} is not a command",
+                'Each entry must be a name and a stored function, as in {"load": load, "show": show}.',
+            )
+        commands.append(_command(resolver, key.value, *found))
+    return commands
 
 
-def _definition(resolver: Resolver, root: Root) -> tuple[Statement, Function]:
-    origin = resolver.origin(resolver.symbol(*root))
-    for binder in reversed(origin.binders if isinstance(origin, Symbol) else []):
-        if isinstance(binder, Statement) and binder.part.kind != "else":
-            for node in ast.walk(ast.parse(binder.code)):
-                if isinstance(node, Function) and isinstance(origin, Symbol) and node.name == origin.name:
-                    return binder, node
-    group = resolver.loader.path.search(root.name, ["group"])
-    remedy = f"For the group of that name, give `group:{root.name}`." if group else "Name a function or a module."
-    raise UsageError(f"{resolver.symbol(*root).full_name} is not a function, so it cannot be run", remedy)
+def _parser_of_commands(commands: list[_Command], table: Statement) -> list[str]:
+    """The default command's options may also stand before another command that has them too."""
+    default = next((command for command in commands if command.name is None), None)
+    comment = re.sub(r"(?m)^# ?(jod:.*)?", "", table.unit.text[table.part.start : table.part.code]).strip()
+    lines = _new_parser(comment, default)
+    if default and not all(_is_option(*argument) for argument in default.arguments):
+        raise default.statement.refusal(
+            f"{default.function.name} cannot be the default command, because it takes positional arguments",
+            "Give its parameters defaults, or make them keyword-only.",
+        )
+    lines += _add_arguments("parser", default) if default else []
+    settings = f'dest="sub-command", title="commands", metavar="COMMAND", required={not default}'
+    lines.append(f"commands = parser.add_subparsers({settings})")
+    lines += _ADD_COMMAND.splitlines()
+    for command in commands:
+        if command.name is not None:
+            description = _text(signature.description(command.function))
+            lines += [
+                f"command = add_command({_text(command.name)}, {description})",
+                *_add_arguments("command", command),
+            ]
+    lines += ["options = vars(parser.parse_args())", 'name = options.pop("sub-command", None)']
+    for parameter, _ in default.arguments if default else ():
+        takers = [command.name for command in commands if command.takes(parameter.name)]
+        if len(takers) < len(commands):
+            lines += [
+                f"if {_text(parameter.name)} in options and name not in {takers!r}:",
+                f'    parser.error(f"{{name}} has no option {_option(parameter)}")',
+            ]
+    return lines
+
+
+def _dispatch(commands: list[_Command]) -> list[str]:
+    """Call the command that `name` names. Those that are called in the same way share a branch."""
+    branches: dict[tuple[str, ...], list[str | None]] = {}
+    for command in commands:
+        branches.setdefault(tuple(_call(command, command.function.name, f"{ENTRY}[name]")), []).append(command.name)
+    if len(branches) == 1:
+        return list(*branches)
+    lines = list[str]()
+    for body, names in branches.items():
+        lines += [f"{'elif' if lines else 'if'} name in {names!r}:", *(f"    {line}" for line in body)]
+    return lines
 
 
 def _reads_own_arguments(function: Function, parameters: list[Parameter]) -> bool:
@@ -123,72 +231,95 @@ def _reaches_arguments(resolver: Resolver, start: Statement) -> bool:
     return False
 
 
-def _require_possible(statement: Statement, function: Function, parameters: list[Parameter]) -> None:
-    for parameter in parameters:
+def _require_possible(command: _Command) -> None:
+    for parameter in command.parameters:
         if (
             parameter.kind is None
             and parameter.style != "rest"
             and (parameter.default is None or parameter.style == "position")
         ):
-            raise statement.refusal(
-                f"a command line cannot give a value for {function.name}'s parameter {parameter.name}",
-                "It can give text, numbers, dates, paths, enums, flags and lists. Give the parameter a default.",
+            raise command.statement.refusal(
+                f"a command line cannot give a value for {command.function.name}'s parameter {parameter.name}",
+                "It can give text, numbers, dates, paths, enums, flags, lists and dicts. Give the parameter a default.",
             )
 
 
-def _parser(function: Function, parameters: list[Parameter]) -> list[str]:
-    description = signature.description(function)
+def _new_parser(description: str, command: _Command | None) -> list[str]:
     settings = [f"description={_text(description.replace('%(', '%%('))}"] if description else []
     settings += ["formatter_class=argparse.RawDescriptionHelpFormatter"] if "\n" in description else []
     # An option that is not given is not passed, so the function's own default applies.
     settings += ["argument_default=argparse.SUPPRESS", "allow_abbrev=False"]
-    settings += ['conflict_handler="resolve"'] if any(parameter.name == "help" for parameter in parameters) else []
-    lines = ["parser = argparse.ArgumentParser(", *(f"    {setting}," for setting in settings), ")"]
-    lines += [
-        f"parser.add_argument({', '.join(_argument(parameter, parameter.kind))})"
-        for parameter in parameters
-        if parameter.kind
-    ]
-    lines.append("options = vars(parser.parse_args())")
-    for parameter in parameters:
-        if parameter.kind and parameter.kind.collection not in ("", "list") and parameter.style != "rest":
-            key = _text(parameter.name)
-            lines += [f"if {key} in options:", f"    options[{key}] = {parameter.kind.collection}(options[{key}])"]
-    return lines
+    flags = [flag for argument in command.arguments for flag in _flags(*argument)] if command else []
+    settings += ['conflict_handler="resolve"'] if len({*flags, "-h", "--help"}) < len(flags) + 2 else []
+    return ["parser = argparse.ArgumentParser(", *(f"    {setting}," for setting in settings), ")"]
+
+
+def _add_arguments(parser: str, command: _Command) -> list[str]:
+    _require_possible(command)
+    return [f"{parser}.add_argument({', '.join(_argument(*argument))})" for argument in command.arguments]
+
+
+def _is_option(parameter: Parameter, kind: Kind) -> bool:
+    return parameter.default is not None or parameter.style == "keyword" or kind.name == "bool"
+
+
+def _option(parameter: Parameter) -> str:
+    return "--" + parameter.name.strip("_").replace("_", "-")
+
+
+def _flags(parameter: Parameter, kind: Kind) -> list[str]:
+    """Each spelling of an option. A positional argument has none."""
+    option = _option(parameter)
+    others = [note for note in kind.notes if re.fullmatch(r"--?\w[\w-]*", note)] or ["-o"] * (option == "--out")
+    return [*others, option] if _is_option(parameter, kind) else []
 
 
 def _argument(parameter: Parameter, kind: Kind) -> list[str]:
     """What `add_argument` is given."""
-    is_option = parameter.default is not None or parameter.style == "keyword" or kind.name == "bool"
-    option = "--" + parameter.name.strip("_").replace("_", "-")
+    flags = _flags(parameter, kind)
     default = ast.unparse(parameter.default) if parameter.default else ""
-    shown = f"(default: {default})" if default not in ("", "None", "False", "()", "[]", "''") else ""
-    help_text = f"{parameter.help} {shown}".strip().replace("%", "%%")
+    help_text = parameter.help or next((note for note in kind.notes if " " in note), "")
+    if default not in ("", "None", "False", "()", "[]", "{}", "''") and "(default: " not in help_text:
+        help_text = f"{help_text} (default: {default})".strip()
+    is_dict, converter = kind.collection == "dict", CONVERTERS.get(kind.name)
+    metavar = next((note for note in kind.notes if re.fullmatch(r"[A-Z][A-Z0-9_=,]*", note)), "NAME=VALUE" * is_dict)
+    first_long = next((flag for flag in flags if flag.startswith("--")), "")  # from which argparse takes the name
     flag = '"store_true"' if default == "False" else "argparse.BooleanOptionalAction"
     settings = {
-        "dest": is_option and option[2:].replace("-", "_") != parameter.name and _text(parameter.name),
-        "action": flag if kind.name == "bool" else is_option and kind.collection and '"extend"',
-        "type": CONVERTERS.get(kind.name),
+        "dest": flags and first_long[2:].replace("-", "_") != parameter.name and _text(parameter.name),
+        "action": flag if kind.name == "bool" else flags and kind.collection and '"extend"',
+        "type": f"_pair_of({converter or 'str'})" if is_dict else converter,
         "nargs": '"*"' if parameter.style == "rest" else kind.collection and '"+"',
         "choices": kind.choices and json.dumps(kind.choices, ensure_ascii=False),
-        "required": is_option and not default and "True",
-        "help": help_text and _text(help_text),
+        "required": flags and not default and "True",
+        "metavar": metavar and kind.name not in ("bool", "Enum") and _text(metavar),
+        "help": help_text and _text(help_text.replace("%", "%%")),
     }
     return [
-        *(['"-o"'] if is_option and option == "--out" else []),
-        _text(option if is_option else parameter.name),
+        *map(_text, flags or [parameter.name]),
         *(f"{key}={value}" for key, value in settings.items() if value),
-        *([f"**_member_of({_enum_name(parameter)})"] if kind.enum else []),
+        *([f"**_member_of({_enum_name(kind.enum)})"] if kind.enum else []),
     ]
 
 
-def _by_position(parameters: list[Parameter]) -> list[str]:
+def _call(command: _Command, name: str, callee: str) -> list[str]:
+    """Call a command with the parsed `options`, and show its result."""
+    lines = []
+    for parameter, kind in command.arguments:
+        if kind.collection not in ("", "list") and parameter.style != "rest":
+            key = _text(parameter.name)
+            lines += [f"if {key} in options:", f"    options[{key}] = {kind.collection}(options[{key}])"]
+    arguments = ", ".join([*_by_position(command.parameters, callee), "**options"])
+    return lines + _report(command.function, name, f"{callee}({arguments})")
+
+
+def _by_position(parameters: list[Parameter], callee: str) -> list[str]:
     """The arguments that cannot be passed by keyword."""
     optional = [parameter for parameter in parameters if parameter.default]
     arguments = []
     for parameter in parameters:
         if parameter.style == "position":
-            default = f", {ENTRY}.__defaults__[{optional.index(parameter)}]" if parameter.default else ""
+            default = f", {callee}.__defaults__[{optional.index(parameter)}]" if parameter.default else ""
             arguments.append(f"options.pop({_text(parameter.name)}{default})")
         elif parameter.style == "rest":
             arguments.append(f"*options.pop({_text(parameter.name)}, ())")
@@ -196,6 +327,8 @@ def _by_position(parameters: list[Parameter]) -> list[str]:
 
 
 def _report(function: Function, name: str, call: str) -> list[str]:
+    if isinstance(function, ast.AsyncFunctionDef):
+        call = f"asyncio.run({call})"
     if name == "main":
         return [f"sys.exit({call})"]
     if _yields(function) and not function.decorator_list:
@@ -209,7 +342,7 @@ def _yields(node: ast.AST) -> bool:
 
 
 def _block(lines: list[str], depth: int) -> str:
-    return "".join(f"{'    ' * depth}{line}\n" for line in lines)
+    return "".join(f"{'    ' * depth}{line}\n" if line else "\n" for line in lines)
 
 
 def _text(value: str) -> str:

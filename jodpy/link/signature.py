@@ -33,9 +33,10 @@ _SECTION = re.compile(r"^\s*(Args|Arguments|Parameters|Returns|Yields|Raises|Exa
 
 class Kind(NamedTuple):
     name: str = "str"  # a key of CONVERTERS, "bool" or "Enum"
-    collection: str = ""  # if it takes several values
+    collection: str = ""  # if it takes several values; those of a "dict" are written NAME=VALUE
     choices: tuple[object, ...] = ()
     enum: Symbol | None = None
+    notes: tuple[str, ...] = ()  # the texts of `Annotated`: a short option, its value's name or its help
 
 
 class Parameter(NamedTuple):
@@ -57,6 +58,11 @@ class Meanings:
         found = self._binder(node)
         value = found[1].assigned_value() if found else None
         return (value, self._within(found[1])) if found and value else None
+
+    def stored_function(self, node: ast.expr) -> "tuple[Statement, Function] | None":
+        """The definition of the stored function that `node` names."""
+        found = self._binder(node)
+        return definition_of(found[0]) if found else None
 
     def enum(self, node: ast.expr) -> Kind | None:
         """The kind of the stored enum that `node` names."""
@@ -85,6 +91,16 @@ class Meanings:
         if not isinstance(origin, Symbol) or not origin.binders or (last := origin.binders[-1]) in self._statements:
             return None
         return (origin, last) if isinstance(last, Statement) and last.part.kind != "else" else None
+
+
+def definition_of(symbol: Symbol) -> tuple[Statement, Function] | None:
+    """The last `def` of a symbol, and the statement that holds it."""
+    for binder in reversed(symbol.binders):
+        if isinstance(binder, Statement) and binder.part.kind != "else":
+            for node in ast.walk(ast.parse(binder.code)):
+                if isinstance(node, Function) and node.name == symbol.name:
+                    return binder, node
+    return None
 
 
 def parameters(function: Function, meanings: Meanings) -> list[Parameter]:
@@ -210,8 +226,16 @@ def _generic_kind(base: str, items: list[ast.expr], meanings: Meanings) -> Kind 
         values = [item.value for item in items if isinstance(item, ast.Constant) and item.value is not None]
         types = {type(value).__name__ for value in values}
         return Kind(types.pop(), "", tuple(values)) if types in ({"str"}, {"int"}) else None
-    if base in ("Optional", "Union", "Annotated", "Required", "NotRequired"):
-        return _first_kind(items[:1] if base == "Annotated" else items, meanings)
+    if base == "Annotated":
+        kind = _annotated_kind(items[0], meanings)
+        notes = [item.value for item in items[1:] if isinstance(item, ast.Constant) and isinstance(item.value, str)]
+        return kind and kind._replace(notes=(*kind.notes, *notes))
+    if base in ("Optional", "Union", "Required", "NotRequired"):
+        return _first_kind(items, meanings)
+    if base in ("dict", "Dict", "Mapping") and len(items) == 2:
+        key, value = (_annotated_kind(node, meanings) for node in items)
+        is_plain = value and value == Kind(value.name) and value.name not in ("bool", "Any", "object")
+        return Kind(value.name, "dict") if value and is_plain and key == Kind() else None
     if base in _COLLECTIONS:
         kinds = {_annotated_kind(node, meanings) for node in items if getattr(node, "value", None) is not ...}
         item = kinds.pop() if len(kinds) == 1 else None

@@ -1,7 +1,6 @@
 """The words that load zips."""
 
 from datetime import date
-from pathlib import Path
 from typing import Literal
 
 from utils.dates import weekday
@@ -14,12 +13,12 @@ from swiftprep.ledger import arrival_time, empty_inbox, find_zip, inbox_zips, re
 from swiftprep.members import convert_member, unpack, unpack_members
 from swiftprep.reloading import reload_all
 from swiftprep.reporting import load_zip, reindex_tables, set_up
-from swiftprep.settings import SETTINGS_FILE, Settings, read_settings
+from swiftprep.settings import SETTINGS_FILE, SettingsOption, read_settings
 from swiftprep.staging import stage_zip
 
 
 def dailyswift(
-    settings: Path | Settings = SETTINGS_FILE,
+    settings: SettingsOption = SETTINGS_FILE,
     mode: Literal["stage", "partial", "reindex", "full"] = "partial",
     forget: bool = False,
 ) -> None:
@@ -28,7 +27,6 @@ def dailyswift(
     A bad one does not hold up the others, but fails every run until it is mended or taken away.
 
     Args:
-        settings: The file that describes the feed.
         mode: `stage` stops at the staging tables. `partial` adds to the
             reporting tables, and on the set weekday reindexes them. `reindex` does so
             on any day. `full` fills them anew from every zip.
@@ -77,27 +75,27 @@ def drain_queue(job: Job) -> list[UserError]:
     return failures
 
 
-def process_zip(name: str, settings: Path | Settings = SETTINGS_FILE) -> None:
+def process_zip(name: str, settings: SettingsOption = SETTINGS_FILE) -> None:
     """Add one zip to the reporting tables, unless it is in them already."""
     with open_job(settings) as job:
         set_up(job)
         load_zip(job, find_zip(job.settings, name))
 
 
-def unpack_zip(name: str, settings: Path | Settings = SETTINGS_FILE) -> str:
+def unpack_zip(name: str, settings: SettingsOption = SETTINGS_FILE) -> str:
     """Only unpack a zip into the work folder, and list its files."""
     with work_lock(settings := read_settings(settings)):
         return "\n".join(map(str, unpack(settings, find_zip(settings, name)).values()))
 
 
-def convert_zip(name: str, settings: Path | Settings = SETTINGS_FILE) -> str:
+def convert_zip(name: str, settings: SettingsOption = SETTINGS_FILE) -> str:
     """Only turn a zip into clean TAB files, and list them with their numbers of rows."""
     with work_lock(settings := read_settings(settings)):
         members = unpack_members(settings, find_zip(settings, name))
         return "\n".join(f"{member.clean}\t{convert_member(settings, member)}" for member in members)
 
 
-def queue_zips(*names: str, settings: Path | Settings = SETTINGS_FILE) -> None:
+def queue_zips(*names: str, settings: SettingsOption = SETTINGS_FILE) -> None:
     """Add zips to the queue: those named, or else all that were never loaded."""
     with open_job(settings) as job:
         archives = [find_zip(job.settings, name) for name in names] or unloaded_zips(job.settings, job.db)
@@ -105,14 +103,14 @@ def queue_zips(*names: str, settings: Path | Settings = SETTINGS_FILE) -> None:
         say(f"{len(read_queue(job.settings))} in the queue")
 
 
-def process_queue(settings: Path | Settings = SETTINGS_FILE) -> None:
+def process_queue(settings: SettingsOption = SETTINGS_FILE) -> None:
     """Add each queued zip to the reporting tables, in order."""
     with open_job(settings) as job:
         set_up(job)
         raise_all(drain_queue(job))
 
 
-def run_batch_step(name: str, settings: Path | Settings = SETTINGS_FILE) -> None:
+def run_batch_step(name: str, settings: SettingsOption = SETTINGS_FILE) -> None:
     """Run one of the outside programs under [steps], with a time limit and a log."""
     with open_job(settings) as job:
         if name not in job.settings.steps:

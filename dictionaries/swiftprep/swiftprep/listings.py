@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 
 from etl.audit import audit_log
 from etl.cells import name_key
@@ -13,7 +12,7 @@ from utils.text import one_line
 from swiftprep.job import work_lock
 from swiftprep.ledger import inbox_zips, read_ledger, read_queue, sizes_and_crcs, unloaded_zips
 from swiftprep.members import clear_work, read_member, unpack_members
-from swiftprep.settings import SETTINGS_FILE, Settings, read_settings
+from swiftprep.settings import SETTINGS_FILE, Settings, SettingsOption, read_settings
 
 
 def tabbed(*fields: object) -> str:
@@ -21,26 +20,26 @@ def tabbed(*fields: object) -> str:
     return "\t".join(one_line(str(field)) for field in fields)
 
 
-def list_zips(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
+def list_zips(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
     """List the zips of the inbox, oldest first, with their bytes and times."""
     for archive in inbox_zips(read_settings(settings)):
         facts = archive.stat()
         yield tabbed(archive.name, facts.st_size, f"{datetime.fromtimestamp(facts.st_mtime):%Y-%m-%d %H:%M}")
 
 
-def list_loaded(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
+def list_loaded(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
     """List the zips that are in the reporting tables, with when they were loaded and by which run."""
     with connect(read_settings(settings).database) as db:
         yield from (tabbed(loaded.zip, loaded.loaded[:19], loaded.run_id) for loaded in read_ledger(db))
 
 
-def list_never_loaded(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
+def list_never_loaded(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
     """List the zips of the inbox that are not in the reporting tables."""
     with connect((settings := read_settings(settings)).database) as db:
         yield from (archive.name for archive in unloaded_zips(settings, db))
 
 
-def queue_sizes(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
+def queue_sizes(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
     """List the queued zips in order, with their bytes packed and unpacked."""
     for archive in read_queue(settings := read_settings(settings)):
         try:
@@ -50,8 +49,12 @@ def queue_sizes(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
             yield tabbed(archive.name, error.cause)
 
 
-def show_log(settings: Path | Settings = SETTINGS_FILE, last: int = 40) -> Iterator[str]:
-    """List the latest stages: time, run, stage, outcome, rows in and out, file and detail."""
+def show_log(settings: SettingsOption = SETTINGS_FILE, last: int = 40) -> Iterator[str]:
+    """List the latest stages: time, run, stage, outcome, rows in and out, file and detail.
+
+    Args:
+        last: How many to list; 0 for all.
+    """
     with connect(read_settings(settings).database) as db:
         for entry in audit_log(db)[-last:]:
             counts = entry.rows_read, entry.rows_written
@@ -82,12 +85,12 @@ def feed_columns(settings: Settings) -> Iterator[tuple[str, str, str]]:
         raise UserError("some zips could not be scanned", "\n".join(faults))
 
 
-def scan_headers(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
+def scan_headers(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
     """Scan all zips for the full headers: each staging table's columns, and where each first appears."""
     yield from (tabbed(*found) for found in feed_columns(read_settings(settings)))
 
 
-def missing_columns(settings: Path | Settings = SETTINGS_FILE) -> Iterator[str]:
+def missing_columns(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
     """List the columns that some zip has and its staging table lacks, and where each first appears."""
     with connect((settings := read_settings(settings)).database) as db:
         for table, column, label in feed_columns(settings):

@@ -6,7 +6,7 @@ import tomllib
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, Union, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin
 
 from etl.database import database_file
 from etl.file_loading import FileOptions
@@ -51,6 +51,10 @@ class Settings:
     steps: dict[str, list[str]] = field(default_factory=dict)  # programs to run by name
     timeout: float = 3600  # the most seconds for an outside program
     folder: Path = Path()  # where outside programs run
+
+
+# The first thing that every command needs.
+SettingsOption = Annotated[Path | Settings, "FILE", "the file that describes the feed (default: swiftprep.toml)"]
 
 
 def read_settings(settings: Settings | Path) -> Settings:

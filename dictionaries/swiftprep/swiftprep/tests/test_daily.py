@@ -9,9 +9,8 @@ import pytest
 from etl.database import connect
 from utils.errors import UserError
 
-from swiftprep.commands import swiftprep_main
-from swiftprep.daily import dailyswift
-from swiftprep.listings import list_never_loaded
+from swiftprep.daily import convert_zip, dailyswift
+from swiftprep.listings import list_loaded, list_never_loaded, scan_headers, show_log
 
 
 def set_feed(more="", update="INSERT INTO sales SELECT day, qty FROM stage"):
@@ -114,12 +113,11 @@ def test_an_update_may_be_a_step_job_whose_checks_count():
     assert (reported_quantities(), list(list_never_loaded())) == ([2], ["a.zip"])
 
 
-def test_the_commands_fetch_load_and_list(capsys):
+def test_the_commands_fetch_load_and_list():
     set_feed('source = "outgoing"')
     send_day("a.zip", "day,qty\n2021-04-01, 1\n", "outgoing")
-    swiftprep_main([])
-    for command, shown in [("list_loaded", "a.zip"), ("scan_headers", "stage\tqty"), ("show_log", "report\tok")]:
-        swiftprep_main([command])
-        assert shown in capsys.readouterr().out
-    swiftprep_main(["convert_zip", "a.zip"])
-    assert Path(capsys.readouterr().out.split("\t")[0]).read_text() == "day\tqty\n2021-04-01\t1\n"
+    dailyswift()
+    assert "a.zip" in next(list_loaded())
+    assert "stage\tqty\ta.zip: sales.csv" in scan_headers()
+    assert any("report\tok" in line for line in show_log())
+    assert Path(convert_zip("a.zip").split("\t")[0]).read_text() == "day\tqty\n2021-04-01\t1\n"

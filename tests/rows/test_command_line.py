@@ -1,0 +1,91 @@
+"""Sub-commands, short options and dicts in a generated command line."""
+
+import pytest
+
+import jodpy
+from jodpy.errors import Refusal
+
+SHOP = '''
+    from typing import Annotated
+
+    Url = Annotated[str, "URL", "the database to use"]
+
+    def load(db: Url = "here", quiet: Annotated[bool, "-q"] = False, var: dict[str, int] | None = None):
+        """Load 100% of the day."""
+        return repr([db, quiet, var])
+
+    def show(*names: str, db: Url = "here"):
+        """List tables.
+
+        Each on its own line.
+        """
+        yield from (f"{db}.{name}" for name in names)
+
+    def drop(name: str):
+        return f"dropped {name}"
+
+    # Keep the shop's tables.
+    COMMANDS = {None: load, "load": load, "ls": show, "drop": drop}
+    NO_DEFAULT = {"load": load, "drop": drop}
+    BAD_DEFAULT = {None: drop}
+    RATES = {"food": 7}
+'''
+
+
+@pytest.fixture
+def run(write, capsys):
+    jodpy.put(write({"shop.py": SHOP}))
+
+    def run(line, status=0, **options):
+        assert jodpy.run(*f"shop.{line}".split(), **options) == status
+        captured = capsys.readouterr()
+        return " ".join((captured.out + captured.err).split())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("line", "output"),
+    [
+        ("load -q --var a=1 b=2 --var a=3", "['here', True, {'a': 3, 'b': 2}]"),
+        ("COMMANDS", "['here', False, None]"),
+        ("COMMANDS --quiet load --var a=1", "['here', True, {'a': 1}]"),
+        ("COMMANDS ls a b", "here.a here.b"),
+        ("COMMANDS --db there ls a", "there.a"),
+        ("NO_DEFAULT drop a", "dropped a"),
+    ],
+)
+def test_arguments_reach_the_function(run, line, output):
+    assert run(line) == output
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("load --var a", "'a' is not NAME=VALUE"),
+        ("COMMANDS --db there drop a", "drop has no option --db"),
+        ("COMMANDS list", "invalid choice"),
+        ("NO_DEFAULT", "required: COMMAND"),
+    ],
+)
+def test_wrong_usage(run, line, message):
+    assert message in run(line, status=2)
+
+
+def test_help_lists_the_commands(run):
+    text = run("COMMANDS --help")
+    assert "Keep the shop's tables." in text
+    assert "--db URL the database to use (default: 'here')" in text
+    assert "load Load 100% of the day. ls List tables. drop" in text
+    assert "Each on its own line." in run("COMMANDS ls --help")
+
+
+def test_define_chooses_among_the_commands(run):
+    assert run("COMMANDS ls a", define=["COMMANDS=None,ls"]) == "here.a"
+    assert "invalid choice" in run("COMMANDS drop a", status=2, define=["COMMANDS=None,ls"])
+
+
+@pytest.mark.parametrize(("name", "cause"), [("BAD_DEFAULT", "positional arguments"), ("RATES", "7 is not a command")])
+def test_a_dict_that_cannot_be_run_is_refused(run, name, cause):
+    with pytest.raises(Refusal, match=cause):
+        run(name)
