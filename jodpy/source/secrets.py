@@ -26,7 +26,7 @@ class _Shape(NamedTuple):
     label: str
     hints: str  # one of these words is in any text that matches, in some case; they spare most texts the search
     pattern: str
-    core: str = ""  # where the hints are too common: a part of the pattern that is quick to search for
+    core: str = ""  # where the hints are too common: a part of the pattern, in lower case, that is quick to find
 
 
 # What parts two arguments of a command, written as one string or as a list; and the argument after it.
@@ -38,6 +38,11 @@ def _command(programs: str, flag: str) -> _Shape:
     """The argument of a flag that takes a password in these programs, and something else in others."""
     names = "|".join(programs.split())
     return _Shape("a password in a command", programs, rf"\b(?:{names})(?s:.){{0,600}}?(?<![\w-]){flag}{_ARGUMENT}")
+
+
+def _sql(keyword: str, hint: str) -> _Shape:
+    opening = r"\s+\\?'"
+    return _Shape("a password in SQL", hint, rf"\b(?i:{keyword}){opening}(?P<value>[^'\s\\]+)\\?'", keyword + opening)
 
 
 _SHAPES = [
@@ -75,11 +80,9 @@ _SHAPES = [
         r"""(?:(?i:(?<![a-z])(?:auth|creds|credentials|login))["']?\s*[=:]\s*|\.login|(?:Basic|Digest)Auth)"""
         r"""\(\s*[^,()\n]{1,200},\s*["'](?P<value>[^\s"']{1,200})["']\s*[,)]""",
     ),
-    _Shape(
-        "a password in SQL",
-        "identified password secret",
-        r"\b(?i:identified\s+by|password|secret(?:_access_key)?)\s+\\?'(?P<value>[^'\s\\]+)\\?'",
-    ),
+    _sql(r"identified\s+by", "identified"),
+    _sql("password", "password"),
+    _sql("secret(?:_access_key)?", "secret"),
     _Shape(
         "a password in XML",
         "password> passwd> pwd> secret>",
@@ -107,8 +110,12 @@ _SHAPES = [
     _command("curl lftp", rf"""(?:-u|--user){_NEXT}[^\s:,"']+[:,]"""),
     _command("sqlplus sqlldr expdp impdp", r"(?<![/.])\w+/(?![\w.]*/)"),
 ]
-_HINT = re.compile(
-    r"pass(?!\n|e[ds]|ing)|pwd|secret|token|credential|(?:api|access|private|account|auth|signing|encryption)[_-]?key"
+# Parts of credentials' names. Plain letters are found ten times as fast as alternatives, so each has its own search.
+_NAME_HINTS = ("pass", "pwd", "secret", "token", "credential", "key")
+_NAMED = (
+    r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?"
+    r"|(?:api|access|secret|private|account|auth|signing|encryption)[_-]?key)"
+    r"""[_-]?\d*+(?:["'\]]|[ \t]*+[:=]|[ \t]++(?:is|was))"""
 )
 # The patterns below are compiled when they are first needed, which for most texts is never.
 _NAME = r"(?<![\w-])(?P<name>[\w-]{1,80})"
@@ -197,8 +204,9 @@ def looks_secret(name: str, value: object) -> bool:
 
 def _candidates(text: str, python: bool) -> Iterator[tuple[int, int, str]]:
     lowered = text.encode("ascii", "replace").decode().lower()  # of the same length
-    shapes = (shape for shape in _SHAPES if any(hint in lowered for hint in shape.hints.split()))
-    shapes = (shape for shape in shapes if re.search(shape.core, text))
+    vocabulary = " ".join(set(lowered.split()))  # far shorter than the text
+    shapes = (shape for shape in _SHAPES if any(hint in vocabulary for hint in shape.hints.split()))
+    shapes = (shape for shape in shapes if re.search(shape.core, lowered))
     shaped = [(shape.label, match) for shape in shapes for match in re.finditer(shape.pattern, text)]
     shaped = [
         (label, match)
@@ -222,10 +230,12 @@ def _candidates(text: str, python: bool) -> Iterator[tuple[int, int, str]]:
 
 def _hinted_lines(lowered: str) -> Iterator[tuple[int, int]]:
     """The lines that may name a credential, each with the next, where its value may stand."""
-    done = 0
-    while hint := _HINT.search(lowered, done):
-        done = lowered.find("\n", hint.end()) + 1 or len(lowered)
-        yield lowered.rfind("\n", 0, hint.start()) + 1, lowered.find("\n", done) + 1 or len(lowered)
+    done, named = 0, re.compile(_NAMED)
+    for place in sorted(found.start() for hint in _NAME_HINTS for found in re.finditer(hint, lowered)):
+        if place >= done:
+            start, done = lowered.rfind("\n", 0, place) + 1, lowered.find("\n", place) + 1 or len(lowered)
+            if named.search(lowered, start, done):
+                yield start, lowered.find("\n", done) + 1 or len(lowered)
 
 
 def _overlapping(pattern: str, text: str, start: int, end: int) -> Iterator[re.Match[str]]:
