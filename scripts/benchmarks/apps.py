@@ -40,9 +40,9 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield Row("the slowest `.py` build, in seconds of CPU", slowest, 10, "")
     for tool in list(results[0])[1:]:
         right = [found[tool] for found in results if found[tool]["right"]]
-        pure = sum(bool(found[tool]["right"] and app.get("pure")) for found, app in zip(results, APPS, strict=True))
+        pure = [found[tool]["right"] for found in results if found["installed"]["pure"]]
         size = statistics.median([found["size"] for found in right] or [0]) / 1000
-        against = f"{pure} of the {sum('pure' in app for app in APPS)} without compiled code; median {size:,.0f} kB"
+        against = f"{sum(pure)} of the {len(pure)} without compiled code; median {size:,.0f} kB"
         yield Row(f"jobs of {len(APPS)} that are right with {tool}", len(right), None, against)
         if tool != "`.pyz`":
             yield Row(f"a warm run with {tool}", ratio("run", tool, "installed"), None, "the installed job")
@@ -51,6 +51,7 @@ def measure(scratch: Path) -> Iterator[Row]:
 def compared(app: dict) -> Figures:
     python, tools = peers(*app["install"]), peers("shiv==1.0.8", "stickytape==0.2.1").parent
     site = packages_of(python)
+    is_pure = not any(site.rglob("*.so"))
     Path("src").mkdir()
     Path("src/job.py").write_text(app["job"], encoding="utf-8")
     Path("src/start.py").write_text("import job\njob.main()\n")
@@ -59,7 +60,7 @@ def compared(app: dict) -> Figures:
     tape = [tools / "stickytape", "src/start.py", "--add-python-path", site, "--output-file"]
     builds = {  # what is stored first, the command, and its file
         "`.pyz`": (["src/job.py"], mls, "jod.pyz"),
-        "`.py`": ([site, "src/job.py"] if app.get("pure") else ["src/job.py"], mls, "jod.py"),
+        "`.py`": ([site, "src/job.py"] if is_pure else ["src/job.py"], mls, "jod.py"),
         "shiv": ([], shiv, "shiv.pyz"),
         "stickytape": ([], tape, "tape.py"),
     }
@@ -67,7 +68,7 @@ def compared(app: dict) -> Figures:
         freeze = [peers("pyinstaller", *app["install"]), "-m", "PyInstaller", "-F", "--distpath", ".", "src/start.py"]
         builds["PyInstaller"] = ([], [*freeze, "-n"], "frozen")
     runs = {"installed": [python, "src/start.py"]}
-    expected, figures = printed(runs["installed"]), {"installed": {"right": 1.0}}
+    expected, figures = printed(runs["installed"]), {"installed": {"right": 1.0, "pure": is_pure}}
     for tool, (stored, command, file) in builds.items():
         figures[tool], variables = {"right": 0}, {**os.environ, "JOD_HOME": f"{Path(file).absolute()}.home"}
         with suppress(SystemExit):  # a build that fails is not right
