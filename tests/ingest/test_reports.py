@@ -49,15 +49,20 @@ def test_ordinary_days_have_neither_totals_nor_repeats():
         assert ingest("day.csv", table="t", db="sqlite:///t.db").rows == len(rows)
 
 
-def test_an_overlap_in_the_middle_of_two_files_is_asked(url):
-    for name, ids in {
-        "a.csv": range(1000),
-        "b.csv": [*range(2000, 2400), *range(400, 550), *range(3000, 3400)],
-    }.items():
+def test_one_repeated_row_in_the_middle_of_two_files_is_asked(url):
+    for name, ids in {"a.csv": range(1000), "b.csv": [*range(2000, 2400), 500, *range(3000, 3400)]}.items():
         Path(name).write_text("id,item\n" + "".join(f"{number},Tea\n" for number in ids))
     ingest("a.csv", table="t", db=url)
-    with pytest.raises(UserError, match=r"repeats rows that were loaded from a\.csv"):
+    with pytest.raises(UserError, match="line 402: the table has this row already"):
         ingest("b.csv", table="t", db=url)
+    assert ingest("b.csv", table="t", db=url, repeats="drop").rows == 800
+
+
+def test_a_copy_of_a_file_too_large_to_hash_is_known_by_its_rows(url, monkeypatch):
+    monkeypatch.setattr("etl.ingesting.HASHED_BYTES", 0)
+    Path("a.json").write_text('[{"n": 1, "tags": ["x"]}, {"n": null, "tags": []}]')
+    Path("b.json").write_text('[{"tags": []}, {"n": 1, "tags": ["x"]}]')
+    assert str(ingest("*.json", table="t", db=url)) == "t: 2 rows loaded from 1 file, 1 already loaded"
 
 
 def test_a_file_that_was_ignored_in_a_zip_can_be_loaded_later(url, stored):

@@ -1,5 +1,6 @@
 """The command that loads any file into a typed table, once."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack, cast
@@ -19,13 +20,25 @@ from etl.load import Loaded, load_spool
 from etl.load_options import stated_kinds
 from etl.locations import format_of
 from etl.memory import LOADS_TABLE, LoadedFile, Memory, forget, loaded_files, recall, record_load, remember
+from etl.overlaps import Appender, Repeats, check_return, newest_versions
 from etl.pieces import Source
-from etl.repeats import check_edges, check_overlap, check_return, edge_hashes, newest_versions, with_samples
 from etl.sources import local_file, matching_locations, open_sources
 from etl.spool import Intake, Spool
 
 # The options that are not remembered.
 FOR_ONE_RUN = ("max_rejects", "_recalled")
+# The most bytes in a file whose rows are hashed. For a larger one, it is quicker to ask the database.
+HASHED_BYTES = 4_000_000
+
+
+class IngestOptions(FileOptions, total=False):
+    """All the options of `ingest` that are remembered, or that say how a file is read.
+
+    Attributes:
+        repeats: what to do with rows that the table holds already (default: refuse)
+    """
+
+    repeats: Repeats | None
 
 
 class Ingested(NamedTuple):
@@ -47,7 +60,7 @@ class Ingested(NamedTuple):
 
 
 def ingest(
-    *sources: str, table: str, db: str = "duckdb:///etl.duckdb", again: bool = False, **options: Unpack[FileOptions]
+    *sources: str, table: str, db: str = "duckdb:///etl.duckdb", again: bool = False, **options: Unpack[IngestOptions]
 ) -> Ingested:
     """Load files into a typed table, each of them once, and all or nothing.
 
@@ -60,20 +73,20 @@ def ingest(
         db: the database's URL: duckdb:///FILE, sqlite:///FILE or postgresql://USER@HOST/NAME
         again: load a file even if its rows are loaded already
     """
-    check_keywords(options, FileOptions.__annotations__)
+    check_keywords(options, IngestOptions.__annotations__)
     stated_kinds(options)
     if not (locations := [match for source in sources for match in matching_locations(str(source))]):
         raise UserError("there is nothing to load", "Name a file, a pattern or a URL.")
     if database_file(db) == "":
         raise UserError("a database in memory would be lost when the run ends", "Name its file after ///.", db)
-    given = cast(FileOptions, {name: value for name, value in options.items() if value is not None})
+    given = cast(IngestOptions, {name: value for name, value in options.items() if value is not None})
     with exit_on_signals(), connect(db) as database:
         if database.engine == "postgresql":  # the others let only one process write
             database.execute("SELECT pg_advisory_lock(hashtext('etl ingest'))")
         return Run(database, table, given, again, new_run_id()).load_all(locations)
 
 
-def with_recalled(options: FileOptions, recalled: dict[str, Any]) -> FileOptions:
+def with_recalled(options: IngestOptions, recalled: dict[str, Any]) -> IngestOptions:
     """Add the options of earlier files to those of this run. Lists add up, unless one is given as empty text.
 
     >>> both = with_recalled({"type": ["a=text"], "key": [""]}, {"type": ["a=date", "b=date"], "key": ["a"]})
@@ -89,10 +102,10 @@ def with_recalled(options: FileOptions, recalled: dict[str, Any]) -> FileOptions
         items = [*recalled[name], *both[name]] if all(both[name]) else []
         pairs = named_values(items, f"--{name}") if name in ("rename", "type") else None
         both[name] = list(map("=".join, pairs.items()) if pairs else dict.fromkeys(items))
-    return cast(FileOptions, both)
+    return cast(IngestOptions, both)
 
 
-def has_key(options: FileOptions) -> bool:
+def has_key(options: IngestOptions) -> bool:
     """Tell whether rows are merged by a key."""
     return any(options.get("key") or ())
 
@@ -102,7 +115,7 @@ class Run(NamedTuple):
 
     db: Database
     table: str
-    options: FileOptions
+    options: IngestOptions
     again: bool
     run_id: str
 
@@ -161,40 +174,46 @@ class Run(NamedTuple):
             say(remark)
         return entry
 
-    def new_record(self, place: str, checksum: str, options: FileOptions) -> LoadedFile:
+    def new_record(self, place: str, checksum: str, options: IngestOptions) -> LoadedFile:
         """Start a file's row in the table of loads."""
         part = options.get("sheet") or options.get("records") or ""
         return LoadedFile(place, checksum, part, "", "", 0, self.run_id, utc_now())
 
     def load_source(
-        self, source: Source, record: LoadedFile, options: FileOptions, memory: Memory, entry: AuditEntry
+        self, source: Source, record: LoadedFile, options: IngestOptions, memory: Memory, entry: AuditEntry
     ) -> bool:
         """Load one source unless its rows are loaded already, and add its counts to the audit entry."""
         earlier = [] if self.again else loaded_files(self.db, self.table)
-        with spooled(source._replace(for_typing=True), options, Intake(digests=True)) as spool:
-            record = with_samples(record, spool)
-            current = newest_versions(earlier) if (is_merged := has_key(options)) else earlier
-            if twins := [file for file in current if file.fingerprint == record.fingerprint and spool.rows]:
+        is_merged = has_key(options)
+        is_hashed = is_merged or source.format == "table" or os.path.getsize(source.location) <= HASHED_BYTES
+        with spooled(source._replace(for_typing=True), options, Intake(digests=is_hashed)) as spool:
+            record = record._replace(fingerprint=spool.fingerprint() if is_hashed and spool.rows else "")
+            current = newest_versions(earlier) if is_merged else earlier
+            if twins := [file for file in current if record.fingerprint and file.fingerprint == record.fingerprint]:
                 if is_merged:
                     check_return(record, twins, earlier)
                     record_load(self.db, self.table, record)  # so that it is not asked about after later files
                 source.note(f"{source.place}: {already_loaded(source.place, twins[0])}")
                 return False
-            if not is_merged:
-                check_overlap(record, earlier, source.note)
-            stated = cast(FileOptions, {name: value for name, value in options.items() if name in self.options})
-            loaded = load_spool(self.db, self.table, spool, typing_policy(source), stated, memory)
-            record = record._replace(edges=edge_hashes(spool, loaded.columns))
-            if not is_merged:
-                check_edges(record, earlier)
-            source.note(account(spool, loaded))
+            stated = cast(IngestOptions, {name: value for name, value in options.items() if name in self.options})
+            may_repeat = not self.again and self.db.has_rows(self.table)
+            append = Appender(record, earlier, options.get("repeats") or "refuse") if may_repeat else None
+            loaded = load_spool(self.db, self.table, spool, typing_policy(source), stated, memory, append=append)
+            if is_new := bool(loaded.rows or loaded.rejects or not spool.rows):
+                source.note(account(spool, loaded))
             save_rejects(self.db, self.table, self.run_id, spool, loaded.rejects, source.note)
+        namesakes = [
+            file for file in earlier if file.row_count and (file.file, file.part) == (record.file, record.part)
+        ]
+        if namesakes and is_new and not is_merged:
+            day = namesakes[-1].loaded[:10]
+            source.note(f"{source.place}: another file of this name was loaded on {day}, and its rows stay")
         record_load(self.db, self.table, record._replace(row_count=loaded.rows))
         entry.rows_read += loaded.rows + len(loaded.rejects) + spool.skipped
         entry.rows_written += loaded.rows
         entry.rows_rejected += len(loaded.rejects)
         entry.rows_skipped += spool.skipped
-        return True
+        return is_new
 
 
 def already_loaded(place: str, earlier: LoadedFile) -> str:

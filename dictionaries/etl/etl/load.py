@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -18,7 +19,7 @@ from etl.converting import converted_batches
 from etl.database import Database
 from etl.load_options import Loading
 from etl.memory import LOADS_TABLE, Memory, forget, recall, remember
-from etl.merging import merge_rows
+from etl.merging import Incoming, empty_is_null, merge_rows, staged
 from etl.planning import Column, Planner, Policy, stored_table
 from etl.spool import Intake, Spool, filled
 from etl.values import shown
@@ -94,10 +95,12 @@ def load_spool(
     *,
     replace: bool = False,
     divert: Callable[[list[str], Iterable[RowBatch]], int] | None = None,
+    append: Callable[[Incoming], int] | None = None,
 ) -> Loaded:
     """Load a source's rows into a table in one transaction, and remember what they have shown of its columns.
 
     With `divert`, the table is only prepared, and that function is given the columns' names and the converted rows.
+    With `append` and no key, the rows are staged, and that function moves them to the table.
     """
     with db.transaction(), at_place(spool.place), db.errors():
         memory, rejects = memory or recall(db, table), list[Reject]()
@@ -112,17 +115,19 @@ def load_spool(
             if reject.is_unclear or len(rejects) > (options.get("max_rejects") or 0):
                 raise reject_error(spool, reject, columns, policy)
 
-        targets = {column.name: "" in column.conversion.nulls for column in columns}
+        targets = empty_is_null(columns)
         key = listed_names(options.get("key", memory.options.get("key")), dict.fromkeys(targets, ""))
         if columns and (unknown := [name for name in key if name not in targets]):
             raise UserError(f"--key names {unknown[0]!r}, which is no column", f"There are: {', '.join(targets)}.")
-        with closing(converted_batches(spool, columns, on_reject, with_lines=bool(key) and not divert)) as batches:
+        settle = None if divert else partial(merge_rows, key) if key else append
+        with closing(converted_batches(spool, columns, on_reject, with_lines=bool(settle))) as batches:
             if not columns:  # an empty JSON file names none, though it may have bad rows
                 count = sum(map(batch_length, batches))
             elif divert:
                 count = divert(list(targets), batches)
-            elif key:
-                count = merge_rows(db, table, targets, key, batches, spool)
+            elif settle:
+                with staged(db, table, columns, batches, spool) as incoming:
+                    count = settle(incoming)
             else:
                 count = bulk_load(db, db.quoted(table), targets, batches)
         types = db.columns(table)

@@ -1,34 +1,61 @@
-"""Merges rows into a table by their key."""
+"""Adds rows to a table that has some already: by their key, or after looking for those that it holds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from utils.batches import RowBatch
 from utils.errors import UserError
 
-from etl.bulk import Targets, bulk_load
+from etl.bulk import bulk_load
 from etl.database import Database
+from etl.planning import Column
 from etl.spool import Spool, shown_row
 from etl.sql import quote_name
 
 
-def merge_rows(
-    db: Database, table: str, columns: Targets, key: Sequence[str], batches: Iterable[RowBatch], spool: Spool
-) -> int:
-    """Update the rows whose key is in a table, add the others, and count both. Each row has its line last."""
-    target, names, keys = db.quoted(table), list(map(quote_name, columns)), list(map(quote_name, key))
-    selected = f"{', '.join(names)}, CAST(0 AS BIGINT) AS etl_line"
-    db.execute(f"CREATE TEMP TABLE etl_incoming AS SELECT {selected} FROM {target} LIMIT 0")
-    count = bulk_load(db, "etl_incoming", {**columns, "etl_line": True}, batches)
-    check_keys(db, key, spool)
+class Incoming(NamedTuple):
+    """A source's converted rows in the temporary table `etl_incoming`, each with its line in `etl_line`."""
+
+    db: Database
+    target: str  # the quoted table that they are for
+    columns: Sequence[Column]
+    spool: Spool
+    rows: int
+
+    def insert(self, rest: str = "") -> None:
+        """Add the rows to their table, or those that the `rest` of a FROM clause leaves."""
+        names = [quote_name(column.name) for column in self.columns]
+        values = ", ".join(f"etl_incoming.{name}" for name in names)
+        self.db.execute(f"INSERT INTO {self.target} ({', '.join(names)}) SELECT {values} FROM etl_incoming {rest}")
+
+
+def empty_is_null(columns: Sequence[Column]) -> dict[str, bool]:
+    """Tell for each column whether empty text is NULL in it."""
+    return {column.name: "" in column.conversion.nulls for column in columns}
+
+
+@contextmanager
+def staged(
+    db: Database, table: str, columns: Sequence[Column], batches: Iterable[RowBatch], spool: Spool
+) -> Iterator[Incoming]:
+    """Put rows, each with its line last, where the database can compare them with a table's."""
+    target, names = db.quoted(table), ", ".join(quote_name(column.name) for column in columns)
+    db.execute(f"CREATE TEMP TABLE etl_incoming AS SELECT {names}, CAST(0 AS BIGINT) AS etl_line FROM {target} LIMIT 0")
+    count = bulk_load(db, "etl_incoming", {**empty_is_null(columns), "etl_line": True}, batches)
+    yield Incoming(db, target, columns, spool, count)
+    db.execute("DROP TABLE etl_incoming")  # after a failure, the rollback does that
+
+
+def merge_rows(key: Sequence[str], incoming: Incoming) -> int:
+    """Update the rows whose key is in the table, add the others, and count both."""
+    check_keys(incoming.db, key, incoming.spool)
+    keys, others = list(map(quote_name, key)), [column.name for column in incoming.columns if column.name not in key]
     same = " AND ".join(f"known.{name} = etl_incoming.{name}" for name in keys)
-    if changes := ", ".join(f"{name} = etl_incoming.{name}" for name in names if name not in keys):
-        db.execute(f"UPDATE {target} AS known SET {changes} FROM etl_incoming WHERE {same}")
-    db.execute(
-        f"INSERT INTO {target} ({', '.join(names)}) SELECT {', '.join(f'etl_incoming.{name}' for name in names)}"
-        f" FROM etl_incoming LEFT JOIN {target} AS known ON {same} WHERE known.{keys[0]} IS NULL ORDER BY etl_line"
-    )
-    db.execute("DROP TABLE etl_incoming")
-    return count
+    if changes := ", ".join(f"{name} = etl_incoming.{name}" for name in map(quote_name, others)):
+        incoming.db.execute(f"UPDATE {incoming.target} AS known SET {changes} FROM etl_incoming WHERE {same}")
+    incoming.insert(f"LEFT JOIN {incoming.target} AS known ON {same} WHERE known.{keys[0]} IS NULL ORDER BY etl_line")
+    return incoming.rows
 
 
 def check_keys(db: Database, key: Sequence[str], spool: Spool) -> None:

@@ -9,8 +9,6 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from utils.dates import moment_readings
-from utils.errors import UserError
-from utils.framing import Note
 from utils.numerals import number_readings
 
 from etl.conversion import Conversion
@@ -47,21 +45,6 @@ def overlaps(new: LoadedFile, old: LoadedFile) -> bool:
     if 2 * shared >= comparable and shared >= (1 if (old.file, old.part) == (new.file, new.part) else 3):
         return True
     return shared > 0 and not set(old.runs.split()).isdisjoint(new.runs.split())
-
-
-def check_overlap(new: LoadedFile, earlier: Sequence[LoadedFile], note: Note) -> None:
-    """Refuse a file that has rows of an earlier one, as one does that was corrected or has grown."""
-    for file in reversed(earlier):
-        if overlaps(new, file):
-            raise repeats_error(new, file)
-    if namesakes := [file for file in earlier if file.row_count and (file.file, file.part) == (new.file, new.part)]:
-        note(f"{new.file}: another file of this name was loaded on {namesakes[-1].loaded[:10]}, and its rows stay")
-
-
-def repeats_error(new: LoadedFile, old: LoadedFile) -> UserError:
-    """Make the error for a file that has rows of an earlier one."""
-    cause = f"it repeats rows that were loaded from {old.file} on {old.loaded[:10]}"
-    return UserError(cause, "Give --key, so that they are not doubled. If all are new, give --again.", new.file)
 
 
 def respelled(text: str) -> str:
@@ -114,29 +97,7 @@ def share_edges(old: dict[str, list[int]], new: dict[str, list[int]]) -> bool:
     return is_most or SequenceMatcher(None, before, now).find_longest_match().size >= SHARED_RUN
 
 
-def check_edges(new: LoadedFile, earlier: Sequence[LoadedFile]) -> None:
-    """Refuse a file that has an earlier one's rows in another spelling or with other columns, or a part of them."""
-    edges = json.loads(new.edges)
-    for file in reversed(earlier):
-        if file.edges and share_edges(json.loads(file.edges), edges):
-            raise repeats_error(new, file)
-
-
 def repeats(new: LoadedFile, old: LoadedFile) -> bool:
     """Tell whether a file has rows of an earlier one, by any of the signs."""
     is_twin = new.row_count > 0 and new.fingerprint == old.fingerprint
     return is_twin or overlaps(new, old) or share_edges(json.loads(old.edges), json.loads(new.edges))
-
-
-def newest_versions(files: Sequence[LoadedFile]) -> list[LoadedFile]:
-    """Leave out the loads of each name but its last. A key may have changed their rows since."""
-    newest = {(file.file, file.part): file.loaded for file in files}
-    return [file for file in files if file.loaded == newest[file.file, file.part]]
-
-
-def check_return(new: LoadedFile, twins: Sequence[LoadedFile], earlier: Sequence[LoadedFile]) -> None:
-    """Refuse a merge of rows that came before, under another name, if later files may have changed them."""
-    is_known = any(twin.file == new.file for twin in twins)
-    if not is_known and (later := [file for file in earlier if file.row_count and file.loaded > twins[-1].loaded]):
-        cause = f"it has the rows of {twins[-1].file}, which {later[-1].file} may have changed since"
-        raise UserError(cause, "If they hold again, load it with --again. If it is an old copy, remove it.", new.file)

@@ -1,0 +1,135 @@
+"""Finds the rows of a file that its table holds already, and that loading would double.
+
+The database compares converted values, so no order, spelling or added column hides a repeat.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from utils.errors import UserError
+from utils.text import counted
+
+from etl.memory import LoadedFile
+from etl.merging import Incoming
+from etl.planning import Column
+from etl.sql import quote_name
+
+# What to do with a row that the table holds already.
+Repeats = Literal["refuse", "drop", "keep"]
+# The families of types whose values tell one day's rows from another's.
+DATED = ("date", "timestamp", "timestamptz")
+# In a table of up to so many rows, with no date, one row may come again by chance.
+SMALL_TABLE = 20
+
+
+class Overlap(NamedTuple):
+    """The incoming rows that the table holds. If there are any, the table `etl_repeated` has their lines."""
+
+    rows: int = 0
+    first_line: int = 0
+
+
+def comparable(column: Column) -> str:
+    """Write the SQL for a column's value, less the blanks and leading zeros that a spreadsheet drops from text."""
+    name, family = quote_name(column.name), column.conversion.type.family
+    if family == "string":
+        return f"ltrim(trim(coalesce({name}, '')), '0')"
+    return f"CAST({name} AS TEXT)" if family in ("json", "array", "other") else name
+
+
+def within_ranges(columns: Sequence[Column]) -> str:
+    """Write the condition that a row's dates and integers are in the incoming rows' range, which few rows meet."""
+    names = [quote_name(column.name) for column in columns if column.conversion.type.family in (*DATED, "integer")]
+    tests = [
+        f"(known.{name} BETWEEN (SELECT min({name}) FROM etl_incoming) AND (SELECT max({name}) FROM etl_incoming)"
+        f" OR known.{name} IS NULL AND EXISTS (SELECT 1 FROM etl_incoming WHERE {name} IS NULL))"
+        for name in names
+    ]
+    return " AND ".join(tests) or "TRUE"
+
+
+def find_overlap(incoming: Incoming) -> Overlap:
+    """Match each row of the table with at most one incoming row, in the columns that both had."""
+    db, columns = incoming.db, [column for column in incoming.columns if column.old_type is not None]
+    candidates = f"{incoming.target} AS known WHERE {within_ranges(columns)}"
+    if not columns or not db.query(f"SELECT 1 FROM {candidates} LIMIT 1"):
+        return Overlap()
+    values = ", ".join(f"{comparable(column)} AS c{index}" for index, column in enumerate(columns))
+    alike = ", ".join(f"c{index}" for index in range(len(columns)))
+    # Among rows that are alike, the table's have line 0 and so come first.
+    db.execute(
+        f"""CREATE TEMP TABLE etl_repeated AS SELECT line FROM (
+            SELECT line, row_number() OVER earlier AS place, count(nullif(line, 0)) OVER earlier AS incoming FROM (
+                SELECT {values}, etl_line AS line FROM etl_incoming UNION ALL SELECT {values}, 0 FROM {candidates}
+            ) AS both_sides WINDOW earlier AS (PARTITION BY {alike} ORDER BY line ROWS UNBOUNDED PRECEDING)
+        ) AS ranked WHERE line > 0 AND incoming <= place - incoming"""
+    )
+    return Overlap(*db.query("SELECT count(*), min(line) FROM etl_repeated")[0])
+
+
+class Appender(NamedTuple):
+    """Adds one file's rows to a table that has some, and has no key."""
+
+    file: LoadedFile
+    earlier: Sequence[LoadedFile]
+    repeats: Repeats
+
+    def __call__(self, incoming: Incoming) -> int:
+        """Refuse the rows that the table holds, leave them out or keep them. Count the rows that are added."""
+        overlap, spool, dropped = find_overlap(incoming), incoming.spool, 0
+        if overlap.rows:
+            where = spool.at(overlap.first_line)
+            found = f"the table has this row already{more_rows(overlap.rows - 1)}"
+            if self.repeats == "drop" or (self.repeats == "refuse" and self.is_copy(incoming, overlap)):
+                incoming.db.execute("DELETE FROM etl_incoming WHERE etl_line IN (SELECT line FROM etl_repeated)")
+                spool.note(f"{where}: left out, as {found}")
+                dropped = overlap.rows
+                spool.skipped += dropped
+            elif self.repeats == "keep" or self.is_chance(incoming, overlap):
+                spool.note(f"{where}: loaded, though {found}")
+            else:
+                remedy = (
+                    "If files overlap, give `--repeats drop`. If they correct earlier rows, give --key."
+                    " If all their rows are new, give `--repeats keep`, or --again for this run."
+                )
+                raise UserError(found, remedy, where)
+        incoming.db.execute("DROP TABLE IF EXISTS etl_repeated")
+        incoming.insert()
+        return incoming.rows - dropped
+
+    def is_copy(self, incoming: Incoming, overlap: Overlap) -> bool:
+        """Tell whether these are just the rows of an earlier file, where one was too large to have a fingerprint."""
+        is_whole = overlap.rows == incoming.rows and all(column.old_type for column in incoming.columns)
+        same_size = [file for file in self.earlier if file.row_count == incoming.rows]
+        return is_whole and any(not (file.fingerprint and self.file.fingerprint) for file in same_size)
+
+    def is_chance(self, incoming: Incoming, overlap: Overlap) -> bool:
+        """Tell whether one row, such as `Tea,2`, has merely come again in a small feed that has no dates."""
+        is_dated = any(column.conversion.type.family in DATED for column in incoming.columns)
+        is_resent = any((file.file, file.part) == (self.file.file, self.file.part) for file in self.earlier)
+        if is_dated or is_resent or overlap.rows > 1 or incoming.rows == 1:
+            return False
+        return not incoming.db.query(f"SELECT 1 FROM {incoming.target} LIMIT 1 OFFSET {SMALL_TABLE}")
+
+
+def more_rows(count: int) -> str:
+    """Mention the other rows of which the same is true.
+
+    >>> more_rows(0), more_rows(2)
+    ('', ', and 2 more rows of the file')
+    """
+    return f", and {counted(count, 'more row')} of the file" if count else ""
+
+
+def newest_versions(files: Sequence[LoadedFile]) -> list[LoadedFile]:
+    """Leave out the loads of each name but its last. A key may have changed their rows since."""
+    newest = {(file.file, file.part): file.loaded for file in files}
+    return [file for file in files if file.loaded == newest[file.file, file.part]]
+
+
+def check_return(new: LoadedFile, twins: Sequence[LoadedFile], earlier: Sequence[LoadedFile]) -> None:
+    """Refuse a merge of rows that came before, under another name, if later files may have changed them."""
+    is_known = any(twin.file == new.file for twin in twins)
+    if not is_known and (later := [file for file in earlier if file.row_count and file.loaded > twins[-1].loaded]):
+        cause = f"it has the rows of {twins[-1].file}, which {later[-1].file} may have changed since"
+        raise UserError(cause, "If they hold again, load it with --again. If it is an old copy, remove it.", new.file)
