@@ -2,19 +2,24 @@
 
 import multiprocessing
 import os
+import pickle
+import shutil
 import signal
 import sys
+import tempfile
 import threading
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, TypeVar
 
-from utils.errors import UserError
+from utils.errors import UserError, file_errors
 
 # What a map reads.
 Item = TypeVar("Item")
@@ -25,7 +30,7 @@ Setup = Callable[[], AbstractContextManager[Callable[[Item], Result]]]
 
 # The most worker processes that one map starts.
 MAX_WORKERS = 256
-# In a worker process: its function, the stack that ends its setup, and the barrier at which the workers part.
+# In a worker process: its function, the stack that ends its setup, and the barrier that all workers reach at the end.
 _worker: dict[str, Any] = {}
 
 
@@ -66,60 +71,76 @@ def map_with_setup(
                 yield function(item)  # `map` would take the function's StopIteration for the end of the items
         return
     deadline = None if seconds is None else time.monotonic() + seconds
-    pending: deque[Future[Result]] = deque()
-    with _worker_pool(setup, workers, pending) as pool:
-        for future in _read_ahead(_submitted(pool, items), pending, 3 * workers):
+    with tempfile.TemporaryDirectory(prefix="workers-") as folder, _worker_pool(setup, workers, Path(folder)) as pool:
+        for future in _read_ahead(_submitted(pool, items, Path(folder)), 3 * workers):
             if not wait([future], deadline and deadline - time.monotonic()).done:
                 raise UserError(f"the run was stopped at its time limit of {seconds:g} seconds")
-            yield future.result()
+            result, failure, remote_traceback = _take(future.result())
+            if failure is not None:
+                raise failure from RuntimeError(f"in a worker:\n{remote_traceback}")
+            yield result
 
 
-def _submitted(pool: ProcessPoolExecutor, items: Iterable[Any]) -> Iterator[Future[Any]]:
+def _put(file: Path, value: object) -> Path:
+    """Leave a value in a file for another process.
+
+    Items and results travel so because the pool waits for ever for the rest of a long message in its pipes,
+    if the worker at the other end is killed.
+    """
+    with file_errors(file), file.open("wb") as stream:
+        pickle.dump(value, stream, pickle.HIGHEST_PROTOCOL)
+    return file
+
+
+def _take(file: Path) -> Any:
+    """Read the value that `_put` left in a file, and delete the file."""
+    with file_errors(file):
+        data = file.read_bytes()
+        file.unlink()
+    return pickle.loads(data)
+
+
+def _submitted(pool: ProcessPoolExecutor, items: Iterable[Any], folder: Path) -> Iterator[Future[Path]]:
     """Hand items to a pool. A failure to read one waits its turn, just as it would with one worker."""
     try:
-        for item in items:
-            yield pool.submit(_apply, item)
+        for number, item in enumerate(items):
+            yield pool.submit(_apply, _put(folder / str(number), item))
     except Exception as error:
-        failed: Future[Any] = Future()
+        failed: Future[Path] = Future()
         failed.set_exception(error)
         yield failed
 
 
-def _read_ahead(items: Iterator[Item], waiting: deque[Item], count: int) -> Iterator[Item]:
-    """Yield items, with up to `count` more taken already and kept in `waiting`.
+def _read_ahead(items: Iterator[Item], count: int) -> Iterator[Item]:
+    """Yield items, with up to `count` more taken already.
 
-    >>> list(_read_ahead(iter("abc"), deque(), 2))
+    >>> list(_read_ahead(iter("abc"), 2))
     ['a', 'b', 'c']
     """
+    waiting = deque(islice(items, count))
     for item in items:
         waiting.append(item)
-        if len(waiting) > count:
-            yield waiting.popleft()
-    while waiting:
         yield waiting.popleft()
+    yield from waiting
 
 
 @contextmanager
-def _worker_pool(setup: Setup[Any, Any], workers: int, pending: deque[Future[Any]]) -> Iterator[ProcessPoolExecutor]:
+def _worker_pool(setup: Setup[Any, Any], workers: int, folder: Path) -> Iterator[ProcessPoolExecutor]:
     """Start workers for a block. Afterwards each leaves its setup or, if the block fails, is stopped."""
     # A fork starts soonest, and can run any function. A program that has chosen another way is given that.
     method = multiprocessing.get_start_method(allow_none=True) or ("fork" if sys.platform == "linux" else "spawn")
     context, others = multiprocessing.get_context(method), set(multiprocessing.active_children())
-    barrier = context.Barrier(workers)
-    with ProcessPoolExecutor(workers, context, _start_worker, (setup, barrier)) as pool:
+    with ProcessPoolExecutor(workers, context, _start_worker, (setup, context.Barrier(workers), folder)) as pool:
         try:
             pool.submit(int)  # forks now, so that the workers inherit no reader's threads or connections
             yield pool
             for leaving in [pool.submit(_leave) for _ in range(workers)]:
                 leaving.result()
         except BaseException as error:
-            barrier.abort()
-            wait(pending, 1)  # a worker that is stopped halfway through an answer would hang the pool
             _stop(set(multiprocessing.active_children()) - others)
             if isinstance(error, BrokenExecutor):
-                raise UserError(
-                    "a worker died", "It ended itself, or was killed, perhaps for lack of memory."
-                ) from None
+                remedy = "It ended itself, or was killed, perhaps for lack of memory."
+                raise UserError("a worker died", remedy) from None
             raise
 
 
@@ -132,24 +153,25 @@ def _stop(processes: Iterable[multiprocessing.process.BaseProcess]) -> None:
         process.kill()
 
 
-def _start_worker(setup: Setup[Any, Any], barrier: threading.Barrier) -> None:
+def _start_worker(setup: Setup[Any, Any], barrier: threading.Barrier, folder: Path) -> None:
     """Enter the setup in a new worker. Its failure is kept, to be the answer to the first item."""
     _worker.update(stack=ExitStack(), barrier=barrier)
     if sys.platform != "win32":
         os.nice(5)  # the parent feeds all the workers, so it must not wait for a core behind one of them
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and decides
     signal.signal(signal.SIGTERM, _abandon)
-    threading.Thread(target=_follow_parent, daemon=True).start()
+    threading.Thread(target=_follow_parent, args=[folder], daemon=True).start()
     try:
         _worker["function"] = _worker["stack"].enter_context(setup())
     except Exception as error:
         _worker["failure"] = error
 
 
-def _follow_parent() -> None:
-    """End this worker when its parent is gone, which the pool does not do for a parent that was killed."""
+def _follow_parent(folder: Path) -> None:
+    """Clear up and end this worker when its parent is gone, which the pool does not do for one that was killed."""
     if parent := multiprocessing.parent_process():
         parent.join()
+        shutil.rmtree(folder, ignore_errors=True)
         os.kill(os.getpid(), signal.SIGTERM)
 
 
@@ -162,11 +184,14 @@ def _abandon(*_: object) -> None:
         signal.raise_signal(signal.SIGTERM)
 
 
-def _apply(item: object) -> Any:
-    """Apply this worker's function, unless the map has been given up."""
-    if "failure" in _worker:
-        raise _worker["failure"]
-    return None if _worker["barrier"].broken else _worker["function"](item)
+def _apply(file: Path) -> Path:
+    """Replace the item in a file by this worker's result for it, or by the failure and its traceback."""
+    try:
+        if "failure" in _worker:
+            raise _worker["failure"]
+        return _put(file, (_worker["function"](_take(file)), None, ""))
+    except BaseException as error:
+        return _put(file, (None, error, traceback.format_exc()))
 
 
 def _leave() -> None:
