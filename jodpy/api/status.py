@@ -38,15 +38,20 @@ def status(*files: str | os.PathLike[str], stored: bool = False, python: str = "
     for file, dictionaries in known.items():
         target = targets.get(file.resolve())
         if target and not file.exists():
-            statuses.append(ScriptStatus(shown(file), "missing", "`jod build` builds it"))
+            statuses.append(ScriptStatus(_name(file, project), "missing", "`jod build` builds it"))
         elif target and not python and not stored:
             (result,) = [result for result in projects.build(target, check=True) if result.kind == "script"]
             state = "broken" if result.state == "failed" else result.state
-            statuses.append(ScriptStatus(shown(file), state, _first_line(result.detail)))
+            statuses.append(ScriptStatus(_name(file, project), state, _first_line(result.detail)))
         else:
             with using(*dictionaries):
                 statuses.append(_status(file, stored, python, project))
     return statuses
+
+
+def _name(file: Path, project: Project | None) -> str:
+    is_in_project = project and file.resolve().is_relative_to(project.folder)
+    return os.path.relpath(file) if is_in_project else shown(file.absolute())
 
 
 def _script_targets(project: Project) -> dict[Path, str]:
@@ -66,7 +71,7 @@ def _remembered(project: Project | None) -> dict[Path, list[str]]:
 
 
 def _status(file: Path, stored: bool, python: str, project: Project | None) -> ScriptStatus:
-    old, name = BuiltFile.read(file), shown(file.absolute())
+    old, name = BuiltFile.read(file), _name(file, project)
     if old.recipe is None:
         raise JodError("is not a script that jodpy built", place=str(file))
     if not old.is_unedited:

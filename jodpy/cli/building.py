@@ -2,90 +2,32 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.options import (
-    Define,
-    External,
-    Force,
-    Json,
-    Main,
-    Names,
-    Require,
-    Stored,
-    split_names,
-    stored_name,
-)
-
-Carry = Annotated[
-    list[str] | None,
-    typer.Option("--carry", metavar="A,B", callback=split_names, help="Ship these packages as files, unchanged."),
-]
-Include = Annotated[
-    list[str] | None, typer.Option("--include", metavar="GLOB", help="Ship these data files. Repeatable.")
-]
-Beside = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--beside", metavar="A,B", callback=split_names, help="Start these modules' paths beside the built file."
-    ),
-]
-Declare = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--declare", metavar="'MODULE:LINE WORDS'", help="Act as if that line had the comment `# jod: WORDS`."
-    ),
-]
-Python = Annotated[
-    str, typer.Option("--python", metavar="PATH", help="The environment to use: its interpreter or its folder.")
-]
+from jodpy.cli.options import Force, Json, Names, Stored, stored_name
+from jodpy.cli.recipe import Python, recipe_options
 
 
 def _builder(minimized: bool, text: str) -> Callable[..., None]:
+    @recipe_options()
     def command(
         names: Annotated[list[str] | None, stored_name("[NAME]...", "Groups, words, modules, or one job file.")] = None,
         out: Annotated[
             Path | None,
             typer.Option("-o", "--out", metavar="FILE", help="Write a .py, .pyz or .zip, and not to standard output."),
         ] = None,
-        main: Main = "",
-        define: Define = None,
-        external: External = None,
-        require: Require = None,
-        carry: Carry = None,
-        include: Include = None,
-        beside: Beside = None,
-        declare: Declare = None,
-        python: Python = "",
         check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if FILE is not up to date.")] = False,
         save: Annotated[str, typer.Option("--save", metavar="NAME", help="Add it to what `jod build` builds.")] = "",
-        stored: Stored = False,
         force: Force = False,
         json: Json = False,
+        **recipe: Any,
     ) -> None:
         out = None if out == Path("-") else out
-        built = jodpy.mls(
-            *names or (),
-            out=out,
-            main=main,
-            define=define or (),
-            external=external or (),
-            require=require or (),
-            carry=carry or (),
-            include=include or (),
-            beside=beside or (),
-            declare=declare or (),
-            python=python,
-            stored=stored,
-            force=force,
-            check=check,
-            minimized=minimized,
-            save=save,
-        )
+        built = jodpy.mls(*names or (), out=out, **recipe, force=force, check=check, minimized=minimized, save=save)
         if json:
             return output.as_json(built)
         output.notes(built.notes)
@@ -126,29 +68,18 @@ def getrx(names: Names, stored: Stored = False) -> None:
     output.source(building.getrx(*names, stored=stored).encode())
 
 
+@recipe_options(without="require python")
 def why(
     group: Annotated[str, stored_name("GROUP", "What the script is built from.")],
-    word: Annotated[
-        str,
-        stored_name("WORD", "A word, or MODULE:LINE for a statement."),
-    ],
-    main: Main = "",
-    external: External = None,
-    carry: Carry = None,
-    include: Include = None,
-    beside: Beside = None,
-    declare: Declare = None,
-    define: Define = None,
-    stored: Stored = False,
+    word: Annotated[str, stored_name("WORD", "A word, or MODULE:LINE for a statement.")],
     json: Json = False,
+    **recipe: Any,
 ) -> None:
     """Show the chain that pulls a word or statement into a script.
 
     Example: `jod why etl RATES`
     """
-    options = {"external": external or (), "carry": carry or (), "include": include or (), "beside": beside or ()}
-    options |= {"declare": declare or (), "define": define or ()}
-    first, *rest = steps = jodpy.why(group, word, main=main, stored=stored, **options)
+    first, *rest = steps = jodpy.why(group, word, **recipe)
     if json:
         return output.as_json(steps)
     output.table(

@@ -2,25 +2,17 @@
 
 import gc
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from jodpy.api import literate
 from jodpy.cli import output
-from jodpy.cli.building import Beside, Carry, Declare, Include, Python
-from jodpy.cli.options import (
-    AnyNames,
-    Define,
-    External,
-    Force,
-    Json,
-    Main,
-    Require,
-    Stored,
-)
+from jodpy.cli.options import AnyNames, Force, Json
+from jodpy.cli.recipe import recipe_options
 
 
+@recipe_options()
 def lit(
     out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE", help="The .pdf or .html file to write.")],
     names: AnyNames = None,
@@ -38,23 +30,14 @@ def lit(
     templates: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Its files replace the templates of the same names.")
     ] = None,
-    main: Main = "",
-    define: Define = None,
-    external: External = None,
-    require: Require = None,
-    carry: Carry = None,
-    include: Include = None,
-    beside: Beside = None,
-    declare: Declare = None,
-    python: Python = "",
     built: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Describe what `mls -o FILE` builds, such as a .pyz.")
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if FILE is not up to date.")] = False,
     save: Annotated[str, typer.Option("--save", metavar="NAME", help="Add it to what `jod build` builds.")] = "",
-    stored: Stored = False,
     force: Force = False,
     json: Json = False,
+    **recipe: Any,
 ) -> None:
     """Write a literate document of groups, words, modules or texts; with no name, of the whole dictionary.
 
@@ -71,17 +54,8 @@ def lit(
             tests=not no_tests,
             paper=paper,
             templates=templates,
-            main=main,
-            define=define or (),
-            external=external or (),
-            require=require or (),
-            carry=carry or (),
-            include=include or (),
-            beside=beside or (),
-            declare=declare or (),
-            python=python,
+            **recipe,
             built=built,
-            stored=stored,
             force=force,
             check=check,
             save=save,

@@ -65,20 +65,3 @@ Everywhere = Annotated[bool, typer.Option("--all", help="Include every registere
 Replace = Annotated[bool, typer.Option("--replace", help="Replace what is stored, even if it changed there.")]
 Stored = Annotated[bool, typer.Option("--stored", help="Use the stored code even if its file was edited since.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace a file that jodpy did not write, or that was edited.")]
-Main = Annotated[
-    str,
-    typer.Option("--main", metavar="NAME", autocompletion=complete_name, help="The entry point: a function or module."),
-]
-Define = Annotated[
-    list[str] | None, typer.Option("--define", metavar="NOUN=VALUE", help="Replace a stored noun's value. Repeatable.")
-]
-External = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--external", metavar="A,B", callback=split_names, help="Import these modules, though they are stored."
-    ),
-]
-Require = Annotated[
-    list[str] | None,
-    typer.Option("--require", metavar="REQUIREMENT", help="Declare a distribution, such as 'pyyaml>=6'. Repeatable."),
-]

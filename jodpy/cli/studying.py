@@ -2,23 +2,14 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.building import Beside, Carry, Declare, Include, Python
-from jodpy.cli.options import (
-    AnyNames,
-    Define,
-    External,
-    Json,
-    Main,
-    Name,
-    Require,
-    Stored,
-)
+from jodpy.cli.options import AnyNames, Json, Name
+from jodpy.cli.recipe import recipe_options
 from jodpy.errors import UsageError
 
 if TYPE_CHECKING:
@@ -29,20 +20,12 @@ if TYPE_CHECKING:
 _Row = tuple[str, str, str]
 
 
+@recipe_options()
 def stats(
     names: AnyNames = None,
-    main: Main = "",
-    define: Define = None,
-    external: External = None,
-    require: Require = None,
-    carry: Carry = None,
-    include: Include = None,
-    beside: Beside = None,
-    declare: Declare = None,
-    python: Python = "",
-    stored: Stored = False,
     words: Annotated[bool, typer.Option("--words", help="Show the measures of each word and method instead.")] = False,
     json: Json = False,
+    **recipe: Any,
 ) -> None:
     """Count what a script would hold, or without names what the open dictionaries hold.
 
@@ -50,19 +33,7 @@ def stats(
     """
     from jodpy.analyze.measures import Measures
 
-    found = jodpy.stats(
-        *names or (),
-        main=main,
-        define=define or (),
-        external=external or (),
-        require=require or (),
-        carry=carry or (),
-        include=include or (),
-        beside=beside or (),
-        declare=declare or (),
-        python=python,
-        stored=stored,
-    )
+    found = jodpy.stats(*names or (), **recipe)
     measures = found if isinstance(found, Measures) else found.measures
     if json:
         flat = found._asdict() | measures._asdict()

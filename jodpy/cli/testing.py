@@ -3,24 +3,17 @@
 
 import shlex
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import jodpy
 from jodpy.cli import output
-from jodpy.cli.building import Carry, Declare, Python
-from jodpy.cli.options import (
-    AnyNames,
-    Define,
-    External,
-    Json,
-    Stored,
-    complete_name,
-    split_names,
-)
+from jodpy.cli.options import AnyNames, Json, complete_name, split_names
+from jodpy.cli.recipe import recipe_options
 
 
+@recipe_options(without="main require include beside")
 def test(
     names: AnyNames = None,
     affected: Annotated[
@@ -33,13 +26,8 @@ def test(
     first: Annotated[bool, typer.Option("-x", help="Stop at the first failure.")] = False,
     verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Name each test.")] = False,
     pytest: Annotated[str, typer.Option("--pytest", metavar="ARGS", help="More arguments for pytest.")] = "",
-    define: Define = None,
-    external: External = None,
-    carry: Carry = None,
-    declare: Declare = None,
-    python: Python = "",
-    stored: Stored = False,
     json: Json = False,
+    **recipe: Any,
 ) -> None:
     """Run stored tests, suites, doctests and jobs' test cases under pytest, against the linked script.
 
@@ -52,12 +40,7 @@ def test(
     tested = jodpy.test(
         *names or (),
         affected=split_names(affected),
-        define=define or (),
-        external=external or (),
-        carry=carry or (),
-        declare=declare or (),
-        python=python,
-        stored=stored,
+        **recipe,
         pytest=[*(["-k", keyword] if keyword else []), *["-x"] * first, "-v" if verbose else "-q", *more],
         out=sys.stderr if json else None,
     )

@@ -106,6 +106,4 @@ def key_of(word: StoredWord) -> Key:
 
 
 def holds_tests(module: Module) -> bool:
-    """Whether pytest would collect its file."""
-    name = module.name.rpartition(".")[2]
-    return name.startswith("test_") or name.endswith("_test") or name == "conftest"
+    return module.source.is_test_file or module.name.rpartition(".")[2] == "conftest"
