@@ -4,7 +4,7 @@ import base64
 import math
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
@@ -28,6 +28,9 @@ SPELLINGS = {"decimal": (".", ","), "dates": ("dmy", "mdy", "ymd")}
 # From this year on, two digits may as well be those of a birth as of a due date.
 FAR_YEAR = 2040
 
+# A date from 1927 on as a spreadsheet counts it, with the time as a fraction.
+SERIAL = re.compile(r"[1-9]\d{4}(?:[.,]\d+)?")
+
 # What to do about a number whose currency or percent sign is not its column's.
 UNIT_REMEDY = "Have it written as the others are, or load it into a column of its own."
 
@@ -45,6 +48,7 @@ class Conversion(NamedTuple):
     nulls: frozenset[str] = frozenset({""})  # the texts that stand for no value
     recalled: bool = False  # True if the spelling is that of earlier files, and this one speaks against it
     last_year: int | None = 2068  # the latest that two digits can mean; None to ask about the far future
+    serials: bool = False  # True if a number in a column of dates is a spreadsheet's count of days
 
     def __call__(self, value: Any) -> Any:
         """Give a value as its database should get it: mostly as text in the ISO or plain spelling."""
@@ -152,7 +156,11 @@ def to_boolean(column: Conversion, value: Any) -> str:
 
 def to_moment(column: Conversion, value: Any) -> str:
     """Convert to a date, a time or both. Nothing is dropped, and no zone is assumed."""
-    family, text = column.type.family, value.isoformat() if isinstance(value, date | time) else str.strip(value)
+    family, text = column.type.family, as_text(value).strip()
+    if family in ("date", "timestamp") and SERIAL.fullmatch(text):
+        if not column.serials:
+            raise BadRow("it is a number", f"If it is a spreadsheet's count of days, give `--type COLUMN={family}`.")
+        text = serial_moment(text)
     if text in ("infinity", "-infinity") and column.type.engine in ("duckdb", "postgresql"):
         return text
     kind, readings = moment_readings(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text))
@@ -170,6 +178,15 @@ def to_moment(column: Conversion, value: Any) -> str:
     if fraction_places(moment) > (column.type.places or 0):
         raise BadRow("its fraction of a second would be lost")
     return in_utc(moment) if kind == "timestamptz" else f"{moment} 00:00:00" if kind == "date" else moment
+
+
+def serial_moment(serial: str) -> str:
+    """Give the ISO timestamp, to the second, of a spreadsheet's count of days.
+
+    >>> serial_moment("45355"), serial_moment("45355,39583")
+    ('2024-03-04 00:00:00', '2024-03-04 09:30:00')
+    """
+    return str(datetime(1899, 12, 30) + timedelta(seconds=round(float(serial.replace(",", ".")) * 86400)))
 
 
 def in_century(moment: str, last_year: int | None, text: str) -> str:

@@ -12,14 +12,17 @@ from utils.text import counted
 from etl.cells import Reject
 from etl.conversion import Conversion
 from etl.database import Database
+from etl.headings import opening_rows, settle_headings
 from etl.load import at_place, load_rows
 from etl.load_options import Loading, Typing
 from etl.pieces import Source
 from etl.planning import Policy
+from etl.record_keys import settle_keys
 from etl.sources import source_pieces
 from etl.spool import Intake, Spool, filled
 from etl.totals import settle_totals
 from etl.values import as_evidence
+from etl.word_headers import check_word_header
 
 # The table that holds the bad rows which --max-rejects has let pass.
 REJECTS_TABLE = "etl_rejects"
@@ -34,21 +37,33 @@ class FileOptions(Loading, Reading, total=False):
 
 
 @contextmanager
-def spooled(source: Source, options: Typing, intake: Intake) -> Iterator[Spool]:
-    """Read all of a source's rows, less any repeated headers and, if the options say so, its totals."""
+def spooled(source: Source, options: Typing, intake: Intake, makes_table: bool = False) -> Iterator[Spool]:
+    """Read all of a source's rows, less any repeated headers and, if the options say so, its totals and headings.
+
+    If it `makes_table`, there are no columns yet by which its header could be known.
+    """
     size = os.path.getsize(source.location) if source.format != "table" else 0
     intake = intake._replace(nulls=frozenset(options.get("null") or ()) - {""})
     spool = Spool(source.place, intake, workers_for(size * (8 if source.location.endswith(".gz") else 1)), source.note)
     with at_place(source.place), filled(spool, source_pieces(source)):
         if source.format in REPORT_FORMATS:
-            for number, part in enumerate(spool.parts):
-                if part.headers:
-                    spool.leave_out(number, part.headers, "the header again")
-            has_footer = source.options.get("footer_lines") is not None
-            settle_totals(
-                spool, options.get("total_row"), has_footer, "total_row" in source.options.get("_recalled", ())
-            )
+            settle_report(spool, source.options, options, makes_table)
+        elif source.format != "table":
+            settle_keys(spool)
         yield spool
+
+
+def settle_report(spool: Spool, reading: Reading, options: Typing, makes_table: bool) -> None:
+    """Refuse the rows of a report that are no data, or leave them out."""
+    opening = opening_rows(spool)
+    for number, part in enumerate(spool.parts):
+        if part.headers:
+            spool.leave_out(number, part.headers, "the header again")
+    if makes_table and not any(map(reading.get, ("header_line", "header_rows", "columns"))):
+        check_word_header(spool)
+    has_footer, is_recalled = reading.get("footer_lines") is not None, "total_row" in reading.get("_recalled", ())
+    settle_totals(spool, options.get("total_row"), has_footer, is_recalled)
+    settle_headings(spool, options.get("headings"), opening)
 
 
 def typing_policy(source: Source) -> Policy:

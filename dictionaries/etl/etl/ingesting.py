@@ -186,7 +186,8 @@ class Run(NamedTuple):
         earlier = [] if self.again else loaded_files(self.db, self.table)
         is_merged = has_key(options)
         is_hashed = is_merged or source.format == "table" or os.path.getsize(source.location) <= HASHED_BYTES
-        with spooled(source._replace(for_typing=True), options, Intake(digests=is_hashed)) as spool:
+        intake, makes_table = Intake(digests=is_hashed), not self.db.columns(self.table)
+        with spooled(source._replace(for_typing=True), options, intake, makes_table) as spool:
             record = record._replace(fingerprint=spool.fingerprint() if is_hashed and spool.rows else "")
             current = newest_versions(earlier) if is_merged else earlier
             if twins := [file for file in current if record.fingerprint and file.fingerprint == record.fingerprint]:
@@ -197,7 +198,7 @@ class Run(NamedTuple):
                 return False
             stated = cast(IngestOptions, {name: value for name, value in options.items() if name in self.options})
             may_repeat = not self.again and self.db.has_rows(self.table)
-            append = Appender(record, earlier, options.get("repeats") or "refuse") if may_repeat else None
+            append = Appender(record, earlier, options.get("repeats") or "refuse").append if may_repeat else None
             loaded = load_spool(self.db, self.table, spool, typing_policy(source), stated, memory, append=append)
             if is_new := bool(loaded.rows or loaded.rejects or not spool.rows):
                 source.note(account(spool, loaded))

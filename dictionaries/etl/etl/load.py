@@ -22,6 +22,7 @@ from etl.memory import LOADS_TABLE, Memory, forget, recall, remember
 from etl.merging import Incoming, empty_is_null, merge_rows, staged
 from etl.planning import Column, Planner, Policy, stored_table
 from etl.spool import Intake, Spool, filled
+from etl.totals import cell_class
 from etl.values import shown
 
 # What to do with the rows that a table has already.
@@ -108,6 +109,8 @@ def load_spool(
             db.execute(f"DELETE FROM {db.quoted(table)}")
             forget(db, LOADS_TABLE, table)
         if columns := Planner(stored_table(db, table), spool, policy, options, memory).columns():
+            for question in filter(None, (column.question for column in columns)):
+                raise question
             prepare_table(db, table, columns, spool.note)
 
         def on_reject(reject: Reject) -> None:
@@ -142,6 +145,9 @@ def reject_error(spool: Spool, reject: Reject, columns: Sequence[Column], policy
     """Make the error for the bad row that stops a load, with the ways past it."""
     remedies = [reject.remedy]
     if policy.from_file and not reject.is_unclear:
+        is_first = reject.column and reject.line in spool.parts[0].cells().lines()[:1]
+        if is_first and "digits" not in map(cell_class, reject.row.values()):
+            remedies.append("If this row is part of the header, give `--header-rows 2`.")
         for column in (column for column in columns if column.source == reject.column):
             remedies.append(f"If it means no value, give `--null {shown(reject.row[column.source])}`.")
             as_text = shlex.quote(f"{column.name}=text")

@@ -37,7 +37,8 @@ def loadcsv(
         check_old_rows(database, table, old_rows)
         is_plain = not (stated_kinds(options) or options.get("rename"))
         for source in all_sources(str(file), options):
-            with spooled(source, options, Intake(typed_columns(database, table, {}) if is_plain else None)) as spool:
+            intake = Intake(typed_columns(database, table, {}) if is_plain else None)
+            with spooled(source, options, intake, makes_table=not database.columns(table)) as spool:
                 loaded = load_spool(database, table, spool, Policy(from_file=True), options, replace=replace)
                 save_rejects(database, table, run_id, spool, loaded.rejects, say)
             count, replace = count + loaded.rows, False

@@ -15,12 +15,14 @@ class Typing(Spellings, total=False):
         null: more texts that stand for a missing value, in any column
         type: COLUMN=TYPE, where TYPE is text, integer, decimal, decimal(9,2), float, boolean, date, time or timestamp
         total_row: what to do with rows of totals (default: refuse)
+        headings: what to do with headings among the rows: drop, keep, or the name of a column to put them in
         last_year: the latest year that a year of two digits can mean
     """
 
     null: list[str] | None
     type: list[str] | None
     total_row: Literal["refuse", "drop", "keep"] | None
+    headings: str | None
     last_year: int | None
 
 

@@ -74,7 +74,7 @@ class Appender(NamedTuple):
     earlier: Sequence[LoadedFile]
     repeats: Repeats
 
-    def __call__(self, incoming: Incoming) -> int:
+    def append(self, incoming: Incoming) -> int:
         """Refuse the rows that the table holds, leave them out or keep them. Count the rows that are added."""
         overlap, spool, dropped = find_overlap(incoming), incoming.spool, 0
         if overlap.rows:

@@ -23,6 +23,7 @@ from etl.inference import (
     spelling_counts,
 )
 from etl.load_options import Loading, stated_kinds
+from etl.lookalikes import is_version_column, number_question
 from etl.memory import Fact, Memory
 from etl.spool import Spool
 from etl.sql import STANDARD_SQL, quote_name
@@ -48,6 +49,7 @@ class Column(NamedTuple):
     old_type: str | None  # None if it is new
     conversion: Conversion
     fact: Fact
+    question: UserError | None = None  # to be answered before it is loaded
 
 
 class StoredTable(NamedTuple):
@@ -99,10 +101,16 @@ class Planner(NamedTuple):
         if unknown := [name for name in stated_kinds(self.options) if name not in known]:
             raise UserError(f"--type names {unknown[0]!r}, which is no column", f"There are: {', '.join(names)}.")
         kinds, usual, planned = stated_kinds(settings), self.usual_readings(forms), []
+        first = self.spool.parts[0].cells().columns() if self.policy.types == "found" and self.spool.parts else {}
         for source, name in names.items():
-            stated = kinds.get(name_key(name)) or kinds.get(name_key(source))
+            stated, values = kinds.get(name_key(name)) or kinds.get(name_key(source)), first.get(source, ())
+            if not stated and name not in existing and is_version_column(name, values):
+                stated = "string"
             fact = replace(self.memory.columns.get(name, Fact()))
-            planned.append(ColumnPlanner(self, source, name, forms[source], stated, fact, usual).column())
+            column = ColumnPlanner(self, source, name, forms[source], stated, fact, usual).column()
+            if values and fact.kind and not stated and GROUP_OF_TYPE.get(column.conversion.type.family) == "number":
+                column = column._replace(question=number_question(self.spool, source, forms[source], values))
+            planned.append(column)
         return planned
 
     def usual_readings(self, forms: Mapping[str, Forms]) -> tuple[str, ...]:
@@ -176,7 +184,7 @@ class ColumnPlanner(NamedTuple):
         if self.whole.policy.from_file:
             fact.unit = unit
             last_year = self.whole.options.get("last_year") or self.whole.memory.options.get("last_year")
-            conversion = conversion._replace(last_year=last_year)
+            conversion = conversion._replace(last_year=last_year, serials=bool(self.stated))
             fact.has_numbers |= any(form.family == "number" for form in self.forms)
             if local and len(spellings) == 1:
                 fact.spelling = spellings[0] if is_stated or fact.spelling in ("", spellings[0]) else "mixed"

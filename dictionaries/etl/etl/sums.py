@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ LONG_GROUP = 200
 MAX_GROUP = 10_000
 # The least `group_evidence` that is more than chance: one figure of four digits, say, or a sum of five rows.
 ENOUGH_EVIDENCE = 3
+# The most levels of totals in a pivot table, with its grand total.
+MAX_LEVELS = 5
 
 
 @lru_cache(1 << 16)
@@ -79,29 +82,85 @@ def group_evidence(members: Sequence[Any]) -> int:
     return max(digits) - 1 + len(digits) - 2 if len(digits) > 1 else 0
 
 
-def group_heads(values: Iterable[Any]) -> list[int]:
-    """Find the totals in a column that consists wholly of groups, each of which starts with its sum.
+def adds_up(text: str, total: complex, rows: int) -> bool:
+    """Tell the same as `is_sum`, but quickly where a text is far from the sum."""
+    stated = amount(text)
+    is_near = min(abs(total.real - stated.real), abs(total.imag - stated.imag)) <= abs(stated) / 500
+    return is_near and is_sum(text, total, rows)
+
+
+@dataclass
+class OpenGroup:
+    """A supposed total, and the values that have come since."""
+
+    head: str
+    members: list[str] = field(default_factory=list)
+    total: complex = 0j
+
+    def is_closed_by(self, member: str) -> bool:
+        """Add a value, and tell whether the values now add up to the head."""
+        self.members.append(member)
+        self.total += amount(member)
+        return adds_up(self.head, self.total, len(self.members))
+
+    def is_too_long(self) -> bool:
+        return len(self.members) > (MAX_GROUP if 0 < abs(self.total) < 2 * abs(amount(self.head)) else LONG_GROUP)
+
+
+def group_heads(values: Iterable[Any], levels: int) -> list[int]:
+    """Find the totals in a column that consists wholly of groups, so many levels deep, each below its sum.
 
     One more value at the end may add up the groups. If the column is anything else, there are none.
 
-    >>> group_heads(["177.75", "120.50", "57.25", "15", "10", "5", "192.75"]), group_heads(["3", "1", "2"])
+    >>> group_heads(["177.75", "120.50", "57.25", "15", "10", "5", "192.75"], 1), group_heads(["3", "1", "2"], 1)
     ([0, 3, 6], [])
+    >>> group_heads(["1990", "1575", "1200", "375", "415", "415"], 2)
+    [0, 1, 4]
     """
-    heads, members, evidence = list[int](), list[Any](), 0
-    head, stated, total, grand_total = None, 0j, 0j, 0j
+    heads, outermost, unclosed, evidence = list[int](), list[str](), list[OpenGroup](), 0
     for index, text in enumerate(map(as_text, values)):
-        if head is None:
-            if not (stated := amount(text)) or (len(heads) > LONG_GROUP and evidence < len(heads) // 10):
-                return []  # the latter is a column that only repeats its values
-            head, members, total = text, [], 0j
+        if len(unclosed) == levels:
+            while unclosed and unclosed[-1].is_closed_by(text):
+                text, evidence = unclosed[-1].head, evidence + group_evidence(unclosed.pop().members)
+            if not unclosed:
+                outermost.append(text)
+            elif unclosed[-1].is_too_long():
+                return []
+        elif amount(text):
             heads.append(index)
-            continue
-        members.append(text)
-        total += amount(text)
-        is_near = min(abs(total.real - stated.real), abs(total.imag - stated.imag)) <= abs(stated) / 500
-        if is_near and is_sum(head, total, len(members)):
-            head, grand_total, evidence = None, grand_total + total, evidence + group_evidence(members)
-        elif len(members) > (MAX_GROUP if 0 < abs(total) < 2 * abs(stated) else LONG_GROUP):
+            unclosed.append(OpenGroup(text))
+            if len(heads) > LONG_GROUP and evidence < len(heads) // 10:
+                return []  # the column only repeats its values
+        elif not heads or index > heads[-1] + MAX_GROUP:  # any other zero ends the group before it
             return []
-    is_whole = head is None or (not members and is_sum(head, grand_total, len(heads)))
-    return heads if is_whole and evidence >= ENOUGH_EVIDENCE else []
+    if len(unclosed) == 1 and not unclosed[0].members and is_sum(unclosed[0].head, column_sum(outermost), len(heads)):
+        unclosed, evidence = [], evidence + group_evidence(outermost)
+    return heads if not unclosed and evidence >= ENOUGH_EVIDENCE else []
+
+
+def nested_totals(values: Iterable[Any]) -> list[int]:
+    """Find the totals in a column whose groups, each above its sum, differ in depth, as a balance sheet's do.
+
+    >>> nested_totals(["1201", "375", "1576", "415", "1991", "4408", "1203", "5611", "7602"])
+    [2, 4, 7, 8]
+    """
+    totals, unsummed, evidence = list[int](), list[tuple[int, str]](), 0
+    for index, text in enumerate(map(as_text, values)):
+        if not amount(text):
+            continue
+        total, members = 0j, list[str]()
+        for _, member in reversed(unsummed):
+            total += amount(member)
+            members.append(member)
+            # Equal neighbours are a group of one only if that is unlikely to be chance.
+            if adds_up(text, total, len(members)) and (len(members) > 1 or group_evidence([text, text]) > 1):
+                totals.append(index)
+                evidence += group_evidence(members)
+                del unsummed[-len(members) :]
+                break
+        unsummed.append((index, text))
+        if len(unsummed) > LONG_GROUP or (len(totals) > LONG_GROUP and evidence < len(totals)):
+            return []
+    loose = len({index for index, _ in unsummed} - set(totals))
+    is_whole = loose <= len(totals) // 2 and len(totals) > 1
+    return totals if is_whole and evidence >= max(2 * ENOUGH_EVIDENCE, 2 * len(totals)) else []

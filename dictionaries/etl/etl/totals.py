@@ -7,15 +7,15 @@ Where totals have no shape of their own, or stand above their rows, all the tabl
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 from itertools import islice, product, takewhile
 from typing import Any, Literal, NamedTuple
 
 from utils.errors import UserError
 
 from etl.spool import Spool, shown_row
-from etl.sums import Sums, column_sum, group_evidence, group_heads, is_sum
+from etl.sums import MAX_LEVELS, Sums, column_sum, group_evidence, group_heads, is_sum, nested_totals
 from etl.values import as_text
 
 # What to do with a row of totals.
@@ -34,8 +34,15 @@ TOTAL_LABEL = re.compile(
     r"|итого|всего"
     r"|[\u5408\u603b\u7dcf\u5c0f][\u8ba1\u8a08]|[\ud569\ucd1d]\uacc4)\W*"  # Chinese, Japanese and Korean
 )
+# Labels of a last row that sums up the others in another way, or only ends the file.
+SUMMARY_LABEL = re.compile(
+    r"(?i)\W*(?:average|avg|mean|median|(?:records? |rows? )?count|trailer|eof|end of \w+"
+    r"|durchschnitt|mittelwert|moyenne|promedio)[\W\d]*"
+)
 # How many of a source's last rows are looked at to tell what is usual.
 SAMPLE_ROWS = 200
+# How many columns of numbers are searched for groups that add up.
+SEARCHED_COLUMNS = 20
 
 
 def cell_class(value: Any) -> str:
@@ -44,7 +51,7 @@ def cell_class(value: Any) -> str:
     >>> [cell_class(value) for value in (None, "2021-04-03", "($2.50)", "Sum of 2021")]
     ['', 'digits', 'digits', 'words']
     """
-    text = as_text(value).strip()
+    text = "" if value in ("NULL", "\\N") else as_text(value).strip()  # as SQL's ROLLUP leaves its gaps
     return text and ("digits" if re.match(r"\W{0,3}\d", text) else "words")
 
 
@@ -53,9 +60,14 @@ def has_label(row: Sequence[Any]) -> bool:
     return any(TOTAL_LABEL.fullmatch(value) for value in row if isinstance(value, str))
 
 
+def first_value(row: Sequence[Any]) -> str:
+    """Give a row's first value that is not blank, as text."""
+    return next(filter(None, (as_text(value).strip() for value in row)), "")
+
+
 def starts_with_label(row: Sequence[Any]) -> bool:
     """Tell whether a row's first value says that it is a total."""
-    return bool(TOTAL_LABEL.fullmatch(next(filter(None, (as_text(value).strip() for value in row)), "")))
+    return bool(TOTAL_LABEL.fullmatch(first_value(row)))
 
 
 def usual_classes(rows: Sequence[Sequence[Any]]) -> list[str]:
@@ -85,17 +97,21 @@ def placed_rows(spool: Spool, numbers: Sequence[int]) -> Iterator[PlacedRow]:
 def summing_rows(spool: Spool, usual: list[str], start: Sums, shapes: set[Shape]) -> list[RowPlace]:
     """Find the rows of each of these shapes, if all of them add up the rows above, and one adds up several."""
     sums, marks, found, proven = start, [start], {shape: list[RowPlace]() for shape in shapes}, set[Shape]()
+    latest = dict[Shape, Sums]()  # an outer total's span may start very many subtotals back
     for number, part in enumerate(spool.parts):
         rows, lines, done = (cells := part.cells()).lists(), cells.lines(), 0
         for index, shape in odd_rows(rows, usual, shapes):
             sums, done = sums.plus(rows[done:index]), index + 1
-            spans = [span for span in map(sums.since, [start, *marks[-50:]]) if span.are_in(rows[index])]
+            spans = [
+                span for span in map(sums.since, [start, *latest.values(), *marks[-50:]]) if span.are_in(rows[index])
+            ]
             if not spans:  # so rows of this shape are data
                 return summing_rows(spool, usual, start, shapes - {shape}) if len(shapes) > 1 else []
             if starts_with_label(rows[index]) or any(is_convincing(span, shape, usual) for span in spans):
                 proven.add(shape)
             found[shape].append((number, lines[index]))
             marks.append(sums)
+            latest[shape] = sums
         sums = sums.plus(rows[done:])
     return sorted(place for shape in proven for place in found[shape])
 
@@ -104,6 +120,14 @@ def is_convincing(span: Sums, shape: Shape, usual: list[str]) -> bool:
     """Tell whether a row that adds up a span is more than chance. A small sum beside a missing number is not."""
     is_small = span.rows < 4 and all(abs(total.real) < 10 for total in span.columns.values())
     return span.rows > 1 and (not is_small or any(column <= 0 or usual[column] == "words" for column in shape))
+
+
+def is_summary(row: Sequence[Any], usual: list[str]) -> bool:
+    """Tell whether a last row's first value says that it is no data. If it has gaps, `Total sales` is enough."""
+    label = first_value(row)
+    if shape_of(row, usual) and (SUMMARY_LABEL.fullmatch(label) or TOTAL_LABEL.fullmatch(label.partition(" ")[0])):
+        return True
+    return starts_with_label(row)
 
 
 def odd_rows(rows: Sequence[Sequence[Any]], usual: list[str], shapes: set[Shape]) -> Iterator[tuple[int, Shape]]:
@@ -168,13 +192,12 @@ def grouped_totals(spool: Spool, columns: Collection[int], end: RowPlace) -> lis
         for number in range(len(spool.parts))[::step]:
             yield from part_rows(number) if step > 0 else reversed(part_rows(number))
 
-    for step, column, skipped in product((1, -1), columns, (0, 1)):  # a grand total may come first
-        if heads := set(group_heads(row[column] for _, row in islice(in_order(step), skipped, None))):
-            first = list(islice(rows := in_order(step), skipped))
-            totals = [placed for index, placed in enumerate(rows) if index in heads]
-            whole = column_sum([row[column] for _, row in totals])
-            if all(is_sum(row[column], whole, len(totals)) for _, row in first):
-                return [place for place, _ in first + totals]
+    searches: list[Callable[[Iterable[Any]], list[int]]]
+    searches = [partial(group_heads, levels=levels) for levels in range(MAX_LEVELS, 0, -1)]
+    for search, step in product([*searches, nested_totals], (1, -1)):
+        found = [search(row[column] for _, row in in_order(step)) for column in islice(columns, SEARCHED_COLUMNS)]
+        if indexes := set(max(found, key=len, default=())):  # a total of 0 shows only in another column
+            return [place for index, (place, _) in enumerate(in_order(step)) if index in indexes]
     return []
 
 
@@ -229,7 +252,7 @@ def find_totals(spool: Spool) -> Findings:
     if not totals:
         totals = grouped_totals(spool, start.columns, end)
         is_sure = not totals
-    if starts_with_label(row) and end not in totals:  # it does not add up, as when small figures are withheld
+    if is_summary(row, usual) and end not in totals:  # it does not add up, as when small figures are withheld
         is_sure = is_sure and (bool(totals) or len(shape_of(row, usual)) > 1)
         totals += [end, *carried_totals(spool, usual, start, last[-1])]
     if labelled := labelled_totals(spool, start, last, totals):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import numbers
 import re
 from collections import Counter
@@ -206,8 +207,12 @@ def _json_object(pairs: list[tuple[str, Any]]) -> Row:
     return row
 
 
+# What Python writes for the floats that JSON lacks. NaN stands for a missing value, and SQLite cannot hold it.
+_JSON_CONSTANTS = {"NaN": None, "Infinity": math.inf, "-Infinity": -math.inf}
 # Parses JSON without losing digits or values.
-parse_json = json.JSONDecoder(parse_float=_json_number, object_pairs_hook=_json_object).decode
+parse_json = json.JSONDecoder(
+    parse_float=_json_number, parse_constant=_JSON_CONSTANTS.get, object_pairs_hook=_json_object
+).decode
 
 # How each kind is written as text.
 _TEXTS: dict[str, Callable[[Any], str]] = {

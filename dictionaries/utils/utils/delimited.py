@@ -81,8 +81,8 @@ def check_lines(options: TextOptions) -> None:
     """Refuse numbers of lines that cannot be."""
     if (line := options.get("header_line")) is not None and line < 1:
         raise UserError(f"{line} cannot be the header's line", "Lines count from 1. With no header, give --columns.")
-    if (options.get("footer_lines") or 0) < 0:
-        raise UserError("--footer-lines cannot be negative")
+    if min(options.get("footer_lines") or 0, options.get("header_rows") or 0) < 0:
+        raise UserError("--footer-lines and --header-rows cannot be negative")
 
 
 def find_layout(file: io.TextIOWrapper, place: str, options: TextOptions) -> tuple[Layout, Iterator[Block]]:
@@ -93,7 +93,7 @@ def find_layout(file: io.TextIOWrapper, place: str, options: TextOptions) -> tup
     file.seek(0)
     file.read(start.end())
     sample, line = sample[start.end() :], 2 if start[1] else 1
-    unruled = re.sub(r"(?m)^-{5,}\r?\n", "", sample)
+    unruled = re.sub(r"(?m)^[-+]{5,}\r?\n", "", sample)
     given, quoted = options.get("delimiter") or "", options.get("quoted")
     delimiter = {"tab": "\t", "\\t": "\t"}.get(given, given) or start[1] or sniff_delimiter(unruled)
     quote, escape = options.get("quote") or '"', options.get("escape") or ""
@@ -189,7 +189,7 @@ def without_footer(blocks: Iterator[Block], layout: Layout, options: TextOptions
 
 def without_remarks(block: Block, layout: Layout, note: Note) -> Block:
     """Blank out the comments and ruled lines among a block's rows. A line that has the delimiter may be data."""
-    if layout.width == 1 or not (re.search(r"# (?<![^\r\n]# )", block.text) or "-----" in block.text):
+    if layout.width == 1 or not (re.search(r"# (?<![^\r\n]# )", block.text) or "----" in block.text):
         return block
     lone = [(line, row) for line, row in raw_rows(block, layout) if len(row) == 1]
     remarks = [(line, row) for line, row in lone if is_remark(row) or is_ruler(row)]

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from utils.errors import UserError
@@ -19,6 +19,8 @@ Note = Callable[[str], object]
 NUMBER_FIELD = re.compile(r"[-+(]?[$€£]?\d[\d.,]*[%)]?")
 # A number that may head a column.
 YEAR_FIELD = re.compile(r"(?:19|20)\d\d")
+# How a comment starts, and how a database shell counts the rows below them.
+REMARK = re.compile(r"#[#\s]|\(\d+ rows?( affected)?\)|\d+ rows? (in set|selected)")
 # How many of a file's first rows are searched for its header.
 HEAD_ROWS = 500
 
@@ -36,9 +38,12 @@ def find_header(numbered: list[NumberedRow], layout: Layout, options: TextOption
     rows, line, given = [row for _, row in numbered], options.get("header_line"), comma_list(options.get("columns"))
     if line or given:
         index = next(index for index, row in enumerate(rows) if not is_blank(row) and (line or not is_remark(row)))
-    elif doubts_header(rows, index := header_index(rows)):
+    elif doubts_header(rows, index := header_index(rows)) and not options.get("header_rows"):
         cause = "it is unclear whether this is the header, a title above it, or a row with too many fields"
-        remedy = "Say which line is the header with --header-line. If there is none, name the columns with --columns."
+        remedy = (
+            "Say which line is the header with --header-line. If it has two rows, give `--header-rows 2`."
+            " If there is none, name the columns with --columns."
+        )
         raise layout.error(numbered[index][0], cause, remedy)
     show_left_out(numbered[:index], "above the table", layout, note)
     if len(rows[index]) > MAX_COLUMNS:
@@ -49,9 +54,30 @@ def find_header(numbered: list[NumberedRow], layout: Layout, options: TextOption
         cause = "earlier files had their header here, but this looks like data"
         remedy = "Give --header-line for this file. If it has no header, give --columns again."
         raise layout.error(numbered[index][0], cause, remedy)
-    rulers = list(takewhile(lambda below: is_ruler(below[1]), numbered[index + 1 : index + 2]))
+    end = min(index + (options.get("header_rows") or 1), len(rows))
+    if "header_rows" in options.get("_recalled", ()) and end > index + 1 and is_like(rows[end - 1], rows[end:]):
+        cause = "earlier files had a part of their header here, but this looks like data"
+        raise layout.error(numbered[end - 1][0], cause, "Give --header-rows for this file.")
+    rulers = list(takewhile(lambda below: is_ruler(below[1]), numbered[end : end + 1]))
     show_left_out(rulers, "under the header", layout, note)
-    return Header(given or rows[index], numbered[index][0], index + 1 + len(rulers))
+    return Header(given or joined_names(rows[index:end]), numbered[index][0], end + len(rulers))
+
+
+def joined_names(rows: list[list[str]]) -> list[str]:
+    """Make one name of each column's cells in a header. An upper cell also names the unnamed ones to its right.
+
+    >>> joined_names([["", "2023", "", "2024"], ["area", "men", "women", "men"]])
+    ['area', '2023 men', '2023 women', '2024 men']
+    """
+    if len(rows) == 1:
+        return rows[0]
+    names, previous = [], list[str]()
+    for column in zip_longest(*rows, fillvalue=""):
+        cells = list(map(str.strip, column))
+        gaps = next((index for index, cell in enumerate(cells) if cell), 0)
+        previous = previous[:gaps] + cells[len(previous[:gaps]) :]
+        names.append(" ".join(filter(None, previous)))
+    return names
 
 
 def show_left_out(numbered: list[NumberedRow], where: str, layout: Layout, note: Note) -> None:
@@ -82,13 +108,13 @@ def is_prose(row: list[str]) -> bool:
 
 
 def is_remark(row: list[str]) -> bool:
-    """Tell whether a row is surely a comment: a sentence after a # and a blank."""
-    return filled_width(row) == 1 and bool(re.match(r"#[#\s]", row[0]))
+    """Tell whether a row is surely a comment: a sentence after a # and a blank, or a count of the rows."""
+    return filled_width(row) == 1 and bool(REMARK.match(row[0]))
 
 
 def is_ruler(row: list[str]) -> bool:
     """Tell whether a row only underlines the header, as database shells do."""
-    return "---" in "".join(row).replace("=", "-") and all(re.fullmatch(r"[-=+ ]{2,}|", field) for field in row)
+    return "---" in "".join(row).replace("=", "-") and all(re.fullmatch(r"[-=+: ]{2,}|\+?", field) for field in row)
 
 
 def field_class(field: str) -> str:
@@ -129,7 +155,8 @@ def header_index(rows: list[list[str]]) -> int:
         return filled[0]
     for count, index in enumerate(wide[1:30], 1):
         above, table = [rows[earlier] for earlier in wide[:count]], [rows[later] for later in wide[count : count + 2]]
-        if is_preamble(above, table, set_off=any(map(is_blank, rows[wide[count - 1] : index]))):
+        set_off = any(map(is_blank, rows[wide[count - 1] : index]))
+        if is_preamble(above, table, set_off, is_one_block=wide[count - 1] - wide[0] < count):
             return index
     return wide[0]
 
@@ -152,7 +179,7 @@ def leading_comments(rows: list[list[str]]) -> int:
     return len(marked)
 
 
-def is_preamble(above: list[list[str]], table: list[list[str]], set_off: bool) -> bool:
+def is_preamble(above: list[list[str]], table: list[list[str]], set_off: bool, is_one_block: bool = True) -> bool:
     """Tell whether some rows of several fields are titles, or keys with their values, above a table's first two rows.
 
     >>> table = [["day", "text", "amount"], ["03.04.2021", "Rent", "500"]]
@@ -173,8 +200,9 @@ def is_preamble(above: list[list[str]], table: list[list[str]], set_off: bool) -
     if all(map(is_prose, above)) and not is_prose(header):
         return (len(above) == 1 and set_off) or (len(above) <= 2 and narrower)
     classes = [field_class(row[1]) for row in above]
-    is_table = len(above) > 1 and not classes[0] and len(set(classes[1:])) == 1
-    return set_off and narrower and (len(above) == 1 or (widest == 2 and not is_table and not is_prose(header)))
+    is_table = is_one_block and len(above) > 1 and not classes[0] and len(set(classes[1:])) == 1
+    are_pairs = 3 * sum(filled_width(row) == 2 for row in above) >= 2 * len(above)
+    return set_off and narrower and (len(above) == 1 or (are_pairs and not is_table and not is_prose(header)))
 
 
 def doubts_header(rows: list[list[str]], index: int) -> bool:
@@ -255,6 +283,8 @@ def footer_start(rows: list[list[str]], width: int) -> int:
 
 def is_sentence(row: list[str], width: int) -> bool:
     """Tell whether a row reads as a note: several words in its first field alone, or after a label and a colon."""
+    if width > 1 and len(row) == 1 and re.fullmatch("_{5,}", row[0]):  # the line above a table's footnotes
+        return True
     if width == 1 or not re.search(r"[^\W\d]", row[0]) or not re.search(r"\S\s+\S|:|^[*#]", row[0]):
         return False
     return filled_width(row) == 1 or (is_prose(row) and bool(re.search(r":\s|^[*#]", row[0])))

@@ -18,6 +18,7 @@ class TextOptions(TypedDict, total=False):
         quote: the character that encloses fields, if it is not the double quote
         escape: the character that stands before a quote within a field, if quotes are not doubled
         header_line: the line of the header; all above it is left out
+        header_rows: how many rows the header has; their names are joined
         footer_lines: how many of the last lines are notes, not counting blank ones
         columns: the columns' names, with commas between, for a file with no header
         short_rows: what to do with a row that has too few fields (default: refuse)
@@ -29,6 +30,7 @@ class TextOptions(TypedDict, total=False):
     quote: str | None
     escape: str | None
     header_line: int | None
+    header_rows: int | None
     footer_lines: int | None
     columns: str | None
     short_rows: Literal["refuse", "pad"] | None

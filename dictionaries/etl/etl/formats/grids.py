@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from itertools import accumulate, chain, dropwhile, islice, pairwise, repeat
-from typing import Any
+from typing import Any, cast
 
 from utils.decoding import decoded, open_bytes, reading_errors
 from utils.delimited import check_lines
@@ -18,14 +18,23 @@ from utils.progress import progress
 from utils.records import MAX_ROW_CHARS, Layout, fitted, is_blank
 from utils.zips import check_unpacked_size
 
+from etl.formats.formulas import unsaved_formulas
+from etl.load_options import Typing
 from etl.pieces import PIECE_ROWS, PickledPiece, Piece, Source, column_names, named_row
-from etl.values import as_text
+from etl.values import BadRow, as_text
 
 # A row's line, and its cells, which may be numbers and dates.
 Cells = tuple[int, list[Any]]
 
 # The most megabytes that a workbook may unpack to, since a sheet is held in memory.
 MAX_WORKBOOK_MB = 1000
+# What stands in the cell of a formula that has no saved value.
+UNSAVED = "=\u2026"
+# What to say of a row that has one.
+UNSAVED_ERROR = (
+    "a formula was saved without its value",
+    "Open the workbook and save it again. To leave such cells empty, give `--null =`.",
+)
 
 
 def as_texts(rows: Sequence[Cells]) -> list[NumberedRow]:
@@ -76,7 +85,8 @@ def grid_piece(rows: list[Cells], names: list[str], layout: Layout) -> Piece:
         if not is_empty((line, cells)):
             fits = is_blank(list(map(as_text, cells[len(names) :])))
             padded = list(islice(chain(cells, repeat(None)), len(names)))
-            records.append(named_row(names, padded if fits else fitted(*as_texts([(line, cells)])[0], layout)))
+            record = named_row(names, padded if fits else fitted(*as_texts([(line, cells)])[0], layout))
+            records.append(BadRow(*UNSAVED_ERROR) if UNSAVED in cells else record)
             lines.append(line)
     return PickledPiece(list(map(pickle.dumps, records)), names, lines)
 
@@ -124,11 +134,20 @@ def workbook_pieces(source: Source) -> Iterator[Piece]:
             merged = (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).merged_cell_ranges
         except python_calamine.MergedCellsNotSupported:  # in .ods
             sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
-        first_line = sheet.start[0] + 1 if sheet.start else 1
-        rows = (list(map(cell_value, row)) for row in unmerged_rows(sheet, merged))
-        yield from grid_pieces(
-            enumerate(rows, first_line), source._replace(place=f"{source.place}, sheet {sheet.name}")
-        )
+        rows, (top, left) = unmerged_rows(sheet, merged), sheet.start or (0, 0)
+        stand_in = "" if "=" in (cast(Typing, source.options).get("null") or ()) else UNSAVED
+        for row, column in unsaved_formulas(source.location, name):
+            if row >= top and column >= left:
+                set_cell(rows, row - top, column - left, stand_in)
+        numbered = enumerate((list(map(cell_value, row)) for row in rows), top + 1)
+        yield from grid_pieces(numbered, source._replace(place=f"{source.place}, sheet {sheet.name}"))
+
+
+def set_cell(rows: list[list[Any]], row: int, column: int, value: Any) -> None:
+    """Set a cell, which may lie below or beside those that have values."""
+    rows.extend([] for _ in range(row + 1 - len(rows)))
+    rows[row].extend([""] * (column + 1 - len(rows[row])))
+    rows[row][column] = value
 
 
 def chosen_sheet(book: Any, source: Source) -> str:

@@ -1,0 +1,133 @@
+"""Finds the rows that divide a report into sections: headings, and the header of another table."""
+
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+from utils.errors import UserError
+
+from etl.cells import Cells, compact, name_key
+from etl.spool import Spool, shown_row
+from etl.survey import NULL_MARKERS
+from etl.totals import cell_class
+from etl.values import as_text
+
+# How many of a source's first rows are looked at to tell whether it has sections.
+SECTION_ROWS = 1000
+
+
+class ReportRow(NamedTuple):
+    """A row, and what its look tells."""
+
+    line: int
+    values: Sequence[Any]
+    classes: list[str]  # the `cell_class` of each value
+    is_set_off: bool = False  # True if a blank line stands above it
+
+    @property
+    def lone_column(self) -> int | None:
+        """The index of its only value, if it has just one."""
+        filled = [index for index, kind in enumerate(self.classes) if kind]
+        return filled[0] if len(filled) == 1 else None
+
+
+def report_row(line: int, values: Sequence[Any]) -> ReportRow:
+    """Sort a row's values."""
+    return ReportRow(line, values, list(map(cell_class, values)))
+
+
+def opening_rows(spool: Spool) -> list[ReportRow]:
+    """Give a source's first rows. Ask before any is left out, or its gap would look like a blank line."""
+    cells = spool.parts[0].cells()
+    rows = list(map(report_row, cells.lines(), cells.lists()[:SECTION_ROWS]))
+    set_off = {
+        row.line
+        for above, row in pairwise(rows)
+        if row.line > above.line + 1 + "".join(map(as_text, above.values)).count("\n")
+    }
+    if cells.rejects or 2 * len(set_off) >= len(rows):  # then a gap between lines says nothing
+        return rows
+    return [row._replace(is_set_off=row.line in set_off) for row in rows]
+
+
+def first_heading(rows: Sequence[ReportRow]) -> ReportRow | None:
+    """Find the first of a table's headings, unless they may as well be rows of data that lack their other values."""
+    lone, others = ([row for row in rows if (row.lone_column is None) is wanted] for wanted in (False, True))
+    if not lone or not others or rows[-1] is lone[-1]:
+        return None
+    complete = [column for column in zip(*(row.classes for row in others), strict=True) if all(column)]
+    longest_run = max(
+        len(list(run)) for is_full, run in groupby(row.lone_column is None for row in rows) if not is_full
+    )
+    if len(complete) < 2 or longest_run > 2:
+        return None
+    first = next((row for row in lone if row is rows[0] or row.is_set_off), None)
+    if first is None or (at := first.lone_column) is None:
+        return None
+    if not any(row.classes[at] == first.classes[at] for row in others):  # the column has no such values
+        return first
+    texts = [as_text(row.values[at]).casefold() for row in rows]
+    is_unusual = first.is_set_off or (len(lone) > 1 and len(complete) > 2)
+    return first if is_unusual and first.classes[at] == "words" and texts != sorted(texts) else None
+
+
+def second_header(rows: Sequence[ReportRow]) -> ReportRow | None:
+    """Find a row of words below a blank line, in a column where the rows above or below have digits."""
+    for (above, row), below in zip(pairwise(rows), rows[2:], strict=False):
+        kinds = enumerate(zip(row.classes, row.values, strict=True))
+        words = [index for index, (kind, value) in kinds if kind == "words" and value not in NULL_MARKERS]
+        is_header = len(words) > 1 and "digits" not in row.classes and (row.is_set_off or above.lone_column == 0)
+        if is_header and any(below.classes[index] == "digits" for index in words):
+            return row
+    return None
+
+
+def check_sections(spool: Spool, opening: Sequence[ReportRow]) -> None:
+    """Refuse a source that has headings among its rows, or goes on with another table."""
+    kept = set(spool.parts[0].cells().lines())
+    rows = [row for row in opening if row.line in kept]
+    if row := second_header(rows):
+        remedy = (
+            f"Load that one with `--header-line {row.line}`, or the first with --footer-lines."
+            " If this row is data, give `--headings keep`."
+        )
+        raise UserError(f"{shown_row(row.values)} looks like the header of another table", remedy, spool.at(row.line))
+    if row := first_heading(rows):
+        remedy = (
+            "To give the rows their heading in a column, name one, as in `--headings section`."
+            " Otherwise give `--headings drop`, or `--headings keep` if it is data."
+        )
+        raise UserError(f"{shown_row(row.values)} looks like a heading", remedy, spool.at(row.line))
+
+
+def with_column(cells: Cells, name: str, values: Sequence[str]) -> Cells:
+    """Put values into a new column, or into the gaps of the column of that name."""
+    names = list(map(name_key, cells.names))
+    at = names.index(name_key(name)) if name_key(name) in names else len(names)
+    rows = [
+        [*row[:at], row[at] if at < len(row) and cell_class(row[at]) else value, *row[at + 1 :]]
+        for row, value in zip(cells.lists(), values, strict=True)
+    ]
+    return Cells([*cells.names, name][: max(len(names), at + 1)], compact(rows), cells.lines(), cells.rejects)
+
+
+def settle_headings(spool: Spool, headings: str | None, opening: Sequence[ReportRow]) -> None:
+    """Refuse a source's headings, `keep` them as rows, `drop` them, or move them to the column that is named."""
+    if headings == "keep" or len(spool.parts[0].forms) < 2:
+        return
+    if not headings:
+        check_sections(spool, opening)
+        return
+    current = dict[int, str]()  # by their column, since an inner heading is indented
+    for number, part in enumerate(spool.parts):
+        lines, values = set[int](), list[str]()
+        cells = part.cells()
+        for row in map(report_row, cells.lines(), cells.lists()):
+            if (at := row.lone_column) is not None:
+                current = {outer: text for outer, text in current.items() if outer < at}
+                current[at] = as_text(row.values[at]).strip()
+                lines.add(row.line)
+            values.append(" / ".join(current.values()))
+        spool.leave_out(number, lines, "a heading")
+        if headings != "drop":
+            spool.rewrite(number, with_column(cells, headings, values).without(lines))

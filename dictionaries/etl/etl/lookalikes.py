@@ -1,0 +1,95 @@
+"""Notices a column of numbers that may be something else, which a number's type would change."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from utils.errors import UserError
+
+from etl.spool import Spool
+from etl.survey import Forms
+from etl.values import as_text
+
+# A version or a section, in which 1.10 follows 1.9.
+VERSION = re.compile(r"\d+(?:\.(?:0|[1-9]\d?))?")
+# A month with its year, as in 01.2024 and 2024.01.
+MONTH_OF_YEAR = re.compile(r"(?:0?[1-9]|1[0-2])\.(?:19|20)\d\d|(?:19|20)\d\d\.(?:0[1-9]|1[0-2])")
+# A long number that a spreadsheet has cut to six digits.
+CUT_NUMBER = re.compile(r"\d(?:[.,]\d{1,5})?E\+[1-3]\d")
+# A spreadsheet's number for a day from 1954 to 2064, perhaps with a time.
+RECENT_SERIAL = re.compile(r"[2-5]\d{4}(?:[.,]\d+)?")
+# Words in a column's name that speak of dates, and of versions.
+DATE_WORDS = {"date", "day", "datum", "tag", "fecha", "time", "timestamp", "datetime", "dob", "at", "on"}
+VERSION_WORDS = {"version", "release"}
+
+
+def name_words(name: str) -> set[str]:
+    """Split a column's name into its words.
+
+    >>> sorted(name_words("orderDate_2"))
+    ['date', 'order']
+    """
+    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def distinct_texts(values: Iterable[Any]) -> set[str]:
+    """Give the distinct values that have digits, as text."""
+    return {text.strip() for text in set(map(as_text, values)) if re.search(r"\d", text)}
+
+
+def is_version_column(name: str, first: Sequence[Any]) -> bool:
+    """Tell whether a column's name and first values say that it holds versions."""
+    texts = distinct_texts(first) if name_words(name) & VERSION_WORDS else set()
+    return any("." in text for text in texts) and all(map(VERSION.fullmatch, texts))
+
+
+def code_with_point(texts: set[str]) -> str | None:
+    """Find a value that shows a column's points to be no decimal points.
+
+    >>> code_with_point({"3.9", "3.10"}), code_with_point({"3.9", "3.10", "3.05"}), code_with_point({"001.0", "38.91"})
+    ('3.10', None, '001.0')
+    """
+    if len(texts) > 1 and all(map(MONTH_OF_YEAR.fullmatch, texts)):
+        return min(texts)
+    parts = [text.split(".") for text in sorted(texts) if re.fullmatch(r"\d+\.\d+", text)]
+    if len({len(fraction) for _, fraction in parts}) < 2:
+        return None  # a program that pads its amounts gives them all the same places
+    padded = [f"{whole}.{fraction}" for whole, fraction in parts if re.match(r"0\d", whole)]
+    short = {whole for whole, fraction in parts if len(fraction) == 1} if all(map(VERSION.fullmatch, texts)) else ()
+    tenths = [f"{whole}.{fraction}" for whole, fraction in parts if whole in short and fraction in ("10", "20")]
+    return next(iter(padded + tenths), None)
+
+
+def telling_texts(spool: Spool, name: str, forms: Forms, first: Sequence[Any]) -> set[str]:
+    """Give a column's first values or, where later ones may tell more, all of them."""
+    texts = distinct_texts(first)
+    places = {form.sizes[0][2] for form in forms if form.sizes}
+    may_be_cut = places == {0} and any(form.trait == "power" for form in forms)
+    for part in spool.parts[1:]:
+        if may_be_cut and any(form.trait == "power" for form in part.forms.get(name, ())):
+            texts = distinct_texts(part.cells().columns({name})[name])
+            break
+        if not may_be_cut and {1, 2} <= places <= {0, 1, 2} and all(map(VERSION.fullmatch, texts)):
+            texts |= distinct_texts(part.cells().columns({name}).get(name, ()))
+    return texts
+
+
+def number_question(spool: Spool, name: str, forms: Forms, first: Sequence[Any]) -> UserError | None:
+    """Make the question to ask before a column is loaded as numbers, if there is one."""
+    texts, place = telling_texts(spool, name, forms, first), f"{spool.place}, column {name!r}"
+    is_whole = not any(form.sizes[0][2] for form in forms if form.sizes)
+    text, date, number = (
+        f"`--type {shlex.quote(f'{name}={kind}')}`"
+        for kind in ("text", "date" if is_whole else "timestamp", "integer" if is_whole else "decimal")
+    )
+    if texts and name_words(name) & DATE_WORDS and all(map(RECENT_SERIAL.fullmatch, texts)):
+        cause = f"{min(texts)!r} may be a date, as a spreadsheet counts them"
+        return UserError(cause, f"If it is, give {date}. If it is a number, give {number}.", place)
+    if is_whole and (cut := min(filter(CUT_NUMBER.fullmatch, texts), default=None)):
+        cause = f"{cut!r} looks like a long number whose last digits a spreadsheet has dropped"
+        return UserError(cause, f"Ask for the file as it was first made. To load it as it is, give {number}.", place)
+    if any(not form.native for form in forms if form.sizes) and (code := code_with_point(texts)):
+        cause = f"{code!r} may be a version, a month or a code, whose zeros a number would lose"
+        return UserError(cause, f"If it is, give {text}. If it is a number, give {number}.", place)
+    return None

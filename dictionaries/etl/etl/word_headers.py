@@ -1,0 +1,58 @@
+"""Tells whether a table that has only words starts with a header, or with its first row."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from utils.errors import UserError
+
+from etl.lookalikes import name_words
+from etl.spool import Spool, shown_row
+from etl.values import as_text
+
+# Words that name a column far more often than they fill one.
+HEADER_WORDS = frozenset(
+    """account address answer area author brand category city class code color colour column comment company contact
+    country currency customer date department description email employee field file firstname gender group id item key
+    kind label language lastname level location manager name note notes number owner path place product question region
+    role source state status store subject supplier surname tag target team term text title town type unit user
+    username value vendor word abteilung artikel beschreibung bezeichnung firma kategorie kunde land nachname ort stadt
+    vorname wert adresse client nom pays prénom produit ville apellido ciudad cliente nombre país producto città cognome
+    nome cidade naam plaats""".split()
+)
+
+
+def style_of(text: str) -> tuple[bool, ...]:
+    """Describe how a text is written, whatever it says.
+
+    >>> style_of("Ann Lee") == style_of("Oslo"), style_of("first_name") == style_of("ann")
+    (True, False)
+    """
+    marks = (re.search(pattern, text) for pattern in (r"^\W?\d", "_", "@|://", r"(?:\S+\s+){4}"))
+    return text[:1].isupper(), text.isupper(), *map(bool, marks)
+
+
+def names_column(name: str, values: Sequence[Any]) -> bool:
+    """Tell whether a text is unlike the values below it, or is a usual name for a column.
+
+    >>> names_column("fruit", ["Fig"]), names_column("City", ["Oslo"]), names_column("Rome", ["Oslo"])
+    (True, True, False)
+    """
+    texts = [text for value in values if (text := as_text(value).strip())]
+    if len(name) == 1 or name_words(name) & HEADER_WORDS or style_of(name) not in set(map(style_of, texts)):
+        return True
+    if 2 * sum(map(str.isdigit, (text[-1] for text in texts))) > len(texts):  # `check_header` has judged such columns
+        return True
+    is_category = 10 * len(set(texts)) <= len(texts)  # then a first row's value would come again
+    lengths = set(map(len, texts))
+    return is_category or (len(texts) > 4 and len(lengths) == 1 and len(name) not in lengths)
+
+
+def check_word_header(spool: Spool) -> None:
+    """Refuse a source whose header is in no way unlike its rows, since a new table would lose its first row to it."""
+    columns = spool.parts[0].cells().columns() if spool.parts else {}
+    named = {name: values[:500] for name, values in columns.items() if not re.fullmatch(r"column_\d+", name)}
+    if named and not any(map(names_column, named, named.values())):
+        line = spool.parts[0].cells().lines()[0] - 1
+        remedy = f"If it is the header, give `--header-line {line}`. If there is none, name the columns with --columns."
+        raise UserError(f"{shown_row(columns)} may be the header, or the first row", remedy, spool.at(line))
