@@ -33,9 +33,15 @@ errors and notes to standard error. An option that takes `A,B` may also be repea
 
 
 def section(name: str, command) -> str:
-    parameters = [each for each in command.params if each.name != "dictionaries" and not each.hidden]
-    arguments = [each.metavar or each.name.upper() for each in parameters if each.param_type_name == "argument"]
-    rows = [f"| {cell(spelling(each))} | {cell(each.help)} |" for each in parameters if each.help]
+    parameters = [
+        parameter for parameter in command.params if parameter.name != "dictionaries" and not parameter.hidden
+    ]
+    arguments = [
+        parameter.metavar or parameter.name.upper()
+        for parameter in parameters
+        if parameter.param_type_name == "argument"
+    ]
+    rows = [f"| {cell(spelling(parameter))} | {cell(parameter.help)} |" for parameter in parameters if parameter.help]
     table = ["", "| | |", "|---|---|", *rows] if rows else []
     return "\n".join([f"### {' '.join(['jod', name, *arguments])}", "", inspect.cleandoc(command.help), *table, ""])
 

@@ -84,7 +84,11 @@ def command_of(name):
 
 
 def options_of(name):
-    return [each for each in command_of(name).params if each.param_type_name == "option" and each.expose_value]
+    return [
+        parameter
+        for parameter in command_of(name).params
+        if parameter.param_type_name == "option" and parameter.expose_value
+    ]
 
 
 def good_arguments(name):
@@ -101,15 +105,15 @@ def test_a_command_has_help_and_a_function_with_its_options(name, capsys):
     usage, _, rest = capsys.readouterr().out.partition("Example:")
     assert f"jod {name}" in rest
     assert not any(noise in usage + rest for noise in ("<bool>", "<str>", "<int>", "[[", "x<=", "[default: ]"))
-    assert [each.name for each in command_of(name).params if not each.help] == []
+    assert [parameter.name for parameter in command_of(name).params if not parameter.help] == []
 
     function = getattr(jodpy, "delete" if name == "del" else name)
     parameters = [*inspect.signature(function).parameters]
     if "options" in parameters:  # those of `mls`
         parameters += inspect.signature(jodpy.mls).parameters
-    extra = {each.name for each in options_of(name)} - {"json", *parameters}
+    extra = {option.name for option in options_of(name)} - {"json", *parameters}
     assert function.__doc__
-    assert {f"{name} {each}" for each in extra} <= NOT_PARAMETERS
+    assert {f"{name} {parameter}" for parameter in extra} <= NOT_PARAMETERS
 
 
 def test_an_option_is_spelled_alike_wherever_it_is():

@@ -62,7 +62,7 @@ def test_only_the_store_opens_dictionaries_and_no_shipped_code_is_imported():
 @pytest.mark.parametrize("folder", SHIPPED, ids=lambda folder: folder.name)
 def test_a_shipped_dictionary_imports_only_the_dictionaries_that_it_needs(folder):
     needs = tomllib.loads((folder / "jod.toml").read_text(encoding="utf-8")).get("needs", [])
-    others = ({each.name for each in SHIPPED} | {"jodpy"}) - {folder.name, *needs}
+    others = ({folder.name for folder in SHIPPED} | {"jodpy"}) - {folder.name, *needs}
 
     assert [(file.name, module) for file, module in imports(folder) if module.partition(".")[0] in others] == []
 

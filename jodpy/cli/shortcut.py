@@ -14,7 +14,7 @@ class _Converter:
     def coerce(self, value: Any, **_: object) -> Any:
         if value is None:
             return None
-        return [self.convert(each) for each in value] if self.many else self.convert(value)
+        return [self.convert(item) for item in value] if self.many else self.convert(value)
 
 
 def _count(value: object) -> int:

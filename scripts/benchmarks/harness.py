@@ -31,7 +31,7 @@ class Row(NamedTuple):
 def once(command: Sequence[object], **options) -> Timing:
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
-        process = subprocess.Popen([str(each) for each in command], stdout=log, stderr=log, **options)
+        process = subprocess.Popen([str(part) for part in command], stdout=log, stderr=log, **options)
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - start, status
         if status:
@@ -43,7 +43,7 @@ def once(command: Sequence[object], **options) -> Timing:
 def compare(*runs: Callable[[], Timing], repeats: int = 5) -> list[Timing]:
     """The median timing of each. They take turns, so that a change in the machine's load falls on all alike."""
     rounds = [[run() for run in runs] for _ in range(repeats)]
-    return [Timing(*map(statistics.median, zip(*each, strict=True))) for each in zip(*rounds, strict=True)]
+    return [Timing(*map(statistics.median, zip(*timings, strict=True))) for timings in zip(*rounds, strict=True)]
 
 
 def peers(*requirements: str) -> Path:

@@ -36,13 +36,13 @@ def sample() -> dict[str, str]:
 
 
 def _is_dynamic(node: ast.AST) -> bool:
-    names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+    names = {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
     return bool(names & {"eval", "exec", "globals", "__import__", "__file__"}) or "global " in ast.unparse(node)
 
 
 def _module(name: str, chosen: dict[str, tuple[ast.AST, str]]) -> str:
     """The functions, which take all else that they need from the real module."""
-    used = {each.id for node, _ in chosen.values() for each in ast.walk(node) if isinstance(each, ast.Name)}
+    used = {inner.id for node, _ in chosen.values() for inner in ast.walk(node) if isinstance(inner, ast.Name)}
     needed = sorted((used & set(vars(__import__(name)))) - set(chosen) - {"__name__"})
     return "\n\n\n".join([f"from {name} import {', '.join(needed)}", *(code for _, code in chosen.values())]) + "\n"
 
@@ -57,7 +57,7 @@ def store(folder: Path, copies: int) -> None:
             files.append(folder / f"{folder.name}_{name}{copy}.py")
             files[-1].write_text(re.sub(rf"(?<![\w.])({own})\b", rf"\g<1>{number}{copy}", text), "utf-8")
     once([*JOD, "put", folder])
-    once([*JOD, "grp", folder.name, *(each.stem for each in files)])
+    once([*JOD, "grp", folder.name, *(file.stem for file in files)])
 
 
 def measure(scratch: Path) -> Iterator[Row]:

@@ -40,7 +40,7 @@ def page(browser, money):
 
 
 def found(page):
-    return [each.text for each in page.find_elements("css selector", "#results a code")]
+    return [element.text for element in page.find_elements("css selector", "#results a code")]
 
 
 def brightness(page):

@@ -16,7 +16,7 @@ from jodpy.errors import JodError, Refusal, UnknownName, UsageError
 def overview(markdown):
     jodpy.doc("money", text=markdown)
     result, page = written("money")
-    return [each for each in result.notes if "masked" not in each], page.split('id="interface"')[0]
+    return [note for note in result.notes if "masked" not in note], page.split('id="interface"')[0]
 
 
 def test_the_interface_comes_first_and_each_word_follows_its_first_user(money):
@@ -189,7 +189,7 @@ def test_raw_html_stays_text_and_only_web_links_lead_out(money):
     assert "&lt;script&gt;" in page
     assert re.findall(r'href="([^#][^"]*)"', page) == ["https://example.org"]
     assert len(notes) == 3
-    assert all("leads nowhere" in each for each in notes)
+    assert all("leads nowhere" in note for note in notes)
 
 
 def test_names_in_prose_link_to_their_sections(money):
@@ -302,7 +302,7 @@ def test_masks_are_printed_in_prose_and_cover_the_title_the_author_and_svg(money
 
     assert "password=“********” or password=“********” and" in text(page)
     assert "$" not in text(page)
-    images = [base64.b64decode(each).decode() for each in re.findall(r"svg\+xml;base64,([^\"]+)", page)]
+    images = [base64.b64decode(image).decode() for image in re.findall(r"svg\+xml;base64,([^\"]+)", page)]
     assert "hunter2" not in "".join([Path("out.html").read_text("utf-8"), *images])
 
 

@@ -20,8 +20,8 @@ def test_wrapping_keeps_every_character_with_its_style_and_marks_each_break(seed
     assert [first[0].text.strip(), *{row[0].text.strip() for row in rest}] == ["7", "→"]
     assert all(Line(0, row[1:]).width <= 40 for row in (first, *rest))
     shown = [*first[1:], *(run for row in rest for run in row[2:])]
-    assert [(each, run.style) for run in shown for each in run.text] == [
-        (each, run.style) for run in runs for each in run.text
+    assert [(letter, run.style) for run in shown for letter in run.text] == [
+        (letter, run.style) for run in runs for letter in run.text
     ]
 
 
@@ -37,8 +37,8 @@ def test_any_graph_fits_the_page_with_no_box_on_another(seed):
 
     assert drawn.width <= diagram.MAX_WIDTH
     assert drawn.height <= diagram.MAX_HEIGHT + 3
-    assert names[0] in [each.anchor for each in drawn.nodes]
-    connected = {each for name in names if uses[name] for each in (name, *uses[name])}
+    assert names[0] in [node.anchor for node in drawn.nodes]
+    connected = {word for name in names if uses[name] for word in (name, *uses[name])}
     assert len(drawn.nodes) + drawn.left_out == len(connected)
     for one, other in combinations(drawn.nodes, 2):
         assert abs(one.y - other.y) > 1.6 or one.x + one.width < other.x or other.x + other.width < one.x
@@ -50,4 +50,4 @@ def test_an_edge_that_a_longer_path_implies_is_counted_and_not_drawn():
     drawn = diagram.draw("words", {name: diagram.Node(name, name, "function", False) for name in uses}, uses)
 
     assert (drawn.edges.count("M"), drawn.implied) == (2, 1)
-    assert [each.label for each in sorted(drawn.nodes, key=lambda each: each.x)] == ["a", "b", "c"]
+    assert [node.label for node in sorted(drawn.nodes, key=lambda each: each.x)] == ["a", "b", "c"]

@@ -24,13 +24,17 @@ class Printed:
         self.text = {label: page.extract_text() for label, page in zip(self.labels, self.reader.pages, strict=True)}
         self.all = "\n".join(self.text.values())
         self.places = {
-            name: self.labels[self.reader.get_destination_page_number(each)]
-            for name, each in self.reader.named_destinations.items()
+            name: self.labels[self.reader.get_destination_page_number(target)]
+            for name, target in self.reader.named_destinations.items()
         }
 
     def links(self, label):
         page = self.reader.pages[self.labels.index(label)]
-        return [each["/Dest"] for each in (link.get_object() for link in page.get("/Annots", ())) if "/Dest" in each]
+        return [
+            annotation["/Dest"]
+            for annotation in (link.get_object() for link in page.get("/Annots", ()))
+            if "/Dest" in annotation
+        ]
 
     def pages_matching(self, pattern):
         return [label for label, text in self.text.items() if label.isdigit() and re.search(pattern, text)]
@@ -88,7 +92,7 @@ def test_every_page_number_is_true_and_no_link_dangles(write, paper, size):
     assert interface == {name: homes[name] for name in ("w44", "w20", "w03")}
 
     index_page = book.places["index"]
-    for label in (each for each in book.labels if each.isdigit() and int(each) < int(index_page)):
+    for label in (label for label in book.labels if label.isdigit() and int(label) < int(index_page)):
         used = set(re.findall(r"(w\d\d)\(x\)", book.text[label]))
         margin = re.findall(r"(w\d\d) +fn +(\d+)", book.text[label])
         assert margin == sorted((name, homes[name]) for name in used if homes[name] != label)
@@ -103,8 +107,8 @@ def test_every_page_number_is_true_and_no_link_dangles(write, paper, size):
     assert numbered
     assert all(book.places[target] == target.removeprefix("page-") for target in numbered)
 
-    marks = [each for level in book.reader.outline if isinstance(level, list) for each in level if "§" in each.title]
-    assert {each.title[-3:]: book.labels[book.reader.get_destination_page_number(each)] for each in marks} == homes
+    marks = [mark for level in book.reader.outline if isinstance(level, list) for mark in level if "§" in mark.title]
+    assert {mark.title[-3:]: book.labels[book.reader.get_destination_page_number(mark)] for mark in marks} == homes
 
 
 def test_the_title_page_names_the_script_and_the_code_is_all_there(money):
@@ -124,8 +128,8 @@ def test_a_link_in_code_lies_on_its_name(money):
     jodpy.lit("total", out="total.pdf")
 
     book = Printed("total.pdf")
-    links = [each.get_object() for each in book.reader.pages[book.labels.index("1")]["/Annots"]]
-    places = [(each["/Dest"].rpartition(".")[2], each["/Rect"]) for each in links]
+    links = [link.get_object() for link in book.reader.pages[book.labels.index("1")]["/Annots"]]
+    places = [(link["/Dest"].rpartition(".")[2], link["/Rect"]) for link in links]
     [(dsn, change)] = [
         (above, below)
         for first, above in places
@@ -150,7 +154,7 @@ def test_latin_greek_and_cyrillic_need_no_font_of_the_machine(money):
     sample = "Žluťoučký ɐ Tiếng Việt Ελλάδα ἀρχή Россия Ѣ"
     jodpy.doc("money", text=f"{sample} *{sample}* **{sample}** `{sample}`")
 
-    assert not [each for each in jodpy.lit("money", out="money.pdf").notes if "font" in each]
+    assert not [note for note in jodpy.lit("money", out="money.pdf").notes if "font" in note]
 
     book = Printed("money.pdf")
     assert all("+Jod-" in font for label in book.labels for text, font in book.pieces(label) if text.strip())

@@ -121,3 +121,11 @@ def test_a_saved_target_leaves_the_rest_of_pyproject_as_it_was(write, cli, befor
     assert Path("pyproject.toml").read_text().startswith(before)
     assert find_project(Path.cwd()).scripts == {"a b": {"main": "job.main", "out": "dist/a.py", "minimized": True}}
     cli("build", "--check")
+
+
+def test_status_names_a_target_from_the_current_folder(project, monkeypatch):
+    project({**JOB, "below/other.py": ""}, TARGET + 'out = "dist/a.py"')
+    jodpy.build()
+    monkeypatch.chdir("below")
+
+    assert [(found.file, found.state) for found in jodpy.status()] == [(str(Path("../dist/a.py")), "fresh")]

@@ -12,7 +12,7 @@ def cli(capfd):
 
     def cli(*arguments, status=0):
         capfd.readouterr()
-        code = execute([str(each) for each in arguments])
+        code = execute([str(argument) for argument in arguments])
         printed = capfd.readouterr()
         assert code == status, printed.out + printed.err
         return printed.out + printed.err

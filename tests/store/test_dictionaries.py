@@ -13,7 +13,7 @@ from jodpy.errors import JodError
 
 
 def opened():
-    return [each.name for each in jodpy.od() if each.state != "shipped"]
+    return [row.name for row in jodpy.od() if row.state != "shipped"]
 
 
 def listed(**filters):

@@ -100,7 +100,7 @@ def test_any_entries_come_back_from_their_files():
         del files[layout.MANIFEST]
         files.pop("jod.d/.gitattributes", None)
         read = [layout.entry_of(place, data, rows.get(place, {}), place) for place, data in files.items()]
-        assert sorted(read, key=lambda each: each[:2]) == sorted(given, key=lambda each: each[:2])
+        assert sorted(read, key=lambda row: row[:2]) == sorted(given, key=lambda row: row[:2])
 
 
 def test_a_change_to_one_word_changes_one_file(write):
@@ -276,7 +276,7 @@ def test_a_pull_and_a_change_in_the_dictionary_come_together(write):
     jodpy.dump("out")
     put(write({"a.py": "X = 'mine'\n"}))
     write({"b.py": "Y = 'theirs'\n"}, "out")
-    assert {each.name: each.outcome for each in jodpy.load("out").stored} == {"a": "kept", "b": "changed"}
+    assert {row.name: row.outcome for row in jodpy.load("out").stored} == {"a": "kept", "b": "changed"}
     assert jodpy.dump("out").written == ["a.py"]
     assert (get("X"), get("Y")) == ("X = 'mine'\n", "Y = 'theirs'\n")
     put(text="X = 'mine again'\n", as_name="a", replace=True)

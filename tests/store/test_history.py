@@ -25,9 +25,9 @@ def total_of(*names):
 
 def test_the_log_of_a_word_has_only_its_own_changes(job):
     jodpy.doc("total", summary="Sums.")
-    assert [each.revision for each in jodpy.log()] == [4, 3, 2, 1]
-    assert [each.revision for each in jodpy.log("total")] == [4, 3, 1]
-    assert [each.revision for each in jodpy.log("RATE", limit=1)] == [2]
+    assert [row.revision for row in jodpy.log()] == [4, 3, 2, 1]
+    assert [row.revision for row in jodpy.log("total")] == [4, 3, 1]
+    assert [row.revision for row in jodpy.log("RATE", limit=1)] == [2]
 
 
 def test_a_name_is_read_at_its_revision_with_all_that_it_needs(job, cli):
@@ -122,7 +122,7 @@ def test_a_deleted_word_is_still_in_the_log(job):
     jodpy.delete("total")
     with pytest.raises(UnknownName):
         get("total")
-    assert [each.changes[0].outcome for each in jodpy.log("total")] == ["deleted", "changed", "added"]
+    assert [row.changes[0].outcome for row in jodpy.log("total")] == ["deleted", "changed", "added"]
     assert "-def total(n):" in jodpy.diff("total")[0].text
 
 

@@ -210,7 +210,7 @@ def test_summaries_default_to_the_source_and_can_be_set(write):
 def test_reading_leaves_no_trace(home, cli):
     for command in ("ls", "log", "diff", "sync", "did", "od", "regd", "grp"):
         cli(command)
-    assert [each.name for each in home.iterdir()] == ["cache"]
+    assert [file.name for file in home.iterdir()] == ["cache"]
 
 
 def test_a_notebook_and_its_paired_script_are_both_stored(write, ipynb):
@@ -228,8 +228,8 @@ def test_a_folder_put_passes_over_the_dumps_and_scripts_that_were_written_into_i
     assert (report.revision, len(report.notes)) == (None, 3)
     with open("src/built.py", "a") as script:
         script.write("HOT_FIX = 1\n")
-    assert [each.name for each in put("src").stored] == ["a", "built"]
-    assert "kept.a" not in [each.name for each in jodpy.load("src").stored]
+    assert [row.name for row in put("src").stored] == ["a", "built"]
+    assert "kept.a" not in [row.name for row in jodpy.load("src").stored]
 
 
 def test_a_moved_folder_is_told_how_to_go_on(write, cli):

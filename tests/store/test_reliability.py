@@ -141,7 +141,7 @@ def test_sixteen_writers_on_a_new_home_all_land_while_others_read(write, monkeyp
     writers = [start(lambda file=file: put(file)) for file in folder.iterdir()]
     readers = [start(lambda: [(jodpy.ls(), jodpy.log()) for _ in range(15)]) for _ in range(3)]
     assert [finish(pid) for pid in writers + readers] == [0] * 19
-    assert [each.revision for each in jodpy.log()] == list(range(16, 0, -1))
+    assert [row.revision for row in jodpy.log()] == list(range(16, 0, -1))
     assert sorted(get(row.name) for row in jodpy.ls()) == sorted(f"X = {number}\n" for number in range(16))
     write({f"m{number}.py": "" for number in range(16)})
     assert len(jodpy.sync().steps) == 16
@@ -164,7 +164,7 @@ def test_readers_take_their_locks_in_one_order(monkeypatch):
     held, real = [], Dictionary._open
 
     def watched(dictionary):
-        held.append((dictionary.name, [each.name for each in path.chosen if each._connection]))
+        held.append((dictionary.name, [dictionary.name for dictionary in path.chosen if dictionary._connection]))
         return real(dictionary)
 
     for name in "ab":
