@@ -3,18 +3,22 @@
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-from utils.batches import RowBatch
+from utils.batches import RowBatch, batch_length
 from utils.parallel import parallel_map
 from utils.progress import progress
 
+from etl.bulk_csv import NULL_FIELD, CsvRows, csv_bytes
 from etl.cells import Reject, compact
 from etl.conversion import Conversion, Unclear
 from etl.inference import needs_no_conversion
 from etl.planning import Column
 from etl.spool import Part, Spool
 from etl.values import BadRow
+
+# The form in which a part's converted rows are given.
+Converted = TypeVar("Converted")
 
 
 def is_ready(column: Column, part: Part) -> bool:
@@ -25,6 +29,13 @@ def is_ready(column: Column, part: Part) -> bool:
     if conversion.type.family in ("string", "other"):
         return not conversion.type.size and not any(conversion.nulls)
     return bool(forms) and needs_no_conversion(forms, conversion)
+
+
+def is_all_ready(columns: Sequence[Column], part: Part) -> bool:
+    """Tell whether a part has just these columns, and each `is_ready`."""
+    return list(part.forms) == [column.source for column in columns] and all(
+        is_ready(column, part) for column in columns
+    )
 
 
 def converted(conversion: Conversion, values: Sequence[Any]) -> list[Any]:
@@ -46,9 +57,9 @@ def convert_part(columns: Sequence[Column], with_lines: bool, part: Part) -> tup
     """Give a part's good rows, perhaps each with its line last, and its bad ones."""
     cells = part.cells()
     rejects = list(cells.rejects)
-    ready = [isinstance(cells.rows, str) and is_ready(column, part) for column in columns]
-    if all(ready) and not with_lines and list(cells.names) == [column.source for column in columns]:
+    if isinstance(cells.rows, str) and is_all_ready(columns, part) and not with_lines:
         return cells.rows, rejects
+    ready = [isinstance(cells.rows, str) and is_ready(column, part) for column in columns]
     given = cells.columns()
     table, bad = list[Sequence[Any]](), dict[int, tuple[str, BadRow]]()
     for column, as_it_is in zip(columns, ready, strict=True):
@@ -68,15 +79,53 @@ def convert_part(columns: Sequence[Column], with_lines: bool, part: Part) -> tup
     return compact(good), sorted(rejects, key=lambda reject: reject.line)
 
 
-def converted_batches(
-    spool: Spool, columns: Sequence[Column], on_reject: Callable[[Reject], object], with_lines: bool = False
-) -> Generator[RowBatch, None, None]:
-    """Yield a spool's good rows, and give each bad one to `on_reject`."""
-    is_light = all(is_ready(column, part) for part in spool.parts for column in columns)
-    results = parallel_map(partial(convert_part, columns, with_lines), spool.parts, 1 if is_light else spool.workers)
-    with closing(results), progress(f"loading {spool.place}", len(spool.parts)) as show:
-        for done, (rows, bad) in enumerate(results):
-            show(done)
-            for reject in bad:
-                on_reject(reject)
-            yield rows
+def part_as_csv(
+    columns: Sequence[Column], with_lines: bool, delimiter: str, part: Part
+) -> tuple[CsvRows, list[Reject]]:
+    """Give what `convert_part` does, as CSV. An unparsed part that needs no conversion is that already."""
+    if part.unparsed and is_all_ready(columns, part):
+        as_given = CsvRows(part.file.read_bytes(), part.rows)
+        return as_given.numbered(part.unparsed.block.line, delimiter) if with_lines else as_given, []
+    rows, rejects = convert_part(columns, with_lines, part)
+    return CsvRows(csv_bytes(rows, delimiter, NULL_FIELD), batch_length(rows)), rejects
+
+
+class ConvertedRows(NamedTuple):
+    """A spool's good rows, which are converted as they are read. Each bad one is then given to `on_reject`."""
+
+    spool: Spool
+    columns: Sequence[Column]
+    on_reject: Callable[[Reject], object]
+    with_lines: bool = False  # True if each row has its line last, in the column etl_line
+
+    def empty_is_null(self) -> dict[str, bool]:
+        """Name the rows' columns, each with whether empty text is NULL in it."""
+        columns = {column.name: "" in column.conversion.nulls for column in self.columns}
+        return columns | ({"etl_line": True} if self.with_lines else {})
+
+    def batches(self) -> Generator[RowBatch, None, None]:
+        """Yield the rows in batches."""
+        is_parsed = not any(part.unparsed for part in self.spool.parts)
+        return self.by_part(partial(convert_part, self.columns, self.with_lines), is_parsed and self.are_ready())
+
+    def as_csv(self) -> Generator[CsvRows, None, None]:
+        """Yield the rows as CSV, with the spool's `csv_delimiter`."""
+        convert = partial(part_as_csv, self.columns, self.with_lines, self.spool.csv_delimiter)
+        return self.by_part(convert, self.are_ready())
+
+    def are_ready(self) -> bool:
+        """Tell whether the rows need no change."""
+        return not self.with_lines and all(is_all_ready(self.columns, part) for part in self.spool.parts)
+
+    def by_part(
+        self, convert: Callable[[Part], tuple[Converted, list[Reject]]], is_light: bool
+    ) -> Generator[Converted, None, None]:
+        """Convert each part in turn, in workers unless the work is lighter than sending its result."""
+        parts = self.spool.parts
+        results = parallel_map(convert, parts, 1 if is_light else self.spool.workers)
+        with closing(results), progress(f"loading {self.spool.place}", len(parts)) as show:
+            for done, (rows, bad) in enumerate(results):
+                show(done)
+                for reject in bad:
+                    self.on_reject(reject)
+                yield rows

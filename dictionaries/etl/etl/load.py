@@ -15,11 +15,11 @@ from etl.bulk import bulk_load
 from etl.cells import Cells, Reject, compact, name_key
 from etl.column_names import listed_names
 from etl.column_types import type_of_column
-from etl.converting import converted_batches
+from etl.converting import ConvertedRows
 from etl.database import Database
 from etl.load_options import Loading
 from etl.memory import LOADS_TABLE, Memory, forget, recall, remember
-from etl.merging import Incoming, empty_is_null, merge_rows, staged
+from etl.merging import Incoming, merge_rows, staged
 from etl.planning import Column, Planner, Policy, stored_table
 from etl.spool import Intake, Spool, filled
 from etl.totals import cell_class
@@ -118,21 +118,19 @@ def load_spool(
             if reject.is_unclear or len(rejects) > (options.get("max_rejects") or 0):
                 raise reject_error(spool, reject, columns, policy)
 
-        targets = empty_is_null(columns)
+        targets = [column.name for column in columns]
         key = listed_names(options.get("key", memory.options.get("key")), dict.fromkeys(targets, ""))
         if columns and (unknown := [name for name in key if name not in targets]):
             raise UserError(f"--key names {unknown[0]!r}, which is no column", f"There are: {', '.join(targets)}.")
-        settle = None if divert else partial(merge_rows, key) if key else append
-        with closing(converted_batches(spool, columns, on_reject, with_lines=bool(settle))) as batches:
-            if not columns:  # an empty JSON file names none, though it may have bad rows
-                count = sum(map(batch_length, batches))
-            elif divert:
-                count = divert(list(targets), batches)
-            elif settle:
-                with staged(db, table, columns, batches, spool) as incoming:
-                    count = settle(incoming)
-            else:
-                count = bulk_load(db, db.quoted(table), targets, batches)
+        rows = ConvertedRows(spool, columns, on_reject)
+        if divert or not columns:  # an empty JSON file names none, though it may have bad rows
+            with closing(rows.batches()) as batches:
+                count = divert(targets, batches) if divert and columns else sum(map(batch_length, batches))
+        elif settle := partial(merge_rows, key) if key else append:
+            with staged(db, table, rows) as incoming:
+                count = settle(incoming)
+        else:
+            count = bulk_load(db, db.quoted(table), rows)
         types = db.columns(table)
         for column in columns:
             column.fact.sql_type = types[column.name] if column.fact.kind else ""

@@ -1,13 +1,13 @@
 """Adds rows to a table that has some already: by their key, or after looking for those that it holds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from utils.batches import RowBatch
 from utils.errors import UserError
 
 from etl.bulk import bulk_load
+from etl.converting import ConvertedRows
 from etl.database import Database
 from etl.planning import Column
 from etl.spool import Spool, shown_row
@@ -30,20 +30,13 @@ class Incoming(NamedTuple):
         self.db.execute(f"INSERT INTO {self.target} ({', '.join(names)}) SELECT {values} FROM etl_incoming {rest}")
 
 
-def empty_is_null(columns: Sequence[Column]) -> dict[str, bool]:
-    """Tell for each column whether empty text is NULL in it."""
-    return {column.name: "" in column.conversion.nulls for column in columns}
-
-
 @contextmanager
-def staged(
-    db: Database, table: str, columns: Sequence[Column], batches: Iterable[RowBatch], spool: Spool
-) -> Iterator[Incoming]:
-    """Put rows, each with its line last, where the database can compare them with a table's."""
-    target, names = db.quoted(table), ", ".join(quote_name(column.name) for column in columns)
+def staged(db: Database, table: str, rows: ConvertedRows) -> Iterator[Incoming]:
+    """Put rows, each with its line, where the database can compare them with a table's."""
+    target, names = db.quoted(table), ", ".join(quote_name(column.name) for column in rows.columns)
     db.execute(f"CREATE TEMP TABLE etl_incoming AS SELECT {names}, CAST(0 AS BIGINT) AS etl_line FROM {target} LIMIT 0")
-    count = bulk_load(db, "etl_incoming", {**empty_is_null(columns), "etl_line": True}, batches)
-    yield Incoming(db, target, columns, spool, count)
+    count = bulk_load(db, "etl_incoming", rows._replace(with_lines=True))
+    yield Incoming(db, target, rows.columns, rows.spool, count)
     db.execute("DROP TABLE etl_incoming")  # after a failure, the rollback does that
 
 

@@ -5,7 +5,7 @@ import heapq
 import pickle
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,6 +20,7 @@ from utils.parallel import parallel_map
 from utils.progress import say
 from utils.records import MAX_COLUMNS
 
+from etl.bulk_survey import RowMatcher, row_matcher
 from etl.cells import Cells, cells_of, name_key, row_hashes
 from etl.pieces import DelimitedPiece, Piece
 from etl.survey import BLANK, Forms, survey_column
@@ -28,6 +29,8 @@ from etl.survey import BLANK, Forms, survey_column
 SAMPLE_HASHES = 100
 # So many rows in the same order are not shared by chance.
 SHARED_RUN = 5
+# A piece to spool, after its number, with the matcher of its source's rows if there is one.
+Task = tuple[int, Piece | Cells, RowMatcher | None]
 
 
 class Intake(NamedTuple):
@@ -38,21 +41,28 @@ class Intake(NamedTuple):
     digests: bool = False
     prepare: Callable[[Cells], Cells] | None = None
 
+    def wanted(self, names: Iterable[str]) -> set[str]:
+        """Pick the columns whose values are surveyed."""
+        return {name for name in names if self.surveyed is None or name_key(name) in self.surveyed}
+
 
 class Part(NamedTuple):
     """One piece of a spool, in a file of its own, and what was learnt of it."""
 
     file: Path
     rows: int
-    rejects: int
     forms: dict[str, Forms]  # for each of its columns
-    digest: int  # the sum of its rows' hashes
-    sample: list[int]  # the smallest of them
-    runs: list[tuple[int, ...]]  # the hashes of some rows in a row, from each of those on
-    headers: list[int]  # the lines that repeat the header
+    rejects: int = 0
+    digest: int = 0  # the sum of its rows' hashes
+    sample: Sequence[int] = ()  # the smallest of them
+    runs: Sequence[tuple[int, ...]] = ()  # the hashes of some consecutive rows, from each of those on
+    headers: Sequence[int] = ()  # the lines that repeat the header
     offset: int = 0  # what to add to its rows' numbers, if the source has no lines
+    unparsed: DelimitedPiece | None = None  # if the file holds strict CSV and not Cells: the piece, less that text
 
     def cells(self) -> Cells:
+        if piece := self.unparsed:
+            return cells_of(piece._replace(block=piece.block._replace(text=self.file.read_bytes().decode())))
         cells: Cells = pickle.loads(self.file.read_bytes())
         if not self.offset:
             return cells
@@ -93,13 +103,13 @@ def spool_part(file: Path, cells: Cells, intake: Intake) -> Part:
     """Write some cells to a file, and survey them."""
     with file_errors(file):
         file.write_bytes(pickle.dumps(cells))
-    wanted = {name for name in cells.names if intake.surveyed is None or name_key(name) in intake.surveyed}
+    wanted = intake.wanted(cells.names)
     columns = cells.columns() if wanted or intake.digests else {}
     forms = {name: survey_column(columns[name], intake.nulls) if name in wanted else Forms() for name in cells.names}
     hashes = row_hashes(cells.names, [*columns.values()], isinstance(cells.rows, str)) if intake.digests else []
     sample = heapq.nsmallest(SAMPLE_HASHES, hashes)
     runs, headers = sampled_runs(hashes, sample), repeated_headers(cells)
-    return Part(file, batch_length(cells.rows), len(cells.rejects), forms, sum(hashes), sample, runs, headers)
+    return Part(file, batch_length(cells.rows), forms, len(cells.rejects), sum(hashes), sample, runs, headers)
 
 
 @dataclass
@@ -118,6 +128,11 @@ class Spool:
     @property
     def rows(self) -> int:
         return sum(part.rows for part in self.parts)
+
+    @property
+    def csv_delimiter(self) -> str:
+        """The delimiter in which to write the rows, so that unparsed parts need no rewriting."""
+        return self.delimiter if any(part.unparsed for part in self.parts) else ","
 
     def at(self, line: int, column: str = "") -> str:
         """Name a row's place, or a value's, for a message."""
@@ -171,27 +186,35 @@ def shown_row(row: Iterable[object]) -> str:
     return repr(",".join("" if value is None else str(value) for value in row)[:200])
 
 
-def spool_piece(folder: Path, intake: Intake, numbered: tuple[int, Piece | Cells]) -> Part:
-    """Parse and spool one piece, which any process can do."""
-    number, piece = numbered
+def spool_piece(folder: Path, intake: Intake, task: Task) -> Part:
+    """Survey and spool one piece, which any process can do. It is parsed unless the matcher takes all of it."""
+    number, piece, matcher = task
+    file = folder / str(number)
+    if matcher and isinstance(piece, DelimitedPiece) and (surveyed := matcher.survey(piece)):
+        with file_errors(file):
+            file.write_bytes(piece.block.text.encode())
+        return Part(file, *surveyed, unparsed=piece._replace(block=piece.block._replace(text="")))
     cells = piece if isinstance(piece, Cells) else cells_of(piece)
-    return spool_part(folder / str(number), intake.prepare(cells) if intake.prepare else cells, intake)
+    return spool_part(file, intake.prepare(cells) if intake.prepare else cells, intake)
 
 
 @contextmanager
 def filled(spool: Spool, pieces: Iterable[Piece | Cells]) -> Iterator[Spool]:
     """Read all the pieces of a source into a new spool, whose files last for a block."""
 
-    def noted() -> Iterator[tuple[int, Piece | Cells]]:
+    def tasks() -> Iterator[Task]:
+        matcher, intake = None, spool.intake
         for number, piece in enumerate(pieces):
             if isinstance(piece, DelimitedPiece):
                 spool.delimiter = piece.layout.delimiter
+                if number == 1 and not (intake.digests or intake.nulls or intake.prepare):  # those need every value
+                    matcher = row_matcher(piece, intake.wanted(piece.names))
             elif not number and (isinstance(piece, Cells) or piece.lines() is None):
                 spool.unit = "row"
-            yield number, piece
+            yield number, piece, matcher
 
     with tempfile.TemporaryDirectory(prefix="etl-") as folder:
-        with closing(parallel_map(partial(spool_piece, Path(folder), spool.intake), noted(), spool.workers)) as parts:
+        with closing(parallel_map(partial(spool_piece, Path(folder), spool.intake), tasks(), spool.workers)) as parts:
             done = 0
             for part in parts:
                 spool.parts.append(part._replace(offset=done) if spool.unit == "row" else part)

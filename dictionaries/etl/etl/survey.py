@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from utils.dates import MOMENT, moment_readings
@@ -73,7 +74,7 @@ def text_form(given: str) -> Form:
         sizes = tuple((key, *number_size(number)) for key, number in readings.items())
         return Form("number", sizes, unit, standard, number_trait(text))
     kind, readings = moment_readings(text)
-    sizes = tuple((key, 0, fraction_places(moment)) for key, moment in readings.items())
+    sizes = tuple((key, 0, fraction_places(text if standard else moment)) for key, moment in readings.items())
     return Form(kind, sizes, "", standard, "weak" if re.fullmatch(r"\d:\d\d", text) else "") if kind else TEXT
 
 
@@ -118,13 +119,16 @@ def survey_column(values: Sequence[Any], nulls: Collection[str] = ()) -> Forms:
     >>> [(form.family, count) for form, count in survey_column(["1", "2", "", "x"]).items()]
     [('number', 2), ('blank', 1), ('string', 1)]
     """
-    if not nulls and is_plainly_text(values):
-        return +Counter({BLANK: (blanks := values.count("")), TEXT: len(values) - blanks})
+    return Counter({TEXT: len(values)}) if not nulls and is_plainly_text(values) else count_forms(values, nulls)
+
+
+def count_forms(values: Sequence[Any], nulls: Collection[str] = ()) -> Forms:
+    """Survey a column by looking at every value."""
     try:
         joined = "\0".join(values)
     except TypeError:
         natives = native_forms([value for value in values if not isinstance(value, str)])
-        return natives + survey_column([value for value in values if isinstance(value, str)], nulls)
+        return natives + count_forms([value for value in values if isinstance(value, str)], nulls)
     if nulls and len(kept := [value for value in values if value.strip() not in nulls]) < len(values):
         return survey_column(kept) + Counter({BLANK._replace(standard=False): len(values) - len(kept)})
     first = text_form(next(filter(None, values), ""))
@@ -149,10 +153,9 @@ def is_plainly_text(values: Sequence[Any]) -> bool:
     >>> is_plainly_text(["Tea"] * 1000), is_plainly_text(["Tea"] * 500 + ["1"] * 500), is_plainly_text(["Tea"])
     (True, False, False)
     """
-    sample: Sequence[Any] = values[:: len(values) // 60] if len(values) >= 1000 else [None]
-    if set(map(type, sample)) != {str} or all(map(MAYBE_TYPED.fullmatch, sample[:3])):
-        return False
-    return 4 * sum(map(bool, map(MAYBE_TYPED.fullmatch, sample))) < len(sample)
+    sample = values[:: len(values) // 60] if len(values) >= 1000 else []
+    typed = (value for value in sample if not isinstance(value, str) or MAYBE_TYPED.fullmatch(value))
+    return len(list(islice(typed, len(sample) // 4))) < len(sample) // 4
 
 
 def number_forms(joined: str) -> Forms | None:
@@ -178,5 +181,5 @@ def iso_forms(values: Sequence[str], joined: str) -> Forms | None:
     form, parse = text_form(first), time.fromisoformat if first[2] == ":" else datetime.fromisoformat
     with suppress(ValueError):
         list(map(parse, filter(None, values)))
-        return +Counter({form._replace(sizes=(("", 0, fraction_places(shape.decode())),)): filled, BLANK: blanks})
+        return +Counter({form: filled, BLANK: blanks})
     return None

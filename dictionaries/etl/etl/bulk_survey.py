@@ -1,0 +1,131 @@
+"""Surveys a block of delimited text with one regular expression, without cutting it into rows and fields.
+
+It matches only strict CSV, which every parser reads alike, and in which no row is blank, ragged or a header.
+It passes over the values that have their column's usual shape, and captures the rest for the ordinary survey.
+So the counts are those that parsing would give. A block that it does not match is parsed.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from utils.records import split_rows
+
+from etl.bulk_csv import NULL_FIELD
+from etl.cells import name_key
+from etl.pieces import DelimitedPiece
+from etl.survey import TEXT, Form, Forms, count_forms, is_plainly_text, text_form
+
+# What stands between the quotes of a field.
+IN_QUOTES = r'[^"]*+(?:""[^"]*+)*+'
+# A real date, but for 29 February.
+ISO_DATE = (
+    r"[1-9][0-9]{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
+)
+# A real time, in whole seconds.
+ISO_TIME = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]"
+# How many rows are looked at to find the usual shapes.
+SHAPE_ROWS = 100
+# With more columns, the expression would take longer to compile and match than it saves.
+MAX_MATCHED_COLUMNS = 500
+
+
+def shape_pattern(value: str) -> str | None:
+    """Give a pattern for values that have the same form as a blank, a plain number, or an ISO date or time.
+
+    >>> shape_pattern("12.50"), shape_pattern("007"), shape_pattern(""), shape_pattern("Tea")
+    ('-?[1-9][0-9]{1}[.][0-9]{2}', '0[0-9]{2}', '', None)
+    """
+    if number := re.fullmatch(r"-?(0|[1-9][0-9]*)(?:\.([0-9]+))?", value):
+        whole = "0" if number[1] == "0" else f"[1-9][0-9]{{{len(number[1]) - 1}}}"
+        return f"-?{whole}{fraction_pattern(number[2])}"
+    if re.fullmatch("0[0-9]+", value):
+        return f"0[0-9]{{{len(value) - 1}}}"
+    if moment := re.fullmatch(rf"({ISO_DATE}[ T])?{ISO_TIME}(?:\.([0-9]{{1,6}}))?", value):
+        return (f"{ISO_DATE}[ T]" if moment[1] else "") + ISO_TIME + fraction_pattern(moment[2])
+    return ISO_DATE if re.fullmatch(ISO_DATE, value) else None if value else ""
+
+
+def fraction_pattern(digits: str | None) -> str:
+    """Give a pattern for a point and as many digits, if there are any."""
+    return f"[.][0-9]{{{len(digits)}}}" if digits else ""
+
+
+def usual_value(values: Sequence[str]) -> str | None:
+    """Pick a value of the commonest shape, unless most values have no `shape_pattern`.
+
+    >>> usual_value(["7", "12", "15"]), usual_value(["7", "Tea", "Gum"])
+    ('15', None)
+    """
+    shapes = list(map(shape_pattern, values))
+    [(commonest, _)] = Counter(shapes).most_common(1)
+    return None if commonest is None else dict(zip(shapes, values, strict=True))[commonest]
+
+
+def field_pattern(delimiter: str, end: str, is_surveyed: bool, usual: str | None) -> str:
+    """Give the pattern of a field and its end. It captures a surveyed value, unless that has the usual shape."""
+    bare = rf'[^{delimiter}"\r\n]*+'
+    if not is_surveyed:
+        return f'(?>"{IN_QUOTES}"|{bare}){end}'
+    captured = f'"?+((?<!"){bare}(?!")|(?<="){IN_QUOTES})"?+{end}'
+    shape = None if usual is None else shape_pattern(usual)
+    return f"(?>{captured})" if shape is None else f'(?>{shape}{end}|"{shape}"{end}|{captured})'
+
+
+class RowMatcher(NamedTuple):
+    """The pattern of one source's rows."""
+
+    pattern: str  # of one row. Its last group takes the rest of a text that has anything else.
+    usual: dict[str, Form | None]  # for each surveyed column, the form of the values that are not captured
+
+    def survey(self, piece: DelimitedPiece) -> tuple[int, dict[str, Forms]] | None:
+        """Count a piece's rows and the forms in each column, if all of it matches."""
+        text = piece.block.text
+        if not text or NULL_FIELD in text or ('"' in text and not piece.layout.quoted) or may_start_with_header(piece):
+            return None
+        found, step = re.split(self.pattern, text), len(self.usual) + 2
+        if found[-2] is not None:
+            return None
+        forms = {name: Forms() for name in piece.names}
+        for group, (name, usual) in enumerate(self.usual.items(), 1):
+            forms[name] = captured_forms(found[group::step], usual)
+        return len(found) // step, forms
+
+
+def may_start_with_header(piece: DelimitedPiece) -> bool:
+    """Tell whether a piece's first value is the first column's name, in any spelling."""
+    start = name_key(piece.block.text[:1000].replace('"', ""))
+    return start.startswith(name_key(piece.names[0].replace('"', "")))
+
+
+def captured_forms(values: list[str | None], usual: Form | None) -> Forms:
+    """Count a column's values by their forms, as `survey_column` does. None stands for one of the `usual` form."""
+    if is_plainly_text(values):
+        return Counter({TEXT: len(values)})
+    if usual is None:
+        return count_forms(values)
+    others = [value for value in values if value is not None]
+    return count_forms(others) + Counter({usual: len(values) - len(others)})
+
+
+def row_matcher(piece: DelimitedPiece, surveyed: Collection[str]) -> RowMatcher | None:
+    """Make the pattern of a source's rows from one piece, unless its layout needs a parser."""
+    names, layout, sample = piece.names, piece.layout, list[list[str]]()
+    if layout.spaced or layout.delimiter not in ",;|\t" or not 1 < len(names) <= MAX_MATCHED_COLUMNS:
+        return None
+    with suppress(csv.Error):  # it is reported when the piece is parsed
+        sample += (row for row in islice(split_rows(piece.block.text, layout), SHAPE_ROWS) if len(row) == len(names))
+    usual = dict(zip(names, map(usual_value, zip(*sample, strict=True)), strict=False))
+    delimiter, newline = re.escape(layout.delimiter), "\r\n" if piece.block.text.endswith("\r\n") else "\n"
+    fields = [
+        field_pattern(delimiter, newline if name == names[-1] else delimiter, name in surveyed, usual.get(name))
+        for name in names
+    ]
+    first_name = re.escape(names[0].replace('"', '""'))
+    is_data = rf'(?=[ "{delimiter}]*+\S)(?!"?{first_name}"?{delimiter})'
+    forms = {name: None if usual.get(name) is None else text_form(usual[name]) for name in names if name in surveyed}
+    return RowMatcher(f"{is_data}{''.join(fields)}|((?s:.+))", forms)

@@ -1,0 +1,172 @@
+"""Blocks that one pattern surveys and DuckDB reads give just what parsing them in Python does."""
+
+import os
+import random
+from collections import Counter
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import pytest
+from etl.bulk_csv import NULL_FIELD, CsvRows, csv_bytes, csv_query
+from etl.bulk_survey import RowMatcher, row_matcher
+from etl.cells import cells_of
+from etl.database import connect
+from etl.ingesting import ingest
+from etl.load_command import loadcsv
+from etl.pieces import DelimitedPiece, Source
+from etl.spool import Intake, spool_part
+from utils.errors import UserError
+from utils.records import Block, Layout
+
+# More rounds search further: JOD_BULK=2000.
+ROUNDS = int(os.environ.get("JOD_BULK", "12"))
+WORDS = ["Tea", "NA", "Nuts, salted", '12" Sub', "Käse; alt", "two\nlines", "a\r\nb", "c\rd", "緑茶", "a|b", " x ", "#"]
+ODD_VALUES = [
+    *("", " ", "NA", "-", "1O", "007", "-007", "-0", "1.", ".5", "1.000", "1,5", " 7", "+7", "1e3", "9" * 25, "true"),
+    *("2021-02-29", "2024-02-29", "2021-04-31", "0000-01-01", "24:00:00", "9:30:00", "15/04/2021", "10:00:00.1234567"),
+    *("٣", "\ufeff1", '"', "\\", "\1", "\2", "\xa0", "c0", "C 0"),
+]
+ODD_LINES = ["", "  ", "# a comment", "{gaps}", "{header}", "{row}{mark}", "{row}{mark}9", "1{mark}2", "{row}\r"]
+ODD_FIELDS = ['12" Sub', ' "a"', '"a" ', '"a"b', '"open']
+
+
+def moment(pick):
+    return datetime(2020, 1, 1) + timedelta(pick.randrange(900), pick.randrange(86400), pick.randrange(10**6))
+
+
+MAKERS = [
+    lambda pick: str(pick.randrange(-20, 1000)),
+    lambda pick: f"{pick.uniform(-50, 200):.2f}",
+    lambda pick: f"{pick.uniform(0, 20):.{pick.choice([0, 3])}f}",
+    lambda pick: f"{pick.uniform(0, 20):.2f}".replace(".", ","),
+    lambda pick: f"{pick.randrange(20000):05}",
+    lambda pick: f"{moment(pick):%Y-%m-%d}",
+    lambda pick: f"{moment(pick):%d.%m.%Y}",
+    lambda pick: f"{moment(pick):%H:%M:%S}",
+    lambda pick: moment(pick).isoformat(pick.choice(" T"), "milliseconds"),
+    lambda pick: pick.choice(["true", "false"]),
+    lambda pick: pick.choice(WORDS),
+    lambda pick: pick.choice(WORDS + [""] * 30),
+    lambda pick: "",
+]
+
+
+class Feed:
+    """Makes up the files of one sender."""
+
+    def __init__(self, seed):
+        self.pick = pick = random.Random(seed)
+        self.makers = pick.choices(MAKERS, k=pick.randint(2, 5))
+        self.names = [f"c{index}" for index in range(len(self.makers))]
+        self.mark, self.newline = pick.choice(",,;\t|"), pick.choice(["\n", "\r\n"])
+        self.quoted, self.blank = pick.choice([0, 0, 0.3, 1]), pick.choice([0, 0, 0.1])
+
+    def field(self, maker, odd):
+        pick = self.pick
+        value = pick.choice(ODD_VALUES) if pick.random() < odd else "" if pick.random() < self.blank else maker(pick)
+        if pick.random() < odd / 8:
+            return pick.choice(ODD_FIELDS)
+        is_quoted = set(value) & set(f'"\r\n{self.mark}') or pick.random() < self.quoted
+        return '"' + value.replace('"', '""') + '"' if is_quoted else value
+
+    def line(self, odd):
+        row = self.mark.join(self.field(maker, odd) for maker in self.makers)
+        form = self.pick.choice(ODD_LINES) if self.pick.random() < odd else "{row}"
+        gaps = self.mark * (len(self.names) - 1)
+        return form.format(row=row, mark=self.mark, gaps=gaps, header=self.mark.join(self.names)) + self.newline
+
+    def piece(self, rows, odd):
+        text = "".join(self.line(odd) for _ in range(rows))
+        return DelimitedPiece(
+            self.names, Block(text, 5), Layout("f", self.mark, True, len(self.names), keeps_empty=True)
+        )
+
+    def write(self, name):
+        header, odd = self.mark.join(self.names) + self.newline, self.pick.choice([0, 0.002, 0.01])
+        Path(name).write_bytes((header + self.piece(150, odd).block.text).encode())
+        return name
+
+
+def read_by_duckdb(db, batches, delimiter, width):
+    with csv_query(batches, delimiter, [False] * width) as query:
+        return list(map(list, db.query(query.sql, query.parameters)))
+
+
+def test_a_block_that_matches_has_the_rows_forms_and_lines_that_parsing_finds():
+    matched = 0
+    with connect() as db:
+        for seed in range(rounds := 25 * ROUNDS):
+            feed = Feed(seed)
+            matcher = row_matcher(feed.piece(20, 0), feed.names)
+            piece = feed.piece(8, 0.04) if seed % 50 else feed.piece(1200, 0)
+            if not (surveyed := matcher.survey(piece)):
+                continue
+            part = spool_part(Path("part"), cells := cells_of(piece), Intake())
+            assert (*surveyed, 0, []) == (part.rows, part.forms, part.rejects, part.headers), seed
+            given, rows = CsvRows(piece.block.text.encode(), part.rows), list(map(list, cells.lists()))
+            assert read_by_duckdb(db, [given], feed.mark, len(feed.names)) == rows, seed
+            numbered = read_by_duckdb(db, [given.numbered(5, feed.mark)], feed.mark, len(feed.names) + 1)
+            assert numbered == [[*row, str(line)] for row, line in zip(rows, cells.lines(), strict=True)], seed
+            matched += 1
+    assert rounds / 4 < matched < rounds
+
+
+def test_duckdb_reads_any_text_back_in_order_across_files(monkeypatch):
+    monkeypatch.setattr("etl.bulk_csv.FILE_BYTES", 50)
+    pick, characters = random.Random(0), '",;\r\n\0\1\2\\\ufeff #a'
+    for width in (1, 3):
+        texts = [None, *("".join(pick.choices(characters, k=pick.randrange(4))) for _ in range(200))]
+        batches = [[pick.choices(texts, k=width) for _ in range(pick.randrange(1, 6))] for _ in range(200)]
+        written = [CsvRows(csv_bytes(batch, ";", NULL_FIELD), len(batch)) for batch in batches]
+        with connect() as db:
+            assert read_by_duckdb(db, written, ";", width) == [row for batch in batches for row in batch]
+
+
+def outcome(seed, url, capsys):
+    """Load two days of a feed, and give all that a user could see of it."""
+    feed, seen = Feed(seed), []
+    options = feed.pick.choice([{}, {"max_rejects": 20}, {"max_rejects": 20, "total_row": "drop"}])
+    for file in (feed.write("one.csv"), feed.write("two.csv")):
+        try:
+            if seed % 4:
+                seen.append(ingest(file, table="t", db=url, **options))
+            else:
+                seen.append(loadcsv(file, "t", url, "append", **options))
+        except UserError as error:
+            seen.append((error.place, error.cause, error.remedy))
+    wanted = {
+        "t": "*",
+        "etl_audit": "file, checksum, rows_read, rows_written, rows_skipped, rows_rejected, outcome, detail",
+        "etl_rejects": "file, line, column_name, reason, data",
+        "etl_loads": "file, row_count",
+        "etl_tables": "*",
+    }
+    with connect(url) as db:
+        for table in filter(db.columns, wanted):
+            seen += [db.columns(table), db.query(f"SELECT {wanted[table]} FROM {table}")]
+            db.execute(f"DROP TABLE {table}")
+    return [*seen, capsys.readouterr()]
+
+
+@pytest.fixture
+def surveys(monkeypatch):
+    """Have small files treated as large ones are, and count the blocks that match and that do not."""
+    counts, survey = Counter(), RowMatcher.survey
+
+    def counted(matcher, piece):
+        counts[bool(result := survey(matcher, piece))] += 1
+        return result
+
+    monkeypatch.setattr(RowMatcher, "survey", counted)
+    monkeypatch.setattr(Source, "share", lambda *_: 300)
+    monkeypatch.setattr("etl.ingesting.HASHED_BYTES", 0)
+    return counts
+
+
+def test_tables_accounts_and_audit_entries_are_the_same_either_way(url, surveys, monkeypatch, capsys):
+    for seed in range(ROUNDS):
+        in_bulk = outcome(seed, url, capsys)
+        with monkeypatch.context() as patch:
+            patch.setattr("etl.spool.row_matcher", lambda *_: None)
+            assert in_bulk == outcome(seed, url, capsys), seed
+    assert surveys[True] > surveys[False] > 0
