@@ -48,7 +48,7 @@ class Conversion(NamedTuple):
     nulls: frozenset[str] = frozenset({""})  # the texts that stand for no value
     recalled: bool = False  # True if the spelling is that of earlier files, and this one speaks against it
     last_year: int | None = 2068  # the latest that two digits can mean; None to ask about the far future
-    serials: bool = False  # True if a number in a column of dates is a spreadsheet's count of days
+    is_stated: bool = False  # True if --type names its type, so that a number may be read as a date
 
     def __call__(self, value: Any) -> Any:
         """Give a value as its database should get it: mostly as text in the ISO or plain spelling."""
@@ -157,10 +157,10 @@ def to_boolean(column: Conversion, value: Any) -> str:
 def to_moment(column: Conversion, value: Any) -> str:
     """Convert to a date, a time or both. Nothing is dropped, and no zone is assumed."""
     family, text = column.type.family, as_text(value).strip()
-    if family in ("date", "timestamp") and SERIAL.fullmatch(text):
-        if not column.serials:
-            raise BadRow("it is a number", f"If it is a spreadsheet's count of days, give `--type COLUMN={family}`.")
-        text = serial_moment(text)
+    is_serial = family in ("date", "timestamp") and SERIAL.fullmatch(text)
+    if not column.is_stated and (is_serial or not isinstance(value, str | date | time)):
+        raise BadRow("it is not a date", f"If it is a spreadsheet's count of days, give `--type COLUMN={family}`.")
+    text = serial_moment(text) if is_serial else text
     if text in ("infinity", "-infinity") and column.type.engine in ("duckdb", "postgresql"):
         return text
     kind, readings = moment_readings(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text))

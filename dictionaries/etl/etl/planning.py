@@ -184,7 +184,7 @@ class ColumnPlanner(NamedTuple):
         if self.whole.policy.from_file:
             fact.unit = unit
             last_year = self.whole.options.get("last_year") or self.whole.memory.options.get("last_year")
-            conversion = conversion._replace(last_year=last_year, serials=bool(self.stated))
+            conversion = conversion._replace(last_year=last_year, is_stated=bool(self.stated))
             fact.has_numbers |= any(form.family == "number" for form in self.forms)
             if local and len(spellings) == 1:
                 fact.spelling = spellings[0] if is_stated or fact.spelling in ("", spellings[0]) else "mixed"
