@@ -1,11 +1,15 @@
 """One pass of the flat linker: loads the plan's modules, with some packages carried, and selects from them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from jodpy.errors import Refusal, UsageError
+from jodpy.link.carry.roots import Roots
+from jodpy.link.name.modules import ModuleNames
 from jodpy.link.name.naming import Names
+from jodpy.link.name.visible import visible_changes
 from jodpy.link.order import Layout
 from jodpy.link.plan import Plan, Wanted
+from jodpy.link.select.completeness import Completeness
 from jodpy.link.select.selection import Selection
 from jodpy.program.graph import Binding, Root, Symbol, Unit, statement_of
 from jodpy.program.loader import Loader, Package
@@ -28,6 +32,8 @@ class Attempt:
         self.loader.declarations.update(plan.declarations)
         self.resolver = Resolver(self.loader)
         self.selection = Selection(self.resolver)
+        self.import_roots: Roots = first.import_roots if first else Roots()
+        self.excused: set[Symbol] = set()  # the names that may be unbound in the script, as in the sources
         self.frames: list[Unit] = []  # the group's header and post-processor
         self.defined: dict[str, tuple[Unit, Symbol]] = {}  # by --define: the noun's module, and its new symbol
         self.roots = [(root, self.resolver.symbol(*root)) for root in self._load()]
@@ -123,18 +129,33 @@ class Attempt:
 
     # ---- order and name ----
 
-    def names(self) -> Names:
+    def link(self, is_futile: Callable[[], bool]) -> ModuleNames | None:
+        """Select, order and name, noting all doubts in the selection. None as soon as that `is_futile`."""
+        selection = self.selection
+        if not selection.run(is_futile):
+            return None
+        for statement in selection.analysis.gave_up:
+            if self.import_roots.distribution_of(statement.unit.module):
+                selection.carry(statement.unit, "it does too much to analyse as it loads", statement)
+        self.excused = Completeness(selection, self.import_roots).check()
+        if is_futile():
+            return None
+        modules = self.names()
+        for statement in modules.names.layout.late_statements():
+            reason = f"{statement.unit.name} does work as it loads, and is imported in a function or a branch"
+            selection.carry(statement.unit, reason, statement)
+        selection.doubts += visible_changes(modules, runs_as_main=self.plan.main is not None)
+        return modules
+
+    def names(self) -> ModuleNames:
         """The order and the spellings, with the helpers that they turn out to need."""
         roots = list({root.name: (root, symbol) for root, symbol in reversed(self.roots)}.values())[::-1]
         helpers, layout = len(self.selection.helpers), Layout(self.selection)
         self._protect_from_stars(layout)
-        names = Names(layout, roots)
-        if names.renamed_classes():
-            self.selection.helper("_keep_picklable")
-        if len(self.selection.helpers) == helpers:
-            return names
-        self.selection.run()
-        return Names(Layout(self.selection), roots)
+        if len(self.selection.helpers) > helpers:
+            self.selection.run()
+            layout = Layout(self.selection)
+        return ModuleNames(Names(layout, roots), shares_process=self.plan.in_place and self.plan.main is None)
 
     def _protect_from_stars(self, layout: Layout) -> None:
         """A star import of unknown content can stay only if there is no other module's name for it to overwrite."""

@@ -1,26 +1,32 @@
 """Builds a script from a plan: divides the code into linked and carried, then writes both out."""
 
+from __future__ import annotations
+
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from jodpy.errors import Refusal, Refusals, UsageError
-from jodpy.link.carry.cargo import key_of
-from jodpy.link.carry.data import Data, names_module
-from jodpy.link.carry.files import SCRIPT_VARIABLE, Files
-from jodpy.link.carry.model import FOLDER, OutsideImport
-from jodpy.link.division import Division
+from jodpy.link.attempt import Attempt
+from jodpy.link.carry.model import FOLDER, SCRIPT_VARIABLE, OutsideImport, Shipment
 from jodpy.link.emit import notebooks
 from jodpy.link.emit.emitter import Chunk, Emitter
-from jodpy.link.freshness import Held, refuse_if_edited
+from jodpy.link.freshness import refuse_if_edited
+from jodpy.link.name.modules import ModuleNames
 from jodpy.link.name.naming import Names
 from jodpy.link.plan import Plan
 from jodpy.link.script import Script, join_chunks, placed_chunks
 from jodpy.link.verify import verify
 from jodpy.program import stdlib
-from jodpy.program.graph import Binding, Outside, Symbol
+from jodpy.program.graph import Binding, Outside
+from jodpy.program.reflection import Kind
 from jodpy.source.model import GUARDED, LAZY, OPTIONAL, WEAK
 from jodpy.source.text import deep_recursion
+from jodpy.store.modules import Module
+
+if TYPE_CHECKING:
+    from jodpy.link.division import Division
 
 _SET_SCRIPT_VARIABLE = f"""\
 # Carried code finds the files beside this script through this.
@@ -34,7 +40,8 @@ def link(plan: Plan, stored: bool = True) -> Script:
         try:
             script = build.script()
         finally:  # also after a refusal, which the edit may have mended
-            gone = [] if stored else refuse_if_edited(build.division.modules(), [*plan.job_files, *build.held])
+            held = [*plan.job_files, *build.shipment.held]
+            gone = [] if stored else refuse_if_edited(modules_read(build.first, build.division), held)
     script.gone = gone
     return script
 
@@ -51,57 +58,67 @@ def analysing() -> Iterator[None]:
             gc.enable()
 
 
+def modules_read(first: Attempt, division: Division | None) -> list[Module]:
+    later = [*division.attempt.loader.loaded, *division.cargo.own_units()] if division else []
+    return list(dict.fromkeys(unit.module for unit in (*first.loader.loaded, *later) if unit.module))
+
+
 class _Build:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.recipe = plan, plan.recipe
-        self.division = Division(plan)
-        self.held: list[Held] = []  # the stored data that travels
+        self.attempt = self.first = Attempt(plan)
+        self.division: Division | None = None
+        self.shipment = Shipment()
 
     def script(self) -> Script:
-        division = self.division
-        names, data = division.settle()
-        attempt = division.attempt
+        modules = self._all_linked() or self._divided()
+        attempt, shipment, names = self.attempt, self.shipment, modules.names
         self.selection, self.resolver, self.loader = attempt.selection, attempt.resolver, attempt.loader
-        files = Files(division.cargo, data, {unit.module for unit in self.loader.stand_ins.values()})
-        carried, self.held = files.carried(), files.held
-        steps = (self.selection, division.cargo, data, files)
-        _raise_all([*division.first.check_roots(), *(fault for step in steps for fault in step.refusals)])
+        _raise_all([*self.first.check_roots(), *self.selection.refusals, *shipment.refusals])
         attempt.check_defines()
         self._check_beside()
-        names = self._with_file_names(names, data, files)
-        chunks, opening = self._emit(names, files)
-        notes = [*self.loader.notes, *self.selection.importing.notes(), *division.notes(), *division.cargo.notes]
-        script = Script(self.plan, names, chunks, [*notes, *files.notes, *data.notes, *self._texts_left(data)])
-        script.frames, script.opening, script.carried = attempt.frames, opening, carried
-        script.outside_imports = list(dict.fromkeys([*self._outside_imports(names), *division.cargo.outside_imports]))
+        emitter = Emitter(modules)
+        chunks, opening = self._emit(emitter)
+        notes = [*self.loader.notes, *self.selection.importing.notes(), *shipment.notes, *self._texts_left()]
+        script = Script(self.plan, names, chunks, notes)
+        script.frames, script.opening, script.carried = attempt.frames, opening, list(shipment.carried)
+        script.outside_imports = list(dict.fromkeys([*self._outside_imports(names), *shipment.outside_imports]))
+        script.stand_ins = sorted(emitter.stand_ins)
         return script
 
-    def _emit(self, names: Names, files: Files) -> tuple[list[Chunk], int]:
+    def _all_linked(self) -> ModuleNames | None:
+        """None if anything may have to be carried."""
+        selection = self.first.selection
+
+        def may_carry() -> bool:
+            return bool(selection.doubts) or any(found.kind is Kind.FILE for found in selection.reflections)
+
+        modules = None if self.recipe.carry or self.recipe.include else self.first.link(may_carry)
+        return None if may_carry() else modules
+
+    def _divided(self) -> ModuleNames:
+        from jodpy.link.division import Division  # most builds carry nothing, and need not import all that
+
+        self.division = Division(self.first)
+        modules, self.shipment = self.division.ship()
+        self.attempt = self.division.attempt
+        return modules
+
+    def _emit(self, emitter: Emitter) -> tuple[list[Chunk], int]:
         """The linked code, and how many of its chunks must start the file."""
-        emitter, docstring = Emitter(names), self._docstring()
+        docstring = self._docstring()
         chunks, opening = docstring + emitter.chunks(), len(docstring) + emitter.lazy_annotations
-        chunks[opening:opening] = [Chunk(_SET_SCRIPT_VARIABLE, 1)] if files.needs_script_variable else []
+        chunks[opening:opening] = [Chunk(_SET_SCRIPT_VARIABLE, 1)] if self.shipment.needs_script_variable else []
         chunks = notebooks.completed(chunks, opening)
         new = join_chunks([_blank(chunk) if chunk.is_as_stored else chunk for chunk in chunks])
-        verify(join_chunks(chunks), self._may_be_unbound(names), lambda line: _place(chunks, line), new)
+        verify(join_chunks(chunks), self._may_be_unbound(emitter.names), lambda line: _place(chunks, line), new)
         return chunks, opening
 
     def _check_beside(self) -> None:
-        units = [*self.division.first.loader.loaded, *self.loader.loaded]
+        units = [*self.first.loader.loaded, *self.loader.loaded]
         for given in self.recipe.beside:
-            if not any(names_module(given, unit, or_below=True) for unit in units):
+            if not any(unit.answers_to(given, or_below=True) for unit in units):
                 raise UsageError(f"--beside {given}: the script holds no such module", "Give a module's name.")
-
-    def _with_file_names(self, names: Names, data: Data, files: Files) -> Names:
-        """Put an expression in place of each `__file__` of linked code that does not mean the script."""
-        sources = {(key_of(found.statement), found.span): files.linked_source(found) for found in data.file_uses}
-        symbols: dict[str, Symbol] = {}
-        for statement, uses in self.selection.uses.items() if sources else ():
-            for position, use in enumerate(uses):
-                if source := sources.get((key_of(statement), use.span)):
-                    symbol = symbols.setdefault(source, Symbol(statement.unit, "source_file"))
-                    symbol.constant, uses[position] = source, use.replaced_by(symbol, use.span[1])
-        return self.division.attempt.names() if symbols else names
 
     def _docstring(self) -> list[Chunk]:
         entry = self.loader.entry
@@ -114,7 +131,7 @@ class _Build:
         stars = [node.symbol for node in selection.kept if isinstance(node, Binding) and node.found.name == "*"]
         uses = (use for uses in selection.uses.values() for use in uses)
         unevaluated = {use.ref.chain[0] for use in uses if use.ref.flags & (LAZY | WEAK)}
-        symbols = [*self.division.excused, *stars, *selection.rebound, *selection.pinned]
+        symbols = [*self.attempt.excused, *stars, *selection.rebound, *selection.pinned]
         return unevaluated.union([FOLDER], map(names.of, symbols))
 
     def _outside_imports(self, names: Names) -> Iterator[OutsideImport]:
@@ -127,11 +144,10 @@ class _Build:
                 dotted = f"{target.module}.{target.name}".rstrip(".")
                 yield OutsideImport(dotted, unit.module, optional, bool(flags & GUARDED))
 
-    def _texts_left(self, data: Data) -> Iterator[str]:
-        travelling = {file.path for files in data.files.values() for file in files.values()}
+    def _texts_left(self) -> Iterator[str]:
         for found in self.plan.texts:
             link = found.dictionary.file_link("text", found.name)
-            if link is None or link.path not in travelling:
+            if link is None or link.path not in self.shipment.data:
                 advice = "put it where the script looks for it, or find it through `__file__` so that it travels"
                 yield f"the group's text {found.name} is not in the script; {advice}"
 

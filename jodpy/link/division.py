@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from jodpy.errors import UsageError
 from jodpy.link.attempt import Attempt
 from jodpy.link.carry.cargo import Cargo, key_of
-from jodpy.link.carry.data import Data, names_module
+from jodpy.link.carry.data import Data
 from jodpy.link.carry.doubts import Doubt
-from jodpy.link.name.naming import Names
-from jodpy.link.name.visible import carry_visible_changes
-from jodpy.link.plan import Plan
-from jodpy.link.select.completeness import Completeness
+from jodpy.link.carry.files import Files
+from jodpy.link.carry.model import Shipment
+from jodpy.link.name.modules import ModuleNames
 from jodpy.link.select.jobs import has_job, job_of, modules_set_up_by
 from jodpy.program.graph import Binding, Statement, Symbol, Unit
 from jodpy.program.loader import Package
@@ -22,45 +21,51 @@ from jodpy.store.modules import Module
 class Division:
     """The division of a build into what is linked and what is carried."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.attempt = self.first = Attempt(plan)
-        self.cargo = Cargo(self.first.resolver)
-        self.excused: set[Symbol] = set()  # the names that may be unbound in the script, as in the sources
+    def __init__(self, first: Attempt) -> None:
+        self.plan, self.attempt, self.first = first.plan, first, first
+        self.cargo = Cargo(first.resolver, first.import_roots)
         self._weighed = 0  # how many of the attempt's doubts
         self._scripts = [root.unit for root, _ in self.first.roots if has_job(root.unit)]
         self._set_ups: dict[Unit, set[Module | None]] | None = None  # the modules that each script's set-up names
 
-    def settle(self) -> tuple[Names, Data]:
+    def settle(self) -> tuple[ModuleNames, Data]:
         self._carry_as_asked()
         while not (result := self._try()):
             self.attempt, self._weighed = self._attempt_with(list(self.cargo.packages)), 0
         return result
 
-    def modules(self) -> list[Module]:
-        """Those that the build has read so far."""
-        units = [*self.first.loader.loaded, *self.attempt.loader.loaded, *self.cargo.own_units()]
-        return list(dict.fromkeys(unit.module for unit in units if unit.module))
+    def ship(self) -> tuple[ModuleNames, Shipment]:
+        names, data = self.settle()
+        files = Files(self.cargo, data, {unit.module for unit in self.attempt.loader.stand_ins.values()})
+        carried = files.carried()
+        return self._with_file_names(names, data, files), Shipment(
+            carried,
+            files.held,
+            [*self.cargo.refusals, *data.refusals, *files.refusals],
+            [*self._notes(), *self.cargo.notes, *files.notes, *data.notes],
+            list(self.cargo.outside_imports),
+            {file.path for found in data.files.values() for file in found.values() if file.path},
+            files.needs_script_variable,
+        )
+
+    def _with_file_names(self, names: ModuleNames, data: Data, files: Files) -> ModuleNames:
+        """Put an expression in place of each `__file__` of linked code that does not mean the script."""
+        sources = {(key_of(found.statement), found.span): files.linked_source(found) for found in data.file_uses}
+        symbols: dict[str, Symbol] = {}
+        for statement, uses in self.attempt.selection.uses.items() if sources else ():
+            for position, use in enumerate(uses):
+                if source := sources.get((key_of(statement), use.span)):
+                    symbol = symbols.setdefault(source, Symbol(statement.unit, "source_file"))
+                    symbol.constant, uses[position] = source, use.replaced_by(symbol, use.span[1])
+        return self.attempt.names() if symbols else names
 
     def _attempt_with(self, carried: list[Package]) -> Attempt:
         return Attempt(self.plan, self.first, carried, self.cargo.short_names())
 
-    def _try(self) -> tuple[Names, Data] | None:
+    def _try(self) -> tuple[ModuleNames, Data] | None:
         """None as soon as something must be carried that this attempt links."""
-        selection = self.attempt.selection
-        if not selection.run(self._must_carry_more):
+        if not (names := self.attempt.link(self._must_carry_more)):
             return None
-        for statement in selection.analysis.gave_up:
-            if self.cargo.is_installed(statement.unit):
-                selection.carry(statement.unit, "it does too much to analyse as it loads", statement)
-        self.excused = Completeness(selection, self.cargo.roots).check()
-        if self._must_carry_more():
-            return None
-        names = self.attempt.names()
-        for statement in names.layout.late_statements():
-            reason = f"{statement.unit.name} does work as it loads, and is imported in a function or a branch"
-            selection.carry(statement.unit, reason, statement)
-        carry_visible_changes(names, runs_as_main=self.plan.main is not None)
         self._follow_imports_of_cargo()
         if self._must_carry_more():
             return None
@@ -86,7 +91,7 @@ class Division:
         loader = self.first.loader
         for given in self.plan.recipe.carry:
             found = loader.named(Package(given, False)) or loader.named(Package(given, True))
-            found = found or next((unit for unit in loader.loaded if names_module(given, unit)), None)
+            found = found or next((unit for unit in loader.loaded if unit.answers_to(given)), None)
             if found is None or found.is_loose:
                 remedy = "`jod ls --kind module` lists the stored modules."
                 raise UsageError(f"--carry {given}: no module or package of that name is stored", remedy)
@@ -155,7 +160,7 @@ class Division:
             set_ups[script] = modules_set_up_by(attempt.selection, unit, job)
         return set_ups
 
-    def notes(self) -> Iterator[str]:
+    def _notes(self) -> Iterator[str]:
         for unit in filter(self.attempt.is_carried, self._set_ups or ()):
             job = filter(self.cargo.is_left_out, unit.statements)
             if lines := [f"  dropped {statement.place()}: {statement.headline}" for statement in job]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jodpy.errors import JodError, UnknownName
-from jodpy.link.build import analysing
-from jodpy.link.carry.data import names_module
+from jodpy.link.attempt import Attempt
+from jodpy.link.build import analysing, modules_read
 from jodpy.link.division import Division
 from jodpy.link.freshness import refuse_if_edited
 from jodpy.link.plan import Plan
@@ -26,10 +26,10 @@ class Step(NamedTuple):
 def explain(plan: Plan, name: str, stored: bool = True) -> list[Step]:
     """Why the build holds a word, a carried package, or the statement at MODULE:LINE. It may be a refused build."""
     with analysing():
-        division = Division(plan)
+        division = Division(Attempt(plan))
         division.settle()
     if not stored:
-        refuse_if_edited(division.modules(), plan.job_files)
+        refuse_if_edited(modules_read(division.first, division), plan.job_files)
     selection = division.attempt.selection
     module, _, line = name.rpartition(":")
     is_place = bool(module) and line.isdigit()
@@ -75,7 +75,7 @@ def _how(selection: Selection, node: Node) -> str:
 def _statement_at(selection: Selection, module: str, line: int) -> Node | None:
     for node in (node for node in selection.kept if not isinstance(node, Symbol)):
         unit, part = statement_of(node).unit, node.part
-        if names_module(module, unit) and line_of(unit.text, part.start) <= line <= line_of(unit.text, part.end):
+        if unit.answers_to(module) and line_of(unit.text, part.start) <= line <= line_of(unit.text, part.end):
             return node
     return None
 
@@ -98,7 +98,7 @@ def _carried_unit(division: Division, name: str) -> Unit | None:
     loader = division.first.loader
     tops = filter(None, map(loader.named, division.cargo.packages))
     units = [unit for top in tops for unit in dict.fromkeys([top, *loader.modules_in(top)])]
-    if named := [unit for unit in units if names_module(name, unit)]:
+    if named := [unit for unit in units if unit.answers_to(name)]:
         return named[0]
     try:
         found = division.plan.path.find(name, ["word"])

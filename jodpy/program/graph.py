@@ -125,6 +125,12 @@ class Unit:
     def namespace(self) -> Namespace:
         return Namespace(self)
 
+    def answers_to(self, given: str, or_below: bool = False) -> bool:
+        """Whether a name on the command line is the end of its name or file, or else of a package above it."""
+        if self.module and f"/{self.module.source.file}".endswith(f"/{given}") and "." in given:
+            return True
+        return f".{given}." in f".{self.label}." if or_below else f".{self.label}".endswith(f".{given}")
+
     def place(self, line: int) -> str:
         return self.module.source.place(self.text, line) if self.module else self.name
 

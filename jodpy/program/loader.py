@@ -46,6 +46,7 @@ class Loader:
         self._shelves: dict[Unit, Shelf] = {}
         self._found: dict[tuple[Unit, str, str], list[Unit] | None] = {}
         self._linked: dict[Unit, tuple[list[Unit], list[Unit]]] = {}
+        self._short_names: dict[Unit, str] = {}  # those that an import finds by less than their stored name
         self._clock = 0
         self.declarations: dict[Module | None, dict[int, list[list[str]]]] = {}  # directives, by number of the part
         self.verbatim: set[Unit] = set()  # the linker's own code, whose imports are never linked
@@ -134,6 +135,17 @@ class Loader:
         pieces, shipped = unit.name.split("."), self._shelves[unit].shipped
         return any((".".join(pieces[: end + 1]), shipped) in self.carried for end in range(len(pieces)))
 
+    def is_shipped(self, unit: Unit) -> bool:
+        """Whether it came with jodpy, or is the user's copy of such a module."""
+        return self._shelves[unit].shipped
+
+    def true_name(self, unit: Unit) -> str:
+        """Its `__name__`: `helper` for `jobs.helper`, if a script in that folder imports it so."""
+        for outer in (*self.packages_of(unit), unit) if self._short_names else ():
+            if outer in self._short_names:
+                return self._short_names[outer] + unit.name.removeprefix(outer.name)
+        return unit.name
+
     def import_name(self, unit: Unit) -> str:
         package = self.package_of(unit)
         return self.import_names.get(package, package.name) + unit.name.removeprefix(package.name)
@@ -175,6 +187,8 @@ class Loader:
             if not (unit := self._named(shelf, ".".join(pieces[:end]))):
                 break
             units.append(unit)
+        if units and stored != module:
+            self._short_names[units[0]] = module.partition(".")[0]
         return units
 
     # ---- loading ----

@@ -61,6 +61,13 @@ EVALUATES_STRINGS = frozenset(
 SEARCHES_GLOBALS = frozenset({"unittest.main", "doctest.testmod", "fire.Fire"})  # unless given something to search
 TAKES_ALL_GLOBALS = {"enum.global_enum": True, "polars.SQLContext": False}  # and whether it writes
 
+# Each makes a class or a type, which takes the name of the caller's module.
+MAKES_A_TYPE = frozenset(
+    """builtins.type collections.namedtuple dataclasses.make_dataclass types.new_class enum.Enum enum.IntEnum
+    enum.StrEnum enum.Flag enum.IntFlag typing.NamedTuple typing.TypedDict typing.NewType typing_extensions.TypedDict
+    typing_extensions.NewType attr.make_class attrs.make_class pydantic.create_model""".split()
+)
+
 # Code that finds modules spells one of these, or a name under which one is imported.
 FINDS_MODULES = frozenset(
     """importlib pkgutil runpy imp zipimport __import__ locate PackageLoader pkg_resources importlib_resources
@@ -76,7 +83,8 @@ _BY_ATTRIBUTE = {
     Kind.BUILTINS: "__builtins__",
     Kind.MODULE_NAME: "__module__ __package__",
     Kind.LOCATION: "__file__ __path__ __spec__ __loader__ __cached__ co_filename",
-    Kind.DEFINITION: "__name__ __qualname__ co_name co_qualname __annotations__ __subclasses__ to_pickle",
+    Kind.DEFINITION: """__name__ __qualname__ co_name co_qualname __annotations__ __subclasses__
+        __dataclass_fields__ __forward_arg__""",
 }
 ATTRIBUTE_KINDS = {name: kind for kind, names in _BY_ATTRIBUTE.items() for name in names.split()}
 

@@ -53,7 +53,7 @@ class Resolver:
     def own_symbol(self, unit: Unit, name: str) -> Symbol:
         if name not in unit.symbols:
             symbol = unit.symbols[name] = Symbol(unit, name)
-            symbol.constant = _constant(unit, name)
+            symbol.constant = _constant(self.loader, unit, name)
             symbol.binders = [
                 self._binding(statement, found, found.name, symbol) if found else statement
                 for statement, found in unit.sites.get(name, ())
@@ -378,17 +378,18 @@ class Resolver:
         )
 
 
-def _constant(unit: Unit, name: str) -> str | None:
+def _constant(loader: Loader, unit: Unit, name: str) -> str | None:
     """The value that Python gives `name` before a module runs, where the script's own would differ."""
     if unit.is_loose or not name.startswith("__"):
         return None
     if name == "__package__":
-        return _literal(unit.module.source.package if unit.module else unit.name)
+        is_package = unit.module is None or unit.module.source.is_package
+        return _literal(loader.true_name(unit) if is_package else loader.true_name(unit).rpartition(".")[0])
     if unit.is_entry:
         return None
     if name == "__doc__":
         return _literal(unit.module.outline.docstring if unit.module else None)
-    return _literal(unit.name) if name == "__name__" else None
+    return _literal(loader.true_name(unit)) if name == "__name__" else None
 
 
 def _literal(text: str | None) -> str:

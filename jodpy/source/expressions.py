@@ -22,7 +22,6 @@ from jodpy.source.model import (
     IN_TEMPLATE,
     LATE,
     LAZY,
-    LOGGING_METHODS,
     OPTIONAL,
     PINNED,
     QUOTED,
@@ -43,8 +42,6 @@ _ATTRIBUTE_PATH = re.compile(r"\{([\w.\[\]]+)[}!:]")  # in a field of a format s
 _WORD = re.compile(r"\w+")
 _CONTEXT = {ast.Load: READ, ast.Store: STORE, ast.Del: DELETE}
 _PLAIN_ANNOTATION = LAZY | LATE | DEFERRED if sys.version_info >= (3, 14) else 0
-# A logger records the name of the function that calls it, as these others can.
-_FRAME_READERS = LOGGING_METHODS | {"currentframe", "_getframe", "stack"}
 _READS_LOCALS = frozenset({"locals", "vars", "eval", "exec", "dir"})
 # They run a generator expression at once.
 _EXHAUSTERS = frozenset("all any dict extend frozenset join list max min next set sorted sum tuple update".split())
@@ -69,7 +66,6 @@ class ExpressionWalker:
         self.module = self.block = self.found.module
         self.flags = 0
         self.in_type = False
-        self.name_readers = 0
 
     # ---- the walk ----
 
@@ -129,7 +125,6 @@ class ExpressionWalker:
             links.append(node)
             if node.attr in REFLECTIVE_ATTRIBUTES:
                 self._attribute_clue(node)
-            self.name_readers += node.attr in _FRAME_READERS
             node = node.value
         if type(node) is ast.Name:
             if node.id == "__module__" and self.block.kind == CLASS:  # the class's own attribute

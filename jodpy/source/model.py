@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 # Raise this when the analyser's output changes: every index is then rebuilt from the text.
-ANALYSER_VERSION = 19
+ANALYSER_VERSION = 20
 
 # Flags of a Ref or an Import. Plain integers, because enum.Flag is too slow for every name.
 READ = 1 << 0
@@ -37,7 +37,8 @@ IN_TEMPLATE = 1 << 20  # inside a t-string, which keeps the source text of each 
 REFLECTIVE_ATTRIBUTES = frozenset(
     """__globals__ __builtins__ f_globals f_locals f_back tb_frame gi_frame cr_frame ag_frame f_code co_filename
     __module__ __file__ __path__ __spec__ __loader__ __package__ __cached__
-    __name__ __qualname__ co_name co_qualname __annotations__ __subclasses__ to_pickle""".split()
+    __name__ __qualname__ co_name co_qualname __annotations__ __subclasses__
+    __dataclass_fields__ __forward_arg__""".split()
 )
 LOGGING_METHODS = frozenset("debug info warning warn error exception critical fatal log".split())
 # Methods by which a library's object may evaluate a string among its caller's names.
@@ -78,7 +79,6 @@ class Definition(NamedTuple):
     start: int  # of the line with its first decorator
     end: int  # of its last line
     is_class: bool
-    sees_name: bool  # something could observe the name in its `def` or `class` line
 
 
 class Clue(NamedTuple):
@@ -93,6 +93,7 @@ class Clue(NamedTuple):
 class Scope(NamedTuple):
     parent: int
     is_class: bool
+    is_function: bool
     names: Sequence[str]
 
 

@@ -129,18 +129,16 @@ class NameWalker(ExpressionWalker):
     def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
         branches = self.found.branches
         self.visit_all([*node.decorator_list, *node.args.defaults, *node.args.kw_defaults])
-        readers = self.name_readers
         with self._type_parameters(node):
             for annotation in guards.annotations_of(node):
                 self._annotation(annotation)
             with self._function_body(node.args):
                 self.walk(node.body)
-        self._define(node, sees_name=bool(node.decorator_list) or self.name_readers > readers)
+        self._define(node)
         if owner := self.block.class_path:
             self.found.methods.append(SeenMethod(f"{owner}.{node.name}", node, self.found.branches - branches))
 
     def _class(self, node: ast.ClassDef) -> None:
-        self.name_readers += 1  # a nested class's repr holds the names around it
         self.visit_all(node.decorator_list)
         with self._type_parameters(node):
             self.visit_all([*node.bases, *node.keywords])
@@ -151,15 +149,13 @@ class NameWalker(ExpressionWalker):
                     block.bound.add("__doc__")
                     block.sure.add("__doc__")
                 self.walk(node.body)
-        self._define(node, sees_name=True)
+        self._define(node)
 
-    def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, sees_name: bool) -> None:
+    def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> None:
         if self.block is self.module or node.name in self.block.globals:
             start = line_start(self.text, statement_start(node, self.text, self.locator))
             end = line_end(self.text, self.locator.end(node))
-            self.found.definitions[len(self.found.seen)] = Definition(
-                0, start, end, isinstance(node, ast.ClassDef), sees_name
-            )
+            self.found.definitions[len(self.found.seen)] = Definition(0, start, end, isinstance(node, ast.ClassDef))
         self._bind_at(node.name, _AFTER_DEF.match(self.text, self.locator.start(node)))
 
     @contextmanager

@@ -77,4 +77,4 @@ class Block:
 
     def frozen(self) -> Scope:
         names = (self.bound | self.imported) - self.globals if self.parent else set()
-        return Scope(self.parent.number if self.parent else 0, self.kind == CLASS, sorted(names))
+        return Scope(self.parent.number if self.parent else 0, self.kind == CLASS, self.kind == FUNCTION, sorted(names))

@@ -1,7 +1,5 @@
 """Works out which packages are carried: those in doubt, and whatever their code may import."""
 
-import ast
-from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from jodpy.errors import Refusal
@@ -9,13 +7,13 @@ from jodpy.link.carry import doubts
 from jodpy.link.carry.doubts import Doubt, can_carry, is_shipped
 from jodpy.link.carry.model import OutsideImport
 from jodpy.link.carry.roots import Root, Roots
+from jodpy.link.select.completeness import how_to_store, refusal_of_magic, unresolved_import
 from jodpy.program import stdlib
-from jodpy.program.graph import Statement, Unit, Use
-from jodpy.program.loader import Loader, Package
-from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.graph import Statement, Unit
+from jodpy.program.loader import Package
+from jodpy.program.reflection import Reflection
 from jodpy.program.resolve import Resolver
 from jodpy.source.model import GUARDED, NESTED, OPTIONAL, WEAK, Import
-from jodpy.source.text import line_end
 from jodpy.store.modules import Module
 from jodpy.store.packages import Distribution
 
@@ -25,8 +23,8 @@ _NEVER_IMPORTED = ("test_*.py", "*_test.py", "tests.py", "conftest.py", "setup.p
 class Cargo:
     """It only grows. `resolver` is one to which nothing is carried, so that it can read the carried code."""
 
-    def __init__(self, resolver: Resolver) -> None:
-        self.resolver, self.loader, self.roots = resolver, resolver.loader, Roots()
+    def __init__(self, resolver: Resolver, roots: Roots) -> None:
+        self.resolver, self.loader, self.roots = resolver, resolver.loader, roots
         self.packages: dict[Package, Doubt] = {}  # each with the first reason for it
         self.import_names: dict[Package, dict[str, None]] = {}  # the names under which each is imported
         self.distributions: dict[tuple[Root, str], tuple[Distribution, Doubt]] = {}
@@ -266,49 +264,14 @@ class Cargo:
         self.statements.append(statement)
         uses = self.resolver.uses(statement)
         self.refusals += [refusal_of_magic(use) for use in uses if use.symbol.name == "__ipython__"]
-        for doubt in self._doubts_in(statement):
+        self.reflections += (reflections := doubts.reflections_to_weigh(self.resolver, statement))
+        for doubt in doubts.doubts_in_carried(self.resolver, statement, reflections):
             self.add(doubt, self.resolver)
-
-    def _doubts_in(self, statement: Statement) -> Iterator[Doubt]:
-        yield from doubts.doubts_about_names(self.resolver, statement)
-        for use in () if statement.declares_names or is_shipped(statement.unit) else self.resolver.uses(statement):
-            if (dotted := self.resolver.outside_name(use)) in doubts.STORES_MODULE_NAMES:
-                reason = f"{statement.unit.name} uses `{dotted}`"
-                yield Doubt(reason, statement.place(use.span[0]), [], statement.unit, sees_others=True)
-        for found in doubts.reflections_to_weigh(self.resolver, statement):
-            self.reflections.append(found)
-            if found.kind is Kind.DEFINITION and found.what in doubts.READS_SPELLINGS:
-                reason = f"{statement.unit.name} uses `{found.what}`"
-                yield Doubt(reason, found.place, [], statement.unit, sees_others=True)
-            elif doubt := doubts.doubt_about(self.resolver, found):
-                yield doubt
 
 
 def key_of(statement: Statement) -> tuple[Module | None, int]:
     """What stands for a statement in every attempt."""
     return statement.unit.module, statement.number
-
-
-def unresolved_import(loader: Loader, statement: Statement, found: Import) -> list[Refusal]:
-    """The refusal of an import that leads outside, although a stored module may be meant."""
-    module, finder = statement.unit.module, loader.finder
-    if module is None or not (suspects := finder.suspects(module, found.module, found.name)):
-        return []
-    return [statement.refusal(*finder.unresolved(module, found.module, suspects), found.start)]
-
-
-def how_to_store(importer: Statement) -> str:
-    module = importer.unit.module
-    if module and module.dictionary and module.dictionary.project:
-        return "If git ignores it, add it to `exclude` in [tool.jod] with a `!` before it."
-    return "Store it with `jod put`."
-
-
-def refusal_of_magic(use: Use) -> Refusal:
-    text, start = use.statement.unit.text, use.span[0]
-    line = ast.literal_eval(use.arguments()[0]) if use.arguments() else text[start : line_end(text, start)]
-    cause = f"a magic or shell command works only in IPython: {str(line).strip().splitlines()[0]}"
-    return use.refusal(cause, "Write it in Python, or give its cell the tag `jod-skip`.")
 
 
 def _may_be_imported(module: Module | None) -> bool:

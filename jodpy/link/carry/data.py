@@ -171,7 +171,7 @@ class Data:
             self.notes.append(f"{unit.name} reads {_listed(root, read)}; put a copy beside the built file")
 
     def _is_beside(self, *units: Unit) -> bool:
-        return any(names_module(given, unit, or_below=True) for given in self.plan.recipe.beside for unit in units)
+        return any(unit.answers_to(given, or_below=True) for given in self.plan.recipe.beside for unit in units)
 
     def _is_for_script(self, root: Root, own: str, use: PathUse) -> bool:
         """Whether a path in the entry module is the file itself, output, or a place at which nothing is now."""
@@ -217,13 +217,6 @@ class Data:
                 raise UsageError(f"--include {pattern!r} matches no file", remedy)
             included += found
         return included
-
-
-def names_module(given: str, unit: Unit, or_below: bool = False) -> bool:
-    """Whether a name on the command line is the end of a module's name or file, or else of a package above it."""
-    if unit.module and f"/{unit.module.source.file}".endswith(f"/{given}") and "." in given:
-        return True
-    return f".{given}." in f".{unit.label}." if or_below else f".{unit.label}".endswith(f".{given}")
 
 
 def _included_by(pattern: str, roots: list[Root]) -> Iterator[tuple[Root, File]]:

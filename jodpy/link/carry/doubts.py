@@ -25,7 +25,7 @@ _ONLY_LISTS_MODULES = ("pkgutil.iter_modules", "pkgutil.walk_packages", "pkgutil
 STORES_MODULE_NAMES = frozenset(
     """pickle pickle.dump pickle.dumps pickle.load pickle.loads pickle.Pickler pickle.Unpickler shelve.open
     dill dill.dump dill.dumps dill.load dill.loads cloudpickle.load cloudpickle.loads joblib.dump joblib.load
-    pandas.read_pickle pandas.to_pickle to_pickle torch.load torch.save jsonpickle.encode jsonpickle.decode
+    pandas.read_pickle pandas.to_pickle numpy.load torch.load torch.save jsonpickle.encode jsonpickle.decode
     yaml.dump yaml.dump_all yaml.unsafe_load yaml.unsafe_load_all
     yaml.Loader yaml.CLoader yaml.UnsafeLoader yaml.CUnsafeLoader""".split()
 )
@@ -34,7 +34,13 @@ _RUNS_TEXT = (
     *("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run", "logging.config.fileConfig"),
 )
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
-READS_SPELLINGS = ("__qualname__", "co_qualname", "__annotations__")
+# They give annotations as they are written.
+READS_ANNOTATIONS = frozenset(
+    """__annotations__ __dataclass_fields__ __forward_arg__ dataclasses.fields inspect.signature inspect.Signature
+    inspect.getfullargspec annotationlib.get_annotations""".split()
+)
+# If linked code uses one of these, the linker allows for it. It does not if carried code does.
+_SEES_LINKED_CODE = READS_ANNOTATIONS | {"__subclasses__", "typing.get_type_hints"}
 
 
 class Doubt(NamedTuple):
@@ -62,13 +68,23 @@ def is_shipped(unit: Unit) -> bool:
     return bool(unit.module and unit.module.dictionary and unit.module.dictionary.shipped)
 
 
+def is_waived(statement: Statement) -> bool:
+    """Whether `# jod: uses` or `# jod: defines` speaks for its reflection. Shipped words are written to be linked."""
+    return is_shipped(statement.unit) or statement.declares_names
+
+
+def may_pickle(use: Use, dotted: str) -> bool:
+    """`numpy.load` does so only if a further argument allows it."""
+    return dotted in STORES_MODULE_NAMES and not (dotted == "numpy.load" and len(use.arguments()) == 1)
+
+
 def reflections_to_weigh(resolver: Resolver, statement: Statement) -> list[Reflection]:
-    """Those that no `# jod: uses` or `# jod: defines` speaks for. Shipped words are written to be linked."""
     if statement.unit in resolver.loader.verbatim:
         return []
     found = reflections_in(resolver, statement)
-    is_waived = statement.declares_names or is_shipped(statement.unit)
-    return [use for use in found if not is_waived or use.kind is Kind.FILE or use.what == "__subclasses__"]
+    if not is_waived(statement):
+        return found
+    return [use for use in found if use.kind is Kind.FILE or use.what == "__subclasses__"]
 
 
 def symbols_reached(resolver: Resolver, found: Reflection) -> list[Symbol] | None:
@@ -114,10 +130,23 @@ def doubt_about(resolver: Resolver, found: Reflection) -> Doubt | None:
     return doubt._replace(sees_others=True, reads_data=found.kind is Kind.RESOURCES)
 
 
+def doubts_in_carried(resolver: Resolver, statement: Statement, reflections: Sequence[Reflection]) -> Iterator[Doubt]:
+    """For what else a statement of a carried module makes it necessary to carry."""
+    yield from doubts_about_names(resolver, statement)
+    yield from filter(None, (doubt_about(resolver, found) for found in reflections))
+    seen = [(found.what, found.span) for found in reflections if found.what in _SEES_LINKED_CODE]
+    for use in () if is_waived(statement) else resolver.uses(statement):
+        names = (".".join([dotted, *use.rest]) for dotted in resolver.outside_names(use.symbol))
+        seen += [(dotted, use.span) for dotted in names if dotted in _SEES_LINKED_CODE or may_pickle(use, dotted)]
+    for what, (start, _) in () if is_shipped(statement.unit) else seen:
+        yield Doubt(
+            f"{statement.unit.name} uses `{what}`", statement.place(start), [], statement.unit, sees_others=True
+        )
+
+
 def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Doubt]:
     """For the stored modules that a statement names to outside code, or in its `# jod: uses`."""
-    is_waived = statement.declares_names or is_shipped(statement.unit)
-    for use in () if is_waived else resolver.uses(statement):
+    for use in () if is_waived(statement) else resolver.uses(statement):
         if use.symbol.constant:
             yield from filter(None, [_doubt_about_own_name(resolver, use)])
         elif use.is_called and (dotted := resolver.outside_name(use)).startswith(_RUNS_TEXT):

@@ -10,7 +10,7 @@ from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.cargo import Cargo
 from jodpy.link.carry.data import Data, FileUse, Meaning
 from jodpy.link.carry.edits import edits_of
-from jodpy.link.carry.model import FOLDER, Carried
+from jodpy.link.carry.model import FOLDER, SCRIPT_VARIABLE, Carried
 from jodpy.link.carry.roots import File, Root
 from jodpy.link.freshness import Held
 from jodpy.program.graph import Unit
@@ -18,7 +18,6 @@ from jodpy.program.loader import Package
 from jodpy.program.splice import Edit, splice
 from jodpy.store.modules import Module
 
-SCRIPT_VARIABLE = "JOD_SCRIPT"  # tells carried code, in any process, where the built file is
 _COMPILED = (".so", ".pyd")
 
 

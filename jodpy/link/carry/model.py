@@ -1,12 +1,16 @@
 """What a script holds besides its linked code, and what it needs from outside."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+from jodpy.errors import Refusal
+from jodpy.link.freshness import Held
 from jodpy.store.modules import Module
 
 # The global that names the folder into which carried files are unpacked. It is bound before linked code runs.
 FOLDER = "_jod_files"
+SCRIPT_VARIABLE = "JOD_SCRIPT"  # tells carried code, in any process, where the built file is
 
 
 class Carried(NamedTuple):
@@ -27,3 +31,15 @@ class OutsideImport(NamedTuple):
     importer: Module
     optional: bool  # the script works without it, as under `except ImportError`
     guarded: bool  # it stands under a test of the version or platform
+
+
+class Shipment(NamedTuple):
+    """All that carrying adds to a build."""
+
+    carried: Sequence[Carried] = ()
+    held: Sequence[Held] = ()  # the stored data that travels
+    refusals: Sequence[Refusal] = ()
+    notes: Sequence[str] = ()
+    outside_imports: Sequence[OutsideImport] = ()  # of the carried code
+    data: Collection[Path] = ()  # the files that travel for the sake of a `__file__` or an option
+    needs_script_variable: bool = False

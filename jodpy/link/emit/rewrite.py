@@ -10,7 +10,7 @@ from jodpy.link.emit.imports import ImportWriter
 from jodpy.link.name.naming import Names
 from jodpy.program.graph import Statement, Symbol
 from jodpy.program.splice import Edit, splice
-from jodpy.source.model import ALONE, DELETE, LATE, LAZY, STORE, WEAK, Definition
+from jodpy.source.model import ALONE, DELETE, LATE, LAZY, STORE, WEAK
 from jodpy.source.text import line_end, line_start
 
 # Says whether a global is bound when a statement runs; None if that cannot be known.
@@ -100,13 +100,9 @@ class Rewriter:
             old, new = ref.chain[0], self.names.of(symbol)
             if old == new or ref.flags & WEAK:
                 continue
-            if definition.sees_name or ref.flags & LATE:
-                borrowed.add(ref.spans[0])
-                bound = None if ref.flags & LATE and old in self.names.holders else is_bound(old)
-                before, after = self._borrow(definition, old, new, bound)
-            else:
-                before, after = [], [f'{new}.__name__ = "{old}"']
-                after.append(f'{new}.__code__ = {new}.__code__.replace(co_name="{old}")')
+            borrowed.add(ref.spans[0])
+            bound = None if ref.flags & LATE and old in self.names.holders else is_bound(old)
+            before, after = self._borrow(old, new, bound)
             first = text[definition.start : line_end(text, definition.start)]
             indent = first[: len(first) - len(first.lstrip())]
             before = [f"global {old}", *before] if ref.flags & LATE else before
@@ -116,24 +112,16 @@ class Rewriter:
             edits.append(Edit(end, end, ("\n" if indent else "\n\n") + "".join(f"\n{indent}{line}" for line in after)))
         return edits, borrowed
 
-    def _borrow(self, definition: Definition, old: str, new: str, bound: bool | None) -> tuple[list[str], list[str]]:
-        """Define it under its own name, where decorators and metaclasses see that, then hand the name back."""
+    def _borrow(self, old: str, new: str, bound: bool | None) -> tuple[list[str], list[str]]:
+        """Define it under its own name, which it then keeps for good, and hand that global back."""
         if bound is False:
-            before, after = [], [f"{new} = {old}", f"del {old}"]
-        else:
-            saved = self._saved = self._saved or self.names.fresh("_shadowed")
-            if bound:
-                before, after = [f"{saved} = {old}"], [f"{new}, {old} = {old}, {saved}"]
-            else:
-                # A decorator looks at the last moment, since the definition itself may run code that binds the name.
-                before = [f'@(lambda {new}: ({new}, {{"{old}": {old}}} if "{old}" in globals() else {{}}))']
-                after = [f"{new}, {saved} = {old}", f"del {old}", f"globals().update({saved})"]
-        if not definition.is_class:
-            after += [
-                f'if getattr({new}, "__qualname__", None) == "{old}":',
-                f'    {new}.__qualname__ = "{new}"  # for pickle',
-            ]
-        return before, after
+            return [], [f"{new} = {old}", f"del {old}"]
+        saved = self._saved = self._saved or self.names.fresh("_shadowed")
+        if bound:
+            return [f"{saved} = {old}"], [f"{new}, {old} = {old}, {saved}"]
+        # A decorator looks at the last moment, since the definition itself may run code that binds the name.
+        before = [f'@(lambda {new}: ({new}, {{"{old}": {old}}} if "{old}" in globals() else {{}}))']
+        return before, [f"{new}, {saved} = {old}", f"del {old}", f"globals().update({saved})"]
 
     def stored_symbols(self, statement: Statement) -> Iterator[Symbol]:
         """The globals that a statement may bind at load time."""

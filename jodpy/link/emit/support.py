@@ -3,7 +3,6 @@
 import importlib
 import importlib.util
 import sys
-import types
 from typing import Any
 
 
@@ -15,22 +14,6 @@ class _Globals:
 
 
 _script = _Globals()
-
-
-def _keep_picklable(spelling: str) -> None:
-    """Give a renamed class a module of its own, in which pickle finds it by its true name."""
-
-    class Home(types.ModuleType):
-        @property
-        def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
-            return globals()  # where its annotations are looked up
-
-    if isinstance(cls := globals().get(spelling), type):
-        sys.modules[f"_{spelling}"] = home = Home(f"_{spelling}")
-        setattr(home, cls.__name__, cls)
-        for made in (cls, *(getattr(member, "__func__", member) for member in vars(cls).values())):
-            if isinstance(made, type | types.FunctionType) and made.__qualname__.split(".")[0] == cls.__name__:
-                made.__module__ = home.__name__
 
 
 def _import_star(source: str, names: dict[str, str]) -> None:

@@ -17,14 +17,9 @@ from jodpy.source.model import LAZY, LOCAL, QUOTED, WEAK
 # After pinned names and roots, lower ranks choose first.
 _AMBIENT, _CLASS, _FUNCTION, _NOUN, _IMPORT = range(5)
 
-# The lines that the linker writes around a renamed definition use these.
-_ALWAYS_BUILTIN = ("globals", "getattr", "__import__", "ImportError", "ModuleNotFoundError")
-
-_MAKES_A_CLASS = frozenset(
-    """builtins.type collections.namedtuple typing.NamedTuple typing.TypedDict dataclasses.make_dataclass
-    types.new_class enum.Enum enum.IntEnum enum.StrEnum enum.Flag enum.IntFlag
-    attr.make_class attrs.make_class""".split()
-)
+# The lines that the linker writes use these.
+_ALWAYS_BUILTIN = ("globals", "getattr", "__import__", "AttributeError", "ImportError", "ModuleNotFoundError")
+_RESERVED = (*_ALWAYS_BUILTIN, FOLDER, "_jod_module", "_jod_script")
 
 
 class _Place(NamedTuple):
@@ -45,11 +40,12 @@ class Names:
         self._places: dict[Symbol, list[_Place]] = {}
         self._aliases: dict[Symbol, dict[str, None]] = {}
         self._in_annotations: set[Symbol] = set()  # code may read these names as text, so they go last
+        self.roots = {self.merger.canonical(symbol) for _, symbol in roots}
         self._collect([symbol for _, symbol in roots])
         self._avoid = {symbol.name for symbol in self._places} | {root.name for root, _ in roots} | stdlib.BUILTINS
         scopes = (scope for statement in self.selection.uses for scope in statement.detail.scopes)
         self._avoid.update(name for scope in scopes for name in scope.names)
-        self._taken = {*_ALWAYS_BUILTIN, FOLDER}
+        self._taken = set(_RESERVED)
         self._choose(roots)
 
     def of(self, symbol: Symbol) -> str:
@@ -230,28 +226,13 @@ class Names:
         if self.merger.is_ambient(symbol):
             return _AMBIENT, False
         binders = self.merger.binders(symbol)
-        if self._is_class(symbol) or symbol in self._in_annotations:
+        if symbol in self._in_annotations or any(binder.part.kind == "class" for binder in binders):
             rank = _CLASS
         elif any(binder.part.kind == "function" for binder in binders):
             rank = _FUNCTION
         else:
             rank = _NOUN if any(isinstance(binder, Statement) for binder in binders) else _IMPORT
         return rank, not symbol.unit.is_entry
-
-    def _is_class(self, symbol: Symbol) -> bool:
-        """A class statement, or a call that makes a class of this name, such as `namedtuple`."""
-        for binder in self.merger.binders(symbol):
-            if isinstance(binder, Statement) and binder.part.kind not in ("function", "delete"):
-                detail = binder.detail
-                names = [detail.refs[found.ref].chain[0] for found in detail.definitions if found.is_class]
-                if symbol.name in names or (binder.part.kind != "class" and self.makes_a_class(binder)):
-                    return True
-        return False
-
-    def makes_a_class(self, statement: Statement) -> bool:
-        """Whether it makes one by a call, such as `namedtuple`."""
-        calls = (use for use in self.resolver.uses(statement) if use.is_called and use.at_load_time)
-        return any(self.resolver.outside_name(use) in _MAKES_A_CLASS and len(use.arguments()) > 1 for use in calls)
 
     def _wishes(self, symbol: Symbol) -> list[str]:
         """`tax_rate`, `TAX_RATE` or `TaxRate`, then the same with more of the module's name."""
@@ -270,9 +251,6 @@ class Names:
             else:
                 wishes.append(f"{private}{module}_{name}")
         return [wish if wish.isidentifier() else f"_{wish}" for wish in wishes] or [f"{private}{name}_"]
-
-    def renamed_classes(self) -> list[Symbol]:
-        return [symbol for symbol, name in self.spellings.items() if name != symbol.name and self._is_class(symbol)]
 
 
 def _numbered(names: list[str]) -> Iterator[str]:

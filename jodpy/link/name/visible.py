@@ -1,124 +1,132 @@
-"""Carries the code whose new spellings, or whose new module, the kept code could notice."""
+"""Carries the code in which linking could still show, once the names are chosen."""
 
-import ast
+from collections.abc import Iterator
+from functools import cached_property
 
-from jodpy.link.carry.doubts import STORES_MODULE_NAMES, can_carry, is_shipped
-from jodpy.link.name.naming import Names
+from jodpy.effects import SideEffect
+from jodpy.link.carry.doubts import READS_ANNOTATIONS, STORES_MODULE_NAMES, Doubt, is_waived, may_pickle
+from jodpy.link.name.modules import ModuleNames
 from jodpy.program import stdlib
-from jodpy.program.graph import Statement, Symbol, Use
-from jodpy.source.guards import last_name
-from jodpy.source.model import DEFERRED, LAZY, WEAK
+from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use
+from jodpy.source.model import DEFERRED, LAZY, OPTIONAL, READ, WEAK
 
-_READS_ANNOTATIONS = (
-    "dataclasses.fields",
-    "inspect.signature",
-    "inspect.getfullargspec",
-    "attr.fields",
-    "attrs.fields",
-)
+_LOOKUP_ERRORS = ("builtins.ImportError", "builtins.AttributeError", "builtins.NameError")
 
 
-def carry_visible_changes(names: Names, runs_as_main: bool) -> None:
-    selection, readers = names.selection, _readers(names)
-    qualname = next((what for what in ("__qualname__", "co_qualname", "TypeError") if what in readers), "")
-    annotations = next((what for what in ("__annotations__", *_READS_ANNOTATIONS) if what in readers), "")
-    hints = readers.get("typing.get_type_hints")
-    for statement, uses in selection.uses.items():
-        unit = statement.unit
-        if is_shipped(unit):
-            continue
-        if qualname and _has_renamed_function(names, statement):
-            selection.carry(unit, f"`{qualname}` would show that one of its functions is renamed", readers[qualname])
-        elif annotations and any(_is_respelled_text(names, use) for use in uses):
-            selection.carry(unit, f"`{annotations}` would show its annotations respelled", readers[annotations])
-        elif hints and any(_is_dangling(names, use) for use in uses):
-            selection.carry(unit, "`typing.get_type_hints` would find a name that it does not have", hints)
-        elif _is_pickled_by_name(statement) and (symbol := _renamed_global(names, statement)):
-            selection.carry(unit, f"`__reduce__` may name {symbol.name}, which would be renamed", statement)
-    _carry_visible_modules(names, readers, runs_as_main)
+def visible_changes(modules: ModuleNames, runs_as_main: bool) -> Iterator[Doubt]:
+    kept = _KeptCode(modules)
+    yield from kept.annotations()
+    yield from kept.modules_of_definitions()
+    yield from kept.pickles()
+    yield from kept.unbound_names()
+    yield from kept.deprecations() if runs_as_main else ()
 
 
-def _carry_visible_modules(names: Names, readers: dict[str, Statement], runs_as_main: bool) -> None:
-    """Linked code is in the script's module, which pickles and Python's filter of warnings go by."""
-    selection, pickles = names.selection, min(STORES_MODULE_NAMES & readers.keys(), default="")
-    warner = readers.get("DeprecationWarning") if runs_as_main else None
-    for unit in (unit for unit in selection.importing.live if not (unit.is_entry or is_shipped(unit))):
-        if pickles and any(_defines_a_class(names, statement) for statement in unit.statements):
-            selection.carry(unit, f"`{pickles}` knows its classes by the name of their module", readers[pickles])
-        elif warner and warner.unit is unit:
-            selection.carry(unit, "Python would show its `DeprecationWarning` if it were in the script", warner)
+class _KeptCode:
+    def __init__(self, modules: ModuleNames) -> None:
+        self.modules, self.names = modules, modules.names
+        self.selection, self.resolver, self.loader = modules.selection, modules.resolver, modules.resolver.loader
+        self.uses = {statement: uses for statement, uses in self.selection.uses.items() if not is_waived(statement)}
+
+    @cached_property
+    def outside(self) -> dict[str, list[Use]]:
+        """The uses of each outside name."""
+        found: dict[str, list[Use]] = {}
+        for use in (use for uses in self.uses.values() for use in uses if not use.ref.flags & (LAZY | WEAK)):
+            for dotted in self.resolver.outside_names(use.symbol):
+                found.setdefault(".".join([dotted, *use.rest]), []).append(use)
+        return found
+
+    def annotations(self) -> Iterator[Doubt]:
+        """An annotation that is kept as text is respelled like code, and is evaluated among the script's globals."""
+        readers = READS_ANNOTATIONS & {*self.outside, *(found.what for found in self.selection.reflections)}
+        for use in (use for uses in self.uses.values() for use in uses if use.ref.flags & LAZY):
+            name = use.ref.chain[use.links - 1]
+            if not use.symbol.is_defined and name not in stdlib.BUILTINS:
+                yield from self._undefined_annotation(use)
+            elif self.names.has(use.symbol) and not use.ref.flags & (DEFERRED | WEAK):
+                is_renamed = self.names.of(use.symbol) != name
+                if reader := min(readers, default="") if is_renamed or use.links > 1 else "":
+                    yield _doubt(use, f"`{reader}` would show that its annotations are respelled")
+                elif is_renamed and self.modules.uses_library:
+                    yield _doubt(use, f"a library may read its annotations, in which {name} would be renamed")
+
+    def _undefined_annotation(self, use: Use) -> Iterator[Doubt]:
+        statement, name = use.statement, use.symbol.name
+        in_class = statement.part.kind == "class" and self.modules.uses_library
+        if in_class and self.selection.analysis.of(statement).outside & SideEffect.UNKNOWN:
+            # pydantic looks for it among the globals of whichever module completes the class.
+            reason = f"a library may look for {name}, which {statement.unit.name} has only in an annotation"
+            yield _doubt(use, reason)._replace(source=statement.unit, sees_others=True)
+        holder = self.names.holders.get(name)
+        if holder and not self.names.merger.is_ambient(holder) and "typing.get_type_hints" in self.outside:
+            yield _doubt(use, "`typing.get_type_hints` would find a name that it does not have")
+
+    def modules_of_definitions(self) -> Iterator[Doubt]:
+        """The cases in which setting `__name__` around a module's statements is not enough."""
+        carried = {package.name.partition(".")[0] for package in self.loader.carried}
+        for statement in self.uses:
+            unit = statement.unit
+            if not self.modules.is_named(unit):
+                continue
+            if self.modules.makes_a_class_later(statement):
+                yield Doubt("a class that a function makes would be in the wrong module", statement.place(), [unit])
+            elif carried and unit in self.modules.units and self.modules.top_of(unit) in carried:
+                yield Doubt("its folder has another package that is carried", "", [unit])
+        for unit in filter(self.modules.is_named, self.selection.importing.live):
+            if sites := unit.sites.get("__name__"):
+                yield Doubt("it sets its own `__name__`", sites[0][0].place(), [unit])
+
+    def pickles(self) -> Iterator[Doubt]:
+        """A pickle may name any definition, whether or not kept code does."""
+        if dotted := min(filter(self._lasting, STORES_MODULE_NAMES & {*self.outside}), default=""):
+            units = [unit for unit in self.selection.importing.live if self._may_be_pickled(unit)]
+            reason = f"`{dotted}` knows its definitions by the name of their module"
+            yield Doubt(reason, self._lasting(dotted)[0].statement.place(), units)
+
+    def _lasting(self, dotted: str) -> list[Use]:
+        """Its uses, less those in `pickle.loads(pickle.dumps(...))`, whose bytes nothing else sees."""
+        loads, dumps = (self.outside.get(f"pickle.{verb}", ()) for verb in ("loads", "dumps"))
+        pairs = [(outer, inner) for outer in loads for inner in dumps if _is_first_argument(inner, outer)]
+        uses = (use for use in self.outside[dotted] if may_pickle(use, dotted))
+        return [use for use in uses if not any(use in pair for pair in pairs)]
+
+    def _may_be_pickled(self, unit: Unit) -> bool:
+        has_definitions = any(statement.part.binds and not _is_literal(statement) for statement in unit.statements)
+        return has_definitions and not (unit.is_entry or self.loader.is_shipped(unit))
+
+    def unbound_names(self) -> Iterator[Doubt]:
+        """To miss another module's global is an `AttributeError` or an `ImportError`, but in a script a `NameError`."""
+        is_caught = any(error in self.outside for error in _LOOKUP_ERRORS)
+        uses = (use for uses in self.uses.values() for use in uses if use.links > 1 and use.ref.flags & READ)
+        reads = [(use.statement, use.symbol, use.ref.flags) for use in uses]
+        for binding in (node for node in self.selection.kept if isinstance(node, Binding) and node.found.name != "*"):
+            if isinstance(target := self.resolver.target(binding), Symbol) and not is_waived(binding.statement):
+                reads.append((binding.statement, target, binding.found.flags))
+        for statement, symbol, flags in reads:
+            if (is_caught or flags & OPTIONAL) and self._may_be_unbound(symbol):
+                yield Doubt(f"{symbol.full_name} may not exist, and that is caught", statement.place(), [symbol.unit])
+
+    def _may_be_unbound(self, symbol: Symbol) -> bool:
+        if symbol.constant or not symbol.is_defined or self.loader.is_shipped(symbol.unit):
+            return False
+        is_deleted = any(binder.part.kind == "delete" for binder in symbol.binders[-1:])
+        return is_deleted or not any(self.selection.binders.surely_binds(binder, symbol) for binder in symbol.binders)
+
+    def deprecations(self) -> Iterator[Doubt]:
+        """Python shows a `DeprecationWarning` only if it is blamed on the main module."""
+        warners = self.outside.get("warnings.warn", ()) if "builtins.DeprecationWarning" in self.outside else ()
+        for use in (use for use in warners if self.modules.is_named(use.statement.unit)):
+            yield _doubt(use, "Python would show its `DeprecationWarning` if it were in the script")
 
 
-def _defines_a_class(names: Names, statement: Statement) -> bool:
-    is_plain = statement.part.active and not statement.detail.imports  # so resolving its names loads no module
-    return any(found.is_class for found in statement.detail.definitions) or (
-        is_plain and names.makes_a_class(statement)
-    )
+def _doubt(use: Use, reason: str) -> Doubt:
+    return Doubt(reason, use.statement.place(use.span[0]), [use.statement.unit])
 
 
-def _readers(names: Names) -> dict[str, Statement]:
-    """The attributes, outside names and exceptions by which kept code could notice, each with one user."""
-    readers = {found.what: found.statement for found in names.selection.reflections}
-    has_own_deprecation = any(
-        use.symbol.name == "DeprecationWarning" and use.at_load_time and not is_shipped(statement.unit)
-        for statement, uses in names.selection.uses.items()
-        if statement.part.kind == "class"
-        for use in uses
-    )
-    for statement, uses in names.selection.uses.items():
-        if is_shipped(statement.unit) or statement.declares_names:
-            continue
-        readers |= {names.resolver.outside_name(use): statement for use in _without_round_trips(names, uses)}
-        mentioned = {use.symbol.name for use in uses if not use.symbol.is_defined}
-        warns = readers.get("warnings.warn") is statement and can_carry(statement.unit) and not statement.unit.is_entry
-        if warns and ("DeprecationWarning" in mentioned or has_own_deprecation):
-            readers["DeprecationWarning"] = statement
-        if "TypeError" in mentioned and _reads_type_error(statement):
-            readers["TypeError"] = statement
-    return readers
+def _is_first_argument(inner: Use, outer: Use) -> bool:
+    return inner.statement is outer.statement and inner.is_called and inner.ref.spans[-2] == outer.ref.spans[-1] + 1
 
 
-def _reads_type_error(statement: Statement) -> bool:
-    """Whether it looks at a `TypeError`, whose message has the `__qualname__` of a function that was called wrongly."""
-    handlers = (node for node in ast.walk(statement.syntax.root) if isinstance(node, ast.ExceptHandler))
-    caught = (node for handler in handlers if handler.name for node in getattr(handler.type, "elts", [handler.type]))
-    return any(last_name(node) == "TypeError" for node in caught)
-
-
-def _without_round_trips(names: Names, uses: list[Use]) -> list[Use]:
-    """All but `pickle.loads(pickle.dumps(...))`, whose bytes nothing else sees."""
-    calls = {use.ref.spans[-2]: use for use in uses if use.is_called}
-    for outer in [call for call in calls.values() if call.ref.chain[-1] == "loads"]:
-        inner = calls.get(outer.ref.spans[-1] + 1)
-        if inner and [names.resolver.outside_name(call) for call in (outer, inner)] == ["pickle.loads", "pickle.dumps"]:
-            del calls[outer.ref.spans[-2]], calls[inner.ref.spans[-2]]
-    return [*calls.values(), *(use for use in uses if not use.is_called and not use.ref.flags & (LAZY | WEAK))]
-
-
-def _is_dangling(names: Names, use: Use) -> bool:
-    """Whether an annotation names what its module does not define, but the script does."""
-    name = use.symbol.name
-    is_undefined = use.ref.flags & LAZY and not use.symbol.is_defined and name not in stdlib.BUILTINS
-    return bool(is_undefined) and name in names.holders and not names.merger.is_ambient(names.holders[name])
-
-
-def _is_pickled_by_name(statement: Statement) -> bool:
-    scopes = statement.detail.scopes
-    return any(scope.is_class and ("__reduce__" in scope.names or "__reduce_ex__" in scope.names) for scope in scopes)
-
-
-def _renamed_global(names: Names, statement: Statement) -> Symbol | None:
-    own = (symbol for symbol in statement.unit.symbols.values() if symbol in names.spellings)
-    made = (symbol for symbol in own if any(binder.part.kind == "statement" for binder in symbol.binders))
-    return next((symbol for symbol in made if names.of(symbol) != symbol.name), None)
-
-
-def _has_renamed_function(names: Names, statement: Statement) -> bool:
-    refs = [statement.detail.refs[found.ref] for found in statement.detail.definitions if not found.is_class]
-    return any(names.of(use.symbol) != use.ref.chain[0] for use in names.selection.uses[statement] if use.ref in refs)
-
-
-def _is_respelled_text(names: Names, use: Use) -> bool:
-    """Whether a name in an annotation that is kept as text is spelled otherwise in the script."""
-    is_text = use.ref.flags & LAZY and not use.ref.flags & DEFERRED
-    return bool(is_text) and names.has(use.symbol) and (use.links > 1 or names.of(use.symbol) != use.ref.chain[0])
+def _is_literal(statement: Statement) -> bool:
+    return statement.part.kind == "statement" and not statement.part.active

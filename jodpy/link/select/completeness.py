@@ -1,13 +1,16 @@
 """Once all is selected: refuses the names that nothing defines, and carries what only an import gets right."""
 
+import ast
+
 from jodpy.errors import Refusal, did_you_mean
-from jodpy.link.carry.cargo import how_to_store, refusal_of_magic, unresolved_import
 from jodpy.link.carry.roots import Roots
 from jodpy.link.emit import notebooks
 from jodpy.link.select.selection import Selection
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Missing, Outside, Statement, Symbol, Use, statement_of
-from jodpy.source.model import DELAYED, GUARDED, LATE, LAZY, NESTED, OPTIONAL, READ, WEAK
+from jodpy.program.loader import Loader
+from jodpy.source.model import DELAYED, GUARDED, LATE, LAZY, NESTED, OPTIONAL, READ, WEAK, Import
+from jodpy.source.text import line_end
 
 
 class Completeness:
@@ -119,3 +122,25 @@ class Completeness:
         child = None if symbol.home else symbol.unit.children.get(symbol.name)
         if child and symbol.binders and child.finished > (last := statement_of(symbol.binders[-1])).time:
             self.selection.carry(child, f"a later import of {child.name} replaces this {symbol.name}", last)
+
+
+def unresolved_import(loader: Loader, statement: Statement, found: Import) -> list[Refusal]:
+    """The refusal of an import that leads outside, although a stored module may be meant."""
+    module, finder = statement.unit.module, loader.finder
+    if module is None or not (suspects := finder.suspects(module, found.module, found.name)):
+        return []
+    return [statement.refusal(*finder.unresolved(module, found.module, suspects), found.start)]
+
+
+def how_to_store(importer: Statement) -> str:
+    module = importer.unit.module
+    if module and module.dictionary and module.dictionary.project:
+        return "If git ignores it, add it to `exclude` in [tool.jod] with a `!` before it."
+    return "Store it with `jod put`."
+
+
+def refusal_of_magic(use: Use) -> Refusal:
+    text, start = use.statement.unit.text, use.span[0]
+    line = ast.literal_eval(use.arguments()[0]) if use.arguments() else text[start : line_end(text, start)]
+    cause = f"a magic or shell command works only in IPython: {str(line).strip().splitlines()[0]}"
+    return use.refusal(cause, "Write it in Python, or give its cell the tag `jod-skip`.")
