@@ -271,10 +271,12 @@ class Loader:
         if unit not in self._linked:
             refs = [ref for statement in unit.statements for ref in statement.detail.refs]
             refs = [ref for ref in refs if not ref.flags & (LOCAL | WEAK)]
-            for name in dict.fromkeys(ref.chain[0] for ref in refs):
+            declared = [name for statement in unit.statements for name in statement.part.declared("uses") or ()]
+            for name in dict.fromkeys([*(ref.chain[0] for ref in refs), *declared]):
                 if name not in unit.sites and name not in unit.links and (target := self._link(unit, name)):
                     unit.links[name] = target
             named = [(unit.links[ref.chain[0]][0], ref.flags & LATE) for ref in refs if ref.chain[0] in unit.links]
+            named += [(unit.links[name][0], LATE) for name in declared if name in unit.links]
             self._linked[unit] = [other for other, _ in named], [other for other, late in named if not late]
         return self._linked[unit]
 

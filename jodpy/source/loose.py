@@ -44,7 +44,8 @@ def free_names(outline: Outline, details: Sequence[Detail]) -> list[str]:
     """The names that a loose word reads but neither defines nor imports."""
     bound = {name for part in outline.parts for name in (*part.binds, *(imported.alias for imported in part.imports))}
     refs = (ref for detail in details for ref in detail.refs if not ref.flags & (LOCAL | WEAK))
-    return sorted({ref.chain[0] for ref in refs} - bound)
+    declared = (name for part in outline.parts for name in part.declared("uses") or () if name.isidentifier())
+    return sorted({*(ref.chain[0] for ref in refs), *declared} - bound)
 
 
 def is_builtin(name: str) -> bool:
