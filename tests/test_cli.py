@@ -118,8 +118,8 @@ def test_a_command_has_help_and_a_function_with_its_options(name, capsys):
 
 def test_an_option_is_spelled_alike_wherever_it_is():
     spellings = {}
-    for each in (option for name in NAMES for option in options_of(name)):
-        spellings.setdefault(each.name, set()).add((*each.opts, each.metavar))
+    for option in (option for name in NAMES for option in options_of(name)):
+        spellings.setdefault(option.name, set()).add((*option.opts, option.metavar))
     # `edit --doc` and `--header` choose what to edit, `dpset --require` names the import, `regd --remove` is a flag.
     # `ls --since` takes a time, and `lit --since` a revision.
     differing = {name for name, found in spellings.items() if len(found) > 1}

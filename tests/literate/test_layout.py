@@ -50,4 +50,4 @@ def test_an_edge_that_a_longer_path_implies_is_counted_and_not_drawn():
     drawn = diagram.draw("words", {name: diagram.Node(name, name, "function", False) for name in uses}, uses)
 
     assert (drawn.edges.count("M"), drawn.implied) == (2, 1)
-    assert [node.label for node in sorted(drawn.nodes, key=lambda each: each.x)] == ["a", "b", "c"]
+    assert [node.label for node in sorted(drawn.nodes, key=lambda node: node.x)] == ["a", "b", "c"]
