@@ -3,8 +3,9 @@
 A manifest's `[runners.".sql"]` table names words:
 
 - `pack` takes the file and returns Python source by module name, with the entry point under
-  `__main__`, for the linker. A second parameter gets a function from any ending of a stored
-  word's name to its full name; the entry point may use a loose word so found with no import.
+  `__main__`, for the linker. If that ends with a function `main`, it gets a generated command
+  line. A second parameter gets a function from any ending of a stored word's name to its full
+  name; the entry point may use a loose word so found with no import.
 - `build`, if there is one, takes the place of `pack` when the script is to be kept, and not just run.
 - `run` is a function whose first parameter is the file: `jod run job.sql ARGS` is then
   `jod run RUN job.sql ARGS`. Without it, the packed script is run.
@@ -18,7 +19,7 @@ from typing import Any, NamedTuple
 
 from jodpy.errors import JodError, UnknownName, UsageError, did_you_mean
 from jodpy.link.freshness import Held
-from jodpy.link.plan import Plan
+from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
 from jodpy.source import files
 from jodpy.source.module import Source
@@ -65,7 +66,8 @@ def _job_plan(path: DictionaryPath, recipe: Recipe, to_run: bool) -> Plan:
         plan = Plan(path, recipe._replace(names=(), main=main))
         if not main:
             plan.unstored = _packed_modules(path, file, to_run)
-            plan.main = plan.unstored[0]
+            entry = plan.unstored[0]
+            plan.main = Wanted(entry, "main") if "main" in entry.outline.parts[-1].binds else entry
     plan.recipe, plan.title, plan.job_files = recipe, file.name, stored_files(path, name)
     return plan
 

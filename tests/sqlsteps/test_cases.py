@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from sql_engines import on
-from sqlsteps.running import sqljob
+from sqlsteps.command import sqljob
 from utils.errors import UserError
 
 CASES = [
@@ -20,17 +20,12 @@ CASES = [
 def test_case(db, case, write, capsys):
     write({name: text.encode() for name, text in {**case.get("files", {}), "job.sql": case["job"]}.items()}, ".")
     db.query("; ".join(case.get("setup", [])))
-    arguments = [
-        "job.sql",
-        "--db",
-        db.target,
-        *(f"--var={name}={value}" for name, value in case.get("vars", {}).items()),
-    ]
-    arguments += ["--functions", case["functions"]] if "functions" in case else []
+    functions = [case["functions"]] if "functions" in case else []
+    variables = {name: str(value) for name, value in case.get("vars", {}).items()}
     for _ in range(case.get("runs", 1)):
         failure = ""
         try:
-            sqljob(arguments)
+            sqljob(Path("job.sql"), db=db.target, var=variables, functions=functions)
         except UserError as error:
             failure = str(error)
         assert (not failure) == case["ok"], failure

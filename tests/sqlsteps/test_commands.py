@@ -9,9 +9,9 @@ from threading import Timer
 
 import pytest
 from sql_engines import on
+from sqlsteps.command import sqljob
 from sqlsteps.linting import sqllint
 from sqlsteps.parsing import read_job
-from sqlsteps.running import sqljob
 from utils.errors import UserError
 
 WRITE = "-- target=variables\nselect 1 as __create_output_table__\n-- target=output.dw.t\nselect '${a}' as a\n"
@@ -51,7 +51,7 @@ def test_a_missing_driver_names_its_install_command(write, monkeypatch, url, mod
     monkeypatch.setitem(sys.modules, module, None)
     write({"job.sql": WRITE}, ".")
     with pytest.raises(UserError, match=f"pip install '{module.partition('.')[0]}'"):
-        sqljob(["job.sql", "--db", url])
+        sqljob(Path("job.sql"), db=url)
 
 
 def test_lint_and_fix(write, capsys):
@@ -91,12 +91,12 @@ def test_ctrl_c_stops_a_long_query(db, request):
 def test_a_job_that_names_no_backend_runs_at_the_url_that_is_set(db, write, monkeypatch, capsys):
     write({"job.sql": WRITE}, ".")
     monkeypatch.setenv("PG_URL", db.target)
-    sqljob(["job.sql", "--var", "a=1"])
+    sqljob(Path("job.sql"), var={"a": "1"})
     assert "runs on postgres, at PG_URL" in capsys.readouterr().err
     monkeypatch.setenv("CLICKHOUSE_URL", "chdb://")
     with pytest.raises(UserError, match="both PG_URL and CLICKHOUSE_URL"):
-        sqljob(["job.sql", "--var", "a=2"])
-    sqljob(["job.sql", "--var", "a=3", "--db", "duckdb"])
+        sqljob(Path("job.sql"), var={"a": "2"})
+    sqljob(Path("job.sql"), var={"a": "3"}, db="duckdb")
     assert db.query("select * from dw.t") == [("1",)]
 
 
@@ -134,7 +134,7 @@ def test_a_failure_shows_no_other_variable_and_no_password(write, capsys):
     job = "-- target=variables\nselect 'plain-private' as a\n-- target=log.b\nselect cast('${db_password}' as int)"
     write({"job.sql": job}, ".")
     with pytest.raises(UserError, match=r"job.sql:3: step 2 \(log.b\): .*'\*\*\*'") as failure:
-        sqljob(["job.sql", "--var", "db_password=hunter22", "--var", "other=unrelated"])
+        sqljob(Path("job.sql"), var={"db_password": "hunter22", "other": "unrelated"})
     shown = f"{failure.value}{failure.value.__cause__}{capsys.readouterr()}"
     assert [secret for secret in ("plain-private", "hunter22", "unrelated") if secret in shown] == []
 
@@ -142,18 +142,35 @@ def test_a_failure_shows_no_other_variable_and_no_password(write, capsys):
 def test_a_report_hides_passwords_that_are_written_in_the_job(write, capsys):
     job = "-- target=temp.a\nselect 'pg://ann:one1@h', 'user=a password=two2 x=1' -- password 'th''ree'"
     write({"job.sql": job}, ".")
-    sqljob(["job.sql"])
+    sqljob(Path("job.sql"))
     assert "select 'pg://ann:***@h', 'user=a password=*** x=1' -- password '***'" in capsys.readouterr().err
 
 
 def test_a_variable_that_nothing_reads_is_named(write, capsys):
     write({"job.sql": "-- target=log.a\nselect ${smallest:1}, '${conn}'"}, ".")
-    sqljob(["job.sql", "--var", "day=1", "--var", "conn=Server=h;PWD=tiger"])
+    sqljob(Path("job.sql"), var={"day": "1", "conn": "Server=h;PWD=tiger"})
     said = capsys.readouterr().err
     assert ("does not read the variable day" in said, "tiger" in said) == (True, False)
     for slip, meant in [("smalest", "smallest"), ("__savemode__", "__save_mode__")]:
         with pytest.raises(UserError, match=f"Did you mean {meant}"):
-            sqljob(["job.sql", "--var", f"{slip}=5"])
+            sqljob(Path("job.sql"), var={slip: "5"})
+
+
+def test_every_spelling_of_the_options(jod, write):
+    write({"job.sql": "-- target=log.a\nselect '${a} ${b} ${c} ${d}' as said"}, ".")
+    done = jod("run", "job.sql", "--db=sqlite://", "-q", "-v", "a=1,b=2", "--var", "c==", "--vars", "d=%2C")
+    assert ("1 2 = ," in done.stdout, done.stderr) == (True, "")
+    assert "spark-submit" in jod("run", "job.sql", "-p").stdout
+    for wrong in (["--var", "a"], ["--var", "a b=1"], ["-v", "a"]):
+        assert "NAME=VALUE" in jod("run", "job.sql", *wrong, status=2).stderr
+
+
+def test_a_script_holds_only_the_steps_and_functions_that_its_job_names(jod, write):
+    write({"job.sql": "-- target=log.a, if=partition_not_exists(main.t, 1)\nselect 7 as n"}, ".")
+    jod("mls", "job.sql", "-o", "job.py")
+    script = Path("job.py").read_text(encoding="utf-8")
+    assert not [name for name in ("def write_output", "def move_file", "ydata", "def check_rows") if name in script]
+    assert "7" in subprocess.run([sys.executable, "job.py", "--db", "sqlite"], capture_output=True, text=True).stdout
 
 
 def test_a_script_holds_and_requires_only_the_chosen_engine(jod, write):

@@ -356,8 +356,9 @@ def test_a_job_that_is_killed_between_delete_and_insert_leaves_the_table(db, wri
         },
         ".",
     )
-    code = f"import sys; sys.path[:0] = {sys.path}; from sqlsteps.running import sqljob; sqljob(sys.argv[1:])"
-    with subprocess.Popen([sys.executable, "-c", code, "job.sql", "--db", db.target, "--functions", "f.py"]) as job:
+    code = f"import sys; sys.path[:0] = {sys.path}; from sqlsteps.running import run_sql_job"
+    code += "; run_sql_job('job.sql', sys.argv[1], functions=['f.py'])"
+    with subprocess.Popen([sys.executable, "-c", code, db.target]) as job:
         while not Path("deleted").exists():
             assert job.poll() is None
             time.sleep(0.02)
@@ -385,7 +386,7 @@ def test_a_callers_connection_stays_open_and_as_it_was(db):
 def test_a_callers_transaction_is_theirs_to_end(db):
     output(db, "select 1 as n")
     with Backend(db.target) as owner:
-        connection = owner.engine.database.connection
+        connection = owner.engine.connection
         connection.execute("begin")
         Path("job.sql").write_text("-- target=output.dw.t\nselect 2 as n")
         run_sql_job("job.sql", connection)

@@ -11,8 +11,9 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from servers import PASSWORD, run_http
 from sql_engines import on
+from sqlsteps.command import sqljob
 from sqlsteps.processor import SqlProcessor
-from sqlsteps.running import run_sql_job, sqljob
+from sqlsteps.running import run_sql_job
 from utils.errors import UserError
 
 CHILDREN = "select relname from pg_class where relispartition order by 1"
@@ -26,11 +27,11 @@ def output(db, query, **variables):
 def test_pg_url_is_honoured_and_its_password_is_not_shown(db, write, monkeypatch):
     write({"job.sql": "-- backend: postgres\n-- target=action.a\ncreate table kept as select 7 %% 4 as n"}, ".")
     monkeypatch.setenv("PG_URL", db.target.replace("postgresql:", "postgresql+psycopg2:"))
-    sqljob(["job.sql"])
+    sqljob(Path("job.sql"))
     assert db.query("select * from public.kept") == [(3,)]
     monkeypatch.setenv("PG_URL", f"{db.target}_missing")
     with pytest.raises(UserError, match="cannot connect") as failure:
-        sqljob(["job.sql"])
+        sqljob(Path("job.sql"))
     assert PASSWORD not in str(failure.value)
 
 
@@ -152,7 +153,7 @@ def test_clickhouse_over_http(monkeypatch, write):
         with pytest.raises(UserError, match=r"nowhere.*UNKNOWN_TABLE"):
             SqlProcessor(f"{os.environ['CLICKHOUSE_URL']}/mart", "-- target=log.a\nfrom sales, nowhere select 1").run()
         sessions.clear()
-        monkeypatch.setattr("sqlsteps.engines.clickhouse_links.OLDEST_CLICKHOUSE", (99, 1))
+        monkeypatch.setattr("etl.engines.clickhouse_links.OLDEST_CLICKHOUSE", (99, 1))
         with pytest.raises(UserError, match=r"need 99\.1 or later"):
             SqlProcessor("clickhouse", "-- target=log.a\nselect 1")
 

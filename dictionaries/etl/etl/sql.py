@@ -208,3 +208,17 @@ def only_reads(sql: str, dialect: Dialect = STANDARD_SQL) -> bool:
     words = code_words(sql, dialect)
     writes = re.search(r"\b(into|insert overwrite|delete from|update (\w+ ){0,6}set|as copy .*\bto)\b", " ".join(words))
     return bool(words) and words[0] in ("select", "with", "values", "from", "table") and not writes
+
+
+def subquery(sql: str) -> str:
+    """Write a query so that it can follow FROM, even if it ends in a comment."""
+    return f"(\n{sql}\n) as jod_rows"
+
+
+def limited(sql: str, limit: int | None, dialect: Dialect = STANDARD_SQL) -> str:
+    """Add a limit to a query, for a driver that would fetch every row. Any other statement stays as it is.
+
+    >>> limited("select 1", 5).endswith("limit 5"), limited("show tables", 5)
+    (True, 'show tables')
+    """
+    return f"select * from {subquery(sql)} limit {limit}" if limit is not None and only_reads(sql, dialect) else sql

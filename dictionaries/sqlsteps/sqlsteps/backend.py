@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
-from etl.sql import only_reads, split_statements
+from etl.engines.base import QueryResult
+from etl.sql import only_reads, split_statements, subquery
 
 from sqlsteps.context import value_text
-from sqlsteps.engines.base import Engine, QueryResult, subquery
+from sqlsteps.engines.base import Engine
 from sqlsteps.engines.opening import backend_url, engine_on, open_engine
 from sqlsteps.references import halve_percents
 
@@ -115,9 +116,9 @@ class Backend:
         self.engine: Engine = database if isinstance(database, Engine) else engine_on(database)
         self.doubled_percents = False
         self.spark = getattr(self.engine, "spark", None)
-        self.is_spark_backend, self.is_rdb_backend = self.engine.name == "spark", self.engine.name != "spark"
-        self.is_postgres_backend = self.engine.name == "postgres"
-        self.is_clickhouse_backend = self.engine.name == "clickhouse"
+        self.is_spark_backend, self.is_rdb_backend = self.engine.engine == "spark", self.engine.engine != "spark"
+        self.is_postgres_backend = self.engine.engine == "postgresql"
+        self.is_clickhouse_backend = self.engine.engine == "clickhouse"
         self.is_bigquery_backend = False
 
     def __enter__(self) -> Self:
@@ -127,7 +128,7 @@ class Backend:
         self.clean()
 
     def __repr__(self) -> str:
-        return f"<backend {self.engine.name}>"
+        return f"<backend {self.engine.engine}>"
 
     def statements(self, sql: str) -> list[str]:
         return split_statements(halve_percents(sql) if self.doubled_percents else sql, self.engine.dialect)
@@ -150,7 +151,7 @@ class Backend:
         return list(self.engine.views)
 
     def table_exists(self, table: str) -> bool:
-        return bool(self.engine.columns(self.engine.table(table)))
+        return bool(self.engine.table_columns(self.engine.table(table)))
 
     def clean(self) -> None:
         """Drop the temp views, and close the connection unless it is the caller's."""

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
+from etl.engines.base import TableColumn
+from etl.engines.type_names import item_type
 from utils.errors import UserError, file_errors
 from utils.files import read_text
 from utils.packages import needs_package
 
 from sqlsteps.context import value_text
-from sqlsteps.engines.base import TableColumn
 from sqlsteps.limits import MOST_CASE_BYTES, MOST_CASE_CELLS, Allowance
-from sqlsteps.literals import item_type
 
 
 class CaseTable(NamedTuple):

@@ -8,7 +8,8 @@ from utils.errors import UserError
 
 from sqlsteps.backend import Backend, ResultTable
 from sqlsteps.parsing import Step, read_job
-from sqlsteps.processor import SqlProcessor, job_backend
+from sqlsteps.processor import SqlProcessor
+from sqlsteps.runs import job_backend
 
 
 class SqlProcessorDebugger:
@@ -70,8 +71,8 @@ class SqlProcessorDebugger:
         else:
             self.backend.engine.clean()
 
-    def _shielded(self) -> Backend:
-        if self._closed or not self.backend.engine.rehearsing:
+    def _open_backend(self) -> Backend:
+        if self._closed or not self.backend.engine.discards_writes:
             raise UserError("this debugger's dry run has ended", "Make a new debugger.")
         backend: Backend = self.backend
         return backend
@@ -81,7 +82,7 @@ class SqlProcessorDebugger:
         if self.next_step is None:
             print("The job has finished. Use restart() to run it again.")
             return
-        self._shielded()
+        self._open_backend()
         print(self.sql_processor.run_step(self.next_step))
         self._done += 1
 
@@ -171,7 +172,7 @@ class SqlProcessorDebugger:
 
     @property
     def tempviews(self) -> list[str]:
-        return self._shielded().temp_tables()
+        return self._open_backend().temp_tables()
 
     def add_vars(self, values: Mapping[str, Any]) -> None:
         """Set variables, now and after a restart."""
@@ -186,15 +187,15 @@ class SqlProcessorDebugger:
     def showdf(self, table: str) -> None:
         """Print the first rows of a temp view or a table."""
         source = self.backend.engine.view_sql(table) if table in self.tempviews else table
-        self._shielded().exec_sql(f"select * from {source}").show()
+        self._open_backend().exec_sql(f"select * from {source}").show()
 
     def sql(self, query: str) -> ResultTable:
         """Run SQL, with the job's templates, variables and calls filled in."""
-        return self._shielded().exec_sql(self.sql_processor.expanded(query))
+        return self._open_backend().exec_sql(self.sql_processor.expanded(query))
 
     def native_sql(self, query: str) -> Any:
         """Run SQL as it is. On Spark this gives a DataFrame."""
-        return self._shielded().exec_native_sql(query)
+        return self._open_backend().exec_native_sql(query)
 
     def report(self, verbose: bool = True) -> None:
         """Print what each step has done, with its SQL if `verbose`."""

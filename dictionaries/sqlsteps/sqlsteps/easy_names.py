@@ -1,9 +1,8 @@
 """What function files import from `easy_sql`, mostly for their annotations, so that it need not be installed."""
 
 import ast
-import logging
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from utils.errors import UserError
 
@@ -21,18 +20,22 @@ class StandIn(NamedTuple):
     value: object
 
 
-def stderr_logger(name: str) -> logging.Logger:
-    """Give a logger that writes information, and all that is graver, to standard error."""
-    logger = logging.getLogger(name)
-    if not logger.handlers:
-        logger.addHandler(logging.StreamHandler())
-        logger.setLevel(logging.INFO)
-        logger.propagate = False
-    return logger
+class JobLogger:
+    """Stands for a logger that writes information, and all that is graver, to standard error."""
+
+    def __getattr__(self, name: str) -> Any:
+        import logging
+
+        logger = logging.getLogger("sqlsteps")
+        if not logger.handlers:
+            logger.addHandler(logging.StreamHandler())
+            logger.setLevel(logging.INFO)
+            logger.propagate = False
+        return getattr(logger, name)
 
 
 # What a function file gets as Easy SQL's `logger`.
-JOB_LOGGER = stderr_logger("sqlsteps")
+JOB_LOGGER = JobLogger()
 # The stand-in for each of Easy SQL's names.
 # jod: uses
 EASY_SQL_NAMES = {

@@ -5,7 +5,7 @@ import inspect
 import os
 import sys
 import sysconfig
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,7 +14,6 @@ from utils.errors import file_errors
 
 from sqlsteps.context import raised_by
 from sqlsteps.easy_names import EASY_SQL_NAMES, SuppliedImports
-from sqlsteps.parsing import find_job_file
 
 
 def module_functions(module: object, own_only: bool = False) -> dict[str, Callable[..., Any]]:
@@ -58,8 +57,3 @@ def load_python_file(path: Path) -> object:
     finally:
         del sys.modules[name]
     return module
-
-
-def job_module(name: str | Path, folder: Path, packed: Mapping[str, object]) -> object:
-    """Give the module of a function file: the one that a script carries, or else the file's."""
-    return packed[str(name)] if str(name) in packed else load_python_file(find_job_file(name, folder))

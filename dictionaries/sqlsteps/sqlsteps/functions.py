@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,7 @@ from sqlsteps.alerts import Alerter, AlertFunc
 from sqlsteps.backend import Backend
 from sqlsteps.context import JobContext
 from sqlsteps.engines.base import Engine
-from sqlsteps.modelling import ModelFunctions
 from sqlsteps.operators import python_functions
-from sqlsteps.partitions import PartitionFunctions
 from sqlsteps.reports import StepReport
 
 # The functions that only one engine has, so that the others can say so.
@@ -93,16 +91,17 @@ class CommonFunctions:
         time.sleep(float(seconds))
 
 
-def standard_functions(backend: Backend, context: JobContext) -> dict[str, Callable[..., Any]]:
-    """Give the functions that a job on this database starts with."""
+def standard_functions(
+    backend: Backend, context: JobContext, classes: Iterable[Callable[[Engine], object]]
+) -> dict[str, Callable[..., Any]]:
+    """Give the functions that a job on this database starts with. Each public method of the classes is one."""
     engine, found = backend.engine, python_functions()
 
     def refuse(name: str, needed: str, *_: object) -> None:
-        raise UserError(f"{name} works only on {needed}, and this job runs on {engine.name}")
+        raise UserError(f"{name} works only on {needed}, and this job runs on {engine.engine}")
 
     for needed, names in OTHER_ENGINES_FUNCTIONS.items():
         found |= {name: partial(refuse, name, needed) for name in names.split()}
-    owners = [CommonFunctions(engine), PartitionFunctions(engine), ModelFunctions(engine)]
-    for owner in (*owners, AlertFunc(backend, Alerter(context)), *engine.job_functions()):
+    for owner in (*(make(engine) for make in classes), AlertFunc(backend, Alerter(context)), *engine.job_functions()):
         found |= {name: getattr(owner, name) for name in dir(owner) if not name.startswith("_")}
     return found

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from etl.engines.base import TableColumn
 from utils.errors import UserError
 from utils.files import write_atomically
 from utils.packages import missing_package
 
 from sqlsteps.calls import comma_list
-from sqlsteps.engines.base import Engine, TableColumn
+from sqlsteps.engines.base import Engine
 from sqlsteps.engines.opening import open_engine
 from sqlsteps.literals import rows_query
 from sqlsteps.outputs import OutputOptions, write_output
@@ -36,7 +37,7 @@ class ModelFunctions:
             from ydata_profiling import ProfileReport  # type: ignore[import-not-found, unused-ignore]
         except ImportError as error:
             raise missing_package(error, "ydata-profiling") from error
-        shuffle = "random()" if self._engine.name in ("duckdb", "sqlite", "postgres") else "rand()"
+        shuffle = "random()" if self._engine.engine in ("duckdb", "sqlite", "postgresql") else "rand()"
         query = f"select * from {table} where {condition or 'true'} order by {shuffle} limit {int(most_rows)}"
         names, sample = self._engine.run(query)
         if self._engine.dry_run or not sample:

@@ -4,11 +4,14 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from etl.engines.base import TableColumn, TableName
+from etl.engines.type_names import engine_type
+from etl.losses import refuse_changed_values
+from etl.sql import subquery
 from utils.errors import UserError
 
 from sqlsteps.context import SAVE_MODE_VARIABLES, JobContext, value_text
-from sqlsteps.engines.base import Engine, StagedRows, TableColumn, TableName, TableWrite, find_column, subquery
-from sqlsteps.losses import refuse_changed_values
+from sqlsteps.engines.base import Engine, StagedRows, TableWrite, find_column
 
 
 class OutputOptions(NamedTuple):
@@ -78,7 +81,7 @@ def verify_output(engine: Engine, written: str, sql: str, options: OutputOptions
 
 def table_columns(engine: Engine, table: TableName, options: OutputOptions) -> list[TableColumn]:
     """Give an output table's columns, or none if it is to be created."""
-    columns = engine.columns(table)
+    columns = engine.table_columns(table)
     if not columns and not options.create:
         raise UserError(f"there is no table {table}", "Create it, or set the variable __create_output_table__ to true.")
     return columns
@@ -92,9 +95,9 @@ def create_output(
     if options.partition and partition is None:
         if options.static is None:
             raise UserError(f"the query has no column {options.partition} to partition {table} by")
-        columns = [*columns, partition := TableColumn(options.partition, engine.text_type)]
+        columns = [*columns, partition := TableColumn(options.partition, engine_type(engine, "string"))]
     engine.create_table(table, columns, partition)
-    return engine.columns(table)
+    return engine.table_columns(table)
 
 
 def matched_columns(
@@ -124,7 +127,7 @@ def planned_write(
                 values[column] = engine.converted(name, column, found.type)
         if column == fixed:
             literal = engine.dialect.literal(options.static or "")
-            refuse_changed_values(engine, literal, engine.text_type, column)
+            refuse_changed_values(engine, literal, engine_type(engine, "string"), column)
             value = engine.converted(literal, column)
             if found:
                 refuse_other_partitions(engine, staged, values[column], value, options)

@@ -12,31 +12,42 @@ from utils.errors import UserError, file_errors
 from utils.files import read_text
 
 from sqlsteps.easy_names import with_supplied_imports
-from sqlsteps.parsing import SqlJob, find_job_file, parse_job
+from sqlsteps.functions import CommonFunctions
+from sqlsteps.modelling import ModelFunctions
+from sqlsteps.parsing import VIEW_KINDS, SqlJob, find_job_file, parse_job
+from sqlsteps.partitions import PartitionFunctions
 
 # What a script needs for the backend that its job names. The other engines' drivers are optional.
 BACKEND_REQUIREMENTS = {
     "spark": ["pyspark>=4"],
     "clickhouse": ["clickhouse-driver"],
 }
-# The entry point of a job's script.
+# The entry point of a job's script. The linker gives `main` its command line.
 PACKED_JOB = '''\
 # /// script
 # dependencies = {requirements}
 # ///
 """Run the SQL job {title}."""
 
-{imports}from sqlsteps.parsing import parse_job
-from sqlsteps.running import run_packed_job
+from typing import Unpack
+
+{imports}from sqlsteps import steps
+from sqlsteps.command import JobOptions, job_main
+from sqlsteps.parsing import parse_job
+from sqlsteps.runs import JobParts
 
 JOB_SQL = {text}
 
 INCLUDED_SQL = {{{included}}}
 
-if __name__ == "__main__":
-    job = parse_job(JOB_SQL, {name!r}, includes=INCLUDED_SQL)
-    run_packed_job(job, {{{modules}}}, "Run the SQL job {title}.")
+
+def main(**options: Unpack[JobOptions]) -> None:
+    """Run the SQL job {title}."""
+    parts = JobParts({{{steps}}}, [{functions}], {{{modules}}})
+    job_main(parse_job(JOB_SQL, {name!r}, includes=INCLUDED_SQL), parts, options)
 '''
+# The module of each class of built-in functions that a script holds only if its job may call one.
+OPTIONAL_FUNCTIONS = {CommonFunctions: "functions", PartitionFunctions: "partitions", ModelFunctions: "modelling"}
 
 
 def readable_literal(text: str) -> str:
@@ -59,16 +70,29 @@ def pack_sql_job(file: str) -> dict[str, str]:
     path, sources = Path(file), dict[str, str]()
     text, job = packable_job(path)
     modules = {name: add_python_file(find_job_file(name, job.folder), sources) for name in job.python_files}
+    kinds = dict.fromkeys(step.kind for step in job.steps)
+    classes = {
+        kind.__name__: f"sqlsteps.{module}" for kind, module in OPTIONAL_FUNCTIONS.items() if may_call(job, kind)
+    }
+    imports = [f"import {module}\n" for module in dict.fromkeys(modules.values())]
     sources["__main__"] = PACKED_JOB.format(
         requirements=json.dumps(BACKEND_REQUIREMENTS.get(job.backend, [])),
         title=re.sub(r"[^\w .-]", "_", path.name),
         name=path.name,
-        imports="".join(f"import {module}\n" for module in dict.fromkeys(modules.values())),
+        imports="".join([*imports, *(f"from {module} import {name}\n" for name, module in classes.items())]),
+        steps=", ".join(f'"{kind}": steps.{"view" if kind in VIEW_KINDS else kind}_step' for kind in kinds),
+        functions=", ".join(classes),
         text=readable_literal(text),
         included="".join(f"\n    {name!r}: {readable_literal(sql)},\n" for name, sql in job.included.items()),
         modules=", ".join(f"{name!r}: {module}" for name, module in modules.items()),
     )
     return sources
+
+
+def may_call(job: SqlJob, functions: type) -> bool:
+    """Tell whether a job names one of a class's functions. An alert's condition can come from outside, and name any."""
+    words = {word for step in job.steps for word in re.findall(r"\w+", f"{step.header.text} {step.body}")}
+    return not words.isdisjoint([*dir(functions), "alert", "alert_with_backend"])
 
 
 def packable_job(path: Path) -> tuple[str, SqlJob]:
@@ -104,7 +128,8 @@ def add_python_file(path: Path, sources: dict[str, str]) -> str:
         if sources.setdefault(name, text) != text:
             raise UserError(f"two modules that function files import are named {name}", "Rename one.", file)
     name, text = re.sub(r"\W", "_", path.stem), with_supplied_imports(python_text(path))
-    taken = {*sys.stdlib_module_names, *keyword.kwlist, "utils", "etl", "sqlsteps", "flows", "parse_job", "job"}
+    taken = {*sys.stdlib_module_names, *keyword.kwlist, "utils", "etl", "sqlsteps", "flows"}
+    taken |= set(re.findall(r"\w+", PACKED_JOB))
     while name in taken or not name.isidentifier() or sources.setdefault(name, text) != text:
         name = f"job_{name}"
     return name

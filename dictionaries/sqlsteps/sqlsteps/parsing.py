@@ -15,6 +15,8 @@ from sqlsteps.limits import MOST_JOB_CHARACTERS, MOST_JOB_INCLUDES, MOST_JOB_LIN
 
 # What may follow `-- target=`.
 STEP_KINDS = "variables list_variables temp cache broadcast template log check func action output hive".split()
+# The kinds of step that define a temp view.
+VIEW_KINDS = ("temp", "cache", "broadcast")
 # A line that starts a step.
 HEADER_LINE = re.compile(r"\s*-- target\s*=(.*)", re.IGNORECASE)
 # A line that pastes a file.
@@ -252,7 +254,7 @@ def parse_header(text: str, number: int, line: JobLine) -> Step:
         raise UserError("the condition cannot be read", "Write `-- target=KIND.NAME, if=f(a, b)`.")
     if not name and kind not in ("variables", "list_variables", "log", "check", "action"):
         raise UserError(f"a {kind} step needs a name", f"Write `-- target={kind}.NAME`.")
-    if kind in ("temp", "cache", "broadcast", "template") and not re.fullmatch(r"\w+", name.strip()):
+    if kind in (*VIEW_KINDS, "template") and not re.fullmatch(r"\w+", name.strip()):
         remedy = "Use letters, digits and _, with nothing after them but a condition. A ${variable} is not read here."
         raise UserError(f"`{name}` cannot name a {kind} step", remedy)
     call = parse_call(name) if kind == "func" or (kind == "check" and re.match(r"\w+\(", name)) else None

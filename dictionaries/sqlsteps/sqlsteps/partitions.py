@@ -3,10 +3,11 @@
 from datetime import datetime, timedelta
 from typing import Any
 
+from etl.engines.base import TableColumn
 from utils.errors import UserError
 
 from sqlsteps.context import value_text
-from sqlsteps.engines.base import Engine, TableColumn, find_column
+from sqlsteps.engines.base import Engine, find_column
 from sqlsteps.reports import StepReport
 
 
@@ -41,7 +42,7 @@ class PartitionFunctions:
     def _column(self, table: str) -> TableColumn | None:
         name = self._engine.table(table)
         keys = self._engine.partition_keys(name)
-        column = find_column(keys[0], self._engine.columns(name)) if keys else None
+        column = find_column(keys[0], self._engine.table_columns(name)) if keys else None
         if keys and column is None:
             raise UserError(f"{table} is partitioned by {keys[0]}, which is not one column")
         return column

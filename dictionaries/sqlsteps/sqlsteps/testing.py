@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from etl.database import connect_postgresql
+from etl.engines.base import QueryResult, scratch_name
+from etl.engines.on_postgresql import Postgresql
 from utils.errors import UserError
 from utils.files import write_atomically
 
 from sqlsteps.backend import Backend, rows_text
 from sqlsteps.cases import CaseTable, JobCase, cases_json, read_cases
 from sqlsteps.context import shown_value
-from sqlsteps.engines.base import Engine, QueryResult, scratch_name
+from sqlsteps.engines.base import Engine
 from sqlsteps.engines.opening import backend_url, default_backend, engine_name, open_engine
 from sqlsteps.literals import rows_query
 from sqlsteps.outputs import OutputOptions, write_output
@@ -58,7 +59,7 @@ def is_sql_setting(key: str) -> bool:
 def scratch_postgres(url: str) -> Iterator[str]:
     """Make a database with a random name on a server, give its URL, and drop only that."""
     name = scratch_name("test")
-    with connect_postgresql(url) as server:
+    with Postgresql.open(url) as server:
         server.execute(f"create database {name} template template0")
         try:
             parts = urlsplit(url)

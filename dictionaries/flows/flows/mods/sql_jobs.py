@@ -4,7 +4,8 @@ from contextlib import ExitStack
 
 from sqlsteps.function_files import load_python_file
 from sqlsteps.parsing import parse_job, read_job
-from sqlsteps.running import run_sql_job
+from sqlsteps.processor import ALL_PARTS
+from sqlsteps.running import prepared_run
 
 from flows.entries import Entry, mod
 from flows.held import unpacked
@@ -31,12 +32,7 @@ def sqljobs_mod(entry: Entry) -> None:
             paths = {name: stack.enter_context(unpacked(held[f"{file}:{name}"])) for name in job.python_files}
         else:
             job, paths = read_job(file), {}
-        steps = run_sql_job(
-            job,
-            entry.optional_path("db"),
-            variables,
-            report=entry.scene.console.echo,
-            modules={name: load_python_file(path) for name, path in paths.items()},
-            audit=entry.optional_path("audit"),
-        )
-    entry.result["steps"] = len(steps)
+        parts = ALL_PARTS._replace(modules={name: load_python_file(path) for name, path in paths.items()})
+        db, audit = entry.optional_path("db"), entry.optional_path("audit")
+        with prepared_run(job, parts, db, variables, (), False, audit) as run:
+            entry.result["steps"] = len(run.run(report=entry.scene.console.echo))

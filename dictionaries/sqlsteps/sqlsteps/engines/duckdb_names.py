@@ -5,13 +5,12 @@ DuckDB looks first among its temp views for `main.t`, and for a bare `t` even in
 
 import json
 import re
-from collections.abc import Callable
 from typing import Any
 
+from etl.engines.base import Release, TableName
 from etl.sql import bare_code
 from utils.errors import UserError
 
-from sqlsteps.engines.base import TableName
 from sqlsteps.engines.views import NamedViews
 
 # `main.NAME` with no database before it.
@@ -35,8 +34,8 @@ def unqualified_tables(tree: str) -> set[str]:
 class DuckDbViews(NamedViews):
     """Writes `main.t` in full, and refuses to read a lasting view whose table a temp view hides."""
 
-    def __init__(self, release: Callable[[], object]) -> None:
-        super().__init__(release)
+    def __init__(self, connection: Any, release: Release = None) -> None:
+        super().__init__(connection, release)
         self.hiding: set[str] = set()  # the names of the temp views, and of the one that is being made
         self.misled: dict[TableName, str] = {}  # lasting views, each with the temp view that it would read
 
@@ -87,8 +86,8 @@ class DuckDbViews(NamedViews):
         """Tell whether SQL may name a lasting view."""
         if view.name not in sql.lower():
             return False
-        prefixes = [f"{view.catalog}.", f"{view.database}.", *([] if view.name in self.hiding else [""])]
-        names = "|".join(re.escape(prefix + view.name) for prefix in [f"{view.catalog}.{view.database}.", *prefixes])
+        prefixes = [f"{view.catalog}.", f"{view.schema}.", *([] if view.name in self.hiding else [""])]
+        names = "|".join(re.escape(prefix + view.name) for prefix in [f"{view.catalog}.{view.schema}.", *prefixes])
         return bool(re.search(rf"(?<![\w.])({names})(?!\w)", bare_code(sql, with_names=True).lower().replace('"', "")))
 
     def _lasting_readers(self, name: str) -> dict[TableName, str]:

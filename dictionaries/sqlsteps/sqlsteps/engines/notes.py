@@ -5,9 +5,9 @@ import re
 from abc import abstractmethod
 from typing import Any, NamedTuple
 
-from utils.errors import UserError
+from etl.engines.base import TableColumn, TableName
 
-from sqlsteps.engines.base import Engine, TableColumn, TableName, TableWrite
+from sqlsteps.engines.base import Engine, TableWrite
 
 
 class PartitionNote(NamedTuple):
@@ -73,18 +73,3 @@ class NotedPartitions(Engine):
     def insertion(self, write: TableWrite, option: str = "") -> str:
         names = ", ".join(self.dialect.quote(column.name) for column in write.values)
         return f"insert into {self.table_sql(write.table)} ({names}) {option} {write.select}"
-
-    def deletion(self, write: TableWrite) -> str:
-        if write.keys and write.partition is None:
-            remedy = "Name the column to replace rows by, with __partition__COLUMN."
-            raise UserError(f"{write.table} is partitioned by {', '.join(write.keys)}", remedy)
-        where = self.replaced_rows(write, write.partition) if write.partition else "true"
-        return f"delete from {self.table_sql(write.table)} where {where}"
-
-    def replaced_rows(self, write: TableWrite, partition: TableColumn) -> str:
-        """Write the condition for the rows that an overwrite replaces."""
-        column, value = self.dialect.quote(partition.name), write.values[partition]
-        if write.static is not None:
-            return f"{column} = {value}"
-        has_null = f"exists (select 1 from {write.source} where {value} is null)"
-        return f"{column} in (select {value} from {write.source}) or ({column} is null and {has_null})"

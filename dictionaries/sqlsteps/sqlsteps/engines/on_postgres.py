@@ -3,17 +3,20 @@
 import hashlib
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import date, timedelta
 from typing import Any
 
-from etl.database import Database, connect_postgresql
-from etl.sql import code_words, scan_sql
+from etl.engines.base import QueryResult, Release, TableColumn, TableName, scratch_name
+from etl.engines.on_postgresql import Postgresql
+from etl.engines.transactional import fetched
+from etl.queries import use_exact_loaders
+from etl.sql import code_words, limited, scan_sql
 from utils.errors import UserError
 
-from sqlsteps.engines.base import Engine, QueryResult, TableColumn, TableName, TableWrite, scratch_name
-from sqlsteps.engines.transactional import TransactionalEngine, autocommitting, fetched
+from sqlsteps.engines.base import TableWrite
+from sqlsteps.engines.transactional import TransactionalEngine
 
 # The SQL functions that a job may use without defining them. `{crypto}` is the schema of pgcrypto.
 POSTGRES_FUNCTIONS = {
@@ -26,24 +29,12 @@ POSTGRES_FUNCTIONS = {
     "sha1": "(value text) returns text"
     " as $$ select encode({crypto}.digest(convert_to($1, 'UTF8'), 'sha1'), 'hex') $$ immutable",
 }
-# The type of a row of pg_attribute. That of a domain is the type beneath it, which decides what is rounded.
-POSTGRES_BASE_TYPE = """with recursive under(id, modifier) as (select atttypid, atttypmod union all
-    select typbasetype, typtypmod from pg_type join under on oid = id where typtype = 'd')
-    select format_type(id, modifier) from under join pg_type on oid = id where typtype <> 'd'"""
 # The types of whole numbers.
 POSTGRES_INTEGERS = ("smallint", "integer", "bigint")
 # The values that have none above them to end a range. Tables use them for "unknown" and "for ever".
 POSTGRES_LAST_VALUES = {"smallint": "32767", "integer": str(2**31 - 1), "bigint": str(2**63 - 1), "date": "9999-12-31"}
 # The types of text of any length.
 POSTGRES_TEXTS = ("text", "character varying")
-# Its own spellings of the common types. An instant is a time in a zone.
-POSTGRES_TYPES = {
-    "string": "text",
-    "double": "double precision",
-    "tinyint": "smallint",
-    "datetime": "timestamp",
-    "instant": "timestamptz",
-}
 
 
 def next_partition_bound(value: str, column_type: str) -> str | None:
@@ -73,57 +64,28 @@ def partition_table_name(table: str, value: str, unique: bool) -> str:
     return f"{name.encode()[:50].decode(errors='ignore')}_{digest}"
 
 
-class PostgresEngine(TransactionalEngine):
-    """PostgreSQL, through psycopg."""
+class PostgresEngine(TransactionalEngine, Postgresql):
+    """PostgreSQL, which has partitions of its own."""
 
-    name = "postgres"
-    type_spellings = POSTGRES_TYPES
-    any_item = "exists (select 1 from unnest({array}) as {item} where {condition})"
-
-    def __init__(self, database: Database, release: Callable[[], object]) -> None:
-        super().__init__(database, release)
+    def __init__(self, connection: Any, release: Release = None) -> None:
+        super().__init__(connection, release)
         self.all_views: list[str] = []  # with those whose names have been used again
         self.function_schema = scratch_name("functions")
         self.named_functions: set[str] = set()
         self.has_functions = False
 
-    @classmethod
-    def open(cls, url: str, config: Mapping[str, str], dry_run: bool) -> Engine:
-        database = connect_postgresql(url)
-        return cls(database, database.close)
+    def send(self, sql: str, limit: int | None = None) -> QueryResult:
+        with self._keeping_dry_run():
+            return super().send(limited(sql, limit), limit)
 
-    @classmethod
-    def adopt(cls, connection: Any) -> Engine | None:
-        if not hasattr(connection, "pgconn"):
-            return None
-        restore = autocommitting(connection, "autocommit", True, connection.info.transaction_status.name != "IDLE")
-        return cls(Database("postgresql", connection, connection.Error), restore)
+    def send_exact(self, sql: str, limit: int | None) -> QueryResult:
+        with self._keeping_dry_run(), self.errors():
+            use_exact_loaders((cursor := self.cursor()).adapters)
+            return fetched(cursor.execute(limited(sql, limit)), limit)
 
-    def fetch(self, sql: str, limit: int | None, exact: bool) -> QueryResult:
-        def tuples(_: object) -> object:
-            return tuple
-
-        cursor = self.database.connection.cursor(row_factory=tuples)
-        as_text = cursor.adapters.get_loader(cursor.adapters.types["text"].oid, 0)
-        for kind in ("interval", "json", "jsonb") if exact else ():
-            cursor.adapters.register_loader(kind, as_text)
-        return fetched(cursor.execute(sql), limit)
-
-    def in_transaction(self) -> bool:
-        return self.database.connection.info.transaction_status.name in ("INTRANS", "INERROR")
-
-    def send(self, sql: str, limit: int | None = None, exact: bool = False) -> QueryResult:
-        sql = self.limited(sql, limit)
-        if not self.rehearsing:
-            return super().send(sql, limit, exact)
-        with self.database.errors(), self.database.connection.transaction():  # an error must not spoil the dry run
-            return super().send(sql, limit, exact)
-
-    def transaction(self) -> Any:
-        return self.database.connection.transaction() if self.rehearsing else super().transaction()
-
-    def bare_name(self, name: str) -> str:
-        return re.sub("[A-Z]+", lambda found: found[0].lower(), name)
+    def _keeping_dry_run(self) -> AbstractContextManager[None]:
+        """An error would abort the dry run's transaction, but for a savepoint."""
+        return self.inner_transaction() if self.discards_writes else nullcontext()
 
     def view_name(self, name: str) -> str:
         return self.bare_name(name)
@@ -213,25 +175,13 @@ class PostgresEngine(TransactionalEngine):
         else:
             self.send(f"drop schema if exists {schema} cascade")
 
-    def _oid(self, table: TableName) -> str:
-        return f"to_regclass({self.dialect.literal(self.table_sql(table))})"
-
-    def columns(self, table: TableName) -> list[TableColumn]:
-        found = self.send(
-            f"select attname, ({POSTGRES_BASE_TYPE}), case when typcategory = 'S' then 'text'"
-            " when typcategory = 'V' then 'varbit' when typname in ('_varchar', '_bpchar') then 'text[]' else '' end"
-            f" from pg_attribute join pg_type t on t.oid = atttypid where attrelid = {self._oid(table)}"
-            " and attnum > 0 and not attisdropped and attgenerated = '' order by attnum"
-        )
-        return [TableColumn(*row) for row in found.rows]
-
     def staged_columns(self, name: str, sql: str) -> list[TableColumn]:
-        return self.columns(TableName("", "pg_temp", name))
+        return self.table_columns(TableName("", "pg_temp", name))
 
     def comments(self, table: TableName) -> dict[str, str]:
         found = self.send(
             "select attname, description from pg_description join pg_attribute on attrelid = objoid"
-            f" where attnum = objsubid and classoid = 'pg_class'::regclass and objoid = {self._oid(table)}"
+            f" where attnum = objsubid and classoid = 'pg_class'::regclass and objoid = {self.oid(table)}"
         )
         return dict(found.rows)
 
@@ -248,15 +198,6 @@ class PostgresEngine(TransactionalEngine):
             if getattr(error.__cause__, "sqlstate", "") not in states:
                 raise
 
-    def cascades(self, table: TableName) -> list[str]:
-        where = f"confrelid = {self._oid(table)} and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')"
-        return self.first_column(f"select distinct conrelid::regclass::text from pg_constraint where {where}")
-
-    def create_schema(self, schema: TableName) -> None:
-        # IF NOT EXISTS would still need the right to create schemas.
-        if not self.send(f"select 1 from pg_namespace where nspname = {self.dialect.literal(schema.database)}").rows:
-            super().create_schema(schema._replace(catalog=""))
-
     def table_clauses(self, partition: TableColumn | None) -> str:
         if partition is None:
             return ""
@@ -265,7 +206,7 @@ class PostgresEngine(TransactionalEngine):
 
     def _partitioning(self, table: TableName) -> tuple[str, str]:
         """Give RANGE, LIST, HASH or nothing, and the key."""
-        [(definition,)] = self.send(f"select pg_get_partkeydef({self._oid(table)})").rows
+        [(definition,)] = self.send(f"select pg_get_partkeydef({self.oid(table)})").rows
         strategy, _, key = (definition or "").partition(" ")
         return strategy, key[1:-1]
 
@@ -292,7 +233,7 @@ class PostgresEngine(TransactionalEngine):
         bounds = "select oid::regclass::text, pg_get_expr(relpartbound, oid) from pg_class join pg_inherits"
         one = r"\(('(?:[^']|'')*'|-?\d+)\)"
         children: dict[str, str | None] = {}
-        for child, bound in self.send(f"{bounds} on inhrelid = oid where inhparent = {self._oid(table)}").rows:
+        for child, bound in self.send(f"{bounds} on inhrelid = oid where inhparent = {self.oid(table)}").rows:
             found = re.fullmatch(rf"FOR VALUES (?:IN {one}|FROM {one} TO {one})", bound)
             texts = [re.sub(r"^'|'\Z", "", text).replace("''", "'") for text in found.groups() if text] if found else []
             single = len(texts) == 1 or (texts and texts[1] == next_partition_bound(texts[0], column.type))
@@ -341,7 +282,7 @@ class PostgresEngine(TransactionalEngine):
 
     def _add_partition(self, table: TableName, value: str, bounds: str) -> None:
         child = table._replace(name=partition_table_name(table.name, value, unique=False))
-        if self.send(f"select {self._oid(child)}").rows[0][0]:
+        if self.send(f"select {self.oid(child)}").rows[0][0]:
             child = table._replace(name=partition_table_name(table.name, value, unique=True))
         # A partition may take this value already: one that overlaps, the default one, or the same one.
         with self._tolerating("42P17", "23514", "42P07"):

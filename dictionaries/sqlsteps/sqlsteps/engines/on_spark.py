@@ -1,21 +1,19 @@
 """Jobs on Spark."""
 
-import os
 import re
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import unquote
 
-from etl.database import DatabaseError
-from etl.sql import SPARK_SQL, bare_code, only_reads
-from utils.errors import UserError, file_errors
+from etl.engines.base import QueryResult, Release, TableColumn, TableName, scratch_name
+from etl.engines.on_spark import Spark, frame_rows, spark_errors
+from etl.sql import bare_code, only_reads
+from utils.errors import UserError
 from utils.packages import missing_package
 
 from sqlsteps.calls import comma_list
-from sqlsteps.engines.base import Engine, QueryResult, StagedRows, TableColumn, TableName, TableWrite, scratch_name
+from sqlsteps.engines.base import Engine, StagedRows, TableWrite
 from sqlsteps.engines.spark_functions import SparkFunctions
 
 # The SQL functions that a job may use without defining them.
@@ -23,115 +21,29 @@ SPARK_SQL_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "trim_all": lambda value: value and value.strip(),
     "remove_all_whitespaces": lambda value: value and "".join(value.split()),
 }
-# Its own spellings of the common types. An instant is a time in a zone.
-SPARK_TYPES = {
-    "text": "string",
-    "bool": "boolean",
-    "datetime": "timestamp",
-    "instant": "timestamp",
-    "decimal": "decimal(38, 9)",
-}
 
 
-@contextmanager
-def spark_errors() -> Iterator[None]:
-    """Turn Spark's errors into DatabaseError, without their query plans and Java stacks."""
-    try:
-        yield
-    except Exception as error:
-        if not any(kind.__name__ in ("PySparkException", "Py4JError") for kind in type(error).__mro__):
-            raise
-        text = str(getattr(error, "java_exception", None) or error)
-        raise DatabaseError(re.split(r";\n|\n\s+at |\n+JVM stacktrace", text)[0].strip()) from error
+class SparkEngine(Engine, Spark):
+    """Spark, whose temp views can be cached or broadcast."""
 
-
-def new_session_settings(master: str, folder: str, config: Mapping[str, str]) -> dict[str, str]:
-    """Give a new session's settings. The master or the folder in a URL overrules those in a job's `config`.
-
-    >>> new_session_settings("spark://test:7077", "", {"spark.master": "yarn"})["spark.master"]
-    'spark://test:7077'
-    """
-    settings = {"spark.sql.catalogImplementation": "hive", "spark.ui.showConsoleProgress": "false", **config}
-    if master or folder:
-        settings["spark.master"] = master or "local[*]"
-    if folder:
-        path = Path(folder).absolute()
-        settings["spark.sql.warehouse.dir"] = str(path / "warehouse")
-        settings["spark.hadoop.javax.jdo.option.ConnectionURL"] = (
-            f"jdbc:derby:;databaseName={path}/metastore;create=true"
-        )
-    return settings
-
-
-def runs_locally(settings: Mapping[str, str]) -> bool:
-    """Tell whether a new session is sure to use this machine only. spark-submit or Spark's files may name a cluster."""
-    if "spark.master" in settings:
-        return settings["spark.master"].startswith("local")
-    return not {"PYSPARK_GATEWAY_PORT", "SPARK_HOME", "SPARK_CONF_DIR"} & os.environ.keys()
-
-
-def open_spark(master: str, folder: str, config: Mapping[str, str]) -> "SparkEngine":
-    """Start a session, or join the one that is running. A folder holds a local warehouse and its catalog."""
-    try:
-        from pyspark.logger import PySparkLogger
-        from pyspark.sql import SparkSession
-    except ImportError as error:
-        raise missing_package(error, "pyspark", "Or run the job on another database, with --db.") from error
-    running = SparkSession.getActiveSession()
-    if running and folder:
-        raise UserError(f"a Spark session is running, so {folder} cannot be the warehouse", "Pass the session.")
-    if folder:
-        with file_errors(folder):
-            os.makedirs(folder, exist_ok=True)
-    settings = (
-        {key: config[key] for key in config if key != "spark.master"}
-        if running
-        else new_session_settings(master, folder, config)
-    )
-    if not running and runs_locally(settings):
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # its web page shows the SQL to anyone who asks
-    with spark_errors():
-        session = SparkSession.Builder().config(map=settings).getOrCreate()
-    if not running:  # it would print each error a second time, with its SQL and a Java stack
-        PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
-    return SparkEngine(session, (lambda: None) if running else session.stop)
-
-
-class SparkEngine(Engine):
-    """A SparkSession, whose tables have no transactions."""
-
-    name = "spark"
-    dialect = SPARK_SQL
-    text_type = "string"
-    type_spellings = SPARK_TYPES
-    array_type = "array<{}>"
-    any_item = "exists({array}, {item} -> {condition})"
-
-    def __init__(self, spark: Any, release: Callable[[], object]) -> None:
-        super().__init__(release)
-        self.spark = spark
+    def __init__(self, connection: Any, release: Release = None) -> None:
+        super().__init__(connection, release)
+        self.spark = connection
         self.sources: dict[str, set[str]] = {}  # for each view, the words in it and in the views that it reads
         self.hidden: dict[str, Any] = {}  # the caller's own views whose names the job has taken
         self.cached: list[Any] = []
         self.named_functions: set[str] = set()
 
     @classmethod
-    def open(cls, url: str, config: Mapping[str, str], dry_run: bool) -> Engine:
-        rest = url.removeprefix("spark://")
-        return open_spark("", rest[1:], config) if rest[:1] in ("", "/") else open_spark(url, "", config)
-
-    @classmethod
-    def adopt(cls, connection: Any) -> Engine | None:
-        return cls(connection, lambda: None) if hasattr(connection, "createDataFrame") else None
+    def open_for_job(cls, url: str, config: Mapping[str, str], dry_run: bool) -> Self:
+        return cls.open(url, config)
 
     def frame(self, sql: str) -> Any:
-        # Spark would expand a `${env:NAME}` that has come in a value.
-        with spark_errors(), self._set({"spark.sql.variable.substitute": "false"} if "${" in sql else {}):
-            frame = self.spark.sql(sql)
-            if not only_reads(sql, self.dialect):
+        frame = super().frame(sql)
+        if not only_reads(sql, self.dialect):
+            with spark_errors():
                 self._refresh_readers(sql)
-            return frame
+        return frame
 
     def _refresh_readers(self, sql: str) -> None:
         """Make views see a write, as each holds the list of its tables' files."""
@@ -143,16 +55,8 @@ class SparkEngine(Engine):
         for view in (view for view, words in self.sources.items() if written & words):
             self.spark.catalog.refreshTable(self.dialect.quote(view))
 
-    def send(self, sql: str, limit: int | None = None) -> QueryResult:
+    def send_exact(self, sql: str, limit: int | None) -> QueryResult:
         frame = self.frame(sql)
-        with spark_errors():
-            found = frame.collect() if limit is None else frame.take(limit)
-            return QueryResult(frame.columns, [tuple(row) for row in found])
-
-    def exact_rows(self, sql: str, limit: int | None = None) -> QueryResult:
-        if self.holds_back(sql):
-            return QueryResult([], [])
-        frame = self.frame(self.prepared(sql))
         # Python would get a timestamp in this machine's zone, and not the session's.
         types = [
             "string" if kind.startswith("interval") else f"{kind}_ntz" if kind == "timestamp" else ""
@@ -161,7 +65,7 @@ class SparkEngine(Engine):
         with spark_errors():
             exact = frame.toDF(*(f"c{at}" for at in range(len(types))))
             exact = exact.selectExpr(*(f"cast(c{at} as {kind})" if kind else f"c{at}" for at, kind in enumerate(types)))
-            return QueryResult(frame.columns, list(map(tuple, exact.collect() if limit is None else exact.take(limit))))
+        return QueryResult(frame.columns, frame_rows(exact, limit).rows)
 
     def predictions(self, model_path: str, frame: Any, id_column: str, kept_columns: str) -> Any:
         """Apply a saved Spark ML pipeline to a DataFrame, with its whole numbers as doubles."""
@@ -177,7 +81,7 @@ class SparkEngine(Engine):
         )
 
     def run_native(self, sql: str) -> Any:
-        return self.spark.range(0).select() if self.holds_back(sql) else self.frame(self.prepared(sql))
+        return self.spark.range(0).select() if self.skips(sql) else self.frame(self.prepared(sql))
 
     def prepared(self, sql: str) -> str:
         for name, function in SPARK_SQL_FUNCTIONS.items():
@@ -219,21 +123,8 @@ class SparkEngine(Engine):
                 if name in self.hidden:
                     self.hidden.pop(name).createOrReplaceTempView(self.dialect.quote(name))
 
-    def _described(self, table: TableName) -> list[tuple[Any, ...]]:
-        with spark_errors():
-            exists = self.spark.catalog.tableExists(self.table_sql(table))
-        return self.send(f"describe table {self.table_sql(table)}").rows if exists else []
-
-    def columns(self, table: TableName) -> list[TableColumn]:
-        found = []
-        for name, type_name, _ in self._described(table):
-            if not name or name.startswith("# "):
-                break
-            found.append(TableColumn(name, type_name))
-        return found
-
     def partition_keys(self, table: TableName) -> list[str]:
-        names = [row[0] for row in self._described(table)]
+        names = [row[0] for row in self.described(table)]
         start = names.index("# Partition Information") + 2 if "# Partition Information" in names else len(names)
         return [name for name in "\n".join(names[start:]).split("\n\n")[0].split("\n") if name]
 
@@ -245,14 +136,6 @@ class SparkEngine(Engine):
     def table_clauses(self, partition: TableColumn | None) -> str:
         by = f"partitioned by ({self.dialect.quote(partition.name)})" if partition else ""
         return f"using {self.spark.conf.get('spark.sql.sources.default')} {by}"
-
-    def converted(self, value: str, column: TableColumn, from_type: str = "") -> str:
-        # Without ANSI mode a cast gives NULL for what does not fit, and a length is checked only after the deletion.
-        sized = re.fullmatch(r"(?:var)?char\((\d+)\)", column.type)
-        cast = f"try_cast({value} as {'string' if sized else column.type})"
-        wrong = f"length(rtrim({cast})) > {sized[1]}" if sized else f"{value} is not null and {cast} is null"
-        message = self.dialect.literal(f"a value does not fit column {column.name} {column.type}")
-        return f"case when {wrong} then raise_error({message}) else {cast} end"
 
     @contextmanager
     def stage(self, sql: str) -> Iterator[StagedRows]:
@@ -281,18 +164,7 @@ class SparkEngine(Engine):
         mode = "dynamic" if write.keys and not fixed else "static"
         settings = {"spark.sql.sources.partitionOverwriteMode": mode, "hive.exec.dynamic.partition.mode": "nonstrict"}
         verb = "into" if write.append else "overwrite"
-        with self._set(settings):
+        with self.settings(settings):
             self.send(
                 f"insert {verb} table {self.table_sql(write.table)} {fixed} {write._replace(values=values).select}"
             )
-
-    @contextmanager
-    def _set(self, settings: dict[str, str]) -> Iterator[None]:
-        before = {key: self.spark.conf.get(key, None) for key in settings}
-        try:
-            for key, value in settings.items():
-                self.spark.conf.set(key, value)
-            yield
-        finally:
-            for key, value in before.items():
-                self.spark.conf.unset(key) if value is None else self.spark.conf.set(key, value)

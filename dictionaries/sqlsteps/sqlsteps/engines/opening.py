@@ -82,7 +82,7 @@ def open_engine(url: str, config: Mapping[str, str] | None = None, dry_run: bool
             " or spark://.",
             redact_url(url),
         )
-    return built_in(ENGINES, engine_name(url), "ENGINES").open(url, config or {}, dry_run)
+    return built_in(ENGINES, engine_name(url), "ENGINES").open_for_job(url, config or {}, dry_run)
 
 
 def engine_on(connection: Any) -> Engine:

@@ -3,16 +3,16 @@
 import os
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from etl.database import Database
+from etl.engines.base import Release, TableColumn, scratch_name
+from etl.engines.transactional import Database
 from etl.sql import bare_code, code_words
 from utils.errors import UserError
 
-from sqlsteps.engines.base import QueryResult, StagedRows, TableColumn, TableName, TableWrite, scratch_name
+from sqlsteps.engines.base import StagedRows, TableWrite
 from sqlsteps.engines.notes import NotedPartitions
 
 # Statements that would end a dry run's transaction, or cannot run inside one.
@@ -43,89 +43,42 @@ def without_new_file(sql: str) -> str:
     return f"{sql[: found.start(1)]}:memory:' {alias}{sql[found.end() :]}"
 
 
-def fetched(cursor: Any, limit: int | None) -> QueryResult:
-    """Give the rows of a cursor's statement, or the first few."""
-    if not cursor.description:
-        return QueryResult([], [])
-    names = [column[0] for column in cursor.description]
-    return QueryResult(names, cursor.fetchall() if limit is None else cursor.fetchmany(limit))
+class TransactionalEngine(NotedPartitions, Database):
+    """An engine on a database that has transactions."""
 
-
-def autocommitting(connection: Any, switch: str, value: object, in_transaction: bool) -> Callable[[], object]:
-    """Make a connection commit each statement, unless it is in a transaction, and give what undoes that."""
-    if in_transaction:
-        return lambda: None
-    restore = partial(setattr, connection, switch, getattr(connection, switch))
-    setattr(connection, switch, value)
-    return restore
-
-
-class TransactionalEngine(NotedPartitions):
-    """An engine on one of the `etl` dictionary's connections."""
-
-    def __init__(self, database: Database, release: Callable[[], object]) -> None:
-        super().__init__(release)
-        self.database = database
+    def __init__(self, connection: Any, release: Release = None) -> None:
+        super().__init__(connection, release)
         self.borrowed_transaction = self.in_transaction()  # the caller's, which is theirs to commit
-
-    @abstractmethod
-    def in_transaction(self) -> bool: ...
 
     @abstractmethod
     def staged_columns(self, name: str, sql: str) -> list[TableColumn]:
         """Give the columns of a query, whose rows are in a temp table of this name."""
 
-    @abstractmethod
-    def fetch(self, sql: str, limit: int | None, exact: bool) -> QueryResult:
-        """Run a statement through the driver. `exact` is as in `exact_rows`."""
-
-    def send(self, sql: str, limit: int | None = None, exact: bool = False) -> QueryResult:
-        with self.database.errors():
-            return self.fetch(sql, limit, exact)
-
-    def exact_rows(self, sql: str, limit: int | None = None) -> QueryResult:
-        return QueryResult([], []) if self.holds_back(sql) else self.send(self.prepared(sql), limit, exact=True)
-
-    def outlasts_rehearsal(self, sql: str) -> bool:
+    def survives_dry_run(self, sql: str) -> bool:
         words = code_words(sql, self.dialect)
         code = sql if words[:1] == ["do"] else bare_code(sql, self.dialect)  # the body of DO is quoted
         return bool(BEYOND_ROLLBACK.match(" ".join(words)) or OUTSIDE_WRITE.search(code))
 
     def define_view(self, name: str, sql: str, kind: str = "temp") -> None:
-        if self.rehearsing and self.outlasts_rehearsal(sql):
+        if self.discards_writes and self.survives_dry_run(sql):
             raise UserError("a dry run cannot undo what this query writes", "Move that into an `action` step.")
         super().define_view(name, sql, kind)
 
-    def begin_rehearsal(self) -> None:
+    def begin_dry_run(self) -> None:
         self.send("savepoint jod_dry_run" if self.borrowed_transaction else "begin")
-        self.rehearsing = True
+        self.discards_writes = True
 
-    def end_rehearsal(self) -> None:
-        if self.rehearsing:
-            self.rehearsing = False
+    def end_dry_run(self) -> None:
+        if self.discards_writes:
+            self.discards_writes = False
             self.views.clear()
             self.send("rollback to jod_dry_run" if self.borrowed_transaction else "rollback")
 
     def abandon_transaction(self) -> bool:
-        begun = not self.rehearsing and not self.borrowed_transaction and self.in_transaction()
+        begun = not self.discards_writes and not self.borrowed_transaction and self.in_transaction()
         if begun:
             self.send("rollback")
         return begun
-
-    def transaction(self) -> AbstractContextManager[object]:
-        return self.inner_transaction() if self.in_transaction() else self.database.transaction()
-
-    @contextmanager
-    def inner_transaction(self) -> Iterator[None]:
-        """Make a block all or nothing inside a transaction that is open."""
-        self.send(f"savepoint {(point := scratch_name('step'))}")
-        try:
-            yield
-        except BaseException:
-            with suppress(UserError):
-                self.send(f"rollback to {point}")
-            raise
-        self.send(f"release {point}")
 
     @contextmanager
     def stage(self, sql: str) -> Iterator[StagedRows]:
@@ -136,13 +89,17 @@ class TransactionalEngine(NotedPartitions):
 
     def write(self, write: TableWrite) -> None:
         if not write.append:
-            if others := self.cascades(write.table):
-                cause = f"deleting the rows of {write.table} would change {', '.join(others)}, through a foreign key"
-                raise UserError(cause, "Append, or update the table in an `action` step.")
-            self.send(self.deletion(write))
+            if write.keys and write.partition is None:
+                remedy = "Name the column to replace rows by, with __partition__COLUMN."
+                raise UserError(f"{write.table} is partitioned by {', '.join(write.keys)}", remedy)
+            self.delete_rows(write.table, self.replaced_rows(write, write.partition) if write.partition else "true")
         self.note_partition(write)
         self.send(self.insertion(write))
 
-    def cascades(self, table: TableName) -> list[str]:
-        """Name the other tables whose rows would change if this one's were deleted."""
-        return []
+    def replaced_rows(self, write: TableWrite, partition: TableColumn) -> str:
+        """Write the condition for the rows that an overwrite replaces."""
+        column, value = self.dialect.quote(partition.name), write.values[partition]
+        if write.static is not None:
+            return f"{column} = {value}"
+        has_null = f"exists (select 1 from {write.source} where {value} is null)"
+        return f"{column} in (select {value} from {write.source}) or ({column} is null and {has_null})"

@@ -2,12 +2,13 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from etl.engines.base import Release, scratch_name
+from etl.sql import subquery
 from utils.errors import UserError
 
-from sqlsteps.engines.base import Engine, scratch_name, subquery
+from sqlsteps.engines.base import Engine
 
 
 class ViewText(NamedTuple):
@@ -25,8 +26,8 @@ class ViewText(NamedTuple):
 class NamedViews(Engine):
     """Lets a name be used again, by pinning its old meaning in a WITH clause of each view that reads it."""
 
-    def __init__(self, release: Callable[[], object]) -> None:
-        super().__init__(release)
+    def __init__(self, connection: Any, release: Release = None) -> None:
+        super().__init__(connection, release)
         self.view_texts: dict[str, ViewText] = {}
 
     @abstractmethod

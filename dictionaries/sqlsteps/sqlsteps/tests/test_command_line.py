@@ -9,10 +9,10 @@ from etl.audit import audit_log
 from etl.database import connect
 from utils.errors import UserError
 
+from sqlsteps.command import sqljob
 from sqlsteps.debugger import SqlProcessorDebugger
 from sqlsteps.linting import sqllint
 from sqlsteps.packing import pack_sql_job
-from sqlsteps.running import sqljob
 
 WRITE = "-- target=variables\nselect 1 as __create_output_table__\n-- target=output.dw.t\nselect '${a}' as a\n"
 
@@ -20,8 +20,7 @@ WRITE = "-- target=variables\nselect 1 as __create_output_table__\n-- target=out
 def test_a_dry_run_makes_no_file(write_files):
     action = "create table jod.main.t (n int); copy t to 'out.csv'; attach 'new.db'"
     write_files({"job.sql": f"{WRITE}-- target=action.a\n{action}"})
-    sqljob(["job.sql", "--var", "a=1", "--dry-run"])
-    sqljob(["--dry-run", "job.sql", "--var", "a=1"])
+    sqljob(Path("job.sql"), var={"a": "1"}, dry_run=True)
     assert [path.name for path in Path().iterdir()] == ["job.sql"]
 
 
@@ -39,19 +38,19 @@ def test_a_dry_run_makes_no_file(write_files):
 def test_backends_that_cannot_be_used(write_files, backend, says):
     write_files({"job.sql": f"-- backend: {backend}\n-- target=log.a\nselect 1"})
     with pytest.raises(UserError, match=says):
-        sqljob(["job.sql"])
-    sqljob(["job.sql", "--db", "sqlite://"])
+        sqljob(Path("job.sql"))
+    sqljob(Path("job.sql"), db="sqlite://")
 
 
 def test_an_error_in_a_function_names_its_line(write_files):
     write_files({"jobs/job.sql": "-- target=func.f()", "jobs/f.py": "def f():\n    return 1 / 0"})
     with pytest.raises(UserError, match=r"job.sql:1: step 1 .* f raised ZeroDivisionError at jobs/f.py:2"):
-        sqljob(["jobs/job.sql", "--functions", "f.py"])
+        sqljob(Path("jobs/job.sql"), functions=["f.py"])
 
 
 def test_the_spark_command_is_quoted(write_files, capsys):
     write_files({"job.sql": f"-- config: spark.app.name=a b\n{WRITE}"})
-    sqljob(["job.sql", "-p", "--var", "a=$(x); y"])
+    sqljob(Path("job.sql"), print_command=True, var={"a": "$(x); y"})
     words = ["spark-submit", "--conf", "spark.app.name=a b", "job_job.py", "--db", "spark", "--var=a=$(x); y"]
     assert shlex.split(capsys.readouterr().out)[-7:] == words
 
@@ -59,7 +58,7 @@ def test_the_spark_command_is_quoted(write_files, capsys):
 def test_an_error_in_loading_a_function_file_names_its_line(write_files):
     write_files({"job.sql": "-- target=func.f()", "f.py": "import os\nimport no_such_module"})
     with pytest.raises(UserError, match=r"ModuleNotFoundError at f\.py:2"):
-        sqljob(["job.sql", "--functions", "f.py"])
+        sqljob(Path("job.sql"), functions=["f.py"])
 
 
 def test_a_plain_step_keeps_the_database_s_quotation(job_db):
@@ -75,7 +74,7 @@ def test_date_format_on_duckdb_refuses_a_pattern_that_engines_read_differently(j
 def test_a_job_for_spark_gets_a_hint(write_files):
     write_files({"job.sql": "-- target=log.a\nselect x from (select 1) lateral view explode(array(1)) t as x"})
     with pytest.raises(UserError, match="--db spark"):
-        sqljob(["job.sql"])
+        sqljob(Path("job.sql"))
 
 
 @pytest.mark.parametrize("url", ["duckdb:///a.db", "sqlite:///a.db"])
@@ -83,7 +82,7 @@ def test_each_step_is_audited_when_asked(write_files, url):
     job = "-- target=output.main.t\nselect 1 as n\n-- target=log.b, if=bool()\n-- target=check.bool()"
     write_files({"job.sql": job})
     with pytest.raises(UserError):
-        sqljob(["job.sql", "--db", url, "--audit", url, "--var", "__create_output_table__=1"])
+        sqljob(Path("job.sql"), db=url, audit=url, var={"__create_output_table__": "1"})
     with connect(url) as job_db:
         assert [(entry.stage, entry.outcome, entry.rows_written, entry.detail[:7]) for entry in audit_log(job_db)] == [
             ("step 1 (output.main.t)", "ok", 1, ""),

@@ -10,13 +10,12 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from etl.database import DatabaseError
-from etl.sql import CLICKHOUSE_SQL
 from utils.errors import UserError
 from utils.packages import missing_package
 from utils.secrets import redact_url
 
-from sqlsteps.engines.base import QueryResult, scratch_name
+from etl.engines.base import DatabaseError, QueryResult, scratch_name
+from etl.sql import CLICKHOUSE_SQL
 
 # What makes ClickHouse's JSON exact.
 CLICKHOUSE_JSON_SETTINGS = {

@@ -1,0 +1,230 @@
+"""Runs a job's steps, one after another."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from etl.audit import audited, new_run_id
+from etl.database import Database
+from etl.sql import is_blank
+from utils.errors import UserError
+from utils.secrets import hide_secrets
+
+from sqlsteps.backend import Backend
+from sqlsteps.calls import BadReference
+from sqlsteps.context import JobContext, call_function
+from sqlsteps.engines.base import Engine
+from sqlsteps.engines.opening import backend_url, open_engine
+from sqlsteps.expansion import ReferenceFiller
+from sqlsteps.function_files import load_python_file, module_functions
+from sqlsteps.functions import standard_functions
+from sqlsteps.parsing import SqlJob, Step, find_job_file
+from sqlsteps.references import halve_percents, without_semicolons
+from sqlsteps.reports import StepReport, report_text
+from sqlsteps.templates import TemplateFiller
+
+# Where a database's error quotes the statement: in DuckDB and PostgreSQL, in Spark, and in ClickHouse.
+QUOTED_STATEMENT = re.compile(
+    r"\n\n?LINE \d+: .*\n *\^+|\n\n?== SQL(?s:.*)|[.:]? In scope (?s:.*?)(?=\. \([A-Z_]+\)|\Z)"
+)
+
+
+class StepFailed(UserError):
+    """A failure of a job, with its file, line and step."""
+
+
+class JobParts(NamedTuple):
+    """The code that a run can call. A job's script holds only the parts that its job uses."""
+
+    steps: Mapping[str, Callable[["JobRun", StepReport], object]]  # what runs each kind of step
+    functions: Sequence[Callable[[Engine], object]] = ()  # classes whose public methods are built-in functions
+    modules: Mapping[str, object] = {}  # modules to use in place of the function files of these names
+
+
+class JobRun:
+    """A job on a database, with its variables, its functions and a report of each step."""
+
+    def __init__(self, backend: Backend, job: SqlJob, parts: JobParts, variables: Mapping[str, Any]) -> None:
+        self.backend, self.engine, self.job, self.parts = backend, backend.engine, job, parts
+        self.context = JobContext()
+        self.context.add_vars(variables)
+        self.context.functions = standard_functions(backend, self.context, parts.functions)
+        self.reports = [StepReport(step) for step in job.steps]
+        self.own_functions: dict[str, Callable[..., Any]] = {}  # which override those of the job's function files
+        self.own_udfs: dict[str, Callable[..., Any]] = {}
+        self.extra_cols: dict[str, str] = {}  # SQL for the columns that are added to each output
+        self.previews: dict[int, str] = {}  # in a dry run, the temp view that stands for each output step
+        self.handled: list[StepFailed] = []
+        self.audit: Database | None = None  # where each step is recorded
+        self.run_id = ""
+
+    def file_functions(self, file: Path | str, own_only: bool = False) -> dict[str, Callable[..., Any]]:
+        module = self.parts.modules.get(str(file)) or load_python_file(find_job_file(file, self.job.folder))
+        return module_functions(module, own_only)
+
+    def run(self, dry_run: bool = False, report: bool = True, show_sql: bool = False) -> list[StepReport]:
+        """Run every step, and print a report to standard error. It has the SQL if all went well, or if `show_sql`."""
+        if self.engine.discards_writes:
+            raise UserError("this backend is in a dry run", "Close its debugger first.")
+        try:
+            self.start(dry_run)
+            for step in self.job.steps:
+                if report and sys.stderr.isatty():
+                    print(f"running {step}", file=sys.stderr)
+                self.run_step(step)
+            self.finish()
+            show_sql = True
+        finally:
+            if report and self.reports[0].started:
+                print(self.report_text(show_sql), file=sys.stderr)
+            self.stop()
+        return self.reports
+
+    def report_text(self, with_sql: bool = True) -> str:
+        closing = "; a dry run, so nothing was kept" if self.engine.dry_run else ""
+        return hide_secrets(
+            f"{report_text(self.reports, with_sql)} on {self.engine.engine}{closing}", self.context.secrets
+        )
+
+    def start(self, dry_run: bool, disposable: bool = False) -> None:
+        """Do what comes before step 1. A test's `disposable` database keeps its writes, and gets no `prepare-sql`."""
+        self.engine.dry_run = dry_run
+        self.backend.doubled_percents = self.job.backend == "postgres"
+        self.handled, self.run_id = [], new_run_id()
+        self.reports = [StepReport(step) for step in self.job.steps]
+        for warning in self.job.warnings:
+            print(f"warning: {warning}", file=sys.stderr)
+        self.context.vars |= {"__context__": self.context, "__backend__": self.backend}
+        self.context.vars |= {"__config__": self.job, "__dry_run__": dry_run}
+        for file in self.job.listed("func_file_path"):
+            self.context.functions |= self.file_functions(file)
+        self.context.functions |= self.own_functions
+        if not disposable:
+            self._prepare_database()
+        with self._failing("UDFs"):
+            self._install_udfs()
+
+    def _prepare_database(self) -> None:
+        if self.engine.dry_run:
+            self.engine.begin_dry_run()
+        for line in self.job.prepare:
+            with self._failing(f"{line.place}: prepare-sql"):
+                self.backend.exec_native_sql(line.text)
+
+    def _install_udfs(self) -> None:
+        udfs: dict[str, Callable[..., Any]] = {}
+        for file in self.job.listed("udf_file_path"):
+            udfs |= self.file_functions(file, own_only=True)
+        for name, function in (udfs | self.own_udfs).items():
+            call_function(name, self.engine.add_sql_functions, [{name: function}])
+        for initializer in self.job.listed("scala_udf_initializer") if self.backend.is_spark_backend else []:
+            self.context.call("call_java", [initializer, "initUdfs"])
+
+    def finish(self) -> None:
+        """Fail if the job went on past an error, or would lose its last writes."""
+        if self.engine.abandon_transaction():
+            raise StepFailed("the job began a transaction and did not end it, so that was rolled back", "Add a COMMIT.")
+        if self.handled:
+            cause = f"{len(self.handled)} of the steps failed, and the exception handler let the job go on"
+            raise StepFailed(cause, "\n".join(map(str, self.handled)))
+
+    def stop(self) -> None:
+        """Undo a dry run."""
+        if self.engine.discards_writes:
+            self.engine.clean()
+
+    def run_step(self, step: Step) -> StepReport:
+        """Run one step. If it fails, raise unless there is an exception handler."""
+        report = self.reports[step.number - 1] = StepReport(step, "running", started=datetime.now())
+        self.context.vars["__step__"] = report
+        start, skipped_before = time.perf_counter(), self.engine.skipped_statements
+        try:
+            with (
+                audited(self.audit, self.run_id, repr(step), step.header.file) as entry,
+                self._failing(f"{step.header.place}: {step}", step),
+            ):
+                if self._is_skipped(step):
+                    report.status = entry.detail = "skipped"
+                else:
+                    self.parts.steps[step.kind](self, report)
+                    report.status, entry.rows_written = "succeeded", report.rows_written
+        except BaseException as error:
+            report.status = "failed"
+            if not isinstance(error, StepFailed) or not self._handle(error):
+                raise
+        finally:
+            report.seconds = time.perf_counter() - start
+            if count := self.engine.skipped_statements - skipped_before:
+                report.messages.append(f"{count} statement{'s' * (count > 1)} left out of the dry run")
+        return report
+
+    @contextmanager
+    def _failing(self, place: str, step: Step | None = None) -> Iterator[None]:
+        """Give an error its place, and take the secrets out of it."""
+        try:
+            yield
+        except UserError as error:
+            with suppress(UserError):
+                self.engine.abandon_transaction()
+            whole = cause = f"{error.place}: {error.cause}" if error.place else error.cause
+            if not (step and self._is_plain(step)):  # the quotation could show any value, or half a password
+                cause = QUOTED_STATEMENT.sub("", cause)
+            if step and isinstance(error, BadReference):
+                cause += next((f", used at {line.place}" for line in step.lines if error.written in line.text), "")
+            failure = StepFailed(*self.context.secrets.hidden([cause, error.remedy or self._hint(cause), place]))
+            raise failure from (error.__cause__ if failure.cause == whole else None)  # which would show it all
+
+    def _hint(self, cause: str) -> str:
+        """Point to Spark, which is Easy SQL's default, if DuckDB cannot read a job that names no backend."""
+        unreadable = re.match(r"Parser Error|Catalog Error: \w+ Function", cause)
+        hint = "The job ran on DuckDB. If it is written for Spark, give --db spark or add `-- backend: spark`."
+        return hint if unreadable and self.engine.engine == "duckdb" and not self.job.backend else ""
+
+    def _is_plain(self, step: Step) -> bool:
+        """Tell whether a step's SQL is as it is written, and holds no secret."""
+        return (
+            not (step.call or re.search(r"[$@]\{", step.body)) and self.context.secrets.hidden(step.body) == step.body
+        )
+
+    def _handle(self, error: StepFailed) -> bool:
+        handler = self.context.vars.get("__exception_handler__")
+        if not handler or str(handler).upper() == "NULL":
+            return False
+        with self._failing(f"{error}\nThen the exception handler failed"):
+            call_function("the handler", ReferenceFiller(self.context).call_written(str(handler)), [error])
+        self.handled.append(error)
+        return True
+
+    def _is_skipped(self, step: Step) -> bool:
+        if self.context.is_on("__skip_all__"):
+            return True
+        if step.kind in ("check", "log") and self.context.is_on(f"__no_{step.kind}__"):
+            return True
+        return step.condition is not None and not ReferenceFiller(self.context).call(step.condition)
+
+    def expanded(self, body: str) -> str:
+        """Fill the templates, then the variables, then the calls."""
+        dialect = self.engine.dialect
+        sql = TemplateFiller(self.context.templates, dialect).fill(body)
+        return ReferenceFiller(self.context, dialect).fill(
+            halve_percents(sql) if self.backend.doubled_percents else sql
+        )
+
+    def query(self, report: StepReport) -> str:
+        """Expand a step's body, which must be a query, and put it in the report."""
+        report.select_sql = without_semicolons(self.expanded(report.step.body), self.engine.dialect)
+        if is_blank(report.select_sql, self.engine.dialect):
+            raise UserError("the step has no query")
+        return report.select_sql
+
+
+def job_backend(job: SqlJob, database: Any, dry_run: bool = False) -> Backend:
+    """Open a job's database: the one that is given, or that its `-- backend:` line names, or else the default."""
+    if database is None or isinstance(database, str):
+        database = open_engine(backend_url(database or job.backend), job.engine_config, dry_run)
+    return Backend(database)
