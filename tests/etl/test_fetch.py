@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from etl.fetch import Access, fetch, list_source
+from etl.fetch import Access, fetch, list_source, source_versions
 from etl.ssh import private_key
 from servers import PASSWORD, QuietHandler, Served, certificate, ftps_server, https_server, run_http  # noqa: F401
 from utils.errors import UserError
@@ -38,6 +38,10 @@ def test_a_file_arrives_whole_or_the_old_one_stays(source):
     assert (TARGET.read_bytes(), os.listdir("new")) == (content, ["copy.zip"])
     if not url.startswith("http"):
         assert list_source(url, access) == [NAME]
+        before = source_versions(url, access)
+        assert source_versions(url, access) == before
+        os.utime(folder / NAME, (1e9, 1e9))
+        assert source_versions(url, access)[NAME] != before[NAME]
 
 
 def test_a_download_that_is_cut_short_is_refused():

@@ -1,16 +1,11 @@
 """One way to fetch a file: from a folder, or by HTTP, FTP or SFTP."""
 
 import base64
-import ftplib
 import gzip
-import http.client
 import os
-import socket
-import ssl
-import urllib.request
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
@@ -23,7 +18,11 @@ from utils.secrets import mask, redact_url, url_secrets
 
 from etl.ssh import ssh_connect
 
+# Each protocol's library is imported when it is used, since most runs only read local files.
 if TYPE_CHECKING:
+    from ftplib import FTP
+    from urllib.request import OpenerDirector
+
     import paramiko
 
 # Takes the next bytes of a file.
@@ -66,9 +65,14 @@ def fetch(source: str, target: Path, access: Access = USUAL_ACCESS) -> Path:
 
 def list_source(folder: str, access: Access = USUAL_ACCESS) -> list[str]:
     """List the names in a folder, which is a path or a URL: file, ftp, ftps or sftp."""
+    return sorted(source_versions(folder, access))
+
+
+def source_versions(folder: str, access: Access = USUAL_ACCESS) -> dict[str, str]:
+    """Give each name in a folder a text that changes with its file's size or time, or "" if the server will not say."""
     with transfer_errors(folder):
         url = split_source(folder)
-        return sorted(source_kind(url).names(url, access))
+        return source_kind(url).versions(url, access)
 
 
 def split_source(source: str) -> SplitResult:
@@ -113,15 +117,22 @@ def get_file(url: SplitResult, sink: Sink, access: Access) -> int | None:
         return os.fstat(file.fileno()).st_size or None
 
 
-def list_folder(url: SplitResult, access: Access) -> list[str]:
+def list_folder(url: SplitResult, access: Access) -> dict[str, str]:
     """List a local folder."""
-    return os.listdir(local_path(url))
+    versions = dict.fromkeys(os.listdir(folder := local_path(url)), "")
+    for name in versions:
+        with suppress(OSError):  # a broken link, or a file that has just gone
+            facts = os.stat(os.path.join(folder, name))
+            versions[name] = f"{facts.st_size} {facts.st_mtime_ns}"
+    return versions
 
 
 def local_path(url: SplitResult) -> str:
     """Give the path of a file URL."""
     if os.name == "nt":
-        return urllib.request.url2pathname(f"//{url.netloc}{url.path}" if url.netloc else url.path)
+        from urllib.request import url2pathname
+
+        return url2pathname(f"//{url.netloc}{url.path}" if url.netloc else url.path)
     return unquote(url.path, errors="surrogateescape")
 
 
@@ -137,16 +148,20 @@ def check_redirect(old: str, new: str) -> bool:
     return (before.hostname, before.port) == (after.hostname, after.port)
 
 
-class SafeRedirects(urllib.request.HTTPRedirectHandler):
-    """Follows redirects, and takes the login and headers only to the same server."""
+def safe_opener() -> "OpenerDirector":
+    """Make what opens a URL, and follows redirects with the login and headers only to the same server."""
+    import urllib.request
 
-    def redirect_request(self, request: urllib.request.Request, *answer: Any) -> Any:
-        same_server = check_redirect(request.full_url, answer[-1])
-        following = super().redirect_request(request, *answer)
-        for name, value in request.unredirected_hdrs.items() if same_server else ():
-            if following and name != "Host":
-                following.add_unredirected_header(name, value)
-        return following
+    class SafeRedirects(urllib.request.HTTPRedirectHandler):
+        def redirect_request(self, request: urllib.request.Request, *answer: Any) -> Any:
+            same_server = check_redirect(request.full_url, answer[-1])
+            following = super().redirect_request(request, *answer)
+            for name, value in request.unredirected_hdrs.items() if same_server else ():
+                if following and name != "Host":
+                    following.add_unredirected_header(name, value)
+            return following
+
+    return urllib.request.build_opener(SafeRedirects)
 
 
 def is_compressed_answer(url: SplitResult, status: int, encoding: str) -> bool:
@@ -155,8 +170,10 @@ def is_compressed_answer(url: SplitResult, status: int, encoding: str) -> bool:
     >>> is_compressed_answer(urlsplit("/a.csv"), 200, "gzip"), is_compressed_answer(urlsplit("/a.csv.gz"), 200, "gzip")
     (True, False)
     """
+    from http.client import responses
+
     if status not in (200, 203):
-        raise OSError(f"HTTP status {status} ({http.client.responses.get(status, 'unknown')}) is not the whole file")
+        raise OSError(f"HTTP status {status} ({responses.get(status, 'unknown')}) is not the whole file")
     if (encoding := encoding.strip().lower()) not in ("", "identity", "gzip", "x-gzip"):
         raise OSError(f"the server packed the file by {encoding}, which was not asked for")
     return "gzip" in encoding and not url.path.lower().endswith((".gz", ".tgz"))  # servers label these files so too
@@ -164,6 +181,9 @@ def is_compressed_answer(url: SplitResult, status: int, encoding: str) -> bool:
 
 def get_http(url: SplitResult, sink: Sink, access: Access) -> int | None:
     """Read a file by HTTP, following redirects, and give the size that it should have."""
+    import http.client
+    import urllib.request
+
     path, query = (quote(part, safe="%/:=&?~+!$,;'@()*[]") for part in (url.path, url.query))
     plain = url._replace(netloc=url.netloc.rpartition("@")[2], path=path, query=query)
     request = urllib.request.Request(plain.geturl())
@@ -175,7 +195,7 @@ def get_http(url: SplitResult, sink: Sink, access: Access) -> int | None:
             raise ValueError(f"the header {name!r} holds a control character")
         request.add_unredirected_header(name, value)
     try:
-        with urllib.request.build_opener(SafeRedirects).open(request, timeout=access.timeout) as answer:
+        with safe_opener().open(request, timeout=access.timeout) as answer:
             size: int | None = answer.length
             if is_compressed_answer(urlsplit(answer.url), answer.status, answer.headers.get("Content-Encoding", "")):
                 pour(gzip.open(answer).read, sink)  # noqa: SIM115
@@ -186,24 +206,31 @@ def get_http(url: SplitResult, sink: Sink, access: Access) -> int | None:
         raise OSError(str(error)) from None
 
 
-def list_http(url: SplitResult, access: Access) -> list[str]:
+def list_http(url: SplitResult, access: Access) -> dict[str, str]:
     """Refuse to list a folder, which HTTP cannot do."""
     raise UserError("HTTP cannot list a folder", "Give the URL of one file.", redact_url(url.geturl()))
 
 
-class ResumingFtpTls(ftplib.FTP_TLS):
-    """FTPS whose data connections resume the login's TLS session, as most servers require."""
+def ftps_client() -> "FTP":
+    """Make an FTPS client whose data connections resume the login's TLS session, as most servers require."""
+    import ftplib
+    import ssl
 
-    def ntransfercmd(self, cmd: str, rest: int | str | None = None) -> tuple[socket.socket, int | None]:
-        connection, size = ftplib.FTP.ntransfercmd(self, cmd, rest)
-        assert isinstance(self.sock, ssl.SSLSocket)
-        return self.context.wrap_socket(connection, server_hostname=self.host, session=self.sock.session), size
+    class ResumingFtpTls(ftplib.FTP_TLS):
+        def ntransfercmd(self, cmd: str, rest: int | str | None = None) -> tuple[Any, int | None]:
+            connection, size = ftplib.FTP.ntransfercmd(self, cmd, rest)
+            assert isinstance(self.sock, ssl.SSLSocket)
+            return self.context.wrap_socket(connection, server_hostname=self.host, session=self.sock.session), size
+
+    return ResumingFtpTls(context=ssl.create_default_context())
 
 
 @contextmanager
-def ftp_session(url: SplitResult, access: Access) -> Iterator[ftplib.FTP]:
+def ftp_session(url: SplitResult, access: Access) -> Iterator["FTP"]:
     """Log in to an FTP server. With ftps, its certificate is checked and everything is encrypted."""
-    ftp = ResumingFtpTls(context=ssl.create_default_context()) if url.scheme == "ftps" else ftplib.FTP()
+    import ftplib
+
+    ftp = ftps_client() if url.scheme == "ftps" else ftplib.FTP()
     ftp.encoding = "latin-1"  # one character a byte, so that no name is unreadable
     try:
         with closing(ftp):
@@ -223,6 +250,8 @@ def ftp_text(part: str) -> str:
 
 def get_ftp(url: SplitResult, sink: Sink, access: Access) -> int | None:
     """Read a file by FTP, and give the size that it should have. Its path starts at the login folder."""
+    import ftplib
+
     with ftp_session(url, access) as ftp:
         ftp.retrbinary(f"RETR {ftp_text(url.path[1:])}", sink, 1 << 18)
         try:
@@ -231,11 +260,28 @@ def get_ftp(url: SplitResult, sink: Sink, access: Access) -> int | None:
             return None  # not every server tells
 
 
-def list_ftp(url: SplitResult, access: Access) -> list[str]:
+def list_ftp(url: SplitResult, access: Access) -> dict[str, str]:
     """List a folder by FTP. As in `os.listdir`, bytes that are not UTF-8 are escaped."""
+    import ftplib
+
     with ftp_session(url, access) as ftp:
         ftp.cwd(ftp_text(url.path[1:]))
-        return [PurePosixPath(name.encode("latin-1").decode(errors="surrogateescape")).name for name in ftp.nlst()]
+        names = [PurePosixPath(name).name for name in ftp.nlst()]
+        try:
+            known = {name: f"{facts.get('size')} {facts.get('modify')}" for name, facts in ftp.mlsd()}
+        except ftplib.error_perm:  # vsftpd has no MLSD
+            known = {name: ftp_modified(ftp, name) for name in names}
+    return {name.encode("latin-1").decode(errors="surrogateescape"): known.get(name, "") for name in names}
+
+
+def ftp_modified(ftp: "FTP", name: str) -> str:
+    """Ask an FTP server when a file was changed. It may not say, as for a folder."""
+    import ftplib
+
+    try:
+        return ftp.sendcmd(f"MDTM {name}")[4:]
+    except ftplib.error_perm:
+        return ""
 
 
 @contextmanager
@@ -262,11 +308,12 @@ def get_sftp(url: SplitResult, sink: Sink, access: Access) -> int | None:
         return file.stat().st_size
 
 
-def list_sftp(url: SplitResult, access: Access) -> list[str]:
+def list_sftp(url: SplitResult, access: Access) -> dict[str, str]:
     """List a folder by SFTP."""
     with sftp_session(url, access) as sftp:
         try:
-            return sftp.listdir(unquote(url.path) or ".")
+            files = sftp.listdir_attr(unquote(url.path) or ".")
+            return {file.filename: f"{file.st_size} {file.st_mtime}" for file in files}
         except UnicodeDecodeError as error:
             raise OSError(f"the name {error.object[:100]!r} is not UTF-8; rename that file") from None
 
@@ -275,7 +322,7 @@ class SourceKind(NamedTuple):
     """How to read a file, and how to list a folder."""
 
     get: Callable[[SplitResult, Sink, Access], int | None]
-    names: Callable[[SplitResult, Access], list[str]]
+    versions: Callable[[SplitResult, Access], dict[str, str]]
 
 
 # The kinds of source. `jod mls --define SOURCES=file,http` leaves the others out of a script.
