@@ -412,6 +412,81 @@ def test_a_table_or_a_delivery_may_be_allowed_to_repeat_rows(feed, allowed):
         assert sales(feed) == [("007", 1), ("008", 2)]
 
 
+def days(*numbers, rows=3000):
+    return "day,upc,qty\n" + "".join(f"2021-04-{day:02},{upc},1\n" for day in numbers for upc in range(rows))
+
+
+@pytest.mark.parametrize("recent", [10_000, 0], ids=["recent", "sampled"])
+@pytest.mark.parametrize("repeated", [slice(-1, None), slice(1400, 1430)], ids=["last-row", "mid-file"])
+def test_a_small_overlap_is_refused(feed, monkeypatch, recent, repeated):
+    monkeypatch.setattr("swiftprep.repeats.RECENT_ROWS", recent)
+    for day in (1, 2):
+        deliver(f"{day}.zip", days(day))
+    dailyswift(feed)
+    deliver("3.zip", days(3) + "".join(days(1).splitlines(True)[repeated]) + days(4).partition("\n")[2])
+    for mode in ("partial", "full"):
+        with pytest.raises(UserError, match=r"it repeats rows of 1\.zip"):
+            dailyswift(feed, mode)
+    assert len(sales(feed)) == 6000
+
+
+def test_rows_with_no_date_may_come_again_but_not_in_a_run(feed):
+    rows = [f"{upc},1\n" for upc in range(300)]
+    deliver("a.zip", "upc,qty\n" + "".join(rows[:100]))
+    deliver("b.zip", "upc,qty\n" + "".join(rows[100:200] + rows[30:70:4] + rows[200:240]))
+    dailyswift(feed)
+    deliver("c.zip", "upc,qty\n" + "".join(rows[240:270] + rows[40:45] + rows[270:]))
+    with pytest.raises(UserError, match=r"it repeats rows of a\.zip"):
+        dailyswift(feed)
+    assert len(sales(feed)) == 250
+
+
+@pytest.mark.parametrize("mode", ["partial", "full"])
+def test_a_snapshot_that_comes_back_is_not_taken_for_a_copy(feed, mode):
+    feed = replace(feed, update=["DELETE FROM sales", *feed.update], may_repeat=["stage"])
+    for name, quantity in (("mon.zip", 1), ("mon again.zip", 1), ("tue.zip", 2)):
+        deliver(name, f"upc,qty\n007,{quantity}\n")
+        dailyswift(feed, mode)
+    deliver("wed.zip", "upc,qty\n007,1\n")
+    with pytest.raises(UserError, match=r"wed\.zip: it has the rows of mon\.zip"):
+        dailyswift(feed, mode)
+    for _ in range(2):
+        dailyswift(replace(feed, may_repeat=["stage", "wed.zip"]), mode)
+        assert (sales(feed), first_fields(list_loaded(feed))) == ([("007", 1)], ["mon.zip", "tue.zip", "wed.zip"])
+
+
+def test_a_snapshot_that_comes_back_under_a_reused_name_is_noticed(feed):
+    feed = replace(feed, source="outgoing", reused_names=True, may_repeat=["stage"], pattern="day.zip")
+    for quantity in (1, 2, 2):
+        deliver("day.zip", f"upc,qty\n007,{quantity}\n", folder="outgoing")
+        dailyswift(feed)
+    deliver("day.zip", "upc,qty\n007,1\n", folder="outgoing")
+    for _ in range(2):
+        with pytest.raises(UserError, match="it has the rows of day-"):
+            dailyswift(feed)
+    assert len(list(list_zips(feed))) == 3
+
+
+def test_a_plain_file_among_zips_may_lack_only_what_is_optional(feed):
+    feed = replace(feed, staging={**feed.staging, "stores": "stores*.csv"})
+    Path("inbox").mkdir()
+    Path("inbox/sales 1.csv").write_text("upc,qty\n001,1\n")
+    dailyswift(feed)
+    deliver("a.zip", **{"stores.csv": "id\n1\n"})
+    Path("inbox/sales 2.csv").write_text("upc,qty\n002,1\n")
+    with pytest.raises(UserError, match=r"sales 2\.csv: it has no file for stores"):
+        dailyswift(feed)
+
+
+def test_a_full_reload_does_not_forget_another_feeds_deliveries(feed):
+    deliver("a.zip")
+    dailyswift(feed)
+    deliver("b.zip", "upc,qty\n008,2\n", folder="other")
+    other = replace(feed, inbox=Path("other"), staging={"refunds": "*.csv"}, reporting=[], update=["SELECT 1"])
+    with pytest.raises(UserError, match=r"a\.zip was loaded into this database by another feed"):
+        dailyswift(other, "full", forget=True)
+
+
 def test_a_ledger_and_an_audit_table_of_the_last_release_still_work():
     shutil.copytree(Path(__file__).with_name("swiftprep-0.2.0"), ".", dirs_exist_ok=True)
     with closing(sqlite3.connect("shop.db")) as db:

@@ -8,54 +8,65 @@ from utils.errors import file_errors
 from utils.files import file_checksum
 from utils.progress import say
 
+from swiftprep.contents import digest_of
+from swiftprep.inbox import fingerprint_if_readable, inbox_deliveries, is_delivery, read_queue, write_queue
 from swiftprep.job import Job
-from swiftprep.ledger import read_ledger, read_queue, readable_fingerprint, write_queue
-from swiftprep.members import is_delivery
+from swiftprep.ledger import read_ledger
+from swiftprep.members import name_as_sent
 from swiftprep.settings import Settings
 
 
-def offered_zips(settings: Settings, access: Access) -> dict[str, str]:
-    """Give the URL of each zip that the source offers, in order of name."""
-    url = split_source(settings.source)
-    last = PurePosixPath(unquote(url.path)).name
-    if url.scheme.startswith("http") or last.lower().endswith(".zip") or ("." in last and is_delivery(settings, last)):
-        return {last if is_delivery(settings, last) else "feed.zip": settings.source}
-    names = [name for name in list_source(settings.source, access) if is_delivery(settings, name)]
-    folder = url.geturl().rstrip("/")
-    return {name: f"{folder}/{quote(name, errors='surrogateescape')}" for name in names if "/" not in name}
-
-
-def collect_zips(job: Job) -> None:
-    """Fetch and queue each zip of the source that is not loaded yet, and its last, which may have been sent again."""
+def collect_deliveries(job: Job) -> None:
+    """Fetch and queue each file of the source that is not loaded yet, and its last, which may have changed."""
     settings = job.settings
     access = Access(key=settings.ssh_key or None, known_hosts=settings.known_hosts or None)
-    loaded = {loaded.zip for loaded in read_ledger(job.db)}
+    loaded = {entry.zip for entry in read_ledger(job.db)}
     with job.stage("list"):
-        offered = offered_zips(settings, access)
+        offered = offered_deliveries(settings, access)
     last = max(offered, default=None)
     for name, url in offered.items():
         if name not in loaded or name == last:
             with job.stage("fetch", name) as entry:
                 arrival = fetch(url, settings.inbox / ".arriving" / name, access)
                 entry.checksum = file_checksum(arrival)
-                admit(settings, arrival, entry.checksum)
+                move_to_inbox(settings, arrival, entry.checksum)
 
 
-def admit(settings: Settings, arrival: Path, checksum: str) -> None:
-    """Queue a fetched zip and move it to the inbox, unless it is there already. An older version is kept aside."""
-    name = arrival.name
-    if settings.reused_names:
-        name = f"{arrival.stem}-{(readable_fingerprint(settings, arrival) or checksum)[:12]}{arrival.suffix}"
-    target = settings.inbox / name
-    old = file_checksum(target) if target.exists() else None
+def offered_deliveries(settings: Settings, access: Access) -> dict[str, str]:
+    """Give the URL of each delivery that the source offers, in order of name."""
+    url = split_source(settings.source)
+    name = PurePosixPath(unquote(url.path)).name
+    is_one_file = name.lower().endswith(".zip") or ("." in name and is_delivery(settings, name))
+    if is_one_file or url.scheme.startswith("http"):  # which has no folders to list
+        return {name if is_delivery(settings, name) else "feed.zip": settings.source}
+    names = [name for name in list_source(settings.source, access) if is_delivery(settings, name)]
+    folder = url.geturl().rstrip("/")
+    return {name: f"{folder}/{quote(name, errors='surrogateescape')}" for name in names if "/" not in name}
+
+
+def move_to_inbox(settings: Settings, arrival: Path, checksum: str) -> None:
+    """Queue a fetched file and move it to the inbox, unless it is there already. An older version is kept aside."""
+    target = versioned_path(settings, arrival, checksum) if settings.reused_names else settings.inbox / arrival.name
+    old_checksum = file_checksum(target) if target.exists() else None
     with file_errors(target):
-        if old == checksum:
+        if old_checksum == checksum:
             arrival.unlink()
             return
         # It is queued first, so that a run which is killed here does not leave it unloaded for ever.
         write_queue(settings, [*read_queue(settings), target])
-        if old:
+        if old_checksum:
             (settings.inbox / "replaced").mkdir(exist_ok=True)
-            target.replace(settings.inbox / "replaced" / f"{old[:12]}-{name}")
+            target.replace(settings.inbox / "replaced" / f"{old_checksum[:12]}-{target.name}")
         arrival.replace(target)
-    say(f"{name}: fetched")
+    say(f"{target.name}: fetched")
+
+
+def versioned_path(settings: Settings, arrival: Path, checksum: str) -> Path:
+    """Name a file from a source that reuses names: as its latest version if it is unchanged, and else anew."""
+    mark = fingerprint_if_readable(settings, arrival) or checksum
+    versions = [path for path in inbox_deliveries(settings) if name_as_sent(settings, path.name) == arrival.name]
+    while True:
+        path = settings.inbox / f"{arrival.stem}-{mark[:12]}{arrival.suffix}"
+        if path not in versions[:-1]:
+            return path
+        mark = digest_of(mark)  # an earlier version has come back, which is a delivery of its own

@@ -1,20 +1,23 @@
-"""The words that load zips."""
+"""The commands that load deliveries. A "zip" in a command's name may be a plain file too."""
 
 from datetime import date
+from pathlib import Path
 from typing import Literal
 
 from utils.dates import weekday
 from utils.errors import UserError, raise_all
 from utils.progress import say
+from utils.text import counted
 
-from swiftprep.collect import collect_zips
-from swiftprep.job import Job, open_job, work_lock
-from swiftprep.ledger import arrival_time, empty_inbox, find_zip, inbox_zips, read_queue, unloaded_zips, write_queue
+from swiftprep.collect import collect_deliveries
+from swiftprep.inbox import find_delivery, inbox_deliveries, read_queue, write_queue, written_time
+from swiftprep.job import Job, open_job, run_program, work_lock
+from swiftprep.ledger import Ledger
 from swiftprep.members import convert_member, unpack, unpack_members
 from swiftprep.reloading import reload_all
-from swiftprep.reporting import load_zip, reindex_tables, set_up
+from swiftprep.reporting import load_delivery, reindex_tables, set_up
 from swiftprep.settings import SETTINGS_FILE, SettingsOption, read_settings
-from swiftprep.staging import stage_zip
+from swiftprep.staging import stage_delivery
 
 
 def dailyswift(
@@ -22,9 +25,9 @@ def dailyswift(
     mode: Literal["stage", "partial", "reindex", "full"] = "partial",
     forget: bool = False,
 ) -> None:
-    """Fetch what is new, and add each zip or file that is not yet loaded to the reporting tables, oldest first.
+    """Fetch what is new, and load all that is not loaded yet, oldest first.
 
-    A bad one does not hold up the others, but fails every run until it is mended or taken away.
+    A bad delivery does not hold up the others, but fails every run until it is mended or taken away.
 
     Args:
         mode: `stage` stops at the staging tables. `partial` adds to the
@@ -35,43 +38,46 @@ def dailyswift(
     with open_job(settings) as job:
         set_up(job)
         if job.settings.source:
-            collect_zips(job)
-        if not (deliveries := inbox_zips(job.settings)):
-            raise empty_inbox(job.settings)
+            collect_deliveries(job)
+        if not (deliveries := inbox_deliveries(job.settings)):
+            patterns = job.settings.pattern or ", ".join(["*.zip", *job.settings.staging.values()])
+            raise UserError(f"no file matches {patterns}", place=str(job.settings.inbox))
         if mode == "stage":
-            say(f"{deliveries[-1].name}: staged {stage_zip(job, deliveries[-1]).rows:,} rows")
+            rows, _ = stage_delivery(job, deliveries[-1])
+            say(f"{deliveries[-1].name}: staged {counted(rows, 'row')}")
             return
         if mode == "full":
-            reload_all(job, forget)
+            reload_all(job, deliveries, forget)
             failures = []
         else:
-            queue_missed(job)
+            queue_missed(job, newest=deliveries[-1])
             failures = drain_queue(job)
         if mode != "partial" or weekday(date.today()) == job.settings.reindex_day.title():
             reindex_tables(job)
         raise_all(failures)
 
 
-def queue_missed(job: Job) -> None:
-    """Queue all that was never loaded. What is queued already keeps its order, after the days that are older."""
-    missed, queue = unloaded_zips(job.settings, job.db), read_queue(job.settings)
-    times = [arrival_time(path) for path in queue if path.exists()]
-    older = [path for path in missed if path not in queue and times and arrival_time(path) < min(times)]
-    write_queue(job.settings, [*older, *queue, *missed] or inbox_zips(job.settings)[-1:])
+def queue_missed(job: Job, newest: Path) -> None:
+    """Queue all that was never loaded, around what is queued already: older deliveries before it, and others after."""
+    missed, queue = Ledger(job.settings, job.db).unloaded(), read_queue(job.settings)
+    oldest_queued = min((written_time(path) for path in queue if path.exists()), default="")
+    older = [path for path in missed if written_time(path) < oldest_queued]
+    # With nothing to do, the run reports that the newest is loaded.
+    write_queue(job.settings, [*older, *queue, *missed] or [newest])
 
 
 def drain_queue(job: Job) -> list[UserError]:
     """Load the queued deliveries in order, and list the failures. A bad one does not hold up later days."""
     queue, failures = read_queue(job.settings), list[UserError]()
-    for place, delivery in enumerate(queue, 1):
+    for done, delivery in enumerate(queue, 1):
         try:
             if delivery.exists():
-                load_zip(job, delivery)
+                load_delivery(job, delivery)
             else:
                 say(f"warning: {delivery.name} was queued, but is gone")
         except UserError as error:
             failures.append(error)
-        write_queue(job.settings, queue[place:])
+        write_queue(job.settings, queue[done:])
     return failures
 
 
@@ -79,27 +85,29 @@ def process_zip(name: str, settings: SettingsOption = SETTINGS_FILE) -> None:
     """Add one zip to the reporting tables, unless it is in them already."""
     with open_job(settings) as job:
         set_up(job)
-        load_zip(job, find_zip(job.settings, name))
+        load_delivery(job, find_delivery(job.settings, name))
 
 
 def unpack_zip(name: str, settings: SettingsOption = SETTINGS_FILE) -> str:
     """Only unpack a zip into the work folder, and list its files."""
-    with work_lock(settings := read_settings(settings)):
-        return "\n".join(map(str, unpack(settings, find_zip(settings, name)).values()))
+    settings = read_settings(settings)
+    with work_lock(settings):
+        return "\n".join(map(str, unpack(settings, find_delivery(settings, name)).values()))
 
 
 def convert_zip(name: str, settings: SettingsOption = SETTINGS_FILE) -> str:
     """Only turn a zip into clean TAB files, and list them with their numbers of rows."""
-    with work_lock(settings := read_settings(settings)):
-        members = unpack_members(settings, find_zip(settings, name))
+    settings = read_settings(settings)
+    with work_lock(settings):
+        members = unpack_members(settings, find_delivery(settings, name))
         return "\n".join(f"{member.clean}\t{convert_member(settings, member)}" for member in members)
 
 
 def queue_zips(*names: str, settings: SettingsOption = SETTINGS_FILE) -> None:
     """Add zips to the queue: those named, or else all that were never loaded."""
     with open_job(settings) as job:
-        archives = [find_zip(job.settings, name) for name in names] or unloaded_zips(job.settings, job.db)
-        write_queue(job.settings, [*read_queue(job.settings), *archives])
+        deliveries = [find_delivery(job.settings, name) for name in names] or Ledger(job.settings, job.db).unloaded()
+        write_queue(job.settings, [*read_queue(job.settings), *deliveries])
         say(f"{len(read_queue(job.settings))} in the queue")
 
 
@@ -118,5 +126,5 @@ def run_batch_step(name: str, settings: SettingsOption = SETTINGS_FILE) -> None:
                 f"there is no step {name!r}", f"Under [steps] are: {', '.join(job.settings.steps) or 'none'}."
             )
         with job.stage("step", name):
-            job.run_program(job.settings.steps[name])
+            run_program(job, job.settings.steps[name])
         say(f"{name}: done; its output is in {job.settings.work / 'programs.log'}")

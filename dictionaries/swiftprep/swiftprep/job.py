@@ -51,18 +51,19 @@ class Job:
                 error.place = ", ".join(filter(None, [f"the {setting} SQL", error.place]))
                 raise
 
-    def run_program(self, command: Sequence[str]) -> None:
-        """Run an outside program, which may open the database itself."""
-        settings, exclusive = self.settings, self.db.engine == "duckdb"
-        secrets = url_secrets(settings.database) + url_secrets(settings.source)
-        if exclusive:  # only one process at a time can have a DuckDB file open
-            self.db.close()
-        try:
-            log = settings.work / "programs.log"
-            run_command(command, timeout=settings.timeout, cwd=settings.folder, log=log, capture=False, secrets=secrets)
-        finally:
-            if exclusive:
-                self.db.connection = connect(settings.database).connection
+
+def run_program(job: Job, command: Sequence[str]) -> None:
+    """Run an outside program, which may open the database itself."""
+    settings, log = job.settings, job.settings.work / "programs.log"
+    secrets = url_secrets(settings.database) + url_secrets(settings.source)
+    is_exclusive = job.db.engine == "duckdb"  # only one process at a time can have its file open
+    if is_exclusive:
+        job.db.close()
+    try:
+        run_command(command, timeout=settings.timeout, cwd=settings.folder, log=log, capture=False, secrets=secrets)
+    finally:
+        if is_exclusive:
+            job.db.connection = connect(settings.database).connection
 
 
 def work_lock(settings: Settings) -> AbstractContextManager[None]:

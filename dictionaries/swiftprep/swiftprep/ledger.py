@@ -1,27 +1,22 @@
-"""Knows which deliveries are in the inbox, which are loaded and which wait in the queue."""
+"""The record, in the database, of which deliveries are loaded and what rows they had.
 
-import hashlib
+The table `loaded_zips` has an entry for each loaded delivery. `zip_contents` sums up each one that has been read.
+"""
+
 import json
-import zipfile
-import zlib
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
-from datetime import UTC, datetime
-from functools import reduce
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from etl.audit import AUDIT_TABLE
 from etl.database import Database
-from etl.load import load_rows
-from etl.memory import LoadedFile
-from utils.errors import UserError, file_errors
-from utils.files import file_checksum, matching_files, read_text, write_atomically
-from utils.zips import member_name, zip_errors
+from utils.files import file_checksum
 
-from swiftprep.members import clear_work, is_data, is_delivery, is_zip, read_member, unpack_members
+from swiftprep.contents import Contents, FileRows
+from swiftprep.inbox import fingerprint_if_readable, inbox_deliveries, written_time
+from swiftprep.repeats import History, thinned
 from swiftprep.settings import Settings
-from swiftprep.staging import Samples, contents_of, samples_of
 
 
 class LoadedZip(NamedTuple):
@@ -34,29 +29,6 @@ class LoadedZip(NamedTuple):
     arrived: str  # when a file of this name was first written, which gives its turn in a full reload
 
 
-def sizes_and_crcs(settings: Settings, delivery: Path) -> list[tuple[int, int]]:
-    """List the size and the CRC of each data file of a delivery."""
-    if not is_zip(delivery):
-        with file_errors(delivery), delivery.open("rb") as file:
-            crc = reduce(lambda crc, chunk: zlib.crc32(chunk, crc), iter(lambda: file.read(1 << 20), b""), 0)
-            return [(file.tell(), crc)]
-    with zip_errors(str(delivery)), zipfile.ZipFile(delivery) as opened:
-        members = [member for member in opened.infolist() if is_data(settings, member_name(member))]
-    return sorted((member.file_size, member.CRC) for member in members)
-
-
-def fingerprint(settings: Settings, delivery: Path) -> str:
-    """Identify a delivery quickly, by its files' bytes, so that no new name, folder or packing makes it new."""
-    return hashlib.sha256(json.dumps(sizes_and_crcs(settings, delivery)).encode()).hexdigest()
-
-
-def readable_fingerprint(settings: Settings, delivery: Path) -> str | None:
-    """Give a delivery's fingerprint, unless it is gone or damaged."""
-    with suppress(UserError):
-        return fingerprint(settings, delivery)
-    return None
-
-
 def read_ledger(db: Database) -> list[LoadedZip]:
     """List the loaded deliveries, in the order in which they were loaded."""
     if not db.columns("loaded_zips"):
@@ -65,113 +37,91 @@ def read_ledger(db: Database) -> list[LoadedZip]:
     return [LoadedZip(*row) for row in found]
 
 
-def known_contents(db: Database) -> dict[str, str]:
-    """Give what identifies the rows of each fingerprint that has been read, from the table `zip_contents`."""
-    return dict(db.query("SELECT fingerprint, contents FROM zip_contents")) if db.columns("zip_contents") else {}
+class Ledger:
+    """Tells which deliveries are loaded, under any name."""
+
+    def __init__(self, settings: Settings, db: Database) -> None:
+        self.settings, self.entries, self.digests = settings, read_ledger(db), read_digests(db)
+        self.names_by_rows = defaultdict[str, list[str]](list)
+        for entry in self.entries:
+            for fingerprint in {entry.fingerprint, present_fingerprint(settings, db, entry)}:
+                self.names_by_rows[self.digests.get(fingerprint) or fingerprint].append(entry.zip)
+
+    def loaded_as(self, delivery: Path, fingerprint: str) -> str:
+        """Give the name under which a delivery's rows are loaded, or "" if they are not."""
+        twins = self.names_by_rows.get(self.digests.get(fingerprint) or fingerprint)
+        if not twins:
+            return ""
+        newest = max(self.entries, key=lambda entry: entry.arrived)
+        follows = newest.zip if written_time(delivery) > newest.arrived else ""
+        return original_of(self.settings, delivery.name, twins, follows)
+
+    def unloaded(self) -> list[Path]:
+        """List the deliveries in the inbox whose rows are not known to be loaded."""
+        found = inbox_deliveries(self.settings)
+        return [path for path in found if not self.loaded_as(path, fingerprint_if_readable(self.settings, path))]
 
 
-def loaded_samples(db: Database) -> dict[str, Samples]:
-    """Give the samples of each loaded delivery's rows, by its name."""
-    found = db.query("SELECT fingerprint, samples FROM zip_contents") if db.columns("zip_contents") else []
-    samples = {identity: [LoadedFile(*fields) for fields in json.loads(text)] for identity, text in found}
-    return {loaded.zip: samples.get(loaded.fingerprint, []) for loaded in read_ledger(db)}
+def original_of(settings: Settings, name: str, twins: Sequence[str], follows: str) -> str:
+    """Name the loaded delivery of which a new one is a mere copy, or give "" if it may not be one.
+
+    Args:
+        name: The new delivery's.
+        twins: The loaded deliveries that have the same rows.
+        follows: The newest loaded delivery, if this one is newer still.
+
+    >>> stock = Settings({"stock": "*"}, may_repeat=["stock"])
+    >>> original_of(stock, "tue", ["mon"], follows="mon"), original_of(stock, "wed", ["mon"], follows="tue")
+    ('mon', '')
+    """
+    if name in twins:
+        return name
+    # Where each delivery replaces the one before, Monday's rows on Wednesday may undo Tuesday's.
+    may_undo = all(map(settings.allows_repeats, settings.staging)) and follows not in ("", *twins)
+    return "" if not twins or may_undo or settings.allows_repeats(name) else twins[-1]
 
 
-def record_contents(db: Database, identity: str, contents: str, samples: Samples) -> None:
+def present_fingerprint(settings: Settings, db: Database, entry: LoadedZip) -> str:
+    """Give the fingerprint that a loaded zip has now. It changes with the setting `ignore`, though the zip does not."""
+    delivery = settings.inbox / entry.zip
+    fingerprint = fingerprint_if_readable(settings, delivery) if delivery.suffix.lower() == ".zip" else ""
+    if fingerprint in ("", entry.fingerprint) or not db.columns(AUDIT_TABLE):
+        return entry.fingerprint
+    unpacking = f"SELECT 1 FROM {AUDIT_TABLE} WHERE stage = 'unpack' AND run_id = {db.mark} AND checksum = {db.mark}"
+    has_same_bytes = db.query(unpacking, [entry.run_id, file_checksum(delivery)])
+    return fingerprint if has_same_bytes else entry.fingerprint
+
+
+def read_digests(db: Database) -> dict[str, str]:
+    """Give the digest of the rows of each delivery that has been read, by its fingerprint."""
+    return dict(db.query("SELECT fingerprint, digest FROM zip_contents")) if db.columns("zip_contents") else {}
+
+
+def read_history(db: Database) -> dict[str, Contents]:
+    """Give the contents of each loaded delivery, by its name."""
+    if not (db.columns("loaded_zips") and db.columns("zip_contents")):
+        return {}
+    found = db.query(
+        "SELECT zip, fingerprint, digest, files FROM loaded_zips JOIN zip_contents USING (fingerprint) ORDER BY loaded"
+    )
+    return {
+        name: Contents(fingerprint, digest, [FileRows(*fields) for fields in json.loads(files)])
+        for name, fingerprint, digest, files in found
+    }
+
+
+def record_contents(db: Database, contents: Contents) -> None:
     """Remember the rows that a fingerprint stands for."""
     with db.transaction():
-        if db.columns("zip_contents"):
-            db.execute(f"DELETE FROM zip_contents WHERE fingerprint = {db.mark}", [identity])
-        load_rows(
-            db, "zip_contents", ["fingerprint", "contents", "samples"], [[identity, contents, json.dumps(samples)]]
-        )
+        db.execute("CREATE TABLE IF NOT EXISTS zip_contents (fingerprint TEXT, digest TEXT, files TEXT)")
+        db.execute(f"DELETE FROM zip_contents WHERE fingerprint = {db.mark}", [contents.fingerprint])
+        values = [contents.fingerprint, contents.digest, json.dumps(contents.files)]
+        db.execute(f"INSERT INTO zip_contents VALUES ({db.mark}, {db.mark}, {db.mark})", values)
 
 
-def read_old_contents(settings: Settings, db: Database) -> None:
-    """Learn the rows of the loaded deliveries that the ledger knows only by their bytes, if they are still here."""
-    known = known_contents(db)
-    for loaded in read_ledger(db):
-        delivery, contents, samples = settings.inbox / loaded.zip, "", Samples()
-        if loaded.fingerprint not in known and readable_fingerprint(settings, delivery) == loaded.fingerprint:
-            with suppress(UserError), ExitStack() as stack:
-                members = unpack_members(settings, delivery)
-                spools = [stack.enter_context(read_member(settings, member, note=len)) for member in members]
-                contents = contents_of(zip(members, spools, strict=True))
-                samples = samples_of(settings, db, dict(zip(members, spools, strict=True)))
-            clear_work(settings, delivery)
-            record_contents(db, loaded.fingerprint, contents, samples)
-
-
-def loaded_fingerprints(settings: Settings, db: Database) -> dict[str, str]:
-    """Give each fingerprint whose rows are in the reporting tables, with the name under which they were loaded."""
-    ledger, contents = read_ledger(db), known_contents(db)
-    names = {loaded.fingerprint: loaded.zip for loaded in ledger}
-    for loaded in ledger:  # a zip's fingerprint changes with the setting `ignore`
-        delivery = settings.inbox / loaded.zip
-        now = readable_fingerprint(settings, delivery) if delivery.suffix.lower() == ".zip" else None
-        if now and now not in names and is_as_loaded(db, loaded, delivery):
-            names[now] = loaded.zip
-    by_contents = {contents[identity]: name for identity, name in names.items() if contents.get(identity)}
-    return {identity: by_contents[rows] for identity, rows in contents.items() if rows in by_contents} | names
-
-
-def is_as_loaded(db: Database, loaded: LoadedZip, delivery: Path) -> bool:
-    """Tell from the audit table whether a file still has the bytes that were loaded."""
-    same = f"stage = 'unpack' AND run_id = {db.mark} AND checksum = {db.mark}"
-    values = [loaded.run_id, file_checksum(delivery)]
-    return bool(db.columns(AUDIT_TABLE) and db.query(f"SELECT 1 FROM {AUDIT_TABLE} WHERE {same}", values))
-
-
-def arrival_time(delivery: Path, ledger: Iterable[LoadedZip] = ()) -> str:
-    """Tell when a file was written, as text that sorts. A correction or a copy keeps the time that the ledger has."""
-    first = next((loaded.arrived for loaded in ledger if loaded.zip == delivery.name), None)
-    return first or datetime.fromtimestamp(delivery.stat().st_mtime, UTC).isoformat(timespec="microseconds")
-
-
-def inbox_zips(settings: Settings) -> list[Path]:
-    """List the deliveries of the inbox, oldest first. A file that someone has unpacked from a zip there is none."""
-    found = [path for path in matching_files(settings.inbox) if is_delivery(settings, path.name)]
-    plain = {path for path in found if path.suffix.lower() != ".zip"}
-    packed = set[tuple[int, int]]()
-    for archive in set(found) - plain if plain else ():
-        with suppress(UserError):
-            packed.update(sizes_and_crcs(settings, archive))
-    sizes = {size for size, _ in packed}
-    suspects = [path for path in plain if path.stat().st_size in sizes]
-    copies = [path for path in suspects if packed.issuperset(sizes_and_crcs(settings, path))]
-    return [path for path in found if path not in copies]
-
-
-def empty_inbox(settings: Settings) -> UserError:
-    """Make the error for an inbox that has no delivery."""
-    patterns = settings.pattern or ", ".join(["*.zip", *settings.staging.values()])
-    return UserError(f"no file matches {patterns}", place=str(settings.inbox))
-
-
-def unloaded_zips(settings: Settings, db: Database) -> list[Path]:
-    """List the deliveries of the inbox whose rows are not known to be in the reporting tables."""
-    loaded = loaded_fingerprints(settings, db)
-    return [delivery for delivery in inbox_zips(settings) if readable_fingerprint(settings, delivery) not in loaded]
-
-
-def find_zip(settings: Settings, name: str) -> Path:
-    """Find a delivery by its name in the inbox, or else by its path."""
-    for path in (settings.inbox / name, Path(name)):
-        if path.is_file():
-            return path.absolute()
-    raise UserError(f"there is no zip {name}", "See those in the inbox with `list_zips`.")
-
-
-def read_queue(settings: Settings) -> list[Path]:
-    """List the deliveries that wait to be loaded, in order."""
-    file = settings.work / "queue.json"
-    try:
-        return [settings.inbox / name for name in json.loads(read_text(file))] if file.exists() else []
-    except (ValueError, TypeError):
-        raise UserError("the queue is damaged", "Delete it, and queue the zips again.", str(file)) from None
-
-
-def write_queue(settings: Settings, deliveries: Iterable[Path]) -> None:
-    """Replace the queue. A delivery stands in it once, and by name alone if it is in the inbox, which may move."""
-    names = [path.name if path.parent == settings.inbox else str(path) for path in deliveries]
-    write_atomically(settings.work / "queue.json", json.dumps(list(dict.fromkeys(names))))
+def trim_history(db: Database, history: History) -> dict[str, Contents]:
+    """Keep only a sample of the older deliveries' rows, so that each load takes about as long as the last."""
+    changed = thinned(history)
+    for contents in changed.values():
+        record_contents(db, contents)
+    return {**history, **changed}

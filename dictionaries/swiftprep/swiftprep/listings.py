@@ -1,4 +1,4 @@
-"""The words that look at the feed. Each yields lines of TAB-separated fields."""
+"""The commands that look at the feed. Each yields lines of TAB-separated fields."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -9,8 +9,9 @@ from etl.database import connect
 from utils.errors import UserError
 from utils.text import one_line
 
+from swiftprep.inbox import inbox_deliveries, read_queue, sizes_and_crcs
 from swiftprep.job import work_lock
-from swiftprep.ledger import inbox_zips, read_ledger, read_queue, sizes_and_crcs, unloaded_zips
+from swiftprep.ledger import Ledger, read_ledger
 from swiftprep.members import clear_work, read_member, unpack_members
 from swiftprep.settings import SETTINGS_FILE, Settings, SettingsOption, read_settings
 
@@ -22,9 +23,9 @@ def tabbed(*fields: object) -> str:
 
 def list_zips(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
     """List the zips of the inbox, oldest first, with their bytes and times."""
-    for archive in inbox_zips(read_settings(settings)):
-        facts = archive.stat()
-        yield tabbed(archive.name, facts.st_size, f"{datetime.fromtimestamp(facts.st_mtime):%Y-%m-%d %H:%M}")
+    for delivery in inbox_deliveries(read_settings(settings)):
+        status = delivery.stat()
+        yield tabbed(delivery.name, status.st_size, f"{datetime.fromtimestamp(status.st_mtime):%Y-%m-%d %H:%M}")
 
 
 def list_loaded(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
@@ -35,18 +36,20 @@ def list_loaded(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
 
 def list_never_loaded(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
     """List the zips of the inbox that are not in the reporting tables."""
-    with connect((settings := read_settings(settings)).database) as db:
-        yield from (archive.name for archive in unloaded_zips(settings, db))
+    settings = read_settings(settings)
+    with connect(settings.database) as db:
+        yield from (delivery.name for delivery in Ledger(settings, db).unloaded())
 
 
 def queue_sizes(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
     """List the queued zips in order, with their bytes packed and unpacked."""
-    for archive in read_queue(settings := read_settings(settings)):
+    settings = read_settings(settings)
+    for delivery in read_queue(settings):
         try:
-            unpacked = sum(size for size, _ in sizes_and_crcs(settings, archive))
-            yield tabbed(archive.name, archive.stat().st_size, unpacked)
+            unpacked = sum(size for size, _ in sizes_and_crcs(settings, delivery))
+            yield tabbed(delivery.name, delivery.stat().st_size, unpacked)
         except UserError as error:
-            yield tabbed(archive.name, error.cause)
+            yield tabbed(delivery.name, error.cause)
 
 
 def show_log(settings: SettingsOption = SETTINGS_FILE, last: int = 40) -> Iterator[str]:
@@ -68,31 +71,32 @@ def feed_columns(settings: Settings) -> Iterator[tuple[str, str, str]]:
 
     Zips that cannot be read are reported together, after all the others.
     """
-    seen, faults = set[tuple[str, str]](), []
+    seen, failures = set[tuple[str, str]](), []
     with work_lock(settings):
-        for archive in inbox_zips(settings):
+        for delivery in inbox_deliveries(settings):
             try:
-                for member in unpack_members(settings, archive):
-                    with read_member(settings, member, note=len) as spool:
-                        fresh = [name for name in spool.forms() if (member.table, name.lower()) not in seen]
-                    seen.update((member.table, name.lower()) for name in fresh)
-                    yield from ((member.table, name, member.label) for name in fresh)
+                for member in unpack_members(settings, delivery):
+                    with read_member(settings, member) as spool:
+                        unseen = [name for name in spool.forms() if (member.table, name.lower()) not in seen]
+                    seen.update((member.table, name.lower()) for name in unseen)
+                    yield from ((member.table, name, member.label) for name in unseen)
             except UserError as error:
-                faults.append(f"{error.place}: {error.cause}")
+                failures.append(f"{error.place}: {error.cause}")
             finally:
-                clear_work(settings, archive)
-    if faults:
-        raise UserError("some zips could not be scanned", "\n".join(faults))
+                clear_work(settings, delivery)
+    if failures:
+        raise UserError("some zips could not be scanned", "\n".join(failures))
 
 
 def scan_headers(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
-    """Scan all zips for the full headers: each staging table's columns, and where each first appears."""
+    """List every column that any zip has, by staging table, and where it first appears."""
     yield from (tabbed(*found) for found in feed_columns(read_settings(settings)))
 
 
 def missing_columns(settings: SettingsOption = SETTINGS_FILE) -> Iterator[str]:
     """List the columns that some zip has and its staging table lacks, and where each first appears."""
-    with connect((settings := read_settings(settings)).database) as db:
+    settings = read_settings(settings)
+    with connect(settings.database) as db:
         for table, column, label in feed_columns(settings):
             if name_key(column) not in map(name_key, db.columns(table)):
                 yield tabbed(table, column, label)

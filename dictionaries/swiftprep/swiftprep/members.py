@@ -1,4 +1,4 @@
-"""Finds the data files of a delivery, which is a zip or one plain file, and reads their rows."""
+"""Finds the members of a delivery, which are its data files, and reads their rows."""
 
 import re
 import shutil
@@ -27,29 +27,19 @@ from swiftprep.settings import Settings
 class Member(NamedTuple):
     """A data file of a delivery, and the staging table that it fills."""
 
-    label: str  # the zip's name and its own, for messages and the audit table
+    label: str  # the delivery's name and its own, for messages and the audit table
     path: Path
     table: str
     clean: Path  # where its TAB file goes, if one is wanted
 
 
 def name_as_sent(settings: Settings, name: str) -> str:
-    """Take off a file's name the mark by which `reused_names` tells its versions apart."""
-    return re.sub(r"-[0-9a-f]{12}(?=\.\w+$)", "", name) if settings.reused_names else name
+    """Take off a file's name the mark by which `reused_names` tells its versions apart.
 
-
-def is_delivery(settings: Settings, name: str) -> bool:
-    """Tell whether a file in the inbox or at the source belongs to the feed.
-
-    >>> [is_delivery(Settings({"stage": "sales*.csv"}), name) for name in ("a.zip", "sales 1.csv", "notes.txt")]
-    [True, True, False]
+    >>> name_as_sent(Settings({}, reused_names=True), "sales-0123456789ab.csv")
+    'sales.csv'
     """
-    if settings.pattern:
-        return name_matches(name, settings.pattern)
-    is_taken = any(member_matches(name_as_sent(settings, name), pattern) for pattern in settings.staging.values())
-    return name_matches(name, "*.zip") or (
-        is_taken and is_data(settings, name) and not name.endswith((".part", ".tmp"))
-    )
+    return re.sub(r"-[0-9a-f]{12}(?=\.\w+$)", "", name) if settings.reused_names else name
 
 
 def is_zip(delivery: Path) -> bool:
@@ -59,7 +49,8 @@ def is_zip(delivery: Path) -> bool:
 
 def is_data(settings: Settings, name: str) -> bool:
     """Tell whether a member's path names a file that is neither ignored nor hidden, as those that a Mac adds are."""
-    is_visible = name_matches(name.rpartition("/")[2], "?*")
+    file_name = name.rpartition("/")[2]
+    is_visible = name_matches(file_name, "?*")  # as in a shell, a pattern passes over hidden names
     return is_visible and not any(member_matches(name, pattern) for pattern in settings.ignore)
 
 
@@ -132,20 +123,20 @@ def tidy_cells(cells: Cells) -> Cells:
 
 
 @contextmanager
-def read_member(settings: Settings, member: Member, note: Note = say) -> Iterator[Spool]:
-    """Read all of a member's rows as `ingest` does, with their white space tidied."""
+def read_member(settings: Settings, member: Member, note: Note = lambda text: None) -> Iterator[Spool]:
+    """Read a member's rows as `ingest` does, with their white space tidied. `note` hears of lines left out."""
     options, path = options_for(settings, member.table), str(member.path)
     with settings_as_remedies():
         if (kind := file_format(path, member.label, options)) == "zip":
             raise UserError("this is a zip within a zip", "Name it in `ignore`, or ask for plain files.", member.label)
         source = Source(path, member.label, kind, options, note)
-        with spooled(source, options, Intake(digests=True, prepare=tidy_cells)) as spool:
+        with spooled(source, options, Intake(prepare=tidy_cells)) as spool:
             yield spool
 
 
 def convert_member(settings: Settings, member: Member) -> int:
     """Write a member's rows, as they are typed, as its clean TAB file."""
-    with read_member(settings, member) as spool:
+    with read_member(settings, member, say) as spool:
         names = list(spool.forms())
 
         def batches() -> Iterator[RowBatch]:

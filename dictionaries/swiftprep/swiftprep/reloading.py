@@ -1,4 +1,8 @@
-"""Fills the reporting tables anew from every delivery."""
+"""Fills the reporting tables anew from every delivery.
+
+That is one transaction, within which an outside loader cannot work. So each delivery is staged first, and its rows are
+copied to a holding table. The transaction then puts them back in the staging tables, one delivery at a time.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,43 +11,56 @@ from pathlib import Path
 from etl.sql import quote_name
 from utils.errors import UserError
 from utils.progress import say
+from utils.text import counted
 
+from swiftprep.contents import Contents
+from swiftprep.inbox import fingerprint, written_time
 from swiftprep.job import Job
-from swiftprep.ledger import (
-    LoadedZip,
-    arrival_time,
-    empty_inbox,
-    fingerprint,
-    inbox_zips,
-    read_ledger,
-    record_contents,
-)
+from swiftprep.ledger import original_of, read_history, read_ledger, record_contents, trim_history
+from swiftprep.repeats import check_repeats
 from swiftprep.reporting import apply_staged
-from swiftprep.staging import Samples, absent, check_repeats, empty_tables, new_columns_on_trial, stage_zip
+from swiftprep.staging import empty_tables, not_among, stage_delivery, undoing_new_columns
 
 
-def zips_to_reload(job: Job, ledger: list[LoadedZip], forget: bool) -> dict[str, Path]:
-    """Give the inbox's distinct zips by fingerprint, oldest first, refusing to lose the rows of a loaded zip."""
-    in_order = sorted(inbox_zips(job.settings), key=lambda delivery: arrival_time(delivery, ledger))
-    deliveries = {delivery: fingerprint(job.settings, delivery) for delivery in in_order}
-    present = {*deliveries.values(), *(delivery.name for delivery in deliveries)}
-    gone = [loaded.zip for loaded in ledger if not present & {loaded.zip, loaded.fingerprint}]
+def reload_all(job: Job, deliveries: list[Path], forget: bool) -> None:
+    """Empty the reporting tables, and fill them from the deliveries, oldest first."""
+    with job.stage("check"):
+        check_none_gone(job, deliveries, forget)
+    # A loaded delivery keeps its turn, even if its file has been corrected or copied since.
+    arrived = {path.name: written_time(path) for path in deliveries}
+    arrived |= {loaded.zip: loaded.arrived for loaded in read_ledger(job.db)}
+    with undoing_new_columns(job), holding_tables(job) as holding:
+        rows, held = hold_all(job, sorted(deliveries, key=lambda path: arrived[path.name]), holding)
+        with job.stage("reload", atomic=True) as entry:
+            entry.rows_read = entry.rows_written = rows
+            for table in job.settings.reporting:
+                job.db.execute(f"DELETE FROM {job.db.quoted(table)}")
+            empty_tables(job.db, ["loaded_zips"])
+            for turn, (name, contents) in enumerate(held.items()):
+                restage_held(job, holding, turn)
+                apply_staged(job, name, contents.fingerprint, arrived[name])
+    say(f"reloaded {counted(rows, 'row')} from {', '.join(held)}")
+
+
+def check_none_gone(job: Job, deliveries: list[Path], forget: bool) -> None:
+    """Refuse to lose the rows of a loaded delivery that is no longer in the inbox, unless told to `forget` it."""
+    present = {path.name for path in deliveries} | {fingerprint(job.settings, path) for path in deliveries}
+    gone = [loaded.zip for loaded in read_ledger(job.db) if present.isdisjoint([loaded.zip, loaded.fingerprint])]
+    for name, contents in read_history(job.db).items() if gone else ():
+        tables = [file.table for file in contents.files]
+        # Another feed would load all of its deliveries again, if they left the ledger.
+        if name in gone and not_among(tables, job.settings.staging) == tables and any(map(job.db.columns, tables)):
+            remedy = f"Give each feed a database of its own. If no feed uses {tables[0]} now, drop that table."
+            raise UserError(f"{name} was loaded into this database by another feed", remedy)
     if gone and not forget:
         cause = f"a full reload would lose the rows of {', '.join(gone)}, no longer in the inbox"
         raise UserError(cause, "Put them back, or give --forget to go on without them.")
-    if not deliveries:
-        raise empty_inbox(job.settings)
-    distinct: dict[str, Path] = {}
-    for delivery, identity in deliveries.items():
-        if (first := distinct.setdefault(identity, delivery)) != delivery:
-            say(f"{delivery.name}: passed over, as it is the same as {first.name}")
-    return distinct
 
 
 @contextmanager
 def holding_tables(job: Job) -> Iterator[dict[str, str]]:
-    """Name a table to hold many zips' rows for each staging table. None exists before the block, or after it."""
-    names = {table: f"swiftprep_held_{place}" for place, table in enumerate(job.settings.staging)}
+    """Name a holding table for each staging table. None exists before the block, or after it."""
+    names = {table: f"swiftprep_held_{number}" for number, table in enumerate(job.settings.staging)}
     dropping = [f"DROP TABLE IF EXISTS {name}" for name in names.values()]
     job.run_sql("reload", dropping)
     try:
@@ -52,59 +69,43 @@ def holding_tables(job: Job) -> Iterator[dict[str, str]]:
         job.run_sql("reload", dropping)
 
 
+def hold_all(job: Job, deliveries: list[Path], holding: dict[str, str]) -> tuple[int, dict[str, Contents]]:
+    """Stage and hold each delivery that is not a copy of an earlier one. Give their rows' number and their contents."""
+    total, held = 0, dict[str, Contents]()
+    for delivery in deliveries:
+        rows, contents = stage_delivery(job, delivery)
+        twins = [name for name, earlier in held.items() if earlier.digest == contents.digest]
+        follows = next(reversed(held), "") if delivery == deliveries[-1] else ""
+        if original := original_of(job.settings, delivery.name, twins, follows):
+            say(f"{delivery.name}: passed over, as it is the same as {original}")
+            record_contents(job.db, held[original]._replace(fingerprint=contents.fingerprint))
+            continue
+        record_contents(job.db, contents)
+        check_repeats(job.settings, delivery.name, contents, held)
+        hold_staged(job, holding, turn=len(held))
+        total, held = total + rows, trim_history(job.db, held | {delivery.name: contents})
+    return total, held
+
+
 def hold_staged(job: Job, holding: dict[str, str], turn: int) -> None:
-    """Copy the staged rows to the holding tables, marked with their zip's turn."""
+    """Copy the staged rows to the holding tables, marked with their delivery's turn."""
     for table, held in holding.items():
-        if columns := job.db.columns(table):
-            known = job.db.columns(held)
-            for name in absent(columns, known) if known else ():
+        if not (columns := job.db.columns(table)):
+            continue
+        rows = f"SELECT {turn} AS swiftprep_turn, * FROM {job.db.quoted(table)}"
+        if held_columns := job.db.columns(held):
+            for name in not_among(columns, held_columns):
                 job.db.execute(f"ALTER TABLE {held} ADD COLUMN {quote_name(name)} {columns[name]}")
-            start = f"INSERT INTO {held}" if known else f"CREATE TABLE {held} AS"
-            job.db.execute(f"{start} SELECT {turn} AS swiftprep_turn, * FROM {job.db.quoted(table)}")
+            job.db.execute(f"INSERT INTO {held} {rows}")
+        else:
+            job.db.execute(f"CREATE TABLE {held} AS {rows}")
 
 
 def restage_held(job: Job, holding: dict[str, str], turn: int) -> None:
-    """Put one zip's rows back in the staging tables."""
+    """Put one delivery's rows back in the staging tables."""
     empty_tables(job.db, holding)
     for table, held in holding.items():
         if columns := ", ".join(map(quote_name, job.db.columns(table))):
             job.db.execute(
                 f"INSERT INTO {job.db.quoted(table)} SELECT {columns} FROM {held} WHERE swiftprep_turn = {turn}"
             )
-
-
-def hold_all(job: Job, deliveries: dict[str, Path], holding: dict[str, str]) -> tuple[dict[str, Path], int]:
-    """Stage and hold each delivery that has not the rows of an earlier one. Give those, and their number of rows."""
-    held, firsts, samples, count = dict[str, Path](), dict[str, Path](), dict[str, Samples](), 0
-    for identity, delivery in deliveries.items():
-        staged = stage_zip(job, delivery)
-        record_contents(job.db, identity, staged.contents, staged.samples)
-        if (first := firsts.setdefault(staged.contents, delivery)) != delivery:
-            say(f"{delivery.name}: passed over, as it is the same as {first.name}")
-            continue
-        check_repeats(job.settings, delivery.name, staged.samples, samples)
-        samples[delivery.name] = staged.samples
-        hold_staged(job, holding, len(held))
-        held[identity], count = delivery, count + staged.rows
-    return held, count
-
-
-def reload_all(job: Job, forget: bool = False) -> None:
-    """Empty the reporting tables and fill them from every zip of the inbox, oldest first, in one transaction.
-
-    All the zips are staged and held before it begins, because an outside loader cannot work within it.
-    """
-    with job.stage("check"):
-        ledger = read_ledger(job.db)
-        deliveries = zips_to_reload(job, ledger, forget)
-    with new_columns_on_trial(job), holding_tables(job) as holding:
-        deliveries, count = hold_all(job, deliveries, holding)
-        with job.stage("reload", atomic=True) as entry:
-            entry.rows_read = entry.rows_written = count
-            for table in job.settings.reporting:
-                job.db.execute(f"DELETE FROM {job.db.quoted(table)}")
-            empty_tables(job.db, ["loaded_zips"])
-            for turn, (identity, delivery) in enumerate(deliveries.items()):
-                restage_held(job, holding, turn)
-                apply_staged(job, delivery.name, identity, arrival_time(delivery, ledger))
-    say(f"reloaded {count:,} rows from {', '.join(delivery.name for delivery in deliveries.values())}")

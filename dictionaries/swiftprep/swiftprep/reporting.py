@@ -1,24 +1,21 @@
-"""Changes the reporting tables, each time in one transaction with the ledger of loaded zips."""
+"""Changes the reporting tables, each time in one transaction with the ledger."""
 
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from etl.audit import AuditEntry, utc_now
 from etl.load import load_rows
 from utils.errors import UserError
 from utils.progress import say
+from utils.text import counted
 
+from swiftprep.contents import Contents
+from swiftprep.inbox import fingerprint, fingerprint_if_readable, written_time
 from swiftprep.job import Job
-from swiftprep.ledger import (
-    LoadedZip,
-    arrival_time,
-    fingerprint,
-    loaded_fingerprints,
-    loaded_samples,
-    read_ledger,
-    read_old_contents,
-    record_contents,
-)
-from swiftprep.staging import check_repeats, new_columns_on_trial, stage_zip
+from swiftprep.ledger import Ledger, LoadedZip, read_digests, read_history, read_ledger, record_contents, trim_history
+from swiftprep.members import clear_work, read_member, unpack_members
+from swiftprep.repeats import check_repeats
+from swiftprep.staging import stage_delivery, summed_up, undoing_new_columns
 
 
 def set_up(job: Job) -> None:
@@ -27,11 +24,45 @@ def set_up(job: Job) -> None:
         job.run_sql("setup", job.settings.setup)
 
 
-def apply_staged(job: Job, name: str, identity: str, arrived: str) -> None:
-    """Run the SQL that adds the staged rows to the reporting tables, and enter their zip in the ledger."""
+def load_delivery(job: Job, delivery: Path) -> None:
+    """Add one delivery to the reporting tables, unless its rows are in them already."""
+    name = delivery.name
+    with job.stage("check", name) as entry:
+        if passed_over(job, delivery, entry):
+            return
+        learn_old_contents(job)
+    with undoing_new_columns(job):
+        rows, contents = stage_delivery(job, delivery)
+        record_contents(job.db, contents)
+        with job.stage("report", name, contents.fingerprint, atomic=True) as entry:
+            if passed_over(job, delivery, entry):  # now by its rows, whose bytes may be new
+                return
+            ledger, history, arrived = read_ledger(job.db), read_history(job.db), written_time(delivery)
+            if any(loaded.zip == name for loaded in ledger):
+                remedy = "If it is a correction, give --mode full. If it is new data, rename it or set `reused_names`."
+                raise UserError("a different file of this name is loaded", remedy, name)
+            check_repeats(job.settings, name, contents, history)
+            apply_staged(job, name, contents.fingerprint, arrived)
+            trim_history(job.db, history | {name: contents})
+            entry.rows_read = entry.rows_written = rows
+    say(f"{name}: loaded {counted(rows, 'row')}")
+    if later := [loaded.zip for loaded in ledger if loaded.arrived > arrived]:
+        say(f"note: {name} is older than {later[-1]}. If `update` replaces rows, put them in order with --mode full.")
+
+
+def passed_over(job: Job, delivery: Path, entry: AuditEntry) -> bool:
+    """Tell whether a delivery is loaded already. If it is, say so, also in the audit entry."""
+    if original := Ledger(job.settings, job.db).loaded_as(delivery, fingerprint(job.settings, delivery)):
+        entry.detail = "already loaded" + ("" if original == delivery.name else f", as {original}")
+        say(f"{delivery.name}: {entry.detail}")
+    return bool(original)
+
+
+def apply_staged(job: Job, name: str, fingerprint: str, arrived: str) -> None:
+    """Run the SQL that adds the staged rows to the reporting tables, and enter their delivery in the ledger."""
     if not any(map(str.strip, job.settings.update)):
         raise UserError("the settings have no `update` SQL", "Add it, or give --mode stage.")
-    entry = LoadedZip(name, identity, job.run_id, utc_now(), arrived)
+    entry = LoadedZip(name, fingerprint, job.run_id, utc_now(), arrived)
     load_rows(job.db, "current_zip", entry._fields, [entry], replace=True)
     try:
         job.run_sql("update", job.settings.update)
@@ -41,37 +72,21 @@ def apply_staged(job: Job, name: str, identity: str, arrived: str) -> None:
     load_rows(job.db, "loaded_zips", entry._fields, [entry])
 
 
-def load_zip(job: Job, delivery: Path) -> None:
-    """Add one delivery to the reporting tables, unless its rows are in them already."""
-    name = delivery.name
-    with job.stage("check", name) as entry:
-        if says_if_loaded(job, entry, identity := fingerprint(job.settings, delivery)):
-            return
-        read_old_contents(job.settings, job.db)
-    with new_columns_on_trial(job):
-        staged = stage_zip(job, delivery)
-        record_contents(job.db, identity, staged.contents, staged.samples)
-        with job.stage("report", name, identity, atomic=True) as entry:
-            if says_if_loaded(job, entry, identity):  # it has the rows of another, in other bytes
-                return
-            ledger, arrived = read_ledger(job.db), arrival_time(delivery)
-            if any(loaded.zip == name for loaded in ledger):
-                remedy = "If it is a correction, give --mode full. If it is new data, rename it or set `reused_names`."
-                raise UserError("a different file of this name is loaded", remedy, name)
-            check_repeats(job.settings, name, staged.samples, loaded_samples(job.db))
-            entry.rows_read = entry.rows_written = staged.rows
-            apply_staged(job, name, identity, arrived)
-    say(f"{name}: loaded {staged.rows:,} rows")
-    if later := [loaded.zip for loaded in ledger if loaded.arrived > arrived]:
-        say(f"note: {name} is older than {later[-1]}. If `update` replaces rows, put them in order with --mode full.")
-
-
-def says_if_loaded(job: Job, entry: AuditEntry, identity: str) -> bool:
-    """Tell whether a fingerprint's rows are loaded. If so, say that, also in the stage's audit entry."""
-    if twin := loaded_fingerprints(job.settings, job.db).get(identity):
-        entry.detail = "already loaded" + ("" if twin == entry.file else f", as {twin}")
-        say(f"{entry.file}: {entry.detail}")
-    return bool(twin)
+def learn_old_contents(job: Job) -> None:
+    """Sum up the deliveries that jodpy 0.2 loaded, if they are still here. It recorded only their fingerprints."""
+    settings, known = job.settings, read_digests(job.db)
+    for loaded in read_ledger(job.db):
+        delivery = settings.inbox / loaded.zip
+        if loaded.fingerprint in known or fingerprint_if_readable(settings, delivery) != loaded.fingerprint:
+            continue
+        contents = Contents(loaded.fingerprint, "", [])  # so that one which cannot be read is tried only once
+        with suppress(UserError), ExitStack() as stack:
+            members = unpack_members(settings, delivery)
+            spools = {member: stack.enter_context(read_member(settings, member)) for member in members}
+            contents = summed_up(job, delivery, spools)
+        clear_work(settings, delivery)
+        record_contents(job.db, contents)
+        trim_history(job.db, read_history(job.db))
 
 
 def reindex_tables(job: Job) -> None:

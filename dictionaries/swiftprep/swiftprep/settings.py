@@ -18,7 +18,7 @@ from utils.zips import MAX_UNPACKED_MB
 
 # Where the settings are, unless another file is named.
 SETTINGS_FILE = Path("swiftprep.toml")
-# The options of `ingest` that are settings too, with their types. Two are settings of its own.
+# The options of `ingest` that are settings too, with their types. `optional` and `ignore` are fields of Settings.
 OPTION_TYPES = {
     name: kind for name, kind in FileOptions.__annotations__.items() if name not in ("optional", "ignore", "_recalled")
 }
@@ -52,8 +52,12 @@ class Settings:
     timeout: float = 3600  # the most seconds for an outside program
     folder: Path = Path()  # where outside programs run
 
+    def allows_repeats(self, name: str) -> bool:
+        """Tell whether `may_repeat` names a staging table or a delivery."""
+        return name.lower() in map(str.lower, self.may_repeat)
 
-# The first thing that every command needs.
+
+# A command's parameter for its settings. From Python, it may be given a Settings.
 SettingsOption = Annotated[Path | Settings, "FILE", "the file that describes the feed (default: swiftprep.toml)"]
 
 
@@ -64,20 +68,20 @@ def read_settings(settings: Settings | Path) -> Settings:
     if not settings.exists():
         raise UserError("there is no such file", "Write one with `write_settings`, or give --settings.", str(settings))
     try:
-        given = {name: in_full(name, value) for name, value in tomllib.loads(read_text(settings)).items()}
+        given = {name: normalized(name, value) for name, value in tomllib.loads(read_text(settings)).items()}
         check_settings(given)
         options = {name: value for name in OPTION_TYPES if (value := given.pop(name, "")) != ""}
-        if options.get("header_line") == 0:
+        if options.get("header_line") == 0:  # like "" above, it means that the reader finds it
             del options["header_line"]
-        return placed(Settings(**given, options=cast(FileOptions, options)), settings.absolute().parent)
+        return resolved(Settings(**given, options=cast(FileOptions, options)), settings.absolute().parent)
     except (ValueError, RuntimeError) as error:  # the second for deep nesting, or a ~user who is unknown
         raise UserError(str(error), place=str(settings)) from None
 
 
-def in_full(name: str, value: Any) -> Any:
-    """Give a setting in the one form that is kept, where TOML has a more natural one.
+def normalized(name: str, value: Any) -> Any:
+    """Give a setting in its one standard form. A file may use a shorter one.
 
-    >>> in_full("key", "id"), in_full("type", {"zip": "text"}), in_full("widths", [4, 2])
+    >>> normalized("key", "id"), normalized("type", {"zip": "text"}), normalized("widths", [4, 2])
     (['id'], ['zip=text'], '4,2')
     """
     if name in ("type", "rename") and isinstance(value, dict):
@@ -94,19 +98,25 @@ def check_settings(given: dict[str, Any]) -> None:
     for name, value in given.items():
         if name not in known:
             raise ValueError(f"there is no setting {name!r}; there are {', '.join(known)}")
-        kind = get_args(known[name])[0] if get_origin(known[name]) in (Union, UnionType) else known[name]
-        if not has_type(value, kind):
-            wanted = " or ".join(map(repr, get_args(kind))) if get_origin(kind) is Literal else kind
-            raise ValueError(f"{name} must be {kind.__name__ if isinstance(kind, type) else wanted}")
+        check_type(name, value, known[name])
     if not given.get("staging"):
         raise ValueError("[staging] must name at least one table")
-    tables = {"steps", "reporting", "records", "columns"}  # settings whose names a table may well have
-    if misplaced := [name for name in given["staging"] if name in known.keys() - tables]:
+    likely_tables = {"steps", "reporting", "records", "columns"}  # settings whose names a table may well have
+    if misplaced := [name for name in given["staging"] if name in known.keys() - likely_tables]:
         raise ValueError(f"{misplaced[0]} stands below [staging], which makes it a table; move it up")
     if given.get("update") and not given.get("reporting"):
         raise ValueError("reporting must list the tables that update fills, so that a full reload can empty them")
     if (day := given.get("reindex_day")) and day.title() not in WEEKDAYS:
         raise ValueError(f"reindex_day must be one of {', '.join(WEEKDAYS)}")
+
+
+def check_type(name: str, value: object, kind: Any) -> None:
+    """Raise ValueError if a setting's value does not suit its annotation."""
+    if get_origin(kind) in (Union, UnionType):  # `T | None`, and TOML has no None
+        kind = get_args(kind)[0]
+    if not has_type(value, kind):
+        wanted = " or ".join(map(repr, get_args(kind))) if get_origin(kind) is Literal else kind
+        raise ValueError(f"{name} must be {kind.__name__ if isinstance(kind, type) else wanted}")
 
 
 def has_type(value: object, kind: Any) -> bool:
@@ -136,7 +146,7 @@ def names_sql_file(text: str) -> bool:
     return bool(re.fullmatch(r".*\.sql", text, re.IGNORECASE))
 
 
-def placed(settings: Settings, folder: Path) -> Settings:
+def resolved(settings: Settings, folder: Path) -> Settings:
     """Start the settings' paths at a folder, read the .sql files that they name, and fill in their URLs."""
 
     def path(text: str | Path) -> Path:
@@ -145,7 +155,8 @@ def placed(settings: Settings, folder: Path) -> Settings:
     def script(text: str) -> str:
         if not names_sql_file(text):
             return text
-        return str(path(text)) if is_step_job(sql := read_text(path(text))) else sql  # a job finds files beside it
+        sql = read_text(path(text))
+        return str(path(text)) if is_step_job(sql) else sql  # a step job stays a file, to find others beside it
 
     def scripts(texts: list[str]) -> list[str]:
         return list(map(script, texts))

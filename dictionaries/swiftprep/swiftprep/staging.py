@@ -1,30 +1,31 @@
 """Fills the staging tables from one delivery."""
 
-import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from etl.cells import Cells
 from etl.database import Database
 from etl.file_loading import save_rejects
-from etl.load import load_spool
-from etl.memory import LoadedFile, recall, remember
+from etl.load import Loaded, load_spool
+from etl.memory import recall, remember
 from etl.planning import Planner, Policy, stored_table
-from etl.repeats import edge_hashes, repeats, with_samples
 from etl.spool import Spool
 from etl.sql import quote_name
 from utils.batches import RowBatch
 from utils.errors import UserError
 from utils.files import file_checksum
+from utils.packages import built_in
 from utils.progress import say
 
-from swiftprep.job import Job
+from swiftprep.contents import Contents, contents_of, file_rows
+from swiftprep.inbox import fingerprint, inbox_deliveries
+from swiftprep.job import Job, run_program
 from swiftprep.members import (
     Member,
     clear_work,
+    is_zip,
     options_for,
     read_member,
     settings_as_remedies,
@@ -33,89 +34,132 @@ from swiftprep.members import (
 )
 from swiftprep.settings import Settings
 
-# How a member's rows go into its staging table.
+# A staging table takes a file's new columns.
 STAGING_POLICY = Policy(from_file=True, evolves=True)
-# What `ingest` would remember of each member of a delivery, with its staging table as its `part`.
-Samples = list[LoadedFile]
 
 
-class Staged(NamedTuple):
-    """What the staging tables were filled with."""
-
-    rows: int
-    contents: str  # identifies its rows, whatever their order and spelling in the files
-    samples: Samples
-
-
-def contents_of(spools: Iterable[tuple[Member, Spool]]) -> str:
-    """Identify a delivery by the rows of its members."""
-    return hashlib.sha256(ascii(sorted(spool.fingerprint() for _, spool in spools)).encode()).hexdigest()
-
-
-def samples_of(settings: Settings, db: Database, spools: Mapping[Member, Spool]) -> Samples:
-    """Sample the rows of each member. Beside others, a member of one row may be the same by chance."""
-    samples = []
-    for member, spool in spools.items():
-        if spool.rows > (len(spools) > 1):
-            table, options = stored_table(db, member.table), options_for(settings, member.table)
-            columns = Planner(table, spool, STAGING_POLICY, options, recall(db, member.table)).columns()
-            record = LoadedFile(member.label, "", member.table, "", "", spool.rows, "", "", edge_hashes(spool, columns))
-            samples.append(with_samples(record, spool))
-    return samples
-
-
-def check_repeats(settings: Settings, name: str, samples: Samples, earlier: Mapping[str, Samples]) -> None:
-    """Refuse a delivery that has rows of an earlier one, as it does if it was corrected or saved again."""
-    for new in samples:
-        if len(absent([name, new.part], settings.may_repeat)) < 2:
-            continue
-        for other, olds in reversed(list(earlier.items())):
-            if any(old.part == new.part and repeats(new, old) for old in olds):
-                remedy = (
-                    "If it is a copy, take it out of the inbox and the source.\n"
-                    f"If it is a correction, take {other} out instead, and give --mode full --forget.\n"
-                    f'If its rows are all new, add "{name}" to `may_repeat`. '
-                    f'If `update` never counts a row of {new.part} twice, add "{new.part}".'
-                )
-                raise UserError(f"it repeats rows of {other}", remedy, new.file)
-
-
-def stage_zip(job: Job, delivery: Path) -> Staged:
-    """Make the staging tables hold the rows of one delivery and no others."""
+def stage_delivery(job: Job, delivery: Path) -> tuple[int, Contents]:
+    """Make the staging tables hold the rows of one delivery and no others. Give their number and their summary."""
     with job.stage("unpack", delivery.name, file_checksum(delivery)):
         members = unpack_members(job.settings, delivery)
-        unfilled = absent(job.settings.staging, [member.table for member in members])
-        if members[0].path != delivery and (needed := absent(unfilled, job.settings.optional)):
-            remedy = f'Get it again. If that is as it should be, add "{needed[0]}" to `optional`.'
-            raise UserError(f"it has no file for {needed[0]}", remedy, delivery.name)
+        check_complete(job.settings, delivery, members)
     with ExitStack() as stack:
-        spools = read_members(job, members, stack)
+        spools = {member: read_and_audit(job, member, stack) for member in members}
         empty_tables(job.db, job.settings.staging)
-        rows = sum(stage_member(job, *pair) for pair in spools.items())
-        staged = Staged(rows, contents_of(spools.items()), samples_of(job.settings, job.db, spools))
+        rows = sum(stage_member(job, member, spool) for member, spool in spools.items())
+        with job.stage("compare", delivery.name):
+            contents = summed_up(job, delivery, spools)
+            check_no_copies(contents)
     clear_work(job.settings, delivery)
-    return staged
+    return rows, contents
 
 
-def read_members(job: Job, members: list[Member], stack: ExitStack) -> dict[Member, Spool]:
-    """Read each member's rows, for as long as a stack lasts. A second copy of a file would double them."""
-    spools, firsts, remarks = dict[Member, Spool](), dict[tuple[str, str], Member](), list[str]()
+def check_complete(settings: Settings, delivery: Path, members: list[Member]) -> None:
+    """Refuse a delivery that would leave a staging table empty, unless the feed comes one plain file at a time."""
+    lacking = not_among(settings.staging, [*(member.table for member in members), *settings.optional])
+    if lacking and any(map(is_zip, [delivery, *inbox_deliveries(settings)])):
+        remedy = f'Get it again. If that is as it should be, add "{lacking[0]}" to `optional`.'
+        raise UserError(f"it has no file for {lacking[0]}", remedy, delivery.name)
 
-    def note(remark: str) -> None:
-        remarks.append(remark)
-        say(remark)
 
-    for member in members:
-        with job.stage("convert", member.label, file_checksum(member.path)) as entry:
-            remarks.clear()
-            spool = spools[member] = stack.enter_context(read_member(job.settings, member, note))
-            entry.rows_written, entry.rows_skipped = spool.rows, spool.skipped
-            entry.rows_read, entry.detail = spool.rows + spool.skipped, "\n".join(remarks[:100])
-            first = firsts.setdefault((member.table, spool.fingerprint()), member)
-            if spool.rows and first is not member:
-                remedy = "Name one in `ignore`. If both count, give each a staging table of its own."
-                raise UserError(f"it is a copy of {first.label}", remedy, member.label)
-    return spools
+def read_and_audit(job: Job, member: Member, stack: ExitStack) -> Spool:
+    """Read a member's rows, which are kept as long as the stack. Lines that are left out go into the audit table."""
+    notes = []
+
+    def note(text: str) -> None:
+        notes.append(text)
+        say(text)
+
+    with job.stage("convert", member.label, file_checksum(member.path)) as entry:
+        spool = stack.enter_context(read_member(job.settings, member, note))
+        entry.rows_written, entry.rows_skipped = spool.rows, spool.skipped
+        entry.rows_read, entry.detail = spool.rows + spool.skipped, "\n".join(notes[:100])
+    return spool
+
+
+def stage_member(job: Job, member: Member, spool: Spool) -> int:
+    """Add a member's rows to its staging table, and count them."""
+    load = built_in(LOADERS, "outside" if job.settings.loader else "own", "LOADERS")
+    with job.stage("stage", member.label) as entry:
+        columns = job.db.columns(member.table)
+        loaded = load(job, member, spool)
+        if lacking := not_among(columns, [column.name for column in loaded.columns]):
+            entry.detail = f"left empty: {', '.join(lacking)}"
+        entry.rows_written, entry.rows_rejected = loaded.rows, len(loaded.rejects)
+        entry.rows_read = loaded.rows + len(loaded.rejects)
+    return loaded.rows
+
+
+def load_member(
+    job: Job, member: Member, spool: Spool, divert: Callable[[list[str], Iterable[RowBatch]], int] | None = None
+) -> Loaded:
+    """Convert a member's values, and load them into its staging table or else give them to `divert`."""
+    db, table = job.db, member.table
+    memory, old_columns = recall(db, table), db.columns(table)
+    with db.transaction(), settings_as_remedies():
+        loaded = load_spool(db, table, spool, STAGING_POLICY, options_for(job.settings, table), memory, divert=divert)
+        save_rejects(db, table, job.run_id, spool, loaded.rejects, say)
+        for column in loaded.columns:
+            if old_columns and column.name not in old_columns:
+                column.fact.optional = True  # earlier deliveries lack it, and a full reload reads them again
+        remember(db, table, memory)
+    return loaded
+
+
+def load_by_program(job: Job, member: Member, spool: Spool) -> Loaded:
+    """Write a member's converted rows as a TAB file, have the outside loader load that, and check that it did."""
+    loaded = load_member(job, member, spool, partial(write_for_loader, job.db, member))
+    counting, file = f"SELECT count(*) FROM {job.db.quoted(member.table)}", str(member.clean.absolute())
+    [(before,)] = job.db.query(counting)
+    run_program(job, [word.replace("{table}", member.table).replace("{file}", file) for word in job.settings.loader])
+    [(after,)] = job.db.query(counting)
+    if after - before != loaded.rows:
+        raise UserError(f"{member.table} took {after - before:,} of its {loaded.rows:,} rows", place=member.label)
+    return loaded
+
+
+def write_for_loader(db: Database, member: Member, names: list[str], batches: Iterable[RowBatch]) -> int:
+    """Write converted rows as a TAB file with the columns of the staging table, in its order."""
+    wanted = list(db.columns(member.table))
+    return write_clean(member, wanted, (Cells(names, batch, 0).in_columns(wanted) for batch in batches))
+
+
+# The ways into a staging table. `--define LOADERS=own` builds a script without the setting `loader`.
+LOADERS: dict[str, Callable[[Job, Member, Spool], Loaded]] = {"own": load_member, "outside": load_by_program}
+
+
+def summed_up(job: Job, delivery: Path, spools: dict[Member, Spool]) -> Contents:
+    """Sum up a delivery's rows, with their values read as the staging tables read them."""
+    files = []
+    for member, spool in spools.items():
+        table, options = stored_table(job.db, member.table), options_for(job.settings, member.table)
+        columns = Planner(table, spool, STAGING_POLICY, options, recall(job.db, member.table)).columns()
+        files.append(file_rows(member, spool, columns))
+    return contents_of(fingerprint(job.settings, delivery), files)
+
+
+def check_no_copies(contents: Contents) -> None:
+    """Refuse a delivery that has the same file twice for one staging table."""
+    originals: dict[tuple[str, str], str] = {}
+    for file in contents.files:
+        original = originals.setdefault((file.table, file.digest), file.file)
+        if file.size and original != file.file:
+            remedy = "Name one in `ignore`. If both count, give each a staging table of its own."
+            raise UserError(f"it is a copy of {original}", remedy, file.file)
+
+
+@contextmanager
+def undoing_new_columns(job: Job) -> Iterator[None]:
+    """If a block fails, drop the columns that it added to the staging tables. They may be why `update` failed."""
+    before = {table: job.db.columns(table) for table in job.settings.staging}
+    try:
+        yield
+    except UserError as error:
+        for table, old_columns in before.items():
+            for name in not_among(job.db.columns(table), old_columns) if old_columns else ():
+                job.db.execute(f"ALTER TABLE {job.db.quoted(table)} DROP COLUMN {quote_name(name)}")
+                error.remedy = f"{error.remedy}\nIt has the new column {name!r}, which `update` may not expect.".strip()
+        raise
 
 
 def empty_tables(db: Database, tables: Iterable[str]) -> None:
@@ -125,61 +169,11 @@ def empty_tables(db: Database, tables: Iterable[str]) -> None:
             db.execute(f"DELETE FROM {db.quoted(table)}")
 
 
-def absent(names: Iterable[str], among: Iterable[str]) -> list[str]:
+def not_among(names: Iterable[str], others: Iterable[str]) -> list[str]:
     """List the names that are not among some others, in any letter case.
 
-    >>> absent(["UPC", "promo"], ["upc", "price"])
+    >>> not_among(["UPC", "promo"], ["upc", "price"])
     ['promo']
     """
-    known = {name.lower() for name in among}
+    known = {name.lower() for name in others}
     return [name for name in names if name.lower() not in known]
-
-
-def stage_member(job: Job, member: Member, spool: Spool) -> int:
-    """Add a member's rows to its staging table, and count them. A column that is new to it may be lacking later."""
-    db, table, options = job.db, member.table, options_for(job.settings, member.table)
-    with job.stage("stage", member.label, spool.fingerprint()) as entry:
-        memory, before = recall(db, table), db.columns(table)
-        divert = partial(write_for_loader, db, member) if job.settings.loader else None
-        with db.transaction(), settings_as_remedies():
-            loaded = load_spool(db, table, spool, STAGING_POLICY, options, memory, divert=divert)
-            save_rejects(db, table, job.run_id, spool, loaded.rejects, say)
-            for column in loaded.columns:
-                column.fact.optional |= bool(before) and column.name not in before
-            remember(db, table, memory)
-        lacking = absent(before, [column.name for column in loaded.columns])
-        entry.detail = f"left empty: {', '.join(lacking)}" if lacking else ""
-        entry.rows_read, entry.rows_rejected = loaded.rows + len(loaded.rejects), len(loaded.rejects)
-        entry.rows_written = run_loader(job, member) if divert else loaded.rows
-        if entry.rows_written != loaded.rows:
-            raise UserError(f"{table} took {entry.rows_written:,} of its {loaded.rows:,} rows", place=member.label)
-    return loaded.rows
-
-
-def write_for_loader(db: Database, member: Member, names: list[str], batches: Iterable[RowBatch]) -> int:
-    """Write converted rows as a TAB file with the columns of the staging table, in its order."""
-    wanted = list(db.columns(member.table))
-    return write_clean(member, wanted, (Cells(names, batch, 0).in_columns(wanted) for batch in batches))
-
-
-def run_loader(job: Job, member: Member) -> int:
-    """Have the outside loader load a member's TAB file, and count the rows that it added."""
-    counting, file = f"SELECT count(*) FROM {job.db.quoted(member.table)}", str(member.clean.absolute())
-    [(before,)] = job.db.query(counting)
-    job.run_program([word.replace("{table}", member.table).replace("{file}", file) for word in job.settings.loader])
-    [(after,)] = job.db.query(counting)
-    return int(after - before)
-
-
-@contextmanager
-def new_columns_on_trial(job: Job) -> Iterator[None]:
-    """Drop the columns that a block adds to the staging tables if it fails, as they may be what the SQL cannot take."""
-    before = {table: job.db.columns(table) for table in job.settings.staging}
-    try:
-        yield
-    except UserError as error:
-        for table, columns in before.items():
-            for name in absent(job.db.columns(table), columns) if columns else ():
-                job.db.execute(f"ALTER TABLE {job.db.quoted(table)} DROP COLUMN {quote_name(name)}")
-                error.remedy = f"{error.remedy}\nIt has the new column {name!r}, which `update` may not expect.".strip()
-        raise
