@@ -1,6 +1,5 @@
 """`grp`: list, show and change groups."""
 
-import ast
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -130,16 +129,13 @@ def _ending_in(name: str, words: Sequence[str]) -> list[str]:
 
 
 def _entry_point(path: DictionaryPath, name: str, words: Sequence[str]) -> str:
-    """A module, a function, or a dict of functions that are sub-commands."""
+    from jodpy.link.signature import may_be_run
+
     among = _ending_in(name, words)
     found = path.find(f"word:{among[0]}" if len(among) == 1 else name, ["module", "word"])
-    if found.kind == "word" and not (found.word.kind == "function" or _is_dict(found.word.source)):
+    if found.kind == "word" and not may_be_run(found.word.source):
         raise UsageError(f"{found.name} is a {found.word.kind}, so it cannot be run", "Name a function or a module.")
     return f"{found.kind}:{found.name}"
-
-
-def _is_dict(source: str) -> bool:
-    return any(isinstance(getattr(node, "value", None), ast.Dict) for node in ast.parse(source).body)
 
 
 def _checked(code: str, label: str) -> str:

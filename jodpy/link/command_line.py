@@ -111,13 +111,20 @@ def command_line(resolver: Resolver, root: Root) -> tuple[str, dict[str, Root]]:
         commands = [_command(resolver, None, *found)]
         setup, call = _lone_command(resolver, commands[0], root.name)
     else:
-        group = resolver.loader.path.search(root.name, ["group"])
-        remedy = f"For the group of that name, give `group:{root.name}`." if group else "Name a function or a module."
-        raise UsageError(f"{resolver.symbol(*root).full_name} is not a function, so it cannot be run", remedy)
+        _require_callable(resolver, root, binder if isinstance(binder, Statement) else None)
+        commands, setup, call = [], [], [f"sys.exit({ENTRY}())"]  # as a console script does
     kinds = [kind for command in commands for _, kind in command.arguments] if setup else []
     enums = {_enum_name(kind.enum): Root(kind.enum.unit, kind.enum.name) for kind in kinds if kind.enum}
     helpers = (_MEMBER_OF if enums else "") + (_PAIR_OF if any(kind.collection == "dict" for kind in kinds) else "")
     return _TEMPLATE.format(helpers=helpers, setup=_block(setup, 1), call=_block(call, 2)), {ENTRY: root, **enums}
+
+
+def _require_callable(resolver: Resolver, root: Root, definition: Statement | None) -> None:
+    """Refuse data. A noun that hides a shipped group, such as `rows`, is taken for data too."""
+    group = resolver.loader.path.search(root.name, ["group"])
+    if (group and group.dictionary.shipped) or (definition and not signature.may_be_run(definition.code)):
+        remedy = f"For the group of that name, give `group:{root.name}`." if group else "Name a function or a module."
+        raise UsageError(f"{resolver.symbol(*root).full_name} is not a function, so it cannot be run", remedy)
 
 
 def _enum_name(enum: Symbol) -> str:

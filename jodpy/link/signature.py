@@ -93,6 +93,16 @@ class Meanings:
         return (origin, last) if isinstance(last, Statement) and last.part.kind != "else" else None
 
 
+def may_be_run(source: str) -> bool:
+    """Whether a word may be an entry point: a dict of commands, or anything that is not plainly data."""
+    data = ast.Constant | ast.JoinedStr | ast.List | ast.Tuple | ast.Set | ast.UnaryOp | ast.BinOp | ast.Compare
+    values = [node.value for node in ast.parse(source).body if isinstance(node, ast.Assign | ast.AnnAssign)]
+    match values:
+        case [*_, ast.Dict(keys=[]) | ast.ListComp() | ast.SetComp() | ast.DictComp()]:
+            return False
+    return not (values and isinstance(values[-1], data))
+
+
 def definition_of(symbol: Symbol) -> tuple[Statement, Function] | None:
     """The last `def` of a symbol, and the statement that holds it."""
     for binder in reversed(symbol.binders):

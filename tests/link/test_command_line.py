@@ -89,3 +89,19 @@ def test_define_chooses_among_the_commands(run):
 def test_a_dict_that_cannot_be_run_is_refused(run, name, cause):
     with pytest.raises(Refusal, match=cause):
         run(name)
+
+
+@pytest.mark.parametrize("name", ["app", "alias"])
+def test_a_callable_object_runs_as_a_console_script_does(write, capsys, name):
+    source = """
+        import sys
+        class Runner:
+            def __call__(self):
+                print(sys.argv[1:])
+                return 3
+        app = Runner()
+        alias = app
+    """
+    jodpy.put(write({"tool.py": source}))
+    assert jodpy.run(f"tool.{name}", "--own") == 3
+    assert capsys.readouterr().out == "['--own']\n"

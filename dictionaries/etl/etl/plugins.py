@@ -21,6 +21,7 @@ from typing import Any, NoReturn
 
 from etl_base import EtlBase
 from utils.errors import UserError, file_errors
+from utils.packages import built_in
 from utils.secrets import redact_url
 
 from etl import rules
@@ -65,27 +66,61 @@ def find_plugin(plugin: str | Path | type[EtlBase]) -> Starter:
     """The starter for a `.py` or `.rb` file, a plug-in class or its name, or a command that filters JSON Lines."""
     if isinstance(plugin, type):
         return partial(_start_class, plugin)
-    name, file = str(plugin), Path(plugin).absolute()
+    name = str(plugin)
+    if os.path.isfile(name):
+        kind = {".py": "python", ".rb": "ruby"}.get(Path(name).suffix.lower(), "command")
+    else:
+        kind = "class" if _built_in_classes(name) or "command" not in PLUGINS else "command"
+    with file_errors(name):
+        return built_in(PLUGINS, kind, "PLUGINS")(name)
+
+
+def _built_in_classes(name: str) -> list[type[EtlBase]]:
+    """The plug-in classes of this name that are built into this script, and not in a plug-in's file."""
+    named = [cls for cls in EtlBase._descendants if cls.__name__ == name]
+    return [cls for cls in named if not cls.__module__.startswith("row_plugin_")]  # jod: uses
+
+
+def _class_plugin(name: str) -> Starter:
+    """The starter for a class that is built into this script."""
+    if not (classes := _built_in_classes(name)):
+        raise UserError(f"there is no plug-in {name}", "Give the name of a class that is built into this script.")
+    return partial(_start_class, classes[0])
+
+
+def _python_plugin(file: str) -> Starter:
+    """The starter for a Python file."""
+    return partial(_start_file, PythonFile(file))
+
+
+def _ruby_plugin(file: str) -> Starter:
+    """The starter for a Ruby file."""
+    return partial(start_ruby, file, Path(file).read_bytes())
+
+
+def _command_plugin(command: str) -> Starter:
+    """The starter for an executable file or a command line."""
     remedy = "Give a .py or .rb file, or a command or executable file that filters JSON Lines."
-    if os.path.isfile(file):
-        with file_errors(name):
-            if file.suffix.lower() == ".py":
-                return partial(_start_file, PythonFile(name))
-            if file.suffix.lower() == ".rb":
-                return partial(start_ruby, name, file.read_bytes())
-        if not os.access(file, os.X_OK):
-            raise UserError(f"{name} is not a plug-in", remedy)
-        return partial(start_command, [str(file)])
-    for cls in EtlBase._descendants:  # those that are built into this script, and in no plug-in file
-        if cls.__name__ == name and not cls.__module__.startswith("row_plugin_"):  # jod: uses
-            return partial(_start_class, cls)
+    if os.path.isfile(command):
+        if not os.access(command, os.X_OK):
+            raise UserError(f"{command} is not a plug-in", remedy)
+        return partial(start_command, [str(Path(command).absolute())])
     try:
-        words = shlex.split(name)
+        words = shlex.split(command)
     except ValueError:
         words = []
     if not words or not shutil.which(words[0]):
-        raise UserError(f"there is no plug-in {name}", remedy)
+        raise UserError(f"there is no plug-in {command}", remedy)
     return partial(start_command, words)
+
+
+# How each kind of plug-in is found. `--define PLUGINS=class` builds a script that runs only its own classes.
+PLUGINS: dict[str, Callable[[str], Starter]] = {
+    "class": _class_plugin,
+    "python": _python_plugin,
+    "ruby": _ruby_plugin,
+    "command": _command_plugin,
+}
 
 
 class PythonFile:
