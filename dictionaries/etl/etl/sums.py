@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from utils.numerals import number_readings
@@ -82,11 +83,10 @@ def group_evidence(members: Sequence[Any]) -> int:
     return max(digits) - 1 + len(digits) - 2 if len(digits) > 1 else 0
 
 
-def adds_up(text: str, total: complex, rows: int) -> bool:
-    """Tell the same as `is_sum`, but quickly where a text is far from the sum."""
-    stated = amount(text)
-    is_near = min(abs(total.real - stated.real), abs(total.imag - stated.imag)) <= abs(stated) / 500
-    return is_near and is_sum(text, total, rows)
+def is_near(stated: complex, total: complex) -> bool:
+    """Tell quickly whether an `amount` may be a sum, with either decimal mark."""
+    gap = stated - total
+    return 500 * abs(gap.real) < abs(stated.real) or 500 * abs(gap.imag) < abs(stated.imag)
 
 
 @dataclass
@@ -101,7 +101,7 @@ class OpenGroup:
         """Add a value, and tell whether the values now add up to the head."""
         self.members.append(member)
         self.total += amount(member)
-        return adds_up(self.head, self.total, len(self.members))
+        return is_near(amount(self.head), self.total) and is_sum(self.head, self.total, len(self.members))
 
     def is_too_long(self) -> bool:
         return len(self.members) > (MAX_GROUP if 0 < abs(self.total) < 2 * abs(amount(self.head)) else LONG_GROUP)
@@ -138,29 +138,36 @@ def group_heads(values: Iterable[Any], levels: int) -> list[int]:
     return heads if not unclosed and evidence >= ENOUGH_EVIDENCE else []
 
 
+def summed_run(text: str, above: Sequence[str]) -> Sequence[str]:
+    """Give the fewest of the last values above a text that add up to it, if any do.
+
+    >>> summed_run("12", ["9", "5", "7"]), summed_run("7", ["5", "7"])
+    (['5', '7'], [])
+    """
+    stated = amount(text)
+    for count, total in enumerate(accumulate(map(amount, reversed(above))), 1):
+        # Equal neighbours are a group of one only if that is unlikely to be chance.
+        if is_near(stated, total) and is_sum(text, total, count) and (count > 1 or group_evidence([text, text]) > 1):
+            return above[-count:]
+    return []
+
+
 def nested_totals(values: Iterable[Any]) -> list[int]:
     """Find the totals in a column whose groups, each above its sum, differ in depth, as a balance sheet's do.
 
     >>> nested_totals(["1201", "375", "1576", "415", "1991", "4408", "1203", "5611", "7602"])
     [2, 4, 7, 8]
     """
-    totals, unsummed, evidence = list[int](), list[tuple[int, str]](), 0
+    totals, unsummed, is_leaf, evidence = list[int](), list[str](), list[bool](), 0
     for index, text in enumerate(map(as_text, values)):
-        if not amount(text):
-            continue
-        total, members = 0j, list[str]()
-        for _, member in reversed(unsummed):
-            total += amount(member)
-            members.append(member)
-            # Equal neighbours are a group of one only if that is unlikely to be chance.
-            if adds_up(text, total, len(members)) and (len(members) > 1 or group_evidence([text, text]) > 1):
+        if amount(text):
+            if members := summed_run(text, unsummed):
                 totals.append(index)
                 evidence += group_evidence(members)
-                del unsummed[-len(members) :]
-                break
-        unsummed.append((index, text))
-        if len(unsummed) > LONG_GROUP or (len(totals) > LONG_GROUP and evidence < len(totals)):
+                del unsummed[-len(members) :], is_leaf[-len(members) :]
+            unsummed.append(text)
+            is_leaf.append(not members)
+        if len(unsummed) > LONG_GROUP // 2 or (index > 2 * LONG_GROUP and evidence < index // 100):
             return []
-    loose = len({index for index, _ in unsummed} - set(totals))
-    is_whole = loose <= len(totals) // 2 and len(totals) > 1
+    is_whole = len(totals) > 1 and sum(is_leaf) <= len(totals) // 2
     return totals if is_whole and evidence >= max(2 * ENOUGH_EVIDENCE, 2 * len(totals)) else []

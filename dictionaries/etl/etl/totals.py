@@ -196,7 +196,9 @@ def grouped_totals(spool: Spool, columns: Collection[int], end: RowPlace) -> lis
     searches = [partial(group_heads, levels=levels) for levels in range(MAX_LEVELS, 0, -1)]
     for search, step in product([*searches, nested_totals], (1, -1)):
         found = [search(row[column] for _, row in in_order(step)) for column in islice(columns, SEARCHED_COLUMNS)]
-        if indexes := set(max(found, key=len, default=())):  # a total of 0 shows only in another column
+        indexes = set(max(found, key=len, default=()))  # a total of 0 shows only in another column
+        # Among many columns, one may have a first or last value that adds up the rest by chance.
+        if len(indexes) > 1 or (indexes and (len(found) < 4 or sum(map(bool, found)) > 1)):
             return [place for index, (place, _) in enumerate(in_order(step)) if index in indexes]
     return []
 
