@@ -14,6 +14,7 @@ from etl.database import connect
 from etl.ingesting import ingest
 from etl.load_command import loadcsv
 from etl.pieces import DelimitedPiece, Source
+from etl.profile_command import profile
 from etl.spool import Intake, spool_part
 from utils.errors import UserError
 from utils.records import Block, Layout
@@ -161,6 +162,22 @@ def surveys(monkeypatch):
     monkeypatch.setattr(Source, "share", lambda *_: 300)
     monkeypatch.setattr("etl.ingesting.HASHED_BYTES", 0)
     return counts
+
+
+def profiled(file):
+    try:
+        return profile(file, json=True)
+    except UserError as error:
+        return str(error)
+
+
+def test_profiles_are_the_same_either_way(surveys, monkeypatch):
+    for seed in range(ROUNDS // 2):
+        in_bulk = profiled(file := Feed(seed).write("one.csv"))
+        with monkeypatch.context() as patch:
+            patch.setattr("etl.spool.row_matcher", lambda *_: None)
+            assert in_bulk == profiled(file), seed
+    assert surveys[True] > surveys[False]
 
 
 def test_tables_accounts_and_audit_entries_are_the_same_either_way(url, surveys, monkeypatch, capsys):

@@ -10,7 +10,7 @@ from utils.parallel import parallel_map
 from utils.progress import progress
 
 from etl.bulk_csv import NULL_FIELD, CsvRows, csv_bytes
-from etl.cells import Reject, compact
+from etl.cells import Cells, Reject, compact
 from etl.conversion import Conversion, Unclear
 from etl.inference import needs_no_conversion
 from etl.planning import Column
@@ -19,6 +19,15 @@ from etl.values import BadRow
 
 # The form in which a part's converted rows are given.
 Converted = TypeVar("Converted")
+
+
+class Failure(NamedTuple):
+    """A value that does not fit its column."""
+
+    row: int  # its index in the part
+    column: str
+    value: Any
+    error: BadRow
 
 
 def is_ready(column: Column, part: Part) -> bool:
@@ -53,26 +62,34 @@ def converted(conversion: Conversion, values: Sequence[Any]) -> list[Any]:
     return list(map(attempt, values))
 
 
+def converted_columns(columns: Sequence[Column], part: Part, cells: Cells) -> tuple[list[Sequence[Any]], list[Failure]]:
+    """Convert a part's cells column by column, and list the values that do not fit. Those become None."""
+    given, table, failures = cells.columns(), list[Sequence[Any]](), list[Failure]()
+    for column in columns:
+        values = results = given.get(column.source, [None] * part.rows)
+        if not (isinstance(cells.rows, str) and is_ready(column, part)):
+            results = converted(column.conversion, values)
+            if not {BadRow, Unclear}.isdisjoint(map(type, results)):
+                errors = ((index, error) for index, error in enumerate(results) if isinstance(error, BadRow))
+                failures += (Failure(index, column.source, values[index], error) for index, error in errors)
+                results = [None if isinstance(result, BadRow) else result for result in results]
+        table.append(results)
+    return table, failures
+
+
 def convert_part(columns: Sequence[Column], with_lines: bool, part: Part) -> tuple[RowBatch, list[Reject]]:
     """Give a part's good rows, perhaps each with its line last, and its bad ones."""
     cells = part.cells()
     rejects = list(cells.rejects)
     if isinstance(cells.rows, str) and is_all_ready(columns, part) and not with_lines:
         return cells.rows, rejects
-    ready = [isinstance(cells.rows, str) and is_ready(column, part) for column in columns]
-    given = cells.columns()
-    table, bad = list[Sequence[Any]](), dict[int, tuple[str, BadRow]]()
-    for column, as_it_is in zip(columns, ready, strict=True):
-        values = given.get(column.source, [None] * part.rows)
-        table.append(values if as_it_is else converted(column.conversion, values))
-        if not as_it_is and not {BadRow, Unclear}.isdisjoint(map(type, table[-1])):
-            for index, error in enumerate(table[-1]):
-                is_graver = isinstance(error, Unclear) and index in bad and not isinstance(bad[index][1], Unclear)
-                if is_graver or (isinstance(error, BadRow) and index not in bad):
-                    bad[index] = column.source, error
-    lines = cells.lines() if bad or with_lines else []
-    for index, (name, error) in bad.items():
-        row = {source: values[index] for source, values in given.items()}
+    table, failures = converted_columns(columns, part, cells)
+    bad = dict[int, Failure]()
+    for failure in sorted(failures, key=lambda failure: not isinstance(failure.error, Unclear)):
+        bad.setdefault(failure.row, failure)  # a question comes before a misfit
+    lines, given = cells.lines() if bad or with_lines else [], cells.lists() if bad else []
+    for index, name, _, error in bad.values():
+        row = dict(zip(cells.names, given[index], strict=True))
         rejects.append(Reject(lines[index], name, str(error), error.remedy, row, isinstance(error, Unclear)))
     rows = list(zip(*table, *([list(map(str, lines))] if with_lines else []), strict=True))
     good = [row for index, row in enumerate(rows) if index not in bad] if bad else rows

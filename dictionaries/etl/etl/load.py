@@ -106,7 +106,7 @@ def load_spool(
     with db.transaction(), at_place(spool.place), db.errors():
         memory, rejects = memory or recall(db, table), list[Reject]()
         if replace and db.columns(table):
-            db.execute(f"DELETE FROM {db.quoted(table)}")
+            db.delete_rows(db.table_named(table))
             forget(db, LOADS_TABLE, table)
         if columns := Planner(stored_table(db, table), spool, policy, options, memory).columns():
             for question in filter(None, (column.question for column in columns)):

@@ -1,21 +1,23 @@
 """Describes a file's columns as `ingest` would read them, and loads nothing."""
 
-import heapq
-import math
-from collections import Counter
-from collections.abc import Sequence
-from datetime import datetime
-from decimal import Decimal
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from utils.options import Reading
 from utils.parallel import parallel_map
+from utils.progress import progress
 
 from etl.altering import create_statement
+from etl.bulk_csv import NULL_FIELD, CsvQuery, CsvRows, csv_bytes, csv_query
+from etl.column_types import sql_type
 from etl.conversion import Unclear
-from etl.converting import converted, is_ready
+from etl.converting import converted_columns, is_all_ready
+from etl.database import Database
+from etl.engines.on_duckdb import DuckDb
 from etl.file_loading import spelling_in_words, spooled, typing_policy
 from etl.load_options import Loading, Typing
 from etl.memory import Memory
@@ -23,7 +25,7 @@ from etl.pieces import Source
 from etl.planning import Column, Planner, StoredTable
 from etl.spool import Intake, Part, Spool
 from etl.sql import quote_table
-from etl.values import BadRow, as_text
+from etl.values import as_text
 
 # How many of a column's commonest values are listed.
 COMMONEST = 5
@@ -31,8 +33,16 @@ COMMONEST = 5
 MISFITS_SHOWN = 20
 # How many bars a column's plot has.
 PLOT_BARS = 16
-# The families of types whose values are numbers.
-NUMBERS = ("integer", "decimal", "float")
+# How many columns are counted in one pass over the rows. Each needs a hash table.
+COLUMNS_AT_ONCE = 32
+# The SQL that places a value on a plot's axis, for each family of types that has one.
+POSITIONS = {
+    **dict.fromkeys(("integer", "decimal", "float"), "CAST(value AS DOUBLE)"),
+    **dict.fromkeys(("date", "timestamp"), "epoch(value)"),
+    "timestamptz": "epoch(CAST(left(value, 19) AS TIMESTAMP))",
+}
+# The families of types that have several texts for one value, or whose texts do not sort as their values do.
+CAST_FAMILIES = ("integer", "decimal", "float", "date", "time", "timestamp")
 
 
 class Profiling(Typing, Reading, total=False):
@@ -76,97 +86,136 @@ class Profile(NamedTuple):
     create_table: str
 
 
+class Misfits:
+    """The count and the first few of each column's misfits. The rows that cannot be read are under an empty name."""
+
+    def __init__(self) -> None:
+        self.counts = Counter[str]()
+        self.shown = defaultdict[str, list[Misfit]](list)
+        self.questions = dict[str, str]()
+
+    def add(self, name: str, misfit: Misfit, question: str = "") -> None:
+        self.counts[name] += 1
+        if len(self.shown[name]) < MISFITS_SHOWN:
+            self.shown[name].append(misfit)
+        if question:
+            self.questions.setdefault(name, question)
+
+    def extend(self, later: "Misfits") -> None:
+        self.counts += later.counts
+        for name, misfits in later.shown.items():
+            self.shown[name] = (self.shown[name] + misfits)[:MISFITS_SHOWN]
+        self.questions = later.questions | self.questions
+
+
 def profile_source(source: Source, engine: str, table: str, options: Profiling) -> Profile:
     """Read a source and describe it, with the types of a database engine."""
-    notes = list[str]()
+    notes, misfits = list[str](), Misfits()
     typing = cast(Loading, {**options, "total_row": options.get("total_row") or "drop"})
     with spooled(source._replace(note=notes.append, for_typing=True), typing, Intake()) as spool:
-        plan = Planner(StoredTable(engine, {}), spool, typing_policy(source), typing, Memory()).columns()
-        first = spool.parts[0].cells().columns()
-        # Columns of many distinct values take longest, so each worker gets its share of those.
-        by_work = sorted(plan, key=lambda column: -len(set(map(str, first.get(column.source, ())))))
-        shares = [by_work[start :: spool.workers] for start in range(spool.workers)]
-        described = parallel_map(partial(profile_columns, spool.parts), shares, spool.workers)
-        by_name = {column.name: column for share in described for column in share}
-        columns = [by_name[column.name] for column in plan]
-        unread = sum(part.rejects for part in spool.parts)
-        create = f"{create_statement(quote_table(table), plan)};" if plan else ""
-        return Profile(source.place, spool.rows, notes, columns, unread, unreadable_rows(spool), create)
+        plan = Planner(StoredTable("duckdb", {}), spool, typing_policy(source), typing, Memory()).columns()
+        with (
+            closing(fitting_values(spool, plan, misfits)) as batches,
+            csv_query(batches, spool.csv_delimiter, [True] * len(plan)) as query,
+        ):
+            columns = list(column_profiles(query, plan, misfits, engine))
+    shown = [column._replace(sql_type=described.type) for column, described in zip(plan, columns, strict=True)]
+    create = f"{create_statement(quote_table(table), shown)};" if plan else ""
+    return Profile(source.place, spool.rows, notes, columns, misfits.counts[""], misfits.shown[""], create)
 
 
-def unreadable_rows(spool: Spool) -> list[Misfit]:
-    """List the first rows that could not be parsed."""
-    parts = [part for part in spool.parts if part.rejects][:MISFITS_SHOWN]
-    return [Misfit(reject.line, "", reject.reason) for part in parts for reject in part.cells().rejects][:MISFITS_SHOWN]
+def fitting_values(spool: Spool, columns: Sequence[Column], misfits: Misfits) -> Generator[CsvRows, None, None]:
+    """Yield a spool's converted rows with NULL for each value that does not fit, and add those to `misfits`."""
+    workers = 1 if all(is_all_ready(columns, part) for part in spool.parts) else spool.workers
+    results = parallel_map(partial(part_values, columns, spool.csv_delimiter), spool.parts, workers)
+    with closing(results), progress(f"counting {spool.place}", len(spool.parts)) as show:
+        for done, (rows, found) in enumerate(results):
+            show(done)
+            misfits.extend(found)
+            yield rows
 
 
-def profile_columns(parts: Sequence[Part], columns: Sequence[Column]) -> list[ColumnProfile]:
-    """Describe some columns, which any process can do."""
-    counts, errors = [Counter[Any]() for _ in columns], [list[tuple[int, Any, BadRow]]() for _ in columns]
-    for part in parts if columns else ():
-        given = (cells := part.cells()).columns({column.source for column in columns})
-        for column, counted, failed in zip(columns, counts, errors, strict=True):
-            values = results = given.get(column.source, [None] * part.rows)
-            if not (isinstance(cells.rows, str) and is_ready(column, part)):
-                results = converted(column.conversion, values)
-                if not {BadRow, Unclear}.isdisjoint(map(type, results)):
-                    found = zip(cells.lines(), values, results, strict=True)
-                    failed += [failure for failure in found if isinstance(failure[2], BadRow)]
-                    del failed[MISFITS_SHOWN:]
-                    results = [BadRow if isinstance(result, BadRow) else result for result in results]
-            counted.update(results)
-    return list(map(column_profile, columns, counts, errors))
+def part_values(columns: Sequence[Column], delimiter: str, part: Part) -> tuple[CsvRows, Misfits]:
+    """Give the `fitting_values` of one part, and its misfits, which any process can do."""
+    misfits = Misfits()
+    if part.unparsed and is_all_ready(columns, part):
+        return CsvRows(part.file.read_bytes(), part.rows), misfits
+    table, failures = converted_columns(columns, part, cells := part.cells())
+    for reject in cells.rejects:
+        misfits.add("", Misfit(reject.line, "", reject.reason))
+    lines = cells.lines() if failures else []
+    for index, name, value, error in failures:
+        misfits.add(name, Misfit(lines[index], as_text(value), str(error)), error.remedy * isinstance(error, Unclear))
+    return CsvRows(csv_bytes(list(zip(*table, strict=True)), delimiter, NULL_FIELD), part.rows), misfits
 
 
-def column_profile(column: Column, counts: Counter[Any], errors: list[tuple[int, Any, BadRow]]) -> ColumnProfile:
-    """Sum up a column from the count of each value, in which the class BadRow stands for the misfits."""
-    nulls, misfit_count = counts.pop("", 0) + counts.pop(None, 0), counts.pop(BadRow, 0)
-    family = column.conversion.type.family
-    order: Any = {"integer": int, "decimal": Decimal, "float": float, "timestamp": in_iso_order}.get(family)
-    least, greatest = (as_text(pick(counts, key=order)) if counts else None for pick in (min, max))
-    candidates = list(islice(counts, COMMONEST)) if counts.total() == len(counts) else counts
-    commonest = heapq.nlargest(COMMONEST, candidates, key=counts.__getitem__)
+def column_profiles(
+    query: CsvQuery, columns: Sequence[Column], misfits: Misfits, engine: str
+) -> Iterator[ColumnProfile]:
+    """Have DuckDB count each column's values, and describe the columns."""
+    with tempfile.TemporaryDirectory(prefix="etl-") as folder, DuckDb.open("duckdb://") as db:
+        db.execute("SET temp_directory = ?", [folder])  # or it would spill into the user's folder
+        for index, column in enumerate(columns):
+            if index % COLUMNS_AT_ONCE == 0:
+                count_values(db, query, dict(enumerate(columns[index : index + COLUMNS_AT_ONCE], index)))
+            db.execute(
+                f"CREATE OR REPLACE VIEW counts AS SELECT {typed('text', column)} AS value, count FROM all_counts"
+                f" WHERE place = {index}"
+            )
+            yield column_profile(db, column, query.rows, misfits, engine)
+
+
+def typed(text: str, column: Column) -> str:
+    """Write the SQL that turns a text into a value that compares as those of its column do."""
+    return f"CAST({text} AS {column.sql_type})" if column.conversion.type.family in CAST_FAMILIES else text
+
+
+def count_values(db: Database, query: CsvQuery, columns: Mapping[int, Column]) -> None:
+    """Fill the table `all_counts` with each value of some columns, as text, with the column's place and its count."""
+    db.execute("CREATE OR REPLACE TABLE all_counts (place INTEGER, text TEXT, count BIGINT)")
+    values = ", ".join(f"{typed(f'c{index}', column)} AS c{index}" for index, column in columns.items())
+    places = " ".join(f"WHEN c{index} IS NOT NULL THEN {index}" for index in columns)
+    texts = ", ".join(f"CAST(c{index} AS TEXT)" for index in columns)
+    if query.rows:
+        db.query(
+            f"INSERT INTO all_counts SELECT CASE {places} END, coalesce({texts}), count(*)"
+            f" FROM (SELECT {values} FROM ({query.sql}))"
+            f" GROUP BY GROUPING SETS ({', '.join(f'c{index}' for index in columns)})",
+            query.parameters,
+        )
+
+
+def column_profile(db: Database, column: Column, rows: int, misfits: Misfits, engine: str) -> ColumnProfile:
+    """Sum up a column from the view `counts`, which has each of its values."""
+    [(distinct, filled, least, greatest)] = db.query(
+        "SELECT count(*), coalesce(sum(count), 0), CAST(min(value) AS TEXT), CAST(max(value) AS TEXT) FROM counts"
+    )
+    position = POSITIONS.get(column.conversion.type.family)
     return ColumnProfile(
         column.name,
-        column.sql_type,
+        sql_type(column.fact.kind, engine),
         spelling_in_words(column.conversion),
-        nulls,
-        len(counts),
+        rows - filled - misfits.counts[column.source],
+        distinct,
         least,
         greatest,
-        [(as_text(value), counts[value]) for value in commonest],
-        misfit_count,
-        [Misfit(line, as_text(value), str(error)) for line, value, error in errors],
-        next((error.remedy for _, _, error in errors if isinstance(error, Unclear)), ""),
-        plot_of(counts, family),
+        db.query(f"SELECT CAST(value AS TEXT), count FROM counts ORDER BY count DESC, value LIMIT {COMMONEST}"),
+        misfits.counts[column.source],
+        misfits.shown[column.source],
+        column.question.remedy if column.question else misfits.questions.get(column.source, ""),
+        plot_of(db, position) if position and distinct > 1 else [],
     )
 
 
-def in_iso_order(timestamp: str) -> str:
-    """Give a timestamp as text that sorts, whether a T or a blank follows its date."""
-    return timestamp.replace("T", " ")
-
-
-def plot_of(counts: Counter[Any], family: str) -> list[int]:
-    """Count the numbers or dates in each equal step of their range. Of very many, an even sample is taken.
-
-    >>> plot_of(Counter({"0": 2, "16": 1}), "integer")
-    [2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1]
-    """
-    if len(counts) < 2 or family not in (*NUMBERS, "date", "timestamp", "timestamptz"):
-        return []
-    step = len(counts) // 50_000 + 1
-    places = [(position(value, family), count * step) for value, count in islice(counts.items(), 0, None, step)]
-    if not (places := [pair for pair in places if math.isfinite(pair[0])]):
-        return []
-    low, high, bars = min(places)[0], max(places)[0], [0] * PLOT_BARS
-    for place, count in places:
-        bars[min(int((place / 2 - low / 2) / ((high / 2 - low / 2) or 1) * PLOT_BARS), PLOT_BARS - 1)] += count
-    return bars
-
-
-def position(value: Any, family: str) -> float:
-    """Place a number or a date on a line."""
-    if family in NUMBERS or value.endswith("infinity"):
-        return float(value)
-    return (datetime.fromisoformat(value[:19]) - datetime.min).total_seconds()
+def plot_of(db: Database, position: str) -> list[int]:
+    """Count the numbers or dates of the view `counts` in each equal step of their range."""
+    bars = dict(
+        db.query(
+            # Halves are taken so that no difference overflows.
+            f"WITH halves AS (SELECT {position} / 2 AS half, count FROM counts WHERE isfinite({position})),"
+            " ends AS (SELECT min(half) AS low, max(half) AS high FROM halves)"
+            f" SELECT least(floor((half - low) / (high - low) * {PLOT_BARS}), {PLOT_BARS - 1}), sum(count)"
+            " FROM halves, ends WHERE high > low GROUP BY ALL"
+        )
+    )
+    return [bars.get(bar, 0) for bar in range(PLOT_BARS)] if bars else []

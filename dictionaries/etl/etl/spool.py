@@ -1,7 +1,6 @@
 """Holds all of a source's rows on disk, and surveys them as they come, before anything is decided or loaded."""
 
 import hashlib
-import heapq
 import pickle
 import tempfile
 from collections import Counter
@@ -9,7 +8,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import compress, count, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,10 +23,6 @@ from etl.cells import Cells, cells_of, name_key, row_hashes
 from etl.pieces import DelimitedPiece, Piece
 from etl.survey import BLANK, Forms, survey_column
 
-# How many hashes of rows are kept, to tell whether two sources share rows.
-SAMPLE_HASHES = 100
-# So many rows in the same order are not shared by chance.
-SHARED_RUN = 5
 # A piece to spool, after its number, with the matcher of its source's rows if there is one.
 Task = tuple[int, Piece | Cells, RowMatcher | None]
 
@@ -54,8 +48,6 @@ class Part(NamedTuple):
     forms: dict[str, Forms]  # for each of its columns
     rejects: int = 0
     digest: int = 0  # the sum of its rows' hashes
-    sample: Sequence[int] = ()  # the smallest of them
-    runs: Sequence[tuple[int, ...]] = ()  # the hashes of some consecutive rows, from each of those on
     headers: Sequence[int] = ()  # the lines that repeat the header
     offset: int = 0  # what to add to its rows' numbers, if the source has no lines
     unparsed: DelimitedPiece | None = None  # if the file holds strict CSV and not Cells: the piece, less that text
@@ -89,16 +81,6 @@ def repeated_headers(cells: Cells) -> list[int]:
     return [line for line, row in alike if [name_key(str(value)) for value in row] == names]
 
 
-def sampled_runs(hashes: list[int], sample: list[int]) -> list[tuple[int, ...]]:
-    """Give the run of distinct rows that each row of a sample starts.
-
-    >>> sampled_runs([9, 1, 8, 7, 6, 5, 2], [1, 2])
-    [(1, 8, 7, 6, 5)]
-    """
-    starts = islice(compress(count(), map(set(sample).__contains__, hashes)), SAMPLE_HASHES)
-    return [run for start in starts if len(set(run := tuple(hashes[start : start + SHARED_RUN]))) == SHARED_RUN]
-
-
 def spool_part(file: Path, cells: Cells, intake: Intake) -> Part:
     """Write some cells to a file, and survey them."""
     with file_errors(file):
@@ -107,9 +89,7 @@ def spool_part(file: Path, cells: Cells, intake: Intake) -> Part:
     columns = cells.columns() if wanted or intake.digests else {}
     forms = {name: survey_column(columns[name], intake.nulls) if name in wanted else Forms() for name in cells.names}
     hashes = row_hashes(cells.names, [*columns.values()], isinstance(cells.rows, str)) if intake.digests else []
-    sample = heapq.nsmallest(SAMPLE_HASHES, hashes)
-    runs, headers = sampled_runs(hashes, sample), repeated_headers(cells)
-    return Part(file, batch_length(cells.rows), forms, len(cells.rejects), sum(hashes), sample, runs, headers)
+    return Part(file, batch_length(cells.rows), forms, len(cells.rejects), sum(hashes), repeated_headers(cells))
 
 
 @dataclass
@@ -153,15 +133,6 @@ class Spool:
         """Identify the rows, whatever their order, quoting, encoding and line ends."""
         names = sorted({name_key(name) for part in self.parts for name in part.forms})
         return hashlib.sha256(ascii([names, sum(part.digest for part in self.parts)]).encode()).hexdigest()
-
-    def sample(self) -> list[int]:
-        """Give the smallest hashes of the rows. They are a random sample, and the same one wherever rows are shared."""
-        return heapq.nsmallest(SAMPLE_HASHES, (row for part in self.parts for row in part.sample))
-
-    def runs(self) -> list[str]:
-        """Identify each run of rows that starts at a row of the sample."""
-        runs = heapq.nsmallest(SAMPLE_HASHES, (run for part in self.parts for run in part.runs))
-        return [hashlib.sha256(ascii(run).encode()).hexdigest()[:12] for run in runs]
 
     def leave_out(self, number: int, lines: Collection[int], why: str) -> None:
         """Take some rows out of one part, and show them."""
