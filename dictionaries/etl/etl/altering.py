@@ -35,8 +35,8 @@ def prepare_table(db: Database, table: str, columns: Sequence[Column], note: Not
     check_names(db, table, [column.name for column in columns])
     quoted = db.quoted(table)
     if not db.columns(table):
-        if "." in table and db.engine != "sqlite":
-            db.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted.rpartition('.')[0]}")
+        if (name := db.table_named(table)).schema:
+            db.create_schema(name)
         db.execute(create_statement(quoted, columns))
         return
     for column in columns:

@@ -49,13 +49,6 @@ class Cells(NamedTuple):
             return self.rows
         return [list(map(dict(zip(self.names, row, strict=True)).get, names)) for row in self.lists()]
 
-    def ends(self, count: int, names: Sequence[str]) -> list[dict[str, Any]]:
-        """Give so many of the first and of the last rows, as dicts. A column that they lack is None."""
-        rows: list[Any] = self.rows.split("\1")[:-1] if isinstance(self.rows, str) else list(self.rows)
-        del rows[count:-count]
-        values = (row.split("\0") if isinstance(row, str) else row for row in rows)
-        return [dict.fromkeys(names) | dict(zip(self.names, row, strict=True)) for row in values]
-
     def lines(self) -> Sequence[int]:
         if not isinstance(self.places, int):
             return self.places

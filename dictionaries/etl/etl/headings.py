@@ -13,7 +13,7 @@ from etl.totals import cell_class
 from etl.values import as_text
 
 # How many of a source's first rows are looked at to tell whether it has sections.
-SECTION_ROWS = 1000
+SECTION_ROWS = 300
 
 
 class ReportRow(NamedTuple):

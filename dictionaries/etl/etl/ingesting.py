@@ -177,7 +177,7 @@ class Run(NamedTuple):
     def new_record(self, place: str, checksum: str, options: IngestOptions) -> LoadedFile:
         """Start a file's row in the table of loads."""
         part = options.get("sheet") or options.get("records") or ""
-        return LoadedFile(place, checksum, part, "", "", 0, self.run_id, utc_now())
+        return LoadedFile(place, checksum, part, "", 0, self.run_id, utc_now())
 
     def load_source(
         self, source: Source, record: LoadedFile, options: IngestOptions, memory: Memory, entry: AuditEntry

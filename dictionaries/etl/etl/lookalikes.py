@@ -19,8 +19,9 @@ MONTH_OF_YEAR = re.compile(r"(?:0?[1-9]|1[0-2])\.(?:19|20)\d\d|(?:19|20)\d\d\.(?
 CUT_NUMBER = re.compile(r"\d(?:[.,]\d{1,5})?E\+[1-3]\d")
 # A spreadsheet's number for a day from 1954 to 2064, perhaps with a time.
 RECENT_SERIAL = re.compile(r"[2-5]\d{4}(?:[.,]\d+)?")
-# Words in a column's name that speak of dates, and of versions.
+# Words in a column's name that speak of dates.
 DATE_WORDS = {"date", "day", "datum", "tag", "fecha", "time", "timestamp", "datetime", "dob", "at", "on"}
+# Those that speak of versions.
 VERSION_WORDS = {"version", "release"}
 
 

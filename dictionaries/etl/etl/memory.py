@@ -39,13 +39,10 @@ class LoadedFile(NamedTuple):
     file: str
     checksum: str  # of its bytes
     part: str  # the sheet or the records that were read
-    fingerprint: str  # of its rows
-    sample: str  # of its rows' hashes
+    fingerprint: str  # of its rows, unless it is large
     row_count: int
     run_id: str
     loaded: str
-    edges: str = ""  # the hashes of the values in its first and last rows
-    runs: str = ""  # the hashes of a sample of its runs of rows
 
 
 def table_key(table: str) -> str:

@@ -70,7 +70,9 @@ class Sums(NamedTuple):
         return Sums(self.rows - earlier.rows, columns)
 
     def are_in(self, row: Sequence[Any]) -> bool:
-        return any(is_sum(row[index], total, self.rows) for index, total in self.columns.items())
+        """Tell whether a row has some of these sums. Among very many numbers, one may agree by chance."""
+        stated = {index: total for index, total in self.columns.items() if amount(as_text(row[index]))}
+        return 10 * sum(is_sum(row[index], total, self.rows) for index, total in stated.items()) > len(stated)
 
 
 def group_evidence(members: Sequence[Any]) -> int:
@@ -87,6 +89,23 @@ def is_near(stated: complex, total: complex) -> bool:
     """Tell quickly whether an `amount` may be a sum, with either decimal mark."""
     gap = stated - total
     return 500 * abs(gap.real) < abs(stated.real) or 500 * abs(gap.imag) < abs(stated.imag)
+
+
+def starts_with_group(values: Iterable[Any], limit: float) -> bool:
+    """Tell whether a value, under a limit, may add up all those before it, or all but the first. Few columns have one.
+
+    >>> starts_with_group(["5", "7", "12"], 100), starts_with_group(["5", "7", "13"], 100)
+    (True, False)
+    """
+    first, rest = 0j, 0j
+    for index, stated in enumerate(map(amount, map(as_text, values))):
+        if is_near(stated, first + rest) or is_near(stated, rest):
+            return True
+        first, rest = (first, rest + stated) if index else (stated, rest)
+        size = min(filter(None, (abs(rest.real), abs(rest.imag))), default=0)
+        if size > limit or index > (MAX_GROUP if size else LONG_GROUP):
+            break
+    return False
 
 
 @dataclass

@@ -7,15 +7,15 @@ Where totals have no shape of their own, or stand above their rows, all the tabl
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import islice, product, takewhile
+from itertools import product, takewhile
 from typing import Any, Literal, NamedTuple
 
 from utils.errors import UserError
 
 from etl.spool import Spool, shown_row
-from etl.sums import MAX_LEVELS, Sums, column_sum, group_evidence, group_heads, is_sum, nested_totals
+from etl.sums import MAX_LEVELS, Sums, column_sum, group_evidence, group_heads, is_sum, nested_totals, starts_with_group
 from etl.values import as_text
 
 # What to do with a row of totals.
@@ -186,21 +186,34 @@ def grand_total(spool: Spool, usual: list[str], start: Sums, last: list[PlacedRo
 
 def grouped_totals(spool: Spool, columns: Collection[int], end: RowPlace) -> list[RowPlace]:
     """Find the totals of a table, up to the row `end`, that consists of groups with their sums above or below them."""
-    part_rows = lru_cache(2)(lambda number: [placed for placed in placed_rows(spool, [number]) if placed[0] <= end])
+    part_rows = lru_cache(4)(lambda number: [placed for placed in placed_rows(spool, [number]) if placed[0] <= end])
 
     def in_order(step: int) -> Iterator[PlacedRow]:
         for number in range(len(spool.parts))[::step]:
             yield from part_rows(number) if step > 0 else reversed(part_rows(number))
 
-    searches: list[Callable[[Iterable[Any]], list[int]]]
-    searches = [partial(group_heads, levels=levels) for levels in range(MAX_LEVELS, 0, -1)]
-    for search, step in product([*searches, nested_totals], (1, -1)):
-        found = [search(row[column] for _, row in in_order(step)) for column in islice(columns, SEARCHED_COLUMNS)]
-        indexes = set(max(found, key=len, default=()))  # a total of 0 shows only in another column
-        # Among many columns, one may have a first or last value that adds up the rest by chance.
-        if len(indexes) > 1 or (indexes and (len(found) < 4 or sum(map(bool, found)) > 1)):
-            return [place for index, (place, _) in enumerate(in_order(step)) if index in indexes]
+    def values(column: int, step: int) -> Iterator[Any]:
+        return (row[column] for _, row in in_order(step))
+
+    limits = number_limits(spool)
+    for step in (1, -1):  # the direction in which each total follows its rows
+        likely = [at for at in columns if limits[at] and starts_with_group(values(at, step), limits[at])]
+        searches = [(partial(group_heads, levels=levels), -step) for levels in range(MAX_LEVELS, 0, -1)]
+        for search, way in [*searches, (partial(nested_totals), step)]:
+            found = [search(values(column, way)) for column in likely[:SEARCHED_COLUMNS]]
+            indexes = set(max(found, key=len, default=()))  # a total of 0 shows only in another column
+            # Among many columns, one may have a first or last value that adds up the rest by chance.
+            if len(indexes) > 1 or (indexes and (len(columns) < 4 or sum(map(bool, found)) > 1)):
+                return [place for index, (place, _) in enumerate(in_order(way)) if index in indexes]
     return []
+
+
+def number_limits(spool: Spool) -> list[int]:
+    """Give for each column a power of ten above all its numbers, or 0 if it has none."""
+    sizes = (
+        [size for form in forms if form.family == "number" for size in form.sizes] for forms in spool.forms().values()
+    )
+    return [max((10**whole for _, whole, _ in column), default=0) for column in sizes]
 
 
 def labelled_totals(spool: Spool, start: Sums, last: list[PlacedRow], known: Collection[RowPlace]) -> list[RowPlace]:

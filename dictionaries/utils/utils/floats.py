@@ -3,6 +3,9 @@
 from array import array
 from decimal import Decimal
 
+# The size below which floats are a thousandth apart, or closer.
+EXACT_ENOUGH = {"single": 2**14, "double": 2**43}
+
 
 def float_holds(text: str, single: bool = False) -> bool:
     """Tell whether a number's nearest float, of 8 bytes or a `single` 4, gives all its digits back.
@@ -25,6 +28,6 @@ def float_serves(text: str, single: bool = False) -> bool:
     (True, False, False)
     """
     nearest = array("f", [float(text)])[0] if single else float(text)
-    if 0 < abs(nearest) < (2**14 if single else 2**43):  # where floats are a thousandth apart, or closer
+    if 0 < abs(nearest) < EXACT_ENOUGH["single" if single else "double"]:
         return True
     return float_holds(text, single)
