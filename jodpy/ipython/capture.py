@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from jodpy.errors import JodError
+from jodpy.ipython import lookups
 from jodpy.ipython.cells import Cell
 from jodpy.ipython.definitions import draft_definition
 from jodpy.ipython.drafts import Draft
@@ -20,7 +21,7 @@ from jodpy.ipython.verbatim import draft_as_typed
 from jodpy.source.analyse import analyse
 from jodpy.source.loose import free_names
 from jodpy.source.model import GUARDED, LAZY, LOCAL, WEAK, Ref
-from jodpy.source.text import deep_recursion
+from jodpy.store.path import DictionaryPath
 
 FUTURE = "from __future__ import annotations"
 _IPYTHON_ONLY = ("get_ipython", "In", "Out", "__file__")
@@ -42,11 +43,12 @@ class Captured(NamedTuple):
 
 
 class Capture:
-    def __init__(self, session: Session, cell: Cell | None = None, as_typed: Collection[str] = ()) -> None:
+    def __init__(
+        self, session: Session, path: DictionaryPath, cell: Cell | None = None, as_typed: Collection[str] = ()
+    ) -> None:
         """`cell` has just run to its end, and its assignments to `as_typed` are wanted as they stand."""
-        self.session = session
-        cells = [*session.cells(), *([cell] if cell else ())]
-        self.scope = LiveScope(session.names, cells, session.shell.transform_cell if session.shell else None)
+        self.session, self.path = session, path
+        self.scope = LiveScope(session.names, path, session, cell)
         self.cell, self.as_typed = cell, as_typed
         self.words: dict[str, Captured] = {}  # each after those that it needs
         self.unchanged: list[str] = []  # the full names of words that are still as they were fetched
@@ -71,8 +73,7 @@ class Capture:
             if home is None or not self._scope(home).binders(value.__name__):
                 raise NoSource(name, "is imported, and has no source of its own here", "Put the file that defines it.")
             scope, name = self._scope(home), value.__name__
-        with deep_recursion():
-            self._take(scope, name)
+        self._take(scope, name)
 
     @property
     def imports(self) -> set[str]:
@@ -80,7 +81,7 @@ class Capture:
 
     def _scope(self, names: dict[str, Any]) -> LiveScope:
         if id(names) not in self._scopes:
-            self._scopes[id(names)] = LiveScope(names)
+            self._scopes[id(names)] = LiveScope(names, self.path, self.session)
         return self._scopes[id(names)]
 
     # ---- one word ----
@@ -106,6 +107,8 @@ class Capture:
             if twin.text != draft.text or (twin.scope is not draft.scope and _free_refs(draft.text)):
                 raise NoSource(draft.name, "means one thing in the session and another in a file", "Rename one.")
             return
+        if looked_up := lookups.names_looked_up(draft):
+            draft.text = f"# jod: uses {' '.join(looked_up)}\n{draft.text}"
         is_lazy = bool(draft.statement and draft.scope.is_lazy(draft.statement)) and _has_annotations(draft.text)
         meanings = {}
         for name, refs in _free_refs(f"{FUTURE}\n{draft.text}" if is_lazy else draft.text).items():
@@ -115,7 +118,7 @@ class Capture:
         for nameless in draft.nameless:
             self._seen.add((id(draft.scope), nameless.name))
             self._keep(nameless)
-        for name in [*draft.companions, *_subclasses(draft, meanings)]:
+        for name in [*draft.companions, *lookups.subclasses(draft, meanings)]:
             self._take(draft.scope, name)
 
     def _typed(self, scope: LiveScope, name: str) -> Draft | None:
@@ -134,7 +137,7 @@ class Capture:
         if not scope.binders(name) and (name in _IPYTHON_ONLY or is_output_name(name)):
             what = "a magic or a shell command" if name == "get_ipython" else name
             raise NoSource(draft.name, f"uses {what}, which a script would not have", "Write it in plain Python.")
-        if name not in scope.names or self._is_ambient(scope, name):
+        if name not in scope.names or scope.is_ambient(name):
             return self._unbound(draft, name, refs)
         if fetched := self._as_fetched(scope, name):
             self._follow(name, fetched)
@@ -147,12 +150,6 @@ class Capture:
             error.cause = f"{draft.name} needs {name}; {error.cause}"
             raise
         return Meaning(is_live=True)
-
-    def _is_ambient(self, scope: LiveScope, name: str) -> bool:
-        """A module's own attributes, and IPython's stand-ins for `open` and `exit`."""
-        hidden = getattr(self.session.shell, "user_ns_hidden", {})
-        is_stand_in = name in ("open", "exit", "quit") and hidden.get(name) is scope.names[name]
-        return is_stand_in or (name.startswith("__") and not scope.binders(name))
 
     def _unbound(self, draft: Draft, name: str, refs: list[Ref]) -> Meaning | None:
         if name == "display" and self.session.shell:
@@ -213,13 +210,3 @@ def _has_annotations(text: str) -> bool:
     return any(
         getattr(node, "annotation", None) or getattr(node, "returns", None) for node in ast.walk(ast.parse(text))
     )
-
-
-def _subclasses(draft: Draft, meanings: dict[str, Meaning]) -> list[str]:
-    """A word that asks for `__subclasses__` needs them without naming them."""
-    if "__subclasses__" not in draft.text:
-        return []
-    names = draft.scope.names
-    named = {id(names.get(name)) for name in (draft.name, *meanings)}
-    classes = [name for name in draft.scope.extenders if isinstance(names[name], type)]
-    return [name for name in classes if named.intersection(map(id, names[name].__mro__[1:]))]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from types import CodeType, FunctionType
 
+from jodpy.program.syntax import text_of
 from jodpy.source.text import Locator, line_end
 from jodpy.source.words import Definition
 
@@ -51,10 +52,10 @@ class Cell:
         """All that run in the global scope, in order. With `transform`, the bodies of magics too."""
         for top, before in zip(self.body, [0, *(top.end_lineno or 0 for top in self.body)], strict=False):
             for node, previous in _global_statements(top, before):
-                magic, code = _magic_code(node)
-                if transform and code:
+                magic, texts = magic_call(node)
+                if transform and ((magic, len(texts)) == ("time", 1) or (magic in _RUNNERS and len(texts) == 2)):
                     # It is not known to have finished, since these magics can swallow an error.
-                    inner = Cell(transform(code), self.place, self.number, is_timed=magic in _TIMERS)
+                    inner = Cell(transform(texts[-1]), self.place, self.number, is_timed=magic in _TIMERS)
                     yield from inner.statements(transform)
                 else:
                     yield CellStatement(node, top, previous, self)
@@ -145,8 +146,12 @@ class CellStatement:
         return None
 
     @property
+    def decorators(self) -> list[ast.expr]:
+        return self.node.decorator_list if isinstance(self.node, Definition) else []
+
+    @property
     def first_line(self) -> int:
-        return min(node.lineno for node in (self.node, *getattr(self.node, "decorator_list", ())))
+        return (self.decorators[0] if self.decorators else self.node).lineno
 
     def compiles_to(self, live: CodeType) -> bool:
         """Whether `live` is the code of a function in this statement."""
@@ -238,6 +243,13 @@ def root_name(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
+def call_chain(node: ast.AST | None) -> Iterator[ast.Call]:
+    """The calls in `a.b(c).d(e)`, the last first."""
+    while isinstance(node, ast.Attribute | ast.Call):
+        yield from [node] if isinstance(node, ast.Call) else []
+        node = node.func if isinstance(node, ast.Call) else node.value
+
+
 def codes_within(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -265,20 +277,12 @@ def _global_statements(node: ast.stmt, previous: int) -> Iterator[tuple[ast.stmt
             previous = getattr(inner, "end_lineno", previous)
 
 
-def _magic_code(node: ast.stmt) -> tuple[str, str]:
-    """The name of the magic and the Python that it runs, for a statement such as `%time x = 3`."""
+def magic_call(node: ast.stmt) -> tuple[str, list[str]]:
+    """The name of the magic that a statement calls, with its line and the body of its cell."""
     match node:
-        case ast.Expr(ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython")), how), arguments)):
-            given = [
-                argument.value
-                for argument in arguments
-                if isinstance(argument, ast.Constant) and isinstance(argument.value, str)
-            ]
-            if how == "run_cell_magic" and len(given) == 3 and given[0] in _RUNNERS:
-                return given[0], given[2]
-            if how == "run_line_magic" and len(given) == 2 and given[0] == "time":
-                return given[0], given[1]
-    return "", ""
+        case ast.Expr(ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython"))), [ast.Constant(str(magic)), *rest])):
+            return magic, [text_of(argument) or "" for argument in rest]
+    return "", []
 
 
 def _dedented(code: str, indent: str) -> str:

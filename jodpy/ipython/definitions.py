@@ -7,17 +7,16 @@ it bound before the error. So each candidate is compiled and compared with the l
 import ast
 import re
 from collections.abc import Iterator
-from enum import Enum, EnumMeta
+from enum import EnumMeta
 from types import FunctionType
 from typing import Any
 
 from jodpy.ipython import classes
 from jodpy.ipython.cells import CellStatement, Function, Replacements, defaults_of, early_names, root_name
-from jodpy.ipython.changes import is_inner_class, state_of
 from jodpy.ipython.classes import Early
 from jodpy.ipython.drafts import Draft, refuse_if_from_outside
-from jodpy.ipython.drift import drifted, refuse_if_drifted, refuse_if_used
-from jodpy.ipython.layers import arguments_agree, dispatches_of, functions_in, is_wrapper, layers, made_by, maker_of
+from jodpy.ipython.drift import drifted, refuse_if_drifted, refuse_if_used, state_of
+from jodpy.ipython.layers import arguments_agree, dispatches_of, functions_in, layers, made_by, maker_of
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import LiveScope, NoSource, newest
@@ -78,7 +77,7 @@ def _could_make(statement: CellStatement, core: Any, scope: LiveScope) -> bool:
 
 
 def _drifted(statement: CellStatement, node: ast.expr, scope: LiveScope) -> bool:
-    return bool(drifted(scope, statement, node, early_names(node)))
+    return bool(drifted(scope, statement, early_names(node)))
 
 
 def _differences(statement: CellStatement, core: Any, wrappers: list[Any], scope: LiveScope) -> int:
@@ -105,9 +104,13 @@ class _Definition:
         }
 
     def finished(self) -> Draft:
-        replacements, unsettled = self._replacements()
+        replacements, unchecked = self._replacements()
         self.draft.take(self.statement, replacements)
-        refuse_if_used(self.scope, self.name, self.statement, [*unsettled, *self._state()])
+        # The attributes of a plain function or class are compared with the live ones, and so are its patches.
+        stored = {early.attribute for early in self._early_values()} - {early.attribute for early in unchecked} - {""}
+        stored |= {*self.patched, *[""] * self._is_plain()}
+        state = [*(early.value for early in unchecked), *self._state()]
+        refuse_if_used(self.scope, self.name, self.statement, state, stored)
         after = [*self._rewrappings(), *self._patches(), *self._dispatches()]
         self.draft.text += "\n\n\n" + "\n".join(after) if after else ""
         return self.draft
@@ -118,22 +121,20 @@ class _Definition:
         """What it holds that is never written out."""
         yield from state_of(self.live)
         for member in vars(self.core).values() if isinstance(self.core, type) else ():
-            if is_inner_class(member, self.core) or isinstance(member, Enum):
-                yield member
-            elif is_wrapper(member):
-                yield from (state for function in functions_in(member) for state in state_of(function))
+            yield from (state for function in functions_in(member) for state in state_of(function))
 
-    def _replacements(self) -> tuple[Replacements, list[object]]:
+    def _replacements(self) -> tuple[Replacements, list[Early]]:
         """Live values for the defaults and attributes whose text no longer gives them, and the unchecked rest."""
         replacements: Replacements = {}
-        settled, unsettled = set[ast.AST](), []
-        for node, value, names, attribute in self._early_values():
+        settled, unchecked = set[ast.AST](), []
+        for early in self._early_values():
+            node, value, names, attribute = early
             value = without_registered(self.draft, attribute, value) if attribute else value
             verdict = agrees(node, names, value)
             is_stale = _drifted(self.statement, node, self.scope) if verdict is None else not verdict
             if is_stale and self._may_rewrite(node, attribute):
                 label = f"{self.name}.{attribute}" if attribute else f"the default on line {node.lineno} of {self.name}"
-                refuse_if_from_outside(label, node)
+                refuse_if_from_outside(self.scope, label, self.statement)
                 replacements[node] = self.draft.spell(value, label)
                 self.draft.notes.append(f"{label} is stored as its live value, which its text no longer gives")
             elif is_stale and attribute and not isinstance(self.core, EnumMeta):
@@ -141,9 +142,9 @@ class _Definition:
             if verdict or node in replacements:
                 settled.add(node)
             elif not callable(value):
-                unsettled.append(value)
+                unchecked.append(early)
         self._refuse_if_stale(self.statement, early_names(self.node, settled))
-        return replacements, unsettled
+        return replacements, unchecked
 
     def _early_values(self) -> list[Early]:
         if isinstance(self.node, ast.ClassDef):
@@ -212,7 +213,7 @@ class _Definition:
             inner = node.value.args[0] if kind and isinstance(node.value, ast.Call) and node.value.args else node.value
             if agrees(inner, self.scope.names, getattr(value, "fget", getattr(value, "__func__", value))):
                 return statement.text()
-        refuse_if_from_outside(label, node)
+        refuse_if_from_outside(self.scope, label, statement)
         self.draft.notes.append(f"{label} was set after the definition, and is stored as its live value")
         return f"{label} = {self.draft.spell(value, label)}"
 
@@ -225,7 +226,7 @@ class _Definition:
         typed_as = getattr(implementation, "__name__", "")
         name = f"_{self.name}_{kind.__name__.lower()}" if typed_as == "_" else typed_as
         found = draft_definition(self.scope, name, implementation, typed_as)
-        decorators = getattr(found.statement.node, "decorator_list", ()) if found and found.statement else ()
+        decorators = found.statement.decorators if found and found.statement else ()
         if not found or self.name not in map(root_name, decorators):
             return False
         if not any(draft.statement is found.statement for draft in self.draft.nameless):

@@ -14,7 +14,7 @@ from jodpy.ipython.recompute import agrees
 from jodpy.ipython.scope import LiveScope, NoSource
 from jodpy.ipython.spelling import Speller, Unwritable, is_changeable, is_data
 
-_ASKS_OUTSIDE = {"environ", "getenv", "getpass", "get_password"}
+_SOURCES_OF_SECRETS = ("os.environ", "os.environb", "os.getenv", "getpass.getpass", "keyring.get_password")
 
 
 class Draft:
@@ -87,10 +87,10 @@ class Draft:
         return ""
 
 
-def refuse_if_from_outside(label: str, node: ast.AST | None) -> None:
+def refuse_if_from_outside(scope: LiveScope, label: str, statement: CellStatement | None) -> None:
     """What came from the environment or a prompt may be a credential, so it is never written out."""
-    nodes = ast.walk(node) if node else ()
-    if any({getattr(inner, "id", ""), getattr(inner, "attr", "")} & _ASKS_OUTSIDE for inner in nodes):
+    named = scope.history.outside_names(statement) if statement else ()
+    if any(f"{dotted}.".startswith(f"{source}.") for dotted in named for source in _SOURCES_OF_SECRETS):
         raise NoSource(
             label,
             "came from the environment or a prompt, and its text no longer gives it",

@@ -9,6 +9,7 @@ from jodpy.api.reading import find_or_follow
 from jodpy.errors import JodError, UsageError
 from jodpy.ipython.capture import FUTURE
 from jodpy.ipython.cells import Cell
+from jodpy.ipython.loading import Loaded
 from jodpy.ipython.session import Fetched, Session
 from jodpy.ipython.spelling import fingerprint, is_data, same
 from jodpy.link.build import link
@@ -36,7 +37,8 @@ def fetch(session: Session, names: Sequence[str], stored: bool = False) -> Got:
     """Define the words alone. What they need stays in a module of its own."""
     with DictionaryPath() as path:
         script, origins = _linked(_plan(path, names), stored, session)
-    return _define(session, execute.load(script), origins, script.notes)
+        loaded = Loaded(script)
+    return _load(session, loaded, origins)
 
 
 def fetch_all(session: Session, names: Sequence[str], stored: bool = False) -> Got:
@@ -68,9 +70,10 @@ def fetch_to_edit(session: Session, names: Sequence[str], stored: bool = False) 
         plan.wanted.clear()
         unresolved = [name for word in words for name in _want_with_names(plan, word)]
         script, origins = _linked(plan, stored, session)
+        loaded = Loaded(script)
         sources = dict.fromkeys([*([FUTURE] if unresolved else []), *map(_editable, words)])
     origins |= {word.name: origins[word.name]._replace(is_open=True) for word in words}
-    return _define(session, execute.load(script), origins, script.notes)._replace(source="\n\n\n".join(sources))
+    return _load(session, loaded, origins)._replace(source="\n\n\n".join(sources))
 
 
 def are_texts(names: Sequence[str]) -> bool:
@@ -91,6 +94,13 @@ def _plan(path: DictionaryPath, names: Sequence[str]) -> Plan:
 def _linked(plan: Plan, stored: bool, session: Session) -> tuple[Script, dict[str, Fetched]]:
     script = link(plan, stored)
     return script, {wanted.name: _origin(plan.path, wanted, session.cell_number) for wanted in plan.wanted.values()}
+
+
+def _load(session: Session, loaded: Loaded, origins: dict[str, Fetched]) -> Got:
+    earlier, session.loaded = session.loaded, None  # a load that fails half-way must not be joined
+    notes = loaded.run(earlier)
+    session.loaded = loaded
+    return _define(session, loaded.values, origins, [*loaded.script.notes, *notes])
 
 
 def _define(session: Session, values: dict[str, Any], origins: dict[str, Fetched], notes: list[str]) -> Got:

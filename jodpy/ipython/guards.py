@@ -8,11 +8,10 @@ from typing import Any
 
 from jodpy.errors import JodError
 from jodpy.ipython.capture import Capture, Captured
-from jodpy.ipython.changes import Changes
 from jodpy.ipython.layers import within
 from jodpy.ipython.passwords import secret_parts, used_as_secrets
 from jodpy.ipython.scope import NoSource
-from jodpy.ipython.spelling import fingerprint
+from jodpy.program.codebase import Codebase
 from jodpy.source.secrets import find_secrets, looks_secret
 
 
@@ -68,11 +67,12 @@ def refuse_lost_sharing(words: Mapping[str, Captured]) -> None:
 
 def refuse_changed_copies(capture: Capture) -> None:
     """A fetched word is not stored again, so it would not see what the session did to a value that it uses."""
-    values, _ = Changes(capture.scope).reached([fetched.value for fetched in capture.leaned_on.values()])
-    used = set(map(id, values))
-    for name, fetched in capture.session.fetched.items():
-        is_used = fetched.word and id(fetched.value) in used and name not in capture.words
-        if is_used and fingerprint(fetched.value) != fetched.fingerprint:
+    fetched = {name: found for name, found in capture.session.fetched.items() if name not in capture.words}
+    changed = {found.word: name for name, found in fetched.items() if found.has_changed}
+    code = Codebase(capture.path)
+    words = (capture.path.word(found.word) for found in capture.leaned_on.values() if found.word and changed)
+    for symbol in code.reached(code.symbol_of(word) for word in words if word):
+        if name := changed.get(symbol.full_name):
             cause = "was changed after it was fetched, and the stored words that use it would not see that"
             raise NoSource(name, cause, "Name it in the put too, or get them again.")
 

@@ -1,13 +1,16 @@
 """The import statements behind a session's names, each checked against the live object."""
 
+from __future__ import annotations
+
 import ast
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import resolve_name
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jodpy.ipython.scope import LiveScope
+if TYPE_CHECKING:
+    from jodpy.ipython.scope import LiveScope
 
 _MISSING = object()
 
@@ -25,17 +28,6 @@ def imports_for(scope: LiveScope, name: str, chains: Iterable[Sequence[str]] = (
     if not scope.binders(name) and (home := home_of(value, scope)):  # a start-up file's import, say
         return [f"from {home} import {value.__name__}" + ("" if value.__name__ == name else f" as {name}")]
     return []
-
-
-def imported_as(scope: LiveScope, name: str) -> str:
-    """The dotted name of what `name` stands for, if it was imported."""
-    lines = imports_for(scope, name) if name in scope.names else []
-    match lines[0].split() if lines else []:
-        case ["from", module, _, member, *_]:
-            return f"{module}.{member}"
-        case ["import", module, *_]:
-            return module
-    return ""
 
 
 def home_of(value: Any, scope: LiveScope) -> str:

@@ -8,7 +8,7 @@ import inspect
 import os
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -63,17 +63,6 @@ def is_library(thing: FunctionType | type) -> bool:
     else:
         return False
     return file.startswith(_STANDARD) or "site-packages" in file or "dist-packages" in file
-
-
-def codes_run_by(makers: Iterable[object], names: dict[str, Any], made: object) -> Iterator[CodeType]:
-    """The session's code that may have run when `makers` were called, and not only when what they `made` is."""
-    later = [code for function in functions_in(made) for code in (function.__code__, *codes_within(function.__code__))]
-    functions = [function for maker in makers for function in functions_in(maker)]
-    for function in (own for own in functions if own.__globals__ is names):
-        for code in (inner for inner in (function.__code__, *codes_within(function.__code__)) if inner not in later):
-            yield code
-            named = [function for name in code.co_names for function in functions_in(names.get(name))]
-            functions += [other for other in named if other not in functions]
 
 
 def names_used(code: CodeType, operation: str, deep: bool = False) -> set[str]:

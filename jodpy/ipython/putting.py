@@ -15,16 +15,20 @@ from jodpy.ipython.scope import NoSource, is_output_name
 from jodpy.ipython.session import Session, session_for
 from jodpy.ipython.spelling import described
 from jodpy.ipython.storing import store
+from jodpy.source.text import deep_recursion
 from jodpy.source.words import Definition
+from jodpy.store.path import DictionaryPath
 
 
 def put_live(session: Session, things: Sequence[object], replace: bool = False) -> PutReport:
     located = [_locate(session, thing) for thing in things]
     # A function of the prompt may be put from inside a module, and only the prompt has its history.
-    capture = Capture(next((found for _, names in located if (found := session_for(names)).shell), session))
-    for name, names in located:
-        capture.add(name, names)
-    return store(capture, [name for name, _ in located], replace)
+    session = next((found for _, names in located if (found := session_for(names)).shell), session)
+    with DictionaryPath() as path, deep_recursion():
+        capture = Capture(session, path)
+        for name, names in located:
+            capture.add(name, names)
+        return store(capture, [name for name, _ in located], replace)
 
 
 def put_cell(session: Session, text: str, as_name: str = "", replace: bool = False) -> PutReport:
@@ -54,10 +58,11 @@ def put_cell(session: Session, text: str, as_name: str = "", replace: bool = Fal
     names = [name for name in dict.fromkeys(bound) if name in session.names and not is_output_name(name)]
     if not names:
         raise JodError("the cell defines no word", "Give it a function, a class or an assignment.")
-    capture = Capture(session, cell, names)
-    for name in names:
-        capture.add(name)
-    report = store(capture, names, replace)
+    with DictionaryPath() as path, deep_recursion():
+        capture = Capture(session, path, cell, names)
+        for name in names:
+            capture.add(name)
+        report = store(capture, names, replace)
     # A later put must refer to these values as they are stored, not freeze or refuse them.
     defined = {statement.node.name for statement in meant if isinstance(statement.node, Definition)}
     values = [name for name in names if name not in defined and name not in session.fetched]

@@ -5,36 +5,37 @@ Their entries must not be written out: the stored definitions will make them aga
 
 import ast
 import copy
-from types import CodeType
+from collections import deque
 from typing import Any
 
 from jodpy.ipython.cells import root_name
 from jodpy.ipython.drafts import Draft
-from jodpy.ipython.layers import codes_run_by, layers, maker_of
+from jodpy.ipython.layers import layers, within
 from jodpy.ipython.scope import LiveScope, NoSource
 from jodpy.source.words import Definition
 
-_APPENDS = {"append", "appendleft", "extend", "insert"}
 _ORDERLESS = ("get", "setdefault", "len", "sorted", "set")
 
 
-def without_registered(draft: Draft, name: str, value: Any) -> Any:
-    """`value`, a global or class attribute called `name`, as it is before any definition registers itself."""
+def without_registered(draft: Draft, attribute: str, value: Any) -> Any:
+    """The word's value, or that of its class's `attribute`, as it is before any definition registers itself."""
     if not isinstance(value, list | dict | set):
         return value
-    scope = draft.scope
-    touching = {word: codes for word in scope.extenders if (codes := _touching(scope, word, name))}
-    if any(_APPENDS.intersection(code.co_names) for codes in touching.values() for code in codes):
-        raise _ordered(name)
-    if isinstance(value, list) or not touching:
+    scope, name = draft.scope, attribute or draft.name
+    definitions = {statement: word for word, statement in scope.extenders.items()}
+    filling = scope.history.changers(scope.history.contents(draft.name, attribute), definitions, by_unknown_code=False)
+    if not (touching := [definitions[statement] for statement in filling]):
         return value
+    if isinstance(value, list):
+        raise _ordered(name)
     rest, members = copy.copy(value), []
     for key in value:
         entry = value[key] if isinstance(value, dict) else key
         if found := [word for word in touching if _holds(entry, scope.names[word])]:
             members += found
             rest.pop(key) if isinstance(rest, dict) else rest.remove(key)
-    if len(members) > 1 and isinstance(value, dict) and _order_shows(scope, name):
+    has_lists = any(isinstance(item, list | deque) for _, item in within(rest))
+    if has_lists or (len(members) > 1 and isinstance(value, dict) and _order_shows(scope, name)):
         raise _ordered(name)
     draft.companions += members
     return rest if members else value
@@ -43,16 +44,6 @@ def without_registered(draft: Draft, name: str, value: Any) -> Any:
 def _ordered(name: str) -> NoSource:
     remedy = "Store it and its definitions as one module: put them in a cell under `%%jod --as NAME`."
     return NoSource(name, "is filled by its definitions in an order that loose words do not keep", remedy)
-
-
-def _touching(scope: LiveScope, word: str, name: str) -> list[CodeType]:
-    """The code that mentions `name` and ran when `word` was defined."""
-    live = scope.names[word]
-    hooks = [maker_of(decorator, scope.names) for decorator in scope.extenders[word].decorator_list]
-    if isinstance(live, type):
-        hooks += [vars(base).get("__init_subclass__") for base in live.__mro__[1:]]
-        hooks += [vars(metaclass).get(key) for metaclass in type.mro(type(live)) for key in ("__new__", "__init__")]
-    return [code for code in codes_run_by(hooks, scope.names, live) if name in code.co_names]
 
 
 def _holds(entry: object, live: object) -> bool:

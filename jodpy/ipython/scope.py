@@ -3,14 +3,17 @@
 import ast
 import linecache
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from types import CodeType
 from typing import Any
 
 from jodpy.errors import JodError
 from jodpy.ipython.cells import Cell, CellStatement
+from jodpy.ipython.history import History
+from jodpy.ipython.session import Session
 from jodpy.source.words import Definition
+from jodpy.store.path import DictionaryPath
 
 
 class NoSource(JodError):
@@ -21,22 +24,23 @@ class NoSource(JodError):
 
 
 class LiveScope:
-    def __init__(
-        self, names: dict[str, Any], cells: Iterable[Cell] = (), transform: Callable[[str], str] | None = None
-    ) -> None:
-        self.names = names
+    def __init__(self, names: dict[str, Any], path: DictionaryPath, session: Session, cell: Cell | None = None) -> None:
+        """`names` are the session's, or those of a module that it has used. `cell` has just run in the session."""
+        self.names, self.path, self.session = names, path, session
         self.statements: list[CellStatement] = []
-        self.changes: Any = None  # what `drift` has worked out, kept for one put only
+        self.is_session = names is session.names
+        self.fetched = session.fetched if self.is_session else {}
         self._binders: dict[str, list[CellStatement]] = {}
         self._positions: dict[CellStatement, int] = {}
         self._texts: set[str] = set()
-        self._transform = transform
-        for cell in cells:
-            self._add(cell)
+        self._transform = session.shell.transform_cell if session.shell else None
+        for ran in (*session.cells(), *filter(None, [cell])) if self.is_session else ():
+            self._add(ran)
         self.read(str(names.get("__file__", "")))
 
     def _add(self, cell: Cell) -> None:
         vars(self).pop("extenders", None)
+        vars(self).pop("history", None)
         self._texts.add(_as_cached(cell.text))
         for statement in cell.statements(None if cell.is_file else self._transform):
             self._positions[statement] = len(self.statements)
@@ -56,15 +60,25 @@ class LiveScope:
         return self._binders.get(name, [])
 
     @cached_property
-    def extenders(self) -> dict[str, Definition]:
+    def extenders(self) -> dict[str, CellStatement]:
         """The live classes and decorated functions. Defining them may have registered them somewhere."""
-        last = {
-            statement.node.name: statement.node
-            for statement in self.statements
-            if isinstance(statement.node, Definition)
+        last = {one.node.name: one for one in self.statements if isinstance(one.node, Definition)}
+        return {
+            name: statement
+            for name, statement in last.items()
+            if name in self.names and (isinstance(statement.node, ast.ClassDef) or statement.decorators)
         }
-        live = {name: node for name, node in last.items() if name in self.names}
-        return {name: node for name, node in live.items() if node.decorator_list or isinstance(node, ast.ClassDef)}
+
+    @cached_property
+    def history(self) -> History:
+        cells = [] if self.is_session else self.session.cells()
+        return History(self, self.path, [statement for cell in cells for statement in cell.statements(self._transform)])
+
+    def is_ambient(self, name: str) -> bool:
+        """A module's own attributes, and IPython's stand-ins for `open` and `exit`."""
+        hidden = getattr(self.session.shell, "user_ns_hidden", {})
+        is_stand_in = name in ("open", "exit", "quit") and hidden.get(name) is self.names[name]
+        return is_stand_in or (name.startswith("__") and not self.binders(name))
 
     def is_imported(self, name: str) -> bool:
         return any(isinstance(binder.node, ast.Import | ast.ImportFrom) for binder in self.binders(name)[-1:])
@@ -84,11 +98,6 @@ class LiveScope:
         """The candidates that are in the very cell from which `code` was compiled, if Python still knows it."""
         text = _as_cached(_text_of(code.co_filename))
         return [candidate for candidate in candidates if _as_cached(candidate.cell.text) == text]
-
-    def source_of(self, code: CodeType) -> list[ast.stmt]:
-        """Top-level statements among which is the one that `code` was compiled from, if it can be found."""
-        typed = next((statement for statement in reversed(self.statements) if statement.compiles_to(code)), None)
-        return [typed.top] if typed else Cell(_text_of(code.co_filename), "").body
 
     def reach(self, names: Iterable[str]) -> set[str]:
         """The names, and all that the statements that bind them mention, to any depth."""

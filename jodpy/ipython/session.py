@@ -2,9 +2,13 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jodpy.ipython.cells import Cell
+from jodpy.ipython.spelling import fingerprint
+
+if TYPE_CHECKING:
+    from jodpy.ipython.loading import Loaded
 
 
 class Fetched(NamedTuple):
@@ -19,6 +23,11 @@ class Fetched(NamedTuple):
     source: str = ""  # of the word, when it was last fetched or put
     needs: Sequence[str] = ()  # the names that it looks up in the session
     is_open: bool = False  # for editing
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether its value was changed in place."""
+        return bool(self.fingerprint) and fingerprint(self.value) != self.fingerprint
 
 
 _sessions: dict[int, "Session"] = {}
@@ -41,6 +50,7 @@ class Session:
     def __init__(self, names: dict[str, Any], shell: Any = None) -> None:
         self.names, self.shell = names, shell
         self.fetched: dict[str, Fetched] = {}
+        self.loaded: Loaded | None = None  # where `get` last ran words
         self.stored: dict[str, object] = {}  # by full name: each word as this session last put it
         self._finished: dict[tuple[int, str], bool] = {}
         if shell:

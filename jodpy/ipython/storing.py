@@ -25,7 +25,8 @@ def store(capture: Capture, asked: Collection[str], replace: bool) -> PutReport:
     guards.refuse_secrets(capture.words)
     guards.refuse_lost_sharing(capture.words)
     guards.refuse_changed_copies(capture)
-    with DictionaryPath() as path, path.changing(" ".join(["put", *asked])) as change:
+    path = capture.path
+    with path.changing(" ".join(["put", *asked])) as change:
         storing = _Storing(capture, path, change, replace)
         modules = filter(None, map(path.module, {fetched.module for fetched in capture.leaned_on.values()}))
         left_out = list(check_settings(capture, [module.text for module in modules]))

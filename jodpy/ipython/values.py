@@ -3,19 +3,17 @@
 import ast
 import collections
 import enum
-import re
 import threading
 import typing
+from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
 from jodpy.effects import SideEffect, outside_call
-from jodpy.ipython.cells import CellStatement, early_names, early_nodes
-from jodpy.ipython.changes import state_of
+from jodpy.ipython.cells import CellStatement, early_names
 from jodpy.ipython.drafts import Draft, refuse_if_from_outside
-from jodpy.ipython.drift import refuse_if_drifted, refuse_if_used
+from jodpy.ipython.drift import refuse_if_drifted, refuse_if_used, state_of
 from jodpy.ipython.layers import arguments_agree, calls_in, layers, made_by, maker_of
-from jodpy.ipython.outside import outside_name
 from jodpy.ipython.recompute import Unknown, agrees, recompute
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import LiveScope, NoSource, newest
@@ -27,12 +25,11 @@ _DECLARERS: tuple[object, ...] = (
     *(enum.Enum, enum.IntEnum, enum.StrEnum, enum.Flag),
 )
 _LOCKS = (threading.Lock, threading.RLock)
-_EMPTY = re.compile(r"\{\}|\[\]|(collections\.)?((dict|list|set|Counter|OrderedDict)\(\)|defaultdict\(\w+\))")
 
 
 def draft_value(scope: LiveScope, name: str) -> Draft:
     draft = Draft(scope, name)
-    live = without_registered(draft, name, scope.names[name])
+    live = without_registered(draft, "", scope.names[name])
     binders = [binder for binder in scope.binders(name) if name not in binder.reads]
     recent = _possible_binders(scope, name)
     typed = [
@@ -42,12 +39,13 @@ def draft_value(scope: LiveScope, name: str) -> Draft:
     ]
     for statement, value in reversed(typed):
         if _gives(value, scope, live):
-            refuse_if_used(scope, name, statement, [live] if isinstance(value, ast.Lambda) else [])
+            if isinstance(value, ast.Lambda):
+                refuse_if_used(scope, name, statement, [])
             return _as_typed(draft, statement, value)
     if makers := [binder for binder in recent if _may_have_made(scope, binder, name, live)]:
         statement = newest(name, makers)
         refuse_if_drifted(scope, name, statement, statement.reads, live)
-        refuse_if_used(scope, name, statement, [live, *state_of(live)])
+        refuse_if_used(scope, name, statement, state_of(live))
         return _as_typed(draft, statement, statement.value_for(name))
     return _written_out(draft, live, binders)
 
@@ -118,16 +116,17 @@ def _written_out(draft: Draft, live: Any, binders: list[CellStatement]) -> Draft
     if (type(live) is FunctionType and (live.__name__ != "<lambda>" or live.__closure__)) or isinstance(live, type):
         raise NoSource(name, *_why_not_found(scope, name, live))
     last = binders[-1] if binders else None
-    refuse_if_from_outside(name, last.node if last else None)
-    if last and (value := last.value_for(name)) and (clock := _reading_of_the_machine(scope, value)):
+    refuse_if_from_outside(scope, name, last)
+    called = scope.history.outside_names(last) if last and last.value_for(name) else []
+    for clock in (dotted for dotted in called if outside_call(dotted).does & SideEffect.ENVIRONMENT):
         raise NoSource(
             name,
-            f"came from {clock}, which would give a script another value each time",
+            f"came from {clock}(), which would give a script another value each time",
             "To store that call, put its cell under `%%jod`. To store the present value, assign it as a literal.",
         )
-    makers = [*scope.binders(name), *(statement for statement in scope.statements if _changes(statement, name))]
+    makers = [*scope.binders(name), *scope.history.changers(scope.history.contents(name), scope.statements, False)]
     shared = {read for statement in makers for read in statement.reads if not scope.rebound_since(statement, read)}
-    reset = _how_to_empty(last, name)
+    reset = _how_to_empty(scope, last, name)
     try:
         text = draft.spell(live, shared={other for other in shared if scope.names.get(other) is not live})
     except NoSource as error:
@@ -141,24 +140,13 @@ def _written_out(draft: Draft, live: Any, binders: list[CellStatement]) -> Draft
     return draft.take(last, code=code) if last and last.value_for(name) else draft
 
 
-def _reading_of_the_machine(scope: LiveScope, value: ast.expr) -> str:
-    """A call in an expression that asks for the time or the like."""
-    calls = (node.func for node in early_nodes(value) if isinstance(node, ast.Call))
-    names = (outside_name(scope, function, scope.names) for function in calls)
-    return next((f"{name}()" for name in names if outside_call(name).does & SideEffect.ENVIRONMENT), "")
-
-
-def _how_to_empty(binder: CellStatement | None, name: str) -> str:
+def _how_to_empty(scope: LiveScope, binder: CellStatement | None, name: str) -> str:
     """Advice for a container that began empty: what trying the words out left in it is seldom wanted."""
-    value = binder.value_for(name) if binder else None
-    text = ast.unparse(value) if value else ""
-    return f"If it is a cache, run `{name} = {text}` and put again." if _EMPTY.fullmatch(text) else ""
-
-
-def _changes(statement: CellStatement, name: str) -> bool:
-    node = statement.node
-    is_method_call = isinstance(node, ast.Expr) and ast.unparse(node).startswith(f"{name}.")
-    return name in statement.reads and (is_method_call or any(owner == name for owner, _ in statement.stores))
+    value = binder.value_for(name) if binder and binder in _possible_binders(scope, name) else None
+    with suppress(Unknown):
+        if value and isinstance(first := recompute(value, scope.names), list | dict | set) and not first:
+            return f"If it is a cache, run `{name} = {ast.unparse(value)}` and put again."
+    return ""
 
 
 def _why_not_found(scope: LiveScope, name: str, live: Any) -> tuple[str, str]:

@@ -4,14 +4,12 @@ Here the user has shown the text that is meant, and it is known to have run. So 
 and both branches of an `if` are kept, where the live object would give one value and one branch.
 """
 
-import ast
-
-from jodpy.ipython.cells import CellStatement, root_name
+from jodpy.ipython.cells import CellStatement
 from jodpy.ipython.drafts import Draft
 from jodpy.ipython.layers import dispatches_of
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import LiveScope
-from jodpy.ipython.spelling import is_changeable, is_data
+from jodpy.ipython.spelling import is_data
 from jodpy.source.analyse import analyse
 from jodpy.source.words import Definition
 
@@ -27,7 +25,7 @@ def draft_as_typed(scope: LiveScope, name: str, since: int, may_bind_others: boo
     if _is_overtaken(scope, name, own):
         return None
     draft = Draft(scope, name)
-    without_registered(draft, name, live)
+    without_registered(draft, "", live)
     draft.statement, gap = own[0], "\n\n\n" if callable(live) else "\n"
     draft.text = gap.join(statement.text() for statement in own if statement.node is statement.top)
     return draft
@@ -48,22 +46,16 @@ def _is_overtaken(scope: LiveScope, name: str, own: list[CellStatement]) -> bool
     sources = (scope.reach(read) if is_noun else read).intersection(scope.names) - {name}
     if any(scope.rebound_since(own[0], source) for source in sources if not any(source in one.binds for one in own)):
         return True
-    others = [
-        statement
-        for statement in scope.after(own[0])
-        if statement not in own and not isinstance(statement.node, Definition)
-    ]
-    return any(_may_change(scope, statement, read) for statement in others for read in (name, *sources))
-
-
-def _may_change(scope: LiveScope, statement: CellStatement, name: str) -> bool:
-    value, node = scope.names[name], statement.node
-    if any(name == stored for stored, _ in statement.stores):
-        return True
-    if callable(value) or not is_changeable(value) or scope.is_imported(name):
-        return False
-    # A container can be written out instead, but a frame or a connection would have to be refused.
-    only_looks = isinstance(node, ast.Assign) or (
-        isinstance(node, ast.Expr) and root_name(node.value) in ("print", "display")
-    )
-    return (is_data(value) or not only_looks) and name in scope.reach(statement.mentions)
+    history, others = scope.history, [statement for statement in scope.after(own[0]) if statement not in own]
+    # A container can be written out instead, but a frame or a connection would have to be refused. So unknown code is
+    # taken to change one of those only where its result is not kept.
+    unkept = [statement for statement in others if not statement.binds]
+    nouns = [statement for statement in others if not isinstance(statement.node, Definition)]
+    for source in (name, *sources):
+        value, objects = scope.names[source], history.contents(source)
+        if any(history.rebinds(other, source) or source in dict(other.stores) for other in others):
+            return True
+        is_changed = history.changers(objects, nouns, is_data(value)) or history.changers(objects, unkept)
+        if is_changed and not callable(value) and not scope.is_imported(source):
+            return True
+    return False

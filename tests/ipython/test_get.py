@@ -268,3 +268,39 @@ def test_a_put_in_a_project_writes_its_files(prompt, write):
 
     assert prompt.value("scaled(1)") == "3"
     assert "def scaled" in Path("jod.d/words/scaled.py").read_text()
+
+
+SHARED = """\
+class Row: pass
+SEEN = []
+def note(kind): SEEN.append(kind)
+note("start")
+def make(): note("made"); return Row()
+def is_row(thing): return isinstance(thing, Row), SEEN
+"""
+
+
+def test_words_that_are_fetched_one_by_one_share_their_classes_and_values(session, write):
+    jodpy.put(write({"rows/__init__.py": SHARED}))
+    session.run("%jod get make\nrow = make()\n%jod get is_row\n%jod get Row")
+
+    assert session.value("is_row(row), type(row) is Row") == "((True, ['start', 'made']), True)"
+
+    assert "rows.Row was loaded afresh" in session.run("%jod get is_row").text
+    assert session.value("is_row(row)") == "(False, ['start'])"
+
+
+def test_a_later_get_does_not_disturb_earlier_words_with_names_of_its_own(session, write):
+    jodpy.put(write({"a.py": "N = 1\ndef one(): return N, max(1, 2)\n", "b.py": "N = 2\ndef two(): return N\n"}))
+    jodpy.put(text="def max(*_): return 'stored'\ndef three(): return max()\n")
+    session.run("%jod get one\n%jod get three\n%jod get two")
+
+    assert session.value("one(), two(), three()") == "((1, 2), 2, 'stored')"
+
+
+def test_a_change_to_a_fetched_value_shows_in_what_was_made_from_it(session):
+    jodpy.put(text="M = {'a': 1}\ndef grow(): M['a'] += 1\n")
+    session.run("%jod get M grow\ndef mk(table):\n    n = table['a']\n    return lambda: n\ng = mk(M)")
+    session.run("grow()")
+
+    assert "g was defined with an earlier M" in session.run("%jod put g M", ok=False).text

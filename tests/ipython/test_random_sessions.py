@@ -1,4 +1,4 @@
-"""Random sessions of factories, aliases and changes. Set JOD_SESSIONS to search further."""
+"""Random sessions of factories, aliases and changes. Set JOD_SESSIONS to other seeds, such as 1000-1300."""
 
 import os
 import random
@@ -59,6 +59,13 @@ CELLS = [
     "def {f}(d={d}): return repr(d), N",
     "def {f}(seen=[]):\n    seen.append(N)\n    return repr(seen)",
     "def {f}(): return repr({d})",
+    "def table(): return {d}\ntable()['k'].append({n})",
+    "import operator\nx = operator.getitem({d}, 'k')",
+    "x.append({n})",
+    "if N:\n    {f} = {factory}({d})\n    grow({e})",
+    "for _ in 'ab':\n    {f}()\n    {d}['k'].sort(reverse=True)",
+    "class K:\n    seen = list({d}['k'])\n    def more(self):\n        self.seen.append(N)\n"
+    "        return repr(self.seen)\ndef {f}(): return K().more()",
     "@sized({d})\ndef {f}(): return N",
     "class K:\n    size = len({d}['k'])\n    table = {d}\ndef {f}(): return K.size, repr(K.table)",
 ]
@@ -76,7 +83,7 @@ def cells(seed):
 
 
 @pytest.mark.engine
-@pytest.mark.parametrize("seed", range(int(os.environ.get("JOD_SESSIONS", "40"))))
+@pytest.mark.parametrize("seed", range(*map(int, os.environ.get("JOD_SESSIONS", "0-40").split("-"))))
 def test_a_random_session_is_stored_as_it_behaves_or_is_refused(terminal, seed):
     terminal.run(f"%load_ext jodpy\n{START}")
     for cell in cells(seed):

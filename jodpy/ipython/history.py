@@ -1,0 +1,129 @@
+"""What a session's statements may have done. They are joined into one module, which the effects analysis reads."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from jodpy.effects import Analysis, Effects
+from jodpy.effects.abstract import Unknown, Values, reachable
+from jodpy.effects.analysis import STEPS_PER_PROGRAM
+from jodpy.ipython.cells import CellStatement, magic_call
+from jodpy.ipython.imports import imports_for
+from jodpy.program.graph import Statement
+from jodpy.program.loader import Loader
+from jodpy.program.reflection import Reflection, reflections_in
+from jodpy.program.resolve import Resolver
+from jodpy.source.module import Source
+from jodpy.store.modules import Module
+from jodpy.store.path import DictionaryPath
+
+if TYPE_CHECKING:
+    from jodpy.ipython.scope import LiveScope
+
+_UNKNOWN_CODE = "__unknown__"
+
+
+class History:
+    def __init__(self, scope: LiveScope, path: DictionaryPath, afterwards: Sequence[CellStatement]) -> None:
+        """`afterwards` are another namespace's statements, which may have used this one's objects at any time."""
+        self.afterwards = afterwards
+        typed = [*scope.statements, *afterwards]
+        # A name that is fetched again may hold what was fetched, whatever the session has assigned to it.
+        sure = {one for one in scope.statements if one.surely_ran and one.binds.isdisjoint(scope.fetched)}
+        lines = [*_untyped_names(scope), *(_code(statement, statement in sure, scope) for statement in typed)]
+        loader = Loader(path)
+        self._unit = loader.enter(Module.unstored(Source("__main__", "session.py", "\n".join(lines).encode())))
+        self._unit.is_script = True  # so that unknown code is taken to call the functions that it is given
+        loader.verbatim.add(self._unit)  # what the session imported need not be what is stored
+        loader.load_top(self._unit)
+        self._resolver = Resolver(loader)
+        self._analysis = Analysis(self._resolver, steps=4 * STEPS_PER_PROGRAM)
+        self._analysis.catch_up()
+        self._statements = dict(zip(reversed(typed), reversed(self._unit.statements), strict=False))
+
+    # ---- one statement ----
+
+    def effects(self, statement: CellStatement) -> Effects:
+        return self._analysis.of(self._statements[statement])
+
+    def trees(self, statement: CellStatement) -> list[ast.stmt]:
+        """The code that its effects point into: its own, then the definitions that it may have run."""
+        return [code.syntax.root for code in (self._statements[statement], *self.effects(statement).ran)]
+
+    def outside_names(self, statement: CellStatement) -> list[str]:
+        """The exact names of the libraries' functions and objects that it names as it runs."""
+        uses = self._resolver.uses(self._statements[statement])
+        return [self._resolver.outside_name(use) for use in uses if use.at_load_time]
+
+    def reflections(self, statement: CellStatement) -> list[Reflection]:
+        return reflections_in(self._resolver, self._statements[statement])
+
+    # ---- objects and their changes ----
+
+    def values(self, name: str, attribute: str = "") -> Values:
+        """The abstract objects that a global, or one of its attributes, may ever have been."""
+        values = self._analysis.ever.get(self._resolver.symbol(self._unit, name), set())
+        return set().union(*(value.field(attribute) for value in values)) if attribute else set(values)
+
+    def contents(self, name: str, attribute: str = "") -> Values:
+        """The same, with all that they hold."""
+        return {found for found in reachable(self.values(name, attribute), set()) if found.maker}
+
+    def made_by(self, statements: Iterable[CellStatement], objects: Values) -> Values:
+        makers: set[Statement | None] = {self._statements[statement] for statement in statements}
+        return {found for found in objects if found.maker in makers}
+
+    def rebinds(self, statement: CellStatement, name: str) -> bool:
+        """Whether a function that it calls may assign this global."""
+        return self._resolver.symbol(self._unit, name) in self.effects(statement).rebinds
+
+    def changers(
+        self, objects: Values, statements: Iterable[CellStatement], by_unknown_code: bool = True
+    ) -> list[CellStatement]:
+        """Those that may change one of `objects`, or give it to unknown code, which may."""
+        data = self._with_aliases({found for found in objects if found.is_data}) if by_unknown_code else set()
+        escaped = any(found.escaped for found in objects)
+
+        def may_change(statement: CellStatement) -> bool:
+            effects, gave_up = self.effects(statement), self._statements[statement] in self._analysis.gave_up
+            return bool((objects | data) & effects.changes or data & effects.exposes or (gave_up and escaped))
+
+        return list(filter(may_change, statements))
+
+    def _with_aliases(self, data: Values) -> Values:
+        """What unknown code returned may be something that it was given."""
+        for effects in self._analysis.effects.values():
+            if data & effects.exposes:
+                data = data | {found for found in effects.escapes if isinstance(found, Unknown) and found.maker}
+        return data
+
+
+def _untyped_names(scope: LiveScope) -> Iterator[str]:
+    """Code for the names that came from elsewhere, such as `%jod get` or a start-up file. Any may lead to any other."""
+    mentioned = {name for statement in scope.statements for name in statement.mentions}
+    untyped = sorted(
+        name for name in mentioned & scope.names.keys() if name in scope.fetched or not scope.binders(name)
+    )
+    imports = {name: imports_for(scope, name) for name in untyped if not scope.is_ambient(name)}
+    yield "display = print"
+    yield from (line for lines in imports.values() for line in lines)
+    yield " = ".join([*(name for name, lines in imports.items() if not lines), f"{_UNKNOWN_CODE}()"])
+
+
+def _code(statement: CellStatement, is_sure: bool, scope: LiveScope) -> str:
+    node, (magic, arguments) = statement.node, magic_call(statement.node)
+    if magic == "timeit":
+        named = scope.names.keys() & re.findall(r"\w+", " ".join(arguments))
+        return f"{_UNKNOWN_CODE}({', '.join(sorted(named))})"
+    if magic or isinstance(node, ast.Global) or getattr(node, "module", "") == "__future__":
+        return "pass"
+    # The analysis takes a loop to run or not, and `break` may stand in it.
+    code = ast.unparse(node if is_sure else ast.While(ast.Name("__debug__"), [node], []))
+    try:
+        compile(code, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except SyntaxError:
+        return "pass"  # such as a stray `return`, which never ran
+    return code
