@@ -11,6 +11,7 @@ from jodpy.program.graph import Statement, Symbol, Unit
 
 # Fields other than attributes. No identifier starts with `<`.
 ITEMS = "<items>"  # a container's keys and values, what an iterator yields, a record's fields
+CELLS = "<cells>"  # what was put in a frame or an array, which mostly copies it but may hold it
 SHARES = "<shares>"  # the objects whose memory it may share, which change when it does
 TARGETS = "<targets>"  # the callables behind a wrapper, or a defaultdict's factory
 SETTERS = "<setters>"  # a property's setter and deleter
@@ -39,6 +40,12 @@ class AbstractObject:
 
     def references(self) -> Values:
         return set().union(*self.fields.values())
+
+    def parts(self) -> Values:
+        """The objects in it. A definition has none, and an instance's class is no part of it."""
+        if isinstance(self, Function | Class | Frame):
+            return set()
+        return set().union(*(held for name, held in self.fields.items() if name != OWNER))
 
 
 Values = set[AbstractObject]
@@ -83,7 +90,6 @@ class Frame(AbstractObject):
         self.fields[OWNER] = {self.parent} if self.parent else set()
         self.globals: set[str] = set()
         self.nonlocals: set[str] = set()
-        self.omitted = ""  # a parameter that is surely None
         self.last_run: object = None
 
     def enclosing(self) -> Iterator[Frame]:
@@ -213,6 +219,7 @@ class Effects:
         self.changes: Values = set()  # objects that other statements made
         self.rebinds: set[Symbol] = set()  # globals that it binds from a function, or from another module
         self.reads: set[Symbol] = set()
+        self.touches: Values = set()  # what it makes a view of, and all that it can reach beyond plain data
         self.escapes: Values = set()  # what outside code may hold on to
         self.exposes: Values = set()  # what unknown code is given, and may change
         self.subclassed: Values = set()
@@ -223,7 +230,8 @@ class Effects:
         self.patches: set[str] = set()  # outside names that it assigns
         self.unknown_calls: dict[str, None] = {}  # by name, or by the call that gave the callee
         self.states: set[str] = set()  # the libraries whose hidden state it may change, short of configuring them
-        self.written: list[ast.Call] = []  # the calls that write files and the like
+        self.sites: dict[ast.AST, str] = {}  # each written call of outside code, or assignment to it, with its name
+        self.written: list[ast.Call] = []  # the calls that name a file or the like, and write it
         # For each changed object or global, the definitions that were being asked for a result at each change.
         self.changed_within: dict[AbstractObject | Symbol, set[frozenset[Statement]]] = {}
 
@@ -238,11 +246,20 @@ class Effects:
         return bool(self.outside & (SideEffect.CONFIGURE | SideEffect.UNKNOWN))
 
 
-def reachable(starts: Iterable[AbstractObject], seen: Values) -> Iterator[AbstractObject]:
+def reachable(
+    starts: Iterable[AbstractObject],
+    seen: Values,
+    through: Callable[[AbstractObject], Values] = AbstractObject.references,
+) -> Iterator[AbstractObject]:
     """The objects that `starts` lead to and that are not yet in `seen`, which is updated."""
     pending = list(starts)
     while pending:
         if (found := pending.pop()) not in seen:
             seen.add(found)
             yield found
-            pending += found.references()
+            pending += through(found)
+
+
+def within(values: Iterable[AbstractObject]) -> Values:
+    """These objects, and their parts to any depth."""
+    return set(reachable(values, set(), AbstractObject.parts))

@@ -11,16 +11,15 @@ from jodpy.effects.abstract import (
     ANY,
     CONSTANT,
     UNKNOWN,
+    AbstractObject,
     Call,
-    Class,
     Effects,
     Frame,
-    Function,
     Known,
     Lazy,
     Module,
     Values,
-    reachable,
+    within,
 )
 from jodpy.effects.heap import Run, TooMuchWork
 from jodpy.effects.statements import Statements
@@ -50,8 +49,8 @@ class Analysis(Statements):
         self._steps = steps
         self._position = 0  # in loader.statements
         self._passed: set[Statement] = set()
-        self._eager: set[Unit] = set()  # those that are imported outside functions
         self._modules: dict[Unit, Module] = {}
+        self._may_subscript_classes = False
         self._escaped: set[Statement | Symbol] = set()
         self._rebindable: set[Symbol] = set()  # by code that has escaped
         self._replacing: dict[Statement, dict[str, Values]] = {}
@@ -65,30 +64,35 @@ class Analysis(Statements):
         effects = self.of(statement)
         return symbol in effects.rebinds or (symbol in self._rebindable and bool(effects.outside & SideEffect.UNKNOWN))
 
-    def may_be_finalized(self, symbol: Symbol) -> bool:
-        """Whether letting go of a global's value may run code, or close a file."""
-        held = reachable(self.ever.get(symbol, ()), set())
-        objects = (found for found in held if not isinstance(found, Function | Class) and found.maker)
-        return any(
-            found.is_open or found.escaped or isinstance(found, Lazy) or (isinstance(found, Known) and found.kind.does)
-            for found in objects
-        )
+    def is_plain(self, value: AbstractObject) -> bool:
+        """Whether reading it, holding it or letting it go surely does nothing."""
+        if isinstance(value, Known):
+            return value.maker is None or (value.kind.plain and not value.escaped)
+        return not (value.is_open or isinstance(value, Lazy)) and not self.has_hooks(value)
 
     def catch_up(self) -> None:
         """Analyse the statements that were loaded since the last call."""
-        pending = [unit for unit in self.loader.tops if unit not in self._eager]
-        while pending:
-            self._eager.add(unit := pending.pop())
-            pending += [imported for imported in unit.imported if imported not in self._eager]
         while self._position < len(self.loader.statements):
             self._position += 1
             self._pass(self.loader.statements[self._position - 1])
 
     def _pass(self, statement: Statement) -> None:
         """A plain definition waits until something reads it."""
-        if statement.part.active and not is_closing_main(statement):
+        self._may_subscript_classes |= "__class_getitem__" in statement.code
+        if (statement.part.active and not is_closing_main(statement)) or self._has_active_annotation(statement):
             self._analyse(statement)
         self._passed.add(statement)
+
+    def _has_active_annotation(self, statement: Statement) -> bool:
+        """Whether an annotation of a plain definition names a stored object, and may do more than read it."""
+        if statement.part.active or not (self.has_instances or self._may_subscript_classes):
+            return False
+        text, spans = statement.unit.text, statement.detail.annotations
+        complex_spans = [(start, end) for start, end in spans if not text[start:end].isidentifier()]
+        refs = (ref for ref in statement.detail.refs if not ref.flags & (LATE | LAZY | WEAK)) if complex_spans else ()
+        heads = (ref.chain[0] for ref in refs if any(start <= ref.spans[0] < end for start, end in complex_spans))
+        origins = (self.resolver.origin(self.resolver.symbol(statement.unit, name)) for name in heads)
+        return any(isinstance(origin, Unit) or (isinstance(origin, Symbol) and origin.binders) for origin in origins)
 
     def _analyse(self, statement: Statement) -> None:
         if statement in self.effects:
@@ -103,7 +107,7 @@ class Analysis(Statements):
         """Repeat `work` until it shows nothing new, which is what follows loops and recursion."""
         outer = getattr(self, "run", None)
         allowed = min(STEPS_PER_STATEMENT, max(self._steps, 0)) + len(statement.code)
-        self.run = run = Run(statement, allowed, statement.unit not in self._eager)
+        self.run = run = Run(statement, allowed)
         run.effects, before = effects, -1
         try:
             while self.version != before:
@@ -138,7 +142,11 @@ class Analysis(Statements):
             self._assign_global(symbol, values)
         for name in statement.part.declared("defines") or ():
             self._assign_global(self.resolver.own_symbol(unit, name), {UNKNOWN})
+        held = within(value for symbol in {*effects.reads, *effects.rebinds} for value in self.ever.get(symbol, ()))
+        effects.touches.update(found for found in held if not self.is_plain(found))
+        effects.states.update(*(found.kind.state.split() for found in held if isinstance(found, Known)))
         for code in (statement, *effects.ran) if effects.outside & SideEffect.UNKNOWN else ():
+            self._escape_subclasses(code)
             for found in reflections_in(self.resolver, code):
                 if found.kind in _REACHES_GLOBALS and (code is not statement or statement.part.kind == "statement"):
                     self.expose({self.module(reached) for reached in found.units or [code.unit]})
@@ -184,8 +192,7 @@ class Analysis(Statements):
             values |= (held if held is not None and source is symbol else self.ever).get(source, set())
             if child := source.unit.children.get(source.name):
                 values.add(self.module(child))
-            is_stale = self.run.is_late and source.late_binders and source.unit is not self.run.statement.unit
-            if source in self._rebindable or self.module(source.unit).escaped or is_stale:
+            if source in self._rebindable or self.module(source.unit).escaped:
                 values.add(UNKNOWN)
             values |= {CONSTANT} if source.constant else set()
         return values
@@ -249,15 +256,17 @@ class Analysis(Statements):
                     self._import_late(code, found)
                 if self.resolver.imported_module(code, found) is None and not stdlib.always_imports(found.module):
                     self.run.effects.raises.add("ImportError")
-                    if found.flags & LATE and not self.imports_quietly(found.module):
-                        self.call_outside(found.module, Call((node, frame)))
                 if frame.node is not None:
+                    if self.resolver.imported_module(code, found) is None:
+                        self.run.effects.states.update(("sys.modules", library := found.module.partition(".")[0]))
+                        if not self.imports_quietly(library):
+                            self.call_outside(found.module, Call((node, frame)))
                     target = self._imported(self.resolver.binding(code, found))
                     self.bind(found.alias, self.values_of(target) if isinstance(target, Symbol) else target, frame)
 
-    def imports_quietly(self, module: str) -> bool:
-        """Whether importing an outside module is known to do nothing but define it."""
-        return stdlib.always_imports(module) or module in self.table.quiet_imports
+    def imports_quietly(self, library: str) -> bool:
+        """Whether importing from an outside library is known to change nothing but that library."""
+        return stdlib.always_imports(library) or library in self.table.quiet_imports
 
     def _import_late(self, code: Statement, found: Import) -> None:
         """A function that imports may be called now, so its modules may load now and not at their turn."""
@@ -303,13 +312,21 @@ class Analysis(Statements):
                     pending += [binder] if isinstance(binder, Statement) and not binder.part.active else []
         return values
 
+    def _escape_subclasses(self, code: Statement) -> None:
+        if "__subclasses__" in code.code:
+            self.hand_over(set(self.derived))
+
     def _named_by(self, code: Statement) -> list[Symbol]:
+        self._escape_subclasses(code)
         for found in code.detail.imports:
             if not found.flags & WEAK:
                 self._import_late(code, found)
         uses = [use for use in self.resolver.uses(code) if not use.ref.flags & (WEAK | LAZY)]
         assigned = [use for use in uses if use.ref.flags & (STORE | DELETE) and not use.rest]
         self._rebindable.update(use.symbol for use in assigned if use.ref.flags & LATE or use.links > 1)
+        for use in uses:
+            if use.ref.flags & (STORE | DELETE) and use.rest and (dotted := self.resolver.outside_name(use)):
+                self.patched.setdefault(dotted, set())
         return [use.symbol for use in uses]
 
 

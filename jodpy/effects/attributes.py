@@ -21,12 +21,13 @@ from jodpy.effects.abstract import (
     Values,
     Wrapper,
 )
-from jodpy.effects.protocols import IMPLICIT, Protocols, is_special
+from jodpy.effects.protocols import Protocols, is_special
+from jodpy.effects.table import SideEffect, mutating_methods
 
 # Assigning one of these changes how an object behaves.
 _MACHINERY = frozenset("__class__ __bases__ __dict__ __code__ __defaults__ __kwdefaults__ default_factory".split())
 _TEXT_ATTRIBUTES = frozenset({"__name__", "__qualname__", "__doc__", "__module__"})
-_OF_OBJECT = ("__init__", "__new__", "__init_subclass__", "__setattr__")  # intrinsics.py has these
+_OF_OBJECT = ("__init__", "__init_subclass__", "__setattr__")  # intrinsics.py has these
 
 
 def unmangled(name: str) -> str:
@@ -51,6 +52,8 @@ class Attributes(Protocols):
 
     def attribute(self, owners: Values, name: str, at: Call) -> Values:
         self.step(len(owners))
+        if owners == {CONSTANT} and name in mutating_methods():  # an object that the analysis lost
+            return {UNKNOWN}
         return set().union(*[self._attribute(owner, unmangled(name), at) for owner in list(owners)])
 
     def _attribute(self, owner: AbstractObject, name: str, at: Call) -> Values:
@@ -64,6 +67,8 @@ class Attributes(Protocols):
             case Module():
                 return self.module_attribute(owner, name)
             case Named() if name not in _TEXT_ATTRIBUTES:
+                if not self.is_known_library(owner.dotted):  # it may be a property
+                    self.note(SideEffect.UNKNOWN)
                 return {UNKNOWN if name == ANY else self.named(f"{owner.dotted}.{name}")}
             case Instance():
                 return self._instance_attribute(owner, name, at)
@@ -73,9 +78,8 @@ class Attributes(Protocols):
                 return set().union(
                     *[self._super_attribute(receiver, name, at) for receiver in list(owner.field(OWNER))]
                 )
-            case Lazy() if name != "close" and not name.startswith(("gi_", "cr_", "ag_")):
+            case Lazy():
                 self.resume(owner)  # a reader's `fieldnames` takes a row
-                return {self.method(self.named("builtins.next"), owner)}
             case Wrapper(role="property") if name in ("getter", "setter", "deleter"):
                 return {self.method(self.named(f"builtins.property.{name}"), owner)}
         own = self.read(owner, name)
@@ -106,20 +110,14 @@ class Attributes(Protocols):
             return {owner.cls}
         declared = self.lookup(owner.cls, name)
         values = self.read(owner, name) | self.bind_all(declared, owner, owner.cls, at)
-        values |= self.special({owner}, "__getattribute__", at.given({CONSTANT}))
-        if _is_method(name, declared):
-            return values
-        return (
-            values | self.special({owner}, "__getattr__", at.given({CONSTANT})) | self._builtin(owner, name, declared)
-        )
+        values |= self.unknown(at.given({owner})) if self.is_opaque(owner) else set()
+        return values if _is_method(name, declared) else values | self._builtin(owner, name, declared)
 
     def _builtin(self, receiver: Instance | Class, name: str, declared: Values) -> Values:
         """What the outside bases may supply, the fields of a dataclass or a named tuple included."""
         if name in _OF_OBJECT:
             supplied = self.named(f"builtins.object.{name}")
-            return {
-                self.method(supplied, receiver) if isinstance(receiver, Instance) and name != "__new__" else supplied
-            }
+            return {self.method(supplied, receiver) if isinstance(receiver, Instance) else supplied}
         kinds = self.inherited_kinds(receiver.cls) if isinstance(receiver, Instance) else set()
         if methods := set().union(*(self.listed_methods(receiver, kind, name) for kind in kinds)):
             return methods | (self.contents(receiver) if kinds & {"record", "exception"} else set())
@@ -148,7 +146,7 @@ class Attributes(Protocols):
             return self._attribute(receiver, name, at)
         cls, instance = (receiver.cls, receiver) if isinstance(receiver, Instance) else (receiver, None)
         declared = set().union(*(self.read(ancestor, name) for ancestor in cls.ancestors()))
-        values = self.bind_all(declared, None if name == "__new__" else instance, cls, at)
+        values = self.bind_all(declared, instance, cls, at)
         inherited = set() if self.inherited_kinds(cls) or hasattr(object, name) else declared
         return values | self._builtin(receiver, name, inherited) | (self.peek(cls) if self.is_opaque(cls) else set())
 
@@ -156,27 +154,23 @@ class Attributes(Protocols):
 
     def set_attribute(self, owners: Values, name: str, values: Values, at: Call) -> None:
         """Assign an attribute, or delete it if there are no values."""
-        hook = "__setattr__" if values else "__delattr__"
-        self.special(owners, hook, at.given({CONSTANT}, values), instances_only=True)
-        self.store_attribute(owners, name, values, at)
-
-    def store_attribute(self, owners: Values, name: str, values: Values, at: Call) -> None:
         name = unmangled(name)
+        self.change(owners, name, values, at)
         for owner in list(owners):
             if isinstance(owner, Module):
                 self.set_module_attribute(owner, name, values)
-                continue
-            self.write(owner, name, values)
-            if isinstance(owner, Named):
+            elif isinstance(owner, Named):
                 self.run.effects.patches.add(dotted := f"{owner.dotted}.{name}".removesuffix(f".{ANY}"))
                 self.patched.setdefault(dotted, set()).update(values)
+            elif name in _MACHINERY or (name == ANY and isinstance(owner, Function)) or self._has_setters(owner):
+                self.unknown(at.given({owner}, values))
+            elif isinstance(owner, Instance):
+                for found in self.lookup(owner.cls, name):
+                    if isinstance(found, Unknown | Instance) and self.is_opaque(found):  # it may be a descriptor
+                        self.unknown(at.given({found}, {owner}, values))
+                    self.call(found.field(SETTERS), at.given({owner}, values))
             elif isinstance(owner, Class) and not values:
                 owner.surely_defined.clear()
-            elif isinstance(owner, Instance):
-                declared = self.lookup(owner.cls, name)
-                self.special(declared, "__set__" if values else "__delete__", at.given({owner}, values), True)
-                for found in declared:
-                    self.call(found.field(SETTERS) if isinstance(found, Wrapper) else set(), at.given({owner}, values))
-            if name in _MACHINERY or (self.is_opaque(owner) and not isinstance(owner, Named | Unknown)):
-                self.unknown(at.given({owner}, values))
-        self.has_implicit_methods |= name in IMPLICIT or name == ANY
+
+    def _has_setters(self, owner: AbstractObject) -> bool:
+        return self.is_opaque(owner) and not isinstance(owner, Unknown)  # writing to that is unknown already

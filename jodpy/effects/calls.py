@@ -1,7 +1,5 @@
 """Calls of outside code, by their entries in the table."""
 
-from collections.abc import Collection
-
 from jodpy.effects.abstract import (
     ANY,
     CONSTANT,
@@ -21,32 +19,32 @@ from jodpy.effects.abstract import (
     Wrapper,
 )
 from jodpy.effects.attributes import Attributes
-from jodpy.effects.protocols import IMPLICIT, is_special
-from jodpy.effects.table import OutsideCall, SideEffect
+from jodpy.effects.protocols import methods_of
+from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect
 
-# The special methods that make or change an object, which a call that only reads it has no cause to use.
-_NOT_FOR_READING = frozenset(
-    """__new__ __init__ __post_init__ __del__ __call__ __enter__ __exit__ __aenter__ __aexit__ __setattr__ __delattr__
-    __setitem__ __delitem__ __get__ __set__ __delete__ __set_name__ __init_subclass__ __class_getitem__ __iadd__
-    __isub__ __imul__ __ior__ __iand__ __lshift__ __rshift__ __rlshift__ __rrshift__""".split()
-)
+# An unlisted method of a number, a string or a date, or a constant's type.
+_OF_A_CONSTANT = OutsideCall(gives="anything")
+_STREAMS = ("file", "buffer", "csv_writer")
 
 
 class Calls(Attributes):
     def call_outside(self, dotted: str, call: Call) -> Values:
-        entry = self.table.calls.get(dotted)
-        if entry is None or self.is_patched(dotted) or call.may_have(entry.unlisted_with):
+        entry = self.table.calls.get(dotted, UNLISTED)
+        if entry.does & SideEffect.UNKNOWN or self.is_patched(dotted) or call.may_have(entry.unlisted_with):
             self.run.effects.states.add(dotted.partition(".")[0])
             return self.unknown(call, dotted)
         return self.apply(entry, call)
+
+    def call_constant(self, call: Call) -> Values:
+        return self.apply(_OF_A_CONSTANT, call)
 
     def apply(self, entry: OutsideCall, call: Call) -> Values:
         effects = self.run.effects
         self.note(entry.does)
         effects.states.update(entry.state.split())
-        effects.written += (
-            [call.node] if call.node and entry.does & SideEffect.WRITE and entry.gives != "response" else []
-        )
+        if call.node and entry.does & SideEffect.WRITE and entry.gives != "response":
+            is_open = any(isinstance(found, Known) and found.kind.name in _STREAMS for found in call.everything())
+            effects.written += [] if is_open else [call.node]
         if entry.does & SideEffect.CONFIGURE:
             self.hand_over(call.everything())
         if not entry.lazy:
@@ -64,7 +62,6 @@ class Calls(Attributes):
     def _work(self, entry: OutsideCall, call: Call) -> Values:
         """Use the arguments as the entry says, and make its result."""
         arguments, first = call.everything(), call.argument(0)
-        answers = set().union(*(self.special(arguments, name, call.given()) for name in entry.asks))
         within = (
             self.inspect(arguments, call, entry.uses == "formats") if entry.uses in ("inspects", "formats") else set()
         )
@@ -75,9 +72,8 @@ class Calls(Attributes):
         items = self._items_taken(entry, call)
         items |= (results := self._call_back(entry, call, within | items, items))
         outputs = self._outputs(entry, call)
-        stored = call.rest() if entry.uses in ("holds", "inspects") else items
-        for changed in outputs | (first if entry.changes else set()):
-            self.set_contents(changed, stored, call)
+        if changed := outputs | (first if entry.changes else set()):
+            self._set_contents(changed, call.rest() if entry.uses in ("holds", "inspects") else items, call)
         match entry.gives:
             case "value":
                 return {CONSTANT}
@@ -86,7 +82,7 @@ class Calls(Attributes):
             case "argument":
                 return set(first)
             case "item":
-                return items | call.rest() | answers | {CONSTANT}
+                return items | call.rest() | {CONSTANT}
             case "items":
                 return self.container(call.site, items | {CONSTANT})
             case "tuples":
@@ -95,10 +91,6 @@ class Calls(Attributes):
                 return within | items | arguments | self.data(call.site, within | items)
             case "copy":
                 return {self.copy(original, call) for original in first}
-            case "deep copy":  # an object other than a container stands for its own copy
-                kept = {found for found in within if not (isinstance(found, Known) and found.kind.name == "container")}
-                kept = within if any(isinstance(found, Instance) for found in kept) else kept  # its hooks decide
-                return self.data(call.site, kept) | (kept & arguments)
         return {self._object(entry, call, items, outputs)} | (results if entry.shares else set())
 
     def _object(self, entry: OutsideCall, call: Call, items: Values, outputs: Values) -> Known:
@@ -109,11 +101,11 @@ class Calls(Attributes):
         self.share(made, shared | outputs)
         return made
 
-    def set_contents(self, owner: AbstractObject, values: Values, at: Call) -> None:
-        if self.is_opaque(owner) and not isinstance(owner, Named | Class):
-            self.unknown(at.given({owner}, values))
-        self.special({owner}, "__setitem__", at.given({CONSTANT}, values), instances_only=True)
-        self.write(owner, ITEMS, values)
+    def _set_contents(self, owners: Values, values: Values, at: Call) -> None:
+        for owner in owners:
+            if self.is_opaque(owner) and not isinstance(owner, Named | Class):
+                self.unknown(at.given({owner}, values))
+            self.write(owner, ITEMS, values)
 
     def _items_taken(self, entry: OutsideCall, call: Call) -> Values:
         if entry.uses == "holds":
@@ -125,7 +117,6 @@ class Calls(Attributes):
             needed = entry.uses == "iterates" or entry.changes or entry.calls or entry.gives not in ("value", "data")
             return self.iterate(call.everything(), call) if needed else set()
         sources = set(call.spread).union(*call.positional)
-        self.call(self._methods(sources, ["keys"], call), call.given())
         items = self.iterate(sources, call) | call.spread
         pairs = {item for item in items if not isinstance(item, Class | Named)}
         return items.union(self.iterate(pairs, call), *(values for _, values in call.keywords))
@@ -153,7 +144,9 @@ class Calls(Attributes):
             return value.dotted not in self.table.inert
         if isinstance(value, Known):
             return bool(self.table.methods(value.kind, "__call__"))
-        return value.is_open or isinstance(value, Function | Class | Wrapper | Instance)
+        if isinstance(value, Instance):
+            return self.is_opaque(value) or bool(self.lookup(value.cls, "__call__"))
+        return value.is_open or isinstance(value, Function | Class | Wrapper)
 
     @staticmethod
     def _outputs(entry: OutsideCall, call: Call) -> Values:
@@ -190,36 +183,18 @@ class Calls(Attributes):
 
     def _look_into(self, value: AbstractObject, at: Call, formats: bool) -> Values:
         self.step()
-        if self.is_opaque(value) and not isinstance(value, Class):
+        if isinstance(value, Instance | Class):
+            cls = value.cls if isinstance(value, Instance) else value
+            inside = self.contents(value).union(*(self.read(owner, ANY) for owner in (value, *cls.ancestors())))
+            has_methods = self.is_opaque(value) or bool(methods_of(cls))
+        elif self.is_opaque(value):
             return self.special({value}, "__iter__", at.given()) | value.field(ITEMS)
-        if isinstance(value, Instance):
-            names = {name for cls in value.cls.ancestors() for name in cls.fields}
-            asked = [name for name in names if is_special(name) or name in self.table.protocol_methods]
-            methods = self._methods({value}, set(asked) - _NOT_FOR_READING, at)
-            inside = self.attribute({value}, ANY, at) if formats else self.read(value, ANY)
-            return inside | self.contents(value) | self.call(methods, at.given(spread={value, CONSTANT}))
-        if isinstance(value, Known | Lazy):
-            indexed = self.item({value}, {CONSTANT}, at) if formats else set()
-            return self.iterate({value}, at) | self.read(value, ANY) | indexed
-        owners = value.ancestors() if isinstance(value, Class) else [value]
-        return self.contents(value).union(*(self.read(owner, ANY) for owner in owners if formats))
-
-    def _methods(self, owners: Values, names: Collection[str], at: Call) -> Values:
-        """Those of these methods that the stored classes of `owners` define."""
-        instances = [owner for owner in owners if isinstance(owner, Instance)]
-        defined = ((owner, self.lookup(owner.cls, name)) for owner in instances for name in names)
-        return {
-            self.method(method, owner) for owner, methods in defined for method in methods if self._is_callback(method)
-        }
-
-    def compare(self, values: Values, at: Call) -> None:
-        """Hash, compare or test objects, and what is in them. Outside objects are trusted to do that harmlessly."""
-        seen = set(values)
-        pending = list(values) if self.has_implicit_methods else []
-        while pending:
-            if isinstance(found := pending.pop(), Known | Instance):
-                inside = self.contents(found) - seen
-                seen |= inside
-                pending += inside
-        if self.has_implicit_methods and (methods := self._methods(seen, IMPLICIT, at)):
-            self.call(methods, at.given(spread=seen))
+        else:
+            inside, has_methods = self.iterate({value}, at) | self.read(value, ANY), False
+            inside |= self.item({value}, {CONSTANT}, at) if formats and isinstance(value, Known) else set()
+        # A library may call any method of what it is given, as `json.load` calls `read`.
+        has_fields = isinstance(value, Instance) or (isinstance(value, Known) and value.kind.name == "record")
+        attributes = self.read(value, ANY) | (self.contents(value) if has_fields else set())
+        if has_methods or any(isinstance(found, Function | Wrapper) for found in attributes):
+            return self.unknown(at.after({value}))
+        return inside

@@ -20,37 +20,10 @@ from jodpy.effects.abstract import (
     Values,
 )
 from jodpy.effects.attributes import unmangled
-from jodpy.effects.intrinsics import SENT, Intrinsics
+from jodpy.effects.intrinsics import Intrinsics
 from jodpy.source import guards
 from jodpy.source.text import by_node_type
 
-OPERATORS = by_node_type(
-    {
-        "Add": "add",
-        "Sub": "sub",
-        "Mult": "mul",
-        "MatMult": "matmul",
-        "Div": "truediv",
-        "FloorDiv": "floordiv",
-        "Mod": "mod",
-        "Pow": "pow",
-        "LShift": "lshift",
-        "RShift": "rshift",
-        "BitOr": "or",
-        "BitXor": "xor",
-        "BitAnd": "and",
-        "Invert": "invert",
-        "UAdd": "pos",
-        "USub": "neg",
-        "Eq": "eq",
-        "NotEq": "ne",
-        "Lt": "lt",
-        "LtE": "le",
-        "Gt": "gt",
-        "GtE": "ge",
-    }
-)
-_REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 YIELDS = "<yields>"
 
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -79,7 +52,6 @@ class Expressions(Intrinsics):
             "NamedExpr": self._walrus,
             "Lambda": self.function,
             "Yield YieldFrom": self._yield,
-            "Await": self._await,
         }
         self.handlers = by_node_type(handlers)
 
@@ -104,8 +76,7 @@ class Expressions(Intrinsics):
 
     def test(self, node: ast.expr, frame: Frame) -> Values:
         values = self.value(node, frame)
-        for name in ("__bool__", "__len__"):
-            self.special(values, name, at(node, frame), instances_only=name == "__len__")
+        self.special(values, "__bool__", at(node, frame))
         return values
 
     # ---- names ----
@@ -117,7 +88,7 @@ class Expressions(Intrinsics):
                 break
             if name in scope.fields:
                 values |= scope.fields[name] if scope is frame else self.read(scope, name)
-                if not isinstance(scope.node, ast.ClassDef):
+                if not isinstance(scope.node, ast.ClassDef) and not name.startswith("__"):  # those are spelled alike
                     return values
         return values | self.read_global(frame, node.id, is_fallback=bool(values))
 
@@ -139,18 +110,24 @@ class Expressions(Intrinsics):
             case ast.Name():
                 self.bind(target.id, values, frame)
             case ast.Attribute():
-                self.set_attribute(self.value(target.value, frame), target.attr, values, place)
+                self.set_attribute(self._owners(target, f".{target.attr}", frame), target.attr, values, place)
             case ast.Subscript():
                 keys = self.value(target.slice, frame)
                 self.compare(keys, place)
                 items = self.iterate(values, place) if isinstance(target.slice, ast.Slice) else set()
-                self.set_item(self.value(target.value, frame), keys, values | items, place)
+                self.set_item(self._owners(target, "", frame), keys, values | items, place)
             case ast.Starred():
                 self.store(target.value, self.container(place.site, values), frame)
             case ast.Tuple() | ast.List():
                 items = self.iterate(values, place) | {CONSTANT} if values else values
                 for element in target.elts:
                     self.store(element, items, frame)
+
+    def _owners(self, target: ast.Attribute | ast.Subscript, suffix: str, frame: Frame) -> Values:
+        owners = self.value(target.value, frame)
+        if names := [owner.dotted + suffix for owner in owners if isinstance(owner, Named)]:
+            self.run.effects.sites[target] = min(names)
+        return owners
 
     def _walrus(self, node: ast.NamedExpr, frame: Frame) -> Values:
         values = self.value(node.value, frame)
@@ -175,9 +152,7 @@ class Expressions(Intrinsics):
 
     def _mapping_items(self, node: ast.expr, frame: Frame) -> Values:
         """What `**node` gives."""
-        mappings, place = self.value(node, frame), at((node, "**"), frame)
-        self.call(self.attribute({found for found in mappings if isinstance(found, Instance)}, "keys", place), place)
-        return self.iterate(mappings, place) | {CONSTANT}
+        return self.iterate(self.value(node, frame), at((node, "**"), frame)) | {CONSTANT}
 
     def _subscript(self, node: ast.Subscript, frame: Frame) -> Values:
         owners, keys, place = self.value(node.value, frame), self.value(node.slice, frame), at(node, frame)
@@ -239,22 +214,21 @@ class Expressions(Intrinsics):
     # ---- operators ----
 
     def operate(self, operator: ast.AST, left: Values, right: Values, place: Call) -> Values:
-        name, operands = OPERATORS[type(operator)], left | right
-        results = self.special(left, f"__{name}__", place.given(right))
-        results |= self.special(right, f"__{_REFLECTED.get(name, f'r{name}')}__", place.given(left))
-        if name == "mod" and CONSTANT in left:
+        operands, is_comparison = left | right, isinstance(operator, ast.cmpop)
+        results = self.special(left, "", place.given(right)) | self.special(right, "", place.given(left))
+        if isinstance(operator, ast.Mod) and CONSTANT in left:
             self.inspect(right, place, formats=True)
         self.compare(operands, place)
         items = self.iterate({found for found in operands if isinstance(found, Lazy)}, place)
         items = items.union(*(self.contents(found) for found in operands if isinstance(found, Known | Instance)))
         for operand in operands:
-            if isinstance(operand, Known) and not (operand.kind.complete and name in _REFLECTED):
+            if isinstance(operand, Known) and not (operand.kind.complete and is_comparison):
                 self.run.effects.outside_names.add(operand.kind.classes[0])
                 self.inspect(set() if operand.kind.complete else operands, place)
                 results.add(made := self.copy(operand, place))
                 self.add(made, ITEMS, items if made.maker else ())
-            elif isinstance(operand, Unknown) and name in ("lshift", "rshift"):  # as in `extract >> load`
-                self.run.effects.exposes.add(operand)
+            elif isinstance(operand, Unknown) and isinstance(operator, ast.LShift | ast.RShift):
+                self.run.effects.exposes.add(operand)  # as in `extract >> load`
             elif isinstance(operand, Lazy) or (isinstance(operand, Instance) and self.inherited_kinds(operand.cls)):
                 results |= self.container(place.site, items)
             elif isinstance(operand, Named):
@@ -276,15 +250,12 @@ class Expressions(Intrinsics):
             right, place = self.value(other, frame), at((other, "compare"), frame)
             if isinstance(operator, ast.In | ast.NotIn):
                 self.special(right, "__contains__", place.given(left))
-                searched = {found for found in right if not self._has_membership_test(found)}
+                searched = {found for found in right if not isinstance(found, Named)}
                 self.compare(left | right | self.iterate(searched, place), place)
             elif not isinstance(operator, ast.Is | ast.IsNot):
                 results |= self.operate(operator, left, right, place)
             left = right
         return results
-
-    def _has_membership_test(self, value: object) -> bool:
-        return isinstance(value, Named) or (isinstance(value, Instance) and "__contains__" in value.cls.surely_defined)
 
     def _conditional(self, node: ast.IfExp, frame: Frame) -> Values:
         self.test(node.test, frame)
@@ -310,14 +281,9 @@ class Expressions(Intrinsics):
     def _yield(self, node: ast.Yield | ast.YieldFrom, frame: Frame) -> Values:
         values = self.value(node.value, frame)
         if isinstance(node, ast.YieldFrom):
-            values = self.call_outside("builtins.next", at(node, frame, values, frame.field(SENT)))
+            values = self.iterate(values, at(node, frame))
         self.add(frame, YIELDS, values)
-        return frame.field(SENT) | {CONSTANT} | (values if isinstance(node, ast.YieldFrom) else set())
-
-    def _await(self, node: ast.Await, frame: Frame) -> Values:
-        values, place = self.value(node.value, frame), at(node, frame)
-        coroutines: Values = {found for found in values if isinstance(found, Lazy)}
-        return self.iterate(coroutines, place) | (self.unknown(place.given(values)) if values - coroutines else set())
+        return self.read(frame, YIELDS) | {CONSTANT}  # only unknown code sends a value, and then the frame has escaped
 
 
 def at(node: object, frame: Frame, *positional: Values) -> Call:

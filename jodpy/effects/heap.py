@@ -1,15 +1,14 @@
 """The abstract heap: what each object and global may point to, and what has escaped to code that is not followed."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import TypeVar, cast
 
 from jodpy.effects.abstract import (
     ANY,
+    CELLS,
     CONSTANT,
     ITEMS,
-    OWNER,
     SHARES,
     UNKNOWN,
     AbstractObject,
@@ -17,18 +16,23 @@ from jodpy.effects.abstract import (
     Effects,
     Frame,
     Function,
-    Instance,
     Known,
     Module,
     Named,
     Unknown,
     Values,
     reachable,
+    within,
 )
 from jodpy.effects.table import SideEffect, Table, table
+from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Symbol
 
 T = TypeVar("T", bound=AbstractObject)
+
+
+def copies(value: AbstractObject) -> bool:
+    return isinstance(value, Known) and value.kind.copies
 
 
 class TooMuchWork(Exception):
@@ -38,15 +42,13 @@ class TooMuchWork(Exception):
 class Run:
     """The analysis of one top-level statement."""
 
-    def __init__(self, statement: Statement, steps: int, is_late: bool) -> None:
+    def __init__(self, statement: Statement, steps: int) -> None:
         self.statement, self.steps = statement, steps
-        self.is_late = is_late  # only functions import its module, so any function may have run before it
         self.effects = Effects()
         self.made: dict[Hashable, AbstractObject] = {}
         self.active: set[object] = set()  # the frames and iterators that are running
         self.answering: list[Statement] = []  # the running definitions that return a value
-        self.catching = 0  # how many `try` and `with` blocks are open
-        self.raised: Values = set()  # within those
+        self.raised: Values = set()
         self.current_pass = object()
 
 
@@ -58,6 +60,8 @@ class Heap:
     def __init__(self) -> None:
         self.version = 0
         self.patched: dict[str, Values] = {}  # what stored code has assigned to outside names
+        self.derived: Values = set()  # the classes that have a base
+        self.has_instances = False  # of stored classes, or of unknown ones
         self._named: dict[str, Named] = {}
 
     @cached_property
@@ -71,13 +75,6 @@ class Heap:
 
     def note(self, effect: SideEffect) -> None:
         self.run.effects.outside |= effect
-
-    @contextmanager
-    def catching(self) -> Iterator[None]:
-        """An exception that is raised within may be caught."""
-        self.run.catching += 1
-        yield
-        self.run.catching -= 1
 
     def may_raise(self, values: Values) -> None:
         """A handler may get these, as an exception or in one."""
@@ -117,6 +114,10 @@ class Heap:
             self._named[dotted] = Named(dotted)
         return self._named[dotted]
 
+    def is_known_library(self, dotted: str) -> bool:
+        library = dotted.partition(".")[0]
+        return stdlib.is_standard(library) or library in self.table.quiet_imports
+
     def is_patched(self, dotted: str) -> bool:
         while self.patched and dotted and dotted not in self.patched:
             dotted = dotted.rpartition(".")[0]
@@ -139,10 +140,9 @@ class Heap:
         else:
             values = owner.field(field) | (owner.field(ANY) if field[0] != "<" else set())
         self.step(1 + len(values) // 16)
-        if owner.maker is None or (isinstance(owner, Known) and owner.kind.copies):
+        if owner.maker is None or copies(owner):
             return values
-        is_stale = self.run.is_late and owner.maker.unit is not self.run.statement.unit
-        if owner.escaped or (is_stale and isinstance(owner, Known | Instance)):
+        if owner.escaped:
             values.add(UNKNOWN)
         return values
 
@@ -152,8 +152,13 @@ class Heap:
             found += view.field(SHARES).difference(found)
         return found
 
+    def share(self, view: AbstractObject, bases: Values) -> None:
+        shared = {base for base in bases if base.maker and not isinstance(base, Function | Class)}
+        self.add(view, SHARES, shared)
+        self.run.effects.touches |= shared
+
     def contents(self, owner: AbstractObject) -> Values:
-        if isinstance(owner, Known) and owner.kind.copies:
+        if copies(owner):
             return set()
         return set().union(*(self.read(part, ITEMS) for part in self.sharing(owner)))
 
@@ -169,7 +174,10 @@ class Heap:
             if isinstance(part, Unknown):
                 self.note(SideEffect.UNKNOWN)
                 self.hand_over(values)
-            elif part.maker and not (isinstance(part, Known) and part.kind.copies and field == ITEMS):
+            elif copies(part) and field == ITEMS:
+                self.add(part, CELLS, cells := {value for value in values if value.maker and not copies(value)})
+                self.run.effects.touches |= cells
+            elif part.maker:
                 self.add(part, field, values)
             if part.maker not in (None, self.run.statement):
                 self.run.effects.changes.add(part)
@@ -188,19 +196,14 @@ class Heap:
     def expose(self, values: Values) -> Values:
         """Unknown code gets `values`, and may change them and the data in them. Returns all of that."""
         self.hand_over(values)
-        seen, pending = set(values), list(values)
-        while pending:
-            self.step()
-            found = pending.pop()
+        exposed = within(values)
+        self.step(len(exposed))
+        for found in exposed:
             if found.maker and not found.is_open:
                 found.is_open = True
                 self.version += 1
-            if not isinstance(found, Function | Class | Frame):
-                inside = set().union(*(held for name, held in found.fields.items() if name != OWNER)) - seen
-                seen |= inside
-                pending += inside
-        self.run.effects.exposes |= seen
-        return seen
+        self.run.effects.exposes |= exposed
+        return exposed
 
     def escape(self, values: Iterable[AbstractObject]) -> None:
         """Mark all that can be reached from `values`, through fields and through the globals that their code names."""

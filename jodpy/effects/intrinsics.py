@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from jodpy.effects.abstract import (
     ANY,
+    BASES,
     CONSTANT,
     OWNER,
     SETTERS,
@@ -17,16 +18,17 @@ from jodpy.effects.abstract import (
     Class,
     FunctionNode,
     Instance,
-    Lazy,
+    Named,
     Super,
     Values,
     Wrapper,
+    within,
 )
 from jodpy.effects.calls import Calls
-from jodpy.effects.table import OutsideCall, SideEffect
+from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect
 from jodpy.source.guards import parameters
 
-SENT = "<sent>"  # what a generator's `yield` may give
+_PROTOCOLS = ("typing.Protocol", "typing_extensions.Protocol")
 
 
 class Intrinsics(Calls):
@@ -38,9 +40,7 @@ class Intrinsics(Calls):
             "builtins.isinstance builtins.issubclass": self._isinstance,
             "builtins.super": self._super,
             "builtins.type": self._type,
-            "builtins.next": self._next,
             "builtins.locals builtins.vars": self._locals,
-            "builtins.object.__new__": self._new,
             "builtins.object.__init__": self._init,
             "builtins.property builtins.classmethod builtins.staticmethod functools.cached_property": self._descriptor,
             "builtins.property.getter builtins.property.setter builtins.property.deleter": self._accessor,
@@ -53,11 +53,15 @@ class Intrinsics(Calls):
             "functools.update_wrapper": self._update_wrapper,
             "dataclasses.dataclass": self._dataclass,
             "dataclasses.field": self._field,
-            "sqlite3.connect": self._connect,
         }
         self.intrinsics = {name: handler for names, handler in handlers.items() for name in names.split()}
 
     def call_outside(self, dotted: str, call: Call) -> Values:
+        if call.node:
+            # `pandas.set_option("a.b", value)` is an assignment to `pandas.options.a.b`.
+            owner, key = self.table.calls.get(dotted, UNLISTED).assigns, call.literal(0)
+            is_assignment = owner and key and len(call.positional) < 3
+            self.run.effects.sites[call.node] = f"{owner}.{key}" if is_assignment else dotted
         if dotted in self.intrinsics and not self.is_patched(dotted):
             return self.intrinsics[dotted](dotted, call)
         return super().call_outside(dotted, call)
@@ -65,25 +69,26 @@ class Intrinsics(Calls):
     # ---- attributes, classes and iterators ----
 
     def _getattr(self, dotted: str, call: Call) -> Values:
-        with self.catching():
-            values = self.attribute(call.argument(0), call.literal(1) or ANY, call)
+        values = self.attribute(call.argument(0), call.literal(1) or ANY, call)
         return {CONSTANT} if dotted == "builtins.hasattr" else values | call.argument(2)
 
-    def _setattr(self, dotted: str, call: Call) -> Values:
-        assign = self.store_attribute if dotted == "builtins.object.__setattr__" else self.set_attribute
-        assign(call.argument(0), call.literal(1) or ANY, call.argument(2), call)
+    def _setattr(self, _: str, call: Call) -> Values:
+        self.set_attribute(call.argument(0), call.literal(1) or ANY, call.argument(2), call)
         return {CONSTANT}
 
     def _isinstance(self, _: str, call: Call) -> Values:
-        for found in call.argument(0):
-            if isinstance(found, Instance):
-                self.bind_all(self.lookup(found.cls, "__class__"), found, found.cls, call)  # a proxy's property
-        for found in call.argument(1).union(*map(self.contents, call.argument(1))):
-            if isinstance(found, Class):
-                has_metaclass = any(isinstance(metaclass, Class) for metaclass in found.metaclasses())
-                if found.is_open or has_metaclass or self.lookup(found, "__subclasshook__"):
-                    self.unknown(call)  # its metaclass or its hook answers
+        """A metaclass may answer, and a protocol looks at the attributes of the instance."""
+        classes = within(call.argument(1))
+        instances: Values = {found for found in call.argument(0) if isinstance(found, Instance)}
+        if any(self.is_opaque(found) and found.maker for found in classes | instances):
+            self.unknown(call)
+        elif any(isinstance(found, Class) and self._is_protocol(found) for found in classes):
+            self.inspect(instances, call)
         return {CONSTANT}
+
+    @staticmethod
+    def _is_protocol(cls: Class) -> bool:
+        return any(isinstance(base, Named) and base.dotted in _PROTOCOLS for base in cls.field(BASES))
 
     def _super(self, dotted: str, call: Call) -> Values:
         made = self.make((call.site, Super), lambda _: Super())
@@ -102,27 +107,9 @@ class Intrinsics(Calls):
         classes: Values = {found.cls for found in call.argument(0) if isinstance(found, Instance)}
         return classes | {found if found is CONSTANT else self.method(UNKNOWN, found) for found in others}
 
-    def _next(self, _: str, call: Call) -> Values:
-        """It also stands for a generator's `send` and `throw`, and for the methods of a dict's view."""
-        for found in call.argument(0):
-            if isinstance(found, Lazy):
-                self.add(found, SENT, call.rest())
-                self.may_raise(call.rest())
-        return self.iterate(call.argument(0), call) | call.rest()
-
     def _locals(self, dotted: str, call: Call) -> Values:
         variables = self.read(call.frame, ANY) if call.frame and not call.positional else set()
         return self.unknown(call.after(variables), dotted)
-
-    def _new(self, dotted: str, call: Call) -> Values:
-        made: Values = set()
-        for cls in call.argument(0):
-            if isinstance(cls, Class):
-                made.add(instance := self.instance(cls, call))
-                self.fill_fields(instance, call._replace(positional=call.positional[1:]))
-            elif self.is_opaque(cls):
-                made |= self.unknown(call, dotted)
-        return made
 
     def _init(self, _: str, call: Call) -> Values:
         for instance in call.argument(0):
@@ -177,6 +164,7 @@ class Intrinsics(Calls):
         return {made}
 
     def _update_wrapper(self, _: str, call: Call) -> Values:
+        self.special({found for found in call.everything() if isinstance(found, Instance)}, "__getattr__", call)
         for wrapper in call.argument(0):
             self.write(wrapper, "__wrapped__", call.rest())
             for wrapped in call.rest() if wrapper.maker else ():
@@ -212,8 +200,3 @@ class Intrinsics(Calls):
         reads = mode in ("r", "rt", "rb") if has_mode else True
         does = SideEffect.INPUT if reads else SideEffect.WRITE
         return self.apply(OutsideCall(does, calls="arguments", gives="file", shares="first"), call)
-
-    def _connect(self, dotted: str, call: Call) -> Values:
-        if call.literal(0) == ":memory:" and call.everything() == {CONSTANT}:
-            return {self.new(call.site, "memory_database")}
-        return self.unknown(call, dotted)

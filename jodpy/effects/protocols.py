@@ -1,6 +1,7 @@
 """Python's data model on abstract objects: special methods, items, calls and classes.
 
-Each operation handles the objects whose behaviour is known, and leaves all others to `unknown`.
+Each operation handles the objects whose behaviour is known, and leaves all others to `unknown`. Stored special methods
+are not followed, apart from constructors and `__call__`: an operation that may run one is unknown code.
 """
 
 import ast
@@ -31,12 +32,19 @@ from jodpy.effects.abstract import (
     Unknown,
     Values,
     Wrapper,
+    within,
 )
 from jodpy.effects.heap import Heap
 from jodpy.effects.table import SideEffect
 
 # The special methods that any container or builtin may call on what it is given.
-IMPLICIT = frozenset("__hash__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__ __index__ __bool__ __len__".split())
+_COMPARISONS = frozenset("__hash__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__ __index__ __bool__ __len__".split())
+# Those that run when an instance is made, let go or put in a class, or when any of its attributes is used.
+_ATTRIBUTE_HOOKS = frozenset(
+    """__new__ __del__ __getattr__ __getattribute__ __setattr__ __delattr__ __get__ __set__ __delete__ __set_name__
+    __class__ __dict__""".split()
+) | {ANY}
+_FOLLOWED = frozenset({"__init__", "__post_init__", "__call__", "__init_subclass__", "__class_getitem__"})
 _IMPLICIT_CLASS_METHODS = ("__init_subclass__", "__class_getitem__")
 
 
@@ -44,9 +52,22 @@ def is_special(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
-class Protocols(Heap):
-    has_implicit_methods = False  # whether any stored class so far has one of IMPLICIT
+def methods_of(cls: Class) -> set[str]:
+    """The attributes that may be code, apart from those that are followed."""
+    attributes = (pair for owner in cls.ancestors() if isinstance(owner, Class) for pair in owner.fields.items())
+    code = {name for name, values in attributes if name[0] != "<" and not all(map(_is_only_data, values))}
+    return code - _FOLLOWED
 
+
+def _is_plain_metaclass(metaclass: AbstractObject) -> bool:
+    return isinstance(metaclass, Named) and metaclass.dotted in ("builtins.type", "abc.ABCMeta")
+
+
+def _is_only_data(value: AbstractObject) -> bool:
+    return value is CONSTANT or (isinstance(value, Known) and value.kind.complete)
+
+
+class Protocols(Heap):
     # ---- what the layers above supply ----
 
     def call_function(self, function: Function, call: Call) -> Values:
@@ -55,7 +76,7 @@ class Protocols(Heap):
     def call_outside(self, dotted: str, call: Call) -> Values:
         raise NotImplementedError
 
-    def compare(self, values: Values, at: Call) -> None:
+    def call_constant(self, call: Call) -> Values:
         raise NotImplementedError
 
     # ---- the safe default ----
@@ -65,6 +86,7 @@ class Protocols(Heap):
         effects = self.run.effects
         self.note(SideEffect.UNKNOWN)
         effects.unknown_calls[origin] = None
+        self.has_instances = True
         exposed = self.expose(call.everything())
         result = self.make((call.site, Unknown), lambda maker: Unknown(maker, origin))
         effects.escapes.add(result)
@@ -81,15 +103,17 @@ class Protocols(Heap):
 
     def _try_callbacks(self, exposed: Values, at: Call) -> None:
         """A script's body may be dropped though it is unknown, so there it matters what its callbacks change."""
+        results, anything = set(exposed), at.given(spread=exposed | {UNKNOWN})
         for found in exposed:
-            if isinstance(found, Lazy):
-                self.iterate({found}, at)
-            elif isinstance(found, Function | Wrapper) and UNKNOWN not in found.field(TARGETS):
-                self._invoke(found, at.given(spread=exposed | {UNKNOWN}))
+            if isinstance(found, Function | Wrapper) and UNKNOWN not in found.field(TARGETS):
+                results |= self._invoke(found, anything)
             elif isinstance(found, Instance | Class):
                 cls = found.cls if isinstance(found, Instance) else found
-                for method in set().union(*(owner.references() for owner in (*cls.ancestors(), *cls.metaclasses()))):
-                    self.call({method} if isinstance(method, Function) else set(), at.given({found}, spread={UNKNOWN}))
+                members = within(set().union(*(owner.references() for owner in (*cls.ancestors(), *cls.metaclasses()))))
+                methods: Values = {member for member in members if isinstance(member, Function)}
+                results |= self.call(methods, anything.after({found, cls}))
+        results |= self.iterate({found for found in results if isinstance(found, Lazy)}, at)
+        self.expose({found for found in results if found.is_data})
 
     def peek(self, value: AbstractObject) -> Values:
         """Look into an object whose behaviour is not known."""
@@ -100,22 +124,23 @@ class Protocols(Heap):
     def is_opaque(self, value: AbstractObject) -> bool:
         """Whether an operation on it may run code that the analysis cannot see."""
         if isinstance(value, Instance):
-            return value.is_open or self.is_opaque(value.cls)
+            return value.is_open or self._has_opaque_instances(value.cls)
         if isinstance(value, Class):
             is_unlisted = any(self.base_kind(ancestor) in (None, "abstract") for ancestor in value.ancestors())
-            return is_unlisted or not all(map(self._is_plain_metaclass, value.metaclasses()))
+            return is_unlisted or not all(map(_is_plain_metaclass, value.metaclasses()))
         if isinstance(value, Named):
             return not self.table.is_inert(value.dotted)
         return isinstance(value, Unknown | Module) or (isinstance(value, Wrapper) and UNKNOWN in value.field(TARGETS))
 
-    def _is_plain_metaclass(self, metaclass: AbstractObject) -> bool:
-        """Whether its classes behave as those of `type` do, apart from `isinstance` and `issubclass`."""
-        for ancestor in metaclass.ancestors() if isinstance(metaclass, Class) else [metaclass]:
-            members = {name for name in ancestor.fields if name[0] != "<"} - {"__instancecheck__", "__subclasscheck__"}
-            is_type = isinstance(ancestor, Named) and ancestor.dotted in ("builtins.type", "abc.ABCMeta")
-            if not is_type and (members or ancestor.is_open or not isinstance(ancestor, Class)):
-                return False
-        return True
+    def _has_opaque_instances(self, cls: Class) -> bool:
+        if self.is_opaque(cls) or any(ancestor.escaped and ancestor.maker for ancestor in cls.ancestors()):
+            return True
+        methods = methods_of(cls)  # a container may call any of its own, as Counter's constructor calls `update`
+        return bool(methods & _ATTRIBUTE_HOOKS or (methods and "container" in self.inherited_kinds(cls)))
+
+    def has_hooks(self, value: AbstractObject) -> bool:
+        """Whether it is an instance on which an operator or a statement may run stored code."""
+        return isinstance(value, Instance) and (self.is_opaque(value) or any(map(is_special, methods_of(value.cls))))
 
     def base_kind(self, base: AbstractObject) -> str | None:
         """What a class inherits from this base, as the table names it; None if that is not known."""
@@ -165,11 +190,12 @@ class Protocols(Heap):
                 if found.role == "cached_property":
                     self.write(instance, ITEMS, results)
                 return results
-            case Instance():
-                return {found} | self.special({found}, "__get__", at.given({instance or CONSTANT}, {cls}))
-            case Unknown() if instance:
-                return self.unknown(at.given({found}, {instance}), found.origin)
+            case Instance() | Unknown() if self.is_opaque(found) and (instance or found is not UNKNOWN):
+                return {found} | self.unknown(at.given({found}, {instance or cls}), getattr(found, "origin", ""))
         return {found}
+
+    def call_method(self, instance: Instance, name: str, call: Call) -> Values:
+        return self.call(self.bind_all(self.lookup(instance.cls, name), instance, instance.cls, call), call)
 
     def method(self, target: AbstractObject, receiver: AbstractObject) -> Wrapper:
         made = self.make((target, receiver), lambda _: Wrapper(None, "method"))
@@ -180,31 +206,32 @@ class Protocols(Heap):
 
     # ---- special methods and items ----
 
-    def special(self, owners: Values, name: str, call: Call, instances_only: bool = False) -> Values:
-        """Call a special method on those of `owners` that may have one."""
+    def special(self, owners: Values, name: str, call: Call) -> Values:
+        """What an operation's special method gives, for those of `owners` that are not plain data."""
         results: Values = set()
         for owner in list(owners):
-            if isinstance(owner, Instance):
-                declared = self.lookup(owner.cls, name)
-                results |= self.call(self.bind_all(declared, owner, owner.cls, call), call)
-            elif instances_only:
-                continue
             if isinstance(owner, Named) and f"{owner.dotted}.{name}" in self.table.calls:
                 results |= self.call_outside(f"{owner.dotted}.{name}", call)
+            elif self.has_hooks(owner) or (isinstance(owner, Class) and owner.metaclasses() and self.is_opaque(owner)):
+                results |= self.unknown(call.after({owner}))
             elif self.is_opaque(owner):
                 self.hand_over(call.everything())
                 results |= self.peek(owner)
         return results
 
+    def compare(self, values: Values, at: Call) -> None:
+        """Hash, compare or test objects, and what is in them. Outside objects are trusted to do that harmlessly."""
+        for found in within(values):
+            if isinstance(found, Instance | Class) and (
+                self.is_opaque(found) or (isinstance(found, Instance) and methods_of(found.cls) & _COMPARISONS)
+            ):
+                self.unknown(at.given({found}, values))
+
     def iterate(self, owners: Values, at: Call) -> Values:
         """What iterating may give. An iterator is changed by it."""
         self.step(len(owners))
-        with self.catching():  # the end is an exception
-            iterators = self.special(owners, "__iter__", at.given())
-            for name in ("__reversed__", "__len__", "__length_hint__"):
-                iterators |= self.special(owners, name, at.given(), instances_only=True) - {CONSTANT}
-            values = self.special(iterators | owners, "__next__", at.given(), instances_only=True)
-            values |= self.special(iterators | owners, "__getitem__", at.given({CONSTANT}), instances_only=True)
+        iterators = self.special(owners, "__iter__", at.given())
+        values: Values = set()
         for owner in owners | iterators:
             if isinstance(owner, Lazy):
                 values |= self.resume(owner)
@@ -235,7 +262,6 @@ class Protocols(Heap):
     def item(self, owners: Values, keys: Values, at: Call) -> Values:
         self.step(len(owners))
         values = self.special(owners, "__getitem__", at.given(keys))
-        values |= self.special(owners, "__missing__", at.given(keys), instances_only=True)
         for owner in list(owners):
             if isinstance(owner, Known) and owner.kind.copies:
                 self.call({key for key in keys if not isinstance(key, Known | Named)}, at.given({owner}))
@@ -251,15 +277,21 @@ class Protocols(Heap):
 
     def set_item(self, owners: Values, keys: Values, values: Values, at: Call) -> None:
         """Assign an item, or delete it if there are no values."""
-        hook, call = ("__setitem__", at.given(keys, values)) if values else ("__delitem__", at.given(keys))
-        self.special({owner for owner in owners if not isinstance(owner, Named)}, hook, call)
+        self.special({owner for owner in owners if not isinstance(owner, Named)}, "__setitem__", at.given(keys, values))
+        self.change(owners, ITEMS, keys | values, at)
+
+    def change(self, owners: Values, field: str, values: Values, at: Call) -> None:
+        if owners <= {CONSTANT}:  # no constant can change, so this is an object that the analysis lost
+            self.unknown(at.given(values))
         for owner in list(owners):
-            self.write(owner, ITEMS, keys | values)
+            self.write(owner, field, values)
 
     # ---- calls ----
 
     def call(self, callees: Values, call: Call) -> Values:
         self.step(len(callees))
+        if callees == {CONSTANT}:
+            return self.call_constant(call)
         results: Values = set()
         for callee in list(callees):
             results |= self._invoke(callee, call)
@@ -280,7 +312,7 @@ class Protocols(Heap):
             case Class():
                 return self._construct(callee, call)
             case Instance():
-                return self.special({callee}, "__call__", call)
+                return self.call_method(callee, "__call__", call)
             case Known() if methods := self.listed_methods(callee, callee.kind.name, "__call__"):
                 return self.call(methods, call)
             case Known(kind=kind) if not kind.complete:
@@ -288,8 +320,7 @@ class Protocols(Heap):
                 return self.unknown(call.after({callee}), kind.classes[0])
             case Lazy():
                 return self.unknown(call.after({callee}))
-        self.compare(call.everything(), call)
-        return self.data(call.site) if callee is CONSTANT else set()  # one of a constant's unlisted methods
+        return self.data(call.site) if callee is CONSTANT else set()
 
     def _call_wrapper(self, wrapper: Wrapper, call: Call) -> Values:
         if (wrapper, call.site) in self.run.active:  # it wraps itself, as far as the analysis can tell
@@ -318,23 +349,24 @@ class Protocols(Heap):
 
     def instance(self, cls: Class, at: Call) -> Instance:
         made = self.make((cls, Instance), lambda maker: Instance(maker, cls))
-        if self.is_opaque(cls) or self.lookup(cls, "__del__"):  # nothing says when a finalizer runs
-            self.unknown(at.given({made}))
+        self.has_instances = True
+        if self._has_opaque_instances(cls):
+            self.unknown(at.after({made}))
         return made
 
     def _construct(self, cls: Class, call: Call) -> Values:
         if (members := cls.field(ITEMS)) and "enum" in self.inherited_kinds(cls):
+            self.compare(call.everything(), call)
             missing = self.bind_all(self.lookup(cls, "_missing_"), None, cls, call)
             return members | self.call(missing, call)
         return self._initialise(cls, call)
 
     def _initialise(self, cls: Class, call: Call) -> Values:
         instance = self.instance(cls, call)
-        results = {instance} | self.call(self.bind_all(self.lookup(cls, "__new__"), None, cls, call), call.after({cls}))
-        self.special(results, "__init__", call, instances_only=True)
+        self.call_method(instance, "__init__", call)
         if cls.is_dataclass or self.inherited_kinds(cls) or not self.lookup(cls, "__init__"):
             self.fill_fields(instance, call)
-        return results
+        return {instance}
 
     def fill_fields(self, instance: Instance, call: Call) -> None:
         """What a constructor that is not stored does: a dataclass's, a named tuple's or a container's."""
@@ -347,10 +379,8 @@ class Protocols(Heap):
                     values.add(found)  # a default, which is not bound to the instance
                 elif isinstance(found, Wrapper) and found.role == "default_factory":
                     values |= self.call(found.field(TARGETS), call.given())
-                self.special({found}, "__set__", call.given({instance}, values), instances_only=True)
                 self.call(found.field(SETTERS) if isinstance(found, Wrapper) else set(), call.given({instance}, values))
-            self.special({instance}, "__setattr__", call.given({CONSTANT}, values))
-            self.special({instance}, "__post_init__", call.given(spread=values))
+            self.call_method(instance, "__post_init__", call.given(spread=values))
         self.write(instance, ITEMS, values)
 
     def build_class(self, cls: Class, metaclasses: Iterable[AbstractObject], call: Call) -> Values:
@@ -358,15 +388,15 @@ class Protocols(Heap):
         self.add(cls, BASES, set(call.spread).union(*call.positional) - {cls, CONSTANT})
         self.add(cls, METACLASS, metaclasses)
         ancestors, members = cls.ancestors()[1:], self.read(cls, ANY)
-        self.has_implicit_methods |= not IMPLICIT.isdisjoint(cls.fields)
+        self.derived.update([cls] if ancestors else ())
         self.run.effects.subclassed.update(base if isinstance(base, Class) else OUTSIDE_CLASS for base in ancestors)
-        self.special(members, "__set_name__", call.given({cls}, {CONSTANT}), instances_only=True)
         hooks = set().union(*(self.lookup(base, "__init_subclass__") for base in ancestors if isinstance(base, Class)))
         self.call(self.bind_all(hooks, None, cls, call), call._replace(positional=(), node=None))
         unlisted = [base for base in ancestors if self.base_kind(base) is None]
-        unlisted += [found for found in cls.metaclasses() if not self._is_plain_metaclass(found)]
-        unlisted += [found for found in members if isinstance(found, Unknown)]  # it may have a `__set_name__`
-        if unlisted:
+        unlisted += [found for found in cls.metaclasses() if not _is_plain_metaclass(found)]
+        # A member may have a `__set_name__`, and an abstract base asks all its subclasses for their hooks.
+        unlisted += [found for found in members if isinstance(found, Unknown | Instance) and self.is_opaque(found)]
+        if unlisted or "__subclasshook__" in cls.fields:
             origin = min((base.dotted for base in unlisted if isinstance(base, Named)), default="")
             self.unknown(call.after({cls}), origin)
         if "enum" in self.inherited_kinds(cls):
@@ -374,7 +404,5 @@ class Protocols(Heap):
             values |= self.call(self.lookup(cls, "_generate_next_value_"), call.given(spread={CONSTANT}))
             arguments = values.union(*(self.contents(value) for value in values if isinstance(value, Known)))
             self.add(cls, ITEMS, self._initialise(cls, call.given(spread=arguments)))
+            self.compare(cls.field(ITEMS), call)
         return {cls}
-
-    def share(self, view: AbstractObject, bases: Values) -> None:
-        self.add(view, SHARES, {base for base in bases if base.maker and not isinstance(base, Function | Class)})

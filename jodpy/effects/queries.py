@@ -158,12 +158,14 @@ class Queries:
 
 
 def is_check(statement: Statement, effects: Effects) -> bool:
-    """Whether it is there to stop the import: it raises at the top level, or has no other purpose to be seen."""
+    """Whether it is there to stop the import: it raises by itself or on what it finds, or has no other purpose."""
     part = statement.part
     if not (part.binds or part.imports or statement.detail.imports or effects.changes or effects.rebinds):
         return bool(effects.raises) or not effects.outside & SideEffect.ACTS
     if not effects.raises:
         return False
+    if effects.outside & SideEffect.READS:  # so it may fail on another day
+        return True
     pending: list[ast.AST] = [statement.syntax.root]
     for node in pending:
         pending += () if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else ast.iter_child_nodes(node)

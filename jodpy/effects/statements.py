@@ -10,6 +10,7 @@ from jodpy.effects.abstract import (
     OWNER,
     RETURNS,
     UNKNOWN,
+    AbstractObject,
     Call,
     Class,
     Frame,
@@ -17,11 +18,11 @@ from jodpy.effects.abstract import (
     FunctionNode,
     Known,
     Lazy,
+    Module,
     Values,
 )
 from jodpy.effects.attributes import unmangled
-from jodpy.effects.expressions import OPERATORS, YIELDS, Expressions, at
-from jodpy.effects.intrinsics import SENT
+from jodpy.effects.expressions import YIELDS, Expressions, at
 from jodpy.source import guards
 from jodpy.source.text import by_node_type
 
@@ -29,7 +30,6 @@ from jodpy.source.text import by_node_type
 class _Traits(NamedTuple):
     is_lazy: bool  # a generator or a coroutine, whose body does not run when it is called
     answers: bool  # it returns a value
-    assigned: frozenset[str]
 
 
 class Statements(Expressions):
@@ -65,13 +65,7 @@ class Statements(Expressions):
 
     def block(self, nodes: Sequence[ast.AST], frame: Frame) -> None:
         for node in nodes:
-            taken = _sure_branch(node, frame.omitted) if frame.omitted and isinstance(node, ast.If) else None
-            if taken is None:
-                self.value(node, frame)
-                continue
-            self.block(taken, frame)
-            if taken and isinstance(taken[-1], ast.Return):
-                break
+            self.value(node, frame)
 
     # ---- simple statements ----
 
@@ -92,22 +86,31 @@ class Statements(Expressions):
     def _annotations(self, node: ast.stmt, frame: Frame) -> None:
         module = frame.code.unit.module
         if module and not module.outline.lazy_annotations:
-            calls = [annotation for annotation in guards.annotations_of(node) if guards.holds([annotation], ast.Call)]
-            self.values(calls, frame)
+            for annotation in guards.annotations_of(node):
+                self._annotation(annotation, frame)
+
+    def _annotation(self, node: ast.AST, frame: Frame) -> None:
+        """Outside types and plain classes are trusted to be subscripted and combined harmlessly."""
+        named = self.values((name for name in ast.walk(node) if isinstance(name, ast.Name)), frame)
+        if guards.holds([node], ast.Call | ast.NamedExpr) or not all(map(self._is_plain_type, named)):
+            self.value(node, frame)
+
+    def _is_plain_type(self, value: AbstractObject) -> bool:
+        if isinstance(value, Class):
+            return not (self.lookup(value, "__class_getitem__") or value.metaclasses() or value.field(ITEMS))
+        return not (value.maker or isinstance(value, Module))
 
     def _augmented(self, node: ast.AugAssign, frame: Frame) -> None:
         old, other, place = self.value(node.target, frame), self.value(node.value, frame), at(node, frame)
         values = self.operate(node.op, old, other, place)
-        values |= self.special(old, f"__i{OPERATORS[type(node.op)]}__", place.given(other), instances_only=True)
         is_arithmetic = isinstance(getattr(node.value, "value", None), int | float) and not isinstance(
             node.op, ast.Mult
         )
         for changed in old - {CONSTANT}:
             if not (is_arithmetic and isinstance(changed, Known) and changed.kind.complete):  # no list takes a number
                 items = self.iterate(other, place)
-                self.write(
-                    changed, ITEMS, items.union(*map(self.contents, items if isinstance(node.op, ast.BitOr) else ()))
-                )
+                pairs = self.iterate(items, place) if isinstance(node.op, ast.BitOr) else set()
+                self.write(changed, ITEMS, items | pairs)
         self.store(node.target, old | values, frame)
 
     def _raise(self, node: ast.Raise, frame: Frame) -> None:
@@ -120,10 +123,8 @@ class Statements(Expressions):
         self._raised([node.msg], at(node, frame), frame)
 
     def _raised(self, nodes: list[ast.expr | None], place: Call, frame: Frame) -> None:
-        if self.run.catching:  # otherwise the import would have failed, and how the error was made is of no interest
-            values = self.values(nodes, frame)
-            values |= self.call({found for found in values if isinstance(found, Class)}, place)
-            self.may_raise(values)
+        values = self.values(nodes, frame)
+        self.may_raise(values | self.call({found for found in values if isinstance(found, Class)}, place))
 
     # ---- compound statements ----
 
@@ -133,8 +134,7 @@ class Statements(Expressions):
         return self.run.raised | {self.method(UNKNOWN, self.new(place.site, "record", given))}
 
     def _try(self, node: ast.Try | ast.TryStar, frame: Frame) -> None:
-        with self.catching():
-            self.block(node.body, frame)
+        self.block(node.body, frame)
         for handler in node.handlers:
             self.value(handler.type, frame)
             if handler.name:
@@ -160,9 +160,8 @@ class Statements(Expressions):
     def _with(self, node: ast.With | ast.AsyncWith, frame: Frame) -> None:
         for item in node.items:
             managers, place = self.value(item.context_expr, frame), at(item, frame)
-            entered = managers | self.special(managers, "__enter__", place)
+            entered = managers | self.special(managers, "__enter__", place.given(self.run.raised))
             entered |= self.iterate({found for found in managers if isinstance(found, Lazy)}, place)
-            self.special(managers, "__exit__", place.given(spread=self.run.raised | {CONSTANT}))
             for manager in managers:
                 if isinstance(node, ast.AsyncWith) or (self.is_opaque(manager) and not manager.field(ITEMS)):
                     entered |= self.unknown(place.given({manager}))
@@ -171,8 +170,7 @@ class Statements(Expressions):
                     entered |= self.contents(manager)
             if item.optional_vars:
                 self.store(item.optional_vars, entered, frame)
-        with self.catching():
-            self.block(node.body, frame)
+        self.block(node.body, frame)
 
     def _match(self, node: ast.Match, frame: Frame) -> None:
         place = at(node, frame)
@@ -181,10 +179,12 @@ class Statements(Expressions):
             for pattern in ast.walk(case.pattern):
                 if isinstance(pattern, ast.MatchValue):
                     self.operate(ast.Eq(), parts, self.value(pattern.value, frame), place)
+                elif isinstance(pattern, ast.MatchMapping):
+                    self.compare(self.values(pattern.keys, frame), place)
                 elif isinstance(pattern, ast.MatchClass):
                     self.call_outside("builtins.isinstance", place.given(parts, self.value(pattern.cls, frame)))
                     parts = parts.union(*(self.attribute(parts, name, place) for name in pattern.kwd_attrs))
-                elif name := getattr(pattern, "name", None) or getattr(pattern, "rest", None):
+                if name := getattr(pattern, "name", None) or getattr(pattern, "rest", None):
                     self.bind(name, parts | self.container(place.site, parts), frame)
             if case.guard:
                 self.test(case.guard, frame)
@@ -222,17 +222,12 @@ class Statements(Expressions):
         node, code = function.node, function.closure.code
         if node not in self._traits:
             self._traits[node] = _traits(node)
-        traits = self._traits[node]
-        # But a decorator that may be given its options first must not seem to call what it decorates.
-        omitted = _first_omitted(node, call, traits.assigned)
-        frame = self.make((function, omitted), lambda maker: Frame(maker, code, node, function.closure))
-        frame.omitted = omitted
+        frame = self.make(function, lambda maker: Frame(maker, code, node, function.closure))
         self._bind_arguments(function, frame, call)
-        if not traits.is_lazy:
+        if not self._traits[node].is_lazy:
             return self._run_body(frame)
 
-        def resume(lazy: Lazy) -> Values:
-            self.add(frame, SENT, lazy.field(SENT))
+        def resume(_: Lazy) -> Values:
             self.may_raise(returned := self._run_body(frame))  # in a StopIteration
             return returned | frame.field(YIELDS)
 
@@ -244,7 +239,7 @@ class Statements(Expressions):
         run, node = self.run, frame.node
         assert isinstance(node, FunctionNode)
         run.effects.ran.add(frame.code)
-        circumstances = (run.current_pass, self.version, bool(run.catching), frozenset(run.answering))
+        circumstances = (run.current_pass, self.version, frozenset(run.answering))
         if frame not in run.active and frame.last_run != circumstances:
             run.active.add(frame)
             depth = len(run.answering)
@@ -289,34 +284,7 @@ def _traits(function: FunctionNode) -> _Traits:
         isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes
     )
     answers = isinstance(function, ast.Lambda) or any(isinstance(node, ast.Return) and node.value for node in nodes)
-    assigned: set[str] = set()
-    for node in ast.walk(function):
-        match node:
-            case ast.Name(name, ctx=ast.Store()) | ast.alias(name, None) | ast.alias(_, str(name)):
-                assigned.add(name)
-            case _ if isinstance(bound := getattr(node, "name", None), str):
-                assigned.add(bound)
-    return _Traits(is_lazy, answers, frozenset(assigned))
-
-
-def _first_omitted(function: FunctionNode, call: Call, assigned: frozenset[str]) -> str:
-    """The first parameter that a call leaves out, if its default is None and nothing assigns it."""
-    left = [*function.args.posonlyargs, *function.args.args][len(call.positional) :]
-    if call.spread or not 0 < len(left) <= len(function.args.defaults):
-        return ""
-    name, default = left[0].arg, function.args.defaults[-len(left)]
-    is_none = isinstance(default, ast.Constant) and default.value is None
-    return name if is_none and name not in assigned and name not in dict(call.keywords) else ""
-
-
-def _sure_branch(node: ast.If, omitted: str) -> list[ast.stmt] | None:
-    """The branch that is taken, if the test only asks whether the `omitted` parameter was given."""
-    match node.test:
-        case ast.Compare(ast.Name(name), [ast.Is()], [ast.Constant(None)]) | ast.UnaryOp(ast.Not(), ast.Name(name)):
-            return node.body if name == omitted else None
-        case ast.Compare(ast.Name(name), [ast.IsNot()], [ast.Constant(None)]) | ast.Name(name):
-            return node.orelse if name == omitted else None
-    return None
+    return _Traits(is_lazy, answers)
 
 
 def _surely_bound(cls: ast.ClassDef) -> set[str]:

@@ -30,7 +30,6 @@ class OutsideCall(NamedTuple):
 
     does: SideEffect = SideEffect.NONE
     uses: str = "inspects"
-    asks: tuple[str, ...] = ()
     calls: str = ""
     gives: str = "value"
     lazy: bool = False
@@ -40,6 +39,7 @@ class OutsideCall(NamedTuple):
     positional: int | None = None
     unlisted_with: tuple[str, ...] = ()
     state: str = ""
+    assigns: str = ""
 
     @property
     def listed(self) -> bool:
@@ -62,11 +62,13 @@ class Kind(NamedTuple):
 
     name: str
     classes: tuple[str, ...] = ()
+    plain: bool = False
     complete: bool = False
     frozen: bool = False
     shared: bool = False
     consumed: bool = False
     copies: bool = False
+    state: str = ""
     does: SideEffect = SideEffect.NONE
 
 
@@ -88,7 +90,11 @@ class Table:
         self.steers_imports = frozenset(data["steers_imports"].split())
         self.pervasive = frozenset(data["pervasive"].split())
         self.stateless = frozenset(data["stateless"].split())
-        self.protocol_methods = frozenset(data["protocol_methods"].split())
+        self.surroundings = frozenset(data["surroundings"].split())
+        self.whole_packages = frozenset(data["whole_packages"].split())
+        self.sees_imports = frozenset(data["sees_imports"].split())
+        self.sees_objects = frozenset(data["sees_objects"].split())
+        self.hooks = frozenset(data["hooks"].split())
         self._methods: dict[tuple[str, str], list[str]] = {}
 
     def methods(self, kind: Kind, name: str) -> list[str]:

@@ -5,20 +5,27 @@ bearing on the kept code, and asks about the rest.
 """
 
 import ast
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from jodpy.effects import Analysis, Effects, SideEffect
-from jodpy.effects.abstract import AbstractObject, Class, Module, reachable
+from jodpy.effects.abstract import CONSTANT, AbstractObject, Class, Known, Module, Values, reachable
+from jodpy.effects.table import table
 from jodpy.errors import Refusal
 from jodpy.link.select.binders import Binders
 from jodpy.link.select.changers import Changers
+from jodpy.program import stdlib
 from jodpy.program.graph import Binder, Node, Statement, Symbol, Unit, Use
 from jodpy.program.resolve import Resolver
+from jodpy.program.syntax import text_of
 from jodpy.source.model import LATE, READ, SUPPLIED
 
+if TYPE_CHECKING:
+    from jodpy.link.select.libraries import Libraries
+
 _GIVES_RESULTS = SideEffect.OUTPUT | SideEffect.WRITE
+_USES_FILES = SideEffect.ENVIRONMENT | SideEffect.INPUT | SideEffect.WRITE
 _ONLY_FOR_A_JOB = _GIVES_RESULTS | SideEffect.ARGUMENTS
 
 
@@ -61,6 +68,15 @@ class Body:
         """Whether running it would show, so that it must not run unless it is kept."""
         return is_job_like(statement) and bool(self._of(statement).outside & ~SideEffect.ENVIRONMENT)
 
+    @cached_property
+    def has_job(self) -> bool:
+        return any(map(self.is_job, self._statements))
+
+    def may_be_job(self, statement: Statement) -> bool:
+        """Whether it is a part of the job, or takes values from one."""
+        sources = (source for source in self._sources(statement) if source not in self._selection.kept)
+        return is_job_like(statement) and any(map(self.is_job, sources))
+
     def uses_roots(self, statement: Statement) -> bool:
         """Whether it puts the words that were asked for to work, and gives out the results."""
         return self._calls_root(statement) and bool(self._of(statement).outside & _GIVES_RESULTS)
@@ -68,7 +84,7 @@ class Body:
     def _calls_root(self, statement: Statement) -> bool:
         return is_job_like(statement) and any(map(self._selection.is_root, self._of(statement).ran))
 
-    def _may_be_job(self, statement: Statement) -> bool:
+    def _is_more_than_set_up(self, statement: Statement) -> bool:
         """Whether it does, or depends on, more than set-up would."""
         effects = self._of(statement)
         is_plain = not effects.ran and isinstance(statement.syntax.root, ast.Assign | ast.AnnAssign | ast.AugAssign)
@@ -88,10 +104,16 @@ class Body:
 
     # ---- what is kept ----
 
+    def held_by(self, statement: Statement) -> Values:
+        """The objects that it may keep from being finalized, unless it is the job. Arrays and the like need no care."""
+        touched = self._of(statement).touches
+        held = {found for found in touched if not isinstance(found, Known) or found.kind.consumed}
+        return set() if held and self.may_be_job(statement) else held
+
     def configures(self, statement: Statement) -> bool:
         """Whether it plainly sets up a library."""
         effects = self._of(statement)
-        if not effects.outside & SideEffect.CONFIGURE or self._may_be_job(statement):
+        if not effects.outside & SideEffect.CONFIGURE or self._is_more_than_set_up(statement):
             return False
         return not (effects.outside & SideEffect.INPUT and is_compound(statement)) and not self._calls_root(statement)
 
@@ -99,7 +121,7 @@ class Body:
         """Whether a statement that changes something live is plainly there to build it."""
         if not is_job_like(statement):
             return True
-        if self._may_be_job(statement):
+        if self._is_more_than_set_up(statement):
             return False
         is_fed = any(self._of(source).outside & SideEffect.INPUT for source in self._sources(statement))
         if is_fed and not self._words.isdisjoint(self._of(statement).ran):
@@ -108,14 +130,14 @@ class Body:
 
     def _live_changes(self, statement: Statement) -> list[frozenset[Statement]]:
         """For each change to something live, the definitions that were then being asked for a result."""
-        live, changes = self._selection.changers.live, self._of(statement).changed_within
-        return [answering for changed, occasions in changes.items() if changed in live for answering in occasions]
+        holder, changes = self._selection.changers.holder, self._of(statement).changed_within
+        return [answering for changed, occasions in changes.items() if holder(changed) for answering in occasions]
 
     # ---- what is asked ----
 
-    def question(self, statement: Statement, is_in_use: Callable[[str], bool]) -> Refusal | None:
-        """If dropping it may change what the kept code needs. `is_in_use` tells that code's outside modules."""
-        if not is_job_like(statement) or not (risk := self._risk(statement, is_in_use)):
+    def question(self, statement: Statement, libraries: "Libraries") -> Refusal | None:
+        """If dropping it may change what the kept code needs."""
+        if not is_job_like(statement) or not (risk := self._risk(statement, libraries)):
             return None
         name = self.unit.name
         return statement.refusal(
@@ -124,23 +146,23 @@ class Body:
             f"`--declare '{name}:LINE body'` does the same without an edit. `--main {name}` builds the whole job.",
         )
 
-    def _risk(self, statement: Statement, is_in_use: Callable[[str], bool]) -> str:
-        effects, live = self._of(statement), self._selection.changers.live
+    def _risk(self, statement: Statement, libraries: "Libraries") -> str:
+        effects, holder = self._of(statement), self._selection.changers.holder
         if statement in self._selection.analysis.gave_up:
             return "runs too much code to tell what it changes"
         changes = self._live_changes(statement)
         in_passing = self.uses_roots(statement) and all(any(map(self._selection.is_root, found)) for found in changes)
         if changes and not in_passing:
-            return f"may change {self._name_of([live[key] for key in effects.changed_within if key in live])}"
+            return f"may change {self._name_of(list(filter(None, map(holder, effects.changed_within))))}"
         if self.uses_roots(statement):
             return ""
-        if holders := [live[found] for found in self._at_risk(effects) if found in live]:
+        if holders := list(filter(None, map(holder, self._at_risk(effects)))):
             return f"may change {self._name_of(holders)}"
         if effects.outside & SideEffect.CONFIGURE:
             return "sets up a library"
-        if path := self._shared_path(statement):
-            return f"writes to {path}, which the kept code names too"
-        return "" if self._calls_root(statement) else self._library_risk(statement, is_in_use)
+        if effects.written and _may_use_files(libraries.used) and (path := self._shared_path(statement)):
+            return f"may write to {path}, which the kept code names too"
+        return "" if self._calls_root(statement) else self._library_risk(statement, libraries)
 
     def _at_risk(self, effects: Effects) -> list[AbstractObject]:
         """What unknown code may change. If it is no library's that can be named, it may be anything in reach."""
@@ -155,7 +177,7 @@ class Body:
             or (isinstance(found, Class) and found in effects.escapes and may_register)
         ]
 
-    def _library_risk(self, statement: Statement, is_in_use: Callable[[str], bool]) -> str:
+    def _library_risk(self, statement: Statement, libraries: "Libraries") -> str:
         """An unknown call that turns the job's data into a result is taken to leave its library as it was."""
         effects = self._of(statement)
         later = (other for other in self.unit.statements if other.number > statement.number)
@@ -166,7 +188,7 @@ class Body:
         states = sorted(
             effects.states - {"builtins"} - (self._selection.analysis.table.computing if takes_data else set())
         )
-        if used := next(filter(is_in_use, states), ""):
+        if used := next(filter(libraries.is_in_use, states), ""):
             return f"may change the state of {used}, which the kept code uses"
         functions = [name for name in effects.unknown_calls if name.partition(".")[0] in states]
         is_work = takes_data or has_result or effects.outside & (_ONLY_FOR_A_JOB | SideEffect.INPUT)
@@ -175,30 +197,33 @@ class Body:
         return ""
 
     def _shared_path(self, statement: Statement) -> str:
-        """A string or a global from which it makes the name of a file that it writes, and that kept code has too."""
-        for call in self._of(statement).written:
-            nodes: list[ast.AST] = [call.func, *call.args[:1]]
-            for node in nodes:
-                nodes += () if isinstance(node, ast.Subscript) else ast.iter_child_nodes(node)
-            strings = [node.value for node in nodes if isinstance(node, ast.Constant)]
-            names = [] if strings else [node.id for node in nodes if isinstance(node, ast.Name)]  # else only a folder
-            shared = [repr(text) for text in strings if text in self._kept_strings]
-            if shared := shared + list(filter(self._is_kept_text, names)):
-                return shared[0]
-        return ""
+        """A text or a path that kept code has too, and of which it may make the name of a file that it writes."""
+        effects, kept = self._of(statement), self._selection.kept
+        paths: list[ast.AST] = [argument for call in effects.written for argument in _paths_of(call)]
+        paths += [call.func for call in effects.written if effects.sites.get(call, "").startswith("pathlib.")]
+        nodes = [node for path in paths for node in ast.walk(path)]
+        texts = {piece for node in nodes for piece in _pieces(text_of(node) or "")}
+        symbols = {self._selection.resolver.symbol(self.unit, node.id) for node in nodes if isinstance(node, ast.Name)}
+        is_indirect = any(call not in statement.syntax.parents for call in effects.written)
+        if is_indirect or any(symbol not in kept and self._holds_text(symbol) for symbol in symbols):
+            sources = [source for source in self._sources(statement) if source not in kept]
+            texts = texts.union(*(_texts(code) for source in sources for code in (source, *self._of(source).ran)))
+            symbols = symbols.union(*(self._of(source).reads for source in sources))
+        names = [symbol.name for symbol in symbols if symbol in kept and self._holds_text(symbol)]
+        return min(list(map(repr, texts & self._kept_texts)) or names, default="")
 
-    def _is_kept_text(self, name: str) -> bool:
-        symbol = self.unit.symbols.get(name)
-        if symbol is None or symbol not in self._selection.kept or not symbol.binders:
-            return False
-        is_assigned = all(binder.part.kind == "statement" for binder in symbol.binders)
-        return is_assigned and not any(value.maker for value in self._selection.analysis.ever.get(symbol, ()))
+    def _holds_text(self, symbol: Symbol) -> bool:
+        """Whether it may be a text or a path, or a plain container of them. A local has no binders, and may be."""
+        origin = self._selection.resolver.origin(symbol)
+        if not isinstance(origin, Symbol) or not origin.binders:
+            return origin is symbol and symbol.name not in stdlib.BUILTINS
+        values = self._selection.analysis.ever.get(origin, ())
+        kinds = (value.kind for value in values if isinstance(value, Known))
+        return CONSTANT in values or any(kind.plain or kind.name == "path" for kind in kinds)
 
     @cached_property
-    def _kept_strings(self) -> set[object]:
-        trees = (statement.syntax.root for statement in self._selection.uses if statement.unit is self.unit)
-        values = (node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant))
-        return {value for value in values if isinstance(value, str) and len(value.strip()) > 1}
+    def _kept_texts(self) -> set[str]:
+        return set().union(*map(_texts, self._selection.uses))
 
     @staticmethod
     def _name_of(holders: list[Node]) -> str:
@@ -214,7 +239,8 @@ class Body:
 
     def _is_worth_listing(self, statement: Statement) -> bool:
         effects = self._of(statement)
-        is_dropped_change = statement not in self._selection.kept and (effects.changes or effects.rebinds)
+        is_dropped = statement not in self._selection.kept
+        is_dropped_change = is_dropped and (effects.changes or effects.rebinds or self.is_job(statement))
         is_call = any(isinstance(node, ast.Call) for node in ast.walk(statement.syntax.root))
         return bool(is_dropped_change or (is_call and (not statement.part.binds or effects.outside or effects.changes)))
 
@@ -227,6 +253,29 @@ def is_compound(statement: Statement) -> bool:
     return isinstance(getattr(statement.syntax.root, "body", None), list) or isinstance(
         statement.syntax.root, ast.Match
     )
+
+
+def _may_use_files(names: set[str]) -> bool:
+    """Whether code with these outside names may look at files."""
+    known = table()
+    calls = (known.calls.get(name) for name in names if name not in known.constants | known.inert)
+    return any(call is None or call.does & _USES_FILES or call.gives == "path" for call in calls)
+
+
+def _texts(statement: Statement) -> set[str]:
+    """The pieces of its strings, less keys."""
+    parents = statement.syntax.parents
+    texts = (text for node, text in statement.syntax.strings() if not isinstance(parents[node], ast.Subscript))
+    return {piece for text in texts for piece in _pieces(text)}
+
+
+def _paths_of(call: ast.Call) -> list[ast.expr]:
+    """The arguments that may name a file. Options come by keyword, after it."""
+    return call.args or [keyword.value for keyword in call.keywords]
+
+
+def _pieces(path: str) -> set[str]:
+    return {piece for piece in path.split("/") if len(piece.strip(" .")) > 2}
 
 
 def _reads(statement: Statement) -> set[str]:

@@ -1,80 +1,84 @@
-"""Finds the statements that may change a live object: one that kept code can reach."""
+"""Finds the statements that may change what is live. An object is live if the statement that makes it is kept."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice
 
 from jodpy.effects import Analysis
-from jodpy.effects.abstract import OUTSIDE_CLASS, Values, reachable
+from jodpy.effects.abstract import OUTSIDE_CLASS, AbstractObject, Module, Values
 from jodpy.program.graph import Node, Statement, Symbol
 from jodpy.program.reflection import reflections_in
 
-_SUBCLASSES = "__subclasses__"
+SUBCLASSES = "__subclasses__"
 
 
 class Changers:
-    """Matches what statements change with what is live, in whichever order the two become known."""
+    """Matches what statements change with what is kept, in whichever order the two become known."""
 
     def __init__(self, analysis: Analysis, kept: Mapping[Node, object]) -> None:
         self._analysis, self._kept = analysis, kept
-        # A key is an abstract object, a symbol, or a class paired with _SUBCLASSES.
-        self._changers: dict[object, list[Statement]] = defaultdict(list)
-        self.live: dict[object, Node] = {}  # with the kept node that reaches it
-        self._found: list[tuple[Statement, Node]] = []
+        self.lists_subclasses = False  # kept code does, so it can tell when one is made
+        self._waiting: dict[Node, list[tuple[Statement, str]]] = defaultdict(list)  # for this node to be kept
+        self._found: list[tuple[Statement, Node, str]] = []
         self._explored = 0  # how many of the kept nodes
-        self._reached: Values = set()
-        self._version = 0
+        self._subclasses: list[tuple[Statement, AbstractObject]] = []  # not yet watched, each with a base
+        self._listers: dict[bool, Statement] = {}  # what may list them, by whether the base is an outside one
 
-    def add(self, statement: Statement) -> None:
+    def add(self, statement: Statement, touched: Values) -> None:
+        """It is enough that it holds or reads a `touched` object."""
         effects = self._analysis.of(statement)
-        for key in (*effects.changes, *effects.rebinds, *((base, _SUBCLASSES) for base in effects.subclassed)):
-            self._changers[key].append(statement)
-            if key in self.live:
-                self._found.append((statement, self.live[key]))
+        for changed in effects.rebinds:
+            self._watch(changed, statement, "may be changed by")
+        for found in effects.changes | touched:
+            how = "may be changed by" if found in effects.changes else "may be changed or held by"
+            self._watch(found.maker, statement, how)
+        self._subclasses += [(statement, base) for base in effects.subclassed]
 
-    def _watch(self, key: object, by: Node) -> None:
-        if key not in self.live:
-            self.live[key] = by
-            self._found += [(statement, by) for statement in self._changers.get(key, ())]
+    def _watch(self, node: Node | None, statement: Statement, how: str) -> None:
+        if node and node in self._kept:
+            self._found.append((statement, node, how))
+        elif node:
+            self._waiting[node].append((statement, how))
 
-    @property
-    def lists_subclasses(self) -> bool:
-        return _SUBCLASSES in self.live
+    def holder(self, changed: AbstractObject | Symbol) -> Node | None:
+        """The kept node through which an object or a global is live."""
+        if isinstance(changed, Module):
+            return next((symbol for symbol in changed.unit.symbols.values() if symbol in self._kept), None)
+        node = changed if isinstance(changed, Symbol) else changed.maker
+        return self._by_name(node) if node and node in self._kept else None
 
-    def watch_subclasses(self, by: Statement) -> None:
-        """Kept code lists subclasses, so deriving from a class changes it."""
-        if not self._lists_only_stored_classes(by):
-            self._watch((OUTSIDE_CLASS, _SUBCLASSES), by)
-        if not self.lists_subclasses:
-            self._watch(_SUBCLASSES, by)
-            self._version = -1
-
-    def _lists_only_stored_classes(self, statement: Statement) -> bool:
-        resolver = self._analysis.resolver
-        named = [use for use in resolver.uses(statement) if use.rest[:1] == [_SUBCLASSES]]
-        binders = [binder for use in named for binder in getattr(resolver.origin(use.symbol), "binders", [None])]
-        listings = sum(found.what == _SUBCLASSES for found in reflections_in(resolver, statement))
-        return len(named) == listings and all(binder and binder.part.kind == "class" for binder in binders)
-
-    def take(self) -> list[tuple[Statement, Node]]:
-        """The statements found since the last call, each with a kept node that it may change."""
-        if self._analysis.version != self._version:
-            self._version, self._reached, self._explored = self._analysis.version, set(), 0
-        for node in islice(self._kept, self._explored, None):
-            for found in reachable(self._held_by(node), self._reached):
-                self._watch(found, node)
-                if self.lists_subclasses:
-                    self._watch((found, _SUBCLASSES), node)
-        self._explored = len(self._kept)
-        changers, self._found = self._found, []
-        return sorted(changers, key=lambda pair: pair[0].time)
-
-    def _held_by(self, node: Node) -> Values:
-        if isinstance(node, Symbol):
-            self._watch(node, node)
-            return self._analysis.ever.get(node, set()) | {self._analysis.module(node.unit)}
-        if not isinstance(node, Statement) or not (escapes := self._analysis.of(node).escapes):
-            return set()
-        # A library may go on using what a kept statement gave it, for as long as something holds that.
+    def _by_name(self, node: Node) -> Node:
+        if not isinstance(node, Statement):
+            return node
         symbols = (self._analysis.resolver.own_symbol(node.unit, name) for name in node.part.binds)
-        return escapes.union(*(self._analysis.ever.get(symbol, ()) for symbol in symbols))
+        return next((symbol for symbol in symbols if symbol in self._kept), node)
+
+    def take(self) -> list[tuple[Statement, Node, str]]:
+        """The statements found since the last call, each with a kept node that it may change, and how."""
+        for node in islice(self._kept, self._explored, None):
+            self._found += [(statement, node, how) for statement, how in self._waiting.pop(node, ())]
+        self._explored = len(self._kept)
+        found, self._found = sorted(self._found, key=lambda match: (match[0].time, match[2], repr(match[1]))), []
+        return [(statement, self._by_name(node), how) for statement, node, how in found]
+
+    # ---- a class knows its subclasses ----
+
+    def note_listing(self, by: Statement) -> None:
+        """Kept code uses `__subclasses__`."""
+        resolver, self.lists_subclasses = self._analysis.resolver, True
+        named = [use for use in resolver.uses(by) if use.rest[:1] == [SUBCLASSES]]
+        binders = [binder for use in named for binder in getattr(resolver.origin(use.symbol), "binders", [None])]
+        listings = sum(found.what == SUBCLASSES for found in reflections_in(resolver, by))
+        self._listers.setdefault(False, by)
+        if not (0 < len(named) == listings and all(binder and binder.part.kind == "class" for binder in binders)):
+            self._listers.setdefault(True, by)
+
+    def watch_subclasses(self, may_be_listed: Callable[[Statement], bool]) -> None:
+        """Deriving from a class changes it, if kept code lists subclasses or if other code may list this class's."""
+        pairs, self._subclasses = self._subclasses, []
+        for statement, base in pairs:
+            lister = self._listers.get(base is OUTSIDE_CLASS)
+            if lister or (base.maker and may_be_listed(base.maker)):
+                self._watch(base.maker or lister, statement, "may show the subclass")
+            else:
+                self._subclasses.append((statement, base))

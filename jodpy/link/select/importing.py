@@ -1,31 +1,38 @@
 """Keeps what importing the roots would do by itself: side effects, checks, and imports made for their effect."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
 
-from jodpy.effects import SideEffect
+from jodpy.effects import Effects, SideEffect
+from jodpy.effects.abstract import Unknown, within
 from jodpy.effects.queries import is_check
+from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import Body, Selector, is_job_like
+from jodpy.link.select.changers import SUBCLASSES
+from jodpy.link.select.libraries import Libraries, is_for_effect, is_within
 from jodpy.program import stdlib
-from jodpy.program.graph import Binding, Missing, Node, Outside, Statement, Unit, statement_of
-from jodpy.source.model import ALIASED, CAUGHT, NESTED, OPTIONAL, UNUSED, Import
+from jodpy.program.graph import Binding, Missing, Node, Statement, Symbol, Unit, statement_of
+from jodpy.source.model import NESTED, OPTIONAL, UNUSED, Import
+
+N = TypeVar("N", bound=Node)
 
 
 class Importing:
     def __init__(self, selection: Selector) -> None:
         self.selection, self.resolver, self.analysis = selection, selection.resolver, selection.analysis
+        self.libraries = Libraries(selection)
         self.live: dict[Unit, None] = {}  # the modules whose effects count
         self.quiet: dict[Unit, Body] = {}  # the scripts among them whose job is not run
         self.strict: set[Unit] = set()  # those that must fail to load if they did before
         self._waiting: list[Unit] = []
         self._woken: set[Unit] = set()
-        self._guarded: dict[tuple[Unit, bool], Statement] = {}  # with whether any error is caught: what catches it
+        self._guarded: dict[Unit, Statement] = {}  # with the statement that catches their errors
         self._sites: list[Statement] = []  # statements that import only on some condition
-        self._stateful: list[Statement] = []  # harmless, unless kept code uses a library that can tell that they ran
+        self._harmless: list[Statement] = []  # unless kept code uses a library that can tell that they ran
+        self._hooked: set[str] = set()  # the libraries that were given stored code; "" stands for all of them
         self._seen = 0  # how many of the kept nodes were searched for outside names and for objects that are let go
-        self._used_names: set[str] = set()
         self._doubtful: dict[Node, str] = {}  # to be kept because nothing is known of this
         self._kept_in_doubt: set[Node] = set()
-        self._unused: list[Binding] = []  # a script's outside imports that it never reads
 
     def enter(self, units: Iterable[Unit]) -> None:
         """From now on, the effects of these modules and of all that they import count."""
@@ -34,7 +41,6 @@ class Importing:
             if unit not in self.live:
                 self.live[unit] = None
                 self._waiting.append(unit)
-                self.selection.binders.note_submodule_imports(unit)
                 pending += unit.imported
 
     def run_in_full(self, units: list[Unit]) -> None:
@@ -51,11 +57,11 @@ class Importing:
         for unit in waiting:
             if unit.is_script and not unit.is_entry and unit not in self._woken:
                 self.quiet[unit] = Body(unit, self.selection)
-            for statement in unit.statements:
-                self._keep_if_asked(statement)
-                if not self.is_declared_job(statement):
-                    self._consider_imports(statement)
-                    self._consider_effects(statement)
+        for statement in sorted((found for unit in waiting for found in unit.statements), key=lambda found: found.time):
+            self._keep_if_asked(statement)
+            if not self.is_declared_job(statement):
+                self._consider_imports(statement)
+                self._consider_effects(statement)
         return bool(waiting)
 
     def is_declared_job(self, statement: Statement) -> bool:
@@ -94,132 +100,131 @@ class Importing:
         conditional = any(found.flags & NESTED and statement.loads[found] for found in statement.part.imports)
         if conditional or (effects.imports and not body):
             self._sites.append(statement)
-        if not statement.part.active or self.is_left_out(statement):
+        if (not statement.part.active and effects.is_inert) or self.is_left_out(statement):
             return
-        self.selection.changers.add(statement)
-        if effects.states and not effects.outside:
-            self._stateful.append(statement)
+        self.selection.changers.add(statement, body.held_by(statement) if body else effects.touches)
+        acts = effects.outside & SideEffect.ACTS
+        if not acts and not (body and body.is_job(statement)):
+            self._harmless.append(statement)
         if body:
             if body.configures(statement):
                 self.selection.keep(statement, None, "is configuration")
-            return
-        self.enter(effects.imports)
-        if (acts := effects.outside & SideEffect.ACTS) == SideEffect.UNKNOWN:
-            self._doubtful[statement] = next(filter(None, effects.unknown_calls), "code that is not known")
-        elif acts:
-            self.selection.keep(statement, None, "has a side effect")
-        elif is_check(statement, effects):
-            self.selection.keep(statement, None, "may stop the import")
+        else:
+            self.enter(effects.imports)
+            if acts == SideEffect.UNKNOWN:
+                self._doubtful[statement] = next(filter(None, effects.unknown_calls), "code that is not known")
+            elif acts:
+                self.selection.keep(statement, None, "has a side effect")
+            elif is_check(statement, effects):
+                self.selection.keep(statement, None, "may stop the import")
+            elif statement.unit.conditional and _depends_on_its_time(statement, effects):
+                self.selection.keep(statement, None, "may run at any time")
+        if not acts and not (body and body.is_job(statement)):
+            calls = effects.outside_names & self.analysis.table.calls.keys() if self._hooked else ()
+            if hooked := {"", *(name.partition(".")[0] for name in calls)} & self._hooked:
+                self._doubtful[statement] = f"a hook in {min(hooked) or 'Python'}"
+        elif acts & (SideEffect.CONFIGURE | SideEffect.UNKNOWN):
+            self._hooked |= self._hooked_by(effects)
+
+    def _hooked_by(self, effects: Effects) -> set[str]:
+        """A library that holds stored code may run it in any later call, whatever the table says of that call."""
+        table, names = self.analysis.table, {*effects.outside_names, *effects.patches}
+        if any(is_within(name, hook) for hook in table.hooks for name in names):
+            return {""}
+        given = (found for found in within(effects.escapes) if found.maker and not isinstance(found, Unknown))
+        gives_code = any(not found.is_data or found.field("<owner>") for found in given)
+        return {name.partition(".")[0] for name in names} - table.stateless if gives_code else set()
 
     def _keep_releases(self, maker: Statement) -> None:
-        """A finalizer or a weak reference can tell when an object is let go, so keep all that holds or drops it."""
-        symbols = [self.resolver.own_symbol(maker.unit, name) for name in maker.part.binds if maker.part.active]
+        """A finalizer or a weak reference can tell when an object is let go, so keep what unbinds it."""
         body = self.quiet.get(maker.unit)
-        for symbol in symbols:
+        for name in maker.part.binds if maker.part.active else ():
+            symbol = self.resolver.own_symbol(maker.unit, name)
             later = [binder for binder in symbol.binders if statement_of(binder).number > maker.number]
-            later = [binder for binder in later if not (body and binder.part.active)]
-            if not later or not self.analysis.may_be_finalized(symbol):
-                continue
-            for binder in later:
-                self.selection.keep_binder(binder, symbol)
-            for other in maker.unit.statements:
-                is_between = maker.number < other.number < statement_of(later[-1]).number
-                effects = self.analysis.of(other)
-                may_hold = is_between and symbol in effects.reads and (other.part.binds or not effects.is_inert)
-                if may_hold and not self.is_left_out(other) and not (body and body.is_job(other)):
-                    self.selection.keep(other, maker, "is also held by")
-                    named = (self.resolver.own_symbol(maker.unit, name) for name in other.part.binds)
-                    symbols += [holder for holder in named if holder not in symbols]
+            if later and not all(map(self.analysis.is_plain, within(self.analysis.ever.get(symbol, ())))):
+                for binder in later:
+                    if not (body and isinstance(binder, Statement) and body.may_be_job(binder)):
+                        self.selection.keep_binder(binder, symbol)
 
-    # ---- imports whose names nothing reads ----
+    # ---- imports, whether or not their names are needed ----
 
     def _consider_imports(self, statement: Statement) -> None:
-        """Such an import is there for what it does, or was forgotten."""
+        body, keep = self.quiet.get(statement.unit), self.selection.keep
         marked = statement.part.kind == "import" and statement.part.declared("keep") is not None
         for found in statement.part.imports:
-            if found.scope or not (marked or found.flags & UNUSED):
+            if found.scope:
                 continue
-            if self.resolver.imported_module(statement, found) is not None:
-                self.run_in_full(statement.loads[found] if statement.part.kind == "import" else [])
-            elif found.name != "*" and marked:
-                self.selection.keep(self.resolver.binding(statement, found), None, "is marked `# jod: keep`")
-            elif found.name != "*" and not self.analysis.imports_quietly(found.module):
-                binding = self.resolver.binding(statement, found)
-                # In a script, one that picks a name for itself and has no comment is taken to be forgotten.
-                is_named = found.name or found.flags & ALIASED
-                if statement.unit in self.quiet and is_named and "#" not in statement.code:
-                    self._unused.append(binding)
-                else:
-                    self._doubtful[binding] = f"the import of {found.module}"
-
-    def _outside_libraries(self) -> dict[str, list[Binding]]:
-        libraries: dict[str, list[Binding]] = {}
-        for node in self.selection.kept:
-            if isinstance(node, Binding) and isinstance(target := self.resolver.target(node), Outside):
-                libraries.setdefault(target.top, []).append(node)
-        return libraries
+            source, in_job = self.resolver.imported_module(statement, found), bool(body and body.has_job)
+            if source is None and marked:
+                keep(self.libraries.binding(statement, found), None, "is marked `# jod: keep`")
+            elif source is None and statement.unit.conditional and not stdlib.always_imports(found.module):
+                keep(self.libraries.binding(statement, found), None, "may stop the import")
+            elif source is None:
+                self.libraries.add(statement, found, in_job and not is_for_effect(statement, found))
+            elif statement.part.kind == "import" and (marked or found.flags & UNUSED or not in_job):
+                self.run_in_full(statement.loads[found])
+            if isinstance(source, Unit) and found.name not in ("", "*") and "__getattr__" in source.sites:
+                target = self.resolver.target(binding := self.resolver.binding(statement, found))
+                if isinstance(target, Symbol) and not target.is_defined:
+                    keep(binding, None, f"runs the `__getattr__` of {source.name}")
 
     # ---- what can be decided only when all else is ----
 
     def settle(self, occupied: set[Unit]) -> None:
         """`occupied` has the modules with kept statements."""
-        before = len(self.selection.kept)
+        selection, libraries = self.selection, self.libraries
+        before = len(selection.kept)
         self._keep_failures()
-        for node in list(self.selection.kept)[self._seen :]:
+        for node in list(selection.kept)[self._seen :]:
             self._seen += 1
             if isinstance(node, Statement) and node.part.kind != "delete":
-                self._used_names.update(map(self.resolver.outside_name, self.resolver.uses(node)))
+                libraries.note_uses(node)
                 self._keep_releases(node)
-        for statement in self._stateful:
-            if state := next(filter(self._is_in_use, self.analysis.of(statement).states), ""):
-                self.selection.keep(statement, None, f"may change what {state} does")
-        libraries = self._outside_libraries() if self._unused else {}
-        for binding in self._unused:
-            if binding.found.module.partition(".")[0] in libraries:  # it may extend a library that is in use
-                self._doubtful[binding] = f"the import of {binding.found.module}"
-        for site in [site for site in self._sites if site not in self.selection.kept]:
+                if SUBCLASSES in node.code:
+                    selection.changers.note_listing(node)
+        uses_unknown = libraries.uses_unknown()
+        selection.changers.watch_subclasses(
+            lambda base: not is_shipped(base.unit) and (uses_unknown or selection.is_root(base))
+        )
+        self._keep_observed()
+        for site in [site for site in self._sites if site not in selection.kept]:
             loads = _conditional_closure([*site.imported, *self.analysis.of(site).imports])
             if deciding := next((unit for unit in loads if unit in occupied), None):
-                self.selection.keep(site, None, f"decides whether {deciding.name} is imported")
-        if len(self.selection.kept) == before:  # these come last, so that it can be told what only they need
-            for doubtful in [node for node in self._doubtful if node not in self.selection.kept]:
-                self._kept_in_doubt.add(doubtful)
-                self.selection.keep(doubtful, None, f"may have a side effect, through {self._doubtful[doubtful]}")
+                selection.keep(site, None, f"decides whether {deciding.name} is imported")
+        if len(selection.kept) == before:  # these come last, so that it can be told what only they need
+            self._keep_in_doubt(self._doubtful)
+        if len(selection.kept) == before:
+            self._keep_in_doubt({found: f"the import of {found.found.module}" for found in libraries.doubtful()})
 
-    def _is_in_use(self, module: str) -> bool:
-        """Whether kept code names an outside module or something in it."""
-        package = module.partition(".")[0]
-        return package in self._used_names or any(f"{name}.".startswith(f"{module}.") for name in self._used_names)
+    def _keep_in_doubt(self, doubtful: Mapping[N, str]) -> None:
+        for node in [node for node in doubtful if node not in self.selection.kept]:
+            self._kept_in_doubt.add(node)
+            self.selection.keep(node, None, f"may have a side effect, through {doubtful[node]}")
+
+    def _keep_observed(self) -> None:
+        """Keep the harmless statements whose traces kept code may look at."""
+        observer = self.libraries.user_names(self.analysis.table.sees_objects) if self._harmless else ""
+        for statement in self._harmless:
+            states = filter(self.libraries.is_in_use, sorted(self.analysis.of(statement).states))
+            if state := next(states, observer if statement.part.kind == "statement" else ""):
+                self.selection.keep(statement, None, f"may change what {state} does")
 
     def fail_as_before(self, guard: Statement, found: Import) -> None:
         """Under an `except`, whether a module loads at all is part of the result."""
         for unit in _conditional_closure(guard.loads[found]):
-            self._guarded.setdefault((unit, bool(found.flags & CAUGHT)), guard)
+            self._guarded.setdefault(unit, guard)
             if found.flags & OPTIONAL:
                 self.strict.add(unit)
 
     def _keep_failures(self) -> None:
         """Keep the statements of those modules that may raise what is caught."""
-        keep = self.selection.keep
-        for (unit, anything), guard in self._guarded.items():
+        for unit, guard in self._guarded.items():
             for statement in unit.statements:
-                risky = [found for found in statement.part.imports if self._may_fail(statement, found)]
-                if statement.part.kind == "import":
-                    for found in [found for found in risky if found.name != "*" and unit in self.strict]:
-                        keep(self.resolver.binding(statement, found), guard, "tests whether it can")
-                elif any(not found.flags & OPTIONAL for found in risky) or self._may_raise(statement, anything):
-                    keep(statement, guard, "tests whether it can run")
-
-    def _may_raise(self, statement: Statement, anything: bool) -> bool:
-        if not statement.part.active or statement.part.imports:
-            return False
-        effects = self.analysis.of(statement)
-        takes_attribute = any("." in name and not name.startswith("builtins.") for name in effects.outside_names)
-        return anything or takes_attribute or bool(effects.raises)
-
-    def _may_fail(self, statement: Statement, found: Import) -> bool:
-        source = self.resolver.imported_module(statement, found)
-        return isinstance(source, Missing) or (source is None and not stdlib.always_imports(found.module))
+                if statement.part.active and not self.is_left_out(statement):
+                    self.selection.keep(statement, guard, "tests whether it can run")
+                for found in statement.part.imports if unit in self.strict else ():
+                    if found.name != "*" and isinstance(self.resolver.imported_module(statement, found), Missing):
+                        self.selection.keep(self.resolver.binding(statement, found), guard, "tests whether it can")
 
     # ---- what the user is told ----
 
@@ -228,16 +233,13 @@ class Importing:
         for unit, body in self.quiet.items():
             for statement in unit.statements:
                 is_dropped = statement not in self.selection.kept and not self.is_left_out(statement)
-                if is_dropped and (question := body.question(statement, self._is_in_use)):
+                if is_dropped and (question := body.question(statement, self.libraries)):
                     self.selection.refuse(question)
 
     def notes(self) -> Iterator[str]:
         yield from filter(None, (body.report() for body in self.quiet.values()))
-        for binding in self._unused:
-            if binding not in self.selection.kept:
-                advice = "add `# jod: keep` if it is imported for its effect"
-                yield f"{binding.statement.place()}: left out {binding.found.alias}, which is never used; {advice}"
-        for library, bindings in sorted(self._outside_libraries().items()):
+        yield from self.libraries.notes()
+        for library, bindings in sorted(self.libraries.kept().items()):
             causes = [self._first_cause(binding) for binding in bindings]
             first = bindings[0]
             is_carried = self.resolver.loader.find_carried(first.statement.unit, first.found.module, first.found.name)
@@ -254,6 +256,13 @@ class Importing:
             assert parent
             node = parent
         return node
+
+
+def _depends_on_its_time(statement: Statement, effects: Effects) -> bool:
+    """In a module that loads late, any function may have run first, and any caller may catch an error."""
+    foreign = (symbol for symbol in effects.reads if symbol.unit is not statement.unit)
+    reads_noun = any(binder.part.kind == "statement" for symbol in foreign for binder in symbol.binders)
+    return reads_noun or not effects.is_inert
 
 
 def _conditional_closure(units: Iterable[Unit]) -> Iterator[Unit]:

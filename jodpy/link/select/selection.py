@@ -14,7 +14,7 @@ from jodpy.link.carry import doubts
 from jodpy.link.carry.doubts import Doubt
 from jodpy.link.select.binders import Binders
 from jodpy.link.select.bodies import is_compound
-from jodpy.link.select.changers import Changers
+from jodpy.link.select.changers import SUBCLASSES, Changers
 from jodpy.link.select.importing import Importing
 from jodpy.program.graph import (
     Binder,
@@ -203,8 +203,6 @@ class Selection:
             self.rebound.add(symbol)
         if not (flags & (READ | DELETE) or use.rest):
             return
-        for binding in self.binders.borrowed(use):
-            self.keep(binding, statement, "needs the submodule of")
         if not flags & SUPPLIED or use.links > 1:
             self.need(symbol, statement, "uses", use)
             return
@@ -272,9 +270,9 @@ class Selection:
     def _reflection(self, found: Reflection) -> None:
         statement, unit = found.statement, found.statement.unit
         self.reflections.append(found)
-        if found.what == "__subclasses__":
-            self.changers.watch_subclasses(statement)
-        elif (symbols := doubts.symbols_reached(self.resolver, found)) is not None:
+        if found.what == SUBCLASSES:
+            return
+        if (symbols := doubts.symbols_reached(self.resolver, found)) is not None:
             for symbol in symbols:
                 self._keep_as_named(symbol, statement, "looks up")
             self.rebound.update(symbols if found.may_write else ())
@@ -324,10 +322,10 @@ class Selection:
         return bool(waiting)
 
     def _follow_changes(self) -> bool:
-        for statement, changed in self.changers.take():
+        for statement, changed, how in self.changers.take():
             body = self.importing.quiet.get(statement.unit)
             if statement not in self.kept and (body is None or body.builds(statement)):
-                self.keep(statement, changed, "may be changed by")
+                self.keep(statement, changed, how)
         return bool(self._pending)
 
     # ---- what can be decided only when all else is ----
@@ -344,7 +342,7 @@ class Selection:
             if any(map(_names_late_submodule, uses)):
                 self.resolver.forget_uses(statement)
                 self._statement(statement)
-        return before != (len(self.kept), len(self._maybe_jobs))
+        return self._follow_changes() or before != (len(self.kept), len(self._maybe_jobs))
 
     def _is_in_cycle(self, binding: Binding) -> bool:
         """Whether it takes a name from a module that has not finished loading."""
