@@ -487,6 +487,18 @@ def test_a_full_reload_does_not_forget_another_feeds_deliveries(feed):
         dailyswift(other, "full", forget=True)
 
 
+@pytest.mark.engine
+@pytest.mark.parametrize("url", ["postgresql"], indirect=True)
+def test_a_full_reload_does_not_cascade_into_other_tables(feed):
+    notes = "CREATE TABLE IF NOT EXISTS notes (upc TEXT REFERENCES sales ON DELETE CASCADE)"
+    feed = replace(feed, setup=["CREATE TABLE IF NOT EXISTS sales (upc TEXT PRIMARY KEY, qty INTEGER)", notes])
+    deliver("a.zip")
+    with pytest.raises(UserError, match="emptying sales would change notes"):
+        dailyswift(feed, "full")
+    dailyswift(replace(feed, reporting=["notes", "sales"]), "full")
+    assert sales(feed) == [("007", 1)]
+
+
 def test_a_ledger_and_an_audit_table_of_the_last_release_still_work():
     shutil.copytree(Path(__file__).with_name("swiftprep-0.2.0"), ".", dirs_exist_ok=True)
     with closing(sqlite3.connect("shop.db")) as db:

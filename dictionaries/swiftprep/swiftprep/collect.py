@@ -1,9 +1,12 @@
 """Fills the inbox from the feed's source."""
 
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from etl.fetch import Access, fetch, list_source, split_source
+from etl.database import Database
+from etl.fetch import Access, fetch, source_versions, split_source
+from etl.load import load_rows
 from utils.errors import file_errors
 from utils.files import file_checksum
 from utils.progress import say
@@ -16,32 +19,54 @@ from swiftprep.members import name_as_sent
 from swiftprep.settings import Settings
 
 
+class Offer(NamedTuple):
+    """A file at the source."""
+
+    url: str
+    version: str = ""  # changes with its size or its time, if the source tells those
+
+    @property
+    def key(self) -> str:
+        """Its name as the URL spells it, which any database can hold."""
+        return self.url.rpartition("/")[2]
+
+
 def collect_deliveries(job: Job) -> None:
-    """Fetch and queue each file of the source that is not loaded yet, and its last, which may have changed."""
+    """Fetch and queue each file of the source that is not loaded yet, or has changed since it was last fetched."""
     settings = job.settings
     access = Access(key=settings.ssh_key or None, known_hosts=settings.known_hosts or None)
-    loaded = {entry.zip for entry in read_ledger(job.db)}
+    loaded, fetched = {entry.zip for entry in read_ledger(job.db)}, fetched_versions(job.db)
     with job.stage("list"):
-        offered = offered_deliveries(settings, access)
-    last = max(offered, default=None)
-    for name, url in offered.items():
-        if name not in loaded or name == last:
+        offers = offered_deliveries(settings, access)
+    last = max(offers, default="")  # it is always fetched, for a source that tells no versions
+    for name, offer in offers.items():
+        if name not in loaded or name == last or fetched.get(offer.key, offer.version) != offer.version:
             with job.stage("fetch", name) as entry:
-                arrival = fetch(url, settings.inbox / ".arriving" / name, access)
+                arrival = fetch(offer.url, settings.inbox / ".arriving" / name, access)
                 entry.checksum = file_checksum(arrival)
                 move_to_inbox(settings, arrival, entry.checksum)
+    versions = [(offer.key, offer.version) for offer in offers.values() if offer.version]
+    load_rows(job.db, "zip_versions", ["name", "version"], versions, replace=True)
 
 
-def offered_deliveries(settings: Settings, access: Access) -> dict[str, str]:
-    """Give the URL of each delivery that the source offers, in order of name."""
+def fetched_versions(db: Database) -> dict[str, str]:
+    """Give the version that each file had at the source when it was last looked at."""
+    return dict(db.query("SELECT name, version FROM zip_versions")) if db.columns("zip_versions") else {}
+
+
+def offered_deliveries(settings: Settings, access: Access) -> dict[str, Offer]:
+    """List the deliveries that the source offers, in order of name."""
     url = split_source(settings.source)
     name = PurePosixPath(unquote(url.path)).name
     is_one_file = name.lower().endswith(".zip") or ("." in name and is_delivery(settings, name))
-    if is_one_file or url.scheme.startswith("http"):  # which has no folders to list
-        return {name if is_delivery(settings, name) else "feed.zip": settings.source}
-    names = [name for name in list_source(settings.source, access) if is_delivery(settings, name)]
+    if is_one_file or url.scheme.startswith("http"):  # HTTP has no folders to list
+        return {name if is_delivery(settings, name) else "feed.zip": Offer(settings.source)}
     folder = url.geturl().rstrip("/")
-    return {name: f"{folder}/{quote(name, errors='surrogateescape')}" for name in names if "/" not in name}
+    return {
+        name: Offer(f"{folder}/{quote(name, errors='surrogateescape')}", version)
+        for name, version in sorted(source_versions(settings.source, access).items())
+        if is_delivery(settings, name) and "/" not in name
+    }
 
 
 def move_to_inbox(settings: Settings, arrival: Path, checksum: str) -> None:

@@ -26,6 +26,7 @@ def reload_all(job: Job, deliveries: list[Path], forget: bool) -> None:
     """Empty the reporting tables, and fill them from the deliveries, oldest first."""
     with job.stage("check"):
         check_none_gone(job, deliveries, forget)
+        check_no_cascades(job)
     # A loaded delivery keeps its turn, even if its file has been corrected or copied since.
     arrived = {path.name: written_time(path) for path in deliveries}
     arrived |= {loaded.zip: loaded.arrived for loaded in read_ledger(job.db)}
@@ -55,6 +56,16 @@ def check_none_gone(job: Job, deliveries: list[Path], forget: bool) -> None:
     if gone and not forget:
         cause = f"a full reload would lose the rows of {', '.join(gone)}, no longer in the inbox"
         raise UserError(cause, "Put them back, or give --forget to go on without them.")
+
+
+def check_no_cascades(job: Job) -> None:
+    """Refuse to empty a reporting table if a foreign key would carry that into a table which is not filled again."""
+    refilled = {job.db.table_named(table).name.lower() for table in job.settings.reporting}
+    for table in filter(job.db.columns, job.settings.reporting):
+        for other in job.db.cascades(job.db.table_named(table)):
+            if other.rpartition(".")[2].strip('"').lower() not in refilled:
+                cause = f"emptying {table} would change {other}, through a foreign key"
+                raise UserError(cause, f"If `update` fills {other} too, list it in `reporting`.")
 
 
 @contextmanager

@@ -166,7 +166,7 @@ def empty_tables(db: Database, tables: Iterable[str]) -> None:
     """Delete every row of those of the tables that exist."""
     for table in tables:
         if db.columns(table):
-            db.execute(f"DELETE FROM {db.quoted(table)}")
+            db.delete_rows(db.table_named(table))
 
 
 def not_among(names: Iterable[str], others: Iterable[str]) -> list[str]:

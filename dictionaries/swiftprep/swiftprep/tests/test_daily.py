@@ -1,6 +1,8 @@
 """A feed's days, on SQLite."""
 
+import json
 import os
+import sys
 import time
 import zipfile
 from pathlib import Path
@@ -9,8 +11,18 @@ import pytest
 from etl.database import connect
 from utils.errors import UserError
 
-from swiftprep.daily import convert_zip, dailyswift
-from swiftprep.listings import list_loaded, list_never_loaded, scan_headers, show_log
+from swiftprep.daily import convert_zip, dailyswift, process_queue, process_zip, queue_zips, run_batch_step, unpack_zip
+from swiftprep.listings import (
+    list_loaded,
+    list_never_loaded,
+    list_zips,
+    missing_columns,
+    queue_sizes,
+    scan_headers,
+    show_log,
+)
+from swiftprep.settings import read_settings
+from swiftprep.starter import write_settings
 
 
 def set_feed(more="", update="INSERT INTO sales SELECT day, qty FROM stage"):
@@ -121,3 +133,43 @@ def test_the_commands_fetch_load_and_list():
     assert "stage\tqty\ta.zip: sales.csv" in scan_headers()
     assert any("report\tok" in line for line in show_log())
     assert Path(convert_zip("a.zip").split("\t")[0]).read_text() == "day\tqty\n2021-04-01\t1\n"
+
+
+def test_a_correction_of_an_older_file_at_the_source_is_noticed():
+    set_feed('source = "outgoing"')
+    send_day("a.zip", "day,qty\n2021-04-01,1\n", "outgoing")
+    send_day("b.zip", "day,qty\n2021-04-02,2\n", "outgoing")
+    dailyswift()
+    send_day("a.zip", "day,qty\n2021-04-01,10\n", "outgoing")
+    for _ in range(2):
+        with pytest.raises(UserError, match="a different file of this name"):
+            dailyswift()
+    dailyswift(mode="full")
+    assert reported_quantities() == [10, 2]
+
+
+def test_deliveries_can_be_looked_at_and_loaded_one_by_one():
+    set_feed()
+    send_day("a.zip", "day,qty\n2021-04-01,1\n")
+    send_day("b.zip", "day,qty,promo\n2021-04-02,2,yes\n")
+    process_zip("a.zip")
+    assert [line.split("\t")[0] for line in list_zips()] == ["a.zip", "b.zip"]
+    assert list(missing_columns()) == ["stage\tpromo\tb.zip: sales.csv"]
+    assert Path(unpack_zip("b.zip")).read_text().endswith("2,yes\n")
+    queue_zips()
+    assert list(queue_sizes()) == ["b.zip\t147\t31"]
+    process_queue()
+    assert (reported_quantities(), list(queue_sizes())) == ([1, 2], [])
+
+
+def test_a_batch_step_is_logged():
+    set_feed(f"steps.cube = {json.dumps([sys.executable, '-c', 'print(6 * 7)'])}")
+    run_batch_step("cube")
+    assert "42" in Path("work/programs.log").read_text().splitlines()
+
+
+def test_the_starter_settings_can_be_read_and_replace_no_others():
+    write_settings()
+    assert read_settings(Path("swiftprep.toml")).staging == {"stage_sales": "*.csv"}
+    with pytest.raises(UserError, match="exists already"):
+        write_settings()
