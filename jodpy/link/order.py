@@ -5,12 +5,13 @@ A module that may load late or never is put in line if nothing could tell the di
 
 import ast
 from collections.abc import Iterator
+from functools import cached_property
 
 from jodpy.effects.analysis import is_closing_main
 from jodpy.effects.table import table
 from jodpy.link.select.selection import Selection
 from jodpy.program import stdlib
-from jodpy.program.graph import Binding, Missing, Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.graph import Binder, Binding, Missing, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.source.model import DELETE, LATE, LAZY, READ, STORE, SUPPLIED, WEAK
 
 # Calls that only make a constant or a definition.
@@ -18,9 +19,8 @@ _ONLY_DEFINE = (
     *(f"builtins.{name}" for name in ("object", "frozenset", "set", "dict", "list", "tuple", "property")),
     *("re.compile", "collections.namedtuple", "typing.", "dataclasses.", "enum.", "functools."),
 )
-# The standard library itself assigns these as a program runs.
-_VARIABLES = ("time.tzname", "time.timezone", "time.altzone", "time.daylight", "tempfile.tempdir")
 _PATCHES_BY_NAME = ("unittest.mock.patch", "unittest.mock.patch.multiple", "mock.patch")
+_CARRIED, _ANY_LIBRARY = "<carried code>", "<any library>"
 
 
 class Layout:
@@ -48,14 +48,35 @@ class Layout:
         if statement in self.content:
             yield from self.selection.analysis.of(statement).imports
 
-    def may_be_replaced(self, target: Outside) -> bool:
-        """Whether what `from library import name` gives may depend on when it runs."""
-        is_stream = target.module == "sys" and target.name.startswith("std")
-        return (
-            is_stream
-            or target.dotted in _VARIABLES
-            or bool(target.name and self._patched & {target.name, target.module})
-        )
+    def is_patched(self, target: Outside) -> bool:
+        """Whether kept code may assign what `from library import name` gives."""
+        return bool(target.name and self._patched & {target.name, target.module})
+
+    def set_ups_before(self, binding: Binding, target: Outside) -> int:
+        """How many statements may have changed what an import gives. Two imports with as many give the same."""
+        if not target.name or target.top in table().stateless:
+            return 0
+        is_listed = target.top != "sys" and (table().is_inert(target.dotted) or target.dotted in table().constants)
+        reaching = {_CARRIED} if is_listed else {_CARRIED, _ANY_LIBRARY, target.top}
+        position = self._positions[binding.statement]
+        return sum(earlier < position and not reaching.isdisjoint(libraries) for earlier, libraries in self._set_ups)
+
+    @cached_property
+    def _positions(self) -> dict[Statement, int]:
+        return {step: position for position, step in enumerate(self.sequence) if isinstance(step, Statement)}
+
+    @cached_property
+    def _set_ups(self) -> list[tuple[int, set[str]]]:
+        """The position of each statement that may change libraries, and which."""
+        set_ups = []
+        for statement, position in self._positions.items():
+            effects = self.selection.analysis.of(statement)
+            if any(map(self.is_carried, self.content[statement])):
+                set_ups.append((position, {_CARRIED}))
+            elif effects.configures and not self.resolver.loader.is_shipped(statement.unit):
+                tops = {name.partition(".")[0] for name in effects.outside_names}
+                set_ups.append((position, tops if all(map(stdlib.is_standard, tops)) else {_ANY_LIBRARY}))
+        return set_ups
 
     def is_carried(self, binding: Binding) -> bool:
         """Whether an import runs carried code, which may do anything."""
@@ -92,27 +113,33 @@ class Layout:
             return True
         if isinstance(target, Symbol):
             return target not in self.selection.rebound and len(target.binders) <= 1
-        return (
-            not isinstance(target, Missing)
-            and stdlib.always_imports(target.module)
-            and not self.is_carried(binding)
-            and not (target.module == "sys" and target.name)
-            and not self.may_be_replaced(target)
-        )
+        if isinstance(target, Missing) or self.is_carried(binding) or not stdlib.always_imports(target.module):
+            return False
+        unit, loader = binding.statement.unit, self.resolver.loader
+        if loader.is_shipped(unit):
+            return not self.is_patched(target)
+        if target.name and (self.is_patched(target) or loader.is_behind_guards(unit)):  # other Pythons may lack it
+            return False
+        return target.dotted in table().constants or stdlib.is_fixed(target.module, target.name)
 
     def _is_timeless(self, use: Use) -> bool:
         """Whether a name is known to give the same at any time. An attribute of a stored object may have been set."""
         if dotted := self.resolver.outside_name(use):
             if use.is_called or dotted.startswith(_ONLY_DEFINE):
                 return dotted.startswith(_ONLY_DEFINE)
-            return dotted in table().constants or table().is_inert(dotted)
+            return dotted in table().constants or (table().is_inert(dotted) and not dotted.startswith("sys."))
         origin = self.resolver.origin(use.symbol)
         if not isinstance(origin, Symbol):
             return True
         is_definition = all(binder.part.kind in ("function", "class") for binder in origin.binders)
         if origin.unit is use.statement.unit:
-            return is_definition or not use.rest
+            return not use.rest or (is_definition and all(map(self._stands_alone, origin.binders)))
         return is_definition and origin not in self.selection.rebound and len(origin.binders) == 1 and not use.rest
+
+    def _stands_alone(self, binder: Binder) -> bool:
+        """Whether a definition has no stored base, nor anything else of which it could show a later state."""
+        uses = self._load_time_reads(statement_of(binder))
+        return all(self.resolver.outside_name(use) or use.symbol.constant for use in uses)
 
     def _load_time_reads(self, statement: Statement) -> list[Use]:
         uses = self.selection.uses.get(statement, ())

@@ -129,6 +129,8 @@ class Plan:
         return wanted.full_name
 
     def _set_main(self, name: str) -> str:
+        if ":" in split_kind(name)[0]:  # as a console script is spelled
+            name = ".".join(name.rsplit(":", 1))
         found = self.path.search(name, ["module", "word"])
         if found and found.kind == "module":
             package_main = found.dictionary.module(f"{found.name}.__main__")

@@ -2,17 +2,16 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.patterns import Pattern
 from jodpy.program.resolve import Resolver
-from jodpy.source.strings import UNKNOWN, templates
+from jodpy.source.strings import QUERY_VARIABLE, UNKNOWN, templates
 
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
-_PANDAS_VARIABLE = re.compile(r"@\s*([^\W\d]\w*)")
 
 
 def is_written_out(code: ast.AST | None) -> bool:
@@ -47,14 +46,22 @@ def _names_in_any_query(resolver: Resolver, caller: Unit, method: str, _librarie
 def _names_in(resolver: Resolver, caller: Unit, method: str, texts: list[str], is_complete: bool) -> Pattern:
     names = list(identifiers(texts).globs) if method == "from_formula" else []
     if method in ("query", "eval"):
-        names += (name for text in texts for name in _PANDAS_VARIABLE.findall(text))
+        names += (name for text in texts for name in QUERY_VARIABLE.findall(text))
         if not is_complete and resolver.is_imported("pandas"):
-            constants = (statement.part for statement in caller.statements if statement.part.kind == "statement")
-            names += (name for part in constants if not part.active for name in part.binds)
+            names += _nouns_of(resolver, caller)
     if method not in ("eval", "from_formula") and resolver.is_imported("duckdb"):
         written = {name.lower() for name in identifiers(texts).globs}  # SQL ignores case
         names += (name for name in _frames_of(resolver, caller) if name.lower() in written or not is_complete)
     return Pattern.of(name for name in names if resolver.symbol(caller, name).is_defined or caller.is_loose)
+
+
+def _nouns_of(resolver: Resolver, unit: Unit) -> Iterator[str]:
+    """Its own and its imported ones. Of a script only the literals, since the others may be its job."""
+    for name in resolver.names_of(unit):
+        origin = resolver.origin(resolver.symbol(unit, name))
+        parts = [binder.part for binder in origin.binders] if isinstance(origin, Symbol) else []
+        if any(part.kind == "statement" and not (part.active and unit.is_script) for part in parts):
+            yield name
 
 
 @lru_cache(maxsize=16)

@@ -1,6 +1,7 @@
 """Follows imports as Python would, and puts every statement on one clock."""
 
 import builtins
+import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from jodpy.source.model import GUARDED, LATE, LOCAL, NESTED, WEAK, Import
 from jodpy.source.module import LOOSE, Source
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
+
+_TABLE = re.compile(r"\b(?:from|join)\s+(\w+)", re.IGNORECASE)
 
 
 class Package(NamedTuple):
@@ -23,6 +26,16 @@ class Package(NamedTuple):
 def require_readable(module: Module | None) -> None:
     if module and module.outline.error:
         raise Refusal(module.outline.error, "Mend that file. If its syntax is newer, run jod under a newer Python.")
+
+
+def _names_in_text(statement: Statement) -> list[str]:
+    """The words that a loose word names outside its code: in `# jod: uses`, or in a query for pandas or DuckDB."""
+    clues, names = statement.detail.clues, statement.part.declared("uses") or []
+    if any(clue.kind == "method" for clue in clues):
+        names += (clue.text for clue in clues if clue.kind == "variable")
+        if statement.unit.module and "duckdb" in statement.unit.module.outline.packages:
+            names += (name for _, text in statement.syntax.strings() for name in _TABLE.findall(text))
+    return names
 
 
 class Loader:
@@ -46,7 +59,7 @@ class Loader:
         self._shelves: dict[Unit, Shelf] = {}
         self._found: dict[tuple[Unit, str, str], list[Unit] | None] = {}
         self._linked: dict[Unit, tuple[list[Unit], list[Unit]]] = {}
-        self._short_names: dict[Unit, str] = {}  # those that an import finds by less than their stored name
+        self.short_names: dict[Unit, str] = {}  # those that an import finds by less than their stored name
         self._clock = 0
         self.declarations: dict[Module | None, dict[int, list[list[str]]]] = {}  # directives, by number of the part
         self.verbatim: set[Unit] = set()  # the linker's own code, whose imports are never linked
@@ -141,9 +154,9 @@ class Loader:
 
     def true_name(self, unit: Unit) -> str:
         """Its `__name__`: `helper` for `jobs.helper`, if a script in that folder imports it so."""
-        for outer in (*self.packages_of(unit), unit) if self._short_names else ():
-            if outer in self._short_names:
-                return self._short_names[outer] + unit.name.removeprefix(outer.name)
+        for outer in (*self.packages_of(unit), unit) if self.short_names else ():
+            if outer in self.short_names:
+                return self.short_names[outer] + unit.name.removeprefix(outer.name)
         return unit.name
 
     def import_name(self, unit: Unit) -> str:
@@ -188,7 +201,7 @@ class Loader:
                 break
             units.append(unit)
         if units and stored != module:
-            self._short_names[units[0]] = module.partition(".")[0]
+            self.short_names[units[0]] = module.partition(".")[0]
         return units
 
     # ---- loading ----
@@ -271,7 +284,7 @@ class Loader:
         if unit not in self._linked:
             refs = [ref for statement in unit.statements for ref in statement.detail.refs]
             refs = [ref for ref in refs if not ref.flags & (LOCAL | WEAK)]
-            declared = [name for statement in unit.statements for name in statement.part.declared("uses") or ()]
+            declared = [name for statement in unit.statements for name in _names_in_text(statement)]
             for name in dict.fromkeys([*(ref.chain[0] for ref in refs), *declared]):
                 if name not in unit.sites and name not in unit.links and (target := self._link(unit, name)):
                     unit.links[name] = target

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from jodpy.program import evaluated, reflective, stdlib
 from jodpy.program.access import Access, AccessReader
-from jodpy.program.graph import Namespace, Statement, Symbol, Unit, Use
+from jodpy.program.graph import Namespace, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.patterns import ANY, NONE, WILDCARD, Pattern, filled_in
 from jodpy.program.reflective import Kind
 from jodpy.program.resolve import Resolver
@@ -26,7 +26,7 @@ Path = Sequence[ast.AST]  # an expression, then the nodes around it from the ins
 
 _GIVES_A_MODULE = ("importlib.import_module", "builtins.__import__", "importlib.__import__", "pytest.importorskip")
 _TAKES_A_MODULE_NAME = ("importlib.util.find_spec", "runpy.run_module", "importlib.reload")
-_TAKES_A_DOTTED_NAME = ("pkgutil.resolve_name", "pydoc.locate")
+_TAKES_A_DOTTED_NAME = ("pkgutil.resolve_name", "pydoc.locate", "unittest.mock.patch", "mock.patch")
 _LOOKS_FURTHER = {"eval", "exec", "globals", "locals", "vars", "dir", "__import__", "import"}
 
 
@@ -175,7 +175,7 @@ class _Reader:
             case Kind.CALLER_NAMES:
                 yield from self._caller_names(use, found, listed)
             case Kind.IMPORT | Kind.RESOURCES:
-                yield self._import(use, found)
+                yield from [] if self._names_are_clues(use, dotted) else [self._import(use, found)]
             case Kind.MODULE_TABLE:
                 yield self._module_table(use, found)
             case Kind.MODULE_NAME:
@@ -192,6 +192,8 @@ class _Reader:
         if found.what == "builtins":
             if access.may_write:
                 yield self._reaching(found._replace(kind=Kind.BUILTINS), access)
+            elif any(map(access.names.matches, ("eval", "exec", "globals"))):
+                yield self._in_unit(found._replace(kind=Kind.EVAL), self.own, Access(ANY))
         elif access.names.matches("modules"):
             yield found._replace(modules=ANY, names=ANY, may_write=True)
         elif access.names.matches("_getframe"):
@@ -213,9 +215,9 @@ class _Reader:
         code, *namespaces = call.args if call and call.args else [None]
         names = evaluated.identifiers(templates(code))
         if not evaluated.is_written_out(code) or any(map(names.matches, _LOOKS_FURTHER)):
-            names = ANY
-            if is_exec:
+            if is_exec or names.matches("__import__"):
                 yield found._replace(kind=Kind.IMPORT, modules=ANY, names=ANY)
+            names = ANY
         if namespaces and not isinstance(namespaces[0], ast.Constant | ast.Starred):
             yield found  # whatever gives the namespace is reflection of its own
         else:
@@ -250,12 +252,21 @@ class _Reader:
         binders = origin.binders if isinstance(origin, Symbol) else []
         return bool(binders) and all(binder.part.kind in ("function", "class") for binder in binders)
 
+    def _names_are_clues(self, use: Use, called: str) -> bool:
+        """Whether all that a call may import is written out in dotted strings, which are reflection of their own."""
+        call = self._call(use)[0] if called in (*_TAKES_A_DOTTED_NAME, "logging.config.dictConfig") else None
+        if not (call and call.args):
+            return False
+        if called in _TAKES_A_DOTTED_NAME:
+            return all(map(dotted_name_in, templates(call.args[0])))
+        given = self._uses_by_span.get(self._span(call.args[0]))
+        origin = self.resolver.origin(given.symbol) if given and not given.rest else None
+        binders = origin.binders if isinstance(origin, Symbol) else []
+        values = [statement_of(binder).assigned_value() for binder in binders] or call.args[:1]
+        return all(isinstance(value, ast.Dict) for value in values)
+
     def _import(self, use: Use, found: Reflection) -> Reflection:
         call, path = self._call(use)
-        if call and call.args and found.what in _TAKES_A_DOTTED_NAME:
-            names = Pattern.given_by(call.args[0], self.own)
-            is_clue = names.is_exact and all(map(dotted_name_in, names.globs))
-            return found if is_clue else found._replace(modules=ANY, names=ANY)
         takes_name = found.kind is Kind.RESOURCES or found.what in (*_GIVES_A_MODULE, *_TAKES_A_MODULE_NAME)
         if not (call and call.args and takes_name):
             is_own = call and found.kind is Kind.RESOURCES and not call.keywords
@@ -340,6 +351,10 @@ class _Reader:
         span = (clue.start, clue.end)
         if clue.kind == "string":
             yield from self._dotted_name(Reflection(Kind.DOTTED_NAME, self.statement, span, clue.text))
+        elif clue.kind == "variable":
+            if self.resolver.is_imported("pandas") and self.resolver.symbol(self.own, clue.text).is_defined:
+                found = Reflection(Kind.CALLER_NAMES, self.statement, span, "query")
+                yield self._in_unit(found, self.own, Access(Pattern((clue.text,))))
         elif clue.kind == "method":
             yield from self._query(Reflection(Kind.CALLER_NAMES, self.statement, span, clue.text))
         elif span not in self._module_attributes:

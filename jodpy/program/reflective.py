@@ -29,13 +29,16 @@ class Kind(Enum):
 _BY_NAME = {
     Kind.GLOBALS: "builtins.globals builtins.locals builtins.vars builtins.dir",
     Kind.EVAL: "builtins.eval builtins.exec",
-    Kind.IMPORT: """importlib pkgutil runpy imp zipimport builtins.__import__ pydoc.locate pytest.importorskip
-        sys.meta_path sys.path_hooks""",
+    Kind.IMPORT: """importlib pkgutil runpy imp zipimport builtins.__import__ pytest.importorskip sys.meta_path
+        sys.path_hooks pydoc pyclbr doctest modulefinder unittest.TestLoader unittest.defaultTestLoader unittest.loader
+        unittest.TestProgram unittest.mock.patch mock.patch logging.config.fileConfig logging.config.dictConfig
+        logging.config.listen multiprocessing.set_forkserver_preload""",
     Kind.MODULE_TABLE: "sys.modules inspect.getmodule __main__ enum.Enum._convert_ enum.IntEnum._convert_"
     " enum.IntFlag._convert_",
     Kind.FRAME: """inspect sys._getframe sys._getframemodulename sys._current_frames sys.settrace sys.setprofile
         traceback.extract_stack traceback.walk_stack traceback.format_stack traceback.print_stack
-        gc.get_objects gc.get_referrers""",
+        gc.get_objects gc.get_referrers gc.get_referents sys.monitoring threading.settrace threading.setprofile
+        cProfile profile trace pdb bdb dis tracemalloc logging.currentframe ctypes.pythonapi""",
     Kind.MODULE_NAME: "warnings.filterwarnings",
     Kind.LOCATION: "inspect.getfile inspect.getsourcefile inspect.getabsfile",
     Kind.RESOURCES: "importlib.resources importlib_resources pkgutil.get_data pkg_resources jinja2.PackageLoader",
@@ -49,14 +52,16 @@ _BY_NAME = {
         inspect.isasyncgen inspect.isasyncgenfunction inspect.isawaitable inspect.isbuiltin inspect.isclass
         inspect.iscode inspect.iscoroutine inspect.iscoroutinefunction inspect.isdatadescriptor inspect.isfunction
         inspect.isgenerator inspect.isgeneratorfunction inspect.ismethod inspect.ismethoddescriptor inspect.ismodule
-        inspect.isroutine inspect.markcoroutinefunction""",
+        inspect.isroutine inspect.markcoroutinefunction unittest.mock.patch.object unittest.mock.patch.dict
+        unittest.mock.patch.stopall mock.patch.object mock.patch.dict mock.patch.stopall pydoc.pager pdb.set_trace
+        pdb.post_mortem""",
 }
 
 # Libraries that look among the globals of their caller, or of `__main__`.
 EVALUATES_STRINGS = frozenset(
     """pandas.eval numexpr.evaluate polars.sql patsy.dmatrix patsy.dmatrices formulaic.model_matrix plotnine.aes
     statsmodels.formula.api cProfile.run profile.run pdb.run timeit.timeit timeit.repeat timeit.Timer
-    pandasql.sqldf""".split()
+    pandasql.sqldf typing.ForwardRef annotationlib.ForwardRef""".split()
 )
 SEARCHES_GLOBALS = frozenset({"unittest.main", "doctest.testmod", "fire.Fire"})  # unless given something to search
 TAKES_ALL_GLOBALS = {"enum.global_enum": True, "polars.SQLContext": False}  # and whether it writes
@@ -71,7 +76,7 @@ MAKES_A_TYPE = frozenset(
 # Code that finds modules spells one of these, or a name under which one is imported.
 FINDS_MODULES = frozenset(
     """importlib pkgutil runpy imp zipimport __import__ locate PackageLoader pkg_resources importlib_resources
-    importorskip sys modules meta_path path_hooks getmodule
+    importorskip patch pydoc doctest unittest sys modules meta_path path_hooks getmodule
     __main__ exec __globals__ f_globals f_locals getattr vars __dict__""".split()
 )
 
@@ -79,7 +84,7 @@ _KINDS = {name: kind for kind, names in _BY_NAME.items() for name in names.split
 _KINDS |= dict.fromkeys([*EVALUATES_STRINGS, *SEARCHES_GLOBALS, *TAKES_ALL_GLOBALS], Kind.CALLER_NAMES)
 
 _BY_ATTRIBUTE = {
-    Kind.FRAME: "__globals__ f_globals f_locals f_back f_code tb_frame gi_frame cr_frame ag_frame",
+    Kind.FRAME: "__globals__ f_globals f_locals f_back f_code tb_frame gi_frame cr_frame ag_frame co_names",
     Kind.BUILTINS: "__builtins__",
     Kind.MODULE_NAME: "__module__ __package__",
     Kind.LOCATION: "__file__ __path__ __spec__ __loader__ __cached__ co_filename",
@@ -92,6 +97,7 @@ ATTRIBUTE_KINDS = {name: kind for kind, names in _BY_ATTRIBUTE.items() for name 
 @cache
 def listed_prefix(dotted: str) -> tuple[str, Kind | None]:
     """The longest start of an outside name that the table lists, and its kind."""
+    dotted = "sys." + dotted.partition(".sys.")[2] if ".sys." in dotted else dotted  # as in `os.sys.modules`
     while dotted and dotted not in _KINDS:
         dotted = dotted.rpartition(".")[0]
     return dotted, _KINDS.get(dotted)

@@ -1,9 +1,12 @@
 """The names that Python and its standard library provide."""
 
 import builtins
+import importlib
 import os
 import sys
+import warnings
 from functools import cache
+from types import ModuleType
 
 BUILTINS = frozenset(dir(builtins)) - {"_", "__name__", "__doc__", "__package__", "__spec__", "__loader__"} | {
     *("exit", "quit", "help", "copyright", "credits", "license"),  # from `site`
@@ -53,21 +56,32 @@ def is_submodule(package: str, name: str) -> bool:
 
 @cache
 def star_names(module: str) -> tuple[str, ...] | None:
-    """What `from module import *` binds. Known only of the standard library, which is safe to import."""
-    if (
-        not (always_imports(module) or module == "tkinter" or module in sys.builtin_module_names)
-        or "__main__" in module
-    ):
-        return None
-    import importlib
-    import warnings
-
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            found = importlib.import_module(module)
-    except ImportError:
+    """What `from module import *` binds. Known only of the standard library."""
+    if not (found := _imported(module)):
         return None
     return tuple(getattr(found, "__all__", None) or (name for name in vars(found) if not name.startswith("_")))
+
+
+def is_fixed(module: str, name: str) -> bool:
+    """Whether a standard module exists, and has a function, class or module of this name, as opposed to a variable."""
+    found = _imported(module)
+    if found is None or not name:
+        return found is not None
+    value = getattr(found, name, None)
+    is_hook = module == "sys" and name.endswith("hook")
+    return (callable(value) and not is_hook) or isinstance(value, ModuleType) or is_submodule(module, name)
+
+
+def _imported(module: str) -> ModuleType | None:
+    """A module of the standard library that is safe to import."""
+    is_safe = always_imports(module) or module == "tkinter" or module in sys.builtin_module_names
+    if not is_safe or "__main__" in module:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return importlib.import_module(module)
+    except ImportError:
+        return None
 
 
 def star_supplies(module: str, name: str) -> bool | None:

@@ -48,7 +48,8 @@ def analyse(text: str, package: str = "", place: str = "<input>", holds_tests: b
         tree = parse(text, place)
         futures = (node for node in tree.body if isinstance(node, ast.ImportFrom) and _is_future(node))
         lazy = any(feature.name == "annotations" for node in futures for feature in node.names)
-        return _analysis(tree, Context(text, Locator(text), package, lazy, _generics(tree.body)), holds_tests)
+        defined = frozenset(name for node in tree.body for name in (getattr(node, "name", ""), *_imported(node)))
+        return _analysis(tree, Context(text, Locator(text), package, lazy, _generics(tree.body), defined), holds_tests)
 
 
 def _analysis(tree: ast.Module, context: Context, holds_tests: bool) -> Analysis:

@@ -43,8 +43,8 @@ _WORD = re.compile(r"\w+")
 _CONTEXT = {ast.Load: READ, ast.Store: STORE, ast.Del: DELETE}
 _PLAIN_ANNOTATION = LAZY | LATE | DEFERRED if sys.version_info >= (3, 14) else 0
 _READS_LOCALS = frozenset({"locals", "vars", "eval", "exec", "dir"})
-# They run a generator expression at once.
-_EXHAUSTERS = frozenset("all any dict extend frozenset join list max min next set sorted sum tuple update".split())
+# These builtins run a generator expression at once.
+_EXHAUSTERS = frozenset("all any dict frozenset list max min next set sorted sum tuple".split())
 
 
 class Context(NamedTuple):
@@ -55,6 +55,7 @@ class Context(NamedTuple):
     package: str
     lazy_annotations: bool
     generics: frozenset[str]  # names whose subscripts are types, such as Optional and list
+    defined: frozenset[str]  # by a top-level `def`, `class` or import
 
 
 class ExpressionWalker:
@@ -160,7 +161,7 @@ class ExpressionWalker:
         elif callee == "format":
             self._computed_string(node)
         for argument in node.args:
-            if type(argument) is ast.GeneratorExp and callee in _EXHAUSTERS:
+            if type(argument) is ast.GeneratorExp and self._exhausts(node.func):
                 self._comprehension(argument, exhausted=True)
             elif callee == "cast" and argument is node.args[0] and self._is_generic(node.func):
                 self._cast_type(argument)
@@ -172,6 +173,14 @@ class ExpressionWalker:
         for keyword in node.keywords:
             self._type(keyword.value, keyword.arg == "bound" and callee == "TypeVar")
         self.in_type = in_type
+
+    def _exhausts(self, callee: ast.expr) -> bool:
+        match callee:
+            case ast.Name(id=name):
+                return name in _EXHAUSTERS and name not in self.context.defined
+            case ast.Attribute(value=ast.Constant(), attr="join"):
+                return True
+        return False
 
     def _cast_type(self, node: ast.expr) -> None:
         with self._flagged(WEAK if isinstance(node, ast.Constant) else 0):
@@ -256,6 +265,8 @@ class ExpressionWalker:
             return
         if "@" in node.value:  # a variable in a pandas query, which may be run further down
             self.block.statement_scope().queried.update(_WORD.findall(node.value.partition("@")[2]))
+            for name in strings.QUERY_VARIABLE.findall(node.value) if "\n" not in node.value else ():
+                self._clue("variable", name, node)
         if self.in_type:
             start, end = self.locator.start(node), self.locator.end(node)
             inner = self.text.find(node.value, start + 1, end)

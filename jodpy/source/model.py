@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 # Raise this when the analyser's output changes: every index is then rebuilt from the text.
-ANALYSER_VERSION = 20
+ANALYSER_VERSION = 21
 
 # Flags of a Ref or an Import. Plain integers, because enum.Flag is too slow for every name.
 READ = 1 << 0
@@ -36,7 +36,7 @@ IN_TEMPLATE = 1 << 20  # inside a t-string, which keeps the source text of each 
 # Attributes through which code can get at modules, files or frames, whatever object they are read from.
 REFLECTIVE_ATTRIBUTES = frozenset(
     """__globals__ __builtins__ f_globals f_locals f_back tb_frame gi_frame cr_frame ag_frame f_code co_filename
-    __module__ __file__ __path__ __spec__ __loader__ __package__ __cached__
+    co_names __module__ __file__ __path__ __spec__ __loader__ __package__ __cached__
     __name__ __qualname__ co_name co_qualname __annotations__ __subclasses__
     __dataclass_fields__ __forward_arg__""".split()
 )
@@ -84,8 +84,9 @@ class Definition(NamedTuple):
 class Clue(NamedTuple):
     """Syntax that may be reflection although it names no global. program/reflection.py decides."""
 
-    kind: str  # attribute `f.__globals__`, store `f.__module__ = x`, method `df.query(x)` or string "pkg.mod.word"
-    text: str  # the attribute's or method's name, or the string as a template
+    # attribute `f.__globals__`, store `f.__module__ = x`, method `df.query(x)`, variable "n > @LIMIT", string "a.b.c"
+    kind: str
+    text: str  # the attribute's, method's or variable's name, or the string as a template
     start: int  # of the attribute with its owner, the call, or the string
     end: int
 

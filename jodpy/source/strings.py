@@ -9,6 +9,8 @@ from itertools import islice, product
 UNKNOWN = "\0"
 OWN_NAME, OWN_PACKAGE = "{__name__}", "{__package__}"
 
+QUERY_VARIABLE = re.compile(r"(?<!\w)@\s*([^\W\d]\w*)")  # in a query of pandas
+
 _MOST_TEMPLATES = 16
 _PERCENT_FIELD = re.compile(r"%(?:\([^)]*\))?[-#0 +.*\d]*[a-zA-Z]")
 _BRACE_FIELD = re.compile(r"\{[^{}]*\}")

@@ -1,21 +1,18 @@
 """Says what a use of reflection means for a build: nothing, or which packages must be carried."""
 
 import ast
-import textwrap
-import warnings
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import pairwise
 from typing import NamedTuple
 
 from jodpy.program import stdlib
-from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.graph import Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.patterns import NONE, WILDCARD, Pattern
 from jodpy.program.reflection import Kind, Reflection, reflections_in
 from jodpy.program.resolve import Resolver
+from jodpy.program.syntax import text_of
 from jodpy.source.model import OPTIONAL
 
-# They take a module's `__name__` as a label, as the standard library does. Any other library may look the module up.
 _TAKES_A_LABEL = frozenset(
     """structlog.get_logger structlog.getLogger structlog.stdlib.get_logger celery.utils.log.get_task_logger
     opentelemetry.trace.get_tracer opentelemetry.metrics.get_meter prefect.logging.get_logger""".split()
@@ -24,6 +21,7 @@ _ONLY_LISTS_MODULES = ("pkgutil.iter_modules", "pkgutil.walk_packages", "pkgutil
 # They write or read the name of a class's module as data.
 STORES_MODULE_NAMES = frozenset(
     """pickle pickle.dump pickle.dumps pickle.load pickle.loads pickle.Pickler pickle.Unpickler shelve.open
+    shelve.Shelf shelve.DbfilenameShelf _pickle.dump _pickle.dumps _pickle.load _pickle.loads _pickle.Unpickler
     dill dill.dump dill.dumps dill.load dill.loads cloudpickle.load cloudpickle.loads joblib.dump joblib.load
     pandas.read_pickle pandas.to_pickle numpy.load torch.load torch.save jsonpickle.encode jsonpickle.decode
     yaml.dump yaml.dump_all yaml.unsafe_load yaml.unsafe_load_all
@@ -31,8 +29,10 @@ STORES_MODULE_NAMES = frozenset(
 )
 _RUNS_TEXT = (
     *("subprocess.", "os.system", "os.popen", "os.exec", "os.spawn", "asyncio.create_subprocess_"),
-    *("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run", "logging.config.fileConfig"),
+    *("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run", "pty.spawn"),
 )
+_WORD = re.compile(r"-m\b|[^\W\d]\w*(?:\.\w+)*")
+_MODULE_FIELD = re.compile(r"%\(module\)|\{module[}:!]")
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
 # They give annotations as they are written.
 READS_ANNOTATIONS = frozenset(
@@ -71,6 +71,11 @@ def is_shipped(unit: Unit) -> bool:
 def is_waived(statement: Statement) -> bool:
     """Whether `# jod: uses` or `# jod: defines` speaks for its reflection. Shipped words are written to be linked."""
     return is_shipped(statement.unit) or statement.declares_names
+
+
+def takes_a_label(dotted: str) -> bool:
+    """Whether an outside function looks up no module by a name that it is given, unless it is listed as reflection."""
+    return stdlib.is_standard(dotted) or dotted in _TAKES_A_LABEL
 
 
 def may_pickle(use: Use, dotted: str) -> bool:
@@ -116,8 +121,8 @@ def doubt_about(resolver: Resolver, found: Reflection) -> Doubt | None:
         case Kind.METADATA:
             return doubt._replace(units=[], distributions=_distributions(found))
         case Kind.IMPORT if found.modules.is_any:
-            if found.what == "builtins.exec":
-                return doubt._replace(units=[own, *_imported_in_strings(resolver, found.statement)])
+            if found.what in ("builtins.exec", "builtins.eval"):
+                return doubt._replace(units=[own, *_named_in_text(resolver, found.statement)], sees_others=True)
             return doubt._replace(imports_anything=found.what not in _ONLY_LISTS_MODULES)
         case Kind.IMPORT:
             return naming._replace(imports=[] if named else _needed_imports(found))
@@ -150,26 +155,37 @@ def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Dou
         if use.symbol.constant:
             yield from filter(None, [_doubt_about_own_name(resolver, use)])
         elif use.is_called and (dotted := resolver.outside_name(use)).startswith(_RUNS_TEXT):
-            named = _named_in_text(resolver, statement, is_command=dotted != "logging.config.fileConfig")
+            named = _named_in_text(resolver, statement)
             reason = f"{statement.unit.label} names it for `{dotted}`"
             yield from (Doubt(reason, statement.place(use.span[0]), [unit], is_import=True) for unit in named)
+    if not is_waived(statement) and resolver.is_imported("logging") and _reads_module_of_record(statement):
+        reason = f"{statement.unit.label} may read the `module` of a log record"
+        yield Doubt(reason, statement.place(), [], statement.unit, sees_others=True)
     for name in statement.part.declared("uses") or ():
         units = resolver.loader.find_stored(statement.unit, name) or []
         if len(units) > name.count("."):
             yield Doubt("`# jod: uses` names it", statement.place(), units[-1:], statement.unit, is_import=True)
 
 
-def _named_in_text(resolver: Resolver, statement: Statement, is_command: bool) -> Iterator[Unit]:
-    """The stored modules that a module's strings name: after `-m`, in an import, or as a class in settings."""
-    for other in statement.unit.statements:
-        yield from _imported_in_strings(resolver, other) if is_command else ()
-        strings = sorted(other.syntax.strings(), key=lambda pair: (pair[0].lineno, pair[0].col_offset))
-        words = [word for _, text in strings for word in text.replace("=", " ").split()]
-        for before, word in pairwise(words):
-            if before == ("-m" if is_command else "class"):
-                units = resolver.loader.find_stored(statement.unit, word) or []
-                yield from units[-1:]
-                yield from filter(None, [resolver.loader.child(units[-1], "__main__")] if units and is_command else [])
+def _named_in_text(resolver: Resolver, statement: Statement) -> Iterator[Unit]:
+    """The stored modules that the strings in a statement's module, or in the nouns that it uses, may import."""
+    origins = (resolver.origin(use.symbol) for use in resolver.uses(statement))
+    binders = [binder for origin in origins if isinstance(origin, Symbol) for binder in origin.binders]
+    for holder in dict.fromkeys([*statement.unit.statements, *map(statement_of, binders)]):
+        words = dict.fromkeys(word for _, text in holder.syntax.strings() for word in _WORD.findall(text))
+        for word in words if words.keys() & {"-m", "import", "__import__"} else ():
+            for unit in (resolver.loader.find_stored(statement.unit, word) or [])[-1:]:
+                yield unit
+                yield from filter(None, (resolver.loader.child(unit, name) for name in ("__main__", *words)))
+
+
+def _reads_module_of_record(statement: Statement) -> bool:
+    """Whether it may ask a log record for its module, which logging takes from the name of the file."""
+    nodes = ast.walk(statement.syntax.root) if "module" in statement.code else ()
+    return any(
+        (isinstance(node, ast.Attribute) and node.attr == "module") or _MODULE_FIELD.search(text_of(node) or "")
+        for node in nodes
+    )
 
 
 def _doubt_about_own_name(resolver: Resolver, use: Use) -> Doubt | None:
@@ -182,8 +198,8 @@ def _doubt_about_own_name(resolver: Resolver, use: Use) -> Doubt | None:
             continue
         path = use.statement.syntax.path_to(start, end)[1:]
         by_keyword = bool(path) and isinstance(path[0], ast.keyword) and path[0].arg == "module"
-        is_argument = any(ast.unparse(argument) == use.symbol.name for argument in call.arguments())
-        if is_argument and (by_keyword or not (stdlib.is_standard(dotted) or dotted in _TAKES_A_LABEL)):
+        is_message = not path or any(isinstance(node, ast.JoinedStr) for node in path)
+        if by_keyword or not (is_message or takes_a_label(dotted)):
             reason = f"{use.symbol.unit.name} gives its `{use.symbol.name}` to `{dotted}`"
             return Doubt(reason, use.statement.place(start), [use.symbol.unit], use.statement.unit, reads_data=True)
     return None
@@ -210,17 +226,6 @@ def _named_units(resolver: Resolver, found: Reflection) -> list[Unit]:
         above = resolver.loader.find_stored(found.statement.unit, start) if start and not found.units else None
         units += (above or [])[-1:]
     return units
-
-
-def _imported_in_strings(resolver: Resolver, statement: Statement) -> Iterator[Unit]:
-    """The stored modules that the code in a statement's strings imports, such as that of `python -c`."""
-    for _, text in statement.syntax.strings():
-        code = text.partition(" -c ")[2].strip().strip("'\"") or textwrap.dedent(text)
-        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-            for node in ast.walk(ast.parse(code.strip())):
-                for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
-                    dotted = ".".join(filter(None, [getattr(node, "module", ""), alias.name]))
-                    yield from (resolver.loader.find_stored(statement.unit, dotted) or [])[-1:]
 
 
 def _needed_imports(found: Reflection) -> Sequence[str]:

@@ -55,8 +55,7 @@ class ImportWriter:
         if isinstance(target, Outside):
             yield from outside_import(target, names.of(symbol))
         elif isinstance(target, Missing):
-            problem = f"No module named {target.what!r}" if target.is_module else f"cannot import name {target.what!r}"
-            yield f"raise {'ModuleNotFoundError' if target.is_module else 'ImportError'}({json.dumps(problem)})"
+            yield _failure(target)
         elif isinstance(target, Symbol) and self.binds(binding):
             new, old = names.of(symbol), names.of(target)
             is_sure = any(target.name in binder.part.sure for binder in target.binders) or target.constant
@@ -100,6 +99,13 @@ class ImportBlock:
                 map(wrapped, joined_imports(list(run))) if plain else map(self._lines.get, run) for plain, run in runs
             )
             yield "\n".join(filter(None, chain.from_iterable(written)))
+
+
+def _failure(target: Missing) -> str:
+    if target.is_module:
+        return f"raise ModuleNotFoundError({json.dumps(f'No module named {target.what!r}')}, name={target.what!r})"
+    module, _, name = target.what.rpartition(".")
+    return f"raise ImportError({json.dumps(f'cannot import name {name!r} from {module!r}')}, name={module!r})"
 
 
 def wrapped(line: str) -> str:

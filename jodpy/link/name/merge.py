@@ -95,14 +95,15 @@ class Merger:
         if isinstance(target, Outside):
             if symbol.home or not self._can_share(target, bindings):
                 return symbol
-            self._outside.add(shared := self._shared.setdefault((target.dotted, symbol.name), symbol))
+            moments = frozenset(self.layout.set_ups_before(binding, target) for binding in bindings)
+            self._outside.add(shared := self._shared.setdefault((target.dotted, symbol.name, moments), symbol))
             return shared
         if isinstance(target, Symbol) and all(self._is_alias(binding, target) for binding in bindings):
             return target
         return symbol
 
     def _can_share(self, target: Outside, bindings: list[Binding]) -> bool:
-        if self.layout.may_be_replaced(target) or (target.name and self.layout.is_carried(bindings[0])):
+        if self.layout.is_patched(target) or (target.name and self.layout.is_carried(bindings[0])):
             return False
         certain = not any(binding.found.flags & NESTED for binding in bindings)
         guessed = any(map(self.resolver.is_guessed, bindings))

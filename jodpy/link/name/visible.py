@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from jodpy.effects import SideEffect
-from jodpy.link.carry.doubts import READS_ANNOTATIONS, STORES_MODULE_NAMES, Doubt, is_waived, may_pickle
+from jodpy.effects.table import table
+from jodpy.link.carry.doubts import READS_ANNOTATIONS, STORES_MODULE_NAMES, Doubt, is_waived, may_pickle, takes_a_label
 from jodpy.link.name.modules import ModuleNames
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use
-from jodpy.source.model import DEFERRED, LAZY, OPTIONAL, READ, WEAK
+from jodpy.source.model import DEFERRED, LAZY, OPTIONAL, QUOTED, READ, WEAK
 
 _LOOKUP_ERRORS = ("builtins.ImportError", "builtins.AttributeError", "builtins.NameError")
 
@@ -17,6 +18,8 @@ def visible_changes(modules: ModuleNames, runs_as_main: bool) -> Iterator[Doubt]
     kept = _KeptCode(modules)
     yield from kept.annotations()
     yield from kept.modules_of_definitions()
+    yield from kept.names_given_away()
+    yield from kept.double_imports() if kept.loader.short_names else ()
     yield from kept.pickles()
     yield from kept.unbound_names()
     yield from kept.deprecations() if runs_as_main else ()
@@ -77,6 +80,27 @@ class _KeptCode:
             if sites := unit.sites.get("__name__"):
                 yield Doubt("it sets its own `__name__`", sites[0][0].place(), [unit])
 
+    def names_given_away(self) -> Iterator[Doubt]:
+        """A `__name__` that goes into a variable or a stored function may reach a library that looks for the module."""
+        known = table().quiet_imports
+        libraries = [name for name in self.outside if not (takes_a_label(name) or name.partition(".")[0] in known)]
+        for uses in self.uses.values() if libraries else ():
+            for use in (use for use in uses if use.symbol.constant and use.symbol.name == "__name__" and use.reads):
+                calls = (call for call in uses if call.ref.spans[-1] < use.span[0] < call.ref.after)
+                if not (use.ref.flags & QUOTED or any(map(self.resolver.outside_name, calls))):
+                    reason = f"its `__name__` may reach `{libraries[0]}`"
+                    yield Doubt(reason, use.statement.place(use.span[0]), [use.symbol.unit], reads_data=True)
+
+    def double_imports(self) -> Iterator[Doubt]:
+        """Python runs a module once for each name under which it is imported, such as `tax` and `jobs.tax`."""
+        loader, imported_as = self.loader, dict[Unit, str]()
+        for statement in (statement for unit in self.selection.importing.live for statement in unit.statements):
+            for units in filter(None, statement.loads.values()):
+                start, last = units[0].name, units[-1]
+                may_be_relative = "." not in start and loader.package_of(statement.unit) == loader.package_of(last)
+                if not may_be_relative and imported_as.setdefault(last, start) != start:
+                    yield Doubt("it is imported under two names", statement.place(), [last])
+
     def pickles(self) -> Iterator[Doubt]:
         """A pickle may name any definition, whether or not kept code does."""
         if dotted := min(filter(self._lasting, STORES_MODULE_NAMES & {*self.outside}), default=""):
@@ -92,8 +116,14 @@ class _KeptCode:
         return [use for use in uses if not any(use in pair for pair in pairs)]
 
     def _may_be_pickled(self, unit: Unit) -> bool:
-        has_definitions = any(statement.part.binds and not _is_literal(statement) for statement in unit.statements)
-        return has_definitions and not (unit.is_entry or self.loader.is_shipped(unit))
+        names = [name for statement in unit.statements if not _is_literal(statement) for name in statement.part.binds]
+        if not unit.is_entry:
+            return bool(names) and not self.loader.is_shipped(unit)
+        # A pickle finds the entry module's definitions in the script, if they are there under their own names.
+        symbols = [self.resolver.own_symbol(unit, name) for name in unit.sites if name != "*"]
+        origins = [(symbol, self.resolver.origin(symbol)) for symbol in symbols]
+        defined = (symbol for symbol, origin in origins if isinstance(origin, Symbol) and _is_definition(origin))
+        return any(not self.names.has(symbol) or self.names.of(symbol) != symbol.name for symbol in defined)
 
     def unbound_names(self) -> Iterator[Doubt]:
         """To miss another module's global is an `AttributeError` or an `ImportError`, but in a script a `NameError`."""
@@ -126,6 +156,10 @@ def _doubt(use: Use, reason: str) -> Doubt:
 
 def _is_first_argument(inner: Use, outer: Use) -> bool:
     return inner.statement is outer.statement and inner.is_called and inner.ref.spans[-2] == outer.ref.spans[-1] + 1
+
+
+def _is_definition(symbol: Symbol) -> bool:
+    return any(isinstance(binder, Statement) and not _is_literal(binder) for binder in symbol.binders)
 
 
 def _is_literal(statement: Statement) -> bool:
