@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Mapping
 
 from jodpy.errors import Refusal, UsageError
 from jodpy.link.carry.roots import Roots
-from jodpy.link.name.modules import ModuleNames
 from jodpy.link.name.naming import Names
 from jodpy.link.name.visible import visible_changes
 from jodpy.link.order import Layout
@@ -49,13 +48,10 @@ class Attempt:
         homes = (entry if module is plan.main else loader.word(module, name)[0] for module, name in wanted)
         roots = list(dict.fromkeys(Root(home, name) for home, (_, name) in zip(homes, wanted, strict=True) if home))
         header = self._frame("header", plan.header, [])
-        for root in roots:
-            if root.unit is not entry:
-                loader.load_top(root.unit)
-        if entry:
-            for linked in loader.linked(entry)[0] if entry.module and entry.module.props.get("links") else ():
-                loader.load_top(linked)
-            loader.load_top(entry)
+        for unit in filter(None, [*(root.unit for root in roots if root.unit is not entry), entry]):
+            has_links = unit.module and unit.module.props.get("links") and (unit is entry or not unit.is_loose)
+            for needed in (*(loader.linked(unit)[0] if has_links else ()), unit):
+                loader.load_top(needed)
         loader.load_extensions()
         self._frame("post-processor", plan.post, roots)
         if header or plan.recipe.define:
@@ -129,7 +125,7 @@ class Attempt:
 
     # ---- order and name ----
 
-    def link(self, is_futile: Callable[[], bool]) -> ModuleNames | None:
+    def link(self, is_futile: Callable[[], bool]) -> Names | None:
         """Select, order and name, noting all doubts in the selection. None as soon as that `is_futile`."""
         selection = self.selection
         if not selection.run(is_futile):
@@ -140,14 +136,16 @@ class Attempt:
         self.excused = Completeness(selection, self.import_roots).check()
         if is_futile():
             return None
-        modules = self.names()
-        for statement in modules.names.layout.late_statements():
+        names = self.names()
+        for statement in names.layout.late_statements():
             reason = f"{statement.unit.name} does work as it loads, and is imported in a function or a branch"
             selection.carry(statement.unit, reason, statement)
-        selection.doubts += visible_changes(modules, runs_as_main=self.plan.main is not None)
-        return modules
+        runs_as_main = self.plan.main is not None
+        is_for_session = self.plan.in_place and not runs_as_main
+        selection.doubts += visible_changes(names, self.import_roots, runs_as_main, is_for_session)
+        return names
 
-    def names(self) -> ModuleNames:
+    def names(self) -> Names:
         """The order and the spellings, with the helpers that they turn out to need."""
         roots = list({root.name: (root, symbol) for root, symbol in reversed(self.roots)}.values())[::-1]
         helpers, layout = len(self.selection.helpers), Layout(self.selection)
@@ -155,7 +153,7 @@ class Attempt:
         if len(self.selection.helpers) > helpers:
             self.selection.run()
             layout = Layout(self.selection)
-        return ModuleNames(Names(layout, roots), shares_process=self.plan.in_place and self.plan.main is None)
+        return Names(layout, roots)
 
     def _protect_from_stars(self, layout: Layout) -> None:
         """A star import of unknown content can stay only if there is no other module's name for it to overwrite."""

@@ -13,7 +13,6 @@ from jodpy.link.carry.model import FOLDER, SCRIPT_VARIABLE, OutsideImport, Shipm
 from jodpy.link.emit import notebooks
 from jodpy.link.emit.emitter import Chunk, Emitter
 from jodpy.link.freshness import refuse_if_edited
-from jodpy.link.name.modules import ModuleNames
 from jodpy.link.name.naming import Names
 from jodpy.link.plan import Plan
 from jodpy.link.script import Script, join_chunks, placed_chunks
@@ -71,47 +70,45 @@ class _Build:
         self.shipment = Shipment()
 
     def script(self) -> Script:
-        modules = self._all_linked() or self._divided()
-        attempt, shipment, names = self.attempt, self.shipment, modules.names
+        names = self._all_linked() or self._divided()
+        attempt, shipment = self.attempt, self.shipment
         self.selection, self.resolver, self.loader = attempt.selection, attempt.resolver, attempt.loader
         _raise_all([*self.first.check_roots(), *self.selection.refusals, *shipment.refusals])
         attempt.check_defines()
         self._check_beside()
-        emitter = Emitter(modules)
-        chunks, opening = self._emit(emitter)
+        chunks, opening = self._emit(names)
         notes = [*self.loader.notes, *self.selection.importing.notes(), *shipment.notes, *self._texts_left()]
         script = Script(self.plan, names, chunks, notes)
         script.frames, script.opening, script.carried = attempt.frames, opening, list(shipment.carried)
         script.outside_imports = list(dict.fromkeys([*self._outside_imports(names), *shipment.outside_imports]))
-        script.stand_ins = sorted(emitter.stand_ins)
         return script
 
-    def _all_linked(self) -> ModuleNames | None:
+    def _all_linked(self) -> Names | None:
         """None if anything may have to be carried."""
         selection = self.first.selection
 
         def may_carry() -> bool:
             return bool(selection.doubts) or any(found.kind is Kind.FILE for found in selection.reflections)
 
-        modules = None if self.recipe.carry or self.recipe.include else self.first.link(may_carry)
-        return None if may_carry() else modules
+        names = None if self.recipe.carry or self.recipe.include else self.first.link(may_carry)
+        return None if may_carry() else names
 
-    def _divided(self) -> ModuleNames:
+    def _divided(self) -> Names:
         from jodpy.link.division import Division  # most builds carry nothing, and need not import all that
 
         self.division = Division(self.first)
-        modules, self.shipment = self.division.ship()
+        names, self.shipment = self.division.ship()
         self.attempt = self.division.attempt
-        return modules
+        return names
 
-    def _emit(self, emitter: Emitter) -> tuple[list[Chunk], int]:
+    def _emit(self, names: Names) -> tuple[list[Chunk], int]:
         """The linked code, and how many of its chunks must start the file."""
-        docstring = self._docstring()
+        emitter, docstring = Emitter(names), self._docstring()
         chunks, opening = docstring + emitter.chunks(), len(docstring) + emitter.lazy_annotations
         chunks[opening:opening] = [Chunk(_SET_SCRIPT_VARIABLE, 1)] if self.shipment.needs_script_variable else []
         chunks = notebooks.completed(chunks, opening)
         new = join_chunks([_blank(chunk) if chunk.is_as_stored else chunk for chunk in chunks])
-        verify(join_chunks(chunks), self._may_be_unbound(emitter.names), lambda line: _place(chunks, line), new)
+        verify(join_chunks(chunks), self._may_be_unbound(names), lambda line: _place(chunks, line), new)
         return chunks, opening
 
     def _check_beside(self) -> None:

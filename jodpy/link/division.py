@@ -9,7 +9,7 @@ from jodpy.link.carry.data import Data
 from jodpy.link.carry.doubts import Doubt
 from jodpy.link.carry.files import Files
 from jodpy.link.carry.model import Shipment
-from jodpy.link.name.modules import ModuleNames
+from jodpy.link.name.naming import Names
 from jodpy.link.select.jobs import has_job, job_of, modules_set_up_by
 from jodpy.program.graph import Binding, Statement, Symbol, Unit
 from jodpy.program.loader import Package
@@ -28,13 +28,13 @@ class Division:
         self._scripts = [root.unit for root, _ in self.first.roots if has_job(root.unit)]
         self._set_ups: dict[Unit, set[Module | None]] | None = None  # the modules that each script's set-up names
 
-    def settle(self) -> tuple[ModuleNames, Data]:
+    def settle(self) -> tuple[Names, Data]:
         self._carry_as_asked()
         while not (result := self._try()):
             self.attempt, self._weighed = self._attempt_with(list(self.cargo.packages)), 0
         return result
 
-    def ship(self) -> tuple[ModuleNames, Shipment]:
+    def ship(self) -> tuple[Names, Shipment]:
         names, data = self.settle()
         files = Files(self.cargo, data, {unit.module for unit in self.attempt.loader.stand_ins.values()})
         carried = files.carried()
@@ -48,7 +48,7 @@ class Division:
             files.needs_script_variable,
         )
 
-    def _with_file_names(self, names: ModuleNames, data: Data, files: Files) -> ModuleNames:
+    def _with_file_names(self, names: Names, data: Data, files: Files) -> Names:
         """Put an expression in place of each `__file__` of linked code that does not mean the script."""
         sources = {(key_of(found.statement), found.span): files.linked_source(found) for found in data.file_uses}
         symbols: dict[str, Symbol] = {}
@@ -62,7 +62,7 @@ class Division:
     def _attempt_with(self, carried: list[Package]) -> Attempt:
         return Attempt(self.plan, self.first, carried, self.cargo.short_names())
 
-    def _try(self) -> tuple[ModuleNames, Data] | None:
+    def _try(self) -> tuple[Names, Data] | None:
         """None as soon as something must be carried that this attempt links."""
         if not (names := self.attempt.link(self._must_carry_more)):
             return None

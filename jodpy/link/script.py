@@ -33,7 +33,6 @@ class Script:
         self.selection = names.selection
         self.carried: list[Carried] = []
         self.outside_imports: list[OutsideImport] = []
-        self.stand_ins: list[str] = []  # the top-level names of the linked modules that it puts into `sys.modules`
         self.gone: list[str] = []  # notes on the files that were deleted after their put
         self.frames: list[Unit] = []  # the group's header and post-processor
         self.opening = 0  # how many chunks must start the file: the docstring and a `__future__` import

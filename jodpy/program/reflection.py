@@ -162,6 +162,8 @@ class _Reader:
             and (method := dotted.rpartition(".")[2]) in EVALUATING_METHODS
         ):
             yield from self._query(Reflection(Kind.CALLER_NAMES, self.statement, (use.span[0], use.ref.after), method))
+        if dotted == "sys.argv" and self.statement.unit.text[use.ref.spans[-1] : use.ref.after] == "[0]":
+            yield Reflection(Kind.FILE, self.statement, (use.ref.spans[-2], use.ref.after), "sys.argv[0]")
         if kind is None and dotted not in ("sys", "builtins"):
             return
         found = Reflection(kind or Kind.MODULE_TABLE, self.statement, (use.span[0], use.ref.spans[-1]), dotted, use)

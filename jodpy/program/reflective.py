@@ -32,7 +32,8 @@ _BY_NAME = {
     Kind.IMPORT: """importlib pkgutil runpy imp zipimport builtins.__import__ pytest.importorskip sys.meta_path
         sys.path_hooks pydoc pyclbr doctest modulefinder unittest.TestLoader unittest.defaultTestLoader unittest.loader
         unittest.TestProgram unittest.mock.patch mock.patch logging.config.fileConfig logging.config.dictConfig
-        logging.config.listen multiprocessing.set_forkserver_preload""",
+        logging.config.listen multiprocessing.set_forkserver_preload django.setup django.core.management
+        django.core.wsgi django.core.asgi""",
     Kind.MODULE_TABLE: "sys.modules inspect.getmodule __main__ enum.Enum._convert_ enum.IntEnum._convert_"
     " enum.IntFlag._convert_",
     Kind.FRAME: """inspect sys._getframe sys._getframemodulename sys._current_frames sys.settrace sys.setprofile
@@ -66,9 +67,43 @@ EVALUATES_STRINGS = frozenset(
 SEARCHES_GLOBALS = frozenset({"unittest.main", "doctest.testmod", "fire.Fire"})  # unless given something to search
 TAKES_ALL_GLOBALS = {"enum.global_enum": True, "polars.SQLContext": False}  # and whether it writes
 
+# They write or read the name of a definition's module as data.
+STORES_MODULE_NAMES = frozenset(
+    """pickle pickle.dump pickle.dumps pickle.load pickle.loads pickle.Pickler pickle.Unpickler _pickle.dump
+    _pickle.dumps _pickle.load _pickle.loads _pickle.Pickler _pickle.Unpickler shelve.open shelve.Shelf
+    shelve.DbfilenameShelf dill dill.dump dill.dumps dill.load dill.loads cloudpickle.load cloudpickle.loads joblib.dump
+    joblib.load joblib.Memory pandas.read_pickle pandas.to_pickle pandas.read_hdf pandas.HDFStore to_pickle to_hdf
+    numpy.load numpy.save numpy.savez numpy.savez_compressed torch.load torch.save jsonpickle.encode jsonpickle.decode
+    yaml.dump yaml.dump_all yaml.Dumper yaml.CDumper yaml.unsafe_load yaml.unsafe_load_all yaml.full_load
+    yaml.full_load_all yaml.Loader yaml.CLoader yaml.FullLoader yaml.CFullLoader yaml.UnsafeLoader yaml.CUnsafeLoader
+    pydantic.ImportString""".split()
+)
+# Apart from those, these libraries do not go by the module of a class or function that they are given, nor look for
+# a module by its name. Some send the code itself to their workers. Any other library may do either.
+IGNORES_MODULE_NAMES = frozenset(
+    """aiohttp annotated_types anyio arrow attr attrs azure boto3 botocore bs4 certifi chardet charset_normalizer chdb
+    click clickhouse_driver cloudpickle colorama cryptography dask dateutil defusedxml dotenv duckdb google httpx idna
+    jinja2 joblib jsonschema lxml markdown markupsafe matplotlib more_itertools mysql numpy openpyxl oracledb orjson
+    packaging pandas paramiko pendulum PIL platformdirs plotly polars psutil psycopg psycopg2 pyarrow pydantic
+    pydantic_core pymongo pymysql pyodbc pyspark pytest python_calamine pytz ray redis regex requests rich scipy seaborn
+    simplejson six sklearn snowflake sqlalchemy statsmodels tabulate tenacity toml tomli tomli_w tomlkit tqdm typer
+    typing_extensions ujson urllib3 xlrd xlsxwriter yaml""".split()
+)
+# These modules find a definition again by its module and its `__qualname__`, within one run.
+FINDS_DEFINITIONS = frozenset("pickle multiprocessing concurrent".split())
+# They take a module's `__name__` only as a label.
+TAKES_A_LABEL = frozenset(
+    """structlog.get_logger structlog.getLogger structlog.stdlib.get_logger celery.utils.log.get_task_logger
+    opentelemetry.trace.get_tracer opentelemetry.metrics.get_meter prefect.logging.get_logger""".split()
+)
+# They give annotations as they are written.
+READS_ANNOTATIONS = frozenset(
+    """__annotations__ __dataclass_fields__ __forward_arg__ dataclasses.fields inspect.signature inspect.Signature
+    inspect.getfullargspec annotationlib.get_annotations attr.fields attrs.fields""".split()
+)
 # Each makes a class or a type, which takes the name of the caller's module.
 MAKES_A_TYPE = frozenset(
-    """builtins.type collections.namedtuple dataclasses.make_dataclass types.new_class enum.Enum enum.IntEnum
+    """collections.namedtuple dataclasses.make_dataclass types.new_class enum.Enum enum.IntEnum
     enum.StrEnum enum.Flag enum.IntFlag typing.NamedTuple typing.TypedDict typing.NewType typing_extensions.TypedDict
     typing_extensions.NewType attr.make_class attrs.make_class pydantic.create_model""".split()
 )
@@ -89,7 +124,7 @@ _BY_ATTRIBUTE = {
     Kind.MODULE_NAME: "__module__ __package__",
     Kind.LOCATION: "__file__ __path__ __spec__ __loader__ __cached__ co_filename",
     Kind.DEFINITION: """__name__ __qualname__ co_name co_qualname __annotations__ __subclasses__
-        __dataclass_fields__ __forward_arg__""",
+        __dataclass_fields__ __forward_arg__ to_pickle to_hdf""",
 }
 ATTRIBUTE_KINDS = {name: kind for kind, names in _BY_ATTRIBUTE.items() for name in names.split()}
 
@@ -97,7 +132,7 @@ ATTRIBUTE_KINDS = {name: kind for kind, names in _BY_ATTRIBUTE.items() for name 
 @cache
 def listed_prefix(dotted: str) -> tuple[str, Kind | None]:
     """The longest start of an outside name that the table lists, and its kind."""
-    dotted = "sys." + dotted.partition(".sys.")[2] if ".sys." in dotted else dotted  # as in `os.sys.modules`
+    dotted = dotted.removeprefix("os.") if dotted.startswith("os.sys.") else dotted
     while dotted and dotted not in _KINDS:
         dotted = dotted.rpartition(".")[0]
     return dotted, _KINDS.get(dotted)

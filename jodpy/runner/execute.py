@@ -51,7 +51,7 @@ def program_of(script: Script, name_of: Callable[[Unit], str] | None = None) -> 
         "code": script.code,
         "preamble": preamble,
         "whole": packing.finished(script, preamble),
-        "carried": [carried.name for carried in script.carried if carried.modules] + script.stand_ins,
+        "carried": [carried.name for carried in script.carried if carried.modules],
         "lazy_annotations": "from __future__ import annotations" in (chunk.text for chunk in script.chunks),
         "spans": spans,
         "texts": texts,

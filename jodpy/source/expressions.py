@@ -38,7 +38,7 @@ from jodpy.source.text import Locator, by_node_type
 _DEBUG_MARK = re.compile(r"(?:[\s)]|#.*\n)*(=)(?:\s|#.*\n)*")
 # A quick look at a test's text, for all that guards.tests_environment may find in its tree.
 _SUSPECT = re.compile(r"version|platform|system|implementation|hasattr|globals|locals|dir|py|thon|win|os\.name", re.I)
-_ATTRIBUTE_PATH = re.compile(r"\{([\w.\[\]]+)[}!:]")  # in a field of a format string
+_ATTRIBUTE_PATH = re.compile(r"(?:\{|\A)([\w.\[\]]+)(?:[}!:]|\Z)")  # a field of a format string, or a whole string
 _WORD = re.compile(r"\w+")
 _CONTEXT = {ast.Load: READ, ast.Store: STORE, ast.Del: DELETE}
 _PLAIN_ANNOTATION = LAZY | LATE | DEFERRED if sys.version_info >= (3, 14) else 0
@@ -276,7 +276,7 @@ class ExpressionWalker:
             self._clue("attribute", node.value, node)
         elif dotted := strings.dotted_name_in(node.value):
             self._clue("string", dotted, node)
-        elif ".__" in node.value:  # as in `"{0.__module__}".format(cls)`
+        if ".__" in node.value and not self.in_type:  # as in `"{0.__module__}".format(cls)` or for `attrgetter`
             for path in _ATTRIBUTE_PATH.findall(node.value):
                 for name in sorted(REFLECTIVE_ATTRIBUTES.intersection(path.split("."))):
                     self._clue("attribute", name, node)

@@ -38,7 +38,7 @@ REFLECTIVE_ATTRIBUTES = frozenset(
     """__globals__ __builtins__ f_globals f_locals f_back tb_frame gi_frame cr_frame ag_frame f_code co_filename
     co_names __module__ __file__ __path__ __spec__ __loader__ __package__ __cached__
     __name__ __qualname__ co_name co_qualname __annotations__ __subclasses__
-    __dataclass_fields__ __forward_arg__""".split()
+    __dataclass_fields__ __forward_arg__ to_pickle to_hdf""".split()
 )
 LOGGING_METHODS = frozenset("debug info warning warn error exception critical fatal log".split())
 # Methods by which a library's object may evaluate a string among its caller's names.

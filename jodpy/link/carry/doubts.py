@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jodpy.program import stdlib
+from jodpy.program import reflective, stdlib
 from jodpy.program.graph import Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.patterns import NONE, WILDCARD, Pattern
 from jodpy.program.reflection import Kind, Reflection, reflections_in
@@ -13,20 +13,7 @@ from jodpy.program.resolve import Resolver
 from jodpy.program.syntax import text_of
 from jodpy.source.model import OPTIONAL
 
-_TAKES_A_LABEL = frozenset(
-    """structlog.get_logger structlog.getLogger structlog.stdlib.get_logger celery.utils.log.get_task_logger
-    opentelemetry.trace.get_tracer opentelemetry.metrics.get_meter prefect.logging.get_logger""".split()
-)
 _ONLY_LISTS_MODULES = ("pkgutil.iter_modules", "pkgutil.walk_packages", "pkgutil.extend_path")
-# They write or read the name of a class's module as data.
-STORES_MODULE_NAMES = frozenset(
-    """pickle pickle.dump pickle.dumps pickle.load pickle.loads pickle.Pickler pickle.Unpickler shelve.open
-    shelve.Shelf shelve.DbfilenameShelf _pickle.dump _pickle.dumps _pickle.load _pickle.loads _pickle.Unpickler
-    dill dill.dump dill.dumps dill.load dill.loads cloudpickle.load cloudpickle.loads joblib.dump joblib.load
-    pandas.read_pickle pandas.to_pickle numpy.load torch.load torch.save jsonpickle.encode jsonpickle.decode
-    yaml.dump yaml.dump_all yaml.unsafe_load yaml.unsafe_load_all
-    yaml.Loader yaml.CLoader yaml.UnsafeLoader yaml.CUnsafeLoader""".split()
-)
 _RUNS_TEXT = (
     *("subprocess.", "os.system", "os.popen", "os.exec", "os.spawn", "asyncio.create_subprocess_"),
     *("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run", "pty.spawn"),
@@ -34,13 +21,10 @@ _RUNS_TEXT = (
 _WORD = re.compile(r"-m\b|[^\W\d]\w*(?:\.\w+)*")
 _MODULE_FIELD = re.compile(r"%\(module\)|\{module[}:!]")
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
-# They give annotations as they are written.
-READS_ANNOTATIONS = frozenset(
-    """__annotations__ __dataclass_fields__ __forward_arg__ dataclasses.fields inspect.signature inspect.Signature
-    inspect.getfullargspec annotationlib.get_annotations""".split()
-)
 # If linked code uses one of these, the linker allows for it. It does not if carried code does.
-_SEES_LINKED_CODE = READS_ANNOTATIONS | {"__subclasses__", "typing.get_type_hints"}
+_SEES_LINKED_CODE = reflective.READS_ANNOTATIONS.union(
+    ["__qualname__", "__subclasses__", "to_pickle", "to_hdf", "typing.get_type_hints", "inspect.getdoc"]
+)
 
 
 class Doubt(NamedTuple):
@@ -75,12 +59,17 @@ def is_waived(statement: Statement) -> bool:
 
 def takes_a_label(dotted: str) -> bool:
     """Whether an outside function looks up no module by a name that it is given, unless it is listed as reflection."""
-    return stdlib.is_standard(dotted) or dotted in _TAKES_A_LABEL
+    return stdlib.is_standard(dotted) or dotted in reflective.TAKES_A_LABEL
+
+
+def is_unknown_library(dotted: str) -> bool:
+    top = dotted.partition(".")[0]
+    return not (stdlib.is_standard(top) or top in reflective.IGNORES_MODULE_NAMES)
 
 
 def may_pickle(use: Use, dotted: str) -> bool:
-    """`numpy.load` does so only if a further argument allows it."""
-    return dotted in STORES_MODULE_NAMES and not (dotted == "numpy.load" and len(use.arguments()) == 1)
+    """`numpy.load` reads a pickle only if a further argument allows it."""
+    return dotted in reflective.STORES_MODULE_NAMES and not (dotted == "numpy.load" and len(use.arguments()) == 1)
 
 
 def reflections_to_weigh(resolver: Resolver, statement: Statement) -> list[Reflection]:
@@ -89,7 +78,7 @@ def reflections_to_weigh(resolver: Resolver, statement: Statement) -> list[Refle
     found = reflections_in(resolver, statement)
     if not is_waived(statement):
         return found
-    return [use for use in found if use.kind is Kind.FILE or use.what == "__subclasses__"]
+    return [place for place in found if (place.kind is Kind.FILE and place.use) or place.what == "__subclasses__"]
 
 
 def symbols_reached(resolver: Resolver, found: Reflection) -> list[Symbol] | None:
@@ -141,8 +130,9 @@ def doubts_in_carried(resolver: Resolver, statement: Statement, reflections: Seq
     yield from filter(None, (doubt_about(resolver, found) for found in reflections))
     seen = [(found.what, found.span) for found in reflections if found.what in _SEES_LINKED_CODE]
     for use in () if is_waived(statement) else resolver.uses(statement):
-        names = (".".join([dotted, *use.rest]) for dotted in resolver.outside_names(use.symbol))
-        seen += [(dotted, use.span) for dotted in names if dotted in _SEES_LINKED_CODE or may_pickle(use, dotted)]
+        for dotted in (".".join([name, *use.rest]) for name in resolver.outside_names(use.symbol)):
+            if dotted in _SEES_LINKED_CODE or may_pickle(use, dotted) or is_unknown_library(dotted):
+                seen.append((dotted, use.span))
     for what, (start, _) in () if is_shipped(statement.unit) else seen:
         yield Doubt(
             f"{statement.unit.name} uses `{what}`", statement.place(start), [], statement.unit, sees_others=True
@@ -173,6 +163,7 @@ def _named_in_text(resolver: Resolver, statement: Statement) -> Iterator[Unit]:
     binders = [binder for origin in origins if isinstance(origin, Symbol) for binder in origin.binders]
     for holder in dict.fromkeys([*statement.unit.statements, *map(statement_of, binders)]):
         words = dict.fromkeys(word for _, text in holder.syntax.strings() for word in _WORD.findall(text))
+        words.pop("__main__", None)
         for word in words if words.keys() & {"-m", "import", "__import__"} else ():
             for unit in (resolver.loader.find_stored(statement.unit, word) or [])[-1:]:
                 yield unit

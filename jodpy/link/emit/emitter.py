@@ -1,21 +1,17 @@
 """Writes the script's code: imports first, then each kept statement in its turn."""
 
 import builtins
-import json
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.effects import SideEffect
 from jodpy.link.emit.imports import ImportBlock, ImportWriter, outside_import, wrapped
 from jodpy.link.emit.rewrite import Rewriter
-from jodpy.link.name.modules import ModuleNames
+from jodpy.link.name.naming import Names
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Outside, Statement, Unit
 from jodpy.program.splice import Edit, source_lines, splice
 from jodpy.source import comments
-
-_SCRIPT = "_jod_script"
 
 
 class Chunk(NamedTuple):
@@ -42,15 +38,12 @@ class Chunk(NamedTuple):
 
 
 class Emitter:
-    def __init__(self, modules: ModuleNames) -> None:
-        self.modules, names = modules, modules.names
+    def __init__(self, names: Names) -> None:
         self.names, self.layout, self.selection, self.resolver = names, names.layout, names.selection, names.resolver
         self.helpers = self.selection.helpers
         self.lazy_annotations = self._all_annotations_are_lazy()
         self.imports = ImportWriter(names, self.helpers.get("_import_star"))
         self.rewriter = Rewriter(names, self.imports, quote_annotations=not self.lazy_annotations)
-        self._module = _SCRIPT  # what `__name__` was last set to
-        self.stand_ins: set[str] = set()  # the names that the script may put into `sys.modules`
         self._top = ImportBlock()
         self._sure: set[str] = set()  # the globals that are bound by now, whatever happened
         self._maybe: set[str] = set()
@@ -68,7 +61,6 @@ class Emitter:
         self._maybe.update(map(self.names.of, self.selection.rebound))
         body = [*self._statements(early), *self._preamble()]
         body += self._statements([step for step in self.layout.sequence if step not in early])
-        body = [*([Chunk(_stand_in_code(), 2)] if self.stand_ins else []), *body, *self._enter(_SCRIPT, 2)]
         future = ["from __future__ import annotations"] if self.lazy_annotations else []
         return [*(Chunk(text, 1) for text in (*future, *self._top.paragraphs())), *body]
 
@@ -101,28 +93,11 @@ class Emitter:
                 continue
             if not (chunk := self._statement(step, previous)):
                 continue
-            gap, spacing = chunk.gap, 2 if step.part.kind in ("function", "class") else 1
             if (previous is None or previous.unit is not step.unit) and not step.unit.is_loose:
                 yield Chunk(f"# ---- {step.unit.name} ----", 2)
-                gap, chunk = 1, chunk._replace(gap=spacing)
-            if step.part.kind != "import" and (entering := self._enter(self._module_of(step), gap)):
-                yield from entering
-                chunk = chunk._replace(gap=spacing)
+                chunk = chunk._replace(gap=2 if step.part.kind in ("function", "class") else 1)
             previous = step
             yield chunk
-
-    def _module_of(self, statement: Statement) -> str:
-        """The expression for the `__name__` under which a statement runs."""
-        if not (found := self.modules.of(statement)):
-            return _SCRIPT
-        module, renamed = found
-        self.stand_ins.add(module.partition(".")[0])
-        arguments = [json.dumps(module, ensure_ascii=False), *(f'{old}="{new}"' for old, new in renamed.items())]
-        return f"_jod_module({', '.join(arguments)})"
-
-    def _enter(self, module: str, gap: int) -> list[Chunk]:
-        before, self._module = self._module, module
-        return [] if module == before else [Chunk(f"__name__ = {module}", gap)]
 
     def _statement(self, statement: Statement, previous: Statement | None) -> Chunk | None:
         part, text = statement.part, statement.unit.text
@@ -196,10 +171,6 @@ class Emitter:
     def _hoist(self, line: str, spelling: str, comments: tuple[str, str] = ("", "")) -> None:
         self._top.add(line, *comments)
         self._sure.add(spelling)
-
-
-def _stand_in_code() -> str:
-    return Path(__file__).with_name("stand_in.py").read_text("utf-8").partition("\n\n")[2].rstrip()
 
 
 def _import_comments(statement: Statement) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from jodpy.link.emit.imports import ImportWriter
+from jodpy.link.name.exposure import Exposure
 from jodpy.link.name.naming import Names
 from jodpy.program.graph import Statement, Symbol
 from jodpy.program.splice import Edit, splice
@@ -21,6 +22,7 @@ class Rewriter:
     def __init__(self, names: Names, imports: ImportWriter, quote_annotations: bool) -> None:
         self.names, self.imports, self.selection = names, imports, names.selection
         self.quote_annotations = quote_annotations
+        self.exposure = Exposure(names)
         self._saved = ""
 
     def edits(self, statement: Statement, is_bound: IsBound) -> list[Edit]:
@@ -103,6 +105,9 @@ class Rewriter:
             borrowed.add(ref.spans[0])
             bound = None if ref.flags & LATE and old in self.names.holders else is_bound(old)
             before, after = self._borrow(old, new, bound)
+            if self.exposure.needs_new_qualname(symbol):
+                after.append(f'if getattr({new}, "__qualname__", None) == "{old}":')
+                after.append(f'    {new}.__qualname__ = "{new}"  # for pickle')
             first = text[definition.start : line_end(text, definition.start)]
             indent = first[: len(first) - len(first.lstrip())]
             before = [f"global {old}", *before] if ref.flags & LATE else before
@@ -113,7 +118,7 @@ class Rewriter:
         return edits, borrowed
 
     def _borrow(self, old: str, new: str, bound: bool | None) -> tuple[list[str], list[str]]:
-        """Define it under its own name, which it then keeps for good, and hand that global back."""
+        """Define it under its own name, which is then its `__name__` for good, and hand that global back."""
         if bound is False:
             return [], [f"{new} = {old}", f"del {old}"]
         saved = self._saved = self._saved or self.names.fresh("_shadowed")

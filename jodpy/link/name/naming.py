@@ -18,8 +18,7 @@ from jodpy.source.model import LAZY, LOCAL, QUOTED, WEAK
 _AMBIENT, _CLASS, _FUNCTION, _NOUN, _IMPORT = range(5)
 
 # The lines that the linker writes use these.
-_ALWAYS_BUILTIN = ("globals", "getattr", "__import__", "AttributeError", "ImportError", "ModuleNotFoundError")
-_RESERVED = (*_ALWAYS_BUILTIN, FOLDER, "_jod_module", "_jod_script")
+_ALWAYS_BUILTIN = ("globals", "getattr", "__import__", "ImportError", "ModuleNotFoundError")
 
 
 class _Place(NamedTuple):
@@ -40,12 +39,11 @@ class Names:
         self._places: dict[Symbol, list[_Place]] = {}
         self._aliases: dict[Symbol, dict[str, None]] = {}
         self._in_annotations: set[Symbol] = set()  # code may read these names as text, so they go last
-        self.roots = {self.merger.canonical(symbol) for _, symbol in roots}
         self._collect([symbol for _, symbol in roots])
         self._avoid = {symbol.name for symbol in self._places} | {root.name for root, _ in roots} | stdlib.BUILTINS
         scopes = (scope for statement in self.selection.uses for scope in statement.detail.scopes)
         self._avoid.update(name for scope in scopes for name in scope.names)
-        self._taken = set(_RESERVED)
+        self._taken = {*_ALWAYS_BUILTIN, FOLDER}
         self._choose(roots)
 
     def of(self, symbol: Symbol) -> str:
@@ -222,9 +220,9 @@ class Names:
         self.spellings[symbol], self.holders[name] = name, symbol
         self._taken.add(name)
 
-    def _rank(self, symbol: Symbol) -> tuple[int, bool]:
+    def _rank(self, symbol: Symbol) -> tuple[int, bool, bool]:
         if self.merger.is_ambient(symbol):
-            return _AMBIENT, False
+            return _AMBIENT, False, False
         binders = self.merger.binders(symbol)
         if symbol in self._in_annotations or any(binder.part.kind == "class" for binder in binders):
             rank = _CLASS
@@ -232,7 +230,7 @@ class Names:
             rank = _FUNCTION
         else:
             rank = _NOUN if any(isinstance(binder, Statement) for binder in binders) else _IMPORT
-        return rank, not symbol.unit.is_entry
+        return rank, not symbol.unit.is_entry, self.resolver.loader.is_shipped(symbol.unit)
 
     def _wishes(self, symbol: Symbol) -> list[str]:
         """`tax_rate`, `TAX_RATE` or `TaxRate`, then the same with more of the module's name."""

@@ -4,32 +4,40 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from jodpy.effects import SideEffect
-from jodpy.effects.table import table
-from jodpy.link.carry.doubts import READS_ANNOTATIONS, STORES_MODULE_NAMES, Doubt, is_waived, may_pickle, takes_a_label
-from jodpy.link.name.modules import ModuleNames
+from jodpy.link.carry.doubts import Doubt, can_carry, is_unknown_library, is_waived, may_pickle, takes_a_label
+from jodpy.link.carry.roots import Roots
+from jodpy.link.name.exposure import Exposure
+from jodpy.link.name.naming import Names
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use
+from jodpy.program.reflective import READS_ANNOTATIONS, STORES_MODULE_NAMES
 from jodpy.source.model import DEFERRED, LAZY, OPTIONAL, QUOTED, READ, WEAK
 
 _LOOKUP_ERRORS = ("builtins.ImportError", "builtins.AttributeError", "builtins.NameError")
 
 
-def visible_changes(modules: ModuleNames, runs_as_main: bool) -> Iterator[Doubt]:
-    kept = _KeptCode(modules)
+def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_for_session: bool) -> Iterator[Doubt]:
+    """Words that are got into a session are meant to become part of it, so their module is no concern."""
+    kept = _KeptCode(names, import_roots)
     yield from kept.annotations()
-    yield from kept.modules_of_definitions()
-    yield from kept.names_given_away()
-    yield from kept.double_imports() if kept.loader.short_names else ()
+    yield from kept.renamed_definitions()
     yield from kept.pickles()
     yield from kept.unbound_names()
+    yield from kept.double_imports() if kept.loader.short_names else ()
     yield from kept.deprecations() if runs_as_main else ()
+    yield from () if is_for_session else kept.seen_by_unknown_library()
 
 
 class _KeptCode:
-    def __init__(self, modules: ModuleNames) -> None:
-        self.modules, self.names = modules, modules.names
-        self.selection, self.resolver, self.loader = modules.selection, modules.resolver, modules.resolver.loader
+    def __init__(self, names: Names, import_roots: Roots) -> None:
+        self.names, self.import_roots, self.exposure = names, import_roots, Exposure(names)
+        self.selection, self.resolver, self.loader = names.selection, names.resolver, names.resolver.loader
         self.uses = {statement: uses for statement, uses in self.selection.uses.items() if not is_waived(statement)}
+        self.attributes = {found.what: found.statement for found in self.selection.reflections}
+
+    def is_moved(self, unit: Unit) -> bool:
+        """Whether it is a module of the user's whose code has another module in the script."""
+        return can_carry(unit) and not (unit.is_entry or self.loader.is_shipped(unit))
 
     @cached_property
     def outside(self) -> dict[str, list[Use]]:
@@ -42,7 +50,7 @@ class _KeptCode:
 
     def annotations(self) -> Iterator[Doubt]:
         """An annotation that is kept as text is respelled like code, and is evaluated among the script's globals."""
-        readers = READS_ANNOTATIONS & {*self.outside, *(found.what for found in self.selection.reflections)}
+        readers = READS_ANNOTATIONS & {*self.outside, *self.attributes}
         for use in (use for uses in self.uses.values() for use in uses if use.ref.flags & LAZY):
             name = use.ref.chain[use.links - 1]
             if not use.symbol.is_defined and name not in stdlib.BUILTINS:
@@ -51,12 +59,12 @@ class _KeptCode:
                 is_renamed = self.names.of(use.symbol) != name
                 if reader := min(readers, default="") if is_renamed or use.links > 1 else "":
                     yield _doubt(use, f"`{reader}` would show that its annotations are respelled")
-                elif is_renamed and self.modules.uses_library:
+                elif is_renamed and self.exposure.libraries:
                     yield _doubt(use, f"a library may read its annotations, in which {name} would be renamed")
 
     def _undefined_annotation(self, use: Use) -> Iterator[Doubt]:
         statement, name = use.statement, use.symbol.name
-        in_class = statement.part.kind == "class" and self.modules.uses_library
+        in_class = statement.part.kind == "class" and self.exposure.libraries
         if in_class and self.selection.analysis.of(statement).outside & SideEffect.UNKNOWN:
             # pydantic looks for it among the globals of whichever module completes the class.
             reason = f"a library may look for {name}, which {statement.unit.name} has only in an annotation"
@@ -65,31 +73,56 @@ class _KeptCode:
         if holder and not self.names.merger.is_ambient(holder) and "typing.get_type_hints" in self.outside:
             yield _doubt(use, "`typing.get_type_hints` would find a name that it does not have")
 
-    def modules_of_definitions(self) -> Iterator[Doubt]:
-        """The cases in which setting `__name__` around a module's statements is not enough."""
-        carried = {package.name.partition(".")[0] for package in self.loader.carried}
-        for statement in self.uses:
-            unit = statement.unit
-            if not self.modules.is_named(unit):
-                continue
-            if self.modules.makes_a_class_later(statement):
-                yield Doubt("a class that a function makes would be in the wrong module", statement.place(), [unit])
-            elif carried and unit in self.modules.units and self.modules.top_of(unit) in carried:
-                yield Doubt("its folder has another package that is carried", "", [unit])
-        for unit in filter(self.modules.is_named, self.selection.importing.live):
-            if sites := unit.sites.get("__name__"):
-                yield Doubt("it sets its own `__name__`", sites[0][0].place(), [unit])
+    def seen_by_unknown_library(self) -> Iterator[Doubt]:
+        """It may go by the module of any class or function that it can get hold of, and by any `__name__`."""
+        for binding in list(filter(self._is_unknown, self.exposure.libraries.values()))[:1]:
+            library, place = binding.found.module, binding.statement.place(binding.found.start)
+            for statement in (statement for statement in self.uses if self.is_moved(statement.unit)):
+                if self.exposure.makes_a_class(statement) or self.exposure.hands_on(statement):
+                    yield Doubt(f"{library} may go by the module of its definitions", place, [statement.unit])
+                for use in filter(self._gives_name_away, self.uses[statement]):
+                    yield _doubt(use, f"its `__name__` may reach {library}")._replace(reads_data=True)
 
-    def names_given_away(self) -> Iterator[Doubt]:
-        """A `__name__` that goes into a variable or a stored function may reach a library that looks for the module."""
-        known = table().quiet_imports
-        libraries = [name for name in self.outside if not (takes_a_label(name) or name.partition(".")[0] in known)]
-        for uses in self.uses.values() if libraries else ():
-            for use in (use for use in uses if use.symbol.constant and use.symbol.name == "__name__" and use.reads):
-                calls = (call for call in uses if call.ref.spans[-1] < use.span[0] < call.ref.after)
-                if not (use.ref.flags & QUOTED or any(map(self.resolver.outside_name, calls))):
-                    reason = f"its `__name__` may reach `{libraries[0]}`"
-                    yield Doubt(reason, use.statement.place(use.span[0]), [use.symbol.unit], reads_data=True)
+    def _is_unknown(self, binding: Binding) -> bool:
+        """The user's own carried code is read, and raises its own doubts."""
+        found = binding.found
+        carried = self.loader.find_carried(binding.statement.unit, found.module, found.name)
+        is_own = carried and not self.import_roots.distribution_of(carried[-1].module)
+        return not is_own and is_unknown_library(found.module)
+
+    def _gives_name_away(self, use: Use) -> bool:
+        """Whether a `__name__` goes into a variable or to stored code. An outside call has been weighed already."""
+        if not (use.symbol.constant and use.symbol.name == "__name__") or use.ref.flags & QUOTED:
+            return False
+        calls = (call for call in self.uses[use.statement] if call.ref.spans[-1] < use.span[0] < call.ref.after)
+        return not any(takes_a_label(self.resolver.outside_name(call)) for call in calls)
+
+    def renamed_definitions(self) -> Iterator[Doubt]:
+        """Only its module tells two definitions of one name apart."""
+        exposure, finder = self.exposure, self.exposure.finder
+        looker = finder or next(iter(exposure.libraries.values()), None)
+        if not (looker or "inspect.getdoc" in self.outside):
+            return
+        who = looker.found.module if looker else "inspect"
+        has_factory = any(exposure.makes_a_class(user) for user in self.uses if user.part.kind == "function")
+        for statement in (statement for statement in self.selection.uses if not self.loader.is_shipped(statement.unit)):
+            symbols = [self.resolver.own_symbol(statement.unit, name) for name in statement.part.binds]
+            for symbol in filter(exposure.is_renamed, symbols):
+                if self._may_be_found_by_name(statement, has_factory):
+                    reason = f"{who} could not tell its {symbol.name} from another of that name"
+                    yield Doubt(reason, statement.place(), [statement.unit])
+                elif "__qualname__" in self.attributes and exposure.needs_new_qualname(symbol):
+                    reason = f"`__qualname__` would show that {symbol.name} is renamed"
+                    yield Doubt(reason, self.attributes["__qualname__"].place(), [statement.unit])
+
+    def _may_be_found_by_name(self, statement: Statement, has_factory: bool) -> bool:
+        """Whether it may bind a class, or an object whose `__reduce__` gives the name of its global."""
+        if statement.part.kind == "function":
+            return False
+        scopes = (scope for other in statement.unit.statements if other in self.uses for scope in other.detail.scopes)
+        reduces = any(scope.is_class and {"__reduce__", "__reduce_ex__"} & {*scope.names} for scope in scopes)
+        calls_stored_code = self.selection.analysis.of(statement).ran
+        return self.exposure.makes_a_class(statement) or reduces or (has_factory and bool(calls_stored_code))
 
     def double_imports(self) -> Iterator[Doubt]:
         """Python runs a module once for each name under which it is imported, such as `tax` and `jobs.tax`."""
@@ -103,10 +136,12 @@ class _KeptCode:
 
     def pickles(self) -> Iterator[Doubt]:
         """A pickle may name any definition, whether or not kept code does."""
-        if dotted := min(filter(self._lasting, STORES_MODULE_NAMES & {*self.outside}), default=""):
+        listed = STORES_MODULE_NAMES & {*self.outside}
+        users = {dotted: use.statement for dotted in listed for use in self._lasting(dotted)}
+        users |= {name: self.attributes[name] for name in STORES_MODULE_NAMES & {*self.attributes}}
+        if dotted := min(users, default=""):
             units = [unit for unit in self.selection.importing.live if self._may_be_pickled(unit)]
-            reason = f"`{dotted}` knows its definitions by the name of their module"
-            yield Doubt(reason, self._lasting(dotted)[0].statement.place(), units)
+            yield Doubt(f"`{dotted}` knows its definitions by the name of their module", users[dotted].place(), units)
 
     def _lasting(self, dotted: str) -> list[Use]:
         """Its uses, less those in `pickle.loads(pickle.dumps(...))`, whose bytes nothing else sees."""
@@ -116,14 +151,22 @@ class _KeptCode:
         return [use for use in uses if not any(use in pair for pair in pairs)]
 
     def _may_be_pickled(self, unit: Unit) -> bool:
-        names = [name for statement in unit.statements if not _is_literal(statement) for name in statement.part.binds]
         if not unit.is_entry:
-            return bool(names) and not self.loader.is_shipped(unit)
+            return self.is_moved(unit) and any(map(self._may_define, unit.statements))
         # A pickle finds the entry module's definitions in the script, if they are there under their own names.
         symbols = [self.resolver.own_symbol(unit, name) for name in unit.sites if name != "*"]
         origins = [(symbol, self.resolver.origin(symbol)) for symbol in symbols]
-        defined = (symbol for symbol, origin in origins if isinstance(origin, Symbol) and _is_definition(origin))
+        defined = (symbol for symbol, origin in origins if isinstance(origin, Symbol) and self._is_definition(origin))
         return any(not self.names.has(symbol) or self.names.of(symbol) != symbol.name for symbol in defined)
+
+    def _is_definition(self, symbol: Symbol) -> bool:
+        return any(isinstance(binder, Statement) and self._may_define(binder) for binder in symbol.binders)
+
+    def _may_define(self, statement: Statement) -> bool:
+        """Whether it may bind a class or a function, in a module that may not be kept and so is not resolved."""
+        is_plain = statement.part.active and not statement.detail.imports  # so resolving its names loads no module
+        uses = self.resolver.uses(statement) if is_plain else ()
+        return bool(statement.detail.definitions) or any(map(self.exposure.makes_a_type, uses))
 
     def unbound_names(self) -> Iterator[Doubt]:
         """To miss another module's global is an `AttributeError` or an `ImportError`, but in a script a `NameError`."""
@@ -146,7 +189,7 @@ class _KeptCode:
     def deprecations(self) -> Iterator[Doubt]:
         """Python shows a `DeprecationWarning` only if it is blamed on the main module."""
         warners = self.outside.get("warnings.warn", ()) if "builtins.DeprecationWarning" in self.outside else ()
-        for use in (use for use in warners if self.modules.is_named(use.statement.unit)):
+        for use in (use for use in warners if self.is_moved(use.statement.unit)):
             yield _doubt(use, "Python would show its `DeprecationWarning` if it were in the script")
 
 
@@ -156,11 +199,3 @@ def _doubt(use: Use, reason: str) -> Doubt:
 
 def _is_first_argument(inner: Use, outer: Use) -> bool:
     return inner.statement is outer.statement and inner.is_called and inner.ref.spans[-2] == outer.ref.spans[-1] + 1
-
-
-def _is_definition(symbol: Symbol) -> bool:
-    return any(isinstance(binder, Statement) and not _is_literal(binder) for binder in symbol.binders)
-
-
-def _is_literal(statement: Statement) -> bool:
-    return statement.part.kind == "statement" and not statement.part.active
