@@ -6,7 +6,7 @@ from functools import cache
 from utils.batches import batch_length, batch_values
 from utils.errors import UserError
 
-from etl.bulk_csv import csv_bytes, csv_query
+from etl.bulk_csv import CsvStyle, csv_bytes
 from etl.converting import ConvertedRows
 from etl.database import Database
 from etl.sql import quote_name
@@ -47,8 +47,8 @@ def load_postgresql(db: Database, into: str, rows: ConvertedRows) -> int:
 
 def load_duckdb(db: Database, into: str, rows: ConvertedRows) -> int:
     """Load rows into DuckDB through files of CSV."""
-    nulls = list(rows.empty_is_null().values())
-    with closing(rows.as_csv()) as batches, csv_query(batches, rows.spool.csv_delimiter, nulls) as query:
+    style = CsvStyle(rows.spool.csv_delimiter, list(rows.empty_is_null().values()))
+    with closing(rows.as_csv(style)) as batches, style.query(batches) as query:
         [(loaded,)] = db.query(f"INSERT INTO {into} {query.sql}", query.parameters) if query.rows else [(0,)]
     if loaded != query.rows:
         raise UserError(f"DuckDB took {loaded} of {query.rows} rows")

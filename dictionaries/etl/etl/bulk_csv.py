@@ -8,12 +8,12 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from utils.batches import RowBatch, packed
+from utils.batches import RowBatch, batch_length, packed
 from utils.errors import file_errors
 
 # About how many bytes DuckDB is given in one file. It reads several files at once.
-FILE_BYTES = 2_000_000
-# What DuckDB takes for NULL if it is not quoted. An empty field cannot be that, since it may be empty text.
+FILE_BYTES = 8_000_000
+# What DuckDB takes for NULL, if it is not quoted, where an empty field may be empty text.
 NULL_FIELD = "\2"
 
 
@@ -79,21 +79,37 @@ def csv_files(batches: Iterable[CsvRows], folder: Path, header: bytes) -> tuple[
     return files, count
 
 
-@contextmanager
-def csv_query(batches: Iterable[CsvRows], delimiter: str, empty_is_null: Sequence[bool]) -> Iterator[CsvQuery]:
-    """Write batches to files that last for a block, and give the query that reads them in order."""
-    names = [f"c{index}" for index in range(len(empty_is_null))]
-    values = [
-        f"NULLIF({name}, '') AS {name}" if nulls else name for name, nulls in zip(names, empty_is_null, strict=True)
-    ]
-    with tempfile.TemporaryDirectory(prefix="etl-") as folder:
-        files, count = csv_files(batches, Path(folder), delimiter.join(names).encode())
-        largest = max((file.stat().st_size for file in files), default=0) + 1024
-        # To share one file among threads, DuckDB guesses where rows start, and line ends within quotes mislead it.
-        columns = dict.fromkeys(names, "VARCHAR")
-        sql = (
-            f"SELECT {', '.join(values)} FROM read_csv(?, delim=?, nullstr=?, columns={columns},"
-            """ auto_detect=false, header=true, quote='"', escape='"', allow_quoted_nulls=false, parallel=false,"""
-            f" hive_partitioning=false, max_line_size={largest}, buffer_size={largest + 1024})"
-        )
-        yield CsvQuery(sql, [[str(file) for file in files], delimiter, NULL_FIELD], count)
+class CsvStyle(NamedTuple):
+    """How the rows of one load are written."""
+
+    delimiter: str
+    empty_is_null: Sequence[bool]  # for each column
+
+    @property
+    def null(self) -> str:
+        """The field that stands for NULL. An empty one is read soonest, but alone in a row it is a blank line."""
+        return "" if len(self.empty_is_null) > 1 and all(self.empty_is_null) else NULL_FIELD
+
+    def written(self, rows: RowBatch) -> CsvRows:
+        """Write rows in this style."""
+        return CsvRows(csv_bytes(rows, self.delimiter, self.null), batch_length(rows))
+
+    @contextmanager
+    def query(self, batches: Iterable[CsvRows]) -> Iterator[CsvQuery]:
+        """Put batches in files that last for a block, and give the query that reads them in order."""
+        names = [f"c{index}" for index in range(len(self.empty_is_null))]
+        values = [
+            f"NULLIF({name}, '') AS {name}" if self.null and is_null else name
+            for name, is_null in zip(names, self.empty_is_null, strict=True)
+        ]
+        with tempfile.TemporaryDirectory(prefix="etl-") as folder:
+            files, count = csv_files(batches, Path(folder), self.delimiter.join(names).encode())
+            largest = max((file.stat().st_size for file in files), default=0) + 1024
+            # To share one file among threads, DuckDB guesses where rows start, and quoted line ends mislead it.
+            columns = dict.fromkeys(names, "VARCHAR")
+            sql = (
+                f"SELECT {', '.join(values)} FROM read_csv(?, delim=?, nullstr=?, allow_quoted_nulls={not self.null},"
+                f""" columns={columns}, auto_detect=false, header=true, quote='"', escape='"',"""
+                f" parallel=false, hive_partitioning=false, max_line_size={largest}, buffer_size={largest + 1024})"
+            )
+            yield CsvQuery(sql, [[str(file) for file in files], self.delimiter, self.null], count)

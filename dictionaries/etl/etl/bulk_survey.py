@@ -18,7 +18,7 @@ from utils.records import split_rows
 from etl.bulk_csv import NULL_FIELD
 from etl.cells import name_key
 from etl.pieces import DelimitedPiece
-from etl.survey import TEXT, Form, Forms, count_forms, is_plainly_text, text_form
+from etl.survey import TEXT, Form, Forms, count_forms, is_plainly_text, sample_of, text_form
 
 # What stands between the quotes of a field.
 IN_QUOTES = r'[^"]*+(?:""[^"]*+)*+'
@@ -38,13 +38,13 @@ def shape_pattern(value: str) -> str | None:
     """Give a pattern for values that have the same form as a blank, a plain number, or an ISO date or time.
 
     >>> shape_pattern("12.50"), shape_pattern("007"), shape_pattern(""), shape_pattern("Tea")
-    ('-?[1-9][0-9]{1}[.][0-9]{2}', '0[0-9]{2}', '', None)
+    ('-?[1-9][0-9]{1}+[.][0-9]{2}+', '0[0-9]{2}+', '', None)
     """
     if number := re.fullmatch(r"-?(0|[1-9][0-9]*)(?:\.([0-9]+))?", value):
-        whole = "0" if number[1] == "0" else f"[1-9][0-9]{{{len(number[1]) - 1}}}"
+        whole = "0" if number[1] == "0" else f"[1-9][0-9]{{{len(number[1]) - 1}}}+"
         return f"-?{whole}{fraction_pattern(number[2])}"
     if re.fullmatch("0[0-9]+", value):
-        return f"0[0-9]{{{len(value) - 1}}}"
+        return f"0[0-9]{{{len(value) - 1}}}+"
     if moment := re.fullmatch(rf"({ISO_DATE}[ T])?{ISO_TIME}(?:\.([0-9]{{1,6}}))?", value):
         return (f"{ISO_DATE}[ T]" if moment[1] else "") + ISO_TIME + fraction_pattern(moment[2])
     return ISO_DATE if re.fullmatch(ISO_DATE, value) else None if value else ""
@@ -52,7 +52,7 @@ def shape_pattern(value: str) -> str | None:
 
 def fraction_pattern(digits: str | None) -> str:
     """Give a pattern for a point and as many digits, if there are any."""
-    return f"[.][0-9]{{{len(digits)}}}" if digits else ""
+    return f"[.][0-9]{{{len(digits)}}}+" if digits else ""
 
 
 def usual_value(values: Sequence[str]) -> str | None:
@@ -68,12 +68,13 @@ def usual_value(values: Sequence[str]) -> str | None:
 
 def field_pattern(delimiter: str, end: str, is_surveyed: bool, usual: str | None) -> str:
     """Give the pattern of a field and its end. It captures a surveyed value, unless that has the usual shape."""
-    bare = rf'[^{delimiter}"\r\n]*+'
+    field = rf'"{IN_QUOTES}"|[^{delimiter}"\r\n]*+'
     if not is_surveyed:
-        return f'(?>"{IN_QUOTES}"|{bare}){end}'
-    captured = f'"?+((?<!"){bare}(?!")|(?<="){IN_QUOTES})"?+{end}'
-    shape = None if usual is None else shape_pattern(usual)
-    return f"(?>{captured})" if shape is None else f'(?>{shape}{end}|"{shape}"{end}|{captured})'
+        return f"(?:{field}){end}"
+    if usual is None:
+        return f"({field}){end}"
+    shape = shape_pattern(usual)
+    return f'(?>{shape}{end}|"{shape}"{end}|({field}){end})'  # atomic, or a bad row would be tried in very many ways
 
 
 class RowMatcher(NamedTuple):
@@ -102,14 +103,17 @@ def may_start_with_header(piece: DelimitedPiece) -> bool:
     return start.startswith(name_key(piece.names[0].replace('"', "")))
 
 
-def captured_forms(values: list[str | None], usual: Form | None) -> Forms:
-    """Count a column's values by their forms, as `survey_column` does. None stands for one of the `usual` form."""
-    if is_plainly_text(values):
-        return Counter({TEXT: len(values)})
-    if usual is None:
-        return count_forms(values)
-    others = [value for value in values if value is not None]
-    return count_forms(others) + Counter({usual: len(values) - len(others)})
+def captured_forms(fields: list[str | None], usual: Form | None) -> Forms:
+    """Count a column's fields by their forms, as `survey_column` does. None stands for a value of the `usual` form."""
+    if is_plainly_text([field and unquoted(field) for field in sample_of(fields)]):
+        return Counter({TEXT: len(fields)})
+    forms = count_forms(values := [unquoted(field) for field in fields if field is not None])
+    return forms + Counter({usual: len(fields) - len(values)}) if usual else forms
+
+
+def unquoted(field: str) -> str:
+    """Give the value of a field of strict CSV."""
+    return field[1:-1].replace('""', '"') if '"' in field else field
 
 
 def row_matcher(piece: DelimitedPiece, surveyed: Collection[str]) -> RowMatcher | None:

@@ -5,11 +5,11 @@ from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from utils.batches import RowBatch, batch_length
+from utils.batches import RowBatch
 from utils.parallel import parallel_map
 from utils.progress import progress
 
-from etl.bulk_csv import NULL_FIELD, CsvRows, csv_bytes
+from etl.bulk_csv import CsvRows, CsvStyle
 from etl.cells import Cells, Reject, compact
 from etl.conversion import Conversion, Unclear
 from etl.inference import needs_no_conversion
@@ -97,14 +97,14 @@ def convert_part(columns: Sequence[Column], with_lines: bool, part: Part) -> tup
 
 
 def part_as_csv(
-    columns: Sequence[Column], with_lines: bool, delimiter: str, part: Part
+    columns: Sequence[Column], with_lines: bool, style: CsvStyle, part: Part
 ) -> tuple[CsvRows, list[Reject]]:
     """Give what `convert_part` does, as CSV. An unparsed part that needs no conversion is that already."""
     if part.unparsed and is_all_ready(columns, part):
         as_given = CsvRows(part.file.read_bytes(), part.rows)
-        return as_given.numbered(part.unparsed.block.line, delimiter) if with_lines else as_given, []
+        return as_given.numbered(part.unparsed.block.line, style.delimiter) if with_lines else as_given, []
     rows, rejects = convert_part(columns, with_lines, part)
-    return CsvRows(csv_bytes(rows, delimiter, NULL_FIELD), batch_length(rows)), rejects
+    return style.written(rows), rejects
 
 
 class ConvertedRows(NamedTuple):
@@ -125,10 +125,9 @@ class ConvertedRows(NamedTuple):
         is_parsed = not any(part.unparsed for part in self.spool.parts)
         return self.by_part(partial(convert_part, self.columns, self.with_lines), is_parsed and self.are_ready())
 
-    def as_csv(self) -> Generator[CsvRows, None, None]:
-        """Yield the rows as CSV, with the spool's `csv_delimiter`."""
-        convert = partial(part_as_csv, self.columns, self.with_lines, self.spool.csv_delimiter)
-        return self.by_part(convert, self.are_ready())
+    def as_csv(self, style: CsvStyle) -> Generator[CsvRows, None, None]:
+        """Yield the rows as CSV, in a style that has the spool's `csv_delimiter`."""
+        return self.by_part(partial(part_as_csv, self.columns, self.with_lines, style), self.are_ready())
 
     def are_ready(self) -> bool:
         """Tell whether the rows need no change."""

@@ -12,7 +12,7 @@ from utils.parallel import parallel_map
 from utils.progress import progress
 
 from etl.altering import create_statement
-from etl.bulk_csv import NULL_FIELD, CsvQuery, CsvRows, csv_bytes, csv_query
+from etl.bulk_csv import CsvQuery, CsvRows, CsvStyle
 from etl.column_types import sql_type
 from etl.conversion import Unclear
 from etl.converting import converted_columns, is_all_ready
@@ -114,20 +114,20 @@ def profile_source(source: Source, engine: str, table: str, options: Profiling) 
     typing = cast(Loading, {**options, "total_row": options.get("total_row") or "drop"})
     with spooled(source._replace(note=notes.append, for_typing=True), typing, Intake()) as spool:
         plan = Planner(StoredTable("duckdb", {}), spool, typing_policy(source), typing, Memory()).columns()
-        with (
-            closing(fitting_values(spool, plan, misfits)) as batches,
-            csv_query(batches, spool.csv_delimiter, [True] * len(plan)) as query,
-        ):
+        style = CsvStyle(spool.csv_delimiter, [True] * len(plan))
+        with closing(fitting_values(spool, plan, style, misfits)) as batches, style.query(batches) as query:
             columns = list(column_profiles(query, plan, misfits, engine))
     shown = [column._replace(sql_type=described.type) for column, described in zip(plan, columns, strict=True)]
     create = f"{create_statement(quote_table(table), shown)};" if plan else ""
     return Profile(source.place, spool.rows, notes, columns, misfits.counts[""], misfits.shown[""], create)
 
 
-def fitting_values(spool: Spool, columns: Sequence[Column], misfits: Misfits) -> Generator[CsvRows, None, None]:
+def fitting_values(
+    spool: Spool, columns: Sequence[Column], style: CsvStyle, misfits: Misfits
+) -> Generator[CsvRows, None, None]:
     """Yield a spool's converted rows with NULL for each value that does not fit, and add those to `misfits`."""
     workers = 1 if all(is_all_ready(columns, part) for part in spool.parts) else spool.workers
-    results = parallel_map(partial(part_values, columns, spool.csv_delimiter), spool.parts, workers)
+    results = parallel_map(partial(part_values, columns, style), spool.parts, workers)
     with closing(results), progress(f"counting {spool.place}", len(spool.parts)) as show:
         for done, (rows, found) in enumerate(results):
             show(done)
@@ -135,7 +135,7 @@ def fitting_values(spool: Spool, columns: Sequence[Column], misfits: Misfits) ->
             yield rows
 
 
-def part_values(columns: Sequence[Column], delimiter: str, part: Part) -> tuple[CsvRows, Misfits]:
+def part_values(columns: Sequence[Column], style: CsvStyle, part: Part) -> tuple[CsvRows, Misfits]:
     """Give the `fitting_values` of one part, and its misfits, which any process can do."""
     misfits = Misfits()
     if part.unparsed and is_all_ready(columns, part):
@@ -146,7 +146,7 @@ def part_values(columns: Sequence[Column], delimiter: str, part: Part) -> tuple[
     lines = cells.lines() if failures else []
     for index, name, value, error in failures:
         misfits.add(name, Misfit(lines[index], as_text(value), str(error)), error.remedy * isinstance(error, Unclear))
-    return CsvRows(csv_bytes(list(zip(*table, strict=True)), delimiter, NULL_FIELD), part.rows), misfits
+    return style.written(list(zip(*table, strict=True))), misfits
 
 
 def column_profiles(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ from etl.cells import Cells, cells_of, name_key, row_hashes
 from etl.pieces import DelimitedPiece, Piece
 from etl.survey import BLANK, Forms, survey_column
 
+# How many pieces a worker is given at once. Handing one over takes a third as long as surveying it.
+PIECES_AT_ONCE = 8
 # A piece to spool, after its number, with the matcher of its source's rows if there is one.
 Task = tuple[int, Piece | Cells, RowMatcher | None]
 
@@ -169,6 +172,26 @@ def spool_piece(folder: Path, intake: Intake, task: Task) -> Part:
     return spool_part(file, intake.prepare(cells) if intake.prepare else cells, intake)
 
 
+def spool_pieces(folder: Path, intake: Intake, tasks: Sequence[Task]) -> list[Part]:
+    """Spool several pieces."""
+    return [spool_piece(folder, intake, task) for task in tasks]
+
+
+def in_groups(tasks: Iterable[Task], size: int) -> Iterator[list[Task]]:
+    """Gather tasks into groups. A failure to read one comes after those before it, whose own may be its cause."""
+    group = list[Task]()
+    try:
+        for task in tasks:
+            group.append(task)
+            if len(group) == size:
+                yield group
+                group = []
+    except UserError:
+        yield group
+        raise
+    yield group
+
+
 @contextmanager
 def filled(spool: Spool, pieces: Iterable[Piece | Cells]) -> Iterator[Spool]:
     """Read all the pieces of a source into a new spool, whose files last for a block."""
@@ -185,9 +208,10 @@ def filled(spool: Spool, pieces: Iterable[Piece | Cells]) -> Iterator[Spool]:
             yield number, piece, matcher
 
     with tempfile.TemporaryDirectory(prefix="etl-") as folder:
-        with closing(parallel_map(partial(spool_piece, Path(folder), spool.intake), tasks(), spool.workers)) as parts:
+        groups = in_groups(tasks(), PIECES_AT_ONCE)
+        with closing(parallel_map(partial(spool_pieces, Path(folder), spool.intake), groups, spool.workers)) as results:
             done = 0
-            for part in parts:
+            for part in chain.from_iterable(results):
                 spool.parts.append(part._replace(offset=done) if spool.unit == "row" else part)
                 done += part.rows + part.rejects
         yield spool

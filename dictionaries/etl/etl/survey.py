@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
 from functools import lru_cache
-from itertools import islice
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from utils.dates import MOMENT, moment_readings
@@ -32,6 +32,8 @@ STANDARD = re.compile(
 )
 # Turns every digit into 9.
 NINES = bytes.maketrans(b"012345678", b"999999999")
+# Where a column is sampled. Steps of the golden ratio spread evenly, and keep time with no pattern in the rows.
+SAMPLE_POINTS = [step * (math.sqrt(5) - 1) / 2 % 1 for step in range(32)]
 
 
 class Form(NamedTuple):
@@ -119,7 +121,9 @@ def survey_column(values: Sequence[Any], nulls: Collection[str] = ()) -> Forms:
     >>> [(form.family, count) for form, count in survey_column(["1", "2", "", "x"]).items()]
     [('number', 2), ('blank', 1), ('string', 1)]
     """
-    return Counter({TEXT: len(values)}) if not nulls and is_plainly_text(values) else count_forms(values, nulls)
+    if not nulls and is_plainly_text(sample_of(values)):
+        return Counter({TEXT: len(values)})
+    return count_forms(values, nulls)
 
 
 def count_forms(values: Sequence[Any], nulls: Collection[str] = ()) -> Forms:
@@ -147,15 +151,19 @@ def count_forms(values: Sequence[Any], nulls: Collection[str] = ()) -> Forms:
     return forms + Counter({TEXT: len(values) - forms.total()})
 
 
-def is_plainly_text(values: Sequence[Any]) -> bool:
-    """Tell whether most of an even sample of very many values is text, which is then far more than a few misfits.
+def sample_of(values: Sequence[Any]) -> list[Any]:
+    """Pick values from all over a long column. A short one is quick to survey whole, and gives none."""
+    return [values[int(point * len(values))] for point in SAMPLE_POINTS] if len(values) >= 1000 else []
 
-    >>> is_plainly_text(["Tea"] * 1000), is_plainly_text(["Tea"] * 500 + ["1"] * 500), is_plainly_text(["Tea"])
+
+def is_plainly_text(sample: Sequence[Any]) -> bool:
+    """Tell whether most of a column's sample is text, which is then far more than a few misfits.
+
+    >>> is_plainly_text(["Tea"] * 4 + ["1"]), is_plainly_text(["Tea", None]), is_plainly_text([])
     (True, False, False)
     """
-    sample = values[:: len(values) // 60] if len(values) >= 1000 else []
-    typed = (value for value in sample if not isinstance(value, str) or MAYBE_TYPED.fullmatch(value))
-    return len(list(islice(typed, len(sample) // 4))) < len(sample) // 4
+    texts = filterfalse(MAYBE_TYPED.fullmatch, [value for value in sample if isinstance(value, str)])
+    return 4 * len(list(texts)) > 3 * len(sample)
 
 
 def number_forms(joined: str) -> Forms | None:
