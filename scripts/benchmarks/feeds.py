@@ -73,7 +73,8 @@ def measure(scratch: Path) -> Iterator[Row]:
     for size in map(int, os.environ.get("FEED_MEGABYTES", "64 640").split()):
         generator = Path(__file__).parents[1] / "sales_feed.py"
         subprocess.run([sys.executable, generator, "feed.csv", str(size)], check=True, stdout=subprocess.DEVNULL)
-        once([*JOD, "run", "csv2tsv", "--help"])  # the shipped dictionaries are indexed on first use
+        for command in ("csv2tsv", "cardinality", "loadcsv"):
+            once([*JOD, "run", command, "--help"])  # a shipped program is linked on first use
         runs = [partial(afresh, *JOD, "run", *arguments) for arguments, _, _ in JOBS.values()]
         bare, *ours = compare(partial(afresh, sys.executable, "-c", BARE_LOOP), *runs, repeats=3 if size < 200 else 1)
         if not filecmp.cmp("ours.tsv", "bare.tsv", shallow=False):

@@ -14,10 +14,15 @@ from pathlib import Path
 from harness import JOD, Row, Timing, compare, once, peers
 
 OWN = """import duckdb; duckdb.connect("out.duckdb").sql("CREATE TABLE t AS FROM read_csv('feed.csv')")"""
+# The same table. With fewer options, codes lose their zeros, the category NA is NULL, and times stay text.
 PANDAS = """
 import duckdb, pandas
-frame = pandas.read_csv("feed.csv", parse_dates=["sale_date"])
-duckdb.connect("out.duckdb").sql("CREATE TABLE t AS FROM frame")
+codes = dict.fromkeys(["sale_id", "store_id", "upc"], str)
+frame = pandas.read_csv("feed.csv", dtype=codes, keep_default_na=False, na_values=[""])
+duckdb.connect("out.duckdb").sql('''CREATE TABLE t AS SELECT * REPLACE (
+    sale_date::DATE AS sale_date, sale_time::TIME AS sale_time,
+    quantity::DECIMAL(15,3) AS quantity, price::DECIMAL(15,2) AS price
+) FROM frame''')
 """
 # dlt's quickest way with CSV files. Its tutorial's `read_csv` takes minutes at 64 MB.
 DLT = """
@@ -42,7 +47,8 @@ def afresh(*command: object) -> Timing:
 
 def measure(scratch: Path) -> Iterator[Row]:
     python = peers("pandas", "dlt[duckdb,filesystem,parquet]")
-    once([*JOD, "run", "ingest", "--help"])  # the shipped dictionaries are indexed on first use
+    for command in ("ingest", "profile"):
+        once([*JOD, "run", command, "--help"])  # a shipped program is linked on first use
     for size in map(int, os.environ.get("FEED_MEGABYTES", "64 640").split()):
         generator = Path(__file__).parents[1] / "sales_feed.py"
         made = subprocess.check_output([sys.executable, generator, "feed.csv", str(size)], text=True)

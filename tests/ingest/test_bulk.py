@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
-from etl.bulk_csv import NULL_FIELD, CsvRows, csv_bytes, csv_query
+from etl.bulk_csv import CsvRows, CsvStyle
 from etl.bulk_survey import RowMatcher, row_matcher
 from etl.cells import cells_of
 from etl.database import connect
@@ -89,7 +89,7 @@ class Feed:
 
 
 def read_by_duckdb(db, batches, delimiter, width):
-    with csv_query(batches, delimiter, [False] * width) as query:
+    with CsvStyle(delimiter, [False] * width).query(batches) as query:
         return list(map(list, db.query(query.sql, query.parameters)))
 
 
@@ -112,15 +112,18 @@ def test_a_block_that_matches_has_the_rows_forms_and_lines_that_parsing_finds():
     assert rounds / 4 < matched < rounds
 
 
-def test_duckdb_reads_any_text_back_in_order_across_files(monkeypatch):
-    monkeypatch.setattr("etl.bulk_csv.FILE_BYTES", 50)
-    pick, characters = random.Random(0), '",;\r\n\0\1\2\\\ufeff #a'
-    for width in (1, 3):
-        texts = [None, *("".join(pick.choices(characters, k=pick.randrange(4))) for _ in range(200))]
-        batches = [[pick.choices(texts, k=width) for _ in range(pick.randrange(1, 6))] for _ in range(200)]
-        written = [CsvRows(csv_bytes(batch, ";", NULL_FIELD), len(batch)) for batch in batches]
-        with connect() as db:
-            assert read_by_duckdb(db, written, ";", width) == [row for batch in batches for row in batch]
+@pytest.mark.parametrize("empty_is_null", [[False], [True], [True, False, True], [True, True]])
+def test_duckdb_reads_any_text_back_in_order_across_files(monkeypatch, empty_is_null):
+    monkeypatch.setattr("etl.bulk_csv.FILE_BYTES", 200)
+    pick, characters, style = random.Random(0), '",;\r\n\0\1\2\\\ufeff #a', CsvStyle(";", empty_is_null)
+    texts = [None] * 20 + ["".join(pick.choices(characters, k=pick.randrange(4))) for _ in range(200)]
+    rows = [pick.choices(texts, k=len(empty_is_null)) for _ in range(600)]
+    batches = (style.written(rows[start : start + 3]) for start in range(0, len(rows), 3))
+    with connect() as db, style.query(batches) as query:
+        assert db.query(query.sql, query.parameters) == [
+            tuple(None if is_null and not value else value for value, is_null in zip(row, empty_is_null, strict=True))
+            for row in rows
+        ]
 
 
 def outcome(seed, url, capsys):
