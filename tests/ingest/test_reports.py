@@ -1,5 +1,7 @@
 import random
+import re
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import openpyxl
@@ -19,15 +21,41 @@ def test_a_merged_label_is_in_each_row_and_a_merged_amount_in_one(url, stored):
     assert stored()[1] == ["N|Jam|NULL", "N|Tea|12.5", "S|Oat|7"]
 
 
-def test_an_ods_file_is_read_though_its_merged_cells_are_unknown(url, stored):
+def test_a_postcode_keeps_the_zeros_that_its_format_shows(url, stored):
+    book = openpyxl.Workbook()
+    for row in [["zip", "n"], [1067, 5], [80331, 6]]:
+        book.active.append(row)
+    book.active["A2"].number_format = book.active["A3"].number_format = "00000"
+    book.save("a.xlsx")
+    ingest("a.xlsx", table="t", db=url)
+    assert stored() == ("zip text, n integer", ["01067|5", "80331|6"])
+
+
+@pytest.mark.parametrize("saved", ["0", "4"])
+def test_a_formula_gives_its_saved_value_unless_that_is_a_programs_zero(saved):
+    book = openpyxl.Workbook()
+    for row in [["n", "twice"], [2, "=A2*2"]]:
+        book.active.append(row)
+    book.save("plain.xlsx")
+    with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("a.xlsx", "w") as changed:
+        for name in plain.namelist():
+            changed.writestr(name, re.sub(r"<v ?/>|<v></v>", f"<v>{saved}</v>", plain.read(name).decode()))
+    with pytest.raises(UserError, match="without its value") if saved == "0" else nullcontext():
+        assert ingest("a.xlsx", table="t", db="sqlite:///t.db").rows == 1
+
+
+def test_a_merged_label_in_an_ods_file_is_in_each_row(url, stored):
     cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
-    rows = "".join(f"<table:table-row>{cell(a)}{cell(b)}</table:table-row>" for a, b in [("item", "n"), ("Tea", 2)])
+    merged = cell("Tea").replace(" ", ' table:number-rows-spanned="2" ', 1)
+    pairs = [(cell("item"), cell("n")), (merged, cell(2)), ("<table:covered-table-cell/>", cell(5))]
+    rows = "".join(f"<table:table-row>{first}{second}</table:table-row>" for first, second in pairs)
+    spaces = " ".join(f'xmlns:{name}="urn:{name}"' for name in ("office", "table", "text"))
     with zipfile.ZipFile("a.ods", "w") as book:
         book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         book.writestr("META-INF/manifest.xml", "<manifest/>")
-        book.writestr("content.xml", f'<content><table:table table:name="S">{rows}</table:table></content>')
+        book.writestr("content.xml", f'<content {spaces}><table:table table:name="S">{rows}</table:table></content>')
     ingest("a.ods", table="t", db=url)
-    assert stored()[1] == ["Tea|2"]
+    assert stored()[1] == ["Tea|2", "Tea|5"]
 
 
 def test_a_merged_file_may_return_to_an_earlier_version(url, stored):

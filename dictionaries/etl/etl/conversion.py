@@ -31,6 +31,9 @@ FAR_YEAR = 2040
 # A date from 1927 on as a spreadsheet counts it, with the time as a fraction.
 SERIAL = re.compile(r"[1-9]\d{4}(?:[.,]\d+)?")
 
+# An infinite float, as programs write it.
+INFINITY = re.compile(r"(?i)[-+]?inf(inity)?")
+
 # What to do about a number whose currency or percent sign is not its column's.
 UNIT_REMEDY = "Have it written as the others are, or load it into a column of its own."
 
@@ -100,7 +103,9 @@ def to_number(column: Conversion, value: Any) -> str:
     """Convert to the plain spelling of a number, of any size."""
     if isinstance(value, bool) and column.type.engine == "sqlite":
         return str(int(value))
-    readings, unit = number_readings(as_text(value).strip())
+    readings, unit = number_readings(text := as_text(value).strip())
+    if not readings and INFINITY.fullmatch(text):
+        raise BadRow("it is infinite", "To keep it, give `--type COLUMN=float`.")
     number = column.reading(
         value, {"": readings["."]} if type(value) is not str and "." in readings else readings, "a number"
     )
@@ -141,7 +146,7 @@ def to_float(column: Conversion, value: Any) -> str | float:
     single = column.type.size == 4
     if isinstance(value, float) and column.unit != "%" and not (single and math.isfinite(value)):
         return float(value)
-    if column.type.engine and isinstance(value, str) and re.fullmatch(r"(?i)[-+]?inf(inity)?|nan", value):
+    if column.type.engine and isinstance(value, str) and (INFINITY.fullmatch(value) or value.lower() == "nan"):
         return float(value)
     if not float_serves(number := to_number(column, value), single):
         raise BadRow("it would be rounded")

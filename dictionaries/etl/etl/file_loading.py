@@ -50,6 +50,8 @@ def spooled(source: Source, options: Typing, intake: Intake, makes_table: bool =
             settle_report(spool, source.options, options, makes_table)
         elif source.format != "table":
             settle_keys(spool)
+        if source.format in ("json", "xml"):
+            settle_totals(spool, options.get("total_row"), True, "total_row" in source.options.get("_recalled", ()))
         yield spool
 
 

@@ -97,6 +97,7 @@ def check_sections(spool: Spool, opening: Sequence[ReportRow]) -> None:
             "To give the rows their heading in a column, name one, as in `--headings section`."
             " Otherwise give `--headings drop`, or `--headings keep` if it is data."
         )
+        remedy += " If it is part of the header, give `--header-rows 2`." * (row is rows[0])
         raise UserError(f"{shown_row(row.values)} looks like a heading", remedy, spool.at(row.line))
 
 

@@ -22,10 +22,11 @@ from utils.zips import unzip
 
 from etl.fetch import fetch
 from etl.formats.databases import table_pieces
-from etl.formats.grids import fixed_width_pieces, workbook_pieces
+from etl.formats.grids import fixed_width_pieces
 from etl.formats.json_files import json_pieces
 from etl.formats.parquet import parquet_pieces
 from etl.formats.text import delimited_pieces
+from etl.formats.workbooks import workbook_pieces
 from etl.formats.xml_files import xml_pieces
 from etl.locations import format_of, is_fetchable, refuse_remote
 from etl.pieces import Piece, Source

@@ -126,17 +126,18 @@ class OpenGroup:
         return len(self.members) > (MAX_GROUP if 0 < abs(self.total) < 2 * abs(amount(self.head)) else LONG_GROUP)
 
 
-def group_heads(values: Iterable[Any], levels: int) -> list[int]:
+def group_heads(values: Iterable[Any], levels: int, evidence: int = 0) -> list[int]:
     """Find the totals in a column that consists wholly of groups, so many levels deep, each below its sum.
 
-    One more value at the end may add up the groups. If the column is anything else, there are none.
+    One more value at the end may add up the groups. If the column is anything else, or if this and the other
+    `evidence` may be chance, there are none.
 
     >>> group_heads(["177.75", "120.50", "57.25", "15", "10", "5", "192.75"], 1), group_heads(["3", "1", "2"], 1)
     ([0, 3, 6], [])
     >>> group_heads(["1990", "1575", "1200", "375", "415", "415"], 2)
     [0, 1, 4]
     """
-    heads, outermost, unclosed, evidence = list[int](), list[str](), list[OpenGroup](), 0
+    heads, outermost, unclosed = list[int](), list[str](), list[OpenGroup]()
     for index, text in enumerate(map(as_text, values)):
         if len(unclosed) == levels:
             while unclosed and unclosed[-1].is_closed_by(text):

@@ -8,14 +8,24 @@ Where totals have no shape of their own, or stand above their rows, all the tabl
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import product, takewhile
 from typing import Any, Literal, NamedTuple
 
 from utils.errors import UserError
 
 from etl.spool import Spool, shown_row
-from etl.sums import MAX_LEVELS, Sums, column_sum, group_evidence, group_heads, is_sum, nested_totals, starts_with_group
+from etl.sums import (
+    ENOUGH_EVIDENCE,
+    MAX_LEVELS,
+    Sums,
+    column_sum,
+    group_evidence,
+    group_heads,
+    is_sum,
+    nested_totals,
+    starts_with_group,
+)
 from etl.values import as_text
 
 # What to do with a row of totals.
@@ -58,6 +68,18 @@ def cell_class(value: Any) -> str:
 def has_label(row: Sequence[Any]) -> bool:
     """Tell whether one of a row's values says that it is a total."""
     return any(TOTAL_LABEL.fullmatch(value) for value in row if isinstance(value, str))
+
+
+def total_word(value: Any) -> str:
+    """Give the part of a value that says "total", with a star for a name after or before it.
+
+    >>> [total_word(value) for value in ("Sub total", "Total north", "East Total", "Tea", 2)]
+    ['Sub total', 'Total *', '* Total', '', '']
+    """
+    if not isinstance(value, str) or not (words := value.split()):
+        return ""
+    parts = {value: value, words[0]: f"{words[0]} *", words[-1]: f"* {words[-1]}"} if len(words) > 1 else {value: value}
+    return next((label for part, label in parts.items() if TOTAL_LABEL.fullmatch(part)), "")
 
 
 def first_value(row: Sequence[Any]) -> str:
@@ -122,12 +144,13 @@ def is_convincing(span: Sums, shape: Shape, usual: list[str]) -> bool:
     return span.rows > 1 and (not is_small or any(column <= 0 or usual[column] == "words" for column in shape))
 
 
-def is_summary(row: Sequence[Any], usual: list[str]) -> bool:
-    """Tell whether a last row's first value says that it is no data. If it has gaps, `Total sales` is enough."""
-    label = first_value(row)
-    if shape_of(row, usual) and (SUMMARY_LABEL.fullmatch(label) or TOTAL_LABEL.fullmatch(label.partition(" ")[0])):
+def is_summary(rows: Sequence[Sequence[Any]], usual: list[str]) -> bool:
+    """Tell whether the last of some rows is no data, by its label, or because it alone has nothing but numbers."""
+    label, shape = first_value(row := rows[-1]), shape_of(row, usual)
+    if starts_with_label(row) or (shape and (SUMMARY_LABEL.fullmatch(label) or total_word(label))):
         return True
-    return starts_with_label(row)
+    is_bare = len(shape) > 1 and 0 in shape and set(map(cell_class, row)) == {"", "digits"}
+    return is_bare and len(rows) > 2 and not any(shape_of(other, usual) & shape for other in rows[:-1])
 
 
 def odd_rows(rows: Sequence[Sequence[Any]], usual: list[str], shapes: set[Shape]) -> Iterator[tuple[int, Shape]]:
@@ -144,10 +167,14 @@ def sums_the_rest(spool: Spool, start: Sums, row: Sequence[Any], sample: Sequenc
     if spool.rows > len(sample):
         some, own = start.plus([other for other in sample if other is not row]).columns, start.plus([row]).columns
         start = Sums(0, {index: 0j for index in some if abs(own[index]) >= abs(some[index]) / 2 > 0})
-    sums = start
+    return sum_of_all(spool, start).since(start.plus([row])).are_in(row)
+
+
+def sum_of_all(spool: Spool, start: Sums) -> Sums:
+    """Add all of a source's rows to some sums."""
     for part in spool.parts if start.columns else ():
-        sums = sums.plus(part.cells().lists())
-    return sums.since(start.plus([row])).are_in(row)
+        start = start.plus(part.cells().lists())
+    return start
 
 
 def no_sums(usual: list[str], sample: Sequence[Sequence[Any]]) -> Sums:
@@ -184,7 +211,7 @@ def grand_total(spool: Spool, usual: list[str], start: Sums, last: list[PlacedRo
     return [place] if is_odd and count > 2 and sums_the_rest(spool, start, row, sample) else []
 
 
-def grouped_totals(spool: Spool, columns: Collection[int], end: RowPlace) -> list[RowPlace]:
+def grouped_totals(spool: Spool, columns: Collection[int], end: RowPlace, evidence: int) -> list[RowPlace]:
     """Find the totals of a table, up to the row `end`, that consists of groups with their sums above or below them."""
     part_rows = lru_cache(4)(lambda number: [placed for placed in placed_rows(spool, [number]) if placed[0] <= end])
 
@@ -195,17 +222,23 @@ def grouped_totals(spool: Spool, columns: Collection[int], end: RowPlace) -> lis
     def values(column: int, step: int) -> Iterator[Any]:
         return (row[column] for _, row in in_order(step))
 
+    def totals_in(column: int) -> set[RowPlace]:
+        for step in (1, -1):  # the direction in which each total follows its rows
+            if not starts_with_group(values(column, step), limits[column]):
+                continue
+            pivots = (group_heads(values(column, -step), levels, evidence) for levels in range(MAX_LEVELS, 0, -1))
+            heads = next(filter(None, pivots), [])
+            if indexes := set(heads or nested_totals(values(column, step))):
+                return {place for at, (place, _) in enumerate(in_order(-step if heads else step)) if at in indexes}
+        return set()
+
+    # Long numbers add up by chance least often. But a total of 0 shows only in another column.
     limits = number_limits(spool)
-    for step in (1, -1):  # the direction in which each total follows its rows
-        likely = [at for at in columns if limits[at] and starts_with_group(values(at, step), limits[at])]
-        searches = [(partial(group_heads, levels=levels), -step) for levels in range(MAX_LEVELS, 0, -1)]
-        for search, way in [*searches, (partial(nested_totals), step)]:
-            found = [search(values(column, way)) for column in likely[:SEARCHED_COLUMNS]]
-            indexes = set(max(found, key=len, default=()))  # a total of 0 shows only in another column
-            # Among many columns, one may have a first or last value that adds up the rest by chance.
-            if len(indexes) > 1 or (indexes and (len(columns) < 4 or sum(map(bool, found)) > 1)):
-                return [place for index, (place, _) in enumerate(in_order(way)) if index in indexes]
-    return []
+    searched = sorted(filter(limits.__getitem__, columns), key=limits.__getitem__, reverse=True)[:SEARCHED_COLUMNS]
+    found = list(filter(None, map(totals_in, searched)))
+    totals = max((places for places in found if places >= found[0]), key=len, default=set[RowPlace]())
+    is_chance = len(totals) == len(found) == 1 and len(columns) > 3  # one value of very many adds up the rest
+    return [] if is_chance else sorted(totals)
 
 
 def number_limits(spool: Spool) -> list[int]:
@@ -222,14 +255,14 @@ def labelled_totals(spool: Spool, start: Sums, last: list[PlacedRow], known: Col
     The others need not add up, since a statistics office withholds some figures.
     """
     rows, labels = [row for _, row in last], set[tuple[int, str]]()
-    marked = [-1, *(index for index, row in enumerate(rows) if has_label(row)), len(rows)]
+    marked = [-1, *(index for index, row in enumerate(rows) if any(map(total_word, row))), len(rows)]
     for before, index, after in zip(marked, marked[1:], marked[2:], strict=False):
         for group, column in product((rows[before + 1 : index], rows[index + 1 : after]), start.columns):
             values, row = [member[column] for member in group], rows[index]
             if last[index][0] not in known and group_evidence(values) and is_sum(row[column], column_sum(values), 2):
-                labels |= {(at, value) for at, value in enumerate(row) if has_label([value])}
+                labels |= {(at, word) for at, word in enumerate(map(total_word, row)) if word}
     everything = placed_rows(spool, range(len(spool.parts)) if labels else ())
-    return [place for place, row in everything if any(row[at] == label for at, label in labels)]
+    return [place for place, row in everything if any(total_word(row[at]) == label for at, label in labels)]
 
 
 def carried_totals(spool: Spool, usual: list[str], start: Sums, total: PlacedRow) -> list[RowPlace]:
@@ -243,12 +276,55 @@ def carried_totals(spool: Spool, usual: list[str], start: Sums, total: PlacedRow
     return [place for place in alike if place < total[0]] if sums.are_in(total[1]) else []
 
 
+def is_multiple(spool: Spool, start: Sums, total: Sequence[Any]) -> bool:
+    """Tell whether the other rows add up to several times a total, as they do with subtotals among them."""
+    others = sum_of_all(spool, start).since(start.plus([total]))
+    shares = ({at: whole / times for at, whole in others.columns.items()} for times in range(2, MAX_LEVELS + 1))
+    is_average = others.rows <= MAX_LEVELS
+    return not is_average and any(Sums(1, share).are_in(total) for share in shares)
+
+
+def total_among(start: Sums, rows: list[PlacedRow]) -> list[RowPlace]:
+    """Find a row anywhere that adds up all the others, as World does among countries in the order of their names."""
+    for column, whole in start.plus([row for _, row in rows]).columns.items():
+        values = [row[column] for _, row in rows]
+        place, largest = max(rows, key=lambda placed: abs(column_sum([placed[1][column]])))
+        if is_sum(largest[column], whole / 2, 1) and group_evidence(values) >= 2 * ENOUGH_EVIDENCE:
+            return [place]
+    return []
+
+
 class Findings(NamedTuple):
     """The rows of a source that are no data."""
 
     totals: Sequence[RowPlace] = ()
     notes: Sequence[RowPlace] = ()  # from the bottom up
     is_sure: bool = True  # False if data may look like these totals
+    are_partial: bool = False  # True if the other rows must have totals among them too
+
+
+def stand_out(totals: Collection[RowPlace], last: list[PlacedRow], usual: list[str]) -> bool:
+    """Tell whether supposed totals have a label, or a gap where no row of data has one."""
+    own, others = set[int](), set[int]()
+    for place, row in last:
+        (own if place in totals else others).update(shape_of(row, usual))
+    return not own or not own <= others
+
+
+def ending_totals(spool: Spool, usual: list[str], start: Sums, last: list[PlacedRow], count: int) -> Findings:
+    """Find the totals of a table that ends or starts with one, by the surest sign that they give."""
+    (end, row), sample = last[-1], [values for _, values in last]
+    totals = closing_totals(spool, usual, start, last[1:][-10:]) or grand_total(spool, usual, start, last, count)
+    ends_in_summary = end not in totals and is_summary(sample, usual)
+    if totals:
+        return Findings([*totals, end] if ends_in_summary else totals, is_sure=stand_out(totals, last, usual))
+    if ends_in_summary and (carried := carried_totals(spool, usual, start, last[-1])):
+        return Findings([*carried, end])
+    if totals := grouped_totals(spool, start.columns, end, ENOUGH_EVIDENCE * starts_with_label(row)):
+        return Findings([*totals, end] if ends_in_summary else totals, is_sure=False)
+    if ends_in_summary:  # it does not add up, as when small figures are withheld
+        return Findings([end], is_sure=len(shape_of(row, usual)) > 1, are_partial=is_multiple(spool, start, row))
+    return Findings()
 
 
 def find_totals(spool: Spool) -> Findings:
@@ -258,24 +334,20 @@ def find_totals(spool: Spool) -> Findings:
         return Findings()  # records with keys of their own are no report
     ending = list(placed_rows(spool, numbers[-2:]))[-SAMPLE_ROWS:]
     notes = closing_notes(ending)
-    if len(last := ending[: len(ending) - len(notes)]) < 2 or len(last[0][1]) < 2:
+    if len(last := ending[: len(ending) - len(notes)]) < 2 or not last[0][1]:
         return Findings(notes=notes)
     usual = usual_classes(sample := [row for _, row in last])
-    start, (end, row) = no_sums(usual, sample), last[-1]
-    totals = closing_totals(spool, usual, start, last[1:][-10:])
-    totals, is_sure = totals or grand_total(spool, usual, start, last, spool.rows - len(notes)), True
-    if not totals:
-        totals = grouped_totals(spool, start.columns, end)
-        is_sure = not totals
-    if is_summary(row, usual) and end not in totals:  # it does not add up, as when small figures are withheld
-        is_sure = is_sure and (bool(totals) or len(shape_of(row, usual)) > 1)
-        totals += [end, *carried_totals(spool, usual, start, last[-1])]
-    if labelled := labelled_totals(spool, start, last, totals):
-        totals, is_sure = totals + labelled, False
+    start, count = no_sums(usual, sample), spool.rows - len(notes)
+    found = ending_totals(spool, usual, start, last, count)
+    if labelled := labelled_totals(spool, start, last, found.totals):
+        found = Findings([*found.totals, *labelled], is_sure=False)
+    elif not found.totals and len(last) == count:
+        found = Findings(total_among(start, last), is_sure=False)
+    totals = sorted(set(found.totals))
     below = [(place, row) for place, row in ending if totals and place > max(totals)]
     if below and not any(cell_class(value) == "digits" for _, row in below for value in row[1:]):
         notes = [place for place, _ in reversed(below)]
-    return Findings(sorted(set(totals)), notes, is_sure)
+    return found._replace(totals=totals, notes=notes)
 
 
 def closing_notes(last: list[PlacedRow]) -> list[RowPlace]:
@@ -302,13 +374,17 @@ def settle_totals(spool: Spool, total_row: TotalRow | None, has_footer: bool = F
     With no total above it, what looks like a note may be data. That is refused, unless its footer has been stated.
     A `total_row` that is only `recalled` from earlier files drops no row that may be data.
     """
-    totals, notes, is_sure = find_totals(spool)
+    totals, notes, is_sure, are_partial = find_totals(spool)
     totals, notes = [] if total_row == "keep" else totals, [] if has_footer else notes
     if notes and not totals:
         if len(spool.parts[notes[0][0]].forms) < 3:
             return  # one missing value is nothing unusual
         remedy = f"If it is a note, give `--footer-lines {len(notes)}`. If it is data, give `--footer-lines 0`."
         raise UserError("this row has only some words in its first column", remedy, spool.at(notes[-1][1]))
+    if totals and are_partial:
+        cause = "the rows add up to a multiple of this total, so some of them are subtotals, and it is unclear which"
+        remedy = "Ask for the file without subtotals. To load all its rows, give `--total-row keep`."
+        raise UserError(cause, remedy, spool.at(totals[0][1]))
     if totals and (total_row != "drop" or (recalled and not is_sure)):
         row = next(row for place, row in placed_rows(spool, [totals[0][0]]) if place == totals[0])
         more = f", as do {len(totals) - 1:,} more rows" if len(totals) > 1 else ""

@@ -8,6 +8,7 @@ from utils.errors import UserError
 
 from etl.lookalikes import name_words
 from etl.spool import Spool, shown_row
+from etl.survey import NULL_MARKERS
 from etl.values import as_text
 
 # Words that name a column far more often than they fill one.
@@ -39,6 +40,8 @@ def names_column(name: str, values: Sequence[Any]) -> bool:
     (True, True, False)
     """
     texts = [text for value in values if (text := as_text(value).strip())]
+    if name in NULL_MARKERS:
+        return False
     if len(name) == 1 or name_words(name) & HEADER_WORDS or style_of(name) not in set(map(style_of, texts)):
         return True
     if 2 * sum(map(str.isdigit, (text[-1] for text in texts))) > len(texts):  # `check_header` has judged such columns

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
+from utils.dates import moment_readings
 from utils.errors import UserError
+from utils.numerals import number_readings
 from utils.options import TextOptions, comma_list
 from utils.records import MAX_COLUMNS, TOO_WIDE, Layout, is_blank
 
@@ -118,12 +120,14 @@ def is_ruler(row: list[str]) -> bool:
 
 
 def field_class(field: str) -> str:
-    """Sort a field as a number, an address, plain text, or by the pattern of its digits.
+    """Sort a field as a number, a date, an address, plain text, or by the pattern of its digits.
 
-    >>> field_class("1,200.50"), field_class("Tea"), field_class("2021-04-03")
-    ('number', '', '9-9-9')
+    >>> field_class("1,200.50"), field_class("Tea"), field_class("3 Apr 2021")
+    ('number', '', 'date')
     """
-    if NUMBER_FIELD.fullmatch(field := field.strip()) and not re.fullmatch(r"\d\d?\.\d\d?\.\d+", field):
+    if kind := moment_readings(field := field.strip())[0]:
+        return kind
+    if NUMBER_FIELD.fullmatch(field) or number_readings(field)[0]:
         return "number"
     if re.fullmatch(r"\S+@\S+\.\w+|https?://\S+", field):
         return "address"

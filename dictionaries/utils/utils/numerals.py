@@ -13,13 +13,12 @@ NUMERAL = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+\u2212])?(?:(?P<before>{UNIT})\s*(?P<inner>[-\u2212(])?)?"
     r"(?P<digits>[0-9](?:[0-9]|[.,'\u2019 \xa0\u202f](?=[0-9]))*+\.?|\.[0-9]++)(?P<power>[eE][-+]?[0-9]{1,3})?"
     rf"(?:\s?(?P<after>{UNIT}))?(?P<close>[-)])?"
+    rf"|(?P<zero>{UNIT}\s*-|-\s*{UNIT})"  # as a spreadsheet's accounting format shows it
 )
 # Digits with each decimal mark, grouped in thousands or in the Indian way.
 DIGITS = {
-    mark: re.compile(
-        rf"(\d*|[1-9]\d{{0,2}}([^\d{mark}])\d{{3}}(?:\2\d{{3}})*|[1-9]\d?(?:,\d\d)+,\d{{3}}(?!,))(?:[{mark}](\d*))?"
-    )
-    for mark in ".,"
+    mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([^\d{mark}])\d{{3}}(?:\2\d{{3}})*{indian})(?:[{mark}](\d*))?")
+    for mark, indian in {".": r"|[1-9]\d?(?:,\d\d)+,\d{3}", ",": ""}.items()
 }
 
 
@@ -35,6 +34,8 @@ def number_readings(text: str) -> tuple[dict[str, str], str]:
     """
     if not (found := NUMERAL.fullmatch(text)) or (found["before"] and found["after"]):
         return {}, ""
+    if found["zero"]:
+        return {"": "0"}, text.replace("-", "").strip()
     signs = "".join(filter(None, found.group("open", "sign", "inner", "close"))).replace("\u2212", "-")
     if signs not in ("", "+", "-", "()"):
         return {}, ""

@@ -58,7 +58,8 @@ def sniff_delimiter(sample: str) -> str:
     >>> sniff_delimiter("item;price\nCola;1,25\nGum;0,99\n")
     ';'
     """
-    likely = likely_delimiters(sample) or [","]
+    has_spaced_names = re.match(r"""(["'])[^"'\r\n]*\1 \1""", sample)  # as R's write.table has
+    likely = likely_delimiters(sample) or [" " if has_spaced_names else ","]
     if "," in likely and has_commas_in_values(sample, likely):
         likely.remove(",")
     if len(likely) == 1:

@@ -1,36 +1,27 @@
-"""Reads the formats whose rows come already cut into cells: workbooks and fixed widths."""
+"""Finds the table among rows that come already cut into cells, and reads fixed widths."""
 
 import pickle
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from datetime import timedelta
 from itertools import accumulate, chain, dropwhile, islice, pairwise, repeat
-from typing import Any, cast
+from typing import Any
 
 from utils.decoding import decoded, open_bytes, reading_errors
 from utils.delimited import check_lines
 from utils.errors import UserError
 from utils.framing import HEAD_ROWS, NumberedRow, check_header, empty_file, find_footer, find_header, show_left_out
 from utils.options import comma_list
-from utils.packages import needs_package
 from utils.progress import progress
 from utils.records import MAX_ROW_CHARS, Layout, fitted, is_blank
-from utils.zips import check_unpacked_size
 
-from etl.formats.formulas import unsaved_formulas
-from etl.load_options import Typing
+from etl.formats.workbook_xml import UNSAVED
 from etl.pieces import PIECE_ROWS, PickledPiece, Piece, Source, column_names, named_row
 from etl.values import BadRow, as_text
 
 # A row's line, and its cells, which may be numbers and dates.
 Cells = tuple[int, list[Any]]
 
-# The most megabytes that a workbook may unpack to, since a sheet is held in memory.
-MAX_WORKBOOK_MB = 1000
-# What stands in the cell of a formula that has no saved value.
-UNSAVED = "=\u2026"
-# What to say of a row that has one.
+# What to say of a row that has a formula with no saved value.
 UNSAVED_ERROR = (
     "a formula was saved without its value",
     "Open the workbook and save it again. To leave such cells empty, give `--null =`.",
@@ -109,86 +100,3 @@ def fixed_width_pieces(source: Source) -> Iterator[Piece]:
                     yield line, [*cells, rest] if rest else cells
 
         yield from grid_pieces(rows(), source)
-
-
-@contextmanager
-def workbook_errors(place: str) -> Iterator[None]:
-    """Name the workbook that cannot be read."""
-    with needs_package("python-calamine"):
-        import python_calamine
-    try:
-        yield
-    except python_calamine.CalamineError as error:
-        remedy = "Open it and save it again, without a password."
-        raise UserError(f"the workbook cannot be read: {error}", remedy, place) from None
-
-
-def workbook_pieces(source: Source) -> Iterator[Piece]:
-    """Read one sheet of an .xlsx, .xlsb, .xls or .ods file. A formula gives the value that was saved with it."""
-    check_unpacked_size(source.location, MAX_WORKBOOK_MB, source.place)
-    with workbook_errors(source.place), open_bytes(source.location) as file:
-        import python_calamine
-
-        name = chosen_sheet(book := python_calamine.CalamineWorkbook.from_filelike(file), source)
-        try:
-            merged = (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).merged_cell_ranges
-        except python_calamine.MergedCellsNotSupported:  # in .ods
-            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
-        rows, (top, left) = unmerged_rows(sheet, merged), sheet.start or (0, 0)
-        stand_in = "" if "=" in (cast(Typing, source.options).get("null") or ()) else UNSAVED
-        for row, column in unsaved_formulas(source.location, name):
-            if row >= top and column >= left:
-                set_cell(rows, row - top, column - left, stand_in)
-        numbered = enumerate((list(map(cell_value, row)) for row in rows), top + 1)
-        yield from grid_pieces(numbered, source._replace(place=f"{source.place}, sheet {sheet.name}"))
-
-
-def set_cell(rows: list[list[Any]], row: int, column: int, value: Any) -> None:
-    """Set a cell, which may lie below or beside those that have values."""
-    rows.extend([] for _ in range(row + 1 - len(rows)))
-    rows[row].extend([""] * (column + 1 - len(rows[row])))
-    rows[row][column] = value
-
-
-def chosen_sheet(book: Any, source: Source) -> str:
-    """Name the sheet that the options name, or the only one that has cells."""
-    names, wanted = book.sheet_names, source.options.get("sheet")
-    if wanted:
-        found = [name for name in names if name == wanted] or [name for name in names if name.lower() == wanted.lower()]
-    else:
-        found = names = [
-            name for name in names if len(names) == 1 or book.get_sheet_by_name(name, load_merged_cells=False).start
-        ]
-    if len(found) == 1:
-        return str(found[0])
-    cause = f"there is no sheet {wanted!r}" if wanted else f"it has {len(names)} sheets with cells"
-    raise UserError(cause, f"Choose one with --sheet: {', '.join(names)}." if names else "", source.place)
-
-
-def unmerged_rows(sheet: Any, merged: Sequence[Any]) -> list[list[Any]]:
-    """Give a sheet's rows, with a merged label in each row that it spans. A merged amount stays in the first."""
-    rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
-    for (top, left), (bottom, _) in merged if rows else ():
-        top, bottom, left = top - sheet.start[0], bottom - sheet.start[0], left - sheet.start[1]
-        if not (0 <= top < len(rows) and 0 <= left < len(rows[top])):
-            continue
-        is_label = left == 0 or not isinstance(rows[top][left], int | float)
-        for row in rows[top + 1 : bottom + 1] if is_label else ():
-            if not is_empty((0, row)):  # or it is only the lower half of a tall row
-                row[left] = rows[top][left]
-    return rows
-
-
-def cell_value(cell: Any) -> Any:
-    """Give what a cell shows: a whole number as such, a sum without its float's noise, and an error as its text.
-
-    >>> cell_value(2.0), cell_value(0.1 + 0.2), cell_value(1 / 3), cell_value(timedelta(hours=25))
-    (2, 0.3, 0.3333333333333333, '25:00:00')
-    """
-    if isinstance(cell, float):
-        cell = short if (short := float(f"{cell:.15g}")) == float(f"{cell:.12g}") and not cell.is_integer() else cell
-        return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
-    if isinstance(cell, timedelta):
-        hours, rest = divmod(abs(cell), timedelta(hours=1))
-        return f"{'-' * (cell < timedelta(0))}{hours:02}{str(rest)[1:]}"
-    return getattr(cell, "value", cell)

@@ -48,7 +48,7 @@ def json_pieces(source: Source) -> Iterator[Piece]:
     with open_bytes(source.location) as binary, reading_errors(source.place):
         file = decoded(binary, source.options)
         with reading_errors(source.place, file):
-            if source.format == "json" and not has_json_lines(file):
+            if not has_json_lines(file, source.format == "jsonl"):
                 yield from record_pieces(document_records(file, source), size=min(size // 100 + 1, PIECE_ROWS))
                 return
             yield JsonPiece(Block("", 1))
@@ -58,11 +58,13 @@ def json_pieces(source: Source) -> Iterator[Piece]:
                     yield JsonPiece(block)
 
 
-def has_json_lines(file: io.TextIOWrapper) -> bool:
-    """Tell whether a file has a whole object on its first line and more after it. Go back to its start."""
+def has_json_lines(file: io.TextIOWrapper, is_named_so: bool) -> bool:
+    """Tell whether a file has an object on each line, and is no one document. Go back to its start."""
     texts = (text for line in iter(lambda: file.readline(MAX_ROW_CHARS), "") if (text := line.strip("\ufeff \t\r\n")))
     first, second = next(texts, ""), next(texts, "")
     file.seek(0)
+    if is_named_so:
+        return not (first == "[" or (first.startswith("[{") and not second.startswith(("[", "{"))))
     return first.startswith("{") and first.endswith("}") and bool(second)
 
 

@@ -1,0 +1,120 @@
+"""Reads from a workbook's XML what python-calamine does not tell: unsaved formulas, zeros in front, merges in .ods."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+from utils.packages import needs_package
+
+# A cell's row and column, counted from 0.
+CellPlace = tuple[int, int]
+
+# The members of an .xlsx file that list its sheets, say where each is, and hold the formats of numbers.
+WORKBOOK, RELATIONS, STYLES = "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "xl/styles.xml"
+# What stands in the cell of a formula that has no saved value.
+UNSAVED = "=\u2026"
+
+
+def closed_tags(archive: zipfile.ZipFile, member: str, *tags: str) -> Iterator[Any]:
+    """Yield the elements of a member that have one of these names, in any namespace, and then free them."""
+    with needs_package("defusedxml"):
+        from defusedxml import ElementTree
+    with archive.open(member) as file:
+        for _, element in ElementTree.iterparse(file):
+            if element.tag.rpartition("}")[2] in tags:
+                yield element
+                element.clear()
+
+
+def attribute(element: Any, name: str, default: str = "") -> str:
+    """Give an element's attribute, in any namespace."""
+    return next((value for key, value in element.items() if key.rpartition("}")[2] == name), default)
+
+
+def sheet_member(archive: zipfile.ZipFile, sheet: str) -> str:
+    """Name the member of an .xlsx file that holds a sheet."""
+    links = {entry.get("name"): attribute(entry, "id") for entry in closed_tags(archive, WORKBOOK, "sheet")}
+    targets = {link.get("Id"): link.get("Target") for link in closed_tags(archive, RELATIONS, "Relationship")}
+    return "xl/" + re.sub("^/?xl/", "", targets[links[sheet]])
+
+
+def padded_styles(archive: zipfile.ZipFile) -> dict[str, int]:
+    """Give the styles that show a whole number with zeros in front, as for postcodes, each with its digits."""
+    if STYLES not in archive.namelist():
+        return {}
+    codes = {entry.get("numFmtId"): entry.get("formatCode", "") for entry in closed_tags(archive, STYLES, "numFmt")}
+    used = [
+        codes.get(style.get("numFmtId"), "") for styles in closed_tags(archive, STYLES, "cellXfs") for style in styles
+    ]
+    return {str(number): len(code) for number, code in enumerate(used) if re.fullmatch("00+", code)}
+
+
+def column_number(reference: str) -> int:
+    """Give the column of a cell's reference, counted from 1.
+
+    >>> column_number("A7"), column_number("AB12"), column_number("")
+    (1, 28, 0)
+    """
+    letters = reference.rstrip("0123456789").upper()
+    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def placed_cells(archive: zipfile.ZipFile, member: str) -> Iterator[tuple[CellPlace, Any]]:
+    """Yield each cell of an .xlsx sheet, after its place."""
+    row_number = 0
+    for row in closed_tags(archive, member, "row"):
+        row_number, column = int(row.get("r", row_number + 1)), 0
+        for cell in row:
+            column = column_number(cell.get("r", "")) or column + 1
+            yield (row_number - 1, column - 1), cell
+
+
+def corrected_cells(archive: zipfile.ZipFile, sheet: str) -> dict[CellPlace, str]:
+    """Give the cells of an .xlsx sheet whose saved value misleads: UNSAVED for a formula, or a code as it is shown.
+
+    A program that writes formulas saves no value with them, or a 0, and asks for them to be worked out on opening.
+    """
+    member, padded = sheet_member(archive, sheet), padded_styles(archive)
+    if not padded and not re.search(rb"[<:]f[ >/]", archive.read(member)):
+        return {}
+    corrected, formulas = {}, {}
+    for place, cell in placed_cells(archive, member):
+        saved, kind = cell.findtext("{*}v") or "", cell.get("t", "n")
+        if cell.find("{*}f") is not None:
+            formulas[place] = saved
+            if not saved and kind not in ("str", "inlineStr"):  # text may well be empty
+                corrected[place] = UNSAVED
+        if kind == "n" and saved.isdigit() and cell.get("s") in padded:
+            corrected[place] = saved.zfill(padded[cell.get("s")])
+    is_stale = any(entry.get("fullCalcOnLoad") in ("1", "true") for entry in closed_tags(archive, WORKBOOK, "calcPr"))
+    return corrected | dict.fromkeys(formulas if is_stale and set(formulas.values()) <= {"0", ""} else (), UNSAVED)
+
+
+def ods_merges(archive: zipfile.ZipFile, sheet: str) -> list[tuple[CellPlace, CellPlace]]:
+    """List the first and last place of each cell of an .ods sheet that spans several rows."""
+    merges, top = list[tuple[CellPlace, CellPlace]](), 0
+    for element in closed_tags(archive, "content.xml", "table-row", "table"):
+        if element.tag.endswith("}table"):
+            if attribute(element, "name") == sheet:
+                return merges
+            merges, top = [], 0
+            continue
+        left = 0
+        for cell in element:
+            if (height := int(attribute(cell, "number-rows-spanned", "1"))) > 1:
+                merges.append(((top, left), (top + height - 1, left)))
+            left += int(attribute(cell, "number-columns-repeated", "1"))
+        top += int(attribute(element, "number-rows-repeated", "1"))
+    return []
+
+
+def sheet_details(path: str, sheet: str) -> tuple[dict[CellPlace, str], list[tuple[CellPlace, CellPlace]]]:
+    """Give the `corrected_cells` of an .xlsx file and the `ods_merges` of an .ods file."""
+    if not zipfile.is_zipfile(path):
+        return {}, []
+    with zipfile.ZipFile(path) as archive:
+        if WORKBOOK in (members := archive.namelist()):
+            return corrected_cells(archive, sheet), []
+        has_merges = "content.xml" in members and b"number-rows-spanned" in archive.read("content.xml")
+        return {}, ods_merges(archive, sheet) if has_merges else []
