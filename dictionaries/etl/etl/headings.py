@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from utils.errors import UserError
 
 from etl.cells import Cells, compact, name_key
+from etl.shapes import cell_class
 from etl.spool import Spool, shown_row
 from etl.survey import NULL_MARKERS
-from etl.totals import cell_class
 from etl.values import as_text
 
 # How many of a source's first rows are looked at to tell whether it has sections.

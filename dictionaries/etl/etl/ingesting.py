@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Unpack, cast
 
 from utils.errors import UserError, raise_all
 from utils.files import file_checksum
+from utils.framing import Note
 from utils.options import check_keywords, named_values
 from utils.progress import say
 from utils.secrets import redact_url
@@ -22,6 +23,7 @@ from etl.locations import format_of
 from etl.memory import LOADS_TABLE, LoadedFile, Memory, forget, loaded_files, recall, record_load, remember
 from etl.overlaps import Appender, Repeats, check_return, newest_versions
 from etl.pieces import Source
+from etl.planning import Policy
 from etl.sources import local_file, matching_locations, open_sources
 from etl.spool import Intake, Spool
 
@@ -143,73 +145,84 @@ class Run(NamedTuple):
         place, remarks = redact_url(location), list[str]()
         with audited(self.db, self.run_id, "ingest", place, atomic=True) as entry, local_file(location) as path:
             entry.checksum = "" if format_of(path) == "table" else file_checksum(Path(path))
-            memory, earlier = recall(self.db, self.table), loaded_files(self.db, self.table)
-            options = with_recalled(self.options, memory.options)
-            whole = record = self.new_record(place, entry.checksum, options)
-            if format_of(path) == "zip":  # a file that was ignored before may be wanted now
-                whole = record._replace(part=" ".join(filter(None, [record.part, *(options.get("ignore") or ())])))
-            current = [file for file in newest_versions(earlier) if file.file == place] if has_key(options) else earlier
-            same = [
-                file for file in current if file.checksum and (file.checksum, file.part) == (whole.checksum, whole.part)
-            ]
-            if same and not self.again:
-                remarks.append(f"{place}: {already_loaded(place, same[0])}")
-                entry.detail = remarks[0].removeprefix(f"{place}: ")
-            else:
-                if not earlier:
-                    forget(self.db, LOADS_TABLE, self.table)
-                with open_sources(path, place, options, remarks.append) as sources:
-                    if is_zip := sources[0].location != path:  # it is known by its own bytes too
-                        record_load(self.db, self.table, whole)
-                    records = [
-                        record._replace(file=source.place, checksum="") if is_zip else whole for source in sources
-                    ]
-                    fresh = [
-                        self.load_source(*pair, options, memory, entry) for pair in zip(sources, records, strict=True)
-                    ]
-                memory.options = {name: value for name, value in options.items() if name not in FOR_ONE_RUN}
-                remember(self.db, self.table, memory)
-                entry.detail = ("" if any(fresh) else "already loaded\n") + "\n".join(remarks[:100])
+            memory = recall(self.db, self.table)
+            attempt = Attempt(self, with_recalled(self.options, memory.options), memory, entry, remarks.append)
+            is_new = attempt.load_file(path, place)
+            entry.detail = ("" if is_new else "already loaded\n") + "\n".join(remarks[:100])
         for remark in remarks:
             say(remark)
         return entry
 
-    def new_record(self, place: str, checksum: str, options: IngestOptions) -> LoadedFile:
-        """Start a file's row in the table of loads."""
-        part = options.get("sheet") or options.get("records") or ""
-        return LoadedFile(place, checksum, part, "", 0, self.run_id, utc_now())
 
-    def load_source(
-        self, source: Source, record: LoadedFile, options: IngestOptions, memory: Memory, entry: AuditEntry
-    ) -> bool:
-        """Load one source unless its rows are loaded already, and add its counts to the audit entry."""
-        earlier = [] if self.again else loaded_files(self.db, self.table)
-        is_merged = has_key(options)
+class Attempt(NamedTuple):
+    """The load of one file, zip, table or query."""
+
+    run: Run
+    options: IngestOptions  # those of the run, with the remembered ones
+    memory: Memory
+    entry: AuditEntry
+    note: Note
+
+    def earlier_files(self) -> list[LoadedFile]:
+        """List the loads that this one could repeat."""
+        return [] if self.run.again else loaded_files(self.run.db, self.run.table)
+
+    def record(self, place: str, checksum: str = "", is_zip: bool = False) -> LoadedFile:
+        """Start a file's row in the table of loads. A zip's member that was ignored before may be wanted now."""
+        ignored = self.options.get("ignore") or () if is_zip else ()
+        part = " ".join(filter(None, [self.options.get("sheet") or self.options.get("records"), *ignored]))
+        return LoadedFile(place, checksum, part, "", 0, self.run.run_id, utc_now())
+
+    def load_file(self, path: str, place: str) -> bool:
+        """Load each source in a file, unless the same bytes are loaded already. Tell whether any had new rows."""
+        db, table, earlier = self.run.db, self.run.table, self.earlier_files()
+        record = self.record(place, self.entry.checksum, format_of(path) == "zip")
+        if has_key(self.options):  # then another file, or another version of this one, may have changed the rows
+            earlier = [file for file in newest_versions(earlier) if file.file == place]
+        for file in earlier:
+            if file.checksum and (file.checksum, file.part) == (record.checksum, record.part):
+                self.note(already_loaded(place, file))
+                return False
+        if not loaded_files(db, table):
+            forget(db, LOADS_TABLE, table)
+        with open_sources(path, place, self.options, self.note) as sources:
+            if sources[0].location == path:
+                are_new = [self.load_source(sources[0], record)]
+            else:
+                record_load(db, table, record)
+                are_new = [self.load_source(member, self.record(member.place)) for member in sources]
+        self.memory.options = {name: value for name, value in self.options.items() if name not in FOR_ONE_RUN}
+        remember(db, table, self.memory)
+        return any(are_new)
+
+    def load_source(self, source: Source, record: LoadedFile) -> bool:
+        """Load one source, unless an earlier file had just its rows. Tell whether it had new ones."""
+        db, table, is_merged = self.run.db, self.run.table, has_key(self.options)
         is_hashed = is_merged or source.format == "table" or os.path.getsize(source.location) <= HASHED_BYTES
-        intake, makes_table = Intake(digests=is_hashed), not self.db.columns(self.table)
-        with spooled(source._replace(for_typing=True), options, intake, makes_table) as spool:
+        intake, earlier = Intake(digests=is_hashed), self.earlier_files()
+        with spooled(source._replace(for_typing=True), self.options, intake, not db.columns(table)) as spool:
             record = record._replace(fingerprint=spool.fingerprint() if is_hashed and spool.rows else "")
             current = newest_versions(earlier) if is_merged else earlier
-            if twins := [file for file in current if record.fingerprint and file.fingerprint == record.fingerprint]:
-                if is_merged:
-                    check_return(record, twins, earlier)
-                    record_load(self.db, self.table, record)  # so that it is not asked about after later files
-                source.note(f"{source.place}: {already_loaded(source.place, twins[0])}")
-                return False
-            stated = cast(IngestOptions, {name: value for name, value in options.items() if name in self.options})
-            may_repeat = not self.again and self.db.has_rows(self.table)
-            append = Appender(record, earlier, options.get("repeats") or "refuse").append if may_repeat else None
-            loaded = load_spool(self.db, self.table, spool, typing_policy(source), stated, memory, append=append)
-            if is_new := bool(loaded.rows or loaded.rejects or not spool.rows):
-                source.note(account(spool, loaded))
-            save_rejects(self.db, self.table, self.run_id, spool, loaded.rejects, source.note)
-        namesakes = [
-            file for file in earlier if file.row_count and (file.file, file.part) == (record.file, record.part)
-        ]
-        if namesakes and is_new and not is_merged:
-            day = namesakes[-1].loaded[:10]
-            source.note(f"{source.place}: another file of this name was loaded on {day}, and its rows stay")
-        record_load(self.db, self.table, record._replace(row_count=loaded.rows))
+            twins = [file for file in current if record.fingerprint and file.fingerprint == record.fingerprint]
+            if not twins:
+                return self.load_rows(spool, typing_policy(source), record)
+        if is_merged:
+            check_return(record, twins, earlier)
+            record_load(db, table, record)  # so that it is not asked about after later files
+        self.note(already_loaded(source.place, twins[0]))
+        return False
+
+    def load_rows(self, spool: Spool, policy: Policy, record: LoadedFile) -> bool:
+        """Add a source's rows to the table, and their counts to the audit entry. Tell whether any was new."""
+        run, entry = self.run, self.entry
+        stated = cast(IngestOptions, {name: value for name, value in self.options.items() if name in run.options})
+        appender = Appender(record, self.earlier_files(), self.options.get("repeats") or "refuse")
+        append = appender.append if not run.again and run.db.has_rows(run.table) else None
+        loaded = load_spool(run.db, run.table, spool, policy, stated, self.memory, append=append)
+        if is_new := bool(loaded.rows or loaded.rejects or not spool.rows):
+            self.note(account(spool, loaded))
+        save_rejects(run.db, run.table, run.run_id, spool, loaded.rejects, self.note)
+        record_load(run.db, run.table, record._replace(row_count=loaded.rows))
         entry.rows_read += loaded.rows + len(loaded.rejects) + spool.skipped
         entry.rows_written += loaded.rows
         entry.rows_rejected += len(loaded.rejects)
@@ -219,7 +232,9 @@ class Run(NamedTuple):
 
 def already_loaded(place: str, earlier: LoadedFile) -> str:
     """Say when a file's rows were loaded, and under what name if that was another."""
-    return f"already loaded on {earlier.loaded[:10]}" + ("" if earlier.file == place else f", as {earlier.file}")
+    return f"{place}: already loaded on {earlier.loaded[:10]}" + (
+        "" if earlier.file == place else f", as {earlier.file}"
+    )
 
 
 def account(spool: Spool, loaded: Loaded) -> str:

@@ -75,27 +75,38 @@ class Appender(NamedTuple):
     repeats: Repeats
 
     def append(self, incoming: Incoming) -> int:
-        """Refuse the rows that the table holds, leave them out or keep them. Count the rows that are added."""
-        overlap, spool, dropped = find_overlap(incoming), incoming.spool, 0
-        if overlap.rows:
-            where = spool.at(overlap.first_line)
-            found = f"the table has this row already{more_rows(overlap.rows - 1)}"
-            if self.repeats == "drop" or (self.repeats == "refuse" and self.is_copy(incoming, overlap)):
-                incoming.db.execute("DELETE FROM etl_incoming WHERE etl_line IN (SELECT line FROM etl_repeated)")
-                spool.note(f"{where}: left out, as {found}")
-                dropped = overlap.rows
-                spool.skipped += dropped
-            elif self.repeats == "keep" or self.is_chance(incoming, overlap):
-                spool.note(f"{where}: loaded, though {found}")
-            else:
-                remedy = (
-                    "If files overlap, give `--repeats drop`. If they correct earlier rows, give --key."
-                    " If all their rows are new, give `--repeats keep`, or --again for this run."
-                )
-                raise UserError(found, remedy, where)
+        """Add the rows, unless the table holds some and the user has not said what to do. Count those added."""
+        overlap = find_overlap(incoming)
+        dropped = self.settle(incoming, overlap) if overlap.rows else 0
         incoming.db.execute("DROP TABLE IF EXISTS etl_repeated")
         incoming.insert()
+        incoming.spool.skipped += dropped
+        if (namesakes := self.namesakes()) and incoming.rows > dropped:
+            day = namesakes[-1].loaded[:10]
+            incoming.spool.note(f"{self.file.file}: another file of this name was loaded on {day}, and its rows stay")
         return incoming.rows - dropped
+
+    def settle(self, incoming: Incoming, overlap: Overlap) -> int:
+        """Refuse the rows that the table holds, keep them or leave them out. Count those left out."""
+        more = f", and {counted(overlap.rows - 1, 'more row')} of the file" if overlap.rows > 1 else ""
+        found, where = f"the table has this row already{more}", incoming.spool.at(overlap.first_line)
+        if self.repeats == "drop" or self.is_copy(incoming, overlap):
+            incoming.db.execute("DELETE FROM etl_incoming WHERE etl_line IN (SELECT line FROM etl_repeated)")
+            incoming.spool.note(f"{where}: left out, as {found}")
+            return overlap.rows
+        if self.repeats == "keep" or self.is_chance(incoming, overlap):
+            incoming.spool.note(f"{where}: loaded, though {found}")
+            return 0
+        remedy = (
+            "If files overlap, give `--repeats drop`. If they correct earlier rows, give --key."
+            " If all their rows are new, give `--repeats keep`, or --again for this run."
+        )
+        raise UserError(found, remedy, where)
+
+    def namesakes(self) -> list[LoadedFile]:
+        """List the earlier loads of rows from a file of this name."""
+        name = (self.file.file, self.file.part)
+        return [file for file in self.earlier if file.row_count and (file.file, file.part) == name]
 
     def is_copy(self, incoming: Incoming, overlap: Overlap) -> bool:
         """Tell whether these are just the rows of an earlier file, where one was too large to have a fingerprint."""
@@ -106,19 +117,9 @@ class Appender(NamedTuple):
     def is_chance(self, incoming: Incoming, overlap: Overlap) -> bool:
         """Tell whether one row, such as `Tea,2`, has merely come again in a small feed that has no dates."""
         is_dated = any(column.conversion.type.family in DATED for column in incoming.columns)
-        is_resent = any((file.file, file.part) == (self.file.file, self.file.part) for file in self.earlier)
-        if is_dated or is_resent or overlap.rows > 1 or incoming.rows == 1:
+        if is_dated or self.namesakes() or overlap.rows > 1 or incoming.rows == 1:
             return False
         return not incoming.db.query(f"SELECT 1 FROM {incoming.target} LIMIT 1 OFFSET {SMALL_TABLE}")
-
-
-def more_rows(count: int) -> str:
-    """Mention the other rows of which the same is true.
-
-    >>> more_rows(0), more_rows(2)
-    ('', ', and 2 more rows of the file')
-    """
-    return f", and {counted(count, 'more row')} of the file" if count else ""
 
 
 def newest_versions(files: Sequence[LoadedFile]) -> list[LoadedFile]:

@@ -72,9 +72,20 @@ def open_table(
 
         header, first, sample = split_header(rest := blocks(), layout, options, note)
         layout = layout._replace(width=len(header.names), pads=options.get("short_rows") == "pad")
+        layout = layout._replace(exact=may_shift(sample, layout.width))
         body = without_footer(chain([first], rest), layout, options, note)
         body = (without_remarks(block, layout, note) for block in body)
         yield Table(header.names, layout, body, header.line, size, sample)
+
+
+def may_shift(rows: list[list[str]], width: int) -> bool:
+    """Tell whether a row with an extra empty field may be one whose values a stray delimiter has moved along.
+
+    >>> may_shift([["Ann", ""], ["Bob", "x"], ["Lee", "Kim", ""]], 2), may_shift([["Ann", "x"], ["Bob", "y", ""]], 2)
+    (True, False)
+    """
+    fitting = [row for row in rows if len(row) == width and not is_blank(row)]
+    return 2 * len(fitting) > len(list(filter(None, rows))) and any(not row[-1].strip() for row in fitting)
 
 
 def check_lines(options: TextOptions) -> None:

@@ -53,6 +53,7 @@ class Layout(NamedTuple):
     wary: bool = False  # True if a quoted field that seems to hold whole rows is refused
     pads: bool = False  # True if a short row is filled up with empty fields
     keeps_blank: bool = False  # True if a blank line is a row, as it is in a table of one column
+    exact: bool = False  # True if even an empty field past the last one makes a bad row
 
     def error(self, line: int, cause: str, remedy: str = "") -> UserError:
         return UserError(cause, remedy, f"{self.place}, line {line}")
@@ -110,13 +111,15 @@ def fitted(line: int, row: list[str], layout: Layout) -> list[str] | UserError:
     >>> fitted(2, ["1", "Gum", ""], Layout("", width=2)), fitted(2, ["1"], Layout("", width=2, pads=True))
     (['1', 'Gum'], ['1', ''])
     """
-    if is_blank(row[layout.width :]) and (len(row) >= layout.width or layout.pads or not row):
+    is_long = len(row) > layout.width if layout.exact and not is_blank(row) else not is_blank(row[layout.width :])
+    if not is_long and (len(row) >= layout.width or layout.pads or not row):
         return row[: layout.width] + [""] * (layout.width - len(row))
     cause = f"the header has {layout.width} fields, but this row has {len(row)}: {layout.delimiter.join(row)[:100]!r}"
     if len(row) < layout.width:
         remedy = "If its last fields are empty, give `--short-rows pad`."
     else:
         remedy = f"If this is the header, give `--header-line {line}`. If the header lacks names, add --columns."
+        remedy += " If a value holds the delimiter, it needs quotes."
     return layout.error(line, cause, f"{remedy} If this is a note below the table, give --footer-lines.")
 
 

@@ -1,0 +1,96 @@
+"""Tells a report's rows apart by their look: their gaps, their words and digits, and their labels."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from etl.values import as_text
+
+# The columns in which a row is unlike the usual ones. A label that says "total" counts as column -1.
+Shape = frozenset[int]
+
+# Labels that settle it where a total has the shape of any other row, as it does in a table of two columns.
+TOTAL_LABEL = re.compile(
+    r"(?i)\W*(?:grand |sub[ -]?|zwischen|end)?(?:total[estn]?|totaal|sum(?:m?[ae])?|so(?:mm?[ae])"
+    r"|gesamt(?:summe|ergebnis)?|insgesamt|razem|celkem|toplam|yhteensä|összesen|i alt"
+    r"|итого|всего"
+    r"|[\u5408\u603b\u7dcf\u5c0f][\u8ba1\u8a08]|[\ud569\ucd1d]\uacc4)\W*"  # Chinese, Japanese and Korean
+)
+# Labels of a last row that sums up the others in another way, or only ends the file.
+SUMMARY_LABEL = re.compile(
+    r"(?i)\W*(?:average|avg|mean|median|(?:records? |rows? )?count|trailer|eof|end of \w+"
+    r"|durchschnitt|mittelwert|moyenne|promedio)[\W\d]*"
+)
+
+
+def cell_class(value: Any) -> str:
+    """Sort a value as "", `digits` or `words`.
+
+    >>> [cell_class(value) for value in (None, "2021-04-03", "($2.50)", "Sum of 2021")]
+    ['', 'digits', 'digits', 'words']
+    """
+    text = "" if value in ("NULL", "\\N") else as_text(value).strip()  # as SQL's ROLLUP leaves its gaps
+    return text and ("digits" if re.match(r"\W{0,3}\d", text) else "words")
+
+
+def has_label(row: Sequence[Any]) -> bool:
+    """Tell whether one of a row's values says that it is a total."""
+    return any(TOTAL_LABEL.fullmatch(value) for value in row if isinstance(value, str))
+
+
+def total_word(value: Any) -> str:
+    """Give the part of a value that says "total", with a star for a name after or before it.
+
+    >>> [total_word(value) for value in ("Sub total", "Total north", "East Total", "Tea", 2)]
+    ['Sub total', 'Total *', '* Total', '', '']
+    """
+    if not isinstance(value, str) or not (words := value.split()):
+        return ""
+    parts = {value: value, words[0]: f"{words[0]} *", words[-1]: f"* {words[-1]}"} if len(words) > 1 else {value: value}
+    return next((label for part, label in parts.items() if TOTAL_LABEL.fullmatch(part)), "")
+
+
+def first_value(row: Sequence[Any]) -> str:
+    """Give a row's first value that is not blank, as text."""
+    return next(filter(None, (as_text(value).strip() for value in row)), "")
+
+
+def starts_with_label(row: Sequence[Any]) -> bool:
+    """Tell whether a row's first value says that it is a total."""
+    return bool(TOTAL_LABEL.fullmatch(first_value(row)))
+
+
+def usual_classes(rows: Sequence[Sequence[Any]]) -> list[str]:
+    """Find the class of each column's values. A column that is mostly empty has none.
+
+    >>> usual_classes([["A", "x", 1, ""], ["Total", "", 1, ""]])
+    ['words', 'words', 'digits', '']
+    """
+    counted = [Counter(filter(None, map(cell_class, column))).most_common(1) for column in zip(*rows, strict=True)]
+    return [counts[0][0] if counts and 3 * counts[0][1] >= len(rows) else "" for counts in counted]
+
+
+def shape_of(row: Sequence[Any], usual: list[str]) -> Shape:
+    """Find where a row has a gap that others fill, or words where they have digits."""
+    classes = enumerate(zip(usual, map(cell_class, row), strict=True))
+    odd = [index for index, (wanted, found) in classes if wanted and found != wanted and found != "digits"]
+    return frozenset([*odd, -1] if has_label(row) else odd)
+
+
+def is_summary(rows: Sequence[Sequence[Any]], usual: list[str]) -> bool:
+    """Tell whether the last of some rows is no data, by its label, or because it alone has nothing but numbers."""
+    label, shape = first_value(row := rows[-1]), shape_of(row, usual)
+    if starts_with_label(row) or (shape and (SUMMARY_LABEL.fullmatch(label) or total_word(label))):
+        return True
+    is_bare = len(shape) > 1 and 0 in shape and set(map(cell_class, row)) == {"", "digits"}
+    return is_bare and len(rows) > 2 and not any(shape_of(other, usual) & shape for other in rows[:-1])
+
+
+def is_lone_text(row: Sequence[Any]) -> bool:
+    """Tell whether a row has only some words, in its first column.
+
+    >>> is_lone_text(["Generated 2026-12-31", "", ""]), is_lone_text(["Gum", "", ""])
+    (True, False)
+    """
+    return cell_class(row[0]) == "words" and " " in as_text(row[0]).strip() and not any(map(cell_class, row[1:]))
