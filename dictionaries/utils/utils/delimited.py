@@ -72,7 +72,7 @@ def open_table(
 
         header, first, sample = split_header(rest := blocks(), layout, options, note)
         layout = layout._replace(width=len(header.names), pads=options.get("short_rows") == "pad")
-        layout = layout._replace(exact=may_shift(sample, layout.width))
+        layout = layout._replace(exact=bool(header.names[-1].strip()) and may_shift(sample, layout.width))
         body = without_footer(chain([first], rest), layout, options, note)
         body = (without_remarks(block, layout, note) for block in body)
         yield Table(header.names, layout, body, header.line, size, sample)
