@@ -1,8 +1,9 @@
-"""Notices a column of numbers that may be something else, which a number's type would change."""
+"""Notices a column whose values fit a type, and yet may mean something else."""
 
 import re
 import shlex
 from collections.abc import Iterable, Sequence
+from datetime import date
 from typing import Any
 
 from utils.errors import UserError
@@ -80,13 +81,13 @@ def number_question(spool: Spool, name: str, forms: Forms, first: Sequence[Any])
     """Make the question to ask before a column is loaded as numbers, if there is one."""
     texts, place = telling_texts(spool, name, forms, first), f"{spool.place}, column {name!r}"
     is_whole = not any(form.sizes[0][2] for form in forms if form.sizes)
-    text, date, number = (
+    text, day, number = (
         f"`--type {shlex.quote(f'{name}={kind}')}`"
         for kind in ("text", "date" if is_whole else "timestamp", "integer" if is_whole else "decimal")
     )
     if texts and name_words(name) & DATE_WORDS and all(map(RECENT_SERIAL.fullmatch, texts)):
         cause = f"{min(texts)!r} may be a date, as a spreadsheet counts them"
-        return UserError(cause, f"If it is, give {date}. If it is a number, give {number}.", place)
+        return UserError(cause, f"If it is, give {day}. If it is a number, give {number}.", place)
     if is_whole and (cut := min(filter(CUT_NUMBER.fullmatch, texts), default=None)):
         cause = f"{cut!r} looks like a long number whose last digits a spreadsheet has dropped"
         return UserError(cause, f"Ask for the file as it was first made. To load it as it is, give {number}.", place)
@@ -94,3 +95,26 @@ def number_question(spool: Spool, name: str, forms: Forms, first: Sequence[Any])
         cause = f"{code!r} may be a version, a month or a code, whose zeros a number would lose"
         return UserError(cause, f"If it is, give {text}. If it is a number, give {number}.", place)
     return None
+
+
+def date_question(spool: Spool, name: str, forms: Forms, first: Sequence[Any]) -> UserError | None:
+    """Make the question to ask about a sheet in which only some dates are text, if there is one.
+
+    A spreadsheet that expects the month first turns 04/03 into April 3, and leaves 15/03 as it is.
+    """
+    days = [value for value in first if isinstance(value, date)]
+    texts = [form for form in forms if not form.native and form.sizes and form.sizes[0][0]]
+    if not texts or any(len(form.sizes) > 1 for form in texts) or any(day.day > 12 for day in days):
+        return None
+    if not (swappable := [day for day in days if day.day != day.month]):
+        return None
+    cause = (
+        f"{as_text(swappable[0])} may have day and month swapped, since a spreadsheet has left the other dates as text"
+    )
+    kind = "timestamp" if any(form.family == "timestamp" for form in forms) else "date"
+    remedy = f"Ask for the file as it was first made. If it is right, give `--type {shlex.quote(f'{name}={kind}')}`."
+    return UserError(cause, remedy, f"{spool.place}, column {name!r}")
+
+
+# What makes the question for each group of types.
+QUESTIONS = {"number": number_question, "moment": date_question}

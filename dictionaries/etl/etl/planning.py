@@ -23,7 +23,7 @@ from etl.inference import (
     spelling_counts,
 )
 from etl.load_options import Loading, stated_kinds
-from etl.lookalikes import is_version_column, number_question
+from etl.lookalikes import QUESTIONS, is_version_column
 from etl.memory import Fact, Memory
 from etl.spool import Spool
 from etl.sql import STANDARD_SQL, quote_name
@@ -108,8 +108,8 @@ class Planner(NamedTuple):
                 stated = "string"
             fact = replace(self.memory.columns.get(name, Fact()))
             column = ColumnPlanner(self, source, name, forms[source], stated, fact, usual).column()
-            if values and fact.kind and not stated and GROUP_OF_TYPE.get(column.conversion.type.family) == "number":
-                column = column._replace(question=number_question(self.spool, source, forms[source], values))
+            if values and fact.kind and not stated and (group := GROUP_OF_TYPE.get(column.conversion.type.family)):
+                column = column._replace(question=QUESTIONS[group](self.spool, source, forms[source], values))
             planned.append(column)
         return planned
 

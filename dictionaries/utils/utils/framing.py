@@ -78,7 +78,7 @@ def joined_names(rows: list[list[str]]) -> list[str]:
         cells = list(map(str.strip, column))
         gaps = next((index for index, cell in enumerate(cells) if cell), 0)
         previous = previous[:gaps] + cells[len(previous[:gaps]) :]
-        names.append(" ".join(filter(None, previous)))
+        names.append(" ".join(dict.fromkeys(filter(None, previous))))
     return names
 
 
