@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from etl.bulk_csv import CsvRows, CsvStyle
-from etl.bulk_survey import RowMatcher, row_matcher
+from etl.bulk_survey import RowPattern, row_matcher
 from etl.cells import cells_of
 from etl.database import connect
 from etl.ingesting import ingest
@@ -100,7 +100,7 @@ def test_a_block_that_matches_has_the_rows_forms_and_lines_that_parsing_finds():
             feed = Feed(seed)
             matcher = row_matcher(feed.piece(20, 0), feed.names)
             piece = feed.piece(8, 0.04) if seed % 50 else feed.piece(1200, 0)
-            if not (surveyed := matcher.survey(piece)):
+            if not (surveyed := matcher(piece)):
                 continue
             part = spool_part(Path("part"), cells := cells_of(piece), Intake())
             assert (*surveyed, 0, []) == (part.rows, part.forms, part.rejects, part.headers), seed
@@ -126,9 +126,9 @@ def test_duckdb_reads_any_text_back_in_order_across_files(monkeypatch, empty_is_
         ]
 
 
-def outcome(seed, url, capsys):
+def outcome(seed, capsys):
     """Load two days of a feed, and give all that a user could see of it."""
-    feed, seen = Feed(seed), []
+    feed, url, seen = Feed(seed), "duckdb:///t.db", []
     options = feed.pick.choice([{}, {"max_rejects": 20}, {"max_rejects": 20, "total_row": "drop"}])
     for file in (feed.write("one.csv"), feed.write("two.csv")):
         try:
@@ -155,13 +155,13 @@ def outcome(seed, url, capsys):
 @pytest.fixture
 def surveys(monkeypatch):
     """Have small files treated as large ones are, and count the blocks that match and that do not."""
-    counts, survey = Counter(), RowMatcher.survey
+    counts, survey = Counter(), RowPattern.survey
 
     def counted(matcher, piece):
         counts[bool(result := survey(matcher, piece))] += 1
         return result
 
-    monkeypatch.setattr(RowMatcher, "survey", counted)
+    monkeypatch.setattr(RowPattern, "survey", counted)
     monkeypatch.setattr(Source, "share", lambda *_: 300)
     monkeypatch.setattr("etl.ingesting.HASHED_BYTES", 0)
     return counts
@@ -178,15 +178,15 @@ def test_profiles_are_the_same_either_way(surveys, monkeypatch):
     for seed in range(ROUNDS // 2):
         in_bulk = profiled(file := Feed(seed).write("one.csv"))
         with monkeypatch.context() as patch:
-            patch.setattr("etl.spool.row_matcher", lambda *_: None)
+            patch.setattr(Intake, "matcher", lambda *_: None)
             assert in_bulk == profiled(file), seed
     assert surveys[True] > surveys[False]
 
 
-def test_tables_accounts_and_audit_entries_are_the_same_either_way(url, surveys, monkeypatch, capsys):
+def test_tables_accounts_and_audit_entries_are_the_same_either_way(surveys, monkeypatch, capsys):
     for seed in range(ROUNDS):
-        in_bulk = outcome(seed, url, capsys)
+        in_bulk = outcome(seed, capsys)
         with monkeypatch.context() as patch:
-            patch.setattr("etl.spool.row_matcher", lambda *_: None)
-            assert in_bulk == outcome(seed, url, capsys), seed
+            patch.setattr(Intake, "matcher", lambda *_: None)
+            assert in_bulk == outcome(seed, capsys), seed
     assert surveys[True] > surveys[False] > 0

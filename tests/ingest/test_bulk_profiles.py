@@ -31,7 +31,7 @@ def test_values_are_compared_as_their_type_and_not_as_text():
 
 def test_each_column_of_a_wide_file_has_its_own_counts():
     rows = [[f"c{index}" for index in range(70)], range(70), range(70), [""] * 69 + [100]]
-    found = columns_of("".join(",".join(map(str, row)) + "\n" for row in rows))
+    found = columns_of("".join(",".join(map(str, row)) + "\n" for row in rows), total_row="keep")
     assert [(column["commonest"][0], column["nulls"]) for column in found.values()] == [
         ([str(index), 2], index < 69) for index in range(70)
     ]

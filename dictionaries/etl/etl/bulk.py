@@ -11,6 +11,9 @@ from etl.converting import ConvertedRows
 from etl.database import Database
 from etl.sql import quote_name
 
+# About how many values one INSERT gives SQLite. That takes less time than a statement for each row.
+PARAMETERS_PER_INSERT = 500
+
 
 def bulk_load(db: Database, quoted_table: str, rows: ConvertedRows) -> int:
     """Add rows to a table, and give their number."""
@@ -22,11 +25,10 @@ def load_sqlite(db: Database, into: str, rows: ConvertedRows) -> int:
     """Insert rows into SQLite."""
     marks = ["NULLIF(?, '')" if is_null else "?" for is_null in rows.empty_is_null().values()]
     count, width = 0, len(marks)
-    step = width * (500 // width + 1)
+    step = width * (PARAMETERS_PER_INSERT // width + 1)
     insert = cache(lambda size: f"INSERT INTO {into} VALUES " + ", ".join([f"({', '.join(marks)})"] * (size // width)))
     with closing(rows.batches()) as batches:
         for values in map(batch_values, filter(None, batches)):
-            # One statement for many rows takes much less time than one for each.
             for start in range(0, len(values), step):
                 some = values[start : start + step]
                 db.connection.execute(insert(len(some)), some)

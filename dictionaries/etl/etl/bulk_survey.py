@@ -18,6 +18,7 @@ from utils.records import split_rows
 from etl.bulk_csv import NULL_FIELD
 from etl.cells import name_key
 from etl.pieces import DelimitedPiece
+from etl.spool import Matcher
 from etl.survey import TEXT, Form, Forms, count_forms, is_plainly_text, sample_of, text_form
 
 # What stands between the quotes of a field.
@@ -47,7 +48,9 @@ def shape_pattern(value: str) -> str | None:
         return f"0[0-9]{{{len(value) - 1}}}+"
     if moment := re.fullmatch(rf"({ISO_DATE}[ T])?{ISO_TIME}(?:\.([0-9]{{1,6}}))?", value):
         return (f"{ISO_DATE}[ T]" if moment[1] else "") + ISO_TIME + fraction_pattern(moment[2])
-    return ISO_DATE if re.fullmatch(ISO_DATE, value) else None if value else ""
+    if re.fullmatch(ISO_DATE, value):
+        return ISO_DATE
+    return None if value else ""
 
 
 def fraction_pattern(digits: str | None) -> str:
@@ -77,7 +80,7 @@ def field_pattern(delimiter: str, end: str, is_surveyed: bool, usual: str | None
     return f'(?>{shape}{end}|"{shape}"{end}|({field}){end})'  # atomic, or a bad row would be tried in very many ways
 
 
-class RowMatcher(NamedTuple):
+class RowPattern(NamedTuple):
     """The pattern of one source's rows."""
 
     pattern: str  # of one row. Its last group takes the rest of a text that has anything else.
@@ -116,8 +119,8 @@ def unquoted(field: str) -> str:
     return field[1:-1].replace('""', '"') if '"' in field else field
 
 
-def row_matcher(piece: DelimitedPiece, surveyed: Collection[str]) -> RowMatcher | None:
-    """Make the pattern of a source's rows from one piece, unless its layout needs a parser."""
+def row_matcher(piece: DelimitedPiece, surveyed: Collection[str]) -> Matcher | None:
+    """Make a source's matcher from one of its pieces, unless its layout needs a parser."""
     names, layout, sample = piece.names, piece.layout, list[list[str]]()
     if layout.spaced or layout.delimiter not in ",;|\t" or not 1 < len(names) <= MAX_MATCHED_COLUMNS:
         return None
@@ -132,4 +135,4 @@ def row_matcher(piece: DelimitedPiece, surveyed: Collection[str]) -> RowMatcher 
     first_name = re.escape(names[0].replace('"', '""'))
     is_data = rf'(?=[ "{delimiter}]*+\S)(?!"?{first_name}"?{delimiter})'
     forms = {name: None if usual.get(name) is None else text_form(usual[name]) for name in names if name in surveyed}
-    return RowMatcher(f"{is_data}{''.join(fields)}|((?s:.+))", forms)
+    return RowPattern(f"{is_data}{''.join(fields)}|((?s:.+))", forms).survey

@@ -11,10 +11,11 @@ from utils.progress import progress
 
 from etl.bulk_csv import CsvRows, CsvStyle
 from etl.cells import Cells, Reject, compact
-from etl.conversion import Conversion, Unclear
-from etl.inference import needs_no_conversion
+from etl.conversion import Conversion, Unclear, converted_text
+from etl.inference import filled_forms, needs_no_conversion
 from etl.planning import Column
 from etl.spool import Part, Spool
+from etl.survey import NULL_MARKERS
 from etl.values import BadRow
 
 # The form in which a part's converted rows are given.
@@ -30,7 +31,7 @@ class Failure(NamedTuple):
     error: BadRow
 
 
-def is_ready(column: Column, part: Part) -> bool:
+def column_is_ready(column: Column, part: Part) -> bool:
     """Tell whether a column of a part, if it is all text, can be loaded as it is."""
     conversion, forms = column.conversion, part.forms.get(column.source)
     if forms is None:
@@ -41,10 +42,16 @@ def is_ready(column: Column, part: Part) -> bool:
 
 
 def is_all_ready(columns: Sequence[Column], part: Part) -> bool:
-    """Tell whether a part has just these columns, and each `is_ready`."""
-    return list(part.forms) == [column.source for column in columns] and all(
-        is_ready(column, part) for column in columns
-    )
+    """Tell whether a part has just these columns, and each needs no conversion."""
+    has_these = list(part.forms) == [column.source for column in columns]
+    return has_these and all(column_is_ready(column, part) for column in columns)
+
+
+def lacks_only_nulls(column: Column, part: Part) -> bool:
+    """Tell whether a column of a part, if it is all text, would be ready but for its blanks and markers such as NA."""
+    forms, conversion = part.forms.get(column.source), column.conversion
+    are_null = conversion.nulls >= {"", *NULL_MARKERS}
+    return bool(forms and are_null and needs_no_conversion(filled_forms(forms), conversion))
 
 
 def converted(conversion: Conversion, values: Sequence[Any]) -> list[Any]:
@@ -53,7 +60,9 @@ def converted(conversion: Conversion, values: Sequence[Any]) -> list[Any]:
 
     def attempt(value: Any) -> Any:
         try:
-            return null if (result := conversion(value)) is None else result
+            is_short_text = type(value) is str and len(value) < 40  # as later parts are likely to have too
+            result = converted_text(conversion, value) if is_short_text else conversion(value)
+            return null if result is None else result
         except BadRow as error:
             return error
 
@@ -66,8 +75,12 @@ def converted_columns(columns: Sequence[Column], part: Part, cells: Cells) -> tu
     """Convert a part's cells column by column, and list the values that do not fit. Those become None."""
     given, table, failures = cells.columns(), list[Sequence[Any]](), list[Failure]()
     for column in columns:
-        values = results = given.get(column.source, [None] * part.rows)
-        if not (isinstance(cells.rows, str) and is_ready(column, part)):
+        values, is_text = given.get(column.source, [None] * part.rows), isinstance(cells.rows, str)
+        if is_text and column_is_ready(column, part):
+            results = values
+        elif is_text and lacks_only_nulls(column, part):
+            results = ["" if column.conversion.is_null(value) else value for value in values]
+        else:
             results = converted(column.conversion, values)
             if not {BadRow, Unclear}.isdisjoint(map(type, results)):
                 errors = ((index, error) for index, error in enumerate(results) if isinstance(error, BadRow))
@@ -122,22 +135,16 @@ class ConvertedRows(NamedTuple):
 
     def batches(self) -> Generator[RowBatch, None, None]:
         """Yield the rows in batches."""
-        is_parsed = not any(part.unparsed for part in self.spool.parts)
-        return self.by_part(partial(convert_part, self.columns, self.with_lines), is_parsed and self.are_ready())
+        return self.by_part(partial(convert_part, self.columns, self.with_lines))
 
     def as_csv(self, style: CsvStyle) -> Generator[CsvRows, None, None]:
         """Yield the rows as CSV, in a style that has the spool's `csv_delimiter`."""
-        return self.by_part(partial(part_as_csv, self.columns, self.with_lines, style), self.are_ready())
+        return self.by_part(partial(part_as_csv, self.columns, self.with_lines, style))
 
-    def are_ready(self) -> bool:
-        """Tell whether the rows need no change."""
-        return not self.with_lines and all(is_all_ready(self.columns, part) for part in self.spool.parts)
-
-    def by_part(
-        self, convert: Callable[[Part], tuple[Converted, list[Reject]]], is_light: bool
-    ) -> Generator[Converted, None, None]:
-        """Convert each part in turn, in workers unless the work is lighter than sending its result."""
+    def by_part(self, convert: Callable[[Part], tuple[Converted, list[Reject]]]) -> Generator[Converted, None, None]:
+        """Convert each part in turn, in workers unless the rows need no change."""
         parts = self.spool.parts
+        is_light = not self.with_lines and all(is_all_ready(self.columns, part) for part in parts)
         results = parallel_map(convert, parts, 1 if is_light else self.spool.workers)
         with closing(results), progress(f"loading {self.spool.place}", len(parts)) as show:
             for done, (rows, bad) in enumerate(results):

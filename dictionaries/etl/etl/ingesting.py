@@ -14,6 +14,7 @@ from utils.secrets import redact_url
 from utils.text import counted
 
 from etl.audit import AuditEntry, audited, new_run_id, utc_now
+from etl.bulk_survey import row_matcher
 from etl.commands import exit_on_signals
 from etl.database import Database, connect, database_file
 from etl.file_loading import FileOptions, save_rejects, spelling_in_words, spooled, typing_policy
@@ -199,7 +200,8 @@ class Attempt(NamedTuple):
         """Load one source, unless an earlier file had just its rows. Tell whether it had new ones."""
         db, table, is_merged = self.run.db, self.run.table, has_key(self.options)
         is_hashed = is_merged or source.format == "table" or os.path.getsize(source.location) <= HASHED_BYTES
-        intake, earlier = Intake(digests=is_hashed), self.earlier_files()
+        intake = Intake(digests=is_hashed, make_matcher=row_matcher if db.engine == "duckdb" else None)
+        earlier = self.earlier_files()
         with spooled(source._replace(for_typing=True), self.options, intake, not db.columns(table)) as spool:
             record = record._replace(fingerprint=spool.fingerprint() if is_hashed and spool.rows else "")
             current = newest_versions(earlier) if is_merged else earlier

@@ -21,12 +21,16 @@ from etl.load_options import Loading
 from etl.memory import LOADS_TABLE, Memory, forget, recall, remember
 from etl.merging import Incoming, merge_rows, staged
 from etl.planning import Column, Planner, Policy, stored_table
+from etl.shapes import cell_class
 from etl.spool import Intake, Spool, filled
-from etl.totals import cell_class
 from etl.values import shown
 
 # What to do with the rows that a table has already.
 OldRows = Literal["refuse", "append", "replace"]
+# Takes the columns' names and the converted rows in a table's place, and counts the rows.
+Divert = Callable[[list[str], Iterable[RowBatch]], int]
+# Moves staged rows to their table, and counts them.
+Move = Callable[[Incoming], int]
 
 
 class Loaded(NamedTuple):
@@ -59,7 +63,7 @@ def load_rows(
 
 
 def row_cells(names: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[Cells]:
-    """Group rows into cells, at least one lot, refusing a row of the wrong width."""
+    """Group rows into cells, refusing a row of the wrong width. The first is empty, so that the columns are known."""
     yield Cells(names, [], [])
     source = map(tuple, rows)
     while batch := list(islice(source, 20_000 // len(names) + 1)):
@@ -95,8 +99,8 @@ def load_spool(
     memory: Memory | None = None,
     *,
     replace: bool = False,
-    divert: Callable[[list[str], Iterable[RowBatch]], int] | None = None,
-    append: Callable[[Incoming], int] | None = None,
+    divert: Divert | None = None,
+    append: Move | None = None,
 ) -> Loaded:
     """Load a source's rows into a table in one transaction, and remember what they have shown of its columns.
 
@@ -108,35 +112,54 @@ def load_spool(
         if replace and db.columns(table):
             db.delete_rows(db.table_named(table))
             forget(db, LOADS_TABLE, table)
-        if columns := Planner(stored_table(db, table), spool, policy, options, memory).columns():
-            for question in filter(None, (column.question for column in columns)):
-                raise question
-            prepare_table(db, table, columns, spool.note)
+        columns = Planner(stored_table(db, table), spool, policy, options, memory).columns()
+        if questions := [column.question for column in columns if column.question]:
+            raise questions[0]
 
         def on_reject(reject: Reject) -> None:
             rejects.append(reject)
             if reject.is_unclear or len(rejects) > (options.get("max_rejects") or 0):
                 raise reject_error(spool, reject, columns, policy)
 
-        targets = [column.name for column in columns]
-        key = listed_names(options.get("key", memory.options.get("key")), dict.fromkeys(targets, ""))
-        if columns and (unknown := [name for name in key if name not in targets]):
-            raise UserError(f"--key names {unknown[0]!r}, which is no column", f"There are: {', '.join(targets)}.")
         rows = ConvertedRows(spool, columns, on_reject)
-        if divert or not columns:  # an empty JSON file names none, though it may have bad rows
+        if columns:
+            prepare_table(db, table, columns, spool.note)
+            key = key_columns(options.get("key", memory.options.get("key")), columns)
+            count = insert_rows(db, table, rows, divert, partial(merge_rows, key) if key else append)
+        else:  # an empty JSON file names none, though it may have bad rows
             with closing(rows.batches()) as batches:
-                count = divert(targets, batches) if divert and columns else sum(map(batch_length, batches))
-        elif settle := partial(merge_rows, key) if key else append:
-            with staged(db, table, rows) as incoming:
-                count = settle(incoming)
-        else:
-            count = bulk_load(db, db.quoted(table), rows)
-        types = db.columns(table)
-        for column in columns:
-            column.fact.sql_type = types[column.name] if column.fact.kind else ""
-            memory.columns[column.name] = column.fact
-        remember(db, table, memory)
+                count = sum(map(batch_length, batches))
+        remember_columns(db, table, columns, memory)
     return Loaded(count, rejects, columns)
+
+
+def key_columns(given: Sequence[str] | None, columns: Sequence[Column]) -> list[str]:
+    """Find the columns that --key names."""
+    names = dict.fromkeys((column.name for column in columns), "")
+    key = listed_names(given, names)
+    if unknown := [name for name in key if name not in names]:
+        raise UserError(f"--key names {unknown[0]!r}, which is no column", f"There are: {', '.join(names)}.")
+    return key
+
+
+def insert_rows(db: Database, table: str, rows: ConvertedRows, divert: Divert | None, move: Move | None) -> int:
+    """Give rows to `divert`, or stage them for `move`, or else add them to the table. Give their number."""
+    if divert:
+        with closing(rows.batches()) as batches:
+            return divert([column.name for column in rows.columns], batches)
+    if move:
+        with staged(db, table, rows) as incoming:
+            return move(incoming)
+    return bulk_load(db, db.quoted(table), rows)
+
+
+def remember_columns(db: Database, table: str, columns: Sequence[Column], memory: Memory) -> None:
+    """Keep what a load has shown of its columns, with the types that they now have."""
+    types = db.columns(table)
+    for column in columns:
+        column.fact.sql_type = types[column.name] if column.fact.kind else ""
+        memory.columns[column.name] = column.fact
+    remember(db, table, memory)
 
 
 def reject_error(spool: Spool, reject: Reject, columns: Sequence[Column], policy: Policy) -> UserError:

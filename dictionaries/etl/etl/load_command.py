@@ -7,6 +7,7 @@ from utils.options import check_keywords
 from utils.progress import say
 
 from etl.audit import new_run_id
+from etl.bulk_survey import row_matcher
 from etl.database import connect
 from etl.file_loading import FileOptions, save_rejects, spooled
 from etl.load import check_old_rows, load_spool, typed_columns
@@ -37,7 +38,8 @@ def loadcsv(
         check_old_rows(database, table, old_rows)
         is_plain = not (stated_kinds(options) or options.get("rename"))
         for source in all_sources(str(file), options):
-            intake = Intake(typed_columns(database, table, {}) if is_plain else None)
+            surveyed = typed_columns(database, table, {}) if is_plain else None
+            intake = Intake(surveyed, make_matcher=row_matcher if database.engine == "duckdb" else None)
             with spooled(source, options, intake, makes_table=not database.columns(table)) as spool:
                 loaded = load_spool(database, table, spool, Policy(from_file=True), options, replace=replace)
                 save_rejects(database, table, run_id, spool, loaded.rejects, say)

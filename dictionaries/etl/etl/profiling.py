@@ -13,6 +13,7 @@ from utils.progress import progress
 
 from etl.altering import create_statement
 from etl.bulk_csv import CsvQuery, CsvRows, CsvStyle
+from etl.bulk_survey import row_matcher
 from etl.column_types import sql_type
 from etl.conversion import Unclear
 from etl.converting import converted_columns, is_all_ready
@@ -112,7 +113,9 @@ def profile_source(source: Source, engine: str, table: str, options: Profiling) 
     """Read a source and describe it, with the types of a database engine."""
     notes, misfits = list[str](), Misfits()
     typing = cast(Loading, {**options, "total_row": options.get("total_row") or "drop"})
-    with spooled(source._replace(note=notes.append, for_typing=True), typing, Intake()) as spool:
+    with spooled(
+        source._replace(note=notes.append, for_typing=True), typing, Intake(make_matcher=row_matcher)
+    ) as spool:
         plan = Planner(StoredTable("duckdb", {}), spool, typing_policy(source), typing, Memory()).columns()
         style = CsvStyle(spool.csv_delimiter, [True] * len(plan))
         with closing(fitting_values(spool, plan, style, misfits)) as batches, style.query(batches) as query:

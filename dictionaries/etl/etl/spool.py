@@ -1,4 +1,8 @@
-"""Holds all of a source's rows on disk, and surveys them as they come, before anything is decided or loaded."""
+"""Holds all of a source's rows on disk, and surveys them as they come, before anything is decided or loaded.
+
+A source is cut into *pieces*. A worker parses one into *cells*, counts the *forms* in which each column's values are
+written, and saves it as a *part* of the spool.
+"""
 
 import hashlib
 import pickle
@@ -19,15 +23,16 @@ from utils.parallel import parallel_map
 from utils.progress import say
 from utils.records import MAX_COLUMNS
 
-from etl.bulk_survey import RowMatcher, row_matcher
 from etl.cells import Cells, cells_of, name_key, row_hashes
 from etl.pieces import DelimitedPiece, Piece
 from etl.survey import BLANK, Forms, survey_column
 
 # How many pieces a worker is given at once. Handing one over takes a third as long as surveying it.
 PIECES_AT_ONCE = 8
-# A piece to spool, after its number, with the matcher of its source's rows if there is one.
-Task = tuple[int, Piece | Cells, RowMatcher | None]
+# Counts a piece's rows and each column's forms without parsing it, if it can.
+Matcher = Callable[[DelimitedPiece], tuple[int, dict[str, Forms]] | None]
+# A piece to spool, after its number, with its source's matcher if there is one.
+Task = tuple[int, Piece | Cells, Matcher | None]
 
 
 class Intake(NamedTuple):
@@ -37,6 +42,14 @@ class Intake(NamedTuple):
     nulls: Collection[str] = ()  # the user's own markers of a missing value
     digests: bool = False
     prepare: Callable[[Cells], Cells] | None = None
+    # Makes a matcher from one piece and the surveyed columns. It pays only if the database will parse the text.
+    make_matcher: Callable[[DelimitedPiece, Collection[str]], Matcher | None] | None = None
+
+    def matcher(self, piece: DelimitedPiece) -> Matcher | None:
+        """Make a source's matcher, unless every value is needed."""
+        if self.digests or self.nulls or self.prepare or not self.make_matcher:
+            return None
+        return self.make_matcher(piece, self.wanted(piece.names))
 
     def wanted(self, names: Iterable[str]) -> set[str]:
         """Pick the columns whose values are surveyed."""
@@ -164,7 +177,7 @@ def spool_piece(folder: Path, intake: Intake, task: Task) -> Part:
     """Survey and spool one piece, which any process can do. It is parsed unless the matcher takes all of it."""
     number, piece, matcher = task
     file = folder / str(number)
-    if matcher and isinstance(piece, DelimitedPiece) and (surveyed := matcher.survey(piece)):
+    if matcher and isinstance(piece, DelimitedPiece) and (surveyed := matcher(piece)):
         with file_errors(file):
             file.write_bytes(piece.block.text.encode())
         return Part(file, *surveyed, unparsed=piece._replace(block=piece.block._replace(text="")))
@@ -197,12 +210,12 @@ def filled(spool: Spool, pieces: Iterable[Piece | Cells]) -> Iterator[Spool]:
     """Read all the pieces of a source into a new spool, whose files last for a block."""
 
     def tasks() -> Iterator[Task]:
-        matcher, intake = None, spool.intake
+        matcher = None
         for number, piece in enumerate(pieces):
             if isinstance(piece, DelimitedPiece):
                 spool.delimiter = piece.layout.delimiter
-                if number == 1 and not (intake.digests or intake.nulls or intake.prepare):  # those need every value
-                    matcher = row_matcher(piece, intake.wanted(piece.names))
+                if number == 1:  # the first piece is parsed anyway, to judge the header
+                    matcher = spool.intake.matcher(piece)
             elif not number and (isinstance(piece, Cells) or piece.lines() is None):
                 spool.unit = "row"
             yield number, piece, matcher

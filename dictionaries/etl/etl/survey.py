@@ -9,7 +9,7 @@ from datetime import datetime, time
 from decimal import Decimal
 from functools import lru_cache
 from itertools import filterfalse
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from utils.dates import MOMENT, moment_readings
 from utils.numerals import NUMERAL, number_readings, number_size
@@ -27,23 +27,37 @@ MAYBE_TYPED = re.compile(
     rf"|{MOMENT.pattern})\s*"
 )
 # Values that every database reads as we do.
-STANDARD = re.compile(
+STANDARD_VALUE = re.compile(
     r"-?(?:0|[1-9]\d*)(?:\.\d+)?|true|false|\d{4}-\d\d-\d\d|(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d(?:\.\d{1,6})?"
 )
-# Turns every digit into 9.
+# Turns every digit into 9, so that values of one shape are equal.
 NINES = bytes.maketrans(b"012345678", b"999999999")
 # Where a column is sampled. Steps of the golden ratio spread evenly, and keep time with no pattern in the rows.
 SAMPLE_POINTS = [step * (math.sqrt(5) - 1) / 2 % 1 for step in range(32)]
+# What else a value may be:
+#   code   text, as 007 is
+#   weak   text, unless it stands among values that are surely typed
+#   power  too large or small for a decimal, as it has an exponent
+#   float  inexact, as it is a Python float
+Trait = Literal["", "code", "weak", "power", "float"]
+
+
+class Size(NamedTuple):
+    """One way to read a value, and the digits that it then has before and after the point."""
+
+    spelling: str = ""  # "" for any
+    whole: int = 0
+    places: int = 0
 
 
 class Form(NamedTuple):
     """All that matters about a value when its column's type is chosen."""
 
     family: str  # `blank`, `marker`, `number`, or a kind of column
-    sizes: tuple[tuple[str, int, int], ...] = ()  # each spelling that fits, with the digits before and after the point
+    sizes: tuple[Size, ...] = ()  # for each spelling that fits
     unit: str = ""
     standard: bool = False  # True if it needs no conversion
-    trait: str = ""  # `code` as 007 is, `weak` if it is typed only among others that are, `power`, or `float`
+    trait: Trait = ""
     native: bool = False  # True if it is a Python value, and not text
 
 
@@ -61,26 +75,26 @@ TEXT = Form("string")
 def text_form(given: str) -> Form:
     """Find the form of a text.
 
-    >>> text_form("1.000").sizes
-    (('.', 1, 3), (',', 4, 0), ('plain', 1, 3))
-    >>> text_form("01234").trait, text_form("N/A").family, text_form("15/04/2021").sizes
-    ('code', 'marker', (('dmy', 0, 0),))
+    >>> list(map(tuple, text_form("1.000").sizes))
+    [('.', 1, 3), (',', 4, 0), ('plain', 1, 3)]
+    >>> text_form("01234").trait, text_form("N/A").family, text_form("15/04/2021").sizes[0].spelling
+    ('code', 'marker', 'dmy')
     """
-    text, standard = given.strip(), bool(STANDARD.fullmatch(given))
+    text, standard = given.strip(), bool(STANDARD_VALUE.fullmatch(given))
     if not text or text in NULL_MARKERS:
         return MARKER if text else BLANK._replace(standard=not given)
     if text.lower() in ("true", "false"):
-        return Form("boolean", (("", 0, 0),), standard=standard)
+        return Form("boolean", (Size(),), standard=standard)
     readings, unit = number_readings(text)
     if readings:
-        sizes = tuple((key, *number_size(number)) for key, number in readings.items())
+        sizes = tuple(Size(key, *number_size(number)) for key, number in readings.items())
         return Form("number", sizes, unit, standard, number_trait(text))
     kind, readings = moment_readings(text)
-    sizes = tuple((key, 0, fraction_places(text if standard else moment)) for key, moment in readings.items())
+    sizes = tuple(Size(key, 0, fraction_places(text if standard else moment)) for key, moment in readings.items())
     return Form(kind, sizes, "", standard, "weak" if re.fullmatch(r"\d:\d\d", text) else "") if kind else TEXT
 
 
-def number_trait(text: str) -> str:
+def number_trait(text: str) -> Trait:
     """Tell whether a number's text may be something else: a postcode, a telephone number, an IP address, or 12E3.
 
     >>> [number_trait(text) for text in ("007", "+4930123456", "12E3", "1.5e-7", "0.5")]
@@ -97,11 +111,11 @@ def native_form(value: Any) -> Form:
     """Find the form of a value that has a Python type, and so no local spelling."""
     kind = "time" if isinstance(value, time) else kind_of_value(value).partition("(")[0]
     if kind in ("null", "string", "binary", "json"):
-        return BLANK if kind == "null" else Form(kind, (("", 0, 0),), native=True)
+        return BLANK if kind == "null" else Form(kind, (Size(),), native=True)
     if kind == "float" and not math.isfinite(value):
-        return Form("number", (("", 999, 0),), trait="float", native=True)
+        return Form("number", (Size(whole=999),), trait="float", native=True)
     form = text_form(as_text(value))
-    sizes = tuple(("", whole, places) for _, whole, places in form.sizes[:1])
+    sizes = tuple(size._replace(spelling="") for size in form.sizes[:1])
     return Form(form.family, sizes, trait="float" if kind == "float" else "", native=True)
 
 
