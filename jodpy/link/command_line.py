@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from jodpy.errors import UsageError
@@ -112,11 +113,17 @@ def command_line(resolver: Resolver, root: Root) -> tuple[str, dict[str, Root]]:
         setup, call = _lone_command(resolver, commands[0], root.name)
     else:
         _require_callable(resolver, root, binder if isinstance(binder, Statement) else None)
-        commands, setup, call = [], [], [f"sys.exit({ENTRY}())"]  # as a console script does
+        return console_script(root, [])
     kinds = [kind for command in commands for _, kind in command.arguments] if setup else []
     enums = {_enum_name(kind.enum): Root(kind.enum.unit, kind.enum.name) for kind in kinds if kind.enum}
     helpers = (_MEMBER_OF if enums else "") + (_PAIR_OF if any(kind.collection == "dict" for kind in kinds) else "")
     return _TEMPLATE.format(helpers=helpers, setup=_block(setup, 1), call=_block(call, 2)), {ENTRY: root, **enums}
+
+
+def console_script(root: Root, attributes: Sequence[str]) -> tuple[str, dict[str, Root]]:
+    """Like `command_line`, for `module:root.attribute`. It is called as an installer's script would call it."""
+    call = f"sys.exit({'.'.join([ENTRY, *attributes])}())"
+    return _TEMPLATE.format(helpers="", setup="", call=_block([call], 2)), {ENTRY: root}
 
 
 def _require_callable(resolver: Resolver, root: Root, definition: Statement | None) -> None:
@@ -140,7 +147,7 @@ def _lone_command(resolver: Resolver, command: _Command, name: str) -> tuple[lis
     _, statement, function, parameters = command
     if _reads_own_arguments(function, parameters) or (not parameters and _reaches_arguments(resolver, statement)):
         wants_them = parameters and parameters[0].default is None and not function.decorator_list
-        return [], _report(function, name, f"{ENTRY}({'sys.argv[1:]' if wants_them else ''})")
+        return [], _report(function, name, f"{ENTRY}({'sys.argv[1:]' if wants_them else ''})", is_program=True)
     setup = [
         *_new_parser(signature.description(function), command),
         *_add_arguments("parser", command),
@@ -333,14 +340,16 @@ def _by_position(parameters: list[Parameter], callee: str) -> list[str]:
     return arguments
 
 
-def _report(function: Function, name: str, call: str) -> list[str]:
+def _report(function: Function, name: str, call: str, is_program: bool = False) -> list[str]:
+    """Make a call and show its result. A function that reads its own arguments `is_program`, and may give a status."""
     if isinstance(function, ast.AsyncFunctionDef):
         call = f"asyncio.run({call})"
     if name == "main":
         return [f"sys.exit({call})"]
     if _yields(function) and not function.decorator_list:
         return [f"for item in {call}:", "    print(item)"]
-    return [f"result = {call}", "if result is not None:", "    print(result)"]
+    status = ["if type(result) is int:", "    sys.exit(result)"] if is_program else []
+    return [f"result = {call}", *status, "if result is not None:", "    print(result)"]
 
 
 def _yields(node: ast.AST) -> bool:

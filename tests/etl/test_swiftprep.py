@@ -499,6 +499,12 @@ def test_a_full_reload_does_not_cascade_into_other_tables(feed):
     assert sales(feed) == [("007", 1)]
 
 
+def test_a_first_row_of_words_does_not_become_the_header_of_a_new_staging_table(feed):
+    deliver("a.zip", "Ann,Oslo\nBob,Rome\nCarla,Lisbon\n")
+    with pytest.raises(UserError, match="may be the header, or the first row"):
+        dailyswift(feed, "stage")
+
+
 def test_a_ledger_and_an_audit_table_of_the_last_release_still_work():
     shutil.copytree(Path(__file__).with_name("swiftprep-0.2.0"), ".", dirs_exist_ok=True)
     with closing(sqlite3.connect("shop.db")) as db:

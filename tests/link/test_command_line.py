@@ -105,3 +105,9 @@ def test_a_callable_object_runs_as_a_console_script_does(write, capsys, name):
     jodpy.put(write({"tool.py": source}))
     assert jodpy.run(f"tool.{name}", "--own") == 3
     assert capsys.readouterr().out == "['--own']\n"
+
+
+def test_a_function_that_reads_its_own_arguments_gives_the_exit_status(write, capsys):
+    jodpy.put(write({"tool.py": "import sys\ndef script(): return 65 if sys.argv[1:] else 'fine'"}))
+    assert (jodpy.run("tool.script", "bad"), jodpy.run("tool.script")) == (65, 0)
+    assert capsys.readouterr().out == "fine\n"

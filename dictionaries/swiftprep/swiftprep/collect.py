@@ -36,12 +36,12 @@ def collect_deliveries(job: Job) -> None:
     settings = job.settings
     access = Access(key=settings.ssh_key or None, known_hosts=settings.known_hosts or None)
     loaded, fetched = {entry.zip for entry in read_ledger(job.db)}, fetched_versions(job.db)
-    with job.stage("list"):
+    with job.audited("list"):
         offers = offered_deliveries(settings, access)
     last = max(offers, default="")  # it is always fetched, for a source that tells no versions
     for name, offer in offers.items():
         if name not in loaded or name == last or fetched.get(offer.key, offer.version) != offer.version:
-            with job.stage("fetch", name) as entry:
+            with job.audited("fetch", name) as entry:
                 arrival = fetch(offer.url, settings.inbox / ".arriving" / name, access)
                 entry.checksum = file_checksum(arrival)
                 move_to_inbox(settings, arrival, entry.checksum)

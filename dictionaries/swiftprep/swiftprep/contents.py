@@ -1,4 +1,8 @@
-"""Sums up a delivery's rows as hashes, by which they are recognised if they come again."""
+"""Sums up a delivery's rows as hashes, by which they are recognised if they come again.
+
+A delivery's *fingerprint* comes from its bytes, and needs no unpacking. Its *digest* comes from its rows, and stays the
+same when they are reordered or saved in another format.
+"""
 
 import hashlib
 import re

@@ -106,7 +106,8 @@ def convert_zip(name: str, settings: SettingsOption = SETTINGS_FILE) -> str:
 def queue_zips(*names: str, settings: SettingsOption = SETTINGS_FILE) -> None:
     """Add zips to the queue: those named, or else all that were never loaded."""
     with open_job(settings) as job:
-        deliveries = [find_delivery(job.settings, name) for name in names] or Ledger(job.settings, job.db).unloaded()
+        named = [find_delivery(job.settings, name) for name in names]
+        deliveries = named or Ledger(job.settings, job.db).unloaded()
         write_queue(job.settings, [*read_queue(job.settings), *deliveries])
         say(f"{len(read_queue(job.settings))} in the queue")
 
@@ -125,6 +126,6 @@ def run_batch_step(name: str, settings: SettingsOption = SETTINGS_FILE) -> None:
             raise UserError(
                 f"there is no step {name!r}", f"Under [steps] are: {', '.join(job.settings.steps) or 'none'}."
             )
-        with job.stage("step", name):
+        with job.audited("step", name):
             run_program(job, job.settings.steps[name])
         say(f"{name}: done; its output is in {job.settings.work / 'programs.log'}")

@@ -29,16 +29,16 @@ SQL_KINDS: dict[str, Callable[[Database, str], None]] = {"plain": Database.run_s
 
 @dataclass
 class Job:
-    """What every stage of a run needs."""
+    """What every step of a run needs."""
 
     settings: Settings
     db: Database
     run_id: str = field(default_factory=new_run_id)
 
-    def stage(
+    def audited(
         self, name: str, file: str = "", checksum: str = "", atomic: bool = False
     ) -> AbstractContextManager[AuditEntry]:
-        """Record a block in the audit table. If `atomic`, its work in the database is all or nothing."""
+        """Record a block as one step in the audit table. If `atomic`, its work in the database is all or nothing."""
         return audited(self.db, self.run_id, name, file, checksum, atomic=atomic)
 
     def run_sql(self, setting: str, scripts: Sequence[str]) -> None:

@@ -123,14 +123,21 @@ def tidy_cells(cells: Cells) -> Cells:
 
 
 @contextmanager
-def read_member(settings: Settings, member: Member, note: Note = lambda text: None) -> Iterator[Spool]:
-    """Read a member's rows as `ingest` does, with their white space tidied. `note` hears of lines left out."""
+def read_member(
+    settings: Settings, member: Member, note: Note = lambda text: None, makes_table: bool = False
+) -> Iterator[Spool]:
+    """Read a member's rows as `ingest` does, with their white space tidied.
+
+    Args:
+        note: Is told of each line that is left out.
+        makes_table: True if the staging table does not exist yet, so that nothing else confirms the header.
+    """
     options, path = options_for(settings, member.table), str(member.path)
     with settings_as_remedies():
         if (kind := file_format(path, member.label, options)) == "zip":
             raise UserError("this is a zip within a zip", "Name it in `ignore`, or ask for plain files.", member.label)
         source = Source(path, member.label, kind, options, note)
-        with spooled(source, options, Intake(prepare=tidy_cells)) as spool:
+        with spooled(source, options, Intake(prepare=tidy_cells), makes_table) as spool:
             yield spool
 
 

@@ -24,7 +24,7 @@ from swiftprep.staging import empty_tables, not_among, stage_delivery, undoing_n
 
 def reload_all(job: Job, deliveries: list[Path], forget: bool) -> None:
     """Empty the reporting tables, and fill them from the deliveries, oldest first."""
-    with job.stage("check"):
+    with job.audited("check"):
         check_none_gone(job, deliveries, forget)
         check_no_cascades(job)
     # A loaded delivery keeps its turn, even if its file has been corrected or copied since.
@@ -32,7 +32,7 @@ def reload_all(job: Job, deliveries: list[Path], forget: bool) -> None:
     arrived |= {loaded.zip: loaded.arrived for loaded in read_ledger(job.db)}
     with undoing_new_columns(job), holding_tables(job) as holding:
         rows, held = hold_all(job, sorted(deliveries, key=lambda path: arrived[path.name]), holding)
-        with job.stage("reload", atomic=True) as entry:
+        with job.audited("reload", atomic=True) as entry:
             entry.rows_read = entry.rows_written = rows
             for table in job.settings.reporting:
                 job.db.execute(f"DELETE FROM {job.db.quoted(table)}")
@@ -47,13 +47,16 @@ def check_none_gone(job: Job, deliveries: list[Path], forget: bool) -> None:
     """Refuse to lose the rows of a loaded delivery that is no longer in the inbox, unless told to `forget` it."""
     present = {path.name for path in deliveries} | {fingerprint(job.settings, path) for path in deliveries}
     gone = [loaded.zip for loaded in read_ledger(job.db) if present.isdisjoint([loaded.zip, loaded.fingerprint])]
-    for name, contents in read_history(job.db).items() if gone else ():
+    if not gone:
+        return
+    for name, contents in read_history(job.db).items():
         tables = [file.table for file in contents.files]
+        is_foreign = not_among(tables, job.settings.staging) == tables
         # Another feed would load all of its deliveries again, if they left the ledger.
-        if name in gone and not_among(tables, job.settings.staging) == tables and any(map(job.db.columns, tables)):
+        if name in gone and is_foreign and any(map(job.db.columns, tables)):
             remedy = f"Give each feed a database of its own. If no feed uses {tables[0]} now, drop that table."
             raise UserError(f"{name} was loaded into this database by another feed", remedy)
-    if gone and not forget:
+    if not forget:
         cause = f"a full reload would lose the rows of {', '.join(gone)}, no longer in the inbox"
         raise UserError(cause, "Put them back, or give --forget to go on without them.")
 

@@ -12,11 +12,11 @@ from swiftprep.settings import Settings
 # The contents of the loaded deliveries by their names, in the order in which they were loaded.
 History = Mapping[str, Contents]
 
-# Two files do not have so many rows in the same order by chance.
+# How many rows two files must share, in the same order, for that not to be chance.
 SHARED_RUN = 5
-# So many of the latest rows are all remembered.
+# How many of the latest rows are remembered one by one.
 RECENT_ROWS = 1_000_000
-# So many rows of each older file are remembered.
+# How many rows of each older file are remembered.
 SAMPLE_ROWS = 2000
 
 
@@ -36,6 +36,7 @@ def check_repeats(settings: Settings, name: str, contents: Contents, history: Hi
                 f'If `update` never counts a row of {new.table} twice, add "{new.table}".'
             )
             raise UserError(f"it repeats rows of {other}", remedy, new.file)
+    # What is left is a delivery that `original_of` could not call a copy.
     if twins := [other for other, old in history.items() if old.digest == contents.digest]:
         remedy = f'If they hold again, add "{name}" to `may_repeat`. If it is an old copy, take it out of the inbox.'
         raise UserError(f"it has the rows of {twins[-1]}, which later deliveries may have replaced", remedy, name)

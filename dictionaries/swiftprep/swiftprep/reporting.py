@@ -20,21 +20,21 @@ from swiftprep.staging import stage_delivery, summed_up, undoing_new_columns
 
 def set_up(job: Job) -> None:
     """Run the SQL that makes missing tables."""
-    with job.stage("setup", atomic=True):
+    with job.audited("setup", atomic=True):
         job.run_sql("setup", job.settings.setup)
 
 
 def load_delivery(job: Job, delivery: Path) -> None:
     """Add one delivery to the reporting tables, unless its rows are in them already."""
     name = delivery.name
-    with job.stage("check", name) as entry:
+    with job.audited("check", name) as entry:
         if passed_over(job, delivery, entry):
             return
         learn_old_contents(job)
     with undoing_new_columns(job):
         rows, contents = stage_delivery(job, delivery)
         record_contents(job.db, contents)
-        with job.stage("report", name, contents.fingerprint, atomic=True) as entry:
+        with job.audited("report", name, contents.fingerprint, atomic=True) as entry:
             if passed_over(job, delivery, entry):  # now by its rows, whose bytes may be new
                 return
             ledger, history, arrived = read_ledger(job.db), read_history(job.db), written_time(delivery)
@@ -93,6 +93,6 @@ def reindex_tables(job: Job) -> None:
     """Rebuild the reporting tables' indexes and statistics, or run the settings' own SQL for that."""
     verbs = {"duckdb": ["ANALYZE"], "sqlite": ["REINDEX", "ANALYZE"], "postgresql": ["REINDEX TABLE", "ANALYZE"]}
     usual = [f"{verb} {job.db.quoted(table)}" for table in job.settings.reporting for verb in verbs[job.db.engine]]
-    with job.stage("reindex"):
+    with job.audited("reindex"):
         job.run_sql("reindex", job.settings.reindex or usual)
     say("reindexed")

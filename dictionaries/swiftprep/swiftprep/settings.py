@@ -18,6 +18,8 @@ from utils.zips import MAX_UNPACKED_MB
 
 # Where the settings are, unless another file is named.
 SETTINGS_FILE = Path("swiftprep.toml")
+# A statement that commits or rolls back.
+ENDS_TRANSACTION = re.compile(r"(?:^|;)\s*(?:commit|rollback)\s*(?:;|$|work|tran)", re.IGNORECASE | re.MULTILINE)
 # The options of `ingest` that are settings too, with their types. `optional` and `ignore` are fields of Settings.
 OPTION_TYPES = {
     name: kind for name, kind in FileOptions.__annotations__.items() if name not in ("optional", "ignore", "_recalled")
@@ -130,7 +132,8 @@ def has_type(value: object, kind: Any) -> bool:
         return isinstance(value, container) and all(has_type(item, get_args(kind)[-1]) for item in items)
     if container is Literal:
         return value in get_args(kind)
-    return type(value) in {Path: (str,), float: (int, float)}.get(kind, get_args(kind) or (kind,))
+    in_toml = {Path: (str,), float: (int, float)}
+    return type(value) in in_toml.get(kind, (kind,))
 
 
 def from_environment(text: str) -> str:
@@ -162,7 +165,7 @@ def resolved(settings: Settings, folder: Path) -> Settings:
         return list(map(script, texts))
 
     update = scripts(settings.update)
-    if re.search(r"(?:^|;)\s*(?:commit|rollback)\s*(?:;|$|work|tran)", "\n".join(update), re.IGNORECASE | re.MULTILINE):
+    if ENDS_TRANSACTION.search("\n".join(update)):
         raise ValueError("the update SQL must not commit or roll back, as it runs within the job's own transaction")
     database, source = from_environment(settings.database), from_environment(settings.source)
     if (file := database_file(database)) == "":

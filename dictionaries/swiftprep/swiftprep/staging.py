@@ -40,14 +40,14 @@ STAGING_POLICY = Policy(from_file=True, evolves=True)
 
 def stage_delivery(job: Job, delivery: Path) -> tuple[int, Contents]:
     """Make the staging tables hold the rows of one delivery and no others. Give their number and their summary."""
-    with job.stage("unpack", delivery.name, file_checksum(delivery)):
+    with job.audited("unpack", delivery.name, file_checksum(delivery)):
         members = unpack_members(job.settings, delivery)
         check_complete(job.settings, delivery, members)
     with ExitStack() as stack:
         spools = {member: read_and_audit(job, member, stack) for member in members}
         empty_tables(job.db, job.settings.staging)
         rows = sum(stage_member(job, member, spool) for member, spool in spools.items())
-        with job.stage("compare", delivery.name):
+        with job.audited("compare", delivery.name):
             contents = summed_up(job, delivery, spools)
             check_no_copies(contents)
     clear_work(job.settings, delivery)
@@ -70,8 +70,9 @@ def read_and_audit(job: Job, member: Member, stack: ExitStack) -> Spool:
         notes.append(text)
         say(text)
 
-    with job.stage("convert", member.label, file_checksum(member.path)) as entry:
-        spool = stack.enter_context(read_member(job.settings, member, note))
+    with job.audited("convert", member.label, file_checksum(member.path)) as entry:
+        makes_table = not job.db.columns(member.table)
+        spool = stack.enter_context(read_member(job.settings, member, note, makes_table))
         entry.rows_written, entry.rows_skipped = spool.rows, spool.skipped
         entry.rows_read, entry.detail = spool.rows + spool.skipped, "\n".join(notes[:100])
     return spool
@@ -80,7 +81,7 @@ def read_and_audit(job: Job, member: Member, stack: ExitStack) -> Spool:
 def stage_member(job: Job, member: Member, spool: Spool) -> int:
     """Add a member's rows to its staging table, and count them."""
     load = built_in(LOADERS, "outside" if job.settings.loader else "own", "LOADERS")
-    with job.stage("stage", member.label) as entry:
+    with job.audited("stage", member.label) as entry:
         columns = job.db.columns(member.table)
         loaded = load(job, member, spool)
         if lacking := not_among(columns, [column.name for column in loaded.columns]):
