@@ -22,6 +22,7 @@ from jodpy.effects.abstract import (
     within,
 )
 from jodpy.effects.heap import Run, TooMuchWork
+from jodpy.effects.libraries import imports_quietly
 from jodpy.effects.statements import Statements
 from jodpy.effects.table import SideEffect
 from jodpy.program import stdlib
@@ -50,7 +51,6 @@ class Analysis(Statements):
         self._position = 0  # in loader.statements
         self._passed: set[Statement] = set()
         self._modules: dict[Unit, Module] = {}
-        self._may_subscript_classes = False
         self._escaped: set[Statement | Symbol] = set()
         self._rebindable: set[Symbol] = set()  # by code that has escaped
         self._replacing: dict[Statement, dict[str, Values]] = {}
@@ -78,14 +78,14 @@ class Analysis(Statements):
 
     def _pass(self, statement: Statement) -> None:
         """A plain definition waits until something reads it."""
-        self._may_subscript_classes |= "__class_getitem__" in statement.code
+        self.has_active_objects |= "__class_getitem__" in statement.code
         if (statement.part.active and not is_closing_main(statement)) or self._has_active_annotation(statement):
             self._analyse(statement)
         self._passed.add(statement)
 
     def _has_active_annotation(self, statement: Statement) -> bool:
         """Whether an annotation of a plain definition names a stored object, and may do more than read it."""
-        if statement.part.active or not (self.has_instances or self._may_subscript_classes):
+        if statement.part.active or not self.has_active_objects:
             return False
         text, spans = statement.unit.text, statement.detail.annotations
         complex_spans = [(start, end) for start, end in spans if not text[start:end].isidentifier()]
@@ -145,11 +145,17 @@ class Analysis(Statements):
         held = within(value for symbol in {*effects.reads, *effects.rebinds} for value in self.ever.get(symbol, ()))
         effects.touches.update(found for found in held if not self.is_plain(found))
         effects.states.update(*(found.kind.state.split() for found in held if isinstance(found, Known)))
+        # Whichever part of an object it changed, the analysis may have taken that part for another.
+        effects.touches.update(found for found in within(self.run.written) if found.is_data)
         for code in (statement, *effects.ran) if effects.outside & SideEffect.UNKNOWN else ():
-            self._escape_subclasses(code)
-            for found in reflections_in(self.resolver, code):
-                if found.kind in _REACHES_GLOBALS and (code is not statement or statement.part.kind == "statement"):
-                    self.expose({self.module(reached) for reached in found.units or [code.unit]})
+            self.expose(self._reflected_by(code))
+
+    def _reflected_by(self, code: Statement) -> Values:
+        """What this code may get at without naming it: the globals of modules, and subclasses."""
+        if "__subclasses__" in code.code:
+            self.hand_over(set(self.derived))
+        found = [found for found in reflections_in(self.resolver, code) if found.kind in _REACHES_GLOBALS]
+        return {self.module(unit) for reflection in found for unit in reflection.units or [code.unit]}
 
     # ---- globals ----
 
@@ -187,7 +193,7 @@ class Analysis(Statements):
                     target = self._imported(binder)
                     sources += [target] if isinstance(target, Symbol) and target not in sources else []
                     values |= set() if isinstance(target, Symbol) else target
-                elif binder in self._passed and not binder.part.active:
+                elif self._waits(binder):
                     self._analyse(binder)
             values |= (held if held is not None and source is symbol else self.ever).get(source, set())
             if child := source.unit.children.get(source.name):
@@ -196,6 +202,10 @@ class Analysis(Statements):
                 values.add(UNKNOWN)
             values |= {CONSTANT} if source.constant else set()
         return values
+
+    def _waits(self, statement: Statement) -> bool:
+        """Whether it has run by now, but is analysed only when something reads it."""
+        return statement in self._passed and not statement.part.active
 
     def _imported(self, binding: Binding) -> Symbol | Values:
         target = self.resolver.target(binding)
@@ -259,14 +269,10 @@ class Analysis(Statements):
                 if frame.node is not None:
                     if self.resolver.imported_module(code, found) is None:
                         self.run.effects.states.update(("sys.modules", library := found.module.partition(".")[0]))
-                        if not self.imports_quietly(library):
+                        if not imports_quietly(library):
                             self.call_outside(found.module, Call((node, frame)))
                     target = self._imported(self.resolver.binding(code, found))
                     self.bind(found.alias, self.values_of(target) if isinstance(target, Symbol) else target, frame)
-
-    def imports_quietly(self, library: str) -> bool:
-        """Whether importing from an outside library is known to change nothing but that library."""
-        return stdlib.always_imports(library) or library in self.table.quiet_imports
 
     def _import_late(self, code: Statement, found: Import) -> None:
         """A function that imports may be called now, so its modules may load now and not at their turn."""
@@ -302,6 +308,7 @@ class Analysis(Statements):
             self._escaped.add(node)
             if isinstance(node, Statement):
                 pending += self._named_by(node)
+                values |= self._reflected_by(node)
             elif isinstance(node, Namespace):
                 values.add(self.module(node.unit))
             else:
@@ -312,12 +319,7 @@ class Analysis(Statements):
                     pending += [binder] if isinstance(binder, Statement) and not binder.part.active else []
         return values
 
-    def _escape_subclasses(self, code: Statement) -> None:
-        if "__subclasses__" in code.code:
-            self.hand_over(set(self.derived))
-
     def _named_by(self, code: Statement) -> list[Symbol]:
-        self._escape_subclasses(code)
         for found in code.detail.imports:
             if not found.flags & WEAK:
                 self._import_late(code, found)

@@ -21,8 +21,8 @@ from jodpy.effects.abstract import (
     Values,
     Wrapper,
 )
-from jodpy.effects.protocols import Protocols, is_special
-from jodpy.effects.table import SideEffect, mutating_methods
+from jodpy.effects.protocols import Protocols, is_foreign, is_special
+from jodpy.effects.table import mutating_methods
 
 # Assigning one of these changes how an object behaves.
 _MACHINERY = frozenset("__class__ __bases__ __dict__ __code__ __defaults__ __kwdefaults__ default_factory".split())
@@ -67,8 +67,8 @@ class Attributes(Protocols):
             case Module():
                 return self.module_attribute(owner, name)
             case Named() if name not in _TEXT_ATTRIBUTES:
-                if not self.is_known_library(owner.dotted):  # it may be a property
-                    self.note(SideEffect.UNKNOWN)
+                if is_foreign(owner):  # it may be a property
+                    self.note_unknown_use(owner)
                 return {UNKNOWN if name == ANY else self.named(f"{owner.dotted}.{name}")}
             case Instance():
                 return self._instance_attribute(owner, name, at)
@@ -166,7 +166,7 @@ class Attributes(Protocols):
                 self.unknown(at.given({owner}, values))
             elif isinstance(owner, Instance):
                 for found in self.lookup(owner.cls, name):
-                    if isinstance(found, Unknown | Instance) and self.is_opaque(found):  # it may be a descriptor
+                    if self.may_be_descriptor(found):
                         self.unknown(at.given({found}, {owner}, values))
                     self.call(found.field(SETTERS), at.given({owner}, values))
             elif isinstance(owner, Class) and not values:

@@ -2,6 +2,7 @@
 
 from jodpy.effects.abstract import (
     ANY,
+    CELLS,
     CONSTANT,
     ITEMS,
     SHARES,
@@ -17,8 +18,10 @@ from jodpy.effects.abstract import (
     Unknown,
     Values,
     Wrapper,
+    within,
 )
 from jodpy.effects.attributes import Attributes
+from jodpy.effects.heap import is_cell
 from jodpy.effects.protocols import methods_of
 from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect
 
@@ -62,15 +65,13 @@ class Calls(Attributes):
     def _work(self, entry: OutsideCall, call: Call) -> Values:
         """Use the arguments as the entry says, and make its result."""
         arguments, first = call.everything(), call.argument(0)
-        within = (
-            self.inspect(arguments, call, entry.uses == "formats") if entry.uses in ("inspects", "formats") else set()
-        )
-        if not within:
+        met = self.inspect(arguments, call, entry.uses == "formats") if entry.uses in ("inspects", "formats") else set()
+        if not met:
             self.compare(arguments, call)
         elif not entry.does & SideEffect.ACTS:  # one of them may be an iterator
             self.run.effects.exposes.update(found for found in arguments if isinstance(found, Unknown))
         items = self._items_taken(entry, call)
-        items |= (results := self._call_back(entry, call, within | items, items))
+        items |= (results := self._call_back(entry, call, met | items, items))
         outputs = self._outputs(entry, call)
         if changed := outputs | (first if entry.changes else set()):
             self._set_contents(changed, call.rest() if entry.uses in ("holds", "inspects") else items, call)
@@ -78,6 +79,7 @@ class Calls(Attributes):
             case "value":
                 return {CONSTANT}
             case "data":
+                results = results.union(*(found.field(CELLS) for found in arguments))
                 return self.data(call.site, results) | results
             case "argument":
                 return set(first)
@@ -88,7 +90,7 @@ class Calls(Attributes):
             case "tuples":
                 return self.container(call.site, self.container((call.site, "tuple"), items | {CONSTANT}))
             case "anything":
-                return within | items | arguments | self.data(call.site, within | items)
+                return met | items | arguments | self.data(call.site, met | items)
             case "copy":
                 return {self.copy(original, call) for original in first}
         return {self._object(entry, call, items, outputs)} | (results if entry.shares else set())
@@ -97,6 +99,8 @@ class Calls(Attributes):
         made = self.new(call.site, entry.gives)
         if made.maker and not made.kind.copies:
             self.add(made, ITEMS, call.everything() if entry.uses == "holds" else items)
+        if made.kind.copies and not (self.run.in_body or entry.does):  # in a script, each later step would be asked
+            self.add(made, CELLS, {found for found in within(call.everything() | items) if is_cell(found)})
         shared = {"first": call.argument(0), "all": call.everything() | items, "items": items}.get(entry.shares, set())
         self.share(made, shared | outputs)
         return made
@@ -121,13 +125,13 @@ class Calls(Attributes):
         pairs = {item for item in items if not isinstance(item, Class | Named)}
         return items.union(self.iterate(pairs, call), *(values for _, values in call.keywords))
 
-    def _call_back(self, entry: OutsideCall, call: Call, within: Values, items: Values) -> Values:
+    def _call_back(self, entry: OutsideCall, call: Call, met: Values, items: Values) -> Values:
         if not entry.calls:
             return set()
-        candidates = within if entry.calls == "nested" else call.everything()
+        candidates = met if entry.calls == "nested" else call.everything()
         callbacks = {found for found in candidates if self._is_callback(found)}
         earlier = self.new((call.site, "results"), "container")  # as `reduce` passes them on
-        given = within | call.everything() | self.contents(earlier) | self.data((call.site, "argument"))
+        given = met | call.everything() | self.contents(earlier) | self.data((call.site, "argument"))
         if (kind := self.table.kinds.get(entry.gives)) and kind.copies and any(map(self.is_opaque, callbacks)):
             # An unknown argument of a data library is hardly a callback, so it is not said to change the others.
             self.hand_over(given)
@@ -186,7 +190,8 @@ class Calls(Attributes):
         if isinstance(value, Instance | Class):
             cls = value.cls if isinstance(value, Instance) else value
             inside = self.contents(value).union(*(self.read(owner, ANY) for owner in (value, *cls.ancestors())))
-            has_methods = self.is_opaque(value) or bool(methods_of(cls))
+            is_rebuilt = self.inherited_kinds(cls) and self.lookup(cls, "__init__")  # as a copy of an exception is
+            has_methods = self.is_opaque(value) or bool(methods_of(cls) or is_rebuilt)
         elif self.is_opaque(value):
             return self.special({value}, "__iter__", at.given()) | value.field(ITEMS)
         else:

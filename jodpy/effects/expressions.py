@@ -8,6 +8,7 @@ from jodpy.effects.abstract import (
     CONSTANT,
     ITEMS,
     OWNER,
+    UNKNOWN,
     Call,
     Frame,
     Function,
@@ -115,6 +116,8 @@ class Expressions(Intrinsics):
                 keys = self.value(target.slice, frame)
                 self.compare(keys, place)
                 items = self.iterate(values, place) if isinstance(target.slice, ast.Slice) else set()
+                if any(isinstance(key, Unknown) for key in keys):  # it may be a slice
+                    items = items.union(*map(self.contents, values))
                 self.set_item(self._owners(target, "", frame), keys, values | items, place)
             case ast.Starred():
                 self.store(target.value, self.container(place.site, values), frame)
@@ -138,7 +141,7 @@ class Expressions(Intrinsics):
     # ---- calls and subscripts ----
 
     def _call(self, node: ast.Call, frame: Frame) -> Values:
-        callees = self.value(node.func, frame)
+        callees = self.value(node.func, frame) or {UNKNOWN}
         return self.call(callees, self.arguments(node, node.args, node.keywords, frame)._replace(node=node))
 
     def arguments(self, node: ast.AST, given: list[ast.expr], keywords: list[ast.keyword], frame: Frame) -> Call:

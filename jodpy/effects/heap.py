@@ -25,7 +25,6 @@ from jodpy.effects.abstract import (
     within,
 )
 from jodpy.effects.table import SideEffect, Table, table
-from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Symbol
 
 T = TypeVar("T", bound=AbstractObject)
@@ -33,6 +32,11 @@ T = TypeVar("T", bound=AbstractObject)
 
 def copies(value: AbstractObject) -> bool:
     return isinstance(value, Known) and value.kind.copies
+
+
+def is_cell(value: AbstractObject) -> bool:
+    """Whether a frame or an array may hold it as it is."""
+    return value.is_data and not copies(value)
 
 
 class TooMuchWork(Exception):
@@ -44,11 +48,13 @@ class Run:
 
     def __init__(self, statement: Statement, steps: int) -> None:
         self.statement, self.steps = statement, steps
+        self.in_body = statement.unit.is_script and statement.part.kind == "statement"
         self.effects = Effects()
         self.made: dict[Hashable, AbstractObject] = {}
         self.active: set[object] = set()  # the frames and iterators that are running
         self.answering: list[Statement] = []  # the running definitions that return a value
         self.raised: Values = set()
+        self.written: Values = set()  # the outside objects that it changes, its own included
         self.current_pass = object()
 
 
@@ -61,7 +67,7 @@ class Heap:
         self.version = 0
         self.patched: dict[str, Values] = {}  # what stored code has assigned to outside names
         self.derived: Values = set()  # the classes that have a base
-        self.has_instances = False  # of stored classes, or of unknown ones
+        self.has_active_objects = False  # whether there may be one that runs code when it is only subscripted
         self._named: dict[str, Named] = {}
 
     @cached_property
@@ -114,10 +120,6 @@ class Heap:
             self._named[dotted] = Named(dotted)
         return self._named[dotted]
 
-    def is_known_library(self, dotted: str) -> bool:
-        library = dotted.partition(".")[0]
-        return stdlib.is_standard(library) or library in self.table.quiet_imports
-
     def is_patched(self, dotted: str) -> bool:
         while self.patched and dotted and dotted not in self.patched:
             dotted = dotted.rpartition(".")[0]
@@ -164,6 +166,7 @@ class Heap:
 
     def write(self, owner: AbstractObject, field: str, values: Iterable[AbstractObject]) -> None:
         """Change an object, and put `values` in it."""
+        self.run.written.update([owner] if isinstance(owner, Known) else ())
         for part in self.sharing(owner):
             self.step()
             if isinstance(part, Named) or (isinstance(part, Known) and part.kind.shared):
@@ -175,7 +178,7 @@ class Heap:
                 self.note(SideEffect.UNKNOWN)
                 self.hand_over(values)
             elif copies(part) and field == ITEMS:
-                self.add(part, CELLS, cells := {value for value in values if value.maker and not copies(value)})
+                self.add(part, CELLS, cells := set(filter(is_cell, values)))
                 self.run.effects.touches |= cells
             elif part.maker:
                 self.add(part, field, values)

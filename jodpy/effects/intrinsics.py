@@ -3,6 +3,7 @@
 outside.toml lists their names under `modelled`.
 """
 
+import ast
 from collections.abc import Callable
 
 from jodpy.effects.abstract import (
@@ -25,6 +26,7 @@ from jodpy.effects.abstract import (
     within,
 )
 from jodpy.effects.calls import Calls
+from jodpy.effects.protocols import is_foreign
 from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect
 from jodpy.source.guards import parameters
 
@@ -79,8 +81,10 @@ class Intrinsics(Calls):
     def _isinstance(self, _: str, call: Call) -> Values:
         """A metaclass may answer, and a protocol looks at the attributes of the instance."""
         classes = within(call.argument(1))
+        self.compare({found for found in classes if is_foreign(found)}, call)
         instances: Values = {found for found in call.argument(0) if isinstance(found, Instance)}
-        if any(self.is_opaque(found) and found.maker for found in classes | instances):
+        metaclasses = set().union(*(found.metaclasses() for found in classes if isinstance(found, Class)))
+        if any(self.is_opaque(found) and found.maker for found in classes | metaclasses | instances):
             self.unknown(call)
         elif any(isinstance(found, Class) and self._is_protocol(found) for found in classes):
             self.inspect(instances, call)
@@ -190,6 +194,7 @@ class Intrinsics(Calls):
 
     def _defaultdict(self, _: str, call: Call) -> Values:
         (initial,) = self.call_outside("builtins.dict", call._replace(positional=call.positional[1:]))
+        self.has_active_objects = True
         made = self.new(call.site, "defaultdict", self.contents(initial))
         self.add(made, TARGETS, call.argument(0) | {CONSTANT})
         return {made}
@@ -199,4 +204,7 @@ class Intrinsics(Calls):
         has_mode = len(call.positional) > 1 or call.spread or "mode" in dict(call.keywords)
         reads = mode in ("r", "rt", "rb") if has_mode else True
         does = SideEffect.INPUT if reads else SideEffect.WRITE
+        match call.node:
+            case ast.Call(args=[ast.Constant(int() | "/dev/stdin"), *_]) if reads:
+                does = SideEffect.ARGUMENTS
         return self.apply(OutsideCall(does, calls="arguments", gives="file", shares="first"), call)

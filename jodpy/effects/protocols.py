@@ -35,6 +35,7 @@ from jodpy.effects.abstract import (
     within,
 )
 from jodpy.effects.heap import Heap
+from jodpy.effects.libraries import is_known, library_of
 from jodpy.effects.table import SideEffect
 
 # The special methods that any container or builtin may call on what it is given.
@@ -52,6 +53,11 @@ def is_special(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
+def is_foreign(value: AbstractObject) -> bool:
+    """Whether it comes from a library of which nothing is known."""
+    return isinstance(value, Unknown) or (isinstance(value, Named) and not is_known(value.dotted))
+
+
 def methods_of(cls: Class) -> set[str]:
     """The attributes that may be code, apart from those that are followed."""
     attributes = (pair for owner in cls.ancestors() if isinstance(owner, Class) for pair in owner.fields.items())
@@ -60,7 +66,16 @@ def methods_of(cls: Class) -> set[str]:
 
 
 def _is_plain_metaclass(metaclass: AbstractObject) -> bool:
-    return isinstance(metaclass, Named) and metaclass.dotted in ("builtins.type", "abc.ABCMeta")
+    """Whether its classes behave as those of `type` do, apart from `isinstance` and `issubclass`."""
+    if not isinstance(metaclass, Class):
+        return isinstance(metaclass, Named) and metaclass.dotted in ("builtins.type", "abc.ABCMeta")
+    bases = {getattr(base, "dotted", "") for base in metaclass.field(BASES)}
+    members = {name for name in metaclass.fields if name[0] != "<"} - {"__instancecheck__", "__subclasscheck__"}
+    return bases == {"builtins.type"} and not (members or metaclass.is_open)
+
+
+def _is_frozen(value: AbstractObject) -> bool:
+    return value is CONSTANT or (isinstance(value, Known) and value.kind.frozen)
 
 
 def _is_only_data(value: AbstractObject) -> bool:
@@ -86,13 +101,12 @@ class Protocols(Heap):
         effects = self.run.effects
         self.note(SideEffect.UNKNOWN)
         effects.unknown_calls[origin] = None
-        self.has_instances = True
+        self.has_active_objects = True
         exposed = self.expose(call.everything())
         result = self.make((call.site, Unknown), lambda maker: Unknown(maker, origin))
         effects.escapes.add(result)
-        effects.states.update(found.dotted.partition(".")[0] for found in exposed if self._is_library_object(found))
-        in_body = self.run.statement.unit.is_script and self.run.statement.part.kind == "statement"
-        if in_body and (call.site, Unknown) not in self.run.active:
+        effects.states.update(library_of(found.dotted) for found in exposed if self._is_library_object(found))
+        if self.run.in_body and (call.site, Unknown) not in self.run.active:
             self.run.active.add((call.site, Unknown))
             self._try_callbacks(exposed, call)
             self.run.active.remove((call.site, Unknown))
@@ -115,9 +129,14 @@ class Protocols(Heap):
         results |= self.iterate({found for found in results if isinstance(found, Lazy)}, at)
         self.expose({found for found in results if found.is_data})
 
+    def note_unknown_use(self, value: AbstractObject) -> None:
+        self.note(SideEffect.UNKNOWN)
+        if isinstance(value, Named) and is_foreign(value):
+            self.run.effects.states.add(library_of(value.dotted))
+
     def peek(self, value: AbstractObject) -> Values:
         """Look into an object whose behaviour is not known."""
-        self.note(SideEffect.UNKNOWN)
+        self.note_unknown_use(value)
         self.hand_over({value})
         return {value if isinstance(value, Unknown | Wrapper) else UNKNOWN}
 
@@ -136,11 +155,18 @@ class Protocols(Heap):
         if self.is_opaque(cls) or any(ancestor.escaped and ancestor.maker for ancestor in cls.ancestors()):
             return True
         methods = methods_of(cls)  # a container may call any of its own, as Counter's constructor calls `update`
-        return bool(methods & _ATTRIBUTE_HOOKS or (methods and "container" in self.inherited_kinds(cls)))
+        overrides = "container" in self.inherited_kinds(cls) and (methods or self.lookup(cls, "__init__"))
+        return bool(methods & _ATTRIBUTE_HOOKS or overrides)
 
     def has_hooks(self, value: AbstractObject) -> bool:
         """Whether it is an instance on which an operator or a statement may run stored code."""
-        return isinstance(value, Instance) and (self.is_opaque(value) or any(map(is_special, methods_of(value.cls))))
+        if not isinstance(value, Instance):
+            return False
+        # An enum's hooks have one underscore on each side.
+        return self.is_opaque(value) or any(name[0] == name[-1] == "_" for name in methods_of(value.cls))
+
+    def may_be_descriptor(self, value: AbstractObject) -> bool:
+        return is_foreign(value) or (isinstance(value, Instance) and self.is_opaque(value))
 
     def base_kind(self, base: AbstractObject) -> str | None:
         """What a class inherits from this base, as the table names it; None if that is not known."""
@@ -181,6 +207,8 @@ class Protocols(Heap):
                 return {self.method(found, cls)}
             case Function() | Wrapper(role="cache") if instance:
                 return {self.method(found, instance)}
+            case Wrapper(role="classmethod") if not all(isinstance(inner, Function) for inner in found.field(TARGETS)):
+                return self.unknown(at.given({found}, {cls}))  # before Python 3.13, it runs a property
             case Wrapper(role="classmethod"):
                 return {self.method(target, cls) for target in found.field(TARGETS)}
             case Wrapper(role="staticmethod"):
@@ -190,7 +218,7 @@ class Protocols(Heap):
                 if found.role == "cached_property":
                     self.write(instance, ITEMS, results)
                 return results
-            case Instance() | Unknown() if self.is_opaque(found) and (instance or found is not UNKNOWN):
+            case _ if self.may_be_descriptor(found) and (instance or found is not UNKNOWN):
                 return {found} | self.unknown(at.given({found}, {instance or cls}), getattr(found, "origin", ""))
         return {found}
 
@@ -220,12 +248,13 @@ class Protocols(Heap):
         return results
 
     def compare(self, values: Values, at: Call) -> None:
-        """Hash, compare or test objects, and what is in them. Outside objects are trusted to do that harmlessly."""
+        """Hash, compare or test objects, and what is in them."""
         for found in within(values):
-            if isinstance(found, Instance | Class) and (
-                self.is_opaque(found) or (isinstance(found, Instance) and methods_of(found.cls) & _COMPARISONS)
-            ):
-                self.unknown(at.given({found}, values))
+            if isinstance(found, Instance | Class):
+                if self.is_opaque(found) or (isinstance(found, Instance) and methods_of(found.cls) & _COMPARISONS):
+                    self.unknown(at.given({found}, values))
+            elif is_foreign(found):
+                self.note_unknown_use(found)
 
     def iterate(self, owners: Values, at: Call) -> Values:
         """What iterating may give. An iterator is changed by it."""
@@ -281,7 +310,7 @@ class Protocols(Heap):
         self.change(owners, ITEMS, keys | values, at)
 
     def change(self, owners: Values, field: str, values: Values, at: Call) -> None:
-        if owners <= {CONSTANT}:  # no constant can change, so this is an object that the analysis lost
+        if all(map(_is_frozen, owners)):  # then this is an object that the analysis lost
             self.unknown(at.given(values))
         for owner in list(owners):
             self.write(owner, field, values)
@@ -349,9 +378,11 @@ class Protocols(Heap):
 
     def instance(self, cls: Class, at: Call) -> Instance:
         made = self.make((cls, Instance), lambda maker: Instance(maker, cls))
-        self.has_instances = True
+        self.has_active_objects = True
         if self._has_opaque_instances(cls):
             self.unknown(at.after({made}))
+        elif self.has_hooks(made):  # so no statement that runs one of them can be dropped for want of a rule
+            self.note(SideEffect.UNKNOWN)
         return made
 
     def _construct(self, cls: Class, call: Call) -> Values:
@@ -395,7 +426,7 @@ class Protocols(Heap):
         unlisted = [base for base in ancestors if self.base_kind(base) is None]
         unlisted += [found for found in cls.metaclasses() if not _is_plain_metaclass(found)]
         # A member may have a `__set_name__`, and an abstract base asks all its subclasses for their hooks.
-        unlisted += [found for found in members if isinstance(found, Unknown | Instance) and self.is_opaque(found)]
+        unlisted += [found for found in members if self.may_be_descriptor(found)]
         if unlisted or "__subclasshook__" in cls.fields:
             origin = min((base.dotted for base in unlisted if isinstance(base, Named)), default="")
             self.unknown(call.after({cls}), origin)

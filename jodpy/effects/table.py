@@ -85,15 +85,11 @@ class Table:
         self.constants = frozenset(_names(data["constants"]))
         self.inert = frozenset(_names(data["inert"]))
         self.modelled = frozenset(_names(data["modelled"]))
-        self.quiet_imports = frozenset(data["quiet_imports"].split())
         self.computing = frozenset(data["computing"].split())
         self.steers_imports = frozenset(data["steers_imports"].split())
         self.pervasive = frozenset(data["pervasive"].split())
         self.stateless = frozenset(data["stateless"].split())
         self.surroundings = frozenset(data["surroundings"].split())
-        self.whole_packages = frozenset(data["whole_packages"].split())
-        self.sees_imports = frozenset(data["sees_imports"].split())
-        self.sees_objects = frozenset(data["sees_objects"].split())
         self.hooks = frozenset(data["hooks"].split())
         self._methods: dict[tuple[str, str], list[str]] = {}
 

@@ -4,8 +4,40 @@ import random
 
 # Few names, so that they collide with each other, with builtins, with locals and with likely new names.
 NAMES = ["rate", "rows", "max", "Row", "_cache", "json", "a_rate", "clean", "b"]
-LIBRARY = "outside_library"  # the test supplies it, with a list named TABLE
+LIBRARY = "outside_library"  # the test supplies it, with a list named TABLE and a function `subclasses`
 KINDS = ["number", "list", "function", "class"]
+# Each method, with a statement that runs it.
+HOOKS = [
+    ("__len__", "{name} = not {cls}()"),
+    ("__hash__", "{name} = {{{cls}(): 1}}"),
+    ("__index__", "{name} = 'ab'[{cls}()]"),
+    ("__radd__", "{name} = sum([{cls}()])"),
+    ("__lt__", "{name} = sorted([{cls}(), {cls}()])"),
+    ("__getattr__", "{name} = {cls}().missing"),
+    ("__set_name__", "class {name}:\n    field = {cls}()"),
+    ("__init_subclass__", "class {name}({cls}): pass"),
+    ("__class_getitem__", "def {name}(rows: {cls}[int]): pass"),
+    ("__or__", "def {name}(rows: {cls}() | None): pass"),
+    ("__call__", "{name} = list(map({cls}(), [1]))"),
+]
+# Each gives what it is given.
+ALIASES = [
+    "[{}][0]",
+    "dict(a={}).pop('a')",
+    "copy.copy([{}])[0]",
+    "next(iter(zip([{}])))[0]",
+    "sum([[{}]], [])[0]",
+    "type(())([{}])[0]",
+    "collections.deque([{}]).popleft()",
+    "collections.ChainMap({{1: {}}})[1]",
+    "collections.namedtuple('Box', 'a')({}).a",
+    "types.SimpleNamespace(a={}).a",
+    "operator.attrgetter('args')(ValueError({}))[0]",
+    "functools.partial(print, {}).args[0]",
+    "list(itertools.chain.from_iterable([[{}]]))[0]",
+    "{{1: {}}}.values().mapping[1]",
+    "slice({}).stop",
+]
 
 
 class Module:
@@ -90,7 +122,8 @@ class Program:
         imports = [self.module_import, self.name_import, self.star_import] * 2 if self.modules else []
         definitions = [self.noun, self.noun, self.function, self.function, self.klass]
         outside = [self.outside_import, self.outside_call, self.library_change, self.library_read, self.reflection]
-        return [*imports, *definitions, self.change, self.change, self.call, *outside]
+        indirect = [self.hook, self.alias_change, self.unnamed_subclass]
+        return [*imports, *definitions, self.change, self.change, self.call, *outside, *indirect]
 
     def noun(self):
         value, alias = self.value(), self.some("list")
@@ -200,6 +233,14 @@ class Program:
         change = self.random.choice(forms).format(number)
         return f"import {LIBRARY} as lib{number}\nalias{number} = lib{number}.TABLE\n{change}"
 
+    def unnamed_subclass(self):
+        """A library lists the subclasses of a class."""
+        if not (base := self.some("class")):
+            return None
+        number = self.number()
+        listing = f"def {self.target('function')}():\n    return lib{number}.subclasses({base})"
+        return f"import {LIBRARY} as lib{number}\nclass Unnamed{number}({base}): pass\n{listing}"
+
     def library_read(self):
         return f"from {LIBRARY} import TABLE as {self.target('list')}"
 
@@ -210,3 +251,23 @@ class Program:
         name, number = self.random.choice(lists), self.number()
         ways = [f"globals()[{name!r}]", f"eval({name!r})", f"(lambda rows={name}: 0).__defaults__[0]"]
         return f"spare{number} = {self.random.choice(ways)}.append({number})"
+
+    def hook(self):
+        """A method that Python or a library calls without naming it."""
+        if not (items := self.some("list")):
+            return None
+        number, (method, use) = self.number(), self.random.choice(HOOKS)
+        body = f"    def {method}(self, *_, **__):\n        {items}.append({number})\n        return 1\n"
+        return f"class Hook{number}:\n{body}{use.format(name=f'spare{number}', cls=f'Hook{number}')}"
+
+    def alias_change(self):
+        """Changes a list through what a few calls and operators give back, over one statement or several."""
+        if not (alias := self.some("list")):
+            return None
+        lines = ["import collections, copy, functools, itertools, operator, types"]
+        for form in self.random.sample(ALIASES, 3):
+            alias = form.format(alias)
+            if self.random.random() < 0.5:
+                lines.append(f"alias{self.number()} = {alias}")
+                alias = f"alias{self.serial}"
+        return "\n".join([*lines, f"spare{self.number()} = {alias}.append({self.serial})"])

@@ -33,6 +33,7 @@ def imports_forgotten():
 def output_of(*sources):
     library = sys.modules[LIBRARY] = types.ModuleType(LIBRARY)
     library.TABLE = [0]
+    library.subclasses = lambda base: sorted(kind.__name__ for kind in base.__subclasses__())
     with contextlib.redirect_stdout(io.StringIO()) as out, imports_forgotten():
         names = {"__name__": "built"}
         for source in sources:

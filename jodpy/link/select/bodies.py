@@ -160,6 +160,8 @@ class Body:
             return f"may change {self._name_of(holders)}"
         if effects.outside & SideEffect.CONFIGURE:
             return "sets up a library"
+        if loaded := [unit for unit in effects.imports if any(found.part.active for found in unit.statements)]:
+            return f"imports {loaded[-1].name}, which does work as it loads"
         if effects.written and _may_use_files(libraries.used) and (path := self._shared_path(statement)):
             return f"may write to {path}, which the kept code names too"
         return "" if self._calls_root(statement) else self._library_risk(statement, libraries)

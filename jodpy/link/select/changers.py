@@ -63,6 +63,10 @@ class Changers:
 
     # ---- a class knows its subclasses ----
 
+    @property
+    def lists_outside_subclasses(self) -> bool:
+        return True in self._listers
+
     def note_listing(self, by: Statement) -> None:
         """Kept code uses `__subclasses__`."""
         resolver, self.lists_subclasses = self._analysis.resolver, True

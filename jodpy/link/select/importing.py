@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from jodpy.effects import Effects, SideEffect
-from jodpy.effects.abstract import Unknown, within
+from jodpy.effects.abstract import within
 from jodpy.effects.queries import is_check
 from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import Body, Selector, is_job_like
 from jodpy.link.select.changers import SUBCLASSES
-from jodpy.link.select.libraries import Libraries, is_for_effect, is_within
+from jodpy.link.select.libraries import Libraries, is_for_effect
+from jodpy.link.select.traces import Traces
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Missing, Node, Statement, Symbol, Unit, statement_of
 from jodpy.source.model import NESTED, OPTIONAL, UNUSED, Import
@@ -21,6 +22,7 @@ class Importing:
     def __init__(self, selection: Selector) -> None:
         self.selection, self.resolver, self.analysis = selection, selection.resolver, selection.analysis
         self.libraries = Libraries(selection)
+        self._traces = Traces(self.analysis, self.libraries)
         self.live: dict[Unit, None] = {}  # the modules whose effects count
         self.quiet: dict[Unit, Body] = {}  # the scripts among them whose job is not run
         self.strict: set[Unit] = set()  # those that must fail to load if they did before
@@ -28,10 +30,8 @@ class Importing:
         self._woken: set[Unit] = set()
         self._guarded: dict[Unit, Statement] = {}  # with the statement that catches their errors
         self._sites: list[Statement] = []  # statements that import only on some condition
-        self._harmless: list[Statement] = []  # unless kept code uses a library that can tell that they ran
-        self._hooked: set[str] = set()  # the libraries that were given stored code; "" stands for all of them
         self._seen = 0  # how many of the kept nodes were searched for outside names and for objects that are let go
-        self._doubtful: dict[Node, str] = {}  # to be kept because nothing is known of this
+        self._doubtful: dict[Statement, str] = {}  # to be kept because nothing is known of this
         self._kept_in_doubt: set[Node] = set()
 
     def enter(self, units: Iterable[Unit]) -> None:
@@ -102,38 +102,27 @@ class Importing:
             self._sites.append(statement)
         if (not statement.part.active and effects.is_inert) or self.is_left_out(statement):
             return
-        self.selection.changers.add(statement, body.held_by(statement) if body else effects.touches)
-        acts = effects.outside & SideEffect.ACTS
-        if not acts and not (body and body.is_job(statement)):
-            self._harmless.append(statement)
-        if body:
-            if body.configures(statement):
-                self.selection.keep(statement, None, "is configuration")
-        else:
+        touched = body.held_by(statement) if body else effects.touches
+        self.selection.changers.add(statement, set() if is_shipped(statement.unit) else touched)
+        if effects.configures:
+            self._traces.add_set_up(effects)
+        elif not (effects.outside & SideEffect.ACTS or (body and body.may_be_job(statement))):
+            self._traces.add_harmless(statement)
+        if body is None:
             self.enter(effects.imports)
-            if acts == SideEffect.UNKNOWN:
-                self._doubtful[statement] = next(filter(None, effects.unknown_calls), "code that is not known")
-            elif acts:
-                self.selection.keep(statement, None, "has a side effect")
-            elif is_check(statement, effects):
-                self.selection.keep(statement, None, "may stop the import")
-            elif statement.unit.conditional and _depends_on_its_time(statement, effects):
-                self.selection.keep(statement, None, "may run at any time")
-        if not acts and not (body and body.is_job(statement)):
-            calls = effects.outside_names & self.analysis.table.calls.keys() if self._hooked else ()
-            if hooked := {"", *(name.partition(".")[0] for name in calls)} & self._hooked:
-                self._doubtful[statement] = f"a hook in {min(hooked) or 'Python'}"
-        elif acts & (SideEffect.CONFIGURE | SideEffect.UNKNOWN):
-            self._hooked |= self._hooked_by(effects)
+            self._keep_if_active(statement, effects)
+        elif body.configures(statement):
+            self.selection.keep(statement, None, "is configuration")
 
-    def _hooked_by(self, effects: Effects) -> set[str]:
-        """A library that holds stored code may run it in any later call, whatever the table says of that call."""
-        table, names = self.analysis.table, {*effects.outside_names, *effects.patches}
-        if any(is_within(name, hook) for hook in table.hooks for name in names):
-            return {""}
-        given = (found for found in within(effects.escapes) if found.maker and not isinstance(found, Unknown))
-        gives_code = any(not found.is_data or found.field("<owner>") for found in given)
-        return {name.partition(".")[0] for name in names} - table.stateless if gives_code else set()
+    def _keep_if_active(self, statement: Statement, effects: Effects) -> None:
+        if (acts := effects.outside & SideEffect.ACTS) == SideEffect.UNKNOWN:
+            self._doubtful[statement] = next(filter(None, effects.unknown_calls), "code that is not known")
+        elif acts:
+            self.selection.keep(statement, None, "has a side effect")
+        elif is_check(statement, effects):
+            self.selection.keep(statement, None, "may stop the import")
+        elif statement.unit.conditional and _depends_on_its_time(statement, effects):
+            self.selection.keep(statement, None, "may run at any time")
 
     def _keep_releases(self, maker: Statement) -> None:
         """A finalizer or a weak reference can tell when an object is let go, so keep what unbinds it."""
@@ -186,7 +175,8 @@ class Importing:
         selection.changers.watch_subclasses(
             lambda base: not is_shipped(base.unit) and (uses_unknown or selection.is_root(base))
         )
-        self._keep_observed()
+        for statement, observer in self._traces.noticed():
+            selection.keep(statement, None, f"may be noticed by {observer}")
         for site in [site for site in self._sites if site not in selection.kept]:
             loads = _conditional_closure([*site.imported, *self.analysis.of(site).imports])
             if deciding := next((unit for unit in loads if unit in occupied), None):
@@ -200,14 +190,6 @@ class Importing:
         for node in [node for node in doubtful if node not in self.selection.kept]:
             self._kept_in_doubt.add(node)
             self.selection.keep(node, None, f"may have a side effect, through {doubtful[node]}")
-
-    def _keep_observed(self) -> None:
-        """Keep the harmless statements whose traces kept code may look at."""
-        observer = self.libraries.user_names(self.analysis.table.sees_objects) if self._harmless else ""
-        for statement in self._harmless:
-            states = filter(self.libraries.is_in_use, sorted(self.analysis.of(statement).states))
-            if state := next(states, observer if statement.part.kind == "statement" else ""):
-                self.selection.keep(statement, None, f"may change what {state} does")
 
     def fail_as_before(self, guard: Statement, found: Import) -> None:
         """Under an `except`, whether a module loads at all is part of the result."""
@@ -238,7 +220,7 @@ class Importing:
 
     def notes(self) -> Iterator[str]:
         yield from filter(None, (body.report() for body in self.quiet.values()))
-        yield from self.libraries.notes()
+        yield from dict.fromkeys(self.libraries.notes())
         for library, bindings in sorted(self.libraries.kept().items()):
             causes = [self._first_cause(binding) for binding in bindings]
             first = bindings[0]

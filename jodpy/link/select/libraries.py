@@ -1,17 +1,19 @@
 """Decides on the outside imports whose names no kept code needs. Importing a library runs it."""
 
+import math
 from collections.abc import Iterator, Set
 
+from jodpy.effects.libraries import SEES_IMPORTS, WHOLE_PACKAGES, imports_quietly, is_known, is_within, library_of
 from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import Selector
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Outside, Statement
-from jodpy.source.model import ALIASED, LAZY, UNUSED, WEAK, Import
+from jodpy.source.model import ALIASED, LATE, LAZY, NESTED, UNUSED, WEAK, Import
 
 
 class Libraries:
     def __init__(self, selection: Selector) -> None:
-        self.selection, self.resolver, self.analysis = selection, selection.resolver, selection.analysis
+        self.selection, self.resolver = selection, selection.resolver
         self.used: set[str] = set()  # the outside names in kept code
         self.used_by_user: set[str] = set()  # the same, less those of shipped words, which are written to be linked
         self._imports: list[tuple[Statement, Import, bool]] = []  # each with whether it may be a part of a job
@@ -26,8 +28,8 @@ class Libraries:
                 continue
             self.used.add(dotted)
             self.used_by_user.update(() if is_shipped(statement.unit) else [dotted])
-            origin = self.resolver.origin(use.symbol)
-            if isinstance(origin, Outside) and use.rest:
+            origin = self.resolver.origin(use.symbol) if use.rest else None
+            if isinstance(origin, Outside) and origin.top not in WHOLE_PACKAGES:
                 self._submodules.update(self._submodules_in(origin, use.rest))
 
     def _submodules_in(self, origin: Outside, attributes: list[str]) -> Iterator[str]:
@@ -42,15 +44,16 @@ class Libraries:
 
     def is_in_use(self, dotted: str) -> bool:
         """Whether kept code names an outside module, something in it, or its package as a whole."""
-        return dotted.partition(".")[0] in self.used or any(is_within(name, dotted) for name in self.used)
+        return library_of(dotted) in self.used or any(is_within(name, dotted) for name in self.used)
 
     def user_names(self, watched: Set[str]) -> str:
         """One of these outside names that the user's kept code has."""
-        return min((owner for owner in watched for name in self.used_by_user if is_within(name, owner)), default="")
+        owners = tuple(f"{owner}." for owner in watched)
+        return min((name for name in self.used_by_user if f"{name}.".startswith(owners)), default="")
 
     def uses_unknown(self) -> bool:
         """Whether the user's kept code uses a library of which nothing is known."""
-        return not all(map(self.analysis.is_known_library, self.used_by_user))
+        return not all(map(is_known, self.used_by_user))
 
     def kept(self) -> dict[str, list[Binding]]:
         """The kept outside imports, by library."""
@@ -65,25 +68,28 @@ class Libraries:
         kept = self.kept()
         loaded = {_deepest(binding.found) for bindings in kept.values() for binding in bindings}
         missing = {name for name in self._submodules if not any(is_within(module, name) for module in loaded)}
-        missing = {name for name in missing if name.partition(".")[0] not in self.analysis.table.whole_packages}
         named = {name for name in missing if any(is_within(_deepest(found), name) for _, found, _ in self._imports)}
-        # Any import may be the one that loads a submodule, and `sys.modules` shows them all.
-        all_matter = self.user_names(missing - named | self.analysis.table.sees_imports)
+        # Any import may be the one that loads a submodule which none names.
+        all_matter = self.user_names(missing - named | SEES_IMPORTS) or self.selection.changers.lists_outside_subclasses
+        set_up = [statement.time for statement in self.selection.uses if self._configures(statement)]
         for statement, found, in_job in self._imports:
-            library, module = found.module.partition(".")[0], _deepest(found)
-            if module in loaded and stdlib.is_standard(library):
-                continue
-            if module not in loaded and (any(is_within(module, name) for name in named) or library in self.used):
+            library, module = library_of(found.module), _deepest(found)
+            if library in kept and not is_shipped(statement.unit) and _is_first(statement, kept[library], set_up):
                 matters = True
-            elif stdlib.is_standard(library):
-                matters = bool(all_matter) or not self.analysis.imports_quietly(library)
-            elif library in kept:  # a submodule may extend it
-                matters = found.module not in {binding.found.module for binding in kept[library]}
-                matters |= bool(found.name and found.flags & UNUSED) or not self.analysis.imports_quietly(library)
+            elif module in loaded:
+                matters = False
+            elif all_matter or library in self.used or any(is_within(module, name) for name in named):
+                matters = True
+            elif library in kept and not stdlib.is_standard(library):  # a submodule may extend it
+                is_new = all(binding.found.module != found.module for binding in kept[library])
+                matters = is_new or bool(found.flags & UNUSED) or not imports_quietly(library)
             else:
-                matters = bool(all_matter) or not (self.analysis.imports_quietly(library) or in_job)
+                matters = not (imports_quietly(library) or in_job)
             if matters:
                 yield self.binding(statement, found)
+
+    def _configures(self, statement: Statement) -> bool:
+        return statement.part.active and self.selection.analysis.of(statement).configures
 
     def binding(self, statement: Statement, found: Import) -> Binding:
         """A star import is kept through any name that it may bind."""
@@ -97,8 +103,8 @@ class Libraries:
         """The imports that were left out with a script's job, though nothing is known of them."""
         kept = self.kept()
         for statement, found, _ in self._imports:
-            library = found.module.partition(".")[0]
-            if library not in kept and not self.analysis.imports_quietly(library):
+            library = library_of(found.module)
+            if library not in kept and not imports_quietly(library):
                 advice = "add `# jod: keep` if it is imported for its effect"
                 yield f"{statement.place()}: left out {found.module}, which the kept code never uses; {advice}"
 
@@ -108,8 +114,11 @@ def is_for_effect(statement: Statement, found: Import) -> bool:
     return bool(found.flags & UNUSED) and (not (found.name or found.flags & ALIASED) or "#" in statement.code)
 
 
-def is_within(dotted: str, owner: str) -> bool:
-    return f"{dotted}.".startswith(f"{owner}.")
+def _is_first(statement: Statement, others: list[Binding], set_up: list[int]) -> bool:
+    """Whether without it a library would first load after some set-up, such as a change of the environment."""
+    early = (binding.statement.time for binding in others if not binding.found.flags & (LATE | NESTED))
+    first = min(early, default=math.inf)
+    return any(statement.time < time < first for time in set_up)
 
 
 def _deepest(found: Import) -> str:
