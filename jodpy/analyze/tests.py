@@ -205,12 +205,17 @@ class Tests:
 
 
 def _docstrings(node: ast.AST, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], ast.Constant]]:
-    """The docstrings with examples that `doctest` would find: none inside a function."""
+    """The docstrings with examples that `doctest` would find, and those in a `__test__` table."""
     body = getattr(node, "body", [])
     first = body[0].value if body and isinstance(body[0], ast.Expr) else None
     is_documented = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
     if is_documented and isinstance(first, ast.Constant) and ">>>" in str(first.value):
         yield path, first
+    match node:
+        case ast.Assign([ast.Name("__test__")], ast.Dict(keys, values)) if not path:
+            for key, value in zip(keys, values, strict=True):
+                if isinstance(value, ast.Constant) and ">>>" in str(value.value):
+                    yield ("__test__", text_of(key) or ""), value
     for inner in () if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else ast.iter_child_nodes(node):
         if isinstance(inner, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
             yield from _docstrings(inner, (*path, inner.name))

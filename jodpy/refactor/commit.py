@@ -9,6 +9,7 @@ from jodpy.program.codebase import Codebase, word_behind
 from jodpy.program.graph import Unit
 from jodpy.refactor import groups
 from jodpy.refactor.draft import Draft, Refused, Risk
+from jodpy.refactor.lookups import check_source_readers
 from jodpy.refactor.order import OrderCheck
 from jodpy.refactor.tree import Rewritten, rewrite
 from jodpy.refactor.verify import Meanings
@@ -80,6 +81,7 @@ def _apply(path: DictionaryPath, change: Change, draft: Draft, force: bool) -> R
     # The old code is read from the index as it is needed, so all that is asked of it comes before the first write.
     if draft.cuts or draft.new_packages:
         OrderCheck(draft, modules).check()
+    check_source_readers(draft, modules)
     meanings = Meanings(draft, modules)
     entries = {unit.module: _new_entry(draft, unit, new.text) for unit, new in modules.items() if unit.module}
     diffs = [_diff(draft.source_of(unit), unit, new.text) for unit, new in modules.items()]

@@ -7,13 +7,15 @@ from collections.abc import Collection, Iterator
 
 from jodpy.analyze.tests import is_test_code
 from jodpy.program.codebase import Codebase
-from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.graph import Namespace, Statement, Symbol, Unit
 from jodpy.program.literals import Span, readable_text, strings_naming
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.refactor.aliases import Aliases
 from jodpy.refactor.draft import Draft, Search
 from jodpy.refactor.follow import replace_name
 from jodpy.source.notebook import MAGIC
+
+_READ_SOURCE = ("getsource", "getsourcelines", "findsource")
 
 
 def check_lost_names(aliases: Aliases) -> None:
@@ -71,6 +73,18 @@ def check_unresolved_imports(draft: Draft, modules: Collection[Unit], name: str)
                     if any(f"{module.name}.".startswith(f"{suspect}.") for module in modules):
                         reason = f"this import may be of {suspect}: name its folder in `roots` or `put --root`"
                         draft.risk(unit, found.start, reason)
+
+
+def check_source_readers(draft: Draft, changed: Collection[Unit]) -> None:
+    """`inspect.getsource` would give the new text of a word or a module that it is given."""
+    code = draft.code
+    for statement in code.mentions(*code.spellings(*_READ_SOURCE)):
+        if any(found.kind is Kind.SOURCE_TEXT for found in code.reflections(statement)):
+            for use in (use for use in code.uses(statement) if use.reads and not use.is_called):
+                is_module = isinstance(use.symbol, Namespace) and use.symbol.unit in changed
+                makers = code.definitions(use.symbol)
+                if is_module or any(draft.is_edited(one.unit, one.part.start, one.part.end) for one in makers):
+                    draft.risk_at(use, f"this may read the source text of {use.symbol.name}, which would change")
 
 
 def _check_lookup(draft: Draft, found: Reflection, symbol: Symbol, new_name: str, trusts_tests: bool) -> None:

@@ -77,10 +77,12 @@ class _Move:
     def __init__(self, draft: Draft, home: Unit) -> None:
         self.draft, self.code, self.resolver, self.home = draft, draft.code, draft.code.resolver, home
         self.moving: dict[Symbol, Aliases] = {}
+        self.taken: list[Symbol] = []  # those that move although they were not asked for
 
     def plan(self, asked: list[Symbol]) -> None:
         draft, home = self.draft, self.home
         self._gather(asked)
+        self.taken = [symbol for symbol in self.moving if symbol not in asked]
         groups.load_group_code(draft, *(symbol.name for symbol in self.moving))
         words = [Aliases(draft, Relocation(symbol, home, symbol.name)) for symbol in self.moving]
         draft.stand_ins.update({statement: statement for statement in draft.cut_statements})
@@ -96,7 +98,7 @@ class _Move:
         drop_unused_imports(draft, retired)
         for aliases in words:
             lookups.check_lost_names(aliases)
-        if taken := [symbol.name for symbol in self.moving if symbol not in asked]:
+        if taken := [symbol.name for symbol in self.taken]:
             draft.note(f"also moved {', '.join(taken)}, which {home.name} could not import from where it was")
 
     # ---- what moves ----
@@ -185,9 +187,20 @@ class _Move:
             lookups.check_patches(draft, symbol)
         for use in uses:
             if symbol.name in stdlib.MODULE_HOOKS and not symbol.binders:
-                draft.risk_at(use, f"{symbol.name} would be that of {self.home.name}")
+                draft.risk_at(use, self._what_the_new_module_changes(use))
             elif symbol.name in stdlib.BUILTINS and code.own_binders(symbol) and load_time.may_be_unbound(code, use):
                 draft.risk_at(use, f"{symbol.name} may be the builtin here, which cannot be imported")
+
+    def _what_the_new_module_changes(self, use: Use) -> str:
+        """For `__name__`, `__file__` and the like."""
+        statement, old, new = use.statement, use.statement.unit.label, self.home.name
+        calls = (call for call in self.code.uses(statement) if call.ref.spans[-1] < use.span[0] < call.ref.after)
+        if "logging.getLogger" in map(self.resolver.outside_name, calls):
+            change = f"this logger would be named {new} and no longer {old}, in log lines and in logging's settings"
+        else:
+            change = f"this would read the {use.symbol.name} of {new}, and no longer that of {old}"
+        taken = [name for name in statement.part.binds if self.resolver.own_symbol(statement.unit, name) in self.taken]
+        return f"{taken[0]} must move too, since {new} cannot import it from {old}; {change}" if taken else change
 
     def _check_library_patches(self, need: Symbol) -> None:
         """`from library import name` takes what the library holds at that moment."""

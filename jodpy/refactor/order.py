@@ -13,6 +13,7 @@ from jodpy.analyze.cycles import import_cycles
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Statement, Symbol, Unit
 from jodpy.program.load_order import Call, Line, LoadOrder, Run, Step, imported_steps
+from jodpy.program.reflection import Kind
 from jodpy.refactor.draft import Draft
 from jodpy.refactor.tree import Rewritten
 from jodpy.source.analyse import analyse
@@ -156,8 +157,8 @@ class OrderCheck:
         if not isinstance(writer, Statement) or not writer.part.active or writer.part.kind == "main":
             return False
         if isinstance(other, str):
-            can_replace = not stdlib.always_imports(other) or writer in self.code.mentioning(writer.unit, "modules")
-            return can_replace and effects.may_affect_import(writer, other)
+            sets_modules = any(found.kind is Kind.MODULE_TABLE for found in self.code.reflections(writer))
+            return (sets_modules or not stdlib.always_imports(other)) and effects.may_affect_import(writer, other)
         if isinstance(other, Unit):  # its imports copy the values that globals have at that moment
             names = [symbol.name for symbol in effects.of(writer).rebinds]
             names += [dotted.rpartition(".")[2] for dotted in effects.of(writer).patches]

@@ -1,10 +1,14 @@
 """Judges what a new `__name__` may change for a function or a class."""
 
+import ast
+
 from jodpy.analyze.registries import Registries
 from jodpy.analyze.tests import HOOK, is_test_code
+from jodpy.effects.table import table
 from jodpy.program import stdlib
-from jodpy.program.definitions import makes_class, name_readers, unpickling
-from jodpy.program.graph import Symbol, Unit
+from jodpy.program.codebase import Codebase
+from jodpy.program.definitions import escapes, makes_class, name_readers, unpickling
+from jodpy.program.graph import Symbol, Unit, Use
 from jodpy.program.literals import readable_text
 from jodpy.refactor.draft import Draft
 
@@ -26,6 +30,9 @@ def check_own_name(draft: Draft, symbol: Symbol, new_name: str, kind: str) -> No
             draft.risk(statement.unit, offset, f"the `__name__` of {name} may be used as a key or as data")
         elif not is_class:
             draft.note(f"messages that said {name} will say {new_name}")
+    for use in code.uses_of(symbol):
+        if escapes(use) and not is_test_code(use.statement.unit) and (callee := _unknown_callee(code, use)):
+            draft.risk_at(use, f"{callee} is given {name}, and may go by its name")
     _check_expected_text(draft, symbol, is_class)
     if is_class:
         draft.note(f"reprs and messages that said {name} will say {new_name}")
@@ -46,6 +53,25 @@ def _check_registries(draft: Draft, symbol: Symbol) -> bool:
         if not is_known:
             draft.risk_at(code.makers(symbol)[0], f"{name} may know {symbol.name} by its name")
     return any(isinstance(registry, Symbol) for registry in registries)
+
+
+def _unknown_callee(code: Codebase, use: Use) -> str:
+    """What is given the word here, unless that is stored, standard or in the table of outside calls."""
+    syntax = use.statement.syntax
+    given, *around = syntax.path_to(*use.span) or [None]
+    while around and isinstance(around[0], ast.List | ast.Tuple | ast.Set | ast.Dict | ast.keyword):
+        given = around.pop(0)
+    if not (around and isinstance(call := around[0], ast.Call) and call.func is not given):
+        return ""
+    end = syntax.span(call.func)[1]
+    called = next((other for other in code.uses(use.statement) if other.ref.spans[-1] == end), None)
+    if called and (dotted := code.resolver.outside_name(called)):
+        return "" if stdlib.is_standard(dotted) or table().is_inert(dotted) else dotted
+    method = call.func.attr if isinstance(call.func, ast.Attribute) and (not called or called.rest) else ""
+    if not method or any(table().methods(kind, method) for kind in table().kinds.values()):
+        return ""
+    is_stored = any(found.name.endswith(f".{method}") for module in code.modules(method) for found in module.methods)
+    return "" if is_stored else f"the method {method}"
 
 
 def check_pickles(draft: Draft, what: str, modules: list[Unit]) -> None:

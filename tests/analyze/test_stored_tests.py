@@ -265,3 +265,8 @@ def test_only_the_chosen_tests_of_carried_modules_run_and_failures_show_values(w
 
     assert "1 failed, 1 passed" in report
     assert "assert 7 == 8" in report
+
+
+def test_a_table_of_doctests_is_run(store):
+    store({"lib.py": 'def f(): return 1\n__test__ = {"one": """\n>>> f()\n1\n""", "two": """\n>>> f()\n2\n"""}\n'})
+    assert outcomes(jodpy.test()) == {"lib.py::lib.__test__.one": "passed", "lib.py::lib.__test__.two": "failed"}

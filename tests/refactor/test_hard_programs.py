@@ -21,7 +21,6 @@ CASES = [
     for file in sorted(Path(__file__).parents[1].glob("link/*.toml"))
     for case in tomllib.loads(file.read_text(encoding="utf-8"))["case"]
     if sys.version_info >= tuple(case.get("python", [3])) and ("probe" in case or "main" in case)
-    if "getsource" not in str(case["files"])  # which sees any change to the text
 ]
 MARK = "_zz"  # in each name that a refactoring makes up
 

@@ -57,6 +57,10 @@ MOVES = {
     "frame": ("import sys\ndef who(): return sys._getframe(1).f_globals\ndef f(): return who()\n", "read the module"),
     "reload": ("f = []\ndef g():\n import importlib, a\n importlib.reload(a)\n", "reloading a"),
     "patch": ("from math import floor\nimport math\nmath.floor = id\ndef f(): return floor(1)\n", "other side"),
+    "logger": (
+        "import logging\nlog = logging.getLogger(__name__)\ndef f(): log.info(1)\nprint(f)",
+        "log must move too, since b cannot import it from a; this logger would be named b and no longer a",
+    ),
     "pandas query": (QUERY % 1, "may need T"),
     "DuckDB table": ("import duckdb\nT = load()\ndef f(): return duckdb.sql('select * from T')\n", "may need T"),
     "pickle": ("import pickle\nclass f: ...\ndef read(file): return pickle.load(file)\n", "pickle"),
@@ -70,6 +74,9 @@ RENAMES = {
     "returned": (F + "def pick(): return f\n", "{a.pick().__name__: 1}", "as a key"),
     "column of pandas": (F, "frame.agg([a.f, 'max'])", "as a key"),
     "pickle": (K, "import pandas\npandas.read_pickle('old')", "pickle"),
+    "given to a library": (F, "import argh\nargh.dispatch_commands([a.f])", "argh.dispatch_commands is given f"),
+    "given to a method": (F, "def routes(app): app.add_url_rule('/', view_func=a.f)", "method add_url_rule is given"),
+    "source text": (F + "def g2(): f()", "from inspect import getsource as text\ntext(a.g2)", "source text of g2"),
     "table of DuckDB": ("import duckdb\nf = load()\nduckdb.sql('select * from f')", "", "looked up by a string"),
     "composed name": (F, "getattr(a, f'f{suffix}')", "looked up"),
     "sys.modules": (F, "import sys\ngetattr(sys.modules[input()], 'f')", "any module"),
@@ -82,6 +89,8 @@ RENAMES = {
 HARMLESS = {
     "other prefix": (F, "getattr(a, 'load_' + input())"),
     "other attribute": (F, "import sys\nsys.modules['a'].__all__"),
+    "given to known code": (F, "def g(rows, frame): rows.sort(key=a.f); frame.apply(a.f); map(a.f, rows)"),
+    "given to a stored method": (F, "class Steps:\n def enrol(s, step): ...\nSteps().enrol(a.f)"),
     "caught error": (K, "try: ...\nexcept OSError as e: row = {'error': type(e).__name__}"),
     "other literal": (F, "def g(x): return x.__name__ == 'format'\ng(a.f)"),
 }
