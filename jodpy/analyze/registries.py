@@ -1,30 +1,28 @@
 """Where a function or class may be remembered as it is defined, so that it can run although nothing names it."""
 
-import ast
-from collections.abc import Iterator
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Iterable
+from functools import cache, cached_property
 
-from jodpy.effects.table import is_plain_definer, mutating_methods, outside_call
+from jodpy.effects import is_plain_definer
+from jodpy.effects.abstract import Function, reachable
+from jodpy.effects.on_demand import OnDemand
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Use
-from jodpy.source.guards import dotted_name
-from jodpy.source.model import DELETE, LATE, STORE
 
 Registry = Symbol | str  # a stored global, or the name of something outside, which may call its members at any time
 
-_DEPTH = 3  # how many calls away from a decorator its writes are looked for
+_DEPTH = 3  # how many calls away from a decorator or a base class a registry is looked for
 _METACLASSES = {"builtins.type", "abc.ABCMeta"}
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
 class Registries:
+    """The effects analysis says what a function's decorators do. Other code may keep a word in all that it names."""
+
     def __init__(self, code: Codebase) -> None:
         self.code = code
-        self._written: dict[Symbol, list[Symbol]] = {}
-        self._written_within: dict[Symbol, list[Symbol]] = {}
-        self._of_decorator: dict[Symbol, list[Registry]] = {}
-        self._of_base: dict[Symbol, list[Registry]] = {}
+        self._analysis = OnDemand(code.resolver)
+        self._analysed: dict[tuple[object, ...], list[Registry] | None] = {}
+        self._nouns_near, self._by_base = cache(self._find_nouns_near), cache(self._find_by_base)
 
     def members(self) -> dict[Registry, list[Symbol]]:
         """By each registry, the definitions that may have been put into it."""
@@ -32,14 +30,11 @@ class Registries:
         for statement in (statement for unit in code.units() for statement in unit.statements):
             part = statement.part
             if part.active and statement.detail.definitions:
-                defined = [code.resolver.own_symbol(statement.unit, name) for name in part.binds]
                 for registry in self.of(statement):
-                    members.setdefault(registry, []).extend(defined)
+                    members.setdefault(registry, []).extend(self._bound_by([statement]))
             elif part.kind == "statement" and not part.binds and len(named := code.named_in(statement)) > 1:
                 # Such as `register(step)`, or `STEPS.append(step)`.
-                changed = (code.resolver.symbol(statement.unit, name) for name in part.changes)
-                written = (found for symbol in named for found in self.written_by(symbol))
-                for registry in dict.fromkeys([*(found for name in changed for found in code.sources(name)), *written]):
+                for registry in dict.fromkeys(noun for symbol in named for noun in self._nouns_near(symbol)):
                     members.setdefault(registry, []).extend(named)
         return members
 
@@ -49,7 +44,7 @@ class Registries:
         for use in code.decorators(statement):
             registries += self._outside(use)
             for source in code.sources(use.symbol):
-                registries += self._by_method(source, use) if use.rest else self._by_decorator(source)
+                registries += self._by_method(source, use) if use.rest else self._by_decorator(source, statement)
         for use in code.bases_in(statement):
             registries += self._outside(use)
             registries += (found for base in code.ancestry(use.symbol) for found in self._by_base(base))
@@ -61,24 +56,35 @@ class Registries:
 
     def _by_method(self, owner: Symbol, use: Use) -> list[Registry]:
         """In `@app.route`, `app` is the registry. If a library made it, that library may call its members."""
-        return [owner, ".".join(use.ref.chain)] if self._is_from_unknown_library(owner) else [owner]
+        made_with = (
+            named for maker in self.code.makers(owner) for named in self.code.uses(maker) if named.at_load_time
+        )
+        return [owner, ".".join(use.ref.chain)] if any(map(self._outside, made_with)) else [owner]
 
-    def _by_decorator(self, decorator: Symbol) -> list[Registry]:
-        if decorator not in self._of_decorator:
-            hands_on = any(map(self._calls_or_hands_on_a_parameter, self.code.makers(decorator)))
-            self._of_decorator[decorator] = [*self.written_by(decorator), *[decorator.full_name] * hands_on]
-        return self._of_decorator[decorator]
+    def _by_decorator(self, decorator: Symbol, statement: Statement) -> list[Registry]:
+        named = ((use.symbol, *use.rest) for use in self.code.uses(statement) if use.at_load_time and use.reads)
+        if (key := (statement.part.kind, decorator, *named)) not in self._analysed:
+            self._analysed[key] = self._analyse(decorator, statement) if statement.part.kind == "function" else None
+        found = self._analysed[key]
+        return [*self._nouns_near(decorator), decorator.full_name] if found is None else found
 
-    def _by_base(self, base: Symbol) -> list[Registry]:
-        if base not in self._of_base:
-            code = self.code
-            scopes = [scope for maker in code.makers(base) for scope in maker.detail.scopes if scope.is_class]
-            is_metaclass = not _METACLASSES.isdisjoint(map(code.resolver.outside_name, code.bases(base)))
-            if is_metaclass or any("__init_subclass__" in scope.names for scope in scopes):
-                self._of_base[base] = [base, *self.written_by(base)]
-            else:
-                self._of_base[base] = [base] if base in self._asked_for_subclasses else []
-        return self._of_base[base]
+    def _analyse(self, decorator: Symbol, statement: Statement) -> list[Registry] | None:
+        """What decorating a function changes. None if that takes too long to tell."""
+        effects = self._analysis.of(statement)
+        if not self._analysis.gave_up.keys().isdisjoint([statement, *effects.ran]):
+            return None
+        changed = self._bound_by(found.maker for found in effects.changes if found.maker)
+        handed_on = (found for found in reachable(effects.escapes, set()) if isinstance(found, Function))
+        may_run = statement in effects.ran or any(function.maker is statement for function in handed_on)
+        return [*changed, *effects.rebinds, *[decorator.full_name] * may_run]
+
+    def _find_by_base(self, base: Symbol) -> list[Registry]:
+        code = self.code
+        scopes = [scope for maker in code.makers(base) for scope in maker.detail.scopes if scope.is_class]
+        is_metaclass = not _METACLASSES.isdisjoint(map(code.resolver.outside_name, code.bases(base)))
+        if is_metaclass or any("__init_subclass__" in scope.names for scope in scopes):
+            return [base, *self._nouns_near(base)]
+        return [base] if base in self._asked_for_subclasses else []
 
     @cached_property
     def _asked_for_subclasses(self) -> set[Symbol]:
@@ -89,79 +95,14 @@ class Registries:
             for statement in code.mentions("__subclasses__")
             if any(found.what == "__subclasses__" for found in code.reflections(statement))
         ]
-        words = [code.resolver.own_symbol(asker.unit, name) for asker in askers for name in asker.part.binds]
+        words = self._bound_by(askers)
         callers = (use.statement for word in words for use in code.uses_of(word) if use.is_called and not use.rest)
         return {*words, *(symbol for statement in (*askers, *callers) for symbol in code.named_in(statement))}
 
-    # ---- what stored functions write ----
+    def _find_nouns_near(self, symbol: Symbol) -> list[Symbol]:
+        """The values that a definition names, itself or through those that it calls."""
+        reached = self.code.reached([symbol], _DEPTH + 1)
+        return [noun for noun in reached if all(maker.part.kind == "statement" for maker in self.code.makers(noun))]
 
-    def written_by(self, symbol: Symbol) -> list[Symbol]:
-        """The globals that calling a function, or one that it calls, may change."""
-        if symbol not in self._written_within:
-            written = (found for reached in self.code.reached([symbol], _DEPTH) for found in self._writes(reached))
-            self._written_within[symbol] = list(dict.fromkeys(written))
-        return self._written_within[symbol]
-
-    def _writes(self, symbol: Symbol) -> list[Symbol]:
-        if symbol not in self._written:
-            code = self.code
-            uses = (use for maker in code.makers(symbol) for use in code.uses(maker) if use.ref.flags & LATE)
-            self._written[symbol] = [found for use in uses for found in code.sources(use.symbol) if self._changes(use)]
-        return self._written[symbol]
-
-    def _changes(self, use: Use) -> bool:
-        """Whether this occurrence rebinds a global, or may change the object that it names."""
-        if use.ref.flags & (STORE | DELETE):
-            return True
-        if not use.ref.after or (use.is_called and not use.rest):
-            return False
-        if use.is_called and any(map(self._is_opaque, self.code.sources(use.symbol))):
-            return True
-        return any(map(_is_write, _accesses(use.statement.syntax.path_to(*use.span))))
-
-    def _is_opaque(self, symbol: Symbol) -> bool:
-        """Whether a noun's methods are not in the table of outside calls: stored code or some library made it."""
-        makers = (maker for maker in self.code.makers(symbol) if maker.part.kind == "statement")
-        calls = (use for maker in makers for use in self.code.uses(maker) if use.is_called and use.at_load_time)
-        return any(not outside_call(self.code.resolver.outside_name(use)).listed for use in calls)
-
-    def _is_from_unknown_library(self, symbol: Symbol) -> bool:
-        uses = (use for maker in self.code.makers(symbol) for use in self.code.uses(maker) if use.at_load_time)
-        return any(map(self._outside, uses))
-
-    def _calls_or_hands_on_a_parameter(self, statement: Statement) -> bool:
-        """Whether a decorator calls what it is given, or gives it to code that is not followed."""
-        code, syntax = self.code, statement.syntax
-        followed = {use.ref.after for use in code.uses(statement) if use.is_called and not self._outside(use)}
-        calls: dict[ast.AST | None, list[ast.Call]] = {}
-        for call in (node for node in syntax.parents if isinstance(node, ast.Call)):
-            function = next((outer for outer in syntax.ancestors(call) if isinstance(outer, _FUNCTIONS)), None)
-            calls.setdefault(function, []).append(call)
-        for caller, own_calls in calls.items():
-            given = _parameters(caller)
-            outer = {name for around in syntax.ancestors(caller or syntax.root) for name in _parameters(around)}
-            called = {dotted_name(call.func) for call in own_calls}
-            passed = (argument for call in own_calls if syntax.span(call)[1] not in followed for argument in call.args)
-            is_wrapper = bool(called & outer)  # it runs only when the decorated function is called
-            if called & given or (not is_wrapper and given.intersection(map(dotted_name, passed))):
-                return True
-        return False
-
-
-def _parameters(node: ast.AST | None) -> set[str]:
-    return {parameter.arg for parameter in node.args.args} if isinstance(node, _FUNCTIONS) else set()
-
-
-def _accesses(path: list[ast.AST]) -> Iterator[ast.AST]:
-    """The attributes, subscripts and calls that follow a name, as in `GROUPS.get(key).append(row)`."""
-    for inner, outer in pairwise(path):
-        if not isinstance(outer, ast.Attribute | ast.Subscript | ast.Call):
-            return
-        if inner is not (outer.func if isinstance(outer, ast.Call) else outer.value):
-            return
-        yield outer
-
-
-def _is_write(node: ast.AST) -> bool:
-    is_store = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
-    return is_store or (isinstance(node, ast.Attribute) and node.attr in mutating_methods())
+    def _bound_by(self, statements: Iterable[Statement]) -> list[Symbol]:
+        return [self.code.resolver.own_symbol(one.unit, name) for one in statements for name in one.part.binds]

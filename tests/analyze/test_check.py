@@ -285,7 +285,7 @@ def test_a_name_in_a_cast_or_a_type_comment_is_used(store):
 
 def test_a_decorator_that_hands_its_function_on_keeps_it_alive_and_a_wrapper_does_not(store):
     code = """
-        import functools, time
+        import blinker, functools, time
         def receiver(signal):
             def connect(function):
                 signal.connect(function)
@@ -297,7 +297,7 @@ def test_a_decorator_that_hands_its_function_on_keeps_it_alive_and_a_wrapper_doe
                 request.log(request, time.time())
                 return function(request)
             return wrapper
-        @receiver(input())
+        @receiver(blinker.signal("saved"))
         def handler(): ...
         @timed
         def unused(request): ...
@@ -341,3 +341,22 @@ def test_a_small_renamed_copy_joins_copies_of_one_name(write):
     jodpy.put(write({f"{module}.py": code.format(name) for module, name in zip("abc", ["f", "f", "g"], strict=True)}))
 
     assert [list(found.names) for found in jodpy.check(only=["duplicate"])] == [["a.f", "b.f", "c.g"]]
+
+
+def test_a_registry_is_found_however_a_decorator_reaches_it(store):
+    code = """
+        USED = {}
+        UNUSED = {}
+        def table(): return USED
+        def step(function):
+            steps = table()
+            steps[function.__name__] = function
+        def old_step(function): UNUSED[function.__name__] = function
+        @step
+        def first(): ...
+        @old_step
+        def second(): ...
+        print(USED)
+    """
+    store({"a.py": code})
+    assert {"a.first", "a.second"}.intersection(dead()) == {"a.second"}
