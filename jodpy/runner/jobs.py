@@ -3,7 +3,7 @@
 A manifest's `[runners.".sql"]` table names words:
 
 - `pack` takes the file and returns Python source by module name, with the entry point under
-  `__main__`, for the linker. If that ends with a function `main`, it gets a generated command
+  `__main__`, for the linker. If that ends with a function, the function gets a generated command
   line. A second parameter gets a function from any ending of a stored word's name to its full
   name; the entry point may use a loose word so found with no import.
 - `build`, if there is one, takes the place of `pack` when the script is to be kept, and not just run.
@@ -66,10 +66,14 @@ def _job_plan(path: DictionaryPath, recipe: Recipe, to_run: bool) -> Plan:
         plan = Plan(path, recipe._replace(names=(), main=main))
         if not main:
             plan.unstored = _packed_modules(path, file, to_run)
-            entry = plan.unstored[0]
-            plan.main = Wanted(entry, "main") if "main" in entry.outline.parts[-1].binds else entry
+            plan.main = _entry_point(plan.unstored[0])
     plan.recipe, plan.title, plan.job_files = recipe, file.name, stored_files(path, name)
     return plan
+
+
+def _entry_point(packed: Module) -> Module | Wanted:
+    last = packed.outline.parts[-1]
+    return Wanted(packed, last.binds[0]) if last.kind == "function" else packed
 
 
 def _repeatable(plan: Plan, given: Recipe) -> Recipe:

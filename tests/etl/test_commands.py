@@ -53,6 +53,16 @@ def test_a_program_left_in_the_background_is_not_waited_for():
     assert pid
 
 
+def test_a_program_left_in_the_background_can_go_on_writing():
+    run_command("(while [ ! -f go ]; do sleep 0.05; done; echo more && touch lived) &", timeout=30)
+    Path("go").touch()
+    run_command("while [ ! -f lived ]; do sleep 0.05; done", timeout=30)
+
+
+def test_a_program_need_not_read_its_input():
+    assert run_command(["true"], stdin=b"x" * 1_000_000).status == 0
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_children_too(number):
     code = "import signal, etl.commands; signal.signal(signal.SIGINT, signal.default_int_handler)"

@@ -23,7 +23,11 @@ def test_case(case, main, write, monkeypatch, capfd, http_server):  # noqa: F811
         monkeypatch.setenv(name, value)
     monkeypatch.setattr("sys.stdin", io.StringIO(case.get("stdin", "")))
 
-    status = main(case["flow"], *case.get("args", []), file="flow" + case.get("suffix", ".yml"))
+    given = list(zip(case.get("args", [])[::2], case.get("args", [])[1::2], strict=True))
+    options = {option[2:]: value for option, value in given}
+    options["var"] = dict(value.split("=", 1) for option, value in given if option == "--var")
+
+    status = main(case["flow"], "flow" + case.get("suffix", ".yml"), **options)
 
     said = "".join(capfd.readouterr())
     assert (status == 0) == case["ok"], said

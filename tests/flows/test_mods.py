@@ -30,6 +30,6 @@ def test_a_download_sends_its_headers_and_is_tried_again(main, capfd, monkeypatc
 
     with run_http(Busy) as url:
         entry = f"{{source: '{url}', retries: 2, retry_delay: 0, headers: {{Authorization: Bearer {PASSWORD}}}}}"
-        assert main(f"work: {{files: {{a: {entry}}}}}", "--dry-run") == main(f"work: {{files: {{a: {entry}}}}}") == 0
+        assert main(f"work: {{files: {{a: {entry}}}}}", dry_run=True) == main(f"work: {{files: {{a: {entry}}}}}") == 0
     assert (seen, Path("a").read_text()) == ([f"Bearer {PASSWORD}"] * 3, "DATA")
     assert PASSWORD not in "".join(capfd.readouterr())

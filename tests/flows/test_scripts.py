@@ -58,6 +58,16 @@ def test_a_script_holds_only_its_own_mods_and_words(jod, write):
     assert done.stdout == 'IT\'S "É"! 1.10\n', done.stderr
 
 
+def test_a_script_can_leave_out_ssh(jod):
+    Path("flow.yml").write_text("a: {commands: {x: {command: 'echo {{ n }} | cat'}}}")
+    jod("mls", "flow.yml", "--define", "EXECUTORS=local", "-o", "flow.py")
+    assert "paramiko" not in Path("flow.py").read_text(encoding="utf-8")
+    command = [sys.executable, "flow.py", "--silent", "--var", "n=a=b"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "a=b\n"
+    Path("settings.yml").write_text("etl: {executor: far}\nexecutors: {far: {type: remote}}")
+    assert "built without remote" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
 @pytest.mark.parametrize(
     ("template", "message"), [("a: {words: {nothing: }}", "a > words > nothing"), ("a: {comands: }", "unknown mod")]
 )

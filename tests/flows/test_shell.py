@@ -27,7 +27,7 @@ def script(text, value):
 
 
 def output(text, value):
-    return Executor(Console(echo=False)).exec(script(text, value)).stdout
+    return Executor(Console(echo=False), {}).exec(script(text, value)).stdout
 
 
 def word(chance, value, depth):
@@ -70,6 +70,8 @@ def command(chance, value, depth):
             (f"{text}\n", printed),
             (f"# don't \"{{{{v}}}} ) \\\n{text} # it's\n", printed),
             (f"case in in b|esac) ;; (c) ;; *) {text};; esac\n", printed),
+            (f"{text} | cat && : # it's\n", printed),
+            (f"{{ {text}\n}} |\ncat\n", printed),
             (f"( : case; {text} )\n", printed),
             (f"if :; then case a in a) {text}\nesac; fi\n", printed),
             (f'cat <<EOF; {text}\nit\'s "{{{{v}}}}" \\$ #{{{{v}}}}\nEOF\n', f'it\'s "{value}" $ #{value}\n{printed}')
@@ -99,7 +101,7 @@ def test_bash_as_sh_agrees():
         value = "".join(chance.choices(BITS, k=6))
         text, printed = command(chance, value, 0)
         made = script(text, value)
-        done = subprocess.run(["bash", "--posix", "-c", made.assignments() + made.text], capture_output=True)
+        done = subprocess.run(["bash", "--posix", "-c", made.program()], capture_output=True)
         assert done.stdout.decode() == printed, (text, value)
 
 
@@ -115,6 +117,7 @@ def test_any_text_is_scanned_or_refused_and_no_value_enters_it():
         scanned += 1
         assert "4242" not in made.text
         assert "\0" not in made.text
+        assert "4242" not in made._replace(values={}).program()
     assert scanned > 3000
 
 
@@ -164,3 +167,55 @@ def test_a_value_that_could_become_code_is_refused(text):
 def test_a_nul_is_refused():
     with pytest.raises(UserError, match="NUL"):
         script("echo {{v}}", "a\0b")
+
+
+# Shell text, with the status that it must end with and what it must print. `fail N` ends with status N.
+FAILURES = [
+    ("gunzip -c missing.gz | cat\necho on", 1, ""),
+    ("echo a | fail 3 | cat; echo on", 3, ""),
+    ("fail 3 | fail 4 | cat", 4, ""),
+    ("fail 3 | fail 141", 141, ""),
+    ("yes | head -1; yes | cat | head -1; while :; do echo n; done | head -1", 0, "y\ny\nn\n"),
+    ("echo a | grep x | wc -l | tr -d ' '", 0, "0\n"),
+    ("grep x missing | cat", 2, ""),
+    ("echo a | grep x", 1, ""),
+    ("n=$(fail 3 | wc -l)\necho on", 3, ""),
+    ("n=`fail 3 | wc -l`\necho on", 3, ""),
+    ('echo "$(echo a | tr a b)" "`echo "c" | cat`"', 0, "b c\n"),
+    ("for n in 1 2; do echo $n; fail 3; done | cat", 3, "1\n"),
+    ("set -- 1; for n; do fail 3 | cat; done", 3, ""),
+    ("if :; then { fail 3 | cat; } fi 2>&1; echo on", 3, ""),
+    ("case a in a|b) fail 3 | cat;; esac", 3, ""),
+    ("f() { fail 3 | cat; echo on; }\nf", 3, ""),
+    ("(echo a; fail 3) |\n  # why\n  cat # last", 3, "a\n"),
+    ("cat <<EOF | sort && echo c\nb | x\na\nEOF\necho d", 0, "a\nb | x\nc\nd\n"),
+    ("fail 3 | cat || echo $? | cat", 0, "3\n"),
+    ("if fail 3 | cat; then echo yes; else echo no; fi; ! fail 3 | cat", 0, "no\n"),
+    ("{ echo exists; fail 3; } | grep -q exists && echo found", 0, "found\n"),
+    ("{ fail 3 || true; } | cat; set +e; fail 3 | cat; echo $?; : | fail 4; echo $?", 0, "0\n4\n"),
+    ("exec 9>nine 8>eight; echo a | cat >&9; echo b | cat >&8; cat nine eight", 0, "a\nb\n"),
+    ("IFS=3; set -u; fail 3 | cat", 3, ""),
+    ("set -- a b; echo $# $1 | cat; echo '|' \\| \"&&\" >| out; cat out", 0, "2 a\n| | &&\n"),
+    ("fail 3 && echo then\necho on", 3, ""),
+    ("cd . && fail 3 | cat && echo then # why\necho on", 3, ""),
+    ("[ -f missing ] && echo then\necho $?; ! : && echo then; echo on", 0, "1\non\n"),
+    ("fail 3 && [ -f missing ] && echo then\necho on", 3, ""),
+    ("if fail 3 && :; then :; fi; fail 3 && : || echo or; while fail 3 && :; do :; done", 0, "or\n"),
+    ("set +e; fail 3 && echo then; echo $?", 0, "3\n"),
+    ("command -v missing && missing; type missing >/dev/null && missing; echo on", 0, "on\n"),
+    ("echo a | cat & wait $!", 0, "a\n"),
+]
+
+
+@pytest.mark.parametrize("shell", [["/bin/sh"], ["bash", "--posix"]], ids=["sh", "bash"])
+@pytest.mark.parametrize(("text", "status", "printed"), FAILURES)
+def test_no_failure_is_hidden_and_nothing_else_changes(shell, text, status, printed):
+    program = script(f'fail() {{ return "$1"; }}\n{text}', "").program()
+    done = subprocess.run(shell, input=program, capture_output=True, text=True, timeout=30)
+    assert (done.returncode, done.stdout) == (status, printed), done.stderr
+
+
+@pytest.mark.parametrize("text", ["[[ b =~ a|b ]] && echo ok", "((1 | 2)) && echo ok", "cat <(echo ok) | cat"])
+def test_syntax_that_only_bash_has_is_left_as_it_is(text):
+    done = subprocess.run(["bash"], input=script(text, "").program(), capture_output=True, text=True)
+    assert done.stdout == "ok\n", done.stderr

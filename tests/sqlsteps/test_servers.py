@@ -121,6 +121,16 @@ def test_clickhouse_spoils_no_value_and_keeps_the_tables_own_engine(db):
     assert db.query("select name, engine from system.tables where database = 'dw'") == [("t", "ReplacingMergeTree")]
 
 
+@on("clickhouse")
+def test_an_overwrite_leaves_no_materialized_view_stale(db):
+    output(db, "select 1 as n")
+    db.query("create materialized view dw.seen engine = Log as select n from dw.t")
+    output(db, "select 2 as n", __save_mode__="append")
+    with pytest.raises(UserError, match="materialized view seen"):
+        output(db, "select 3 as n")
+    assert (db.query("select sum(n) from dw.t"), db.query("select n from dw.seen")) == ([(3,)], [(2,)])
+
+
 @pytest.mark.engine
 def test_clickhouse_over_http(monkeypatch, write):
     """The real engine answers, behind a front that speaks the part of its HTTP interface that jobs use."""

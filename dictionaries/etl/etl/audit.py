@@ -44,12 +44,15 @@ def new_run_id() -> str:
     return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(4).hex()}"
 
 
-def record(db: Database, entry: AuditEntry) -> None:
+def storable(value: object) -> object:
+    """Take out of a file's name or a message what no database takes as text."""
+    return value.replace("\0", "").encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+def record_entry(db: Database, entry: AuditEntry) -> None:
     """Write an entry to the audit table, in place of any earlier state of it."""
     columns = ", ".join(f"{name} {'BIGINT' if name.startswith('rows_') else 'TEXT'}" for name in AUDIT_COLUMNS)
-    values = [getattr(entry, name) for name in AUDIT_COLUMNS]
-    # A file's name or a message may hold what no database takes as text.
-    values = [v.replace("\0", "").encode(errors="replace").decode() if isinstance(v, str) else v for v in values]
+    values = [storable(getattr(entry, name)) for name in AUDIT_COLUMNS]
     with db.transaction():
         db.execute(f"CREATE TABLE IF NOT EXISTS {AUDIT_TABLE} ({columns})")
         same = f"run_id = {db.mark} AND started = {db.mark}"
@@ -69,17 +72,17 @@ def audited(
     if db is None:
         yield entry
         return
-    record(db, entry)
+    record_entry(db, entry)
     try:
         with db.transaction() if atomic else nullcontext():
             yield entry
             entry.outcome, entry.finished = "ok", utc_now()
-            record(db, entry)
+            record_entry(db, entry)
     except BaseException as error:
         entry.outcome, entry.finished, entry.detail = "failed", utc_now(), str(error) or type(error).__name__
         entry.rows_written = 0 if atomic else entry.rows_written
         with suppress(DatabaseError):  # the first failure is the one to report
-            record(db, entry)
+            record_entry(db, entry)
         raise
 
 

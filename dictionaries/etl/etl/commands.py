@@ -1,6 +1,7 @@
 """One way to run an outside program: with a time limit, a log and its exit status."""
 
 import os
+import selectors
 import shlex
 import signal
 import subprocess
@@ -9,9 +10,8 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from queue import Empty, Queue
 from threading import Thread
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 from utils.errors import UserError, file_errors
 from utils.secrets import hide_secrets, mask
@@ -68,6 +68,7 @@ def run_command(
     capture: bool = True,
     check: bool = True,
     secrets: Collection[str] = (),
+    name: str = "",
 ) -> Finished:
     """Run a program to its end. A time limit, Ctrl-C or SIGTERM stops it and all that it started.
 
@@ -82,19 +83,20 @@ def run_command(
         capture: Keep all its output for the result, and not just the end.
         check: Raise CommandError unless its status is 0.
         secrets: Texts to mask in the log, the echo and errors.
+        name: What the log and errors call it, if not its command line.
 
     >>> run_command([sys.executable, "-c", "print(input().upper(), end='')"], stdin=b"loud").stdout
     'LOUD'
     """
     started = time.monotonic()
-    with exit_on_signals(), transcripts(command, log, echo, secrets, capture) as (out, err, note):
+    with exit_on_signals(), transcripts(name or command, log, echo, secrets, capture) as (out, err, note):
         with running_program(command, cwd, env, stdin) as process:
-            status = follow_program(process, out, err, timeout)
+            status = follow_program(process, stdin, out, err, timeout)
         ending = f"took over {timeout:g} seconds and was stopped" if status is None else f"ended with status {status}"
         note(f"[{ending}]\n".encode())
     if status is None or (check and status):
-        last_words = "" if echo else hide_secrets(err.text() or out.text(), secrets).strip()[-2000:]
-        raise CommandError(f"`{shown_command(command, secrets)[:300]}` {ending}", last_words)
+        output_tail = "" if echo else hide_secrets(err.text() or out.text(), secrets).strip()[-2000:]
+        raise CommandError(f"`{shown_command(name or command, secrets)[:300]}` {ending}", output_tail)
     return Finished(status, out.text(), err.text(), time.monotonic() - started)
 
 
@@ -165,6 +167,7 @@ def running_program(
     try:
         process = subprocess.Popen(
             command,
+            bufsize=0,
             shell=isinstance(command, str),
             cwd=cwd,
             env=env,
@@ -178,8 +181,6 @@ def running_program(
         name = "the command" if isinstance(command, str) or not command else command[0]
         raise CommandError(f"cannot start {name}: {cause}") from None
     try:
-        if process.stdin:
-            Thread(target=write_pipe, args=(process.stdin, stdin), daemon=True).start()
         yield process
     finally:
         if process.returncode is None:
@@ -197,44 +198,65 @@ def stop_program(process: "subprocess.Popen[bytes]") -> None:
                 process.wait(2)
 
 
-def write_pipe(pipe: IO[bytes], data: bytes) -> None:
-    """Give a program its input, which it need not read."""
-    with suppress(OSError), pipe:
-        pipe.write(data)
-
-
-def read_pipe(pipe: IO[bytes], transcript: Transcript, chunks: "Queue[tuple[Transcript, bytes]]") -> None:
-    """Queue all that comes through a pipe, and then no bytes."""
-    with pipe:
-        while data := os.read(pipe.fileno(), 1 << 16):
-            chunks.put((transcript, data))
-    chunks.put((transcript, b""))
-
-
 def follow_program(
-    process: "subprocess.Popen[bytes]", out: Transcript, err: Transcript, timeout: float | None
+    process: "subprocess.Popen[bytes]", stdin: bytes, out: Transcript, err: Transcript, timeout: float | None
 ) -> int | None:
-    """Pass on a program's output until it ends, and give its status, or None if its time runs out."""
-    chunks: Queue[tuple[Transcript, bytes]] = Queue(64)
-    # Daemon threads, as a program that is left in the background may hold the pipes open for ever.
-    for pipe, transcript in ((process.stdout, out), (process.stderr, err)):
-        Thread(target=read_pipe, args=(pipe, transcript, chunks), daemon=True).start()
+    """Give a program its input and pass on its output. Give its status, or None if its time runs out."""
     deadline = None if timeout is None else time.monotonic() + timeout
-    open_pipes, silences_after_end = 2, 0
     try:
-        while open_pipes and silences_after_end < 2:
-            if deadline and time.monotonic() > deadline:
-                return process.poll()
-            try:
-                transcript, data = chunks.get(timeout=0.5)
-            except Empty:
-                silences_after_end += process.poll() is not None
-            else:
-                transcript.add(data)
-                open_pipes -= not data
+        exchange(process, memoryview(stdin), out, err, deadline)
         return process.wait(deadline and deadline - time.monotonic())
     except subprocess.TimeoutExpired:
         return None
     finally:
         out.add(b"")
         err.add(b"")
+
+
+def exchange(
+    process: "subprocess.Popen[bytes]", unsent: memoryview, out: Transcript, err: Transcript, deadline: float | None
+) -> None:
+    """Do what `Popen.communicate` does, but pass the output on as it comes, and wait for no background program."""
+    if sys.platform == "win32":  # which cannot select on pipes, so there the output comes at the end
+        output, errors = process.communicate(bytes(unsent) or None, deadline and deadline - time.monotonic())
+        out.add(output)
+        err.add(errors)
+        return
+    assert process.stdout
+    assert process.stderr
+    with selectors.DefaultSelector() as pipes:
+        pipes.register(process.stdout, selectors.EVENT_READ, out)
+        pipes.register(process.stderr, selectors.EVENT_READ, err)
+        if process.stdin:
+            os.set_blocking(process.stdin.fileno(), False)
+            pipes.register(process.stdin, selectors.EVENT_WRITE)
+        while pipes.get_map() and not (deadline and time.monotonic() > deadline):
+            has_ended, ready = process.poll() is not None, pipes.select(0.5)
+            if has_ended and not ready:  # only something that it left in the background holds the pipes
+                break
+            for key, _ in ready:
+                more: bytes | memoryview
+                if key.data:
+                    key.data.add(more := os.read(key.fd, 1 << 16))
+                else:
+                    more = unsent = after_writing(key.fd, unsent)
+                if not more:
+                    cast(IO[bytes], pipes.unregister(key.fd).fileobj).close()
+    for pipe in (process.stdout, process.stderr):
+        if not pipe.closed:  # a program that is left in the background would die of a closed pipe
+            Thread(target=discard, args=[pipe], daemon=True).start()
+
+
+def after_writing(pipe: int, unsent: memoryview) -> memoryview:
+    """Write what a pipe will take, and give the rest. A program need not read its input."""
+    try:
+        return unsent[os.write(pipe, unsent) :]
+    except BrokenPipeError:
+        return memoryview(b"")
+
+
+def discard(pipe: IO[bytes]) -> None:
+    """Read a pipe to its end."""
+    with pipe:
+        while pipe.read(1 << 16):
+            pass

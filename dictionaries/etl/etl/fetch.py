@@ -39,10 +39,10 @@ class Access(NamedTuple):
 
 
 # A minute's patience, and the user's own SSH keys and known hosts.
-USUAL_ACCESS = Access()
+DEFAULT_ACCESS = Access()
 
 
-def fetch(source: str, target: Path, access: Access = USUAL_ACCESS) -> Path:
+def fetch(source: str, target: Path, access: Access = DEFAULT_ACCESS) -> Path:
     """Copy a file to `target`, which is replaced only by the whole of it.
 
     Args:
@@ -63,12 +63,12 @@ def fetch(source: str, target: Path, access: Access = USUAL_ACCESS) -> Path:
     return target
 
 
-def list_source(folder: str, access: Access = USUAL_ACCESS) -> list[str]:
+def list_source(folder: str, access: Access = DEFAULT_ACCESS) -> list[str]:
     """List the names in a folder, which is a path or a URL: file, ftp, ftps or sftp."""
     return sorted(source_versions(folder, access))
 
 
-def source_versions(folder: str, access: Access = USUAL_ACCESS) -> dict[str, str]:
+def source_versions(folder: str, access: Access = DEFAULT_ACCESS) -> dict[str, str]:
     """Give each name in a folder a text that changes with its file's size or time, or "" if the server will not say."""
     with transfer_errors(folder):
         url = split_source(folder)
@@ -104,7 +104,7 @@ def transfer_errors(source: str) -> Iterator[None]:
         raise UserError(f"cannot fetch: {cause}", place=redact_url(source)) from None
 
 
-def pour(read: Callable[[int], bytes], sink: Sink) -> None:
+def copy_chunks(read: Callable[[int], bytes], sink: Sink) -> None:
     """Pass on all that can be read."""
     while data := read(1 << 18):
         sink(data)
@@ -113,7 +113,7 @@ def pour(read: Callable[[int], bytes], sink: Sink) -> None:
 def get_file(url: SplitResult, sink: Sink, access: Access) -> int | None:
     """Read a local file, and give the size that it should have."""
     with open(local_path(url), "rb") as file:
-        pour(file.read, sink)
+        copy_chunks(file.read, sink)
         return os.fstat(file.fileno()).st_size or None
 
 
@@ -198,9 +198,9 @@ def get_http(url: SplitResult, sink: Sink, access: Access) -> int | None:
         with safe_opener().open(request, timeout=access.timeout) as answer:
             size: int | None = answer.length
             if is_compressed_answer(urlsplit(answer.url), answer.status, answer.headers.get("Content-Encoding", "")):
-                pour(gzip.open(answer).read, sink)  # noqa: SIM115
+                copy_chunks(gzip.open(answer).read, sink)  # noqa: SIM115
                 return None  # gzip checks its own length
-            pour(answer.read, sink)
+            copy_chunks(answer.read, sink)
             return size
     except (http.client.HTTPException, zlib.error) as error:
         raise OSError(str(error)) from None
@@ -304,7 +304,7 @@ def get_sftp(url: SplitResult, sink: Sink, access: Access) -> int | None:
     """Read a file by SFTP, and give the size that it should have. Its path is absolute."""
     with sftp_session(url, access) as sftp, sftp.open(unquote_to_bytes(url.path), "rb") as file:
         file.prefetch(max_concurrent_requests=64)
-        pour(file.read, sink)
+        copy_chunks(file.read, sink)
         return file.stat().st_size
 
 

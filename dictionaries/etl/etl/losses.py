@@ -6,13 +6,11 @@
 import re
 
 from utils.errors import UserError
+from utils.floats import EXACT_ENOUGH
 
 from etl.column_types import type_of_column
 from etl.engines.base import Connection, TableColumn
 from etl.engines.type_names import engine_type, item_type
-
-# Below these sizes floats are a thousandth apart or closer, so a float column loses only far decimal places.
-EXACT_ENOUGH = {"single": 2**14, "double": 2**43}
 
 
 def type_kind(db: Connection, type_name: str) -> str:

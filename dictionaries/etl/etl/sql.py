@@ -35,7 +35,7 @@ class Dialect(NamedTuple):
 
     def has_escapes(self, quote: str) -> bool:
         """Tell whether a backslash starts an escape between these marks. In backquoted names it may not."""
-        return self.backslashes and not quote == self.name_quote == "`"
+        return self.backslashes and not (quote == "`" and self.name_quote == "`")
 
     def literal(self, text: str) -> str:
         """Write text as a string literal."""

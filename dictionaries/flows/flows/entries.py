@@ -12,7 +12,7 @@ from utils.errors import UserError
 from flows.console import Console
 from flows.executors import Executor
 from flows.shell import ShellScript, shell_script
-from flows.tags import Filled, Fillings, Tag, joined, lone_tag, path_starts, split_tags, tag_value
+from flows.tags import Filled, Fillings, Tag, joined, lone_tag, path_parts, split_tags, tag_value
 from flows.values import text_of
 
 
@@ -27,6 +27,8 @@ class Status(StrEnum):
 
 # The keys with which an entry limits its time and tries again.
 RETRY_FIELDS = ["timeout", "retries", "retry_delay"]
+# The remedy for a tag that finds nothing where that would do harm.
+SET_OR_DEFAULT = 'Set what the tag reads, or add `| default("")` to it.'
 
 
 class MissingField(UserError):
@@ -59,7 +61,7 @@ class Scene:
             return tag.source
         name, var = tag.name_in("env"), tag.name_in("vars")
         if strict and tag.default is None and name and name not in os.environ:
-            raise UserError(f"the environment variable {name} is not set", 'Set it, or add `| default("")` to the tag.')
+            raise UserError(f"the environment variable {name} is not set", SET_OR_DEFAULT)
         if strict and tag.default is None and var and var not in self.vars:
             self.warn(f"the var {var} has not been set, so {tag.source} gives nothing")
         env = {name: os.environ.get(name)} if name else {} if var else dict(os.environ)
@@ -72,10 +74,11 @@ class Scene:
         """Each way to fill a text. It is worked out once for all the copies."""
         if (text, strict) not in self.filled:
             pieces = split_tags(text)
-            for tag in path_starts(pieces) if strict and "/" in text else ():
-                if self.find(tag, strict) is None:
-                    remedy = 'Set it, or add `| default("")` to the tag.'
-                    raise UserError(f"{tag.source} finds nothing, so the path after it would start at the root", remedy)
+            for tag, is_first in path_parts(pieces) if strict and "/" in text else ():
+                value = self.find(tag, strict)
+                if tag.default is None and (value is None or (is_first and not text_of(value).strip())):
+                    effect = "start at the root" if is_first else "name the folder above"
+                    raise UserError(f"{tag.source} finds nothing, so its path would {effect}", SET_OR_DEFAULT)
             self.filled[text, strict] = Fillings(pieces, lambda tag: self.find(tag, strict))
         return self.filled[text, strict]
 
@@ -133,8 +136,7 @@ class Entry:
         if self.has(name) and not path:
             tag = lone_tag(text_of(self.fields[name]))
             if not tag or tag.default is None:
-                remedy = 'Set what they read, or add `| default("")` to the tag.'
-                raise UserError(f"`{name}` is empty once its tags are filled", remedy)
+                raise UserError(f"`{name}` is empty once its tags are filled", SET_OR_DEFAULT)
         return path or None
 
     def shell(self, name: str, strict: bool = True) -> ShellScript:

@@ -3,10 +3,10 @@
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from etl.commands import CommandError, Finished, run_command
 from utils.errors import file_errors
@@ -21,10 +21,12 @@ Command = ShellScript | str | Sequence[str]
 
 
 class Executor:
-    """This machine. `RemoteExecutor` does the same on another."""
+    """This machine. `RemoteExecutor` does the same on another. `described` is its part of the settings."""
 
-    def __init__(self, console: Console, echo: bool = True) -> None:
-        self.console, self.echo = console, echo and console.echo
+    is_remote = False
+
+    def __init__(self, console: Console, described: Mapping[str, Any]) -> None:
+        self.console, self.echo = console, console.echo and described.get("echo") is not False
 
     @property
     def os(self) -> str:
@@ -62,10 +64,10 @@ class Executor:
         return done
 
     def failure(self, name: str, done: Finished, show: bool) -> CommandError:
-        """The error for a command that failed, with its last words if they have not been shown."""
+        """The error for a command that failed, with the end of its output if that has not been shown."""
         ending = f"ended with status {done.status}" if done.status > 0 else f"was killed by signal {-done.status}"
-        last_words = "" if show and self.echo else self.console.secrets.hidden(done.stderr).strip()[-2000:]
-        return CommandError(f"{name} {ending}", last_words)
+        output_tail = "" if show and self.echo else self.console.secrets.hidden(done.stderr).strip()[-2000:]
+        return CommandError(f"{name} {ending}", output_tail)
 
     def run(
         self,
@@ -77,11 +79,9 @@ class Executor:
         capture: bool,
         timeout: float | None,
     ) -> Finished:
-        if isinstance(command, ShellScript):
-            # Values come by standard input: that has no size limit, and other users cannot see it.
-            prelude = 'eval "$(command -p cat)"; ' if command.values else ""
-            stdin = command.assignments()
-            command = ["/bin/sh", "-ec", "--", prelude + command.text]
+        name = ""
+        if isinstance(command, ShellScript):  # standard input has no size limit, and other users cannot see it
+            name, stdin, command = command.text, command.program(), ["/bin/sh"]
         return run_command(
             command,
             timeout=timeout,
@@ -93,6 +93,7 @@ class Executor:
             capture=capture,
             check=False,
             secrets=self.console.secrets,
+            name=name,
         )
 
     def read_file(self, path: str) -> bytes:
@@ -125,6 +126,8 @@ class Executor:
     @contextmanager
     def private_folder(self) -> Iterator[str]:
         """Give a folder that only this user can read, for the length of a block."""
+        import tempfile
+
         with tempfile.TemporaryDirectory() as folder:
             yield folder
 

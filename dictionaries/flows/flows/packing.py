@@ -10,45 +10,42 @@ from utils.errors import UserError
 
 from flows.outline import activity_names, listed_activities, mod_uses, mod_word, possible_mods
 from flows.reading import read_yaml
-from flows.values import Numeral
 
-# The module of each built-in mod. Naming the mods themselves here would put them all in every script.
-MOD_MODULES = {
-    "commands": "commands",
-    "desprays": "hpcc",
-    "ecls": "hpcc",
-    "files": "files",
-    "hpcc-desprays": "hpcc",
-    "hpcc-ecls": "hpcc",
-    "hpcc-sprays": "hpcc",
-    "image-charts": "charts",
-    "ingests": "row_jobs",
-    "interactives": "interactives",
-    "mysqlimports": "mysql",
-    "mysqls": "mysql",
-    "rowjobs": "row_jobs",
-    "sprays": "hpcc",
-    "sqljobs": "sql_jobs",
-    "tests": "assertions",
-    "words": "words",
+# The word of each built-in mod, under `flows.mods`. Naming the mods themselves here would link them all on every run.
+MOD_WORDS = {
+    "commands": "commands.commands_mod",
+    "files": "files.files_mod",
+    "image-charts": "charts.image_charts_mod",
+    "ingests": "row_jobs.ingests_mod",
+    "interactives": "interactives.interactives_mod",
+    "mysqlimports": "mysql.mysqlimports_mod",
+    "mysqls": "mysql.mysqls_mod",
+    "rowjobs": "row_jobs.rowjobs_mod",
+    "sqljobs": "sql_jobs.sqljobs_mod",
+    "tests": "assertions.tests_mod",
+    "words": "words.words_mod",
+    **{f"{hpcc}{kind}": f"hpcc.hpcc_{kind}_mod" for kind in ("sprays", "desprays", "ecls") for hpcc in ("hpcc-", "")},
 }
 
-# The entry module of a flow's script.
-PACKED_FLOW = '''\
-"""Runs a flow. Its --help lists the options."""
+# The entry module of a flow's script. The linker gives its last function a command line.
+PACKED_FLOW = """\
+from typing import Unpack
 
+from flows import starting as _starting, walking as _walking
+from flows.values import Numeral
 {imports}
 
-# The content of the template.
 FLOW_TEMPLATE = {template}
 {held}
-if __name__ == "__main__":
-    flow = {flow}(
+
+def flow_script(**options: Unpack[_starting.FlowOptions]) -> None:
+    {title}
+    flow = _walking.Flow(
         {name},
         FLOW_TEMPLATE,
 {parts}    )
-    raise SystemExit({main}(flow))
-'''
+    raise SystemExit(_starting.flow_main(flow, options))
+"""
 
 
 class Use(NamedTuple):
@@ -73,9 +70,7 @@ def used_mods(template: dict[str, Any], full_name: Callable[[str], str]) -> dict
     mods = {}
     for key in dict.fromkeys(key for name in activity_names(template) for key in possible_mods(template[name])):
         with suppress(Exception):  # most keys are not mods, and `template_uses` reports a wrong one
-            module = MOD_MODULES.get(key)
-            word = mod_word(f"hpcc-{key.removeprefix('hpcc-')}" if module == "hpcc" else key)
-            mods[key] = f"flows.mods.{module}.{word}" if module else full_name(word)
+            mods[key] = f"flows.mods.{MOD_WORDS[key]}" if key in MOD_WORDS else full_name(mod_word(key))
     return mods
 
 
@@ -86,7 +81,7 @@ def template_uses(template: dict[str, Any], file: str, mods: Collection[str]) ->
         for activity in activity_names(template):
             # A key that no set lists may only hold anchors. It is checked if --set chooses it.
             with suppress(*([] if activity in listed else [UserError])):
-                for place, mod, entries in mod_uses(template[activity], activity, [*MOD_MODULES, *mods]):
+                for place, mod, entries in mod_uses(template[activity], activity, [*MOD_WORDS, *mods]):
                     for key, fields in entries.items():
                         yield Use(f"{place} > {key}", mod, key, fields if isinstance(fields, dict) else {})
     except UserError as error:
@@ -112,56 +107,42 @@ def flow_module(name: str, template: dict[str, Any], tables: Mapping[str, Mappin
 
     `held` is the source of a function `held_files`, if the script has one.
     """
-    own = ["flows.walking.Flow", "flows.starting.flow_main", "flows.values.Numeral"]
-    auditor = ["flows.auditing.audit_stages"] if "etlAudit" in template else []
-    local = _local_names([*own, *auditor, *(full for table in tables.values() for full in table.values())])
-    imports = [
-        f"from {module} import {word}" + ("" if alias == word else f" as {alias}")
-        for (module, _, word), alias in ((full.rpartition("."), alias) for full, alias in sorted(local.items()))
-        if module
-    ]
+    modules: list[str] = []
+
+    def spelled(word: str) -> str:
+        """A word through a numbered alias of its module, which hides no loose word. The linker takes the alias out."""
+        module, dot, last = word.rpartition(".")
+        modules.extend([module] if dot else [])
+        return f"_module_{len(modules)}.{last}" if dot else word
+
     parts = [
-        f"{field}={{{', '.join(f'{_literal(key)}: {local[full]}' for key, full in table.items())}}}"
+        f"{field}={{{', '.join(f'{_literal(key)}: {spelled(word)}' for key, word in table.items())}}}"
         for field, table in tables.items()
         if table
     ]
-    parts += [*(f"auditor={local[name]}" for name in auditor), *(["files=held_files()"] if held else [])]
-    flow, main, numeral = (local[full] for full in own)
+    parts += [f"auditor={spelled('flows.auditing.audit_stages')}"] if "etlAudit" in template else []
+    parts += ["files=held_files()"] if held else []
     return PACKED_FLOW.format(
-        imports="\n".join(imports),
-        template=_literal(template, numeral),
+        imports="\n".join(f"import {module} as _module_{number}" for number, module in enumerate(modules, 1)),
+        template=_literal(template),
         held=held,
-        flow=flow,
+        title=_literal(f"Run the flow {name}."),
         name=_literal(name),
         parts="".join(f"        {part},\n" for part in parts),
-        main=main,
     )
 
 
-def _local_names(full_names: list[str]) -> dict[str, str]:
-    """A distinct name for each word. A loose word, which has no module, must keep its own."""
-    local = {full: full for full in full_names if "." not in full}
-    for full in full_names:
-        name = full.rpartition(".")[2]
-        while full not in local and name in (*local.values(), "FLOW_TEMPLATE", "flow", "held_files", "SystemExit"):
-            name += "_"
-        local.setdefault(full, name)
-    return local
-
-
-def _literal(value: Any, numeral: str = "Numeral", indent: str = "") -> str:
+def _literal(value: Any, indent: str = "") -> str:
     """Python source for a value, one item to a line where it does not fit on one."""
-    if isinstance(value, Numeral):
-        return f'{numeral}("{value}")'
     if isinstance(value, str):
         return json.dumps(value, ensure_ascii=False) if value.isprintable() else repr(value)
     if not isinstance(value, dict | list):
         return repr(value)
     inner = indent + "    "
     if isinstance(value, dict):
-        ends, items = "{}", [f"{_literal(key)}: {_literal(item, numeral, inner)}" for key, item in value.items()]
+        ends, items = "{}", [f"{_literal(key)}: {_literal(item, inner)}" for key, item in value.items()]
     else:
-        ends, items = "[]", [_literal(item, numeral, inner) for item in value]
+        ends, items = "[]", [_literal(item, inner) for item in value]
     if len(line := ", ".join(items)) < 90 - len(indent) and "\n" not in line:
         return ends[0] + line + ends[1]
     return ends[0] + "".join(f"\n{inner}{item}," for item in items) + f"\n{indent}{ends[1]}"

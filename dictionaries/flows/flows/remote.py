@@ -18,10 +18,21 @@ from utils.errors import UserError
 from flows.console import Console
 from flows.executors import Executor
 from flows.shell import ShellScript
-from flows.values import to_bytes
+from flows.tags import required_text
+from flows.values import text_of, to_bytes
 
 # All that the host sees on a command line. It says its process id, and takes the script from standard input.
 REMOTE_SHELL = """/bin/sh -c 'echo "jod-pid $$"; eval "$(cat)"'"""
+# The keys of a remote executor, with the arguments of `ssh_connect` that they give.
+LOGIN_KEYS = {key: key for key in ("host", "port", "username", "password")} | {
+    "privateKey": "key",
+    "knownHosts": "known_hosts",
+}
+
+
+def _login_text(value: object) -> str | None:
+    """Tags read the environment, so that the file need hold no password. A password may hold a stray `{{`."""
+    return (required_text(text, {}) if "}}" in (text := text_of(value)) else text) or None
 
 
 def remote_script(
@@ -38,16 +49,23 @@ def remote_script(
             raise UserError(f"{name!r} cannot be the name of an environment variable on a remote host")
         lines.append(f"export {name}={shlex.quote(value)}\n")
     if isinstance(command, ShellScript):
-        return "".join([*lines, command.assignments(), "set -e; ", command.text])
+        return "".join([*lines, command.program()])
     return "".join([*lines, f"printf %s {shlex.quote(stdin)} | " if stdin else "", "exec ", shlex.join(command)])
 
 
 class RemoteExecutor(Executor):
-    """A host with a POSIX shell. `login` holds the arguments of `ssh_connect`, which is called on first use."""
+    """A host with a POSIX shell, which is connected to on first use."""
 
-    def __init__(self, console: Console, echo: bool, login: dict[str, Any]) -> None:
-        super().__init__(console, echo)
-        self.login = login
+    is_remote = True
+
+    def __init__(self, console: Console, described: Mapping[str, Any]) -> None:
+        super().__init__(console, described)
+        self.login: dict[str, Any] = {name: _login_text(described.get(key)) for key, name in LOGIN_KEYS.items()}
+        port = self.login["port"] or "22"
+        if not self.login["host"] or not port.isdecimal() or int(port) > 65535:
+            raise UserError("a remote executor needs a `host`, and its `port` must be a number up to 65535")
+        self.login["port"] = int(port)
+        console.secrets.notice("", self.login)
         self.client: Any = None
 
     @property

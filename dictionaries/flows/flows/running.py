@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, nullcontext
-from difflib import get_close_matches
 from typing import Any
 
 from etl.commands import exit_on_signals
@@ -48,6 +47,8 @@ class FlowRun(FlowWalk):
         """A var that is misspelt on the command line would leave the template's own value in force."""
         text = json_text([self.flow.template, self.settings.mods])
         for name in (name for name in variables if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text)):
+            from difflib import get_close_matches
+
             others = {*re.findall(r"vars\.([\w-]+)", text), *self.declared}.difference(variables)
             if close := get_close_matches(name, others, 1, 0.8):
                 raise FlowError(f"unknown var {name!r}. Did you mean {close[0]!r}?", place=self.flow.name)

@@ -4,13 +4,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from utils.errors import UserError
+from utils.packages import built_in
 
 from flows.console import Console
 from flows.executors import Executor
 from flows.outline import mapping_of, no_such
 from flows.remote import RemoteExecutor
-from flows.tags import required_text
 from flows.values import text_of
+
+# The types of executor. `jod mls --define EXECUTORS=local` builds a script without SSH.
+EXECUTORS = {"local": Executor, "remote": RemoteExecutor}
 
 
 class Settings:
@@ -25,7 +28,7 @@ class Settings:
         self.default = etl.get("executor")
         self.described = self.sections(content, "executors")
         self.mods = self.sections(content, "mods")
-        self.executors: dict[str | None, Executor] = {None: Executor(console)}
+        self.executors: dict[str | None, Executor] = {None: Executor(console, {})}
         console.secrets.notice("", content)
 
     def sections(self, content: dict[str, Any], key: str) -> dict[str, dict[str, Any]]:
@@ -45,19 +48,9 @@ class Settings:
         return self.executors[name]
 
     def make_executor(self, described: dict[str, Any]) -> Executor:
-        kind, echo = described.get("type"), described.get("echo") is not False
-        if kind == "local":
-            return Executor(self.console, echo)
-        if kind != "remote":
+        if (kind := described.get("type")) not in ("local", "remote"):
             raise UserError("`type` must be local or remote")
-        keys = ["host", "port", "username", "password", "privateKey", "knownHosts"]
-        login: dict[str, Any] = {key: _login_text(described.get(key)) or None for key in keys}
-        login["key"], login["known_hosts"] = login.pop("privateKey"), login.pop("knownHosts")
-        port = login["port"] or "22"
-        if not login["host"] or not port.isdecimal() or int(port) > 65535:
-            raise UserError("a remote executor needs a `host`, and its `port` must be a number up to 65535")
-        self.console.secrets.notice("", login)
-        return RemoteExecutor(self.console, echo, {**login, "port": int(port)})
+        return built_in(EXECUTORS, kind, "EXECUTORS")(self.console, described)
 
     def defaults(self, mod: str, selectors: Iterable[str]) -> dict[str, Any]:
         """The defaults under the first of the selectors that the mod's settings have."""
@@ -68,8 +61,3 @@ class Settings:
     def close(self) -> None:
         for executor in self.executors.values():
             executor.close()
-
-
-def _login_text(value: object) -> str:
-    """Tags read the environment, so that the file need hold no password. A password may hold a stray `{{`."""
-    return required_text(text, {}) if "}}" in (text := text_of(value)) else text

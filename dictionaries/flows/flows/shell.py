@@ -1,4 +1,4 @@
-"""Puts values into shell text so that they stay data.
+"""Reads POSIX shell text, to keep the values of tags as data and to let no failure pass unseen.
 
 No value is written into the text. Each becomes a shell variable, and its tag a reference that is quoted to suit the
 place where it stands. So the shell never parses a value, even if the scanner here should misjudge a place.
@@ -13,10 +13,14 @@ from typing import NamedTuple
 
 from utils.errors import UserError
 
+from flows.failures import FailureChecks, PipedCommand
 from flows.tags import HOLE, Filled, with_holes
 
 _WORD_ENDS = " \t\n;&|<>()"  # The characters that end a shell word.
-_LEADING_WORDS = "! { if then elif else while until do time command exec".split()  # A command may follow these.
+_WHOLE = rf"(?![^{_WORD_ENDS}])"  # Follows a reserved word.
+_MIDDLE = rf"(?:then|elif|else|do){_WHOLE}"  # What stands between two lists of commands.
+_CLOSING = rf"\)|;[;&]|(?:\}}|fi|done|esac){_WHOLE}"  # What ends a list of commands.
+_LEADING_WORDS = ["time", "command", "exec"]  # A command may follow these.
 _SHELLS = "sh ash bash dash ksh zsh su".split()  # Programs that run the text after -c.
 
 # The rest of a command whose output is piped into a shell, to be run.
@@ -32,58 +36,51 @@ class ShellScript(NamedTuple):
     text: str
     values: dict[str, str]
 
-    def assignments(self) -> str:
-        """Shell text that sets the variables."""
-        return "".join(f"{name}={shlex.quote(value)}\n" for name, value in self.values.items())
+    def program(self) -> str:
+        """What a shell is sent to run this with no input, and to stop at the first failure."""
+        checks = FailureChecks(self.text) if "|" in self.text or "&&" in self.text else None
+        functions, text = (checks.functions(), _scanned(self.text, [], [], checks)) if checks else ("", self.text)
+        assignments = "".join(f"{name}={shlex.quote(value)}; " for name, value in self.values.items())
+        return f"{functions}{assignments}set -e; eval {shlex.quote(text)} </dev/null"
 
 
 def shell_script(pieces: Sequence[str | Filled]) -> ShellScript:
     """The script for shell text with filled tags. Only `raw` tags are pasted."""
     text, tags = with_holes(pieces)
-    if not tags:
-        return ShellScript(text, {})
     placed: list[Filled] = []
+    text = _scanned(text, tags, placed, None) if tags else text
+    return ShellScript(text, {f"_jod_{number}": filled.text for number, filled in enumerate(placed, 1)})
+
+
+def _scanned(text: str, tags: list[Filled], placed: list[Filled], checks: FailureChecks | None) -> str:
+    """Shell text with references in place of its tags, and perhaps with checks for failures."""
     try:
-        text = _Scanner(text, iter(tags), placed).commands()
+        return _Commands(_Scanner(text, iter(tags), placed, checks)).text()
     except RecursionError:
         raise UserError("the shell text nests too deep") from None
-    return ShellScript(text, {f"_jod_{number}": filled.text for number, filled in enumerate(placed, 1)})
+
+
+def _is_shell(word: str) -> bool:
+    """Whether a word names a shell."""
+    return word.rpartition("/")[2] in _SHELLS
+
+
+def _runs_next_word(words: list[str]) -> bool:
+    """Whether a command that starts with these words takes its next one for shell text.
+
+    >>> _runs_next_word(["sudo", "sh", "-ec"]), _runs_next_word(["ssh", "-i"])
+    (True, False)
+    """
+    if words and words[0].rpartition("/")[2] in ("eval", "trap", "ssh"):
+        return words[-1] not in ("-i", "-F")  # these options of ssh name files
+    options = takewhile(lambda word: word.startswith("-"), reversed(words))
+    return any(map(_is_shell, words)) and any(re.fullmatch(r"-[a-z]*c[a-z]*", option) for option in options)
 
 
 @cache
 def _pattern(text: str) -> re.Pattern[str]:
     """A pattern in which a dot takes a newline too."""
     return re.compile(text, re.DOTALL)
-
-
-class _SimpleCommand:
-    """The words of a command so far, as far as they tell what the next one means."""
-
-    def __init__(self) -> None:
-        self.words: list[str] = []
-
-    def add(self, word: str) -> None:
-        if self.words or not (word in _LEADING_WORDS or re.match(r"\w+=", word)):
-            self.words.append(re.sub(r"""["'\\]""", "", word))
-
-    def runs_next_word(self) -> bool:
-        if self.words and self.words[0].rpartition("/")[2] in ("eval", "trap", "ssh"):
-            return self.words[-1] not in ("-i", "-F")  # these options of ssh name files
-        options = list(takewhile(lambda word: word.startswith("-"), reversed(self.words)))
-        return any(map(self.is_shell, self.words)) and any(
-            re.fullmatch(r"-[a-z]*c[a-z]*", option) for option in options
-        )
-
-    def prints(self) -> bool:
-        return self.words[:1] in (["echo"], ["printf"])
-
-    def runs_input(self) -> bool:
-        programs = [word for word in self.words if not word.startswith("-")]
-        return programs in ([word] for word in programs[:1] if self.is_shell(word))
-
-    @staticmethod
-    def is_shell(word: str) -> bool:
-        return word.rpartition("/")[2] in _SHELLS
 
 
 class _HereDocument(NamedTuple):
@@ -96,16 +93,131 @@ class _HereDocument(NamedTuple):
     is_code: bool
 
 
-class _Scanner:
-    """Walks POSIX shell text. Each method takes one construct and returns it with references in place of tags."""
+class _Commands:
+    """Follows the shell's grammar through all of a text, or up to the `)` that ends a `$(`."""
 
-    def __init__(self, text: str, tags: Iterator[Filled], placed: list[Filled]) -> None:
-        self.text, self.at, self.tags = text, 0, tags
+    def __init__(self, scanner: "_Scanner") -> None:
+        self.scanner = scanner
+        self.out: list[str] = []
+        self.last = 0  # the place in `out` of the last piece that is not blank or a comment
+        self.waiting: list[_HereDocument] = []
+        self.lists: list[
+            list[list[PipedCommand]]
+        ] = []  # each list of pipelines with && or || between, inner ones first
+        self.is_posix = True  # if not, the text is left for the shell to run as it is, or to refuse
+
+    def text(self, nested: bool = False) -> str:
+        while not self.commands(r"\)" if nested else r"\Z") and self.add(_CLOSING):
+            self.is_posix = False
+        if self.scanner.checks and self.is_posix:
+            for pipelines in self.lists:
+                self.scanner.checks.add_to(self.out, pipelines)
+        return "".join(self.out)
+
+    def add(self, pattern: str) -> str:
+        if found := self.scanner.take(pattern):
+            self.last = len(self.out)
+            self.out.append(found)
+        return found
+
+    def blanks(self, newlines: bool = False) -> None:
+        scanner = self.scanner
+        while blank := scanner.take(r"[ \t]+|\\\n|#[^\n]*" + r"|\n" * newlines):
+            self.out.append(re.sub(HOLE, lambda _: next(scanner.tags).tag.source.replace("\n", " "), blank))
+            while blank == "\n" and self.waiting:
+                scanner.here_document(self.waiting.pop(0), self.out)
+
+    def commands(self, closing: str) -> str:
+        """Read commands up to a closing word, and take that if it is the one that is due."""
+        while True:
+            self.blanks(newlines=True)
+            if self.scanner.sees(rf"{_CLOSING}|\Z"):
+                return self.add(closing)
+            if not self.add(_MIDDLE):
+                self.and_or_list()
+
+    def and_or_list(self) -> None:
+        pipelines = [self.pipeline("")]
+        while operator := self.add(r"&&|\|\|"):
+            pipelines.append(self.pipeline(operator))
+        if self.add(r"&(?!>)"):  # it runs in the background, where `$!` must stay its last program
+            return
+        self.lists.append(pipelines)
+        if not (self.add(r";(?![;&])") or self.scanner.sees(rf"{_CLOSING}|\n|\Z|{_MIDDLE}")):
+            self.is_posix = False
+            self.add("[|&]")
+
+    def pipeline(self, operator: str) -> list[PipedCommand]:
+        self.blanks(newlines=True)
+        is_negated = bool(self.add(f"!{_WHOLE}"))
+        commands = [self.command()._replace(operator=operator, is_negated=is_negated)]
+        while self.add(r"\|(?![|&])"):
+            commands.append(self.command())
+        return commands
+
+    def command(self) -> PipedCommand:
+        self.blanks(newlines=True)
+        first = len(self.out)
+        if self.scanner.sees(r"\(\(|\[\["):
+            self.is_posix = False
+        if self.add(r"\("):
+            self.commands(r"\)")
+        elif self.add(rf"(?:\{{|if|while|until){_WHOLE}|for[ \t]+\w+[ \t]*;?"):
+            self.commands(rf"(?:\}}|fi|done){_WHOLE}")
+        elif self.add(f"case{_WHOLE}"):
+            self.case_clauses()
+        words = self.words(after_compound=len(self.out) > first)
+        if self.add(r"\([ \t]*\)"):  # it defines a function
+            self.command()
+        self.is_posix &= self.last >= first
+        return PipedCommand(first, self.last, words)
+
+    def case_clauses(self) -> None:
+        for _ in ("the subject", "in"):
+            self.blanks(newlines=True)
+            self.out.append(self.scanner.word([]))
+        while self.scanner.peek():
+            self.blanks(newlines=True)
+            if self.add(f"esac{_WHOLE}"):
+                return
+            self.add(r"\(")
+            self.words()
+            while self.add(r"\|"):
+                self.words()
+            if not self.add(r"\)") or self.commands(rf";[;&]|esac{_WHOLE}") in ("", "esac"):
+                return
+
+    def words(self, after_compound: bool = False) -> list[str]:
+        """Read words and redirections. Give those from the program's name on, without their quotes."""
+        scanner, words = self.scanner, list[str]()
+        while True:
+            self.blanks()
+            if operator := self.add(r"<<(?!<)-?[ \t]*"):
+                self.out.append(word := scanner.delimiter())
+                plain, programs = "".join(shlex.split(word)), [word for word in words if not word.startswith("-")]
+                is_code = (len(programs) == 1 and _is_shell(programs[0])) or scanner.is_piped_to_shell(scanner.at)
+                self.waiting.append(_HereDocument(len(self.out) - 1, plain, plain != word, "-" in operator, is_code))
+            elif self.add(r"[<>]+[&|]?"):
+                continue
+            elif scanner.peek() in _WORD_ENDS or (after_compound and scanner.sees(rf"{_CLOSING}|{_MIDDLE}")):
+                return words
+            else:
+                self.out.append(word := scanner.word(words))
+                if words or not (word in _LEADING_WORDS or re.match(r"\w+=", word)):
+                    words.append(re.sub(r"""["'\\]""", "", word))
+            self.last = len(self.out) - 1
+
+
+class _Scanner:
+    """Walks shell text. Each method takes a part of a word, and returns it with references in place of tags."""
+
+    def __init__(self, text: str, tags: Iterator[Filled], placed: list[Filled], checks: FailureChecks | None) -> None:
+        self.text, self.at, self.tags, self.checks = text, 0, tags, checks
         self.placed = placed  # the tags that have references so far, each with its variable's value
         self.in_arithmetic = False
 
     def inner(self, text: str) -> "_Scanner":
-        return _Scanner(text, self.tags, self.placed)
+        return _Scanner(text, self.tags, self.placed, self.checks)
 
     def take(self, pattern: str) -> str:
         found = _pattern(pattern).match(self.text, self.at)
@@ -113,6 +225,9 @@ class _Scanner:
             return ""
         self.at = found.end()
         return found[0]
+
+    def sees(self, pattern: str) -> bool:
+        return bool(_pattern(pattern).match(self.text, self.at))
 
     def peek(self) -> str:
         return self.text[self.at : self.at + 1]
@@ -139,71 +254,11 @@ class _Scanner:
             if not re.fullmatch(r"[\w@%+=:,./-]+", filled.text):
                 raise self.refusal("in text that a shell reads a second time, as its value is not a plain word", filled)
 
-    def commands(self, nested: bool = False) -> str:
-        """A list of commands: all the text or, if `nested`, up to the `)` that ends a `$(`."""
-        out: list[str] = []
-        waiting: list[_HereDocument] = []
-        opened: list[str] = []  # each open "(", and each open case's "subject", "next", "pattern" or "body"
-        command = _SimpleCommand()
-        while char := self.peek():
-            if blank := self.take(r"[ \t]+|\\\n"):
-                out.append(blank)
-            elif comment := self.take(r"#[^\n]*"):
-                out.append(re.sub(HOLE, lambda _: next(self.tags).tag.source.replace("\n", " "), comment))
-            elif operator := self.take(r"<<(?!<)-?[ \t]*"):
-                out += [operator, word := self.delimiter()]
-                plain = "".join(shlex.split(word))
-                is_code = command.runs_input() or self.is_piped_to_shell(self.at)
-                waiting.append(_HereDocument(len(out) - 1, plain, plain != word, "-" in operator, is_code))
-            elif char in "<>":
-                out.append(self.take(r"[<>]+[&|]?"))
-            elif char not in _WORD_ENDS:
-                out.append(word := self.word(command))
-                command = self.after_word(word, command, opened)
-            else:
-                out.append(operator := self.take(r";[;&]|."))
-                if operator == ")" and nested and not opened:
-                    break
-                self.after_operator(operator, opened)
-                command = _SimpleCommand()
-                while operator == "\n" and waiting:
-                    self.here_document(waiting.pop(0), out)
-        return "".join(out)
-
-    @staticmethod
-    def after_word(word: str, command: _SimpleCommand, opened: list[str]) -> _SimpleCommand:
-        """Follows `case`, whose patterns end in a `)` that closes nothing."""
-        state = opened[-1] if opened else ""
-        if state == "subject" and word == "in" and command.words != ["case"]:
-            opened[-1] = "next"
-            return _SimpleCommand()
-        if not command.words and word == "esac" and state in ("next", "body"):
-            opened.pop()
-        elif state == "next":
-            opened[-1] = "pattern"
-        elif not command.words and word == "case" and state != "pattern":
-            opened.append("subject")
-        command.add(word)
-        return command
-
-    @staticmethod
-    def after_operator(operator: str, opened: list[str]) -> None:
-        match operator, opened[-1] if opened else "":
-            case ")", "pattern":
-                opened[-1] = "body"
-            case ";;" | ";&", "body":
-                opened[-1] = "next"
-            case "(", "next":
-                opened[-1] = "pattern"
-            case "(", _:
-                opened.append("(")
-            case ")", "(":
-                opened.pop()
-
-    def word(self, command: _SimpleCommand) -> str:
+    def word(self, before: list[str]) -> str:
         start, first = self.at, len(self.placed)
         word = self.unquoted(_WORD_ENDS)
-        if self.placed[first:] and (command.runs_next_word() or (command.prints() and self.is_piped_to_shell(start))):
+        prints = before[:1] in (["echo"], ["printf"])
+        if self.placed[first:] and (_runs_next_word(before) or (prints and self.is_piped_to_shell(start))):
             self.require_plain(first)
         return word
 
@@ -255,18 +310,18 @@ class _Scanner:
         if opening := self.take(r"\$\(\("):
             return opening + self.arithmetic()
         if opening := self.take(r"\$\("):
-            return opening + self.commands(nested=True)
+            return opening + _Commands(self).text(nested=True)
         if opening := self.take(r"\$\{"):
             return opening + self.parameter(quoted)
         return self.take(r"\$\$?")
 
     def backquotes(self, in_quotes: bool) -> str:
         text = self.take(r"`(?:[^`\\]|\\.)*`?")
-        if HOLE not in text:
+        if HOLE not in text and not (self.checks and re.search(r"\||&&", text)):
             return text
         closing = "`" if text.endswith("`") else ""
         body = re.sub(r'\\([$`\\"])' if in_quotes else r"\\([$`\\])", r"\1", text[1:].removesuffix(closing))
-        return "`" + re.sub(r"[`\\]", r"\\\g<0>", self.inner(body).commands()) + closing
+        return "`" + re.sub(r"[`\\]", r"\\\g<0>", _Commands(self.inner(body)).text()) + closing
 
     def arithmetic(self) -> str:
         before, out, depth = self.in_arithmetic, [], 2

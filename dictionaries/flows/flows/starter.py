@@ -1,7 +1,7 @@
 """Writes a first template and its settings."""
 
-import argparse
 import os
+from typing import Annotated
 
 from utils.errors import UserError
 from utils.files import write_atomically
@@ -47,12 +47,10 @@ executors:
 """
 
 
-def init(argv: list[str]) -> str:
+def init(force: Annotated[bool, "-f", "replace them if they exist"] = False) -> str:
     """Write a starter etl.yml and settings.yml in the current folder."""
-    parser = argparse.ArgumentParser(description="Write a starter etl.yml and settings.yml in the current folder.")
-    parser.add_argument("-f", "--force", action="store_true", help="replace them if they exist")
     files = {"etl.yml": STARTER_TEMPLATE, "settings.yml": STARTER_SETTINGS}
-    if not parser.parse_args(argv).force and (taken := list(filter(os.path.lexists, files))):
+    if not force and (taken := list(filter(os.path.lexists, files))):
         raise UserError(f"this folder already has {' and '.join(taken)}", "Give -f to write over both files.")
     for name, text in files.items():
         write_atomically(name, text)

@@ -1,11 +1,10 @@
 """Starts a flow, from a command line or from Python."""
 
-import argparse
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
 from utils.errors import UserError
 
@@ -35,41 +34,42 @@ def prepare_run(
     return FlowRun(flow, chosen, variables, Settings(content, file, console), console)
 
 
-def flow_options(flow: Flow, argv: Sequence[str]) -> argparse.Namespace:
-    """Read the command line of a flow."""
+class FlowOptions(TypedDict, total=False):
+    """The options of a flow's command line.
 
-    def assignment(text: str) -> tuple[str, str]:
-        name, sign, value = text.partition("=")
-        if not (name and sign):
-            raise argparse.ArgumentTypeError("it must be name=value")
-        return name, value
+    Attributes:
+        set: the set, or the one activity, to run
+        var: set a var
+        settings: executors and defaults for mods (default: settings.yml, if it is there)
+        dry_run: check the flow and show its entries, but run nothing
+        silent: do not say how each activity ended
+        json: print the result as JSON, in place of the commands' output
+        log: add the commands, their output and all messages to this file
+    """
 
-    parser = argparse.ArgumentParser(description=f"Run the flow {flow.name}.", allow_abbrev=False)
-    add = parser.add_argument
-    add("--set", metavar="NAME", help="the set, or the one activity, to run")
-    add("--var", metavar="NAME=VALUE", type=assignment, nargs="+", action="extend", help="set a var")
-    add("--settings", metavar="FILE", help=f"executors and defaults for mods (default: {SETTINGS_FILE}, if there)")
-    add("--dry-run", action="store_true", help="check the flow and show its entries, but run nothing")
-    add("--silent", action="store_true", help="do not say how each activity ended")
-    add("--json", action="store_true", help="print the result as JSON, in place of the commands' output")
-    add("--log", metavar="FILE", type=Path, help="add the commands, their output and all messages to this file")
-    return parser.parse_args(argv)
+    set: Annotated[str, "NAME"]
+    var: dict[str, str]
+    settings: Annotated[str, "FILE"]
+    dry_run: bool
+    silent: bool
+    json: bool
+    log: Annotated[Path, "FILE"]
 
 
-def flow_main(flow: Flow, argv: Sequence[str] | None = None) -> int:
+def flow_main(flow: Flow, options: FlowOptions) -> int:
     """Run a flow as a program, and give its exit status."""
-    options = flow_options(flow, sys.argv[1:] if argv is None else argv)
-    console = Console(echo=not options.json, keep=options.json, log=options.log)
+    as_json = options.get("json", False)
+    console = Console(echo=not as_json, keep=as_json, log=options.get("log"))
     try:
         console.say(f"{flow.name}: started", show=False)
-        run = prepare_run(flow, options.set, dict(options.var or ()), options.settings, console)
-        if options.dry_run:
+        run = prepare_run(flow, options.get("set"), options.get("var", {}), options.get("settings"), console)
+        if options.get("dry_run"):
             _print_lines(list(run.plan()))
             return 0
         try:
-            return int(run.run(report=not options.silent)["status"] == 1)
+            return int(run.run(report=not options.get("silent"))["status"] == 1)
         finally:
-            if options.json:
+            if as_json:
                 _print_lines([json_text(console.secrets.hidden(run.result))])
     except UserError as error:
         console.say(f"error: {error}")
@@ -77,9 +77,6 @@ def flow_main(flow: Flow, argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         console.say("interrupted")
         return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it ends
-        return 141
 
 
 def _print_lines(lines: list[str]) -> None:

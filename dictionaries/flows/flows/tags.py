@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -167,18 +167,17 @@ def _tag_texts(tag: Tag, value: Any) -> Sequence[str | Filled]:
     return [Filled(tag, text_of(item)) for item in (value if isinstance(value, list) else [value])]
 
 
-def path_starts(pieces: Sequence[str | Tag]) -> list[Tag]:
-    """The tags that begin a path, which would start at the root if they gave nothing.
+def path_parts(pieces: Sequence[str | Tag]) -> Iterator[tuple[Tag, bool]]:
+    """The tags that stand for whole parts of a path, each with whether it is the first part.
 
-    >>> [tag.source for tag in path_starts(split_tags('rm "{{a}}"/* x/{{b}}/y {{c}}'))]
-    ['{{a}}']
+    >>> [(tag.source, is_first) for tag, is_first in path_parts(split_tags('rm "{{a}}"/* x/{{b}} y/{{c}}.csv {{d}}'))]
+    [('{{a}}', True), ('{{b}}', False)]
     """
     texts = [piece if isinstance(piece, str) else "x" for piece in ["", *pieces, ""]]
-    return [
-        piece
-        for before, piece, after in zip(texts, pieces, texts[2:], strict=False)
-        if isinstance(piece, Tag) and after.lstrip("\"'")[:1] == "/" and before.rstrip("\"'")[-1:] in " \t\n=<>"
-    ]
+    for before, piece, after in zip(texts, pieces, texts[2:], strict=False):
+        left, right = before.rstrip("\"'")[-1:], after.lstrip("\"'")[:1]
+        if isinstance(piece, Tag) and left in " \t\n=<>/" and right in " \t\n;*/" and "/" in (left, right):
+            yield piece, left != "/"
 
 
 def required_text(text: str, variables: dict[str, Any]) -> str:

@@ -151,7 +151,7 @@ class Backend:
         return list(self.engine.views)
 
     def table_exists(self, table: str) -> bool:
-        return bool(self.engine.table_columns(self.engine.table(table)))
+        return bool(self.engine.table_columns(self.engine.parse_table_name(table)))
 
     def clean(self) -> None:
         """Drop the temp views, and close the connection unless it is the caller's."""

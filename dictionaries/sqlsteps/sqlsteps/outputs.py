@@ -40,7 +40,7 @@ def output_table(engine: Engine, written: str) -> TableName:
     """Read the name in an output's header, which must have a schema."""
     if "." not in written:
         raise UserError(f"the output {written} has no schema", f"Write `-- target=output.SCHEMA.{written}`.")
-    return engine.table(written)
+    return engine.parse_table_name(written)
 
 
 def with_columns(engine: Engine, sql: str, extra: Mapping[str, str]) -> str:
@@ -52,8 +52,8 @@ def with_columns(engine: Engine, sql: str, extra: Mapping[str, str]) -> str:
     return f"select jod_rows.*{''.join(added)} from {subquery(sql)}"
 
 
-def write_output(engine: Engine, written: str, sql: str, options: OutputOptions) -> int:
-    """Compute a query's rows in the database, put them into a table, and give their number."""
+def write_output(engine: Engine, written: str, sql: str, options: OutputOptions) -> tuple[int, list[str]]:
+    """Compute a query's rows in the database, and put them into a table. Give their number, and the unused columns."""
     table = output_table(engine, written)
     with engine.transaction():
         columns = table_columns(engine, table, options)
@@ -62,7 +62,9 @@ def write_output(engine: Engine, written: str, sql: str, options: OutputOptions)
                 columns = create_output(engine, table, staged.columns, options)
             columns = engine.widened(table, columns, staged.columns)
             engine.write(planned_write(engine, table, columns, staged, options))
-            return int(engine.send(f"select count(*) from {staged.table}").rows[0][0])
+            used = [find_column(column.name, staged.columns) for column in columns]
+            unused = [column.name for column in staged.columns if column not in used]
+            return int(engine.first_column(f"select count(*) from {staged.table}")[0]), unused
 
 
 def verify_output(engine: Engine, written: str, sql: str, options: OutputOptions, types: bool) -> None:

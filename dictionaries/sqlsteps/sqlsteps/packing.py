@@ -22,7 +22,7 @@ BACKEND_REQUIREMENTS = {
     "spark": ["pyspark>=4"],
     "clickhouse": ["clickhouse-driver"],
 }
-# The entry point of a job's script. The linker gives `main` its command line.
+# The entry point of a job's script. The linker gives its last function a command line.
 PACKED_JOB = '''\
 # /// script
 # dependencies = {requirements}

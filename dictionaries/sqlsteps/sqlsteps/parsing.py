@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
@@ -127,6 +127,10 @@ def parse_job(
     config = dict(map(config_item, setting_lines(lines, "config")))
     includer.once = config.get("easy_sql.skip_duplicate_include", "").lower() == "true"
     steps, warnings = parse_steps(list(includer.pasted(lines, folder / Path(name).name, ())))
+    included = (line for name, text in includer.included.items() for line in job_lines(name, text))
+    warnings += [
+        f"{line.place}: only the main file's prepare-sql is run" for line in setting_lines(included, "prepare-sql")
+    ]
     if not steps:
         raise UserError("the job has no step", "Start each step with a line such as `-- target=temp.orders`.", name)
     backend = next((line.text.partition(" ")[0] for line in setting_lines(lines, "backend")), "")
@@ -140,7 +144,7 @@ def job_lines(file: str, text: str) -> list[JobLine]:
     return [JobLine(file, number, line.removeprefix("\ufeff")) for number, line in enumerate(lines, 1)]
 
 
-def setting_lines(lines: list[JobLine], key: str) -> list[JobLine]:
+def setting_lines(lines: Iterable[JobLine], key: str) -> list[JobLine]:
     """Find the lines `-- KEY: VALUE`, and keep only their values."""
     pattern = re.compile(rf"-- \s*{key}:(.*)")
     return [line._replace(text=found[1].strip()) for line in lines if (found := pattern.match(line.text))]
@@ -226,11 +230,14 @@ def parse_steps(lines: list[JobLine]) -> tuple[list[Step], list[str]]:
 
 
 def stray_sql_warnings(preamble: list[JobLine]) -> Iterator[str]:
-    """Warn if there is more than comments before the first header."""
+    """Warn if there is more than comments before the first header. Fail if that header is inside a comment."""
     text = "\n".join(line.text for line in preamble)
-    bare = re.sub(r"--[^\n]*|/\*.*?(\*/|\Z)", lambda found: "\n" * found[0].count("\n"), text, flags=re.DOTALL)
-    if stray := re.search(r"\S", bare):
+    bare = re.sub(r"--[^\n]*|/\*.*?\*/", lambda found: "\n" * found[0].count("\n"), text, flags=re.DOTALL)
+    if stray := re.search(r"(?m)^ */\*", bare) or re.search(r"\S", bare):
         place = preamble[bare.count("\n", 0, stray.start())].place
+        if stray[0].endswith("/*"):
+            remedy = "To turn a step off, add `, if=bool(false)` to its header."
+            raise UserError("this comment is still open at the first step, which would run all the same", remedy, place)
         yield f"{place}: SQL before the first `-- target=` line is not run"
 
 

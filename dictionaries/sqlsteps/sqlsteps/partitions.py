@@ -40,7 +40,7 @@ class PartitionFunctions:
         self._engine = engine
 
     def _column(self, table: str) -> TableColumn | None:
-        name = self._engine.table(table)
+        name = self._engine.parse_table_name(table)
         keys = self._engine.partition_keys(name)
         column = find_column(keys[0], self._engine.table_columns(name)) if keys else None
         if keys and column is None:
@@ -49,7 +49,7 @@ class PartitionFunctions:
 
     def _values(self, table: str) -> list[Any]:
         column = self._column(table)
-        values = self._engine.partition_values(self._engine.table(table), column) if column else []
+        values = self._engine.partition_values(self._engine.parse_table_name(table), column) if column else []
         return sorted(set(values) - {None}, key=lambda value: (isinstance(value, str), value))
 
     def _texts(self, table: str) -> list[str]:
@@ -79,7 +79,7 @@ class PartitionFunctions:
         return bool(self.get_partition_cols(table))
 
     def get_partition_cols(self, table: str) -> list[str]:
-        return self._engine.partition_keys(self._engine.table(table))
+        return self._engine.partition_keys(self._engine.parse_table_name(table))
 
     def get_partition_col(self, table: str) -> str:
         if column := self._column(table):

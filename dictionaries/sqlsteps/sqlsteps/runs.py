@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from etl.audit import audited, new_run_id
 from etl.database import Database
-from etl.sql import is_blank
+from etl.sql import bare_code, is_blank
 from utils.errors import UserError
 from utils.secrets import hide_secrets
 
@@ -149,6 +149,7 @@ class JobRun:
                 self._failing(f"{step.header.place}: {step}", step),
             ):
                 if self._is_skipped(step):
+                    bare_code(step.body, self.engine.dialect)  # fails if a comment is left open over the next steps
                     report.status = entry.detail = "skipped"
                 else:
                     self.parts.steps[step.kind](self, report)

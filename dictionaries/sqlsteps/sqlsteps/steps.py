@@ -104,8 +104,10 @@ def output_step(run: JobRun, report: StepReport) -> None:
     engine, table, options = run.engine, report.step.name, output_options(run.context)
     sql = with_columns(engine, run.query(report), run.extra_cols)
     if not engine.dry_run:
-        count = report.rows_written = write_output(engine, table, sql, options)
+        count, unused = write_output(engine, table, sql, options)
+        report.rows_written = count
         report.messages.append(f"{count:,} row{'s' * (count != 1)} {'appended' if options.append else 'written'}")
+        report.messages += [f"the table has no column {name}, so that was left out" for name in unused]
         return
     view = re.sub(r"\W", "_", f"{output_table(engine, table).name[:40]}_output_{report.step.number}")
     if options.partition and options.static is not None:

@@ -19,18 +19,18 @@ URL_SECRET = re.compile(
     r"|(?<=[?&;])(?:key|sig|auth|pass|jwt))=([^&\s]*)",
     re.IGNORECASE | re.DOTALL,
 )
-# A password in SQL, a connection string or a command. Each alternative has one group, which is the password.
+# A password in SQL, a connection string or a command. Each alternative has one group, which is the X.
 WRITTEN_SECRET = re.compile(
-    r"://[^\s/:']*+:([^\s']{1,2000})@"
-    r"|(?:password|secret|\bpwd|identified\s+by)\s*+=?\s*+'((?:[^'\n]|'')*+)"
-    r"|(?:password|\bpwd)=\{((?:[^}\n]|\}\})*+)"
+    r"://[^\s/:']*+:([^\s']{1,2000})@"  # ://ann:X@
+    r"|(?:password|secret|\bpwd|identified\s+by)\s*+=?\s*+'((?:[^'\n]|'')*+)"  # password 'X'
+    r"|(?:password|\bpwd)=\{((?:[^}\n]|\}\})*+)"  # PWD={X}
     r"|(?:passw(?:or)?d|secret|\bpwd|token|signature|(?:api|access|account)[_-]?key|(?<=[?&])(?:key|sig))"
-    r"""=["']?([^\s"'&;]+)"""
-    r"""|\bauthorization: *+(?:bearer|basic|token) ++([^\s"']+)"""
-    r"""|\b(?:mysql|mariadb)[\w-]*+ [^\n|;&]{0,300}?(?<= )(?-i:-p)["']?([^\s"']+)"""
-    r"""|\b(?:bcp|sqlcmd) [^\n|;&]{0,300}?(?<= )(?-i:-P) *+["']?([^\s"']+)"""
-    r"""|\bcurl [^\n|;&]{0,300}?(?<= )(?:-u|--user) *+["']?[^\s:]++:([^\s"']+)"""
-    r"""|\b(?:sqlplus|sqlldr) [^\n|;&]{0,300}?\w/([^\s@/]++)@""",
+    r"""=["']?([^\s"'&;]+)"""  # token=X
+    r"""|\bauthorization: *+(?:bearer|basic|token) ++([^\s"']+)"""  # Authorization: Bearer X
+    r"""|\b(?:mysql|mariadb)[\w-]*+ [^\n|;&]{0,300}?(?<= )(?-i:-p)["']?([^\s"']+)"""  # mysql -pX
+    r"""|\b(?:bcp|sqlcmd) [^\n|;&]{0,300}?(?<= )(?-i:-P) *+["']?([^\s"']+)"""  # bcp -P X
+    r"""|\bcurl [^\n|;&]{0,300}?(?<= )(?:-u|--user) *+["']?[^\s:]++:([^\s"']+)"""  # curl -u ann:X
+    r"""|\b(?:sqlplus|sqlldr) [^\n|;&]{0,300}?\w/([^\s@/]++)@""",  # sqlplus ann/X@db
     re.IGNORECASE,
 )
 

@@ -3,7 +3,7 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
@@ -11,7 +11,7 @@ from utils.errors import UserError
 
 from etl.sql import STANDARD_SQL
 
-# What ends the use of a driver's connection, if that is not just to close it.
+# What `close` calls in place of the driver's own `close`, as for a connection that the caller has only lent.
 Release = Callable[[], object] | None
 
 
@@ -25,6 +25,11 @@ class TableName(NamedTuple):
     catalog: str
     schema: str
     name: str
+
+    @classmethod
+    def of(cls, parts: Sequence[str]) -> Self:
+        """Make a name of its last one, two or three parts."""
+        return cls(*["", "", *parts][-3:])
 
     def __str__(self) -> str:
         return ".".join(filter(None, self))
@@ -92,7 +97,7 @@ class Connection(ABC):
         """Make a block all or nothing, where the engine can."""
         return nullcontext()
 
-    def table(self, written: str) -> TableName:
+    def parse_table_name(self, written: str) -> TableName:
         """Read a table's name as SQL has it, with parts that may be quoted."""
         part = r'"(?:[^"]|"")+"|`[^`]+`|[\w$-]+'
         if not re.fullmatch(rf"({part})(\.({part})){{0,2}}", written):
@@ -102,7 +107,7 @@ class Connection(ABC):
             name[1:-1].replace('""', '"') if name[0] in '"`' else self.bare_name(name)
             for name in re.findall(part, written)
         ]
-        return self.in_full(TableName(*["", "", *parts][-3:]))
+        return self.in_full(TableName.of(parts))
 
     def bare_name(self, name: str) -> str:
         """Give the name that the engine means by one without quotes."""

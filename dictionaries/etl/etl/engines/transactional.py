@@ -39,12 +39,12 @@ def connection_errors(url: str) -> Iterator[None]:
         raise DatabaseError(f"cannot connect: {mask(str(error).strip(), secrets)}", place=redact_url(url)) from None
 
 
-def autocommitting(connection: Any, switch: str, value: object, in_transaction: bool) -> Callable[[], object]:
+def autocommitting(connection: Any, attribute: str, value: object, in_transaction: bool) -> Callable[[], object]:
     """Make a connection commit each statement, unless it is in a transaction, and give what undoes that."""
     if in_transaction:
         return lambda: None
-    restore = partial(setattr, connection, switch, getattr(connection, switch))
-    setattr(connection, switch, value)
+    restore = partial(setattr, connection, attribute, getattr(connection, attribute))
+    setattr(connection, attribute, value)
     return restore
 
 
@@ -57,7 +57,11 @@ def fetched(cursor: Any, limit: int | None) -> QueryResult:
 
 
 class Database(Connection):
-    """A connection to "duckdb", "sqlite" or "postgresql", which commits each statement outside a transaction."""
+    """A connection to "duckdb", "sqlite" or "postgresql", which commits each statement outside a transaction.
+
+    It adds what loads need: `execute` and `query`, which take parameters, and `columns`, `quoted` and `has_rows`, which
+    take a table's name as a user types it in an option.
+    """
 
     mark = "?"  # stands for a parameter
     begin = "BEGIN"
@@ -140,7 +144,7 @@ class Database(Connection):
 
     def table_named(self, table: str) -> TableName:
         """Read a table's name as a user types it in an option: with no quotes, and a dot after its schema."""
-        return TableName(*["", "", *table.rsplit(".", 2)][-3:])
+        return TableName.of(table.rsplit(".", 2))
 
     def quoted(self, table: str) -> str:
         """Quote such a name for SQL."""

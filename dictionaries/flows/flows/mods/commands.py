@@ -10,7 +10,7 @@ from utils.secrets import SECRET_NAME
 from flows.entries import RETRY_FIELDS, Entry, Status, mod
 from flows.outline import mapping_of
 from flows.tags import joined
-from flows.values import parse_json
+from flows.values import parse_json, text_of
 
 # The true-or-false keys of a command.
 COMMAND_SWITCHES = "ignore_errors result_as_json exit_on_test_failed skip_on_test_failed exit_on_error".split()
@@ -20,7 +20,9 @@ def _check_command(entry: Entry) -> None:
     """Refuse a command entry that could not run."""
     entry.require("command", "test")
     mapping_of(entry.fields.get("env"), "`env`")
-    if any(isinstance(entry.shell_text(name), dict | list) for name in ("command", "test")):
+    test = entry.fields.get("test")
+    lost_brackets = isinstance(test, list) and text_of(entry.shell_text("test")).startswith("-")  # it was [ -f x ]
+    if lost_brackets or any(isinstance(entry.shell_text(name), dict | list) for name in ("command", "test")):
         raise UserError("`command` and `test` must be text", "Put quotes round text that holds `: ` or starts with [.")
 
 

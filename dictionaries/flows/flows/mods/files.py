@@ -5,14 +5,13 @@ from contextlib import nullcontext
 from pathlib import Path
 from urllib.parse import quote, urljoin, urlsplit
 
-from etl.fetch import USUAL_ACCESS, Access, check_redirect, fetch, is_compressed_answer, transfer_errors
+from etl.fetch import DEFAULT_ACCESS, Access, check_redirect, fetch, is_compressed_answer, transfer_errors
 from utils.errors import UserError
 from utils.secrets import redact_url
 
 from flows.entries import RETRY_FIELDS, Entry, mod
 from flows.executors import Executor
 from flows.outline import mapping_of
-from flows.remote import RemoteExecutor
 from flows.tags import joined
 from flows.values import text_of
 
@@ -20,11 +19,11 @@ from flows.values import text_of
 FILE_ATTRIBUTES = {"owner": "chown", "group": "chgrp", "mode": "chmod"}
 
 
-def download(executor: Executor, url: str, target: str, access: Access = USUAL_ACCESS) -> None:
+def download(executor: Executor, url: str, target: str, access: Access = DEFAULT_ACCESS) -> None:
     """Fetch a URL on the executor's host. The target is replaced only by the whole of it."""
     if not re.match(r"(?i)(https?|ftps?|sftp)://", url):
         raise UserError(f"{redact_url(url)!r} is not an http, https, ftp or sftp URL")
-    if isinstance(executor, RemoteExecutor):
+    if executor.is_remote:
         with transfer_errors(url), executor.replacing(target) as draft:
             _wget(executor, url, draft, access)
     else:
@@ -101,7 +100,7 @@ def _fill_file(entry: Entry, path: str) -> None:
     url, written = entry.path("source"), mapping_of(entry.fields.get("headers"), "`headers`")
     headers = {name: joined(entry.pieces(value), trim=True) for name, value in written.items()}
     entry.scene.console.secrets.notice("", headers)
-    access = Access(entry.number("timeout") or USUAL_ACCESS.timeout, headers=headers)
+    access = Access(entry.number("timeout") or DEFAULT_ACCESS.timeout, headers=headers)
     entry.retried(lambda: download(entry.executor, url, path, access))
     entry.result["source"] = redact_url(url)
 

@@ -46,11 +46,11 @@ def refusal_of(run_template):
 
 @pytest.fixture
 def flow_command():
-    """Run a template's command line in this process. Gives the exit status."""
+    """Run a template in this process, with the options of a command line. Gives the exit status."""
 
-    def flow_command(text, *arguments, file="flow.yml"):
+    def flow_command(text, file="flow.yml", **options):
         Path(file).write_text(dedent(text), encoding="utf-8")
-        return flow_main(Flow(file, read_yaml(file), BUILT_IN_MODS, auditor=audit_stages), arguments)
+        return flow_main(Flow(file, read_yaml(file), BUILT_IN_MODS, auditor=audit_stages), options)
 
     return flow_command
 

@@ -11,9 +11,9 @@ from flows.starter import init
 
 
 def test_the_starter_runs_and_packs_with_only_its_mod(flow_command, capfd):
-    init([])
+    init()
     with pytest.raises(UserError, match="already has"):
-        init([])
+        init()
     assert flow_command(Path("etl.yml").read_text()) == 0
     assert "Hello world" in capfd.readouterr().out
     source = pack_flow("etl.yml", {}.__getitem__)["__main__"]

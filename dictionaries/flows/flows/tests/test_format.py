@@ -198,7 +198,7 @@ def test_an_activity_runs_whole_for_each_item(run_template, refusal_of, flow_com
     assert "load [c, 0] > commands > append" in refusal_of(template % "rates", variables={"rates": [1, 1, 0]})
     assert "not equally long" in refusal_of(template % "rates", variables={"rates": [1]})
     assert "Did you mean 'rates'?" in refusal_of(template % "rats")
-    assert flow_command(template % "rates", "--dry-run") == 0
+    assert flow_command(template % "rates", dry_run=True) == 0
     assert "load, for each of" in capfd.readouterr().out
 
 

@@ -222,7 +222,7 @@ def test_keys_that_etl_js_passes_over_do_not_stop_a_template(flow_command, capsy
           mysqls: {x: {execute: select 1, comment: why, columns: a, pasword: null}}
           image-charts: {x: {data: d.txt, chts: "000000,20"}}
     """
-    assert flow_command(template, "--dry-run") == 0
+    assert flow_command(template, dry_run=True) == 0
     assert capsys.readouterr().err.count("ignored the unknown key") == 4
 
 

@@ -63,11 +63,11 @@ def test_settings_yml_is_read_and_an_activity_may_name_any_executor(flow_command
         one: {commands: {x: {command: echo one}}}
         two: {executor: b, description: ignored, steps: {commands: {x: {command: echo two}}}}
     """
-    assert flow_command(template, "--silent") == 0
+    assert flow_command(template, silent=True) == 0
     assert capfd.readouterr() == ("two\n", "")
-    assert flow_command(template, "--settings", "gone.yml") == 1
+    assert flow_command(template, settings="gone.yml") == 1
     assert "cannot read gone.yml" in capfd.readouterr().err
-    assert flow_command(template, "--log", "settings.yml/log") == 1
+    assert flow_command(template, log=Path("settings.yml/log")) == 1
     Path("settings.yml").write_text("etl: {executer: far}")
     assert flow_command(template) == 1
     assert "the default executor must be given" in capfd.readouterr().err
@@ -83,7 +83,7 @@ def test_a_dry_run_shows_the_entries_and_runs_nothing(flow_command, capfd):
           mysqls:
             count: {execute: SELECT 1, password: "{{ env.DB_PASSWORD }}"}
     """
-    assert flow_command(template, "--dry-run") == 0
+    assert flow_command(template, dry_run=True) == 0
     assert capfd.readouterr().out.splitlines()[3:] == [
         "work > commands > load a",
         "    command: load a {{ day }}",
@@ -98,7 +98,7 @@ def test_a_dry_run_shows_the_entries_and_runs_nothing(flow_command, capfd):
 
 def test_json_and_the_audit_table(flow_command, capfd):
     template = "etl: [a, b]\na: {commands: {x: {command: echo hi}}}\nb: {commands: {x: {command: 'false'}}}"
-    assert flow_command(template + "\netlAudit: '{{ db }}'", "--json", "--var", "db=sqlite:///audit.db") == 1
+    assert flow_command(template + "\netlAudit: '{{ db }}'", json=True, var={"db": "sqlite:///audit.db"}) == 1
     result = json.loads(capfd.readouterr().out)
     assert (result["status"], result["activities"][0]["state"]["commands"]["state"][0]["results"]["result"]) == (
         1,
@@ -119,6 +119,23 @@ def test_a_command_gets_the_present_environment_and_a_session_of_its_own(run_tem
 
 def test_what_would_be_passed_over_is_named(flow_command, capfd):
     template = "variables: {least: 1}\none: {commands: {a: {command: 'echo {{ least }}'}}}\ntwo: {commands: {}}"
-    assert (flow_command(template, "--var", "day=1"), flow_command(template, "--var", "lest=5")) == (0, 1)
+    assert (flow_command(template, var={"day": "1"}), flow_command(template, var={"lest": "5"})) == (0, 1)
     said = capfd.readouterr().err
     assert all(text in said for text in ("and not two", "does not name the var day", "Did you mean 'least'?"))
+
+
+@pytest.mark.parametrize(
+    ("entry", "says"),
+    [
+        ("command: 'touch ran; rm -r data/{{ a.typo }}'", "the folder above"),
+        ("command: 'touch ran; ls {{ empty }}/*'", "start at the root"),
+        ("command: touch ran, test: [ -f flow.yml ]", "Put quotes round"),
+    ],
+)
+def test_what_would_act_on_the_wrong_path_or_never_run_is_refused(refusal_of, entry, says):
+    assert says in refusal_of(f"variables: {{a: {{b: 1}}, empty: ''}}\nwork: {{commands: {{x: {{{entry}}}}}}}")
+    assert not Path("ran").exists()
+
+
+def test_a_failure_inside_a_pipeline_ends_the_flow(refusal_of):
+    assert "status 3" in refusal_of("work: {commands: {x: {command: '(exit 3) | cat'}}}")

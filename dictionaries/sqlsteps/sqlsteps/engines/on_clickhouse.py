@@ -49,7 +49,7 @@ class ClickHouseEngine(NotedPartitions, NamedViews, ClickHouse):
         self.send(f"drop temporary view if exists {self.view_sql(name)}")
 
     def lasting_table(self, name: str) -> str | None:
-        table = self.table(self.dialect.quote(name))
+        table = self.parse_table_name(self.dialect.quote(name))
         return self.table_sql(table) if self.table_columns(table) else None
 
     def comments(self, table: TableName) -> dict[str, str]:
@@ -85,7 +85,10 @@ class ClickHouseEngine(NotedPartitions, NamedViews, ClickHouse):
         if write.partition and write.keys != [write.partition.name]:
             raise UserError(f"{write.table} is not partitioned by {write.partition.name} alone")
         target = self.table_sql(write.table)
-        [(definition,)] = self.catalog_rows("engine_full", "tables", write.table)
+        [(definition, readers)] = self.catalog_rows("engine_full, dependencies_table", "tables", write.table)
+        if readers and not write.append:
+            cause = f"replacing rows of {write.table} would leave the materialized view {readers[0]} out of step"
+            raise UserError(cause, "Append, or change both in an `action` step.")
         swaps = re.match(r"\w*MergeTree\b.*? ((?:PARTITION BY|PRIMARY KEY|ORDER BY) .*)", definition, re.DOTALL)
         engine = f"MergeTree {swaps[1]}" if swaps else "Log"
         # A twin takes the rows first, so that a value which does not fit fails before the table is touched.

@@ -113,3 +113,21 @@ def test_lint_reports_a_line_of_the_job(write_files, capsys):
     with pytest.raises(UserError, match="finding"):
         sqllint(Path("job.sql"))
     assert "job.sql:2: LT01" in capsys.readouterr().out
+
+
+def test_the_report_names_a_column_that_the_table_lacks(job_db):
+    job = job_db.run("-- target=action.a\ncreate table t (n int)\n-- target=output.main.t\nselect 1 as N, 2 as totl")
+    assert job.reports[1].messages == ["1 row written", "the table has no column totl, so that was left out"]
+
+
+def test_steps_inside_a_comment_do_not_run(job_db):
+    with pytest.raises(UserError, match="<job>:2: this comment is still open"):
+        job_db.run("/* a */\n/*\n-- target=action.a\ncreate table t (n int)\n-- target=log.b\nselect 1\n*/")
+    with pytest.raises(UserError, match=r"step 1 .* not closed"):
+        job_db.run("-- target=log.a, if=bool(false)\nselect 1 /*\n-- target=action.b\ncreate table t (n int)")
+
+
+def test_prepare_sql_in_an_included_file_is_named(write_files, capsys):
+    write_files({"job.sql": "-- include=a.sql", "a.sql": "-- prepare-sql: select 1\n-- target=log.a\nselect 1"})
+    sqljob(Path("job.sql"))
+    assert "a.sql:1: only the main file's" in capsys.readouterr().err
