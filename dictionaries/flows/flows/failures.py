@@ -40,12 +40,11 @@ class PipedCommand(NamedTuple):
     def answers(self) -> bool:
         return any(word.rpartition("/")[2] in ANSWERING_PROGRAMS for word in self.words[:1])
 
-    @property
-    def only_answers(self) -> bool:
+    def only_answers(self, pieces: list[str]) -> bool:
         """As `grep -q` does, which may well be looking for the error message of the command before it."""
-        return self.answers and any(
-            re.fullmatch(r"-[a-zA-Z]*q[a-zA-Z]*|--quiet|/dev/null", word) for word in self.words
-        )
+        is_quiet = any(re.fullmatch(r"-[a-zA-Z]*q[a-zA-Z]*|--quiet", word) for word in self.words)
+        is_unseen = re.search(r"(?<![2-9>])> */dev/null", "".join(pieces[self.first : self.last + 1]))
+        return self.answers and bool(is_quiet or is_unseen)
 
     @property
     def fails_for_no(self) -> bool:
@@ -67,12 +66,12 @@ class FailureChecks:
     def add_to(self, pieces: list[str], pipelines: list[list[PipedCommand]]) -> None:
         """Add checks to the pieces of some pipelines that have && or || between them."""
         for commands in pipelines:
-            if len(commands) > 1 and not commands[-1].only_answers:
+            if len(commands) > 1 and not commands[-1].only_answers(pieces):
                 self._check_pipeline(pieces, commands)
         if pipelines[-1][0].operator == "&&" and not any(commands[0].fails_for_no for commands in pipelines):
             # `! :` gives status 1 without ending the text, and `(exit)` ends it wherever a failed command would.
             no = "(1) ! :;; " if any(commands[-1].answers for commands in pipelines[:-1]) else ""
-            pieces[pipelines[-1][-1].last] += f"; case $? in (0) ;; {no}(*) (exit);; esac; }}"
+            pieces[pipelines[-1][-1].last] += f'; case $? in (0) ;; {no}(*) (exit "$?");; esac; }}'
             pieces[pipelines[0][0].first] = "{ " + pieces[pipelines[0][0].first]
 
     def _check_pipeline(self, pieces: list[str], commands: list[PipedCommand]) -> None:
