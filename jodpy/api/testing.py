@@ -4,6 +4,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import IO, NamedTuple
 
 from jodpy.analyze.named import named_by
@@ -14,6 +15,7 @@ from jodpy.link.forms.requirements import environment_of
 from jodpy.link.recipe import Recipe
 from jodpy.program.codebase import Codebase
 from jodpy.runner import testing
+from jodpy.runner.pytest_settings import Settings, settings_in
 from jodpy.runner.suite import Suite
 from jodpy.runner.testing import Bundle, Result
 from jodpy.source.text import deep_recursion
@@ -43,10 +45,12 @@ def test(
     With `affected`, only those that reach one of these words run. `pytest` holds arguments for
     pytest, whose report goes to the file `out`, or else to standard output.
     """
-    recipe = Recipe((), "", define, external, carry=carry, declare=declare)
-    results, unlinked = list[Result](), list[Result]()
+    results, unlinked, settings = list[Result](), list[Result](), settings_in(Path.cwd())
 
     def link(chosen: list[StoredTest], tests: Tests) -> list[Bundle | Result]:
+        # A filter of warnings finds a module or its class only under the module's own name.
+        filtered = [name for name in settings.filtered_modules if tests.code.loader.finder.own.holds(name)]
+        recipe = Recipe((), "", define, external, carry=[*carry, *filtered], declare=declare)
         return testing.bundles(chosen, lambda some: Suite(tests).bundle(some, (), recipe, stored)) if chosen else []
 
     with ExitStack() as stack:
@@ -62,7 +66,8 @@ def test(
             if isinstance(bundle := pending.pop(0), Result):
                 unlinked.append(bundle)
                 continue
-            run = testing.run_bundle(bundle, own() if bundle["cases"] and not python else environment, pytest, out)
+            where, how = (environment if python else own(), Settings()) if bundle["cases"] else (environment, settings)
+            run = testing.run_bundle(bundle, where, how, pytest, out)
             results += run.results
             if run.parts:
                 with DictionaryPath() as path, deep_recursion():

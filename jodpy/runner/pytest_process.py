@@ -10,6 +10,7 @@ import json
 import os
 import re
 import sys
+import textwrap
 import traceback
 import types
 import unittest
@@ -92,9 +93,9 @@ class Plugin:
 
     def run(self, arguments: list[str]) -> int:
         stubs = {file: _STUB.format(file=file) * file.endswith("conftest.py") for file in self.bundle["files"]}
-        settings = (
-            "[pytest]\npython_files = *.py\nnorecursedirs =\naddopts = --import-mode=importlib -p no:cacheprovider\n"
-        )
+        options = {**self.bundle["options"], "python_files": "*.py", "norecursedirs": ""}
+        options["addopts"] = f"--import-mode=importlib -p no:cacheprovider {options.get('addopts', '')}"
+        settings = "[pytest]\n" + "".join(f"{key} = {textwrap.indent(text, ' ')}\n" for key, text in options.items())
         for file, text in {**stubs, _OTHERS: "", "pytest.ini": settings}.items():
             (self.folder / file).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / file).write_text(text, encoding="utf-8")
@@ -113,6 +114,11 @@ class Plugin:
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         return _Others.from_parent(parent, path=file_path, plugin=self) if file_path.name == _OTHERS else None
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """A filter may name a class of the script, which has only now been loaded."""
+        for line in self.bundle["filters"]:
+            session.config.addinivalue_line("filterwarnings", line)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if isinstance(excinfo.value, pytest.exit.Exception):

@@ -17,6 +17,7 @@ from jodpy.link.forms.requirements import normalized
 from jodpy.program.graph import Unit
 from jodpy.runner.execute import run_python
 from jodpy.runner.jobs import job_file
+from jodpy.runner.pytest_settings import Settings
 from jodpy.runner.suite import Case
 from jodpy.store.path import DictionaryPath, Found
 
@@ -106,10 +107,12 @@ class Run(NamedTuple):
     parts: list[list[str]]  # if a module stopped the script as it loaded: the test modules to run apart instead
 
 
-def run_bundle(bundle: Bundle, environment: Environment, arguments: Sequence[str], out: IO[str] | None) -> Run:
+def run_bundle(
+    bundle: Bundle, environment: Environment, settings: Settings, arguments: Sequence[str], out: IO[str] | None
+) -> Run:
     with tempfile.TemporaryDirectory(prefix="jod-") as scratch:
         folder = Path(scratch).resolve()
-        (folder / "bundle.json").write_text(json.dumps(bundle), encoding="utf-8")
+        (folder / "bundle.json").write_text(json.dumps(bundle | settings._asdict()), encoding="utf-8")
         (folder / "_jod_runner").mkdir()
         for name in ("__init__.py", "guest.py", "pytest_process.py"):
             shutil.copy(Path(__file__).with_name(name), folder / "_jod_runner")
