@@ -37,6 +37,8 @@ class Section:
     tested_by: list["Section"] = field(default_factory=list, repr=False)
     imports: Sequence[str] = ()  # what it uses of outside libraries
     has_examples: bool = False
+    lists_summary: bool = False  # its summary is a comment in its listing
+    is_pruned: bool = False  # `--define` leaves some entries of this dict out of the script
 
 
 class Chapter(NamedTuple):

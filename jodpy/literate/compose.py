@@ -13,6 +13,7 @@ from jodpy.literate import diagram
 from jodpy.literate.book import Book, Chapter, Heading, Held, Requirements, Section, SourceFile
 from jodpy.literate.changes import Version, narrow, version_of
 from jodpy.literate.excerpts import cut, is_prose
+from jodpy.literate.listing import Line
 from jodpy.literate.order import Part, arrange, default_order
 from jodpy.literate.pictures import is_image
 from jodpy.literate.pieces import Key, Piece, Subject
@@ -166,6 +167,8 @@ class _Composer:
             [statement.code for statement in piece.statements] if piece.word else [piece.docstring * bool(piece.owner)]
         )
         section.has_examples = any(map(_EXAMPLE.search, code))
+        section.is_pruned = any(statement.omitted for statement in piece.statements)
+        section.lists_summary = piece.kind == "noun" and _is_comment_in(section.lines, piece.about.summary)
         section.uses = [self.sections[key] for key in self.uses[piece.key]]
         for used in section.uses:
             (used.tested_by if section.kind == "test" else used.used_by).append(section)
@@ -278,6 +281,11 @@ def _endings(piece: Piece) -> Iterator[str]:
     """The names by which a section may be called, shortest first. A method's starts with its class."""
     names = piece.full_name.split(".") if piece.key[1] == "word" else [piece.full_name]
     return (".".join(names[-count:]) for count in range(2 if piece.owner else 1, len(names) + 1))
+
+
+def _is_comment_in(lines: Sequence[Line], summary: str) -> bool:
+    comments = ("".join(run.text for run in line.runs).partition("#")[2] for line in lines)
+    return bool(summary) and " ".join(summary.split()) in " ".join(" ".join(comments).split())
 
 
 def _has_module_docstring(piece: Piece) -> bool:

@@ -313,3 +313,15 @@ def test_a_package_comes_before_what_it_needs_and_offers_its_own_functions(write
 
     assert result.sections[-1] == "aid.f"
     assert "parse" in page.split('id="interface"')[1].split("</table>")[0]
+
+
+def test_a_nouns_comment_is_not_printed_twice(money):
+    assert text(section(written("money")[1], "word-rates.RATES")).count("What one unit is worth.") == 1
+
+
+def test_a_dict_says_that_the_script_has_only_some_of_its_entries(write):
+    jodpy.put(write({"forms.py": "READERS = {'a': int, 'b': str}\ndef read(key): return READERS[key]"}))
+    said = "has only the entries that"
+
+    assert said in section(written("read", define=["READERS=a"])[1], "word-forms.READERS")
+    assert said not in written("read")[1]
