@@ -114,7 +114,7 @@ class Checker:
 
     def secret(self) -> Iterator[Finding]:
         for unit in self.units.values():
-            for secret in find_secrets(unit.text, python=True) if not unit.is_unreadable else ():
+            for secret in unit.module.secrets if unit.module else ():
                 if unit in self.whole or any(
                     statement.unit is unit and statement.part.start <= secret.start < statement.part.end
                     for statement in self._statements

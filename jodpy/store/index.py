@@ -16,9 +16,9 @@ from jodpy.source.module import Source, full_name
 if TYPE_CHECKING:
     from jodpy.store.dictionary import Dictionary
 
-# Raise the second number when the tables or views below change. The Python counts too, since it decides what
-# parses and when an annotation runs.
-INDEX_VERSION = f"{ANALYSER_VERSION}.5 python {sys.version_info.major}.{sys.version_info.minor}"
+# Raise the second number when the tables or views below change, or what `find_secrets` finds. The Python counts too,
+# since it decides what parses and when an annotation runs.
+INDEX_VERSION = f"{ANALYSER_VERSION}.6 python {sys.version_info.major}.{sys.version_info.minor}"
 
 _PARALLEL_BYTES = 200_000  # below this, starting workers costs more than it saves
 
@@ -29,6 +29,9 @@ CREATE INDEX index_modules_last ON index_modules (last);
 CREATE INDEX index_modules_extends ON index_modules (name) WHERE extends;
 CREATE TABLE index_parts (module TEXT, number INTEGER, crc INTEGER, detail TEXT, PRIMARY KEY (module, number));
 CREATE TABLE index_methods (module TEXT PRIMARY KEY, crc INTEGER, methods TEXT);
+CREATE TABLE index_secrets (
+    module TEXT, start INTEGER, end INTEGER, line INTEGER, label TEXT, PRIMARY KEY (module, start)
+);
 CREATE TABLE index_words (
     full_name TEXT, module TEXT, name TEXT, kind TEXT, line INTEGER, summary TEXT, parts TEXT,
     crc INTEGER, source TEXT
@@ -66,6 +69,7 @@ class Rows(NamedTuple):
     refs: list[tuple[str, str, str]]
     methods: str = "[]"
     names: Sequence[tuple[str, str, str]] = ()
+    secrets: Sequence[tuple[str, int, int, int, str]] = ()  # where they stand, and never their values
 
 
 def is_current(connection: sqlite3.Connection) -> bool:
@@ -103,6 +107,7 @@ def insert(connection: sqlite3.Connection, rows: Rows) -> None:
     connection.executemany("INSERT INTO index_words VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", words)
     connection.executemany("INSERT INTO index_refs VALUES (?, ?, ?)", rows.refs)
     connection.executemany("INSERT INTO index_names VALUES (?, ?, ?)", rows.names)
+    connection.executemany("INSERT INTO index_secrets VALUES (?, ?, ?, ?, ?)", rows.secrets)
 
 
 def _with_crc(text: str) -> tuple[int, str]:
@@ -112,7 +117,7 @@ def _with_crc(text: str) -> tuple[int, str]:
 
 def remove(connection: sqlite3.Connection, module: str) -> None:
     connection.execute("DELETE FROM index_modules WHERE name = ?", [module])
-    for table in ("index_parts", "index_methods", "index_words", "index_refs", "index_names"):
+    for table in ("index_parts", "index_methods", "index_words", "index_refs", "index_names", "index_secrets"):
         connection.execute(f"DELETE FROM {table} WHERE module = ?", [module])
 
 
@@ -173,6 +178,8 @@ def _try_rows(job: tuple[Source, str]) -> Rows | BadSource:
 
 
 def rows_of(source: Source, place: str = "") -> Rows:
+    from jodpy.source.secrets import find_secrets
+
     analysis, text, name = source.analyse(place), source.text(), source.name
     parts = analysis.outline.parts
     imports = analysis.imports
@@ -199,6 +206,7 @@ def rows_of(source: Source, place: str = "") -> Rows:
         [(name, *pair) for pair in _references(name, analysis, imports)],
         _dumps(analysis.methods),
         [(name, spelling, " ".join(numbers)) for spelling, numbers in sorted(_parts_by_name(analysis).items())],
+        [(name, *secret) for secret in find_secrets(text, python=True)],
     )
 
 

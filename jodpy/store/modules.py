@@ -9,6 +9,7 @@ from jodpy.source.model import Detail, Method, Outline
 from jodpy.source.module import Source
 
 if TYPE_CHECKING:
+    from jodpy.source.secrets import Secret
     from jodpy.store.dictionary import Dictionary
 
 
@@ -57,6 +58,16 @@ class Module:
         for method in self.methods:
             by_word.setdefault(method.name.partition(".")[0], []).append(method)
         return by_word
+
+    @cached_property
+    def secrets(self) -> list["Secret"]:
+        """The literals in its text that look like credentials."""
+        from jodpy.source.secrets import Secret, find_secrets
+
+        if self.dictionary is None:
+            return find_secrets(self.text, python=True)
+        sql = "SELECT start, end, line, label FROM index_secrets WHERE module = ? ORDER BY start"
+        return list(map(Secret._make, self.dictionary.query(sql, self.name)))
 
     def detail(self, number: int) -> Detail:
         if number not in self._details:

@@ -17,6 +17,7 @@ _WITHOUT_CHECKSUM = (
     "SELECT * FROM index_words",
     "SELECT * FROM index_refs",
     "SELECT * FROM index_names",
+    "SELECT * FROM index_secrets",
 )
 
 

@@ -86,15 +86,13 @@ class Output:
     @cached_property
     def _passwords(self) -> dict[Module, str]:
         """The user's modules whose linked code seems to hold a credential, each with what that is."""
-        from jodpy.source.secrets import find_secrets
-
-        texts: dict[Module, list[str]] = {}
-        for chunk in self.script.chunks:
-            module = chunk.statement.unit.module if chunk.statement else None
+        found: dict[Module, str] = {}
+        for statement in (chunk.statement for chunk in self.script.chunks if chunk.statement):
+            module, part = statement.unit.module, statement.part
             if module and not (module.dictionary and module.dictionary.shipped):
-                texts.setdefault(module, []).append(chunk.text)
-        found = {module: find_secrets("\n".join(texts[module]), python=True) for module in texts}
-        return {module: secrets[0].label for module, secrets in found.items() if secrets}
+                for secret in (secret for secret in module.secrets if part.start <= secret.start < part.end):
+                    found.setdefault(module, secret.label)
+        return found
 
     @cached_property
     def is_private(self) -> bool:

@@ -71,6 +71,8 @@ def finished(script: Script, first: str, minimized: bool = False) -> str:
         from jodpy.link.forms.minimize import minimize
 
         code = minimize(code)
+    if not first:
+        return code
     return re.sub(rf";?\b{_FIRST}\b;?", lambda found: _on_its_own_lines(first, found[0]), code, count=1)
 
 
