@@ -3,7 +3,7 @@
 The analysis is an abstract interpreter, built in layers of one file each. Each class extends the one before it:
 
     heap         points-to sets, and escape
-    protocols    special methods, items, calls and classes, and the rule for unknown code
+    protocols    operations, items, calls and classes, and the rule for unknown code
     attributes   reading and assigning attributes
     calls        outside calls, by their entries in outside.toml
     intrinsics   the few outside functions that are followed exactly
@@ -13,6 +13,6 @@ The analysis is an abstract interpreter, built in layers of one file each. Each 
 
 from jodpy.effects.abstract import Effects
 from jodpy.effects.analysis import Analysis
-from jodpy.effects.table import SideEffect, is_plain_definer, mutating_methods, outside_call
+from jodpy.effects.table import SideEffect, is_plain_definer, outside_call
 
-__all__ = ["Analysis", "Effects", "SideEffect", "is_plain_definer", "mutating_methods", "outside_call"]
+__all__ = ["Analysis", "Effects", "SideEffect", "is_plain_definer", "outside_call"]

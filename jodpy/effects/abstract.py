@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
+from jodpy.effects.libraries import is_known
 from jodpy.effects.table import Kind, SideEffect
 from jodpy.program.graph import Statement, Symbol, Unit
 
@@ -22,6 +23,9 @@ METACLASS = "<metaclass>"
 OWNER = "<owner>"  # an instance's class, or the frame around a function or a frame
 ANY = "*"  # an attribute whose name is computed
 
+# The special methods whose calls are followed.
+_FOLLOWED = frozenset({"__init__", "__post_init__", "__call__", "__init_subclass__", "__class_getitem__"})
+
 
 class AbstractObject:
     def __init__(self, maker: Statement | None = None) -> None:
@@ -37,6 +41,11 @@ class AbstractObject:
     def is_data(self) -> bool:
         """Whether it is there to hold state, as a definition is not."""
         return self.maker is not None and isinstance(self, Known | Instance | Lazy | Unknown)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it comes from a library of which nothing is known."""
+        return isinstance(self, Unknown) or (isinstance(self, Named) and not is_known(self.dotted))
 
     def references(self) -> Values:
         return set().union(*self.fields.values())
@@ -123,6 +132,11 @@ class Class(AbstractObject):
             found += ancestor.field(BASES).difference(found)
         return found
 
+    def methods(self) -> set[str]:
+        """The attributes that may be code, apart from the special methods that are followed."""
+        attributes = (pair for owner in self.ancestors() if isinstance(owner, Class) for pair in owner.fields.items())
+        return {name for name, values in attributes if name[0] != "<" and any(map(_may_be_code, values))} - _FOLLOWED
+
     def metaclasses(self) -> Values:
         return set().union(*(ancestor.field(METACLASS) for ancestor in self.ancestors()))
 
@@ -162,6 +176,10 @@ class Super(AbstractObject):
 CONSTANT = AbstractObject()  # any number, string, date or other value that holds nothing changeable
 UNKNOWN = Unknown(None)
 OUTSIDE_CLASS = AbstractObject()  # any base class that is not stored
+
+
+def _may_be_code(value: AbstractObject) -> bool:
+    return value is not CONSTANT and not (isinstance(value, Known) and value.kind.complete)
 
 
 class Call(NamedTuple):

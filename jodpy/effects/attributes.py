@@ -21,7 +21,7 @@ from jodpy.effects.abstract import (
     Values,
     Wrapper,
 )
-from jodpy.effects.protocols import Protocols, is_foreign, is_special
+from jodpy.effects.protocols import Protocols, is_special
 from jodpy.effects.table import mutating_methods
 
 # Assigning one of these changes how an object behaves.
@@ -67,7 +67,7 @@ class Attributes(Protocols):
             case Module():
                 return self.module_attribute(owner, name)
             case Named() if name not in _TEXT_ATTRIBUTES:
-                if is_foreign(owner):  # it may be a property
+                if owner.is_foreign:  # it may be a property
                     self.note_unknown_use(owner)
                 return {UNKNOWN if name == ANY else self.named(f"{owner.dotted}.{name}")}
             case Instance():

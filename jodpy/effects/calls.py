@@ -22,7 +22,6 @@ from jodpy.effects.abstract import (
 )
 from jodpy.effects.attributes import Attributes
 from jodpy.effects.heap import is_cell
-from jodpy.effects.protocols import methods_of
 from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect
 
 # An unlisted method of a number, a string or a date, or a constant's type.
@@ -43,7 +42,7 @@ class Calls(Attributes):
 
     def apply(self, entry: OutsideCall, call: Call) -> Values:
         effects = self.run.effects
-        self.note(entry.does)
+        self.note(entry.does | (SideEffect.UNKNOWN if entry.evaluates and not self.run.in_body else SideEffect.NONE))
         effects.states.update(entry.state.split())
         if call.node and entry.does & SideEffect.WRITE and entry.gives != "response":
             is_open = any(isinstance(found, Known) and found.kind.name in _STREAMS for found in call.everything())
@@ -191,7 +190,7 @@ class Calls(Attributes):
             cls = value.cls if isinstance(value, Instance) else value
             inside = self.contents(value).union(*(self.read(owner, ANY) for owner in (value, *cls.ancestors())))
             is_rebuilt = self.inherited_kinds(cls) and self.lookup(cls, "__init__")  # as a copy of an exception is
-            has_methods = self.is_opaque(value) or bool(methods_of(cls) or is_rebuilt)
+            has_methods = self.is_opaque(value) or bool(cls.methods() or is_rebuilt)
         elif self.is_opaque(value):
             return self.special({value}, "__iter__", at.given()) | value.field(ITEMS)
         else:

@@ -26,7 +26,6 @@ from jodpy.effects.abstract import (
     within,
 )
 from jodpy.effects.calls import Calls
-from jodpy.effects.protocols import is_foreign
 from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect
 from jodpy.source.guards import parameters
 
@@ -81,7 +80,7 @@ class Intrinsics(Calls):
     def _isinstance(self, _: str, call: Call) -> Values:
         """A metaclass may answer, and a protocol looks at the attributes of the instance."""
         classes = within(call.argument(1))
-        self.compare({found for found in classes if is_foreign(found)}, call)
+        self.compare({found for found in classes if found.is_foreign}, call)
         instances: Values = {found for found in call.argument(0) if isinstance(found, Instance)}
         metaclasses = set().union(*(found.metaclasses() for found in classes if isinstance(found, Class)))
         if any(self.is_opaque(found) and found.maker for found in classes | metaclasses | instances):

@@ -35,7 +35,7 @@ from jodpy.effects.abstract import (
     within,
 )
 from jodpy.effects.heap import Heap
-from jodpy.effects.libraries import is_known, library_of
+from jodpy.effects.libraries import library_of
 from jodpy.effects.table import SideEffect
 
 # The special methods that any container or builtin may call on what it is given.
@@ -45,24 +45,11 @@ _ATTRIBUTE_HOOKS = frozenset(
     """__new__ __del__ __getattr__ __getattribute__ __setattr__ __delattr__ __get__ __set__ __delete__ __set_name__
     __class__ __dict__""".split()
 ) | {ANY}
-_FOLLOWED = frozenset({"__init__", "__post_init__", "__call__", "__init_subclass__", "__class_getitem__"})
 _IMPLICIT_CLASS_METHODS = ("__init_subclass__", "__class_getitem__")
 
 
 def is_special(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
-
-
-def is_foreign(value: AbstractObject) -> bool:
-    """Whether it comes from a library of which nothing is known."""
-    return isinstance(value, Unknown) or (isinstance(value, Named) and not is_known(value.dotted))
-
-
-def methods_of(cls: Class) -> set[str]:
-    """The attributes that may be code, apart from those that are followed."""
-    attributes = (pair for owner in cls.ancestors() if isinstance(owner, Class) for pair in owner.fields.items())
-    code = {name for name, values in attributes if name[0] != "<" and not all(map(_is_only_data, values))}
-    return code - _FOLLOWED
 
 
 def _is_plain_metaclass(metaclass: AbstractObject) -> bool:
@@ -76,10 +63,6 @@ def _is_plain_metaclass(metaclass: AbstractObject) -> bool:
 
 def _is_frozen(value: AbstractObject) -> bool:
     return value is CONSTANT or (isinstance(value, Known) and value.kind.frozen)
-
-
-def _is_only_data(value: AbstractObject) -> bool:
-    return value is CONSTANT or (isinstance(value, Known) and value.kind.complete)
 
 
 class Protocols(Heap):
@@ -131,7 +114,7 @@ class Protocols(Heap):
 
     def note_unknown_use(self, value: AbstractObject) -> None:
         self.note(SideEffect.UNKNOWN)
-        if isinstance(value, Named) and is_foreign(value):
+        if isinstance(value, Named) and value.is_foreign:
             self.run.effects.states.add(library_of(value.dotted))
 
     def peek(self, value: AbstractObject) -> Values:
@@ -154,7 +137,7 @@ class Protocols(Heap):
     def _has_opaque_instances(self, cls: Class) -> bool:
         if self.is_opaque(cls) or any(ancestor.escaped and ancestor.maker for ancestor in cls.ancestors()):
             return True
-        methods = methods_of(cls)  # a container may call any of its own, as Counter's constructor calls `update`
+        methods = cls.methods()  # a container may call any of its own, as Counter's constructor calls `update`
         overrides = "container" in self.inherited_kinds(cls) and (methods or self.lookup(cls, "__init__"))
         return bool(methods & _ATTRIBUTE_HOOKS or overrides)
 
@@ -163,10 +146,10 @@ class Protocols(Heap):
         if not isinstance(value, Instance):
             return False
         # An enum's hooks have one underscore on each side.
-        return self.is_opaque(value) or any(name[0] == name[-1] == "_" for name in methods_of(value.cls))
+        return self.is_opaque(value) or any(name[0] == name[-1] == "_" for name in value.cls.methods())
 
     def may_be_descriptor(self, value: AbstractObject) -> bool:
-        return is_foreign(value) or (isinstance(value, Instance) and self.is_opaque(value))
+        return value.is_foreign or (isinstance(value, Instance) and self.is_opaque(value))
 
     def base_kind(self, base: AbstractObject) -> str | None:
         """What a class inherits from this base, as the table names it; None if that is not known."""
@@ -190,9 +173,7 @@ class Protocols(Heap):
         values: Values = set()
         found = [cls]
         for ancestor in found:
-            held = self.read(ancestor, name)
-            # Code that has merely escaped is not taken to add special methods. Code that is given the class may.
-            values |= held - {UNKNOWN} if is_special(name) and UNKNOWN not in ancestor.field(name) else held
+            values |= self.read(ancestor, name)
             if name not in ancestor.surely_defined:
                 found += [base for base in ancestor.field(BASES) if isinstance(base, Class) and base not in found]
         return values
@@ -251,9 +232,9 @@ class Protocols(Heap):
         """Hash, compare or test objects, and what is in them."""
         for found in within(values):
             if isinstance(found, Instance | Class):
-                if self.is_opaque(found) or (isinstance(found, Instance) and methods_of(found.cls) & _COMPARISONS):
+                if self.is_opaque(found) or (isinstance(found, Instance) and found.cls.methods() & _COMPARISONS):
                     self.unknown(at.given({found}, values))
-            elif is_foreign(found):
+            elif found.is_foreign:
                 self.note_unknown_use(found)
 
     def iterate(self, owners: Values, at: Call) -> Values:

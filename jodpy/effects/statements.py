@@ -173,19 +173,17 @@ class Statements(Expressions):
         self.block(node.body, frame)
 
     def _match(self, node: ast.Match, frame: Frame) -> None:
-        place = at(node, frame)
+        """Patterns may read any part of the subject, and compare it with anything that they name."""
+        place, patterns = at(node, frame), [inner for case in node.cases for inner in ast.walk(case.pattern)]
+        named = self.values((inner for inner in patterns if isinstance(inner, ast.Name | ast.Attribute)), frame)
         parts = self.inspect(self.value(node.subject, frame), place, formats=True)
+        self.call_outside("builtins.isinstance", place.given(parts, named))
+        self.compare(named, place)
+        for pattern in patterns:
+            parts = parts.union(*(self.attribute(parts, name, place) for name in getattr(pattern, "kwd_attrs", ())))
+            if name := getattr(pattern, "name", None) or getattr(pattern, "rest", None):
+                self.bind(name, parts | self.container(place.site, parts), frame)
         for case in node.cases:
-            for pattern in ast.walk(case.pattern):
-                if isinstance(pattern, ast.MatchValue):
-                    self.operate(ast.Eq(), parts, self.value(pattern.value, frame), place)
-                elif isinstance(pattern, ast.MatchMapping):
-                    self.compare(self.values(pattern.keys, frame), place)
-                elif isinstance(pattern, ast.MatchClass):
-                    self.call_outside("builtins.isinstance", place.given(parts, self.value(pattern.cls, frame)))
-                    parts = parts.union(*(self.attribute(parts, name, place) for name in pattern.kwd_attrs))
-                if name := getattr(pattern, "name", None) or getattr(pattern, "rest", None):
-                    self.bind(name, parts | self.container(place.site, parts), frame)
             if case.guard:
                 self.test(case.guard, frame)
             self.block(case.body, frame)

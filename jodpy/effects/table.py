@@ -40,18 +40,11 @@ class OutsideCall(NamedTuple):
     unlisted_with: tuple[str, ...] = ()
     state: str = ""
     assigns: str = ""
-
-    @property
-    def listed(self) -> bool:
-        return self is not UNLISTED
-
-    @property
-    def changes_arguments(self) -> bool:
-        return self.changes or not self.listed
+    evaluates: bool = False
 
     @property
     def is_harmless(self) -> bool:
-        return not self.does & SideEffect.ACTS and not self.changes_arguments
+        return not self.does & SideEffect.ACTS and not self.changes
 
 
 UNLISTED = OutsideCall(SideEffect.UNKNOWN)

@@ -18,6 +18,7 @@ import pkgutil
 import random
 import re
 import string
+import subprocess
 import sys
 import typing
 import warnings
@@ -28,9 +29,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jodpy.effects import SideEffect, is_plain_definer, mutating_methods, outside_call
+from jodpy.effects import SideEffect, is_plain_definer, outside_call
 from jodpy.effects.intrinsics import Intrinsics
-from jodpy.effects.table import table
+from jodpy.effects.libraries import NOTICED_BY, QUIET
+from jodpy.effects.table import mutating_methods, table
 
 Point = collections.namedtuple("Point", "x y")
 # What stands for the classes that have no name of their own to import.
@@ -79,8 +81,7 @@ def test_every_method_of_a_container_is_listed():
 def test_questions_by_name():
     assert outside_call("dotenv.load_dotenv").does == SideEffect.CONFIGURE
     assert outside_call("os.path.join").is_harmless
-    assert outside_call("heapq.heappush").changes_arguments
-    assert not outside_call("os.path.join_all").listed
+    assert not outside_call("heapq.heappush").is_harmless
     assert not outside_call("os.path.join_all").is_harmless
     assert {"append", "update", "sort"} <= mutating_methods()
     assert "copy" not in mutating_methods()
@@ -201,3 +202,40 @@ def test_harmless_calls_leave_their_arguments_and_their_modules_as_they_were(lib
         ran = [name for name in names if check_call(name)]
 
     assert len(ran) > 0.85 * len(names), sorted(set(names) - set(ran))
+
+
+# ---- Importing the libraries that are said to be quiet ----
+
+IMPORT_ALL = """
+import builtins, csv, decimal, locale, logging, mimetypes, os, random, signal, sqlite3, sys, warnings
+import xml.etree.ElementTree as ET
+
+def state():
+    return {
+        "mimetypes": dict(mimetypes.types_map),
+        "xml.etree": dict(ET._namespace_map),
+        "random.seed": random.getstate(),
+        "anything else": repr([
+            os.environ, sys.path, sys.stdout, sys.excepthook, vars(builtins), signal.getsignal(signal.SIGINT),
+            logging.root, logging.root.handlers, logging.getLoggerClass(), warnings.showwarning, csv.list_dialects(),
+            decimal.getcontext(), locale.setlocale(locale.LC_ALL), sqlite3.adapters, sqlite3.converters,
+        ]),
+    }
+
+for module in sys.argv[1:]:
+    before = state()
+    __import__(module)
+    for name, value in state().items():
+        if value != before[name]:
+            print(module.partition(".")[0], name, sep=":")
+"""
+
+
+def test_importing_a_quiet_library_leaves_the_others_as_they_were():
+    # A standard module may be listed and yet fail to load, as tkinter does without Tk.
+    names = [*sorted(QUIET - sys.stdlib_module_names), "rich.console"]
+
+    command = [sys.executable, "-c", IMPORT_ALL, *filter(is_installed, names)]
+    changes = [line.split(":") for line in subprocess.check_output(command, text=True).splitlines()]
+
+    assert [(library, name) for library, name in changes if name not in NOTICED_BY.get(library, ())] == []

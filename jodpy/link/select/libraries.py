@@ -1,9 +1,17 @@
 """Decides on the outside imports whose names no kept code needs. Importing a library runs it."""
 
 import math
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator
 
-from jodpy.effects.libraries import SEES_IMPORTS, WHOLE_PACKAGES, imports_quietly, is_known, is_within, library_of
+from jodpy.effects.libraries import (
+    NOTICED_BY,
+    SEES_IMPORTS,
+    WHOLE_PACKAGES,
+    imports_quietly,
+    is_known,
+    is_within,
+    library_of,
+)
 from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import Selector
 from jodpy.program import stdlib
@@ -46,7 +54,7 @@ class Libraries:
         """Whether kept code names an outside module, something in it, or its package as a whole."""
         return library_of(dotted) in self.used or any(is_within(name, dotted) for name in self.used)
 
-    def user_names(self, watched: Set[str]) -> str:
+    def user_names(self, watched: Iterable[str]) -> str:
         """One of these outside names that the user's kept code has."""
         owners = tuple(f"{owner}." for owner in watched)
         return min((name for name in self.used_by_user if f"{name}.".startswith(owners)), default="")
@@ -74,19 +82,22 @@ class Libraries:
         set_up = [statement.time for statement in self.selection.uses if self._configures(statement)]
         for statement, found, in_job in self._imports:
             library, module = library_of(found.module), _deepest(found)
-            if library in kept and not is_shipped(statement.unit) and _is_first(statement, kept[library], set_up):
-                matters = True
-            elif module in loaded:
-                matters = False
-            elif all_matter or library in self.used or any(is_within(module, name) for name in named):
-                matters = True
-            elif library in kept and not stdlib.is_standard(library):  # a submodule may extend it
-                is_new = all(binding.found.module != found.module for binding in kept[library])
-                matters = is_new or bool(found.flags & UNUSED) or not imports_quietly(library)
-            else:
-                matters = not (imports_quietly(library) or in_job)
-            if matters:
+            others = kept.get(library, [])
+            if others and not is_shipped(statement.unit) and _is_first(statement, others, set_up):
                 yield self.binding(statement, found)
+            elif module not in loaded:
+                is_reached = library in self.used or any(is_within(module, name) for name in named)
+                if all_matter or is_reached or self._may_act(found, others, in_job):
+                    yield self.binding(statement, found)
+
+    def _may_act(self, found: Import, others: list[Binding], in_job: bool) -> bool:
+        """`others` are the kept imports of its library, which a further submodule may extend."""
+        if others and not stdlib.is_standard(found.module):
+            is_new = all(binding.found.module != found.module for binding in others)
+            return is_new or bool(found.flags & UNUSED) or not imports_quietly(found.module)
+        if imports_quietly(found.module):
+            return bool(self.user_names(NOTICED_BY.get(library_of(found.module), ())))
+        return not in_job
 
     def _configures(self, statement: Statement) -> bool:
         return statement.part.active and self.selection.analysis.of(statement).configures

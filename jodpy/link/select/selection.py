@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.effects import Analysis
+from jodpy.effects.libraries import is_known
 from jodpy.errors import Refusal
 from jodpy.link.carry import doubts
 from jodpy.link.carry.doubts import Doubt
@@ -332,9 +333,9 @@ class Selection:
 
     def _settle(self) -> bool:
         before = len(self.kept), len(self._maybe_jobs)
-        running = [statement for statement in self.uses if statement.part.active]
-        copying = [node.statement for node in self.kept if isinstance(node, Binding) and self._is_in_cycle(node)]
-        for binder, symbol in self.binders.seen_meanwhile(running + copying):
+        running = [statement for statement in self.uses if statement.part.active] + list(self.deleted)
+        imports = [node.statement for node in self.kept if isinstance(node, Binding) and self._may_read_globals(node)]
+        for binder, symbol in self.binders.seen_meanwhile(running + imports):
             self.keep_binder(binder, symbol)
         occupied = {statement_of(node).unit for node in self.kept if not isinstance(node, Symbol)}
         self.importing.settle(occupied)
@@ -343,6 +344,11 @@ class Selection:
                 self.resolver.forget_uses(statement)
                 self._statement(statement)
         return self._follow_changes() or before != (len(self.kept), len(self._maybe_jobs))
+
+    def _may_read_globals(self, binding: Binding) -> bool:
+        """By itself, or through a callback that its library holds."""
+        target = self.resolver.target(binding)
+        return self._is_in_cycle(binding) or (isinstance(target, Outside) and not is_known(target.module))
 
     def _is_in_cycle(self, binding: Binding) -> bool:
         """Whether it takes a name from a module that has not finished loading."""
