@@ -100,6 +100,9 @@ class Layout:
         uses = self._load_time_reads(statement)
         if not all(map(self._is_safe_import, self.content[statement])) or not all(map(self._is_timeless, uses)):
             return False
+        is_decorated = statement.code.startswith("@") and not self.resolver.loader.is_shipped(statement.unit)
+        if statement.part.kind == "class" and is_decorated and not all(map(self._is_own_or_outside, uses)):
+            return False  # a dataclass takes its defaults from its bases
         return not (statement.part.active and self._does_something(statement))
 
     def _does_something(self, statement: Statement) -> bool:
@@ -135,6 +138,10 @@ class Layout:
         if origin.unit is use.statement.unit:
             return not use.rest or (is_definition and all(map(self._stands_alone, origin.binders)))
         return is_definition and origin not in self.selection.rebound and len(origin.binders) == 1 and not use.rest
+
+    def _is_own_or_outside(self, use: Use) -> bool:
+        origin = self.resolver.origin(use.symbol)
+        return not isinstance(origin, Symbol) or origin.unit is use.statement.unit
 
     def _stands_alone(self, binder: Binder) -> bool:
         """Whether a definition has no stored base, nor anything else of which it could show a later state."""

@@ -56,11 +56,13 @@ def _names_in(resolver: Resolver, caller: Unit, method: str, texts: list[str], i
 
 
 def _nouns_of(resolver: Resolver, unit: Unit) -> Iterator[str]:
-    """Its own and its imported ones. Of a script only the literals, since the others may be its job."""
+    """Its own and its imported ones. If it has a job, only the literals, since the others may belong to that."""
+    parts = (statement.part for statement in unit.statements if statement.part.kind == "statement")
+    has_job = unit.is_script and not unit.is_entry and any(part.active and not part.binds for part in parts)
     for name in resolver.names_of(unit):
         origin = resolver.origin(resolver.symbol(unit, name))
-        parts = [binder.part for binder in origin.binders] if isinstance(origin, Symbol) else []
-        if any(part.kind == "statement" and not (part.active and unit.is_script) for part in parts):
+        makers = [binder.part for binder in origin.binders] if isinstance(origin, Symbol) else []
+        if any(maker.kind == "statement" and not (maker.active and has_job) for maker in makers):
             yield name
 
 

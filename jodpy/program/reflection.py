@@ -16,6 +16,7 @@ from jodpy.program.graph import Namespace, Statement, Symbol, Unit, Use, stateme
 from jodpy.program.patterns import ANY, NONE, WILDCARD, Pattern, filled_in
 from jodpy.program.reflective import Kind
 from jodpy.program.resolve import Resolver
+from jodpy.program.syntax import text_of
 from jodpy.source.model import DELETE, EVALUATING_METHODS, IN_TEMPLATE, LATE, LAZY, LOCAL, READ, STORE, WEAK, Clue
 from jodpy.source.strings import dotted_name_in, templates
 
@@ -327,8 +328,12 @@ class _Reader:
 
     def _warning_filter(self, use: Use, found: Reflection) -> Iterator[Reflection]:
         call = self._call(use)[0]
-        named = [keyword.value for keyword in call.keywords if keyword.arg == "module"] if call else []
-        for key in [*call.args[3:4], *named] if call else ():
+        if not call:
+            return
+        if "module" in map(text_of, call.args[:1]):  # the action that shows a warning once for each module
+            yield found
+        named = [keyword.value for keyword in call.keywords if keyword.arg == "module"]
+        for key in [*call.args[3:4], *named] if found.what == "warnings.filterwarnings" else ():
             # The filter is a regular expression, of which only the literal start is read.
             texts = (text.lstrip("^").replace("\\.", ".") for text in Pattern.given_by(key, self.own).globs)
             starts = (re.split(r"[^\w.]", text)[0].rstrip(".") for text in texts)

@@ -40,7 +40,7 @@ _BY_NAME = {
         traceback.extract_stack traceback.walk_stack traceback.format_stack traceback.print_stack
         gc.get_objects gc.get_referrers gc.get_referents sys.monitoring threading.settrace threading.setprofile
         cProfile profile trace pdb bdb dis tracemalloc logging.currentframe ctypes.pythonapi""",
-    Kind.MODULE_NAME: "warnings.filterwarnings",
+    Kind.MODULE_NAME: "warnings.filterwarnings warnings.simplefilter",
     Kind.LOCATION: "inspect.getfile inspect.getsourcefile inspect.getabsfile",
     Kind.RESOURCES: "importlib.resources importlib_resources pkgutil.get_data pkg_resources jinja2.PackageLoader",
     Kind.METADATA: """importlib.metadata importlib_metadata pkg_resources.get_distribution pkg_resources.require
@@ -91,6 +91,8 @@ IGNORES_MODULE_NAMES = frozenset(
 )
 # These modules find a definition again by its module and its `__qualname__`, within one run.
 FINDS_DEFINITIONS = frozenset("pickle multiprocessing concurrent".split())
+# These do so too.
+GOES_BY_QUALNAME = frozenset("inspect.getdoc typing.get_overloads builtins.help".split())
 # They take a module's `__name__` only as a label.
 TAKES_A_LABEL = frozenset(
     """structlog.get_logger structlog.getLogger structlog.stdlib.get_logger celery.utils.log.get_task_logger
@@ -99,7 +101,7 @@ TAKES_A_LABEL = frozenset(
 # They give annotations as they are written.
 READS_ANNOTATIONS = frozenset(
     """__annotations__ __dataclass_fields__ __forward_arg__ dataclasses.fields inspect.signature inspect.Signature
-    inspect.getfullargspec annotationlib.get_annotations attr.fields attrs.fields""".split()
+    inspect.getdoc inspect.getfullargspec annotationlib.get_annotations attr.fields attrs.fields""".split()
 )
 # Each makes a class or a type, which takes the name of the caller's module.
 MAKES_A_TYPE = frozenset(

@@ -48,7 +48,7 @@ def analyse(text: str, package: str = "", place: str = "<input>", holds_tests: b
         tree = parse(text, place)
         futures = (node for node in tree.body if isinstance(node, ast.ImportFrom) and _is_future(node))
         lazy = any(feature.name == "annotations" for node in futures for feature in node.names)
-        defined = frozenset(name for node in tree.body for name in (getattr(node, "name", ""), *_imported(node)))
+        defined = frozenset(name for node in tree.body for name in _defined_by(node))
         return _analysis(tree, Context(text, Locator(text), package, lazy, _generics(tree.body), defined), holds_tests)
 
 
@@ -150,6 +150,16 @@ def _is_future(node: ast.stmt) -> bool:
 def _imported(node: ast.stmt) -> list[str]:
     names = node.names if isinstance(node, ast.Import | ast.ImportFrom) else []
     return [alias.asname or alias.name for alias in names]
+
+
+def _defined_by(node: ast.stmt) -> list[str]:
+    """The names to which it gives a meaning that is not the usual one, as `TYPE_CHECKING = False` does not."""
+    match node:
+        case ast.Assign(value=ast.Constant(value=False)):
+            return []
+        case ast.Assign(targets=targets):
+            return list(map(guards.last_name, targets))
+    return [getattr(node, "name", ""), *(name for name in _imported(node) if name != "TYPE_CHECKING")]
 
 
 def _generics(body: list[ast.stmt]) -> frozenset[str]:

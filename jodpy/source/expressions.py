@@ -55,7 +55,7 @@ class Context(NamedTuple):
     package: str
     lazy_annotations: bool
     generics: frozenset[str]  # names whose subscripts are types, such as Optional and list
-    defined: frozenset[str]  # by a top-level `def`, `class` or import
+    defined: frozenset[str]  # by the module's top level, so that their spelling says nothing
 
 
 class ExpressionWalker:

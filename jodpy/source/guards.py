@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import UnionType
 
 from jodpy.source.model import CAUGHT, GUARDED, OPTIONAL
@@ -73,11 +73,12 @@ def _is_main_name(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and node.value in ("__main__", "__mp_main__")
 
 
-def never_runs(test: ast.expr) -> bool:
+def never_runs(test: ast.expr, redefined: Collection[str] = ()) -> bool:
     """Whether `test` guards code that is there for type checkers alone."""
     if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
-        return never_runs(test.values[0])
-    return last_name(test) == "TYPE_CHECKING" or (isinstance(test, ast.Constant) and not test.value)
+        return never_runs(test.values[0], redefined)
+    is_flag = last_name(test) == "TYPE_CHECKING" and "TYPE_CHECKING" not in redefined
+    return is_flag or (isinstance(test, ast.Constant) and not test.value)
 
 
 def tests_environment(test: ast.expr) -> bool:

@@ -180,7 +180,7 @@ class NameWalker(ExpressionWalker):
     def _if(self, node: ast.If) -> None:
         self.found.branches += 1
         self.visit(node.test)
-        if guards.never_runs(node.test):
+        if guards.never_runs(node.test, self.context.defined):
             self._branch(node.body, WEAK)
             self.walk(node.orelse)
             return

@@ -23,7 +23,7 @@ _MODULE_FIELD = re.compile(r"%\(module\)|\{module[}:!]")
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
 # If linked code uses one of these, the linker allows for it. It does not if carried code does.
 _SEES_LINKED_CODE = reflective.READS_ANNOTATIONS.union(
-    ["__qualname__", "__subclasses__", "to_pickle", "to_hdf", "typing.get_type_hints", "inspect.getdoc"]
+    ["__qualname__", "__subclasses__", "to_pickle", "to_hdf", "typing.get_type_hints"], reflective.GOES_BY_QUALNAME
 )
 
 

@@ -105,7 +105,7 @@ class Rewriter:
             borrowed.add(ref.spans[0])
             bound = None if ref.flags & LATE and old in self.names.holders else is_bound(old)
             before, after = self._borrow(old, new, bound)
-            if self.exposure.needs_new_qualname(symbol):
+            if self.exposure.needs_new_qualname(statement):
                 after.append(f'if getattr({new}, "__qualname__", None) == "{old}":')
                 after.append(f'    {new}.__qualname__ = "{new}"  # for pickle')
             first = text[definition.start : line_end(text, definition.start)]

@@ -65,12 +65,9 @@ class Exposure:
     def is_renamed(self, symbol: Symbol) -> bool:
         return self.names.spellings.get(symbol, symbol.name) != symbol.name
 
-    def needs_new_qualname(self, symbol: Symbol) -> bool:
-        """Whether a renamed definition may be sent to a worker process, which gets it by its `__qualname__`."""
-        return self.finder is not None and (symbol in self._values or self._is_class(symbol))
-
-    def _is_class(self, symbol: Symbol) -> bool:
-        return any(binder.part.kind == "class" for binder in symbol.binders)
+    def needs_new_qualname(self, statement: Statement) -> bool:
+        """Whether what it defines under a new name may be sent to a worker, which gets it by its `__qualname__`."""
+        return self.finder is not None and (self.makes_a_class(statement) or self.hands_on(statement))
 
     def makes_a_type(self, use: Use) -> bool:
         names = {".".join([name, *use.rest]) for name in self.resolver.outside_names(use.symbol)}

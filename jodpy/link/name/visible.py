@@ -9,9 +9,10 @@ from jodpy.link.carry.roots import Roots
 from jodpy.link.name.exposure import Exposure
 from jodpy.link.name.naming import Names
 from jodpy.program import stdlib
-from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use
-from jodpy.program.reflective import READS_ANNOTATIONS, STORES_MODULE_NAMES
-from jodpy.source.model import DEFERRED, LAZY, OPTIONAL, QUOTED, READ, WEAK
+from jodpy.program.evaluated import identifiers
+from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.reflective import GOES_BY_QUALNAME, READS_ANNOTATIONS, STORES_MODULE_NAMES
+from jodpy.source.model import DEFERRED, GUARDED, LAZY, OPTIONAL, QUOTED, READ, WEAK
 
 _LOOKUP_ERRORS = ("builtins.ImportError", "builtins.AttributeError", "builtins.NameError")
 
@@ -20,9 +21,11 @@ def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_fo
     """Words that are got into a session are meant to become part of it, so their module is no concern."""
     kept = _KeptCode(names, import_roots)
     yield from kept.annotations()
+    yield from kept.strings_in_aliases()
     yield from kept.renamed_definitions()
     yield from kept.pickles()
     yield from kept.unbound_names()
+    yield from kept.name_errors()
     yield from kept.double_imports() if kept.loader.short_names else ()
     yield from kept.deprecations() if runs_as_main else ()
     yield from () if is_for_session else kept.seen_by_unknown_library()
@@ -33,6 +36,7 @@ class _KeptCode:
         self.names, self.import_roots, self.exposure = names, import_roots, Exposure(names)
         self.selection, self.resolver, self.loader = names.selection, names.resolver, names.resolver.loader
         self.uses = {statement: uses for statement, uses in self.selection.uses.items() if not is_waived(statement)}
+        self.all_uses = [use for uses in self.uses.values() for use in uses]
         self.attributes = {found.what: found.statement for found in self.selection.reflections}
 
     def is_moved(self, unit: Unit) -> bool:
@@ -43,7 +47,7 @@ class _KeptCode:
     def outside(self) -> dict[str, list[Use]]:
         """The uses of each outside name."""
         found: dict[str, list[Use]] = {}
-        for use in (use for uses in self.uses.values() for use in uses if not use.ref.flags & (LAZY | WEAK)):
+        for use in (use for use in self.all_uses if not use.ref.flags & (LAZY | WEAK)):
             for dotted in self.resolver.outside_names(use.symbol):
                 found.setdefault(".".join([dotted, *use.rest]), []).append(use)
         return found
@@ -51,7 +55,9 @@ class _KeptCode:
     def annotations(self) -> Iterator[Doubt]:
         """An annotation that is kept as text is respelled like code, and is evaluated among the script's globals."""
         readers = READS_ANNOTATIONS & {*self.outside, *self.attributes}
-        for use in (use for uses in self.uses.values() for use in uses if use.ref.flags & LAZY):
+        if any("__doc__" in use.ref.chain[1:] for use in self.all_uses):  # a dataclass's is its signature
+            readers |= {"__doc__"}
+        for use in (use for use in self.all_uses if use.ref.flags & LAZY):
             name = use.ref.chain[use.links - 1]
             if not use.symbol.is_defined and name not in stdlib.BUILTINS:
                 yield from self._undefined_annotation(use)
@@ -72,6 +78,18 @@ class _KeptCode:
         holder = self.names.holders.get(name)
         if holder and not self.names.merger.is_ambient(holder) and "typing.get_type_hints" in self.outside:
             yield _doubt(use, "`typing.get_type_hints` would find a name that it does not have")
+
+    def strings_in_aliases(self) -> Iterator[Doubt]:
+        """In `Boxed = Box["Item"]` the string is taken for a name only once an annotation with `Boxed` is evaluated."""
+        is_evaluated = "typing.get_type_hints" in self.outside or self.exposure.libraries
+        origins = (self.resolver.origin(use.symbol) for use in self.all_uses if is_evaluated and _is_annotation(use))
+        for alias in dict.fromkeys(origin for origin in origins if isinstance(origin, Symbol)):
+            makers = (statement_of(binder) for binder in alias.binders if binder.part.kind == "statement")
+            for maker in (maker for maker in makers if maker in self.uses):
+                resolved = {use.symbol.name for use in self.uses[maker]}
+                names = identifiers([text for _, text in maker.syntax.strings()]).globs
+                if any(name in alias.unit.sites and name not in resolved for name in names):
+                    yield Doubt(f"a string in {alias.name} may name a type", maker.place(), [alias.unit])
 
     def seen_by_unknown_library(self) -> Iterator[Doubt]:
         """It may go by the module of any class or function that it can get hold of, and by any `__name__`."""
@@ -99,30 +117,32 @@ class _KeptCode:
 
     def renamed_definitions(self) -> Iterator[Doubt]:
         """Only its module tells two definitions of one name apart."""
-        exposure, finder = self.exposure, self.exposure.finder
-        looker = finder or next(iter(exposure.libraries.values()), None)
-        if not (looker or "inspect.getdoc" in self.outside):
-            return
-        who = looker.found.module if looker else "inspect"
-        has_factory = any(exposure.makes_a_class(user) for user in self.uses if user.part.kind == "function")
-        for statement in (statement for statement in self.selection.uses if not self.loader.is_shipped(statement.unit)):
-            symbols = [self.resolver.own_symbol(statement.unit, name) for name in statement.part.binds]
-            for symbol in filter(exposure.is_renamed, symbols):
-                if self._may_be_found_by_name(statement, has_factory):
-                    reason = f"{who} could not tell its {symbol.name} from another of that name"
-                    yield Doubt(reason, statement.place(), [statement.unit])
-                elif "__qualname__" in self.attributes and exposure.needs_new_qualname(symbol):
+        exposure = self.exposure
+        importer = exposure.finder or next(iter(exposure.libraries.values()), None)
+        reader = min(GOES_BY_QUALNAME & {*self.outside}, default="")
+        for statement in self.selection.uses if importer or reader else ():
+            unit = statement.unit
+            symbols = (self.resolver.own_symbol(unit, name) for name in statement.part.binds)
+            for symbol in () if self.loader.is_shipped(unit) else filter(exposure.is_renamed, symbols):
+                if (reader and statement.detail.definitions) or self._may_be_found_by_name(statement):
+                    looker = importer.found.module if importer and not reader else f"`{reader}`"
+                    yield Doubt(f"{looker} could not tell its {symbol.name} from another", statement.place(), [unit])
+                elif "__qualname__" in self.attributes and exposure.needs_new_qualname(statement):
                     reason = f"`__qualname__` would show that {symbol.name} is renamed"
-                    yield Doubt(reason, self.attributes["__qualname__"].place(), [statement.unit])
+                    yield Doubt(reason, self.attributes["__qualname__"].place(), [unit])
 
-    def _may_be_found_by_name(self, statement: Statement, has_factory: bool) -> bool:
+    @cached_property
+    def _has_class_factory(self) -> bool:
+        return any(self.exposure.makes_a_class(user) for user in self.uses if user.part.kind == "function")
+
+    def _may_be_found_by_name(self, statement: Statement) -> bool:
         """Whether it may bind a class, or an object whose `__reduce__` gives the name of its global."""
         if statement.part.kind == "function":
             return False
         scopes = (scope for other in statement.unit.statements if other in self.uses for scope in other.detail.scopes)
         reduces = any(scope.is_class and {"__reduce__", "__reduce_ex__"} & {*scope.names} for scope in scopes)
         calls_stored_code = self.selection.analysis.of(statement).ran
-        return self.exposure.makes_a_class(statement) or reduces or (has_factory and bool(calls_stored_code))
+        return self.exposure.makes_a_class(statement) or reduces or bool(calls_stored_code and self._has_class_factory)
 
     def double_imports(self) -> Iterator[Doubt]:
         """Python runs a module once for each name under which it is imported, such as `tax` and `jobs.tax`."""
@@ -171,7 +191,7 @@ class _KeptCode:
     def unbound_names(self) -> Iterator[Doubt]:
         """To miss another module's global is an `AttributeError` or an `ImportError`, but in a script a `NameError`."""
         is_caught = any(error in self.outside for error in _LOOKUP_ERRORS)
-        uses = (use for uses in self.uses.values() for use in uses if use.links > 1 and use.ref.flags & READ)
+        uses = (use for use in self.all_uses if use.links > 1 and use.ref.flags & READ)
         reads = [(use.statement, use.symbol, use.ref.flags) for use in uses]
         for binding in (node for node in self.selection.kept if isinstance(node, Binding) and node.found.name != "*"):
             if isinstance(target := self.resolver.target(binding), Symbol) and not is_waived(binding.statement):
@@ -179,6 +199,14 @@ class _KeptCode:
         for statement, symbol, flags in reads:
             if (is_caught or flags & OPTIONAL) and self._may_be_unbound(symbol):
                 yield Doubt(f"{symbol.full_name} may not exist, and that is caught", statement.place(), [symbol.unit])
+
+    def name_errors(self) -> Iterator[Doubt]:
+        """The name of a linked module is never missed, and a renamed global is missed under its new name."""
+        for use in self.all_uses if "builtins.NameError" in self.outside else ():
+            head = use.via[0] if use.via else use.symbol
+            is_changed = use.via or (self.exposure.is_renamed(head) and not use.ref.flags & GUARDED)
+            if is_changed and use.ref.flags & READ and not head.home and self._may_be_unbound(head):
+                yield _doubt(use, f"{head.name} may not exist, and that is caught")
 
     def _may_be_unbound(self, symbol: Symbol) -> bool:
         if symbol.constant or not symbol.is_defined or self.loader.is_shipped(symbol.unit):
@@ -195,6 +223,10 @@ class _KeptCode:
 
 def _doubt(use: Use, reason: str) -> Doubt:
     return Doubt(reason, use.statement.place(use.span[0]), [use.statement.unit])
+
+
+def _is_annotation(use: Use) -> bool:
+    return any(start <= use.span[0] < end for start, end in use.statement.detail.annotations)
 
 
 def _is_first_argument(inner: Use, outer: Use) -> bool:
