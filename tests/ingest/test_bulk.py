@@ -27,7 +27,19 @@ ODD_VALUES = [
     *("2021-02-29", "2024-02-29", "2021-04-31", "0000-01-01", "24:00:00", "9:30:00", "15/04/2021", "10:00:00.1234567"),
     *("٣", "\ufeff1", '"', "\\", "\1", "\2", "\xa0", "c0", "C 0"),
 ]
-ODD_LINES = ["", "  ", "# a comment", "{gaps}", "{header}", "{row}{mark}", "{row}{mark}9", "1{mark}2", "{row}\r"]
+ODD_LINES = [
+    "",
+    "  ",
+    "# a comment",
+    "{gaps}",
+    "{header}",
+    "\ufeff{header}",
+    "{upper}",
+    "{row}{mark}",
+    "{row}{mark}9",
+    "1{mark}2",
+    "{row}\r",
+]
 ODD_FIELDS = ['12" Sub', ' "a"', '"a" ', '"a"b', '"open']
 
 
@@ -73,8 +85,8 @@ class Feed:
     def line(self, odd):
         row = self.mark.join(self.field(maker, odd) for maker in self.makers)
         form = self.pick.choice(ODD_LINES) if self.pick.random() < odd else "{row}"
-        gaps = self.mark * (len(self.names) - 1)
-        return form.format(row=row, mark=self.mark, gaps=gaps, header=self.mark.join(self.names)) + self.newline
+        gaps, header = self.mark * (len(self.names) - 1), self.mark.join(self.names)
+        return form.format(row=row, mark=self.mark, gaps=gaps, header=header, upper=header.upper()) + self.newline
 
     def piece(self, rows, odd):
         text = "".join(self.line(odd) for _ in range(rows))
@@ -190,3 +202,13 @@ def test_tables_accounts_and_audit_entries_are_the_same_either_way(surveys, monk
             patch.setattr(Intake, "matcher", lambda *_: None)
             assert in_bulk == outcome(seed, capsys), seed
     assert surveys[True] > surveys[False] > 0
+
+
+@pytest.mark.parametrize(
+    "header", ["Item Name,city", "\ufeffItem Name,city", '\ufeff"Item Name","city"', "ITEM_NAME,City"]
+)
+def test_the_header_of_a_joined_file_is_left_out_in_any_spelling(surveys, header):
+    rows = [f"Tea {number}g,Lyon\n" for number in range(600)]
+    Path("all.csv").write_text("".join(["Item Name,city\n", *rows[:555], f"{header}\n", *rows[555:]]), "utf-8")
+    assert ingest("all.csv", table="t").rows == 600
+    assert surveys[True]

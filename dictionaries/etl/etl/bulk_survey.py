@@ -16,9 +16,8 @@ from typing import NamedTuple
 from utils.records import split_rows
 
 from etl.bulk_csv import NULL_FIELD
-from etl.cells import name_key
 from etl.pieces import DelimitedPiece
-from etl.spool import Matcher
+from etl.spool import Matcher, name_pattern
 from etl.survey import TEXT, Form, Forms, count_forms, is_plainly_text, sample_of, text_form
 
 # What stands between the quotes of a field.
@@ -89,7 +88,7 @@ class RowPattern(NamedTuple):
     def survey(self, piece: DelimitedPiece) -> tuple[int, dict[str, Forms]] | None:
         """Count a piece's rows and the forms in each column, if all of it matches."""
         text = piece.block.text
-        if not text or NULL_FIELD in text or ('"' in text and not piece.layout.quoted) or may_start_with_header(piece):
+        if not text or NULL_FIELD in text or ('"' in text and not piece.layout.quoted):
             return None
         found, step = re.split(self.pattern, text), len(self.usual) + 2
         if found[-2] is not None:
@@ -100,14 +99,10 @@ class RowPattern(NamedTuple):
         return len(found) // step, forms
 
 
-def may_start_with_header(piece: DelimitedPiece) -> bool:
-    """Tell whether a piece's first value is the first column's name, in any spelling."""
-    start = name_key(piece.block.text[:1000].replace('"', ""))
-    return start.startswith(name_key(piece.names[0].replace('"', "")))
-
-
 def captured_forms(fields: list[str | None], usual: Form | None) -> Forms:
     """Count a column's fields by their forms, as `survey_column` does. None stands for a value of the `usual` form."""
+    if usual and fields.count(None) == len(fields):
+        return Counter({usual: len(fields)})
     if is_plainly_text([field and unquoted(field) for field in sample_of(fields)]):
         return Counter({TEXT: len(fields)})
     forms = count_forms(values := [unquoted(field) for field in fields if field is not None])
@@ -132,7 +127,6 @@ def row_matcher(piece: DelimitedPiece, surveyed: Collection[str]) -> Matcher | N
         field_pattern(delimiter, newline if name == names[-1] else delimiter, name in surveyed, usual.get(name))
         for name in names
     ]
-    first_name = re.escape(names[0].replace('"', '""'))
-    is_data = rf'(?=[ "{delimiter}]*+\S)(?!"?{first_name}"?{delimiter})'
+    is_data = rf'(?=[ "{delimiter}]*+\S)(?!{name_pattern(names[0])}{delimiter})'  # neither blank nor a header
     forms = {name: None if usual.get(name) is None else text_form(usual[name]) for name in names if name in surveyed}
     return RowPattern(f"{is_data}{''.join(fields)}|((?s:.+))", forms).survey

@@ -6,6 +6,7 @@ written, and saves it as a *part* of the spool.
 
 import hashlib
 import pickle
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -27,8 +28,8 @@ from etl.cells import Cells, cells_of, name_key, row_hashes
 from etl.pieces import DelimitedPiece, Piece
 from etl.survey import BLANK, Forms, survey_column
 
-# How many pieces a worker is given at once. Handing one over takes a third as long as surveying it.
-PIECES_AT_ONCE = 8
+# How many pieces a worker is given at once. Handing one over takes a good part of the time that surveying it does.
+PIECES_AT_ONCE = 4
 # Counts a piece's rows and each column's forms without parsing it, if it can.
 Matcher = Callable[[DelimitedPiece], tuple[int, dict[str, Forms]] | None]
 # A piece to spool, after its number, with its source's matcher if there is one.
@@ -78,23 +79,31 @@ class Part(NamedTuple):
         return cells._replace(places=[line + self.offset for line in cells.lines()], rejects=rejects)
 
 
+def name_pattern(name: str) -> str:
+    r"""Give a pattern for a column's name in any case and spacing, perhaps after the byte order mark of a joined file.
+
+    >>> bool(re.fullmatch(name_pattern("Sale id"), '\ufeff"SALE_ID"'))
+    True
+    """
+    gap = r'[\s_"\ufeff]*'
+    letters = "".join(f"{gap}+{re.escape(letter)}" for letter in re.sub(gap, "", name))
+    return f"(?i:{letters}){gap}"
+
+
 def repeated_headers(cells: Cells) -> list[int]:
     """List the lines on which the header stands again, as in files that were joined or printed in pages.
 
-    >>> repeated_headers(Cells(["id", "item"], [["1", "Tea"], ["id", " item"]], [2, 3]))
+    >>> repeated_headers(Cells(["id", "item"], [["1", "Tea"], ["ID", " item"]], [2, 3]))
     [3]
     """
     if len(cells.names) < 2:
         return []
-    names = list(map(name_key, cells.names))
-    # A first row may be the header in another spelling, if the names came from --columns.
-    top = cells.rows.partition("\1")[0].split("\0") if isinstance(cells.rows, str) else next(iter(cells.rows), ())
-    is_top = [name_key(str(value)) for value in top] == names
-    if not is_top and isinstance(cells.rows, str) and f"{cells.names[0]}\0" not in cells.rows:
+    first, others = re.compile(name_pattern(cells.names[0])), list(map(name_key, cells.names[1:]))
+    if isinstance(cells.rows, str) and not re.search(f"\1{first.pattern}\0", f"\1{cells.rows}"):
         return []
-    firsts = (cells.names[0], top[0]) if is_top else (cells.names[0],)
-    alike = [(line, row) for line, row in zip(cells.lines(), cells.lists(), strict=True) if row[0] in firsts]
-    return [line for line, row in alike if [name_key(str(value)) for value in row] == names]
+    rows = zip(cells.lines(), cells.lists(), strict=True)
+    alike = ((line, row) for line, row in rows if first.fullmatch(str(row[0])))
+    return [line for line, row in alike if [name_key(str(value)) for value in row[1:]] == others]
 
 
 def spool_part(file: Path, cells: Cells, intake: Intake) -> Part:
