@@ -50,5 +50,8 @@ def check_columns(names: Mapping[str, str], existing: Mapping[str, str], optiona
             pair = shlex.quote(f"{new[0]}={missing[0]}")
             remedy = f"If it has a new name, give `--rename {pair}`. {remedy}"
         if len(missing) == len(existing) == len(new):
-            remedy = f"If the file has no header, give `--columns {shlex.quote(','.join(existing))}`. {remedy}"
+            columns = shlex.quote(",".join(existing))
+            remedy = (
+                f"If the header has moved, give --header-line. If there is none, give `--columns {columns}`. {remedy}"
+            )
         raise UserError(cause, remedy)

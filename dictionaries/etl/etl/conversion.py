@@ -1,4 +1,7 @@
-"""Converts a value for its column, exactly or not at all. A database is given only text that has one meaning."""
+"""Converts a value for its column, exactly or not at all. A database is given only text that has one meaning.
+
+A *moment* is a date, a time, or both.
+"""
 
 import base64
 import math
@@ -89,47 +92,48 @@ class Conversion(NamedTuple):
         raise BadRow("it is spelled in another way", f"If the whole column is, give {choices}.")
 
 
-def to_string(column: Conversion, value: Any) -> str:
+def to_string(conversion: Conversion, value: Any) -> str:
     """Convert to text, which a database would cut short if it ended in blanks."""
-    if column.type.engine and isinstance(value, bytes):
+    if conversion.type.engine and isinstance(value, bytes):
         raise BadRow("it is binary", "Turn it into text first, as with bytes.hex().")
-    text = str(value) if column.type.engine and isinstance(value, datetime) else as_text(value)
-    if column.type.size and len(text) > column.type.size:
+    text = str(value) if conversion.type.engine and isinstance(value, datetime) else as_text(value)
+    if conversion.type.size and len(text) > conversion.type.size:
         raise BadRow("it is too long")
     return text
 
 
-def to_number(column: Conversion, value: Any) -> str:
+def to_number(conversion: Conversion, value: Any) -> str:
     """Convert to the plain spelling of a number, of any size."""
-    if isinstance(value, bool) and column.type.engine == "sqlite":
+    if isinstance(value, bool) and conversion.type.engine == "sqlite":
         return str(int(value))
     readings, unit = number_readings(text := as_text(value).strip())
     if not readings and INFINITY.fullmatch(text):
         raise BadRow("it is infinite", "To keep it, give `--type COLUMN=float`.")
-    number = column.reading(
+    number = conversion.reading(
         value, {"": readings["."]} if type(value) is not str and "." in readings else readings, "a number"
     )
-    if column.unit not in (None, unit) and (unit or column.unit == "%"):
-        raise BadRow(f"its unit is {unit or 'none'}, and the column's is {column.unit or 'none'}", UNIT_REMEDY)
+    if conversion.unit not in (None, unit) and (unit or conversion.unit == "%"):
+        raise BadRow(f"its unit is {unit or 'none'}, and the column's is {conversion.unit or 'none'}", UNIT_REMEDY)
     return number
 
 
-def to_integer(column: Conversion, value: Any) -> str:
+def to_integer(conversion: Conversion, value: Any) -> str:
     """Convert to a whole number."""
-    is_bare = type(value) is int and column.unit != "%"
-    whole, _, fraction = (str(value) if is_bare else to_number(column, value)).partition(".")
+    is_bare = type(value) is int and conversion.unit != "%"
+    whole, _, fraction = (str(value) if is_bare else to_number(conversion, value)).partition(".")
     if fraction.strip("0"):
         raise BadRow("it is not a whole number")
-    if int(whole) not in column.type.integers:
+    if int(whole) not in conversion.type.integers:
         raise BadRow("it is out of range")
     return str(int(whole))
 
 
-def to_decimal(column: Conversion, value: Any) -> str:
+def to_decimal(conversion: Conversion, value: Any) -> str:
     """Convert to a decimal number. In SQLite that is a float, unless the type's name has TEXT."""
-    name, _, engine, size, places, integers = column.type
-    whole, _, fraction = (number := to_number(column, value)).partition(".")
-    if places is not None and (whole + fraction)[max(len(whole) + places, 0) :].strip("-0"):
+    name, _, engine, size, places, integers = conversion.type
+    whole, _, fraction = (number := to_number(conversion, value)).partition(".")
+    dropped_digits = "" if places is None else (whole + fraction)[max(len(whole) + places, 0) :]
+    if dropped_digits.strip("-0"):
         raise BadRow("it would be rounded")
     if size and len(whole.lstrip("-0")) > size - (places or 0):
         raise BadRow("it is out of range")
@@ -141,37 +145,37 @@ def to_decimal(column: Conversion, value: Any) -> str:
     return f"{Decimal(number):.{places}f}"
 
 
-def to_float(column: Conversion, value: Any) -> str | float:
+def to_float(conversion: Conversion, value: Any) -> str | float:
     """Convert to a float, unless more than far decimal places would change."""
-    single = column.type.size == 4
-    if isinstance(value, float) and column.unit != "%" and not (single and math.isfinite(value)):
+    single = conversion.type.size == 4
+    if isinstance(value, float) and conversion.unit != "%" and not (single and math.isfinite(value)):
         return float(value)
-    if column.type.engine and isinstance(value, str) and (INFINITY.fullmatch(value) or value.lower() == "nan"):
+    if conversion.type.engine and isinstance(value, str) and (INFINITY.fullmatch(value) or value.lower() == "nan"):
         return float(value)
-    if not float_serves(number := to_number(column, value), single):
+    if not float_serves(number := to_number(conversion, value), single):
         raise BadRow("it would be rounded")
-    return float(number) if column.type.engine == "sqlite" else number
+    return float(number) if conversion.type.engine == "sqlite" else number
 
 
-def to_boolean(column: Conversion, value: Any) -> str:
+def to_boolean(conversion: Conversion, value: Any) -> str:
     """Convert one of the TRUTHS."""
     truth = TRUTHS[as_text(value).strip().lower()]
-    return str(int(truth)) if column.type.engine == "sqlite" else str(truth).lower()
+    return str(int(truth)) if conversion.type.engine == "sqlite" else str(truth).lower()
 
 
-def to_moment(column: Conversion, value: Any) -> str:
+def to_moment(conversion: Conversion, value: Any) -> str:
     """Convert to a date, a time or both. Nothing is dropped, and no zone is assumed."""
-    family, text = column.type.family, as_text(value).strip()
+    family, text = conversion.type.family, as_text(value).strip()
     is_serial = family in ("date", "timestamp") and SERIAL.fullmatch(text)
-    if not column.is_stated and (is_serial or not isinstance(value, str | date | time)):
+    if not conversion.is_stated and (is_serial or not isinstance(value, str | date | time)):
         raise BadRow("it is not a date", f"If it is a spreadsheet's count of days, give `--type COLUMN={family}`.")
     text = serial_moment(text) if is_serial else text
-    if text in ("infinity", "-infinity") and column.type.engine in ("duckdb", "postgresql"):
+    if text in ("infinity", "-infinity") and conversion.type.engine in ("duckdb", "postgresql"):
         return text
     kind, readings = moment_readings(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text))
-    moment = column.reading(text, readings, "a real time" if family == "time" else "a real date")
+    moment = conversion.reading(text, readings, "a real time" if family == "time" else "a real date")
     if kind != "time" and moment[:4] not in text:
-        moment = in_century(moment, column.last_year, text)
+        moment = in_century(moment, conversion.last_year, text)
     if (kind == "time") != (family == "time"):
         raise BadRow("it has no date" if kind == "time" else "its date would be lost")
     if (kind == "timestamptz") != (family == "timestamptz"):
@@ -180,7 +184,7 @@ def to_moment(column: Conversion, value: Any) -> str:
         if moment[10:] not in ("", " 00:00:00"):
             raise BadRow("its time would be lost")
         return moment[:10]
-    if fraction_places(moment) > (column.type.places or 0):
+    if fraction_places(moment) > (conversion.type.places or 0):
         raise BadRow("its fraction of a second would be lost")
     return in_utc(moment) if kind == "timestamptz" else f"{moment} 00:00:00" if kind == "date" else moment
 
@@ -227,9 +231,9 @@ def in_utc(moment: str) -> str:
     return f"{str(datetime.fromisoformat(moment).astimezone(UTC))[:19]}{moment[19:-6]}+00:00"
 
 
-def to_binary(column: Conversion, value: Any) -> str | bytes:
+def to_binary(conversion: Conversion, value: Any) -> str | bytes:
     """Convert bytes. In a schema they may be base64 text. PostgreSQL and DuckDB each read them from their own text."""
-    engine = column.type.engine
+    engine = conversion.type.engine
     if not isinstance(value, bytes):
         return value if engine else base64.b64decode(str.encode(value), validate=True)
     if engine == "duckdb" and not value:  # the loader takes empty text for NULL
@@ -238,7 +242,7 @@ def to_binary(column: Conversion, value: Any) -> str | bytes:
     return texts.get(engine, bytes(value))
 
 
-def to_json(column: Conversion, value: Any) -> str:
+def to_json(conversion: Conversion, value: Any) -> str:
     """Convert to JSON text. Text must be that already."""
     if isinstance(value, str):
         parse_json(value)
@@ -246,18 +250,18 @@ def to_json(column: Conversion, value: Any) -> str:
     return exact_json(value)
 
 
-def to_array(column: Conversion, value: Any) -> str:
+def to_array(conversion: Conversion, value: Any) -> str:
     """Convert a list, or its JSON text, item by item. PostgreSQL's own {...} is left to it."""
-    name, engine = column.type.name, column.type.engine
+    name, engine = conversion.type.name, conversion.type.engine
     if isinstance(value, str) and value.startswith("{"):
         return value
     if not isinstance(items := parse_json(value) if isinstance(value, str) else value, list | tuple):
         raise BadRow("it is not a list")
-    inner = column._replace(type=type_of_column(name[: name.rindex("[")], engine), nulls=frozenset())
+    inner = conversion._replace(type=type_of_column(name[: name.rindex("[")], engine), nulls=frozenset())
     texts = []
     for item in items:
         is_nested = isinstance(item, list) and engine == "postgresql" and inner.type.family != "json"
-        text = to_array(column, item) if is_nested else inner(item)
+        text = to_array(conversion, item) if is_nested else inner(item)
         is_bare = is_nested or (isinstance(item, list | dict) and engine == "duckdb")
         texts.append(
             "NULL" if text is None else text if is_bare else '"' + re.sub(r'["\\]', r"\\\g<0>", str(text)) + '"'
@@ -265,10 +269,10 @@ def to_array(column: Conversion, value: Any) -> str:
     return ("{%s}" if engine == "postgresql" else "[%s]") % ",".join(texts)
 
 
-def to_other(column: Conversion, value: Any) -> Any:
+def to_other(conversion: Conversion, value: Any) -> Any:
     """Leave a value for the database to judge, as for a UUID or an interval. SQLite stores a number as it is."""
-    is_native = isinstance(value, float | bytes) or (isinstance(value, int) and value in column.type.integers)
-    return value if is_native and column.type.engine == "sqlite" else to_string(column, value)
+    is_native = isinstance(value, float | bytes) or (isinstance(value, int) and value in conversion.type.integers)
+    return value if is_native and conversion.type.engine == "sqlite" else to_string(conversion, value)
 
 
 # The conversion for each family of types.

@@ -28,6 +28,8 @@ from etl.word_headers import check_word_header
 REJECTS_TABLE = "etl_rejects"
 # The formats in which people make reports, with totals and a header on every page.
 REPORT_FORMATS = ("csv", "fixed", "workbook")
+# About how many times larger gzipped text is when it is unpacked.
+GZIP_RATIO = 8
 # What each spelling is, in words.
 SPELLING_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first", ",": "decimal comma"}
 
@@ -44,7 +46,9 @@ def spooled(source: Source, options: Typing, intake: Intake, makes_table: bool =
     """
     size = os.path.getsize(source.location) if source.format != "table" else 0
     intake = intake._replace(nulls=frozenset(options.get("null") or ()) - {""})
-    spool = Spool(source.place, intake, workers_for(size * (8 if source.location.endswith(".gz") else 1)), source.note)
+    spool = Spool(
+        source.place, intake, workers_for(size * (GZIP_RATIO if source.location.endswith(".gz") else 1)), source.note
+    )
     with at_place(source.place), filled(spool, source_pieces(source)):
         if source.format in REPORT_FORMATS:
             settle_report(spool, source.options, options, makes_table)

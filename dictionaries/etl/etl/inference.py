@@ -54,7 +54,7 @@ def has_codes(forms: Forms) -> bool:
     """Tell whether a column's numbers are codes: some have a leading zero, and none has a fraction or a unit."""
     numbers = [form for form in forms if form.family == "number"]
     return any(form.trait == "code" for form in numbers) and all(
-        not form.sizes[0][2] + len(form.unit) for form in numbers
+        not form.sizes[0].places + len(form.unit) for form in numbers
     )
 
 
@@ -62,7 +62,7 @@ def spelling_counts(forms: Forms, group: str) -> tuple[Counter[str], int]:
     """Count the values that each spelling can read, and all those whose meaning rests on the spelling."""
     counts, local = Counter[str](), 0
     for form, count in forms.items():
-        if group_of(form) == group and form.sizes and form.sizes[0][0]:
+        if group_of(form) == group and form.sizes and form.sizes[0].spelling:
             counts.update({key: count for key, _, _ in form.sizes})
             local += count
     return counts, local
@@ -123,10 +123,10 @@ def kind_for(forms: Forms, group: str, spellings: Collection[str], whole_digits:
 
 def needs_no_conversion(forms: Forms, conversion: Conversion) -> bool:
     """Tell whether a database can take all of a column's values as they are written."""
-    return all(is_ready(form, conversion) for form in forms)
+    return all(form_is_ready(form, conversion) for form in forms)
 
 
-def is_ready(form: Form, conversion: Conversion) -> bool:
+def form_is_ready(form: Form, conversion: Conversion) -> bool:
     """Tell whether the values of a form surely fit a column, and are spelled as its database reads them."""
     if not form.standard or form.family == "blank":
         return form.standard

@@ -66,7 +66,7 @@ def code_with_point(texts: set[str]) -> str | None:
 def telling_texts(spool: Spool, name: str, forms: Forms, first: Sequence[Any]) -> set[str]:
     """Give a column's first values or, where later ones may tell more, all of them."""
     texts = distinct_texts(first)
-    places = {form.sizes[0][2] for form in forms if form.sizes}
+    places = {form.sizes[0].places for form in forms if form.sizes}
     may_be_cut = places == {0} and any(form.trait == "power" for form in forms)
     for part in spool.parts[1:]:
         if may_be_cut and any(form.trait == "power" for form in part.forms.get(name, ())):
@@ -80,7 +80,7 @@ def telling_texts(spool: Spool, name: str, forms: Forms, first: Sequence[Any]) -
 def number_question(spool: Spool, name: str, forms: Forms, first: Sequence[Any]) -> UserError | None:
     """Make the question to ask before a column is loaded as numbers, if there is one."""
     texts, place = telling_texts(spool, name, forms, first), f"{spool.place}, column {name!r}"
-    is_whole = not any(form.sizes[0][2] for form in forms if form.sizes)
+    is_whole = not any(form.sizes[0].places for form in forms if form.sizes)
     text, day, number = (
         f"`--type {shlex.quote(f'{name}={kind}')}`"
         for kind in ("text", "date" if is_whole else "timestamp", "integer" if is_whole else "decimal")
@@ -103,7 +103,7 @@ def date_question(spool: Spool, name: str, forms: Forms, first: Sequence[Any]) -
     A spreadsheet that expects the month first turns 04/03 into April 3, and leaves 15/03 as it is.
     """
     days = [value for value in first if isinstance(value, date)]
-    texts = [form for form in forms if not form.native and form.sizes and form.sizes[0][0]]
+    texts = [form for form in forms if not form.native and form.sizes and form.sizes[0].spelling]
     if not texts or any(len(form.sizes) > 1 for form in texts) or any(day.day > 12 for day in days):
         return None
     if not (swappable := [day for day in days if day.day != day.month]):

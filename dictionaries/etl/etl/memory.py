@@ -23,6 +23,8 @@ class Fact:
     unit: str = ""
     has_numbers: bool = False  # if so, and it has no unit, 10% could be meant as 10 or as 0.1
     optional: bool = False
+    is_late: bool = False  # True if earlier files lacked it, or left it empty
+    delimiter: str = ""  # of the last file that showed its decimal mark
 
 
 @dataclass

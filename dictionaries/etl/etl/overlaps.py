@@ -27,6 +27,7 @@ class Overlap(NamedTuple):
 
     rows: int = 0
     first_line: int = 0
+    ignored: Sequence[str] = ()  # the columns in which they may differ
 
 
 def comparable(column: Column) -> str:
@@ -48,14 +49,41 @@ def within_ranges(columns: Sequence[Column]) -> str:
     return " AND ".join(tests) or "TRUE"
 
 
+def export_stamps(incoming: Incoming) -> list[Column]:
+    """List the timestamps that are the same in all the rows, and so are the file's, if the rows have other dates."""
+
+    def is_constant(column: Column) -> bool:
+        name = quote_name(column.name)
+        return bool(
+            incoming.db.query(f"SELECT count(*) = count({name}) AND min({name}) = max({name}) FROM etl_incoming")[0][0]
+        )
+
+    dated = [column for column in incoming.columns if column.conversion.type.family in DATED]
+    stamps = [
+        column for column in dated if len(dated) > 1 and column.conversion.type.family != "date" and is_constant(column)
+    ]
+    return stamps if incoming.rows > 1 and len(stamps) < len(dated) else []
+
+
 def find_overlap(incoming: Incoming) -> Overlap:
-    """Match each row of the table with at most one incoming row, in the columns that both had."""
-    db, columns = incoming.db, [column for column in incoming.columns if column.old_type is not None]
-    candidates = f"{incoming.target} AS known WHERE {within_ranges(columns)}"
+    """Look for the incoming rows among the table's, and then among those that it got before it had all its columns."""
+    stamps = export_stamps(incoming)
+    shared = [column for column in incoming.columns if column.old_type is not None and column not in stamps]
+    overlap = matching_rows(incoming, shared, [])
+    if not overlap.rows and (late := [column for column in shared if column.fact.is_late]):
+        overlap = matching_rows(incoming, [column for column in shared if column not in late], late)
+    return overlap._replace(ignored=[*overlap.ignored, *(column.name for column in stamps)])
+
+
+def matching_rows(incoming: Incoming, columns: Sequence[Column], empty: Sequence[Column]) -> Overlap:
+    """Match each row of the table that has no value in the `empty` columns with at most one incoming row."""
+    db, tests = incoming.db, [within_ranges(columns), *(f"{quote_name(column.name)} IS NULL" for column in empty)]
+    candidates = f"{incoming.target} AS known WHERE {' AND '.join(tests)}"
     if not columns or not db.query(f"SELECT 1 FROM {candidates} LIMIT 1"):
         return Overlap()
     values = ", ".join(f"{comparable(column)} AS c{index}" for index, column in enumerate(columns))
     alike = ", ".join(f"c{index}" for index in range(len(columns)))
+    db.execute("DROP TABLE IF EXISTS etl_repeated")
     # Among rows that are alike, the table's have line 0 and so come first.
     db.execute(
         f"""CREATE TEMP TABLE etl_repeated AS SELECT line FROM (
@@ -64,7 +92,8 @@ def find_overlap(incoming: Incoming) -> Overlap:
             ) AS both_sides WINDOW earlier AS (PARTITION BY {alike} ORDER BY line ROWS UNBOUNDED PRECEDING)
         ) AS ranked WHERE line > 0 AND incoming <= place - incoming"""
     )
-    return Overlap(*db.query("SELECT count(*), min(line) FROM etl_repeated")[0])
+    [(count, first_line)] = db.query("SELECT count(*), min(line) FROM etl_repeated")
+    return Overlap(count, first_line, [column.name for column in empty])
 
 
 class Appender(NamedTuple):
@@ -89,7 +118,8 @@ class Appender(NamedTuple):
     def settle(self, incoming: Incoming, overlap: Overlap) -> int:
         """Refuse the rows that the table holds, keep them or leave them out. Count those left out."""
         more = f", and {counted(overlap.rows - 1, 'more row')} of the file" if overlap.rows > 1 else ""
-        found, where = f"the table has this row already{more}", incoming.spool.at(overlap.first_line)
+        apart = f" (apart from {', '.join(overlap.ignored)})" if overlap.ignored else ""
+        found, where = f"the table has this row already{apart}{more}", incoming.spool.at(overlap.first_line)
         if self.repeats == "drop" or self.is_copy(incoming, overlap):
             incoming.db.execute("DELETE FROM etl_incoming WHERE etl_line IN (SELECT line FROM etl_repeated)")
             incoming.spool.note(f"{where}: left out, as {found}")
@@ -110,7 +140,8 @@ class Appender(NamedTuple):
 
     def is_copy(self, incoming: Incoming, overlap: Overlap) -> bool:
         """Tell whether these are just the rows of an earlier file, where one was too large to have a fingerprint."""
-        is_whole = overlap.rows == incoming.rows and all(column.old_type for column in incoming.columns)
+        is_exact = not overlap.ignored and all(column.old_type for column in incoming.columns)
+        is_whole = is_exact and overlap.rows == incoming.rows
         same_size = [file for file in self.earlier if file.row_count == incoming.rows]
         return is_whole and any(not (file.fingerprint and self.file.fingerprint) for file in same_size)
 

@@ -159,6 +159,7 @@ class ColumnPlanner(NamedTuple):
         table, fact = self.whole.table, self.fact
         old = table.columns.get(self.name)
         if old is None or (fact.kind == "null" and table.holds_nothing(self.name)):
+            fact.is_late = bool(table.columns) and self.whole.policy.evolves
             fact.kind = self.first_kind(is_new=old is None)
         elif fact.kind and (kind := self.wider_kind()) != fact.kind:
             fact.kind = kind
@@ -168,7 +169,12 @@ class ColumnPlanner(NamedTuple):
 
     def spellings(self, group: str) -> tuple[str, ...]:
         """Choose the column's spellings: by this run's option, by earlier files, or by its values."""
-        option, is_mixed = "decimal" if group == "number" else "dates", self.fact.spelling == "mixed"
+        option, delimiters = (
+            "decimal" if group == "number" else "dates",
+            {self.fact.delimiter, self.whole.spool.delimiter},
+        )
+        # A sender who changes between commas and semicolons has likely changed the decimal mark too.
+        is_mixed = self.fact.spelling == "mixed" or delimiters == {",", ";"}
         earlier = None if is_mixed else self.fact.spelling or self.whole.memory.options.get(option)
         stated = cast(str | None, self.whole.options.get(option) or earlier)
         return choose_spellings(self.forms, group, stated, () if is_mixed else self.usual)
@@ -188,6 +194,7 @@ class ColumnPlanner(NamedTuple):
             fact.has_numbers |= any(form.family == "number" for form in self.forms)
             if local and len(spellings) == 1:
                 fact.spelling = spellings[0] if is_stated or fact.spelling in ("", spellings[0]) else "mixed"
+                fact.delimiter = self.whole.spool.delimiter if SPELLING_OPTIONS[family] == "decimal" else ""
         is_contradicted = not is_stated and max(counts.values(), default=0) > counts[spellings[0]]
         return conversion._replace(spellings=spellings, unit=unit, recalled=is_contradicted)
 

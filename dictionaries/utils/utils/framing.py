@@ -274,6 +274,8 @@ def footer_start(rows: list[list[str]], width: int) -> int:
     2
     """
     ending = list(takewhile(lambda row: is_blank(row) or is_sentence(row, width), reversed(rows)))[::-1]
+    if not ending:
+        return len(rows)
     table = [row for row in rows[: len(rows) - len(ending)] if not is_blank(row)]
     if any(filled_width(row) == 1 or is_prose(row) for row in table):  # then rows of data look like notes
         ending = list(takewhile(lambda row: is_blank(row) or (is_remark(row) and width > 1), reversed(rows)))[::-1]
