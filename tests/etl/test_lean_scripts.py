@@ -12,7 +12,11 @@ LEAN = ["DATABASES=sqlite", "READERS=csv", "SOURCES=file"]
 
 @pytest.mark.parametrize(
     ("group", "more"),
-    [("ingest", []), ("swiftprep", ["SQL_KINDS=plain"]), ("rows", ["ROW_ENGINES=local", "WRITERS=csv"])],
+    [
+        ("ingest", []),
+        ("swiftprep", ["SQL_KINDS=plain", "LOADERS=own"]),
+        ("rows", ["ROW_ENGINES=local", "WRITERS=csv", "PLUGINS=python"]),
+    ],
 )
 def test_no_driver_is_imported(jod, group, more):
     jod("mls", group, "-o", "lean.py", *(f"--define={choice}" for choice in LEAN + more))

@@ -6,6 +6,7 @@ from decimal import Decimal, localcontext
 from pathlib import Path
 
 import pytest
+from etl import row_command
 from etl.conversion import converter
 from etl.database import connect
 from etl.row_command import rows
@@ -259,3 +260,10 @@ def test_a_helper_may_be_named_like_a_stage(feed):
     feed(1)
     Path("stages.py").write_text("from json import loads\ndef transform(row): return {'n': loads(row['n'])}\n")
     assert pipeline("stages.py", "in.csv", "out.csv").written == 1
+
+
+def test_a_file_that_spark_would_pass_over_is_refused():
+    for name in ("1.csv", "_2.csv"):
+        Path(name).write_text("n\n1\n")
+    with pytest.raises(UserError, match=r"_2\.csv: Spark passes over"):
+        row_command.rows("cat", "*.csv", "out.tsv", engine="spark")

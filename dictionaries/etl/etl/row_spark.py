@@ -1,5 +1,6 @@
 """Runs a row job on Spark. The executors get the linked script, and run the same worker as one machine does."""
 
+import glob
 import importlib.util
 import os
 import pickle
@@ -43,6 +44,7 @@ Shipper = Callable[[Callable[[Any], Any]], Callable[[Any], Any]]
 def move_on_spark(job: Job, tally: Tally, master: str | None = None) -> None:
     """Read, transform and write through Spark. Nothing is written until every row has been transformed."""
     work = job.work()
+    _check_source(job.source)
     _check_target(job)
     with _spark_session(master, job.workers) as spark, _shipped_script(spark) as ship:
         on_disk = _spark_package().StorageLevel.DISK_ONLY
@@ -144,15 +146,16 @@ def _spark_path(location: str) -> str:
     return location if "://" in location else f"file://{os.path.abspath(location)}"
 
 
+def _is_read_by_driver(source: str) -> bool:
+    """Tell whether Spark cannot read a source. Its own way to a table is JDBC, which needs a jar and retypes values."""
+    is_download = bool(re.match("https?:|ftps?:|sftp:", source))
+    return is_download or format_of(source) in ("table", "workbook", "zip") or source.lower().endswith(".xls")
+
+
 def _read(spark: Any, ship: Shipper, job: Job) -> Any:
     """The input as an RDD of keyed pieces."""
     form, path = format_of(job.source), _spark_path(job.source)
-    # The driver reads what Spark cannot. Its own way to a table is JDBC, which needs a jar and retypes values.
-    if (
-        form in ("table", "workbook", "zip")
-        or job.source.lower().endswith(".xls")
-        or re.match("https?:|ftps?:|sftp:", job.source)
-    ):
+    if _is_read_by_driver(job.source):
         keyed = ((("", 0, number), pickle.dumps(piece)) for number, piece in enumerate(job.pieces()))
         lumps = iter(lambda: list(islice(keyed, PIECES_PER_TASK)), [])
         return spark.sparkContext.union([spark.sparkContext.parallelize(lump, 1) for lump in lumps])
@@ -241,6 +244,14 @@ def _summary(pickled: bytes) -> bytes:
 def _is_folder(target: str) -> bool:
     """Tell whether a target asks for a folder of parts."""
     return "://" in target or target.endswith("/")
+
+
+def _check_source(source: str) -> None:
+    """Refuse a pattern or a folder on this machine that has data under a name that Spark would pass over."""
+    for found in map(Path, [source] if os.path.exists(source) else glob.glob(source)):
+        for file in found.iterdir() if found.is_dir() else [found]:
+            if file.name.startswith("_") and format_of(file.name) and not _is_read_by_driver(source):
+                raise UserError("Spark passes over a name that starts with _", "Rename the file.", str(file))
 
 
 def _check_target(job: Job) -> None:
