@@ -96,9 +96,12 @@ class Attempt:
         return unit
 
     def _command_line(self, main: Wanted) -> None:
-        from jodpy.link.command_line import command_line
+        from jodpy.link.command_line import command_line, console_script
 
-        text, links = command_line(self.first.resolver, Root(self.first.loader.unit(main.module), main.name))
+        root, attributes = Root(self.first.loader.unit(main.module), main.name), self.plan.console_attributes
+        text, links = (
+            command_line(self.first.resolver, root) if attributes is None else console_script(root, attributes)
+        )
         unit = self.loader.generated("command line", text)
         for name, (home, word) in links.items():
             assert home.module

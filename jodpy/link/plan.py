@@ -40,6 +40,7 @@ class Plan:
         self.in_place = False  # it is run here and now, so `__file__` can be each module's own file
         self.header = self.post = self.title = ""
         self.main: Module | Wanted | None = None
+        self.console_attributes: list[str] | None = None  # of an entry point that is spelled MODULE:NAME.ATTRIBUTE
         self._group_main = ""
         names = [self._add(name) for name in recipe.names]
         main = self._set_main(recipe.main) if recipe.main else ""
@@ -130,7 +131,10 @@ class Plan:
 
     def _set_main(self, name: str) -> str:
         if ":" in split_kind(name)[0]:  # as a console script is spelled
-            name = ".".join(name.rsplit(":", 1))
+            module, _, target = name.rpartition(":")
+            word, *self.console_attributes = target.split(".")
+            self._set_main(f"word:{module}.{word}")
+            return name
         found = self.path.search(name, ["module", "word"])
         if found and found.kind == "module":
             package_main = found.dictionary.module(f"{found.name}.__main__")

@@ -63,8 +63,14 @@ def modules_matching(resolver: Resolver, importer: Unit, pattern: Pattern) -> li
     if not pattern.is_exact and not pattern.is_any:
         starts = tuple(glob.partition(WILDCARD)[0] for glob in pattern.globs)
         names += [name for name in resolver.importable_names if name.startswith(starts) and pattern.matches(name)]
-    found = ((name, resolver.loader.find(importer, name) or []) for name in names if name)
-    return list(dict.fromkeys(units[-1] for name, units in found if len(units) > name.count(".")))
+    loader = resolver.loader
+    found = ((name, loader.find(importer, name) or []) for name in names if name)
+    matches = ((name, units[-1]) for name, units in found if len(units) > name.count("."))
+    # jodpy's own modules are no match for a user's `f"{app}.base"`.
+    tops = {glob.partition(".")[0] for glob in pattern.globs}
+    is_shipped = loader.is_shipped(importer)
+    meant = (unit for name, unit in matches if loader.is_shipped(unit) == is_shipped or name.partition(".")[0] in tops)
+    return list(dict.fromkeys(meant))
 
 
 class _Reader:

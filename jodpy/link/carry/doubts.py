@@ -18,7 +18,9 @@ _RUNS_TEXT = (
     *("subprocess.", "os.system", "os.popen", "os.exec", "os.spawn", "asyncio.create_subprocess_"),
     *("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run", "pty.spawn"),
 )
-_WORD = re.compile(r"-m\b|[^\W\d]\w*(?:\.\w+)*")
+_IMPORTED_IN_TEXT = re.compile(
+    r"""(?:(?<!\S)-m|\bfrom|\bimport|__import__|\bimport_module)[\s("']+(\w[\w.]*(?:(?: as \w+)?, *\w[\w.]*)*)"""
+)
 _MODULE_FIELD = re.compile(r"%\(module\)|\{module[}:!]")
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
 # If linked code uses one of these, the linker allows for it. It does not if carried code does.
@@ -112,7 +114,8 @@ def doubt_about(resolver: Resolver, found: Reflection) -> Doubt | None:
         case Kind.IMPORT if found.modules.is_any:
             if found.what in ("builtins.exec", "builtins.eval"):
                 return doubt._replace(units=[own, *_named_in_text(resolver, found.statement)], sees_others=True)
-            return doubt._replace(imports_anything=found.what not in _ONLY_LISTS_MODULES)
+            reads_templates = found.what.startswith("django.")
+            return doubt._replace(imports_anything=found.what not in _ONLY_LISTS_MODULES, reads_data=reads_templates)
         case Kind.IMPORT:
             return naming._replace(imports=[] if named else _needed_imports(found))
         case Kind.RESOURCES | Kind.LOCATION if _is_aimed(found):
@@ -142,7 +145,7 @@ def doubts_in_carried(resolver: Resolver, statement: Statement, reflections: Seq
 def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Doubt]:
     """For the stored modules that a statement names to outside code, or in its `# jod: uses`."""
     for use in () if is_waived(statement) else resolver.uses(statement):
-        if use.symbol.constant:
+        if use.symbol.constant or (use.symbol.name == "__name__" and use.symbol.unit.is_entry):
             yield from filter(None, [_doubt_about_own_name(resolver, use)])
         elif use.is_called and (dotted := resolver.outside_name(use)).startswith(_RUNS_TEXT):
             named = _named_in_text(resolver, statement)
@@ -162,9 +165,10 @@ def _named_in_text(resolver: Resolver, statement: Statement) -> Iterator[Unit]:
     origins = (resolver.origin(use.symbol) for use in resolver.uses(statement))
     binders = [binder for origin in origins if isinstance(origin, Symbol) for binder in origin.binders]
     for holder in dict.fromkeys([*statement.unit.statements, *map(statement_of, binders)]):
-        words = dict.fromkeys(word for _, text in holder.syntax.strings() for word in _WORD.findall(text))
-        words.pop("__main__", None)
-        for word in words if words.keys() & {"-m", "import", "__import__"} else ():
+        strings = sorted(holder.syntax.strings(), key=lambda pair: (pair[0].lineno, pair[0].col_offset))
+        named = _IMPORTED_IN_TEXT.findall(" ".join(text for _, text in strings))
+        words = dict.fromkeys(word for names in named for word in names.replace(",", " ").split() if word != "__main__")
+        for word in words:
             for unit in (resolver.loader.find_stored(statement.unit, word) or [])[-1:]:
                 yield unit
                 yield from filter(None, (resolver.loader.child(unit, name) for name in ("__main__", *words)))

@@ -146,13 +146,12 @@ class _KeptCode:
 
     def double_imports(self) -> Iterator[Doubt]:
         """Python runs a module once for each name under which it is imported, such as `tax` and `jobs.tax`."""
-        loader, imported_as = self.loader, dict[Unit, str]()
+        first_names: dict[Unit, str] = {}
         for statement in (statement for unit in self.selection.importing.live for statement in unit.statements):
-            for units in filter(None, statement.loads.values()):
-                start, last = units[0].name, units[-1]
-                may_be_relative = "." not in start and loader.package_of(statement.unit) == loader.package_of(last)
-                if not may_be_relative and imported_as.setdefault(last, start) != start:
-                    yield Doubt("it is imported under two names", statement.place(), [last])
+            for found, units in statement.loads.items():
+                is_relative = statement.unit.text[found.start : found.end].removeprefix("from").lstrip().startswith(".")
+                if units and not is_relative and first_names.setdefault(units[-1], units[0].name) != units[0].name:
+                    yield Doubt("it is imported under two names", statement.place(), units[-1:])
 
     def pickles(self) -> Iterator[Doubt]:
         """A pickle may name any definition, whether or not kept code does."""
