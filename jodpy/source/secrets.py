@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 MASK = "********"
+_CODE_FILES = (".py", ".pyi", ".js", ".mjs", ".ts", ".css")  # as in Python, a value stands in quotes
 
 
 class Secret(NamedTuple):
@@ -93,7 +94,7 @@ _SHAPES = [
     _Shape(
         "a password in an Oracle login",  # user/password@host, and not owner/action@v4
         "@",
-        r"""(?:^|[\s"'=`])[A-Za-z][\w$]{0,60}+/(?P<value>[^\s/@'"]{1,100})@"""
+        r"""(?:^|[\s"'=`])[A-Za-z][\w$]{0,60}+/(?P<value>[^\s/@'"]{3,100})@"""
         r"(?!v?\d+(?:\.\d+){0,2}(?![\w.])|(?:main|master|latest|sha256|[0-9a-f]{7,40})\b)[A-Za-z0-9/(]",
         core=r"/[^\s/@]{1,100}@",
     ),
@@ -169,6 +170,14 @@ def find_secrets(text: str, python: bool = False) -> list[Secret]:
             line, counted = line + text.count("\n", counted, start), start
             found.append(Secret(start, end, line, label))
     return found
+
+
+def secrets_in_file(name: str, data: bytes) -> list[Secret]:
+    """The credentials in a file of any kind. In a binary one only runs of text count, since noise matches by chance."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return find_secrets(data.decode("utf-16", "replace"))
+    text = b"\n".join(re.findall(rb"[\t\n\r -~]{24,}", data)) if b"\0" in data else data
+    return find_secrets(text.decode(errors="replace"), python=name.endswith(_CODE_FILES))
 
 
 def masked(text: str, python: bool = False) -> str:
@@ -248,8 +257,9 @@ def _overlapping(pattern: str, text: str, start: int, end: int) -> Iterator[re.M
 def _is_credential(name: str, value: str) -> bool:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
     if re.search(_STRONG, name):
-        if name.endswith("key") and value.startswith(("~/", "./")):  # the file that holds it
+        if name.endswith("key") and (value.startswith(("~/", ".")) or len(value) < 3):  # a file, selector or keystroke
             return False
-        return not (re.match(_NOT_A_VALUE, name) or re.match(_PLACEHOLDER, value) or value.lower() == name)
+        is_a_name = f"_{value.lower()}".endswith(f"_{name}")  # as in `password = choose_a_password`
+        return not (re.match(_NOT_A_VALUE, name) or re.match(_PLACEHOLDER, value) or is_a_name)
     random = len(value) >= 8 and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w.+/=!@#-]+", value)
     return bool(random and re.search(_WEAK, name))

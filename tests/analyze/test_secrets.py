@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from jodpy.source.secrets import find_secrets, looks_secret, masked
+from jodpy.source.secrets import find_secrets, looks_secret, masked, secrets_in_file
 
 IN_CODE = [
     'DB_PASSWORD = "hunter2"',
@@ -102,6 +102,10 @@ def test_other_code_is_left_alone(text):
         'password = os.environ["PW"]',
         "mysql -p sales",
         "privateKey: ~/.ssh/id_ed25519",
+        "const DATA_API_KEY = '.data-api'",
+        '<a accesskey="t">',
+        "password = choose_a_password",
+        '"language/sr@latin/)"',
     ],
 )
 def test_other_text_is_left_alone(text):
@@ -123,3 +127,17 @@ def test_live_values():
     assert looks_secret("url", b"ftp://a:hunter2@host")
     assert not looks_secret("password", None)
     assert not looks_secret("rows", [{"name": "Ann"}])
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "count"),
+    [
+        ("font.woff", b"wOFF\0\x9c ab/\xe1x9@Q\xf3 pwd=\x88\x91z", 0),
+        ("app.db", b"SQLite\0\x02postgresql://etl:hunter2@db/sales\0", 1),
+        ("db.ini", "password = hunter2\n".encode("utf-16"), 1),
+        ("uri.js", b"parts.password = t[0] ? decode(t) : null;", 0),
+        ("login.js", b"const password = 'hunter2';", 1),
+    ],
+)
+def test_a_file_is_searched_as_what_it_is(name, data, count):
+    assert len(secrets_in_file(name, data)) == count

@@ -82,3 +82,55 @@ def test_status_finds_a_job_file_from_another_folder(write, monkeypatch):
 
     assert "# Command: jod mls src/job.py\n" in text
     assert jodpy.status() == [("job.py", "fresh", "")]
+
+
+@pytest.mark.parametrize("out", ["built.py", "built.pyz"])
+def test_output_that_the_build_could_not_see_is_reported_when_it_lands_in_the_cache(write, bare, out):
+    source = """
+        import os, sys
+        def main():
+            path = os.path.join(os.path.dirname(__file__), "count.txt")
+            print(list(map(open, [path], sys.argv[1:]))[0].mode)
+            sys.exit(3)
+    """
+    jodpy.put(write({"pkg/__init__.py": "", "pkg/job.py": source, "pkg/count.txt": "1"}))
+    jodpy.mls(main="pkg.job.main", out=out)
+
+    assert bare(out, "r", status=3) == ""
+    assert "count.txt, which is only a cache" in bare(out, "w", status=3)
+
+
+def test_a_file_that_does_not_parse_stops_no_build_that_only_might_import_it(write, bare, monkeypatch):
+    job = "import importlib\ndef main(argv): print(importlib.import_module(argv[0]).N)\n"
+    files = {"job.py": job, "plug.py": "N = 1\n", "old.py": "print 'a'\n", "uses_old.py": "def f(): import old\n"}
+    monkeypatch.chdir(write(files))
+    Path("latin.py").write_bytes(b"N = '\xe9'\n")
+    jodpy.init()
+    notes = jodpy.mls(main="job.main", out="dist/built.pyz").notes
+
+    assert any("does not parse: old.py:1" in note for note in notes)
+    assert bare("dist/built.pyz", "plug") == "1\n"
+    assert "SyntaxError" in bare("dist/built.pyz", "old", status=1)
+
+
+@pytest.mark.parametrize("out", ["built.py", "built.pyz"])
+def test_a_project_finds_its_own_version_and_plug_ins(write, bare, environment, out):
+    job = """
+        from importlib.metadata import entry_points, version
+        def main(): print(version("my-tool"), [point.load() for point in entry_points(group="tool.rules")])
+    """
+    files = {"tool/__init__.py": "", "tool/cli.py": job, "tool/rules.py": "LIMIT = 5\n"}
+    environment.install("my-tool", files, version="2.1", entry_points="[tool.rules]\nlimit = tool.rules:LIMIT\n")
+    jodpy.put(write(files))
+    jodpy.mls(main="tool.cli.main", python=environment, out=out)
+
+    assert bare(out) == "2.1 [5]\n"
+
+
+def test_a_library_that_carried_code_may_never_import_need_not_be_installed(write, bare, environment):
+    source = "def main(): print(1)\ndef export():\n    import absent\n"
+    jodpy.put(write({"job.py": source}))
+    notes = jodpy.mls(main="job.main", carry=["job"], python=environment, out="built.pyz").notes
+
+    assert "the job will fail if it comes to need what is not installed: absent" in notes
+    assert bare("built.pyz") == "1\n"

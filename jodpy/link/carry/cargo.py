@@ -1,8 +1,10 @@
 """Works out which packages are carried: those in doubt, and whatever their code may import."""
 
+import re
+from enum import Flag, auto
 from pathlib import PurePosixPath
 
-from jodpy.errors import Refusal
+from jodpy.errors import Refusal, first_few
 from jodpy.link.carry import doubts
 from jodpy.link.carry.doubts import Doubt, can_carry, is_shipped
 from jodpy.link.carry.model import OutsideImport
@@ -11,13 +13,25 @@ from jodpy.link.select.completeness import how_to_store, refusal_of_magic, unres
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Unit
 from jodpy.program.loader import Package
+from jodpy.program.patterns import Pattern
 from jodpy.program.reflection import Reflection
 from jodpy.program.resolve import Resolver
-from jodpy.source.model import GUARDED, NESTED, OPTIONAL, WEAK, Import
+from jodpy.source.model import GUARDED, LATE, NESTED, OPTIONAL, WEAK, Import
 from jodpy.store.modules import Module
 from jodpy.store.packages import Distribution
 
-_NEVER_IMPORTED = ("test_*.py", "*_test.py", "tests.py", "conftest.py", "setup.py", "__main__.py", "*.ipynb")
+_TEST_FILES = ("test_*.py", "*_test.py", "tests.py", "conftest.py")
+_ONLY_RUN = ("setup.py", "__main__.py", "*.ipynb")
+_TESTS = re.compile(r"(.*?/)?tests?/")
+
+
+class Reach(Flag):
+    """What is known of a module that may run. An import passes on no more than its own module has."""
+
+    NAMED = auto()  # code names it, and not just an import of a name that could be anything
+    REQUIRED = auto()  # the job cannot do without it, if it comes to that import
+    AT_START = auto()  # it is imported outside any function or block
+    SURE = NAMED | REQUIRED | AT_START
 
 
 class Cargo:
@@ -35,12 +49,14 @@ class Cargo:
         self.statements: list[Statement] = []  # the user's carried code that may run
         self.reflections: list[Reflection] = []  # in those statements
         self.outside_imports: dict[OutsideImport, None] = {}
+        self.metadata_read: list[Pattern] = []  # the names of distributions that code asks about
         self.refusals: list[Refusal] = []
         self.notes: dict[str, None] = {}
         self._waiting: list[Package] = []
-        self._reached: dict[Unit, bool] = {}  # the modules that may run, and whether they surely must load
+        self._reached: dict[Unit, Reach] = {}  # the modules that may run
         self._unread: list[Unit] = []
-        self._examined: set[Statement] = set()
+        self._doubts: dict[Statement, list[Doubt]] = {}  # of each statement that was examined
+        self._guessing: set[tuple[Root, Package]] = set()  # the code that imports by a name that could be anything
 
     def is_installed(self, unit: Unit) -> bool:
         return self.roots.distribution_of(unit.module) is not None
@@ -51,6 +67,17 @@ class Cargo:
 
     def holds(self, unit: Unit) -> bool:
         return any(self.loader.package_of(above) in self.packages for above in (*self.loader.packages_of(unit), unit))
+
+    def is_guessed(self, unit: Unit) -> bool:
+        """Whether only an import of a name that could be anything leads to it. It must then never stop the build."""
+        return Reach.NAMED not in self._reached.get(unit, Reach.SURE)
+
+    @property
+    def unused_tests(self) -> tuple[str, ...]:
+        """The folders of tests, inside the user's packages, in which no module may run."""
+        folders = {unit: _TESTS.match(unit.module.source.file) for unit in self.own_units() if unit.module}
+        used = {found[0] for unit, found in folders.items() if found and unit in self._reached}
+        return tuple({found[0] for found in folders.values() if found} - used)
 
     def is_library(self, package: Package) -> bool:
         top = self.loader.named(package)
@@ -74,17 +101,21 @@ class Cargo:
     def add(self, doubt: Doubt, finder: Resolver) -> None:
         """Carry what a doubt calls for. Its units are those of `finder`."""
         source, units = doubt.source, list(doubt.units)
+        reach = self._reached.get(source, Reach.SURE) if source else Reach.SURE
         if source and self.is_installed(source):
             # To the rest of the script it is then a library like any other, with all its files.
             is_idle = not (units or doubt.distributions.globs or doubt.imports)
             units += [] if is_idle else [source]
         elif source:
             self.inspection = self.inspection or (doubt if doubt.sees_others else None)
-            self._add_outside_imports(doubt)
+            self._add_outside_imports(doubt, reach)
             if doubt.imports_anything and source.module:
                 self._add_neighbours(source.module, doubt)
+        if doubt.is_import and units[1:]:  # by a name that is known in part, such as f"formats.{kind}"
+            units = [unit for unit in units if not _is_test(unit.module)]
+        reach &= Reach.NAMED | Reach.REQUIRED if doubt.is_import else Reach.NAMED
         for unit in filter(can_carry, units):
-            self.carry(self.twin(unit, finder), doubt, doubt.is_import)
+            self._reach(self.twin(unit, finder), doubt, reach)
             self.with_data.update([finder.loader.package_of(unit)] if doubt.reads_data else [])
         if source and source.module and doubt.distributions.globs:
             self._add_metadata(source.module, doubt)
@@ -106,10 +137,18 @@ class Cargo:
 
     def carry(self, unit: Unit, doubt: Doubt, is_needed: bool = True) -> None:
         """Carry the package of a module that the script may run."""
+        self._reach(unit, doubt, Reach.SURE if is_needed else Reach.NAMED)
+
+    def carry_plug_in(self, unit: Unit, doubt: Doubt) -> None:
+        """Carry a module that outside code may import."""
+        self._reach(unit, doubt, Reach.NAMED | Reach.REQUIRED)
+
+    def _reach(self, unit: Unit, doubt: Doubt, reach: Reach) -> None:
         self._add_package(self.loader.package_of(unit), doubt)
         for reached in (*self.loader.packages_of(unit), unit):
-            if reached.module and (reached not in self._reached or (is_needed and not self._reached[reached])):
-                self._reached[reached] = is_needed
+            before = self._reached.get(reached)
+            if reached.module and (before is None or reach not in before):
+                self._reached[reached] = reach | (before or reach)
                 self._unread.append(reached)
 
     def note_import(self, importer: Unit, units: list[Unit], finder: Resolver) -> None:
@@ -128,30 +167,50 @@ class Cargo:
             self.packages[package] = doubt
             self._waiting.append(package)
 
-    def _add_outside_imports(self, doubt: Doubt) -> None:
+    def _add_outside_imports(self, doubt: Doubt, reach: Reach) -> None:
         for dotted in doubt.imports:
             if doubt.source and doubt.source.module and not stdlib.is_standard(dotted):
-                self.outside_imports[OutsideImport(dotted, doubt.source.module, False, False)] = None
+                self._add_outside_import(dotted, doubt.source.module, reach)
+
+    def _add_outside_import(self, dotted: str, importer: Module, reach: Reach, is_guarded: bool = False) -> None:
+        found = OutsideImport(dotted, importer, Reach.REQUIRED not in reach, is_guarded, Reach.AT_START not in reach)
+        self.outside_imports[found] = None
 
     def _add_neighbours(self, module: Module, doubt: Doubt) -> None:
-        """An import of a name that could be anything may run any of the user's modules in that import root."""
-        source = self.loader.unit(module)
-        if not self.is_own(source):
+        """An import of a name that could be anything may run any of the user's modules in that import root.
+
+        But what lies beside a distribution's packages, such as `noxfile.py` or `docs/`, is not installed with them.
+        """
+        source, root = self.loader.unit(module), self.roots.of(module)
+        home = self.loader.package_of(source)
+        if not self.is_own(source) or self.is_guessed(source) or (root, home) in self._guessing:
             return
-        names = [file.stored.name for file in self.roots.of(module).stored() if file.stored and file.is_code]
-        modules = filter(None, map(self.loader.finder.own.module, names))
-        others = [self.loader.unit(other) for other in modules if _may_be_imported(other)]
-        inside = self.loader.modules_in(self.loader.named(self.loader.package_of(source)) or source)
-        for unit in filter(self.is_own, [*others, *(unit for unit in inside if _may_be_imported(unit.module))]):
-            is_near = unit in inside
-            self.carry(unit, doubt._replace(reason=f"{source.name} imports by a computed name"), is_near)
-            if not is_near:
-                advice = "to carry less, name the modules with `# jod: uses MODULE...` on that statement"
-                self.notes[f"{doubt.place} may import any module; {advice}"] = None
+        self._guessing.add((root, home))
+        names = [file.stored.name for file in root.stored() if file.stored and file.is_code]
+        units = [self.loader.unit(other) for other in filter(None, map(self.loader.finder.own.module, names))]
+        units = [unit for unit in units if self.is_own(unit) and _may_be_imported(unit.module)]
+        others = [unit for unit in units if self.loader.package_of(unit) != home]
+        only_packages = root.is_packaged and self._is_in_top_package(source)
+        left = [unit for unit in others if only_packages and not self._is_in_top_package(unit)]
+        doubt = doubt._replace(reason=f"{source.name} imports by a computed name")
+        for unit in (unit for unit in units if unit not in left):
+            self._reach(unit, doubt, Reach(0) if unit in others else Reach.REQUIRED)
+            self.with_data.update([self.loader.package_of(unit)] if doubt.reads_data else [])
+        if len(others) > len(left):
+            advice = "to carry less, name the modules with `# jod: uses MODULE...` on that statement"
+            self.notes[f"{doubt.place} may import any module; {advice}"] = None
+        if tops := sorted({unit.name.partition(".")[0] for unit in left}):
+            advice = "if it is meant to find one of these, add it with `--carry`"
+            self.notes[f"{doubt.place} may import any package, but {first_few(tops)} is in none; {advice}"] = None
+
+    def _is_in_top_package(self, unit: Unit) -> bool:
+        top = [*self.loader.packages_of(unit), unit][0].module
+        return top is not None and top.source.is_package
 
     def _add_metadata(self, module: Module, doubt: Doubt) -> None:
         root = self.roots.of(module)
         wanted = doubt.distributions._replace(globs=tuple(map(_normalized, doubt.distributions.globs)))
+        self.metadata_read.append(wanted)
         only_plug_ins = wanted.is_any and self.roots.distribution_of(module)  # a library asks for no others
         for distribution in root.distributions:
             is_named = wanted.matches(_normalized(distribution.name))
@@ -220,53 +279,75 @@ class Cargo:
     def _read(self, unit: Unit) -> None:
         """Follow a module that may run. Of an installed one, only the imports that it needs in order to load count."""
         is_installed = self.is_installed(unit)
+        if self._reached[unit] is not Reach.SURE and not is_installed and (error := self._syntax_error_behind(unit)):
+            self.notes[f"the job will stop if it comes to import a module that does not parse: {error}"] = None
+            return
         if not is_installed:
             self.loader.load_top(unit)
         for statement in unit.statements:
             if not self.is_left_out(statement):
                 for found in statement.part.imports if is_installed else statement.imports:
                     self._follow(statement, found, is_installed)
-                if not is_installed and statement not in self._examined:
-                    self._examine(statement)
+                for doubt in () if is_installed else self._doubts_in(statement):
+                    self.add(doubt, self.resolver)
+
+    def _syntax_error_behind(self, start: Unit) -> str:
+        """In a module, or in one that it may import."""
+        units = {start: None} | dict.fromkeys(self.loader.packages_of(start))
+        pending = [unit for unit in units if not unit.began]
+        for unit in pending:
+            if unit.module and unit.module.outline.error:
+                return unit.module.outline.error
+            imports = (found for statement in unit.statements for found in statement.imports)
+            for imported in (imported for found in imports for imported in self._imported(unit, found)):
+                pending += [] if imported in units or imported.began else [imported]
+                units[imported] = None
+        return ""
 
     def _follow(self, statement: Statement, found: Import, is_installed: bool) -> None:
         unit = statement.unit
         assert unit.module
         if found.flags & WEAK:
             return
-        is_needed = self._reached[unit] and not found.flags & (OPTIONAL | NESTED if is_installed else OPTIONAL)
+        reach = self._reached[unit] & ~Reach.AT_START if found.flags & (LATE | NESTED) else self._reached[unit]
+        if found.flags & (OPTIONAL | NESTED if is_installed else OPTIONAL):
+            reach &= Reach.NAMED
+        refusals = []
         if units := self._imported(unit, found):
             doubt = Doubt(f"{unit.name} imports it", statement.place(found.start), [], unit)
+            if reach is not Reach.SURE and _is_test(units[-1].module):  # as a benchmark inside the package does
+                reach = Reach(0)
             for imported in (imported for imported in units if imported.module or imported is units[-1]):
-                self.carry(imported, doubt, is_needed and not found.flags & GUARDED)
-            self._check_stored(statement, found, units)
+                self._reach(imported, doubt, reach & Reach.NAMED if found.flags & GUARDED else reach)
+            refusals = self._check_stored(statement, found, units)
         elif found.module == "__main__":
             doubt = Doubt(f"{unit.name} imports `__main__`", statement.place(found.start), [], unit, sees_others=True)
             self.add(doubt, self.resolver)
         elif not found.module.startswith(".") and not stdlib.is_standard(found.module):
             dotted = f"{found.module}.{found.name}".rstrip(".*")
-            self.outside_imports[OutsideImport(dotted, unit.module, not is_needed, bool(found.flags & GUARDED))] = None
-            self.refusals += [] if is_installed else unresolved_import(self.loader, statement, found)
+            self._add_outside_import(dotted, unit.module, reach, bool(found.flags & GUARDED))
+            is_fallback = found.flags & NESTED and not found.flags & LATE  # as for a package's module run as a script
+            refusals = [] if is_installed or is_fallback else unresolved_import(self.loader, statement, found)
+        self.refusals += [] if self.is_guessed(unit) else refusals
 
-    def _check_stored(self, statement: Statement, found: Import, units: list[Unit]) -> None:
+    def _check_stored(self, statement: Statement, found: Import, units: list[Unit]) -> list[Refusal]:
         """Only stored modules travel, so one that is only on disk would be missed."""
         package, missing = units[-1].module, "".join([*found.module.split("."), found.name][len(units) :][:1])
         if not (missing and package and package.dictionary and package.source.is_package):
-            return
+            return []
         start = package.source.file.removesuffix("__init__.py") + missing
-        for file in filter(None, map(self.roots.of(package).file, (f"{start}.py", f"{start}/__init__.py"))):
-            if not file.stored:
-                cause = f"{file.place} is imported, but is not stored"
-                self.refusals.append(statement.refusal(cause, how_to_store(statement), found.start))
+        files = filter(None, map(self.roots.of(package).file, (f"{start}.py", f"{start}/__init__.py")))
+        causes = [f"{file.place} is imported, but is not stored" for file in files if not file.stored]
+        return [statement.refusal(cause, how_to_store(statement), found.start) for cause in causes]
 
-    def _examine(self, statement: Statement) -> None:
-        self._examined.add(statement)
-        self.statements.append(statement)
-        uses = self.resolver.uses(statement)
-        self.refusals += [refusal_of_magic(use) for use in uses if use.symbol.name == "__ipython__"]
-        self.reflections += (reflections := doubts.reflections_to_weigh(self.resolver, statement))
-        for doubt in doubts.doubts_in_carried(self.resolver, statement, reflections):
-            self.add(doubt, self.resolver)
+    def _doubts_in(self, statement: Statement) -> list[Doubt]:
+        if statement not in self._doubts:
+            self.statements.append(statement)
+            uses = self.resolver.uses(statement)
+            self.refusals += [refusal_of_magic(use) for use in uses if use.symbol.name == "__ipython__"]
+            self.reflections += (reflections := doubts.reflections_to_weigh(self.resolver, statement))
+            self._doubts[statement] = list(doubts.doubts_in_carried(self.resolver, statement, reflections))
+        return self._doubts[statement]
 
 
 def key_of(statement: Statement) -> tuple[Module | None, int]:
@@ -274,9 +355,13 @@ def key_of(statement: Statement) -> tuple[Module | None, int]:
     return statement.unit.module, statement.number
 
 
+def _is_test(module: Module | None) -> bool:
+    file = module.source.file if module else ""
+    return bool(_TESTS.match(file)) or any(map(PurePosixPath(file).match, _TEST_FILES))
+
+
 def _may_be_imported(module: Module | None) -> bool:
-    file = PurePosixPath(module.source.file if module else "")
-    return not {"test", "tests"} & set(file.parts[:-1]) and not any(map(file.match, _NEVER_IMPORTED))
+    return not _is_test(module) and not any(map(PurePosixPath(module.source.file if module else "").match, _ONLY_RUN))
 
 
 def _extended_packages(root: Root, distribution: Distribution) -> set[str]:

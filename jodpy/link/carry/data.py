@@ -1,26 +1,25 @@
 """Decides what each `__file__` in the user's code will mean, and which of the user's data travels."""
 
 import ast
-import glob
-import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from enum import Enum
-from fnmatch import fnmatchcase
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.errors import Refusal, UsageError, first_few
+from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.cargo import Cargo
 from jodpy.link.carry.doubts import Doubt, can_carry
+from jodpy.link.carry.including import included_files
+from jodpy.link.carry.metadata import own_metadata
+from jodpy.link.carry.model import Carried
 from jodpy.link.carry.paths import Mode, PathTracer, PathUse, reads_of
 from jodpy.link.carry.roots import File, Root
+from jodpy.link.carry.trail import Trail, matching
 from jodpy.link.plan import Plan
-from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.patterns import WILDCARD, Pattern
 from jodpy.program.reflection import Kind, Reflection, reflections_in
-from jodpy.source.files import shown
 from jodpy.store.modules import Module
 
 _GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile", "__file__", "co_filename")
@@ -36,6 +35,7 @@ class Meaning(Enum):
     SCRIPT = "the built file"
     UNPACKED = "the module's place among the carried files"
     IN_PLACE = "the module's own file, for code that runs here and now"
+    UNKNOWN = "an error, in a module that may never be imported"
 
 
 class FileUse(NamedTuple):
@@ -55,23 +55,33 @@ class Data:
         self.statements = list(dict.fromkeys([*statements, *cargo.statements]))
         self.tracer = PathTracer(cargo.resolver, self.statements, self._is_offered)
         self._roots = roots
+        self._written: dict[Root, set[str]] = {}
         self.file_uses: list[FileUse] = []
         self.files: dict[Root, dict[str, File]] = {}  # what travels for the sake of a `__file__` or an option
+        self.metadata: list[Carried] = []
         self.refusals: list[Refusal] = []
-        self.notes: list[str] = []
+        self.notes: dict[str, None] = {}
+
+    @cached_property
+    def included(self) -> dict[Root, list[File]]:
+        modules = [statement.unit.module for statement in self.statements if self.cargo.is_own(statement.unit)]
+        roots = dict.fromkeys(self.cargo.roots.of(module) for module in modules if module)
+        return included_files(self.plan.recipe.include, list(roots))
 
     def decide(self, reflections: Sequence[Reflection]) -> None:
-        for root, file in self.included:
-            self.files.setdefault(root, {})[file.place] = file
+        for root, files in self.included.items():
+            self.files[root] = {file.place: file for file in files}
+        self.metadata = own_metadata(self.plan, self.cargo, [*self.cargo.own_units(), *self.loader.loaded])
         self._redirect_callers()
-        for found in reflections:
-            if found.kind is Kind.FILE and found.use and not found.use.symbol.is_defined:
-                self._own_file(found, found.use)
-            elif found.what in _GIVES_A_FOLDER and found.units:
-                self._package_folder(found)
-            elif found.kind in (Kind.LOCATION, Kind.FRAME) and not self.plan.in_place:
-                for node in _file_expressions(found):
-                    self._some_file(found, node)
+        trails = [trail for found in reflections for trail in self._trails(found)]
+        for trail in trails:
+            if not self.cargo.is_guessed(trail.found.statement.unit):
+                self._written.setdefault(trail.root, set()).update(trail.written)
+        for trail in trails:
+            if (meaning := self._meaning(trail)) and trail.unit.module and trail.found.what != "sys.argv[0]":
+                self.file_uses.append(
+                    FileUse(trail.found.statement, trail.span, trail.unit.module, meaning, trail.form)
+                )
 
     def _redirect_callers(self) -> None:
         """A library that looks for settings beside its caller's file must not look among the unpacked files."""
@@ -86,9 +96,9 @@ class Data:
                     span, form = (use.span[0], use.ref.spans[-1]), f'eval(compile("{call}", {{}}, "eval"))'
                     self.file_uses.append(FileUse(statement, span, module, meaning, form))
 
-    def _is_in_place(self, module: Module) -> bool:
-        folder = self.cargo.roots.of(module).folder
-        return self.plan.in_place and folder is not None and (folder / module.source.file).is_file()
+    def _is_in_place(self, module: Module | None) -> bool:
+        folder = self.cargo.roots.of(module).folder if module and self.plan.in_place else None
+        return bool(folder and module and (folder / module.source.file).is_file())
 
     def _is_offered(self, symbol: Symbol) -> bool:
         """Whether it is a root, or reflection or a framework may find it in a carried module."""
@@ -100,142 +110,161 @@ class Data:
     def _reflections(self) -> list[Reflection]:
         return [found for statement in self.statements for found in reflections_in(self.cargo.resolver, statement)]
 
-    def _own_file(self, found: Reflection, use: Use) -> None:
-        """A module's `__file__`."""
-        unit = use.symbol.unit
-        if self.cargo.is_installed(unit):
-            self.cargo.add(Doubt(f"{unit.name} uses `__file__`", found.place, [unit]), self.cargo.resolver)
-        elif unit.module and can_carry(unit):
-            starts = reads_of(found.statement.syntax.root, ".".join(use.ref.chain[: use.links]))
-            uses = self.tracer.trace(found.statement, starts, unit.module.source.file)
-            if meaning := self._meaning(found, unit, uses):
-                self.file_uses.append(FileUse(found.statement, found.span, unit.module, meaning))
+    # ---- the paths that the code makes ----
 
-    def _package_folder(self, found: Reflection) -> None:
+    def _trails(self, found: Reflection) -> Iterator[Trail]:
+        use, entry = found.use, self.loader.entry
+        if found.what == "sys.argv[0]":
+            if entry and self.cargo.is_own(entry) and not self.plan.in_place:
+                yield self._trail(found, entry, _expression_of(found))
+        elif found.kind is Kind.FILE and use and not use.symbol.is_defined:
+            unit, name = use.symbol.unit, ".".join(use.ref.chain[: use.links])
+            if self.cargo.is_installed(unit):
+                self.cargo.add(Doubt(f"{unit.name} uses `__file__`", found.place, [unit]), self.cargo.resolver)
+            elif unit.module and can_carry(unit):
+                yield self._trail(found, unit, reads_of(found.statement.syntax.root, name))
+        elif found.what in _GIVES_A_FOLDER and found.units:
+            yield from self._package_folder(found, found.units[-1])
+        elif found.kind in (Kind.LOCATION, Kind.FRAME) and not self.plan.in_place:
+            for node in _file_expressions(found):
+                yield from self._some_file(found, node)
+
+    def _trail(self, found: Reflection, unit: Unit, starts: Sequence[ast.AST], is_folder: bool = False) -> Trail:
+        assert unit.module
+        file = unit.module.source.file
+        uses = self.tracer.trace(found.statement, starts, posixpath.dirname(file) if is_folder else file)
+        span = found.span if found.kind is Kind.FILE else found.statement.syntax.span(starts[0])
+        return Trail(found, span, unit, self.cargo.roots.of(unit.module), uses)
+
+    def _package_folder(self, found: Reflection, unit: Unit) -> Iterator[Trail]:
         """A package's `__path__` or resources. All its data travels, so only a write needs an answer."""
-        unit, statement = found.units[-1], found.statement
-        if unit.module and self.cargo.is_own(unit) and (nodes := _expression_of(found)):
-            uses = self.tracer.trace(statement, nodes, posixpath.dirname(unit.module.source.file))
-            written = [use for use in uses if use.mode is Mode.WRITE]
-            if written and (meaning := self._meaning(found, unit, written)):
-                span, form = statement.syntax.span(nodes[0]), _GIVES_A_FOLDER[found.what]
-                self.file_uses.append(FileUse(statement, span, unit.module, meaning, form))
+        if unit.module and self.cargo.is_own(unit) and (starts := _expression_of(found)):
+            trail = self._trail(found, unit, starts, is_folder=True)
+            if written := [use for use in trail.uses if use.mode is Mode.WRITE]:
+                yield trail._replace(uses=written, form=_GIVES_A_FOLDER[found.what])
 
-    def _some_file(self, found: Reflection, node: ast.AST) -> None:
-        """The file of a frame, a function or a module object: of any module, but most likely of this one."""
-        unit, statement = found.statement.unit, found.statement
-        others = (other for other in self.cargo.own_units() if other.module and other.module.source.is_package)
-        for home in (unit, *others):
-            assert home.module
-            own, root = home.module.source.file, self.cargo.roots.of(home.module)
-            uses = self.tracer.trace(statement, [node], own)
-            if not (uses := [use for use in uses if use.path != own and use.mode is not Mode.NAME]):
+    def _some_file(self, found: Reflection, node: ast.AST) -> Iterator[Trail]:
+        """The file of a frame, a function or a module object, which may be that of any carried module.
+
+        Each package's data travels. That leaves writes, and the files that lie outside the packages.
+        """
+        lone = (unit for unit in self.cargo.own_units() if not unit.in_package and not self.cargo.is_guessed(unit))
+        for unit in dict.fromkeys([found.statement.unit, *lone]):
+            trail = self._trail(found, unit, [node])
+            if not (others := [use for use in trail.paths if use.path.rstrip(":*") != trail.file]):
                 return
             self.cargo.with_data.update(self.cargo.packages)
-            if all(self._travels(home, root, use) for use in uses):
+            outside = [use for use in others if not trail.package_around(use) and trail.exists(use)]
+            if uses := [use for use in others if use.mode is Mode.WRITE] or outside:
+                yield trail._replace(uses=uses)
                 return
-        assert unit.module
-        uses = self.tracer.trace(statement, [node], unit.module.source.file)
-        if meaning := self._meaning(found, unit, uses):
-            self.file_uses.append(FileUse(statement, statement.syntax.span(node), unit.module, meaning))
 
-    def _meaning(self, found: Reflection, unit: Unit, uses: list[PathUse]) -> Meaning | None:
-        assert unit.module
-        root, own = self.cargo.roots.of(unit.module), unit.module.source.file
-        paths, is_entry = [use for use in uses if use.mode is not Mode.NAME], unit.module is self.plan.main
-        if self._is_in_place(unit.module):
+    # ---- what they mean ----
+
+    def _meaning(self, trail: Trail) -> Meaning | None:
+        paths, is_entry = trail.paths, trail.unit.module is self.plan.main
+        if self._is_in_place(trail.unit.module):
             return Meaning.IN_PLACE
-        if uses and not paths and not is_entry:
-            return Meaning.NAME
         if not paths:
-            return Meaning.SCRIPT if is_entry else None
-        if found.statement.part.declared("beside") is not None or self._is_beside(unit, found.statement.unit):
-            self._note_files_left(found, unit, root, paths)
+            return Meaning.NAME if trail.uses else Meaning.SCRIPT if is_entry else None
+        if self._is_declared_beside(trail):
+            self._note_files_left(trail)
             return Meaning.SCRIPT
-        if is_entry and all(self._is_for_script(root, own, use) for use in paths):
+        if is_entry and all(use.path == trail.file or use.mode is Mode.WRITE or not trail.exists(use) for use in paths):
             return Meaning.SCRIPT
-        doubtful = [use for use in paths if not self._travels(unit, root, use)]
-        if doubtful and not self.plan.in_place:
-            self.refusals.append(_question(found, unit, root, doubtful, paths))
-        return Meaning.SCRIPT if doubtful else Meaning.UNPACKED
+        if not (doubtful := trail.inputs() if trail.found.what == "sys.argv[0]" else self._doubtful(trail)):
+            return Meaning.UNPACKED
+        if self.plan.in_place:
+            return Meaning.SCRIPT
+        question = trail.question(doubtful, self._written.get(trail.root, ()))
+        if self.cargo.is_guessed(trail.found.statement.unit):
+            name = trail.found.statement.unit.name
+            self.notes[
+                f"the job will stop at {trail.found.place} if it comes to run {name}; `--carry {name}` says why"
+            ] = None
+            return Meaning.UNKNOWN
+        self.refusals.append(question)
+        return Meaning.SCRIPT
 
-    def _note_files_left(self, found: Reflection, unit: Unit, root: Root, paths: list[PathUse]) -> None:
+    def _is_declared_beside(self, trail: Trail) -> bool:
+        statement, beside = trail.found.statement, self.plan.recipe.beside
+        is_named = any(
+            unit.answers_to(given, or_below=True) for given in beside for unit in (trail.unit, statement.unit)
+        )
+        return is_named or statement.part.declared("beside") is not None
+
+    def _note_files_left(self, trail: Trail) -> None:
         """What a module reads beside the script does not travel for it, whatever `--include` says."""
-        included = [file for home, file in self.included if home is root]
-        read = _inputs(root, paths)
-        if mixed := [use for use in read if _matching(included, use.path)]:
-            cause = f"`--include` names {_listed(root, mixed)}, but {unit.name} will look beside the built file"
+        read, name = trail.inputs(), trail.unit.name
+        if mixed := [use for use in read if self._is_included(trail, use) and use.path != "."]:
+            cause = f"`--include` names {trail.listed(mixed)}, but {name} will look beside the built file"
             remedy = "Leave that `--include` out, and put the files beside the built file."
-            self.refusals.append(Refusal(cause, remedy, found.place))
+            self.refusals.append(Refusal(cause, remedy, trail.found.place))
         elif read:
-            self.notes.append(f"{unit.name} reads {_listed(root, read)}; put a copy beside the built file")
+            self.notes[f"{name} reads {trail.listed(read)}; put a copy beside the built file"] = None
 
-    def _is_beside(self, *units: Unit) -> bool:
-        return any(unit.answers_to(given, or_below=True) for given in self.plan.recipe.beside for unit in units)
+    def _is_included(self, trail: Trail, use: PathUse) -> bool:
+        path = posixpath.dirname(use.path) or "." if use.path == trail.file else use.path
+        return bool(matching(self.included.get(trail.root, ()), path))
 
-    def _is_for_script(self, root: Root, own: str, use: PathUse) -> bool:
-        """Whether a path in the entry module is the file itself, output, or a place at which nothing is now."""
-        if use.path == own or use.mode is Mode.WRITE:
-            return True
-        return not (root.on_disk(use.path, hidden=True) if root.folder else _matching(root.stored(), use.path))
+    def _doubtful(self, trail: Trail) -> list[PathUse]:
+        """The paths that may mean a place for settings or output. The files at the others travel."""
+        written = self._written.get(trail.root, set()) | trail.written
+        included = [use for use in trail.paths if self._is_included(trail, use)]
+        taken = [use for use in trail.paths if self._take(trail, use)]
 
-    def _travels(self, unit: Unit, root: Root, use: PathUse) -> bool:
-        """Whether all that a path stands for can go with the script. If so, it does."""
-        assert unit.module
-        if use.mode is Mode.WRITE:
+        def is_settled(use: PathUse) -> bool:
+            if use.path in written:
+                return False
+            if use in included or (use in taken and not Pattern(tuple(written)).matches(use.path)):
+                return True
+            if trail.exists(use):
+                return False
+            # The sources find nothing there either, and the other paths show that this `__file__` means data.
+            if use.mode in (Mode.READ, Mode.LIST):
+                return bool(included or taken or (trail.package_around(use) and use.path.endswith(".py")))
+            return bool(included and trail.package_around(use))
+
+        return [use for use in trail.paths if not is_settled(use)]
+
+    def _take(self, trail: Trail, use: PathUse) -> bool:
+        """Take along the stored files at a path, if that is all that it can stand for."""
+        root, package, path = trail.root, trail.package_around(use), use.path
+        if use.mode in (Mode.WRITE, Mode.EITHER):
             return False
-        if _matching([file for home, file in self.included if home is root], use.path):
-            return True
-        top, slash, _ = unit.module.source.file.partition("/")
-        in_package = bool(slash) and f"{use.path}/".startswith(f"{top}/")
-        found = _matching(root.files(top) if in_package else self._group_texts(root), use.path)
-        reads_code = any(file.is_code for file in found) and (use.mode is Mode.LIST or WILDCARD not in use.path)
-        data = [file for file in found if not file.is_code]
-        if use.mode is Mode.ESCAPE or not (data or reads_code) or (in_package and root.ignored(top, use.path)):
+        if package and use.mode is Mode.ESCAPE and (path == trail.file or root.file(path)):
+            path = posixpath.dirname(path)  # what is given a file may look beside it
+        found = matching(root.files(package) if package else self._loose_files(trail, use), path)
+        ignored, hidden = root.left_behind(package, path) if package else ([], [])
+        sees_code = use.mode is not Mode.READ or WILDCARD not in path
+        if ignored or not (found := [file for file in found if sees_code or not file.is_code]):
             return False
-        for file in found if reads_code else ():
-            if file.is_code and file.stored and (module := self.loader.finder.own.module(file.stored.name)):
-                doubt = Doubt(f"{unit.name} looks at its source files", use.place, [self.loader.unit(module)])
-                self.cargo.add(doubt, self.cargo.resolver)
+        if hidden := [place for place in hidden if place not in self.files.get(root, ())]:
+            self.notes[f"{first_few(hidden)} is hidden, so it does not travel; `--include` takes it along"] = None
+        if code := [file for file in found if file.is_code]:
+            self._carry_code(trail, use, matching(code, use.path) if use.path.endswith(".py") else [])
+        tests = self.cargo.unused_tests
+        data = (
+            file for file in found if not file.is_code and (path.startswith(tests) or not file.place.startswith(tests))
+        )
         self.files.setdefault(root, {}).update({file.place: file for file in data})
         return True
 
-    def _group_texts(self, root: Root) -> list[File]:
+    def _carry_code(self, trail: Trail, use: PathUse, named: Sequence[File]) -> None:
+        """Carry the modules whose files a path names, or else the package that it looks into."""
+        names = [file.stored.name for file in named if file.stored and file.stored.kind == "module"]
+        units = [self.loader.unit(module) for module in map(self.loader.finder.own.module, names) if module]
+        reason, source = f"{trail.unit.name} looks at its source files", trail.found.statement.unit
+        self.cargo.add(Doubt(reason, use.place, units or [trail.unit], source, bool(units)), self.cargo.resolver)
+
+    def _loose_files(self, trail: Trail, use: PathUse) -> list[File]:
+        """Outside a package, what is known to belong to the job: another stored module, and the group's texts."""
+        root, module = trail.root, trail.root.file(use.path)
+        if module and module.stored and module.is_code and (use.path != trail.file or use.mode is Mode.READ):
+            return [module]
         links = (found.dictionary.file_link("text", found.name) for found in self.plan.texts)
-        return [root.at(link.path) for link in links if link and root.folder and link.path.is_file()]
-
-    # ---- --include ----
-
-    @cached_property
-    def included(self) -> list[tuple[Root, File]]:
-        modules = [statement.unit.module for statement in self.statements if self.cargo.is_own(statement.unit)]
-        roots = list(dict.fromkeys(self.cargo.roots.of(module) for module in modules if module))
-        included = []
-        for pattern in self.plan.recipe.include:
-            if not (found := list(_included_by(pattern, roots))):
-                remedy = "Give a glob from the current folder, such as `--include 'sql/*.sql'`."
-                raise UsageError(f"--include {pattern!r} matches no file", remedy)
-            included += found
-        return included
-
-
-def _included_by(pattern: str, roots: list[Root]) -> Iterator[tuple[Root, File]]:
-    """The files on disk, each with the root that is nearest to it. Failing those, the stored ones."""
-    matches = [Path(os.path.abspath(match)) for match in sorted(glob.glob(pattern, recursive=True))]
-    below = (sorted(glob.glob(f"{glob.escape(str(match))}/**", recursive=True)) for match in matches if match.is_dir())
-    paths = [path for path in (*matches, *(Path(path) for paths in below for path in paths)) if path.is_file()]
-    placed = [root for root in roots if root.folder] or [Root(None, Path.cwd())]
-    for path in dict.fromkeys(path.parent.resolve() / path.name for path in paths if path.suffix != ".pyc"):
-        root = min(placed, key=lambda root: root.at(path).place.split("/").count(".."))
-        yield root, root.at(path)
-    for root in () if paths else roots:
-        yield from ((root, file) for file in root.stored() if fnmatchcase(file.place, pattern))
-
-
-def _matching(files: Sequence[File], path: str) -> list[File]:
-    """The files at a path, or in the folder there."""
-    pattern = Pattern((path, posixpath.normpath(f"{path}/{WILDCARD}")))
-    return [file for file in files if pattern.matches(file.place)]
+        texts = [root.at(link.path) for link in links if link and root.folder and link.path.is_file()]
+        return [file for file in texts if use.mode is not Mode.ESCAPE or file.place == use.path]
 
 
 def _file_expressions(found: Reflection) -> list[ast.AST]:
@@ -250,33 +279,3 @@ def _expression_of(found: Reflection) -> list[ast.AST]:
     """The attribute, or the call."""
     end = found.use.ref.after if found.use and found.use.is_called else found.span[1]
     return found.statement.syntax.path_to(found.span[0], end)[:1]
-
-
-def _question(found: Reflection, unit: Unit, root: Root, doubtful: list[PathUse], paths: list[PathUse]) -> Refusal:
-    """One `__file__` means one folder, so a path that is written decides for all."""
-    written = [use for use in doubtful if use.mode is Mode.WRITE]
-    use = (written or doubtful)[0]
-    where = "" if use.place == found.place else f" at {use.place}"
-    cause = f"{_shown(root, use)} {use.mode.value}{where} through `{found.what}`, and the script will be somewhere else"
-    beside = f"`--beside {unit.name}` to start that module's paths beside the built file"
-    if written:
-        copies = f" Then put a copy of {_listed(root, read)} there." if (read := _inputs(root, paths)) else ""
-        return Refusal(cause, f"Build with {beside}.{copies}", found.place)
-    includes = list(dict.fromkeys(f"--include {_shown(root, use)!r}" for use in doubtful))
-    them = "them" if includes[1:] else "it"
-    return Refusal(cause, f"Build with `{' '.join(includes)}` to take {them} along, or with {beside}.", found.place)
-
-
-def _inputs(root: Root, paths: list[PathUse]) -> list[PathUse]:
-    """The paths at which there are files now, and which nothing is seen to write."""
-    written = {use.path for use in paths if use.mode is Mode.WRITE}
-    reads = (use for use in paths if use.mode in (Mode.READ, Mode.LIST) and use.path not in written)
-    return [use for use in reads if root.on_disk(use.path, hidden=True)]
-
-
-def _listed(root: Root, uses: list[PathUse]) -> str:
-    return first_few(list(dict.fromkeys(_shown(root, use) for use in uses)), 8)
-
-
-def _shown(root: Root, use: PathUse) -> str:
-    return shown(Path(os.path.normpath(root.folder / use.path))) if root.folder else use.path

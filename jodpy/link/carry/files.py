@@ -35,7 +35,7 @@ class Files:
 
     def carried(self) -> list[Carried]:
         packages = (self._package(package) for package in self.cargo.packages)
-        found = [*self._distributions(), *packages, *self._data()]
+        found = [*self._distributions(), *packages, *self._data(), *self.data.metadata]
         found = [carried._replace(files=self._unclaimed(carried)) for carried in found]
         found = [carried for carried in found if carried.files]
         for carried in found:
@@ -107,7 +107,7 @@ class Files:
         root, depth = self.cargo.roots.of(modules[0]), package.name.count(".") + 1
         folder = "/".join(modules[0].source.file.split("/")[:depth])
         files = root.files(folder)
-        ignored = root.ignored(folder, f"{folder}/*") if package in self.cargo.with_data else []
+        ignored = root.left_behind(folder, folder)[0] if package in self.cargo.with_data else []
         if ignored := [place for place in ignored if place not in self.data.files.get(root, ())]:
             self.notes.append(f"git ignores {first_few(ignored)}, so it does not travel; `--include` takes it along")
         unstored = [file for file in files if file.place.endswith(".py") and not file.stored]
@@ -116,7 +116,8 @@ class Files:
             self.notes.append(f"carried, but not stored: {first_few([file.place for file in unstored])}; {advice}")
         code = [*unstored, *(file for file in files if file.place.endswith(_COMPILED))]
         data = [file for file in files if not file.is_code] if package in self.cargo.with_data else []
-        return code + data
+        tests = self.cargo.unused_tests if data else ()
+        return code + [file for file in data if not file.place.startswith(tests)]
 
     def _text(self, module: Module, place: str) -> bytes:
         """A module's file, but for what the options and its `__file__` call for."""
@@ -136,8 +137,9 @@ class Files:
         for use in self.data.file_uses:
             is_here = use.statement.unit.module is module and not any(a <= use.span[0] < b for a, b, _ in cut)
             if is_here and (source := self._carried_source(use, place)):
-                name = names.setdefault(use.form.format(source), f"_jod_file_{len(names) + 1}")
-                edits[use.span] = Edit(*use.span, name)
+                is_error = use.meaning is Meaning.UNKNOWN
+                name = names.setdefault(source if is_error else use.form.format(source), f"_jod_file_{len(names) + 1}")
+                edits[use.span] = Edit(*use.span, f"{name}()" if is_error else name)
         if not names:
             return []
         first = next(part for part in module.outline.parts if part.kind not in ("docstring", "future"))
@@ -152,6 +154,10 @@ class Files:
             case Meaning.SCRIPT:
                 self.needs_script_variable = True
                 return f'__import__("os").environ["{SCRIPT_VARIABLE}"]'
+            case Meaning.UNKNOWN:  # a loader of plug-ins may pass over an `Exception` in silence
+                name = use.statement.unit.name
+                error = f"raise BaseException('this script lacks the files of {name}; build it with --carry {name}')"
+                return f"lambda: exec({_literal(error)})"
             case Meaning.IN_PLACE:
                 return self._fixed_source(use)
             case Meaning.UNPACKED if (unpacked := self._unpacked(use.module)) != place:
@@ -184,15 +190,15 @@ class Files:
 
     def _read(self, file: File) -> bytes:
         """The contents of one of the user's files, which must hold no credential unless `--include` names it."""
-        from jodpy.source.secrets import find_secrets
+        from jodpy.source.secrets import secrets_in_file
 
         data = file.read()
         self.held += file.held(data)
         if file.is_code or file.place.endswith(_COMPILED):
             return data
         self._own_data.append(file.place)
-        is_exempt = self.data.plan.in_place or any(file == named for _, named in self.data.included)
-        if not is_exempt and (secrets := find_secrets(data.decode(errors="replace"))):
+        is_exempt = self.data.plan.in_place or any(file in named for named in self.data.included.values())
+        if not is_exempt and (secrets := secrets_in_file(file.place, data)):
             self.refusals.append(
                 Refusal(
                     f"this looks like {secrets[0].label}, and the file would travel in the script",

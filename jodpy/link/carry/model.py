@@ -31,6 +31,7 @@ class OutsideImport(NamedTuple):
     importer: Module
     optional: bool  # the script works without it, as under `except ImportError`
     guarded: bool  # it stands under a test of the version or platform
+    may_not_run: bool = False  # it is in carried code that the job need not reach
 
 
 class Shipment(NamedTuple):

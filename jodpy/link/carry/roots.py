@@ -11,6 +11,8 @@ from jodpy.source.files import read_bytes
 from jodpy.store.modules import Module
 from jodpy.store.packages import Distribution, ImportRoot, PackageFile
 
+_NEVER_DATA = (".py", ".pyc", "/.DS_Store", "/.gitkeep")
+
 
 class File(NamedTuple):
     place: str  # below the import root, with forward slashes; it starts with `..` if it lies outside
@@ -39,26 +41,36 @@ class Root:
 
     def __init__(self, store: ImportRoot | None, folder: Path | None = None) -> None:
         self.store, self.folder = store, store.folder if store else folder
+        self._files: dict[str, list[File]] = {}
 
     def files(self, below: str) -> list[File]:
         """The files that belong to a folder of the root, less hidden and git-ignored ones."""
-        return [_file(file) for file in self.store.files(below)] if self.store else []
+        if below not in self._files:
+            self._files[below] = [_file(file) for file in self.store.files(below)] if self.store else []
+        return self._files[below]
 
     def file(self, place: str) -> File | None:
         """The file at a place, even if it is hidden or git-ignored."""
         return _file(found) if self.store and (found := self.store.file(place)) else None
 
     def on_disk(self, path: str, hidden: bool = False) -> list[str]:
-        """The places that match a path, in which `*` is any text within a name."""
+        """The places that match a path, in which `*` is any text within a name, and `**` any folders."""
         escaped = "*".join(map(glob.escape, path.split("*")))
-        found = glob.glob(escaped, root_dir=self.folder, include_hidden=hidden) if self.folder else []
+        found = glob.glob(escaped, root_dir=self.folder, recursive=True, include_hidden=hidden) if self.folder else []
         return [Path(place).as_posix() for place in found]
 
-    def ignored(self, package: str, path: str) -> list[str]:
-        """The data of a package, at a path or in the folder there, that stays behind because git ignores it."""
+    def left_behind(self, package: str, path: str) -> tuple[list[str], list[str]]:
+        """The data of a package, at a path or in the folder there, that git ignores, and that which is hidden."""
         listed = {file.place for file in self.files(package)}
-        places = sorted({*self.on_disk(path), *self.on_disk(f"{path}/*")} - listed)
-        return [place for place in places if self.file(place) and not place.endswith((".py", ".pyc"))]
+        places = {*self.on_disk(path, hidden=True), *self.on_disk(f"{path}/**", hidden=True)} - listed
+        data = [place for place in sorted(places) if self.file(place) and not place.endswith(_NEVER_DATA)]
+        return [place for place in data if "/." not in place], [place for place in data if "/." in place]
+
+    @property
+    def is_packaged(self) -> bool:
+        """Whether it is also the top of a project that is built into a distribution."""
+        settings = self.file("pyproject.toml")
+        return bool(self.file("setup.py") or (settings and b"[build-system]" in settings.read()))
 
     def at(self, path: Path) -> File:
         assert self.folder

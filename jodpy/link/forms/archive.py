@@ -63,9 +63,10 @@ def _preamble(function: str, digest: str, bundle: Bundle, header: Header, files:
     """The run-time, ending in a call of `function`."""
     has_pth = any(place.endswith(".pth") and "/" not in place for place in files)
     check = _check(bundle, header, files)
-    functions = map(packing.runtime, [*(["_jod_check"] if check else []), "_jod_unpack", function])
+    functions = map(packing.runtime, [*(["_jod_check"] if check else []), "_jod_unpack", "_jod_watch", function])
     result = f"{FOLDER} = " if function == "_jod_locate" else ""
-    return "\n\n\n".join([*functions, f"{check}{result}{function}(globals(), {digest[:32]!r}, {has_pth})"])
+    arguments = f"globals(), {digest[:32]!r}, {has_pth}, {packing.library_folders(bundle.script, files)}"
+    return "\n\n\n".join([*functions, f"{check}{result}{function}({arguments})"])
 
 
 def _check(bundle: Bundle, header: Header, files: Files) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from jodpy.errors import Refusal, first_lines
+from jodpy.errors import Refusal, first_few, first_lines
 from jodpy.link.carry.model import OutsideImport
 from jodpy.link.forms.installed import Installed, depth_in, files_below, listing_of, modules_in
 from jodpy.link.forms.packing import carried_files
@@ -34,6 +34,7 @@ class Bundle:
         self.notes: list[str] = []
         self._extras: set[tuple[Installed, str]] = set()
         self._spared: set[Installed] = set()
+        self._absent: set[str] = set()
         self._faults: list[str] = []
         self._carried = carried_files(self.script)
         self._own = {module.name for held in self.script.carried if not held.installed for module in held.modules}
@@ -68,6 +69,8 @@ class Bundle:
             pass
         if spared := ", ".join(sorted(installed.name for installed in self._spared - self.taken.keys())):
             self.notes.append(f"it leaves out {spared}; if the job uses one of these, add it with `--require`")
+        if absent := first_few(sorted(self._absent), 8):
+            self.notes.append(f"the job will fail if it comes to need what is not installed: {absent}")
         if self._faults:
             cause = f"the environment {self.environment} cannot supply this build:"
             remedy = "Install it, name another environment with `--python`, or leave it to the host with `--external`."
@@ -85,10 +88,10 @@ class Bundle:
         for installed in providers:
             self._take(installed, ())
         if not providers and not self._take_loose(found.dotted.split(".")) and needed:
-            if _is_own(found.importer) or top in _imported_at_once(found.importer):
+            if not found.may_not_run and (_is_own(found.importer) or top in _imported_at_once(found.importer)):
                 self._faults.append(f"{found.importer.source.file} imports {found.dotted}, which is not installed")
-            else:  # a shipped word imports a driver only when a job uses that database or protocol
-                self.notes.append(f"{top} is not installed, so the job will fail if it comes to need it")
+            else:  # such as a driver that is imported only when a job uses that database
+                self._absent.add(top)
 
     def _take_loose(self, pieces: list[str]) -> bool:
         """Take a module that lies in one of the environment's folders, though no distribution lists it."""
@@ -151,7 +154,8 @@ class Bundle:
 
     @cached_property
     def _own_code(self) -> str:
-        own = [module.text for carried in self.script.carried if not carried.installed for module in carried.modules]
+        modules = (module for carried in self.script.carried if not carried.installed for module in carried.modules)
+        own = [module.text for module in modules if not module.outline.error]
         own += [chunk.text for chunk in self.script.chunks if chunk.statement and _is_own(chunk.statement.unit.module)]
         return "\n".join(own)
 
@@ -229,12 +233,12 @@ def _is_program(data: bytes, path: Path) -> bool:
 
 def _credentials(files: dict[str, Path], read: dict[str, bytes], include: Collection[str]) -> Iterator[str]:
     """A working folder, unlike a published package, may hold its owner's settings."""
-    from jodpy.source.secrets import find_secrets
+    from jodpy.source.secrets import secrets_in_file
 
     for place, data in read.items():
-        is_data = not place.endswith((".py", ".pyi")) and "-info/" not in place and b"\0" not in data
+        is_data = not place.endswith((".py", ".pyi")) and "-info/" not in place and not is_compiled(place)
         is_named = any(fnmatch(name, glob) for glob in include for name in (place, shown(files[place])))
-        if is_data and not is_named and find_secrets(data[:_LARGEST_SCANNED].decode(errors="replace")):
+        if is_data and not is_named and secrets_in_file(place, data[:_LARGEST_SCANNED]):
             yield f"{shown(files[place])} seems to hold a credential; remove it, or name it with `--include`"
 
 

@@ -84,6 +84,10 @@ class Installed:
         groups = re.findall(r"^\[(.+)\]", self.text("entry_points.txt"), re.MULTILINE)
         return [group for group in groups if group not in ("console_scripts", "gui_scripts")]
 
+    @property
+    def plugin_modules(self) -> list[str]:
+        return [point.module for point in self._metadata.entry_points if point.group in self.plugin_groups]
+
     def owns(self, group: str) -> bool:
         """Whether a group of entry points is named for it, as `sqlalchemy.dialects` is."""
         first = group.partition(".")[0]

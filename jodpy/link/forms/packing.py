@@ -60,7 +60,14 @@ def preamble(script: Script, readable: bool = True) -> str:
     others = {name: data for name, data in files.items() if name not in texts}
     listed = "".join(f"\n{name!r}: {_literal(data)},\n" for name, data in texts.items())
     arguments = f"{digest(files)[:32]!r}, {{{listed}}},\n{base64.b64encode(zipped(others))!r}"
-    return f"{runtime('_jod_unpack')}\n\n\n{FOLDER} = _jod_unpack({arguments})"
+    calls = f"{FOLDER} = _jod_unpack({arguments})\n_jod_watch({FOLDER}, {library_folders(script, files)})"
+    return "\n\n\n".join([runtime("_jod_unpack"), runtime("_jod_watch"), calls])
+
+
+def library_folders(script: Script, files: Files) -> list[str]:
+    """The top-level folders that hold none of the user's files."""
+    own = {place.partition("/")[0] for carried in script.carried if not carried.installed for place in carried.files}
+    return sorted({place.partition("/")[0] for place in files if "/" in place} - own)
 
 
 def finished(script: Script, first: str, minimized: bool = False) -> str:

@@ -86,6 +86,33 @@ def _jod_unpack(digest: str, texts: "dict[str, str]", archive: "str | bytes") ->
     return folder
 
 
+def _jod_watch(folder: str, libraries: "list[str]") -> None:
+    """Say at the end if the job wrote among its own unpacked files, where nobody would look for its output."""
+    import atexit
+    import os
+    import sys
+
+    def files(parent: str) -> "set[tuple[str, int, int]]":
+        found = set()
+        try:
+            for entry in os.scandir(parent):
+                if not entry.is_dir(follow_symlinks=False):
+                    found.add((entry.path, entry.stat().st_mtime_ns, entry.stat().st_size))
+                elif entry.name != "__pycache__" and (parent != folder or entry.name not in libraries):
+                    found |= files(entry.path)
+        except OSError:  # another process removed it
+            pass
+        return found
+
+    def report() -> None:
+        for path, _, _ in sorted(files(folder) - before)[:5]:
+            advice = "To keep its output, build it with `--beside MODULE`."
+            print(f"warning: the job wrote {path}, which is only a cache of its code. {advice}", file=sys.stderr)
+
+    before = files(folder)
+    atexit.register(report)
+
+
 def _jod_check(needs: str, oldest: "tuple[int, int]", suffixes: "list[str]", machines: "list[str]") -> None:
     """Stop with a plain message on a Python that cannot load what this file holds."""
     import os
@@ -99,7 +126,7 @@ def _jod_check(needs: str, oldest: "tuple[int, int]", suffixes: "list[str]", mac
         sys.exit(f"error: this file needs {needs}, but this is {here}.\nRun it there, or build it again for this one.")
 
 
-def _jod_launch(names: "dict[str, object]", digest: str, has_pth: bool) -> None:
+def _jod_launch(names: "dict[str, object]", digest: str, has_pth: bool, libraries: "list[str]") -> None:
     """Unpack this `.pyz`, and run its job in the globals `names`, as if the job were the file."""
     import sys
     from importlib.machinery import SourceFileLoader
@@ -107,6 +134,7 @@ def _jod_launch(names: "dict[str, object]", digest: str, has_pth: bool) -> None:
     file = str(names["__file__"])[: -len("/__main__.py")]
     sys.path[:] = [path for path in sys.path if path != file]
     folder = _jod_unpack(digest, {}, file)
+    _jod_watch(folder, libraries)
     if has_pth:
         __import__("site").addsitedir(folder)
     # With no `__spec__`, multiprocessing starts a child by running `__file__` again.
@@ -114,7 +142,7 @@ def _jod_launch(names: "dict[str, object]", digest: str, has_pth: bool) -> None:
     exec(SourceFileLoader("job", f"{folder}/__job__.py").get_code("job") or "", names)
 
 
-def _jod_locate(names: "dict[str, object]", digest: str, has_pth: bool) -> str:
+def _jod_locate(names: "dict[str, object]", digest: str, has_pth: bool, libraries: "list[str]") -> str:
     """The folder of this module's `.zip`, which is unpacked here if the host has not done so."""
     import os
     import sys
@@ -122,6 +150,7 @@ def _jod_locate(names: "dict[str, object]", digest: str, has_pth: bool) -> str:
     folder = os.path.dirname(os.path.abspath(str(names["__file__"])))
     if os.path.isfile(folder):
         names["__file__"], folder = folder, _jod_unpack(digest, {}, folder)
+        _jod_watch(folder, libraries)
     elif folder not in sys.path:
         sys.path.insert(0, folder)
     if has_pth:
