@@ -34,7 +34,7 @@ def test_only_what_kept_code_imports_is_taken_with_what_that_requires(environmen
     environment.install("beta", {"beta.py": "from speedy import V"}, "Requires-Dist: speedy; extra == 'fast'")
     for name in ("speedy", "old", "spare", "unused"):
         environment.install(name, {f"{name}.py": "V = 7"})
-    jodpy.put(write({"job.py": "import alpha, unused\ndef show(): return alpha.V\ndef other(): return unused.V\n"}))
+    jodpy.put(write({"job.py": "import alpha\ndef show(): return alpha.V\ndef other():\n    import unused\n"}))
 
     built = jodpy.mls(main="job.show", out="job.pyz", python=environment)
     shutil.rmtree(environment.folder)

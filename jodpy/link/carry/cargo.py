@@ -194,7 +194,7 @@ class Cargo:
         left = [unit for unit in others if only_packages and not self._is_in_top_package(unit)]
         doubt = doubt._replace(reason=f"{source.name} imports by a computed name")
         for unit in (unit for unit in units if unit not in left):
-            self._reach(unit, doubt, Reach(0) if unit in others else Reach.REQUIRED)
+            self._reach(unit, doubt, Reach.REQUIRED if doubt.reads_data or unit not in others else Reach(0))
             self.with_data.update([self.loader.package_of(unit)] if doubt.reads_data else [])
         if len(others) > len(left):
             advice = "to carry less, name the modules with `# jod: uses MODULE...` on that statement"

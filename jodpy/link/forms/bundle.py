@@ -17,7 +17,7 @@ from jodpy.errors import Refusal, first_few, first_lines
 from jodpy.link.carry.model import OutsideImport
 from jodpy.link.forms.installed import Installed, depth_in, files_below, listing_of, modules_in
 from jodpy.link.forms.packing import carried_files
-from jodpy.link.forms.requirements import Requirements, normalized
+from jodpy.link.forms.requirements import Requirements, is_own, normalized
 from jodpy.source.files import shown
 from jodpy.store.modules import Module
 
@@ -82,13 +82,13 @@ class Bundle:
             return
         needed = not found.optional and not found.guarded and top not in self.needs.recipe.external
         providers = self.environment.providers(found.dotted)
-        if found.optional and not _is_own(found.importer):  # an engine as large as Spark, which few jobs use
+        if found.optional and not is_own(found.importer):  # an engine as large as Spark, which few jobs use
             self._spared.update(providers)
             return
         for installed in providers:
             self._take(installed, ())
         if not providers and not self._take_loose(found.dotted.split(".")) and needed:
-            if not found.may_not_run and (_is_own(found.importer) or top in _imported_at_once(found.importer)):
+            if not found.may_not_run and (is_own(found.importer) or top in _imported_at_once(found.importer)):
                 self._faults.append(f"{found.importer.source.file} imports {found.dotted}, which is not installed")
             else:  # such as a driver that is imported only when a job uses that database
                 self._absent.add(top)
@@ -156,7 +156,7 @@ class Bundle:
     def _own_code(self) -> str:
         modules = (module for carried in self.script.carried if not carried.installed for module in carried.modules)
         own = [module.text for module in modules if not module.outline.error]
-        own += [chunk.text for chunk in self.script.chunks if chunk.statement and _is_own(chunk.statement.unit.module)]
+        own += [chunk.text for chunk in self.script.chunks if chunk.statement and is_own(chunk.statement.unit.module)]
         return "\n".join(own)
 
     def _metadata_read(self) -> dict[Installed, dict[str, bytes]]:
@@ -210,11 +210,6 @@ class Bundle:
         if is_source:
             self._faults += _credentials(files, read, self.needs.recipe.include)
         return read
-
-
-def _is_own(module: Module | None) -> bool:
-    """Shipped words import what they need, and name engines that a job may never use."""
-    return bool(module and not (module.dictionary and module.dictionary.shipped))
 
 
 def _imported_at_once(module: Module) -> set[str]:

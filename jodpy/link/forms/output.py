@@ -5,10 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from jodpy.errors import first_few
 from jodpy.link.forms import packing
 from jodpy.link.forms.header import header_of
 from jodpy.link.forms.packing import Files
-from jodpy.link.forms.requirements import Requirements, file_of
+from jodpy.link.forms.requirements import Requirements, file_of, is_own
 from jodpy.link.script import Script
 from jodpy.store.built import sealed
 from jodpy.store.modules import Module
@@ -85,11 +86,12 @@ class Output:
 
     @cached_property
     def _passwords(self) -> dict[Module, str]:
-        """The user's modules whose linked code seems to hold a credential, each with what that is."""
-        found: dict[Module, str] = {}
+        """The user's modules whose code in the script seems to hold a credential, each with what that is."""
+        carried = (module for held in self.script.carried if not held.installed for module in held.modules)
+        found = {module: module.secrets[0].label for module in carried if is_own(module) and module.secrets}
         for statement in (chunk.statement for chunk in self.script.chunks if chunk.statement):
             module, part = statement.unit.module, statement.part
-            if module and not (module.dictionary and module.dictionary.shipped):
+            if module and is_own(module):
                 for secret in (secret for secret in module.secrets if part.start <= secret.start < part.end):
                     found.setdefault(module, secret.label)
         return found
@@ -106,8 +108,8 @@ class Output:
         notes, recipe = list(self.script.notes), self.header.recipe
         if self.holds_password:
             notes.append("the script holds a password from `--define`; it is safer to read one from the environment")
-        for module, label in () if self.holds_password else self._passwords.items():
-            notes.append(f"the script holds {label} from {module.source.file}; the environment is a safer place for it")
+        elif held := [f"{label} from {module.source.file}" for module, label in self._passwords.items()]:
+            notes.append(f"the script holds {first_few(held)}; the environment is a safer place for it")
         if self.header.drops_a_login:
             notes.append("a login in a requirement's URL is left out; give it to the installer by .netrc or a keyring")
         if self.header.undeclared and not recipe.require:

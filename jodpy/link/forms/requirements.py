@@ -38,6 +38,11 @@ def file_of(module: Module) -> Path | None:
     return link.path if link else None
 
 
+def is_own(module: Module | None) -> bool:
+    """Whether it is the user's, and did not come with jodpy."""
+    return bool(module and not (module.dictionary and module.dictionary.shipped))
+
+
 def normalized(requirement: str) -> str:
     """The name in a requirement, spelled as distributions are compared."""
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0]).lower()
