@@ -4,6 +4,7 @@ import io
 import json
 import posixpath
 import tokenize
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from jodpy.errors import Refusal, first_few
@@ -19,6 +20,7 @@ from jodpy.program.splice import Edit, splice
 from jodpy.store.modules import Module
 
 _COMPILED = (".so", ".pyd")
+_MOST_LISTED = 12
 
 
 class Files:
@@ -31,7 +33,7 @@ class Files:
         self.notes: list[str] = []
         self.needs_script_variable = False
         self._owners: dict[str, tuple[str, bytes]] = {}
-        self._own_data: list[str] = []
+        self._own_data: dict[File, bytes] = {}
 
     def carried(self) -> list[Carried]:
         packages = (self._package(package) for package in self.cargo.packages)
@@ -43,7 +45,7 @@ class Files:
                 place = f" ({carried.place})" if carried.place else ""
                 self.notes.append(f"{carried.name} is carried whole, because {carried.reason}{place}")
         if self._own_data:
-            self.notes.append(f"data travels in the script: {first_few(list(dict.fromkeys(self._own_data)), 12)}")
+            self.notes.append(f"data travels in the script: {_summary([file.place for file in self._own_data])}")
         return found
 
     def linked_source(self, use: FileUse) -> str:
@@ -167,17 +169,17 @@ class Files:
     # ---- data ----
 
     def _unpacked(self, module: Module) -> str:
-        return self._below_folder(self.cargo.roots.of(module), module.source.file)
+        return posixpath.normpath(self._above(self.cargo.roots.of(module)) + module.source.file)
 
-    def _below_folder(self, root: Root, place: str) -> str:
+    def _above(self, root: Root) -> str:
         """If some data lies above its import root, the root lies that much deeper in the unpack folder."""
-        levels = max((other.split("/").count("..") for other in self.data.files.get(root, ())), default=0)
-        above = ["_jod_data", *root.folder.parts[-levels:]] if levels and root.folder else []
-        return posixpath.normpath("/".join([*above, place]))
+        levels = max((place.count("../") for place in self.data.files.get(root, ())), default=0)
+        return "/".join(["_jod_data", *root.folder.parts[-levels:], ""]) if levels and root.folder else ""
 
     def _data(self) -> Iterator[Carried]:
         for root, found in self.data.files.items():
-            files = {self._below_folder(root, place): self._read(file) for place, file in found.items()}
+            above = self._above(root)
+            files = {posixpath.normpath(above + place): self._read(file) for place, file in found.items()}
             modules = (use.module for use in self.data.file_uses if use.meaning is Meaning.UNPACKED)
             for module in (module for module in modules if self.cargo.roots.of(module) is root):
                 folder = posixpath.dirname(self._unpacked(module))
@@ -192,11 +194,13 @@ class Files:
         """The contents of one of the user's files, which must hold no credential unless `--include` names it."""
         from jodpy.source.secrets import secrets_in_file
 
+        if file in self._own_data:
+            return self._own_data[file]
         data = file.read()
         self.held += file.held(data)
         if file.is_code or file.place.endswith(_COMPILED):
             return data
-        self._own_data.append(file.place)
+        self._own_data[file] = data
         is_exempt = self.data.plan.in_place or any(file in named for named in self.data.included.values())
         if not is_exempt and (secrets := secrets_in_file(file.place, data)):
             self.refusals.append(
@@ -207,6 +211,17 @@ class Files:
                 )
             )
         return data
+
+
+def _summary(places: Sequence[str]) -> str:
+    """A few files by name; of more, their folders, as deep as a short list allows."""
+    counts = Counter(places)
+    for depth in range(max(place.count("/") for place in places), 0, -1):
+        if len(counts) > _MOST_LISTED:
+            counts = Counter("/".join(place.split("/")[:depth]) for place in places)
+    return first_few(
+        [name if name in places else f"{name}/ ({count:,})" for name, count in counts.items()], _MOST_LISTED
+    )
 
 
 def _relocated(place: str, package: Package, name: str) -> str:
