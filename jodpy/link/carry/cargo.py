@@ -200,8 +200,10 @@ class Cargo:
             advice = "to carry less, name the modules with `# jod: uses MODULE...` on that statement"
             self.notes[f"{doubt.place} may import any module; {advice}"] = None
         if tops := sorted({unit.name.partition(".")[0] for unit in left}):
-            advice = "if it is meant to find one of these, add it with `--carry`"
-            self.notes[f"{doubt.place} may import any package, but {first_few(tops)} is in none; {advice}"] = None
+            advice = "`--carry` takes one along"
+            self.notes[
+                f"{doubt.place} may import any module, but these are in no package: {first_few(tops)}; {advice}"
+            ] = None
 
     def _is_in_top_package(self, unit: Unit) -> bool:
         top = [*self.loader.packages_of(unit), unit][0].module

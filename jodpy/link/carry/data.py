@@ -13,17 +13,18 @@ from jodpy.link.carry.doubts import Doubt, can_carry
 from jodpy.link.carry.including import included_files
 from jodpy.link.carry.metadata import own_metadata
 from jodpy.link.carry.model import Carried
+from jodpy.link.carry.operations import SEEKS_SETTINGS, WEB_FOLDERS
 from jodpy.link.carry.paths import Mode, PathTracer, PathUse, reads_of
 from jodpy.link.carry.roots import File, Root
 from jodpy.link.carry.trail import Trail, matching
 from jodpy.link.plan import Plan
-from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.patterns import WILDCARD, Pattern
 from jodpy.program.reflection import Kind, Reflection, reflections_in
+from jodpy.program.syntax import text_of
 from jodpy.store.modules import Module
 
 _GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile", "__file__", "co_filename")
-_LOOKS_BESIDE_CALLER = ("dotenv.load_dotenv", "dotenv.find_dotenv", "dotenv.dotenv_values", "decouple.config")
 _GIVES_A_FOLDER = {
     "__path__": '[__import__("os").path.dirname({})]',
     "importlib.resources.files": '__import__("pathlib").Path({}).parent',
@@ -72,7 +73,7 @@ class Data:
         for root, files in self.included.items():
             self.files[root] = {file.place: file for file in files}
         self.metadata = own_metadata(self.plan, self.cargo, [*self.cargo.own_units(), *self.loader.loaded])
-        self._redirect_callers()
+        self._serve_libraries()
         trails = [trail for found in reflections for trail in self._trails(found)]
         for trail in trails:
             if not self.cargo.is_guessed(trail.found.statement.unit):
@@ -83,18 +84,34 @@ class Data:
                     FileUse(trail.found.statement, trail.span, trail.unit.module, meaning, trail.form)
                 )
 
-    def _redirect_callers(self) -> None:
-        """A library that looks for settings beside its caller's file must not look among the unpacked files."""
+    def _serve_libraries(self) -> None:
+        """Some look for files beside the carried module that calls them."""
         for statement in self.cargo.statements:
             module = statement.unit.module
             for use in self.cargo.resolver.uses(statement):
                 dotted = self.cargo.resolver.outside_name(use) if use.is_called else ""
-                if module and dotted in _LOOKS_BESIDE_CALLER:
-                    top, _, name = dotted.partition(".")
-                    call = f"lambda *args, **options: __import__('{top}').{name}(*args, **options)"
-                    meaning = Meaning.IN_PLACE if self._is_in_place(module) else Meaning.SCRIPT
-                    span, form = (use.span[0], use.ref.spans[-1]), f'eval(compile("{call}", {{}}, "eval"))'
-                    self.file_uses.append(FileUse(statement, span, module, meaning, form))
+                if module and dotted in SEEKS_SETTINGS:
+                    self._redirect(use, dotted, module)
+                elif module and dotted in WEB_FOLDERS:
+                    self._take_web_folders(use, dotted, module)
+
+    def _redirect(self, use: Use, dotted: str, module: Module) -> None:
+        """Settings are beside the script, and not among the unpacked files."""
+        top, _, name = dotted.partition(".")
+        call = f"lambda *args, **options: __import__('{top}').{name}(*args, **options)"
+        meaning = Meaning.IN_PLACE if self._is_in_place(module) else Meaning.SCRIPT
+        span, form = (use.span[0], use.ref.spans[-1]), f'eval(compile("{call}", {{}}, "eval"))'
+        self.file_uses.append(FileUse(use.statement, span, module, meaning, form))
+
+    def _take_web_folders(self, use: Use, dotted: str, module: Module) -> None:
+        calls = use.statement.syntax.path_to(use.ref.spans[0], use.ref.after)[:1]
+        given = {
+            word.arg: text_of(word.value) for call in calls if isinstance(call, ast.Call) for word in call.keywords
+        }
+        root, home = self.cargo.roots.of(module), posixpath.dirname(module.source.file)
+        for folder in filter(None, (given.get(keyword, default) for keyword, default in WEB_FOLDERS[dotted])):
+            files = root.files(posixpath.normpath(posixpath.join(home, folder))) if not posixpath.isabs(folder) else []
+            self.files.setdefault(root, {}).update({file.place: file for file in files if not file.is_code})
 
     def _is_in_place(self, module: Module | None) -> bool:
         folder = self.cargo.roots.of(module).folder if module and self.plan.in_place else None
@@ -148,7 +165,8 @@ class Data:
 
         Each package's data travels. That leaves writes, and the files that lie outside the packages.
         """
-        lone = (unit for unit in self.cargo.own_units() if not unit.in_package and not self.cargo.is_guessed(unit))
+        named = (unit for unit in self.cargo.own_units() if not self.cargo.is_guessed(unit))
+        lone = (unit for unit in named if unit.module and "/" not in unit.module.source.file)
         for unit in dict.fromkeys([found.statement.unit, *lone]):
             trail = self._trail(found, unit, [node])
             if not (others := [use for use in trail.paths if use.path.rstrip(":*") != trail.file]):

@@ -61,3 +61,10 @@ TAKING_METHODS = _table(
     either="""to_csv to_excel to_json to_parquet to_pickle to_feather write_csv write_json write_parquet write_excel
         sink_csv sink_parquet save savefig""",
 )
+# These read folders beside the module that they are given. Each keyword that names one, with its default.
+WEB_FOLDERS = {
+    **dict.fromkeys(["flask.Flask", "quart.Quart"], (("template_folder", "templates"), ("static_folder", "static"))),
+    **dict.fromkeys(["flask.Blueprint", "quart.Blueprint"], (("template_folder", ""), ("static_folder", ""))),
+}
+# These look for settings beside their caller's file.
+SEEKS_SETTINGS = ("dotenv.load_dotenv", "dotenv.find_dotenv", "dotenv.dotenv_values", "decouple.config")
