@@ -134,3 +134,27 @@ def test_a_library_that_carried_code_may_never_import_need_not_be_installed(writ
 
     assert "the job will fail if it comes to need what is not installed: absent" in notes
     assert bare("built.pyz") == "1\n"
+
+
+def test_a_carried_script_inside_a_package_imports_a_module_beside_it(write, bare):
+    helper = "import pathlib\nRATE = pathlib.Path(__file__).with_name('rate.txt').read_text()\n"
+    files = {"jobs/__init__.py": "", "jobs/helper.py": helper, "jobs/rate.txt": "7"}
+    jodpy.put(write(files | {"jobs/run.py": "import helper\nif __name__ == '__main__': print(helper.RATE)\n"}))
+    jodpy.mls(main="jobs.run", carry=["jobs"], out="built.py")
+
+    assert bare("built.py") == "7\n"
+
+
+def test_an_extra_that_is_not_installed_is_no_requirement_of_code_that_may_never_run(write, environment):
+    project = '[project]\nname = "a"\ndependencies = ["core"]\n[project.optional-dependencies]\nmore = ["sheets"]\n'
+    jodpy.put(
+        write({"pyproject.toml": project, "job.py": "def main():\n    import core\ndef save():\n    import sheets\n"})
+    )
+
+    assert 'dependencies = ["core"]' in jodpy.mls(main="job.main", carry=["job"], python=environment).text
+
+
+def test_a_password_in_carried_code_is_reported(write):
+    jodpy.put(write({"job.py": "def main(): pass\nPASSWORD = 'hunter2'\n"}))
+
+    assert any("the value of PASSWORD from job.py" in note for note in jodpy.mls(main="job.main", carry=["job"]).notes)

@@ -41,6 +41,7 @@ class Cargo:
         self.resolver, self.loader, self.roots = resolver, resolver.loader, roots
         self.packages: dict[Package, Doubt] = {}  # each with the first reason for it
         self.import_names: dict[Package, dict[str, None]] = {}  # the names under which each is imported
+        self.siblings: dict[Unit, None] = {}  # the modules of packages that are imported by their last name too
         self.distributions: dict[tuple[Root, str], tuple[Distribution, Doubt]] = {}
         self.with_data: set[Package] = set()  # code may read any of their files
         self.offered: set[Package] = set()  # outside code may use any of their names
@@ -154,7 +155,9 @@ class Cargo:
     def note_import(self, importer: Unit, units: list[Unit], finder: Resolver) -> None:
         """An import may name a package otherwise than it is stored, as `pkg` for `src.pkg`."""
         package, above = finder.loader.package_of(units[-1]), units[0].name.count(".")
-        if above or finder.loader.package_of(importer) != package:  # a relative import fits any name
+        if above > package.name.count("."):  # a script inside a package imports a module beside it
+            self.siblings[self.twin(units[0], finder)] = None
+        elif above or finder.loader.package_of(importer) != package:  # a relative import fits any name
             self.import_names.setdefault(package, {})[".".join(package.name.split(".")[above:])] = None
 
     def short_names(self) -> dict[Package, str]:

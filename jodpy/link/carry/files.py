@@ -92,6 +92,10 @@ class Files:
                     files[place] = self._text(module, place)
             for file in self._package_files(package, top, modules):
                 files.setdefault(_relocated(file.place, package, name), self._read(file))
+        for sibling in (unit for unit in self.cargo.siblings if self.loader.package_of(unit) == package):
+            for module in filter(None, (unit.module for unit in self.loader.modules_in(sibling))):
+                place = module.source.file.split("/", sibling.name.count("."))[-1]
+                files[place] = self._text(module, place)
         return Carried(package.name, files, False, doubt.reason, doubt.place, modules)
 
     def _places(self, package: Package, name: str, module: Module) -> list[str]:

@@ -126,7 +126,8 @@ class Requirements:
         for declared in filter(None, [self._option, self._block(main) if isinstance(main, Module) else None]):
             self._take(declared.requirements)
         for found in (found for found in self.imports if not found.optional):
-            self._take(suppliers := self._suppliers(found))
+            suppliers = [line for line in self._suppliers(found) if not found.may_not_run or self._is_in_use(line)]
+            self._take(suppliers)
             self.imported.update(map(normalized, suppliers))
             if not suppliers and not found.guarded:
                 self.unknown.add(found.dotted.partition(".")[0])
@@ -144,6 +145,12 @@ class Requirements:
         # A module's own block is complete, so one of its distributions that are not installed has this import.
         block = self._block(found.importer)
         return [key for key in block.requirements if key not in self.environment.distributions] if block else []
+
+    def _is_in_use(self, line: str) -> bool:
+        """Whether a distribution is more than an extra that the user has not installed."""
+        key = normalized(line)
+        is_extra = self.declared(key)[0] and not any(key in declared.direct for declared in self.declarations)
+        return not is_extra or key in self.environment.distributions
 
     def _take(self, lines: Iterable[str]) -> None:
         """Choose these distributions, as the user declared them or else as given."""
