@@ -1,9 +1,13 @@
 """Blocks that one pattern surveys and DuckDB reads give just what parsing them in Python does."""
 
+import calendar
+import csv
 import os
 import random
+import re
 from collections import Counter
 from datetime import datetime, timedelta
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -16,6 +20,7 @@ from etl.load_command import loadcsv
 from etl.pieces import DelimitedPiece, Source
 from etl.profile_command import profile
 from etl.spool import Intake, spool_part
+from etl.survey import ISO_DATE
 from utils.errors import UserError
 from utils.records import Block, Layout
 
@@ -25,6 +30,7 @@ WORDS = ["Tea", "NA", "Nuts, salted", '12" Sub', "Käse; alt", "two\nlines", "a\
 ODD_VALUES = [
     *("", " ", "NA", "-", "1O", "007", "-007", "-0", "1.", ".5", "1.000", "1,5", " 7", "+7", "1e3", "9" * 25, "true"),
     *("2021-02-29", "2024-02-29", "2021-04-31", "0000-01-01", "24:00:00", "9:30:00", "15/04/2021", "10:00:00.1234567"),
+    *("2100-02-29", "2400-02-29", "0999-01-01", "2021-01-01 10:00:00+19:00", "2021-01-01T10:00:00+0200"),
     *("٣", "\ufeff1", '"', "\\", "\1", "\2", "\xa0", "c0", "C 0"),
 ]
 ODD_LINES = [
@@ -57,6 +63,7 @@ MAKERS = [
     lambda pick: f"{moment(pick):%d.%m.%Y}",
     lambda pick: f"{moment(pick):%H:%M:%S}",
     lambda pick: moment(pick).isoformat(pick.choice(" T"), "milliseconds"),
+    lambda pick: moment(pick).isoformat("T", "seconds") + pick.choice(["Z", "+00:00", "-03:30", "+14:00"]),
     lambda pick: pick.choice(["true", "false"]),
     lambda pick: pick.choice(WORDS),
     lambda pick: pick.choice(WORDS + [""] * 30),
@@ -103,6 +110,26 @@ class Feed:
 def read_by_duckdb(db, batches, delimiter, width):
     with CsvStyle(delimiter, [False] * width).query(batches) as query:
         return list(map(list, db.query(query.sql, query.parameters)))
+
+
+def test_a_value_that_is_loaded_as_written_is_what_its_conversion_gives(url, monkeypatch):
+    pick = random.Random(0)
+    rows = [[maker(pick) for maker in MAKERS] for _ in range(200)]
+    with open("in.csv", "w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=";").writerows([[f"c{index}" for index in range(len(MAKERS))], *rows])
+    ingest("in.csv", table="as_written", db=url)
+    monkeypatch.setattr("etl.converting.needs_no_conversion", lambda *_: False)
+    ingest("in.csv", table="converted", db=url)
+    with connect(url) as db:
+        assert db.query(
+            "SELECT count(*) FROM (SELECT * FROM as_written INTERSECT SELECT * FROM converted) AS alike"
+        ) == [(200,)]
+
+
+def test_the_pattern_of_dates_knows_the_calendar():
+    for year, month, day in product([1900, 1996, 2000, 2023, 2024, 2100], range(14), range(33)):
+        is_real = 1 <= month <= 12 and 1 <= day <= calendar.monthrange(year, month)[1]
+        assert bool(re.fullmatch(ISO_DATE, f"{year}-{month:02}-{day:02}")) == is_real
 
 
 def test_a_block_that_matches_has_the_rows_forms_and_lines_that_parsing_finds():
@@ -159,7 +186,10 @@ def outcome(seed, capsys):
     }
     with connect(url) as db:
         for table in filter(db.columns, wanted):
-            seen += [db.columns(table), db.query(f"SELECT {wanted[table]} FROM {table}")]
+            seen += [
+                db.columns(table),
+                db.query(f"SELECT CAST(COLUMNS(*) AS TEXT) FROM (SELECT {wanted[table]} FROM {table})"),
+            ]
             db.execute(f"DROP TABLE {table}")
     return [*seen, capsys.readouterr()]
 

@@ -18,43 +18,14 @@ from utils.records import split_rows
 from etl.bulk_csv import NULL_FIELD
 from etl.pieces import DelimitedPiece
 from etl.spool import Matcher, name_pattern
-from etl.survey import TEXT, Form, Forms, count_forms, is_plainly_text, sample_of, text_form
+from etl.survey import TEXT, Form, Forms, count_forms, is_plainly_text, sample_of, shape_pattern, text_form
 
 # What stands between the quotes of a field.
 IN_QUOTES = r'[^"]*+(?:""[^"]*+)*+'
-# A real date, but for 29 February.
-ISO_DATE = (
-    r"[1-9][0-9]{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
-)
-# A real time, in whole seconds.
-ISO_TIME = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]"
 # How many rows are looked at to find the usual shapes.
 SHAPE_ROWS = 100
 # With more columns, the expression would take longer to compile and match than it saves.
 MAX_MATCHED_COLUMNS = 500
-
-
-def shape_pattern(value: str) -> str | None:
-    """Give a pattern for values that have the same form as a blank, a plain number, or an ISO date or time.
-
-    >>> shape_pattern("12.50"), shape_pattern("007"), shape_pattern(""), shape_pattern("Tea")
-    ('-?[1-9][0-9]{1}+[.][0-9]{2}+', '0[0-9]{2}+', '', None)
-    """
-    if number := re.fullmatch(r"-?(0|[1-9][0-9]*)(?:\.([0-9]+))?", value):
-        whole = "0" if number[1] == "0" else f"[1-9][0-9]{{{len(number[1]) - 1}}}+"
-        return f"-?{whole}{fraction_pattern(number[2])}"
-    if re.fullmatch("0[0-9]+", value):
-        return f"0[0-9]{{{len(value) - 1}}}+"
-    if moment := re.fullmatch(rf"({ISO_DATE}[ T])?{ISO_TIME}(?:\.([0-9]{{1,6}}))?", value):
-        return (f"{ISO_DATE}[ T]" if moment[1] else "") + ISO_TIME + fraction_pattern(moment[2])
-    if re.fullmatch(ISO_DATE, value):
-        return ISO_DATE
-    return None if value else ""
-
-
-def fraction_pattern(digits: str | None) -> str:
-    """Give a pattern for a point and as many digits, if there are any."""
-    return f"[.][0-9]{{{len(digits)}}}+" if digits else ""
 
 
 def usual_value(values: Sequence[str]) -> str | None:

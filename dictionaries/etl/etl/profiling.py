@@ -170,7 +170,9 @@ def column_profiles(
 
 def typed(text: str, column: Column) -> str:
     """Write the SQL that turns a text into a value that compares as those of its column do."""
-    return f"CAST({text} AS {column.sql_type})" if column.conversion.type.family in CAST_FAMILIES else text
+    if (family := column.conversion.type.family) == "timestamptz":  # in UTC, whatever this machine's zone
+        return f"CAST(make_timestamp(epoch_us(CAST({text} AS TIMESTAMPTZ))) AS TEXT) || '+00:00'"
+    return f"CAST({text} AS {column.sql_type})" if family in CAST_FAMILIES else text
 
 
 def count_values(db: Database, query: CsvQuery, columns: Mapping[int, Column]) -> None:

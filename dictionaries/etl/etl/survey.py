@@ -4,8 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from datetime import datetime, time
+from datetime import time
 from decimal import Decimal
 from functools import lru_cache
 from itertools import filterfalse
@@ -26,9 +25,20 @@ MAYBE_TYPED = re.compile(
     rf"\s*(?:{NUMERAL.pattern}|(?i:true|false)|{'|'.join(map(re.escape, sorted(NULL_MARKERS)))}"
     rf"|{MOMENT.pattern})\s*"
 )
+# A real date. Of the centuries, only 2000 has its leap day here.
+ISO_DATE = (
+    r"(?:[1-9][0-9]{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
+    r"|(?:[1-9][0-9](?:0[48]|[2468][048]|[13579][26])|2000)-02-29)"
+)
+# A real time, in whole seconds.
+ISO_TIME = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]"
+# A real distance from UTC.
+ISO_ZONE = r"(?:Z|[-+](?:0[0-9]|1[0-4]):[0-5][0-9])"
+# A timestamp, whose groups are its fraction of a second and its zone.
+ISO_TIMESTAMP = rf"{ISO_DATE}[ T]{ISO_TIME}(?:\.([0-9]{{1,6}}))?({ISO_ZONE})?"
 # Values that every database reads as we do.
 STANDARD_VALUE = re.compile(
-    r"-?(?:0|[1-9]\d*)(?:\.\d+)?|true|false|\d{4}-\d\d-\d\d|(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d(?:\.\d{1,6})?"
+    rf"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|true|false|{ISO_DATE}|{ISO_TIME}(?:\.[0-9]{{1,6}})?|{ISO_TIMESTAMP}"
 )
 # Turns every digit into 9, so that values of one shape are equal.
 NINES = bytes.maketrans(b"012345678", b"999999999")
@@ -157,7 +167,7 @@ def count_forms(values: Sequence[Any], nulls: Collection[str] = ()) -> Forms:
         and quick.total() == len(values)
     ):
         return quick
-    if first.standard and first.family in ("date", "time", "timestamp") and (quick := iso_forms(values, joined)):
+    if first.standard and first.family.startswith(("date", "time")) and (quick := iso_forms(values, joined)):
         return quick
     counts, forms = Counter(values), Forms()
     for text in filter(MAYBE_TYPED.fullmatch, counts):
@@ -194,14 +204,33 @@ def number_forms(joined: str) -> Forms | None:
 
 
 def iso_forms(values: Sequence[str], joined: str) -> Forms | None:
-    """Quickly survey texts if all are blank, or real dates or times with the shape of the first, which is ISO."""
-    first, blanks = next(filter(None, values)), values.count("")
-    shape, shapes = first.encode().translate(NINES), joined.encode(errors="replace").translate(NINES)
-    filled = len(values) - blanks
-    if shapes.count(shape) != filled or len(shapes) != filled * len(shape) + len(values) - 1:
+    """Quickly survey texts, joined by NUL, if all are blank or have the shape of the first, which is ISO."""
+    shape, blanks = shape_pattern(first := next(filter(None, values))), values.count("")
+    if not shape or joined.count("\0") >= len(values) or not re.fullmatch(rf"(?:(?:{shape})?\0)*", f"{joined}\0"):
         return None
-    form, parse = text_form(first), time.fromisoformat if first[2] == ":" else datetime.fromisoformat
-    with suppress(ValueError):
-        list(map(parse, filter(None, values)))
-        return +Counter({form: filled, BLANK: blanks})
-    return None
+    return +Counter({text_form(first): len(values) - blanks, BLANK: blanks})
+
+
+def shape_pattern(value: str) -> str | None:
+    """Give a pattern for values that have the same form as a blank, a plain number, or an ISO date or time.
+
+    >>> shape_pattern("12.50"), shape_pattern("007"), shape_pattern(""), shape_pattern("Tea")
+    ('-?[1-9][0-9]{1}+[.][0-9]{2}+', '0[0-9]{2}+', '', None)
+    """
+    if number := re.fullmatch(r"-?(0|[1-9][0-9]*)(?:\.([0-9]+))?", value):
+        whole = "0" if number[1] == "0" else f"[1-9][0-9]{{{len(number[1]) - 1}}}+"
+        return f"-?{whole}{fraction_pattern(number[2])}"
+    if re.fullmatch("0[0-9]+", value):
+        return f"0[0-9]{{{len(value) - 1}}}+"
+    if stamp := re.fullmatch(ISO_TIMESTAMP, value):
+        return f"{ISO_DATE}[ T]{ISO_TIME}{fraction_pattern(stamp[1])}{ISO_ZONE if stamp[2] else ''}"
+    if clock := re.fullmatch(rf"{ISO_TIME}(?:\.([0-9]{{1,6}}))?", value):
+        return ISO_TIME + fraction_pattern(clock[1])
+    if re.fullmatch(ISO_DATE, value):
+        return ISO_DATE
+    return None if value else ""
+
+
+def fraction_pattern(digits: str | None) -> str:
+    """Give a pattern for a point and as many digits, if there are any."""
+    return f"[.][0-9]{{{len(digits)}}}+" if digits else ""
