@@ -1,5 +1,8 @@
 """Sub-commands, short options and dicts in a generated command line."""
 
+import subprocess
+import sys
+
 import pytest
 
 import jodpy
@@ -111,3 +114,10 @@ def test_a_function_that_reads_its_own_arguments_gives_the_exit_status(write, ca
     jodpy.put(write({"tool.py": "import sys\ndef script(): return 65 if sys.argv[1:] else 'fine'"}))
     assert (jodpy.run("tool.script", "bad"), jodpy.run("tool.script")) == (65, 0)
     assert capsys.readouterr().out == "fine\n"
+
+
+def test_the_spelling_of_a_console_script_gets_no_generated_options(write, tmp_path):
+    source = "import sys\nclass Program:\n    def run(self, words=None): return len(sys.argv)\nprogram = Program()"
+    jodpy.put(write({"tool.py": source}))
+    jodpy.mls(main="tool:program.run", out=tmp_path / "built.py")
+    assert subprocess.run([sys.executable, tmp_path / "built.py", "--own", "x"]).returncode == 3
