@@ -5,7 +5,7 @@ around it shows that `x` is something else.
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jodpy.program.codebase import Codebase
@@ -72,11 +72,13 @@ def unpickling(code: Codebase, modules: list[Unit]) -> list[Use]:
     return [use for use in loading if use.statement.unit in users]
 
 
-def name_readers(code: Codebase, symbol: Symbol, is_registered: bool) -> Iterator[NameReader]:
+def name_readers(
+    code: Codebase, symbol: Symbol, is_registered: bool, attributes: Sequence[str] = _NAMES
+) -> Iterator[NameReader]:
     """The places that may read a definition's `__name__`. `is_registered` says that a decorator keeps it."""
     makers, is_class = code.makers(symbol), makes_class(code, symbol)
     passed = [use for use in code.uses_of(symbol) if escapes(use)]
-    for use in passed:
+    for use in passed if "__name__" in attributes else ():
         around = _around(use)[:3]
         methods = {getattr(node.func, "attr", "") for node in around if isinstance(node, ast.Call)}
         reads_source = any(found.kind is Kind.SOURCE_TEXT for found in code.reflections(use.statement))
@@ -86,12 +88,12 @@ def name_readers(code: Codebase, symbol: Symbol, is_registered: bool) -> Iterato
     suspects = [maker for helper in code.reached(decorators) for maker in code.makers(helper)]
     if is_class or passed or is_registered:
         for unit in closure(code.dependents([symbol.unit]), code.imports_of):
-            suspects += code.mentioning(unit, *_NAMES)
+            suspects += code.mentioning(unit, *attributes)
     for statement in suspects:
-        for clue in (clue for clue in statement.detail.clues if clue.text in _NAMES):
+        for clue in (clue for clue in statement.detail.clues if clue.text in attributes):
             path = statement.syntax.path_to(clue.start, clue.end)
             if _may_name(code, statement, path, symbol, is_class):
-                yield NameReader(statement, clue.start, _is_data(path, symbol.name))
+                yield NameReader(statement, clue.start, is_used_as_data(path, symbol.name))
 
 
 def _may_name(code: Codebase, statement: Statement, path: list[ast.AST], symbol: Symbol, is_class: bool) -> bool:
@@ -120,7 +122,7 @@ def _may_name(code: Codebase, statement: Statement, path: list[ast.AST], symbol:
     return is_class and (not is_caught or any(map(code.bases, ancestors)))
 
 
-def _is_data(path: list[ast.AST], name: str) -> bool:
+def is_used_as_data(path: list[ast.AST], name: str) -> bool:
     """False if the name is only raised, shown, logged, put among words, copied or compared with other names."""
     for node in path[1:]:
         match node:

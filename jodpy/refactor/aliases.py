@@ -31,7 +31,7 @@ class Aliases:
 
     @property
     def is_rename(self) -> bool:
-        """In a rename, a name that is taken is refused. Otherwise the old name stays there, after an `as`."""
+        """A rename refuses a new name that is taken. A move or a merge keeps the old one there, with an `as`."""
         return not self.draft.cuts
 
     def _gather(self) -> None:
@@ -92,7 +92,7 @@ class Aliases:
 
     @property
     def lost(self) -> list[Symbol]:
-        """The word, and the other modules' globals that lose their name with it."""
+        """The globals that will no longer exist: the word, and the imports of it that are renamed with it."""
         symbols = (binding.symbol for binding in self.bindings if not binding.symbol.home)
         stored = (
             alias
@@ -116,9 +116,11 @@ class Aliases:
         if not isinstance(target, Symbol) or not self._leads_here(target):
             return False
         repointed = target is self.old and not self.relocation.in_place
-        return self.comes_home(binding) or (binding.symbol.name == binding.name and (repointed or self.follows(target)))
+        return self.is_in_new_module(binding) or (
+            binding.symbol.name == binding.name and (repointed or self.follows(target))
+        )
 
-    def comes_home(self, binding: Binding) -> bool:
+    def is_in_new_module(self, binding: Binding) -> bool:
         """Whether the word's new module imports it, which it need not do any more."""
         return binding.statement.unit is self.relocation.unit and not self.relocation.in_place
 

@@ -81,13 +81,13 @@ class Destination:
         had = [
             NewImport.like(old.found) for old in there.binders if isinstance(old, Binding) and old.part.kind == "import"
         ]
-        wanted = dict.fromkeys([*self._imports(importer, symbol), *self._borrowed_submodules(symbol, uses)])
+        wanted = dict.fromkeys([*self._imports(importer, symbol), *self._implied_submodules(symbol, uses)])
         imports = [new for new in wanted if new not in had]
         if had and is_there:  # but `import os.path` does more than `import os`
             return [new for new in imports if "." in new.module and not new.name and not new.alias]
         return imports
 
-    def _borrowed_submodules(self, symbol: Symbol, uses: list[Use]) -> Iterator[NewImport]:
+    def _implied_submodules(self, symbol: Symbol, uses: list[Use]) -> Iterator[NewImport]:
         """`urllib.parse` works after a bare `import urllib` only because another import, which may stay, loads it."""
         if any(
             _is_from_within(found, symbol.name) for statement in symbol.unit.statements for found in statement.imports

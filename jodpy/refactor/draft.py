@@ -116,7 +116,7 @@ class Draft:
         self.cuts: set[Statement] = set()
         # Where the statements that are cut go: a module, and the statement that they precede. None deletes them.
         self.destination: tuple[Unit, Statement | None] | None = None
-        self.stand_ins: dict[Statement, Statement] = {}  # what does a statement's work afterwards; itself if it moves
+        self.successors: dict[Statement, Statement] = {}  # of each that is cut: itself if it moves, or the kept copy's
 
         self.risks: dict[Risk, None] = {}
         self.searches: list[Search] = []  # made last, once the build targets have followed
@@ -215,7 +215,7 @@ class Draft:
             self.risk(*_position(where), reason)
 
     def risk_once(self, statement: Statement, reason: str) -> None:
-        """For what holds in many programs at once: the first reason is enough."""
+        """Keep only a statement's first reason, since it is met again in each program that runs it."""
         if statement not in self._at_risk:
             self._at_risk.add(statement)
             self.risk_at(statement, reason)

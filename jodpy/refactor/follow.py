@@ -24,12 +24,12 @@ class _Spelling(NamedTuple):
 def follow(draft: Draft, words: Sequence[Aliases]) -> list[Use]:
     """Draft the edits. Returns each `module.word` that no longer goes through that module."""
     draft.relocations += [aliases.relocation for aliases in words]
-    retired = [use for aliases in words for use in _Follower(aliases).follow()]
+    requalified = [use for aliases in words for use in _Follower(aliases).follow()]
     for aliases in words:
         for binding in aliases.bindings if not aliases.relocation.in_place else ():
             if draft.code.resolver.target(binding) is aliases.old and not is_star(binding):
                 _keep_loading(draft, binding, aliases.old.unit)
-    return retired
+    return requalified
 
 
 def _keep_loading(draft: Draft, binding: Binding, source: Unit) -> None:
@@ -83,11 +83,11 @@ class _Follower:
     def follow(self) -> list[Use]:
         aliases, new, old = self.aliases, self.new, self.old
         aliases.refuse_early_reads()
-        retired = []
+        requalified = []
         for use in aliases.uses:
             if use.symbol is old and use.links > 1 and not new.in_place:
                 self._requalify(use)
-                retired.append(use)
+                requalified.append(use)
             else:
                 self._follow_use(use)
         for binding in aliases.bindings:
@@ -101,7 +101,7 @@ class _Follower:
         first = statement_of(self.code.own_binders(old)[0]) if not new.in_place else None
         if first and aliases.stays_bound and not self._has_it(old, first):
             self.draft.add_import(old.unit, self._import(old.unit, aliases.name_of(old)), first.part.code)
-        return retired
+        return requalified
 
     def _import(self, importer: Unit, alias: str, like: Binding | None = None) -> NewImport:
         return NewImport(address(self.code, importer, self.new.unit, like), self.new.name, alias)
@@ -200,7 +200,7 @@ class _Follower:
         alias, target = aliases.name_of(binding.symbol), self.resolver.target(binding)
         if binding.symbol is self.old:
             self._follow_fallback(binding)
-        elif aliases.comes_home(binding):
+        elif aliases.is_in_new_module(binding):
             self.draft.drop_import(unit, binding.found)
         elif target is self.old and not new.in_place:
             self._repoint(binding, alias)

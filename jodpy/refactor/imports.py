@@ -59,10 +59,10 @@ def reason_to_load(draft: Draft, binding: Binding, source: Unit) -> str:
     return f"for what {effect.place()} does" if effect else ""
 
 
-def drop_unused_imports(draft: Draft, retired: Sequence[Use]) -> None:
+def drop_unused_imports(draft: Draft, requalified: Sequence[Use]) -> None:
     """Drop the imports that only these occurrences, and the statements that were cut, had a use for."""
     code, cuts = draft.code, draft.cuts
-    gone = [*retired, *(use for statement in cuts for use in code.uses(statement) if not use.ref.flags & LOCAL)]
+    gone = [*requalified, *(use for statement in cuts for use in code.uses(statement) if not use.ref.flags & LOCAL)]
     gone_refs = {id(use.ref) for use in gone}
     for symbol in dict.fromkeys(use.via[0] if use.via else use.symbol for use in gone):
         bindings = [binder for binder in symbol.binders if isinstance(binder, Binding) and not is_star(binder)]
@@ -74,11 +74,13 @@ def drop_unused_imports(draft: Draft, retired: Sequence[Use]) -> None:
         if symbol.home or symbol.unit in code.snippets or not is_reexported(code, symbol):
             for binding in bindings:
                 loads = binding.statement.loads.get(binding.found, ())
-                if not (reason_to_load(draft, binding, loads[-1]) if loads else _is_leaned_on(draft, binding)):
+                if not (
+                    reason_to_load(draft, binding, loads[-1]) if loads else _loads_needed_submodule(draft, binding)
+                ):
                     draft.drop_import(binding.statement.unit, binding.found)
 
 
-def _is_leaned_on(draft: Draft, binding: Binding) -> bool:
+def _loads_needed_submodule(draft: Draft, binding: Binding) -> bool:
     """Whether a library's import may load a submodule that the code which stays reaches through the bare package."""
     code, found, unit = draft.code, binding.found, binding.statement.unit
     package, _, loaded = f"{found.module}.{found.name}".partition(".")

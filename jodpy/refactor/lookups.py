@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterator
 
 from jodpy.analyze.tests import is_test_code
 from jodpy.program.codebase import Codebase
-from jodpy.program.graph import Namespace, Statement, Symbol, Unit
+from jodpy.program.graph import Namespace, Outside, Statement, Symbol, Unit
 from jodpy.program.literals import Span, readable_text, strings_naming
 from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.traversal import closure
 from jodpy.refactor.aliases import Aliases
 from jodpy.refactor.draft import Draft, Search
 from jodpy.refactor.follow import replace_name
@@ -23,22 +24,22 @@ def check_lost_names(aliases: Aliases) -> None:
     draft, code, old, new, lost = aliases.draft, aliases.code, aliases.old, aliases.relocation, aliases.lost
     if not new.in_place and aliases.stays_bound and aliases.name_of(old) == old.name:
         check_patches(draft, lost.pop(0))  # the old module still offers it, but not to its other users
-    # A test that goes over all of a module's names sees a rename everywhere alike, unless a namesake stays.
+    # A test that loops over a module's names still passes after a rename, unless another word keeps the old name.
     namesakes = {code.resolver.own_symbol(unit, old.name) for unit in code.units(old.name) if old.name in unit.sites}
-    trusts_tests = aliases.is_rename and namesakes <= set(lost)
+    tests_will_tell = aliases.is_rename and namesakes <= set(lost)
     is_used = any(use.reads and use.statement not in code.makers(old) for use in aliases.uses)
-    vague = [found for found in code.module_reflections if found.modules.is_any] if lost else []
+    unknown = [found for found in code.module_reflections if found.modules.is_any] if lost else []
     for symbol in lost:
         is_offered = symbol is not old or new.in_place or aliases.stays_bound
         for found in code.reflections_into(symbol.unit):
-            # What takes a whole module by a name is after the words that no stored code uses, not its imports.
+            # Code that loads a whole module by name wants its entry points, not its imports or its helpers.
             is_by_name = found.kind is Kind.DOTTED_NAME or not found.modules.is_exact
             if is_by_name and found.names.is_any and (symbol is not old or (is_used and found.modules.is_exact)):
-                vague.append(found)
+                unknown.append(found)
             else:
-                _check_lookup(draft, found, symbol, new.name if is_offered else "", trusts_tests)
+                _check_lookup(draft, found, symbol, new.name if is_offered else "", tests_will_tell)
     if lost:
-        _check_unknown_modules(draft, lost, vague)
+        _check_unknown_modules(draft, lost, unknown)
         _check_strings(draft, lost)
         _check_unread(draft, lost)
         check_unresolved_imports(draft, {symbol.unit for symbol in lost}, old.name)
@@ -49,6 +50,29 @@ def check_patches(draft: Draft, symbol: Symbol) -> None:
     for found in draft.code.reflections_into(symbol.unit):
         if symbol.name in found.names.globs and (found.may_write or found.kind is Kind.DOTTED_NAME):
             draft.risk_at(found, f"a string names {symbol.full_name}")
+
+
+def check_made_by_lookup(draft: Draft, symbol: Symbol) -> None:
+    """A name that nothing binds may be set through `globals()`, in its module or in one that a star import reads."""
+    resolver = draft.code.resolver
+
+    def star_sources(unit: Unit) -> list[Unit]:
+        return [source for star in unit.stars if isinstance(source := resolver.imported_module(*star), Unit)]
+
+    for unit in closure([symbol.unit], star_sources):
+        for found in draft.code.reflections_into(unit):
+            if found.may_write and found.names.matches(symbol.name) and found.kind in (Kind.GLOBALS, Kind.EVAL):
+                draft.risk_at(found, f"this may set {symbol.name}, which the moved code would no longer see")
+
+
+def check_library_patches(draft: Draft, symbol: Symbol) -> None:
+    """`from library import name` takes what the library holds at that moment."""
+    if isinstance(origin := draft.code.resolver.origin(symbol), Outside) and origin.name:
+        for statement in (statement for statement in draft.code.mentions(origin.name) if statement.part.active):
+            if draft.effects.of(statement).patches & {origin.dotted, origin.module}:
+                draft.risk_at(
+                    statement, f"this replaces {origin.dotted}, which would be imported on the other side of it"
+                )
 
 
 def check_listings(draft: Draft, *modules: str) -> None:
@@ -83,11 +107,11 @@ def check_source_readers(draft: Draft, changed: Collection[Unit]) -> None:
             for use in (use for use in code.uses(statement) if use.reads and not use.is_called):
                 is_module = isinstance(use.symbol, Namespace) and use.symbol.unit in changed
                 makers = code.definitions(use.symbol)
-                if is_module or any(draft.is_edited(one.unit, one.part.start, one.part.end) for one in makers):
+                if is_module or any(draft.is_edited(maker.unit, maker.part.start, maker.part.end) for maker in makers):
                     draft.risk_at(use, f"this may read the source text of {use.symbol.name}, which would change")
 
 
-def _check_lookup(draft: Draft, found: Reflection, symbol: Symbol, new_name: str, trusts_tests: bool) -> None:
+def _check_lookup(draft: Draft, found: Reflection, symbol: Symbol, new_name: str, tests_will_tell: bool) -> None:
     """A string that surely names the word is also changed, which `--force` lets through."""
     unit, name = found.statement.unit, symbol.name
     if name in found.names.globs and found.kind is Kind.DOTTED_NAME:
@@ -101,7 +125,7 @@ def _check_lookup(draft: Draft, found: Reflection, symbol: Symbol, new_name: str
             replace_name(draft, unit, found.key, name, new_name)
     elif found.names.matches(name) or (new_name and found.names.matches(new_name)):
         is_test_of_all = found.names.is_any and is_test_code(unit) and not any(readable_text(draft.code, unit, name))
-        if trusts_tests and is_test_of_all:
+        if tests_will_tell and is_test_of_all:
             draft.note(f"the tests in {unit.label} go over all the names in {symbol.unit.label}, so run them")
         else:
             draft.risk_at(found, f"names in {symbol.unit.label} are looked up from here")
@@ -120,9 +144,9 @@ def _check_unknown_modules(draft: Draft, lost: list[Symbol], finders: list[Refle
         for use in code.uses(statement):
             if name in use.rest and not set(lost).isdisjoint(code.possible_members(use)):
                 draft.risk_at(use, f"{use.symbol.name} is not always the same module")
-        hands_itself_on = statement.unit is lost[0].unit and statement in code.mentioning(statement.unit, "__name__")
+        passes_own_name = statement.unit is lost[0].unit and statement in code.mentioning(statement.unit, "__name__")
         near = in_unit.get(statement.unit) or next(
-            (finder for finder in anywhere if finder.may_write and hands_itself_on), None
+            (finder for finder in anywhere if finder.may_write and passes_own_name), None
         )
         if (finder := near or next(iter(loaders), None)) and statement not in code.makers(lost[0]):
             strings = (span for span, text in strings_naming(statement, name) if text == name)

@@ -30,12 +30,12 @@ def plan_merge(path: DictionaryPath, keep: str, others: Sequence[str], force: bo
     code = codebase_for(path, *(word.module for word in words))
     kept, copies = code.symbol_of(kept_word), {code.symbol_of(word): word for word in words}
     draft = Draft(code, f"merged {', '.join(copy.full_name for copy in copies)} into {kept.full_name}")
-    prints = Fingerprints(code, [kept, *copies])
+    fingerprints = Fingerprints(code, [kept, *copies])
     for copy in copies:
-        if prints.same(kept, copy):
-            check_sameness(draft, prints, kept, copy)
+        if fingerprints.same(kept, copy):
+            check_sameness(draft, fingerprints, kept, copy)
         elif not force:
-            raise _different(code, prints, kept, copy)
+            raise _different(code, fingerprints, kept, copy)
         _cut(draft, kept, copy)
     groups.load_group_code(draft, *(copy.name for copy in copies))
     merged = [Aliases(draft, Relocation(copy, kept.unit, kept.name)) for copy in copies]
@@ -49,8 +49,8 @@ def plan_merge(path: DictionaryPath, keep: str, others: Sequence[str], force: bo
     return draft
 
 
-def _different(code: Codebase, prints: Fingerprints, kept: Symbol, copy: Symbol) -> Refused:
-    pairs = prints.differences(kept, copy)
+def _different(code: Codebase, fingerprints: Fingerprints, kept: Symbol, copy: Symbol) -> Refused:
+    pairs = fingerprints.differences(kept, copy)
     how = "" if pairs[0] == (kept, copy) else " in what they depend on"
     diffs = "\n".join(_diff(code, *pair) for pair in pairs[:_DIFFERENCES_SHOWN])
     return Refused(

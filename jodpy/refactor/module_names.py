@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jodpy.analyze.tests import is_conftest, is_test_code, is_test_module
+from jodpy.program.definitions import is_used_as_data
 from jodpy.program.graph import Statement, Unit
 from jodpy.program.literals import readable_text
 from jodpy.program.reflection import Kind, Reflection
@@ -15,6 +16,7 @@ from jodpy.source.files import shown
 from jodpy.store.modules import Module
 
 _TAKE_A_DOTTED_NAME = {"logging.getLogger", "unittest.mock.patch", "mock.patch", "pkgutil.resolve_name", "pydoc.locate"}
+_PICK_MODULES = (Kind.IMPORT, Kind.MODULE_TABLE, Kind.RESOURCES)
 
 
 def follow_module_name(draft: Draft, old: str, new: str) -> None:
@@ -23,6 +25,8 @@ def follow_module_name(draft: Draft, old: str, new: str) -> None:
     for unit in code.units(name):
         strings.follow_in(unit)
     _check_reflection(draft, old, new)
+    for unit in draft.moved_modules:
+        strings.check_own_name(unit)
     _move_files(draft, old, new)
     dotted = old.replace(".", "[./]")
     in_files = rf"""\b{dotted}\b""" if "." in old else rf"""\b{old}([.:]\w|/)|\[\s*["']{old}["']"""
@@ -50,8 +54,9 @@ class _Strings:
         self.as_code = re.compile(
             rf"(\bimport|\bfrom|-m|%run|%aimport) +([\w.]+, *)*[\w.]*\b{name}\b|\b{name}(\.py\b|\.ipynb|/)"
         )
-        self.loads_any = any(
-            found.kind is Kind.IMPORT and found.modules.is_any for found in self.code.module_reflections
+        # Where code picks modules by names that it is given, any string may be one.
+        self.picks_any = any(
+            found.kind in _PICK_MODULES and found.modules.is_any for found in self.code.module_reflections
         )
 
     def follow_in(self, unit: Unit) -> None:
@@ -64,6 +69,17 @@ class _Strings:
                 ]
                 if any(risky) or self._is_code(unit.text[start:end]):
                     self.draft.risk(unit, start, f"a string may name the module {self.old}")
+
+    def check_own_name(self, unit: Unit) -> None:
+        """A module's `__name__`, and the `__module__` of its classes, may be data, as in `f"{__name__}.csv"`."""
+        for statement in self.code.mentioning(unit, "__name__") if not is_test_code(unit) else ():
+            known = list(self._keys(statement))
+            for use in (use for use in self.code.uses(statement) if use.symbol.name == "__name__"):
+                is_key = any(start <= use.span[0] < end for start, end in known)
+                if not is_key and is_used_as_data(statement.syntax.path_to(*use.span), unit.name):
+                    self.draft.risk_at(use, f"the name of {unit.name} may be used as a key or as data")
+        for name in (name for maker in unit.statements if maker.part.kind == "class" for name in maker.part.binds):
+            own_name.check_module_readers(self.draft, self.code.resolver.own_symbol(unit, name))
 
     def _keys(self, statement: Statement) -> Iterator[tuple[int, int]]:
         """The expressions that are known to give a module's name."""
@@ -80,27 +96,26 @@ class _Strings:
 
     def _follow(self, unit: Unit, found: re.Match[str], end: int, is_key: bool) -> bool:
         """Change one dotted name if it is sure. Returns whether it is a risk."""
-        text, spelled, rest = unit.text, found["module"], found["rest"] or ""
-        is_whole = text[found.start() - 1] in "'\"" and found.end() == end - 1
+        spelled, rest = found["module"], found["rest"] or ""
+        is_whole = unit.text[found.start() - 1] in "'\"" and found.end() == end - 1
         if not ((is_key and spelled.startswith(".")) or self._names_it(unit, spelled)):
-            return self.loads_any and is_whole and found[0].lstrip(".") == self.name
-        member = self._member(rest)
-        is_long = "." in spelled and bool(member or (self.loads_any and not rest))
-        is_output = text[end - 1] not in "'\""
-        is_sure = (
-            is_key
-            or (is_whole and (is_long or (member and ":" in rest)))
-            or (member == "class" and (is_long or is_output))
-        )
-        folder = self.old.removesuffix(spelled.lstrip("."))
-        if is_sure and self.new.startswith(folder):
-            self.draft.edit(
-                unit, found.end("module") - len(self.old) + len(folder), found.end("module"), self.new[len(folder) :]
-            )
+            return self.picks_any and is_whole and found[0].lstrip(".") == self.name
+        member, is_dotted = self._member(rest), "." in spelled
+        in_doctest = unit.text[end - 1] not in "'\""
+        is_path = is_dotted and (member or (self.picks_any and not rest))  # as in "pkg.old.clean"
+        is_entry_point = member and ":" in rest  # as in "old:main"
+        is_repr = member == "class" and (is_dotted or in_doctest)  # as in "<class 'pkg.old.Row'>"
+        if is_key or is_repr or (is_whole and (is_path or is_entry_point)):
+            folder = self.old.removesuffix(spelled.lstrip("."))
+            if not self.new.startswith(folder):
+                return True
+            start = found.end("module") - len(self.old) + len(folder)
+            self.draft.edit(unit, start, found.end("module"), self.new[len(folder) :])
             return False
-        is_possible = "." in spelled or self.loads_any or is_output or self._is_near_module_names(unit, end)
-        return bool(
-            is_sure or (member and (is_whole or is_long or is_output)) or (is_whole and not rest and is_possible)
+        if member:  # only `old.total` inside a longer text, such as SQL, is passed over
+            return is_whole or in_doctest or found[0].count(".") > 1
+        return (
+            is_whole and not rest and (is_dotted or self.picks_any or in_doctest or self._is_among_modules(unit, end))
         )
 
     def _names_it(self, unit: Unit, spelled: str) -> bool:
@@ -123,9 +138,13 @@ class _Strings:
             member = "module"
         return member
 
-    def _is_near_module_names(self, unit: Unit, offset: int) -> bool:
-        near = (holder.part for holder in self.code.mentioning(unit, "__name__", "__module__", "loggers", "modules"))
-        return any(part.start < offset <= part.end and part.kind != "main" for part in near)
+    def _is_among_modules(self, unit: Unit, offset: int) -> bool:
+        """Whether the statement at this offset deals in modules' names, or has a `-m` as a command line would."""
+        statement = next(holder for holder in unit.statements if offset <= holder.part.end)
+        has_names = statement in self.code.mentioning(unit, "__name__", "__module__", "loggers")
+        has_option = any(text == "-m" for _, text in statement.syntax.strings())
+        finds_modules = any(found.kind in _PICK_MODULES for found in self.code.reflections(statement))
+        return has_option or finds_modules or (has_names and statement.part.kind != "main")
 
 
 def _reaches(draft: Draft, found: Reflection) -> bool:
@@ -162,7 +181,7 @@ def _check_reflection(draft: Draft, old: str, new: str) -> None:
 
 
 def _is_harmless(found: Reflection) -> bool:
-    """A dotted string is followed by itself, and a test that goes over all of a package's names says if it breaks."""
+    """Dotted strings are dealt with by `_Strings`, and a test that loops over a package's names fails visibly."""
     return found.kind is Kind.DOTTED_NAME or (found.names.is_any and is_test_code(found.statement.unit))
 
 

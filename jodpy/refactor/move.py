@@ -7,7 +7,7 @@ from jodpy.analyze.cycles import imported_by
 from jodpy.errors import UsageError
 from jodpy.program import load_time, stdlib
 from jodpy.program.definitions import makes_class
-from jodpy.program.graph import Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.graph import Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.program.traversal import closure
 from jodpy.refactor import groups, lookups, own_name
@@ -85,7 +85,7 @@ class _Move:
         self.taken = [symbol for symbol in self.moving if symbol not in asked]
         groups.load_group_code(draft, *(symbol.name for symbol in self.moving))
         words = [Aliases(draft, Relocation(symbol, home, symbol.name)) for symbol in self.moving]
-        draft.stand_ins.update({statement: statement for statement in draft.cut_statements})
+        draft.successors.update({statement: statement for statement in draft.cut_statements})
         for aliases in words:
             self._check_free(aliases.old)
             self._check_users(aliases)
@@ -93,9 +93,9 @@ class _Move:
             self._check_need(symbol, uses)
         self._check_reflection()
         lookups.check_listings(draft, *(unit.name for unit in (home, *(symbol.unit for symbol in asked))))
-        retired = follow(draft, words)
+        requalified = follow(draft, words)
         Destination(draft, home, self.moving).receive(self._position())
-        drop_unused_imports(draft, retired)
+        drop_unused_imports(draft, requalified)
         for aliases in words:
             lookups.check_lost_names(aliases)
         if taken := [symbol.name for symbol in self.taken]:
@@ -163,13 +163,12 @@ class _Move:
     def _check_users(self, aliases: Aliases) -> None:
         if makes_class(self.code, aliases.old) and not aliases.stays_bound:
             own_name.check_pickles(self.draft, aliases.old.full_name, [aliases.old.unit])
+        own_name.check_own_module(self.draft, aliases.old)
         if aliases.staying_uses:
             self._refuse_if_rebound(aliases.old)
         self.draft.risk_early_reads(aliases.old, aliases.staying_uses)
         for use in aliases.uses:
-            if use.rest[:1] == ["__module__"]:
-                self.draft.risk_at(use, "this reads the name of the word's module")
-            elif use.statement in self.draft.cuts and _is_forward_reference(use):
+            if use.statement in self.draft.cuts and _is_forward_reference(use):
                 self.draft.risk_at(use, "this quoted name is looked up in whichever module uses the type")
         # In an import cycle, others see a module half loaded; and a script that is also imported runs twice.
         source, makers = aliases.old.unit, self.code.makers(aliases.old)
@@ -182,9 +181,11 @@ class _Move:
         code, draft = self.code, self.draft
         if code.own_binders(symbol) or symbol.late_binders:
             self._refuse_if_rebound(symbol)
-            self._check_library_patches(symbol)
+            lookups.check_library_patches(draft, symbol)
             draft.risk_early_reads(symbol, uses)
             lookups.check_patches(draft, symbol)
+        else:
+            lookups.check_made_by_lookup(draft, symbol)
         for use in uses:
             if symbol.name in stdlib.MODULE_HOOKS and not symbol.binders:
                 draft.risk_at(use, self._what_the_new_module_changes(use))
@@ -201,13 +202,6 @@ class _Move:
             change = f"this would read the {use.symbol.name} of {new}, and no longer that of {old}"
         taken = [name for name in statement.part.binds if self.resolver.own_symbol(statement.unit, name) in self.taken]
         return f"{taken[0]} must move too, since {new} cannot import it from {old}; {change}" if taken else change
-
-    def _check_library_patches(self, need: Symbol) -> None:
-        """`from library import name` takes what the library holds at that moment."""
-        if isinstance(origin := self.resolver.origin(need), Outside) and origin.name:
-            for statement in self.code.mentions(origin.name):
-                if statement.part.active and origin.dotted in self.draft.effects.of(statement).patches:
-                    self.draft.risk_at(statement, f"the moved code may take {origin.dotted} on the other side of this")
 
     def _refuse_if_rebound(self, symbol: Symbol) -> None:
         for store in load_time.rebindings(self.code, symbol):
@@ -227,10 +221,12 @@ class _Move:
                         )
                 elif _may_see_own_module(found):
                     draft.risk_at(found, "this may read the module of the code that moves")
-            callees = (maker for symbol in code.named_in(statement) for maker in code.makers(symbol))
-            for found in (found for maker in callees if maker is not statement for found in code.reflections(maker)):
-                if found.kind is Kind.FRAME and found.use:
-                    draft.risk_at(found, "this may read the module of the code that moves")
+            called = code.named_in(statement)
+            for callee in code.reached(called):
+                makers = (maker for maker in code.makers(callee) if maker is not statement)
+                for found in (found for maker in makers for found in code.reflections(maker)):
+                    if found.what == "f_globals" or (found.kind is Kind.FRAME and found.use and callee in called):
+                        draft.risk_at(found, "this may read the module of the code that moves")
         for unit in dict.fromkeys(symbol.unit for symbol in self.moving):
             into = code.reflections_into(unit)
             for found in (found for found in into if found.what == "importlib.reload"):

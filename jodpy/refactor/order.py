@@ -45,7 +45,7 @@ def effect_lost_without(draft: Draft, binding: Binding, source: Unit) -> Stateme
 
 
 def first_effect(draft: Draft, units: Collection[Unit]) -> Statement | None:
-    """The first statement by which loading these modules shows outside them. Filling their own registries does not."""
+    """The first statement in these modules with an effect outside them, unlike filling their own registries."""
     own = [step for unit in units for step in unit.statements if step.part.kind != "main" and step not in draft.cuts]
     keys = {_key(statement) for statement in own}
     return next((step for step in own if _has_side_effect(draft, step) or _written(draft, step) - keys), None)
@@ -139,9 +139,9 @@ class OrderCheck:
                 yield from ((step, other) for other in crossed)
 
     def _compare_inputs(self, before: Run, after: Run) -> None:
-        """A step, or the one that stands in for it, must come after the same changes as it did."""
-        own = {*self.draft.stand_ins, *self.draft.stand_ins.values()}
-        for old, new in self.draft.stand_ins.items():
+        """A statement that moves, or the copy that replaces it, must run after the same changes as before."""
+        own = {*self.draft.successors, *self.draft.successors.values()}
+        for old, new in self.draft.successors.items():
             if old in before and new in after:
                 earlier, now = list(before)[: before[old]], list(after)[: after[new]]
                 for step in sorted(({*earlier} ^ {*now}) - own, key=str):

@@ -25,7 +25,7 @@ def check_own_name(draft: Draft, symbol: Symbol, new_name: str, kind: str) -> No
         return
     for statement, offset, is_data in name_readers(code, symbol, _check_registries(draft, symbol)):
         if is_test_code(statement.unit) and statement not in code.mentioning(statement.unit, name):
-            continue  # a test that goes wrong says so
+            continue  # a test would fail visibly
         if is_data:
             draft.risk(statement.unit, offset, f"the `__name__` of {name} may be used as a key or as data")
         elif not is_class:
@@ -37,6 +37,25 @@ def check_own_name(draft: Draft, symbol: Symbol, new_name: str, kind: str) -> No
     if is_class:
         draft.note(f"reprs and messages that said {name} will say {new_name}")
         check_pickles(draft, symbol.full_name, [symbol.unit])
+
+
+def check_own_module(draft: Draft, symbol: Symbol) -> None:
+    """The same for a new `__module__`, in which pickle also looks up the name that a `__reduce__` gives."""
+    code = draft.code
+    for use in code.uses_of(symbol):
+        if use.rest[:1] == ["__module__"]:
+            draft.risk_at(use, "this reads the name of the word's module")
+    if makes_class(code, symbol):
+        check_module_readers(draft, symbol)
+        for maker in code.makers(symbol):
+            if any("__reduce__" in scope.names for scope in maker.detail.scopes):
+                draft.risk_at(maker, f"pickle may look for an instance of {symbol.name} in the module of its class")
+
+
+def check_module_readers(draft: Draft, cls: Symbol) -> None:
+    for statement, _, is_data in name_readers(draft.code, cls, False, ["__module__"]):
+        if is_data and not is_test_code(statement.unit):
+            draft.risk_once(statement, f"the `__module__` of {cls.name} may be used as a key or as data")
 
 
 def _check_registries(draft: Draft, symbol: Symbol) -> bool:
@@ -58,7 +77,7 @@ def _check_registries(draft: Draft, symbol: Symbol) -> bool:
 def _unknown_callee(code: Codebase, use: Use) -> str:
     """What is given the word here, unless that is stored, standard or in the table of outside calls."""
     syntax = use.statement.syntax
-    given, *around = syntax.path_to(*use.span) or [None]
+    given, *around = syntax.path_to(*use.span) or [syntax.root]
     while around and isinstance(around[0], ast.List | ast.Tuple | ast.Set | ast.Dict | ast.keyword):
         given = around.pop(0)
     if not (around and isinstance(call := around[0], ast.Call) and call.func is not given):

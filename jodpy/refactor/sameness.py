@@ -11,19 +11,20 @@ from jodpy.program.load_time import rebindings
 from jodpy.program.syntax import text_of
 from jodpy.program.traversal import closure
 from jodpy.refactor.draft import Draft
+from jodpy.refactor.lookups import check_library_patches
 
 
-def check_sameness(draft: Draft, prints: Fingerprints, kept: Symbol, copy: Symbol) -> None:
+def check_sameness(draft: Draft, fingerprints: Fingerprints, kept: Symbol, copy: Symbol) -> None:
     code = draft.code
     _check_keywords(draft, kept, copy)
     for symbol in (kept, copy):
         outside = [use for use in code.uses_of(symbol) if use.statement not in code.makers(symbol)]
         draft.risk_early_reads(symbol, outside)
     # The words that they need in the same places must be interchangeable too.
-    pairs = prints.counterparts(kept, copy)
+    pairs = fingerprints.counterparts(kept, copy)
     can_share = _are_never_together(code, pairs)
     for ours, theirs in pairs:
-        draft.stand_ins.update(zip(code.makers(theirs), code.makers(ours), strict=False))
+        draft.successors.update(zip(code.makers(theirs), code.makers(ours), strict=False))
         _check_identity(draft, ours, theirs)
         for symbol in (ours, theirs):
             _check_settings(draft, symbol)
@@ -118,6 +119,7 @@ def _check_settings(draft: Draft, symbol: Symbol) -> None:
             draft.risk_at(found, f"this may set {symbol.full_name}, and not its copy")
     # `from settings import MODE` keeps the value of its moment, and each copy's module has its own moment.
     for use in (use for maker in code.makers(symbol) for use in code.uses(maker) if use.links == 1):
+        check_library_patches(draft, use.symbol)
         sources = [] if use.symbol.home else code.sources(use.symbol)
         if any(rebindings(code, source) for source in sources if source is not use.symbol):
             draft.risk_at(use, f"{use.symbol.name} changes, and this is its value when imported")

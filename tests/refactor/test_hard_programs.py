@@ -70,6 +70,7 @@ def test_hard_programs(case, write):
         except jodpy.JodError:
             continue
         found = printed(case)
-        is_announced = found is not None and any("will say" in note for note in done.notes)
+        signs = ["will say", *["pickles that were saved"] * ("pickle" in str(case["files"]))]
+        is_announced = found is not None and any(sign in note for note in done.notes for sign in signs)
         assert found == expected or is_announced, f"{done.summary}\n{done.diff}"
         jodpy.undo(done.revision)

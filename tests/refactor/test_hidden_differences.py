@@ -137,6 +137,12 @@ def test_merge_refuses_copies_that_import_a_setting_at_different_times(project):
     )
 
 
+def test_merge_refuses_copies_on_either_side_of_a_patch(project):
+    copy, patch = "from os import getpid\ndef f(): return getpid()\n", "import os\nsetattr(os, 'getpid', int)"
+    files = {"a.py": copy, "b.py": copy, "h.py": patch, "main.py": "import a, h, b\nprint(a.f(), b.f())"}
+    project(files).refuses("merge", "a.f", "b.f", match="other side")
+
+
 def test_merge_takes_a_table_that_is_only_read_and_a_function_that_is_handed_on(project):
     text = "T = {1: 2}\ndef f(%s): return T[%s] + len(T)\n"
     p = project({"a.py": text % ("x", "x"), "b.py": text % ("y", "y"), "main.py": "import b\nprint(*map(b.f, [1]))"})
@@ -257,6 +263,19 @@ MOVES_AMONG_MODULES = {
     "meant to fail": ({"a": "import os\nf = os.environ['TOKEN']\nX = 1", "j": TRIED}, "tests whether a loads"),
     "library meant to fail": ({"a": "import absent\ndef f(): absent.go()", "j": TRIED}, "tests whether a loads"),
     "put off": ({"a": "f = int('x')", "b": "def g():\n from a import f\n return f"}, "is optional"),
+    "module as data": ({"a": "class f:\n def key(s): return type(s).__module__ + '.csv'"}, "used as a key"),
+    "sentinel": ({"a": "class f:\n def __reduce__(s): return 'ONE'\nONE = f()"}, "pickle may look"),
+    "made by a lookup": (
+        {"h": "globals()['round'] = len", "a": "from h import *\ndef f(): round([])"},
+        "may set round",
+    ),
+    "frames further down": (
+        {
+            "h": "import sys\ndef _up(): sys._getframe(2).f_globals\ndef note(): _up()",
+            "a": "import h\ndef f(): h.note()",
+        },
+        "read the module",
+    ),
     "own file": ({"a": "import inspect\ndef f(): return inspect.getfile(f)"}, "read the module"),
     "half loaded": ({"a": "f = 1\nimport c\nf = 2", "c": "from a import f"}, "imports itself"),
     "set by a function": (

@@ -192,7 +192,7 @@ def test_a_loose_word_gets_a_module_and_groups_follow(project, capsys):
         ("def f(): return len([])", "def len(x): ...", "len would no longer"),
         ("N = 0\ndef f(): return N\ndef bump():\n    global N\n    N += 1", "", "N gets a new value"),
         ("def f(): return args\nif __name__ == '__main__':\n    args = 1", "", "args is also set here"),
-        ("def f(): return __file__", "", "__file__ would be that of b"),
+        ("def f(): return __file__", "", "would read the __file__ of b"),
         ("R = []\ndef step(g):\n    R.append(g)\n@step\ndef f(): ...", "", "would no longer run when a is loaded"),
         ("def f(): ...\ndef g(): f()", "print('job')", "b.py:1: this would now run when a is loaded"),
         (

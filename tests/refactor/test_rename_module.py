@@ -141,11 +141,28 @@ def test_a_file_that_is_not_stored_would_be_left_behind(project):
         ({"pkg/old.py": "HERE = __file__"}, "far.old", "another folder"),
         ({"far/__init__.py": "print('far')"}, "far.old", "would now run"),
         ({"pkg/old.py": "import pickle\nclass K: ...\npickle.loads(b'')"}, "pkg.new", "pickle"),
+        ({"pkg/old.py": "OUT = __name__ + '.csv'"}, "pkg.new", "name of pkg.old may be used as a key"),
+        ({"pkg/old.py": "class K:\n def key(s): return {type(s).__module__: 1}"}, "pkg.new", "`__module__` of K"),
         ({}, "pkg.test_old", "pytest"),
     ],
 )
 def test_what_might_break_is_refused(project, files, new, message):
     project(PACKAGE | files).refuses("rename", "module:pkg.old", new, match=message)
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        "run(['python', '-m', 'old'])",
+        "import sys\ndef get(name): return sys.modules[name]\nget('old')",
+        "import pkgutil\ndef read(name): return pkgutil.get_data(name, 'a.txt')\nread('old')",
+        "import importlib\ndef load(part): importlib.import_module(f'.part{part}', 'old')",
+        "INI = '[handler]\\n class=old.sinks.Loud'",
+    ],
+)
+def test_a_string_that_may_be_the_name_of_a_top_package_is_refused(project, user):
+    p = project({"old/__init__.py": "", "old/sinks.py": "class Loud: ...", "main.py": user})
+    p.refuses("rename", "module:old", "new", match="a string may name")
 
 
 def test_a_script_that_would_leave_its_neighbours_behind_is_refused(project):
