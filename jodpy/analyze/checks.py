@@ -51,15 +51,15 @@ class Checker:
         return list(dict.fromkeys([*(statement for unit in self.whole for statement in unit.statements), *of_words]))
 
     @cached_property
-    def _products(self) -> list[StoredWord]:
+    def _words_for_use(self) -> list[StoredWord]:
         """The words that are meant to be used, unlike tests, fixtures and a script's variables."""
 
-        def is_product(word: StoredWord) -> bool:
+        def is_meant_for_use(word: StoredWord) -> bool:
             unit = self.units[word.dictionary, word.module]
             is_variable = word.kind == "noun" and unit.is_script and not word.name.isupper()
             return not (word.kind == "test" or is_test_code(unit) or is_variable or word.name.startswith("__"))
 
-        return list(filter(is_product, self.words))
+        return list(filter(is_meant_for_use, self.words))
 
     def _about(self, kind: str, word: StoredWord, message: str) -> Finding:
         return Finding(kind, False, [word.full_name], self.code.unit_of(word).place(word.line), message)
@@ -130,23 +130,23 @@ class Checker:
                     yield _secret(found.name, f"the {key} of group {found.name}:{secret.line}", secret.label)
 
     def duplicate(self) -> Iterator[Finding]:
-        for kind, names, differences in duplicates(self.code, self._products):
+        for kind, names, differences in duplicates(self.code, self._words_for_use):
             cause = f" (they depend on {', '.join(differences)}, which differ)" if differences else ""
             yield Finding(kind, False, names, "", ", ".join(names) + cause)
 
     def dead(self) -> Iterator[Finding]:
         live = live_words(self.tests)
-        for word in self._products:
+        for word in self._words_for_use:
             if self.code.symbol_of(word) not in live:
                 yield self._about("dead", word, f"no job, group, export or test leads to {word.full_name}")
 
     def summary(self) -> Iterator[Finding]:
-        for word in self._products:
+        for word in self._words_for_use:
             if not word.summary:
                 yield self._about("summary", word, f"{word.full_name} has no summary")
 
     def untested(self) -> Iterator[Finding]:
-        for word in self._products:
+        for word in self._words_for_use:
             if word.kind != "noun" and self.code.symbol_of(word) not in self.tests.exercised:
                 yield self._about("untested", word, f"no test reaches {word.full_name}")
 

@@ -1,7 +1,7 @@
 """Finds copied words and methods by hashing, so that the work grows with their number and not with that of pairs."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from heapq import nsmallest
 from itertools import combinations
 from typing import NamedTuple, TypeVar
@@ -42,50 +42,51 @@ class _Piece:
     @cached_property
     def runs(self) -> frozenset[int]:
         """A hash of each three tokens in a row."""
-        codes = list(filter(None, map(_CODES.__getitem__, self.shape.tokens)))
+        codes = list(filter(None, map(_code, self.shape.tokens)))
         return frozenset(map(hash, zip(codes, codes[1:], codes[2:], strict=False)))
 
 
-class _Codes(dict[str, int]):
-    """A code for each token, the same in every process. Names' numbers are left out: a new name shifts them all."""
-
-    def __missing__(self, token: str) -> int:
-        plain = token[0] if token[0] in (LOCAL_MARK, WORD_MARK) else token
-        self[token] = 0 if token in PADDING else crc32(plain.encode(errors="replace"))
-        return self[token]
-
-
-_CODES = _Codes()
+@cache
+def _code(token: str) -> int:
+    """A number that is the same in every process. Names' own numbers are left out, since a new name shifts them all."""
+    plain = token[0] if token[0] in (LOCAL_MARK, WORD_MARK) else token
+    return 0 if token in PADDING else crc32(plain.encode(errors="replace"))
 
 
 def duplicates(code: Codebase, words: Iterable[StoredWord]) -> list[Duplicate]:
     kinds = {code.symbol_of(word): word.kind for word in words}
-    prints = Fingerprints(code, kinds)
-    pieces = [_Piece(symbol, prints.shapes[symbol]) for symbol in kinds]
+    fingerprints = Fingerprints(code, kinds)
+    pieces = [_Piece(symbol, fingerprints.shapes[symbol]) for symbol in kinds]
     pieces = [
         piece for piece in pieces if kinds[piece.symbol] != "noun" or _TYPE_VARIABLES.isdisjoint(piece.shape.tokens)
     ]
-    equal = _buckets(pieces, lambda piece: (prints.classes[piece.symbol], piece.size < _SMALLEST_COPY and piece.name))
+    equal = _buckets(
+        pieces, lambda piece: (fingerprints.classes[piece.symbol], piece.size < _SMALLEST_COPY and piece.name)
+    )
     # Small functions of different names are copies too, once two of one name show that they were copied.
-    copied = {prints.classes[first.symbol] for first, *rest in equal if rest and kinds[first.symbol] == "function"}
-    joined = _buckets(equal, lambda copies: same if (same := prints.classes[copies[0].symbol]) in copied else copies[0])
+    copied = {
+        fingerprints.classes[first.symbol] for first, *rest in equal if rest and kinds[first.symbol] == "function"
+    }
+    joined = _buckets(
+        equal, lambda copies: same if (same := fingerprints.classes[copies[0].symbol]) in copied else copies[0]
+    )
     equal = [[piece for copies in buckets for piece in copies] for buckets in joined]
     # Words that one `if` or `try` defines have the same statement, and count once.
     defined = {code.makers(first.symbol)[0]: [first, *rest] for first, *rest in equal if kinds[first.symbol] != "noun"}
-    found = [*_copies(equal), *_drifted(prints, defined.values())]
-    found += _of_methods(prints, pieces, found)
+    found = [*_copies(equal), *_drifted(fingerprints, defined.values())]
+    found += _of_methods(fingerprints, pieces, found)
     return sorted(found, key=lambda duplicate: (duplicate.kind == "drifted", duplicate.kind, duplicate.words))
 
 
-def _of_methods(prints: Fingerprints, words: list[_Piece], of_words: list[Duplicate]) -> list[Duplicate]:
+def _of_methods(fingerprints: Fingerprints, words: list[_Piece], of_words: list[Duplicate]) -> list[Duplicate]:
     """The copied methods, unless their classes are reported together."""
 
     def meaning(piece: _Piece) -> Hashable:
-        needs = piece.shape.needs
-        return tuple(prints.classes[needs[int(t[1:])]] if t[0] == WORD_MARK else t for t in piece.shape.tokens)
+        classes, (tokens, _, needs) = fingerprints.classes, piece.shape
+        return tuple(classes[needs[int(token[1:])]] if token[0] == WORD_MARK else token for token in tokens)
 
     methods = (
-        _Piece(word.symbol, shape, name) for word in words for name, shape in prints.methods[word.symbol].items()
+        _Piece(word.symbol, shape, name) for word in words for name, shape in fingerprints.methods[word.symbol].items()
     )
     large = {piece.full_name: piece for piece in methods if piece.size >= _SMALLEST_EDITED_COPY}
     equal = _buckets(large.values(), meaning)
@@ -96,7 +97,7 @@ def _of_methods(prints: Fingerprints, words: list[_Piece], of_words: list[Duplic
         numbers = {reports.get(owner.full_name) for owner in owners}
         return len(numbers) > 1 or None in numbers or len(set(owners)) < len(owners)
 
-    return list(filter(is_new, [*_copies(equal), *_drifted(prints, equal)]))
+    return list(filter(is_new, [*_copies(equal), *_drifted(fingerprints, equal)]))
 
 
 def _copies(equal: Iterable[list[_Piece]]) -> Iterator[Duplicate]:
@@ -106,11 +107,11 @@ def _copies(equal: Iterable[list[_Piece]]) -> Iterator[Duplicate]:
             yield Duplicate("identical" if is_identical else "renamed", _names(copies), [])
 
 
-def _drifted(prints: Fingerprints, equal: Iterable[list[_Piece]]) -> Iterator[Duplicate]:
+def _drifted(fingerprints: Fingerprints, equal: Iterable[list[_Piece]]) -> Iterator[Duplicate]:
     copies_of = {copies[0]: copies for copies in equal}
     for first, *others in _families(copies_of):
         compared = [] if first.method else others[: _COMPARED - 1]
-        pairs = (pair for other in compared for pair in prints.differences(first.symbol, other.symbol))
+        pairs = (pair for other in compared for pair in fingerprints.differences(first.symbol, other.symbol))
         needed = {symbol for pair in pairs for symbol in pair} - {piece.symbol for piece in (first, *others)}
         members = (copy for piece in (first, *others) for copy in copies_of[piece])
         yield Duplicate("drifted", _names(members), _names(needed))

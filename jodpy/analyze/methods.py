@@ -40,29 +40,25 @@ class _Receiver(NamedTuple):
 class MethodCalls:
     def __init__(self, code: Codebase) -> None:
         self.code = code
-        self._attributes: dict[Statement, list[ast.AST]] = {}
-        self._sure: dict[Statement, list[tuple[int, StoredMethod]]] = {}
-        self._reads: dict[str, _Reads] = {}
         self._orders: dict[Symbol, list[Symbol | None]] = {}
-        self._uses: dict[Statement, dict[int, list[Use]]] = {}
+        self.sure_calls, self._reads_of = cache(self._find_sure_calls), cache(self._find_reads)
+        self._uses_by_start, self._attributes_in = cache(self._index_uses), cache(_attributes_in)
         self._spans, self._by_name = cache(_method_spans), cache(_methods_by_name)
 
     def sure_callers(self, method: StoredMethod) -> list[Site]:
-        return self._reads_of(method).sure.get(method, [])
+        return self._reads_of(_own_name(method)).sure.get(method, [])
 
     def possible_callers(self, method: StoredMethod) -> list[Site]:
         """Where the object's class is unknown, or a mixin or a base class calls what `method` may supply."""
         bases = self.code.ancestry(self.code.symbol_of(method.owner))[1:]
-        return [site for site, caller in self._reads_of(method).open if caller is None or caller in bases]
+        return [site for site, caller in self._reads_of(_own_name(method)).open if caller is None or caller in bases]
 
-    def _reads_of(self, method: StoredMethod) -> _Reads:
-        name = method.method.name.rpartition(".")[2]
-        if name not in self._reads:
-            reads = self._reads[name] = _Reads({}, [])
-            for statement in self.code.mentions(name):
-                for node in (node for node in self._attributes_in(statement) if _attribute_name(node) == name):
-                    self._add_read(reads, statement, node)
-        return self._reads[name]
+    def _find_reads(self, name: str) -> _Reads:
+        reads = _Reads({}, [])
+        for statement in self.code.mentions(name):
+            for node in (node for node in self._attributes_in(statement) if _attribute_name(node) == name):
+                self._add_read(reads, statement, node)
+        return reads
 
     def _add_read(self, reads: _Reads, statement: Statement, node: ast.AST) -> None:
         site, receiver = Site(statement, statement.syntax.span(node)[0]), self._receiver(statement, node)
@@ -74,13 +70,11 @@ class MethodCalls:
         if not receiver.is_exact:
             reads.open.append((site, receiver.word if found else None))
 
-    def sure_calls(self, statement: Statement) -> list[tuple[int, StoredMethod]]:
+    def _find_sure_calls(self, statement: Statement) -> list[tuple[int, StoredMethod]]:
         """Each method that a statement surely names, after the offset at which its name ends."""
-        if statement not in self._sure:
-            receivers = ((node, self._receiver(statement, node)) for node in self._attributes_in(statement))
-            found = ((node, self._look_up(receiver, _attribute_name(node))) for node, receiver in receivers if receiver)
-            self._sure[statement] = [(_end_of_name(statement, node), method) for node, method in found if method]
-        return self._sure[statement]
+        receivers = ((node, self._receiver(statement, node)) for node in self._attributes_in(statement))
+        found = ((node, self._look_up(receiver, _attribute_name(node))) for node, receiver in receivers if receiver)
+        return [(_end_of_name(statement, node), method) for node, method in found if method]
 
     def callees(self, caller: StoredMethod) -> list[StoredMethod]:
         calls = self.sure_calls(self.statement_of(caller))
@@ -96,19 +90,15 @@ class MethodCalls:
         _, end, method = spans[bisect_right(spans, offset, key=lambda span: span[0]) - 1]
         return StoredMethod(module, method) if method and offset < end else None
 
-    def _attributes_in(self, statement: Statement) -> list[ast.AST]:
-        if statement not in self._attributes:
-            found = [node for node in statement.syntax.parents if _attribute_name(node)]
-            self._attributes[statement] = sorted(found, key=lambda node: statement.syntax.span(node)[1])
-        return self._attributes[statement]
-
     def _uses_at(self, statement: Statement, node: ast.AST) -> list[Use]:
         """The references that start where `node` does."""
-        if statement not in self._uses:
-            by_start = self._uses[statement] = {}
-            for use in self.code.uses(statement):
-                by_start.setdefault(use.ref.spans[0], []).append(use)
-        return self._uses[statement].get(statement.syntax.span(node)[0], [])
+        return self._uses_by_start(statement).get(statement.syntax.span(node)[0], [])
+
+    def _index_uses(self, statement: Statement) -> dict[int, list[Use]]:
+        by_start: dict[int, list[Use]] = {}
+        for use in self.code.uses(statement):
+            by_start.setdefault(use.ref.spans[0], []).append(use)
+        return by_start
 
     # ---- receivers ----
 
@@ -194,6 +184,15 @@ class MethodCalls:
                     order = [*order, *(self._resolution_order(bases[0]) if bases else [None])]
             self._orders[word] = [base for at, base in enumerate(order) if not base or base not in order[at + 1 :]]
         return self._orders[word]
+
+
+def _own_name(method: StoredMethod) -> str:
+    return method.method.name.rpartition(".")[2]
+
+
+def _attributes_in(statement: Statement) -> list[ast.AST]:
+    found = (node for node in statement.syntax.parents if _attribute_name(node))
+    return sorted(found, key=lambda node: statement.syntax.span(node)[1])
 
 
 def _method_spans(module: Module) -> list[tuple[int, int, Method | None]]:

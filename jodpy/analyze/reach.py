@@ -1,9 +1,9 @@
 """The call graph in a wide sense: what running some code may lead to, by names, registries and reflection."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
-from jodpy.analyze.registries import Registries, Registry
+from jodpy.analyze.registries import Registry
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.patterns import ANY, Pattern
@@ -18,18 +18,10 @@ class Reach:
     plug-ins, which are the modules that nothing else imports, and only if some of the name is written out.
     """
 
-    def __init__(self, code: Codebase, registered: dict[Registry, list[Symbol]] | None = None) -> None:
-        self.code = code
-        self.registered = Registries(code).members() if registered is None else registered
-        self.cautious = False
+    def __init__(self, code: Codebase, registered: dict[Registry, list[Symbol]], cautious: bool = False) -> None:
+        self.code, self.registered, self.cautious = code, registered, cautious
         self.loaders: dict[Pattern, Reflection] = {}  # those that were met, one for each set of modules
-        self._next: dict[Symbol, list[Symbol]] = {}
-        self._matching: dict[tuple[tuple[Unit, ...], Pattern], list[Symbol]] = {}
-
-    def cautiously(self) -> "Reach":
-        other = Reach(self.code, self.registered)
-        other.cautious = True
-        return other
+        self.from_symbol, self._matching = cache(self._from_symbol), cache(self._find_matching)
 
     def closure(self, symbols: Iterable[Symbol]) -> set[Symbol]:
         return set(closure(symbols, self.from_symbol))
@@ -42,11 +34,9 @@ class Reach:
                 users.setdefault(used, []).append(user)
         return set(closure(targets, lambda used: users.get(used, ())))
 
-    def from_symbol(self, symbol: Symbol) -> list[Symbol]:
-        if symbol not in self._next:
-            named = [found for maker in self.code.makers(symbol) for found in self.from_statement(maker)]
-            self._next[symbol] = [*named, *self.registered.get(symbol, ())]
-        return self._next[symbol]
+    def _from_symbol(self, symbol: Symbol) -> list[Symbol]:
+        named = [found for maker in self.code.makers(symbol) for found in self.from_statement(maker)]
+        return [*named, *self.registered.get(symbol, ())]
 
     def from_statement(self, statement: Statement) -> Iterator[Symbol]:
         code = self.code
@@ -71,17 +61,16 @@ class Reach:
 
     def matching(self, units: Sequence[Unit], names: Pattern) -> list[Symbol]:
         """The definitions behind the globals of these modules whose names match."""
-        key = (tuple(units), names)
-        if key not in self._matching:
-            code, resolver = self.code, self.code.resolver
-            loaded = [code.unit(unit.module) for unit in units if unit.module]
-            symbols = (
-                resolver.symbol(unit, name)
-                for unit in loaded
-                for name in (names.globs if names.is_exact else filter(names.matches, resolver.names_of(unit)))
-            )
-            self._matching[key] = [source for symbol in symbols for source in code.sources(symbol)]
-        return self._matching[key]
+        return self._matching(tuple(units), names)
+
+    def _find_matching(self, units: tuple[Unit, ...], names: Pattern) -> list[Symbol]:
+        code, resolver = self.code, self.code.resolver
+        symbols = (
+            resolver.symbol(unit, name)
+            for unit in [code.unit(unit.module) for unit in units if unit.module]
+            for name in (names.globs if names.is_exact else filter(names.matches, resolver.names_of(unit)))
+        )
+        return [source for symbol in symbols for source in code.sources(symbol)]
 
     def plug_in_words(self, units: Sequence[Unit]) -> list[Symbol]:
         """The public words of those of these modules that only a loader can load."""

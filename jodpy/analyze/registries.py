@@ -104,5 +104,5 @@ class Registries:
         reached = self.code.reached([symbol], _DEPTH + 1)
         return [noun for noun in reached if all(maker.part.kind == "statement" for maker in self.code.makers(noun))]
 
-    def _bound_by(self, statements: Iterable[Statement]) -> list[Symbol]:
-        return [self.code.resolver.own_symbol(one.unit, name) for one in statements for name in one.part.binds]
+    def _bound_by(self, makers: Iterable[Statement]) -> list[Symbol]:
+        return [self.code.resolver.own_symbol(maker.unit, name) for maker in makers for name in maker.part.binds]

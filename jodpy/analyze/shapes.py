@@ -153,7 +153,8 @@ class _Flattened:
             self.fixed |= self._keywords  # it may call itself, or a function inside it
 
     def _walk(self, node: Any) -> None:
-        kind, tokens = type(node), self.tokens
+        kind: Any = type(node)
+        tokens = self.tokens
         if kind is ast.Name:
             tokens.append(_name_mark(node.id))
         elif kind is ast.Constant:
@@ -169,7 +170,7 @@ class _Flattened:
                 self._keyword_call(node)
             elif kind is ast.Lambda:
                 self._keywords.update(parameter.arg for parameter in parameters(node.args))
-            self._fields(node, _FIELDS[kind])
+            self._fields(node, _fields_of(kind))
 
     def _fields(self, node: ast.AST, fields: tuple[str, ...]) -> None:
         tokens, walk = self.tokens, self._walk
@@ -195,7 +196,7 @@ class _Flattened:
             self._keywords.update(parameter.arg for parameter in parameters(node.args))
         method = ".".join([*classes, node.name]) if classes else ""
         self.tokens += [_name_mark(node.name), *[_Mark("method", method)] * bool(method)]
-        self._fields(node, _FIELDS[type(node)][1:])
+        self._fields(node, _fields_of(ast.FunctionDef)[1:])
         self.tokens += [_Mark("end", method)] * bool(method)
         self._classes = classes
 
@@ -204,7 +205,7 @@ class _Flattened:
             self.fixed.add(node.name)  # it shows in the class's instances
         outer = self._classes
         self._classes = None if outer is None else [*outer, node.name]
-        self._fields(node, _FIELDS[ast.ClassDef])
+        self._fields(node, _fields_of(ast.ClassDef))
         self._classes = outer
 
     def _keyword_call(self, call: ast.Call) -> None:
@@ -226,11 +227,6 @@ def _name_mark(name: str) -> _Mark:
     return _Mark("name", name)
 
 
-class _Fields(dict[type[ast.AST], tuple[str, ...]]):
-    def __missing__(self, kind: type[ast.AST]) -> tuple[str, ...]:
-        return self.setdefault(
-            kind, tuple(name for name in kind._fields if name not in ("ctx", "kind", "type_comment"))
-        )
-
-
-_FIELDS = _Fields()
+@cache
+def _fields_of(kind: Any) -> tuple[str, ...]:
+    return tuple(name for name in kind._fields if name not in ("ctx", "kind", "type_comment"))

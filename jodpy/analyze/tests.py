@@ -3,10 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from jodpy.analyze.reach import Reach
+from jodpy.analyze.registries import Registries
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.reflection import Kind
@@ -58,12 +59,11 @@ def is_test_code(unit: Unit) -> bool:
 class Tests:
     def __init__(self, code: Codebase) -> None:
         self.code = code
-        self._support: dict[Unit, list[str]] = {}
-        self._offers: dict[Unit, dict[str, list[_Global]]] = {}
+        self.support, self._offered = cache(self._find_support), cache(self._find_offered)
 
     @cached_property
     def reach(self) -> Reach:
-        return Reach(self.code)
+        return Reach(self.code, Registries(self.code).members())
 
     @cached_property
     def every(self) -> list[StoredTest]:
@@ -130,14 +130,10 @@ class Tests:
 
     # ---- fixtures ----
 
-    def support(self, unit: Unit) -> list[str]:
+    def _find_support(self, unit: Unit) -> list[str]:
         """The names in a module that pytest reads beside its tests: fixtures, hooks and marks."""
-        if unit not in self._support:
-            names = self.code.resolver.names_of(unit)
-            self._support[unit] = [
-                name for name in names if HOOK.fullmatch(name) or self._is_fixture(self._makers(unit, name))
-            ]
-        return self._support[unit]
+        names = self.code.resolver.names_of(unit)
+        return [name for name in names if HOOK.fullmatch(name) or self._is_fixture(self._makers(unit, name))]
 
     def conftests(self, unit: Unit) -> list[Unit]:
         """The modules whose fixtures a test in `unit` sees, outermost first. Loose tests see the loose fixtures."""
@@ -174,15 +170,14 @@ class Tests:
         wanted = closure([(test.unit, test.name)], asked_for)
         return [source for unit, name in wanted for source in code.sources(code.resolver.symbol(unit, name))]
 
-    def _offered(self, unit: Unit) -> dict[str, list[_Global]]:
+    def _find_offered(self, unit: Unit) -> dict[str, list[_Global]]:
         """The fixtures and hooks that a module's tests see, by the names that ask for them."""
-        if unit not in self._offers:
-            found = self._offers[unit] = {}
-            for holder in (*self.conftests(unit), unit):
-                for name in self.support(holder):
-                    for key in self._keys(holder, name):
-                        found.setdefault(key, []).append((holder, name))
-        return self._offers[unit]
+        offered: dict[str, list[_Global]] = {}
+        for holder in (*self.conftests(unit), unit):
+            for name in self.support(holder):
+                for key in self._keys(holder, name):
+                    offered.setdefault(key, []).append((holder, name))
+        return offered
 
     def _keys(self, unit: Unit, name: str) -> list[str]:
         """The names by which a test asks for a fixture."""
@@ -198,7 +193,7 @@ class Tests:
         return self.reach.closure(starts) if starts else set()
 
     def affected_by(self, symbols: list[Symbol]) -> list[StoredTest]:
-        reach, own = self.reach.cautiously(), {symbol.full_name for symbol in symbols}
+        reach, own = Reach(self.code, self.reach.registered, cautious=True), {symbol.full_name for symbol in symbols}
         starts = [(test, self.starts(test, reach)) for test in self.every]
         leading = reach.leading_to(symbols, (symbol for _, first in starts for symbol in first))
         return [test for test, first in starts if leading.intersection(first) or test.full_name in own]

@@ -5,16 +5,16 @@ and both branches of an `if` are kept, where the live object would give one valu
 """
 
 from jodpy.ipython.cells import CellStatement
-from jodpy.ipython.drafts import Draft
-from jodpy.ipython.layers import dispatches_of
+from jodpy.ipython.drafts import WordDraft
+from jodpy.ipython.literals import is_data
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import LiveScope
-from jodpy.ipython.spelling import is_data
+from jodpy.ipython.wrappers import dispatches_of
 from jodpy.source.analyse import analyse
 from jodpy.source.words import Definition
 
 
-def draft_as_typed(scope: LiveScope, name: str, since: int, may_bind_others: bool) -> Draft | None:
+def draft_as_typed(scope: LiveScope, name: str, since: int, may_bind_others: bool) -> WordDraft | None:
     """None unless a cell after number `since` made the word and ran to its end, and nothing has changed it."""
     binders, live = scope.binders(name), scope.names[name]
     if not binders or not binders[-1].cell.finished or binders[-1].cell.number <= since or dispatches_of(live):
@@ -22,9 +22,9 @@ def draft_as_typed(scope: LiveScope, name: str, since: int, may_bind_others: boo
     own = _statements_of(scope, name)
     if not own or name in own[0].reads or not (may_bind_others or all(statement.binds <= {name} for statement in own)):
         return None
-    if _is_overtaken(scope, name, own):
+    if _is_outdated(scope, name, own):
         return None
-    draft = Draft(scope, name)
+    draft = WordDraft(scope, name)
     without_registered(draft, "", live)
     draft.statement, gap = own[0], "\n\n\n" if callable(live) else "\n"
     draft.text = gap.join(statement.text() for statement in own if statement.node is statement.top)
@@ -39,12 +39,13 @@ def _statements_of(scope: LiveScope, name: str) -> list[CellStatement]:
     return [statement for statement, start in starts.items() if any(part.start <= start < part.end for part in parts)]
 
 
-def _is_overtaken(scope: LiveScope, name: str, own: list[CellStatement]) -> bool:
+def _is_outdated(scope: LiveScope, name: str, own: list[CellStatement]) -> bool:
     """Whether another statement may since have changed the word, or what it was made from."""
     read = {read for statement in own for read in statement.reads} - {name}
     is_noun = not isinstance(own[-1].node, Definition)
     sources = (scope.reach(read) if is_noun else read).intersection(scope.names) - {name}
-    if any(scope.rebound_since(own[0], source) for source in sources if not any(source in one.binds for one in own)):
+    bound = {name for statement in own for name in statement.binds}
+    if any(scope.rebound_since(own[0], source) for source in sources - bound):
         return True
     history, others = scope.history, [statement for statement in scope.after(own[0]) if statement not in own]
     # A container can be written out instead, but a frame or a connection would have to be refused. So unknown code is

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 from jodpy.errors import JodError
 from jodpy.ipython import lookups
+from jodpy.ipython.as_typed import draft_as_typed
 from jodpy.ipython.cells import Cell
 from jodpy.ipython.definitions import draft_definition
-from jodpy.ipython.drafts import Draft
+from jodpy.ipython.drafts import WordDraft
 from jodpy.ipython.imports import imports_for
-from jodpy.ipython.layers import functions_in
+from jodpy.ipython.literals import described, fingerprint, is_data
 from jodpy.ipython.scope import LiveScope, NoSource, is_output_name
 from jodpy.ipython.session import Fetched, Session
-from jodpy.ipython.spelling import described, fingerprint, is_data
 from jodpy.ipython.values import draft_value
-from jodpy.ipython.verbatim import draft_as_typed
+from jodpy.ipython.wrappers import functions_in
 from jodpy.source.analyse import analyse
 from jodpy.source.loose import free_names
 from jodpy.source.model import GUARDED, LAZY, LOCAL, WEAK, Ref
@@ -37,7 +37,7 @@ class Meaning(NamedTuple):
 
 
 class Captured(NamedTuple):
-    draft: Draft
+    draft: WordDraft
     meanings: dict[str, Meaning]
     is_lazy: bool  # it needs `from __future__ import annotations`
 
@@ -53,9 +53,9 @@ class Capture:
         self.words: dict[str, Captured] = {}  # each after those that it needs
         self.unchanged: list[str] = []  # the full names of words that are still as they were fetched
         self.undefined: dict[str, str] = {}  # name: a word that uses it
-        self.leaned_on: dict[str, Fetched] = {}  # the fetched names that the words use as they are stored
+        self.used_as_stored: dict[str, Fetched] = {}  # the fetched names that the words use as they are stored
         self._scopes = {id(session.names): self.scope}
-        self._drafts: dict[str, Draft] = {}
+        self._drafts: dict[str, WordDraft] = {}
         self._seen: set[tuple[int, str]] = set()
         self._followed: set[str] = set()
 
@@ -94,7 +94,7 @@ class Capture:
             self._keep(self._typed(scope, name) or draft_definition(scope, name, live) or draft_value(scope, name))
 
     def _home(self, scope: LiveScope, name: str) -> LiveScope:
-        """A file under `%run` has globals of its own, which are only copied into the session."""
+        """The scope that made a value. A file under `%run` has its own globals, which are copied into the session."""
         value = scope.names[name]
         if scope is self.scope and not (is_data(value) and scope.binders(name)):
             for module in reversed(getattr(self.session.shell, "_main_mod_cache", {}).values()):
@@ -102,7 +102,7 @@ class Capture:
                     return self._scope(vars(module))
         return scope
 
-    def _keep(self, draft: Draft) -> None:
+    def _keep(self, draft: WordDraft) -> None:
         if (twin := self._drafts.setdefault(draft.name, draft)) is not draft:
             if twin.text != draft.text or (twin.scope is not draft.scope and _free_refs(draft.text)):
                 raise NoSource(draft.name, "means one thing in the session and another in a file", "Rename one.")
@@ -115,13 +115,13 @@ class Capture:
             if meaning := self._meaning(draft, name, refs):
                 meanings[name] = meaning
         self.words[draft.name] = Captured(draft, meanings, is_lazy)
-        for nameless in draft.nameless:
-            self._seen.add((id(draft.scope), nameless.name))
-            self._keep(nameless)
-        for name in [*draft.companions, *lookups.subclasses(draft, meanings)]:
+        for unnamed in draft.registered_unnamed:
+            self._seen.add((id(draft.scope), unnamed.name))
+            self._keep(unnamed)
+        for name in [*draft.registered, *lookups.subclasses(draft, meanings)]:
             self._take(draft.scope, name)
 
-    def _typed(self, scope: LiveScope, name: str) -> Draft | None:
+    def _typed(self, scope: LiveScope, name: str) -> WordDraft | None:
         fetched = self.session.fetched.get(name)
         is_open = bool(fetched and fetched.is_open)
         if scope is not self.scope or not (is_open or name in self.as_typed):
@@ -130,14 +130,14 @@ class Capture:
 
     # ---- its names ----
 
-    def _meaning(self, draft: Draft, name: str, refs: list[Ref]) -> Meaning | None:
+    def _meaning(self, draft: WordDraft, name: str, refs: list[Ref]) -> Meaning | None:
         scope = draft.scope
         if name in draft.imports:
             return Meaning([draft.imports[name]])
         if not scope.binders(name) and (name in _IPYTHON_ONLY or is_output_name(name)):
             what = "a magic or a shell command" if name == "get_ipython" else name
             raise NoSource(draft.name, f"uses {what}, which a script would not have", "Write it in plain Python.")
-        if name not in scope.names or scope.is_ambient(name):
+        if name not in scope.names or scope.is_predefined(name):
             return self._unbound(draft, name, refs)
         if fetched := self._as_fetched(scope, name):
             self._follow(name, fetched)
@@ -151,7 +151,7 @@ class Capture:
             raise
         return Meaning(is_live=True)
 
-    def _unbound(self, draft: Draft, name: str, refs: list[Ref]) -> Meaning | None:
+    def _unbound(self, draft: WordDraft, name: str, refs: list[Ref]) -> Meaning | None:
         if name == "display" and self.session.shell:
             return Meaning(["from IPython.display import display"])
         if hasattr(builtins, name) or name.startswith("__"):
@@ -178,7 +178,7 @@ class Capture:
 
     def _follow(self, used: str, fetched: Fetched) -> None:
         """After `getrx`, a word looks its needs up in the session, where they may have been defined anew."""
-        self.leaned_on[used] = fetched
+        self.used_as_stored[used] = fetched
         for name in fetched.needs:
             if name in self.scope.names and name not in self._followed:
                 self._followed.add(name)

@@ -15,7 +15,7 @@ from jodpy.source.words import Definition
 
 LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 Replacements = dict[ast.AST, str]
 
 # The magics that run their argument as Python in the user's namespace.
@@ -61,7 +61,10 @@ class Cell:
                     yield CellStatement(node, top, previous, self)
 
     def codes(self, top: ast.stmt, flags: int) -> list[CodeType]:
-        """The code objects in a top-level statement, compiled as they were: an import beside it changes them."""
+        """The code objects in a top-level statement.
+
+        It is compiled alone or with its whole text, as it was when it ran, since an import beside it changes them.
+        """
         unit = None if self.is_file or self.is_timed else top
         if (unit, flags) not in self._compiled:
             module = ast.Module([unit] if unit else self.body, [])
@@ -187,7 +190,7 @@ class CellStatement:
         lines = self.cell.locator.lines[self.previous : self.first_line - 1]
         above: list[str] = []
         for line in reversed(lines):
-            belongs_above = line[: self.node.col_offset + 1].isspace()  # it closes the block before
+            belongs_above = line[: self.node.col_offset + 1].isspace()  # an indented comment ends the block above
             if line.strip() and (not line.lstrip().startswith("#") or belongs_above or line.startswith("#!")):
                 break
             above.insert(0, line.strip())
@@ -208,25 +211,18 @@ def names_in(node: ast.AST) -> set[str]:
     return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
 
 
-def early_nodes(node: ast.AST, without: Container[ast.AST] = ()) -> Iterator[ast.AST]:
-    """The nodes that run when `node` does: not functions' bodies, annotations or the nodes in `without`."""
-    pending = [node]
-    for current in (queued for queued in pending if queued not in without):
-        yield current
-        later = ("annotation", "returns", "body" if isinstance(current, Function | ast.Lambda) else "")
-        children = [child for key, child in ast.iter_fields(current) if key not in later]
-        pending += [
-            one for child in children for one in (child if type(child) is list else [child]) if isinstance(one, ast.AST)
-        ]
-
-
 def early_names(node: ast.AST, without: Container[ast.AST] = ()) -> set[str]:
-    """The names that are read as `node` runs."""
-    names = (inner for inner in early_nodes(node, without) if isinstance(inner, ast.Name))
-    return {name.id for name in names if isinstance(name.ctx, ast.Load)}
+    """The names that are read as `node` runs: not in functions' bodies, annotations or the nodes in `without`."""
+    ran = [node] if node not in without else []
+    for current in ran:
+        later = [getattr(current, "annotation", None), getattr(current, "returns", None)]
+        if isinstance(current, FunctionNode | ast.Lambda):
+            later += [current.body] if isinstance(current, ast.Lambda) else current.body
+        ran += [child for child in ast.iter_child_nodes(current) if child not in later and child not in without]
+    return {name.id for name in ran if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Load)}
 
 
-def defaults_of(node: Function | ast.Lambda, live: FunctionType) -> list[tuple[ast.expr, object]]:
+def defaults_of(node: FunctionNode | ast.Lambda, live: FunctionType) -> list[tuple[ast.expr, object]]:
     """Each default as typed, with the value that it has."""
     keywords = live.__kwdefaults__ or {}
     named = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)

@@ -10,12 +10,12 @@ from enum import EnumMeta
 from types import FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
-from jodpy.ipython.cells import CellStatement, Function, defaults_of
-from jodpy.ipython.layers import functions_in, maker_of
+from jodpy.ipython.cells import CellStatement, FunctionNode, defaults_of
 from jodpy.ipython.recompute import Unknown, agrees, recompute
+from jodpy.ipython.wrappers import functions_in, maker_of
 
 
-class Early(NamedTuple):
+class EarlyValue(NamedTuple):
     """An expression that ran when its definition did, and the value that it left."""
 
     node: ast.expr
@@ -25,7 +25,7 @@ class Early(NamedTuple):
 
 
 def methods_of(live: type) -> list[FunctionType]:
-    """Those that were written in its body, properties and wrapped ones included."""
+    """The functions that were written in its body, properties and wrapped ones included."""
     found = (function for member in vars(live).values() for function in functions_in(member))
     return [function for function in found if function.__code__.co_qualname.startswith(f"{live.__qualname__}.")]
 
@@ -34,7 +34,7 @@ def could_make(statement: CellStatement, live: type, names: dict[str, Any]) -> b
     node = statement.node
     if not isinstance(node, ast.ClassDef) or node.name != live.__qualname__:
         return False
-    methods = {_mangled(member.name, node) for member in node.body if isinstance(member, Function)}
+    methods = {_mangled(member.name, node) for member in node.body if isinstance(member, FunctionNode)}
     return (
         methods <= set(vars(live))
         and all(statement.compiles_to(method.__code__) for method in methods_of(live))
@@ -45,7 +45,7 @@ def could_make(statement: CellStatement, live: type, names: dict[str, Any]) -> b
 
 
 def differences(node: ast.ClassDef, live: type, names: dict[str, Any]) -> int:
-    """How far a statement that could have made the class is from it."""
+    """In how many ways the class differs from what this statement would make."""
     annotations, typed = inspect.get_annotations(live), _annotated(node)
     verdicts = [agrees(early.node, early.names, early.value) for early in early_values(node, live, names)]
     verdicts += [
@@ -58,22 +58,22 @@ def differences(node: ast.ClassDef, live: type, names: dict[str, Any]) -> int:
     return verdicts.count(False) + len(missing) + len(_added_attributes(node, live))
 
 
-def early_values(node: ast.ClassDef, live: type, names: dict[str, Any]) -> Iterator[Early]:
-    """Its attributes, and its methods' defaults."""
+def early_values(node: ast.ClassDef, live: type, names: dict[str, Any]) -> Iterator[EarlyValue]:
+    """The attributes of a class, and the defaults of its methods."""
     methods = {method.__code__.co_firstlineno: method for method in methods_of(live)}
     seen: dict[str, Any] = {}
     for member in node.body:
         visible = ChainMap(dict(seen), names)
         match member:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                method = methods.get(min(one.lineno for one in (member, *member.decorator_list)))
-                yield from (Early(*pair, visible) for pair in (defaults_of(member, method) if method else ()))
+                method = methods.get([*member.decorator_list, member][0].lineno)
+                yield from (EarlyValue(*pair, visible) for pair in (defaults_of(member, method) if method else ()))
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
                 for found in _attribute(live, _mangled(name, node)):
                     seen[name] = found
                     is_field = isinstance(value, ast.Call) and maker_of(value, names) is dataclasses.field
                     if _is_last_binder(member, name, node) and not is_field:
-                        yield Early(value, found, visible, name)
+                        yield EarlyValue(value, found, visible, name)
 
 
 def is_plain(node: ast.ClassDef, live: type, names: dict[str, Any]) -> bool:
@@ -87,19 +87,19 @@ def is_plain(node: ast.ClassDef, live: type, names: dict[str, Any]) -> bool:
 
 
 def _added_attributes(node: ast.ClassDef, live: type) -> list[str]:
-    """Those that its body does not bind."""
+    """The attributes that its body does not bind."""
     own = {key: member for key, member in vars(live).items() if not isinstance(member, MemberDescriptorType)}
     return [key for key in own if key not in _bound(node) and not key.startswith(("__", "_abc_"))]
 
 
 def changed_attributes(node: ast.stmt, live: type) -> list[str]:
-    """Those of a plain class that were added or deleted, and the methods that were replaced."""
+    """The attributes of a plain class that were added or deleted, and the methods that were replaced."""
     assert isinstance(node, ast.ClassDef)
     own, written = vars(live), methods_of(live)
     methods = [
         _mangled(member.name, node)
         for member in node.body
-        if isinstance(member, Function) and not member.decorator_list
+        if isinstance(member, FunctionNode) and not member.decorator_list
     ]
     replaced = [key for key in methods if not any(function in written for function in functions_in(own[key]))]
     assigned = {
@@ -135,7 +135,7 @@ def _bound(node: ast.ClassDef) -> set[str]:
     found: set[str] = set()
     pending: list[ast.AST] = list(node.body)
     for inner in pending:
-        if isinstance(inner, Function | ast.ClassDef):
+        if isinstance(inner, FunctionNode | ast.ClassDef):
             found.add(inner.name)
         elif isinstance(inner, ast.alias):
             found.add(inner.asname or inner.name.partition(".")[0])
@@ -156,7 +156,7 @@ def _mangled(name: str, node: ast.ClassDef) -> str:
 
 
 def _bases_fit(node: ast.ClassDef, live: type, names: dict[str, Any]) -> bool:
-    """By name, since a base may have been defined again."""
+    """Whether the statement names the live bases. They are compared by name, since one may have been defined again."""
     inherited = [base.__name__ for base in live.__bases__ if base.__module__ != "typing" and base is not object]
     if not node.bases:
         return not inherited

@@ -12,23 +12,23 @@ from types import FunctionType
 from typing import Any
 
 from jodpy.ipython import classes
-from jodpy.ipython.cells import CellStatement, Function, Replacements, defaults_of, early_names, root_name
-from jodpy.ipython.classes import Early
-from jodpy.ipython.drafts import Draft, refuse_if_from_outside
+from jodpy.ipython.cells import CellStatement, FunctionNode, Replacements, defaults_of, early_names, root_name
+from jodpy.ipython.classes import EarlyValue
+from jodpy.ipython.drafts import WordDraft, refuse_if_from_outside
 from jodpy.ipython.drift import drifted, refuse_if_drifted, refuse_if_used, state_of
-from jodpy.ipython.layers import arguments_agree, dispatches_of, functions_in, layers, made_by, maker_of
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import LiveScope, NoSource, newest
+from jodpy.ipython.wrappers import arguments_agree, dispatches_of, functions_in, layers, made_by, maker_of
 from jodpy.source.words import Definition
 
 
-def draft_definition(scope: LiveScope, name: str, live: object, typed_as: str = "") -> Draft | None:
+def draft_definition(scope: LiveScope, name: str, live: object, typed_as: str = "") -> WordDraft | None:
     """None if no `def` or `class` of this name is in `live`."""
     typed_as = typed_as or name
     for *wrappers, core in layers(live):
         if candidates := _candidates(scope, typed_as, core, wrappers):
-            return _Definition(Draft(scope, name), newest(name, candidates), core, wrappers).finished()
+            return _Definition(WordDraft(scope, name), newest(name, candidates), core, wrappers).finished()
     return None
 
 
@@ -50,14 +50,14 @@ def _candidates(scope: LiveScope, name: str, core: Any, wrappers: list[Any]) -> 
         if isinstance(binder.node, Definition)
         and _could_make(binder, core, scope)
         and all(
-            arguments_agree(one, scope.names, wrappers) or _drifted(binder, one, scope)
-            for one in binder.node.decorator_list
+            arguments_agree(decorator, scope.names, wrappers) or _drifted(binder, decorator, scope)
+            for decorator in binder.decorators
         )
     ]
     found = (functions and scope.origins(found, functions[0].__code__)) or found
     scores = [_differences(candidate, core, wrappers, scope) for candidate in found]
     best = [candidate for candidate, score in zip(found, scores, strict=True) if score == min(scores)]
-    # A name that has changed since can make an older statement look the better.
+    # The last one that surely ran is right, even if an older one fits better because a name has changed since.
     return found if found and found[-1].surely_ran else best
 
 
@@ -70,7 +70,7 @@ def _could_make(statement: CellStatement, core: Any, scope: LiveScope) -> bool:
         return classes.could_make(statement, core, scope.names)
     node = statement.node
     return (
-        isinstance(node, Function)
+        isinstance(node, FunctionNode)
         and statement.first_line == core.__code__.co_firstlineno
         and statement.compiles_to(core.__code__)
     )
@@ -93,7 +93,7 @@ def _differences(statement: CellStatement, core: Any, wrappers: list[Any], scope
 
 
 class _Definition:
-    def __init__(self, draft: Draft, statement: CellStatement, core: Any, wrappers: list[Any]) -> None:
+    def __init__(self, draft: WordDraft, statement: CellStatement, core: Any, wrappers: list[Any]) -> None:
         assert isinstance(statement.node, Definition)
         self.draft, self.statement, self.node = draft, statement, statement.node
         self.scope, self.name = draft.scope, draft.name
@@ -103,7 +103,7 @@ class _Definition:
             key: statement for statement in self.later for name, key in statement.stores if name == self.name and key
         }
 
-    def finished(self) -> Draft:
+    def finished(self) -> WordDraft:
         replacements, unchecked = self._replacements()
         self.draft.take(self.statement, replacements)
         # The attributes of a plain function or class are compared with the live ones, and so are its patches.
@@ -118,12 +118,12 @@ class _Definition:
     # ---- what ran when it was defined ----
 
     def _state(self) -> Iterator[object]:
-        """What it holds that is never written out."""
+        """What its closures and wrappers keep, which its source does not show."""
         yield from state_of(self.live)
         for member in vars(self.core).values() if isinstance(self.core, type) else ():
             yield from (state for function in functions_in(member) for state in state_of(function))
 
-    def _replacements(self) -> tuple[Replacements, list[Early]]:
+    def _replacements(self) -> tuple[Replacements, list[EarlyValue]]:
         """Live values for the defaults and attributes whose text no longer gives them, and the unchecked rest."""
         replacements: Replacements = {}
         settled, unchecked = set[ast.AST](), []
@@ -135,7 +135,7 @@ class _Definition:
             if is_stale and self._may_rewrite(node, attribute):
                 label = f"{self.name}.{attribute}" if attribute else f"the default on line {node.lineno} of {self.name}"
                 refuse_if_from_outside(self.scope, label, self.statement)
-                replacements[node] = self.draft.spell(value, label)
+                replacements[node] = self.draft.write(value, label)
                 self.draft.notes.append(f"{label} is stored as its live value, which its text no longer gives")
             elif is_stale and attribute and not isinstance(self.core, EnumMeta):
                 self.draft.notes.append(f"{self.name}.{attribute} is stored as typed, though its live value differs")
@@ -146,11 +146,11 @@ class _Definition:
         self._refuse_if_stale(self.statement, early_names(self.node, settled))
         return replacements, unchecked
 
-    def _early_values(self) -> list[Early]:
+    def _early_values(self) -> list[EarlyValue]:
         if isinstance(self.node, ast.ClassDef):
             found = classes.early_values(self.node, self.core, self.scope.names)
             return [early for early in found if early.attribute not in self.patched]
-        return [Early(*pair, self.scope.names) for pair in defaults_of(self.node, self.core)]
+        return [EarlyValue(*pair, self.scope.names) for pair in defaults_of(self.node, self.core)]
 
     def _may_rewrite(self, node: ast.expr, attribute: str) -> bool:
         if attribute:
@@ -215,12 +215,12 @@ class _Definition:
                 return statement.text()
         refuse_if_from_outside(self.scope, label, statement)
         self.draft.notes.append(f"{label} was set after the definition, and is stored as its live value")
-        return f"{label} = {self.draft.spell(value, label)}"
+        return f"{label} = {self.draft.write(value, label)}"
 
     def _dispatches(self) -> list[str]:
         """A `register` call for each implementation that does not register itself with a decorator."""
         left = [pair for pair in dispatches_of(self.live).items() if not self._take_registered(*pair)]
-        return [f"{self.name}.register{self.draft.spell(pair)}" for pair in left]
+        return [f"{self.name}.register{self.draft.write(pair)}" for pair in left]
 
     def _take_registered(self, kind: type, implementation: Any) -> bool:
         typed_as = getattr(implementation, "__name__", "")
@@ -229,14 +229,14 @@ class _Definition:
         decorators = found.statement.decorators if found and found.statement else ()
         if not found or self.name not in map(root_name, decorators):
             return False
-        if not any(draft.statement is found.statement for draft in self.draft.nameless):
+        if not any(draft.statement is found.statement for draft in self.draft.registered_unnamed):
             found.text = re.sub(r"^(async )?def _(?=\W)", rf"\1def {name}", found.text, count=1, flags=re.M)
-            self.draft.nameless.append(found)
+            self.draft.registered_unnamed.append(found)
         return True
 
 
 def _layers_made(expression: ast.expr, names: dict[str, Any], layers_left: list[Any]) -> int:
-    """How many of the layers, from the inside, `outer(inner(f))` accounts for. None unless it is all of its calls."""
+    """How many of the layers, from the inside, `outer(inner(f))` made. 0 unless each of its calls made one."""
     calls: list[ast.Call] = []
     pending = [expression]
     for current in pending:

@@ -10,33 +10,33 @@ from typing import Any
 
 from jodpy.ipython.cells import CellStatement, Replacements, defaults_of
 from jodpy.ipython.imports import home_of
+from jodpy.ipython.literals import LiteralWriter, Unwritable, is_changeable, is_data
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.scope import LiveScope, NoSource
-from jodpy.ipython.spelling import Speller, Unwritable, is_changeable, is_data
 
 _SOURCES_OF_SECRETS = ("os.environ", "os.environb", "os.getenv", "getpass.getpass", "keyring.get_password")
 
 
-class Draft:
+class WordDraft:
     def __init__(self, scope: LiveScope, name: str) -> None:
         self.scope, self.name = scope, name
         self.text = ""
         self.statement: CellStatement | None = None  # the one that the text came from
         self.imports: dict[str, str] = {}  # for the names that only written values use
-        self.companions: list[str] = []  # the session's words that register themselves with this one
-        self.nameless: list[Draft] = []  # the same, where the session has lost their names
+        self.registered: list[str] = []  # the session's words that register themselves with this one
+        self.registered_unnamed: list[WordDraft] = []  # the same, where the session has lost their names
         self.notes: list[str] = []
         self.written: list[Any] = []  # the live values in the text
 
-    def take(self, statement: CellStatement, replacements: Replacements | None = None, code: str = "") -> "Draft":
+    def take(self, statement: CellStatement, replacements: Replacements | None = None, code: str = "") -> "WordDraft":
         self.statement, self.text = statement, statement.text(replacements, code)
         return self
 
-    def spell(self, value: object, label: str = "", shared: Collection[str] = ()) -> str:
+    def write(self, value: object, label: str = "", shared: Collection[str] = ()) -> str:
         """A live value as source. The containers among the names in `shared` are named, not copied."""
         self.written.append(value)
         try:
-            return Speller(lambda part: self._name_for(part, shared)).spell(value)
+            return LiteralWriter(lambda part: self._name_for(part, shared)).write(value)
         except Unwritable as error:
             remedy = "Make it inside a function, or pass it as an argument. `%%jod` stores a cell as it is typed."
             raise NoSource(label or self.name, str(error), remedy) from None
@@ -82,7 +82,7 @@ class Draft:
             if nodes and statement.compiles_to(code):
                 node = nodes[-1]  # the innermost
                 drifted = [pair for pair in defaults_of(node, live) if not agrees(pair[0], self.scope.names, pair[1])]
-                text = statement.segment(node, {typed: self.spell(value) for typed, value in drifted})
+                text = statement.segment(node, {typed: self.write(value) for typed, value in drifted})
                 return f"({text})" if "\n" in text else text
         return ""
 

@@ -6,10 +6,10 @@ from types import FunctionType
 
 from jodpy.effects.abstract import Wrapper
 from jodpy.ipython.cells import CellStatement, codes_within, early_names
-from jodpy.ipython.layers import cells_of, is_library, layers, names_used
+from jodpy.ipython.literals import is_changeable
 from jodpy.ipython.recompute import agrees
 from jodpy.ipython.scope import LiveScope, NoSource
-from jodpy.ipython.spelling import is_changeable
+from jodpy.ipython.wrappers import cells_of, is_library, layers, names_used
 from jodpy.source.words import Definition
 
 
@@ -20,7 +20,7 @@ def drifted(scope: LiveScope, statement: CellStatement, names: Collection[str], 
     indirect = read & {reached for name in names for reached in scope.reach([name]) - {name}}
     later, kept = [*scope.after(statement), *history.afterwards], _only_kept(scope, statement, made) - indirect
     for name in sorted({*names, *indirect}):
-        if scope.rebound_since(statement, name) or any(history.rebinds(one, name) for one in (statement, *later)):
+        if scope.rebound_since(statement, name) or any(history.rebinds(ran, name) for ran in (statement, *later)):
             return name
         value, objects = scope.names.get(name), history.contents(name)
         is_code = callable(value) and not (isinstance(value, type) and name in indirect)  # a patch is stored with it
@@ -67,7 +67,7 @@ def refuse_if_used(
 
 
 def state_of(live: object) -> Iterator[object]:
-    """What the user's code in a callable keeps between calls. What a library keeps inside is its own affair."""
+    """What the user's code in a callable keeps between calls. A library's own caches do not count."""
     for *_, layer in layers(live):
         if type(layer) is not FunctionType:
             owner = getattr(layer, "__self__", layer)

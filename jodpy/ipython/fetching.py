@@ -9,9 +9,9 @@ from jodpy.api.reading import find_or_follow
 from jodpy.errors import JodError, UsageError
 from jodpy.ipython.capture import FUTURE
 from jodpy.ipython.cells import Cell
+from jodpy.ipython.literals import fingerprint, is_data, same
 from jodpy.ipython.loading import Loaded
 from jodpy.ipython.session import Fetched, Session
-from jodpy.ipython.spelling import fingerprint, is_data, same
 from jodpy.link.build import link
 from jodpy.link.plan import Plan, Wanted, wanted_word
 from jodpy.link.recipe import Recipe
@@ -58,8 +58,9 @@ def fetch_all(session: Session, names: Sequence[str], stored: bool = False) -> G
             del session.names[name]
         session.names.update(before)
     made = {name for name, value in values.items() if name not in before or before[name] is not value}
-    unlisted = {name: Fetched(None, "", session.cell_number, "") for name in sorted(made) if not name.startswith("__")}
-    return _define(session, values, origins | {k: v for k, v in unlisted.items() if k not in origins}, script.notes)
+    unlisted = sorted(name for name in made - origins.keys() if not name.startswith("__"))
+    origins |= dict.fromkeys(unlisted, Fetched(None, "", session.cell_number, ""))
+    return _define(session, values, origins, script.notes)
 
 
 def fetch_to_edit(session: Session, names: Sequence[str], stored: bool = False) -> Got:
@@ -106,7 +107,7 @@ def _load(session: Session, loaded: Loaded, origins: dict[str, Fetched]) -> Got:
 def _define(session: Session, values: dict[str, Any], origins: dict[str, Fetched], notes: list[str]) -> Got:
     defined = [name for name in origins if name in values]  # a guarded name may be missing
     replaced = [
-        name for name in defined if name in session.names and not _is_as_good(session.names[name], values[name])
+        name for name in defined if name in session.names and not _is_equivalent(session.names[name], values[name])
     ]
     for name in defined:
         session.names[name] = value = values[name]
@@ -116,7 +117,7 @@ def _define(session: Session, values: dict[str, Any], origins: dict[str, Fetched
     return Got(defined, replaced, notes)
 
 
-def _is_as_good(old: object, new: object) -> bool:
+def _is_equivalent(old: object, new: object) -> bool:
     return old is new or (is_data(old) and same(old, new))
 
 
@@ -168,7 +169,7 @@ def _refuse_hidden_builtins(script: Script, names: dict[str, Any]) -> None:
 
 
 def _is_builtin(value: object, name: str) -> bool:
-    """IPython has its own `open` and `exit`."""
+    """Whether it is the builtin, or IPython's replacement for it, as with `open` and `exit`."""
     wrapped = getattr(value, "__wrapped__", value)
     return wrapped is getattr(builtins, name) or type(value).__module__.startswith("IPython.")
 
@@ -191,7 +192,7 @@ def _want_with_names(plan: Plan, word: StoredWord) -> Iterator[str]:
 
 
 def _own_parts(word: StoredWord, module: Module) -> Sequence[int]:
-    """All that a loose word's module holds is the word's, but its imports are fetched for it."""
+    """The numbers of a word's statements. Those of a loose word are all that its module holds, less the imports."""
     if not module.source.is_loose:
         return word.parts
     return [

@@ -8,9 +8,9 @@ from typing import Any
 
 from jodpy.errors import JodError
 from jodpy.ipython.capture import Capture, Captured
-from jodpy.ipython.layers import within
 from jodpy.ipython.passwords import secret_parts, used_as_secrets
 from jodpy.ipython.scope import NoSource
+from jodpy.ipython.wrappers import within
 from jodpy.program.codebase import Codebase
 from jodpy.source.secrets import find_secrets, looks_secret
 
@@ -70,7 +70,7 @@ def refuse_changed_copies(capture: Capture) -> None:
     fetched = {name: found for name, found in capture.session.fetched.items() if name not in capture.words}
     changed = {found.word: name for name, found in fetched.items() if found.has_changed}
     code = Codebase(capture.path)
-    words = (capture.path.word(found.word) for found in capture.leaned_on.values() if found.word and changed)
+    words = (capture.path.word(found.word) for found in capture.used_as_stored.values() if found.word and changed)
     for symbol in code.reached(code.symbol_of(word) for word in words if word):
         if name := changed.get(symbol.full_name):
             cause = "was changed after it was fetched, and the stored words that use it would not see that"

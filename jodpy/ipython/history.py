@@ -32,7 +32,7 @@ class History:
         self.afterwards = afterwards
         typed = [*scope.statements, *afterwards]
         # A name that is fetched again may hold what was fetched, whatever the session has assigned to it.
-        sure = {one for one in scope.statements if one.surely_ran and one.binds.isdisjoint(scope.fetched)}
+        sure = {ran for ran in scope.statements if ran.surely_ran and ran.binds.isdisjoint(scope.fetched)}
         lines = [*_untyped_names(scope), *(_code(statement, statement in sure, scope) for statement in typed)]
         loader = Loader(path)
         self._unit = loader.enter(Module.unstored(Source("__main__", "session.py", "\n".join(lines).encode())))
@@ -107,7 +107,7 @@ def _untyped_names(scope: LiveScope) -> Iterator[str]:
     untyped = sorted(
         name for name in mentioned & scope.names.keys() if name in scope.fetched or not scope.binders(name)
     )
-    imports = {name: imports_for(scope, name) for name in untyped if not scope.is_ambient(name)}
+    imports = {name: imports_for(scope, name) for name in untyped if not scope.is_predefined(name)}
     yield "display = print"
     yield from (line for lines in imports.values() for line in lines)
     yield " = ".join([*(name for name, lines in imports.items() if not lines), f"{_UNKNOWN_CODE}()"])

@@ -36,7 +36,7 @@ class Unwritable(Exception):
         super().__init__(f"{'holds' if is_inner else 'is'} {what}")
 
 
-class Speller:
+class LiteralWriter:
     """Writes one value. `name_for` gives the expression for an object that has a name, or nothing."""
 
     def __init__(self, name_for: Callable[[object], str], allow_repeats: bool = False) -> None:
@@ -44,7 +44,7 @@ class Speller:
         self.changeable: set[int] = set()  # the ids of the containers that were written out
         self._items = 0
 
-    def spell(self, value: Any, depth: int = 0) -> str:
+    def write(self, value: Any, depth: int = 0) -> str:
         self._items += 1 + (len(value) // 100 if type(value) in (str, bytes) else 0)
         if self._items > MAX_ITEMS or depth > MAX_DEPTH:
             raise Unwritable(f"more than {MAX_ITEMS:,} items or {MAX_DEPTH} levels, which is data, not source", True)
@@ -63,10 +63,11 @@ class Speller:
     def _container(self, value: Any, depth: int) -> str:
         kind = type(value)
         if kind is dict:
-            return _listed("{", [f"{self.spell(k, depth)}: {self.spell(v, depth)}" for k, v in value.items()], "}")
+            pairs = [f"{self.write(key, depth)}: {self.write(item, depth)}" for key, item in value.items()]
+            return _listed("{", pairs, "}")
         if kind not in (list, tuple, set, frozenset):
             return ""
-        items = [self.spell(item, depth) for item in value]
+        items = [self.write(item, depth) for item in value]
         if kind is list:
             return _listed("[", items, "]")
         if kind is tuple:
@@ -76,22 +77,22 @@ class Speller:
 
     def _constructed(self, value: Any, depth: int) -> str:
         if isinstance(value, Enum) and type(value).__members__.get(value.name) is value and value.name.isidentifier():
-            return f"{self.spell(type(value), depth)}.{value.name}"
+            return f"{self.write(type(value), depth)}.{value.name}"
         if type(value) is MethodDescriptorType:  # str.strip
-            return f"{self.spell(value.__objclass__, depth)}.{value.__name__}"
+            return f"{self.write(value.__objclass__, depth)}.{value.__name__}"
         if isinstance(value, BuiltinMethodType) and type(value.__self__) in (str, bytes, re.Pattern):  # ", ".join
-            return f"{self.spell(value.__self__, depth)}.{value.__name__}"
+            return f"{self.write(value.__self__, depth)}.{value.__name__}"
         if not (call := _constructor_call(value)):
             return ""
         maker, arguments, keywords = call
         items = [self._argument(argument, value, depth) for argument in arguments]
-        items += [f"{key}={self.spell(argument, depth)}" for key, argument in keywords.items()]
-        return _listed(f"{self.spell(maker, depth)}(", items, ")")
+        items += [f"{key}={self.write(argument, depth)}" for key, argument in keywords.items()]
+        return _listed(f"{self.write(maker, depth)}(", items, ")")
 
     def _argument(self, argument: object, value: object, depth: int) -> str:
         # A copy made only to be written must not be remembered: its id will be used again.
         is_copy = isinstance(value, _CHANGEABLE) and type(argument) in (list, dict)
-        return self._container(argument, depth) if is_copy else self.spell(argument, depth)
+        return self._container(argument, depth) if is_copy else self.write(argument, depth)
 
 
 def same(one: object, other: object) -> bool:
@@ -110,7 +111,7 @@ def fingerprint(value: object) -> str:
         return "" if is_data(part) and type(part) is not object else f"<{id(part)}>"
 
     try:
-        return Speller(name_for, allow_repeats=True).spell(value)
+        return LiteralWriter(name_for, allow_repeats=True).write(value)
     except Unwritable:
         return ""
 

@@ -25,7 +25,7 @@ class Loaded:
         self.meanings |= {spelling: word for word, spelling in self.words.items()}
         statements = [chunk.statement for chunk in script.chunks if chunk.statement]
         self.texts = {statement.unit.name: statement.unit.text for statement in statements}
-        self.ran = {(one.unit.name, one.number) for one in statements if one.part.kind != "import"}
+        self.ran = {(kept.unit.name, kept.number) for kept in statements if kept.part.kind != "import"}
 
     def run(self, earlier: "Loaded | None") -> list[str]:
         """Run what `earlier` has not run, or else start afresh. Returns notes on the classes that now exist twice."""

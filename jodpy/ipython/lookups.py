@@ -3,15 +3,15 @@
 import re
 from collections.abc import Collection
 
-from jodpy.ipython.drafts import Draft
-from jodpy.ipython.layers import within
+from jodpy.ipython.drafts import WordDraft
 from jodpy.ipython.scope import NoSource
+from jodpy.ipython.wrappers import within
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.source.analyse import analyse
 from jodpy.source.words import Definition
 
 
-def names_looked_up(draft: Draft) -> list[str]:
+def names_looked_up(draft: WordDraft) -> list[str]:
     """Those that `globals()`, `eval` or a query may give it, unless a `# jod: uses` comment has listed them."""
     scope, names = draft.scope, set[str]()
     lookups = [found for found in _reflections(draft) if found.kind in (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)]
@@ -29,24 +29,24 @@ def names_looked_up(draft: Draft) -> list[str]:
     return sorted(name for name in names - {draft.name} if scope.binders(name) or name in scope.fetched)
 
 
-def subclasses(draft: Draft, named: Collection[str]) -> list[str]:
+def subclasses(draft: WordDraft, named: Collection[str]) -> list[str]:
     """Those that `__subclasses__` may give for the word, or for one of the classes that it has `named`."""
     if not any(found.what == "__subclasses__" for found in _reflections(draft)):
         return []
     names = draft.scope.names
     bases = {id(names.get(name)) for name in (draft.name, *named)}
-    classes = [name for name in draft.scope.extenders if isinstance(names[name], type)]
+    classes = [name for name in draft.scope.may_register if isinstance(names[name], type)]
     return [name for name in classes if bases.intersection(map(id, names[name].__mro__[1:]))]
 
 
-def _reflections(draft: Draft) -> list[Reflection]:
+def _reflections(draft: WordDraft) -> list[Reflection]:
     statement = draft.statement
     if statement is None or (draft.written and not isinstance(statement.node, Definition)):
         return []  # its value is stored, and not the code that made it
     return draft.scope.history.reflections(statement)
 
 
-def _words_in_reach(draft: Draft) -> set[str]:
+def _words_in_reach(draft: WordDraft) -> set[str]:
     """The words in its text and in the strings that it names, from which a query is made."""
     assert draft.statement
     values = (draft.scope.names.get(name) for name in draft.scope.reach(draft.statement.mentions))

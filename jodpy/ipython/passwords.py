@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from jodpy.ipython.layers import maker_of
 from jodpy.ipython.recompute import Unknown, recompute
+from jodpy.ipython.wrappers import maker_of
 from jodpy.source.secrets import find_secrets, looks_secret
 
 _LOGIN = re.compile(r"(?:^|_)(?:auth|creds|credentials|login)$", re.IGNORECASE)
@@ -59,7 +59,7 @@ def _given(node: ast.AST, names: Mapping[str, Any]) -> Iterator[tuple[str, ast.e
         case ast.Assign([ast.Subscript(_, ast.Constant(str(key)))], value):
             yield key, value
         case ast.Dict(keys, values):
-            yield from ((str(getattr(one, "value", "")), value) for one, value in zip(keys, values, strict=True))
+            yield from ((str(getattr(key, "value", "")), value) for key, value in zip(keys, values, strict=True))
         case ast.JoinedStr() | ast.BinOp(_, ast.Add()):
             yield "", node
         case ast.Call(function, arguments):

@@ -11,9 +11,9 @@ from jodpy.errors import JodError, UnknownName, UsageError, did_you_mean
 from jodpy.ipython import fetching, guards
 from jodpy.ipython.capture import Capture, module_globals
 from jodpy.ipython.cells import Cell
+from jodpy.ipython.literals import described
 from jodpy.ipython.scope import NoSource, is_output_name
 from jodpy.ipython.session import Session, session_for
-from jodpy.ipython.spelling import described
 from jodpy.ipython.storing import store
 from jodpy.source.text import deep_recursion
 from jodpy.source.words import Definition

@@ -27,7 +27,7 @@ from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from jodpy.ipython.spelling import ATOMS, same
+from jodpy.ipython.literals import ATOMS, same
 
 
 class Unknown(Exception):

@@ -9,20 +9,20 @@ from collections import deque
 from typing import Any
 
 from jodpy.ipython.cells import root_name
-from jodpy.ipython.drafts import Draft
-from jodpy.ipython.layers import layers, within
+from jodpy.ipython.drafts import WordDraft
 from jodpy.ipython.scope import LiveScope, NoSource
+from jodpy.ipython.wrappers import layers, within
 from jodpy.source.words import Definition
 
 _ORDERLESS = ("get", "setdefault", "len", "sorted", "set")
 
 
-def without_registered(draft: Draft, attribute: str, value: Any) -> Any:
+def without_registered(draft: WordDraft, attribute: str, value: Any) -> Any:
     """The word's value, or that of its class's `attribute`, as it is before any definition registers itself."""
     if not isinstance(value, list | dict | set):
         return value
     scope, name = draft.scope, attribute or draft.name
-    definitions = {statement: word for word, statement in scope.extenders.items()}
+    definitions = {statement: word for word, statement in scope.may_register.items()}
     filling = scope.history.changers(scope.history.contents(draft.name, attribute), definitions, by_unknown_code=False)
     if not (touching := [definitions[statement] for statement in filling]):
         return value
@@ -37,7 +37,7 @@ def without_registered(draft: Draft, attribute: str, value: Any) -> Any:
     has_lists = any(isinstance(item, list | deque) for _, item in within(rest))
     if has_lists or (len(members) > 1 and isinstance(value, dict) and _order_shows(scope, name)):
         raise _ordered(name)
-    draft.companions += members
+    draft.registered += members
     return rest if members else value
 
 
@@ -47,13 +47,17 @@ def _ordered(name: str) -> NoSource:
 
 
 def _holds(entry: object, live: object) -> bool:
-    inside = [chain[-1] for chain in layers(live) if chain[-1] is live or _is_namesake(chain[-1], live)]
+    """Whether a registry's entry is the definition, the function that it wraps or an instance, alone or in a record."""
+    name = getattr(live, "__name__", "")
+    inside = (chain[-1] for chain in layers(live))
+    # A closure of another name is a wrapper, which other definitions may share.
+    own = {
+        id(layer)
+        for layer in inside
+        if layer is live or not getattr(layer, "__closure__", None) or layer.__name__ == name
+    }
     held = entry.values() if type(entry) is dict else entry if isinstance(entry, tuple) else [entry]
-    return any(type(item) is live or any(chain[-1] is one for chain in layers(item) for one in inside) for item in held)
-
-
-def _is_namesake(inner: object, live: object) -> bool:
-    return not getattr(inner, "__closure__", None) or getattr(inner, "__name__", 0) == getattr(live, "__name__", 1)
+    return any(type(item) is live or any(id(chain[-1]) in own for chain in layers(item)) for item in held)
 
 
 def _order_shows(scope: LiveScope, name: str) -> bool:

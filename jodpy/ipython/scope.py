@@ -39,7 +39,7 @@ class LiveScope:
         self.read(str(names.get("__file__", "")))
 
     def _add(self, cell: Cell) -> None:
-        vars(self).pop("extenders", None)
+        vars(self).pop("may_register", None)
         vars(self).pop("history", None)
         self._texts.add(_as_cached(cell.text))
         for statement in cell.statements(None if cell.is_file else self._transform):
@@ -56,13 +56,13 @@ class LiveScope:
             self._add(Cell(text, os.path.basename(file) if is_file else "a cell", is_file=is_file))
 
     def binders(self, name: str) -> list[CellStatement]:
-        """Oldest first."""
+        """The statements that bind a name, oldest first."""
         return self._binders.get(name, [])
 
     @cached_property
-    def extenders(self) -> dict[str, CellStatement]:
+    def may_register(self) -> dict[str, CellStatement]:
         """The live classes and decorated functions. Defining them may have registered them somewhere."""
-        last = {one.node.name: one for one in self.statements if isinstance(one.node, Definition)}
+        last = {typed.node.name: typed for typed in self.statements if isinstance(typed.node, Definition)}
         return {
             name: statement
             for name, statement in last.items()
@@ -74,11 +74,11 @@ class LiveScope:
         cells = [] if self.is_session else self.session.cells()
         return History(self, self.path, [statement for cell in cells for statement in cell.statements(self._transform)])
 
-    def is_ambient(self, name: str) -> bool:
+    def is_predefined(self, name: str) -> bool:
         """A module's own attributes, and IPython's stand-ins for `open` and `exit`."""
         hidden = getattr(self.session.shell, "user_ns_hidden", {})
-        is_stand_in = name in ("open", "exit", "quit") and hidden.get(name) is self.names[name]
-        return is_stand_in or (name.startswith("__") and not self.binders(name))
+        is_replacement = name in ("open", "exit", "quit") and hidden.get(name) is self.names[name]
+        return is_replacement or (name.startswith("__") and not self.binders(name))
 
     def is_imported(self, name: str) -> bool:
         return any(isinstance(binder.node, ast.Import | ast.ImportFrom) for binder in self.binders(name)[-1:])
@@ -87,7 +87,7 @@ class LiveScope:
         return self.statements[self._positions[statement] + 1 :]
 
     def first_run(self, statement: CellStatement) -> CellStatement:
-        """The statement itself; or, where a failed cell may have stopped short of it, the same one from before."""
+        """The statement itself, or an earlier run of it if a failed cell may have stopped before this one."""
         binders = self.binders(min(statement.binds, default=""))
         for binder in reversed(binders[: binders.index(statement)] if binders else []):
             if binder.meaning == statement.meaning and not statement.surely_ran:

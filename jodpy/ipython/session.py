@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jodpy.ipython.cells import Cell
-from jodpy.ipython.spelling import fingerprint
+from jodpy.ipython.literals import fingerprint
 
 if TYPE_CHECKING:
     from jodpy.ipython.loading import Loaded

@@ -5,6 +5,7 @@ import decimal
 import os
 from abc import ABCMeta
 from collections.abc import Iterator, Sequence
+from functools import partial
 from inspect import getattr_static
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ from jodpy.effects.table import outside_call, table
 from jodpy.errors import JodError
 from jodpy.ipython.capture import Capture
 from jodpy.ipython.cells import CellStatement, call_chain, names_in, root_name
-from jodpy.ipython.layers import maker_of
 from jodpy.ipython.scope import LiveScope, is_output_name
+from jodpy.ipython.wrappers import maker_of
 
 _FRESH_TRAPS = [decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow]
 _FRESH_CONTEXT = decimal.Context(28, decimal.ROUND_HALF_EVEN, -999999, 999999, 1, 0, [], _FRESH_TRAPS)
@@ -24,11 +25,11 @@ class Setting(NamedTuple):
     what: str  # never with its arguments, which may be credentials
     subject: str  # the library or the word that it concerns
     code: str  # words that have this call, assignment or attribute make the setting themselves
-    is_vital: bool = True  # it may change results
+    affects_results: bool = True  # it may change results
 
 
 def check_settings(capture: Capture, modules: Sequence[str]) -> Iterator[str]:
-    """Refuse words whose results may hang on a setting that neither they nor the stored `modules` make.
+    """Refuse words whose results may depend on a setting that neither they nor the stored `modules` make.
 
     Yields a note for each that is harmless, or that the user passed over by typing the words under `%%jod`.
     """
@@ -37,7 +38,7 @@ def check_settings(capture: Capture, modules: Sequence[str]) -> Iterator[str]:
     made = {code for text in texts for code in _possible_set_up(text)}
     for setting in (setting for setting in settings if setting.code not in made):
         cause = f"the session's {setting.what} belongs to no word"
-        if setting.is_vital and (capture.cell is None or setting.code in _possible_set_up(capture.cell.text)):
+        if setting.affects_results and (capture.cell is None or setting.code in _possible_set_up(capture.cell.text)):
             raise JodError(
                 f"{cause}, and {setting.subject} may give other results without it",
                 "Move it into the function, or store both with `%%jod --as MODULE`. "
@@ -70,28 +71,29 @@ def _settings(capture: Capture) -> Iterator[Setting]:
     variables = {f"a word that reads ${name}" for name in strings & os.environ.keys() if "os" in packages}
     for statement in (statement for statement in scope.statements if statement.node is statement.top):
         for dotted, site, code in _set_up_by(scope, statement):
-            is_vital = not any(f"{dotted}.".startswith(f"{name}.") for name in table().surroundings)
+            affects_results = not any(f"{dotted}.".startswith(f"{name}.") for name in table().surroundings)
             is_call = not isinstance(code, ast.Assign | ast.AugAssign)
             # `Sequence.register(Rows)` concerns Rows, though Rows imports nothing.
             subjects = (names_in(code) | statement.binds) & classes
             subjects |= {dotted.partition(".")[0]} & (packages - {"decimal"})
-            if subjects := subjects or (variables if is_vital and is_call else set()):
+            if subjects := subjects or (variables if affects_results and is_call else set()):
                 what = f"{'call' if is_call else 'setting'} of {_without_arguments(site)} ({statement.cell.place})"
-                yield Setting(what, min(subjects), ast.unparse(code), is_vital)
+                yield Setting(what, min(subjects), ast.unparse(code), affects_results)
 
 
 def _set_up_by(scope: LiveScope, statement: CellStatement) -> Iterator[tuple[str, ast.expr, ast.AST]]:
     """Each call or target by which a statement may set a library up: its exact name, itself and the whole code."""
     sites, trees = scope.history.effects(statement).sites, scope.history.trees(statement)
     nodes = [node for tree in trees for node in ast.walk(tree)]
-    unused = {call for node in nodes for call in call_chain(_unused_value(node))}
-    unused -= {*call_chain(_unused_value(trees[0]))} if _was_shown(scope, statement) else set()
+    shown = {*ast.walk(trees[0])} if _was_shown(scope, statement) else set()
+    unused = {call for node in nodes if node not in shown for call in call_chain(_unused_value(node))}
     for node in nodes:
         match node:
             case ast.Call(function) if _is_abc_register(scope, function):
                 yield "abc.ABCMeta.register", node, node
             case ast.ClassDef(decorator_list=decorators):
-                yield from (("abc.ABCMeta.register", one, one) for one in decorators if _is_abc_register(scope, one))
+                for decorator in filter(partial(_is_abc_register, scope), decorators):
+                    yield "abc.ABCMeta.register", decorator, decorator
             case ast.Call() if dotted := sites.get(node):
                 is_unknown = not table().is_inert(dotted) and not dotted.startswith("builtins.")
                 if outside_call(dotted).does & SideEffect.CONFIGURE or (is_unknown and node in unused):
@@ -102,7 +104,7 @@ def _set_up_by(scope: LiveScope, statement: CellStatement) -> Iterator[tuple[str
 
 def _unused_value(node: ast.AST) -> ast.expr | None:
     match node:
-        case ast.Expr(value) | ast.While(body=[ast.Expr(value)], test=ast.Name("__debug__")):
+        case ast.Expr(value):
             return value
         case ast.Assign([ast.Name(name)], value) if is_output_name(name):
             return value

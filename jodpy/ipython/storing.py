@@ -28,7 +28,7 @@ def store(capture: Capture, asked: Collection[str], replace: bool) -> PutReport:
     path = capture.path
     with path.changing(" ".join(["put", *asked])) as change:
         storing = _Storing(capture, path, change, replace)
-        modules = filter(None, map(path.module, {fetched.module for fetched in capture.leaned_on.values()}))
+        modules = filter(None, map(path.module, {fetched.module for fetched in capture.used_as_stored.values()}))
         left_out = list(check_settings(capture, [module.text for module in modules]))
         stored = storing.store(asked)
         notes = [note for word in capture.words.values() for note in word.draft.notes]
@@ -53,13 +53,13 @@ class _Storing:
         }
         self.modules = {name: word.module for name, word in self.origins.items() if not word.module.startswith(LOOSE)}
         # A module cannot see loose words, so a new word that it needs goes into it.
-        self.guests = {name: list(self._guests(name, module)) for name, module in list(self.modules.items())}
+        self.helpers = {name: list(self._new_helpers(name, module)) for name, module in list(self.modules.items())}
 
-    def _guests(self, name: str, module: str) -> Iterator[str]:
+    def _new_helpers(self, name: str, module: str) -> Iterator[str]:
         for other, meaning in self.words[name].meanings.items():
             if meaning.is_live and other not in self.modules and other not in self.origins:
                 self.modules[other] = module
-                yield from self._guests(other, module)
+                yield from self._new_helpers(other, module)
                 yield other
 
     def _full_name(self, name: str) -> str:
@@ -72,7 +72,7 @@ class _Storing:
         for name, word in self.words.items():
             self._refuse_missing_links(name, word)
         for name, word in self.words.items():
-            if name in self.guests:
+            if name in self.helpers:
                 self._put_in_module(name)
             elif name not in self.modules:
                 self._put_loose(name, word)
@@ -111,7 +111,7 @@ class _Storing:
                 )
 
     def _refuse_to_overwrite(self, name: str, old: object) -> None:
-        """A word that was only pulled in may replace only this session's own, which no other session's word uses."""
+        """A helper that was not named may replace only what this session stored, and only if no other word uses it."""
         remedy = "Rename it in the session. To change the stored word, name it in the put or give `--replace`."
         if name in self.origins:
             if self.fetched[name].is_open:
@@ -122,9 +122,9 @@ class _Storing:
         users = [
             module.name.removeprefix(LOOSE) for module in modules if module.props.get("links", {}).get(name) == name
         ]
-        strangers = sorted(user for user in users if user not in self.words and not self.capture.scope.binders(user))
-        if strangers or self.capture.session.stored.get(name) != old:
-            used = f" and is used by {', '.join(strangers)}" * bool(strangers)
+        other_users = sorted(user for user in users if user not in self.words and not self.capture.scope.binders(user))
+        if other_users or self.capture.session.stored.get(name) != old:
+            used = f" and is used by {', '.join(other_users)}" * bool(other_users)
             raise JodError(f"this would also change {name}, which is stored differently{used}", remedy)
 
     # ---- loose words ----
@@ -156,14 +156,14 @@ class _Storing:
     # ---- words in modules ----
 
     def _put_in_module(self, name: str) -> None:
-        module, names = self.modules[name], [*self.guests[name], name]
+        module, names = self.modules[name], [*self.helpers[name], name]
         if self.words[name].draft.written and self.origins[name].kind == "noun":
             raise JodError(
                 f"{name} was changed in place, and other statements of module {module} may help to make it",
                 f"Make the change in its source: `%jod get --edit {module}.{name}`.",
             )
         bound = self._bound_in(module)
-        if taken := [guest for guest in self.guests[name] if guest in bound]:
+        if taken := [helper for helper in self.helpers[name] if helper in bound]:
             raise _clash(taken[0], module)
         lines = [line for name in names for line in self._imports_in(module, name, bound)]
         word = self.path.word(f"{module}.{name}")
@@ -219,7 +219,7 @@ class _Storing:
         for name, user in self.capture.undefined.items():
             if not self.path.search(name, ["word"]):
                 yield f"{user} uses {name}, which is defined neither in the session nor in a dictionary"
-        for name, fetched in self.capture.leaned_on.items():
+        for name, fetched in self.capture.used_as_stored.items():
             if fetched.word and (word := self.path.word(fetched.word)) and word.source != fetched.source:
                 yield f"the stored {fetched.word} has changed since this session got {name}, so results may differ"
         for module in sorted({line.split()[1] for line in self.capture.imports if line.startswith(("import", "from"))}):

@@ -11,13 +11,13 @@ from typing import Any
 
 from jodpy.effects import SideEffect, outside_call
 from jodpy.ipython.cells import CellStatement, early_names
-from jodpy.ipython.drafts import Draft, refuse_if_from_outside
+from jodpy.ipython.drafts import WordDraft, refuse_if_from_outside
 from jodpy.ipython.drift import refuse_if_drifted, refuse_if_used, state_of
-from jodpy.ipython.layers import arguments_agree, calls_in, layers, made_by, maker_of
+from jodpy.ipython.literals import is_changeable, is_data
 from jodpy.ipython.recompute import Unknown, agrees, recompute
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import LiveScope, NoSource, newest
-from jodpy.ipython.spelling import is_changeable, is_data
+from jodpy.ipython.wrappers import arguments_agree, calls_in, layers, made_by, maker_of
 
 # They make a new thing at each call, which is known by the name in their first argument.
 _DECLARERS: tuple[object, ...] = (
@@ -27,8 +27,8 @@ _DECLARERS: tuple[object, ...] = (
 _LOCKS = (threading.Lock, threading.RLock)
 
 
-def draft_value(scope: LiveScope, name: str) -> Draft:
-    draft = Draft(scope, name)
+def draft_value(scope: LiveScope, name: str) -> WordDraft:
+    draft = WordDraft(scope, name)
     live = without_registered(draft, "", scope.names[name])
     binders = [binder for binder in scope.binders(name) if name not in binder.reads]
     recent = _possible_binders(scope, name)
@@ -51,7 +51,7 @@ def draft_value(scope: LiveScope, name: str) -> Draft:
 
 
 def _possible_binders(scope: LiveScope, name: str) -> list[CellStatement]:
-    """Those that may have given the live value: none before one that surely ran, or that changed it, as `n += 1`."""
+    """The statements that may have given the live value: those since the last sure one, or since an `n += 1`."""
     found: list[CellStatement] = []
     for binder in scope.binders(name):
         if binder.surely_ran or name in binder.reads:
@@ -63,7 +63,7 @@ def _possible_binders(scope: LiveScope, name: str) -> list[CellStatement]:
 def _may_have_made(scope: LiveScope, statement: CellStatement, name: str, live: object) -> bool:
     if (value := statement.value_for(name)) is None:  # `type Rows = ...`, from Python 3.12
         return type(statement.node).__name__ == "TypeAlias" and type(live).__name__ == "TypeAliasType"
-    if _is_stale(scope, statement, value):  # it cannot be checked any more, so it cannot be ruled out
+    if _is_stale(scope, statement, value):  # its arguments have changed, so any call may have made it
         return bool(callable(live) and not is_data(live) and calls_in(value))
     return _makes(value, scope, live)
 
@@ -104,14 +104,14 @@ def _makes(value: ast.expr, scope: LiveScope, live: Any) -> bool:
     )
 
 
-def _as_typed(draft: Draft, statement: CellStatement, value: ast.expr | None) -> Draft:
+def _as_typed(draft: WordDraft, statement: CellStatement, value: ast.expr | None) -> WordDraft:
     if value is None or (statement.binds == {draft.name} and not statement.stores):
         return draft.take(statement)
     text = statement.segment(value)  # one of several that the statement assigns
     return draft.take(statement, code=f"{draft.name} = " + (f"({text})" if "\n" in text else text))
 
 
-def _written_out(draft: Draft, live: Any, binders: list[CellStatement]) -> Draft:
+def _written_out(draft: WordDraft, live: Any, binders: list[CellStatement]) -> WordDraft:
     scope, name = draft.scope, draft.name
     if (type(live) is FunctionType and (live.__name__ != "<lambda>" or live.__closure__)) or isinstance(live, type):
         raise NoSource(name, *_why_not_found(scope, name, live))
@@ -128,7 +128,7 @@ def _written_out(draft: Draft, live: Any, binders: list[CellStatement]) -> Draft
     shared = {read for statement in makers for read in statement.reads if not scope.rebound_since(statement, read)}
     reset = _how_to_empty(scope, last, name)
     try:
-        text = draft.spell(live, shared={other for other in shared if scope.names.get(other) is not live})
+        text = draft.write(live, shared={other for other in shared if scope.names.get(other) is not live})
     except NoSource as error:
         error.remedy = f"{reset} {error.remedy}".strip()
         raise

@@ -13,8 +13,8 @@ from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespac
 from typing import Any
 
 from jodpy.ipython.cells import codes_within
+from jodpy.ipython.literals import MAX_ITEMS
 from jodpy.ipython.recompute import Unknown, agrees, recompute
-from jodpy.ipython.spelling import MAX_ITEMS
 
 _MAX_LAYERS = 500
 _STANDARD = (os.path.dirname(os.__file__), "<frozen")
@@ -55,7 +55,7 @@ def within(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def is_library(thing: FunctionType | type) -> bool:
-    """Whether a function or class is Python's or an installed package's. What those keep inside is their affair."""
+    """Whether a function or class is Python's or an installed package's."""
     if isinstance(thing, FunctionType):
         file = thing.__code__.co_filename
     elif (module := sys.modules.get(thing.__module__)) and getattr(module, "__spec__", None):
@@ -70,8 +70,8 @@ def names_used(code: CodeType, operation: str, deep: bool = False) -> set[str]:
     codes = [code, *codes_within(code)] if deep else [code]
     return {
         instruction.argval
-        for one in codes
-        for instruction in dis.get_instructions(one)
+        for inner in codes
+        for instruction in dis.get_instructions(inner)
         if instruction.opname == operation
     }
 
@@ -133,7 +133,7 @@ def made_by(layer: Any, maker: Any) -> bool:
             if type(layer) is FunctionType and any(layer.__code__ is code for code in codes[1:]):
                 return True
             named = (function.__globals__.get(name) for code in codes for name in code.co_names)
-            makers += [one for one in named if callable(one) and not any(one is other for other in makers)]
+            makers += [callee for callee in named if callable(callee) and not any(callee is other for other in makers)]
     return False
 
 
