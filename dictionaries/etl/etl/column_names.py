@@ -1,7 +1,7 @@
 """Matches a source's columns with a table's."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from utils.errors import UserError
 from utils.options import comma_list
@@ -9,7 +9,7 @@ from utils.options import comma_list
 from etl.cells import name_key
 
 
-def listed_names(items: list[str] | None, known: Mapping[str, str]) -> list[str]:
+def listed_names(items: Sequence[str] | None, known: Mapping[str, str]) -> list[str]:
     """Read an option that lists columns, perhaps with commas, giving those that are known their own spelling.
 
     >>> listed_names(["Store ID,day", "other"], {"store_id": "TEXT", "day": "DATE"})

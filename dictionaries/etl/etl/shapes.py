@@ -22,6 +22,11 @@ SUMMARY_LABEL = re.compile(
     r"(?i)\W*(?:average|avg|mean|median|(?:records? |rows? )?count|trailer|eof|end of \w+"
     r"|durchschnitt|mittelwert|moyenne|promedio)[\W\d]*"
 )
+# Labels of a statement's first or last row, whose amount is no payment.
+BALANCE_LABEL = re.compile(
+    r"(?i)\W*(?:(?:opening|closing|beginning|starting|ending|previous) balance|balance (?:brought|carried) forward"
+    r"|(?:anfangs|end|schluss|alter |neuer )(?:saldo|kontostand)|(?:ancien|nouveau) solde|saldo (?:inicial|final))\b"
+)
 
 
 def cell_class(value: Any) -> str:

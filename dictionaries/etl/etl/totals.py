@@ -8,12 +8,13 @@ Where totals have no shape of their own, or stand above their rows, all the tabl
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import product, takewhile
+from itertools import islice, product, takewhile
 from typing import Any, Literal, NamedTuple
 
 from utils.errors import UserError
 
 from etl.shapes import (
+    BALANCE_LABEL,
     Shape,
     cell_class,
     has_label,
@@ -227,6 +228,14 @@ def total_among(start: Sums, rows: list[PlacedRow]) -> list[RowPlace]:
     return []
 
 
+def balances(spool: Spool, start: Sums, last: list[PlacedRow]) -> list[RowPlace]:
+    """Find a statement's opening and closing balance, if they stand in the column of its payments."""
+    edges = [*islice(placed_rows(spool, range(len(spool.parts))), 1), *last[-3:]]
+    labelled = [(place, row) for place, row in edges if any(BALANCE_LABEL.match(as_text(value)) for value in row)]
+    amounts = [at for at, limit in enumerate(number_limits(spool) if labelled else ()) if limit and at in start.columns]
+    return [place for place, row in labelled if amounts and all(cell_class(row[at]) for at in amounts)]
+
+
 class Findings(NamedTuple):
     """The rows of a source that are no data."""
 
@@ -276,7 +285,7 @@ def find_totals(spool: Spool) -> Findings:
         found = Findings([*found.totals, *labelled], is_sure=False)
     elif not found.totals and len(last) == count:
         found = Findings(total_among(start, last), is_sure=False)
-    totals = sorted(set(found.totals))
+    totals = sorted({*found.totals, *balances(spool, start, last)})
     below = [(place, row) for place, row in ending if totals and place > max(totals)]
     if below and not any(cell_class(value) == "digits" for _, row in below for value in row[1:]):
         notes = [place for place, _ in reversed(below)]

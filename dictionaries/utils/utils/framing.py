@@ -228,10 +228,19 @@ def doubts_header(rows: list[list[str]], index: int) -> bool:
     return (len(rows[index - 1]) == 1 and is_spaced and not any(map(has_number, below))) or has_number(header)
 
 
+def bare_letters(row: list[str]) -> str:
+    """Reduce a row to what stays the same when a header comes again, as it does in files that were joined.
+
+    >>> bare_letters(["Unit Price", "qty"]) == bare_letters(["unit_price", " QTY"])
+    True
+    """
+    return re.sub(r"[\s_\ufeff]+", "", "\0".join(row)).casefold()
+
+
 def check_header(header: list[str], line: int, rows: list[list[str]], layout: Layout) -> None:
     """Refuse a header that looks like the rows below it, since the file may have none and lose its first row."""
-    names = list(map(str.strip, header))
-    rows = [row for row in rows if not is_blank(row) and (len(names) == 1 or list(map(str.strip, row)) != names)]
+    names, letters = list(map(str.strip, header)), bare_letters(header)
+    rows = [row for row in rows if not is_blank(row) and (len(names) == 1 or bare_letters(row) != letters)]
     for index, name in enumerate(names):
         below = [row[index].strip() for row in rows if index < len(row)]
         if YEAR_FIELD.fullmatch(name):
