@@ -7,9 +7,11 @@ from typing import Any
 
 from etl.values import as_text
 
-# The columns in which a row is unlike the usual ones. A label that says "total" counts as column -1.
+# The columns in which a row is unlike the usual ones.
 Shape = frozenset[int]
 
+# What a shape has, as if it were a column, if one of the row's values says "total".
+LABELLED = -1
 # Labels that settle it where a total has the shape of any other row, as it does in a table of two columns.
 TOTAL_LABEL = re.compile(
     r"(?i)\W*(?:grand |sub[ -]?|zwischen|end)?(?:total[estn]?|totaal|sum(?:m?[ae])?|so(?:mm?[ae])"
@@ -80,7 +82,7 @@ def shape_of(row: Sequence[Any], usual: list[str]) -> Shape:
     """Find where a row has a gap that others fill, or words where they have digits."""
     classes = enumerate(zip(usual, map(cell_class, row), strict=True))
     odd = [index for index, (wanted, found) in classes if wanted and found != wanted and found != "digits"]
-    return frozenset([*odd, -1] if has_label(row) else odd)
+    return frozenset([*odd, LABELLED] if has_label(row) else odd)
 
 
 def is_summary(rows: Sequence[Sequence[Any]], usual: list[str]) -> bool:

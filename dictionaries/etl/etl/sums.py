@@ -75,13 +75,22 @@ class Sums(NamedTuple):
         return 10 * sum(is_sum(row[index], total, self.rows) for index, total in stated.items()) > len(stated)
 
 
+def significant_digits(text: str) -> int:
+    """Count a number's digits, less the zeros at either end.
+
+    >>> significant_digits("1,200.00")
+    2
+    """
+    return len(re.sub(r"\D", "", text).strip("0"))
+
+
 def group_evidence(members: Sequence[Any]) -> int:
     """Weigh how unlikely it is that a number adds up these by chance, roughly in digits.
 
     >>> group_evidence(["2", "5"]), group_evidence(["120.50", "57.25"]), group_evidence(["120.50", "0"])
     (0, 3, 0)
     """
-    digits = [len(re.sub(r"\D", "", text).strip("0")) for text in map(as_text, members) if amount(text)]
+    digits = [significant_digits(text) for text in map(as_text, members) if amount(text)]
     return max(digits) - 1 + len(digits) - 2 if len(digits) > 1 else 0
 
 

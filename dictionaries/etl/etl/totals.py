@@ -5,16 +5,18 @@ sum of the rows above it. A report that has subtotals ends in one, so only the s
 Where totals have no shape of their own, or stand above their rows, all the table must fall into groups that add up.
 """
 
-import re
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice, product, takewhile
+from itertools import product, takewhile
 from typing import Any, Literal, NamedTuple
 
 from utils.errors import UserError
 
+from etl.reports import PlacedRow, Report, RowPlace, placed_rows
 from etl.shapes import (
     BALANCE_LABEL,
+    LABELLED,
     Shape,
     cell_class,
     has_label,
@@ -23,7 +25,6 @@ from etl.shapes import (
     shape_of,
     starts_with_label,
     total_word,
-    usual_classes,
 )
 from etl.spool import Spool, shown_row
 from etl.sums import (
@@ -35,16 +36,13 @@ from etl.sums import (
     group_heads,
     is_sum,
     nested_totals,
+    significant_digits,
     starts_with_group,
 )
 from etl.values import as_text
 
 # What to do with a row of totals.
 TotalRow = Literal["refuse", "drop", "keep"]
-# A row's part in the spool, and its line.
-RowPlace = tuple[int, int]
-# A row, after its place.
-PlacedRow = tuple[RowPlace, Sequence[Any]]
 
 # How many of a source's last rows are looked at to tell what is usual.
 SAMPLE_ROWS = 200
@@ -52,30 +50,22 @@ SAMPLE_ROWS = 200
 SEARCHED_COLUMNS = 20
 
 
-def placed_rows(spool: Spool, numbers: Sequence[int]) -> Iterator[PlacedRow]:
-    """Yield the rows of some parts, each after its place."""
-    for number in numbers:
-        cells = spool.parts[number].cells()
-        yield from (((number, line), row) for line, row in zip(cells.lines(), cells.lists(), strict=True))
-
-
-def summing_rows(spool: Spool, usual: list[str], start: Sums, shapes: set[Shape]) -> list[RowPlace]:
+def summing_rows(report: Report, shapes: set[Shape]) -> list[RowPlace]:
     """Find the rows of each of these shapes, if all of them add up the rows above, and one adds up several."""
-    sums, marks, found, proven = start, [start], {shape: list[RowPlace]() for shape in shapes}, set[Shape]()
-    latest = dict[Shape, Sums]()  # an outer total's span may start very many subtotals back
-    for number, part in enumerate(spool.parts):
+    sums, found, proven = report.zero, {shape: list[RowPlace]() for shape in shapes}, set[Shape]()
+    # A total's rows start at the top, after one of the last totals, or after the last one of some shape.
+    recent, latest = deque[Sums](maxlen=50), dict[Shape, Sums]()
+    for number, part in enumerate(report.spool.parts):
         rows, lines, done = (cells := part.cells()).lists(), cells.lines(), 0
-        for index, shape in odd_rows(rows, usual, shapes):
+        for index, shape in odd_rows(rows, report.usual, shapes):
             sums, done = sums.plus(rows[done:index]), index + 1
-            spans = [
-                span for span in map(sums.since, [start, *latest.values(), *marks[-50:]]) if span.are_in(rows[index])
-            ]
-            if not spans:  # so rows of this shape are data
-                return summing_rows(spool, usual, start, shapes - {shape}) if len(shapes) > 1 else []
-            if starts_with_label(rows[index]) or any(is_convincing(span, shape, usual) for span in spans):
+            starts = [report.zero, *recent, *latest.values()]
+            if not (spans := [span for span in map(sums.since, starts) if span.are_in(rows[index])]):
+                return summing_rows(report, shapes - {shape}) if len(shapes) > 1 else []  # this shape is data
+            if starts_with_label(rows[index]) or any(is_convincing(span, shape, report.usual) for span in spans):
                 proven.add(shape)
             found[shape].append((number, lines[index]))
-            marks.append(sums)
+            recent.append(sums)
             latest[shape] = sums
         sums = sums.plus(rows[done:])
     return sorted(place for shape in proven for place in found[shape])
@@ -91,62 +81,51 @@ def odd_rows(rows: Sequence[Sequence[Any]], usual: list[str], shapes: set[Shape]
     """Yield the index and the shape of each row that has one of these shapes. One column of each tells most apart."""
     telling = {max(shape) for shape in shapes}
     for index, row in enumerate(rows):
-        is_odd = any(has_label(row) if column < 0 else cell_class(row[column]) != usual[column] for column in telling)
+        is_odd = any(
+            has_label(row) if column == LABELLED else cell_class(row[column]) != usual[column] for column in telling
+        )
         if is_odd and (shape := shape_of(row, usual)) in shapes:
             yield index, shape
 
 
-def sums_the_rest(spool: Spool, start: Sums, row: Sequence[Any], sample: Sequence[Sequence[Any]]) -> bool:
+def sums_the_rest(report: Report, row: Sequence[Any]) -> bool:
     """Tell whether a row has the sum of all the others. In a long source, it must first outweigh a sample of them."""
-    if spool.rows > len(sample):
-        some, own = start.plus([other for other in sample if other is not row]).columns, start.plus([row]).columns
-        start = Sums(0, {index: 0j for index in some if abs(own[index]) >= abs(some[index]) / 2 > 0})
-    return sum_of_all(spool, start).since(start.plus([row])).are_in(row)
+    columns = list(report.zero.columns)
+    if report.height > len(report.last):
+        others = report.zero.plus([other for other in report.sample if other is not row]).columns
+        columns = [at for at in columns if abs(column_sum([row[at]])) >= abs(others[at]) / 2 > 0]
+    return report.sums_without(row, columns).are_in(row)
 
 
-def sum_of_all(spool: Spool, start: Sums) -> Sums:
-    """Add all of a source's rows to some sums."""
-    for part in spool.parts if start.columns else ():
-        start = start.plus(part.cells().lists())
-    return start
-
-
-def no_sums(usual: list[str], sample: Sequence[Sequence[Any]]) -> Sums:
-    """Start the sums of the columns that have numbers. One that counts 1, 2, 3 would add up by chance."""
-
-    def is_counter(column: Sequence[Any]) -> bool:
-        return list(map(as_text, column)) in (list(map(str, range(first, first + len(column)))) for first in (0, 1))
-
-    columns = enumerate(zip(usual, zip(*sample, strict=True), strict=True))
-    return Sums(0, {index: 0j for index, (kind, column) in columns if kind == "digits" and not is_counter(column)})
-
-
-def closing_totals(spool: Spool, usual: list[str], start: Sums, last: list[PlacedRow]) -> list[RowPlace]:
+def closing_totals(report: Report) -> list[RowPlace]:
     """Find the totals and subtotals that are shaped like one of the source's last rows."""
-    closing = list(takewhile(lambda placed: shape_of(placed[1], usual), reversed(last)))
-    labelled = [(place, row) for place, row in last if has_label(row)]
-    if not (closing or labelled):
-        return []
-    totals = summing_rows(spool, usual, start, {shape_of(row, usual) for _, row in closing + labelled})
-    shapes = {shape_of(row, usual) - {-1} for place, row in closing if place in totals} - {frozenset()}
+    last = [(place, report.shape(row)) for place, row in report.last[1:][-10:]]
+    closing = list(takewhile(lambda placed: placed[1], reversed(last)))
+    shapes = {shape for place, shape in last if LABELLED in shape or (place, shape) in closing}
+    totals = summing_rows(report, shapes) if shapes else []
+    gaps = {shape - {LABELLED} for place, shape in closing if place in totals} - {frozenset()}
     # A row in a total's shape just below it is an average or the like.
-    return totals + [place for place, row in closing if shape_of(row, usual) - {-1} in shapes and place > min(totals)]
+    return totals + [place for place, shape in closing if shape - {LABELLED} in gaps and place > min(totals)]
 
 
-def grand_total(spool: Spool, usual: list[str], start: Sums, last: list[PlacedRow], count: int) -> list[RowPlace]:
-    """Find a last or first row that adds up all the others, of which there are `count` with itself."""
+def grand_total(report: Report) -> list[RowPlace]:
+    """Find a last or first row that adds up all the others."""
+    if report.height < 3:
+        return []
     # With one column of names, a total has no shape of its own. A small sum of a few rows happens by chance.
-    (place, row), sample = last[-1], [row for _, row in last]
-    is_telling = count > 4 or (count > 2 and any(len(re.sub(r"\D", "", as_text(cell)).strip("0")) > 2 for cell in row))
-    if is_telling and usual[0] == "words" and "words" not in usual[1:] and sums_the_rest(spool, start, row, sample):
+    place, row = report.last[-1]
+    is_telling = report.height > 4 or any(significant_digits(as_text(value)) > 2 for value in row)
+    if is_telling and report.usual[0] == "words" and "words" not in report.usual[1:] and sums_the_rest(report, row):
         return [place]
-    place, row = next(placed_rows(spool, range(len(spool.parts))))
-    is_odd = (shape := shape_of(row, usual)) and (-1 in shape or count > 4)
-    return [place] if is_odd and count > 2 and sums_the_rest(spool, start, row, sample) else []
+    place, row = report.first()
+    is_odd = (shape := report.shape(row)) and (LABELLED in shape or report.height > 4)
+    return [place] if is_odd and sums_the_rest(report, row) else []
 
 
-def grouped_totals(spool: Spool, columns: Collection[int], end: RowPlace, evidence: int) -> list[RowPlace]:
-    """Find the totals of a table, up to the row `end`, that consists of groups with their sums above or below them."""
+def grouped_totals(report: Report) -> list[RowPlace]:
+    """Find the totals of a table that consists of groups with their sums above or below them."""
+    spool, (end, last_row), limits = report.spool, report.last[-1], report.number_limits()
+    evidence = ENOUGH_EVIDENCE if starts_with_label(last_row) else 0
     part_rows = lru_cache(4)(lambda number: [placed for placed in placed_rows(spool, [number]) if placed[0] <= end])
 
     def in_order(step: int) -> Iterator[PlacedRow]:
@@ -167,72 +146,70 @@ def grouped_totals(spool: Spool, columns: Collection[int], end: RowPlace, eviden
         return set()
 
     # Long numbers add up by chance least often. But a total of 0 shows only in another column.
-    limits = number_limits(spool)
-    searched = sorted(filter(limits.__getitem__, columns), key=limits.__getitem__, reverse=True)[:SEARCHED_COLUMNS]
+    searched = sorted(limits, key=limits.__getitem__, reverse=True)[:SEARCHED_COLUMNS]
     found = list(filter(None, map(totals_in, searched)))
     totals = max((places for places in found if places >= found[0]), key=len, default=set[RowPlace]())
-    is_chance = len(totals) == len(found) == 1 and len(columns) > 3  # one value of very many adds up the rest
+    is_chance = len(totals) == len(found) == 1 and len(limits) > 3  # one value of very many adds up the rest
     return [] if is_chance else sorted(totals)
 
 
-def number_limits(spool: Spool) -> list[int]:
-    """Give for each column a power of ten above all its numbers, or 0 if it has none."""
-    sizes = (
-        [size for form in forms if form.family == "number" for size in form.sizes] for forms in spool.forms().values()
-    )
-    return [max((10**whole for _, whole, _ in column), default=0) for column in sizes]
-
-
-def labelled_totals(spool: Spool, start: Sums, last: list[PlacedRow], known: Collection[RowPlace]) -> list[RowPlace]:
+def labelled_totals(report: Report, known: Collection[RowPlace]) -> list[RowPlace]:
     """Find all rows with a total's label, if one of the last that is not `known` adds up the rows above or below it.
 
     The others need not add up, since a statistics office withholds some figures.
     """
-    rows, labels = [row for _, row in last], set[tuple[int, str]]()
-    marked = [-1, *(index for index, row in enumerate(rows) if any(map(total_word, row))), len(rows)]
+
+    def labels_of(row: Sequence[Any]) -> set[tuple[int, str, Shape | None]]:
+        # A label that is only part of a name, as in Total Wine, counts only in rows of one shape.
+        words = enumerate(map(total_word, row))
+        return {(at, word, report.shape(row) if "*" in word else None) for at, word in words if word}
+
+    rows, labels = report.sample, set[tuple[int, str, Shape | None]]()
+    marked = [-1, *(index for index, row in enumerate(rows) if labels_of(row)), len(rows)]
     for before, index, after in zip(marked, marked[1:], marked[2:], strict=False):
-        for group, column in product((rows[before + 1 : index], rows[index + 1 : after]), start.columns):
-            values, row = [member[column] for member in group], rows[index]
-            if last[index][0] not in known and group_evidence(values) and is_sum(row[column], column_sum(values), 2):
-                labels |= {(at, word) for at, word in enumerate(map(total_word, row)) if word}
-    everything = placed_rows(spool, range(len(spool.parts)) if labels else ())
-    return [place for place, row in everything if any(total_word(row[at]) == label for at, label in labels)]
+        for group, at in product((rows[before + 1 : index], rows[index + 1 : after]), report.zero.columns):
+            values, (place, row) = [member[at] for member in group], report.last[index]
+            if place not in known and group_evidence(values) and is_sum(row[at], column_sum(values), 2):
+                labels |= labels_of(row)
+    return [place for place, row in placed_rows(report.spool) if labels & labels_of(row)] if labels else []
 
 
-def carried_totals(spool: Spool, usual: list[str], start: Sums, total: PlacedRow) -> list[RowPlace]:
-    """Find the rows in a total's shape, such as sums carried to the next page, if it adds up just the others."""
-    shape, alike, sums = shape_of(total[1], usual) - {-1}, list[RowPlace](), start
-    for place, row in placed_rows(spool, range(len(spool.parts)) if shape else ()):
-        if shape_of(row, usual) >= shape:
+def carried_totals(report: Report) -> list[RowPlace]:
+    """Find the rows in the last one's shape, such as sums carried to the next page, if it adds up just the others."""
+    (end, total), alike, sums = report.last[-1], list[RowPlace](), report.zero
+    if not (shape := report.shape(total) - {LABELLED}):
+        return []
+    for place, row in placed_rows(report.spool):
+        if report.shape(row) >= shape:
             alike.append(place)
         else:
             sums = sums.plus([row])
-    return [place for place in alike if place < total[0]] if sums.are_in(total[1]) else []
+    return [place for place in alike if place < end] if sums.are_in(total) else []
 
 
-def is_multiple(spool: Spool, start: Sums, total: Sequence[Any]) -> bool:
+def is_multiple(report: Report, total: Sequence[Any]) -> bool:
     """Tell whether the other rows add up to several times a total, as they do with subtotals among them."""
-    others = sum_of_all(spool, start).since(start.plus([total]))
+    others = report.sums_without(total, report.zero.columns)
     shares = ({at: whole / times for at, whole in others.columns.items()} for times in range(2, MAX_LEVELS + 1))
-    is_average = others.rows <= MAX_LEVELS
-    return not is_average and any(Sums(1, share).are_in(total) for share in shares)
+    may_be_average = others.rows <= MAX_LEVELS
+    return not may_be_average and any(Sums(1, share).are_in(total) for share in shares)
 
 
-def total_among(start: Sums, rows: list[PlacedRow]) -> list[RowPlace]:
-    """Find a row anywhere that adds up all the others, as World does among countries in the order of their names."""
-    for column, whole in start.plus([row for _, row in rows]).columns.items():
-        values = [row[column] for _, row in rows]
-        place, largest = max(rows, key=lambda placed: abs(column_sum([placed[1][column]])))
-        if is_sum(largest[column], whole / 2, 1) and group_evidence(values) >= 2 * ENOUGH_EVIDENCE:
+def total_among(report: Report) -> list[RowPlace]:
+    """Find a row anywhere in a short table that adds up all the others, as World does among the countries."""
+    for at in report.zero.columns if report.height == len(report.last) else ():
+        values = [row[at] for row in report.sample]
+        place, largest = max(report.last, key=lambda placed: abs(column_sum([placed[1][at]])))
+        if is_sum(largest[at], column_sum(values) / 2, 1) and group_evidence(values) >= 2 * ENOUGH_EVIDENCE:
             return [place]
     return []
 
 
-def balances(spool: Spool, start: Sums, last: list[PlacedRow]) -> list[RowPlace]:
+def balances(report: Report) -> list[RowPlace]:
     """Find a statement's opening and closing balance, if they stand in the column of its payments."""
-    edges = [*islice(placed_rows(spool, range(len(spool.parts))), 1), *last[-3:]]
+    edges = [report.first(), *report.last[-3:]]
     labelled = [(place, row) for place, row in edges if any(BALANCE_LABEL.match(as_text(value)) for value in row)]
-    amounts = [at for at, limit in enumerate(number_limits(spool) if labelled else ()) if limit and at in start.columns]
+    amounts = report.number_limits() if labelled else {}
     return [place for place, row in labelled if amounts and all(cell_class(row[at]) for at in amounts)]
 
 
@@ -245,28 +222,27 @@ class Findings(NamedTuple):
     are_partial: bool = False  # True if the other rows must have totals among them too
 
 
-def stand_out(totals: Collection[RowPlace], last: list[PlacedRow], usual: list[str]) -> bool:
+def stand_out(report: Report, totals: Collection[RowPlace]) -> bool:
     """Tell whether supposed totals have a label, or a gap where no row of data has one."""
     own, others = set[int](), set[int]()
-    for place, row in last:
-        (own if place in totals else others).update(shape_of(row, usual))
+    for place, row in report.last:
+        (own if place in totals else others).update(report.shape(row))
     return not own or not own <= others
 
 
-def ending_totals(spool: Spool, usual: list[str], start: Sums, last: list[PlacedRow], count: int) -> Findings:
+def ending_totals(report: Report) -> Findings:
     """Find the totals of a table that ends or starts with one, by the surest sign that they give."""
-    (end, row), sample = last[-1], [values for _, values in last]
-    totals = closing_totals(spool, usual, start, last[1:][-10:]) or grand_total(spool, usual, start, last, count)
-    ends_in_summary = end not in totals and is_summary(sample, usual)
-    if totals:
-        return Findings([*totals, end] if ends_in_summary else totals, is_sure=stand_out(totals, last, usual))
-    if ends_in_summary and (carried := carried_totals(spool, usual, start, last[-1])):
-        return Findings([*carried, end])
-    if totals := grouped_totals(spool, start.columns, end, ENOUGH_EVIDENCE * starts_with_label(row)):
-        return Findings([*totals, end] if ends_in_summary else totals, is_sure=False)
-    if ends_in_summary:  # it does not add up, as when small figures are withheld
-        return Findings([end], is_sure=len(shape_of(row, usual)) > 1, are_partial=is_multiple(spool, start, row))
-    return Findings()
+    end, row = report.last[-1]
+    summary = [end] if is_summary(report.sample, report.usual) else []
+    if totals := closing_totals(report) or grand_total(report):
+        return Findings(totals + summary, is_sure=stand_out(report, totals))
+    if summary and (totals := carried_totals(report)):
+        return Findings(totals + summary)
+    if totals := grouped_totals(report):
+        return Findings(totals + summary, is_sure=False)
+    if summary:  # it does not add up, as when small figures are withheld
+        return Findings(summary, is_sure=len(report.shape(row)) > 1, are_partial=is_multiple(report, row))
+    return Findings(total_among(report), is_sure=False)
 
 
 def find_totals(spool: Spool) -> Findings:
@@ -278,16 +254,13 @@ def find_totals(spool: Spool) -> Findings:
     notes = closing_notes(ending)
     if len(last := ending[: len(ending) - len(notes)]) < 2 or not last[0][1]:
         return Findings(notes=notes)
-    usual = usual_classes(sample := [row for _, row in last])
-    start, count = no_sums(usual, sample), spool.rows - len(notes)
-    found = ending_totals(spool, usual, start, last, count)
-    if labelled := labelled_totals(spool, start, last, found.totals):
+    found = ending_totals(report := Report.of(spool, spool.rows - len(notes), last))
+    if labelled := labelled_totals(report, found.totals):
         found = Findings([*found.totals, *labelled], is_sure=False)
-    elif not found.totals and len(last) == count:
-        found = Findings(total_among(start, last), is_sure=False)
-    totals = sorted({*found.totals, *balances(spool, start, last)})
+    totals = sorted({*found.totals, *balances(report)})
     below = [(place, row) for place, row in ending if totals and place > max(totals)]
-    if below and not any(cell_class(value) == "digits" for _, row in below for value in row[1:]):
+    figures = [value for _, row in below for at, value in enumerate(row) if at or at in report.zero.columns]
+    if below and "digits" not in map(cell_class, figures):
         notes = [place for place, _ in reversed(below)]
     return found._replace(totals=totals, notes=notes)
 
