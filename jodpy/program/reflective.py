@@ -33,7 +33,7 @@ _BY_NAME = {
         sys.path_hooks pydoc pyclbr doctest modulefinder unittest.TestLoader unittest.defaultTestLoader unittest.loader
         unittest.TestProgram unittest.mock.patch mock.patch logging.config.fileConfig logging.config.dictConfig
         logging.config.listen multiprocessing.set_forkserver_preload django.setup django.core.management
-        django.core.wsgi django.core.asgi""",
+        django.core.wsgi django.core.asgi pytest.main""",
     Kind.MODULE_TABLE: "sys.modules inspect.getmodule __main__ enum.Enum._convert_ enum.IntEnum._convert_"
     " enum.IntFlag._convert_",
     Kind.FRAME: """inspect sys._getframe sys._getframemodulename sys._current_frames sys.settrace sys.setprofile

@@ -64,11 +64,6 @@ def takes_a_label(dotted: str) -> bool:
     return stdlib.is_standard(dotted) or dotted in reflective.TAKES_A_LABEL
 
 
-def is_unknown_library(dotted: str) -> bool:
-    top = dotted.partition(".")[0]
-    return not (stdlib.is_standard(top) or top in reflective.IGNORES_MODULE_NAMES)
-
-
 def may_pickle(use: Use, dotted: str) -> bool:
     """`numpy.load` reads a pickle only if a further argument allows it."""
     return dotted in reflective.STORES_MODULE_NAMES and not (dotted == "numpy.load" and len(use.arguments()) == 1)
@@ -134,7 +129,7 @@ def doubts_in_carried(resolver: Resolver, statement: Statement, reflections: Seq
     seen = [(found.what, found.span) for found in reflections if found.what in _SEES_LINKED_CODE]
     for use in () if is_waived(statement) else resolver.uses(statement):
         for dotted in (".".join([name, *use.rest]) for name in resolver.outside_names(use.symbol)):
-            if dotted in _SEES_LINKED_CODE or may_pickle(use, dotted) or is_unknown_library(dotted):
+            if dotted in _SEES_LINKED_CODE or may_pickle(use, dotted):
                 seen.append((dotted, use.span))
     for what, (start, _) in () if is_shipped(statement.unit) else seen:
         yield Doubt(

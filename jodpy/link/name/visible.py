@@ -1,17 +1,20 @@
 """Carries the code in which linking could still show, once the names are chosen."""
 
+import ast
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from jodpy.effects import SideEffect
-from jodpy.link.carry.doubts import Doubt, can_carry, is_unknown_library, is_waived, may_pickle, takes_a_label
+from jodpy.link.carry.doubts import Doubt, can_carry, is_waived, may_pickle, takes_a_label
 from jodpy.link.carry.roots import Roots
 from jodpy.link.name.exposure import Exposure
 from jodpy.link.name.naming import Names
 from jodpy.program import stdlib
 from jodpy.program.evaluated import identifiers
 from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use, statement_of
-from jodpy.program.reflective import GOES_BY_QUALNAME, READS_ANNOTATIONS, STORES_MODULE_NAMES
+from jodpy.program.reflective import GOES_BY_QUALNAME, IGNORES_MODULE_NAMES, READS_ANNOTATIONS, STORES_MODULE_NAMES
 from jodpy.source.model import DEFERRED, GUARDED, LAZY, OPTIONAL, QUOTED, READ, WEAK
 
 _LOOKUP_ERRORS = ("builtins.ImportError", "builtins.AttributeError", "builtins.NameError")
@@ -23,6 +26,7 @@ def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_fo
     yield from kept.annotations()
     yield from kept.strings_in_aliases()
     yield from kept.renamed_definitions()
+    yield from kept.namesakes()
     yield from kept.pickles()
     yield from kept.unbound_names()
     yield from kept.name_errors()
@@ -70,7 +74,7 @@ class _KeptCode:
 
     def _undefined_annotation(self, use: Use) -> Iterator[Doubt]:
         statement, name = use.statement, use.symbol.name
-        in_class = statement.part.kind == "class" and self.exposure.libraries
+        in_class = statement.part.kind == "class" and not use.ref.flags & WEAK and self.exposure.libraries
         if in_class and self.selection.analysis.of(statement).outside & SideEffect.UNKNOWN:
             # pydantic looks for it among the globals of whichever module completes the class.
             reason = f"a library may look for {name}, which {statement.unit.name} has only in an annotation"
@@ -93,20 +97,30 @@ class _KeptCode:
 
     def seen_by_unknown_library(self) -> Iterator[Doubt]:
         """It may go by the module of any class or function that it can get hold of, and by any `__name__`."""
-        for binding in list(filter(self._is_unknown, self.exposure.libraries.values()))[:1]:
-            library, place = binding.found.module, binding.statement.place(binding.found.start)
+        for library, place in islice(self._unknown_libraries(), 1):
             for statement in (statement for statement in self.uses if self.is_moved(statement.unit)):
                 if self.exposure.makes_a_class(statement) or self.exposure.hands_on(statement):
                     yield Doubt(f"{library} may go by the module of its definitions", place, [statement.unit])
                 for use in filter(self._gives_name_away, self.uses[statement]):
                     yield _doubt(use, f"its `__name__` may reach {library}")._replace(reads_data=True)
 
-    def _is_unknown(self, binding: Binding) -> bool:
-        """The user's own carried code is read, and raises its own doubts."""
-        found = binding.found
-        carried = self.loader.find_carried(binding.statement.unit, found.module, found.name)
-        is_own = carried and not self.import_roots.distribution_of(carried[-1].module)
-        return not is_own and is_unknown_library(found.module)
+    def _unknown_libraries(self) -> Iterator[tuple[str, str]]:
+        """Those that the user's code imports, linked or carried, each with a place."""
+        imports = [(binding.statement, binding.found) for binding in self.exposure.libraries.values()]
+        statements = (statement for unit in self._own_carried for statement in unit.statements)
+        imports += ((statement, found) for statement in statements for found in statement.imports)
+        for statement, found in imports:
+            top = found.module.partition(".")[0]
+            if top and not (found.flags & WEAK or stdlib.is_standard(top) or top in IGNORES_MODULE_NAMES):
+                stored = self.loader.find_stored(statement.unit, found.module, found.name)
+                if not stored or self.import_roots.distribution_of(stored[-1].module):
+                    yield top, statement.place(found.start)
+
+    @cached_property
+    def _own_carried(self) -> list[Unit]:
+        tops = (self.loader.named(package) for package in sorted(self.loader.carried) if not package.shipped)
+        own = (top for top in tops if top and not self.import_roots.distribution_of(top.module))
+        return [unit for top in own for unit in self.loader.modules_in(top)]
 
     def _gives_name_away(self, use: Use) -> bool:
         """Whether a `__name__` goes into a variable or to stored code. An outside call has been weighed already."""
@@ -143,6 +157,19 @@ class _KeptCode:
         reduces = any(scope.is_class and {"__reduce__", "__reduce_ex__"} & {*scope.names} for scope in scopes)
         calls_stored_code = self.selection.analysis.of(statement).ran
         return self.exposure.makes_a_class(statement) or reduces or bool(calls_stored_code and self._has_class_factory)
+
+    def namesakes(self) -> Iterator[Doubt]:
+        """A library tells classes of one name apart by their modules, as pydantic does in a schema."""
+        if not (binding := next(iter(self.exposure.libraries.values()), None)):
+            return
+        linked = [(name, statement) for statement in self.uses for name in _derived_classes(statement)]
+        parts = (statement.part for unit in self._own_carried for statement in unit.statements)
+        counts = Counter(name for part in parts if part.kind == "class" for name in part.binds)
+        counts.update(name for name, _ in linked)
+        for name, statement in linked:
+            if counts[name] > 1 and self.is_moved(statement.unit):
+                reason = f"{binding.found.module} could not tell its {name} from another"
+                yield Doubt(reason, statement.place(), [statement.unit])
 
     def double_imports(self) -> Iterator[Doubt]:
         """Python runs a module once for each name under which it is imported, such as `tax` and `jobs.tax`."""
@@ -204,7 +231,8 @@ class _KeptCode:
         for use in self.all_uses if "builtins.NameError" in self.outside else ():
             head = use.via[0] if use.via else use.symbol
             is_changed = use.via or (self.exposure.is_renamed(head) and not use.ref.flags & GUARDED)
-            if is_changed and use.ref.flags & READ and not head.home and self._may_be_unbound(head):
+            is_missed = use.ref.flags & READ and not head.home and head.name not in stdlib.BUILTINS
+            if is_changed and is_missed and self._may_be_unbound(head):
                 yield _doubt(use, f"{head.name} may not exist, and that is caught")
 
     def _may_be_unbound(self, symbol: Symbol) -> bool:
@@ -222,6 +250,12 @@ class _KeptCode:
 
 def _doubt(use: Use, reason: str) -> Doubt:
     return Doubt(reason, use.statement.place(use.span[0]), [use.statement.unit])
+
+
+def _derived_classes(statement: Statement) -> list[str]:
+    """The names of its classes, at any depth, that have a base or a decorator. `class Config:` holds only settings."""
+    nodes = ast.walk(statement.syntax.root) if any(scope.is_class for scope in statement.detail.scopes) else ()
+    return [node.name for node in nodes if isinstance(node, ast.ClassDef) and (node.bases or node.decorator_list)]
 
 
 def _is_annotation(use: Use) -> bool:
