@@ -237,7 +237,8 @@ class Effects:
         self.changes: Values = set()  # objects that other statements made
         self.rebinds: set[Symbol] = set()  # globals that it binds from a function, or from another module
         self.reads: set[Symbol] = set()
-        self.touches: Values = set()  # what it makes a view of, and all that it can reach beyond plain data
+        self.touches: Values = set()  # what it could change, or keep alive, in a way that the analysis misses
+        self.makes_behaviour = False  # an instance with methods, which a library may call
         self.escapes: Values = set()  # what outside code may hold on to
         self.exposes: Values = set()  # what unknown code is given, and may change
         self.subclassed: Values = set()

@@ -15,10 +15,12 @@ from jodpy.effects.abstract import (
     Call,
     Effects,
     Frame,
+    Instance,
     Known,
     Lazy,
     Module,
     Values,
+    reachable,
     within,
 )
 from jodpy.effects.heap import Run, TooMuchWork
@@ -68,7 +70,9 @@ class Analysis(Statements):
         """Whether reading it, holding it or letting it go surely does nothing."""
         if isinstance(value, Known):
             return value.maker is None or (value.kind.plain and not value.escaped)
-        return not (value.is_open or isinstance(value, Lazy)) and not self.has_hooks(value)
+        if isinstance(value, Instance):
+            return not (self.is_opaque(value) or value.cls.methods())
+        return not (value.is_open or isinstance(value, Lazy))
 
     def catch_up(self) -> None:
         """Analyse the statements that were loaded since the last call."""
@@ -142,13 +146,31 @@ class Analysis(Statements):
             self._assign_global(symbol, values)
         for name in statement.part.declared("defines") or ():
             self._assign_global(self.resolver.own_symbol(unit, name), {UNKNOWN})
+        if self.run.in_body or not effects.outside & SideEffect.ACTS:
+            self._note_reach(effects)
+        for code in (statement, *effects.ran) if effects.outside & SideEffect.UNKNOWN else ():
+            self.expose(self._reflected_by(code))
+
+    def _note_reach(self, effects: Effects) -> None:
+        """A net under the analysis, which goes by names and so needs no rule about aliases or special methods."""
         held = within(value for symbol in {*effects.reads, *effects.rebinds} for value in self.ever.get(symbol, ()))
         effects.touches.update(found for found in held if not self.is_plain(found))
         effects.states.update(*(found.kind.state.split() for found in held if isinstance(found, Known)))
-        # Whichever part of an object it changed, the analysis may have taken that part for another.
-        effects.touches.update(found for found in within(self.run.written) if found.is_data)
-        for code in (statement, *effects.ran) if effects.outside & SideEffect.UNKNOWN else ():
-            self.expose(self._reflected_by(code))
+        if "" in effects.unknown_calls if self.run.in_body else self.run.mutates:
+            values = (value for symbol in self._lineage(effects.reads) for value in self.ever.get(symbol, ()))
+            held = set(reachable(values, set()))
+            (effects.exposes if self.run.in_body else effects.touches).update(found for found in held if found.is_data)
+        self._steps -= len(held) // 4
+
+    def _lineage(self, symbols: set[Symbol]) -> set[Symbol]:
+        """These globals, and all that their values were made from."""
+        found, pending = set(symbols), list(symbols)
+        while pending:
+            for binder in pending.pop().binders:
+                sources = self.of(binder).reads - found if isinstance(binder, Statement) else set()
+                found |= sources
+                pending += sources
+        return found
 
     def _reflected_by(self, code: Statement) -> Values:
         """What this code may get at without naming it: the globals of modules, and subclasses."""

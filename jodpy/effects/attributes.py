@@ -52,8 +52,10 @@ class Attributes(Protocols):
 
     def attribute(self, owners: Values, name: str, at: Call) -> Values:
         self.step(len(owners))
-        if owners == {CONSTANT} and name in mutating_methods():  # an object that the analysis lost
-            return {UNKNOWN}
+        if CONSTANT in owners and name in mutating_methods():
+            self.run.mutates = True
+            if len(owners) == 1:  # no constant can change, so this is an object that the analysis lost
+                return {UNKNOWN}
         return set().union(*[self._attribute(owner, unmangled(name), at) for owner in list(owners)])
 
     def _attribute(self, owner: AbstractObject, name: str, at: Call) -> Values:
@@ -173,4 +175,6 @@ class Attributes(Protocols):
                 owner.surely_defined.clear()
 
     def _has_setters(self, owner: AbstractObject) -> bool:
-        return self.is_opaque(owner) and not isinstance(owner, Unknown)  # writing to that is unknown already
+        """Whether assigning its attribute may run code, or make code run later. Of an Unknown, writing says so."""
+        is_class = isinstance(owner, Known) and owner.kind.name in ("record_class", "enum")
+        return is_class or (self.is_opaque(owner) and not isinstance(owner, Unknown))

@@ -2,7 +2,6 @@
 
 from jodpy.effects.abstract import (
     ANY,
-    CELLS,
     CONSTANT,
     ITEMS,
     SHARES,
@@ -18,10 +17,8 @@ from jodpy.effects.abstract import (
     Unknown,
     Values,
     Wrapper,
-    within,
 )
 from jodpy.effects.attributes import Attributes
-from jodpy.effects.heap import is_cell
 from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect
 
 # An unlisted method of a number, a string or a date, or a constant's type.
@@ -76,9 +73,9 @@ class Calls(Attributes):
             self._set_contents(changed, call.rest() if entry.uses in ("holds", "inspects") else items, call)
         match entry.gives:
             case "value":
-                return {CONSTANT}
+                # It may hold what unknown code made, as a date holds its zone.
+                return {CONSTANT, *(found for found in met if isinstance(found, Unknown) and not self.run.in_body)}
             case "data":
-                results = results.union(*(found.field(CELLS) for found in arguments))
                 return self.data(call.site, results) | results
             case "argument":
                 return set(first)
@@ -98,8 +95,6 @@ class Calls(Attributes):
         made = self.new(call.site, entry.gives)
         if made.maker and not made.kind.copies:
             self.add(made, ITEMS, call.everything() if entry.uses == "holds" else items)
-        if made.kind.copies and not (self.run.in_body or entry.does):  # in a script, each later step would be asked
-            self.add(made, CELLS, {found for found in within(call.everything() | items) if is_cell(found)})
         shared = {"first": call.argument(0), "all": call.everything() | items, "items": items}.get(entry.shares, set())
         self.share(made, shared | outputs)
         return made

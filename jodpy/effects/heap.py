@@ -34,11 +34,6 @@ def copies(value: AbstractObject) -> bool:
     return isinstance(value, Known) and value.kind.copies
 
 
-def is_cell(value: AbstractObject) -> bool:
-    """Whether a frame or an array may hold it as it is."""
-    return value.is_data and not copies(value)
-
-
 class TooMuchWork(Exception):
     """The statement has used up its steps."""
 
@@ -54,7 +49,7 @@ class Run:
         self.active: set[object] = set()  # the frames and iterators that are running
         self.answering: list[Statement] = []  # the running definitions that return a value
         self.raised: Values = set()
-        self.written: Values = set()  # the outside objects that it changes, its own included
+        self.mutates = False  # an outside object, such as a list, even one of its own
         self.current_pass = object()
 
 
@@ -155,9 +150,7 @@ class Heap:
         return found
 
     def share(self, view: AbstractObject, bases: Values) -> None:
-        shared = {base for base in bases if base.maker and not isinstance(base, Function | Class)}
-        self.add(view, SHARES, shared)
-        self.run.effects.touches |= shared
+        self.add(view, SHARES, {base for base in bases if base.maker and not isinstance(base, Function | Class)})
 
     def contents(self, owner: AbstractObject) -> Values:
         if copies(owner):
@@ -166,7 +159,7 @@ class Heap:
 
     def write(self, owner: AbstractObject, field: str, values: Iterable[AbstractObject]) -> None:
         """Change an object, and put `values` in it."""
-        self.run.written.update([owner] if isinstance(owner, Known) else ())
+        self.run.mutates |= isinstance(owner, Known)
         for part in self.sharing(owner):
             self.step()
             if isinstance(part, Named) or (isinstance(part, Known) and part.kind.shared):
@@ -178,8 +171,7 @@ class Heap:
                 self.note(SideEffect.UNKNOWN)
                 self.hand_over(values)
             elif copies(part) and field == ITEMS:
-                self.add(part, CELLS, cells := set(filter(is_cell, values)))
-                self.run.effects.touches |= cells
+                self.add(part, CELLS, {value for value in values if value.is_data and not copies(value)})
             elif part.maker:
                 self.add(part, field, values)
             if part.maker not in (None, self.run.statement):

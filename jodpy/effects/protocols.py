@@ -230,7 +230,7 @@ class Protocols(Heap):
 
     def compare(self, values: Values, at: Call) -> None:
         """Hash, compare or test objects, and what is in them."""
-        for found in within(values):
+        for found in within(values) if self.has_active_objects else values:
             if isinstance(found, Instance | Class):
                 if self.is_opaque(found) or (isinstance(found, Instance) and found.cls.methods() & _COMPARISONS):
                     self.unknown(at.given({found}, values))
@@ -291,6 +291,7 @@ class Protocols(Heap):
         self.change(owners, ITEMS, keys | values, at)
 
     def change(self, owners: Values, field: str, values: Values, at: Call) -> None:
+        self.run.mutates |= CONSTANT in owners
         if all(map(_is_frozen, owners)):  # then this is an object that the analysis lost
             self.unknown(at.given(values))
         for owner in list(owners):
@@ -362,8 +363,7 @@ class Protocols(Heap):
         self.has_active_objects = True
         if self._has_opaque_instances(cls):
             self.unknown(at.after({made}))
-        elif self.has_hooks(made):  # so no statement that runs one of them can be dropped for want of a rule
-            self.note(SideEffect.UNKNOWN)
+        self.run.effects.makes_behaviour |= bool(cls.methods())
         return made
 
     def _construct(self, cls: Class, call: Call) -> Values:
@@ -391,7 +391,8 @@ class Protocols(Heap):
                     values.add(found)  # a default, which is not bound to the instance
                 elif isinstance(found, Wrapper) and found.role == "default_factory":
                     values |= self.call(found.field(TARGETS), call.given())
-                self.call(found.field(SETTERS) if isinstance(found, Wrapper) else set(), call.given({instance}, values))
+                elif found.field(SETTERS):  # a property for a field, which comparing the instance reads
+                    self.unknown(call.after({instance}))
             self.call_method(instance, "__post_init__", call.given(spread=values))
         self.write(instance, ITEMS, values)
 

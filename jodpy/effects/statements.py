@@ -98,11 +98,12 @@ class Statements(Expressions):
     def _is_plain_type(self, value: AbstractObject) -> bool:
         if isinstance(value, Class):
             return not (self.lookup(value, "__class_getitem__") or value.metaclasses() or value.field(ITEMS))
-        return not (value.maker or isinstance(value, Module))
+        return value.kind.plain if isinstance(value, Known) else not (value.maker or isinstance(value, Module))
 
     def _augmented(self, node: ast.AugAssign, frame: Frame) -> None:
         old, other, place = self.value(node.target, frame), self.value(node.value, frame), at(node, frame)
         values = self.operate(node.op, old, other, place)
+        self.run.mutates = True
         is_arithmetic = isinstance(getattr(node.value, "value", None), int | float) and not isinstance(
             node.op, ast.Mult
         )

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from jodpy.effects import Analysis, Effects, SideEffect
-from jodpy.effects.abstract import CONSTANT, AbstractObject, Class, Known, Module, Values, reachable
+from jodpy.effects.abstract import CONSTANT, AbstractObject, Class, Known, Module, Values
 from jodpy.effects.table import table
 from jodpy.errors import Refusal
 from jodpy.link.select.binders import Binders
@@ -167,17 +167,9 @@ class Body:
         return "" if self._calls_root(statement) else self._library_risk(statement, libraries)
 
     def _at_risk(self, effects: Effects) -> list[AbstractObject]:
-        """What unknown code may change. If it is no library's that can be named, it may be anything in reach."""
-        exposed = set(effects.exposes)
-        exposed.update(reachable(exposed if "" in effects.unknown_calls else (), set()))
-        may_register = any(effects.unknown_calls)
-        return [
-            found
-            for found in exposed
-            if found.is_data
-            or isinstance(found, Module)
-            or (isinstance(found, Class) and found in effects.escapes and may_register)
-        ]
+        """What unknown code may change. A class counts only if that code gets the class itself."""
+        holders = (found for found in effects.escapes if isinstance(found, Class) and found in effects.exposes)
+        return [*holders, *(found for found in effects.exposes if found.is_data or isinstance(found, Module))]
 
     def _library_risk(self, statement: Statement, libraries: "Libraries") -> str:
         """An unknown call that turns the job's data into a result is taken to leave its library as it was."""

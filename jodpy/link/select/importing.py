@@ -121,6 +121,8 @@ class Importing:
             self.selection.keep(statement, None, "has a side effect")
         elif is_check(statement, effects):
             self.selection.keep(statement, None, "may stop the import")
+        elif effects.makes_behaviour and not is_shipped(statement.unit):
+            self._doubtful[statement] = "the methods of an instance"
         elif statement.unit.conditional and _depends_on_its_time(statement, effects):
             self.selection.keep(statement, None, "may run at any time")
 
