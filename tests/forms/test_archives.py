@@ -318,3 +318,14 @@ def test_run_and_test_use_an_environment_without_jodpy_or_pytest(environment, wr
     assert "1 failed, 1 passed" in report
     assert "assert 7 == 8" in report
     assert jod("run", "reb", "a  b").stdout == "a b\n"
+
+
+def test_a_late_import_is_optional_if_all_that_the_project_declares_is_installed(environment, write, build, bare):
+    source = "import sys\ndef plot():\n    import charts\nplot() if sys.argv[1:] else print('no plot')\n"
+    write({"requirements.txt": "alpha\n"})
+    with pytest.raises(Refusal, match="imports charts, which is not installed"):
+        build(source)
+
+    environment.install("alpha", {"alpha.py": ""})
+    assert build(source).notes == ["the job will fail if it comes to need what is not installed: charts"]
+    assert bare("job.pyz") == "no plot\n"

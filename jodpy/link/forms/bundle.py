@@ -88,10 +88,20 @@ class Bundle:
         for installed in providers:
             self._take(installed, ())
         if not providers and not self._take_loose(found.dotted.split(".")) and needed:
-            if not found.may_not_run and (is_own(found.importer) or top in _imported_at_once(found.importer)):
-                self._faults.append(f"{found.importer.source.file} imports {found.dotted}, which is not installed")
-            else:  # such as a driver that is imported only when a job uses that database
+            is_late = top not in _imported_at_once(found.importer)  # as a driver is, when a job uses that database
+            if found.may_not_run or (is_late and (self._has_all_declared or not is_own(found.importer))):
                 self._absent.add(top)
+            else:
+                self._faults.append(f"{found.importer.source.file} imports {found.dotted}, which is not installed")
+
+    @cached_property
+    def _has_all_declared(self) -> bool:
+        """Whether the environment is the one that the user's project asks for, so that what it lacks is optional."""
+        projects = self.needs.projects
+        asked = (key for project in projects for key in project.direct if self._applying(project.requirements[key]))
+        return any(project.python or project.direct for project in projects) and all(
+            key in self.environment.distributions for key in asked
+        )
 
     def _take_loose(self, pieces: list[str]) -> bool:
         """Take a module that lies in one of the environment's folders, though no distribution lists it."""

@@ -77,7 +77,7 @@ class Requirements:
     def declarations(self) -> "list[Declared]":
         """The strongest first: `--require`, the modules' own blocks, and the files in the folders above them."""
         modules = dict.fromkeys([*self.roots, *(found.importer for found in self.imports)])
-        return list(filter(None, [self._option, *map(self._block, modules), *self._projects]))
+        return list(filter(None, [self._option, *map(self._block, modules), *self.projects]))
 
     @cached_property
     def _option(self) -> "Declared | None":
@@ -103,7 +103,7 @@ class Requirements:
         return self._blocks[module]
 
     @cached_property
-    def _projects(self) -> "list[Declared]":
+    def projects(self) -> "list[Declared]":
         project = _project_folder(self.script.plan.path)
         starts = dict.fromkeys(file.parent for file in map(file_of, self.roots) if file)
         folders = [folder for start in starts for folder in _folders_above(start, project)] + [project]
@@ -187,7 +187,7 @@ class Requirements:
     def python_ranges(self) -> list[str]:
         """Those that the modules' blocks state, or else the nearest project's."""
         blocks = [block.python for block in map(self._block, self.roots) if block and block.python]
-        return blocks or [project.python for project in self._projects if project.python][:1]
+        return blocks or [project.python for project in self.projects if project.python][:1]
 
 
 def _comments(module: Module) -> str:
