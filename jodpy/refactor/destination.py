@@ -6,10 +6,10 @@ from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Binding, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.program import is_star
-from jodpy.refactor.draft import Draft, NewImport
+from jodpy.refactor.draft import Draft, NewImport, Refused
 from jodpy.refactor.follow import respell
-from jodpy.refactor.imports import address, is_importable, is_relative
-from jodpy.source.model import LOCAL, STORE, WEAK, Import
+from jodpy.refactor.imports import address, is_importable, is_relative, submodules_loaded_by
+from jodpy.source.model import LOCAL, STORE, WEAK
 
 CLASH_REMEDY = "Merge or rename one of them first."
 
@@ -78,23 +78,19 @@ class Destination:
         if importer is self.home and not is_there and (rivals := self.code.own_binders(there)):
             cause = f"the moved code needs {symbol.name}, which is something else in {self.home.name}"
             raise self.draft.refusal(statement_of(rivals[0]), cause, CLASH_REMEDY)
+        child = self.code.loader.child(self.home, symbol.name) if importer is self.home else None
+        if child and self._origin(symbol) is not child:
+            raise Refused(f"the moved code needs {symbol.name}, which is a module in {self.home.name}", CLASH_REMEDY)
         had = [
             NewImport.like(old.found) for old in there.binders if isinstance(old, Binding) and old.part.kind == "import"
         ]
-        wanted = dict.fromkeys([*self._imports(importer, symbol), *self._implied_submodules(symbol, uses)])
+        loaded = [found for statement in symbol.unit.statements for found in statement.imports]
+        implied = map(NewImport, submodules_loaded_by(self.code, loaded, uses))
+        wanted = dict.fromkeys([*self._imports(importer, symbol), *implied])
         imports = [new for new in wanted if new not in had]
         if had and is_there:  # but `import os.path` does more than `import os`
             return [new for new in imports if "." in new.module and not new.name and not new.alias]
         return imports
-
-    def _implied_submodules(self, symbol: Symbol, uses: list[Use]) -> Iterator[NewImport]:
-        """`urllib.parse` works after a bare `import urllib` only because another import, which may stay, loads it."""
-        if any(
-            _is_from_within(found, symbol.name) for statement in symbol.unit.statements for found in statement.imports
-        ):
-            for package, *rest in (self.resolver.outside_name(use).split(".") for use in uses):
-                if package == symbol.name and rest and stdlib.is_submodule(package, rest[0]):
-                    yield NewImport(f"{package}.{rest[0]}")
 
     def _unqualify(self, use: Use) -> bool:
         """Make `home.word` into `word`, since a module cannot be reached through its package while it loads."""
@@ -150,10 +146,6 @@ class Destination:
                 quote = "'''" if "\n" in text or {'"', "'"} <= set(text) else "'" if '"' in text else '"'
                 self.draft.edit(unit, start, start, quote)
                 self.draft.edit(unit, end, end, quote)
-
-
-def _is_from_within(found: Import, package: str) -> bool:
-    return f"{found.module}.{found.name}".rstrip(".").startswith(f"{package}.")
 
 
 def _bound_at(symbol: Symbol) -> int:

@@ -1,14 +1,15 @@
 """How one module names another, and which imports can go."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
-from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use
+from jodpy.program.graph import Binding, Outside, Statement, Symbol, Unit, Use
+from jodpy.program.load_time import rebindings
 from jodpy.program.program import is_star
 from jodpy.refactor.draft import Draft, Refused
 from jodpy.refactor.order import effect_lost_without
-from jodpy.source.model import ALIASED, CAUGHT, LOCAL, OPTIONAL, WEAK, Import
+from jodpy.source.model import ALIASED, CAUGHT, LATE, LOCAL, OPTIONAL, WEAK, Import
 
 
 def is_importable(unit: Unit) -> bool:
@@ -56,7 +57,16 @@ def reason_to_load(draft: Draft, binding: Binding, source: Unit) -> str:
     if binding.found.flags & (OPTIONAL | CAUGHT):
         return "to see whether it loads"
     effect = None if binding.found.flags & WEAK else effect_lost_without(draft, binding, source)
+    if binding.found.flags & LATE:  # by then, other code may have set a hook that it calls
+        effect = effect or next((step for step in source.statements if _calls_a_variable(draft.code, step)), None)
     return f"for what {effect.place()} does" if effect else ""
+
+
+def _calls_a_variable(code: Codebase, statement: Statement) -> bool:
+    calls = (use for use in code.uses(statement) if use.at_load_time and use.is_called and not use.rest)
+    return statement.part.kind != "main" and any(
+        rebindings(code, source) for use in calls for source in code.sources(use.symbol)
+    )
 
 
 def drop_unused_imports(draft: Draft, requalified: Sequence[Use]) -> None:
@@ -80,18 +90,28 @@ def drop_unused_imports(draft: Draft, requalified: Sequence[Use]) -> None:
                     draft.drop_import(binding.statement.unit, binding.found)
 
 
+def submodules_loaded_by(code: Codebase, imports: Sequence[Import], uses: Iterable[Use]) -> Iterator[str]:
+    """The libraries' submodules that `uses` reach through the package, and that one of `imports` may have loaded.
+
+    `urllib.parse` works after a bare `import urllib` only because an import such as that of `urllib.request` loads it.
+    """
+    loaded = [f"{found.module}.{found.name}".rstrip(".") for found in imports]
+    for use in (use for use in uses if use.rest):
+        origin = code.resolver.origin(use.symbol)
+        if isinstance(origin, Outside) and not origin.name:
+            submodule = f"{origin.dotted}.{use.rest[0]}"
+            is_named = any(f"{found.module}.".startswith(f"{submodule}.") for found in imports)
+            is_beside = any(name.startswith(f"{origin.dotted}.") for name in loaded)
+            if is_named or (is_beside and stdlib.is_submodule(origin.dotted, use.rest[0])):
+                yield submodule
+
+
 def _loads_needed_submodule(draft: Draft, binding: Binding) -> bool:
-    """Whether a library's import may load a submodule that the code which stays reaches through the bare package."""
-    code, found, unit = draft.code, binding.found, binding.statement.unit
-    package, _, loaded = f"{found.module}.{found.name}".partition(".")
-    own = {other.module for statement in unit.statements for other in statement.part.imports if not other.name}
-    if package not in own:
-        return False
-    uses = (use for statement in unit.statements if statement not in draft.cuts for use in code.uses(statement))
-    named = (code.resolver.outside_name(use).split(".") for use in uses if use.rest)
-    reached = {names[1] for names in named if names[0] == package and ".".join(names[:2]) not in own}
-    is_dotted = "." in found.module
-    return any(stdlib.is_submodule(package, name) or (is_dotted and loaded.startswith(f"{name}.")) for name in reached)
+    """Whether the code that stays may reach a submodule only because of this import."""
+    staying = [statement for statement in binding.statement.unit.statements if statement not in draft.cuts]
+    own = {found.module for statement in staying for found in statement.part.imports if found != binding.found}
+    uses = (use for statement in staying for use in draft.code.uses(statement))
+    return any(name not in own for name in submodules_loaded_by(draft.code, [binding.found], uses))
 
 
 def _readers(draft: Draft, symbol: Symbol) -> Iterator[Statement]:

@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterator
 
 from jodpy.analyze.tests import is_test_code
 from jodpy.program.codebase import Codebase
-from jodpy.program.graph import Namespace, Outside, Statement, Symbol, Unit
+from jodpy.program.graph import Namespace, Outside, Statement, Symbol, Unit, Use
 from jodpy.program.literals import Span, readable_text, strings_naming
+from jodpy.program.load_time import rebindings
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.program.traversal import closure
 from jodpy.refactor.aliases import Aliases
@@ -65,14 +66,23 @@ def check_made_by_lookup(draft: Draft, symbol: Symbol) -> None:
                 draft.risk_at(found, f"this may set {symbol.name}, which the moved code would no longer see")
 
 
-def check_library_patches(draft: Draft, symbol: Symbol) -> None:
-    """`from library import name` takes what the library holds at that moment."""
-    if isinstance(origin := draft.code.resolver.origin(symbol), Outside) and origin.name:
-        for statement in (statement for statement in draft.code.mentions(origin.name) if statement.part.active):
+def check_imported_value(draft: Draft, use: Use) -> None:
+    """`from module import name` keeps the value of that moment, so it matters when the import runs."""
+    code, symbol = draft.code, use.symbol
+    if isinstance(origin := code.resolver.origin(symbol), Outside) and origin.name:
+        for statement in (statement for statement in code.mentions(origin.name) if statement.part.active):
             if draft.effects.of(statement).patches & {origin.dotted, origin.module}:
                 draft.risk_at(
                     statement, f"this replaces {origin.dotted}, which would be imported on the other side of it"
                 )
+    for source in code.sources(symbol) if use.links == 1 and not symbol.home else ():
+        writers = (
+            found for found in code.reflections_into(source.unit) if found.kind is Kind.GLOBALS and found.may_write
+        )
+        if source is not symbol and (
+            rebindings(code, source) or any(found.names.matches(source.name) for found in writers)
+        ):
+            draft.risk_at(use, f"{symbol.name} changes, and this is its value when imported")
 
 
 def check_listings(draft: Draft, *modules: str) -> None:

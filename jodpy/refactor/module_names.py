@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jodpy.analyze.tests import is_conftest, is_test_code, is_test_module
-from jodpy.program.definitions import is_used_as_data
+from jodpy.program.definitions import is_used_as_data, makes_class
 from jodpy.program.graph import Statement, Unit
 from jodpy.program.literals import readable_text
 from jodpy.program.reflection import Kind, Reflection
@@ -27,6 +27,10 @@ def follow_module_name(draft: Draft, old: str, new: str) -> None:
     _check_reflection(draft, old, new)
     for unit in draft.moved_modules:
         strings.check_own_name(unit)
+    words = (code.resolver.own_symbol(unit, name) for unit in draft.moved_modules for name in unit.sites if name != "*")
+    classes = [word for word in words if makes_class(code, word)]
+    for cls in classes:
+        own_name.check_module_readers(draft, cls)
     _move_files(draft, old, new)
     dotted = old.replace(".", "[./]")
     in_files = rf"""\b{dotted}\b""" if "." in old else rf"""\b{old}([.:]\w|/)|\[\s*["']{old}["']"""
@@ -35,7 +39,7 @@ def follow_module_name(draft: Draft, old: str, new: str) -> None:
     )
     lookups.check_unresolved_imports(draft, draft.moved_modules, name)
     lookups.check_unread_modules(draft, name)
-    if any(statement.part.kind == "class" for unit in draft.moved_modules for statement in unit.statements):
+    if classes:
         own_name.check_pickles(draft, f"the classes of {old}", draft.moved_modules)
     if any(code.mentioning(unit, "getLogger") for unit in draft.moved_modules):
         draft.note(f"loggers that were named after {old} will be named after {new}")
@@ -71,15 +75,13 @@ class _Strings:
                     self.draft.risk(unit, start, f"a string may name the module {self.old}")
 
     def check_own_name(self, unit: Unit) -> None:
-        """A module's `__name__`, and the `__module__` of its classes, may be data, as in `f"{__name__}.csv"`."""
+        """A module's `__name__` may be data, as in `f"{__name__}.csv"`."""
         for statement in self.code.mentioning(unit, "__name__") if not is_test_code(unit) else ():
             known = list(self._keys(statement))
             for use in (use for use in self.code.uses(statement) if use.symbol.name == "__name__"):
                 is_key = any(start <= use.span[0] < end for start, end in known)
                 if not is_key and is_used_as_data(statement.syntax.path_to(*use.span), unit.name):
                     self.draft.risk_at(use, f"the name of {unit.name} may be used as a key or as data")
-        for name in (name for maker in unit.statements if maker.part.kind == "class" for name in maker.part.binds):
-            own_name.check_module_readers(self.draft, self.code.resolver.own_symbol(unit, name))
 
     def _keys(self, statement: Statement) -> Iterator[tuple[int, int]]:
         """The expressions that are known to give a module's name."""
@@ -114,9 +116,8 @@ class _Strings:
             return False
         if member:  # only `old.total` inside a longer text, such as SQL, is passed over
             return is_whole or in_doctest or found[0].count(".") > 1
-        return (
-            is_whole and not rest and (is_dotted or self.picks_any or in_doctest or self._is_among_modules(unit, end))
-        )
+        is_alone = not rest and (is_dotted or self.picks_any or in_doctest)
+        return is_whole and (is_alone or self._is_among_modules(unit, end))
 
     def _names_it(self, unit: Unit, spelled: str) -> bool:
         found = self.code.loader.find(unit, spelled) if not spelled.startswith(".") else None

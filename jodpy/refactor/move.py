@@ -4,10 +4,12 @@ import ast
 from collections.abc import Sequence
 
 from jodpy.analyze.cycles import imported_by
+from jodpy.effects.table import table
 from jodpy.errors import UsageError
 from jodpy.program import load_time, stdlib
 from jodpy.program.definitions import makes_class
-from jodpy.program.graph import Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.graph import Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.load_order import imported_steps
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.program.traversal import closure
 from jodpy.refactor import groups, lookups, own_name
@@ -18,7 +20,7 @@ from jodpy.refactor.draft import Draft, Refused, Relocation, is_name
 from jodpy.refactor.follow import follow
 from jodpy.refactor.imports import drop_unused_imports, is_importable
 from jodpy.refactor.order import first_effect
-from jodpy.source.model import LAZY
+from jodpy.source.model import CAUGHT, LATE, LAZY, OPTIONAL, Import
 from jodpy.source.module import Source
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
@@ -89,9 +91,11 @@ class _Move:
         for aliases in words:
             self._check_free(aliases.old)
             self._check_users(aliases)
+            self._check_late_users(aliases)
         for symbol, uses in self._needs().items():
             self._check_need(symbol, uses)
         self._check_reflection()
+        self._check_new_module()
         lookups.check_listings(draft, *(unit.name for unit in (home, *(symbol.unit for symbol in asked))))
         requalified = follow(draft, words)
         Destination(draft, home, self.moving).receive(self._position())
@@ -173,6 +177,7 @@ class _Move:
         # In an import cycle, others see a module half loaded; and a script that is also imported runs twice.
         source, makers = aliases.old.unit, self.code.makers(aliases.old)
         may_differ = makers[1:] or (source.has_main and any(maker.part.kind == "statement" for maker in makers))
+        may_differ = may_differ or any(binding.found.flags & (OPTIONAL | CAUGHT) for binding in aliases.bindings)
         if may_differ and source in closure(self.code.imports_of(source), self.code.imports_of):
             self.draft.risk_at(makers[0], f"{source.name} imports itself, and may then see another {aliases.old.name}")
 
@@ -181,7 +186,7 @@ class _Move:
         code, draft = self.code, self.draft
         if code.own_binders(symbol) or symbol.late_binders:
             self._refuse_if_rebound(symbol)
-            lookups.check_library_patches(draft, symbol)
+            lookups.check_imported_value(draft, uses[0])
             draft.risk_early_reads(symbol, uses)
             lookups.check_patches(draft, symbol)
         else:
@@ -208,13 +213,51 @@ class _Move:
             cause = f"{symbol.name} gets a new value here, which code in another module would not see"
             raise self.draft.refusal(store, cause, f"Move {symbol.name} and all the words that use it together.")
 
+    def _check_new_module(self) -> None:
+        """What the new module would show of the moved code, or do to it."""
+        code, draft, home = self.code, self.draft, self.home
+        for found in code.reflections_into(home):
+            if found.kind in (Kind.GLOBALS, Kind.EVAL) and any(found.names.matches(word.name) for word in self.moving):
+                draft.risk_at(found, f"this would now find the moved code among the names of {home.name}")
+        for statement in draft.cut_statements:
+            for use in (use for use in code.uses(statement) if self.resolver.outside_name(use) == "warnings.warn"):
+                reflections = (found for unit in (statement.unit, home) for found in code.reflections_into(unit))
+                if (
+                    home.has_main
+                    or statement.unit.has_main
+                    or any(found.kind is Kind.MODULE_NAME for found in reflections)
+                ):
+                    draft.risk_at(use, "whether this warning shows may depend on its module")
+            for late in statement.detail.imports:
+                if home in imported_steps(code, statement.unit, late) and self._follows_calls(statement, late):
+                    draft.risk(statement.unit, late.start, f"{home.name} would be loaded before the calls above this")
+
+    def _check_late_users(self, aliases: Aliases) -> None:
+        """A function may set a library up, and only then import the word, which takes a value from that library."""
+        origins = map(self.resolver.origin, self._needs())
+        values = [
+            found.dotted
+            for found in origins
+            if isinstance(found, Outside) and found.name and not table().is_inert(found.dotted)
+        ]
+        for binding in aliases.bindings if values else ():
+            if binding.found.flags & LATE and self._follows_calls(binding.statement, binding.found):
+                reason = f"{values[0]} may now be imported before the calls above this"
+                self.draft.risk(binding.statement.unit, binding.found.start, reason)
+
+    def _follows_calls(self, statement: Statement, late: Import) -> bool:
+        return any(
+            use.is_called and use.ref.flags & LATE and use.span[0] < late.start for use in self.code.uses(statement)
+        )
+
     def _check_reflection(self) -> None:
         """Reflection by which the moved code sees its module, or other code sees which module has it."""
         code, draft, moved = self.code, self.draft, {symbol.name for symbol in self.moving}
         for statement in draft.cut_statements:
+            bound = {*statement.unit.sites, *self.home.sites}
             for found in code.reflections(statement):
                 if found.kind in (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES) and found.units:
-                    needed = [name for name in found.names.globs if name not in moved and name in statement.unit.sites]
+                    needed = [name for name in found.names.globs if name not in moved and name in bound]
                     if needed or not found.names.is_exact or found.may_write:
                         draft.risk_at(
                             found, f"a string here may need {', '.join(needed) or 'globals that stay behind'}"

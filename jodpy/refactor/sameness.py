@@ -11,7 +11,7 @@ from jodpy.program.load_time import rebindings
 from jodpy.program.syntax import text_of
 from jodpy.program.traversal import closure
 from jodpy.refactor.draft import Draft
-from jodpy.refactor.lookups import check_library_patches
+from jodpy.refactor.lookups import check_imported_value
 
 
 def check_sameness(draft: Draft, fingerprints: Fingerprints, kept: Symbol, copy: Symbol) -> None:
@@ -117,9 +117,5 @@ def _check_settings(draft: Draft, symbol: Symbol) -> None:
     for found in code.reflections_into(symbol.unit):
         if found.may_write and found.names.matches(symbol.name):
             draft.risk_at(found, f"this may set {symbol.full_name}, and not its copy")
-    # `from settings import MODE` keeps the value of its moment, and each copy's module has its own moment.
-    for use in (use for maker in code.makers(symbol) for use in code.uses(maker) if use.links == 1):
-        check_library_patches(draft, use.symbol)
-        sources = [] if use.symbol.home else code.sources(use.symbol)
-        if any(rebindings(code, source) for source in sources if source is not use.symbol):
-            draft.risk_at(use, f"{use.symbol.name} changes, and this is its value when imported")
+    for use in (use for maker in code.makers(symbol) for use in code.uses(maker)):
+        check_imported_value(draft, use)

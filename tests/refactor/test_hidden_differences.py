@@ -214,6 +214,18 @@ def test_a_word_that_is_imported_late_does_not_bring_its_library_forward(project
     p.refuses("move", "a.f", "b", match="is optional")
 
 
+def test_a_submodule_that_is_reached_through_its_package_is_imported(project):
+    a = "import logging as log\nimport logging.handlers\ndef f(): return log.handlers.MemoryHandler(5).capacity\n"
+    p = project({"a.py": a, "main.py": "from a import f\nprint(f())"})
+    jodpy.move("a.f", "b")
+    p.works()
+
+
+def test_moved_code_does_not_hide_a_module_of_its_new_package(project):
+    p = project({"p/__init__.py": "", "p/csv.py": "import csv\ndef f(): return csv.reader"})
+    p.refuses("move", "p.csv.f", "p", match="csv, which is a module in p")
+
+
 def test_imports_arrive_in_their_order(project):
     a = "import z\nimport y\ndef f(): return y.X + z.X\n"
     p = project({"a.py": a, "y.py": "X = 1\n", "z.py": "X = 1\n"})
@@ -275,6 +287,25 @@ MOVES_AMONG_MODULES = {
             "a": "import h\ndef f(): h.note()",
         },
         "read the module",
+    ),
+    "names of the new module": ({"a": F, "b": "def known(): return list(globals())"}, "would now find"),
+    "builtin in a string": ({"a": "def f(): return eval('max')", "b": "def max(): ..."}, "may need max"),
+    "warning": ({"a": "import warnings\ndef f(): warnings.warn('x')", "b": "if __name__ == '__main__': ..."}, "shows"),
+    "copied value": (
+        {"a": "from b import N\ndef f(): return N", "b": "N = 1\ndef up():\n global N\n N += 1"},
+        "N changes",
+    ),
+    "loaded too soon": (
+        {"a": "import time\ndef f():\n time.tzset()\n import b", "b": "from time import tzname"},
+        "calls above",
+    ),
+    "fallback in a cycle": ({"a": "import c\nf = 5", "c": "try: from a import f\nexcept ImportError: f = 1"}, "itself"),
+    "value taken too soon": (
+        {
+            "a": "from time import tzname\ndef f(): return tzname",
+            "j": "import time\ndef g():\n time.tzset()\n from a import f",
+        },
+        "time.tzname may now be imported",
     ),
     "own file": ({"a": "import inspect\ndef f(): return inspect.getfile(f)"}, "read the module"),
     "half loaded": ({"a": "f = 1\nimport c\nf = 2", "c": "from a import f"}, "imports itself"),

@@ -157,6 +157,7 @@ def test_what_might_break_is_refused(project, files, new, message):
         "import sys\ndef get(name): return sys.modules[name]\nget('old')",
         "import pkgutil\ndef read(name): return pkgutil.get_data(name, 'a.txt')\nread('old')",
         "import importlib\ndef load(part): importlib.import_module(f'.part{part}', 'old')",
+        "from importlib.resources import files\nfiles('old.sql')",
         "INI = '[handler]\\n class=old.sinks.Loud'",
     ],
 )
