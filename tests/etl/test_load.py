@@ -198,3 +198,13 @@ def test_a_wrong_password_is_not_shown(postgres_url):
     with pytest.raises(DatabaseError, match="authentication failed") as caught:
         connect(postgres_url.replace(PASSWORD, "wrong-one"))
     assert "wrong-one" not in str(caught.value)
+
+
+@pytest.mark.engine
+def test_replacing_rows_never_deletes_those_of_another_table(postgres_url):
+    with connect(postgres_url) as db:
+        db.execute("CREATE TABLE item (id TEXT PRIMARY KEY); INSERT INTO item VALUES ('a')")
+        db.execute("CREATE TABLE sale (item TEXT REFERENCES item ON DELETE CASCADE); INSERT INTO sale VALUES ('a')")
+        with pytest.raises(UserError, match="foreign key"):
+            load_rows(db, "item", ["id"], [["a"]], replace=True)
+        assert db.query("SELECT * FROM sale") == [("a",)]

@@ -15,12 +15,13 @@ from etl.bulk_csv import CsvRows, CsvStyle
 from etl.bulk_survey import RowPattern, row_matcher
 from etl.cells import cells_of
 from etl.database import connect
+from etl.inference import column_group
 from etl.ingesting import ingest
 from etl.load_command import loadcsv
 from etl.pieces import DelimitedPiece, Source
 from etl.profile_command import profile
 from etl.spool import Intake, spool_part
-from etl.survey import ISO_DATE
+from etl.survey import ISO_DATE, survey_column
 from utils.errors import UserError
 from utils.records import Block, Layout
 
@@ -242,3 +243,13 @@ def test_the_header_of_a_joined_file_is_left_out_in_any_spelling(surveys, header
     Path("all.csv").write_text("".join(["Item Name,city\n", *rows[:555], f"{header}\n", *rows[555:]]), "utf-8")
     assert ingest("all.csv", table="t").rows == 600
     assert surveys[True]
+
+
+@pytest.mark.parametrize("period", [20, 25, 40, 50])
+def test_misfits_at_even_steps_do_not_make_a_column_text(period):
+    for rows in (32 * period, 40 * period, 60 * period):
+        assert column_group(survey_column(["7" if row % period else "page" for row in range(rows)])) == "number"
+
+
+def test_the_end_of_a_day_is_no_time_on_any_python():
+    assert [form.family for form in survey_column(["23:00:00", "24:00:00"])] == ["time", "string"]

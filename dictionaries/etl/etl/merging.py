@@ -15,7 +15,7 @@ from etl.sql import quote_name
 
 
 class Incoming(NamedTuple):
-    """A source's converted rows in the temporary table `etl_incoming`, each with its line in `etl_line`."""
+    """A source's converted rows in the table `etl_incoming`, each with its line in `etl_line`."""
 
     db: Database
     target: str  # the quoted table that they are for
@@ -34,7 +34,8 @@ class Incoming(NamedTuple):
 def staged(db: Database, table: str, rows: ConvertedRows) -> Iterator[Incoming]:
     """Put rows, each with its line, where the database can compare them with a table's."""
     target, names = db.quoted(table), ", ".join(quote_name(column.name) for column in rows.columns)
-    db.execute(f"CREATE TEMP TABLE etl_incoming AS SELECT {names}, CAST(0 AS BIGINT) AS etl_line FROM {target} LIMIT 0")
+    kind = "TABLE" if db.engine == "duckdb" else "TEMP TABLE"  # DuckDB would hold a temporary one in memory
+    db.execute(f"CREATE {kind} etl_incoming AS SELECT {names}, CAST(0 AS BIGINT) AS etl_line FROM {target} LIMIT 0")
     count = bulk_load(db, "etl_incoming", rows._replace(with_lines=True))
     yield Incoming(db, target, rows.columns, rows.spool, count)
     db.execute("DROP TABLE etl_incoming")  # after a failure, the rollback does that
