@@ -92,7 +92,9 @@ class Folders:
         tree, *below = self.folder_of(module)
         here = posixpath.join(_BASE, *below)
         for added in added_folders(module.source, posixpath.join(here, "module.py")):
-            for start in (here, _BASE):  # a relative path starts from wherever the script is run
+            # A relative path starts from wherever the script is run. That does not put a package's inside on the path.
+            is_own = posixpath.normpath(added.folder) == "." and (tree, *below) in self.packages
+            for start in (_BASE,) if is_own else (here, _BASE):
                 if (path := posixpath.normpath(posixpath.join(start, added.folder)) + "/").startswith(_BASE):
                     yield (tree, *path.removeprefix(_BASE).split("/")[:-1]), added.is_first
 

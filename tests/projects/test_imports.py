@@ -201,3 +201,12 @@ def test_a_package_that_wraps_an_installed_one_does_not_take_its_place(project, 
     wrapper = {f"{above}contrib/hdfs/__init__.py": "", f"{above}contrib/hdfs/client.py": "import hdfs"}
     project(wrapper | {"pkg/__init__.py": "", "go.py": f"import {above.replace('/', '.')}contrib.hdfs.client"})
     assert suspects(f"{above.replace('/', '.')}contrib.hdfs.client", "hdfs") == []
+
+
+def test_the_working_folder_on_the_path_is_not_the_inside_of_a_package(project):
+    runner = "import sys\ndef start():\n    sys.path.insert(0, '')\n"
+    files = {"pkg/__init__.py": "", "pkg/runner.py": runner, "pkg/yaml/__init__.py": "def wrap(): ..."}
+    project(files | {"go.py": "import pkg.yaml, yaml\ndef read(text): return yaml.safe_load(text)"})
+
+    assert jodpy.mls("read").words == ["go.read"]
+    assert "import yaml" in jodpy.mls("read").text
