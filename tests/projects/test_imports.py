@@ -208,5 +208,7 @@ def test_the_working_folder_on_the_path_is_not_the_inside_of_a_package(project):
     files = {"pkg/__init__.py": "", "pkg/runner.py": runner, "pkg/yaml/__init__.py": "def wrap(): ..."}
     project(files | {"go.py": "import pkg.yaml, yaml\ndef read(text): return yaml.safe_load(text)"})
 
-    assert jodpy.mls("read").words == ["go.read"]
-    assert "import yaml" in jodpy.mls("read").text
+    built = jodpy.mls("read")
+
+    assert (built.words, built.carried) == (["go.read"], [])
+    assert 'dependencies = ["pyyaml"]' in built.text.lower()
