@@ -192,7 +192,7 @@ def nested_totals(values: Iterable[Any]) -> list[int]:
         if amount(text):
             if members := summed_run(text, unsummed):
                 totals.append(index)
-                evidence += group_evidence(members)
+                evidence += min(group_evidence(members), significant_digits(text))
                 del unsummed[-len(members) :], is_leaf[-len(members) :]
             unsummed.append(text)
             is_leaf.append(not members)

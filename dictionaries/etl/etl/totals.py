@@ -200,7 +200,8 @@ def total_among(report: Report) -> list[RowPlace]:
     for at in report.zero.columns if report.height == len(report.last) else ():
         values = [row[at] for row in report.sample]
         place, largest = max(report.last, key=lambda placed: abs(column_sum([placed[1][at]])))
-        if is_sum(largest[at], column_sum(values) / 2, 1) and group_evidence(values) >= 2 * ENOUGH_EVIDENCE:
+        is_telling = significant_digits(as_text(largest[at])) > ENOUGH_EVIDENCE and group_evidence(values) > 5
+        if is_telling and is_sum(largest[at], column_sum(values) / 2, 0):
             return [place]
     return []
 
