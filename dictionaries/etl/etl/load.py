@@ -1,5 +1,6 @@
 """The one way into a table: spool the rows, plan the columns, convert the values, and load them all or none."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -164,7 +165,7 @@ def remember_columns(db: Database, table: str, columns: Sequence[Column], memory
 
 def reject_error(spool: Spool, reject: Reject, columns: Sequence[Column], policy: Policy) -> UserError:
     """Make the error for the bad row that stops a load, with the ways past it."""
-    remedies = [reject.remedy]
+    remedies = [re.sub(r"COLUMN(=\w+)", lambda kind: shlex.quote(reject.column + kind[1]), reject.remedy)]
     if policy.from_file and not reject.is_unclear:
         is_first = reject.column and reject.line in spool.parts[0].cells().lines()[:1]
         if is_first and "digits" not in map(cell_class, reject.row.values()):

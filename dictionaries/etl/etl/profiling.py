@@ -207,7 +207,7 @@ def column_profile(db: Database, column: Column, rows: int, misfits: Misfits, en
         db.query(f"SELECT CAST(value AS TEXT), count FROM counts ORDER BY count DESC, value LIMIT {COMMONEST}"),
         misfits.counts[column.source],
         misfits.shown[column.source],
-        column.question.remedy if column.question else misfits.questions.get(column.source, ""),
+        str(column.question) if column.question else misfits.questions.get(column.source, ""),
         plot_of(db, position) if position and distinct > 1 else [],
     )
 

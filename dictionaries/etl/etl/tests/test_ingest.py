@@ -121,6 +121,11 @@ def test_loadcsv_makes_text_and_converts_for_typed_columns():
     assert (shop_rows(), shop_rows("typed")) == ([("15/04/2021", "1.000,5")], [("2021-04-15", 1000.5)])
 
 
+def test_a_profile_shows_what_ingest_would_ask():
+    Path("tools.csv").write_text("tool,v\na,1.1\nb,1.10\n")
+    assert "column 'v': '1.10' may be a version" in profile("tools.csv")
+
+
 def test_a_profile_describes_each_column():
     Path("sales.csv").write_text("day,<b>,qty\n03/04/2021,x,9\n05/04/2021,x,10\n,y,1O\n06/04/2021,z,10\n")
     found = json.loads(profile("sales.csv", json=True))
