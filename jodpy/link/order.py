@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from jodpy.effects.analysis import is_closing_main
+from jodpy.effects.libraries import is_known
 from jodpy.effects.table import table
 from jodpy.link.select.selection import Selection
 from jodpy.program import stdlib
 from jodpy.program.graph import Binder, Binding, Missing, Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.program import Program
 from jodpy.source.model import DELETE, LATE, LAZY, READ, STORE, SUPPLIED, WEAK
 
 # Calls that only make a constant or a definition.
@@ -73,10 +75,18 @@ class Layout:
             effects = self.selection.analysis.of(statement)
             if any(map(self.is_carried, self.content[statement])):
                 set_ups.append((position, {_CARRIED}))
+            elif self.imports_unknown_library(statement):
+                set_ups.append((position, {_ANY_LIBRARY}))
             elif effects.configures and not self.resolver.loader.is_shipped(statement.unit):
                 tops = {name.partition(".")[0] for name in effects.outside_names}
                 set_ups.append((position, tops if all(map(stdlib.is_standard, tops)) else {_ANY_LIBRARY}))
         return set_ups
+
+    def imports_unknown_library(self, statement: Statement) -> bool:
+        """Such an import may change other libraries, as that of `setuptools` supplies `distutils`."""
+        targets = map(self.resolver.target, (kept for kept in self.content[statement] if not kept.found.flags & LATE))
+        is_unknown = any(isinstance(target, Outside) and not is_known(target.module) for target in targets)
+        return is_unknown and not self.resolver.loader.is_shipped(statement.unit)
 
     def is_carried(self, binding: Binding) -> bool:
         """Whether an import runs carried code, which may do anything."""
@@ -101,8 +111,8 @@ class Layout:
         if not all(map(self._is_safe_import, self.content[statement])) or not all(map(self._is_timeless, uses)):
             return False
         is_decorated = statement.code.startswith("@") and not self.resolver.loader.is_shipped(statement.unit)
-        if statement.part.kind == "class" and is_decorated and not all(map(self._is_own_or_outside, uses)):
-            return False  # a dataclass takes its defaults from its bases
+        if is_decorated and not all(self._is_own_or_outside(use) or use.in_annotation for use in uses):
+            return False  # a decorator may copy what it is given, as `dataclass` does the defaults of a base
         return not (statement.part.active and self._does_something(statement))
 
     def _does_something(self, statement: Statement) -> bool:
@@ -159,13 +169,29 @@ class Layout:
         for top in self.selection.loader.tops:
             self._visit(top, seen)
             self.sequence.append(top)
-        # What only functions import goes last, but ahead of a main block that will call them.
-        finale = [step for step in self.sequence if isinstance(step, Statement) and is_closing_main(step)]
-        cut = self.sequence.index(finale[0]) if finale else len(self.sequence)
-        self.sequence, rest = self.sequence[:cut], self.sequence[cut:]
-        for unit in self.selection.importing.live:
+        for unit in [unit for unit in self.selection.importing.live if unit not in seen]:  # only functions import these
+            end = len(self.sequence)
             self._visit(unit, seen)
-        self.sequence += rest
+            self.sequence, late = self.sequence[:end], self.sequence[end:]
+            position = self._first_chance(unit, [step for step in late if isinstance(step, Statement)]) if late else end
+            self.sequence[position:position] = late
+
+    def _first_chance(self, unit: Unit, late: list[Statement]) -> int:
+        """The first position at which a function could import a module, and have all that the module needs."""
+        read = [use.symbol for statement in late for use in self._load_time_reads(statement)]
+        read += (binding.symbol for statement in late for binding in self.content[statement])
+        chain = Program(self.resolver).chain
+        needed = {statement_of(binder) for name in read for symbol in chain(name) for binder in symbol.binders}
+        steps = [(position, step) for position, step in enumerate(self.sequence) if isinstance(step, Statement)]
+        ready = max((position for position, step in steps if step in needed), default=-1)
+        importers = (position for position, step in steps if any(unit in units for units in step.loads.values()))
+        start = max(ready + 1, next(importers, 0))
+        chances = (position for position, step in steps if position >= start and self._may_call(step))
+        return next(chances, len(self.sequence))
+
+    def _may_call(self, statement: Statement) -> bool:
+        effects = self.selection.analysis.of(statement)
+        return is_closing_main(statement) or bool(effects.ran) or effects.configures
 
     def _visit(self, first: Unit, seen: set[Unit]) -> None:
         stack = [] if first in seen else [self._steps(first, seen)]

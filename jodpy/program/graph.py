@@ -323,6 +323,10 @@ class Use(NamedTuple):
         return not self.ref.flags & (LATE | LAZY | WEAK)
 
     @property
+    def in_annotation(self) -> bool:
+        return any(start <= self.span[0] < end for start, end in self.statement.detail.annotations)
+
+    @property
     def is_called(self) -> bool:
         return bool(self.ref.after) and self.statement.unit.text[self.ref.after - 1] == ")"
 

@@ -107,7 +107,7 @@ class _Reader:
     def _is_a_type(self, use: Use) -> bool:
         """As in `frame: inspect.FrameInfo`. A call in an annotation is code, which libraries such as Typer run."""
         start = use.span[0]
-        if not (use.ref.flags & LAZY or any(begin <= start < end for begin, end in self.statement.detail.annotations)):
+        if not (use.ref.flags & LAZY or use.in_annotation):
             return False
         calls = (other for other in self.uses if other.is_called)
         return not use.ref.after and not any(call.ref.spans[-1] < start < call.ref.after for call in calls)

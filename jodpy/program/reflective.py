@@ -76,7 +76,7 @@ STORES_MODULE_NAMES = frozenset(
     numpy.load numpy.save numpy.savez numpy.savez_compressed torch.load torch.save jsonpickle.encode jsonpickle.decode
     yaml.dump yaml.dump_all yaml.Dumper yaml.CDumper yaml.unsafe_load yaml.unsafe_load_all yaml.full_load
     yaml.full_load_all yaml.Loader yaml.CLoader yaml.FullLoader yaml.CFullLoader yaml.UnsafeLoader yaml.CUnsafeLoader
-    pydantic.ImportString""".split()
+    pydantic.ImportString traceback.format_exception_only""".split()
 )
 # Apart from those, these libraries do not go by the module of a class or function that they are given, nor look for
 # a module by its name. Some send the code itself to their workers. Any other library may do either.
@@ -87,7 +87,7 @@ IGNORES_MODULE_NAMES = frozenset(
     packaging pandas paramiko pendulum PIL platformdirs plotly polars psutil psycopg psycopg2 pyarrow pydantic
     pydantic_core pymongo pymysql pyodbc pyspark pytest python_calamine pytz ray redis regex requests rich scipy seaborn
     simplejson six sklearn snowflake sqlalchemy statsmodels tabulate tenacity toml tomli tomli_w tomlkit tqdm typer
-    typing_extensions ujson urllib3 xlrd xlsxwriter yaml""".split()
+    typing_extensions ujson unidecode urllib3 wcwidth xlrd xlsxwriter xmltodict yaml zstandard""".split()
 )
 # These modules find a definition again by its module and its `__qualname__`, within one run.
 FINDS_DEFINITIONS = frozenset("pickle multiprocessing concurrent".split())

@@ -35,6 +35,7 @@ class Resolver:
         self.doubtful: set[Binding] = set()  # from a star whose `__all__` is computed
         self._locals: dict[tuple[Statement, int, str], Symbol] = {}
         self._targets: dict[Binding, Target] = {}
+        self._origins: dict[Symbol, Symbol | Unit | Outside] = {}
         self._modules: dict[Symbol, Unit | None] = {}
         self._possible_modules: dict[Symbol, list[Unit]] = {}
         self._outside: dict[Symbol, list[str]] = {}
@@ -229,6 +230,11 @@ class Resolver:
 
     def origin(self, symbol: Symbol) -> Symbol | Unit | Outside:
         """Where a name comes from in the end, following its last import."""
+        if symbol not in self._origins:
+            self._origins[symbol] = self._origin(symbol)
+        return self._origins[symbol]
+
+    def _origin(self, symbol: Symbol) -> Symbol | Unit | Outside:
         seen = set()
         while symbol.binders and isinstance(last := symbol.binders[-1], Binding) and symbol not in seen:
             if symbol.name in stdlib.BUILTINS and all(map(self.is_guessed, symbol.binders)):

@@ -38,7 +38,7 @@ from jodpy.source.text import Locator, by_node_type
 _DEBUG_MARK = re.compile(r"(?:[\s)]|#.*\n)*(=)(?:\s|#.*\n)*")
 # A quick look at a test's text, for all that guards.tests_environment may find in its tree.
 _SUSPECT = re.compile(r"version|platform|system|implementation|hasattr|globals|locals|dir|py|thon|win|os\.name", re.I)
-_ATTRIBUTE_PATH = re.compile(r"(?:\{|\A)([\w.\[\]]+)(?:[}!:]|\Z)")  # a field of a format string, or a whole string
+_ATTRIBUTE = re.compile(r"\.(\w+)")
 _WORD = re.compile(r"\w+")
 _CONTEXT = {ast.Load: READ, ast.Store: STORE, ast.Del: DELETE}
 _PLAIN_ANNOTATION = LAZY | LATE | DEFERRED if sys.version_info >= (3, 14) else 0
@@ -265,7 +265,7 @@ class ExpressionWalker:
             return
         if "@" in node.value:  # a variable in a pandas query, which may be run further down
             self.block.statement_scope().queried.update(_WORD.findall(node.value.partition("@")[2]))
-            for name in strings.QUERY_VARIABLE.findall(node.value) if "\n" not in node.value else ():
+            for name in strings.QUERY_VARIABLE.findall(node.value):
                 self._clue("variable", name, node)
         if self.in_type:
             start, end = self.locator.start(node), self.locator.end(node)
@@ -276,10 +276,13 @@ class ExpressionWalker:
             self._clue("attribute", node.value, node)
         elif dotted := strings.dotted_name_in(node.value):
             self._clue("string", dotted, node)
-        if ".__" in node.value and not self.in_type:  # as in `"{0.__module__}".format(cls)` or for `attrgetter`
-            for path in _ATTRIBUTE_PATH.findall(node.value):
-                for name in sorted(REFLECTIVE_ATTRIBUTES.intersection(path.split("."))):
-                    self._clue("attribute", name, node)
+        if ".__" in node.value and not self.in_type:  # as in `"{0.__module__}".format(cls)` or a template
+            for name in sorted(REFLECTIVE_ATTRIBUTES.intersection(_ATTRIBUTE.findall(node.value))):
+                self._clue("attribute", name, node)
+
+    def _expression_statement(self, node: ast.Expr) -> None:
+        if type(node.value) is not ast.Constant:  # a docstring is no clue
+            self.visit(node.value)
 
     def _operation(self, node: ast.BinOp) -> None:
         first: ast.expr = node
@@ -349,6 +352,7 @@ ExpressionWalker.visitors = by_node_type(
         "Name Attribute": ExpressionWalker._chain,
         "Call": ExpressionWalker._call,
         "BinOp": ExpressionWalker._operation,
+        "Expr": ExpressionWalker._expression_statement,
         "Constant": ExpressionWalker._constant,
         "Subscript": ExpressionWalker._subscript,
         "JoinedStr": ExpressionWalker._fstring,

@@ -135,9 +135,8 @@ class Emitter:
         effects = self.selection.analysis.of(statement)
         self._configured |= bool(effects.outside & SideEffect.ACTS or effects.raises)
         self._unsettled |= effects.configures
-        if statement.part.kind != "import":  # a library that a block imports may act on the next one
-            self._configured |= any(not stdlib.always_imports(found.module) for found in statement.part.imports)
-        if any(map(self.layout.is_carried, self.layout.content[statement])):
+        is_carried = any(map(self.layout.is_carried, self.layout.content[statement]))
+        if is_carried or self.layout.imports_unknown_library(statement):
             self._configured = self._unsettled = True
 
     def _top_level_import(self, statement: Statement) -> str:

@@ -37,9 +37,11 @@ class Exposure:
 
     @cached_property
     def finder(self) -> Binding | None:
-        """An import of something that finds definitions by their names within this process, or its children."""
-        finding = (binding for binding, target in self._imports if target.top in reflective.FINDS_DEFINITIONS)
-        return next(finding, None)
+        """An import of code that may look a definition up by its name during the run, as a process pool does."""
+        for binding, target in self._imports:
+            if target.top in reflective.FINDS_DEFINITIONS or self.names.layout.is_carried(binding):
+                return binding
+        return None
 
     # ---- what they may see ----
 

@@ -86,7 +86,7 @@ class _KeptCode:
     def strings_in_aliases(self) -> Iterator[Doubt]:
         """In `Boxed = Box["Item"]` the string is taken for a name only once an annotation with `Boxed` is evaluated."""
         is_evaluated = "typing.get_type_hints" in self.outside or self.exposure.libraries
-        origins = (self.resolver.origin(use.symbol) for use in self.all_uses if is_evaluated and _is_annotation(use))
+        origins = (self.resolver.origin(use.symbol) for use in self.all_uses if is_evaluated and use.in_annotation)
         for alias in dict.fromkeys(origin for origin in origins if isinstance(origin, Symbol)):
             makers = (statement_of(binder) for binder in alias.binders if binder.part.kind == "statement")
             for maker in (maker for maker in makers if maker in self.uses):
@@ -132,15 +132,13 @@ class _KeptCode:
     def renamed_definitions(self) -> Iterator[Doubt]:
         """Only its module tells two definitions of one name apart."""
         exposure = self.exposure
-        importer = exposure.finder or next(iter(exposure.libraries.values()), None)
-        reader = min(GOES_BY_QUALNAME & {*self.outside}, default="")
-        for statement in self.selection.uses if importer or reader else ():
+        has_reader = not GOES_BY_QUALNAME.isdisjoint(self.outside)
+        for statement in self.selection.uses if has_reader or exposure.finder or exposure.libraries else ():
             unit = statement.unit
             symbols = (self.resolver.own_symbol(unit, name) for name in statement.part.binds)
             for symbol in () if self.loader.is_shipped(unit) else filter(exposure.is_renamed, symbols):
-                if (reader and statement.detail.definitions) or self._may_be_found_by_name(statement):
-                    looker = importer.found.module if importer and not reader else f"`{reader}`"
-                    yield Doubt(f"{looker} could not tell its {symbol.name} from another", statement.place(), [unit])
+                if (has_reader and statement.detail.definitions) or self._may_be_found_by_name(statement):
+                    yield _namesake(statement, symbol.name)
                 elif "__qualname__" in self.attributes and exposure.needs_new_qualname(statement):
                     reason = f"`__qualname__` would show that {symbol.name} is renamed"
                     yield Doubt(reason, self.attributes["__qualname__"].place(), [unit])
@@ -160,7 +158,7 @@ class _KeptCode:
 
     def namesakes(self) -> Iterator[Doubt]:
         """A library tells classes of one name apart by their modules, as pydantic does in a schema."""
-        if not (binding := next(iter(self.exposure.libraries.values()), None)):
+        if not self.exposure.libraries:
             return
         linked = [(name, statement) for statement in self.uses for name in _derived_classes(statement)]
         parts = (statement.part for unit in self._own_carried for statement in unit.statements)
@@ -168,8 +166,7 @@ class _KeptCode:
         counts.update(name for name, _ in linked)
         for name, statement in linked:
             if counts[name] > 1 and self.is_moved(statement.unit):
-                reason = f"{binding.found.module} could not tell its {name} from another"
-                yield Doubt(reason, statement.place(), [statement.unit])
+                yield _namesake(statement, name)
 
     def double_imports(self) -> Iterator[Doubt]:
         """Python runs a module once for each name under which it is imported, such as `tax` and `jobs.tax`."""
@@ -187,7 +184,7 @@ class _KeptCode:
         users |= {name: self.attributes[name] for name in STORES_MODULE_NAMES & {*self.attributes}}
         if dotted := min(users, default=""):
             units = [unit for unit in self.selection.importing.live if self._may_be_pickled(unit)]
-            yield Doubt(f"`{dotted}` knows its definitions by the name of their module", users[dotted].place(), units)
+            yield Doubt(f"`{dotted}` goes by the module of its definitions", users[dotted].place(), units)
 
     def _lasting(self, dotted: str) -> list[Use]:
         """Its uses, less those in `pickle.loads(pickle.dumps(...))`, whose bytes nothing else sees."""
@@ -216,15 +213,17 @@ class _KeptCode:
 
     def unbound_names(self) -> Iterator[Doubt]:
         """To miss another module's global is an `AttributeError` or an `ImportError`, but in a script a `NameError`."""
-        is_caught = any(error in self.outside for error in _LOOKUP_ERRORS)
+        is_caught = self.loader.carried or any(error in self.outside for error in _LOOKUP_ERRORS)
+        is_probed = "builtins.hasattr" in self.outside or "builtins.getattr" in self.outside
         uses = (use for use in self.all_uses if use.links > 1 and use.ref.flags & READ)
         reads = [(use.statement, use.symbol, use.ref.flags) for use in uses]
         for binding in (node for node in self.selection.kept if isinstance(node, Binding) and node.found.name != "*"):
             if isinstance(target := self.resolver.target(binding), Symbol) and not is_waived(binding.statement):
                 reads.append((binding.statement, target, binding.found.flags))
         for statement, symbol, flags in reads:
-            if (is_caught or flags & OPTIONAL) and self._may_be_unbound(symbol):
-                yield Doubt(f"{symbol.full_name} may not exist, and that is caught", statement.place(), [symbol.unit])
+            in_property = is_probed and statement.part.kind == "class"
+            if (is_caught or in_property or flags & OPTIONAL) and self._may_be_unbound(symbol):
+                yield Doubt(f"{symbol.full_name} may not exist, which may be caught", statement.place(), [symbol.unit])
 
     def name_errors(self) -> Iterator[Doubt]:
         """The name of a linked module is never missed, and a renamed global is missed under its new name."""
@@ -252,14 +251,15 @@ def _doubt(use: Use, reason: str) -> Doubt:
     return Doubt(reason, use.statement.place(use.span[0]), [use.statement.unit])
 
 
+def _namesake(statement: Statement, name: str) -> Doubt:
+    reason = f"there is another {name}, and outside code may tell the two apart by their modules"
+    return Doubt(reason, statement.place(), [statement.unit])
+
+
 def _derived_classes(statement: Statement) -> list[str]:
     """The names of its classes, at any depth, that have a base or a decorator. `class Config:` holds only settings."""
     nodes = ast.walk(statement.syntax.root) if any(scope.is_class for scope in statement.detail.scopes) else ()
     return [node.name for node in nodes if isinstance(node, ast.ClassDef) and (node.bases or node.decorator_list)]
-
-
-def _is_annotation(use: Use) -> bool:
-    return any(start <= use.span[0] < end for start, end in use.statement.detail.annotations)
 
 
 def _is_first_argument(inner: Use, outer: Use) -> bool:
