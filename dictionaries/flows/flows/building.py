@@ -8,7 +8,7 @@ from typing import Any
 from sqlsteps.packing import readable_literal
 
 from flows.api import BUILT_IN_MODS
-from flows.carrying import Cargo
+from flows.carrying import HeldCode
 from flows.checking import check_entry, ignored_fields, undeclared_vars
 from flows.console import Console
 from flows.entries import Entry, MissingField, Mod
@@ -25,19 +25,19 @@ def build_flow(file: str, full_name: Callable[[str], str]) -> dict[str, str]:
     mods = used_mods(template, full_name)
     uses = list(template_uses(template, file, mods))
     _check_template(template, file, [key for key in mods if key not in BUILT_IN_MODS])
-    tables, cargo = {"mods": mods, "words": called_words(uses, file, full_name)}, Cargo(uses, Path(file).parent)
-    needs = f"# /// script\n# dependencies = {json.dumps(cargo.requirements)}\n# ///\n" if cargo.requirements else ""
-    return {"__main__": needs + flow_module(Path(file).name, template, tables, _held_source(cargo))}
+    tables, held = {"mods": mods, "words": called_words(uses, file, full_name)}, HeldCode(uses, Path(file).parent)
+    needs = f"# /// script\n# dependencies = {json.dumps(held.requirements)}\n# ///\n" if held.requirements else ""
+    return {"__main__": needs + flow_module(Path(file).name, template, tables, _held_source(held))}
 
 
-def _held_source(cargo: Cargo) -> str:
+def _held_source(held: HeldCode) -> str:
     """The source of `held_files`, which gives the jobs and plug-ins. Its imports tell the linker what they need."""
-    if not cargo.files:
+    if not held.files:
         return ""
     lines = ["def held_files():", '    """Give the text of the SQL jobs and plug-ins."""']
-    lines += [f"    import {package}" for package in cargo.imports()]
+    lines += [f"    import {package}" for package in held.imports()]
     lines.append("    return {")
-    for name, files in cargo.files.items():
+    for name, files in held.files.items():
         texts = (f"            {file!r}: {readable_literal(text)}," for file, text in files.items())
         lines += [f"        {name!r}: {{", *texts, "        },"]
     return "\n\n" + "\n".join([*lines, "    }"]) + "\n\n"
@@ -53,9 +53,9 @@ def _check_template(template: dict[str, Any], file: str, own: list[str]) -> None
     walk = FlowWalk(Flow(file, template, mods), {}, settings, console)
     for activity in listed_activities(template):
         for written in walk.written(activity, None):
-            with walk.blamed(written.scene.place):
+            with walk.errors_at(written.context.place):
                 for message in _build_warnings(walk.unfilled(written), written.mod, walk.declared):
-                    written.scene.warn(message)
+                    written.context.warn(message)
 
 
 def _build_warnings(entry: Entry, mod: Mod, declared: set[str]) -> Iterator[str]:

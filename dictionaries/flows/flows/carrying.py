@@ -12,7 +12,7 @@ from utils.errors import UserError, file_errors
 
 from flows.checking import texts_in
 from flows.held import HeldFiles
-from flows.packing import Use
+from flows.packing import ModEntry
 
 CODE_FIELDS = {"sqljobs": "file", "rowjobs": "plugin"}  # The field in which each mod names a file of code.
 # What plug-ins and function files can import from the runner itself.
@@ -23,13 +23,13 @@ class NotHeld(Exception):
     """Says why a script cannot hold a file."""
 
 
-class Cargo:
+class HeldCode:
     """The files of code that a script holds, with what they need.
 
     A job's function file is under the key `JOB:FILE`. All else is under its name in the template.
     """
 
-    def __init__(self, uses: Sequence[Use], folder: Path) -> None:
+    def __init__(self, uses: Sequence[ModEntry], folder: Path) -> None:
         self.files: dict[str, HeldFiles] = {}
         self.requirements: list[str] = []
         self.other_texts = [

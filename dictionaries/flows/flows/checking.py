@@ -95,7 +95,7 @@ def _check_unknown_key(name: str, mod: Mod) -> None:
 def _misspelt_key(name: str, known: Collection[str]) -> str:
     """The known key that an unknown one is a slip for, if any. A command must not run without its `cwd` or `test`.
 
-    >>> [_misspelt_key(each, ["test", "cwd", "command"]) for each in ("tset", "CWD", "commands", "comment")]
+    >>> [_misspelt_key(key, ["test", "cwd", "command"]) for key in ("tset", "CWD", "commands", "comment")]
     ['test', 'cwd', 'command', '']
     """
     from difflib import get_close_matches

@@ -35,7 +35,7 @@ class MissingField(UserError):
     """An entry lacks a field, which settings could give it."""
 
 
-class Scene:
+class EntryContext:
     """What the copies of an entry share: where they stand, and what their tags can read."""
 
     def __init__(
@@ -99,10 +99,10 @@ class Entry:
         result: What the mod leaves in the run's result.
     """
 
-    def __init__(self, scene: Scene, key: str, fields: dict[str, Any], index: int = 0) -> None:
-        self.scene, self.key, self.fields, self.index = scene, key, fields, index
-        self.activity: str = scene.etl["activityId"]
-        self.vars, self.executor, self.settings = scene.vars, scene.executor, scene.settings
+    def __init__(self, context: EntryContext, key: str, fields: dict[str, Any], index: int = 0) -> None:
+        self.context, self.key, self.fields, self.index = context, key, fields, index
+        self.activity: str = context.etl["activityId"]
+        self.vars, self.executor, self.settings = context.vars, context.executor, context.settings
         self.result: dict[str, Any] = {"key": key}
 
     def has(self, name: str) -> bool:
@@ -110,15 +110,15 @@ class Entry:
 
     def pieces(self, value: object, strict: bool = True) -> list[str | Filled]:
         """This copy's filling of a value's tags."""
-        text, copies = text_of(value), self.scene.copies
+        text, copies = text_of(value), self.context.copies
         if "{{" not in text:
             return [text]
-        found = self.scene.fill(text, strict)
+        found = self.context.fill(text, strict)
         if found.count == 1 or found.count == copies:
             return found.row(self.index)
         gives = " ".join(piece.source for piece in split_tags(text) if isinstance(piece, Tag)) + f" gives {found.count}"
         if not found.count and not copies:
-            return Fillings(split_tags(text), lambda tag: _first(self.scene.find(tag, strict))).row(0)
+            return Fillings(split_tags(text), lambda tag: _first(self.context.find(tag, strict))).row(0)
         remedy = "To run the entry for each item, put the list's tag in its key too. For one item, add [0] to the tag."
         raise UserError(f"{gives} texts, but the key gives {copies or 1}", remedy)
 
@@ -149,7 +149,7 @@ class Entry:
         if isinstance(value, list) and len(value) > 1:
             if name != "test":
                 raise UserError(f"`{name}` is a list, of which only one item would run", "Write one line for each.")
-            self.scene.warn(f"only the first item of `{name}` is used")
+            self.context.warn(f"only the first item of `{name}` is used")
         return _first(value)
 
     def switch(self, name: str) -> bool:
@@ -174,7 +174,7 @@ class Entry:
                 return
             except UserError as error:
                 wait = (1 if delay is None else delay) * 2 ** min(attempt, 6)
-                self.scene.console.say(f"{self.scene.place}: {error.cause}; trying again in {wait:g} s")
+                self.context.console.say(f"{self.context.place}: {error.cause}; trying again in {wait:g} s")
                 time.sleep(wait)
         action()
 
@@ -182,8 +182,8 @@ class Entry:
         """Set the var that the entry's `var` names, if it names one."""
         if name := self.path("var"):
             self.vars[name] = value
-            self.scene.console.secrets.notice(name, value)
-            self.scene.filled = {key: found for key, found in self.scene.filled.items() if name not in key[0]}
+            self.context.console.secrets.notice(name, value)
+            self.context.filled = {key: found for key, found in self.context.filled.items() if name not in key[0]}
 
     def require(self, *names: str) -> None:
         """Fail unless one of the fields is given."""

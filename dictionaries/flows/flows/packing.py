@@ -48,7 +48,7 @@ def flow_script(**options: Unpack[_starting.FlowOptions]) -> None:
 """
 
 
-class Use(NamedTuple):
+class ModEntry(NamedTuple):
     """An entry as it is written, before any settings or vars are known."""
 
     place: str
@@ -74,7 +74,7 @@ def used_mods(template: dict[str, Any], full_name: Callable[[str], str]) -> dict
     return mods
 
 
-def template_uses(template: dict[str, Any], file: str, mods: Collection[str]) -> Iterator[Use]:
+def template_uses(template: dict[str, Any], file: str, mods: Collection[str]) -> Iterator[ModEntry]:
     """Every entry that could be run."""
     try:
         listed = set(listed_activities(template))
@@ -83,12 +83,12 @@ def template_uses(template: dict[str, Any], file: str, mods: Collection[str]) ->
             with suppress(*([] if activity in listed else [UserError])):
                 for place, mod, entries in mod_uses(template[activity], activity, [*MOD_WORDS, *mods]):
                     for key, fields in entries.items():
-                        yield Use(f"{place} > {key}", mod, key, fields if isinstance(fields, dict) else {})
+                        yield ModEntry(f"{place} > {key}", mod, key, fields if isinstance(fields, dict) else {})
     except UserError as error:
         raise UserError(str(error), place=file) from None
 
 
-def called_words(uses: Iterable[Use], file: str, full_name: Callable[[str], str]) -> dict[str, str]:
+def called_words(uses: Iterable[ModEntry], file: str, full_name: Callable[[str], str]) -> dict[str, str]:
     """The full name of each word that a `words` entry calls."""
     words: dict[str, str] = {}
     for use in (use for use in uses if use.mod == "words"):

@@ -30,9 +30,9 @@ class FlowRun(FlowWalk):
         self, flow: Flow, chosen: str | None, variables: Mapping[str, Any], settings: Settings, console: Console
     ) -> None:
         super().__init__(flow, variables, settings, console)
-        with self.blamed(""):
+        with self.errors_at(""):
             self.activities = chosen_activities(flow.template, chosen)
-        with self.blamed("etlAudit"):
+        with self.errors_at("etlAudit"):
             self.audit = required_text(text_of(flow.template.get("etlAudit")), self.vars)
         console.secrets.notice("", self.audit)
         self.result: dict[str, Any] = {"status": 0, "activities": []}
@@ -65,13 +65,13 @@ class FlowRun(FlowWalk):
                 raise FlowError(no_such("var", var, self.declared), place=f"{self.flow.name}: {activity} > for_each")
         for written in self.written(activity, 0 if is_chosen else None):
             entry = self.unfilled(written)
-            with self.blamed(written.scene.place):
+            with self.errors_at(written.context.place):
                 check_entry(entry, written.mod)
                 for name in undeclared_vars(entry, written.mod, self.declared) if is_chosen else ():
                     remedy = "Declare it in `variables`, a `var:` or --var."
                     raise UserError(no_such("var", name, self.declared), remedy)
             for message in ignored_fields(entry, written.mod) if is_chosen else ():
-                written.scene.warn(message)
+                written.context.warn(message)
 
     def run(self, listener: Listener | None = None, report: bool = False) -> dict[str, Any]:
         """Run the activities and give the result. With `report`, say how each ended."""
@@ -79,7 +79,7 @@ class FlowRun(FlowWalk):
         audit = auditor(self.audit, self.flow.name) if auditor and self.audit else nullcontext(nullcontext)
         with exit_on_signals(), closing(self.settings), audit as stage:
             for index, name in enumerate(self.activities):
-                started, status = time.monotonic(), self.heard_activity(name, index, listener, stage)
+                started, status = time.monotonic(), self.run_activity(name, index, listener, stage)
                 ending = {"continue": "done", "skip": "skipped", "stop": "stopped", "exit": "exited"}[status]
                 count = f"{index + 1}/{len(self.activities)}"
                 self.console.say(f"[{count}] {name}: {ending} in {time.monotonic() - started:.1f} s", report)
@@ -88,7 +88,7 @@ class FlowRun(FlowWalk):
                     break
         return self.result
 
-    def heard_activity(self, name: str, index: int, listener: Listener | None, stage: Stage) -> Status:
+    def run_activity(self, name: str, index: int, listener: Listener | None, stage: Stage) -> Status:
         outcome: dict[str, Any] = {"id": name, "status": Status.STOP, "state": {}}
         self.result["activities"].append(outcome)
         failure = None
@@ -116,13 +116,13 @@ class FlowRun(FlowWalk):
 
     def round(self, name: str, index: int, item: str, state: dict[str, Any]) -> Status:
         for written in self.written(name, index, item):
-            scene = written.scene
-            outcome = state.setdefault(scene.etl["stepName"], {"status": Status.CONTINUE, "state": []})
-            place = scene.place.removesuffix(written.key)
+            context = written.context
+            outcome = state.setdefault(context.etl["stepName"], {"status": Status.CONTINUE, "state": []})
+            place = context.place.removesuffix(written.key)
             for entry in self.copies(written):
-                scene.place, outcome["status"] = place + entry.key, Status.STOP
+                context.place, outcome["status"] = place + entry.key, Status.STOP
                 outcome["state"].append(entry.result)
-                with self.blamed(scene.place):
+                with self.errors_at(context.place):
                     outcome["status"] = status = _status(written.mod.run(entry))
                 if status != Status.CONTINUE:
                     return status
@@ -138,10 +138,10 @@ class FlowRun(FlowWalk):
             if loops := self.loops(name):
                 yield self.console.secrets.hidden(f"{name}, for each of {json_text(loops)}")
             for written in self.written(name, index):
-                written.scene.unknown = unknown
+                written.context.unknown = unknown
                 for entry in self.copies(written):
-                    place = written.scene.place.removesuffix(written.key) + entry.key
-                    with self.blamed(place):
+                    place = written.context.place.removesuffix(written.key) + entry.key
+                    with self.errors_at(place):
                         lines = [place, *(_planned(entry, written.mod, field) for field in entry.fields)]
                     yield from self.console.secrets.hidden(lines)
 
@@ -161,7 +161,7 @@ def _planned(entry: Entry, mod: Mod, name: str) -> str:
         text = joined(entry.pieces(value, strict=False))
         return text if " " in text else redact_url(text)
 
-    text = text_of(entry.scene.console.secrets.hidden(shown(name, entry.fields[name])))
+    text = text_of(entry.context.console.secrets.hidden(shown(name, entry.fields[name])))
     return f"    {name}: " + text.rstrip("\n").replace("\n", "\n      ")
 
 

@@ -10,7 +10,7 @@ from utils.errors import UserError
 
 from flows.checking import assigned_vars, texts_in
 from flows.console import Console
-from flows.entries import Entry, Mod, Scene
+from flows.entries import Entry, EntryContext, Mod
 from flows.outline import mapping_of, mod_uses
 from flows.settings import Settings
 from flows.tags import joined, lone_tag, required_text, tag_value
@@ -39,10 +39,10 @@ class FlowError(UserError):
     result: dict[str, Any] | None = None
 
 
-class Written(NamedTuple):
+class WrittenEntry(NamedTuple):
     """An entry as the template has it."""
 
-    scene: Scene
+    context: EntryContext
     mod: Mod
     key: str
     fields: dict[str, Any]
@@ -54,14 +54,14 @@ class FlowWalk:
     def __init__(self, flow: Flow, variables: Mapping[str, Any], settings: Settings, console: Console) -> None:
         self.flow, self.settings, self.console = flow, settings, console
         self.mods = {name: given if isinstance(given, Mod) else Mod(given) for name, given in flow.mods.items()}
-        with self.blamed(""):
+        with self.errors_at(""):
             self.vars = {**mapping_of(flow.template.get("variables"), "`variables`"), **variables}
         self.assigned = {*assigned_vars(flow.template), *assigned_vars(settings.mods)}
         self.declared = {*self.vars, *self.assigned}
         console.secrets.notice("", [flow.template, self.vars])
 
     @contextmanager
-    def blamed(self, place: str) -> Iterator[None]:
+    def errors_at(self, place: str) -> Iterator[None]:
         """Give an error the place in the template where it arose, and mask its passwords."""
         try:
             yield
@@ -72,68 +72,70 @@ class FlowWalk:
             where = f"{self.flow.name}: {place}" if place else self.flow.name
             raise FlowError(self.console.secrets.hidden(cause), place=self.console.secrets.hidden(where)) from error
 
-    def written(self, activity: str, index: int | None, item: str = "") -> Iterator[Written]:
+    def written(self, activity: str, index: int | None, item: str = "") -> Iterator[WrittenEntry]:
         """An activity's entries. With no index it will not be run, so its executor need not exist."""
         body = self.flow.template[activity]
-        with self.blamed(""):
+        with self.errors_at(""):
             uses = list(mod_uses(body, activity + item, self.mods))
         self.loops(activity)
-        with self.blamed(activity):
+        with self.errors_at(activity):
             named = mapping_of(body, activity).get("executor")
             executor = self.settings.executors[None] if index is None else self.settings.executor(named)
         for place, name, entries in uses:
             settings, mod = self.settings.mods.get(name, {}), self.mods[name]
             etl = {"activityId": activity, "stepName": name, "activityIndex": index}
             for key, fields in () if settings.get("disabled") is True else entries.items():
-                scene = Scene(f"{place} > {key}", etl, self.vars, executor, settings, self.flow.words, self.flow.files)
+                context = EntryContext(
+                    f"{place} > {key}", etl, self.vars, executor, settings, self.flow.words, self.flow.files
+                )
                 if not isinstance(fields, dict | None):
                     raise FlowError(
-                        "an entry must be a mapping of keys to values", place=f"{self.flow.name}: {scene.place}"
+                        "an entry must be a mapping of keys to values", place=f"{self.flow.name}: {context.place}"
                     )
-                yield Written(scene, mod, key, _folded(fields or {}, mod))
+                yield WrittenEntry(context, mod, key, _folded(fields or {}, mod))
 
-    def entry(self, written: Written, key: str, index: int = 0, *fallbacks: str) -> Entry:
-        scene, mod = written.scene, written.mod
-        selectors = [key, written.key, scene.etl["activityId"], "*", *fallbacks]
-        defaults = _folded(self.settings.defaults(scene.etl["stepName"], selectors), mod)
+    def entry(self, written: WrittenEntry, key: str, index: int = 0, *fallbacks: str) -> Entry:
+        context, mod = written.context, written.mod
+        selectors = [key, written.key, context.etl["activityId"], "*", *fallbacks]
+        defaults = _folded(self.settings.defaults(context.etl["stepName"], selectors), mod)
         fields = dict(written.fields)
         for name, value in defaults.items():
             if fields.get(name) is None and (mod.settable is None or name in mod.settable):
                 fields[name] = value
-        return Entry(scene, key, fields, index)
+        return Entry(context, key, fields, index)
 
-    def unfilled(self, written: Written) -> Entry:
+    def unfilled(self, written: WrittenEntry) -> Entry:
         """The entry as it can be checked. A key with tags may turn out to be any selector of the settings."""
-        return self.entry(written, written.key, 0, *(written.scene.settings if "{{" in written.key else ()))
+        return self.entry(written, written.key, 0, *(written.context.settings if "{{" in written.key else ()))
 
-    def copies(self, written: Written) -> Iterator[Entry]:
+    def copies(self, written: WrittenEntry) -> Iterator[Entry]:
         """The entry once for each text of its key."""
         if "{{" not in written.key:
             return iter([self.entry(written, written.key)])
-        with self.blamed(written.scene.place):
-            found = written.scene.fill(written.key, strict=written.mod.key_is == "path")
+        with self.errors_at(written.context.place):
+            found = written.context.fill(written.key, strict=written.mod.key_is == "path")
             if found.size() > MAX_KEY_TEXT:
                 raise UserError(f"the copies of its key come to more than {MAX_KEY_TEXT:,} characters")
         keys = [(joined(found.row(index), trim=True), index) for index in range(found.count)]
-        written.scene.copies = len(keys)
+        written.context.copies = len(keys)
         if written.mod.key_is == "name" and len(dict(keys)) < len(keys):
-            with self.blamed(written.scene.place):
+            with self.errors_at(written.context.place):
                 keys = self.collapsed(written, keys)
         return (self.entry(written, key, index) for key, index in keys)
 
-    def collapsed(self, written: Written, keys: list[tuple[str, int]]) -> list[tuple[str, int]]:
+    def collapsed(self, written: WrittenEntry, keys: list[tuple[str, int]]) -> list[tuple[str, int]]:
         """One copy for each key. Those that are left out must be the same in all else."""
         unique, texts = dict(keys), list(texts_in(written.fields))
         for key, index in keys:
             copy, kept = self.entry(written, key, index), self.entry(written, key, unique[key])
             if any(copy.pieces(text, strict=False) != kept.pieces(text, strict=False) for text in texts):
                 raise UserError(f"two different copies have the key {key!r}", "Put each of its lists in the key.")
-        written.scene.warn(f"equal keys run once, so {len(keys)} copies become {len(unique)}")
+        written.context.warn(f"equal keys run once, so {len(keys)} copies become {len(unique)}")
         return list(unique.items())
 
     def loops(self, activity: str) -> dict[str, Any]:
         """An activity's `for_each`: for each var, a list or the tag that finds one."""
-        with self.blamed(activity):
+        with self.errors_at(activity):
             loops = mapping_of(mapping_of(self.flow.template[activity], activity).get("for_each"), "`for_each`")
             for name, items in loops.items():
                 if not isinstance(items, list) and not lone_tag(text_of(items)):
@@ -145,7 +147,7 @@ class FlowWalk:
         if not (loops := self.loops(activity)):
             yield ""
             return
-        with self.blamed(f"{activity} > for_each"):
+        with self.errors_at(f"{activity} > for_each"):
             lists = {name: self.loop_items(items) for name, items in loops.items()}
             if len({len(items) for items in lists.values()}) > 1:
                 raise UserError("its lists are not equally long")

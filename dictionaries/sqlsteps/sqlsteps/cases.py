@@ -18,7 +18,7 @@ from utils.files import read_text
 from utils.packages import needs_package
 
 from sqlsteps.context import value_text
-from sqlsteps.limits import MOST_CASE_BYTES, MOST_CASE_CELLS, Allowance
+from sqlsteps.limits import MOST_CASE_BYTES, MOST_CASE_CELLS, Budget
 
 
 class CaseTable(NamedTuple):
@@ -134,7 +134,7 @@ def suit_sheets(path: Path) -> list[list[SheetRow]]:
     """Read the rows of each sheet whose name starts with `suit`."""
     with needs_package("openpyxl"):
         from openpyxl import load_workbook
-    cells = Allowance(MOST_CASE_CELLS, "cells in the sheets of cases, counting the blank ones before the last")
+    cells = Budget(MOST_CASE_CELLS, "cells in the sheets of cases, counting the blank ones before the last")
 
     def sheet_rows(sheet: Any) -> Iterator[SheetRow]:
         sheet.reset_dimensions()  # or one stray cell would make every row as wide as its own
@@ -146,7 +146,7 @@ def suit_sheets(path: Path) -> list[list[SheetRow]]:
     with file_errors(path), path.open("rb") as file:
         try:
             unpacked = sum(member.file_size for member in ZipFile(file).infolist())
-            Allowance(MOST_CASE_BYTES, "bytes in the unpacked workbook").spend(unpacked, str(path))
+            Budget(MOST_CASE_BYTES, "bytes in the unpacked workbook").spend(unpacked, str(path))
             sheets = load_workbook(file, read_only=True, data_only=True).worksheets
             return [list(sheet_rows(sheet)) for sheet in sheets if sheet.title.strip().lower().startswith("suit")]
         except UserError:

@@ -11,7 +11,7 @@ from utils.errors import UserError
 
 from sqlsteps.calls import BadReference, Call, parse_call
 from sqlsteps.context import JobContext, NullText, value_text
-from sqlsteps.limits import MOST_JOB_CHARACTERS, MOST_REFERENCE_NESTING, Allowance
+from sqlsteps.limits import MOST_JOB_CHARACTERS, MOST_REFERENCE_NESTING, Budget
 from sqlsteps.references import REFERENCE_PATTERN, scan_job_sql
 
 # A variable or a call. One that is misspelt, as `${my-name}`, or whose braces do not balance must not pass for text.
@@ -33,7 +33,7 @@ class ReferenceFiller:
 
     def __init__(self, context: JobContext, dialect: Dialect = STANDARD_SQL) -> None:
         self.context, self.dialect = context, dialect
-        self.characters = Allowance(MOST_JOB_CHARACTERS, "characters from variables and calls in this step")
+        self.characters = Budget(MOST_JOB_CHARACTERS, "characters from variables and calls in this step")
 
     def fill(self, sql: str) -> str:
         if "${" not in sql:

@@ -20,7 +20,7 @@ MOST_CASE_BYTES = 50_000_000
 MOST_CASE_CELLS = 2_000_000
 
 
-class Allowance:
+class Budget:
     """A count that may not pass a limit."""
 
     def __init__(self, most: int, what: str) -> None:

@@ -11,7 +11,7 @@ from utils.errors import UserError
 from utils.files import read_text
 
 from sqlsteps.calls import Call, comma_list, parse_call
-from sqlsteps.limits import MOST_JOB_CHARACTERS, MOST_JOB_INCLUDES, MOST_JOB_LINES, MOST_JOB_NESTING, Allowance
+from sqlsteps.limits import MOST_JOB_CHARACTERS, MOST_JOB_INCLUDES, MOST_JOB_LINES, MOST_JOB_NESTING, Budget
 
 # What may follow `-- target=`.
 STEP_KINDS = "variables list_variables temp cache broadcast template log check func action output hive".split()
@@ -166,9 +166,9 @@ class Includer:
         self.once = False  # whether a file that has been pasted is left out
         self.included: dict[str, str] = {}
         self.seen: set[Path] = set()
-        self.characters = Allowance(MOST_JOB_CHARACTERS, "characters in the job and its includes")
-        self.lines = Allowance(MOST_JOB_LINES, "lines in the job and its includes")
-        self.includes = Allowance(MOST_JOB_INCLUDES, "includes in the job")
+        self.characters = Budget(MOST_JOB_CHARACTERS, "characters in the job and its includes")
+        self.lines = Budget(MOST_JOB_LINES, "lines in the job and its includes")
+        self.includes = Budget(MOST_JOB_INCLUDES, "includes in the job")
 
     def counted_lines(self, name: str, text: str, place: str) -> list[JobLine]:
         self.characters.spend(len(text), place)

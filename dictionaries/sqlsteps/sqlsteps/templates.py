@@ -8,7 +8,7 @@ from etl.sql import STANDARD_SQL, Dialect
 from utils.errors import UserError
 
 from sqlsteps.calls import BadReference, split_arguments
-from sqlsteps.limits import MOST_JOB_CHARACTERS, MOST_JOB_NESTING, MOST_REFERENCE_NESTING, MOST_TEMPLATE_USES, Allowance
+from sqlsteps.limits import MOST_JOB_CHARACTERS, MOST_JOB_NESTING, MOST_REFERENCE_NESTING, MOST_TEMPLATE_USES, Budget
 from sqlsteps.references import INSIDE_REFERENCE, scan_job_sql
 
 # `@{name}`, `@{name(arguments)}`, or the start of a use whose braces do not balance.
@@ -47,8 +47,8 @@ class TemplateFiller:
 
     def __init__(self, templates: Mapping[str, str], dialect: Dialect = STANDARD_SQL) -> None:
         self.templates, self.dialect = templates, dialect
-        self.uses = Allowance(MOST_TEMPLATE_USES, "uses of templates in this step")
-        self.characters = Allowance(MOST_JOB_CHARACTERS, "characters from templates in this step")
+        self.uses = Budget(MOST_TEMPLATE_USES, "uses of templates in this step")
+        self.characters = Budget(MOST_JOB_CHARACTERS, "characters from templates in this step")
 
     def fill(self, text: str, above: tuple[str, ...] = (), depth: int = 0) -> str:
         """`above` names the templates that the text is part of. `depth` also counts the arguments that it is in."""

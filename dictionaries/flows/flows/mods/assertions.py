@@ -35,7 +35,7 @@ def _asserted(entry: Entry, value: Any) -> Any:
         return [_asserted(entry, item) for item in value]
     if isinstance(value, int | float):
         return value
-    if (tag := lone_tag(text_of(value))) and isinstance(found := entry.scene.find(tag, strict=False), dict):
+    if (tag := lone_tag(text_of(value))) and isinstance(found := entry.context.find(tag, strict=False), dict):
         return found
     return joined(entry.pieces(value, strict=False))
 
@@ -44,9 +44,9 @@ def _asserted(entry: Entry, value: Any) -> Any:
 def tests_mod(entry: Entry) -> None:
     """Fail the run at the first of `assertions` that is false of `vars`."""
     values = {name: _asserted(entry, value) for name, value in mapping_of(entry.fields.get("vars"), "`vars`").items()}
-    entry.scene.console.secrets.notice("", values)
+    entry.context.console.secrets.notice("", values)
     for text in _assertions(entry):
         if not expression_holds(text, values):
-            seen = entry.scene.console.secrets.hidden(values)
+            seen = entry.context.console.secrets.hidden(values)
             used = ", ".join(f"{name} = {value!r:.200}" for name, value in seen.items() if name in text)
             raise UserError(f"assertion failed: {text}", f"Here {used}." if used else "")

@@ -60,14 +60,14 @@ def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
     script, var, env = entry.shell("command"), entry.path("var"), None
     if (written := entry.fields.get("env")) is not None:
         env = {name: joined(entry.pieces(value, strict=False)) for name, value in mapping_of(written, "`env`").items()}
-        entry.scene.console.secrets.notice("", env)
+        entry.context.console.secrets.notice("", env)
     show = not SECRET_NAME.search(var)
     cwd, timeout = entry.optional_path("cwd"), entry.number("timeout") or None
     done = entry.executor.exec(script, cwd=cwd, env=env, show=show, capture=bool(var), check=False, timeout=timeout)
     results.update(result=done.stderr if done.status else done.stdout, _stdout=done.stdout, _stderr=done.stderr)
     if done.status:
         raise entry.executor.failure("the command", done, show)
-    if entry.switch("result_as_json") and (var or entry.scene.console.keep):
+    if entry.switch("result_as_json") and (var or entry.context.console.keep):
         results["result"] = _parsed_output(entry, done.stdout)
     entry.store(results["result"])
 
@@ -77,5 +77,5 @@ def _parsed_output(entry: Entry, text: str) -> Any:
     try:
         return parse_json(text.removeprefix("\ufeff").strip() or "{}")
     except (ValueError, RecursionError) as error:
-        entry.scene.warn(f"the output is not JSON, so it stays text: {error}")
+        entry.context.warn(f"the output is not JSON, so it stays text: {error}")
         return text

@@ -94,12 +94,12 @@ def _fill_file(entry: Entry, path: str) -> None:
     """Give a file the entry's download or content."""
     if not entry.has("source"):
         return entry.executor.write_file(path, text_of(entry.fields["content"]))
-    targets, sources = entry.scene.copies or 1, entry.scene.fill(text_of(entry.fields["source"]), strict=True).count
+    targets, sources = entry.context.copies or 1, entry.context.fill(text_of(entry.fields["source"]), strict=True).count
     if targets != sources:
         raise UserError(f"the target and `source` must give equally many texts, not {targets} and {sources}")
     url, written = entry.path("source"), mapping_of(entry.fields.get("headers"), "`headers`")
     headers = {name: joined(entry.pieces(value), trim=True) for name, value in written.items()}
-    entry.scene.console.secrets.notice("", headers)
+    entry.context.console.secrets.notice("", headers)
     access = Access(entry.number("timeout") or DEFAULT_ACCESS.timeout, headers=headers)
     entry.retried(lambda: download(entry.executor, url, path, access))
     entry.result["source"] = redact_url(url)

@@ -80,7 +80,7 @@ def mysql_command(entry: Entry, program: str, flags: dict[str, str | None]) -> I
     if password is None:
         yield command()
         return
-    entry.scene.console.secrets.notice("password", password)
+    entry.context.console.secrets.notice("password", password)
     key, included = _option_files(entry, flags)
     escaped = re.sub(r'["\\]', r"\\\g<0>", password).replace("\n", "\\n")
     with entry.executor.private_folder() as folder:
@@ -123,7 +123,7 @@ def mysqls_mod(entry: Entry) -> None:
     # SQL that holds a password, or is too long for a command line, goes by standard input.
     if (
         len(sql) < 30_000
-        and sql == entry.scene.console.secrets.hidden(sql)
+        and sql == entry.context.console.secrets.hidden(sql)
         and not re.search(r"(?i)identified|password", sql)
     ):
         flags["execute"], sql = sql, ""

@@ -82,7 +82,7 @@ def _keys_as_remedies() -> Iterator[None]:
 )
 def rowjobs_mod(entry: Entry) -> None:
     """Pass the rows of `source` through `plugin` into `target`, and put the counts in `var`."""
-    plugin, held = str(entry.fields["plugin"]), entry.scene.files  # it may be a command line, so it takes no tags
+    plugin, held = str(entry.fields["plugin"]), entry.context.files  # it may be a command line, so it takes no tags
     source, target, workers = entry.path("source"), entry.path("target"), _count(entry, "workers", 1)
     with _keys_as_remedies(), unpacked(held[plugin]) if plugin in held else nullcontext(plugin) as name:
         counts = transform_rows(name, source, target, workers, **_options(entry, ROW_OPTIONS))._asdict()
@@ -103,6 +103,6 @@ def ingests_mod(entry: Entry) -> None:
         options["db"] = db
     with _keys_as_remedies():
         done = ingest(*_texts(entry, "source"), table=entry.path("table"), again=entry.switch("again"), **options)
-    entry.scene.console.say(str(done), entry.scene.console.echo)
+    entry.context.console.say(str(done), entry.context.console.echo)
     entry.result["result"] = done._asdict()
     entry.store(done._asdict())

@@ -24,7 +24,7 @@ def sqljobs_mod(entry: Entry) -> None:
     """Run the job in `file` on the database `db`, starting with the variables in `vars`."""
     written = mapping_of(entry.fields.get("vars"), "`vars`")
     variables = {name: joined(entry.pieces(value), trim=True) for name, value in written.items()}
-    file, held = entry.path("file"), entry.scene.files
+    file, held = entry.path("file"), entry.context.files
     with ExitStack() as stack:
         if file in held:
             (name, text), *included = held[file].items()
@@ -35,4 +35,4 @@ def sqljobs_mod(entry: Entry) -> None:
         parts = ALL_PARTS._replace(modules={name: load_python_file(path) for name, path in paths.items()})
         db, audit = entry.optional_path("db"), entry.optional_path("audit")
         with prepared_run(job, parts, db, variables, (), False, audit) as run:
-            entry.result["steps"] = len(run.run(report=entry.scene.console.echo))
+            entry.result["steps"] = len(run.run(report=entry.context.console.echo))
