@@ -21,8 +21,8 @@ SEES_IMPORTS = frozenset(
     """gc.get_objects logging.config logging.root.manager logging.Logger.manager sys.meta_path sys.modules
     sys.path_hooks warnings.filters""".split()
 )
-# Code that uses one of these can tell which objects exist, or what holds them.
-SEES_OBJECTS = frozenset("gc.get_objects gc.get_referrers sys.getrefcount weakref".split())
+# Code that uses one of these can tell which objects exist, what holds them, or what a library has cached.
+SEES_OBJECTS = frozenset("gc.get_objects gc.get_referrers sys.getrefcount warnings.catch_warnings weakref".split())
 
 
 def library_of(dotted: str) -> str:

@@ -403,6 +403,9 @@ class Protocols(Heap):
         ancestors, members = cls.ancestors()[1:], self.read(cls, ANY)
         self.derived.update([cls] if ancestors else ())
         self.run.effects.subclassed.update(base if isinstance(base, Class) else OUTSIDE_CLASS for base in ancestors)
+        for member in members:
+            if isinstance(member, Wrapper) and member.role != "cache":  # a field or a cached property is told its name
+                self.write(member, ITEMS, ())
         hooks = set().union(*(self.lookup(base, "__init_subclass__") for base in ancestors if isinstance(base, Class)))
         self.call(self.bind_all(hooks, None, cls, call), call._replace(positional=(), node=None))
         unlisted = [base for base in ancestors if self.base_kind(base) is None]

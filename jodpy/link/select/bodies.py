@@ -10,12 +10,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from jodpy.effects import Analysis, Effects, SideEffect
-from jodpy.effects.abstract import CONSTANT, AbstractObject, Class, Known, Module, Values
+from jodpy.effects.abstract import AbstractObject, Class, Known, Module, Values
+from jodpy.effects.libraries import library_of
 from jodpy.effects.table import table
 from jodpy.errors import Refusal
 from jodpy.link.select.binders import Binders
 from jodpy.link.select.changers import Changers
-from jodpy.program import stdlib
 from jodpy.program.graph import Binder, Node, Statement, Symbol, Unit, Use
 from jodpy.program.resolve import Resolver
 from jodpy.program.syntax import text_of
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _GIVES_RESULTS = SideEffect.OUTPUT | SideEffect.WRITE
 _USES_FILES = SideEffect.ENVIRONMENT | SideEffect.INPUT | SideEffect.WRITE
+_FEEDS_A_JOB = SideEffect.INPUT | SideEffect.ARGUMENTS | SideEffect.DRAW | SideEffect.UNKNOWN
 _ONLY_FOR_A_JOB = _GIVES_RESULTS | SideEffect.ARGUMENTS
 
 
@@ -37,6 +38,7 @@ class Selector(Protocol):
     binders: Binders
     changers: Changers
     uses: dict[Statement, list[Use]]
+    rebound: set[Symbol]
 
     @property
     def kept(self) -> Mapping[Node, tuple[Node | None, str]]: ...
@@ -44,6 +46,8 @@ class Selector(Protocol):
     def keep(self, node: Node, parent: Node | None, how: str) -> None: ...
 
     def keep_binder(self, binder: Binder, symbol: Symbol) -> None: ...
+
+    def carry(self, unit: Unit, reason: str, statement: Statement | None) -> None: ...
 
     def is_root(self, statement: Statement) -> bool: ...
 
@@ -162,8 +166,8 @@ class Body:
             return "sets up a library"
         if loaded := [unit for unit in effects.imports if any(found.part.active for found in unit.statements)]:
             return f"imports {loaded[-1].name}, which does work as it loads"
-        if effects.written and _may_use_files(libraries.used) and (path := self._shared_path(statement)):
-            return f"may write to {path}, which the kept code names too"
+        if effects.written and _may_use_files(libraries.used) and self._may_prepare_files(statement):
+            return "writes a file or a folder that the kept code may use"
         return "" if self._calls_root(statement) else self._library_risk(statement, libraries)
 
     def _at_risk(self, effects: Effects) -> list[AbstractObject]:
@@ -184,40 +188,35 @@ class Body:
         )
         if used := next(filter(libraries.is_in_use, states), ""):
             return f"may change the state of {used}, which the kept code uses"
-        functions = [name for name in effects.unknown_calls if name.partition(".")[0] in states]
+        functions = [name for name in effects.unknown_calls if library_of(name) in states]
         is_work = takes_data or has_result or effects.outside & (_ONLY_FOR_A_JOB | SideEffect.INPUT)
         if functions and not is_work:
             return f"may set something up, through {functions[0]}"
         return ""
 
-    def _shared_path(self, statement: Statement) -> str:
-        """A text or a path that kept code has too, and of which it may make the name of a file that it writes."""
+    def _may_prepare_files(self, statement: Statement) -> bool:
+        """Whether what it writes is no result of the job's, or goes to a place that kept code names too."""
         effects, kept = self._of(statement), self._selection.kept
-        paths: list[ast.AST] = [argument for call in effects.written for argument in _paths_of(call)]
+        sources = [source for source in self._sources(statement) if source not in kept]
+        is_fed = any(self._of(source).outside & _FEEDS_A_JOB or self._calls_root(source) for source in sources)
+        if not (is_fed or {library_of(effects.sites.get(call, "")) for call in effects.written} <= table().computing):
+            return True
+        paths: list[ast.AST] = [path for call in effects.written for path in call.args[:2] or call.keywords]
         paths += [call.func for call in effects.written if effects.sites.get(call, "").startswith("pathlib.")]
         nodes = [node for path in paths for node in ast.walk(path)]
-        texts = {piece for node in nodes for piece in _pieces(text_of(node) or "")}
-        symbols = {self._selection.resolver.symbol(self.unit, node.id) for node in nodes if isinstance(node, ast.Name)}
-        is_indirect = any(call not in statement.syntax.parents for call in effects.written)
-        if is_indirect or any(symbol not in kept and self._holds_text(symbol) for symbol in symbols):
-            sources = [source for source in self._sources(statement) if source not in kept]
-            texts = texts.union(*(_texts(code) for source in sources for code in (source, *self._of(source).ran)))
-            symbols = symbols.union(*(self._of(source).reads for source in sources))
-        names = [symbol.name for symbol in symbols if symbol in kept and self._holds_text(symbol)]
-        return min(list(map(repr, texts & self._kept_texts)) or names, default="")
+        symbols = (self._selection.resolver.symbol(self.unit, node.id) for node in nodes if isinstance(node, ast.Name))
+        has_text = any(self._kept_texts.intersection((text_of(node) or "").split("/")) for node in nodes)
+        return has_text or any(symbol in kept and self._is_noun(symbol) for symbol in symbols)
 
-    def _holds_text(self, symbol: Symbol) -> bool:
-        """Whether it may be a text or a path, or a plain container of them. A local has no binders, and may be."""
+    def _is_noun(self, symbol: Symbol) -> bool:
         origin = self._selection.resolver.origin(symbol)
-        if not isinstance(origin, Symbol) or not origin.binders:
-            return origin is symbol and symbol.name not in stdlib.BUILTINS
-        values = self._selection.analysis.ever.get(origin, ())
-        kinds = (value.kind for value in values if isinstance(value, Known))
-        return CONSTANT in values or any(kind.plain or kind.name == "path" for kind in kinds)
+        return isinstance(origin, Symbol) and any(binder.part.kind == "statement" for binder in origin.binders)
 
     @cached_property
     def _kept_texts(self) -> set[str]:
-        return set().union(*map(_texts, self._selection.uses))
+        """The pieces of kept strings that may be the names of files and folders."""
+        texts = (text for statement in self._selection.uses for _, text in statement.syntax.strings())
+        return {piece for text in texts for piece in text.split("/") if len(piece.strip(" .")) > 1}
 
     @staticmethod
     def _name_of(holders: list[Node]) -> str:
@@ -254,22 +253,6 @@ def _may_use_files(names: set[str]) -> bool:
     known = table()
     calls = (known.calls.get(name) for name in names if name not in known.constants | known.inert)
     return any(call is None or call.does & _USES_FILES or call.gives == "path" for call in calls)
-
-
-def _texts(statement: Statement) -> set[str]:
-    """The pieces of its strings, less keys."""
-    parents = statement.syntax.parents
-    texts = (text for node, text in statement.syntax.strings() if not isinstance(parents[node], ast.Subscript))
-    return {piece for text in texts for piece in _pieces(text)}
-
-
-def _paths_of(call: ast.Call) -> list[ast.expr]:
-    """The arguments that may name a file. Options come by keyword, after it."""
-    return call.args or [keyword.value for keyword in call.keywords]
-
-
-def _pieces(path: str) -> set[str]:
-    return {piece for piece in path.split("/") if len(piece.strip(" .")) > 2}
 
 
 def _reads(statement: Statement) -> set[str]:

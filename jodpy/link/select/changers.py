@@ -71,7 +71,7 @@ class Changers:
         """Kept code uses `__subclasses__`."""
         resolver, self.lists_subclasses = self._analysis.resolver, True
         named = [use for use in resolver.uses(by) if use.rest[:1] == [SUBCLASSES]]
-        binders = [binder for use in named for binder in getattr(resolver.origin(use.symbol), "binders", [None])]
+        binders = [binder for use in named for binder in getattr(resolver.origin(use.symbol), "binders", ()) or [None]]
         listings = sum(found.what == SUBCLASSES for found in reflections_in(resolver, by))
         self._listers.setdefault(False, by)
         if not (0 < len(named) == listings and all(binder and binder.part.kind == "class" for binder in binders)):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from jodpy.effects import Effects, SideEffect
-from jodpy.effects.abstract import within
+from jodpy.effects.abstract import Instance, within
 from jodpy.effects.queries import is_check
 from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import Body, Selector, is_job_like
@@ -154,10 +154,11 @@ class Importing:
                 self.libraries.add(statement, found, in_job and not is_for_effect(statement, found))
             elif statement.part.kind == "import" and (marked or found.flags & UNUSED or not in_job):
                 self.run_in_full(statement.loads[found])
-            if isinstance(source, Unit) and found.name not in ("", "*") and "__getattr__" in source.sites:
-                target = self.resolver.target(binding := self.resolver.binding(statement, found))
-                if isinstance(target, Symbol) and not target.is_defined:
-                    keep(binding, None, f"runs the `__getattr__` of {source.name}")
+            if isinstance(source, Unit) and found.name and "__getattr__" in source.sites:
+                names = [found.name] if found.name != "*" else self.resolver.listed_exports(source) or []
+                members = (self.resolver.member(source, name) for name in names)
+                if lazy := [member.name for member in members if isinstance(member, Symbol) and not member.is_defined]:
+                    self.selection.carry(source, f"its `__getattr__` supplies {lazy[0]}", statement)
 
     # ---- what can be decided only when all else is ----
 
@@ -173,10 +174,8 @@ class Importing:
                 self._keep_releases(node)
                 if SUBCLASSES in node.code:
                     selection.changers.note_listing(node)
-        uses_unknown = libraries.uses_unknown()
-        selection.changers.watch_subclasses(
-            lambda base: not is_shipped(base.unit) and (uses_unknown or selection.is_root(base))
-        )
+        self._carry_finalizers()
+        self._keep_subclasses()
         for statement, observer in self._traces.noticed():
             selection.keep(statement, None, f"may be noticed by {observer}")
         for site in [site for site in self._sites if site not in selection.kept]:
@@ -187,6 +186,25 @@ class Importing:
             self._keep_in_doubt(self._doubtful)
         if len(selection.kept) == before:
             self._keep_in_doubt({found: f"the import of {found.found.module}" for found in libraries.doubtful()})
+
+    def _keep_subclasses(self) -> None:
+        selection, uses_unknown = self.selection, self.libraries.uses_unknown()
+        selection.changers.watch_subclasses(
+            lambda base: not is_shipped(base.unit) and (uses_unknown or selection.is_root(base))
+        )
+        for unit in self.live if selection.changers.lists_outside_subclasses else ():
+            for statement in unit.statements:
+                if statement.part.kind == "class" and not self.is_left_out(statement):
+                    selection.keep(statement, None, "may be listed as a subclass")
+
+    def _carry_finalizers(self) -> None:
+        """When a function lets go of a global's value, any other name that holds the value delays its finalizer."""
+        for symbol in sorted(self.selection.rebound, key=lambda symbol: symbol.full_name):
+            held = within(self.analysis.ever.get(symbol, ()))
+            if any(isinstance(found, Instance) and "__del__" in found.cls.methods() for found in held):
+                self.selection.carry(
+                    symbol.unit, f"a function may let go of {symbol.name}, which has a finalizer", None
+                )
 
     def _keep_in_doubt(self, doubtful: Mapping[N, str]) -> None:
         for node in [node for node in doubtful if node not in self.selection.kept]:

@@ -26,6 +26,7 @@ class Libraries:
         self.used_by_user: set[str] = set()  # the same, less those of shipped words, which are written to be linked
         self._imports: list[tuple[Statement, Import, bool]] = []  # each with whether it may be a part of a job
         self._submodules: set[str] = set()  # that kept code may reach as attributes, as in `urllib.parse`
+        self._packages: set[str] = set()  # the standard ones that it uses as values
 
     def add(self, statement: Statement, found: Import, in_job: bool) -> None:
         self._imports.append((statement, found, in_job))
@@ -36,8 +37,8 @@ class Libraries:
                 continue
             self.used.add(dotted)
             self.used_by_user.update(() if is_shipped(statement.unit) else [dotted])
-            origin = self.resolver.origin(use.symbol) if use.rest else None
-            if isinstance(origin, Outside) and origin.top not in WHOLE_PACKAGES:
+            origin = None if dotted.startswith("builtins.") else self.resolver.origin(use.symbol)
+            if isinstance(origin, Outside) and origin.top not in WHOLE_PACKAGES and use.reads:
                 self._submodules.update(self._submodules_in(origin, use.rest))
 
     def _submodules_in(self, origin: Outside, attributes: list[str]) -> Iterator[str]:
@@ -47,6 +48,8 @@ class Libraries:
                 if not stdlib.is_submodule(package.replace(".", "/"), name):
                     return
                 yield (package := f"{package}.{name}")
+            if stdlib.is_submodule(package.replace(".", "/"), "__init__"):  # as a value, it shows them all
+                self._packages.add(package)
         elif len(attributes) > 1 and not origin.name:
             yield f"{package}.{attributes[0]}"
 
@@ -78,7 +81,8 @@ class Libraries:
         missing = {name for name in self._submodules if not any(is_within(module, name) for module in loaded)}
         named = {name for name in missing if any(is_within(_deepest(found), name) for _, found, _ in self._imports)}
         # Any import may be the one that loads a submodule which none names.
-        all_matter = self.user_names(missing - named | SEES_IMPORTS) or self.selection.changers.lists_outside_subclasses
+        all_matter = bool(self.user_names(missing - named | SEES_IMPORTS) or self._packages & self.used_by_user)
+        all_matter |= self.selection.changers.lists_outside_subclasses
         set_up = [statement.time for statement in self.selection.uses if self._configures(statement)]
         for statement, found, in_job in self._imports:
             library, module = library_of(found.module), _deepest(found)
