@@ -149,20 +149,11 @@ def _typed_keys(node: ast.expr, meanings: Meanings) -> dict[str, Parameter]:
             marker = last_name(field.annotation.value) if isinstance(field.annotation, ast.Subscript) else ""
             is_required = {"Required": True, "NotRequired": False}.get(marker, is_total)
             kind = _annotated_kind(field.annotation, inner)
-            # A plain `bool` is a switch. Only one that may be None has a third state, and so needs `--no-`.
-            is_switch = kind is not None and kind.name == "bool" and not _allows_none(field.annotation)
-            default = None if is_required else ast.Constant(False if is_switch else None)
+            default = None if is_required else ast.Constant(None)  # not False: a key that is absent may mean True
             keys[name] = Parameter(name, kind, default, "keyword", _help(name, docstring))
     for base in definition.bases:
         keys |= {name: key for name, key in _typed_keys(base, inner).items() if name not in keys}
     return keys
-
-
-def _allows_none(annotation: ast.expr) -> bool:
-    nodes = ast.walk(annotation)
-    return any(
-        last_name(node) == "Optional" or (isinstance(node, ast.Constant) and node.value is None) for node in nodes
-    )
 
 
 def description(function: Function) -> str:
