@@ -32,6 +32,9 @@ class Calls(Attributes):
         if entry.does & SideEffect.UNKNOWN or self.is_patched(dotted) or call.may_have(entry.unlisted_with):
             self.run.effects.states.add(dotted.partition(".")[0])
             return self.unknown(call, dotted)
+        if entry.does & SideEffect.CONFIGURE:
+            self.configure(dotted)
+            self.hand_over(call.everything())
         return self.apply(entry, call)
 
     def call_constant(self, call: Call) -> Values:
@@ -44,8 +47,6 @@ class Calls(Attributes):
         if call.node and entry.does & SideEffect.WRITE and entry.gives != "response":
             is_open = any(isinstance(found, Known) and found.kind.name in _STREAMS for found in call.everything())
             effects.written += [] if is_open else [call.node]
-        if entry.does & SideEffect.CONFIGURE:
-            self.hand_over(call.everything())
         if not entry.lazy:
             return self._work(entry, call)
 

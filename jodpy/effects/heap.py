@@ -24,6 +24,7 @@ from jodpy.effects.abstract import (
     reachable,
     within,
 )
+from jodpy.effects.libraries import library_of
 from jodpy.effects.table import SideEffect, Table, table
 from jodpy.program.graph import Statement, Symbol
 
@@ -76,6 +77,11 @@ class Heap:
 
     def note(self, effect: SideEffect) -> None:
         self.run.effects.outside |= effect
+
+    def configure(self, dotted: str) -> None:
+        self.note(SideEffect.CONFIGURE)
+        self.run.effects.outside_names.add(dotted)
+        self.run.effects.configured.add(library_of(dotted))
 
     def may_raise(self, values: Values) -> None:
         """A handler may get these, as an exception or in one."""
@@ -163,8 +169,7 @@ class Heap:
         for part in self.sharing(owner):
             self.step()
             if isinstance(part, Named) or (isinstance(part, Known) and part.kind.shared):
-                self.note(SideEffect.CONFIGURE)
-                self.run.effects.outside_names.add(part.dotted if isinstance(part, Named) else part.kind.classes[0])
+                self.configure(part.dotted if isinstance(part, Named) else part.kind.classes[0])
                 self.hand_over(values)
                 continue
             if isinstance(part, Unknown):

@@ -5,12 +5,13 @@ bearing on the kept code, and asks about the rest.
 """
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from jodpy.effects import Analysis, Effects, SideEffect
-from jodpy.effects.abstract import AbstractObject, Class, Known, Module, Values
+from jodpy.effects.abstract import CONSTANT, AbstractObject, Class, Known, Module, Values
 from jodpy.effects.libraries import library_of
 from jodpy.effects.table import table
 from jodpy.errors import Refusal
@@ -159,7 +160,8 @@ class Body:
         if changes and not in_passing:
             return f"may change {self._name_of(list(filter(None, map(holder, effects.changed_within))))}"
         if self.uses_roots(statement):
-            return ""
+            set_up = sorted(effects.configured - {"logging", "warnings"})  # each job sets those up for itself
+            return next((f"sets up {library}" for library in set_up if libraries.is_in_use(library)), "")
         if holders := list(filter(None, map(holder, self._at_risk(effects)))):
             return f"may change {self._name_of(holders)}"
         if effects.outside & SideEffect.CONFIGURE:
@@ -181,11 +183,8 @@ class Body:
         later = (other for other in self.unit.statements if other.number > statement.number)
         has_result = any(not _reads(other).isdisjoint(statement.part.binds) for other in later)
         takes_data = any(self.is_job(source) for source in self._sources(statement) if source is not statement)
-        if takes_data and has_result and effects.outside & SideEffect.UNKNOWN:
-            return ""
-        states = sorted(
-            effects.states - {"builtins"} - (self._selection.analysis.table.computing if takes_data else set())
-        )
+        exempt = table().computing | table().stateless if takes_data else {"builtins"}
+        states = sorted(effects.states - exempt)
         if used := next(filter(libraries.is_in_use, states), ""):
             return f"may change the state of {used}, which the kept code uses"
         functions = [name for name in effects.unknown_calls if library_of(name) in states]
@@ -204,19 +203,25 @@ class Body:
         paths: list[ast.AST] = [path for call in effects.written for path in call.args[:2] or call.keywords]
         paths += [call.func for call in effects.written if effects.sites.get(call, "").startswith("pathlib.")]
         nodes = [node for path in paths for node in ast.walk(path)]
-        symbols = (self._selection.resolver.symbol(self.unit, node.id) for node in nodes if isinstance(node, ast.Name))
-        has_text = any(self._kept_texts.intersection((text_of(node) or "").split("/")) for node in nodes)
-        return has_text or any(symbol in kept and self._is_noun(symbol) for symbol in symbols)
+        symbols = [self._selection.resolver.symbol(self.unit, node.id) for node in nodes if isinstance(node, ast.Name)]
+        binders = [binder for symbol in symbols for binder in symbol.binders if isinstance(binder, Statement)]
+        texts = [text for binder in binders if not self.is_job(binder) for _, text in binder.syntax.strings()]
+        names = _file_names([*texts, *filter(None, map(text_of, nodes))])
+        globs = [pattern for pattern in self._kept_file_names if "*" in pattern]
+        is_named = names & self._kept_file_names or any(fnmatchcase(name, glob) for name in names for glob in globs)
+        return bool(is_named) or any(symbol in kept and self._may_be_path(symbol) for symbol in symbols)
 
-    def _is_noun(self, symbol: Symbol) -> bool:
+    def _may_be_path(self, symbol: Symbol) -> bool:
         origin = self._selection.resolver.origin(symbol)
-        return isinstance(origin, Symbol) and any(binder.part.kind == "statement" for binder in origin.binders)
+        values = self._selection.analysis.ever.get(origin, ()) if isinstance(origin, Symbol) else ()
+        return any(value is CONSTANT or (isinstance(value, Known) and not value.kind.copies) for value in values)
 
     @cached_property
-    def _kept_texts(self) -> set[str]:
-        """The pieces of kept strings that may be the names of files and folders."""
-        texts = (text for statement in self._selection.uses for _, text in statement.syntax.strings())
-        return {piece for text in texts for piece in text.split("/") if len(piece.strip(" .")) > 1}
+    def _kept_file_names(self) -> set[str]:
+        """As patterns. An f-string's start, such as `rates_`, is found in the pattern `rates_*.csv` too."""
+        names = _file_names(text for statement in self._selection.uses for _, text in statement.syntax.strings())
+        patterns = {start for name in names for start in (name, name.partition("*")[0])}
+        return {pattern for pattern in patterns if len(pattern.strip("*?")) > 1 and pattern[0] != "."}
 
     @staticmethod
     def _name_of(holders: list[Node]) -> str:
@@ -253,6 +258,11 @@ def _may_use_files(names: set[str]) -> bool:
     known = table()
     calls = (known.calls.get(name) for name in names if name not in known.constants | known.inert)
     return any(call is None or call.does & _USES_FILES or call.gives == "path" for call in calls)
+
+
+def _file_names(texts: Iterable[str]) -> set[str]:
+    """The words of these paths or command lines."""
+    return {word for text in texts for word in text.replace("/", " ").replace(">", " ").split()}
 
 
 def _reads(statement: Statement) -> set[str]:

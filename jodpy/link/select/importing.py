@@ -202,9 +202,7 @@ class Importing:
         for symbol in sorted(self.selection.rebound, key=lambda symbol: symbol.full_name):
             held = within(self.analysis.ever.get(symbol, ()))
             if any(isinstance(found, Instance) and "__del__" in found.cls.methods() for found in held):
-                self.selection.carry(
-                    symbol.unit, f"a function may let go of {symbol.name}, which has a finalizer", None
-                )
+                self.selection.carry(symbol.unit, f"a function may run the finalizer of {symbol.name}", None)
 
     def _keep_in_doubt(self, doubtful: Mapping[N, str]) -> None:
         for node in [node for node in doubtful if node not in self.selection.kept]:
