@@ -51,7 +51,7 @@ class Cell:
     def statements(self, transform: Callable[[str], str] | None = None) -> Iterator["CellStatement"]:
         """All that run in the global scope, in order. With `transform`, the bodies of magics too."""
         for top, before in zip(self.body, [0, *(top.end_lineno or 0 for top in self.body)], strict=False):
-            for node, previous in _global_statements(top, before):
+            for node, previous in global_statements(top, before):
                 magic, texts = magic_call(node)
                 if transform and ((magic, len(texts)) == ("time", 1) or (magic in _RUNNERS and len(texts) == 2)):
                     # It is not known to have finished, since these magics can swallow an error.
@@ -260,7 +260,7 @@ def _without_columns(code: CodeType) -> CodeType:
     return code.replace(co_linetable=b"", co_consts=constants)
 
 
-def _global_statements(node: ast.stmt, previous: int) -> Iterator[tuple[ast.stmt, int]]:
+def global_statements(node: ast.stmt, previous: int) -> Iterator[tuple[ast.stmt, int]]:
     """A statement and those in its blocks, each with the last line of the code before it."""
     yield node, previous
     if isinstance(node, Definition):
@@ -269,7 +269,7 @@ def _global_statements(node: ast.stmt, previous: int) -> Iterator[tuple[ast.stmt
     for child in ast.iter_child_nodes(node):
         for inner in child.body if isinstance(child, ast.ExceptHandler | ast.match_case) else [child]:
             if isinstance(inner, ast.stmt):
-                yield from _global_statements(inner, previous)
+                yield from global_statements(inner, previous)
             previous = getattr(inner, "end_lineno", previous)
 
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from jodpy.effects import Analysis, Effects
 from jodpy.effects.abstract import Unknown, Values, reachable
 from jodpy.effects.analysis import STEPS_PER_PROGRAM
-from jodpy.ipython.cells import CellStatement, magic_call
+from jodpy.ipython.cells import CellStatement, global_statements, magic_call
 from jodpy.ipython.imports import imports_for
 from jodpy.program.graph import Statement
 from jodpy.program.loader import Loader
@@ -114,16 +116,15 @@ def _untyped_names(scope: LiveScope) -> Iterator[str]:
 
 
 def _code(statement: CellStatement, is_sure: bool, scope: LiveScope) -> str:
+    """What stands for a statement in the module. One that cannot is unknown code, given all that it names."""
     node, (magic, arguments) = statement.node, magic_call(statement.node)
-    if magic == "timeit":
-        named = scope.names.keys() & re.findall(r"\w+", " ".join(arguments))
-        return f"{_UNKNOWN_CODE}({', '.join(sorted(named))})"
-    if magic or isinstance(node, ast.Global) or getattr(node, "module", "") == "__future__":
+    if (magic and magic != "timeit") or getattr(node, "module", "") == "__future__":
         return "pass"
-    # The analysis takes a loop to run or not, and `break` may stand in it.
-    code = ast.unparse(node if is_sure else ast.While(ast.Name("__debug__"), [node], []))
-    try:
-        compile(code, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-    except SyntaxError:
-        return "pass"  # such as a stray `return`, which never ran
-    return code
+    if not magic and not any(isinstance(inner, ast.Global) for inner, _ in global_statements(node, 0)):
+        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+            # The analysis takes a loop to run or not, and `break` may stand in it.
+            code = ast.unparse(node if is_sure else ast.While(ast.Name("__debug__"), [node], []))
+            compile(code, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+            return code
+    named = scope.names.keys() & (re.findall(r"\w+", " ".join(arguments)) or statement.mentions)
+    return f"{_UNKNOWN_CODE}({', '.join(sorted(named))})"

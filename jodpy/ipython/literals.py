@@ -15,6 +15,7 @@ from operator import attrgetter, itemgetter
 from pathlib import Path, PurePath
 from string import Template
 from struct import Struct
+from threading import Lock, RLock
 from types import BuiltinMethodType, CodeType, FunctionType, MethodDescriptorType, SimpleNamespace
 from typing import Any
 from uuid import UUID
@@ -26,6 +27,7 @@ _WIDTH = 100
 _NUMPY_SCALAR = re.compile(r"(float|u?int)(8|16|32|64)|bool_?")
 
 ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
+_LOCKS = (type(Lock()), type(RLock()))  # one is as good as another
 _CHANGEABLE = (list, dict, set, bytearray, deque, SimpleNamespace)
 
 
@@ -106,6 +108,8 @@ def fingerprint(value: object) -> str:
     def name_for(part: Any) -> str:
         if type(part).__module__ in ("typing", "types") and hasattr(part, "__args__"):
             return f"{part!r} {[id(argument) for argument in part.__args__ if isinstance(argument, type)]}"
+        if type(part) in _LOCKS:
+            return f"<{type(part).__name__}>"
         if type(part) is FunctionType and part.__name__ == "<lambda>" and not part.__closure__:
             return f"<lambda {_instructions(part.__code__)} {fingerprint([part.__defaults__, part.__kwdefaults__])}>"
         return "" if is_data(part) and type(part) is not object else f"<{id(part)}>"

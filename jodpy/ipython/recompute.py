@@ -14,6 +14,7 @@ import os
 import re
 import string
 import textwrap
+import threading
 from abc import ABCMeta
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Mapping
@@ -41,6 +42,7 @@ _PURE = (
     *(Decimal, Fraction, UUID, Counter, OrderedDict, deque, re.compile, re.escape, textwrap.dedent),
     *(Path, PurePath, PurePosixPath, PureWindowsPath, Path.home, os.path.join, os.path.expanduser),
     *(os.getenv, os.environ.get, logging.getLogger, operator.itemgetter, operator.attrgetter, string.Template),
+    *(threading.Lock, threading.RLock),
 )
 _PATH_METHODS = ("resolve", "absolute", "expanduser", "joinpath", "with_name", "with_suffix", "as_posix")
 _HOLDERS = (partial, defaultdict)  # they keep the function that they are given, and do not call it

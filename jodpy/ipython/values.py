@@ -3,7 +3,6 @@
 import ast
 import collections
 import enum
-import threading
 import typing
 from contextlib import suppress
 from types import FunctionType
@@ -24,7 +23,6 @@ _DECLARERS: tuple[object, ...] = (
     *(collections.namedtuple, typing.NamedTuple, typing.TypedDict, typing.NewType, typing.TypeVar, typing.ParamSpec),
     *(enum.Enum, enum.IntEnum, enum.StrEnum, enum.Flag),
 )
-_LOCKS = (threading.Lock, threading.RLock)
 
 
 def draft_value(scope: LiveScope, name: str) -> WordDraft:
@@ -88,8 +86,6 @@ def _makes(value: ast.expr, scope: LiveScope, live: Any) -> bool:
     maker = maker_of(value, names)
     if not calls or maker is None or is_data(live):
         return False
-    if any(maker is lock for lock in _LOCKS):
-        return type(maker()) is type(live)
     if any(maker is declarer for declarer in _DECLARERS):
         return bool(calls[0].args and agrees(calls[0].args[0], names, getattr(live, "__name__", None)))
     inside = [chain[-1] for chain in layers(live)]
