@@ -294,9 +294,10 @@ def _argument(parameter: Parameter, kind: Kind) -> list[str]:
     default = ast.unparse(parameter.default) if parameter.default else ""
     help_text = parameter.help or next((note for note in kind.notes if " " in note), "")
     if default not in ("", "None", "False", "()", "[]", "{}", "''") and "(default: " not in help_text:
-        help_text = f"{help_text} (default: {default})".strip()
+        help_text = f"{help_text} (default: {_as_typed(parameter.default, kind) or default})".strip()
     is_dict, converter = kind.collection == "dict", CONVERTERS.get(kind.name)
-    metavar = next((note for note in kind.notes if re.fullmatch(r"[A-Z][A-Z0-9_=,]*", note)), "NAME=VALUE" * is_dict)
+    usual = "NAME=VALUE" if is_dict else "YYYY-MM-DD" if flags and kind.name == "date" else ""
+    metavar = next((note for note in kind.notes if re.fullmatch(r"[A-Z][A-Z0-9_=,]*", note)), usual)
     first_long = next((flag for flag in flags if flag.startswith("--")), "")  # from which argparse takes the name
     flag = '"store_true"' if default == "False" else "argparse.BooleanOptionalAction"
     settings = {
@@ -314,6 +315,16 @@ def _argument(parameter: Parameter, kind: Kind) -> list[str]:
         *(f"{key}={value}" for key, value in settings.items() if value),
         *([f"**_member_of({_enum_name(kind.enum)})"] if kind.enum else []),
     ]
+
+
+def _as_typed(default: ast.expr | None, kind: Kind) -> str:
+    """How a default such as `date(2026, 1, 1)` or `Path("out")` is written on a command line."""
+    match default:
+        case ast.Call(_, [ast.Constant(year), ast.Constant(month), ast.Constant(day)], []) if kind.name == "date":
+            return f"{year!s}-{month!s:0>2}-{day!s:0>2}"
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name), [ast.Constant(str(text))], []) if name == kind.name:
+            return text
+    return ""
 
 
 def _call(command: _Command, name: str, callee: str) -> list[str]:

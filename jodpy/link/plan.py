@@ -136,6 +136,8 @@ class Plan:
             self._set_main(f"word:{module}.{word}")
             return name
         found = self.path.search(name, ["module", "word"])
+        if found and found.kind == "module" and not name.startswith("module:"):
+            found = _namesake_to_run(found) or found
         if found and found.kind == "module":
             package_main = found.dictionary.module(f"{found.name}.__main__")
             self.main = package_main or found.dictionary.module(found.name)
@@ -144,6 +146,21 @@ class Plan:
         if self.main is None:
             raise self.path.unknown(name, ["module", "word"])
         return _as_prefixed(name, found) if found else name
+
+
+def _namesake_to_run(found: Found) -> Found | None:
+    """`report` means the function `report.report` if its module, when run, would call none of its functions."""
+    module, last = found.dictionary.module(found.name), found.name.rpartition(".")[2]
+    word = found.dictionary.word(f"{found.name}.{last}")
+    if not module or not word or word.kind != "function" or found.dictionary.has("module", f"{found.name}.__main__"):
+        return None
+    functions = {name for part in module.outline.parts if part.kind == "function" for name in part.binds}
+    for number, part in enumerate(module.outline.parts):
+        if part.kind == "main" or (
+            part.kind == "statement" and any(ref.chain[0] in functions for ref in module.detail(number).refs)
+        ):
+            return None
+    return Found("word", word.full_name, found.dictionary)
 
 
 def find_wanted(path: DictionaryPath, name: str) -> Wanted:

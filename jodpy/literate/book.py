@@ -85,6 +85,7 @@ class Comparison(NamedTuple):
     is_reordered: bool
     added: Sequence[Held]
     removed: Sequence[Held]
+    changed: Sequence[Held]  # as they are now
 
 
 class Book(NamedTuple):

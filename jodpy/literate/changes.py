@@ -75,13 +75,16 @@ def narrow(subject: Subject, old: Version, new: Version, revision: str) -> tuple
 def _comparison(old: Version, new: Version, revision: str) -> Comparison:
     common = set(old.sequence) & set(new.sequence)
     orders = [list(dict.fromkeys(filter(common.__contains__, version.sequence))) for version in (old, new)]
+    before, after = ({held[:2] for held in version.held} for version in (old, new))  # by kind and name
+    differing = [held for held in new.held if held not in old.held]
     return Comparison(
         revision,
         old.sha256,
         old.command if old.command != new.command else "",
         is_reordered=orders[0] != orders[1],
-        added=[held for held in new.held if held not in old.held],
-        removed=[held for held in old.held if held not in new.held],
+        added=[held for held in differing if held[:2] not in before],
+        removed=[held for held in old.held if held[:2] not in after],
+        changed=[held for held in differing if held[:2] in before],
     )
 
 

@@ -29,7 +29,7 @@ _ONLY_TYPES = ("typing.", "collections.abc.")
 _GENERATED = {
     "header": "The group's header, which starts the script.",
     "post-processor": "The group's post-processor, which ends the script.",
-    "command line": "The command line that jodpy writes for the entry point.",
+    "command line": "The command line that jodpy writes. The script has the entry point in place of `_entry_point`.",
     "support": "Helpers that jodpy adds to the script.",
 }
 

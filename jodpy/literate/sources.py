@@ -25,6 +25,8 @@ class Sources:
         self._methods = MethodCalls(subject.references)
         self._has_methods = any(piece.owner for piece in subject.pieces.values())
         self._secrets = cache(find_secrets)  # of whole modules, since a part of one may not parse
+        carried = subject.script.carried if subject.script else ()
+        self._carried = {module for package in carried for module in package.modules}
         modules = (piece for piece in subject.pieces.values() if piece.kind == "module")
         self._outside_words = {statement: piece.key for piece in modules for statement in piece.statements}
 
@@ -104,7 +106,18 @@ class Sources:
 
     def _references(self, piece: Piece) -> list[tuple[Use, Key]]:
         references = piece.references or self.subject.references
-        return [(use, key) for use in self._names(piece) for key in self._targets(use, references)]
+        found = [(use, key) for use in self._names(piece) for key in self._targets(use, references)]
+        return sorted([*found, *self._carried_references(piece)], key=lambda pair: pair[0].span)
+
+    def _carried_references(self, piece: Piece) -> list[tuple[Use, Key]]:
+        """To linked code a carried package is a library, so only the dictionary knows which words it names there."""
+        if not (self._carried and piece.references and piece.module and piece.key[0]):
+            return []
+        stored = self.subject.references
+        statements = (stored.unit(piece.module).by_number.get(statement.number) for statement in piece.statements)
+        uses = self._names(piece._replace(references=None, statements=list(filter(None, statements))))
+        found = ((use, key) for use in uses for key in self._targets(use, stored))
+        return [(use, key) for use, key in found if self.subject.pieces[key].module in self._carried]
 
     def _targets(self, use: Use, references: Codebase) -> list[Key]:
         """The words behind a name. What a group's header binds is no word, so it leads to the header."""

@@ -231,8 +231,10 @@ class DictionaryPath(OpenDictionaries):
             endings = (".".join(pieces[start:]) for start in range(len(pieces)))
             if module := next(filter(self.holder, endings), None):
                 return f"A file goes by the name of its module: give `{module}`. "
-        if self.project and any(target.name == name for target in self.project.targets):
-            return f"That is a target: see `jod build {name}`. "
+        if targets := [target for target in self.project.targets if target.name == name] if self.project else []:
+            names, main = targets[0].options.get("names", ()), targets[0].options.get("main")
+            given = " ".join([*names, *(["--main", main] if main else [])])
+            return "That is a target of `jod build`. " + (f"It is built from `{given}`. " if given else "")
         if os.path.isfile(name) and self.project:
             return "The project leaves that file out: see `.gitignore`, and `exclude` in [tool.jod]. "
         if os.path.isfile(name):

@@ -121,3 +121,24 @@ def test_the_spelling_of_a_console_script_gets_no_generated_options(write, tmp_p
     jodpy.put(write({"tool.py": source}))
     jodpy.mls(main="tool:program.run", out=tmp_path / "built.py")
     assert subprocess.run([sys.executable, tmp_path / "built.py", "--own", "x"]).returncode == 3
+
+
+@pytest.mark.parametrize(
+    ("rest", "printed"),
+    [("", "6\n"), ("import logging\nlogging.basicConfig()\n", "6\n"), ("print(report(5))\n", "10\n")],
+)
+def test_a_module_that_calls_nothing_gives_way_to_its_function_of_that_name(write, capsys, rest, printed):
+    jodpy.put(write({"report.py": f"def report(n: int): return n * 2\n{rest}"}))
+
+    assert jodpy.run("report", "3") == 0
+    assert capsys.readouterr().out == printed
+
+
+def test_help_shows_a_default_as_it_is_typed(write, capsys):
+    code = "from datetime import date\nfrom pathlib import Path\ndef go(since=date(2026, 1, 2), to=Path('out')): ..."
+    jodpy.put(write({"job.py": code}))
+
+    jodpy.run("go", "--help")
+
+    shown = " ".join(capsys.readouterr().out.split())
+    assert "--since YYYY-MM-DD (default: 2026-01-02) --to TO (default: out)" in shown

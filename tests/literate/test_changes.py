@@ -97,3 +97,20 @@ def test_a_project_is_compared_with_a_commit(write):
     write({"m.py": "RATE = 2\ndef f(): return RATE\n"}, ".")
 
     assert "1- RATE = 1 1+ RATE = 2" in text(written("f", since="HEAD")[1])
+
+
+def test_a_change_in_carried_code_is_followed_to_the_linked_words(write):
+    files = {
+        "pkg/__init__.py": "from pathlib import Path\nFUEL = 2\nZONES = Path(__file__).with_name('z.csv').read_text()",
+        "pkg/prices.py": "from pkg import FUEL\ndef price(): return FUEL",
+        "pkg/z.csv": "a,1\n",
+        "job.py": "from pkg.prices import price\ndef main(): print(price())\n",
+    }
+    jodpy.put(write(files))
+    jodpy.put(write({name: content.replace("2", "3").replace("1", "4") for name, content in files.items()}))
+
+    result, page = written("main", carry=["pkg"], since=1)
+
+    assert result.sections == ["pkg.FUEL", "pkg.prices.price", "job.main"]
+    assert "pkg/z.csv" in text(page).partition("Changed in the file")[2]
+    assert "No longer in the file" not in page
