@@ -72,6 +72,8 @@ def _show(findings: list["Finding"], in_full: bool, only_counted: tuple[str, ...
             more = f" and more: `jod check --only {kind}`" if len(found) > _NAMES_SHOWN else ""
             listed = ", ".join(finding.names[0] for finding in found[:_NAMES_SHOWN]) + more
             output.line(textwrap.indent(textwrap.fill(listed, 98, break_long_words=False), "  "))
+            if kind == "dead":
+                output.line("  (nothing stored leads to these; a saved script, a group or `__all__` keeps a word live)")
         else:
             for finding in found:
                 output.line(f"  {finding.place}: {finding.message}" if finding.place else f"  {finding.message}")

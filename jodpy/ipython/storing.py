@@ -10,6 +10,7 @@ from jodpy.ipython import guards
 from jodpy.ipython.capture import FUTURE, Capture, Captured, Meaning
 from jodpy.ipython.session import Fetched
 from jodpy.ipython.settings import check_settings
+from jodpy.program.codebase import Codebase
 from jodpy.refactor.replace import replace_word
 from jodpy.source.loose import import_line, split
 from jodpy.source.module import LOOSE, Source
@@ -32,7 +33,7 @@ def store(capture: Capture, asked: Collection[str], replace: bool) -> PutReport:
         left_out = list(check_settings(capture, [module.text for module in modules]))
         stored = storing.store(asked)
         notes = [note for word in capture.words.values() for note in word.draft.notes]
-        notes += [*left_out, *storing.notes()]
+        notes += [*left_out, *storing.notes(), *storing.outdated(stored)]
         fetched, states = storing.as_fetched(), storing.states()
     capture.session.fetched.update(fetched)
     capture.session.stored.update(states)
@@ -214,6 +215,15 @@ class _Storing:
             for name, word in words.items()
             if word
         }
+
+    def outdated(self, stored: list[Stored]) -> Iterator[str]:
+        """Notes on the words that `get` defined, which go on using the helpers that they were loaded with."""
+        changed, code = {word.name for word in stored if word.outcome == "changed"}, Codebase(self.path)
+        for name, fetched in self.fetched.items() if changed else ():
+            is_loaded = not fetched.needs and self.capture.session.names.get(name) is fetched.value
+            word = self.path.word(fetched.word) if is_loaded and fetched.word and name not in self.words else None
+            if word and (old := changed & {symbol.full_name for symbol in code.reached([code.symbol_of(word)])}):
+                yield f"{name} still uses the old {min(old)} in this session; `%jod get {name}` loads the new one"
 
     def notes(self) -> Iterator[str]:
         for name, user in self.capture.undefined.items():

@@ -146,7 +146,7 @@ def _store(change: Change, entries: Mapping[Module, Entry | None]) -> None:
             raise Refused(
                 f"the result would not be valid Python: {rows.cause}", "Make this change by hand.", rows.place
             )
-        if entry.name != module.name and (old := change.dictionary.entry("module", module.name)):
+        if entry.file != module.source.file and (old := change.dictionary.entry("module", module.name)):
             change.move(old, entry)
         else:
             change.put(entry, rows)

@@ -149,11 +149,8 @@ class Draft:
     def source_of(self, unit: Unit) -> Source:
         """A module's old bytes, under its new name."""
         assert unit.module
-        source = unit.module.source
-        if (name := self.renamed_module(unit.name)) == unit.name:
-            return source
-        ending = "/__init__.py" if source.is_package else PurePosixPath(source.file).suffix
-        return source._replace(name=name, file=name.replace(".", "/") + ending)
+        source, name = unit.module.source, self.renamed_module(unit.name)
+        return source._replace(name=name, file=file_for(name, source)) if unit in self.moved_modules else source
 
     def edit(self, unit: Unit, start: int, end: int, text: str) -> None:
         """Replace text within a statement. A doctest's edits become those of the module that holds it."""
@@ -229,6 +226,11 @@ class Draft:
 
     def refusal(self, where: Use | Statement, cause: str, remedy: str) -> Refused:
         return Refused(cause, remedy, self.code.place(*_position(where))[0])
+
+
+def file_for(module: str, source: Source) -> str:
+    """The file in which `source` would be the module of this name."""
+    return module.replace(".", "/") + ("/__init__.py" if source.is_package else PurePosixPath(source.file).suffix)
 
 
 def is_name(text: str) -> bool:

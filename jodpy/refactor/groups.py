@@ -1,6 +1,7 @@
 """Keeps groups, their headers and documents in step with the words and modules that they name."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -78,7 +79,10 @@ def follow_in_groups(change: Change, draft: Draft, texts: Mapping[Unit, str]) ->
 
 def follow_in_documents(change: Change, draft: Draft) -> None:
     """The document of a word that was merged is added to the kept word's."""
+    gone = [old.name for old, _, new in draft.relocations if new != old.name]
     for entry in list(change.dictionary.entries("doc")):
+        for old in (old for old in gone if re.search(rf"[`(:.]{old}[`()]", entry.data.decode())):
+            draft.note(f"the document of {draft.renamed(entry.name)} still says {old}; prose is not rewritten")
         if (name := draft.renamed(entry.name)) != entry.name:
             change.delete("doc", entry.name)
             if (kept := change.dictionary.entry("doc", name)) is None:

@@ -46,7 +46,14 @@ def plan_merge(path: DictionaryPath, keep: str, others: Sequence[str], force: bo
             own_name.check_own_name(draft, aliases.old, kept.name, copies[aliases.old].kind)
         elif makes_class(code, aliases.old) and not aliases.stays_bound:
             own_name.check_pickles(draft, aliases.old.full_name, [aliases.old.unit])
+    needed = dict.fromkeys(name for cut in draft.cut_statements for name in code.named_in(cut) if name not in copies)
+    if unused := [name.full_name for name in needed if _is_left_unused(draft, name)]:
+        draft.note(f"nothing uses {', '.join(unused)} any more; `jod merge` or `jod edit` can remove that too")
     return draft
+
+
+def _is_left_unused(draft: Draft, symbol: Symbol) -> bool:
+    return all(use.statement in draft.cuts for use in draft.code.uses_of(symbol) if use.reads)
 
 
 def _different(code: Codebase, fingerprints: Fingerprints, kept: Symbol, copy: Symbol) -> Refused:

@@ -1,12 +1,14 @@
 """Renames a module or a package, or moves it to another package."""
 
+import os
+
 from jodpy.errors import UsageError
 from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use
 from jodpy.program.program import is_star
 from jodpy.refactor import groups
 from jodpy.refactor.aliases import clashes, is_local
 from jodpy.refactor.commit import codebase_for
-from jodpy.refactor.draft import Draft, NewImport, Refused
+from jodpy.refactor.draft import Draft, NewImport, Refused, file_for
 from jodpy.refactor.follow import follow_in_exports, respell
 from jodpy.refactor.imports import is_reexported, is_relative, relative_name
 from jodpy.refactor.module_names import follow_module_name
@@ -33,12 +35,16 @@ def plan_module_rename(path: DictionaryPath, given: str, new: str) -> Draft:
 def _full_names(path: DictionaryPath, given: str, new: str) -> tuple[str, str]:
     """If the old name leaves out the packages above it, so may the new one."""
     first = path.first
-    found = None if first.modules_in(given) else path.find(given, ["module"])
+    if by_file := path.stored_from(given, ["module"]) if os.path.isfile(given) else None:
+        given = by_file.name.rpartition(".")[2]
+    found = by_file or (None if first.modules_in(given) else path.find(given, ["module"]))
     if found and found.dictionary is not first:
         raise Refused(f"{found.name} is in dictionary {found.dictionary.name}, and only {first.name} is written")
     old = found.name if found else given
     if not ("." in new and first.root_of(new.partition(".")[0]) is not None):
         new = old.removesuffix(given) + new
+    if new == old and (module := first.module(old)) and file_for(old, module.source) != module.source.file:
+        return old, new  # only its file is renamed, as `mailing-list.py` is to `mailing_list.py`
     if new == old or new.startswith(f"{old}."):
         raise UsageError(f"{old} cannot be moved to {new}", "Give a name outside it.")
     if first.module(new) or first.modules_in(new):

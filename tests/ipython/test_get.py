@@ -304,3 +304,11 @@ def test_a_change_to_a_fetched_value_shows_in_what_was_made_from_it(session):
     session.run("grow()")
 
     assert "g was defined with an earlier M" in session.run("%jod put g M", ok=False).text
+
+
+def test_a_put_says_which_fetched_words_keep_the_old_helper(session):
+    jodpy.put(text="def heavy(): return 1\ndef report(): return heavy()\n")
+    said = session.run("%jod get report\ndef heavy(): return 2\n%jod put heavy").text
+
+    assert "report still uses the old heavy in this session" in said
+    assert session.run("%jod get report\nprint(report())").text.split()[-1] == "2"

@@ -98,3 +98,9 @@ def test_copies_in_separate_jobs_may_hand_their_tables_to_a_library(project):
     jodpy.put("src")
     p.first = p.files
     p.refuses("merge", "lib.tidy", "weekly.tidy", match="COLUMNS holds state")
+
+
+def test_what_only_the_copy_used_is_named(project):
+    text = "PHONE = '1'\ndef f(): return PHONE\n"
+    project({"a.py": text, "b.py": text, "main.py": "import b\nprint(b.f())"})
+    assert [note[:29] for note in jodpy.merge("a.f", "b.f").notes] == ["nothing uses b.PHONE any more"]

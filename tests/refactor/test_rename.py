@@ -328,3 +328,12 @@ def test_a_dry_run_shows_the_diff_and_a_real_one_is_one_revision(project, jod):
     assert "-from lib import old\n-print(old())\n+from lib import new\n+print(new())\n" in shown
     assert p.files == p.first
     assert jod("rename", "old", "new").stdout == "renamed lib.old to new: 2 modules changed (revision 2)\n"
+
+
+def test_a_document_that_refers_to_the_old_name_is_named(project):
+    project({"a.py": "def price(): ...\ndef total(): ...\n"})
+    jodpy.doc("a.total", text="Adds up each `price`.")
+    jodpy.doc("module:a", text="The price is right.")
+    assert jodpy.rename("price", "fee").notes == [
+        "the document of word:a.total still says price; prose is not rewritten"
+    ]

@@ -169,3 +169,11 @@ def test_a_string_that_may_be_the_name_of_a_top_package_is_refused(project, user
 def test_a_script_that_would_leave_its_neighbours_behind_is_refused(project):
     p = project({"tools.py": "X = 1\n", "daily.py": "import tools\nprint(tools.X)\n"})
     p.refuses("rename", "module:daily", "jobs.daily", match="daily.py:1: run as a file")
+
+
+def test_a_file_gets_the_name_under_which_it_is_stored(write):
+    write({"mailing-list.py": "print(1)\n", "pyproject.toml": "[tool.jod]\n"}, ".")
+    jodpy.rename("module:mailing-list.py", "mailing_list")
+    assert {file.name: file.read_text() for file in Path().glob("*.py")} == {"mailing_list.py": "print(1)\n"}
+    jodpy.undo()
+    assert [file.name for file in Path().glob("*.py")] == ["mailing-list.py"]
