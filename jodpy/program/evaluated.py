@@ -8,6 +8,7 @@ from functools import lru_cache
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.patterns import Pattern
+from jodpy.program.reflective import QUERIES_FRAMES
 from jodpy.program.resolve import Resolver
 from jodpy.source.strings import QUERY_VARIABLE, UNKNOWN, templates
 
@@ -24,7 +25,11 @@ def identifiers(texts: Sequence[str]) -> Pattern:
 
 def may_evaluate(resolver: Resolver, method: str) -> bool:
     """Whether a method of this name may be that of a library which reads its caller's names."""
-    return method in ("query", "eval", "from_formula") or resolver.is_imported("duckdb")
+    return method in ("query", "eval", "from_formula") or _queries_frames(resolver)
+
+
+def _queries_frames(resolver: Resolver) -> bool:
+    return any(map(resolver.is_imported, QUERIES_FRAMES))
 
 
 def names_in_query(resolver: Resolver, caller: Unit, method: str, query: ast.AST | None) -> Pattern:
@@ -34,7 +39,7 @@ def names_in_query(resolver: Resolver, caller: Unit, method: str, query: ast.AST
     """
     if is_written_out(query):
         return _names_in(resolver, caller, method, templates(query), is_complete=True)
-    return _names_in_any_query(resolver, caller, method, tuple(map(resolver.is_imported, ("pandas", "duckdb"))))
+    return _names_in_any_query(resolver, caller, method, tuple(map(resolver.is_imported, ("pandas", *QUERIES_FRAMES))))
 
 
 @lru_cache(maxsize=16)  # a module's statements are mostly read in a row
@@ -49,7 +54,7 @@ def _names_in(resolver: Resolver, caller: Unit, method: str, texts: list[str], i
         names += (name for text in texts for name in QUERY_VARIABLE.findall(text))
         if not is_complete and resolver.is_imported("pandas"):
             names += _nouns_of(resolver, caller)
-    if method not in ("eval", "from_formula") and resolver.is_imported("duckdb"):
+    if method not in ("eval", "from_formula") and _queries_frames(resolver):
         written = {name.lower() for name in identifiers(texts).globs}  # SQL ignores case
         names += (name for name in _frames_of(resolver, caller) if name.lower() in written or not is_complete)
     return Pattern.of(name for name in names if resolver.symbol(caller, name).is_defined or caller.is_loose)

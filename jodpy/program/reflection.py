@@ -143,8 +143,8 @@ class _Reader:
         elif use.ref.flags & READ or len(use.ref.chain) > 1:
             for module in self.resolver.possible_modules(symbol) if len(use.ref.chain) == use.links else ():
                 yield from (found for found in self._module_object(use, module) if found.names != NONE)
-            for dotted in self.resolver.outside_names(symbol):
-                yield from self._of_outside_name(use, ".".join([dotted, *use.ref.chain[use.links :]]))
+            for dotted in self.resolver.full_outside_names(use):
+                yield from self._of_outside_name(use, dotted)
 
     def _module_object(self, use: Use, module: Unit) -> Iterator[Reflection]:
         found = Reflection(Kind.MODULE_OBJECT, self.statement, use.span, module.name, use)
@@ -163,14 +163,11 @@ class _Reader:
         listed, kind = reflective.listed_prefix(dotted)
         if dotted.startswith("builtins.") and use.rest and use.ref.flags & (STORE | DELETE):
             kind = Kind.BUILTINS
-        if (
-            dotted.startswith("duckdb.")
-            and not use.rest
-            and (method := dotted.rpartition(".")[2]) in EVALUATING_METHODS
-        ):
+        library, method = dotted.partition(".")[0], dotted.rpartition(".")[2]
+        if library in reflective.QUERIES_FRAMES and not use.rest and method in EVALUATING_METHODS:
             yield from self._query(Reflection(Kind.CALLER_NAMES, self.statement, (use.span[0], use.ref.after), method))
-        if dotted == "sys.argv" and self.statement.unit.text[use.ref.spans[-1] : use.ref.after] == "[0]":
-            yield Reflection(Kind.FILE, self.statement, (use.ref.spans[-2], use.ref.after), "sys.argv[0]")
+        if dotted in ("sys.argv", "sys.path"):
+            yield from self._main_file(use, dotted)
         if kind is None and dotted not in ("sys", "builtins"):
             return
         found = Reflection(kind or Kind.MODULE_TABLE, self.statement, (use.span[0], use.ref.spans[-1]), dotted, use)
@@ -189,11 +186,27 @@ class _Reader:
                 yield self._module_table(use, found)
             case Kind.MODULE_NAME:
                 yield from self._warning_filter(use, found)
+            case Kind.METADATA if dotted == "click.version_option":
+                yield from self._version_option(use, found)
             case Kind.BUILTINS:
                 name = "_" if dotted == "gettext.install" else dotted.rpartition(".")[2]
                 yield found._replace(names=Pattern((name,)) if name == "_" or not listed else ANY, may_write=True)
             case _:
                 yield found
+
+    def _main_file(self, use: Use, dotted: str) -> Iterator[Reflection]:
+        """The first item of these is the main module's file, or its folder."""
+        span = (use.ref.spans[-2], use.ref.after)
+        is_first = self.statement.unit.text[use.ref.spans[-1] : use.ref.after] == "[0]"
+        for node in self.statement.syntax.path_to(*span)[:1] if is_first else ():
+            if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+                yield Reflection(Kind.FILE, self.statement, span, f"{dotted}[0]")
+
+    def _version_option(self, use: Use, found: Reflection) -> Iterator[Reflection]:
+        """Unless it is given a version, click looks for the distribution of its caller's module."""
+        call = self._call(use)[0]
+        if not (call and (call.args or any(keyword.arg == "version" for keyword in call.keywords))):
+            yield from (found._replace(use=None), found._replace(kind=Kind.FRAME))
 
     def _of_library_object(self, use: Use, found: Reflection) -> Iterator[Reflection]:
         """`sys` or `builtins` as a value, as in `getattr(sys, "frozen", False)`."""
@@ -236,7 +249,10 @@ class _Reader:
     def _caller_names(self, use: Use, found: Reflection, listed: str) -> Iterator[Reflection]:
         call = self._call(use)[0]
         arguments = _arguments(call) if call else []
-        if listed in reflective.TAKES_ALL_GLOBALS or not call:
+        if listed in reflective.EVALUATES_TYPES:
+            texts = (text_of(node) for argument in arguments for node in ast.walk(argument))
+            access = Access(evaluated.identifiers(list(filter(None, texts))))
+        elif listed in reflective.TAKES_ALL_GLOBALS or not call:
             access = Access(ANY, reflective.TAKES_ALL_GLOBALS.get(listed, False))
         elif listed in reflective.SEARCHES_GLOBALS:
             access = Access(NONE if call.args and not isinstance(call.args[0], ast.Constant) else ANY)

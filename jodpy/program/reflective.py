@@ -3,6 +3,7 @@
 from enum import Enum
 from functools import cache
 
+from jodpy.program import stdlib
 from jodpy.program.patterns import Pattern
 
 
@@ -39,12 +40,13 @@ _BY_NAME = {
     Kind.FRAME: """inspect sys._getframe sys._getframemodulename sys._current_frames sys.settrace sys.setprofile
         traceback.extract_stack traceback.walk_stack traceback.format_stack traceback.print_stack
         gc.get_objects gc.get_referrers gc.get_referents sys.monitoring threading.settrace threading.setprofile
-        cProfile profile trace pdb bdb dis tracemalloc logging.currentframe ctypes.pythonapi""",
+        cProfile profile trace pdb bdb dis tracemalloc logging.currentframe ctypes.pythonapi unittest.TestSuite
+        unittest.TextTestRunner unittest.TestResult unittest.suite unittest.runner""",
     Kind.MODULE_NAME: "warnings.filterwarnings warnings.simplefilter",
     Kind.LOCATION: "inspect.getfile inspect.getsourcefile inspect.getabsfile",
     Kind.RESOURCES: "importlib.resources importlib_resources pkgutil.get_data pkg_resources jinja2.PackageLoader",
     Kind.METADATA: """importlib.metadata importlib_metadata pkg_resources.get_distribution pkg_resources.require
-        pkg_resources.iter_entry_points pkg_resources.DistributionNotFound""",
+        pkg_resources.iter_entry_points pkg_resources.DistributionNotFound click.version_option""",
     Kind.BUILTINS: "builtins.__builtins__ builtins.__dict__ gettext.install",
     Kind.SOURCE_TEXT: "inspect.getsource inspect.getsourcelines inspect.findsource inspect.getcomments",
     None: """importlib.invalidate_caches pkg_resources.parse_version inspect.signature inspect.Signature
@@ -62,8 +64,10 @@ _BY_NAME = {
 EVALUATES_STRINGS = frozenset(
     """pandas.eval numexpr.evaluate polars.sql patsy.dmatrix patsy.dmatrices formulaic.model_matrix plotnine.aes
     statsmodels.formula.api cProfile.run profile.run pdb.run timeit.timeit timeit.repeat timeit.Timer
-    pandasql.sqldf typing.ForwardRef annotationlib.ForwardRef""".split()
+    pandasql.sqldf typing.ForwardRef annotationlib.ForwardRef numpy.bmat pyspark.pandas.sql""".split()
 )
+EVALUATES_TYPES = frozenset({"pydantic.TypeAdapter", "pydantic.create_model", "dataclasses.make_dataclass"})
+QUERIES_FRAMES = ("duckdb", "chdb")  # a table in their SQL may be a data frame of the caller's
 SEARCHES_GLOBALS = frozenset({"unittest.main", "doctest.testmod", "fire.Fire"})  # unless given something to search
 TAKES_ALL_GLOBALS = {"enum.global_enum": True, "polars.SQLContext": False}  # and whether it writes
 
@@ -118,7 +122,8 @@ FINDS_MODULES = frozenset(
 )
 
 _KINDS = {name: kind for kind, names in _BY_NAME.items() for name in names.split()}
-_KINDS |= dict.fromkeys([*EVALUATES_STRINGS, *SEARCHES_GLOBALS, *TAKES_ALL_GLOBALS], Kind.CALLER_NAMES)
+_READ_CALLER = [*EVALUATES_STRINGS, *EVALUATES_TYPES, *SEARCHES_GLOBALS, *TAKES_ALL_GLOBALS]
+_KINDS |= dict.fromkeys(_READ_CALLER, Kind.CALLER_NAMES)
 
 _BY_ATTRIBUTE = {
     Kind.FRAME: "__globals__ f_globals f_locals f_back f_code tb_frame gi_frame cr_frame ag_frame co_names",
@@ -129,6 +134,14 @@ _BY_ATTRIBUTE = {
         __dataclass_fields__ __forward_arg__ to_pickle to_hdf""",
 }
 ATTRIBUTE_KINDS = {name: kind for kind, names in _BY_ATTRIBUTE.items() for name in names.split()}
+
+
+@cache
+def public_name(dotted: str) -> str:
+    """`yaml.Loader` for `yaml.loader.Loader`: the name under which these tables list something of a library."""
+    top, _, rest = dotted.partition(".")
+    short = f"{top}.{rest.rpartition('.')[2]}"
+    return short if not stdlib.is_standard(top) and (short in _KINDS or short in STORES_MODULE_NAMES) else dotted
 
 
 @cache

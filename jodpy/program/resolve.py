@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from functools import cached_property
 
-from jodpy.program import stdlib
+from jodpy.program import reflective, stdlib
 from jodpy.program.graph import Binding, Missing, Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.loader import Loader
 from jodpy.source.model import (
@@ -285,6 +285,11 @@ class Resolver:
                 elif isinstance(target, Symbol):
                     names += self.outside_names(target)
         return self._outside[symbol]
+
+    def full_outside_names(self, use: Use) -> list[str]:
+        """The same for a use, with the attributes that follow it."""
+        rest = use.ref.chain[use.links :]
+        return [reflective.public_name(".".join([dotted, *rest])) for dotted in self.outside_names(use.symbol)]
 
     def possible_modules(self, symbol: Symbol) -> list[Unit]:
         """The stored modules that a name may stand for, such as `engine` after `except ImportError: engine = None`."""

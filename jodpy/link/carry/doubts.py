@@ -12,6 +12,7 @@ from jodpy.program.reflection import Kind, Reflection, reflections_in
 from jodpy.program.resolve import Resolver
 from jodpy.program.syntax import text_of
 from jodpy.source.model import OPTIONAL
+from jodpy.source.strings import UNKNOWN, templates
 
 _ONLY_LISTS_MODULES = ("pkgutil.iter_modules", "pkgutil.walk_packages", "pkgutil.extend_path")
 _RUNS_TEXT = (
@@ -21,6 +22,7 @@ _RUNS_TEXT = (
 _IMPORTED_IN_TEXT = re.compile(
     r"""(?:(?<!\S)-m|\bfrom|\bimport|__import__|\bimport_module)[\s("']+(\w[\w.]*(?:(?: as \w+)?, *\w[\w.]*)*)"""
 )
+_COMPUTED_MODULE = re.compile(rf"\s-m\s+[\w.]*{UNKNOWN}")
 _MODULE_FIELD = re.compile(r"%\(module\)|\{module[}:!]")
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
 # If linked code uses one of these, the linker allows for it. It does not if carried code does.
@@ -128,7 +130,7 @@ def doubts_in_carried(resolver: Resolver, statement: Statement, reflections: Seq
     yield from filter(None, (doubt_about(resolver, found) for found in reflections))
     seen = [(found.what, found.span) for found in reflections if found.what in _SEES_LINKED_CODE]
     for use in () if is_waived(statement) else resolver.uses(statement):
-        for dotted in (".".join([name, *use.rest]) for name in resolver.outside_names(use.symbol)):
+        for dotted in resolver.full_outside_names(use):
             if dotted in _SEES_LINKED_CODE or may_pickle(use, dotted):
                 seen.append((dotted, use.span))
     for what, (start, _) in () if is_shipped(statement.unit) else seen:
@@ -146,6 +148,8 @@ def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Dou
             named = _named_in_text(resolver, statement)
             reason = f"{statement.unit.label} names it for `{dotted}`"
             yield from (Doubt(reason, statement.place(use.span[0]), [unit], is_import=True) for unit in named)
+            if _runs_computed_module(resolver, statement):
+                yield Doubt(reason, statement.place(use.span[0]), [], statement.unit, imports_anything=True)
     if not is_waived(statement) and resolver.is_imported("logging") and _reads_module_of_record(statement):
         reason = f"{statement.unit.label} may read the `module` of a log record"
         yield Doubt(reason, statement.place(), [], statement.unit, sees_others=True)
@@ -167,6 +171,15 @@ def _named_in_text(resolver: Resolver, statement: Statement) -> Iterator[Unit]:
             for unit in (resolver.loader.find_stored(statement.unit, word) or [])[-1:]:
                 yield unit
                 yield from filter(None, (resolver.loader.child(unit, name) for name in ("__main__", *words)))
+
+
+def _runs_computed_module(resolver: Resolver, statement: Statement) -> bool:
+    """Whether a command may be `python -m` with a name that is not written out."""
+    nodes = (node for node in ast.walk(statement.syntax.root) if isinstance(node, ast.expr))
+    pieces = (node.elts if isinstance(node, ast.List | ast.Tuple) else [node] for node in nodes)
+    commands = [" ".join(templates(word)[0] for word in words) for words in pieces]
+    is_python = any(resolver.outside_name(use) == "sys.executable" for use in resolver.uses(statement))
+    return any(_COMPUTED_MODULE.search(command) and (is_python or "python" in command) for command in commands)
 
 
 def _reads_module_of_record(statement: Statement) -> bool:

@@ -36,12 +36,9 @@ class Exposure:
         }
 
     @cached_property
-    def finder(self) -> Binding | None:
-        """An import of code that may look a definition up by its name during the run, as a process pool does."""
-        for binding, target in self._imports:
-            if target.top in reflective.FINDS_DEFINITIONS or self.names.layout.is_carried(binding):
-                return binding
-        return None
+    def has_finder(self) -> bool:
+        """Whether outside code may look a definition up by its name during the run, as a process pool does."""
+        return bool(self.libraries) or any(target.top in reflective.FINDS_DEFINITIONS for _, target in self._imports)
 
     # ---- what they may see ----
 
@@ -69,10 +66,10 @@ class Exposure:
 
     def needs_new_qualname(self, statement: Statement) -> bool:
         """Whether what it defines under a new name may be sent to a worker, which gets it by its `__qualname__`."""
-        return self.finder is not None and (self.makes_a_class(statement) or self.hands_on(statement))
+        return self.has_finder and (self.makes_a_class(statement) or self.hands_on(statement))
 
     def makes_a_type(self, use: Use) -> bool:
-        names = {".".join([name, *use.rest]) for name in self.resolver.outside_names(use.symbol)}
+        names = self.resolver.full_outside_names(use)
         if "builtins.type" in names:
             return use.is_called and len(use.arguments()) == 3
         return not reflective.MAKES_A_TYPE.isdisjoint(names) and use.is_called

@@ -52,8 +52,8 @@ class _KeptCode:
         """The uses of each outside name."""
         found: dict[str, list[Use]] = {}
         for use in (use for use in self.all_uses if not use.ref.flags & (LAZY | WEAK)):
-            for dotted in self.resolver.outside_names(use.symbol):
-                found.setdefault(".".join([dotted, *use.rest]), []).append(use)
+            for dotted in self.resolver.full_outside_names(use):
+                found.setdefault(dotted, []).append(use)
         return found
 
     def annotations(self) -> Iterator[Doubt]:
@@ -133,7 +133,7 @@ class _KeptCode:
         """Only its module tells two definitions of one name apart."""
         exposure = self.exposure
         has_reader = not GOES_BY_QUALNAME.isdisjoint(self.outside)
-        for statement in self.selection.uses if has_reader or exposure.finder or exposure.libraries else ():
+        for statement in self.selection.uses if has_reader or exposure.has_finder else ():
             unit = statement.unit
             symbols = (self.resolver.own_symbol(unit, name) for name in statement.part.binds)
             for symbol in () if self.loader.is_shipped(unit) else filter(exposure.is_renamed, symbols):
