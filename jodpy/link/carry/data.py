@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.cargo import Cargo
+from jodpy.link.carry.code import Code, reads_of
 from jodpy.link.carry.doubts import Doubt, can_carry
 from jodpy.link.carry.including import included_files
 from jodpy.link.carry.metadata import own_metadata
 from jodpy.link.carry.model import Carried
 from jodpy.link.carry.operations import SEEKS_SETTINGS, WEB_FOLDERS
-from jodpy.link.carry.paths import Mode, PathTracer, PathUse, reads_of
+from jodpy.link.carry.paths import Mode, PathTracer, PathUse
 from jodpy.link.carry.roots import File, Root
 from jodpy.link.carry.trail import Trail, matching
 from jodpy.link.plan import Plan
@@ -54,7 +55,7 @@ class Data:
         """`statements` are the linked ones, as the cargo's resolver has them."""
         self.plan, self.cargo, self.loader = plan, cargo, cargo.loader
         self.statements = list(dict.fromkeys([*statements, *cargo.statements]))
-        self.tracer = PathTracer(cargo.resolver, self.statements, self._is_offered)
+        self.tracer = PathTracer(Code(cargo.resolver, self.statements), self._is_offered, cargo.is_guessed)
         self._roots = roots
         self._written: dict[Root, set[str]] = {}
         self.file_uses: list[FileUse] = []
@@ -257,6 +258,9 @@ class Data:
         sees_code = use.mode is not Mode.READ or WILDCARD not in path
         if ignored or not (found := [file for file in found if sees_code or not file.is_code]):
             return False
+        is_own_folder = use.path != trail.file and trail.holds_code(use.path)
+        if use.mode is Mode.ESCAPE and is_own_folder and all(file.is_code for file in found):
+            return False  # with no data to find there, it is a place for output or the start of a search upwards
         if hidden := [place for place in hidden if place not in self.files.get(root, ())]:
             self.notes[f"{first_few(hidden)} is hidden, so it does not travel; `--include` takes it along"] = None
         if code := [file for file in found if file.is_code]:

@@ -24,14 +24,15 @@ FUNCTIONS = _table(
         lxml.etree.parse shutil.copy shutil.copy2 shutil.copyfile shutil.copytree openpyxl.load_workbook numpy.load
         numpy.loadtxt pandas.read_csv pandas.read_excel pandas.read_json pandas.read_parquet pandas.read_table
         polars.read_csv polars.scan_csv polars.read_parquet polars.scan_parquet""",
-    names="os.listdir os.walk",
+    names="os.listdir os.walk pkgutil.iter_modules pkgutil.walk_packages",
     iterdir="os.scandir",
     matches="glob.glob glob.iglob",
     write="""os.mkdir os.makedirs os.remove os.unlink os.rename os.replace shutil.rmtree shutil.move logging.FileHandler
         logging.basicConfig logging.handlers.RotatingFileHandler logging.handlers.TimedRotatingFileHandler numpy.save
         numpy.savetxt""",
+    # These may write there, or look in the folders above.
     either="""os.chdir contextlib.chdir os.open sqlite3.connect duckdb.connect shelve.open dbm.open
-        sqlalchemy.create_engine""",
+        sqlalchemy.create_engine environ.Path git.Repo rootutils.setup_root setuptools_scm.get_version""",
 )
 # Those that write their second argument.
 COPIES = frozenset(
@@ -47,6 +48,7 @@ METHODS = _table(
     stem="removesuffix rstrip",
     edit="replace",
     show="startswith endswith is_absolute",
+    split="split rsplit partition rpartition",
     open="open",
     read="read_text read_bytes exists is_file is_dir stat",
     iterdir="iterdir",

@@ -8,25 +8,19 @@ import ast
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from jodpy.link.carry.code import MARK, Code, reads_of
 from jodpy.link.carry.operations import COPIES, FUNCTIONS, METHODS, TAKING_METHODS
-from jodpy.program.graph import Statement, Symbol, Use
-from jodpy.program.patterns import WILDCARD, filled_in
-from jodpy.program.resolve import Resolver
+from jodpy.program.graph import Statement, Symbol, Unit
+from jodpy.program.patterns import WILDCARD
 from jodpy.program.syntax import text_of
 from jodpy.source.guards import dotted_name, parameters
-from jodpy.source.model import STORE
-from jodpy.source.strings import templates
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-Read = tuple[Statement, ast.AST]
 
-_CONSTANTS = {"os.pardir": "..", "os.path.pardir": "..", "os.sep": "/", "os.path.sep": "/", "os.curdir": "."}
-_MARK = "\1"  # stands for the path in a longer text
 _END_OF_PATH = re.compile(r"""[\s'")]""")
 _MOST_PATHS = 16  # through one expression; a loop that climbs the folders makes them without end
 
@@ -47,26 +41,27 @@ class PathUse(NamedTuple):
 
 
 class PathTracer:
-    def __init__(
-        self, resolver: Resolver, statements: Sequence[Statement], is_offered: Callable[[Symbol], bool]
-    ) -> None:
-        """`statements` are all that may run. `is_offered` says which globals other code may get hold of."""
-        self.resolver, self.statements, self.is_offered = resolver, statements, is_offered
+    def __init__(self, code: Code, is_offered: Callable[[Symbol], bool], is_guessed: Callable[[Unit], bool]) -> None:
+        """`is_offered` says which globals other code may get hold of, and `is_guessed` which modules may never run."""
+        self.code, self.is_offered, self.is_guessed = code, is_offered, is_guessed
 
     def trace(self, statement: Statement, starts: Sequence[ast.AST], path: str) -> list[PathUse]:
         self._found: list[PathUse] = []
         self._seen: set[tuple[ast.AST, str]] = set()
         self._visits: Counter[ast.AST] = Counter()
         self._namesakes: list[tuple[Statement, ast.AST, str]] = []  # attributes and keys, perhaps of another object
+        self._is_sure = True
         for node in starts:
             self._follow(statement, node, path)
-        sure, self._found = self._found, []
+        self._is_sure = False
         for namesake in self._namesakes:
             self._follow(*namesake)
-        return sure + [use._replace(mode=Mode.EITHER) if use.mode is Mode.WRITE else use for use in self._found]
+        return self._found
 
     def _note(self, statement: Statement, node: ast.AST, path: str, mode: Mode) -> None:
-        path = posixpath.normpath(path)
+        path = posixpath.normpath(re.sub(r"\*+", WILDCARD, path))
+        if mode in (Mode.WRITE, Mode.EITHER) and not self._is_sure:
+            mode = Mode.ESCAPE if self.is_guessed(statement.unit) else Mode.EITHER
         is_outer_name = mode is Mode.NAME and path.rpartition("/")[2] in (".", "..")  # which does not travel
         place = statement.place(statement.syntax.span(node)[0])
         self._found.append(PathUse(path, Mode.ESCAPE if is_outer_name else mode, place))
@@ -80,7 +75,7 @@ class PathTracer:
         if self._visits[node] > _MOST_PATHS:
             self._note(statement, node, path, Mode.ESCAPE)
         elif text := _text_around(statement, node):
-            for template in self._texts(statement, text, marked=node):
+            for template in self.code.texts(statement, text, marked=node):
                 self._follow(statement, text, path + _continuation(template))
         elif (derived := self._derived(statement, node, path)) is not None:
             for result in derived:
@@ -93,11 +88,13 @@ class PathTracer:
         match parent := statement.syntax.parents[node]:
             case ast.Attribute(attr="parent"):
                 return [_parent(path)]
+            case ast.Attribute(attr="parents"):
+                return [_parent(path, levels) for levels in _levels(statement.syntax.parents[parent], path)]
             case ast.Attribute(attr="name" | "stem" | "suffix"):
                 self._note(statement, node, path, Mode.NAME)
                 return []
             case ast.BinOp(op=ast.Div()):
-                return self._joined(statement, path, [parent.right] if node is parent.left else [])
+                return self.code.joined(statement, path, [parent.right] if node is parent.left else [])
             case ast.IfExp(test=test) if node is test:
                 return []
             case ast.Compare():
@@ -109,7 +106,7 @@ class PathTracer:
             case ast.IfExp() | ast.BoolOp() | ast.Starred() | ast.keyword():
                 return [path]
             case ast.Dict(keys=keys, values=values) if node in values and (key := text_of(keys[values.index(node)])):
-                self._namesakes += [(*item, path) for item in self._reads(key, _is_item)]
+                self._namesakes += [(*item, path) for item in self.code.nodes(key, _is_item)]
             case ast.List() | ast.Tuple() | ast.Set() | ast.Dict() | ast.ListComp() | ast.GeneratorExp():
                 return [path]
             case ast.Subscript(value=value, slice=index) if node is value:
@@ -119,7 +116,7 @@ class PathTracer:
     def _item(self, statement: Statement, node: ast.AST, index: ast.expr, path: str) -> list[str] | None:
         if isinstance(index, ast.Slice):  # as in `__file__[:-3]`
             return [posixpath.splitext(path)[0]] if path.endswith(".py") and not index.lower else None
-        is_split = isinstance(node, ast.Call) and FUNCTIONS.get(self._outside(statement, node.func)) in (
+        is_split = isinstance(node, ast.Call) and FUNCTIONS.get(self.code.outside(statement, node.func)) in (
             "parent",
             "stem",
         )
@@ -133,9 +130,6 @@ class PathTracer:
         parent = statement.syntax.parents[node]
         outer = statement.syntax.parents.get(parent)
         match parent, outer:
-            case ast.Attribute(attr="parents"), ast.Subscript(slice=ast.Constant(value=int(level))):
-                self._follow(statement, outer, posixpath.normpath(path + "/.." * (level + 1)))
-                return True
             case ast.Attribute(attr=method), ast.Call() if outer.func is parent and method in METHODS:
                 return self._call(statement, outer, METHODS[method], outer.args, path)
             case ast.Call(), _:
@@ -157,13 +151,14 @@ class PathTracer:
     def _argument(self, statement: Statement, call: ast.Call, node: ast.AST, path: str) -> bool:
         if callee := self._callee(statement, call):
             home, function, skipped = callee
-            names = [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)][skipped:]
-            given: dict[ast.AST, str] = dict(zip(call.args, names, strict=False))
-            given |= {keyword: keyword.arg or "" for keyword in call.keywords}
-            return self._parameter(home, function, given.get(node, ""), path)
-        dotted, arguments = self._outside(statement, call.func), [*call.args, *call.keywords]
+            return self._parameter(home, function, _parameter_given(function, skipped, call, node), path)
+        dotted, arguments = self.code.outside(statement, call.func), [*call.args, *call.keywords]
         method = call.func.attr if isinstance(call.func, ast.Attribute) else ""
         role, position = FUNCTIONS.get(dotted) or TAKING_METHODS.get(method), arguments.index(node)
+        for home, namesake in self.code.nodes(method, _is_function) if method and not role and not dotted else ():
+            assert isinstance(namesake, Function)
+            reads = reads_of(namesake, _parameter_given(namesake, 1, call, node))
+            self._namesakes += [(home, read, path) for read in reads]
         if position and dotted in COPIES:
             role = "write"
         elif position and role not in ("show", "name", "join"):
@@ -175,7 +170,7 @@ class PathTracer:
         if name := _own_attribute(call.func):
             home, tree = statement, statement.syntax.root
         else:
-            binder = self._only_binder(self._use_of(statement, call.func))
+            binder = self.code.only_binder(self.code.use_of(statement, call.func))
             if binder is None:
                 return None
             if isinstance(tree := binder.syntax.root, Function):
@@ -190,26 +185,31 @@ class PathTracer:
         match role:
             case "same" | "join" | "parent" | "sibling":
                 start = _parent(path) if role in ("parent", "sibling") else path
-                results = self._joined(statement, start, [] if role == "same" else others)
+                results = self.code.joined(statement, start, [] if role == "same" else others)
             case "stem" | "suffix":
-                endings = self._texts(statement, others[0]) if others and role == "suffix" else [""]
+                endings = self.code.texts(statement, others[0]) if others and role == "suffix" else [""]
                 results = [posixpath.splitext(path)[0] + ending for ending in endings]
             case "edit" if len(others) > 1:  # of a string
-                old, new = (self._texts(statement, text)[0] for text in others[:2])
+                old, new = (self.code.texts(statement, text)[0] for text in others[:2])
                 results = [path.replace(old, new)] if WILDCARD not in old else [f"{_parent(path)}/{WILDCARD}"]
             case "edit":  # `Path.replace` moves a file
                 self._note(statement, call, path, Mode.WRITE)
+            case "split":  # to take its name, or to climb
+                outer = statement.syntax.parents[call]
+                is_name = isinstance(outer, ast.Subscript) and ast.unparse(outer.slice) == "-1"
+                unknown = Mode.EITHER if path.endswith(".py") else Mode.ESCAPE
+                self._note(statement, call, path, Mode.NAME if is_name else unknown)
             case "names":
                 self._note(statement, call, f"{path}/{WILDCARD}", Mode.LIST)
             case "iterdir" | "glob" | "rglob" | "matches":
                 start = f"{path}/{WILDCARD}" if role in ("iterdir", "rglob") else path
-                globs = self._joined(statement, start, others[:1] if role.endswith("glob") else [])
+                globs = self.code.joined(statement, start, others[:1] if role.endswith("glob") else [])
                 results = [re.sub(r"(\*+/?|\?|\[.*?\])+", WILDCARD, glob) for glob in globs]
                 for result in results:
                     self._note(statement, call, result, Mode.LIST)
             case "open":
                 modes = [*others[:1], *(keyword.value for keyword in call.keywords if keyword.arg == "mode")]
-                letters = {char for mode in modes for text in self._texts(statement, mode) for char in text[:2]}
+                letters = {char for mode in modes for text in self.code.texts(statement, mode) for char in text[:2]}
                 use = Mode.WRITE if letters & set("wax+") else Mode.EITHER if WILDCARD in letters else Mode.READ
                 self._note(statement, call, path, use)
             case _ if role != "show":
@@ -217,59 +217,6 @@ class PathTracer:
         for result in results:
             self._follow(statement, call, result)
         return True
-
-    # ---- text ----
-
-    def _joined(self, statement: Statement, path: str, pieces: Sequence[ast.expr]) -> list[str]:
-        paths = [path]
-        for piece in pieces:
-            paths = [posixpath.join(start, text) for start in paths for text in self._texts(statement, piece)]
-        return paths
-
-    def _texts(self, statement: Statement, node: ast.AST, marked: ast.AST | None = None) -> list[str]:
-        """The globs for a string, parts of which may be constants. `_MARK` stands for the `marked` expression."""
-
-        def written_out(tree: Any) -> Any:
-            if marked and tree is marked:
-                return ast.Constant(_MARK)
-            if isinstance(tree, ast.Name | ast.Attribute) and (value := self._constant(statement, tree)):
-                return value
-            if isinstance(tree, ast.AST):
-                return type(tree)(**{name: written_out(field) for name, field in ast.iter_fields(tree)})
-            return list(map(written_out, tree)) if isinstance(tree, list) else tree
-
-        return [filled_in(template, statement.unit) for template in templates(written_out(node))]
-
-    def _constant(self, statement: Statement, node: ast.AST) -> ast.expr | None:
-        use = self._use_of(statement, node)
-        if use and (text := _CONSTANTS.get(self.resolver.outside_name(use))):
-            return ast.Constant(text)
-        binder = self._only_binder(use)
-        return binder.assigned_value() if binder and self._assigned_attributes.isdisjoint(binder.part.binds) else None
-
-    @cached_property
-    def _assigned_attributes(self) -> set[str]:
-        """Such as `NAME` for `settings.NAME = value`."""
-        refs = (ref for statement in self.statements for ref in statement.detail.refs)
-        return {ref.chain[-1] for ref in refs if ref.flags & STORE and ref.chain[1:]}
-
-    # ---- names ----
-
-    def _use_of(self, statement: Statement, node: ast.AST) -> Use | None:
-        chain = dotted_name(node).split(".")
-        return next((use for use in self.resolver.uses(statement) if list(use.ref.chain) == chain), None)
-
-    def _outside(self, statement: Statement, node: ast.AST) -> str:
-        return self.resolver.outside_name(use) if (use := self._use_of(statement, node)) else ""
-
-    def _only_binder(self, use: Use | None) -> Statement | None:
-        origin = self.resolver.origin(use.symbol) if use and not use.rest else None
-        binders = [*origin.binders, *origin.late_binders] if isinstance(origin, Symbol) else []
-        return binders[0] if len(binders) == 1 and isinstance(binders[0], Statement) else None
-
-    def _uses_of(self, symbol: Symbol) -> Iterator[Use]:
-        uses = (use for statement in self.statements for use in self.resolver.uses(statement))
-        return (use for use in uses if self.resolver.origin(use.symbol) is symbol)
 
     # ---- variables ----
 
@@ -282,27 +229,21 @@ class PathTracer:
         if isinstance(scope, ast.ClassDef) and not self._attribute(statement, target.id, path):
             return False  # a library's base class may read it
         readers = [(statement, read) for read in reads_of(scope or statement.syntax.root, target.id)]
-        if use := self._use_of(statement, target):
-            readers += self._global_reads(use.symbol)
+        if use := self.code.use_of(statement, target):
+            readers += self.code.global_reads(use.symbol)
         for reader in readers:
             self._follow(*reader, path)
         return bool(readers) or not (use and self.is_offered(use.symbol))
 
     def _attribute(self, home: Statement, name: str, path: str) -> bool:
         """Follow it on any object, since there is no telling which it is. False if nothing reads it."""
-        reads = self._reads(name, _is_attribute)
+        reads = self.code.nodes(name, _is_attribute)
         for statement, node in reads:
             if statement is home and _own_attribute(node):
                 self._follow(statement, node, path)
             else:
                 self._namesakes.append((statement, node, path))
         return bool(reads)
-
-    def _reads(self, name: str, is_read: Callable[[ast.AST, str], bool]) -> list[Read]:
-        statements = (statement for statement in self.statements if name in statement.code)
-        return [
-            (statement, node) for statement in statements for node in statement.syntax.parents if is_read(node, name)
-        ]
 
     def _parameter(self, statement: Statement, function: Function, name: str, path: str) -> bool:
         for read in reads_of(function, name):
@@ -311,26 +252,19 @@ class PathTracer:
 
     def _returned(self, statement: Statement, node: ast.Return, path: str) -> bool:
         function = _scope_around(statement, node)
-        if function is not statement.syntax.root or not isinstance(function, Function):
+        if not isinstance(function, Function):
             return False
-        symbol = self.resolver.symbol(statement.unit, function.name)
-        calls = [(reader, reader.syntax.parents[read], read) for reader, read in self._global_reads(symbol)]
+        if function is not statement.syntax.root:  # a method or a property
+            for reader, read in self.code.nodes(function.name, _is_attribute):
+                call = reader.syntax.parents[read]
+                self._namesakes.append((reader, call if getattr(call, "func", None) is read else read, path))
+            return False
+        symbol = self.code.resolver.symbol(statement.unit, function.name)
+        calls = [(reader, reader.syntax.parents[read], read) for reader, read in self.code.global_reads(symbol)]
         for reader, call, _ in calls:
             self._follow(reader, call, path)
         is_called = all(isinstance(call, ast.Call) and call.func is read for _, call, read in calls)
         return is_called and (bool(calls) or not self.is_offered(symbol))
-
-    def _global_reads(self, symbol: Symbol) -> list[Read]:
-        spellings = dict.fromkeys(
-            (use.statement, ".".join(use.ref.chain[: use.links])) for use in self._uses_of(symbol)
-        )
-        return [(statement, read) for statement, name in spellings for read in reads_of(statement.syntax.root, name)]
-
-
-def reads_of(tree: ast.AST, dotted: str) -> list[ast.AST]:
-    """The expressions that read a name such as `HERE` or `paths.HERE`."""
-    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name | ast.Attribute))
-    return [node for node in names if isinstance(node.ctx, ast.Load) and dotted_name(node) == dotted]
 
 
 def _text_around(statement: Statement, node: ast.AST) -> ast.AST | None:
@@ -347,12 +281,16 @@ def _text_around(statement: Statement, node: ast.AST) -> ast.AST | None:
 
 def _continuation(template: str) -> str:
     """What a text adds to the path in it. In a sentence, a command or SQL, the path ends at a blank or a quote."""
-    before, mark, after = template.partition(_MARK)
+    before, mark, after = template.partition(MARK)
     return _END_OF_PATH.split(after)[0] if before or _END_OF_PATH.match(after) else after if mark else ""
 
 
 def _is_attribute(node: ast.AST, name: str) -> bool:
     return isinstance(node, ast.Attribute) and node.attr == name and isinstance(node.ctx, ast.Load)
+
+
+def _is_function(node: ast.AST, name: str) -> bool:
+    return isinstance(node, Function) and node.name == name
 
 
 def _is_item(node: ast.AST, key: str) -> bool:
@@ -369,11 +307,26 @@ def _scope_around(statement: Statement, node: ast.AST) -> ast.AST | None:
     return next(scopes, None)
 
 
+def _parameter_given(function: Function, skipped: int, call: ast.Call, argument: ast.AST) -> str:
+    if isinstance(argument, ast.keyword):
+        return argument.arg or ""
+    pairs = zip([*function.args.posonlyargs, *function.args.args][skipped:], call.args, strict=False)
+    return next((parameter.arg for parameter, given in pairs if given is argument), "")
+
+
 def _parameter_with_default(arguments: ast.arguments, default: ast.AST) -> str:
     positional = zip(reversed([*arguments.posonlyargs, *arguments.args]), reversed(arguments.defaults), strict=False)
     pairs = [*positional, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)]
     return next((parameter.arg for parameter, value in pairs if value is default), "")
 
 
-def _parent(path: str) -> str:
-    return posixpath.normpath(f"{path}/..")
+def _levels(outer: ast.AST, path: str) -> Sequence[int]:
+    """How far `parents` climbs: by its index, or else to every folder up to two above the import root."""
+    match outer:
+        case ast.Subscript(slice=ast.Constant(value=int(index))):
+            return [index + 1]
+    return range(1, path.count("/") + 4)
+
+
+def _parent(path: str, levels: int = 1) -> str:
+    return posixpath.normpath(path + "/.." * levels)

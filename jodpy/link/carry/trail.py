@@ -76,7 +76,7 @@ class Trail(NamedTuple):
 
     def _globs(self, uses: Iterable[PathUse]) -> list[str]:
         """A few that name the files at these paths, though not the code itself."""
-        paths = {use.path for use in uses if self.exists(use) and not self._holds_code(use.path)}
+        paths = {use.path for use in uses if self.exists(use) and not self.holds_code(use.path)}
         for shorter in (_any_of_its_kind, self._top_folder):
             paths = set(map(shorter, paths)) if len(paths) > _MOST_GLOBS else paths
         return [self._shown(path) for path in sorted(paths)]
@@ -84,9 +84,9 @@ class Trail(NamedTuple):
     def _top_folder(self, path: str) -> str:
         """The outermost folder on a path that does not hold the code."""
         folder = posixpath.dirname(path)
-        return self._top_folder(folder) if folder and not self._holds_code(folder) else path
+        return self._top_folder(folder) if folder and not self.holds_code(folder) else path
 
-    def _holds_code(self, path: str) -> bool:
+    def holds_code(self, path: str) -> bool:
         return set(path.split("/")) <= {".", "..", WILDCARD} or f"{self.file}/".startswith(f"{path.rstrip('/*')}/")
 
     def _shown(self, path: str) -> str:
