@@ -240,7 +240,7 @@ class Data:
             if trail.exists(use):
                 return False
             # The sources find nothing there either, and the other paths show that this `__file__` means data.
-            if use.mode in (Mode.READ, Mode.LIST):
+            if use.mode in (Mode.READ, Mode.LIST) or (use.mode is Mode.ESCAPE and not use.is_sure):
                 return bool(included or taken or (trail.package_around(use) and use.path.endswith(".py")))
             return bool(included and trail.package_around(use))
 

@@ -38,6 +38,7 @@ class PathUse(NamedTuple):
     path: str
     mode: Mode
     place: str
+    is_sure: bool = True  # false past an attribute or a method that is known only by its name
 
 
 class PathTracer:
@@ -64,7 +65,7 @@ class PathTracer:
             mode = Mode.ESCAPE if self.is_guessed(statement.unit) else Mode.EITHER
         is_outer_name = mode is Mode.NAME and path.rpartition("/")[2] in (".", "..")  # which does not travel
         place = statement.place(statement.syntax.span(node)[0])
-        self._found.append(PathUse(path, Mode.ESCAPE if is_outer_name else mode, place))
+        self._found.append(PathUse(path, Mode.ESCAPE if is_outer_name else mode, place, self._is_sure))
 
     def _follow(self, statement: Statement, node: ast.AST, path: str) -> None:
         """Go on from an expression whose value is `path`."""

@@ -77,6 +77,7 @@ class Trail(NamedTuple):
     def _globs(self, uses: Iterable[PathUse]) -> list[str]:
         """A few that name the files at these paths, though not the code itself."""
         paths = {use.path for use in uses if self.exists(use) and not self.holds_code(use.path)}
+        paths = {path for path in paths if not any(path.startswith(f"{other}/") for other in paths)}
         for shorter in (_any_of_its_kind, self._top_folder):
             paths = set(map(shorter, paths)) if len(paths) > _MOST_GLOBS else paths
         return [self._shown(path) for path in sorted(paths)]
