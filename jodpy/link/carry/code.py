@@ -2,18 +2,20 @@
 
 import ast
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from jodpy.program.graph import Statement, Symbol, Use
 from jodpy.program.patterns import filled_in
 from jodpy.program.resolve import Resolver
+from jodpy.program.syntax import text_of
 from jodpy.source.guards import dotted_name
 from jodpy.source.model import STORE
 from jodpy.source.strings import templates
 
 Place = tuple[Statement, ast.AST]
+Node = TypeVar("Node", bound=ast.AST)
 
 MARK = "\1"  # stands for one expression in a longer text
 _CONSTANTS = {"os.pardir": "..", "os.path.pardir": "..", "os.sep": "/", "os.path.sep": "/", "os.curdir": "."}
@@ -45,11 +47,34 @@ class Code:
         )
         return [(statement, read) for statement, name in spellings for read in reads_of(statement.syntax.root, name)]
 
-    def nodes(self, name: str, is_wanted: Callable[[ast.AST, str], bool]) -> list[Place]:
-        statements = (statement for statement in self.statements if name in statement.code)
-        return [
-            (statement, node) for statement in statements for node in statement.syntax.parents if is_wanted(node, name)
-        ]
+    def attribute_reads(self, name: str) -> list[Place]:
+        """On any object."""
+        nodes = ((statement, node) for statement, node in self._nodes(name, ast.Attribute) if node.attr == name)
+        return [(statement, node) for statement, node in nodes if isinstance(node.ctx, ast.Load)]
+
+    def item_reads(self, key: str) -> list[Place]:
+        nodes = ((statement, node) for statement, node in self._nodes(key, ast.Subscript) if text_of(node.slice) == key)
+        return [(statement, node) for statement, node in nodes if isinstance(node.ctx, ast.Load)]
+
+    def functions(self, name: str) -> list[tuple[Statement, ast.FunctionDef]]:
+        """Methods too."""
+        return [(home, node) for home, node in self._nodes(f"def {name}(", ast.FunctionDef) if node.name == name]
+
+    def first_arguments(self, method: str) -> list[str]:
+        """The strings that a method of this name is given."""
+        calls = (call for _, call in self._nodes(method, ast.Call) if getattr(call.func, "attr", "") == method)
+        return [text for call in calls for text in map(text_of, call.args[:1]) if text]
+
+    @cached_property
+    def climbing_paths(self) -> set[str]:
+        """The strings that start with `../`."""
+        texts = (text_of(node) or "" for _, node in self._nodes("../", ast.Constant))
+        return {text for text in texts if text.startswith("../")}
+
+    def _nodes(self, hint: str, kind: type[Node]) -> Iterator[tuple[Statement, Node]]:
+        """Those of a kind. Only the statements whose text holds `hint` are parsed."""
+        for statement in (statement for statement in self.statements if hint in statement.code):
+            yield from ((statement, node) for node in statement.syntax.parents if isinstance(node, kind))
 
     # ---- text ----
 
@@ -88,6 +113,8 @@ class Code:
 
 
 def reads_of(tree: ast.AST, dotted: str) -> list[ast.AST]:
-    """The expressions that read a name such as `HERE` or `paths.HERE`."""
-    names = (node for node in ast.walk(tree) if dotted and isinstance(node, ast.Name | ast.Attribute))
-    return [node for node in names if isinstance(node.ctx, ast.Load) and dotted_name(node) == dotted]
+    """The expressions that read a name such as `HERE` or `paths.HERE`, as the left side of `+=` does too."""
+    nodes = list(ast.walk(tree))
+    reads = [node for node in nodes if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)]
+    extended = [node.target for node in nodes if isinstance(node, ast.AugAssign)]
+    return [node for node in (*reads, *extended) if dotted and dotted_name(node) == dotted]

@@ -14,10 +14,10 @@ from jodpy.link.carry.doubts import Doubt, can_carry
 from jodpy.link.carry.including import included_files
 from jodpy.link.carry.metadata import own_metadata
 from jodpy.link.carry.model import Carried
-from jodpy.link.carry.operations import SEEKS_SETTINGS, WEB_FOLDERS
+from jodpy.link.carry.operations import SEEKS_SETTINGS, WEB_FOLDERS, WEB_READERS
 from jodpy.link.carry.paths import Mode, PathTracer, PathUse
 from jodpy.link.carry.roots import File, Root
-from jodpy.link.carry.trail import Trail, matching
+from jodpy.link.carry.trail import OF_THE_PROGRAM, Trail, matching
 from jodpy.link.plan import Plan
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.patterns import WILDCARD, Pattern
@@ -55,7 +55,8 @@ class Data:
         """`statements` are the linked ones, as the cargo's resolver has them."""
         self.plan, self.cargo, self.loader = plan, cargo, cargo.loader
         self.statements = list(dict.fromkeys([*statements, *cargo.statements]))
-        self.tracer = PathTracer(Code(cargo.resolver, self.statements), self._is_offered, cargo.is_guessed)
+        self.code = Code(cargo.resolver, self.statements)
+        self.tracer = PathTracer(self.code, self._is_offered, cargo.is_guessed)
         self._roots = roots
         self._written: dict[Root, set[str]] = {}
         self.file_uses: list[FileUse] = []
@@ -80,7 +81,7 @@ class Data:
             if not self.cargo.is_guessed(trail.found.statement.unit):
                 self._written.setdefault(trail.root, set()).update(trail.written)
         for trail in trails:
-            if (meaning := self._meaning(trail)) and trail.unit.module and trail.found.what != "sys.argv[0]":
+            if (meaning := self._meaning(trail)) and trail.unit.module and trail.found.what not in OF_THE_PROGRAM:
                 self.file_uses.append(
                     FileUse(trail.found.statement, trail.span, trail.unit.module, meaning, trail.form)
                 )
@@ -113,6 +114,9 @@ class Data:
         for folder in filter(None, (given.get(keyword, default) for keyword, default in WEB_FOLDERS[dotted])):
             files = root.files(posixpath.normpath(posixpath.join(home, folder))) if not posixpath.isabs(folder) else []
             self.files.setdefault(root, {}).update({file.place: file for file in files if not file.is_code})
+        names = [name for method in WEB_READERS for name in self.code.first_arguments(method)]
+        files = list(filter(None, (root.file(posixpath.normpath(posixpath.join(home, name))) for name in names)))
+        self.files.setdefault(root, {}).update({file.place: file for file in files if not posixpath.isabs(file.place)})
 
     def _is_in_place(self, module: Module | None) -> bool:
         folder = self.cargo.roots.of(module).folder if module and self.plan.in_place else None
@@ -132,9 +136,9 @@ class Data:
 
     def _trails(self, found: Reflection) -> Iterator[Trail]:
         use, entry = found.use, self.loader.entry
-        if found.what == "sys.argv[0]":
+        if found.what in OF_THE_PROGRAM:
             if entry and self.cargo.is_own(entry) and not self.plan.in_place:
-                yield self._trail(found, entry, _expression_of(found))
+                yield self._trail(found, entry, _expression_of(found), is_folder=found.what == "sys.path[0]")
         elif found.kind is Kind.FILE and use and not use.symbol.is_defined:
             unit, name = use.symbol.unit, ".".join(use.ref.chain[: use.links])
             if self.cargo.is_installed(unit):
@@ -150,9 +154,18 @@ class Data:
     def _trail(self, found: Reflection, unit: Unit, starts: Sequence[ast.AST], is_folder: bool = False) -> Trail:
         assert unit.module
         file = unit.module.source.file
-        uses = self.tracer.trace(found.statement, starts, posixpath.dirname(file) if is_folder else file)
+        uses = self.tracer.trace(found.statement, starts, posixpath.dirname(file) or "." if is_folder else file)
         span = found.span if found.kind is Kind.FILE else found.statement.syntax.span(starts[0])
-        return Trail(found, span, unit, self.cargo.roots.of(unit.module), uses)
+        trail = Trail(found, span, unit, self.cargo.roots.of(unit.module), uses)
+        return trail._replace(uses=[*uses, *filter(trail.exists, self._climbs(uses))])
+
+    def _climbs(self, uses: Sequence[PathUse]) -> Iterator[PathUse]:
+        """Where a path is not known to its end, any string that starts with `../` may be the rest."""
+        for use in uses:
+            if use.mode is Mode.ESCAPE or use.path.rpartition("/")[2] == WILDCARD:
+                for text in sorted(text for text in self.code.climbing_paths if text.strip("./")):
+                    path = posixpath.normpath(posixpath.join(use.path.rstrip(WILDCARD), text))
+                    yield use._replace(path=path, mode=Mode.READ)
 
     def _package_folder(self, found: Reflection, unit: Unit) -> Iterator[Trail]:
         """A package's `__path__` or resources. All its data travels, so only a write needs an answer."""
@@ -191,7 +204,7 @@ class Data:
             return Meaning.SCRIPT
         if is_entry and all(use.path == trail.file or use.mode is Mode.WRITE or not trail.exists(use) for use in paths):
             return Meaning.SCRIPT
-        if not (doubtful := trail.inputs() if trail.found.what == "sys.argv[0]" else self._doubtful(trail)):
+        if not (doubtful := trail.inputs() if trail.found.what in OF_THE_PROGRAM else self._doubtful(trail)):
             return Meaning.UNPACKED
         if self.plan.in_place:
             return Meaning.SCRIPT
@@ -251,11 +264,12 @@ class Data:
         root, package, path = trail.root, trail.package_around(use), use.path
         if use.mode in (Mode.WRITE, Mode.EITHER):
             return False
-        if package and use.mode is Mode.ESCAPE and (path == trail.file or root.file(path)):
-            path = posixpath.dirname(path)  # what is given a file may look beside it
+        if package and use.mode is Mode.ESCAPE and (file := root.file(path)):
+            # What is given a file may look beside it, and a shell script may look anywhere.
+            path = package if file.read().startswith(b"#!") else posixpath.dirname(path)
         found = matching(root.files(package) if package else self._loose_files(trail, use), path)
         ignored, hidden = root.left_behind(package, path) if package else ([], [])
-        sees_code = use.mode is not Mode.READ or WILDCARD not in path
+        sees_code = use.mode is not Mode.READ or WILDCARD not in path or not trail.holds_code(path)
         if ignored or not (found := [file for file in found if sees_code or not file.is_code]):
             return False
         is_own_folder = use.path != trail.file and trail.holds_code(use.path)

@@ -41,7 +41,7 @@ COPIES = frozenset(
 )
 # What a method does with its object.
 METHODS = _table(
-    same="resolve absolute expanduser as_posix as_uri lower encode",
+    same="resolve absolute expanduser as_posix as_uri lower encode format",
     join="joinpath",
     sibling="with_name",
     suffix="with_suffix",
@@ -68,5 +68,7 @@ WEB_FOLDERS = {
     **dict.fromkeys(["flask.Flask", "quart.Quart"], (("template_folder", "templates"), ("static_folder", "static"))),
     **dict.fromkeys(["flask.Blueprint", "quart.Blueprint"], (("template_folder", ""), ("static_folder", ""))),
 }
+# The methods of such an application that read a file beside it.
+WEB_READERS = ("from_pyfile", "from_file", "open_resource")
 # These look for settings beside their caller's file.
 SEEKS_SETTINGS = ("dotenv.load_dotenv", "dotenv.find_dotenv", "dotenv.dotenv_values", "decouple.config")

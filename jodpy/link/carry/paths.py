@@ -22,6 +22,8 @@ from jodpy.source.guards import dotted_name, parameters
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 _END_OF_PATH = re.compile(r"""[\s'")]""")
+_OPEN_TEXT = re.compile(r"(\*|\{[^{}/]*\}|%(\(\w+\))?\d*[sd])+")  # with the fields that `format` or `%` may fill in
+_TIMES = {"getmtime", "getctime", "st_mtime", "st_ctime"}
 _MOST_PATHS = 16  # through one expression; a loop that climbs the folders makes them without end
 
 
@@ -60,9 +62,9 @@ class PathTracer:
         return self._found
 
     def _note(self, statement: Statement, node: ast.AST, path: str, mode: Mode) -> None:
-        path = posixpath.normpath(re.sub(r"\*+", WILDCARD, path))
+        path = posixpath.normpath(_OPEN_TEXT.sub(WILDCARD, path))
         if mode in (Mode.WRITE, Mode.EITHER) and not self._is_sure:
-            mode = Mode.ESCAPE if self.is_guessed(statement.unit) else Mode.EITHER
+            mode = Mode.ESCAPE if self.is_guessed(statement.unit) or WILDCARD in path else Mode.EITHER
         is_outer_name = mode is Mode.NAME and path.rpartition("/")[2] in (".", "..")  # which does not travel
         place = statement.place(statement.syntax.span(node)[0])
         self._found.append(PathUse(path, Mode.ESCAPE if is_outer_name else mode, place, self._is_sure))
@@ -75,6 +77,7 @@ class PathTracer:
         self._visits[node] += 1
         if self._visits[node] > _MOST_PATHS:
             self._note(statement, node, path, Mode.ESCAPE)
+            self._found[-1] = self._found[-1]._replace(is_sure=False)
         elif text := _text_around(statement, node):
             for template in self.code.texts(statement, text, marked=node):
                 self._follow(statement, text, path + _continuation(template))
@@ -107,7 +110,7 @@ class PathTracer:
             case ast.IfExp() | ast.BoolOp() | ast.Starred() | ast.keyword():
                 return [path]
             case ast.Dict(keys=keys, values=values) if node in values and (key := text_of(keys[values.index(node)])):
-                self._namesakes += [(*item, path) for item in self.code.nodes(key, _is_item)]
+                self._namesakes += [(*item, path) for item in self.code.item_reads(key)]
             case ast.List() | ast.Tuple() | ast.Set() | ast.Dict() | ast.ListComp() | ast.GeneratorExp():
                 return [path]
             case ast.Subscript(value=value, slice=index) if node is value:
@@ -141,6 +144,11 @@ class PathTracer:
                 if isinstance(parent, ast.NamedExpr):
                     self._follow(statement, parent, path)
                 return self._assigned(statement, parent.target, path)
+            case ast.AugAssign(target=target, op=operator, value=value), _ if node is target:
+                endings = [
+                    ("/" if isinstance(operator, ast.Div) else "") + text for text in self.code.texts(statement, value)
+                ]
+                return all(path.endswith(text) or self._assigned(statement, target, path + text) for text in endings)
             case ast.arguments(), ast.FunctionDef() | ast.AsyncFunctionDef():
                 return self._parameter(statement, outer, _parameter_with_default(parent, node), path)
             case ast.Return(), _:
@@ -156,8 +164,7 @@ class PathTracer:
         dotted, arguments = self.code.outside(statement, call.func), [*call.args, *call.keywords]
         method = call.func.attr if isinstance(call.func, ast.Attribute) else ""
         role, position = FUNCTIONS.get(dotted) or TAKING_METHODS.get(method), arguments.index(node)
-        for home, namesake in self.code.nodes(method, _is_function) if method and not role and not dotted else ():
-            assert isinstance(namesake, Function)
+        for home, namesake in self.code.functions(method) if method and not role and not dotted else ():
             reads = reads_of(namesake, _parameter_given(namesake, 1, call, node))
             self._namesakes += [(home, read, path) for read in reads]
         if position and dotted in COPIES:
@@ -206,8 +213,10 @@ class PathTracer:
                 start = f"{path}/{WILDCARD}" if role in ("iterdir", "rglob") else path
                 globs = self.code.joined(statement, start, others[:1] if role.endswith("glob") else [])
                 results = [re.sub(r"(\*+/?|\?|\[.*?\])+", WILDCARD, glob) for glob in globs]
+                # Files that are chosen by their age come and go, and an unpacked file has not the time that it had.
+                is_timed = any(getattr(node, "attr", "") in _TIMES for node in statement.syntax.parents)
                 for result in results:
-                    self._note(statement, call, result, Mode.LIST)
+                    self._note(statement, call, result, Mode.EITHER if is_timed else Mode.LIST)
             case "open":
                 modes = [*others[:1], *(keyword.value for keyword in call.keywords if keyword.arg == "mode")]
                 letters = {char for mode in modes for text in self.code.texts(statement, mode) for char in text[:2]}
@@ -238,7 +247,7 @@ class PathTracer:
 
     def _attribute(self, home: Statement, name: str, path: str) -> bool:
         """Follow it on any object, since there is no telling which it is. False if nothing reads it."""
-        reads = self.code.nodes(name, _is_attribute)
+        reads = self.code.attribute_reads(name)
         for statement, node in reads:
             if statement is home and _own_attribute(node):
                 self._follow(statement, node, path)
@@ -256,7 +265,7 @@ class PathTracer:
         if not isinstance(function, Function):
             return False
         if function is not statement.syntax.root:  # a method or a property
-            for reader, read in self.code.nodes(function.name, _is_attribute):
+            for reader, read in self.code.attribute_reads(function.name):
                 call = reader.syntax.parents[read]
                 self._namesakes.append((reader, call if getattr(call, "func", None) is read else read, path))
             return False
@@ -284,18 +293,6 @@ def _continuation(template: str) -> str:
     """What a text adds to the path in it. In a sentence, a command or SQL, the path ends at a blank or a quote."""
     before, mark, after = template.partition(MARK)
     return _END_OF_PATH.split(after)[0] if before or _END_OF_PATH.match(after) else after if mark else ""
-
-
-def _is_attribute(node: ast.AST, name: str) -> bool:
-    return isinstance(node, ast.Attribute) and node.attr == name and isinstance(node.ctx, ast.Load)
-
-
-def _is_function(node: ast.AST, name: str) -> bool:
-    return isinstance(node, Function) and node.name == name
-
-
-def _is_item(node: ast.AST, key: str) -> bool:
-    return isinstance(node, ast.Subscript) and text_of(node.slice) == key and isinstance(node.ctx, ast.Load)
 
 
 def _own_attribute(node: ast.AST) -> str:

@@ -14,6 +14,7 @@ from jodpy.program.patterns import WILDCARD, Pattern
 from jodpy.program.reflection import Reflection
 from jodpy.source.files import shown
 
+OF_THE_PROGRAM = ("sys.argv[0]", "sys.path[0]")  # they can only mean the built file, and its folder
 _MOST_GLOBS = 3  # in one answer
 
 
@@ -57,12 +58,12 @@ class Trail(NamedTuple):
     def question(self, doubtful: Sequence[PathUse], written: Collection[str]) -> Refusal:
         """One `__file__` means one folder, so a path that is written decides for all."""
         outputs = [use for use in doubtful if use.path in written]
-        use = min(outputs or doubtful, key=lambda use: use.mode is not Mode.WRITE)
+        use = min(outputs or doubtful, key=lambda use: (use.mode is not Mode.WRITE, not self.exists(use)))
         where = "" if use.place == self.found.place else f" at {use.place}"
         what = "the folder of the code" if use.path == "." else self._shown(use.path)
         cause = f"{what} {use.mode.value}{where} through `{self.found.what}`, and the script will be somewhere else"
         beside = f"`--beside {self.unit.name}` to start that module's paths beside the built file"
-        if outputs or self.found.what == "sys.argv[0]":
+        if outputs or self.found.what in OF_THE_PROGRAM:
             copies = f" Then put a copy of {self.listed(self.inputs())} there." if self.inputs() else ""
             remedy = f"Build with {beside}.{copies}"
         elif globs := self._globs(doubtful) or self._globs(self.paths):

@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name
 from jodpy.errors import Refusal, first_few, first_lines
 from jodpy.link.carry.model import OutsideImport
 from jodpy.link.forms.installed import Installed, depth_in, files_below, listing_of, modules_in
-from jodpy.link.forms.packing import carried_files
+from jodpy.link.forms.packing import carried_files, programs
 from jodpy.link.forms.requirements import Requirements, is_own, normalized
 from jodpy.source.files import shown
 from jodpy.store.modules import Module
@@ -30,13 +30,13 @@ class Bundle:
         self.needs, self.environment, self.script = needs, needs.environment, needs.script
         self.taken: dict[Installed, dict[str, bytes]] = {}
         self.loose: dict[str, bytes] = {}  # of modules that belong to no distribution
-        self.executables: set[str] = set()
         self.notes: list[str] = []
         self._extras: set[tuple[Installed, str]] = set()
         self._spared: set[Installed] = set()
         self._absent: set[str] = set()
         self._faults: list[str] = []
         self._carried = carried_files(self.script)
+        self.executables = programs(self._carried)
         self._own = {module.name for held in self.script.carried if not held.installed for module in held.modules}
         # The host supplies what `--external` names, unless that only keeps a stored copy from being linked.
         self._hosted = {name for name in needs.recipe.external if not self.script.plan.path.module(name)}
@@ -216,7 +216,8 @@ class Bundle:
 
     def _read(self, files: dict[str, Path], is_source: bool) -> dict[str, bytes]:
         read = {place: path.read_bytes() for place, path in files.items()}
-        self.executables.update(place for place in read if _is_program(read[place], files[place]))
+        # Some disks mark every file executable, so the mark alone would make builds differ.
+        self.executables.update(place for place in programs(read) if os.access(files[place], os.X_OK))
         if is_source:
             self._faults += _credentials(files, read, self.needs.recipe.include)
         return read
@@ -229,11 +230,6 @@ def _imported_at_once(module: Module) -> set[str]:
 
 def is_compiled(place: str) -> bool:
     return place.endswith((".so", ".pyd", ".dylib", ".dll"))
-
-
-def _is_program(data: bytes, path: Path) -> bool:
-    """Some disks mark every file executable, so the mark alone would make builds differ."""
-    return data.startswith((b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")) and os.access(path, os.X_OK)
 
 
 def _credentials(files: dict[str, Path], read: dict[str, bytes], include: Collection[str]) -> Iterator[str]:

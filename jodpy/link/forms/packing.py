@@ -13,6 +13,7 @@ Files = Mapping[str, bytes]
 
 JOB = "__job__.py"  # the linked script in a `.pyz`
 _FIRST = "_jod_preamble_goes_here"  # so that the minifier need not read it
+_PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _PLAIN = re.compile(r"[\n\t -~]*")
 # Tools would take such a line for the script's own PEP 723 block.
 _BLOCK_MARK = re.compile(r"^#(?= ///)", re.MULTILINE)
@@ -20,6 +21,11 @@ _BLOCK_MARK = re.compile(r"^#(?= ///)", re.MULTILINE)
 
 def carried_files(script: Script) -> dict[str, bytes]:
     return dict(sorted(pair for carried in script.carried for pair in carried.files.items()))
+
+
+def programs(files: Files) -> set[str]:
+    """Those that can be run. Only their bytes are stored, so those decide."""
+    return {place for place, data in files.items() if data.startswith(_PROGRAM_STARTS)}
 
 
 def digest(files: Files) -> str:
@@ -59,7 +65,7 @@ def preamble(script: Script, readable: bool = True) -> str:
     texts = {name: data for name, data in files.items() if name in own and b"\0" not in data}
     others = {name: data for name, data in files.items() if name not in texts}
     listed = "".join(f"\n{name!r}: {_literal(data)},\n" for name, data in texts.items())
-    arguments = f"{digest(files)[:32]!r}, {{{listed}}},\n{base64.b64encode(zipped(others))!r}"
+    arguments = f"{digest(files)[:32]!r}, {{{listed}}},\n{base64.b64encode(zipped(others, programs(others)))!r}"
     calls = f"{FOLDER} = _jod_unpack({arguments})\n_jod_watch({FOLDER}, {library_folders(script, files)})"
     return "\n\n\n".join([runtime("_jod_unpack"), runtime("_jod_watch"), calls])
 

@@ -50,6 +50,7 @@ def _jod_unpack(digest: str, texts: "dict[str, str]", archive: "str | bytes") ->
             for name, text in texts.items():
                 pathlib.Path(draft, name).parent.mkdir(parents=True, exist_ok=True)
                 pathlib.Path(draft, name).write_bytes(text[1:].encode("utf-8", "surrogateescape"))
+                os.chmod(os.path.join(draft, name), 0o755 if text.startswith("\n#!") else 0o644)
             os.rename(draft, folder)  # so that it is whole or absent
         except OSError:
             if not is_ready(folder):  # else another process was quicker
