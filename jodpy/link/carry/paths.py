@@ -52,22 +52,22 @@ class PathTracer:
         self._found: list[PathUse] = []
         self._seen: set[tuple[ast.AST, str]] = set()
         self._visits: Counter[ast.AST] = Counter()
-        self._namesakes: list[tuple[Statement, ast.AST, str]] = []  # attributes and keys, perhaps of another object
-        self._is_sure = True
-        for node in starts:
-            self._follow(statement, node, path)
-        self._is_sure = False
-        for namesake in self._namesakes:
-            self._follow(*namesake)
+        self._guesses, pending = 0, [(statement, node, path) for node in starts]
+        while pending:
+            self._namesakes: list[tuple[Statement, ast.AST, str]] = []  # attributes and keys, perhaps of another object
+            for start in pending:
+                self._follow(*start)
+            self._guesses, pending = self._guesses + 1, self._namesakes
         return self._found
 
     def _note(self, statement: Statement, node: ast.AST, path: str, mode: Mode) -> None:
         path = posixpath.normpath(_OPEN_TEXT.sub(WILDCARD, path))
-        if mode in (Mode.WRITE, Mode.EITHER) and not self._is_sure:
-            mode = Mode.ESCAPE if self.is_guessed(statement.unit) or WILDCARD in path else Mode.EITHER
+        if mode in (Mode.WRITE, Mode.EITHER) and self._guesses:
+            is_far_fetched = self._guesses > 1 or self.is_guessed(statement.unit) or WILDCARD in path
+            mode = Mode.ESCAPE if is_far_fetched else Mode.EITHER
         is_outer_name = mode is Mode.NAME and path.rpartition("/")[2] in (".", "..")  # which does not travel
         place = statement.place(statement.syntax.span(node)[0])
-        self._found.append(PathUse(path, Mode.ESCAPE if is_outer_name else mode, place, self._is_sure))
+        self._found.append(PathUse(path, Mode.ESCAPE if is_outer_name else mode, place, not self._guesses))
 
     def _follow(self, statement: Statement, node: ast.AST, path: str) -> None:
         """Go on from an expression whose value is `path`."""
