@@ -135,6 +135,10 @@ def test_a_library_that_carried_code_may_never_import_need_not_be_installed(writ
     assert "the job will fail if it comes to need what is not installed: absent" in notes
     assert bare("built.pyz") == "1\n"
 
+    environment.install("absent", {"absent.py": ""})
+    notes = jodpy.mls(main="job.main", carry=["job"], python=environment, out="built.pyz").notes
+    assert "absent is included, because job.py may import it; `--external absent` leaves it out" in notes
+
 
 def test_a_carried_script_inside_a_package_imports_a_module_beside_it(write, bare):
     helper = "import pathlib\nRATE = pathlib.Path(__file__).with_name('rate.txt').read_text()\n"

@@ -253,9 +253,10 @@ class Data:
             if trail.exists(use):
                 return False
             # The sources find nothing there either, and the other paths show that this `__file__` means data.
-            if use.mode in (Mode.READ, Mode.LIST) or (use.mode is Mode.ESCAPE and not use.is_sure):
-                return bool(included or taken or (trail.package_around(use) and use.path.endswith(".py")))
-            return bool(included and trail.package_around(use))
+            is_inside = bool(trail.package_around(use))
+            if use.mode in (Mode.READ, Mode.LIST):
+                return bool(included or taken) or (is_inside and use.path.endswith(".py"))
+            return is_inside and bool(included or (taken and use.mode is Mode.ESCAPE and not use.is_sure))
 
         return [use for use in trail.paths if not is_settled(use)]
 

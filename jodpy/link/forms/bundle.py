@@ -55,7 +55,7 @@ class Bundle:
         return dict(sorted((visible | self._carried).items()))
 
     def _choose(self) -> None:
-        for found in self.needs.imports:
+        for found in sorted(self.needs.imports, key=lambda found: found.may_not_run):
             self._take_import(found)
         for key, lines in self.needs.chosen.items():
             if key in self.environment.distributions:
@@ -85,6 +85,8 @@ class Bundle:
         if found.optional and not is_own(found.importer):  # an engine as large as Spark, which few jobs use
             self._spared.update(providers)
             return
+        if found.may_not_run and is_own(found.importer):
+            self._take_for(providers, f"{found.importer.source.file} may import it")
         for installed in providers:
             self._take(installed, ())
         if not providers and not self._take_loose(found.dotted.split(".")) and needed:
