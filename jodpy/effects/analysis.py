@@ -21,7 +21,6 @@ from jodpy.effects.abstract import (
     Module,
     Values,
     reachable,
-    within,
 )
 from jodpy.effects.heap import Run, TooMuchWork
 from jodpy.effects.libraries import imports_quietly
@@ -53,6 +52,7 @@ class Analysis(Statements):
         self._position = 0  # in loader.statements
         self._passed: set[Statement] = set()
         self._modules: dict[Unit, Module] = {}
+        self._all_plain: Values = set()  # known to hold only plain data, so that a long table is not walked again
         self._escaped: set[Statement | Symbol] = set()
         self._rebindable: set[Symbol] = set()  # by code that has escaped
         self._replacing: dict[Statement, dict[str, Values]] = {}
@@ -147,20 +147,44 @@ class Analysis(Statements):
         for name in statement.part.declared("defines") or ():
             self._assign_global(self.resolver.own_symbol(unit, name), {UNKNOWN})
         if self.run.in_body or not effects.outside & SideEffect.ACTS:
-            self._note_reach(effects)
+            self._note_held(effects)
+            self._note_lineage(effects)
+        if effects.outside or not all(map(self._is_inert, self.run.made.values())):
+            self._all_plain.clear()
         for code in (statement, *effects.ran) if effects.outside & SideEffect.UNKNOWN else ():
             self.expose(self._reflected_by(code))
 
-    def _note_reach(self, effects: Effects) -> None:
-        """A net under the analysis, which goes by names and so needs no rule about aliases or special methods."""
-        held = within(value for symbol in {*effects.reads, *effects.rebinds} for value in self.ever.get(symbol, ()))
+    def _reflected_by(self, code: Statement) -> Values:
+        """What this code may get at without naming it: the globals of modules, and subclasses."""
+        if "__subclasses__" in code.code:
+            self.hand_over(set(self.derived))
+        found = [found for found in reflections_in(self.resolver, code) if found.kind in _REACHES_GLOBALS]
+        return {self.module(unit) for reflection in found for unit in reflection.units or [code.unit]}
+
+    # ---- a net under the analysis, which goes by names and so needs no rule about aliases or special methods ----
+
+    def _note_held(self, effects: Effects) -> None:
+        """A statement touches all in the globals that it names, apart from plain data."""
+        values = {value for symbol in {*effects.reads, *effects.rebinds} for value in self.ever.get(symbol, ())}
+        held = set(reachable(values - self._all_plain, set(), lambda found: found.parts() - self._all_plain))
+        self._steps -= len(held) // 2
         effects.touches.update(found for found in held if not self.is_plain(found))
         effects.states.update(*(found.kind.state.split() for found in held if isinstance(found, Known)))
-        if "" in effects.unknown_calls if self.run.in_body else self.run.mutates:
+        if all(map(self._is_inert, held)):
+            self._all_plain |= held
+        else:
+            self._all_plain.clear()
+
+    def _is_inert(self, value: AbstractObject) -> bool:
+        return self.is_plain(value) and not (isinstance(value, Known) and value.kind.state)
+
+    def _note_lineage(self, effects: Effects) -> None:
+        """One that changes anything may change any data that went into those globals."""
+        if self.run.is_blind if self.run.in_body else self.run.mutates:
             values = (value for symbol in self._lineage(effects.reads) for value in self.ever.get(symbol, ()))
-            held = set(reachable(values, set()))
-            (effects.exposes if self.run.in_body else effects.touches).update(found for found in held if found.is_data)
-        self._steps -= len(held) // 4
+            reached = reachable(values, set(), lambda found: set() if found.is_data else found.references())
+            at_risk = effects.exposes if self.run.in_body else effects.touches
+            at_risk.update(found for found in reached if found.is_data)
 
     def _lineage(self, symbols: set[Symbol]) -> set[Symbol]:
         """These globals, and all that their values were made from."""
@@ -171,13 +195,6 @@ class Analysis(Statements):
                 found |= sources
                 pending += sources
         return found
-
-    def _reflected_by(self, code: Statement) -> Values:
-        """What this code may get at without naming it: the globals of modules, and subclasses."""
-        if "__subclasses__" in code.code:
-            self.hand_over(set(self.derived))
-        found = [found for found in reflections_in(self.resolver, code) if found.kind in _REACHES_GLOBALS]
-        return {self.module(unit) for reflection in found for unit in reflection.units or [code.unit]}
 
     # ---- globals ----
 

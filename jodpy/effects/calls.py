@@ -64,7 +64,7 @@ class Calls(Attributes):
         arguments, first = call.everything(), call.argument(0)
         met = self.inspect(arguments, call, entry.uses == "formats") if entry.uses in ("inspects", "formats") else set()
         if not met:
-            self.compare(arguments, call)
+            self.compare(call.rest() if entry.changes and entry.uses == "holds" else arguments, call)
         elif not entry.does & SideEffect.ACTS:  # one of them may be an iterator
             self.run.effects.exposes.update(found for found in arguments if isinstance(found, Unknown))
         items = self._items_taken(entry, call)

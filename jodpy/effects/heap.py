@@ -50,6 +50,7 @@ class Run:
         self.active: set[object] = set()  # the frames and iterators that are running
         self.answering: list[Statement] = []  # the running definitions that return a value
         self.raised: Values = set()
+        self.is_blind = False  # it calls or changes an object whose origin is not known
         self.mutates = False  # an outside object, such as a list, even one of its own
         self.current_pass = object()
 
@@ -165,7 +166,7 @@ class Heap:
 
     def write(self, owner: AbstractObject, field: str, values: Iterable[AbstractObject]) -> None:
         """Change an object, and put `values` in it."""
-        self.run.mutates |= isinstance(owner, Known)
+        self.run.mutates |= isinstance(owner, Known) or (owner.is_data and owner.maker is not self.run.statement)
         for part in self.sharing(owner):
             self.step()
             if isinstance(part, Named) or (isinstance(part, Known) and part.kind.shared):

@@ -84,6 +84,7 @@ class Protocols(Heap):
         effects = self.run.effects
         self.note(SideEffect.UNKNOWN)
         effects.unknown_calls[origin] = None
+        self.run.is_blind |= not origin and not any(isinstance(found, Instance | Class) for found in call.everything())
         self.has_active_objects = True
         exposed = self.expose(call.everything())
         result = self.make((call.site, Unknown), lambda maker: Unknown(maker, origin))
@@ -230,7 +231,9 @@ class Protocols(Heap):
 
     def compare(self, values: Values, at: Call) -> None:
         """Hash, compare or test objects, and what is in them."""
-        for found in within(values) if self.has_active_objects else values:
+        met = within(values) if self.has_active_objects else values
+        self.step(len(met) // 8)
+        for found in met:
             if isinstance(found, Instance | Class):
                 if self.is_opaque(found) or (isinstance(found, Instance) and found.cls.methods() & _COMPARISONS):
                     self.unknown(at.given({found}, values))
