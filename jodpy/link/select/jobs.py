@@ -1,6 +1,7 @@
 """Finds the job of a script that has to be carried. All its other statements will run, needed or not."""
 
 from jodpy.effects import SideEffect
+from jodpy.errors import Refusal
 from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import is_job_like
 from jodpy.link.select.selection import Selection
@@ -32,6 +33,13 @@ def job_of(selection: Selection, unit: Unit) -> list[Statement]:
         if any(job.issuperset(binders) for binders in sources[statement]):
             job.add(statement)
     return [statement for statement in dropped if statement in job]
+
+
+def questions_about(selection: Selection, unit: Unit, job: list[Statement]) -> list[Refusal]:
+    """For the statements of the job that may be set-up after all."""
+    importing = selection.importing
+    undecided = (statement for statement in job if not importing.is_left_out(statement))
+    return list(filter(None, (importing.quiet[unit].question(found, importing.libraries) for found in undecided)))
 
 
 def _sources(selection: Selection, statement: Statement) -> list[list[Binder]]:
