@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jodpy.errors import UsageError
+from jodpy.errors import Refusal, UsageError
 from jodpy.link.attempt import Attempt
 from jodpy.link.carry.cargo import Cargo, key_of
 from jodpy.link.carry.data import Data
@@ -10,7 +10,7 @@ from jodpy.link.carry.doubts import Doubt
 from jodpy.link.carry.files import Files
 from jodpy.link.carry.model import Shipment
 from jodpy.link.name.naming import Names
-from jodpy.link.select.jobs import has_job, job_of, modules_set_up_by
+from jodpy.link.select.jobs import has_job, job_of, modules_set_up_by, questions_about
 from jodpy.program.graph import Binding, Statement, Symbol, Unit
 from jodpy.program.loader import Package
 from jodpy.program.reflection import Kind, reflections_in
@@ -27,6 +27,7 @@ class Division:
         self._weighed = 0  # how many of the attempt's doubts
         self._scripts = [root.unit for root, _ in self.first.roots if has_job(root.unit)]
         self._set_ups: dict[Unit, set[Module | None]] | None = None  # the modules that each script's set-up names
+        self._questions: dict[Unit, list[Refusal]] = {}  # about each script's job, asked if the script is carried
 
     def settle(self) -> tuple[Names, Data]:
         self._carry_as_asked()
@@ -38,10 +39,12 @@ class Division:
         names, data = self.settle()
         files = Files(self.cargo, data, {unit.module for unit in self.attempt.loader.stand_ins.values()})
         carried = files.carried()
+        scripts = filter(self.attempt.is_carried, self._questions)
+        questions = [question for script in scripts for question in self._questions[script]]
         return self._with_file_names(names, data, files), Shipment(
             carried,
             files.held,
-            [*self.cargo.refusals, *data.refusals, *files.refusals],
+            [*questions, *self.cargo.refusals, *data.refusals, *files.refusals],
             [*self._notes(), *self.cargo.notes, *files.notes, *data.notes],
             list(self.cargo.outside_imports),
             {file.path for found in data.files.values() for file in found.values() if file.path},
@@ -157,6 +160,7 @@ class Division:
         for unit in attempt.selection.importing.quiet:
             script, job = self.cargo.twin(unit, attempt.resolver), job_of(attempt.selection, unit)
             self.cargo.left_out.update(map(key_of, job))
+            self._questions[script] = questions_about(attempt.selection, unit, job)
             set_ups[script] = modules_set_up_by(attempt.selection, unit, job)
         return set_ups
 

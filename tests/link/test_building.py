@@ -203,10 +203,10 @@ def test_loose_words_link_in_an_order_that_loads():
 def test_a_loose_word_gets_the_words_that_its_queries_name():
     jodpy.put(text="import pandas as pd\nLIMIT = 1\nSALES = pd.DataFrame({'n': [1, 2]})\n")
     jodpy.put(text="def large(frame):\n    return frame.query('n > @LIMIT')\n")
-    jodpy.put(text="import duckdb\ndef total():\n    return duckdb.sql('select sum(n) from SALES').fetchone()\n")
+    jodpy.put(text="import duckdb\ndef total():\n    return duckdb.sql('select sum(n) from SALES').fetchall()\n")
 
     assert "LIMIT = 1" in jodpy.mls("large").text
-    assert loaded(jodpy.mls("total"))["total"]() == (3,)
+    assert loaded(jodpy.mls("total"))["total"]() == [(3,)]
 
 
 def test_the_calls_of_a_script_that_were_kept_and_dropped_are_listed(write):

@@ -1,3 +1,4 @@
+import importlib.util
 import sys
 import tomllib
 from pathlib import Path
@@ -19,4 +20,7 @@ CASES = [
 
 @pytest.mark.parametrize(("case", "minimized_too"), CASES)
 def test_the_script_behaves_as_its_sources(case, minimized_too):
+    for library in case.get("libraries", ()):
+        if not importlib.util.find_spec(library):
+            pytest.skip(f"{library} is not installed")
     linking.check(case, minimized_too)
