@@ -168,8 +168,8 @@ class Body:
             return "sets up a library"
         if loaded := [unit for unit in effects.imports if any(found.part.active for found in unit.statements)]:
             return f"imports {loaded[-1].name}, which does work as it loads"
-        if effects.written and _may_use_files(libraries.used) and self._may_prepare_files(statement):
-            return "writes a file or a folder that the kept code may use"
+        if effects.outside & SideEffect.ACTS and _may_use_files(libraries.used) and self._may_prepare_files(statement):
+            return "may write a file or a folder that the kept code uses"
         return "" if self._calls_root(statement) else self._library_risk(statement, libraries)
 
     def _at_risk(self, effects: Effects) -> list[AbstractObject]:
@@ -196,11 +196,14 @@ class Body:
     def _may_prepare_files(self, statement: Statement) -> bool:
         """Whether what it writes is no result of the job's, or goes to a place that kept code names too."""
         effects, kept = self._of(statement), self._selection.kept
+        unknown = (node for node, name in effects.sites.items() if name in effects.unknown_calls)
+        if not (calls := [*effects.written, *(node for node in unknown if isinstance(node, ast.Call))]):
+            return False
         sources = [source for source in self._sources(statement) if source not in kept]
         is_fed = any(self._of(source).outside & _FEEDS_A_JOB or self._calls_root(source) for source in sources)
         if not (is_fed or {library_of(effects.sites.get(call, "")) for call in effects.written} <= table().computing):
             return True
-        paths: list[ast.AST] = [path for call in effects.written for path in call.args[:2] or call.keywords]
+        paths: list[ast.AST] = [path for call in calls for path in call.args[:2] or call.keywords]
         paths += [call.func for call in effects.written if effects.sites.get(call, "").startswith("pathlib.")]
         nodes = [node for path in paths for node in ast.walk(path)]
         symbols = [self._selection.resolver.symbol(self.unit, node.id) for node in nodes if isinstance(node, ast.Name)]
