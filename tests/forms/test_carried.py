@@ -85,19 +85,22 @@ def test_status_finds_a_job_file_from_another_folder(write, monkeypatch):
 
 
 @pytest.mark.parametrize("out", ["built.py", "built.pyz"])
-def test_output_that_the_build_could_not_see_is_reported_when_it_lands_in_the_cache(write, bare, out):
+def test_output_that_the_build_could_not_see_fails_the_job_when_it_lands_in_the_cache(write, bare, out):
     source = """
         import os, sys
         def main():
             path = os.path.join(os.path.dirname(__file__), "count.txt")
-            print(list(map(open, [path], sys.argv[1:]))[0].mode)
+            list(map(open, [path], sys.argv[1:]))
+            main.log = open("log.txt", "w")
+            main.log.write(sys.argv[1])
             sys.exit(3)
     """
     jodpy.put(write({"pkg/__init__.py": "", "pkg/job.py": source, "pkg/count.txt": "1"}))
     jodpy.mls(main="pkg.job.main", out=out)
 
     assert bare(out, "r", status=3) == ""
-    assert "count.txt, which is only a cache" in bare(out, "w", status=3)
+    assert "count.txt, which is only a cache" in bare(out, "w", status=1)
+    assert Path("log.txt").read_text() == "w"
 
 
 def test_a_file_that_does_not_parse_stops_no_build_that_only_might_import_it(write, bare, monkeypatch):

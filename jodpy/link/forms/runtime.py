@@ -88,7 +88,7 @@ def _jod_unpack(digest: str, texts: "dict[str, str]", archive: "str | bytes") ->
 
 
 def _jod_watch(folder: str, libraries: "list[str]") -> None:
-    """Say at the end if the job wrote among its own unpacked files, where nobody would look for its output."""
+    """Fail at the end if the job wrote among its own unpacked files, where nobody would look for its output."""
     import atexit
     import os
     import sys
@@ -106,9 +106,23 @@ def _jod_watch(folder: str, libraries: "list[str]") -> None:
         return found
 
     def report() -> None:
-        for path, _, _ in sorted(files(folder) - before)[:5]:
-            advice = "To keep its output, build it with `--beside MODULE`."
-            print(f"warning: the job wrote {path}, which is only a cache of its code. {advice}", file=sys.stderr)
+        written = sorted(files(folder) - before)
+        for path, _, _ in written[:5]:
+            advice = "Move that file to safety, and build the job with `--beside MODULE`."
+            print(f"error: the job wrote {path}, which is only a cache of its code. {advice}", file=sys.stderr)
+        if written and __name__ == "__main__":  # a host that imports the job keeps its own status
+            fail()
+
+    def fail() -> None:
+        """Only `os._exit` can change the status by now, and it would lose what open files still buffer."""
+        import contextlib
+        import gc
+        import io
+
+        for stream in (found for found in gc.get_objects() if issubclass(type(found), io.IOBase)):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        os._exit(1)
 
     before = files(folder)
     atexit.register(report)
