@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Raise the second number when the tables or views below change, or what `find_secrets` finds. The Python counts too,
 # since it decides what parses and when an annotation runs.
-INDEX_VERSION = f"{ANALYSER_VERSION}.7 python {sys.version_info.major}.{sys.version_info.minor}"
+INDEX_VERSION = f"{ANALYSER_VERSION}.8 python {sys.version_info.major}.{sys.version_info.minor}"
 
 _PARALLEL_BYTES = 200_000  # below this, starting workers costs more than it saves
 
