@@ -70,3 +70,9 @@ def test_case(case, url, stored, capsys):
         types, rows = stored()
         assert (types, rows) == (case.get("types", types), sorted(case.get("rows", ["a refusal"])))
         assert not lacking("".join(capsys.readouterr()), case.get("says", []))
+
+
+def test_it_is_said_when_a_later_file_makes_the_table(capsys):
+    lay_out({"files": {"a.csv": "day,qty\n03/04/2021,2\n", "b.csv": "day,quantity\n2021-04-04,3\n"}})
+    assert "--dates" in run(["*.csv"], "sqlite:///t.db")
+    assert "its columns are those of b.csv" in "".join(capsys.readouterr())

@@ -52,7 +52,7 @@ class Conversion(NamedTuple):
     spellings: tuple[str, ...] = ("plain",)  # those that the column may have
     unit: str | None = ""  # its currency or percent sign; None for any
     nulls: frozenset[str] = frozenset({""})  # the texts that stand for no value
-    recalled: bool = False  # True if the spelling is that of earlier files, and this one speaks against it
+    recalled: bool = False  # True if the spelling is that of other files, and this one speaks against it
     last_year: int | None = 2068  # the latest that two digits can mean; None to ask about the far future
     is_stated: bool = False  # True if --type names its type, so that a number may be read as a date
 
@@ -88,7 +88,7 @@ class Conversion(NamedTuple):
         if allowed:
             raise Unclear(f"{shown(value)} can be read in more than one way", f"Give {choices}.")
         if self.recalled:
-            raise Unclear(f"{shown(value)} is not spelled as in earlier files", f"If that has changed, give {choices}.")
+            raise Unclear(f"{shown(value)} is not spelled as in other files", f"If this one differs, give {choices}.")
         raise BadRow("it is spelled in another way", f"If the whole column is, give {choices}.")
 
 

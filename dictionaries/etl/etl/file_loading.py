@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from utils.framing import Note
-from utils.options import Reading
+from utils.options import Reading, is_shared
 from utils.parallel import workers_for
 from utils.text import counted
 
@@ -22,7 +22,7 @@ from etl.sources import source_pieces
 from etl.spool import Intake, Spool, filled
 from etl.totals import settle_totals
 from etl.values import as_evidence
-from etl.word_headers import check_word_header
+from etl.word_headers import check_shared_header, check_word_header
 
 # The table that holds the bad rows which --max-rejects has let pass.
 REJECTS_TABLE = "etl_rejects"
@@ -55,7 +55,7 @@ def spooled(source: Source, options: Typing, intake: Intake, makes_table: bool =
         elif source.format != "table":
             settle_keys(spool)
         if source.format in ("json", "xml"):
-            settle_totals(spool, options.get("total_row"), True, "total_row" in source.options.get("_recalled", ()))
+            settle_totals(spool, options.get("total_row"), True, is_shared(source.options, "total_row"))
         yield spool
 
 
@@ -67,9 +67,12 @@ def settle_report(spool: Spool, reading: Reading, options: Typing, makes_table: 
             spool.leave_out(number, part.headers, "the header again")
     if makes_table and not any(map(reading.get, ("header_line", "header_rows", "columns"))):
         check_word_header(spool)
-    has_footer, is_recalled = reading.get("footer_lines") is not None, "total_row" in reading.get("_recalled", ())
-    settle_totals(spool, options.get("total_row"), has_footer, is_recalled)
-    settle_headings(spool, options.get("headings"), opening)
+    if makes_table and is_shared(reading, "header_line") and not reading.get("columns"):
+        check_shared_header(spool, reading.get("header_line") or 1)
+    footer = reading.get("footer_lines")
+    has_footer = bool(footer) or (footer == 0 and not is_shared(reading, "footer_lines"))
+    settle_totals(spool, options.get("total_row"), has_footer, is_shared(reading, "total_row"))
+    settle_headings(spool, options.get("headings"), opening, is_shared(reading, "headings"))
 
 
 def typing_policy(source: Source) -> Policy:

@@ -112,19 +112,27 @@ def with_column(cells: Cells, name: str, values: Sequence[str]) -> Cells:
     return Cells([*cells.names, name][: max(len(names), at + 1)], compact(rows), cells.lines(), cells.rejects)
 
 
-def settle_headings(spool: Spool, headings: str | None, opening: Sequence[ReportRow]) -> None:
-    """Refuse a source's headings, `keep` them as rows, `drop` them, or move them to the column that is named."""
+def settle_headings(spool: Spool, headings: str | None, opening: Sequence[ReportRow], is_shared: bool) -> None:
+    """Refuse a source's headings, `keep` them as rows, `drop` them, or move them to the column that is named.
+
+    If that option `is_shared` with other files, this one must show that it has headings by starting with one.
+    """
     if headings == "keep" or len(spool.parts[0].forms) < 2:
         return
     if not headings:
         check_sections(spool, opening)
         return
+    starts_with_heading = any(row.lone_column is not None for row in opening[:1])
     current = dict[int, str]()  # by their column, since an inner heading is indented
     for number, part in enumerate(spool.parts):
         lines, values = set[int](), list[str]()
         cells = part.cells()
         for row in map(report_row, cells.lines(), cells.lists()):
             if (at := row.lone_column) is not None:
+                if is_shared and not current and not starts_with_heading and not first_heading(opening):
+                    cause = f"other files have headings, but {shown_row(row.values)} may be a row with missing values"
+                    remedy = "Load this file by itself, with --headings; `--headings keep` if this is data."
+                    raise UserError(cause, remedy, spool.at(row.line))
                 current = {outer: text for outer, text in current.items() if outer < at}
                 current[at] = as_text(row.values[at]).strip()
                 lines.add(row.line)

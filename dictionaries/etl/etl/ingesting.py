@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Unpack, cast
 from utils.errors import UserError, raise_all
 from utils.files import file_checksum
 from utils.framing import Note
-from utils.options import check_keywords, named_values
+from utils.options import check_keywords, for_files, named_values
 from utils.progress import say
 from utils.secrets import redact_url
 from utils.text import counted
@@ -24,12 +24,11 @@ from etl.locations import format_of
 from etl.memory import LOADS_TABLE, LoadedFile, Memory, forget, loaded_files, recall, record_load, remember
 from etl.overlaps import Appender, Repeats, check_return, newest_versions
 from etl.pieces import Source
-from etl.planning import Policy
 from etl.sources import local_file, matching_locations, open_sources
 from etl.spool import Intake, Spool
 
 # The options that are not remembered.
-FOR_ONE_RUN = ("max_rejects", "_recalled")
+FOR_ONE_RUN = ("max_rejects", "_shared")
 # The most bytes in a file whose rows are hashed. For a larger one, it is quicker to ask the database.
 HASHED_BYTES = 4_000_000
 
@@ -74,7 +73,7 @@ def ingest(
         sources: files, patterns and URLs: delimited text, workbooks, JSON, XML or Parquet, plain, gzipped or zipped
         table: the table to load; it is made if it is missing
         db: the database's URL: duckdb:///FILE, sqlite:///FILE or postgresql://USER@HOST/NAME
-        again: load a file even if its rows are loaded already
+        again: load a file even if its rows are loaded already; to load the very same file twice, name it alone
     """
     check_keywords(options, IngestOptions.__annotations__)
     stated_kinds(options)
@@ -86,7 +85,7 @@ def ingest(
     with exit_on_signals(), connect(db) as database:
         if database.engine == "postgresql":  # the others let only one process write
             database.execute("SELECT pg_advisory_lock(hashtext('etl ingest'))")
-        return Run(database, table, given, again, new_run_id()).load_all(locations)
+        return Run(database, table, locations, for_files(given, len(locations)), again, new_run_id()).load_all()
 
 
 def with_recalled(options: IngestOptions, recalled: dict[str, Any]) -> IngestOptions:
@@ -100,12 +99,26 @@ def with_recalled(options: IngestOptions, recalled: dict[str, Any]) -> IngestOpt
         recalled = {
             name: value for name, value in recalled.items() if name != "header_line" or "columns" not in recalled
         }
-    both: dict[str, Any] = {**recalled, **options, "_recalled": recalled.keys() - options.keys()}
+    shared = {*options.get("_shared", ()), *(recalled.keys() - options.keys())}
+    # A job that gives the same encoding every day says no more of today's file than the memory does.
+    shared |= {"encoding"} if options.get("encoding") == recalled.get("encoding") else set()
+    both: dict[str, Any] = {**recalled, **options, "_shared": shared}
     for name in {"ignore", "null", "optional", "rename", "type"} & recalled.keys() & options.keys():
         items = [*recalled[name], *both[name]] if all(both[name]) else []
         pairs = named_values(items, f"--{name}") if name in ("rename", "type") else None
         both[name] = list(map("=".join, pairs.items()) if pairs else dict.fromkeys(items))
     return cast(IngestOptions, both)
+
+
+def to_remember(options: IngestOptions, recalled: dict[str, Any]) -> dict[str, Any]:
+    """Pick the options for later files. In a feed that has totals or headings, `keep` is an exception for one file.
+
+    >>> to_remember({"total_row": "keep", "headings": "keep", "max_rejects": 5}, {"total_row": "drop"})
+    {'total_row': 'drop', 'headings': 'keep'}
+    """
+    kept = {name: value for name, value in options.items() if name not in FOR_ONE_RUN}
+    exceptions = [name for name in ("total_row", "headings") if kept.get(name) == "keep" and recalled.get(name)]
+    return kept | {name: recalled[name] for name in exceptions if recalled[name] != "refuse"}
 
 
 def has_key(options: IngestOptions) -> bool:
@@ -118,14 +131,16 @@ class Run(NamedTuple):
 
     db: Database
     table: str
+    locations: Sequence[str]
     options: IngestOptions
     again: bool
     run_id: str
 
-    def load_all(self, locations: Sequence[str]) -> Ingested:
+    def load_all(self) -> Ingested:
         """Load each file in turn. A bad one does not hold up the rest, unless their order matters to a key."""
         done, failures = Ingested(self.table), list[UserError]()
-        for location in locations:
+        for location in self.locations:
+            is_made_late = bool(failures) and not self.db.columns(self.table)
             try:
                 entry = self.load_location(location)
             except UserError as error:
@@ -133,10 +148,15 @@ class Run(NamedTuple):
                 if any(self.options.get("key") or recall(self.db, self.table).options.get("key") or ()):
                     break
                 continue
-            known = entry.detail.startswith("already")
+            if is_made_late and self.db.columns(self.table):
+                say(
+                    f"{self.table}: its columns are those of {redact_url(location)}, as no earlier file was loaded."
+                    " If that file is unlike the others, drop the table and start with a usual one."
+                )
+            known = entry.detail.startswith("already loaded\n")
             rows, rejected = done.rows + entry.rows_written, done.rejected + entry.rows_rejected
             done = Ingested(self.table, done.files + (not known), rows, rejected, done.known + known)
-        if failures and len(locations) > 1:
+        if failures and len(self.locations) > 1:
             say(str(done))
         raise_all(failures)
         return done
@@ -180,9 +200,11 @@ class Attempt(NamedTuple):
         record = self.record(place, self.entry.checksum, format_of(path) == "zip")
         if has_key(self.options):  # then another file, or another version of this one, may have changed the rows
             earlier = [file for file in newest_versions(earlier) if file.file == place]
+        elif self.run.again and len(self.run.locations) > 1:  # it may be meant for another file, and would double this
+            earlier = [file for file in loaded_files(db, table) if file.file == place]
         for file in earlier:
             if file.checksum and (file.checksum, file.part) == (record.checksum, record.part):
-                self.note(already_loaded(place, file))
+                self.note(already_loaded(place, file) + "; --again loads it only by itself" * self.run.again)
                 return False
         if not loaded_files(db, table):
             forget(db, LOADS_TABLE, table)
@@ -192,7 +214,7 @@ class Attempt(NamedTuple):
             else:
                 record_load(db, table, record)
                 are_new = [self.load_source(member, self.record(member.place)) for member in sources]
-        self.memory.options = {name: value for name, value in self.options.items() if name not in FOR_ONE_RUN}
+        self.memory.options = to_remember(self.options, self.memory.options)
         remember(db, table, self.memory)
         return any(are_new)
 
@@ -207,20 +229,21 @@ class Attempt(NamedTuple):
             current = newest_versions(earlier) if is_merged else earlier
             twins = [file for file in current if record.fingerprint and file.fingerprint == record.fingerprint]
             if not twins:
-                return self.load_rows(spool, typing_policy(source), record)
+                return self.load_rows(spool, source, record)
         if is_merged:
             check_return(record, twins, earlier)
             record_load(db, table, record)  # so that it is not asked about after later files
         self.note(already_loaded(source.place, twins[0]))
         return False
 
-    def load_rows(self, spool: Spool, policy: Policy, record: LoadedFile) -> bool:
+    def load_rows(self, spool: Spool, source: Source, record: LoadedFile) -> bool:
         """Add a source's rows to the table, and their counts to the audit entry. Tell whether any was new."""
         run, entry = self.run, self.entry
         stated = cast(IngestOptions, {name: value for name, value in self.options.items() if name in run.options})
+        stated["_shared"] = source.options.get("_shared", ())
         appender = Appender(record, self.earlier_files(), self.options.get("repeats") or "refuse")
         append = appender.append if not run.again and run.db.has_rows(run.table) else None
-        loaded = load_spool(run.db, run.table, spool, policy, stated, self.memory, append=append)
+        loaded = load_spool(run.db, run.table, spool, typing_policy(source), stated, self.memory, append=append)
         if is_new := bool(loaded.rows or loaded.rejects or not spool.rows):
             self.note(account(spool, loaded))
         save_rejects(run.db, run.table, run.run_id, spool, loaded.rejects, self.note)

@@ -10,12 +10,14 @@ from typing import Literal, NamedTuple
 
 from utils.batches import RowBatch, batch_length
 from utils.errors import UserError
+from utils.options import is_shared
 
 from etl.altering import check_names, prepare_table
 from etl.bulk import bulk_load
 from etl.cells import Cells, Reject, compact, name_key
 from etl.column_names import listed_names
 from etl.column_types import type_of_column
+from etl.conversion import SPELLINGS
 from etl.converting import ConvertedRows
 from etl.database import Database
 from etl.load_options import Loading
@@ -64,13 +66,13 @@ def load_rows(
 
 
 def row_cells(names: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[Cells]:
-    """Group rows into cells, refusing a row of the wrong width. The first is empty, so that the columns are known."""
-    yield Cells(names, [], [])
+    """Group rows into cells, refusing a row of the wrong width. The last is empty, so that the columns are known."""
     source = map(tuple, rows)
     while batch := list(islice(source, 20_000 // len(names) + 1)):
         if wrong := set(map(len, batch)) - {len(names)}:
             raise UserError(f"a row has {wrong.pop()} values for {len(names)} columns")
         yield Cells(names, compact(batch), range(1, len(batch) + 1))
+    yield Cells(names, [], [])
 
 
 def typed_columns(db: Database, table: str, types: Mapping[str, str]) -> set[str] | None:
@@ -114,13 +116,17 @@ def load_spool(
             db.delete_rows(db.table_named(table))
             forget(db, LOADS_TABLE, table)
         columns = Planner(stored_table(db, table), spool, policy, options, memory).columns()
-        if questions := [column.question for column in columns if column.question]:
-            raise questions[0]
+        ask_about(column for column in columns if column.conversion.type.family != "string")
 
         def on_reject(reject: Reject) -> None:
             rejects.append(reject)
             if reject.is_unclear or len(rejects) > (options.get("max_rejects") or 0):
-                raise reject_error(spool, reject, columns, policy)
+                error = reject_error(spool, reject, columns, policy)
+                if any(
+                    is_shared(options, name) and name in options and f"--{name}" in error.remedy for name in SPELLINGS
+                ):
+                    error.remedy += " Give that with this file alone."
+                raise error
 
         rows = ConvertedRows(spool, columns, on_reject)
         if columns:
@@ -130,8 +136,16 @@ def load_spool(
         else:  # an empty JSON file names none, though it may have bad rows
             with closing(rows.batches()) as batches:
                 count = sum(map(batch_length, batches))
+        ask_about(columns if count else ())  # only now about text, since it matters more if the rows are a copy
         remember_columns(db, table, columns, memory)
     return Loaded(count, rejects, columns)
+
+
+def ask_about(columns: Iterable[Column]) -> None:
+    """Raise the first question about any of some columns."""
+    for column in columns:
+        if column.question:
+            raise column.question
 
 
 def key_columns(given: Sequence[str] | None, columns: Sequence[Column]) -> list[str]:

@@ -1,7 +1,7 @@
 """The command that loads a file with its values as typed."""
 
 from pathlib import Path
-from typing import Literal, Unpack
+from typing import Literal, Unpack, cast
 
 from utils.options import check_keywords
 from utils.progress import say
@@ -41,7 +41,8 @@ def loadcsv(
             surveyed = typed_columns(database, table, {}) if is_plain else None
             intake = Intake(surveyed, make_matcher=row_matcher if database.engine == "duckdb" else None)
             with spooled(source, options, intake, makes_table=not database.columns(table)) as spool:
-                loaded = load_spool(database, table, spool, Policy(from_file=True), options, replace=replace)
+                own = cast(FileOptions, source.options)
+                loaded = load_spool(database, table, spool, Policy(from_file=True), own, replace=replace)
                 save_rejects(database, table, run_id, spool, loaded.rejects, say)
             count, replace = count + loaded.rows, False
     return f"{table}: {count:,} rows loaded"

@@ -1,5 +1,6 @@
 """The options that say how a file's rows go into a table."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from utils.options import Spellings, named_values
@@ -40,6 +41,7 @@ class Loading(Typing, total=False):
     optional: list[str] | None
     key: list[str] | None
     max_rejects: int | None
+    _shared: Collection[str]  # as in TextOptions
 
 
 def stated_kinds(options: Typing) -> dict[str, str]:

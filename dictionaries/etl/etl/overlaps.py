@@ -23,7 +23,7 @@ SMALL_TABLE = 20
 
 
 class Overlap(NamedTuple):
-    """The incoming rows that the table holds. If there are any, the table `etl_repeated` has their lines."""
+    """The incoming rows that the table holds. The table `etl_repeated` has their lines."""
 
     rows: int = 0
     first_line: int = 0
@@ -66,34 +66,49 @@ def export_stamps(incoming: Incoming) -> list[Column]:
 
 
 def find_overlap(incoming: Incoming) -> Overlap:
-    """Look for the incoming rows among the table's, and then among those that it got before it had all its columns."""
-    stamps = export_stamps(incoming)
+    """Look for the incoming rows among the table's, of which the older ones lack the columns that came later."""
+    db, stamps = incoming.db, export_stamps(incoming)
     shared = [column for column in incoming.columns if column.old_type is not None and column not in stamps]
-    overlap = matching_rows(incoming, shared, [])
-    if not overlap.rows and (late := [column for column in shared if column.fact.is_late]):
-        overlap = matching_rows(incoming, [column for column in shared if column not in late], late)
-    return overlap._replace(ignored=[*overlap.ignored, *(column.name for column in stamps)])
+    late = oldest_first(incoming, [column for column in shared if column.fact.is_late])
+    db.execute("CREATE TEMP TABLE etl_repeated (line BIGINT, lacked INTEGER)")
+    for present in range(len(late), -1, -1):
+        match_rows(incoming, [column for column in shared if column not in late[present:]], late, present)
+    [(count, first_line, lacked)] = db.query("SELECT count(*), min(line), max(lacked) FROM etl_repeated")
+    return Overlap(count, first_line, [column.name for column in (*late[len(late) - (lacked or 0) :], *stamps)])
 
 
-def matching_rows(incoming: Incoming, columns: Sequence[Column], empty: Sequence[Column]) -> Overlap:
-    """Match each row of the table that has no value in the `empty` columns with at most one incoming row."""
-    db, tests = incoming.db, [within_ranges(columns), *(f"{quote_name(column.name)} IS NULL" for column in empty)]
-    candidates = f"{incoming.target} AS known WHERE {' AND '.join(tests)}"
+def oldest_first(incoming: Incoming, late: Sequence[Column]) -> list[Column]:
+    """Sort the columns that a table got late by how many of its rows have them."""
+    if len(late) < 2:
+        return list(late)
+    counts = ", ".join(f"count({quote_name(column.name)})" for column in late)
+    [filled] = incoming.db.query(f"SELECT {counts} FROM {incoming.target}")
+    return sorted(late, key=lambda column: -filled[late.index(column)])
+
+
+def match_rows(incoming: Incoming, columns: Sequence[Column], late: Sequence[Column], present: int) -> None:
+    """Match each row of the table whose last filled `late` column is the `present`-th with at most one incoming row."""
+    db, names = incoming.db, [quote_name(column.name) for column in late]
+    lacks_rest = " AND ".join(f"{name} IS NULL" for name in names[present:]) or "TRUE"
+    has_last = f"{names[present - 1]} IS NOT NULL" if present else "TRUE"
+    candidates = f"{incoming.target} AS known WHERE {within_ranges(columns)} AND {has_last} AND {lacks_rest}"
     if not columns or not db.query(f"SELECT 1 FROM {candidates} LIMIT 1"):
-        return Overlap()
+        return
     values = ", ".join(f"{comparable(column)} AS c{index}" for index, column in enumerate(columns))
     alike = ", ".join(f"c{index}" for index in range(len(columns)))
-    db.execute("DROP TABLE IF EXISTS etl_repeated")
-    # Among rows that are alike, the table's have line 0 and so come first.
+    # Among rows that are alike, the table's come first, and then the incoming ones that lack the same columns.
     db.execute(
-        f"""CREATE TEMP TABLE etl_repeated AS SELECT line FROM (
-            SELECT line, row_number() OVER earlier AS place, count(nullif(line, 0)) OVER earlier AS incoming FROM (
-                SELECT {values}, etl_line AS line FROM etl_incoming UNION ALL SELECT {values}, 0 FROM {candidates}
-            ) AS both_sides WINDOW earlier AS (PARTITION BY {alike} ORDER BY line ROWS UNBOUNDED PRECEDING)
+        f"""INSERT INTO etl_repeated SELECT line, lacked FROM (
+            SELECT line, lacked, row_number() OVER earlier AS place, count(nullif(line, 0)) OVER earlier AS incoming
+            FROM (
+                SELECT {values}, etl_line AS line,
+                    CASE WHEN {lacks_rest} THEN 0 ELSE {len(late) - present} END AS lacked
+                FROM etl_incoming LEFT JOIN (SELECT line AS etl_matched FROM etl_repeated) AS matched
+                    ON etl_matched = etl_line WHERE etl_matched IS NULL
+                UNION ALL SELECT {values}, 0, 0 FROM {candidates}
+            ) AS both_sides WINDOW earlier AS (PARTITION BY {alike} ORDER BY lacked, line ROWS UNBOUNDED PRECEDING)
         ) AS ranked WHERE line > 0 AND incoming <= place - incoming"""
     )
-    [(count, first_line)] = db.query("SELECT count(*), min(line) FROM etl_repeated")
-    return Overlap(count, first_line, [column.name for column in empty])
 
 
 class Appender(NamedTuple):
@@ -107,7 +122,7 @@ class Appender(NamedTuple):
         """Add the rows, unless the table holds some and the user has not said what to do. Count those added."""
         overlap = find_overlap(incoming)
         dropped = self.settle(incoming, overlap) if overlap.rows else 0
-        incoming.db.execute("DROP TABLE IF EXISTS etl_repeated")
+        incoming.db.execute("DROP TABLE etl_repeated")
         incoming.insert()
         incoming.spool.skipped += dropped
         if (namesakes := self.namesakes()) and incoming.rows > dropped:
@@ -129,7 +144,7 @@ class Appender(NamedTuple):
             return 0
         remedy = (
             "If files overlap, give `--repeats drop`. If they correct earlier rows, give --key."
-            " If all their rows are new, give `--repeats keep`, or --again for this run."
+            " If all their rows are new, give `--repeats keep`, or --again for this file."
         )
         raise UserError(found, remedy, where)
 

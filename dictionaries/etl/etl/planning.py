@@ -1,12 +1,13 @@
 """Decides where each column of a source goes, what type it has there, and how its values are read."""
 
-from collections.abc import Callable, Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, cast
 
 from utils.errors import UserError
-from utils.options import named_values
+from utils.options import is_shared, named_values
 
 from etl.cells import name_key
 from etl.column_names import check_columns, listed_names, table_names
@@ -25,6 +26,7 @@ from etl.inference import (
 from etl.load_options import Loading, stated_kinds
 from etl.lookalikes import QUESTIONS, is_version_column
 from etl.memory import Fact, Memory
+from etl.padding import Select, lost_zeros
 from etl.spool import Spool
 from etl.sql import STANDARD_SQL, quote_name
 from etl.survey import NULL_MARKERS, Forms
@@ -57,7 +59,7 @@ class StoredTable(NamedTuple):
 
     engine: str
     columns: Mapping[str, str]
-    select: Callable[[str, str], list[tuple[Any, ...]]] = lambda values, condition: []
+    select: Select = lambda values, condition: []
 
     def whole_digits(self, name: str) -> int:
         """Count the digits before the point of the largest number that a column holds."""
@@ -110,8 +112,23 @@ class Planner(NamedTuple):
             column = ColumnPlanner(self, source, name, forms[source], stated, fact, usual).column()
             if values and fact.kind and not stated and (group := GROUP_OF_TYPE.get(column.conversion.type.family)):
                 column = column._replace(question=QUESTIONS[group](self.spool, source, forms[source], values))
+            if self.policy.types == "found" and column.conversion.type.family == "string":
+                column = column._replace(question=self.padding_question(column, forms[source], values))
             planned.append(column)
         return planned
+
+    def padding_question(self, column: Column, forms: Forms, first: Sequence[Any]) -> UserError | None:
+        """Make the question to ask before a column gets both 00123 and 123. If --type has answered it, only say so."""
+        old_family = type_of_column(column.old_type, self.table.engine).family if column.old_type else ""
+        doubt = lost_zeros(self.table.select, quote_name(column.name), old_family, forms, first)
+        if not doubt:
+            return None
+        place, as_text = f"{self.spool.place}, column {column.source!r}", shlex.quote(f"{column.name}=text")
+        if not doubt.is_likely or stated_kinds(self.options).keys() & map(name_key, (column.name, column.source)):
+            self.spool.note(f"{place}: {doubt.cause}")
+            return None
+        remedy = f"Put the zeros back, or get the file as it was first made. To load it so, give `--type {as_text}`."
+        return UserError(doubt.cause, remedy, place)
 
     def usual_readings(self, forms: Mapping[str, Forms]) -> tuple[str, ...]:
         """List the readings of 1.000 and 1,000 that need no question.
@@ -176,8 +193,12 @@ class ColumnPlanner(NamedTuple):
         # A sender who changes between commas and semicolons has likely changed the decimal mark too.
         is_mixed = self.fact.spelling == "mixed" or delimiters == {",", ";"}
         earlier = None if is_mixed else self.fact.spelling or self.whole.memory.options.get(option)
-        stated = cast(str | None, self.whole.options.get(option) or earlier)
-        return choose_spellings(self.forms, group, stated, () if is_mixed else self.usual)
+        given = cast(str | None, self.whole.options.get(option))
+        if given and is_shared(self.whole.options, option):
+            is_unchanged = delimiters == {",", ";"} and given == self.fact.spelling
+            if is_unchanged or (given == self.whole.spool.delimiter and self.usual and not self.fact.spelling):
+                return choose_spellings(self.forms, group, None)  # it may be meant for the files with semicolons
+        return choose_spellings(self.forms, group, given or earlier, () if is_mixed else self.usual)
 
     def spelled(self, conversion: Conversion) -> Conversion:
         """Settle the column's spelling and unit."""
@@ -195,7 +216,8 @@ class ColumnPlanner(NamedTuple):
             if local and len(spellings) == 1:
                 fact.spelling = spellings[0] if is_stated or fact.spelling in ("", spellings[0]) else "mixed"
                 fact.delimiter = self.whole.spool.delimiter if SPELLING_OPTIONS[family] == "decimal" else ""
-        is_contradicted = not is_stated and max(counts.values(), default=0) > counts[spellings[0]]
+        is_own = is_stated and not is_shared(self.whole.options, SPELLING_OPTIONS[family])
+        is_contradicted = not is_own and max(counts.values(), default=0) > counts[spellings[0]]
         return conversion._replace(spellings=spellings, unit=unit, recalled=is_contradicted)
 
     def first_kind(self, is_new: bool) -> str:

@@ -33,6 +33,9 @@ from etl.targets import Output, batch_form, held_batches, open_holding_file, wri
 from etl.values import BadRow, as_json, settled_kind, wider_kind
 from etl.worker_files import saving_files
 
+# How the name or URL of a file ends that may be a report, where no delimiter has shown that.
+REPORT_NAME = re.compile(r"(?i)^[^#]*\.(xls.?|ods|zip|[ct]sv)(\.gz)?(\?[^#]*)?$")
+
 
 class Counts(NamedTuple):
     """What became of a run's rows: read = written + skipped + rejected."""
@@ -117,11 +120,12 @@ class Tally:
         return self.job.declared or {name: settled_kind(kind) for name, kind in found.items()}
 
     def write(self, batches: Iterable[Batch]) -> None:
-        """Write the target. The rows of totals that a table leaves out count as skipped."""
+        """Write the target. The totals and headings that a table leaves out count as skipped."""
         job, counts = self.job, self.counts
-        is_report = bool(self.delimiter or job.options.get("widths") or re.search(r"(?i)\.(xls.?|ods)$", job.source))
-        totals = write_batches(Output(job.target, self.columns(), job.options, self.delimiter, is_report), batches)
-        self.counts = counts._replace(written=counts.written - totals, skipped=counts.skipped + totals)
+        is_report = bool(self.delimiter or job.options.get("widths") or REPORT_NAME.search(job.source))
+        output = Output(job.target, self.columns(), job.options, self.delimiter, is_report, self.input_names)
+        left_out = write_batches(output, batches)
+        self.counts = counts._replace(written=counts.written - left_out, skipped=counts.skipped + left_out)
 
     def save_rejects(self) -> None:
         """Write the rejects file, if any rejects are allowed. It may be empty, so that no older one misleads."""

@@ -14,6 +14,7 @@ class RowOptions(Reading, Spellings, total=False):
         rejects: the rejects file; by default TARGET.rejects.jsonl
         old_rows: what to do if the target is a table that has rows (default: refuse)
         total_row: what to do with rows of totals, if the target is a table (default: refuse)
+        headings: what to do with headings, if the target is a table: drop, keep, or a column to put them in
     """
 
     schema: str | None
@@ -21,3 +22,4 @@ class RowOptions(Reading, Spellings, total=False):
     rejects: str | None
     old_rows: Literal["refuse", "append", "replace"] | None
     total_row: Literal["refuse", "drop", "keep"] | None
+    headings: str | None

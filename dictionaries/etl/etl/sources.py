@@ -14,7 +14,7 @@ from utils.decoding import first_bytes, kind_of_content, open_bytes, reading_err
 from utils.errors import UserError, file_errors
 from utils.files import member_matches
 from utils.framing import Note
-from utils.options import Reading
+from utils.options import Reading, for_files
 from utils.packages import built_in
 from utils.progress import say
 from utils.secrets import redact_url
@@ -113,6 +113,7 @@ def open_sources(path: str, place: str, options: Reading, note: Note = say) -> I
                 members[name] = str(member)
         if not members:
             raise UserError("it holds no data file", "Get it again, or check --ignore.", place)
+        options = for_files(options, len(members))
         try:
             yield [member_source(member, f"{place}: {name}", options, note) for name, member in members.items()]
         except UserError as error:
@@ -132,10 +133,10 @@ def member_source(path: str, place: str, options: Reading, note: Note) -> Source
 def all_sources(location: str, options: Reading) -> Iterator[Source]:
     """Yield each source that a file, a pattern, a URL, `URL#TABLE` or `URL#QUERY` stands for."""
     folder = os.getcwd()  # a plug-in may change it before the next file is opened
-    for number, match in enumerate(matching_locations(location)):
+    for number, match in enumerate(matches := matching_locations(location)):
         with (
             local_file(os.path.join(folder, match) if number else match) as path,
-            open_sources(path, redact_url(match), options) as sources,
+            open_sources(path, redact_url(match), for_files(options, len(matches))) as sources,
         ):
             yield from sources
 

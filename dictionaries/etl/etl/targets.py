@@ -4,28 +4,29 @@ import gzip
 import os
 import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 from utils.errors import UserError, file_errors
 from utils.files import atomic_path
+from utils.options import Reading
 from utils.packages import built_in
 from utils.secrets import redact_url
 
 from etl.batches import Batch, Columns, batch_text, header_line, stored_columns
 from etl.column_types import sql_type
 from etl.database import Database, connect, database_file
+from etl.file_loading import settle_report
 from etl.formats.parquet import write_parquet
 from etl.load import OldRows, check_old_rows, load_spool, row_cells, typed_columns
-from etl.load_options import Loading
+from etl.load_options import Loading, Typing
 from etl.locations import FORMATS, format_of, is_gzipped, refuse_remote, split_table
 from etl.planning import Policy
 from etl.row_options import RowOptions
 from etl.spool import Intake, Spool, filled
-from etl.totals import settle_totals
 
 
 def batch_form(target: str) -> str:
@@ -81,7 +82,8 @@ class Output(NamedTuple):
     columns: Columns
     options: RowOptions
     delimiter: str = ""  # the input's, if it is delimited text
-    is_report: bool = False  # True if the input may have had rows of totals
+    is_report: bool = False  # True if the input may have had totals and headings
+    input_names: Sequence[str] = ()
 
 
 def to_file(write: Callable[..., None], output: Output, batches: Iterable[Batch]) -> int:
@@ -112,7 +114,7 @@ def _target_database(url: str, keep: bool) -> Iterator[Database]:
 
 
 def to_table(output: Output, batches: Iterable[Batch]) -> int:
-    """Load batches into a `URL#TABLE` in one transaction, and count the rows of totals that are left out."""
+    """Load batches into a `URL#TABLE` in one transaction, and count the totals and headings that are left out."""
     (url, table), columns, options = split_table(output.target), output.columns, output.options
     tables = (stored_columns(columns, batch).values() for batch in batches)
     rows = (row for values in tables for row in zip(*values, strict=True))
@@ -121,8 +123,12 @@ def to_table(output: Output, batches: Iterable[Batch]) -> int:
         types = {name: sql_type(kind, db.engine) for name, kind in columns.items() if kind != "null"}
         spool = Spool(f"table {table}", Intake(typed_columns(db, table, {})), delimiter=output.delimiter)
         with filled(spool, row_cells(list(columns), rows) if columns else ()):
-            if output.is_report:
-                settle_totals(spool, options.get("total_row"), has_footer=True)
+            if output.is_report and columns:
+                # A schema, or a plug-in that names its own columns, shows that the header is one.
+                is_unconfirmed = list(columns) == list(output.input_names) and not options.get("schema")
+                reading = cast(Reading, {**options, "footer_lines": 0})  # the reader has left the notes out
+                report: Typing = {"total_row": options.get("total_row"), "headings": options.get("headings")}
+                settle_report(spool, reading, report, is_unconfirmed and not db.columns(table))
             stated: Loading = {"dates": options.get("dates"), "decimal": options.get("decimal")}
             load_spool(db, table, spool, Policy("declared", types), stated, replace=old_rows == "replace")
     return spool.skipped
@@ -139,5 +145,5 @@ WRITERS: dict[str, Callable[[Output, Iterable[Batch]], int]] = {
 
 
 def write_batches(output: Output, batches: Iterable[Batch]) -> int:
-    """Write a file or load a table, and count the rows of totals that are left out."""
+    """Write a file or load a table, and count the totals and headings that are left out."""
     return built_in(WRITERS, format_of(output.target), "WRITERS")(output, batches)

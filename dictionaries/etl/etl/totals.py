@@ -240,7 +240,7 @@ def ending_totals(report: Report) -> Findings:
     if summary and (totals := carried_totals(report)):
         return Findings(totals + summary)
     if totals := grouped_totals(report):
-        return Findings(totals + summary, is_sure=False)
+        return Findings(totals + summary, is_sure=bool(summary))
     if summary:  # it does not add up, as when small figures are withheld
         return Findings(summary, is_sure=len(report.shape(row)) > 1, are_partial=is_multiple(report, row))
     return Findings(total_among(report), is_sure=False)
@@ -275,13 +275,15 @@ def closing_notes(last: list[PlacedRow]) -> list[RowPlace]:
     return [place for place, _ in lone] if is_unusual and is_text else []
 
 
-def settle_totals(spool: Spool, total_row: TotalRow | None, has_footer: bool = False, recalled: bool = False) -> None:
+def settle_totals(spool: Spool, total_row: TotalRow | None, has_footer: bool, is_shared: bool) -> None:
     """Refuse a source that has rows of totals, or leave them out, with the notes below them.
 
     With no total above it, what looks like a note may be data. That is refused, unless its footer has been stated.
-    A `total_row` that is only `recalled` from earlier files drops no row that may be data.
+    A `total_row` that `is_shared` with other files drops no row that may be data.
     """
     totals, notes, is_sure, are_partial = find_totals(spool)
+    if totals and total_row == "keep" and is_shared:
+        spool.note(f"{spool.at(totals[0][1])}: loaded by `--total-row keep`, though it looks like a total")
     totals, notes = [] if total_row == "keep" else totals, [] if has_footer else notes
     if notes and not totals:
         if len(spool.parts[notes[0][0]].forms) < 3:
@@ -292,10 +294,11 @@ def settle_totals(spool: Spool, total_row: TotalRow | None, has_footer: bool = F
         cause = "the rows add up to a multiple of this total, so some of them are subtotals, and it is unclear which"
         remedy = "Ask for the file without subtotals. To load all its rows, give `--total-row keep`."
         raise UserError(cause, remedy, spool.at(totals[0][1]))
-    if totals and (total_row != "drop" or (recalled and not is_sure)):
+    if totals and (total_row != "drop" or (is_shared and not is_sure)):
         row = next(row for place, row in placed_rows(spool, [totals[0][0]]) if place == totals[0])
         more = f", as do {len(totals) - 1:,} more rows" if len(totals) > 1 else ""
         remedy = "It would double every sum. Give `--total-row drop`, or `--total-row keep` if it is data."
+        remedy += " Data can look like this, so give that with this file alone." * (is_shared and not is_sure)
         raise UserError(f"{shown_row(row)} looks like a total{more}", remedy, spool.at(totals[0][1]))
     for places, why in ((totals, "a total"), (notes, "below the table")):
         for number in sorted({number for number, _ in places}):

@@ -1,10 +1,11 @@
-"""Tells whether a table that has only words starts with a header, or with its first row."""
+"""Tells whether a new table's columns would be named by a header, or by a row of data."""
 
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from utils.errors import UserError
+from utils.framing import YEAR_FIELD, is_like
 
 from etl.lookalikes import name_words
 from etl.spool import Spool, shown_row
@@ -42,7 +43,10 @@ def names_column(name: str, values: Sequence[Any]) -> bool:
     texts = [text for value in values if (text := as_text(value).strip())]
     if name in NULL_MARKERS:
         return False
-    if len(name) == 1 or name_words(name) & HEADER_WORDS or style_of(name) not in set(map(style_of, texts)):
+    words = name_words(name)
+    # Mexico City is no header above Kansas City.
+    is_usual = words & HEADER_WORDS - (name_words(" ".join(texts)) if len(words) > 1 else set())
+    if len(name) == 1 or is_usual or style_of(name) not in set(map(style_of, texts)):
         return True
     if 2 * sum(map(str.isdigit, (text[-1] for text in texts))) > len(texts):  # `check_header` has judged such columns
         return True
@@ -56,6 +60,15 @@ def check_word_header(spool: Spool) -> None:
     columns = spool.parts[0].cells().columns() if spool.parts else {}
     named = {name: values[:500] for name, values in columns.items() if not re.fullmatch(r"column_\d+", name)}
     if named and not any(map(names_column, named, named.values())):
-        line = spool.parts[0].cells().lines()[0] - 1
+        line = max(spool.parts[0].cells().lines()[0] - 1, 1)
         remedy = f"If it is the header, give `--header-line {line}`. If there is none, name the columns with --columns."
         raise UserError(f"{shown_row(columns)} may be the header, or the first row", remedy, spool.at(line))
+
+
+def check_shared_header(spool: Spool, line: int) -> None:
+    """Refuse a row of data on the line where other files have their header, since the rows above it would be lost."""
+    cells = spool.parts[0].cells()
+    names = ["" if YEAR_FIELD.fullmatch(name) else re.sub(r"^column_\d+$|_\d+$", "", name) for name in cells.names]
+    if line > 1 and is_like(names, [list(map(as_text, row)) for row in cells.lists()[:500]]):
+        cause = "other files have their header here, but this looks like data"
+        raise UserError(cause, "Load this file by itself, with its own --header-line.", spool.at(line))

@@ -136,6 +136,7 @@ def read_member(
     with settings_as_remedies():
         if (kind := file_format(path, member.label, options)) == "zip":
             raise UserError("this is a zip within a zip", "Name it in `ignore`, or ask for plain files.", member.label)
+        options["_shared"] = ["encoding"]  # the other settings could not be given for one delivery alone
         source = Source(path, member.label, kind, options, note)
         with spooled(source, options, Intake(prepare=tidy_cells), makes_table) as spool:
             yield spool

@@ -22,7 +22,7 @@ SETTINGS_FILE = Path("swiftprep.toml")
 ENDS_TRANSACTION = re.compile(r"(?:^|;)\s*(?:commit|rollback)\s*(?:;|$|work|tran)", re.IGNORECASE | re.MULTILINE)
 # The options of `ingest` that are settings too, with their types. `optional` and `ignore` are fields of Settings.
 OPTION_TYPES = {
-    name: kind for name, kind in FileOptions.__annotations__.items() if name not in ("optional", "ignore", "_recalled")
+    name: kind for name, kind in FileOptions.__annotations__.items() if name not in ("optional", "ignore", "_shared")
 }
 
 

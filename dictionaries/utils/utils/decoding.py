@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from utils.errors import UserError, file_errors
-from utils.options import TextOptions
+from utils.options import TextOptions, is_shared
 
 # The encoding that each byte order mark stands for. UTF-32's begins like UTF-16's, so it comes first.
 BYTE_ORDER_MARKS = {
@@ -80,9 +80,11 @@ def kind_of_content(start: bytes) -> str | None:
 
 
 def is_utf8(file: BinaryIO) -> bool:
-    """Tell whether all of a file is UTF-8 text, and go back to its start."""
+    """Tell whether all of a file is UTF-8 text, and not mere ASCII, and go back to its start."""
     try:
-        return not any("\0" in text for text in codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), "utf-8"))
+        texts = codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), "utf-8")
+        kinds = {"binary" if "\0" in text else "ascii" if text.isascii() else "utf-8" for text in texts}
+        return kinds - {"ascii"} == {"utf-8"}
     except UnicodeError:
         return False
     finally:
@@ -92,8 +94,8 @@ def is_utf8(file: BinaryIO) -> bool:
 def decoded(file: BinaryIO, options: TextOptions) -> io.TextIOWrapper:
     """Read a file as text, with its line ends as they are. A byte order mark overrules the option `encoding`."""
     encoding = options.get("encoding")
-    if "encoding" in options.get("_recalled", ()) and is_utf8(file):
-        encoding = None  # the sender has changed over, and the old code page would garble the text
+    if encoding and is_shared(options, "encoding") and is_utf8(file):
+        encoding = None  # it was meant for other files, and would garble this one
     try:
         return io.TextIOWrapper(file, marked_encoding(first_bytes(file, 4)) or encoding or "utf-8", newline="")
     except LookupError:

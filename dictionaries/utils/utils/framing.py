@@ -9,7 +9,7 @@ from typing import NamedTuple
 from utils.dates import moment_readings
 from utils.errors import UserError
 from utils.numerals import number_readings
-from utils.options import TextOptions, comma_list
+from utils.options import TextOptions, comma_list, is_shared
 from utils.records import MAX_COLUMNS, TOO_WIDE, Layout, is_blank
 
 # A row, after the line on which it starts.
@@ -52,14 +52,14 @@ def find_header(numbered: list[NumberedRow], layout: Layout, options: TextOption
         raise layout.error(numbered[index][0], *TOO_WIDE)
     if given and not line:
         return Header(given, 0, index)
-    if given and "header_line" in options.get("_recalled", ()) and is_like(rows[index], rows[index + 1 :]):
-        cause = "earlier files had their header here, but this looks like data"
-        remedy = "Give --header-line for this file. If it has no header, give --columns again."
+    if given and is_shared(options, "header_line") and is_like(rows[index], rows[index + 1 :]):
+        cause = "other files have their header here, but this looks like data"
+        remedy = "Load this file by itself, with --header-line. If it has no header, give only --columns."
         raise layout.error(numbered[index][0], cause, remedy)
     end = min(index + (options.get("header_rows") or 1), len(rows))
-    if "header_rows" in options.get("_recalled", ()) and end > index + 1 and is_like(rows[end - 1], rows[end:]):
-        cause = "earlier files had a part of their header here, but this looks like data"
-        raise layout.error(numbered[end - 1][0], cause, "Give --header-rows for this file.")
+    if is_shared(options, "header_rows") and end > index + 1 and is_like(rows[end - 1], rows[end:]):
+        cause = "other files have a part of their header here, but this looks like data"
+        raise layout.error(numbered[end - 1][0], cause, "Load this file by itself, with --header-rows.")
     rulers = list(takewhile(lambda below: is_ruler(below[1]), numbered[end : end + 1]))
     show_left_out(rulers, "under the header", layout, note)
     return Header(given or joined_names(rows[index:end]), numbered[index][0], end + len(rulers))
@@ -265,12 +265,12 @@ def find_footer(numbered: list[NumberedRow], layout: Layout, options: TextOption
         return start
     filled = [index for index, row in enumerate(rows) if not is_blank(row)]
     start = [0, *filled, len(rows)][max(len(filled) + 1 - count, 0)]
-    if "footer_lines" in options.get("_recalled", ()):
+    if is_shared(options, "footer_lines"):
         patterns = {tuple(map(field_class, row)) for row in rows[:start] if not is_blank(row)}
         for line, row in numbered[start:]:
             if not is_blank(row) and (tuple(map(field_class, row)) in patterns or not patterns):
-                cause = "earlier files had a note here, but this looks like data"
-                raise layout.error(line, cause, "Give --footer-lines for this file; 0 if it has no notes.")
+                cause = "other files have a note here, but this looks like data"
+                raise layout.error(line, cause, "Load this file by itself, with --footer-lines; 0 if it has no notes.")
     return start
 
 

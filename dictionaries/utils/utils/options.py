@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable
-from typing import Literal, TypedDict
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Literal, TypedDict, TypeVar, cast
 
 from utils.errors import UserError
 
@@ -34,7 +34,7 @@ class TextOptions(TypedDict, total=False):
     footer_lines: int | None
     columns: str | None
     short_rows: Literal["refuse", "pad"] | None
-    _recalled: Collection[str]  # the options that were given for an earlier file, and may not suit this one
+    _shared: Collection[str]  # the options that were not given for this file alone, and so may not suit it
 
 
 class Reading(TextOptions, total=False):
@@ -63,6 +63,25 @@ class Spellings(TypedDict, total=False):
 
     dates: Literal["dmy", "mdy", "ymd"] | None
     decimal: Literal[".", ","] | None
+
+
+# The options of any command that reads files.
+AnyOptions = TypeVar("AnyOptions", bound=TextOptions)
+
+
+def for_files(options: AnyOptions, count: int) -> AnyOptions:
+    """Mark options as shared if they cover several files, since any of them may have been meant for only one.
+
+    >>> for_files({"footer_lines": 1}, 2)["_shared"], for_files({"footer_lines": 1}, 1)
+    (['footer_lines'], {'footer_lines': 1})
+    """
+    given = [name for name, value in options.items() if value is not None]
+    return cast(AnyOptions, {**options, "_shared": given}) if count > 1 else options
+
+
+def is_shared(options: Mapping[str, Any], name: str) -> bool:
+    """Tell whether an option is remembered from earlier files or covers several. Then it must not drop data."""
+    return name in options.get("_shared", ())
 
 
 def comma_list(text: str | None) -> list[str]:

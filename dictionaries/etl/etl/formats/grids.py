@@ -4,7 +4,7 @@ import pickle
 import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, dropwhile, islice, pairwise, repeat
-from typing import Any
+from typing import Any, cast
 
 from utils.decoding import decoded, open_bytes, reading_errors
 from utils.delimited import check_lines
@@ -15,7 +15,9 @@ from utils.progress import progress
 from utils.records import MAX_ROW_CHARS, Layout, fitted, is_blank
 
 from etl.formats.workbook_xml import UNSAVED
+from etl.load_options import Typing
 from etl.pieces import PIECE_ROWS, PickledPiece, Piece, Source, column_names, named_row
+from etl.shapes import cell_class, first_value, total_word
 from etl.values import BadRow, as_text
 
 # A row's line, and its cells, which may be numbers and dates.
@@ -25,7 +27,7 @@ Cells = tuple[int, list[Any]]
 UNSAVED_ERROR = (
     "a formula was saved without its value",
     "Open the workbook and save it again. To leave such cells empty, give `--null =`."
-    " If this is a total, give --footer-lines.",
+    " If this is a total, give `--total-row drop`, or --footer-lines if it has no such label.",
 )
 
 
@@ -43,6 +45,15 @@ def is_empty(row: Cells) -> bool:
     return all(cell is None or (isinstance(cell, str) and not cell.strip()) for cell in row[1])
 
 
+def is_unsaved_total(cells: list[Any]) -> bool:
+    """Tell whether a row has a total's label, and no figures but formulas whose values were not saved.
+
+    >>> is_unsaved_total(["Total", None, UNSAVED]), is_unsaved_total(["Total", 2, UNSAVED])
+    (True, False)
+    """
+    return UNSAVED in cells and bool(total_word(first_value(cells))) and "digits" not in map(cell_class, cells)
+
+
 def grid_pieces(rows: Iterator[Cells], source: Source) -> Iterator[Piece]:
     """Find the table among some rows, as in delimited text, and cut it into pieces."""
     check_lines(options := source.options)
@@ -52,6 +63,13 @@ def grid_pieces(rows: Iterator[Cells], source: Source) -> Iterator[Piece]:
         show_left_out(as_texts([row] if row[0] < first_line else []), "above the table", layout, source.note)
         return row[0] < first_line or is_empty(row)
 
+    def is_kept(row: Cells) -> bool:
+        if is_total := is_unsaved_total(row[1]):
+            show_left_out(as_texts([row]), "a total", layout, source.note)
+        return not is_total
+
+    if cast(Typing, options).get("total_row") == "drop":
+        rows = filter(is_kept, rows)
     if not (head := list(islice(rows := dropwhile(is_above, rows), HEAD_ROWS))):
         raise empty_file(layout, options)
     header = find_header(as_texts(head), layout, options, source.note)

@@ -57,6 +57,22 @@ def test_a_total_is_not_loaded_into_a_table(unchanging_plugin):
     assert transform_rows(unchanging_plugin, "in.csv", "sqlite:///shop.db#t", total_row="drop") == (3, 2, 1, 0)
 
 
+def test_headings_and_a_repeated_header_are_not_loaded_into_a_table(unchanging_plugin):
+    Path("in.csv").write_text("item,qty,price\nFruit,,\nFig,2,3.50\nitem,qty,price\nDairy,,\nMilk,7,1.20\n")
+    with pytest.raises(UserError, match="--headings"):
+        transform_rows(unchanging_plugin, "in.csv", "sqlite:///shop.db#t")
+    assert transform_rows(unchanging_plugin, "in.csv", "sqlite:///shop.db#t", headings="aisle") == (5, 2, 3, 0)
+    rows(unchanging_plugin, "sqlite:///shop.db#select item, aisle from t", "out.csv")
+    assert Path("out.csv").read_text() == "item,aisle\nFig,Fruit\nMilk,Dairy\n"
+
+
+def test_a_first_row_of_words_does_not_name_a_new_tables_columns(unchanging_plugin):
+    Path("in.csv").write_text("Ann,Oslo\nBob,Rome\n")
+    with pytest.raises(UserError, match="--columns"):
+        transform_rows(unchanging_plugin, "in.csv", "sqlite:///shop.db#t")
+    assert transform_rows(unchanging_plugin, "in.csv", "sqlite:///shop.db#t", columns="who,where").written == 2
+
+
 def test_a_column_gets_its_type_on_the_first_day_that_fills_it(unchanging_plugin):
     for text in ('{"id": 1, "fee": null}', '{"id": 2, "fee": 9}\n{"id": 3, "fee": 10}'):
         Path("in.jsonl").write_text(text)
