@@ -111,14 +111,14 @@ def with_recalled(options: IngestOptions, recalled: dict[str, Any]) -> IngestOpt
 
 
 def to_remember(options: IngestOptions, recalled: dict[str, Any]) -> dict[str, Any]:
-    """Pick the options for later files. In a feed that has totals or headings, `keep` is an exception for one file.
+    """Pick the options for later files. Where rows were dropped before, `keep` is an exception for one file.
 
     >>> to_remember({"total_row": "keep", "headings": "keep", "max_rejects": 5}, {"total_row": "drop"})
     {'total_row': 'drop', 'headings': 'keep'}
     """
     kept = {name: value for name, value in options.items() if name not in FOR_ONE_RUN}
-    exceptions = [name for name in ("total_row", "headings") if kept.get(name) == "keep" and recalled.get(name)]
-    return kept | {name: recalled[name] for name in exceptions if recalled[name] != "refuse"}
+    exceptions = [name for name in ("total_row", "headings", "repeats") if kept.get(name) == "keep"]
+    return kept | {name: recalled[name] for name in exceptions if recalled.get(name, "") not in ("", "refuse")}
 
 
 def has_key(options: IngestOptions) -> bool:

@@ -195,9 +195,9 @@ class ColumnPlanner(NamedTuple):
         earlier = None if is_mixed else self.fact.spelling or self.whole.memory.options.get(option)
         given = cast(str | None, self.whole.options.get(option))
         if given and is_shared(self.whole.options, option):
-            is_unchanged = delimiters == {",", ";"} and given == self.fact.spelling
-            if is_unchanged or (given == self.whole.spool.delimiter and self.usual and not self.fact.spelling):
-                return choose_spellings(self.forms, group, None)  # it may be meant for the files with semicolons
+            is_unusual = given == self.whole.spool.delimiter and self.usual  # a decimal comma, between commas
+            if is_mixed or (given != self.fact.spelling if self.fact.spelling else is_unusual):
+                return choose_spellings(self.forms, group, None)  # it may be meant for another file
         return choose_spellings(self.forms, group, given or earlier, () if is_mixed else self.usual)
 
     def spelled(self, conversion: Conversion) -> Conversion:
@@ -207,7 +207,8 @@ class ColumnPlanner(NamedTuple):
         if unit == "%" and fact.has_numbers:
             unit = fact.unit
         counts, local = spelling_counts(self.forms, GROUP_OF_TYPE[family])
-        is_stated = bool(self.whole.options.get(SPELLING_OPTIONS[family]))
+        option = SPELLING_OPTIONS[family]
+        is_stated = bool(self.whole.options.get(option)) and not is_shared(self.whole.options, option)
         if self.whole.policy.from_file:
             fact.unit = unit
             last_year = self.whole.options.get("last_year") or self.whole.memory.options.get("last_year")
@@ -215,9 +216,8 @@ class ColumnPlanner(NamedTuple):
             fact.has_numbers |= any(form.family == "number" for form in self.forms)
             if local and len(spellings) == 1:
                 fact.spelling = spellings[0] if is_stated or fact.spelling in ("", spellings[0]) else "mixed"
-                fact.delimiter = self.whole.spool.delimiter if SPELLING_OPTIONS[family] == "decimal" else ""
-        is_own = is_stated and not is_shared(self.whole.options, SPELLING_OPTIONS[family])
-        is_contradicted = not is_own and max(counts.values(), default=0) > counts[spellings[0]]
+                fact.delimiter = self.whole.spool.delimiter if option == "decimal" else ""
+        is_contradicted = not is_stated and max(counts.values(), default=0) > counts[spellings[0]]
         return conversion._replace(spellings=spellings, unit=unit, recalled=is_contradicted)
 
     def first_kind(self, is_new: bool) -> str:
