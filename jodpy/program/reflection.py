@@ -166,8 +166,8 @@ class _Reader:
         library, method = dotted.partition(".")[0], dotted.rpartition(".")[2]
         if library in reflective.QUERIES_FRAMES and not use.rest and method in EVALUATING_METHODS:
             yield from self._query(Reflection(Kind.CALLER_NAMES, self.statement, (use.span[0], use.ref.after), method))
-        if dotted in ("sys.argv", "sys.path"):
-            yield from self._main_file(use, dotted)
+        if dotted in ("sys.argv", "sys.argv.pop", "sys.path"):
+            yield from self._main_file(use, f"{dotted.removesuffix('.pop')}[0]")
         if kind is None and dotted not in ("sys", "builtins"):
             return
         found = Reflection(kind or Kind.MODULE_TABLE, self.statement, (use.span[0], use.ref.spans[-1]), dotted, use)
@@ -194,13 +194,15 @@ class _Reader:
             case _:
                 yield found
 
-    def _main_file(self, use: Use, dotted: str) -> Iterator[Reflection]:
-        """The first item of these is the main module's file, or its folder."""
-        span = (use.ref.spans[-2], use.ref.after)
-        is_first = self.statement.unit.text[use.ref.spans[-1] : use.ref.after] == "[0]"
-        for node in self.statement.syntax.path_to(*span)[:1] if is_first else ():
-            if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-                yield Reflection(Kind.FILE, self.statement, span, f"{dotted}[0]")
+    def _main_file(self, use: Use, what: str) -> Iterator[Reflection]:
+        """The first item of `sys.argv` is the main module's file, and that of `sys.path` its folder."""
+        match self.statement.syntax.path_to(*use.ref.spans[-2:])[:2]:
+            case (
+                [_, ast.Subscript(slice=ast.Constant(value=0), ctx=ast.Load()) as node]
+                | [_, ast.Call(func=ast.Attribute(attr="pop"), args=[ast.Constant(value=0)]) as node]
+                | [node, ast.Assign(targets=[ast.Tuple() | ast.List()])]
+            ):
+                yield Reflection(Kind.FILE, self.statement, self._span(node), what)
 
     def _version_option(self, use: Use, found: Reflection) -> Iterator[Reflection]:
         """Unless it is given a version, click looks for the distribution of its caller's module."""
@@ -288,7 +290,7 @@ class _Reader:
         origin = self.resolver.origin(given.symbol) if given and not given.rest else None
         binders = origin.binders if isinstance(origin, Symbol) else []
         values = [statement_of(binder).assigned_value() for binder in binders] or call.args[:1]
-        return all(isinstance(value, ast.Dict) for value in values)
+        return all(isinstance(value, ast.Dict) and _names_classes_plainly(value) for value in values)
 
     def _import(self, use: Use, found: Reflection) -> Reflection:
         call, path = self._call(use)
@@ -300,6 +302,8 @@ class _Reader:
         given = self._uses_by_span.get(self._span(key))
         if given and isinstance(given.symbol, Namespace) and not given.rest:
             return self._in_unit(found, given.symbol.unit, Access(NONE))
+        if found.kind is Kind.RESOURCES and given and (name := self._constant_text(given)):
+            return self._in_modules(found, Pattern((name,)))
         found = self._in_modules(found, self._absolute(call, found.what), key)
         if found.what not in _GIVES_A_MODULE:
             return found
@@ -311,6 +315,13 @@ class _Reader:
             found = found._replace(units=list(dict.fromkeys([*packages, *found.units])))
             access = access._replace(names=ANY) if packages else access
         return self._reaching(found, access)
+
+    def _constant_text(self, use: Use) -> str | None:
+        """The value of a noun that one statement binds to a string."""
+        origin = self.resolver.origin(use.symbol)
+        if use.rest or not isinstance(origin, Symbol) or len(origin.binders) != 1 or origin.late_binders:
+            return None
+        return text_of(statement_of(origin.binders[0]).assigned_value())
 
     def _absolute(self, call: ast.Call, called: str) -> Pattern:
         """The modules that a call may name, where a relative name starts from its `package` argument."""
@@ -358,7 +369,7 @@ class _Reader:
         for key in [*call.args[3:4], *named] if found.what == "warnings.filterwarnings" else ():
             # The filter is a regular expression, of which only the literal start is read.
             texts = (text.lstrip("^").replace("\\.", ".") for text in Pattern.given_by(key, self.own).globs)
-            starts = (re.split(r"[^\w.]", text)[0].rstrip(".") for text in texts)
+            starts = ("" if "|" in text else re.split(r"[^\w.]", text)[0].rstrip(".") for text in texts)
             yield self._in_modules(found, Pattern.of(start + WILDCARD for start in starts), key)
 
     def _untracked_imports(self) -> Iterator[Reflection]:
@@ -439,6 +450,15 @@ class _Reader:
         if arguments and not (arguments[0] and self._is_definition(arguments[0])):
             names = evaluated.names_in_query(self.resolver, self.own, found.what, arguments[0])
             yield from [self._in_unit(found, self.own, Access(names))] if names != NONE else []
+
+
+def _names_classes_plainly(settings: ast.Dict) -> bool:
+    """Whether logging's settings take nothing in by `**`, and compute the name of no class."""
+    tables = (node for node in ast.walk(settings) if isinstance(node, ast.Dict))
+    pairs = [pair for table in tables for pair in zip(table.keys, table.values, strict=True)]
+    classes = (value for key, value in pairs if text_of(key) in ("class", "()"))
+    is_plain = all(isinstance(value, ast.Constant | ast.Name | ast.Attribute | ast.Lambda) for value in classes)
+    return is_plain and all(key for key, _ in pairs)
 
 
 def _arguments(call: ast.Call) -> Sequence[ast.expr]:

@@ -157,7 +157,15 @@ class Data:
         uses = self.tracer.trace(found.statement, starts, posixpath.dirname(file) or "." if is_folder else file)
         span = found.span if found.kind is Kind.FILE else found.statement.syntax.span(starts[0])
         trail = Trail(found, span, unit, self.cargo.roots.of(unit.module), uses)
-        return trail._replace(uses=[*uses, *filter(trail.exists, self._climbs(uses))])
+        return trail._replace(uses=[*uses, *filter(trail.exists, self._climbs(uses)), *self._named_files(trail)])
+
+    def _named_files(self, trail: Trail) -> Iterator[PathUse]:
+        """Code that makes the path of a stored data file may read it, even where the trace has lost that path."""
+        used = {use.path for use in trail.paths}
+        for path in self.tracer.paths_met():
+            file = None if path in used or WILDCARD in path else trail.root.file(path)
+            if file and file.stored and not file.is_code:
+                yield PathUse(path, Mode.READ, trail.found.place)
 
     def _climbs(self, uses: Sequence[PathUse]) -> Iterator[PathUse]:
         """Where a path is not known to its end, any string that starts with `../` may be the rest."""

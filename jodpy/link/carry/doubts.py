@@ -10,18 +10,18 @@ from jodpy.program.graph import Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.patterns import NONE, WILDCARD, Pattern
 from jodpy.program.reflection import Kind, Reflection, reflections_in
 from jodpy.program.resolve import Resolver
-from jodpy.program.syntax import text_of
 from jodpy.source.model import OPTIONAL
 from jodpy.source.strings import UNKNOWN, templates
 
 _ONLY_LISTS_MODULES = ("pkgutil.iter_modules", "pkgutil.walk_packages", "pkgutil.extend_path")
 _RUNS_TEXT = (
     *("subprocess.", "os.system", "os.popen", "os.exec", "os.spawn", "asyncio.create_subprocess_"),
-    *("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run", "pty.spawn"),
+    *("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run", "pty.spawn", "sys.executable"),
 )
 _IMPORTED_IN_TEXT = re.compile(
     r"""(?:(?<!\S)-m|\bfrom|\bimport|__import__|\bimport_module)[\s("']+(\w[\w.]*(?:(?: as \w+)?, *\w[\w.]*)*)"""
 )
+_RUN_BY_TOOL = re.compile(r"(?<!\S)-m\s+[\w.]+(?:\s+-\S+)*\s+(\w[\w.]*)")  # as in `-m unittest -v checks`
 _COMPUTED_MODULE = re.compile(rf"\s-m\s+[\w.]*{UNKNOWN}")
 _MODULE_FIELD = re.compile(r"%\(module\)|\{module[}:!]")
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
@@ -144,13 +144,13 @@ def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Dou
     for use in () if is_waived(statement) else resolver.uses(statement):
         if use.symbol.constant or (use.symbol.name == "__name__" and use.symbol.unit.is_entry):
             yield from filter(None, [_doubt_about_own_name(resolver, use)])
-        elif use.is_called and (dotted := resolver.outside_name(use)).startswith(_RUNS_TEXT):
+        elif (dotted := resolver.outside_name(use)).startswith(_RUNS_TEXT):
             named = _named_in_text(resolver, statement)
             reason = f"{statement.unit.label} names it for `{dotted}`"
             yield from (Doubt(reason, statement.place(use.span[0]), [unit], is_import=True) for unit in named)
             if _runs_computed_module(resolver, statement):
                 yield Doubt(reason, statement.place(use.span[0]), [], statement.unit, imports_anything=True)
-    if not is_waived(statement) and resolver.is_imported("logging") and _reads_module_of_record(statement):
+    if not is_waived(statement) and resolver.is_imported("logging") and _reads_module_of_record(resolver, statement):
         reason = f"{statement.unit.label} may read the `module` of a log record"
         yield Doubt(reason, statement.place(), [], statement.unit, sees_others=True)
     for name in statement.part.declared("uses") or ():
@@ -165,7 +165,8 @@ def _named_in_text(resolver: Resolver, statement: Statement) -> Iterator[Unit]:
     binders = [binder for origin in origins if isinstance(origin, Symbol) for binder in origin.binders]
     for holder in dict.fromkeys([*statement.unit.statements, *map(statement_of, binders)]):
         strings = sorted(holder.syntax.strings(), key=lambda pair: (pair[0].lineno, pair[0].col_offset))
-        named = _IMPORTED_IN_TEXT.findall(" ".join(text for _, text in strings))
+        joined = " ".join(text for _, text in strings)
+        named = [*_IMPORTED_IN_TEXT.findall(joined), *_RUN_BY_TOOL.findall(joined)]
         words = dict.fromkeys(word for names in named for word in names.replace(",", " ").split() if word != "__main__")
         for word in words:
             for unit in (resolver.loader.find_stored(statement.unit, word) or [])[-1:]:
@@ -182,13 +183,14 @@ def _runs_computed_module(resolver: Resolver, statement: Statement) -> bool:
     return any(_COMPUTED_MODULE.search(command) and (is_python or "python" in command) for command in commands)
 
 
-def _reads_module_of_record(statement: Statement) -> bool:
+def _reads_module_of_record(resolver: Resolver, statement: Statement) -> bool:
     """Whether it may ask a log record for its module, which logging takes from the name of the file."""
-    nodes = ast.walk(statement.syntax.root) if "module" in statement.code else ()
-    return any(
-        (isinstance(node, ast.Attribute) and node.attr == "module") or _MODULE_FIELD.search(text_of(node) or "")
-        for node in nodes
-    )
+    if "module" not in statement.code:
+        return False
+    texts = [text for _, text in statement.syntax.strings()]
+    names_logging = any(resolver.outside_name(use).startswith("logging.") for use in resolver.uses(statement))
+    has_attribute = any(isinstance(node, ast.Attribute) and node.attr == "module" for node in statement.syntax.parents)
+    return has_attribute or any(map(_MODULE_FIELD.search, texts)) or (names_logging and "module" in texts)
 
 
 def _doubt_about_own_name(resolver: Resolver, use: Use) -> Doubt | None:

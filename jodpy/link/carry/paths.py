@@ -60,6 +60,10 @@ class PathTracer:
             self._guesses, pending = self._guesses + 1, self._namesakes
         return self._found
 
+    def paths_met(self) -> list[str]:
+        """All that the last trace saw the code make, whatever became of them."""
+        return sorted({posixpath.normpath(path) for _, path in self._seen})
+
     def _note(self, statement: Statement, node: ast.AST, path: str, mode: Mode) -> None:
         path = posixpath.normpath(_OPEN_TEXT.sub(WILDCARD, path))
         if mode in (Mode.WRITE, Mode.EITHER) and self._guesses:
@@ -234,6 +238,8 @@ class PathTracer:
         if isinstance(target, ast.Attribute):
             return self._attribute(statement, target.attr, path)
         if not isinstance(target, ast.Name):
+            for item in target.elts[:1] if isinstance(target, ast.Tuple | ast.List) else ():
+                self._assigned(statement, item, path)
             return False
         scope = _scope_around(statement, target)
         if isinstance(scope, ast.ClassDef) and not self._attribute(statement, target.id, path):

@@ -17,6 +17,7 @@ from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use, statement
 from jodpy.program.reflective import GOES_BY_QUALNAME, IGNORES_MODULE_NAMES, READS_ANNOTATIONS, STORES_MODULE_NAMES
 from jodpy.source.model import DEFERRED, GUARDED, LAZY, OPTIONAL, QUOTED, READ, WEAK
 
+_DATACLASS_MARKS = ("typing.ClassVar", "dataclasses.InitVar", "dataclasses.KW_ONLY")
 _LOOKUP_ERRORS = ("builtins.ImportError", "builtins.AttributeError", "builtins.NameError")
 
 
@@ -69,6 +70,8 @@ class _KeptCode:
                 is_renamed = self.names.of(use.symbol) != name
                 if reader := min(readers, default="") if is_renamed or use.links > 1 else "":
                     yield _doubt(use, f"`{reader}` would show that its annotations are respelled")
+                elif (is_renamed or use.links > 1) and self.resolver.outside_name(use) in _DATACLASS_MARKS:
+                    yield _doubt(use, f"`dataclass` goes by how {name} is spelled")
                 elif is_renamed and self.exposure.libraries:
                     yield _doubt(use, f"a library may read its annotations, in which {name} would be renamed")
 
@@ -182,9 +185,19 @@ class _KeptCode:
         listed = STORES_MODULE_NAMES & {*self.outside}
         users = {dotted: use.statement for dotted in listed for use in self._lasting(dotted)}
         users |= {name: self.attributes[name] for name in STORES_MODULE_NAMES & {*self.attributes}}
+        arrays = filter(self._may_dump_an_array, self.uses) if "numpy" in self.exposure.libraries else ()
+        if statement := next(iter(arrays), None):
+            users["numpy.ndarray.dump"] = statement
         if dotted := min(users, default=""):
             units = [unit for unit in self.selection.importing.live if self._may_be_pickled(unit)]
             yield Doubt(f"`{dotted}` goes by the module of its definitions", users[dotted].place(), units)
+
+    def _may_dump_an_array(self, statement: Statement) -> bool:
+        """Whether it takes `dump` or `dumps` from something that is no library."""
+        nodes = statement.syntax.parents if ".dump" in statement.code else ()
+        methods = sum(isinstance(node, ast.Attribute) and node.attr in ("dump", "dumps") for node in nodes)
+        names = (self.resolver.outside_name(use) for use in self.uses[statement] if methods)
+        return methods > sum(name.endswith((".dump", ".dumps")) for name in names)
 
     def _lasting(self, dotted: str) -> list[Use]:
         """Its uses, less those in `pickle.loads(pickle.dumps(...))`, whose bytes nothing else sees."""
