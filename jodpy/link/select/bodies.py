@@ -183,7 +183,7 @@ class Body:
         later = (other for other in self.unit.statements if other.number > statement.number)
         has_result = any(not _reads(other).isdisjoint(statement.part.binds) for other in later)
         takes_data = any(self.is_job(source) for source in self._sources(statement) if source is not statement)
-        exempt = table().computing | table().stateless if takes_data else {"builtins"}
+        exempt = table().computing | table().stateless if takes_data and has_result else {"builtins"}
         states = sorted(effects.states - exempt)
         if used := next(filter(libraries.is_in_use, states), ""):
             return f"may change the state of {used}, which the kept code uses"
@@ -207,8 +207,12 @@ class Body:
         paths += [call.func for call in effects.written if effects.sites.get(call, "").startswith("pathlib.")]
         nodes = [node for path in paths for node in ast.walk(path)]
         symbols = [self._selection.resolver.symbol(self.unit, node.id) for node in nodes if isinstance(node, ast.Name)]
-        binders = [binder for symbol in symbols for binder in symbol.binders if isinstance(binder, Statement)]
-        texts = [text for binder in binders if not self.is_job(binder) for _, text in binder.syntax.strings()]
+        texts: list[str] = []
+        for symbol in symbols:  # a path may be put together over several statements
+            for binder in symbol.binders:
+                if isinstance(binder, Statement) and not self.is_job(binder):
+                    texts += [text for _, text in binder.syntax.strings()]
+                    symbols += self._of(binder).reads.difference(symbols)
         names = _file_names([*texts, *filter(None, map(text_of, nodes))])
         globs = [pattern for pattern in self._kept_file_names if "*" in pattern]
         is_named = names & self._kept_file_names or any(fnmatchcase(name, glob) for name in names for glob in globs)
@@ -224,7 +228,7 @@ class Body:
         """As patterns. An f-string's start, such as `rates_`, is found in the pattern `rates_*.csv` too."""
         names = _file_names(text for statement in self._selection.uses for _, text in statement.syntax.strings())
         patterns = {start for name in names for start in (name, name.partition("*")[0])}
-        return {pattern for pattern in patterns if len(pattern.strip("*?")) > 1 and pattern[0] != "."}
+        return {pattern for pattern in patterns if len(pattern.strip("*?.")) > 1}
 
     @staticmethod
     def _name_of(holders: list[Node]) -> str:
