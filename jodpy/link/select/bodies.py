@@ -210,7 +210,7 @@ class Body:
         texts: list[str] = []
         for symbol in symbols:  # a path may be put together over several statements
             for binder in symbol.binders:
-                if isinstance(binder, Statement) and not self.is_job(binder):
+                if isinstance(binder, Statement) and (binder is statement or not self.is_job(binder)):
                     texts += [text for _, text in binder.syntax.strings()]
                     symbols += self._of(binder).reads.difference(symbols)
         names = _file_names([*texts, *filter(None, map(text_of, nodes))])
