@@ -68,6 +68,24 @@ def _pair_of(convert):
 
     return pair
 '''
+_READER_OF = '''
+
+def _reader_of(convert, expected):
+    """How argparse reads a value, and says what it expects."""
+
+    def read(text):
+        try:
+            return convert(text)
+        except (ValueError, ArithmeticError):
+            raise argparse.ArgumentTypeError(f"{text!r} is not {expected}") from None
+
+    return read
+'''
+_EXPECTED = {
+    "Decimal": "a number such as 12.50",
+    "date": "a date such as 2024-12-31",
+    "datetime": "a time such as 2024-12-31T09:30",
+}
 _ADD_COMMAND = """
 def add_command(name, description):
     return commands.add_parser(
@@ -117,6 +135,7 @@ def command_line(resolver: Resolver, root: Root) -> tuple[str, dict[str, Root]]:
     kinds = [kind for command in commands for _, kind in command.arguments] if setup else []
     enums = {_enum_name(kind.enum): Root(kind.enum.unit, kind.enum.name) for kind in kinds if kind.enum}
     helpers = (_MEMBER_OF if enums else "") + (_PAIR_OF if any(kind.collection == "dict" for kind in kinds) else "")
+    helpers += _READER_OF if any(kind.name in _EXPECTED for kind in kinds) else ""
     return _TEMPLATE.format(helpers=helpers, setup=_block(setup, 1), call=_block(call, 2)), {ENTRY: root, **enums}
 
 
@@ -296,6 +315,8 @@ def _argument(parameter: Parameter, kind: Kind) -> list[str]:
     if default not in ("", "None", "False", "()", "[]", "{}", "''") and "(default: " not in help_text:
         help_text = f"{help_text} (default: {_as_typed(parameter.default, kind) or default})".strip()
     is_dict, converter = kind.collection == "dict", CONVERTERS.get(kind.name)
+    if kind.name in _EXPECTED:
+        converter = f"_reader_of({converter}, {_text(_EXPECTED[kind.name])})"
     usual = "NAME=VALUE" if is_dict else "YYYY-MM-DD" if flags and kind.name == "date" else ""
     metavar = next((note for note in kind.notes if re.fullmatch(r"[A-Z][A-Z0-9_=,]*", note)), usual)
     first_long = next((flag for flag in flags if flag.startswith("--")), "")  # from which argparse takes the name

@@ -255,7 +255,8 @@ def _module_piece(path: DictionaryPath, statements: Sequence[Statement]) -> Piec
     unit = statements[0].unit
     dictionary = unit.module.dictionary if unit.module else None
     about = path.document(Found("module", unit.name, dictionary)) if dictionary else Document()
-    return Piece((dictionary, "module", unit.label), "module", about, statements)
+    name = f"import from {unit.label}" if unit.generated and path.holder(unit.label) else unit.label  # it is carried
+    return Piece((dictionary, "module", name), "module", about, statements)
 
 
 def _text_piece(path: DictionaryPath, found: Found) -> Piece:

@@ -142,3 +142,15 @@ def test_help_shows_a_default_as_it_is_typed(write, capsys):
 
     shown = " ".join(capsys.readouterr().out.split())
     assert "--since YYYY-MM-DD (default: 2026-01-02) --to TO (default: out)" in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [(["1,5", "2024-01-02"], "'1,5' is not a number such as"), (["1.5", "3/3/26"], "'3/3/26' is not a date such as")],
+)
+def test_a_bad_value_is_told_what_is_expected(write, capsys, arguments, said):
+    code = "from datetime import date\nfrom decimal import Decimal\ndef go(amount: Decimal, day: date): ..."
+    jodpy.put(write({"job.py": code}))
+
+    assert jodpy.run("go", *arguments) == 2
+    assert said in capsys.readouterr().err
