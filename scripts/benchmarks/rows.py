@@ -71,6 +71,6 @@ def measure(scratch: Path) -> Iterator[Row]:
         yield Row(f"{what}, one worker", one.seconds / petl.seconds, 1, f"petl, {petl.seconds:.1f} s")
         yield Row(f"{what}, one worker", one.seconds / bare.seconds, None, f"a bare csv loop, {bare.seconds:.1f} s")
         yield Row(f"{what}, two workers", two.seconds / one.seconds, 0.65, f"one worker, {one.seconds:.1f} s")
-        yield Row(f"{what}, `jod run`, which links first", run.seconds / petl.seconds, None, "petl")
+        yield Row(f"{what}, under `jod run`", run.seconds / petl.seconds, None, "petl")
         yield Row(f"{what}, largest process (MB)", peaks[-1], 100, f"petl, {petl.megabytes:.0f} MB")
     yield Row("row plug-in, memory at 640 MB", peaks[1] / peaks[0], 1.1, "memory at 64 MB")
