@@ -70,6 +70,7 @@ class Division:
         if not (names := self.attempt.link(self._must_carry_more)):
             return None
         self._follow_imports_of_cargo()
+        self._follow_names_of_plug_ins()
         if self._must_carry_more():
             return None
         data = self._data()
@@ -114,6 +115,16 @@ class Division:
                 is_needed = not found.flags & (OPTIONAL | GUARDED) and unit not in attempt.selection.importing.strict
                 doubt = Doubt(f"{unit.label} imports it", binding.statement.place(), [])
                 self.cargo.carry(self.cargo.twin(units[-1], attempt.resolver), doubt, is_needed)
+
+    def _follow_names_of_plug_ins(self) -> None:
+        """A carried library may import another by the name that the user's code gives it, as in `extensions=["x"]`."""
+        cargo = self.cargo
+        statements = [*self.attempt.selection.uses, *cargo.statements] if cargo.distributions else []
+        for statement in (statement for statement in statements if cargo.is_own(statement.unit)):
+            for name in sorted({text for _, text in statement.syntax.strings()} - {*self.plan.recipe.external}):
+                module = cargo.loader.finder.own.module(name) if name.isidentifier() else None
+                if module and cargo.roots.distribution_of(module):
+                    cargo.carry_all(cargo.loader.unit(module), Doubt("a string names it", statement.place(), []))
 
     def _data(self) -> Data:
         selection, first = self.attempt.selection, self.first

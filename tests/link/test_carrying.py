@@ -208,3 +208,15 @@ def test_a_module_that_does_not_parse_gives_no_empty_script(write, jod):
     write({"job.py": "<<<<<<< HEAD\ndef run(): pass\n"}, ".")
 
     assert "Mend that file" in jod("mls", "job", status=1).stderr
+
+
+def test_a_stored_library_that_a_string_names_travels_for_a_library_that_imports_by_name(write):
+    host = distribution("host", {"host.py": "def use(names): return [__import__(name).NAME for name in names]"})
+    others = distribution("lists", {"lists.py": "NAME = 'lists'"}) | distribution("spare", {"spare.py": "NAME = 1"})
+    jodpy.put(write(host | others, "site"))
+    jodpy.put(write({"job.py": "import host\nEXTENSIONS = ['lists']\ndef main(): print(host.use(EXTENSIONS))"}))
+
+    script = jodpy.mls(main="job.main")
+
+    assert carried(script) == ["host", "lists"]
+    assert output_of(script) == "['lists']\n"
