@@ -257,6 +257,8 @@ def _doctest(found: dict[str, Any], names: dict[str, Any], modules: list[str]) -
 def main() -> None:
     plugin = vars(sys.modules["__main__"])["plugin"] = Plugin()
     try:
-        sys.exit(plugin.run(sys.argv[2:]))
+        status = plugin.run(sys.argv[2:])
+        sys.stdout.flush()  # a buffer would hide a closed pipe until it is too late to say so
+        sys.exit(status)
     except BrokenPipeError:
         plugin.end(unread=True)

@@ -234,7 +234,7 @@ class DictionaryPath(OpenDictionaries):
         if targets := [target for target in self.project.targets if target.name == name] if self.project else []:
             names, main = targets[0].options.get("names", ()), targets[0].options.get("main")
             given = " ".join([*names, *(["--main", main] if main else [])])
-            return "That is a target of `jod build`. " + (f"It is built from `{given}`. " if given else "")
+            return f"That is a target: see `jod build {name}`. " + (f"It is built from `{given}`. " if given else "")
         if os.path.isfile(name) and self.project:
             return "The project leaves that file out: see `.gitignore`, and `exclude` in [tool.jod]. "
         if os.path.isfile(name):

@@ -1,10 +1,12 @@
 """Makes small random programs that lean on what a linker gets wrong: collisions, import styles, mutation and scopes."""
 
 import random
+import sys
+import types
 
 # Few names, so that they collide with each other, with builtins, with locals and with likely new names.
 NAMES = ["rate", "rows", "max", "Row", "_cache", "json", "a_rate", "clean", "b"]
-LIBRARY = "outside_library"  # the test supplies it, with a list named TABLE and a function `subclasses`
+LIBRARY = "outside_library"
 KINDS = ["number", "list", "function", "class"]
 # Each method, with a statement that runs it.
 HOOKS = [
@@ -271,3 +273,11 @@ class Program:
                 lines.append(f"alias{self.number()} = {alias}")
                 alias = f"alias{self.serial}"
         return "\n".join([*lines, f"spare{self.number()} = {alias}.append({self.serial})"])
+
+
+def fresh_library():
+    """Supply the outside library that the programs import, as it is before any of them has run."""
+    library = sys.modules[LIBRARY] = types.ModuleType(LIBRARY)
+    library.TABLE = [0]
+    library.subclasses = lambda base: sorted(kind.__name__ for kind in base.__subclasses__())
+    return library

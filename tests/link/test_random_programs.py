@@ -6,11 +6,10 @@ import io
 import os
 import re
 import sys
-import types
 from unittest import mock
 
 import pytest
-from link.programs import LIBRARY, Program
+from link.programs import Program, fresh_library
 
 import jodpy
 
@@ -31,9 +30,7 @@ def imports_forgotten():
 
 
 def output_of(*sources):
-    library = sys.modules[LIBRARY] = types.ModuleType(LIBRARY)
-    library.TABLE = [0]
-    library.subclasses = lambda base: sorted(kind.__name__ for kind in base.__subclasses__())
+    library = fresh_library()
     with contextlib.redirect_stdout(io.StringIO()) as out, imports_forgotten():
         names = {"__name__": "built"}
         for source in sources:

@@ -9,7 +9,7 @@ import re
 import sys
 
 import pytest
-from link.programs import Program
+from link.programs import Program, fresh_library
 
 import jodpy
 from jodpy.store.path import DictionaryPath
@@ -28,6 +28,7 @@ def printed(files, folder):
         (folder / name).write_bytes(data)
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
+    fresh_library()
     try:
         with contextlib.redirect_stdout(io.StringIO()) as output:
             importlib.import_module("main")

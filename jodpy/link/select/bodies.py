@@ -263,6 +263,7 @@ def is_compound(statement: Statement) -> bool:
 def _may_use_files(names: set[str]) -> bool:
     """Whether code with these outside names may look at files."""
     known = table()
+    names = {name for name in names if library_of(name) != "pytest"}  # it only runs the code that is kept
     calls = (known.calls.get(name) for name in names if name not in known.constants | known.inert)
     return any(call is None or call.does & _USES_FILES or call.gives == "path" for call in calls)
 
