@@ -140,6 +140,8 @@ class PathTracer:
         match parent, outer:
             case ast.Attribute(attr=method), ast.Call() if outer.func is parent and method in METHODS:
                 return self._call(statement, outer, METHODS[method], outer.args, path)
+            case ast.Call(func=callee), _ if node is callee:  # no path can be called, so this is a namesake
+                return True
             case ast.Call(), _:
                 return isinstance(outer, ast.Raise) or self._argument(statement, parent, node, path)
             case ast.Assign(targets=targets), _:
