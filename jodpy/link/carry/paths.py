@@ -24,6 +24,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 _END_OF_PATH = re.compile(r"""[\s'")]""")
 _OPEN_TEXT = re.compile(r"(\*|\{[^{}/]*\}|%(\(\w+\))?\d*[sd])+")  # with the fields that `format` or `%` may fill in
 _TIMES = {"getmtime", "getctime", "st_mtime", "st_ctime"}
+_MOST_GUESSED = 300  # steps of one trace; in a large program, namesakes lead everywhere
 _MOST_PATHS = 16  # through one expression; a loop that climbs the folders makes them without end
 
 
@@ -79,7 +80,7 @@ class PathTracer:
             return
         self._seen.add((node, path))
         self._visits[node] += 1
-        if self._visits[node] > _MOST_PATHS:
+        if self._visits[node] > _MOST_PATHS or (self._guesses and len(self._seen) > _MOST_GUESSED):
             self._note(statement, node, path, Mode.ESCAPE)
             self._found[-1] = self._found[-1]._replace(is_sure=False)
         elif text := _text_around(statement, node):
