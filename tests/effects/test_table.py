@@ -207,7 +207,7 @@ def test_harmless_calls_leave_their_arguments_and_their_modules_as_they_were(lib
 # ---- Importing the libraries that are said to be quiet ----
 
 IMPORT_ALL = """
-import builtins, csv, decimal, locale, logging, mimetypes, os, random, signal, sqlite3, sys, warnings
+import builtins, csv, decimal, importlib.util, locale, logging, mimetypes, os, random, signal, sqlite3, sys, warnings
 import xml.etree.ElementTree as ET
 
 def state():
@@ -222,7 +222,8 @@ def state():
         ]),
     }
 
-for module in sys.argv[1:]:
+# Asked here, as other tests put the packages that setuptools vendors on pytest's own path.
+for module in [name for name in sys.argv[1:] if importlib.util.find_spec(name.partition(".")[0])]:
     before = state()
     __import__(module)
     for name, value in state().items():
@@ -235,7 +236,7 @@ def test_importing_a_quiet_library_leaves_the_others_as_they_were():
     # A standard module may be listed and yet fail to load, as tkinter does without Tk.
     names = [*sorted(QUIET - sys.stdlib_module_names), "rich.console"]
 
-    command = [sys.executable, "-c", IMPORT_ALL, *filter(is_installed, names)]
+    command = [sys.executable, "-c", IMPORT_ALL, *names]
     changes = [line.split(":") for line in subprocess.check_output(command, text=True).splitlines()]
 
     assert [(library, name) for library, name in changes if name not in NOTICED_BY.get(library, ())] == []
