@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from etl.bulk_csv import CsvRows, CsvStyle
-from etl.bulk_survey import RowPattern, row_matcher
+from etl.bulk_survey import first_match, row_matcher
 from etl.cells import cells_of
 from etl.database import connect
 from etl.inference import column_group
@@ -54,6 +54,10 @@ def moment(pick):
     return datetime(2020, 1, 1) + timedelta(pick.randrange(900), pick.randrange(86400), pick.randrange(10**6))
 
 
+def word(pick):
+    return pick.choice(WORDS)
+
+
 MAKERS = [
     lambda pick: str(pick.randrange(-20, 1000)),
     lambda pick: f"{pick.uniform(-50, 200):.2f}",
@@ -66,7 +70,7 @@ MAKERS = [
     lambda pick: moment(pick).isoformat(pick.choice(" T"), "milliseconds"),
     lambda pick: moment(pick).isoformat("T", "seconds") + pick.choice(["Z", "+00:00", "-03:30", "+14:00"]),
     lambda pick: pick.choice(["true", "false"]),
-    lambda pick: pick.choice(WORDS),
+    word,
     lambda pick: pick.choice(WORDS + [""] * 30),
     lambda pick: "",
 ]
@@ -140,11 +144,16 @@ def test_a_block_that_matches_has_the_rows_forms_and_lines_that_parsing_finds():
             feed = Feed(seed)
             matcher = row_matcher(feed.piece(20, 0), feed.names)
             piece = feed.piece(8, 0.04) if seed % 50 else feed.piece(1200, 0)
-            if not (surveyed := matcher(piece)):
+            if not (surveyed := matcher(content := piece.block.text.encode())):
                 continue
             part = spool_part(Path("part"), cells := cells_of(piece), Intake())
-            assert (*surveyed, 0, []) == (part.rows, part.forms, part.rejects, part.headers), seed
-            given, rows = CsvRows(piece.block.text.encode(), part.rows), list(map(list, cells.lists()))
+            assert (surveyed[0], 0, []) == (part.rows, part.rejects, part.headers), seed
+            for maker, (name, forms) in zip(feed.makers, surveyed[1].items(), strict=True):
+                if maker is word:  # there NA and the like count as text
+                    assert forms.total() == part.rows, seed
+                else:
+                    assert forms == part.forms[name], seed
+            given, rows = CsvRows(content, part.rows), list(map(list, cells.lists()))
             assert read_by_duckdb(db, [given], feed.mark, len(feed.names)) == rows, seed
             numbered = read_by_duckdb(db, [given.numbered(5, feed.mark)], feed.mark, len(feed.names) + 1)
             assert numbered == [[*row, str(line)] for row, line in zip(rows, cells.lines(), strict=True)], seed
@@ -198,13 +207,14 @@ def outcome(seed, capsys):
 @pytest.fixture
 def surveys(monkeypatch):
     """Have small files treated as large ones are, and count the blocks that match and that do not."""
-    counts, survey = Counter(), RowPattern.survey
+    counts = Counter()
 
-    def counted(matcher, piece):
-        counts[bool(result := survey(matcher, piece))] += 1
+    def counted(*arguments):
+        counts[bool(result := first_match(*arguments))] += 1
         return result
 
-    monkeypatch.setattr(RowPattern, "survey", counted)
+    monkeypatch.setattr("etl.bulk_survey.first_match", counted)
+    monkeypatch.setattr("etl.bulk_csv.FILE_BYTES", 1000)
     monkeypatch.setattr(Source, "share", lambda *_: 300)
     monkeypatch.setattr("etl.ingesting.HASHED_BYTES", 0)
     return counts

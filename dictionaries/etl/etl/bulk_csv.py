@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -17,15 +17,27 @@ FILE_BYTES = 8_000_000
 NULL_FIELD = "\2"
 
 
+class Span(NamedTuple):
+    """Some bytes of a file."""
+
+    file: Path
+    start: int
+    size: int
+
+    def read(self) -> bytes:
+        with self.file.open("rb") as file:
+            file.seek(self.start)
+            return file.read(self.size)
+
+
 class CsvRows(NamedTuple):
     """Rows as strict CSV in UTF-8, all with the same line end."""
 
-    content: bytes
+    content: bytes | Span
     rows: int
 
-    @property
-    def newline(self) -> bytes:
-        return b"\r\n" if self.content.endswith(b"\r\n") else b"\n"
+    def read(self) -> bytes:
+        return self.content.read() if isinstance(self.content, Span) else self.content
 
     def numbered(self, first_line: int, delimiter: str) -> Self:
         r"""Add to each row a last field with the line on which it starts.
@@ -33,7 +45,7 @@ class CsvRows(NamedTuple):
         >>> CsvRows(b'a,"b\nc"\r\nd,e\r\n', 2).numbered(7, ",").content
         b'a,"b\nc",7\nd,e,9\n'
         """
-        rows = re.findall(rb'([^"\r\n]*+(?:"[^"]*+"[^"\r\n]*+)*+)\r?\n', self.content)
+        rows = re.findall(rb'([^"\r\n]*+(?:"[^"]*+"[^"\r\n]*+)*+)\r?\n', self.read())
         heights = (len(row.splitlines()) for row in rows)
         numbered = zip(rows, accumulate(heights, initial=first_line), strict=False)
         return self._replace(content=b"".join(map(f"%b{delimiter}%d\n".encode().__mod__, numbered)))
@@ -63,20 +75,45 @@ def csv_bytes(rows: RowBatch, delimiter: str = ",", null: str = "") -> bytes:
     return "".join([delimiter.join(map(field, row)) + "\n" for row in rows]).encode()
 
 
-def csv_files(batches: Iterable[CsvRows], folder: Path, header: bytes) -> tuple[list[Path], int]:
-    """Gather batches into files that each have one kind of line end, and count the rows.
+class CsvFiles:
+    """Gathers rows into files that each have one kind of line end.
 
-    The header shows DuckDB that line end, and keeps it from dropping a byte order mark in the first value.
+    An empty header shows DuckDB that line end, and keeps it from dropping a byte order mark in the first value.
     """
-    files, count, room, newline = list[Path](), 0, 0, b""
-    for batch in (batch for batch in batches if batch.rows):
-        if is_new := room <= 0 or batch.newline != newline:
-            files.append(folder / f"{len(files)}.csv")
-            room, newline = FILE_BYTES, batch.newline
-        with file_errors(files[-1]), files[-1].open("ab") as file:
-            file.writelines([header + newline if is_new else b"", batch.content])
-        count, room = count + batch.rows, room - len(batch.content)
-    return files, count
+
+    def __init__(self, folder: Path, delimiter: str, width: int) -> None:
+        self.folder, self.header = folder, delimiter.join(['""'] * width).encode()
+        self.files, self.room, self.newline = list[Path](), 0, b""
+
+    def write(self, content: bytes) -> Span:
+        """Add some whole rows, and tell where they are."""
+        newline = b"\r\n" if content.endswith(b"\r\n") else b"\n"
+        if is_new := self.room <= 0 or newline != self.newline:
+            self.files.append(self.folder / f"{len(self.files)}.csv")
+            self.room, self.newline = FILE_BYTES, newline
+        self.room -= len(content)
+        with file_errors(self.files[-1]), self.files[-1].open("ab") as file:
+            file.writelines([self.header + newline if is_new else b"", content])
+            return Span(self.files[-1], file.tell() - len(content), len(content))
+
+    def gather(self, batches: Iterable[CsvRows]) -> int:
+        """Add batches, and count their rows. A file that consists of them already is not copied."""
+        count = 0
+        for file, group in groupby(batches, lambda batch: isinstance(batch.content, Span) and batch.content.file):
+            run = list(group) if file else group
+            if file and self.is_filled(file, [batch.content for batch in run if isinstance(batch.content, Span)]):
+                self.files.append(file)
+                count, self.room = count + sum(batch.rows for batch in run), 0
+                continue
+            for batch in (batch for batch in run if batch.rows):
+                self.write(batch.read())
+                count += batch.rows
+        return count
+
+    def is_filled(self, file: Path, spans: Sequence[Span]) -> bool:
+        """Tell whether a file has nothing but a header and these spans."""
+        with file.open("rb") as content:
+            return len(content.readline()) + sum(span.size for span in spans) == file.stat().st_size
 
 
 class CsvStyle(NamedTuple):
@@ -103,8 +140,8 @@ class CsvStyle(NamedTuple):
             for name, is_null in zip(names, self.empty_is_null, strict=True)
         ]
         with tempfile.TemporaryDirectory(prefix="etl-") as folder:
-            files, count = csv_files(batches, Path(folder), self.delimiter.join(names).encode())
-            largest = max((file.stat().st_size for file in files), default=0) + 1024
+            count = (written := CsvFiles(Path(folder), self.delimiter, len(names))).gather(batches)
+            largest = max((file.stat().st_size for file in written.files), default=0) + 1024
             # To share one file among threads, DuckDB guesses where rows start, and quoted line ends mislead it.
             columns = dict.fromkeys(names, "VARCHAR")
             sql = (
@@ -112,4 +149,4 @@ class CsvStyle(NamedTuple):
                 f""" columns={columns}, auto_detect=false, header=true, quote='"', escape='"',"""
                 f" parallel=false, hive_partitioning=false, max_line_size={largest}, buffer_size={largest + 1024})"
             )
-            yield CsvQuery(sql, [[str(file) for file in files], self.delimiter, self.null], count)
+            yield CsvQuery(sql, [list(map(str, written.files)), self.delimiter, self.null], count)

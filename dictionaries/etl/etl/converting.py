@@ -114,8 +114,8 @@ def part_as_csv(
 ) -> tuple[CsvRows, list[Reject]]:
     """Give what `convert_part` does, as CSV. An unparsed part that needs no conversion is that already."""
     if part.unparsed and is_all_ready(columns, part):
-        as_given = CsvRows(part.file.read_bytes(), part.rows)
-        return as_given.numbered(part.unparsed.block.line, style.delimiter) if with_lines else as_given, []
+        as_given = CsvRows(part.unparsed.text, part.rows)
+        return as_given.numbered(part.unparsed.piece.block.line, style.delimiter) if with_lines else as_given, []
     rows, rejects = convert_part(columns, with_lines, part)
     return style.written(rows), rejects
 

@@ -142,7 +142,7 @@ def part_values(columns: Sequence[Column], style: CsvStyle, part: Part) -> tuple
     """Give the `fitting_values` of one part, and its misfits, which any process can do."""
     misfits = Misfits()
     if part.unparsed and is_all_ready(columns, part):
-        return CsvRows(part.file.read_bytes(), part.rows), misfits
+        return CsvRows(part.unparsed.text, part.rows), misfits
     table, failures = converted_columns(columns, part, cells := part.cells())
     for reject in cells.rejects:
         misfits.add("", Misfit(reject.line, "", reject.reason))

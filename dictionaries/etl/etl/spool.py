@@ -24,16 +24,17 @@ from utils.parallel import parallel_map
 from utils.progress import say
 from utils.records import MAX_COLUMNS
 
+from etl.bulk_csv import CsvFiles, Span
 from etl.cells import Cells, cells_of, name_key, row_hashes
 from etl.pieces import DelimitedPiece, Piece
 from etl.survey import BLANK, Forms, survey_column
 
 # How many pieces a worker is given at once. Handing one over takes a good part of the time that surveying it does.
-PIECES_AT_ONCE = 4
-# Counts a piece's rows and each column's forms without parsing it, if it can.
-Matcher = Callable[[DelimitedPiece], tuple[int, dict[str, Forms]] | None]
-# A piece to spool, after its number, with its source's matcher if there is one.
-Task = tuple[int, Piece | Cells, Matcher | None]
+PIECES_AT_ONCE = 6
+# A block's number of rows, and the forms in each surveyed column.
+Surveyed = tuple[int, dict[str, Forms]]
+# Surveys a block of delimited text in UTF-8 without parsing it, if it can.
+Matcher = Callable[[bytes], Surveyed | None]
 
 
 class Intake(NamedTuple):
@@ -57,21 +58,36 @@ class Intake(NamedTuple):
         return {name for name in names if self.surveyed is None or name_key(name) in self.surveyed}
 
 
-class Part(NamedTuple):
-    """One piece of a spool, in a file of its own, and what was learnt of it."""
+class Unparsed(NamedTuple):
+    """A piece of delimited text that waits in a file, with others, for DuckDB to read it."""
 
-    file: Path
+    piece: DelimitedPiece  # less its text
+    text: Span
+    matcher: Matcher
+
+    def cells(self) -> Cells:
+        return cells_of(self.piece._replace(block=self.piece.block._replace(text=self.text.read().decode())))
+
+
+# A piece to spool, after its number.
+Task = tuple[int, Piece | Cells | Unparsed]
+
+
+class Part(NamedTuple):
+    """One piece of a spool, and what was learnt of it."""
+
+    file: Path  # of its Cells
     rows: int
     forms: dict[str, Forms]  # for each of its columns
     rejects: int = 0
     digest: int = 0  # the sum of its rows' hashes
     headers: Sequence[int] = ()  # the lines that repeat the header
     offset: int = 0  # what to add to its rows' numbers, if the source has no lines
-    unparsed: DelimitedPiece | None = None  # if the file holds strict CSV and not Cells: the piece, less that text
+    unparsed: Unparsed | None = None  # if it is strict CSV. Then its own file is not made.
 
     def cells(self) -> Cells:
-        if piece := self.unparsed:
-            return cells_of(piece._replace(block=piece.block._replace(text=self.file.read_bytes().decode())))
+        if self.unparsed:
+            return self.unparsed.cells()
         cells: Cells = pickle.loads(self.file.read_bytes())
         if not self.offset:
             return cells
@@ -184,13 +200,12 @@ def shown_row(row: Iterable[object]) -> str:
 
 def spool_piece(folder: Path, intake: Intake, task: Task) -> Part:
     """Survey and spool one piece, which any process can do. It is parsed unless the matcher takes all of it."""
-    number, piece, matcher = task
+    number, piece = task
     file = folder / str(number)
-    if matcher and isinstance(piece, DelimitedPiece) and (surveyed := matcher(piece)):
-        with file_errors(file):
-            file.write_bytes(piece.block.text.encode())
-        return Part(file, *surveyed, unparsed=piece._replace(block=piece.block._replace(text="")))
-    cells = piece if isinstance(piece, Cells) else cells_of(piece)
+    if isinstance(piece, Unparsed) and (surveyed := piece.matcher(piece.text.read())):
+        rows, forms = surveyed
+        return Part(file, rows, {name: forms.get(name, Forms()) for name in piece.piece.names}, unparsed=piece)
+    cells = piece.cells() if isinstance(piece, Unparsed) else piece if isinstance(piece, Cells) else cells_of(piece)
     return spool_part(file, intake.prepare(cells) if intake.prepare else cells, intake)
 
 
@@ -214,23 +229,28 @@ def in_groups(tasks: Iterable[Task], size: int) -> Iterator[list[Task]]:
     yield group
 
 
+def tasks_for(spool: Spool, pieces: Iterable[Piece | Cells], folder: Path) -> Iterator[Task]:
+    """Number the pieces. Those that a matcher may take go straight into the files that DuckDB would read."""
+    matcher = None
+    for number, piece in enumerate(pieces):
+        if isinstance(piece, DelimitedPiece):
+            spool.delimiter = piece.layout.delimiter
+            if number == 1:  # the first piece is parsed anyway, to judge the header
+                matcher, files = spool.intake.matcher(piece), CsvFiles(folder, spool.delimiter, len(piece.names))
+            if matcher:
+                text = files.write(piece.block.text.encode())
+                yield number, Unparsed(piece._replace(block=piece.block._replace(text="")), text, matcher)
+                continue
+        elif not number and (isinstance(piece, Cells) or piece.lines() is None):
+            spool.unit = "row"
+        yield number, piece
+
+
 @contextmanager
 def filled(spool: Spool, pieces: Iterable[Piece | Cells]) -> Iterator[Spool]:
     """Read all the pieces of a source into a new spool, whose files last for a block."""
-
-    def tasks() -> Iterator[Task]:
-        matcher = None
-        for number, piece in enumerate(pieces):
-            if isinstance(piece, DelimitedPiece):
-                spool.delimiter = piece.layout.delimiter
-                if number == 1:  # the first piece is parsed anyway, to judge the header
-                    matcher = spool.intake.matcher(piece)
-            elif not number and (isinstance(piece, Cells) or piece.lines() is None):
-                spool.unit = "row"
-            yield number, piece, matcher
-
     with tempfile.TemporaryDirectory(prefix="etl-") as folder:
-        groups = in_groups(tasks(), PIECES_AT_ONCE)
+        groups = in_groups(tasks_for(spool, pieces, Path(folder)), PIECES_AT_ONCE)
         with closing(parallel_map(partial(spool_pieces, Path(folder), spool.intake), groups, spool.workers)) as results:
             done = 0
             for part in chain.from_iterable(results):

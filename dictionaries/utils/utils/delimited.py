@@ -200,7 +200,8 @@ def without_footer(blocks: Iterator[Block], layout: Layout, options: TextOptions
 
 def without_remarks(block: Block, layout: Layout, note: Note) -> Block:
     """Blank out the comments and ruled lines among a block's rows. A line that has the delimiter may be data."""
-    if layout.width == 1 or not (re.search(r"# (?<![^\r\n]# )", block.text) or "----" in block.text):
+    newline = "\n" if "\n" in block.text else "\r"
+    if layout.width == 1 or not re.search(f"{newline}(?:# |[-=+: ]*----)", newline + block.text):
         return block
     lone = [(line, row) for line, row in raw_rows(block, layout) if len(row) == 1]
     remarks = [(line, row) for line, row in lone if is_remark(row) or is_ruler(row)]
