@@ -44,18 +44,43 @@ def test_a_formula_gives_its_saved_value_unless_that_is_a_programs_zero(saved):
         assert ingest("a.xlsx", table="t", db="sqlite:///t.db").rows == 1
 
 
-def test_a_merged_label_in_an_ods_file_is_in_each_row(url, stored):
-    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
-    merged = cell("Tea").replace(" ", ' table:number-rows-spanned="2" ', 1)
-    pairs = [(cell("item"), cell("n")), (merged, cell(2)), ("<table:covered-table-cell/>", cell(5))]
+def ods_cell(shown, attributes='office:value-type="string"'):
+    return f"<table:table-cell {attributes}>{shown and f'<text:p>{shown}</text:p>'}</table:table-cell>"
+
+
+def write_ods(*pairs):
     rows = "".join(f"<table:table-row>{first}{second}</table:table-row>" for first, second in pairs)
     spaces = " ".join(f'xmlns:{name}="urn:{name}"' for name in ("office", "table", "text"))
     with zipfile.ZipFile("a.ods", "w") as book:
         book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         book.writestr("META-INF/manifest.xml", "<manifest/>")
         book.writestr("content.xml", f'<content {spaces}><table:table table:name="S">{rows}</table:table></content>')
-    ingest("a.ods", table="t", db=url)
-    assert stored()[1] == ["Tea|2", "Tea|5"]
+    return "a.ods"
+
+
+def test_an_ods_file_gives_a_merged_label_to_each_row_and_keeps_the_zeros_that_it_shows(url, stored):
+    merged = ods_cell("Tea", 'office:value-type="string" table:number-rows-spanned="2"')
+    codes = [ods_cell(f"{code:05}", f'office:value-type="float" office:value="{code}"') for code in (1067, 80331)]
+    book = write_ods((ods_cell("item"), ods_cell("zip")), (merged, codes[0]), ("<table:covered-table-cell/>", codes[1]))
+    ingest(book, table="t", db=url)
+    assert stored()[1] == ["Tea|01067", "Tea|80331"]
+
+
+@pytest.mark.parametrize(("saved", "shown"), [(None, ""), ("0", ""), ("0", "0"), ("4", "")])
+def test_a_formula_in_an_ods_file_needs_a_value(saved, shown):
+    value = f'office:value-type="float" office:value="{saved}"' if saved else ""
+    formula = ods_cell(shown, f'table:formula="of:=2*2" {value}')
+    book = write_ods((ods_cell("item"), ods_cell("n")), (ods_cell("Tea"), formula))
+    with nullcontext() if shown or saved == "4" else pytest.raises(UserError, match=r"line 2: .* without its value"):
+        assert ingest(book, table="t", db="sqlite:///t.db").rows == 1
+
+
+def test_a_formula_in_an_xls_file_needs_a_value(url, stored):
+    book = str(Path(__file__).with_name("unsaved_formulas.xls"))  # as xlwt writes them
+    with pytest.raises(UserError, match=r"line 2: .* without its value"):
+        ingest(book, table="t", db=url)
+    ingest(book, table="t", db=url, null=["="])
+    assert stored()[1] == ["Jam|5|NULL|x", "Tea|2|NULL|NULL"]
 
 
 def test_a_merged_file_may_return_to_an_earlier_version(url, stored):

@@ -1,10 +1,11 @@
 """Writes rows as strict CSV, and has DuckDB read that with nothing left for it to guess."""
 
+import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate, groupby
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -36,16 +37,14 @@ class CsvRows(NamedTuple):
     content: bytes | Span
     rows: int
 
-    def read(self) -> bytes:
-        return self.content.read() if isinstance(self.content, Span) else self.content
-
     def numbered(self, first_line: int, delimiter: str) -> Self:
         r"""Add to each row a last field with the line on which it starts.
 
         >>> CsvRows(b'a,"b\nc"\r\nd,e\r\n', 2).numbered(7, ",").content
         b'a,"b\nc",7\nd,e,9\n'
         """
-        rows = re.findall(rb'([^"\r\n]*+(?:"[^"]*+"[^"\r\n]*+)*+)\r?\n', self.read())
+        content = self.content.read() if isinstance(self.content, Span) else self.content
+        rows = re.findall(rb'([^"\r\n]*+(?:"[^"]*+"[^"\r\n]*+)*+)\r?\n', content)
         heights = (len(row.splitlines()) for row in rows)
         numbered = zip(rows, accumulate(heights, initial=first_line), strict=False)
         return self._replace(content=b"".join(map(f"%b{delimiter}%d\n".encode().__mod__, numbered)))
@@ -97,23 +96,27 @@ class CsvFiles:
             return Span(self.files[-1], file.tell() - len(content), len(content))
 
     def gather(self, batches: Iterable[CsvRows]) -> int:
-        """Add batches, and count their rows. A file that consists of them already is not copied."""
-        count = 0
-        for file, group in groupby(batches, lambda batch: isinstance(batch.content, Span) and batch.content.file):
-            run = list(group) if file else group
-            if file and self.is_filled(file, [batch.content for batch in run if isinstance(batch.content, Span)]):
-                self.files.append(file)
-                count, self.room = count + sum(batch.rows for batch in run), 0
-                continue
-            for batch in (batch for batch in run if batch.rows):
-                self.write(batch.read())
-                count += batch.rows
+        """Add batches, and count their rows. A file that consists of them already is taken as it is."""
+        count, run = 0, list[Span]()  # the latest batches, if they lie in one file and are not yet added
+        for content, rows in chain(batches, [CsvRows(b"", 0)]):
+            if run and not (isinstance(content, Span) and content.file == run[0].file):
+                self.take(run)
+                run = []
+            if isinstance(content, Span):
+                run.append(content)
+            elif rows:
+                self.write(content)
+            count += rows
         return count
 
-    def is_filled(self, file: Path, spans: Sequence[Span]) -> bool:
-        """Tell whether a file has nothing but a header and these spans."""
-        with file.open("rb") as content:
-            return len(content.readline()) + sum(span.size for span in spans) == file.stat().st_size
+    def take(self, spans: Sequence[Span]) -> None:
+        """Add some spans of one file, by copying them unless it has no other rows."""
+        with spans[0].file.open("rb") as file:
+            is_whole = len(file.readline()) + sum(span.size for span in spans) == file.seek(0, os.SEEK_END)
+        if is_whole:
+            self.files, self.room = [*self.files, spans[0].file], 0
+        for span in () if is_whole else spans:
+            self.write(span.read())
 
 
 class CsvStyle(NamedTuple):

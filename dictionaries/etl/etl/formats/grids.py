@@ -25,7 +25,7 @@ Cells = tuple[int, list[Any]]
 
 # What to say of a row that has a formula with no saved value.
 UNSAVED_ERROR = (
-    "a formula was saved without its value",
+    "a cell seems to be a formula that was saved without its value",
     "Open the workbook and save it again. To leave such cells empty, give `--null =`."
     " If this is a total, give `--total-row drop`, or --footer-lines if it has no such label.",
 )

@@ -3,7 +3,8 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 from utils.packages import needs_package
 
@@ -14,6 +15,13 @@ CellPlace = tuple[int, int]
 WORKBOOK, RELATIONS, STYLES = "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "xl/styles.xml"
 # What stands in the cell of a formula that has no saved value.
 UNSAVED = "=\u2026"
+
+
+class Details(NamedTuple):
+    """What python-calamine does not tell of a sheet."""
+
+    corrected: dict[CellPlace, str]  # see `corrected_cells`
+    merges: list[tuple[CellPlace, CellPlace]]  # the first and last place of each
 
 
 def closed_tags(archive: zipfile.ZipFile, member: str, *tags: str) -> Iterator[Any]:
@@ -91,30 +99,39 @@ def corrected_cells(archive: zipfile.ZipFile, sheet: str) -> dict[CellPlace, str
     return corrected | dict.fromkeys(formulas if is_stale and set(formulas.values()) <= {"0", ""} else (), UNSAVED)
 
 
-def ods_merges(archive: zipfile.ZipFile, sheet: str) -> list[tuple[CellPlace, CellPlace]]:
-    """List the first and last place of each cell of an .ods sheet that spans several rows."""
-    merges, top = list[tuple[CellPlace, CellPlace]](), 0
+def ods_details(archive: zipfile.ZipFile, sheet: str) -> Details:
+    """Give the `corrected_cells` of an .ods sheet, and its cells that span several rows.
+
+    A spreadsheet saves what each cell shows, so a formula that shows nothing has never been worked out.
+    """
+    (corrected, merges), top = Details({}, []), 0
     for element in closed_tags(archive, "content.xml", "table-row", "table"):
         if element.tag.endswith("}table"):
             if attribute(element, "name") == sheet:
-                return merges
-            merges, top = [], 0
+                break
+            (corrected, merges), top = Details({}, []), 0
             continue
-        left = 0
+        left, height = 0, int(attribute(element, "number-rows-repeated", "1"))
         for cell in element:
-            if (height := int(attribute(cell, "number-rows-spanned", "1"))) > 1:
-                merges.append(((top, left), (top + height - 1, left)))
-            left += int(attribute(cell, "number-columns-repeated", "1"))
-        top += int(attribute(element, "number-rows-repeated", "1"))
-    return []
+            width, shown = int(attribute(cell, "number-columns-repeated", "1")), cell.findtext("{*}p")
+            is_unsaved = attribute(cell, "formula") and shown is None and attribute(cell, "value", "0") == "0"
+            if is_unsaved or (re.fullmatch(r"0\d+", shown or "") and shown.lstrip("0") == attribute(cell, "value")):
+                places = product(range(top, top + height), range(left, left + width))
+                corrected |= dict.fromkeys(places, shown or UNSAVED)
+            if (spanned := int(attribute(cell, "number-rows-spanned", "1"))) > 1:
+                merges.append(((top, left), (top + spanned - 1, left)))
+            left += width
+        top += height
+    return Details(corrected, merges)
 
 
-def sheet_details(path: str, sheet: str) -> tuple[dict[CellPlace, str], list[tuple[CellPlace, CellPlace]]]:
-    """Give the `corrected_cells` of an .xlsx file and the `ods_merges` of an .ods file."""
-    if not zipfile.is_zipfile(path):
-        return {}, []
-    with zipfile.ZipFile(path) as archive:
-        if WORKBOOK in (members := archive.namelist()):
-            return corrected_cells(archive, sheet), []
-        has_merges = "content.xml" in members and b"number-rows-spanned" in archive.read("content.xml")
-        return {}, ods_merges(archive, sheet) if has_merges else []
+def sheet_details(path: str, sheet: str) -> Details | None:
+    """Give the details of a sheet, unless its workbook is not made of XML."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if WORKBOOK in (members := archive.namelist()):
+                return Details(corrected_cells(archive, sheet), [])
+            if "content.xml" in members:
+                is_plain = not re.search(rb"number-rows-spanned|:formula=|>0\d+<", archive.read("content.xml"))
+                return Details({}, []) if is_plain else ods_details(archive, sheet)
+    return None

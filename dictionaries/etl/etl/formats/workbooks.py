@@ -12,7 +12,7 @@ from utils.packages import needs_package
 from utils.zips import check_unpacked_size
 
 from etl.formats.grids import grid_pieces, is_empty
-from etl.formats.workbook_xml import UNSAVED, sheet_details
+from etl.formats.workbook_xml import UNSAVED, CellPlace, sheet_details
 from etl.load_options import Typing
 from etl.pieces import Piece, Source
 
@@ -43,8 +43,9 @@ def workbook_pieces(source: Source) -> Iterator[Piece]:
             merged = (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).merged_cell_ranges
         except python_calamine.MergedCellsNotSupported:  # in .ods
             sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
-        corrected, ods_merges = sheet_details(source.location, name)
-        rows, (top, left) = sheet.to_python(preserve_errors=True), sheet.start or (0, 0)
+        rows, (top, left) = sheet.to_python(preserve_errors=True, empty_as_none=True), sheet.start or (0, 0)
+        corrected, ods_merges = sheet_details(source.location, name) or (empty_results(rows, top, left), [])
+        rows = [["" if cell is None else cell for cell in row] for row in rows]
         allows_unsaved = "=" in (cast(Typing, source.options).get("null") or ())
         for (row, column), text in corrected.items():
             if row >= top and not (text == UNSAVED and allows_unsaved):
@@ -53,6 +54,20 @@ def workbook_pieces(source: Source) -> Iterator[Piece]:
             spread_label(rows, first - top, last - top, column - left)
         numbered = enumerate((list(map(cell_value, row)) for row in rows), top + 1)
         yield from grid_pieces(numbered, source._replace(place=f"{source.place}, sheet {sheet.name}"))
+
+
+def empty_results(rows: list[list[Any]], top: int, left: int) -> dict[CellPlace, str]:
+    """Find what may be unsaved formulas in a binary workbook: the empty texts, except in a column of texts.
+
+    >>> empty_results([["n", "note"], [2, ""], ["", "late"], [None, "paid"]], 0, 0) == {(2, 0): UNSAVED}
+    True
+    """
+    found = dict[CellPlace, str]()
+    for column, cells in enumerate(zip(*rows, strict=True), left):
+        are_texts = [isinstance(cell, str) for cell in cells if cell not in ("", None)]
+        if are_texts.count(True) <= max(are_texts.count(False), 2):  # two may be its header
+            found |= {(row, column): UNSAVED for row, cell in enumerate(cells, top) if cell == ""}
+    return found
 
 
 def set_cell(rows: list[list[Any]], row: int, column: int, value: Any) -> None:
