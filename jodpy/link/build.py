@@ -25,7 +25,7 @@ from jodpy.source.text import deep_recursion
 from jodpy.store.modules import Module
 
 if TYPE_CHECKING:
-    from jodpy.link.division import Division
+    from jodpy.link.partition import Partition
 
 _SET_SCRIPT_VARIABLE = f"""\
 # Carried code finds the files beside this script through this.
@@ -40,7 +40,7 @@ def link(plan: Plan, stored: bool = True) -> Script:
             script = build.script()
         finally:  # also after a refusal, which the edit may have mended
             held = [*plan.job_files, *build.shipment.held]
-            gone = [] if stored else refuse_if_edited(modules_read(build.first, build.division), held)
+            gone = [] if stored else refuse_if_edited(modules_read(build.first, build.partition), held)
     script.gone = gone
     return script
 
@@ -57,8 +57,8 @@ def analysing() -> Iterator[None]:
             gc.enable()
 
 
-def modules_read(first: Attempt, division: Division | None) -> list[Module]:
-    later = [*division.attempt.loader.loaded, *division.cargo.own_units()] if division else []
+def modules_read(first: Attempt, partition: Partition | None) -> list[Module]:
+    later = [*partition.attempt.loader.loaded, *partition.carried.own_units()] if partition else []
     return list(dict.fromkeys(unit.module for unit in (*first.loader.loaded, *later) if unit.module))
 
 
@@ -66,7 +66,7 @@ class _Build:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.recipe = plan, plan.recipe
         self.attempt = self.first = Attempt(plan)
-        self.division: Division | None = None
+        self.partition: Partition | None = None
         self.shipment = Shipment()
 
     def script(self) -> Script:
@@ -94,11 +94,11 @@ class _Build:
         return None if may_carry() else names
 
     def _divided(self) -> Names:
-        from jodpy.link.division import Division  # most builds carry nothing, and need not import all that
+        from jodpy.link.partition import Partition  # most builds carry nothing, and need not import all that
 
-        self.division = Division(self.first)
-        names, self.shipment = self.division.ship()
-        self.attempt = self.division.attempt
+        self.partition = Partition(self.first)
+        names, self.shipment = self.partition.ship()
+        self.attempt = self.partition.attempt
         return names
 
     def _emit(self, names: Names) -> tuple[list[Chunk], int]:

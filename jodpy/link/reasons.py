@@ -6,8 +6,8 @@ from typing import NamedTuple
 from jodpy.errors import JodError, UnknownName
 from jodpy.link.attempt import Attempt
 from jodpy.link.build import analysing, modules_read
-from jodpy.link.division import Division
 from jodpy.link.freshness import refuse_if_edited
+from jodpy.link.partition import Partition
 from jodpy.link.plan import Plan
 from jodpy.link.select.selection import Selection
 from jodpy.program.graph import Binding, Node, Statement, Symbol, Unit, statement_of
@@ -26,17 +26,17 @@ class Step(NamedTuple):
 def explain(plan: Plan, name: str, stored: bool = True) -> list[Step]:
     """Why the build holds a word, a carried package, or the statement at MODULE:LINE. It may be a refused build."""
     with analysing():
-        division = Division(Attempt(plan))
-        division.settle()
+        partition = Partition(Attempt(plan))
+        partition.settle()
     if not stored:
-        refuse_if_edited(modules_read(division.first, division), plan.job_files)
-    selection = division.attempt.selection
+        refuse_if_edited(modules_read(partition.first, partition), plan.job_files)
+    selection = partition.attempt.selection
     module, _, line = name.rpartition(":")
     is_place = bool(module) and line.isdigit()
     if node := _statement_at(selection, module, int(line)) if is_place else _linked_word(selection, name):
         return _chain(selection, node)
-    if unit := _carried_unit(division, module if is_place else name):
-        return list(_carried_steps(division, division.first.loader.package_of(unit)))
+    if unit := _carried_unit(partition, module if is_place else name):
+        return list(_carried_steps(partition, partition.first.loader.package_of(unit)))
     if is_place:
         raise JodError(f"the script holds no statement at {name}")
     found = plan.path.find(name, ["word", "module"])
@@ -93,26 +93,26 @@ def _linked_word(selection: Selection, name: str) -> Node | None:
     return exact[0] if exact else next(iter(found.values())) if len(found) == 1 else None
 
 
-def _carried_unit(division: Division, name: str) -> Unit | None:
+def _carried_unit(partition: Partition, name: str) -> Unit | None:
     """The carried module that has this name, or a word of this name."""
-    loader = division.first.loader
-    tops = filter(None, map(loader.named, division.cargo.packages))
+    loader = partition.first.loader
+    tops = filter(None, map(loader.named, partition.carried.packages))
     units = [unit for top in tops for unit in dict.fromkeys([top, *loader.modules_in(top)])]
     if named := [unit for unit in units if unit.answers_to(name)]:
         return named[0]
     try:
-        found = division.plan.path.find(name, ["word"])
+        found = partition.plan.path.find(name, ["word"])
     except UnknownName:
         return None
     return next((unit for unit in units if unit.name == found.word.module), None)
 
 
-def _carried_steps(division: Division, package: Package) -> Iterator[Step]:
+def _carried_steps(partition: Partition, package: Package) -> Iterator[Step]:
     """Why a package is carried, then why the one that imports it is, and so on."""
     yield Step("is carried whole", package.name, "")
     seen: set[Package] = set()
-    while package not in seen and (doubt := division.cargo.packages.get(package)):
+    while package not in seen and (doubt := partition.carried.packages.get(package)):
         yield Step("which is carried because" if seen else "because", doubt.reason, doubt.place)
         seen.add(package)
         if doubt.source and doubt.source.module:
-            package = division.first.loader.package_of(division.first.loader.unit(doubt.source.module))
+            package = partition.first.loader.package_of(partition.first.loader.unit(doubt.source.module))

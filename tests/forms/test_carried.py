@@ -103,6 +103,22 @@ def test_output_that_the_build_could_not_see_fails_the_job_when_it_lands_in_the_
     assert Path("log.txt").read_text() == "w"
 
 
+@pytest.mark.parametrize("name", ["made.txt", "../../made.txt"])
+def test_output_in_the_cache_fails_every_run_and_is_never_read_as_data(write, bare, name):
+    source = """
+        import pathlib
+        def main(name):
+            (path,) = map(pathlib.Path(__file__).parent.joinpath, [name])
+            if not path.exists():
+                path.write_text("")
+    """
+    jodpy.put(write({"pkg/__init__.py": "", "pkg/job.py": source, "pkg/a.txt": ""}))
+    jodpy.mls(main="pkg.job.main", out="built.py")
+
+    for _ in range(2):
+        assert "made.txt, which is only a cache" in bare("built.py", name, status=1)
+
+
 def test_a_file_that_does_not_parse_stops_no_build_that_only_might_import_it(write, bare, monkeypatch):
     job = "import importlib\ndef main(argv): print(importlib.import_module(argv[0]).N)\n"
     files = {"job.py": job, "plug.py": "N = 1\n", "old.py": "print 'a'\n", "uses_old.py": "def f(): import old\n"}

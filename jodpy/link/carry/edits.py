@@ -1,22 +1,22 @@
 """The edits to carried files that leave out a script's job, and that replace nouns as `--define` or a header asks."""
 
 from jodpy.errors import Refusal
-from jodpy.link.carry.cargo import Cargo
+from jodpy.link.carry.packages import CarriedSet
 from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.splice import Edit
 from jodpy.store.modules import Module
 
 
-def edits_of(cargo: Cargo) -> dict[Module | None, list[Edit]]:
+def edits_of(carried: CarriedSet) -> dict[Module | None, list[Edit]]:
     edits: dict[Module | None, list[Edit]] = {}
     texts: dict[Statement, str] = {}
-    for unit in filter(cargo.holds, cargo.loader.loaded if cargo.packages else ()):
-        texts |= dict.fromkeys(filter(cargo.is_left_out, unit.statements), "pass")
+    for unit in filter(carried.holds, carried.loader.loaded if carried.packages else ()):
+        texts |= dict.fromkeys(filter(carried.is_left_out, unit.statements), "pass")
         omitted = (span for statement in unit.statements for span in statement.omitted)
         edits.setdefault(unit.module, []).extend(Edit(*span, "") for span in omitted)
-    for (unit, name), symbol in cargo.resolver.replacements.items():
-        if cargo.holds(unit):
-            cargo.refusals += _replace_noun(unit, name, symbol, texts)
+    for (unit, name), symbol in carried.resolver.replacements.items():
+        if carried.holds(unit):
+            carried.refusals += _replace_noun(unit, name, symbol, texts)
     for statement, text in texts.items():
         blank_lines = "\n" * (statement.code.count("\n") - text.count("\n"))
         edit = Edit(statement.part.code, statement.part.end, text + blank_lines)

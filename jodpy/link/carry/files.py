@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from jodpy.errors import Refusal, first_few
-from jodpy.link.carry.cargo import Cargo
 from jodpy.link.carry.data import Data, FileUse, Meaning
 from jodpy.link.carry.edits import edits_of
 from jodpy.link.carry.model import FOLDER, SCRIPT_VARIABLE, Carried
+from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.roots import File, Root
 from jodpy.link.freshness import Held
 from jodpy.program.graph import Unit
@@ -24,10 +24,10 @@ _MOST_LISTED = 12
 
 
 class Files:
-    def __init__(self, cargo: Cargo, data: Data, by_name: set[Module | None]) -> None:
+    def __init__(self, carried: CarriedSet, data: Data, by_name: set[Module | None]) -> None:
         """`by_name` are the modules that the linker's own code imports."""
-        self.cargo, self.data, self.loader, self._by_name = cargo, data, cargo.loader, by_name
-        self._edits = edits_of(cargo)
+        self.carried, self.data, self.loader, self._by_name = carried, data, carried.loader, by_name
+        self._edits = edits_of(carried)
         self.held: list[Held] = []  # the stored data among them
         self.refusals: list[Refusal] = []
         self.notes: list[str] = []
@@ -35,15 +35,15 @@ class Files:
         self._owners: dict[str, tuple[str, bytes]] = {}
         self._own_data: dict[File, bytes] = {}
 
-    def carried(self) -> list[Carried]:
-        packages = (self._package(package) for package in self.cargo.packages)
+    def payloads(self) -> list[Carried]:
+        packages = (self._package(package) for package in self.carried.packages)
         found = [*self._distributions(), *packages, *self._data(), *self.data.metadata]
-        found = [carried._replace(files=self._unclaimed(carried)) for carried in found]
-        found = [carried for carried in found if carried.files]
-        for carried in found:
-            if carried.modules:
-                place = f" ({carried.place})" if carried.place else ""
-                self.notes.append(f"{carried.name} is carried whole, because {carried.reason}{place}")
+        found = [item._replace(files=self._unclaimed(item)) for item in found]
+        found = [item for item in found if item.files]
+        for item in found:
+            if item.modules:
+                place = f" ({item.place})" if item.place else ""
+                self.notes.append(f"{item.name} is carried whole, because {item.reason}{place}")
         if self._own_data:
             self.notes.append(f"data travels in the script: {_summary([file.place for file in self._own_data])}")
         return found
@@ -55,24 +55,24 @@ class Files:
         return "" if use.meaning is Meaning.SCRIPT else self._fixed_source(use)
 
     def _fixed_source(self, use: FileUse) -> str:
-        folder, file = self.cargo.roots.of(use.module).folder, use.module.source.file
+        folder, file = self.carried.roots.of(use.module).folder, use.module.source.file
         return _literal(str(folder / file) if folder and use.meaning is Meaning.IN_PLACE else file)
 
-    def _unclaimed(self, carried: Carried) -> dict[str, bytes]:
+    def _unclaimed(self, item: Carried) -> dict[str, bytes]:
         files = {}
-        for place, data in sorted(carried.files.items()):
-            owner, first = self._owners.setdefault(place, (carried.name, data))
-            if first is data and owner == carried.name:
+        for place, data in sorted(item.files.items()):
+            owner, first = self._owners.setdefault(place, (item.name, data))
+            if first is data and owner == item.name:
                 files[place] = data
             elif first != data:
                 remedy = "Rename one of the two with `jod rename`, or leave one out with `--external`."
-                self.refusals.append(Refusal(f"two different files would be carried as {place}", remedy, carried.place))
+                self.refusals.append(Refusal(f"two different files would be carried as {place}", remedy, item.place))
         return files
 
     # ---- code ----
 
     def _distributions(self) -> Iterator[Carried]:
-        for (root, _), (distribution, doubt) in self.cargo.distributions.items():
+        for (root, _), (distribution, doubt) in self.carried.distributions.items():
             files = list(filter(None, map(root.file, distribution.places)))
             names = [file.stored.name for file in files if file.stored and file.stored.kind == "module"]
             modules = list(filter(None, map(self.loader.finder.own.module, names)))
@@ -81,18 +81,18 @@ class Files:
             yield Carried(distribution.name, contents, True, doubt.reason, doubt.place, modules)
 
     def _package(self, package: Package) -> Carried:
-        top, doubt = self.loader.named(package), self.cargo.packages[package]
+        top, doubt = self.loader.named(package), self.carried.packages[package]
         assert top
-        units = [unit for unit in self.loader.modules_in(top) if not self.cargo.is_installed(unit)]
+        units = [unit for unit in self.loader.modules_in(top) if not self.carried.is_installed(unit)]
         modules = [unit.module for unit in units if unit.module]
         files: dict[str, bytes] = {}
-        for name in self.cargo.import_names.get(package) or [package.name]:
+        for name in self.carried.import_names.get(package) or [package.name]:
             for module in modules:
                 for place in self._places(package, name, module):
                     files[place] = self._text(module, place)
             for file in self._package_files(package, top, modules):
                 files.setdefault(_relocated(file.place, package, name), self._read(file))
-        for sibling in (unit for unit in self.cargo.siblings if self.loader.package_of(unit) == package):
+        for sibling in (unit for unit in self.carried.siblings if self.loader.package_of(unit) == package):
             for module in filter(None, (unit.module for unit in self.loader.modules_in(sibling))):
                 place = module.source.file.split("/", sibling.name.count("."))[-1]
                 files[place] = self._text(module, place)
@@ -110,19 +110,19 @@ class Files:
         """Those that are no stored module: compiled ones, unstored ones, and data if code may read any."""
         if not modules or (top.module and not top.module.source.is_package):
             return []
-        root, depth = self.cargo.roots.of(modules[0]), package.name.count(".") + 1
+        root, depth = self.carried.roots.of(modules[0]), package.name.count(".") + 1
         folder = "/".join(modules[0].source.file.split("/")[:depth])
         files = root.files(folder)
-        ignored = root.left_behind(folder, folder)[0] if package in self.cargo.with_data else []
-        if ignored := [place for place in ignored if place not in self.data.files.get(root, ())]:
-            self.notes.append(f"git ignores {first_few(ignored)}, so it does not travel; `--include` takes it along")
+        left = [file.place for file in root.left_behind(folder)] if package in self.carried.with_data else []
+        if left := [place for place in left if root.file(place) and place not in self.data.files.get(root, ())]:
+            self.notes.append(f"{first_few(left)} is hidden or git-ignored, so it travels only with `--include`")
         unstored = [file for file in files if file.place.endswith(".py") and not file.stored]
         if unstored:
             advice = f"`jod put` the folder of {package.name}, so that what they import counts too"
             self.notes.append(f"carried, but not stored: {first_few([file.place for file in unstored])}; {advice}")
         code = [*unstored, *(file for file in files if file.place.endswith(_COMPILED))]
-        data = [file for file in files if not file.is_code] if package in self.cargo.with_data else []
-        tests = self.cargo.unused_tests if data else ()
+        data = [file for file in files if not file.is_code] if package in self.carried.with_data else []
+        tests = self.carried.unused_tests if data else ()
         return code + [file for file in data if not file.place.startswith(tests)]
 
     def _text(self, module: Module, place: str) -> bytes:
@@ -131,7 +131,7 @@ class Files:
         if module.source.is_notebook:
             return splice(module.text, 0, len(module.text), edits).encode()
         if not edits:
-            is_own = self.cargo.roots.distribution_of(module) is None  # then git may have changed its line endings
+            is_own = self.carried.roots.distribution_of(module) is None  # then git may have changed its line endings
             return module.source.data.replace(b"\r\n", b"\n") if is_own else module.source.data
         encoding = tokenize.detect_encoding(io.BytesIO(module.source.data).readline)[0]
         return splice(module.text, 0, len(module.text), edits).encode(encoding, "backslashreplace")
@@ -173,7 +173,7 @@ class Files:
     # ---- data ----
 
     def _unpacked(self, module: Module) -> str:
-        return posixpath.normpath(self._above(self.cargo.roots.of(module)) + module.source.file)
+        return posixpath.normpath(self._above(self.carried.roots.of(module)) + module.source.file)
 
     def _above(self, root: Root) -> str:
         """If some data lies above its import root, the root lies that much deeper in the unpack folder."""
@@ -183,16 +183,19 @@ class Files:
     def _data(self) -> Iterator[Carried]:
         for root, found in self.data.files.items():
             above = self._above(root)
-            files = {posixpath.normpath(above + place): self._read(file) for place, file in found.items()}
+            included = self.data.included.get(root, ())
+            data = [file for file in found.values() if not file.is_code or file in included]  # the code is carried
+            files = {file.place: self._read(file) for file in data if not file.place.startswith("../")}
+            files |= {posixpath.normpath(above + place): self._read(file) for place, file in found.items() if above}
             modules = (use.module for use in self.data.file_uses if use.meaning is Meaning.UNPACKED)
-            for module in (module for module in modules if self.cargo.roots.of(module) is root):
+            for module in (module for module in modules if self.carried.roots.of(module) is root):
                 folder = posixpath.dirname(self._unpacked(module))
                 if folder and not any(place.startswith(f"{folder}/") for place in (*files, *self._package_folders())):
                     files[f"{folder}/.keep"] = b""  # a path with `..` in it leads nowhere without the folder
             yield Carried("data", files, False, "the code reads it")
 
     def _package_folders(self) -> list[str]:
-        return [package.name.replace(".", "/") + "/" for package in self.cargo.packages]
+        return [package.name.replace(".", "/") + "/" for package in self.carried.packages]
 
     def _read(self, file: File) -> bytes:
         """The contents of one of the user's files, which must hold no credential unless `--include` names it."""

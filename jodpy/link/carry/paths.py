@@ -1,339 +1,435 @@
 """Follows a path that starts at a module's file through the code, to each place where it is used.
 
-A path is a glob below the import root, in which `*` stands for text that is not written out. It also stands
-for any collection of such paths.
+It is an abstract evaluation with one default: where a step is not listed here or in `operations.py`, the path
+*escapes*. An operation on paths is evaluated twice, in the real import root and in a stand-in for the folder where
+the script will run, and is followed only if both agree.
 """
 
 import ast
 import posixpath
 import re
-from collections import Counter
-from collections.abc import Callable, Sequence
-from enum import Enum
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
-from jodpy.link.carry.code import MARK, Code, reads_of
-from jodpy.link.carry.operations import COPIES, FUNCTIONS, METHODS, TAKING_METHODS
-from jodpy.program.graph import Statement, Symbol, Unit
-from jodpy.program.patterns import WILDCARD
-from jodpy.program.syntax import text_of
-from jodpy.source.guards import dotted_name, parameters
+from jodpy.link.carry import operations
+from jodpy.link.carry.code import MARK, Code, Function, Site, whole
+from jodpy.link.carry.operations import Mode
+from jodpy.link.carry.roots import ANY_TEXT
+from jodpy.program.graph import Symbol
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-
-_END_OF_PATH = re.compile(r"""[\s'")]""")
-_OPEN_TEXT = re.compile(r"(\*|\{[^{}/]*\}|%(\(\w+\))?\d*[sd])+")  # with the fields that `format` or `%` may fill in
-_TIMES = {"getmtime", "getctime", "st_mtime", "st_ctime"}
-_MOST_GUESSED = 300  # steps of one trace; in a large program, namesakes lead everywhere
-_MOST_PATHS = 16  # through one expression; a loop that climbs the folders makes them without end
-
-
-class Mode(Enum):
-    NAME = "only its name is used"
-    READ = "is read"
-    LIST = "is listed"
-    WRITE = "is written"
-    EITHER = "may be read or written"  # by code that is known to write at times, such as a database
-    ESCAPE = "is passed on"  # to code that is not followed
+_MOST_VALUES = 40  # of one expression; a loop can make them without end
+_FIRST_STAND_IN = 0xE000  # characters for private use stand for the folders from `/` down to the import root
+_STAND_IN = re.compile("[\ue000-\ue0ff]")
+_END_OF_PATH = re.compile(r"""([\s'")]|^[:,])""")  # in a sentence, a command or SQL
+_FIELD = re.compile(r"\{[^{}/]*\}|%(\(\w+\))?\d*[sd]")  # which `format` or `%` may fill in
+_OPEN_TEXT = re.compile(r"\*\*+(/\*\*+)*")
+_SEES_LOCALS = {"locals", "vars", "eval", "exec", "f_locals"}
+_SCOPE = Function | ast.Lambda | ast.ClassDef
+_ANY_KEY, _IN_TEXT = None, ...
 
 
 class PathUse(NamedTuple):
-    path: str
+    path: str  # a glob from the import root
     mode: Mode
     place: str
-    is_sure: bool = True  # false past an attribute or a method that is known only by its name
+
+
+class Value(NamedTuple):
+    path: str  # absolute, with stand-ins
+    keys: tuple[Any, ...] = ()  # of the collections that hold it, from the outside in
+
+    def inside(self, key: Any = _ANY_KEY) -> "Value":
+        return Value(self.path, (key, *self.keys))
+
+    @property
+    def is_collection(self) -> bool:
+        return bool(self.keys) and self.keys[0] is not _IN_TEXT
 
 
 class PathTracer:
-    def __init__(self, code: Code, is_offered: Callable[[Symbol], bool], is_guessed: Callable[[Unit], bool]) -> None:
-        """`is_offered` says which globals other code may get hold of, and `is_guessed` which modules may never run."""
-        self.code, self.is_offered, self.is_guessed = code, is_offered, is_guessed
+    """One trace, from one of the files of an import root."""
 
-    def trace(self, statement: Statement, starts: Sequence[ast.AST], path: str) -> list[PathUse]:
-        self._found: list[PathUse] = []
-        self._seen: set[tuple[ast.AST, str]] = set()
-        self._visits: Counter[ast.AST] = Counter()
-        self._guesses, pending = 0, [(statement, node, path) for node in starts]
-        while pending:
-            self._namesakes: list[tuple[Statement, ast.AST, str]] = []  # attributes and keys, perhaps of another object
-            for start in pending:
-                self._follow(*start)
-            self._guesses, pending = self._guesses + 1, self._namesakes
-        return self._found
+    def __init__(self, code: Code, folder: Path | None, file: str) -> None:
+        self.code, self.file = code, file
+        names = folder.parts[1:] if folder else ["_"] * 8
+        self._real_names = dict(enumerate(names, _FIRST_STAND_IN))
+        self._root = "/" + "/".join(map(chr, self._real_names))
+        self._values: dict[Site, set[Value]] = defaultdict(set)
+        self._pending: list[tuple[Site, Value]] = []
+        self._uses: dict[PathUse, None] = {}
 
-    def paths_met(self) -> list[str]:
-        """All that the last trace saw the code make, whatever became of them."""
-        return sorted({posixpath.normpath(path) for _, path in self._seen})
+    def trace(self, starts: Iterable[Site], path: str, keys: tuple[Any, ...] = ()) -> list[PathUse]:
+        for start in starts:
+            self._flow(start, Value(posixpath.join(self._root, path).rstrip("/") or "/", keys))
+        for site, value in self._pending:
+            if len(self._values[site]) > _MOST_VALUES or not self._step(site, value):
+                is_timed = any(getattr(node, "attr", "") in operations.TIMES for node in site.statement.syntax.parents)
+                self._use(site, value.path, Mode.TIME if is_timed and "*" in value.path else Mode.ESCAPE)
+        return list(self._uses)
 
-    def _note(self, statement: Statement, node: ast.AST, path: str, mode: Mode) -> None:
-        path = posixpath.normpath(_OPEN_TEXT.sub(WILDCARD, path))
-        if mode in (Mode.WRITE, Mode.EITHER) and self._guesses:
-            is_far_fetched = self._guesses > 1 or self.is_guessed(statement.unit) or WILDCARD in path
-            mode = Mode.ESCAPE if is_far_fetched else Mode.EITHER
-        is_outer_name = mode is Mode.NAME and path.rpartition("/")[2] in (".", "..")  # which does not travel
-        place = statement.place(statement.syntax.span(node)[0])
-        self._found.append(PathUse(path, Mode.ESCAPE if is_outer_name else mode, place, not self._guesses))
+    def _flow(self, site: Site, value: Value) -> bool:
+        """Note that an expression may have a value."""
+        value = value._replace(path=_OPEN_TEXT.sub(ANY_TEXT, value.path))
+        if value not in self._values[site]:
+            self._values[site].add(value)
+            self._pending.append((site, value))
+        return True
 
-    def _follow(self, statement: Statement, node: ast.AST, path: str) -> None:
-        """Go on from an expression whose value is `path`."""
-        if (node, path) in self._seen:
-            return
-        self._seen.add((node, path))
-        self._visits[node] += 1
-        if self._visits[node] > _MOST_PATHS or (self._guesses and len(self._seen) > _MOST_GUESSED):
-            self._note(statement, node, path, Mode.ESCAPE)
-            self._found[-1] = self._found[-1]._replace(is_sure=False)
-        elif text := _text_around(statement, node):
-            for template in self.code.texts(statement, text, marked=node):
-                self._follow(statement, text, path + _continuation(template))
-        elif (derived := self._derived(statement, node, path)) is not None:
-            for result in derived:
-                self._follow(statement, statement.syntax.parents[node], result)
-        elif not self._passed_on(statement, node, path):
-            self._note(statement, node, path, Mode.ESCAPE)
+    def _use(self, site: Site, path: str, mode: Mode) -> bool:
+        path = _OPEN_TEXT.sub(ANY_TEXT, _FIELD.sub(ANY_TEXT, path))
+        for climb in re.finditer(r"/\.\.(?=/|$)", path):  # `a/../b` leads nowhere without `a`
+            if not self._holds_file(passed := path[: climb.start()]):
+                self._use(site, passed, Mode.READ)
+        relative = _STAND_IN.sub("*", posixpath.relpath(path, self._root))
+        if mode is not Mode.SHOW:
+            self._uses[PathUse(relative, mode, site.statement.place(site.span[0]))] = None
+        return True
 
-    def _derived(self, statement: Statement, node: ast.AST, path: str) -> list[str] | None:
-        """The paths that the expression around `node` gives. None if it is no expression on paths."""
-        match parent := statement.syntax.parents[node]:
-            case ast.Attribute(attr="parent"):
-                return [_parent(path)]
-            case ast.Attribute(attr="parents"):
-                return [_parent(path, levels) for levels in _levels(statement.syntax.parents[parent], path)]
-            case ast.Attribute(attr="name" | "stem" | "suffix"):
-                self._note(statement, node, path, Mode.NAME)
-                return []
-            case ast.BinOp(op=ast.Div()):
-                return self.code.joined(statement, path, [parent.right] if node is parent.left else [])
-            case ast.IfExp(test=test) if node is test:
-                return []
-            case ast.Compare():
-                if path.endswith(".py"):  # a folder is compared to see whether it is on `sys.path`
-                    self._note(statement, node, path, Mode.NAME)
-                return []
-            case ast.If() | ast.While() | ast.Assert() | ast.UnaryOp() | ast.Expr() | ast.Raise():
-                return []
-            case ast.IfExp() | ast.BoolOp() | ast.Starred() | ast.keyword():
-                return [path]
-            case ast.Dict(keys=keys, values=values) if node in values and (key := text_of(keys[values.index(node)])):
-                self._namesakes += [(*item, path) for item in self.code.item_reads(key)]
-            case ast.List() | ast.Tuple() | ast.Set() | ast.Dict() | ast.ListComp() | ast.GeneratorExp():
-                return [path]
-            case ast.Subscript(value=value, slice=index) if node is value:
-                return self._item(statement, node, index, path)
-        return None
+    def _holds_file(self, path: str) -> bool:
+        return PurePosixPath(self._root, self.file).parent.is_relative_to(posixpath.normpath(path))
 
-    def _item(self, statement: Statement, node: ast.AST, index: ast.expr, path: str) -> list[str] | None:
-        if isinstance(index, ast.Slice):  # as in `__file__[:-3]`
-            return [posixpath.splitext(path)[0]] if path.endswith(".py") and not index.lower else None
-        is_split = isinstance(node, ast.Call) and FUNCTIONS.get(self.code.outside(statement, node.func)) in (
-            "parent",
-            "stem",
-        )
-        if is_split and ast.unparse(index) != "0":
-            self._note(statement, node, f"{path}/{WILDCARD}", Mode.NAME)
-            return []
-        return [path]
+    # ---- expressions: each method returns False if the path escapes ----
 
-    def _passed_on(self, statement: Statement, node: ast.AST, path: str) -> bool:
-        """Follow a path into a call or a variable. False if there is no telling where it goes."""
-        parent = statement.syntax.parents[node]
-        outer = statement.syntax.parents.get(parent)
-        match parent, outer:
-            case ast.Attribute(attr=method), ast.Call() if outer.func is parent and method in METHODS:
-                return self._call(statement, outer, METHODS[method], outer.args, path)
-            case ast.Call(func=callee), _ if node is callee:  # no path can be called, so this is a namesake
+    def _step(self, site: Site, value: Value) -> bool:
+        node, outer = site.node, site.parent
+        match outer.node:
+            case ast.BinOp(op=ast.Add()) if value.is_collection:
+                return self._flow(outer, _element(value).inside())
+            case ast.BinOp(op=ast.Mod(), left=left) if node is left:
+                return self._flow(outer, value)
+            case _ if (text := _text_around(site)) != site:
+                return self._in_text(text, value, self.code.texts(text, marked=node))
+            case ast.BinOp(op=ast.Div(), left=left, right=right):  # an absolute path on the right replaces the left
+                return self._compute(outer, value, PurePosixPath, [right] if node is left else [], is_join=True)
+            case ast.IfExp(test=test) | ast.If(test=test) | ast.While(test=test) if node is test:
                 return True
-            case ast.Call(), _:
-                return isinstance(outer, ast.Raise) or self._argument(statement, parent, node, path)
-            case ast.Assign(targets=targets), _:
-                return False not in [self._assigned(statement, target, path) for target in targets]
-            case ((ast.AnnAssign() | ast.For() | ast.comprehension() | ast.NamedExpr()), _):
-                if isinstance(parent, ast.NamedExpr):
-                    self._follow(statement, parent, path)
-                return self._assigned(statement, parent.target, path)
-            case ast.AugAssign(target=target, op=operator, value=value), _ if node is target:
-                endings = [
-                    ("/" if isinstance(operator, ast.Div) else "") + text for text in self.code.texts(statement, value)
-                ]
-                return all(path.endswith(text) or self._assigned(statement, target, path + text) for text in endings)
-            case ast.arguments(), ast.FunctionDef() | ast.AsyncFunctionDef():
-                return self._parameter(statement, outer, _parameter_with_default(parent, node), path)
-            case ast.Return(), _:
-                return self._returned(statement, parent, path)
-        return False
+            case ast.Compare(left=ast.Constant() as part, ops=[ast.In() | ast.NotIn()]) if not value.keys:
+                return self._compute(outer, value, str.__contains__, [part])
+            case ast.Compare():  # a folder is compared to see whether it is on `sys.path`
+                return self._use(site, value.path, Mode.NAME if value.path.endswith(".py") else Mode.SHOW)
+            case ast.Assert() | ast.UnaryOp() | ast.Expr() | ast.Raise():
+                return True
+            case ast.IfExp() | ast.BoolOp() | ast.keyword(arg=str()):
+                return self._flow(outer, value)
+            case ast.Starred() if value.is_collection:
+                return self._flow(outer, _element(value))
+            case ast.Tuple(elts=items) if not any(isinstance(item, ast.Starred) for item in items):
+                return self._flow(outer, value.inside(items.index(node)))  # type: ignore[arg-type]
+            case ast.Tuple() | ast.List() | ast.Set() | ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
+                return self._flow(outer, value.inside())
+            case ast.Dict(keys=keys, values=values) if node in values:
+                key = keys[values.index(node)]
+                return self._flow(outer, value.inside(_literal(key)) if key else value)
+            case ast.Subscript(value=owner, slice=index) if node is owner:
+                return self._item(outer, value, index)
+            case ast.Attribute(attr=name):
+                return self._member(outer, value, name)
+            case ast.Call(func=callee) if node is not callee:
+                return self._argument(outer, node, value)
+        return self._bind(site, value)
+
+    def _compute(
+        self, site: Site, value: Value, function: Callable[..., Any], others: Sequence[ast.expr], is_join: bool = False
+    ) -> bool:
+        """Evaluate `function(path, *others)`, and a subscript that is written out after it."""
+        arguments = [
+            self.code.texts(site.at(other)) if _literal(other) is None else [_literal(other)] for other in others
+        ]
+        index = _literal(getattr(site.parent.node, "slice", None))
+        # Text that is not known may hold a slash.
+        paths = dict.fromkeys([value.path, re.sub(r"\*\*(?=[^/]*$)", "**/**", value.path)])
+        is_followed = not value.keys and (is_join or "*" not in repr(arguments))
+        try:
+            for path, *given in product(paths, *arguments) if is_followed else ():
+                moved, real = (function(start, *given) for start in (path, path.translate(self._real_names)))
+                result = (site, moved, real) if index is None else (site.parent, moved[index], real[index])
+                is_followed &= self._result(value, *result)
+        except (LookupError, TypeError, ValueError):
+            is_followed = False
+        if not is_followed:
+            self.code.may_climb = True
+        elif all(self._is_global(site.at(node)) for node in ast.walk(site.node) if isinstance(node, ast.Name)):
+            self.code.evaluated.update(ast.walk(site.node))
+        return is_followed
+
+    def _is_global(self, name: Site) -> bool:
+        while isinstance(name.parent.node, ast.Attribute):
+            name = name.parent
+        return self.code.use_of(name) is not None
+
+    def _result(self, source: Value, site: Site, moved: Any, real: Any, keys: tuple[Any, ...] = ()) -> bool:
+        if isinstance(moved, Sequence) and not isinstance(moved, str):
+            pairs = enumerate(zip(moved, real, strict=True))
+            return _all(self._result(source, site, *pair, keys=(key,)) for key, pair in pairs)
+        if (text := str(moved)).startswith("/"):
+            return text.translate(self._real_names) == str(real) and self._flow(site, Value(text, keys))
+        return moved == real and self._use(site, source.path, Mode.NAME)
+
+    def _in_text(self, site: Site, value: Value, texts: Sequence[str]) -> bool:
+        if value.keys:
+            return self._flow(site, Value(value.path, (_IN_TEXT,)))
+        for text in [text for text in texts if MARK in text] or [f" {MARK}{ANY_TEXT} "]:
+            before, _, after = text.partition(MARK)
+            ending, *rest = _END_OF_PATH.split(after, maxsplit=1)
+            ending += ANY_TEXT if ending and rest[:1] == [" "] else ""  # a blank may be part of the name
+            slash = "/" if ending.startswith("*") and self._holds_file(value.path) else ""
+            self._flow(site, Value(value.path + slash + ending, (_IN_TEXT,) if rest and (before or not ending) else ()))
+        return True
+
+    def _item(self, site: Site, value: Value, index: ast.expr) -> bool:
+        key = _literal(index)
+        if not value.is_collection:
+            return key is not None and "*" not in value.path and self._compute(site, value, lambda path: path[key], [])
+        if isinstance(index, ast.Slice):
+            return self._flow(site, _element(value).inside())
+        is_other = None not in (key, value.keys[0]) and key != value.keys[0] and not (isinstance(key, int) and key < 0)
+        is_store = not isinstance(getattr(site.node, "ctx", ast.Load()), ast.Load)
+        is_replaced = is_store and not isinstance(site.parent.node, ast.AugAssign)
+        return is_other or is_replaced or self._flow(site, _element(value))
+
+    def _member(self, site: Site, value: Value, name: str) -> bool:
+        outer = site.parent
+        call = outer.node if isinstance(outer.node, ast.Call) and outer.node.func is site.node else None
+        if value.is_collection:
+            return bool(call and name == "get" and call.args and self._item(outer, value, call.args[0]))
+        if call is None:
+            is_pure = name in operations.PURE_PATH_MEMBERS
+            return is_pure and self._compute(site, value, lambda path: getattr(PurePosixPath(path), name), [])
+        if name in operations.METHODS and not (name == "replace" and call.args[1:]):
+            return self._apply(outer, value, operations.METHODS[name], call.args)
+        is_join = name in operations.JOINING_METHODS
+        if is_join or name in operations.PURE_PATH_MEMBERS:
+            kind: type = PurePosixPath
+        elif name in operations.PURE_STRING_METHODS and "*" not in value.path:
+            kind = str
+        else:
+            return False
+        return not call.keywords and self._compute(
+            outer, value, lambda path, *given: getattr(kind(path), name)(*given), call.args, is_join
+        )
 
     # ---- calls ----
 
-    def _argument(self, statement: Statement, call: ast.Call, node: ast.AST, path: str) -> bool:
-        if callee := self._callee(statement, call):
-            home, function, skipped = callee
-            return self._parameter(home, function, _parameter_given(function, skipped, call, node), path)
-        dotted, arguments = self.code.outside(statement, call.func), [*call.args, *call.keywords]
-        method = call.func.attr if isinstance(call.func, ast.Attribute) else ""
-        role, position = FUNCTIONS.get(dotted) or TAKING_METHODS.get(method), arguments.index(node)
-        for home, namesake in self.code.functions(method) if method and not role and not dotted else ():
-            reads = reads_of(namesake, _parameter_given(namesake, 1, call, node))
-            self._namesakes += [(home, read, path) for read in reads]
-        if position and dotted in COPIES:
-            role = "write"
-        elif position and role not in ("show", "name", "join"):
-            return False
-        return bool(role and self._call(statement, call, role, call.args[position + 1 :], path))
+    def _argument(self, site: Site, argument: ast.AST, value: Value) -> bool:
+        call = site.node
+        assert isinstance(call, ast.Call)
+        dotted, method = self.code.outside(site.at(call.func)), getattr(call.func, "attr", "")
+        position = [*call.args, *call.keywords].index(argument)
+        others = call.args[position + 1 :]
+        if dotted in operations.JOINING_FUNCTIONS and not isinstance(argument, ast.Starred):
+            return self._compute(site, value, operations.JOINING_FUNCTIONS[dotted], others, is_join=True)
+        if dotted in operations.PURE_FUNCTIONS:
+            return self._compute(site, value, operations.PURE_FUNCTIONS[dotted], [])
+        role = operations.FUNCTIONS.get(dotted)
+        if not role and method in operations.LIBRARY_METHODS and not self.code.defines_method(method):
+            role = operations.LIBRARY_METHODS[method]
+        if role in ("copy", "move"):
+            role = "either" if isinstance(argument, ast.keyword) else "write" if position else role
+        if role and (not position or role.upper() in Mode.__members__):
+            return self._apply(site, value, role, others)
+        if callee := self._callee(site.at(call.func)):
+            function, skipped = callee
+            is_followed = self._parameter(function, _parameter_given(function.node, skipped, call, argument), value)
+            # A subclass may override a method, and a decorator may call something else.
+            return is_followed and not skipped and not getattr(function.node, "decorator_list", ())
+        return isinstance(site.parent.node, ast.Raise)
 
-    def _callee(self, statement: Statement, call: ast.Call) -> tuple[Statement, Function, int] | None:
-        """The stored function that a call runs, and how many of its parameters the call does not give."""
-        if name := _own_attribute(call.func):
-            home, tree = statement, statement.syntax.root
+    def _callee(self, site: Site) -> tuple[Site, int] | None:
+        """The stored function that a name stands for, and how many of its parameters a call does not give."""
+        if binder := self.code.only_binder(site):
+            owner, name = whole(binder), "__init__"
+        elif isinstance(site.node, ast.Attribute) and getattr(site.node.value, "id", "") == "self":
+            owner, name = site.at(site.enclosing(ast.ClassDef)), site.node.attr
         else:
-            binder = self.code.only_binder(self.code.use_of(statement, call.func))
-            if binder is None:
-                return None
-            if isinstance(tree := binder.syntax.root, Function):
-                return binder, tree, 0
-            home, name = binder, "__init__"
-        body = tree.body if isinstance(tree, ast.ClassDef) else []
-        methods = [node for node in body if isinstance(node, Function) and node.name == name]
-        return (home, methods[-1], 1) if methods and not methods[-1].decorator_list else None
+            return None
+        if isinstance(owner.node, Function):
+            return owner, 0
+        body = owner.node.body if isinstance(owner.node, ast.ClassDef) else []
+        return next(((owner.at(node), 1) for node in body if isinstance(node, Function) and node.name == name), None)
 
-    def _call(self, statement: Statement, call: ast.Call, role: str, others: Sequence[ast.expr], path: str) -> bool:
-        results: list[str] = []
+    def _apply(self, site: Site, value: Value, role: str, others: Sequence[ast.expr]) -> bool:
+        """Do what a listed function does with a path."""
+        path, keywords = value.path, {keyword.arg: keyword.value for keyword in getattr(site.node, "keywords", ())}
         match role:
-            case "same" | "join" | "parent" | "sibling":
-                start = _parent(path) if role in ("parent", "sibling") else path
-                results = self.code.joined(statement, start, [] if role == "same" else others)
-            case "stem" | "suffix":
-                endings = self.code.texts(statement, others[0]) if others and role == "suffix" else [""]
-                results = [posixpath.splitext(path)[0] + ending for ending in endings]
-            case "edit" if len(others) > 1:  # of a string
-                old, new = (self.code.texts(statement, text)[0] for text in others[:2])
-                results = [path.replace(old, new)] if WILDCARD not in old else [f"{_parent(path)}/{WILDCARD}"]
-            case "edit":  # `Path.replace` moves a file
-                self._note(statement, call, path, Mode.WRITE)
-            case "split":  # to take its name, or to climb
-                outer = statement.syntax.parents[call]
-                is_name = isinstance(outer, ast.Subscript) and ast.unparse(outer.slice) == "-1"
-                unknown = Mode.EITHER if path.endswith(".py") else Mode.ESCAPE
-                self._note(statement, call, path, Mode.NAME if is_name else unknown)
-            case "names":
-                self._note(statement, call, f"{path}/{WILDCARD}", Mode.LIST)
-            case "iterdir" | "glob" | "rglob" | "matches":
-                start = f"{path}/{WILDCARD}" if role in ("iterdir", "rglob") else path
-                globs = self.code.joined(statement, start, others[:1] if role.endswith("glob") else [])
-                results = [re.sub(r"(\*+/?|\?|\[.*?\])+", WILDCARD, glob) for glob in globs]
-                # Files that are chosen by their age come and go, and an unpacked file has not the time that it had.
-                is_timed = any(getattr(node, "attr", "") in _TIMES for node in statement.syntax.parents)
-                for result in results:
-                    self._note(statement, call, result, Mode.EITHER if is_timed else Mode.LIST)
+            case "same":
+                return self._flow(site, Value(path, (_IN_TEXT,)) if value.keys else value)
+            case "resolve":
+                return self._compute(site, value, posixpath.normpath, [])
+            case "collect" | "pick" if value.is_collection:
+                self._flow(site, _element(value).inside() if role == "collect" else _element(value))
+                return "key" not in keywords or self._sort_key(site.at(keywords["key"]), _element(value))
             case "open":
-                modes = [*others[:1], *(keyword.value for keyword in call.keywords if keyword.arg == "mode")]
-                letters = {char for mode in modes for text in self.code.texts(statement, mode) for char in text[:2]}
-                use = Mode.WRITE if letters & set("wax+") else Mode.EITHER if WILDCARD in letters else Mode.READ
-                self._note(statement, call, path, use)
-            case _ if role != "show":
-                self._note(statement, call, path, Mode[role.upper()])
-        for result in results:
-            self._follow(statement, call, result)
-        return True
+                modes = [*others[:1], *(keywords[name] for name in keywords if name in ("mode", None))]
+                letters = {letter for mode in modes for text in self.code.texts(site.at(mode)) for letter in text[:3]}
+                role = "write" if letters & set("wax") else "either" if letters & set("+*") else "read"
+            case "stat":
+                role = "read" if getattr(site.parent.node, "attr", "") == "st_size" else "time"
+            case "copy" | "move":
+                role = "read" if role == "copy" else "either"
+            case "walk":
+                self._flow(site, Value(f"{path}/{ANY_TEXT}", (_ANY_KEY, 0)))
+                role = "list"
+            case "iterdir" | "glob" | "rglob" | "matches" if not value.keys and "root_dir" not in keywords:
+                patterns = self.code.texts(site.at(others[0])) if others and role.endswith("glob") else ["*"]
+                for pattern in patterns:
+                    glob = path if role == "matches" else f"{path}/{'**/' * (role == 'rglob')}{pattern}"
+                    glob = re.sub(r"\?+|\[.*?\]", "*", glob.replace("**/", ANY_TEXT))
+                    self._use(site, glob, Mode.LIST)
+                    self._flow(site, Value(glob).inside())
+                return True
+        return role.upper() in Mode.__members__ and self._use(site, path, Mode[role.upper()])
+
+    def _sort_key(self, key: Site, value: Value) -> bool:
+        if isinstance(key.node, ast.Lambda) and key.node.args.args:
+            return self._parameter(key, key.node.args.args[0].arg, value)
+        role = operations.FUNCTIONS.get(self.code.outside(key), "")
+        return role == "same" or (role in ("time", "read") and self._apply(key, value, role, []))
 
     # ---- variables ----
 
-    def _assigned(self, statement: Statement, target: ast.expr, path: str) -> bool:
-        if isinstance(target, ast.Attribute):
-            return self._attribute(statement, target.attr, path)
-        if not isinstance(target, ast.Name):
-            for item in target.elts[:1] if isinstance(target, ast.Tuple | ast.List) else ():
-                self._assigned(statement, item, path)
-            return False
-        scope = _scope_around(statement, target)
-        if isinstance(scope, ast.ClassDef) and not self._attribute(statement, target.id, path):
-            return False  # a library's base class may read it
-        readers = [(statement, read) for read in reads_of(scope or statement.syntax.root, target.id)]
-        if use := self.code.use_of(statement, target):
-            readers += self.code.global_reads(use.symbol)
-        for reader in readers:
-            self._follow(*reader, path)
-        return bool(readers) or not (use and self.is_offered(use.symbol))
+    def _bind(self, site: Site, value: Value) -> bool:
+        node, outer = site.node, site.parent
+        match outer.node:
+            case ast.Assign(targets=targets):
+                return _all(self._assign(site.at(target), value) for target in targets)
+            case ast.AnnAssign(target=target) | ast.withitem(optional_vars=ast.expr() as target):
+                return self._assign(site.at(target), value)
+            case ast.NamedExpr(target=target):
+                return self._flow(outer, value) and self._assign(site.at(target), value)
+            case ast.For(target=target, iter=items) | ast.comprehension(target=target, iter=items):
+                is_element = node is items and value.is_collection and not isinstance(value.keys[0], str)
+                return self._assign(site.at(target), _element(value)) if is_element else bool(value.keys)
+            case ast.AugAssign(target=target, op=ast.Add() | ast.Div() as operator, value=ending) if node is target:
+                slash = "/" if isinstance(operator, ast.Div) else ""
+                paths = (value.path + slash + text for text in self.code.texts(site.at(ending)))
+                return not value.keys and _all(self._assign(site, Value(path)) for path in paths)
+            case ast.AugAssign(target=target):
+                return self.code.outside(site.at(target)) == "sys.path"
+            case ast.arguments():
+                return self._parameter(outer.parent, _parameter_with_default(outer.node, node), value)
+            case ast.Return():
+                return self._return(outer, value)
+        return False
 
-    def _attribute(self, home: Statement, name: str, path: str) -> bool:
-        """Follow it on any object, since there is no telling which it is. False if nothing reads it."""
-        reads = self.code.attribute_reads(name)
-        for statement, node in reads:
-            if statement is home and _own_attribute(node):
-                self._follow(statement, node, path)
-            else:
-                self._namesakes.append((statement, node, path))
-        return bool(reads)
+    def _assign(self, site: Site, value: Value) -> bool:
+        match site.node:
+            case ast.Name(id=name):
+                return self._variable(site, name, value)
+            case ast.Tuple(elts=items) | ast.List(elts=items) if value.is_collection:
+                is_exact = isinstance(value.keys[0], int) and not any(isinstance(item, ast.Starred) for item in items)
+                chosen = items[value.keys[0] :][:1] if is_exact else items
+                return _all(self._assign(site.at(item), _element(value)) for item in chosen)
+            case ast.Attribute(value=ast.Name(id="self"), attr=name):
+                return self._attribute(site, name, value)
+            case ast.Subscript(value=owner):
+                return self.code.outside(site.at(owner)) == "sys.path"
+        return self.code.outside(site) == "sys.path"
 
-    def _parameter(self, statement: Statement, function: Function, name: str, path: str) -> bool:
-        for read in reads_of(function, name):
-            self._follow(statement, read, path)
-        return name in [parameter.arg for parameter in parameters(function.args)]
+    def _attribute(self, site: Site, name: str, value: Value) -> bool:
+        """Any code may read it, so it escapes. Its own class is still followed, to find a write before the job runs."""
+        for read in whole(site.statement).reads(f"self.{name}"):
+            self._flow(read, value)
+        return False
 
-    def _returned(self, statement: Statement, node: ast.Return, path: str) -> bool:
-        function = _scope_around(statement, node)
-        if not isinstance(function, Function):
-            return False
-        if function is not statement.syntax.root:  # a method or a property
-            for reader, read in self.code.attribute_reads(function.name):
-                call = reader.syntax.parents[read]
-                self._namesakes.append((reader, call if getattr(call, "func", None) is read else read, path))
-            return False
-        symbol = self.code.resolver.symbol(statement.unit, function.name)
-        calls = [(reader, reader.syntax.parents[read], read) for reader, read in self.code.global_reads(symbol)]
-        for reader, call, _ in calls:
-            self._follow(reader, call, path)
-        is_called = all(isinstance(call, ast.Call) and call.func is read for _, call, read in calls)
-        return is_called and (bool(calls) or not self.is_offered(symbol))
+    def _variable(self, site: Site, name: str, value: Value) -> bool:
+        scope, use = site.enclosing(_SCOPE), self.code.use_of(site)
+        if use:
+            reads = self._global_reads(site, use.symbol, value)
+        else:
+            is_shared = any(isinstance(node, ast.Nonlocal) for node in site.statement.syntax.parents)
+            reads = site.at(site.statement.syntax.root if is_shared or not scope else scope).reads(name)
+        for read in reads:
+            if not _runs_before(read, site):
+                self._flow(read, value)
+        if isinstance(scope, ast.ClassDef):
+            return self._attribute(site, name, value)
+        return bool(use or not scope or not _sees_locals(scope))
 
+    def _global_reads(self, site: Site, symbol: Symbol, value: Value) -> list[Site]:
+        reads = self.code.reads_of(symbol)
+        if self.code.is_exposed(symbol):
+            self._use(site, value.path, Mode.EXPOSE if reads else Mode.ESCAPE)
+        return reads
 
-def _text_around(statement: Statement, node: ast.AST) -> ast.AST | None:
-    """The f-string, `+`, `%` or `format` that makes a longer text from `node`."""
-    parent = statement.syntax.parents[node]
-    outer = statement.syntax.parents.get(parent)
-    match parent, outer:
-        case (ast.FormattedValue(), _) | (ast.Tuple(), ast.BinOp(op=ast.Mod())):
-            return outer
-        case ast.BinOp(op=ast.Add() | ast.Mod()) | ast.Call(func=ast.Attribute(value=ast.Constant(), attr="format")), _:
-            return parent
-    return None
+    def _parameter(self, function: Site, name: str, value: Value) -> bool:
+        for read in function.reads(name):
+            self._flow(read, value)
+        return bool(name) and not _sees_locals(function.node)
 
-
-def _continuation(template: str) -> str:
-    """What a text adds to the path in it. In a sentence, a command or SQL, the path ends at a blank or a quote."""
-    before, mark, after = template.partition(MARK)
-    return _END_OF_PATH.split(after)[0] if before or _END_OF_PATH.match(after) else after if mark else ""
-
-
-def _own_attribute(node: ast.AST) -> str:
-    """`x` for `self.x`."""
-    return node.attr if isinstance(node, ast.Attribute) and dotted_name(node.value) == "self" else ""
-
-
-def _scope_around(statement: Statement, node: ast.AST) -> ast.AST | None:
-    scopes = (outer for outer in statement.syntax.ancestors(node) if isinstance(outer, Function | ast.ClassDef))
-    return next(scopes, None)
+    def _return(self, site: Site, value: Value) -> bool:
+        function, statement = site.enclosing(Function), site.statement
+        if is_global := site.at(function) == whole(statement):
+            reads = self._global_reads(site, self.code.resolver.symbol(statement.unit, function.name), value)
+        else:
+            reads = whole(statement).reads(f"self.{function.name}")
+        calls = [read.parent for read in reads if getattr(read.parent.node, "func", None) is read.node]
+        for call in calls:
+            self._flow(call, value)
+        return is_global and len(calls) == len(reads) and not function.decorator_list
 
 
-def _parameter_given(function: Function, skipped: int, call: ast.Call, argument: ast.AST) -> str:
+def _all(steps: Iterable[bool]) -> bool:
+    """As `all`, but every step is taken."""
+    return False not in list(steps)
+
+
+def _element(value: Value) -> Value:
+    return Value(value.path, value.keys[1:])
+
+
+def _literal(node: ast.AST | None) -> Any:
+    """The value of a constant, or of a slice of constants. None for anything else."""
+    try:
+        if isinstance(node, ast.Slice):
+            return slice(*(bound and ast.literal_eval(bound) for bound in (node.lower, node.upper, node.step)))
+        return ast.literal_eval(node) if isinstance(node, ast.Constant | ast.UnaryOp | ast.Tuple) else None
+    except (ValueError, TypeError):
+        return None
+
+
+def _text_around(site: Site) -> Site:
+    """The outermost f-string, `+`, `%` or `format` that makes a longer text from an expression, or else itself."""
+    match site.parent.node, site.parent.parent.node:
+        case (
+            (ast.FormattedValue() | ast.JoinedStr() | ast.BinOp(op=ast.Add() | ast.Mod()), _)
+            | (ast.Tuple(), ast.BinOp(op=ast.Mod()))
+            | (ast.Call(func=ast.Attribute(value=ast.Constant(), attr="format")), _)
+        ):
+            return _text_around(site.parent)
+    return site
+
+
+def _runs_before(read: Site, target: Site) -> bool:
+    """Whether a read cannot see an assignment, as the second `path` in `path = path / "a"` cannot."""
+    assignment = target.enclosing(ast.stmt)
+    if not isinstance(assignment, ast.Assign | ast.AugAssign) or target.enclosing(ast.For | ast.AsyncFor | ast.While):
+        return False
+    scopes = _SCOPE | ast.comprehension | ast.GeneratorExp | ast.NamedExpr
+    scope = target.enclosing(scopes)
+    outlives_call = scope and any(isinstance(node, ast.Global | ast.Nonlocal) for node in ast.walk(scope))
+    is_in_order = not outlives_call and read.statement.unit is target.statement.unit and read.enclosing(scopes) is scope
+    return is_in_order and read.span[1] <= target.at(assignment).span[1]
+
+
+def _sees_locals(scope: ast.AST) -> bool:
+    return any(getattr(node, "id", getattr(node, "attr", "")) in _SEES_LOCALS for node in ast.walk(scope))
+
+
+def _parameter_given(function: Any, skipped: int, call: ast.Call, argument: ast.AST) -> str:
+    """Empty if that is not certain, or is a `*` or `**` parameter."""
+    arguments = function.args
     if isinstance(argument, ast.keyword):
-        return argument.arg or ""
-    pairs = zip([*function.args.posonlyargs, *function.args.args][skipped:], call.args, strict=False)
-    return next((parameter.arg for parameter, given in pairs if given is argument), "")
+        return next((given.arg for given in (*arguments.args, *arguments.kwonlyargs) if given.arg == argument.arg), "")
+    for parameter, given in zip([*arguments.posonlyargs, *arguments.args][skipped:], call.args, strict=False):
+        if isinstance(given, ast.Starred) or given is argument:
+            return "" if isinstance(given, ast.Starred) else str(parameter.arg)
+    return ""
 
 
 def _parameter_with_default(arguments: ast.arguments, default: ast.AST) -> str:
     positional = zip(reversed([*arguments.posonlyargs, *arguments.args]), reversed(arguments.defaults), strict=False)
     pairs = [*positional, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)]
     return next((parameter.arg for parameter, value in pairs if value is default), "")
-
-
-def _levels(outer: ast.AST, path: str) -> Sequence[int]:
-    """How far `parents` climbs: by its index, or else to every folder up to two above the import root."""
-    match outer:
-        case ast.Subscript(slice=ast.Constant(value=int(index))):
-            return [index + 1]
-    return range(1, path.count("/") + 4)
-
-
-def _parent(path: str, levels: int = 1) -> str:
-    return posixpath.normpath(path + "/.." * levels)

@@ -2,16 +2,23 @@
 
 import glob
 import os
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.errors import BadSource
+from jodpy.errors import BadSource, UsageError
 from jodpy.link.freshness import Held
 from jodpy.source.files import read_bytes
 from jodpy.store.modules import Module
 from jodpy.store.packages import Distribution, ImportRoot, PackageFile
 
-_NEVER_DATA = (".py", ".pyc", "/.DS_Store", "/.gitkeep")
+ANY_TEXT = "**"  # in a glob, where `*` is any text within one name
+_NEVER_DATA = re.compile(
+    r"\.pyc?$|/(\.DS_Store|\.git\w*|\.keep|__pycache__|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache)(/|$)"
+)
 
 
 class File(NamedTuple):
@@ -42,6 +49,7 @@ class Root:
     def __init__(self, store: ImportRoot | None, folder: Path | None = None) -> None:
         self.store, self.folder = store, store.folder if store else folder
         self._files: dict[str, list[File]] = {}
+        self._left_behind: dict[str, list[File]] = {}
 
     def files(self, below: str) -> list[File]:
         """The files that belong to a folder of the root, less hidden and git-ignored ones."""
@@ -53,24 +61,34 @@ class Root:
         """The file at a place, even if it is hidden or git-ignored."""
         return _file(found) if self.store and (found := self.store.file(place)) else None
 
-    def on_disk(self, path: str, hidden: bool = False) -> list[str]:
-        """The places that match a path, in which `*` is any text within a name, and `**` any folders."""
+    def on_disk(self, path: str) -> list[str]:
+        """The places that match a glob, if each wildcard stays within one name."""
         escaped = "*".join(map(glob.escape, path.split("*")))
-        found = glob.glob(escaped, root_dir=self.folder, recursive=True, include_hidden=hidden) if self.folder else []
+        found = glob.glob(escaped, root_dir=self.folder, include_hidden=True) if self.folder else []
         return [Path(place).as_posix() for place in found]
 
-    def left_behind(self, package: str, path: str) -> tuple[list[str], list[str]]:
-        """The data of a package, at a path or in the folder there, that git ignores, and that which is hidden."""
-        listed = {file.place for file in self.files(package)}
-        places = {*self.on_disk(path, hidden=True), *self.on_disk(f"{path}/**", hidden=True)} - listed
-        data = [place for place in sorted(places) if self.file(place) and not place.endswith(_NEVER_DATA)]
-        return [place for place in data if "/." not in place], [place for place in data if "/." in place]
+    def exists(self, path: str) -> bool:
+        if self.on_disk(path) or matching(self.stored(), path):
+            return True
+        folder = path.partition("*")[0].rpartition("/")[0]
+        return ANY_TEXT in path and not path.startswith("..") and bool(matching(self.files(folder), path))
+
+    def left_behind(self, package: str) -> list[File]:
+        """What does not travel with a package: hidden and git-ignored data, and empty folders."""
+        if package not in self._left_behind and self.folder:
+            places = [Path(file.place) for file in self.files(package)]
+            listed = {self.folder / path for place in places for path in (place, *place.parents)}
+            others = (path for path in sorted((self.folder / package).rglob("*")) if path not in listed)
+            files = (File(path.relative_to(self.folder).as_posix(), path) for path in others)
+            self._left_behind[package] = [file for file in files if not _NEVER_DATA.search(file.place)]
+        return self._left_behind.get(package, [])
 
     @property
     def is_packaged(self) -> bool:
-        """Whether it is also the top of a project that is built into a distribution."""
-        settings = self.file("pyproject.toml")
-        return bool(self.file("setup.py") or (settings and b"[build-system]" in settings.read()))
+        """Whether its project is built into a distribution, which holds nothing that lies beside the packages."""
+        top = "../" if self.folder and self.folder.name == "src" and not self.file("pyproject.toml") else ""
+        settings = self.file(f"{top}pyproject.toml")
+        return bool(self.file(f"{top}setup.py") or (settings and b"[build-system]" in settings.read()))
 
     def at(self, path: Path) -> File:
         assert self.folder
@@ -102,6 +120,45 @@ class Roots:
         """The installed distribution that a module belongs to. None for the user's own."""
         store = self.of(module).store if module and module.dictionary and not module.dictionary.shipped else None
         return store.distribution_of(module.source.file) if store and module else None
+
+
+def covers(path: str, place: str) -> bool:
+    """Whether a glob matches a place, or a folder that it is in."""
+    return not place.startswith("..") if path == "." else bool(_compiled(path).fullmatch(place))
+
+
+def matching(files: Iterable[File], path: str) -> list[File]:
+    return [file for file in files if covers(path, file.place)]
+
+
+@cache
+def _compiled(path: str) -> re.Pattern[str]:
+    wildcards = re.sub(r"(\\\*){2,}", ".*", re.escape(path)).replace(r"\*", "[^/]*")
+    return re.compile(f"{wildcards}(/.*)?")
+
+
+def included_files(patterns: Sequence[str], roots: Sequence[Root]) -> dict[Root, list[File]]:
+    """What `--include` names. A file on disk goes with the root that is nearest to it."""
+    included: dict[Root, list[File]] = {}
+    placed = [root for root in roots if root.folder] or [Root(None, Path.cwd())]
+    for pattern in patterns:
+        found = [
+            min(((root, root.at(path)) for root in placed), key=lambda pair: pair[1].place.count("../"))
+            for path in _files_named(pattern)
+        ]
+        stored = [(root, file) for root in roots for file in root.stored() if fnmatchcase(file.place, pattern)]
+        if not (found or stored):
+            remedy = "Give a glob from the current folder, such as `--include 'sql/*.sql'`."
+            raise UsageError(f"--include {pattern!r} matches no file", remedy)
+        for root, file in found or stored:
+            included.setdefault(root, []).append(file)
+    return included
+
+
+def _files_named(pattern: str) -> list[Path]:
+    matches = sorted([*glob.glob(pattern, recursive=True), *glob.glob(f"{pattern}/**", recursive=True)])
+    paths = (Path(os.path.abspath(match)) for match in matches if os.path.isfile(match) and match[-4:] != ".pyc")
+    return list(dict.fromkeys(path.parent.resolve() / path.name for path in paths))
 
 
 def _file(file: PackageFile) -> File:

@@ -106,7 +106,7 @@ class Requirements:
     def projects(self) -> "list[Declared]":
         project = _project_folder(self.script.plan.path)
         starts = dict.fromkeys(file.parent for file in map(file_of, self.roots) if file)
-        folders = [folder for start in starts for folder in _folders_above(start, project)] + [project]
+        folders = [folder for start in starts for folder in folders_above(start, project)] + [project]
         found = [folder for folder in folders if folder and any((folder / name).is_file() for name in FILES)]
         if not found:
             return []
@@ -197,7 +197,7 @@ def _comments(module: Module) -> str:
     return "\n".join(module.text[start:end] for start, end in zip(starts, ends, strict=True))
 
 
-def _folders_above(start: Path, project: Path | None) -> Iterator[Path]:
+def folders_above(start: Path, project: Path | None) -> Iterator[Path]:
     """From a module's folder up to its project or repository. Without either, up to its import root."""
     folders, root = [start, *start.parents], import_root(start)
     tops = (folder for folder in folders if folder == project or (folder / ".git").exists())

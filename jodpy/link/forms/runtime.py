@@ -29,7 +29,8 @@ def _jod_unpack(digest: str, texts: "dict[str, str]", archive: "str | bytes") ->
         return path == os.path.dirname(path) or is_safe(os.path.dirname(path))
 
     def is_ready(folder: str) -> bool:
-        info = os.lstat(folder) if os.path.isdir(folder) and is_safe(folder) else None
+        is_intact = os.path.isdir(folder) and not os.path.exists(f"{folder}.written")
+        info = os.lstat(folder) if is_intact and is_safe(folder) else None
         return info is not None and (sys.platform == "win32" or (info.st_uid, info.st_mode & 0o77) == (os.geteuid(), 0))
 
     def unpack(parent: str) -> str:
@@ -97,6 +98,8 @@ def _jod_watch(folder: str, libraries: "list[str]") -> None:
         found = set()
         try:
             for entry in os.scandir(parent):
+                if parent == cache and entry.path != folder and not entry.name[:32].strip("0123456789abcdef"):
+                    continue  # another build's
                 if not entry.is_dir(follow_symlinks=False):
                     found.add((entry.path, entry.stat().st_mtime_ns, entry.stat().st_size))
                 elif entry.name != "__pycache__" and (parent != folder or entry.name not in libraries):
@@ -106,12 +109,14 @@ def _jod_watch(folder: str, libraries: "list[str]") -> None:
         return found
 
     def report() -> None:
-        written = sorted(files(folder) - before)
+        written = sorted(files(cache) - before)
         for path, _, _ in written[:5]:
             advice = "Move that file to safety, and build the job with `--beside MODULE`."
             print(f"error: the job wrote {path}, which is only a cache of its code. {advice}", file=sys.stderr)
-        if written and __name__ == "__main__":  # a host that imports the job keeps its own status
-            fail()
+        if written:
+            open(f"{folder}.written", "w").close()  # so that no later run takes the output for its data
+            if __name__ == "__main__":  # a host that imports the job keeps its own status
+                fail()
 
     def fail() -> None:
         """Only `os._exit` can change the status by now, and it would lose what open files still buffer."""
@@ -124,7 +129,8 @@ def _jod_watch(folder: str, libraries: "list[str]") -> None:
                 stream.flush()
         os._exit(1)
 
-    before = files(folder)
+    cache = os.path.dirname(folder)  # where a path ends up that climbs above the import root
+    before = files(cache)
     atexit.register(report)
 
 

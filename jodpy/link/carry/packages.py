@@ -34,7 +34,7 @@ class Reach(Flag):
     SURE = NAMED | REQUIRED | AT_START
 
 
-class Cargo:
+class CarriedSet:
     """It only grows. `resolver` is one to which nothing is carried, so that it can read the carried code."""
 
     def __init__(self, resolver: Resolver, roots: Roots) -> None:
@@ -122,7 +122,7 @@ class Cargo:
             self._add_metadata(source.module, doubt)
 
     def twin(self, unit: Unit, finder: Resolver) -> Unit:
-        """The cargo's own unit for one of `finder`."""
+        """The unit of `self.resolver` that stands for one of `finder`."""
         if unit.module and (unit.is_entry or not can_carry(unit)):
             return self.loader.unit(unit.module)
         return self.loader.named(finder.loader.package_of(unit)._replace(name=unit.name)) or unit

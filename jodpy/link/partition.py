@@ -4,26 +4,26 @@ from collections.abc import Iterator
 
 from jodpy.errors import Refusal, UsageError
 from jodpy.link.attempt import Attempt
-from jodpy.link.carry.cargo import Cargo, key_of
 from jodpy.link.carry.data import Data
-from jodpy.link.carry.doubts import Doubt
+from jodpy.link.carry.doubts import Doubt, reflections_to_weigh
 from jodpy.link.carry.files import Files
 from jodpy.link.carry.model import Shipment
+from jodpy.link.carry.packages import CarriedSet, key_of
 from jodpy.link.name.naming import Names
 from jodpy.link.select.jobs import has_job, job_of, modules_set_up_by, questions_about
 from jodpy.program.graph import Binding, Statement, Symbol, Unit
 from jodpy.program.loader import Package
-from jodpy.program.reflection import Kind, reflections_in
+from jodpy.program.reflection import Kind
 from jodpy.source.model import GUARDED, OPTIONAL
 from jodpy.store.modules import Module
 
 
-class Division:
-    """The division of a build into what is linked and what is carried."""
+class Partition:
+    """The partition of a build into what is linked and what is carried."""
 
     def __init__(self, first: Attempt) -> None:
         self.plan, self.attempt, self.first = first.plan, first, first
-        self.cargo = Cargo(first.resolver, first.import_roots)
+        self.carried = CarriedSet(first.resolver, first.import_roots)
         self._weighed = 0  # how many of the attempt's doubts
         self._scripts = [root.unit for root, _ in self.first.roots if has_job(root.unit)]
         self._set_ups: dict[Unit, set[Module | None]] | None = None  # the modules that each script's set-up names
@@ -32,21 +32,21 @@ class Division:
     def settle(self) -> tuple[Names, Data]:
         self._carry_as_asked()
         while not (result := self._try()):
-            self.attempt, self._weighed = self._attempt_with(list(self.cargo.packages)), 0
+            self.attempt, self._weighed = self._attempt_with(list(self.carried.packages)), 0
         return result
 
     def ship(self) -> tuple[Names, Shipment]:
         names, data = self.settle()
-        files = Files(self.cargo, data, {unit.module for unit in self.attempt.loader.stand_ins.values()})
-        carried = files.carried()
+        files = Files(self.carried, data, {unit.module for unit in self.attempt.loader.stand_ins.values()})
+        bundled = files.payloads()
         scripts = filter(self.attempt.is_carried, self._questions)
         questions = [question for script in scripts for question in self._questions[script]]
         return self._with_file_names(names, data, files), Shipment(
-            carried,
+            bundled,
             files.held,
-            [*questions, *self.cargo.refusals, *data.refusals, *files.refusals],
-            [*self._notes(), *self.cargo.notes, *files.notes, *data.notes],
-            list(self.cargo.outside_imports),
+            [*questions, *self.carried.refusals, *data.refusals, *files.refusals],
+            [*self._notes(), *self.carried.notes, *files.notes, *data.notes],
+            list(self.carried.outside_imports),
             {file.path for found in data.files.values() for file in found.values() if file.path},
             files.needs_script_variable,
         )
@@ -62,14 +62,14 @@ class Division:
                     symbol.constant, uses[position] = source, use.replaced_by(symbol, use.span[1])
         return self.attempt.names() if symbols else names
 
-    def _attempt_with(self, carried: list[Package]) -> Attempt:
-        return Attempt(self.plan, self.first, carried, self.cargo.short_names())
+    def _attempt_with(self, packages: list[Package]) -> Attempt:
+        return Attempt(self.plan, self.first, packages, self.carried.short_names())
 
     def _try(self) -> tuple[Names, Data] | None:
         """None as soon as something must be carried that this attempt links."""
         if not (names := self.attempt.link(self._must_carry_more)):
             return None
-        self._follow_imports_of_cargo()
+        self._follow_linked_imports()
         self._follow_names_of_plug_ins()
         if self._must_carry_more():
             return None
@@ -77,19 +77,19 @@ class Division:
         return None if self._must_carry_more() else (names, data)
 
     def _must_carry_more(self) -> bool:
-        cargo, selection = self.cargo, self.attempt.selection
+        carried, selection = self.carried, self.attempt.selection
         for doubt in selection.doubts[self._weighed :]:
-            cargo.add(doubt, self.attempt.resolver)
+            carried.add(doubt, self.attempt.resolver)
         self._weighed = len(selection.doubts)
         self._leave_out_jobs()
-        cargo.close()
-        if seen := cargo.inspection:
-            units = list(filter(cargo.is_own, selection.importing.live))
-            cargo.add(Doubt(f"{seen.reason}, which can look at any module", seen.place, units), self.attempt.resolver)
+        carried.close()
+        if seen := carried.inspection:
+            units = list(filter(carried.is_own, selection.importing.live))
+            carried.add(Doubt(f"{seen.reason}, which can look at any module", seen.place, units), self.attempt.resolver)
             self._leave_out_jobs()
-            cargo.close()
+            carried.close()
         loader = self.attempt.loader
-        return cargo.packages.keys() != loader.carried or cargo.short_names() != loader.import_names
+        return carried.packages.keys() != loader.carried or carried.short_names() != loader.import_names
 
     def _carry_as_asked(self) -> None:
         loader = self.first.loader
@@ -99,42 +99,44 @@ class Division:
             if found is None or found.is_loose:
                 remedy = "`jod ls --kind module` lists the stored modules."
                 raise UsageError(f"--carry {given}: no module or package of that name is stored", remedy)
-            self.cargo.carry_all(found, Doubt("`--carry` names it", "", []))
+            self.carried.carry_all(found, Doubt("`--carry` names it", "", []))
 
-    def _follow_imports_of_cargo(self) -> None:
-        """Tell the cargo which of its modules the linked code imports."""
+    def _follow_linked_imports(self) -> None:
+        """Note which of the carried modules the linked code imports."""
         attempt, loader = self.attempt, self.attempt.loader
         for stand_in, unit in loader.stand_ins.items():
             entry = self.first.loader.entry if unit.module is self.plan.main else None
             if stand_in.began:
-                self.cargo.carry(entry or self.cargo.twin(unit, attempt.resolver), Doubt("", "", []))
+                self.carried.carry(entry or self.carried.twin(unit, attempt.resolver), Doubt("", "", []))
         for binding in [node for node in attempt.selection.kept if isinstance(node, Binding)] if loader.carried else ():
             unit, found = binding.statement.unit, binding.found
             if units := loader.find_carried(unit, found.module, found.name):
-                self.cargo.note_import(unit, units, attempt.resolver)
+                self.carried.note_import(unit, units, attempt.resolver)
                 is_needed = not found.flags & (OPTIONAL | GUARDED) and unit not in attempt.selection.importing.strict
                 doubt = Doubt(f"{unit.label} imports it", binding.statement.place(), [])
-                self.cargo.carry(self.cargo.twin(units[-1], attempt.resolver), doubt, is_needed)
+                self.carried.carry(self.carried.twin(units[-1], attempt.resolver), doubt, is_needed)
 
     def _follow_names_of_plug_ins(self) -> None:
         """A carried library may import another by the name that the user's code gives it, as in `extensions=["x"]`."""
-        cargo = self.cargo
-        statements = [*self.attempt.selection.uses, *cargo.statements] if cargo.distributions else []
-        for statement in (statement for statement in statements if cargo.is_own(statement.unit)):
+        carried = self.carried
+        statements = [*self.attempt.selection.uses, *carried.statements] if carried.distributions else []
+        for statement in (statement for statement in statements if carried.is_own(statement.unit)):
             for name in sorted({text for _, text in statement.syntax.strings()} - {*self.plan.recipe.external}):
-                module = cargo.loader.finder.own.module(name) if name.isidentifier() else None
-                if module and cargo.roots.distribution_of(module):
-                    cargo.carry_all(cargo.loader.unit(module), Doubt("a string names it", statement.place(), []))
+                module = carried.loader.finder.own.module(name) if name.isidentifier() else None
+                if module and carried.roots.distribution_of(module):
+                    carried.carry_all(carried.loader.unit(module), Doubt("a string names it", statement.place(), []))
 
     def _data(self) -> Data:
         selection, first = self.attempt.selection, self.first
-        is_asked = any(found.kind is Kind.FILE for found in selection.reflections) or self.cargo.reflections
-        linked = list(self._in_first(list(selection.uses))) if is_asked or self.plan.recipe.include else []
-        keys = {key_of(found.statement) for found in selection.reflections if found.kind is Kind.FILE}
-        found = (reflections_in(first.resolver, statement) for statement in linked if key_of(statement) in keys)
-        reflections = [use for uses in found for use in uses if use.kind is Kind.FILE] + self.cargo.reflections
-        data = Data(self.plan, self.cargo, linked, {first.resolver.origin(symbol) for _, symbol in first.roots})
-        data.decide(reflections)
+        may_find_files = self.carried.reflections or any(
+            found.kind is Kind.FILE or self.carried.own_units() for found in selection.reflections
+        )
+        linked = list(self._in_first(list(selection.uses))) if may_find_files or self.plan.recipe.include else []
+        keys = {key_of(found.statement) for found in selection.reflections}
+        statements = (statement for statement in linked if key_of(statement) in keys)
+        found = [found for statement in statements for found in reflections_to_weigh(first.resolver, statement)]
+        data = Data(self.plan, self.carried, linked, {first.resolver.origin(symbol) for _, symbol in first.roots})
+        data.decide(found + self.carried.reflections)
         return data
 
     def _in_first(self, statements: list[Statement]) -> Iterator[Statement]:
@@ -143,7 +145,7 @@ class Division:
         for statement in statements:
             numbers.setdefault(statement.unit, set()).add(statement.number)
         for unit in (unit for unit in numbers if not unit.generated):
-            twin = self.cargo.twin(unit, self.attempt.resolver)
+            twin = self.carried.twin(unit, self.attempt.resolver)
             if not twin.began:
                 self.first.loader.load_top(twin)
             yield from (statement for statement in twin.statements if statement.number in numbers[unit])
@@ -152,31 +154,31 @@ class Division:
 
     def _leave_out_jobs(self) -> None:
         """Taking a word from a script does not run its job, even if the script is carried."""
-        cargo, loader = self.cargo, self.first.loader
-        if not self._scripts or all(map(cargo.is_library, cargo.packages)):
+        carried, loader = self.carried, self.first.loader
+        if not self._scripts or all(map(carried.is_library, carried.packages)):
             return
         if self._set_ups is None:
             self._set_ups = self._find_jobs()
         for script, modules in self._set_ups.items():
             units = (loader.unit(module) for module in modules if module)
-            if carried := sorted(unit.name for unit in units if loader.package_of(unit) in cargo.packages):
+            if names := sorted(unit.name for unit in units if loader.package_of(unit) in carried.packages):
                 # Only while that code is linked can the script's calls to it be told from its job.
-                cargo.carry(script, Doubt(f"its top level sets up {carried[0]}, which is carried", "", []))
+                carried.carry(script, Doubt(f"its top level sets up {names[0]}, which is carried", "", []))
 
     def _find_jobs(self) -> dict[Unit, set[Module | None]]:
         """Tell each script's job from its set-up, with all the user's code linked."""
-        attempt = self._attempt_with(list(filter(self.cargo.is_library, self.cargo.packages)))
+        attempt = self._attempt_with(list(filter(self.carried.is_library, self.carried.packages)))
         attempt.selection.run()
         set_ups = {}
         for unit in attempt.selection.importing.quiet:
-            script, job = self.cargo.twin(unit, attempt.resolver), job_of(attempt.selection, unit)
-            self.cargo.left_out.update(map(key_of, job))
+            script, job = self.carried.twin(unit, attempt.resolver), job_of(attempt.selection, unit)
+            self.carried.left_out.update(map(key_of, job))
             self._questions[script] = questions_about(attempt.selection, unit, job)
             set_ups[script] = modules_set_up_by(attempt.selection, unit, job)
         return set_ups
 
     def _notes(self) -> Iterator[str]:
         for unit in filter(self.attempt.is_carried, self._set_ups or ()):
-            job = filter(self.cargo.is_left_out, unit.statements)
+            job = filter(self.carried.is_left_out, unit.statements)
             if lines := [f"  dropped {statement.place()}: {statement.headline}" for statement in job]:
                 yield "\n".join([f"{unit.name} is a script; its job is left out of the carried file:", *lines])
