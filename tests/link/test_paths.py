@@ -133,7 +133,7 @@ def test_what_a_lost_path_might_reach_outside_a_distribution_is_left_with_a_note
     jodpy.put(write(files))
     with pytest.raises(Refusal, match="src/docs may be reached"):
         jodpy.mls("run")
-    assert "src/docs does not travel" in jodpy.mls("run", include=["src/pkg/a.txt"]).notes[-1]
+    assert "src/docs, which does not travel" in jodpy.mls("run", include=["src/pkg/a.txt"]).notes[-1]
 
     write({"pyproject.toml": "[build-system]\n"})
-    assert "src/docs does not travel" in jodpy.mls("run").notes[-1]
+    assert "src/docs, which does not travel" in jodpy.mls("run").notes[-1]

@@ -7,7 +7,7 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from jodpy.errors import Refusal
+from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.code import Code, Site
 from jodpy.link.carry.doubts import Doubt
 from jodpy.link.carry.metadata import own_metadata
@@ -51,6 +51,7 @@ class Data:
         self.statements = list(dict.fromkeys([*statements, *carried.statements]))
         self.code = Code(carried.resolver, self.statements, roots | carried.offered)
         self._outputs: dict[Root, list[PathUse]] = {}  # the paths at which the job may write
+        self._unreached: dict[str, str] = {}  # what stays behind, each with where a path to it may be lost
         self.file_uses: list[FileUse] = []
         self.files: dict[Root, dict[str, File]] = {}  # what travels for the sake of a `__file__` or an option
         self.metadata: list[Carried] = []
@@ -82,6 +83,9 @@ class Data:
                 self.file_uses.append(
                     FileUse(trace.found.statement, trace.span, trace.unit.module, meaning, trace.form)
                 )
+        if left := list(self._unreached):
+            advice = f"`--include` what a path from {self._unreached[left[0]]} may lead to"
+            self.notes[f"the code names {first_few(left)}, which does not travel; {advice}"] = None
 
     def _add(self, root: Root, files: Iterable[File]) -> None:
         self.files.setdefault(root, {}).update({file.place: file for file in files})
@@ -133,7 +137,8 @@ class Data:
         if uses and trace.found.kind is Kind.FRAME:
             self.carried.with_data.update(self.carried.packages)
         inside = [use for use in uses if trace.package_around(use)]
-        outside = [use for use in uses if use not in inside and trace.exists(use)]
+        outside = [use for use in uses if use not in inside and trace.exists(use) and not self._may_stay(trace, use)]
+        outside = [use for use in outside if use.mode not in LOST or not trace.root.is_packaged]
         is_written = any(use.mode is Mode.WRITE for use in uses)
         return is_written or bool(outside) or any(self._left_behind(trace, use) for use in inside)
 
@@ -221,7 +226,7 @@ class Data:
     def _may_stay(self, trace: Trace, use: PathUse, is_answered: bool = False) -> bool:
         """Whether what a lost path only might reach can stay behind, as it does when the project is installed."""
         if may_stay := use.mode is Mode.REACH and (is_answered or trace.root.is_packaged):
-            self.notes[f"{trace.shown(use.path)} does not travel; if {use.place} leads there, `--include` it"] = None
+            self._unreached.setdefault(trace.shown(use.path), use.place)
         return may_stay
 
     def _left_behind(self, trace: Trace, use: PathUse) -> list[str]:
@@ -229,6 +234,7 @@ class Data:
         package = trace.package_around(use)
         path = package if use.mode in LOST and self.code.may_climb else use.path
         left = matching(trace.root.left_behind(package), path) if package else []
+        left = [file for file in left if not file.is_code or use.path.endswith(".py")]
         travelling = [file.place for file in self.included.get(trace.root, ())]
         return [file.place for file in left if not any(covers(file.place, place) for place in travelling)]
 

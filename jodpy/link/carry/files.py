@@ -113,8 +113,9 @@ class Files:
         root, depth = self.carried.roots.of(modules[0]), package.name.count(".") + 1
         folder = "/".join(modules[0].source.file.split("/")[:depth])
         files = root.files(folder)
-        left = [file.place for file in root.left_behind(folder)] if package in self.carried.with_data else []
-        if left := [place for place in left if root.file(place) and place not in self.data.files.get(root, ())]:
+        others = root.left_behind(folder) if package in self.carried.with_data else []
+        left = [file.place for file in others if not file.is_code and root.file(file.place)]
+        if left := [place for place in left if place not in self.data.files.get(root, ())]:
             self.notes.append(f"{first_few(left)} is hidden or git-ignored, so it travels only with `--include`")
         unstored = [file for file in files if file.place.endswith(".py") and not file.stored]
         if unstored:

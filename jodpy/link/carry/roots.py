@@ -17,7 +17,7 @@ from jodpy.store.packages import Distribution, ImportRoot, PackageFile
 
 ANY_TEXT = "**"  # in a glob, where `*` is any text within one name
 _NEVER_DATA = re.compile(
-    r"\.pyc?$|/(\.DS_Store|\.git\w*|\.keep|__pycache__|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache)(/|$)"
+    r"\.pyc$|/(\.DS_Store|\.git\w*|\.keep|__pycache__|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache)(/|$)"
 )
 
 
@@ -74,7 +74,7 @@ class Root:
         return ANY_TEXT in path and not path.startswith("..") and bool(matching(self.files(folder), path))
 
     def left_behind(self, package: str) -> list[File]:
-        """What does not travel with a package: hidden and git-ignored data, and empty folders."""
+        """What does not travel with a package: hidden and git-ignored files, and empty folders."""
         if package not in self._left_behind and self.folder:
             places = [Path(file.place) for file in self.files(package)]
             listed = {self.folder / path for place in places for path in (place, *place.parents)}

@@ -155,6 +155,7 @@ def _within_reach(code: Code, trace: Trace) -> Iterator[PathUse]:
     for folder, use in starts.items():
         stored = ("/".join(file.place.split("/")[: folder.count("/") + 1 + (folder != ".")]) for file in root.stored())
         for place in sorted({*root.on_disk(f"{folder}/*"), *(place for place in stored if covers(folder, place))}):
-            is_named = any(covers(name, posixpath.basename(place)) for name in code.file_names)
+            name = posixpath.basename(place)
+            is_named = name != ".git" and any(covers(glob, name) for glob in code.file_names)
             if is_named and not trace.holds_code(place) and not any(other.path == place for other in trace.uses):
                 yield PathUse(place, Mode.REACH, use.place)
