@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 
 import pytest
@@ -111,14 +112,15 @@ def test_any_text_is_scanned_or_refused_and_no_value_enters_it():
     scanned = 0
     for _ in range(5000):
         try:
-            made = script("".join(chance.choices(bits, k=12)), "4242")
+            made = script("".join(chance.choices(bits, k=8)), "4242")
+            program = made._replace(values={}).program()
         except UserError:
             continue
         scanned += 1
         assert "4242" not in made.text
         assert "\0" not in made.text
-        assert "4242" not in made._replace(values={}).program()
-    assert scanned > 3000
+        assert "4242" not in program
+    assert scanned > 1000
 
 
 @pytest.mark.parametrize(
@@ -148,7 +150,6 @@ def test_special_places(text, value, printed):
         "echo ${a{{v}}}",
         "echo ${a:{{v}}}",
         "cat <<{{v}}\n",
-        "echo $'{{v}}'",
         "eval echo {{v}}",
         "trap 'rm {{v}}' EXIT",
         "sudo /bin/bash -ec \"echo '{{v}}'\"",
@@ -207,7 +208,66 @@ FAILURES = [
     ("if fail 3 && :; then :; fi; fail 3 && : || echo or; while fail 3 && :; do :; done", 0, "or\n"),
     ("set +e; fail 3 && echo then; echo $?", 0, "3\n"),
     ("command -v missing && missing; type missing >/dev/null && missing; echo on", 0, "on\n"),
+    ("{ fail 3; echo in; } && echo then", 3, ""),
+    ("fail 3 || fail 4 && echo then; echo on", 4, ""),
+    ("[ -f missing ] || : && ! : && echo then; : &&\n echo a | grep x && echo then; echo on", 0, "on\n"),
+    # A substitution.
+    *(
+        (f"{text}\necho on", 3, "")
+        for text in [
+            'echo "in/$(fail 3)"',
+            "echo `fail 3` $(:)",
+            "echo $(echo $(fail 3))",
+            "echo $(fail 3 | cat)",
+            "echo $([ -d . ] && fail 3)",
+            "echo $(( $(fail 3) + 1 ))",
+            "echo ${unset:-$(fail 3)}",
+            "echo a > x$(fail 3)",
+            "export a=$(fail 3)",
+            "a=$(fail 3)$(:)",
+            "a=$(fail 3) env",
+            "for n in $(fail 3); do :; done",
+            "case $(fail 3) in *) esac",
+            "cat <<E\n$(fail 3)\nE",
+            "while read -r n; do :; done <<E\n`fail 3`\nE",
+            "echo $(fail 3) | cat",
+            ": && cd $(fail 3) && echo then",
+            '[ -z "$(fail 3)" ] && echo then',
+            "f() { echo $(fail 3); }; f",
+        ]
+    ),
+    ("echo $(echo a | grep -c x) $(command -v missing)$([ -f x ] && echo x)$(! :).", 0, "0 .\n"),
+    ("echo $(grep x missing)", 2, ""),
+    ('if [ -z "$(fail 3)" ]; then echo a$(fail 3 || :); fi; echo b$(fail 3) || :; set +e; echo c`fail 3`', 0, "a\nb\nc\n"),
+    ("if a=$(echo a | grep x); then echo yes; fi; a=$(fail 3) 2>&1 || echo $?", 0, "3\n"),
+    ('a=1; echo ${a:-$(fail 3)} "${b:+$(fail 3)}${c:=$(echo d  e)}" $c', 0, "1 d e d e\n"),
+    ("a=1 b=$(echo $a) c=$(echo $b); a=2 echo $(echo $a$b$c) $((n=4)) $(echo $n)", 0, "111 4 4\n"),
+    ("printf '[%s]' $(echo a b) \"$(echo a b)\" $(:) \"$(:)\" $(echo '/de[v]')", 0, "[a][b][a b][][/dev]"),
+    ("fail 3 || echo $? $(echo $?); for n in 1 2; do echo $(echo $n); done", 0, "3 3\n1\n2\n"),
+    ("echo a | echo $(cat); cat <<-E\n\t$(echo 'b\n\tc') \\$(d)\n\tE", 0, "a\nb\nc $(d)\n"),
+    ("set -- 1; for n do echo `echo $n # why`; done; for n\nin 2\ndo echo $n; done", 0, "1\n2\n"),
+    # A job in the background.
+    *(
+        (text, 3, "")
+        for text in [
+            "fail 3 &",
+            "(sleep 0.1; fail 3) > log 2>&1 & exit",
+            "trap : EXIT; fail 3 &",
+            "fail 3 & : & wait; echo on",
+            "fail 3 & a=$!; : & wait $a $!; echo on",
+            "nohup sh -c 'exit 3' 2>&1 & wait; echo on",
+            "fail 3 | cat &",
+            "echo $(fail 3) & echo $!",
+            ": & (fail 3 &); echo on",
+            "echo 1 | while read -r n; do fail 3 & done",
+            "IFS=1; set -u; for n in 0 3 0; do fail $n & done; wait",
+        ]
+    ),
     ("echo a | cat & wait $!", 0, "a\n"),
+    ("fail 3 & wait $! || echo $?; wait; sleep 60 & kill $!; wait", 0, "3\n"),
+    ("{ fail 3 || :; } & [ -f x ] && : & wait; f() { : & wait; }; : & f & (f); a=$(f); wait", 0, ""),
+    ("set +e; fail 3 & wait; echo $?; fail 3 & fail 4", 4, "0\n"),
+    ("nohup sleep 3 > log 2>&1 & echo 'a&b'", 0, "a&b\n"),
 ]
 
 
@@ -219,7 +279,30 @@ def test_no_failure_is_hidden_and_nothing_else_changes(shell, text, status, prin
     assert (done.returncode, done.stdout) == (status, printed), done.stderr
 
 
-@pytest.mark.parametrize("text", ["[[ b =~ a|b ]] && echo ok", "((1 | 2)) && echo ok", "cat <(echo ok) | cat"])
-def test_syntax_that_only_bash_has_is_left_as_it_is(text):
-    done = subprocess.run(["bash"], input=script(text, "").program(), capture_output=True, text=True)
-    assert done.stdout == "ok\n", done.stderr
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("if [[ -f x ]]; then :; fi", "[["),
+        ("((n > 2)) || :", "((n"),
+        ("load &> log", "&>"),
+        ("load |& cat", "|&"),
+        ("cat <(echo ok)", "(echo"),
+        ("cat <<< a", "<<<"),
+        ("a=(1 2)", "(1"),
+        ("function f { :; }", "}"),
+        ("if [ a == {{v}} ]; then :; fi", "=="),
+        ("mkdir x/{a,b}", "{a,b}"),
+        ("echo $(echo {1..{{v}}})", "{1.."),
+        ("cut -d$'\\t' -f1", "$'"),
+        ("echo $(< file)", "$(<"),
+        ("echo -e 'a\\n'", "echo -e"),
+    ],
+)
+def test_syntax_that_only_bash_has_is_refused(text, place):
+    with pytest.raises(UserError, match=f"not for a POSIX shell at `{re.escape(place)}"):
+        script(text, "1").program()
+
+
+def test_nothing_runs_before_that_refusal(refused):
+    assert "a > commands > y" in refused("a: {commands: {x: {command: touch ran}, y: {test: '[[ -f x ]]'}}}")
+    assert not os.path.exists("ran")

@@ -30,6 +30,20 @@ def test_no_allowance_covers_a_plug_in_that_stops(plugin, feed, workers, stop):
     assert not Path("out.csv").exists()
 
 
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        ("rows", "class Etl:\n    def before_action(self): pass\n    def transform_row(self, row): end()"),
+        ("pipeline", "def load(records): end()"),
+    ],
+)
+def test_native_code_that_ends_the_process_fails_the_run(jod, feed, command, code):
+    feed(3)
+    Path("p.py").write_text(f"import ctypes\ndef end(): ctypes.CDLL(None).exit(0)\n{code}\n")
+    assert "native code ended" in jod("run", command, "p.py", "in.csv", "out.csv", status=1).stderr
+    assert not Path("out.csv").exists()
+
+
 @pytest.mark.engine
 def test_no_allowance_covers_ruby_that_exits(feed):
     feed(9)

@@ -9,7 +9,6 @@ import re
 import shlex
 import shutil
 import sys
-import threading
 import traceback
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,10 +16,11 @@ from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from etl_base import EtlBase
 from utils.errors import UserError, file_errors
+from utils.exits import exits_fail
 from utils.packages import built_in
 from utils.secrets import redact_url
 
@@ -56,7 +56,7 @@ OFFERED_MODULES: dict[str, dict[str, object]] = {
 }
 
 # What the user's code calls of ours. In a linked script it shares their file, but is not where they went wrong.
-RUNNERS_OWN = ("Rule.check", "users_turn.<locals>.failing_exit")
+RUNNERS_OWN = ("Rule.check", "exits_fail.<locals>.failing_exit")
 
 # Numbers the plug-in modules, since two files may have one name.
 _module_numbers = count(1)
@@ -150,23 +150,9 @@ class PythonFile:
 
 @contextmanager
 def users_turn() -> Iterator[None]:
-    """Keep the user's code from passing for the runner: it prints to standard error, and `os._exit` is a failure."""
-    real_exit, process, thread = os._exit, os.getpid(), threading.current_thread()
-
-    def failing_exit(status: int) -> NoReturn:
-        if os.getpid() != process:
-            real_exit(status)
-        if threading.current_thread() is thread:
-            raise SystemExit(status)
-        print(f"error: a thread of the plug-in called os._exit({status})", file=sys.stderr, flush=True)
-        real_exit(status or 1)
-
-    os._exit = failing_exit
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os._exit = real_exit
+    """Keep the user's code from passing for the runner: it prints to standard error, and its exit is a failure."""
+    with exits_fail(), redirect_stdout(sys.stderr):
+        yield
 
 
 @contextmanager

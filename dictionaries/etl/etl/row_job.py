@@ -13,6 +13,7 @@ from typing import IO, NamedTuple, Unpack
 
 from etl_base import EtlBase
 from utils.errors import UserError, file_errors
+from utils.exits import exits_fail
 from utils.files import atomic_path, file_checksum
 from utils.options import check_keywords
 from utils.parallel import map_with_setup
@@ -189,6 +190,7 @@ def run_job(
 ) -> Counts:
     """Run a job with an engine, and record its counts and columns, or its failure, in the audit table."""
     with (
+        exits_fail(),  # the plug-in's threads run on between its turns
         tempfile.TemporaryFile() as rejects,
         _audited_load(audit, run_id or new_run_id(), tally := Tally(job, rejects)),
     ):

@@ -63,8 +63,9 @@ def check_entry(entry: Entry, mod: Mod) -> None:
         if not mod.knows(name):
             if value is not None and name != "comment":  # a remark, and no slip for a switch `comments`
                 _check_unknown_key(name, mod)
-        elif name in mod.shell and "{{" in (text := text_of(entry.shell_text(name))):
-            shell_script([Filled(piece, "0") if isinstance(piece, Tag) else piece for piece in split_tags(text)])
+        elif name in mod.shell:
+            pieces = split_tags(text_of(entry.shell_text(name)))
+            shell_script([Filled(piece, "0") if isinstance(piece, Tag) else piece for piece in pieces]).program()
         elif name in mod.switches and "{{" not in text_of(value):
             entry.switch(name)
         elif name in mod.numbers and "{{" not in text_of(value):

@@ -1,6 +1,7 @@
-"""Adds to shell text the checks that `sh -e` lacks: for a failure inside a pipeline, or on the left of `&&`.
+"""Adds to shell text the checks that `sh -e` lacks: in a pipeline, before `&&`, in `$(...)` and in the background.
 
-`set -o pipefail` would not do. Debian's sh lacks it, and it fails both `yes | head -1` and `grep x | wc -l`.
+Each check turns a status that the shell would drop into that of an ordinary command. So the shell itself decides
+whether it ends the text, as it does not in a condition or after `set +e`.
 """
 
 import re
@@ -9,6 +10,7 @@ from typing import NamedTuple
 # The programs whose status 1 is the answer "no", and not a failure.
 ANSWERING_PROGRAMS = "[ test grep egrep fgrep zgrep pgrep diff cmp which".split()
 
+# `set -o pipefail` would not do: Debian's sh lacks it, and it fails both `yes | head -1` and `grep x | wc -l`.
 # `_jod_stage PLACE STATUSES` makes a pipeline's command report any other status, and keeps `$?`. Under `set +e` only
 # the last one, at place 0, reports. `_jod_status` reads the reports, and gives the status of the rightmost failure.
 PIPELINE_FUNCTIONS = r"""
@@ -25,16 +27,36 @@ _jod_status() {
     return "$_jod_failure"
 }
 """
+# `_jod_jobs` holds a `_jod_join PID awaited|left` for each job of this shell or subshell, which `_jod_scope` starts.
+# `wait` fails if any job that it waits for does. `_jod_end` waits for the rest, but for those that are left to run.
+JOB_FUNCTIONS = r"""
+_jod_scope() { _jod_s=$? _jod_jobs= _jod_seen= _jod_ending=; trap _jod_end EXIT; return "$_jod_s"; }
+_jod_end() { case $?$- in 0*e*) _jod_ending=1; wait || exit "$?";; *) return "$?";; esac; }
+_jod_join() {
+    case $_jod_seen in *" $1 "*) return 0;; esac
+    if [ "$_jod_ending" ] && kill -0 "$1" 2>/dev/null; then
+        [ "$2" = awaited ] || return 0
+        echo "waiting for a job in the background; to leave one running, start it with nohup" >&2
+    fi
+    command wait "$1" || case $? in KILLED) ;; *) _jod_failure=$?;; esac
+}
+wait() {
+    case $- in *e*) _jod_failure=0;; *) command wait "$@"; return;; esac
+    [ "$#" != 0 ] || { eval "$_jod_jobs"; _jod_jobs=; }
+    for _jod_job; do command wait "$_jod_job" || _jod_failure=$?; _jod_seen="$_jod_seen $_jod_job "; done
+    return "$_jod_failure"
+}
+"""
 
 
-class PipedCommand(NamedTuple):
-    """One command of a pipeline."""
+class ShellCommand:
+    """One command of a pipeline. `first` and `last` are the places of its pieces in the text."""
 
-    first: int  # the places of its first and last pieces of text
-    last: int
-    words: list[str]
-    operator: str = ""  # the && or || before its pipeline
-    is_negated: bool = False
+    def __init__(self, first: int) -> None:
+        self.first = self.last = first
+        self.words: list[str] = []  # from the program's name on, without their quotes
+        self.assignments: list[str] = []  # one for each `$(...)`, to run ahead of the command
+        self.effects: list[str] = []  # what its words so far have set, which a later `$(...)` of its must see
 
     @property
     def answers(self) -> bool:
@@ -46,39 +68,114 @@ class PipedCommand(NamedTuple):
         is_unseen = re.search(r"(?<![2-9>])> */dev/null", "".join(pieces[self.first : self.last + 1]))
         return self.answers and bool(is_quiet or is_unseen)
 
+
+class Pipeline(NamedTuple):
+    """Commands with `|` between them."""
+
+    operator: int  # the place of the `&&` or `||` before it, or else of its own first piece
+    is_negated: bool
+    commands: list[ShellCommand]
+
     @property
-    def fails_for_no(self) -> bool:
-        """Whether any status but 0 means "no", as after `!`, `command -v` or `type`."""
-        return self.is_negated or self.words[:1] in (["-v"], ["type"])
+    def no(self) -> str:
+        """A pattern for the statuses that mean "no", if it asks a question."""
+        if self.is_negated or self.commands[-1].words[:1] in (["-v"], ["type"]):  # the first is `command -v`
+            return "[!0]*"
+        return "1" if self.commands[-1].answers else ""
+
+
+class AndOrList(NamedTuple):
+    """Pipelines with `&&` or `||` between them."""
+
+    pipelines: list[Pipeline]
+    ampersand: int = 0  # the place of the `&` that makes it a job in the background
 
 
 class FailureChecks:
     """The checks for one text. They use two file descriptors that the text does not."""
 
     def __init__(self, text: str) -> None:
-        used = re.findall(r"\d(?=[<>])|(?<=[<>]&)\d", text)
+        self.text = text
+        self.has_jobs = bool("&" in text and re.search(r"(?<![&<>])&(?!&)", text))
+        self.scope = "_jod_scope && :; " if self.has_jobs else ""  # starts each subshell
+        used = re.findall(r"\d(?=[<>])|(?<=[<>]&)\d", text) if "|" in text else []
         self.reports, self.output, *_ = sorted("9876543", key=used.count)
+        self.substitutions = 0
 
-    def functions(self) -> str:
-        """The shell functions that the checks call."""
-        return PIPELINE_FUNCTIONS.replace("REPORTS", self.reports)
+    def around(self, command: str) -> str:
+        """The command that runs the text, with the shell functions that the checks call."""
+        if self.has_jobs:
+            killed = "129|1[3-5]?" if "kill" in self.text else "0"
+            command = f"{JOB_FUNCTIONS.replace('KILLED', killed)}{self.scope}{command}; _jod_end"
+        return PIPELINE_FUNCTIONS.replace("REPORTS", self.reports) + command if "|" in self.text else command
 
-    def add_to(self, pieces: list[str], pipelines: list[list[PipedCommand]]) -> None:
-        """Add checks to the pieces of some pipelines that have && or || between them."""
-        for commands in pipelines:
-            if len(commands) > 1 and not commands[-1].only_answers(pieces):
+    def run_ahead(self, command: ShellCommand, body: str, defaults: list[str]) -> str:
+        """Have a `$(...)` assigned ahead of its command, and give what stands in its place.
+
+        `defaults` are the starts of the expansions that it is in, such as `${x:-`, which may not need it.
+        """
+        self.substitutions += 1
+        name, effects = f"_jod_out{self.substitutions}", "".join(f"{effect}; " for effect in command.effects)
+        command.assignments.append(f"{name}={''.join(defaults)}$( {effects}{body}){'}' * len(defaults)}")
+        return f"${{{name}}}"
+
+    def add_to(self, pieces: list[str], listed: AndOrList, may_say_no: bool) -> None:
+        """Add checks to a list. With `may_say_no`, as for the last of a `$(...)`, the answer "no" gives status 0."""
+        first, last = listed.pipelines[0].operator, listed.pipelines[-1].commands[-1].last
+        if not listed.ampersand:
+            return self._check_list(pieces, listed.pipelines, may_say_no)
+        commands = [command for pipeline in listed.pipelines for command in pipeline.commands]
+        is_left = bool(re.search(r"\$\{?!", self.text)) or any({"nohup", "setsid"} & {*c.words} for c in commands)
+        if is_left and len(listed.pipelines) == 1:  # `$!` must stay its last program
+            for command in commands:
+                self._assign_first(pieces, command, grouped=len(commands) > 1)
+        else:
+            self._check_list(pieces, listed.pipelines, may_say_no=True)
+            _wrap(pieces, first, last, f"{{ {self.scope}", "; }")
+        noted = f' _jod_jobs="$_jod_earlier _jod_join $! {"left" if is_left else "awaited"};";'
+        _wrap(pieces, first, listed.ampersand, "_jod_earlier=$_jod_jobs _jod_jobs=; ", noted)
+
+    def _check_list(self, pieces: list[str], pipelines: list[Pipeline], may_say_no: bool) -> None:
+        """Make `A && B` into `A; case $? in 0) B`, unless an `||` follows. `! :` gives status 1 and ends nothing."""
+        closing = ""
+        for number, pipeline in enumerate(pipelines, 1):
+            commands, later = pipeline.commands, [after.operator for after in pipelines[number:]]
+            is_checked = all(pieces[place] == "&&" for place in later) and bool(later or (may_say_no and pipeline.no))
+            asked = " && :" if is_checked and pipeline.no else ""
+            if len(commands) == 1:
+                pieces[commands[0].last] += asked
+            is_piped = len(commands) > 1 and not commands[-1].only_answers(pieces)
+            for command in commands:
+                self._assign_first(pieces, command)
+            if is_piped:
                 self._check_pipeline(pieces, commands)
-        if pipelines[-1][0].operator == "&&" and not any(commands[0].fails_for_no for commands in pipelines):
-            # `! :` gives status 1 without ending the text, and `(exit)` ends it wherever a failed command would.
-            no = "(1) ! :;; " if any(commands[-1].answers for commands in pipelines[:-1]) else ""
-            pieces[pipelines[-1][-1].last] += f'; case $? in (0) ;; {no}(*) (exit "$?");; esac; }}'
-            pieces[pipelines[0][0].first] = "{ " + pieces[pipelines[0][0].first]
+            if len(commands) > 1:
+                pieces[commands[-1].last] += asked
+            if is_checked:
+                no = f"({pipeline.no}) {':' if may_say_no else '! :'};; " if asked else ""
+                pieces[commands[-1].last] += f'; case $? in {no}([!0]*) (exit "$?");; (*) '
+                closing += ";; esac"
+                if later:
+                    pieces[later[0]] = ""
+        pieces[pipelines[-1].commands[-1].last] += closing
 
-    def _check_pipeline(self, pieces: list[str], commands: list[PipedCommand]) -> None:
+    def _assign_first(self, pieces: list[str], command: ShellCommand, grouped: bool = True) -> None:
+        if command.assignments:
+            keep, restore = ("_jod_q=$?; ", '(exit "$_jod_q") && :; ') if "$?" in self.text else ("", "")
+            ahead = keep + "".join(f"{restore}{assignment}; " for assignment in command.assignments) + restore
+            _wrap(pieces, command.first, command.last, "{ " * grouped + ahead, "; }" * grouped)
+
+    def _check_pipeline(self, pieces: list[str], commands: list[ShellCommand]) -> None:
         for place, command in enumerate(reversed(commands)):
             # 141 is the status of a program whose reader has all that it wants.
             good = "0" if not place else "0|1|141" if command.answers else "0|141"
-            pieces[command.first] = f"{{ _jod_stage {place} '{good}' && :; ( {pieces[command.first]}"
-            pieces[command.last] += f" ) {self.output}>&- {self.reports}>&-; }}"
-        pieces[commands[0].first] = "{ { " + pieces[commands[0].first]
-        pieces[commands[-1].last] += f"; }} {self.reports}>&1 >&{self.output} | _jod_status; }} {self.output}>&1"
+            opening = f"{{ _jod_stage {place} '{good}' && :; ( {self.scope}"
+            _wrap(pieces, command.first, command.last, opening, f" ) {self.output}>&- {self.reports}>&-; }}")
+        closing = f"; }} {self.reports}>&1 >&{self.output} | _jod_status; }} {self.output}>&1"
+        _wrap(pieces, commands[0].first, commands[-1].last, "{ { ", closing)
+
+
+def _wrap(pieces: list[str], first: int, last: int, before: str, after: str) -> None:
+    """Put text round some pieces."""
+    pieces[first] = before + pieces[first]
+    pieces[last] += after

@@ -7,21 +7,24 @@ place where it stands. So the shell never parses a value, even if the scanner he
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
 from utils.errors import UserError
 
-from flows.failures import FailureChecks, PipedCommand
+from flows.failures import AndOrList, FailureChecks, Pipeline, ShellCommand
 from flows.tags import HOLE, Filled, with_holes
 
 _WORD_ENDS = " \t\n;&|<>()"  # The characters that end a shell word.
 _WHOLE = rf"(?![^{_WORD_ENDS}])"  # Follows a reserved word.
 _MIDDLE = rf"(?:then|elif|else|do){_WHOLE}"  # What stands between two lists of commands.
-_CLOSING = rf"\)|;[;&]|(?:\}}|fi|done|esac){_WHOLE}"  # What ends a list of commands.
+_CLOSING = rf"\)|;;|(?:\}}|fi|done|esac){_WHOLE}"  # What ends a list of commands.
 _LEADING_WORDS = ["time", "command", "exec"]  # A command may follow these.
 _SHELLS = "sh ash bash dash ksh zsh su".split()  # Programs that run the text after -c.
+# Bash's syntax that a POSIX shell reads as something else, at the start of a command and within a word.
+_BASH_COMMAND = r"\[\[|\(\(|echo +-n?en? "
+_BASH_WORD = rf"\$['\[]|\{{[\w./*{HOLE}-]*(?:,|\.\.)[\w./*{HOLE},-]*\}}"
 
 # The rest of a command whose output is piped into a shell, to be run.
 _PIPED_TO_SHELL = (
@@ -38,24 +41,29 @@ class ShellScript(NamedTuple):
 
     def program(self) -> str:
         """What a shell is sent to run this with no input, and to stop at the first failure."""
-        checks = FailureChecks(self.text) if "|" in self.text or "&&" in self.text else None
-        functions, text = (checks.functions(), _scanned(self.text, [], [], checks)) if checks else ("", self.text)
         assignments = "".join(f"{name}={shlex.quote(value)}; " for name, value in self.values.items())
-        return f"{functions}{assignments}set -e; eval {shlex.quote(text)} </dev/null"
+        return assignments + _checked(self.text)
 
 
 def shell_script(pieces: Sequence[str | Filled]) -> ShellScript:
     """The script for shell text with filled tags. Only `raw` tags are pasted."""
     text, tags = with_holes(pieces)
     placed: list[Filled] = []
-    text = _scanned(text, tags, placed, None) if tags else text
+    text = _scanned(_Scanner(text, iter(tags), placed, None)) if tags else text
     return ShellScript(text, {f"_jod_{number}": filled.text for number, filled in enumerate(placed, 1)})
 
 
-def _scanned(text: str, tags: list[Filled], placed: list[Filled], checks: FailureChecks | None) -> str:
-    """Shell text with references in place of its tags, and perhaps with checks for failures."""
+@lru_cache(maxsize=1024)
+def _checked(text: str) -> str:
+    """What runs shell text with checks for failures."""
+    checks = FailureChecks(text)
+    return checks.around(f"set -e; eval {shlex.quote(_scanned(_Scanner(text, iter(()), [], checks)))} </dev/null")
+
+
+def _scanned(scanner: "_Scanner") -> str:
+    """All of a scanner's text, with its references and checks."""
     try:
-        return _Commands(_Scanner(text, iter(tags), placed, checks)).text()
+        return _Commands(scanner).text()
     except RecursionError:
         raise UserError("the shell text nests too deep") from None
 
@@ -91,34 +99,42 @@ class _HereDocument(NamedTuple):
     quoted: bool
     tabs: bool  # whether leading tabs are dropped
     is_code: bool
+    command: ShellCommand
 
 
 class _Commands:
     """Follows the shell's grammar through all of a text, or up to the `)` that ends a `$(`."""
 
-    def __init__(self, scanner: "_Scanner") -> None:
+    def __init__(self, scanner: "_Scanner", nested: bool = False) -> None:
         self.scanner = scanner
         self.out: list[str] = []
         self.last = 0  # the place in `out` of the last piece that is not blank or a comment
         self.waiting: list[_HereDocument] = []
-        self.lists: list[
-            list[list[PipedCommand]]
-        ] = []  # each list of pipelines with && or || between, inner ones first
-        self.is_posix = True  # if not, the text is left for the shell to run as it is, or to refuse
+        self.lists: list[AndOrList] = []  # inner ones first
+        self.commands()
+        if scanner.take(r"\)") != ")" * nested or (scanner.peek() and not nested):
+            raise scanner.not_posix()
 
-    def text(self, nested: bool = False) -> str:
-        while not self.commands(r"\)" if nested else r"\Z") and self.add(_CLOSING):
-            self.is_posix = False
-        if self.scanner.checks and self.is_posix:
-            for pipelines in self.lists:
-                self.scanner.checks.add_to(self.out, pipelines)
-        return "".join(self.out)
+    def text(self, may_say_no: bool = False) -> str:
+        pieces = self.out.copy()
+        if checks := self.scanner.checks:
+            for listed in self.lists:
+                checks.add_to(pieces, listed, may_say_no and listed is self.lists[-1])
+        return "".join(pieces)
 
     def add(self, pattern: str) -> str:
-        if found := self.scanner.take(pattern):
+        return self.keep(self.scanner.take(pattern))
+
+    def keep(self, piece: str) -> str:
+        if piece:
             self.last = len(self.out)
-            self.out.append(found)
-        return found
+            self.out.append(piece)
+        return piece
+
+    def require(self, pattern: str) -> str:
+        if found := self.add(pattern):
+            return found
+        raise self.scanner.not_posix()
 
     def blanks(self, newlines: bool = False) -> None:
         scanner = self.scanner
@@ -127,56 +143,70 @@ class _Commands:
             while blank == "\n" and self.waiting:
                 scanner.here_document(self.waiting.pop(0), self.out)
 
-    def commands(self, closing: str) -> str:
-        """Read commands up to a closing word, and take that if it is the one that is due."""
+    def commands(self) -> None:
+        """Read commands up to a closing word or the end."""
         while True:
             self.blanks(newlines=True)
             if self.scanner.sees(rf"{_CLOSING}|\Z"):
-                return self.add(closing)
+                return
             if not self.add(_MIDDLE):
                 self.and_or_list()
 
     def and_or_list(self) -> None:
-        pipelines = [self.pipeline("")]
-        while operator := self.add(r"&&|\|\|"):
-            pipelines.append(self.pipeline(operator))
-        if self.add(r"&(?!>)"):  # it runs in the background, where `$!` must stay its last program
-            return
-        self.lists.append(pipelines)
-        if not (self.add(r";(?![;&])") or self.scanner.sees(rf"{_CLOSING}|\n|\Z|{_MIDDLE}")):
-            self.is_posix = False
-            self.add("[|&]")
+        pipelines = [self.pipeline(len(self.out))]
+        while self.add(r"&&|\|\|"):
+            pipelines.append(self.pipeline(self.last))
+        if (ending := self.add(r"&(?!>)|;(?![;&])")) or self.scanner.sees(rf"{_CLOSING}|\n|\Z|{_MIDDLE}"):
+            return self.lists.append(AndOrList(pipelines, self.last if ending == "&" else 0))
+        raise self.scanner.not_posix()
 
-    def pipeline(self, operator: str) -> list[PipedCommand]:
+    def pipeline(self, operator: int) -> Pipeline:
         self.blanks(newlines=True)
-        is_negated = bool(self.add(f"!{_WHOLE}"))
-        commands = [self.command()._replace(operator=operator, is_negated=is_negated)]
+        pipeline = Pipeline(operator, bool(self.add(f"!{_WHOLE}")), [self.command()])
         while self.add(r"\|(?![|&])"):
-            commands.append(self.command())
-        return commands
+            pipeline.commands.append(self.command())
+        return pipeline
 
-    def command(self) -> PipedCommand:
+    def command(self) -> ShellCommand:
         self.blanks(newlines=True)
-        first = len(self.out)
-        if self.scanner.sees(r"\(\(|\[\["):
-            self.is_posix = False
-        if self.add(r"\("):
-            self.commands(r"\)")
-        elif self.add(rf"(?:\{{|if|while|until){_WHOLE}|for[ \t]+\w+[ \t]*;?"):
-            self.commands(rf"(?:\}}|fi|done){_WHOLE}")
-        elif self.add(f"case{_WHOLE}"):
+        scanner, command = self.scanner, ShellCommand(len(self.out))
+        outer, scanner.command = scanner.command, command
+        if scanner.sees(_BASH_COMMAND):
+            raise scanner.not_posix()
+        if self.compound():
+            self.words(after_compound=True)
+        elif not (words := self.words()):
+            scanner.keep_last_status(self.out)
+        elif self.add(r"\([ \t]*\)"):  # it defines a function
+            self.lists.append(AndOrList([Pipeline(self.last, False, [self.command()])]))
+        else:
+            command.words = words
+        if self.last < command.first or not self.out:
+            raise scanner.not_posix()
+        command.last, scanner.command = self.last, outer
+        return command
+
+    def compound(self) -> bool:
+        """Read a compound command, if one starts here."""
+        opening = self.add(rf"\(|(?:\{{|if|while|until|for|case){_WHOLE}")
+        if opening == "case":
             self.case_clauses()
-        words = self.words(after_compound=len(self.out) > first)
-        if self.add(r"\([ \t]*\)"):  # it defines a function
-            self.command()
-        self.is_posix &= self.last >= first
-        return PipedCommand(first, self.last, words)
+        elif opening:
+            if opening == "(" and self.scanner.checks:
+                self.out[-1] += self.scanner.checks.scope
+            if opening == "for" and not self.add(rf"[ \t]+\w+\s+do{_WHOLE}"):
+                self.require(r"[ \t]+\w+\s*")
+                self.words()
+                self.add(";")
+            self.commands()
+            self.require({"(": r"\)", "{": r"\}", "if": "fi"}.get(opening, "done"))
+        return bool(opening)
 
     def case_clauses(self) -> None:
         for _ in ("the subject", "in"):
             self.blanks(newlines=True)
-            self.out.append(self.scanner.word([]))
-        while self.scanner.peek():
+            self.keep(self.scanner.word([]))
+        while True:
             self.blanks(newlines=True)
             if self.add(f"esac{_WHOLE}"):
                 return
@@ -184,28 +214,34 @@ class _Commands:
             self.words()
             while self.add(r"\|"):
                 self.words()
-            if not self.add(r"\)") or self.commands(rf";[;&]|esac{_WHOLE}") in ("", "esac"):
+            self.require(r"\)")
+            self.commands()
+            if self.require(";;|esac") == "esac":
                 return
 
     def words(self, after_compound: bool = False) -> list[str]:
         """Read words and redirections. Give those from the program's name on, without their quotes."""
-        scanner, words = self.scanner, list[str]()
+        scanner, command, words = self.scanner, self.scanner.command, list[str]()
         while True:
             self.blanks()
-            if operator := self.add(r"<<(?!<)-?[ \t]*"):
-                self.out.append(word := scanner.delimiter())
+            if scanner.sees("<<<") or (words[:1] in (["["], ["test"]) and scanner.sees(f"=={_WHOLE}")):
+                raise scanner.not_posix()
+            if operator := self.add(r"<<-?[ \t]*"):
+                word = self.keep(scanner.delimiter())
                 plain, programs = "".join(shlex.split(word)), [word for word in words if not word.startswith("-")]
                 is_code = (len(programs) == 1 and _is_shell(programs[0])) or scanner.is_piped_to_shell(scanner.at)
-                self.waiting.append(_HereDocument(len(self.out) - 1, plain, plain != word, "-" in operator, is_code))
-            elif self.add(r"[<>]+[&|]?"):
-                continue
+                self.waiting.append(_HereDocument(self.last, plain, plain != word, "-" in operator, is_code, command))
+            elif self.add(r"\d?(?!<<)[<>]+[&|]?[ \t]*"):
+                self.keep(scanner.word([]))
             elif scanner.peek() in _WORD_ENDS or (after_compound and scanner.sees(rf"{_CLOSING}|{_MIDDLE}")):
                 return words
+            elif not words and scanner.sees(r"\w+="):
+                command.effects.append(self.keep(scanner.word(words)))
             else:
-                self.out.append(word := scanner.word(words))
-                if words or not (word in _LEADING_WORDS or re.match(r"\w+=", word)):
+                if not words:  # the arguments are expanded before the assignments are made
+                    command.effects.clear()
+                if (word := self.keep(scanner.word(words))) not in _LEADING_WORDS or words:
                     words.append(re.sub(r"""["'\\]""", "", word))
-            self.last = len(self.out) - 1
 
 
 class _Scanner:
@@ -215,6 +251,9 @@ class _Scanner:
         self.text, self.at, self.tags, self.checks = text, 0, tags, checks
         self.placed = placed  # the tags that have references so far, each with its variable's value
         self.in_arithmetic = False
+        self.command = ShellCommand(0)  # the one that is being read
+        self.defaults: list[str] = []  # the starts of the `${x:-...}` and `${x:+...}` that it is inside
+        self.moved = (self.command, "", "")  # the latest `$(...)`: its command, what stands for it, and itself
 
     def inner(self, text: str) -> "_Scanner":
         return _Scanner(text, self.tags, self.placed, self.checks)
@@ -234,6 +273,11 @@ class _Scanner:
 
     def is_piped_to_shell(self, at: int) -> bool:
         return "|" in self.text and bool(_pattern(_PIPED_TO_SHELL).match(self.text, at))
+
+    def not_posix(self) -> UserError:
+        found = re.match(r"echo +\S+|\S{0,20}", self.text[self.at :].replace(HOLE, "{{...}}"))
+        place = f"at `{found[0]}`" if found and found[0] else "where it ends"
+        return UserError(f"the text is not for a POSIX shell {place}", "Write it for /bin/sh, or pass it to `bash -c`.")
 
     def refusal(self, place: str, filled: Filled | None = None) -> UserError:
         source = (filled or next(self.tags)).tag.source
@@ -273,8 +317,8 @@ class _Scanner:
                 out.append(re.sub(HOLE, lambda _: f"'\"{self.reference()}\"'", self.take(r"'[^']*'?")))
             elif char == '"':
                 out.append(self.double_quotes())
-            elif self.text.startswith("$'", self.at):
-                out.append(self.dollar_quotes())
+            elif char in "${" and self.sees(_BASH_WORD):
+                raise self.not_posix()
             else:
                 out.append(self.expansion(quoted=False) or self.take(r"\\.|."))
         return "".join(out)
@@ -292,13 +336,6 @@ class _Scanner:
                 out.append(self.expansion(quoted=True, in_quotes=ends == '"') or self.take(r"\\.|."))
         return "".join(out)
 
-    def dollar_quotes(self) -> str:
-        """Shells disagree on what $'...' means, and on where it ends if it holds an escaped quote."""
-        text = self.take(r"\$'(?:[^'\\]|\\.)*'?")
-        if HOLE in text or ("\\'" in text and HOLE in self.text[self.at :]):
-            raise self.refusal("in or after $'...', which shells read in different ways")
-        return text
-
     def expansion(self, quoted: bool, in_quotes: bool = False) -> str:
         """Whatever starts with `$` or a backquote here, if anything does."""
         if self.peek() == "`":
@@ -308,20 +345,42 @@ class _Scanner:
         if self.take(rf"\$(?={HOLE})"):
             return "\\$"
         if opening := self.take(r"\$\(\("):
-            return opening + self.arithmetic()
-        if opening := self.take(r"\$\("):
-            return opening + _Commands(self).text(nested=True)
+            return self.noting_effect(opening + self.arithmetic())
+        if self.sees(r"\$\(\s*<\s*[^\s()]+\s*\)"):  # only bash reads the file
+            raise self.not_posix()
+        if self.take(r"\$\("):
+            return self.substitution(self, nested=True)
         if opening := self.take(r"\$\{"):
-            return opening + self.parameter(quoted)
+            return self.noting_effect(opening + self.parameter(quoted))
         return self.take(r"\$\$?")
 
+    def noting_effect(self, expansion: str) -> str:
+        if "=" in expansion:
+            self.command.effects.append(f": {expansion}")
+        return expansion
+
     def backquotes(self, in_quotes: bool) -> str:
-        text = self.take(r"`(?:[^`\\]|\\.)*`?")
-        if HOLE not in text and not (self.checks and re.search(r"\||&&", text)):
-            return text
-        closing = "`" if text.endswith("`") else ""
-        body = re.sub(r'\\([$`\\"])' if in_quotes else r"\\([$`\\])", r"\1", text[1:].removesuffix(closing))
-        return "`" + re.sub(r"[`\\]", r"\\\g<0>", _Commands(self.inner(body)).text()) + closing
+        if not (text := self.take(r"`(?:[^`\\]|\\.)*`")):
+            raise self.not_posix()
+        body = re.sub(r'\\([$`\\"])' if in_quotes else r"\\([$`\\])", r"\1", text[1:-1])
+        return self.substitution(self.inner(body + "\n" * ("#" in body or "\n" in body)), nested=False)
+
+    def substitution(self, scanner: "_Scanner", nested: bool) -> str:
+        """Read the commands of a `$(...)`. With checks, a variable takes its place."""
+        defaults, self.defaults = self.defaults, []
+        commands, self.defaults = _Commands(scanner, nested), defaults
+        if not self.checks:
+            return f"$({' ' * (not nested)}{commands.text()})"
+        reference = self.checks.run_ahead(self.command, self.checks.scope + commands.text(may_say_no=True), defaults)
+        self.moved = self.command, reference, f"$( {self.checks.scope}{commands.text()})"
+        return reference
+
+    def keep_last_status(self, out: list[str]) -> None:
+        """Put the last `$(...)` of a command with no program back in its place, as its status is the command's."""
+        command, reference, substitution = self.moved
+        if command is self.command and command.assignments:
+            command.assignments.pop()
+            out[command.first :] = [piece.replace(reference, substitution) for piece in out[command.first :]]
 
     def arithmetic(self) -> str:
         before, out, depth = self.in_arithmetic, [], 2
@@ -340,11 +399,14 @@ class _Scanner:
             if HOLE in (text := self.take(r"[^}]*\}?")):
                 raise self.refusal("in this part of ${...}")
             return text
+        out, outer = [head], self.defaults
+        if head[-1] not in "#%":
+            self.defaults = [*outer, f"${{{head[:-1]}{'+' if head[-1] == '+' else '-'}"]
         if not quoted or head[-1] in "#%":
-            return head + self.unquoted("}") + self.take(r"\}")
-        out = [head]
+            out.append(self.unquoted("}"))
         while self.peek() not in ("", "}"):
             out.append(self.double_quotes() if self.peek() == '"' else self.quoted('"}'))
+        self.defaults = outer
         return "".join(out) + self.take(r"\}")
 
     def delimiter(self) -> str:
@@ -361,12 +423,15 @@ class _Scanner:
             else:
                 lines.append(line)
         body = "".join(lines)
-        if HOLE in body:
+        if HOLE in body or not document.quoted:
             if document.quoted:  # references need the kind that expands, so all else in it is escaped
                 out[document.slot] = f"JOD_END_{len(self.placed)}_OF_TEXT"
                 body, closing = re.sub(r"[$`\\]", r"\\\g<0>", body), closing and f"{out[document.slot]}\n"
-            first = len(self.placed)
-            body = self.inner(body).quoted("")
+            if document.tabs:  # the shell would not drop those in a `$(...)` that has been moved
+                body = re.sub(r"(?m)(?<!\\\n)^\t+", "", body)
+            first, inner = len(self.placed), self.inner(body)
+            inner.command = document.command
+            body = inner.quoted("")
             if document.is_code:
                 self.require_plain(first)
         out += [body, closing]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from utils.errors import UserError
+from utils.exits import exits_fail
 
 from flows.entries import Entry, mod
 from flows.outline import no_such
@@ -107,7 +108,8 @@ def words_mod(entry: Entry) -> None:
         is_rest = isinstance(value, tuple)
         bound.arguments[name] = [converted(item, written) for item in value] if is_rest else converted(value, written)
     try:
-        result = function(*bound.args, **bound.kwargs)
+        with exits_fail():
+            result = function(*bound.args, **bound.kwargs)
     except SystemExit as stop:
         if stop.code:
             raise UserError(f"the word exited with {stop.code!r}") from None
