@@ -230,6 +230,17 @@ def test_partitions(db):
 
 
 @on(*EVERY)
+@pytest.mark.parametrize("day", ["1", ""])
+def test_an_overwrite_deletes_no_row_that_an_earlier_partition_variable_spares(db, day):
+    for _ in range(2):
+        output(db, "select 'south' as area, 1 as day", __partition__area="south", __partition__day=day)
+    with pytest.raises(UserError, match="by day alone, even where area is not north"):
+        output(db, "select 'north' as area, 1 as day", __partition__area="north", __partition__day=day)
+    output(db, "select 'north' as area, 1 as day", __partition__area="", __partition__day=day)
+    assert db.query("select area from dw.t") == [("north",)]
+
+
+@on(*EVERY)
 def test_partitions_of_numbers_and_of_null(db):
     for _ in range(2):
         output(db, "select 1 as n, 9 as k union all select 2, 10 union all select 3, null", __partition__k=None)

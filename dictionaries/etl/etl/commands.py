@@ -224,7 +224,7 @@ def exchange(
         return
     assert process.stdout
     assert process.stderr
-    with selectors.DefaultSelector() as pipes:
+    with selectors.PollSelector() as pipes:
         pipes.register(process.stdout, selectors.EVENT_READ, out)
         pipes.register(process.stderr, selectors.EVENT_READ, err)
         if process.stdin:

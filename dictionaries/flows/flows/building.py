@@ -9,7 +9,7 @@ from sqlsteps.packing import readable_literal
 
 from flows.api import BUILT_IN_MODS
 from flows.carrying import HeldCode
-from flows.checking import check_entry, ignored_fields, undeclared_vars
+from flows.checking import check_entry, entry_tags, ignored_fields, undeclared_vars
 from flows.console import Console
 from flows.entries import Entry, MissingField, Mod
 from flows.outline import listed_activities
@@ -65,5 +65,5 @@ def _build_warnings(entry: Entry, mod: Mod, declared: set[str]) -> Iterator[str]
     except MissingField as error:
         yield f"{error}, so the script will fail unless its settings give that"
     yield from ignored_fields(entry, mod)
-    for name in undeclared_vars(entry, mod, declared):
+    for name in undeclared_vars(entry_tags(entry, mod), declared):
         yield f"nothing declares the var {name}, so the script will need --var {name}=VALUE"

@@ -39,21 +39,19 @@ def is_among(name: str, declared: set[str]) -> bool:
     >>> is_among("rows_2024", {"rows_{{ vars.year }}"})
     True
     """
-    if name in declared:
-        return True
-    patterns = (
-        ".*".join(map(re.escape, re.split(r"\{\{.*?\}\}", declaration)))
-        for declaration in declared
-        if "{{" in declaration
-    )
-    return any(re.fullmatch(pattern, name) for pattern in patterns)
+    tagged = (re.split(r"\{\{.*?\}\}", declaration) for declaration in declared if "{{" in declaration)
+    return name in declared or any(re.fullmatch(".*".join(map(re.escape, parts)), name) for parts in tagged)
+
+
+def tags_in(value: Any) -> list[Tag]:
+    """The tags in a value, however deep."""
+    return [piece for text in texts_in(value) if "{{" in text for piece in split_tags(text) if isinstance(piece, Tag)]
 
 
 def entry_tags(entry: Entry, mod: Mod) -> list[Tag]:
     """The tags in an entry's key, and in the fields in which its mod fills them."""
     fields = [value for name, value in entry.fields.items() if mod.knows(name) and name not in mod.verbatim]
-    texts = [text for text in texts_in([entry.key, fields]) if "{{" in text]
-    return [piece for text in texts for piece in split_tags(text) if isinstance(piece, Tag)]
+    return tags_in([entry.key, fields])
 
 
 def check_entry(entry: Entry, mod: Mod) -> None:
@@ -70,13 +68,17 @@ def check_entry(entry: Entry, mod: Mod) -> None:
             entry.switch(name)
         elif name in mod.numbers and "{{" not in text_of(value):
             entry.number(name)
+    for name in mod.mappings:
+        entry.mapping(name)
+    for name in mod.required:
+        entry.require(name)
     if mod.check:
         mod.check(entry)
 
 
-def undeclared_vars(entry: Entry, mod: Mod, declared: set[str]) -> list[str]:
-    """The vars that an entry needs and that nothing declares."""
-    names = [tag.name_in("vars") for tag in entry_tags(entry, mod) if tag.default is None]
+def undeclared_vars(tags: list[Tag], declared: set[str]) -> list[str]:
+    """The vars that tags need and that nothing declares."""
+    names = [tag.name_in("vars") for tag in tags if tag.default is None]
     return [name for name in names if name and not is_among(name, declared)]
 
 

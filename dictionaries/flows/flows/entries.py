@@ -7,10 +7,12 @@ from collections.abc import Callable, Collection, Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from etl.commands import Finished
 from utils.errors import UserError
 
 from flows.console import Console
 from flows.executors import Executor
+from flows.outline import mapping_of
 from flows.shell import ShellScript, shell_script
 from flows.tags import Filled, Fillings, Tag, joined, lone_tag, path_parts, split_tags, tag_value
 from flows.values import text_of
@@ -130,6 +132,16 @@ class Entry:
         """A field that is a path, URL or argument: values lose final newlines, and `env.X` must be set."""
         return joined(self.pieces(self.fields[name]), trim=True) if name in self.fields else ""
 
+    def mapping(self, name: str) -> dict[str, Any]:
+        """A field that is a mapping, as written. A missing field is empty."""
+        return mapping_of(self.fields.get(name), f"`{name}`")
+
+    def texts(self, name: str, as_paths: bool = True) -> dict[str, str]:
+        """A field that is a mapping of texts, each filled as `path` or `text` does it."""
+        texts = {key: joined(self.pieces(value, as_paths), as_paths) for key, value in self.mapping(name).items()}
+        self.context.console.secrets.notice("", texts)
+        return texts
+
     def optional_path(self, name: str) -> str | None:
         """A path or URL, or None if it is left out. A tag that gives nothing needs a default to count as that."""
         path = self.path(name)
@@ -185,6 +197,11 @@ class Entry:
             self.context.console.secrets.notice(name, value)
             self.context.filled = {key: found for key, found in self.context.filled.items() if name not in key[0]}
 
+    def keep_output(self, done: Finished) -> None:
+        """Put what a program printed in the result, under ETL-JS's keys."""
+        results = self.result.setdefault("results", {})
+        results.update(result=done.stderr if done.status else done.stdout, _stdout=done.stdout, _stderr=done.stderr)
+
     def require(self, *names: str) -> None:
         """Fail unless one of the fields is given."""
         if not any(map(self.has, names)):
@@ -206,6 +223,8 @@ class Mod(NamedTuple):
     shell: Collection[str] = ()
     switches: Collection[str] = ()
     numbers: Collection[str] = ()
+    mappings: Collection[str] = ()
+    required: Collection[str] = ()
     settable: Collection[str] | None = None  # the fields that settings may give, if not all
     any_case: bool = False
     key_is: str = "label"  # or "path"; or "name", of which equal ones collapse

@@ -10,12 +10,12 @@ from etl.commands import exit_on_signals
 from utils.errors import UserError
 from utils.secrets import SECRET_NAME, redact_url
 
-from flows.checking import check_entry, ignored_fields, is_among, texts_in, undeclared_vars
+from flows.checking import check_entry, entry_tags, ignored_fields, is_among, tags_in, undeclared_vars
 from flows.console import Console
 from flows.entries import Entry, Mod, Status
 from flows.outline import chosen_activities, listed_activities, no_such, unrun_activities
 from flows.settings import Settings
-from flows.tags import Tag, joined, required_text, split_tags
+from flows.tags import Tag, joined, required_text
 from flows.values import json_text, text_of
 from flows.walking import Flow, FlowError, FlowWalk, Stage
 
@@ -56,18 +56,13 @@ class FlowRun(FlowWalk):
 
     def check(self, activity: str, is_chosen: bool) -> None:
         """Vars count only in a chosen activity, as --var may be meant for another set."""
-        for tag in (tag for text in texts_in(self.loops(activity)) for tag in split_tags(text) if is_chosen):
-            if (
-                isinstance(tag, Tag)
-                and tag.default is None
-                and not is_among(var := tag.name_in("vars") or "", {"", *self.declared})
-            ):
-                raise FlowError(no_such("var", var, self.declared), place=f"{self.flow.name}: {activity} > for_each")
+        for name in undeclared_vars(tags_in(self.loops(activity)), self.declared) if is_chosen else ():
+            raise FlowError(no_such("var", name, self.declared), place=f"{self.flow.name}: {activity} > for_each")
         for written in self.written(activity, 0 if is_chosen else None):
             entry = self.unfilled(written)
             with self.errors_at(written.context.place):
                 check_entry(entry, written.mod)
-                for name in undeclared_vars(entry, written.mod, self.declared) if is_chosen else ():
+                for name in undeclared_vars(entry_tags(entry, written.mod), self.declared) if is_chosen else ():
                     remedy = "Declare it in `variables`, a `var:` or --var."
                     raise UserError(no_such("var", name, self.declared), remedy)
             for message in ignored_fields(entry, written.mod) if is_chosen else ():

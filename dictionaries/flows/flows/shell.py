@@ -25,6 +25,8 @@ _SHELLS = "sh ash bash dash ksh zsh su".split()  # Programs that run the text af
 # Bash's syntax that a POSIX shell reads as something else, at the start of a command and within a word.
 _BASH_COMMAND = r"\[\[|\(\(|echo +-n?en? "
 _BASH_WORD = rf"\$['\[]|\{{[\w./*{HOLE}-]*(?:,|\.\.)[\w./*{HOLE},-]*\}}"
+# Lines of plain words and tags, which have nothing for the checks to add or refuse.
+_PLAIN_TEXT = r"""(?:(?!==|echo +-)[\w\s./:,=+*?@%'"-]|\$\{_jod_\d+\})*+"""
 
 # The rest of a command whose output is piped into a shell, to be run.
 _PIPED_TO_SHELL = (
@@ -49,21 +51,22 @@ def shell_script(pieces: Sequence[str | Filled]) -> ShellScript:
     """The script for shell text with filled tags. Only `raw` tags are pasted."""
     text, tags = with_holes(pieces)
     placed: list[Filled] = []
-    text = _scanned(_Scanner(text, iter(tags), placed, None)) if tags else text
+    text = _scanned(text, tags, placed, None)
     return ShellScript(text, {f"_jod_{number}": filled.text for number, filled in enumerate(placed, 1)})
 
 
 @lru_cache(maxsize=1024)
 def _checked(text: str) -> str:
     """What runs shell text with checks for failures."""
-    checks = FailureChecks(text)
-    return checks.around(f"set -e; eval {shlex.quote(_scanned(_Scanner(text, iter(()), [], checks)))} </dev/null")
+    checks = None if re.fullmatch(_PLAIN_TEXT, text) else FailureChecks(text)
+    command = f"set -e; eval {shlex.quote(_scanned(text, [], [], checks))} </dev/null"
+    return checks.around(command) if checks else command
 
 
-def _scanned(scanner: "_Scanner") -> str:
-    """All of a scanner's text, with its references and checks."""
+def _scanned(text: str, tags: list[Filled], placed: list[Filled], checks: FailureChecks | None) -> str:
+    """Shell text with references in place of its tags, or with checks for failures."""
     try:
-        return _Commands(scanner).text()
+        return _Commands(_Scanner(text, iter(tags), placed, checks)).text() if tags or checks else text
     except RecursionError:
         raise UserError("the shell text nests too deep") from None
 

@@ -85,13 +85,10 @@ class FlowWalk:
             settings, mod = self.settings.mods.get(name, {}), self.mods[name]
             etl = {"activityId": activity, "stepName": name, "activityIndex": index}
             for key, fields in () if settings.get("disabled") is True else entries.items():
-                context = EntryContext(
-                    f"{place} > {key}", etl, self.vars, executor, settings, self.flow.words, self.flow.files
-                )
+                where = f"{place} > {key}"
                 if not isinstance(fields, dict | None):
-                    raise FlowError(
-                        "an entry must be a mapping of keys to values", place=f"{self.flow.name}: {context.place}"
-                    )
+                    raise FlowError("an entry must be a mapping of keys to values", place=f"{self.flow.name}: {where}")
+                context = EntryContext(where, etl, self.vars, executor, settings, self.flow.words, self.flow.files)
                 yield WrittenEntry(context, mod, key, _folded(fields or {}, mod))
 
     def entry(self, written: WrittenEntry, key: str, index: int = 0, *fallbacks: str) -> Entry:

@@ -4,26 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from etl.engines.base import QueryResult
-from etl.sql import only_reads, split_statements, subquery
+from etl.sql import only_reads, subquery
 
-from sqlsteps.context import value_text
 from sqlsteps.engines.base import Engine
 from sqlsteps.engines.opening import backend_url, engine_on, open_engine
-from sqlsteps.references import halve_percents
-
-
-def rows_text(names: Sequence[str], values: Sequence[Sequence[object]]) -> str:
-    """Lay rows out in columns.
-
-    >>> print(rows_text(["city", "n"], [("Oslo", None)]))
-    city | n
-    -----+-----
-    Oslo | NULL
-    """
-    cells = [list(names), *(["NULL" if value is None else value_text(value) for value in row] for row in values)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = [" | ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    return "\n".join([lines[0], "-+-".join("-" * width for width in widths), *lines[1:]])
+from sqlsteps.reports import result_text
 
 
 class ResultRow(tuple[Any, ...]):
@@ -92,13 +77,7 @@ class ResultTable:
         return len(self._source.rows)
 
     def text(self, count: int = 20) -> str:
-        names, values = self._result(count + 1)
-        lines = [rows_text(names, values[:count])] if names else []
-        if not values:
-            lines.append("(no rows)")
-        elif len(values) > count:
-            lines.append(f"(the first {count} rows)")
-        return "\n".join(lines)
+        return result_text(self._result(count + 1), count)
 
     def show(self, count: int = 20) -> None:
         print(self.text(count))
@@ -111,10 +90,7 @@ class Backend:
     """A session for jobs: on a URL, a backend's name, a connection or a SparkSession. End it with `clean`."""
 
     def __init__(self, database: Any = "") -> None:
-        if isinstance(database, str):
-            database = open_engine(backend_url(database))
-        self.engine: Engine = database if isinstance(database, Engine) else engine_on(database)
-        self.doubled_percents = False
+        self.engine = open_engine(backend_url(database)) if isinstance(database, str) else engine_on(database)
         self.spark = getattr(self.engine, "spark", None)
         self.is_spark_backend, self.is_rdb_backend = self.engine.engine == "spark", self.engine.engine != "spark"
         self.is_postgres_backend = self.engine.engine == "postgresql"
@@ -130,12 +106,9 @@ class Backend:
     def __repr__(self) -> str:
         return f"<backend {self.engine.engine}>"
 
-    def statements(self, sql: str) -> list[str]:
-        return split_statements(halve_percents(sql) if self.doubled_percents else sql, self.engine.dialect)
-
     def exec_sql(self, sql: str) -> ResultTable:
         """Give a query's rows, or run other statements now."""
-        statements = self.statements(sql)
+        statements = self.engine.statements(sql)
         if len(statements) == 1 and only_reads(statements[0], self.engine.dialect):
             return ResultTable(self.engine, statements[0])
         results = [self.engine.run(statement) for statement in statements]
@@ -143,7 +116,7 @@ class Backend:
 
     def exec_native_sql(self, sql: str) -> Any:
         """Run statements now, and give the last one's rows: on Spark, as a DataFrame."""
-        results = [self.engine.run_native(statement) for statement in self.statements(sql)]
+        results = [self.engine.run_native(statement) for statement in self.engine.statements(sql)]
         last = results[-1] if results else QueryResult([], [])
         return ResultTable(self.engine, last) if isinstance(last, QueryResult) else last
 

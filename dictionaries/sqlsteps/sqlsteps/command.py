@@ -12,8 +12,7 @@ from utils.errors import UserError
 from sqlsteps.calls import comma_list
 from sqlsteps.parsing import SqlJob, read_job
 from sqlsteps.processor import ALL_PARTS
-from sqlsteps.running import prepared_run
-from sqlsteps.runs import JobParts
+from sqlsteps.runs import JobParts, run_with_parts
 
 
 class JobOptions(TypedDict, total=False):
@@ -83,10 +82,10 @@ def job_main(job: SqlJob, parts: JobParts, options: JobOptions) -> None:
     if options.get("print_command"):
         return print(spark_command(job, sys.argv[0], options))
     sys.path[:0] = options.get("python_path", [])
-    variables, files, dry_run = option_variables(options), options.get("functions", []), options.get("dry_run", False)
+    dry_run, quiet, show_sql = (bool(options.get(name)) for name in ("dry_run", "quiet", "show_sql"))
+    db, variables, files = options.get("db"), option_variables(options), options.get("functions", [])
     try:
-        with prepared_run(job, parts, options.get("db"), variables, files, dry_run, options.get("audit")) as run:
-            run.run(dry_run, not options.get("quiet"), options.get("show_sql", False))
+        run_with_parts(parts, job, db, variables, files, dry_run, not quiet, show_sql, options.get("audit"))
     except KeyboardInterrupt:
         print("error: interrupted; the steps that had finished stay done", file=sys.stderr)
         sys.exit(130)

@@ -7,9 +7,9 @@ from typing import Any, Self
 from utils.errors import UserError
 
 from sqlsteps.backend import Backend, ResultTable
+from sqlsteps.engines.opening import job_engine
 from sqlsteps.parsing import Step, read_job
 from sqlsteps.processor import SqlProcessor
-from sqlsteps.runs import job_backend
 
 
 class SqlProcessorDebugger:
@@ -33,7 +33,9 @@ class SqlProcessorDebugger:
         self._funcs_file, self._udf_file = funcs_py_file, udf_py_file
         self._extra_cols, self._templates = extra_cols, templates
         self._owns_backend = not isinstance(backend, Backend)
-        self.backend = job_backend(read_job(sql_file_path), backend, dry_run=True) if self._owns_backend else backend
+        if self._owns_backend:
+            backend = Backend(job_engine(read_job(sql_file_path), backend, dry_run=True))
+        self.backend: Backend = backend
         self._done = 0
         try:
             self.restart()
@@ -74,8 +76,7 @@ class SqlProcessorDebugger:
     def _open_backend(self) -> Backend:
         if self._closed or not self.backend.engine.discards_writes:
             raise UserError("this debugger's dry run has ended", "Make a new debugger.")
-        backend: Backend = self.backend
-        return backend
+        return self.backend
 
     def step_on(self) -> None:
         """Run the next step. If it fails, it stays the next one."""

@@ -1,10 +1,10 @@
-"""The functions that every job has."""
+"""Gives a job its functions, and holds those that work on columns, tables and files."""
 
 import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,16 @@ from utils.files import atomic_path
 
 from sqlsteps.alerts import Alerter, AlertFunc
 from sqlsteps.backend import Backend
-from sqlsteps.context import JobContext
+from sqlsteps.context import call_function
 from sqlsteps.engines.base import Engine
+from sqlsteps.function_files import load_python_file, module_functions
 from sqlsteps.operators import python_functions
+from sqlsteps.parsing import SqlJob, find_job_file
 from sqlsteps.reports import StepReport
+from sqlsteps.runs import JobParts, JobRun
 
+# Functions by the names that a job calls them by.
+Functions = dict[str, Callable[..., Any]]
 # The functions that only one engine has, so that the others can say so.
 OTHER_ENGINES_FUNCTIONS = {
     "Spark": """repartition repartition_by_column coalesce set_shuffle_partitions unpersist write_csv rename_csv_output
@@ -55,9 +60,7 @@ class CommonFunctions:
         return ", ".join(f"{self._qualified(table, name)} as {quote(prefix + name)}" for name in names)
 
     def ensure_no_null_data_in_table(self, step: StepReport, table: str, condition: str | None = None) -> bool:
-        return self._no_nulls(
-            step, table, [self._engine.dialect.quote(name) for name in self._columns(table)], condition
-        )
+        return self._no_nulls(step, table, [*map(self._engine.dialect.quote, self._columns(table))], condition)
 
     def check_not_null_column_in_table(
         self, step: StepReport, table: str, column: str, condition: str | None = None
@@ -91,17 +94,42 @@ class CommonFunctions:
         time.sleep(float(seconds))
 
 
-def standard_functions(
-    backend: Backend, context: JobContext, classes: Iterable[Callable[[Engine], object]]
-) -> dict[str, Callable[..., Any]]:
-    """Give the functions that a job on this database starts with. Each public method of the classes is one."""
-    engine, found = backend.engine, python_functions()
+class FunctionRun(JobRun):
+    """The run of a job that can call functions: the built-in ones, those of its files, and UDFs."""
 
-    def refuse(name: str, needed: str, *_: object) -> None:
-        raise UserError(f"{name} works only on {needed}, and this job runs on {engine.engine}")
+    def __init__(self, engine: Engine, job: SqlJob, parts: JobParts, variables: Mapping[str, Any]) -> None:
+        super().__init__(engine, job, parts, variables)
+        self.backend = Backend(engine)
+        self.own_functions: Functions = {}  # which override those of the job's function files
+        self.own_udfs: Functions = {}
+        functions = self.context.functions = python_functions()
+        for needed, names in OTHER_ENGINES_FUNCTIONS.items():
+            functions |= {name: partial(self._refuse, name, needed) for name in names.split()}
+        owners = [*(make(engine) for make in parts.functions), AlertFunc(self.backend, Alerter(self.context))]
+        for owner in [*owners, *engine.job_functions()]:
+            functions |= {name: getattr(owner, name) for name in dir(owner) if not name.startswith("_")}
 
-    for needed, names in OTHER_ENGINES_FUNCTIONS.items():
-        found |= {name: partial(refuse, name, needed) for name in names.split()}
-    for owner in (*(make(engine) for make in classes), AlertFunc(backend, Alerter(context)), *engine.job_functions()):
-        found |= {name: getattr(owner, name) for name in dir(owner) if not name.startswith("_")}
-    return found
+    def _refuse(self, name: str, needed: str, *_: object) -> None:
+        raise UserError(f"{name} works only on {needed}, and this job runs on {self.engine.engine}")
+
+    def file_functions(self, file: Path | str, own_only: bool = False) -> Functions:
+        module = self.parts.modules.get(str(file)) or load_python_file(find_job_file(file, self.job.folder))
+        return module_functions(module, own_only)
+
+    def register_funcs_from_pyfile(self, file: Path | str) -> None:
+        self.own_functions |= self.file_functions(file)
+
+    def start(self, dry_run: bool, disposable: bool = False) -> None:
+        self.context.vars["__backend__"] = self.backend
+        for file in self.job.listed("func_file_path"):
+            self.context.functions |= self.file_functions(file)
+        self.context.functions |= self.own_functions
+        super().start(dry_run, disposable)
+        with self._failing("UDFs"):
+            udfs: Functions = {}
+            for file in self.job.listed("udf_file_path"):
+                udfs |= self.file_functions(file, own_only=True)
+            for name, function in (udfs | self.own_udfs).items():
+                call_function(name, self.engine.add_sql_function, [name, function])
+            for initializer in self.job.listed("scala_udf_initializer") if self.backend.is_spark_backend else []:
+                self.context.call("call_java", [initializer, "initUdfs"])

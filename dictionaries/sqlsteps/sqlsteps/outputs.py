@@ -21,6 +21,7 @@ class OutputOptions(NamedTuple):
     create: bool = False
     partition: str | None = None
     static: str | None = None  # the partition's value, unless it is dynamic
+    passed_over: Mapping[str, str] = {}  # the values of the other partition variables, by column
 
 
 def output_options(context: JobContext) -> OutputOptions:
@@ -30,9 +31,10 @@ def output_options(context: JobContext) -> OutputOptions:
     if mode not in ("overwrite", "append"):
         raise UserError(f"unknown save mode `{mode}`", "Set __save_mode__ to overwrite or append.")
     options = OutputOptions(mode == "append", context.is_on("__create_output_table__", "__create_hive_table__"))
-    for name, value in context.vars.items():
-        if found := re.fullmatch("__partition__(.+)", name):
-            options = options._replace(partition=found[1], static=None if value in (None, "") else value_text(value))
+    named = ((re.fullmatch("__partition__(.+)", name), value) for name, value in context.vars.items())
+    if partitions := {found[1]: "" if value is None else value_text(value) for found, value in named if found}:
+        column, static = partitions.popitem()
+        return options._replace(partition=column, static=static or None, passed_over=partitions)
     return options
 
 
@@ -134,7 +136,22 @@ def planned_write(
             if found:
                 refuse_other_partitions(engine, staged, values[column], value, options)
             values[column] = value
-    return TableWrite(table, staged.table, values, options.append, keys, partition, options.static)
+    write = TableWrite(table, staged.table, values, options.append, keys, partition, options.static)
+    refuse_wider_overwrite(engine, write, options.passed_over)
+    return write
+
+
+def refuse_wider_overwrite(engine: Engine, write: TableWrite, passed_over: Mapping[str, str]) -> None:
+    """Fail if an overwrite would delete rows that another partition variable seems to spare. Only the last counts."""
+    for name, text in () if write.append else passed_over.items():
+        if text and write.partition and (column := find_column(name, list(write.values))):
+            quote, value = engine.dialect.quote, write.values[write.partition]
+            replaced = f"= {value}" if write.static is not None else f"in (select {value} from {write.source})"
+            spared = engine.differs(quote(column.name), engine.converted(engine.dialect.literal(text), column))
+            where = f"{quote(write.partition.name)} {replaced} and {spared}"
+            if engine.send(f"select 1 from {engine.table_sql(write.table)} where {where} limit 1").rows:
+                cause = f"rows are replaced by {write.partition.name} alone, even where {name} is not {text}"
+                raise UserError(cause, f"If that is meant, set __partition__{name} to ''.")
 
 
 def partition_column(

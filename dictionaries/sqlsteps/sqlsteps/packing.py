@@ -31,10 +31,9 @@ PACKED_JOB = '''\
 
 from typing import Unpack
 
-{imports}from sqlsteps import steps
+{imports}from sqlsteps import functions, modelling, partitions, runs, steps, templates
 from sqlsteps.command import JobOptions, job_main
 from sqlsteps.parsing import parse_job
-from sqlsteps.runs import JobParts
 
 JOB_SQL = {text}
 
@@ -43,7 +42,7 @@ INCLUDED_SQL = {{{included}}}
 
 def main(**options: Unpack[JobOptions]) -> None:
     """Run the SQL job {title}."""
-    parts = JobParts({{{steps}}}, [{functions}], {{{modules}}})
+    parts = runs.JobParts({{{steps}}}, {run}, {templates}, [{functions}], {{{modules}}})
     job_main(parse_job(JOB_SQL, {name!r}, includes=INCLUDED_SQL), parts, options)
 '''
 # The module of each class of built-in functions that a script holds only if its job may call one.
@@ -71,15 +70,15 @@ def pack_sql_job(file: str) -> dict[str, str]:
     text, job = packable_job(path)
     modules = {name: add_python_file(find_job_file(name, job.folder), sources) for name in job.python_files}
     kinds = dict.fromkeys(step.kind for step in job.steps)
-    classes = {
-        kind.__name__: f"sqlsteps.{module}" for kind, module in OPTIONAL_FUNCTIONS.items() if may_call(job, kind)
-    }
-    imports = [f"import {module}\n" for module in dict.fromkeys(modules.values())]
+    written = "\n".join(line.text for step in job.steps for line in (step.header, *step.lines))
+    classes = [f"{module}.{kind.__name__}" for kind, module in OPTIONAL_FUNCTIONS.items() if may_call(written, kind)]
     sources["__main__"] = PACKED_JOB.format(
         requirements=json.dumps(BACKEND_REQUIREMENTS.get(job.backend, [])),
         title=re.sub(r"[^\w .-]", "_", path.name),
         name=path.name,
-        imports="".join([*imports, *(f"from {module} import {name}\n" for name, module in classes.items())]),
+        imports="".join(f"import {module}\n" for module in dict.fromkeys(modules.values())),
+        run="functions.FunctionRun" if has_calls(job, written) else "runs.JobRun",
+        templates="templates.TemplateFiller" if "@{" in written else None,
         steps=", ".join(f'"{kind}": steps.{"view" if kind in VIEW_KINDS else kind}_step' for kind in kinds),
         functions=", ".join(classes),
         text=readable_literal(text),
@@ -89,10 +88,16 @@ def pack_sql_job(file: str) -> dict[str, str]:
     return sources
 
 
-def may_call(job: SqlJob, functions: type) -> bool:
+def has_calls(job: SqlJob, written: str) -> bool:
+    """Tell whether a job can call any function: in a header or a body, as its exception handler, or as a UDF."""
+    has_files = job.python_files or job.listed("scala_udf_initializer")
+    in_body = re.search(r"(?i)\{\s*\w+\s*\(|__exception_handler__", written)
+    return bool(has_files or in_body or any(step.call or step.condition for step in job.steps))
+
+
+def may_call(written: str, functions: type) -> bool:
     """Tell whether a job names one of a class's functions. An alert's condition can come from outside, and name any."""
-    words = {word for step in job.steps for word in re.findall(r"\w+", f"{step.header.text} {step.body}")}
-    return not words.isdisjoint([*dir(functions), "alert", "alert_with_backend"])
+    return not {*re.findall(r"\w+", written)}.isdisjoint([*dir(functions), "alert", "alert_with_backend"])
 
 
 def packable_job(path: Path) -> tuple[str, SqlJob]:

@@ -6,19 +6,20 @@ from typing import Any
 
 from sqlsteps.backend import Backend
 from sqlsteps.context import RUNNER_VARIABLES
-from sqlsteps.functions import CommonFunctions
+from sqlsteps.engines.opening import job_engine
+from sqlsteps.functions import CommonFunctions, FunctionRun
 from sqlsteps.modelling import ModelFunctions
 from sqlsteps.parsing import SqlJob, parse_job
 from sqlsteps.partitions import PartitionFunctions
-from sqlsteps.runs import JobParts, JobRun, job_backend
+from sqlsteps.runs import JobParts
 from sqlsteps.steps import STEP_RUNNERS
-from sqlsteps.templates import template_text
+from sqlsteps.templates import TemplateFiller, template_text
 
 # Every kind of step, and every built-in function.
-ALL_PARTS = JobParts(STEP_RUNNERS, [CommonFunctions, PartitionFunctions, ModelFunctions])
+ALL_PARTS = JobParts(STEP_RUNNERS, FunctionRun, TemplateFiller, [CommonFunctions, PartitionFunctions, ModelFunctions])
 
 
-class SqlProcessor(JobRun):
+class SqlProcessor(FunctionRun):
     """A job, ready to run on a Backend, a URL, a connection or a SparkSession.
 
     A Backend is the caller's to `clean`. With anything else, `run` cleans up.
@@ -42,7 +43,9 @@ class SqlProcessor(JobRun):
     ) -> None:
         job = parse_job(sql, folder=Path(base_dir or ""), includes=includes) if isinstance(sql, str) else sql
         self.owns_backend = not isinstance(backend, Backend)
-        super().__init__(job_backend(job, backend) if self.owns_backend else backend, job, ALL_PARTS, variables or {})
+        engine = job_engine(job, backend) if self.owns_backend else backend.engine
+        super().__init__(engine, job, ALL_PARTS, variables or {})
+        self.backend = self.backend if self.owns_backend else backend
         pairs: Iterable[Any] = extra_cols.items() if isinstance(extra_cols, Mapping) else extra_cols or ()
         self.extra_cols = dict((pair.name, pair.value) if hasattr(pair, "value") else pair for pair in pairs)
         for name, text in (templates or {}).items():
@@ -64,9 +67,6 @@ class SqlProcessor(JobRun):
 
     def register_funcs(self, functions: Mapping[str, Callable[..., Any]]) -> None:
         self.own_functions |= functions
-
-    def register_funcs_from_pyfile(self, file: Path | str) -> None:
-        self.own_functions |= self.file_functions(file)
 
     def register_udfs(self, functions: Mapping[str, Callable[..., Any]]) -> None:
         self.own_udfs |= functions

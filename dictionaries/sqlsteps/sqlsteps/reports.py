@@ -1,10 +1,13 @@
-"""What happened in each step, and how that is shown."""
+"""What happened in each step, and how that and a step's rows are shown."""
 
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from etl.engines.base import QueryResult
+
+from sqlsteps.context import value_text
 from sqlsteps.parsing import Step
 
 
@@ -43,3 +46,24 @@ def report_text(reports: Sequence[StepReport], with_sql: bool) -> str:
     statuses = [report.status for report in reports]
     counts = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
     return "\n".join([*lines, f"{counts} in {sum(report.seconds for report in reports):.2f}s"])
+
+
+def rows_text(names: Sequence[str], values: Sequence[Sequence[object]]) -> str:
+    """Lay rows out in columns.
+
+    >>> print(rows_text(["city", "n"], [("Oslo", None)]))
+    city | n
+    -----+-----
+    Oslo | NULL
+    """
+    cells = [list(names), *(["NULL" if value is None else value_text(value) for value in row] for row in values)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = [" | ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return "\n".join([lines[0], "-+-".join("-" * width for width in widths), *lines[1:]])
+
+
+def result_text(result: QueryResult, most: int) -> str:
+    """Lay out the first rows of a result, and say if it has none or more."""
+    names, rows = result
+    note = "(no rows)" if not rows else f"(the first {most} rows)" if len(rows) > most else ""
+    return "\n".join(filter(None, [rows_text(names, rows[:most]) if names else "", note]))

@@ -3,30 +3,27 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from etl.audit import audited, new_run_id
-from etl.database import Database
+from etl.engines.transactional import Database
 from etl.sql import bare_code, is_blank
 from utils.errors import UserError
 from utils.secrets import hide_secrets
 
-from sqlsteps.backend import Backend
 from sqlsteps.calls import BadReference
 from sqlsteps.context import JobContext, call_function
 from sqlsteps.engines.base import Engine
-from sqlsteps.engines.opening import backend_url, open_engine
+from sqlsteps.engines.opening import audit_database, job_engine
 from sqlsteps.expansion import ReferenceFiller
-from sqlsteps.function_files import load_python_file, module_functions
-from sqlsteps.functions import standard_functions
-from sqlsteps.parsing import SqlJob, Step, find_job_file
+from sqlsteps.given_variables import unread_variables
+from sqlsteps.parsing import SqlJob, Step
 from sqlsteps.references import halve_percents, without_semicolons
 from sqlsteps.reports import StepReport, report_text
-from sqlsteps.templates import TemplateFiller
 
 # Where a database's error quotes the statement: in DuckDB and PostgreSQL, in Spark, and in ClickHouse.
 QUOTED_STATEMENT = re.compile(
@@ -42,30 +39,28 @@ class JobParts(NamedTuple):
     """The code that a run can call. A job's script holds only the parts that its job uses."""
 
     steps: Mapping[str, Callable[["JobRun", StepReport], object]]  # what runs each kind of step
+    run: type["JobRun"]  # `FunctionRun`, unless the job calls no function
+    templates: Callable[..., Any] | None = None  # `TemplateFiller`, if it uses a template
     functions: Sequence[Callable[[Engine], object]] = ()  # classes whose public methods are built-in functions
     modules: Mapping[str, object] = {}  # modules to use in place of the function files of these names
 
 
 class JobRun:
-    """A job on a database, with its variables, its functions and a report of each step."""
+    """A job on a database, with its variables and a report of each step."""
 
-    def __init__(self, backend: Backend, job: SqlJob, parts: JobParts, variables: Mapping[str, Any]) -> None:
-        self.backend, self.engine, self.job, self.parts = backend, backend.engine, job, parts
+    def __init__(self, engine: Engine, job: SqlJob, parts: JobParts, variables: Mapping[str, Any]) -> None:
+        self.engine, self.job, self.parts = engine, job, parts
         self.context = JobContext()
         self.context.add_vars(variables)
-        self.context.functions = standard_functions(backend, self.context, parts.functions)
         self.reports = [StepReport(step) for step in job.steps]
-        self.own_functions: dict[str, Callable[..., Any]] = {}  # which override those of the job's function files
-        self.own_udfs: dict[str, Callable[..., Any]] = {}
         self.extra_cols: dict[str, str] = {}  # SQL for the columns that are added to each output
         self.previews: dict[int, str] = {}  # in a dry run, the temp view that stands for each output step
         self.handled: list[StepFailed] = []
         self.audit: Database | None = None  # where each step is recorded
         self.run_id = ""
 
-    def file_functions(self, file: Path | str, own_only: bool = False) -> dict[str, Callable[..., Any]]:
-        module = self.parts.modules.get(str(file)) or load_python_file(find_job_file(file, self.job.folder))
-        return module_functions(module, own_only)
+    def register_funcs_from_pyfile(self, file: Path | str) -> None:
+        raise UserError("this script holds no functions, as its job calls none", "Leave out --functions.")
 
     def run(self, dry_run: bool = False, report: bool = True, show_sql: bool = False) -> list[StepReport]:
         """Run every step, and print a report to standard error. It has the SQL if all went well, or if `show_sql`."""
@@ -87,43 +82,23 @@ class JobRun:
 
     def report_text(self, with_sql: bool = True) -> str:
         closing = "; a dry run, so nothing was kept" if self.engine.dry_run else ""
-        return hide_secrets(
-            f"{report_text(self.reports, with_sql)} on {self.engine.engine}{closing}", self.context.secrets
-        )
+        text = f"{report_text(self.reports, with_sql)} on {self.engine.engine}{closing}"
+        return hide_secrets(text, self.context.secrets)
 
     def start(self, dry_run: bool, disposable: bool = False) -> None:
         """Do what comes before step 1. A test's `disposable` database keeps its writes, and gets no `prepare-sql`."""
-        self.engine.dry_run = dry_run
-        self.backend.doubled_percents = self.job.backend == "postgres"
+        self.engine.dry_run, self.engine.doubled_percents = dry_run, self.job.backend == "postgres"
         self.handled, self.run_id = [], new_run_id()
         self.reports = [StepReport(step) for step in self.job.steps]
         for warning in self.job.warnings:
             print(f"warning: {warning}", file=sys.stderr)
-        self.context.vars |= {"__context__": self.context, "__backend__": self.backend}
-        self.context.vars |= {"__config__": self.job, "__dry_run__": dry_run}
-        for file in self.job.listed("func_file_path"):
-            self.context.functions |= self.file_functions(file)
-        self.context.functions |= self.own_functions
-        if not disposable:
-            self._prepare_database()
-        with self._failing("UDFs"):
-            self._install_udfs()
-
-    def _prepare_database(self) -> None:
-        if self.engine.dry_run:
+        self.context.vars |= {"__context__": self.context, "__config__": self.job, "__dry_run__": dry_run}
+        if dry_run and not disposable:
             self.engine.begin_dry_run()
-        for line in self.job.prepare:
+        for line in () if disposable else self.job.prepare:
             with self._failing(f"{line.place}: prepare-sql"):
-                self.backend.exec_native_sql(line.text)
-
-    def _install_udfs(self) -> None:
-        udfs: dict[str, Callable[..., Any]] = {}
-        for file in self.job.listed("udf_file_path"):
-            udfs |= self.file_functions(file, own_only=True)
-        for name, function in (udfs | self.own_udfs).items():
-            call_function(name, self.engine.add_sql_functions, [{name: function}])
-        for initializer in self.job.listed("scala_udf_initializer") if self.backend.is_spark_backend else []:
-            self.context.call("call_java", [initializer, "initUdfs"])
+                for statement in self.engine.statements(line.text):
+                    self.engine.run_native(statement)
 
     def finish(self) -> None:
         """Fail if the job went on past an error, or would lose its last writes."""
@@ -188,9 +163,8 @@ class JobRun:
 
     def _is_plain(self, step: Step) -> bool:
         """Tell whether a step's SQL is as it is written, and holds no secret."""
-        return (
-            not (step.call or re.search(r"[$@]\{", step.body)) and self.context.secrets.hidden(step.body) == step.body
-        )
+        is_filled = step.call or re.search(r"[$@]\{", step.body)
+        return not is_filled and self.context.secrets.hidden(step.body) == step.body
 
     def _handle(self, error: StepFailed) -> bool:
         handler = self.context.vars.get("__exception_handler__")
@@ -210,11 +184,9 @@ class JobRun:
 
     def expanded(self, body: str) -> str:
         """Fill the templates, then the variables, then the calls."""
-        dialect = self.engine.dialect
-        sql = TemplateFiller(self.context.templates, dialect).fill(body)
-        return ReferenceFiller(self.context, dialect).fill(
-            halve_percents(sql) if self.backend.doubled_percents else sql
-        )
+        dialect, templates = self.engine.dialect, self.parts.templates
+        sql = templates(self.context.templates, dialect).fill(body) if templates else body
+        return ReferenceFiller(self.context, dialect).fill(halve_percents(sql) if self.engine.doubled_percents else sql)
 
     def query(self, report: StepReport) -> str:
         """Expand a step's body, which must be a query, and put it in the report."""
@@ -224,8 +196,24 @@ class JobRun:
         return report.select_sql
 
 
-def job_backend(job: SqlJob, database: Any, dry_run: bool = False) -> Backend:
-    """Open a job's database: the one that is given, or that its `-- backend:` line names, or else the default."""
-    if database is None or isinstance(database, str):
-        database = open_engine(backend_url(database or job.backend), job.engine_config, dry_run)
-    return Backend(database)
+def run_with_parts(
+    parts: JobParts,
+    job: SqlJob,
+    db: Any,
+    variables: Mapping[str, Any],
+    functions: Iterable[Path | str] = (),
+    dry_run: bool = False,
+    report: bool = True,
+    show_sql: bool = False,
+    audit: str | None = None,
+) -> list[StepReport]:
+    """Do what `run_sql_job` does, with only some parts. If `db` is an Engine, it stays open."""
+    for warning in unread_variables(job, variables, [text for text in variables.values() if isinstance(text, str)]):
+        print(f"warning: {warning}", file=sys.stderr)
+    with ExitStack() as stack:
+        engine = db if isinstance(db, Engine) else stack.enter_context(job_engine(job, db, dry_run))
+        run = parts.run(engine, job, parts, variables)
+        run.audit = stack.enter_context(audit_database(audit)) if audit and not dry_run else None
+        for file in functions:
+            run.register_funcs_from_pyfile(file)
+        return run.run(dry_run, report, show_sql)

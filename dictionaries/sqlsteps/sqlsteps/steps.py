@@ -7,12 +7,11 @@ from etl.engines.base import QueryResult
 from etl.sql import split_statements
 from utils.errors import UserError
 
-from sqlsteps.backend import ResultTable
 from sqlsteps.context import shown_value, value_text
 from sqlsteps.expansion import ReferenceFiller
 from sqlsteps.outputs import output_options, output_table, verify_output, with_columns, write_output
 from sqlsteps.references import without_semicolons
-from sqlsteps.reports import StepReport
+from sqlsteps.reports import StepReport, result_text
 from sqlsteps.runs import JobRun
 from sqlsteps.templates import template_text
 
@@ -47,8 +46,8 @@ def template_step(run: JobRun, report: StepReport) -> None:
 
 def log_step(run: JobRun, report: StepReport) -> None:
     """Print the first rows."""
-    table = ResultTable(run.engine, run.engine.exact_rows(run.query(report), LOGGED_ROWS + 1))
-    print(f"{report.step.name or 'log'}:\n{table.text(LOGGED_ROWS)}\n", flush=True)
+    result = run.engine.exact_rows(run.query(report), LOGGED_ROWS + 1)
+    print(f"{report.step.name or 'log'}:\n{result_text(result, LOGGED_ROWS)}\n", flush=True)
 
 
 def action_step(run: JobRun, report: StepReport) -> None:

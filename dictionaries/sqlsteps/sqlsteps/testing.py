@@ -16,7 +16,7 @@ from etl.engines.on_postgresql import Postgresql
 from utils.errors import UserError
 from utils.files import write_atomically
 
-from sqlsteps.backend import Backend, rows_text
+from sqlsteps.backend import Backend
 from sqlsteps.cases import CaseTable, JobCase, cases_json, read_cases
 from sqlsteps.context import shown_value
 from sqlsteps.engines.base import Engine
@@ -25,6 +25,7 @@ from sqlsteps.literals import rows_query
 from sqlsteps.outputs import OutputOptions, write_output
 from sqlsteps.parsing import SqlJob, find_job_file, parse_job, read_job
 from sqlsteps.processor import SqlProcessor
+from sqlsteps.reports import rows_text
 
 # The setting that makes Spark refuse a value that does not fit. It is on from Spark 4.
 SPARK_ANSI = "spark.sql.ansi.enabled"

@@ -6,7 +6,6 @@ from utils.errors import UserError
 
 from flows.entries import Entry, mod
 from flows.expressions import expression_holds, parse_expression
-from flows.outline import mapping_of
 from flows.tags import joined, lone_tag
 from flows.values import text_of
 
@@ -22,9 +21,8 @@ def _assertions(entry: Entry) -> list[str]:
 
 def _check_assertions(entry: Entry) -> None:
     """Refuse assertions that cannot be read."""
-    entry.require("assertions")
     for text in _assertions(entry):
-        parse_expression(text, mapping_of(entry.fields.get("vars"), "`vars`"))
+        parse_expression(text, entry.mapping("vars"))
 
 
 def _asserted(entry: Entry, value: Any) -> Any:
@@ -40,10 +38,10 @@ def _asserted(entry: Entry, value: Any) -> Any:
     return joined(entry.pieces(value, strict=False))
 
 
-@mod(check=_check_assertions, fields=["vars", "assertions"], verbatim=["assertions"])
+@mod(check=_check_assertions, required=["assertions"], fields=["vars", "assertions"], verbatim=["assertions"])
 def tests_mod(entry: Entry) -> None:
     """Fail the run at the first of `assertions` that is false of `vars`."""
-    values = {name: _asserted(entry, value) for name, value in mapping_of(entry.fields.get("vars"), "`vars`").items()}
+    values = {name: _asserted(entry, value) for name, value in entry.mapping("vars").items()}
     entry.context.console.secrets.notice("", values)
     for text in _assertions(entry):
         if not expression_holds(text, values):

@@ -11,7 +11,7 @@ CHART_KEYS = ["chs", "cht", "chtt", "chxt", "chxs"]  # The parameters that an en
 
 
 @mod(
-    check=lambda entry: entry.require("data"),
+    required=["data"],
     fields=["data", "var", *CHART_KEYS],
     verbatim=["chs", "cht", "chxt", "chxs"],
     refuses="none",  # the service has many more parameters, all much alike

@@ -8,8 +8,6 @@ from utils.errors import UserError
 from utils.secrets import SECRET_NAME
 
 from flows.entries import RETRY_FIELDS, Entry, Status, mod
-from flows.outline import mapping_of
-from flows.tags import joined
 from flows.values import parse_json, text_of
 
 # The true-or-false keys of a command.
@@ -19,7 +17,6 @@ COMMAND_SWITCHES = "ignore_errors result_as_json exit_on_test_failed skip_on_tes
 def _check_command(entry: Entry) -> None:
     """Refuse a command entry that could not run."""
     entry.require("command", "test")
-    mapping_of(entry.fields.get("env"), "`env`")
     test = entry.fields.get("test")
     lost_brackets = isinstance(test, list) and text_of(entry.shell_text("test")).startswith("-")  # it was [ -f x ]
     if lost_brackets or any(isinstance(entry.shell_text(name), dict | list) for name in ("command", "test")):
@@ -32,6 +29,7 @@ def _check_command(entry: Entry) -> None:
     shell=["command", "test"],
     switches=COMMAND_SWITCHES,
     numbers=RETRY_FIELDS,
+    mappings=["env"],
     key_is="name",
 )
 def commands_mod(entry: Entry) -> Status:
@@ -57,14 +55,12 @@ def _test_passes(entry: Entry) -> bool:
 
 def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
     """Run an entry's command, and fill in its results and its var."""
-    script, var, env = entry.shell("command"), entry.path("var"), None
-    if (written := entry.fields.get("env")) is not None:
-        env = {name: joined(entry.pieces(value, strict=False)) for name, value in mapping_of(written, "`env`").items()}
-        entry.context.console.secrets.notice("", env)
+    script, var = entry.shell("command"), entry.path("var")
+    env = None if entry.fields.get("env") is None else entry.texts("env", as_paths=False)
     show = not SECRET_NAME.search(var)
     cwd, timeout = entry.optional_path("cwd"), entry.number("timeout") or None
     done = entry.executor.exec(script, cwd=cwd, env=env, show=show, capture=bool(var), check=False, timeout=timeout)
-    results.update(result=done.stderr if done.status else done.stdout, _stdout=done.stdout, _stderr=done.stderr)
+    entry.keep_output(done)
     if done.status:
         raise entry.executor.failure("the command", done, show)
     if entry.switch("result_as_json") and (var or entry.context.console.keep):

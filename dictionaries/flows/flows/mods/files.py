@@ -11,8 +11,6 @@ from utils.secrets import redact_url
 
 from flows.entries import RETRY_FIELDS, Entry, mod
 from flows.executors import Executor
-from flows.outline import mapping_of
-from flows.tags import joined
 from flows.values import text_of
 
 # The program that sets each attribute of a file.
@@ -44,9 +42,8 @@ def _wget(executor: Executor, url: str, draft: str, access: Access) -> None:
         encoded = quote(url, safe="%/:=&?~#+!$,;'@()*[]", errors="surrogateescape")
         done = executor.exec(command, stdin=encoded, show=False, check=False)
     if done.status:
-        raise OSError(
-            "".join([line for line in done.stderr.splitlines() if line and not line.startswith("No URLs")][-1:])
-        )
+        said = [line for line in done.stderr.splitlines() if line and not line.startswith("No URLs")]
+        raise OSError("".join(said[-1:]))
     for location in re.findall(r"(?im)^  Location: *(\S+)", done.stderr):
         check_redirect(url, url := urljoin(url, location))
     if answers := re.findall(r"(?m)^  HTTP/\S+ (\d+).*((?:\n  (?!HTTP/).*)*)", done.stderr):
@@ -59,7 +56,6 @@ def _check_file(entry: Entry) -> None:
     """Refuse a file entry that does nothing, or has a wrong mode."""
     if "content" not in entry.fields:
         entry.require("source", "content", *FILE_ATTRIBUTES)
-    mapping_of(entry.fields.get("headers"), "`headers`")
     mode = text_of(entry.fields.get("mode"))
     if "{{" not in mode and not re.fullmatch(r"[0-7]{0,5}|([ugoa]*([-+=][rwxXstugo]*)+,?)+", mode):
         raise UserError(f"`mode` must be octal digits, such as 0644, or as chmod has it, not {mode!r}")
@@ -70,6 +66,7 @@ def _check_file(entry: Entry) -> None:
     fields=["source", "content", "headers", *FILE_ATTRIBUTES, *RETRY_FIELDS],
     verbatim=["content"],
     numbers=RETRY_FIELDS,
+    mappings=["headers"],
     key_is="path",
 )
 def files_mod(entry: Entry) -> None:
@@ -97,10 +94,8 @@ def _fill_file(entry: Entry, path: str) -> None:
     targets, sources = entry.context.copies or 1, entry.context.fill(text_of(entry.fields["source"]), strict=True).count
     if targets != sources:
         raise UserError(f"the target and `source` must give equally many texts, not {targets} and {sources}")
-    url, written = entry.path("source"), mapping_of(entry.fields.get("headers"), "`headers`")
-    headers = {name: joined(entry.pieces(value), trim=True) for name, value in written.items()}
-    entry.context.console.secrets.notice("", headers)
-    access = Access(entry.number("timeout") or DEFAULT_ACCESS.timeout, headers=headers)
+    url = entry.path("source")
+    access = Access(entry.number("timeout") or DEFAULT_ACCESS.timeout, headers=entry.texts("headers"))
     entry.retried(lambda: download(entry.executor, url, path, access))
     entry.result["source"] = redact_url(url)
 

@@ -8,9 +8,11 @@ from utils.errors import UserError
 
 from flows.entries import Entry, mod
 from flows.mods.files import download
+from flows.sql_text import ECL, query_text
 from flows.values import from_bytes, text_of
 
 HPCC_LOGIN = ["server", "username", "password"]  # The keys that settings may give.
+HPCC_TRAITS = {"settable": HPCC_LOGIN, "any_case": True}  # What the three mods have in common.
 SPRAY_FORMATS = ["csv", "delimited", "json", "xml", "variable"]  # The formats that can be sprayed.
 
 # For each key of an entry, the program's name for it and its default. A default of True or False marks a switch.
@@ -78,8 +80,7 @@ def _password_line(entry: Entry) -> str:
 def _run_hpcc(entry: Entry, program: str, words: dict[str, str], *more: str, cwd: str | None = None) -> None:
     """Run a program with the words that have values."""
     command = [program, *(f"{name}={value}" for name, value in words.items() if value), *more]
-    done = entry.executor.exec(command, cwd=cwd, capture=False)
-    entry.result["results"] = {"result": done.stdout, "_stdout": done.stdout, "_stderr": done.stderr}
+    entry.keep_output(entry.executor.exec(command, cwd=cwd, capture=False))
 
 
 def _run_dfuplus(entry: Entry, action: str, table: HpccWords, logical_name: str) -> None:
@@ -105,40 +106,31 @@ def _check_despray(entry: Entry) -> None:
         raise UserError("it needs `destinationip` with `destinationpath`, or `destinationxml`")
 
 
-def _check_ecl(entry: Entry) -> None:
-    """Refuse a query with no cluster or no script."""
-    entry.require("cluster")
-    entry.require("content", "file")
-
-
-@mod(
-    check=_check_spray, fields=[*SPRAY_WORDS, *HPCC_LOGIN, "timeout"], settable=HPCC_LOGIN, any_case=True, key_is="path"
-)
+@mod(check=_check_spray, fields=[*SPRAY_WORDS, *HPCC_LOGIN, "timeout"], key_is="path", **HPCC_TRAITS)
 def hpcc_sprays_mod(entry: Entry) -> None:
     """Spray a file onto a cluster, under the logical name that the key gives."""
     _run_dfuplus(entry, "spray", SPRAY_WORDS, "dstname")
 
 
-@mod(
-    check=_check_despray,
-    fields=[*DESPRAY_WORDS, *HPCC_LOGIN, "timeout"],
-    settable=HPCC_LOGIN,
-    any_case=True,
-    key_is="path",
-)
+@mod(check=_check_despray, fields=[*DESPRAY_WORDS, *HPCC_LOGIN, "timeout"], key_is="path", **HPCC_TRAITS)
 def hpcc_desprays_mod(entry: Entry) -> None:
     """Copy the logical file that the key names off a cluster."""
     _run_dfuplus(entry, "despray", DESPRAY_WORDS, "srcname")
 
 
-@mod(check=_check_ecl, fields=[*ECL_WORDS, *HPCC_LOGIN, "content", "file"], settable=HPCC_LOGIN, any_case=True)
+@mod(
+    check=lambda entry: entry.require("content", "file"),
+    required=["cluster"],
+    fields=[*ECL_WORDS, *HPCC_LOGIN, "content", "file"],
+    **HPCC_TRAITS,
+)
 def hpcc_ecls_mod(entry: Entry) -> None:
     """Run the ECL in `content` or `file` on a cluster."""
     executor, words = entry.executor, {"action": "query", **hpcc_words(entry, ECL_WORDS)}
     with executor.private_folder() as folder:
         script, file = f"{folder}/query.ecl", entry.path("file")
         if entry.has("content"):
-            executor.write_file(script, entry.text("content"))
+            executor.write_file(script, query_text(entry.pieces(entry.fields["content"], strict=False), ECL))
         elif file.startswith("file://"):
             executor.write_file(script, executor.read_file(file.removeprefix("file://")))
         else:

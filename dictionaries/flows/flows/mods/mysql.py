@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from etl.sql import MYSQL_SQL
 from utils.errors import UserError
 
 from flows.entries import Entry, mod
-from flows.sql_text import mysql_text, unescaped
+from flows.sql_text import query_text, unescaped
 from flows.tags import Filled, joined
 from flows.values import text_of
 
@@ -105,7 +106,7 @@ def _option_files(entry: Entry, flags: dict[str, str | None]) -> tuple[str, list
 
 
 @mod(
-    check=lambda entry: entry.require("execute"),
+    required=["execute"],
     fields=["db_name", "execute", "var", "output", *MYSQL_LOGIN, *QUERY_SWITCHES, *QUERY_OPTIONS],
     switches=QUERY_SWITCHES,
 )
@@ -117,19 +118,16 @@ def mysqls_mod(entry: Entry) -> None:
         flags["skip_column_names"] = None
     pieces, output = entry.pieces(entry.fields["execute"]), entry.path("output")
     backslashes = _server_has_escapes(entry, flags, pieces)
-    sql = mysql_text(pieces, backslashes)
+    sql = query_text(pieces, MYSQL_SQL._replace(backslashes=backslashes))
     if not backslashes and "\r" in sql:
         flags["binary_mode"] = None  # or the client would drop a CR before a LF
     # SQL that holds a password, or is too long for a command line, goes by standard input.
-    if (
-        len(sql) < 30_000
-        and sql == entry.context.console.secrets.hidden(sql)
-        and not re.search(r"(?i)identified|password", sql)
-    ):
+    has_secret = sql != entry.context.console.secrets.hidden(sql) or re.search(r"(?i)identified|password", sql)
+    if len(sql) < 30_000 and not has_secret:
         flags["execute"], sql = sql, ""
     with mysql_command(entry, "mysql", flags) as command:
         done = entry.executor.exec(command, stdin=sql, show=not output, capture=bool(output) or entry.has("var"))
-    entry.result["results"] = {"result": done.stdout, "_stdout": done.stdout, "_stderr": done.stderr}
+    entry.keep_output(done)
     is_escaped = not flags.keys() & {"raw", "table", "vertical", "html", "xml"}
     plain = unescaped(done.stdout) if is_escaped else done.stdout
     if output:
@@ -154,7 +152,7 @@ def _server_has_escapes(entry: Entry, flags: dict[str, str | None], pieces: list
 
 
 @mod(
-    check=lambda entry: entry.require("db_name"),
+    required=["db_name"],
     fields=["db_name", *MYSQL_LOGIN, *IMPORT_SWITCHES, *IMPORT_OPTIONS],
     verbatim=IMPORT_OPTIONS,
     switches=IMPORT_SWITCHES,
@@ -171,7 +169,7 @@ def mysqlimports_mod(entry: Entry) -> None:
     show = flags.pop("silent", "") is not None  # the counts are needed below
     with mysql_command(entry, "mysqlimport", flags) as command:
         done = entry.executor.exec([*command, f"./{entry.key}" if entry.key[:1] == "-" else entry.key], show=show)
-    entry.result["results"] = {"result": done.stdout, "_stdout": done.stdout, "_stderr": done.stderr}
+    entry.keep_output(done)
     # The server skips duplicates and bends bad values to fit, and the client still ends with status 0.
     counts = re.search(r"Skipped: (\d+)\s+Warnings: (\d+)", done.stdout)
     if counts and counts.groups() != ("0", "0") and not flags.keys() & {"ignore", "force"}:

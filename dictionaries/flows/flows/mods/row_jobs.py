@@ -23,10 +23,8 @@ ROW_OPTIONS = {name: kind for name, kind in RowOptions.__annotations__.items() i
 INGEST_OPTIONS = {name: kind for name, kind in FileOptions.__annotations__.items() if not name.startswith("_")}
 
 
-def _check_row_job(entry: Entry) -> None:
-    """Refuse a row job that could not run."""
-    for name in ("plugin", "source", "target"):
-        entry.require(name)
+def _check_old_rows(entry: Entry) -> None:
+    """Refuse a wrong `old_rows` before anything runs."""
     if entry.fields.get("old_rows") not in (None, *get_args(OldRows)):
         raise UserError(f"`old_rows` must be one of {', '.join(get_args(OldRows))}")
 
@@ -74,7 +72,8 @@ def _keys_as_remedies() -> Iterator[None]:
 
 
 @mod(
-    check=_check_row_job,
+    check=_check_old_rows,
+    required=["plugin", "source", "target"],
     fields=[*"plugin source target workers var".split(), *ROW_OPTIONS],
     switches=["quoted"],
     verbatim=["plugin"],
@@ -91,7 +90,7 @@ def rowjobs_mod(entry: Entry) -> None:
 
 
 @mod(
-    check=lambda entry: [entry.require(name) for name in ("source", "table")],
+    required=["source", "table"],
     fields=[*"source table db again var".split(), *INGEST_OPTIONS],
     switches=["quoted", "again"],
     refuses="all",

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from etl.sql import MYSQL_SQL
 from utils.errors import UserError
 
 from flows.expressions import expression_holds
-from flows.sql_text import mysql_text
+from flows.sql_text import ECL, query_text
 from flows.tags import Fillings, split_tags
 
 
@@ -103,20 +104,21 @@ def test_an_expression_that_cannot_be_worked_out_is_an_error(text):
         expression_holds(text, {"n": ""})
 
 
-def filled_mysql(text, value):
-    return mysql_text(Fillings(split_tags(text), lambda _: value).row(0))
+def filled_query(text, value, dialect=MYSQL_SQL):
+    return query_text(Fillings(split_tags(text), lambda _: value).row(0), dialect)
 
 
 def test_values_stay_data_in_sql():
     assert (
-        filled_mysql("""'{{v}}' "{{v}}" `{{v}}` -- it's {{v}}""", "'\"`\\")
+        filled_query("""'{{v}}' "{{v}}" `{{v}}` -- it's {{v}}""", "'\"`\\")
         == """'''"`\\\\' "'""`\\\\" `'"``\\` -- it's """
     )
-    assert filled_mysql("FROM {{v}} /* ' */ WHERE a = '\\{{v}}'", "db.t") == "FROM db.t /* ' */ WHERE a = '\\\\db.t'"
-    assert filled_mysql("{{v}}\n", "SELECT 'a'") == filled_mysql("{{v|raw}}", "SELECT 'a'") == "SELECT 'a'"
+    assert filled_query("FROM {{v}} /* ' */ WHERE a = '\\{{v}}'", "db.t") == "FROM db.t /* ' */ WHERE a = '\\\\db.t'"
+    assert filled_query("{{v}}\n", "SELECT 'a'") == filled_query("{{v|raw}}", "SELECT 'a'") == "SELECT 'a'"
     for value in ("1 OR 1", "1; DROP TABLE t", "1--", "a/*"):
         with pytest.raises(UserError, match="stands bare"):
-            filled_mysql("WHERE id = {{v}}", value)
+            filled_query("WHERE id = {{v}}", value)
+    assert filled_query("OUTPUT('{{v}}'); // it's {{v}}", "'\\", ECL) == r"OUTPUT('\'\\'); // it's "
 
 
 @pytest.fixture

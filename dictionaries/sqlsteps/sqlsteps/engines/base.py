@@ -8,8 +8,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, NamedTuple, Self
 
 from etl.engines.base import Connection, QueryResult, Release, TableColumn, TableName
-from etl.sql import code_words, only_reads
+from etl.sql import code_words, only_reads, split_statements
 from utils.errors import UserError
+
+from sqlsteps.references import halve_percents
 
 
 class StagedRows(NamedTuple):
@@ -67,6 +69,7 @@ class Engine(Connection):
         self.dry_run = False  # outputs and built-in functions write nothing
         self.discards_writes = False  # the job's own SQL is rolled back or skipped too, as it is not in a test
         self.skipped_statements = 0
+        self.doubled_percents = False  # the job may write each % as %%
 
     @classmethod
     def open_for_job(cls, url: str, config: Mapping[str, str], dry_run: bool) -> Self:
@@ -96,6 +99,9 @@ class Engine(Connection):
     @abstractmethod
     def partition_values(self, table: TableName, column: TableColumn) -> list[Any]:
         """Give the values of a table's partitions, empty ones included, in any order."""
+
+    def statements(self, sql: str) -> list[str]:
+        return split_statements(halve_percents(sql) if self.doubled_percents else sql, self.dialect)
 
     def run(self, sql: str, limit: int | None = None) -> QueryResult:
         """Run one of the job's statements, unless a dry run must skip it."""
@@ -164,12 +170,10 @@ class Engine(Connection):
         finally:
             super().close()
 
-    def add_sql_functions(self, functions: Mapping[str, Callable[..., Any]]) -> None:
-        """Take the functions of a UDF file, each of which gives the SQL that creates a database function."""
-        for make in functions.values():
-            made = make()
-            for statement in [made] if isinstance(made, str) else made:
-                self.create_function(statement)
+    def add_sql_function(self, name: str, function: Callable[..., Any]) -> None:
+        """Take a function of a UDF file, which gives the SQL that creates a database function."""
+        for statement in [made] if isinstance(made := function(), str) else made:
+            self.create_function(statement)
 
     def create_function(self, statement: str) -> None:
         self.run(statement)

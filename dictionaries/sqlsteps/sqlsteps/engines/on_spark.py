@@ -91,10 +91,9 @@ class SparkEngine(Engine, Spark):
                     self.spark.udf.register(name, function)
         return sql
 
-    def add_sql_functions(self, functions: Mapping[str, Callable[..., Any]]) -> None:
+    def add_sql_function(self, name: str, function: Callable[..., Any]) -> None:
         with spark_errors():
-            for name, function in functions.items():
-                self.spark.udf.register(name, function)
+            self.spark.udf.register(name, function)
 
     def job_functions(self) -> list[object]:
         return [SparkFunctions(self)]
@@ -102,10 +101,8 @@ class SparkEngine(Engine, Spark):
     def make_view(self, name: str, sql: str, kind: str) -> None:
         frame, quoted = self.frame(sql), self.dialect.quote(name)
         with spark_errors():
-            if (
-                name not in self.views
-                and self.spark.sql(f"show views like {self.dialect.literal(name)}").where("isTemporary").count()
-            ):
+            namesakes = f"show views like {self.dialect.literal(name)}"
+            if name not in self.views and self.spark.sql(namesakes).where("isTemporary").count():
                 self.hidden[name] = self.spark.table(quoted)
             (frame.hint("broadcast") if kind == "broadcast" else frame).createOrReplaceTempView(quoted)
             if kind == "cache":

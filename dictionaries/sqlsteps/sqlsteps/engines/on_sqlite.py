@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from etl.engines.base import QueryResult, Release, TableColumn, TableName, scratch_name
@@ -67,10 +67,9 @@ class SqliteEngine(TransactionalEngine, NamedViews, Sqlite):
         while self.in_memory:
             self.send(f"detach {self.dialect.quote(self.in_memory.pop())}")
 
-    def add_sql_functions(self, functions: Mapping[str, Callable[..., Any]]) -> None:
+    def add_sql_function(self, name: str, function: Callable[..., Any]) -> None:
         """SQLite has no CREATE FUNCTION, so the functions are called from SQL, as on Spark."""
-        for name, function in functions.items():
-            self.connection.create_function(name, -1, function)
+        self.connection.create_function(name, -1, function)
 
     def create_view(self, name: str, sql: str) -> None:
         self.send(f"select * from (\n{sql}\n) limit 0")  # SQLite would accept a view that cannot be read

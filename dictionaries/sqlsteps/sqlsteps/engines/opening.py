@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from etl.engines.transactional import Database
 from utils.errors import UserError
 from utils.packages import built_in
 from utils.secrets import redact_url
@@ -16,11 +17,14 @@ from sqlsteps.engines.on_duckdb import DuckDbEngine
 from sqlsteps.engines.on_postgres import PostgresEngine
 from sqlsteps.engines.on_spark import SparkEngine
 from sqlsteps.engines.on_sqlite import SqliteEngine
+from sqlsteps.parsing import SqlJob
 
 # The URL that each backend's name stands for, where no setting is needed.
 BACKEND_URLS = {"duckdb": "duckdb:///jod.duckdb", "sqlite": "sqlite:///jod.db", "spark": "spark://"}
 # The environment variable that holds each server's URL.
 URL_VARIABLES = {"postgres": "PG_URL", "clickhouse": "CLICKHOUSE_URL"}
+# How the URL of a database starts.
+ENGINE_URL = r"(duckdb|sqlite|chdb)://(/|$)|(postgres(ql)?(\+\w+)?|clickhouse(\+native|\+https?)?|spark)://"
 # The engines. `jod mls --define ENGINES=duckdb` leaves the others out of a script.
 ENGINES: dict[str, type[Engine]] = {
     "duckdb": DuckDbEngine,
@@ -73,20 +77,17 @@ def backend_url(backend: str) -> str:
 
 def open_engine(url: str, config: Mapping[str, str] | None = None, dry_run: bool = False) -> Engine:
     """Connect to a URL. `config` is for Spark. A dry run uses memory in place of a file that is not there yet."""
-    if not re.match(
-        r"(duckdb|sqlite|chdb)://(/|$)|(postgres(ql)?(\+\w+)?|clickhouse(\+native|\+https?)?|spark)://", url
-    ):
-        raise UserError(
-            "this is not a known backend or database URL",
-            "Give duckdb:///FILE, sqlite:///FILE, postgresql://USER@HOST/NAME, chdb:///FOLDER, clickhouse://USER@HOST"
-            " or spark://.",
-            redact_url(url),
-        )
+    if not re.match(ENGINE_URL, url):
+        embedded = "duckdb:///FILE, sqlite:///FILE, chdb:///FOLDER"
+        remedy = f"Give {embedded}, postgresql://USER@HOST/NAME, clickhouse://USER@HOST or spark://."
+        raise UserError("this is not a known backend or database URL", remedy, redact_url(url))
     return built_in(ENGINES, engine_name(url), "ENGINES").open_for_job(url, config or {}, dry_run)
 
 
 def engine_on(connection: Any) -> Engine:
     """Use a caller's connection or SparkSession, which stays open."""
+    if isinstance(connection, Engine):
+        return connection
     if hasattr(connection, "driver_error"):  # an `etl` connection, perhaps of another script's copy of the class
         connection = connection.connection
     for kind in ENGINES.values():
@@ -94,3 +95,19 @@ def engine_on(connection: Any) -> Engine:
             return engine
     remedy = "Give a URL, a SparkSession, or a connection to DuckDB, SQLite or PostgreSQL."
     raise UserError(f"a job cannot run on a {type(connection).__name__} here", remedy)
+
+
+def job_engine(job: SqlJob, database: Any, dry_run: bool = False) -> Engine:
+    """Open a job's database: the one that is given, or that its `-- backend:` line names, or else the default."""
+    if database is None or isinstance(database, str):
+        return open_engine(backend_url(database or job.backend), job.engine_config, dry_run)
+    return engine_on(database)
+
+
+def audit_database(url: str) -> Database:
+    """Connect to the database of the audit table, through the engines that this script holds."""
+    if engine_name(url) in ("clickhouse", "spark"):
+        raise UserError("the audit table must be in DuckDB, SQLite or PostgreSQL")
+    engine = open_engine(backend_url(url))
+    assert isinstance(engine, Database)
+    return engine
