@@ -6,6 +6,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+from etl.database import connect
 from etl.ingesting import ingest
 from utils.errors import UserError
 
@@ -125,3 +126,25 @@ def test_a_file_that_was_ignored_in_a_zip_can_be_loaded_later(url, stored):
     for ignore, rows in [(["b*"], ["Tea|2"]), (None, ["Tea|2"]), ([""], ["Jam|5", "Tea|2"])]:
         ingest("all.zip", table="t", db=url, ignore=ignore)
         assert stored()[1] == rows
+
+
+def test_short_pivot_tables_with_no_grand_total_never_load_their_subtotals():
+    chance = random.Random(2)
+    for number in range(60):
+        lines, total = [], 0
+        for region in ("North", "South", "East")[: chance.randint(2, 3)]:
+            sales = {item: chance.randint(4, 60) for item in chance.sample(["Tea", "Jam", "Gum"], chance.randint(2, 3))}
+            group = [f"{region},{sum(sales.values())}", *(f"{item},{n}" for item, n in sales.items())]
+            lines, total = lines + group[:: 1 if number % 2 else -1], total + sum(sales.values())
+        Path("a.csv").write_text("\n".join(["label,n", *lines]))
+        ingest("a.csv", table=f"t{number}", db="sqlite:///t.db", total_row="drop")
+        with connect("sqlite:///t.db") as db:
+            assert db.query(f"SELECT sum(n) FROM t{number}") == [(total,)], lines
+
+
+def test_a_total_is_found_among_hundreds_of_rows():
+    people = random.Random(3).sample(range(10_000, 900_000), 250)
+    rows = [f"land {number},{count}" for number, count in enumerate(people)]
+    Path("a.csv").write_text("\n".join(["land,people", *rows[:9], f"World,{sum(people)}", *rows[9:]]))
+    with pytest.raises(UserError, match=r"line 11: .* looks like a total"):
+        ingest("a.csv", table="t", db="sqlite:///t.db")

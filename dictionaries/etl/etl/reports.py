@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
-from etl.shapes import Shape, shape_of, usual_classes
+from etl.shapes import Shape, shape_of, starts_with_label, usual_classes
 from etl.spool import Spool
 from etl.sums import Sums
 from etl.values import as_text
@@ -43,7 +43,8 @@ class Report(NamedTuple):
     def of(cls, spool: Spool, height: int, last: list[PlacedRow]) -> Self:
         usual = usual_classes(rows := [row for _, row in last])
         columns = enumerate(zip(usual, zip(*rows, strict=True), strict=True))
-        sums = {at: 0j for at, (kind, values) in columns if kind == "digits" and not is_counter(values)}
+        has_total = starts_with_label(rows[-1])  # then 1, 2 and 3 are no count
+        sums = {at: 0j for at, (kind, values) in columns if kind == "digits" and (has_total or not is_counter(values))}
         return cls(spool, height, last, usual, Sums(0, sums))
 
     @property

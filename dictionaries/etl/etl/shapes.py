@@ -12,17 +12,12 @@ Shape = frozenset[int]
 
 # What a shape has, as if it were a column, if one of the row's values says "total".
 LABELLED = -1
-# Labels that settle it where a total has the shape of any other row, as it does in a table of two columns.
+# Labels that give a total away where arithmetic cannot, as when figures are withheld. None is needed otherwise.
 TOTAL_LABEL = re.compile(
     r"(?i)\W*(?:grand |sub[ -]?|zwischen|end)?(?:total[estn]?|totaal|sum(?:m?[ae])?|so(?:mm?[ae])"
     r"|gesamt(?:summe|ergebnis)?|insgesamt|razem|celkem|toplam|yhteensä|összesen|i alt"
     r"|итого|всего"
     r"|[\u5408\u603b\u7dcf\u5c0f][\u8ba1\u8a08]|[\ud569\ucd1d]\uacc4)\W*"  # Chinese, Japanese and Korean
-)
-# Labels of a last row that sums up the others in another way, or only ends the file.
-SUMMARY_LABEL = re.compile(
-    r"(?i)\W*(?:average|avg|mean|median|(?:records? |rows? )?count|trailer|eof|end of \w+"
-    r"|durchschnitt|mittelwert|moyenne|promedio)[\W\d]*"
 )
 # Labels of a statement's first or last row, whose amount is no payment.
 BALANCE_LABEL = re.compile(
@@ -85,19 +80,27 @@ def shape_of(row: Sequence[Any], usual: list[str]) -> Shape:
     return frozenset([*odd, LABELLED] if has_label(row) else odd)
 
 
-def is_summary(rows: Sequence[Sequence[Any]], usual: list[str]) -> bool:
-    """Tell whether the last of some rows is no data, by its label, or because it alone has nothing but numbers."""
-    label, shape = first_value(row := rows[-1]), shape_of(row, usual)
-    if starts_with_label(row) or (shape and (SUMMARY_LABEL.fullmatch(label) or total_word(label))):
-        return True
-    is_bare = len(shape) > 1 and 0 in shape and set(map(cell_class, row)) == {"", "digits"}
-    return is_bare and len(rows) > 2 and not any(shape_of(other, usual) & shape for other in rows[:-1])
+def marks_of(row: Sequence[Any]) -> set[tuple[int, object]]:
+    """List by column what a row may share with others of its kind: a gap, an indent, capitals, or a word."""
+    texts = [(at, text) for at, text in enumerate(map(as_text, row)) if cell_class(text) != "digits"]
+    looks = {(at, (bool(text), len(text) - len(text.lstrip()), text.isupper())) for at, text in texts}
+    return {*looks, *((at, word) for at, text in texts for word in text.split())}
+
+
+def look_apart(some: Sequence[Sequence[Any]], others: Sequence[Sequence[Any]]) -> bool:
+    """Tell whether several rows have a mark in common that none of the others has.
+
+    >>> look_apart([["North kokku"], ["South kokku"]], [["Tea"]]), look_apart([["North"], ["South"]], [["Tea"]])
+    (True, False)
+    """
+    return len(some) > 1 and bool(set.intersection(*map(marks_of, some)).difference(*map(marks_of, others)))
 
 
 def is_lone_text(row: Sequence[Any]) -> bool:
-    """Tell whether a row has only some words, in its first column.
+    """Tell whether a row has only some words, or one in capitals, in its first column.
 
-    >>> is_lone_text(["Generated 2026-12-31", "", ""]), is_lone_text(["Gum", "", ""])
-    (True, False)
+    >>> [is_lone_text([text, "", ""]) for text in ("Generated 2026-12-31", "EOF", "Gum")]
+    [True, True, False]
     """
-    return cell_class(row[0]) == "words" and " " in as_text(row[0]).strip() and not any(map(cell_class, row[1:]))
+    text = as_text(row[0]).strip()
+    return cell_class(text) == "words" and (" " in text or text.isupper()) and not any(map(cell_class, row[1:]))

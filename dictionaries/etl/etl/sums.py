@@ -1,8 +1,9 @@
 """The arithmetic by which totals are known, done on texts whose decimal mark is not yet settled."""
 
-import re
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -15,8 +16,10 @@ from etl.values import as_text
 LONG_GROUP = 200
 # The most rows in a group, so that one large first number does not make a huge file be read again.
 MAX_GROUP = 10_000
-# The least `group_evidence` that is more than chance: one figure of four digits, say, or a sum of five rows.
-ENOUGH_EVIDENCE = 3
+# The least `evidence_of` a total that is worth a question: chance gives it in one table of a hundred.
+ENOUGH_EVIDENCE = 2
+# The least that leaves no doubt.
+SURE_EVIDENCE = 4
 # The most levels of totals in a pivot table, with its grand total.
 MAX_LEVELS = 5
 
@@ -55,6 +58,17 @@ def is_sum(value: Any, total: complex, rows: int) -> bool:
     return False
 
 
+def is_rounded(text: str, number: complex) -> bool:
+    """Tell whether a text is an `amount`, to its last digit.
+
+    >>> is_rounded("3,33", 10j / 3), is_rounded("3.34", 10 / 3)
+    (True, False)
+    """
+    readings, _ = number_readings(text.strip())
+    pairs = zip([readings.get("") or readings.get(mark) for mark in ".,"], (number.real, number.imag), strict=True)
+    return any(text and abs(float(text) - found) <= 0.51 * 0.1 ** len(text.partition(".")[2]) for text, found in pairs)
+
+
 class Sums(NamedTuple):
     """The sum of each column that has numbers, over some rows."""
 
@@ -75,23 +89,17 @@ class Sums(NamedTuple):
         return 10 * sum(is_sum(row[index], total, self.rows) for index, total in stated.items()) > len(stated)
 
 
-def significant_digits(text: str) -> int:
-    """Count a number's digits, less the zeros at either end.
+def evidence_of(members: Sequence[Any]) -> float:
+    """Weigh how unlikely it is that a number adds up these by chance: 1 for one time in ten, 2 in a hundred.
 
-    >>> significant_digits("1,200.00")
-    2
+    >>> [round(evidence_of(group), 1) for group in (["2", "5"], ["200", "500"], ["120.50", "57.25"], ["7", "0"])]
+    [1.0, 1.0, 4.4, 0]
     """
-    return len(re.sub(r"\D", "", text).strip("0"))
-
-
-def group_evidence(members: Sequence[Any]) -> int:
-    """Weigh how unlikely it is that a number adds up these by chance, roughly in digits.
-
-    >>> group_evidence(["2", "5"]), group_evidence(["120.50", "57.25"]), group_evidence(["120.50", "0"])
-    (0, 3, 0)
-    """
-    digits = [significant_digits(text) for text in map(as_text, members) if amount(text)]
-    return max(digits) - 1 + len(digits) - 2 if len(digits) > 1 else 0
+    sizes = [abs(size.real or size.imag) for size in map(amount, map(as_text, members)) if size]
+    if len(sizes) < 2 or math.isinf(largest := max(sizes)):
+        return 0
+    unit = min(int(Decimal(repr(size)).normalize().as_tuple().exponent) for size in sizes)
+    return math.log10(largest) - unit + math.lgamma(len(sizes) + 1) / math.log(10)
 
 
 def is_near(stated: complex, total: complex) -> bool:
@@ -135,36 +143,37 @@ class OpenGroup:
         return len(self.members) > (MAX_GROUP if 0 < abs(self.total) < 2 * abs(amount(self.head)) else LONG_GROUP)
 
 
-def group_heads(values: Iterable[Any], levels: int, evidence: int = 0) -> list[int]:
+def group_heads(values: Iterable[Any], levels: int) -> tuple[list[int], float]:
     """Find the totals in a column that consists wholly of groups, so many levels deep, each below its sum.
 
-    One more value at the end may add up the groups. If the column is anything else, or if this and the other
-    `evidence` may be chance, there are none.
+    One more value at the end may add up the groups. Give the `evidence_of` all these sums too.
 
-    >>> group_heads(["177.75", "120.50", "57.25", "15", "10", "5", "192.75"], 1), group_heads(["3", "1", "2"], 1)
-    ([0, 3, 6], [])
-    >>> group_heads(["1990", "1575", "1200", "375", "415", "415"], 2)
+    >>> group_heads(["7", "2", "5", "15", "15", "22"], 1)[0], group_heads(["7", "2", "4"], 1)
+    ([0, 3, 5], ([], 0))
+    >>> group_heads(["1990", "1575", "1200", "375", "415", "415"], 2)[0]
     [0, 1, 4]
     """
-    heads, outermost, unclosed = list[int](), list[str](), list[OpenGroup]()
+    heads, outermost, unclosed, evidence, echoes = list[int](), list[str](), list[OpenGroup](), 0.0, 0.0
     for index, text in enumerate(map(as_text, values)):
         if len(unclosed) == levels:
             while unclosed and unclosed[-1].is_closed_by(text):
-                text, evidence = unclosed[-1].head, evidence + group_evidence(unclosed.pop().members)
+                text, weight = unclosed[-1].head, evidence_of(unclosed.pop().members)
+                evidence, echoes = evidence + weight, echoes + (0 if weight else evidence_of([text, text]) / 2)
             if not unclosed:
                 outermost.append(text)
             elif unclosed[-1].is_too_long():
-                return []
+                return [], 0
         elif amount(text):
             heads.append(index)
             unclosed.append(OpenGroup(text))
             if len(heads) > LONG_GROUP and evidence < len(heads) // 10:
-                return []  # the column only repeats its values
+                return [], 0  # the column only repeats its values
         elif not heads or index > heads[-1] + MAX_GROUP:  # any other zero ends the group before it
-            return []
+            return [], 0
     if len(unclosed) == 1 and not unclosed[0].members and is_sum(unclosed[0].head, column_sum(outermost), len(heads)):
-        unclosed, evidence = [], evidence + group_evidence(outermost)
-    return heads if not unclosed and evidence >= ENOUGH_EVIDENCE else []
+        unclosed, evidence = [], evidence + evidence_of(outermost)
+    # Data often has a value twice, so a group of one row counts for less, and only beside larger ones.
+    return (heads, evidence + echoes) if evidence and not unclosed else ([], 0)
 
 
 def summed_run(text: str, above: Sequence[str]) -> Sequence[str]:
@@ -176,7 +185,7 @@ def summed_run(text: str, above: Sequence[str]) -> Sequence[str]:
     stated = amount(text)
     for count, total in enumerate(accumulate(map(amount, reversed(above))), 1):
         # Equal neighbours are a group of one only if that is unlikely to be chance.
-        if is_near(stated, total) and is_sum(text, total, count) and (count > 1 or group_evidence([text, text]) > 1):
+        if is_near(stated, total) and is_sum(text, total, count) and (count > 1 or evidence_of([text, text]) > 2.3):
             return above[-count:]
     return []
 
@@ -187,16 +196,16 @@ def nested_totals(values: Iterable[Any]) -> list[int]:
     >>> nested_totals(["1201", "375", "1576", "415", "1991", "4408", "1203", "5611", "7602"])
     [2, 4, 7, 8]
     """
-    totals, unsummed, is_leaf, evidence = list[int](), list[str](), list[bool](), 0
+    totals, unsummed, is_leaf, evidence = list[int](), list[str](), list[bool](), 0.0
     for index, text in enumerate(map(as_text, values)):
         if amount(text):
             if members := summed_run(text, unsummed):
                 totals.append(index)
-                evidence += min(group_evidence(members), significant_digits(text))
+                evidence += min(evidence_of(members), evidence_of([text, text])) if len(members) > 1 else 0
                 del unsummed[-len(members) :], is_leaf[-len(members) :]
             unsummed.append(text)
             is_leaf.append(not members)
         if len(unsummed) > LONG_GROUP // 2 or (index > 2 * LONG_GROUP and evidence < index // 100):
             return []
     is_whole = len(totals) > 1 and sum(is_leaf) <= len(totals) // 2
-    return totals if is_whole and evidence >= max(2 * ENOUGH_EVIDENCE, 2 * len(totals)) else []
+    return totals if is_whole and evidence >= max(6, ENOUGH_EVIDENCE * len(totals)) else []

@@ -5,10 +5,11 @@ sum of the rows above it. A report that has subtotals ends in one, so only the s
 Where totals have no shape of their own, or stand above their rows, all the table must fall into groups that add up.
 """
 
+import math
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import product, takewhile
+from itertools import chain, product, starmap, takewhile
 from typing import Any, Literal, NamedTuple
 
 from utils.errors import UserError
@@ -19,9 +20,10 @@ from etl.shapes import (
     LABELLED,
     Shape,
     cell_class,
+    first_value,
     has_label,
     is_lone_text,
-    is_summary,
+    look_apart,
     shape_of,
     starts_with_label,
     total_word,
@@ -29,14 +31,17 @@ from etl.shapes import (
 from etl.spool import Spool, shown_row
 from etl.sums import (
     ENOUGH_EVIDENCE,
+    MAX_GROUP,
     MAX_LEVELS,
+    SURE_EVIDENCE,
     Sums,
+    amount,
     column_sum,
-    group_evidence,
+    evidence_of,
     group_heads,
+    is_rounded,
     is_sum,
     nested_totals,
-    significant_digits,
     starts_with_group,
 )
 from etl.values import as_text
@@ -48,6 +53,15 @@ TotalRow = Literal["refuse", "drop", "keep"]
 SAMPLE_ROWS = 200
 # How many columns of numbers are searched for groups that add up.
 SEARCHED_COLUMNS = 20
+
+
+class Findings(NamedTuple):
+    """The rows of a source that are no data."""
+
+    totals: Sequence[RowPlace] = ()
+    notes: Sequence[RowPlace] = ()  # from the bottom up
+    is_sure: bool = True  # False if data may look like these totals
+    are_unclear: bool = False  # True if other rows may be totals too, or in their place
 
 
 def summing_rows(report: Report, shapes: set[Shape]) -> list[RowPlace]:
@@ -109,23 +123,22 @@ def closing_totals(report: Report) -> list[RowPlace]:
 
 
 def grand_total(report: Report) -> list[RowPlace]:
-    """Find a last or first row that adds up all the others."""
+    """Find a last or first row that adds up all the others, and has a shape of its own or is the last of a list."""
     if report.height < 3:
         return []
     # With one column of names, a total has no shape of its own. A small sum of a few rows happens by chance.
     place, row = report.last[-1]
-    is_telling = report.height > 4 or any(significant_digits(as_text(value)) > 2 for value in row)
-    if is_telling and report.usual[0] == "words" and "words" not in report.usual[1:] and sums_the_rest(report, row):
+    is_list = report.usual[0] == "words" and "words" not in report.usual[1:]
+    if is_list and report.height > 4 and sums_the_rest(report, row):
         return [place]
     place, row = report.first()
     is_odd = (shape := report.shape(row)) and (LABELLED in shape or report.height > 4)
     return [place] if is_odd and sums_the_rest(report, row) else []
 
 
-def grouped_totals(report: Report) -> list[RowPlace]:
-    """Find the totals of a table that consists of groups with their sums above or below them."""
-    spool, (end, last_row), limits = report.spool, report.last[-1], report.number_limits()
-    evidence = ENOUGH_EVIDENCE if starts_with_label(last_row) else 0
+def groupings(report: Report) -> dict[frozenset[RowPlace], float]:
+    """Find each way in which a table consists of groups above or below their sums. Give the sums, and the evidence."""
+    spool, (end, _), limits = report.spool, report.last[-1], report.number_limits()
     part_rows = lru_cache(4)(lambda number: [placed for placed in placed_rows(spool, [number]) if placed[0] <= end])
 
     def in_order(step: int) -> Iterator[PlacedRow]:
@@ -135,22 +148,38 @@ def grouped_totals(report: Report) -> list[RowPlace]:
     def values(column: int, step: int) -> Iterator[Any]:
         return (row[column] for _, row in in_order(step))
 
-    def totals_in(column: int) -> set[RowPlace]:
-        for step in (1, -1):  # the direction in which each total follows its rows
-            if not starts_with_group(values(column, step), limits[column]):
-                continue
-            pivots = (group_heads(values(column, -step), levels, evidence) for levels in range(MAX_LEVELS, 0, -1))
-            heads = next(filter(None, pivots), [])
-            if indexes := set(heads or nested_totals(values(column, step))):
-                return {place for at, (place, _) in enumerate(in_order(-step if heads else step)) if at in indexes}
-        return set()
+    def places_of(indexes: set[int], step: int) -> frozenset[RowPlace]:
+        return frozenset(place for at, (place, _) in enumerate(in_order(step)) if at in indexes)
 
-    # Long numbers add up by chance least often. But a total of 0 shows only in another column.
-    searched = sorted(limits, key=limits.__getitem__, reverse=True)[:SEARCHED_COLUMNS]
-    found = list(filter(None, map(totals_in, searched)))
-    totals = max((places for places in found if places >= found[0]), key=len, default=set[RowPlace]())
-    is_chance = len(totals) == len(found) == 1 and len(limits) > 3  # one value of very many adds up the rest
-    return [] if is_chance else sorted(totals)
+    def ways_in(column: int) -> Iterator[tuple[frozenset[RowPlace], float]]:
+        for step in (1, -1):  # the direction in which each total follows its rows
+            if starts_with_group(values(column, step), limits[column]):
+                levels = [group_heads(values(column, -step), depth) for depth in range(1, MAX_LEVELS + 1)]
+                yield from ((places_of(set(heads), -step), weight) for heads, weight in levels if heads)
+                if not any(heads for heads, _ in levels) and (nested := nested_totals(values(column, step))):
+                    yield places_of(set(nested), step), SURE_EVIDENCE + ENOUGH_EVIDENCE
+
+    searched = sorted(limits, key=limits.__getitem__, reverse=True)[:SEARCHED_COLUMNS]  # long numbers tell the most
+    found = [dict(ways_in(column)) for column in searched]
+    weights = {places: [ways[places] for ways in found if places in ways] for places in chain.from_iterable(found)}
+    # The columns that do not add up speak against it.
+    return {places: sum(some) - 2 * math.log10(len(found) / len(some)) for places, some in weights.items()}
+
+
+def grouped_totals(report: Report) -> Findings:
+    """Find the totals of a table that consists of groups. Their look may make up for small figures."""
+    ways, is_labelled = groupings(report), starts_with_label(report.sample[-1])
+    for places in ways:
+        rows = ([row for place, row in report.last if (place in places) is wanted] for wanted in (True, False))
+        ways[places] += ENOUGH_EVIDENCE * (is_labelled + look_apart(*rows))
+    if not (found := [places for places, weight in ways.items() if weight >= ENOUGH_EVIDENCE]):
+        return Findings()
+    best = max(found, key=ways.__getitem__)
+    figures = ((place, [row[at] for at in report.zero.columns]) for place, row in placed_rows(report.spool))
+    gaps = {place for place, values in figures if not all(map(amount, map(as_text, values)))}
+    totals = max((places for places in found if best <= places <= best | gaps), key=len)  # another column shows a 0 sum
+    has_rival = any(ways[places] > ways[best] - 1 and not (places ^ totals) <= gaps for places in found)
+    return Findings(sorted(totals), is_sure=ways[best] >= SURE_EVIDENCE, are_unclear=has_rival)
 
 
 def labelled_totals(report: Report, known: Collection[RowPlace]) -> list[RowPlace]:
@@ -169,7 +198,7 @@ def labelled_totals(report: Report, known: Collection[RowPlace]) -> list[RowPlac
     for before, index, after in zip(marked, marked[1:], marked[2:], strict=False):
         for group, at in product((rows[before + 1 : index], rows[index + 1 : after]), report.zero.columns):
             values, (place, row) = [member[at] for member in group], report.last[index]
-            if place not in known and group_evidence(values) and is_sum(row[at], column_sum(values), 2):
+            if place not in known and evidence_of(values) and is_sum(row[at], column_sum(values), 2):
                 labels |= labels_of(row)
     return [place for place, row in placed_rows(report.spool) if labels & labels_of(row)] if labels else []
 
@@ -196,14 +225,47 @@ def is_multiple(report: Report, total: Sequence[Any]) -> bool:
 
 
 def total_among(report: Report) -> list[RowPlace]:
-    """Find a row anywhere in a short table that adds up all the others, as World does among the countries."""
-    for at in report.zero.columns if report.height == len(report.last) else ():
-        values = [row[at] for row in report.sample]
-        place, largest = max(report.last, key=lambda placed: abs(column_sum([placed[1][at]])))
-        is_telling = significant_digits(as_text(largest[at])) > ENOUGH_EVIDENCE and group_evidence(values) > 5
-        if is_telling and is_sum(largest[at], column_sum(values) / 2, 0):
-            return [place]
+    """Find a row anywhere in a table of one group that adds up all the others, as World does among the countries."""
+    rows = list(placed_rows(report.spool))[: report.height] if report.height <= MAX_GROUP else []
+    for at in list(report.zero.columns)[:SEARCHED_COLUMNS] if rows else ():
+        values = [as_text(row[at]) for _, row in rows]
+        largest = max(values, key=lambda value: abs(amount(value)))
+        is_telling = evidence_of([largest, largest]) > SURE_EVIDENCE - 1 and len(rows) > 3
+        if is_telling and is_sum(largest, column_sum(values) / 2, 0) and evidence_of(values) > SURE_EVIDENCE + 1:
+            return [rows[values.index(largest)][0]]
     return []
+
+
+def is_summary(report: Report) -> bool:
+    """Tell whether the last row is no data: by its label, as it alone has only numbers, or as it describes the rest."""
+    *others, row = report.sample
+    label, shape = first_value(row), report.shape(row)
+    if starts_with_label(row) or (shape and total_word(label)):
+        return True
+    is_alone = bool(shape) and not any(report.shape(other) & shape for other in others)
+    if set(map(cell_class, row)) == {"", "digits"}:
+        return is_alone and len(shape) > 1 and 0 in shape and len(others) > 1
+    return cell_class(label) == "words" and len(others) > 1 and describes_rest(report, is_alone)
+
+
+def describes_rest(report: Report, is_odd: bool) -> bool:
+    """Tell whether each figure of the last row is the count, mean or median of the others, and hardly by chance."""
+    *others, row = report.sample
+    figures = {at: as_text(value) for at, value in enumerate(row) if cell_class(value) == "digits"}
+    if not figures or not (is_odd or report.height == len(report.last)):
+        return False
+    count, sums = report.height - 1, report.sums_without(row, figures).columns
+
+    def describes(at: int, figure: str) -> bool:
+        values = sorted((amount(as_text(other[at])) for other in others), key=lambda value: (value.real, value.imag))
+        median = (values[len(values) // 2] + values[(len(values) - 1) // 2]) / 2
+        if is_odd and figure == str(count):
+            return True
+        is_telling = is_odd or (values[0] != values[-1] and amount(figure) not in values and count > 2)
+        return is_telling and (is_rounded(figure, sums[at] / count) or (is_odd and is_rounded(figure, median)))
+
+    weight = sum(evidence_of([figure, figure]) for figure in figures.values())
+    return (is_odd or weight > SURE_EVIDENCE) and all(starmap(describes, figures.items()))
 
 
 def balances(report: Report) -> list[RowPlace]:
@@ -214,35 +276,28 @@ def balances(report: Report) -> list[RowPlace]:
     return [place for place, row in labelled if amounts and all(cell_class(row[at]) for at in amounts)]
 
 
-class Findings(NamedTuple):
-    """The rows of a source that are no data."""
-
-    totals: Sequence[RowPlace] = ()
-    notes: Sequence[RowPlace] = ()  # from the bottom up
-    is_sure: bool = True  # False if data may look like these totals
-    are_partial: bool = False  # True if the other rows must have totals among them too
-
-
 def stand_out(report: Report, totals: Collection[RowPlace]) -> bool:
-    """Tell whether supposed totals have a label, or a gap where no row of data has one."""
+    """Tell whether supposed totals have a label, a gap where no row of data has one, or figures beyond chance."""
     own, others = set[int](), set[int]()
-    for place, row in report.last:
+    for place, row in [report.first(), *report.last]:
         (own if place in totals else others).update(report.shape(row))
-    return not own or not own <= others
+    if not own:
+        return any(evidence_of([row[at] for row in report.sample]) > SURE_EVIDENCE for at in report.zero.columns)
+    return not own <= others
 
 
 def ending_totals(report: Report) -> Findings:
     """Find the totals of a table that ends or starts with one, by the surest sign that they give."""
     end, row = report.last[-1]
-    summary = [end] if is_summary(report.sample, report.usual) else []
+    summary = [end] if is_summary(report) else []
     if totals := closing_totals(report) or grand_total(report):
         return Findings(totals + summary, is_sure=stand_out(report, totals))
     if summary and (totals := carried_totals(report)):
         return Findings(totals + summary)
-    if totals := grouped_totals(report):
-        return Findings(totals + summary, is_sure=bool(summary))
+    if (found := grouped_totals(report)).totals:
+        return found._replace(totals=[*found.totals, *summary], is_sure=found.is_sure or bool(summary))
     if summary:  # it does not add up, as when small figures are withheld
-        return Findings(summary, is_sure=len(report.shape(row)) > 1, are_partial=is_multiple(report, row))
+        return Findings(summary, is_sure=len(report.shape(row)) > 1, are_unclear=is_multiple(report, row))
     return Findings(total_among(report), is_sure=False)
 
 
@@ -281,7 +336,7 @@ def settle_totals(spool: Spool, total_row: TotalRow | None, has_footer: bool, is
     With no total above it, what looks like a note may be data. That is refused, unless its footer has been stated.
     A `total_row` that `is_shared` with other files drops no row that may be data.
     """
-    totals, notes, is_sure, are_partial = find_totals(spool)
+    totals, notes, is_sure, are_unclear = find_totals(spool)
     if totals and total_row == "keep" and is_shared:
         spool.note(f"{spool.at(totals[0][1])}: loaded by `--total-row keep`, though it looks like a total")
     totals, notes = [] if total_row == "keep" else totals, [] if has_footer else notes
@@ -290,9 +345,9 @@ def settle_totals(spool: Spool, total_row: TotalRow | None, has_footer: bool, is
             return  # one missing value is nothing unusual
         remedy = f"If it is a note, give `--footer-lines {len(notes)}`. If it is data, give `--footer-lines 0`."
         raise UserError("this row has only some words in its first column", remedy, spool.at(notes[-1][1]))
-    if totals and are_partial:
-        cause = "the rows add up to a multiple of this total, so some of them are subtotals, and it is unclear which"
-        remedy = "Ask for the file without subtotals. To load all its rows, give `--total-row keep`."
+    if totals and are_unclear:
+        cause = "this looks like a total, with subtotals among the other rows, and it is unclear which"
+        remedy = "Ask for the file without subtotals. If all its rows are data, give `--total-row keep`."
         raise UserError(cause, remedy, spool.at(totals[0][1]))
     if totals and (total_row != "drop" or (is_shared and not is_sure)):
         row = next(row for place, row in placed_rows(spool, [totals[0][0]]) if place == totals[0])

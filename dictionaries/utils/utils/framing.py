@@ -266,12 +266,28 @@ def find_footer(numbered: list[NumberedRow], layout: Layout, options: TextOption
     filled = [index for index, row in enumerate(rows) if not is_blank(row)]
     start = [0, *filled, len(rows)][max(len(filled) + 1 - count, 0)]
     if is_shared(options, "footer_lines"):
-        patterns = {tuple(map(field_class, row)) for row in rows[:start] if not is_blank(row)}
+        table = [row for row in rows[:start] if not is_blank(row)]
         for line, row in numbered[start:]:
-            if not is_blank(row) and (tuple(map(field_class, row)) in patterns or not patterns):
+            if not is_blank(row) and (not table or fits_among(row, table)):
                 cause = "other files have a note here, but this looks like data"
                 raise layout.error(line, cause, "Load this file by itself, with --footer-lines; 0 if it has no notes.")
     return start
+
+
+def fits_among(row: list[str], table: list[list[str]]) -> bool:
+    """Tell whether a row is as wide as one of a table's, and has what that has in each field that both fill.
+
+    >>> fits_among(["Jam", "", "5"], [["Tea", "2", "4"]]), fits_among(["Printed by Ann", "", ""], [["Tea", "2", "4"]])
+    (True, False)
+    """
+    classes = {at: field_class(field) for at, field in enumerate(row) if field.strip()}
+
+    def is_alike(other: list[str]) -> bool:
+        if filled_width(row) == 1 < filled_width(other):
+            return False
+        return all(kind == field_class(other[at]) or not other[at].strip() for at, kind in classes.items())
+
+    return any(is_alike(other) for other in table if len(other) == len(row))
 
 
 def footer_start(rows: list[list[str]], width: int) -> int:
