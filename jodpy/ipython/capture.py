@@ -8,16 +8,15 @@ from typing import Any, NamedTuple
 
 from jodpy.errors import JodError
 from jodpy.ipython import lookups
-from jodpy.ipython.as_typed import draft_as_typed
 from jodpy.ipython.cells import Cell
 from jodpy.ipython.definitions import draft_definition
 from jodpy.ipython.drafts import WordDraft
 from jodpy.ipython.imports import imports_for
 from jodpy.ipython.literals import described, fingerprint, is_data
+from jodpy.ipython.objects import functions_in
 from jodpy.ipython.scope import LiveScope, NoSource, is_output_name
 from jodpy.ipython.session import Fetched, Session
-from jodpy.ipython.values import draft_value
-from jodpy.ipython.wrappers import functions_in
+from jodpy.ipython.values import draft_as_typed, draft_value
 from jodpy.source.analyse import analyse
 from jodpy.source.loose import free_names
 from jodpy.source.model import GUARDED, LAZY, LOCAL, WEAK, Ref
@@ -54,14 +53,13 @@ class Capture:
         self.unchanged: list[str] = []  # the full names of words that are still as they were fetched
         self.undefined: dict[str, str] = {}  # name: a word that uses it
         self.used_as_stored: dict[str, Fetched] = {}  # the fetched names that the words use as they are stored
-        self._scopes = {id(session.names): self.scope}
         self._drafts: dict[str, WordDraft] = {}
         self._seen: set[tuple[int, str]] = set()
         self._followed: set[str] = set()
 
     def add(self, name: str, names: dict[str, Any] | None = None) -> None:
         """Take the word that the user asked for, from the session or from the module whose globals are `names`."""
-        scope = self._scope(self.session.names if names is None else names)
+        scope = self.scope.of(self.session.names if names is None else names)
         if fetched := self._as_fetched(scope, name):
             if not fetched.word:
                 raise NoSource(name, "is only imported, so there is nothing to store")
@@ -70,19 +68,14 @@ class Capture:
         if imports_for(scope, name):
             value = scope.names[name]
             home = module_globals(value)
-            if home is None or not self._scope(home).binders(value.__name__):
+            if home is None or not self.scope.of(home).binders(value.__name__):
                 raise NoSource(name, "is imported, and has no source of its own here", "Put the file that defines it.")
-            scope, name = self._scope(home), value.__name__
+            scope, name = self.scope.of(home), value.__name__
         self._take(scope, name)
 
     @property
     def imports(self) -> set[str]:
         return {line for word in self.words.values() for meaning in word.meanings.values() for line in meaning.imports}
-
-    def _scope(self, names: dict[str, Any]) -> LiveScope:
-        if id(names) not in self._scopes:
-            self._scopes[id(names)] = LiveScope(names, self.path, self.session)
-        return self._scopes[id(names)]
 
     # ---- one word ----
 
@@ -96,10 +89,11 @@ class Capture:
     def _home(self, scope: LiveScope, name: str) -> LiveScope:
         """The scope that made a value. A file under `%run` has its own globals, which are copied into the session."""
         value = scope.names[name]
-        if scope is self.scope and not (is_data(value) and scope.binders(name)):
+        is_typed = is_data(value) and any(not binder.cell.is_file for binder in scope.binders(name))
+        if scope is self.scope and not is_typed:
             for module in reversed(getattr(self.session.shell, "_main_mod_cache", {}).values()):
                 if name in vars(module) and vars(module)[name] is value:
-                    return self._scope(vars(module))
+                    return self.scope.of(vars(module))
         return scope
 
     def _keep(self, draft: WordDraft) -> None:

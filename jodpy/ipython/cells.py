@@ -1,26 +1,35 @@
-"""Cuts the text that a session ran into statements. Whether a statement really ran is not known here."""
+"""Cuts the text that a session ran into statements, and knows which of them ran."""
 
 import __future__
 
 import ast
+import os
+import re
+import sys
 import warnings
 from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import takewhile
+from pathlib import Path
 from types import CodeType, FunctionType
 
+from jodpy.errors import JodError
+from jodpy.program.splice import Edit, splice
 from jodpy.program.syntax import text_of
-from jodpy.source.text import Locator, line_end
+from jodpy.source.module import Source
+from jodpy.source.names import statement_start
+from jodpy.source.text import Locator, line_start
 from jodpy.source.words import Definition
 
-LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
+FINISHED = sys.maxsize  # as the line at which a cell stopped
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 Replacements = dict[ast.AST, str]
 
-# The magics that run their argument as Python in the user's namespace.
 _TIMERS = ("time", "prun")
-_RUNNERS = (*_TIMERS, "capture", "jod")
+_RUNS_ITS_CELL = (*_TIMERS, "capture", "jod")
 _OWN_SCOPE = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -31,62 +40,49 @@ class Cell:
     text: str
     place: str
     number: int = 0  # in the history
-    finished: bool = False  # it is known to have run to its end
+    stopped_at: int = 0  # the line that failed or is still running; 0 if that is not known
     is_file: bool = False
     is_timed: bool = False
-    _compiled: dict[tuple[ast.stmt | None, int], list[CodeType]] = field(default_factory=dict)
 
     @cached_property
-    def body(self) -> list[ast.stmt]:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse(self.text).body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return []
+    def body(self) -> tuple[ast.stmt, ...]:
+        """Its top-level statements, without those that an error kept from running."""
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
+            return tuple(top for top in ast.parse(self.text).body if _first_line(top) <= (self.stopped_at or FINISHED))
+        return ()
 
     @cached_property
     def locator(self) -> Locator:
         return Locator(self.text)
 
     def statements(self, transform: Callable[[str], str] | None = None) -> Iterator["CellStatement"]:
-        """All that run in the global scope, in order. With `transform`, the bodies of magics too."""
-        for top, before in zip(self.body, [0, *(top.end_lineno or 0 for top in self.body)], strict=False):
-            for node, previous in global_statements(top, before):
-                magic, texts = magic_call(node)
-                if transform and ((magic, len(texts)) == ("time", 1) or (magic in _RUNNERS and len(texts) == 2)):
-                    # It is not known to have finished, since these magics can swallow an error.
-                    inner = Cell(transform(texts[-1]), self.place, self.number, is_timed=magic in _TIMERS)
-                    yield from inner.statements(transform)
-                else:
-                    yield CellStatement(node, top, previous, self)
+        """All that run in the global scope, in order. With `transform`, a magic gives way to the code that it runs."""
+        for statement in (CellStatement(node, top, self) for top in self.body for node in global_statements(top)):
+            inner = transform and self._run_by(statement, transform)
+            yield from inner.statements(None if inner.is_file else transform) if inner else [statement]
 
-    def codes(self, top: ast.stmt, flags: int) -> list[CodeType]:
-        """The code objects in a top-level statement.
-
-        It is compiled alone or with its whole text, as it was when it ran, since an import beside it changes them.
-        """
-        unit = None if self.is_file or self.is_timed else top
-        if (unit, flags) not in self._compiled:
-            module = ast.Module([unit] if unit else self.body, [])
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    code = compile(module, "", "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-                self._compiled[unit, flags] = list(codes_within(code))
-            except SyntaxError:
-                self._compiled[unit, flags] = []
-        return self._compiled[unit, flags]
+    def _run_by(self, statement: "CellStatement", transform: Callable[[str], str]) -> "Cell | None":
+        magic, texts = magic_call(statement.node)
+        if (magic, len(texts)) == ("time", 1) or (magic in _RUNS_ITS_CELL and len(texts) == 2):
+            stopped_at = FINISHED if magic == "jod" and statement.surely_ran else 0  # the others can swallow an error
+            return Cell(transform(texts[-1]), self.place, self.number, stopped_at, is_timed=magic in _TIMERS)
+        for file in (Path(word.strip("'\"")) for word in texts[0].split()) if magic == "run" else ():
+            for found in filter(os.path.isfile, (file, Path(f"{file}.py"))):
+                with suppress(OSError, JodError):
+                    text = Source("", found.name, found.read_bytes()).text()
+                    return Cell(text, found.name, self.number, is_file=True)
+        return None
 
 
 @dataclass(eq=False)
 class CellStatement:
     node: ast.stmt
     top: ast.stmt  # the top-level statement that holds it, or itself
-    previous: int  # the last line of the code before it
     cell: Cell
 
     @property
     def surely_ran(self) -> bool:
-        return self.cell.finished and self.node is self.top
+        return self.node is self.top and (self.node.end_lineno or 0) < self.cell.stopped_at
 
     @cached_property
     def meaning(self) -> str:
@@ -95,12 +91,16 @@ class CellStatement:
 
     @cached_property
     def binds(self) -> set[str]:
-        if isinstance(self.node, Definition):
-            return {self.node.name}
-        if isinstance(self.node, ast.Import | ast.ImportFrom):
-            return {alias.asname or alias.name.partition(".")[0] for alias in self.node.names}
-        if isinstance(self.node, ast.AnnAssign) and self.node.value is None:
-            return set()
+        failed = [top for top in self.cell.body[-2:] if (top.end_lineno or 0) >= self.cell.stopped_at > 0]
+        match self.node:
+            case ast.FunctionDef() | ast.ClassDef() | ast.Assign([ast.Name()]) if failed == [self.node]:
+                return set()  # binding is the last thing that these do
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                return {name}
+            case ast.Import() | ast.ImportFrom():
+                return set(self.imports)
+            case ast.AnnAssign(value=None):
+                return set()
         return {node.id for node in self._own if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
 
     @cached_property
@@ -108,12 +108,13 @@ class CellStatement:
         """(name, attribute) for each `name.attribute = ...`, and (name, "") for deeper stores."""
         found = set()
         for node in self._own:
-            if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
-                is_direct = isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
-                found.add((root_name(node), getattr(node, "attr", "") if is_direct else ""))
             match node:
+                case ast.Attribute(ast.Name(name), attribute, ast.Store() | ast.Del()):
+                    found.add((name, attribute))
                 case ast.Call(ast.Name("setattr"), [ast.Name(name), ast.Constant(str(attribute)), _]):
                     found.add((name, attribute))
+                case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
+                    found.add((root_name(node), ""))
         return found
 
     @cached_property
@@ -134,18 +135,33 @@ class CellStatement:
             found += [child for child in ast.iter_child_nodes(node) if not isinstance(child, (ast.stmt, *_OWN_SCOPE))]
         return found
 
-    def value_for(self, name: str) -> ast.expr | None:
-        """The expression that this statement assigns to `name`, where one can be pointed at."""
-        if isinstance(self.node, ast.AnnAssign) and name in self.binds:
-            return self.node.value
-        pairs = [(target, self.node.value) for target in self.node.targets] if isinstance(self.node, ast.Assign) else []
-        for target, value in pairs:
-            if isinstance(target, ast.Name) and target.id == name:
-                return value
-            both = isinstance(target, ast.Tuple | ast.List) and isinstance(value, ast.Tuple | ast.List)
-            sides = [getattr(side, "elts", ()) for side in (target, value)]
-            if both and not any(isinstance(item, ast.Starred) for side in sides for item in side):
-                pairs += zip(*sides, strict=False)
+    @cached_property
+    def imports(self) -> dict[str, tuple[str, str]]:
+        """For each name that it imports, the module and any member of it."""
+        match self.node:
+            case ast.Import(aliases):
+                tops = {alias: alias.name.partition(".")[0] for alias in aliases}
+                return {alias.asname or top: (alias.name if alias.asname else top, "") for alias, top in tops.items()}
+            case ast.ImportFrom(module, aliases, level):
+                return {alias.asname or alias.name: ("." * level + (module or ""), alias.name) for alias in aliases}
+        return {}
+
+    def updates(self, name: str) -> bool:
+        """Whether it makes a name's value from its earlier one, as `n += 1` and `f = cache(f)` do."""
+        return name in self.binds and name in self.reads and not hasattr(self.node, "body")
+
+    def value_for(self, target: str) -> ast.expr | None:
+        """The expression that it assigns to `name` or `name.attribute`, where one can be pointed at."""
+        if not isinstance(self.node, ast.Assign | ast.AnnAssign):
+            return None
+        targets = self.node.targets if isinstance(self.node, ast.Assign) else [self.node.target]
+        pairs = [(left, self.node.value) for left in targets]
+        for left, right in pairs:
+            if ast.unparse(left) == target:
+                return right
+            if isinstance(left, ast.Tuple | ast.List) and isinstance(right, ast.Tuple | ast.List):
+                has_star = any(isinstance(item, ast.Starred) for item in (*left.elts, *right.elts))
+                pairs += () if has_star else zip(left.elts, right.elts, strict=False)
         return None
 
     @property
@@ -154,57 +170,39 @@ class CellStatement:
 
     @property
     def first_line(self) -> int:
-        return (self.decorators[0] if self.decorators else self.node).lineno
+        return _first_line(self.node)
 
     def compiles_to(self, live: CodeType) -> bool:
         """Whether `live` is the code of a function in this statement."""
         if not self.first_line <= live.co_firstlineno <= (self.node.end_lineno or 0):
             return False
-        codes = self.cell.codes(self.top, live.co_flags & LAZY_ANNOTATIONS)
+        # An import in the same unit changes the bytecode, so the unit must be the one that was compiled then.
+        unit = self.cell.body if self.cell.is_file or self.cell.is_timed else (self.top,)
+        code = compiled(unit, live.co_flags & __future__.annotations.compiler_flag)
+        codes = codes_within(code) if code else ()
         if self.cell.is_timed:  # %time spaces its line anew
             return _without_columns(live) in map(_without_columns, codes)
         return live in codes
 
     def segment(self, node: ast.AST, replacements: Replacements | None = None) -> str:
-        """The text of one of its nodes, from the first decorator on. Inner nodes can be given new text."""
+        """The text of one of its nodes. Inner nodes can be given new text."""
         locator, text = self.cell.locator, self.cell.text
-        decorators = getattr(node, "decorator_list", None)
-        start = text.rindex("@", 0, locator.start(decorators[0])) if decorators else locator.start(node)
-        spans = sorted((locator.start(inner), locator.end(inner), new) for inner, new in (replacements or {}).items())
-        code = ""
-        for begin, end, new in spans:
-            code, start = code + text[start:begin] + new, end
-        return code + text[start : locator.end(node)]
+        start = statement_start(node, text, locator) if isinstance(node, ast.stmt) else locator.start(node)
+        edits = [Edit(locator.start(inner), locator.end(inner), new) for inner, new in (replacements or {}).items()]
+        return splice(text, start, locator.end(node), edits)
 
     def text(self, replacements: Replacements | None = None, code: str = "") -> str:
         """The statement as typed, or `code` in its place, with its comments and out of any block."""
-        margin = self.cell.locator.lines[self.node.lineno - 1].encode()[: self.node.col_offset].decode()
+        locator, text = self.cell.locator, self.cell.text
+        start = statement_start(self.node, text, locator)
+        margin = text[line_start(text, start) : start]
         indent = "" if margin.strip() else margin  # it may follow a semicolon or a colon
-        above = "" if margin.strip() else "".join(f"{line}\n" for line in self._comments_above())
-        if code:
-            return above + code + self._comments_after(indent).partition("\n")[0]
-        typed = self.segment(self.node, replacements) + self._comments_after(indent)
-        return above + (_dedented(typed, indent) if indent else typed)
-
-    def _comments_above(self) -> list[str]:
-        lines = self.cell.locator.lines[self.previous : self.first_line - 1]
-        above: list[str] = []
-        for line in reversed(lines):
-            belongs_above = line[: self.node.col_offset + 1].isspace()  # an indented comment ends the block above
-            if line.strip() and (not line.lstrip().startswith("#") or belongs_above or line.startswith("#!")):
-                break
-            above.insert(0, line.strip())
-        return "\n".join(above).lstrip("\n").split("\n") if any(above) else []
-
-    def _comments_after(self, indent: str) -> str:
-        text, end = self.cell.text, self.cell.locator.end(self.node)
-        beside = text[end : line_end(text, end)]
-        after = [beside.rstrip() if beside.lstrip().startswith("#") else ""]
-        for line in self.cell.locator.lines[self.node.end_lineno :] if isinstance(self.node, Definition) else ():
-            if not (line.lstrip().startswith("#") and line[: len(indent) + 1].isspace()):
-                break
-            after.append(line)
-        return "\n".join(after)
+        earlier = reversed(locator.lines[: self.first_line - 1]) if margin == indent else ()
+        comments = [line.strip() for line in takewhile(re.compile(rf"\s*$|{indent}#(?!!)").match, earlier)]
+        closing = rf"(\n{indent}[ \t]+#.*)*" if isinstance(self.node, Definition) and not code else ""
+        after = re.match(rf"([ \t]*#.*)?{closing}", text[locator.end(self.node) :])
+        typed = (code or self.segment(self.node, replacements)) + (after[0].rstrip() if after else "")
+        return "\n".join([*reversed(comments), _dedented(typed, indent) if indent and not code else typed]).lstrip()
 
 
 def names_in(node: ast.AST) -> set[str]:
@@ -239,11 +237,29 @@ def root_name(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def call_chain(node: ast.AST | None) -> Iterator[ast.Call]:
-    """The calls in `a.b(c).d(e)`, the last first."""
-    while isinstance(node, ast.Attribute | ast.Call):
-        yield from [node] if isinstance(node, ast.Call) else []
-        node = node.func if isinstance(node, ast.Call) else node.value
+def global_statements(node: ast.stmt) -> Iterator[ast.stmt]:
+    """A statement, and those in its blocks that run in the same scope."""
+    yield node
+    for child in () if isinstance(node, Definition) else ast.iter_child_nodes(node):
+        for inner in child.body if isinstance(child, ast.ExceptHandler | ast.match_case) else [child]:
+            yield from global_statements(inner) if isinstance(inner, ast.stmt) else ()
+
+
+def magic_call(node: ast.stmt) -> tuple[str, list[str]]:
+    """The name of the magic that a statement calls, with its line and the body of its cell."""
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython"))), [ast.Constant(str(magic)), *rest])):
+            return magic, [text_of(argument) or "" for argument in rest] or [""]
+    return "", []
+
+
+@lru_cache(maxsize=64)
+def compiled(code: str | tuple[ast.stmt, ...], flags: int = 0) -> CodeType | None:
+    """None if Python refuses it."""
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
+        source = code if isinstance(code, str) else ast.Module(list(code), [])
+        return compile(source, "", "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)  # type: ignore[no-any-return]
+    return None
 
 
 def codes_within(code: CodeType) -> Iterator[CodeType]:
@@ -254,31 +270,12 @@ def codes_within(code: CodeType) -> Iterator[CodeType]:
 
 
 def _without_columns(code: CodeType) -> CodeType:
-    constants = tuple(
-        _without_columns(constant) if isinstance(constant, CodeType) else constant for constant in code.co_consts
-    )
-    return code.replace(co_linetable=b"", co_consts=constants)
+    constants = (_without_columns(inner) if isinstance(inner, CodeType) else inner for inner in code.co_consts)
+    return code.replace(co_linetable=b"", co_consts=tuple(constants))
 
 
-def global_statements(node: ast.stmt, previous: int) -> Iterator[tuple[ast.stmt, int]]:
-    """A statement and those in its blocks, each with the last line of the code before it."""
-    yield node, previous
-    if isinstance(node, Definition):
-        return
-    previous = node.lineno
-    for child in ast.iter_child_nodes(node):
-        for inner in child.body if isinstance(child, ast.ExceptHandler | ast.match_case) else [child]:
-            if isinstance(inner, ast.stmt):
-                yield from global_statements(inner, previous)
-            previous = getattr(inner, "end_lineno", previous)
-
-
-def magic_call(node: ast.stmt) -> tuple[str, list[str]]:
-    """The name of the magic that a statement calls, with its line and the body of its cell."""
-    match node:
-        case ast.Expr(ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython"))), [ast.Constant(str(magic)), *rest])):
-            return magic, [text_of(argument) or "" for argument in rest]
-    return "", []
+def _first_line(node: ast.stmt) -> int:
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
 
 
 def _dedented(code: str, indent: str) -> str:

@@ -8,13 +8,15 @@ from enum import Enum
 from types import FunctionType
 from typing import Any
 
+from jodpy.effects.libraries import is_within
 from jodpy.ipython.cells import CellStatement, Replacements, defaults_of
 from jodpy.ipython.imports import home_of
 from jodpy.ipython.literals import LiteralWriter, Unwritable, is_changeable, is_data
 from jodpy.ipython.recompute import agrees
-from jodpy.ipython.scope import LiveScope, NoSource
+from jodpy.ipython.scope import LiveScope, NoSource, names_of
 
-_SOURCES_OF_SECRETS = ("os.environ", "os.environb", "os.getenv", "getpass.getpass", "keyring.get_password")
+_ENVIRONMENT = ("os.environ", "os.environb", "os.getenv")
+_PASSWORD_PROMPTS = ("getpass.getpass", "keyring.get_password")
 
 
 class WordDraft:
@@ -41,6 +43,12 @@ class WordDraft:
             remedy = "Make it inside a function, or pass it as an argument. `%%jod` stores a cell as it is typed."
             raise NoSource(label or self.name, str(error), remedy) from None
 
+    def write_in_place(self, value: object, label: str, statement: CellStatement | None) -> str:
+        """A live value for a default or an attribute that `statement` set, and whose text no longer gives it."""
+        refuse_if_from_outside(self.scope, label, statement)
+        self.notes.append(f"{label} is stored as its live value, which its text no longer gives")
+        return self.write(value, label, self.scope.reach(statement.mentions if statement else ()))
+
     def _name_for(self, value: Any, shared: Collection[str]) -> str:
         names = self.scope.names
         if is_data(value) and type(value) is not object:
@@ -49,7 +57,7 @@ class WordDraft:
         own = getattr(value, "__name__", "") if callable(value) else ""
         if own and getattr(builtins, own, None) is value and own not in names:
             return str(own)
-        name = self.scope.name_of(value)
+        name = next(iter(names_of(value, names)), "")
         if home := home_of(value, self.scope):
             return name if name == own else self._imported(home, own, isinstance(value, type))
         if name and names.get(self.name) is not value and not isinstance(value, Enum):
@@ -87,10 +95,15 @@ class WordDraft:
         return ""
 
 
+def is_from_outside(scope: LiveScope, statement: CellStatement, is_password: bool = False) -> bool:
+    """Whether it reads a prompt or the environment, or with `is_password` only a prompt for one."""
+    sources = _PASSWORD_PROMPTS if is_password else (*_PASSWORD_PROMPTS, *_ENVIRONMENT, "builtins.input")
+    return any(is_within(dotted, source) for dotted in scope.history.outside_names(statement) for source in sources)
+
+
 def refuse_if_from_outside(scope: LiveScope, label: str, statement: CellStatement | None) -> None:
     """What came from the environment or a prompt may be a credential, so it is never written out."""
-    named = scope.history.outside_names(statement) if statement else ()
-    if any(f"{dotted}.".startswith(f"{source}.") for dotted in named for source in _SOURCES_OF_SECRETS):
+    if statement and is_from_outside(scope, statement):
         raise NoSource(
             label,
             "came from the environment or a prompt, and its text no longer gives it",

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from jodpy.effects import Analysis, Effects
-from jodpy.effects.abstract import Unknown, Values, reachable
+from jodpy.effects.abstract import Unknown, Values, Wrapper, reachable
 from jodpy.effects.analysis import STEPS_PER_PROGRAM
-from jodpy.ipython.cells import CellStatement, global_statements, magic_call
+from jodpy.ipython.cells import CellStatement, compiled, global_statements, magic_call
 from jodpy.ipython.imports import imports_for
 from jodpy.program.graph import Statement
 from jodpy.program.loader import Loader
 from jodpy.program.reflection import Reflection, reflections_in
 from jodpy.program.resolve import Resolver
 from jodpy.source.module import Source
+from jodpy.source.words import Definition
 from jodpy.store.modules import Module
-from jodpy.store.path import DictionaryPath
 
 if TYPE_CHECKING:
     from jodpy.ipython.scope import LiveScope
@@ -29,14 +28,12 @@ _UNKNOWN_CODE = "__unknown__"
 
 
 class History:
-    def __init__(self, scope: LiveScope, path: DictionaryPath, afterwards: Sequence[CellStatement]) -> None:
-        """`afterwards` are another namespace's statements, which may have used this one's objects at any time."""
-        self.afterwards = afterwards
-        typed = [*scope.statements, *afterwards]
+    def __init__(self, scope: LiveScope) -> None:
+        typed = [*scope.statements, *scope.afterwards]
         # A name that is fetched again may hold what was fetched, whatever the session has assigned to it.
         sure = {ran for ran in scope.statements if ran.surely_ran and ran.binds.isdisjoint(scope.fetched)}
         lines = [*_untyped_names(scope), *(_code(statement, statement in sure, scope) for statement in typed)]
-        loader = Loader(path)
+        loader = Loader(scope.path)
         self._unit = loader.enter(Module.unstored(Source("__main__", "session.py", "\n".join(lines).encode())))
         self._unit.is_script = True  # so that unknown code is taken to call the functions that it is given
         loader.verbatim.add(self._unit)  # what the session imported need not be what is stored
@@ -45,6 +42,7 @@ class History:
         self._analysis = Analysis(self._resolver, steps=4 * STEPS_PER_PROGRAM)
         self._analysis.catch_up()
         self._statements = dict(zip(reversed(typed), reversed(self._unit.statements), strict=False))
+        self._reflections: dict[CellStatement, list[Reflection]] = {}
 
     # ---- one statement ----
 
@@ -61,7 +59,9 @@ class History:
         return [self._resolver.outside_name(use) for use in uses if use.at_load_time]
 
     def reflections(self, statement: CellStatement) -> list[Reflection]:
-        return reflections_in(self._resolver, self._statements[statement])
+        if statement not in self._reflections:
+            self._reflections[statement] = reflections_in(self._resolver, self._statements[statement])
+        return self._reflections[statement]
 
     # ---- objects and their changes ----
 
@@ -71,19 +71,23 @@ class History:
         return set().union(*(value.field(attribute) for value in values)) if attribute else set(values)
 
     def contents(self, name: str, attribute: str = "") -> Values:
-        """The same, with all that they hold."""
-        return {found for found in reachable(self.values(name, attribute), set()) if found.maker}
+        """The same, with all that they hold, apart from `functools.cache`, whose filling changes no result."""
+        found = reachable(self.values(name, attribute), set())
+        return {held for held in found if held.maker and not (isinstance(held, Wrapper) and held.role == "cache")}
 
     def made_by(self, statements: Iterable[CellStatement], objects: Values) -> Values:
         makers: set[Statement | None] = {self._statements[statement] for statement in statements}
         return {found for found in objects if found.maker in makers}
 
     def rebinds(self, statement: CellStatement, name: str) -> bool:
-        """Whether a function that it calls may assign this global."""
-        return self._resolver.symbol(self._unit, name) in self.effects(statement).rebinds
+        """Whether it may assign this global without naming it: in a function, or through `exec` or `globals()`."""
+        effects = self.effects(statement)
+        found = self.reflections(statement) if effects.outside and not isinstance(statement.node, Definition) else ()
+        is_reflected = any(reflection.may_write and reflection.names.matches(name) for reflection in found)
+        return is_reflected or self._resolver.symbol(self._unit, name) in effects.rebinds
 
     def changers(
-        self, objects: Values, statements: Iterable[CellStatement], by_unknown_code: bool = True
+        self, objects: Values, statements: Iterable[CellStatement], by_unknown_code: bool
     ) -> list[CellStatement]:
         """Those that may change one of `objects`, or give it to unknown code, which may."""
         data = self._with_aliases({found for found in objects if found.is_data}) if by_unknown_code else set()
@@ -120,11 +124,10 @@ def _code(statement: CellStatement, is_sure: bool, scope: LiveScope) -> str:
     node, (magic, arguments) = statement.node, magic_call(statement.node)
     if (magic and magic != "timeit") or getattr(node, "module", "") == "__future__":
         return "pass"
-    if not magic and not any(isinstance(inner, ast.Global) for inner, _ in global_statements(node, 0)):
-        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+    if not magic and not any(isinstance(inner, ast.Global) for inner in global_statements(node)):
+        with suppress(ValueError):  # Python 3.11 cannot unparse some f-strings
             # The analysis takes a loop to run or not, and `break` may stand in it.
-            code = ast.unparse(node if is_sure else ast.While(ast.Name("__debug__"), [node], []))
-            compile(code, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-            return code
+            if compiled(code := ast.unparse(node if is_sure else ast.While(ast.Name("__debug__"), [node], []))):
+                return code
     named = scope.names.keys() & (re.findall(r"\w+", " ".join(arguments)) or statement.mentions)
     return f"{_UNKNOWN_CODE}({', '.join(sorted(named))})"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import resolve_name
@@ -47,16 +46,9 @@ def home_of(value: Any, scope: LiveScope) -> str:
 def _typed_imports(scope: LiveScope, name: str) -> Iterator[tuple[str, str]]:
     """(module, member) for each import that may have bound `name`, newest first."""
     # A star would seem to supply any small number or short string that was assigned later.
-    stars = [] if scope.binders(name) else scope.binders("*")
-    for statement in reversed([*stars, *scope.binders(name)]):
-        node = statement.node
-        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
-            if isinstance(node, ast.ImportFrom) and (alias.asname or alias.name) in (name, "*"):
-                module = "." * node.level + (node.module or "")
-                package = scope.names.get("__package__")
-                yield resolve_name(module, package) if package else module, alias.name.replace("*", name)
-            elif isinstance(node, ast.Import) and (alias.asname or alias.name.partition(".")[0]) == name:
-                yield alias.name if alias.asname else name, ""
+    key, package = name if scope.binders(name) else "*", scope.names.get("__package__")
+    for module, member in (binder.imports[key] for binder in reversed(scope.binders(key)) if binder.imports):
+        yield resolve_name(module, package) if package else module, member.replace("*", name)
 
 
 def _module_imports(module: str, name: str, chains: Iterable[Sequence[str]]) -> list[str]:

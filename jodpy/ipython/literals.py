@@ -26,9 +26,12 @@ MAX_DEPTH = 50
 _WIDTH = 100
 _NUMPY_SCALAR = re.compile(r"(float|u?int)(8|16|32|64)|bool_?")
 
-ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
+CONTAINERS = (list, tuple, set, frozenset, dict)
+_ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
 _LOCKS = (type(Lock()), type(RLock()))  # one is as good as another
 _CHANGEABLE = (list, dict, set, bytearray, deque, SimpleNamespace)
+_DESCRIPTORS = (staticmethod, classmethod, property)
+_OTHERS = (datetime.datetime, datetime.time, ZoneInfo, re.Pattern)  # written out by rules of their own
 
 
 class Unwritable(Exception):
@@ -50,7 +53,7 @@ class LiteralWriter:
         self._items += 1 + (len(value) // 100 if type(value) in (str, bytes) else 0)
         if self._items > MAX_ITEMS or depth > MAX_DEPTH:
             raise Unwritable(f"more than {MAX_ITEMS:,} items or {MAX_DEPTH} levels, which is data, not source", True)
-        if type(value) in ATOMS:
+        if type(value) in _ATOMS:
             return _atom(value)
         if name := self.name_for(value):
             return name
@@ -128,7 +131,18 @@ def _instructions(code: CodeType) -> list[object]:
 
 def is_data(value: object) -> bool:
     """Whether the value is written out, rather than named. What it holds may yet be unwritable."""
-    return type(value) in (*ATOMS, list, tuple, set, frozenset, dict) or _constructor_call(value) is not None
+    return type(value) in (*_ATOMS, *CONTAINERS) or _constructor_call(value) is not None
+
+
+def is_standard_type(kind: object) -> bool:
+    """Whether it is one of Python's own types whose values are written out."""
+    is_path = isinstance(kind, type) and issubclass(kind, PurePath) and kind.__module__.startswith("pathlib")
+    return is_path or any(kind is known for known in (*_ATOMS, *CONTAINERS, *_ARGUMENTS, *_OTHERS))
+
+
+def is_scalar(value: object) -> bool:
+    """Whether it is a standard value that holds no other objects, such as a number, a date or a path."""
+    return is_standard_type(type(value)) and not isinstance(value, (*CONTAINERS, *_CHANGEABLE, *_DESCRIPTORS))
 
 
 def is_changeable(value: object) -> bool:
@@ -185,6 +199,9 @@ _ARGUMENTS: dict[type, Callable[[Any], list[Any]]] = {
     Counter: lambda value: [dict(value)],
     defaultdict: lambda value: [value.default_factory, dict(value)],
     deque: lambda value: [list(value), value.maxlen],
+    staticmethod: lambda value: [value.__func__],
+    classmethod: lambda value: [value.__func__],
+    property: lambda value: [value.fget, value.fset, value.fdel],
 }
 
 
@@ -196,7 +213,7 @@ def _constructor_call(value: Any) -> _Call | None:
         fields = "year month day hour minute second microsecond".split()[0 if kind is datetime.datetime else 3 :]
         extras = {key: item for key in ("tzinfo", "fold") if (item := getattr(value, key))}
         return kind, [getattr(value, field) for field in fields], extras
-    if issubclass(kind, PurePath) and kind.__module__.startswith("pathlib"):
+    if issubclass(kind, PurePath) and is_standard_type(kind):
         return Path if issubclass(kind, Path) else kind, [str(value)], {}
     if kind is ZoneInfo and value.key:
         return kind, [value.key], {}

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 
 from jodpy.ipython.drafts import WordDraft
+from jodpy.ipython.objects import within
 from jodpy.ipython.scope import NoSource
-from jodpy.ipython.wrappers import within
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.source.analyse import analyse
 from jodpy.source.words import Definition
@@ -35,7 +35,7 @@ def subclasses(draft: WordDraft, named: Collection[str]) -> list[str]:
         return []
     names = draft.scope.names
     bases = {id(names.get(name)) for name in (draft.name, *named)}
-    classes = [name for name in draft.scope.may_register if isinstance(names[name], type)]
+    classes = [name for name in draft.scope.may_register().values() if isinstance(names[name], type)]
     return [name for name in classes if bases.intersection(map(id, names[name].__mro__[1:]))]
 
 

@@ -1,6 +1,5 @@
 """Puts what a user points at in a live namespace: names, objects or a whole cell."""
 
-import ast
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -8,11 +7,12 @@ from typing import Any
 from jodpy.api import putting
 from jodpy.api.putting import PutReport
 from jodpy.errors import JodError, UnknownName, UsageError, did_you_mean
-from jodpy.ipython import fetching, guards
+from jodpy.ipython import fetching
 from jodpy.ipython.capture import Capture, module_globals
-from jodpy.ipython.cells import Cell
+from jodpy.ipython.cells import FINISHED, Cell
 from jodpy.ipython.literals import described
-from jodpy.ipython.scope import NoSource, is_output_name
+from jodpy.ipython.scope import NoSource, is_output_name, names_of
+from jodpy.ipython.secrets import refuse_secrets_in
 from jodpy.ipython.session import Session, session_for
 from jodpy.ipython.storing import store
 from jodpy.source.text import deep_recursion
@@ -33,12 +33,12 @@ def put_live(session: Session, things: Sequence[object], replace: bool = False) 
 
 def put_cell(session: Session, text: str, as_name: str = "", replace: bool = False) -> PutReport:
     """Store what a cell that has just run defines: as words, or whole as the module `as_name`."""
-    cell = Cell(session.shell.transform_cell(text), "this cell", session.cell_number, finished=True)
+    cell = Cell(session.shell.transform_cell(text), "this cell", session.cell_number, FINISHED)
     statements = list(cell.statements(session.shell.transform_cell))
     if as_name:
         if any("get_ipython" in statement.mentions for statement in cell.statements()):
             raise JodError("the cell uses a magic or a shell command, which a script would not have", "Take it out.")
-        guards.refuse_secrets_in("the cell", cell.text, session.names)
+        refuse_secrets_in("the cell", cell.text, session.names)
         report = putting.put(text=cell.text, as_name=as_name, replace=replace)
         fetching.adopt(session, [f"module:{as_name}"])
         return report
@@ -49,12 +49,7 @@ def put_cell(session: Session, text: str, as_name: str = "", replace: bool = Fal
         if isinstance(statement.node, Definition)
         or (statement.node is statement.top and not hasattr(statement.node, "body"))
     ]
-    bound = [
-        name
-        for statement in meant
-        if not isinstance(statement.node, ast.Import | ast.ImportFrom)
-        for name in sorted(statement.binds)
-    ]
+    bound = [name for statement in meant if not statement.imports for name in sorted(statement.binds)]
     names = [name for name in dict.fromkeys(bound) if name in session.names and not is_output_name(name)]
     if not names:
         raise JodError("the cell defines no word", "Give it a function, a class or an assignment.")
@@ -81,10 +76,10 @@ def _locate(session: Session, thing: Any) -> tuple[str, dict[str, Any]]:
             raise UsageError("put takes either files or the session's words", "Put them one after the other.")
         remedy = did_you_mean(name, [known for known in names if not known.startswith("_")])
         raise UnknownName(f"{name!r} is neither a name in the session nor a file", remedy.strip())
-    found = [name for name, value in names.items() if value is thing and not is_output_name(name)]
+    found = names_of(thing, names)
     own = getattr(thing, "__name__", "") if callable(thing) else ""
-    if own in found or len(found) == 1:
-        return own if own in found else found[0], names
+    if len(found) == 1:
+        return found[0], names
     if not found and (home := module_globals(thing)):
         return own, home
     if found:

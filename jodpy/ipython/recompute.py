@@ -6,51 +6,39 @@ Only literals, operators on plain values, and a fixed list of standard functions
 import ast
 import builtins
 import copy
-import datetime
 import inspect
 import logging
 import operator
 import os
 import re
-import string
 import textwrap
 import threading
-from abc import ABCMeta
-from collections import Counter, OrderedDict, defaultdict, deque
+from collections import defaultdict
 from collections.abc import Mapping
-from decimal import Decimal
+from contextlib import suppress
 from enum import Enum
-from fractions import Fraction
 from functools import partial
-from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from pathlib import Path, PurePath
+from types import BuiltinFunctionType, FunctionType, GenericAlias, MethodType, ModuleType, UnionType
 from typing import Any
-from uuid import UUID
-from zoneinfo import ZoneInfo
 
-from jodpy.ipython.literals import ATOMS, same
+from jodpy.ipython.literals import CONTAINERS, is_scalar, is_standard_type, same
+from jodpy.ipython.objects import containers_in
+
+_PURE = (
+    *(abs, len, max, min, round, sorted, sum, chr, ord, str.maketrans, dict.fromkeys, re.compile, re.escape),
+    *(textwrap.dedent, Path.home, os.path.join, os.path.expanduser, os.getenv, os.environ.get, logging.getLogger),
+    *(threading.Lock, threading.RLock),
+)
+_PATH_METHODS = ("resolve", "absolute", "expanduser", "joinpath", "with_name", "with_suffix", "as_posix")
+_HOLDERS = (partial, defaultdict, staticmethod, classmethod, property)  # they keep a function, and do not call it
+_TYPES = (type, GenericAlias, UnionType, re.RegexFlag)
+_DISPLAYS = (ast.List, ast.Tuple, ast.Set, ast.Dict)
+_OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.JoinedStr, ast.Subscript, ast.Slice)
 
 
 class Unknown(Exception):
     """The value cannot be told."""
-
-
-_PURE = (
-    *(bool, bytes, complex, dict, float, frozenset, int, list, range, set, slice, str, tuple),
-    *(abs, len, max, min, round, sorted, sum, chr, ord, str.maketrans, dict.fromkeys),
-    *(datetime.date, datetime.datetime, datetime.time, datetime.timedelta, datetime.timezone, ZoneInfo),
-    *(Decimal, Fraction, UUID, Counter, OrderedDict, deque, re.compile, re.escape, textwrap.dedent),
-    *(Path, PurePath, PurePosixPath, PureWindowsPath, Path.home, os.path.join, os.path.expanduser),
-    *(os.getenv, os.environ.get, logging.getLogger, operator.itemgetter, operator.attrgetter, string.Template),
-    *(threading.Lock, threading.RLock),
-)
-_PATH_METHODS = ("resolve", "absolute", "expanduser", "joinpath", "with_name", "with_suffix", "as_posix")
-_HOLDERS = (partial, defaultdict)  # they keep the function that they are given, and do not call it
-_PLAIN = (*ATOMS, Decimal, Fraction, UUID, slice, re.RegexFlag, ZoneInfo, re.Pattern)
-_PLAIN_FAMILIES = ("datetime", "pathlib", "typing")
-_CONTAINERS = (list, tuple, set, frozenset, dict)
-_DISPLAYS = (ast.List, ast.Tuple, ast.Set, ast.Dict)
-_OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.JoinedStr, ast.Subscript, ast.Slice)
 
 
 def recompute(node: ast.expr, names: Mapping[str, Any]) -> Any:
@@ -62,11 +50,19 @@ def recompute(node: ast.expr, names: Mapping[str, Any]) -> Any:
 
 
 def agrees(node: ast.expr, names: Mapping[str, Any], live: object) -> bool | None:
-    """Whether the expression gives `live`. None if that cannot be told."""
+    """Whether the expression gives `live`, and shares with it any list that it names. None if that cannot be told."""
     try:
-        return same(recompute(node, names), live)
+        value, again = recompute(node, names), recompute(node, names)
     except Unknown:
         return None
+    return same(value, live) and containers_in(value).keys() & containers_in(again) <= containers_in(live).keys()
+
+
+def callee(node: ast.expr, names: Mapping[str, Any]) -> Any:
+    """The live `retry` for `retry` and for `retry(3)`, or None."""
+    with suppress(Unknown):
+        return recompute(node.func if isinstance(node, ast.Call) else node, names)
+    return None
 
 
 def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
@@ -77,16 +73,19 @@ def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
             return names[name] if name in names else getattr(builtins, name)
         case ast.Attribute(owner, attribute):
             return _attribute(_value(owner, names), attribute)
-        case ast.Lambda():
-            return _lambda(node, names)
         case ast.Call():
             return _call(node, names)
-        case ast.Subscript(owner, key) if (holder := _value(owner, names)) is os.environ or type(holder) in _CONTAINERS:
+        case ast.Subscript(owner, key) if (holder := _value(owner, names)) is os.environ or type(holder) in CONTAINERS:
             return operator.getitem(holder, _checked(_value(key, names)))
-    if not isinstance(node, _DISPLAYS + _OPERATIONS):
-        raise Unknown
     operands: dict[str, Any] = {}
-    return _evaluated(_with_operands(node, names, operands), operands)
+    if isinstance(node, ast.Lambda):  # making a function runs nothing but its defaults
+        operation = ast.Lambda(_with_operands(node.args, names, operands), node.body)
+    elif isinstance(node, _DISPLAYS + _OPERATIONS):
+        operation = _with_operands(node, names, operands)
+    else:
+        raise Unknown
+    code = compile(ast.fix_missing_locations(ast.Expression(operation)), "", "eval", dont_inherit=True)
+    return eval(code, {"__builtins__": {}}, operands)
 
 
 def _with_operands(node: Any, names: Mapping[str, Any], operands: dict[str, Any]) -> Any:
@@ -110,25 +109,12 @@ def _with_operands(node: Any, names: Mapping[str, Any], operands: dict[str, Any]
     return fresh
 
 
-def _lambda(node: ast.Lambda, names: Mapping[str, Any]) -> Any:
-    """Making a function runs nothing but its defaults."""
-    operands: dict[str, Any] = {}
-    fresh = copy.copy(node)
-    fresh.args = _with_operands(node.args, names, operands)
-    return _evaluated(fresh, operands)
-
-
-def _evaluated(node: ast.expr, operands: dict[str, Any]) -> Any:
-    code = compile(ast.fix_missing_locations(ast.Expression(node)), "", "eval", dont_inherit=True)
-    return eval(code, {"__builtins__": {}}, operands)
-
-
 def _attribute(owner: Any, attribute: str) -> Any:
     if issubclass(type(owner), ModuleType):
         return vars(owner)[attribute]
     if isinstance(owner, type) and issubclass(owner, Enum):
         return owner.__members__[attribute]
-    if any(owner is plain for plain in (os.environ, Path, str, dict)) or type(owner) in _PLAIN or _is_path(owner):
+    if owner is os.environ or is_standard_type(owner) or is_scalar(owner):
         return getattr(owner, attribute)
     found = inspect.getattr_static(owner, attribute)
     is_own_function = inspect.isfunction(found) and (isinstance(owner, type) or inspect.isfunction(owner))
@@ -142,32 +128,25 @@ def _call(node: ast.Call, names: Mapping[str, Any]) -> Any:
     arguments = _value(ast.List(node.args, ast.Load()), names)
     keywords = {keyword.arg or "": _value(keyword.value, names) for keyword in node.keywords}
     if not any(function is holder for holder in _HOLDERS):
-        is_standard = type(function) in (type, ABCMeta, BuiltinFunctionType, FunctionType, MethodType)
-        is_text_method = isinstance(function, BuiltinFunctionType) and type(function.__self__) in (str, bytes)
-        is_path_method = type(function) is MethodType and _is_path(function.__self__)
-        is_path_method = is_path_method and function.__name__ in _PATH_METHODS
-        if not (is_text_method or is_path_method or (is_standard and function in _PURE)):
+        if not _is_pure(function):
             raise Unknown
         _checked([arguments, keywords])
     return function(*arguments, **keywords)
 
 
-def _is_path(value: object) -> bool:
-    return isinstance(value, PurePath) and type(value).__module__.startswith("pathlib")
+def _is_pure(function: Any) -> bool:
+    if type(function) not in (BuiltinFunctionType, FunctionType, MethodType):
+        return is_standard_type(function) or function is threading.Lock  # a class from Python 3.13
+    owner = getattr(function, "__self__", None)
+    is_of_path = isinstance(owner, PurePath) and is_scalar(owner) and function.__name__ in _PATH_METHODS
+    return is_of_path or type(owner) in (str, bytes) or function in _PURE
 
 
 def _checked(value: Any) -> Any:
-    if not _is_plain(value):
+    """Operators on what passes run only Python's own code. That takes in types, for `dict[str, int] | None`."""
+    if type(value) in CONTAINERS:
+        for item in value.items() if type(value) is dict else value:
+            _checked(item)
+    elif not (is_scalar(value) or isinstance(value, _TYPES) or type(value).__module__ == "typing"):
         raise Unknown
     return value
-
-
-def _is_plain(value: Any) -> bool:
-    """Whether operators on it run only Python's own code. That takes in types, for `dict[str, int] | None`."""
-    kind = type(value)
-    if kind in _CONTAINERS:
-        return all(map(_is_plain, value.items() if kind is dict else value))
-    if isinstance(value, type):
-        return True
-    family = kind.__module__.partition(".")[0]
-    return kind in _PLAIN or family in _PLAIN_FAMILIES or kind.__name__ in ("GenericAlias", "UnionType")

@@ -1,10 +1,14 @@
 """What is known of one live namespace: the cells that ran in it, and the words that were fetched into it."""
 
+import linecache
+import re
 import sys
-from collections.abc import Iterator, Sequence
+import traceback
+from collections.abc import Iterable, Sequence
+from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jodpy.ipython.cells import Cell
+from jodpy.ipython.cells import FINISHED, Cell, CellStatement, compiled
 from jodpy.ipython.literals import fingerprint
 
 if TYPE_CHECKING:
@@ -33,16 +37,15 @@ class Fetched(NamedTuple):
 _sessions: dict[int, "Session"] = {}
 
 
-def running_shell() -> Any:
-    """The IPython shell, if there is one. This never imports IPython."""
-    module = sys.modules.get("IPython")
-    return module.get_ipython() if module else None
+def _shell_of(names: dict[str, Any]) -> Any:
+    """The IPython shell whose globals these are, if there is one. This never imports IPython."""
+    shell = module.get_ipython() if (module := sys.modules.get("IPython")) else None
+    return shell if shell and shell.user_global_ns is names else None
 
 
 def session_for(names: dict[str, Any]) -> "Session":
     if id(names) not in _sessions:
-        shell = running_shell()
-        _sessions[id(names)] = Session(names, shell if shell and shell.user_global_ns is names else None)
+        _sessions[id(names)] = Session(names, _shell_of(names))
     return _sessions[id(names)]
 
 
@@ -52,7 +55,7 @@ class Session:
         self.fetched: dict[str, Fetched] = {}
         self.loaded: Loaded | None = None  # where `get` last ran words
         self.stored: dict[str, object] = {}  # by full name: each word as this session last put it
-        self._finished: dict[tuple[int, str], bool] = {}
+        self._stopped_at: dict[tuple[int, str], int] = {}  # by a cell's number and text
         if shell:
             shell.events.register("post_run_cell", self._after_cell)
 
@@ -64,20 +67,26 @@ class Session:
     def _inputs(self) -> list[str]:
         """The cells as they ran, magics and prompts transformed."""
         manager = self.shell and self.shell.history_manager
-        return list(manager.input_hist_parsed) if manager else [""]
+        return manager.input_hist_parsed if manager else [""]
 
     def _after_cell(self, result: Any) -> None:
         for name in self.fetched.keys() - self.names.keys():
             del self.fetched[name]  # after `del` or `%reset`, a new word of that name is another word
         if result and result.info.store_history:
-            self._finished[self.cell_number, self._inputs[-1]] = bool(result.success)
+            frames = traceback.walk_tb(getattr(result.error_in_exec, "__traceback__", None))
+            stopped_at = FINISHED if result.success else _line_in(self._inputs[-1], frames)
+            self._stopped_at[self.cell_number, self._inputs[-1]] = stopped_at
 
-    def cells(self) -> Iterator[Cell]:
+    def statements(self, last: Cell | None = None) -> list[CellStatement]:
+        """All that may have run, oldest first. `last` is the body of the `%%jod` cell that is running."""
         inputs = self._inputs
         saved = self._saved_inputs() if not all(inputs[1:]) else {}
-        for number, text in enumerate(inputs):
-            if text := text or saved.get(number, ""):
-                yield Cell(text, f"In [{number}]", number, self._has_finished(number, text, len(inputs) - 1))
+        texts = [(number, text or saved.get(number, "")) for number, text in enumerate(inputs)]
+        cells = [
+            Cell(text, f"In [{number}]", number, self._where_stopped(number, text)) for number, text in texts if text
+        ]
+        transform = self.shell.transform_cell if self.shell else None
+        return [statement for cell in filter(None, [*cells, last]) for statement in cell.statements(transform)]
 
     def _saved_inputs(self) -> dict[int, str]:
         """`%reset in` blanks the list, but not the history file."""
@@ -88,11 +97,33 @@ class Session:
         rows = HistoryAccessor.get_range(manager, manager.session_number, raw=False)
         return {number: str(text) for _, number, text in rows}
 
-    def _has_finished(self, number: int, text: str, current: int) -> bool:
-        if (number, text) in self._finished:
-            return self._finished[number, text]
-        if number == current:  # still running: all that stands above a closing `%jod` has run
-            call = "get_ipython().run_line_magic('jod'"
-            return text.count(call) == 1 and text.rstrip().rpartition("\n")[2].startswith(call)
-        failures = getattr(self.shell.history_manager, "exceptions", None)  # new in IPython 9
-        return failures is not None and number not in failures
+    def _where_stopped(self, number: int, text: str) -> int:
+        if (number, text) in self._stopped_at:
+            return self._stopped_at[number, text]
+        if number == self.cell_number:
+            return _line_in(text, reversed(list(traceback.walk_stack(sys._getframe()))))
+        # It ran before jodpy was loaded. From version 9, IPython keeps the tracebacks that it showed.
+        failures = getattr(self.shell.history_manager, "exceptions", None)
+        if failures is None or not compiled(text):
+            return 0
+        if number not in failures:
+            return FINISHED
+        shown = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(failures[number]["traceback"]))
+        return max(map(int, re.findall(rf"(?m)^ *Cell In\[{number}\], line (\d+)$", shown)), default=0)
+
+
+def _line_in(cell: str, frames: Iterable[tuple[FrameType, int]]) -> int:
+    """The line that a cell's own frame was at, or 0."""
+    tops = ((frame.f_code.co_filename, line) for frame, line in frames if frame.f_code.co_name == "<module>")
+    return next((line or 0 for file, line in tops if as_cached(cached_text(file)) == as_cached(cell)), 0)
+
+
+def cached_text(file: str) -> str:
+    """The text of a file, or of the cell that IPython gave this file name."""
+    linecache.checkcache(file)
+    return "".join(linecache.getlines(file)).rstrip() if file else ""
+
+
+def as_cached(text: str) -> str:
+    """IPython gives linecache a cell's text cut at every kind of line break."""
+    return "\n".join(text.splitlines()).rstrip()

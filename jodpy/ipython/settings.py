@@ -3,6 +3,7 @@
 import ast
 import decimal
 import os
+import sys
 from abc import ABCMeta
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -10,13 +11,18 @@ from inspect import getattr_static
 from typing import NamedTuple
 
 from jodpy.effects import SideEffect
+from jodpy.effects.libraries import is_within, library_of
 from jodpy.effects.table import outside_call, table
 from jodpy.errors import JodError
 from jodpy.ipython.capture import Capture
-from jodpy.ipython.cells import CellStatement, call_chain, names_in, root_name
+from jodpy.ipython.cells import CellStatement, magic_call, names_in, root_name
+from jodpy.ipython.objects import is_library
+from jodpy.ipython.recompute import agrees, callee
 from jodpy.ipython.scope import LiveScope, is_output_name
-from jodpy.ipython.wrappers import maker_of
+from jodpy.program.patterns import WILDCARD, Pattern
+from jodpy.source.strings import UNKNOWN, templates
 
+_SET_UP_MAGICS = {"dotenv": "dotenv.load_dotenv", "env": "os.putenv", "set_env": "os.putenv"}
 _FRESH_TRAPS = [decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow]
 _FRESH_CONTEXT = decimal.Context(28, decimal.ROUND_HALF_EVEN, -999999, 999999, 1, 0, [], _FRESH_TRAPS)
 
@@ -57,36 +63,38 @@ def _possible_set_up(text: str) -> Iterator[str]:
 
 
 def _settings(capture: Capture) -> Iterator[Setting]:
-    scope = capture.scope
     nodes = [node for word in capture.words.values() for node in ast.walk(ast.parse(word.draft.text))]
     lines = capture.imports | {ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)}
-    packages = {line.split()[1].partition(".")[0] for line in lines}
+    packages = {library_of(line.split()[1]) for line in lines}
     if "decimal" in packages:  # its context can be read, whatever has changed it
         for key in ("prec", "rounding", "Emin", "Emax", "clamp", "traps"):
             if getattr(decimal.getcontext(), key) != getattr(_FRESH_CONTEXT, key):
                 yield Setting(f"setting of the decimal context's {key}", "decimal", key)
     classes = {name for name, word in capture.words.items() if isinstance(word.draft.scope.names.get(name), type)}
     # Any set-up may have made an environment variable that the words read, as `load_dotenv` does.
-    strings = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-    variables = {f"a word that reads ${name}" for name in strings & os.environ.keys() if "os" in packages}
-    for statement in (statement for statement in scope.statements if statement.node is statement.top):
-        for dotted, site, code in _set_up_by(scope, statement):
-            affects_results = not any(f"{dotted}.".startswith(f"{name}.") for name in table().surroundings)
-            is_call = not isinstance(code, ast.Assign | ast.AugAssign)
-            # `Sequence.register(Rows)` concerns Rows, though Rows imports nothing.
-            subjects = (names_in(code) | statement.binds) & classes
-            subjects |= {dotted.partition(".")[0]} & (packages - {"decimal"})
-            if subjects := subjects or (variables if affects_results and is_call else set()):
-                what = f"{'call' if is_call else 'setting'} of {_without_arguments(site)} ({statement.cell.place})"
-                yield Setting(what, min(subjects), ast.unparse(code), affects_results)
+    strings = [text for node in nodes if "os" in packages for text in templates(node) if text[:1].isidentifier()]
+    keys = Pattern.of(text.replace(UNKNOWN, WILDCARD) for text in strings)
+    variables = {f"a word that reads ${name}" for name in os.environ if keys.matches(name)}
+    for scope in dict.fromkeys([capture.scope, *(word.draft.scope for word in capture.words.values())]):
+        for statement in (statement for statement in scope.statements if statement.node is statement.top):
+            for dotted, site, code in _set_up_by(scope, statement):
+                affects_results = not any(is_within(dotted, name) for name in table().surroundings)
+                is_call = not isinstance(code, ast.Assign | ast.AugAssign)
+                # `Sequence.register(Rows)` concerns Rows, though Rows imports nothing.
+                subjects = (names_in(code) | statement.binds) & classes | {library_of(dotted)} & packages - {"decimal"}
+                if subjects := subjects or (variables if affects_results and is_call else set()):
+                    what = f"{'call' if is_call else 'setting'} of {_without_arguments(site)} ({statement.cell.place})"
+                    yield Setting(what, min(subjects), ast.unparse(code), affects_results)
 
 
 def _set_up_by(scope: LiveScope, statement: CellStatement) -> Iterator[tuple[str, ast.expr, ast.AST]]:
     """Each call or target by which a statement may set a library up: its exact name, itself and the whole code."""
+    if (magic := magic_call(statement.node)[0]) in _SET_UP_MAGICS:
+        yield _SET_UP_MAGICS[magic], ast.Name(f"%{magic}"), statement.node
     sites, trees = scope.history.effects(statement).sites, scope.history.trees(statement)
     nodes = [node for tree in trees for node in ast.walk(tree)]
     shown = {*ast.walk(trees[0])} if _was_shown(scope, statement) else set()
-    unused = {call for node in nodes if node not in shown for call in call_chain(_unused_value(node))}
+    unused = {call for node in nodes if node not in shown for call in _unused_calls(node)}
     for node in nodes:
         match node:
             case ast.Call(function) if _is_abc_register(scope, function):
@@ -95,32 +103,47 @@ def _set_up_by(scope: LiveScope, statement: CellStatement) -> Iterator[tuple[str
                 for decorator in filter(partial(_is_abc_register, scope), decorators):
                     yield "abc.ABCMeta.register", decorator, decorator
             case ast.Call() if dotted := sites.get(node):
-                is_unknown = not table().is_inert(dotted) and not dotted.startswith("builtins.")
-                if outside_call(dotted).does & SideEffect.CONFIGURE or (is_unknown and node in unused):
+                is_unknown = not table().is_inert(dotted) and not is_within(dotted, "builtins")
+                is_set_up = is_unknown and (node in unused or _has_changed_its_module(scope, dotted))
+                if is_set_up or outside_call(dotted).does & SideEffect.CONFIGURE:
                     yield dotted, node, node
             case ast.Assign([target]) | ast.AugAssign(target) if target in sites:
                 yield sites[target], target, node
 
 
-def _unused_value(node: ast.AST) -> ast.expr | None:
-    match node:
-        case ast.Expr(value):
-            return value
-        case ast.Assign([ast.Name(name)], value) if is_output_name(name):
-            return value
-    return None
+def _unused_calls(statement: ast.AST) -> Iterator[ast.Call]:
+    """Both calls in `a.b(c).d(e)`, if the result is thrown away."""
+    is_unused = isinstance(statement, ast.Assign) and all(map(is_output_name, map(ast.unparse, statement.targets)))
+    node = getattr(statement, "value", None) if is_unused or isinstance(statement, ast.Expr) else None
+    while isinstance(node, ast.Attribute | ast.Call):
+        yield from [node] if isinstance(node, ast.Call) else []
+        node = node.func if isinstance(node, ast.Call) else node.value
 
 
 def _was_shown(scope: LiveScope, statement: CellStatement) -> bool:
     """The last expression of a cell is there for its answer, unless it only handed back a definition."""
     answer = scope.names.get("_oh", {}).get(statement.cell.number)
-    return statement.cell.body[-1:] == [statement.node] and answer is not None and not callable(answer)
+    return statement.cell.body[-1] is statement.node and answer is not None and not callable(answer)
+
+
+def _has_changed_its_module(scope: LiveScope, dotted: str) -> bool:
+    """Whether a function of the user's own module may have left a global there that importing it would not give."""
+    module = dotted.rpartition(".")[0]
+    if module not in sys.modules or is_library(module):
+        return False
+    own = scope.of(vars(sys.modules[module]))
+    for name, live in own.names.items():
+        match own.binders(name):
+            case [binder] if (value := binder.value_for(name)) and agrees(value, own.names, live) is False:
+                if not own.history.changers(own.history.contents(name), own.statements, by_unknown_code=False):
+                    return True
+    return False
 
 
 def _is_abc_register(scope: LiveScope, function: ast.expr) -> bool:
     if not isinstance(function, ast.Attribute) or function.attr != ABCMeta.register.__name__:
         return False
-    return getattr_static(maker_of(function.value, scope.names), function.attr, None) is ABCMeta.register
+    return getattr_static(callee(function.value, scope.names), function.attr, None) is ABCMeta.register
 
 
 def _without_arguments(node: ast.expr) -> str:

@@ -8,6 +8,7 @@ from jodpy.api.putting import PutReport
 from jodpy.errors import JodError
 from jodpy.ipython import guards
 from jodpy.ipython.capture import FUTURE, Capture, Captured, Meaning
+from jodpy.ipython.secrets import refuse_secrets
 from jodpy.ipython.session import Fetched
 from jodpy.ipython.settings import check_settings
 from jodpy.program.codebase import Codebase
@@ -23,7 +24,7 @@ from jodpy.store.putting import Stored
 
 
 def store(capture: Capture, asked: Collection[str], replace: bool) -> PutReport:
-    guards.refuse_secrets(capture.words)
+    refuse_secrets(capture)
     guards.refuse_lost_sharing(capture.words)
     guards.refuse_changed_copies(capture)
     path = capture.path

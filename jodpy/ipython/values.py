@@ -4,145 +4,143 @@ import ast
 import collections
 import enum
 import typing
-from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
 from jodpy.effects import SideEffect, outside_call
 from jodpy.ipython.cells import CellStatement, early_names
 from jodpy.ipython.drafts import WordDraft, refuse_if_from_outside
-from jodpy.ipython.drift import refuse_if_drifted, refuse_if_used, state_of
-from jodpy.ipython.literals import is_changeable, is_data
-from jodpy.ipython.recompute import Unknown, agrees, recompute
+from jodpy.ipython.drift import changed_input, changers, refuse_if_input_changed, refuse_if_used
+from jodpy.ipython.literals import is_data
+from jodpy.ipython.objects import dispatches_of, functions_in, keeps_state, layers
+from jodpy.ipython.recompute import agrees, callee
 from jodpy.ipython.registries import without_registered
-from jodpy.ipython.scope import LiveScope, NoSource, newest
-from jodpy.ipython.wrappers import arguments_agree, calls_in, layers, made_by, maker_of
+from jodpy.ipython.scope import LiveScope, NoSource
+from jodpy.source.analyse import analyse
+from jodpy.source.words import Definition
 
-# They make a new thing at each call, which is known by the name in their first argument.
+# Calling one of these declares a type, as a `class` statement does.
 _DECLARERS: tuple[object, ...] = (
     *(collections.namedtuple, typing.NamedTuple, typing.TypedDict, typing.NewType, typing.TypeVar, typing.ParamSpec),
     *(enum.Enum, enum.IntEnum, enum.StrEnum, enum.Flag),
 )
 
 
+def draft_as_typed(scope: LiveScope, name: str, since: int, may_bind_others: bool) -> WordDraft | None:
+    """A word as all the statements of its cell that make it, for `%%jod` and for words that are open for editing.
+
+    So `STARTED = time.time()` and both branches of an `if` are kept, where the live object would give one of each.
+    None unless a cell after number `since` made the word, and nothing has changed it.
+    """
+    binders, live = scope.binders(name), scope.names[name]
+    if not binders or binders[-1].cell.number <= since or dispatches_of(live):
+        return None
+    own = _statements_of(scope, name)
+    tops = [statement for statement in own if statement.node is statement.top]
+    bound = {bound for statement in own for bound in statement.binds}
+    if not own or name in own[0].reads or (bound != {name} and not may_bind_others):
+        return None
+    if not all(top.surely_ran and not changed_input(scope, top, top.reads - bound) for top in tops):
+        return None
+    others = [other for other in scope.after(own[0]) if other not in own and not isinstance(other.node, Definition)]
+    is_patched = any(name in dict(other.stores) or scope.history.rebinds(other, name) for other in others)
+    if is_patched or (not callable(live) and changers(scope, name, others)):
+        return None
+    draft = WordDraft(scope, name)
+    without_registered(draft, "", live)
+    draft.statement, draft.text = own[0], ("\n\n\n" if callable(live) else "\n").join(top.text() for top in tops)
+    return draft
+
+
+def _statements_of(scope: LiveScope, name: str) -> list[CellStatement]:
+    cell = scope.binders(name)[-1].cell
+    analysis = analyse(cell.text)
+    parts = [analysis.outline.parts[number] for word in analysis.words if word.name == name for number in word.parts]
+    starts = {statement: cell.locator.start(statement.top) for statement in scope.statements if statement.cell is cell}
+    return [statement for statement, start in starts.items() if any(part.start <= start < part.end for part in parts)]
+
+
 def draft_value(scope: LiveScope, name: str) -> WordDraft:
     draft = WordDraft(scope, name)
     live = without_registered(draft, "", scope.names[name])
-    binders = [binder for binder in scope.binders(name) if name not in binder.reads]
-    recent = _possible_binders(scope, name)
-    typed = [
-        (binder, value)
-        for binder in recent
-        if (value := binder.value_for(name)) and not _is_stale(scope, binder, value)
-    ]
-    for statement, value in reversed(typed):
-        if _gives(value, scope, live):
+    makers = [maker for maker in scope.makers(name) if not any(later.updates(name) for later in scope.after(maker))]
+    for statement in reversed(makers):
+        if (value := statement.value_for(name)) and _gives(scope, statement, value, live):
             if isinstance(value, ast.Lambda):
-                refuse_if_used(scope, name, statement, [])
-            return _as_typed(draft, statement, value)
-    if makers := [binder for binder in recent if _may_have_made(scope, binder, name, live)]:
-        statement = newest(name, makers)
-        refuse_if_drifted(scope, name, statement, statement.reads, live)
-        refuse_if_used(scope, name, statement, state_of(live))
-        return _as_typed(draft, statement, statement.value_for(name))
-    return _written_out(draft, live, binders)
+                refuse_if_used(scope, name, statement, has_state=False)
+            return _assignment(draft, statement)
+    makers = [maker for maker in makers if _may_hold(scope, maker, live)]
+    if any(_defines(scope, maker, name, live) for maker in makers):
+        statement = scope.only_one(name, makers)
+        refuse_if_input_changed(scope, name, statement, statement.reads)
+        refuse_if_used(scope, name, statement, keeps_state(live))
+        return _assignment(draft, statement)
+    return _written_out(draft, live)
 
 
-def _possible_binders(scope: LiveScope, name: str) -> list[CellStatement]:
-    """The statements that may have given the live value: those since the last sure one, or since an `n += 1`."""
-    found: list[CellStatement] = []
-    for binder in scope.binders(name):
-        if binder.surely_ran or name in binder.reads:
-            found.clear()
-        found += [] if name in binder.reads else [binder]
-    return found
+def _gives(scope: LiveScope, statement: CellStatement, value: ast.expr, live: object) -> bool:
+    is_current = not any(scope.rebound_since(statement, read) for read in early_names(value))
+    return is_current and bool(agrees(value, scope.names, live))
 
 
-def _may_have_made(scope: LiveScope, statement: CellStatement, name: str, live: object) -> bool:
-    if (value := statement.value_for(name)) is None:  # `type Rows = ...`, from Python 3.12
-        return type(statement.node).__name__ == "TypeAlias" and type(live).__name__ == "TypeAliasType"
-    if _is_stale(scope, statement, value):  # its arguments have changed, so any call may have made it
-        return bool(callable(live) and not is_data(live) and calls_in(value))
-    return _makes(value, scope, live)
+def _may_hold(scope: LiveScope, statement: CellStatement, live: object) -> bool:
+    """Whether the statement, or code that it names, has the source of each of the session's functions in `live`."""
+    sources = [statement, *(binder for name in scope.reach(statement.reads) for binder in scope.binders(name))]
+    own = [function.__code__ for function in functions_in(live)[:1] if function.__globals__ is scope.names]
+    return all(any(source.compiles_to(code) for source in sources) for code in own)
 
 
-def _is_stale(scope: LiveScope, statement: CellStatement, value: ast.expr) -> bool:
-    return any(scope.rebound_since(statement, read) for read in early_names(value))
+def _defines(scope: LiveScope, statement: CellStatement, name: str, live: Any) -> bool:
+    """Whether it makes code rather than data, as `namedtuple("P", "x y")`, `adder(5)` and `cache(f)` do."""
+    value = statement.value_for(name)
+    if not isinstance(value, ast.Call) or is_data(live):
+        return type(statement.node).__name__ == "TypeAlias"  # `type Rows = ...`, from Python 3.12
+    if any(callee(value, scope.names) is declarer for declarer in _DECLARERS):
+        return True
+    if type(live) is FunctionType:
+        return "<locals>" in live.__code__.co_qualname
+    wrapped = {id(function) for function in layers(live)[1:]}
+    return any(id(scope.names.get(given.id)) in wrapped for given in value.args if isinstance(given, ast.Name))
 
 
-def _gives(value: ast.expr, scope: LiveScope, live: object) -> bool:
-    if isinstance(value, ast.Name | ast.Attribute | ast.Subscript) and is_changeable(live):
-        try:
-            if (found := recompute(value, scope.names)) is live or is_data(found):
-                return found is live  # an equal copy is not an alias
-        except Unknown:
-            return False
-    return bool(agrees(value, scope.names, live))
-
-
-def _makes(value: ast.expr, scope: LiveScope, live: Any) -> bool:
-    """Whether `live` is what a call such as `namedtuple("P", "x y")`, `cache(f)` or `adder(5)` returned."""
-    calls, names = calls_in(value), scope.names
-    maker = maker_of(value, names)
-    if not calls or maker is None or is_data(live):
-        return False
-    if any(maker is declarer for declarer in _DECLARERS):
-        return bool(calls[0].args and agrees(calls[0].args[0], names, getattr(live, "__name__", None)))
-    inside = [chain[-1] for chain in layers(live)]
-    given = [maker_of(argument, names) for call in calls for argument in call.args if isinstance(argument, ast.Name)]
-    functions = [argument for argument in given if callable(argument)]
-    return (
-        callable(live)
-        and (type(live) is FunctionType or bool(functions))
-        and made_by(live, maker)
-        and arguments_agree(value, names, [live])
-        and all(any(function is layer for layer in inside) for function in functions)
-    )
-
-
-def _as_typed(draft: WordDraft, statement: CellStatement, value: ast.expr | None) -> WordDraft:
+def _assignment(draft: WordDraft, statement: CellStatement) -> WordDraft:
+    value = statement.value_for(draft.name)
     if value is None or (statement.binds == {draft.name} and not statement.stores):
         return draft.take(statement)
     text = statement.segment(value)  # one of several that the statement assigns
     return draft.take(statement, code=f"{draft.name} = " + (f"({text})" if "\n" in text else text))
 
 
-def _written_out(draft: WordDraft, live: Any, binders: list[CellStatement]) -> WordDraft:
-    scope, name = draft.scope, draft.name
+def _written_out(draft: WordDraft, live: Any) -> WordDraft:
+    scope, name, history = draft.scope, draft.name, draft.scope.history
     if (type(live) is FunctionType and (live.__name__ != "<lambda>" or live.__closure__)) or isinstance(live, type):
         raise NoSource(name, *_why_not_found(scope, name, live))
-    last = binders[-1] if binders else None
+    last = next(reversed(scope.makers(name)), None)
+    typed = last.value_for(name) if last else None
     refuse_if_from_outside(scope, name, last)
-    called = scope.history.outside_names(last) if last and last.value_for(name) else []
-    for clock in (dotted for dotted in called if outside_call(dotted).does & SideEffect.ENVIRONMENT):
-        raise NoSource(
-            name,
-            f"came from {clock}(), which would give a script another value each time",
-            "To store that call, put its cell under `%%jod`. To store the present value, assign it as a literal.",
-        )
-    makers = [*scope.binders(name), *scope.history.changers(scope.history.contents(name), scope.statements, False)]
-    shared = {read for statement in makers for read in statement.reads if not scope.rebound_since(statement, read)}
-    reset = _how_to_empty(scope, last, name)
+    for dotted in history.outside_names(last) if last and typed else ():
+        if outside_call(dotted).does & SideEffect.ENVIRONMENT:
+            raise NoSource(
+                name,
+                f"came from {dotted}(), which would give a script another value each time",
+                "To store that call, put its cell under `%%jod`. To store the present value, assign it as a literal.",
+            )
+    sources = [*scope.binders(name), *history.changers(history.contents(name), scope.statements, False)]
+    shared = {read for source in sources for read in source.reads if not scope.rebound_since(source, read)}
+    # What trying the words out has left in a container is seldom wanted.
+    began_empty = typed and any(agrees(typed, scope.names, kind()) for kind in (list, dict, set))
+    advice = f" If it is a cache, run `{name} = {ast.unparse(typed)}` and put again." if typed and began_empty else ""
     try:
         text = draft.write(live, shared={other for other in shared if scope.names.get(other) is not live})
     except NoSource as error:
-        error.remedy = f"{reset} {error.remedy}".strip()
+        error.remedy += advice
         raise
     annotation = getattr(last.node, "annotation", None) if last else None
-    code = f"{name}: {last.segment(annotation)} = {text}" if last and annotation else f"{name} = {text}"
-    note = f"{name} is stored as its live value, and not as the code that made it (`%%jod` stores that)"
-    draft.notes.append(f"{note}. {reset}" if reset else note)
-    draft.text = code
-    return draft.take(last, code=code) if last and last.value_for(name) else draft
-
-
-def _how_to_empty(scope: LiveScope, binder: CellStatement | None, name: str) -> str:
-    """Advice for a container that began empty: what trying the words out left in it is seldom wanted."""
-    value = binder.value_for(name) if binder and binder in _possible_binders(scope, name) else None
-    with suppress(Unknown):
-        if value and isinstance(first := recompute(value, scope.names), list | dict | set) and not first:
-            return f"If it is a cache, run `{name} = {ast.unparse(value)}` and put again."
-    return ""
+    draft.text = f"{name}: {last.segment(annotation)} = {text}" if last and annotation else f"{name} = {text}"
+    draft.notes.append(
+        f"{name} is stored as its live value, and not as the code that made it (`%%jod` stores that).{advice}"
+    )
+    return draft.take(last, code=draft.text) if last and typed else draft
 
 
 def _why_not_found(scope: LiveScope, name: str, live: Any) -> tuple[str, str]:

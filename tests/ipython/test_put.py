@@ -41,11 +41,20 @@ def test_a_cell_without_history_is_found_by_its_code(session):
 def test_running_a_definition_again_settles_a_tie(session):
     session.run("def tag(n): return lambda c: c")
     session.run("@tag(1)\nclass C: pass")
-    session.run("@tag(2)\nclass C: pass\n1 / 0", ok=False)
+    session.run("if True:\n    @tag(2)\n    class C: pass")
     assert "could have been defined by" in session.run("%jod put C", ok=False).text
 
     session.run("@tag(2)\nclass C: pass")
     session.run("%jod put C")
+
+    assert jodpy.get("C").startswith("@tag(2)")
+
+
+def test_a_failed_cell_counts_up_to_the_line_that_failed(session):
+    session.run("%xmode Minimal\ndef tag(n): return lambda c: c")
+    session.run("@tag(1)\nclass C: pass")
+    session.run("@tag(2)\nclass C: pass\n@tag(1 / 0)\nclass C: pass\n@tag(4)\nclass C: pass", ok=False)
+    session.run("%xmode Context\n%jod put C")
 
     assert jodpy.get("C").startswith("@tag(2)")
 

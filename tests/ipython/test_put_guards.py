@@ -35,7 +35,7 @@ def test_ordinary_logins_and_shared_inputs_are_not_refused(terminal):
         M = {"a": 1}
         g = lookup(M)
     """)
-    terminal.run("M.update(b=2)\n%load_ext jodpy")
+    terminal.run("M.update(b=2)\ng = lookup(M)\n%load_ext jodpy")
     terminal.run("%jod put f g")
     assert "hunter2" not in jodpy.getrx("f", "g")
     assert terminal.restart().run("%load_ext jodpy\n%jod get g\nprint(g('b'))").text.split()[-1] == "2"

@@ -74,21 +74,24 @@ CHECK = "[(f(), g()) for _ in 'ab']"
 
 def cells(seed):
     pick = random.Random(seed).choice
+    typed = ["N = 1", 'A = {"k": [1]}', "g = copying(B)"]
     for _ in range(pick(range(1, 7))):
         factory = pick(["copying", "holding", "both", "gathering", "counting", "logging"])
         cell = pick(CELLS).format(
             f=pick("fg"), g=pick("fg"), d=pick("AB"), e=pick("AB"), n=pick("456"), factory=factory
         )
-        yield pick([cell] * 8 + [f"{cell}\n1 / 0", f"1 / 0\n{cell}"])
+        typed.append(cell := pick([cell, cell, cell, pick(typed)]))  # an earlier cell may be run again
+        yield pick([cell] * 8 + [f"{cell}\n1 / 0", f"1 / 0\n{cell}", f"%%time\n{cell}"])
 
 
 @pytest.mark.engine
 @pytest.mark.parametrize("seed", range(*map(int, os.environ.get("JOD_SESSIONS", "0-40").split("-"))))
 def test_a_random_session_is_stored_as_it_behaves_or_is_refused(terminal, seed):
-    terminal.run(f"%load_ext jodpy\n{START}")
+    terminal.run(f"%load_ext jodpy\n{START}" if seed % 2 else START)
     for cell in cells(seed):
         terminal.run(cell, ok=None)
 
+    terminal.run("%load_ext jodpy")
     put = terminal.run("%jod put f g", ok=None)
 
     assert put.ok or put.text.startswith("error: "), put.text
