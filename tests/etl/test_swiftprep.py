@@ -11,6 +11,7 @@ from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
+from random import Random
 
 import pytest
 from etl.audit import audit_log
@@ -281,6 +282,7 @@ def test_a_batch_step(feed):
         ("database = 'duckdb://'\nstaging.a = '*'", "in memory"),
         ("inbox = '~no-such-user'\nstaging.a = '*'", "home directory"),
         ("total_row = 'yes'", "must be 'refuse' or 'drop' or 'keep'"),
+        ("staging.a = '*'\nonly.a.inbox = 'x'", "no setting 'inbox'"),
         ("a = ", r"feed\.toml: Invalid"),
     ],
 )
@@ -416,29 +418,118 @@ def days(*numbers, rows=3000):
     return "day,upc,qty\n" + "".join(f"2021-04-{day:02},{upc},1\n" for day in numbers for upc in range(rows))
 
 
-@pytest.mark.parametrize("recent", [10_000, 0], ids=["recent", "sampled"])
-@pytest.mark.parametrize("repeated", [slice(-1, None), slice(1400, 1430)], ids=["last-row", "mid-file"])
-def test_a_small_overlap_is_refused(feed, monkeypatch, recent, repeated):
-    monkeypatch.setattr("swiftprep.repeats.RECENT_ROWS", recent)
+@pytest.mark.parametrize(
+    ("header", "spelled"),
+    [
+        ("day,upc,qty", "2021-04-{day:02},{upc},1"),
+        ("qty;day;upc", "1,00;{day:02}.04.2021;{upc:05}"),
+        ("day,upc,qty,promo", "4/{day}/2021,{upc},1,no"),
+        ("day,upc", "2021-04-{day:02},{upc}"),
+    ],
+    ids=["as-it-was", "respelled", "with-a-new-column", "less-a-column"],
+)
+def test_one_row_from_the_middle_of_an_old_delivery_is_refused(feed, header, spelled):
+    feed = replace(feed, optional=["qty"])
     for day in (1, 2):
         deliver(f"{day}.zip", days(day))
     dailyswift(feed)
-    deliver("3.zip", days(3) + "".join(days(1).splitlines(True)[repeated]) + days(4).partition("\n")[2])
+    rows = [(3, upc) for upc in range(100)] + [(1, 1417)] + [(4, upc) for upc in range(100)]
+    deliver("3.zip", "\n".join([header, *(spelled.format(day=day, upc=upc) for day, upc in rows)]))
     for mode in ("partial", "full"):
         with pytest.raises(UserError, match=r"it repeats rows of 1\.zip"):
             dailyswift(feed, mode)
     assert len(sales(feed)) == 6000
 
 
-def test_rows_with_no_date_may_come_again_but_not_in_a_run(feed):
-    rows = [f"{upc},1\n" for upc in range(300)]
-    deliver("a.zip", "upc,qty\n" + "".join(rows[:100]))
-    deliver("b.zip", "upc,qty\n" + "".join(rows[100:200] + rows[30:70:4] + rows[200:240]))
+@pytest.mark.parametrize("days", [("2021-03-04", "2021-04-03"), ("3/4/2021", "4/3/2021")])
+def test_the_fourth_of_march_is_not_the_third_of_april(feed, days):
+    for number, day in enumerate(days):
+        deliver(f"{number}.zip", f"day,upc,qty\n{day},007,1\n{day},008,1\n")
     dailyswift(feed)
-    deliver("c.zip", "upc,qty\n" + "".join(rows[240:270] + rows[40:45] + rows[270:]))
+    assert len(sales(feed)) == 4
+
+
+def test_a_new_time_of_export_does_not_hide_a_repeat(feed):
+    for hour in (10, 11):
+        rows = (f"2021-04-01,{upc},1,2021-04-02 {hour}:30:00" for upc in range(3))
+        deliver(f"{hour}.zip", "\n".join(["day,upc,qty,exported", *rows]))
+    with pytest.raises(UserError, match=r"it repeats rows of 10\.zip"):
+        dailyswift(feed)
+
+
+def undated(rows):
+    return "upc,qty\n" + "".join(f"{upc},{qty}\n" for upc, qty in rows)
+
+
+@pytest.mark.parametrize("kinds", [10, 5000], ids=["few-kinds-of-row", "many-kinds-of-row"])
+def test_rows_with_no_date_may_be_alike_by_chance_but_files_may_not_overlap(feed, kinds):
+    random = Random(1)
+    rows = [(random.randrange(kinds), random.randint(1, 2)) for _ in range(3000)]
+    for start in range(0, 2500, 500):
+        deliver(f"{start}.zip", undated(rows[start : start + 500]))
+    dailyswift(feed)
+    deliver("late.zip", undated(rows[440:500] + rows[2500:]))
+    with pytest.raises(UserError, match=r"it repeats rows of 0\.zip"):
+        dailyswift(feed)
+    assert len(sales(feed)) == 2500
+
+
+def test_one_repeated_row_is_refused_if_a_column_identifies_the_rows(feed):
+    deliver("a.zip", undated((upc, 1) for upc in range(30)))
+    deliver("b.zip", undated((upc, 1) for upc in (31, 32, 17, 33)))
     with pytest.raises(UserError, match=r"it repeats rows of a\.zip"):
         dailyswift(feed)
-    assert len(sales(feed)) == 250
+
+
+def test_a_zip_may_not_hold_a_file_beside_its_correction(feed):
+    deliver("a.zip", days(1, rows=10), **{"sales corrected.csv": days(1, rows=10).replace("7,1", "7,2")})
+    with pytest.raises(UserError, match="or nearly so"):
+        dailyswift(feed)
+
+
+def test_the_same_bytes_for_another_table_are_another_delivery(feed):
+    setup = [f"CREATE TABLE IF NOT EXISTS {table} (upc TEXT, qty INTEGER)" for table in ("stage", "refunds", "sales")]
+    update = ["INSERT INTO sales SELECT * FROM stage UNION ALL SELECT upc, -qty FROM refunds"]
+    staging = {**feed.staging, "refunds": "refunds*"}
+    Path("inbox").mkdir()
+    for name in ("sales.csv", "refunds.csv"):
+        Path("inbox", name).write_text("upc,qty\n007,1\n")
+    for mode in ("partial", "partial", "full"):
+        dailyswift(replace(feed, setup=setup, update=update, staging=staging, optional=[*staging]), mode)
+        assert sales(feed) == [("007", -1), ("007", 1)]
+
+
+@pytest.mark.parametrize(
+    ("setting", "usual", "odd", "exception"),
+    [
+        ("footer_lines = 1", "Tea,1\nGum,2\nEnd of file\n", "Tea,3\nGum,4\n", "footer_lines = 0"),
+        ("total_row = 'drop'", "Tea,1\nGum,2\nTotal,3\n", "Tea,101\nGum,204\nOil,305\n", "total_row = 'keep'"),
+    ],
+)
+def test_a_setting_for_all_files_drops_no_row_of_data(feed, setting, usual, odd, exception):
+    def run(mode, more=""):
+        Path("f.toml").write_text(f"{setting}\nstaging.a = '*'\n{more}")
+        given = read_settings(Path("f.toml"))
+        dailyswift(replace(feed, options=given.options, only=given.only), mode)
+
+    deliver("a.zip", f"upc,qty\n{usual}")
+    deliver("b.zip", f"upc,qty\n{odd}")
+    with pytest.raises(UserError, match=r'under \[only\."b\.zip: sales\.csv"\]'):
+        run("partial")
+    for mode, name in (("partial", "b.zip: sales.csv"), ("full", "b.zip")):
+        run(mode, f'[only."{name}"]\n{exception}')
+        assert len(sales(feed)) == 2 + odd.count("\n")
+
+
+@every_engine
+def test_a_full_reload_does_not_double_a_table_that_is_not_listed(feed):
+    setup = [*feed.setup, "CREATE TABLE IF NOT EXISTS codes (upc TEXT)"]
+    feed = replace(feed, setup=setup, update=[*feed.update, "insert into codes select upc from stage"])
+    deliver("a.zip")
+    dailyswift(feed)
+    with pytest.raises(UserError, match="List codes in `reporting`"):
+        dailyswift(feed, "full")
+    assert sales(feed, "codes") == [("007",)]
 
 
 @pytest.mark.parametrize("mode", ["partial", "full"])
@@ -467,15 +558,11 @@ def test_a_snapshot_that_comes_back_under_a_reused_name_is_noticed(feed):
     assert len(list(list_zips(feed))) == 3
 
 
-def test_a_plain_file_among_zips_may_lack_only_what_is_optional(feed):
-    feed = replace(feed, staging={**feed.staging, "stores": "stores*.csv"})
+def test_a_plain_file_may_lack_only_what_is_optional(feed):
     Path("inbox").mkdir()
     Path("inbox/sales 1.csv").write_text("upc,qty\n001,1\n")
-    dailyswift(feed)
-    deliver("a.zip", **{"stores.csv": "id\n1\n"})
-    Path("inbox/sales 2.csv").write_text("upc,qty\n002,1\n")
-    with pytest.raises(UserError, match=r"sales 2\.csv: it has no file for stores"):
-        dailyswift(feed)
+    with pytest.raises(UserError, match=r"sales 1\.csv: it has no file for stores"):
+        dailyswift(replace(feed, staging={**feed.staging, "stores": "stores*.csv"}))
 
 
 def test_a_full_reload_does_not_forget_another_feeds_deliveries(feed):

@@ -1,32 +1,21 @@
-"""Sums up a delivery's rows as hashes, by which they are recognised if they come again.
+"""Sums up a delivery's rows, so that they are recognised if they come again.
 
-A delivery's *fingerprint* comes from its bytes, and needs no unpacking. Its *digest* comes from its rows, and stays the
-same when they are reordered or saved in another format.
+The staging tables are emptied for each delivery, and the reporting tables may hold only totals. Neither can tell which
+rows have come before, so a hash of every value is kept.
 """
 
+import gzip
 import hashlib
-import re
-import zlib
 from array import array
 from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from etl.cells import name_key
-from etl.conversion import Conversion
 from etl.planning import Column
-from etl.spool import Part, Spool
-from etl.values import BadRow, as_text
-from utils.dates import moment_readings
-from utils.numerals import number_readings
-from utils.parallel import parallel_map
+from etl.spool import Spool
 
+from swiftprep.hashing import hash_columns, readings_of
 from swiftprep.members import Member
-
-# How many rows at each end of a file are also remembered value by value.
-EDGE_ROWS = 25
 
 
 class FileRows(NamedTuple):
@@ -35,113 +24,54 @@ class FileRows(NamedTuple):
     file: str
     table: str  # the staging table that it filled
     size: int  # in rows
-    digest: str  # of all its rows, in any order
-    is_dated: bool  # whether a column holds dates
-    hashes: str  # of its rows as they are spelled, in order; see `pack_hashes`
-    edges: dict[str, list[int]]  # for each column, a `value_hash` for each of the first and last rows
+    digest: str  # of its rows as they are written, in any order
+    dates: dict[str, list[str]]  # the least and the greatest in each column of dates
+    hashes: dict[str, str]  # of each column's values, gzipped and in base64
+
+    def values(self, column: str) -> Sequence[int]:
+        """Give a hash for each value of a column."""
+        return array("q", gzip.decompress(b64decode(self.hashes[column])))
+
+    def rows(self, columns: Iterable[str]) -> Sequence[int]:
+        """Give a hash for each row, from its values in these columns."""
+        return array("q", map(hash, zip(*map(self.values, sorted(columns)), strict=True)))
 
 
 class Contents(NamedTuple):
-    """What is remembered of a delivery: one row of the table `zip_contents`."""
+    """What is remembered of a delivery."""
 
-    fingerprint: str
-    digest: str  # of all its rows; "" if they could not be read
+    fingerprint: str  # of its bytes, which needs no unpacking
+    digest: str  # of its rows, in any order and format; "" if they could not be read
     files: list[FileRows]
-
-
-def contents_of(fingerprint: str, files: list[FileRows]) -> Contents:
-    """Sum up a delivery. Its files' names and order make no difference."""
-    return Contents(fingerprint, digest_of(sorted(file.digest for file in files)), files)
-
-
-def digest_of(value: object) -> str:
-    """Hash a text, or a list of texts and numbers."""
-    return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 def file_rows(member: Member, spool: Spool, columns: Sequence[Column]) -> FileRows:
     """Sum up a file's rows. `columns` say how their values are read."""
-    names = sorted(spool.forms(), key=name_key)
-    hashes = array("Q", b"".join(parallel_map(partial(hash_rows, names), spool.parts, spool.workers)))
-    digest = digest_of([list(map(name_key, names)), sum(hashes)])
-    edges = edge_values(spool, columns)
-    is_dated = any(map(are_dates, edges.values()))
-    edge_hashes = {name: list(map(value_hash, values)) for name, values in edges.items()}
-    return FileRows(member.label, member.table, spool.rows, digest, is_dated, pack_hashes(hashes), edge_hashes)
+    readings = list(readings_of(spool, columns))
+    hashed = list(zip(readings, hash_columns(spool, readings), strict=True))
+    spans = {reading.column.name: values.span for reading, values in hashed if values.span}
+    stamps = export_stamps(spans) if spool.rows > 1 else []
+    hashed = [(reading, values) for reading, values in hashed if reading.column.name not in stamps]
+    dates = {reading.name: values.span for reading, values in hashed if values.span}
+    hashes = {reading.name: b64encode(values.hashes).decode() for reading, values in hashed}
+    return FileRows(member.label, member.table, spool.rows, spool.fingerprint(), dates, hashes)
 
 
-def hash_rows(names: Sequence[str], part: Part) -> bytes:
-    """Give eight bytes for each row of a part, from its values in these columns."""
-    cells = part.cells()
-    found = cells.columns()
-    columns = [found.get(name, [""] * part.rows) for name in names]
-    texts = columns if isinstance(cells.rows, str) else [list(map(as_text, column)) for column in columns]
-    rows = ("\0".join(row).encode(errors="replace") for row in zip(*texts, strict=True))
-    return b"".join([hashlib.blake2b(row, digest_size=8).digest() for row in rows])
+def export_stamps(spans: dict[str, list[str]]) -> list[str]:
+    """Name the columns whose one time, beside other dates, is that of the export. It changes if that is made again.
 
-
-def pack_hashes(hashes: Sequence[int]) -> str:
-    """Write hashes as text that any database can hold.
-
-    >>> list(unpack_hashes(pack_hashes([7, 2**63])))
-    [7, 9223372036854775808]
+    >>> export_stamps({"day": ["2021-04-01", "2021-04-01"], "made": ["2021-04-02 10:30:00"] * 2})
+    ['made']
     """
-    return b64encode(array("Q", hashes)).decode()
+    stamps = [name for name, (least, greatest) in spans.items() if least == greatest and ":" in least]
+    return stamps if len(stamps) < len(spans) else []
 
 
-def unpack_hashes(text: str) -> Sequence[int]:
-    """Read what `pack_hashes` wrote."""
-    return array("Q", b64decode(text))
+def contents_of(fingerprint: str, files: list[FileRows]) -> Contents:
+    """Sum up a delivery. Its files' names and order make no difference."""
+    return Contents(fingerprint, digest_of(sorted((file.table, file.digest) for file in files)), files)
 
 
-def edge_values(spool: Spool, columns: Sequence[Column]) -> Mapping[str, list[str]]:
-    """Give each column's values in a file's first and last good rows, each spelled in one standard way."""
-    parts = [part for part in spool.parts if part.rows]
-    del parts[1:-2]  # two are kept at the end, as the last may be short
-    rows = [(cells.names, row) for cells in map(Part.cells, parts) for row in cells.lists()]
-    del rows[EDGE_ROWS:-EDGE_ROWS]
-    good = []
-    for names, row in rows:
-        values = dict(zip(names, row, strict=True))
-        with suppress(BadRow):
-            good.append([standard_text(column.conversion, values.get(column.source)) for column in columns])
-    return {column.name: [row[index] for row in good] for index, column in enumerate(columns)}
-
-
-def standard_text(conversion: Conversion, value: Any) -> str:
-    """Write a value as its column reads it."""
-    text = as_text(conversion(value)).strip()
-    return respelled(text) if conversion.type.family == "string" else text
-
-
-def respelled(text: str) -> str:
-    """Spell a date or a number from a column of text in one way. Day and month are sorted, as either may be first.
-
-    >>> respelled("4/3/2021") == respelled("2021-04-03"), respelled("1.200,50"), respelled("Tea")
-    (True, '1200.50', 'Tea')
-    """
-    kind, moments = moment_readings(text)
-    if kind != "time" and (moment := min(moments.values(), default="")):
-        year, month, day, clock = moment[:4], moment[5:7], moment[8:10], moment[10:]
-        return "-".join([year, *sorted([month, day])]) + clock
-    readings = number_readings(text)[0]
-    return readings.get(".") or min(readings.values(), default=text)
-
-
-def are_dates(texts: Sequence[str]) -> bool:
-    """Tell whether all of some standard texts, blanks aside, are dates or timestamps.
-
-    >>> are_dates(["2021-04-03", ""]), are_dates(["2021"]), are_dates([""])
-    (True, False, False)
-    """
-    return any(texts) and all(re.match(r"\d{4}-\d\d-\d\d\b", text) for text in texts if text)
-
-
-def value_hash(text: str) -> int:
-    """Hash a standard text, less the zeros that a spreadsheet adds or drops.
-
-    >>> value_hash("007.50") == value_hash("7.5"), value_hash("70") == value_hash("7")
-    (True, False)
-    """
-    text = text.removesuffix(" 00:00:00").lstrip("0")
-    return zlib.crc32(re.sub(r"(\.\d*[1-9])0+$|\.0+$", r"\1", text).encode(errors="replace"))
+def digest_of(value: object) -> str:
+    """Hash a text, or a list of texts."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()

@@ -58,7 +58,10 @@ def dailyswift(
 
 
 def queue_missed(job: Job, newest: Path) -> None:
-    """Queue all that was never loaded, around what is queued already: older deliveries before it, and others after."""
+    """Queue all that was never loaded, oldest first.
+
+    What is queued already keeps its order, which may be the source's or the user's. Older deliveries go before it.
+    """
     missed, queue = Ledger(job.settings, job.db).unloaded(), read_queue(job.settings)
     oldest_queued = min((written_time(path) for path in queue if path.exists()), default="")
     older = [path for path in missed if written_time(path) < oldest_queued]
@@ -123,9 +126,8 @@ def run_batch_step(name: str, settings: SettingsOption = SETTINGS_FILE) -> None:
     """Run one of the outside programs under [steps], with a time limit and a log."""
     with open_job(settings) as job:
         if name not in job.settings.steps:
-            raise UserError(
-                f"there is no step {name!r}", f"Under [steps] are: {', '.join(job.settings.steps) or 'none'}."
-            )
+            known = ", ".join(job.settings.steps) or "none"
+            raise UserError(f"there is no step {name!r}", f"Under [steps] are: {known}.")
         with job.audited("step", name):
             run_program(job, job.settings.steps[name])
         say(f"{name}: done; its output is in {job.settings.work / 'programs.log'}")

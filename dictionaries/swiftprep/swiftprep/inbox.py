@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from utils.errors import UserError, file_errors
-from utils.files import matching_files, member_matches, name_matches, read_text, write_atomically
+from utils.files import matching_files, name_matches, read_text, write_atomically
 from utils.zips import member_name, zip_errors
 
 from swiftprep.members import is_data, is_zip, name_as_sent
@@ -34,7 +34,7 @@ def is_delivery(settings: Settings, name: str) -> bool:
         return name_matches(name_as_sent(settings, name), settings.pattern)
     if name_matches(name, "*.zip"):
         return True
-    has_table = any(member_matches(name_as_sent(settings, name), pattern) for pattern in settings.staging.values())
+    has_table = bool(settings.tables_for(name_as_sent(settings, name)))
     return has_table and is_data(settings, name) and not name.endswith((".part", ".tmp"))
 
 
@@ -68,7 +68,9 @@ def written_time(delivery: Path) -> str:
 
 def fingerprint(settings: Settings, delivery: Path) -> str:
     """Identify a delivery quickly, by its files' bytes. A new name, folder or packing does not change this."""
-    return hashlib.sha256(json.dumps(sizes_and_crcs(settings, delivery)).encode()).hexdigest()
+    # The same bytes are another delivery as refunds.csv than as sales.csv.
+    tables = [] if is_zip(delivery) else settings.tables_for(name_as_sent(settings, delivery.name))
+    return hashlib.sha256(json.dumps([*sizes_and_crcs(settings, delivery), *tables]).encode()).hexdigest()
 
 
 def fingerprint_if_readable(settings: Settings, delivery: Path) -> str:

@@ -4,7 +4,6 @@ The table `loaded_zips` has an entry for each loaded delivery. `zip_contents` su
 """
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,6 @@ from utils.files import file_checksum
 
 from swiftprep.contents import Contents, FileRows
 from swiftprep.inbox import fingerprint_if_readable, inbox_deliveries, written_time
-from swiftprep.repeats import History, thinned
 from swiftprep.settings import Settings
 
 
@@ -26,7 +24,7 @@ class LoadedZip(NamedTuple):
     fingerprint: str
     run_id: str
     loaded: str
-    arrived: str  # when a file of this name was first written, which gives its turn in a full reload
+    arrived: str  # when its name first came, which gives its turn in a full reload
 
 
 def read_ledger(db: Database) -> list[LoadedZip]:
@@ -41,38 +39,48 @@ class Ledger:
     """Tells which deliveries are loaded, under any name."""
 
     def __init__(self, settings: Settings, db: Database) -> None:
-        self.settings, self.entries, self.digests = settings, read_ledger(db), read_digests(db)
-        self.names_by_rows = defaultdict[str, list[str]](list)
-        for entry in self.entries:
-            for fingerprint in {entry.fingerprint, present_fingerprint(settings, db, entry)}:
-                self.names_by_rows[self.digests.get(fingerprint) or fingerprint].append(entry.zip)
+        self.settings, self.db, self.entries = settings, db, read_ledger(db)
+        has_contents = db.columns("zip_contents")
+        self.digests = dict(db.query("SELECT fingerprint, digest FROM zip_contents") if has_contents else ())
 
-    def loaded_as(self, delivery: Path, fingerprint: str) -> str:
-        """Give the name under which a delivery's rows are loaded, or "" if they are not."""
-        twins = self.names_by_rows.get(self.digests.get(fingerprint) or fingerprint)
-        if not twins:
+    def loaded_as(self, delivery: Path) -> str:
+        """Give the name under which a delivery's rows are loaded, or "" if they are not known to be."""
+        if not (self.entries and (fingerprint := fingerprint_if_readable(self.settings, delivery))):
             return ""
+        digest = self.digests.get(fingerprint) or fingerprint
+        twins = [old.zip for old in self.entries if digest in (old.fingerprint, self.digests.get(old.fingerprint))]
+        twins = twins or [old.zip for old in self.entries if self.now_matches(old, delivery, fingerprint)]
         newest = max(self.entries, key=lambda entry: entry.arrived)
         follows = newest.zip if written_time(delivery) > newest.arrived else ""
         return original_of(self.settings, delivery.name, twins, follows)
 
+    def now_matches(self, old: LoadedZip, delivery: Path, fingerprint: str) -> bool:
+        """Tell whether a loaded file is unchanged, yet has this fingerprint now, as after a change of `ignore`."""
+        path = self.settings.inbox / old.zip
+        is_worth_reading = path == delivery or path.suffix.lower() == ".zip"
+        if not is_worth_reading or fingerprint_if_readable(self.settings, path) != fingerprint:
+            return False
+        query = f"SELECT checksum FROM {AUDIT_TABLE} WHERE stage = 'unpack' AND run_id = {self.db.mark}"
+        return bool(self.db.columns(AUDIT_TABLE)) and (file_checksum(path),) in self.db.query(query, [old.run_id])
+
     def unloaded(self) -> list[Path]:
         """List the deliveries in the inbox whose rows are not known to be loaded."""
-        found = inbox_deliveries(self.settings)
-        return [path for path in found if not self.loaded_as(path, fingerprint_if_readable(self.settings, path))]
+        return [path for path in inbox_deliveries(self.settings) if not self.loaded_as(path)]
 
 
 def original_of(settings: Settings, name: str, twins: Sequence[str], follows: str) -> str:
     """Name the loaded delivery of which a new one is a mere copy, or give "" if it may not be one.
 
     Args:
-        name: The new delivery's.
+        name: The new delivery's name.
         twins: The loaded deliveries that have the same rows.
         follows: The newest loaded delivery, if this one is newer still.
 
     >>> stock = Settings({"stock": "*"}, may_repeat=["stock"])
-    >>> original_of(stock, "tue", ["mon"], follows="mon"), original_of(stock, "wed", ["mon"], follows="tue")
-    ('mon', '')
+    >>> original_of(stock, "tue", ["mon"], follows="mon")
+    'mon'
+    >>> original_of(stock, "wed", ["mon"], follows="tue")
+    ''
     """
     if name in twins:
         return name
@@ -81,47 +89,32 @@ def original_of(settings: Settings, name: str, twins: Sequence[str], follows: st
     return "" if not twins or may_undo or settings.allows_repeats(name) else twins[-1]
 
 
-def present_fingerprint(settings: Settings, db: Database, entry: LoadedZip) -> str:
-    """Give the fingerprint that a loaded zip has now. It changes with the setting `ignore`, though the zip does not."""
-    delivery = settings.inbox / entry.zip
-    fingerprint = fingerprint_if_readable(settings, delivery) if delivery.suffix.lower() == ".zip" else ""
-    if fingerprint in ("", entry.fingerprint) or not db.columns(AUDIT_TABLE):
-        return entry.fingerprint
-    unpacking = f"SELECT 1 FROM {AUDIT_TABLE} WHERE stage = 'unpack' AND run_id = {db.mark} AND checksum = {db.mark}"
-    has_same_bytes = db.query(unpacking, [entry.run_id, file_checksum(delivery)])
-    return fingerprint if has_same_bytes else entry.fingerprint
-
-
-def read_digests(db: Database) -> dict[str, str]:
-    """Give the digest of the rows of each delivery that has been read, by its fingerprint."""
-    return dict(db.query("SELECT fingerprint, digest FROM zip_contents")) if db.columns("zip_contents") else {}
+def record_contents(db: Database, contents: Contents) -> Contents:
+    """Remember the rows that a fingerprint stands for. Give the contents less their hashes, as the history has them."""
+    outline = [file._replace(hashes={}) for file in contents.files]
+    values = [contents.fingerprint, contents.digest, json.dumps(outline), json.dumps(contents.files)]
+    with db.transaction():
+        db.execute("CREATE TABLE IF NOT EXISTS zip_contents (fingerprint TEXT, digest TEXT, outline TEXT, files TEXT)")
+        db.execute(f"DELETE FROM zip_contents WHERE fingerprint = {db.mark}", [contents.fingerprint])
+        db.execute(f"INSERT INTO zip_contents VALUES ({', '.join([db.mark] * len(values))})", values)
+    return contents._replace(files=outline)
 
 
 def read_history(db: Database) -> dict[str, Contents]:
-    """Give the contents of each loaded delivery, by its name."""
+    """Give the contents of each loaded delivery by its name, oldest first. Their hashes are left to `read_files`."""
     if not (db.columns("loaded_zips") and db.columns("zip_contents")):
         return {}
-    found = db.query(
-        "SELECT zip, fingerprint, digest, files FROM loaded_zips JOIN zip_contents USING (fingerprint) ORDER BY loaded"
-    )
-    return {
-        name: Contents(fingerprint, digest, [FileRows(*fields) for fields in json.loads(files)])
-        for name, fingerprint, digest, files in found
-    }
+    joined = "loaded_zips JOIN zip_contents USING (fingerprint)"
+    found = db.query(f"SELECT zip, fingerprint, digest, outline FROM {joined} ORDER BY loaded")
+    return {name: Contents(fingerprint, digest, parse_files(files)) for name, fingerprint, digest, files in found}
 
 
-def record_contents(db: Database, contents: Contents) -> None:
-    """Remember the rows that a fingerprint stands for."""
-    with db.transaction():
-        db.execute("CREATE TABLE IF NOT EXISTS zip_contents (fingerprint TEXT, digest TEXT, files TEXT)")
-        db.execute(f"DELETE FROM zip_contents WHERE fingerprint = {db.mark}", [contents.fingerprint])
-        values = [contents.fingerprint, contents.digest, json.dumps(contents.files)]
-        db.execute(f"INSERT INTO zip_contents VALUES ({db.mark}, {db.mark}, {db.mark})", values)
+def read_files(db: Database, fingerprint: str) -> list[FileRows]:
+    """Give all that is remembered of one delivery's files."""
+    [(files,)] = db.query(f"SELECT files FROM zip_contents WHERE fingerprint = {db.mark}", [fingerprint])
+    return parse_files(files)
 
 
-def trim_history(db: Database, history: History) -> dict[str, Contents]:
-    """Keep only a sample of the older deliveries' rows, so that each load takes about as long as the last."""
-    changed = thinned(history)
-    for contents in changed.values():
-        record_contents(db, contents)
-    return {**history, **changed}
+def parse_files(text: str) -> list[FileRows]:
+    """Read the JSON that `record_contents` wrote."""
+    return [FileRows(*fields) for fields in json.loads(text)]

@@ -1,5 +1,6 @@
 """Finds the members of a delivery, which are its data files, and reads their rows."""
 
+import json
 import re
 import shutil
 from collections.abc import Iterable, Iterator
@@ -27,7 +28,8 @@ from swiftprep.settings import Settings
 class Member(NamedTuple):
     """A data file of a delivery, and the staging table that it fills."""
 
-    label: str  # the delivery's name and its own, for messages and the audit table
+    label: str  # the delivery's name and its own, for messages
+    delivery: str
     path: Path
     table: str
     clean: Path  # where its TAB file goes, if one is wanted
@@ -80,40 +82,54 @@ def unpack_members(settings: Settings, delivery: Path) -> list[Member]:
         if not is_data(settings, name):
             continue
         label = delivery.name if path == delivery else f"{delivery.name}: {name}"
-        tables = [table for table, pattern in settings.staging.items() if member_matches(name, pattern)]
-        if len(tables) != 1:
+        if len(tables := settings.tables_for(name)) != 1:
             cause = f"it fits both {tables[0]} and {tables[1]}" if tables else "no staging table takes it"
             raise UserError(cause, "Make it fit one pattern under [staging], or one in `ignore`.", label)
         # An outside loader gets this name, so the sender's own characters stay out of it.
         plain = re.sub(r"\W+", "_", path.stem, flags=re.ASCII)[:100]
         clean = work_folder(settings, delivery) / "clean" / f"{len(members) + 1}-{plain}.tsv"
-        members.append(Member(label, path, tables[0], clean))
+        members.append(Member(label, delivery.name, path, tables[0], clean))
     if not members:
         raise UserError("it holds no data file", "Get it again, or take it out of the inbox.", str(delivery))
     return members
 
 
-def options_for(settings: Settings, table: str) -> FileOptions:
-    """Give the options for one staging table. A column may be named as TABLE.COLUMN, and is then only that table's.
+def options_for(settings: Settings, member: Member) -> FileOptions:
+    """Give the options for one member: the feed's, then its table's, its delivery's and its own under `only`.
 
-    >>> options_for(Settings({"a": "a*", "b": "b*"}, optional=["a.x", "b.y", "z"]), "a")
-    {'optional': ['x', 'z']}
+    An option that is meant for other files too is marked as *shared*. The reader then lets it drop no row that may be
+    data, as `footer_lines` would on a day when the footer is missing.
     """
-    options: dict[str, Any] = {**settings.options, "optional": settings.optional}
-    prefixes = tuple(f"{name}.".lower() for name in settings.staging)
+    for_table, for_delivery, own = (
+        settings.only.get(name, {}) for name in (member.table, member.delivery, member.label)
+    )
+    options: dict[str, Any] = {**settings.options, "optional": settings.optional, **for_table, **for_delivery, **own}
+    options["_shared"] = options.keys() - {*for_delivery, *own, "dates", "decimal"}
     for name in {"optional", "type", "rename", "key"} & options.keys():
-        own = [re.sub(rf"(?i)^{re.escape(table)}\.", "", item) for item in options[name]]
-        options[name] = [item for item in own if not item.lower().startswith(prefixes)]
+        options[name] = columns_of(member.table, options[name], settings.staging)
     return cast(FileOptions, options)
 
 
+def columns_of(table: str, columns: Iterable[str], tables: Iterable[str]) -> list[str]:
+    """Pick the columns that are meant for one table. One that is named as TABLE.COLUMN is only that table's.
+
+    >>> columns_of("a", ["a.x", "b.y", "z"], tables=["a", "b"])
+    ['x', 'z']
+    """
+    prefixes = tuple(f"{name}.".lower() for name in tables)
+    bare = (re.sub(rf"(?i)^{re.escape(table)}\.", "", column) for column in columns)
+    return [column for column in bare if not column.lower().startswith(prefixes)]
+
+
 @contextmanager
-def settings_as_remedies() -> Iterator[None]:
+def settings_as_remedies(settings: Settings, member: Member) -> Iterator[None]:
     """Make a failure name the settings that get past it, where it named options of `ingest`."""
     try:
         yield
     except UserError as error:
         error.remedy = as_settings(error.remedy)
+        if any(f"`{name}" in error.remedy for name in {*settings.options, *settings.only.get(member.table, {})}):
+            error.remedy += f"\nSettings for this file alone go under [only.{json.dumps(member.label)}]."
         raise
 
 
@@ -132,13 +148,12 @@ def read_member(
         note: Is told of each line that is left out.
         makes_table: True if the staging table does not exist yet, so that nothing else confirms the header.
     """
-    options, path = options_for(settings, member.table), str(member.path)
-    with settings_as_remedies():
+    options, path = options_for(settings, member), str(member.path)
+    with settings_as_remedies(settings, member):
         if (kind := file_format(path, member.label, options)) == "zip":
             raise UserError("this is a zip within a zip", "Name it in `ignore`, or ask for plain files.", member.label)
-        options["_shared"] = ["encoding"]  # the other settings could not be given for one delivery alone
         source = Source(path, member.label, kind, options, note)
-        with spooled(source, options, Intake(prepare=tidy_cells), makes_table) as spool:
+        with spooled(source, options, Intake(digests=True, prepare=tidy_cells), makes_table) as spool:
             yield spool
 
 

@@ -4,21 +4,24 @@ That is one transaction, within which an outside loader cannot work. So each del
 copied to a holding table. The transaction then puts them back in the staging tables, one delivery at a time.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from etl.sql import quote_name
 from utils.errors import UserError
+from utils.files import read_text
 from utils.progress import say
 from utils.text import counted
 
 from swiftprep.contents import Contents
 from swiftprep.inbox import fingerprint, written_time
 from swiftprep.job import Job
-from swiftprep.ledger import original_of, read_history, read_ledger, record_contents, trim_history
+from swiftprep.ledger import original_of, read_history, read_ledger, record_contents
 from swiftprep.repeats import check_repeats
 from swiftprep.reporting import apply_staged
+from swiftprep.settings import names_sql_file
 from swiftprep.staging import empty_tables, not_among, stage_delivery, undoing_new_columns
 
 
@@ -32,7 +35,7 @@ def reload_all(job: Job, deliveries: list[Path], forget: bool) -> None:
     arrived |= {loaded.zip: loaded.arrived for loaded in read_ledger(job.db)}
     with undoing_new_columns(job), holding_tables(job) as holding:
         rows, held = hold_all(job, sorted(deliveries, key=lambda path: arrived[path.name]), holding)
-        with job.audited("reload", atomic=True) as entry:
+        with job.audited("reload", atomic=True) as entry, checking_unlisted_tables(job):
             entry.rows_read = entry.rows_written = rows
             for table in job.settings.reporting:
                 job.db.execute(f"DELETE FROM {job.db.quoted(table)}")
@@ -72,6 +75,21 @@ def check_no_cascades(job: Job) -> None:
 
 
 @contextmanager
+def checking_unlisted_tables(job: Job) -> Iterator[None]:
+    """Refuse a reload that adds rows to a table outside `reporting`. That was not emptied, so they count twice."""
+    sql = "\n".join(read_text(text) if names_sql_file(text) else text for text in job.settings.update)
+    written = re.findall(r"(?i)(?:\binto\s+|target\s*=\s*output\.)([\w.]+)", sql.replace('"', ""))
+    listed = [job.db.table_named(table).name for table in (*job.settings.reporting, *job.settings.staging)]
+    unlisted = [table for table in written if not_among([job.db.table_named(table).name], listed)]
+    before = {table: count for table in unlisted if (count := job.row_count(table))}
+    yield
+    for table, count in before.items():
+        if job.row_count(table) > count:
+            cause = f"a full reload would add rows to {table}, which it does not empty first"
+            raise UserError(cause, f"List {table} in `reporting`.")
+
+
+@contextmanager
 def holding_tables(job: Job) -> Iterator[dict[str, str]]:
     """Name a holding table for each staging table. None exists before the block, or after it."""
     names = {table: f"swiftprep_held_{number}" for number, table in enumerate(job.settings.staging)}
@@ -84,20 +102,20 @@ def holding_tables(job: Job) -> Iterator[dict[str, str]]:
 
 
 def hold_all(job: Job, deliveries: list[Path], holding: dict[str, str]) -> tuple[int, dict[str, Contents]]:
-    """Stage and hold each delivery that is not a copy of an earlier one. Give their rows' number and their contents."""
+    """Stage and hold each delivery that is not a copy of an earlier one. Give the count of rows, and what is held."""
     total, held = 0, dict[str, Contents]()
     for delivery in deliveries:
         rows, contents = stage_delivery(job, delivery)
+        outline = record_contents(job.db, contents)
         twins = [name for name, earlier in held.items() if earlier.digest == contents.digest]
+        # As in a daily run, a copy is doubted only if it is the newest delivery.
         follows = next(reversed(held), "") if delivery == deliveries[-1] else ""
         if original := original_of(job.settings, delivery.name, twins, follows):
             say(f"{delivery.name}: passed over, as it is the same as {original}")
-            record_contents(job.db, held[original]._replace(fingerprint=contents.fingerprint))
             continue
-        record_contents(job.db, contents)
-        check_repeats(job.settings, delivery.name, contents, held)
+        check_repeats(job, delivery.name, contents, held)
         hold_staged(job, holding, turn=len(held))
-        total, held = total + rows, trim_history(job.db, held | {delivery.name: contents})
+        total, held[delivery.name] = total + rows, outline
     return total, held
 
 

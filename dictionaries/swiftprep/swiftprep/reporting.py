@@ -10,9 +10,9 @@ from utils.progress import say
 from utils.text import counted
 
 from swiftprep.contents import Contents
-from swiftprep.inbox import fingerprint, fingerprint_if_readable, written_time
+from swiftprep.inbox import fingerprint_if_readable, written_time
 from swiftprep.job import Job
-from swiftprep.ledger import Ledger, LoadedZip, read_digests, read_history, read_ledger, record_contents, trim_history
+from swiftprep.ledger import Ledger, LoadedZip, read_history, read_ledger, record_contents
 from swiftprep.members import clear_work, read_member, unpack_members
 from swiftprep.repeats import check_repeats
 from swiftprep.staging import stage_delivery, summed_up, undoing_new_columns
@@ -26,33 +26,31 @@ def set_up(job: Job) -> None:
 
 def load_delivery(job: Job, delivery: Path) -> None:
     """Add one delivery to the reporting tables, unless its rows are in them already."""
-    name = delivery.name
+    name, arrived, ledger = delivery.name, written_time(delivery), read_ledger(job.db)
     with job.audited("check", name) as entry:
-        if passed_over(job, delivery, entry):
+        if is_loaded(job, delivery, entry):  # known by its bytes
             return
         learn_old_contents(job)
     with undoing_new_columns(job):
         rows, contents = stage_delivery(job, delivery)
         record_contents(job.db, contents)
         with job.audited("report", name, contents.fingerprint, atomic=True) as entry:
-            if passed_over(job, delivery, entry):  # now by its rows, whose bytes may be new
+            if is_loaded(job, delivery, entry):  # known by its rows, now that they are read
                 return
-            ledger, history, arrived = read_ledger(job.db), read_history(job.db), written_time(delivery)
             if any(loaded.zip == name for loaded in ledger):
                 remedy = "If it is a correction, give --mode full. If it is new data, rename it or set `reused_names`."
                 raise UserError("a different file of this name is loaded", remedy, name)
-            check_repeats(job.settings, name, contents, history)
+            check_repeats(job, name, contents, read_history(job.db))
             apply_staged(job, name, contents.fingerprint, arrived)
-            trim_history(job.db, history | {name: contents})
             entry.rows_read = entry.rows_written = rows
     say(f"{name}: loaded {counted(rows, 'row')}")
     if later := [loaded.zip for loaded in ledger if loaded.arrived > arrived]:
         say(f"note: {name} is older than {later[-1]}. If `update` replaces rows, put them in order with --mode full.")
 
 
-def passed_over(job: Job, delivery: Path, entry: AuditEntry) -> bool:
+def is_loaded(job: Job, delivery: Path, entry: AuditEntry) -> bool:
     """Tell whether a delivery is loaded already. If it is, say so, also in the audit entry."""
-    if original := Ledger(job.settings, job.db).loaded_as(delivery, fingerprint(job.settings, delivery)):
+    if original := Ledger(job.settings, job.db).loaded_as(delivery):
         entry.detail = "already loaded" + ("" if original == delivery.name else f", as {original}")
         say(f"{delivery.name}: {entry.detail}")
     return bool(original)
@@ -74,10 +72,10 @@ def apply_staged(job: Job, name: str, fingerprint: str, arrived: str) -> None:
 
 def learn_old_contents(job: Job) -> None:
     """Sum up the deliveries that jodpy 0.2 loaded, if they are still here. It recorded only their fingerprints."""
-    settings, known = job.settings, read_digests(job.db)
+    settings, known = job.settings, read_history(job.db)
     for loaded in read_ledger(job.db):
         delivery = settings.inbox / loaded.zip
-        if loaded.fingerprint in known or fingerprint_if_readable(settings, delivery) != loaded.fingerprint:
+        if loaded.zip in known or fingerprint_if_readable(settings, delivery) != loaded.fingerprint:
             continue
         contents = Contents(loaded.fingerprint, "", [])  # so that one which cannot be read is tried only once
         with suppress(UserError), ExitStack() as stack:
@@ -86,7 +84,6 @@ def learn_old_contents(job: Job) -> None:
             contents = summed_up(job, delivery, spools)
         clear_work(settings, delivery)
         record_contents(job.db, contents)
-        trim_history(job.db, read_history(job.db))
 
 
 def reindex_tables(job: Job) -> None:

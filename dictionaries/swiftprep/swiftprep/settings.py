@@ -13,7 +13,7 @@ from etl.file_loading import FileOptions
 from sqlsteps.parsing import is_step_job
 from utils.dates import WEEKDAYS
 from utils.errors import UserError
-from utils.files import read_text
+from utils.files import member_matches, read_text
 from utils.zips import MAX_UNPACKED_MB
 
 # Where the settings are, unless another file is named.
@@ -30,35 +30,47 @@ OPTION_TYPES = {
 class Settings:
     """All that is particular to one feed. In a settings file, paths start at that file's folder."""
 
-    staging: dict[str, str]  # each staging table, with the pattern of the members that fill it
-    reporting: list[str] = field(default_factory=list)  # the tables that a full reload empties, in that order
-    setup: list[str] = field(default_factory=list)  # SQL that makes the tables that are missing
-    update: list[str] = field(default_factory=list)  # SQL that adds the staged rows to the reporting tables
-    reindex: list[str] = field(default_factory=list)  # SQL to run in place of the usual reindexing
+    # Each staging table, with the pattern of the members that fill it.
+    staging: dict[str, str]
+    # The tables that `update` fills. A full reload empties them, in this order.
+    reporting: list[str] = field(default_factory=list)
+    # SQL that makes the missing tables, that adds the staged rows to them, and that reindexes them.
+    setup: list[str] = field(default_factory=list)
+    update: list[str] = field(default_factory=list)
+    reindex: list[str] = field(default_factory=list)
     reindex_day: str = ""
     database: str = "duckdb:///swiftprep.duckdb"
-    source: str = ""  # a folder, or the URL of a folder or of one zip, from which the inbox is filled
+    source: str = ""  # a folder or a URL, from which the inbox is filled
     reused_names: bool = False  # whether the source gives new data under old names
     ssh_key: str = ""
     known_hosts: str = ""
     inbox: Path = Path("inbox")
     work: Path = Path("work")
-    pattern: str = ""  # of the feed's files; by default zips, and plain files that a staging table takes
+    pattern: str = ""  # of the deliveries' names
     ignore: list[str] = field(default_factory=list)  # patterns of members that are not data
-    optional: list[str] = field(default_factory=list)  # staging tables, and TABLE.COLUMN, that a zip may lack
-    may_repeat: list[str] = field(default_factory=list)  # staging tables and deliveries that may have earlier rows
-    options: FileOptions = field(default_factory=FileOptions)  # those of `ingest`; in a file, each is a setting
+    optional: list[str] = field(default_factory=list)  # tables and columns that may be missing
+    may_repeat: list[str] = field(default_factory=list)  # tables and deliveries with earlier rows
+    # The options of `ingest`: for all members, and for only those of one table, delivery or name.
+    options: FileOptions = field(default_factory=FileOptions)
+    only: dict[str, FileOptions] = field(default_factory=dict)
     max_unpacked_mb: float = MAX_UNPACKED_MB
     loader: list[str] = field(default_factory=list)  # a program that loads {file} into {table}
     steps: dict[str, list[str]] = field(default_factory=dict)  # programs to run by name
     timeout: float = 3600  # the most seconds for an outside program
     folder: Path = Path()  # where outside programs run
 
+    def tables_for(self, name: str) -> list[str]:
+        """List the staging tables whose patterns a file's name fits."""
+        return [table for table, pattern in self.staging.items() if member_matches(name, pattern)]
+
     def allows_repeats(self, name: str) -> bool:
         """Tell whether `may_repeat` names a staging table or a delivery."""
         return name.lower() in map(str.lower, self.may_repeat)
 
 
+# What a settings file may hold, with the types.
+SETTING_TYPES = {setting.name: setting.type for setting in fields(Settings) if setting.name != "options"}
+SETTING_TYPES |= OPTION_TYPES | {"only": dict[str, dict[str, object]]}
 # A command's parameter for its settings. From Python, it may be given a Settings.
 SettingsOption = Annotated[Path | Settings, "FILE", "the file that describes the feed (default: swiftprep.toml)"]
 
@@ -70,14 +82,35 @@ def read_settings(settings: Settings | Path) -> Settings:
     if not settings.exists():
         raise UserError("there is no such file", "Write one with `write_settings`, or give --settings.", str(settings))
     try:
-        given = {name: normalized(name, value) for name, value in tomllib.loads(read_text(settings)).items()}
-        check_settings(given)
-        options = {name: value for name in OPTION_TYPES if (value := given.pop(name, "")) != ""}
-        if options.get("header_line") == 0:  # like "" above, it means that the reader finds it
-            del options["header_line"]
-        return resolved(Settings(**given, options=cast(FileOptions, options)), settings.absolute().parent)
+        given = checked(tomllib.loads(read_text(settings)), SETTING_TYPES)
+        check_together(given)
+        only = {name: take_options(checked(table, OPTION_TYPES)) for name, table in given.pop("only", {}).items()}
+        options = take_options(given)
+        return resolved(Settings(**given, options=options, only=only), settings.absolute().parent)
     except (ValueError, RuntimeError) as error:  # the second for deep nesting, or a ~user who is unknown
         raise UserError(str(error), place=str(settings)) from None
+
+
+def checked(table: dict[str, Any], types: dict[str, Any]) -> dict[str, Any]:
+    """Give a TOML table's settings in their standard forms. Raise ValueError for one of an unknown name or type."""
+    given = {name: normalized(name, value) for name, value in table.items()}
+    for name, value in given.items():
+        if name not in types:
+            raise ValueError(f"there is no setting {name!r}; there are {', '.join(types)}")
+        kind = types[name]
+        if get_origin(kind) in (Union, UnionType):  # `T | None`, and TOML has no None
+            kind = get_args(kind)[0]
+        if not has_type(value, kind):
+            wanted = " or ".join(map(repr, get_args(kind))) if get_origin(kind) is Literal else kind
+            raise ValueError(f"{name} must be {kind.__name__ if isinstance(kind, type) else wanted}")
+    return given
+
+
+def take_options(given: dict[str, Any]) -> FileOptions:
+    """Take the options of `ingest` out of some settings. Empty text, or line 0, leaves one for the reader to find."""
+    options = {name: given.pop(name) for name in OPTION_TYPES if name in given}
+    unset = [name for name, value in options.items() if value == "" or (name, value) == ("header_line", 0)]
+    return cast(FileOptions, {name: value for name, value in options.items() if name not in unset})
 
 
 def normalized(name: str, value: Any) -> Any:
@@ -94,31 +127,17 @@ def normalized(name: str, value: Any) -> Any:
     return [value] if is_list and isinstance(value, str) else value
 
 
-def check_settings(given: dict[str, Any]) -> None:
-    """Raise ValueError for a setting that is unknown, missing or of the wrong type."""
-    known = {setting.name: setting.type for setting in fields(Settings) if setting.name != "options"} | OPTION_TYPES
-    for name, value in given.items():
-        if name not in known:
-            raise ValueError(f"there is no setting {name!r}; there are {', '.join(known)}")
-        check_type(name, value, known[name])
+def check_together(given: dict[str, Any]) -> None:
+    """Raise ValueError if a setting is missing, misplaced or meaningless."""
     if not given.get("staging"):
         raise ValueError("[staging] must name at least one table")
     likely_tables = {"steps", "reporting", "records", "columns"}  # settings whose names a table may well have
-    if misplaced := [name for name in given["staging"] if name in known.keys() - likely_tables]:
+    if misplaced := [name for name in given["staging"] if name in SETTING_TYPES.keys() - likely_tables]:
         raise ValueError(f"{misplaced[0]} stands below [staging], which makes it a table; move it up")
     if given.get("update") and not given.get("reporting"):
         raise ValueError("reporting must list the tables that update fills, so that a full reload can empty them")
     if (day := given.get("reindex_day")) and day.title() not in WEEKDAYS:
         raise ValueError(f"reindex_day must be one of {', '.join(WEEKDAYS)}")
-
-
-def check_type(name: str, value: object, kind: Any) -> None:
-    """Raise ValueError if a setting's value does not suit its annotation."""
-    if get_origin(kind) in (Union, UnionType):  # `T | None`, and TOML has no None
-        kind = get_args(kind)[0]
-    if not has_type(value, kind):
-        wanted = " or ".join(map(repr, get_args(kind))) if get_origin(kind) is Literal else kind
-        raise ValueError(f"{name} must be {kind.__name__ if isinstance(kind, type) else wanted}")
 
 
 def has_type(value: object, kind: Any) -> bool:
@@ -133,7 +152,7 @@ def has_type(value: object, kind: Any) -> bool:
     if container is Literal:
         return value in get_args(kind)
     in_toml = {Path: (str,), float: (int, float)}
-    return type(value) in in_toml.get(kind, (kind,))
+    return kind is object or type(value) in in_toml.get(kind, (kind,))
 
 
 def from_environment(text: str) -> str:

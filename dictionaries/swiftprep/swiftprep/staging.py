@@ -20,18 +20,18 @@ from utils.packages import built_in
 from utils.progress import say
 
 from swiftprep.contents import Contents, contents_of, file_rows
-from swiftprep.inbox import fingerprint, inbox_deliveries
+from swiftprep.inbox import fingerprint
 from swiftprep.job import Job, run_program
 from swiftprep.members import (
     Member,
     clear_work,
-    is_zip,
     options_for,
     read_member,
     settings_as_remedies,
     unpack_members,
     write_clean,
 )
+from swiftprep.repeats import check_no_copies
 from swiftprep.settings import Settings
 
 # A staging table takes a file's new columns.
@@ -39,7 +39,7 @@ STAGING_POLICY = Policy(from_file=True, evolves=True)
 
 
 def stage_delivery(job: Job, delivery: Path) -> tuple[int, Contents]:
-    """Make the staging tables hold the rows of one delivery and no others. Give their number and their summary."""
+    """Make the staging tables hold the rows of one delivery and no others. Give their count and their contents."""
     with job.audited("unpack", delivery.name, file_checksum(delivery)):
         members = unpack_members(job.settings, delivery)
         check_complete(job.settings, delivery, members)
@@ -55,15 +55,14 @@ def stage_delivery(job: Job, delivery: Path) -> tuple[int, Contents]:
 
 
 def check_complete(settings: Settings, delivery: Path, members: list[Member]) -> None:
-    """Refuse a delivery that would leave a staging table empty, unless the feed comes one plain file at a time."""
-    lacking = not_among(settings.staging, [*(member.table for member in members), *settings.optional])
-    if lacking and any(map(is_zip, [delivery, *inbox_deliveries(settings)])):
-        remedy = f'Get it again. If that is as it should be, add "{lacking[0]}" to `optional`.'
+    """Refuse a delivery that would leave a staging table empty, so that a join in `update` would lose rows."""
+    if lacking := not_among(settings.staging, [*(member.table for member in members), *settings.optional]):
+        remedy = f'Get it again. If `update` can do without that table, add "{lacking[0]}" to `optional`.'
         raise UserError(f"it has no file for {lacking[0]}", remedy, delivery.name)
 
 
 def read_and_audit(job: Job, member: Member, stack: ExitStack) -> Spool:
-    """Read a member's rows, which are kept as long as the stack. Lines that are left out go into the audit table."""
+    """Read a member's rows into a spool, which lasts until `stack` closes. Audit the lines that are left out."""
     notes = []
 
     def note(text: str) -> None:
@@ -94,11 +93,15 @@ def stage_member(job: Job, member: Member, spool: Spool) -> int:
 def load_member(
     job: Job, member: Member, spool: Spool, divert: Callable[[list[str], Iterable[RowBatch]], int] | None = None
 ) -> Loaded:
-    """Convert a member's values, and load them into its staging table or else give them to `divert`."""
+    """Convert a member's values, and load them into its staging table.
+
+    With `divert`, the table is only made ready, and that function gets the rows. The table's *memory* holds how earlier
+    files spelled their dates and numbers.
+    """
     db, table = job.db, member.table
     memory, old_columns = recall(db, table), db.columns(table)
-    with db.transaction(), settings_as_remedies():
-        loaded = load_spool(db, table, spool, STAGING_POLICY, options_for(job.settings, table), memory, divert=divert)
+    with db.transaction(), settings_as_remedies(job.settings, member):
+        loaded = load_spool(db, table, spool, STAGING_POLICY, options_for(job.settings, member), memory, divert=divert)
         save_rejects(db, table, job.run_id, spool, loaded.rejects, say)
         for column in loaded.columns:
             if old_columns and column.name not in old_columns:
@@ -110,12 +113,10 @@ def load_member(
 def load_by_program(job: Job, member: Member, spool: Spool) -> Loaded:
     """Write a member's converted rows as a TAB file, have the outside loader load that, and check that it did."""
     loaded = load_member(job, member, spool, partial(write_for_loader, job.db, member))
-    counting, file = f"SELECT count(*) FROM {job.db.quoted(member.table)}", str(member.clean.absolute())
-    [(before,)] = job.db.query(counting)
+    before, file = job.row_count(member.table), str(member.clean.absolute())
     run_program(job, [word.replace("{table}", member.table).replace("{file}", file) for word in job.settings.loader])
-    [(after,)] = job.db.query(counting)
-    if after - before != loaded.rows:
-        raise UserError(f"{member.table} took {after - before:,} of its {loaded.rows:,} rows", place=member.label)
+    if (added := job.row_count(member.table) - before) != loaded.rows:
+        raise UserError(f"{member.table} took {added:,} of its {loaded.rows:,} rows", place=member.label)
     return loaded
 
 
@@ -133,20 +134,10 @@ def summed_up(job: Job, delivery: Path, spools: dict[Member, Spool]) -> Contents
     """Sum up a delivery's rows, with their values read as the staging tables read them."""
     files = []
     for member, spool in spools.items():
-        table, options = stored_table(job.db, member.table), options_for(job.settings, member.table)
+        table, options = stored_table(job.db, member.table), options_for(job.settings, member)
         columns = Planner(table, spool, STAGING_POLICY, options, recall(job.db, member.table)).columns()
         files.append(file_rows(member, spool, columns))
     return contents_of(fingerprint(job.settings, delivery), files)
-
-
-def check_no_copies(contents: Contents) -> None:
-    """Refuse a delivery that has the same file twice for one staging table."""
-    originals: dict[tuple[str, str], str] = {}
-    for file in contents.files:
-        original = originals.setdefault((file.table, file.digest), file.file)
-        if file.size and original != file.file:
-            remedy = "Name one in `ignore`. If both count, give each a staging table of its own."
-            raise UserError(f"it is a copy of {original}", remedy, file.file)
 
 
 @contextmanager
