@@ -48,6 +48,7 @@ def lit(
     title: str = "",
     author: str = "",
     order: str = "",
+    omit: Sequence[str] = (),
     since: str | int | None = None,
     tests: bool = True,
     paper: str = "a4",
@@ -72,14 +73,16 @@ def lit(
 
     With no names, or with `dictionary:NAME`, it covers a whole dictionary. The options from `main`
     to `python` choose the script that it describes, as they do for `mls`, and `built` is its `out`.
-    With `since`, it shows only what changed after that revision. Files in the folder `templates`
-    replace the shipped templates of the same names. `check` writes nothing, and fails unless the
-    file is up to date. `save` names a new target for `jod build`.
+    The words of the packages in `omit` are only named. With `since`, it shows only what changed after
+    that revision. Files in the folder `templates` replace the shipped templates of the same names.
+    `check` writes nothing, and fails unless the file is up to date. `save` names a new target for `jod build`.
     """
     file, paper = Path(out), paper.lower()
     printed = _is_pdf(file)
     _check_choice("--order", order or ORDERS[0], ORDERS)
     _check_choice("--paper", paper, pdf.PAPERS)
+    if omit and since is not None:
+        raise UsageError("--omit would hide changes that --since must show", "Give only one of them.")
     if templates is not None and not Path(templates).is_dir():
         raise JodError("is not a folder", "Name a folder of templates.", os.fspath(templates))
     _check_replaceable(file, force or check)
@@ -101,11 +104,12 @@ def lit(
     before = None if since is None else _earlier(recipe, str(since), tests, script)
     with DictionaryPath() as path:
         subject = find_subject(path, recipe, stored, tests, script)
-        book = compose(subject, order=order, wrap=printed, title=title, author=author, since=before)
+        book = compose(subject, order=order, omit=omit, wrap=printed, title=title, author=author, since=before)
     press = Templates([*([Path(templates)] if templates else []), path.home.folder / "templates"])
-    html = press.render("document.html", book=book, printed=False, columns=0)
-    data, pages, notes = f"{html}\n".encode(), 0, list[str]()
-    content = data + paper.encode() + press.replacements() if printed else data
+    data = b"" if printed else f"{press.render('document.html', book=book, printed=False, columns=0)}\n".encode()
+    # A PDF takes long to set, so it is known to be fresh by what it is made from.
+    content = ascii((book, paper)).encode() + press.replacements() if printed else data
+    pages, notes = 0, list[str]()
     if check:
         _check_fresh(file, content)
     else:
@@ -115,7 +119,7 @@ def lit(
         file.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(file, seal.sealed(data, content))
     if save:
-        options = {**recipe._asdict(), "out": out, "title": title, "author": author, "order": order}
+        options = {**recipe._asdict(), "out": out, "title": title, "author": author, "order": order, "omit": omit}
         options |= {"since": since and str(since), "templates": templates, "built": built}
         options |= {"paper": paper if paper != "a4" else ""}
         _save(save, {key: value for key, value in options.items() if value} | ({} if tests else {"tests": False}))

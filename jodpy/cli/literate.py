@@ -8,7 +8,7 @@ import typer
 
 from jodpy.api import literate
 from jodpy.cli import output
-from jodpy.cli.options import AnyNames, Force, Json
+from jodpy.cli.options import AnyNames, Force, Json, split_names
 from jodpy.cli.recipe import recipe_options
 
 
@@ -22,6 +22,10 @@ def lit(
         str,
         typer.Option(metavar="interface|module|author", help="The order of the words; for many, module by default."),
     ] = "",
+    omit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", callback=split_names, help="Only name these packages' words, without their code."),
+    ] = None,
     since: Annotated[
         str | None, typer.Option(metavar="REVISION", help="Show only what changed after it; in a project, git's too.")
     ] = None,
@@ -50,6 +54,7 @@ def lit(
             title=title,
             author=author,
             order=order,
+            omit=omit or (),
             since=since,
             tests=not no_tests,
             paper=paper,

@@ -20,7 +20,7 @@ class Section:
 
     number: int
     anchor: str
-    kind: str  # function, class, method, noun, test, text or module
+    kind: str  # function, class, method, noun, test, text or module; `library` if its code is omitted
     name: str
     full_name: str
     label: str  # the shortest ending of its full name that no other section has
@@ -37,7 +37,7 @@ class Section:
     tested_by: list["Section"] = field(default_factory=list, repr=False)
     imports: Sequence[str] = ()  # what it uses of outside libraries
     has_examples: bool = False
-    lists_summary: bool = False  # its summary is a comment in its listing
+    repeats_summary: bool = False  # its summary starts its document, or is a comment in its listing
     is_pruned: bool = False  # `--define` leaves some entries of this dict out of the script
 
 
@@ -80,7 +80,7 @@ class Comparison(NamedTuple):
     """How the script differs from that of an earlier revision, apart from its sections."""
 
     revision: str
-    sha256: str
+    sha256: str  # none if one digest is of a script and the other is not
     command: str  # the earlier one, if it differs
     is_reordered: bool
     added: Sequence[Held]
@@ -93,7 +93,8 @@ class Book(NamedTuple):
     subtitle: Markup
     author: str
     command: str  # builds the script; empty if there is none
-    sha256: str  # of the script; without one, of the list of sources as `sha256sum` prints it
+    sha256: str
+    digests_script: bool  # otherwise that digest is of the list of sources, as `sha256sum` prints it
     overview: Markup
     headings: Sequence[Heading]  # the overview's own parts
     interface: Sequence[Section]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from jodpy.analyze.statistics import statistics
+from jodpy.link.forms.requirements import is_own
 from jodpy.literate import diagram
 from jodpy.literate.book import Book, Chapter, Heading, Held, Requirements, Section, SourceFile
 from jodpy.literate.changes import Version, narrow, version_of
@@ -18,9 +19,10 @@ from jodpy.literate.order import Part, arrange, default_order
 from jodpy.literate.pictures import is_image
 from jodpy.literate.pieces import Key, Piece, Subject
 from jodpy.literate.prose import Context, Prose
-from jodpy.literate.sources import Sources
+from jodpy.literate.sources import Sources, source_files
+from jodpy.literate.trimming import omit_imports, omit_packages
 from jodpy.program.stdlib import is_standard
-from jodpy.source.secrets import masked
+from jodpy.source.secrets import MASK, masked, secrets_in_file
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.modules import Module
 
@@ -37,16 +39,30 @@ _GENERATED = {
 class Earlier(NamedTuple):
     revision: str
     version: Version
+    digests_script: bool
 
 
-def compose(subject: Subject, *, order: str, wrap: bool, title: str, author: str, since: Earlier | None) -> Book:
+def compose(
+    subject: Subject, *, order: str, omit: Sequence[str], wrap: bool, title: str, author: str, since: Earlier | None
+) -> Book:
     """Reads the dictionaries, so call it while they are open. What cannot be shown is added to the subject's notes."""
-    files = Sources(subject).files()
+    files, digests_script = source_files(subject), _digests_script(subject)
     sha256, held, requirements = _digest(subject, files), _held(subject), _requirements(subject)
     if since:
         parts, comparison = narrow(subject, since.version, version_of(subject, sha256, held), since.revision)
+        if not (digests_script and since.digests_script):
+            comparison = comparison._replace(
+                sha256=comparison.sha256 if digests_script == since.digests_script else "",
+                added=_undigested(comparison.added),
+                removed=_undigested(comparison.removed),
+                changed=_undigested(comparison.changed),
+            )
         composer = _Composer(subject, wrap)
     else:
+        if omit:
+            omit_packages(subject, omit)
+        if not subject.modules:
+            omit_imports(subject)
         cut(subject)
         composer = _Composer(subject, wrap)
         parts, comparison = arrange(subject, composer.word_uses(), order or default_order(subject)), None
@@ -58,27 +74,46 @@ def compose(subject: Subject, *, order: str, wrap: bool, title: str, author: str
         author=masked(author or str(subject.home.about().get("author", ""))),
         command=subject.command,
         sha256=sha256,
+        digests_script=digests_script,
         overview=overview,
         headings=headings,
         interface=[] if since else composer.interface,
         requirements=requirements,
         statistics=statistics(subject.script) if subject.script and not since else None,
-        sources=Sources(subject).files() if since and subject.script else files,
+        sources=source_files(subject) if since and digests_script else files,
         diagrams=list(filter(None, [composer.module_diagram(chapters), composer.word_diagram()])),
         chapters=chapters,
-        held=held,
+        held=held if digests_script else _undigested(held),
         since=comparison,
     )
 
 
 def earlier(subject: Subject, revision: str) -> Earlier:
     """What `compose` needs of the subject as it was at a revision."""
-    return Earlier(revision, version_of(subject, _digest(subject, Sources(subject).files()), _held(subject)))
+    return Earlier(
+        revision, version_of(subject, _digest(subject, source_files(subject)), _held(subject)), _digests_script(subject)
+    )
 
 
 def _digest(subject: Subject, files: Sequence[SourceFile]) -> str:
     listed = "".join(f"{file.sha256}  {file.file}\n" for file in files).encode()
-    return hashlib.sha256(subject.output.data if subject.output else listed).hexdigest()
+    return hashlib.sha256(subject.output.data if subject.output and _digests_script(subject) else listed).hexdigest()
+
+
+def _digests_script(subject: Subject) -> bool:
+    """A reader has all the code but its credentials, and could test guesses at those against the script's digest."""
+    if not (output := subject.output):
+        return False
+    own = (carried for carried in output.script.carried if not carried.installed)
+    in_files = (secrets_in_file(name, data) for carried in own for name, data in carried.files.items())
+    statements = (chunk.statement for chunk in output.script.chunks if chunk.statement)
+    in_code = (
+        statement.part.start <= secret.start < statement.part.end
+        for statement in statements
+        if (module := statement.unit.module) and is_own(module)
+        for secret in module.secrets
+    )
+    return not (output.holds_password or any(in_code) or any(in_files))
 
 
 def _held(subject: Subject) -> list[Held]:
@@ -87,6 +122,11 @@ def _held(subject: Subject) -> list[Held]:
     held = [Held(content.kind, content.name, content.version, content.sha256) for content in output.contents]
     named = output.header.requirements if output.form == ".py" else ()
     return held + [Held("requirement", masked(requirement), "", "") for requirement in named]
+
+
+def _undigested(held: Sequence[Held]) -> list[Held]:
+    """Without the digests of the user's own files, one of which may hold the credential."""
+    return [one._replace(sha256=MASK) if one.kind in ("package", "data") else one for one in held]
 
 
 def _requirements(subject: Subject) -> Requirements:
@@ -168,7 +208,7 @@ class _Composer:
         )
         section.has_examples = any(map(_EXAMPLE.search, code))
         section.is_pruned = any(statement.omitted for statement in piece.statements)
-        section.lists_summary = piece.kind == "noun" and _is_comment_in(section.lines, piece.about.summary)
+        section.repeats_summary |= piece.kind == "noun" and _is_comment_in(section.lines, piece.about.summary)
         section.uses = [self.sections[key] for key in self.uses[piece.key]]
         for used in section.uses:
             (used.tested_by if section.kind == "test" else used.used_by).append(section)
@@ -182,7 +222,10 @@ class _Composer:
         summary = piece.about.summary or ("" if piece.key[0] else _GENERATED.get(piece.full_name, ""))
         section.summary = self.prose.summary(summary, context)
         in_overview = piece.kind == "module" and any(told.about == piece.about for told in self.subject.introductions)
-        section.document = self.prose.docstring(_after_summary(piece.docstring, summary), context)
+        rest = _after_summary(piece.docstring, summary)
+        # A docstring that goes on in its summary's line is one paragraph.
+        section.repeats_summary = rest != piece.docstring and bool(rest.partition("\n")[0])
+        section.document = self.prose.docstring(piece.docstring if section.repeats_summary else rest, context)
         section.document += self.prose.document("" if in_overview else piece.about.text, context, 4)[0]
         for place, markdown in (("before", piece.before), ("after", piece.after)):
             cells = self._context(section.full_name, f"{section.anchor}--{place}", piece.key[0])
@@ -247,7 +290,7 @@ class _Composer:
 
     def word_diagram(self) -> diagram.Diagram | None:
         roots = set(self.interface) if len(self.interface) < len(self.sections) else set()
-        drawn = {key: word for key, word in self.sections.items() if word.kind not in ("test", "module", "method")}
+        drawn = {key: word for key, word in self.sections.items() if word.kind in ("function", "class", "noun", "text")}
         nodes = {
             word.anchor: diagram.Node(word.label, word.anchor, word.kind, word in roots) for word in drawn.values()
         }

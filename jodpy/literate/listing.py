@@ -52,6 +52,9 @@ class Line(NamedTuple):
     digest: int = 0  # of its text before masking; for comparing, and never shown
     sign: str = ""  # `+` or `-` in a comparison
 
+    def __repr__(self) -> str:
+        return repr((self.number, self.runs, self.sign))  # a book's is its content, which the digest is not
+
     @property
     def width(self) -> int:
         return sum(_width(run.text) for run in self.runs)
@@ -180,7 +183,7 @@ def _break_after(text: str, start: int, room: int) -> int:
         end -= 1
     if end == len(text):
         return end
-    for pattern in (r".*, ", r".* ", r".*\W"):
+    for pattern in (r".*, ", r".* ", r".*[\W_]"):
         if (found := re.match(pattern, text[start:end])) and found.end() > (end - start) * 2 // 3:
             return start + found.end()
     return end

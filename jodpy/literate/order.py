@@ -7,7 +7,7 @@ from jodpy.literate.pieces import Key, Piece, Subject
 
 ORDERS = ("interface", "module", "author")
 MANY_WORDS = 50  # more than this in one run are hard to find one's way in
-_CHAPTERS = {"module": "Statements outside words", "text": "Texts", "test": "Tests"}
+_CHAPTERS = {"module": "Statements outside words", "library": "Words from libraries", "text": "Texts", "test": "Tests"}
 
 
 class Part(NamedTuple):
@@ -26,7 +26,10 @@ def arrange(subject: Subject, uses: Mapping[Key, Sequence[Key]], order: str) -> 
     """`uses` is of whole words. A method follows its class in every order."""
     pieces = {key: piece for key, piece in subject.pieces.items() if not piece.owner}
     interface = dict.fromkeys(key for key in subject.interface if key in pieces and order != "author")
-    keys = _top_down(list(interface), uses) | dict.fromkeys(pieces)
+    glossary = dict.fromkeys(key for key, piece in pieces.items() if piece.kind == "library")
+    # Chapters follow one interface word down before the next, so that the main job is told without a break.
+    keys = _top_down(list(interface), uses, first={} if order == "module" else interface) | dict.fromkeys(pieces)
+    keys = {key: None for key in keys if key not in glossary} | glossary
     if order == "module":
         parts = _by_module(subject, keys, lambda piece: min((part.number for part in piece.statements), default=0))
     elif subject.modules:
@@ -43,9 +46,8 @@ def _by_role(subject: Subject, keys: Iterable[Key], interface: Mapping[Key, None
     rest = "Supporting words" if interface else "Words"
     chapters: dict[str, list[Key]] = {title: [] for title in ("Interface words", rest, *_CHAPTERS.values())}
     for key in keys:
-        chapters[_CHAPTERS.get(subject.pieces[key].kind) or ("Interface words" if key in interface else rest)].append(
-            key
-        )
+        role = "Interface words" if key in interface else rest
+        chapters[_CHAPTERS.get(subject.pieces[key].kind, role)].append(key)
     return [Part(title, False, members) for title, members in chapters.items() if members]
 
 
@@ -63,10 +65,10 @@ def _by_module(subject: Subject, keys: Iterable[Key], rank: Callable[[Piece], An
     return [Part(*title, [piece.key for piece in ranked[title]]) for title in titles]
 
 
-def _top_down(interface: Sequence[Key], uses: Mapping[Key, Sequence[Key]]) -> dict[Key, None]:
-    """The interface, then each word directly after the first that needs it."""
-    order = dict.fromkeys(interface)
-    pending = [used for key in reversed(interface) for used in reversed(uses[key])]
+def _top_down(roots: Sequence[Key], uses: Mapping[Key, Sequence[Key]], first: Iterable[Key]) -> dict[Key, None]:
+    """Those that come `first`, then each word directly after the first that needs it."""
+    order = dict.fromkeys(first)
+    pending = [word for root in reversed(roots) for word in (*reversed(uses[root]), root)]
     while pending:
         if (key := pending.pop()) not in order:
             order[key] = None
@@ -76,7 +78,7 @@ def _top_down(interface: Sequence[Key], uses: Mapping[Key, Sequence[Key]]) -> di
 
 def _module_chapter(piece: Piece) -> tuple[str, bool]:
     if piece.module is None:
-        return "Texts", False
+        return _CHAPTERS[piece.kind], False
     if piece.key[0] is None:
         return "Added to the script", False
     return ("Loose words", False) if piece.module.source.is_loose else (piece.module.name, True)

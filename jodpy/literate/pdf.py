@@ -86,6 +86,7 @@ def print_book(book: Book, templates: Templates, paper: str, progress: Progress 
         _overlay(body.pages, press.set("margins.html", margins=margins).pages)
         defined["index"] = len(body.pages) + 1
         index = press.set("index.html", page_of=defined, pages_of=_index(used, defined))
+        defined |= {anchor: len(body.pages) + page for anchor, page in _definitions(index.pages).items()}
         front = press.set("front.html", page_of=defined)
         pages = [*front.pages, *body.pages, *index.pages]
         watcher.follow_painting(pages)
@@ -163,7 +164,7 @@ def _margin(sections: Sequence[Section], number: int, used: set[str], defined: d
 
 def _margin_entry(section: Section, page: int) -> list[Row]:
     """The name, and flush right its kind and page, which go below it if it is long."""
-    kind = "fn" if section.kind == "function" else section.kind
+    kind = {"function": "fn", "library": "lib"}.get(section.kind, section.kind)
     home = [Run(f" {kind} ", Style("quiet")), Run(f"{page:>3}", Style("", section.anchor))]
     rows = wrapped([Run(section.label, Style("use", section.anchor))], _MARGIN_COLUMNS)
     gap = _MARGIN_COLUMNS - sum(len(run.text) for run in (*rows[-1], *home))

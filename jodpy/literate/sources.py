@@ -1,7 +1,6 @@
 """The code of each section, with a link wherever the linker's resolver says that a name stands for a word."""
 
 import hashlib
-from functools import cache
 from itertools import dropwhile
 
 from jodpy.analyze.methods import MethodCalls
@@ -24,7 +23,6 @@ class Sources:
         self.subject = subject
         self._methods = MethodCalls(subject.references)
         self._has_methods = any(piece.owner for piece in subject.pieces.values())
-        self._secrets = cache(find_secrets)  # of whole modules, since a part of one may not parse
         carried = subject.script.carried if subject.script else ()
         self._carried = {module for package in carried for module in package.modules}
         modules = (piece for piece in subject.pieces.values() if piece.kind == "module")
@@ -42,24 +40,6 @@ class Sources:
         origins = ((resolver.origin(use.symbol), use) for use in self._names(piece))
         outside = [(origin, use) for origin, use in origins if isinstance(origin, Outside)]
         return sorted({".".join([origin.dotted, *use.rest[: not origin.name]]) for origin, use in outside})
-
-    def files(self) -> list[SourceFile]:
-        one_per_file = {piece.module or key: piece for key, piece in self.subject.pieces.items()}
-        return sorted(filter(None, map(self._file, one_per_file.values())))
-
-    def _file(self, piece: Piece) -> SourceFile | None:
-        """The stored file that a piece is from; None for code that the linker adds."""
-        dictionary, module = piece.key[0], piece.module
-        if dictionary is None:
-            return None
-        name, data = (module.source.file, module.source.data) if module else (piece.full_name, piece.data)
-        text = module.text if module else _decoded(data) or ""
-        if text and self.subject.path.project:  # git may check the same file out with either line ending
-            data = data.replace(b"\r\n", b"\n")
-        if secrets := self._secrets(text, module is not None):
-            data = masked(text, module is not None).encode(errors="replace")
-            self.subject.notes.append(f"{name}:{secrets[0].line} holds {secrets[0].label}; credentials are masked")
-        return SourceFile(name, dictionary.name, hashlib.sha256(data).hexdigest(), bool(secrets))
 
     def lines(self, piece: Piece) -> list[Line]:
         if piece.lines is not None:
@@ -79,7 +59,7 @@ class Sources:
         text, lines = piece.module.text, list[Line]()
         for start, end in spans_of(piece):
             lines += [Line(0, ())] if lines else []
-            lines += lines_of(text, start, end, lexer_for("python"), self._secrets(text, True), marks)
+            lines += lines_of(text, start, end, lexer_for("python"), piece.module.secrets, marks)
         first, last = (line_of(text, offset) for offset in piece.docstring_span)
         lines = [line for line in lines if not (piece.docstring and first <= line.number <= last)]
         if piece.module.source.is_notebook:
@@ -137,7 +117,27 @@ class Sources:
             limit = f"{MAX_TEXT_BYTES:,} bytes"
             self.subject.notes.append(f"{piece.full_name} is not listed: only UTF-8 text of up to {limit} is")
             return []
-        return lines_of(text, 0, len(text.rstrip(" \t\n")), lexer_for(file=piece.full_name), self._secrets(text))
+        return lines_of(text, 0, len(text.rstrip(" \t\n")), lexer_for(file=piece.full_name), find_secrets(text))
+
+
+def source_files(subject: Subject) -> list[SourceFile]:
+    one_per_file = {piece.module or key: piece for key, piece in subject.pieces.items()}
+    return sorted(filter(None, (_file(subject, piece) for piece in one_per_file.values())))
+
+
+def _file(subject: Subject, piece: Piece) -> SourceFile | None:
+    """The stored file that a piece is from; None for code that the linker adds."""
+    dictionary, module = piece.key[0], piece.module
+    if dictionary is None:
+        return None
+    name, data = (module.source.file, module.source.data) if module else (piece.full_name, piece.data)
+    text = module.text if module else _decoded(data) or ""
+    if text and subject.path.project:  # git may check the same file out with either line ending
+        data = data.replace(b"\r\n", b"\n")
+    if secrets := module.secrets if module else find_secrets(text):
+        data = masked(text, module is not None).encode(errors="replace")
+        subject.notes.append(f"{name}:{secrets[0].line} holds {secrets[0].label}; credentials are masked")
+    return SourceFile(name, dictionary.name, hashlib.sha256(data).hexdigest(), bool(secrets))
 
 
 def _is_shown(piece: Piece, offset: int) -> bool:

@@ -53,9 +53,9 @@ class Templates:
             raise JodError(cause, "Mend the template, or remove it to use the shipped one.", place) from None
 
     def replacements(self) -> bytes:
-        """The content of the user's own templates."""
+        """The content of the user's own templates, after the version that stands for the shipped ones."""
         files = (file for folder in self.folders[:-1] for file in sorted(folder.glob("*")) if file.is_file())
-        return b"".join(file.read_bytes() for file in files)
+        return __version__.encode() + b"".join(file.read_bytes() for file in files)
 
     def read(self, name: str) -> bytes:
         """A font or image beside the templates."""

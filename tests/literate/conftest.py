@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import jodpy
@@ -56,3 +58,10 @@ def money(write, monkeypatch):
     monkeypatch.chdir(write(MONEY))
     jodpy.put(*MONEY)
     jodpy.grp("money", "shadowing", "total", "daily.sql", iface=["total"])
+
+
+@pytest.fixture
+def no_password(money):
+    """The same with no credential, so that a document gives its script's digest."""
+    Path("rates.py").write_text(Path("rates.py").read_text().replace("etl:hunter2secret@", ""))
+    jodpy.sync()

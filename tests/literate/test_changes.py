@@ -28,7 +28,7 @@ def change(money):
     return change
 
 
-def test_a_change_is_marked_and_followed_to_the_words_and_tests_that_it_reaches(change):
+def test_a_change_is_marked_and_followed_to_the_words_and_tests_that_it_reaches(no_password, change):
     before = hashlib.sha256(jodpy.mls("money").text.encode()).hexdigest()
 
     chapters, page = change({"rates.py": ('RATES["GBP"] = 3', 'RATES["GBP"] = 4')})
@@ -70,7 +70,7 @@ def test_a_changed_outside_import_and_a_changed_text_are_shown(change):
     assert "2- select 1 2+ select 2" in text(page)
 
 
-def test_a_change_outside_the_script_is_none(change):
+def test_a_change_outside_the_script_is_none(no_password, change):
     chapters, page = change({"rates.py": ("def unused(): ...", "def unused(): return 1")})
 
     assert chapters == {}

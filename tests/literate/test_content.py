@@ -52,11 +52,42 @@ def test_a_section_says_what_it_uses_and_what_uses_and_tests_it(money):
     assert "Standard librarylogging" in text(page)
 
 
-def test_the_digest_is_that_of_the_script_with_the_same_options(money):
+def test_the_digest_is_that_of_the_script_with_the_same_options(no_password):
     result, page = written("total", define=["RATES={}"])
 
     assert result.sha256 == hashlib.sha256(jodpy.mls("total", define=["RATES={}"]).text.encode()).hexdigest()
     assert result.sha256 in page
+
+
+@pytest.mark.parametrize("define", [[], ["DSN='db://u:{}@host'"]], ids=["in-the-code", "defined"])
+def test_no_digest_depends_on_a_password(money, define):
+    digests = []
+    for password in ("hunter2secret", "hunter3secret"):
+        Path("rates.py").write_text(Path("rates.py").read_text().replace("hunter2secret", password))
+        jodpy.sync()
+        page = written("money", define=[given.format(password) for given in define])[1]
+        digests.append(set(re.findall(r"\b[0-9a-f]{64}\b", page)))
+
+    assert digests[0] == digests[1] != set()
+
+
+def test_an_omitted_package_is_only_named_and_the_script_is_the_same(no_password):
+    result, page = written("total", omit=["rates"])
+
+    assert result.sections == ["report.total", "rates.convert", "rates.DSN"]
+    assert result.sha256 == written("total")[0].sha256
+    assert ("word-rates.convert", "change") in code_links(section(page, "word-report.total"))
+    assert "Multiply by" in text(section(page, "word-rates.convert"))
+    assert "amount * RATES" not in text(page)
+    with pytest.raises(JodError, match="no such module"):
+        written("total", omit=["rate"])
+
+
+def test_imports_get_a_section_only_if_no_word_names_them(write):
+    files = {"a.py": "import vendor\ndef f(): return vendor.x", "b.py": "import plug  # jod: keep\ndef g(): ..."}
+    jodpy.put(write(files))
+
+    assert written("f", "g")[0].sections == ["a.f", "b.g", "b"]
 
 
 def test_a_noun_that_the_header_replaces_is_shown_as_the_script_has_it(money):
@@ -69,7 +100,7 @@ def test_a_noun_that_the_header_replaces_is_shown_as_the_script_has_it(money):
     assert code_links(section(page, "word-rates.convert")) == [("module-header", "RATES")]
 
 
-def test_an_earlier_revision_has_its_own_document(money):
+def test_an_earlier_revision_has_its_own_document(no_password):
     before = written("money")[0].sha256
     revision = jodpy.log()[0].revision
     jodpy.grp("money", remove=["shadowing"])
@@ -192,7 +223,7 @@ def test_raw_html_stays_text_and_only_web_links_lead_out(money):
     assert all("leads nowhere" in note for note in notes)
 
 
-def test_names_in_prose_link_to_their_sections(money):
+def test_names_in_prose_link_to_their_sections(no_password):
     notes, page = overview("`convert()` `rates.RATES` `daily.sql` `unused` [x](word:total) [y](#more)\n\n# More\n")
 
     assert re.findall(r'href="#([^"]+)"', page) == [

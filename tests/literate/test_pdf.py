@@ -1,6 +1,5 @@
 """Reads PDFs back, and checks what is printed against where things really are."""
 
-import hashlib
 import os
 import random
 import re
@@ -112,10 +111,11 @@ def test_every_page_number_is_true_and_no_link_dangles(write, paper, size):
 
 
 def test_the_title_page_names_the_script_and_the_code_is_all_there(money):
-    jodpy.lit("money", out="money.pdf", author="Data Engineering", paper="Letter")
+    written = jodpy.lit("money", out="money.pdf", author="Data Engineering", paper="Letter")
 
     book = Printed("money.pdf")
-    assert hashlib.sha256(jodpy.mls("money").text.encode()).hexdigest() in book.text["i"]
+    assert "jod mls money" in book.text["i"]
+    assert written.sha256 in book.text["i"]
     assert "Data Engineering" in book.text["i"]
     assert book.reader.pages[-1].mediabox.width == 612
     assert book.reader.metadata.author == "Data Engineering"

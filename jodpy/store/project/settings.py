@@ -20,7 +20,7 @@ TARGET_KEYS: dict[str, dict[str, type]] = {
     "scripts": _RECIPE | {"minimized": bool},
     "documents": _RECIPE
     | dict.fromkeys(("title", "author", "order", "since", "paper", "templates", "built"), str)
-    | {"tests": bool},
+    | {"tests": bool, "omit": list},
 }
 _KEYS: dict[str, type] = {"roots": list, "exclude": list, "needs": list, "scripts": dict, "documents": dict}
 _WANTED = {str: "a string", list: "a list of strings", bool: "true or false", dict: "a table"}
