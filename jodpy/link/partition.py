@@ -8,7 +8,7 @@ from jodpy.link.carry.data import Data
 from jodpy.link.carry.doubts import Doubt, reflections_to_weigh
 from jodpy.link.carry.files import Files
 from jodpy.link.carry.model import Shipment
-from jodpy.link.carry.packages import CarriedSet, key_of
+from jodpy.link.carry.packages import CarriedSet, Reach, key_of
 from jodpy.link.name.naming import Names
 from jodpy.link.select.jobs import has_job, job_of, modules_set_up_by, questions_about
 from jodpy.program.graph import Binding, Statement, Symbol, Unit
@@ -114,7 +114,8 @@ class Partition:
                 self.carried.note_import(unit, units, attempt.resolver)
                 is_needed = not found.flags & (OPTIONAL | GUARDED) and unit not in attempt.selection.importing.strict
                 doubt = Doubt(f"{unit.label} imports it", binding.statement.place(), [])
-                self.carried.carry(self.carried.twin(units[-1], attempt.resolver), doubt, is_needed)
+                twin = self.carried.twin(units[-1], attempt.resolver)
+                self.carried.carry(twin, doubt, Reach.SURE if is_needed else Reach.NAMED)
 
     def _follow_names_of_plug_ins(self) -> None:
         """A carried library may import another by the name that the user's code gives it, as in `extensions=["x"]`."""

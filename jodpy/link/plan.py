@@ -1,6 +1,7 @@
 """Turns the names that a user gave into roots, an entry point and a header."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.errors import Refusal, UnknownName, UsageError
@@ -31,6 +32,7 @@ class Wanted(NamedTuple):
 class Plan:
     def __init__(self, path: DictionaryPath, recipe: Recipe, with_entry: bool = True) -> None:
         self.path = path
+        self.folder = path.project.folder if path.project else Path.cwd()  # from which the recipe names files
         self.wanted: dict[str, Wanted] = {}  # by full name, in order
         self.interface: list[str] = []
         self.groups: list[Found] = []

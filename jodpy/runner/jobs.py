@@ -77,12 +77,11 @@ def _entry_point(packed: Module) -> Module | Wanted:
 
 
 def _repeatable(plan: Plan, given: Recipe) -> Recipe:
-    """The plan's recipe with files named as on any machine: from the project's folder, or else the current one."""
-    base = plan.path.project.folder if plan.path.project else Path.cwd()
+    """The plan's recipe with files named as on any machine: from the plan's folder."""
 
     def rebased(name: str) -> str:
-        file = Path(os.path.abspath(name))
-        return file.relative_to(base).as_posix() if file.is_relative_to(base) else name
+        is_elsewhere = os.path.isabs(name) and not Path(name).is_relative_to(plan.folder)
+        return name if is_elsewhere else Path(os.path.relpath(name or ".", plan.folder)).as_posix()
 
     def spelled(name: str, full_name: str) -> str:
         return rebased(name) if suffix_of(name) and os.path.isfile(name) else full_name

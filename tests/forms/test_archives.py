@@ -118,6 +118,16 @@ def test_an_editable_install_is_taken_from_its_sources(environment, build, write
         build("import acme\nprint(acme.TEXT)")
 
 
+def test_output_beside_an_editable_install_is_not_lost_in_the_cache(environment, build, write, bare):
+    code = "import pathlib\nPASSWORD = 'hunter2'\npathlib.Path(__file__).with_name('out.txt').write_text('')"
+    folder = write({"acme/__init__.py": code}, "checkout").absolute()
+    origin = {"url": folder.as_uri(), "dir_info": {"editable": True}}
+    environment.install("acme", {"_acme.pth": str(folder)}, origin=origin)
+
+    assert "seems to hold a credential" in build("import acme\nprint(acme)").notes[0]
+    assert "out.txt, which is only a cache" in bare("job.pyz", status=1)
+
+
 def test_a_project_can_ask_for_its_own_version(environment, write, bare):
     source = "from importlib.metadata import version\nprint(version('My-Reports'))"
     folder = write({"reports/__init__.py": "", "reports/job.py": source}).absolute()

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import jodpy
+from jodpy.errors import Refusal
 
 FILES = {
     "pkg/__init__.py": "",
@@ -181,3 +182,38 @@ def test_a_password_in_carried_code_is_reported(write):
     jodpy.put(write({"job.py": "def main(): pass\nPASSWORD = 'hunter2'\n"}))
 
     assert any("the value of PASSWORD from job.py" in note for note in jodpy.mls(main="job.main", carry=["job"]).notes)
+
+
+def test_an_optional_import_is_required_if_the_project_depends_on_it(write, environment):
+    job = "try: import fast, rare\nexcept ImportError: fast = rare = None\ndef main(): print(fast, rare)\n"
+    environment.install("fast", {"fast.py": ""})
+    environment.install("rare", {"rare.py": ""})
+    jodpy.put(write({"requirements.txt": "fast>=1\n", "job.py": job}))
+
+    assert 'dependencies = ["fast>=1"]' in jodpy.mls(main="job.main", python=environment).text
+
+
+def test_a_token_in_the_query_of_a_requirement_stays_out_of_the_script(write):
+    jodpy.put(write({"job.py": "def main(): pass\n"}))
+    built = jodpy.mls(main="job.main", require=["acme @ https://files.test/acme.whl?private_token=abcdefghij123456"])
+
+    assert "abcdefghij" not in built.text
+    assert "a login in a requirement's URL is left out" in built.notes[0]
+
+
+def test_include_starts_from_the_current_folder_inside_a_project(write, bare, monkeypatch):
+    job = "from pathlib import Path\nprint((Path(__file__).parent / 'sql/a.sql').read_text())\n"
+    monkeypatch.chdir(write({"job.py": job, "sql/a.sql": "select 1"}))
+    jodpy.init()
+    monkeypatch.chdir("sql")
+    jodpy.mls(main="job", include=["*.sql"], out="../dist/job.py")
+
+    assert bare("../dist/job.py") == "select 1\n"
+
+
+def test_a_module_that_travels_unstored_must_hold_no_credential(write):
+    jodpy.put(write({"pkg/__init__.py": "def main(): pass\n"}))
+    write({"pkg/local.py": "PASSWORD = 'hunter2'\n"})
+
+    with pytest.raises(Refusal, match=r"pkg/local\.py:1: this looks like"):
+        jodpy.mls(main="pkg.main", carry=["pkg"])

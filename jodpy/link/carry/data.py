@@ -10,12 +10,13 @@ from typing import NamedTuple
 from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.code import Code, Site
 from jodpy.link.carry.doubts import Doubt
+from jodpy.link.carry.including import included_files
 from jodpy.link.carry.metadata import own_metadata
 from jodpy.link.carry.model import Carried
 from jodpy.link.carry.operations import SEEKS_SETTINGS, WEB_FOLDERS, WEB_READERS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathUse
-from jodpy.link.carry.roots import ANY_TEXT, File, Root, covers, included_files, matching
+from jodpy.link.carry.roots import ANY_TEXT, File, Root, covers, matching
 from jodpy.link.carry.traces import LOST, OF_THE_PROGRAM, Trace, traces_of
 from jodpy.link.plan import Plan
 from jodpy.program.graph import Statement, Use
@@ -62,7 +63,7 @@ class Data:
     def included(self) -> dict[Root, list[File]]:
         modules = [statement.unit.module for statement in self.statements if self.carried.is_own(statement.unit)]
         roots = dict.fromkeys(self.carried.roots.of(module) for module in modules if module)
-        return included_files(self.plan.recipe.include, list(roots))
+        return included_files(self.plan, list(roots))
 
     def decide(self, reflections: Sequence[Reflection]) -> None:
         for root, files in self.included.items():
@@ -138,7 +139,7 @@ class Data:
             self.carried.with_data.update(self.carried.packages)
         inside = [use for use in uses if trace.package_around(use)]
         outside = [use for use in uses if use not in inside and trace.exists(use) and not self._may_stay(trace, use)]
-        outside = [use for use in outside if use.mode not in LOST or not trace.root.is_packaged]
+        outside = [use for use in outside if use.mode not in LOST or not trace.root.is_installable]
         is_written = any(use.mode is Mode.WRITE for use in uses)
         return is_written or bool(outside) or any(self._left_behind(trace, use) for use in inside)
 
@@ -225,7 +226,7 @@ class Data:
 
     def _may_stay(self, trace: Trace, use: PathUse, is_answered: bool = False) -> bool:
         """Whether what a lost path only might reach can stay behind, as it does when the project is installed."""
-        if may_stay := use.mode is Mode.REACH and (is_answered or trace.root.is_packaged):
+        if may_stay := use.mode is Mode.REACH and (is_answered or trace.root.is_installable):
             self._unreached.setdefault(trace.shown(use.path), use.place)
         return may_stay
 
@@ -266,8 +267,7 @@ class Data:
 
     def _carry_code(self, trace: Trace, use: PathUse, named: Sequence[File]) -> None:
         """Carry the modules whose files a path names, or else the package that it looks into."""
-        names = [file.stored.name for file in named if file.stored and file.stored.kind == "module"]
-        units = [self.loader.unit(module) for module in map(self.loader.finder.own.module, names) if module]
+        units = self.carried.units_of(named)
         reason, source = f"{trace.unit.name} looks at its source files", trace.found.statement.unit
         self.carried.add(Doubt(reason, use.place, units or [trace.unit], source, bool(units)), self.carried.resolver)
 

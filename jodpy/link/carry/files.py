@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.data import Data, FileUse, Meaning
 from jodpy.link.carry.edits import edits_of
+from jodpy.link.carry.including import is_named
 from jodpy.link.carry.model import FOLDER, SCRIPT_VARIABLE, Carried
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.roots import File, Root
@@ -74,8 +75,7 @@ class Files:
     def _distributions(self) -> Iterator[Carried]:
         for (root, _), (distribution, doubt) in self.carried.distributions.items():
             files = list(filter(None, map(root.file, distribution.places)))
-            names = [file.stored.name for file in files if file.stored and file.stored.kind == "module"]
-            modules = list(filter(None, map(self.loader.finder.own.module, names)))
+            modules = [unit.module for unit in self.carried.units_of(files) if unit.module]
             contents = {file.place: file.read() for file in files}
             contents |= {module.source.file: self._text(module, module.source.file) for module in modules}
             yield Carried(distribution.name, contents, True, doubt.reason, doubt.place, modules)
@@ -142,8 +142,8 @@ class Files:
         names: dict[str, str] = {}
         edits, cut = {}, self._edits.get(module, ())
         for use in self.data.file_uses:
-            is_here = use.statement.unit.module is module and not any(a <= use.span[0] < b for a, b, _ in cut)
-            if is_here and (source := self._carried_source(use, place)):
+            is_cut = any(edit.start <= use.span[0] < edit.end for edit in cut)
+            if use.statement.unit.module is module and not is_cut and (source := self._carried_source(use, place)):
                 is_error = use.meaning is Meaning.UNKNOWN
                 name = names.setdefault(source if is_error else use.form.format(source), f"_jod_file_{len(names) + 1}")
                 edits[use.span] = Edit(*use.span, f"{name}()" if is_error else name)
@@ -206,18 +206,13 @@ class Files:
             return self._own_data[file]
         data = file.read()
         self.held += file.held(data)
-        if file.is_code or file.place.endswith(_COMPILED):
-            return data
-        self._own_data[file] = data
-        is_exempt = self.data.plan.in_place or any(file in named for named in self.data.included.values())
-        if not is_exempt and (secrets := secrets_in_file(file.place, data)):
-            self.refusals.append(
-                Refusal(
-                    f"this looks like {secrets[0].label}, and the file would travel in the script",
-                    "If it may, name the file with `--include`. If not, move it out of the package, or use `--beside`.",
-                    f"{file.place}:{secrets[0].line}",
-                )
-            )
+        if not (file.is_code or file.place.endswith(_COMPILED)):
+            self._own_data[file] = data
+        is_exempt = self.data.plan.in_place or file.place.endswith(_COMPILED) or (file.is_code and file.stored)
+        if not is_exempt and (secrets := secrets_in_file(file.place, data)) and not is_named(self.data.plan, file):
+            cause = f"this looks like {secrets[0].label}, and the file would travel in the script"
+            remedy = "If it may, name this very file with `--include`. If not, move it away, or use `--beside`."
+            self.refusals.append(Refusal(cause, remedy, f"{file.place}:{secrets[0].line}"))
         return data
 
 

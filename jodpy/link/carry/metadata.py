@@ -1,19 +1,13 @@
 """The metadata of the user's own project, where that is installed in the environment: its version and entry points."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from jodpy.link.carry.doubts import Doubt
 from jodpy.link.carry.model import Carried
-from jodpy.link.carry.packages import CarriedSet
+from jodpy.link.carry.packages import CarriedSet, Reach
 from jodpy.link.forms.requirements import environment_of
 from jodpy.link.plan import Plan
 from jodpy.program.graph import Unit
-
-if TYPE_CHECKING:
-    from jodpy.link.forms.installed import Installed
 
 
 def own_metadata(plan: Plan, carried: CarriedSet, units: Iterable[Unit]) -> list[Carried]:
@@ -26,14 +20,11 @@ def own_metadata(plan: Plan, carried: CarriedSet, units: Iterable[Unit]) -> list
     found = []
     for project, unit in projects.items():
         if project.plugin_groups or any(names.matches(project.key) for names in carried.metadata_read):
-            _carry_plug_ins(carried, project, unit)
+            for dotted in project.plugin_modules:
+                doubt = Doubt(f"{project.name} names {dotted} as an entry point", "", [])
+                for plug_in in (carried.loader.find_stored(unit, dotted) or [])[-1:]:
+                    carried.carry(plug_in, doubt, Reach.NAMED | Reach.REQUIRED)
             texts = {name: project.text(name) for name in ("METADATA", "PKG-INFO", "entry_points.txt")}
             files = {f"{project.info.name}/{name}": text.encode() for name, text in texts.items() if text}
             found.append(Carried(project.info.name, files, True, "its metadata may be read"))
     return found
-
-
-def _carry_plug_ins(carried: CarriedSet, project: Installed, importer: Unit) -> None:
-    for dotted in project.plugin_modules:
-        if units := carried.loader.find_stored(importer, dotted):
-            carried.carry_plug_in(units[-1], Doubt(f"{project.name} names {dotted} as an entry point", "", []))

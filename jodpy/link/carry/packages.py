@@ -1,6 +1,7 @@
 """Works out which packages are carried: those in doubt, and whatever their code may import."""
 
 import re
+from collections.abc import Iterable
 from enum import Flag, auto
 from pathlib import PurePosixPath
 
@@ -8,7 +9,8 @@ from jodpy.errors import Refusal, first_few
 from jodpy.link.carry import doubts
 from jodpy.link.carry.doubts import Doubt, can_carry, is_shipped
 from jodpy.link.carry.model import OutsideImport
-from jodpy.link.carry.roots import Root, Roots
+from jodpy.link.carry.roots import File, Root, Roots
+from jodpy.link.forms.requirements import normalized, plugin_groups
 from jodpy.link.select.completeness import how_to_store, refusal_of_magic, unresolved_import
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Unit
@@ -26,7 +28,7 @@ _TESTS = re.compile(r"(.*?/)?tests?/")
 
 
 class Reach(Flag):
-    """What is known of a module that may run. An import passes on no more than its own module has."""
+    """How surely the job runs a module. An imported module is reached no more surely than its importer."""
 
     NAMED = auto()  # code names it, and not just an import of a name that could be anything
     REQUIRED = auto()  # the job cannot do without it, if it comes to that import
@@ -35,7 +37,7 @@ class Reach(Flag):
 
 
 class CarriedSet:
-    """It only grows. `resolver` is one to which nothing is carried, so that it can read the carried code."""
+    """The packages that are carried so far. `resolver` treats none as carried, so that it can read their code."""
 
     def __init__(self, resolver: Resolver, roots: Roots) -> None:
         self.resolver, self.loader, self.roots = resolver, resolver.loader, roots
@@ -88,14 +90,16 @@ class CarriedSet:
         tops = (self.loader.named(package) for package in self.packages if not self.is_library(package))
         return [unit for top in tops if top for unit in self.loader.modules_in(top)]
 
+    def units_of(self, files: Iterable[File]) -> list[Unit]:
+        """The stored modules among some files."""
+        names = (file.stored.name for file in files if file.stored and file.stored.kind == "module")
+        return [self.loader.unit(module) for module in map(self.loader.finder.own.module, names) if module]
+
     def is_left_out(self, statement: Statement) -> bool:
         unit = statement.unit
+        is_entry = self.loader.entry and self.loader.entry.module is unit.module
         is_body = statement.part.declared("body") is not None and not unit.is_script
-        return key_of(statement) in self.left_out or (is_body and unit.module is not self._entry)
-
-    @property
-    def _entry(self) -> Module | None:
-        return self.loader.entry.module if self.loader.entry else None
+        return key_of(statement) in self.left_out or (is_body and not is_entry)
 
     # ---- doubts ----
 
@@ -109,14 +113,15 @@ class CarriedSet:
             units += [] if is_idle else [source]
         elif source:
             self.inspection = self.inspection or (doubt if doubt.sees_others else None)
-            self._add_outside_imports(doubt, reach)
+            for dotted in (dotted for dotted in doubt.imports if not stdlib.is_standard(dotted)):
+                self._add_outside_import(dotted, source, reach)
             if doubt.imports_anything and source.module:
                 self._add_neighbours(source.module, doubt)
         if doubt.is_import and units[1:]:  # by a name that is known in part, such as f"formats.{kind}"
             units = [unit for unit in units if not _is_test(unit.module)]
         reach &= Reach.NAMED | Reach.REQUIRED if doubt.is_import else Reach.NAMED
         for unit in filter(can_carry, units):
-            self._reach(self.twin(unit, finder), doubt, reach)
+            self.carry(self.twin(unit, finder), doubt, reach)
             self.with_data.update([finder.loader.package_of(unit)] if doubt.reads_data else [])
         if source and source.module and doubt.distributions.globs:
             self._add_metadata(source.module, doubt)
@@ -134,17 +139,10 @@ class CarriedSet:
         self.offered.add(self.loader.package_of(unit))
         for below in self.loader.modules_in(unit):
             if _may_be_imported(below.module):
-                self.carry(below, doubt, is_needed=False)
+                self.carry(below, doubt, Reach.NAMED)
 
-    def carry(self, unit: Unit, doubt: Doubt, is_needed: bool = True) -> None:
+    def carry(self, unit: Unit, doubt: Doubt, reach: Reach = Reach.SURE) -> None:
         """Carry the package of a module that the script may run."""
-        self._reach(unit, doubt, Reach.SURE if is_needed else Reach.NAMED)
-
-    def carry_plug_in(self, unit: Unit, doubt: Doubt) -> None:
-        """Carry a module that outside code may import."""
-        self._reach(unit, doubt, Reach.NAMED | Reach.REQUIRED)
-
-    def _reach(self, unit: Unit, doubt: Doubt, reach: Reach) -> None:
         self._add_package(self.loader.package_of(unit), doubt)
         for reached in (*self.loader.packages_of(unit), unit):
             before = self._reached.get(reached)
@@ -170,13 +168,9 @@ class CarriedSet:
             self.packages[package] = doubt
             self._waiting.append(package)
 
-    def _add_outside_imports(self, doubt: Doubt, reach: Reach) -> None:
-        for dotted in doubt.imports:
-            if doubt.source and doubt.source.module and not stdlib.is_standard(dotted):
-                self._add_outside_import(dotted, doubt.source.module, reach)
-
-    def _add_outside_import(self, dotted: str, importer: Module, reach: Reach, is_guarded: bool = False) -> None:
-        found = OutsideImport(dotted, importer, Reach.REQUIRED not in reach, is_guarded, Reach.AT_START not in reach)
+    def _add_outside_import(self, dotted: str, unit: Unit, reach: Reach, is_guarded: bool = False) -> None:
+        assert unit.module
+        found = OutsideImport(dotted, unit.module, Reach.REQUIRED not in reach, is_guarded, Reach.AT_START not in reach)
         self.outside_imports[found] = None
 
     def _add_neighbours(self, module: Module, doubt: Doubt) -> None:
@@ -189,24 +183,20 @@ class CarriedSet:
         if not self.is_own(source) or self.is_guessed(source) or (root, home) in self._guessing:
             return
         self._guessing.add((root, home))
-        names = [file.stored.name for file in root.stored() if file.stored and file.is_code]
-        units = [self.loader.unit(other) for other in filter(None, map(self.loader.finder.own.module, names))]
-        units = [unit for unit in units if self.is_own(unit) and _may_be_imported(unit.module)]
+        units = [unit for unit in self.units_of(root.stored()) if self.is_own(unit) and _may_be_imported(unit.module)]
         others = [unit for unit in units if self.loader.package_of(unit) != home]
-        only_packages = root.is_packaged and self._is_in_top_package(source)
+        only_packages = root.is_packaged() and self._is_in_top_package(source)
         left = [unit for unit in others if only_packages and not self._is_in_top_package(unit)]
         doubt = doubt._replace(reason=f"{source.name} imports by a computed name")
         for unit in (unit for unit in units if unit not in left):
-            self._reach(unit, doubt, Reach.REQUIRED if doubt.reads_data or unit not in others else Reach(0))
+            self.carry(unit, doubt, Reach.REQUIRED if doubt.reads_data or unit not in others else Reach(0))
             self.with_data.update([self.loader.package_of(unit)] if doubt.reads_data else [])
         if len(others) > len(left):
             advice = "to carry less, name the modules with `# jod: uses MODULE...` on that statement"
             self.notes[f"{doubt.place} may import any module; {advice}"] = None
         if tops := sorted({unit.name.partition(".")[0] for unit in left}):
-            advice = "`--carry` takes one along"
-            self.notes[
-                f"{doubt.place} may import any module, but these are in no package: {first_few(tops)}; {advice}"
-            ] = None
+            advice = f"these are in no package: {first_few(tops)}; `--carry` takes one along"
+            self.notes[f"{doubt.place} may import any module, but {advice}"] = None
 
     def _is_in_top_package(self, unit: Unit) -> bool:
         top = [*self.loader.packages_of(unit), unit][0].module
@@ -214,11 +204,11 @@ class CarriedSet:
 
     def _add_metadata(self, module: Module, doubt: Doubt) -> None:
         root = self.roots.of(module)
-        wanted = doubt.distributions._replace(globs=tuple(map(_normalized, doubt.distributions.globs)))
+        wanted = Pattern(tuple(re.sub(r"[-_.]+", "-", glob).lower() for glob in doubt.distributions.globs))
         self.metadata_read.append(wanted)
         only_plug_ins = wanted.is_any and self.roots.distribution_of(module)  # a library asks for no others
         for distribution in root.distributions:
-            is_named = wanted.matches(_normalized(distribution.name))
+            is_named = wanted.matches(normalized(distribution.name))
             if is_named and (not only_plug_ins or _extended_packages(root, distribution)):
                 self._add_distribution(root, distribution, doubt._replace(reason="its metadata may be read"))
 
@@ -226,14 +216,12 @@ class CarriedSet:
         if (root, distribution.info) in self.distributions:
             return
         self.distributions[root, distribution.info] = distribution, doubt
-        files = (root.file(place) for place in distribution.places if place.endswith(".py"))
-        for name in [file.stored.name for file in files if file and file.stored and file.stored.kind == "module"]:
-            if unit := self.loader.named(Package(name, False)):
-                self._add_package(self.loader.package_of(unit), doubt)
+        for unit in self.units_of(filter(None, map(root.file, distribution.places))):
+            self._add_package(self.loader.package_of(unit), doubt)
         tops = {place.partition("/")[0].removesuffix(".py") for place in distribution.places}
-        required = {_normalized(_project(line)) for line in distribution.requires if "extra" not in line}
+        required = {normalized(line) for line in distribution.requires if "extra" not in line.partition(";")[2]}
         for other in root.distributions:
-            if _normalized(other.name) in required:
+            if normalized(other.name) in required:
                 self._add_distribution(root, other, Doubt(f"{distribution.name} requires it", "", []))
             elif tops & _extended_packages(root, other):
                 self._add_distribution(root, other, Doubt(f"it is a plug-in of {distribution.name}", "", []))
@@ -311,7 +299,6 @@ class CarriedSet:
 
     def _follow(self, statement: Statement, found: Import, is_installed: bool) -> None:
         unit = statement.unit
-        assert unit.module
         if found.flags & WEAK:
             return
         reach = self._reached[unit] & ~Reach.AT_START if found.flags & (LATE | NESTED) else self._reached[unit]
@@ -323,14 +310,14 @@ class CarriedSet:
             if reach is not Reach.SURE and _is_test(units[-1].module):  # as a benchmark inside the package does
                 reach = Reach(0)
             for imported in (imported for imported in units if imported.module or imported is units[-1]):
-                self._reach(imported, doubt, reach & Reach.NAMED if found.flags & GUARDED else reach)
+                self.carry(imported, doubt, reach & Reach.NAMED if found.flags & GUARDED else reach)
             refusals = self._check_stored(statement, found, units)
         elif found.module == "__main__":
             doubt = Doubt(f"{unit.name} imports `__main__`", statement.place(found.start), [], unit, sees_others=True)
             self.add(doubt, self.resolver)
         elif not found.module.startswith(".") and not stdlib.is_standard(found.module):
             dotted = f"{found.module}.{found.name}".rstrip(".*")
-            self._add_outside_import(dotted, unit.module, reach, bool(found.flags & GUARDED))
+            self._add_outside_import(dotted, unit, reach, bool(found.flags & GUARDED))
             is_fallback = found.flags & NESTED and not found.flags & LATE  # as for a package's module run as a script
             refusals = [] if is_installed or is_fallback else unresolved_import(self.loader, statement, found)
         self.refusals += [] if self.is_guessed(unit) else refusals
@@ -356,7 +343,7 @@ class CarriedSet:
 
 
 def key_of(statement: Statement) -> tuple[Module | None, int]:
-    """What stands for a statement in every attempt."""
+    """Identifies a statement across attempts, each of which has objects of its own."""
     return statement.unit.module, statement.number
 
 
@@ -371,24 +358,5 @@ def _may_be_imported(module: Module | None) -> bool:
 
 def _extended_packages(root: Root, distribution: Distribution) -> set[str]:
     """The first names of its groups of entry points: `markdown` for `markdown.extensions`."""
-    import configparser
-
-    file, groups = root.file(f"{distribution.info}/entry_points.txt"), configparser.ConfigParser(strict=False)
-    try:
-        groups.read_string(file.read().decode(errors="replace") if file else "")
-    except configparser.Error:
-        return set()
-    return {group.partition(".")[0] for group in groups.sections()} - {"console_scripts", "gui_scripts"}
-
-
-def _project(requirement: str) -> str:
-    from packaging.requirements import InvalidRequirement, Requirement
-
-    try:
-        return Requirement(requirement).name
-    except InvalidRequirement:
-        return ""
-
-
-def _normalized(name: str) -> str:
-    return name.lower().replace("_", "-").replace(".", "-")
+    file = root.file(f"{distribution.info}/entry_points.txt")
+    return {group.partition(".")[0] for group in plugin_groups(file.read().decode(errors="replace") if file else "")}

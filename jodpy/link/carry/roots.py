@@ -1,15 +1,13 @@
 """The files around a module: those that are stored, and those that lie beside them on disk."""
 
-import glob
 import os
 import re
-from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.errors import BadSource, UsageError
+from jodpy.errors import BadSource
 from jodpy.link.freshness import Held
 from jodpy.source.files import read_bytes
 from jodpy.store.modules import Module
@@ -63,6 +61,8 @@ class Root:
 
     def on_disk(self, path: str) -> list[str]:
         """The places that match a glob, if each wildcard stays within one name."""
+        import glob
+
         escaped = "*".join(map(glob.escape, path.split("*")))
         found = glob.glob(escaped, root_dir=self.folder, include_hidden=True) if self.folder else []
         return [Path(place).as_posix() for place in found]
@@ -83,12 +83,15 @@ class Root:
             self._left_behind[package] = [file for file in files if not _NEVER_DATA.search(file.place)]
         return self._left_behind.get(package, [])
 
-    @property
-    def is_packaged(self) -> bool:
-        """Whether its project is built into a distribution, which holds nothing that lies beside the packages."""
-        top = "../" if self.folder and self.folder.name == "src" and not self.file("pyproject.toml") else ""
+    def is_packaged(self, top: str = "") -> bool:
+        """Whether a folder, by default the root, is the top of a project that is built into a distribution."""
         settings = self.file(f"{top}pyproject.toml")
         return bool(self.file(f"{top}setup.py") or (settings and b"[build-system]" in settings.read()))
+
+    @property
+    def is_installable(self) -> bool:
+        """Whether its packages must work without the data that lies outside them."""
+        return self.is_packaged() or bool(self.folder and self.folder.name == "src" and self.is_packaged("../"))
 
     def at(self, path: Path) -> File:
         assert self.folder
@@ -135,30 +138,6 @@ def matching(files: Iterable[File], path: str) -> list[File]:
 def _compiled(path: str) -> re.Pattern[str]:
     wildcards = re.sub(r"(\\\*){2,}", ".*", re.escape(path)).replace(r"\*", "[^/]*")
     return re.compile(f"{wildcards}(/.*)?")
-
-
-def included_files(patterns: Sequence[str], roots: Sequence[Root]) -> dict[Root, list[File]]:
-    """What `--include` names. A file on disk goes with the root that is nearest to it."""
-    included: dict[Root, list[File]] = {}
-    placed = [root for root in roots if root.folder] or [Root(None, Path.cwd())]
-    for pattern in patterns:
-        found = [
-            min(((root, root.at(path)) for root in placed), key=lambda pair: pair[1].place.count("../"))
-            for path in _files_named(pattern)
-        ]
-        stored = [(root, file) for root in roots for file in root.stored() if fnmatchcase(file.place, pattern)]
-        if not (found or stored):
-            remedy = "Give a glob from the current folder, such as `--include 'sql/*.sql'`."
-            raise UsageError(f"--include {pattern!r} matches no file", remedy)
-        for root, file in found or stored:
-            included.setdefault(root, []).append(file)
-    return included
-
-
-def _files_named(pattern: str) -> list[Path]:
-    matches = sorted([*glob.glob(pattern, recursive=True), *glob.glob(f"{pattern}/**", recursive=True)])
-    paths = (Path(os.path.abspath(match)) for match in matches if os.path.isfile(match) and match[-4:] != ".pyc")
-    return list(dict.fromkeys(path.parent.resolve() / path.name for path in paths))
 
 
 def _file(file: PackageFile) -> File:

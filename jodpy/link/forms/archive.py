@@ -65,7 +65,8 @@ def _preamble(function: str, digest: str, bundle: Bundle, header: Header, files:
     check = _check(bundle, header, files)
     functions = map(packing.runtime, [*(["_jod_check"] if check else []), "_jod_unpack", "_jod_watch", function])
     result = f"{FOLDER} = " if function == "_jod_locate" else ""
-    arguments = f"globals(), {digest[:32]!r}, {has_pth}, {packing.library_folders(bundle.script, files)}"
+    libraries = packing.library_folders(bundle.script, files, bundle.sources)
+    arguments = f"globals(), {digest[:32]!r}, {has_pth}, {libraries}"
     return "\n\n\n".join([*functions, f"{check}{result}{function}({arguments})"])
 
 

@@ -5,8 +5,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator
-from fnmatch import fnmatch
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -14,15 +13,19 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from jodpy.errors import Refusal, first_few, first_lines
+from jodpy.link.carry.including import is_named
 from jodpy.link.carry.model import OutsideImport
+from jodpy.link.carry.roots import File
 from jodpy.link.forms.installed import Installed, depth_in, files_below, listing_of, modules_in
 from jodpy.link.forms.packing import carried_files, programs
 from jodpy.link.forms.requirements import Requirements, is_own, normalized
+from jodpy.program.graph import Unit
 from jodpy.source.files import shown
 from jodpy.store.modules import Module
 
 _LARGEST_SCANNED = 1 << 20
-_QUOTED_NAME = re.compile(r"""["']([A-Za-z_]\w*(?:\.\w+)*)(?::[\w.]+)?["']""")
+_DOTTED_NAME = re.compile(r"(\w+(?:\.\w+)*)(?::[\w.]+)?")
+_READ_METADATA = ("importlib", "importlib_metadata", "pkg_resources")
 
 
 class Bundle:
@@ -30,6 +33,7 @@ class Bundle:
         self.needs, self.environment, self.script = needs, needs.environment, needs.script
         self.taken: dict[Installed, dict[str, bytes]] = {}
         self.loose: dict[str, bytes] = {}  # of modules that belong to no distribution
+        self.sources: set[str] = set()  # the places of the files that come from a working folder
         self.notes: list[str] = []
         self._extras: set[tuple[Installed, str]] = set()
         self._spared: set[Installed] = set()
@@ -165,17 +169,19 @@ class Bundle:
         return len(self.taken) > count
 
     @cached_property
-    def _own_code(self) -> str:
-        modules = (module for carried in self.script.carried if not carried.installed for module in carried.modules)
-        own = [module.text for module in modules if not module.outline.error]
-        own += [chunk.text for chunk in self.script.chunks if chunk.statement and is_own(chunk.statement.unit.module)]
-        return "\n".join(own)
+    def _own_strings(self) -> set[str]:
+        modules = [module for carried in self.script.carried if not carried.installed for module in carried.modules]
+        carried = (statement for module in modules for statement in Unit(module.name, module, True).statements)
+        linked = (statement for statement in self.script.selection.uses if is_own(statement.unit.module))
+        return {text for statement in (*carried, *linked) for _, text in statement.syntax.strings()}
 
     def _metadata_read(self) -> dict[Installed, dict[str, bytes]]:
         """Of the distributions whose version the user's code may ask for, such as that of their own project."""
-        if not re.search(r"\b(importlib|importlib_metadata|pkg_resources)\b", self.script.code + self._own_code):
+        modules = (module for carried in self.script.carried if not carried.installed for module in carried.modules)
+        imported = {top for module in modules for top in module.outline.packages}
+        if not any(top in imported or self.script.selection.resolver.is_imported(top) for top in _READ_METADATA):
             return {}
-        names = {*self._own, *re.findall(r"""["']([\w.-]+)["']""", self._own_code)}
+        names = self._own | {text for text in self._own_strings if _DOTTED_NAME.fullmatch(text.replace("-", "_"))}
         named = filter(None, map(self.environment.distributions.get, set(map(normalized, names))))
         return {
             installed: {place: path.read_bytes() for place, path in installed.files.items() if "-info/" in place}
@@ -187,7 +193,7 @@ class Bundle:
         """As in `engine="openpyxl"`, or a class's name in the settings of logging."""
         installed = {path.name.partition(".")[0] for folder in self.environment.folders for path in folder.iterdir()}
         candidates = installed - self._own - sys.stdlib_module_names
-        for dotted in sorted(set(_QUOTED_NAME.findall(self._own_code))):
+        for dotted in sorted({found[1] for found in map(_DOTTED_NAME.fullmatch, self._own_strings) if found}):
             if dotted.partition(".")[0] in candidates:
                 yield from self.environment.providers(dotted)
 
@@ -221,8 +227,22 @@ class Bundle:
         # Some disks mark every file executable, so the mark alone would make builds differ.
         self.executables.update(place for place in programs(read) if os.access(files[place], os.X_OK))
         if is_source:
-            self._faults += _credentials(files, read, self.needs.recipe.include)
+            self.sources.update(read)
+            self._look_for_credentials(files, read)
         return read
+
+    def _look_for_credentials(self, files: dict[str, Path], read: dict[str, bytes]) -> None:
+        """A working folder, unlike a published package, may hold its owner's settings."""
+        from jodpy.source.secrets import secrets_in_file
+
+        for place, data in read.items():
+            if "-info/" in place or is_compiled(place) or not secrets_in_file(place, data[:_LARGEST_SCANNED]):
+                continue
+            found = f"{shown(files[place])} seems to hold a credential"
+            if place.endswith((".py", ".pyi")):
+                self.notes.append(f"{found}; the environment is a safer place for it")
+            elif not is_named(self.script.plan, File(place, files[place])):
+                self._faults.append(f"{found}; remove it, or name it with `--include`")
 
 
 def _imported_at_once(module: Module) -> set[str]:
@@ -232,17 +252,6 @@ def _imported_at_once(module: Module) -> set[str]:
 
 def is_compiled(place: str) -> bool:
     return place.endswith((".so", ".pyd", ".dylib", ".dll"))
-
-
-def _credentials(files: dict[str, Path], read: dict[str, bytes], include: Collection[str]) -> Iterator[str]:
-    """A working folder, unlike a published package, may hold its owner's settings."""
-    from jodpy.source.secrets import secrets_in_file
-
-    for place, data in read.items():
-        is_data = not place.endswith((".py", ".pyi")) and "-info/" not in place and not is_compiled(place)
-        is_named = any(fnmatch(name, glob) for glob in include for name in (place, shown(files[place])))
-        if is_data and not is_named and secrets_in_file(place, data[:_LARGEST_SCANNED]):
-            yield f"{shown(files[place])} seems to hold a credential; remove it, or name it with `--include`"
 
 
 def _record(installed: Installed, places: Iterable[str]) -> bytes:

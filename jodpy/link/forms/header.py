@@ -42,11 +42,11 @@ class Header(NamedTuple):
         stated = [f"# {label}: {fact}" for label, fact in facts.items() if fact]
         blocks.append([f"# Command: {self.recipe.command()}", "# Fingerprint: ", *stated])
         opening = "\n#\n".join("\n".join(block) for block in blocks if block)
-        return "\n\n".join([opening, _LOGIN.sub("", self._metadata()), *self.notices])
+        return "\n\n".join([opening, _without_logins(self._metadata()), *self.notices])
 
     @property
     def drops_a_login(self) -> bool:
-        return bool(_LOGIN.search(self._metadata()))
+        return _without_logins(self._metadata()) != self._metadata()
 
     def _interface(self) -> list[str]:
         width = min(_NAME_WIDTH, max(map(len, self.interface), default=0))
@@ -72,7 +72,7 @@ def header_of(script: Script, needs: Requirements, folder: Path) -> Header:
     notices = [*(unit.module.outline.notice for unit in units if unit.module), *map(_remarks, script.frames)]
     interface = [plan.wanted[name] for name in dict.fromkeys(plan.interface) if name in plan.wanted]
     interface += [plan.main] if isinstance(plan.main, Wanted) else []
-    require = [_LOGIN.sub("", line) for line in plan.recipe.require]
+    require = list(map(_without_logins, plan.recipe.require))
     return Header(
         plan.recipe._replace(define=list(map(without_password, plan.recipe.define)), require=require),
         plan.title,
@@ -84,6 +84,15 @@ def header_of(script: Script, needs: Requirements, folder: Path) -> Header:
         sorted(needs.unknown),
         runnable=plan.main is not None,
     )
+
+
+def _without_logins(text: str) -> str:
+    """A URL may have one before its host, or as a token in its query."""
+    if "?" in text:
+        from jodpy.source.secrets import masked
+
+        text = re.sub(r"://\S+\?\S+", lambda url: masked(_LOGIN.sub("", url[0])), text)
+    return _LOGIN.sub("", text)
 
 
 def without_password(define: str) -> str:

@@ -15,6 +15,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from jodpy.link.forms.environment import added_folders, literal_calls
+from jodpy.link.forms.requirements import plugin_groups
 
 if TYPE_CHECKING:
     from importlib.metadata import PathDistribution
@@ -81,8 +82,7 @@ class Installed:
 
     @cached_property
     def plugin_groups(self) -> list[str]:
-        groups = re.findall(r"^\[(.+)\]", self.text("entry_points.txt"), re.MULTILINE)
-        return [group for group in groups if group not in ("console_scripts", "gui_scripts")]
+        return plugin_groups(self.text("entry_points.txt"))
 
     @property
     def plugin_modules(self) -> list[str]:

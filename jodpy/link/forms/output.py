@@ -108,7 +108,7 @@ class Output:
         notes, recipe = list(self.script.notes), self.header.recipe
         if self.holds_password:
             notes.append("the script holds a password from `--define`; it is safer to read one from the environment")
-        elif labels := [f"{label} from {module.source.file}" for module, label in self._passwords.items()]:
+        if labels := [f"{label} from {module.source.file}" for module, label in self._passwords.items()]:
             notes.append(f"the script holds {first_few(labels)}; the environment is a safer place for it")
         if self.header.drops_a_login:
             notes.append("a login in a requirement's URL is left out; give it to the installer by .netrc or a keyring")

@@ -70,9 +70,10 @@ def preamble(script: Script, readable: bool = True) -> str:
     return "\n\n\n".join([runtime("_jod_unpack"), runtime("_jod_watch"), calls])
 
 
-def library_folders(script: Script, files: Files) -> list[str]:
-    """The top-level folders that hold none of the user's files."""
-    own = {place.partition("/")[0] for carried in script.carried if not carried.installed for place in carried.files}
+def library_folders(script: Script, files: Files, sources: Collection[str] = ()) -> list[str]:
+    """The top-level folders that hold none of the user's carried files, nor of their other `sources`."""
+    places = (place for carried in script.carried if not carried.installed for place in carried.files)
+    own = {place.partition("/")[0] for place in (*places, *sources)}
     return sorted({place.partition("/")[0] for place in files if "/" in place} - own)
 
 

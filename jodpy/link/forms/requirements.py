@@ -25,11 +25,7 @@ FILES = ("pyproject.toml", "requirements.txt", "poetry.lock", "uv.lock", "pylock
 
 
 def environment_of(path: DictionaryPath, python: str) -> environment.Environment:
-    return environment.choose(python, _project_folder(path))
-
-
-def _project_folder(path: DictionaryPath) -> Path | None:
-    return path.project.folder if path.project else None
+    return environment.choose(python, path.project.folder if path.project else None)
 
 
 def file_of(module: Module) -> Path | None:
@@ -46,6 +42,12 @@ def is_own(module: Module | None) -> bool:
 def normalized(requirement: str) -> str:
     """The name in a requirement, spelled as distributions are compared."""
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0]).lower()
+
+
+def plugin_groups(entry_points: str) -> list[str]:
+    """The groups in an `entry_points.txt`, less those of commands."""
+    groups = re.findall(r"^\[(.+)\]", entry_points, re.MULTILINE)
+    return [group for group in groups if group not in ("console_scripts", "gui_scripts")]
 
 
 class Requirements:
@@ -104,7 +106,7 @@ class Requirements:
 
     @cached_property
     def projects(self) -> "list[Declared]":
-        project = _project_folder(self.script.plan.path)
+        project = self.script.plan.folder if self.script.plan.path.project else None
         starts = dict.fromkeys(file.parent for file in map(file_of, self.roots) if file)
         folders = [folder for start in starts for folder in folders_above(start, project)] + [project]
         found = [folder for folder in folders if folder and any((folder / name).is_file() for name in FILES)]
@@ -113,6 +115,10 @@ class Requirements:
         from jodpy.link.forms.declared import of_folder
 
         return [of_folder(folder, FILES) for folder in dict.fromkeys(found)]
+
+    @cached_property
+    def _direct(self) -> set[str]:
+        return {key for declared in self.declarations for key in declared.direct}
 
     def declared(self, key: str) -> "tuple[list[Requirement], str]":
         """What the user asks of a distribution, and where."""
@@ -125,11 +131,16 @@ class Requirements:
         main = self.script.plan.main
         for declared in filter(None, [self._option, self._block(main) if isinstance(main, Module) else None]):
             self._take(declared.requirements)
-        for found in (found for found in self.imports if not found.optional):
-            suppliers = [line for line in self._suppliers(found) if not found.may_not_run or self._is_in_use(line)]
+        for found in self.imports:
+            if found.optional:  # the job could give another result without a library that its project depends on
+                may_depend = is_own(found.importer) and self._direct
+                suppliers = self._suppliers(found) if may_depend else []
+                suppliers = [line for line in suppliers if normalized(line) in self._direct]
+            else:
+                suppliers = [line for line in self._suppliers(found) if not found.may_not_run or self._is_in_use(line)]
             self._take(suppliers)
             self.imported.update(map(normalized, suppliers))
-            if not suppliers and not found.guarded:
+            if not (suppliers or found.guarded or found.optional):
                 self.unknown.add(found.dotted.partition(".")[0])
         installed = filter(None, (self.environment.distributions.get(key) for key in self.chosen))
         self._take([companion.key for companion in self.companions(list(installed))])
@@ -149,7 +160,7 @@ class Requirements:
     def _is_in_use(self, line: str) -> bool:
         """Whether a distribution is more than an extra that the user has not installed."""
         key = normalized(line)
-        is_extra = self.declared(key)[0] and not any(key in declared.direct for declared in self.declarations)
+        is_extra = self.declared(key)[0] and key not in self._direct
         return not is_extra or key in self.environment.distributions
 
     def _take(self, lines: Iterable[str]) -> None:
@@ -163,7 +174,7 @@ class Requirements:
 
     def companions(self, needed: "list[Installed]") -> "list[Installed]":
         """What the user's project depends on and a needed library loads by itself, as pandas does openpyxl."""
-        direct = {key for declared in self.declarations for key in declared.direct} - {used.key for used in needed}
+        direct = self._direct - {used.key for used in needed}
         if not needed or not direct:
             return []
         installed = [found for key, found in self.environment.distributions.items() if key in direct]

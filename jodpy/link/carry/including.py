@@ -1,0 +1,41 @@
+"""Finds the files that `--include` names."""
+
+import glob
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from jodpy.errors import UsageError
+from jodpy.link.carry.roots import File, Root
+from jodpy.link.plan import Plan
+
+
+def included_files(plan: Plan, roots: Sequence[Root]) -> dict[Root, list[File]]:
+    """A file on disk goes with the root that is nearest to it."""
+    included: dict[Root, list[File]] = {}
+    placed = [root for root in roots if root.folder] or [Root(None, Path.cwd())]
+    for pattern in plan.recipe.include:
+        found = [
+            min(((root, root.at(path)) for root in placed), key=lambda pair: pair[1].place.count("../"))
+            for path in dict.fromkeys([*_on_disk(plan, pattern), *_on_disk(plan, f"{pattern}/**")])
+        ]
+        stored = [(root, file) for root in roots for file in root.stored() if fnmatchcase(file.place, pattern)]
+        if not (found or stored):
+            remedy = "Give a glob from the current folder, such as `--include 'sql/*.sql'`."
+            raise UsageError(f"--include {pattern!r} matches no file", remedy)
+        for root, file in found or stored:
+            included.setdefault(root, []).append(file)
+    return included
+
+
+def is_named(plan: Plan, file: File) -> bool:
+    """Whether `--include` names the file itself, and not just a folder that it is in."""
+    path = file.path and file.path.parent.resolve() / file.path.name
+    return any(fnmatchcase(file.place, pattern) or path in _on_disk(plan, pattern) for pattern in plan.recipe.include)
+
+
+def _on_disk(plan: Plan, pattern: str) -> list[Path]:
+    matches = (plan.folder / match for match in sorted(glob.glob(pattern, root_dir=plan.folder, recursive=True)))
+    paths = (Path(os.path.abspath(path)) for path in matches if path.is_file() and path.suffix != ".pyc")
+    return [path.parent.resolve() / path.name for path in paths]
