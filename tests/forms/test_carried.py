@@ -217,3 +217,13 @@ def test_a_module_that_travels_unstored_must_hold_no_credential(write):
 
     with pytest.raises(Refusal, match=r"pkg/local\.py:1: this looks like"):
         jodpy.mls(main="pkg.main", carry=["pkg"])
+
+
+@pytest.mark.parametrize("carry", [[], ["job"]])
+def test_a_search_of_the_import_root_finds_no_file_of_a_library(write, bare, environment, carry):
+    job = "import lib, pathlib\nprint(lib.N, [path.name for path in pathlib.Path(__file__).parent.rglob('*.csv')])\n"
+    environment.install("lib", {"lib/__init__.py": "N = 1", "lib/sample.csv": ""})
+    jodpy.put(write({"job.py": job, "sales.csv": ""}))
+    jodpy.mls(main="job", include=["src/*.csv"], carry=carry, python=environment, out="built.pyz")
+
+    assert bare("built.pyz") == "1 ['sales.csv']\n"

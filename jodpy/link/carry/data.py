@@ -55,6 +55,7 @@ class Data:
         self._unreached: dict[str, str] = {}  # what stays behind, each with where a path to it may be lost
         self.file_uses: list[FileUse] = []
         self.files: dict[Root, dict[str, File]] = {}  # what travels for the sake of a `__file__` or an option
+        self.listed_roots: set[Root] = set()  # code may list these, and must not find libraries there
         self.metadata: list[Carried] = []
         self.refusals: list[Refusal] = []
         self.notes: dict[str, None] = {}
@@ -141,7 +142,8 @@ class Data:
         outside = [use for use in uses if use not in inside and trace.exists(use) and not self._may_stay(trace, use)]
         outside = [use for use in outside if use.mode not in LOST or not trace.root.is_installable]
         is_written = any(use.mode is Mode.WRITE for use in uses)
-        return is_written or bool(outside) or any(self._left_behind(trace, use) for use in inside)
+        is_guess = trace.found.kind is Kind.FRAME and self.plan.in_place  # which would stand for the wrong file
+        return not is_guess and (is_written or bool(outside) or any(self._left_behind(trace, use) for use in inside))
 
     def _meaning(self, trace: Trace) -> Meaning | None:
         paths, is_entry = trace.paths, trace.unit.module is self.plan.main
@@ -158,10 +160,14 @@ class Data:
         if trace.found.what in OF_THE_PROGRAM:
             doubtful = [use for use in inputs if not trace.is_own_file(use) and not self._may_stay(trace, use)]
         elif is_entry and not inputs:
+            for use in (use for use in trace.uses if use.mode is Mode.NAME and "*" not in use.path):
+                self.notes[f"{use.place} will take a name from the built file's path, as `__file__` means that"] = None
             return Meaning.SCRIPT
         else:
             doubtful = self._doubtful(trace)
         if not doubtful:
+            searched = (use.path for use in paths if use.mode in (Mode.LIST, *LOST))
+            self.listed_roots.update(trace.root for path in searched if path == "." or "*" in path.partition("/")[0])
             return Meaning.UNPACKED
         if self.carried.is_guessed(unit := trace.found.statement.unit) and not self.plan.in_place:
             advice = f"`--carry {unit.name}` says why"

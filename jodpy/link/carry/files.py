@@ -177,17 +177,18 @@ class Files:
         return posixpath.normpath(self._above(self.carried.roots.of(module)) + module.source.file)
 
     def _above(self, root: Root) -> str:
-        """If some data lies above its import root, the root lies that much deeper in the unpack folder."""
+        """The folder of an import root, if it needs one of its own: for a listing, or for the data above it."""
         levels = max((place.count("../") for place in self.data.files.get(root, ())), default=0)
-        return "/".join(["_jod_data", *root.folder.parts[-levels:], ""]) if levels and root.folder else ""
+        folders = root.folder.parts[-levels:] if levels and root.folder else ()
+        return "/".join(["_jod_data", *folders, ""]) if folders or root in self.data.listed_roots else ""
 
     def _data(self) -> Iterator[Carried]:
         for root, found in self.data.files.items():
-            above = self._above(root)
-            included = self.data.included.get(root, ())
-            data = [file for file in found.values() if not file.is_code or file in included]  # the code is carried
-            files = {file.place: self._read(file) for file in data if not file.place.startswith("../")}
-            files |= {posixpath.normpath(above + place): self._read(file) for place, file in found.items() if above}
+            above, included = self._above(root), self.data.included.get(root, ())
+            files = {posixpath.normpath(above + place): self._read(file) for place, file in found.items() if above}
+            if not above or self.carried.own_units():  # libraries look for data beside the carried code
+                data = (file for file in found.values() if not file.is_code or file in included)
+                files |= {file.place: self._read(file) for file in data if not file.place.startswith("../")}
             modules = (use.module for use in self.data.file_uses if use.meaning is Meaning.UNPACKED)
             for module in (module for module in modules if self.carried.roots.of(module) is root):
                 folder = posixpath.dirname(self._unpacked(module))

@@ -87,7 +87,8 @@ METHODS = _table(
 )
 # What a method of another object does with a path, provided that no kept code defines a method of that name.
 LIBRARY_METHODS = _table(
-    show="debug info warning error exception critical startswith endswith",
+    log="debug info warning error exception critical",  # if the result is not used
+    show="startswith endswith",
     read="read",
     either="""to_csv to_excel to_json to_parquet to_pickle to_feather write_csv write_json write_parquet write_excel
         sink_csv sink_parquet save savefig""",

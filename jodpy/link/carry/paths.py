@@ -226,7 +226,9 @@ class PathTracer:
         role = operations.FUNCTIONS.get(dotted)
         if not role and method in operations.LIBRARY_METHODS and not self.code.defines_method(method):
             role = operations.LIBRARY_METHODS[method]
-        if role in ("copy", "move"):
+        if role == "log":
+            role = "show" if isinstance(site.parent.node, ast.Expr) else ""
+        elif role in ("copy", "move"):
             role = "either" if isinstance(argument, ast.keyword) else "write" if position else role
         if role and (not position or role.upper() in Mode.__members__):
             return self._apply(site, value, role, others)
@@ -263,7 +265,8 @@ class PathTracer:
                 return "key" not in keywords or self._sort_key(site.at(keywords["key"]), _element(value))
             case "open":
                 modes = [*others[:1], *(keywords[name] for name in keywords if name in ("mode", None))]
-                letters = {letter for mode in modes for text in self.code.texts(site.at(mode)) for letter in text[:3]}
+                texts = (text for mode in modes for text in self.code.texts(site.at(mode)))
+                letters = {letter for text in texts for letter in re.split("[:|]", text)[0]}  # less a tar's compression
                 role = "write" if letters & set("wax") else "either" if letters & set("+*") else "read"
             case "stat":
                 role = "read" if getattr(site.parent.node, "attr", "") == "st_size" else "time"
