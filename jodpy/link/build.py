@@ -38,7 +38,7 @@ def link(plan: Plan, stored: bool = True) -> Script:
         build = _Build(plan)
         try:
             script = build.script()
-        finally:  # also after a refusal, which the edit may have mended
+        finally:  # also after a refusal, since the edited file may already hold the remedy
             held = [*plan.job_files, *build.shipment.held]
             gone = [] if stored else refuse_if_edited(modules_read(build.first, build.partition), held)
     script.gone = gone

@@ -10,6 +10,7 @@ from jodpy.errors import UsageError
 from jodpy.link import signature
 from jodpy.link.signature import CONVERTERS, Function, Kind, Meanings, Parameter
 from jodpy.program.graph import Root, Statement, Symbol
+from jodpy.program.program import Program
 from jodpy.program.resolve import Resolver
 from jodpy.source.guards import dotted_name, last_name
 
@@ -251,26 +252,15 @@ def _reads_own_arguments(function: Function, parameters: list[Parameter]) -> boo
 
 def _reaches_arguments(resolver: Resolver, start: Statement) -> bool:
     """Whether a function names code, directly or not, that reads the command line, as a console script does."""
-    seen, pending = {start}, [start]
-    while pending:
-        for use in resolver.uses(pending.pop()):
-            if f"{resolver.outside_name(use)}.".startswith(_READS_ARGUMENTS):
-                return True
-            origin = resolver.origin(use.symbol)
-            for binder in origin.binders if isinstance(origin, Symbol) else ():
-                if isinstance(binder, Statement) and binder not in seen:
-                    seen.add(binder)
-                    pending.append(binder)
-    return False
+    program = Program(resolver)
+    uses = [*resolver.uses(start), *program.uses_within(program.named_in(start))]
+    return any(f"{resolver.outside_name(use)}.".startswith(_READS_ARGUMENTS) for use in uses)
 
 
 def _require_possible(command: _Command) -> None:
     for parameter in command.parameters:
-        if (
-            parameter.kind is None
-            and parameter.style != "rest"
-            and (parameter.default is None or parameter.style == "position")
-        ):
+        is_needed = parameter.style == "position" or (parameter.default is None and parameter.style != "rest")
+        if is_needed and parameter.kind is None:
             raise command.statement.refusal(
                 f"a command line cannot give a value for {command.function.name}'s parameter {parameter.name}",
                 "It can give text, numbers, dates, paths, enums, flags, lists and dicts. Give the parameter a default.",

@@ -1,4 +1,4 @@
-"""Links again and again, with more carried each time, until no doubt is left."""
+"""Partitions a build into linked and carried code: links, carries what is in doubt, and repeats to a fixed point."""
 
 from collections.abc import Iterator
 
@@ -19,12 +19,10 @@ from jodpy.store.modules import Module
 
 
 class Partition:
-    """The partition of a build into what is linked and what is carried."""
-
     def __init__(self, first: Attempt) -> None:
         self.plan, self.attempt, self.first = first.plan, first, first
         self.carried = CarriedSet(first.resolver, first.import_roots)
-        self._weighed = 0  # how many of the attempt's doubts
+        self._weighed = 0  # how many of the attempt's doubts were added to `carried`
         self._scripts = [root.unit for root, _ in self.first.roots if has_job(root.unit)]
         self._set_ups: dict[Unit, set[Module | None]] | None = None  # the modules that each script's set-up names
         self._questions: dict[Unit, list[Refusal]] = {}  # about each script's job, asked if the script is carried
@@ -38,11 +36,11 @@ class Partition:
     def ship(self) -> tuple[Names, Shipment]:
         names, data = self.settle()
         files = Files(self.carried, data, {unit.module for unit in self.attempt.loader.stand_ins.values()})
-        bundled = files.payloads()
+        contents = files.contents()
         scripts = filter(self.attempt.is_carried, self._questions)
         questions = [question for script in scripts for question in self._questions[script]]
         return self._with_file_names(names, data, files), Shipment(
-            bundled,
+            contents,
             files.held,
             [*questions, *self.carried.refusals, *data.refusals, *files.refusals],
             [*self._notes(), *self.carried.notes, *files.notes, *data.notes],
@@ -66,7 +64,7 @@ class Partition:
         return Attempt(self.plan, self.first, packages, self.carried.short_names())
 
     def _try(self) -> tuple[Names, Data] | None:
-        """None as soon as something must be carried that this attempt links."""
+        """None if this attempt links something that has to be carried."""
         if not (names := self.attempt.link(self._must_carry_more)):
             return None
         self._follow_linked_imports()

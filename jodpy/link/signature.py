@@ -48,7 +48,7 @@ class Parameter(NamedTuple):
 
 
 class Meanings:
-    """What the names in the last of some statements stand for. Each of those led to the next, so none leads back."""
+    """Resolves the names in the last of `statements`. The earlier ones led to it, and are not entered again."""
 
     def __init__(self, resolver: Resolver, *statements: Statement) -> None:
         self._resolver, self._statements = resolver, statements

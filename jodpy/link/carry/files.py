@@ -36,7 +36,7 @@ class Files:
         self._owners: dict[str, tuple[str, bytes]] = {}
         self._own_data: dict[File, bytes] = {}
 
-    def payloads(self) -> list[Carried]:
+    def contents(self) -> list[Carried]:
         packages = (self._package(package) for package in self.carried.packages)
         found = [*self._distributions(), *packages, *self._data(), *self.data.metadata]
         found = [item._replace(files=self._unclaimed(item)) for item in found]
@@ -60,6 +60,7 @@ class Files:
         return _literal(str(folder / file) if folder and use.meaning is Meaning.IN_PLACE else file)
 
     def _unclaimed(self, item: Carried) -> dict[str, bytes]:
+        """Its files, less those that an earlier item has at the same place."""
         files = {}
         for place, data in sorted(item.files.items()):
             owner, first = self._owners.setdefault(place, (item.name, data))
@@ -99,7 +100,7 @@ class Files:
         return Carried(package.name, files, False, doubt.reason, doubt.place, modules)
 
     def _places(self, package: Package, name: str, module: Module) -> list[str]:
-        """Where a module lies. One that is imported by a name which its file's name is not, lies there too."""
+        """Where a module's file goes. If the linker imports it by a name that differs, a copy goes there too."""
         by_name = (name + module.name.removeprefix(package.name)).replace(".", "/")
         by_name += "/__init__.py" if module.source.is_package else ".py"
         if module.name == package.name or module.source.is_notebook:
@@ -127,7 +128,7 @@ class Files:
         return code + [file for file in data if not file.place.startswith(tests)]
 
     def _text(self, module: Module, place: str) -> bytes:
-        """A module's file, but for what the options and its `__file__` call for."""
+        """A module's file, with the edits that the options and its `__file__` call for."""
         edits = [*self._edits.get(module, ()), *self._file_edits(module, place)]
         if module.source.is_notebook:
             return splice(module.text, 0, len(module.text), edits).encode()
