@@ -22,15 +22,6 @@ from etl.values import BadRow
 Converted = TypeVar("Converted")
 
 
-class Failure(NamedTuple):
-    """A value that does not fit its column."""
-
-    row: int  # its index in the part
-    column: str
-    value: Any
-    error: BadRow
-
-
 def column_is_ready(column: Column, part: Part) -> bool:
     """Tell whether a column of a part, if it is all text, can be loaded as it is."""
     conversion, forms = column.conversion, part.forms.get(column.source)
@@ -71,9 +62,9 @@ def converted(conversion: Conversion, values: Sequence[Any]) -> list[Any]:
     return list(map(attempt, values))
 
 
-def converted_columns(columns: Sequence[Column], part: Part, cells: Cells) -> tuple[list[Sequence[Any]], list[Failure]]:
-    """Convert a part's cells column by column, and list the values that do not fit. Those become None."""
-    given, table, failures = cells.columns(), list[Sequence[Any]](), list[Failure]()
+def converted_columns(columns: Sequence[Column], part: Part, cells: Cells) -> tuple[list[Sequence[Any]], list[Reject]]:
+    """Convert a part's cells column by column. A value that does not fit becomes None, and gives a Reject."""
+    given, table, errors = cells.columns(), list[Sequence[Any]](), list[tuple[int, str, BadRow]]()
     for column in columns:
         values, is_text = given.get(column.source, [None] * part.rows), isinstance(cells.rows, str)
         if is_text and column_is_ready(column, part):
@@ -83,30 +74,29 @@ def converted_columns(columns: Sequence[Column], part: Part, cells: Cells) -> tu
         else:
             results = converted(column.conversion, values)
             if not {BadRow, Unclear}.isdisjoint(map(type, results)):
-                errors = ((index, error) for index, error in enumerate(results) if isinstance(error, BadRow))
-                failures += (Failure(index, column.source, values[index], error) for index, error in errors)
+                errors += ((at, column.source, error) for at, error in enumerate(results) if isinstance(error, BadRow))
                 results = [None if isinstance(result, BadRow) else result for result in results]
         table.append(results)
-    return table, failures
+    lines, rejects = cells.lines() if errors else [], []
+    for at, name, error in errors:
+        row = {other: values[at] for other, values in given.items()}
+        rejects.append(Reject(lines[at], name, str(error), error.remedy, row, isinstance(error, Unclear)))
+    return table, rejects
 
 
 def convert_part(columns: Sequence[Column], with_lines: bool, part: Part) -> tuple[RowBatch, list[Reject]]:
     """Give a part's good rows, perhaps each with its line last, and its bad ones."""
     cells = part.cells()
-    rejects = list(cells.rejects)
     if isinstance(cells.rows, str) and is_all_ready(columns, part) and not with_lines:
-        return cells.rows, rejects
-    table, failures = converted_columns(columns, part, cells)
-    bad = dict[int, Failure]()
-    for failure in sorted(failures, key=lambda failure: not isinstance(failure.error, Unclear)):
-        bad.setdefault(failure.row, failure)  # a question comes before a misfit
-    lines, given = cells.lines() if bad or with_lines else [], cells.lists() if bad else []
-    for index, name, _, error in bad.values():
-        row = dict(zip(cells.names, given[index], strict=True))
-        rejects.append(Reject(lines[index], name, str(error), error.remedy, row, isinstance(error, Unclear)))
+        return cells.rows, list(cells.rejects)
+    table, misfits = converted_columns(columns, part, cells)
+    bad = dict[int, Reject]()
+    for reject in sorted([*cells.rejects, *misfits], key=lambda reject: (reject.line, not reject.is_unclear)):
+        bad.setdefault(reject.line, reject)  # a question comes before a misfit
+    lines = cells.lines() if misfits or with_lines else []
     rows = list(zip(*table, *([list(map(str, lines))] if with_lines else []), strict=True))
-    good = [row for index, row in enumerate(rows) if index not in bad] if bad else rows
-    return compact(good), sorted(rejects, key=lambda reject: reject.line)
+    good = [row for line, row in zip(lines, rows, strict=True) if line not in bad] if misfits else rows
+    return compact(good), list(bad.values())
 
 
 def part_as_csv(
@@ -146,7 +136,7 @@ class ConvertedRows(NamedTuple):
         parts = self.spool.parts
         is_light = not self.with_lines and all(is_all_ready(self.columns, part) for part in parts)
         results = parallel_map(convert, parts, 1 if is_light else self.spool.workers)
-        with closing(results), progress(f"loading {self.spool.place}", len(parts)) as show:
+        with closing(results), progress(f"converting {self.spool.place}", len(parts)) as show:
             for done, (rows, bad) in enumerate(results):
                 show(done)
                 for reject in bad:

@@ -9,12 +9,15 @@ from utils.options import Reading, is_shared
 from utils.parallel import workers_for
 from utils.text import counted
 
+from etl.audit import storable
 from etl.cells import Reject
 from etl.conversion import Conversion
 from etl.database import Database
 from etl.headings import opening_rows, settle_headings
 from etl.load import at_place, load_rows
 from etl.load_options import Loading, Typing
+from etl.lookalikes import lookalike_question
+from etl.padding import zeros_question
 from etl.pieces import Source
 from etl.planning import Policy
 from etl.record_keys import settle_keys
@@ -77,7 +80,9 @@ def settle_report(spool: Spool, reading: Reading, options: Typing, makes_table: 
 
 def typing_policy(source: Source) -> Policy:
     """Give the policy by which `ingest` loads a source. Parquet and databases have declared their types."""
-    return Policy("declared" if source.format in ("parquet", "table") else "found", from_file=True, evolves=True)
+    if source.format in ("parquet", "table"):
+        return Policy("declared", from_file=True, evolves=True, review=zeros_question)
+    return Policy("found", from_file=True, evolves=True, review=lookalike_question)
 
 
 def spelling_in_words(conversion: Conversion) -> str:
@@ -102,6 +107,5 @@ def save_rejects(db: Database, table: str, run_id: str, spool: Spool, rejects: S
         [table, run_id, spool.place, str(reject.line), reject.column, reject.reason, as_evidence(reject.row)]
         for reject in rejects
     ]
-    storable = ([text.replace("\0", "").encode(errors="replace").decode() for text in row] for row in rows)
     names = ["table_name", "run_id", "file", "line", "column_name", "reason", "data"]
-    load_rows(db, REJECTS_TABLE, names, storable, types={"line": "BIGINT"})
+    load_rows(db, REJECTS_TABLE, names, (list(map(storable, row)) for row in rows), types={"line": "BIGINT"})

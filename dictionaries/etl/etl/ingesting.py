@@ -184,10 +184,6 @@ class Attempt(NamedTuple):
     entry: AuditEntry
     note: Note
 
-    def earlier_files(self) -> list[LoadedFile]:
-        """List the loads that this one could repeat."""
-        return [] if self.run.again else loaded_files(self.run.db, self.run.table)
-
     def record(self, place: str, checksum: str = "", is_zip: bool = False) -> LoadedFile:
         """Start a file's row in the table of loads. A zip's member that was ignored before may be wanted now."""
         ignored = self.options.get("ignore") or () if is_zip else ()
@@ -196,17 +192,18 @@ class Attempt(NamedTuple):
 
     def load_file(self, path: str, place: str) -> bool:
         """Load each source in a file, unless the same bytes are loaded already. Tell whether any had new rows."""
-        db, table, earlier = self.run.db, self.run.table, self.earlier_files()
+        db, table, loads = self.run.db, self.run.table, loaded_files(self.run.db, self.run.table)
         record = self.record(place, self.entry.checksum, format_of(path) == "zip")
+        earlier = [] if self.run.again else loads
         if has_key(self.options):  # then another file, or another version of this one, may have changed the rows
             earlier = [file for file in newest_versions(earlier) if file.file == place]
         elif self.run.again and len(self.run.locations) > 1:  # it may be meant for another file, and would double this
-            earlier = [file for file in loaded_files(db, table) if file.file == place]
+            earlier = [file for file in loads if file.file == place]
         for file in earlier:
             if file.checksum and (file.checksum, file.part) == (record.checksum, record.part):
                 self.note(already_loaded(place, file) + "; --again loads it only by itself" * self.run.again)
                 return False
-        if not loaded_files(db, table):
+        if not loads:
             forget(db, LOADS_TABLE, table)
         with open_sources(path, place, self.options, self.note) as sources:
             if sources[0].location == path:
@@ -223,25 +220,25 @@ class Attempt(NamedTuple):
         db, table, is_merged = self.run.db, self.run.table, has_key(self.options)
         is_hashed = is_merged or source.format == "table" or os.path.getsize(source.location) <= HASHED_BYTES
         intake = Intake(digests=is_hashed, make_matcher=row_matcher if db.engine == "duckdb" else None)
-        earlier = self.earlier_files()
+        earlier = [] if self.run.again else loaded_files(db, table)
         with spooled(source._replace(for_typing=True), self.options, intake, not db.columns(table)) as spool:
             record = record._replace(fingerprint=spool.fingerprint() if is_hashed and spool.rows else "")
             current = newest_versions(earlier) if is_merged else earlier
             twins = [file for file in current if record.fingerprint and file.fingerprint == record.fingerprint]
             if not twins:
-                return self.load_rows(spool, source, record)
+                return self.load_rows(spool, source, record, earlier)
         if is_merged:
             check_return(record, twins, earlier)
             record_load(db, table, record)  # so that it is not asked about after later files
         self.note(already_loaded(source.place, twins[0]))
         return False
 
-    def load_rows(self, spool: Spool, source: Source, record: LoadedFile) -> bool:
+    def load_rows(self, spool: Spool, source: Source, record: LoadedFile, earlier: Sequence[LoadedFile]) -> bool:
         """Add a source's rows to the table, and their counts to the audit entry. Tell whether any was new."""
         run, entry = self.run, self.entry
         stated = cast(IngestOptions, {name: value for name, value in self.options.items() if name in run.options})
         stated["_shared"] = source.options.get("_shared", ())
-        appender = Appender(record, self.earlier_files(), self.options.get("repeats") or "refuse")
+        appender = Appender(record, earlier, self.options.get("repeats") or "refuse")
         append = appender.append if not run.again and run.db.has_rows(run.table) else None
         loaded = load_spool(run.db, run.table, spool, typing_policy(source), stated, self.memory, append=append)
         if is_new := bool(loaded.rows or loaded.rejects or not spool.rows):

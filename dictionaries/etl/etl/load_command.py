@@ -12,6 +12,7 @@ from etl.database import connect
 from etl.file_loading import FileOptions, save_rejects, spooled
 from etl.load import check_old_rows, load_spool, typed_columns
 from etl.load_options import stated_kinds
+from etl.padding import zeros_question
 from etl.planning import Policy
 from etl.sources import all_sources
 from etl.spool import Intake
@@ -38,11 +39,12 @@ def loadcsv(
         check_old_rows(database, table, old_rows)
         is_plain = not (stated_kinds(options) or options.get("rename"))
         for source in all_sources(str(file), options):
-            surveyed = typed_columns(database, table, {}) if is_plain else None
+            is_alone = source.format == "csv" and (replace or not database.has_rows(table))  # no codes to compare
+            surveyed = typed_columns(database, table, {}) if is_plain and is_alone else None
             intake = Intake(surveyed, make_matcher=row_matcher if database.engine == "duckdb" else None)
             with spooled(source, options, intake, makes_table=not database.columns(table)) as spool:
-                own = cast(FileOptions, source.options)
-                loaded = load_spool(database, table, spool, Policy(from_file=True), own, replace=replace)
+                own, policy = cast(FileOptions, source.options), Policy(from_file=True, review=zeros_question)
+                loaded = load_spool(database, table, spool, policy, own, replace=replace)
                 save_rejects(database, table, run_id, spool, loaded.rejects, say)
             count, replace = count + loaded.rows, False
     return f"{table}: {count:,} rows loaded"

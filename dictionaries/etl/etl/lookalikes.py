@@ -2,12 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from typing import Any
 
 from utils.errors import UserError
 
+from etl.inference import GROUP_OF_TYPE
+from etl.padding import zeros_question
+from etl.planning import Column, Planner
 from etl.spool import Spool
 from etl.survey import Forms
 from etl.values import as_text
@@ -20,10 +23,12 @@ MONTH_OF_YEAR = re.compile(r"(?:0?[1-9]|1[0-2])\.(?:19|20)\d\d|(?:19|20)\d\d\.(?
 CUT_NUMBER = re.compile(r"\d(?:[.,]\d{1,5})?E\+[1-3]\d")
 # A spreadsheet's number for a day from 1954 to 2064, perhaps with a time.
 RECENT_SERIAL = re.compile(r"[2-5]\d{4}(?:[.,]\d+)?")
-# Words in a column's name that speak of dates.
+# Words in a column's name that speak of dates. They only raise a question, as no value could.
 DATE_WORDS = {"date", "day", "datum", "tag", "fecha", "time", "timestamp", "datetime", "dob", "at", "on"}
 # Those that speak of versions.
 VERSION_WORDS = {"version", "release"}
+# Writes the option that gives a column a kind of type.
+Option = Callable[[str], str]
 
 
 def name_words(name: str) -> set[str]:
@@ -38,12 +43,6 @@ def name_words(name: str) -> set[str]:
 def distinct_texts(values: Iterable[Any]) -> set[str]:
     """Give the distinct values that have digits, as text."""
     return {text.strip() for text in set(map(as_text, values)) if re.search(r"\d", text)}
-
-
-def is_version_column(name: str, first: Sequence[Any]) -> bool:
-    """Tell whether a column's name and first values say that it holds versions."""
-    texts = distinct_texts(first) if name_words(name) & VERSION_WORDS else set()
-    return any("." in text for text in texts) and all(map(VERSION.fullmatch, texts))
 
 
 def code_with_point(texts: set[str]) -> str | None:
@@ -77,44 +76,53 @@ def telling_texts(spool: Spool, name: str, forms: Forms, first: Sequence[Any]) -
     return texts
 
 
-def number_question(spool: Spool, name: str, forms: Forms, first: Sequence[Any]) -> UserError | None:
-    """Make the question to ask before a column is loaded as numbers, if there is one."""
-    texts, place = telling_texts(spool, name, forms, first), f"{spool.place}, column {name!r}"
+def lookalike_question(plan: Planner, column: Column, first: Sequence[Any]) -> UserError | None:
+    """Make the question to ask about a column whose type was found from its values, if there is one."""
+    if not (group := GROUP_OF_TYPE.get(column.conversion.type.family)):
+        return zeros_question(plan, column, first)
+    if not first or not column.fact.kind or column.conversion.is_stated:
+        return None
+
+    def option(kind: str) -> str:
+        return f"`--type {shlex.quote(f'{column.source}={kind}')}`"
+
+    place = f"{plan.spool.place}, column {column.source!r}"
+    doubt = number_doubt(plan.spool, column, first, option) if group == "number" else date_doubt(column, first, option)
+    return UserError(*doubt, place) if doubt else None
+
+
+def number_doubt(spool: Spool, column: Column, first: Sequence[Any], option: Option) -> tuple[str, str] | None:
+    """Give the cause and the remedy if a column's numbers may be dates, codes or versions."""
+    forms, words = column.forms, name_words(column.name)
+    texts = telling_texts(spool, column.source, forms, first)
     is_whole = not any(form.sizes[0].places for form in forms if form.sizes)
-    text, day, number = (
-        f"`--type {shlex.quote(f'{name}={kind}')}`"
-        for kind in ("text", "date" if is_whole else "timestamp", "integer" if is_whole else "decimal")
-    )
-    if texts and name_words(name) & DATE_WORDS and all(map(RECENT_SERIAL.fullmatch, texts)):
+    day, number = map(option, ("date", "integer") if is_whole else ("timestamp", "decimal"))
+    if texts and words & DATE_WORDS and all(map(RECENT_SERIAL.fullmatch, texts)):
         cause = f"{min(texts)!r} may be a date, as a spreadsheet counts them"
-        return UserError(cause, f"If it is, give {day}. If it is a number, give {number}.", place)
+        return cause, f"If it is, give {day}. If it is a number, give {number}."
     if is_whole and (cut := min(filter(CUT_NUMBER.fullmatch, texts), default=None)):
         cause = f"{cut!r} looks like a long number whose last digits a spreadsheet has dropped"
-        return UserError(cause, f"Ask for the file as it was first made. To load it as it is, give {number}.", place)
-    if any(not form.native for form in forms if form.sizes) and (code := code_with_point(texts)):
+        return cause, f"Ask for the file as it was first made. To load it as it is, give {number}."
+    code = code_with_point(texts) if any(not form.native for form in forms if form.sizes) else None
+    if words & VERSION_WORDS and not is_whole and all(map(VERSION.fullmatch, texts)):
+        code = max(texts, key=len, default=None)
+    if code:
         cause = f"{code!r} may be a version, a month or a code, whose zeros a number would lose"
-        return UserError(cause, f"If it is, give {text}. If it is a number, give {number}.", place)
+        return cause, f"If it is, give {option('text')}. If it is a number, give {number}."
     return None
 
 
-def date_question(spool: Spool, name: str, forms: Forms, first: Sequence[Any]) -> UserError | None:
-    """Make the question to ask about a sheet in which only some dates are text, if there is one.
+def date_doubt(column: Column, first: Sequence[Any], option: Option) -> tuple[str, str] | None:
+    """Give the cause and the remedy if only some of a sheet's dates are text, and the others may be wrong.
 
     A spreadsheet that expects the month first turns 04/03 into April 3, and leaves 15/03 as it is.
     """
     days = [value for value in first if isinstance(value, date)]
-    texts = [form for form in forms if not form.native and form.sizes and form.sizes[0].spelling]
+    texts = [form for form in column.forms if not form.native and form.sizes and form.sizes[0].spelling]
     if not texts or any(len(form.sizes) > 1 for form in texts) or any(day.day > 12 for day in days):
         return None
-    if not (swappable := [day for day in days if day.day != day.month]):
+    if not (swappable := [as_text(day) for day in days if day.day != day.month]):
         return None
-    cause = (
-        f"{as_text(swappable[0])} may have day and month swapped, since a spreadsheet has left the other dates as text"
-    )
-    kind = "timestamp" if any(form.family == "timestamp" for form in forms) else "date"
-    remedy = f"Ask for the file as it was first made. If it is right, give `--type {shlex.quote(f'{name}={kind}')}`."
-    return UserError(cause, remedy, f"{spool.place}, column {name!r}")
-
-
-# What makes the question for each group of types.
-QUESTIONS = {"number": number_question, "moment": date_question}
+    cause = f"{swappable[0]} may have day and month swapped, since a spreadsheet has left the other dates as text"
+    kind = column.conversion.type.family
+    return cause, f"Ask for the file as it was first made. If it is right, give {option(kind)}."

@@ -5,6 +5,7 @@ import re
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
+from etl.audit import storable
 from etl.database import Database
 
 # The table that holds one Memory, as JSON, for each table that is fed.
@@ -24,6 +25,7 @@ class Fact:
     has_numbers: bool = False  # if so, and it has no unit, 10% could be meant as 10 or as 0.1
     optional: bool = False
     is_late: bool = False  # True if earlier files lacked it, or left it empty
+    code: str = ""  # one with a leading zero, if no number in its file was shorter
     delimiter: str = ""  # of the last file that showed its decimal mark
 
 
@@ -71,8 +73,7 @@ def forget(db: Database, ledger: str, table: str) -> None:
 
 def recall(db: Database, table: str) -> Memory:
     """Read what is known of a table. If it has been dropped, that is nothing."""
-    found, existing = rows_about(db, MEMORY_TABLE, "memory", table), db.columns(table)
-    if not found or not existing:
+    if not (existing := db.columns(table)) or not (found := rows_about(db, MEMORY_TABLE, "memory", table)):
         return Memory()
     stored = json.loads(found[0][0])
     facts = {name: Fact(**fact) for name, fact in stored["columns"].items() if name in existing}
@@ -97,7 +98,7 @@ def remember(db: Database, table: str, memory: Memory) -> None:
 def loaded_files(db: Database, table: str) -> list[LoadedFile]:
     """List the files that were loaded into a table, oldest first. If it has been dropped or emptied, there are none."""
     found = [LoadedFile(*row) for row in rows_about(db, LOADS_TABLE, ", ".join(LoadedFile._fields), table)]
-    is_current = db.has_rows(table) or (db.columns(table) and not any(file.row_count for file in found))
+    is_current = found and (db.has_rows(table) if any(file.row_count for file in found) else db.columns(table))
     return sorted(found, key=lambda file: file.loaded) if is_current else []
 
 
@@ -105,5 +106,5 @@ def record_load(db: Database, table: str, file: LoadedFile) -> None:
     """Enter a file in the table of loads."""
     columns = ", ".join(f"{name} {'BIGINT' if name == 'row_count' else 'TEXT'}" for name in file._fields)
     db.execute(f"CREATE TABLE IF NOT EXISTS {LOADS_TABLE} (table_name TEXT, {columns})")
-    values = [table_key(table), file.file.encode(errors="replace").decode(), *file[1:]]
+    values = [table_key(table), *map(storable, file)]
     db.execute(f"INSERT INTO {LOADS_TABLE} VALUES ({', '.join([db.mark] * len(values))})", values)

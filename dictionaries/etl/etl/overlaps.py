@@ -18,8 +18,6 @@ from etl.sql import quote_name
 Repeats = Literal["refuse", "drop", "keep"]
 # The families of types whose values tell one day's rows from another's.
 DATED = ("date", "timestamp", "timestamptz")
-# In a table of up to so many rows, with no date, one row may come again by chance.
-SMALL_TABLE = 20
 
 
 class Overlap(NamedTuple):
@@ -139,7 +137,7 @@ class Appender(NamedTuple):
             incoming.db.execute("DELETE FROM etl_incoming WHERE etl_line IN (SELECT line FROM etl_repeated)")
             incoming.spool.note(f"{where}: left out, as {found}")
             return overlap.rows
-        if self.repeats == "keep" or self.is_chance(incoming, overlap):
+        if self.repeats == "keep":
             incoming.spool.note(f"{where}: loaded, though {found}")
             return 0
         remedy = (
@@ -159,13 +157,6 @@ class Appender(NamedTuple):
         is_whole = is_exact and overlap.rows == incoming.rows
         same_size = [file for file in self.earlier if file.row_count == incoming.rows]
         return is_whole and any(not (file.fingerprint and self.file.fingerprint) for file in same_size)
-
-    def is_chance(self, incoming: Incoming, overlap: Overlap) -> bool:
-        """Tell whether one row, such as `Tea,2`, has merely come again in a small feed that has no dates."""
-        is_dated = any(column.conversion.type.family in DATED for column in incoming.columns)
-        if is_dated or self.namesakes() or overlap.rows > 1 or incoming.rows == 1:
-            return False
-        return not incoming.db.query(f"SELECT 1 FROM {incoming.target} LIMIT 1 OFFSET {SMALL_TABLE}")
 
 
 def newest_versions(files: Sequence[LoadedFile]) -> list[LoadedFile]:

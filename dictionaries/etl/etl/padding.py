@@ -1,53 +1,67 @@
 """Notices numbers that share a column with padded codes, as when a spreadsheet has made 123 of 00123."""
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from etl.survey import Forms
+from utils.errors import UserError
 
-# Gives at most one row of a table, from the SQL of some values and of a condition.
-Select = Callable[[str, str], list[tuple[Any, ...]]]
+from etl.cells import name_key
+from etl.load_options import stated_kinds
+from etl.planning import Column, Planner
+from etl.sql import quote_name
 
-# How many of a file's codes are looked for among a table's integers.
+# How many of a file's codes are looked for among a table's numbers.
 SOUGHT_CODES = 1000
+# What shows that some codes may have lost their zeros, and whether that is likely.
+Doubt = tuple[str, bool]
+# Gives one of a table's values that has only digits and whose `text` meets a condition in SQL, or else "".
+Search = Callable[[str], str]
 
 
-class LostZeros(NamedTuple):
-    """A sign that some of a column's codes have lost their leading zeros."""
-
-    cause: str
-    is_likely: bool = True
-
-
-def lost_zeros(select: Select, name: str, old_family: str, forms: Forms, first: Sequence[Any]) -> LostZeros | None:
-    """Compare a file's column, by its `forms` and `first` values, with itself and with the table's column `name`."""
-    codes = sorted({value for value in first if isinstance(value, str) and re.fullmatch(r"0[0-9]{1,17}", value)})
-    whole = [form for form in forms if form.family == "number" and not (form.trait or form.sizes[0].places)]
-    if codes and old_family == "integer":
-        return among_integers(select, name, codes)
-    if codes and any(form.native and form.sizes[0].whole < min(map(len, codes)) for form in whole):
-        return shorter_than(codes[0])
-    if not whole or old_family != "string":
+def zeros_question(plan: Planner, column: Column, first: Sequence[Any]) -> UserError | None:
+    """Make the question to ask before a column gets both 00123 and 123. If --type has answered it, only say so."""
+    if column.conversion.type.family != "string":
         return None
-    is_digits = f"ltrim({name}, '0123456789') = ''"
-    [(code, width)] = select(f"min({name}), min(length({name}))", f"{name} LIKE '0_%' AND {is_digits}") or [(None, 0)]
-    if code is None or all(form.sizes[0].whole >= width for form in whole):
+
+    def search(condition: str) -> str:
+        text = f"CAST({quote_name(column.name)} AS TEXT)"
+        where = f"text <> '' AND {condition} AND ltrim(text, '0123456789') = ''".replace("text", text)
+        return next((found for (found,) in plan.table.select(text, where)), "") if column.old_type else ""
+
+    codes = sorted(filter(re.compile("0[0-9]{1,17}").fullmatch, {value for value in first if isinstance(value, str)}))
+    if not (doubt := short_in_file(plan, column, codes, search) or short_in_table(codes, search)):
         return None
-    has_short_ones = select("1", f"length({name}) BETWEEN 1 AND {width - 1} AND {is_digits}")
-    return shorter_than(code)._replace(is_likely=not has_short_ones)
-
-
-def among_integers(select: Select, name: str, codes: Sequence[str]) -> LostZeros | None:
-    """Look for signs that a table's integers were such codes. That is likely if one has the value of a code."""
-    for (number,) in select(name, f"{name} IN ({', '.join(str(int(code)) for code in codes[:SOUGHT_CODES])})"):
-        code = next(code for code in codes if int(code) == number)
-        return LostZeros(f"it has {code!r}, and the table has {number}, which may have lost its leading zeros")
-    for (number,) in select(name, f"{name} < {10 ** (min(map(len, codes)) - 1)}"):
-        return LostZeros(f"it has {codes[0]!r}, so the table's {number} may have lost its leading zeros", False)
+    place, as_text = f"{plan.spool.place}, column {column.source!r}", shlex.quote(f"{column.name}=text")
+    if doubt[1] and not stated_kinds(plan.options).keys() & map(name_key, (column.name, column.source)):
+        remedy = f"Put the zeros back, or get the file as it was first made. To load it so, give `--type {as_text}`."
+        return UserError(doubt[0], remedy, place)
+    plan.spool.note(f"{place}: {doubt[0]}")
     return None
 
 
-def shorter_than(code: str) -> LostZeros:
-    """Describe numbers that have fewer digits than a column's codes."""
-    return LostZeros(f"it has numbers that are shorter than codes such as {code!r}, and may have lost leading zeros")
+def short_in_file(plan: Planner, column: Column, codes: Sequence[str], search: Search) -> Doubt | None:
+    """Look for numbers that are shorter than the codes of earlier files, or than those beside them in a workbook."""
+    whole = [form for form in column.forms if form.family == "number" and not (form.trait or form.sizes[0].places)]
+    digits, own = min((form.sizes[0].whole for form in whole), default=99), min(codes, key=len, default="")
+    code = column.fact.code or (search("text LIKE '0_%'") if whole else "")
+    if plan.policy.evolves and digits >= len(own):  # a staging table is emptied, and then cannot be searched
+        column.fact.code = min(filter(None, (column.fact.code, own)), key=len, default="")
+    if any(form.native and form.sizes[0].whole < len(own) for form in whole):
+        code = own
+    if digits >= len(code):
+        return None
+    cause = f"it has numbers that are shorter than codes such as {code!r}, and may have lost leading zeros"
+    return cause, not search(f"length(text) < {len(code)}")
+
+
+def short_in_table(codes: Sequence[str], search: Search) -> Doubt | None:
+    """Look for signs that a table's numbers were such codes. That is likely if one has the value of a code."""
+    if not codes or search("text LIKE '0_%'"):
+        return None
+    by_value = {str(int(code)): code for code in codes[:SOUGHT_CODES]}
+    if number := search(f"text IN ({', '.join(map(repr, by_value))})"):
+        return f"it has {by_value[number]!r}, and the table has {number}, which may have lost its leading zeros", True
+    number = search(f"length(text) < {min(map(len, codes))}")
+    return (f"it has {codes[0]!r}, so the table's {number} may have lost its leading zeros", False) if number else None

@@ -1,7 +1,6 @@
 """Decides where each column of a source goes, what type it has there, and how its values are read."""
 
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, cast
@@ -24,9 +23,7 @@ from etl.inference import (
     spelling_counts,
 )
 from etl.load_options import Loading, stated_kinds
-from etl.lookalikes import QUESTIONS, is_version_column
 from etl.memory import Fact, Memory
-from etl.padding import Select, lost_zeros
 from etl.spool import Spool
 from etl.sql import STANDARD_SQL, quote_name
 from etl.survey import NULL_MARKERS, Forms
@@ -40,6 +37,8 @@ class Policy(NamedTuple):
     sql_types: Mapping[str, str] = MappingProxyType({})  # overrule that
     from_file: bool = False  # then NA and the like are missing numbers, and a user can be told of options
     evolves: bool = False  # then a new column is added, and a missing one is a question
+    # Makes the question to ask about a planned column, if there is one, given the column's first values.
+    review: Callable[["Planner", "Column", Sequence[Any]], UserError | None] | None = None
 
 
 class Column(NamedTuple):
@@ -51,6 +50,7 @@ class Column(NamedTuple):
     old_type: str | None  # None if it is new
     conversion: Conversion
     fact: Fact
+    forms: Forms
     question: UserError | None = None  # to be answered before it is loaded
 
 
@@ -59,7 +59,8 @@ class StoredTable(NamedTuple):
 
     engine: str
     columns: Mapping[str, str]
-    select: Select = lambda values, condition: []
+    # Gives at most one row, from the SQL of some values and of a condition.
+    select: Callable[[str, str], list[tuple[Any, ...]]] = lambda values, condition: []
 
     def whole_digits(self, name: str) -> int:
         """Count the digits before the point of the largest number that a column holds."""
@@ -103,32 +104,14 @@ class Planner(NamedTuple):
         if unknown := [name for name in stated_kinds(self.options) if name not in known]:
             raise UserError(f"--type names {unknown[0]!r}, which is no column", f"There are: {', '.join(names)}.")
         kinds, usual, planned = stated_kinds(settings), self.usual_readings(forms), []
-        first = self.spool.parts[0].cells().columns() if self.policy.types == "found" and self.spool.parts else {}
+        review = self.policy.review if self.spool.parts else None
+        first = self.spool.parts[0].cells().columns() if review else {}
         for source, name in names.items():
-            stated, values = kinds.get(name_key(name)) or kinds.get(name_key(source)), first.get(source, ())
-            if not stated and name not in existing and is_version_column(name, values):
-                stated = "string"
+            stated = kinds.get(name_key(name)) or kinds.get(name_key(source))
             fact = replace(self.memory.columns.get(name, Fact()))
             column = ColumnPlanner(self, source, name, forms[source], stated, fact, usual).column()
-            if values and fact.kind and not stated and (group := GROUP_OF_TYPE.get(column.conversion.type.family)):
-                column = column._replace(question=QUESTIONS[group](self.spool, source, forms[source], values))
-            if self.policy.types == "found" and column.conversion.type.family == "string":
-                column = column._replace(question=self.padding_question(column, forms[source], values))
-            planned.append(column)
+            planned.append(column._replace(question=review and review(self, column, first.get(source, ()))))
         return planned
-
-    def padding_question(self, column: Column, forms: Forms, first: Sequence[Any]) -> UserError | None:
-        """Make the question to ask before a column gets both 00123 and 123. If --type has answered it, only say so."""
-        old_family = type_of_column(column.old_type, self.table.engine).family if column.old_type else ""
-        doubt = lost_zeros(self.table.select, quote_name(column.name), old_family, forms, first)
-        if not doubt:
-            return None
-        place, as_text = f"{self.spool.place}, column {column.source!r}", shlex.quote(f"{column.name}=text")
-        if not doubt.is_likely or stated_kinds(self.options).keys() & map(name_key, (column.name, column.source)):
-            self.spool.note(f"{place}: {doubt.cause}")
-            return None
-        remedy = f"Put the zeros back, or get the file as it was first made. To load it so, give `--type {as_text}`."
-        return UserError(doubt.cause, remedy, place)
 
     def usual_readings(self, forms: Mapping[str, Forms]) -> tuple[str, ...]:
         """List the readings of 1.000 and 1,000 that need no question.
@@ -169,7 +152,8 @@ class ColumnPlanner(NamedTuple):
             nulls |= NULL_MARKERS
         conversion = Conversion(column, nulls=frozenset(nulls))
         conversion = self.spelled(conversion) if column.family in GROUP_OF_TYPE else conversion
-        return Column(self.source, self.name, sql, self.whole.table.columns.get(self.name), conversion, self.fact)
+        old_type = self.whole.table.columns.get(self.name)
+        return Column(self.source, self.name, sql, old_type, conversion, self.fact, self.forms)
 
     def sql_type(self) -> str:
         """Choose the type of a column that is new or still empty, widen one of ours, and keep the user's."""

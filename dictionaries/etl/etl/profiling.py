@@ -2,21 +2,19 @@
 
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from typing import NamedTuple, cast
 
 from utils.options import Reading
-from utils.parallel import parallel_map
-from utils.progress import progress
 
 from etl.altering import create_statement
 from etl.bulk_csv import CsvQuery, CsvRows, CsvStyle
 from etl.bulk_survey import row_matcher
+from etl.cells import Reject
 from etl.column_types import sql_type
-from etl.conversion import Unclear
-from etl.converting import converted_columns, is_all_ready
+from etl.converting import ConvertedRows, converted_columns, is_all_ready
 from etl.database import Database
 from etl.engines.on_duckdb import DuckDb
 from etl.file_loading import spelling_in_words, spooled, typing_policy
@@ -24,7 +22,7 @@ from etl.load_options import Loading, Typing
 from etl.memory import Memory
 from etl.pieces import Source
 from etl.planning import Column, Planner, StoredTable
-from etl.spool import Intake, Part, Spool
+from etl.spool import Intake, Part
 from etl.sql import quote_table
 from etl.values import as_text
 
@@ -95,61 +93,37 @@ class Misfits:
         self.shown = defaultdict[str, list[Misfit]](list)
         self.questions = dict[str, str]()
 
-    def add(self, name: str, misfit: Misfit, question: str = "") -> None:
+    def add(self, reject: Reject) -> None:
+        name = reject.column
         self.counts[name] += 1
         if len(self.shown[name]) < MISFITS_SHOWN:
-            self.shown[name].append(misfit)
-        if question:
-            self.questions.setdefault(name, question)
-
-    def extend(self, later: "Misfits") -> None:
-        self.counts += later.counts
-        for name, misfits in later.shown.items():
-            self.shown[name] = (self.shown[name] + misfits)[:MISFITS_SHOWN]
-        self.questions = later.questions | self.questions
+            self.shown[name].append(Misfit(reject.line, as_text(reject.row[name]) if name else "", reject.reason))
+        if reject.is_unclear:
+            self.questions.setdefault(name, reject.remedy)
 
 
 def profile_source(source: Source, engine: str, table: str, options: Profiling) -> Profile:
     """Read a source and describe it, with the types of a database engine."""
     notes, misfits = list[str](), Misfits()
     typing = cast(Loading, {**options, "total_row": options.get("total_row") or "drop"})
-    with spooled(
-        source._replace(note=notes.append, for_typing=True), typing, Intake(make_matcher=row_matcher)
-    ) as spool:
+    source = source._replace(note=notes.append, for_typing=True)
+    with spooled(source, typing, Intake(make_matcher=row_matcher)) as spool:
         plan = Planner(StoredTable("duckdb", {}), spool, typing_policy(source), typing, Memory()).columns()
         style = CsvStyle(spool.csv_delimiter, [True] * len(plan))
-        with closing(fitting_values(spool, plan, style, misfits)) as batches, style.query(batches) as query:
+        batches = ConvertedRows(spool, plan, misfits.add).by_part(partial(fitting_values, plan, style))
+        with closing(batches), style.query(batches) as query:
             columns = list(column_profiles(query, plan, misfits, engine))
     shown = [column._replace(sql_type=described.type) for column, described in zip(plan, columns, strict=True)]
     create = f"{create_statement(quote_table(table), shown)};" if plan else ""
     return Profile(source.place, spool.rows, notes, columns, misfits.counts[""], misfits.shown[""], create)
 
 
-def fitting_values(
-    spool: Spool, columns: Sequence[Column], style: CsvStyle, misfits: Misfits
-) -> Generator[CsvRows, None, None]:
-    """Yield a spool's converted rows with NULL for each value that does not fit, and add those to `misfits`."""
-    workers = 1 if all(is_all_ready(columns, part) for part in spool.parts) else spool.workers
-    results = parallel_map(partial(part_values, columns, style), spool.parts, workers)
-    with closing(results), progress(f"counting {spool.place}", len(spool.parts)) as show:
-        for done, (rows, found) in enumerate(results):
-            show(done)
-            misfits.extend(found)
-            yield rows
-
-
-def part_values(columns: Sequence[Column], style: CsvStyle, part: Part) -> tuple[CsvRows, Misfits]:
-    """Give the `fitting_values` of one part, and its misfits, which any process can do."""
-    misfits = Misfits()
+def fitting_values(columns: Sequence[Column], style: CsvStyle, part: Part) -> tuple[CsvRows, list[Reject]]:
+    """Give all of a part's converted rows, with NULL for each value that does not fit, and a Reject for each such."""
     if part.unparsed and is_all_ready(columns, part):
-        return CsvRows(part.unparsed.text, part.rows), misfits
-    table, failures = converted_columns(columns, part, cells := part.cells())
-    for reject in cells.rejects:
-        misfits.add("", Misfit(reject.line, "", reject.reason))
-    lines = cells.lines() if failures else []
-    for index, name, value, error in failures:
-        misfits.add(name, Misfit(lines[index], as_text(value), str(error)), error.remedy * isinstance(error, Unclear))
-    return style.written(list(zip(*table, strict=True))), misfits
+        return CsvRows(part.unparsed.text, part.rows), []
+    table, misfits = converted_columns(columns, part, cells := part.cells())
+    return style.written(list(zip(*table, strict=True))), [*cells.rejects, *misfits]
 
 
 def column_profiles(

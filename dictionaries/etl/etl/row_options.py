@@ -15,6 +15,7 @@ class RowOptions(Reading, Spellings, total=False):
         old_rows: what to do if the target is a table that has rows (default: refuse)
         total_row: what to do with rows of totals, if the target is a table (default: refuse)
         headings: what to do with headings, if the target is a table: drop, keep, or a column to put them in
+        type: COLUMN=TYPE, as for `ingest`, if the target is a table
     """
 
     schema: str | None
@@ -23,3 +24,4 @@ class RowOptions(Reading, Spellings, total=False):
     old_rows: Literal["refuse", "append", "replace"] | None
     total_row: Literal["refuse", "drop", "keep"] | None
     headings: str | None
+    type: list[str] | None

@@ -95,29 +95,19 @@ class Part(NamedTuple):
         return cells._replace(places=[line + self.offset for line in cells.lines()], rejects=rejects)
 
 
-def name_pattern(name: str) -> str:
-    r"""Give a pattern for a column's name in any case and spacing, perhaps after the byte order mark of a joined file.
-
-    >>> bool(re.fullmatch(name_pattern("Sale id"), '\ufeff"SALE_ID"'))
-    True
-    """
-    gap = r'[\s_"\ufeff]*'
-    letters = "".join(f"{gap}+{re.escape(letter)}" for letter in re.sub(gap, "", name))
-    return f"(?i:{letters}){gap}"
-
-
 def repeated_headers(cells: Cells) -> list[int]:
-    """List the lines on which the header stands again, as in files that were joined or printed in pages.
+    r"""List the lines on which the header stands again, as in files that were joined or printed in pages.
 
-    >>> repeated_headers(Cells(["id", "item"], [["1", "Tea"], ["ID", " item"]], [2, 3]))
+    >>> repeated_headers(Cells(["id", "item"], [["1", "Tea"], ['\ufeff"ID"', " item"]], [2, 3]))
     [3]
     """
     if len(cells.names) < 2:
         return []
-    first, others = re.compile(name_pattern(cells.names[0])), list(map(name_key, cells.names[1:]))
+    gap = r'[\s_"\ufeff]*+'
+    first = re.compile(f"(?i:{gap}{gap.join(map(re.escape, re.sub(gap, '', cells.names[0])))}{gap})")
     if isinstance(cells.rows, str) and not re.search(f"\1{first.pattern}\0", f"\1{cells.rows}"):
         return []
-    rows = zip(cells.lines(), cells.lists(), strict=True)
+    others, rows = list(map(name_key, cells.names[1:])), zip(cells.lines(), cells.lists(), strict=True)
     alike = ((line, row) for line, row in rows if first.fullmatch(str(row[0])))
     return [line for line, row in alike if [name_key(str(value)) for value in row[1:]] == others]
 

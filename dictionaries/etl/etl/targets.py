@@ -24,6 +24,7 @@ from etl.formats.parquet import write_parquet
 from etl.load import OldRows, check_old_rows, load_spool, row_cells, typed_columns
 from etl.load_options import Loading, Typing
 from etl.locations import FORMATS, format_of, is_gzipped, refuse_remote, split_table
+from etl.padding import zeros_question
 from etl.planning import Policy
 from etl.row_options import RowOptions
 from etl.spool import Intake, Spool, filled
@@ -121,7 +122,8 @@ def to_table(output: Output, batches: Iterable[Batch]) -> int:
     with _target_database(url, keep=True) as db, db.transaction():
         check_old_rows(db, table, old_rows := options.get("old_rows") or "refuse")
         types = {name: sql_type(kind, db.engine) for name, kind in columns.items() if kind != "null"}
-        spool = Spool(f"table {table}", Intake(typed_columns(db, table, {})), delimiter=output.delimiter)
+        surveyed = None if old_rows == "append" or options.get("type") else typed_columns(db, table, {})
+        spool = Spool(f"table {table}", Intake(surveyed), delimiter=output.delimiter)
         with filled(spool, row_cells(list(columns), rows) if columns else ()):
             if output.is_report and columns:
                 # A schema, or a plug-in that names its own columns, shows that the header is one.
@@ -129,8 +131,9 @@ def to_table(output: Output, batches: Iterable[Batch]) -> int:
                 reading = cast(Reading, {**options, "footer_lines": 0})  # the reader has left the notes out
                 report: Typing = {"total_row": options.get("total_row"), "headings": options.get("headings")}
                 settle_report(spool, reading, report, is_unconfirmed and not db.columns(table))
-            stated: Loading = {"dates": options.get("dates"), "decimal": options.get("decimal")}
-            load_spool(db, table, spool, Policy("declared", types), stated, replace=old_rows == "replace")
+            stated = cast(Loading, {name: options.get(name) for name in ("dates", "decimal", "type")})
+            policy = Policy("declared", types, review=zeros_question)
+            load_spool(db, table, spool, policy, stated, replace=old_rows == "replace")
     return spool.skipped
 
 

@@ -156,7 +156,8 @@ def groupings(report: Report) -> dict[frozenset[RowPlace], float]:
             if starts_with_group(values(column, step), limits[column]):
                 levels = [group_heads(values(column, -step), depth) for depth in range(1, MAX_LEVELS + 1)]
                 yield from ((places_of(set(heads), -step), weight) for heads, weight in levels if heads)
-                if not any(heads for heads, _ in levels) and (nested := nested_totals(values(column, step))):
+                is_even = any(weight >= ENOUGH_EVIDENCE for _, weight in levels)
+                if not is_even and (nested := nested_totals(values(column, step))):
                     yield places_of(set(nested), step), SURE_EVIDENCE + ENOUGH_EVIDENCE
 
     searched = sorted(limits, key=limits.__getitem__, reverse=True)[:SEARCHED_COLUMNS]  # long numbers tell the most

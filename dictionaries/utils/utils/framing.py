@@ -268,7 +268,8 @@ def find_footer(numbered: list[NumberedRow], layout: Layout, options: TextOption
     if is_shared(options, "footer_lines"):
         table = [row for row in rows[:start] if not is_blank(row)]
         for line, row in numbered[start:]:
-            if not is_blank(row) and (not table or fits_among(row, table)):
+            is_alike = fits_among(row, table) if table else filled_width(row) >= min(layout.width, 2)
+            if is_alike and not is_blank(row):
                 cause = "other files have a note here, but this looks like data"
                 raise layout.error(line, cause, "Load this file by itself, with --footer-lines; 0 if it has no notes.")
     return start
