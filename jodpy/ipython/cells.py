@@ -3,7 +3,6 @@
 import __future__
 
 import ast
-import os
 import re
 import sys
 import warnings
@@ -66,11 +65,11 @@ class Cell:
         if (magic, len(texts)) == ("time", 1) or (magic in _RUNS_ITS_CELL and len(texts) == 2):
             stopped_at = FINISHED if magic == "jod" and statement.surely_ran else 0  # the others can swallow an error
             return Cell(transform(texts[-1]), self.place, self.number, stopped_at, is_timed=magic in _TIMERS)
-        for file in (Path(word.strip("'\"")) for word in texts[0].split()) if magic == "run" else ():
-            for found in filter(os.path.isfile, (file, Path(f"{file}.py"))):
-                with suppress(OSError, JodError):
-                    text = Source("", found.name, found.read_bytes()).text()
-                    return Cell(text, found.name, self.number, is_file=True)
+        words = [word.strip("'\"") for word in texts[0].split()] if magic == "run" else []
+        for file in (word if word.endswith((".py", ".ipynb")) else f"{word}.py" for word in words):
+            with suppress(OSError, JodError):
+                text = Source("", file, Path(file).read_bytes()).text()
+                return Cell(text, Path(file).name, self.number, is_file=True)
         return None
 
 

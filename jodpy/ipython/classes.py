@@ -8,7 +8,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from enum import EnumMeta
 from types import FunctionType, MemberDescriptorType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, is_typeddict
 
 from jodpy.ipython.cells import CellStatement, FunctionNode, defaults_of, global_statements
 from jodpy.ipython.objects import functions_in
@@ -39,11 +39,16 @@ class LiveClass:
         self._last_binders = {self._mangled(name): member.node for member in members for name in member.binds}
 
     def fits(self) -> bool:
-        """Whether it has the statement's methods and fields."""
+        """Whether it has the statement's methods, fields and bases."""
+        # A base may have been defined again, and those from `typing` leave no trace.
+        bases = [callee(base, self.names) for base in self.node.bases if not isinstance(base, ast.Call)]
+        named = {base.__name__ for base in bases if isinstance(base, type) and base.__module__ != "typing"}
+        has_bases = is_typeddict(self.live) or named <= {base.__name__ for base in self.live.__bases__}
         methods = {self._mangled(member.name) for member in self.node.body if isinstance(member, FunctionNode)}
         fields = [member.target for member in self.node.body if isinstance(member, ast.AnnAssign)]
         return (
-            methods <= vars(self.live).keys()
+            has_bases
+            and methods <= vars(self.live).keys()
             and all(self.statement.compiles_to(method.__code__) for method in methods_of(self.live))
             and {self._mangled(ast.unparse(field)) for field in fields} <= inspect.get_annotations(self.live).keys()
         )

@@ -8,7 +8,7 @@ from typing import Any
 from jodpy.ipython.cells import CellStatement, FunctionNode, Replacements, defaults_of, early_names, root_name
 from jodpy.ipython.classes import EarlyValue, LiveClass, methods_of
 from jodpy.ipython.drafts import WordDraft
-from jodpy.ipython.drift import changed_input, refuse_if_input_changed, refuse_if_used, run_again
+from jodpy.ipython.drift import changed_input, has_literals_of, refuse_if_input_changed, refuse_if_used, run_again
 from jodpy.ipython.literals import is_changeable
 from jodpy.ipython.objects import dispatches_of, functions_in, keeps_state, layers
 from jodpy.ipython.recompute import agrees
@@ -19,13 +19,13 @@ from jodpy.ipython.scope import LiveScope, NoSource
 def draft_definition(scope: LiveScope, name: str, live: object, typed_as: str = "") -> WordDraft | None:
     """None if no `def` or `class` of this name is in `live`. With `typed_as`, the session has lost its name."""
     for core in layers(live):
-        if candidates := _candidates(scope, typed_as or name, core, is_bound=not typed_as):
+        if candidates := _candidates(scope, typed_as or name, core, live, is_bound=not typed_as):
             statement = scope.only_one(name, candidates)
             return _Definition(WordDraft(scope, name), statement, core, live).finished()
     return None
 
 
-def _candidates(scope: LiveScope, name: str, core: Any, is_bound: bool) -> list[CellStatement]:
+def _candidates(scope: LiveScope, name: str, core: Any, live: object, is_bound: bool) -> list[CellStatement]:
     if type(core) is FunctionType and core.__code__.co_name == name:
         functions = [core]
     elif isinstance(core, type) and (core.__module__, core.__qualname__) == (scope.module, name):
@@ -38,6 +38,7 @@ def _candidates(scope: LiveScope, name: str, core: Any, is_bound: bool) -> list[
         scope.read(function.__code__.co_filename)
     binders = scope.makers(name) if is_bound else scope.binders(name)
     found = [binder for binder in binders if _fits(binder, core, scope)]
+    found = [binder for binder in found if all(has_literals_of(call, scope, live) for call in binder.decorators)]
     return (functions and scope.origins(found, functions[0].__code__)) or found
 
 

@@ -3,12 +3,14 @@
 It would if nothing that it read has changed since, and nothing that it made has. The effects analysis answers both.
 """
 
+import ast
 from collections.abc import Collection
+from types import FunctionType
 
-from jodpy.ipython.cells import CellStatement, early_names, root_name
-from jodpy.ipython.literals import is_changeable, is_data
-from jodpy.ipython.objects import keeps_state
-from jodpy.ipython.recompute import agrees
+from jodpy.ipython.cells import CellStatement, codes_within, early_names, root_name
+from jodpy.ipython.literals import is_changeable, is_data, is_scalar
+from jodpy.ipython.objects import assigned_cells, captured_by, functions_in, keeps_state
+from jodpy.ipython.recompute import agrees, callee
 from jodpy.ipython.scope import LiveScope, NoSource
 from jodpy.source.words import Definition
 
@@ -47,6 +49,22 @@ def refuse_if_used(
             f"keeps values that its source does not show, and {user.cell.place} may have changed them",
             f"{run_again(statement)} Then put it unused, or store it as typed with `%%jod`.",
         )
+
+
+def has_literals_of(call: ast.expr, scope: LiveScope, live: object) -> bool:
+    """False if the closure that `retry(3)` made holds something else than 3, as after an edit to its file."""
+    maker = callee(call, scope.names)
+    if not isinstance(call, ast.Call) or type(maker) is not FunctionType:
+        return True
+    code, inner = maker.__code__, list(codes_within(maker.__code__))
+    given = dict(zip(code.co_varnames[: code.co_argcount], call.args, strict=False))
+    given |= {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+    kept = {key for key in given.keys() - assigned_cells(code, *inner) if not early_names(given[key])}
+    closures = [captured_by(function) for function in functions_in(live) if function.__code__ in inner]
+    verdicts = [
+        [agrees(given[key], {}, held[key]) for key in kept & held.keys() if is_scalar(held[key])] for held in closures
+    ]
+    return not verdicts or any(False not in verdict for verdict in verdicts)
 
 
 def changers(scope: LiveScope, name: str, statements: list[CellStatement]) -> list[CellStatement]:

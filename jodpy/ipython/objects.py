@@ -7,7 +7,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Iterator
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from jodpy.ipython.literals import MAX_ITEMS, is_changeable, is_data
@@ -68,9 +68,9 @@ def keeps_state(live: object) -> bool:
             if not isinstance(owner, type) and not is_library(type(owner).__module__):
                 return True
         elif layer.__closure__ and not is_library(layer.__globals__.get("__name__", "")):
-            assigned = {step.argval for step in dis.get_instructions(layer) if step.opname == "STORE_DEREF"}
-            has_data = any(is_changeable(held) and not callable(held) for held in captured_by(layer))
-            if has_data or assigned.intersection(layer.__code__.co_freevars) or vars(layer).keys() - {"__wrapped__"}:
+            has_data = any(is_changeable(held) and not callable(held) for held in captured_by(layer).values())
+            is_counting = assigned_cells(layer.__code__).intersection(layer.__code__.co_freevars)
+            if has_data or is_counting or vars(layer).keys() - {"__wrapped__"}:
                 return True
     return False
 
@@ -82,15 +82,21 @@ def dispatches_of(value: object) -> dict[type, Any]:
     return {kind: function for kind, function in registry.items() if kind is not object}
 
 
-def captured_by(function: FunctionType) -> list[Any]:
-    return gc.get_referents(*function.__closure__ or ())
+def captured_by(function: FunctionType) -> dict[str, Any]:
+    pairs = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return {name: held for name, cell in pairs for held in gc.get_referents(cell)}
+
+
+def assigned_cells(*codes: CodeType) -> set[str]:
+    """The variables of closures that this code assigns."""
+    return {step.argval for code in codes for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"}
 
 
 def _held(value: Any) -> list[Any]:
     if issubclass(type(value), type | ModuleType) or not _may_wrap(value):
         return []
     if type(value) is FunctionType:
-        inner = [vars(value).get("__wrapped__"), *captured_by(value), *(value.__defaults__ or ())]
+        inner = [vars(value).get("__wrapped__"), *captured_by(value).values(), *(value.__defaults__ or ())]
     else:
         parts = [part for part in gc.get_referents(value) if part is not type(value)]
         inner = parts + gc.get_referents(*(part for part in parts if type(part) in (dict, tuple)))

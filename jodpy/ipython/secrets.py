@@ -16,6 +16,7 @@ from jodpy.ipython.capture import Capture
 from jodpy.ipython.drafts import is_from_outside
 from jodpy.ipython.objects import within
 from jodpy.ipython.recompute import Unknown, callee, recompute
+from jodpy.ipython.scope import LiveScope
 from jodpy.source.secrets import find_secrets, looks_secret
 
 # A function's body has perhaps never run, so nothing that could take long is evaluated.
@@ -28,14 +29,17 @@ def refuse_secrets(capture: Capture) -> None:
     values = [pair for draft in drafts for pair in within(draft.scope.names.get(draft.name), draft.name)]
     secrets = _secrets_in("\n".join(f"{key!r}: {value!r}" for key, value in values if _is_text(value)))
     secrets.update(*(_secrets_in(_spelled_out(draft.text, draft.scope.names)) for draft in drafts))
-    known = list(_known_secrets(capture))
+    known = dict(_known_secrets(capture.scope))
     for draft in drafts:
         refuse_secrets_in(draft.name, draft.text, draft.scope.names)
         frozen = [item for value in draft.written for _, item in within(value) if isinstance(item, str)]
         if (
             secrets & _literals(draft.text)
             or any(looks_secret(draft.name, value) for value in draft.written)
-            or any(secret == text or (len(secret) > 7 and secret in text) for text in frozen for secret in known)
+            or any(
+                secret == text or (len(secret) > 7 and secret in text) for text in frozen for secret in known.values()
+            )
+            or (draft.written and _inputs_of_text(draft.scope, draft.name) & known.keys())
         ):
             raise _refusal(draft.name, "its value")
 
@@ -54,14 +58,21 @@ def _refusal(name: str, label: str) -> JodError:
     )
 
 
-def _known_secrets(capture: Capture) -> Iterator[str]:
-    """The credentials in the environment and the session, from which a value may have been computed."""
-    scope = capture.scope
-    yield from (text for key, text in os.environ.items() if key not in ("PWD", "OLDPWD") and looks_secret(key, text))
+def _known_secrets(scope: LiveScope) -> Iterator[tuple[str, str]]:
+    """By name, the credentials in the environment and the session, from which a value may have been computed."""
+    yield from (pair for pair in os.environ.items() if pair[0] not in ("PWD", "OLDPWD") and looks_secret(*pair))
     for name, value in scope.names.items():
         makers = scope.makers(name) if isinstance(value, str) and value else []
         if makers and (_secrets_in(f"{name} = {value!r}") or is_from_outside(scope, makers[-1], is_password=True)):
-            yield value
+            yield name, value
+
+
+def _inputs_of_text(scope: LiveScope, name: str) -> set[str]:
+    """The names from which a string was computed, directly or through other strings. It may only encode them."""
+    found = [name]
+    for text in (made for made in found if isinstance(scope.names.get(made), str | bytes)):
+        found += {read for binder in scope.binders(text) for read in binder.reads}.difference(found)
+    return set(found[1:])
 
 
 def _secrets_in(text: str) -> set[str]:

@@ -10,9 +10,9 @@ from typing import Any
 from jodpy.effects import SideEffect, outside_call
 from jodpy.ipython.cells import CellStatement, early_names
 from jodpy.ipython.drafts import WordDraft, refuse_if_from_outside
-from jodpy.ipython.drift import changed_input, changers, refuse_if_input_changed, refuse_if_used
+from jodpy.ipython.drift import changed_input, changers, has_literals_of, refuse_if_input_changed, refuse_if_used
 from jodpy.ipython.literals import is_data
-from jodpy.ipython.objects import dispatches_of, functions_in, keeps_state, layers
+from jodpy.ipython.objects import dispatches_of, keeps_state, layers
 from jodpy.ipython.recompute import agrees, callee
 from jodpy.ipython.registries import without_registered
 from jodpy.ipython.scope import LiveScope, NoSource
@@ -69,7 +69,7 @@ def draft_value(scope: LiveScope, name: str) -> WordDraft:
             if isinstance(value, ast.Lambda):
                 refuse_if_used(scope, name, statement, has_state=False)
             return _assignment(draft, statement)
-    makers = [maker for maker in makers if _may_hold(scope, maker, live)]
+    makers = [maker for maker in makers if _may_have_made(scope, maker, name, live)]
     if any(_defines(scope, maker, name, live) for maker in makers):
         statement = scope.only_one(name, makers)
         refuse_if_input_changed(scope, name, statement, statement.reads)
@@ -83,11 +83,14 @@ def _gives(scope: LiveScope, statement: CellStatement, value: ast.expr, live: ob
     return is_current and bool(agrees(value, scope.names, live))
 
 
-def _may_hold(scope: LiveScope, statement: CellStatement, live: object) -> bool:
-    """Whether the statement, or code that it names, has the source of each of the session's functions in `live`."""
-    sources = [statement, *(binder for name in scope.reach(statement.reads) for binder in scope.binders(name))]
-    own = [function.__code__ for function in functions_in(live)[:1] if function.__globals__ is scope.names]
-    return all(any(source.compiles_to(code) for source in sources) for code in own)
+def _may_have_made(scope: LiveScope, statement: CellStatement, name: str, live: object) -> bool:
+    """False if a live function's code is neither in the statement nor in what it calls, or holds other arguments."""
+    if (value := statement.value_for(name)) and not has_literals_of(value, scope, live):
+        return False
+    if type(live) is not FunctionType or live.__globals__ is not scope.names:
+        return True
+    sources = (binder for read in scope.reach(statement.reads) for binder in scope.binders(read))
+    return any(source.compiles_to(live.__code__) for source in (statement, *sources))
 
 
 def _defines(scope: LiveScope, statement: CellStatement, name: str, live: Any) -> bool:
