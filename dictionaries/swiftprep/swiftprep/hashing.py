@@ -27,7 +27,7 @@ def standard_text(text: str) -> str:
     Day and month are sorted, since either may have been first.
 
     >>> [standard_text(text) for text in ("4/3/2021", "2021-04-03 00:00", "1.200,50", "007", "N/A", "Tea")]
-    ['2021-03-04', '2021-03-04', '1200.5', '7', '', 'Tea']
+    ['2021-03-04', '2021-03-04', '1200.5', '7', '', 'tea']
     """
     if text.isdigit():
         return text.lstrip("0") or "0"
@@ -38,7 +38,7 @@ def standard_text(text: str) -> str:
     if found := re.fullmatch(r"(\d{4})-(\d\d)-(\d\d)(.*)", moment := iso_moment(text)):
         year, month, day, clock = found.groups()
         return "-".join([year, *sorted([month, day])]) + clock
-    return moment or text
+    return moment or text.casefold()
 
 
 def iso_moment(text: str) -> str:
@@ -88,7 +88,7 @@ def hash_part(readings: Sequence[Reading], part: Part) -> list[Hashed]:
     hashed = []
     for reading, column in zip(readings, table, strict=True):
         texts, spelled = list(map(str, column)), reading.spelled
-        hashes = [short_hash(spelled, text) if len(text) < LONG_TEXT else text_hash(text) for text in texts]
+        hashes = [short_hash(spelled, text) if len(text) < LONG_TEXT else text_hash(text.casefold()) for text in texts]
         span = span_of(map(spelled, set(texts)) if reading.is_dates else ())
         hashed.append(Hashed(gzip.compress(b"".join(hashes), compresslevel=1), span))
     return hashed

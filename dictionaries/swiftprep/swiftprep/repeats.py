@@ -100,14 +100,14 @@ def starts_or_ends_in(rows: Sequence[int], other: Sequence[int], length: int) ->
 
 
 def check_no_copies(contents: Contents) -> None:
-    """Refuse a delivery that has the same file twice for one staging table, even with a few of its rows corrected."""
+    """Refuse a delivery that has the same file twice for one staging table, even with some of its rows corrected."""
     for table in dict.fromkeys(file.table for file in contents.files):
         files = [file for file in contents.files if file.table == table and file.size]
         owners, originals = dict[int, str](), dict[str, str]()  # the file that has each row, and each digest
         for file in files if len(files) > 1 else ():
             rows = file.rows(file.hashes)
             shared = Counter(owners[row] for row in owners.keys() & rows)
-            alike = [other for other, count in shared.items() if count >= max(3, 0.8 * len(rows))]
+            alike = [other for other, count in shared.items() if count >= max(3, len(rows) / 2)]
             if original := originals.get(file.digest) or next(iter(alike), ""):
                 remedy = "Name one in `ignore`. If both count, give each a staging table of its own."
                 raise UserError(f"it is a copy of {original}, or nearly so", remedy, file.file)
