@@ -12,7 +12,9 @@ from jodpy.atomic import write_atomically
 from jodpy.errors import JodError, UsageError
 from jodpy.link.recipe import Recipe
 from jodpy.literate import pdf, seal
-from jodpy.literate.compose import Earlier, compose, earlier
+from jodpy.literate.changes import Version, version_of
+from jodpy.literate.compose import compose
+from jodpy.literate.digests import digests_of
 from jodpy.literate.order import ORDERS
 from jodpy.literate.subject import find_subject
 from jodpy.literate.templates import Templates
@@ -139,9 +141,10 @@ def _check_fresh(file: Path, content: bytes) -> None:
         raise JodError(cause, "Build it again without `--check`.", str(file))
 
 
-def _earlier(recipe: Recipe, revision: str, tests: bool, built: Path | None) -> Earlier:
+def _earlier(recipe: Recipe, revision: str, tests: bool, built: Path | None) -> Version:
     with DictionaryPath.at(revision) as path:
-        return earlier(find_subject(path, recipe, stored=True, tests=tests, built=built), revision)
+        subject = find_subject(path, recipe, stored=True, tests=tests, built=built)
+        return version_of(subject, digests_of(subject), revision)
 
 
 def _is_pdf(file: Path) -> bool:

@@ -6,7 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from jodpy.link.script import Script
-from jodpy.literate.book import Comparison, Held
+from jodpy.literate.book import Comparison
+from jodpy.literate.digests import Digests
 from jodpy.literate.listing import Line, Run, Style, lexer_for, lines_of
 from jodpy.literate.order import Part
 from jodpy.literate.pieces import Key, Piece, Subject
@@ -24,18 +25,18 @@ class Version(NamedTuple):
 
     pieces: Mapping[str, Piece]  # by anchor, each with its lines
     sequence: Sequence[str]  # the statements of the script, in the order in which they run
-    sha256: str
     command: str
-    held: Sequence[Held]
+    digests: Digests
+    revision: str  # of an earlier one
 
 
-def version_of(subject: Subject, sha256: str, held: Sequence[Held]) -> Version:
+def version_of(subject: Subject, digests: Digests, revision: str = "") -> Version:
     script = subject.script
     subject.add([_frame(script)] if script else [])
     sources = Sources(subject)
     pieces = {piece.anchor: piece._replace(lines=sources.lines(piece)) for piece in subject.pieces.values()}
     sequence = [chunk.text for chunk in script.chunks if chunk.statement] if script else []
-    return Version(pieces, sequence, sha256, subject.command, held)
+    return Version(pieces, sequence, subject.command, digests, revision)
 
 
 def _frame(script: Script) -> Piece:
@@ -44,7 +45,7 @@ def _frame(script: Script) -> Piece:
     return Piece(_FRAME, "module", Document(_FRAME_SUMMARY), lines=lines)
 
 
-def narrow(subject: Subject, old: Version, new: Version, revision: str) -> tuple[list[Part], Comparison]:
+def narrow(subject: Subject, old: Version, new: Version) -> tuple[list[Part], Comparison]:
     """Leaves in the subject only the pieces that a reviewer must read, and returns their chapters."""
     added = [anchor for anchor in new.pieces if anchor not in old.pieces]
     removed = [anchor for anchor in old.pieces if anchor not in new.pieces]
@@ -69,21 +70,22 @@ def narrow(subject: Subject, old: Version, new: Version, revision: str) -> tuple
         "Tests that reach the changes": tests,
     }
     parts = [Part(title, False, [keys[anchor] for anchor in anchors]) for title, anchors in chapters.items() if anchors]
-    return parts, _comparison(old, new, revision)
+    return parts, _comparison(old, new)
 
 
-def _comparison(old: Version, new: Version, revision: str) -> Comparison:
+def _comparison(old: Version, new: Version) -> Comparison:
     common = set(old.sequence) & set(new.sequence)
     orders = [list(dict.fromkeys(filter(common.__contains__, version.sequence))) for version in (old, new)]
-    before, after = ({held[:2] for held in version.held} for version in (old, new))  # by kind and name
-    differing = [held for held in new.held if held not in old.held]
+    then, now = old.digests, new.digests
+    before, after = ({held[:2] for held in digests.held} for digests in (then, now))  # by kind and name
+    differing = now.shown(held for held in now.held if held not in then.held)
     return Comparison(
-        revision,
-        old.sha256,
+        old.revision,
+        then.sha256 if then.of_script == now.of_script else "",
         old.command if old.command != new.command else "",
         is_reordered=orders[0] != orders[1],
         added=[held for held in differing if held[:2] not in before],
-        removed=[held for held in old.held if held[:2] not in after],
+        removed=then.shown(held for held in then.held if held[:2] not in after),
         changed=[held for held in differing if held[:2] in before],
     )
 

@@ -1,18 +1,16 @@
 """Makes a book of a subject: orders and numbers the sections, and ties them together."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from markupsafe import Markup
 
 from jodpy.analyze.statistics import statistics
-from jodpy.link.forms.requirements import is_own
 from jodpy.literate import diagram
-from jodpy.literate.book import Book, Chapter, Heading, Held, Requirements, Section, SourceFile
+from jodpy.literate.book import Book, Chapter, Heading, Requirements, Section
 from jodpy.literate.changes import Version, narrow, version_of
+from jodpy.literate.digests import digests_of
 from jodpy.literate.excerpts import cut, is_prose
 from jodpy.literate.listing import Line
 from jodpy.literate.order import Part, arrange, default_order
@@ -22,7 +20,7 @@ from jodpy.literate.prose import Context, Prose
 from jodpy.literate.sources import Sources, source_files
 from jodpy.literate.trimming import omit_imports, omit_packages
 from jodpy.program.stdlib import is_standard
-from jodpy.source.secrets import MASK, masked, secrets_in_file
+from jodpy.source.secrets import masked
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.modules import Module
 
@@ -36,27 +34,13 @@ _GENERATED = {
 }
 
 
-class Earlier(NamedTuple):
-    revision: str
-    version: Version
-    digests_script: bool
-
-
 def compose(
-    subject: Subject, *, order: str, omit: Sequence[str], wrap: bool, title: str, author: str, since: Earlier | None
+    subject: Subject, *, order: str, omit: Sequence[str], wrap: bool, title: str, author: str, since: Version | None
 ) -> Book:
     """Reads the dictionaries, so call it while they are open. What cannot be shown is added to the subject's notes."""
-    files, digests_script = source_files(subject), _digests_script(subject)
-    sha256, held, requirements = _digest(subject, files), _held(subject), _requirements(subject)
+    digests, requirements = digests_of(subject), _requirements(subject)
     if since:
-        parts, comparison = narrow(subject, since.version, version_of(subject, sha256, held), since.revision)
-        if not (digests_script and since.digests_script):
-            comparison = comparison._replace(
-                sha256=comparison.sha256 if digests_script == since.digests_script else "",
-                added=_undigested(comparison.added),
-                removed=_undigested(comparison.removed),
-                changed=_undigested(comparison.changed),
-            )
+        parts, comparison = narrow(subject, since, version_of(subject, digests))
         composer = _Composer(subject, wrap)
     else:
         if omit:
@@ -73,60 +57,19 @@ def compose(
         subtitle=Markup("Changes since revision {}").format(since.revision) if since else composer.subtitle(),
         author=masked(author or str(subject.home.about().get("author", ""))),
         command=subject.command,
-        sha256=sha256,
-        digests_script=digests_script,
+        sha256=digests.sha256,
+        digests_script=digests.of_script,
         overview=overview,
         headings=headings,
         interface=[] if since else composer.interface,
         requirements=requirements,
         statistics=statistics(subject.script) if subject.script and not since else None,
-        sources=source_files(subject) if since and digests_script else files,
+        sources=source_files(subject) if since and digests.of_script else digests.files,
         diagrams=list(filter(None, [composer.module_diagram(chapters), composer.word_diagram()])),
         chapters=chapters,
-        held=held if digests_script else _undigested(held),
+        held=digests.shown(digests.held),
         since=comparison,
     )
-
-
-def earlier(subject: Subject, revision: str) -> Earlier:
-    """What `compose` needs of the subject as it was at a revision."""
-    return Earlier(
-        revision, version_of(subject, _digest(subject, source_files(subject)), _held(subject)), _digests_script(subject)
-    )
-
-
-def _digest(subject: Subject, files: Sequence[SourceFile]) -> str:
-    listed = "".join(f"{file.sha256}  {file.file}\n" for file in files).encode()
-    return hashlib.sha256(subject.output.data if subject.output and _digests_script(subject) else listed).hexdigest()
-
-
-def _digests_script(subject: Subject) -> bool:
-    """A reader has all the code but its credentials, and could test guesses at those against the script's digest."""
-    if not (output := subject.output):
-        return False
-    own = (carried for carried in output.script.carried if not carried.installed)
-    in_files = (secrets_in_file(name, data) for carried in own for name, data in carried.files.items())
-    statements = (chunk.statement for chunk in output.script.chunks if chunk.statement)
-    in_code = (
-        statement.part.start <= secret.start < statement.part.end
-        for statement in statements
-        if (module := statement.unit.module) and is_own(module)
-        for secret in module.secrets
-    )
-    return not (output.holds_password or any(in_code) or any(in_files))
-
-
-def _held(subject: Subject) -> list[Held]:
-    if not (output := subject.output):
-        return []
-    held = [Held(content.kind, content.name, content.version, content.sha256) for content in output.contents]
-    named = output.header.requirements if output.form == ".py" else ()
-    return held + [Held("requirement", masked(requirement), "", "") for requirement in named]
-
-
-def _undigested(held: Sequence[Held]) -> list[Held]:
-    """Without the digests of the user's own files, one of which may hold the credential."""
-    return [one._replace(sha256=MASK) if one.kind in ("package", "data") else one for one in held]
 
 
 def _requirements(subject: Subject) -> Requirements:

@@ -144,8 +144,9 @@ def _add_script(subject: Subject, plan: Plan, stored: bool, built: Path | None) 
         held = {piece.key: piece._replace(references=linked) for piece in _script_pieces(subject.path, script)}
         subject.add(held[key] for key in map(key_of, _words_of(subject, plan.wanted.values())) if key in held)
         subject.add(held.values())
+        # The script holds the user's carried modules whole, so the document does.
         own = [module for carried in script.carried if not carried.installed for module in carried.modules]
-        _add_carried(subject, own)
+        _add_lines(subject, [Found("module", module.name, module.dictionary) for module in own if module.dictionary])
     offered = [plan.wanted[name] for name in plan.interface if name in plan.wanted]
     entry = [plan.main] if isinstance(plan.main, Wanted) else []
     subject.interface = [key_of(word) for word in _words_of(subject, entry + offered) if word.kind != "test"]
@@ -171,11 +172,6 @@ def _script_pieces(path: DictionaryPath, script: Script) -> Iterator[Piece]:
     for unit, statements in others.items():
         if not unit.is_loose or unit.generated:
             yield _module_piece(path, statements)
-
-
-def _add_carried(subject: Subject, modules: Sequence[Module]) -> None:
-    """The script holds these whole, so the document does."""
-    _add_lines(subject, [Found("module", module.name, module.dictionary) for module in modules if module.dictionary])
 
 
 def _add_modules(subject: Subject, modules: Sequence[Found]) -> None:

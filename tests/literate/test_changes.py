@@ -57,6 +57,15 @@ def test_a_changed_password_is_a_change_and_stays_masked(change):
     assert "hunter" not in page
 
 
+def test_no_digest_is_shown_of_a_script_whose_password_has_gone(change):
+    before = hashlib.sha256(jodpy.mls("money").text.encode()).hexdigest()
+
+    _, page = change({"rates.py": ("etl:hunter2secret@", "")})
+
+    assert before not in page
+    assert hashlib.sha256(jodpy.mls("money").text.encode()).hexdigest() in page
+
+
 def test_a_changed_import_is_a_change_to_the_words_that_use_it(change):
     chapters, _ = change({"report.py": ("import convert as change", "import unused as change")})
 
