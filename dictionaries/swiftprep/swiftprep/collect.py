@@ -12,7 +12,7 @@ from utils.files import file_checksum
 from utils.progress import say
 
 from swiftprep.contents import digest_of
-from swiftprep.inbox import fingerprint_if_readable, inbox_deliveries, is_delivery, read_queue, write_queue
+from swiftprep.inbox import fingerprint_if_readable, inbox_deliveries, is_delivery
 from swiftprep.job import Job
 from swiftprep.ledger import read_ledger
 from swiftprep.members import name_as_sent
@@ -32,7 +32,7 @@ class Offer(NamedTuple):
 
 
 def collect_deliveries(job: Job) -> None:
-    """Fetch and queue each file of the source that is not loaded yet, or has changed since it was last fetched."""
+    """Fetch each file of the source that is not loaded yet, or has changed since it was last fetched."""
     settings = job.settings
     access = Access(key=settings.ssh_key or None, known_hosts=settings.known_hosts or None)
     loaded, fetched = {entry.zip for entry in read_ledger(job.db)}, fetched_versions(job.db)
@@ -70,15 +70,13 @@ def offered_deliveries(settings: Settings, access: Access) -> dict[str, Offer]:
 
 
 def move_to_inbox(settings: Settings, arrival: Path, checksum: str) -> None:
-    """Queue a fetched file and move it to the inbox, unless it is there already. An older version is kept aside."""
+    """Move a fetched file to the inbox, unless it is there already. An older version is kept aside."""
     target = versioned_path(settings, arrival, checksum) if settings.reused_names else settings.inbox / arrival.name
     old_checksum = file_checksum(target) if target.exists() else None
     with file_errors(target):
         if old_checksum == checksum:
             arrival.unlink()
             return
-        # It is queued first, so that a run which is killed here does not leave it unloaded for ever.
-        write_queue(settings, [*read_queue(settings), target])
         if old_checksum:
             (settings.inbox / "replaced").mkdir(exist_ok=True)
             target.replace(settings.inbox / "replaced" / f"{old_checksum[:12]}-{target.name}")

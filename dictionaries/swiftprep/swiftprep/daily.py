@@ -1,7 +1,6 @@
 """The commands that load deliveries. A "zip" in a command's name may be a plain file too."""
 
 from datetime import date
-from pathlib import Path
 from typing import Literal
 
 from utils.dates import weekday
@@ -10,7 +9,7 @@ from utils.progress import say
 from utils.text import counted
 
 from swiftprep.collect import collect_deliveries
-from swiftprep.inbox import find_delivery, inbox_deliveries, read_queue, write_queue, written_time
+from swiftprep.inbox import find_delivery, inbox_deliveries, read_queue, write_queue
 from swiftprep.job import Job, open_job, run_program, work_lock
 from swiftprep.ledger import Ledger
 from swiftprep.members import convert_member, unpack, unpack_members
@@ -50,23 +49,12 @@ def dailyswift(
             reload_all(job, deliveries, forget)
             failures = []
         else:
-            queue_missed(job, newest=deliveries[-1])
+            waiting = [*Ledger(job.settings, job.db).unloaded(), *read_queue(job.settings)]
+            write_queue(job.settings, waiting or deliveries[-1:])  # with nothing to do, say that the newest is loaded
             failures = drain_queue(job)
         if mode != "partial" or weekday(date.today()) == job.settings.reindex_day.title():
             reindex_tables(job)
         raise_all(failures)
-
-
-def queue_missed(job: Job, newest: Path) -> None:
-    """Queue all that was never loaded, oldest first.
-
-    What is queued already keeps its order, which may be the source's or the user's. Older deliveries go before it.
-    """
-    missed, queue = Ledger(job.settings, job.db).unloaded(), read_queue(job.settings)
-    oldest_queued = min((written_time(path) for path in queue if path.exists()), default="")
-    older = [path for path in missed if written_time(path) < oldest_queued]
-    # With nothing to do, the run reports that the newest is loaded.
-    write_queue(job.settings, [*older, *queue, *missed] or [newest])
 
 
 def drain_queue(job: Job) -> list[UserError]:
