@@ -11,7 +11,7 @@ from jodpy.link.carry.roots import ANY_TEXT
 from jodpy.program.graph import Statement, Symbol, Use
 from jodpy.program.patterns import filled_in
 from jodpy.program.program import Program
-from jodpy.program.reflection import Reflection
+from jodpy.program.reflection import Kind, Reflection
 from jodpy.program.resolve import Resolver
 from jodpy.program.syntax import text_of
 from jodpy.source.guards import dotted_name
@@ -102,7 +102,9 @@ class Code:
         if symbol in self._offered or self.resolver.loader.package_of(symbol.unit) in self._offered:
             return True
         names = (symbol, *(use.symbol for use in self._uses[symbol]))
-        reached = (found.may_reach(name.unit, name.name) for found in self.reflections for name in names)
+        # A method such as `query` or `sql` looks among the globals only for tables and values to compare.
+        lookups = (found for found in self.reflections if found.use or found.kind is not Kind.CALLER_NAMES)
+        reached = (found.may_reach(name.unit, name.name) for found in lookups for name in names)
         return symbol in self._read_indirectly or any(reached)
 
     @cached_property

@@ -26,7 +26,6 @@ _STAND_IN = re.compile("[\ue000-\ue0ff]")
 _END_OF_PATH = re.compile(r"""([\s'")]|^[:,])""")  # in a sentence, a command or SQL
 _FIELD = re.compile(r"\{[^{}/]*\}|%(\(\w+\))?\d*[sd]")  # which `format` or `%` may fill in
 _OPEN_TEXT = re.compile(r"\*\*+(/\*\*+)*")
-_SEES_LOCALS = {"locals", "vars", "eval", "exec", "f_locals"}
 _SCOPE = Function | ast.Lambda | ast.ClassDef
 _ANY_KEY, _IN_TEXT = None, ...
 
@@ -418,7 +417,13 @@ def _runs_before(read: Site, target: Site) -> bool:
 
 
 def _sees_locals(scope: ast.AST) -> bool:
-    return any(getattr(node, "id", getattr(node, "attr", "")) in _SEES_LOCALS for node in ast.walk(scope))
+    for node in ast.walk(scope):
+        match node:
+            case ast.Name(id="locals" | "eval" | "exec") | ast.Call(ast.Name(id="vars"), []):
+                return True
+            case ast.Attribute(attr="f_locals"):
+                return True
+    return False
 
 
 def _parameter_given(function: Any, skipped: int, call: ast.Call, argument: ast.AST) -> str:
