@@ -251,7 +251,7 @@ class Effects:
         self.configured: set[str] = set()  # the libraries that it surely sets up
         self.states: set[str] = set()  # the libraries whose hidden state it may change, short of configuring them
         self.sites: dict[ast.AST, str] = {}  # each written call of outside code, or assignment to it, with its name
-        self.written: list[ast.Call] = []  # the calls that name a file or the like, and write it
+        self.commands: dict[str, None] = {}  # the unknown functions that it gives no data, and whose result it drops
         # For each changed object or global, the definitions that were being asked for a result at each change.
         self.changed_within: dict[AbstractObject | Symbol, set[frozenset[Statement]]] = {}
 

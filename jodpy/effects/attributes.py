@@ -21,6 +21,7 @@ from jodpy.effects.abstract import (
     Values,
     Wrapper,
 )
+from jodpy.effects.heap import copies
 from jodpy.effects.protocols import Protocols, is_special
 from jodpy.effects.table import mutating_methods
 
@@ -54,6 +55,7 @@ class Attributes(Protocols):
         self.step(len(owners))
         if CONSTANT in owners and name in mutating_methods():
             self.run.mutates = True
+            self.run.is_blind |= any(map(copies, owners))  # it may be a list in a frame's cell
             if len(owners) == 1:  # no constant can change, so this is an object that the analysis lost
                 return {UNKNOWN}
         return set().union(*[self._attribute(owner, unmangled(name), at) for owner in list(owners)])

@@ -23,14 +23,16 @@ from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect
 
 # An unlisted method of a number, a string or a date, or a constant's type.
 _OF_A_CONSTANT = OutsideCall(gives="anything")
-_STREAMS = ("file", "buffer", "csv_writer")
 
 
 class Calls(Attributes):
     def call_outside(self, dotted: str, call: Call) -> Values:
         entry = self.table.calls.get(dotted, UNLISTED)
         if entry.does & SideEffect.UNKNOWN or self.is_patched(dotted) or call.may_have(entry.unlisted_with):
-            self.run.effects.states.add(dotted.partition(".")[0])
+            owner = dotted.rpartition(".")[0]
+            self.run.effects.states.add(owner if owner in self.table.generators else dotted.partition(".")[0])
+            if call.node in self.run.discarded and not any(found.is_data for found in call.everything()):
+                self.run.effects.commands[dotted] = None
             return self.unknown(call, dotted)
         if entry.does & SideEffect.CONFIGURE:
             self.configure(dotted)
@@ -44,9 +46,6 @@ class Calls(Attributes):
         effects = self.run.effects
         self.note(entry.does | (SideEffect.UNKNOWN if entry.evaluates and not self.run.in_body else SideEffect.NONE))
         effects.states.update(entry.state.split())
-        if call.node and entry.does & SideEffect.WRITE and entry.gives != "response":
-            is_open = any(isinstance(found, Known) and found.kind.name in _STREAMS for found in call.everything())
-            effects.written += [] if is_open else [call.node]
         if not entry.lazy:
             return self._work(entry, call)
 

@@ -50,6 +50,7 @@ class Run:
         self.active: set[object] = set()  # the frames and iterators that are running
         self.answering: list[Statement] = []  # the running definitions that return a value
         self.raised: Values = set()
+        self.discarded: set[object] = set()  # the expressions that stand as statements
         self.is_blind = False  # it calls or changes an object whose origin is not known
         self.mutates = False  # an outside object, such as a list, even one of its own
         self.current_pass = object()

@@ -38,7 +38,7 @@ class Statements(Expressions):
         self._traits: dict[FunctionNode, _Traits] = {}
         handlers: dict[str, Callable[[Any, Frame], Any]] = {
             "Pass Break Continue": lambda *_: None,
-            "Expr": lambda node, frame: self.value(node.value, frame),
+            "Expr": self._expression,
             "Assign": self._assign,
             "AnnAssign": self._annotated,
             "AugAssign": self._augmented,
@@ -68,6 +68,10 @@ class Statements(Expressions):
             self.value(node, frame)
 
     # ---- simple statements ----
+
+    def _expression(self, node: ast.Expr, frame: Frame) -> None:
+        self.run.discarded.add(node.value)
+        self.value(node.value, frame)
 
     def _assign(self, node: ast.Assign, frame: Frame) -> None:
         values = self.value(node.value, frame) or {CONSTANT}

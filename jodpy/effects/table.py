@@ -41,6 +41,7 @@ class OutsideCall(NamedTuple):
     state: str = ""
     assigns: str = ""
     evaluates: bool = False
+    files: bool | str = False
 
     @property
     def is_harmless(self) -> bool:
@@ -78,6 +79,8 @@ class Table:
         self.constants = frozenset(_names(data["constants"]))
         self.inert = frozenset(_names(data["inert"]))
         self.modelled = frozenset(_names(data["modelled"]))
+        self.opens = frozenset(name for name in self.modelled if name.endswith(".open"))
+        self.generators = frozenset(call.state for call in self.calls.values() if call.does & SideEffect.DRAW)
         self.computing = frozenset(data["computing"].split())
         self.steers_imports = frozenset(data["steers_imports"].split())
         self.pervasive = frozenset(data["pervasive"].split())

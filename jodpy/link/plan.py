@@ -55,19 +55,21 @@ class Plan:
         """What `--declare` says of each part, as a `# jod:` comment would."""
         declarations: dict[Module | None, dict[int, list[list[str]]]] = {}
         for given in self.recipe.declare:
-            place, *words = given.replace(",", " ").split() or [""]
-            name, _, line = place.rpartition(":")
-            if not (name and line.isdigit() and words and words[0] in DIRECTIVES):
+            place, *words = given.split() or [""]
+            name, _, lines = place.rpartition(":")
+            words = " ".join(words).replace(",", " ").split()
+            if not (name and all(map(str.isdigit, lines.split(","))) and words and words[0] in DIRECTIVES):
                 remedy = f"Write it like `--declare 'job:12 keep'`, with one of {', '.join(DIRECTIVES)}."
                 raise UsageError(f"--declare {given!r} is not a place and a declaration", remedy)
             module = self._module_named(name)
-            lines = (
+            spans = [
                 (line_of(module.text, part.start), line_of(module.text, part.end)) for part in module.outline.parts
-            )
-            number = next((number for number, (first, last) in enumerate(lines) if first <= int(line) <= last), None)
-            if number is None:
-                raise UsageError(f"--declare {given!r}: {module.name} has no statement at line {line}")
-            declarations.setdefault(module, {}).setdefault(number, []).append(words)
+            ]
+            for line in map(int, lines.split(",")):
+                number = next((number for number, (first, last) in enumerate(spans) if first <= line <= last), None)
+                if number is None:
+                    raise UsageError(f"--declare {given!r}: {module.name} has no statement at line {line}")
+                declarations.setdefault(module, {}).setdefault(number, []).append(words)
         return declarations
 
     def _module_named(self, given: str) -> Module:

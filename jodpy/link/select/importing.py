@@ -6,6 +6,7 @@ from typing import TypeVar
 from jodpy.effects import Effects, SideEffect
 from jodpy.effects.abstract import Instance, within
 from jodpy.effects.queries import is_check
+from jodpy.errors import Refusal
 from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import Body, Selector, is_job_like
 from jodpy.link.select.changers import SUBCLASSES
@@ -229,12 +230,18 @@ class Importing:
     # ---- what the user is told ----
 
     def ask(self) -> None:
-        """Refuse each dropped statement of a script that may change what is kept."""
         for unit, body in self.quiet.items():
-            for statement in unit.statements:
-                is_dropped = statement not in self.selection.kept and not self.is_left_out(statement)
-                if is_dropped and (question := body.question(statement, self.libraries)):
-                    self.selection.refuse(question)
+            dropped = [statement for statement in unit.statements if statement not in self.selection.kept]
+            for question in self.questions(body, dropped):
+                self.selection.refuse(question)
+
+    def questions(self, body: Body, dropped: list[Statement]) -> list[Refusal]:
+        """A refusal for each of these statements that the kept code may miss, unless the user has left it out."""
+        if not (undecided := [found for found in dropped if is_job_like(found) and not self.is_left_out(found)]):
+            return []
+        from jodpy.link.select.questions import Questions  # most builds take nothing from a script
+
+        return Questions(body, self.selection).about(undecided)
 
     def notes(self) -> Iterator[str]:
         yield from filter(None, (body.report() for body in self.quiet.values()))

@@ -1,12 +1,10 @@
 """Finds the job of a script that has to be carried. All its other statements will run, needed or not."""
 
-from jodpy.effects import SideEffect
 from jodpy.errors import Refusal
-from jodpy.link.carry.doubts import is_shipped
+from jodpy.link.carry.doubts import LOOKUPS, is_shipped
 from jodpy.link.select.bodies import is_job_like
 from jodpy.link.select.selection import Selection
-from jodpy.program.graph import Binder, Statement, Symbol, Unit
-from jodpy.program.reflection import reflections_in
+from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.store.modules import Module
 
 
@@ -15,38 +13,26 @@ def has_job(unit: Unit) -> bool:
 
 
 def job_of(selection: Selection, unit: Unit) -> list[Statement]:
-    """The statements of a script's job: what acts outside, the input that feeds it, and what needs their results."""
-    resolver = selection.resolver
-    body = selection.importing.quiet[unit]
+    """The statements that a linked script would drop, if they are the job or depend on it."""
+    body, importing = selection.importing.quiet[unit], selection.importing
     dropped = [statement for statement in unit.statements if statement not in selection.kept]
-    sources = {statement: _sources(selection, statement) for statement in dropped}
-    job = set(filter(selection.importing.is_declared_job, dropped))
-    fed: set[Binder] = set()
-    for statement in reversed(dropped):
-        acts = selection.analysis.of(statement).outside & (SideEffect.OUTPUT | SideEffect.WRITE | SideEffect.ARGUMENTS)
-        sets_up = is_job_like(statement) and any(found.may_write for found in reflections_in(resolver, statement))
-        if body.is_job(statement) and (acts or statement in fed or not (statement.part.binds or sets_up)):
-            job.add(statement)
-        if statement in job or statement in fed:
-            fed.update(binder for binders in sources[statement] for binder in binders)
-    for statement in dropped:
-        if any(job.issuperset(binders) for binders in sources[statement]):
-            job.add(statement)
-    return [statement for statement in dropped if statement in job]
+    job = {statement for statement in dropped if body.is_job(statement) or importing.is_declared_job(statement)}
+    return [statement for statement in dropped if not job.isdisjoint(body.sources(statement))]
 
 
 def questions_about(selection: Selection, unit: Unit, job: list[Statement]) -> list[Refusal]:
-    """For the statements of the job that may be set-up after all."""
-    importing = selection.importing
-    undecided = (statement for statement in job if not importing.is_left_out(statement))
-    return list(filter(None, (importing.quiet[unit].question(found, importing.libraries) for found in undecided)))
-
-
-def _sources(selection: Selection, statement: Statement) -> list[list[Binder]]:
-    """For each global of its module that a statement reads as it loads, the statements that may have bound it."""
-    uses = (use for use in selection.resolver.uses(statement) if use.at_load_time and use.reads)
-    symbols = (use.symbol for use in uses if use.symbol.unit is statement.unit and not use.symbol.home)
-    return list(filter(None, (selection.binders.before(statement, symbol) for symbol in symbols)))
+    """Those that a linked script would get, and one for each statement that makes what `eval` or the like may read."""
+    body = selection.importing.quiet[unit]
+    lookups = (found for found in selection.reflections if found.kind in LOOKUPS and unit in found.units)
+    lookup = next((found.what.removeprefix("builtins.") for found in lookups if not found.names.is_exact), "")
+    for statement in job if lookup else ():
+        effects = selection.analysis.of(statement)
+        changes_data = any(
+            found.is_data and found.maker is not statement for found in effects.changes | effects.exposes
+        )
+        if statement.part.binds or effects.rebinds or changes_data:
+            body.risks.setdefault(statement, f"may set a global that `{lookup}` reads")
+    return selection.importing.questions(body, job)
 
 
 def modules_set_up_by(selection: Selection, unit: Unit, job: list[Statement]) -> set[Module | None]:

@@ -15,7 +15,7 @@ from jodpy.effects.libraries import (
 from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import Selector
 from jodpy.program import stdlib
-from jodpy.program.graph import Binding, Outside, Statement
+from jodpy.program.graph import Binding, Outside, Statement, Use
 from jodpy.source.model import ALIASED, LATE, LAZY, NESTED, UNUSED, WEAK, Import
 
 
@@ -26,7 +26,7 @@ class Libraries:
         self.used_by_user: set[str] = set()  # the same, less those of shipped words, which are written to be linked
         self._imports: list[tuple[Statement, Import, bool]] = []  # each with whether it may be a part of a job
         self._submodules: set[str] = set()  # that kept code may reach as attributes, as in `urllib.parse`
-        self._packages: set[str] = set()  # the standard ones that it uses as values
+        self._packages: set[str] = set()  # those that it uses as values
 
     def add(self, statement: Statement, found: Import, in_job: bool) -> None:
         self._imports.append((statement, found, in_job))
@@ -39,10 +39,10 @@ class Libraries:
             self.used_by_user.update(() if is_shipped(statement.unit) else [dotted])
             origin = None if dotted.startswith("builtins.") else self.resolver.origin(use.symbol)
             if isinstance(origin, Outside) and origin.top not in WHOLE_PACKAGES and use.reads:
-                self._submodules.update(self._submodules_in(origin, use.rest))
+                self._submodules.update(self._submodules_in(origin, use))
 
-    def _submodules_in(self, origin: Outside, attributes: list[str]) -> Iterator[str]:
-        package = origin.dotted
+    def _submodules_in(self, origin: Outside, use: Use) -> Iterator[str]:
+        package, attributes = origin.dotted, use.rest
         if stdlib.is_standard(package):
             for name in attributes:
                 if not stdlib.is_submodule(package.replace(".", "/"), name):
@@ -50,7 +50,9 @@ class Libraries:
                 yield (package := f"{package}.{name}")
             if stdlib.is_submodule(package.replace(".", "/"), "__init__"):  # as a value, it shows them all
                 self._packages.add(package)
-        elif len(attributes) > 1 and not origin.name:
+        elif not (attributes or origin.name):
+            self._packages.add(package)
+        elif not origin.name and (attributes[1:] or (attributes[0].islower() and not use.is_called)):
             yield f"{package}.{attributes[0]}"
 
     def is_in_use(self, dotted: str) -> bool:

@@ -305,7 +305,7 @@ class Selection:
     # ---- needs by effect, and the jobs of scripts ----
 
     def _decide_jobs(self) -> bool:
-        """A block that binds a needed name is left out if it is a script's job, and the name is bound before it."""
+        """A script's job is left out even if it binds a needed name. The user is asked, unless they have said so."""
         waiting = [pair for pair, decided in self._maybe_jobs.items() if not decided]
         for statement, symbol in waiting:
             self._maybe_jobs[statement, symbol] = True
@@ -314,7 +314,9 @@ class Selection:
             if statement in self.kept or not is_job:
                 self.keep(statement, symbol, "is bound by")
                 continue
-            if not (earlier := self.binders.before(statement, symbol)):
+            if (earlier := self.binders.before(statement, symbol)) and body:
+                body.risks.setdefault(statement, f"may change {symbol.name}")
+            elif not earlier:
                 cause = f"{symbol.name} is needed, but only the script's job binds it"
                 remedy = f"Bind {symbol.name} outside the job, or put `# jod: keep` on this statement to run it."
                 self.refuse(statement.refusal(cause, remedy))
