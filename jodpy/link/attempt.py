@@ -29,7 +29,7 @@ class Attempt:
         self.loader = Loader(plan.path, plan.recipe.external, plan.unstored, carried)
         self.loader.import_names.update(import_names or {})
         self.loader.declarations.update(plan.declarations)
-        self.resolver = Resolver(self.loader)
+        self.resolver: Resolver = Resolver(self.loader, first.resolver if first else None)
         self.selection = Selection(self.resolver)
         self.import_roots: Roots = first.import_roots if first else Roots()
         self.excused: set[Symbol] = set()  # the names that may be unbound in the script, as in the sources

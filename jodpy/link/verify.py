@@ -21,7 +21,7 @@ def verify(code: str, may_be_unbound: Collection[str], place_of: Callable[[int],
             compile(code if new is None else new, "<script>", "exec", dont_inherit=True)
             read, bound = global_names(code)
     except SyntaxError as error:
-        remedy = "A script cannot hold this statement as it is written."
+        remedy = "A flat script cannot hold this statement. Build with `--carry` and the name of its package."
         raise Refusal(f"the script would not compile: {error.msg}", remedy, place_of(error.lineno or 1)) from None
     if unbound := sorted(read - bound - stdlib.BUILTINS - stdlib.MODULE_HOOKS - {*may_be_unbound}):
         raise Refusal(

@@ -10,7 +10,7 @@ from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.patterns import Pattern
 from jodpy.program.reflective import QUERIES_FRAMES
 from jodpy.program.resolve import Resolver
-from jodpy.source.strings import QUERY_VARIABLE, UNKNOWN, templates
+from jodpy.source.strings import QUERY_VARIABLE, TABLE, UNKNOWN, templates
 
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
 
@@ -25,11 +25,23 @@ def identifiers(texts: Sequence[str]) -> Pattern:
 
 def may_evaluate(resolver: Resolver, method: str) -> bool:
     """Whether a method of this name may be that of a library which reads its caller's names."""
-    return method in ("query", "eval", "from_formula") or _queries_frames(resolver)
+    return method in ("query", "eval", "from_formula", "sql") or queries_frames(resolver)
 
 
-def _queries_frames(resolver: Resolver) -> bool:
+def queries_frames(resolver: Resolver) -> bool:
     return any(map(resolver.is_imported, QUERIES_FRAMES))
+
+
+def tables_in(statement: Statement) -> set[str]:
+    """The names that follow FROM or JOIN in its strings."""
+    texts = [text for _, text in statement.syntax.strings()] if TABLE.search(statement.code) else []
+    return {name for text in texts for name in TABLE.findall(text)}
+
+
+def frames_in_sql(resolver: Resolver, caller: Unit, statement: Statement) -> Pattern:
+    """The globals that its strings name as tables. DuckDB may get those strings by any route."""
+    tables = {name.lower() for name in tables_in(statement)} if _frames_of(resolver, caller) else set()
+    return Pattern.of(name for name in _frames_of(resolver, caller) if name.lower() in tables)
 
 
 def names_in_query(resolver: Resolver, caller: Unit, method: str, query: ast.AST | None) -> Pattern:
@@ -52,12 +64,21 @@ def _names_in(resolver: Resolver, caller: Unit, method: str, texts: list[str], i
     names = list(identifiers(texts).globs) if method == "from_formula" else []
     if method in ("query", "eval"):
         names += (name for text in texts for name in QUERY_VARIABLE.findall(text))
-        if not is_complete and resolver.is_imported("pandas"):
-            names += _nouns_of(resolver, caller)
-    if method not in ("eval", "from_formula") and _queries_frames(resolver):
+        if not is_complete:
+            names += _variables_anywhere(resolver)
+            names += _nouns_of(resolver, caller) if resolver.is_imported("pandas") else ()
+    if method == "sql" or (method not in ("eval", "from_formula") and queries_frames(resolver)):
         written = {name.lower() for name in identifiers(texts).globs}  # SQL ignores case
-        names += (name for name in _frames_of(resolver, caller) if name.lower() in written or not is_complete)
+        is_open = not is_complete and queries_frames(resolver)  # Spark's `sql` reads no globals
+        names += (name for name in _frames_of(resolver, caller) if name.lower() in written or is_open)
     return Pattern.of(name for name in names if resolver.symbol(caller, name).is_defined or caller.is_loose)
+
+
+def _variables_anywhere(resolver: Resolver) -> Iterator[str]:
+    """Each `@name` in a string of the program, since a query may come from another module."""
+    units = (unit for unit in resolver.loader.loaded if "@" in unit.text and not resolver.loader.is_shipped(unit))
+    clues = (clue for unit in units for statement in unit.statements for clue in statement.detail.clues)
+    return (clue.text for clue in clues if clue.kind == "variable")
 
 
 def _nouns_of(resolver: Resolver, unit: Unit) -> Iterator[str]:
@@ -74,7 +95,7 @@ def _nouns_of(resolver: Resolver, unit: Unit) -> Iterator[str]:
 @lru_cache(maxsize=16)
 def _frames_of(resolver: Resolver, unit: Unit) -> list[str]:
     names = [*resolver.names_of(unit), *unit.links]
-    return [name for name in names if _may_be_a_frame(resolver, resolver.symbol(unit, name))]
+    return [name for name in names if may_be_a_frame(resolver, resolver.symbol(unit, name))]
 
 
 def _strings_in(unit: Unit) -> list[str]:
@@ -82,7 +103,7 @@ def _strings_in(unit: Unit) -> list[str]:
     return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
 
 
-def _may_be_a_frame(resolver: Resolver, symbol: Symbol) -> bool:
+def may_be_a_frame(resolver: Resolver, symbol: Symbol) -> bool:
     """Whether it is a noun that is made by more than literals and the standard library."""
     origin = resolver.origin(symbol)
     if not isinstance(origin, Symbol):

@@ -1,7 +1,6 @@
 """Follows imports as Python would, and puts every statement on one clock."""
 
 import builtins
-import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,10 +9,9 @@ from jodpy.program.finder import Finder, Shelf
 from jodpy.program.graph import Statement, Unit
 from jodpy.source.model import GUARDED, LATE, LOCAL, NESTED, WEAK, Import
 from jodpy.source.module import LOOSE, Source
+from jodpy.source.strings import TABLE
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath
-
-_TABLE = re.compile(r"\b(?:from|join)\s+(\w+)", re.IGNORECASE)
 
 
 class Package(NamedTuple):
@@ -34,7 +32,7 @@ def _names_in_text(statement: Statement) -> list[str]:
     if any(clue.kind == "method" for clue in clues):
         names += (clue.text for clue in clues if clue.kind == "variable")
         if statement.unit.module and "duckdb" in statement.unit.module.outline.packages:
-            names += (name for _, text in statement.syntax.strings() for name in _TABLE.findall(text))
+            names += (name for _, text in statement.syntax.strings() for name in TABLE.findall(text))
     return names
 
 

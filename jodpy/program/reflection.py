@@ -85,6 +85,7 @@ class _Reader:
             if not any(start <= clue.start < end for start, end in self.statement.omitted):
                 yield from self._of_clue(clue)
         yield from self._untracked_imports()
+        yield from self._tables() if evaluated.queries_frames(self.resolver) else ()
 
     # ---- syntax ----
 
@@ -252,8 +253,10 @@ class _Reader:
         call = self._call(use)[0]
         arguments = _arguments(call) if call else []
         if listed in reflective.EVALUATES_TYPES:
-            texts = (text_of(node) for argument in arguments for node in ast.walk(argument))
-            access = Access(evaluated.identifiers(list(filter(None, texts))))
+            types = arguments if listed == "pydantic.TypeAdapter" else arguments[1:]  # the first is a name
+            inner = [] if listed.startswith("typing.") else types  # the index has the references in typing's strings
+            texts = filter(None, (text_of(node) for argument in inner for node in ast.walk(argument)))
+            access = Access(evaluated.identifiers(list(texts)) if all(map(self._is_written_type, types)) else ANY)
         elif listed in reflective.TAKES_ALL_GLOBALS or not call:
             access = Access(ANY, reflective.TAKES_ALL_GLOBALS.get(listed, False))
         elif listed in reflective.SEARCHES_GLOBALS:
@@ -269,6 +272,12 @@ class _Reader:
             main = self.resolver.loader.entry if reads_main else None
             for unit in dict.fromkeys([self.own, main or self.own]):
                 yield self._in_unit(found, unit, access)
+
+    def _is_written_type(self, node: ast.AST) -> bool:
+        """Whether an expression holds no variable, which might be the name of a type as a string."""
+        if isinstance(node, ast.Name | ast.Attribute):
+            return bool(self._outside_name(node)) or self._is_definition(node)
+        return all(map(self._is_written_type, ast.iter_child_nodes(node)))
 
     def _is_definition(self, node: ast.AST) -> bool:
         """Whether an expression is a lambda or names a stored function or class, and so is no string."""
@@ -440,6 +449,11 @@ class _Reader:
     def _names_a_logger(self, span: Span) -> bool:
         getters = (use for use in self.uses if use.ref.spans[-1] < span[0] < use.ref.after)
         return any(self.resolver.outside_name(use) == "logging.getLogger" for use in getters)
+
+    def _tables(self) -> Iterator[Reflection]:
+        if (names := evaluated.frames_in_sql(self.resolver, self.own, self.statement)) != NONE:
+            found = Reflection(Kind.CALLER_NAMES, self.statement, (self.statement.part.code,) * 2, "sql")
+            yield self._in_unit(found, self.own, Access(names))
 
     def _query(self, found: Reflection) -> Iterator[Reflection]:
         """A call such as `frame.query(text)`, whose span `found` has."""

@@ -66,12 +66,14 @@ EVALUATES_STRINGS = frozenset(
     statsmodels.formula.api cProfile.run profile.run pdb.run timeit.timeit timeit.repeat timeit.Timer
     pandasql.sqldf typing.ForwardRef annotationlib.ForwardRef numpy.bmat pyspark.pandas.sql""".split()
 )
-EVALUATES_TYPES = frozenset({"pydantic.TypeAdapter", "pydantic.create_model", "dataclasses.make_dataclass"})
+EVALUATES_TYPES = frozenset(
+    "pydantic.TypeAdapter pydantic.create_model dataclasses.make_dataclass typing.NamedTuple typing.TypedDict".split()
+)
 QUERIES_FRAMES = ("duckdb", "chdb")  # a table in their SQL may be a data frame of the caller's
 SEARCHES_GLOBALS = frozenset({"unittest.main", "doctest.testmod", "fire.Fire"})  # unless given something to search
 TAKES_ALL_GLOBALS = {"enum.global_enum": True, "polars.SQLContext": False}  # and whether it writes
 
-# They write or read the name of a definition's module as data.
+# They write or read the name of a definition's module as data. A library that is used as a value may give any of them.
 STORES_MODULE_NAMES = frozenset(
     """pickle pickle.dump pickle.dumps pickle.load pickle.loads pickle.Pickler pickle.Unpickler _pickle.dump
     _pickle.dumps _pickle.load _pickle.loads _pickle.Pickler _pickle.Unpickler shelve.open shelve.Shelf
@@ -80,10 +82,10 @@ STORES_MODULE_NAMES = frozenset(
     numpy.load numpy.save numpy.savez numpy.savez_compressed torch.load torch.save jsonpickle.encode jsonpickle.decode
     yaml.dump yaml.dump_all yaml.Dumper yaml.CDumper yaml.unsafe_load yaml.unsafe_load_all yaml.full_load
     yaml.full_load_all yaml.Loader yaml.CLoader yaml.FullLoader yaml.CFullLoader yaml.UnsafeLoader yaml.CUnsafeLoader
-    pydantic.ImportString traceback.format_exception_only""".split()
+    pydantic.ImportString traceback.format_exception_only joblib pandas yaml""".split()
 )
 # Apart from those, these libraries do not go by the module of a class or function that they are given, nor look for
-# a module by its name. Some send the code itself to their workers. Any other library may do either.
+# a module by its name. Any other library may do either.
 IGNORES_MODULE_NAMES = frozenset(
     """aiohttp annotated_types anyio arrow attr attrs azure boto3 botocore bs4 certifi chardet charset_normalizer chdb
     click clickhouse_driver cloudpickle colorama cryptography dask dateutil defusedxml dotenv duckdb google httpx idna
@@ -93,6 +95,8 @@ IGNORES_MODULE_NAMES = frozenset(
     simplejson six sklearn snowflake sqlalchemy statsmodels tabulate tenacity toml tomli tomli_w tomlkit tqdm typer
     typing_extensions ujson unidecode urllib3 wcwidth xlrd xlsxwriter xmltodict yaml zstandard""".split()
 )
+# Of those, these send a function or a class of the main module to their workers whole, with the globals that it reads.
+SENDS_CODE = frozenset("cloudpickle dask joblib pyspark ray".split())
 # These modules find a definition again by its module and its `__qualname__`, within one run.
 FINDS_DEFINITIONS = frozenset("pickle multiprocessing concurrent".split())
 # These do so too.

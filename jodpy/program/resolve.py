@@ -29,8 +29,9 @@ _OF_THE_OBJECT = ("__dict__", "__class__")
 
 
 class Resolver:
-    def __init__(self, loader: Loader) -> None:
-        self.loader = loader
+    def __init__(self, loader: Loader, whole: "Resolver | None" = None) -> None:
+        """`whole` is one for the same program with nothing carried, if `loader` carries anything."""
+        self.loader, self.whole = loader, whole
         self.replacements: dict[tuple[Unit, str], Symbol] = {}  # nouns that a header or --define replaces
         self.doubtful: set[Binding] = set()  # from a star whose `__all__` is computed
         self._locals: dict[tuple[Statement, int, str], Symbol] = {}
@@ -319,11 +320,11 @@ class Resolver:
         return sorted({name.split(".", depth)[-1] for name in stored for depth in range(name.count(".") + 1)})
 
     def is_imported(self, package: str) -> bool:
-        """Whether any loaded module imports this top-level name, at any depth."""
+        """Whether any loaded or carried module imports this top-level name, at any depth."""
         for unit in self.loader.loaded[self._units_seen :]:
             self._packages.update(unit.module.outline.packages if unit.module else ())
         self._units_seen = len(self.loader.loaded)
-        return package in self._packages
+        return package in self._packages or bool(self.whole and self.whole.is_imported(package))
 
     def is_forward_reference(self, use: Use) -> bool:
         """Whether an annotation names what is not yet defined, which only Python 3.14 and later allow."""

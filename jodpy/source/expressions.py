@@ -158,6 +158,7 @@ class ExpressionWalker:
             self._clue("method", callee, node)
             for text in strings.templates(next(iter(node.args), None)):
                 self.block.statement_scope().queried.update(_WORD.findall(text))
+                self.block.statement_scope().reflective |= callee in ("query", "eval") and strings.UNKNOWN in text
         elif callee == "format":
             self._computed_string(node)
         for argument in node.args:

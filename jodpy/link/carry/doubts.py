@@ -110,7 +110,8 @@ def doubt_about(resolver: Resolver, found: Reflection) -> Doubt | None:
             return doubt._replace(units=[], distributions=_distributions(found))
         case Kind.IMPORT if found.modules.is_any:
             if found.what in ("builtins.exec", "builtins.eval"):
-                return doubt._replace(units=[own, *_named_in_text(resolver, found.statement)], sees_others=True)
+                named = [own, *_named_in_text(resolver, found.statement)]
+                return doubt._replace(units=named, sees_others=True, imports_anything=True)
             reads_templates = found.what.startswith("django.")
             return doubt._replace(imports_anything=found.what not in _ONLY_LISTS_MODULES, reads_data=reads_templates)
         case Kind.IMPORT:

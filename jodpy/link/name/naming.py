@@ -1,5 +1,6 @@
 """Gives each global of the script a spelling that nothing else can capture."""
 
+import ast
 import keyword
 import re
 from collections.abc import Iterator, Sequence
@@ -71,6 +72,15 @@ class Names:
         symbol = use.symbol
         plain = symbol.constant and not symbol.binders and self.merger.is_fixed(symbol) and symbol.name != "__doc__"
         return bool(plain) and not use.ref.flags & QUOTED
+
+    def blinded_by(self, symbol: Symbol, name: str) -> list[Statement]:
+        """The classes of other modules from which this spelling would hide a builtin.
+
+        A decorator such as `dataclass` writes methods that look for `hash` or `type` among the script's globals.
+        """
+        statements = self.selection.uses if name in stdlib.BUILTINS else ()
+        classes = (found for found in statements if any(scope.is_class for scope in found.detail.scopes))
+        return [found for found in classes if found.unit is not symbol.unit and _decorates_a_class(found)]
 
     # ---- where each symbol is written ----
 
@@ -207,6 +217,8 @@ class Names:
         ambient = self.merger.is_ambient(symbol)
         if name in stdlib.MODULE_HOOKS and not (ambient or symbol.unit.is_entry):
             return False
+        if not ambient and self.blinded_by(symbol, name):
+            return False
         if ambient and name in _ALWAYS_BUILTIN:
             return name not in self.holders
         return (
@@ -249,6 +261,10 @@ class Names:
             else:
                 wishes.append(f"{private}{module}_{name}")
         return [wish if wish.isidentifier() else f"_{wish}" for wish in wishes] or [f"{private}{name}_"]
+
+
+def _decorates_a_class(statement: Statement) -> bool:
+    return any(isinstance(node, ast.ClassDef) and node.decorator_list for node in ast.walk(statement.syntax.root))
 
 
 def _numbered(names: list[str]) -> Iterator[str]:

@@ -12,10 +12,16 @@ from jodpy.link.carry.roots import Roots
 from jodpy.link.name.exposure import Exposure
 from jodpy.link.name.naming import Names
 from jodpy.program import stdlib
-from jodpy.program.evaluated import identifiers
+from jodpy.program.evaluated import identifiers, may_be_a_frame, queries_frames, tables_in
 from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use, statement_of
-from jodpy.program.reflective import GOES_BY_QUALNAME, IGNORES_MODULE_NAMES, READS_ANNOTATIONS, STORES_MODULE_NAMES
-from jodpy.source.model import DEFERRED, GUARDED, LAZY, OPTIONAL, QUOTED, READ, WEAK
+from jodpy.program.reflective import (
+    GOES_BY_QUALNAME,
+    IGNORES_MODULE_NAMES,
+    READS_ANNOTATIONS,
+    SENDS_CODE,
+    STORES_MODULE_NAMES,
+)
+from jodpy.source.model import DEFERRED, GUARDED, LATE, LAZY, OPTIONAL, QUOTED, READ, WEAK
 
 _DATACLASS_MARKS = ("typing.ClassVar", "dataclasses.InitVar", "dataclasses.KW_ONLY")
 _LOOKUP_ERRORS = ("builtins.ImportError", "builtins.AttributeError", "builtins.NameError")
@@ -28,6 +34,10 @@ def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_fo
     yield from kept.strings_in_aliases()
     yield from kept.renamed_definitions()
     yield from kept.namesakes()
+    yield from kept.hidden_builtins()
+    yield from kept.foreign_frames()
+    yield from kept.formatted_classes()
+    yield from kept.sent_by_value()
     yield from kept.pickles()
     yield from kept.unbound_names()
     yield from kept.name_errors()
@@ -170,6 +180,61 @@ class _KeptCode:
         for name, statement in linked:
             if counts[name] > 1 and self.is_moved(statement.unit):
                 yield _namesake(statement, name)
+
+    def hidden_builtins(self) -> Iterator[Doubt]:
+        """A root keeps its name even if that is a builtin's."""
+        names = self.names
+        for name, symbol in [*names.holders.items(), *((root.name, symbol) for root, symbol in names.exports)]:
+            for statement in () if names.merger.is_ambient(symbol) else names.blinded_by(symbol, name):
+                yield Doubt(
+                    f"{symbol.full_name} would hide a builtin from its class", statement.place(), [statement.unit]
+                )
+
+    def foreign_frames(self) -> Iterator[Doubt]:
+        """DuckDB takes a missing table from its caller's globals, which in a script are those of every module."""
+        for statement in self.uses if queries_frames(self.resolver) else ():
+            for name in sorted(tables_in(statement) & self.names.holders.keys()):
+                holder, own = self.names.holders[name], self.resolver.symbol(statement.unit, name)
+                if self.names.merger.canonical(own) is not holder and may_be_a_frame(self.resolver, holder):
+                    yield Doubt(f"its query could find {holder.full_name}", statement.place(), [statement.unit])
+
+    def formatted_classes(self) -> Iterator[Doubt]:
+        """A class shows its module when it is turned into text, as by `str(type(error))`."""
+        units = {found.unit: None for found in self.uses if self.is_moved(found.unit) and found.part.kind == "class"}
+        for use in filter(self._formats_a_class, self.all_uses if units else ()):
+            yield Doubt("a class that is shown as text names its module", use.statement.place(use.span[0]), [*units])
+
+    def _formats_a_class(self, use: Use) -> bool:
+        """The message of a `raise` does not count, since a traceback shows the script anyway."""
+        origin, is_type = self.resolver.origin(use.symbol), self.resolver.outside_name(use) == "builtins.type"
+        is_class = isinstance(origin, Symbol) and any(binder.part.kind == "class" for binder in origin.binders)
+        if use.rest or not use.reads or (use.is_called != is_type) or not (is_type or is_class):
+            return False
+        syntax = use.statement.syntax
+        path = syntax.path_to(use.span[0], use.ref.after if is_type else use.span[1])
+        if any(isinstance(node, ast.Raise) for node in path):
+            return False
+        match path[1:]:
+            case [ast.FormattedValue() | ast.BinOp(op=ast.Mod()), *_] | [ast.Tuple(), ast.BinOp(op=ast.Mod()), *_]:
+                return True
+            case [ast.Call(func=ast.Name("str" | "repr" | "print" | "format") | ast.Attribute(attr="format")), *_]:
+                return True
+        return False
+
+    def sent_by_value(self) -> Iterator[Doubt]:
+        """Spark and the like send a function of the main module with its globals, of which a lock cannot be sent."""
+        analysis = self.selection.analysis
+        for library in sorted(SENDS_CODE & self.exposure.libraries.keys())[:1]:
+            for symbol in (
+                node for node in self.selection.kept if isinstance(node, Symbol) and self.is_moved(node.unit)
+            ):
+                if not all(map(analysis.is_plain, analysis.ever.get(symbol, ()))) and self._is_read_late(symbol):
+                    place = self.exposure.libraries[library].statement.place()
+                    yield Doubt(f"{library} would send {symbol.name} to its workers", place, [symbol.unit])
+
+    def _is_read_late(self, symbol: Symbol) -> bool:
+        is_noun = any(binder.part.kind == "statement" for binder in symbol.binders)
+        return is_noun and any(use.symbol is symbol and use.ref.flags & LATE for use in self.all_uses)
 
     def double_imports(self) -> Iterator[Doubt]:
         """Python runs a module once for each name under which it is imported, such as `tax` and `jobs.tax`."""

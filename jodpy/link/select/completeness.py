@@ -26,6 +26,8 @@ class Completeness:
         for node in self.selection.kept:
             if isinstance(node, Symbol):
                 self._check_submodule_clash(node)
+        self._check_added_globals()
+        self._check_passed_on()
         return {use.symbol for uses in self.selection.uses.values() for use in uses if not self._is_bound(use)}
 
     def _refuse(self, statement: Statement, cause: str, remedy: str, offset: int) -> None:
@@ -76,6 +78,9 @@ class Completeness:
         if binding in self.resolver.doubtful and (len(symbol.binders) > 1 or symbol.name in stdlib.BUILTINS):
             reason = f"a computed `__all__` decides whether `*` imports {symbol.name}"
             self.selection.carry(statement.unit, reason, statement, found.start)
+        elif found.name == "*" and symbol.binders[1:] and self._is_guessed(target):
+            reason = f"only the library can tell whether `*` imports {symbol.name}"
+            self.selection.carry(statement.unit, reason, statement, found.start)
         elif isinstance(target, Outside) and not self.loader.find_stored(statement.unit, found.module, found.name):
             self.selection.refusals += unresolved_import(self.loader, statement, found)
         elif isinstance(target, Missing):
@@ -86,6 +91,34 @@ class Completeness:
             elif not found.flags & (OPTIONAL | GUARDED):
                 cause = f"{target.name} is imported, but {target.unit.name} does not define it"
                 self._refuse(statement, cause, self._how_to_define(target), found.start)
+
+    def _is_guessed(self, target: object) -> bool:
+        return isinstance(target, Symbol) and any(map(self.resolver.is_guessed, target.binders))
+
+    def _check_added_globals(self) -> None:
+        """After `settings.LIMIT = 5`, a star or a guarded import finds a name that the module's text does not have."""
+        assigned = (symbol for effects in self.selection.analysis.effects.values() for symbol in effects.rebinds)
+        added = {symbol.unit for symbol in (*assigned, *self.selection.rebound) if not symbol.is_defined}
+        for statement in self.loader.statements if added else ():
+            for found, units in statement.loads.items():
+                if (found.name == "*" or found.flags & OPTIONAL) and found.name and not added.isdisjoint(units[-1:]):
+                    self.selection.carry(units[-1], "another module adds a global to it", statement, found.start)
+
+    def _check_passed_on(self) -> None:
+        """With `common` carried, nothing would show that `from common import pickle` gives the library."""
+        if not (whole := self.resolver.whole):
+            return
+        for statement, uses in self.selection.uses.items():
+            twin = whole.loader.unit(statement.unit.module) if statement.unit.module else None
+            if not (twin and twin.began and statement.number in twin.by_number) or statement.unit.generated:
+                continue
+            linked = {use.span[0]: self.resolver.outside_name(use) for use in uses}
+            for use in whole.uses(twin.by_number[statement.number]):
+                dotted, imported = whole.outside_name(use), linked.get(use.ref.spans[0])
+                sources = (found for found in (use.symbol, *whole.targets(use.symbol)) if isinstance(found, Symbol))
+                is_own = not any(self.roots.distribution_of(source.unit.module) for source in sources)
+                if dotted and imported and dotted != imported and is_own:
+                    self.selection.carry(statement.unit, f"it gets {dotted} through carried code", statement)
 
     def _check_missing(self, binding: Binding, target: Missing) -> None:
         statement, found = binding.statement, binding.found
