@@ -158,6 +158,7 @@ def test_special_places(text, value, printed):
         "echo 'a; echo {{v}}' | tr a : | /bin/sh -e > out",
         '"sh" -c -- "echo {{v}}"',
         "ssh far ls {{v}}",
+        "for n in 1 2; do echo rm {{v}}; done | sudo sh",
     ],
 )
 def test_a_value_that_could_become_code_is_refused(text):
@@ -278,6 +279,36 @@ def test_no_failure_is_hidden_and_nothing_else_changes(shell, text, status, prin
     program = script(f'fail() {{ return "$1"; }}\n{text}', "").program()
     done = subprocess.run(shell, input=program, capture_output=True, text=True, timeout=30)
     assert (done.returncode, done.stdout) == (status, printed), done.stderr
+
+
+def harmless(chance, depth):
+    """Random shell text that asks questions and reads `$?`, but in which nothing fails."""
+    forms = ["echo a $?", "n=$((n + 1))", "echo $n", "[ -f x ] && echo x", "! [ -f x ]", "echo a | grep b || echo $?"]
+    nested = [
+        "{ A; :; } && B",
+        "[ -f x ] || { A; :; } && B",
+        "{ [ -f x ] || [ -f y ]; } && A; B",
+        "[ -d . ] && { A; } || B",
+        "if { A; }; then B; else echo no; fi",
+        "for i in 1 $(echo 2); do A; done",
+        "case $( A ) in a*) B;; *) echo other;; esac",
+        'echo "$( A )" $n "${n:+$( B )}"',
+        "a=$( A; :) b=$a$( B; :); echo $b",
+        "{ A; :; } | { cat; B; }",
+        "( A; : ); B",
+        "f DEPTH() { A; :; }; f DEPTH".replace(" DEPTH", str(depth)),
+        "{ A; :; } & wait; B",
+        "A\nB",
+    ]
+    return re.sub(r"\b[AB]\b", lambda _: harmless(chance, depth - 1), chance.choice(nested if depth else forms))
+
+
+def test_text_in_which_nothing_fails_does_what_it_would_unchecked():
+    chance = random.Random(0)
+    for _ in range(int(os.environ.get("JOD_TEST_SEEDS", "4")) * 25):
+        text = f"n=0; {harmless(chance, chance.randint(1, 3))}; echo $n"
+        plain = subprocess.run(["/bin/sh", "-ec", text], capture_output=True, text=True)
+        assert plain.returncode or output(text, "") == plain.stdout, text
 
 
 @pytest.mark.parametrize(

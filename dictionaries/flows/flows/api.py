@@ -21,8 +21,8 @@ from flows.mods.row_jobs import ingests_mod, rowjobs_mod
 from flows.mods.sql_jobs import sqljobs_mod
 from flows.mods.words import words_mod
 from flows.reading import read_yaml
-from flows.running import Listener
-from flows.starting import prepare_run
+from flows.running import FlowRun, Listener
+from flows.settings import Settings
 from flows.walking import Flow
 
 # Every built-in mod, by its key in a template.
@@ -74,5 +74,5 @@ def run_flow(
         raise UserError(f"there is already a mod named {taken[0]}")
     name, content = ("flow", deepcopy(template)) if isinstance(template, dict) else (str(template), read_yaml(template))
     flow = Flow(name, content, {**BUILT_IN_MODS, **(mods or {})}, words or {}, auditor=audit_stages)
-    run = prepare_run(flow, chosen, variables or {}, settings, Console(echo))
+    run = FlowRun(flow, chosen, variables or {}, Settings(settings, Console(echo)))
     return {**run.run(on_activity), "vars": run.vars}

@@ -1,7 +1,7 @@
 """Builds a template into a script: checks it, takes in its jobs, and says what the script will need."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,9 @@ from sqlsteps.packing import readable_literal
 
 from flows.api import BUILT_IN_MODS
 from flows.carrying import HeldCode
-from flows.checking import check_entry, entry_tags, ignored_fields, undeclared_vars
+from flows.checking import check_entry, entry_tags, undeclared_vars, warn_of_ignored_keys
 from flows.console import Console
-from flows.entries import Entry, MissingField, Mod
+from flows.entries import MissingField, Mod
 from flows.outline import listed_activities
 from flows.packing import called_words, flow_module, template_uses, used_mods
 from flows.reading import read_yaml
@@ -45,25 +45,18 @@ def _held_source(held: HeldCode) -> str:
 
 def _check_template(template: dict[str, Any], file: str, own: list[str]) -> None:
     """Refuse a template that no settings or vars could make run, and warn of what it needs from outside."""
-    console = Console()
     # Building runs none of the user's code, so the entries of their `own` mods and the arguments of words go unchecked.
     mods = dict.fromkeys(own, Mod(lambda _: None)) | BUILT_IN_MODS
     mods["words"] = mods["words"]._replace(check=None)
-    settings = Settings({"mods": {key: {"disabled": True} for key in own}}, "", console)
-    walk = FlowWalk(Flow(file, template, mods), {}, settings, console)
+    settings = Settings({"mods": {key: {"disabled": True} for key in own}}, Console())
+    walk = FlowWalk(Flow(file, template, mods), {}, settings)
     for activity in listed_activities(template):
         for written in walk.written(activity, None):
-            with walk.errors_at(written.context.place):
-                for message in _build_warnings(walk.unfilled(written), written.mod, walk.declared):
-                    written.context.warn(message)
-
-
-def _build_warnings(entry: Entry, mod: Mod, declared: set[str]) -> Iterator[str]:
-    """Check an entry, and name what it needs that its script will not hold."""
-    try:
-        check_entry(entry, mod)
-    except MissingField as error:
-        yield f"{error}, so the script will fail unless its settings give that"
-    yield from ignored_fields(entry, mod)
-    for name in undeclared_vars(entry_tags(entry, mod), declared):
-        yield f"nothing declares the var {name}, so the script will need --var {name}=VALUE"
+            with walk.errors_at(written.place):
+                try:
+                    check_entry(entry := written.unfilled())
+                except MissingField as error:
+                    written.warn(f"{error}, so the script will fail unless its settings give that")
+                warn_of_ignored_keys(entry)
+                for name in undeclared_vars(entry_tags(entry), walk.declared):
+                    written.warn(f"nothing declares the var {name}, so the script will need --var {name}=VALUE")

@@ -6,13 +6,14 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sqlsteps.packing import BACKEND_REQUIREMENTS, imported_neighbours, packable_job, python_text
+from sqlsteps.function_files import python_text
+from sqlsteps.packing import BACKEND_REQUIREMENTS, imported_neighbours, packable_job
 from sqlsteps.parsing import MissingJobFile, find_job_file
 from utils.errors import UserError, file_errors
 
-from flows.checking import texts_in
 from flows.held import HeldFiles
 from flows.packing import ModEntry
+from flows.values import texts_in
 
 CODE_FIELDS = {"sqljobs": "file", "rowjobs": "plugin"}  # The field in which each mod names a file of code.
 # What plug-ins and function files can import from the runner itself.
@@ -32,9 +33,7 @@ class HeldCode:
     def __init__(self, uses: Sequence[ModEntry], folder: Path) -> None:
         self.files: dict[str, HeldFiles] = {}
         self.requirements: list[str] = []
-        self.other_texts = [
-            text for use in uses if use.mod not in CODE_FIELDS for text in texts_in([use.key, use.fields])
-        ]
+        self.other_texts = list(texts_in([[use.key, use.fields] for use in uses if use.mod not in CODE_FIELDS]))
         named = {str(use.fields[field]): use for use in uses if (field := CODE_FIELDS.get(use.mod, "")) in use.fields}
         for name, use in named.items():
             try:

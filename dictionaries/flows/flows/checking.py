@@ -7,19 +7,10 @@ from typing import Any
 from utils.errors import UserError
 
 from flows.entries import Entry, Mod
-from flows.outline import no_such
+from flows.outline import nearest, no_such
 from flows.shell import shell_script
 from flows.tags import Filled, Tag, split_tags
-from flows.values import text_of
-
-
-def texts_in(value: Any) -> Iterator[str]:
-    """Each text in a value, however deep."""
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)
-    elif isinstance(value, str):
-        yield value
+from flows.values import text_of, texts_in
 
 
 def assigned_vars(value: Any) -> Iterator[str]:
@@ -48,15 +39,17 @@ def tags_in(value: Any) -> list[Tag]:
     return [piece for text in texts_in(value) if "{{" in text for piece in split_tags(text) if isinstance(piece, Tag)]
 
 
-def entry_tags(entry: Entry, mod: Mod) -> list[Tag]:
+def entry_tags(entry: Entry) -> list[Tag]:
     """The tags in an entry's key, and in the fields in which its mod fills them."""
+    mod = entry.context.mod
     fields = [value for name, value in entry.fields.items() if mod.knows(name) and name not in mod.verbatim]
     return tags_in([entry.key, fields])
 
 
-def check_entry(entry: Entry, mod: Mod) -> None:
+def check_entry(entry: Entry) -> None:
     """Refuse an entry that could not run, whatever its vars hold."""
-    entry_tags(entry, mod)
+    mod = entry.context.mod
+    entry_tags(entry)
     for name, value in entry.fields.items():
         if not mod.knows(name):
             if value is not None and name != "comment":  # a remark, and no slip for a switch `comments`
@@ -82,9 +75,10 @@ def undeclared_vars(tags: list[Tag], declared: set[str]) -> list[str]:
     return [name for name in names if name and not is_among(name, declared)]
 
 
-def ignored_fields(entry: Entry, mod: Mod) -> list[str]:
-    """A message for each field that the mod does not know. ETL-JS passes over these, and templates count on that."""
-    return [f"ignored the unknown key {name!r}" for name in entry.fields if not mod.knows(name)]
+def warn_of_ignored_keys(entry: Entry) -> None:
+    """ETL-JS passes over a key that it does not know, and templates count on that."""
+    for name in (name for name in entry.fields if not entry.context.mod.knows(name)):
+        entry.context.warn(f"ignored the unknown key {name!r}")
 
 
 def _check_unknown_key(name: str, mod: Mod) -> None:
@@ -101,7 +95,5 @@ def _misspelt_key(name: str, known: Collection[str]) -> str:
     >>> [_misspelt_key(key, ["test", "cwd", "command"]) for key in ("tset", "CWD", "commands", "comment")]
     ['test', 'cwd', 'command', '']
     """
-    from difflib import get_close_matches
-
     shuffled = [key for key in known if sorted(key) == sorted(name.lower())]
-    return next(iter(shuffled or get_close_matches(name.lower(), known, 1, cutoff=0.82)), "")
+    return shuffled[0] if shuffled else nearest(name.lower(), known, 0.82)

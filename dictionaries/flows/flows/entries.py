@@ -3,19 +3,21 @@
 import os
 import re
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from etl.commands import Finished
 from utils.errors import UserError
 
-from flows.console import Console
 from flows.executors import Executor
-from flows.outline import mapping_of
+from flows.outline import ModUse, mapping_of
 from flows.shell import ShellScript, shell_script
 from flows.tags import Filled, Fillings, Tag, joined, lone_tag, path_parts, split_tags, tag_value
-from flows.values import text_of
+from flows.values import text_of, texts_in
+
+if TYPE_CHECKING:
+    from flows.walking import FlowWalk
 
 
 class Status(StrEnum):
@@ -27,6 +29,7 @@ class Status(StrEnum):
     EXIT = "exit"  # end the run as a success
 
 
+MAX_KEY_TEXT = 200_000_000  # The most characters in all the copies of one key.
 # The keys with which an entry limits its time and tries again.
 RETRY_FIELDS = ["timeout", "retries", "retry_delay"]
 # The remedy for a tag that finds nothing where that would do harm.
@@ -37,25 +40,55 @@ class MissingField(UserError):
     """An entry lacks a field, which settings could give it."""
 
 
-class EntryContext:
-    """What the copies of an entry share: where they stand, and what their tags can read."""
+class WrittenEntry:
+    """An entry as the template has it, with what its copies share: where they stand, and what their tags can read."""
 
-    def __init__(
-        self,
-        place: str,
-        etl: dict[str, Any],
-        variables: dict[str, Any],
-        executor: Executor,
-        settings: dict[str, Any],
-        words: Mapping[str, Callable[..., Any]],
-        files: Mapping[str, Mapping[str, str]],
-    ) -> None:
-        self.place, self.etl, self.vars = place, etl, variables
-        self.executor, self.settings, self.words, self.files = executor, settings, words, files
-        self.console: Console = executor.console
-        self.copies: int | None = None  # how many texts the key gives, if it has tags
+    def __init__(self, walk: "FlowWalk", use: ModUse, key: str, etl: dict[str, Any], executor: Executor) -> None:
+        self.key, self.etl, self.executor, self.mod = key, etl, executor, walk.mods[use.mod]
+        self.flow, self.vars, self.console = walk.flow, walk.vars, walk.console
+        self.place, self.settings = f"{use.place} > {key}", walk.settings.mods.get(use.mod, {})
+        if not isinstance(use.entries[key], dict | None):
+            raise UserError("an entry must be a mapping of keys to values")
+        self.fields = self._folded(use.entries[key] or {})
+        self.count: int | None = None  # how many texts the key gives, if it has tags
         self.unknown: Callable[[Tag], bool] = lambda _: False  # in a dry run, whether a tag must stay as it is
         self.filled: dict[tuple[str, bool], Fillings] = {}
+
+    def _folded(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {name.lower(): value for name, value in fields.items()} if self.mod.any_case else fields
+
+    def copy(self, key: str, index: int = 0, *fallbacks: str) -> "Entry":
+        """One copy, over the defaults of the first selector that the settings have."""
+        selectors = map(self.settings.get, [key, self.key, self.etl["activityId"], "*", *fallbacks])
+        fields = dict(self.fields)
+        for name, value in self._folded(next((found for found in selectors if isinstance(found, dict)), {})).items():
+            if fields.get(name) is None and (self.mod.settable is None or name in self.mod.settable):
+                fields[name] = value
+        return Entry(self, key, fields, index)
+
+    def unfilled(self) -> "Entry":
+        """The entry as it can be checked. A key with tags may turn out to be any selector of the settings."""
+        return self.copy(self.key, 0, *(self.settings if "{{" in self.key else ()))
+
+    def keys(self) -> list[tuple[str, int]]:
+        """The key and index of each copy."""
+        if "{{" not in self.key:
+            return [(self.key, 0)]
+        found = self.fill(self.key, strict=self.mod.key_is == "path")
+        if found.size() > MAX_KEY_TEXT:
+            raise UserError(f"the copies of its key come to more than {MAX_KEY_TEXT:,} characters")
+        keys, self.count = [(joined(found.row(index), trim=True), index) for index in range(found.count)], found.count
+        return self._collapsed(keys) if self.mod.key_is == "name" and len(dict(keys)) < len(keys) else keys
+
+    def _collapsed(self, keys: list[tuple[str, int]]) -> list[tuple[str, int]]:
+        """One copy for each key. Those that are left out must be the same in all else."""
+        unique, texts = dict(keys), list(texts_in(self.fields))
+        for key, index in keys:
+            copy, kept = self.copy(key, index), self.copy(key, unique[key])
+            if any(copy.pieces(text, strict=False) != kept.pieces(text, strict=False) for text in texts):
+                raise UserError(f"two different copies have the key {key!r}", "Put each of its lists in the key.")
+        self.warn(f"equal keys run once, so {len(keys)} copies become {len(unique)}")
+        return list(unique.items())
 
     def find(self, tag: Tag, strict: bool) -> Any:
         """A tag's value. If `strict`, an unset environment variable is an error."""
@@ -101,10 +134,11 @@ class Entry:
         result: What the mod leaves in the run's result.
     """
 
-    def __init__(self, context: EntryContext, key: str, fields: dict[str, Any], index: int = 0) -> None:
+    def __init__(self, context: WrittenEntry, key: str, fields: dict[str, Any], index: int = 0) -> None:
         self.context, self.key, self.fields, self.index = context, key, fields, index
         self.activity: str = context.etl["activityId"]
         self.vars, self.executor, self.settings = context.vars, context.executor, context.settings
+        self.console = context.console
         self.result: dict[str, Any] = {"key": key}
 
     def has(self, name: str) -> bool:
@@ -112,7 +146,7 @@ class Entry:
 
     def pieces(self, value: object, strict: bool = True) -> list[str | Filled]:
         """This copy's filling of a value's tags."""
-        text, copies = text_of(value), self.context.copies
+        text, copies = text_of(value), self.context.count
         if "{{" not in text:
             return [text]
         found = self.context.fill(text, strict)
@@ -139,7 +173,7 @@ class Entry:
     def texts(self, name: str, as_paths: bool = True) -> dict[str, str]:
         """A field that is a mapping of texts, each filled as `path` or `text` does it."""
         texts = {key: joined(self.pieces(value, as_paths), as_paths) for key, value in self.mapping(name).items()}
-        self.context.console.secrets.notice("", texts)
+        self.console.secrets.notice("", texts)
         return texts
 
     def optional_path(self, name: str) -> str | None:
@@ -186,7 +220,7 @@ class Entry:
                 return
             except UserError as error:
                 wait = (1 if delay is None else delay) * 2 ** min(attempt, 6)
-                self.context.console.say(f"{self.context.place}: {error.cause}; trying again in {wait:g} s")
+                self.console.say(f"{self.context.place}: {error.cause}; trying again in {wait:g} s")
                 time.sleep(wait)
         action()
 
@@ -194,7 +228,7 @@ class Entry:
         """Set the var that the entry's `var` names, if it names one."""
         if name := self.path("var"):
             self.vars[name] = value
-            self.context.console.secrets.notice(name, value)
+            self.console.secrets.notice(name, value)
             self.context.filled = {key: found for key, found in self.context.filled.items() if name not in key[0]}
 
     def keep_output(self, done: Finished) -> None:

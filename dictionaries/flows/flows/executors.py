@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from etl.commands import CommandError, Finished, run_command
 from utils.errors import file_errors
@@ -18,6 +18,17 @@ from flows.values import to_bytes
 
 # A script with the values of its tags, shell text, or a program with its arguments.
 Command = ShellScript | str | Sequence[str]
+
+
+class Launch(NamedTuple):
+    """The options with which a command is run."""
+
+    cwd: str | None = None
+    env: Mapping[str, str] | None = None  # its whole environment
+    stdin: str = ""  # all that a program can read; shell text gets nothing
+    show: bool = True  # show and log its output
+    capture: bool = True  # keep all its output, and not just the end
+    timeout: float | None = None  # in seconds
 
 
 class Executor:
@@ -33,34 +44,12 @@ class Executor:
         """The system's name, such as "linux" or "darwin"."""
         return sys.platform
 
-    def exec(
-        self,
-        command: Command,
-        *,
-        cwd: str | None = None,
-        env: Mapping[str, str] | None = None,
-        stdin: str = "",
-        show: bool = True,
-        capture: bool = True,
-        check: bool = True,
-        timeout: float | None = None,
-    ) -> Finished:
-        """Run a command to its end.
-
-        Args:
-            command: Shell text, which ends at the first line that fails, or a program and its arguments.
-            cwd: Its folder.
-            env: Its whole environment.
-            stdin: All that a program can read. Shell text gets nothing.
-            show: Show and log its output.
-            capture: Keep all its output, and not just the end.
-            check: Fail unless its status is 0.
-            timeout: The most seconds that it may take.
-        """
-        command = ShellScript(command, {}) if isinstance(command, str) else command
-        done = self.run(command, cwd, env, stdin, show, capture or self.console.keep, timeout)
+    def exec(self, command: Command, check: bool = True, **options: Any) -> Finished:
+        """Run a command to its end, with the options that `Launch` lists. With `check`, its status must be 0."""
+        command, launch = ShellScript(command, {}) if isinstance(command, str) else command, Launch(**options)
+        done = self.run(command, launch._replace(capture=True) if self.console.keep else launch)
         if check and done.status:
-            raise self.failure("the command" if isinstance(command, ShellScript) else command[0], done, show)
+            raise self.failure("the command" if isinstance(command, ShellScript) else command[0], done, launch.show)
         return done
 
     def failure(self, name: str, done: Finished, show: bool) -> CommandError:
@@ -69,17 +58,8 @@ class Executor:
         output_tail = "" if show and self.echo else self.console.secrets.hidden(done.stderr).strip()[-2000:]
         return CommandError(f"{name} {ending}", output_tail)
 
-    def run(
-        self,
-        command: ShellScript | Sequence[str],
-        cwd: str | None,
-        env: Mapping[str, str] | None,
-        stdin: str,
-        show: bool,
-        capture: bool,
-        timeout: float | None,
-    ) -> Finished:
-        name = ""
+    def run(self, command: ShellScript | Sequence[str], launch: Launch) -> Finished:
+        name, (cwd, env, stdin, show, capture, timeout) = "", launch
         if isinstance(command, ShellScript):  # standard input has no size limit, and other users cannot see it
             name, stdin, command = command.text, command.program(), ["/bin/sh"]
         return run_command(

@@ -55,11 +55,16 @@ class ShellCommand:
     def __init__(self, first: int) -> None:
         self.first = self.last = first
         self.words: list[str] = []  # from the program's name on, without their quotes
+        self.inner: list[AndOrList] = []  # what a compound command holds
+        self.is_code = False  # whether a shell runs what it prints
         self.assignments: list[str] = []  # one for each `$(...)`, to run ahead of the command
         self.effects: list[str] = []  # what its words so far have set, which a later `$(...)` of its must see
 
     @property
     def answers(self) -> bool:
+        """Whether it is one of the ANSWERING_PROGRAMS, or a group of only such questions."""
+        if self.inner:
+            return all(pipeline.no for listed in self.inner for pipeline in listed.pipelines)
         return any(word.rpartition("/")[2] in ANSWERING_PROGRAMS for word in self.words[:1])
 
     def only_answers(self, pieces: list[str]) -> bool:

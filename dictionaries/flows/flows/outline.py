@@ -1,7 +1,7 @@
 """The shape of a template: its sets, its activities, and the mods that they use."""
 
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from utils.errors import UserError
 
@@ -11,16 +11,29 @@ MAX_SET_LENGTH = 1_000_000  # The most activities that the sets may come to, tog
 MAX_SET_DEPTH = 100  # How deep sets may include one another.
 
 
+class ModUse(NamedTuple):
+    """One use of a mod in an activity."""
+
+    place: str
+    mod: str
+    entries: dict[str, Any]
+
+
+def nearest(name: str, known: Collection[str], cutoff: float = 0.6) -> str:
+    """The known name that is most like an unknown one, if any is like it."""
+    from difflib import get_close_matches
+
+    return "".join(get_close_matches(name, known, 1, cutoff))
+
+
 def no_such(kind: str, name: str, known: Collection[str]) -> str:
     """Says that a name is unknown, with the nearest known ones.
 
     >>> no_such("mod", "comands", ["commands", "files"])
     "unknown mod 'comands'. Did you mean 'commands'?"
     """
-    from difflib import get_close_matches
-
-    if near := get_close_matches(name, list(known), 1):
-        return f"unknown {kind} {name!r}. Did you mean {near[0]!r}?"
+    if near := nearest(name, known):
+        return f"unknown {kind} {name!r}. Did you mean {near!r}?"
     return f"unknown {kind} {name!r}." + (f" Known: {', '.join(list(known)[:20])}." if known else "")
 
 
@@ -127,20 +140,20 @@ def _expanded_sets(template: dict[str, Any]) -> dict[str, list[str]]:
     return {name: expand(name, []) for name in written}
 
 
-def mod_uses(activity: Any, place: str, mods: Collection[str]) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """The place, name and entries of each use of a mod in an activity, in written order."""
+def mod_uses(activity: Any, place: str, mods: Collection[str]) -> Iterator[ModUse]:
+    """Each use of a mod in an activity, in written order."""
     body = mapping_of(activity, place)
     if body.get("steps") is not None:
         body = mapping_of(body["steps"], f"{place} > steps")
     return _group_uses({key: value for key, value in body.items() if key not in ACTIVITY_KEYS}, place, mods)
 
 
-def _group_uses(group: Any, place: str, mods: Collection[str]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+def _group_uses(group: Any, place: str, mods: Collection[str]) -> Iterator[ModUse]:
     """The uses of mods in a step group and the groups within it."""
     for key, value in mapping_of(group, place).items():
         inner = f"{place} > {key}"
         if key in mods:
-            yield inner, key, mapping_of(value, inner)
+            yield ModUse(inner, key, mapping_of(value, inner))
         elif "step" in key.lower():
             yield from _group_uses(value, inner, mods)
         else:

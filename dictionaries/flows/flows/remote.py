@@ -16,7 +16,7 @@ from etl.ssh import ssh_connect
 from utils.errors import UserError
 
 from flows.console import Console
-from flows.executors import Executor
+from flows.executors import Executor, Launch
 from flows.shell import ShellScript
 from flows.tags import required_text
 from flows.values import text_of, to_bytes
@@ -24,10 +24,8 @@ from flows.values import text_of, to_bytes
 # All that the host sees on a command line. It says its process id, and takes the script from standard input.
 REMOTE_SHELL = """/bin/sh -c 'echo "jod-pid $$"; eval "$(cat)"'"""
 # The keys of a remote executor, with the arguments of `ssh_connect` that they give.
-LOGIN_KEYS = {key: key for key in ("host", "port", "username", "password")} | {
-    "privateKey": "key",
-    "knownHosts": "known_hosts",
-}
+LOGIN_KEYS = {key: key for key in ("host", "port", "username", "password")}
+LOGIN_KEYS |= {"privateKey": "key", "knownHosts": "known_hosts"}
 
 
 def _login_text(value: object) -> str | None:
@@ -87,16 +85,8 @@ class RemoteExecutor(Executor):
             cause = getattr(error, "strerror", "") or str(error) or "the connection was lost"
             raise UserError(cause, place=f"{self.login['host']}:{place}".rstrip(":")) from None
 
-    def run(
-        self,
-        command: ShellScript | Sequence[str],
-        cwd: str | None,
-        env: Mapping[str, str] | None,
-        stdin: str,
-        show: bool,
-        capture: bool,
-        timeout: float | None,
-    ) -> Finished:
+    def run(self, command: ShellScript | Sequence[str], launch: Launch) -> Finished:
+        cwd, env, stdin, show, capture, timeout = launch
         script, started = remote_script(command, cwd, env, stdin), time.monotonic()
         if "\0" in script:
             raise UserError("a command cannot carry a NUL character")

@@ -10,12 +10,11 @@ from etl.commands import exit_on_signals
 from utils.errors import UserError
 from utils.secrets import SECRET_NAME, redact_url
 
-from flows.checking import check_entry, entry_tags, ignored_fields, is_among, tags_in, undeclared_vars
-from flows.console import Console
-from flows.entries import Entry, Mod, Status
-from flows.outline import chosen_activities, listed_activities, no_such, unrun_activities
+from flows.checking import check_entry, entry_tags, is_among, tags_in, undeclared_vars, warn_of_ignored_keys
+from flows.entries import Entry, Mod, Status, WrittenEntry
+from flows.outline import chosen_activities, listed_activities, nearest, no_such, unrun_activities
 from flows.settings import Settings
-from flows.tags import Tag, joined, required_text
+from flows.tags import joined, required_text
 from flows.values import json_text, text_of
 from flows.walking import Flow, FlowError, FlowWalk, Stage
 
@@ -26,32 +25,28 @@ Listener = Callable[[str, FlowError | None, dict[str, Any], int, int], object]
 class FlowRun(FlowWalk):
     """One run of a flow. Making it checks the template, and runs nothing."""
 
-    def __init__(
-        self, flow: Flow, chosen: str | None, variables: Mapping[str, Any], settings: Settings, console: Console
-    ) -> None:
-        super().__init__(flow, variables, settings, console)
+    def __init__(self, flow: Flow, chosen: str | None, variables: Mapping[str, Any], settings: Settings) -> None:
+        super().__init__(flow, variables, settings)
         with self.errors_at(""):
             self.activities = chosen_activities(flow.template, chosen)
         with self.errors_at("etlAudit"):
             self.audit = required_text(text_of(flow.template.get("etlAudit")), self.vars)
-        console.secrets.notice("", self.audit)
+        self.console.secrets.notice("", self.audit)
         self.result: dict[str, Any] = {"status": 0, "activities": []}
         chosen_ones = dict.fromkeys(self.activities)
         for name in chosen_ones | dict.fromkeys(listed_activities(flow.template)):
             self.check(name, is_chosen=name in chosen_ones)
         if chosen is None and (unrun := unrun_activities(flow.template, self.mods)):
-            console.warn(f"only the first activity runs, and not {', '.join(unrun)}. To run more, list them in `etl`.")
+            self.console.warn(f"only the first activity runs, and not {', '.join(unrun)}. List them all in `etl`.")
         self.check_given(variables)
 
     def check_given(self, variables: Mapping[str, Any]) -> None:
         """A var that is misspelt on the command line would leave the template's own value in force."""
         text = json_text([self.flow.template, self.settings.mods])
         for name in (name for name in variables if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text)):
-            from difflib import get_close_matches
-
             others = {*re.findall(r"vars\.([\w-]+)", text), *self.declared}.difference(variables)
-            if close := get_close_matches(name, others, 1, 0.8):
-                raise FlowError(f"unknown var {name!r}. Did you mean {close[0]!r}?", place=self.flow.name)
+            if close := nearest(name, others, 0.8):
+                raise FlowError(f"unknown var {name!r}. Did you mean {close!r}?", place=self.flow.name)
             self.console.warn(f"the template does not name the var {name}")
 
     def check(self, activity: str, is_chosen: bool) -> None:
@@ -59,14 +54,21 @@ class FlowRun(FlowWalk):
         for name in undeclared_vars(tags_in(self.loops(activity)), self.declared) if is_chosen else ():
             raise FlowError(no_such("var", name, self.declared), place=f"{self.flow.name}: {activity} > for_each")
         for written in self.written(activity, 0 if is_chosen else None):
-            entry = self.unfilled(written)
-            with self.errors_at(written.context.place):
-                check_entry(entry, written.mod)
-                for name in undeclared_vars(entry_tags(entry, written.mod), self.declared) if is_chosen else ():
+            with self.errors_at(written.place):
+                check_entry(entry := written.unfilled())
+                for name in undeclared_vars(entry_tags(entry), self.declared) if is_chosen else ():
                     remedy = "Declare it in `variables`, a `var:` or --var."
                     raise UserError(no_such("var", name, self.declared), remedy)
-            for message in ignored_fields(entry, written.mod) if is_chosen else ():
-                written.context.warn(message)
+            if is_chosen:
+                warn_of_ignored_keys(entry)
+
+    def copies(self, written: WrittenEntry) -> Iterator[Entry]:
+        """An entry once for each text of its key, which its place then ends with."""
+        with self.errors_at(written.place):
+            keys, above = written.keys(), written.place.removesuffix(written.key)
+        for key, index in keys:
+            written.place = above + key
+            yield written.copy(key, index)
 
     def run(self, listener: Listener | None = None, report: bool = False) -> dict[str, Any]:
         """Run the activities and give the result. With `report`, say how each ended."""
@@ -111,13 +113,11 @@ class FlowRun(FlowWalk):
 
     def round(self, name: str, index: int, item: str, state: dict[str, Any]) -> Status:
         for written in self.written(name, index, item):
-            context = written.context
-            outcome = state.setdefault(context.etl["stepName"], {"status": Status.CONTINUE, "state": []})
-            place = context.place.removesuffix(written.key)
+            outcome = state.setdefault(written.etl["stepName"], {"status": Status.CONTINUE, "state": []})
             for entry in self.copies(written):
-                context.place, outcome["status"] = place + entry.key, Status.STOP
+                outcome["status"] = Status.STOP
                 outcome["state"].append(entry.result)
-                with self.errors_at(context.place):
+                with self.errors_at(written.place):
                     outcome["status"] = status = _status(written.mod.run(entry))
                 if status != Status.CONTINUE:
                     return status
@@ -125,19 +125,14 @@ class FlowRun(FlowWalk):
 
     def plan(self) -> Iterator[str]:
         """Lines that say what a run would do. A tag whose value only the run can give is left as it is."""
-
-        def unknown(tag: Tag) -> bool:
-            return is_among(tag.name_in("vars") or "", self.assigned)
-
         for index, name in enumerate(self.activities):
             if loops := self.loops(name):
                 yield self.console.secrets.hidden(f"{name}, for each of {json_text(loops)}")
             for written in self.written(name, index):
-                written.context.unknown = unknown
+                written.unknown = lambda tag: is_among(tag.name_in("vars") or "", self.assigned)
                 for entry in self.copies(written):
-                    place = written.context.place.removesuffix(written.key) + entry.key
-                    with self.errors_at(place):
-                        lines = [place, *(_planned(entry, written.mod, field) for field in entry.fields)]
+                    with self.errors_at(written.place):
+                        lines = [written.place, *(_planned(entry, written.mod, field) for field in entry.fields)]
                     yield from self.console.secrets.hidden(lines)
 
 
@@ -156,7 +151,7 @@ def _planned(entry: Entry, mod: Mod, name: str) -> str:
         text = joined(entry.pieces(value, strict=False))
         return text if " " in text else redact_url(text)
 
-    text = text_of(entry.context.console.secrets.hidden(shown(name, entry.fields[name])))
+    text = text_of(entry.console.secrets.hidden(shown(name, entry.fields[name])))
     return f"    {name}: " + text.rstrip("\n").replace("\n", "\n      ")
 
 

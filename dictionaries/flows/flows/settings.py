@@ -1,6 +1,7 @@
 """settings.yml: the executors, and defaults for the entries of each mod."""
 
-from collections.abc import Iterable
+import os
+from pathlib import Path
 from typing import Any
 
 from utils.errors import UserError
@@ -9,6 +10,7 @@ from utils.packages import built_in
 from flows.console import Console
 from flows.executors import Executor
 from flows.outline import mapping_of, no_such
+from flows.reading import read_yaml
 from flows.remote import RemoteExecutor
 from flows.values import text_of
 
@@ -17,9 +19,14 @@ EXECUTORS = {"local": Executor, "remote": RemoteExecutor}
 
 
 class Settings:
-    """The checked content of a settings file. Executors are made when first asked for."""
+    """The checked content of a settings file, which may also be given as such. Executors are made when asked for."""
 
-    def __init__(self, content: dict[str, Any], file: str, console: Console) -> None:
+    def __init__(self, source: str | Path | dict[str, Any] | None, console: Console) -> None:
+        if isinstance(source, dict):
+            content, file = source, "the settings"
+        else:
+            file = str(source or "settings.yml")
+            content = read_yaml(file) if source or os.path.exists(file) else {}
         self.file, self.console = file, console
         etl = mapping_of(content.get("etl"), f"{file}: etl")
         # Passing over a misspelt key here would run remote commands on this machine.
@@ -41,22 +48,14 @@ class Settings:
         if name not in self.executors:
             if name not in self.described:
                 raise UserError(no_such("executor", str(name), self.described), f"Describe it in {self.file}.")
+            place = f"{self.file}: executors.{name}"
+            if (kind := self.described[name].get("type")) not in ("local", "remote"):
+                raise UserError("`type` must be local or remote", place=place)
             try:
-                self.executors[name] = self.make_executor(self.described[name])
+                self.executors[name] = built_in(EXECUTORS, kind, "EXECUTORS")(self.console, self.described[name])
             except UserError as error:
-                raise UserError(error.cause, error.remedy, f"{self.file}: executors.{name}") from None
+                raise UserError(error.cause, error.remedy, place) from None
         return self.executors[name]
-
-    def make_executor(self, described: dict[str, Any]) -> Executor:
-        if (kind := described.get("type")) not in ("local", "remote"):
-            raise UserError("`type` must be local or remote")
-        return built_in(EXECUTORS, kind, "EXECUTORS")(self.console, described)
-
-    def defaults(self, mod: str, selectors: Iterable[str]) -> dict[str, Any]:
-        """The defaults under the first of the selectors that the mod's settings have."""
-        found = self.mods.get(mod, {})
-        chosen = next((selector for selector in selectors if isinstance(found.get(selector), dict)), None)
-        return {} if chosen is None else dict(found[chosen])
 
     def close(self) -> None:
         for executor in self.executors.values():

@@ -7,7 +7,7 @@ place where it stands. So the shell never parses a value, even if the scanner he
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -23,16 +23,10 @@ _CLOSING = rf"\)|;;|(?:\}}|fi|done|esac){_WHOLE}"  # What ends a list of command
 _LEADING_WORDS = ["time", "command", "exec"]  # A command may follow these.
 _SHELLS = "sh ash bash dash ksh zsh su".split()  # Programs that run the text after -c.
 # Bash's syntax that a POSIX shell reads as something else, at the start of a command and within a word.
-_BASH_COMMAND = r"\[\[|\(\(|echo +-n?en? "
+_BASH_COMMAND = r"\[\[|\(\((?:\$\([^()]*\)|[^()])*\)\)|echo +-n?en? "
 _BASH_WORD = rf"\$['\[]|\{{[\w./*{HOLE}-]*(?:,|\.\.)[\w./*{HOLE},-]*\}}"
 # Lines of plain words and tags, which have nothing for the checks to add or refuse.
 _PLAIN_TEXT = r"""(?:(?!==|echo +-)[\w\s./:,=+*?@%'"-]|\$\{_jod_\d+\})*+"""
-
-# The rest of a command whose output is piped into a shell, to be run.
-_PIPED_TO_SHELL = (
-    r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|>&|[^;&\n'"\\])*?(?<!\|)\|\s*(?:(?:sudo|env|exec) +)?(?:\S*/)?"""
-    rf"(?:{'|'.join(_SHELLS)})(?: +-[abd-z-]*)* *(?:[;&|)>#\n]|2>|\Z)"
-)
 
 
 class ShellScript(NamedTuple):
@@ -76,6 +70,12 @@ def _is_shell(word: str) -> bool:
     return word.rpartition("/")[2] in _SHELLS
 
 
+def _runs_its_input(words: list[str]) -> bool:
+    """Whether a command is a shell that is given no script."""
+    operands = [word for word in words if not word.startswith("-") and word not in ("sudo", "env")]
+    return len(operands) == 1 and _is_shell(operands[0])
+
+
 def _runs_next_word(words: list[str]) -> bool:
     """Whether a command that starts with these words takes its next one for shell text.
 
@@ -88,12 +88,6 @@ def _runs_next_word(words: list[str]) -> bool:
     return any(map(_is_shell, words)) and any(re.fullmatch(r"-[a-z]*c[a-z]*", option) for option in options)
 
 
-@cache
-def _pattern(text: str) -> re.Pattern[str]:
-    """A pattern in which a dot takes a newline too."""
-    return re.compile(text, re.DOTALL)
-
-
 class _HereDocument(NamedTuple):
     """A here-document whose body starts after the present line."""
 
@@ -101,7 +95,6 @@ class _HereDocument(NamedTuple):
     delimiter: str
     quoted: bool
     tabs: bool  # whether leading tabs are dropped
-    is_code: bool
     command: ShellCommand
 
 
@@ -165,18 +158,24 @@ class _Commands:
 
     def pipeline(self, operator: int) -> Pipeline:
         self.blanks(newlines=True)
-        pipeline = Pipeline(operator, bool(self.add(f"!{_WHOLE}")), [self.command()])
-        while self.add(r"\|(?![|&])"):
-            pipeline.commands.append(self.command())
-        return pipeline
+        is_negated, starts, commands = bool(self.add(f"!{_WHOLE}")), [], list[ShellCommand]()
+        while not commands or self.add(r"\|(?![|&])"):
+            starts.append(len(self.scanner.placed))
+            commands.append(self.command())
+        for place, command in enumerate(commands):
+            command.is_code = any(_runs_its_input(later.words) for later in commands[place:])
+            if command.is_code and command.words[:1] in (["echo"], ["printf"], []):  # a compound command has no words
+                self.scanner.require_plain(starts[place], starts[place + 1])
+        return Pipeline(operator, is_negated, commands)
 
     def command(self) -> ShellCommand:
         self.blanks(newlines=True)
-        scanner, command = self.scanner, ShellCommand(len(self.out))
+        scanner, command, earlier = self.scanner, ShellCommand(len(self.out)), len(self.lists)
         outer, scanner.command = scanner.command, command
         if scanner.sees(_BASH_COMMAND):
             raise scanner.not_posix()
         if self.compound():
+            command.inner = self.lists[earlier:]
             self.words(after_compound=True)
         elif not (words := self.words()):
             scanner.keep_last_status(self.out)
@@ -231,9 +230,8 @@ class _Commands:
                 raise scanner.not_posix()
             if operator := self.add(r"<<-?[ \t]*"):
                 word = self.keep(scanner.delimiter())
-                plain, programs = "".join(shlex.split(word)), [word for word in words if not word.startswith("-")]
-                is_code = (len(programs) == 1 and _is_shell(programs[0])) or scanner.is_piped_to_shell(scanner.at)
-                self.waiting.append(_HereDocument(self.last, plain, plain != word, "-" in operator, is_code, command))
+                plain = "".join(shlex.split(word))
+                self.waiting.append(_HereDocument(self.last, plain, plain != word, "-" in operator, command))
             elif self.add(r"\d?(?!<<)[<>]+[&|]?[ \t]*"):
                 self.keep(scanner.word([]))
             elif scanner.peek() in _WORD_ENDS or (after_compound and scanner.sees(rf"{_CLOSING}|{_MIDDLE}")):
@@ -262,20 +260,15 @@ class _Scanner:
         return _Scanner(text, self.tags, self.placed, self.checks)
 
     def take(self, pattern: str) -> str:
-        found = _pattern(pattern).match(self.text, self.at)
-        if not found:
-            return ""
-        self.at = found.end()
-        return found[0]
+        if found := self.sees(pattern):
+            self.at = found.end()
+        return found[0] if found else ""
 
-    def sees(self, pattern: str) -> bool:
-        return bool(_pattern(pattern).match(self.text, self.at))
+    def sees(self, pattern: str) -> re.Match[str] | None:
+        return re.compile(f"(?s){pattern}").match(self.text, self.at)
 
     def peek(self) -> str:
         return self.text[self.at : self.at + 1]
-
-    def is_piped_to_shell(self, at: int) -> bool:
-        return "|" in self.text and bool(_pattern(_PIPED_TO_SHELL).match(self.text, at))
 
     def not_posix(self) -> UserError:
         found = re.match(r"echo +\S+|\S{0,20}", self.text[self.at :].replace(HOLE, "{{...}}"))
@@ -294,18 +287,16 @@ class _Scanner:
         self.placed.append(Filled(filled.tag, value))
         return f"${{_jod_{len(self.placed)}}}"
 
-    def require_plain(self, first: int) -> None:
-        """Allow only plain words in the latest references, which stand in text that a shell will read again."""
-        self.placed[first:] = [Filled(filled.tag, filled.text.rstrip("\n")) for filled in self.placed[first:]]
-        for filled in self.placed[first:]:
+    def require_plain(self, first: int, end: int | None = None) -> None:
+        """Allow only plain words in some references, which stand in text that a shell will read again."""
+        self.placed[first:end] = [Filled(filled.tag, filled.text.rstrip("\n")) for filled in self.placed[first:end]]
+        for filled in self.placed[first:end]:
             if not re.fullmatch(r"[\w@%+=:,./-]+", filled.text):
                 raise self.refusal("in text that a shell reads a second time, as its value is not a plain word", filled)
 
     def word(self, before: list[str]) -> str:
-        start, first = self.at, len(self.placed)
-        word = self.unquoted(_WORD_ENDS)
-        prints = before[:1] in (["echo"], ["printf"])
-        if self.placed[first:] and (_runs_next_word(before) or (prints and self.is_piped_to_shell(start))):
+        first, word = len(self.placed), self.unquoted(_WORD_ENDS)
+        if self.placed[first:] and _runs_next_word(before):
             self.require_plain(first)
         return word
 
@@ -435,6 +426,6 @@ class _Scanner:
             first, inner = len(self.placed), self.inner(body)
             inner.command = document.command
             body = inner.quoted("")
-            if document.is_code:
+            if document.command.is_code:
                 self.require_plain(first)
         out += [body, closing]

@@ -1,37 +1,16 @@
-"""Starts a flow, from a command line or from Python."""
+"""The command line that `jod run flow.yml` and a flow's script share."""
 
-import os
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, TypedDict
 
 from utils.errors import UserError
 
 from flows.console import Console
-from flows.reading import read_yaml
 from flows.running import FlowRun
 from flows.settings import Settings
 from flows.values import json_text, to_bytes
 from flows.walking import Flow
-
-SETTINGS_FILE = "settings.yml"  # The settings that a run takes, if the file is there and no other is named.
-
-
-def prepare_run(
-    flow: Flow,
-    chosen: str | None,
-    variables: Mapping[str, Any],
-    settings: str | Path | dict[str, Any] | None,
-    console: Console,
-) -> FlowRun:
-    """Read the settings and check the flow against them."""
-    if isinstance(settings, dict):
-        content, file = settings, "the settings"
-    else:
-        file = str(settings or SETTINGS_FILE)
-        content = read_yaml(file) if settings or os.path.exists(file) else {}
-    return FlowRun(flow, chosen, variables, Settings(content, file, console), console)
 
 
 class FlowOptions(TypedDict, total=False):
@@ -62,7 +41,7 @@ def flow_main(flow: Flow, options: FlowOptions) -> int:
     console = Console(echo=not as_json, keep=as_json, log=options.get("log"))
     try:
         console.say(f"{flow.name}: started", show=False)
-        run = prepare_run(flow, options.get("set"), options.get("var", {}), options.get("settings"), console)
+        run = FlowRun(flow, options.get("set"), options.get("var", {}), Settings(options.get("settings"), console))
         if options.get("dry_run"):
             _print_lines(list(run.plan()))
             return 0

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -54,6 +55,15 @@ def text_of(value: object) -> str:
     if value is None:
         return ""
     return json_text(value) if isinstance(value, bool | dict | list | tuple) else str(value)
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Each text in a value, however deep."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+    elif isinstance(value, str):
+        yield value
 
 
 def to_bytes(text: str) -> bytes:

@@ -54,39 +54,22 @@ EASY_SQL_NAMES = {
 }
 
 
-def is_supplied(node: ast.ImportFrom) -> bool:
-    """Tell whether an import asks Easy SQL only for what has a stand-in."""
-    from_easy_sql = not node.level and str(node.module).startswith("easy_sql.")
-    return from_easy_sql and all(alias.name in EASY_SQL_NAMES for alias in node.names)
+def with_supplied_imports(source: str, file: str, in_script: bool) -> str:
+    """Make Python source take the stand-ins in place of Easy SQL's names, with each line where it was.
 
+    A script imports them. Otherwise they come from `__easy_sql__`, so that other code sees the real package, or none.
 
-class SuppliedImports(ast.NodeTransformer):
-    """Makes a function file take Easy SQL's names from `__easy_sql__`. Other code sees the real package, or none."""
-
-    def visit_ImportFrom(self, node: ast.ImportFrom) -> object:
-        if not is_supplied(node):
-            return node
-        bindings = "; ".join(f"{name.asname or name.name} = __easy_sql__[{name.name!r}].value" for name in node.names)
-        return ast.increment_lineno(ast.parse(bindings), node.lineno - 1).body
-
-
-def with_supplied_imports(source: str) -> str:
-    """Make Python source import the stand-ins in place of Easy SQL's names, for a script.
-
-    >>> with_supplied_imports("from easy_sql.sql_processor import (\\n    Step,\\n)  # for types\\n")
-    'from sqlsteps.reports import StepReport as Step  # for types\\n'
+    >>> with_supplied_imports("from easy_sql.sql_processor import (\\n    Step)  # for types\\n", "f.py", True)
+    'from sqlsteps.reports import StepReport as Step  # for types\\n\\n'
     """
+    form = "from {0.module} import {0.name} as {2}" if in_script else "{2} = __easy_sql__[{1!r}].value"
     lines = re.split(b"(?<=\n)", source.encode())  # as the columns of a tree count bytes
-    imports = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom)]
+    imports = [node for node in ast.walk(ast.parse(source, file)) if isinstance(node, ast.ImportFrom)]
     for node in sorted(imports, key=lambda node: (node.lineno, node.col_offset), reverse=True):
-        if is_supplied(node):
+        from_easy_sql = not node.level and str(node.module).startswith("easy_sql.")
+        if from_easy_sql and all(alias.name in EASY_SQL_NAMES for alias in node.names):
             first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
-            ours = "; ".join(map(stand_in_import, node.names)).encode()
-            lines[first : last + 1] = [lines[first][: node.col_offset] + ours + lines[last][node.end_col_offset :]]
+            ours = (form.format(EASY_SQL_NAMES[one.name], one.name, one.asname or one.name) for one in node.names)
+            line = lines[first][: node.col_offset] + "; ".join(ours).encode() + lines[last][node.end_col_offset :]
+            lines[first : last + 1] = [line, *[b"\n"] * (last - first)]
     return b"".join(lines).decode()
-
-
-def stand_in_import(alias: ast.alias) -> str:
-    """Write the import that takes the place of one of Easy SQL's names."""
-    module, name, _ = EASY_SQL_NAMES[alias.name]
-    return f"from {module} import {name} as {alias.asname or alias.name}"

@@ -1,10 +1,11 @@
 """Loads the Python files that give a job more functions."""
 
-import ast
 import inspect
 import os
+import re
 import sys
 import sysconfig
+import tokenize
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -13,7 +14,7 @@ from typing import Any
 from utils.errors import file_errors
 
 from sqlsteps.context import raised_by
-from sqlsteps.easy_names import EASY_SQL_NAMES, SuppliedImports
+from sqlsteps.easy_names import EASY_SQL_NAMES, with_supplied_imports
 
 
 def module_functions(module: object, own_only: bool = False) -> dict[str, Callable[..., Any]]:
@@ -29,7 +30,7 @@ def module_functions(module: object, own_only: bool = False) -> dict[str, Callab
 def is_users_function(value: object) -> bool:
     """Tell a function that a user wrote from a class, or from a function that was imported from a library.
 
-    >>> is_users_function(lambda: 1), is_users_function(len), is_users_function(ast.parse), is_users_function(Path)
+    >>> is_users_function(lambda: 1), is_users_function(len), is_users_function(re.sub), is_users_function(Path)
     (True, False, False, False)
     """
     function = getattr(value, "func", None) or inspect.unwrap(value)  # type: ignore[arg-type]
@@ -50,10 +51,14 @@ def load_python_file(path: Path) -> object:
     vars(module).update(__file__=str(path.absolute()), __easy_sql__=EASY_SQL_NAMES)
     sys.path += [folder for folder in (str(path.absolute().parent), os.getcwd()) if folder not in sys.path]
     try:
-        with file_errors(path):
-            source = path.read_bytes()
         with raised_by(str(path), str(path)):
-            exec(compile(SuppliedImports().visit(ast.parse(source, path)), path, "exec"), vars(module))
+            exec(compile(with_supplied_imports(python_text(path), str(path), False), path, "exec"), vars(module))
     finally:
         del sys.modules[name]
     return module
+
+
+def python_text(path: Path | str) -> str:
+    """Read a Python file in the encoding that it declares, without the declaration."""
+    with file_errors(path), tokenize.open(path) as file:
+        return re.sub(r"\A((?:#.*\n)?)#.*coding[:=].*", r"\1#", file.read())

@@ -4,7 +4,6 @@ import json
 import keyword
 import re
 import sys
-import tokenize
 from modulefinder import ModuleFinder
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from utils.errors import UserError, file_errors
 from utils.files import read_text
 
 from sqlsteps.easy_names import with_supplied_imports
+from sqlsteps.function_files import python_text
 from sqlsteps.functions import CommonFunctions
 from sqlsteps.modelling import ModelFunctions
 from sqlsteps.parsing import VIEW_KINDS, SqlJob, find_job_file, parse_job
@@ -129,18 +129,12 @@ def imported_neighbours(path: Path) -> dict[str, str]:
 def add_python_file(path: Path, sources: dict[str, str]) -> str:
     """Add a function file and the neighbours that it imports. Give its module's name."""
     for name, file in imported_neighbours(path).items():
-        text = with_supplied_imports(python_text(file))
+        text = with_supplied_imports(python_text(file), file, in_script=True)
         if sources.setdefault(name, text) != text:
             raise UserError(f"two modules that function files import are named {name}", "Rename one.", file)
-    name, text = re.sub(r"\W", "_", path.stem), with_supplied_imports(python_text(path))
+    name, text = re.sub(r"\W", "_", path.stem), with_supplied_imports(python_text(path), str(path), in_script=True)
     taken = {*sys.stdlib_module_names, *keyword.kwlist, "utils", "etl", "sqlsteps", "flows"}
     taken |= set(re.findall(r"\w+", PACKED_JOB))
     while name in taken or not name.isidentifier() or sources.setdefault(name, text) != text:
         name = f"job_{name}"
     return name
-
-
-def python_text(path: Path | str) -> str:
-    """Read a Python file in the encoding that it declares, without the declaration."""
-    with file_errors(path), tokenize.open(path) as file:
-        return re.sub(r"\A((?:#.*\n)?)#.*coding[:=].*", r"\1#", file.read())

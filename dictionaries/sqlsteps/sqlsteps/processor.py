@@ -48,16 +48,13 @@ class SqlProcessor(FunctionRun):
         self.backend = self.backend if self.owns_backend else backend
         pairs: Iterable[Any] = extra_cols.items() if isinstance(extra_cols, Mapping) else extra_cols or ()
         self.extra_cols = dict((pair.name, pair.value) if hasattr(pair, "value") else pair for pair in pairs)
+        self.templates = self.context.templates
         for name, text in (templates or {}).items():
-            self.context.templates[name.lower()] = template_text(text, self.engine.dialect)
+            self.templates[name.lower()] = template_text(text, self.engine.dialect)
 
     @property
     def variables(self) -> dict[str, Any]:
         return {name: value for name, value in self.context.vars.items() if name not in RUNNER_VARIABLES}
-
-    @property
-    def templates(self) -> dict[str, str]:
-        return self.context.templates
 
     def add_vars(self, values: Mapping[str, Any]) -> None:
         self.context.add_vars(values)

@@ -222,9 +222,8 @@ def sqltest(files: list[Path], db: str = "", convert_json: bool = False) -> None
     counts = Counter[bool]()
     for file in files:
         for name, wrong in case_results(file, db):
-            print(
-                f"{'FAILED' if wrong else 'passed'}  {file}: {name}\n{textwrap.indent(wrong, '  ')}".strip(), flush=True
-            )
+            heading = f"{'FAILED' if wrong else 'passed'}  {file}: {name}"
+            print(f"{heading}\n{textwrap.indent(wrong, '  ')}".strip(), flush=True)
             counts[not wrong] += 1
     if counts[False]:
         raise UserError(f"{counts[False]} failed, {counts[True]} passed")

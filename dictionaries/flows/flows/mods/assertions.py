@@ -42,9 +42,9 @@ def _asserted(entry: Entry, value: Any) -> Any:
 def tests_mod(entry: Entry) -> None:
     """Fail the run at the first of `assertions` that is false of `vars`."""
     values = {name: _asserted(entry, value) for name, value in entry.mapping("vars").items()}
-    entry.context.console.secrets.notice("", values)
+    entry.console.secrets.notice("", values)
     for text in _assertions(entry):
         if not expression_holds(text, values):
-            seen = entry.context.console.secrets.hidden(values)
+            seen = entry.console.secrets.hidden(values)
             used = ", ".join(f"{name} = {value!r:.200}" for name, value in seen.items() if name in text)
             raise UserError(f"assertion failed: {text}", f"Here {used}." if used else "")

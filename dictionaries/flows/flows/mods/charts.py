@@ -27,5 +27,5 @@ def image_charts_mod(entry: Entry) -> None:
     parameters |= {"chxl": f"0:|{lines[0]}", "chdl": lines[1], "chd": f"a:{lines[2]}"}
     query = "&".join(f"{name}={quote(value, ':,|', errors='surrogateescape')}" for name, value in parameters.items())
     entry.result["result"] = url = f"https://image-charts.com/chart?{query}"
-    entry.context.console.say(url)
+    entry.console.say(url)
     entry.store(url)

@@ -63,7 +63,7 @@ def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
     entry.keep_output(done)
     if done.status:
         raise entry.executor.failure("the command", done, show)
-    if entry.switch("result_as_json") and (var or entry.context.console.keep):
+    if entry.switch("result_as_json") and (var or entry.console.keep):
         results["result"] = _parsed_output(entry, done.stdout)
     entry.store(results["result"])
 

@@ -91,7 +91,7 @@ def _fill_file(entry: Entry, path: str) -> None:
     """Give a file the entry's download or content."""
     if not entry.has("source"):
         return entry.executor.write_file(path, text_of(entry.fields["content"]))
-    targets, sources = entry.context.copies or 1, entry.context.fill(text_of(entry.fields["source"]), strict=True).count
+    targets, sources = entry.context.count or 1, entry.context.fill(text_of(entry.fields["source"]), strict=True).count
     if targets != sources:
         raise UserError(f"the target and `source` must give equally many texts, not {targets} and {sources}")
     url = entry.path("source")

@@ -71,7 +71,7 @@ def hpcc_words(entry: Entry, table: HpccWords) -> dict[str, str]:
 def _password_line(entry: Entry) -> str:
     """The password as a line of an option file, or nothing."""
     password = entry.path("password")
-    entry.context.console.secrets.notice("password", password)
+    entry.console.secrets.notice("password", password)
     if "\n" in password:
         raise UserError("the password cannot hold a line break")
     return f"password={password}\n" if password else ""

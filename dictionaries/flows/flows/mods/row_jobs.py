@@ -6,7 +6,6 @@ from typing import Any, Literal, get_args, get_origin
 
 from etl.file_loading import FileOptions
 from etl.ingesting import ingest
-from etl.load import OldRows
 from etl.row_job import transform_rows
 from etl.row_options import RowOptions
 from utils.errors import UserError
@@ -23,10 +22,9 @@ ROW_OPTIONS = {name: kind for name, kind in RowOptions.__annotations__.items() i
 INGEST_OPTIONS = {name: kind for name, kind in FileOptions.__annotations__.items() if not name.startswith("_")}
 
 
-def _check_old_rows(entry: Entry) -> None:
-    """Refuse a wrong `old_rows` before anything runs."""
-    if entry.fields.get("old_rows") not in (None, *get_args(OldRows)):
-        raise UserError(f"`old_rows` must be one of {', '.join(get_args(OldRows))}")
+def _check_options(entry: Entry, types: Mapping[str, Any]) -> None:
+    """Refuse a wrong option, of those that have no tag."""
+    _options(entry, {name: kind for name, kind in types.items() if "{{" not in text_of(entry.fields.get(name))})
 
 
 def _count(entry: Entry, name: str, default: int) -> int:
@@ -72,27 +70,28 @@ def _keys_as_remedies() -> Iterator[None]:
 
 
 @mod(
-    check=_check_old_rows,
+    check=lambda entry: _check_options(entry, ROW_OPTIONS),
     required=["plugin", "source", "target"],
     fields=[*"plugin source target workers var".split(), *ROW_OPTIONS],
-    switches=["quoted"],
     verbatim=["plugin"],
     refuses="all",
 )
 def rowjobs_mod(entry: Entry) -> None:
     """Pass the rows of `source` through `plugin` into `target`, and put the counts in `var`."""
-    plugin, held = str(entry.fields["plugin"]), entry.context.files  # it may be a command line, so it takes no tags
+    plugin = str(entry.fields["plugin"])  # it may be a command line, so it takes no tags
+    held = entry.context.flow.files.get(plugin)
     source, target, workers = entry.path("source"), entry.path("target"), _count(entry, "workers", 1)
-    with _keys_as_remedies(), unpacked(held[plugin]) if plugin in held else nullcontext(plugin) as name:
+    with _keys_as_remedies(), unpacked(held) if held else nullcontext(plugin) as name:
         counts = transform_rows(name, source, target, workers, **_options(entry, ROW_OPTIONS))._asdict()
     entry.result["result"] = counts
     entry.store(counts)
 
 
 @mod(
+    check=lambda entry: _check_options(entry, INGEST_OPTIONS),
     required=["source", "table"],
     fields=[*"source table db again var".split(), *INGEST_OPTIONS],
-    switches=["quoted", "again"],
+    switches=["again"],
     refuses="all",
 )
 def ingests_mod(entry: Entry) -> None:
@@ -102,6 +101,6 @@ def ingests_mod(entry: Entry) -> None:
         options["db"] = db
     with _keys_as_remedies():
         done = ingest(*_texts(entry, "source"), table=entry.path("table"), again=entry.switch("again"), **options)
-    entry.context.console.say(str(done), entry.context.console.echo)
+    entry.console.say(str(done), entry.console.echo)
     entry.result["result"] = done._asdict()
     entry.store(done._asdict())

@@ -14,7 +14,7 @@ from flows.held import unpacked
 @mod(required=["file"], fields=["file", "db", "vars", "audit"], mappings=["vars"], refuses="all")
 def sqljobs_mod(entry: Entry) -> None:
     """Run the job in `file` on the database `db`, starting with the variables in `vars`."""
-    file, held = entry.path("file"), entry.context.files
+    file, held = entry.path("file"), entry.context.flow.files
     with ExitStack() as stack:
         if file in held:
             (name, text), *included = held[file].items()
@@ -23,5 +23,5 @@ def sqljobs_mod(entry: Entry) -> None:
         else:
             job, paths = read_job(file), {}
         parts = ALL_PARTS._replace(modules={name: load_python_file(path) for name, path in paths.items()})
-        db, audit, report = entry.optional_path("db"), entry.optional_path("audit"), entry.context.console.echo
+        db, audit, report = entry.optional_path("db"), entry.optional_path("audit"), entry.console.echo
         entry.result["steps"] = len(run_with_parts(parts, job, db, entry.texts("vars"), report=report, audit=audit))

@@ -39,7 +39,7 @@ def entry_value(entry: Entry, value: Any) -> Any:
         return value
     if tag := lone_tag(value):
         found = entry.context.find(tag, strict=True)
-        if isinstance(found, list) and entry.context.copies is not None:
+        if isinstance(found, list) and entry.context.count is not None:
             entry.pieces(value)  # refuses a list that is too short
             found = found[entry.index if len(found) > 1 else 0]
         return found.rstrip("\r\n") if isinstance(found, str) else found
@@ -49,9 +49,9 @@ def entry_value(entry: Entry, value: Any) -> Any:
 def _bound_call(entry: Entry, arguments: Any) -> tuple[Callable[..., Any], inspect.BoundArguments]:
     """An entry's function, and the arguments matched to its parameters."""
     name = text_of(entry.fields.get("word")) or entry.key
-    if name not in entry.context.words:
-        raise UserError(no_such("word", name, entry.context.words))
-    if not callable(function := entry.context.words[name]):
+    if name not in entry.context.flow.words:
+        raise UserError(no_such("word", name, entry.context.flow.words))
+    if not callable(function := entry.context.flow.words[name]):
         raise UserError(f"{name} is not a function")
     signature = inspect.signature(function)
     try:
@@ -102,7 +102,7 @@ def words_mod(entry: Entry) -> None:
     """Call the stored function `word` with `args`, and put its result in `var`."""
     function, bound = _bound_call(entry, entry_value(entry, _written_arguments(entry)))
     for name, value in bound.arguments.items():
-        entry.context.console.secrets.notice(name, value)
+        entry.console.secrets.notice(name, value)
         annotation = bound.signature.parameters[name].annotation
         written = annotation.__name__ if type(annotation) is type else str(annotation)
         is_rest = isinstance(value, tuple)

@@ -4,6 +4,7 @@ from pathlib import Path
 from textwrap import dedent
 
 import pytest
+from sqlsteps.tests.conftest import empty_folder, write_files  # noqa: F401
 from utils.errors import UserError
 
 from flows.api import BUILT_IN_MODS, run_flow
@@ -11,14 +12,6 @@ from flows.auditing import audit_stages
 from flows.reading import read_yaml
 from flows.starting import flow_main
 from flows.walking import Flow
-
-
-@pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
-    """Run each test in a folder of its own, and away from the user's servers."""
-    monkeypatch.chdir(tmp_path)
-    for name in ("PG_URL", "CLICKHOUSE_URL"):
-        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture
@@ -53,15 +46,3 @@ def flow_command():
         return flow_main(Flow(file, read_yaml(file), BUILT_IN_MODS, auditor=audit_stages), options)
 
     return flow_command
-
-
-@pytest.fixture
-def write_files():
-    """Write files, given as {relative name: text or bytes}."""
-
-    def write(files):
-        for name, content in files.items():
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            Path(name).write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
-
-    return write
