@@ -23,9 +23,12 @@ def measure(scratch: Path) -> Iterator[Row]:
         (scratch / f"{name}.yml").write_text(f"variables: {{word: x}}\nwork:\n  commands:\n{entries}")
         run([*JOD, "mls", f"{name}.yml", "-o", f"{name}.py"])
     (scratch / "bare.py").write_text(BARE_LOOP)
-    runs = (partial(run, [sys.executable, script]) for script in ["-cpass", "bare.py", "plain.py", "tagged.py"])
-    python, bare, plain, tagged = compare(*runs, repeats=21)
+    runs = (
+        partial(run, [sys.executable, script]) for script in ["-cpass", "bare.py", "plain.py", "tagged.py", "-mplain"]
+    )
+    python, bare, plain, tagged, cached = compare(*runs, repeats=21)
     peer = bare.seconds + python.seconds
     against = f"a Python script that only loops over `subprocess.run`, plus Python's start, {peer * 1000:.0f} ms"
     yield Row(f"a built flow of {COMMANDS} commands", plain.seconds / peer, 1, against)
     yield Row("the same with a tag in each command", tagged.seconds / peer, None, against)
+    yield Row("the first as `python -m`, which keeps the compiled code", cached.seconds / peer, None, against)

@@ -131,14 +131,14 @@ class FailureChecks:
             return self._check_list(pieces, listed.pipelines, may_say_no)
         commands = [command for pipeline in listed.pipelines for command in pipeline.commands]
         is_left = bool(re.search(r"\$\{?!", self.text)) or any({"nohup", "setsid"} & {*c.words} for c in commands)
-        if is_left and len(listed.pipelines) == 1:  # `$!` must stay its last program
+        if is_left and len(listed.pipelines) == 1:  # `$!` must stay its last program, so it gets no scope of its own
             for command in commands:
                 self._assign_first(pieces, command, grouped=len(commands) > 1)
+            _wrap(pieces, first, listed.ampersand, "_jod_held=$_jod_jobs _jod_jobs=; ", " _jod_jobs=$_jod_held;")
         else:
-            self._check_list(pieces, listed.pipelines, may_say_no=True)
+            self._check_list(pieces, listed.pipelines, may_say_no=not is_left)
             _wrap(pieces, first, last, f"{{ {self.scope}", "; }")
-        noted = f' _jod_jobs="$_jod_earlier _jod_join $! {"left" if is_left else "awaited"};";'
-        _wrap(pieces, first, listed.ampersand, "_jod_earlier=$_jod_jobs _jod_jobs=; ", noted)
+        pieces[listed.ampersand] += f' _jod_jobs="$_jod_jobs _jod_join $! {"left" if is_left else "awaited"};";'
 
     def _check_list(self, pieces: list[str], pipelines: list[Pipeline], may_say_no: bool) -> None:
         """Make `A && B` into `A; case $? in 0) B`, unless an `||` follows. `! :` gives status 1 and ends nothing."""
@@ -146,23 +146,21 @@ class FailureChecks:
         for number, pipeline in enumerate(pipelines, 1):
             commands, later = pipeline.commands, [after.operator for after in pipelines[number:]]
             is_checked = all(pieces[place] == "&&" for place in later) and bool(later or (may_say_no and pipeline.no))
-            asked = " && :" if is_checked and pipeline.no else ""
+            asked = " && :" if is_checked and pipeline.no else ""  # which keeps `set -e` from its answer
             if len(commands) == 1:
                 pieces[commands[0].last] += asked
-            is_piped = len(commands) > 1 and not commands[-1].only_answers(pieces)
-            for command in commands:
-                self._assign_first(pieces, command)
-            if is_piped:
+                self._assign_first(pieces, commands[0])
+            else:
                 self._check_pipeline(pieces, commands)
-            if len(commands) > 1:
                 pieces[commands[-1].last] += asked
             if is_checked:
-                no = f"({pipeline.no}) {':' if may_say_no else '! :'};; " if asked else ""
+                no = f"({pipeline.no}) ! :;; " if asked else ""
                 pieces[commands[-1].last] += f'; case $? in {no}([!0]*) (exit "$?");; (*) '
                 closing += ";; esac"
                 if later:
                     pieces[later[0]] = ""
-        pieces[pipelines[-1].commands[-1].last] += closing
+        # Any failure has ended the shell by now, so what is left is an answer.
+        pieces[pipelines[-1].commands[-1].last] += closing + "; :" * may_say_no
 
     def _assign_first(self, pieces: list[str], command: ShellCommand, grouped: bool = True) -> None:
         if command.assignments:
@@ -171,6 +169,11 @@ class FailureChecks:
             _wrap(pieces, command.first, command.last, "{ " * grouped + ahead, "; }" * grouped)
 
     def _check_pipeline(self, pieces: list[str], commands: list[ShellCommand]) -> None:
+        is_question = commands[-1].only_answers(pieces)
+        for command in commands:
+            self._assign_first(pieces, command)
+        if is_question:
+            return
         for place, command in enumerate(reversed(commands)):
             # 141 is the status of a program whose reader has all that it wants.
             good = "0" if not place else "0|1|141" if command.answers else "0|141"

@@ -60,7 +60,9 @@ class ReferenceFiller:
             yield text[position : use.start()]
             position = use.end()
             if use["unreadable"]:
-                remedy = f"A name has letters, digits and _. Braces must balance, up to {MOST_REFERENCE_NESTING} deep."
+                remedy = (
+                    f"A name has letters, digits and _. Braces must balance, at most {MOST_REFERENCE_NESTING} deep."
+                )
                 raise BadReference(f"the reference {use[0]}... cannot be read", remedy, use[0])
             if re.match(r"\$\{\s*\w+\s*\(", use[0]):
                 call = parse_call(use[0][2:-1])
