@@ -182,10 +182,10 @@ def split_statements(sql: str, dialect: Dialect = STANDARD_SQL) -> list[str]:
         if not (brackets or blocks) or end == len(sql):
             statements.append(sql[start:end].strip())
             start = end + 1
-    return [statement for statement in statements if not is_blank(statement, dialect)]
+    return [statement for statement in statements if not has_no_code(statement, dialect)]
 
 
-def is_blank(sql: str, dialect: Dialect = STANDARD_SQL) -> bool:
+def has_no_code(sql: str, dialect: Dialect = STANDARD_SQL) -> bool:
     """Tell whether SQL is only comments and white space."""
     return all(kind == "comment" or text.isspace() for kind, text in scan_sql(sql, dialect))
 

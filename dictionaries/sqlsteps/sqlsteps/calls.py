@@ -21,10 +21,10 @@ class Call(NamedTuple):
     arguments: list[str]
 
 
-def comma_list(text: str | None) -> list[str]:
+def comma_items(text: str | None) -> list[str]:
     """Split at commas, trim, and leave out what is empty.
 
-    >>> comma_list(" a, b,")
+    >>> comma_items(" a, b,")
     ['a', 'b']
     """
     return [item.strip() for item in (text or "").split(",") if item.strip()]

@@ -9,7 +9,7 @@ from urllib.parse import unquote_plus
 
 from utils.errors import UserError
 
-from sqlsteps.calls import comma_list
+from sqlsteps.calls import comma_items
 from sqlsteps.parsing import SqlJob, read_job
 from sqlsteps.processor import ALL_PARTS
 from sqlsteps.runs import JobParts, run_with_parts
@@ -55,7 +55,7 @@ def option_variables(options: JobOptions) -> dict[str, str]:
     >>> option_variables({"vars": ["a=x+y,b=1%2C2"], "var": {"c": "+"}})
     {'a': 'x y', 'b': '1,2', 'c': '+'}
     """
-    items = (re.sub(r"=\s+", "=", item, count=1) for text in options.get("vars", []) for item in comma_list(text))
+    items = (re.sub(r"=\s+", "=", item, count=1) for text in options.get("vars", []) for item in comma_items(text))
     pairs = [unquote_plus(item, errors="surrogateescape").partition("=") for item in items]
     pairs += [(name, "=", value) for name, value in options.get("var", {}).items()]
     for name, equals, value in pairs:

@@ -129,7 +129,7 @@ class ReferenceFiller:
 
 
 def fitted_value(value: str, piece: SqlPiece, before: str, in_inner_literal: bool, dialect: Dialect) -> str:
-    """Write a value for its place in a piece, just after the author's text `before`."""
+    """Escape a value for the code or the quotes that it is pasted into. `before` is the job's text just ahead of it."""
     if piece.kind == "code":
         return f" {value}" if before.endswith("-") and value.startswith("-") else value  # 5 - -1 is no comment
     if piece.kind in ("quoted", "escaped"):
@@ -144,7 +144,7 @@ def fitted_value(value: str, piece: SqlPiece, before: str, in_inner_literal: boo
 
 
 def gaps_in_literals(parts: Sequence[str | Gap]) -> Iterator[bool]:
-    """Tell for each gap in dollar-quoted text, such as a routine's body, whether it is in a literal of that text.
+    """Tell for each value in `$$ ... $$`, such as a routine's body, whether it also stands between single quotes.
 
     >>> list(gaps_in_literals(["$$ select ", str, ", '", str, "' -- it's ", str, "$$"]))[:3]
     [False, True, False]

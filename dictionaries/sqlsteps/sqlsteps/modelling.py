@@ -8,7 +8,7 @@ from utils.errors import UserError
 from utils.files import write_atomically
 from utils.packages import missing_package
 
-from sqlsteps.calls import comma_list
+from sqlsteps.calls import comma_items
 from sqlsteps.engines.base import Engine
 from sqlsteps.engines.opening import open_engine
 from sqlsteps.literals import rows_query
@@ -30,7 +30,7 @@ class ModelFunctions:
         correlations: str = "true",
         formats: str = "html",
     ) -> None:
-        if not set(comma_list(formats)) <= {"html", "json"}:
+        if not set(comma_items(formats)) <= {"html", "json"}:
             raise UserError(f"a profile is html or json, not {formats}")
         try:
             from pandas import DataFrame
@@ -46,7 +46,7 @@ class ModelFunctions:
         plain = correlations.lower() not in ("1", "true", "y", "yes")
         options: dict[str, Any] = {"correlations": None, "interactions": None} if plain else {}
         profile = ProfileReport(frame, title=f"Profile of {table}", progress_bar=False, **options)
-        for kind in comma_list(formats):
+        for kind in comma_items(formats):
             text = profile.to_html() if kind == "html" else profile.to_json()
             write_atomically(Path(folder, *table.split(".")).with_suffix(f".{kind}"), text)
 

@@ -53,7 +53,7 @@ def with_typed_arguments(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def searching(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """Make a function that looks for an item in a list compare them as `eq` does.
+    """Make a function such as `contains` find the text "2" in the list [1, 2], as `eq` takes them for equal.
 
     >>> searching(operator.contains)([1, 2], "2"), searching(operator.contains)("120", "2")
     (True, True)

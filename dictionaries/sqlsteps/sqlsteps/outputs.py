@@ -58,7 +58,7 @@ def write_output(engine: Engine, written: str, sql: str, options: OutputOptions)
     """Compute a query's rows in the database, and put them into a table. Give their number, and the unused columns."""
     table = output_table(engine, written)
     with engine.transaction():
-        columns = table_columns(engine, table, options)
+        columns = output_columns(engine, table, options)
         with engine.stage(sql) as staged:
             if not columns:
                 columns = create_output(engine, table, staged.columns, options)
@@ -71,7 +71,7 @@ def write_output(engine: Engine, written: str, sql: str, options: OutputOptions)
 
 def verify_output(engine: Engine, written: str, sql: str, options: OutputOptions, types: bool) -> None:
     """Check, writing nothing, that a query has a table's columns and perhaps their types."""
-    columns = table_columns(engine, table := output_table(engine, written), options)
+    columns = output_columns(engine, table := output_table(engine, written), options)
     with engine.stage(f"select * from {subquery(sql)} limit 0") as staged:
         pairs = matched_columns(table, columns, staged.columns, None)
     wrong = [
@@ -83,7 +83,7 @@ def verify_output(engine: Engine, written: str, sql: str, options: OutputOptions
         raise UserError(f"the query's types are not those of {table}: {'; '.join(wrong)}")
 
 
-def table_columns(engine: Engine, table: TableName, options: OutputOptions) -> list[TableColumn]:
+def output_columns(engine: Engine, table: TableName, options: OutputOptions) -> list[TableColumn]:
     """Give an output table's columns, or none if it is to be created."""
     columns = engine.table_columns(table)
     if not columns and not options.create:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from utils.errors import UserError
 from utils.files import read_text
 
-from sqlsteps.calls import Call, comma_list, parse_call
+from sqlsteps.calls import Call, comma_items, parse_call
 from sqlsteps.limits import MOST_JOB_CHARACTERS, MOST_JOB_INCLUDES, MOST_JOB_LINES, MOST_JOB_NESTING, Budget
 
 # What may follow `-- target=`.
@@ -81,7 +81,7 @@ class SqlJob(NamedTuple):
 
     def listed(self, key: str) -> list[str]:
         """Give the items of a setting such as `easy_sql.func_file_path`."""
-        return comma_list(self.config.get(f"easy_sql.{key}"))
+        return comma_items(self.config.get(f"easy_sql.{key}"))
 
     @property
     def python_files(self) -> list[str]:

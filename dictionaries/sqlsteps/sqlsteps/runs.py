@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from etl.audit import audited, new_run_id
 from etl.engines.transactional import Database
-from etl.sql import bare_code, is_blank
+from etl.sql import bare_code, has_no_code
 from utils.errors import UserError
 from utils.secrets import hide_secrets
 
@@ -191,7 +191,7 @@ class JobRun:
     def query(self, report: StepReport) -> str:
         """Expand a step's body, which must be a query, and put it in the report."""
         report.select_sql = without_semicolons(self.expanded(report.step.body), self.engine.dialect)
-        if is_blank(report.select_sql, self.engine.dialect):
+        if has_no_code(report.select_sql, self.engine.dialect):
             raise UserError("the step has no query")
         return report.select_sql
 
@@ -207,7 +207,7 @@ def run_with_parts(
     show_sql: bool = False,
     audit: str | None = None,
 ) -> list[StepReport]:
-    """Do what `run_sql_job` does, with only some parts. If `db` is an Engine, it stays open."""
+    """Run a job with only the kinds of step and the functions in `parts`. An Engine given as `db` stays open."""
     for warning in unread_variables(job, variables, [text for text in variables.values() if isinstance(text, str)]):
         print(f"warning: {warning}", file=sys.stderr)
     with ExitStack() as stack:

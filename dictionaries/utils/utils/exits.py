@@ -19,10 +19,10 @@ def exits_fail() -> Iterator[None]:
     """
     import ctypes
 
-    real_exit, process, thread = os._exit, os.getpid(), threading.current_thread()
+    real_exit, process, thread, is_armed = os._exit, os.getpid(), threading.current_thread(), True
 
     def fail(who: str) -> None:
-        if os.getpid() == process:  # a forked child may end as it likes
+        if is_armed and os.getpid() == process:  # a forked child may end as it likes
             print(f"error: {who} ended the process before the job was done", file=sys.stderr, flush=True)
             real_exit(1)
 
@@ -35,8 +35,8 @@ def exits_fail() -> Iterator[None]:
     # C's `exit` calls this handler. So does `__cxa_finalize`, which takes it away, but only glibc's and macOS's do.
     libc = None if sys.platform == "win32" else ctypes.CDLL(None)
     libc = libc if sys.platform == "darwin" or hasattr(libc, "gnu_get_libc_version") else None
-    handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: is_armed and fail("native code"))
-    os._exit, is_armed = failing_exit, True
+    handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: fail("native code"))
+    os._exit = failing_exit
     if libc:
         libc["__cxa_atexit"](handler, None, handler)
     try:

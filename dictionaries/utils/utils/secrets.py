@@ -30,7 +30,7 @@ WRITTEN_SECRET = re.compile(
     r"""|\b(?:mysql|mariadb)[\w-]*+ [^\n|;&]{0,300}?(?<= )(?-i:-p)["']?([^\s"']+)"""  # mysql -pX
     r"""|\b(?:bcp|sqlcmd) [^\n|;&]{0,300}?(?<= )(?-i:-P) *+["']?([^\s"']+)"""  # bcp -P X
     r"""|\bcurl [^\n|;&]{0,300}?(?<= )(?:-u|--user) *+["']?[^\s:]++:([^\s"']+)"""  # curl -u ann:X
-    r"""|\b(?:sqlplus|sqlldr) [^\n|;&]{0,300}?\w/([^\s@/]++)@""",  # sqlplus ann/X@db
+    r"""|\b(?:sqlplus|sqlldr) [^\n|;&]{0,300}?\w/([^\s@/]++)@""",  # sqlplus, after the user and a slash
     re.IGNORECASE,
 )
 

@@ -32,7 +32,7 @@ def unqualified_tables(tree: str) -> set[str]:
 
 
 class DuckDbViews(NamedViews):
-    """Writes `main.t` in full, and refuses to read a lasting view whose table a temp view hides."""
+    """Keeps DuckDB from reading a temp view where a job means the table of that name, or else refuses the step."""
 
     def __init__(self, connection: Any, release: Release = None) -> None:
         super().__init__(connection, release)

@@ -11,7 +11,7 @@ from sqlsteps.engines.base import Engine, TableWrite
 
 
 class PartitionNote(NamedTuple):
-    """A column's comment, which ends with the note. It lives and dies with its table."""
+    """The comment that marks a table's partition column and lists its empty partitions. It is dropped with it."""
 
     column: str
     remark: str  # the user's own part of the comment
@@ -33,7 +33,7 @@ def parse_partition_note(column: str, comment: str) -> PartitionNote:
 
 
 class NotedPartitions(Engine):
-    """A table's partitions are the values in its noted column, and those that the note lists."""
+    """Gives partitions to an engine that has none: they are a column's values, and its comment marks that column."""
 
     @abstractmethod
     def comments(self, table: TableName) -> dict[str, str]:

@@ -64,51 +64,14 @@ def partition_table_name(table: str, value: str, unique: bool) -> str:
     return f"{name.encode()[:50].decode(errors='ignore')}_{digest}"
 
 
-class PostgresEngine(TransactionalEngine, Postgresql):
-    """PostgreSQL, which has partitions of its own."""
+class PostgresFunctions(TransactionalEngine, Postgresql):
+    """Keeps a run's UDFs, and the SQL functions that are supplied to it, in a schema that is dropped afterwards."""
 
     def __init__(self, connection: Any, release: Release = None) -> None:
         super().__init__(connection, release)
-        self.all_views: list[str] = []  # with those whose names have been used again
         self.function_schema = scratch_name("functions")
         self.named_functions: set[str] = set()
         self.has_functions = False
-
-    def send(self, sql: str, limit: int | None = None) -> QueryResult:
-        with self._keeping_dry_run():
-            return super().send(limited(sql, limit), limit)
-
-    def send_exact(self, sql: str, limit: int | None) -> QueryResult:
-        with self._keeping_dry_run(), self.errors():
-            use_exact_loaders((cursor := self.cursor()).adapters)
-            return fetched(cursor.execute(limited(sql, limit)), limit)
-
-    def _keeping_dry_run(self) -> AbstractContextManager[None]:
-        """An error would abort the dry run's transaction, but for a savepoint."""
-        return self.inner_transaction() if self.discards_writes else nullcontext()
-
-    def view_name(self, name: str) -> str:
-        return self.bare_name(name)
-
-    def make_view(self, name: str, sql: str, kind: str) -> None:
-        quoted = self.dialect.quote(name)
-        if name not in self.views:
-            self.send(f"create temporary view {quoted} as {sql}")
-            self.all_views.append(quoted)
-            return
-        new, old = scratch_name("view"), scratch_name("view")  # a view holds on to its sources when they are renamed
-        with self.transaction():
-            self.send(f"create temporary view {new} as {sql}")
-            self.send(f"alter view if exists pg_temp.{quoted} rename to {old}")
-            self.send(f"alter view pg_temp.{new} rename to {quoted}")
-        self.all_views.append(old)
-
-    def drop_scratch(self) -> None:
-        if self.all_views:
-            self.send(f"drop view if exists {', '.join(f'pg_temp.{name}' for name in self.all_views)} cascade")
-            self.all_views.clear()
-        if self.has_functions:
-            self._drop_functions()
 
     def prepared(self, sql: str) -> str:
         wanted = [name for name in POSTGRES_FUNCTIONS if name not in self.named_functions and name in sql.lower()]
@@ -175,8 +138,9 @@ class PostgresEngine(TransactionalEngine, Postgresql):
         else:
             self.send(f"drop schema if exists {schema} cascade")
 
-    def staged_columns(self, name: str, sql: str) -> list[TableColumn]:
-        return self.table_columns(TableName("", "pg_temp", name))
+
+class PostgresPartitions(TransactionalEngine, Postgresql):
+    """Writes to PostgreSQL's own range and list partitions, making those that are missing."""
 
     def comments(self, table: TableName) -> dict[str, str]:
         found = self.send(
@@ -287,3 +251,50 @@ class PostgresEngine(TransactionalEngine, Postgresql):
         # A partition may take this value already: one that overlaps, the default one, or the same one.
         with self._tolerating("42P17", "23514", "42P07"):
             self.send(f"create table {self.table_sql(child)} partition of {self.table_sql(table)} {bounds}")
+
+
+class PostgresEngine(PostgresFunctions, PostgresPartitions):
+    """Jobs on PostgreSQL, whose temp views hold on to their sources by themselves."""
+
+    def __init__(self, connection: Any, release: Release = None) -> None:
+        super().__init__(connection, release)
+        self.all_views: list[str] = []  # with those whose names have been used again
+
+    def send(self, sql: str, limit: int | None = None) -> QueryResult:
+        with self._keeping_dry_run():
+            return super().send(limited(sql, limit), limit)
+
+    def send_exact(self, sql: str, limit: int | None) -> QueryResult:
+        with self._keeping_dry_run(), self.errors():
+            use_exact_loaders((cursor := self.cursor()).adapters)
+            return fetched(cursor.execute(limited(sql, limit)), limit)
+
+    def _keeping_dry_run(self) -> AbstractContextManager[None]:
+        """An error would abort the dry run's transaction, but for a savepoint."""
+        return self.inner_transaction() if self.discards_writes else nullcontext()
+
+    def view_name(self, name: str) -> str:
+        return self.bare_name(name)
+
+    def make_view(self, name: str, sql: str, kind: str) -> None:
+        quoted = self.dialect.quote(name)
+        if name not in self.views:
+            self.send(f"create temporary view {quoted} as {sql}")
+            self.all_views.append(quoted)
+            return
+        new, old = scratch_name("view"), scratch_name("view")  # a view holds on to its sources when they are renamed
+        with self.transaction():
+            self.send(f"create temporary view {new} as {sql}")
+            self.send(f"alter view if exists pg_temp.{quoted} rename to {old}")
+            self.send(f"alter view pg_temp.{new} rename to {quoted}")
+        self.all_views.append(old)
+
+    def drop_scratch(self) -> None:
+        if self.all_views:
+            self.send(f"drop view if exists {', '.join(f'pg_temp.{name}' for name in self.all_views)} cascade")
+            self.all_views.clear()
+        if self.has_functions:
+            self._drop_functions()
+
+    def staged_columns(self, name: str, sql: str) -> list[TableColumn]:
+        return self.table_columns(TableName("", "pg_temp", name))

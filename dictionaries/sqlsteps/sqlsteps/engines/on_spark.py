@@ -12,7 +12,7 @@ from etl.sql import bare_code, only_reads
 from utils.errors import UserError
 from utils.packages import missing_package
 
-from sqlsteps.calls import comma_list
+from sqlsteps.calls import comma_items
 from sqlsteps.engines.base import Engine, StagedRows, TableWrite
 from sqlsteps.engines.spark_functions import SparkFunctions
 
@@ -77,7 +77,7 @@ class SparkEngine(Engine, Spark):
             if kind.endswith("int"):
                 frame = frame.withColumn(name, frame[name].cast("double"))
         return (
-            PipelineModel.load(model_path).transform(frame).select(*comma_list(kept_columns), id_column, "prediction")
+            PipelineModel.load(model_path).transform(frame).select(*comma_items(kept_columns), id_column, "prediction")
         )
 
     def run_native(self, sql: str) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from utils.errors import UserError
 from utils.files import write_atomically
 
-from sqlsteps.calls import comma_list
+from sqlsteps.calls import comma_items
 from sqlsteps.context import JobContext, value_text
 
 if TYPE_CHECKING:
@@ -61,8 +61,8 @@ class SparkFunctions:
     def update_json_local(self, context: JobContext, names: str, list_names: str, attribute: str, file: str) -> None:
         data = json.loads(Path(file).read_bytes()) if Path(file).exists() else {}
         inner = reduce(lambda outer, key: outer.setdefault(key, {}), filter(None, attribute.split(".")), data)
-        inner |= {name: context.vars.get(name.lower()) for name in comma_list(names)}
-        inner |= {name: context.list_vars.get(name.lower()) for name in comma_list(list_names)}
+        inner |= {name: context.vars.get(name.lower()) for name in comma_items(names)}
+        inner |= {name: context.list_vars.get(name.lower()) for name in comma_items(list_names)}
         self._write_json(file, data)
 
     def _write_json(self, file: str, data: object) -> None:

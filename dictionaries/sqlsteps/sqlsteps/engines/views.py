@@ -24,7 +24,7 @@ class ViewText(NamedTuple):
 
 
 class NamedViews(Engine):
-    """Lets a name be used again, by pinning its old meaning in a WITH clause of each view that reads it."""
+    """Lets a job define a temp view again. Views that read the old one get a WITH clause that still leads to it."""
 
     def __init__(self, connection: Any, release: Release = None) -> None:
         super().__init__(connection, release)
