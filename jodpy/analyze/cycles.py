@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit, statement_of
+from jodpy.program.load_order import LoadOrder, Run
 from jodpy.program.traversal import components
 from jodpy.source.model import OPTIONAL
 
@@ -18,28 +19,20 @@ class Failure(NamedTuple):
         return f"importing {self.first.name} fails, because {self.missing} is needed before it is defined"
 
 
-class _Step(NamedTuple):
-    """A statement that imports modules of its cycle, or needs their globals."""
-
-    statement: Statement
-    imports: list[Unit]
-    needs: list[tuple[Symbol, int]]  # each with the number of the first statement that binds it
-
-
 def imported_by(unit: Unit) -> list[Unit]:
     """The modules that a unit names in its load-time imports, without the packages above them."""
     loads = (
-        (found, statement.loads.get(found, [])) for statement in _running(unit) for found in statement.part.imports
+        (imported, statement.loads.get(imported, []))
+        for statement in _running(unit)
+        for imported in statement.part.imports
     )
-    named = (units[-1] for found, units in loads if len(units) > found.module.count("."))
+    named = (units[-1] for imported, units in loads if len(units) > imported.module.count("."))
     return [module for module in dict.fromkeys(named) if module is not unit]
 
 
-def loaded_by(unit: Unit, surely: bool = False) -> list[Unit]:
-    """All the modules that a unit's load-time imports run; if `surely`, not those under an `if` or a `try`."""
-    statements = [statement for statement in _running(unit) if statement.part.kind == "import" or not surely]
-    loads = (statement.loads.get(found, ()) for statement in statements for found in statement.part.imports)
-    return [loaded for units in loads for loaded in units]
+def loaded_by(unit: Unit) -> list[Unit]:
+    """All the modules that a unit's load-time imports run."""
+    return [loaded for statement in _running(unit) for loaded in statement.imported]
 
 
 def import_cycles(units: Iterable[Unit]) -> list[list[Unit]]:
@@ -59,65 +52,40 @@ def failures(code: Codebase, units: Iterable[Unit], through_calls: bool = False)
 
     With `through_calls`, all the functions that a statement names are taken to run, which may be too much.
     """
-    found: list[Failure] = []
+    found, order = [], LoadOrder(code)
     for cycle in components(units, loaded_by):
-        members = set(cycle)
-        steps = {unit: list(_steps(code, unit, members, through_calls)) for unit in cycle}
-        if not any(step.needs for unit in cycle for step in steps[unit]):
-            continue
+        members, statements = set(cycle), (statement for unit in cycle for statement in _running(unit))
+        needs = [(user, symbol) for user in statements for symbol in _needs(code, user, through_calls)]
+        needs = [(user, symbol) for user, symbol in needs if symbol.unit in members and symbol.binders]
         # Python imports a module's packages first, so the outermost one in the cycle is where the cycle is entered.
-        by_entrance: dict[Unit, list[tuple[Statement, str]]] = {}
-        for first in sorted(cycle, key=repr):
-            entrance = next(unit for unit in (*code.loader.packages_of(first), first) if unit in members)
-            if entrance not in by_entrance:
-                by_entrance[entrance] = _needed_too_early(entrance, steps)
-            found += [Failure(first, *missing) for missing in by_entrance[entrance]]
+        entrances = {unit: next(filter(members.__contains__, code.loader.packages_of(unit)), unit) for unit in cycle}
+        missing = {entrance: _too_early(order.run(entrance), needs) for entrance in set(entrances.values()) if needs}
+        found += [Failure(unit, *need) for unit in sorted(cycle, key=repr) for need in missing.get(entrances[unit], ())]
     return found
+
+
+def _too_early(run: Run, needs: list[tuple[Statement, Symbol]]) -> list[tuple[Statement, str]]:
+    """The needs that are met while the global's module has begun to load, but has not yet bound it."""
+    early = [
+        (user, symbol.full_name)
+        for user, symbol in needs
+        if run.get(symbol.unit, len(run)) < run.get(user, 0) <= run.get(statement_of(symbol.binders[0]), 0)
+    ]
+    return sorted(early, key=lambda need: run[need[0]])
 
 
 def _running(unit: Unit) -> list[Statement]:
     return [statement for statement in unit.statements if statement.part.kind != "main"]
 
 
-def _steps(code: Codebase, unit: Unit, cycle: set[Unit], through_calls: bool) -> Iterator[_Step]:
-    for statement in _running(unit):
-        imports = [imported for imported in statement.imported if imported in cycle]
-        symbols = (symbol for symbol in _needs(code, statement, through_calls) if symbol.unit in cycle)
-        needs = [(symbol, statement_of(symbol.binders[0]).number) for symbol in symbols if symbol.binders]
-        if imports or needs:
-            yield _Step(statement, imports, needs)
-
-
 def _needs(code: Codebase, statement: Statement, through_calls: bool) -> Iterator[Symbol]:
     """The other modules' globals that a statement cannot run without."""
-    for found in statement.part.imports:
-        source = code.resolver.imported_module(statement, found)
-        is_sure = found.name and not found.flags & OPTIONAL
-        if is_sure and isinstance(source, Unit) and not code.loader.child(source, found.name):
-            yield code.resolver.own_symbol(source, found.name)
+    for imported in statement.part.imports:
+        source = code.resolver.imported_module(statement, imported)
+        is_sure = imported.name and not imported.flags & OPTIONAL
+        if is_sure and isinstance(source, Unit) and not code.loader.child(source, imported.name):
+            yield code.resolver.own_symbol(source, imported.name)
     uses = [use for use in code.uses(statement) if use.at_load_time] if statement.part.active else []
     yield from (use.symbol for use in uses if use.links > 1 and not use.ref.flags & OPTIONAL)
     called = [source for use in uses if through_calls and use.is_called for source in code.sources(use.symbol)]
     yield from (use.symbol for use in code.uses_within(called) if use.symbol.unit is not statement.unit)
-
-
-def _needed_too_early(first: Unit, steps: dict[Unit, list[_Step]]) -> list[tuple[Statement, str]]:
-    """Follows one import through a cycle, as Python would."""
-    begun: set[Unit] = set()
-    waiting: dict[Unit, int] = {}  # the number of the statement at which each unfinished module stands
-    missing: list[tuple[Statement, str]] = []
-
-    def run(unit: Unit) -> None:
-        begun.add(unit)
-        for statement, imports, needs in steps[unit]:
-            waiting[unit] = statement.number
-            for imported in imports:
-                if imported not in begun:
-                    run(imported)
-            for symbol, bound_at in needs if len(waiting) > 1 else ():
-                if symbol.unit in waiting and bound_at >= waiting[symbol.unit]:
-                    missing.append((statement, symbol.full_name))
-        waiting.pop(unit, None)
-
-    run(first)
-    return missing

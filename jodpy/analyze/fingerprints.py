@@ -1,6 +1,8 @@
 """Says which words do the same thing: their code is alike, and so is all that it depends on."""
 
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from itertools import count
 
 from jodpy.analyze.shapes import Shape, Shaper
 from jodpy.program.codebase import Codebase
@@ -27,32 +29,17 @@ class Fingerprints:
     def _refined(self) -> dict[Symbol, int]:
         """Start from classes of equal code, and split each whose members need words of different classes.
 
-        This is partition refinement, by which automata are minimized. It copes with recursion, and compares no pairs.
+        This is Moore's partition refinement. It copes with recursion, and compares no pairs.
         """
-        by_tokens: dict[tuple[str, ...], list[Symbol]] = {}
-        users: dict[Symbol, list[Symbol]] = {}
-        for symbol, shape in self.shapes.items():
-            by_tokens.setdefault(shape.tokens, []).append(symbol)
-            for needed in shape.needs:
-                users.setdefault(needed, []).append(symbol)
-        sizes = [len(members) for members in by_tokens.values()]
-        classes = {symbol: number for number, members in enumerate(by_tokens.values()) for symbol in members}
-        # By class, the members whose needs have changed class since they were last compared.
-        unsure = {number: set(members) for number, members in enumerate(by_tokens.values())}
-        while unsure:
-            number, members = unsure.popitem()
-            by_needs: dict[tuple[int, ...], list[Symbol]] = {}
-            for symbol in members:
-                by_needs.setdefault(tuple(classes[needed] for needed in self.shapes[symbol].needs), []).append(symbol)
-            leaving = sorted(by_needs.values(), key=len)
-            if len(members) == sizes[number]:
-                leaving.pop()  # the largest part keeps the number
-            for part in leaving:
-                classes.update(dict.fromkeys(part, len(sizes)))
-                sizes[number] -= len(part)
-                sizes.append(len(part))
-            for user in (user for part in leaving for symbol in part for user in users.get(symbol, ())):
-                unsure.setdefault(classes[user], set()).add(user)
+        numbers: defaultdict[Hashable, int] = defaultdict(count().__next__)
+        classes = {symbol: numbers[shape.tokens] for symbol, shape in self.shapes.items()}
+        unsettled, sizes = list(classes), Counter(classes.values())
+        while unsettled := [symbol for symbol in unsettled if sizes[classes[symbol]] > 1]:
+            before = len({classes[symbol] for symbol in unsettled})
+            keys = {word: tuple(classes[used] for used in (word, *self.shapes[word].needs)) for word in unsettled}
+            classes.update((symbol, numbers[key]) for symbol, key in keys.items())
+            if len(sizes := Counter(classes[symbol] for symbol in unsettled)) == before:
+                break
         return classes
 
     def same(self, one: Symbol, other: Symbol) -> bool:

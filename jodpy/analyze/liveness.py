@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from jodpy.analyze.named import readable_groups
+from jodpy.analyze.other_files import stored_files, unread_files
 from jodpy.analyze.tests import Tests, is_conftest
-from jodpy.program.codebase import Codebase
-from jodpy.program.graph import Binding, Statement, Symbol, Unit
+from jodpy.effects.libraries import is_known
+from jodpy.program.codebase import Codebase, free_names
+from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.patterns import ANY
 from jodpy.store.dictionary import Dictionary
-
-_CONFIGURATION = (".toml", ".yaml", ".yml", ".json", ".ini", ".cfg", "entry_points.txt")
 
 
 def live_words(tests: Tests) -> set[Symbol]:
@@ -39,11 +39,13 @@ def _roots(tests: Tests) -> Iterator[Symbol]:
     code, reach = tests.code, tests.reach
     yield from (start for test in tests.every for start in tests.starts(test))
     yield from (word for registry, words in reach.registered.items() if isinstance(registry, str) for word in words)
-    in_texts = {name for dictionary in code.dictionaries for name in _names_in_texts(dictionary)}
+    in_texts = _unresolved_names(code)
     for unit in code.units():
         yield from (source for symbol in _offered(tests, unit, in_texts) for source in code.sources(symbol))
         for statement in unit.statements:
             yield from reach.from_statement(statement) if _acts(code, statement) else _called_at_once(code, statement)
+            if _is_made_by_framework(code, statement):
+                yield from (code.resolver.own_symbol(unit, name) for name in statement.part.binds)
     listed = (code.path.word(name) for dictionary in code.dictionaries for name in _listed_words(dictionary))
     yield from (code.symbol_of(word) for word in listed if word)
 
@@ -56,7 +58,7 @@ def _offered(tests: Tests, unit: Unit, in_texts: set[str]) -> list[Symbol]:
     symbols = [resolver.own_symbol(unit, name) for name in names]
     if unit.module and unit.module.source.is_package:  # it imports names in order to offer them
         every = (resolver.own_symbol(unit, name) for name in resolver.names_of(unit))
-        symbols += [symbol for symbol in every if any(isinstance(binder, Binding) for binder in symbol.binders)]
+        symbols += [symbol for symbol in every if symbol.bindings]
     return symbols
 
 
@@ -71,23 +73,25 @@ def _acts(code: Codebase, statement: Statement) -> bool:
     return not all(code.sources(code.resolver.symbol(unit, name)) for name in part.changes)
 
 
+def _is_made_by_framework(code: Codebase, statement: Statement) -> bool:
+    """As in `dag = DAG(...)`: an unknown library may look for the value among the module's globals."""
+    uses = code.uses(statement) if statement.part.kind == "statement" else ()
+    return not all(map(is_known, filter(None, (code.resolver.outside_name(use) for use in uses if use.is_called))))
+
+
 def _called_at_once(code: Codebase, statement: Statement) -> Iterator[Symbol]:
     """What a definition runs as it is made: the calls in its decorators, its defaults or its class body."""
     calls = (use for use in code.uses(statement) if use.at_load_time and use.is_called) if statement.part.active else ()
     return (source for use in calls for source in code.sources(use.symbol))
 
 
-def _names_in_texts(dictionary: Dictionary) -> list[str]:
-    """The names that job files, macros, settings and groups' headers may mean, or a module that cannot be read."""
-    entries = [entry for entry in dictionary.entries("text") if not entry.name.endswith(".md")]
-    settings = (name for name in dictionary.names("data") if name.endswith(_CONFIGURATION))
-    entries += filter(None, (dictionary.entry("data", name) for name in settings))
-    modules = filter(None, map(dictionary.module, dictionary.names("module")))
-    contents = [*(entry.data for entry in entries), *(module.source.data for module in modules if module.outline.error)]
-    texts = [data.decode(errors="replace") for data in contents]
-    return re.findall(
-        r"\w+", " ".join(texts + [f"{group.header} {group.post}" for group in readable_groups(dictionary)])
-    )
+def _unresolved_names(code: Codebase) -> set[str]:
+    """The names in job files, settings, shell scripts and groups' code, and those that a notebook may get by `%run`."""
+    groups = (group for dictionary in code.dictionaries for group in readable_groups(dictionary))
+    texts = [file.text for file in (*stored_files(code), *unread_files(code))]
+    texts += (f"{group.header} {group.post}" for group in groups)
+    free = (name for unit in code.units("%run") if unit.is_notebook for name in free_names(unit))
+    return {*free, *re.findall(r"\w+", " ".join(texts))}
 
 
 def _listed_words(dictionary: Dictionary) -> list[str]:

@@ -21,8 +21,8 @@ _MAKE_A_CLASS = """collections.namedtuple typing.NamedTuple dataclasses.make_dat
     enum.Enum enum.IntEnum enum.StrEnum enum.Flag enum.IntFlag""".split()
 _MAKE_A_TYPE = """typing.TypedDict typing.NewType typing.TypeVar typing.TypeVarTuple typing.ParamSpec
     typing_extensions.TypedDict typing_extensions.TypeVar typing_extensions.ParamSpec""".split()
-_UNPICKLERS = """pickle.load pickle.loads pickle.Unpickler dill.load dill.loads cloudpickle.load cloudpickle.loads
-    joblib.load shelve.open pandas.read_pickle torch.load""".split()
+_UNPICKLERS = """pickle.load pickle.loads pickle.Unpickler _pickle.load _pickle.loads _pickle.Unpickler dill.load
+    dill.loads cloudpickle.load cloudpickle.loads joblib.load shelve.open pandas.read_pickle torch.load""".split()
 _NAME_COLUMNS = {"agg", "aggregate", "apply", "transform", "pivot_table"}  # in pandas, after each function in a list
 
 
@@ -41,7 +41,20 @@ def own_name_strings(code: Codebase, symbol: Symbol) -> Iterator[tuple[int, int]
 
 def makes_class(code: Codebase, symbol: Symbol) -> bool:
     classes = (found for maker in code.makers(symbol) for found in maker.detail.definitions if found.is_class)
-    return any(classes) or any(made_by(code, symbol, _MAKE_A_CLASS))
+    factories = (factory for maker in code.makers(symbol) for factory in class_factories(code, maker))
+    return any(classes) or any(made_by(code, symbol, _MAKE_A_CLASS)) or any(factories)
+
+
+def class_factories(code: Codebase, statement: Statement) -> Iterator[Symbol]:
+    """The stored functions by which a statement makes a class, as in `Row = record("Row", "x y")`."""
+    called = code.named_in(statement) if statement.part.kind == "statement" else []
+    for function in (
+        called if called and any(text in statement.part.binds for _, text in statement.syntax.strings()) else ()
+    ):
+        if any(
+            use.is_called and code.resolver.outside_name(use) in _MAKE_A_CLASS for use in code.uses_within([function])
+        ):
+            yield function
 
 
 def made_by(code: Codebase, symbol: Symbol, functions: list[str]) -> Iterator[tuple[Statement, ast.Call]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from jodpy.errors import Refusal
 from jodpy.program.syntax import Syntax
 from jodpy.source.model import LATE, LAZY, READ, WEAK, Detail, Import, Part, Ref
-from jodpy.source.module import LOOSE, full_name
+from jodpy.source.module import LOOSE, Source, full_name
 from jodpy.source.text import line_of
 from jodpy.store.modules import Module
 
@@ -37,6 +37,16 @@ class Unit:
     @property
     def is_loose(self) -> bool:
         return self.name.startswith(LOOSE)
+
+    @property
+    def source(self) -> Source:
+        """Only for a unit that has a module."""
+        assert self.module
+        return self.module.source
+
+    @property
+    def is_package(self) -> bool:
+        return self.module is not None and self.module.source.is_package
 
     @property
     def is_notebook(self) -> bool:
@@ -187,6 +197,11 @@ class Statement:
         """Whether a comment says which names its reflection reaches, so that the linker need not guess."""
         return self.part.declared("uses") is not None or self.part.declared("defines") is not None
 
+    def is_relative(self, imported: Import) -> bool:
+        """Whether one of its imports is written with leading dots."""
+        after_keyword = self.unit.text[imported.start + len("from") : imported.end]
+        return bool(imported.name) and after_keyword.lstrip(" \t\\\n").startswith(".")
+
     def assigned_value(self) -> ast.expr | None:
         """What stands right of the `=`, if it is an assignment."""
         node = ast.parse(self.code).body[0] if self.part.kind == "statement" else None
@@ -266,6 +281,11 @@ class Symbol:
         return full_name(self.unit.name, self.name)
 
     @property
+    def bindings(self) -> list[Binding]:
+        """Those of its binders that are imports."""
+        return [binder for binder in self.binders if isinstance(binder, Binding)]
+
+    @property
     def late_binders(self) -> list[Statement]:
         return [] if self.home else self.unit.late_sites.get(self.name, [])
 
@@ -308,6 +328,11 @@ class Use(NamedTuple):
     @property
     def span(self) -> tuple[int, int]:
         return self.ref.spans[2 * self.links - 2], self.ref.spans[2 * self.links - 1]
+
+    @property
+    def head(self) -> Symbol:
+        """What the first name of its chain stands for."""
+        return self.via[0] if self.via else self.symbol
 
     @property
     def rest(self) -> list[str]:

@@ -22,7 +22,7 @@ Run = dict[Step, int]  # each step with its position
 class Line(NamedTuple):
     """A top-level statement, as far as it matters to the order."""
 
-    origin: Statement | None  # None for an import statement, or one that is new
+    origin: Statement | None  # None for one that is new
     kind: str
     imports: Sequence[Import]
 
@@ -52,13 +52,13 @@ class LoadOrder:
             for line in self._lines(unit):
                 if line.kind != "main" or unit is entry:
                     is_taken = guarded or line.kind == "import"
-                    take(unit, (found for found in line.imports if is_taken and not found.flags & LATE))
+                    take(unit, (imported for imported in line.imports if is_taken and not imported.flags & LATE))
                     if also and line.origin is also:
                         waiting.extend(line.imports)
                     steps.setdefault(line.origin or unit, len(steps))
 
         def take(unit: Unit, imports: Iterable[Import]) -> None:
-            for step in (step for found in imports for step in imported_steps(self.code, unit, found)):
+            for step in (step for imported in imports for step in imported_steps(self.code, unit, imported)):
                 load(step) if isinstance(step, Unit) else steps.setdefault(step, len(steps))
 
         load(entry)
@@ -71,20 +71,19 @@ class LoadOrder:
         if unit not in self.lines:
             unit = self.code.unit(unit.module) if unit.module else unit
             self.lines[unit] = [
-                Line(None if line.part.kind == "import" else line, line.part.kind, line.imports)
-                for line in unit.statements
+                Line(statement, statement.part.kind, statement.imports) for statement in unit.statements
             ]
         return self.lines[unit]
 
 
-def imported_steps(code: Codebase, unit: Unit, found: Import) -> list[Unit | str]:
-    units = [] if found.flags & WEAK else code.loader.find(unit, found.module, found.name)
+def imported_steps(code: Codebase, unit: Unit, imported: Import) -> list[Unit | str]:
+    units = [] if imported.flags & WEAK else code.loader.find(unit, imported.module, imported.name)
     if units is None:
-        return [found.module.partition(".")[0]]
+        return [imported.module.partition(".")[0]]
     if not units:
         return []
     last, module = units[-1], units[-1].module
-    names = (module.outline.exports if module else None) or () if found.name == "*" else [found.name]
+    names = (module.outline.exports if module else None) or () if imported.name == "*" else [imported.name]
     children = [child for name in names if name and (child := code.loader.child(last, name))]
     # One that is found under another name relies on `sys.path`, as a library does.
-    return [*[found.module] * (last.name != found.module), last, *children]
+    return [*[imported.module] * (last.name != imported.module), last, *children]

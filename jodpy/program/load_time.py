@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Iterator
 
 from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
-from jodpy.program.graph import Binding, Statement, Symbol, Use, statement_of
+from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.program import is_star
-from jodpy.source.model import DEFERRED, DELETE, LATE, LAZY, READ, STORE, SUPPLIED, WEAK
+from jodpy.source.model import DEFERRED, DELETE, LATE, LAZY, READ, STORE, SUPPLIED, WEAK, Import
 
 
 def needed_to_run(code: Codebase, statement: Statement) -> list[Symbol]:
@@ -25,6 +25,16 @@ def needed_to_run(code: Codebase, statement: Statement) -> list[Symbol]:
 def first_to_need(code: Codebase, statements: Iterable[Statement], symbols: Collection[Symbol]) -> Statement | None:
     needing = (user for user in statements if any(symbol in symbols for symbol in needed_to_run(code, user)))
     return next(needing, None)
+
+
+def runs_getattr(code: Codebase, statement: Statement, imported: Import) -> bool:
+    """Whether an import asks a stored module's `__getattr__` for a name."""
+    source = code.resolver.imported_module(statement, imported)
+    if not (isinstance(source, Unit) and imported.name and "__getattr__" in source.sites):
+        return False
+    names = code.resolver.listed_exports(source) or [] if imported.name == "*" else [imported.name]
+    members = (code.resolver.member(source, name) for name in names)
+    return any(isinstance(member, Symbol) and not member.is_defined for member in members)
 
 
 def may_be_unbound(code: Codebase, use: Use) -> bool:

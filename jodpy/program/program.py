@@ -31,6 +31,12 @@ class Program:
     def uses(self, statement: Statement) -> list[Use]:
         return self.resolver.uses(statement)
 
+    def uses_in(self, statements: Iterable[Statement]) -> Iterator[Use]:
+        return (use for statement in statements for use in self.uses(statement))
+
+    def reflections_in(self, statements: Iterable[Statement]) -> Iterator[Reflection]:
+        return (reflection for statement in statements for reflection in self.reflections(statement))
+
     def reflections(self, statement: Statement) -> list[Reflection]:
         if statement not in self._reflections:
             self._reflections[statement] = reflections_in(self.resolver, statement, self.host(statement.unit))

@@ -111,6 +111,8 @@ READS_ANNOTATIONS = frozenset(
     """__annotations__ __dataclass_fields__ __forward_arg__ dataclasses.fields inspect.signature inspect.Signature
     inspect.getdoc inspect.getfullargspec annotationlib.get_annotations attr.fields attrs.fields""".split()
 )
+# In an annotation that is kept as text, `dataclass` knows these by their spelling.
+DATACLASS_MARKS = ("typing.ClassVar", "dataclasses.InitVar", "dataclasses.KW_ONLY")
 # Each makes a class or a type, which takes the name of the caller's module.
 MAKES_A_TYPE = frozenset(
     """collections.namedtuple dataclasses.make_dataclass types.new_class enum.Enum enum.IntEnum

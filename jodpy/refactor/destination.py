@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
-from jodpy.program.graph import Binding, Outside, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.graph import Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.program import is_star
 from jodpy.refactor.draft import Draft, NewImport, Refused
-from jodpy.refactor.follow import respell
-from jodpy.refactor.imports import address, is_importable, is_relative, submodules_loaded_by
+from jodpy.refactor.follow import respell, unqualify
+from jodpy.refactor.imports import address, is_importable, submodules_loaded_by
 from jodpy.source.model import LOCAL, STORE, WEAK
 
 CLASH_REMEDY = "Merge or rename one of them first."
@@ -17,18 +17,20 @@ CLASH_REMEDY = "Merge or rename one of them first."
 def needs_of(code: Codebase, statements: Sequence[Statement], moving: Collection[Symbol]) -> dict[Symbol, list[Use]]:
     """Each global that these statements name and that does not move, by the first link of its chain."""
     needs: dict[Symbol, list[Use]] = {}
-    for use in (use for statement in statements for use in code.uses(statement)):
-        head = use.via[0] if use.via else use.symbol
-        if not use.ref.flags & LOCAL and use.symbol not in moving and head not in moving:
-            needs.setdefault(head, []).append(use)
+    for use in code.uses_in(statements):
+        if not use.ref.flags & LOCAL and use.symbol not in moving and use.head not in moving:
+            needs.setdefault(use.head, []).append(use)
     return needs
 
 
 def is_made_in_place(symbol: Symbol) -> bool:
     """Whether a global is made by its module's code, and not just by a plain import that can be repeated."""
-    imports = [binder for binder in symbol.binders if isinstance(binder, Binding)]
-    plain = [binding for binding in imports if binding.part.kind == "import" or binding.found.flags & WEAK]
+    plain = [binding for binding in symbol.bindings if binding.part.kind == "import" or binding.found.flags & WEAK]
     return len(plain) < len(symbol.binders) or bool(symbol.late_binders)
+
+
+def has_lazy_annotations(unit: Unit) -> bool:
+    return bool(unit.module and unit.module.outline.lazy_annotations)
 
 
 class Destination:
@@ -39,33 +41,47 @@ class Destination:
 
     def receive(self, before: Statement | None) -> None:
         """The statements that were cut go above this one, or else at the end."""
-        draft, home = self.draft, self.home
+        draft, home, imports = self.draft, self.home, []
         draft.destination = home, before
-        imports = self._settle_annotations()
+        for statement in draft.cut_statements:
+            self._mend_inside(statement)
+            if has_lazy_annotations(statement.unit) and not has_lazy_annotations(home):
+                if home.statements:
+                    self._quote_annotations(statement)
+                else:
+                    imports.append(NewImport("__future__", "annotations"))
         for symbol, uses in sorted(self.needs.items(), key=lambda need: _bound_at(need[0])):
-            is_weak = all(isinstance(binder, Binding) and binder.found.flags & WEAK for binder in symbol.binders)
+            is_weak = sum(bool(binding.found.flags & WEAK) for binding in symbol.bindings) == len(symbol.binders)
             imports += [new._replace(for_type_checkers=is_weak) for new in self._supply(home, symbol, uses)]
         if any(new.for_type_checkers for new in imports) and "TYPE_CHECKING" not in home.sites:
             imports.append(NewImport("typing", "TYPE_CHECKING"))
         for new in imports:
             draft.add_import(home, new, before.part.code if before else len(home.text))
-        for statement in draft.cut_statements:
-            self._mend_inside(statement)
 
     def _mend_inside(self, statement: Statement) -> None:
         """Relative imports must name the same modules, and a doctest imports what only it needs."""
-        for found in statement.imports if _package(statement.unit) != _package(self.home) else ():
-            if is_relative(statement.unit, found):
-                self.draft.import_change(statement.unit, found).module = found.module
+        if statement.unit.source.package != self.home.source.package:
+            for imported in filter(statement.is_relative, statement.imports):
+                self.draft.import_change(statement.unit, imported).module = imported.module
         for doctest in self.code.doctests_in(statement):
             for symbol, uses in needs_of(self.code, doctest.statements, self.moving).items():
                 if symbol.unit is not doctest and symbol not in self.needs:
                     for new in self._supply(doctest, symbol, uses):
-                        self.draft.add_import(doctest, new, 0)
+                        self.draft.add_import(doctest, new)
 
     def _supply(self, importer: Unit, symbol: Symbol, uses: list[Use]) -> list[NewImport]:
         """The imports that give `importer` the same thing under this name."""
-        uses = [use for use in uses if importer is not self.home or not self._unqualify(use)]
+        # A module cannot be reached through its package while it loads.
+        own = [
+            use
+            for use in uses
+            if use.links > 1 and importer is use.symbol.unit and use.symbol is not importer.namespace
+        ]
+        for use in own:
+            if use.ref.flags & STORE and not use.rest:
+                raise self.draft.refusal(use, f"this sets a global of {self.home.name}", "Move it by hand.")
+            unqualify(self.draft, use, use.symbol.name)
+        uses = [use for use in uses if use not in own]
         if not uses or not symbol.binders or symbol.unit is self.home:
             return []
         chain = [symbol] if is_made_in_place(symbol) else self.code.chain(symbol)
@@ -75,31 +91,22 @@ class Destination:
             return []
         there = self.resolver.own_symbol(self.home, symbol.name)
         is_there = self._origin(there) == self._origin(symbol)
-        if importer is self.home and not is_there and (rivals := self.code.own_binders(there)):
-            cause = f"the moved code needs {symbol.name}, which is something else in {self.home.name}"
-            raise self.draft.refusal(statement_of(rivals[0]), cause, CLASH_REMEDY)
-        child = self.code.loader.child(self.home, symbol.name) if importer is self.home else None
-        if child and self._origin(symbol) is not child:
-            raise Refused(f"the moved code needs {symbol.name}, which is a module in {self.home.name}", CLASH_REMEDY)
-        had = [
-            NewImport.like(old.found) for old in there.binders if isinstance(old, Binding) and old.part.kind == "import"
-        ]
-        loaded = [found for statement in symbol.unit.statements for found in statement.imports]
+        if importer is self.home and not is_there:
+            self._refuse_rivals(symbol, there)
+        had = [NewImport.like(binding.found) for binding in there.bindings if binding.part.kind == "import"]
+        loaded = [imported for statement in symbol.unit.statements for imported in statement.imports]
         implied = map(NewImport, submodules_loaded_by(self.code, loaded, uses))
-        wanted = dict.fromkeys([*self._imports(importer, symbol), *implied])
-        imports = [new for new in wanted if new not in had]
+        imports = [new for new in dict.fromkeys([*self._imports(importer, symbol), *implied]) if new not in had]
         if had and is_there:  # but `import os.path` does more than `import os`
             return [new for new in imports if "." in new.module and not new.name and not new.alias]
         return imports
 
-    def _unqualify(self, use: Use) -> bool:
-        """Make `home.word` into `word`, since a module cannot be reached through its package while it loads."""
-        if use.links == 1 or use.symbol.unit is not self.home or use.symbol is self.home.namespace:
-            return False
-        if use.ref.flags & STORE and not use.rest:
-            raise self.draft.refusal(use, f"this sets a global of {self.home.name}", "Move it by hand.")
-        respell(self.draft, use, *use.span, use.symbol.name)
-        return True
+    def _refuse_rivals(self, needed: Symbol, there: Symbol) -> None:
+        for rival in self.code.own_binders(there):
+            cause = f"the moved code needs {needed.name}, which is something else in {self.home.name}"
+            raise self.draft.refusal(statement_of(rival), cause, CLASH_REMEDY)
+        if self.code.loader.child(self.home, needed.name) not in (None, self._origin(needed)):
+            raise Refused(f"the moved code needs {needed.name}, which is a module in {self.home.name}", CLASH_REMEDY)
 
     def _origin(self, symbol: Symbol) -> Symbol | Unit | str:
         """Where a name comes from. One that an `if` or a `try` chooses is its own thing."""
@@ -111,30 +118,13 @@ class Destination:
         if is_made_in_place(symbol):
             yield NewImport(address(self.code, importer, symbol.unit), symbol.name)
             return
-        for binding in symbol.binders:
-            if isinstance(binding, Binding) and (not is_star(binding) or binding is symbol.binders[-1]):
-                new, source = (
-                    NewImport.like(binding.found),
-                    self.resolver.imported_module(binding.statement, binding.found),
-                )
-                if is_star(binding) and (source or stdlib.star_names(new.module)):
-                    new = NewImport(new.module, binding.name)
-                if new.name and isinstance(source, Unit) and is_importable(source):
-                    new = new._replace(module=address(self.code, importer, source, binding))
-                yield new
-
-    def _settle_annotations(self) -> list[NewImport]:
-        """Where the two modules disagree on `from __future__ import annotations`. Returns the import, if needed."""
-        differing = [cut for cut in self.draft.cut_statements if _is_lazy(cut.unit) != _is_lazy(self.home)]
-        if differing and not _is_lazy(self.home) and not self.home.statements:
-            return [NewImport("__future__", "annotations")]
-        for statement in differing:
-            if _is_lazy(statement.unit):
-                self._quote_annotations(statement)
-            are_read = self.code.mentions("__annotations__") or (statement.part.active and _is_lazy(self.home))
-            if statement.detail.annotations and are_read:
-                self.draft.risk_at(statement, f"its annotations would be evaluated otherwise in {self.home.name}")
-        return []
+        for binding in (bound for bound in symbol.bindings if not is_star(bound) or bound is symbol.binders[-1]):
+            new, source = NewImport.like(binding.found), self.resolver.imported_module(binding.statement, binding.found)
+            if is_star(binding) and (source or stdlib.star_names(new.module)):
+                new = NewImport(new.module, binding.name)
+            if new.name and isinstance(source, Unit) and is_importable(source):
+                new = new._replace(module=address(self.code, importer, source, binding))
+            yield new
 
     def _quote_annotations(self, statement: Statement) -> None:
         """The old module never evaluated its annotations, and some of them could not be."""
@@ -151,11 +141,3 @@ class Destination:
 def _bound_at(symbol: Symbol) -> int:
     """Imports keep their order, since modules may do set-up as they load."""
     return min((statement_of(binder).number for binder in symbol.binders), default=0)
-
-
-def _package(unit: Unit) -> str:
-    return unit.module.source.package if unit.module else ""
-
-
-def _is_lazy(unit: Unit) -> bool:
-    return bool(unit.module and unit.module.outline.lazy_annotations)

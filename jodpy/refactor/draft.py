@@ -1,17 +1,14 @@
 """The changes of one refactoring, gathered before any of them is written."""
 
-import keyword
-import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
 from jodpy.errors import JodError
-from jodpy.program.codebase import Codebase
+from jodpy.program.codebase import Codebase, whole_words
 from jodpy.program.graph import Statement, Symbol, Unit, Use
-from jodpy.program.load_time import early_readers
 from jodpy.program.reflection import Reflection
 from jodpy.program.splice import Edit
 from jodpy.source.comments import CELL_MARK
@@ -24,6 +21,7 @@ if TYPE_CHECKING:
     from jodpy.refactor.groups import GroupCode
 
 Alias = tuple[str, str | None]  # a name in an import statement, and what follows its `as`
+Place = Use | Reflection | Statement | tuple[Unit, int] | str  # the pair is an offset in a module
 
 
 class Refused(JodError):
@@ -39,14 +37,6 @@ class Risk(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.place}: {self.reason}" + (f"\n      {self.line[:110]}" if self.line else "")
-
-
-class Search(NamedTuple):
-    """A regular expression for how stored files that are not Python, such as job files, may name what changes."""
-
-    pattern: str
-    reason: str
-    kinds: Sequence[str] = ("text", "data")
 
 
 class Relocation(NamedTuple):
@@ -74,8 +64,8 @@ class NewImport(NamedTuple):
     for_type_checkers: bool = False
 
     @classmethod
-    def like(cls, found: Import) -> "NewImport":
-        return cls(found.module, found.name, found.alias if found.flags & ALIASED else "")
+    def like(cls, imported: Import) -> "NewImport":
+        return cls(imported.module, imported.name, _alias(imported)[1] or "")
 
     @property
     def entry(self) -> str:
@@ -94,7 +84,7 @@ class ImportChange:
     end: int
     module: str = ""  # the new spelling of the module in `from module import ...`
     aliases: dict[Alias, Alias | None] = field(default_factory=dict)  # None drops a name
-    after: list[NewImport] = field(default_factory=list)
+    after: list[NewImport] = field(default_factory=list)  # these follow it, in the same block
 
 
 class Draft:
@@ -102,6 +92,7 @@ class Draft:
         self.code, self.summary = code, summary
         self.relocations: list[Relocation] = []
         self.full_names: dict[str, str] = {}  # of words, old to new
+        self.lost: list[Symbol] = []  # the globals that will no longer exist
         self.module_names: dict[str, str] = {}  # old to new
         self.moved_modules: list[Unit] = []
         self.new_packages: dict[Unit, list[Unit]] = {}  # those above each module that goes to another package
@@ -119,9 +110,7 @@ class Draft:
         self.successors: dict[Statement, Statement] = {}  # of each that is cut: itself if it moves, or the kept copy's
 
         self.risks: dict[Risk, None] = {}
-        self.searches: list[Search] = []  # made last, once the build targets have followed
         self.notes: dict[str, None] = {}
-        self._at_risk: set[Statement] = set()
 
     @cached_property
     def effects(self) -> "Queries":
@@ -132,6 +121,10 @@ class Draft:
     @property
     def cut_statements(self) -> list[Statement]:
         return sorted(self.cuts, key=lambda statement: statement.time)
+
+    @property
+    def cut_doctests(self) -> list[Unit]:
+        return [doctest for statement in self.cut_statements for doctest in self.code.doctests_in(statement)]
 
     def renamed(self, label: str) -> str:
         """The new form of a name such as `pkg.io`, `pkg.io.clean` or `word:pkg.io.Row.total`."""
@@ -148,9 +141,10 @@ class Draft:
 
     def source_of(self, unit: Unit) -> Source:
         """A module's old bytes, under its new name."""
-        assert unit.module
-        source, name = unit.module.source, self.renamed_module(unit.name)
+        source, name = unit.source, self.renamed_module(unit.name)
         return source._replace(name=name, file=file_for(name, source)) if unit in self.moved_modules else source
+
+    # ---- text ----
 
     def edit(self, unit: Unit, start: int, end: int, text: str) -> None:
         """Replace text within a statement. A doctest's edits become those of the module that holds it."""
@@ -159,6 +153,11 @@ class Draft:
         if snippet := self.code.snippets.get(unit):
             start, end = map(snippet.embedded.host_offset, (start, end))
         self.edits.setdefault(self.code.host(unit), {})[Edit(start, end, text)] = None
+
+    def replace_name(self, unit: Unit, span: tuple[int, int], old: str, new: str) -> None:
+        """In a string or a comment that is known to name it."""
+        for match in whole_words(old).finditer(unit.text, *span):
+            self.edit(unit, *match.span(), new)
 
     def is_edited(self, unit: Unit, start: int, end: int) -> bool:
         return any(start <= edit.start and edit.end <= end for edit in self.edits.get(unit, ()))
@@ -172,60 +171,48 @@ class Draft:
 
     # ---- imports ----
 
-    def import_change(self, unit: Unit, found: Import) -> ImportChange:
-        return self.import_changes.setdefault(unit, {}).setdefault(found.start, ImportChange(found.end))
+    def import_change(self, unit: Unit, imported: Import) -> ImportChange:
+        return self.import_changes.setdefault(unit, {}).setdefault(imported.start, ImportChange(imported.end))
 
-    def swap_import(self, unit: Unit, found: Import, name: str, alias: str) -> None:
-        is_reexport = found.flags & ALIASED and found.alias == found.name  # `import x as x`
+    def swap_import(self, unit: Unit, imported: Import, name: str, alias: str) -> None:
+        is_reexport = imported.flags & ALIASED and imported.alias == imported.name  # `import x as x`
         new = name, alias if alias != name or is_reexport else None
-        self.import_change(unit, found).aliases.setdefault(_alias(found), new)
+        self.import_change(unit, imported).aliases.setdefault(_alias(imported), new)
 
-    def drop_import(self, unit: Unit, found: Import) -> None:
-        self.import_change(unit, found).aliases[_alias(found)] = None
+    def drop_import(self, unit: Unit, imported: Import) -> None:
+        self.import_change(unit, imported).aliases[_alias(imported)] = None
 
-    def is_dropped(self, unit: Unit, found: Import) -> bool:
-        change = self.import_changes.get(unit, {}).get(found.start)
-        return bool(change and change.aliases.get(_alias(found), True) is None)
+    def is_dropped(self, unit: Unit, imported: Import) -> bool:
+        change = self.import_changes.get(unit, {}).get(imported.start)
+        return bool(change and change.aliases.get(_alias(imported), True) is None)
 
-    def import_after(self, unit: Unit, found: Import, new: NewImport) -> None:
-        """Add an import in the same block as `found`."""
-        self.import_change(unit, found).after.append(new)
-
-    def add_import(self, unit: Unit, new: NewImport, before: int) -> None:
+    def add_import(self, unit: Unit, new: NewImport, before: int = 0) -> None:
         """Add an import to a module's others, ahead of the offset `before`. A doctest gets it as its first example."""
         if snippet := self.code.snippets.get(unit):
-            return self.edit(unit, 0, 0, f"{new}\n{snippet.embedded.lines[0].prompt}")
-        imports = self.new_imports.setdefault(unit, {})
-        imports[new] = min(before, imports.get(new, before))
-        return None
+            self.edit(unit, 0, 0, f"{new}\n{snippet.embedded.lines[0].prompt}")
+        else:
+            imports = self.new_imports.setdefault(unit, {})
+            imports[new] = min(before, imports.get(new, before))
 
     # ---- what the user must know ----
 
-    def risk(self, unit: Unit, offset: int, reason: str) -> None:
-        place, line = self.code.place(unit, offset)
-        self.risks[Risk(place, line, reason)] = None
-
-    def risk_at(self, where: Use | Statement | Reflection | str, reason: str, line: str = "") -> None:
-        if isinstance(where, str):
-            self.risks[Risk(where, line, reason)] = None
-        else:
-            self.risk(*_position(where), reason)
-
-    def risk_once(self, statement: Statement, reason: str) -> None:
-        """Keep only a statement's first reason, since it is met again in each program that runs it."""
-        if statement not in self._at_risk:
-            self._at_risk.add(statement)
-            self.risk_at(statement, reason)
-
-    def risk_early_reads(self, symbol: Symbol, uses: Collection[Use]) -> None:
-        for statement in early_readers(self.code, symbol, uses):
-            self.risk_at(statement, f"this reads {symbol.name} before it has its last value")
+    def risk(self, place: Place, reason: str, line: str = "") -> None:
+        shown, source_line = self._shown(place)
+        self.risks[Risk(shown, line or source_line, reason)] = None
 
     def note(self, text: str) -> None:
         self.notes[text] = None
 
-    def refusal(self, where: Use | Statement, cause: str, remedy: str) -> Refused:
-        return Refused(cause, remedy, self.code.place(*_position(where))[0])
+    def refusal(self, place: Place, cause: str, remedy: str) -> Refused:
+        return Refused(cause, remedy, self._shown(place)[0])
+
+    def _shown(self, place: Place) -> tuple[str, str]:
+        """As messages name it, and the line that stands there."""
+        if isinstance(place, Statement):
+            return self.code.place(place.unit, place.part.code)
+        if isinstance(place, Use | Reflection):
+            return self.code.place(place.statement.unit, place.span[0])
+        return (place, "") if isinstance(place, str) else self.code.place(*place)
 
 
 def file_for(module: str, source: Source) -> str:
@@ -233,22 +220,13 @@ def file_for(module: str, source: Source) -> str:
     return module.replace(".", "/") + ("/__init__.py" if source.is_package else PurePosixPath(source.file).suffix)
 
 
-def is_name(text: str) -> bool:
-    """Whether Python would take `text` as a name, and keep its spelling."""
-    return text.isidentifier() and not keyword.iskeyword(text) and unicodedata.is_normalized("NFKC", text)
-
-
 def own_comments(statement: Statement) -> Iterator[str]:
-    """The comment lines that touch a statement, nearest first. Those above a blank line are about more than it."""
+    """The comment lines that touch a statement, nearest first, up to a cell's mark or a script's PEP 723 block."""
     for line in reversed(statement.unit.text[statement.part.start : statement.part.code].split("\n")[:-1]):
-        if not line.strip() or line.startswith(CELL_MARK):
+        if not line.strip() or line.startswith((CELL_MARK, "# ///")):
             return
         yield line
 
 
-def _position(where: Use | Statement | Reflection) -> tuple[Unit, int]:
-    return (where.unit, where.part.code) if isinstance(where, Statement) else (where.statement.unit, where.span[0])
-
-
-def _alias(found: Import) -> Alias:
-    return found.name or found.module, found.alias if found.flags & ALIASED else None
+def _alias(imported: Import) -> Alias:
+    return imported.name or imported.module, imported.alias if imported.flags & ALIASED else None

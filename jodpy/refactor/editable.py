@@ -8,12 +8,11 @@ from typing import NamedTuple
 from jodpy.errors import BadSource, JodError, UnknownName
 from jodpy.program.codebase import word_behind
 from jodpy.program.methods import method_of, search_method
-from jodpy.refactor.draft import is_name
 from jodpy.refactor.replace import add_word, replace_method, replace_module, replace_word
+from jodpy.refactor.targets import is_name
 from jodpy.source.analyse import analyse
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import Dictionary
-from jodpy.store.entries import Document
 from jodpy.store.loose_words import put_loose
 from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath, Found, split_kind
@@ -139,11 +138,7 @@ def _document(path: DictionaryPath, found: Found) -> Editable:
     old = path.document(found)
 
     def store(change: Change, text: str) -> list[str]:
-        new = old._replace(text=text if text.strip() else "")
-        if new == Document():
-            change.delete("doc", f"{found.kind}:{found.name}")
-        else:
-            change.put(new.entry(found.kind, found.name))
+        change.set_or_delete(old._replace(text=text if text.strip() else "").entry(found.kind, found.name))
         return []
 
     return Editable(f"the document of {found.name}", ".md", old.text, store)

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
+from itertools import product
 from typing import NamedTuple
 
 from jodpy.program.codebase import Codebase, whole_words
@@ -11,6 +12,8 @@ from jodpy.refactor.draft import Draft
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.entries import Group
+
+NOT_WRITTEN = "is in dictionary {}, which is not the one that is written"
 
 
 class GroupCode(NamedTuple):
@@ -21,23 +24,25 @@ class GroupCode(NamedTuple):
     field: str
 
 
-def load_group_code(draft: Draft, *names: str) -> None:
-    """Give a unit to each header and post-processor that mentions one of `names`."""
-    code = draft.code
+def units_naming(draft: Draft, *names: str) -> list[Unit]:
+    """All the code that may mention one of `names`: modules, their doctests, and groups' code."""
+    code, hosts = draft.code, draft.code.units(*names)
     for dictionary in code.dictionaries:
-        for group in dictionary.groups():
-            for field in ("header", "post"):
-                if whole_words(*names).search(text := getattr(group, field)):
-                    unit = code.loader.generated(f"the {field} of group {group.name}", text)
-                    free = (root for root in _roots(code, group) if root.name not in unit.sites)
-                    unit.links.update({root.name: (root.unit, root.name) for root in free})
-                    code.loader.load_top(unit)
-                    draft.group_code[unit] = GroupCode(dictionary, group, field)
+        for group, field in product(dictionary.groups(), ("header", "post")):
+            held, text = GroupCode(dictionary, group, field), getattr(group, field)
+            if whole_words(*names).search(text) and held not in draft.group_code.values():
+                unit = code.loader.generated(f"the {field} of group {group.name}", text)
+                free = (root for root in _roots(code, group) if root.name not in unit.sites)
+                unit.links.update({root.name: (root.unit, root.name) for root in free})
+                code.loader.load_top(unit)
+                draft.group_code[unit] = held
+    return [*hosts, *(doctest for host in hosts for doctest in code.embedded(host)), *draft.group_code]
 
 
-def replaces(code: Codebase, header: GroupCode, noun: Symbol) -> bool:
-    """Whether an assignment to the noun's name in this code would replace it in the group's script."""
-    if header.field != "header":
+def overrides(draft: Draft, symbol: Symbol, noun: Symbol) -> bool:
+    """Whether `symbol` is assigned in a group's header, and so takes the noun's place in the group's script."""
+    code, header = draft.code, draft.group_code.get(symbol.unit)
+    if not (header and header.field == "header" and symbol.name == noun.name and code.makers(symbol)):
         return False
     main = code.path.search(header.group.main) if header.group.main else None
     module = main and main.dictionary.module(main.word.module if main.kind == "word" else main.name)
@@ -51,11 +56,9 @@ def _roots(code: Codebase, group: Group) -> list[Symbol]:
 
 def renamed_target(draft: Draft, name: str) -> str:
     """A build target may name a word or a module by an ending of its full name, which then no longer finds it."""
-    folders = {
-        old[: dot + 1] for old in (*draft.full_names, *draft.module_names) for dot in range(len(old)) if old[dot] == "."
-    }
-    for folder in ("", *sorted(folders)):
-        if (new := draft.renamed(folder + name)) != folder + name and not (folder and draft.code.path.search(name)):
+    changed = (*draft.full_names, *draft.module_names)
+    for prefix in sorted({"", *(old[: dot.end()] for old in changed for dot in re.finditer(r"\.", old))}):
+        if (new := draft.renamed(prefix + name)) != prefix + name and not (prefix and draft.code.path.search(name)):
             return new
     return name
 
@@ -66,14 +69,14 @@ def follow_in_groups(change: Change, draft: Draft, texts: Mapping[Unit, str]) ->
     diffs = {}
     for dictionary in draft.code.dictionaries:
         for group in dictionary.groups():
-            new = _followed(group, draft)
+            words, interface = ([*dict.fromkeys(map(draft.renamed, old))] for old in (group.words, group.interface))
+            new = group._replace(words=words, interface=interface, main=draft.renamed(group.main))
             if dictionary is change.dictionary:
                 header, post = (fields.get((group.name, field), getattr(group, field)) for field in ("header", "post"))
                 if change.put((new := new._replace(header=header, post=post)).entry()):
                     diffs[group.name] = diff(_shown(group), _shown(new), f"group:{group.name}", f"group:{group.name}")
             elif _shown(new) != _shown(group) and not change.dictionary.has("group", group.name):
-                reason = f"is in dictionary {dictionary.name}, which is not the one that is written"
-                draft.risk_at(f"group {group.name}", reason)
+                draft.risk(f"group {group.name}", NOT_WRITTEN.format(dictionary.name))
     return diffs
 
 
@@ -91,17 +94,13 @@ def follow_in_documents(change: Change, draft: Draft) -> None:
                 change.put(kept._replace(data=b"\n\n".join(filter(None, [kept.data.rstrip(), entry.data]))))
 
 
-def _followed(group: Group, draft: Draft) -> Group:
-    words, interface = (list(dict.fromkeys(map(draft.renamed, names))) for names in (group.words, group.interface))
-    return group._replace(words=words, interface=interface, main=draft.renamed(group.main))
-
-
 def _shown(group: Group) -> str:
     members = (f"{name} (interface)" if name in group.interface else name for name in group.words)
     return "\n".join(filter(None, [*members, group.main and f"main = {group.main}", group.header, group.post]))
 
 
-def diff(old: str, new: str, old_label: str, new_label: str) -> str:
+def diff(old: str, new: str, old_file: str, new_file: str) -> str:
     before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
-    lines = difflib.unified_diff(before, after, f"a/{old_label}", f"b/{new_label}", lineterm="")
-    return "".join(f"{line}\n" for line in lines)
+    moved = [f"rename from {old_file}", f"rename to {new_file}"] if old_file != new_file else []
+    lines = difflib.unified_diff(before, after, f"a/{old_file}", f"b/{new_file}", lineterm="")
+    return "".join(f"{line}\n" for line in (*moved, *lines))

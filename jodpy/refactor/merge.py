@@ -1,23 +1,25 @@
 """Sends the users of copied words to one of them, and deletes the copies."""
 
+import ast
 import difflib
+import tokenize
 from collections.abc import Sequence
 
 from jodpy.analyze.fingerprints import Fingerprints
 from jodpy.errors import UsageError
 from jodpy.program.codebase import Codebase
-from jodpy.program.definitions import makes_class
 from jodpy.program.graph import Symbol
 from jodpy.program.load_time import first_to_need
-from jodpy.refactor import groups, own_name
 from jodpy.refactor.aliases import Aliases
-from jodpy.refactor.commit import codebase_for, writable_word
 from jodpy.refactor.draft import Draft, Refused, Relocation
 from jodpy.refactor.follow import follow
+from jodpy.refactor.identity import check_identity
 from jodpy.refactor.imports import drop_unused_imports
 from jodpy.refactor.lookups import check_lost_names
 from jodpy.refactor.sameness import check_sameness
+from jodpy.refactor.targets import codebase_for, writable_word
 from jodpy.source.secrets import masked
+from jodpy.source.text import tokens_of
 from jodpy.store.path import DictionaryPath
 
 _DIFFERENCES_SHOWN = 5
@@ -31,29 +33,31 @@ def plan_merge(path: DictionaryPath, keep: str, others: Sequence[str], force: bo
     kept, copies = code.symbol_of(kept_word), {code.symbol_of(word): word for word in words}
     draft = Draft(code, f"merged {', '.join(copy.full_name for copy in copies)} into {kept.full_name}")
     fingerprints = Fingerprints(code, [kept, *copies])
-    for copy in copies:
+    for copy, word in copies.items():
         if fingerprints.same(kept, copy):
-            check_sameness(draft, fingerprints, kept, copy)
+            check_sameness(draft, fingerprints.counterparts(kept, copy))
         elif not force:
             raise _different(code, fingerprints, kept, copy)
         _cut(draft, kept, copy)
-    groups.load_group_code(draft, *(copy.name for copy in copies))
+        if not _prose(word.source) <= _prose(kept_word.source):
+            draft.note(f"{copy.full_name} had comments or a docstring that {kept.full_name} lacks; see `jod diff`")
     merged = [Aliases(draft, Relocation(copy, kept.unit, kept.name)) for copy in copies]
     drop_unused_imports(draft, follow(draft, merged))
     for aliases in merged:
         check_lost_names(aliases)
-        if aliases.old.name != kept.name:
-            own_name.check_own_name(draft, aliases.old, kept.name, copies[aliases.old].kind)
-        elif makes_class(code, aliases.old) and not aliases.stays_bound:
-            own_name.check_pickles(draft, aliases.old.full_name, [aliases.old.unit])
+        check_identity(aliases)
     needed = dict.fromkeys(name for cut in draft.cut_statements for name in code.named_in(cut) if name not in copies)
-    if unused := [name.full_name for name in needed if _is_left_unused(draft, name)]:
-        draft.note(f"nothing uses {', '.join(unused)} any more; `jod merge` or `jod edit` can remove that too")
+    unused = [name for name in needed if all(use.statement in draft.cuts for use in code.uses_of(name) if use.reads)]
+    if names := ", ".join(name.full_name for name in unused):
+        draft.note(f"nothing uses {names} any more; `jod merge` or `jod edit` can remove that too")
     return draft
 
 
-def _is_left_unused(draft: Draft, symbol: Symbol) -> bool:
-    return all(use.statement in draft.cuts for use in draft.code.uses_of(symbol) if use.reads)
+def _prose(source: str) -> set[str]:
+    """The comments and docstrings in a word's text."""
+    definitions = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef | ast.ClassDef))
+    comments = (token.string for token in tokens_of(source) if token.type == tokenize.COMMENT)
+    return {*comments, *filter(None, map(ast.get_docstring, definitions))}
 
 
 def _different(code: Codebase, fingerprints: Fingerprints, kept: Symbol, copy: Symbol) -> Refused:
@@ -79,10 +83,7 @@ def _cut(draft: Draft, kept: Symbol, copy: Symbol) -> None:
         if statement.part.kind == "main" or {*statement.part.binds, *statement.part.changes} - {copy.name}:
             cause = f"this statement makes more than {copy.name}, so it cannot be deleted"
             raise draft.refusal(statement, cause, "Split it first, with `jod edit`.")
-    earlier = [
-        other for other in copy.unit.statements if other.number < code.makers(kept)[-1].number and other not in makers
-    ]
-    if copy.unit is kept.unit and (early := first_to_need(code, earlier, [copy])):
-        cause = f"this needs {copy.name} before {kept.name} is defined"
-        raise draft.refusal(early, cause, f"Keep {copy.name} instead.")
+    above_kept = (other for other in kept.unit.statements if other.number < code.makers(kept)[-1].number)
+    if copy.unit is kept.unit and (user := first_to_need(code, (s for s in above_kept if s not in makers), [copy])):
+        raise draft.refusal(user, f"this needs {copy.name} before {kept.name} is defined", f"Keep {copy.name} instead.")
     draft.cuts.update(makers)

@@ -7,11 +7,10 @@ from pathlib import Path
 from jodpy.analyze.tests import is_conftest, is_test_code, is_test_module
 from jodpy.program.definitions import is_used_as_data, makes_class
 from jodpy.program.graph import Statement, Unit
-from jodpy.program.literals import readable_text
+from jodpy.program.literals import Span, readable_text
 from jodpy.program.reflection import Kind, Reflection
-from jodpy.refactor import lookups, own_name
-from jodpy.refactor.draft import Draft, Search
-from jodpy.refactor.imports import is_relative
+from jodpy.refactor import identity, lookups, texts
+from jodpy.refactor.draft import Draft
 from jodpy.source.files import shown
 from jodpy.store.modules import Module
 
@@ -20,29 +19,19 @@ _PICK_MODULES = (Kind.IMPORT, Kind.MODULE_TABLE, Kind.RESOURCES)
 
 
 def follow_module_name(draft: Draft, old: str, new: str) -> None:
-    code, name = draft.code, old.rpartition(".")[2]
-    strings = _Strings(draft, old, new)
-    for unit in code.units(name):
+    code, strings = draft.code, _Strings(draft, old, new)
+    for unit in code.units(strings.name):
         strings.follow_in(unit)
-    _check_reflection(draft, old, new)
+    _check_lookups(draft, old, new)
     for unit in draft.moved_modules:
-        strings.check_own_name(unit)
+        _check_moved(draft, unit, old, new)
     words = (code.resolver.own_symbol(unit, name) for unit in draft.moved_modules for name in unit.sites if name != "*")
-    classes = [word for word in words if makes_class(code, word)]
-    for cls in classes:
-        own_name.check_module_readers(draft, cls)
+    if named := [word for word in words if identity.may_be_pickled(code, word)]:
+        identity.check_pickles(draft, f"the definitions of {old}", named)
+    for cls in (word for word in named if makes_class(code, word)):
+        identity.check_module_readers(draft, cls)
     _move_files(draft, old, new)
-    dotted = old.replace(".", "[./]")
-    in_files = rf"""\b{dotted}\b""" if "." in old else rf"""\b{old}([.:]\w|/)|\[\s*["']{old}["']"""
-    draft.searches.append(
-        Search(rf"(?<![\w-])({in_files}|(?<!/){name}\.(py|ipynb)\b)", f"a stored file may name {old}")
-    )
-    lookups.check_unresolved_imports(draft, draft.moved_modules, name)
-    lookups.check_unread_modules(draft, name)
-    if classes:
-        own_name.check_pickles(draft, f"the classes of {old}", draft.moved_modules)
-    if any(code.mentioning(unit, "getLogger") for unit in draft.moved_modules):
-        draft.note(f"loggers that were named after {old} will be named after {new}")
+    texts.check_unresolved(draft, draft.moved_modules, strings.name)
 
 
 class _Strings:
@@ -53,141 +42,120 @@ class _Strings:
 
     def __init__(self, draft: Draft, old: str, new: str) -> None:
         self.draft, self.code, self.old, self.new = draft, draft.code, old, new
-        self.name = name = old.rpartition(".")[2]
-        self.dotted = re.compile(rf"(?<![\w./-])(?P<module>[\w.]*?\b{name})\b(?P<rest>[.:][\w.:]*\w)?")
-        self.as_code = re.compile(
-            rf"(\bimport|\bfrom|-m|%run|%aimport) +([\w.]+, *)*[\w.]*\b{name}\b|\b{name}(\.py\b|\.ipynb|/)"
-        )
+        self.name = old.rpartition(".")[2]
+        self.dotted = re.compile(rf"(?<![\w./-])(?P<module>[\w.]*?\b{self.name})\b(?P<rest>[.:][\w.:]*\w)?")
         # Where code picks modules by names that it is given, any string may be one.
-        self.picks_any = any(
-            found.kind in _PICK_MODULES and found.modules.is_any for found in self.code.module_reflections
-        )
+        picks = (pick for pick in self.code.module_reflections if pick.kind in _PICK_MODULES and _is_given_name(pick))
+        self.pickers = {pick.statement.unit for pick in picks}
 
     def follow_in(self, unit: Unit) -> None:
-        keys = [span for statement in self.code.mentioning(unit, self.name) for span in self._keys(statement)]
+        keys = [span for statement in self.code.mentioning(unit, self.name) for span in _keys(self.draft, statement)]
         for start, end in readable_text(self.code, unit, self.name):
             if not self.draft.is_edited(unit, start, end):
                 is_key = any(first <= start and end <= last for first, last in keys)
-                risky = [
-                    self._follow(unit, found, end, is_key) for found in self.dotted.finditer(unit.text, start, end)
-                ]
-                if any(risky) or self._is_code(unit.text[start:end]):
-                    self.draft.risk(unit, start, f"a string may name the module {self.old}")
+                unsure = [self._follow(unit, name, end, is_key) for name in self.dotted.finditer(unit.text, start, end)]
+                if any(unsure) or re.search(texts.module_pattern(self.draft, self.old), unit.text[start:end]):
+                    self.draft.risk((unit, start), f"a string may name the module {self.old}")
 
-    def check_own_name(self, unit: Unit) -> None:
-        """A module's `__name__` may be data, as in `f"{__name__}.csv"`."""
-        for statement in self.code.mentioning(unit, "__name__") if not is_test_code(unit) else ():
-            known = list(self._keys(statement))
-            for use in (use for use in self.code.uses(statement) if use.symbol.name == "__name__"):
-                is_key = any(start <= use.span[0] < end for start, end in known)
-                if not is_key and is_used_as_data(statement.syntax.path_to(*use.span), unit.name):
-                    self.draft.risk_at(use, f"the name of {unit.name} may be used as a key or as data")
-
-    def _keys(self, statement: Statement) -> Iterator[tuple[int, int]]:
-        """The expressions that are known to give a module's name."""
-        for found in self.code.reflections(statement):
-            if found.module_key and found.kind is not Kind.DOTTED_NAME and _reaches(self.draft, found):
-                yield found.module_key
-        for use in self.code.uses(statement):
-            if use.is_called and self.code.resolver.outside_name(use) in _TAKE_A_DOTTED_NAME:
-                yield use.span[1], use.ref.after
-
-    def _is_code(self, text: str) -> bool:
-        """As for `python -c`, or a command line. SQL has a `from` too, and no `import`."""
-        return any(not found[0].startswith("from") or "import" in text for found in self.as_code.finditer(text))
-
-    def _follow(self, unit: Unit, found: re.Match[str], end: int, is_key: bool) -> bool:
-        """Change one dotted name if it is sure. Returns whether it is a risk."""
-        spelled, rest = found["module"], found["rest"] or ""
-        is_whole = unit.text[found.start() - 1] in "'\"" and found.end() == end - 1
-        if not ((is_key and spelled.startswith(".")) or self._names_it(unit, spelled)):
-            return self.picks_any and is_whole and found[0].lstrip(".") == self.name
-        member, is_dotted = self._member(rest), "." in spelled
-        in_doctest = unit.text[end - 1] not in "'\""
-        is_path = is_dotted and (member or (self.picks_any and not rest))  # as in "pkg.old.clean"
+    def _follow(self, unit: Unit, dotted: re.Match[str], end: int, is_key: bool) -> bool:
+        """Change one dotted name if it surely is the module's. Returns whether it is left in doubt."""
+        spelled, rest = dotted["module"], dotted["rest"] or ""
+        is_whole = unit.text[dotted.start() - 1] in "'\"" and dotted.end() == end - 1
+        units = [] if spelled.startswith(".") else self.code.loader.find(unit, spelled) or []
+        names_it = self.old in (spelled, *(module.name for module in units[spelled.count(".") :]))
+        if not (names_it or (is_key and spelled.startswith("."))):
+            is_alone = bool(self.pickers) and is_whole and dotted[0].lstrip(".") == self.name
+            return is_alone or (unit in self.pickers and dotted[0].startswith(".") and bool(self._member(rest)))
+        member, is_dotted, in_doctest = self._member(rest), "." in spelled, unit.text[end - 1] not in "'\""
+        is_path = is_dotted and (member or (self.pickers and not rest))  # as in "pkg.old.clean"
         is_entry_point = member and ":" in rest  # as in "old:main"
         is_repr = member == "class" and (is_dotted or in_doctest)  # as in "<class 'pkg.old.Row'>"
         if is_key or is_repr or (is_whole and (is_path or is_entry_point)):
             folder = self.old.removesuffix(spelled.lstrip("."))
-            if not self.new.startswith(folder):
-                return True
-            start = found.end("module") - len(self.old) + len(folder)
-            self.draft.edit(unit, start, found.end("module"), self.new[len(folder) :])
-            return False
+            if self.new.startswith(folder):
+                start = dotted.end("module") - len(self.old) + len(folder)
+                self.draft.edit(unit, start, dotted.end("module"), self.new.removeprefix(folder))
+            return not self.new.startswith(folder)
         if member:  # only `old.total` inside a longer text, such as SQL, is passed over
-            return is_whole or in_doctest or found[0].count(".") > 1
-        is_alone = not rest and (is_dotted or self.picks_any or in_doctest)
-        return is_whole and (is_alone or self._is_among_modules(unit, end))
-
-    def _names_it(self, unit: Unit, spelled: str) -> bool:
-        found = self.code.loader.find(unit, spelled) if not spelled.startswith(".") else None
-        return spelled == self.old or bool(found and len(found) > spelled.count(".") and found[-1].name == self.old)
+            return is_whole or in_doctest or unit in self.pickers or dotted[0].count(".") > 1
+        is_alone = not rest and bool(is_dotted or self.pickers or in_doctest)
+        return is_whole and bool(is_alone or self._deals_in_modules(unit, end))
 
     def _member(self, rest: str) -> str:
-        """What follows the module's name: "module", the kind of a word, or nothing that it has, as in `orders.csv`."""
-        pieces, member = self.old.split(".") + rest.replace(":", ".").split(".")[1:], ""
-        for end in range(self.old.count(".") + 2, len(pieces) + 1):
-            package, name = ".".join(pieces[: end - 1]), pieces[end - 1]
-            if not (self.code.path.module(f"{package}.{name}") or self.code.path.first.modules_in(f"{package}.{name}")):
-                module = self.code.path.module(package)
-                sources = (
-                    self.code.definitions(symbol := self.code.resolver.own_symbol(self.code.unit(module), name))
-                    if module
-                    else []
-                )
-                return sources[0].part.kind if sources else "import" if module and symbol.is_defined else member
-            member = "module"
-        return member
+        """What follows the module's name: a "class", another "member", or nothing that it has, as in `orders.csv`."""
+        unit, names = self.code.stored_name(self.old + rest) or (None, [])
+        symbol = self.code.resolver.own_symbol(unit, names[0]) if unit in self.draft.moved_modules and names else None
+        if symbol and symbol.is_defined:
+            return "class" if any(maker.part.kind == "class" for maker in self.code.definitions(symbol)) else "member"
+        child = ".".join([self.old, *re.split("[.:]", rest)[1:2]])
+        return "member" if rest and any(f"{m.name}.".startswith(f"{child}.") for m in self.draft.moved_modules) else ""
 
-    def _is_among_modules(self, unit: Unit, offset: int) -> bool:
-        """Whether the statement at this offset deals in modules' names, or has a `-m` as a command line would."""
+    def _deals_in_modules(self, unit: Unit, offset: int) -> bool:
+        """Whether the statement at this offset uses modules' names, or has a `-m` as a command line would."""
         statement = next(holder for holder in unit.statements if offset <= holder.part.end)
         has_names = statement in self.code.mentioning(unit, "__name__", "__module__", "loggers")
         has_option = any(text == "-m" for _, text in statement.syntax.strings())
-        finds_modules = any(found.kind in _PICK_MODULES for found in self.code.reflections(statement))
+        finds_modules = any(lookup.kind in _PICK_MODULES for lookup in self.code.reflections(statement))
         return has_option or finds_modules or (has_names and statement.part.kind != "main")
 
 
-def _reaches(draft: Draft, found: Reflection) -> bool:
-    return any(draft.renamed_module(unit.name) != unit.name for unit in found.units)
+def _keys(draft: Draft, statement: Statement) -> Iterator[Span]:
+    """The expressions that are known to give a module's name."""
+    for lookup in draft.code.reflections(statement):
+        if lookup.module_key and lookup.kind is not Kind.DOTTED_NAME and _reaches(draft, lookup):
+            yield lookup.module_key
+    for use in draft.code.uses(statement):
+        if use.is_called and draft.code.resolver.outside_name(use) in _TAKE_A_DOTTED_NAME:
+            yield use.span[1], use.ref.after
 
 
-def _check_reflection(draft: Draft, old: str, new: str) -> None:
-    code, parents = draft.code, {name.rpartition(".")[0] for name in (old, new)}
-    for found in code.module_reflections:
-        unit, is_inside = found.statement.unit, found.statement.unit in draft.moved_modules
-        if found.module_key and _reaches(draft, found) and not draft.is_edited(unit, *found.module_key):
-            key = unit.text[slice(*found.module_key)]
-            if not (is_inside and ("__name__" in key or "__package__" in key or key.lstrip("fr'\"").startswith("."))):
-                draft.risk(unit, found.span[0], f"this may ask for {old} by its name")
-        elif found.kind is Kind.IMPORT and found.modules.is_any:
-            draft.note(f"{found.place} loads modules by computed names, which do not follow")
-    for module in filter(None, map(code.path.first.module, parents)):
-        for found in code.reflections_into(code.unit(module)):
-            if found.names.matches(old.removeprefix(f"{module.name}.")) and not _is_harmless(found):
-                draft.risk_at(found, f"this may ask {module.name} for its module by name")
+def _is_given_name(lookup: Reflection) -> bool:
+    """Whether the module that it picks is named elsewhere than in the call."""
+    is_by_constant = (
+        lookup.kind is Kind.RESOURCES and not lookup.module_key and bool(lookup.use and lookup.use.arguments())
+    )
+    return lookup.modules.is_any or is_by_constant
+
+
+def _reaches(draft: Draft, lookup: Reflection) -> bool:
+    return any(draft.renamed_module(unit.name) != unit.name for unit in lookup.units)
+
+
+def _check_lookups(draft: Draft, old: str, new: str) -> None:
+    code = draft.code
+    for lookup in code.module_reflections:
+        unit = lookup.statement.unit
+        if lookup.module_key and _reaches(draft, lookup) and not draft.is_edited(unit, *lookup.module_key):
+            is_relative = re.search(r"""__name__|__package__|^[fr'"]*\.""", unit.text[slice(*lookup.module_key)])
+            if not (is_relative and unit in draft.moved_modules):
+                draft.risk(lookup, f"this may ask for {old} by its name")
+        elif lookup.kind is Kind.IMPORT and lookup.modules.is_any:
+            draft.note(f"{lookup.place} loads modules by computed names, which do not follow")
+    for parent in filter(None, (code.path.first.module(name.rpartition(".")[0]) for name in (old, new))):
+        for lookup in code.reflections_into(code.unit(parent)):
+            fails_visibly = lookup.names.is_any and is_test_code(lookup.statement.unit)
+            is_followed = lookup.kind is Kind.DOTTED_NAME
+            if lookup.names.matches(old.removeprefix(f"{parent.name}.")) and not (is_followed or fails_visibly):
+                draft.risk(lookup, f"this may ask {parent.name} for its module by name")
     lookups.check_listings(draft, old, new)
-    for unit in draft.moved_modules:
-        for found in code.reflections_into(unit) if len(parents) > 1 else ():
-            if found.kind in (Kind.FILE, Kind.LOCATION, Kind.RESOURCES):
-                draft.risk_at(found, f"{unit.name} would be in another folder")
-        if len(parents) > 1 and unit.name == old and (unit.has_main or unit not in code.importers):
-            for statement in unit.statements:  # Python puts a script's own folder on its path
-                beside = (statement.loads.get(found) for found in statement.imports if not is_relative(unit, found))
-                if any(loads and loads[0].name.rpartition(".")[0] == old.rpartition(".")[0] for loads in beside):
-                    draft.risk_at(statement, "run as a file from its new folder, the script would not find this")
-        moved = Unit(draft.source_of(unit).name, Module.unstored(draft.source_of(unit)._replace(data=b"")))
-        if _role(unit) != _role(moved) or (is_conftest(unit) and unit.name == old):
-            draft.risk_at(unit.place(1), "Python or pytest finds this file by its name or its folder")
 
 
-def _is_harmless(found: Reflection) -> bool:
-    """Dotted strings are dealt with by `_Strings`, and a test that loops over a package's names fails visibly."""
-    return found.kind is Kind.DOTTED_NAME or (found.names.is_any and is_test_code(found.statement.unit))
-
-
-def _role(unit: Unit) -> tuple[bool, bool, bool]:
-    return is_test_module(unit), is_conftest(unit), unit.name.endswith("__")
+def _check_moved(draft: Draft, unit: Unit, old: str, new: str) -> None:
+    """What a module makes of its own name and place, and what others do."""
+    code = draft.code
+    for use in code.uses_in(code.mentioning(unit, "__name__")) if not is_test_code(unit) else ():
+        is_data = use.symbol.name == "__name__" and is_used_as_data(use.statement.syntax.path_to(*use.span), unit.name)
+        if is_data and not any(start <= use.span[0] < end for start, end in _keys(draft, use.statement)):
+            draft.risk(use, f"the name of {unit.name} may be used as a key or as data")
+    if code.mentioning(unit, "getLogger"):
+        draft.note(f"loggers that were named after {old} will be named after {new}")
+    for lookup in code.reflections_into(unit) if draft.new_packages else ():
+        if lookup.kind in (Kind.FILE, Kind.LOCATION, Kind.RESOURCES):
+            draft.risk(lookup, f"{unit.name} would be in another folder")
+    moved = Unit(draft.source_of(unit).name, Module.unstored(draft.source_of(unit)._replace(data=b"")))
+    roles = {(is_test_module(module), is_conftest(module), module.name.endswith("__")) for module in (unit, moved)}
+    if len(roles) > 1 or (is_conftest(unit) and unit.name == old):
+        draft.risk(unit.place(1), "Python or pytest finds this file by its name or its folder")
 
 
 def _move_files(draft: Draft, old: str, new: str) -> None:
@@ -199,10 +167,9 @@ def _move_files(draft: Draft, old: str, new: str) -> None:
         if place.startswith(f"{source}/") or place == f"{source}.pyi":
             name = entry.name.removesuffix(place) + target + place.removeprefix(source)
             draft.moved_files.append((entry, entry._replace(name=name)))
-    unit = draft.moved_modules[-1]
-    module, links = first.entry("module", unit.name), first.file_links()
-    if module and (link := links.get(("module", unit.name))) and (top := module.root_above(link.path)):
-        stored = {link.path for link in links.values()}
-        for file in sorted(Path(top, source).rglob("*")):
-            if file.is_file() and file not in stored and "__pycache__" not in file.parts and file.name != ".DS_Store":
-                draft.risk_at(shown(file), "is not stored, so it would stay in the old folder")
+    module = first.entry("module", draft.moved_modules[-1].name)
+    if module and (link := first.file_link(*module[:2])) and (top := module.root_above(link.path)):
+        for file in sorted([*Path(top, source).rglob("*"), Path(top, f"{source}.pyi")]):
+            is_litter = "__pycache__" in file.parts or file.name == ".DS_Store"
+            if file.is_file() and not is_litter and not first.entries_from(file):
+                draft.risk(shown(file), "is not stored, so it would stay behind")

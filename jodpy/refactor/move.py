@@ -1,26 +1,25 @@
 """Moves words to another module: decides what goes with them, and what could go wrong."""
 
-import ast
 from collections.abc import Sequence
 
 from jodpy.analyze.cycles import imported_by
 from jodpy.effects.table import table
 from jodpy.errors import UsageError
 from jodpy.program import load_time, stdlib
-from jodpy.program.definitions import makes_class
 from jodpy.program.graph import Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.load_order import imported_steps
-from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.syntax import text_of
 from jodpy.program.traversal import closure
-from jodpy.refactor import groups, lookups, own_name
-from jodpy.refactor.aliases import Aliases
-from jodpy.refactor.commit import codebase_for, writable_word
-from jodpy.refactor.destination import CLASH_REMEDY, Destination, is_made_in_place, needs_of
-from jodpy.refactor.draft import Draft, Refused, Relocation, is_name
+from jodpy.refactor import lookups, texts
+from jodpy.refactor.aliases import Aliases, clashes
+from jodpy.refactor.destination import CLASH_REMEDY, Destination, has_lazy_annotations, is_made_in_place, needs_of
+from jodpy.refactor.draft import Draft, Refused, Relocation
 from jodpy.refactor.follow import follow
-from jodpy.refactor.imports import drop_unused_imports, is_importable
+from jodpy.refactor.identity import check_identity
+from jodpy.refactor.imports import drop_unused_imports, is_importable, is_imported_under_two_names
 from jodpy.refactor.order import first_effect
-from jodpy.source.model import CAUGHT, LATE, LAZY, OPTIONAL, Import
+from jodpy.refactor.targets import codebase_for, require_module_name, require_writable, writable_word
+from jodpy.source.model import CAUGHT, LATE, LAZY, OPTIONAL, STORE, WEAK, Import
 from jodpy.source.module import Source
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import StoredWord
@@ -36,79 +35,54 @@ def plan_move(path: DictionaryPath, change: Change, names: Sequence[str], module
         raise UsageError(f"{same.name} is already in {target.name}")
     code = codebase_for(path, *(word.module for word in words))
     draft = Draft(code, f"moved {', '.join(word.full_name for word in words)} to {target.name}")
-    _Move(draft, code.unit(target)).plan([code.symbol_of(word) for word in words])
+    _Move(draft, code.unit(target), [code.symbol_of(word) for word in words]).plan()
     return draft
 
 
 def _target(path: DictionaryPath, change: Change, name: str, word: StoredWord) -> Module:
     """The module to move to. A new one starts empty, in the same import root as the word."""
-    found = path.search(name, ["module"])
-    if found and found.dictionary is not path.first and not found.dictionary.shipped:
-        raise Refused(f"{found.name} is in dictionary {found.dictionary.name}, and only {path.first.name} is written")
-    if found and found.dictionary is path.first:
-        name = found.name
+    if (found := path.search(name, ["module"])) and not found.dictionary.shipped:
+        require_writable(path, name := found.name, found.dictionary)
     else:
-        check_module_name(path, name)
+        require_module_name(path, name)
         beside = path.first.module(name.rpartition(".")[0]) or path.first.module(word.module)
-        assert beside
         file = name.replace(".", "/") + ("/__init__.py" if path.first.modules_in(name) else ".py")
-        change.put(module_entry(Source(name, file, b""), root=beside.props.get("root")))
+        change.put(module_entry(Source(name, file, b""), root=beside and beside.props.get("root")))
     module = path.first.module(name)
     assert module
     return module
 
 
-def check_module_name(path: DictionaryPath, name: str) -> None:
-    """Whether a new module can have this name."""
-    pieces = name.split(".")
-    if not all(map(is_name, pieces)):
-        raise UsageError(f"{name!r} is not a module's name", "Give one like `helpers` or `pkg.helpers`.")
-    for package in filter(None, (path.first.module(".".join(pieces[:end])) for end in range(1, len(pieces)))):
-        if not package.source.is_package:
-            raise UsageError(f"{package.name} is not a package, so it cannot hold {name}", "Choose another name.")
-    if stdlib.is_standard(name) and not path.first.module(pieces[0]):
-        raise UsageError(f"{name} would hide a module of the standard library", "Choose another name.")
-    users = path.first.modules_mentioning(pieces[0]) if path.first.root_of(pieces[0]) is None else []
-    if user := next(
-        (module for module in map(path.first.module, users) if module and pieces[0] in module.outline.packages), None
-    ):
-        raise UsageError(f"{name} would hide the {pieces[0]} that {user.name} imports", "Choose another name.")
-
-
 class _Move:
-    def __init__(self, draft: Draft, home: Unit) -> None:
-        self.draft, self.code, self.resolver, self.home = draft, draft.code, draft.code.resolver, home
+    def __init__(self, draft: Draft, home: Unit, asked: list[Symbol]) -> None:
+        self.draft, self.code, self.resolver = draft, draft.code, draft.code.resolver
+        self.home, self.asked = home, asked
         self.moving: dict[Symbol, Aliases] = {}
-        self.taken: list[Symbol] = []  # those that move although they were not asked for
 
-    def plan(self, asked: list[Symbol]) -> None:
+    def plan(self) -> None:
         draft, home = self.draft, self.home
-        self._gather(asked)
-        self.taken = [symbol for symbol in self.moving if symbol not in asked]
-        groups.load_group_code(draft, *(symbol.name for symbol in self.moving))
-        words = [Aliases(draft, Relocation(symbol, home, symbol.name)) for symbol in self.moving]
-        draft.successors.update({statement: statement for statement in draft.cut_statements})
-        for aliases in words:
-            self._check_free(aliases.old)
-            self._check_users(aliases)
-            self._check_late_users(aliases)
+        self._gather()
+        for aliases in self.moving.values():
+            self._check_word(aliases)
         for symbol, uses in self._needs().items():
             self._check_need(symbol, uses)
-        self._check_reflection()
-        self._check_new_module()
-        lookups.check_listings(draft, *(unit.name for unit in (home, *(symbol.unit for symbol in asked))))
-        requalified = follow(draft, words)
+        for statement in draft.cut_statements:
+            self._check_statement(statement)
+        lookups.check_moved_code(draft, home, self.moving)
+        requalified = follow(draft, list(self.moving.values()))
         Destination(draft, home, self.moving).receive(self._position())
         drop_unused_imports(draft, requalified)
-        for aliases in words:
+        for aliases in self.moving.values():
             lookups.check_lost_names(aliases)
-        if taken := [symbol.name for symbol in self.taken]:
+            check_identity(aliases)
+        if taken := [symbol.name for symbol in self.moving if symbol not in self.asked]:
             draft.note(f"also moved {', '.join(taken)}, which {home.name} could not import from where it was")
 
     # ---- what moves ----
 
-    def _gather(self, pending: list[Symbol]) -> None:
+    def _gather(self) -> None:
         """The words asked for, and those that they need and could not import without a cycle or running a script."""
+        pending = self.asked
         while pending:
             for symbol in pending:
                 self._add(symbol)
@@ -126,7 +100,9 @@ class _Move:
                 cause = f"{symbol.name} is also set here, by code that cannot move"
                 raise self.draft.refusal(statement, cause, "Make it a parameter first.")
             self.draft.cuts.add(statement)
-            for name in (*statement.part.binds, *(found.alias for found in statement.part.imports if not found.scope)):
+            self.draft.successors[statement] = statement
+            imported = (imported.alias for imported in statement.part.imports if not imported.scope)
+            for name in (*statement.part.binds, *imported):
                 self._add(self.resolver.own_symbol(symbol.unit, name))
 
     def _needs(self) -> dict[Symbol, list[Use]]:
@@ -154,48 +130,55 @@ class _Move:
 
     # ---- what could go wrong ----
 
-    def _check_free(self, symbol: Symbol) -> None:
-        home, name = self.home, symbol.name
-        if (twin := next(moved for moved in self.moving if moved.name == name)) is not symbol:
-            raise Refused(f"{twin.full_name} and {symbol.full_name} cannot share a module", CLASH_REMEDY)
-        if self.code.loader.child(home, name):
-            raise Refused(f"{home.name} already has a module {name}", "Rename the word first.")
-        rival = self.resolver.own_symbol(home, name)
-        if self.resolver.origin(rival) != self.resolver.origin(symbol) and (binders := self.code.own_binders(rival)):
-            raise self.draft.refusal(statement_of(binders[0]), f"{home.name} already has a {name}", CLASH_REMEDY)
-
-    def _check_users(self, aliases: Aliases) -> None:
-        if makes_class(self.code, aliases.old) and not aliases.stays_bound:
-            own_name.check_pickles(self.draft, aliases.old.full_name, [aliases.old.unit])
-        own_name.check_own_module(self.draft, aliases.old)
+    def _check_word(self, aliases: Aliases) -> None:
+        code, word = self.code, aliases.old
+        if (twin := next(moved for moved in self.moving if moved.name == word.name)) is not word:
+            raise Refused(f"{twin.full_name} and {word.full_name} cannot share a module", CLASH_REMEDY)
+        if self.resolver.origin(self.resolver.own_symbol(self.home, word.name)) != self.resolver.origin(word):
+            for place, cause in clashes(code, self.home, word.name):
+                if not isinstance(place, Use) or word.name in stdlib.BUILTINS:  # any other use is undefined as yet
+                    raise self.draft.refusal(place, cause, CLASH_REMEDY)
         if aliases.staying_uses:
-            self._refuse_if_rebound(aliases.old)
-        self.draft.risk_early_reads(aliases.old, aliases.staying_uses)
-        for use in aliases.uses:
-            if use.statement in self.draft.cuts and _is_forward_reference(use):
-                self.draft.risk_at(use, "this quoted name is looked up in whichever module uses the type")
+            self._check_constant(word, aliases.staying_uses)
         # In an import cycle, others see a module half loaded; and a script that is also imported runs twice.
-        source, makers = aliases.old.unit, self.code.makers(aliases.old)
+        source, makers = word.unit, code.makers(word) or [statement_of(word.binders[0])]
         may_differ = makers[1:] or (source.has_main and any(maker.part.kind == "statement" for maker in makers))
         may_differ = may_differ or any(binding.found.flags & (OPTIONAL | CAUGHT) for binding in aliases.bindings)
-        if may_differ and source in closure(self.code.imports_of(source), self.code.imports_of):
-            self.draft.risk_at(makers[0], f"{source.name} imports itself, and may then see another {aliases.old.name}")
+        if may_differ and source in closure(code.imports_of(source), code.imports_of):
+            self.draft.risk(makers[0], f"{source.name} imports itself, and may then see another {word.name}")
+        if makers[0].part.kind != "function" and is_imported_under_two_names(code, source):
+            self.draft.risk(makers[0], f"{source.name} is imported under two names, and each has its own {word.name}")
 
     def _check_need(self, symbol: Symbol, uses: list[Use]) -> None:
         """What the moved code will import must be what it saw in its old module."""
-        code, draft = self.code, self.draft
-        if code.own_binders(symbol) or symbol.late_binders:
-            self._refuse_if_rebound(symbol)
-            lookups.check_imported_value(draft, uses[0])
-            draft.risk_early_reads(symbol, uses)
-            lookups.check_patches(draft, symbol)
-        else:
-            lookups.check_made_by_lookup(draft, symbol)
+        code, draft, name = self.code, self.draft, symbol.name
+        self._check_constant(symbol, uses)
+        lookups.check_writers(draft, symbol)
+        lookups.check_imported_value(draft, uses[0])
         for use in uses:
-            if symbol.name in stdlib.MODULE_HOOKS and not symbol.binders:
-                draft.risk_at(use, self._what_the_new_module_changes(use))
-            elif symbol.name in stdlib.BUILTINS and code.own_binders(symbol) and load_time.may_be_unbound(code, use):
-                draft.risk_at(use, f"{symbol.name} may be the builtin here, which cannot be imported")
+            if not symbol.binders and name in stdlib.MODULE_HOOKS:
+                draft.risk(use, self._what_the_new_module_changes(use))
+            elif not (symbol.is_defined or use.via or name in stdlib.BUILTINS or use.ref.flags & (LAZY | WEAK)):
+                draft.risk(use, f"no statement defines {name}, so {self.home.name} cannot import it")
+            elif name in stdlib.BUILTINS and code.own_binders(symbol) and load_time.may_be_unbound(code, use):
+                draft.risk(use, f"{name} may be the builtin here, which cannot be imported")
+            elif any(binder.part.kind == "delete" for binder in symbol.binders):
+                draft.risk(use, f"{name} is deleted, so it may not be there to import")
+        is_at_home = any(source.unit is self.home for use in uses for source in code.sources(use.symbol))
+        if is_at_home and self.home.has_main and uses[0].statement.unit in closure([self.home], code.imports_of):
+            draft.risk(uses[0], f"run as a script, {self.home.name} is imported again, and has this twice")
+        # A function may set a library up, and only then import the word, which takes a variable from that library.
+        origin = self.resolver.origin(symbol)
+        if isinstance(origin, Outside) and origin.name and not table().is_inert(origin.dotted):
+            for binding in (binding for aliases in self.moving.values() for binding in aliases.bindings):
+                self._check_late_import(binding.statement, binding.found, origin.dotted)
+
+    def _check_constant(self, symbol: Symbol, uses: list[Use]) -> None:
+        """These uses will be parted from the global, and get its last value by an import."""
+        for store in load_time.rebindings(self.code, symbol) if symbol.is_defined else ():
+            cause = f"{symbol.name} gets a new value here, which code in another module would not see"
+            raise self.draft.refusal(store, cause, f"Move {symbol.name} and all the words that use it together.")
+        lookups.check_early_reads(self.draft, symbol, uses)
 
     def _what_the_new_module_changes(self, use: Use) -> str:
         """For `__name__`, `__file__` and the like."""
@@ -205,95 +188,34 @@ class _Move:
             change = f"this logger would be named {new} and no longer {old}, in log lines and in logging's settings"
         else:
             change = f"this would read the {use.symbol.name} of {new}, and no longer that of {old}"
-        taken = [name for name in statement.part.binds if self.resolver.own_symbol(statement.unit, name) in self.taken]
+        taken = [word.name for word in self.moving if word not in self.asked and statement in word.binders]
         return f"{taken[0]} must move too, since {new} cannot import it from {old}; {change}" if taken else change
 
-    def _refuse_if_rebound(self, symbol: Symbol) -> None:
-        for store in load_time.rebindings(self.code, symbol):
-            cause = f"{symbol.name} gets a new value here, which code in another module would not see"
-            raise self.draft.refusal(store, cause, f"Move {symbol.name} and all the words that use it together.")
-
-    def _check_new_module(self) -> None:
-        """What the new module would show of the moved code, or do to it."""
+    def _check_statement(self, statement: Statement) -> None:
         code, draft, home = self.code, self.draft, self.home
-        for found in code.reflections_into(home):
-            if found.kind in (Kind.GLOBALS, Kind.EVAL) and any(found.names.matches(word.name) for word in self.moving):
-                draft.risk_at(found, f"this would now find the moved code among the names of {home.name}")
-        for statement in draft.cut_statements:
-            for use in (use for use in code.uses(statement) if self.resolver.outside_name(use) == "warnings.warn"):
-                reflections = (found for unit in (statement.unit, home) for found in code.reflections_into(unit))
-                if (
-                    home.has_main
-                    or statement.unit.has_main
-                    or any(found.kind is Kind.MODULE_NAME for found in reflections)
-                ):
-                    draft.risk_at(use, "whether this warning shows may depend on its module")
-            for late in statement.detail.imports:
-                if home in imported_steps(code, statement.unit, late) and self._follows_calls(statement, late):
-                    draft.risk(statement.unit, late.start, f"{home.name} would be loaded before the calls above this")
+        for use in code.uses(statement) if statement.part.kind == "statement" else ():
+            if use.symbol in self.moving and use.ref.flags & LAZY and not statement.detail.annotations:
+                draft.risk(use, "this quoted name is looked up in whichever module uses the type")  # `List["Node"]`
+        was_lazy, is_lazy = map(has_lazy_annotations, (statement.unit, home))
+        is_otherwise = statement.detail.annotations and was_lazy != is_lazy and (is_lazy or home.statements)
+        if is_otherwise and ((is_lazy and statement.part.active) or texts.annotation_reader(code, evaluating=True)):
+            draft.risk(statement, f"its annotations would be evaluated otherwise in {home.name}")
+        for alias in (other for other in statement.unit.statements if other.part.binds and not other.part.active):
+            named = text_of(alias.assigned_value())  # as in `Ref = "Item"`
+            is_parted = named in statement.part.binds or (
+                named in alias.unit.sites and statement in code.mentioning(alias.unit, *alias.part.binds)
+            )
+            if is_parted and texts.annotation_reader(code, evaluating=True):
+                draft.risk(alias, "this quoted name is looked up in whichever module uses the type")
+        for loaded in draft.effects.of(statement).imports if statement.part.active else ():
+            draft.risk(statement, f"this loads {loaded.name} through a call, which would happen at another time")
+        for imported in statement.detail.imports:
+            if home in imported_steps(code, statement.unit, imported):
+                self._check_late_import(statement, imported, home.name)
 
-    def _check_late_users(self, aliases: Aliases) -> None:
-        """A function may set a library up, and only then import the word, which takes a value from that library."""
-        origins = map(self.resolver.origin, self._needs())
-        values = [
-            found.dotted
-            for found in origins
-            if isinstance(found, Outside) and found.name and not table().is_inert(found.dotted)
-        ]
-        for binding in aliases.bindings if values else ():
-            if binding.found.flags & LATE and self._follows_calls(binding.statement, binding.found):
-                reason = f"{values[0]} may now be imported before the calls above this"
-                self.draft.risk(binding.statement.unit, binding.found.start, reason)
-
-    def _follows_calls(self, statement: Statement, late: Import) -> bool:
-        return any(
-            use.is_called and use.ref.flags & LATE and use.span[0] < late.start for use in self.code.uses(statement)
+    def _check_late_import(self, function: Statement, imported: Import, what: str) -> None:
+        calls = (
+            use for use in self.code.uses(function) if (use.is_called or use.ref.flags & STORE) and use.ref.flags & LATE
         )
-
-    def _check_reflection(self) -> None:
-        """Reflection by which the moved code sees its module, or other code sees which module has it."""
-        code, draft, moved = self.code, self.draft, {symbol.name for symbol in self.moving}
-        for statement in draft.cut_statements:
-            bound = {*statement.unit.sites, *self.home.sites}
-            for found in code.reflections(statement):
-                if found.kind in (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES) and found.units:
-                    needed = [name for name in found.names.globs if name not in moved and name in bound]
-                    if needed or not found.names.is_exact or found.may_write:
-                        draft.risk_at(
-                            found, f"a string here may need {', '.join(needed) or 'globals that stay behind'}"
-                        )
-                elif _may_see_own_module(found):
-                    draft.risk_at(found, "this may read the module of the code that moves")
-            called = code.named_in(statement)
-            for callee in code.reached(called):
-                makers = (maker for maker in code.makers(callee) if maker is not statement)
-                for found in (found for maker in makers for found in code.reflections(maker)):
-                    if found.what == "f_globals" or (found.kind is Kind.FRAME and found.use and callee in called):
-                        draft.risk_at(found, "this may read the module of the code that moves")
-        for unit in dict.fromkeys(symbol.unit for symbol in self.moving):
-            into = code.reflections_into(unit)
-            for found in (found for found in into if found.what == "importlib.reload"):
-                draft.risk_at(found, f"reloading {unit.name} would no longer reload the word")
-            sweeping = {found.statement for found in into if found.names.is_any}
-            for statement in code.mentions("__module__"):
-                if statement in sweeping or any(text == unit.name for _, text in statement.syntax.strings()):
-                    draft.risk_at(statement, f"this may pick words by their module, {unit.name}")
-
-
-def _is_forward_reference(use: Use) -> bool:
-    """As in `Tree = List["Node"]`."""
-    return (
-        use.statement.part.kind == "statement" and bool(use.ref.flags & LAZY) and not use.statement.detail.annotations
-    )
-
-
-def _may_see_own_module(found: Reflection) -> bool:
-    """`sys._getframe(1)` and the attributes of frames are about a caller."""
-    if found.kind is not Kind.FRAME:
-        return found.what.startswith("inspect.") and found.kind in (Kind.LOCATION, Kind.MODULE_TABLE)
-    match found.use.arguments() if found.use else found.what:
-        case [ast.Constant(value=int(depth))]:
-            return depth == 0
-        case str(attribute):
-            return attribute == "__globals__"
-    return True
+        if imported.flags & LATE and any(call.span[0] < imported.start for call in calls):
+            self.draft.risk((function.unit, imported.start), f"{what} may now be imported before the calls above this")

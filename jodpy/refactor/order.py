@@ -10,19 +10,21 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cache, cached_property
 
 from jodpy.analyze.cycles import import_cycles
+from jodpy.effects.libraries import imports_quietly
+from jodpy.effects.table import SideEffect
 from jodpy.program import stdlib
-from jodpy.program.graph import Binding, Statement, Symbol, Unit
+from jodpy.program.graph import Binding, Statement, Unit
 from jodpy.program.load_order import Call, Line, LoadOrder, Run, Step, imported_steps
+from jodpy.program.load_time import runs_getattr
 from jodpy.program.reflection import Kind
 from jodpy.refactor.draft import Draft
 from jodpy.refactor.tree import Rewritten
 from jodpy.source.analyse import analyse
-from jodpy.source.model import CAUGHT, LATE, OPTIONAL, Import
+from jodpy.source.model import CAUGHT, LATE, OPTIONAL, STORE, Import
 
 
 def _new_lines(unit: Unit, new: Rewritten) -> Iterator[Line]:
-    assert unit.module
-    analysis, origins = analyse(new.text, unit.module.source.package, unit.module.source.file), iter(new.origins)
+    analysis, origins = analyse(new.text, unit.source.package, unit.source.file), iter(new.origins)
     for part, detail in zip(analysis.outline.parts, analysis.details, strict=True):
         if part.kind not in ("future", "else"):
             origin = None if part.kind == "import" else next(origins)
@@ -37,7 +39,7 @@ def effect_lost_without(draft: Draft, binding: Binding, source: Unit) -> Stateme
         for other in importer.statements
         if other.part.kind == "import" and other.number <= binding.statement.number
     )
-    others = (found for statement in above for found in statement.imports if found != binding.found)
+    others = (imported for statement in above for imported in statement.imports if imported != binding.found)
     programs.lines[importer] = [Line(None, "import", [kept for kept in others if not draft.is_dropped(importer, kept)])]
     packages = (package for _, home, _ in draft.relocations for package in draft.code.loader.packages_of(home))
     anyway = {step for unit in (importer, *packages) for step in programs.run(unit, guarded=False)}
@@ -48,7 +50,11 @@ def first_effect(draft: Draft, units: Collection[Unit]) -> Statement | None:
     """The first statement in these modules with an effect outside them, unlike filling their own registries."""
     own = [step for unit in units for step in unit.statements if step.part.kind != "main" and step not in draft.cuts]
     keys = {_key(statement) for statement in own}
-    return next((step for step in own if _has_side_effect(draft, step) or _written(draft, step) - keys), None)
+    for step in own:
+        is_lazy_import = any(runs_getattr(draft.code, step, imported) for imported in step.part.imports)
+        if is_lazy_import or _has_side_effect(draft, step) or _written(draft, step) - keys:
+            return step
+    return None
 
 
 def _key(statement: Statement) -> tuple[str, int]:
@@ -79,6 +85,13 @@ class OrderCheck:
         self._cycles = import_cycles(self.changed)
         self._runs = cache(self.before.run)
         self._compared: set[tuple[tuple[Step, ...], ...]] = set()
+        self._reported: set[Statement] = set()
+
+    def _risk(self, statement: Statement, reason: str) -> None:
+        """Only a statement's first reason is given, since it is met again in each program that runs it."""
+        if statement not in self._reported:
+            self._reported.add(statement)
+            self.draft.risk(statement, reason)
 
     def check(self) -> None:
         for entry in self.changed:
@@ -90,7 +103,10 @@ class OrderCheck:
         users = self.code.dependents(self.changed)
         programs = [unit for unit in users if unit.has_main or self.code.importers.get(unit, [unit]) == [unit]]
         for entry in dict.fromkeys([*self.changed, *programs]):
-            self._compare(entry, self.before.run(entry), self.after.run(entry))
+            self._compare(entry, before := self.before.run(entry), after := self.after.run(entry))
+            for library in (step for step in after if isinstance(step, str) and step not in before):
+                if entry in programs and not (stdlib.is_standard(library) or imports_quietly(library)):
+                    self.draft.risk(entry.source.file, f"would now import {library}, which may be missing or do work")
         for source, home in dict.fromkeys((old.unit, unit) for old, unit, _ in self.draft.relocations):
             self._compare_homes(source, home)
 
@@ -102,25 +118,37 @@ class OrderCheck:
             set_up = (step for step in source.statements if before.get(step, len(before)) < before[library])
             for step in (step for step in set_up if after.get(step, len(after)) > after[library]):
                 if self._conflict(step, library):
-                    self.draft.risk_once(step, f"{_label(library)} may depend on whether this has run first")
+                    self._risk(step, f"{_label(library)} may depend on whether this has run first")
         self._check_optional(source, before, after)
 
     def _compare(self, entry: Unit, before: Run, after: Run) -> None:
         self._compare_inputs(before, after)
         for ours, theirs, change in ((before, after, "no longer"), (after, before, "now")):
             kept = {_key(step) for step in theirs if isinstance(step, Statement)}
-            for step in (step for step in ours if isinstance(step, Statement) and step not in theirs):
+            for step in (
+                step for step in ours if isinstance(step, Statement) and step.part.active and step not in theirs
+            ):
                 if _has_side_effect(self.draft, step) or _written(self.draft, step) & kept:
-                    self.draft.risk_once(step, f"this would {change} run when {entry.label} is loaded")
+                    self._risk(step, f"this would {change} run when {entry.label} is loaded")
+                elif (ours is after or step in self.draft.cuts) and self._may_fail_elsewhere(step, theirs):
+                    self._risk(step, f"this fails without its input, and would {change} run when {entry.label} loads")
         self._check_optional(entry, before, after)
         for cycle in (cycle for cycle in self._cycles if all(unit in before and unit in after for unit in cycle)):
             if (start := min(cycle, key=after.__getitem__)) is not min(cycle, key=before.__getitem__):
-                self.draft.risk_at(start.place(1), "its import cycle would be entered here, and no longer elsewhere")
+                self.draft.risk(start.place(1), "its import cycle would be entered here, and no longer elsewhere")
         for first, second in self._swapped(before, after):
             if self._conflict(first, second) or self._conflict(second, first):
                 statement, other = (first, second) if isinstance(first, Statement) else (second, first)
                 assert isinstance(statement, Statement)
-                self.draft.risk_once(statement, f"this and {_label(other)} would run in another order")
+                self._risk(statement, f"this and {_label(other)} would run in another order")
+
+    def _may_fail_elsewhere(self, statement: Statement, other_run: Run) -> bool:
+        """Whether it needs a file or an environment variable, and no merged copy of it stands in the other run."""
+        code, successors, reads = self.code, self.draft.successors, self.draft.effects.of(statement).outside
+        uses = (*code.uses(statement), *code.uses_within(code.named_in(statement))) if reads else ()
+        items = (code.resolver.outside_name(use) for use in uses if use.ref.after)
+        copies = (copy for pair in successors.items() if statement in pair for copy in pair)
+        return bool(reads & SideEffect.INPUT or "os.environ" in items) and not any(map(other_run.__contains__, copies))
 
     def _swapped(self, before: Run, after: Run) -> Iterator[tuple[Step, Step]]:
         """The pairs of steps that change places, where at least one can have an effect."""
@@ -146,18 +174,19 @@ class OrderCheck:
                 earlier, now = list(before)[: before[old]], list(after)[: after[new]]
                 for step in sorted(({*earlier} ^ {*now}) - own, key=str):
                     if isinstance(step, Statement) and (self._conflict(step, old) or self._conflict(step, new)):
-                        self.draft.risk_once(step, f"{_label(old)} may depend on whether this has run first")
+                        self._risk(step, f"{_label(old)} may depend on whether this has run first")
 
     def _conflict(self, writer: Step, other: Step) -> bool:
         """Whether it may matter to `other` that `writer` has run."""
         effects = self.draft.effects
         if isinstance(writer, Call) and isinstance(other, Statement) and other.part.active:
-            reads_objects = any(not isinstance(read, Symbol) for read in effects.of(other).reads)
-            return bool(effects.of(other).outside) or (reads_objects and other.part.kind == "statement")
+            stores = (use for use in self.code.uses(writer.statement) if use.ref.flags & STORE or use.rest)
+            changed = {source for use in stores for source in self.code.sources(use.symbol)}
+            return bool(effects.of(other).outside or changed.intersection(self.code.named_in(other)))
         if not isinstance(writer, Statement) or not writer.part.active or writer.part.kind == "main":
             return False
         if isinstance(other, str):
-            sets_modules = any(found.kind is Kind.MODULE_TABLE for found in self.code.reflections(writer))
+            sets_modules = any(lookup.kind is Kind.MODULE_TABLE for lookup in self.code.reflections(writer))
             return (sets_modules or not stdlib.always_imports(other)) and effects.may_affect_import(writer, other)
         if isinstance(other, Unit):  # its imports copy the values that globals have at that moment
             names = [symbol.name for symbol in effects.of(writer).rebinds]
@@ -169,32 +198,34 @@ class OrderCheck:
         """What code imports only when needed, or only if it can, may be missing, slow or meant to fail."""
         gained = [step for step in after if step not in before]
         fallible = [step for step in (*gained, *(step for step in before if step not in after)) if _may_fail(step)]
-        for statement, found, is_in_with in self._optional_imports:
+        for statement, imported, is_in_with in self._optional_imports:
             if not (fallible or is_in_with):
                 continue
-            steps = imported_steps(self.code, statement.unit, found)
-            if fallible and entry in steps and entry in after and found.flags & (OPTIONAL | CAUGHT):
+            steps = imported_steps(self.code, statement.unit, imported)
+            if fallible and entry in steps and entry in after and imported.flags & (OPTIONAL | CAUGHT):
                 reason = f"this tests whether {entry.label} loads, which {_label(fallible[0])} may decide"
-                self.draft.risk(statement.unit, found.start, reason)
-            elif statement.unit in before or not found.flags & LATE:
+                self.draft.risk((statement.unit, imported.start), reason)
+            elif statement.unit in before or not imported.flags & LATE:
                 reached = {*steps, *(step for unit in steps if isinstance(unit, Unit) for step in self._runs(unit))}
                 for step in [step for step in gained if step in reached and (is_in_with or _may_fail(step))][:1]:
                     reason = f"this import is optional, and {_label(step)} would now always run with {entry.label}"
-                    self.draft.risk(statement.unit, found.start, reason)
+                    self.draft.risk((statement.unit, imported.start), reason)
 
     @cached_property
     def _optional_imports(self) -> list[tuple[Statement, Import, bool]]:
         """Each with whether a `with`, such as `mock.patch`, may have changed what it finds."""
         nested = (block for block in self.code.mentions("import") if block.part.kind not in ("import", "main"))
         return [
-            (statement, found, _is_in_with(statement, found)) for statement in nested for found in statement.imports
+            (statement, imported, _is_in_with(statement, imported))
+            for statement in nested
+            for imported in statement.imports
         ]
 
 
-def _is_in_with(statement: Statement, found: Import) -> bool:
+def _is_in_with(statement: Statement, imported: Import) -> bool:
     nodes = ast.walk(statement.syntax.root) if "with " in statement.code else ()
     spans = (statement.syntax.span(node) for node in nodes if isinstance(node, ast.With))
-    return any(start < found.start < end for start, end in spans)
+    return any(start < imported.start < end for start, end in spans)
 
 
 def _may_fail(step: Step) -> bool:

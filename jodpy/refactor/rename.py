@@ -2,12 +2,12 @@
 
 from jodpy.errors import UsageError
 from jodpy.program.definitions import own_name_strings
-from jodpy.refactor import groups, own_name
 from jodpy.refactor.aliases import Aliases
-from jodpy.refactor.commit import codebase_for, writable_word
-from jodpy.refactor.draft import Draft, Refused, Relocation, is_name
-from jodpy.refactor.follow import follow, replace_name
+from jodpy.refactor.draft import Draft, Refused, Relocation
+from jodpy.refactor.follow import follow
+from jodpy.refactor.identity import check_identity
 from jodpy.refactor.lookups import check_lost_names
+from jodpy.refactor.targets import codebase_for, is_name, writable_word
 from jodpy.store.path import DictionaryPath
 
 
@@ -22,10 +22,9 @@ def plan_rename(path: DictionaryPath, old: str, new: str) -> Draft:
     symbol = draft.code.symbol_of(word)
     if symbol.unit.is_loose and path.word(name):
         raise Refused(f"there is already a loose word {name}", "Choose another name, or use `jod merge`.")
-    groups.load_group_code(draft, word.name)
     follow(draft, [aliases := Aliases(draft, Relocation(symbol, symbol.unit, name))])
     for span in own_name_strings(draft.code, symbol):
-        replace_name(draft, symbol.unit, span, word.name, name)
+        draft.replace_name(symbol.unit, span, word.name, name)
     check_lost_names(aliases)
-    own_name.check_own_name(draft, symbol, name, word.kind)
+    check_identity(aliases)
     return draft

@@ -360,3 +360,16 @@ def test_a_registry_is_found_however_a_decorator_reaches_it(store):
     """
     store({"a.py": code})
     assert {"a.first", "a.second"}.intersection(dead()) == {"a.second"}
+
+
+def test_what_a_script_a_notebook_or_a_framework_starts_is_not_dead(write):
+    words = "".join(f"def {name}(): ...\n" for name in ("handler", "serve", "clean", "old"))
+    notebook = json.dumps({"cells": [{"cell_type": "code", "source": "%run app.py\nclean()"}]})
+    others = {"template.yaml": "Handler: app.handler", "Dockerfile": "CMD gunicorn app:serve", "n.ipynb": notebook}
+    write(others | {"app.py": f"import airflow\n{words}DAG = airflow.DAG()", "pyproject.toml": "[tool.jod]"}, ".")
+    assert dead() == ["app.old"]
+
+
+def test_a_file_is_checked_with_the_scripts_beside_it(write):
+    write({"lib.py": "def used(): ...\ndef old(): ...", "job.py": "from lib import used\nused()"})
+    assert [finding.names for finding in jodpy.check("src/lib.py", only=["dead"])] == [["lib.old"]]

@@ -83,14 +83,14 @@ def test_in_a_project_files_and_targets_change_at_once_and_undo_restores_them(wr
 def test_a_setting_that_cannot_follow_stops_a_module_rename(write):
     files = ETL | {"pyproject.toml": TARGETS + '\n[tool.setuptools]\npackages = ["etl", "etl.jobs"]\n'}
     write(files, ".")
-    with pytest.raises(jodpy.JodError, match=r"pyproject.toml:14: a stored file may name etl.jobs"):
+    with pytest.raises(jodpy.JodError, match=r"pyproject.toml:14: this may name etl.jobs"):
         jodpy.rename("module:etl.jobs", "etl.tasks")
     assert on_disk() == files
 
 
 def test_a_file_that_does_not_parse_stops_only_what_it_mentions(write):
     write(ETL | {"broken.py": "from etl.jobs.daily import run\nrun(\n", "other.py": "X = 1\n"}, ".")
-    with pytest.raises(jodpy.JodError, match=r"broken.py: mentions run"):
+    with pytest.raises(jodpy.JodError, match=r"broken.py:1: this may name run"):
         jodpy.rename("daily.run", "start")
     assert jodpy.rename("X", "Y").modules == ["other"]
 
@@ -102,3 +102,46 @@ def test_an_import_that_may_be_of_the_module_stops_the_change(project, command):
     user = "import os, sys\nsys.path.append(os.environ['LIB'])\nfrom prep import f\n"
     p = project({"lib/prep.py": "def f(): ...\n", "jobs/daily.py": user})
     p.refuses(*command, match=r"daily.py:3: this import may be of lib.prep")
+
+
+MAIN = "\nif __name__ == '__main__':\n    print(f())\n"
+LIB = {"lib.py": "def f(): return 1\n"}
+RENAME, RENAME_MODULE = ("rename", "lib.f", "g"), ("rename", "module:lib", "tools")
+# A project's files, a refactoring, and why it would break a job.
+BROKEN_JOBS = {
+    "shell script": (LIB | {"run.sh": "python -c 'from lib import f; f()'"}, RENAME, "run.sh:1"),
+    "crontab": (LIB | {"deploy/crontab": "0 5 * * * python /srv/jobs/lib.py"}, RENAME_MODULE, "crontab:1"),
+    "Makefile": (LIB | {"Makefile": "all:\n\tpython -m lib"}, RENAME_MODULE, "Makefile:2"),
+    "workflow": (LIB | {".github/workflows/a.yml": "run: python lib.py"}, RENAME_MODULE, "a.yml:1"),
+    "handler": (LIB | {"template.yaml": "Handler: lib.f"}, ("move", "lib.f", "b"), "template.yaml:1"),
+    "ignored module": (LIB | {".gitignore": "my.py", "my.py": "import lib as a\na.f()"}, RENAME, "my.py:2"),
+    "no suffix": (LIB | {"nightly": "#!/usr/bin/env python\nfrom lib import *\nf()"}, RENAME, "nightly:3"),
+    "stub": (LIB | {"lib.pyi": "def f() -> int: ..."}, RENAME, "lib.pyi:1"),
+    "stub of a module": (LIB | {"lib.pyi": "def f() -> int: ..."}, RENAME_MODULE, "lib.pyi: is not stored"),
+    "up from a folder": ({"a/job.py": LIB["lib.py"] + MAIN}, ("move", "a.job.f", "common"), "run as a file"),
+    "across folders": (
+        {f"{folder}/{folder}job.py": LIB["lib.py"] + MAIN for folder in "ab"},
+        ("merge", "ajob.f", "bjob.f"),
+        "run as a file",
+    ),
+    "helper leaves": (
+        {"a/job.py": "from lib import f" + MAIN, "a/lib.py": LIB["lib.py"]},
+        ("rename", "module:a.lib", "b.lib"),
+        "run as a file",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", BROKEN_JOBS)
+def test_a_job_that_would_no_longer_start_stops_the_change(write, case):
+    files, (command, *names), reason = BROKEN_JOBS[case]
+    write(files | {"pyproject.toml": "[tool.jod]\n"}, ".")
+    with pytest.raises(jodpy.JodError, match=reason):
+        getattr(jodpy, command)(*names)
+
+
+def test_files_that_still_work_are_no_obstacle(write):
+    others = {"run.sh": "python -c 'from job import f'", "out.yaml": "file: lib.csv\nfolder: lib/\n"}
+    write(LIB | others | {"job.py": LIB["lib.py"] + MAIN, "pyproject.toml": "[tool.jod]\n"}, ".")
+    assert jodpy.move("job.f", "common").modules == ["common", "job"]
+    assert jodpy.rename("module:lib", "tools").modules == ["tools"]

@@ -38,7 +38,7 @@ def printed(case):
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(".", Path(scratch, "run"), ignore=shutil.ignore_patterns(".jod"))
         done = subprocess.run(command, cwd=copy, capture_output=True, text=True, input="")
-    return None if done.returncode else done.stdout.replace(MARK, "")
+    return None if done.returncode else done.stdout.replace(MARK, "").replace(scratch, "")
 
 
 def refactorings(case, chance):

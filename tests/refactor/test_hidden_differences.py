@@ -83,7 +83,13 @@ RENAMES = {
     "function's globals": (F, "a.h.__globals__['f']", "any module"),
     "loaded file": (F, "import importlib.util as u\nm = u.module_from_spec(spec)\nm.f()", "any module"),
     "quoted import": (F, "run(['python', '-c', 'from a import f; f()'])", "string names a.f"),
-    "run file": (F, "exec(open('a.py').read())\nf()", "any module"),
+    "run file": (F, "exec(open('a.py').read())\nf()", "no statement defines"),
+    "never defined": (F, "f()  # as after `%run a.py`", "no statement defines"),
+    "own file": (F + "def size(): return len(open(__file__).read())", "", "source text of a"),
+    "annotation as text": (K, "def g(x: 'a.f'): return g.__annotations__", "kept as text"),
+    "sentinel": ("class S:\n def __reduce__(s): return 'f'\nf = S()", "", "pickle may look"),
+    "pickled function": (F, "import pickle\nSTEPS = [a.f, pickle.load(file)]", "load a pickle"),
+    "profiled": (F + "import cProfile\ncProfile.Profile().run('f()')", "", "string names a.f"),
     "other letters": (F, "a.\N{FULLWIDTH LATIN SMALL LETTER F}()", "Unicode"),
 }
 HARMLESS = {
@@ -92,6 +98,8 @@ HARMLESS = {
     "given to known code": (F, "def g(rows, frame): rows.sort(key=a.f); frame.apply(a.f); map(a.f, rows)"),
     "given to a stored method": (F, "class Steps:\n def enrol(s, step): ...\nSteps().enrol(a.f)"),
     "caught error": (K, "try: ...\nexcept OSError as e: row = {'error': type(e).__name__}"),
+    "folder of the file": (F + "import os\nRATES = open(os.path.dirname(__file__) + '/rates.csv')", ""),
+    "names of fields": (K, "import dataclasses as d\ndef g(x: 'a.f'): return [c.name for c in d.fields(x)]"),
     "other literal": (F, "def g(x): return x.__name__ == 'format'\ng(a.f)"),
 }
 
@@ -191,6 +199,10 @@ def test_a_module_that_fills_a_moved_word_is_still_imported(project, main, text,
             "from a import f",
         ),
         ({"a.py": "import gone\ndef f(): return 1\n"}, "try:\n from a import f\nexcept ImportError:\n f = int"),
+        (
+            {"a.py": "from c import lazy\ndef f(): return 1\n", "c.py": "def __getattr__(n): print(n[0])"},
+            "from a import f",
+        ),
         ({"a.py": "print('a')\ndef f(): return 1\n", "b.py": "from a import f\n"}, "from b import f"),
     ],
 )
@@ -279,7 +291,7 @@ MOVES_AMONG_MODULES = {
     "sentinel": ({"a": "class f:\n def __reduce__(s): return 'ONE'\nONE = f()"}, "pickle may look"),
     "made by a lookup": (
         {"h": "globals()['round'] = len", "a": "from h import *\ndef f(): round([])"},
-        "may set round",
+        "may set a.round",
     ),
     "frames further down": (
         {
@@ -306,6 +318,19 @@ MOVES_AMONG_MODULES = {
             "j": "import time\ndef g():\n time.tzset()\n from a import f",
         },
         "time.tzname may now be imported",
+    ),
+    "secret for all": ({"a": "import os\nf = os.environ['KEY']", "b": "X = 1", "j": "import b"}, "without its input"),
+    "file for all": ({"a": "f = open('rates').read()", "b": "X = 1", "j": "import b"}, "without its input"),
+    "library for all": (
+        {"a": "import gspread\ndef f(): gspread.go()", "b": "X = 1", "j": "import b"},
+        "import gspread",
+    ),
+    "given by the host": ({"a": "def f(): return spark.table('t')"}, "no statement defines spark"),
+    "future feature": ({"a": "from __future__ import division\ndef f(): return division"}, "no statement defines"),
+    "maybe unset": ({"a": "import b\ndef f(): return b.C", "b": "def s():\n global C\n C = 1"}, "NameError"),
+    "hook of tests": (
+        {"a": "import unittest\ndef setUpModule(): ...\nclass f(unittest.TestCase): ..."},
+        "applies only",
     ),
     "own file": ({"a": "import inspect\ndef f(): return inspect.getfile(f)"}, "read the module"),
     "half loaded": ({"a": "f = 1\nimport c\nf = 2", "c": "from a import f"}, "imports itself"),
@@ -362,3 +387,10 @@ def test_moved_code_does_not_reach_its_new_module_through_the_package(project):
 def test_a_builtin_that_a_function_reads_before_a_star_import_hides_it(project):
     user = "def top(): return max(1, 2)\nX = top()\nfrom a import *\n"
     project({"a.py": "def max(): ...", "j.py": user}).refuses("rename", "a.max", "g", match="still be the builtin")
+
+
+def test_a_late_import_still_fails_for_its_caller(project):
+    main = "def run():\n from a import f\ntry: run()\nexcept KeyError: print('no key')"
+    p = project({"a.py": "import os\nKEY = os.environ['NO_SUCH_KEY']\n" + F, "main.py": main})
+    jodpy.move("a.f", "b")
+    p.works()

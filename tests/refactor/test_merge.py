@@ -104,3 +104,8 @@ def test_what_only_the_copy_used_is_named(project):
     text = "PHONE = '1'\ndef f(): return PHONE\n"
     project({"a.py": text, "b.py": text, "main.py": "import b\nprint(b.f())"})
     assert [note[:29] for note in jodpy.merge("a.f", "b.f").notes] == ["nothing uses b.PHONE any more"]
+
+
+def test_comments_that_only_the_copy_had_are_mentioned(project):
+    project({"a.py": "def f(): ...\n", "b.py": "# Agreed with finance.\ndef f(): ...\n"})
+    assert jodpy.merge("a.f", "b.f").notes == ["b.f had comments or a docstring that a.f lacks; see `jod diff`"]

@@ -225,3 +225,10 @@ def test_a_package_names_its_submodule_without_importing_it(project):
     p = project({"p/__init__.py": init, "p/a.py": "def f(): return 1\ng = 2\n", "main.py": "import p\nprint(p.X)"})
     jodpy.move("p.a.f", "p.b")
     p.works()
+
+
+def test_a_script_keeps_its_requirements(project):
+    block = "# /// script\n# dependencies = []\n# ///\n"
+    p = project({"main.py": block + "def f(): return 1\nprint(f())\n"})
+    jodpy.move("f", "b")
+    assert (p["main.py"].startswith(block), p["b.py"]) == (True, "def f(): return 1\n")

@@ -142,7 +142,8 @@ def test_a_file_that_is_not_stored_would_be_left_behind(project):
         ({"far/__init__.py": "print('far')"}, "far.old", "would now run"),
         ({"pkg/old.py": "import pickle\nclass K: ...\npickle.loads(b'')"}, "pkg.new", "pickle"),
         ({"pkg/old.py": "OUT = __name__ + '.csv'"}, "pkg.new", "name of pkg.old may be used as a key"),
-        ({"pkg/old.py": "class K:\n def key(s): return {type(s).__module__: 1}"}, "pkg.new", "`__module__` of K"),
+        ({"pkg/old.py": "class K:\n def key(s): return {type(s).__module__: 1}"}, "pkg.new", "`__module__` of a class"),
+        ({"pkg/old.py": "SQL = open(__file__[:-3] + '.sql')"}, "pkg.new", "path from the name of pkg/old.py"),
         ({}, "pkg.test_old", "pytest"),
     ],
 )

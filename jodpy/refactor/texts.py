@@ -1,0 +1,169 @@
+"""Names in text that jodpy cannot resolve, and code that reads source as text."""
+
+import ast
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator
+from functools import reduce
+
+from jodpy.analyze.other_files import OtherFile
+from jodpy.analyze.tests import is_test_code
+from jodpy.program.codebase import Codebase, whole_words
+from jodpy.program.graph import Namespace, Statement, Symbol, Unit
+from jodpy.program.literals import readable_text
+from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.reflective import DATACLASS_MARKS, READS_ANNOTATIONS
+from jodpy.refactor.draft import Draft
+from jodpy.source.model import DEFERRED, LAZY, WEAK
+from jodpy.source.notebook import MAGIC
+
+# The attributes that hold an annotation, once a field or a signature has been got.
+_ANNOTATION_ATTRIBUTES = {"__annotations__", "__forward_arg__", "annotation", "return_annotation", "type"}
+_OWN_STEM = "__own__"  # stands for a module's name in the paths that are made from its `__file__`
+
+
+def word_pattern(module: str, name: str) -> str:
+    """How a command line or a setting names a word."""
+    module = re.escape(module.rpartition(".")[2])
+    return rf"(?<![\w-]){module}([.:]| import [\w, (]*\b){name}\b"
+
+
+def module_pattern(draft: Draft, module: str) -> str:
+    """How a command line names a module, as opposed to a table that may be spelled alike."""
+    name = module.rpartition(".")[2]
+    imported = rf"(\bimport|-m|%run|%aimport) +([\w.]+, *)*[\w.]*\b{name}\b|\b{name}(\.[\w.]+)? import\b"
+    is_folder = any(unit.is_package or unit.name != module for unit in draft.moved_modules)
+    return rf"{imported}|(?<![\w-]){name}" + ("/" if is_folder else r"\.(py|ipynb)\b")
+
+
+def check_word(draft: Draft, lost: list[Symbol]) -> None:
+    """Code in a string, as for `python -c`, in a notebook's magic, or asked of a module's `__getattr__`."""
+    code, name = draft.code, lost[0].name
+    draft.lost += lost
+    pattern = re.compile("|".join(dict.fromkeys(word_pattern(symbol.unit.label, name) for symbol in lost)))
+    homes = {unit for symbol in lost for unit in (*code.loader.packages_of(symbol.unit), symbol.unit)}
+    for unit in code.units(name):
+        for start, end in readable_text(code, unit, name):
+            is_lazy = "__getattr__" in unit.sites and unit.text[start + 1 : end - 1].lstrip(".") == name
+            is_own = unit in homes and (is_lazy or unit.text.endswith(f"{MAGIC}(", 0, start))
+            is_own = is_own or (
+                unit in homes and f"{name}(" in unit.text[start:end] and _is_reflective(code, unit, start)
+            )
+            if (is_own or pattern.search(unit.text, start, end)) and not draft.is_edited(unit, start, end):
+                draft.risk((unit, start), f"a string names {lost[0].full_name}")
+    for dictionary in code.dictionaries:
+        runners = {word for words in dictionary.about().get("runners", {}).values() for word in words.values()}
+        if any(symbol.full_name in runners for symbol in lost):
+            draft.risk(f"dictionary {dictionary.name}", "its manifest names the word as a runner")
+    check_unresolved(draft, {symbol.unit for symbol in lost}, name)
+
+
+def _is_reflective(code: Codebase, unit: Unit, offset: int) -> bool:
+    """Whether the statement at this offset may run a string, as a profiler does."""
+    holders = (statement for statement in unit.statements if statement.part.code <= offset < statement.part.end)
+    return any(reflection.kind is Kind.FRAME and reflection.use for reflection in code.reflections_in(holders))
+
+
+def check_unresolved(draft: Draft, modules: Collection[Unit], name: str) -> None:
+    """The imports and spellings by which code may mean `name` in one of these modules, unseen by the resolver."""
+    code, pieces = draft.code, {piece for unit in modules for piece in unit.name.split(".")}
+    for unit in code.units(name):
+        for imported in (imported for statement in unit.statements for imported in statement.imports):
+            if unit.module and not pieces.isdisjoint((*imported.module.split("."), imported.name)):
+                for suspect in code.loader.finder.suspects(unit.module, imported.module, imported.name):
+                    if any(f"{module.name}.".startswith(f"{suspect}.") for module in modules):
+                        reason = f"this import may be of {suspect}: name its folder in `roots` or `put --root`"
+                        draft.risk((unit, imported.start), reason)
+    # Python reads the ligature in a name pasted from a PDF as its plain letters, and a search of the text does not.
+    for module in code.modules_beyond_ascii():
+        words = () if unicodedata.is_normalized("NFKC", module.text) else set(re.findall(r"\w+", module.text))
+        if any(word != name and unicodedata.normalize("NFKC", word) == name for word in words):
+            draft.risk(module.source.file, f"spells {name} with other Unicode characters")
+
+
+def check_files(draft: Draft, files: Iterable[OtherFile]) -> None:
+    """Job files, settings, shell scripts and Python that was not read."""
+    project = draft.code.path.project
+    outputs = [target.options["out"] for target in project.targets] if project else []  # these keep their names
+    for file in files:
+        for name, pattern in _patterns(draft, file):
+            for number, line in enumerate(file.text.split("\n"), 1):
+                if re.search(pattern, reduce(lambda text, output: text.replace(output, ""), outputs, line)):
+                    draft.risk(f"{file.name}:{number}", f"this may name {name}", line.strip())
+
+
+def _patterns(draft: Draft, file: OtherFile) -> Iterator[tuple[str, str]]:
+    """Each name that is going and that the file mentions, with how a line would spell it."""
+    for name, module in ((word.name, word.unit.label) for word in draft.lost if word.name in file.text):
+        yield name, word_pattern(module, name)
+        if file.is_python and whole_words(module.rpartition(".")[2]).search(f"{file.name} {file.text}"):
+            yield name, rf"\b{name}\b"
+        if file.is_job:
+            yield name, rf"(?<![\w.]){name}\("
+        if file.is_job and any(
+            pick.kind is Kind.IMPORT and pick.modules.is_any for pick in draft.code.module_reflections
+        ):
+            yield name, rf"""(["']|: ){name}(["']|$)"""
+    for old in (old for old in draft.module_names if old.rpartition(".")[2] in file.text):
+        members = (re.escape(name) for unit in draft.moved_modules for name in (*unit.sites, *unit.name.split(".")))
+        dotted = old.replace(".", "[./]") if "." in old else f"{old}[.:]({'|'.join(members)})"
+        yield old, rf"""{module_pattern(draft, old)}|(?<![\w-]){dotted}\b|\[\s*["']{old}["']"""
+
+
+# ---- code that reads source text ----
+
+
+def check_readers(draft: Draft, changed: Collection[Unit]) -> None:
+    """`inspect.getsource`, a module's own file and an annotation that is kept as text would all show the change."""
+    code = draft.code
+    readers = code.mentions("__file__", *code.spellings("getsource", "getsourcelines", "findsource"))
+    for reflection in code.reflections_in(readers):
+        if reflection.kind is Kind.FILE and reflection.use and reflection.units[0] in changed:
+            _check_own_file(draft, reflection)
+        for use in code.uses(reflection.statement) if reflection.kind is Kind.SOURCE_TEXT else ():
+            is_module = isinstance(use.symbol, Namespace) and use.symbol.unit in changed
+            is_changed = is_module or any(_is_edited(draft, maker) for maker in code.definitions(use.symbol))
+            if is_changed and use.reads and not use.is_called:
+                draft.risk(use, f"this may read the source text of {use.symbol.name}, which would change")
+    edited = (statement for unit in changed for statement in unit.statements if _is_edited(draft, statement))
+    lazy = (use for use in code.uses_in(edited) if use.ref.flags & (LAZY | DEFERRED | WEAK) == LAZY)
+    respelled = [use for use in lazy if draft.is_edited(use.statement.unit, use.ref.spans[0], use.ref.spans[-1])]
+    for mark in (use for use in respelled if code.resolver.outside_name(use) in DATACLASS_MARKS):
+        draft.risk(mark, "`dataclass` goes by how this is spelled")
+    if respelled and (reader := annotation_reader(code)):
+        draft.risk(respelled[0], f"this annotation is kept as text, which {reader.place()} may read")
+
+
+def _is_edited(draft: Draft, statement: Statement) -> bool:
+    return draft.is_edited(statement.unit, statement.part.start, statement.part.end)
+
+
+def _check_own_file(draft: Draft, file: Reflection) -> None:
+    from jodpy.link.carry.code import Code, Site  # late: few modules name their file
+    from jodpy.link.carry.operations import Mode
+    from jodpy.link.carry.paths import PathTracer
+
+    statement, unit, own = file.statement, file.units[0], f"{_OWN_STEM}.py"
+    tracer = PathTracer(Code(draft.code.resolver, statement.unit.statements, set()), None, own)
+    is_renamed = draft.source_of(unit).file.rpartition("/")[2] != unit.source.file.rpartition("/")[2]
+    for use in tracer.trace([Site(statement, node) for node in statement.syntax.path_to(*file.span)[:1]], own):
+        if is_renamed and _OWN_STEM in use.path:
+            draft.risk(file, f"this makes a path from the name of {unit.source.file}")
+        elif use.path == own and use.mode is Mode.READ and not is_test_code(unit):
+            draft.risk(file, f"this may read the source text of {unit.label}, which would change")
+
+
+def annotation_reader(code: Codebase, evaluating: bool = False) -> Statement | None:
+    """A statement that may get at an annotation as it is written, or with `evaluating` at its value too."""
+
+    def readers() -> Iterator[Statement]:
+        listed = {*READS_ANNOTATIONS, "typing.get_type_hints"} if evaluating else READS_ANNOTATIONS
+        for statement in code.mentions(*code.spellings(*(dotted.rpartition(".")[2] for dotted in listed))):
+            names = {*map(code.resolver.outside_name, code.uses(statement)), *(c.text for c in statement.detail.clues)}
+            if names & listed and not is_test_code(statement.unit):
+                others = code.mentioning(statement.unit, *_ANNOTATION_ATTRIBUTES)
+                read = {node.attr for other in others for node in other.syntax.parents if type(node) is ast.Attribute}
+                if (read | names) & {*_ANNOTATION_ATTRIBUTES, "typing.get_type_hints"}:
+                    yield statement
+
+    return next(readers(), None)
