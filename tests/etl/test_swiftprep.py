@@ -191,11 +191,11 @@ def test_a_correction_needs_a_full_reload_which_is_all_or_nothing(feed):
     [
         ({"sales.csv": "upc,qty\n1,2\n1,2,3\n"}, "bad.zip: sales.csv, line 3"),
         ({"sales.csv": "upc,pieces\n1,2\n"}, r'`rename = \["pieces=qty"\]`'),
-        ({"sales.csv": "upc,qty\n1,many\n2,x\n", "sales2.csv": "upc,qty\n1,2,3\n"}, "sales2.csv, line 2"),
+        ({"sales.csv": "upc,qty\n001,many\n002,x\n", "sales2.csv": "upc,qty\n1,2,3\n"}, "sales2.csv, line 2"),
         ({"sales.csv": ("upc,qty\n" + "Молоко и хлеб,1\n").encode("cp1251")}, "with `encoding`"),
         ({"refunds.csv": "a\n1\n", "sales2.csv": "upc\n1\n"}, "bad.zip: refunds.csv: no staging table"),
         ({"sales.csv": "upc,qty\n1,2\nTotal,2\n"}, "looks like a total"),
-        ({"sales.csv": "upc,qty\n1,2\n", "old/sales.csv": "upc,qty\n1,2\n"}, "old/sales.csv: it is a copy of"),
+        ({"sales.csv": "upc,qty\n001,2\n", "old/sales.csv": "upc,qty\n001,2\n"}, "old/sales.csv: it is a copy of"),
         ({"../sales.csv": ""}, "outside the folder"),
         ({}, "bad.zip: it is truncated"),
     ],
@@ -389,7 +389,7 @@ DAY = "day,upc,qty\n2021-04-03,007,10.50\n2021-04-03,008,2.00\n2021-04-03,009,1.
     ids=["saved-again", "saved-again-in-german", "corrected"],
 )
 def test_a_delivery_that_comes_again_changed_is_refused(feed, text):
-    feed = replace(feed, update=["INSERT INTO sales SELECT upc, 1 FROM stage"])
+    feed = replace(feed, update=["INSERT INTO sales SELECT upc, 1 FROM stage"], options={"type": ["upc=text"]})
     deliver("a.zip", DAY)
     dailyswift(feed)
     deliver("b.zip", text)
@@ -479,6 +479,15 @@ def test_one_repeated_row_is_refused_if_a_column_identifies_the_rows(feed):
     deliver("b.zip", undated((upc, 1) for upc in (31, 32, 17, 33)))
     with pytest.raises(UserError, match=r"it repeats rows of a\.zip"):
         dailyswift(feed)
+
+
+def test_codes_that_have_lost_their_zeros_are_asked_about(feed):
+    deliver("a.zip", "upc,qty\n00123,1\n")
+    deliver("b.zip", "upc,qty\n456,2\n")
+    with pytest.raises(UserError, match=r"(?s)b\.zip.*leading zeros.*upc=text"):
+        dailyswift(feed)
+    dailyswift(replace(feed, options={"type": ["upc=text"]}))
+    assert sales(feed) == [("00123", 1), ("456", 2)]
 
 
 def test_a_zip_may_not_hold_a_file_beside_its_correction(feed):
@@ -609,4 +618,4 @@ def test_a_ledger_and_an_audit_table_of_the_last_release_still_work():
     assert set(history) < set(show_log(feed, last=0))
     deliver("tue saved again.zip", "upc,qty\n7,2\n12,10\n")
     with pytest.raises(UserError, match=r"it repeats rows of tue\.zip"):
-        dailyswift(feed)
+        dailyswift(replace(feed, options={"type": ["upc=text"]}))

@@ -22,7 +22,7 @@ from swiftprep.ledger import original_of, read_history, read_ledger, record_cont
 from swiftprep.repeats import check_repeats
 from swiftprep.reporting import apply_staged
 from swiftprep.settings import names_sql_file
-from swiftprep.staging import empty_tables, not_among, stage_delivery, undoing_new_columns
+from swiftprep.staging import empty_tables, not_among, restoring_staging, stage_delivery
 
 
 def reload_all(job: Job, deliveries: list[Path], forget: bool) -> None:
@@ -33,7 +33,7 @@ def reload_all(job: Job, deliveries: list[Path], forget: bool) -> None:
     # A loaded delivery keeps its turn, even if its file has been corrected or copied since.
     arrived = {path.name: written_time(path) for path in deliveries}
     arrived |= {loaded.zip: loaded.arrived for loaded in read_ledger(job.db)}
-    with undoing_new_columns(job), holding_tables(job) as holding:
+    with restoring_staging(job), holding_tables(job) as holding:
         rows, held = hold_all(job, sorted(deliveries, key=lambda path: arrived[path.name]), holding)
         with job.audited("reload", atomic=True) as entry, checking_unlisted_tables(job):
             entry.rows_read = entry.rows_written = rows

@@ -15,7 +15,7 @@ from swiftprep.job import Job
 from swiftprep.ledger import Ledger, LoadedZip, read_history, read_ledger, record_contents
 from swiftprep.members import clear_work, read_member, unpack_members
 from swiftprep.repeats import check_repeats
-from swiftprep.staging import stage_delivery, summed_up, undoing_new_columns
+from swiftprep.staging import restoring_staging, stage_delivery, summed_up
 
 
 def set_up(job: Job) -> None:
@@ -31,7 +31,7 @@ def load_delivery(job: Job, delivery: Path) -> None:
         if is_loaded(job, delivery, entry):  # known by its bytes
             return
         learn_old_contents(job)
-    with undoing_new_columns(job):
+    with restoring_staging(job):
         rows, contents = stage_delivery(job, delivery)
         record_contents(job.db, contents)
         with job.audited("report", name, contents.fingerprint, atomic=True) as entry:

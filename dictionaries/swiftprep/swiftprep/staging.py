@@ -10,6 +10,7 @@ from etl.database import Database
 from etl.file_loading import save_rejects
 from etl.load import Loaded, load_spool
 from etl.memory import recall, remember
+from etl.padding import zeros_question
 from etl.planning import Planner, Policy, stored_table
 from etl.spool import Spool
 from etl.sql import quote_name
@@ -34,8 +35,8 @@ from swiftprep.members import (
 from swiftprep.repeats import check_no_copies
 from swiftprep.settings import Settings
 
-# A staging table takes a file's new columns.
-STAGING_POLICY = Policy(from_file=True, evolves=True)
+# A staging table takes a file's new columns, and asks before it takes 123 where earlier files had 00123.
+STAGING_POLICY = Policy(from_file=True, evolves=True, review=zeros_question)
 
 
 def stage_delivery(job: Job, delivery: Path) -> tuple[int, Contents]:
@@ -135,19 +136,25 @@ def summed_up(job: Job, delivery: Path, spools: dict[Member, Spool]) -> Contents
     files = []
     for member, spool in spools.items():
         table, options = stored_table(job.db, member.table), options_for(job.settings, member)
-        columns = Planner(table, spool, STAGING_POLICY, options, recall(job.db, member.table)).columns()
+        columns = Planner(
+            table, spool, STAGING_POLICY._replace(review=None), options, recall(job.db, member.table)
+        ).columns()
         files.append(file_rows(member, spool, columns))
     return contents_of(fingerprint(job.settings, delivery), files)
 
 
 @contextmanager
-def undoing_new_columns(job: Job) -> Iterator[None]:
-    """If a block fails, drop the columns that it added to the staging tables. They may be why `update` failed."""
-    before = {table: job.db.columns(table) for table in job.settings.staging}
+def restoring_staging(job: Job) -> Iterator[None]:
+    """If a block fails, drop the columns that it added to the staging tables, and forget the spellings that it saw.
+
+    Otherwise a refused delivery would change how the next ones are read.
+    """
+    before = [(table, job.db.columns(table), recall(job.db, table)) for table in job.settings.staging]
     try:
         yield
     except UserError as error:
-        for table, old_columns in before.items():
+        for table, old_columns, memory in before:
+            remember(job.db, table, memory)
             for name in not_among(job.db.columns(table), old_columns) if old_columns else ():
                 job.db.execute(f"ALTER TABLE {job.db.quoted(table)} DROP COLUMN {quote_name(name)}")
                 error.remedy = f"{error.remedy}\nIt has the new column {name!r}, which `update` may not expect.".strip()
