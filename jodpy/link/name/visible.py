@@ -12,8 +12,8 @@ from jodpy.link.carry.roots import Roots
 from jodpy.link.name.exposure import Exposure
 from jodpy.link.name.naming import Names
 from jodpy.program import stdlib
-from jodpy.program.evaluated import identifiers, may_be_a_frame, queries_frames, tables_in
 from jodpy.program.graph import Binding, Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.reflection.queries import identifiers, may_be_a_frame, queries_frames, tables_in
 from jodpy.program.reflective import (
     GOES_BY_QUALNAME,
     IGNORES_MODULE_NAMES,

@@ -65,7 +65,7 @@ def _names_in(resolver: Resolver, caller: Unit, method: str, texts: list[str], i
     if method in ("query", "eval"):
         names += (name for text in texts for name in QUERY_VARIABLE.findall(text))
         if not is_complete:
-            names += _variables_anywhere(resolver)
+            names += _variables_anywhere(resolver, len(resolver.loader.loaded))
             names += _nouns_of(resolver, caller) if resolver.is_imported("pandas") else ()
     if method == "sql" or (method not in ("eval", "from_formula") and queries_frames(resolver)):
         written = {name.lower() for name in identifiers(texts).globs}  # SQL ignores case
@@ -74,11 +74,12 @@ def _names_in(resolver: Resolver, caller: Unit, method: str, texts: list[str], i
     return Pattern.of(name for name in names if resolver.symbol(caller, name).is_defined or caller.is_loose)
 
 
-def _variables_anywhere(resolver: Resolver) -> Iterator[str]:
+@lru_cache(maxsize=1)
+def _variables_anywhere(resolver: Resolver, _modules_loaded: int) -> list[str]:
     """Each `@name` in a string of the program, since a query may come from another module."""
     units = (unit for unit in resolver.loader.loaded if "@" in unit.text and not resolver.loader.is_shipped(unit))
     clues = (clue for unit in units for statement in unit.statements for clue in statement.detail.clues)
-    return (clue.text for clue in clues if clue.kind == "variable")
+    return list(dict.fromkeys(clue.text for clue in clues if clue.kind == "variable"))
 
 
 def _nouns_of(resolver: Resolver, unit: Unit) -> Iterator[str]:
