@@ -39,7 +39,7 @@ class AbstractObject:
 
     @property
     def is_data(self) -> bool:
-        """Whether it is there to hold state, as a definition is not."""
+        """Whether it is a changeable object that holds state, as opposed to a function or a class."""
         return self.maker is not None and isinstance(self, Known | Instance | Lazy | Unknown)
 
     @property
@@ -237,22 +237,22 @@ class Effects:
         self.changes: Values = set()  # objects that other statements made
         self.rebinds: set[Symbol] = set()  # globals that it binds from a function, or from another module
         self.reads: set[Symbol] = set()
-        self.touches: Values = set()  # what it could change, or keep alive, in a way that the analysis misses
-        self.makes_behaviour = False  # an instance with methods, which a library may call
+        self.touches: Values = set()  # objects that it reads, and so might change or keep alive unseen
+        self.makes_behaviour = False  # it makes an instance with methods, which a library may call
         self.escapes: Values = set()  # what outside code may hold on to
         self.exposes: Values = set()  # what unknown code is given, and may change
         self.subclassed: Values = set()
         self.imports: dict[Unit, None] = {}  # what the functions that it calls import
         self.ran: set[Statement] = set()  # the definitions whose code it runs
         self.raises: set[str] = set()  # the last names of what its `raise` and `assert` statements raise
-        self.outside_names: set[str] = set()  # those that it calls or reads
+        self.outside_names: set[str] = set()  # the outside names that it calls or reads
         self.patches: set[str] = set()  # outside names that it assigns
         self.unknown_calls: dict[str, None] = {}  # by name, or by the call that gave the callee
         self.configured: set[str] = set()  # the libraries that it surely sets up
         self.states: set[str] = set()  # the libraries whose hidden state it may change, short of configuring them
         self.sites: dict[ast.AST, str] = {}  # each written call of outside code, or assignment to it, with its name
         self.commands: dict[str, None] = {}  # the unknown functions that it gives no data, and whose result it drops
-        # For each changed object or global, the definitions that were being asked for a result at each change.
+        # For each changed object or global, the running functions that return a value, at each change.
         self.changed_within: dict[AbstractObject | Symbol, set[frozenset[Statement]]] = {}
 
     @property

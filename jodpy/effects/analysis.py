@@ -54,11 +54,11 @@ class Analysis(Statements):
         self._modules: dict[Unit, Module] = {}
         self._all_plain: Values = set()  # known to hold only plain data, so that a long table is not walked again
         self._escaped: set[Statement | Symbol] = set()
-        self._rebindable: set[Symbol] = set()  # by code that has escaped
+        self._rebindable: set[Symbol] = set()  # globals that escaped code may assign
         self._replacing: dict[Statement, dict[str, Values]] = {}
 
     def of(self, statement: Statement) -> Effects:
-        """Those of a statement that only defines are empty."""
+        """The effects of a statement. A plain definition has none."""
         return self.effects.get(statement) or Effects()
 
     def may_rebind(self, statement: Statement, symbol: Symbol) -> bool:
@@ -81,7 +81,7 @@ class Analysis(Statements):
             self._pass(self.loader.statements[self._position - 1])
 
     def _pass(self, statement: Statement) -> None:
-        """A plain definition waits until something reads it."""
+        """Go past a statement, and analyse it unless it is a plain definition. Those are analysed when first read."""
         self.has_active_objects |= "__class_getitem__" in statement.code
         if (statement.part.active and not is_closing_main(statement)) or self._has_active_annotation(statement):
             self._analyse(statement)
@@ -161,10 +161,10 @@ class Analysis(Statements):
         found = [found for found in reflections_in(self.resolver, code) if found.kind in _REACHES_GLOBALS]
         return {self.module(unit) for reflection in found for unit in reflection.units or [code.unit]}
 
-    # ---- a net under the analysis, which goes by names and so needs no rule about aliases or special methods ----
+    # ---- a safety net: it goes by the globals that are named, so it holds whatever the aliases are ----
 
     def _note_held(self, effects: Effects) -> None:
-        """A statement touches all in the globals that it names, apart from plain data."""
+        """Take a statement to touch every object in the globals that it names, apart from plain data."""
         values = {value for symbol in {*effects.reads, *effects.rebinds} for value in self.ever.get(symbol, ())}
         held = set(reachable(values - self._all_plain, set(), lambda found: found.parts() - self._all_plain))
         self._steps -= len(held) // 2
@@ -179,7 +179,7 @@ class Analysis(Statements):
         return self.is_plain(value) and not (isinstance(value, Known) and value.kind.state)
 
     def _note_lineage(self, effects: Effects) -> None:
-        """One that changes anything may change any data that went into those globals."""
+        """Take a statement that changes anything to touch all the data from which its globals were made."""
         if self.run.is_blind if self.run.in_body else self.run.mutates:
             values = (value for symbol in self._lineage(effects.reads) for value in self.ever.get(symbol, ()))
             reached = reachable(values, set(), lambda found: set() if found.is_data else found.references())
@@ -338,7 +338,7 @@ class Analysis(Statements):
         )
 
     def _escape_names(self, starts: Iterable[Statement | Symbol]) -> Values:
-        """Go by the index, through all that these name. That code is not evaluated, and may do anything with it."""
+        """The values of all the globals that this code names, directly or not. It is not evaluated, so they escape."""
         values: Values = set()
         pending = list(starts)
         while pending:

@@ -153,7 +153,7 @@ class Intrinsics(Calls):
         return {made}
 
     def _decorated(self, dotted: str, call: Call) -> tuple[Values, Values]:
-        """What a decorator is put on; and the decorator again, if it may have been given only its options."""
+        """What a decorator is applied to, and the decorator itself if this call may only have given it options."""
         first = set(call.positional[0] if call.positional else call.spread)
         return first - {CONSTANT}, {self.named(dotted)} if CONSTANT in first or not call.positional else set()
 

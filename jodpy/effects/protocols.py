@@ -100,7 +100,7 @@ class Protocols(Heap):
         return isinstance(value, Named) and self.is_opaque(value)
 
     def _try_callbacks(self, exposed: Values, at: Call) -> None:
-        """A script's body may be dropped though it is unknown, so there it matters what its callbacks change."""
+        """Call what unknown code was given. A script's job may be dropped, so what its callbacks change matters."""
         results, anything = set(exposed), at.given(spread=exposed | {UNKNOWN})
         for found in exposed:
             if isinstance(found, Function | Wrapper) and UNKNOWN not in found.field(TARGETS):

@@ -24,7 +24,7 @@ class Attempt:
         carried: Collection[Package] = (),
         import_names: Mapping[Package, str] | None = None,
     ) -> None:
-        """Nothing is carried in the `first` attempt, which can therefore read every definition."""
+        """`first` is the attempt with nothing carried. Later ones ask it what lies inside the carried code."""
         self.plan, self.first = plan, first or self
         self.loader = Loader(plan.path, plan.recipe.external, plan.unstored, carried)
         self.loader.import_names.update(import_names or {})
@@ -32,7 +32,7 @@ class Attempt:
         self.resolver: Resolver = Resolver(self.loader, first.resolver if first else None)
         self.selection = Selection(self.resolver)
         self.import_roots: Roots = first.import_roots if first else Roots()
-        self.excused: set[Symbol] = set()  # the names that may be unbound in the script, as in the sources
+        self.excused: set[Symbol] = set()  # names that may be unbound in the script, because they may in the sources
         self.frames: list[Unit] = []  # the group's header and post-processor
         self.defined: dict[str, tuple[Unit, Symbol]] = {}  # by --define: the noun's module, and its new symbol
         self.roots = [(root, self.resolver.symbol(*root)) for root in self._load()]
@@ -83,7 +83,7 @@ class Attempt:
             apply_header(self.resolver, header, list(self.resolver.replacements))
 
     def is_carried(self, unit: Unit) -> bool:
-        """Of a unit of any attempt."""
+        """Whether this attempt carries a module. `unit` may come from another attempt."""
         return unit.module is not None and self.loader.is_carried(self.loader.unit(unit.module))
 
     def _frame(self, label: str, text: str, roots: list[Root]) -> Unit | None:
@@ -129,7 +129,7 @@ class Attempt:
     # ---- order and name ----
 
     def link(self, is_futile: Callable[[], bool]) -> Names | None:
-        """Select, order and name, noting all doubts in the selection. None as soon as that `is_futile`."""
+        """Select, order and name, and add every doubt to the selection. Gives up with None once `is_futile()`."""
         selection = self.selection
         if not selection.run(is_futile):
             return None

@@ -37,7 +37,7 @@ class Layout:
         self._arrange()
 
     def late_statements(self) -> Iterator[Statement]:
-        """Those that cannot be put in line, because it shows whether or when their module is imported."""
+        """The statements that cannot be put in line, because they show whether or when their module is imported."""
         placed: set[Statement] = set()
         for statement in (step for step in self.sequence if isinstance(step, Statement)):
             placed.add(statement)
@@ -55,7 +55,7 @@ class Layout:
         return bool(target.name and self._patched & {target.name, target.module})
 
     def set_ups_before(self, binding: Binding, target: Outside) -> int:
-        """How many statements may have changed what an import gives. Two imports with as many give the same."""
+        """How many earlier statements may change what an import gives. Imports with the same count can be merged."""
         if not target.name or target.top in table().stateless:
             return 0
         is_listed = target.top != "sys" and (table().is_inert(target.dotted) or target.dotted in table().constants)
@@ -154,7 +154,7 @@ class Layout:
         return not isinstance(origin, Symbol) or origin.unit is use.statement.unit
 
     def _stands_alone(self, binder: Binder) -> bool:
-        """Whether a definition has no stored base, nor anything else of which it could show a later state."""
+        """Whether a definition reads no stored name as it loads, so that no later change can show through it."""
         uses = self._load_time_reads(statement_of(binder))
         return all(self.resolver.outside_name(use) or use.symbol.constant for use in uses)
 

@@ -28,7 +28,7 @@ class Unit:
         self.symbols: dict[str, Symbol] = {}
         self.children: dict[str, Unit] = {}  # the submodules that were loaded
         self.links: dict[str, tuple[Unit, str]] = {}  # what a loose word's free names stand for
-        self.began = self.finished = 0  # on the program's clock; 0 until then
+        self.began = self.finished = 0  # when it starts and ends loading, on the loader's clock; 0 if not yet
         self.conditional = False  # its first import may run late, or never
         self.generated = False  # written by the linker, or as a group's header
         self.in_package = False
@@ -272,7 +272,7 @@ class Symbol:
 
     def __init__(self, unit: Unit, name: str, home: tuple[Statement, int] | None = None) -> None:
         self.unit, self.name = unit, name
-        self.home = home  # of a local: its statement and scope
+        self.home = home  # for a local, its statement and scope
         self.binders: list[Binder] = []
         self.constant: str | None = None  # what the import system sets it to, as source
 

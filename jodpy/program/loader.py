@@ -37,7 +37,7 @@ def _names_in_text(statement: Statement) -> list[str]:
 
 
 class Loader:
-    """To the modules that it loads, a `carried` package is outside code."""
+    """Loads stored modules. It treats a `carried` package as outside code."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class Loader:
         self._shelves: dict[Unit, Shelf] = {}
         self._found: dict[tuple[Unit, str, str], list[Unit] | None] = {}
         self._linked: dict[Unit, tuple[list[Unit], list[Unit]]] = {}
-        self.short_names: dict[Unit, str] = {}  # those that an import finds by less than their stored name
+        self.short_names: dict[Unit, str] = {}  # modules that are imported by the end of their stored name
         self._clock = 0
         self.declarations: dict[Module | None, dict[int, list[list[str]]]] = {}  # directives, by number of the part
         self.verbatim: set[Unit] = set()  # the linker's own code, whose imports are never linked

@@ -45,9 +45,9 @@ class Emitter:
         self.imports = ImportWriter(names, self.helpers.get("_import_star"))
         self.rewriter = Rewriter(names, self.imports, quote_annotations=not self.lazy_annotations)
         self._top = ImportBlock()
-        self._sure: set[str] = set()  # the globals that are bound by now, whatever happened
+        self._sure: set[str] = set()  # the globals that are surely bound by now
         self._maybe: set[str] = set()
-        self._unsettled = False  # no later import may go to the top
+        self._unsettled = False  # no later import may move to the top, not even a standard one
         self._configured = False  # something has run that may change what an import does
 
     def _all_annotations_are_lazy(self) -> bool:

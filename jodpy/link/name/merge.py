@@ -15,7 +15,7 @@ class Merger:
         self._shared: dict[object, Symbol] = {}
         self._outside: set[Symbol] = set()
         every_use = [use for uses in self.selection.uses.values() for use in uses]
-        # Those that code may look for, and so notice if a conditional import had bound them anyway.
+        # Names whose absence the code may test for. Merging one would bind it even if its import did not run.
         self._probed = {use.symbol for use in every_use if use.ref.flags & GUARDED and not use.ref.flags & SUPPLIED}
         optional = [node for node in self.selection.kept if isinstance(node, Binding) and node.found.flags & OPTIONAL]
         self._probed.update(target for target in map(self.resolver.target, optional) if isinstance(target, Symbol))
@@ -31,7 +31,7 @@ class Merger:
         return found
 
     def binders(self, symbol: Symbol) -> Sequence[Statement | Binding]:
-        """Those that are in the script."""
+        """The binders of a symbol that are in the script."""
         kept, deleted = self.selection.kept, self.selection.deleted
         return [
             binder
@@ -40,7 +40,7 @@ class Merger:
         ]
 
     def is_ambient(self, symbol: Symbol) -> bool:
-        """Whether the script leaves it to the builtins, or to nobody."""
+        """Whether nothing in the script binds it, so that it is a builtin or undefined."""
         return not symbol.is_defined and symbol not in self.selection.rebound and symbol not in self._stored
 
     def is_shared_import(self, symbol: Symbol) -> bool:

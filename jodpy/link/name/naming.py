@@ -39,7 +39,7 @@ class Names:
         self.exports: list[tuple[Root, Symbol]] = []  # roots that need an assignment of their own
         self._places: dict[Symbol, list[_Place]] = {}
         self._aliases: dict[Symbol, dict[str, None]] = {}
-        self._in_annotations: set[Symbol] = set()  # code may read these names as text, so they go last
+        self._in_annotations: set[Symbol] = set()  # code may read these as text, so they are the last to be renamed
         self._collect([symbol for _, symbol in roots])
         self._avoid = {symbol.name for symbol in self._places} | {root.name for root, _ in roots} | stdlib.BUILTINS
         scopes = (scope for statement in self.selection.uses for scope in statement.detail.scopes)
@@ -73,7 +73,7 @@ class Names:
         plain = symbol.constant and not symbol.binders and self.merger.is_fixed(symbol) and symbol.name != "__doc__"
         return bool(plain) and not use.ref.flags & QUOTED
 
-    def blinded_by(self, symbol: Symbol, name: str) -> list[Statement]:
+    def classes_misled_by(self, symbol: Symbol, name: str) -> list[Statement]:
         """The classes of other modules from which this spelling would hide a builtin.
 
         A decorator such as `dataclass` writes methods that look for `hash` or `type` among the script's globals.
@@ -217,7 +217,7 @@ class Names:
         ambient = self.merger.is_ambient(symbol)
         if name in stdlib.MODULE_HOOKS and not (ambient or symbol.unit.is_entry):
             return False
-        if not ambient and self.blinded_by(symbol, name):
+        if not ambient and self.classes_misled_by(symbol, name):
             return False
         if ambient and name in _ALWAYS_BUILTIN:
             return name not in self.holders

@@ -1,4 +1,4 @@
-"""Of the statements that bind a name, which ones a reader can see."""
+"""Reaching definitions: which of the statements that bind a name can give the value that is read."""
 
 from bisect import bisect_left, bisect_right
 
@@ -15,7 +15,7 @@ class Binders:
         self._superseded: list[tuple[Binder, Statement, Symbol]] = []  # each with the statement that replaces it
 
     def needed(self, symbol: Symbol, use: Use | None) -> list[Binder]:
-        """Those that a load-time `use` reads, or else those of the final value."""
+        """The binders that reach `use` if it runs on import, or else those of the final value."""
         if use and not use.ref.flags & LATE and use.statement.unit is symbol.unit and not symbol.home:
             own = symbol.binders[_position(symbol, use.statement.number) : _position(symbol, use.statement.number + 1)]
             later = self.needed(symbol, None) if use.ref.flags & DELAYED else []
@@ -32,11 +32,11 @@ class Binders:
         return overloads + lasting
 
     def before(self, statement: Statement, symbol: Symbol) -> list[Binder]:
-        """Those whose value `symbol` may have when `statement` starts."""
+        """The binders whose value `symbol` may have when `statement` starts."""
         return self._from_last_sure(symbol.binders[: _position(symbol, statement.number)], symbol)
 
     def seen_meanwhile(self, running: list[Statement]) -> list[tuple[Binder, Symbol]]:
-        """The replaced ones whose value a function may read, because one of `running` runs while it holds."""
+        """The overwritten binders whose value a function may still read, as one of `running` runs before it goes."""
         times = sorted(statement.time for statement in running)
         return [
             (binder, symbol)

@@ -56,13 +56,13 @@ class Body:
 
     @cached_property
     def _words(self) -> frozenset[object]:
-        """What is kept for its name, before any statement is kept for building something."""
+        """The nodes that the roots need by name. It is first read before any statement is kept for its effects."""
         return frozenset(self._selection.kept)
 
     # ---- what is the job ----
 
     def is_job(self, statement: Statement) -> bool:
-        """Whether running it would show, so that it must not run unless it is kept."""
+        """Whether a statement reaches outside the program, other than to read the environment."""
         return is_job_like(statement) and bool(self._of(statement).outside & ~SideEffect.ENVIRONMENT)
 
     @cached_property
@@ -122,7 +122,7 @@ class Body:
     # ---- what is kept ----
 
     def held_by(self, statement: Statement) -> Values:
-        """The objects that it may keep from being finalized, unless it is the job. Arrays and the like need no care."""
+        """The objects whose finalizer a statement may delay by holding them. The job's do not count, nor do arrays."""
         touched = self._of(statement).touches
         held = {found for found in touched if not isinstance(found, Known) or found.kind.consumed}
         return set() if held and self.may_be_job(statement) else held
@@ -146,7 +146,10 @@ class Body:
         return all(self._words.isdisjoint(answering) for answering in self.live_changes(statement))
 
     def live_changes(self, statement: Statement) -> list[frozenset[Statement]]:
-        """For each change to something live, the definitions that were then being asked for a result."""
+        """For each change to a live object, the running functions that return a value.
+
+        Such a function is called for its result, so that the change is incidental, as with a cache.
+        """
         holder, changes = self._selection.changers.holder, self._of(statement).changed_within
         return [answering for changed, occasions in changes.items() if holder(changed) for answering in occasions]
 

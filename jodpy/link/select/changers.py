@@ -17,15 +17,17 @@ class Changers:
 
     def __init__(self, analysis: Analysis, kept: Mapping[Node, object]) -> None:
         self._analysis, self._kept = analysis, kept
-        self.lists_subclasses = False  # kept code does, so it can tell when one is made
-        self._waiting: dict[Node, list[tuple[Statement, str]]] = defaultdict(list)  # for this node to be kept
+        self.lists_subclasses = False  # kept code uses `__subclasses__`, so it can tell when a class is derived
+        self._waiting: dict[Node, list[tuple[Statement, str]]] = defaultdict(
+            list
+        )  # changers, by the node that they change
         self._found: list[tuple[Statement, Node, str]] = []
-        self._explored = 0  # how many of the kept nodes
+        self._explored = 0  # how many kept nodes were looked up in `_waiting`
         self._subclasses: list[tuple[Statement, AbstractObject]] = []  # not yet watched, each with a base
-        self._listers: dict[bool, Statement] = {}  # what may list them, by whether the base is an outside one
+        self._listers: dict[bool, Statement] = {}  # code that lists subclasses; True for those of outside bases
 
     def add(self, statement: Statement, touched: Values) -> None:
-        """It is enough that it holds or reads a `touched` object."""
+        """Note what a statement changes. It also counts as changing the `touched` objects, which it reads or holds."""
         effects = self._analysis.of(statement)
         for changed in effects.rebinds:
             self._watch(changed, statement, "may be changed by")
@@ -68,7 +70,7 @@ class Changers:
         return True in self._listers
 
     def note_listing(self, by: Statement) -> None:
-        """Kept code uses `__subclasses__`."""
+        """Note a kept statement that uses `__subclasses__`."""
         resolver, self.lists_subclasses = self._analysis.resolver, True
         named = [use for use in resolver.uses(by) if use.rest[:1] == [SUBCLASSES]]
         binders = [binder for use in named for binder in getattr(resolver.origin(use.symbol), "binders", ()) or [None]]

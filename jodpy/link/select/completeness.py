@@ -41,7 +41,7 @@ class Completeness:
         return symbol.is_defined or symbol in self.selection.rebound or symbol.name in stdlib.MODULE_HOOKS - {"__all__"}
 
     def _is_bound(self, use: Use) -> bool:
-        """An unbound name is refused, unless the sources allow for it."""
+        """Whether a name is surely bound. If it is not, it is refused, unless the sources allow for that."""
         symbol, flags = use.symbol, use.ref.flags
         if flags & (GUARDED | LAZY | WEAK):
             return False

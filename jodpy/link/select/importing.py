@@ -25,14 +25,14 @@ class Importing:
         self.libraries = Libraries(selection)
         self._traces = Traces(self.analysis, self.libraries)
         self.live: dict[Unit, None] = {}  # the modules whose effects count
-        self.quiet: dict[Unit, Body] = {}  # the scripts among them whose job is not run
-        self.strict: set[Unit] = set()  # those that must fail to load if they did before
+        self.quiet: dict[Unit, Body] = {}  # the scripts among them whose job is left out
+        self.strict: set[Unit] = set()  # optional modules, which must fail to load where the sources would
         self._waiting: list[Unit] = []
         self._woken: set[Unit] = set()
-        self._guarded: dict[Unit, Statement] = {}  # with the statement that catches their errors
+        self._guarded: dict[Unit, Statement] = {}  # modules imported in a `try`, with that statement
         self._sites: list[Statement] = []  # statements that import only on some condition
         self._seen = 0  # how many of the kept nodes were searched for outside names and for objects that are let go
-        self._doubtful: dict[Statement, str] = {}  # to be kept because nothing is known of this
+        self._doubtful: dict[Statement, str] = {}  # statements to keep, with the unknown code that each runs
         self._kept_in_doubt: set[Node] = set()
 
     def enter(self, units: Iterable[Unit]) -> None:
@@ -87,7 +87,7 @@ class Importing:
             keep(statement, None, "is the entry point's body")
 
     def _is_entrys_work(self, statement: Statement) -> bool:
-        """Beside a main block, all but what can only make or change a noun."""
+        """Whether the entry module must run a statement. If it has a main block, an unneeded noun can still go."""
         effects = self.analysis.of(statement)
         makes_noun = statement.part.binds or effects.changes or effects.rebinds
         reaches_out = effects.raises or effects.outside & ~SideEffect.ENVIRONMENT
@@ -161,10 +161,10 @@ class Importing:
                 if lazy := [member.name for member in members if isinstance(member, Symbol) and not member.is_defined]:
                     self.selection.carry(source, f"its `__getattr__` supplies {lazy[0]}", statement)
 
-    # ---- what can be decided only when all else is ----
+    # ---- decisions that depend on all that is kept ----
 
     def settle(self, occupied: set[Unit]) -> None:
-        """`occupied` has the modules with kept statements."""
+        """Keep what the kept code turns out to notice. `occupied` has the modules with kept statements."""
         selection, libraries = self.selection, self.libraries
         before = len(selection.kept)
         self._keep_failures()
@@ -183,7 +183,7 @@ class Importing:
             loads = _conditional_closure([*site.imported, *self.analysis.of(site).imports])
             if deciding := next((unit for unit in loads if unit in occupied), None):
                 selection.keep(site, None, f"decides whether {deciding.name} is imported")
-        if len(selection.kept) == before:  # these come last, so that it can be told what only they need
+        if len(selection.kept) == before:  # last, so that `notes` can name the libraries that only these need
             self._keep_in_doubt(self._doubtful)
         if len(selection.kept) == before:
             self._keep_in_doubt({found: f"the import of {found.found.module}" for found in libraries.doubtful()})
@@ -211,7 +211,7 @@ class Importing:
             self.selection.keep(node, None, f"may have a side effect, through {doubtful[node]}")
 
     def fail_as_before(self, guard: Statement, found: Import) -> None:
-        """Under an `except`, whether a module loads at all is part of the result."""
+        """Note an import inside a `try`. The program can tell whether it fails, so its failures must be kept."""
         for unit in _conditional_closure(guard.loads[found]):
             self._guarded.setdefault(unit, guard)
             if found.flags & OPTIONAL:
@@ -266,7 +266,7 @@ class Importing:
 
 
 def _depends_on_its_time(statement: Statement, effects: Effects) -> bool:
-    """In a module that loads late, any function may have run first, and any caller may catch an error."""
+    """Whether it matters when a statement runs. Its module loads late, so any function may have run before it."""
     foreign = (symbol for symbol in effects.reads if symbol.unit is not statement.unit)
     reads_noun = any(binder.part.kind == "statement" for symbol in foreign for binder in symbol.binders)
     return reads_noun or not effects.is_inert

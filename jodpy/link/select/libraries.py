@@ -25,8 +25,8 @@ class Libraries:
         self.used: set[str] = set()  # the outside names in kept code
         self.used_by_user: set[str] = set()  # the same, less those of shipped words, which are written to be linked
         self._imports: list[tuple[Statement, Import, bool]] = []  # each with whether it may be a part of a job
-        self._submodules: set[str] = set()  # that kept code may reach as attributes, as in `urllib.parse`
-        self._packages: set[str] = set()  # those that it uses as values
+        self._submodules: set[str] = set()  # those that kept code may reach as attributes, as in `urllib.parse`
+        self._packages: set[str] = set()  # those that kept code uses as values
 
     def add(self, statement: Statement, found: Import, in_job: bool) -> None:
         self._imports.append((statement, found, in_job))
@@ -60,7 +60,7 @@ class Libraries:
         return library_of(dotted) in self.used or any(is_within(name, dotted) for name in self.used)
 
     def user_names(self, watched: Iterable[str]) -> str:
-        """One of these outside names that the user's kept code has."""
+        """The first name in the user's kept code that is within one of `watched`, or ""."""
         owners = tuple(f"{owner}." for owner in watched)
         return min((name for name in self.used_by_user if f"{name}.".startswith(owners)), default="")
 
@@ -97,7 +97,7 @@ class Libraries:
                     yield self.binding(statement, found)
 
     def _may_act(self, found: Import, others: list[Binding], in_job: bool) -> bool:
-        """`others` are the kept imports of its library, which a further submodule may extend."""
+        """Whether an import may change anything. A further submodule may extend the kept imports, `others`."""
         if others and not stdlib.is_standard(found.module):
             is_new = all(binding.found.module != found.module for binding in others)
             return is_new or bool(found.flags & UNUSED) or not imports_quietly(found.module)
@@ -109,7 +109,7 @@ class Libraries:
         return statement.part.active and self.selection.analysis.of(statement).configures
 
     def binding(self, statement: Statement, found: Import) -> Binding:
-        """A star import is kept through any name that it may bind."""
+        """The node to keep for an import. For a star, that is any one name that it may bind."""
         if found.name != "*":
             return self.resolver.binding(statement, found)
         name = next(iter(stdlib.star_names(found.module) or ()), "_" + found.module.replace(".", "_"))

@@ -65,21 +65,25 @@ class Selection:
         self.changers = Changers(self.analysis, self.kept)
         self.importing = Importing(self)
         self.uses: dict[Statement, list[Use]] = {}
-        self.deleted: dict[Statement, dict[Symbol, None]] = {}  # of each `del a, b`, the names that matter
-        self.pinned: dict[Symbol, Statement] = {}  # those that must keep their names, and for whom
-        self.rebound: set[Symbol] = set()  # by a function, or from another module
+        self.deleted: dict[
+            Statement, dict[Symbol, None]
+        ] = {}  # for each kept `del a, b`, the names that it must delete
+        self.pinned: dict[
+            Symbol, Statement
+        ] = {}  # symbols that must keep their names, with the statement that needs it
+        self.rebound: set[Symbol] = set()  # globals that a function or another module assigns
         self.reflections: list[Reflection] = []  # in the kept statements
-        self.doubts: list[Doubt] = []  # what cannot be linked. Unless it is all carried, the selection is of no use.
+        self.doubts: list[Doubt] = []  # what must be carried for this selection to be right
         self.refusals: list[Refusal] = []
         self.helpers: dict[str, Symbol] = {}
         self._pending: deque[Node] = deque()
-        self._units_seen = 0  # how many of the live ones were searched for imports of carried code
-        self._maybe_jobs: dict[tuple[Statement, Symbol], bool] = {}  # binders in scripts; whether decided
+        self._units_seen = 0  # how many live modules were searched for imports of carried code
+        self._maybe_jobs: dict[tuple[Statement, Symbol], bool] = {}  # needed binders in scripts; True once decided
 
     def run(self, is_futile: Callable[[], bool] = lambda: False) -> bool:
-        """Go on until nothing more is needed, or it `is_futile`. Returns whether the selection is complete.
+        """Keep nodes until nothing more is needed, and return True. Give up with False once `is_futile()`.
 
-        Each step waits until the ones before it have nothing left to do.
+        A step runs only when all the steps before it have nothing left to do.
         """
         self.importing.enter(self.loader.tops)
         steps = (self._keep_carried_imports, self.importing.catch_up, self._decide_jobs, self._follow_changes)
@@ -99,13 +103,13 @@ class Selection:
             self._pending.append(node)
 
     def need(self, symbol: Symbol, parent: Node | None, how: str, use: Use | None = None) -> None:
-        """Keep what gives `symbol` its value: for one load-time read, or for good."""
+        """Keep the statements that give `symbol` its value: the value that `use` reads, or else its final one."""
         self.keep(symbol, parent, how)
         for binder in self.binders.needed(symbol, use):
             self.keep_binder(binder, symbol)
 
     def need_value(self, target: Symbol | Unit, parent: Node | None, how: str) -> None:
-        """Keep what is needed to hand `target` to other code. A linked module is no object, so it cannot be."""
+        """Keep a value that is handed to other code. A module must be carried, since a linked one is no object."""
         if isinstance(target, Symbol):
             self.need(target, parent, how)
         if unit := target if isinstance(target, Unit) else self.resolver.module_of(target):
@@ -171,7 +175,10 @@ class Selection:
             self._reflection(reflection)
 
     def _with_dot(self, use: Use) -> list[Use]:
-        """`case kinds.CSV` would capture without its dot, and `state.count = 1` in a function would make a local."""
+        """Rewrite `module.name` as `_script.name` where a bare name would mean something else.
+
+        `case kinds.CSV` would become a capture pattern, and `state.count = 1` in a function would make a local.
+        """
         ref, name = use.ref, "".join(use.rest)
         if not isinstance(use.symbol, Namespace) or len(use.rest) != 1 or not ref.flags & (DOTTED | STORE | DELETE):
             return [use]
@@ -198,7 +205,7 @@ class Selection:
             self.carry(statement.unit, f"`{symbol.name}` cannot be rewritten there", statement, use.span[0])
         elif not symbol.is_defined and _is_future_feature(symbol):
             symbol.constant = f'__import__("__future__").{symbol.name}'
-        if flags & PINNED or symbol.name == "super":  # the compiler looks for that spelling
+        if flags & PINNED or symbol.name == "super":  # Python's compiler treats the name `super` specially
             self.pin(symbol, statement)
         if flags & (STORE | DELETE) and not use.rest and (flags & LATE or statement.unit is not symbol.unit):
             self.rebound.add(symbol)
@@ -331,7 +338,7 @@ class Selection:
                 self.keep(statement, changed, how)
         return bool(self._pending)
 
-    # ---- what can be decided only when all else is ----
+    # ---- decisions that depend on all that is kept ----
 
     def _settle(self) -> bool:
         before = len(self.kept), len(self._maybe_jobs)
@@ -348,7 +355,7 @@ class Selection:
         return self._follow_changes() or before != (len(self.kept), len(self._maybe_jobs))
 
     def _may_read_globals(self, binding: Binding) -> bool:
-        """By itself, or through a callback that its library holds."""
+        """Whether an import may read stored globals: in an import cycle, or through a library's callback."""
         target = self.resolver.target(binding)
         return self._is_in_cycle(binding) or (isinstance(target, Outside) and not is_known(target.module))
 

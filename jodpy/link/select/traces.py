@@ -10,12 +10,12 @@ from jodpy.program.graph import Statement
 
 
 class Traces:
-    """It is given the statements in the order in which they run."""
+    """Statements must be added in the order in which they run."""
 
     def __init__(self, analysis: Analysis, libraries: Libraries) -> None:
         self._analysis, self._libraries = analysis, libraries
-        self._harmless: dict[Statement, str] = {}  # each with a hook that it may run
-        self._general_hook = ""  # that anything may run, such as an audit hook
+        self._harmless: dict[Statement, str] = {}  # each with the name of a hook that it may run, if any
+        self._general_hook = ""  # a hook that any statement may run, such as an audit hook
         self._patch = ""  # an outside name that now stands for stored code, which any library may call
         self._hooked: set[str] = set()  # the libraries that hold stored code
 
@@ -38,7 +38,7 @@ class Traces:
             self._hooked |= set(map(library_of, names)) - table.stateless | set(map(library_of, effects.patches))
 
     def noticed(self) -> Iterator[tuple[Statement, str]]:
-        """Each with the outside name that may notice it."""
+        """The harmless statements that leave a trace, each with the outside name that may notice it."""
         observer = self._libraries.user_names(SEES_OBJECTS)
         for statement, hook in self._harmless.items():
             states = filter(self._libraries.is_in_use, sorted(self._analysis.of(statement).states))

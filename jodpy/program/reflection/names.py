@@ -6,7 +6,7 @@ from functools import partial
 
 from jodpy.program import reflective
 from jodpy.program.graph import Use
-from jodpy.program.patterns import ANY, NONE
+from jodpy.program.patterns import ANY, NONE, Pattern
 from jodpy.program.reflection import queries
 from jodpy.program.reflection.access import Access
 from jodpy.program.reflection.reader import Reader, Reflection
@@ -77,8 +77,11 @@ def _is_written_type(reader: Reader, node: ast.AST) -> bool:
     return all(map(partial(_is_written_type, reader), ast.iter_child_nodes(node)))
 
 
-def tables(reader: Reader) -> Iterator[Reflection]:
-    if (names := queries.frames_in_sql(reader.resolver, reader.own, reader.statement)) != NONE:
+def tables(reader: Reader, known: list[Reflection]) -> Iterator[Reflection]:
+    """The frames that SQL names in any of its strings, if no `known` query has them."""
+    frames = queries.frames_in_sql(reader.resolver, reader.own, reader.statement).globs
+    names = Pattern.of(name for name in frames if not any(found.may_reach(reader.own, name) for found in known))
+    if names != NONE:
         found = Reflection(Kind.CALLER_NAMES, reader.statement, (reader.statement.part.code,) * 2, "sql")
         yield reader.in_unit(found, reader.own, Access(names))
 

@@ -83,7 +83,7 @@ def _variables_anywhere(resolver: Resolver, _modules_loaded: int) -> list[str]:
 
 
 def _nouns_of(resolver: Resolver, unit: Unit) -> Iterator[str]:
-    """Its own and its imported ones. If it has a job, only the literals, since the others may belong to that."""
+    """A module's nouns, imported ones too. In a script with a job, only the literals, since others may be the job's."""
     parts = (statement.part for statement in unit.statements if statement.part.kind == "statement")
     has_job = unit.is_script and not unit.is_entry and any(part.active and not part.binds for part in parts)
     for name in resolver.names_of(unit):

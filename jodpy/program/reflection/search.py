@@ -16,7 +16,11 @@ from jodpy.source.model import DELETE, EVALUATING_METHODS, IN_TEMPLATE, LAZY, LO
 
 def reflections_in(resolver: Resolver, statement: Statement, own: Unit | None = None) -> list[Reflection]:
     """In the order of the text. `own` is the module whose globals the statement sees, if that is not its unit."""
-    return sorted(_reflections(Reader(resolver, statement, own or statement.unit)), key=lambda found: found.span)
+    reader = Reader(resolver, statement, own or statement.unit)
+    reflections = list(_reflections(reader))
+    if queries.queries_frames(resolver):
+        reflections += names.tables(reader, reflections)
+    return sorted(reflections, key=lambda found: found.span)
 
 
 def _reflections(reader: Reader) -> Iterator[Reflection]:
@@ -26,7 +30,6 @@ def _reflections(reader: Reader) -> Iterator[Reflection]:
         if not any(start <= clue.start < end for start, end in reader.statement.omitted):
             yield from _of_clue(reader, clue)
     yield from _untracked_imports(reader)
-    yield from names.tables(reader) if queries.queries_frames(reader.resolver) else ()
 
 
 def _is_a_type(reader: Reader, use: Use) -> bool:

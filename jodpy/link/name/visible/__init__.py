@@ -1,0 +1,28 @@
+"""Finds the code in which linking could still show once the names are chosen. That code is then carried."""
+
+from collections.abc import Iterator
+
+from jodpy.link.carry.doubts import Doubt
+from jodpy.link.carry.roots import Roots
+from jodpy.link.name.naming import Names
+from jodpy.link.name.visible import annotations, identity, lookups, pickles
+from jodpy.link.name.visible.kept import KeptCode
+
+
+def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_for_session: bool) -> Iterator[Doubt]:
+    """Words that are got into an IPython session are meant to become part of it, so their module does not matter."""
+    kept = KeptCode(names, import_roots)
+    yield from annotations.respelled(kept)
+    yield from annotations.strings_in_aliases(kept)
+    yield from identity.renamed_definitions(kept)
+    yield from identity.namesakes(kept)
+    yield from lookups.hidden_builtins(kept)
+    yield from lookups.foreign_frames(kept)
+    yield from identity.formatted_classes(kept)
+    yield from pickles.sent_by_value(kept)
+    yield from pickles.stored_names(kept)
+    yield from lookups.unbound_names(kept)
+    yield from lookups.name_errors(kept)
+    yield from identity.double_imports(kept) if kept.loader.short_names else ()
+    yield from identity.deprecations(kept) if runs_as_main else ()
+    yield from () if is_for_session else identity.seen_by_unknown_library(kept)

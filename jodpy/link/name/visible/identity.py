@@ -1,0 +1,139 @@
+"""Code that could tell that a definition is in the script, and not in its own module."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+from jodpy.link.carry.doubts import Doubt, takes_a_label
+from jodpy.link.name.visible.kept import KeptCode, doubt_at
+from jodpy.program import stdlib
+from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.reflective import (
+    GOES_BY_QUALNAME,
+    IGNORES_MODULE_NAMES,
+)
+from jodpy.source.model import QUOTED, WEAK
+
+
+def seen_by_unknown_library(kept: KeptCode) -> Iterator[Doubt]:
+    """It may go by the module of any class or function that it can get hold of, and by any `__name__`."""
+    for library, place in islice(_unknown_libraries(kept), 1):
+        for statement in (statement for statement in kept.uses if kept.is_moved(statement.unit)):
+            if kept.exposure.makes_a_class(statement) or kept.exposure.hands_on(statement):
+                yield Doubt(f"{library} may go by the module of its definitions", place, [statement.unit])
+            for use in filter(partial(_gives_name_away, kept), kept.uses[statement]):
+                yield doubt_at(use, f"its `__name__` may reach {library}")._replace(reads_data=True)
+
+
+def _unknown_libraries(kept: KeptCode) -> Iterator[tuple[str, str]]:
+    """Those that the user's code imports, linked or carried, each with a place."""
+    imports = [(binding.statement, binding.found) for binding in kept.exposure.libraries.values()]
+    statements = (statement for unit in kept.own_carried for statement in unit.statements)
+    imports += ((statement, found) for statement in statements for found in statement.imports)
+    for statement, found in imports:
+        top = found.module.partition(".")[0]
+        if top and not (found.flags & WEAK or stdlib.is_standard(top) or top in IGNORES_MODULE_NAMES):
+            stored = kept.loader.find_stored(statement.unit, found.module, found.name)
+            if not stored or kept.import_roots.distribution_of(stored[-1].module):
+                yield top, statement.place(found.start)
+
+
+def _gives_name_away(kept: KeptCode, use: Use) -> bool:
+    """Whether a `__name__` goes into a variable or to stored code. An outside call has been weighed already."""
+    if not (use.symbol.constant and use.symbol.name == "__name__") or use.ref.flags & QUOTED:
+        return False
+    calls = (call for call in kept.uses[use.statement] if call.ref.spans[-1] < use.span[0] < call.ref.after)
+    return not any(takes_a_label(kept.resolver.outside_name(call)) for call in calls)
+
+
+def renamed_definitions(kept: KeptCode) -> Iterator[Doubt]:
+    """Only its module tells two definitions of one name apart."""
+    exposure = kept.exposure
+    has_reader = not GOES_BY_QUALNAME.isdisjoint(kept.outside)
+    for statement in kept.selection.uses if has_reader or exposure.has_finder else ():
+        unit = statement.unit
+        symbols = (kept.resolver.own_symbol(unit, name) for name in statement.part.binds)
+        for symbol in () if kept.loader.is_shipped(unit) else filter(exposure.is_renamed, symbols):
+            if (has_reader and statement.detail.definitions) or _may_be_found_by_name(kept, statement):
+                yield _namesake(statement, symbol.name)
+            elif "__qualname__" in kept.attributes and exposure.needs_new_qualname(statement):
+                reason = f"`__qualname__` would show that {symbol.name} is renamed"
+                yield Doubt(reason, kept.attributes["__qualname__"].place(), [unit])
+
+
+def _may_be_found_by_name(kept: KeptCode, statement: Statement) -> bool:
+    """Whether it may bind a class, or an object whose `__reduce__` gives the name of its global."""
+    if statement.part.kind == "function":
+        return False
+    scopes = (scope for other in statement.unit.statements if other in kept.uses for scope in other.detail.scopes)
+    reduces = any(scope.is_class and {"__reduce__", "__reduce_ex__"} & {*scope.names} for scope in scopes)
+    calls_stored_code = kept.selection.analysis.of(statement).ran
+    return kept.exposure.makes_a_class(statement) or reduces or bool(calls_stored_code and kept.has_class_factory)
+
+
+def namesakes(kept: KeptCode) -> Iterator[Doubt]:
+    """A library tells classes of one name apart by their modules, as pydantic does in a schema."""
+    if not kept.exposure.libraries:
+        return
+    linked = [(name, statement) for statement in kept.uses for name in _derived_classes(statement)]
+    parts = (statement.part for unit in kept.own_carried for statement in unit.statements)
+    counts = Counter(name for part in parts if part.kind == "class" for name in part.binds)
+    counts.update(name for name, _ in linked)
+    for name, statement in linked:
+        if counts[name] > 1 and kept.is_moved(statement.unit):
+            yield _namesake(statement, name)
+
+
+def formatted_classes(kept: KeptCode) -> Iterator[Doubt]:
+    """A class shows its module when it is turned into text, as by `str(type(error))`."""
+    units = {found.unit: None for found in kept.uses if kept.is_moved(found.unit) and found.part.kind == "class"}
+    for use in filter(partial(_formats_a_class, kept), kept.all_uses if units else ()):
+        yield Doubt("a class that is shown as text names its module", use.statement.place(use.span[0]), [*units])
+
+
+def _formats_a_class(kept: KeptCode, use: Use) -> bool:
+    """The message of a `raise` does not count, since a traceback shows the script anyway."""
+    origin, is_type = kept.resolver.origin(use.symbol), kept.resolver.outside_name(use) == "builtins.type"
+    is_class = isinstance(origin, Symbol) and any(binder.part.kind == "class" for binder in origin.binders)
+    if use.rest or not use.reads or (use.is_called != is_type) or not (is_type or is_class):
+        return False
+    syntax = use.statement.syntax
+    path = syntax.path_to(use.span[0], use.ref.after if is_type else use.span[1])
+    if any(isinstance(node, ast.Raise) for node in path):
+        return False
+    match path[1:]:
+        case [ast.FormattedValue() | ast.BinOp(op=ast.Mod()), *_] | [ast.Tuple(), ast.BinOp(op=ast.Mod()), *_]:
+            return True
+        case [ast.Call(func=ast.Name("str" | "repr" | "print" | "format") | ast.Attribute(attr="format")), *_]:
+            return True
+    return False
+
+
+def double_imports(kept: KeptCode) -> Iterator[Doubt]:
+    """Python runs a module once for each name under which it is imported, such as `tax` and `jobs.tax`."""
+    first_names: dict[Unit, str] = {}
+    for statement in (statement for unit in kept.selection.importing.live for statement in unit.statements):
+        for found, units in statement.loads.items():
+            is_relative = statement.is_relative(found)
+            if units and not is_relative and first_names.setdefault(units[-1], units[0].name) != units[0].name:
+                yield Doubt("it is imported under two names", statement.place(), units[-1:])
+
+
+def deprecations(kept: KeptCode) -> Iterator[Doubt]:
+    """Python shows a `DeprecationWarning` only if it is blamed on the main module."""
+    warners = kept.outside.get("warnings.warn", ()) if "builtins.DeprecationWarning" in kept.outside else ()
+    for use in (use for use in warners if kept.is_moved(use.statement.unit)):
+        yield doubt_at(use, "Python would show its `DeprecationWarning` if it were in the script")
+
+
+def _namesake(statement: Statement, name: str) -> Doubt:
+    reason = f"there is another {name}, and outside code may tell the two apart by their modules"
+    return Doubt(reason, statement.place(), [statement.unit])
+
+
+def _derived_classes(statement: Statement) -> list[str]:
+    """The names of its classes, at any depth, that have a base or a decorator. `class Config:` holds only settings."""
+    nodes = ast.walk(statement.syntax.root) if any(scope.is_class for scope in statement.detail.scopes) else ()
+    return [node.name for node in nodes if isinstance(node, ast.ClassDef) and (node.bases or node.decorator_list)]

@@ -1,0 +1,46 @@
+"""The kept code of a script, indexed for the checks in this folder."""
+
+from functools import cached_property
+
+from jodpy.link.carry.doubts import Doubt, can_carry, is_waived
+from jodpy.link.carry.roots import Roots
+from jodpy.link.name.exposure import Exposure
+from jodpy.link.name.naming import Names
+from jodpy.program.graph import Unit, Use
+from jodpy.source.model import LAZY, WEAK
+
+
+class KeptCode:
+    def __init__(self, names: Names, import_roots: Roots) -> None:
+        self.names, self.import_roots, self.exposure = names, import_roots, Exposure(names)
+        self.selection, self.resolver, self.loader = names.selection, names.resolver, names.resolver.loader
+        self.uses = {statement: uses for statement, uses in self.selection.uses.items() if not is_waived(statement)}
+        self.all_uses = [use for uses in self.uses.values() for use in uses]
+        self.attributes = {found.what: found.statement for found in self.selection.reflections}
+
+    def is_moved(self, unit: Unit) -> bool:
+        """Whether it is a module of the user's whose definitions get another `__module__` in the script."""
+        return can_carry(unit) and not (unit.is_entry or self.loader.is_shipped(unit))
+
+    @cached_property
+    def outside(self) -> dict[str, list[Use]]:
+        """The uses of each outside name."""
+        found: dict[str, list[Use]] = {}
+        for use in (use for use in self.all_uses if not use.ref.flags & (LAZY | WEAK)):
+            for dotted in self.resolver.full_outside_names(use):
+                found.setdefault(dotted, []).append(use)
+        return found
+
+    @cached_property
+    def own_carried(self) -> list[Unit]:
+        tops = (self.loader.named(package) for package in sorted(self.loader.carried) if not package.shipped)
+        own = (top for top in tops if top and not self.import_roots.distribution_of(top.module))
+        return [unit for top in own for unit in self.loader.modules_in(top)]
+
+    @cached_property
+    def has_class_factory(self) -> bool:
+        return any(self.exposure.makes_a_class(user) for user in self.uses if user.part.kind == "function")
+
+
+def doubt_at(use: Use, reason: str) -> Doubt:
+    return Doubt(reason, use.statement.place(use.span[0]), [use.statement.unit])

@@ -1,0 +1,61 @@
+"""Lookups that could find another module's global, or fail in another way, once all globals are in one script."""
+
+from collections.abc import Iterator
+
+from jodpy.link.carry.doubts import Doubt, is_waived
+from jodpy.link.name.visible.kept import KeptCode, doubt_at
+from jodpy.program import stdlib
+from jodpy.program.graph import Binding, Symbol
+from jodpy.program.reflection.queries import may_be_a_frame, queries_frames, tables_in
+from jodpy.source.model import GUARDED, OPTIONAL, READ
+
+_LOOKUP_ERRORS = ("builtins.ImportError", "builtins.AttributeError", "builtins.NameError")
+
+
+def hidden_builtins(kept: KeptCode) -> Iterator[Doubt]:
+    """A root keeps its name even if that is a builtin's."""
+    names = kept.names
+    for name, symbol in [*names.holders.items(), *((root.name, symbol) for root, symbol in names.exports)]:
+        for statement in () if names.merger.is_ambient(symbol) else names.classes_misled_by(symbol, name):
+            yield Doubt(f"{symbol.full_name} would hide a builtin from its class", statement.place(), [statement.unit])
+
+
+def foreign_frames(kept: KeptCode) -> Iterator[Doubt]:
+    """DuckDB takes a missing table from its caller's globals, which in a script are those of every module."""
+    for statement in kept.uses if queries_frames(kept.resolver) else ():
+        for name in sorted(tables_in(statement) & kept.names.holders.keys()):
+            holder, own = kept.names.holders[name], kept.resolver.symbol(statement.unit, name)
+            if kept.names.merger.canonical(own) is not holder and may_be_a_frame(kept.resolver, holder):
+                yield Doubt(f"its query could find {holder.full_name}", statement.place(), [statement.unit])
+
+
+def unbound_names(kept: KeptCode) -> Iterator[Doubt]:
+    """To miss another module's global is an `AttributeError` or an `ImportError`, but in a script a `NameError`."""
+    is_caught = kept.loader.carried or any(error in kept.outside for error in _LOOKUP_ERRORS)
+    is_probed = "builtins.hasattr" in kept.outside or "builtins.getattr" in kept.outside
+    uses = (use for use in kept.all_uses if use.links > 1 and use.ref.flags & READ)
+    reads = [(use.statement, use.symbol, use.ref.flags) for use in uses]
+    for binding in (node for node in kept.selection.kept if isinstance(node, Binding) and node.found.name != "*"):
+        if isinstance(target := kept.resolver.target(binding), Symbol) and not is_waived(binding.statement):
+            reads.append((binding.statement, target, binding.found.flags))
+    for statement, symbol, flags in reads:
+        in_property = is_probed and statement.part.kind == "class"
+        if (is_caught or in_property or flags & OPTIONAL) and _may_be_unbound(kept, symbol):
+            yield Doubt(f"{symbol.full_name} may not exist, which may be caught", statement.place(), [symbol.unit])
+
+
+def name_errors(kept: KeptCode) -> Iterator[Doubt]:
+    """The name of a linked module is never missed, and a renamed global is missed under its new name."""
+    for use in kept.all_uses if "builtins.NameError" in kept.outside else ():
+        head = use.via[0] if use.via else use.symbol
+        is_changed = use.via or (kept.exposure.is_renamed(head) and not use.ref.flags & GUARDED)
+        is_missed = use.ref.flags & READ and not head.home and head.name not in stdlib.BUILTINS
+        if is_changed and is_missed and _may_be_unbound(kept, head):
+            yield doubt_at(use, f"{head.name} may not exist, and that is caught")
+
+
+def _may_be_unbound(kept: KeptCode, symbol: Symbol) -> bool:
+    if symbol.constant or not symbol.is_defined or kept.loader.is_shipped(symbol.unit):
+        return False
+    is_deleted = any(binder.part.kind == "delete" for binder in symbol.binders[-1:])
+    return is_deleted or not any(kept.selection.binders.surely_binds(binder, symbol) for binder in symbol.binders)

@@ -1,0 +1,83 @@
+"""Pickles, which name the module of each class and function in them."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from jodpy.link.carry.doubts import Doubt, may_pickle
+from jodpy.link.name.visible.kept import KeptCode
+from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.reflective import (
+    SENDS_CODE,
+    STORES_MODULE_NAMES,
+)
+from jodpy.source.model import LATE
+
+
+def stored_names(kept: KeptCode) -> Iterator[Doubt]:
+    """A pickle may name any definition, whether or not kept code does."""
+    listed = STORES_MODULE_NAMES & {*kept.outside}
+    users = {dotted: use.statement for dotted in listed for use in _lasting(kept, dotted)}
+    users |= {name: kept.attributes[name] for name in STORES_MODULE_NAMES & {*kept.attributes}}
+    arrays = filter(partial(_may_dump_an_array, kept), kept.uses) if "numpy" in kept.exposure.libraries else ()
+    if statement := next(iter(arrays), None):
+        users["numpy.ndarray.dump"] = statement
+    if dotted := min(users, default=""):
+        units = [unit for unit in kept.selection.importing.live if _may_be_pickled(kept, unit)]
+        yield Doubt(f"`{dotted}` goes by the module of its definitions", users[dotted].place(), units)
+
+
+def _may_dump_an_array(kept: KeptCode, statement: Statement) -> bool:
+    """Whether it takes `dump` or `dumps` from something that is no library."""
+    nodes = statement.syntax.parents if ".dump" in statement.code else ()
+    methods = sum(isinstance(node, ast.Attribute) and node.attr in ("dump", "dumps") for node in nodes)
+    names = (kept.resolver.outside_name(use) for use in kept.uses[statement] if methods)
+    return methods > sum(name.endswith((".dump", ".dumps")) for name in names)
+
+
+def _lasting(kept: KeptCode, dotted: str) -> list[Use]:
+    """Its uses, less those in `pickle.loads(pickle.dumps(...))`, whose bytes nothing else sees."""
+    loads, dumps = (kept.outside.get(f"pickle.{verb}", ()) for verb in ("loads", "dumps"))
+    pairs = [(outer, inner) for outer in loads for inner in dumps if _is_first_argument(inner, outer)]
+    uses = (use for use in kept.outside[dotted] if may_pickle(use, dotted))
+    return [use for use in uses if not any(use in pair for pair in pairs)]
+
+
+def _may_be_pickled(kept: KeptCode, unit: Unit) -> bool:
+    if not unit.is_entry:
+        return kept.is_moved(unit) and any(map(partial(_may_define, kept), unit.statements))
+    # A pickle finds the entry module's definitions in the script, if they are there under their own names.
+    symbols = [kept.resolver.own_symbol(unit, name) for name in unit.sites if name != "*"]
+    origins = [(symbol, kept.resolver.origin(symbol)) for symbol in symbols]
+    defined = (symbol for symbol, origin in origins if isinstance(origin, Symbol) and _is_definition(kept, origin))
+    return any(not kept.names.has(symbol) or kept.names.of(symbol) != symbol.name for symbol in defined)
+
+
+def _is_definition(kept: KeptCode, symbol: Symbol) -> bool:
+    return any(isinstance(binder, Statement) and _may_define(kept, binder) for binder in symbol.binders)
+
+
+def _may_define(kept: KeptCode, statement: Statement) -> bool:
+    """Whether it may bind a class or a function, in a module that may not be kept and so is not resolved."""
+    is_plain = statement.part.active and not statement.detail.imports  # so resolving its names loads no module
+    uses = kept.resolver.uses(statement) if is_plain else ()
+    return bool(statement.detail.definitions) or any(map(kept.exposure.makes_a_type, uses))
+
+
+def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
+    """Spark and the like send a function of the main module with its globals, of which a lock cannot be sent."""
+    analysis = kept.selection.analysis
+    for library in sorted(SENDS_CODE & kept.exposure.libraries.keys())[:1]:
+        for symbol in (node for node in kept.selection.kept if isinstance(node, Symbol) and kept.is_moved(node.unit)):
+            if not all(map(analysis.is_plain, analysis.ever.get(symbol, ()))) and _is_read_late(kept, symbol):
+                place = kept.exposure.libraries[library].statement.place()
+                yield Doubt(f"{library} would send {symbol.name} to its workers", place, [symbol.unit])
+
+
+def _is_read_late(kept: KeptCode, symbol: Symbol) -> bool:
+    is_noun = any(binder.part.kind == "statement" for binder in symbol.binders)
+    return is_noun and any(use.symbol is symbol and use.ref.flags & LATE for use in kept.all_uses)
+
+
+def _is_first_argument(inner: Use, outer: Use) -> bool:
+    return inner.statement is outer.statement and inner.is_called and inner.ref.spans[-2] == outer.ref.spans[-1] + 1
