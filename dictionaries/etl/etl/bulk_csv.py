@@ -1,9 +1,8 @@
 """Writes rows as strict CSV, and has DuckDB read that with nothing left for it to guess."""
 
-import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, chain
 from pathlib import Path
@@ -12,8 +11,10 @@ from typing import NamedTuple, Self
 from utils.batches import RowBatch, batch_length, packed
 from utils.errors import file_errors
 
-# About how many bytes DuckDB is given in one file. It reads several files at once.
-FILE_BYTES = 8_000_000
+# The most rows in a file. DuckDB is quickest if each nearly fills one of its row groups, which have 122,880.
+FILE_ROWS = 118_000
+# The most bytes in a file. Each of DuckDB's threads holds one in memory.
+FILE_BYTES = 24_000_000
 # What DuckDB takes for NULL, if it is not quoted, where an empty field may be empty text.
 NULL_FIELD = "\2"
 
@@ -82,41 +83,43 @@ class CsvFiles:
 
     def __init__(self, folder: Path, delimiter: str, width: int) -> None:
         self.folder, self.header = folder, delimiter.join(['""'] * width).encode()
-        self.files, self.room, self.newline = list[Path](), 0, b""
+        self.files, self.newline = list[Path](), b""
+        self.room = 0.0  # the share of the last file that is free
 
-    def write(self, content: bytes) -> Span:
-        """Add some whole rows, and tell where they are."""
+    def write(self, content: bytes, rows: float) -> Span:
+        """Add about so many whole rows, and tell where they are."""
         newline = b"\r\n" if content.endswith(b"\r\n") else b"\n"
-        if is_new := self.room <= 0 or newline != self.newline:
+        share = max(rows / FILE_ROWS, len(content) / FILE_BYTES)
+        if is_new := share > self.room or newline != self.newline:
             self.files.append(self.folder / f"{len(self.files)}.csv")
-            self.room, self.newline = FILE_BYTES, newline
-        self.room -= len(content)
+            self.room, self.newline = 1, newline
+        self.room -= share
         with file_errors(self.files[-1]), self.files[-1].open("ab") as file:
             file.writelines([self.header + newline if is_new else b"", content])
             return Span(self.files[-1], file.tell() - len(content), len(content))
 
     def gather(self, batches: Iterable[CsvRows]) -> int:
         """Add batches, and count their rows. A file that consists of them already is taken as it is."""
-        count, run = 0, list[Span]()  # the latest batches, if they lie in one file and are not yet added
+        count, run = 0, dict[Span, int]()  # the latest batches, if they lie in one file and are not yet added
         for content, rows in chain(batches, [CsvRows(b"", 0)]):
-            if run and not (isinstance(content, Span) and content.file == run[0].file):
-                self.take(run)
-                run = []
+            if run and not (isinstance(content, Span) and content.file == next(iter(run)).file):
+                self.take(next(iter(run)).file, run)
+                run = {}
             if isinstance(content, Span):
-                run.append(content)
+                run[content] = rows
             elif rows:
-                self.write(content)
+                self.write(content, rows)
             count += rows
         return count
 
-    def take(self, spans: Sequence[Span]) -> None:
-        """Add some spans of one file, by copying them unless it has no other rows."""
-        with spans[0].file.open("rb") as file:
-            is_whole = len(file.readline()) + sum(span.size for span in spans) == file.seek(0, os.SEEK_END)
+    def take(self, path: Path, spans: Mapping[Span, int]) -> None:
+        """Add some spans of a file, each with its rows. They are copied unless it has no others."""
+        with path.open("rb") as file:
+            is_whole = len(file.readline()) + sum(span.size for span in spans) == path.stat().st_size
         if is_whole:
-            self.files, self.room = [*self.files, spans[0].file], 0
+            self.files, self.room = [*self.files, path], 0
         for span in () if is_whole else spans:
-            self.write(span.read())
+            self.write(span.read(), spans[span])
 
 
 class CsvStyle(NamedTuple):

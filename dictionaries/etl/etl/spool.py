@@ -225,10 +225,12 @@ def tasks_for(spool: Spool, pieces: Iterable[Piece | Cells], folder: Path) -> It
     for number, piece in enumerate(pieces):
         if isinstance(piece, DelimitedPiece):
             spool.delimiter = piece.layout.delimiter
-            if number == 1:  # the first piece is parsed anyway, to judge the header
-                matcher, files = spool.intake.matcher(piece), CsvFiles(folder, spool.delimiter, len(piece.names))
+            # The first piece is parsed anyway, to judge the header.
+            if number == 1 and (matcher := spool.intake.matcher(piece)):
+                files = CsvFiles(folder, spool.delimiter, len(piece.names))
+                rows_per_char = len(piece.lines()) / (len(piece.block.text) + 1)
             if matcher:
-                text = files.write(piece.block.text.encode())
+                text = files.write(piece.block.text.encode(), len(piece.block.text) * rows_per_char)
                 yield number, Unparsed(piece._replace(block=piece.block._replace(text="")), text, matcher)
                 continue
         elif not number and (isinstance(piece, Cells) or piece.lines() is None):
