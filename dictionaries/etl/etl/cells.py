@@ -27,7 +27,7 @@ class Reject(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """A parsed piece."""
+    """Some parsed rows, with their columns' names and their lines."""
 
     names: Sequence[str]
     rows: RowBatch

@@ -63,7 +63,7 @@ def spooled(source: Source, options: Typing, intake: Intake, makes_table: bool =
 
 
 def settle_report(spool: Spool, reading: Reading, options: Typing, makes_table: bool) -> None:
-    """Refuse the rows of a report that are no data, or leave them out."""
+    """Settle the rows of a report that are no data: refuse them, or leave them out if the options say so."""
     opening = opening_rows(spool)
     for number, part in enumerate(spool.parts):
         if part.headers:

@@ -1,4 +1,8 @@
-"""Chooses a column's kind and spelling from the forms of all its values."""
+"""Chooses a column's kind and spelling from the forms of all its values.
+
+A *form* is how one value is written. A *kind* is a type in no database's words, such as `decimal(15,2)`, and its
+*family* is that without the sizes. A *group* holds the families that may share a column: all numbers, or all moments.
+"""
 
 from collections import Counter
 from collections.abc import Collection

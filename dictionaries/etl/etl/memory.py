@@ -16,7 +16,7 @@ LOADS_TABLE = "etl_loads"
 
 @dataclass
 class Fact:
-    """What is known of one column."""
+    """What earlier files have shown of one column's type and spelling."""
 
     kind: str = ""  # if its type was chosen from values, and may be widened; `null` until it has had any
     sql_type: str = ""  # which it then got. A column of another type has been made again by the user.

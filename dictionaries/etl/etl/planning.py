@@ -31,7 +31,7 @@ from etl.values import decimal_size
 
 
 class Policy(NamedTuple):
-    """What differs between the ways into a table."""
+    """How a command types new columns, and what it asks about. All else is alike on every way into a table."""
 
     types: Literal["found", "declared", "text"] = "text"  # a new column's: from its texts, or its Python values
     sql_types: Mapping[str, str] = MappingProxyType({})  # overrule that
@@ -83,7 +83,7 @@ def stored_table(db: Database, table: str) -> StoredTable:
 
 
 class Planner(NamedTuple):
-    """All that bears on the plan for one source and one table."""
+    """Matches a source's columns with a table's, and plans each of them."""
 
     table: StoredTable
     spool: Spool
@@ -129,7 +129,7 @@ class Planner(NamedTuple):
 
 
 class ColumnPlanner(NamedTuple):
-    """All that bears on the plan for one column."""
+    """Chooses one column's SQL type, and how its values are read."""
 
     whole: Planner
     source: str  # its name in the source

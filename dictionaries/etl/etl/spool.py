@@ -38,7 +38,7 @@ Matcher = Callable[[bytes], Surveyed | None]
 
 
 class Intake(NamedTuple):
-    """What is done with rows as they come."""
+    """What is done with rows while they are spooled: which columns are surveyed, and whether rows are hashed."""
 
     surveyed: Collection[str] | None = None  # the `name_key` of each column whose values matter; None for all
     nulls: Collection[str] = ()  # the user's own markers of a missing value

@@ -28,6 +28,8 @@ MAX_LEVELS = 5
 def amount(text: str) -> complex:
     """Read a number in both ways at once: with a decimal point as the real part, and a comma as the imaginary.
 
+    One sum of such numbers then adds up both readings.
+
     >>> amount("1.000"), amount("2,5"), amount("Tea")
     ((1+1000j), 2.5j, 0j)
     """

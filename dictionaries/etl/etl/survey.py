@@ -61,7 +61,7 @@ class Size(NamedTuple):
 
 
 class Form(NamedTuple):
-    """All that matters about a value when its column's type is chosen."""
+    """How a value is written: all that matters about it when its column's type is chosen."""
 
     family: str  # `blank`, `marker`, `number`, or a kind of column
     sizes: tuple[Size, ...] = ()  # for each spelling that fits

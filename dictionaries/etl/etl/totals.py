@@ -1,8 +1,14 @@
 """Finds the rows of totals in a report, which would double every sum if they were loaded.
 
-A total has another shape than the rows of data, such as a gap where they have an item, and one of its numbers is the
-sum of the rows above it. A report that has subtotals ends in one, so only the shapes of its last rows are looked for.
-Where totals have no shape of their own, or stand above their rows, all the table must fall into groups that add up.
+Each layout has its own search, and `ending_totals` tries them from the surest down:
+
+    closing_totals    A,x,10 / A,y,3 / A,,13     the last row has a gap, and all rows with that gap add up those above
+    grand_total       All,,13 / A,x,10 / A,y,3   the first or last row adds up all the others
+    carried_totals    a,20 / ,20 / b,5 / ,25     the last row adds up just the rows that lack its gap
+    grouped_totals    North,13 / Tea,10 / Jam,3  the whole table falls into groups that add up
+    total_among       A,10 / World,13 / B,3      a row anywhere adds up all the others
+
+Labels find what does not add up: see `is_summary`, `labelled_totals` and `balances`.
 """
 
 import math
