@@ -30,7 +30,7 @@ from etl.pieces import DelimitedPiece, Piece
 from etl.survey import BLANK, Forms, survey_column
 
 # How many pieces a worker is given at once. Handing one over takes a good part of the time that surveying it does.
-PIECES_AT_ONCE = 6
+PIECES_AT_ONCE = 8
 # A block's number of rows, and the forms in each surveyed column.
 Surveyed = tuple[int, dict[str, Forms]]
 # Surveys a block of delimited text in UTF-8 without parsing it, if it can.
