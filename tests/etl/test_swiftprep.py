@@ -609,6 +609,7 @@ def test_a_ledger_and_an_audit_table_of_the_last_release_still_work():
     history = list(show_log(feed, last=0))
     Path("inbox/mon.zip").rename("inbox/mon again.zip")
     deliver("tue resent.zip", "upc,qty\r\n012,10\r\n007,2\r\n")
+    deliver("mon resent.zip", "qty;upc\n1;007\n10;012\n")
     deliver("wed.zip", "upc,qty\n007,4\n")
 
     dailyswift(feed)

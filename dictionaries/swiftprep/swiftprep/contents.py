@@ -14,7 +14,7 @@ from typing import NamedTuple
 from etl.planning import Column
 from etl.spool import Spool
 
-from swiftprep.hashing import hash_columns, readings_of
+from swiftprep.hashing import hash_columns, views_of
 from swiftprep.members import Member
 
 
@@ -41,24 +41,26 @@ class Contents(NamedTuple):
     """What is remembered of a delivery."""
 
     fingerprint: str  # of its bytes, which needs no unpacking
-    digest: str  # of its rows, in any order and format; "" if they could not be read
+    digest: str  # of its rows, in any order and format
     files: list[FileRows]
 
 
 def file_rows(member: Member, spool: Spool, columns: Sequence[Column]) -> FileRows:
     """Sum up a file's rows. `columns` say how their values are read."""
-    readings = list(readings_of(spool, columns))
-    hashed = list(zip(readings, hash_columns(spool, readings), strict=True))
-    spans = {reading.column.name: values.span for reading, values in hashed if values.span}
+    views = list(views_of(spool, columns))
+    hashed = list(zip(views, hash_columns(spool, views), strict=True))
+    spans = {view.column.name: values.span for view, values in hashed if values.span}
     stamps = export_stamps(spans) if spool.rows > 1 else []
-    hashed = [(reading, values) for reading, values in hashed if reading.column.name not in stamps]
-    dates = {reading.name: values.span for reading, values in hashed if values.span}
-    hashes = {reading.name: b64encode(values.hashes).decode() for reading, values in hashed}
+    hashed = [(view, values) for view, values in hashed if view.column.name not in stamps]
+    dates = {view.name: values.span for view, values in hashed if values.span}
+    hashes = {view.name: b64encode(values.hashes).decode() for view, values in hashed}
     return FileRows(member.label, member.table, spool.rows, spool.fingerprint(), dates, hashes)
 
 
 def export_stamps(spans: dict[str, list[str]]) -> list[str]:
-    """Name the columns whose one time, beside other dates, is that of the export. It changes if that is made again.
+    """Name the columns that say when the file was exported, which changes if it is sent again.
+
+    Such a column has one timestamp in every row, and the rows have other dates of their own.
 
     >>> export_stamps({"day": ["2021-04-01", "2021-04-01"], "made": ["2021-04-02 10:30:00"] * 2})
     ['made']

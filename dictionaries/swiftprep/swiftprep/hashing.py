@@ -47,8 +47,8 @@ def iso_moment(text: str) -> str:
     return (readings.get("dmy") or min(readings.values(), default="")).removesuffix(" 00:00:00")
 
 
-class Reading(NamedTuple):
-    """One way to read a column for comparing. Two files are compared by the readings that both have."""
+class View(NamedTuple):
+    """One way to read a column for comparing. Two files are compared by the views that both have."""
 
     name: str
     column: Column
@@ -56,16 +56,16 @@ class Reading(NamedTuple):
     is_dates: bool = False
 
 
-def readings_of(spool: Spool, columns: Sequence[Column]) -> Iterator[Reading]:
+def views_of(spool: Spool, columns: Sequence[Column]) -> Iterator[View]:
     """Choose how to read each of a file's columns. An empty one is left out, as a corrected file may fill it."""
     forms = spool.forms()
     for column in columns:
         if (group := column_group(forms[column.source])) != "null":
-            yield Reading(column.name, column, is_dates=group == "moment")
+            yield View(column.name, column, is_dates=group == "moment")
         if group == "moment":
             # Between files that write their dates alike, this tells 3 April from 4 March.
             is_local = column.conversion.type.family == "string" and spelling_counts(forms[column.source], group)[1]
-            yield Reading(f"{column.name}, {'local' if is_local else 'ISO'}", column, iso_moment, is_dates=True)
+            yield View(f"{column.name}, {'local' if is_local else 'ISO'}", column, iso_moment, is_dates=True)
 
 
 class Hashed(NamedTuple):
@@ -75,21 +75,21 @@ class Hashed(NamedTuple):
     span: list[str]  # the least and the greatest, if they are dates
 
 
-def hash_columns(spool: Spool, readings: Sequence[Reading]) -> list[Hashed]:
-    """Hash all of a file's values by each reading. The gzipped pieces of a column are joined, and read as one."""
-    parts = parallel_map(partial(hash_part, readings), spool.parts, spool.workers)
+def hash_columns(spool: Spool, views: Sequence[View]) -> list[Hashed]:
+    """Hash all of a file's values by each view. The gzipped pieces of a column are joined, and read as one."""
+    parts = parallel_map(partial(hash_part, views), spool.parts, spool.workers)
     columns = (zip(*pieces, strict=True) for pieces in zip(*parts, strict=True))
     return [Hashed(b"".join(hashes), span_of(chain(*spans))) for hashes, spans in columns]
 
 
-def hash_part(readings: Sequence[Reading], part: Part) -> list[Hashed]:
+def hash_part(views: Sequence[View], part: Part) -> list[Hashed]:
     """Hash the values in one part of a file, as their staging table would hold them."""
-    table, _ = converted_columns([reading.column for reading in readings], part, part.cells())
+    table, _ = converted_columns([view.column for view in views], part, part.cells())
     hashed = []
-    for reading, column in zip(readings, table, strict=True):
-        texts, spelled = list(map(str, column)), reading.spelled
+    for view, column in zip(views, table, strict=True):
+        texts, spelled = list(map(str, column)), view.spelled
         hashes = [short_hash(spelled, text) if len(text) < LONG_TEXT else text_hash(text.casefold()) for text in texts]
-        span = span_of(map(spelled, set(texts)) if reading.is_dates else ())
+        span = span_of(map(spelled, set(texts)) if view.is_dates else ())
         hashed.append(Hashed(gzip.compress(b"".join(hashes), compresslevel=1), span))
     return hashed
 

@@ -1,6 +1,6 @@
 """Changes the reporting tables, each time in one transaction with the ledger."""
 
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from etl.audit import AuditEntry, utc_now
@@ -9,11 +9,10 @@ from utils.errors import UserError
 from utils.progress import say
 from utils.text import counted
 
-from swiftprep.contents import Contents
-from swiftprep.inbox import fingerprint_if_readable, written_time
+from swiftprep.inbox import fingerprint_if_readable, inbox_deliveries, written_time
 from swiftprep.job import Job
 from swiftprep.ledger import Ledger, LoadedZip, read_history, read_ledger, record_contents
-from swiftprep.members import clear_work, read_member, unpack_members
+from swiftprep.members import clear_work, is_zip, read_member, unpack_members
 from swiftprep.repeats import check_repeats
 from swiftprep.staging import restoring_staging, stage_delivery, summed_up
 
@@ -71,19 +70,20 @@ def apply_staged(job: Job, name: str, fingerprint: str, arrived: str) -> None:
 
 
 def learn_old_contents(job: Job) -> None:
-    """Sum up the deliveries that jodpy 0.2 loaded, if they are still here. It recorded only their fingerprints."""
+    """Sum up the zips that jodpy 0.2 loaded, if they are still in the inbox. It recorded only their fingerprints."""
     settings, known = job.settings, read_history(job.db)
-    for loaded in read_ledger(job.db):
-        delivery = settings.inbox / loaded.zip
-        if loaded.zip in known or fingerprint_if_readable(settings, delivery) != loaded.fingerprint:
+    unknown = {loaded.fingerprint for loaded in read_ledger(job.db) if loaded.zip not in known}
+    for delivery in filter(is_zip, inbox_deliveries(settings) if unknown else ()):
+        if fingerprint_if_readable(settings, delivery) not in unknown:
             continue
-        contents = Contents(loaded.fingerprint, "", [])  # so that one which cannot be read is tried only once
-        with suppress(UserError), ExitStack() as stack:
-            members = unpack_members(settings, delivery)
-            spools = {member: stack.enter_context(read_member(settings, member)) for member in members}
-            contents = summed_up(job, delivery, spools)
+        try:
+            with ExitStack() as stack:
+                members = unpack_members(settings, delivery)
+                spools = {member: stack.enter_context(read_member(settings, member)) for member in members}
+                record_contents(job.db, summed_up(job, delivery, spools))
+        except UserError as error:
+            say(f"warning: rows that repeat those of {delivery.name} cannot be noticed, until it can be read: {error}")
         clear_work(settings, delivery)
-        record_contents(job.db, contents)
 
 
 def reindex_tables(job: Job) -> None:

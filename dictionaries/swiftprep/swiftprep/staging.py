@@ -133,12 +133,10 @@ LOADERS: dict[str, Callable[[Job, Member, Spool], Loaded]] = {"own": load_member
 
 def summed_up(job: Job, delivery: Path, spools: dict[Member, Spool]) -> Contents:
     """Sum up a delivery's rows, with their values read as the staging tables read them."""
-    files = []
+    files, policy = [], STAGING_POLICY._replace(review=None)  # its questions have been asked
     for member, spool in spools.items():
-        table, options = stored_table(job.db, member.table), options_for(job.settings, member)
-        columns = Planner(
-            table, spool, STAGING_POLICY._replace(review=None), options, recall(job.db, member.table)
-        ).columns()
+        table, memory = stored_table(job.db, member.table), recall(job.db, member.table)
+        columns = Planner(table, spool, policy, options_for(job.settings, member), memory).columns()
         files.append(file_rows(member, spool, columns))
     return contents_of(fingerprint(job.settings, delivery), files)
 
