@@ -6,7 +6,6 @@ from decimal import Decimal, localcontext
 from pathlib import Path
 
 import pytest
-from etl import row_command
 from etl.conversion import converter
 from etl.database import connect
 from etl.row_command import rows
@@ -276,8 +275,9 @@ def test_a_helper_may_be_named_like_a_stage(feed):
     assert pipeline("stages.py", "in.csv", "out.csv").written == 1
 
 
-def test_a_file_that_spark_would_pass_over_is_refused():
+@pytest.mark.engine
+def test_a_file_that_spark_would_pass_over_is_refused(jod):
     for name in ("1.csv", "_2.csv"):
         Path(name).write_text("n\n1\n")
-    with pytest.raises(UserError, match=r"_2\.csv: Spark passes over"):
-        row_command.rows("cat", "*.csv", "out.tsv", engine="spark")
+    done = jod("run", "rows", "cat", f"{Path.cwd().as_uri()}/*.csv", "out.tsv", "--engine", "spark", status=1)
+    assert "_2.csv: Spark passes over" in done.stderr

@@ -1,6 +1,5 @@
 """Runs a row job on Spark. The executors get the linked script, and run the same worker as one machine does."""
 
-import glob
 import importlib.util
 import os
 import pickle
@@ -44,7 +43,6 @@ Shipper = Callable[[Callable[[Any], Any]], Callable[[Any], Any]]
 def move_on_spark(job: Job, tally: Tally, master: str | None = None) -> None:
     """Read, transform and write through Spark. Nothing is written until every row has been transformed."""
     work = job.work()
-    _check_source(job.source)
     _check_target(job)
     with _spark_session(master, job.workers) as spark, _shipped_script(spark) as ship:
         on_disk = _spark_package().StorageLevel.DISK_ONLY
@@ -161,6 +159,7 @@ def _read(spark: Any, ship: Shipper, job: Job) -> Any:
         return spark.sparkContext.union([spark.sparkContext.parallelize(lump, 1) for lump in lumps])
     if os.path.exists(job.source):
         path = re.sub(r"[][{}*?\\]", r"\\\g<0>", path)  # a name, then, and not a pattern
+    _refuse_passed_over(spark, path)
     if form == "parquet":
         frame = spark.read.option("mergeSchema", True).parquet(path)
         frame = frame.selectExpr("_metadata.file_path", "_metadata.file_block_start", "*")
@@ -246,12 +245,14 @@ def _is_folder(target: str) -> bool:
     return "://" in target or target.endswith("/")
 
 
-def _check_source(source: str) -> None:
-    """Refuse a pattern or a folder on this machine that has data under a name that Spark would pass over."""
-    for found in map(Path, [source] if os.path.exists(source) else glob.glob(source)):
-        for file in found.iterdir() if found.is_dir() else [found]:
-            if file.name.startswith("_") and format_of(file.name) and not _is_read_by_driver(source):
-                raise UserError("Spark passes over a name that starts with _", "Rename the file.", str(file))
+def _refuse_passed_over(spark: Any, location: str) -> None:
+    """Refuse a pattern or a folder, in any storage, that has data under a name that Spark would pass over."""
+    pattern = spark._jvm.org.apache.hadoop.fs.Path(location)
+    storage = pattern.getFileSystem(spark._jsc.hadoopConfiguration())
+    for found in storage.globStatus(pattern) or ():
+        for file in storage.listStatus(found.getPath()) if found.isDirectory() else [found]:
+            if (name := file.getPath().getName()).startswith("_") and format_of(name):
+                raise UserError("Spark passes over a name that starts with _", "Rename the file.", name)
 
 
 def _check_target(job: Job) -> None:
