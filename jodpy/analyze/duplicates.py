@@ -90,10 +90,10 @@ def _of_methods(fingerprints: Fingerprints, words: list[_Piece], of_words: list[
     )
     large = {piece.full_name: piece for piece in methods if piece.size >= _SMALLEST_EDITED_COPY}
     equal = _buckets(large.values(), meaning)
-    reports = {name: number for number, found in enumerate(of_words) for name in found.words}
+    reports = {name: number for number, report in enumerate(of_words) for name in report.words}
 
-    def is_new(found: Duplicate) -> bool:
-        owners = [large[name].symbol for name in found.words]
+    def is_new(duplicate: Duplicate) -> bool:
+        owners = [large[name].symbol for name in duplicate.words]
         numbers = {reports.get(owner.full_name) for owner in owners}
         return len(numbers) > 1 or None in numbers or len(set(owners)) < len(owners)
 

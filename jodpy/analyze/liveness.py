@@ -56,7 +56,7 @@ def _offered(tests: Tests, unit: Unit, in_texts: set[str]) -> list[Symbol]:
     names = [*(resolver.listed_exports(unit) or ()), "main", "__getattr__", *in_texts.intersection(unit.sites)]
     names += tests.support(unit) if is_conftest(unit) else []
     symbols = [resolver.own_symbol(unit, name) for name in names]
-    if unit.module and unit.module.source.is_package:  # it imports names in order to offer them
+    if unit.is_package:  # it imports names in order to offer them
         every = (resolver.own_symbol(unit, name) for name in resolver.names_of(unit))
         symbols += [symbol for symbol in every if symbol.bindings]
     return symbols

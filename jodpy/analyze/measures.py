@@ -74,7 +74,7 @@ def measure(code: Codebase, words: Sequence[StoredWord]) -> Measures:
 
 def _of_methods(code: Codebase, symbol: Symbol, word: StoredWord, is_tested: bool) -> Iterator[WordMeasures]:
     methods = methods_of(word)
-    uses = [use for maker in code.makers(symbol) for use in code.uses(maker)] if methods else []
+    uses = code.uses_in(code.makers(symbol) if methods else ())
     stored = [(use.span[0], source) for use in uses for source in code.sources(use.symbol) if source is not symbol]
     for found in methods:
         method = found.method

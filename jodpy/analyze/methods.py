@@ -1,7 +1,6 @@
 """Who calls a method. A caller is sure if the class of the object is known, and otherwise only possible."""
 
 import ast
-from bisect import bisect_right
 from functools import cache
 from typing import NamedTuple
 
@@ -9,8 +8,6 @@ from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Namespace, Statement, Symbol, Use
 from jodpy.program.methods import StoredMethod
 from jodpy.source.guards import dotted_name, last_name
-from jodpy.source.model import Method
-from jodpy.store.modules import Module
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _ADD_NO_METHODS = {"builtins.object", "abc.ABC", "abc.ABCMeta", "typing.Generic", "typing.Protocol"}
@@ -43,7 +40,6 @@ class MethodCalls:
         self._orders: dict[Symbol, list[Symbol | None]] = {}
         self.sure_calls, self._reads_of = cache(self._find_sure_calls), cache(self._find_reads)
         self._uses_by_start, self._attributes_in = cache(self._index_uses), cache(_attributes_in)
-        self._spans, self._by_name = cache(_method_spans), cache(_methods_by_name)
 
     def sure_callers(self, method: StoredMethod) -> list[Site]:
         return self._reads_of(_own_name(method)).sure.get(method, [])
@@ -86,9 +82,9 @@ class MethodCalls:
     def method_at(self, statement: Statement, offset: int) -> StoredMethod | None:
         module = statement.unit.module
         assert module
-        spans = self._spans(module)
-        _, end, method = spans[bisect_right(spans, offset, key=lambda span: span[0]) - 1]
-        return StoredMethod(module, method) if method and offset < end else None
+        methods = (method for name in statement.part.binds for method in module.methods_by_word.get(name, ()))
+        around = (method for method in methods for start, end in method.spans if start <= offset < end)
+        return next((StoredMethod(module, method) for method in around), None)
 
     def _uses_at(self, statement: Statement, node: ast.AST) -> list[Use]:
         """The references that start where `node` does."""
@@ -139,19 +135,13 @@ class MethodCalls:
         dotted = dotted_name(node).split(".")
         for use in self._uses_at(statement, node):
             sources, is_here = self.code.sources(use.symbol), list(use.ref.chain[: len(dotted)]) == dotted
-            if is_here and len(sources) == 1 and self._is_class(sources[0]) and len(dotted) >= use.links:
-                inner = "".join(f"{name}." for name in dotted[use.links :])
-                if not inner or self._has_member(sources[0], inner):
-                    return _Receiver(sources[0], inner, is_exact=True)
+            kinds = {binder.part.kind for word in sources for binder in word.binders if isinstance(binder, Statement)}
+            if is_here and len(sources) == 1 and kinds == {"class"} and len(dotted) >= use.links:
+                word, inner = sources[0], "".join(f"{name}." for name in dotted[use.links :])
+                methods = word.unit.module.methods if word.unit.module else []
+                if not inner or any(method.name.startswith(f"{word.name}.{inner}") for method in methods):
+                    return _Receiver(word, inner, is_exact=True)
         return None
-
-    def _is_class(self, symbol: Symbol) -> bool:
-        binders = (binder for binder in symbol.binders if isinstance(binder, Statement))
-        return all(binder.part.kind == "class" for binder in binders)
-
-    def _has_member(self, word: Symbol, start: str) -> bool:
-        methods = word.unit.module.methods if word.unit.module else []
-        return any(method.name.startswith(f"{word.name}.{start}") for method in methods)
 
     def _is_of_a_module(self, statement: Statement, node: ast.AST) -> bool:
         """As in `requests.get`, or `helpers.get` where that is a stored module."""
@@ -169,8 +159,9 @@ class MethodCalls:
         for word in self._resolution_order(receiver.word)[receiver.is_super :]:
             if word is None or word.unit.module is None:
                 return None
-            if method := self._by_name(word.unit.module).get(f"{word.name}.{receiver.inner}{name}"):
-                return StoredMethod(word.unit.module, method)
+            for method in word.unit.module.methods_by_word.get(word.name, ()):
+                if method.name == f"{word.name}.{receiver.inner}{name}":
+                    return StoredMethod(word.unit.module, method)
         return None
 
     def _resolution_order(self, word: Symbol) -> list[Symbol | None]:
@@ -193,15 +184,6 @@ def _own_name(method: StoredMethod) -> str:
 def _attributes_in(statement: Statement) -> list[ast.AST]:
     found = (node for node in statement.syntax.parents if _attribute_name(node))
     return sorted(found, key=lambda node: statement.syntax.span(node)[1])
-
-
-def _method_spans(module: Module) -> list[tuple[int, int, Method | None]]:
-    spans = [(start, end, method) for method in module.methods for start, end in method.spans]
-    return [(-1, 0, None), *sorted(spans, key=lambda span: span[0])]
-
-
-def _methods_by_name(module: Module) -> dict[str, Method]:
-    return {method.name: method for method in module.methods}
 
 
 def _end_of_name(statement: Statement, node: ast.AST) -> int:

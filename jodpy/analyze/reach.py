@@ -1,7 +1,7 @@
 """The call graph in a wide sense: what running some code may lead to, by names, registries and reflection."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 
 from jodpy.analyze.registries import Registry
 from jodpy.program.codebase import Codebase
@@ -22,6 +22,7 @@ class Reach:
         self.code, self.registered, self.cautious = code, registered, cautious
         self.loaders: dict[Pattern, Reflection] = {}  # those that were met, one for each set of modules
         self.from_symbol, self._matching = cache(self._from_symbol), cache(self._find_matching)
+        self._all_units = cache(code.units)
 
     def closure(self, symbols: Iterable[Symbol]) -> set[Symbol]:
         return set(closure(symbols, self.from_symbol))
@@ -35,7 +36,7 @@ class Reach:
         return set(closure(targets, lambda used: users.get(used, ())))
 
     def _from_symbol(self, symbol: Symbol) -> list[Symbol]:
-        named = [found for maker in self.code.makers(symbol) for found in self.from_statement(maker)]
+        named = [word for maker in self.code.makers(symbol) for word in self.from_statement(maker)]
         return [*named, *self.registered.get(symbol, ())]
 
     def from_statement(self, statement: Statement) -> Iterator[Symbol]:
@@ -57,7 +58,7 @@ class Reach:
         return self.plug_in_words(reflection.units)
 
     def units_of(self, reflection: Reflection) -> Sequence[Unit]:
-        return self._all_units if reflection.modules.is_any else reflection.units
+        return self._all_units() if reflection.modules.is_any else reflection.units
 
     def matching(self, units: Sequence[Unit], names: Pattern) -> list[Symbol]:
         """The definitions behind the globals of these modules whose names match."""
@@ -76,7 +77,3 @@ class Reach:
         """The public words of those of these modules that only a loader can load."""
         plug_ins = [unit for unit in units if not self.code.importers.get(unit) and not unit.has_main]
         return [symbol for symbol in self.matching(plug_ins, ANY) if not symbol.name.startswith("_")]
-
-    @cached_property
-    def _all_units(self) -> list[Unit]:
-        return self.code.units()

@@ -47,7 +47,7 @@ class Registries:
                 registries += self._by_method(source, use) if use.rest else self._by_decorator(source, statement)
         for use in code.bases_in(statement):
             registries += self._outside(use)
-            registries += (found for base in code.ancestry(use.symbol) for found in self._by_base(base))
+            registries += (registry for base in code.ancestry(use.symbol) for registry in self._by_base(base))
         return list(dict.fromkeys(registries))
 
     def _outside(self, use: Use) -> list[Registry]:
@@ -56,9 +56,7 @@ class Registries:
 
     def _by_method(self, owner: Symbol, use: Use) -> list[Registry]:
         """In `@app.route`, `app` is the registry. If a library made it, that library may call its members."""
-        made_with = (
-            named for maker in self.code.makers(owner) for named in self.code.uses(maker) if named.at_load_time
-        )
+        made_with = (named for named in self.code.uses_in(self.code.makers(owner)) if named.at_load_time)
         return [owner, ".".join(use.ref.chain)] if any(map(self._outside, made_with)) else [owner]
 
     def _by_decorator(self, decorator: Symbol, statement: Statement) -> list[Registry]:
@@ -73,8 +71,8 @@ class Registries:
         effects = self._analysis.of(statement)
         if not self._analysis.gave_up.keys().isdisjoint([statement, *effects.ran]):
             return None
-        changed = self._bound_by(found.maker for found in effects.changes if found.maker)
-        handed_on = (found for found in reachable(effects.escapes, set()) if isinstance(found, Function))
+        changed = self._bound_by(value.maker for value in effects.changes if value.maker)
+        handed_on = (value for value in reachable(effects.escapes, set()) if isinstance(value, Function))
         may_run = statement in effects.ran or any(function.maker is statement for function in handed_on)
         return [*changed, *effects.rebinds, *[decorator.full_name] * may_run]
 
@@ -90,11 +88,8 @@ class Registries:
     def _asked_for_subclasses(self) -> set[Symbol]:
         """The classes that may be the `cls` of `cls.__subclasses__()`: those near such a call."""
         code = self.code
-        askers = [
-            statement
-            for statement in code.mentions("__subclasses__")
-            if any(found.what == "__subclasses__" for found in code.reflections(statement))
-        ]
+        lookups = code.reflections_in(code.mentions("__subclasses__"))
+        askers = [lookup.statement for lookup in lookups if lookup.what == "__subclasses__"]
         words = self._bound_by(askers)
         callers = (use.statement for word in words for use in code.uses_of(word) if use.is_called and not use.rest)
         return {*words, *(symbol for statement in (*askers, *callers) for symbol in code.named_in(statement))}

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from jodpy.program.codebase import Codebase
-from jodpy.program.graph import Binding, Namespace, Outside, Statement, Symbol, Use
+from jodpy.program.graph import Namespace, Outside, Statement, Symbol, Use
 from jodpy.program.program import is_star
 from jodpy.program.reflection import Kind
 from jodpy.program.syntax import parse_statement
@@ -50,8 +50,7 @@ class Shaper:
         for statement in code.makers(symbol):
             self._add(statement)
         # What else binds the name is part of what it is.
-        imports = (binder for binder in symbol.binders if isinstance(binder, Binding) and not is_star(binder))
-        self._tokens += [f"{binding.found.module}:{binding.name}" for binding in imports]
+        self._tokens += [f"{bound.found.module}:{bound.name}" for bound in symbol.bindings if not is_star(bound)]
         needs = tuple(self._needs)
         self.shape = Shape(tuple(self._tokens), tuple(self._spellings), needs)
         self.methods = {name: Shape(tuple(own[0]), tuple(own[1]), needs) for name, own in self._methods.items()}
@@ -73,8 +72,8 @@ class Shaper:
                 own_spellings += self._spellings[starts[1] :]
         for use in code.uses(statement):
             self._add_unseen(use)
-        for found in code.reflections(statement):
-            for name in found.names.globs if found.kind is Kind.CALLER_NAMES and found.names.is_exact else ():
+        for query in code.reflections(statement):
+            for name in query.names.globs if query.kind is Kind.CALLER_NAMES and query.names.is_exact else ():
                 self._meaning(code.resolver.symbol(statement.unit, name))
 
     def _add_unseen(self, use: Use) -> None:
@@ -121,7 +120,7 @@ class Shaper:
         """The statements that choose between imports for a name, as `try: import ujson as json` does."""
         for name in self.code.chain(symbol):
             if len(name.binders) > 1 and not name.home:
-                imports = (binder.statement for binder in name.binders if isinstance(binder, Binding))
+                imports = (binding.statement for binding in name.bindings)
                 yield from dict.fromkeys(statement for statement in imports if statement.part.kind != "import")
 
 
@@ -136,10 +135,8 @@ class _Flattened:
             meanings = self.globals.setdefault(".".join(use.ref.chain[: use.links]), [])
             meanings += [] if use.symbol in meanings else [use.symbol]
         self._has_dotted_globals = any("." in spelling for spelling in self.globals)
-        scopes, heads = (
-            statement.detail.scopes,
-            {ref.chain[0] for ref in statement.detail.refs if not ref.flags & LOCAL},
-        )
+        scopes = statement.detail.scopes
+        heads = {ref.chain[0] for ref in statement.detail.refs if not ref.flags & LOCAL}
         self.locals = {name for scope in scopes for name in scope.names}
         # A name that is also an attribute, a keyword or a global cannot be changed without a trace.
         self.fixed = {name for scope in scopes if scope.is_class for name in scope.names} | (heads & self.locals)
@@ -214,7 +211,7 @@ class _Flattened:
         for symbol in self.globals.get(dotted_name(call.func), ()):
             for maker in self.code.definitions(symbol):
                 if maker.part.kind == "function" and isinstance(function := maker.syntax.root, _FUNCTIONS):
-                    self.tokens += [f".{found.arg}" for found in (*function.args.args, *function.args.kwonlyargs)]
+                    self.tokens += [f".{given.arg}" for given in (*function.args.args, *function.args.kwonlyargs)]
 
 
 @lru_cache(maxsize=32)

@@ -2,7 +2,6 @@
 
 import io
 import tokenize
-from collections import Counter
 from typing import NamedTuple
 
 from jodpy.analyze.measures import Measures, measure
@@ -12,7 +11,6 @@ from jodpy.link.forms.output import Output
 from jodpy.link.script import HeldWord, Script, join_chunks
 from jodpy.program.codebase import Codebase
 from jodpy.store.dictionary import StoredWord
-from jodpy.store.modules import Module
 
 _LAYOUT = {"COMMENT", "NL", "NEWLINE", "INDENT", "DEDENT", "ENDMARKER"}
 _LARGEST_SHOWN = 5
@@ -59,7 +57,8 @@ def statistics(script: Script) -> Statistics:
     carried_words = [
         word for module in modules if module.dictionary for word in module.dictionary.words_of(module.name)
     ]
-    words = [*_stored(linked), *carried_words]
+    homes = ((word.module.dictionary, word.full_name) for word in linked)
+    words = [*filter(None, (dictionary.word(name) for dictionary, name in homes if dictionary)), *carried_words]
     chunk_bytes = {chunk.statement: len(chunk.text.encode()) for chunk in script.chunks}
     linked_bytes = {word.full_name: sum(map(chunk_bytes.__getitem__, word.statements)) for word in linked}
     sizes = [
@@ -69,38 +68,29 @@ def statistics(script: Script) -> Statistics:
     nouns = (word for word in linked if word.kind == "noun")
     noun = max(nouns, key=lambda word: linked_bytes[word.full_name], default=None)
     built, minimized = Output(script).data, len(Output(script, minimized=True).data)
-    in_groups, foreign = _shared(script, words)
+    measures, (in_groups, foreign) = _measures(script, words), _shared(script, words)
     return Statistics(
         words=len(words),
-        kinds=dict(Counter(word.kind for word in words).most_common()),
+        kinds=measures.kinds,
         script_bytes=len(built),
         script_lines=built.count(b"\n"),
         minimized_bytes=minimized,
         largest_noun=noun.full_name if noun else "",
         minimized_bytes_without_largest_noun=minimized - (_minimized_share(script, noun) if noun else 0),
         mean_bytes_per_word=round(minimized / len(words), 1) if words else 0.0,
-        tokens=sum(map(count_tokens, [script.code, *_readable(modules)])),
+        tokens=sum(map(count_tokens, [script.code, *(module.text for module in modules if not module.outline.error)])),
         own_words=len(words) - len(in_groups | foreign),
         shared_words=len(in_groups | foreign),
         shared_with_groups=len(in_groups),
         from_other_dictionaries=len(foreign),
         largest_words=sorted(sizes, key=lambda size: -size.bytes)[:_LARGEST_SHOWN],
-        measures=_measures(script, words),
+        measures=measures,
         carried_words=len(carried_words),
         carried=[
             CarriedSize(carried.name, len(carried.files), sum(map(len, carried.files.values())), carried.reason)
             for carried in script.carried
         ],
     )
-
-
-def _stored(held: list[HeldWord]) -> list[StoredWord]:
-    homes = ((word.module.dictionary, word.full_name) for word in held)
-    return list(filter(None, (dictionary.word(name) for dictionary, name in homes if dictionary)))
-
-
-def _readable(modules: list[Module]) -> list[str]:
-    return [module.text for module in modules if not module.outline.error]
 
 
 def _measures(script: Script, words: list[StoredWord]) -> Measures:
@@ -120,9 +110,8 @@ def count_tokens(code: str) -> int:
 
 
 def _minimized_share(script: Script, word: HeldWord) -> int:
-    """The bytes that a linked word adds to what `compj` writes."""
-    others = join_chunks([chunk for chunk in script.chunks if chunk.statement not in word.statements])
-    return len(minimize(script.code).encode()) - len(minimize(others).encode())
+    """The size of a linked word, as `compj` would write it alone."""
+    return len(minimize(join_chunks([chunk for chunk in script.chunks if chunk.statement in word.statements])).encode())
 
 
 def _shared(script: Script, words: list[StoredWord]) -> tuple[set[str], set[str]]:

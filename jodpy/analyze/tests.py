@@ -92,7 +92,7 @@ class Tests:
         calls = [use for use in code.uses(statement) if use.is_called]
         return (
             holds([statement.syntax.root], ast.Assert)
-            or any(found.kind in (Kind.GLOBALS, Kind.EVAL) for found in code.reflections(statement))
+            or any(lookup.kind in (Kind.GLOBALS, Kind.EVAL) for lookup in code.reflections(statement))
             or "builtins.setattr" in map(code.resolver.outside_name, calls)
             or (not statement.part.binds and any(code.sources(use.symbol) for use in calls))
         )
@@ -141,15 +141,10 @@ class Tests:
             return [other for other in self.code.units("fixture") if other.is_loose and other is not unit]
         assert unit.module
         assert unit.module.dictionary
-        folders = unit.module.source.package.split(".") if unit.module.source.package else []
-        found = (
-            unit.module.dictionary.module(".".join([*folders[:end], "conftest"])) for end in range(len(folders) + 1)
-        )
-        return [
-            self.code.unit(module)
-            for module in found
-            if module and module.props.get("root") == unit.module.props.get("root")
-        ]
+        folders = unit.source.package.split(".") if unit.source.package else []
+        names = (".".join([*folders[:end], "conftest"]) for end in range(len(folders) + 1))
+        modules, root = filter(None, map(unit.module.dictionary.module, names)), unit.module.props.get("root")
+        return [self.code.unit(module) for module in modules if module.props.get("root") == root]
 
     # ---- what they exercise ----
 

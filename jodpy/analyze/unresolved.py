@@ -27,10 +27,12 @@ class Unresolved:
         self._hints = 0
 
     def findings(self, statements: Sequence[Statement]) -> Iterator[Finding]:
-        yield from self._names([use for statement in statements for use in self.code.uses(statement)])
+        yield from self._names(list(self.code.uses_in(statements)))
         for statement in statements:
             imports = [finding for binding in self.code.bindings(statement) for finding in self._import(binding)]
-            imports += (finding for found in statement.imports for finding in self._suspect_import(statement, found))
+            imports += (
+                finding for imported in statement.imports for finding in self._suspect_import(statement, imported)
+            )
             yield from {finding.message: finding for finding in imports}.values()
             yield from self._exports(statement)
 
@@ -57,24 +59,26 @@ class Unresolved:
         return None if use.rest else use.symbol
 
     def _import(self, binding: Binding) -> Iterator[Finding]:
-        found, target = binding.found, self.resolver.target(binding)
-        if found.flags & (OPTIONAL | GUARDED):
+        imported, target = binding.found, self.resolver.target(binding)
+        if imported.flags & (OPTIONAL | GUARDED):
             return
         if isinstance(target, Missing):
-            is_sure = not found.flags & WEAK and not self._may_be_a_module(target.what)
-            place = binding.statement.place(found.start)
+            is_sure = not imported.flags & WEAK and not self._may_be_a_module(target.what)
+            place = binding.statement.place(imported.start)
             yield Finding("unresolved", is_sure, [target.what], place, f"there is no stored module {target.what}")
         elif isinstance(target, Symbol) and _is_absent(target):
             what = f"{target.unit.label} has no {target.name}"
-            yield from self._missing(target, what, binding.statement.place(found.start), found.flags)
+            yield from self._missing(target, what, binding.statement.place(imported.start), imported.flags)
 
-    def _suspect_import(self, statement: Statement, found: Import) -> Iterator[Finding]:
+    def _suspect_import(self, statement: Statement, imported: Import) -> Iterator[Finding]:
         """An import that is taken for a library's, but could be of a stored module that no import root leads to."""
         finder, importer = self.code.loader.finder, statement.unit.module
-        if importer and not found.module.startswith(".") and (suspects := finder.suspects(importer, *found[:2])):
-            cause, remedy = finder.unresolved(importer, found.module, suspects)
-            is_sure = not found.flags & WEAK
-            yield Finding("unresolved", is_sure, [found.module], statement.place(found.start), f"{cause}. {remedy}")
+        if importer and not imported.module.startswith(".") and (suspects := finder.suspects(importer, *imported[:2])):
+            cause, remedy = finder.unresolved(importer, imported.module, suspects)
+            is_sure = not imported.flags & WEAK
+            yield Finding(
+                "unresolved", is_sure, [imported.module], statement.place(imported.start), f"{cause}. {remedy}"
+            )
 
     def _exports(self, statement: Statement) -> Iterator[Finding]:
         unit = statement.unit
@@ -101,7 +105,7 @@ class Unresolved:
         sources = (self.resolver.imported_module(statement, star) for statement, star in unit.stars)
         if any(isinstance(source, Unit) and source.is_unreadable for source in sources):
             return True
-        if unit.module and unit.module.source.is_package and unit in self._module_makers:
+        if unit.is_package and unit in self._module_makers:
             return True
         if unit.is_notebook and _MAGIC_THAT_BINDS.search(unit.text):
             return True
@@ -111,15 +115,13 @@ class Unresolved:
     @cached_property
     def _new_builtins(self) -> list[Reflection]:
         statements = self.code.mentions(*self.code.spellings("builtins", "__builtins__", "install"))
-        reflections = (found for statement in statements for found in self.code.reflections(statement))
-        return [found for found in reflections if found.kind is Kind.BUILTINS]
+        return [writer for writer in self.code.reflections_in(statements) if writer.kind is Kind.BUILTINS]
 
     def _may_be_a_module(self, name: str) -> bool:
         """Whether a package may have this module without a Python file: it is compiled, or made at run time."""
         top = name.partition(".")[0]
-        return name.rpartition(".")[2].startswith("_") or any(
-            top in unit.name.split(".") for unit in self._module_makers
-        )
+        is_made = any(top in unit.name.split(".") for unit in self._module_makers)
+        return is_made or name.rpartition(".")[2].startswith("_")
 
     @cached_property
     def _module_makers(self) -> set[Unit]:
@@ -131,8 +133,8 @@ class Unresolved:
         }
 
 
-def _makes_modules(found: Reflection) -> bool:
-    return found.what.startswith("sys.meta_path") or (found.kind is Kind.MODULE_TABLE and found.may_write)
+def _makes_modules(lookup: Reflection) -> bool:
+    return lookup.what.startswith("sys.meta_path") or (lookup.kind is Kind.MODULE_TABLE and lookup.may_write)
 
 
 def _is_undefined(use: Use) -> bool:

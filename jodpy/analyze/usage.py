@@ -59,7 +59,7 @@ class UsageGraph:
         modules = filter(None, (found.dictionary.module(found.name) for found in named.modules))
         top_levels = [unit for unit in map(code.unit, modules) if self._callees(unit)]
         usage = self._usage(name, [*map(code.symbol_of, named.words), *top_levels])
-        uses = (use for word in named.words for maker in code.statements(word) for use in code.uses(maker))
+        uses = code.uses_in(maker for word in named.words for maker in code.statements(word))
         groups = (group for dictionary in code.dictionaries for group in readable_groups(dictionary))
         return usage._replace(
             outside=code.library_names(uses) if self.with_callees else [],

@@ -107,5 +107,5 @@ def _store(name: str, doc: bool, before: Editable, draft: Path) -> Edited:
             if now.text != before.text:
                 cause = f"{before.label} was changed by another command while you edited it"
                 raise _Overtaken(cause, "Edit it again, and carry your change over.")
-            notes = now.store(change, text)
-        return Edited(before.label, path.first.name, change.revision, notes)
+            now.store(change, text)
+        return Edited(before.label, path.first.name, change.revision, list(now.notes))

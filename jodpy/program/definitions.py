@@ -40,7 +40,7 @@ def own_name_strings(code: Codebase, symbol: Symbol) -> Iterator[tuple[int, int]
 
 
 def makes_class(code: Codebase, symbol: Symbol) -> bool:
-    classes = (found for maker in code.makers(symbol) for found in maker.detail.definitions if found.is_class)
+    classes = (made for maker in code.makers(symbol) for made in maker.detail.definitions if made.is_class)
     factories = (factory for maker in code.makers(symbol) for factory in class_factories(code, maker))
     return any(classes) or any(made_by(code, symbol, _MAKE_A_CLASS)) or any(factories)
 
@@ -71,8 +71,7 @@ def _around(use: Use) -> list[ast.AST]:
 
 def escapes(use: Use) -> bool:
     """Whether an occurrence hands the word on as a value, and does not just call it or annotate with it."""
-    in_annotation = any(start <= use.span[0] < end for start, end in use.statement.detail.annotations)
-    return use.reads and not in_annotation and bool(use.rest or not use.is_called)
+    return use.reads and not use.in_annotation and bool(use.rest or not use.is_called)
 
 
 def unpickling(code: Codebase, modules: list[Unit]) -> list[Use]:
@@ -94,7 +93,7 @@ def name_readers(
     for use in passed if "__name__" in attributes else ():
         around = _around(use)[:3]
         methods = {getattr(node.func, "attr", "") for node in around if isinstance(node, ast.Call)}
-        reads_source = any(found.kind is Kind.SOURCE_TEXT for found in code.reflections(use.statement))
+        reads_source = any(lookup.kind is Kind.SOURCE_TEXT for lookup in code.reflections(use.statement))
         if reads_source or (methods & _NAME_COLUMNS and isinstance(around[0], ast.List | ast.Tuple)):
             yield NameReader(use.statement, use.span[0], True)
     decorators = [source for maker in makers for use in code.decorators(maker) for source in code.sources(use.symbol)]

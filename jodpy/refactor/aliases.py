@@ -29,7 +29,7 @@ class Aliases:
     @property
     def is_rename(self) -> bool:
         """A rename refuses a new name that is taken. A move or a merge keeps the old one there, with an `as`."""
-        return not self.draft.cuts
+        return not self.draft.changes_modules
 
     @property
     def all_uses(self) -> list[Use]:

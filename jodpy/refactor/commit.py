@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from jodpy.analyze.other_files import stored_files, unread_files
-from jodpy.errors import BadSource
+from jodpy.errors import BadSource, first_lines
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Unit
 from jodpy.refactor import groups, texts
 from jodpy.refactor.draft import Draft, Refused, Risk
 from jodpy.refactor.order import OrderCheck
 from jodpy.refactor.tree import Rewritten, rewrite
-from jodpy.refactor.verify import Meanings
+from jodpy.refactor.verify import ImportCheck, MeaningCheck
 from jodpy.source.module import LOOSE, Source
 from jodpy.source.text import deep_recursion
 from jodpy.store import index
@@ -21,7 +21,7 @@ from jodpy.store.path import DictionaryPath
 from jodpy.store.syncing import refuse_if_edited
 from jodpy.store.targets import follow_renames
 
-_RISKS_SHOWN = 20
+_REMEDY = "Nothing was changed. Look at each place; `--force` goes ahead, and with `--dry-run` shows how."
 
 
 class Refactored(NamedTuple):
@@ -46,7 +46,8 @@ def refactor(command: str, plan: Callable[[DictionaryPath, Change], Draft], dry_
                 refuse_if_edited(path)
                 result = _apply(change, plan(path, change))
                 if result.doubts and not force:
-                    raise _too_risky(result.doubts)
+                    places = first_lines([str(risk) for risk in result.doubts])
+                    raise Refused(f"this may break code that jodpy cannot follow:{places}", _REMEDY)
                 if dry_run:
                     raise _DryRun
         except _DryRun:
@@ -62,7 +63,7 @@ def _apply(change: Change, draft: Draft) -> Refactored:
         OrderCheck(draft, modules).check()
     texts.check_readers(draft, modules)
     texts.check_files(draft, unread_files(draft.code))
-    meanings = Meanings(draft, modules)
+    meanings, imports = MeaningCheck(draft, modules), draft.changes_modules and ImportCheck(draft, modules)
     entries = {unit: _new_entry(draft, unit, new.text) for unit, new in modules.items()}
     diffs = [
         groups.diff(unit.text, modules[unit].text, unit.source.file, draft.source_of(unit).file) for unit in modules
@@ -77,7 +78,9 @@ def _apply(change: Change, draft: Draft) -> Refactored:
     follow_renames(change, lambda name: files.get(name) or groups.renamed_target(draft, name))
     texts.check_files(draft, stored_files(draft.code, all_data=True))  # now that the build targets have followed
     stored = [entry.name for entry in entries.values() if entry]
-    meanings.check(Codebase(draft.code.path, draft.code.dictionaries), stored)
+    code = Codebase(draft.code.path, draft.code.dictionaries)
+    for check in filter(None, (meanings, imports)):
+        check.check(code, [code.unit(module) for module in map(change.dictionary.module, stored) if module])
     labels, diff = sorted(name.removeprefix(LOOSE) for name in stored), "".join([*diffs, *changed_groups.values()])
     notes, risks, dictionary = list(draft.notes), list(draft.risks), change.dictionary.name
     return Refactored(draft.summary, dictionary, change.revision, labels, list(changed_groups), diff, notes, risks)
@@ -123,12 +126,3 @@ def _store(change: Change, entries: Mapping[Unit, Entry | None]) -> None:
             change.move(old, entry)
         else:
             change.put(entry, rows)
-
-
-def _too_risky(risks: list[Risk]) -> Refused:
-    listed = "".join(f"\n  {risk}" for risk in risks[:_RISKS_SHOWN])
-    more = f"\n  and {len(risks) - _RISKS_SHOWN} more" if len(risks) > _RISKS_SHOWN else ""
-    return Refused(
-        f"this may break code that jodpy cannot follow:{listed}{more}",
-        "Nothing was changed. Look at each place; `--force` goes ahead, and with `--dry-run` shows how.",
-    )

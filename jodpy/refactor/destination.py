@@ -6,6 +6,7 @@ from jodpy.program import stdlib
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.program import is_star
+from jodpy.refactor.annotations import move_annotations
 from jodpy.refactor.draft import Draft, NewImport, Refused
 from jodpy.refactor.follow import respell, unqualify
 from jodpy.refactor.imports import address, is_importable, submodules_loaded_by
@@ -29,10 +30,6 @@ def is_made_in_place(symbol: Symbol) -> bool:
     return len(plain) < len(symbol.binders) or bool(symbol.late_binders)
 
 
-def has_lazy_annotations(unit: Unit) -> bool:
-    return bool(unit.module and unit.module.outline.lazy_annotations)
-
-
 class Destination:
     def __init__(self, draft: Draft, home: Unit, moving: Collection[Symbol]) -> None:
         self.draft, self.code, self.resolver = draft, draft.code, draft.code.resolver
@@ -45,11 +42,7 @@ class Destination:
         draft.destination = home, before
         for statement in draft.cut_statements:
             self._mend_inside(statement)
-            if has_lazy_annotations(statement.unit) and not has_lazy_annotations(home):
-                if home.statements:
-                    self._quote_annotations(statement)
-                else:
-                    imports.append(NewImport("__future__", "annotations"))
+            move_annotations(draft, statement, home, self.moving)
         for symbol, uses in sorted(self.needs.items(), key=lambda need: _bound_at(need[0])):
             is_weak = sum(bool(binding.found.flags & WEAK) for binding in symbol.bindings) == len(symbol.binders)
             imports += [new._replace(for_type_checkers=is_weak) for new in self._supply(home, symbol, uses)]
@@ -125,17 +118,6 @@ class Destination:
             if new.name and isinstance(source, Unit) and is_importable(source):
                 new = new._replace(module=address(self.code, importer, source, binding))
             yield new
-
-    def _quote_annotations(self, statement: Statement) -> None:
-        """The old module never evaluated its annotations, and some of them could not be."""
-        unit = statement.unit
-        named = [use.span[0] for use in self.code.uses(statement) if use.symbol.name not in stdlib.BUILTINS]
-        for start, end in statement.detail.annotations:
-            text = unit.text[start:end]
-            if text[0] not in "'\"" and any(start <= offset < end for offset in named):
-                quote = "'''" if "\n" in text or {'"', "'"} <= set(text) else "'" if '"' in text else '"'
-                self.draft.edit(unit, start, start, quote)
-                self.draft.edit(unit, end, end, quote)
 
 
 def _bound_at(symbol: Symbol) -> int:

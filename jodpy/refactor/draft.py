@@ -119,6 +119,11 @@ class Draft:
         return Queries(self.code.path)
 
     @property
+    def changes_modules(self) -> bool:
+        """Whether it does more than rename a word."""
+        return bool(self.cuts or self.module_names)
+
+    @property
     def cut_statements(self) -> list[Statement]:
         return sorted(self.cuts, key=lambda statement: statement.time)
 

@@ -1,6 +1,6 @@
 """The things that `edit` can open, each with its text and the way to store a new one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -24,7 +24,8 @@ class Editable(NamedTuple):
     label: str
     suffix: str  # tells the editor the language
     text: str
-    store: Callable[[Change, str], list[str]]  # returns what the user should know
+    store: Callable[[Change, str], object]
+    notes: Sequence[str] = ()  # what the user should know once it is stored
 
 
 def editable(path: DictionaryPath, name: str, doc: bool) -> Editable:
@@ -48,24 +49,20 @@ def _method_or_imported(path: DictionaryPath, name: str) -> Found | None:
     return Found("word", word.full_name, word.dictionary)
 
 
-def _copied(path: DictionaryPath, holder: Dictionary | None, what: str) -> list[str]:
-    if holder is None or holder is path.first:
-        return []
-    return [f"{what} was copied from {holder.name} to {path.first.name}, where it now hides the original"]
-
-
 def _in_module(path: DictionaryPath, module: Module | None, label: str, text: str, replace: _Replace) -> Editable:
     """A user's own module may share its name with a shipped one, and must not give way to a copy of that."""
     assert module
     if module.dictionary is not path.first and path.holder(module.name) is path.first:
         cause = f"{path.first.name} has its own module {module.name}, so it cannot take a copy of this one"
         raise JodError(cause, "Put another dictionary first on the path: `-d NAME`.")
+    notes = _copied(path, module.dictionary, f"module {module.name}")
+    return Editable(label, ".py", text, lambda change, new: replace(change, module, new), notes)
 
-    def store(change: Change, new: str) -> list[str]:
-        replace(change, module, new)
-        return _copied(path, module.dictionary, f"module {module.name}")
 
-    return Editable(label, ".py", text, store)
+def _copied(path: DictionaryPath, holder: Dictionary | None, what: str) -> list[str]:
+    if holder is None or holder is path.first:
+        return []
+    return [f"{what} was copied from {holder.name} to {path.first.name}, where it now hides the original"]
 
 
 def _word(path: DictionaryPath, found: Found) -> Editable:
@@ -86,15 +83,12 @@ def _method(path: DictionaryPath, found: Found) -> Editable:
 
 def _module(path: DictionaryPath, found: Found) -> Editable:
     module = found.dictionary.module(found.name)
-    assert module
-    return _in_module(path, module, f"module {found.name}", module.text, partial(replace_module, path))
+    return _in_module(
+        path, module, f"module {found.name}", module.text if module else "", partial(replace_module, path)
+    )
 
 
 def _new_word(path: DictionaryPath, name: str) -> Editable:
-    def store_loose(change: Change, text: str) -> list[str]:
-        put_loose(path, change, text.encode(), last)
-        return []
-
     bare, kinds = split_kind(name)
     owner, _, last = bare.rpartition(".")
     if "word" not in kinds or not is_name(last):
@@ -102,43 +96,38 @@ def _new_word(path: DictionaryPath, name: str) -> Editable:
     body = "assert ..." if last.startswith("test_") else '"""What it does, in one sentence."""'
     text, found = f"def {last}():\n    {body}\n", path.find(owner, ["module"]) if owner else None
     if found is None:
-        return Editable(last, ".py", text, store_loose)
+        return Editable(last, ".py", text, lambda change, new: put_loose(path, change, new.encode(), last))
     return _in_module(path, found.dictionary.module(found.name), f"{found.name}.{last}", text, partial(add_word, path))
 
 
 def _header(path: DictionaryPath, found: Found) -> Editable:
-    group = found.dictionary.group(found.name)
+    group, notes = found.dictionary.group(found.name), _copied(path, found.dictionary, f"group {found.name}")
     assert group
 
-    def store(change: Change, text: str) -> list[str]:
+    def store(change: Change, text: str) -> None:
         analyse(text, place="the header")
         change.put(group._replace(header=text).entry())
-        return _copied(path, found.dictionary, f"group {group.name}")
 
-    return Editable(f"the header of {group.name}", ".py", group.header, store)
+    return Editable(f"the header of {group.name}", ".py", group.header, store, notes)
 
 
 def _text(path: DictionaryPath, found: Found) -> Editable:
-    entry = found.dictionary.entry("text", found.name)
+    entry, notes = found.dictionary.entry("text", found.name), _copied(path, found.dictionary, found.name)
     assert entry
     try:
         old = entry.data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise JodError(f"{found.name} is not UTF-8 text", "Edit its file, and `jod put` it again.") from None
 
-    def store(change: Change, text: str) -> list[str]:
+    def store(change: Change, text: str) -> None:
         mark = "\ufeff" if entry.data.startswith(b"\xef\xbb\xbf") else ""
         change.put(entry._replace(data=(mark + text.replace("\n", "\r\n" if "\r\n" in old else "\n")).encode()))
-        return _copied(path, found.dictionary, found.name)
 
-    return Editable(found.name, PurePosixPath(found.name).suffix, old.replace("\r\n", "\n"), store)
+    return Editable(found.name, PurePosixPath(found.name).suffix, old.replace("\r\n", "\n"), store, notes)
 
 
 def _document(path: DictionaryPath, found: Found) -> Editable:
-    old = path.document(found)
-
-    def store(change: Change, text: str) -> list[str]:
+    def store(change: Change, text: str) -> None:
         change.set_or_delete(old._replace(text=text if text.strip() else "").entry(found.kind, found.name))
-        return []
 
-    return Editable(f"the document of {found.name}", ".md", old.text, store)
+    return Editable(f"the document of {found.name}", ".md", (old := path.document(found)).text, store)

@@ -1,6 +1,5 @@
 """Keeps groups, their headers and documents in step with the words and modules that they name."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from itertools import product
@@ -12,6 +11,7 @@ from jodpy.refactor.draft import Draft
 from jodpy.store.changes import Change
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.entries import Group
+from jodpy.store.patches import unified
 
 NOT_WRITTEN = "is in dictionary {}, which is not the one that is written"
 
@@ -96,11 +96,11 @@ def follow_in_documents(change: Change, draft: Draft) -> None:
 
 def _shown(group: Group) -> str:
     members = (f"{name} (interface)" if name in group.interface else name for name in group.words)
-    return "\n".join(filter(None, [*members, group.main and f"main = {group.main}", group.header, group.post]))
+    return "".join(
+        f"{line}\n" for line in (*members, group.main and f"main = {group.main}", group.header, group.post) if line
+    )
 
 
 def diff(old: str, new: str, old_file: str, new_file: str) -> str:
-    before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
-    moved = [f"rename from {old_file}", f"rename to {new_file}"] if old_file != new_file else []
-    lines = difflib.unified_diff(before, after, f"a/{old_file}", f"b/{new_file}", lineterm="")
-    return "".join(f"{line}\n" for line in (*moved, *lines))
+    moved = f"rename from {old_file}\nrename to {new_file}\n" if old_file != new_file else ""
+    return moved + unified(old, new, f"a/{old_file}", f"b/{new_file}")

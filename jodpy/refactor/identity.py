@@ -18,28 +18,30 @@ def check_identity(aliases: Aliases) -> None:
     draft, code, word, new = aliases.draft, aliases.code, aliases.old, aliases.relocation
     is_class, kind = makes_class(code, word), next((stored.kind for stored in code.words_behind(word)), "noun")
     _check_conventions(draft, word, new, kind)
-    if new.name != word.name and (is_class or kind != "noun"):
-        _check_name(draft, word, new.name, is_class)
-    for use in code.uses_of(word) if not new.in_place else ():
-        if use.rest[:1] == ["__module__"]:
-            draft.risk(use, "this reads the name of the word's module")
-    if is_class and not new.in_place:
-        check_module_readers(draft, word)
     if is_class:
         old_name, new_name = (word.name, new.name) if new.in_place else (word.full_name, new.full_name)
         draft.note(f"reprs and messages that said {old_name} will say {new_name}")
+    if new.name != word.name and (is_class or kind != "noun"):
+        _check_name(draft, word, new.name, is_class)
+    if not new.in_place:
+        _check_module(draft, word, is_class)
     if may_be_pickled(code, word) and (new.name != word.name or not aliases.stays_bound):
         check_pickles(draft, word.full_name, [word])
-    for statement in {*code.makers(word), *(use.statement for use in aliases.all_uses)} if not new.in_place else ():
-        if any(factory is word or statement in word.binders for factory in class_factories(code, statement)):
-            draft.risk(
-                statement, "this class takes its module from the function that makes it, and pickle goes by that"
-            )
     # `__reduce__` may give the name of a global, which pickle looks up in the module of the instance's class.
     classes = code.reached([word], depth=1) if kind == "noun" else [] if new.in_place else [word]
     for maker in (maker for cls in classes for maker in code.makers(cls) if maker.part.kind == "class"):
         if any({"__reduce__", "__reduce_ex__"}.intersection(scope.names) for scope in maker.detail.scopes):
             draft.risk(maker, "pickle may look for an instance by its name, in the module of this class")
+
+
+def _check_module(draft: Draft, word: Symbol, is_class: bool) -> None:
+    for use in draft.code.uses_of(word):
+        if use.rest[:1] == ["__module__"]:
+            draft.risk(use, "this reads the name of the word's module")
+        if any(factory is word or not use.reads for factory in class_factories(draft.code, use.statement)):
+            draft.risk(use.statement, "pickle looks for this class in the module of the function that makes it")
+    if is_class:
+        check_module_readers(draft, word)
 
 
 def check_module_readers(draft: Draft, cls: Symbol) -> None:

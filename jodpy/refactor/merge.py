@@ -1,7 +1,6 @@
 """Sends the users of copied words to one of them, and deletes the copies."""
 
 import ast
-import difflib
 import tokenize
 from collections.abc import Sequence
 
@@ -20,6 +19,7 @@ from jodpy.refactor.sameness import check_sameness
 from jodpy.refactor.targets import codebase_for, writable_word
 from jodpy.source.secrets import masked
 from jodpy.source.text import tokens_of
+from jodpy.store.patches import unified
 from jodpy.store.path import DictionaryPath
 
 _DIFFERENCES_SHOWN = 5
@@ -71,9 +71,9 @@ def _different(code: Codebase, fingerprints: Fingerprints, kept: Symbol, copy: S
 
 
 def _diff(code: Codebase, one: Symbol, other: Symbol) -> str:
-    old, new = ["\n".join(maker.code for maker in code.makers(symbol)).split("\n") for symbol in (one, other)]
-    if lines := list(difflib.unified_diff(old, new, one.full_name, other.full_name, lineterm="")):
-        return "\n".join(lines)
+    old, new = ("".join(f"{maker.code}\n" for maker in code.makers(symbol)) for symbol in (one, other))
+    if old != new:
+        return unified(old, new, one.full_name, other.full_name).rstrip()
     return f"{one.full_name} and {other.full_name} read alike, but their imports, their globals or their order differ"
 
 

@@ -8,11 +8,10 @@ from jodpy.errors import UsageError
 from jodpy.program import load_time, stdlib
 from jodpy.program.graph import Outside, Statement, Symbol, Unit, Use, statement_of
 from jodpy.program.load_order import imported_steps
-from jodpy.program.syntax import text_of
 from jodpy.program.traversal import closure
-from jodpy.refactor import lookups, texts
+from jodpy.refactor import lookups
 from jodpy.refactor.aliases import Aliases, clashes
-from jodpy.refactor.destination import CLASH_REMEDY, Destination, has_lazy_annotations, is_made_in_place, needs_of
+from jodpy.refactor.destination import CLASH_REMEDY, Destination, is_made_in_place, needs_of
 from jodpy.refactor.draft import Draft, Refused, Relocation
 from jodpy.refactor.follow import follow
 from jodpy.refactor.identity import check_identity
@@ -67,7 +66,7 @@ class _Move:
         for symbol, uses in self._needs().items():
             self._check_need(symbol, uses)
         for statement in draft.cut_statements:
-            self._check_statement(statement)
+            self._check_loading(statement)
         lookups.check_moved_code(draft, home, self.moving)
         requalified = follow(draft, list(self.moving.values()))
         Destination(draft, home, self.moving).receive(self._position())
@@ -140,38 +139,47 @@ class _Move:
                     raise self.draft.refusal(place, cause, CLASH_REMEDY)
         if aliases.staying_uses:
             self._check_constant(word, aliases.staying_uses)
-        # In an import cycle, others see a module half loaded; and a script that is also imported runs twice.
-        source, makers = word.unit, code.makers(word) or [statement_of(word.binders[0])]
-        may_differ = makers[1:] or (source.has_main and any(maker.part.kind == "statement" for maker in makers))
-        may_differ = may_differ or any(binding.found.flags & (OPTIONAL | CAUGHT) for binding in aliases.bindings)
+        self._check_single_value(aliases)
+
+    def _check_single_value(self, aliases: Aliases) -> None:
+        """In an import cycle, others see a module half loaded. One that has two names, as a script has, runs twice."""
+        code, word, source = self.code, aliases.old, aliases.old.unit
+        first, *others = code.makers(word) or [statement_of(word.binders[0])]
+        is_tested = any(binding.found.flags & (OPTIONAL | CAUGHT) for binding in aliases.bindings)
+        may_differ = others or is_tested or (source.has_main and first.part.kind == "statement")
         if may_differ and source in closure(code.imports_of(source), code.imports_of):
-            self.draft.risk(makers[0], f"{source.name} imports itself, and may then see another {word.name}")
-        if makers[0].part.kind != "function" and is_imported_under_two_names(code, source):
-            self.draft.risk(makers[0], f"{source.name} is imported under two names, and each has its own {word.name}")
+            self.draft.risk(first, f"{source.name} imports itself, and may then see another {word.name}")
+        if first.part.kind != "function" and is_imported_under_two_names(code, source):
+            self.draft.risk(first, f"{source.name} is imported under two names, and each has its own {word.name}")
 
     def _check_need(self, symbol: Symbol, uses: list[Use]) -> None:
         """What the moved code will import must be what it saw in its old module."""
-        code, draft, name = self.code, self.draft, symbol.name
         self._check_constant(symbol, uses)
-        lookups.check_writers(draft, symbol)
-        lookups.check_imported_value(draft, uses[0])
+        lookups.check_writers(self.draft, symbol)
+        lookups.check_imported_value(self.draft, uses[0])
         for use in uses:
-            if not symbol.binders and name in stdlib.MODULE_HOOKS:
-                draft.risk(use, self._what_the_new_module_changes(use))
-            elif not (symbol.is_defined or use.via or name in stdlib.BUILTINS or use.ref.flags & (LAZY | WEAK)):
-                draft.risk(use, f"no statement defines {name}, so {self.home.name} cannot import it")
-            elif name in stdlib.BUILTINS and code.own_binders(symbol) and load_time.may_be_unbound(code, use):
-                draft.risk(use, f"{name} may be the builtin here, which cannot be imported")
-            elif any(binder.part.kind == "delete" for binder in symbol.binders):
-                draft.risk(use, f"{name} is deleted, so it may not be there to import")
-        is_at_home = any(source.unit is self.home for use in uses for source in code.sources(use.symbol))
-        if is_at_home and self.home.has_main and uses[0].statement.unit in closure([self.home], code.imports_of):
-            draft.risk(uses[0], f"run as a script, {self.home.name} is imported again, and has this twice")
+            if reason := self._why_not_the_same(symbol, use):
+                self.draft.risk(use, reason)
         # A function may set a library up, and only then import the word, which takes a variable from that library.
         origin = self.resolver.origin(symbol)
         if isinstance(origin, Outside) and origin.name and not table().is_inert(origin.dotted):
             for binding in (binding for aliases in self.moving.values() for binding in aliases.bindings):
                 self._check_late_import(binding.statement, binding.found, origin.dotted)
+
+    def _why_not_the_same(self, symbol: Symbol, use: Use) -> str:
+        code, home, name = self.code, self.home, symbol.name
+        if not symbol.binders and name in stdlib.MODULE_HOOKS:
+            return self._what_the_new_module_changes(use)
+        if not (symbol.is_defined or use.via or name in stdlib.BUILTINS or use.ref.flags & (LAZY | WEAK)):
+            return f"no statement defines {name}, so {home.name} cannot import it"
+        if name in stdlib.BUILTINS and code.own_binders(symbol) and load_time.may_be_unbound(code, use):
+            return f"{name} may be the builtin here, which cannot be imported"
+        if any(binder.part.kind == "delete" for binder in symbol.binders):
+            return f"{name} is deleted, so it may not be there to import"
+        is_of_script = home.has_main and any(source.unit is home for source in code.sources(use.symbol))
+        if is_of_script and use.statement.unit in closure([home], code.imports_of):
+            return f"run as a script, {home.name} is imported again, and has this twice"
+        return ""
 
     def _check_constant(self, symbol: Symbol, uses: list[Use]) -> None:
         """These uses will be parted from the global, and get its last value by an import."""
@@ -191,31 +199,15 @@ class _Move:
         taken = [word.name for word in self.moving if word not in self.asked and statement in word.binders]
         return f"{taken[0]} must move too, since {new} cannot import it from {old}; {change}" if taken else change
 
-    def _check_statement(self, statement: Statement) -> None:
-        code, draft, home = self.code, self.draft, self.home
-        for use in code.uses(statement) if statement.part.kind == "statement" else ():
-            if use.symbol in self.moving and use.ref.flags & LAZY and not statement.detail.annotations:
-                draft.risk(use, "this quoted name is looked up in whichever module uses the type")  # `List["Node"]`
-        was_lazy, is_lazy = map(has_lazy_annotations, (statement.unit, home))
-        is_otherwise = statement.detail.annotations and was_lazy != is_lazy and (is_lazy or home.statements)
-        if is_otherwise and ((is_lazy and statement.part.active) or texts.annotation_reader(code, evaluating=True)):
-            draft.risk(statement, f"its annotations would be evaluated otherwise in {home.name}")
-        for alias in (other for other in statement.unit.statements if other.part.binds and not other.part.active):
-            named = text_of(alias.assigned_value())  # as in `Ref = "Item"`
-            is_parted = named in statement.part.binds or (
-                named in alias.unit.sites and statement in code.mentioning(alias.unit, *alias.part.binds)
-            )
-            if is_parted and texts.annotation_reader(code, evaluating=True):
-                draft.risk(alias, "this quoted name is looked up in whichever module uses the type")
-        for loaded in draft.effects.of(statement).imports if statement.part.active else ():
-            draft.risk(statement, f"this loads {loaded.name} through a call, which would happen at another time")
+    def _check_loading(self, statement: Statement) -> None:
+        """The modules that moved code imports inside a function would be loaded at another time."""
+        for loaded in self.draft.effects.of(statement).imports if statement.part.active else ():
+            self.draft.risk(statement, f"this loads {loaded.name} through a call, which would happen at another time")
         for imported in statement.detail.imports:
-            if home in imported_steps(code, statement.unit, imported):
-                self._check_late_import(statement, imported, home.name)
+            if self.home in imported_steps(self.code, statement.unit, imported):
+                self._check_late_import(statement, imported, self.home.name)
 
     def _check_late_import(self, function: Statement, imported: Import, what: str) -> None:
-        calls = (
-            use for use in self.code.uses(function) if (use.is_called or use.ref.flags & STORE) and use.ref.flags & LATE
-        )
-        if imported.flags & LATE and any(call.span[0] < imported.start for call in calls):
+        above = (use for use in self.code.uses(function) if use.ref.flags & LATE and use.span[0] < imported.start)
+        if imported.flags & LATE and any(use.is_called or use.ref.flags & STORE for use in above):
             self.draft.risk((function.unit, imported.start), f"{what} may now be imported before the calls above this")

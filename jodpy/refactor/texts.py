@@ -1,6 +1,5 @@
 """Names in text that jodpy cannot resolve, and code that reads source as text."""
 
-import ast
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
@@ -12,13 +11,10 @@ from jodpy.program.codebase import Codebase, whole_words
 from jodpy.program.graph import Namespace, Statement, Symbol, Unit
 from jodpy.program.literals import readable_text
 from jodpy.program.reflection import Kind, Reflection
-from jodpy.program.reflective import DATACLASS_MARKS, READS_ANNOTATIONS
+from jodpy.refactor.annotations import check_respelled
 from jodpy.refactor.draft import Draft
-from jodpy.source.model import DEFERRED, LAZY, WEAK
 from jodpy.source.notebook import MAGIC
 
-# The attributes that hold an annotation, once a field or a signature has been got.
-_ANNOTATION_ATTRIBUTES = {"__annotations__", "__forward_arg__", "annotation", "return_annotation", "type"}
 _OWN_STEM = "__own__"  # stands for a module's name in the paths that are made from its `__file__`
 
 
@@ -125,13 +121,9 @@ def check_readers(draft: Draft, changed: Collection[Unit]) -> None:
             is_changed = is_module or any(_is_edited(draft, maker) for maker in code.definitions(use.symbol))
             if is_changed and use.reads and not use.is_called:
                 draft.risk(use, f"this may read the source text of {use.symbol.name}, which would change")
-    edited = (statement for unit in changed for statement in unit.statements if _is_edited(draft, statement))
-    lazy = (use for use in code.uses_in(edited) if use.ref.flags & (LAZY | DEFERRED | WEAK) == LAZY)
-    respelled = [use for use in lazy if draft.is_edited(use.statement.unit, use.ref.spans[0], use.ref.spans[-1])]
-    for mark in (use for use in respelled if code.resolver.outside_name(use) in DATACLASS_MARKS):
-        draft.risk(mark, "`dataclass` goes by how this is spelled")
-    if respelled and (reader := annotation_reader(code)):
-        draft.risk(respelled[0], f"this annotation is kept as text, which {reader.place()} may read")
+    check_respelled(
+        draft, (statement for unit in changed for statement in unit.statements if _is_edited(draft, statement))
+    )
 
 
 def _is_edited(draft: Draft, statement: Statement) -> bool:
@@ -151,19 +143,3 @@ def _check_own_file(draft: Draft, file: Reflection) -> None:
             draft.risk(file, f"this makes a path from the name of {unit.source.file}")
         elif use.path == own and use.mode is Mode.READ and not is_test_code(unit):
             draft.risk(file, f"this may read the source text of {unit.label}, which would change")
-
-
-def annotation_reader(code: Codebase, evaluating: bool = False) -> Statement | None:
-    """A statement that may get at an annotation as it is written, or with `evaluating` at its value too."""
-
-    def readers() -> Iterator[Statement]:
-        listed = {*READS_ANNOTATIONS, "typing.get_type_hints"} if evaluating else READS_ANNOTATIONS
-        for statement in code.mentions(*code.spellings(*(dotted.rpartition(".")[2] for dotted in listed))):
-            names = {*map(code.resolver.outside_name, code.uses(statement)), *(c.text for c in statement.detail.clues)}
-            if names & listed and not is_test_code(statement.unit):
-                others = code.mentioning(statement.unit, *_ANNOTATION_ATTRIBUTES)
-                read = {node.attr for other in others for node in other.syntax.parents if type(node) is ast.Attribute}
-                if (read | names) & {*_ANNOTATION_ATTRIBUTES, "typing.get_type_hints"}:
-                    yield statement
-
-    return next(readers(), None)
