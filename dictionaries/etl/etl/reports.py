@@ -65,9 +65,9 @@ class Report(NamedTuple):
         return sums.since(zero.plus([row]))
 
     def number_limits(self) -> dict[int, int]:
-        """Give each column of numbers a power of ten that is above them all."""
+        """Give each column of numbers a power of ten above them all. Long ones tell most, so come first."""
         limits, columns = dict[int, int](), list(self.spool.forms().values())
         for at in self.zero.columns:
             if digits := [size.whole for form in columns[at] if form.family == "number" for size in form.sizes]:
                 limits[at] = 10 ** max(digits)
-        return limits
+        return dict(sorted(limits.items(), key=lambda limit: -limit[1]))

@@ -94,13 +94,3 @@ def look_apart(some: Sequence[Sequence[Any]], others: Sequence[Sequence[Any]]) -
     (True, False)
     """
     return len(some) > 1 and bool(set.intersection(*map(marks_of, some)).difference(*map(marks_of, others)))
-
-
-def is_lone_text(row: Sequence[Any]) -> bool:
-    """Tell whether a row has only some words, or one in capitals, in its first column.
-
-    >>> [is_lone_text([text, "", ""]) for text in ("Generated 2026-12-31", "EOF", "Gum")]
-    [True, True, False]
-    """
-    text = as_text(row[0]).strip()
-    return cell_class(text) == "words" and (" " in text or text.isupper()) and not any(map(cell_class, row[1:]))

@@ -12,10 +12,11 @@ Labels find what does not add up: see `is_summary`, `labelled_totals` and `balan
 """
 
 import math
+import re
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, product, starmap, takewhile
+from itertools import chain, product, takewhile
 from typing import Any, Literal, NamedTuple
 
 from utils.errors import UserError
@@ -28,7 +29,6 @@ from etl.shapes import (
     cell_class,
     first_value,
     has_label,
-    is_lone_text,
     look_apart,
     shape_of,
     starts_with_label,
@@ -166,8 +166,7 @@ def groupings(report: Report) -> dict[frozenset[RowPlace], float]:
                 if not is_even and (nested := nested_totals(values(column, step))):
                     yield places_of(set(nested), step), SURE_EVIDENCE + ENOUGH_EVIDENCE
 
-    searched = sorted(limits, key=limits.__getitem__, reverse=True)[:SEARCHED_COLUMNS]  # long numbers tell the most
-    found = [dict(ways_in(column)) for column in searched]
+    found = [dict(ways_in(column)) for column in list(limits)[:SEARCHED_COLUMNS]]
     weights = {places: [ways[places] for ways in found if places in ways] for places in chain.from_iterable(found)}
     # The columns that do not add up speak against it.
     return {places: sum(some) - 2 * math.log10(len(found) / len(some)) for places, some in weights.items()}
@@ -234,7 +233,7 @@ def is_multiple(report: Report, total: Sequence[Any]) -> bool:
 def total_among(report: Report) -> list[RowPlace]:
     """Find a row anywhere in a table of one group that adds up all the others, as World does among the countries."""
     rows = list(placed_rows(report.spool))[: report.height] if report.height <= MAX_GROUP else []
-    for at in list(report.zero.columns)[:SEARCHED_COLUMNS] if rows else ():
+    for at in list(report.number_limits())[: SEARCHED_COLUMNS if len(rows) <= SAMPLE_ROWS else 3] if rows else ():
         values = [as_text(row[at]) for _, row in rows]
         largest = max(values, key=lambda value: abs(amount(value)))
         is_telling = evidence_of([largest, largest]) > SURE_EVIDENCE - 1 and len(rows) > 3
@@ -261,18 +260,19 @@ def describes_rest(report: Report, is_odd: bool) -> bool:
     figures = {at: as_text(value) for at, value in enumerate(row) if cell_class(value) == "digits"}
     if not figures or not (is_odd or report.height == len(report.last)):
         return False
-    count, sums = report.height - 1, report.sums_without(row, figures).columns
-
-    def describes(at: int, figure: str) -> bool:
+    count, sums, evidence = report.height - 1, report.sums_without(row, figures).columns, 0.0
+    for at, figure in figures.items():
+        if is_odd and figure == str(count):
+            evidence += 1
+            continue
         values = sorted((amount(as_text(other[at])) for other in others), key=lambda value: (value.real, value.imag))
         median = (values[len(values) // 2] + values[(len(values) - 1) // 2]) / 2
-        if is_odd and figure == str(count):
-            return True
-        is_telling = is_odd or (values[0] != values[-1] and amount(figure) not in values and count > 2)
-        return is_telling and (is_rounded(figure, sums[at] / count) or (is_odd and is_rounded(figure, median)))
-
-    weight = sum(evidence_of([figure, figure]) for figure in figures.values())
-    return (is_odd or weight > SURE_EVIDENCE) and all(starmap(describes, figures.items()))
+        if not (is_rounded(figure, sums[at] / count) or (is_odd and is_rounded(figure, median))):
+            return False
+        spread = values[-1] - values[0]  # chance could have given any figure within it
+        places = len(found[1]) if (found := re.search(r"[.,](\d\d?)$", figure)) else 0
+        evidence += math.log10(1 + abs(spread.real or spread.imag) * 10**places)
+    return evidence >= (1 if is_odd else SURE_EVIDENCE) and (is_odd or count > 2)
 
 
 def balances(report: Report) -> list[RowPlace]:
@@ -329,12 +329,14 @@ def find_totals(spool: Spool) -> Findings:
 
 
 def closing_notes(last: list[PlacedRow]) -> list[RowPlace]:
-    """Find, from the bottom up, the last rows that have only a first value, if one of them is a sentence."""
+    """Find, from the bottom up, the last rows that have only a first value, if one is a sentence or a mark like EOF."""
     lone = list(takewhile(lambda placed: not any(map(cell_class, placed[1][1:])), reversed(last)))
     table = last[: len(last) - len(lone)]
     is_unusual = table and all(any(map(cell_class, row[1:])) for _, row in table)
-    is_text = any(is_lone_text(row) for _, row in lone) and all(cell_class(row[0]) != "digits" for _, row in lone)
-    return [place for place, _ in lone] if is_unusual and is_text else []
+    texts = [as_text(row[0]).strip() for _, row in lone]
+    has_capitals = any(as_text(row[0]).isupper() for _, row in table)
+    is_note = any(" " in text or (text.isupper() and not has_capitals) for text in texts)
+    return [place for place, _ in lone] if is_unusual and is_note and "digits" not in map(cell_class, texts) else []
 
 
 def settle_totals(spool: Spool, total_row: TotalRow | None, has_footer: bool, is_shared: bool) -> None:
