@@ -137,8 +137,9 @@ def check_imported_value(draft: Draft, use: Use) -> None:
             draft.risk(use, f"{symbol.name} changes, and this is its value when imported")
 
 
-def check_early_reads(draft: Draft, symbol: Symbol, uses: Collection[Use]) -> None:
-    for statement in early_readers(draft.code, symbol, uses):
+def check_early_reads(draft: Draft, symbol: Symbol, uses: list[Use], moving: Collection[Statement] = ()) -> None:
+    """An import gives only a global's last value. The statements that are `moving` with it still see the others."""
+    for statement in (reader for reader in early_readers(draft.code, symbol, uses) if reader not in moving):
         draft.risk(statement, f"this reads {symbol.name} before it has its last value")
 
 

@@ -138,7 +138,8 @@ class _Move:
                 if not isinstance(place, Use) or word.name in stdlib.BUILTINS:  # any other use is undefined as yet
                     raise self.draft.refusal(place, cause, CLASH_REMEDY)
         if aliases.staying_uses:
-            self._check_constant(word, aliases.staying_uses)
+            self._refuse_if_rebound(word)
+        lookups.check_early_reads(self.draft, word, aliases.uses.get(word, []), self.draft.cuts)
         self._check_single_value(aliases)
 
     def _check_single_value(self, aliases: Aliases) -> None:
@@ -154,7 +155,8 @@ class _Move:
 
     def _check_need(self, symbol: Symbol, uses: list[Use]) -> None:
         """What the moved code will import must be what it saw in its old module."""
-        self._check_constant(symbol, uses)
+        self._refuse_if_rebound(symbol)
+        lookups.check_early_reads(self.draft, symbol, uses)
         lookups.check_writers(self.draft, symbol)
         lookups.check_imported_value(self.draft, uses[0])
         for use in uses:
@@ -181,12 +183,10 @@ class _Move:
             return f"run as a script, {home.name} is imported again, and has this twice"
         return ""
 
-    def _check_constant(self, symbol: Symbol, uses: list[Use]) -> None:
-        """These uses will be parted from the global, and get its last value by an import."""
+    def _refuse_if_rebound(self, symbol: Symbol) -> None:
         for store in load_time.rebindings(self.code, symbol) if symbol.is_defined else ():
             cause = f"{symbol.name} gets a new value here, which code in another module would not see"
             raise self.draft.refusal(store, cause, f"Move {symbol.name} and all the words that use it together.")
-        lookups.check_early_reads(self.draft, symbol, uses)
 
     def _what_the_new_module_changes(self, use: Use) -> str:
         """For `__name__`, `__file__` and the like."""

@@ -6,7 +6,7 @@ only about those on which the two lists differ.
 """
 
 import ast
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cache, cached_property
 
 from jodpy.analyze.cycles import import_cycles
@@ -34,12 +34,9 @@ def _new_lines(unit: Unit, new: Rewritten) -> Iterator[Line]:
 def effect_lost_without(draft: Draft, binding: Binding, source: Unit) -> Statement | None:
     """The first side effect of `source`, or of a module that only it loads, if this import no longer loaded it."""
     importer, programs = binding.statement.unit, LoadOrder(draft.code)
-    above = (
-        other
-        for other in importer.statements
-        if other.part.kind == "import" and other.number <= binding.statement.number
-    )
-    others = (imported for statement in above for imported in statement.imports if imported != binding.found)
+    above = (other for other in importer.statements if other.number <= binding.statement.number)
+    imports = (imported for statement in above if statement.part.kind == "import" for imported in statement.imports)
+    others = (imported for imported in imports if imported != binding.found)
     programs.lines[importer] = [Line(None, "import", [kept for kept in others if not draft.is_dropped(importer, kept)])]
     packages = (package for _, home, _ in draft.relocations for package in draft.code.loader.packages_of(home))
     anyway = {step for unit in (importer, *packages) for step in programs.run(unit, guarded=False)}
@@ -73,6 +70,15 @@ def _written(draft: Draft, statement: Statement) -> set[tuple[str, int]]:
     return set(draft.effects.written_makers(statement)) if statement.part.active else set()
 
 
+def _needs_input(draft: Draft, statement: Statement) -> bool:
+    """Whether it reads a file, or takes an environment variable with no default."""
+    code, reads = draft.code, draft.effects.of(statement).outside if statement.part.active else SideEffect.NONE
+    uses = (*code.uses(statement), *code.uses_within(code.named_in(statement))) if reads else ()
+    return bool(reads & SideEffect.INPUT) or "os.environ" in (
+        code.resolver.outside_name(use) for use in uses if use.ref.after
+    )
+
+
 class OrderCheck:
     """Adds a risk for each difference between the old order and the new that could change a result."""
 
@@ -95,10 +101,8 @@ class OrderCheck:
 
     def check(self) -> None:
         for entry in self.changed:
-            guarded = (
-                block for block in entry.statements if block.part.kind != "import" and block not in self.draft.cuts
-            )
-            for also in (None, *(statement for statement in guarded if statement.imports)):
+            blocks = (block for block in entry.statements if block.imports and block.part.kind != "import")
+            for also in (None, *(block for block in blocks if block not in self.draft.cuts)):
                 self._compare(entry, self.before.run(entry, False, also), self.after.run(entry, False, also))
         users = self.code.dependents(self.changed)
         programs = [unit for unit in users if unit.has_main or self.code.importers.get(unit, [unit]) == [unit]]
@@ -123,15 +127,8 @@ class OrderCheck:
 
     def _compare(self, entry: Unit, before: Run, after: Run) -> None:
         self._compare_inputs(before, after)
-        for ours, theirs, change in ((before, after, "no longer"), (after, before, "now")):
-            kept = {_key(step) for step in theirs if isinstance(step, Statement)}
-            for step in (
-                step for step in ours if isinstance(step, Statement) and step.part.active and step not in theirs
-            ):
-                if _has_side_effect(self.draft, step) or _written(self.draft, step) & kept:
-                    self._risk(step, f"this would {change} run when {entry.label} is loaded")
-                elif (ours is after or step in self.draft.cuts) and self._may_fail_elsewhere(step, theirs):
-                    self._risk(step, f"this fails without its input, and would {change} run when {entry.label} loads")
+        self._check_missing(before, after, f"would no longer run when {entry.label} is loaded", self.draft.cuts)
+        self._check_missing(after, before, f"would now run when {entry.label} is loaded", after)
         self._check_optional(entry, before, after)
         for cycle in (cycle for cycle in self._cycles if all(unit in before and unit in after for unit in cycle)):
             if (start := min(cycle, key=after.__getitem__)) is not min(cycle, key=before.__getitem__):
@@ -142,13 +139,15 @@ class OrderCheck:
                 assert isinstance(statement, Statement)
                 self._risk(statement, f"this and {_label(other)} would run in another order")
 
-    def _may_fail_elsewhere(self, statement: Statement, other_run: Run) -> bool:
-        """Whether it needs a file or an environment variable, and no merged copy of it stands in the other run."""
-        code, successors, reads = self.code, self.draft.successors, self.draft.effects.of(statement).outside
-        uses = (*code.uses(statement), *code.uses_within(code.named_in(statement))) if reads else ()
-        items = (code.resolver.outside_name(use) for use in uses if use.ref.after)
-        copies = (copy for pair in successors.items() if statement in pair for copy in pair)
-        return bool(reads & SideEffect.INPUT or "os.environ" in items) and not any(map(other_run.__contains__, copies))
+    def _check_missing(self, run: Run, other_run: Run, change: str, fallible: Container[Step]) -> None:
+        """The statements that only `run` has. Of the `fallible` ones, it also matters whether they can fail."""
+        shared, successors = {_key(step) for step in other_run if isinstance(step, Statement)}, self.draft.successors
+        for step in (step for step in run if isinstance(step, Statement) and step not in other_run):
+            has_copy = any(copy in other_run for pair in successors.items() if step in pair for copy in pair)
+            if _has_side_effect(self.draft, step) or _written(self.draft, step) & shared:
+                self._risk(step, f"this {change}")
+            elif step in fallible and not has_copy and _needs_input(self.draft, step):
+                self._risk(step, f"this fails without its input, and {change}")
 
     def _swapped(self, before: Run, after: Run) -> Iterator[tuple[Step, Step]]:
         """The pairs of steps that change places, where at least one can have an effect."""
@@ -161,10 +160,9 @@ class OrderCheck:
         for step in old[window]:
             acts = isinstance(step, Statement) and (_has_side_effect(self.draft, step) or _written(self.draft, step))
             if acts or isinstance(step, Call):
-                crossed = (
-                    other for other in old[window] if (before[other] < before[step]) != (after[other] < after[step])
-                )
-                yield from ((step, other) for other in crossed)
+                for other in old[window]:
+                    if (before[other] < before[step]) != (after[other] < after[step]):
+                        yield step, other
 
     def _compare_inputs(self, before: Run, after: Run) -> None:
         """A statement that moves, or the copy that replaces it, must run after the same changes as before."""
@@ -215,11 +213,7 @@ class OrderCheck:
     def _optional_imports(self) -> list[tuple[Statement, Import, bool]]:
         """Each with whether a `with`, such as `mock.patch`, may have changed what it finds."""
         nested = (block for block in self.code.mentions("import") if block.part.kind not in ("import", "main"))
-        return [
-            (statement, imported, _is_in_with(statement, imported))
-            for statement in nested
-            for imported in statement.imports
-        ]
+        return [(block, imported, _is_in_with(block, imported)) for block in nested for imported in block.imports]
 
 
 def _is_in_with(statement: Statement, imported: Import) -> bool:

@@ -50,6 +50,7 @@ MOVES = {
     "import path": ("import sys\nsys.path.insert(0, 'lib')\nimport zz\ndef f(): return zz.X\n", "run first"),
     "filled list": ("L = [1]\ndef add(): L.append(2)\nf = len(L)\nadd()\n", "whether this has run"),
     "second import": ("from math import sin as s\nf = s(1)\nfrom math import cos as s\n", "last value"),
+    "generator": ("R = 1\nf = (R for _ in 'a')\nX = sum(f)\nR = 2\n", "R before it has its last value"),
     "shared iterator": ("I = iter([1, 2])\nx = next(I)\nf = next(I)\n", "no longer run"),
     "fills what stays": ("L = []\ndef add(to): to.append(1)\nf = add(L)\ndef n(): return L\n", "no longer run"),
     "builtin or not": ("try: input = raw_input\nexcept NameError: pass\ndef f(): return input\n", "builtin"),
