@@ -52,7 +52,7 @@ class Settings:
     may_repeat: list[str] = field(default_factory=list)  # tables and deliveries with earlier rows
     # The options of `ingest`: for all members, and for only those of one table, delivery or name.
     options: FileOptions = field(default_factory=FileOptions)
-    only: dict[str, FileOptions] = field(default_factory=dict)
+    only: dict[str, Any] = field(default_factory=dict)
     max_unpacked_mb: float = MAX_UNPACKED_MB
     loader: list[str] = field(default_factory=list)  # a program that loads {file} into {table}
     steps: dict[str, list[str]] = field(default_factory=dict)  # programs to run by name
