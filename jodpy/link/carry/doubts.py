@@ -22,8 +22,9 @@ _IMPORTED_IN_TEXT = re.compile(
     r"""(?:(?<!\S)-m|\bfrom|\bimport|__import__|\bimport_module)[\s("']+(\w[\w.]*(?:(?: as \w+)?, *\w[\w.]*)*)"""
 )
 _RUN_BY_TOOL = re.compile(r"(?<!\S)-m\s+[\w.]+(?:\s+-\S+)*\s+(\w[\w.]*)")  # as in `-m unittest -v checks`
-_COMPUTED_MODULE = re.compile(rf"\s-m\s+[\w.]*{UNKNOWN}")
+_COMPUTED_MODULE = re.compile(rf"\s-m(?:\s+[\w.]*{UNKNOWN}|$)")
 _MODULE_FIELD = re.compile(r"%\(module\)|\{module[}:!]")
+_PLACE_OF_RECORD = ("module", "filename", "pathname")
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
 # If linked code uses one of these, the linker allows for it. It does not if carried code does.
 _SEES_LINKED_CODE = reflective.READS_ANNOTATIONS.union(
@@ -152,7 +153,7 @@ def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Dou
             if _runs_computed_module(resolver, statement):
                 yield Doubt(reason, statement.place(use.span[0]), [], statement.unit, imports_anything=True)
     if not is_waived(statement) and resolver.is_imported("logging") and _reads_module_of_record(resolver, statement):
-        reason = f"{statement.unit.label} may read the `module` of a log record"
+        reason = f"{statement.unit.label} may ask a log record where it was made"
         yield Doubt(reason, statement.place(), [], statement.unit, sees_others=True)
     for name in statement.part.declared("uses") or ():
         units = resolver.loader.find_stored(statement.unit, name) or []
@@ -178,20 +179,24 @@ def _named_in_text(resolver: Resolver, statement: Statement) -> Iterator[Unit]:
 def _runs_computed_module(resolver: Resolver, statement: Statement) -> bool:
     """Whether a command may be `python -m` with a name that is not written out."""
     nodes = (node for node in ast.walk(statement.syntax.root) if isinstance(node, ast.expr))
-    pieces = (node.elts if isinstance(node, ast.List | ast.Tuple) else [node] for node in nodes)
+    pieces = [node.elts if isinstance(node, ast.List | ast.Tuple) else [node] for node in nodes]
     commands = [" ".join(templates(word)[0] for word in words) for words in pieces]
     is_python = any(resolver.outside_name(use) == "sys.executable" for use in resolver.uses(statement))
-    return any(_COMPUTED_MODULE.search(command) and (is_python or "python" in command) for command in commands)
+    passes_on = any(isinstance(word, ast.Starred) for words in pieces for word in words[1:2])  # [python, *arguments]
+    return (is_python and passes_on) or any(
+        _COMPUTED_MODULE.search(command) and (is_python or "python" in command) for command in commands
+    )
 
 
 def _reads_module_of_record(resolver: Resolver, statement: Statement) -> bool:
-    """Whether it may ask a log record for its module, which logging takes from the name of the file."""
-    if "module" not in statement.code:
+    """Whether it may ask a log record for its module or its file. A format that only shows the file does not count."""
+    if not any(field in statement.code for field in _PLACE_OF_RECORD):
         return False
     texts = [text for _, text in statement.syntax.strings()]
+    attributes = {node.attr for node in statement.syntax.parents if isinstance(node, ast.Attribute)}
     names_logging = any(resolver.outside_name(use).startswith("logging.") for use in resolver.uses(statement))
-    has_attribute = any(isinstance(node, ast.Attribute) and node.attr == "module" for node in statement.syntax.parents)
-    return has_attribute or any(map(_MODULE_FIELD.search, texts)) or (names_logging and "module" in texts)
+    is_asked = names_logging and ("module" in texts or not attributes.isdisjoint(_PLACE_OF_RECORD))
+    return is_asked or "module" in attributes or any(map(_MODULE_FIELD.search, texts))
 
 
 def _doubt_about_own_name(resolver: Resolver, use: Use) -> Doubt | None:

@@ -55,7 +55,14 @@ def names_are_clues(reader: Reader, use: Use, called: str) -> bool:
     origin = reader.resolver.origin(given.symbol) if given and not given.rest else None
     binders = origin.binders if isinstance(origin, Symbol) else []
     values = [statement_of(binder).assigned_value() for binder in binders] or call.args[:1]
-    return all(isinstance(value, ast.Dict) and _names_classes_plainly(value) for value in values)
+    if isinstance(origin, Symbol) and _has_methods_called(origin):  # as by `LOGGING.update(...)`
+        return False
+    return all(isinstance(value, ast.Dict) and _names_classes_plainly(reader, value) for value in values)
+
+
+def _has_methods_called(noun: Symbol) -> bool:
+    refs = (ref for statement in noun.unit.statements for ref in statement.detail.refs)
+    return any(ref.chain[0] == noun.name and ref.chain[1:] for ref in refs)
 
 
 def _constant_text(reader: Reader, use: Use) -> str | None:
@@ -151,10 +158,12 @@ def _names_a_logger(reader: Reader, span: Span) -> bool:
     return any(reader.resolver.outside_name(use) == "logging.getLogger" for use in getters)
 
 
-def _names_classes_plainly(settings: ast.Dict) -> bool:
+def _names_classes_plainly(reader: Reader, settings: ast.Dict) -> bool:
     """Whether logging's settings take nothing in by `**`, and compute the name of no class."""
     tables = (node for node in ast.walk(settings) if isinstance(node, ast.Dict))
     pairs = [pair for table in tables for pair in zip(table.keys, table.values, strict=True)]
     classes = (value for key, value in pairs if text_of(key) in ("class", "()"))
-    is_plain = all(isinstance(value, ast.Constant | ast.Name | ast.Attribute | ast.Lambda) for value in classes)
+    variables = {name for scope in reader.statement.detail.scopes for name in scope.names}
+    written = ast.Constant | ast.Name | ast.Attribute | ast.Lambda
+    is_plain = all(isinstance(value, written) and getattr(value, "id", "") not in variables for value in classes)
     return is_plain and all(key for key, _ in pairs)
