@@ -9,6 +9,8 @@ The analysis is an abstract interpreter, built in layers of one file each. Each 
     intrinsics   the few outside functions that are followed exactly
     expressions, statements
     analysis     globals, imports and the fixed point of each top-level statement
+
+The analysis follows only what runs on import. `written` lists the outside calls that a function may make later.
 """
 
 from jodpy.effects.abstract import Effects

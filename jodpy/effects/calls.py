@@ -28,7 +28,8 @@ _OF_A_CONSTANT = OutsideCall(gives="anything")
 class Calls(Attributes):
     def call_outside(self, dotted: str, call: Call) -> Values:
         entry = self.table.calls.get(dotted, UNLISTED)
-        if entry.does & SideEffect.UNKNOWN or self.is_patched(dotted) or call.may_have(entry.unlisted_with):
+        has_more = entry.unlisted_with and entry.positional is not None and call.positional[entry.positional :]
+        if entry.does & SideEffect.UNKNOWN or self.is_patched(dotted) or call.may_have(entry.unlisted_with) or has_more:
             owner = dotted.rpartition(".")[0]
             self.run.effects.states.add(owner if owner in self.table.generators else dotted.partition(".")[0])
             if call.node in self.run.discarded and not any(found.is_data for found in call.everything()):

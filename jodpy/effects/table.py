@@ -80,6 +80,7 @@ class Table:
         self.inert = frozenset(_names(data["inert"]))
         self.modelled = frozenset(_names(data["modelled"]))
         self.opens = frozenset(name for name in self.modelled if name.endswith(".open"))
+        self.owners = frozenset(name.rpartition(".")[0] for name in self.calls)
         self.generators = frozenset(call.state for call in self.calls.values() if call.does & SideEffect.DRAW)
         self.computing = frozenset(data["computing"].split())
         self.steers_imports = frozenset(data["steers_imports"].split())

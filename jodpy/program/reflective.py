@@ -39,7 +39,6 @@ _BY_NAME = {
     " enum.IntFlag._convert_",
     Kind.FRAME: """inspect sys._getframe sys._getframemodulename sys._current_frames sys.settrace sys.setprofile
         traceback.extract_stack traceback.walk_stack traceback.format_stack traceback.print_stack
-        traceback.extract_tb traceback.walk_tb traceback.StackSummary traceback.TracebackException
         gc.get_objects gc.get_referrers gc.get_referents sys.monitoring threading.settrace threading.setprofile
         cProfile profile trace pdb bdb dis tracemalloc logging.currentframe ctypes.pythonapi unittest.TestSuite
         unittest.TextTestRunner unittest.TestResult unittest.suite unittest.runner""",

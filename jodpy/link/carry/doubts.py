@@ -24,7 +24,7 @@ _IMPORTED_IN_TEXT = re.compile(
 _RUN_BY_TOOL = re.compile(r"(?<!\S)-m\s+[\w.]+(?:\s+-\S+)*\s+(\w[\w.]*)")  # as in `-m unittest -v checks`
 _COMPUTED_MODULE = re.compile(rf"\s-m(?:\s+[\w.]*{UNKNOWN}|$)")
 _MODULE_FIELD = re.compile(r"%\(module\)|\{module[}:!]")
-_PLACE_OF_RECORD = ("module", "filename", "pathname")
+_MAKE_RECORDS, _PLACE_OF_RECORD = ("logging", "traceback"), ("module", "filename", "pathname")
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
 # If linked code uses one of these, the linker allows for it. It does not if carried code does.
 _SEES_LINKED_CODE = reflective.READS_ANNOTATIONS.union(
@@ -152,8 +152,9 @@ def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Dou
             yield from (Doubt(reason, statement.place(use.span[0]), [unit], is_import=True) for unit in named)
             if _runs_computed_module(resolver, statement):
                 yield Doubt(reason, statement.place(use.span[0]), [], statement.unit, imports_anything=True)
-    if not is_waived(statement) and resolver.is_imported("logging") and _reads_module_of_record(resolver, statement):
-        reason = f"{statement.unit.label} may ask a log record where it was made"
+    has_records = any(map(resolver.is_imported, _MAKE_RECORDS))
+    if has_records and not is_waived(statement) and _reads_module_of_record(resolver, statement):
+        reason = f"{statement.unit.label} may ask a log record or a traceback where it was made"
         yield Doubt(reason, statement.place(), [], statement.unit, sees_others=True)
     for name in statement.part.declared("uses") or ():
         units = resolver.loader.find_stored(statement.unit, name) or []
@@ -189,13 +190,13 @@ def _runs_computed_module(resolver: Resolver, statement: Statement) -> bool:
 
 
 def _reads_module_of_record(resolver: Resolver, statement: Statement) -> bool:
-    """Whether it may ask a log record for its module or its file. A format that only shows the file does not count."""
+    """Whether it may ask a log record or a traceback for its module or file. Only showing the file does not count."""
     if not any(field in statement.code for field in _PLACE_OF_RECORD):
         return False
     texts = [text for _, text in statement.syntax.strings()]
     attributes = {node.attr for node in statement.syntax.parents if isinstance(node, ast.Attribute)}
-    names_logging = any(resolver.outside_name(use).startswith("logging.") for use in resolver.uses(statement))
-    is_asked = names_logging and ("module" in texts or not attributes.isdisjoint(_PLACE_OF_RECORD))
+    names_maker = any(resolver.outside_name(use).startswith(_MAKE_RECORDS) for use in resolver.uses(statement))
+    is_asked = names_maker and ("module" in texts or not attributes.isdisjoint(_PLACE_OF_RECORD))
     return is_asked or "module" in attributes or any(map(_MODULE_FIELD.search, texts))
 
 

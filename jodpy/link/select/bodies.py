@@ -93,23 +93,28 @@ class Body:
     def sources(self, statement: Statement) -> Iterator[Statement]:
         """The statement, then those of the body whose values it reads, directly or not."""
         yield statement
-        wanted = set(self._reads[statement])
+        wanted = set(self.reads[statement])
         for other in reversed(self._statements):
             if other.number < statement.number and not wanted.isdisjoint({*other.part.binds, *other.part.changes}):
                 yield other
-                wanted |= self._reads[other]
+                wanted |= self.reads[other]
 
     def takes_data(self, statement: Statement) -> bool:
         """Whether it reads a value that the job made."""
         return any(self.is_job(source) for source in self.sources(statement) if source is not statement)
 
+    def feeds_results(self, statement: Statement) -> bool:
+        """Whether a later statement prints or writes something that is made from its values."""
+        later = (other for other in self._statements if other.number > statement.number)
+        return any(self._of(other).outside & _GIVES_RESULTS and statement in self.sources(other) for other in later)
+
     def has_result(self, statement: Statement) -> bool:
         """Whether a later statement reads a name that it binds."""
         later = (other for other in self.unit.statements if other.number > statement.number)
-        return any(not self._reads[other].isdisjoint(statement.part.binds) for other in later)
+        return any(not self.reads[other].isdisjoint(statement.part.binds) for other in later)
 
     @cached_property
-    def _reads(self) -> dict[Statement, set[str]]:
+    def reads(self) -> dict[Statement, set[str]]:
         """The globals that each statement reads or deletes as it runs, also in the functions that it calls."""
         reads = {}
         for statement in self.unit.statements:

@@ -15,9 +15,15 @@ def has_job(unit: Unit) -> bool:
 def job_of(selection: Selection, unit: Unit) -> list[Statement]:
     """The statements that a linked script would drop, if they are the job or depend on it."""
     body, importing = selection.importing.quiet[unit], selection.importing
-    dropped = [statement for statement in unit.statements if statement not in selection.kept]
-    job = {statement for statement in dropped if body.is_job(statement) or importing.is_declared_job(statement)}
-    return [statement for statement in dropped if not job.isdisjoint(body.sources(statement))]
+    job, missing = [], set[str]()  # the globals that would lack what the job puts in them
+    for statement in (statement for statement in unit.statements if statement not in selection.kept):
+        if body.is_job(statement) or importing.is_declared_job(statement) or missing & body.reads[statement]:
+            effects = selection.analysis.of(statement)
+            job.append(statement)
+            missing.update(statement.part.binds, (symbol.name for symbol in effects.rebinds))
+            changed = {found.maker for found in effects.changes | effects.exposes if found.is_data}
+            missing.update(name for maker in changed if maker and maker.unit is unit for name in maker.part.binds)
+    return job
 
 
 def questions_about(selection: Selection, unit: Unit, job: list[Statement]) -> list[Refusal]:

@@ -1,166 +1,89 @@
-"""Lists the outside calls in kept code, to tell whether that code could miss a statement of a script's job."""
+"""Tells whether kept code may rely on a file, a server or a library that a dropped statement changes."""
 
-import ast
-import datetime
-import decimal
-import math
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
-from typing import NamedTuple
 
 from jodpy.effects import SideEffect
-from jodpy.effects.libraries import is_known, is_within, library_of
-from jodpy.effects.table import UNLISTED, OutsideCall, table
-from jodpy.link.select.bodies import Selector
+from jodpy.effects.libraries import is_within, library_of
+from jodpy.effects.written import WrittenCall, calls_written_in
+from jodpy.link.select.bodies import Body, Selector
 from jodpy.program.graph import Statement, Symbol
-from jodpy.program.syntax import text_of
-from jodpy.source.guards import parameters
-from jodpy.source.model import LAZY, WEAK
-
-_PLAIN_TYPES = (str, bytes, int, float, datetime.datetime, datetime.timedelta, decimal.Decimal, re.Match, re.Pattern)
-_LEAVES_TRACES = SideEffect.WRITE | SideEffect.DRAW | SideEffect.CONFIGURE | SideEffect.UNKNOWN
-_HARMLESS, _READS_A_FILE, _WRITES_A_FILE = OutsideCall(), OutsideCall(SideEffect.INPUT), OutsideCall(SideEffect.WRITE)
-_ON_A_HANDLE = OutsideCall(SideEffect.WRITE)  # a method that writes to a path or an open file
-
-
-class _Call(NamedTuple):
-    name: str
-    does: SideEffect
-    uses_files: bool
-    until: float  # on the import's clock
 
 
 class Reliance:
-    def __init__(self, selection: Selector) -> None:
-        self._selection, self._resolver = selection, selection.resolver
-        self._calls = cache(lambda statement: list(self._calls_in(statement)))
+    def __init__(self, body: Body, selection: Selector) -> None:
+        self._body, self._selection, self._kept = body, selection, selection.uses
+        self._calls = cache(self._calls_in)
 
     def on_files(self, dropped: Statement) -> str:
-        """A kept call after `dropped` that may use a file, a database or a server which the caller did not choose."""
-        return next((call.name for call in self._calls_after(dropped) if call.uses_files), "")
+        """The name of a kept call that may use a file or a server to which `dropped` writes, or ""."""
+        writes = [call for kept in (False, True) for call in self.calls_of(dropped, kept) if call.writes]
+        is_local = all(call.entry.does & SideEffect.WRITE and not call.is_request for call in writes)
+        later = self._calls_after(dropped, lambda call: call.writes) if writes else []
+        return next((call.name for call in later if call.uses_files and not (is_local and call.is_request)), "")
 
-    def on_library(self, dropped: Statement, dotted: str) -> bool:
-        names = (call.name for call in self._calls_after(dropped))
-        return any(is_within(name, dotted) or name == library_of(dotted) for name in names)
+    def on_state(self, dropped: Statement, state: str) -> bool:
+        """Whether kept code may use the hidden state of a library after `dropped` has changed it."""
 
-    def kept_code_sets_up(self, dropped: Statement) -> bool:
-        """Whether a kept function that `dropped` calls sets up a library."""
-        ran = self._selection.analysis.of(dropped).ran & self._selection.uses.keys()
-        return any(call.does & SideEffect.CONFIGURE for code in ran for call in self._calls(code))
+        def has_it(call: WrittenCall) -> bool:
+            return is_within(call.name, state) or call.name == library_of(state) or state in call.entry.state.split()
 
-    def only_drives_roots(self, dropped: Statement) -> bool:
-        """Whether it calls roots, and by itself does no more than read input and show results."""
-        ran = self._selection.analysis.of(dropped).ran
-        own = (call for code in {dropped, *ran} - self._selection.uses.keys() for call in self._calls(code))
-        return any(map(self._selection.is_root, ran)) and not any(call.does & _LEAVES_TRACES for call in own)
+        return any(map(has_it, self._calls_after(dropped, has_it)))
 
-    def _calls_after(self, dropped: Statement) -> Iterator[_Call]:
-        """A root is not taken to rely on its own earlier calls, since those are the job."""
-        kept = list(self._selection.uses)
-        if self.only_drives_roots(dropped):
-            ran, is_root = self._selection.analysis.of(dropped).ran, self._selection.is_root
-            later = (code for code in kept if code.part.active and code.time > dropped.time)
-            kept = self._needed_by(code for code in (*filter(is_root, kept), *later) if code not in ran)
-        return (call for code in kept for call in self._calls(code) if call.until > dropped.time)
+    def calls_of(self, dropped: Statement, kept: bool) -> list[WrittenCall]:
+        """The calls that it makes in kept functions, or else those in itself and in dropped functions."""
+        running = (code for code in {dropped, *self._ran(dropped)} if (code in self._kept) == kept)
+        return [call for code in running for call in self._calls(code)]
+
+    def _ran(self, statement: Statement) -> set[Statement]:
+        return self._selection.analysis.of(statement).ran
+
+    def _calls_after(self, dropped: Statement, acts: Callable[[WrittenCall], bool]) -> list[WrittenCall]:
+        """The kept calls that may miss what `dropped` does through the calls that `acts`.
+
+        A root cannot rely on it if the job has called that root before, or if it is that root's own doing.
+        """
+        earlier = (other for other in self._body.unit.statements if other.number < dropped.number)
+        tried = {code for other in earlier if other not in self._kept for code in self._ran(other)}
+        tried |= set() if any(map(acts, self.calls_of(dropped, kept=False))) else self._ran(dropped)
+        roots = (code for code in self._kept if self._selection.is_root(code))
+        untried = (root for root in roots if root not in tried or root.part.kind != "function")
+        on_import = (code for code in self._kept if code.part.active and code.time > dropped.time)
+        needed = self._needed_by((*untried, *on_import))
+        return [call for code in needed for call in self._calls(code) if call.lasts or code.time > dropped.time]
 
     def _needed_by(self, starts: Iterable[Statement]) -> list[Statement]:
         found = dict.fromkeys(starts)
         pending = list(found)
         for statement in pending:
-            new = [maker for maker in self._makers(statement) if maker not in found]
+            new = [source for source in self._sources[statement] if source not in found]
             found |= dict.fromkeys(new)
             pending += new
         return list(found)
 
-    def _makers(self, statement: Statement) -> list[Statement]:
-        """The kept statements that bind what a kept statement reads."""
-        kept = self._selection.uses
-        origins = (self._resolver.origin(use.symbol) for use in kept[statement] if use.reads)
-        binders = (binder for origin in origins if isinstance(origin, Symbol) for binder in origin.binders)
-        return [binder for binder in binders if isinstance(binder, Statement) and binder in kept]
-
-    def _calls_in(self, statement: Statement) -> Iterator[_Call]:
-        syntax = statement.syntax
-        written = {syntax.locator.end(node.func): node for node in ast.walk(syntax.root) if isinstance(node, ast.Call)}
-        entries: list[tuple[str, OutsideCall, ast.Call | None]] = []
-        for use in self._resolver.uses(statement):
-            dotted = self._resolver.outside_name(use)
-            node = written.pop(use.ref.spans[-1], None) if dotted or not use.rest else None
-            if dotted and not use.ref.flags & (WEAK | LAZY):
-                entries.append((dotted, _entry_of_function(dotted, node), node))
-        for node in written.values():
-            if isinstance(node.func, ast.Attribute) and node.func.attr not in self._stored_methods:
-                entries.append((node.func.attr, _entry_of_method(node.func.attr), node))
-        given = self._parameters_of_root(statement)
-        for name, entry, node in entries:
-            # A path or an unknown object that is made on import may be used at any later time.
-            lasts = entry.gives == "path" or entry is UNLISTED
-            yield _Call(name, entry.does, _uses_files(entry, node, given), math.inf if lasts else last_time(statement))
-
     @cached_property
-    def _stored_methods(self) -> set[str]:
-        scopes = (scope for statement in self._selection.uses for scope in statement.detail.scopes)
-        return {name for scope in scopes if scope.is_class for name in scope.names}
+    def _sources(self) -> dict[Statement, list[Statement]]:
+        """For each kept statement, those that bind or change what it reads."""
+        sources: dict[object, list[Statement]] = {}
+        for node, (parent, _) in self._selection.kept.items():
+            if isinstance(node, Statement) and node in self._kept:
+                sources.setdefault(parent, []).append(node)
+        return {
+            statement: [
+                source
+                for origin in self._origins(statement)
+                for source in (*origin.binders, *sources.get(origin, ()))
+                if isinstance(source, Statement) and source in self._kept
+            ]
+            + sources.get(statement, [])
+            for statement in self._kept
+        }
 
-    @cached_property
-    def _named_by_kept_code(self) -> set[Statement]:
-        return {maker for statement in self._selection.uses for maker in self._makers(statement)}
+    def _origins(self, statement: Statement) -> list[Symbol]:
+        origins = (self._selection.resolver.origin(use.symbol) for use in self._kept[statement] if use.reads)
+        return [origin for origin in origins if isinstance(origin, Symbol)]
 
-    def _parameters_of_root(self, statement: Statement) -> set[str]:
-        """The variables of a function that only the script's user can fill."""
-        function = statement.syntax.root
-        is_only_root = self._selection.is_root(statement) and statement not in self._named_by_kept_code
-        if not (is_only_root and isinstance(function, ast.FunctionDef)):
-            return set()
-        ordered = [*function.args.posonlyargs, *function.args.args]
-        required = {parameter.arg for parameter in ordered[: len(ordered) - len(function.args.defaults)]}
-        inner = [node for part in function.body for node in ast.walk(part)]
-        required -= {node.id for node in inner if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
-        return required - {found.arg for node in inner if isinstance(node, ast.arguments) for found in parameters(node)}
-
-
-def last_time(statement: Statement) -> float:
-    """The last time on the import's clock at which its code may run."""
-    return math.inf if any(scope.is_function for scope in statement.detail.scopes) else statement.time
-
-
-def _uses_files(entry: OutsideCall, node: ast.Call | None, given: set[str]) -> bool:
-    if entry is UNLISTED or entry is _ON_A_HANDLE:
-        return entry is UNLISTED
-    if isinstance(entry.files, str):
-        return node is None or any(keyword.arg in (entry.files, None) for keyword in node.keywords)
-    is_callers_choice = node and len(node.args) > 0 and getattr(node.args[0], "id", "") in given
-    if entry.does & SideEffect.WRITE:
-        return not (is_callers_choice and node and (len(node.args) == 1 or entry is _WRITES_A_FILE))
-    return bool(entry.files or entry.does & SideEffect.INPUT or entry.gives == "path") and not is_callers_choice
-
-
-def _entry_of_function(dotted: str, node: ast.Call | None) -> OutsideCall:
-    known = table()
-    if dotted in known.opens:
-        return _READS_A_FILE if node and _opens_to_read(node) else _WRITES_A_FILE
-    is_harmless = known.is_inert(dotted) or library_of(dotted) in known.stateless or (not node and is_known(dotted))
-    return known.calls.get(dotted, _HARMLESS if is_harmless else UNLISTED)
-
-
-def _opens_to_read(call: ast.Call) -> bool:
-    modes = [*call.args[1:2], *(keyword.value for keyword in call.keywords if keyword.arg in ("mode", None))]
-    return all(text_of(mode) in ("r", "rt", "rb") for mode in modes)
-
-
-@cache
-def _entry_of_method(name: str) -> OutsideCall:
-    """The receiver's type is not known. A path or an open file counts where it is made, not where it is used."""
-    known = table()
-    entries = {
-        kind.name: known.calls.get(dotted, _HARMLESS)
-        for kind in known.kinds.values()
-        for dotted in known.methods(kind, name)
-    }
-    if any(hasattr(plain, name) for plain in _PLAIN_TYPES) or ("path" in entries and "pandas" in entries):
-        return _HARMLESS
-    worst = max(entries.values(), key=lambda entry: entry.does.value, default=UNLISTED)
-    if entries.keys() & {"path", "file", "csv_writer"}:
-        return _ON_A_HANDLE if worst.does & SideEffect.WRITE else _HARMLESS
-    return worst
+    def _calls_in(self, statement: Statement) -> list[WrittenCall]:
+        callers = (other for other, sources in self._sources.items() if other is not statement and statement in sources)
+        is_called_from_outside = self._selection.is_root(statement) and not any(callers)
+        return list(calls_written_in(self._selection.resolver, statement, is_called_from_outside))
