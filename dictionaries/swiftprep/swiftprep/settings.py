@@ -68,9 +68,6 @@ class Settings:
         return name.lower() in map(str.lower, self.may_repeat)
 
 
-# What a settings file may hold, with the types.
-SETTING_TYPES = {setting.name: setting.type for setting in fields(Settings) if setting.name != "options"}
-SETTING_TYPES |= OPTION_TYPES | {"only": dict[str, dict[str, object]]}
 # A command's parameter for its settings. From Python, it may be given a Settings.
 SettingsOption = Annotated[Path | Settings, "FILE", "the file that describes the feed (default: swiftprep.toml)"]
 
@@ -82,13 +79,19 @@ def read_settings(settings: Settings | Path) -> Settings:
     if not settings.exists():
         raise UserError("there is no such file", "Write one with `write_settings`, or give --settings.", str(settings))
     try:
-        given = checked(tomllib.loads(read_text(settings)), SETTING_TYPES)
+        given = checked(tomllib.loads(read_text(settings)), setting_types())
         check_together(given)
         only = {name: take_options(checked(table, OPTION_TYPES)) for name, table in given.pop("only", {}).items()}
         options = take_options(given)
         return resolved(Settings(**given, options=options, only=only), settings.absolute().parent)
     except (ValueError, RuntimeError) as error:  # the second for deep nesting, or a ~user who is unknown
         raise UserError(str(error), place=str(settings)) from None
+
+
+def setting_types() -> dict[str, Any]:
+    """Give all that a settings file may hold, with the types."""
+    own = {setting.name: setting.type for setting in fields(Settings) if setting.name != "options"}
+    return own | OPTION_TYPES | {"only": dict[str, dict[str, object]]}
 
 
 def checked(table: dict[str, Any], types: dict[str, Any]) -> dict[str, Any]:
@@ -132,7 +135,7 @@ def check_together(given: dict[str, Any]) -> None:
     if not given.get("staging"):
         raise ValueError("[staging] must name at least one table")
     likely_tables = {"steps", "reporting", "records", "columns"}  # settings whose names a table may well have
-    if misplaced := [name for name in given["staging"] if name in SETTING_TYPES.keys() - likely_tables]:
+    if misplaced := [name for name in given["staging"] if name in setting_types().keys() - likely_tables]:
         raise ValueError(f"{misplaced[0]} stands below [staging], which makes it a table; move it up")
     if given.get("update") and not given.get("reporting"):
         raise ValueError("reporting must list the tables that update fills, so that a full reload can empty them")
