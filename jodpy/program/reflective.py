@@ -124,7 +124,7 @@ MAKES_A_TYPE = frozenset(
 FINDS_MODULES = frozenset(
     """importlib pkgutil runpy imp zipimport __import__ locate PackageLoader pkg_resources importlib_resources
     importorskip patch pydoc doctest unittest sys modules meta_path path_hooks getmodule
-    __main__ exec __globals__ f_globals f_locals getattr vars __dict__""".split()
+    dictConfig fileConfig __main__ exec __globals__ f_globals f_locals getattr vars __dict__""".split()
 )
 
 _KINDS = {name: kind for kind, names in _BY_NAME.items() for name in names.split()}

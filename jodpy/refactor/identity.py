@@ -25,7 +25,7 @@ def check_identity(aliases: Aliases) -> None:
         _check_name(draft, word, new.name, is_class)
     if not new.in_place:
         _check_module(draft, word, is_class)
-    if may_be_pickled(code, word) and (new.name != word.name or not aliases.stays_bound):
+    if (new.name != word.name or not aliases.stays_bound) and may_be_pickled(code, word):
         check_pickles(draft, word.full_name, [word])
     # `__reduce__` may give the name of a global, which pickle looks up in the module of the instance's class.
     classes = code.reached([word], depth=1) if kind == "noun" else [] if new.in_place else [word]
@@ -51,10 +51,17 @@ def check_module_readers(draft: Draft, cls: Symbol) -> None:
 
 
 def may_be_pickled(code: Codebase, word: Symbol) -> bool:
-    """A class, or a function that stored code does not simply call."""
+    """A class, or a function that stored code never names, or may leave in an object."""
+
+    def may_be_held(use: Use) -> bool:
+        is_argument = any(
+            isinstance(node, ast.Call | ast.keyword) for node in use.statement.syntax.path_to(*use.span)[1:2]
+        )
+        return not is_argument or bool(_unknown_callee(code, use))
+
     is_function = any(maker.part.kind == "function" for maker in code.makers(word))
     uses = [use for use in code.uses_of(word) if use.reads] if is_function else []
-    return makes_class(code, word) or (is_function and (not uses or any(map(escapes, uses))))
+    return makes_class(code, word) or (is_function and (not uses or any(map(may_be_held, filter(escapes, uses)))))
 
 
 def check_pickles(draft: Draft, what: str, words: list[Symbol]) -> None:

@@ -101,6 +101,7 @@ HARMLESS = {
     "caught error": (K, "try: ...\nexcept OSError as e: row = {'error': type(e).__name__}"),
     "folder of the file": (F + "import os\nRATES = open(os.path.dirname(__file__) + '/rates.csv')", ""),
     "names of fields": (K, "import dataclasses as d\ndef g(x: 'a.f'): return [c.name for c in d.fields(x)]"),
+    "applied to a pickle": (F, "import pandas\npandas.read_pickle('old').apply(a.f)"),
     "other literal": (F, "def g(x): return x.__name__ == 'format'\ng(a.f)"),
 }
 

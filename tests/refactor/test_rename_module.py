@@ -159,6 +159,7 @@ def test_what_might_break_is_refused(project, files, new, message):
         "import pkgutil\ndef read(name): return pkgutil.get_data(name, 'a.txt')\nread('old')",
         "import importlib\ndef load(part): importlib.import_module(f'.part{part}', 'old')",
         "from importlib.resources import files\nfiles('old.sql')",
+        "import json, logging.config\nlogging.config.dictConfig(json.loads(TEXT % 'old'))",
         "INI = '[handler]\\n class=old.sinks.Loud'",
     ],
 )
