@@ -2,14 +2,26 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from utils.errors import UserError
 from utils.framing import YEAR_FIELD, is_like
 
+from etl.lookalikes import name_words
 from etl.spool import Spool, shown_row
 from etl.survey import NULL_MARKERS
 from etl.values import as_text
+
+# Words that name a column far more often than they fill one.
+HEADER_WORDS = frozenset(
+    """account address answer area author brand category city class code color colour column comment company contact
+    country currency customer date department description email employee field file firstname gender group id item key
+    kind label language lastname level location manager name note notes number owner path place product question region
+    role source state status subject supplier surname tag term text title town type unit user
+    username value vendor abteilung artikel beschreibung bezeichnung firma kategorie kunde nachname ort stadt
+    vorname wert adresse client nom pays prénom produit ville apellido ciudad cliente nombre país producto città cognome
+    nome cidade naam plaats""".split()
+)
 
 
 def case_of(text: str) -> tuple[bool, ...]:
@@ -39,6 +51,16 @@ def names_column(name: str, texts: Sequence[str], usual_case: tuple[bool, ...] |
     return is_category or (len(texts) > 4 and len(lengths) == 1 and len(name) not in lengths)
 
 
+def has_usual_names(texts: Mapping[str, Sequence[str]]) -> bool:
+    """Tell whether the first name, or most, have a usual word for a column that the values below them lack.
+
+    >>> has_usual_names({"Name": ["Ann"], "Pet": ["Cat"]}), has_usual_names({"Mexico City": ["Kansas City"]})
+    (True, False)
+    """
+    usual = [name for name, below in texts.items() if name_words(name) & HEADER_WORDS - name_words(" ".join(below))]
+    return 2 * len(usual) > len(texts) or next(iter(texts)) in usual
+
+
 def check_word_header(spool: Spool) -> None:
     """Refuse a source whose header is in no way unlike its rows, since a new table would lose its first row to it."""
     if not spool.parts or not spool.parts[0].rows:
@@ -49,7 +71,9 @@ def check_word_header(spool: Spool) -> None:
     usual_case = next((case for case, count in cases.items() if 2 * count > len(names)), None)
     texts = {name: [text for value in columns[name][:500] if (text := as_text(value).strip())] for name in names}
     are_letters = all(len(name) == 1 for name in names)
-    if not are_letters and not any(names_column(name, texts[name], usual_case) for name in names):
+    if not (
+        are_letters or has_usual_names(texts) or any(names_column(name, texts[name], usual_case) for name in names)
+    ):
         line = max(cells.lines()[0] - 1, 1)
         remedy = f"If it is the header, give `--header-line {line}`. If there is none, name the columns with --columns."
         raise UserError(f"{shown_row(columns)} may be the header, or the first row", remedy, spool.at(line))
