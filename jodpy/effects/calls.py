@@ -32,8 +32,6 @@ class Calls(Attributes):
         if entry.does & SideEffect.UNKNOWN or self.is_patched(dotted) or call.may_have(entry.unlisted_with) or has_more:
             owner = dotted.rpartition(".")[0]
             self.run.effects.states.add(owner if owner in self.table.generators else dotted.partition(".")[0])
-            if call.node in self.run.discarded and not any(found.is_data for found in call.everything()):
-                self.run.effects.commands[dotted] = None
             return self.unknown(call, dotted)
         if entry.does & SideEffect.CONFIGURE:
             self.configure(dotted)

@@ -201,6 +201,8 @@ class Heap:
         exposed = within(values)
         self.step(len(exposed))
         for found in exposed:
+            if self.run.in_body:
+                self.run.effects.exposed_within.setdefault(found, set()).add(frozenset(self.run.answering))
             if found.maker and not found.is_open:
                 found.is_open = True
                 self.version += 1

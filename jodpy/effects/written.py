@@ -6,6 +6,7 @@ import decimal
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 from jodpy.effects.libraries import library_of
@@ -16,10 +17,8 @@ from jodpy.program.syntax import text_of
 from jodpy.source.guards import parameters
 from jodpy.source.magics import MAGIC
 from jodpy.source.model import LAZY, WEAK
-from jodpy.source.strings import templates
 
 _PLAIN_TYPES = (str, bytes, int, float, datetime.datetime, datetime.timedelta, decimal.Decimal, re.Match, re.Pattern)
-_NO_PATH = (ast.List, ast.Dict, ast.Tuple, ast.ListComp, ast.DictComp, ast.Lambda, ast.Compare)
 _HARMLESS = OutsideCall()
 
 
@@ -40,65 +39,66 @@ class WrittenCall(NamedTuple):
 
 def calls_written_in(resolver: Resolver, statement: Statement, is_called_from_outside: bool) -> Iterator[WrittenCall]:
     """If only outside code calls the function that it defines, a path in a parameter is not the code's choice."""
-    syntax, scopes = statement.syntax, statement.detail.scopes
+    syntax, in_function = statement.syntax, any(scope.is_function for scope in statement.detail.scopes)
     given = _fixed_parameters(syntax.root) if is_called_from_outside else set()
-    variables = {name for scope in scopes for name in scope.names}
-    in_function = any(scope.is_function for scope in scopes)
     nodes = {syntax.locator.end(node.func): node for node in ast.walk(syntax.root) if isinstance(node, ast.Call)}
     for use in resolver.uses(statement):
         dotted = f"builtins.{MAGIC}" if use.symbol.name == MAGIC else resolver.outside_name(use)
         node = nodes.pop(use.ref.spans[-1], None) if dotted or not use.rest else None
         if dotted and not use.ref.flags & (WEAK | LAZY):
             entry = _entry_of_function(dotted, node, use)
-            only_computes = entry is UNLISTED and node and library_of(dotted) in table().computing
-            uses_files = _names_a_path(node, variables) if only_computes else _function_uses_files(entry, node, given)
+            if node and entry is UNLISTED and library_of(dotted) in table().computing:
+                uses_files = _may_name_a_file(_arguments(node), given)
+            else:
+                uses_files = _uses_files(entry, node, given)
             yield WrittenCall(dotted, entry, uses_files, in_function or entry is UNLISTED or entry.gives == "path")
     for node in nodes.values():
         if isinstance(node.func, ast.Attribute):
-            entry = _entry_of_method(node.func.attr)
-            entry = UNLISTED if entry.unlisted_with and entry.positional and node.args else entry
-            if entry.does & (SideEffect.INPUT | SideEffect.WRITE) and not _is_of_a_handle(node.func.attr):
-                uses_files = _function_uses_files(entry, node, given)
-            else:  # the object's own files count where it is made
-                uses_files = (entry is UNLISTED or entry.does == SideEffect.INPUT) and _names_a_path(node, variables)
+            entry = _entry_of_method(node.func.attr, node)
+            # A path, an open file or an unknown object counts where it is made. Only a further path counts here.
+            if entry is UNLISTED or _is_of_a_handle(node.func.attr):
+                is_reader = entry is UNLISTED or entry.does == SideEffect.INPUT
+                uses_files = is_reader and _may_name_a_file(_arguments(node), given)
+            else:
+                uses_files = _uses_files(entry, node, given)
             yield WrittenCall(node.func.attr, entry, uses_files, in_function)
 
 
-def _first_argument(call: ast.Call | None) -> ast.expr | None:
-    return next(iter([*call.args, *(keyword.value for keyword in call.keywords)] if call else []), None)
+def _arguments(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
 
 
-def _function_uses_files(entry: OutsideCall, call: ast.Call | None, given: set[str]) -> bool:
+def _uses_files(entry: OutsideCall, call: ast.Call | None, given: set[str]) -> bool:
     if isinstance(entry.files, str):
         return call is None or any(keyword.arg in (entry.files, None) for keyword in call.keywords)
-    first = _first_argument(call)
-    others = call.args[1:] if call and entry.gives != "file" else []
-    if getattr(first, "id", "") in given and not any(map(_looks_like_a_path, others)):
-        return False
-    if entry is UNLISTED:
-        return not isinstance(first, _NO_PATH)
-    return bool(entry.files or entry.does & (SideEffect.INPUT | SideEffect.WRITE) or entry.gives == "path")
+    may_write = entry.does & (SideEffect.WRITE | SideEffect.UNKNOWN)
+    if call and call.args and getattr(call.args[0], "id", "") in given:
+        has_other_file = _may_name_a_file(_arguments(call)[1:], given) or any(
+            item.arg == "cwd" for item in call.keywords
+        )
+        return bool(may_write) and has_other_file
+    return bool(entry.files or may_write or entry.does & SideEffect.INPUT or entry.gives == "path")
 
 
-def _names_a_path(call: ast.Call | None, variables: set[str]) -> bool:
-    """Whether its first argument holds a global, or a string that may be a path."""
-    first = _first_argument(call)
-    nodes = list(ast.walk(first)) if first and not isinstance(first, _NO_PATH) else []
-    in_function = bool(variables)
-    has_global = in_function and any(isinstance(node, ast.Name) and node.id not in variables for node in nodes)
-    return has_global or any(map(_looks_like_a_path, nodes))
-
-
-def _looks_like_a_path(node: ast.AST) -> bool:
-    return any("." in text or "/" in text for text in templates(node))
+def _may_name_a_file(arguments: list[ast.expr], given: set[str]) -> bool:
+    """Whether they hold any variable but those `given`, or a string with a dot or a slash."""
+    nodes = [node for argument in arguments for node in ast.walk(argument)]
+    texts = filter(None, map(text_of, nodes))
+    has_variable = any(isinstance(node, ast.Name) and node.id not in given for node in nodes)
+    return has_variable or any("." in text or "/" in text for text in texts)
 
 
 def _fixed_parameters(function: ast.stmt) -> set[str]:
-    """The parameters that have no default, and that are never assigned or shadowed."""
+    """The parameters whose default, if any, is no path, and that are never assigned or shadowed."""
     if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
         return set()
-    ordered = [*function.args.posonlyargs, *function.args.args]
-    required = {parameter.arg for parameter in ordered[: len(ordered) - len(function.args.defaults)]}
+    ordered = reversed([*function.args.posonlyargs, *function.args.args])
+    pairs = zip_longest(ordered, reversed(function.args.defaults))
+    required = {
+        name.arg
+        for name, default in pairs
+        if not default or (isinstance(default, ast.Constant) and not text_of(default))
+    }
     inner = [node for part in function.body for node in ast.walk(part)]
     required -= {node.id for node in inner if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
     return required - {found.arg for node in inner if isinstance(node, ast.arguments) for found in parameters(node)}
@@ -126,9 +126,10 @@ def _is_of_a_handle(name: str) -> bool:
     return not _entries_of_method(name).keys().isdisjoint({"path", "file", "csv_writer"})
 
 
-def _entry_of_method(name: str) -> OutsideCall:
+def _entry_of_method(name: str, call: ast.Call) -> OutsideCall:
     """The receiver's type is not known, so this is the listed method of that name that does most."""
     entries = _entries_of_method(name)
     if any(hasattr(plain, name) for plain in _PLAIN_TYPES) or entries.keys() >= {"path", "pandas"}:
         return _HARMLESS  # `replace` and `rename` are seldom a path's
-    return max(entries.values(), key=lambda entry: entry.does.value, default=UNLISTED)
+    entry = max(entries.values(), key=lambda entry: entry.does.value, default=UNLISTED)
+    return UNLISTED if entry.unlisted_with and entry.positional and call.args else entry

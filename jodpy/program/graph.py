@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -389,3 +389,13 @@ Node = Statement | Binding | Symbol
 
 def statement_of(binder: Binder) -> Statement:
     return binder.statement if isinstance(binder, Binding) else binder
+
+
+def conditional_closure(units: Iterable[Unit]) -> Iterator[Unit]:
+    """The modules that importing `units` may be the first to run."""
+    pending, seen = list(units), set()
+    for unit in pending:
+        if unit.conditional and unit not in seen:
+            seen.add(unit)
+            yield unit
+            pending += unit.imported

@@ -152,6 +152,9 @@ def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Dou
             yield from (Doubt(reason, statement.place(use.span[0]), [unit], is_import=True) for unit in named)
             if _runs_computed_module(resolver, statement):
                 yield Doubt(reason, statement.place(use.span[0]), [], statement.unit, imports_anything=True)
+    if not is_waived(statement) and " -m " in statement.code and "python" in statement.code:
+        for unit in _named_in_text(resolver, statement):  # another module's helper may run the command
+            yield Doubt(f"{statement.unit.label} names it for `python -m`", statement.place(), [unit], is_import=True)
     has_records = any(map(resolver.is_imported, _MAKE_RECORDS))
     if has_records and not is_waived(statement) and _reads_module_of_record(resolver, statement):
         reason = f"{statement.unit.label} may ask a log record or a traceback where it was made"
@@ -184,6 +187,9 @@ def _runs_computed_module(resolver: Resolver, statement: Statement) -> bool:
     commands = [" ".join(templates(word)[0] for word in words) for words in pieces]
     is_python = any(resolver.outside_name(use) == "sys.executable" for use in resolver.uses(statement))
     passes_on = any(isinstance(word, ast.Starred) for words in pieces for word in words[1:2])  # [python, *arguments]
+    passes_on |= isinstance(statement.syntax.root, ast.Assign) and isinstance(
+        statement.syntax.root.value, ast.Attribute
+    )
     return (is_python and passes_on) or any(
         _COMPUTED_MODULE.search(command) and (is_python or "python" in command) for command in commands
     )

@@ -13,7 +13,7 @@ from jodpy.link.select.changers import SUBCLASSES
 from jodpy.link.select.libraries import Libraries, is_for_effect
 from jodpy.link.select.traces import Traces
 from jodpy.program import stdlib
-from jodpy.program.graph import Binding, Missing, Node, Statement, Symbol, Unit, statement_of
+from jodpy.program.graph import Binding, Missing, Node, Statement, Symbol, Unit, conditional_closure, statement_of
 from jodpy.source.model import NESTED, OPTIONAL, UNUSED, Import
 
 N = TypeVar("N", bound=Node)
@@ -180,7 +180,7 @@ class Importing:
         for statement, observer in self._traces.noticed():
             selection.keep(statement, None, f"may be noticed by {observer}")
         for site in [site for site in self._sites if site not in selection.kept]:
-            loads = _conditional_closure([*site.imported, *self.analysis.of(site).imports])
+            loads = conditional_closure([*site.imported, *self.analysis.of(site).imports])
             if deciding := next((unit for unit in loads if unit in occupied), None):
                 selection.keep(site, None, f"decides whether {deciding.name} is imported")
         if len(selection.kept) == before:  # last, so that `notes` can name the libraries that only these need
@@ -212,7 +212,7 @@ class Importing:
 
     def fail_as_before(self, guard: Statement, found: Import) -> None:
         """Note an import inside a `try`. The program can tell whether it fails, so its failures must be kept."""
-        for unit in _conditional_closure(guard.loads[found]):
+        for unit in conditional_closure(guard.loads[found]):
             self._guarded.setdefault(unit, guard)
             if found.flags & OPTIONAL:
                 self.strict.add(unit)
@@ -270,13 +270,3 @@ def _depends_on_its_time(statement: Statement, effects: Effects) -> bool:
     foreign = (symbol for symbol in effects.reads if symbol.unit is not statement.unit)
     reads_noun = any(binder.part.kind == "statement" for symbol in foreign for binder in symbol.binders)
     return reads_noun or not effects.is_inert
-
-
-def _conditional_closure(units: Iterable[Unit]) -> Iterator[Unit]:
-    """The modules that importing `units` may be the first to run."""
-    pending, seen = list(units), set()
-    for unit in pending:
-        if unit.conditional and unit not in seen:
-            seen.add(unit)
-            yield unit
-            pending += unit.imported

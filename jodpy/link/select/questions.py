@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from jodpy.effects import Effects, SideEffect
-from jodpy.effects.abstract import Class, Module
+from jodpy.effects.abstract import AbstractObject, Class, Module
 from jodpy.effects.libraries import library_of
-from jodpy.effects.table import UNLISTED, table
+from jodpy.effects.table import table
 from jodpy.errors import Refusal
 from jodpy.link.select.bodies import Body, Selector, is_job_like
 from jodpy.link.select.reliance import Reliance
-from jodpy.program.graph import Node, Statement, Symbol
+from jodpy.program.graph import Node, Statement, Symbol, conditional_closure
+from jodpy.program.reflection import Kind, reflections_in
 
 _IS_WORK = SideEffect.OUTPUT | SideEffect.WRITE | SideEffect.ARGUMENTS | SideEffect.INPUT
 _SET_UP_BY_EACH_JOB = {"logging", "warnings"}
@@ -42,9 +43,7 @@ class Questions:
             yield f"may change {min(names, default='something that is kept')}"
         if effects.outside & SideEffect.CONFIGURE and not self._sets_up_only_the_job(statement, effects):
             yield "sets up a library"
-        for unit in reversed(effects.imports):
-            if any(found.part.active for found in unit.statements):
-                yield f"imports {unit.name}, which does work as it loads"
+        yield from self._risks_of_unseen_code(statement, effects)
         yield from self._risks_to_libraries(statement, effects)
         if user := self._reliance.on_files(statement):
             yield f"may write a file or the like that `{user.removeprefix('builtins.')}` needs in the kept code"
@@ -53,12 +52,18 @@ class Questions:
 
     def _changed(self, statement: Statement, effects: Effects) -> list[Node]:
         """The kept holders of what it may change, less what the roots remember of the job's calls, such as a cache."""
-        changed = list(filter(None, map(self._selection.changers.holder, effects.changed_within)))
-        if not (roots := self._roots_put_to_work(statement)):
-            return changed + self._exposed(effects)
-        is_incidental = all(roots <= callers for callers in self._body.live_changes(statement))
-        calls_unknown = any(call.entry is UNLISTED for call in self._reliance.calls_of(statement, kept=False))
-        return ([] if is_incidental else changed) + (self._exposed(effects) if calls_unknown or len(roots) > 1 else [])
+        # Unknown code may change the data that it gets. It can change a class only if it gets the class itself.
+        classes = (found for found in effects.escapes & effects.exposes if isinstance(found, Class))
+        exposed = (*classes, *(found for found in effects.exposes if found.is_data or isinstance(found, Module)))
+        occasions = [*effects.changed_within.items(), *((found, self._exposures(found, effects)) for found in exposed)]
+        roots = self._roots_put_to_work(statement)
+        changed = (found for found, callers in occasions if not (roots and all(map(roots.issubset, callers))))
+        return list(filter(None, map(self._selection.changers.holder, changed)))
+
+    @staticmethod
+    def _exposures(found: AbstractObject, effects: Effects) -> set[frozenset[Statement]]:
+        """A module is exposed by `eval` or the like, for which no caller is recorded."""
+        return set() if isinstance(found, Module) else effects.exposed_within.get(found, set())
 
     def _roots_put_to_work(self, statement: Statement) -> set[Statement]:
         """The roots, if it calls them all for the job's results, and no other kept code could see what they change."""
@@ -73,13 +78,18 @@ class Questions:
         gives_results = body.uses_roots(statement) or body.feeds_results(statement)
         return roots if are_called and is_last and gives_results else set()
 
-    def _exposed(self, effects: Effects) -> list[Node]:
-        """The holders of what unknown code is given. A class counts only if that code gets the class itself."""
-        classes = (found for found in effects.escapes & effects.exposes if isinstance(found, Class))
-        data = (found for found in effects.exposes if found.is_data or isinstance(found, Module))
-        return list(filter(None, map(self._selection.changers.holder, (*classes, *data))))
-
     # ---- libraries ----
+
+    def _risks_of_unseen_code(self, statement: Statement, effects: Effects) -> Iterator[str]:
+        for unit in conditional_closure(effects.imports):
+            if any(found.part.active for found in unit.statements):
+                yield f"imports {unit.name}, which does work as it loads"
+        for code in {statement, *effects.ran} - self._selection.uses.keys():
+            for found in reflections_in(self._selection.resolver, code):
+                if found.kind is Kind.IMPORT and (found.units or found.modules.is_any):
+                    yield "may import a module that does work as it loads"
+                elif found.kind in (Kind.GLOBALS, Kind.EVAL) and not found.names.is_exact and code is not statement:
+                    yield "may call a function by a computed name"
 
     def _sets_up_only_the_job(self, statement: Statement, effects: Effects) -> bool:
         """Whether it is a `main()` that chooses what the job logs, and then puts the roots to work."""
@@ -98,10 +108,11 @@ class Questions:
             if self._reliance.on_state(statement, state) and not self._is_unseeded(state, effects):
                 yield f"may change the state of {state}, which the kept code uses"
         is_work = takes_data or has_result or effects.outside & _IS_WORK or body.calls_root(statement)
-        functions = effects.commands if is_work else effects.unknown_calls
         in_kept_code = {call.name for call in self._reliance.calls_of(statement, kept=True)}
-        for name in functions:
-            if library_of(name) in states and name not in in_kept_code:
+        for name in effects.commands if is_work else effects.unknown_calls:
+            is_method = effects.commands.get(name)
+            matters = self._reliance.on_surroundings(statement) if is_method else library_of(name) in states
+            if matters and name not in in_kept_code:
                 yield f"may set something up, through {name}"
 
     def _is_unseeded(self, state: str, effects: Effects) -> bool:

@@ -19,7 +19,9 @@ class Reliance:
         """The name of a kept call that may use a file or a server to which `dropped` writes, or ""."""
         writes = [call for kept in (False, True) for call in self.calls_of(dropped, kept) if call.writes]
         is_local = all(call.entry.does & SideEffect.WRITE and not call.is_request for call in writes)
-        later = self._calls_after(dropped, lambda call: call.writes) if writes else []
+        is_seen = self._selection.analysis.of(dropped).outside & SideEffect.WRITE
+        # A write that only the analysis sees, such as `path.open("w")`, may be anywhere in the job.
+        later = self._calls_after(dropped, lambda call: call.writes or not writes) if writes or is_seen else []
         return next((call.name for call in later if call.uses_files and not (is_local and call.is_request)), "")
 
     def on_state(self, dropped: Statement, state: str) -> bool:
@@ -29,6 +31,11 @@ class Reliance:
             return is_within(call.name, state) or call.name == library_of(state) or state in call.entry.state.split()
 
         return any(map(has_it, self._calls_after(dropped, has_it)))
+
+    def on_surroundings(self, dropped: Statement) -> bool:
+        """Whether kept code may later ask a library about anything but its arguments."""
+        asks = SideEffect.ENVIRONMENT | SideEffect.UNKNOWN
+        return any(call.entry.does & asks or call.name == "os.environ" for call in self._calls_after(dropped, bool))
 
     def calls_of(self, dropped: Statement, kept: bool) -> list[WrittenCall]:
         """The calls that it makes in kept functions, or else those in itself and in dropped functions."""

@@ -11,11 +11,12 @@ from jodpy.program.reflection.access import Access
 from jodpy.program.reflection.reader import Reader, Reflection, Span
 from jodpy.program.reflective import Kind
 from jodpy.program.syntax import text_of
-from jodpy.source.model import STORE
+from jodpy.source.model import READ, STORE
 from jodpy.source.strings import dotted_name_in, templates
 
 _GIVES_A_MODULE = ("importlib.import_module", "builtins.__import__", "importlib.__import__", "pytest.importorskip")
 _TAKES_A_MODULE_NAME = ("importlib.util.find_spec", "runpy.run_module", "importlib.reload")
+_SECTIONS = ("formatters", "filters", "handlers")  # of logging's settings, in which classes are named
 _TAKES_A_DOTTED_NAME = ("pkgutil.resolve_name", "pydoc.locate", "unittest.mock.patch", "mock.patch")
 
 
@@ -55,14 +56,15 @@ def names_are_clues(reader: Reader, use: Use, called: str) -> bool:
     origin = reader.resolver.origin(given.symbol) if given and not given.rest else None
     binders = origin.binders if isinstance(origin, Symbol) else []
     values = [statement_of(binder).assigned_value() for binder in binders] or call.args[:1]
-    if isinstance(origin, Symbol) and _has_methods_called(origin):  # as by `LOGGING.update(...)`
+    if isinstance(origin, Symbol) and _has_other_users(origin, use):  # which may add to it
         return False
     return all(isinstance(value, ast.Dict) and _names_classes_plainly(reader, value) for value in values)
 
 
-def _has_methods_called(noun: Symbol) -> bool:
-    refs = (ref for statement in noun.unit.statements for ref in statement.detail.refs)
-    return any(ref.chain[0] == noun.name and ref.chain[1:] for ref in refs)
+def _has_other_users(noun: Symbol, call: Use) -> bool:
+    refs = (ref for statement in noun.unit.statements for ref in statement.detail.refs if ref.chain[0] == noun.name)
+    inside = range(call.ref.spans[-1], call.ref.after) if call.statement.unit is noun.unit else ()
+    return any(ref.flags & READ and ref.spans[0] not in inside for ref in refs)
 
 
 def _constant_text(reader: Reader, use: Use) -> str | None:
@@ -166,4 +168,5 @@ def _names_classes_plainly(reader: Reader, settings: ast.Dict) -> bool:
     variables = {name for scope in reader.statement.detail.scopes for name in scope.names}
     written = ast.Constant | ast.Name | ast.Attribute | ast.Lambda
     is_plain = all(isinstance(value, written) and getattr(value, "id", "") not in variables for value in classes)
-    return is_plain and all(key for key, _ in pairs)
+    sections = (value for key, value in zip(settings.keys, settings.values, strict=True) if text_of(key) in _SECTIONS)
+    return is_plain and all(key for key, _ in pairs) and all(isinstance(value, ast.Dict) for value in sections)

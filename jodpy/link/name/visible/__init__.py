@@ -19,6 +19,7 @@ def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_fo
     yield from lookups.hidden_builtins(kept)
     yield from lookups.foreign_frames(kept)
     yield from identity.formatted_classes(kept)
+    yield from identity.package_main(kept)
     yield from pickles.sent_by_value(kept)
     yield from pickles.stored_names(kept)
     yield from lookups.unbound_names(kept)

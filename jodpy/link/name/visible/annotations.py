@@ -30,8 +30,13 @@ def respelled(kept: KeptCode) -> Iterator[Doubt]:
                 yield doubt_at(use, f"`{reader}` would show that its annotations are respelled")
             elif (is_renamed or use.links > 1) and kept.resolver.outside_name(use) in DATACLASS_MARKS:
                 yield doubt_at(use, f"`dataclass` goes by how {name} is spelled")
-            elif is_renamed and kept.exposure.libraries:
-                yield doubt_at(use, f"a library may read its annotations, in which {name} would be renamed")
+            elif (is_renamed or (use.links > 1 and _is_of_a_field(use))) and kept.exposure.libraries:
+                yield doubt_at(use, f"a library may read its annotations, in which {name} would be respelled")
+
+
+def _is_of_a_field(use: Use) -> bool:
+    """Whether a decorator such as `attrs.define` may hand out the annotation as it is written."""
+    return use.statement.part.kind == "class" and use.statement.code.startswith("@") and bool(use.ref.scope)
 
 
 def _undefined_annotation(kept: KeptCode, use: Use) -> Iterator[Doubt]:

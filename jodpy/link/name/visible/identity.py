@@ -9,12 +9,13 @@ from itertools import islice
 from jodpy.link.carry.doubts import Doubt, takes_a_label
 from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program import stdlib
-from jodpy.program.graph import Statement, Symbol, Unit, Use
+from jodpy.program.graph import Statement, Unit, Use
 from jodpy.program.reflective import (
     GOES_BY_QUALNAME,
     IGNORES_MODULE_NAMES,
 )
-from jodpy.source.model import QUOTED, WEAK
+from jodpy.source.guards import last_name
+from jodpy.source.model import QUOTED, READ, WEAK
 
 
 def seen_by_unknown_library(kept: KeptCode) -> Iterator[Doubt]:
@@ -88,27 +89,41 @@ def namesakes(kept: KeptCode) -> Iterator[Doubt]:
 
 def formatted_classes(kept: KeptCode) -> Iterator[Doubt]:
     """A class shows its module when it is turned into text, as by `str(type(error))`."""
-    units = {found.unit: None for found in kept.uses if kept.is_moved(found.unit) and found.part.kind == "class"}
-    for use in filter(partial(_formats_a_class, kept), kept.all_uses if units else ()):
-        yield Doubt("a class that is shown as text names its module", use.statement.place(use.span[0]), [*units])
+    classes = [found for found in kept.uses if kept.is_moved(found.unit) and found.part.kind == "class"]
+    units, names = {found.unit: None for found in classes}, {name for found in classes for name in found.part.binds}
+    carried = (statement for unit in kept.own_carried for statement in unit.statements)
+    for statement in (*kept.uses, *carried) if units else ():
+        if any(_is_formatted(statement, node) for node in _classes_in(statement, names)):
+            yield Doubt("a class that is shown as text names its module", statement.place(), [*units])
 
 
-def _formats_a_class(kept: KeptCode, use: Use) -> bool:
+def _classes_in(statement: Statement, names: set[str]) -> Iterator[ast.AST]:
+    """The expressions that give a class: `type(x)`, `x.__class__` and these names."""
+    is_possible = "type(" in statement.code or "__class__" in statement.code
+    is_possible |= any(ref.chain[-1] in names and ref.flags & READ and not ref.after for ref in statement.detail.refs)
+    for node in statement.syntax.parents if is_possible else ():
+        is_type = isinstance(node, ast.Call) and last_name(node.func) == "type"
+        yield from [node] if is_type or last_name(node) == "__class__" or last_name(node) in names else ()
+
+
+def _is_formatted(statement: Statement, node: ast.AST) -> bool:
     """The message of a `raise` does not count, since a traceback shows the script anyway."""
-    origin, is_type = kept.resolver.origin(use.symbol), kept.resolver.outside_name(use) == "builtins.type"
-    is_class = isinstance(origin, Symbol) and any(binder.part.kind == "class" for binder in origin.binders)
-    if use.rest or not use.reads or (use.is_called != is_type) or not (is_type or is_class):
-        return False
-    syntax = use.statement.syntax
-    path = syntax.path_to(use.span[0], use.ref.after if is_type else use.span[1])
-    if any(isinstance(node, ast.Raise) for node in path):
-        return False
-    match path[1:]:
+    path = list(statement.syntax.ancestors(node))
+    match path:
+        case _ if any(isinstance(outer, ast.Raise) for outer in path):
+            return False
         case [ast.FormattedValue() | ast.BinOp(op=ast.Mod()), *_] | [ast.Tuple(), ast.BinOp(op=ast.Mod()), *_]:
             return True
         case [ast.Call(func=ast.Name("str" | "repr" | "print" | "format") | ast.Attribute(attr="format")), *_]:
             return True
     return False
+
+
+def package_main(kept: KeptCode) -> Iterator[Doubt]:
+    """A spawned worker runs the main script again, but never a package's `__main__`, which therefore needs no guard."""
+    entry, has_pool = kept.loader.entry, any(map(kept.resolver.is_imported, ("multiprocessing", "concurrent")))
+    if entry and has_pool and entry.name.endswith(".__main__") and not entry.has_main:
+        yield Doubt("a process pool would run it again as a script", entry.place(1), [entry])
 
 
 def double_imports(kept: KeptCode) -> Iterator[Doubt]:

@@ -3,9 +3,12 @@
 import ast
 from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 
+from jodpy.effects.abstract import Class, within
+from jodpy.effects.table import mutating_methods
 from jodpy.link.carry.doubts import Doubt, may_pickle
-from jodpy.link.name.visible.kept import KeptCode
+from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.reflective import (
     SENDS_CODE,
@@ -65,18 +68,31 @@ def _may_define(kept: KeptCode, statement: Statement) -> bool:
 
 
 def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
-    """Spark and the like send a function of the main module with its globals, of which a lock cannot be sent."""
-    analysis = kept.selection.analysis
-    for library in sorted(SENDS_CODE & kept.exposure.libraries.keys())[:1]:
-        for symbol in (node for node in kept.selection.kept if isinstance(node, Symbol) and kept.is_moved(node.unit)):
-            if not all(map(analysis.is_plain, analysis.ever.get(symbol, ()))) and _is_read_late(kept, symbol):
-                place = kept.exposure.libraries[library].statement.place()
-                yield Doubt(f"{library} would send {symbol.name} to its workers", place, [symbol.unit])
+    """Spark and the like send a function of the main module with the values of its globals, where a worker would have
+    imported its module afresh. That is the same only if the module holds no state."""
+    for library in sorted(filter(kept.resolver.is_imported, SENDS_CODE))[:1]:
+        for use in (use for use in kept.all_uses if use.ref.flags & LATE and kept.is_moved(use.statement.unit)):
+            origin = kept.resolver.origin(use.symbol)
+            if isinstance(origin, Symbol) and _has_state(kept, origin, use):
+                yield doubt_at(use, f"{library} would send the state of {origin.name} to its workers")
 
 
-def _is_read_late(kept: KeptCode, symbol: Symbol) -> bool:
-    is_noun = any(binder.part.kind == "statement" for binder in symbol.binders)
-    return is_noun and any(use.symbol is symbol and use.ref.flags & LATE for use in kept.all_uses)
+def _has_state(kept: KeptCode, symbol: Symbol, use: Use) -> bool:
+    """Whether this use may change a global, or that holds more than plain data and code."""
+    analysis, methods = kept.selection.analysis, mutating_methods()
+    values = analysis.ever.get(symbol, set())
+    held = within(values.union(*(found.references() for found in values if isinstance(found, Class))))
+    if symbol in kept.selection.rebound or any(getattr(found, "role", "") == "cache" for found in held):
+        return True
+    # A session of the library itself could never be sent, so only the driver's functions use it.
+    sendable = (found for found in held if getattr(found, "origin", "").partition(".")[0] not in SENDS_CODE)
+    if any(found.is_data and not analysis.is_plain(found) for found in sendable):
+        return True
+    path = use.statement.syntax.path_to(*use.span)
+    access = takewhile(lambda node: isinstance(node, ast.Attribute | ast.Subscript), path[1:])
+    return any(
+        getattr(node, "attr", "") in methods or isinstance(getattr(node, "ctx", None), ast.Store) for node in access
+    )
 
 
 def _is_first_argument(inner: Use, outer: Use) -> bool:
