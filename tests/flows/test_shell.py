@@ -225,6 +225,7 @@ FAILURES = [
             "echo ${unset:-$(fail 3)}",
             "echo a > x$(fail 3)",
             "export a=$(fail 3)",
+            "exec 2> x$(fail 3)",
             "a=$(fail 3)$(:)",
             "a=$(fail 3) env",
             "for n in $(fail 3); do :; done",

@@ -36,7 +36,8 @@ _jod_join() {
     case $_jod_seen in *" $1 "*) return 0;; esac
     if [ "$_jod_ending" ] && kill -0 "$1" 2>/dev/null; then
         [ "$2" = awaited ] || return 0
-        echo "waiting for a job in the background; to leave one running, start it with nohup" >&2
+        [ "$_jod_ending" = said ] || echo "waiting for jobs in the background; nohup would leave one running" >&2
+        _jod_ending=said
     fi
     command wait "$1" || case $? in KILLED) ;; *) _jod_failure=$?;; esac
 }

@@ -22,8 +22,9 @@ _MIDDLE = rf"(?:then|elif|else|do){_WHOLE}"  # What stands between two lists of 
 _CLOSING = rf"\)|;;|(?:\}}|fi|done|esac){_WHOLE}"  # What ends a list of commands.
 _LEADING_WORDS = ["time", "command", "exec"]  # A command may follow these.
 _SHELLS = "sh ash bash dash ksh zsh su".split()  # Programs that run the text after -c.
-# Bash's syntax that a POSIX shell reads as something else, at the start of a command and within a word.
+# Bash's syntax that a POSIX shell reads as something else, at the start of a command.
 _BASH_COMMAND = r"\[\[|\(\((?:\$\([^()]*\)|[^()])*\)\)|echo +-n?en? "
+# The same within a word.
 _BASH_WORD = rf"\$['\[]|\{{[\w./*{HOLE}-]*(?:,|\.\.)[\w./*{HOLE},-]*\}}"
 # Lines of plain words and tags, which have nothing for the checks to add or refuse.
 _PLAIN_TEXT = r"""(?:(?!==|echo +-)[\w\s./:,=+*?@%'"-]|\$\{_jod_\d+\})*+"""
@@ -372,7 +373,7 @@ class _Scanner:
     def keep_last_status(self, out: list[str]) -> None:
         """Put the last `$(...)` of a command with no program back in its place, as its status is the command's."""
         command, reference, substitution = self.moved
-        if command is self.command and command.assignments:
+        if command is self.command and command.assignments and out[command.first] not in _LEADING_WORDS:
             command.assignments.pop()
             out[command.first :] = [piece.replace(reference, substitution) for piece in out[command.first :]]
 

@@ -3,8 +3,8 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 
@@ -17,12 +17,10 @@ def exits_fail() -> Iterator[None]:
     Traceback (most recent call last):
     SystemExit: 0
     """
-    import ctypes
-
-    real_exit, process, thread, is_armed = os._exit, os.getpid(), threading.current_thread(), True
+    real_exit, process, thread = os._exit, os.getpid(), threading.current_thread()
 
     def fail(who: str) -> None:
-        if is_armed and os.getpid() == process:  # a forked child may end as it likes
+        if os.getpid() == process:  # a forked child may end as it likes
             print(f"error: {who} ended the process before the job was done", file=sys.stderr, flush=True)
             real_exit(1)
 
@@ -32,16 +30,30 @@ def exits_fail() -> Iterator[None]:
         fail(f"os._exit({status}) in a thread")
         real_exit(status)
 
-    # C's `exit` calls this handler. So does `__cxa_finalize`, which takes it away, but only glibc's and macOS's do.
-    libc = None if sys.platform == "win32" else ctypes.CDLL(None)
-    libc = libc if sys.platform == "darwin" or hasattr(libc, "gnu_get_libc_version") else None
-    handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: fail("native code"))
     os._exit = failing_exit
-    if libc:
-        libc["__cxa_atexit"](handler, None, handler)
+    try:
+        with _on_native_exit(lambda: fail("native code")):
+            yield
+    finally:
+        os._exit = real_exit
+
+
+@contextmanager
+def _on_native_exit(action: Callable[[], None]) -> Iterator[None]:
+    """Have C's `exit` call a function, in a block. That needs glibc or macOS, where the handler can be taken away."""
+    libc = None
+    with suppress(ImportError):
+        import ctypes
+
+        libc = None if sys.platform == "win32" else ctypes.CDLL(None)
+    if libc is None or not (sys.platform == "darwin" or hasattr(libc, "gnu_get_libc_version")):
+        yield
+        return
+    is_armed = True
+    handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: action() if is_armed else None)
+    libc["__cxa_atexit"](handler, None, handler)
     try:
         yield
     finally:
-        os._exit, is_armed = real_exit, False
-        if libc:
-            libc["__cxa_finalize"](handler)
+        is_armed = False
+        libc["__cxa_finalize"](handler)  # which calls the handler as it takes it away

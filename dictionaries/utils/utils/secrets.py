@@ -38,8 +38,8 @@ WRITTEN_SECRET = re.compile(
 def mask(text: str, secrets: Iterable[str]) -> str:
     """Replace each of the secrets in a text by stars.
 
-    >>> mask("login ann/tiger failed", ["tiger"])
-    'login ann/*** failed'
+    >>> mask("tiger was refused", ["tiger"])
+    '*** was refused'
     """
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "***")

@@ -16,22 +16,25 @@ MYSQL_LOGIN = "host port socket user password".split()  # The keys that say wher
 # The keys that choose option files, which must come first on a command line.
 MYSQL_FIRST = "no_defaults defaults_file defaults_extra_file defaults_group_suffix login_path".split()
 
-# The switches and the options that both programs have.
+# The switches of both programs.
 CLIENT_SWITCHES = """compress debug_check debug_info enable_cleartext_plugin force get_server_public_key no_defaults
 pipe secure_auth silent"""
+# The options of both programs.
 CLIENT_OPTIONS = """bind_address debug default_auth default_character_set defaults_extra_file defaults_file
 defaults_group_suffix login_path plugin_dir protocol server_public_key_path shared_memory_base_name ssl_ca ssl_capath
 ssl_cert ssl_cipher ssl_crl ssl_crlpath ssl_fips_mode ssl_key ssl_mode tls_ciphersuites tls_version"""
-# Those of mysql.
+# The switches of mysql.
 QUERY_SWITCHES = f"""{CLIENT_SWITCHES} auto_rehash auto_vertical_output batch binary_as_hex binary_mode column_names
 column_type_info comments connect_expired_password html i_am_a_dummy ignore_spaces line_numbers named_commands
 no_auto_rehash no_beep one_database quick raw reconnect safe_updates show_warnings sigint_ignore skip_auto_rehash
 skip_column_names skip_line_numbers skip_named_commands skip_pager skip_reconnect syslog table unbuffered vertical
 wait xml""".split()
+# The options of mysql.
 QUERY_OPTIONS = f"""{CLIENT_OPTIONS} character_sets_dir connect_timeout delimiter local_infile max_allowed_packet
 max_join_size net_buffer_length pager select_limit tee""".split()
-# Those of mysqlimport.
+# The switches of mysqlimport.
 IMPORT_SWITCHES = f"{CLIENT_SWITCHES} delete ignore local lock_tables low_priority replace".split()
+# The options of mysqlimport.
 IMPORT_OPTIONS = f"""{CLIENT_OPTIONS} columns fields_enclosed_by fields_escaped_by fields_optionally_enclosed_by
 fields_terminated_by ignore_lines lines_terminated_by use_threads""".split()
 
