@@ -1,4 +1,4 @@
-"""Sums up a delivery's rows, so that they are recognised if they come again.
+"""Summarizes a delivery's rows, so that they are recognised if they come again.
 
 The staging tables are emptied for each delivery, and the reporting tables may hold only totals. Neither can tell which
 rows have come before, so a hash of every value is kept.
@@ -46,7 +46,7 @@ class Contents(NamedTuple):
 
 
 def file_rows(member: Member, spool: Spool, columns: Sequence[Column]) -> FileRows:
-    """Sum up a file's rows. `columns` say how their values are read."""
+    """Summarize a file's rows. `columns` say how their values are read."""
     views = list(views_of(spool, columns))
     hashed = list(zip(views, hash_columns(spool, views), strict=True))
     spans = {view.column.name: values.span for view, values in hashed if values.span}
@@ -70,7 +70,7 @@ def export_stamps(spans: dict[str, list[str]]) -> list[str]:
 
 
 def contents_of(fingerprint: str, files: list[FileRows]) -> Contents:
-    """Sum up a delivery. Its files' names and order make no difference."""
+    """Summarize a delivery. Its files' names and order make no difference."""
     return Contents(fingerprint, digest_of(sorted((file.table, file.digest) for file in files)), files)
 
 

@@ -24,7 +24,7 @@ LONG_TEXT = 50
 def standard_text(text: str) -> str:
     """Spell a date or a number in one way, less the zeros that a spreadsheet adds or drops.
 
-    Day and month are sorted, since either may have been first.
+    The smaller of day and month is put first, so that 3/4 and 4/3 match whichever way each file writes dates.
 
     >>> [standard_text(text) for text in ("4/3/2021", "2021-04-03 00:00", "1.200,50", "007", "N/A", "Tea")]
     ['2021-03-04', '2021-03-04', '1200.5', '7', '', 'tea']
@@ -48,7 +48,10 @@ def iso_moment(text: str) -> str:
 
 
 class View(NamedTuple):
-    """One way to read a column for comparing. Two files are compared by the views that both have."""
+    """A column, with the way in which its values are spelled before they are hashed.
+
+    A column of dates has two views. Two files are compared in the views that both have.
+    """
 
     name: str
     column: Column
@@ -88,9 +91,12 @@ def hash_part(views: Sequence[View], part: Part) -> list[Hashed]:
     hashed = []
     for view, column in zip(views, table, strict=True):
         texts, spelled = list(map(str, column)), view.spelled
-        hashes = [short_hash(spelled, text) if len(text) < LONG_TEXT else text_hash(text.casefold()) for text in texts]
-        span = span_of(map(spelled, set(texts)) if view.is_dates else ())
-        hashed.append(Hashed(gzip.compress(b"".join(hashes), compresslevel=1), span))
+        hashes = {
+            text: short_hash(spelled, text) if len(text) < LONG_TEXT else text_hash(text.casefold())
+            for text in set(texts)
+        }
+        span = span_of(map(spelled, hashes) if view.is_dates else ())
+        hashed.append(Hashed(gzip.compress(b"".join(map(hashes.__getitem__, texts)), compresslevel=1), span))
     return hashed
 
 

@@ -1,6 +1,6 @@
 """The record, in the database, of which deliveries are loaded and what rows they had.
 
-The table `loaded_zips` has an entry for each loaded delivery. `zip_contents` sums up each one that has been read.
+The table `loaded_zips` has an entry for each loaded delivery. `zip_contents` summarizes each one that has been read.
 """
 
 import json
@@ -55,7 +55,7 @@ class Ledger:
         return original_of(self.settings, delivery.name, twins, follows)
 
     def now_matches(self, old: LoadedZip, delivery: Path, fingerprint: str) -> bool:
-        """Tell whether a loaded file is unchanged, yet has this fingerprint now, as after a change of `ignore`."""
+        """Tell whether a loaded file has this fingerprint now only because `ignore` or the like has changed."""
         path = self.settings.inbox / old.zip
         is_worth_reading = path == delivery or path.suffix.lower() == ".zip"
         if not is_worth_reading or fingerprint_if_readable(self.settings, path) != fingerprint:
@@ -69,7 +69,7 @@ class Ledger:
 
 
 def original_of(settings: Settings, name: str, twins: Sequence[str], follows: str) -> str:
-    """Name the loaded delivery of which a new one is a mere copy, or give "" if it may not be one.
+    """Name the loaded delivery that a new one only copies, or give "" if the new one may have to be loaded.
 
     Args:
         name: The new delivery's name.

@@ -14,7 +14,7 @@ from swiftprep.job import Job
 from swiftprep.ledger import Ledger, LoadedZip, read_history, read_ledger, record_contents
 from swiftprep.members import clear_work, is_zip, read_member, unpack_members
 from swiftprep.repeats import check_repeats
-from swiftprep.staging import restoring_staging, stage_delivery, summed_up
+from swiftprep.staging import delivery_contents, restoring_staging, stage_delivery
 
 
 def set_up(job: Job) -> None:
@@ -70,7 +70,7 @@ def apply_staged(job: Job, name: str, fingerprint: str, arrived: str) -> None:
 
 
 def learn_old_contents(job: Job) -> None:
-    """Sum up the zips that jodpy 0.2 loaded, if they are still in the inbox. It recorded only their fingerprints."""
+    """Summarize the zips that jodpy 0.2 loaded, if they are still in the inbox. It recorded only their fingerprints."""
     settings, known = job.settings, read_history(job.db)
     unknown = {loaded.fingerprint for loaded in read_ledger(job.db) if loaded.zip not in known}
     for delivery in filter(is_zip, inbox_deliveries(settings) if unknown else ()):
@@ -80,7 +80,7 @@ def learn_old_contents(job: Job) -> None:
             with ExitStack() as stack:
                 members = unpack_members(settings, delivery)
                 spools = {member: stack.enter_context(read_member(settings, member)) for member in members}
-                record_contents(job.db, summed_up(job, delivery, spools))
+                record_contents(job.db, delivery_contents(job, delivery, spools))
         except UserError as error:
             say(f"warning: rows that repeat those of {delivery.name} cannot be noticed, until it can be read: {error}")
         clear_work(settings, delivery)

@@ -79,11 +79,13 @@ def read_settings(settings: Settings | Path) -> Settings:
     if not settings.exists():
         raise UserError("there is no such file", "Write one with `write_settings`, or give --settings.", str(settings))
     try:
-        given = checked(tomllib.loads(read_text(settings)), setting_types())
-        check_together(given)
-        only = {name: take_options(checked(table, OPTION_TYPES)) for name, table in given.pop("only", {}).items()}
+        given = typed_settings(tomllib.loads(read_text(settings)), setting_types())
+        check_consistent(given)
+        only = {
+            name: take_options(typed_settings(table, OPTION_TYPES)) for name, table in given.pop("only", {}).items()
+        }
         options = take_options(given)
-        return resolved(Settings(**given, options=options, only=only), settings.absolute().parent)
+        return with_full_paths(Settings(**given, options=options, only=only), settings.absolute().parent)
     except (ValueError, RuntimeError) as error:  # the second for deep nesting, or a ~user who is unknown
         raise UserError(str(error), place=str(settings)) from None
 
@@ -94,9 +96,9 @@ def setting_types() -> dict[str, Any]:
     return own | OPTION_TYPES | {"only": dict[str, dict[str, object]]}
 
 
-def checked(table: dict[str, Any], types: dict[str, Any]) -> dict[str, Any]:
+def typed_settings(table: dict[str, Any], types: dict[str, Any]) -> dict[str, Any]:
     """Give a TOML table's settings in their standard forms. Raise ValueError for one of an unknown name or type."""
-    given = {name: normalized(name, value) for name, value in table.items()}
+    given = {name: standard_form(name, value) for name, value in table.items()}
     for name, value in given.items():
         if name not in types:
             raise ValueError(f"there is no setting {name!r}; there are {', '.join(types)}")
@@ -116,10 +118,10 @@ def take_options(given: dict[str, Any]) -> FileOptions:
     return cast(FileOptions, {name: value for name, value in options.items() if name not in unset})
 
 
-def normalized(name: str, value: Any) -> Any:
+def standard_form(name: str, value: Any) -> Any:
     """Give a setting in its one standard form. A file may use a shorter one.
 
-    >>> normalized("key", "id"), normalized("type", {"zip": "text"}), normalized("widths", [4, 2])
+    >>> standard_form("key", "id"), standard_form("type", {"zip": "text"}), standard_form("widths", [4, 2])
     (['id'], ['zip=text'], '4,2')
     """
     if name in ("type", "rename") and isinstance(value, dict):
@@ -130,7 +132,7 @@ def normalized(name: str, value: Any) -> Any:
     return [value] if is_list and isinstance(value, str) else value
 
 
-def check_together(given: dict[str, Any]) -> None:
+def check_consistent(given: dict[str, Any]) -> None:
     """Raise ValueError if a setting is missing, misplaced or meaningless."""
     if not given.get("staging"):
         raise ValueError("[staging] must name at least one table")
@@ -171,7 +173,7 @@ def names_sql_file(text: str) -> bool:
     return bool(re.fullmatch(r".*\.sql", text, re.IGNORECASE))
 
 
-def resolved(settings: Settings, folder: Path) -> Settings:
+def with_full_paths(settings: Settings, folder: Path) -> Settings:
     """Start the settings' paths at a folder, read the .sql files that they name, and fill in their URLs."""
 
     def path(text: str | Path) -> Path:

@@ -49,7 +49,7 @@ def stage_delivery(job: Job, delivery: Path) -> tuple[int, Contents]:
         empty_tables(job.db, job.settings.staging)
         rows = sum(stage_member(job, member, spool) for member, spool in spools.items())
         with job.audited("compare", delivery.name):
-            contents = summed_up(job, delivery, spools)
+            contents = delivery_contents(job, delivery, spools)
             check_no_copies(contents)
     clear_work(job.settings, delivery)
     return rows, contents
@@ -131,8 +131,8 @@ def write_for_loader(db: Database, member: Member, names: list[str], batches: It
 LOADERS: dict[str, Callable[[Job, Member, Spool], Loaded]] = {"own": load_member, "outside": load_by_program}
 
 
-def summed_up(job: Job, delivery: Path, spools: dict[Member, Spool]) -> Contents:
-    """Sum up a delivery's rows, with their values read as the staging tables read them."""
+def delivery_contents(job: Job, delivery: Path, spools: dict[Member, Spool]) -> Contents:
+    """Summarize a delivery's rows, with their values read as the staging tables read them."""
     files, policy = [], STAGING_POLICY._replace(review=None)  # its questions have been asked
     for member, spool in spools.items():
         table, memory = stored_table(job.db, member.table), recall(job.db, member.table)

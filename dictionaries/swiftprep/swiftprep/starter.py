@@ -1,6 +1,7 @@
 """Settings to start from."""
 
 from pathlib import Path
+from typing import Annotated
 
 from utils.errors import UserError
 from utils.files import write_atomically
@@ -45,7 +46,9 @@ stage_sales = "*.csv"
 """
 
 
-def write_settings(settings: Path = SETTINGS_FILE) -> None:
+def write_settings(
+    settings: Annotated[Path, "FILE", "the file to write (default: swiftprep.toml)"] = SETTINGS_FILE,
+) -> None:
     """Write settings for a feed of item sales, to edit into your own."""
     if settings.exists():
         raise UserError("the file exists already", "Name another with --settings.", str(settings))
