@@ -27,6 +27,7 @@ from jodpy.store.modules import Module
 if TYPE_CHECKING:
     from jodpy.link.partition import Partition
 
+_FIND_FILES = (Kind.FILE, Kind.RESOURCES)
 _SET_SCRIPT_VARIABLE = f"""\
 # Carried code finds the files beside this script through this.
 __import__("os").environ["{SCRIPT_VARIABLE}"] = __import__("os").path.abspath(globals().get("__file__", "."))"""
@@ -88,7 +89,7 @@ class _Build:
         selection = self.first.selection
 
         def may_carry() -> bool:
-            return bool(selection.doubts) or any(found.kind is Kind.FILE for found in selection.reflections)
+            return bool(selection.doubts) or any(found.kind in _FIND_FILES for found in selection.reflections)
 
         names = None if self.recipe.carry or self.recipe.include else self.first.link(may_carry)
         return None if may_carry() else names

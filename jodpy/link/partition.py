@@ -128,7 +128,7 @@ class Partition:
     def _data(self) -> Data:
         selection, first = self.attempt.selection, self.first
         may_find_files = self.carried.reflections or any(
-            found.kind is Kind.FILE or self.carried.own_units() for found in selection.reflections
+            found.kind in (Kind.FILE, Kind.RESOURCES) or self.carried.own_units() for found in selection.reflections
         )
         linked = list(self._in_first(list(selection.uses))) if may_find_files or self.plan.recipe.include else []
         keys = {key_of(found.statement) for found in selection.reflections}

@@ -186,10 +186,13 @@ class Code:
         return getattr(site.node, "attr", "") in CLIMBS or self.outside(site) in CLIMBS
 
     @cached_property
+    def strings(self) -> set[str]:
+        return {text for statement in self.statements for _, text in statement.syntax.strings()}
+
+    @cached_property
     def file_names(self) -> set[str]:
         """The pieces of all text that is joined to a path or looks like one. They may hold wildcards."""
-        texts = [text for statement in self.statements for _, text in statement.syntax.strings()]
-        texts = [text for text in texts if "/" in text or "." in text]
+        texts = [text for text in self.strings if "/" in text or "." in text]
         for site in self.sites(ast.BinOp | ast.Call):
             match site.node:
                 case ast.BinOp(op=ast.Div(), right=piece):

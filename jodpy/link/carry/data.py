@@ -1,7 +1,10 @@
 """Decides what each `__file__` in the user's code will mean, and which of the user's data travels."""
 
 import ast
+import json
+import os
 import posixpath
+import re
 from collections.abc import Iterable, Sequence
 from enum import Enum
 from functools import cached_property
@@ -21,9 +24,11 @@ from jodpy.link.carry.traces import LOST, OF_THE_PROGRAM, Trace, traces_of
 from jodpy.link.plan import Plan
 from jodpy.program.graph import Statement, Use
 from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.traversal import closure
 from jodpy.store.modules import Module
 
 _READING = (Mode.READ, Mode.LIST, Mode.REACH)
+_LARGEST_MANIFEST = 1 << 20
 _MOST_GLOBS = 3  # in one answer
 
 
@@ -81,10 +86,10 @@ class Data:
                 use for use in outputs if use.mode is Mode.WRITE or not trace.exists(use)
             )
         for trace in filter(self._needs_meaning, traces):
-            if (meaning := self._meaning(trace)) and trace.unit.module and trace.found.what not in OF_THE_PROGRAM:
-                self.file_uses.append(
-                    FileUse(trace.found.statement, trace.span, trace.unit.module, meaning, trace.form)
-                )
+            meaning = self._meaning(trace)
+            if meaning and trace.form and trace.unit.module and trace.found.what not in OF_THE_PROGRAM:
+                form = self._form_beside(trace) if meaning is Meaning.SCRIPT else trace.form
+                self.file_uses.append(FileUse(trace.found.statement, trace.span, trace.unit.module, meaning, form))
         if left := list(self._unreached):
             advice = f"`--include` what a path from {self._unreached[left[0]]} may lead to"
             self.notes[f"the code names {first_few(left)}, which does not travel; {advice}"] = None
@@ -152,7 +157,7 @@ class Data:
         if not paths:
             is_named = any(use.mode is Mode.NAME for use in trace.uses)
             return Meaning.NAME if is_named else Meaning.SCRIPT if is_entry else None
-        if self._is_declared_beside(trace):
+        if trace.form and self._is_declared_beside(trace):
             self._note_files_to_copy(trace)
             return Meaning.SCRIPT
         inputs = [use for use in paths if use.mode is not Mode.WRITE and trace.exists(use)]
@@ -160,8 +165,6 @@ class Data:
         if trace.found.what in OF_THE_PROGRAM:
             doubtful = [use for use in inputs if not trace.is_own_file(use) and not self._may_stay(trace, use)]
         elif is_entry and not inputs:
-            for use in (use for use in trace.uses if use.mode is Mode.NAME and "*" not in use.path):
-                self.notes[f"{use.place} will take a name from the built file's path, as `__file__` means that"] = None
             return Meaning.SCRIPT
         else:
             doubtful = self._doubtful(trace)
@@ -175,6 +178,17 @@ class Data:
             return Meaning.UNKNOWN
         self.refusals += [] if self.plan.in_place else [self._question(trace, doubtful)]
         return Meaning.SCRIPT
+
+    def _form_beside(self, trace: Trace) -> str:
+        """Beside the built file, a module keeps the name of its own file if the code uses that, and not the file."""
+        names = [use for use in trace.uses if use.mode is Mode.NAME and "*" not in use.path]
+        keeps_name = trace.found.what == "__file__" and not any(map(trace.is_own_file, trace.paths))
+        for use in (use for use in names if trace.holds_code(use.path) and not (keeps_name and trace.is_own_file(use))):
+            self.notes[f"{use.place} will take a name from the path of the built file"] = None
+        if keeps_name and any(map(trace.is_own_file, names)):
+            name = json.dumps(posixpath.basename(trace.file)).replace("{", "{{").replace("}", "}}")
+            return f'str(__import__("pathlib").Path({{}}).with_name({name}))'
+        return trace.form
 
     def _is_declared_beside(self, trace: Trace) -> bool:
         statement, beside = trace.found.statement, self.plan.recipe.beside
@@ -247,10 +261,13 @@ class Data:
 
     def _note_files_left(self, trace: Trace, use: PathUse) -> None:
         """`--include` has answered for this path, though perhaps with only some of the files that it lists."""
-        if use.mode in _READING and not trace.holds_code(use.path) and not use.path.startswith(".."):
-            files = matching(trace.root.files(use.path.partition("*")[0].rpartition("/")[0]), use.path)
-            if left := [file.place for file in files if file.place not in self.files[trace.root]]:
-                self.notes[f"{use.place} may also read {trace.listed(left)}, which `--include` does not name"] = None
+        left = self._left_behind(trace, use)
+        if use.mode is not Mode.REACH and not trace.holds_code(use.path):
+            folder = use.path.partition("*")[0].rpartition("/")[0] if "*" in use.path else use.path
+            hidden = [] if trace.holds_code(folder) else matching(trace.root.left_behind(folder), use.path)
+            left += (file.place for file in (*trace.root.below(use.path), *hidden) if trace.root.file(file.place))
+        if left := [place for place in left if place not in self.files[trace.root]]:
+            self.notes[f"{use.place} may also read {trace.listed(left)}, which `--include` does not name"] = None
 
     def _take(self, trace: Trace, use: PathUse) -> bool:
         """Take along the stored files at a path. If it is lost in a package, all that package's data travels."""
@@ -267,7 +284,9 @@ class Data:
         if code := [file for file in found if file.is_code]:
             self._carry_code(trace, use, code if use.path.endswith(".py") else [])
         found += [file for file in root.files(package) if not file.is_code] if package and is_lost else []
-        tests = self.carried.unused_tests if is_lost and not use.path.startswith(self.carried.unused_tests) else ()
+        found += _named_by(found, root.files(package)) if package and not is_lost else []
+        tests = self.carried.unused_tests
+        tests = () if use.mode is Mode.LIST or f"{use.path}/".startswith(tests) else tests
         self._add(root, (file for file in found if not file.place.startswith(tests)))
         return True
 
@@ -298,11 +317,18 @@ class Data:
         if not outputs and (left := self._left_behind(trace, use)) and left != [use.path]:
             cause += f", without the hidden, git-ignored or empty {trace.listed(left)}"
         beside = f"`--beside {trace.unit.name}` to start that module's paths beside the built file"
-        if outputs or trace.found.what in OF_THE_PROGRAM:
+        globs = _globs(trace, doubtful) or _globs(trace, trace.paths)
+        if use.mode in _READING and not trace.holds_code(use.path):  # a folder's glob does not match hidden files
+            left = [place for place in self._left_behind(trace, use) if "/." in place and trace.root.file(place)]
+            globs = list(dict.fromkeys([*globs, *map(trace.shown, left)]))
+        options = " ".join(f"--include {glob!r}" for glob in globs)
+        if not trace.form:  # only the library knows this folder
+            remedy = f"Build with `{options or '--include GLOB'}`."
+            remedy = "Make that path from `__file__`, and build with `--beside`." if outputs else remedy
+        elif outputs or trace.found.what in OF_THE_PROGRAM:
             copies = f" Then put a copy of {trace.listed(_inputs(trace))} there." if _inputs(trace) else ""
             remedy = f"Build with {beside}.{copies}"
-        elif globs := _globs(trace, doubtful) or _globs(trace, trace.paths):
-            options = " ".join(f"--include {glob!r}" for glob in globs)
+        elif globs:
             remedy = f"Build with `{options}` to take {'them' if globs[1:] else 'it'} along, or with {beside}."
         elif any(map(trace.exists, doubtful)):
             remedy = f"Build with `--include GLOB` to take along the files that it needs, or with {beside}."
@@ -311,6 +337,19 @@ class Data:
         if not outputs and use.mode is Mode.REACH:
             remedy += " If the job does not need that, `--include` only what it does need."
         return Refusal(cause, remedy, trace.found.place)
+
+
+def _named_by(read: Sequence[File], others: Sequence[File]) -> list[File]:
+    """The data that some files name, as a manifest or YAML's `!include` does, and what that names in turn."""
+    by_name: dict[bytes, list[File]] = {}
+    for file in (file for file in set(others).difference(read) if not file.is_code):
+        by_name.setdefault(os.fsencode(posixpath.basename(file.place)), []).append(file)
+
+    def named(file: File) -> list[File]:
+        words = set(re.findall(rb"[\w.\x80-\xff-]+", file.read()[:_LARGEST_MANIFEST])) if by_name else set()
+        return [other for word in words & by_name.keys() if b"." in word for other in by_name[word]]
+
+    return closure((file for file in read if not file.is_code), named)
 
 
 def _inputs(trace: Trace) -> list[str]:
@@ -329,8 +368,14 @@ def _globs(trace: Trace, uses: Iterable[PathUse]) -> list[str]:
         folder = posixpath.dirname(path)
         return top_folder(folder) if folder and not trace.holds_code(folder) else path
 
+    def at_any_depth(path: str) -> str:
+        folder, name = posixpath.split(trace.shown(path))
+        shallow = trace.root.on_disk(path)
+        is_deep = ANY_TEXT in path[:-1] and any(file.place not in shallow for file in trace.root.below(path))
+        return posixpath.join(folder, ANY_TEXT if is_deep else "", name)
+
     paths = {use.path for use in uses if trace.root.exists(use.path) and not trace.holds_code(use.path)}
     paths = {path for path in paths if not any(path.startswith(f"{other}/") for other in paths)}
     for shorter in (any_of_its_kind, top_folder):
         paths = set(map(shorter, paths)) if len(paths) > _MOST_GLOBS else paths
-    return list(dict.fromkeys(map(trace.shown, sorted(paths))))
+    return list(dict.fromkeys(map(at_any_depth, sorted(paths))))

@@ -53,7 +53,9 @@ class Files:
         """The expression that stands for a module's file in linked code. Empty if that is the script's own."""
         if use.meaning is Meaning.UNPACKED:
             return f"({FOLDER} + {_literal('/' + self._unpacked(use.module))})"
-        return "" if use.meaning is Meaning.SCRIPT else self._fixed_source(use)
+        if use.meaning is Meaning.SCRIPT:
+            return "" if use.form == "{}" else use.form.format("__file__")
+        return self._fixed_source(use)
 
     def _fixed_source(self, use: FileUse) -> str:
         folder, file = self.carried.roots.of(use.module).folder, use.module.source.file

@@ -104,6 +104,7 @@ TIMES = frozenset("getmtime getctime st_mtime st_ctime st_mtime_ns".split())
 WEB_FOLDERS = {
     **dict.fromkeys(["flask.Flask", "quart.Quart"], (("template_folder", "templates"), ("static_folder", "static"))),
     **dict.fromkeys(["flask.Blueprint", "quart.Blueprint"], (("template_folder", ""), ("static_folder", ""))),
+    "jinja2.PackageLoader": (("package_path", "templates"),),
 }
 # The methods of such an application that read a file beside it.
 WEB_READERS = ("from_pyfile", "from_file", "open_resource")

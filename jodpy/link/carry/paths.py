@@ -23,8 +23,7 @@ from jodpy.program.graph import Symbol
 _MOST_VALUES = 40  # of one expression; a loop can make them without end
 _FIRST_STAND_IN = 0xE000  # characters for private use stand for the folders from `/` down to the import root
 _STAND_IN = re.compile("[\ue000-\ue0ff]")
-_END_OF_PATH = re.compile(r"""([\s'")]|^[:,])""")  # in a sentence, a command or SQL
-_FIELD = re.compile(r"\{[^{}/]*\}|%(\(\w+\))?\d*[sd]")  # which `format` or `%` may fill in
+_FIELD = re.compile(r"\{[^{}]*\}|%(\(\w+\))?\d*[sd]")  # which `format` or `%` may fill in
 _OPEN_TEXT = re.compile(r"\*\*+(/\*\*+)*")
 _SCOPE = Function | ast.Lambda | ast.ClassDef
 _ANY_KEY, _IN_TEXT = None, ...
@@ -170,12 +169,12 @@ class PathTracer:
     def _in_text(self, site: Site, value: Value, texts: Sequence[str]) -> bool:
         if value.keys:
             return self._flow(site, Value(value.path, (_IN_TEXT,)))
-        for text in [text for text in texts if MARK in text] or [f" {MARK}{ANY_TEXT} "]:
+        for text in [text for text in texts if MARK in text] or [f" {MARK}{ANY_TEXT}'"]:
             before, _, after = text.partition(MARK)
-            ending, *rest = _END_OF_PATH.split(after, maxsplit=1)
-            ending += ANY_TEXT if ending and rest[:1] == [" "] else ""  # a blank may be part of the name
+            # In a sentence, a command or SQL, a path ends at a quote, or at once if no name can go on so.
+            ending, *rest = re.split(r"""^[^\w./*{%-]|['"\n]""" if before else r"^[^\w./*{%-]", after, maxsplit=1)
             slash = "/" if ending.startswith("*") and self._holds_file(value.path) else ""
-            self._flow(site, Value(value.path + slash + ending, (_IN_TEXT,) if rest and (before or not ending) else ()))
+            self._flow(site, Value(value.path + slash + ending, (_IN_TEXT,) if rest else ()))
         return True
 
     def _item(self, site: Site, value: Value, index: ast.expr) -> bool:
@@ -221,7 +220,7 @@ class PathTracer:
         if dotted in operations.JOINING_FUNCTIONS and not isinstance(argument, ast.Starred):
             return self._compute(site, value, operations.JOINING_FUNCTIONS[dotted], others, is_join=True)
         if dotted in operations.PURE_FUNCTIONS:
-            return self._compute(site, value, operations.PURE_FUNCTIONS[dotted], [])
+            return self._compute(site, value, operations.PURE_FUNCTIONS[dotted], []) and not call.keywords
         role = operations.FUNCTIONS.get(dotted)
         if not role and method in operations.LIBRARY_METHODS and not self.code.defines_method(method):
             role = operations.LIBRARY_METHODS[method]
@@ -257,8 +256,10 @@ class PathTracer:
         match role:
             case "same":
                 return self._flow(site, Value(path, (_IN_TEXT,)) if value.keys else value)
-            case "resolve":
-                return self._compute(site, value, posixpath.normpath, [])
+            case "resolve":  # which needs the file itself, if it is strict
+                return self._compute(site, value, posixpath.normpath, []) and not (others or keywords)
+            case "open" | "read" if _IN_TEXT in value.keys:
+                return False
             case "collect" | "pick" if value.is_collection:
                 self._flow(site, _element(value).inside() if role == "collect" else _element(value))
                 return "key" not in keywords or self._sort_key(site.at(keywords["key"]), _element(value))

@@ -15,7 +15,7 @@ from jodpy.store.packages import Distribution, ImportRoot, PackageFile
 
 ANY_TEXT = "**"  # in a glob, where `*` is any text within one name
 _NEVER_DATA = re.compile(
-    r"\.pyc$|/(\.DS_Store|\.git\w*|\.keep|__pycache__|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache)(/|$)"
+    r"\.pyc$|/(\.DS_Store|\.git|\.gitkeep|\.keep|__pycache__|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache)(/|$)"
 )
 
 
@@ -68,10 +68,12 @@ class Root:
         return [Path(place).as_posix() for place in found]
 
     def exists(self, path: str) -> bool:
-        if self.on_disk(path) or matching(self.stored(), path):
-            return True
+        return bool(self.on_disk(path) or matching(self.stored(), path) or (ANY_TEXT in path and self.below(path)))
+
+    def below(self, path: str) -> list[File]:
+        """The files that a glob matches, at any depth. The folders far above the root are not walked."""
         folder = path.partition("*")[0].rpartition("/")[0]
-        return ANY_TEXT in path and not path.startswith("..") and bool(matching(self.files(folder), path))
+        return [] if folder.endswith("../../..") else matching(self.files(folder), path)
 
     def left_behind(self, package: str) -> list[File]:
         """What does not travel with a package: hidden and git-ignored files, and empty folders."""

@@ -3,14 +3,16 @@
 import ast
 import os
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.errors import first_few
 from jodpy.link.carry.code import Code, Site, whole
 from jodpy.link.carry.doubts import can_carry
-from jodpy.link.carry.operations import Mode
+from jodpy.link.carry.operations import WEB_FOLDERS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathTracer, PathUse
 from jodpy.link.carry.roots import ANY_TEXT, Root, covers
@@ -34,7 +36,7 @@ class Trace(NamedTuple):
     unit: Unit  # whose file it is
     root: Root
     uses: Sequence[PathUse]
-    form: str = "{}"  # makes the expression's value from the name of the file
+    form: str = "{}"  # makes the expression's value from the name of the file; empty if it cannot be replaced
 
     @property
     def file(self) -> str:
@@ -53,8 +55,7 @@ class Trace(NamedTuple):
         return top if slash and covers(top, use.path) else ""
 
     def exists(self, use: PathUse) -> bool:
-        """Code that is not followed may still add an ending."""
-        return self.root.exists(use.path) or (use.mode in LOST and self.root.exists(f"{use.path}.*"))
+        return self.root.exists(use.path)
 
     def is_own_file(self, use: PathUse) -> bool:
         return use.path.rstrip("*") == self.file
@@ -74,16 +75,19 @@ def traces_of(code: Code, carried: CarriedSet, reflections: Sequence[Reflection]
     traces = [trace for found in reflections for trace in _of_module(code, carried, found)]
     others = {found.statement: found for found in reflections if found.kind is not Kind.FILE}
     traces += (trace for found in others.values() for trace in _of_any_module(code, carried, found))
+    traces += _of_web_applications(code, carried)
+    traces = [trace._replace(uses=[_widened(trace.root, use) for use in trace.uses]) for trace in traces]
     return [trace._replace(uses=[*trace.uses, *_within_reach(code, trace)]) for trace in traces]
 
 
 def _trace(
-    code: Code, carried: CarriedSet, found: Reflection, unit: Unit, starts: Sequence[Site], is_folder: bool = False
+    code: Code, carried: CarriedSet, found: Reflection, unit: Unit, starts: Sequence[Site], below: str | None = None
 ) -> Trace:
+    """From a module's file, or else from a path `below` its folder."""
     assert unit.module
     root, file = carried.roots.of(unit.module), unit.module.source.file
     is_list = found.what == "__path__" or (found.what in OF_THE_PROGRAM and isinstance(starts[0].node, ast.Attribute))
-    path = posixpath.dirname(file) if is_folder else file
+    path = file if below is None else posixpath.join(posixpath.dirname(file), below)
     uses = PathTracer(code, root.folder, file).trace(starts, path, (0,) if is_list else ())
     return Trace(found, found.span if found.kind is Kind.FILE else starts[0].span, unit, root, uses)
 
@@ -93,15 +97,46 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
     use, entry = found.use, carried.loader.entry
     if found.what in OF_THE_PROGRAM:
         if entry and carried.is_own(entry) and (starts := _expression_of(found)):
-            yield _trace(code, carried, found, entry, starts, is_folder=found.what == "sys.path[0]")
+            yield _trace(code, carried, found, entry, starts, "" if found.what == "sys.path[0]" else None)
     elif found.kind is Kind.FILE and use and not use.symbol.is_defined:
         unit, name = use.symbol.unit, ".".join(use.ref.chain[: use.links])
         if unit.module and can_carry(unit) and not carried.is_installed(unit):
             yield _trace(code, carried, found, unit, whole(found.statement).reads(name))
-    elif found.what in _GIVES_A_FOLDER:
-        for unit in (unit for unit in found.units[-1:] if unit.module and carried.is_own(unit)):
-            if starts := _expression_of(found):
-                yield _trace(code, carried, found, unit, starts, True)._replace(form=_GIVES_A_FOLDER[found.what])
+    elif found.what == "__path__" or found.kind is Kind.RESOURCES:
+        for start, (unit, below) in product(_expression_of(found), _folders_named(carried, found)):
+            if found.what in _GIVES_A_FOLDER:
+                form = _GIVES_A_FOLDER[found.what] if found.units else ""
+                yield _trace(code, carried, found, unit, [start], below)._replace(form=form)
+            elif isinstance(start.node, ast.Call) and start.node.args[1:]:  # as in `get_data(package, name)`
+                trace = _trace(code, carried, found, unit, [start], below)
+                folder = posixpath.join(posixpath.dirname(trace.file), below)
+                paths = (posixpath.join(folder, name) for name in code.texts(start.at(start.node.args[1])))
+                uses = [PathUse(posixpath.normpath(path), Mode.READ, found.place) for path in paths]
+                yield trace._replace(uses=uses, form="")
+
+
+def _folders_named(carried: CarriedSet, found: Reflection) -> Iterator[tuple[Unit, str]]:
+    """The user's packages that reflection names. A folder of data alone is given by its path from a module's folder."""
+    own, folders = found.statement.unit, [(unit, "") for unit in found.units[-1:]]
+    for name in found.modules.globs if found.modules.is_exact and not folders and own.module else ():
+        above = [unit for unit in carried.loader.find_stored(own, name) or () if unit.module]
+        up = "../" * own.module.source.file.count("/") if own.module and not above else ""
+        folders.append((above[-1] if above else own, up + "/".join(name.split(".")[len(above) :])))
+    yield from ((unit, below) for unit, below in folders if unit.module and carried.is_own(unit))
+
+
+def _of_web_applications(code: Code, carried: CarriedSet) -> Iterator[Trace]:
+    """Their `root_path` is the folder of the module that made them."""
+    makers = [site.statement.unit for site in code.sites(ast.Call, "__name__") if _makes_application(code, site)]
+    for site in code.sites(ast.Attribute, "root_path") if makers else ():
+        for unit in dict.fromkeys(makers) if getattr(site.node, "attr", "") == "root_path" else ():
+            found = Reflection(Kind.LOCATION, site.statement, site.span, "root_path")
+            if unit.module and carried.is_own(unit):
+                yield _trace(code, carried, found, unit, [site], "")._replace(form="")
+
+
+def _makes_application(code: Code, call: Site) -> bool:
+    return isinstance(call.node, ast.Call) and code.outside(call.at(call.node.func)) in WEB_FOLDERS
 
 
 def _of_any_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[Trace]:
@@ -140,6 +175,18 @@ def _expression_of(found: Reflection) -> list[Site]:
     return [Site(found.statement, node) for node in found.statement.syntax.path_to(found.span[0], end)[:1]]
 
 
+def _widened(root: Root, use: PathUse) -> PathUse:
+    """That nothing is at a path proves little if it is lost, or if it may be a pattern, a URL or part of a command."""
+    start, *odd = re.split(r"[^\w./*-]", use.path, maxsplit=1)
+    if use.mode in (Mode.NAME, Mode.WRITE) or not (odd or use.mode in LOST) or root.exists(use.path):
+        return use
+    ending = posixpath.splitext(use.path)[1] if not posixpath.basename(start) else ""
+    wider = start.rstrip("*") + ANY_TEXT + (ending if ending[1:].isalnum() else "")
+    places = [*root.on_disk(wider), *(file.place for file in root.below(wider))]
+    has_data = any(not place.endswith((".py", "__pycache__")) for place in places)
+    return use._replace(path=wider) if has_data else use
+
+
 def _within_reach(code: Code, trace: Trace) -> Iterator[PathUse]:
     """If a path is not known to its end, and code climbs: what any of the code's strings names in the folders above."""
     root, starts = trace.root, {}
@@ -155,7 +202,15 @@ def _within_reach(code: Code, trace: Trace) -> Iterator[PathUse]:
     for folder, use in starts.items():
         stored = ("/".join(file.place.split("/")[: folder.count("/") + 1 + (folder != ".")]) for file in root.stored())
         for place in sorted({*root.on_disk(f"{folder}/*"), *(place for place in stored if covers(folder, place))}):
-            name = posixpath.basename(place)
-            is_named = name != ".git" and any(covers(glob, name) for glob in code.file_names)
-            if is_named and not trace.holds_code(place) and not any(other.path == place for other in trace.uses):
+            is_new = not trace.holds_code(place) and not any(other.path == place for other in trace.uses)
+            if is_new and _is_named(code, trace, place):
                 yield PathUse(place, Mode.REACH, use.place)
+
+
+def _is_named(code: Code, trace: Trace, place: str) -> bool:
+    """A plain word could be any key or label, so it names a folder only if another string names something in that."""
+    name = posixpath.basename(place)
+    if name in code.strings and not code.strings.isdisjoint(map(posixpath.basename, trace.root.on_disk(f"{place}/*"))):
+        return True
+    is_sibling = posixpath.splitext(place)[0] == posixpath.splitext(trace.file)[0]  # as `job.sql` is of `job.py`
+    return is_sibling or (name != ".git" and any(covers(glob, name) for glob in code.file_names))
