@@ -20,7 +20,7 @@ LEAN = ["DATABASES=sqlite", "READERS=csv", "SOURCES=file"]
 )
 def test_no_driver_is_imported(jod, group, more):
     jod("mls", group, "-o", "lean.py", *(f"--define={choice}" for choice in LEAN + more))
-    drivers = "duckdb|psycopg|pyarrow|pyspark|paramiko|python_calamine|defusedxml|chdb"
+    drivers = "duckdb|psycopg|pyarrow|pyspark|paramiko|python_calamine|xlrd|defusedxml|chdb"
     assert re.findall(rf"(?m)^\s*(?:import|from) ({drivers})", Path("lean.py").read_text()) == []
 
 

@@ -84,6 +84,11 @@ def test_a_formula_in_an_xls_file_needs_a_value(url, stored):
     assert stored()[1] == ["Jam|5|NULL|x", "Tea|2|NULL|NULL"]
 
 
+def test_a_postcode_in_an_xls_file_keeps_its_zeros(url, stored):
+    ingest(str(Path(__file__).with_name("postcodes.xls")), table="t", db=url)
+    assert stored()[1] == ["01067|3", "80331|12"]
+
+
 def test_a_merged_file_may_return_to_an_earlier_version(url, stored):
     for price in (5, 6, 5):
         Path("prices.csv").write_text(f"id,price\n1,{price}\n")

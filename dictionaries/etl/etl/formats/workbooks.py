@@ -12,6 +12,7 @@ from utils.packages import needs_package
 from utils.zips import check_unpacked_size
 
 from etl.formats.grids import grid_pieces, is_empty
+from etl.formats.workbook_xls import padded_cells
 from etl.formats.workbook_xml import UNSAVED, CellPlace, sheet_details
 from etl.load_options import Typing
 from etl.pieces import Piece, Source
@@ -44,7 +45,11 @@ def workbook_pieces(source: Source) -> Iterator[Piece]:
         except python_calamine.MergedCellsNotSupported:  # in .ods
             sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
         rows, (top, left) = sheet.to_python(preserve_errors=True, empty_as_none=True), sheet.start or (0, 0)
-        corrected, ods_merges = sheet_details(source.location, name) or (empty_results(rows, top, left), [])
+        if details := sheet_details(source.location, name):
+            corrected, ods_merges = details
+        else:
+            corrected = empty_results(rows, top, left) | padded_cells(source.location, name, source.place)
+            ods_merges = []
         rows = [["" if cell is None else cell for cell in row] for row in rows]
         allows_unsaved = "=" in (cast(Typing, source.options).get("null") or ())
         for (row, column), text in corrected.items():
