@@ -283,11 +283,11 @@ class Data:
             return False  # with no data to find there, it is a place for output or the start of a search upwards
         if code := [file for file in found if file.is_code]:
             self._carry_code(trace, use, code if use.path.endswith(".py") else [])
-        found += [file for file in root.files(package) if not file.is_code] if package and is_lost else []
-        found += _named_by(found, root.files(package)) if package and not is_lost else []
-        tests = self.carried.unused_tests
-        tests = () if use.mode is Mode.LIST or f"{use.path}/".startswith(tests) else tests
-        self._add(root, (file for file in found if not file.place.startswith(tests)))
+        tests = () if f"{use.path}/".startswith(self.carried.unused_tests) else self.carried.unused_tests
+        data = [file for file in root.files(package) if not file.is_code] if package else []
+        data = [file for file in data if not file.place.startswith(tests)]
+        found = [file for file in found if use.mode is Mode.LIST or not file.place.startswith(tests)]
+        self._add(root, [*found, *(data if is_lost else _named_by(found, data))])
         return True
 
     def _carry_code(self, trace: Trace, use: PathUse, named: Sequence[File]) -> None:
@@ -342,14 +342,14 @@ class Data:
 def _named_by(read: Sequence[File], others: Sequence[File]) -> list[File]:
     """The data that some files name, as a manifest or YAML's `!include` does, and what that names in turn."""
     by_name: dict[bytes, list[File]] = {}
-    for file in (file for file in set(others).difference(read) if not file.is_code):
+    for file in set(others).difference(read):
         by_name.setdefault(os.fsencode(posixpath.basename(file.place)), []).append(file)
 
     def named(file: File) -> list[File]:
         words = set(re.findall(rb"[\w.\x80-\xff-]+", file.read()[:_LARGEST_MANIFEST])) if by_name else set()
         return [other for word in words & by_name.keys() if b"." in word for other in by_name[word]]
 
-    return closure((file for file in read if not file.is_code), named)
+    return sorted(closure((file for file in read if not file.is_code), named), key=lambda file: file.place)
 
 
 def _inputs(trace: Trace) -> list[str]:
