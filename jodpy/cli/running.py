@@ -8,6 +8,8 @@ import jodpy
 from jodpy.cli import output
 from jodpy.cli.options import stored_name
 from jodpy.cli.recipe import recipe_options
+from jodpy.errors import UsageError
+from jodpy.link.recipe import Recipe
 
 
 @recipe_options(without="main require beside")
@@ -21,4 +23,7 @@ def run(
     Example: `jod run reb "a   b"`
     """
     status = jodpy.run(name, *arguments or (), **recipe, restore=False, notify=output.notes)
+    options = [word.partition("=")[0] for word in arguments or () if word.startswith("--")]
+    if status == UsageError.exit_code and (misplaced := [word for word in options if word[2:] in Recipe._fields]):
+        output.notes([f"if `{misplaced[0]}` is meant for jod, put it before {name}"])
     raise typer.Exit(status)

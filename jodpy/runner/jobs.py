@@ -59,10 +59,13 @@ def _note_targets(path: DictionaryPath, names: Sequence[str]) -> None:
 
 def _job_plan(path: DictionaryPath, recipe: Recipe, to_run: bool) -> Plan:
     name = recipe.names[0]
-    if recipe.main:
-        raise UsageError(f"{name} is its own entry point", "Leave out `--main`.")
     with job_file(path, name) as file:
-        main = path.find(str(file), ["module", "word"]).label if file.suffix in files.SUFFIXES else ""
+        found = path.find(str(file), ["module", "word"]) if file.suffix in files.SUFFIXES else None
+        main = found.label if found else ""
+        if recipe.main and found and found.kind == "module":
+            main = f"word:{found.name}.{recipe.main.removeprefix(f'{found.name}.')}"
+        elif recipe.main:
+            raise UsageError(f"{name} is its own entry point", "Leave out `--main`.")
         plan = Plan(path, recipe._replace(names=(), main=main))
         if not main:
             plan.unstored = _packed_modules(path, file, to_run)

@@ -339,3 +339,22 @@ def test_a_late_import_is_optional_if_all_that_the_project_declares_is_installed
     environment.install("alpha", {"alpha.py": ""})
     assert build(source).notes == ["the job will fail if it comes to need what is not installed: charts"]
     assert bare("job.pyz") == "no plot\n"
+
+
+def test_a_string_takes_a_module_that_it_names_but_no_stray_folder(environment, build):
+    environment.install("engine", {"engine/__init__.py": ""})
+    environment.install("untidy", {"untidy.py": "", "docs/conf.py": "", "notes/a.c": ""})
+
+    notes = build("print('docs', 'notes')\nprint('engine')").notes
+
+    assert distributions() == {"engine"}
+    assert "because 'engine' at job.py:2 names it" in notes[0]
+
+
+def test_a_function_of_a_file_that_was_never_stored_can_be_the_entry_point(environment, write, bare):
+    environment.install("word", {"word.py": ""})
+    write({"k.py": "def copy(word): return word * 2\n"}, ".")
+    jodpy.mls("k.py", main="copy", python=environment, out="job.pyz")
+
+    assert (bare("job.pyz", "a"), distributions()) == ("aa\n", set())
+    assert jodpy.status() == [("job.pyz", "fresh", "")]

@@ -240,3 +240,9 @@ def test_a_notebook_is_a_script_whose_shell_commands_are_not_dropped_in_silence(
     assert jodpy.mls("shell.f").words == ["shell.f"]
     with pytest.raises(Refusal, match=r"shell\.ipynb, code cell 2, line 1: a magic or shell command"):
         jodpy.mls(main="shell")
+
+
+def test_an_option_of_jod_after_the_name_gets_a_hint(write, jod):
+    jod("put", write({"job.py": "DAYS = 1\ndef report(): return DAYS\n"}))
+
+    assert "put it before report" in jod("run", "report", "--define", "DAYS=0", status=2).stderr

@@ -17,7 +17,7 @@ class Mode(Enum):
     EITHER = "may be read or written"
     TIME = "has its time read"  # and an unpacked file has the time of its unpacking
     ESCAPE = "is passed on"  # to code that is not followed
-    EXPOSE = "is offered"  # as a root, or to reflection
+    EXPOSE = "is found"  # and any code may use it, as it is a root or reflection reaches it
     REACH = "may be reached"  # from a path that escaped
 
 

@@ -1,5 +1,6 @@
 """Chooses the installed distributions that a `.pyz` or `.zip` holds, and gathers their files."""
 
+import ast
 import csv
 import io
 import os
@@ -19,7 +20,7 @@ from jodpy.link.carry.roots import File
 from jodpy.link.forms.installed import Installed, depth_in, files_below, listing_of, modules_in
 from jodpy.link.forms.packing import carried_files, programs
 from jodpy.link.forms.requirements import Requirements, is_own, normalized
-from jodpy.program.graph import Unit
+from jodpy.program.graph import Statement, Unit
 from jodpy.source.files import shown
 from jodpy.store.modules import Module
 
@@ -66,7 +67,7 @@ class Bundle:
                 self._take(self.environment.distributions[key], ())
             elif self._applying(lines) and key not in map(normalized, self._hosted) and key not in self.needs.imported:
                 self._faults.append(f"{key} is required, but not installed")
-        self._take_for(self._named_in_strings(), "a string in the code names it")
+        self._take_named_in_strings()
         for user in list(self.taken):
             self._take_for(self._optional(user), f"{user.name} uses it if it is installed")
         while self._take_for(self._plugins(), "it is a plug-in"):
@@ -169,11 +170,13 @@ class Bundle:
         return len(self.taken) > count
 
     @cached_property
-    def _own_strings(self) -> set[str]:
+    def _own_strings(self) -> dict[str, tuple[Statement, ast.AST]]:
+        """Each with a place where it stands. A generated command line only repeats the names of parameters."""
         modules = [module for carried in self.script.carried if not carried.installed for module in carried.modules]
         carried = (statement for module in modules for statement in Unit(module.name, module, True).statements)
         linked = (statement for statement in self.script.selection.uses if is_own(statement.unit.module))
-        return {text for statement in (*carried, *linked) for _, text in statement.syntax.strings()}
+        statements = (statement for statement in (*carried, *linked) if statement.unit.label != "command line")
+        return {text: (statement, node) for statement in statements for node, text in statement.syntax.strings()}
 
     def _metadata_read(self) -> dict[Installed, dict[str, bytes]]:
         """Of the distributions whose version the user's code may ask for, such as that of their own project."""
@@ -189,13 +192,16 @@ class Bundle:
             if not self._is_hosted(installed)
         }
 
-    def _named_in_strings(self) -> Iterator[Installed]:
+    def _take_named_in_strings(self) -> None:
         """As in `engine="openpyxl"`, or a class's name in the settings of logging."""
         installed = {path.name.partition(".")[0] for folder in self.environment.folders for path in folder.iterdir()}
         candidates = installed - self._own - sys.stdlib_module_names
-        for dotted in sorted({found[1] for found in map(_DOTTED_NAME.fullmatch, self._own_strings) if found}):
-            if dotted.partition(".")[0] in candidates:
-                yield from self.environment.providers(dotted)
+        for text, (statement, node) in sorted(self._own_strings.items()):
+            if (found := _DOTTED_NAME.fullmatch(text)) and found[1].partition(".")[0] in candidates:
+                # A bare folder is no module here, as some distributions install a stray `docs` or `src`.
+                inside = [*found[1].split("."), "__init__"]
+                providers = (provider for provider in self.environment.providers(found[1]) if provider.depth(inside))
+                self._take_for(providers, f"{text!r} at {statement.place(statement.syntax.span(node)[0])} names it")
 
     def _optional(self, user: Installed) -> Iterator[Installed]:
         """Those that its extras list and its code names, as Beautiful Soup does lxml."""
