@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 # The programs whose status 1 is the answer "no", and not a failure.
-ANSWERING_PROGRAMS = "[ test grep egrep fgrep zgrep pgrep diff cmp which".split()
+ANSWERING_PROGRAMS = "[ test grep egrep fgrep zgrep pgrep diff cmp which expr".split()
 
 # `set -o pipefail` would not do: Debian's sh lacks it, and it fails both `yes | head -1` and `grep x | wc -l`.
 # `_jod_stage PLACE STATUSES` makes a pipeline's command report any other status, and keeps `$?`. Under `set +e` only
@@ -58,21 +58,25 @@ class ShellCommand:
         self.words: list[str] = []  # from the program's name on, without their quotes
         self.inner: list[AndOrList] = []  # what a compound command holds
         self.is_code = False  # whether a shell runs what it prints
+        self.hides_errors = False  # whether it sends them to /dev/null
         self.assignments: list[str] = []  # one for each `$(...)`, to run ahead of the command
         self.effects: list[str] = []  # what its words so far have set, which a later `$(...)` of its must see
 
     @property
-    def answers(self) -> bool:
-        """Whether it is one of the ANSWERING_PROGRAMS, or a group of only such questions."""
+    def no(self) -> str:
+        """A pattern for the statuses that mean "no", if it asks a question or is a group of only questions."""
         if self.inner:
-            return all(pipeline.no for listed in self.inner for pipeline in listed.pipelines)
-        return any(word.rpartition("/")[2] in ANSWERING_PROGRAMS for word in self.words[:1])
+            return "1" if all(pipeline.no for listed in self.inner for pipeline in listed.pipelines) else ""
+        program = "".join(self.words[:1]).rpartition("/")[2]
+        if program == "ls" and self.hides_errors:  # it asks whether there are such files
+            return "[12]"
+        return "1" if program in ANSWERING_PROGRAMS else ""
 
     def only_answers(self, pieces: list[str]) -> bool:
         """As `grep -q` does, which may well be looking for the error message of the command before it."""
         is_quiet = any(re.fullmatch(r"-[a-zA-Z]*q[a-zA-Z]*|--quiet", word) for word in self.words)
         is_unseen = re.search(r"(?<![2-9>])> */dev/null", "".join(pieces[self.first : self.last + 1]))
-        return self.answers and bool(is_quiet or is_unseen)
+        return bool(self.no and (is_quiet or is_unseen))
 
 
 class Pipeline(NamedTuple):
@@ -87,7 +91,7 @@ class Pipeline(NamedTuple):
         """A pattern for the statuses that mean "no", if it asks a question."""
         if self.is_negated or self.commands[-1].words[:1] in (["-v"], ["type"]):  # the first is `command -v`
             return "[!0]*"
-        return "1" if self.commands[-1].answers else ""
+        return self.commands[-1].no
 
 
 class AndOrList(NamedTuple):
@@ -152,7 +156,7 @@ class FailureChecks:
                 pieces[commands[0].last] += asked
                 self._assign_first(pieces, commands[0])
             else:
-                self._check_pipeline(pieces, commands)
+                self._check_pipeline(pieces, commands, may_say_no and not later)
                 pieces[commands[-1].last] += asked
             if is_checked:
                 no = f"({pipeline.no}) ! :;; " if asked else ""
@@ -169,7 +173,7 @@ class FailureChecks:
             ahead = keep + "".join(f"{restore}{assignment}; " for assignment in command.assignments) + restore
             _wrap(pieces, command.first, command.last, "{ " * grouped + ahead, "; }" * grouped)
 
-    def _check_pipeline(self, pieces: list[str], commands: list[ShellCommand]) -> None:
+    def _check_pipeline(self, pieces: list[str], commands: list[ShellCommand], may_say_no: bool) -> None:
         is_question = commands[-1].only_answers(pieces)
         for command in commands:
             self._assign_first(pieces, command)
@@ -177,9 +181,10 @@ class FailureChecks:
             return
         for place, command in enumerate(reversed(commands)):
             # 141 is the status of a program whose reader has all that it wants.
-            good = "0" if not place else "0|1|141" if command.answers else "0|141"
+            good = "0" if not place else f"0|{command.no}|141" if command.no else "0|141"
             opening = f"{{ _jod_stage {place} '{good}' && :; ( {self.scope}"
-            _wrap(pieces, command.first, command.last, opening, f" ) {self.output}>&- {self.reports}>&-; }}")
+            ending = "; :" if may_say_no and command.inner else ""  # a loop may end on `[ -f x ] && ...`
+            _wrap(pieces, command.first, command.last, opening, f"{ending} ) {self.output}>&- {self.reports}>&-; }}")
         closing = f"; }} {self.reports}>&1 >&{self.output} | _jod_status; }} {self.output}>&1"
         _wrap(pieces, commands[0].first, commands[-1].last, "{ { ", closing)
 

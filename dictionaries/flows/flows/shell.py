@@ -66,6 +66,11 @@ def _scanned(text: str, tags: list[Filled], placed: list[Filled], checks: Failur
         raise UserError("the shell text nests too deep") from None
 
 
+def _sealed(body: str) -> str:
+    """The text for a `$(...)`. There, bash 5.2 loses a `;` that follows a here-document, unless it is quoted."""
+    return f"eval {shlex.quote(body)}" if "<<" in body else body
+
+
 def _is_shell(word: str) -> bool:
     """Whether a word names a shell."""
     return word.rpartition("/")[2] in _SHELLS
@@ -233,8 +238,8 @@ class _Commands:
                 word = self.keep(scanner.delimiter())
                 plain = "".join(shlex.split(word))
                 self.waiting.append(_HereDocument(self.last, plain, plain != word, "-" in operator, command))
-            elif self.add(r"\d?(?!<<)[<>]+[&|]?[ \t]*"):
-                self.keep(scanner.word([]))
+            elif operator := self.add(r"\d?(?!<<)[<>]+[&|]?[ \t]*"):
+                command.hides_errors |= (operator.strip(), self.keep(scanner.word([]))) == ("2>", "/dev/null")
             elif scanner.peek() in _WORD_ENDS or (after_compound and scanner.sees(rf"{_CLOSING}|{_MIDDLE}")):
                 return words
             elif not words and scanner.sees(r"\w+="):
@@ -340,18 +345,18 @@ class _Scanner:
         if self.take(rf"\$(?={HOLE})"):
             return "\\$"
         if opening := self.take(r"\$\(\("):
-            return self.noting_effect(opening + self.arithmetic())
+            return self.noting_effect(opening + self.arithmetic(), quoted)
         if self.sees(r"\$\(\s*<\s*[^\s()]+\s*\)"):  # only bash reads the file
             raise self.not_posix()
         if self.take(r"\$\("):
             return self.substitution(self, nested=True)
         if opening := self.take(r"\$\{"):
-            return self.noting_effect(opening + self.parameter(quoted))
+            return self.noting_effect(opening + self.parameter(quoted), quoted)
         return self.take(r"\$\$?")
 
-    def noting_effect(self, expansion: str) -> str:
+    def noting_effect(self, expansion: str, quoted: bool) -> str:
         if "=" in expansion:
-            self.command.effects.append(f": {expansion}")
+            self.command.effects.append(f': "{expansion}"' if quoted else f": {expansion}")
         return expansion
 
     def backquotes(self, in_quotes: bool) -> str:
@@ -366,8 +371,9 @@ class _Scanner:
         commands, self.defaults = _Commands(scanner, nested), defaults
         if not self.checks:
             return f"$({' ' * (not nested)}{commands.text()})"
-        reference = self.checks.run_ahead(self.command, self.checks.scope + commands.text(may_say_no=True), defaults)
-        self.moved = self.command, reference, f"$( {self.checks.scope}{commands.text()})"
+        ahead, in_place = (_sealed(self.checks.scope + commands.text(may_say_no)) for may_say_no in (True, False))
+        reference = self.checks.run_ahead(self.command, ahead, defaults)
+        self.moved = self.command, reference, f"$( {in_place})"
         return reference
 
     def keep_last_status(self, out: list[str]) -> None:
