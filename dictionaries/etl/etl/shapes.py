@@ -19,6 +19,11 @@ TOTAL_LABEL = re.compile(
     r"|итого|всего"
     r"|[\u5408\u603b\u7dcf\u5c0f][\u8ba1\u8a08]|[\ud569\ucd1d]\uacc4)\W*"  # Chinese, Japanese and Korean
 )
+# Labels of a last row that cannot always be worked out from the others, as a weighted average cannot.
+SUMMARY_LABEL = re.compile(
+    r"(?i)\W*(?:average|avg|mean|median|(?:records? |rows? )?count|trailer|eof|end of \w+"
+    r"|durchschnitt|mittelwert|moyenne|promedio)[\W\d]*"
+)
 # Labels of a statement's first or last row, whose amount is no payment.
 BALANCE_LABEL = re.compile(
     r"(?i)\W*(?:(?:opening|closing|beginning|starting|ending|previous) balance|balance (?:brought|carried) forward"

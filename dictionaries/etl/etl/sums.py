@@ -28,15 +28,16 @@ MAX_LEVELS = 5
 def amount(text: str) -> complex:
     """Read a number in both ways at once: with a decimal point as the real part, and a comma as the imaginary.
 
-    One sum of such numbers then adds up both readings.
+    One sum of such numbers then adds up both readings. If there is only one, it serves for both, as 0 would leave the
+    number out of a sum.
 
     >>> amount("1.000"), amount("2,5"), amount("Tea")
-    ((1+1000j), 2.5j, 0j)
+    ((1+1000j), (2.5+2.5j), 0j)
     """
     if text.isascii() and text.isdigit():
         return float(text) * (1 + 1j)
     readings, _ = number_readings(text.strip())
-    return complex(*(float(readings.get("") or readings.get(mark) or 0) for mark in ".,"))
+    return complex(*(float(readings.get(mark) or next(iter(readings.values()), 0)) for mark in ".,"))
 
 
 def column_sum(values: Sequence[Any]) -> complex:
@@ -97,7 +98,7 @@ def evidence_of(members: Sequence[Any]) -> float:
     >>> [round(evidence_of(group), 1) for group in (["2", "5"], ["200", "500"], ["120.50", "57.25"], ["7", "0"])]
     [1.0, 1.0, 4.4, 0]
     """
-    sizes = [abs(size.real or size.imag) for size in map(amount, map(as_text, members)) if size]
+    sizes = [abs(size.real) for size in map(amount, map(as_text, members)) if size]
     if len(sizes) < 2 or math.isinf(largest := max(sizes)):
         return 0
     unit = min(int(Decimal(repr(size)).normalize().as_tuple().exponent) for size in sizes)

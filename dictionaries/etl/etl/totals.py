@@ -25,6 +25,7 @@ from etl.reports import PlacedRow, Report, RowPlace, placed_rows
 from etl.shapes import (
     BALANCE_LABEL,
     LABELLED,
+    SUMMARY_LABEL,
     Shape,
     cell_class,
     first_value,
@@ -246,12 +247,13 @@ def is_summary(report: Report) -> bool:
     """Tell whether the last row is no data: by its label, as it alone has only numbers, or as it describes the rest."""
     *others, row = report.sample
     label, shape = first_value(row), report.shape(row)
-    if starts_with_label(row) or (shape and total_word(label)):
+    if starts_with_label(row) or (shape and (total_word(label) or SUMMARY_LABEL.fullmatch(label))):
         return True
     is_alone = bool(shape) and not any(report.shape(other) & shape for other in others)
     if set(map(cell_class, row)) == {"", "digits"}:
         return is_alone and len(shape) > 1 and 0 in shape and len(others) > 1
-    return cell_class(label) == "words" and len(others) > 1 and describes_rest(report, is_alone)
+    is_odd = is_alone and list(map(cell_class, row)).count("words") == 1  # with more than a label, it only has a gap
+    return cell_class(label) == "words" and len(others) > 1 and describes_rest(report, is_odd)
 
 
 def describes_rest(report: Report, is_odd: bool) -> bool:
@@ -271,7 +273,8 @@ def describes_rest(report: Report, is_odd: bool) -> bool:
             return False
         spread = values[-1] - values[0]  # chance could have given any figure within it
         places = len(found[1]) if (found := re.search(r"[.,](\d\d?)$", figure)) else 0
-        evidence += math.log10(1 + abs(spread.real or spread.imag) * 10**places)
+        is_common = values.count(amount(figure)) > 1  # as the median of 40, 40 and 20 is
+        evidence += 0 if is_common else math.log10(1 + abs(spread.real) * 10**places)
     return evidence >= (1 if is_odd else SURE_EVIDENCE) and (is_odd or count > 2)
 
 
@@ -350,7 +353,8 @@ def settle_totals(spool: Spool, total_row: TotalRow | None, has_footer: bool, is
         spool.note(f"{spool.at(totals[0][1])}: loaded by `--total-row keep`, though it looks like a total")
     totals, notes = [] if total_row == "keep" else totals, [] if has_footer else notes
     if notes and not totals:
-        if len(spool.parts[notes[0][0]].forms) < 3:
+        row = dict(placed_rows(spool, [notes[0][0]]))[notes[0]]
+        if len(row) < 3 and not SUMMARY_LABEL.fullmatch(first_value(row)):
             return  # one missing value is nothing unusual
         remedy = f"If it is a note, give `--footer-lines {len(notes)}`. If it is data, give `--footer-lines 0`."
         raise UserError("this row has only some words in its first column", remedy, spool.at(notes[-1][1]))
@@ -359,7 +363,7 @@ def settle_totals(spool: Spool, total_row: TotalRow | None, has_footer: bool, is
         remedy = "Ask for the file without subtotals. If all its rows are data, give `--total-row keep`."
         raise UserError(cause, remedy, spool.at(totals[0][1]))
     if totals and (total_row != "drop" or (is_shared and not is_sure)):
-        row = next(row for place, row in placed_rows(spool, [totals[0][0]]) if place == totals[0])
+        row = dict(placed_rows(spool, [totals[0][0]]))[totals[0]]
         more = f", as do {len(totals) - 1:,} more rows" if len(totals) > 1 else ""
         remedy = "It would double every sum. Give `--total-row drop`, or `--total-row keep` if it is data."
         remedy += " Data can look like this, so give that with this file alone." * (is_shared and not is_sure)
