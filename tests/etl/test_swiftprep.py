@@ -492,8 +492,15 @@ def test_codes_that_have_lost_their_zeros_are_asked_about(feed):
 
 def test_a_zip_may_not_hold_a_file_beside_its_correction(feed):
     deliver("a.zip", days(1, rows=10), **{"sales corrected.csv": days(1, rows=10).replace("7,1", "7,2")})
-    with pytest.raises(UserError, match="or nearly so"):
+    with pytest.raises(UserError, match=r"(?s)or nearly so.*may_repeat"):
         dailyswift(feed)
+
+
+@pytest.mark.parametrize("allowed", ["a.zip", "stage"])
+def test_files_of_one_zip_may_be_alike_if_that_is_allowed(feed, allowed):
+    deliver("a.zip", "upc,qty\na,0\nb,0\nc,0\nd,4\n", **{"sales south.csv": "upc,qty\na,0\nb,0\nc,0\nd,9\n"})
+    dailyswift(replace(feed, may_repeat=[allowed]))
+    assert len(sales(feed)) == 8
 
 
 def test_the_same_bytes_for_another_table_are_another_delivery(feed):

@@ -99,17 +99,19 @@ def starts_or_ends_in(rows: Sequence[int], other: Sequence[int], length: int) ->
     return any(array("q", run).tobytes() in array("q", other).tobytes() for run in runs)
 
 
-def check_no_copies(contents: Contents) -> None:
-    """Refuse a delivery that has the same file twice for one staging table, even with some of its rows corrected."""
+def check_no_copies(job: Job, name: str, contents: Contents) -> None:
+    """Refuse a delivery that has a file twice for one staging table, or nearly so unless `may_repeat` allows that."""
     for table in dict.fromkeys(file.table for file in contents.files):
+        may_be_alike = job.settings.allows_repeats(name) or job.settings.allows_repeats(table)
         files = [file for file in contents.files if file.table == table and file.size]
         owners, originals = dict[int, str](), dict[str, str]()  # the file that has each row, and each digest
         for file in files if len(files) > 1 else ():
-            rows = file.rows(file.hashes)
+            rows = () if may_be_alike else file.rows(file.hashes)
             shared = Counter(owners[row] for row in owners.keys() & rows)
             alike = [other for other, count in shared.items() if count >= max(3, len(rows) / 2)]
             if original := originals.get(file.digest) or next(iter(alike), ""):
                 remedy = "Name one in `ignore`. If both count, give each a staging table of its own."
+                remedy += f'\nIf they are only alike, add "{name}" to `may_repeat`.' * (file.digest not in originals)
                 raise UserError(f"it is a copy of {original}, or nearly so", remedy, file.file)
             owners |= dict.fromkeys(rows, file.file)
             originals[file.digest] = file.file

@@ -50,7 +50,7 @@ def stage_delivery(job: Job, delivery: Path) -> tuple[int, Contents]:
         rows = sum(stage_member(job, member, spool) for member, spool in spools.items())
         with job.audited("compare", delivery.name):
             contents = delivery_contents(job, delivery, spools)
-            check_no_copies(contents)
+            check_no_copies(job, delivery.name, contents)
     clear_work(job.settings, delivery)
     return rows, contents
 
