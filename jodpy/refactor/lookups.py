@@ -157,7 +157,8 @@ def check_moved_code(draft: Draft, home: Unit, moving: Collection[Symbol]) -> No
     for lookup in (lookup for statement in draft.cut_statements for lookup in _seeing_module_of(code, statement)):
         draft.risk(lookup, "this may read the module of the code that moves")
     for lookup in (lookup for unit in (home, *sources) for lookup in code.reflections_into(unit)):
-        if lookup.kind in _OWN_GLOBALS and any(lookup.may_reach(home, name) for name in moved):
+        lists_names = lookup.kind in (*_OWN_GLOBALS, Kind.MODULE_OBJECT) and not is_test_code(lookup.statement.unit)
+        if lists_names and any(lookup.may_reach(home, name) for name in moved):
             draft.risk(lookup, f"this would now find the moved code among the names of {home.name}")
         elif lookup.what == "importlib.reload" and home not in lookup.units:
             draft.risk(lookup, f"reloading {lookup.units[0].name} would no longer reload the word")
@@ -190,11 +191,17 @@ def _seeing_module_of(code: Codebase, statement: Statement) -> Iterator[Reflecti
                 is_own = depth == 0  # `sys._getframe(1)` is about a caller
             case given:
                 is_own = lookup.use is not None or given == "__globals__"
-        yield from [lookup] if is_own else []
+        yield from [lookup] if is_own or may_import_relatively(lookup) else []
     for callee in code.reached(called := code.named_in(statement)):
         for lookup in code.reflections_in(maker for maker in code.makers(callee) if maker is not statement):
             if lookup.what == "f_globals" or (lookup.kind is Kind.FRAME and lookup.use and callee in called):
                 yield lookup
+
+
+def may_import_relatively(lookup: Reflection) -> bool:
+    """As in `__import__(name, globals(), level=1)`, which starts from its caller's package."""
+    arguments = lookup.use.arguments() if lookup.use and lookup.what == "builtins.__import__" else []
+    return lookup.modules.is_any and len(arguments) > 2
 
 
 def check_listings(draft: Draft, *modules: str) -> None:

@@ -129,6 +129,8 @@ def _check_lookups(draft: Draft, old: str, new: str) -> None:
             is_relative = re.search(r"""__name__|__package__|^[fr'"]*\.""", unit.text[slice(*lookup.module_key)])
             if not (is_relative and unit in draft.moved_modules):
                 draft.risk(lookup, f"this may ask for {old} by its name")
+        elif lookups.may_import_relatively(lookup) and old.startswith(f"{unit.source.package}."):
+            draft.risk(lookup, f"this may ask for {old} by its name")
         elif lookup.kind is Kind.IMPORT and lookup.modules.is_any:
             draft.note(f"{lookup.place} loads modules by computed names, which do not follow")
     for parent in filter(None, (code.path.first.module(name.rpartition(".")[0]) for name in (old, new))):
