@@ -18,6 +18,7 @@ def check_identity(aliases: Aliases) -> None:
     draft, code, word, new = aliases.draft, aliases.code, aliases.old, aliases.relocation
     is_class, kind = makes_class(code, word), next((stored.kind for stored in code.words_behind(word)), "noun")
     _check_conventions(draft, word, new, kind)
+    _check_generated_methods(draft, word, new)
     if is_class:
         old_name, new_name = (word.name, new.name) if new.in_place else (word.full_name, new.full_name)
         draft.note(f"reprs and messages that said {old_name} will say {new_name}")
@@ -84,6 +85,15 @@ def _check_conventions(draft: Draft, word: Symbol, new: Relocation, kind: str) -
     for hook in filter(HOOK.fullmatch, (*word.unit.sites, *new.unit.sites)) if not new.in_place else ():
         if kind != "noun" and (kind == "test" or draft.code.bases(word)):
             draft.risk(definition, f"{hook} applies only to the tests in its own module")
+
+
+def _check_generated_methods(draft: Draft, word: Symbol, new: Relocation) -> None:
+    """A decorator such as `dataclass` writes methods that look for some builtins among their module's globals."""
+    for name in ("hash", "super", "type"):
+        is_hidden_there = name in new.unit.sites and not new.in_place
+        classes = new.unit.statements if new.name == name else draft.code.makers(word) if is_hidden_there else []
+        for cls in (cls for cls in classes if cls.part.kind == "class" and draft.code.decorators(cls)):
+            draft.risk(cls, f"its generated methods would find the {name} of {new.unit.label}, and not the builtin")
 
 
 def _check_name(draft: Draft, word: Symbol, new_name: str, is_class: bool) -> None:

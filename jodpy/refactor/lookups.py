@@ -14,6 +14,7 @@ from jodpy.program.traversal import closure
 from jodpy.refactor import texts
 from jodpy.refactor.aliases import Aliases
 from jodpy.refactor.draft import Draft
+from jodpy.source.model import STORE
 
 _OWN_GLOBALS = (Kind.GLOBALS, Kind.EVAL)
 _SEARCH_CALLER = ("doctest.", "pydoc.", "unittest.TestLoader", "unittest.defaultTestLoader", "unittest.loader")
@@ -77,6 +78,8 @@ def _check_unresolved(draft: Draft, lost: list[Symbol], vague: list[Reflection])
                 draft.risk(use, f"{use.symbol.name} is not always the same module")
             elif use.symbol.name == name and use.links == 1 and not (use.symbol.is_defined or name in stdlib.BUILTINS):
                 draft.risk(use, f"no statement defines this {name}, so it may be {word.full_name}")  # as after `%run`
+            elif word.unit.stars and _sets_attribute(use, name) and use.symbol not in lost:
+                draft.risk(use, f"a star import may make this the value of {word.full_name}")
         passes_own_module = statement in code.mentioning(word.unit, "__name__")
         near = by_unit.get(statement.unit) or (writer if passes_own_module else None)
         if (finder := near or next(iter(loaders), None)) and statement not in code.makers(word):
@@ -91,6 +94,11 @@ def _check_unresolved(draft: Draft, lost: list[Symbol], vague: list[Reflection])
                     draft.risk((statement.unit, start), reason)
     if loaders:
         draft.note(f"{loaders[0].place} loads modules by computed names, which do not follow")
+
+
+def _sets_attribute(use: Use, name: str) -> bool:
+    """Of a stored module."""
+    return bool(use.via and use.ref.flags & STORE) and use.ref.chain[-1] == name
 
 
 def _unknown_attributes(code: Codebase, statement: Statement, name: str) -> Iterator[Span]:

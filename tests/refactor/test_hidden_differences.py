@@ -305,6 +305,11 @@ MOVES_AMONG_MODULES = {
     "names of the new module": ({"a": F, "b": "def known(): return list(globals())"}, "would now find"),
     "names of a plug-in": ({"a": F, "b": "X = 1", "j": "import b\nprint(dir(b))"}, "would now find"),
     "relative import": ({"a": "def f(n): __import__(n, globals(), level=1)"}, "read the module"),
+    "builtin of a dataclass": (
+        {"a": "from dataclasses import dataclass\n@dataclass(frozen=True)\nclass f: ...", "b": "type = 'full'"},
+        "generated methods",
+    ),
+    "set through a star": ({"a": "f = 1\nfrom s import *", "s": "X = 1", "j": "import s\ns.f = 2"}, "star import"),
     "builtin in a string": ({"a": "def f(): return eval('max')", "b": "def max(): ..."}, "may need max"),
     "warning": ({"a": "import warnings\ndef f(): warnings.warn('x')", "b": "if __name__ == '__main__': ..."}, "shows"),
     "copied value": (
