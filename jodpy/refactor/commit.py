@@ -63,7 +63,7 @@ def _apply(change: Change, draft: Draft) -> Refactored:
         OrderCheck(draft, modules).check()
     texts.check_readers(draft, modules)
     texts.check_files(draft, unread_files(draft.code))
-    meanings, imports = MeaningCheck(draft, modules), draft.changes_modules and ImportCheck(draft, modules)
+    meanings, imports = MeaningCheck(draft, modules), ImportCheck(draft, modules) if draft.changes_modules else None
     entries = {unit: _new_entry(draft, unit, new.text) for unit, new in modules.items()}
     diffs = [
         groups.diff(unit.text, modules[unit].text, unit.source.file, draft.source_of(unit).file) for unit in modules
@@ -79,8 +79,10 @@ def _apply(change: Change, draft: Draft) -> Refactored:
     texts.check_files(draft, stored_files(draft.code, all_data=True))  # now that the build targets have followed
     stored = [entry.name for entry in entries.values() if entry]
     code = Codebase(draft.code.path, draft.code.dictionaries)
-    for check in filter(None, (meanings, imports)):
-        check.check(code, [code.unit(module) for module in map(change.dictionary.module, stored) if module])
+    changed = [code.unit(module) for module in map(change.dictionary.module, stored) if module]
+    meanings.check(code, changed)
+    if imports:
+        imports.check(code, changed)
     labels, diff = sorted(name.removeprefix(LOOSE) for name in stored), "".join([*diffs, *changed_groups.values()])
     notes, risks, dictionary = list(draft.notes), list(draft.risks), change.dictionary.name
     return Refactored(draft.summary, dictionary, change.revision, labels, list(changed_groups), diff, notes, risks)

@@ -159,7 +159,9 @@ def check_moved_code(draft: Draft, home: Unit, moving: Collection[Symbol]) -> No
     code, moved, sources = draft.code, {word.name for word in moving}, dict.fromkeys(word.unit for word in moving)
     for lookup in code.reflections_in(draft.cut_statements):
         if lookup.kind in (*_OWN_GLOBALS, Kind.CALLER_NAMES) and lookup.units:
-            needed = ({*lookup.statement.unit.sites, *home.sites} - moved).intersection(lookup.names.globs)
+            needed = ({*lookup.statement.unit.sites, *home.sites, *stdlib.MODULE_HOOKS} - moved).intersection(
+                lookup.names.globs
+            )
             if needed or not lookup.names.is_exact or lookup.may_write:
                 draft.risk(lookup, f"a string here may need {', '.join(sorted(needed)) or 'globals that stay behind'}")
     for lookup in (lookup for statement in draft.cut_statements for lookup in _seeing_module_of(code, statement)):

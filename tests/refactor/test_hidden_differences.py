@@ -310,6 +310,7 @@ MOVES_AMONG_MODULES = {
         "generated methods",
     ),
     "set through a star": ({"a": "f = 1\nfrom s import *", "s": "X = 1", "j": "import s\ns.f = 2"}, "star import"),
+    "file by a string": ({"a": "def f(): return globals()['__file__']"}, "may need __file__"),
     "builtin in a string": ({"a": "def f(): return eval('max')", "b": "def max(): ..."}, "may need max"),
     "warning": ({"a": "import warnings\ndef f(): warnings.warn('x')", "b": "if __name__ == '__main__': ..."}, "shows"),
     "copied value": (
