@@ -251,8 +251,7 @@ class Effects:
         self.configured: set[str] = set()  # the libraries that it surely sets up
         self.states: set[str] = set()  # the libraries whose hidden state it may change, short of configuring them
         self.sites: dict[ast.AST, str] = {}  # each written call of outside code, or assignment to it, with its name
-        # The unknown calls that get no data, and whose results it drops. True for a method of what that name gave.
-        self.commands: dict[str, bool] = {}
+        self.commands: set[str] = set()  # the unknown calls that get no data, and whose results it drops
         # For each changed object or global, the running functions that return a value, at each change.
         self.changed_within: dict[AbstractObject | Symbol, set[frozenset[Statement]]] = {}
         self.exposed_within: dict[AbstractObject, set[frozenset[Statement]]] = {}  # the same, in a script's body

@@ -23,6 +23,8 @@ SEES_IMPORTS = frozenset(
 )
 # Code that uses one of these can tell which objects exist, what holds them, or what a library has cached.
 SEES_OBJECTS = frozenset("gc.get_objects gc.get_referrers sys.getrefcount warnings.catch_warnings weakref".split())
+# Setting these up changes only what is shown.
+SET_UP_FOR_DISPLAY = frozenset({"logging", "warnings"})
 
 
 def library_of(dotted: str) -> str:

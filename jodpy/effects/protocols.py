@@ -84,9 +84,8 @@ class Protocols(Heap):
         effects = self.run.effects
         self.note(SideEffect.UNKNOWN)
         effects.unknown_calls[origin] = None
-        data = (found for found in call.everything() if found.is_data and getattr(found, "origin", None) != origin)
-        if origin and call.node in self.run.discarded and not any(data):
-            effects.commands[origin] = any(isinstance(found, Unknown) for found in call.everything())
+        if call.node in self.run.discarded and not any(found.is_data for found in call.everything()):
+            effects.commands.add(origin)
         self.run.is_blind |= not origin and not any(isinstance(found, Instance | Class) for found in call.everything())
         self.has_active_objects = True
         exposed = self.expose(call.everything())

@@ -4,7 +4,7 @@ import ast
 import datetime
 import decimal
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect, table
 from jodpy.program.graph import Statement, Use
 from jodpy.program.resolve import Resolver
 from jodpy.program.syntax import text_of
-from jodpy.source.guards import parameters
+from jodpy.source.guards import holds, parameters
 from jodpy.source.magics import MAGIC
 from jodpy.source.model import LAZY, WEAK
 
@@ -30,6 +30,8 @@ class WrittenCall(NamedTuple):
 
     @property
     def writes(self) -> bool:
+        if self.is_request and self.name.endswith((".get", ".head")):
+            return False
         return bool(self.entry.does & SideEffect.WRITE) or (self.entry is UNLISTED and self.uses_files)
 
     @property
@@ -39,7 +41,8 @@ class WrittenCall(NamedTuple):
 
 def calls_written_in(resolver: Resolver, statement: Statement, is_called_from_outside: bool) -> Iterator[WrittenCall]:
     """If only outside code calls the function that it defines, a path in a parameter is not the code's choice."""
-    syntax, in_function = statement.syntax, any(scope.is_function for scope in statement.detail.scopes)
+    syntax = statement.syntax
+    runs_later = holds([syntax.root], ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.GeneratorExp)
     given = _fixed_parameters(syntax.root) if is_called_from_outside else set()
     nodes = {syntax.locator.end(node.func): node for node in ast.walk(syntax.root) if isinstance(node, ast.Call)}
     for use in resolver.uses(statement):
@@ -51,17 +54,19 @@ def calls_written_in(resolver: Resolver, statement: Statement, is_called_from_ou
                 uses_files = _may_name_a_file(_arguments(node), given)
             else:
                 uses_files = _uses_files(entry, node, given)
-            yield WrittenCall(dotted, entry, uses_files, in_function or entry is UNLISTED or entry.gives == "path")
+            is_kept_open = node and entry.gives == "file" and isinstance(syntax.parents.get(node), ast.Assign)
+            is_done_at_once = node and not (entry is UNLISTED or entry.lazy or entry.gives == "path" or is_kept_open)
+            yield WrittenCall(dotted, entry, uses_files, runs_later or not is_done_at_once)
     for node in nodes.values():
         if isinstance(node.func, ast.Attribute):
             entry = _entry_of_method(node.func.attr, node)
             # A path, an open file or an unknown object counts where it is made. Only a further path counts here.
             if entry is UNLISTED or _is_of_a_handle(node.func.attr):
                 is_reader = entry is UNLISTED or entry.does == SideEffect.INPUT
-                uses_files = is_reader and _may_name_a_file(_arguments(node), given)
+                uses_files = is_reader and _may_name_a_file(_arguments(node), given, _looks_like_a_path)
             else:
                 uses_files = _uses_files(entry, node, given)
-            yield WrittenCall(node.func.attr, entry, uses_files, in_function)
+            yield WrittenCall(node.func.attr, entry, uses_files, runs_later)
 
 
 def _arguments(call: ast.Call) -> list[ast.expr]:
@@ -73,19 +78,21 @@ def _uses_files(entry: OutsideCall, call: ast.Call | None, given: set[str]) -> b
         return call is None or any(keyword.arg in (entry.files, None) for keyword in call.keywords)
     may_write = entry.does & (SideEffect.WRITE | SideEffect.UNKNOWN)
     if call and call.args and getattr(call.args[0], "id", "") in given:
-        has_other_file = _may_name_a_file(_arguments(call)[1:], given) or any(
-            item.arg == "cwd" for item in call.keywords
-        )
-        return bool(may_write) and has_other_file
+        has_other_file = _may_name_a_file(_arguments(call)[1:], given)
+        return bool(may_write) and has_other_file and entry.gives != "file"
     return bool(entry.files or may_write or entry.does & SideEffect.INPUT or entry.gives == "path")
 
 
-def _may_name_a_file(arguments: list[ast.expr], given: set[str]) -> bool:
-    """Whether they hold any variable but those `given`, or a string with a dot or a slash."""
+def _may_name_a_file(arguments: list[ast.expr], given: set[str], is_path: Callable[[str], bool] = bool) -> bool:
+    """Whether they hold any variable but those `given`, or a string that `is_path`."""
     nodes = [node for argument in arguments for node in ast.walk(argument)]
-    texts = filter(None, map(text_of, nodes))
     has_variable = any(isinstance(node, ast.Name) and node.id not in given for node in nodes)
-    return has_variable or any("." in text or "/" in text for text in texts)
+    return has_variable or any(map(is_path, filter(None, map(text_of, nodes))))
+
+
+def _looks_like_a_path(text: str) -> bool:
+    """Methods get many strings that are no paths, such as SQL and titles."""
+    return "." in text or "/" in text
 
 
 def _fixed_parameters(function: ast.stmt) -> set[str]:
@@ -129,7 +136,9 @@ def _is_of_a_handle(name: str) -> bool:
 def _entry_of_method(name: str, call: ast.Call) -> OutsideCall:
     """The receiver's type is not known, so this is the listed method of that name that does most."""
     entries = _entries_of_method(name)
-    if any(hasattr(plain, name) for plain in _PLAIN_TYPES) or entries.keys() >= {"path", "pandas"}:
-        return _HARMLESS  # `replace` and `rename` are seldom a path's
+    is_of_plain_data = any(hasattr(plain, name) for plain in _PLAIN_TYPES)
+    if is_of_plain_data or entries.keys() >= {"path", "pandas"}:  # `replace` and `rename` may be a path's
+        return UNLISTED if "path" in entries and len(call.args) == 1 and not call.keywords else _HARMLESS
     entry = max(entries.values(), key=lambda entry: entry.does.value, default=UNLISTED)
-    return UNLISTED if entry.unlisted_with and entry.positional and call.args else entry
+    has_file = entry.positional and (call.args or any(item.arg in entry.unlisted_with for item in call.keywords))
+    return UNLISTED if entry.unlisted_with and has_file else entry

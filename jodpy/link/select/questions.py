@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from jodpy.effects import Effects, SideEffect
 from jodpy.effects.abstract import AbstractObject, Class, Module
-from jodpy.effects.libraries import library_of
+from jodpy.effects.libraries import SET_UP_FOR_DISPLAY, library_of
 from jodpy.effects.table import table
 from jodpy.errors import Refusal
 from jodpy.link.select.bodies import Body, Selector, is_job_like
@@ -13,7 +13,6 @@ from jodpy.program.graph import Node, Statement, Symbol, conditional_closure
 from jodpy.program.reflection import Kind, reflections_in
 
 _IS_WORK = SideEffect.OUTPUT | SideEffect.WRITE | SideEffect.ARGUMENTS | SideEffect.INPUT
-_SET_UP_BY_EACH_JOB = {"logging", "warnings"}
 
 
 class Questions:
@@ -68,15 +67,12 @@ class Questions:
     def _roots_put_to_work(self, statement: Statement) -> set[Statement]:
         """The roots, if it calls them all for the job's results, and no other kept code could see what they change."""
         selection, body = self._selection, self._body
-        roots = set(filter(selection.is_root, selection.uses))
-        are_called = roots <= selection.analysis.of(statement).ran and {root.part.kind for root in roots} == {
-            "function"
-        }
-        is_last = not any(
-            code.part.active and code.part.kind == "statement" and code.time > statement.time for code in selection.uses
-        )
-        gives_results = body.uses_roots(statement) or body.feeds_results(statement)
-        return roots if are_called and is_last and gives_results else set()
+        roots, ran = set(filter(selection.is_root, selection.uses)), selection.analysis.of(statement).ran
+        if not roots or not all(root in ran and root.part.kind == "function" for root in roots):
+            return set()
+        if any(is_job_like(code) and code.time > statement.time for code in selection.uses):
+            return set()
+        return roots if body.uses_roots(statement) or body.feeds_results(statement) else set()
 
     # ---- libraries ----
 
@@ -93,10 +89,10 @@ class Questions:
 
     def _sets_up_only_the_job(self, statement: Statement, effects: Effects) -> bool:
         """Whether it is a `main()` that chooses what the job logs, and then puts the roots to work."""
-        is_job = effects.configured <= _SET_UP_BY_EACH_JOB and self._body.uses_roots(statement)
-        return is_job and not any(
-            call.entry.does & SideEffect.CONFIGURE for call in self._reliance.calls_of(statement, kept=True)
-        )
+        kept_calls = self._reliance.calls_of(statement, kept=True)
+        if any(call.entry.does & SideEffect.CONFIGURE for call in kept_calls):
+            return False
+        return effects.configured <= SET_UP_FOR_DISPLAY and self._body.uses_roots(statement)
 
     def _risks_to_libraries(self, statement: Statement, effects: Effects) -> Iterator[str]:
         """An unknown call that turns the job's data into a result is taken to leave its library as it was."""
@@ -109,10 +105,9 @@ class Questions:
                 yield f"may change the state of {state}, which the kept code uses"
         is_work = takes_data or has_result or effects.outside & _IS_WORK or body.calls_root(statement)
         in_kept_code = {call.name for call in self._reliance.calls_of(statement, kept=True)}
-        for name in effects.commands if is_work else effects.unknown_calls:
-            is_method = effects.commands.get(name)
-            matters = self._reliance.on_surroundings(statement) if is_method else library_of(name) in states
-            if matters and name not in in_kept_code:
+        for name in (name for name in effects.unknown_calls if name and name not in in_kept_code):
+            is_command = library_of(name) in states and (name in effects.commands or not is_work)
+            if is_command or (library_of(name) not in known.computing and self._reliance.on_surroundings(statement)):
                 yield f"may set something up, through {name}"
 
     def _is_unseeded(self, state: str, effects: Effects) -> bool:

@@ -1,5 +1,6 @@
 """Tells whether kept code may rely on a file, a server or a library that a dropped statement changes."""
 
+import ast
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 
@@ -17,11 +18,14 @@ class Reliance:
 
     def on_files(self, dropped: Statement) -> str:
         """The name of a kept call that may use a file or a server to which `dropped` writes, or ""."""
-        writes = [call for kept in (False, True) for call in self.calls_of(dropped, kept) if call.writes]
+        calls = [*self.calls_of(dropped, kept=False), *self.calls_of(dropped, kept=True)]
+        writes = [call for call in calls if call.writes]
         is_local = all(call.entry.does & SideEffect.WRITE and not call.is_request for call in writes)
-        is_seen = self._selection.analysis.of(dropped).outside & SideEffect.WRITE
-        # A write that only the analysis sees, such as `path.open("w")`, may be anywhere in the job.
-        later = self._calls_after(dropped, lambda call: call.writes or not writes) if writes or is_seen else []
+        # The analysis also sees writes such as `path.open("w")`, but it counts every request as one.
+        does = self._selection.analysis.of(dropped).outside
+        if not writes and (not does & SideEffect.WRITE or any(call.is_request for call in calls)):
+            return ""
+        later = self._calls_after(dropped, lambda call: call.writes or not writes)
         return next((call.name for call in later if call.uses_files and not (is_local and call.is_request)), "")
 
     def on_state(self, dropped: Statement, state: str) -> bool:
@@ -33,9 +37,9 @@ class Reliance:
         return any(map(has_it, self._calls_after(dropped, has_it)))
 
     def on_surroundings(self, dropped: Statement) -> bool:
-        """Whether kept code may later ask a library about anything but its arguments."""
-        asks = SideEffect.ENVIRONMENT | SideEffect.UNKNOWN
-        return any(call.entry.does & asks or call.name == "os.environ" for call in self._calls_after(dropped, bool))
+        """Whether kept code may later read the environment, which any unknown call may have set up."""
+        calls = self._calls_after(dropped, bool)
+        return any(call.entry.does & SideEffect.ENVIRONMENT or call.name == "os.environ" for call in calls)
 
     def calls_of(self, dropped: Statement, kept: bool) -> list[WrittenCall]:
         """The calls that it makes in kept functions, or else those in itself and in dropped functions."""
@@ -51,7 +55,8 @@ class Reliance:
         A root cannot rely on it if the job has called that root before, or if it is that root's own doing.
         """
         earlier = (other for other in self._body.unit.statements if other.number < dropped.number)
-        tried = {code for other in earlier if other not in self._kept for code in self._ran(other)}
+        certain = (other for other in earlier if other not in self._kept and not isinstance(other.syntax.root, ast.If))
+        tried = {code for other in certain for code in self._ran(other)}
         tried |= set() if any(map(acts, self.calls_of(dropped, kept=False))) else self._ran(dropped)
         roots = (code for code in self._kept if self._selection.is_root(code))
         untried = (root for root in roots if root not in tried or root.part.kind != "function")

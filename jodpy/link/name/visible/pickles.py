@@ -6,6 +6,7 @@ from functools import partial
 from itertools import takewhile
 
 from jodpy.effects.abstract import Class, within
+from jodpy.effects.libraries import SET_UP_FOR_DISPLAY
 from jodpy.effects.table import mutating_methods
 from jodpy.link.carry.doubts import Doubt, may_pickle
 from jodpy.link.name.visible.kept import KeptCode, doubt_at
@@ -75,6 +76,9 @@ def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
             origin = kept.resolver.origin(use.symbol)
             if isinstance(origin, Symbol) and _has_state(kept, origin, use):
                 yield doubt_at(use, f"{library} would send the state of {origin.name} to its workers")
+        for statement in (statement for statement in kept.uses if kept.is_moved(statement.unit)):
+            if kept.selection.analysis.of(statement).configured - SET_UP_FOR_DISPLAY:
+                yield Doubt(f"the workers of {library} would miss its set-up", statement.place(), [statement.unit])
 
 
 def _has_state(kept: KeptCode, symbol: Symbol, use: Use) -> bool:
