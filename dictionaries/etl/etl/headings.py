@@ -115,7 +115,8 @@ def with_column(cells: Cells, name: str, values: Sequence[str]) -> Cells:
 def settle_headings(spool: Spool, headings: str | None, opening: Sequence[ReportRow], is_shared: bool) -> None:
     """Refuse a source's headings, `keep` them as rows, `drop` them, or move them to the column that is named.
 
-    If that option `is_shared` with other files, this one must show that it has headings by starting with one.
+    Where that column has no headings, but a label on the first row of each group, the label is copied down.
+    If the option `is_shared` with other files, this one must show that it has headings by starting with one.
     """
     if headings == "keep" or len(spool.parts[0].forms) < 2:
         return
@@ -124,10 +125,13 @@ def settle_headings(spool: Spool, headings: str | None, opening: Sequence[Report
         return
     starts_with_heading = any(row.lone_column is not None for row in opening[:1])
     current = dict[int, str]()  # by their column, since an inner heading is indented
+    label = ""
     for number, part in enumerate(spool.parts):
         lines, values = set[int](), list[str]()
         cells = part.cells()
+        named = [at for at, name in enumerate(cells.names) if name_key(name) == name_key(headings)]
         for row in map(report_row, cells.lines(), cells.lists()):
+            label = next((as_text(row.values[at]) for at in named if row.classes[at]), label)
             if (at := row.lone_column) is not None:
                 if is_shared and not current and not starts_with_heading and not first_heading(opening):
                     cause = f"other files have headings, but {shown_row(row.values)} may be a row with missing values"
@@ -136,7 +140,7 @@ def settle_headings(spool: Spool, headings: str | None, opening: Sequence[Report
                 current = {outer: text for outer, text in current.items() if outer < at}
                 current[at] = as_text(row.values[at]).strip()
                 lines.add(row.line)
-            values.append(" / ".join(current.values()))
+            values.append(" / ".join(current.values()) or label)
         spool.leave_out(number, lines, "a heading")
         if headings != "drop":
             spool.rewrite(number, with_column(cells, headings, values).without(lines))

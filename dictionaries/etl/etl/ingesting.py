@@ -24,7 +24,7 @@ from etl.locations import format_of
 from etl.memory import LOADS_TABLE, LoadedFile, Memory, forget, loaded_files, recall, record_load, remember
 from etl.overlaps import Appender, Repeats, check_return, newest_versions
 from etl.pieces import Source
-from etl.sources import local_file, matching_locations, open_sources
+from etl.sources import local_file, matching_locations, name_order, open_sources
 from etl.spool import Intake, Spool
 
 # The options that are not remembered.
@@ -51,10 +51,12 @@ class Ingested(NamedTuple):
     rows: int = 0
     rejected: int = 0
     known: int = 0  # the files that were loaded already
+    updated: int = 0  # how many of the rows took the place of one with the same key
 
     def __str__(self) -> str:
         parts = [
             f"{counted(self.rows, 'row')} loaded from {counted(self.files, 'file')}",
+            f"{self.rows - self.updated:,} added, {self.updated:,} updated" if self.updated else "",
             f"{self.rejected:,} rejected" if self.rejected else "",
             f"{self.known:,} already loaded" if self.known else "",
         ]
@@ -79,6 +81,8 @@ def ingest(
     stated_kinds(options)
     if not (locations := [match for source in sources for match in matching_locations(str(source))]):
         raise UserError("there is nothing to load", "Name a file, a pattern or a URL.")
+    if locations == sorted(locations):  # as a shell lists them, with p_10 before p_9
+        locations.sort(key=name_order)
     if database_file(db) == "":
         raise UserError("a database in memory would be lost when the run ends", "Name its file after ///.", db)
     given = cast(IngestOptions, {name: value for name, value in options.items() if value is not None})
@@ -142,7 +146,7 @@ class Run(NamedTuple):
         for location in self.locations:
             is_made_late = bool(failures) and not self.db.columns(self.table)
             try:
-                entry = self.load_location(location)
+                entry, updated = self.load_location(location)
             except UserError as error:
                 failures.append(error)
                 if any(self.options.get("key") or recall(self.db, self.table).options.get("key") or ()):
@@ -155,24 +159,25 @@ class Run(NamedTuple):
                 )
             known = entry.detail.startswith("already loaded\n")
             rows, rejected = done.rows + entry.rows_written, done.rejected + entry.rows_rejected
-            done = Ingested(self.table, done.files + (not known), rows, rejected, done.known + known)
+            updated += done.updated
+            done = Ingested(self.table, done.files + (not known), rows, rejected, done.known + known, updated)
         if failures and len(self.locations) > 1:
             say(str(done))
         raise_all(failures)
         return done
 
-    def load_location(self, location: str) -> AuditEntry:
-        """Load one file, zip, table or query in one transaction with its entry in the audit table."""
+    def load_location(self, location: str) -> tuple[AuditEntry, int]:
+        """Load one file, zip, table or query in one transaction with its audit entry. Count the updated rows too."""
         place, remarks = redact_url(location), list[str]()
         with audited(self.db, self.run_id, "ingest", place, atomic=True) as entry, local_file(location) as path:
             entry.checksum = "" if format_of(path) == "table" else file_checksum(Path(path))
             memory = recall(self.db, self.table)
-            attempt = Attempt(self, with_recalled(self.options, memory.options), memory, entry, remarks.append)
+            attempt = Attempt(self, with_recalled(self.options, memory.options), memory, entry, remarks.append, [])
             is_new = attempt.load_file(path, place)
             entry.detail = ("" if is_new else "already loaded\n") + "\n".join(remarks[:100])
         for remark in remarks:
             say(remark)
-        return entry
+        return entry, sum(attempt.updates)
 
 
 class Attempt(NamedTuple):
@@ -183,6 +188,7 @@ class Attempt(NamedTuple):
     memory: Memory
     entry: AuditEntry
     note: Note
+    updates: list[int]  # how many rows each source has updated by their key
 
     def record(self, place: str, checksum: str = "", is_zip: bool = False) -> LoadedFile:
         """Start a file's row in the table of loads. A zip's member that was ignored before may be wanted now."""
@@ -240,9 +246,17 @@ class Attempt(NamedTuple):
         stated["_shared"] = source.options.get("_shared", ())
         appender = Appender(record, earlier, self.options.get("repeats") or "refuse")
         append = appender.append if not run.again and run.db.has_rows(run.table) else None
+        old_count = run.db.row_count(run.table) if has_key(self.options) else None
         loaded = load_spool(run.db, run.table, spool, typing_policy(source), stated, self.memory, append=append)
         if is_new := bool(loaded.rows or loaded.rejects or not spool.rows):
             self.note(account(spool, loaded))
+        if old_count is not None and (updated := old_count + loaded.rows - run.db.row_count(run.table)):
+            self.updates.append(updated)
+            if later := [file.file for file in earlier if has_later_number(file.file, record.file)]:
+                self.note(
+                    f"warning: {record.file} has updated {counted(updated, 'row')}, though {later[-1]} comes after it"
+                    " by name. If that file is newer, load it once more, with --again."
+                )
         save_rejects(run.db, run.table, run.run_id, spool, loaded.rejects, self.note)
         record_load(run.db, run.table, record._replace(row_count=loaded.rows))
         entry.rows_read += loaded.rows + len(loaded.rejects) + spool.skipped
@@ -250,6 +264,15 @@ class Attempt(NamedTuple):
         entry.rows_rejected += len(loaded.rejects)
         entry.rows_skipped += spool.skipped
         return is_new
+
+
+def has_later_number(name: str, other: str) -> bool:
+    """Tell whether a name comes after another, and differs only in its numbers.
+
+    >>> has_later_number("p_10.csv", "p_9.csv"), has_later_number("start.csv", "p_9.csv")
+    (True, False)
+    """
+    return name_order(name)[::2] == name_order(other)[::2] and name_order(name) > name_order(other)
 
 
 def already_loaded(place: str, earlier: LoadedFile) -> str:

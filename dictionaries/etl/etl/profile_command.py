@@ -10,7 +10,7 @@ from typing import Any, Unpack
 from utils.errors import UserError
 from utils.files import write_atomically
 from utils.options import check_keywords
-from utils.text import aligned
+from utils.text import aligned, counted
 
 from etl.database import database_engine
 from etl.profiling import ColumnProfile, Misfit, Profile, Profiling, profile_source
@@ -104,10 +104,15 @@ def misfit_lines(where: str, misfits: Sequence[Misfit], count: int) -> list[str]
     return [f"line {misfit.line}{where}: {misfit.reason}" for misfit in misfits] + more
 
 
+def size_of(found: Profile) -> str:
+    """Say how many rows and columns a source has."""
+    return f"{counted(found.rows, 'row')}, {counted(len(found.columns), 'column')}"
+
+
 def as_lines(found: Profile) -> str:
     """Lay a profile out for a terminal."""
     table = aligned([PROFILE_HEADINGS, *(cells_for(column, ", ") for column in found.columns)], 34)
-    title = f"{found.file}: {found.rows:,} rows, {len(found.columns):,} columns"
+    title = f"{found.file}: {size_of(found)}"
     return "\n\n".join(filter(None, [title, table, "\n".join(remarks_on(found)), found.create_table]))
 
 
@@ -120,7 +125,7 @@ def as_html(found: Profile) -> str:
     ]
     remarks = "".join(f"<li>{escape(remark)}" for remark in remarks_on(found))
     return (
-        f"<h1>{escape(found.file)}</h1><p>{found.rows:,} rows, {len(found.columns):,} columns</p>"
+        f"<h1>{escape(found.file)}</h1><p>{size_of(found)}</p>"
         f"<table><tr>{'<tr>'.join([head, *rows])}</table>"
         + (f"<h2>Left out, or to settle</h2><ul>{remarks}</ul>" if remarks else "")
         + f"<h2>The table</h2><pre>{escape(found.create_table)}</pre>"

@@ -41,10 +41,6 @@ class Job:
         """Record a block as one step in the audit table. If `atomic`, its work in the database is all or nothing."""
         return audited(self.db, self.run_id, name, file, checksum, atomic=atomic)
 
-    def row_count(self, table: str) -> int:
-        """Count a table's rows. A missing table has none."""
-        return self.db.query(f"SELECT count(*) FROM {self.db.quoted(table)}")[0][0] if self.db.columns(table) else 0
-
     def run_sql(self, setting: str, scripts: Sequence[str]) -> None:
         """Run the SQL of a setting, and name that in any failure."""
         for script in scripts:

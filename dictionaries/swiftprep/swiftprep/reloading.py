@@ -81,10 +81,10 @@ def checking_unlisted_tables(job: Job) -> Iterator[None]:
     written = re.findall(r"(?i)(?:\binto\s+|target\s*=\s*output\.)([\w.]+)", sql.replace('"', ""))
     listed = [job.db.table_named(table).name for table in (*job.settings.reporting, *job.settings.staging)]
     unlisted = [table for table in written if not_among([job.db.table_named(table).name], listed)]
-    before = {table: count for table in unlisted if (count := job.row_count(table))}
+    before = {table: count for table in unlisted if (count := job.db.row_count(table))}
     yield
     for table, count in before.items():
-        if job.row_count(table) > count:
+        if job.db.row_count(table) > count:
             cause = f"a full reload would add rows to {table}, which it does not empty first"
             raise UserError(cause, f"List {table} in `reporting`.")
 

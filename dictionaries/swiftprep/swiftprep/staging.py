@@ -114,9 +114,9 @@ def load_member(
 def load_by_program(job: Job, member: Member, spool: Spool) -> Loaded:
     """Write a member's converted rows as a TAB file, have the outside loader load that, and check that it did."""
     loaded = load_member(job, member, spool, partial(write_for_loader, job.db, member))
-    before, file = job.row_count(member.table), str(member.clean.absolute())
+    before, file = job.db.row_count(member.table), str(member.clean.absolute())
     run_program(job, [word.replace("{table}", member.table).replace("{file}", file) for word in job.settings.loader])
-    if (added := job.row_count(member.table) - before) != loaded.rows:
+    if (added := job.db.row_count(member.table) - before) != loaded.rows:
         raise UserError(f"{member.table} took {added:,} of its {loaded.rows:,} rows", place=member.label)
     return loaded
 

@@ -154,6 +154,10 @@ class Database(Connection):
         """Give the columns that can be written with their types, in order. A missing table has none."""
         return {column.name: column.type for column in self.table_columns(self.table_named(table))}
 
+    def row_count(self, table: str) -> int:
+        """Count a table's rows. A missing table has none."""
+        return self.query(f"SELECT count(*) FROM {self.quoted(table)}")[0][0] if self.columns(table) else 0
+
     def has_rows(self, table: str) -> bool:
         """Tell whether a table exists and is not empty."""
         return bool(self.columns(table) and self.query(f"SELECT 1 FROM {self.quoted(table)} LIMIT 1"))
