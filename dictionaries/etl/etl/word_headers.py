@@ -14,13 +14,16 @@ from etl.values import as_text
 
 # Words that name a column far more often than they fill one.
 HEADER_WORDS = frozenset(
-    """account address answer area author brand category city class code color colour column comment company contact
-    country currency customer date department description email employee field file firstname gender group id item key
-    kind label language lastname level location manager name note notes number owner path place product question region
-    role source state status subject supplier surname tag term text title town type unit user
-    username value vendor abteilung artikel beschreibung bezeichnung firma kategorie kunde nachname ort stadt
-    vorname wert adresse client nom pays prénom produit ville apellido ciudad cliente nombre país producto città cognome
-    nome cidade naam plaats""".split()
+    """account address answer area brand category city class code color colour column comment company country
+    currency date department description email field file firstname gender group id item key kind label
+    language lastname level location name note notes number path place product question region role source
+    state status subject surname tag term text title town type unit username value abteilung artikel
+    beschreibung bezeichnung firma kategorie nachname ort stadt vorname wert adresse nom pays prénom produit
+    ville apellido ciudad nombre país producto città cognome nome cidade naam plaats""".split()
+)
+# These may also be what someone is, though seldom in the first column.
+ROLE_WORDS = frozenset(
+    "author client cliente contact customer employee kunde manager owner supplier user vendor".split()
 )
 
 
@@ -52,13 +55,13 @@ def names_column(name: str, texts: Sequence[str], usual_case: tuple[bool, ...] |
 
 
 def has_usual_names(texts: Mapping[str, Sequence[str]]) -> bool:
-    """Tell whether the first name, or most, have a usual word for a column that the values below them lack.
+    """Tell whether a name has a usual word for a column, which the values below it lack.
 
-    >>> has_usual_names({"Name": ["Ann"], "Pet": ["Cat"]}), has_usual_names({"Mexico City": ["Kansas City"]})
-    (True, False)
+    >>> [has_usual_names({"Ann": ["Bob"], name: ["Kansas Town"]}) for name in ("City", "Manager", "Cape Town")]
+    [True, False, False]
     """
-    usual = [name for name, below in texts.items() if name_words(name) & HEADER_WORDS - name_words(" ".join(below))]
-    return 2 * len(usual) > len(texts) or next(iter(texts)) in usual
+    own_words = [name_words(name) - name_words(" ".join(below)) for name, below in texts.items()]
+    return bool(own_words[0] & ROLE_WORDS) or any(words & HEADER_WORDS for words in own_words)
 
 
 def check_word_header(spool: Spool) -> None:
