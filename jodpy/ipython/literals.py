@@ -32,6 +32,8 @@ _LOCKS = (type(Lock()), type(RLock()))  # one is as good as another
 _CHANGEABLE = (list, dict, set, bytearray, deque, SimpleNamespace)
 _DESCRIPTORS = (staticmethod, classmethod, property)
 _OTHERS = (datetime.datetime, datetime.time, ZoneInfo, re.Pattern)  # written out by rules of their own
+# Values that are compared but never written out, since `Timestamp("today")` must not become a fixed day.
+_TIMES = {"pandas": ("Timestamp", "Timedelta", "Period", "DateOffset"), "numpy": ("datetime64", "timedelta64")}
 
 
 class Unwritable(Exception):
@@ -111,6 +113,8 @@ def fingerprint(value: object) -> str:
     def name_for(part: Any) -> str:
         if type(part).__module__ in ("typing", "types") and hasattr(part, "__args__"):
             return f"{part!r} {[id(argument) for argument in part.__args__ if isinstance(argument, type)]}"
+        if _is_time_type(type(part)):
+            return f"<{part!r} {[getattr(part, field, None) for field in ('unit', 'fold', 'dtype')]}>"
         if type(part) in _LOCKS:
             return f"<{type(part).__name__}>"
         if type(part) is FunctionType and part.__name__ == "<lambda>" and not part.__closure__:
@@ -131,13 +135,18 @@ def _instructions(code: CodeType) -> list[object]:
 
 def is_data(value: object) -> bool:
     """Whether the value is written out, rather than named. What it holds may yet be unwritable."""
-    return type(value) in (*_ATOMS, *CONTAINERS) or _constructor_call(value) is not None
+    return type(value) in (*_ATOMS, *CONTAINERS) or _is_time_type(type(value)) or _constructor_call(value) is not None
+
+
+def _is_time_type(kind: object) -> bool:
+    return isinstance(kind, type) and kind.__name__ in _TIMES.get(str(kind.__module__).partition(".")[0], ())
 
 
 def is_standard_type(kind: object) -> bool:
-    """Whether it is one of Python's own types whose values are written out."""
+    """Whether it is one of Python's own types whose values are written out, or a time type of pandas or NumPy."""
     is_path = isinstance(kind, type) and issubclass(kind, PurePath) and kind.__module__.startswith("pathlib")
-    return is_path or any(kind is known for known in (*_ATOMS, *CONTAINERS, *_ARGUMENTS, *_OTHERS))
+    is_known = any(kind is known for known in (*_ATOMS, *CONTAINERS, *_ARGUMENTS, *_OTHERS))
+    return is_path or is_known or _is_time_type(kind)
 
 
 def is_scalar(value: object) -> bool:

@@ -11,6 +11,7 @@ import logging
 import operator
 import os
 import re
+import sys
 import textwrap
 import threading
 from collections import defaultdict
@@ -139,7 +140,8 @@ def _is_pure(function: Any) -> bool:
         return is_standard_type(function) or function is threading.Lock  # a class from Python 3.13
     owner = getattr(function, "__self__", None)
     is_of_path = isinstance(owner, PurePath) and is_scalar(owner) and function.__name__ in _PATH_METHODS
-    return is_of_path or type(owner) in (str, bytes) or function in _PURE
+    parsers = [getattr(sys.modules.get("pandas"), name, None) for name in ("to_datetime", "to_timedelta")]
+    return is_of_path or type(owner) in (str, bytes) or function in (*_PURE, *parsers)
 
 
 def _checked(value: Any) -> Any:
