@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jodpy.errors import JodError, UnknownName, UsageError, did_you_mean
+from jodpy.errors import JodError, UnknownName, UsageError, did_you_mean, first_few
 from jodpy.source.module import LOOSE, Source
 from jodpy.store.entries import Group
+from jodpy.store.notices import notify
 from jodpy.store.path import DictionaryPath, Found
 
 _GROUP_NAME = re.compile(r"\w[\w.-]{0,99}")
@@ -69,7 +70,12 @@ def grp(
                 old.post if post is None else _checked(post, "post-processor"),
             )
             change.put(new.entry())
-            return [_info(path, Found("group", group, path.first))]
+            info = _info(path, Found("group", group, path.first))
+    expected = {*new.words, *gone}
+    if dropped := [name.removeprefix("text:") for name in old.words if name not in expected]:
+        remedy = f"`jod undo` takes this back, and `jod grp {group} --add NAME` adds without removing"
+        notify(f"removed {first_few(dropped, 20)} from {group}; {remedy}")
+    return [info]
 
 
 def _starting_point(path: DictionaryPath, name: str, may_be_new: bool, is_set: bool) -> Group:

@@ -29,6 +29,16 @@ def test_texts_are_grouped_and_documented(write):
     assert jodpy.grp("g", remove=["a.sql"])[0].words == ["text:jobs/b/c.yml"]
 
 
+def test_setting_a_group_says_what_left_it_and_how_to_get_that_back(jod):
+    put(text="A = 1\nB = 2\nC = 3\n")
+    jodpy.grp("g", "A", "B", "C")
+
+    assert jod("grp", "g", "--remove", "C").stderr == ""
+    assert "removed A, B from g; `jod undo`" in jod("grp", "g", "C").stderr
+    jodpy.undo()
+    assert jodpy.grp("g")[0].words == ["A", "B"]
+
+
 @pytest.mark.parametrize("name", ["../a", "/a", "a//b", "a\\b", "a\nb", "a@3", "a/.", "~a"])
 def test_a_text_needs_a_plain_name(name):
     with pytest.raises(JodError, match="cannot name a text"):
