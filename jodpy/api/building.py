@@ -34,9 +34,9 @@ class Built(NamedTuple):
 class NotFresh(JodError):
     """A built file that is `missing`, `stale` or `edited`."""
 
-    def __init__(self, file: Path, state: str, detail: str) -> None:
+    def __init__(self, file: Path, state: str, detail: str, remedy: str = "Build it again without `--check`.") -> None:
         cause = f"is {state}: {detail}" if detail else f"is {state}"
-        super().__init__(cause, "Build it again without `--check`.", str(file))
+        super().__init__(cause, remedy, str(file))
         self.state, self.detail = state, detail
 
 
@@ -74,7 +74,8 @@ def mls(
         text, notes = output.text, script.gone + ([] if check else output.notes)
         private = not check and output.is_private
     if file and check:
-        _require_fresh(file, output)
+        if (found := freshness(file, output))[0] != "fresh":
+            raise NotFresh(file, *found)
     elif file:
         changed, opened = _write(file, output, force, private), [dictionary.name for dictionary in path.chosen]
         path.home.remember_script(file.resolve(), opened, Origin(absolute_python(python), os.getcwd()))
@@ -118,12 +119,11 @@ def absolute_python(python: str | os.PathLike[str]) -> str:
     return os.path.abspath(python) if os.path.exists(python) else os.fspath(python)
 
 
-def _require_fresh(file: Path, output: Output) -> None:
+def freshness(file: Path, output: Output) -> tuple[str, str]:
+    """`fresh`, `missing`, `stale` or `edited`, with what differs."""
     from jodpy.link.forms.staleness import BuiltFile, compare
 
-    state, detail = compare(BuiltFile.read(file), BuiltFile(output.files)) if file.is_file() else ("missing", "")
-    if state != "fresh":
-        raise NotFresh(file, state, detail)
+    return compare(BuiltFile.read(file), BuiltFile(output.files)) if file.is_file() else ("missing", "")
 
 
 def _write(file: Path, output: Output, force: bool, private: bool) -> bool:

@@ -3,21 +3,26 @@
 import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from jodpy.api.building import check_options
+from jodpy.api.building import NotFresh, check_options, freshness
+from jodpy.api.status import as_built
 from jodpy.atomic import write_atomically
 from jodpy.errors import JodError, UsageError
+from jodpy.link.forms.staleness import BuiltFile
 from jodpy.link.recipe import Recipe
 from jodpy.literate import pdf, seal
 from jodpy.literate.changes import Version, version_of
 from jodpy.literate.compose import compose
 from jodpy.literate.digests import digests_of
 from jodpy.literate.order import ORDERS
+from jodpy.literate.pieces import Subject
 from jodpy.literate.subject import find_subject
 from jodpy.literate.templates import Templates
+from jodpy.source.files import shown
+from jodpy.source.secrets import MASK
 from jodpy.source.text import deep_recursion
 from jodpy.store.path import DictionaryPath
 
@@ -75,6 +80,7 @@ def lit(
 
     With no names, or with `dictionary:NAME`, it covers a whole dictionary. The options from `main`
     to `python` choose the script that it describes, as they do for `mls`, and `built` is its `out`.
+    With `built` alone, the names and options are those in that file's header.
     The words of the packages in `omit` are only named. With `since`, it shows only what changed after
     that revision. Files in the folder `templates` replace the shipped templates of the same names.
     `check` writes nothing, and fails unless the file is up to date. `save` names a new target for `jod build`.
@@ -102,24 +108,31 @@ def lit(
     )
     if save:
         check_options(recipe, file, check, save)
-    script = Path(built) if built else None
-    before = None if since is None else _earlier(recipe, str(since), tests, script)
-    with DictionaryPath() as path:
-        subject = find_subject(path, recipe, stored, tests, script)
-        book = compose(subject, order=order, omit=omit, wrap=printed, title=title, author=author, since=before)
+    script = Path(built).absolute() if built else None
+    by_header = script and not (names or main)
+    with _recipe_of(script, recipe) if script and by_header else nullcontext(recipe) as chosen:
+        before = None if since is None else _earlier(chosen, str(since), tests, script)
+        with DictionaryPath() as path:
+            subject = find_subject(path, chosen, stored, tests, script)
+            if script and script.is_file():
+                _compare_with_file(subject, Path(built or ""), must_match=bool(by_header))
+            book = compose(subject, order=order, omit=omit, wrap=printed, title=title, author=author, since=before)
     press = Templates([*([Path(templates)] if templates else []), path.home.folder / "templates"])
     data = b"" if printed else f"{press.render('document.html', book=book, printed=False, columns=0)}\n".encode()
-    # A PDF takes long to set, so it is known to be fresh by what it is made from.
-    content = ascii((book, paper)).encode() + press.replacements() if printed else data
+    # A PDF takes long to set, so it is known to be fresh by what it is made from. The statistics that it shows
+    # follow from the rest, and the others count things that it does not describe.
+    content = ascii((book._replace(statistics=None), paper)).encode() + press.replacements() if printed else data
     pages, notes = 0, list[str]()
     if check:
-        _check_fresh(file, content)
+        state, detail = seal.freshness(file.read_bytes(), content, book.sha256) if file.is_file() else ("missing", "")
+        if state != "fresh":
+            raise NotFresh(file, state, detail)
     else:
         if printed:
             data, pages, notes = pdf.print_book(book, press, paper, progress)
         _check_replaceable(file, force)  # again, since a long book takes a while
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, seal.sealed(data, content))
+        write_atomically(file, seal.sealed(data, content, book.sha256))
     if save:
         options = {**recipe._asdict(), "out": out, "title": title, "author": author, "order": order, "omit": omit}
         options |= {"since": since and str(since), "templates": templates, "built": built}
@@ -135,10 +148,24 @@ def _save(name: str, options: dict[str, object]) -> None:
     save_target("documents", name, options)
 
 
-def _check_fresh(file: Path, content: bytes) -> None:
-    if not (file.is_file() and seal.is_fresh(file.read_bytes(), content)):
-        cause = "is stale" if file.is_file() else "is not built yet"
-        raise JodError(cause, "Build it again without `--check`.", str(file))
+def _recipe_of(script: Path, given: Recipe) -> AbstractContextManager[Recipe]:
+    remedy = "Give `--built` with the names and options that build it."
+    if any(given._replace(python="")):
+        raise UsageError("`--built` with no names takes all the script's options from its header", remedy)
+    if not (recipe := script.is_file() and BuiltFile.read(script).recipe):
+        raise JodError("is not a script that jodpy built" if script.exists() else "is missing", remedy, shown(script))
+    if any(MASK in define for define in recipe.define):
+        raise JodError("has stars for a password in its header", remedy, shown(script))
+    return as_built(script, recipe, given.python)
+
+
+def _compare_with_file(subject: Subject, named: Path, must_match: bool) -> None:
+    assert subject.output
+    state, detail = freshness(subject.output.out, subject.output)
+    if state != "fresh" and must_match:
+        raise NotFresh(named, state, detail, "Build it again first, so that the document describes it.")
+    if state != "fresh":
+        subject.notes.append(f"the document describes a new build, and not {named} as it is now: {detail}")
 
 
 def _earlier(recipe: Recipe, revision: str, tests: bool, built: Path | None) -> Version:

@@ -98,10 +98,7 @@ def _document(names: list[str], options: dict[str, Any], check: bool, force: boo
 
     try:
         lit(*names, **options, check=True)
-    except JodError as error:
-        file = Path(options["out"])
-        if check and error.place == str(file):
-            raise NotFresh(file, "stale" if file.exists() else "missing", "") from None
+    except NotFresh:
         if check:
             raise
         return True, lit(*names, **options, force=force).notes

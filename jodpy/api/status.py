@@ -2,7 +2,8 @@
 
 import glob
 import os
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,10 +78,8 @@ def _status(file: Path, stored: bool, python: str, project: Project | None) -> S
     if not old.is_unedited:
         return ScriptStatus(name, *compare(old, old))
     file = file.absolute()
-    origin = Home().origin_of(file.resolve())
-    recipe = old.recipe._replace(python=absolute_python(python) or origin.python)
     try:
-        with chdir(project.folder if project else _start_of(recipe, file, origin.folder)), DictionaryPath() as path:
+        with as_built(file, old.recipe, python) as recipe, DictionaryPath() as path:
             script = build(path, recipe, stored)
             new = BuiltFile(Output(script, file).files)
     except FileEdited as error:
@@ -89,6 +88,15 @@ def _status(file: Path, stored: bool, python: str, project: Project | None) -> S
         return ScriptStatus(name, "broken", _first_line(str(error)))
     state, detail = compare(old, new)
     return ScriptStatus(name, state, detail or "; ".join(script.gone))
+
+
+@contextmanager
+def as_built(file: Path, recipe: Recipe, python: str) -> Iterator[Recipe]:
+    """Enters the folder in which the recipe from a file's header was run, and adds the environment that it used."""
+    project, origin = find_project(Path.cwd()), Home().origin_of(file.resolve())
+    recipe = recipe._replace(python=absolute_python(python) or origin.python)
+    with chdir(project.folder if project else _start_of(recipe, file, origin.folder)):
+        yield recipe
 
 
 def _start_of(recipe: Recipe, file: Path, built_in: str) -> Path:

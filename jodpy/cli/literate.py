@@ -35,7 +35,7 @@ def lit(
         Path | None, typer.Option(metavar="DIR", help="Its files replace the templates of the same names.")
     ] = None,
     built: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Describe what `mls -o FILE` builds, such as a .pyz.")
+        Path | None, typer.Option(metavar="FILE", help="Describe this built file, such as a .pyz. It needs no names.")
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if FILE is not up to date.")] = False,
     save: Annotated[str, typer.Option("--save", metavar="NAME", help="Add it to what `jod build` builds.")] = "",

@@ -13,6 +13,8 @@ from jodpy.analyze.statistics import Statistics
 from jodpy.literate.diagram import Diagram
 from jodpy.literate.listing import Line
 
+MAX_DATA_BYTES = 20_000  # of a data file that is listed; a query or settings fit, and a table seldom does
+
 
 @dataclass(eq=False, slots=True)
 class Section:
@@ -105,6 +107,7 @@ class Book(NamedTuple):
     chapters: Sequence[Chapter]
     held: Sequence[Held] = ()
     since: Comparison | None = None
+    max_data_bytes: int = MAX_DATA_BYTES
 
     @property
     def sections(self) -> list[Section]:

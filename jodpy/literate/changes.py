@@ -47,8 +47,7 @@ def _frame(script: Script) -> Piece:
 
 def narrow(subject: Subject, old: Version, new: Version) -> tuple[list[Part], Comparison]:
     """Leaves in the subject only the pieces that a reviewer must read, and returns their chapters."""
-    added = [anchor for anchor in new.pieces if anchor not in old.pieces]
-    removed = [anchor for anchor in old.pieces if anchor not in new.pieces]
+    added, removed = _only_in(new, old), _only_in(old, new)
     changed = [anchor for anchor, piece in new.pieces.items() if _differs(old.pieces.get(anchor, piece), piece)]
     reached = _reached(new.pieces, {*added, *changed})
     shown = {*added, *changed, *reached}
@@ -71,6 +70,13 @@ def narrow(subject: Subject, old: Version, new: Version) -> tuple[list[Part], Co
     }
     parts = [Part(title, False, [keys[anchor] for anchor in anchors]) for title, anchors in chapters.items() if anchors]
     return parts, _comparison(old, new)
+
+
+def _only_in(version: Version, other: Version) -> list[str]:
+    """A data file that the other holds, but cannot list, has neither come nor gone."""
+    files = {held.name for held in other.digests.held if held.kind == "data"}
+    pieces = (piece for anchor, piece in version.pieces.items() if anchor not in other.pieces)
+    return [piece.anchor for piece in pieces if not (piece.is_data_file and piece.full_name in files)]
 
 
 def _comparison(old: Version, new: Version) -> Comparison:

@@ -18,7 +18,7 @@ from jodpy.literate.pictures import is_image
 from jodpy.literate.pieces import Key, Piece, Subject
 from jodpy.literate.prose import Context, Prose
 from jodpy.literate.sources import Sources, source_files
-from jodpy.literate.trimming import omit_imports, omit_packages
+from jodpy.literate.trimming import omit_command_line, omit_imports, omit_packages
 from jodpy.program.stdlib import is_standard
 from jodpy.source.secrets import masked
 from jodpy.store.dictionary import Dictionary
@@ -48,6 +48,7 @@ def compose(
         if not subject.modules:
             omit_imports(subject)
         cut(subject)
+        omit_command_line(subject)
         composer = _Composer(subject, wrap)
         parts, comparison = arrange(subject, composer.word_uses(), order or default_order(subject)), None
     chapters = composer.chapters(parts, tell_modules=not since)
@@ -64,7 +65,7 @@ def compose(
         interface=[] if since else composer.interface,
         requirements=requirements,
         statistics=statistics(subject.script) if subject.script and not since else None,
-        sources=source_files(subject) if since and digests.of_script else digests.files,
+        sources=(source_files(subject) if since and digests.of_script else ()) or digests.files,
         diagrams=list(filter(None, [composer.module_diagram(chapters), composer.word_diagram()])),
         chapters=chapters,
         held=digests.shown(digests.held),
@@ -140,7 +141,7 @@ class _Composer:
 
     def _fill(self, section: Section, piece: Piece) -> None:
         self._fill_prose(section, piece)
-        if piece.kind == "text" and is_image(piece.full_name) and piece.data:
+        if piece.kind == "text" and is_image(piece.full_name) and piece.data and piece.key[0]:
             context = self._context(piece.full_name, piece.anchor, piece.key[0])
             section.document += Markup("<p>{}</p>").format(self.prose.image(piece.full_name, piece.full_name, context))
         else:
@@ -162,7 +163,7 @@ class _Composer:
 
     def _fill_prose(self, section: Section, piece: Piece) -> None:
         context = self._context(section.full_name, section.anchor, piece.key[0], piece)
-        summary = piece.about.summary or ("" if piece.key[0] else _GENERATED.get(piece.full_name, ""))
+        summary = piece.about.summary or ("" if piece.key[0] or piece.data else _GENERATED.get(piece.full_name, ""))
         section.summary = self.prose.summary(summary, context)
         in_overview = piece.kind == "module" and any(told.about == piece.about for told in self.subject.introductions)
         rest = _after_summary(piece.docstring, summary)

@@ -35,7 +35,9 @@ def digests_of(subject: Subject) -> Digests:
 
 
 def _held(output: Output) -> list[Held]:
-    held = [Held(content.kind, content.name, content.version, content.sha256) for content in output.contents]
+    # The linker adds an empty `.keep` to make a folder.
+    contents = (content for content in output.contents if content.bytes or not content.name.endswith("/.keep"))
+    held = [Held(content.kind, content.name, content.version, content.sha256) for content in contents]
     named = output.header.requirements if output.form == ".py" else ()
     return held + [Held("requirement", masked(requirement), "", "") for requirement in named]
 

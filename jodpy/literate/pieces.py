@@ -50,6 +50,11 @@ class Piece(NamedTuple):
         return self.statements[0].unit.module if self.statements else None
 
     @property
+    def is_data_file(self) -> bool:
+        """Whether it is a text that is here because the script holds it."""
+        return self.kind == "text" and self.key[0] is None
+
+    @property
     def is_of_tests(self) -> bool:
         return self.kind == "test" or (self.module is not None and holds_tests(self.module))
 

@@ -4,12 +4,12 @@ import hashlib
 import re
 
 _PDF_END = b"startxref"
-_SEAL = re.compile(rb"(?:%|<!--) jodpy fingerprint: (\w{32})(?:, content (\w{32}))?(?: -->)?\n")
+_SEAL = re.compile(rb"(?:%|<!--) jodpy fingerprint: (\w{32})(?:, content (\w{32}))?(?:, code (\w+))?(?: -->)?\n")
 
 
-def sealed(data: bytes, content: bytes) -> bytes:
-    """`content` is what the document says, by which it is known to be fresh without setting it again."""
-    line = f" jodpy fingerprint: {_digest(data)}, content {_digest(content)}".encode()
+def sealed(data: bytes, content: bytes, sha256: str) -> bytes:
+    """What the document says and its title page's digest tell if it is fresh, and why not, without setting it again."""
+    line = f" jodpy fingerprint: {_digest(data)}, content {_digest(content)}, code {sha256}".encode()
     if data.startswith(b"%PDF"):
         # Nothing in the file points beyond this, so no offset changes.
         body, _, end = data.rpartition(_PDF_END)
@@ -27,9 +27,16 @@ def objection(data: bytes) -> str:
     return "" if seals[-1][1].decode() == _digest(rest) else "was edited after jodpy wrote it"
 
 
-def is_fresh(data: bytes, content: bytes) -> bool:
-    seals = _SEAL.findall(_canonical(data))
-    return bool(seals) and not objection(data) and seals[-1][1].decode() == _digest(content)
+def freshness(data: bytes, content: bytes, sha256: str) -> tuple[str, str]:
+    """`fresh`, `edited` or `stale`, with the cause."""
+    if not data or objection(data):
+        return "edited", "it does not match its fingerprint"
+    _, said, code = map(bytes.decode, _SEAL.findall(_canonical(data))[-1])
+    if said == _digest(content):
+        return "fresh", ""
+    if code not in ("", sha256):
+        return "stale", "the code or data that it describes changed"
+    return "stale", "its source files, prose, tests, options or templates changed"
 
 
 def _canonical(data: bytes) -> bytes:

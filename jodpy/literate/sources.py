@@ -113,7 +113,7 @@ class Sources:
         return is_plain_store and use.statement in self.subject.pieces[key].statements
 
     def _text_lines(self, piece: Piece) -> list[Line]:
-        if (text := _decoded(piece.data)) is None:
+        if (text := decoded(piece.data)) is None:
             limit = f"{MAX_TEXT_BYTES:,} bytes"
             self.subject.notes.append(f"{piece.full_name} is not listed: only UTF-8 text of up to {limit} is")
             return []
@@ -131,7 +131,7 @@ def _file(subject: Subject, piece: Piece) -> SourceFile | None:
     if dictionary is None:
         return None
     name, data = (module.source.file, module.source.data) if module else (piece.full_name, piece.data)
-    text = module.text if module else _decoded(data) or ""
+    text = module.text if module else decoded(data) or ""
     if text and subject.path.project:  # git may check the same file out with either line ending
         data = data.replace(b"\r\n", b"\n")
     if secrets := module.secrets if module else find_secrets(text):
@@ -144,7 +144,7 @@ def _is_shown(piece: Piece, offset: int) -> bool:
     return not piece.spans or any(start <= offset < end for start, end in piece.spans)
 
 
-def _decoded(data: bytes) -> str | None:
+def decoded(data: bytes) -> str | None:
     if len(data) > MAX_TEXT_BYTES or b"\0" in data:
         return None
     try:

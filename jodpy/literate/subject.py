@@ -1,5 +1,6 @@
 """Decides what a document covers: all that a script holds, or whole modules where there is no one script."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -11,10 +12,15 @@ from jodpy.link.freshness import Held, refuse_if_edited
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.recipe import Recipe
 from jodpy.link.script import Script
+from jodpy.literate.book import MAX_DATA_BYTES
 from jodpy.literate.pieces import Introduction, Piece, Subject, holds_tests, key_of
+from jodpy.literate.sources import decoded
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Unit
+from jodpy.runner.jobs import is_job, plan_for, suffix_of
 from jodpy.source.comments import summary
+from jodpy.source.files import SUFFIXES
+from jodpy.source.secrets import looks_secret, masked
 from jodpy.store.dictionary import Dictionary, StoredWord
 from jodpy.store.entries import Document
 from jodpy.store.modules import Module
@@ -33,7 +39,7 @@ class _ScriptCode(Codebase):
 
 def find_subject(path: DictionaryPath, recipe: Recipe, stored: bool, tests: bool, built: Path | None) -> Subject:
     """The subject for the names in `recipe`. With none, it is the first dictionary on the path."""
-    if dictionary := _named_dictionary(path, recipe):
+    if not built and (dictionary := _named_dictionary(path, recipe)):
         subject = _whole_dictionary(path, dictionary)
     else:
         subject = _named_things(path, recipe, stored, built)
@@ -97,7 +103,7 @@ def _named_things(path: DictionaryPath, recipe: Recipe, stored: bool, built: Pat
     found = {name: path.search(name) for name in recipe.names}
     texts = [thing for thing in found.values() if thing and thing.kind == "text"]
     code = [name for name, thing in found.items() if thing not in texts]
-    plan = Plan(path, recipe._replace(names=code))
+    plan = (_plan_as_mls if built else Plan)(path, recipe._replace(names=code))
     named = [thing for thing in found.values() if thing]
     homes = [thing.dictionary for thing in named] + [root.module.dictionary for root in _roots(plan)]
     titles = [thing.name if thing and thing.kind != "word" else name for name, thing in found.items()] or [recipe.main]
@@ -110,13 +116,46 @@ def _named_things(path: DictionaryPath, recipe: Recipe, stored: bool, built: Pat
         for package in modules
         for name in sorted(package.dictionary.modules_in(package.name))
     ]
-    if (inner or any(map(_is_notebook, modules))) and plan.main is None:
+    if (inner or any(map(_is_notebook, modules))) and plan.main is None and not built:
         _add_modules(subject, modules + inner)
         _add_with_needs(subject, _words_of(subject, plan.wanted.values()))
     elif code or recipe.main:
         _add_script(subject, plan, stored, built)
     subject.add(_text_piece(path, text) for text in (*plan.texts, *texts))
+    _add_data_files(subject)
     return subject
+
+
+def _plan_as_mls(path: DictionaryPath, recipe: Recipe) -> Plan:
+    is_packed = any(is_job(path, name) and suffix_of(name) not in SUFFIXES for name in recipe.names)
+    if is_packed or not (recipe.names or recipe.main):
+        cause = "`--built` cannot describe the script of a job file, since packing it runs code"
+        raise UsageError(cause, "Store the job's file with `jod put`, and name that without `--built`.")
+    return plan_for(path, recipe)
+
+
+def _add_data_files(subject: Subject) -> None:
+    """The user's small text files that travel in the script. One that is there under two paths is listed once."""
+    own = (carried for carried in (subject.script.carried if subject.script else ()) if not carried.installed)
+    files = [file for held in own for file in held.files.items() if not (held.modules and file[0].endswith(".py"))]
+    texts = [(piece.full_name, piece.data) for piece in subject.pieces.values() if piece.kind == "text"]
+    for place, data in sorted(files, key=lambda file: (file[0].startswith("_jod_data/"), file[0])):
+        text = (decoded(data) or "").strip() if len(data) <= MAX_DATA_BYTES else ""
+        is_listed = any(data == other and f"/{place}".endswith(f"/{name}") for name, other in texts)
+        if _holds_bare_credential(Path(place), text):
+            subject.notes.append(f"{place} is not listed, since it seems to hold a credential")
+        elif text and not is_listed:
+            subject.add([Piece((None, "text", place), "text", Document(), data=data)])
+            texts.append((place, data))
+
+
+def _holds_bare_credential(file: Path, text: str) -> bool:
+    """One that masking would miss, because only the name of its file or column tells what it is."""
+    values = [(file.stem, text)]
+    if text and file.suffix.lower() in (".csv", ".tsv"):
+        header, *rows = ([cell.strip('" ') for cell in re.split("[,;|\t]", line)] for line in text.split("\n"))
+        values += (pair for row in rows for pair in zip(header, row, strict=False))
+    return any(looks_secret(name, value) and masked(value) == value for name, value in values)
 
 
 def _is_notebook(found: Found) -> bool:
@@ -133,6 +172,8 @@ def _add_script(subject: Subject, plan: Plan, stored: bool, built: Path | None) 
         script = link(plan, stored=True)
         subject.output = Output(script, built)
     except Refusal as refusal:
+        if built:
+            raise
         subject.notes.append(f"the document names no script, since none can be built: {refusal}")
         _add_with_needs(subject, _words_of(subject, _roots(plan)))
         if isinstance(plan.main, Module) and plan.main.dictionary:

@@ -1,4 +1,4 @@
-"""Leaves out of a document what its reader does not need: libraries' code, and imports that say nothing new."""
+"""Leaves out of a document what its reader does not need: libraries' code, jodpy's, and needless imports."""
 
 from collections.abc import Sequence
 
@@ -18,6 +18,8 @@ def omit_packages(subject: Subject, packages: Sequence[str]) -> None:
         omitted |= inside
     sources, pieces = Sources(subject), subject.pieces
     kept = {key: piece for key, piece in pieces.items() if not (piece.module and piece.module.name in omitted)}
+    folders = tuple(f"{package.replace('.', '/')}/" for package in packages)
+    kept = {key: piece for key, piece in kept.items() if not (piece.is_data_file and key[2].startswith(folders))}
     # A test of only omitted words goes with them.
     kept = {key: piece for key, piece in kept.items() if piece.kind != "test" or kept.keys() & sources.uses(piece)}
     used = {*subject.interface, *(key for piece in kept.values() for key in sources.uses(piece))}
@@ -26,6 +28,13 @@ def omit_packages(subject: Subject, packages: Sequence[str]) -> None:
         for key, piece in sorted(pieces.items(), key=lambda item: item[1].full_name.rpartition(".")[2].casefold())
         if key in used and key not in kept
     }
+
+
+def omit_command_line(subject: Subject) -> None:
+    """It follows from the entry point's signature and docstring, which are shown."""
+    if piece := subject.pieces.get((None, "module", "command line")):
+        about = Document("The code that jodpy writes to read the entry point's arguments is not listed.")
+        subject.pieces[piece.key] = piece._replace(about=about, lines=())
 
 
 def omit_imports(subject: Subject) -> None:

@@ -108,6 +108,20 @@ def test_a_project_is_compared_with_a_commit(write):
     assert "1- RATE = 1 1+ RATE = 2" in text(written("f", since="HEAD")[1])
 
 
+def test_a_changed_data_file_shows_its_lines_unless_it_has_grown_too_large(write):
+    write({"m.py": "def f(): ...\n", "sla.yaml": "days: 2\n", "same.yaml": "a: 1\n", "grown.yaml": "a: 1\n"}, ".")
+    jodpy.init()
+    for command in ("init -q", "add .", "-c user.name=a -c user.email=a@example.org commit -qm first"):
+        subprocess.run(["git", *command.split()], check=True)
+    write({"sla.yaml": "days: 5\n", "grown.yaml": "a: 1\n" * 5000}, ".")
+
+    result, page = written("f", include=["*.yaml"], since="HEAD")
+
+    assert result.sections == ["sla.yaml"]
+    assert "1- days: 2 1+ days: 5" in text(page)
+    assert "grown.yaml" in text(page).partition("Changed in the file")[2]
+
+
 def test_a_change_in_carried_code_is_followed_to_the_linked_words(write):
     files = {
         "pkg/__init__.py": "from pathlib import Path\nFUEL = 2\nZONES = Path(__file__).with_name('z.csv').read_text()",
@@ -120,6 +134,6 @@ def test_a_change_in_carried_code_is_followed_to_the_linked_words(write):
 
     result, page = written("main", carry=["pkg"], since=1)
 
-    assert result.sections == ["pkg.FUEL", "pkg.prices.price", "job.main"]
+    assert result.sections == ["pkg.FUEL", "pkg/z.csv", "pkg.prices.price", "job.main"]
     assert "pkg/z.csv" in text(page).partition("Changed in the file")[2]
     assert "No longer in the file" not in page

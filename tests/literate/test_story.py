@@ -207,7 +207,7 @@ def test_carried_code_and_data_are_listed_with_their_digests(write):
 
 @pytest.mark.parametrize("out", ["out.html", "out.pdf"])
 def test_a_document_can_be_checked_without_writing_it(money, out):
-    with pytest.raises(JodError, match="not built yet"):
+    with pytest.raises(JodError, match="is missing"):
         jodpy.lit("money", out=out, check=True)
     jodpy.lit("money", out=out)
     jodpy.lit("money", out=out, check=True)
@@ -228,6 +228,80 @@ def test_an_archives_distributions_are_listed(write):
 
     assert result.sha256 == hashlib.sha256(Path("job.pyz").read_bytes()).hexdigest()
     assert re.search(r"mdurl [\d.]+distribution[0-9a-f]{64}", text(page))
+
+
+JOB = {
+    "jobs/late.py": """
+        from pathlib import Path
+        def report(days: int = 2): print((Path(__file__).parent / "../sql/late.sql").read_text(), days)
+    """,
+    "jobs/cost.py": "def cost(): print(1)\nif __name__ == '__main__': cost()\n",
+    "sql/late.sql": "select * from parcels\n",
+    "conf/sla.yaml": "days: 2\npassword: hunter2secret\n",
+}
+LATE = {"main": "report", "include": ["sql/*.sql"]}
+
+
+@pytest.fixture
+def job(write):
+    write(JOB, ".")
+    jodpy.init()
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "out"),
+    [((), LATE, "late.pyz"), (["jobs/cost.py"], {}, "cost.py"), (["cost"], {"minimized": True}, "small.py")],
+)
+def test_a_built_file_alone_is_described_from_any_folder(job, monkeypatch, names, options, out):
+    jodpy.mls(*names, **options, out=f"dist/{out}")
+    monkeypatch.chdir("dist")
+
+    result = jodpy.lit(built=out, out="doc.html", save="manual")
+
+    assert result.sha256 == hashlib.sha256(Path(out).read_bytes()).hexdigest()
+    assert ("jobs.late.report" in result.sections) != ("jobs.cost.cost" in result.sections)
+    assert [target.state for target in jodpy.build(check=True)] == ["fresh"]
+
+
+def test_a_built_file_that_cannot_be_described_is_refused(job):
+    jodpy.mls(**LATE, out="dist/late.py")
+    Path("sql/late.sql").write_text("select 1\n")
+
+    refusals = {"dist/late.py": "is stale: sql/late.sql", "dist/no.py": "is missing", "jobs/cost.py": "not a script"}
+    for built, cause in refusals.items():
+        with pytest.raises(JodError, match=cause):
+            jodpy.lit(built=built, out="doc.html")
+    with pytest.raises(JodError, match="from its header"):
+        jodpy.lit(built="dist/late.py", include=["conf/*"], out="doc.html")
+    assert "not dist/late.py as it is now" in jodpy.lit(**LATE, built="dist/late.py", out="doc.html").notes[0]
+
+
+def test_small_data_files_are_listed_without_credentials_or_what_jodpy_adds(job, write):
+    write({"conf/big.csv": "1,2\n" * 5001, "conf/api_key.txt": "hunter3secret\n"}, ".")
+    write({"conf/users.csv": "name,password\nbob,hunter4secret\n"}, ".")
+
+    result, page = written(main="report", include=["sql/*.sql", "conf/*"])
+
+    assert result.sections == ["jobs.late.report", "command line", "conf/sla.yaml", "sql/late.sql"]
+    for shown in ("select * from parcels", "days: 2 2 password: ********", "conf/big.csv", "up to 20,000 bytes"):
+        assert shown in text(page)
+    for hidden in ("hunter", ".keep", "add_argument"):
+        assert hidden not in text(page)
+
+
+@pytest.mark.parametrize("out", ["out.html", "out.pdf"])
+def test_a_document_is_stale_only_when_what_it_describes_changes_and_says_why(job, out):
+    jodpy.lit(**LATE, out=out, save="manual")
+
+    def checked():
+        return next((target.state, target.detail) for target in jodpy.build(check=True))
+
+    jodpy.grp("other", "report")
+    assert checked() == ("fresh", "")
+    jodpy.doc("report", text="More.")
+    assert "prose" in checked()[1]
+    Path("sql/late.sql").write_text("select 1\n")
+    assert checked() == ("stale", "the code or data that it describes changed")
 
 
 def test_a_projects_document_is_the_same_in_a_checkout_with_crlf(write):
