@@ -85,7 +85,9 @@ def check_files(draft: Draft, files: Iterable[OtherFile]) -> None:
         for name, pattern in _patterns(draft, file):
             for number, line in enumerate(file.text.split("\n"), 1):
                 if re.search(pattern, reduce(lambda text, output: text.replace(output, ""), outputs, line)):
-                    draft.risk(f"{file.name}:{number}", f"this may name {name}", line.strip())
+                    draft.risk(
+                        f"{file.name}:{number}", f"this may name {name}, and must be changed by hand", line.strip()
+                    )
 
 
 def _patterns(draft: Draft, file: OtherFile) -> Iterator[tuple[str, str]]:
