@@ -123,7 +123,9 @@ class Data:
         names = [name for keyword, default in WEB_FOLDERS[dotted] for name in given.get(keyword, [default])]
         for site in self.code.sites(ast.Call):
             match site.node:
-                case ast.Call(func=ast.Attribute(attr=method), args=[first, *_]) if method in WEB_READERS:
+                case ast.Call(func=ast.Attribute(attr=reader) | ast.Name(reader), args=[first, *_]) if (
+                    reader in WEB_READERS
+                ):
                     names += self.code.texts(site.at(first))
         root, home = self.carried.roots.of(module), posixpath.dirname(module.source.file)
         for name in (name for name in names if name and "*" not in name and not posixpath.isabs(name)):
@@ -147,6 +149,8 @@ class Data:
         outside = [use for use in uses if use not in inside and trace.exists(use) and not self._may_stay(trace, use)]
         outside = [use for use in outside if use.mode not in LOST or not trace.root.is_installable]
         is_written = any(use.mode is Mode.WRITE for use in uses)
+        for use in (use for use in inside if use.path.startswith(self.carried.unused_tests)):
+            self._take(trace, use)  # which the package's data would be without
         is_guess = trace.found.kind is Kind.FRAME and self.plan.in_place  # which would stand for the wrong file
         return not is_guess and (is_written or bool(outside) or any(self._left_behind(trace, use) for use in inside))
 
@@ -161,10 +165,11 @@ class Data:
             self._note_files_to_copy(trace)
             return Meaning.SCRIPT
         inputs = [use for use in paths if use.mode is not Mode.WRITE and trace.exists(use)]
-        inputs = [use for use in inputs if use.mode in _READING or not trace.is_own_file(use) or self.code.may_climb]
+        if not self._may_tell_file(trace):
+            inputs = [use for use in inputs if use.mode in _READING or not trace.is_own_file(use)]
         if trace.found.what in OF_THE_PROGRAM:
             doubtful = [use for use in inputs if not trace.is_own_file(use) and not self._may_stay(trace, use)]
-        elif is_entry and not inputs:
+        elif is_entry and not inputs and not _names_its_folder(trace):
             return Meaning.SCRIPT
         else:
             doubtful = self._doubtful(trace)
@@ -179,10 +184,20 @@ class Data:
         self.refusals += [] if self.plan.in_place else [self._question(trace, doubtful)]
         return Meaning.SCRIPT
 
+    def _may_tell_file(self, trace: Trace) -> bool:
+        """Whether code could tell the built file from the module's own, were that path lost."""
+        if not any(map(trace.is_own_file, trace.paths)):
+            return False
+        keeps_name = any(use.mode is Mode.NAME and trace.is_own_file(use) for use in trace.uses)
+        sites = (site for site in self.code.sites(ast.Attribute) if site.node not in self.code.evaluated)
+        takes_name = any(getattr(site.node, "attr", "") in ("stem", "basename") for site in sites)
+        return self.code.may_climb or (takes_name and not keeps_name)
+
     def _form_beside(self, trace: Trace) -> str:
         """Beside the built file, a module keeps the name of its own file if the code uses that, and not the file."""
         names = [use for use in trace.uses if use.mode is Mode.NAME and "*" not in use.path]
-        keeps_name = trace.found.what == "__file__" and not any(map(trace.is_own_file, trace.paths))
+        is_read = any(trace.is_own_file(use) and use.mode not in LOST for use in trace.paths)
+        keeps_name = trace.found.what == "__file__" and not is_read
         for use in (use for use in names if trace.holds_code(use.path) and not (keeps_name and trace.is_own_file(use))):
             self.notes[f"{use.place} will take a name from the path of the built file"] = None
         if keeps_name and any(map(trace.is_own_file, names)):
@@ -350,6 +365,12 @@ def _named_by(read: Sequence[File], others: Sequence[File]) -> list[File]:
         return [other for word in words & by_name.keys() if b"." in word for other in by_name[word]]
 
     return sorted(closure((file for file in read if not file.is_code), named), key=lambda file: file.place)
+
+
+def _names_its_folder(trace: Trace) -> bool:
+    """Whether the code takes a name from a folder that holds it, which the built file's folder would not give."""
+    names = (use for use in trace.uses if use.mode is Mode.NAME and "*" not in use.path)
+    return any(trace.holds_code(use.path) and not trace.is_own_file(use) for use in names)
 
 
 def _inputs(trace: Trace) -> list[str]:

@@ -190,7 +190,7 @@ class Files:
             above, included = self._above(root), self.data.included.get(root, ())
             files = {posixpath.normpath(above + place): self._read(file) for place, file in found.items() if above}
             if not above or self.carried.own_units():  # libraries look for data beside the carried code
-                data = (file for file in found.values() if not file.is_code or file in included)
+                data = (file for file in found.values() if not file.place.endswith(".py") or file in included)
                 files |= {file.place: self._read(file) for file in data if not file.place.startswith("../")}
             modules = (use.module for use in self.data.file_uses if use.meaning is Meaning.UNPACKED)
             for module in (module for module in modules if self.carried.roots.of(module) is root):

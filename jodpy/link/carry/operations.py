@@ -90,8 +90,9 @@ LIBRARY_METHODS = _table(
     log="debug info warning error exception critical",  # if the result is not used
     show="startswith endswith",
     read="read",
-    either="""to_csv to_excel to_json to_parquet to_pickle to_feather write_csv write_json write_parquet write_excel
-        sink_csv sink_parquet save savefig""",
+    either="save",
+    write="""to_csv to_excel to_json to_parquet to_pickle to_feather write_csv write_json write_parquet write_excel
+        sink_csv sink_parquet savefig""",
 )
 # The attributes and functions that lead from a path to the folder above it, or to a sibling.
 CLIMBS = frozenset(
@@ -106,7 +107,7 @@ WEB_FOLDERS = {
     **dict.fromkeys(["flask.Blueprint", "quart.Blueprint"], (("template_folder", ""), ("static_folder", ""))),
     "jinja2.PackageLoader": (("package_path", "templates"),),
 }
-# The methods of such an application that read a file beside it.
-WEB_READERS = ("from_pyfile", "from_file", "open_resource")
+# These read a file or a folder beside such an application.
+WEB_READERS = ("from_pyfile", "from_file", "open_resource", "send_from_directory")
 # These look for settings beside their caller's file.
 SEEKS_SETTINGS = ("dotenv.load_dotenv", "dotenv.find_dotenv", "dotenv.dotenv_values", "decouple.config")

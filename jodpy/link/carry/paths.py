@@ -140,6 +140,8 @@ class PathTracer:
         # Text that is not known may hold a slash.
         paths = dict.fromkeys([value.path, re.sub(r"\*\*(?=[^/]*$)", "**/**", value.path)])
         is_followed = not value.keys and (is_join or "*" not in repr(arguments))
+        if not (is_followed or value.keys):  # an edit with unknown text may give any name
+            self._use(site, posixpath.dirname(value.path), Mode.ESCAPE)
         try:
             for path, *given in product(paths, *arguments) if is_followed else ():
                 moved, real = (function(start, *given) for start in (path, path.translate(self._real_names)))
@@ -412,6 +414,8 @@ def _runs_before(read: Site, target: Site) -> bool:
         return False
     scopes = _SCOPE | ast.comprehension | ast.GeneratorExp | ast.NamedExpr
     scope = target.enclosing(scopes)
+    if scope and not isinstance(scope, _SCOPE):  # the target is that of a comprehension or `:=`
+        return False
     outlives_call = scope and any(isinstance(node, ast.Global | ast.Nonlocal) for node in ast.walk(scope))
     is_in_order = not outlives_call and read.statement.unit is target.statement.unit and read.enclosing(scopes) is scope
     return is_in_order and read.span[1] <= target.at(assignment).span[1]

@@ -143,8 +143,10 @@ def _of_any_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterat
     """The file of a frame, a function or a module object, which may be that of any carried module."""
     units = [unit for unit in carried.own_units() if not carried.is_guessed(unit) and unit.module]
     lone = [unit for unit in units if unit.module and "/" not in unit.module.source.file]
+    by_depth = {unit.module.source.file.count("/"): unit for unit in units if unit.module}  # they climb alike
     for site, what in _file_expressions(code, found.statement) if units else ():
-        for unit in filter(carried.is_own, dict.fromkeys([found.statement.unit, *found.units, *lone])):
+        others = by_depth.values() if what in _GIVES_A_FILE else ()
+        for unit in filter(carried.is_own, dict.fromkeys([found.statement.unit, *found.units, *lone, *others])):
             if unit.module:
                 yield _trace(code, carried, found._replace(what=what, kind=Kind.FRAME, span=site.span), unit, [site])
 
