@@ -13,7 +13,7 @@ from jodpy.analyze.statistics import Statistics
 from jodpy.literate.diagram import Diagram
 from jodpy.literate.listing import Line
 
-MAX_DATA_BYTES = 20_000  # of a data file that is listed; a query or settings fit, and a table seldom does
+MAX_DATA_BYTES = 20_000  # of a data file that is listed
 
 
 @dataclass(eq=False, slots=True)

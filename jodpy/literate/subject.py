@@ -1,6 +1,5 @@
 """Decides what a document covers: all that a script holds, or whole modules where there is no one script."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -27,6 +26,9 @@ from jodpy.store.modules import Module
 from jodpy.store.path import DictionaryPath, Found
 
 MAX_CHARACTERS = 20_000_000
+
+# Other data files may hold records of people, which do not belong in a document unless a group names them.
+_QUERIES_AND_SETTINGS = frozenset(".cfg .conf .ini .j2 .jinja .jinja2 .sh .sql .toml .yaml .yml".split())
 
 
 class _ScriptCode(Codebase):
@@ -135,27 +137,19 @@ def _plan_as_mls(path: DictionaryPath, recipe: Recipe) -> Plan:
 
 
 def _add_data_files(subject: Subject) -> None:
-    """The user's small text files that travel in the script. One that is there under two paths is listed once."""
+    """The user's small queries and settings that travel. One that is there under two paths is listed once."""
     own = (carried for carried in (subject.script.carried if subject.script else ()) if not carried.installed)
     files = [file for held in own for file in held.files.items() if not (held.modules and file[0].endswith(".py"))]
     texts = [(piece.full_name, piece.data) for piece in subject.pieces.values() if piece.kind == "text"]
     for place, data in sorted(files, key=lambda file: (file[0].startswith("_jod_data/"), file[0])):
-        text = (decoded(data) or "").strip() if len(data) <= MAX_DATA_BYTES else ""
+        is_wanted = len(data) <= MAX_DATA_BYTES and Path(place).suffix.lower() in _QUERIES_AND_SETTINGS
+        text = (decoded(data) or "").strip() if is_wanted else ""
         is_listed = any(data == other and f"/{place}".endswith(f"/{name}") for name, other in texts)
-        if _holds_bare_credential(Path(place), text):
+        if looks_secret(Path(place).stem, text) and masked(text) == text:  # only the file's name tells what it is
             subject.notes.append(f"{place} is not listed, since it seems to hold a credential")
         elif text and not is_listed:
             subject.add([Piece((None, "text", place), "text", Document(), data=data)])
             texts.append((place, data))
-
-
-def _holds_bare_credential(file: Path, text: str) -> bool:
-    """One that masking would miss, because only the name of its file or column tells what it is."""
-    values = [(file.stem, text)]
-    if text and file.suffix.lower() in (".csv", ".tsv"):
-        header, *rows = ([cell.strip('" ') for cell in re.split("[,;|\t]", line)] for line in text.split("\n"))
-        values += (pair for row in rows for pair in zip(header, row, strict=False))
-    return any(looks_secret(name, value) and masked(value) == value for name, value in values)
 
 
 def _is_notebook(found: Found) -> bool:

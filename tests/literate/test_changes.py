@@ -134,6 +134,6 @@ def test_a_change_in_carried_code_is_followed_to_the_linked_words(write):
 
     result, page = written("main", carry=["pkg"], since=1)
 
-    assert result.sections == ["pkg.FUEL", "pkg/z.csv", "pkg.prices.price", "job.main"]
+    assert result.sections == ["pkg.FUEL", "pkg.prices.price", "job.main"]
     assert "pkg/z.csv" in text(page).partition("Changed in the file")[2]
     assert "No longer in the file" not in page
