@@ -119,6 +119,8 @@ def doubt_about(resolver: Resolver, found: Reflection) -> Doubt | None:
             return naming._replace(imports=[] if named else _needed_imports(found))
         case Kind.RESOURCES | Kind.LOCATION if _is_aimed(found):
             return doubt._replace(reads_data=True) if named else None
+        case Kind.RESOURCES if found.modules.is_any and found.use and found.use.arguments():
+            return doubt._replace(sees_others=True, reads_data=True, imports_anything=True)
         case Kind.MODULE_TABLE | Kind.MODULE_NAME if _is_aimed(found):
             return naming if named else None
     if _is_attribute_of_library(resolver, found):
