@@ -21,6 +21,7 @@ class OtherFile(NamedTuple):
     name: str
     text: str
     is_job: bool = False  # a stored text, such as SQL with macros
+    is_damaged: bool = False  # a module that does not parse; of a notebook, only the words are stored
 
     @property
     def is_python(self) -> bool:
@@ -40,7 +41,7 @@ def stored_files(code: Codebase, all_data: bool = False) -> Iterator[OtherFile]:
 def unread_files(code: Codebase) -> Iterator[OtherFile]:
     """The modules that do not parse, and the scripts and settings that lie beside the stored files."""
     for source in (module.source for module in code.modules() if module.outline.error):
-        yield OtherFile(source.file, source.data.decode(errors="replace"))
+        yield OtherFile(source.file, source.data.decode(errors="replace"), is_damaged=True)
     for dictionary in code.dictionaries:
         for file in _files_beside(dictionary):
             with suppress(OSError):

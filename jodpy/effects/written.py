@@ -13,6 +13,7 @@ from jodpy.effects.libraries import library_of
 from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect, table
 from jodpy.program.graph import Statement, Use
 from jodpy.program.resolve import Resolver
+from jodpy.program.stdlib import is_standard
 from jodpy.program.syntax import text_of
 from jodpy.source.guards import holds, parameters
 from jodpy.source.magics import MAGIC
@@ -118,7 +119,7 @@ def _entry_of_function(dotted: str, call: ast.Call | None, use: Use) -> OutsideC
         reads = call and all(text_of(mode) in ("r", "rt", "rb") for mode in modes)
         return OutsideCall(SideEffect.INPUT if reads else SideEffect.WRITE, gives="file")
     is_known = known.is_inert(dotted) or dotted in known.constants or library_of(dotted) in known.stateless
-    is_an_object = not call and (use.in_annotation or dotted in known.owners or use.ref.after)  # as `os.environ` is
+    is_an_object = not call and (use.in_annotation or dotted in known.owners or use.ref.after or is_standard(dotted))
     return known.calls.get(dotted, _HARMLESS if is_known or is_an_object else UNLISTED)
 
 

@@ -10,7 +10,7 @@ from jodpy.link.order import Layout
 from jodpy.link.plan import Plan, Wanted
 from jodpy.link.select.completeness import Completeness
 from jodpy.link.select.selection import Selection
-from jodpy.program.graph import Binding, Root, Symbol, Unit, statement_of
+from jodpy.program.graph import COMMAND_LINE, Binding, Root, Symbol, Unit, statement_of
 from jodpy.program.loader import Loader, Package
 from jodpy.program.resolve import Resolver
 from jodpy.store.modules import Module
@@ -102,7 +102,7 @@ class Attempt:
         text, links = (
             command_line(self.first.resolver, root) if attributes is None else console_script(root, attributes)
         )
-        unit = self.loader.generated("command line", text)
+        unit = self.loader.generated(COMMAND_LINE, text)
         for name, (home, word) in links.items():
             assert home.module
             unit.links[name] = self.loader.word(home.module, word)

@@ -19,6 +19,7 @@ from jodpy.literate.pieces import Key, Piece, Subject
 from jodpy.literate.prose import Context, Prose
 from jodpy.literate.sources import Sources, source_files
 from jodpy.literate.trimming import omit_command_line, omit_imports, omit_packages
+from jodpy.program.graph import COMMAND_LINE
 from jodpy.program.stdlib import is_standard
 from jodpy.source.secrets import masked
 from jodpy.store.dictionary import Dictionary
@@ -29,7 +30,7 @@ _ONLY_TYPES = ("typing.", "collections.abc.")
 _GENERATED = {
     "header": "The group's header, which starts the script.",
     "post-processor": "The group's post-processor, which ends the script.",
-    "command line": "The command line that jodpy writes. The script has the entry point in place of `_entry_point`.",
+    COMMAND_LINE: "The command line that jodpy writes. The script has the entry point in place of `_entry_point`.",
     "support": "Helpers that jodpy adds to the script.",
 }
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from jodpy.errors import UsageError, did_you_mean
 from jodpy.literate.pieces import Piece, Subject
 from jodpy.literate.sources import Sources
+from jodpy.program.graph import COMMAND_LINE
 from jodpy.store.entries import Document
 
 
@@ -32,7 +33,7 @@ def omit_packages(subject: Subject, packages: Sequence[str]) -> None:
 
 def omit_command_line(subject: Subject) -> None:
     """It follows from the entry point's signature and docstring, which are shown."""
-    if piece := subject.pieces.get((None, "module", "command line")):
+    if piece := subject.pieces.get((None, "module", COMMAND_LINE)):
         about = Document("The code that jodpy writes to read the entry point's arguments is not listed.")
         subject.pieces[piece.key] = piece._replace(about=about, lines=())
 

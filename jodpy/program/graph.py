@@ -14,6 +14,8 @@ from jodpy.source.module import LOOSE, Source, full_name
 from jodpy.source.text import line_of
 from jodpy.store.modules import Module
 
+COMMAND_LINE = "command line"  # the label of the unit that a build writes to call an entry function
+
 
 class Unit:
     """One run of a module. The entry module has a second one if something imports it, as in Python."""

@@ -103,6 +103,8 @@ def _patterns(draft: Draft, file: OtherFile) -> Iterator[tuple[str, str]]:
         ):
             yield name, rf"""(["']|: ){name}(["']|$)"""
     for old in (old for old in draft.module_names if old.rpartition(".")[2] in file.text):
+        if file.is_damaged:
+            yield old, rf"\b{old.rpartition('.')[2]}\b"
         members = (re.escape(name) for unit in draft.moved_modules for name in (*unit.sites, *unit.name.split(".")))
         dotted = old.replace(".", "[./]") if "." in old else f"{old}[.:]({'|'.join(members)})"
         yield old, rf"""{module_pattern(draft, old)}|(?<![\w-]){dotted}\b|\[\s*["']{old}["']"""

@@ -20,7 +20,7 @@ from jodpy.link.carry.roots import File
 from jodpy.link.forms.installed import Installed, depth_in, files_below, listing_of, modules_in
 from jodpy.link.forms.packing import carried_files, programs
 from jodpy.link.forms.requirements import Requirements, is_own, normalized
-from jodpy.program.graph import Statement, Unit
+from jodpy.program.graph import COMMAND_LINE, Statement, Unit
 from jodpy.source.files import shown
 from jodpy.store.modules import Module
 
@@ -175,7 +175,7 @@ class Bundle:
         modules = [module for carried in self.script.carried if not carried.installed for module in carried.modules]
         carried = (statement for module in modules for statement in Unit(module.name, module, True).statements)
         linked = (statement for statement in self.script.selection.uses if is_own(statement.unit.module))
-        statements = (statement for statement in (*carried, *linked) if statement.unit.label != "command line")
+        statements = (statement for statement in (*carried, *linked) if statement.unit.label != COMMAND_LINE)
         return {text: (statement, node) for statement in statements for node, text in statement.syntax.strings()}
 
     def _metadata_read(self) -> dict[Installed, dict[str, bytes]]:

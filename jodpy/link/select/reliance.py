@@ -8,12 +8,13 @@ from jodpy.effects import SideEffect
 from jodpy.effects.libraries import is_within, library_of
 from jodpy.effects.written import WrittenCall, calls_written_in
 from jodpy.link.select.bodies import Body, Selector
-from jodpy.program.graph import Statement, Symbol
+from jodpy.program.graph import COMMAND_LINE, Statement, Symbol
 
 
 class Reliance:
     def __init__(self, body: Body, selection: Selector) -> None:
-        self._body, self._selection, self._kept = body, selection, selection.uses
+        self._body, self._selection = body, selection
+        self._kept = {code: uses for code, uses in selection.uses.items() if code.unit.label != COMMAND_LINE}
         self._calls = cache(self._calls_in)
 
     def on_files(self, dropped: Statement) -> str:
