@@ -67,7 +67,7 @@ CELLS = [
     "class K:\n    seen = list({d}['k'])\n    def more(self):\n        self.seen.append(N)\n"
     "        return repr(self.seen)\ndef {f}(): return K().more()",
     "@sized({d})\ndef {f}(): return N",
-    "class K:\n    size = len({d}['k'])\n    table = {d}\ndef {f}(): return K.size, repr(K.table)",
+    "class S:\n    size = len({d}['k'])\n    table = {d}\ndef {f}(): return S.size, repr(S.table)",
 ]
 CHECK = "[(f(), g()) for _ in 'ab']"
 
