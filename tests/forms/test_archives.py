@@ -173,6 +173,16 @@ def test_all_that_the_environment_lacks_is_refused_at_once(environment, build):
     assert not Path("job.pyz").exists()
 
 
+def test_a_traceback_shows_the_job_and_not_the_list_of_libraries(environment, build, bare):
+    environment.install("alpha", {"alpha.py": "V = 0"})
+    build("import alpha\nprint(1 / alpha.V)")
+
+    shown = bare("job.pyz", status=1)
+
+    assert "print(1 / alpha.V)" in shown
+    assert "dist-info" not in shown
+
+
 def test_what_the_host_supplies_is_left_out(environment, build):
     environment.install("alpha", {"alpha.py": ""}, "Requires-Dist: sdk")
     environment.install("sdk", {"sdk.py": ""})

@@ -66,8 +66,9 @@ def _preamble(function: str, digest: str, bundle: Bundle, header: Header, files:
     functions = map(packing.runtime, [*(["_jod_check"] if check else []), "_jod_unpack", "_jod_watch", function])
     result = f"{FOLDER} = " if function == "_jod_locate" else ""
     libraries = packing.library_folders(bundle.script, files, bundle.sources)
-    arguments = f"globals(), {digest[:32]!r}, {has_pth}, {libraries}"
-    return "\n\n\n".join([*functions, f"{check}{result}{function}({arguments})"])
+    # The long list stands apart from the call, whose line is in every traceback of the job.
+    call = f"{result}{function}(globals(), {digest[:32]!r}, {has_pth}, _jod_libraries)"
+    return "\n\n\n".join([*functions, f"{check}_jod_libraries = {libraries}\n{call}"])
 
 
 def _check(bundle: Bundle, header: Header, files: Files) -> str:
