@@ -109,6 +109,8 @@ def to_number(conversion: Conversion, value: Any) -> str:
     readings, unit = number_readings(text := as_text(value).strip())
     if not readings and INFINITY.fullmatch(text):
         raise BadRow("it is infinite", "To keep it, give `--type COLUMN=float`.")
+    if not readings and text.upper().endswith(("CR", "DR")) and number_readings(text[:-2].strip())[0]:
+        raise BadRow("the sign of CR and DR depends on whose books these are")
     number = conversion.reading(
         value, {"": readings["."]} if type(value) is not str and "." in readings else readings, "a number"
     )
@@ -186,6 +188,8 @@ def to_moment(conversion: Conversion, value: Any) -> str:
         return moment[:10]
     if fraction_places(moment) > (conversion.type.places or 0):
         raise BadRow("its fraction of a second would be lost")
+    if " 24:" in moment:
+        moment = f"{date.fromisoformat(moment[:10]) + timedelta(days=1)} 00{moment[13:]}"
     return in_utc(moment) if kind == "timestamptz" else f"{moment} 00:00:00" if kind == "date" else moment
 
 

@@ -113,7 +113,9 @@ def iso_time(found: re.Match[str]) -> str | None:
         hour = hour % 12 + (12 if half in "Pp" else 0) if 1 <= hour <= 12 else 99
     fraction = f".{found['fraction']}".rstrip("0").rstrip(".") if found["fraction"] else ""
     offset = f"{found['east'] or '+00'}:{found['east_minutes'] or '00'}" if found["zone"] else ""
+    rest = f":{minute:02}:{second:02}{fraction}{offset}"
+    ends_day = found["first"] and hour == 24 and not (minute or second or fraction)  # ISO 8601 allows this
     with suppress(ValueError):
-        time.fromisoformat(clock := f"{hour:02}:{minute:02}:{second:02}{fraction}{offset}")
-        return clock if hour < 24 else None
+        time.fromisoformat(f"{0 if ends_day else hour:02}{rest}")
+        return f"{hour:02}{rest}" if hour < 24 or ends_day else None
     return None
