@@ -24,7 +24,9 @@ def check_lost_names(aliases: Aliases) -> None:
     """Look for what may still ask for a word by one of the names that it loses."""
     draft, code, old, new, lost = aliases.draft, aliases.code, aliases.old, aliases.relocation, aliases.lost
     if not new.in_place and aliases.stays_bound and not aliases.is_renamed(old):
-        check_writers(draft, lost.pop(0))  # the old module still offers it, but not to its other users
+        lost.pop(0)  # the old module still offers it, but not to its other users
+        if aliases.bindings or any(use.reads and use not in aliases.staying_uses for use in aliases.all_uses):
+            check_writers(draft, old)
     if not lost:
         return
     # A test that loops over a module's names still passes after a rename, unless another word keeps the old name.

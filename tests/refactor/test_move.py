@@ -213,6 +213,31 @@ def test_a_patch_that_would_miss_the_moved_code_is_refused(project):
     project(files).refuses("move", "f", "b", match="test_a.py:1: a string names a.read")
 
 
+PATCHED = {
+    "a.py": "def read(): return 1\ndef f(): return read()",
+    "main.py": "from unittest.mock import patch\nimport a\nwith patch('a.read', int):\n    print(a.f())",
+}
+
+
+def test_a_patch_still_reaches_the_users_that_stay_behind(project):
+    p = project(PATCHED)
+    jodpy.move("a.read", "b")
+    assert "def read" in p["b.py"]
+    assert p.run(p.files) == "0\n"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"c.py": "import a\ndef g(): return a.read()"},
+        {"c.py": "def g():\n    from a import read\n    return read()"},
+        {"a.py": "def read(n=1): return n and read(n - 1)\ndef f(): return read()"},
+    ],
+)
+def test_a_patch_that_would_miss_another_user_is_refused(project, change):
+    project(PATCHED | change).refuses("move", "a.read", "b", match="a string names a.read")
+
+
 @pytest.mark.parametrize(
     ("module", "message"), [("a", "already in"), ("a.b", "not a package"), ("csv", "standard"), ("x-y", "not a module")]
 )
