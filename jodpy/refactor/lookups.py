@@ -25,7 +25,8 @@ def check_lost_names(aliases: Aliases) -> None:
     draft, code, old, new, lost = aliases.draft, aliases.code, aliases.old, aliases.relocation, aliases.lost
     if not new.in_place and aliases.stays_bound and not aliases.is_renamed(old):
         lost.pop(0)  # the old module still offers it, but not to its other users
-        if aliases.bindings or any(use.reads and use not in aliases.staying_uses for use in aliases.all_uses):
+        staying = aliases.staying_uses
+        if aliases.bindings or any(use.reads and use not in staying for use in aliases.all_uses):
             check_writers(draft, old)
     if not lost:
         return
