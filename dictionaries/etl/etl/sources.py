@@ -45,7 +45,7 @@ READERS = {
     "table": table_pieces,
 }
 # The members by which a zip is known to be a workbook.
-WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
+WORKBOOK_PARTS = {"xl/workbook.xml", "META-INF/manifest.xml"}
 
 
 def source_pieces(source: Source) -> Iterator[Piece]:
@@ -93,9 +93,7 @@ def file_format(path: str, place: str, options: Reading) -> str:
     with open_bytes(path) as file, reading_errors(place):
         kind, named = kind_of_content(first_bytes(file)), format_of(path)
     if kind == "zip":
-        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-            return "zip" if WORKBOOK_PARTS.isdisjoint(archive.namelist()) else "workbook"
-        return "zip"
+        return zipped_format(path, place)
     if kind in ("PDF", "SQLite", "HTML"):
         remedy = "Give it as sqlite:///FILE#TABLE." if kind == "SQLite" else "Ask for the data as CSV or a workbook."
         raise UserError(f"this is a {kind} file, whatever its name says", remedy, place)
@@ -104,6 +102,17 @@ def file_format(path: str, place: str, options: Reading) -> str:
     if named in ("json", "jsonl", "parquet", "xml", "zip", "workbook"):
         return named
     return "fixed" if options.get("widths") else "csv"
+
+
+def zipped_format(path: str, place: str) -> str:
+    """Tell a `workbook` from any other `zip`."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if "xl/workbook.bin" in (members := archive.namelist()):
+            cause = "this is an .xlsb workbook, in which leading zeros and formulas with no value cannot be seen"
+            raise UserError(cause, "Open it and save it as .xlsx.", place)
+        if not WORKBOOK_PARTS.isdisjoint(members):
+            return "workbook"
+    return "zip"
 
 
 @contextmanager

@@ -42,12 +42,14 @@ class Reading(TextOptions, total=False):
 
     Attributes:
         sheet: the sheet to read from a workbook
+        trust_formulas: take the zeros and empty cells of an .xls file as they are, though it has formulas
         records: the path to the records in JSON or XML, such as data/items
         widths: the widths of fixed columns, with commas between
         ignore: patterns of a zip's files that are not data, such as README*
     """
 
     sheet: str | None
+    trust_formulas: bool | None
     records: str | None
     widths: str | None
     ignore: list[str] | None

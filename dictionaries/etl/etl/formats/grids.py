@@ -21,7 +21,7 @@ from etl.shapes import cell_class, first_value, total_word
 from etl.values import BadRow, as_text
 
 # A row's line, and its cells, which may be numbers and dates.
-Cells = tuple[int, list[Any]]
+GridRow = tuple[int, list[Any]]
 
 # What to say of a row that has a formula with no saved value.
 UNSAVED_ERROR = (
@@ -31,7 +31,7 @@ UNSAVED_ERROR = (
 )
 
 
-def as_texts(rows: Sequence[Cells]) -> list[NumberedRow]:
+def as_texts(rows: Sequence[GridRow]) -> list[NumberedRow]:
     """Give rows as the text that they would be in a delimited file.
 
     >>> as_texts([(1, ["Tea", 2, None])])
@@ -40,7 +40,7 @@ def as_texts(rows: Sequence[Cells]) -> list[NumberedRow]:
     return [(line, list(map(as_text, cells))) for line, cells in rows]
 
 
-def is_empty(row: Cells) -> bool:
+def is_empty(row: GridRow) -> bool:
     """Tell whether a row has no value."""
     return all(cell is None or (isinstance(cell, str) and not cell.strip()) for cell in row[1])
 
@@ -54,21 +54,21 @@ def is_unsaved_total(cells: list[Any]) -> bool:
     return UNSAVED in cells and bool(total_word(first_value(cells))) and "digits" not in map(cell_class, cells)
 
 
-def grid_pieces(rows: Iterator[Cells], source: Source) -> Iterator[Piece]:
+def grid_pieces(rows: Iterator[GridRow], source: Source) -> Iterator[Piece]:
     """Find the table among some rows, as in delimited text, and cut it into pieces."""
     check_lines(options := source.options)
     layout, first_line = Layout(source.place), options.get("header_line") or 1
 
-    def is_above(row: Cells) -> bool:
+    def is_above(row: GridRow) -> bool:
         show_left_out(as_texts([row] if row[0] < first_line else []), "above the table", layout, source.note)
         return row[0] < first_line or is_empty(row)
 
-    def is_kept(row: Cells) -> bool:
+    def is_kept(row: GridRow) -> bool:
         if is_total := is_unsaved_total(row[1]):
             show_left_out(as_texts([row]), "a total", layout, source.note)
         return not is_total
 
-    if cast(Typing, options).get("total_row") == "drop":
+    if cast(Typing, options).get("total_row") in ("drop", "force"):
         rows = filter(is_kept, rows)
     if not (head := list(islice(rows := dropwhile(is_above, rows), HEAD_ROWS))):
         raise empty_file(layout, options)
@@ -88,7 +88,7 @@ def grid_pieces(rows: Iterator[Cells], source: Source) -> Iterator[Piece]:
     yield grid_piece(held[:start], names, layout)
 
 
-def grid_piece(rows: list[Cells], names: list[str], layout: Layout) -> Piece:
+def grid_piece(rows: list[GridRow], names: list[str], layout: Layout) -> Piece:
     """Make a piece of the rows that are not empty."""
     records, lines = [], []
     for line, cells in rows:
@@ -110,7 +110,7 @@ def fixed_width_pieces(source: Source) -> Iterator[Piece]:
     with open_bytes(source.location) as binary, reading_errors(source.place):
         file = decoded(binary, source.options)
 
-        def rows() -> Iterator[Cells]:
+        def rows() -> Iterator[GridRow]:
             with reading_errors(source.place, file), progress(source.place, unit="lines") as show:
                 for line, text in enumerate(iter(lambda: file.readline(MAX_ROW_CHARS), ""), 1):
                     show(line)

@@ -11,8 +11,8 @@ from utils.packages import needs_package
 # A cell's row and column, counted from 0.
 CellPlace = tuple[int, int]
 
-# The members of an .xlsx file that list its sheets, say where each is, and hold the formats of numbers.
-WORKBOOK, RELATIONS, STYLES = "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "xl/styles.xml"
+# The member of an .xlsx file that lists its sheets.
+WORKBOOK = "xl/workbook.xml"
 # What stands in the cell of a formula that has no saved value.
 UNSAVED = "=\u2026"
 
@@ -20,7 +20,7 @@ UNSAVED = "=\u2026"
 class Details(NamedTuple):
     """What python-calamine does not tell of a sheet."""
 
-    corrected: dict[CellPlace, str]  # see `corrected_cells`
+    corrected: dict[CellPlace, str]  # the cells whose saved value misleads: UNSAVED, or a code with its zeros
     merges: list[tuple[CellPlace, CellPlace]]  # the first and last place of each
 
 
@@ -42,20 +42,28 @@ def attribute(element: Any, name: str, default: str = "") -> str:
 
 def sheet_member(archive: zipfile.ZipFile, sheet: str) -> str:
     """Name the member of an .xlsx file that holds a sheet."""
-    links = {entry.get("name"): attribute(entry, "id") for entry in closed_tags(archive, WORKBOOK, "sheet")}
-    targets = {link.get("Id"): link.get("Target") for link in closed_tags(archive, RELATIONS, "Relationship")}
-    return "xl/" + re.sub("^/?xl/", "", targets[links[sheet]])
+    ids = {entry.get("name"): attribute(entry, "id") for entry in closed_tags(archive, WORKBOOK, "sheet")}
+    links = closed_tags(archive, "xl/_rels/workbook.xml.rels", "Relationship")
+    targets = {link.get("Id"): link.get("Target") for link in links}
+    return "xl/" + re.sub("^/?xl/", "", targets[ids[sheet]])
+
+
+def padded_digits(number_format: str) -> int:
+    r"""Count the digits that a format fills up with zeros, as for a postcode. Other formats give 0.
+
+    >>> padded_digits("00000"), padded_digits(r"000\-00\-0000"), padded_digits("0.00")
+    (5, 9, 0)
+    """
+    return number_format.count("0") if re.fullmatch(r"0[-0\\]*0", number_format) else 0
 
 
 def padded_styles(archive: zipfile.ZipFile) -> dict[str, int]:
-    """Give the styles that show a whole number with zeros in front, as for postcodes, each with its digits."""
-    if STYLES not in archive.namelist():
+    """Give the `padded_digits` of each style that has any, by the style's number."""
+    if (member := "xl/styles.xml") not in archive.namelist():
         return {}
-    codes = {entry.get("numFmtId"): entry.get("formatCode", "") for entry in closed_tags(archive, STYLES, "numFmt")}
-    used = [
-        codes.get(style.get("numFmtId"), "") for styles in closed_tags(archive, STYLES, "cellXfs") for style in styles
-    ]
-    return {str(number): len(code) for number, code in enumerate(used) if re.fullmatch("00+", code)}
+    codes = {entry.get("numFmtId"): entry.get("formatCode", "") for entry in closed_tags(archive, member, "numFmt")}
+    used = [style.get("numFmtId") for styles in closed_tags(archive, member, "cellXfs") for style in styles]
+    return {str(number): digits for number, key in enumerate(used) if (digits := padded_digits(codes.get(key, "")))}
 
 
 def column_number(reference: str) -> int:
@@ -79,7 +87,7 @@ def placed_cells(archive: zipfile.ZipFile, member: str) -> Iterator[tuple[CellPl
 
 
 def corrected_cells(archive: zipfile.ZipFile, sheet: str) -> dict[CellPlace, str]:
-    """Give the cells of an .xlsx sheet whose saved value misleads: UNSAVED for a formula, or a code as it is shown.
+    """Give the cells of an .xlsx sheet whose saved value misleads.
 
     A program that writes formulas saves no value with them, or a 0, and asks for them to be worked out on opening.
     """
@@ -96,7 +104,9 @@ def corrected_cells(archive: zipfile.ZipFile, sheet: str) -> dict[CellPlace, str
         if kind == "n" and saved.isdigit() and cell.get("s") in padded:
             corrected[place] = saved.zfill(padded[cell.get("s")])
     is_stale = any(entry.get("fullCalcOnLoad") in ("1", "true") for entry in closed_tags(archive, WORKBOOK, "calcPr"))
-    return corrected | dict.fromkeys(formulas if is_stale and set(formulas.values()) <= {"0", ""} else (), UNSAVED)
+    if is_stale and set(formulas.values()) <= {"0", ""}:
+        corrected |= dict.fromkeys(formulas, UNSAVED)
+    return corrected
 
 
 def ods_details(archive: zipfile.ZipFile, sheet: str) -> Details:
@@ -125,13 +135,10 @@ def ods_details(archive: zipfile.ZipFile, sheet: str) -> Details:
     return Details(corrected, merges)
 
 
-def sheet_details(path: str, sheet: str) -> Details | None:
-    """Give the details of a sheet, unless its workbook is not made of XML."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if WORKBOOK in (members := archive.namelist()):
-                return Details(corrected_cells(archive, sheet), [])
-            if "content.xml" in members:
-                is_plain = not re.search(rb"number-rows-spanned|:formula=|>0\d+<", archive.read("content.xml"))
-                return Details({}, []) if is_plain else ods_details(archive, sheet)
-    return None
+def zipped_details(path: str, sheet: str) -> Details:
+    """Give the details of a sheet in an .xlsx or .ods file."""
+    with zipfile.ZipFile(path) as archive:
+        if WORKBOOK in archive.namelist():
+            return Details(corrected_cells(archive, sheet), [])
+        has_any = re.search(rb"number-rows-spanned|:formula=|>0\d+<", archive.read("content.xml"))
+        return ods_details(archive, sheet) if has_any else Details({}, [])

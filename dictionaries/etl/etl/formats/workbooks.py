@@ -11,9 +11,9 @@ from utils.errors import UserError
 from utils.packages import needs_package
 from utils.zips import check_unpacked_size
 
-from etl.formats.grids import grid_pieces, is_empty
-from etl.formats.workbook_xls import padded_cells
-from etl.formats.workbook_xml import UNSAVED, CellPlace, sheet_details
+from etl.formats.grids import GridRow, grid_pieces, is_empty
+from etl.formats.workbook_xls import xls_details
+from etl.formats.workbook_xml import UNSAVED, Details, zipped_details
 from etl.load_options import Typing
 from etl.pieces import Piece, Source
 
@@ -34,45 +34,34 @@ def workbook_errors(place: str) -> Iterator[None]:
 
 
 def workbook_pieces(source: Source) -> Iterator[Piece]:
-    """Read one sheet of an .xlsx, .xlsb, .xls or .ods file. A formula gives the value that was saved with it."""
+    """Read one sheet of an .xlsx, .xls or .ods file. A formula gives the value that was saved with it."""
     check_unpacked_size(source.location, MAX_WORKBOOK_MB, source.place)
     with workbook_errors(source.place), open_bytes(source.location) as file:
         import python_calamine
 
         name = chosen_sheet(book := python_calamine.CalamineWorkbook.from_filelike(file), source)
+        is_zipped = zipfile.is_zipfile(source.location)
+        corrected, merges = zipped_details(source.location, name) if is_zipped else xls_details(source, name)
+        if "=" in (cast(Typing, source.options).get("null") or ()):
+            corrected = {place: "" if text == UNSAVED else text for place, text in corrected.items()}
         try:
-            merged = (sheet := book.get_sheet_by_name(name, load_merged_cells=True)).merged_cell_ranges
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+            merges = sheet.merged_cell_ranges or []
         except python_calamine.MergedCellsNotSupported:  # in .ods
-            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
-        rows, (top, left) = sheet.to_python(preserve_errors=True, empty_as_none=True), sheet.start or (0, 0)
-        if details := sheet_details(source.location, name):
-            corrected, ods_merges = details
-        else:
-            corrected = empty_results(rows, top, left) | padded_cells(source.location, name, source.place)
-            ods_merges = []
-        rows = [["" if cell is None else cell for cell in row] for row in rows]
-        allows_unsaved = "=" in (cast(Typing, source.options).get("null") or ())
-        for (row, column), text in corrected.items():
-            if row >= top and not (text == UNSAVED and allows_unsaved):
-                set_cell(rows, row - top, max(column - left, 0), text)
-        for (first, column), (last, _) in merged or ods_merges:
-            spread_label(rows, first - top, last - top, column - left)
-        numbered = enumerate((list(map(cell_value, row)) for row in rows), top + 1)
-        yield from grid_pieces(numbered, source._replace(place=f"{source.place}, sheet {sheet.name}"))
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        rows = sheet_rows(sheet, Details(corrected, merges))
+        yield from grid_pieces(rows, source._replace(place=f"{source.place}, sheet {name}"))
 
 
-def empty_results(rows: list[list[Any]], top: int, left: int) -> dict[CellPlace, str]:
-    """Find what may be unsaved formulas in a binary workbook: the empty texts, except in a column of texts.
-
-    >>> empty_results([["n", "note"], [2, ""], ["", "late"], [None, "paid"]], 0, 0) == {(2, 0): UNSAVED}
-    True
-    """
-    found = dict[CellPlace, str]()
-    for column, cells in enumerate(zip(*rows, strict=True), left):
-        are_texts = [isinstance(cell, str) for cell in cells if cell not in ("", None)]
-        if are_texts.count(True) <= max(are_texts.count(False), 2):  # two may be its header
-            found |= {(row, column): UNSAVED for row, cell in enumerate(cells, top) if cell == ""}
-    return found
+def sheet_rows(sheet: Any, details: Details) -> Iterator[GridRow]:
+    """Give each row of a sheet, after its number, as a reader sees it."""
+    rows, (top, left) = sheet.to_python(preserve_errors=True), sheet.start or (0, 0)
+    for (row, column), text in details.corrected.items():
+        if row >= top:
+            set_cell(rows, row - top, max(column - left, 0), text)
+    for (first, column), (last, _) in details.merges:
+        spread_label(rows, first - top, last - top, column - left)
+    return enumerate((list(map(cell_value, row)) for row in rows), top + 1)
 
 
 def set_cell(rows: list[list[Any]], row: int, column: int, value: Any) -> None:
@@ -91,13 +80,13 @@ def chosen_sheet(book: Any, source: Source) -> str:
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         names = [sheet.name for sheet in sheets if sheet.start]
         found = [sheet.name for sheet in sheets if sheet.start and not is_notes(sheet)] or names
-        for name in names if len(found) == 1 else ():
-            if name not in found:
-                source.note(f"{source.place}: left out, a sheet of notes: {name}")
-    if len(found) == 1:
-        return str(found[0])
-    cause = f"there is no sheet {wanted!r}" if wanted else f"it has {len(names)} sheets with cells"
-    raise UserError(cause, f"Choose one with --sheet: {', '.join(names)}." if names else "", source.place)
+    if len(found) != 1:
+        cause = f"there is no sheet {wanted!r}" if wanted else f"it has {len(names)} sheets with cells"
+        raise UserError(cause, f"Choose one with --sheet: {', '.join(names)}." if names else "", source.place)
+    for name in names:
+        if not wanted and name not in found:
+            source.note(f"{source.place}: left out, a sheet of notes: {name}")
+    return str(found[0])
 
 
 def is_notes(sheet: Any) -> bool:
