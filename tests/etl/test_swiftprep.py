@@ -281,7 +281,7 @@ def test_a_batch_step(feed):
         ("update = 'x; COMMIT;'\nreporting = ['a']\n[staging]\na = '*'", "must not commit"),
         ("database = 'duckdb://'\nstaging.a = '*'", "in memory"),
         ("inbox = '~no-such-user'\nstaging.a = '*'", "home directory"),
-        ("total_row = 'yes'", "must be 'refuse' or 'drop' or 'keep'"),
+        ("total_row = 'yes'", "must be 'refuse' or 'drop' or 'force' or 'keep'"),
         ("staging.a = '*'\nonly.a.inbox = 'x'", "no setting 'inbox'"),
         ("a = ", r"feed\.toml: Invalid"),
     ],

@@ -1,7 +1,7 @@
 import random
 import re
 import zipfile
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import openpyxl
@@ -32,8 +32,7 @@ def test_a_postcode_keeps_the_zeros_that_its_format_shows(url, stored):
     assert stored() == ("zip text, n integer", ["01067|5", "80331|6"])
 
 
-@pytest.mark.parametrize("saved", ["0", "4"])
-def test_a_formula_gives_its_saved_value_unless_that_is_a_programs_zero(saved):
+def book_with_saved_value(saved):
     book = openpyxl.Workbook()
     for row in [["n", "twice"], [2, "=A2*2"]]:
         book.active.append(row)
@@ -41,8 +40,13 @@ def test_a_formula_gives_its_saved_value_unless_that_is_a_programs_zero(saved):
     with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("a.xlsx", "w") as changed:
         for name in plain.namelist():
             changed.writestr(name, re.sub(r"<v ?/>|<v></v>", f"<v>{saved}</v>", plain.read(name).decode()))
+    return "a.xlsx"
+
+
+@pytest.mark.parametrize("saved", ["0", "4"])
+def test_a_formula_gives_its_saved_value_unless_that_is_a_programs_zero(saved):
     with pytest.raises(UserError, match="without its value") if saved == "0" else nullcontext():
-        assert ingest("a.xlsx", table="t", db="sqlite:///t.db").rows == 1
+        assert ingest(book_with_saved_value(saved), table="t", db="sqlite:///t.db").rows == 1
 
 
 def ods_cell(shown, attributes='office:value-type="string"'):
@@ -76,12 +80,25 @@ def test_a_formula_in_an_ods_file_needs_a_value(saved, shown):
         assert ingest(book, table="t", db="sqlite:///t.db").rows == 1
 
 
-def test_a_formula_in_an_xls_file_needs_a_value(url, stored):
-    book = str(Path(__file__).with_name("unsaved_formulas.xls"))  # as xlwt writes them
+@pytest.mark.parametrize(("name", "saved"), [("unsaved_formulas.xls", "NULL"), ("zero_formulas.xls", "0")])
+def test_a_formula_in_an_xls_file_needs_a_value(name, saved, url, stored):
+    book = str(Path(__file__).with_name(name))  # as xlwt and Apache POI write them
     with pytest.raises(UserError, match=r"line 2: .* without its value"):
         ingest(book, table="t", db=url)
-    ingest(book, table="t", db=url, null=["="])
-    assert stored()[1] == ["Jam|5|NULL|x", "Tea|2|NULL|NULL"]
+    ingest(book, table="t", db=url, trust_formulas=True)
+    assert stored()[1] == [f"Jam|5|{saved}|x", f"Tea|2|{saved}|NULL"]
+
+
+def test_a_formula_that_a_program_saved_as_zero_can_be_left_empty(url, stored):
+    ingest(book_with_saved_value("0"), table="t", db=url, null=["="])
+    assert stored()[1] == ["2|NULL"]
+
+
+def test_an_xlsb_file_is_refused():
+    with zipfile.ZipFile("a.xlsb", "w") as book:
+        book.writestr("xl/workbook.bin", b"")
+    with pytest.raises(UserError, match=r"save it as \.xlsx"):
+        ingest("a.xlsb", table="t", db="sqlite:///t.db")
 
 
 def test_a_postcode_in_an_xls_file_keeps_its_zeros(url, stored):
@@ -142,9 +159,19 @@ def test_short_pivot_tables_with_no_grand_total_never_load_their_subtotals():
             group = [f"{region},{sum(sales.values())}", *(f"{item},{n}" for item, n in sales.items())]
             lines, total = lines + group[:: 1 if number % 2 else -1], total + sum(sales.values())
         Path("a.csv").write_text("\n".join(["label,n", *lines]))
-        ingest("a.csv", table=f"t{number}", db="sqlite:///t.db", total_row="drop")
+        ingest("a.csv", table=f"t{number}", db="sqlite:///t.db", total_row="force")
         with connect("sqlite:///t.db") as db:
             assert db.query(f"SELECT sum(n) FROM t{number}") == [(total,)], lines
+
+
+def test_drop_takes_no_row_from_tiny_tables_of_data():
+    chance = random.Random(4)
+    for number in range(300):
+        rows = [[chance.choice("NSEW"), f"item {row}", chance.choice("1112235")] for row in range(chance.randint(3, 6))]
+        chance.choice(rows)[1] = chance.choice(["", "other"])
+        Path("a.csv").write_text("\n".join(["area,item,n", *map(",".join, rows)]))
+        with suppress(UserError):
+            assert ingest("a.csv", table=f"t{number}", db="sqlite:///t.db", total_row="drop").rows == len(rows), rows
 
 
 def test_a_total_is_found_among_hundreds_of_rows():

@@ -34,6 +34,8 @@ FAR_YEAR = 2040
 # A date from 1927 on as a spreadsheet counts it, with the time as a fraction.
 SERIAL = re.compile(r"[1-9]\d{4}(?:[.,]\d+)?")
 
+# The mark of a credit or a debit after an amount. No currency's code ends so.
+CREDIT_OR_DEBIT = re.compile("[CD][Rr]$")
 # An infinite float, as programs write it.
 INFINITY = re.compile(r"(?i)[-+]?inf(inity)?")
 
@@ -52,8 +54,9 @@ class Conversion(NamedTuple):
     spellings: tuple[str, ...] = ("plain",)  # those that the column may have
     unit: str | None = ""  # its currency or percent sign; None for any
     nulls: frozenset[str] = frozenset({""})  # the texts that stand for no value
-    recalled: bool = False  # True if the spelling is that of other files, and this one speaks against it
+    is_contradicted: bool = False  # True if the spelling is that of other files, and this one speaks against it
     last_year: int | None = 2068  # the latest that two digits can mean; None to ask about the far future
+    negative: str | None = None  # whether CR or DR marks a negative amount; "" to ask; None if no option says
     is_stated: bool = False  # True if --type names its type, so that a number may be read as a date
 
     def __call__(self, value: Any) -> Any:
@@ -87,7 +90,7 @@ class Conversion(NamedTuple):
         choices = " or ".join(f"`--{option} {key}` for {readings[key]}" for key in SPELLINGS[option] if key in readings)
         if allowed:
             raise Unclear(f"{shown(value)} can be read in more than one way", f"Give {choices}.")
-        if self.recalled:
+        if self.is_contradicted:
             raise Unclear(f"{shown(value)} is not spelled as in other files", f"If this one differs, give {choices}.")
         raise BadRow("it is spelled in another way", f"If the whole column is, give {choices}.")
 
@@ -109,14 +112,26 @@ def to_number(conversion: Conversion, value: Any) -> str:
     readings, unit = number_readings(text := as_text(value).strip())
     if not readings and INFINITY.fullmatch(text):
         raise BadRow("it is infinite", "To keep it, give `--type COLUMN=float`.")
-    if not readings and text.upper().endswith(("CR", "DR")) and number_readings(text[:-2].strip())[0]:
-        raise BadRow("the sign of CR and DR depends on whose books these are")
-    number = conversion.reading(
-        value, {"": readings["."]} if type(value) is not str and "." in readings else readings, "a number"
-    )
+    if type(value) is not str and "." in readings:  # Python writes a point
+        readings = {"": readings["."]}
+    number = conversion.reading(value, readings, "a number")
     if conversion.unit not in (None, unit) and (unit or conversion.unit == "%"):
         raise BadRow(f"its unit is {unit or 'none'}, and the column's is {conversion.unit or 'none'}", UNIT_REMEDY)
-    return number
+    return signed_amount(text, number, conversion.negative) if CREDIT_OR_DEBIT.search(text) else number
+
+
+def signed_amount(text: str, number: str, negative: str | None) -> str:
+    """Give the number of an amount that is marked CR or DR its sign, which depends on whose books it is from.
+
+    >>> signed_amount("20.00 DR", "20.00", "DR"), signed_amount("20.00 CR", "-20.00", "DR")
+    ('-20.00', '20.00')
+    """
+    if not negative:
+        remedy = "Give `--negative CR` or `--negative DR`. If the column is text, give `--type COLUMN=text`."
+        raise Unclear(
+            f"{shown(text)} is positive in some books and negative in others", "" if negative is None else remedy
+        )
+    return ("-" if text.upper().endswith(negative) else "") + number.lstrip("-")
 
 
 def to_integer(conversion: Conversion, value: Any) -> str:

@@ -17,13 +17,14 @@ from etl.headings import opening_rows, settle_headings
 from etl.load import at_place, load_rows
 from etl.load_options import Loading, Typing
 from etl.lookalikes import lookalike_question
+from etl.memory import Memory
 from etl.padding import zeros_question
 from etl.pieces import Source
 from etl.planning import Policy
 from etl.record_keys import settle_keys
 from etl.sources import source_pieces
 from etl.spool import Intake, Spool, filled
-from etl.totals import settle_totals
+from etl.totals import TotalsAnswer, settle_totals
 from etl.values import as_evidence
 from etl.word_headers import check_shared_header, check_word_header
 
@@ -42,27 +43,35 @@ class FileOptions(Loading, Reading, total=False):
 
 
 @contextmanager
-def spooled(source: Source, options: Typing, intake: Intake, makes_table: bool = False) -> Iterator[Spool]:
+def spooled(
+    source: Source, options: Typing, intake: Intake, makes_table: bool = False, memory: Memory | None = None
+) -> Iterator[Spool]:
     """Read all of a source's rows, less any repeated headers and, if the options say so, its totals and headings.
 
-    If it `makes_table`, there are no columns yet by which its header could be known.
+    If it `makes_table`, there are no columns yet by which its header could be known. The table's `memory` tells what
+    totals its earlier files had, and learns those of this one.
     """
     size = os.path.getsize(source.location) if source.format != "table" else 0
+    workers = workers_for(size * (GZIP_RATIO if source.location.endswith(".gz") else 1))
     intake = intake._replace(nulls=frozenset(options.get("null") or ()) - {""})
-    spool = Spool(
-        source.place, intake, workers_for(size * (GZIP_RATIO if source.location.endswith(".gz") else 1)), source.note
-    )
-    with at_place(source.place), filled(spool, source_pieces(source)):
+    looks = memory.total_looks if memory else {}
+    with (
+        at_place(source.place),
+        filled(Spool(source.place, intake, workers, source.note), source_pieces(source)) as spool,
+    ):
         if source.format in REPORT_FORMATS:
-            settle_report(spool, source.options, options, makes_table)
+            settle_report(spool, source.options, options, makes_table, looks)
         elif source.format != "table":
             settle_keys(spool)
         if source.format in ("json", "xml"):
-            settle_totals(spool, options.get("total_row"), True, is_shared(source.options, "total_row"))
+            answer = TotalsAnswer(options.get("total_row"), is_shared(source.options, "total_row"), looks)
+            settle_totals(spool, answer, has_footer=True)
         yield spool
 
 
-def settle_report(spool: Spool, reading: Reading, options: Typing, makes_table: bool) -> None:
+def settle_report(
+    spool: Spool, reading: Reading, options: Typing, makes_table: bool, total_looks: dict[str, list[str]] | None = None
+) -> None:
     """Settle the rows of a report that are no data: refuse them, or leave them out if the options say so."""
     opening = opening_rows(spool)
     for number, part in enumerate(spool.parts):
@@ -74,7 +83,10 @@ def settle_report(spool: Spool, reading: Reading, options: Typing, makes_table: 
         check_shared_header(spool, reading.get("header_line") or 1)
     footer = reading.get("footer_lines")
     has_footer = bool(footer) or (footer == 0 and not is_shared(reading, "footer_lines"))
-    settle_totals(spool, options.get("total_row"), has_footer, is_shared(reading, "total_row"))
+    answer = TotalsAnswer(
+        options.get("total_row"), is_shared(reading, "total_row"), {} if total_looks is None else total_looks
+    )
+    settle_totals(spool, answer, has_footer)
     settle_headings(spool, options.get("headings"), opening, is_shared(reading, "headings"))
 
 

@@ -22,10 +22,11 @@ from etl.load import Loaded, load_spool
 from etl.load_options import stated_kinds
 from etl.locations import format_of
 from etl.memory import LOADS_TABLE, LoadedFile, Memory, forget, loaded_files, recall, record_load, remember
-from etl.overlaps import Appender, Repeats, check_return, newest_versions
+from etl.overlaps import Appender, Repeats
 from etl.pieces import Source
 from etl.sources import local_file, matching_locations, name_order, open_sources
 from etl.spool import Intake, Spool
+from etl.versions import check_order, check_return, newest_versions
 
 # The options that are not remembered.
 FOR_ONE_RUN = ("max_rejects", "_shared")
@@ -104,8 +105,9 @@ def with_recalled(options: IngestOptions, recalled: dict[str, Any]) -> IngestOpt
             name: value for name, value in recalled.items() if name != "header_line" or "columns" not in recalled
         }
     shared = {*options.get("_shared", ()), *(recalled.keys() - options.keys())}
-    # A job that gives the same encoding every day says no more of today's file than the memory does.
+    # A job that gives the same option every day says no more of today's file than the memory does.
     shared |= {"encoding"} if options.get("encoding") == recalled.get("encoding") else set()
+    shared |= {"total_row"} if options.get("total_row") == recalled.get("total_row") == "drop" else set()
     both: dict[str, Any] = {**recalled, **options, "_shared": shared}
     for name in {"ignore", "null", "optional", "rename", "type"} & recalled.keys() & options.keys():
         items = [*recalled[name], *both[name]] if all(both[name]) else []
@@ -121,6 +123,8 @@ def to_remember(options: IngestOptions, recalled: dict[str, Any]) -> dict[str, A
     {'total_row': 'drop', 'headings': 'keep'}
     """
     kept = {name: value for name, value in options.items() if name not in FOR_ONE_RUN}
+    if kept.get("total_row") == "force":
+        kept["total_row"] = "drop"
     exceptions = [name for name in ("total_row", "headings", "repeats") if kept.get(name) == "keep"]
     return kept | {name: recalled[name] for name in exceptions if recalled.get(name, "") not in ("", "refuse")}
 
@@ -227,7 +231,9 @@ class Attempt(NamedTuple):
         is_hashed = is_merged or source.format == "table" or os.path.getsize(source.location) <= HASHED_BYTES
         intake = Intake(digests=is_hashed, make_matcher=row_matcher if db.engine == "duckdb" else None)
         earlier = [] if self.run.again else loaded_files(db, table)
-        with spooled(source._replace(for_typing=True), self.options, intake, not db.columns(table)) as spool:
+        with spooled(
+            source._replace(for_typing=True), self.options, intake, not db.columns(table), self.memory
+        ) as spool:
             record = record._replace(fingerprint=spool.fingerprint() if is_hashed and spool.rows else "")
             current = newest_versions(earlier) if is_merged else earlier
             twins = [file for file in current if record.fingerprint and file.fingerprint == record.fingerprint]
@@ -252,11 +258,7 @@ class Attempt(NamedTuple):
             self.note(account(spool, loaded))
         if old_count is not None and (updated := old_count + loaded.rows - run.db.row_count(run.table)):
             self.updates.append(updated)
-            if later := [file.file for file in earlier if has_later_number(file.file, record.file)]:
-                self.note(
-                    f"warning: {record.file} has updated {counted(updated, 'row')}, though {later[-1]} comes after it"
-                    " by name. If that file is newer, load it once more, with --again."
-                )
+            check_order(record.file, [file.file for file in earlier])
         save_rejects(run.db, run.table, run.run_id, spool, loaded.rejects, self.note)
         record_load(run.db, run.table, record._replace(row_count=loaded.rows))
         entry.rows_read += loaded.rows + len(loaded.rejects) + spool.skipped
@@ -264,15 +266,6 @@ class Attempt(NamedTuple):
         entry.rows_rejected += len(loaded.rejects)
         entry.rows_skipped += spool.skipped
         return is_new
-
-
-def has_later_number(name: str, other: str) -> bool:
-    """Tell whether a name comes after another, and differs only in its numbers.
-
-    >>> has_later_number("p_10.csv", "p_9.csv"), has_later_number("start.csv", "p_9.csv")
-    (True, False)
-    """
-    return name_order(name)[::2] == name_order(other)[::2] and name_order(name) > name_order(other)
 
 
 def already_loaded(place: str, earlier: LoadedFile) -> str:

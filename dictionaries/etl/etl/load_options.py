@@ -15,16 +15,18 @@ class Typing(Spellings, total=False):
     Attributes:
         null: more texts that stand for a missing value, in any column
         type: COLUMN=TYPE, where TYPE is text, integer, decimal, decimal(9,2), float, boolean, date, time or timestamp
-        total_row: what to do with rows of totals (default: refuse)
+        total_row: what to do with rows of totals; force also drops those that may be data (default: refuse)
         headings: what to do with headings among the rows: drop, keep, or the name of a column to put them in
         last_year: the latest year that a year of two digits can mean
+        negative: which of CR and DR marks a negative amount
     """
 
     null: list[str] | None
     type: list[str] | None
-    total_row: Literal["refuse", "drop", "keep"] | None
+    total_row: Literal["refuse", "drop", "force", "keep"] | None
     headings: str | None
     last_year: int | None
+    negative: Literal["CR", "DR"] | None
 
 
 class Loading(Typing, total=False):

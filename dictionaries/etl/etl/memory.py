@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
 from etl.audit import storable
@@ -35,6 +35,7 @@ class Memory:
 
     options: dict[str, Any] = field(default_factory=dict)
     columns: dict[str, Fact] = field(default_factory=dict)
+    total_looks: dict[str, list[str]] = field(default_factory=dict)  # of the rows that --total-row has dropped or kept
 
 
 class LoadedFile(NamedTuple):
@@ -82,13 +83,13 @@ def recall(db: Database, table: str) -> Memory:
     for name, fact in facts.items():
         if is_emptied or fact.sql_type != existing[name]:
             fact.kind = ""
-    return Memory(stored["options"], facts)
+    return Memory(stored["options"], facts, stored.get("total_looks", {}))
 
 
 def remember(db: Database, table: str, memory: Memory) -> None:
     """Replace what is known of a table. With nothing to keep, no table of our own is made."""
     forget(db, MEMORY_TABLE, table)
-    memory = Memory(memory.options, {name: fact for name, fact in memory.columns.items() if fact != Fact()})
+    memory = replace(memory, columns={name: fact for name, fact in memory.columns.items() if fact != Fact()})
     if memory != Memory():
         db.execute(f"CREATE TABLE IF NOT EXISTS {MEMORY_TABLE} (table_name TEXT, memory TEXT)")
         values = [table_key(table), json.dumps(asdict(memory))]

@@ -157,17 +157,3 @@ class Appender(NamedTuple):
         is_whole = is_exact and overlap.rows == incoming.rows
         same_size = [file for file in self.earlier if file.row_count == incoming.rows]
         return is_whole and any(not (file.fingerprint and self.file.fingerprint) for file in same_size)
-
-
-def newest_versions(files: Sequence[LoadedFile]) -> list[LoadedFile]:
-    """Leave out the loads of each name but its last. A key may have changed their rows since."""
-    newest = {(file.file, file.part): file.loaded for file in files}
-    return [file for file in files if file.loaded == newest[file.file, file.part]]
-
-
-def check_return(new: LoadedFile, twins: Sequence[LoadedFile], earlier: Sequence[LoadedFile]) -> None:
-    """Refuse a merge of rows that came before, under another name, if later files may have changed them."""
-    is_known = any(twin.file == new.file for twin in twins)
-    if not is_known and (later := [file for file in earlier if file.row_count and file.loaded > twins[-1].loaded]):
-        cause = f"it has the rows of {twins[-1].file}, which {later[-1].file} may have changed since"
-        raise UserError(cause, "If they hold again, load it with --again. If it is an old copy, remove it.", new.file)

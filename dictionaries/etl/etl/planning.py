@@ -185,24 +185,25 @@ class ColumnPlanner(NamedTuple):
         return choose_spellings(self.forms, group, given or earlier, () if is_mixed else self.usual)
 
     def spelled(self, conversion: Conversion) -> Conversion:
-        """Settle the column's spelling and unit."""
-        family, fact = conversion.type.family, self.fact
-        spellings, unit = self.spellings(GROUP_OF_TYPE[family]), fact.unit or commonest_unit(self.forms)
-        if unit == "%" and fact.has_numbers:
-            unit = fact.unit
-        counts, local = spelling_counts(self.forms, GROUP_OF_TYPE[family])
-        option = SPELLING_OPTIONS[family]
-        is_stated = bool(self.whole.options.get(option)) and not is_shared(self.whole.options, option)
-        if self.whole.policy.from_file:
-            fact.unit = unit
-            last_year = self.whole.options.get("last_year") or self.whole.memory.options.get("last_year")
-            conversion = conversion._replace(last_year=last_year, is_stated=bool(self.stated))
-            fact.has_numbers |= any(form.family == "number" for form in self.forms)
-            if local and len(spellings) == 1:
-                fact.spelling = spellings[0] if is_stated or fact.spelling in ("", spellings[0]) else "mixed"
-                fact.delimiter = self.whole.spool.delimiter if option == "decimal" else ""
-        is_contradicted = not is_stated and max(counts.values(), default=0) > counts[spellings[0]]
-        return conversion._replace(spellings=spellings, unit=unit, recalled=is_contradicted)
+        """Give a conversion the column's spellings and unit, and what the options say of its values."""
+        group, option = GROUP_OF_TYPE[conversion.type.family], SPELLING_OPTIONS[conversion.type.family]
+        spellings, unit = self.spellings(group), self.fact.unit or commonest_unit(self.forms)
+        if unit == "%" and self.fact.has_numbers:  # then 10% could be meant as 10 or as 0.1
+            unit = self.fact.unit
+        counts, local = spelling_counts(self.forms, group)
+        is_given = bool(self.whole.options.get(option)) and not is_shared(self.whole.options, option)
+        is_contradicted = not is_given and max(counts.values(), default=0) > counts[spellings[0]]
+        conversion = conversion._replace(spellings=spellings, unit=unit, is_contradicted=is_contradicted)
+        if not self.whole.policy.from_file:
+            return conversion
+        self.fact.unit = unit
+        self.fact.has_numbers |= any(form.family == "number" for form in self.forms)
+        if local and len(spellings) == 1:
+            self.fact.spelling = spellings[0] if is_given or self.fact.spelling in ("", spellings[0]) else "mixed"
+            self.fact.delimiter = self.whole.spool.delimiter if option == "decimal" else ""
+        options = {**self.whole.memory.options, **self.whole.options}
+        last_year, negative = options.get("last_year") or None, options.get("negative") or ""
+        return conversion._replace(last_year=last_year, negative=negative, is_stated=bool(self.stated))
 
     def first_kind(self, is_new: bool) -> str:
         """Choose the kind of a column that is new or has had no values. It is "" if the policy has its SQL type."""

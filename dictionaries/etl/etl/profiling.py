@@ -105,7 +105,7 @@ class Misfits:
 def profile_source(source: Source, engine: str, table: str, options: Profiling) -> Profile:
     """Read a source and describe it, with the types of a database engine."""
     notes, misfits = list[str](), Misfits()
-    typing = cast(Loading, {**options, "total_row": options.get("total_row") or "drop"})
+    typing = cast(Loading, {**options, "total_row": options.get("total_row") or "force"})
     source = source._replace(note=notes.append, for_typing=True)
     with spooled(source, typing, Intake(make_matcher=row_matcher)) as spool:
         plan = Planner(StoredTable("duckdb", {}), spool, typing_policy(source), typing, Memory()).columns()

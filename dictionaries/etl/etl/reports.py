@@ -37,10 +37,11 @@ class Report(NamedTuple):
     height: int  # how many rows it has
     last: list[PlacedRow]  # a sample from its end, which is all of a short one
     usual: list[str]  # the `cell_class` of each column
-    zero: Sums  # of no rows, in the columns that have digits
+    no_sums: Sums  # of no rows yet, in the columns that have digits
 
     @classmethod
     def of(cls, spool: Spool, height: int, last: list[PlacedRow]) -> Self:
+        """Find what is usual in a table, given its height and its last rows."""
         usual = usual_classes(rows := [row for _, row in last])
         columns = enumerate(zip(usual, zip(*rows, strict=True), strict=True))
         has_total = starts_with_label(rows[-1])  # then 1, 2 and 3 are no count
@@ -49,12 +50,15 @@ class Report(NamedTuple):
 
     @property
     def sample(self) -> list[Sequence[Any]]:
+        """The last rows, without their places."""
         return [row for _, row in self.last]
 
     def shape(self, row: Sequence[Any]) -> Shape:
+        """Find the columns in which a row is unlike the usual one."""
         return shape_of(row, self.usual)
 
     def first(self) -> PlacedRow:
+        """Give the table's first row."""
         return next(placed_rows(self.spool))
 
     def sums_without(self, row: Sequence[Any], columns: Iterable[int]) -> Sums:
@@ -65,9 +69,9 @@ class Report(NamedTuple):
         return sums.since(zero.plus([row]))
 
     def number_limits(self) -> dict[int, int]:
-        """Give each column of numbers a power of ten above them all. Long ones tell most, so come first."""
+        """Give each column of numbers a power of ten above them all. The longest come first, as they tell most."""
         limits, columns = dict[int, int](), list(self.spool.forms().values())
-        for at in self.zero.columns:
+        for at in self.no_sums.columns:
             if digits := [size.whole for form in columns[at] if form.family == "number" for size in form.sizes]:
                 limits[at] = 10 ** max(digits)
         return dict(sorted(limits.items(), key=lambda limit: -limit[1]))

@@ -22,6 +22,6 @@ class RowOptions(Reading, Spellings, total=False):
     max_rejects: int | None
     rejects: str | None
     old_rows: Literal["refuse", "append", "replace"] | None
-    total_row: Literal["refuse", "drop", "keep"] | None
+    total_row: Literal["refuse", "drop", "force", "keep"] | None
     headings: str | None
     type: list[str] | None

@@ -1,4 +1,7 @@
-"""Tells a report's rows apart by their look: their gaps, their words and digits, and their labels."""
+"""Tells a report's rows apart by their look: their gaps, their words and digits, and their labels.
+
+A row's *shape* is the set of columns in which it is unlike the usual row. Most rows of data have the empty shape.
+"""
 
 import re
 from collections import Counter
@@ -68,6 +71,30 @@ def starts_with_label(row: Sequence[Any]) -> bool:
     return bool(TOTAL_LABEL.fullmatch(first_value(row)))
 
 
+def starts_with_summary(row: Sequence[Any]) -> bool:
+    """Tell whether a row's first value says that it is an average, a count or the like."""
+    return bool(SUMMARY_LABEL.fullmatch(first_value(row)))
+
+
+def has_balance_label(row: Sequence[Any]) -> bool:
+    """Tell whether one of a row's values says that it is a statement's opening or closing balance."""
+    return any(BALANCE_LABEL.match(as_text(value)) for value in row)
+
+
+def have_labels(rows: Sequence[Sequence[Any]]) -> bool:
+    """Tell whether each of some rows speaks of a total, an average, a balance or the like."""
+    return all(any(map(total_word, row)) or starts_with_summary(row) or has_balance_label(row) for row in rows)
+
+
+def look_of(row: Sequence[Any]) -> str:
+    """Describe a row by what the same total would have in another day's file: its gaps and its label.
+
+    >>> look_of(["East Total", None, "12.50"]), look_of(["East", "Tea", "12.50"])
+    ('* total,,digits', 'words,words,digits')
+    """
+    return ",".join(total_word(value).strip().casefold() or cell_class(value) for value in row)
+
+
 def usual_classes(rows: Sequence[Sequence[Any]]) -> list[str]:
     """Find the class of each column's values. A column that is mostly empty has none.
 
@@ -92,10 +119,10 @@ def marks_of(row: Sequence[Any]) -> set[tuple[int, object]]:
     return {*looks, *((at, word) for at, text in texts for word in text.split())}
 
 
-def look_apart(some: Sequence[Sequence[Any]], others: Sequence[Sequence[Any]]) -> bool:
+def are_marked_apart(some: Sequence[Sequence[Any]], others: Sequence[Sequence[Any]]) -> bool:
     """Tell whether several rows have a mark in common that none of the others has.
 
-    >>> look_apart([["North kokku"], ["South kokku"]], [["Tea"]]), look_apart([["North"], ["South"]], [["Tea"]])
+    >>> are_marked_apart([["N kokku"], ["S kokku"]], [["Tea"]]), are_marked_apart([["N"], ["S"]], [["Tea"]])
     (True, False)
     """
     return len(some) > 1 and bool(set.intersection(*map(marks_of, some)).difference(*map(marks_of, others)))

@@ -112,7 +112,7 @@ def number_trait(text: str) -> Trait:
     """
     if re.fullmatch(r"0\d+|\+[\d ]{7,}", text):
         return "code"
-    if re.fullmatch(r"\d+[eE]\d+|\d{1,3}(\.(1\d\d|2[0-4]\d|25[0-5])){3}", text):
+    if re.fullmatch(r"\d+[eE]\d+|\d+ ?[CD][Rr]|\d{1,3}(\.(1\d\d|2[0-4]\d|25[0-5])){3}", text):
         return "weak"
     return "power" if re.search(r"\d[eE][-+\d]", text) else ""
 

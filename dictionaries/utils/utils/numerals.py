@@ -12,7 +12,7 @@ UNIT = (
 NUMERAL = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+\u2212])?(?:(?P<before>{UNIT})\s*(?P<inner>[-\u2212(])?)?"
     r"(?P<digits>[0-9](?:[0-9]|[.,'\u2019 \xa0\u202f](?=[0-9]))*+\.?|\.[0-9]++)(?P<power>[eE][-+]?[0-9]{1,3})?"
-    rf"(?:\s?(?P<after>{UNIT}))?(?P<close>[-)])?"
+    rf"(?:\s?(?P<after>{UNIT}))?(?P<close>[-)]| ?[CD][Rr])?"
     rf"|(?P<zero>{UNIT}\s*-|-\s*{UNIT})"  # as a spreadsheet's accounting format shows it
 )
 # Digits with each decimal mark, grouped in thousands or in the Indian way.
@@ -25,7 +25,8 @@ DIGITS = {
 def number_readings(text: str) -> tuple[dict[str, str], str]:
     """Give what a number means with each decimal mark that fits it, and its unit.
 
-    The key "" stands for any mark, and "plain" for a number that is written as programs write it.
+    The key "" stands for any mark, and "plain" for a number that is written as programs write it. A credit, as
+    in `20.00 CR`, is given as negative: a caller that stores it must ask whether it is.
 
     >>> number_readings("1.234,50 €"), number_readings("($12)"), number_readings("1O")
     (({',': '1234.50'}, '€'), ({'': '-12'}, '$'), ({}, ''))
@@ -37,14 +38,15 @@ def number_readings(text: str) -> tuple[dict[str, str], str]:
     if found["zero"]:
         return {"": "0"}, text.replace("-", "").strip()
     signs = "".join(filter(None, found.group("open", "sign", "inner", "close"))).replace("\u2212", "-")
-    if signs not in ("", "+", "-", "()"):
+    signs = signs.strip().upper()
+    if signs not in ("", "+", "-", "()", "CR", "DR"):
         return {}, ""
     readings = {}
     for mark, pattern in DIGITS.items():
         if parts := pattern.fullmatch(found["digits"]):
             number = (re.sub(r"\D", "", parts[1]) or "0") + (f".{parts[3]}" if parts[3] else "")
             number = format(Decimal(number + found["power"]), "f") if found["power"] else number
-            readings[mark] = f"-{number}" if signs in ("-", "()") else number
+            readings[mark] = f"-{number}" if signs in ("-", "()", "CR") else number
     if len(readings) == 2 and readings["."] == readings[","]:
         readings = {"": readings["."]}
     elif re.fullmatch(r"[-+]?\d*\.\d*(?:[eE].*)?", text):
