@@ -74,6 +74,14 @@ class Analysis(Statements):
             return not (self.is_opaque(value) or value.cls.methods())
         return not (value.is_open or isinstance(value, Lazy))
 
+    def held_by(self, symbol: Symbol) -> Values:
+        """All that a global may hold, even if nothing reads it on import."""
+        values: Values = set()
+        for maker in [binder for binder in symbol.binders if isinstance(binder, Statement)][:1]:
+            stand_in = Statement(maker.unit, maker.number, maker.part)
+            self.solve(stand_in, Effects(), lambda: values.update(self.values_of(symbol)))
+        return values
+
     def catch_up(self) -> None:
         """Analyse the statements that were loaded since the last call."""
         while self._position < len(self.loader.statements):

@@ -120,11 +120,9 @@ class Queries:
         users, analysis = list(users), self._analysis
         twins = [(user, self._twin(user)) for user in users]
         own = analysis.resolver.own_symbol(self._load(symbol.unit)[0], symbol.name)
-        values: Values = set()
         if not (makers := [binder for binder in own.binders if isinstance(binder, Statement)]):
             return None
-        analysis.solve(makers[0], Effects(), lambda: values.update(analysis.values_of(own)))
-        held = {found for found in reachable(values, set()) if found.maker in makers or found is UNKNOWN}
+        held = {found for found in reachable(analysis.held_by(own), set()) if found.maker in makers or found is UNKNOWN}
         data = {found for found in held if found.is_data}
         for user, twin in twins:
             if twin is None:

@@ -4,7 +4,7 @@ import ast
 import datetime
 import decimal
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple
@@ -13,7 +13,6 @@ from jodpy.effects.libraries import library_of
 from jodpy.effects.table import UNLISTED, OutsideCall, SideEffect, table
 from jodpy.program.graph import Statement, Use
 from jodpy.program.resolve import Resolver
-from jodpy.program.stdlib import is_standard
 from jodpy.program.syntax import text_of
 from jodpy.source.guards import holds, parameters
 from jodpy.source.magics import MAGIC
@@ -29,16 +28,6 @@ class WrittenCall(NamedTuple):
     uses_files: bool  # or servers, that the code itself chooses
     lasts: bool  # it may run, or its result be used, at any time after the statement
 
-    @property
-    def writes(self) -> bool:
-        if self.is_request and self.name.endswith((".get", ".head")):
-            return False
-        return bool(self.entry.does & SideEffect.WRITE) or (self.entry is UNLISTED and self.uses_files)
-
-    @property
-    def is_request(self) -> bool:
-        return self.entry.gives == "response"
-
 
 def calls_written_in(resolver: Resolver, statement: Statement, is_called_from_outside: bool) -> Iterator[WrittenCall]:
     """If only outside code calls the function that it defines, a path in a parameter is not the code's choice."""
@@ -46,54 +35,65 @@ def calls_written_in(resolver: Resolver, statement: Statement, is_called_from_ou
     runs_later = holds([syntax.root], ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.GeneratorExp)
     given = _fixed_parameters(syntax.root) if is_called_from_outside else set()
     nodes = {syntax.locator.end(node.func): node for node in ast.walk(syntax.root) if isinstance(node, ast.Call)}
+    readers: set[ast.AST | None] = set()  # the calls that keep no file that they are given
     for use in resolver.uses(statement):
-        dotted = f"builtins.{MAGIC}" if use.symbol.name == MAGIC else resolver.outside_name(use)
-        node = nodes.pop(use.ref.spans[-1], None) if dotted or not use.rest else None
-        if dotted and not use.ref.flags & (WEAK | LAZY):
+        names = [f"builtins.{MAGIC}"] if use.symbol.name == MAGIC else resolver.full_outside_names(use)
+        node = nodes.pop(use.ref.spans[-1], None) if names or not use.rest else None
+        for dotted in () if use.ref.flags & (WEAK | LAZY) else names:
             entry = _entry_of_function(dotted, node, use)
-            if node and entry is UNLISTED and library_of(dotted) in table().computing:
-                uses_files = _may_name_a_file(_arguments(node), given)
-            else:
-                uses_files = _uses_files(entry, node, given)
-            is_kept_open = node and entry.gives == "file" and isinstance(syntax.parents.get(node), ast.Assign)
-            is_done_at_once = node and not (entry is UNLISTED or entry.lazy or entry.gives == "path" or is_kept_open)
-            yield WrittenCall(dotted, entry, uses_files, runs_later or not is_done_at_once)
+            readers.update([node] if entry.gives in ("value", "data", "pandas") and not _may_hold(entry) else [])
+            is_over = node and _ends_with_its_statement(entry, syntax.parents.get(node), readers)
+            uses_files = _uses_files(entry, node, given, library_of(dotted) in table().computing)
+            yield WrittenCall(dotted, entry, uses_files, runs_later or not is_over)
     for node in nodes.values():
-        if isinstance(node.func, ast.Attribute):
-            entry = _entry_of_method(node.func.attr, node)
-            # A path, an open file or an unknown object counts where it is made. Only a further path counts here.
-            if entry is UNLISTED or _is_of_a_handle(node.func.attr):
-                is_reader = entry is UNLISTED or entry.does == SideEffect.INPUT
-                uses_files = is_reader and _may_name_a_file(_arguments(node), given, _looks_like_a_path)
-            else:
-                uses_files = _uses_files(entry, node, given)
-            yield WrittenCall(node.func.attr, entry, uses_files, runs_later)
+        if isinstance(node.func, ast.Attribute | ast.Call):
+            method = getattr(node.func, "attr", "getattr")
+            entry = _entry_of_method(method, node)
+            # The receiver counts where it is made, so only a further path counts here.
+            uses_files = _may_use_files(entry) and _may_name_a_file(_arguments(node), given)
+            yield WrittenCall(method, entry, uses_files, runs_later)
+
+
+def _ends_with_its_statement(entry: OutsideCall, parent: ast.AST | None, readers: set[ast.AST | None]) -> bool:
+    """Whether a call leaves nothing behind through which files could be read later."""
+    if entry.gives == "file":
+        return parent in readers or isinstance(parent, ast.withitem | ast.For | ast.comprehension | ast.Attribute)
+    return not _may_hold(entry)
+
+
+def _may_hold(entry: OutsideCall) -> bool:
+    return entry is UNLISTED or entry.lazy or entry.gives == "path" or bool(entry.does & SideEffect.CONFIGURE)
 
 
 def _arguments(call: ast.Call) -> list[ast.expr]:
     return [*call.args, *(keyword.value for keyword in call.keywords)]
 
 
-def _uses_files(entry: OutsideCall, call: ast.Call | None, given: set[str]) -> bool:
+def _may_use_files(entry: OutsideCall) -> bool:
+    reaches_out = entry.does & (SideEffect.INPUT | SideEffect.WRITE | SideEffect.UNKNOWN)
+    return bool(entry.files or reaches_out or entry.gives == "path")
+
+
+def _uses_files(entry: OutsideCall, call: ast.Call | None, given: set[str], only_computes: bool) -> bool:
+    if call is None or not _may_use_files(entry):
+        return _may_use_files(entry)
     if isinstance(entry.files, str):
-        return call is None or any(keyword.arg in (entry.files, None) for keyword in call.keywords)
-    may_write = entry.does & (SideEffect.WRITE | SideEffect.UNKNOWN)
-    if call and call.args and getattr(call.args[0], "id", "") in given:
-        has_other_file = _may_name_a_file(_arguments(call)[1:], given)
-        return bool(may_write) and has_other_file and entry.gives != "file"
-    return bool(entry.files or may_write or entry.does & SideEffect.INPUT or entry.gives == "path")
+        return any(keyword.arg in (entry.files, None) for keyword in call.keywords)
+    if entry is UNLISTED:
+        return not only_computes or _may_name_a_file(_arguments(call), given)
+    if call.args and getattr(call.args[0], "id", "") in given:
+        takes_one_file = entry.gives == "file" or entry.does & SideEffect.READS
+        return not takes_one_file and _may_name_a_file(_arguments(call)[1:], given)
+    return True
 
 
-def _may_name_a_file(arguments: list[ast.expr], given: set[str], is_path: Callable[[str], bool] = bool) -> bool:
-    """Whether they hold any variable but those `given`, or a string that `is_path`."""
-    nodes = [node for argument in arguments for node in ast.walk(argument)]
-    has_variable = any(isinstance(node, ast.Name) and node.id not in given for node in nodes)
-    return has_variable or any(map(is_path, filter(None, map(text_of, nodes))))
-
-
-def _looks_like_a_path(text: str) -> bool:
-    """Methods get many strings that are no paths, such as SQL and titles."""
-    return "." in text or "/" in text
+def _may_name_a_file(arguments: list[ast.expr], given: set[str]) -> bool:
+    """Whether they hold a string, or any variable but those `given`."""
+    nodes = (node for argument in arguments for node in ast.walk(argument))
+    return any(
+        node.id not in given if isinstance(node, ast.Name) else isinstance(getattr(node, "value", None), str | bytes)
+        for node in nodes
+    )
 
 
 def _fixed_parameters(function: ast.stmt) -> set[str]:
@@ -118,9 +118,16 @@ def _entry_of_function(dotted: str, call: ast.Call | None, use: Use) -> OutsideC
         modes = [*call.args[1:2], *(item.value for item in call.keywords if item.arg in ("mode", None))] if call else []
         reads = call and all(text_of(mode) in ("r", "rt", "rb") for mode in modes)
         return OutsideCall(SideEffect.INPUT if reads else SideEffect.WRITE, gives="file")
+    if not call and (of_object := known.calls.get(f"{dotted}.__getitem__")):  # such as `os.environ`
+        return of_object
     is_known = known.is_inert(dotted) or dotted in known.constants or library_of(dotted) in known.stateless
-    is_an_object = not call and (use.in_annotation or dotted in known.owners or use.ref.after or is_standard(dotted))
-    return known.calls.get(dotted, _HARMLESS if is_known or is_an_object else UNLISTED)
+    is_a_type = not call and (use.in_annotation or _is_caught(use))
+    return known.calls.get(dotted, _HARMLESS if is_known or is_a_type else UNLISTED)
+
+
+def _is_caught(use: Use) -> bool:
+    around = use.statement.syntax.path_to(*use.ref.spans[-2:])[1:]
+    return isinstance(next((node for node in around if not isinstance(node, ast.Tuple)), None), ast.ExceptHandler)
 
 
 @cache
@@ -128,10 +135,6 @@ def _entries_of_method(name: str) -> dict[str, OutsideCall]:
     known = table()
     listed = ((kind.name, dotted) for kind in known.kinds.values() for dotted in known.methods(kind, name))
     return {kind: known.calls.get(dotted, _HARMLESS) for kind, dotted in listed}
-
-
-def _is_of_a_handle(name: str) -> bool:
-    return not _entries_of_method(name).keys().isdisjoint({"path", "file", "csv_writer"})
 
 
 def _entry_of_method(name: str, call: ast.Call) -> OutsideCall:

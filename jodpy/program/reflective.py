@@ -97,6 +97,10 @@ IGNORES_MODULE_NAMES = frozenset(
 )
 # Of those, these send a function or a class of the main module to their workers whole, with the globals that it reads.
 SENDS_CODE = frozenset("cloudpickle dask joblib pyspark ray".split())
+# These start processes that may import the main module again.
+STARTS_WORKERS = ("multiprocessing", "concurrent.futures.ProcessPoolExecutor", "concurrent.futures.process")
+# These take the name of an attribute, at this position.
+GETS_AN_ATTRIBUTE = {"builtins.getattr": 1, "operator.attrgetter": 0, "operator.methodcaller": 0}
 # These modules find a definition again by its module and its `__qualname__`, within one run.
 FINDS_DEFINITIONS = frozenset("pickle multiprocessing concurrent".split())
 # These do so too.

@@ -106,7 +106,7 @@ class Importing:
         touched = body.held_by(statement) if body else effects.touches
         self.selection.changers.add(statement, set() if is_shipped(statement.unit) else touched)
         if effects.configures:
-            self._traces.add_set_up(effects)
+            self._traces.hooks.add(effects)
         elif not (effects.outside & SideEffect.ACTS or (body and body.may_be_job(statement))):
             self._traces.add_harmless(statement)
         if body is None:

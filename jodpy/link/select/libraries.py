@@ -16,6 +16,7 @@ from jodpy.link.carry.doubts import is_shipped
 from jodpy.link.select.bodies import Selector
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Outside, Statement, Use
+from jodpy.program.syntax import text_of
 from jodpy.source.model import ALIASED, LATE, LAZY, NESTED, UNUSED, WEAK, Import
 
 
@@ -27,6 +28,7 @@ class Libraries:
         self._imports: list[tuple[Statement, Import, bool]] = []  # each with whether it may be a part of a job
         self._submodules: set[str] = set()  # those that kept code may reach as attributes, as in `urllib.parse`
         self._packages: set[str] = set()  # those that kept code uses as values
+        self._uses_a_librarys_logger = False  # to which that library, or one that imports it, may add a handler
 
     def add(self, statement: Statement, found: Import, in_job: bool) -> None:
         self._imports.append((statement, found, in_job))
@@ -37,6 +39,7 @@ class Libraries:
                 continue
             self.used.add(dotted)
             self.used_by_user.update(() if is_shipped(statement.unit) else [dotted])
+            self._uses_a_librarys_logger |= dotted == "logging.getLogger" and _logs_as_a_library(use)
             origin = None if dotted.startswith("builtins.") else self.resolver.origin(use.symbol)
             if isinstance(origin, Outside) and origin.top not in WHOLE_PACKAGES and use.reads:
                 self._submodules.update(self._submodules_in(origin, use))
@@ -84,7 +87,7 @@ class Libraries:
         named = {name for name in missing if any(is_within(_deepest(found), name) for _, found, _ in self._imports)}
         # Any import may be the one that loads a submodule which none names.
         all_matter = bool(self.user_names(missing - named | SEES_IMPORTS) or self._packages & self.used_by_user)
-        all_matter |= self.selection.changers.lists_outside_subclasses
+        all_matter |= self.selection.changers.lists_outside_subclasses or self._uses_a_librarys_logger
         set_up = [statement.time for statement in self.selection.uses if self._configures(statement)]
         for statement, found, in_job in self._imports:
             library, module = library_of(found.module), _deepest(found)
@@ -129,6 +132,13 @@ class Libraries:
 def is_for_effect(statement: Statement, found: Import) -> bool:
     """Whether an import that nothing reads looks intended: it picks no name for itself, or has a comment."""
     return bool(found.flags & UNUSED) and (not (found.name or found.flags & ALIASED) or "#" in statement.code)
+
+
+def _logs_as_a_library(get_logger: Use) -> bool:
+    """Whether it takes the logger of a library, for more than to set its level."""
+    name = text_of(next(iter(get_logger.arguments()), None)) or ""
+    around = get_logger.statement.syntax.path_to(*get_logger.ref.spans[-2:])[2:3]
+    return is_known(name) and [getattr(node, "attr", "") for node in around] != ["setLevel"]
 
 
 def _is_first(statement: Statement, others: list[Binding], set_up: list[int]) -> bool:

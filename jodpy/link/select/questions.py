@@ -9,6 +9,7 @@ from jodpy.effects.table import table
 from jodpy.errors import Refusal
 from jodpy.link.select.bodies import Body, Selector, is_job_like
 from jodpy.link.select.reliance import Reliance
+from jodpy.link.select.traces import Hooks
 from jodpy.program.graph import Node, Statement, Symbol, conditional_closure
 from jodpy.program.reflection import Kind, reflections_in
 
@@ -44,6 +45,10 @@ class Questions:
             yield "sets up a library"
         yield from self._risks_of_unseen_code(statement, effects)
         yield from self._risks_to_libraries(statement, effects)
+        if hook := self._hooks_before(statement).used_by(effects):
+            yield f"may reach what the kept code gave to {hook}"
+        if effects.outside & SideEffect.LOG and self._reliance.on_log(statement):
+            yield "writes to a log that the kept code may read"
         if user := self._reliance.on_files(statement):
             yield f"may write a file or the like that `{user.removeprefix('builtins.')}` needs in the kept code"
 
@@ -75,6 +80,15 @@ class Questions:
         return roots if body.uses_roots(statement) or body.feeds_results(statement) else set()
 
     # ---- libraries ----
+
+    def _hooks_before(self, statement: Statement) -> Hooks:
+        hooks = Hooks()
+        for effects in (
+            self._selection.analysis.of(code) for code in self._selection.uses if code.time < statement.time
+        ):
+            if effects.configures:
+                hooks.add(effects)
+        return hooks
 
     def _risks_of_unseen_code(self, statement: Statement, effects: Effects) -> Iterator[str]:
         for unit in conditional_closure(effects.imports):

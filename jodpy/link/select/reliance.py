@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 from jodpy.effects import SideEffect
 from jodpy.effects.libraries import is_within, library_of
+from jodpy.effects.table import UNLISTED
 from jodpy.effects.written import WrittenCall, calls_written_in
 from jodpy.link.select.bodies import Body, Selector
 from jodpy.program.graph import COMMAND_LINE, Statement, Symbol
@@ -19,15 +20,9 @@ class Reliance:
 
     def on_files(self, dropped: Statement) -> str:
         """The name of a kept call that may use a file or a server to which `dropped` writes, or ""."""
-        calls = [*self.calls_of(dropped, kept=False), *self.calls_of(dropped, kept=True)]
-        writes = [call for call in calls if call.writes]
-        is_local = all(call.entry.does & SideEffect.WRITE and not call.is_request for call in writes)
-        # The analysis also sees writes such as `path.open("w")`, but it counts every request as one.
-        does = self._selection.analysis.of(dropped).outside
-        if not writes and (not does & SideEffect.WRITE or any(call.is_request for call in calls)):
+        if not self._selection.analysis.of(dropped).outside & (SideEffect.WRITE | SideEffect.UNKNOWN):
             return ""
-        later = self._calls_after(dropped, lambda call: call.writes or not writes)
-        return next((call.name for call in later if call.uses_files and not (is_local and call.is_request)), "")
+        return next((call.name for call in self._calls_after(dropped, _may_write) if call.uses_files), "")
 
     def on_state(self, dropped: Statement, state: str) -> bool:
         """Whether kept code may use the hidden state of a library after `dropped` has changed it."""
@@ -39,8 +34,14 @@ class Reliance:
 
     def on_surroundings(self, dropped: Statement) -> bool:
         """Whether kept code may later read the environment, which any unknown call may have set up."""
-        calls = self._calls_after(dropped, bool)
-        return any(call.entry.does & SideEffect.ENVIRONMENT or call.name == "os.environ" for call in calls)
+        return any(call.entry.does & SideEffect.ENVIRONMENT for call in self._calls_after(dropped, bool))
+
+    def on_log(self, dropped: Statement) -> bool:
+        """Whether kept code may read a file into which its set-up sends what `dropped` logs."""
+        set_ups = (call for code in self._kept for call in self._calls(code) if call.entry.does & SideEffect.CONFIGURE)
+        logs_to_file = any(call.uses_files and library_of(call.name) == "logging" for call in set_ups)
+        later = self._calls_after(dropped, lambda call: bool(call.entry.does & SideEffect.LOG)) if logs_to_file else ()
+        return any(call.uses_files and library_of(call.name) != "logging" for call in later)
 
     def calls_of(self, dropped: Statement, kept: bool) -> list[WrittenCall]:
         """The calls that it makes in kept functions, or else those in itself and in dropped functions."""
@@ -100,3 +101,7 @@ class Reliance:
         callers = (other for other, sources in self._sources.items() if other is not statement and statement in sources)
         is_called_from_outside = self._selection.is_root(statement) and not any(callers)
         return list(calls_written_in(self._selection.resolver, statement, is_called_from_outside))
+
+
+def _may_write(call: WrittenCall) -> bool:
+    return bool(call.entry.does & SideEffect.WRITE) or (call.entry is UNLISTED and call.uses_files)

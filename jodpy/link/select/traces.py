@@ -2,11 +2,46 @@
 
 from collections.abc import Iterator
 
-from jodpy.effects import Analysis, Effects
-from jodpy.effects.abstract import Instance, Unknown, within
+from jodpy.effects import Analysis, Effects, SideEffect
+from jodpy.effects.abstract import AbstractObject, Instance, Known, Unknown, within
 from jodpy.effects.libraries import SEES_OBJECTS, is_within, library_of
+from jodpy.effects.table import table
 from jodpy.link.select.libraries import Libraries
 from jodpy.program.graph import Statement
+from jodpy.program.stdlib import is_standard
+
+
+class Hooks:
+    """The stored code and streams that set-up has given to libraries, which may use them in any later call."""
+
+    def __init__(self) -> None:
+        self._general = ""  # a hook that any statement may run, such as an audit hook
+        self._patch = ""  # an outside name that now stands for a stored object, which any library may use
+        self._holders: set[str] = set()  # the libraries that hold one
+
+    def add(self, set_up: Effects) -> None:
+        known, names = table(), {*set_up.outside_names, *set_up.patches}
+        hooks = (hook for hook in known.hooks for name in names if is_within(name, hook))
+        self._general = min(hooks, default=self._general)
+        if any(map(_is_hook, within(set_up.escapes))):
+            self._patch = min(set_up.patches, default=self._patch)
+            self._holders |= set(map(library_of, names)) - known.stateless | set(map(library_of, set_up.patches))
+
+    def used_by(self, effects: Effects) -> str:
+        """The name of a library or a hook through which a later statement may reach one, or ""."""
+        if self._general or not self._holders:
+            return self._general
+        called = set(map(library_of, effects.outside_names & table().calls.keys()))
+        if effects.outside & SideEffect.UNKNOWN:  # any library may log, say
+            called |= {*filter(is_standard, self._holders), *effects.states}
+        is_any_library = effects.outside or called - table().stateless
+        return min(called & self._holders, default=self._patch if is_any_library else "")
+
+
+def _is_hook(given: AbstractObject) -> bool:
+    if isinstance(given, Known):
+        return given.kind.consumed or given.kind.name == "holder"
+    return bool(given.maker) and not isinstance(given, Unknown) and (isinstance(given, Instance) or not given.is_data)
 
 
 class Traces:
@@ -14,28 +49,11 @@ class Traces:
 
     def __init__(self, analysis: Analysis, libraries: Libraries) -> None:
         self._analysis, self._libraries = analysis, libraries
+        self.hooks = Hooks()
         self._harmless: dict[Statement, str] = {}  # each with the name of a hook that it may run, if any
-        self._general_hook = ""  # a hook that any statement may run, such as an audit hook
-        self._patch = ""  # an outside name that now stands for stored code, which any library may call
-        self._hooked: set[str] = set()  # the libraries that hold stored code
 
     def add_harmless(self, statement: Statement) -> None:
-        hook = self._general_hook
-        if self._hooked and not hook:
-            table = self._analysis.table
-            called = set(map(library_of, self._analysis.of(statement).outside_names & table.calls.keys()))
-            hook = min(called & self._hooked, default=self._patch if called - table.stateless else "")
-        self._harmless[statement] = hook
-
-    def add_set_up(self, effects: Effects) -> None:
-        """A library that holds stored code may run it in any later call, whatever the table says of that call."""
-        table, names = self._analysis.table, {*effects.outside_names, *effects.patches}
-        hooks = (hook for hook in table.hooks for name in names if is_within(name, hook))
-        self._general_hook = min(hooks, default=self._general_hook)
-        given = (found for found in within(effects.escapes) if found.maker and not isinstance(found, Unknown))
-        if any(isinstance(found, Instance) or not found.is_data for found in given):
-            self._patch = min(effects.patches, default=self._patch)
-            self._hooked |= set(map(library_of, names)) - table.stateless | set(map(library_of, effects.patches))
+        self._harmless[statement] = self.hooks.used_by(self._analysis.of(statement))
 
     def noticed(self) -> Iterator[tuple[Statement, str]]:
         """The harmless statements that leave a trace, each with the outside name that may notice it."""

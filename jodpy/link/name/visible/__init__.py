@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from jodpy.link.carry.doubts import Doubt
 from jodpy.link.carry.roots import Roots
 from jodpy.link.name.naming import Names
-from jodpy.link.name.visible import annotations, identity, lookups, pickles
+from jodpy.link.name.visible import annotations, identity, lookups, pickles, workers
 from jodpy.link.name.visible.kept import KeptCode
 
 
@@ -14,13 +14,14 @@ def visible_changes(names: Names, import_roots: Roots, runs_as_main: bool, is_fo
     kept = KeptCode(names, import_roots)
     yield from annotations.respelled(kept)
     yield from annotations.strings_in_aliases(kept)
+    yield from annotations.inherited_by_typed_dicts(kept)
     yield from identity.renamed_definitions(kept)
     yield from identity.namesakes(kept)
     yield from lookups.hidden_builtins(kept)
     yield from lookups.foreign_frames(kept)
     yield from identity.formatted_classes(kept)
-    yield from identity.package_main(kept)
-    yield from pickles.sent_by_value(kept)
+    yield from workers.spawned(kept)
+    yield from workers.sent_by_value(kept)
     yield from pickles.stored_names(kept)
     yield from lookups.unbound_names(kept)
     yield from lookups.name_errors(kept)

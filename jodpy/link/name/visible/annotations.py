@@ -62,3 +62,17 @@ def strings_in_aliases(kept: KeptCode) -> Iterator[Doubt]:
             names = identifiers([text for _, text in maker.syntax.strings()]).globs
             if any(name in alias.unit.sites and name not in resolved for name in names):
                 yield Doubt(f"a string in {alias.name} may name a type", maker.place(), [alias.unit])
+
+
+def inherited_by_typed_dicts(kept: KeptCode) -> Iterator[Doubt]:
+    """A `TypedDict` copies its bases' annotations, and those that are text are then evaluated in its own module."""
+    for statement in kept.uses if {"typing.TypedDict", "typing_extensions.TypedDict"} & kept.outside.keys() else ():
+        bases = (base.maker for base in kept.selection.analysis.of(statement).subclassed)
+        for base in (base for base in bases if base in kept.uses and base.unit is not statement.unit):
+            uses = kept.uses[base]
+            is_typed_dict = any(kept.resolver.outside_name(use).endswith(".TypedDict") for use in uses)
+            names = {use.ref.chain[0] for use in uses if use.ref.flags & LAZY and is_typed_dict}
+            for name in sorted(names.intersection(statement.unit.sites)):
+                own, other = (kept.resolver.origin(kept.resolver.symbol(code.unit, name)) for code in (statement, base))
+                if own != other:
+                    yield Doubt(f"it inherits an annotation that names {name}", statement.place(), [statement.unit])

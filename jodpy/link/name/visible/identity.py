@@ -119,13 +119,6 @@ def _is_formatted(statement: Statement, node: ast.AST) -> bool:
     return False
 
 
-def package_main(kept: KeptCode) -> Iterator[Doubt]:
-    """A spawned worker runs the main script again, but never a package's `__main__`, which therefore needs no guard."""
-    entry, has_pool = kept.loader.entry, any(map(kept.resolver.is_imported, ("multiprocessing", "concurrent")))
-    if entry and has_pool and entry.name.endswith(".__main__") and not entry.has_main:
-        yield Doubt("a process pool would run it again as a script", entry.place(1), [entry])
-
-
 def double_imports(kept: KeptCode) -> Iterator[Doubt]:
     """Python runs a module once for each name under which it is imported, such as `tax` and `jobs.tax`."""
     first_names: dict[Unit, str] = {}

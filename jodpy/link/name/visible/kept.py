@@ -1,5 +1,6 @@
 """The kept code of a script, indexed for the checks in this folder."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 from jodpy.link.carry.doubts import Doubt, can_carry, is_waived
@@ -7,6 +8,8 @@ from jodpy.link.carry.roots import Roots
 from jodpy.link.name.exposure import Exposure
 from jodpy.link.name.naming import Names
 from jodpy.program.graph import Unit, Use
+from jodpy.program.patterns import Pattern
+from jodpy.program.reflective import GETS_AN_ATTRIBUTE
 from jodpy.source.model import LAZY, WEAK
 
 
@@ -30,6 +33,13 @@ class KeptCode:
             for dotted in self.resolver.full_outside_names(use):
                 found.setdefault(dotted, []).append(use)
         return found
+
+    def computed_attributes(self, name: str) -> Iterator[Use]:
+        """The calls of `getattr` and the like with a computed name, which may be this one."""
+        for getter, position in GETS_AN_ATTRIBUTE.items():
+            for use in self.outside.get(getter, ()):
+                names = Pattern.given_by(next(iter(use.arguments()[position:]), None), use.statement.unit)
+                yield from [use] if not names.is_exact and names.matches(name) else []
 
     @cached_property
     def own_carried(self) -> list[Unit]:

@@ -3,19 +3,13 @@
 import ast
 from collections.abc import Iterator
 from functools import partial
-from itertools import takewhile
 
-from jodpy.effects.abstract import Class, within
-from jodpy.effects.libraries import SET_UP_FOR_DISPLAY
-from jodpy.effects.table import mutating_methods
 from jodpy.link.carry.doubts import Doubt, may_pickle
-from jodpy.link.name.visible.kept import KeptCode, doubt_at
+from jodpy.link.name.visible.kept import KeptCode
 from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.reflective import (
-    SENDS_CODE,
     STORES_MODULE_NAMES,
 )
-from jodpy.source.model import LATE
 
 
 def stored_names(kept: KeptCode) -> Iterator[Doubt]:
@@ -26,6 +20,8 @@ def stored_names(kept: KeptCode) -> Iterator[Doubt]:
     arrays = filter(partial(_may_dump_an_array, kept), kept.uses) if "numpy" in kept.exposure.libraries else ()
     if statement := next(iter(arrays), None):
         users["numpy.ndarray.dump"] = statement
+    for use in kept.computed_attributes("to_pickle") if kept.resolver.is_imported("pandas") else ():
+        users.setdefault("to_pickle", use.statement)
     if dotted := min(users, default=""):
         units = [unit for unit in kept.selection.importing.live if _may_be_pickled(kept, unit)]
         yield Doubt(f"`{dotted}` goes by the module of its definitions", users[dotted].place(), units)
@@ -66,37 +62,6 @@ def _may_define(kept: KeptCode, statement: Statement) -> bool:
     is_plain = statement.part.active and not statement.detail.imports  # so resolving its names loads no module
     uses = kept.resolver.uses(statement) if is_plain else ()
     return bool(statement.detail.definitions) or any(map(kept.exposure.makes_a_type, uses))
-
-
-def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
-    """Spark and the like send a function of the main module with the values of its globals, where a worker would have
-    imported its module afresh. That is the same only if the module holds no state."""
-    for library in sorted(filter(kept.resolver.is_imported, SENDS_CODE))[:1]:
-        for use in (use for use in kept.all_uses if use.ref.flags & LATE and kept.is_moved(use.statement.unit)):
-            origin = kept.resolver.origin(use.symbol)
-            if isinstance(origin, Symbol) and _has_state(kept, origin, use):
-                yield doubt_at(use, f"{library} would send the state of {origin.name} to its workers")
-        for statement in (statement for statement in kept.uses if kept.is_moved(statement.unit)):
-            if kept.selection.analysis.of(statement).configured - SET_UP_FOR_DISPLAY:
-                yield Doubt(f"the workers of {library} would miss its set-up", statement.place(), [statement.unit])
-
-
-def _has_state(kept: KeptCode, symbol: Symbol, use: Use) -> bool:
-    """Whether this use may change a global, or that holds more than plain data and code."""
-    analysis, methods = kept.selection.analysis, mutating_methods()
-    values = analysis.ever.get(symbol, set())
-    held = within(values.union(*(found.references() for found in values if isinstance(found, Class))))
-    if symbol in kept.selection.rebound or any(getattr(found, "role", "") == "cache" for found in held):
-        return True
-    # A session of the library itself could never be sent, so only the driver's functions use it.
-    sendable = (found for found in held if getattr(found, "origin", "").partition(".")[0] not in SENDS_CODE)
-    if any(found.is_data and not analysis.is_plain(found) for found in sendable):
-        return True
-    path = use.statement.syntax.path_to(*use.span)
-    access = takewhile(lambda node: isinstance(node, ast.Attribute | ast.Subscript), path[1:])
-    return any(
-        getattr(node, "attr", "") in methods or isinstance(getattr(node, "ctx", None), ast.Store) for node in access
-    )
 
 
 def _is_first_argument(inner: Use, outer: Use) -> bool:

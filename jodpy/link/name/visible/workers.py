@@ -1,0 +1,109 @@
+"""Worker processes. In the sources one imports just the module of the function that it runs, and does so afresh."""
+
+import ast
+from collections.abc import Iterator
+
+from jodpy.effects import SideEffect
+from jodpy.effects.abstract import ITEMS, Class, within
+from jodpy.effects.libraries import SET_UP_FOR_DISPLAY, is_within, library_of
+from jodpy.effects.table import mutating_methods
+from jodpy.link.carry.doubts import Doubt
+from jodpy.link.name.visible.kept import KeptCode, doubt_at
+from jodpy.program.graph import Statement, Symbol, Use
+from jodpy.program.program import Program
+from jodpy.program.reflective import SENDS_CODE, STARTS_WORKERS
+from jodpy.program.traversal import closure
+from jodpy.source.model import LATE
+
+_ONLY_READS = ast.Compare | ast.For | ast.comprehension | ast.FormattedValue | ast.BinOp
+
+
+def spawned(kept: KeptCode) -> Iterator[Doubt]:
+    """A spawned worker runs the whole script again, and not just the entry module and that of its function."""
+    has_pool = any(is_within(name, starter) for name in kept.outside for starter in STARTS_WORKERS)
+    if not (has_pool or (kept.own_carried and any(map(kept.resolver.is_imported, map(library_of, STARTS_WORKERS))))):
+        return
+    if entry := kept.loader.entry:
+        if entry.name.endswith(".__main__"):  # which a worker never runs
+            yield Doubt("a process pool would run it again as a script", entry.place(1), [entry])
+        return
+    acting = {statement.unit for statement in kept.uses if _acts(kept, statement)}.union(kept.own_carried)
+    for unit, statement in {code.unit: code for code in _sendable(kept) if kept.is_moved(code.unit)}.items():
+        if others := acting.difference(closure([unit], lambda found: found.imported)):
+            reason = f"its workers would run the set-up of {min(other.name for other in others)} too"
+            yield Doubt(reason, statement.place(), [unit])
+
+
+def _acts(kept: KeptCode, statement: Statement) -> bool:
+    effects = kept.selection.analysis.of(statement)
+    return bool(effects.outside & SideEffect.ACTS or effects.changes or effects.rebinds)
+
+
+def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
+    """Spark and the like send a function of the main module with the values of its globals.
+
+    That is the same as a fresh import only if they are constants.
+    """
+    if not (library := min(filter(kept.resolver.is_imported, SENDS_CODE), default="")):
+        return
+    program, analysis = Program(kept.resolver), kept.selection.analysis
+    sent = set(closure(_sendable(kept), lambda code: _makers_named_in(program, kept, code)))
+    needed = {symbol for code in sent for symbol in program.named_in(code) if kept.is_moved(symbol.unit)}
+    for use in kept.all_uses:
+        is_late = use.ref.flags & LATE
+        for symbol in needed.intersection(program.sources(use.symbol)):
+            if (is_late or use.statement.unit is not symbol.unit) and _has_state(kept, symbol, use):
+                reason = f"{library} would send the state of {symbol.name} to its workers"
+                yield Doubt(reason, use.statement.place(use.span[0]), [symbol.unit])
+        if is_late and use.statement in sent and kept.is_moved(use.statement.unit) and _is_carried(kept, use):
+            yield doubt_at(use, f"{library} would send the state of {use.symbol.name} to its workers")
+    for statement in (statement for statement in kept.uses if sent and kept.is_moved(statement.unit)):
+        effects = analysis.of(statement)
+        is_local = effects.outside & (SideEffect.READS | SideEffect.DRAW) and statement in sent
+        if is_local or effects.configured - SET_UP_FOR_DISPLAY:
+            yield Doubt(f"each worker of {library} must run this itself", statement.place(), [statement.unit])
+
+
+def _sendable(kept: KeptCode) -> list[Statement]:
+    """The statements that make a class, or a function that a library may get hold of."""
+    tests = (kept.exposure.makes_a_class, kept.exposure.hands_on, _has_inner_function)
+    return [statement for statement in kept.uses if any(test(statement) for test in tests)]
+
+
+def _has_inner_function(statement: Statement) -> bool:
+    return sum(scope.is_function for scope in statement.detail.scopes) > len(statement.detail.definitions)
+
+
+def _makers_named_in(program: Program, kept: KeptCode, code: Statement) -> list[Statement]:
+    return [maker for named in program.named_in(code) for maker in program.makers(named) if maker in kept.uses]
+
+
+def _is_carried(kept: KeptCode, use: Use) -> bool:
+    """Whether it names something of the user's carried code, of which nothing is known."""
+    top = kept.resolver.outside_name(use).partition(".")[0]
+    return any(unit.answers_to(top) for unit in kept.own_carried)
+
+
+def _has_state(kept: KeptCode, symbol: Symbol, use: Use) -> bool:
+    """Whether a global holds more than plain data and code, or this use may change it."""
+    analysis = kept.selection.analysis
+    values = analysis.held_by(symbol)
+    held = within(values.union(*(found.references() for found in values if isinstance(found, Class))))
+    if symbol in kept.selection.rebound or any(getattr(found, "role", "") == "cache" for found in held):
+        return True
+    # A session of the library itself could never be sent, so only the driver's functions use it.
+    data = [found for found in held if found.is_data and getattr(found, "origin", "").split(".")[0] not in SENDS_CODE]
+    is_nested = any(item.is_data for found in data for item in found.field(ITEMS))
+    return not all(map(analysis.is_plain, data)) or _may_change(use, bool(data), is_nested)
+
+
+def _may_change(use: Use, is_data: bool, is_nested: bool) -> bool:
+    """Whether it assigns a part, calls a method such as `append`, or gives changeable data another name."""
+    path = use.statement.syntax.path_to(*use.span)[1:]
+    for depth, node in enumerate(path):
+        if not isinstance(node, ast.Attribute | ast.Subscript):
+            is_method_call = depth and isinstance(node, ast.Call) and node.func is path[depth - 1]
+            return (is_nested if depth else is_data) and not (is_method_call or isinstance(node, _ONLY_READS))
+        if getattr(node, "attr", "") in mutating_methods() or not isinstance(node.ctx, ast.Load):
+            return True
+    return is_data
