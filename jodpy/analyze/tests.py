@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -17,7 +18,9 @@ from jodpy.source.guards import holds, is_main_test, never_runs
 from jodpy.source.module import full_name
 from jodpy.source.text import Locator, parse
 
-HOOK = re.compile(r"pytest_\w+|pytestmark|(setup|teardown)_(module|function)|(setUp|tearDown)Module")
+HOOK = re.compile(
+    r"pytest_\w+|pytestmark|collect_ignore(_glob)?|(setup|teardown)_(module|function)|(setUp|tearDown)Module"
+)
 _FIXTURES = ("pytest.fixture", "pytest.yield_fixture", "pytest_asyncio.fixture")
 _ALWAYS = ""  # stands for a fixture's name where no test need ask for it
 
@@ -57,8 +60,9 @@ def is_test_code(unit: Unit) -> bool:
 
 
 class Tests:
-    def __init__(self, code: Codebase) -> None:
-        self.code = code
+    def __init__(self, code: Codebase, files: Sequence[str] = (), names: Sequence[str] = ()) -> None:
+        """`files` and `names` are further patterns for test modules and tests, from pytest's settings."""
+        self.code, self._files, self._names = code, files, ["test", "Test", *names]
         self.support, self._offered = cache(self._find_support), cache(self._find_offered)
 
     @cached_property
@@ -73,7 +77,7 @@ class Tests:
     def in_unit(self, unit: Unit) -> list[StoredTest]:
         assert unit.module
         assert unit.module.dictionary
-        if is_test_module(unit):
+        if is_test_module(unit) or any(fnmatch(f"/{unit.source.file}", f"*/{glob}") for glob in self._files):
             names = [name for name in self.code.resolver.names_of(unit) if self._is_collected(unit, name)]
             names += [""] if self.top_level_tests(unit) else []
         else:
@@ -102,7 +106,7 @@ class Tests:
 
     def _is_collected(self, unit: Unit, name: str) -> bool:
         code, makers = self.code, self._makers(unit, name)
-        if name.startswith(("test", "Test")):
+        if any(name.startswith(pattern) or fnmatch(name, pattern) for pattern in self._names):
             is_data = all(maker.part.kind == "statement" and not maker.part.active for maker in makers)
             return not is_data and not self._is_fixture(makers)
         bases = (use for word in code.ancestry(code.resolver.symbol(unit, name)) for use in code.bases(word))

@@ -48,17 +48,21 @@ def test(
     results, unlinked, settings = list[Result](), list[Result](), settings_in(Path.cwd())
 
     def link(chosen: list[StoredTest], tests: Tests) -> list[Bundle | Result]:
-        # A filter of warnings finds a module or its class only under the module's own name.
-        filtered = [name for name in settings.filtered_modules if tests.code.loader.finder.own.holds(name)]
-        recipe = Recipe((), "", define, external, carry=[*carry, *filtered], declare=declare)
-        return testing.bundles(chosen, lambda some: Suite(tests).bundle(some, (), recipe, stored)) if chosen else []
+        recipe = Recipe((), "", define, external, carry=carry, declare=declare)
+        return (
+            testing.bundles(chosen, lambda some: Suite(tests, settings).bundle(some, (), recipe, stored))
+            if chosen
+            else []
+        )
 
     with ExitStack() as stack:
         # The dictionaries are closed again before any stored code runs, so that it keeps no writer waiting.
         with DictionaryPath() as path, deep_recursion():
-            tests, chosen, texts = _choose(path, names, affected)
+            tests, chosen, texts = _choose(path, names, affected, settings)
             cases = testing.chosen_cases(path, texts, names, stack)
-            pending = link(chosen, tests) + ([Suite(tests).bundle((), cases, Recipe(), stored)] if cases else [])
+            pending = link(chosen, tests) + (
+                [Suite(tests, Settings()).bundle((), cases, Recipe(), stored)] if cases else []
+            )
             environment = environment_of(path, os.fspath(python))
         if not pending:
             raise _nothing(names, affected)
@@ -66,12 +70,11 @@ def test(
             if isinstance(bundle := pending.pop(0), Result):
                 unlinked.append(bundle)
                 continue
-            where, how = (environment if python else own(), Settings()) if bundle["cases"] else (environment, settings)
-            run = testing.run_bundle(bundle, where, how, pytest, out)
+            run = testing.run_bundle(bundle, own() if bundle["cases"] and not python else environment, pytest, out)
             results += run.results
             if run.parts:
                 with DictionaryPath() as path, deep_recursion():
-                    tests, chosen, _ = _choose(path, names, affected)
+                    tests, chosen, _ = _choose(path, names, affected, settings)
                     parts = ([test for test in chosen if test.unit.name in part] for part in run.parts)
                     pending[:0] = [linked for part in parts for linked in link(part, tests)]
     return Tested(bool(results) and all(result.is_fine for result in results + unlinked), results, unlinked)
@@ -81,17 +84,25 @@ test.__test__ = False  # type: ignore[attr-defined]  # so that pytest does not c
 
 
 def _choose(
-    path: DictionaryPath, names: Sequence[str], affected: Sequence[str]
+    path: DictionaryPath, names: Sequence[str], affected: Sequence[str], settings: Settings
 ) -> tuple[Tests, list[StoredTest], list[Found]]:
     """All the tests, those to run, and the texts whose cases run."""
     scope, changed = named_by(path, names), named_by(path, affected) if affected else None
     holders = scope.holders(path) + (changed.holders(path) if changed else [])
-    tests = Tests(Codebase(path, dict.fromkeys(holders)))
+    names_of_tests = [*settings.listed("python_functions"), *settings.listed("python_classes")]
+    tests = Tests(Codebase(path, dict.fromkeys(holders)), settings.listed("python_files"), names_of_tests)
     chosen = testing.chosen_tests(tests, scope)
+    # As under pytest, a name whose tests the settings would all leave out is meant as it is given.
+    named = (testing.chosen_tests(tests, named_by(path, [name])) for name in names)
+    insisted = [test for some in named if not testing.without_ignored(some, settings) for test in some]
     if changed:
         reaching = tests.affected_by([tests.code.symbol_of(word) for word in changed.words])
         chosen = [test for test in reaching if not names or test in chosen]
-    return tests, chosen, (changed or scope).texts
+    return (
+        tests,
+        [*testing.without_ignored(chosen, settings), *filter(chosen.__contains__, insisted)],
+        (changed or scope).texts,
+    )
 
 
 def _nothing(names: Sequence[str], affected: Sequence[str]) -> JodError:

@@ -9,6 +9,7 @@ import doctest
 import json
 import os
 import re
+import shlex
 import sys
 import textwrap
 import traceback
@@ -27,7 +28,7 @@ _FOLDER = Path(__file__).parents[1]
 _SCRIPT = "jod_tests"
 _STUB = "globals().update(__import__('__main__').plugin.globals_of({file!r}))\n"
 # For a child process, which imports the script to unpickle its functions.
-_IMPORTABLE = "__import__('_jod_runner.pytest_process').pytest_process.load(globals())\n"
+_IMPORTABLE = "__import__('_jod_runner.pytest_process').pytest_process.prepare(globals())()\n"
 _OTHERS = "others.jod"  # a file to hang the doctests and cases on
 
 
@@ -36,6 +37,9 @@ class Plugin:
         self.bundle = _read_bundle()
         self.folder, self.started_in = _FOLDER / "tests", Path.cwd()
         self.results: list[tuple[str, str, str]] = []
+        script = sys.modules[_SCRIPT] = types.ModuleType(_SCRIPT)
+        # Carried files are unpacked before pytest starts, since a filter of warnings may name a class in them.
+        self._run_script = prepare(vars(script), self.bundle)
 
     @cached_property
     def _loaded(self) -> list[Any] | BaseException:
@@ -77,10 +81,6 @@ class Plugin:
             raise self._loaded
         return self._loaded
 
-    def _run_script(self) -> list[Any]:
-        script = sys.modules[_SCRIPT] = types.ModuleType(_SCRIPT)
-        return load(vars(script), self.bundle)
-
     def named(self, positions: dict[str, int]) -> dict[str, Any]:
         return {name: self.values[position] for name, position in positions.items()}
 
@@ -94,7 +94,9 @@ class Plugin:
     def run(self, arguments: list[str]) -> int:
         stubs = {file: _STUB.format(file=file) * file.endswith("conftest.py") for file in self.bundle["files"]}
         options = {**self.bundle["options"], "python_files": "*.py", "norecursedirs": ""}
-        options["addopts"] = f"--import-mode=importlib -p no:cacheprovider {options.get('addopts', '')}"
+        options["addopts"] = shlex.join(
+            ["--import-mode=importlib", "-p", "no:cacheprovider", *self.bundle["arguments"]]
+        )
         settings = "[pytest]\n" + "".join(f"{key} = {textwrap.indent(text, ' ')}\n" for key, text in options.items())
         for file, text in {**stubs, _OTHERS: "", "pytest.ini": settings}.items():
             (self.folder / file).parent.mkdir(parents=True, exist_ok=True)
@@ -115,11 +117,6 @@ class Plugin:
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         return _Others.from_parent(parent, path=file_path, plugin=self) if file_path.name == _OTHERS else None
 
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """A filter may name a class of the script, which has only now been loaded."""
-        for line in self.bundle["filters"]:
-            session.config.addinivalue_line("filterwarnings", line)
-
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if isinstance(excinfo.value, pytest.exit.Exception):
             self.results.append(("pytest", "error", f"it was stopped early: {excinfo.value}"))
@@ -138,8 +135,8 @@ def _read_bundle() -> dict[str, Any]:
     return dict(json.loads((_FOLDER / "bundle.json").read_bytes()))
 
 
-def load(names: dict[str, Any], bundle: dict[str, Any] | None = None) -> list[Any]:
-    """Run the script in the globals `names`, and return the values that the tests need."""
+def prepare(names: dict[str, Any], bundle: dict[str, Any] | None = None) -> Callable[[], list[Any]]:
+    """Unpack the carried files. Returns a function that runs the script in the globals `names`."""
     # pytest's public way to this is its import hook, which takes files and not a linked script.
     from _pytest.assertion.rewrite import rewrite_asserts
 
@@ -151,12 +148,26 @@ def load(names: dict[str, Any], bundle: dict[str, Any] | None = None) -> list[An
             rewrite_asserts(tree, program["texts"][file].encode(), file)
 
     guest.forget_carried(program)
-    pytest.register_assert_rewrite(*(name for name in asserting.values() if name.split(".")[0] in program["carried"]))
-    for code in guest.compiled(program, show_values):
+    codes = guest.compiled(program, show_values)
+    if program["preamble"]:
+        exec(codes.pop(0), names)
+    return partial(_run, codes, names, bundle)
+
+
+def _run(codes: list[types.CodeType], names: dict[str, Any], bundle: dict[str, Any]) -> list[Any]:
+    """Returns the values that the tests need."""
+    carried = bundle["program"]["carried"]
+    for name, module in list(sys.modules.items()):  # pytest may have imported a stub under a carried module's name
+        if name.partition(".")[0] in carried and Path(getattr(module, "__file__", None) or _FOLDER).is_relative_to(
+            _FOLDER
+        ):
+            del sys.modules[name]
+    pytest.register_assert_rewrite(*(name for name in bundle["asserting"].values() if name.split(".")[0] in carried))
+    for code in codes:
         exec(code, names)
     values: list[Any] = names[bundle["root"]]
     for name, offered in sorted(bundle["modules"].items()):
-        if name.partition(".")[0] not in program["carried"]:
+        if name.partition(".")[0] not in carried:
             _install(name, {key: values[position] for key, position in offered.items()})
     return values
 

@@ -1,6 +1,7 @@
 """Links stored tests into a script, and packs it with what pytest must know to run them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from jodpy.analyze.tests import StoredTest, Tests, is_conftest, is_test_module
@@ -11,6 +12,8 @@ from jodpy.program.codebase import free_names
 from jodpy.program.graph import Outside, Symbol, Unit
 from jodpy.program.traversal import closure
 from jodpy.runner import execute
+from jodpy.runner.pytest_settings import Settings
+from jodpy.source.model import UNUSED
 from jodpy.source.module import LOOSE, Source
 from jodpy.store.modules import Module
 
@@ -25,14 +28,19 @@ class Case(NamedTuple):
     word: str
 
 
+def file_of(unit: Unit) -> Path | None:
+    link = unit.module and unit.module.dictionary and unit.module.dictionary.file_link("module", unit.name)
+    return link.path if link else None
+
+
 class Suite:
     """Writes a small module that names all that the tests need, so that the linker builds it as any other.
 
     Its one noun is a list of values. The rest of the bundle gives positions in that list.
     """
 
-    def __init__(self, tests: Tests) -> None:
-        self.tests, self.code = tests, tests.code
+    def __init__(self, tests: Tests, settings: Settings) -> None:
+        self.tests, self.code, self.settings = tests, tests.code, settings
         self.imports: list[str] = []
         self.links: dict[str, str] = {}
         self.values: dict[object, int] = {}
@@ -49,10 +57,17 @@ class Suite:
         for test in tests:
             (self._add_doctest if test.doctest else self._add_test)(test)
         self.cases = [(case.name, case.file, self._word(case.word)) for case in cases]
+        files = sorted((unit for unit in self.asserting if is_test_module(unit) or is_conftest(unit)), key=repr)
+        plug_ins = [module for unit in files for module in self._plug_ins(unit)]
+        self.imports += (f"import {module.name}" for module in plug_ins)
+        whole = [*plug_ins, *(module for unit in files for module in self._only_imported(unit))]
+        # A filter of warnings finds a module or its class only under the module's own name.
+        filtered = filter(self.code.loader.finder.own.holds, self.settings.filtered_modules)
+        carried = {*filtered, *(self.code.loader.package_of(module).name for module in whole if module.module)}
         listed = "".join(f"_jod_{number}, " for number in self.values.values())
         text = "".join(f"{line}\n" for line in [*self.imports, f"{_ROOT} = [{listed}]"])
         driver = Module.unstored(Source(LOOSE + _ROOT, "the tests", text.encode()), links=self.links)
-        plan = Plan(self.code.path, recipe)
+        plan = Plan(self.code.path, recipe._replace(carry=[*recipe.carry, *sorted(carried)]))
         plan.wanted[_ROOT] = Wanted(driver, _ROOT)
         plan.unstored += [self._with_top_level(test.unit) for test in tests if not (test.name or test.doctest)]
         plan.in_place = True
@@ -61,12 +76,37 @@ class Suite:
             "asserting": {execute.file_name(unit): unit.name for unit in self.asserting},
             "root": _ROOT,
             "loads": {unit.name: self._files_loaded_by(unit) for unit in dict.fromkeys(test.unit for test in tests)},
+            "options": self.settings.options,
+            "arguments": [*self.settings.arguments, *self._deselections(tests)],
             "files": self.files,
             "modules": self.modules,
             "doctests": self.doctests,
             "cases": self.cases,
             "stored": sorted(unit.name for unit in self.code.loader.loaded if not unit.is_loose),
         }
+
+    def _plug_ins(self, unit: Unit) -> Iterator[Unit]:
+        """The stored modules in `pytest_plugins`, which pytest imports by name."""
+        for statement, _ in unit.sites.get("pytest_plugins", ()):
+            for _, name in statement.syntax.strings():
+                yield from (self.code.loader.find(unit, name) or [])[-1:]
+
+    def _only_imported(self, unit: Unit) -> Iterator[Unit]:
+        """The modules that a test file imports and never uses. That tests whether they load, so they must run whole."""
+        for statement in unit.statements:
+            read = {ref.chain[0] for ref in statement.detail.refs}
+            for imported in statement.imports:
+                is_unused = imported.alias not in read if imported.scope else imported.flags & UNUSED
+                if is_unused and imported.alias not in ("*", *self.tests.support(unit)):
+                    yield from self.code.loader.load_late(statement, imported)
+
+    def _deselections(self, tests: Sequence[StoredTest]) -> Iterator[str]:
+        """pytest knows a test by its file's place in the import root, which need not be the settings' folder."""
+        for unit in dict.fromkeys(test.unit for test in tests if self.settings.deselected):
+            if place := self.settings.place_of(file_of(unit)):
+                for start in self.settings.deselected:
+                    if place.startswith(start) or start.startswith(f"{place}::"):
+                        yield f"--deselect={unit.source.file}{start[len(place) :]}"
 
     def _files_loaded_by(self, unit: Unit) -> list[str]:
         above = self.code.loader.packages_of

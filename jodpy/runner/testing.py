@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from jodpy.analyze.named import Named
-from jodpy.analyze.tests import StoredTest, Tests
+from jodpy.analyze.tests import StoredTest, Tests, is_test_module
 from jodpy.errors import FileEdited, Refusal, UsageError
 from jodpy.link.forms.environment import Environment, own
 from jodpy.link.forms.requirements import normalized
@@ -18,7 +18,7 @@ from jodpy.program.graph import Unit
 from jodpy.runner.execute import run_python
 from jodpy.runner.jobs import job_file
 from jodpy.runner.pytest_settings import Settings
-from jodpy.runner.suite import Case
+from jodpy.runner.suite import Case, file_of
 from jodpy.store.path import DictionaryPath, Found
 
 _BAD_USAGE, _NO_TESTS = 4, 5  # pytest's exit statuses
@@ -41,6 +41,13 @@ class Result(NamedTuple):
     @property
     def is_fine(self) -> bool:
         return self.outcome in ("passed", "skipped")
+
+
+def without_ignored(tests: Sequence[StoredTest], settings: Settings) -> list[StoredTest]:
+    """Less those in the files that the settings leave out."""
+    places = {unit: settings.place_of(file_of(unit)) for unit in {test.unit for test in tests}}
+    ignored = {unit for unit, place in places.items() if place and settings.leaves_out(place, is_test_module(unit))}
+    return [test for test in tests if test.unit not in ignored]
 
 
 def chosen_tests(tests: Tests, scope: Named) -> list[StoredTest]:
@@ -107,12 +114,10 @@ class Run(NamedTuple):
     parts: list[list[str]]  # if a module stopped the script as it loaded: the test modules to run apart instead
 
 
-def run_bundle(
-    bundle: Bundle, environment: Environment, settings: Settings, arguments: Sequence[str], out: IO[str] | None
-) -> Run:
+def run_bundle(bundle: Bundle, environment: Environment, arguments: Sequence[str], out: IO[str] | None) -> Run:
     with tempfile.TemporaryDirectory(prefix="jod-") as scratch:
         folder = Path(scratch).resolve()
-        (folder / "bundle.json").write_text(json.dumps(bundle | settings._asdict()), encoding="utf-8")
+        (folder / "bundle.json").write_text(json.dumps(bundle), encoding="utf-8")
         (folder / "_jod_runner").mkdir()
         for name in ("__init__.py", "guest.py", "pytest_process.py"):
             shutil.copy(Path(__file__).with_name(name), folder / "_jod_runner")
