@@ -1,7 +1,8 @@
 """The files that may name stored code, and whose names cannot be resolved."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,12 +10,14 @@ from jodpy.program.codebase import Codebase
 from jodpy.source.files import SUFFIXES, shown
 from jodpy.store import built, walking
 from jodpy.store.dictionary import Dictionary
-from jodpy.store.layout import EXTRAS
+from jodpy.store.layout import EXTRAS, MANIFEST
 
 _PYTHON = (*SUFFIXES, ".pyi")
 # Scripts and settings. A Makefile, a Dockerfile or a crontab has no suffix.
 _STARTS_CODE = ("", *_PYTHON, *".sh .bat .cmd .ps1 .mk .cron .service .tf .toml .yaml .yml .json .ini .cfg".split())
-_LARGEST = 1 << 18  # a larger file is data
+_LARGEST = 1 << 18  # for `check`, a larger file is data
+_STARTS_NOTHING = ".md .rst .html .htm .svg .pdf .csv .tsv .jsonl .ndjson .log .lock .orig .bak .diff .patch".split()
+_CI_JOBS = (".*.y*ml", ".*/*.y*ml", ".github/*/*.y*ml")
 
 
 class OtherFile(NamedTuple):
@@ -39,21 +42,60 @@ def stored_files(code: Codebase, all_data: bool = False) -> Iterator[OtherFile]:
 
 
 def unread_files(code: Codebase) -> Iterator[OtherFile]:
-    """The modules that do not parse, and the scripts and settings that lie beside the stored files."""
+    """The modules that do not parse, and the small scripts and settings that lie beside the stored files."""
+    yield from _damaged(code)
+    for dictionary in code.dictionaries:
+        beside = (file for folder in dictionary.root_folders().values() for file in sorted(folder.glob("[!.]*")))
+        for file in _files_around(dictionary) if dictionary.project else beside:
+            with suppress(OSError):
+                if file.suffix in _STARTS_CODE and _is_unread(dictionary, file) and file.stat().st_size < _LARGEST:
+                    yield _read(file)
+
+
+def unread_files_with(code: Codebase, names: Collection[str]) -> Iterator[OtherFile]:
+    """At least those that have one of `names`, of any size or kind, in all the folders around the stored files."""
+    yield from _damaged(code)
+    for dictionary in code.dictionaries if names else ():
+        for file in _files_around(dictionary):
+            with suppress(OSError):
+                if file.suffix.lower() not in _STARTS_NOTHING and _is_unread(dictionary, file) and _has(file, names):
+                    yield _read(file)
+
+
+def _damaged(code: Codebase) -> Iterator[OtherFile]:
     for source in (module.source for module in code.modules() if module.outline.error):
         yield OtherFile(source.file, source.data.decode(errors="replace"), is_damaged=True)
-    for dictionary in code.dictionaries:
-        for file in _files_beside(dictionary):
-            with suppress(OSError):
-                is_other = file.suffix in _STARTS_CODE and not dictionary.entries_from(file)
-                if is_other and file.is_file() and file.stat().st_size < _LARGEST and not built.has_mark(file):
-                    yield OtherFile(shown(file), file.read_text("utf-8", errors="replace"))
 
 
-def _files_beside(dictionary: Dictionary) -> list[Path]:
-    """All of a project, with its CI jobs and git-ignored modules. Any other import root may be as large as a home."""
-    if project := dictionary.project:
-        exclude = walking.rules_of(["!*.py", f"/{EXTRAS}", *project.exclude], project.folder)
-        hidden = (*project.folder.glob(".*.y*ml"), *project.folder.glob(".github/workflows/*"))
-        return [*walking.files_in(project.folder, exclude), *hidden]
-    return sorted(file for folder in dictionary.root_folders().values() for file in folder.glob("[!.]*"))
+def _files_around(dictionary: Dictionary) -> Iterator[Path]:
+    """All of a project, or of the repository or folder of each import root, with CI jobs and git-ignored modules."""
+    project = dictionary.project
+    roots = (walking.top_of(root) or root for root in dictionary.root_folders().values() if root.is_dir())
+    for folder in [project.folder] if project else dict.fromkeys(roots):
+        exclude = ["!*.py", f"/{EXTRAS}", *(project.exclude if project else ())]
+        if not project and Path.home().is_relative_to(folder):
+            exclude.append("*/")  # a home is too large to search
+        yield from walking.files_in(folder, walking.rules_of(exclude, folder), is_apart=_is_dump)
+        yield from (file for glob in _CI_JOBS for file in sorted(folder.glob(glob)))
+
+
+def _is_dump(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file()
+
+
+def _is_unread(dictionary: Dictionary, file: Path) -> bool:
+    return not dictionary.entries_from(file) and file.is_file() and not built.has_mark(file)
+
+
+def _has(file: Path, names: Collection[str]) -> bool:
+    """Whether it is text with one of `names`."""
+    with file.open("rb") as stream:
+        start = stream.read(8192)
+        if not start or b"\0" in start:
+            return False
+        with mmap(stream.fileno(), 0, access=ACCESS_READ) as data:
+            return any(data.find(name.encode(), 0) >= 0 for name in names)
+
+
+def _read(file: Path) -> OtherFile:
+    return OtherFile(shown(file), file.read_text("utf-8", errors="replace"))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from jodpy.analyze.other_files import stored_files, unread_files
+from jodpy.analyze.other_files import stored_files, unread_files_with
 from jodpy.errors import BadSource, first_lines
 from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Unit
@@ -62,7 +62,8 @@ def _apply(change: Change, draft: Draft) -> Refactored:
     if draft.cuts or draft.new_packages:
         OrderCheck(draft, modules).check()
     texts.check_readers(draft, modules)
-    texts.check_files(draft, unread_files(draft.code))
+    going = {*(word.name for word in draft.lost), *(old.rpartition(".")[2] for old in draft.module_names)}
+    texts.check_files(draft, unread_files_with(draft.code, going))
     meanings, imports = MeaningCheck(draft, modules), ImportCheck(draft, modules) if draft.changes_modules else None
     entries = {unit: _new_entry(draft, unit, new.text) for unit, new in modules.items()}
     diffs = [

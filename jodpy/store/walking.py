@@ -63,12 +63,13 @@ def _tracked(folder: Path) -> set[Path]:
     """The files that were added to git though a rule ignores them, and their folders."""
     from jodpy.store.git import git
 
-    listed = _top_of(folder) and git(folder, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+    listed = top_of(folder) and git(folder, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
     found = [folder / os.fsdecode(place) for place in (listed or b"").split(b"\0") if place]
     return {path for file in found for path in (file, *file.parents)}
 
 
-def _top_of(folder: Path) -> Path | None:
+def top_of(folder: Path) -> Path | None:
+    """The git repository that a folder is in."""
     return next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
 
 
@@ -94,7 +95,7 @@ def rules_of(lines: Iterable[str], folder: Path) -> list[Rule]:
 def _inherited_rules(folder: Path, visit: Callable[[Path], None] = _nothing) -> list[Rule] | None:
     """The rules from the repository's top down to `folder`. None if they ignore the folder itself."""
     chain = [folder, *folder.parents]
-    top = _top_of(folder)
+    top = top_of(folder)
     if top is None:
         return []
     rules = _rules_in(top, ".git/info/exclude", visit)

@@ -111,6 +111,8 @@ RENAME, RENAME_MODULE = ("rename", "lib.f", "g"), ("rename", "module:lib", "tool
 BROKEN_JOBS = {
     "shell script": (LIB | {"run.sh": "python -c 'from lib import f; f()'"}, RENAME, "run.sh:1"),
     "crontab": (LIB | {"deploy/crontab": "0 5 * * * python /srv/jobs/lib.py"}, RENAME_MODULE, "crontab:1"),
+    "large script": (LIB | {"run.sh": "python lib.py\n" + "#\n" * 200_000}, RENAME_MODULE, "run.sh:1"),
+    "any suffix": (LIB | {"Dockerfile.prod": "CMD python -m lib"}, RENAME_MODULE, "Dockerfile.prod:1"),
     "Makefile": (LIB | {"Makefile": "all:\n\tpython -m lib"}, RENAME_MODULE, "Makefile:2"),
     "workflow": (LIB | {".github/workflows/a.yml": "run: python lib.py"}, RENAME_MODULE, "a.yml:1"),
     "handler": (LIB | {"template.yaml": "Handler: lib.f"}, ("move", "lib.f", "b"), "template.yaml:1"),
@@ -138,6 +140,14 @@ def test_a_job_that_would_no_longer_start_stops_the_change(write, case):
     write(files | {"pyproject.toml": "[tool.jod]\n"}, ".")
     with pytest.raises(jodpy.JodError, match=reason):
         getattr(jodpy, command)(*names)
+
+
+@pytest.mark.parametrize("script", ["src/bin/run.sh", "deploy/run.sh", ".circleci/config.yml"])
+def test_outside_a_project_the_whole_repository_is_searched(write, script):
+    write({".git/HEAD": "", "src/lib.py": LIB["lib.py"], script: "python -m lib"}, ".")
+    jodpy.put("src/lib.py")
+    with pytest.raises(jodpy.JodError, match=f"{script}:1"):
+        jodpy.rename("module:lib", "tools")
 
 
 def test_files_that_still_work_are_no_obstacle(write):
