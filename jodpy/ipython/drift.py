@@ -103,7 +103,9 @@ def _was_changed(scope: LiveScope, statement: CellStatement, name: str, is_named
         is_applied = name in map(root_name, (*statement.decorators, *getattr(statement.node, "bases", ())))
         if (is_applied and callable(scope.names.get(name))) or (changes_it and (is_applied or not is_named)):
             return False
-    if changes_it or not changers(scope, name, scope.since(statement)):
+    since, value = scope.since(statement), scope.names.get(name)
+    is_lent = is_data(value) and is_changeable(value) and scope.history.may_change_later(name, since)
+    if changes_it or not (is_lent or changers(scope, name, since)):
         return changes_it
     # It may have been changed, but a literal shows whether it was.
     earlier, _ = scope.binders_around(statement, name)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from jodpy.effects import Analysis, Effects
+from jodpy.effects import Analysis, Effects, SideEffect
 from jodpy.effects.abstract import Unknown, Values, Wrapper, reachable
 from jodpy.effects.analysis import STEPS_PER_PROGRAM
 from jodpy.ipython.cells import CellStatement, compiled, global_statements, magic_call
@@ -98,6 +98,12 @@ class History:
             return bool((objects | data) & effects.changes or data & effects.exposes or (gave_up and escaped))
 
         return list(filter(may_change, statements))
+
+    def may_change_later(self, name: str, statements: Iterable[CellStatement]) -> bool:
+        """Whether a library was given a global's data, and may have kept it for one of these unknown calls."""
+        data = {found for found in self.contents(name) if found.is_data}
+        is_given = any(data & effects.exposes for effects in self._analysis.effects.values())
+        return is_given and any(self.effects(statement).outside & SideEffect.UNKNOWN for statement in statements)
 
     def _with_aliases(self, data: Values) -> Values:
         """What unknown code returned may be something that it was given."""
