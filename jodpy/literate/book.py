@@ -82,12 +82,13 @@ class Comparison(NamedTuple):
     """How the script differs from that of an earlier revision, apart from its sections."""
 
     revision: str
-    sha256: str  # none if one digest is of a script and the other is not
+    sha256: str  # none if one digest is of a script and the other is not, or if a file is `uncompared`
     command: str  # the earlier one, if it differs
     is_reordered: bool
     added: Sequence[Held]
     removed: Sequence[Held]
     changed: Sequence[Held]  # as they are now
+    uncompared: Sequence[str]  # the files that have no history
 
 
 class Book(NamedTuple):

@@ -14,6 +14,7 @@ from jodpy.literate.pieces import Key, Piece, Subject
 from jodpy.literate.sources import Sources
 from jodpy.source.secrets import find_secrets
 from jodpy.store.entries import Document
+from jodpy.store.history import PastDictionary
 
 _CONTEXT = 4  # lines shown around a changed one
 _FRAME: Key = (None, "module", "imports and set-up")
@@ -28,6 +29,8 @@ class Version(NamedTuple):
     command: str
     digests: Digests
     revision: str  # of an earlier one
+    unstored: Sequence[str]  # the data files that it took from disk
+    is_stored_past: bool  # unlike a commit, a dictionary's revision has only the files that were stored
 
 
 def version_of(subject: Subject, digests: Digests, revision: str = "") -> Version:
@@ -36,7 +39,15 @@ def version_of(subject: Subject, digests: Digests, revision: str = "") -> Versio
     sources = Sources(subject)
     pieces = {piece.anchor: piece._replace(lines=sources.lines(piece)) for piece in subject.pieces.values()}
     sequence = [chunk.text for chunk in script.chunks if chunk.statement] if script else []
-    return Version(pieces, sequence, subject.command, digests, revision)
+    is_stored_past = isinstance(subject.path.first, PastDictionary)
+    return Version(pieces, sequence, subject.command, digests, revision, _unstored(subject), is_stored_past)
+
+
+def _unstored(subject: Subject) -> list[str]:
+    path, carried = subject.path, subject.script.carried if subject.script else ()
+    files = (file for package in carried if not package.installed for file in package.files.items())
+    data = (file for file in files if file[1] and not file[0].endswith(".py"))
+    return sorted(name for name, held in data if not any(holder.holds_bytes(held) for holder in path.dictionaries))
 
 
 def _frame(script: Script) -> Piece:
@@ -47,6 +58,8 @@ def _frame(script: Script) -> Piece:
 
 def narrow(subject: Subject, old: Version, new: Version) -> tuple[list[Part], Comparison]:
     """Leaves in the subject only the pieces that a reviewer must read, and returns their chapters."""
+    uncompared = new.unstored if old.is_stored_past else []
+    subject.notes += (f"{name} is not stored, so a change to it cannot be shown" for name in uncompared)
     added, removed = _only_in(new, old), _only_in(old, new)
     changed = [anchor for anchor, piece in new.pieces.items() if _differs(old.pieces.get(anchor, piece), piece)]
     reached = _reached(new.pieces, {*added, *changed})
@@ -69,7 +82,7 @@ def narrow(subject: Subject, old: Version, new: Version) -> tuple[list[Part], Co
         "Tests that reach the changes": tests,
     }
     parts = [Part(title, False, [keys[anchor] for anchor in anchors]) for title, anchors in chapters.items() if anchors]
-    return parts, _comparison(old, new)
+    return parts, _comparison(old, new, uncompared)
 
 
 def _only_in(version: Version, other: Version) -> list[str]:
@@ -79,20 +92,21 @@ def _only_in(version: Version, other: Version) -> list[str]:
     return [piece.anchor for piece in pieces if not (piece.is_data_file and piece.full_name in files)]
 
 
-def _comparison(old: Version, new: Version) -> Comparison:
+def _comparison(old: Version, new: Version, uncompared: Sequence[str]) -> Comparison:
     common = set(old.sequence) & set(new.sequence)
     orders = [list(dict.fromkeys(filter(common.__contains__, version.sequence))) for version in (old, new)]
     then, now = old.digests, new.digests
     before, after = ({held[:2] for held in digests.held} for digests in (then, now))  # by kind and name
-    differing = now.shown(held for held in now.held if held not in then.held)
+    differing = now.shown(held for held in now.held if held not in then.held and held.name not in uncompared)
     return Comparison(
         old.revision,
-        then.sha256 if then.of_script == now.of_script else "",
+        then.sha256 if then.of_script == now.of_script and not uncompared else "",
         old.command if old.command != new.command else "",
         is_reordered=orders[0] != orders[1],
         added=[held for held in differing if held[:2] not in before],
         removed=then.shown(held for held in then.held if held[:2] not in after),
         changed=[held for held in differing if held[:2] in before],
+        uncompared=uncompared,
     )
 
 

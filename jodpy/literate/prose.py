@@ -55,7 +55,7 @@ class Prose:
         text = masked(text)
         text = text if len(text) <= _MAX_SUMMARY else f"{text[:_MAX_SUMMARY]}…"
         with self._parser.reset_rules():
-            self._parser.disable(["math_inline", "link", "image"])
+            self._parser.disable(["math_inline", "link", "image", "smartquotes"])
             tokens = self._parser.parseInline(_ROLE.sub("`", text))
         _keep_literal(tokens)
         return self._render(tokens, context, ())

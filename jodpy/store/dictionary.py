@@ -219,6 +219,11 @@ class Dictionary:
         )
         return next(ours, None)
 
+    def foreign_link(self, kind: str, name: str) -> FileLink | None:
+        """A link from another home, or from before this file moved. It is good only for noticing an edit."""
+        rows = self.query("SELECT path, sha FROM files WHERE kind = ? AND name = ?", kind, name) if self.home else []
+        return next((FileLink(Path(os.fsdecode(path)), sha) for path, sha in rows), None)
+
     def target_of(self, kind: str, name: str) -> Path | None:
         """Where the file of an entry that was renamed has yet to go."""
         link = self.file_link(f"{kind}>", name)
@@ -227,6 +232,10 @@ class Dictionary:
     def remembers(self, data: bytes) -> bool:
         """Whether these bytes can be had again from the history, perhaps with other line endings."""
         return any(self.has_content(digest(form)) for form in _checkouts(data))
+
+    def holds_bytes(self, data: bytes) -> bool:
+        """Whether some entry now has these bytes."""
+        return bool(self.query("SELECT 1 FROM entries WHERE sha = ? AND until IS NULL", digest(data)))
 
     def has_content(self, sha: str) -> bool:
         """False for bytes that were never stored, or were purged."""

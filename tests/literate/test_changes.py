@@ -137,3 +137,16 @@ def test_a_change_in_carried_code_is_followed_to_the_linked_words(write):
     assert result.sections == ["pkg.FUEL", "pkg.prices.price", "job.main"]
     assert "pkg/z.csv" in text(page).partition("Changed in the file")[2]
     assert "No longer in the file" not in page
+
+
+def test_a_file_without_history_is_not_said_to_be_unchanged(write):
+    job = "from pathlib import Path\ndef query(): return (Path(__file__).parent / 'q.sql').read_text()\n"
+    write({"job.py": job, "q.sql": "select 1"}, ".")
+    jodpy.put("job.py")
+    Path("q.sql").write_text("select 2")
+
+    done, page = written("query", since=1, include=["q.sql"])
+
+    assert "may have changed: <code>q.sql</code>" in page
+    assert "the same as at revision" not in page
+    assert "q.sql is not stored, so a change to it cannot be shown" in done.notes
