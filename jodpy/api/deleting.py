@@ -120,6 +120,7 @@ def _refuse_if_used(path: DictionaryPath, things: Sequence[Found], words: Sequen
         dict.fromkeys(
             [
                 *_code_users(path, things, words),
+                *_users_by_string(path, things, words),
                 *_possible_users(path, things, words),
                 *_group_users(path, things, words),
             ]
@@ -160,6 +161,18 @@ def _code_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[S
             yield from (name for name in owners or [place] if name not in doomed)
         if any(f"{module.name}.{name}" in doomed for name in module.outline.exports or ()):
             yield f"{module.name}.__all__"
+
+
+def _users_by_string(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> Iterator[str]:
+    """As in `getattr(module, "word")` and `import_module("module")`."""
+    code, modules = Codebase(path), {found.name for found in things if found.kind == "module"}
+    doomed = {statement for word in words for statement in code.statements(word)}
+    for module in filter(None, map(path.first.module, sorted({*modules, *(word.module for word in words)}))):
+        names = {word.name for word in words if word.module == module.name}
+        for lookup in code.reflections_into(code.unit(module)):
+            is_named = (module.name in modules and lookup.modules.is_exact) or names.intersection(lookup.names.globs)
+            if is_named and lookup.statement not in doomed and lookup.statement.unit.name not in modules:
+                yield lookup.place
 
 
 def _possible_users(path: DictionaryPath, things: Sequence[Found], words: Sequence[StoredWord]) -> Iterator[str]:

@@ -123,6 +123,7 @@ def save_script(name: str, **options: Any) -> None:
 def save_target(kind: str, name: str, options: dict[str, Any]) -> None:
     """Paths are saved from the project's folder, wherever the command was run."""
     from jodpy.store import targets
+    from jodpy.store.notices import notify
 
     project = require_savable(name, options["out"])
 
@@ -138,8 +139,12 @@ def save_target(kind: str, name: str, options: dict[str, Any]) -> None:
     if python := os.fspath(saved.pop("python", "")):
         if not os.path.exists(python):
             saved["python"] = python
-        elif Path(os.path.abspath(python)).is_relative_to(project.folder):  # others differ from machine to machine
+        elif Path(os.path.abspath(python)).is_relative_to(project.folder):
             saved["python"] = rebased(python)
+        else:
+            notify(
+                f"--python {python} is outside the project, so it is not saved; `jod build` uses the project's Python"
+            )
     order = {"names": 0, "main": 1, "out": 2}
     targets.save_target(project.file, kind, name, dict(sorted(saved.items(), key=lambda item: order.get(item[0], 3))))
 

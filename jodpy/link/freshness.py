@@ -1,5 +1,6 @@
 """Keeps a build from using stored code whose file has moved on."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +36,8 @@ def refuse_if_edited(modules: Iterable[Module], others: Iterable[Held] = ()) -> 
         more = f" (and {len(edited) - 1} more)" if edited[1:] else ""
         remedy = "Store the change with `jod sync`, or use the stored code with `--stored`."
         raise FileEdited(f"was edited after it was put{more}", remedy, edited[0])
+    for held in (held for held in (*others, *used) if held.dictionary.can_be_stale and held not in links):
+        _refuse_edit_elsewhere(held)
     files, folders = {module.name: module.source.file for module in stored}, _current_folders()
     for held, link in links.items():
         if held.kind == "module" and held.name in files:
@@ -45,6 +48,14 @@ def refuse_if_edited(modules: Iterable[Module], others: Iterable[Held] = ()) -> 
             " `jod put --replace` a file that has moved, or forget deleted ones with `jod sync --prune`"
         ]
     return []
+
+
+def _refuse_edit_elsewhere(held: Held) -> None:
+    """In a dictionary that was copied or moved, `sync` cannot store the change."""
+    link = held.dictionary.foreign_link(held.kind, held.name)
+    if link and os.access(link.path, os.R_OK) and _differs(held, link.path, link):
+        remedy = "Store the change with `jod put --replace`, or use the stored code with `--stored`."
+        raise FileEdited(f"was edited after it was put into {held.dictionary.name}", remedy, shown(link.path))
 
 
 def _differs(held: Held, file: Path, link: FileLink) -> bool:

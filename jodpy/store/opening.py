@@ -17,6 +17,8 @@ from jodpy.store.project.settings import PROJECT, Project, find_project
 from jodpy.store.shipped import shipped_dictionaries
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from jodpy.store.changes import Change
     from jodpy.store.unstored import FileDictionary
 
@@ -56,21 +58,20 @@ class OpenDictionaries:
     @contextmanager
     def at(cls, revision: str | int) -> Iterator[Self]:
         """The path with its first dictionary as it was: after a numbered revision or, in a project, at one of git's."""
-        from jodpy.store.history import PastDictionary
-
         with cls() as path:
             given, present = str(revision).removeprefix("@"), path.first
             if not is_made(present) or present.shipped:
                 raise UnknownName(f"dictionary {present.name} has no revisions")
             if given.isdecimal() and len(given) < 7:  # git shortens a commit's name to no less
-                path._take_back(present, PastDictionary(present, int(given)))
+                path._go_back_to(present, int(given))
             elif isinstance(present, ProjectDictionary):
                 from tempfile import TemporaryDirectory
 
-                from jodpy.store.project.past import dictionary_at
+                from jodpy.store.project.past import dictionary_at, time_of
 
                 scratch = Path(path._exits.enter_context(TemporaryDirectory(prefix="jod-")))
-                path._take_back(present, dictionary_at(present, str(revision), scratch))
+                past = dictionary_at(present, str(revision), scratch)
+                path._take_back(present, past, time_of(present.project.folder, str(revision)))
             else:
                 raise UsageError(f"{revision!r} is not a revision", "Give a number from `jod log`.")
             yield path
@@ -186,11 +187,23 @@ class OpenDictionaries:
         for dictionary in self._own:
             self._release(dictionary)
 
-    def _take_back(self, present: Dictionary, past: Dictionary) -> None:
-        self.dictionaries[self.dictionaries.index(present)] = past
-        self.first = past if present is self.first else self.first
-        self.chosen = [past if dictionary is present else dictionary for dictionary in self.chosen]
-        self._past = [past]
+    def _go_back_to(self, present: Dictionary, revision: int) -> None:
+        from jodpy.store.history import PastDictionary, revisions
+
+        time = next((found.time for found in revisions(present) if found.number == revision), None)
+        self._take_back(present, PastDictionary(present, revision), time)
+
+    def _take_back(self, present: Dictionary, past: Dictionary, time: "datetime | None") -> None:
+        """The other dictionaries go back to the same `time`. One that is younger goes back to its first revision."""
+        from jodpy.store.history import PastDictionary, latest, revision_before
+
+        earlier = {present: past}
+        for other in (other for other in self.dictionaries if other in self._own and other is not present):
+            if time and (revision := max(revision_before(other, time), 1)) < latest(other):
+                earlier[other] = PastDictionary(other, revision)
+        self.dictionaries[:] = [earlier.get(dictionary, dictionary) for dictionary in self.dictionaries]
+        self.chosen = [earlier.get(dictionary, dictionary) for dictionary in self.chosen]
+        self.first, self._past = earlier.get(self.first, self.first), [past]
 
     def _file_dictionary(self) -> "FileDictionary":
         if self._files is None:

@@ -43,8 +43,6 @@ class DictionaryPath(OpenDictionaries):
 
     def _go_back(self, revision: int, name: str, kinds: Sequence[str]) -> None:
         """Revisions are counted in the dictionary that holds the name, or else in the first."""
-        from jodpy.store.history import PastDictionary
-
         if self._has_read or self._past:
             raise UsageError(
                 f"{name}@{revision} cannot be read together with names at another revision",
@@ -55,7 +53,7 @@ class DictionaryPath(OpenDictionaries):
         present = next(filter(None, (self.own_holder(*attempt) for attempt in tries)), self.first)
         if present.shipped or not is_made(present):
             raise UnknownName(f"dictionary {present.name} has no revisions")
-        self._take_back(present, PastDictionary(present, revision))
+        self._go_back_to(present, revision)
         self.revision = revision
 
     # ---- modules and words, with shadowing ----

@@ -160,3 +160,13 @@ def test_purging_a_module_rewrites_each_group_once(write, monkeypatch):
     jodpy.delete("m", force=True, purge=True)
     assert len(calls) < 5
     assert jodpy.grp("g@2")[0].words == []
+
+
+@pytest.mark.parametrize(
+    ("name", "user"),
+    [("a.f", "import a\ngetattr(a, 'f')()"), ("module:a", "import importlib\nimportlib.import_module('a')")],
+)
+def test_what_a_string_looks_up_is_in_use(write, name, user):
+    put(write({"a.py": "def f(): ...\n", "b.py": user}))
+    with pytest.raises(JodError, match=r"b.py:2"):
+        jodpy.delete(name)

@@ -134,3 +134,15 @@ def test_ls_by_age_counts_each_word_s_own_last_change(job, home):
     assert [row.name for row in jodpy.ls(since="1h", kind="module")] == ["job"]
     with pytest.raises(UsageError, match="not an age"):
         jodpy.ls(since="soon")
+
+
+def test_the_other_dictionaries_go_back_to_the_same_time(write):
+    jodpy.newd("lib")
+    with jodpy.using("lib"):
+        put(text="RATE = 1", as_name="rates")
+    put(text="from rates import RATE\ndef total(n): return n * RATE", as_name="job")
+    with jodpy.using("lib"):
+        put(text="RATE = 2", as_name="rates", replace=True)
+
+    with jodpy.using("mine", "lib"):
+        assert (total_of("total@1"), total_of("total")) == (10, 20)

@@ -259,3 +259,16 @@ def test_a_notebook_that_was_stored_without_its_markdown_is_not_taken_for_edited
     jodpy.rename("old", "new")
     assert actions() == {"n": "write"}
     assert Path("src/n.ipynb").read_bytes() == ipynb("md:Text", "new = 1")
+
+
+def test_a_build_from_a_copied_dictionary_notices_an_edited_file(write, home):
+    jodpy.put(write({"rates.py": "RATE = 1\n"}))
+    Path("copy.jod").write_bytes((home / "mine.jod").read_bytes())
+    jodpy.regd("copy", "copy.jod")
+    with jodpy.using("copy"):
+        assert "RATE = 1" in jodpy.mls("RATE").text
+        write({"rates.py": "RATE = 2\n"})
+        with pytest.raises(jodpy.JodError, match=r"rates.py: was edited after it was put into copy"):
+            jodpy.mls("RATE")
+        jodpy.put("src/rates.py", replace=True)
+        assert "RATE = 2" in jodpy.mls("RATE").text

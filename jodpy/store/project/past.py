@@ -1,6 +1,7 @@
 """A project as it was at a git revision."""
 
 import shutil
+from datetime import datetime
 from pathlib import Path
 
 from jodpy.errors import JodError, UnknownName
@@ -21,6 +22,12 @@ def dictionary_at(present: ProjectDictionary, revision: str, scratch: Path) -> P
     copy.execute("DROP TABLE index_files")
     past.fill_in_memory(copy)
     return past
+
+
+def time_of(folder: Path, revision: str) -> datetime | None:
+    """When a commit was made."""
+    shown = git(folder, "log", "-1", "--no-show-signature", "--format=%cI", "--end-of-options", revision, "--")
+    return datetime.fromisoformat(shown.decode().strip()) if shown else None
 
 
 def _check_out(folder: Path, revision: str, target: Path) -> None:
