@@ -331,7 +331,7 @@ def test_masks_are_printed_in_prose_and_cover_the_title_the_author_and_svg(money
     jodpy.doc("money", text='password="hunter2a" or password="hunter2b" ![](a.svg) and $$x^2$$')
     _, page = written("money", title="ftp://a:hunter2c@h", author="password='hunter2d'")
 
-    assert "password='********' or password='********' and" in text(page)
+    assert "password=“********” or password=“********” and" in text(page)
     assert "$" not in text(page)
     images = [base64.b64decode(image).decode() for image in re.findall(r"svg\+xml;base64,([^\"]+)", page)]
     assert "hunter2" not in "".join([Path("out.html").read_text("utf-8"), *images])
