@@ -103,7 +103,7 @@ class Feed:
     def piece(self, rows, odd):
         text = "".join(self.line(odd) for _ in range(rows))
         return DelimitedPiece(
-            self.names, Block(text, 5), Layout("f", self.mark, True, len(self.names), keeps_empty=True)
+            self.names, Block(text, 5), Layout("f", self.mark, True, len(self.names), keeps_quoted_blank=True)
         )
 
     def write(self, name):

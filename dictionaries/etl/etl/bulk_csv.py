@@ -87,7 +87,7 @@ class CsvFiles:
         self.room = 0.0  # the share of the last file that is free
 
     def write(self, content: bytes, rows: float) -> Span:
-        """Add about so many whole rows, and tell where they are."""
+        """Add some whole rows, whose count may be an estimate, and tell where they are."""
         newline = b"\r\n" if content.endswith(b"\r\n") else b"\n"
         share = max(rows / FILE_ROWS, len(content) / FILE_BYTES)
         if is_new := share > self.room or newline != self.newline:
@@ -99,7 +99,7 @@ class CsvFiles:
             return Span(self.files[-1], file.tell() - len(content), len(content))
 
     def gather(self, batches: Iterable[CsvRows]) -> int:
-        """Add batches, and count their rows. A file that consists of them already is taken as it is."""
+        """Add batches, and count their rows. A file of the spool that holds just such batches is reused."""
         count, run = 0, dict[Span, int]()  # the latest batches, if they lie in one file and are not yet added
         for content, rows in chain(batches, [CsvRows(b"", 0)]):
             if run and not (isinstance(content, Span) and content.file == next(iter(run)).file):
@@ -113,13 +113,14 @@ class CsvFiles:
         return count
 
     def take(self, path: Path, spans: Mapping[Span, int]) -> None:
-        """Add some spans of a file, each with its rows. They are copied unless it has no others."""
+        """Add some spans of a file, each with its count of rows. If they are the whole file, it is used as it is."""
         with path.open("rb") as file:
             is_whole = len(file.readline()) + sum(span.size for span in spans) == path.stat().st_size
         if is_whole:
             self.files, self.room = [*self.files, path], 0
-        for span in () if is_whole else spans:
-            self.write(span.read(), spans[span])
+        else:
+            for span, rows in spans.items():
+                self.write(span.read(), rows)
 
 
 class CsvStyle(NamedTuple):

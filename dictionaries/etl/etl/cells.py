@@ -35,10 +35,12 @@ class Cells(NamedTuple):
     rejects: Sequence[Reject] = ()  # the rows that could not be parsed
 
     def columns(self, wanted: Container[str] | None = None) -> dict[str, Sequence[Any]]:
+        """Give the values of each column, or of those wanted, by its name."""
         values, width = batch_values(self.rows), len(self.names)
         return {name: values[at::width] for at, name in enumerate(self.names) if wanted is None or name in wanted}
 
     def lists(self) -> list[Sequence[Any]]:
+        """Give each row as a list of its values."""
         if isinstance(self.rows, str):
             return [row.split("\0") for row in self.rows.split("\1")[:-1]]
         return list(self.rows)
@@ -50,12 +52,14 @@ class Cells(NamedTuple):
         return [list(map(dict(zip(self.names, row, strict=True)).get, names)) for row in self.lists()]
 
     def lines(self) -> Sequence[int]:
+        """Give the line on which each row starts."""
         if not isinstance(self.places, int):
             return self.places
         heights = (1 + count_lines(row) for row in str(self.rows).split("\1")[:-2])
         return list(accumulate(heights, initial=self.places))[: batch_length(self.rows)]
 
     def without(self, lines: Container[int]) -> Self:
+        """Leave out the rows that start on these lines."""
         kept = [(line, row) for line, row in zip(self.lines(), self.lists(), strict=True) if line not in lines]
         return self._replace(rows=compact([row for _, row in kept]), places=[line for line, _ in kept])
 
@@ -77,11 +81,10 @@ def cells_of(piece: Piece, first_row: int = 1) -> Cells:
     records = piece.records()
     numbered = list(zip(piece.lines() or range(first_row, first_row + len(records)), records, strict=True))
     good = [(line, record) for line, record in numbered if not isinstance(record, BadRow)]
+    originals = piece.originals() if len(good) < len(records) else ()
     rejects = [
         Reject(line, "", str(record), record.remedy, original)
-        for (line, record), original in zip(
-            numbered, piece.originals() if len(good) < len(records) else (), strict=False
-        )
+        for (line, record), original in zip(numbered, originals, strict=False)
         if isinstance(record, BadRow)
     ]
     names = list(dict.fromkeys(chain(piece.names, *(record for _, record in good))))

@@ -28,7 +28,7 @@ SPELLING_OPTIONS = {
 }
 # What each of those options can say.
 SPELLINGS = {"decimal": (".", ","), "dates": ("dmy", "mdy", "ymd")}
-# From this year on, two digits may as well be those of a birth as of a due date.
+# From this year on, a year of two digits is asked about: 55 may be a birth in 1955 or a due date in 2055.
 FAR_YEAR = 2040
 
 # A date from 1927 on as a spreadsheet counts it, with the time as a fraction.
@@ -77,6 +77,7 @@ class Conversion(NamedTuple):
             raise BadRow(cause, getattr(error, "remedy", "")) from None
 
     def is_null(self, text: str) -> bool:
+        """Tell whether a text stands for no value. In a column of text, blanks are a value."""
         return (text.strip() or (text if self.type.family == "string" else "")) in self.nulls
 
     def reading(self, value: Any, readings: dict[str, str], what: str) -> str:
@@ -191,21 +192,28 @@ def to_moment(conversion: Conversion, value: Any) -> str:
         return text
     kind, readings = moment_readings(re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text))
     moment = conversion.reading(text, readings, "a real time" if family == "time" else "a real date")
-    if kind != "time" and moment[:4] not in text:
+    if kind != "time" and moment[:4] not in text:  # the year has two digits
         moment = in_century(moment, conversion.last_year, text)
-    if (kind == "time") != (family == "time"):
+    return fitted_moment(moment, kind, conversion.type)
+
+
+def fitted_moment(moment: str, kind: str, column: ColumnType) -> str:
+    """Give an ISO date or time of some kind as a column holds it, unless a part of it would be lost."""
+    if (kind == "time") != (column.family == "time"):
         raise BadRow("it has no date" if kind == "time" else "its date would be lost")
-    if (kind == "timestamptz") != (family == "timestamptz"):
+    if (kind == "timestamptz") != (column.family == "timestamptz"):
         raise BadRow("its zone would be lost" if kind == "timestamptz" else "it has no zone")
-    if family == "date":
+    if column.family == "date":
         if moment[10:] not in ("", " 00:00:00"):
             raise BadRow("its time would be lost")
         return moment[:10]
-    if fraction_places(moment) > (conversion.type.places or 0):
+    if fraction_places(moment) > (column.places or 0):
         raise BadRow("its fraction of a second would be lost")
     if " 24:" in moment:
         moment = f"{date.fromisoformat(moment[:10]) + timedelta(days=1)} 00{moment[13:]}"
-    return in_utc(moment) if kind == "timestamptz" else f"{moment} 00:00:00" if kind == "date" else moment
+    if kind == "date":
+        return f"{moment} 00:00:00"
+    return in_utc(moment) if kind == "timestamptz" else moment
 
 
 def serial_moment(serial: str) -> str:

@@ -37,7 +37,7 @@ def report_row(line: int, values: Sequence[Any]) -> ReportRow:
 
 
 def opening_rows(spool: Spool) -> list[ReportRow]:
-    """Give a source's first rows. Ask before any is left out, or its gap would look like a blank line."""
+    """Give a source's first rows. Call it before any is left out, since that would look like a blank line."""
     cells = spool.parts[0].cells()
     rows = list(map(report_row, cells.lines(), cells.lists()[:SECTION_ROWS]))
     set_off = {
@@ -97,7 +97,8 @@ def check_sections(spool: Spool, opening: Sequence[ReportRow]) -> None:
             "To give the rows their heading in a column, name one, as in `--headings section`."
             " Otherwise give `--headings drop`, or `--headings keep` if it is data."
         )
-        remedy += " If it is part of the header, give `--header-rows 2`." * (row is rows[0])
+        if row is rows[0]:
+            remedy += " If it is part of the header, give `--header-rows 2`."
         raise UserError(f"{shown_row(row.values)} looks like a heading", remedy, spool.at(row.line))
 
 
@@ -113,27 +114,32 @@ def with_column(cells: Cells, name: str, values: Sequence[str]) -> Cells:
 
 
 def settle_headings(spool: Spool, headings: str | None, opening: Sequence[ReportRow], is_shared: bool) -> None:
-    """Refuse a source's headings, `keep` them as rows, `drop` them, or move them to the column that is named.
+    """Refuse a source's headings, keep them as rows, drop them, or move them to the column that is named.
 
-    Where that column has no headings, but a label on the first row of each group, the label is copied down.
-    If the option `is_shared` with other files, this one must show that it has headings by starting with one.
+    If the option `is_shared` with other files, this one must show that it has headings, as by starting with one.
     """
     if headings == "keep" or len(spool.parts[0].forms) < 2:
         return
-    if not headings:
+    if headings:
+        starts_with_heading = any(row.lone_column is not None for row in opening[:1])
+        move_headings(spool, headings, is_in_doubt=is_shared and not (starts_with_heading or first_heading(opening)))
+    else:
         check_sections(spool, opening)
-        return
-    starts_with_heading = any(row.lone_column is not None for row in opening[:1])
-    current = dict[int, str]()  # by their column, since an inner heading is indented
-    label = ""
+
+
+def move_headings(spool: Spool, column: str, is_in_doubt: bool) -> None:
+    """Take out each row that has only one value, and put that in a column of the rows below, unless it is `drop`.
+
+    Where that column has no headings, but a label on the first row of each group, the label is copied down.
+    """
+    current, label = dict[int, str](), ""  # the headings go by their column, since an inner one is indented
     for number, part in enumerate(spool.parts):
-        lines, values = set[int](), list[str]()
-        cells = part.cells()
-        named = [at for at, name in enumerate(cells.names) if name_key(name) == name_key(headings)]
+        cells, lines, values = part.cells(), set[int](), list[str]()
+        named = [at for at, name in enumerate(cells.names) if name_key(name) == name_key(column)]
         for row in map(report_row, cells.lines(), cells.lists()):
             label = next((as_text(row.values[at]) for at in named if row.classes[at]), label)
             if (at := row.lone_column) is not None:
-                if is_shared and not current and not starts_with_heading and not first_heading(opening):
+                if is_in_doubt:
                     cause = f"other files have headings, but {shown_row(row.values)} may be a row with missing values"
                     remedy = "Load this file by itself, with --headings; `--headings keep` if this is data."
                     raise UserError(cause, remedy, spool.at(row.line))
@@ -142,5 +148,5 @@ def settle_headings(spool: Spool, headings: str | None, opening: Sequence[Report
                 lines.add(row.line)
             values.append(" / ".join(current.values()) or label)
         spool.leave_out(number, lines, "a heading")
-        if headings != "drop":
-            spool.rewrite(number, with_column(cells, headings, values).without(lines))
+        if column != "drop":
+            spool.rewrite(number, with_column(cells, column, values).without(lines))

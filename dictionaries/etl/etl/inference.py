@@ -73,7 +73,9 @@ def spelling_counts(forms: Forms, group: str) -> tuple[Counter[str], int]:
 
 
 def choose_spellings(forms: Forms, group: str, stated: str | None, usual: Collection[str] = ()) -> tuple[str, ...]:
-    """List the spellings that a column may have: the `stated` one, or else those that read the most values.
+    """List the spellings that a column may have: the stated one, or else those that read the most values.
+
+    A decimal point is taken without a question if one of the `usual` readings fits every number.
 
     >>> from etl.survey import survey_column
     >>> [choose_spellings(survey_column(texts), "number", None) for texts in (["1.000"], ["1.000", "2,5"])]
@@ -85,7 +87,7 @@ def choose_spellings(forms: Forms, group: str, stated: str | None, usual: Collec
     known = SPELLINGS["decimal" if group == "number" else "dates"]
     best = tuple(key for key in known if counts[key] == max(counts[other] for other in known))
     if local and counts["usual"] == local:
-        return ("dmy",)
+        return ("dmy",)  # every date has dots or a month's name
     return (".",) if local and any(counts[key] == local for key in usual) else best
 
 
@@ -134,8 +136,8 @@ def form_is_ready(form: Form, conversion: Conversion) -> bool:
     """Tell whether the values of a form surely fit a column, and are spelled as its database reads them."""
     if not form.standard or form.family == "blank":
         return form.standard
-    readable = [size for size in form.sizes if not size[0] or size[0] in conversion.spellings]
-    if len(readable) != 1 or readable[0][0] == "," or conversion.unit == "%":
+    readable = [size for size in form.sizes if not size.spelling or size.spelling in conversion.spellings]
+    if len(readable) != 1 or readable[0].spelling == "," or conversion.unit == "%":
         return False
     column, (_, whole, places) = conversion.type, readable[0]
     if form.family != "number":

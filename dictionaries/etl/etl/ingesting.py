@@ -211,7 +211,7 @@ class Attempt(NamedTuple):
             earlier = [file for file in loads if file.file == place]
         for file in earlier:
             if file.checksum and (file.checksum, file.part) == (record.checksum, record.part):
-                self.note(already_loaded(place, file) + "; --again loads it only by itself" * self.run.again)
+                self.note(already_loaded(place, file) + ("; --again loads it only by itself" if self.run.again else ""))
                 return False
         if not loads:
             forget(db, LOADS_TABLE, table)

@@ -30,7 +30,7 @@ from etl.values import shown
 
 # What to do with the rows that a table has already.
 OldRows = Literal["refuse", "append", "replace"]
-# Takes the columns' names and the converted rows in a table's place, and counts the rows.
+# Takes the columns' names and the converted rows instead of the table, as for an outside loader, and counts the rows.
 Divert = Callable[[list[str], Iterable[RowBatch]], int]
 # Moves staged rows to their table, and counts them.
 Move = Callable[[Incoming], int]
@@ -76,8 +76,8 @@ def row_cells(names: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterato
 
 
 def typed_columns(db: Database, table: str, types: Mapping[str, str]) -> set[str] | None:
-    """Give the `name_key` of the columns that are not text, or None if any column's values may matter."""
-    if any(fact.kind for fact in recall(db, table).columns.values()):
+    """Pick the columns that need a survey, by their `name_key`: those that are not text. None stands for all."""
+    if any(facts.kind for facts in recall(db, table).columns.values()):
         return None
     columns = [*db.columns(table).items(), *types.items()]
     return {name_key(name) for name, sql in columns if type_of_column(sql, db.engine).family != "string"}
@@ -121,12 +121,7 @@ def load_spool(
         def on_reject(reject: Reject) -> None:
             rejects.append(reject)
             if reject.is_unclear or len(rejects) > (options.get("max_rejects") or 0):
-                error = reject_error(spool, reject, columns, policy)
-                if any(
-                    is_shared(options, name) and name in options and f"--{name}" in error.remedy for name in SPELLINGS
-                ):
-                    error.remedy += " Give that with this file alone."
-                raise error
+                raise reject_error(spool, reject, columns, policy, options)
 
         rows = ConvertedRows(spool, columns, on_reject)
         if columns:
@@ -136,7 +131,8 @@ def load_spool(
         else:  # an empty JSON file names none, though it may have bad rows
             with closing(rows.batches()) as batches:
                 count = sum(map(batch_length, batches))
-        ask_about(columns if count else ())  # only now about text, since it matters more if the rows are a copy
+        if count:  # a question about text waits until now, since it is needless if the rows are a copy
+            ask_about(columns)
         remember_columns(db, table, columns, memory)
     return Loaded(count, rejects, columns)
 
@@ -172,25 +168,29 @@ def remember_columns(db: Database, table: str, columns: Sequence[Column], memory
     """Keep what a load has shown of its columns, with the types that they now have."""
     types = db.columns(table)
     for column in columns:
-        column.fact.sql_type = types[column.name] if column.fact.kind else ""
-        memory.columns[column.name] = column.fact
+        column.facts.sql_type = types[column.name] if column.facts.kind else ""
+        memory.columns[column.name] = column.facts
     remember(db, table, memory)
 
 
-def reject_error(spool: Spool, reject: Reject, columns: Sequence[Column], policy: Policy) -> UserError:
+def reject_error(
+    spool: Spool, reject: Reject, columns: Sequence[Column], policy: Policy, options: Loading
+) -> UserError:
     """Make the error for the bad row that stops a load, with the ways past it."""
     remedies = [re.sub(r"COLUMN(=\w+)", lambda kind: shlex.quote(reject.column + kind[1]), reject.remedy)]
     if policy.from_file and not reject.is_unclear:
         is_first = reject.column and reject.line in spool.parts[0].cells().lines()[:1]
         if is_first and "digits" not in map(cell_class, reject.row.values()):
             remedies.append("If this row is part of the header, give `--header-rows 2`.")
-        for column in (column for column in columns if column.source == reject.column):
+        if column := next((column for column in columns if column.source == reject.column), None):
             remedies.append(f"If it means no value, give `--null {shown(reject.row[column.source])}`.")
-            as_text = shlex.quote(f"{column.name}=text")
-            remedies.append(f"If the column is text, give `--type {as_text}`." if column.fact.kind else "")
+            if column.facts.kind:
+                remedies.append(f"If the column is text, give `--type {shlex.quote(f'{column.name}=text')}`.")
         remedies.append("To load the other rows, give or raise --max-rejects.")
     elif not reject.remedy:
         remedies.append("Convert the value first, or change the column's type.")
+    if any(is_shared(options, name) and name in options and f"--{name}" in reject.remedy for name in SPELLINGS):
+        remedies.append("Give that with this file alone.")
     return UserError(reject.reason, " ".join(filter(None, remedies)), spool.at(reject.line, reject.column))
 
 

@@ -14,6 +14,7 @@ from etl.planning import Column, Planner
 from etl.spool import Spool
 from etl.survey import Forms
 from etl.values import as_text
+from etl.word_headers import name_words
 
 # A version or a section, in which 1.10 follows 1.9.
 VERSION = re.compile(r"\d+(?:\.(?:0|[1-9]\d?))?")
@@ -29,15 +30,6 @@ DATE_WORDS = {"date", "day", "datum", "tag", "fecha", "time", "timestamp", "date
 VERSION_WORDS = {"version", "release"}
 # Writes the option that gives a column a kind of type.
 Option = Callable[[str], str]
-
-
-def name_words(name: str) -> set[str]:
-    """Split a column's name into its words.
-
-    >>> sorted(name_words("orderDate_2"))
-    ['date', 'order']
-    """
-    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
 def distinct_texts(values: Iterable[Any]) -> set[str]:
@@ -80,7 +72,7 @@ def lookalike_question(plan: Planner, column: Column, first: Sequence[Any]) -> U
     """Make the question to ask about a column whose type was found from its values, if there is one."""
     if not (group := GROUP_OF_TYPE.get(column.conversion.type.family)):
         return zeros_question(plan, column, first)
-    if not first or not column.fact.kind or column.conversion.is_stated:
+    if not first or not column.facts.kind or column.conversion.is_stated:
         return None
 
     def option(kind: str) -> str:

@@ -15,17 +15,17 @@ LOADS_TABLE = "etl_loads"
 
 
 @dataclass
-class Fact:
+class ColumnFacts:
     """What earlier files have shown of one column's type and spelling."""
 
-    kind: str = ""  # if its type was chosen from values, and may be widened; `null` until it has had any
-    sql_type: str = ""  # which it then got. A column of another type has been made again by the user.
+    kind: str = ""  # set if we chose its type, which we may then widen; `null` until it has had a value
+    sql_type: str = ""  # the type that we gave it. If it has another now, the user has made it again.
     spelling: str = ""  # `mixed` if files have differed
     unit: str = ""
-    has_numbers: bool = False  # if so, and it has no unit, 10% could be meant as 10 or as 0.1
+    has_numbers: bool = False  # True once a file has had a number in it
     optional: bool = False
     is_late: bool = False  # True if earlier files lacked it, or left it empty
-    code: str = ""  # one with a leading zero, if no number in its file was shorter
+    code: str = ""  # an example such as 00123, from a file that had no shorter number
     delimiter: str = ""  # of the last file that showed its decimal mark
 
 
@@ -34,7 +34,7 @@ class Memory:
     """What is known of one table."""
 
     options: dict[str, Any] = field(default_factory=dict)
-    columns: dict[str, Fact] = field(default_factory=dict)
+    columns: dict[str, ColumnFacts] = field(default_factory=dict)
     total_looks: dict[str, list[str]] = field(default_factory=dict)  # of the rows that --total-row has dropped or kept
 
 
@@ -59,17 +59,17 @@ def table_key(table: str) -> str:
     return re.sub(r"^(main|public)\.", "", table.lower())
 
 
-def rows_about(db: Database, ledger: str, columns: str, table: str) -> list[tuple[Any, ...]]:
+def rows_about(db: Database, own_table: str, columns: str, table: str) -> list[tuple[Any, ...]]:
     """Read what one of our own tables, if it exists, says of a table."""
-    if not db.columns(ledger):
+    if not db.columns(own_table):
         return []
-    return db.query(f"SELECT {columns} FROM {ledger} WHERE table_name = {db.mark}", [table_key(table)])
+    return db.query(f"SELECT {columns} FROM {own_table} WHERE table_name = {db.mark}", [table_key(table)])
 
 
-def forget(db: Database, ledger: str, table: str) -> None:
+def forget(db: Database, own_table: str, table: str) -> None:
     """Delete what one of our own tables, if it exists, says of a table."""
-    if db.columns(ledger):
-        db.execute(f"DELETE FROM {ledger} WHERE table_name = {db.mark}", [table_key(table)])
+    if db.columns(own_table):
+        db.execute(f"DELETE FROM {own_table} WHERE table_name = {db.mark}", [table_key(table)])
 
 
 def recall(db: Database, table: str) -> Memory:
@@ -77,7 +77,7 @@ def recall(db: Database, table: str) -> Memory:
     if not (existing := db.columns(table)) or not (found := rows_about(db, MEMORY_TABLE, "memory", table)):
         return Memory()
     stored = json.loads(found[0][0])
-    facts = {name: Fact(**fact) for name, fact in stored["columns"].items() if name in existing}
+    facts = {name: ColumnFacts(**fact) for name, fact in stored["columns"].items() if name in existing}
     # A table that has lost all its rows may have been made again, with the same types.
     is_emptied = not db.has_rows(table) and any(rows for (rows,) in rows_about(db, LOADS_TABLE, "row_count", table))
     for name, fact in facts.items():
@@ -89,7 +89,7 @@ def recall(db: Database, table: str) -> Memory:
 def remember(db: Database, table: str, memory: Memory) -> None:
     """Replace what is known of a table. With nothing to keep, no table of our own is made."""
     forget(db, MEMORY_TABLE, table)
-    memory = replace(memory, columns={name: fact for name, fact in memory.columns.items() if fact != Fact()})
+    memory = replace(memory, columns={name: fact for name, fact in memory.columns.items() if fact != ColumnFacts()})
     if memory != Memory():
         db.execute(f"CREATE TABLE IF NOT EXISTS {MEMORY_TABLE} (table_name TEXT, memory TEXT)")
         values = [table_key(table), json.dumps(asdict(memory))]

@@ -67,7 +67,7 @@ def find_overlap(incoming: Incoming) -> Overlap:
     """Look for the incoming rows among the table's, of which the older ones lack the columns that came later."""
     db, stamps = incoming.db, export_stamps(incoming)
     shared = [column for column in incoming.columns if column.old_type is not None and column not in stamps]
-    late = oldest_first(incoming, [column for column in shared if column.fact.is_late])
+    late = oldest_first(incoming, [column for column in shared if column.facts.is_late])
     db.execute("CREATE TEMP TABLE etl_repeated (line BIGINT, lacked INTEGER)")
     for present in range(len(late), -1, -1):
         match_rows(incoming, [column for column in shared if column not in late[present:]], late, present)

@@ -70,9 +70,9 @@ def short_in_file(plan: Planner, column: Column, codes: Sequence[str], stored: S
     """Look for numbers that are shorter than the codes of earlier files, or than those beside them in a workbook."""
     whole = [form for form in column.forms if form.family == "number" and not (form.trait or form.sizes[0].places)]
     fewest_digits, own_code = min((form.sizes[0].whole for form in whole), default=inf), min(codes, key=len, default="")
-    code = column.fact.code or (stored.padded() if whole else "")
+    code = column.facts.code or (stored.padded() if whole else "")
     if plan.policy.evolves and fewest_digits >= len(own_code):  # a staging table is emptied, and so cannot be searched
-        column.fact.code = min(filter(None, (column.fact.code, own_code)), key=len, default="")
+        column.facts.code = min(filter(None, (column.facts.code, own_code)), key=len, default="")
     if any(form.native and form.sizes[0].whole < len(own_code) for form in whole):
         code = own_code
     if fewest_digits >= len(code):

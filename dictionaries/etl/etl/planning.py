@@ -23,7 +23,7 @@ from etl.inference import (
     spelling_counts,
 )
 from etl.load_options import Loading, stated_kinds
-from etl.memory import Fact, Memory
+from etl.memory import ColumnFacts, Memory
 from etl.spool import Spool
 from etl.sql import STANDARD_SQL, quote_name
 from etl.survey import NULL_MARKERS, Forms
@@ -33,10 +33,11 @@ from etl.values import decimal_size
 class Policy(NamedTuple):
     """How a command types new columns, and what it asks about. All else is alike on every way into a table."""
 
-    types: Literal["found", "declared", "text"] = "text"  # a new column's: from its texts, or its Python values
-    sql_types: Mapping[str, str] = MappingProxyType({})  # overrule that
-    from_file: bool = False  # then NA and the like are missing numbers, and a user can be told of options
-    evolves: bool = False  # then a new column is added, and a missing one is a question
+    # How a new column gets its type: from how its values are written, from their Python types, or as text.
+    types: Literal["found", "declared", "text"] = "text"
+    sql_types: Mapping[str, str] = MappingProxyType({})  # stated types, which overrule that
+    from_file: bool = False  # if True, NA and the like are missing numbers, and errors name options
+    evolves: bool = False  # if True, a new column is added, and a missing one is asked about
     # Makes the question to ask about a planned column, if there is one, given the column's first values.
     review: Callable[["Planner", "Column", Sequence[Any]], UserError | None] | None = None
 
@@ -44,12 +45,12 @@ class Policy(NamedTuple):
 class Column(NamedTuple):
     """One column of a source, and its place in the table."""
 
-    source: str
-    name: str
+    source: str  # its name in the source
+    name: str  # and in the table
     sql_type: str
     old_type: str | None  # None if it is new
     conversion: Conversion
-    fact: Fact
+    facts: ColumnFacts
     forms: Forms
     question: UserError | None = None  # to be answered before it is loaded
 
@@ -97,7 +98,7 @@ class Planner(NamedTuple):
         settings = cast(Loading, {**self.memory.options, **self.options})
         names = table_names(list(forms), existing, named_values(settings.get("rename"), "--rename"))
         optional = listed_names(settings.get("optional"), existing)
-        optional += [name for name, fact in self.memory.columns.items() if fact.optional]
+        optional += [name for name, facts in self.memory.columns.items() if facts.optional]
         if names:
             check_columns(names, existing, optional, self.policy.evolves)
         known = {name_key(name) for name in (*names, *names.values(), *existing)}
@@ -108,8 +109,8 @@ class Planner(NamedTuple):
         first = self.spool.parts[0].cells().columns() if review else {}
         for source, name in names.items():
             stated = kinds.get(name_key(name)) or kinds.get(name_key(source))
-            fact = replace(self.memory.columns.get(name, Fact()))
-            column = ColumnPlanner(self, source, name, forms[source], stated, fact, usual).column()
+            facts = replace(self.memory.columns.get(name, ColumnFacts()))
+            column = ColumnPlanner(self, source, name, forms[source], stated, facts, usual).column()
             planned.append(column._replace(question=review and review(self, column, first.get(source, ()))))
         return planned
 
@@ -131,83 +132,85 @@ class Planner(NamedTuple):
 class ColumnPlanner(NamedTuple):
     """Chooses one column's SQL type, and how its values are read."""
 
-    whole: Planner
+    planner: Planner  # of the whole source
     source: str  # its name in the source
     name: str  # and in the table
     forms: Forms
     stated: str | None  # the kind that --type gives it
-    fact: Fact  # which the plan brings up to date
+    facts: ColumnFacts  # which the plan brings up to date
     usual: tuple[str, ...]  # see `Planner.usual_readings`
 
     def column(self) -> Column:
         """Plan the column."""
-        policy, sql = self.whole.policy, self.sql_type()
-        column = type_of_column(sql, self.whole.table.engine)
+        policy, sql = self.planner.policy, self.sql_type()
+        column = type_of_column(sql, self.planner.table.engine)
         if self.stated and column.family != self.stated.partition("(")[0]:
             raise UserError(f"column {self.name!r} is {sql}, which --type cannot change", "Change it with ALTER TABLE.")
-        nulls = {*self.whole.spool.intake.nulls}
+        nulls = {*self.planner.spool.intake.nulls}
         if policy.types == "found" or (column.family != "string" and sql):
             nulls.add("")
         if policy.from_file and column.family in (*GROUP_OF_TYPE, "boolean", "time"):
             nulls |= NULL_MARKERS
         conversion = Conversion(column, nulls=frozenset(nulls))
         conversion = self.spelled(conversion) if column.family in GROUP_OF_TYPE else conversion
-        old_type = self.whole.table.columns.get(self.name)
-        return Column(self.source, self.name, sql, old_type, conversion, self.fact, self.forms)
+        old_type = self.planner.table.columns.get(self.name)
+        return Column(self.source, self.name, sql, old_type, conversion, self.facts, self.forms)
 
     def sql_type(self) -> str:
         """Choose the type of a column that is new or still empty, widen one of ours, and keep the user's."""
-        table, fact = self.whole.table, self.fact
+        table, facts = self.planner.table, self.facts
         old = table.columns.get(self.name)
-        if old is None or (fact.kind == "null" and table.holds_nothing(self.name)):
-            fact.is_late = bool(table.columns) and self.whole.policy.evolves
-            fact.kind = self.first_kind(is_new=old is None)
-        elif fact.kind and (kind := self.wider_kind()) != fact.kind:
-            fact.kind = kind
+        if old is None or (facts.kind == "null" and table.holds_nothing(self.name)):
+            facts.is_late = bool(table.columns) and self.planner.policy.evolves
+            facts.kind = self.first_kind(is_new=old is None)
+        elif facts.kind and (kind := self.wider_kind()) != facts.kind:
+            facts.kind = kind
         else:
             return old
-        return sql_type(fact.kind, table.engine) if fact.kind else self.whole.policy.sql_types.get(self.source, "TEXT")
+        return (
+            sql_type(facts.kind, table.engine) if facts.kind else self.planner.policy.sql_types.get(self.source, "TEXT")
+        )
 
     def spellings(self, group: str) -> tuple[str, ...]:
         """Choose the column's spellings: by this run's option, by earlier files, or by its values."""
-        option, delimiters = (
-            "decimal" if group == "number" else "dates",
-            {self.fact.delimiter, self.whole.spool.delimiter},
-        )
+        options, delimiter, facts = self.planner.options, self.planner.spool.delimiter, self.facts
+        option = "decimal" if group == "number" else "dates"
+        given = cast(str | None, options.get(option))
         # A sender who changes between commas and semicolons has likely changed the decimal mark too.
-        is_mixed = self.fact.spelling == "mixed" or delimiters == {",", ";"}
-        earlier = None if is_mixed else self.fact.spelling or self.whole.memory.options.get(option)
-        given = cast(str | None, self.whole.options.get(option))
-        if given and is_shared(self.whole.options, option):
-            is_unusual = given == self.whole.spool.delimiter and self.usual  # a decimal comma, between commas
-            if is_mixed or (given != self.fact.spelling if self.fact.spelling else is_unusual):
-                return choose_spellings(self.forms, group, None)  # it may be meant for another file
-        return choose_spellings(self.forms, group, given or earlier, () if is_mixed else self.usual)
+        is_mixed = facts.spelling == "mixed" or {facts.delimiter, delimiter} == {",", ";"}
+        if given and is_shared(options, option):
+            is_unusual = given == delimiter and self.usual  # a decimal comma, between commas
+            if is_mixed or (given != facts.spelling if facts.spelling else is_unusual):
+                return choose_spellings(self.forms, group, None)  # the option may be meant for another file
+        if is_mixed:
+            return choose_spellings(self.forms, group, given)
+        earlier = facts.spelling or self.planner.memory.options.get(option)
+        return choose_spellings(self.forms, group, given or earlier, self.usual)
 
     def spelled(self, conversion: Conversion) -> Conversion:
         """Give a conversion the column's spellings and unit, and what the options say of its values."""
         group, option = GROUP_OF_TYPE[conversion.type.family], SPELLING_OPTIONS[conversion.type.family]
-        spellings, unit = self.spellings(group), self.fact.unit or commonest_unit(self.forms)
-        if unit == "%" and self.fact.has_numbers:  # then 10% could be meant as 10 or as 0.1
-            unit = self.fact.unit
+        spellings, unit = self.spellings(group), self.facts.unit or commonest_unit(self.forms)
+        if unit == "%" and self.facts.has_numbers:  # then 10% could be meant as 10 or as 0.1
+            unit = self.facts.unit
         counts, local = spelling_counts(self.forms, group)
-        is_given = bool(self.whole.options.get(option)) and not is_shared(self.whole.options, option)
+        is_given = bool(self.planner.options.get(option)) and not is_shared(self.planner.options, option)
         is_contradicted = not is_given and max(counts.values(), default=0) > counts[spellings[0]]
         conversion = conversion._replace(spellings=spellings, unit=unit, is_contradicted=is_contradicted)
-        if not self.whole.policy.from_file:
+        if not self.planner.policy.from_file:
             return conversion
-        self.fact.unit = unit
-        self.fact.has_numbers |= any(form.family == "number" for form in self.forms)
+        self.facts.unit = unit
+        self.facts.has_numbers |= any(form.family == "number" for form in self.forms)
         if local and len(spellings) == 1:
-            self.fact.spelling = spellings[0] if is_given or self.fact.spelling in ("", spellings[0]) else "mixed"
-            self.fact.delimiter = self.whole.spool.delimiter if option == "decimal" else ""
-        options = {**self.whole.memory.options, **self.whole.options}
+            self.facts.spelling = spellings[0] if is_given or self.facts.spelling in ("", spellings[0]) else "mixed"
+            self.facts.delimiter = self.planner.spool.delimiter if option == "decimal" else ""
+        options = {**self.planner.memory.options, **self.planner.options}
         last_year, negative = options.get("last_year") or None, options.get("negative") or ""
         return conversion._replace(last_year=last_year, negative=negative, is_stated=bool(self.stated))
 
     def first_kind(self, is_new: bool) -> str:
         """Choose the kind of a column that is new or has had no values. It is "" if the policy has its SQL type."""
-        policy, forms = self.whole.policy, self.forms
+        policy, forms = self.planner.policy, self.forms
         if self.stated == "decimal":
             kind = kind_for(forms, "number", self.spellings("number"))
             return kind if decimal_size(kind) else "decimal(38,0)"
@@ -222,7 +225,7 @@ class ColumnPlanner(NamedTuple):
 
     def wider_kind(self) -> str:
         """Choose the kind that holds both what the column has and what it is now given, if there is one."""
-        own, stated = self.fact.kind, self.stated
+        own, stated = self.facts.kind, self.stated
         if stated == "string" or (not stated and own == "integer" and has_codes(self.forms)):
             return "string"
         if own == "date" and stated in (None, "timestamp"):
@@ -232,7 +235,7 @@ class ColumnPlanner(NamedTuple):
 
     def wider_number(self) -> str:
         """Choose the `wider_kind` of a column of integers or decimals."""
-        own, stated, table = self.fact.kind, self.stated, self.whole.table
+        own, stated, table = self.facts.kind, self.stated, self.planner.table
         digits, places = decimal_size(own) or (0, 0)
         if size := decimal_size(stated or ""):
             is_wider = size[1] >= places and (stated == own or size[0] - size[1] >= table.whole_digits(self.name))

@@ -172,7 +172,7 @@ def column_profile(db: Database, column: Column, rows: int, misfits: Misfits, en
     position = POSITIONS.get(column.conversion.type.family)
     return ColumnProfile(
         column.name,
-        sql_type(column.fact.kind, engine),
+        sql_type(column.facts.kind, engine),
         spelling_in_words(column.conversion),
         rows - filled - misfits.counts[column.source],
         distinct,

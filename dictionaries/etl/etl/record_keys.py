@@ -42,5 +42,6 @@ def settle_keys(spool: Spool) -> None:
     changed = [key for key in keys if names[key] != key]
     for key in changed:
         spool.note(f"{spool.place}: the key {key!r} is read as {names[key]!r}")
-    for number, part in enumerate(spool.parts if changed else ()):
-        spool.rewrite(number, renamed(part.cells(), names))
+    if changed:
+        for number, part in enumerate(spool.parts):
+            spool.rewrite(number, renamed(part.cells(), names))

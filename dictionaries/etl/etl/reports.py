@@ -64,8 +64,9 @@ class Report(NamedTuple):
     def sums_without(self, row: Sequence[Any], columns: Iterable[int]) -> Sums:
         """Add up some columns of all the rows but one."""
         sums = zero = Sums(0, dict.fromkeys(columns, 0j))
-        for part in self.spool.parts if zero.columns else ():
-            sums = sums.plus(part.cells().lists())
+        if zero.columns:
+            for part in self.spool.parts:
+                sums = sums.plus(part.cells().lists())
         return sums.since(zero.plus([row]))
 
     def number_limits(self) -> dict[int, int]:

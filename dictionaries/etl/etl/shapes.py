@@ -122,7 +122,7 @@ def marks_of(row: Sequence[Any]) -> set[tuple[int, object]]:
 def are_marked_apart(some: Sequence[Sequence[Any]], others: Sequence[Sequence[Any]]) -> bool:
     """Tell whether several rows have a mark in common that none of the others has.
 
-    >>> are_marked_apart([["N kokku"], ["S kokku"]], [["Tea"]]), are_marked_apart([["N"], ["S"]], [["Tea"]])
+    >>> are_marked_apart([["N kokku"], ["S kokku"]], [["Tea"]]), are_marked_apart([["Gum"], ["Jam"]], [["Tea"]])
     (True, False)
     """
     return len(some) > 1 and bool(set.intersection(*map(marks_of, some)).difference(*map(marks_of, others)))

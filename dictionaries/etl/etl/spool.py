@@ -29,11 +29,11 @@ from etl.cells import Cells, cells_of, name_key, row_hashes
 from etl.pieces import DelimitedPiece, Piece
 from etl.survey import BLANK, Forms, survey_column
 
-# How many pieces a worker is given at once. Handing one over takes a good part of the time that surveying it does.
+# How many pieces a worker is given at once, since each hand-over takes time.
 PIECES_AT_ONCE = 8
 # A block's number of rows, and the forms in each surveyed column.
 Surveyed = tuple[int, dict[str, Forms]]
-# Surveys a block of delimited text in UTF-8 without parsing it, if it can.
+# Surveys a block of delimited text in UTF-8 by a regular expression, which is quicker than parsing it, or gives None.
 Matcher = Callable[[bytes], Surveyed | None]
 
 
@@ -42,8 +42,8 @@ class Intake(NamedTuple):
 
     surveyed: Collection[str] | None = None  # the `name_key` of each column whose values matter; None for all
     nulls: Collection[str] = ()  # the user's own markers of a missing value
-    digests: bool = False
-    prepare: Callable[[Cells], Cells] | None = None
+    digests: bool = False  # True if `Spool.fingerprint` will be asked for
+    prepare: Callable[[Cells], Cells] | None = None  # changes the rows before they are surveyed
     # Makes a matcher from one piece and the surveyed columns. It pays only if the database will parse the text.
     make_matcher: Callable[[DelimitedPiece, Collection[str]], Matcher | None] | None = None
 
@@ -86,6 +86,7 @@ class Part(NamedTuple):
     unparsed: Unparsed | None = None  # if it is strict CSV. Then its own file is not made.
 
     def cells(self) -> Cells:
+        """Read its rows back."""
         if self.unparsed:
             return self.unparsed.cells()
         cells: Cells = pickle.loads(self.file.read_bytes())
@@ -138,6 +139,7 @@ class Spool:
 
     @property
     def rows(self) -> int:
+        """The number of rows that could be parsed, less those that are left out."""
         return sum(part.rows for part in self.parts)
 
     @property
@@ -205,7 +207,7 @@ def spool_pieces(folder: Path, intake: Intake, tasks: Sequence[Task]) -> list[Pa
 
 
 def in_groups(tasks: Iterable[Task], size: int) -> Iterator[list[Task]]:
-    """Gather tasks into groups. A failure to read one comes after those before it, whose own may be its cause."""
+    """Gather tasks into groups. If one cannot be read, those before it are still given, as they may hold the cause."""
     group = list[Task]()
     try:
         for task in tasks:

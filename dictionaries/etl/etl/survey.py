@@ -42,13 +42,13 @@ STANDARD_VALUE = re.compile(
 )
 # Turns every digit into 9, so that values of one shape are equal.
 NINES = bytes.maketrans(b"012345678", b"999999999")
-# Where a column is sampled. Steps of the golden ratio spread evenly, and keep time with no pattern in the rows.
+# Where a column is sampled. Steps of the golden ratio spread evenly, and cannot fall in step with repeating rows.
 SAMPLE_POINTS = [step * (math.sqrt(5) - 1) / 2 % 1 for step in range(32)]
-# What else a value may be:
-#   code   text, as 007 is
-#   weak   text, unless it stands among values that are surely typed
-#   power  too large or small for a decimal, as it has an exponent
-#   float  inexact, as it is a Python float
+# What sets a value apart from others of its family.
+#   code   it is text that looks like a number, as 007 does
+#   weak   it may be text, as 12E3 may, and counts as typed only beside values that surely are
+#   power  it has an exponent, and may be too large or small for a decimal
+#   float  it is a Python float, and so inexact
 Trait = Literal["", "code", "weak", "power", "float"]
 
 
@@ -159,20 +159,20 @@ def count_forms(values: Sequence[Any], nulls: Collection[str] = ()) -> Forms:
         return natives + count_forms([value for value in values if isinstance(value, str)], nulls)
     if nulls and len(kept := [value for value in values if value.strip() not in nulls]) < len(values):
         return survey_column(kept) + Counter({BLANK._replace(standard=False): len(values) - len(kept)})
-    first = text_form(next(filter(None, values), ""))
-    if (
-        first.family == "number"
-        and first.trait != "weak"
-        and (quick := number_forms(joined))
-        and quick.total() == len(values)
-    ):
-        return quick
-    if first.standard and first.family.startswith(("date", "time")) and (quick := iso_forms(values, joined)):
+    if quick := quick_forms(values, joined):
         return quick
     counts, forms = Counter(values), Forms()
     for text in filter(MAYBE_TYPED.fullmatch, counts):
         forms[text_form(text)] += counts[text]
     return forms + Counter({TEXT: len(values) - forms.total()})
+
+
+def quick_forms(values: Sequence[str], joined: str) -> Forms | None:
+    """Survey texts, which are also given joined by NUL, at one stroke if all are plain numbers or ISO dates."""
+    first = text_form(next(filter(None, values), ""))
+    if first.family == "number" and first.trait != "weak":
+        return forms if (forms := number_forms(joined)) and forms.total() == len(values) else None
+    return iso_forms(values, joined) if first.standard and first.family.startswith(("date", "time")) else None
 
 
 def sample_of(values: Sequence[Any]) -> list[Any]:
@@ -195,6 +195,7 @@ def number_forms(joined: str) -> Forms | None:
     content = f"\0{joined}".encode(errors="replace")
     if content.translate(None, b"0123456789.,-\0"):
         return None
+    # Each leading zero becomes z, and each other digit 9, so that only a few distinct shapes are left to look at.
     shapes = content.replace(b"\x000", b"\0z").replace(b"-0", b"-z").translate(NINES)
     first, total, forms = shapes[1:100].partition(b"\0")[0], shapes.count(0), Forms()
     counts = {first: total} if shapes == (b"\0" + first) * total else Counter(shapes.split(b"\0")[1:])

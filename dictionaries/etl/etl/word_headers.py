@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from utils.errors import UserError
 from utils.framing import YEAR_FIELD, is_like
+from utils.options import meant_for_others
 
-from etl.lookalikes import name_words
 from etl.spool import Spool, shown_row
 from etl.survey import NULL_MARKERS
 from etl.values import as_text
@@ -27,6 +27,15 @@ ROLE_WORDS = frozenset(
 )
 
 
+def name_words(name: str) -> set[str]:
+    """Split a column's name into its words.
+
+    >>> sorted(name_words("orderDate_2"))
+    ['date', 'order']
+    """
+    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
 def case_of(text: str) -> tuple[bool, ...]:
     """Tell whether a text starts with a small letter or a capital, and whether it has only capitals."""
     return text[:1].islower(), text[:1].isupper(), text.isupper()
@@ -44,7 +53,7 @@ def names_column(name: str, texts: Sequence[str], usual_case: tuple[bool, ...] |
         return True
     if "_" in name and "_" not in "".join(texts):
         return True
-    for mark in (r"\d", "@|://", r"(?:\S+\s+){4}"):
+    for mark in (r"\d", "@|://", r"(?:\S+\s+){4}"):  # digits, addresses, sentences
         if 2 * len(list(filter(re.compile(mark).search, texts))) > len(texts) and not re.search(mark, name):
             return True
     if 2 * sum(text[-1].isdigit() for text in texts) > len(texts):  # `check_header` has judged such columns
@@ -87,5 +96,4 @@ def check_shared_header(spool: Spool, line: int) -> None:
     cells = spool.parts[0].cells()
     names = ["" if YEAR_FIELD.fullmatch(name) else re.sub(r"^column_\d+$|_\d+$", "", name) for name in cells.names]
     if line > 1 and is_like(names, [list(map(as_text, row)) for row in cells.lists()[:500]]):
-        cause = "other files have their header here, but this looks like data"
-        raise UserError(cause, "Load this file by itself, with its own --header-line.", spool.at(line))
+        raise meant_for_others("their header", "its own --header-line", spool.at(line))

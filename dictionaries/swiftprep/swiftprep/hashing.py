@@ -1,4 +1,7 @@
-"""Hashes a file's values so that their spelling makes no difference, as it may change when the file is saved again."""
+"""Hashes a file's values so that their spelling makes no difference, as it may change when the file is saved again.
+
+`ingest` needs no hashes, because its table keeps every row for the database to compare.
+"""
 
 import gzip
 import hashlib
@@ -12,13 +15,15 @@ from etl.converting import converted_columns
 from etl.inference import column_group, spelling_counts
 from etl.planning import Column
 from etl.spool import Part, Spool
-from etl.survey import NULL_MARKERS
+from etl.survey import ISO_DATE, ISO_TIME, NULL_MARKERS
 from utils.dates import moment_readings
 from utils.numerals import number_readings
 from utils.parallel import parallel_map
 
 # No number or date has so many characters.
 LONG_TEXT = 50
+# A date or time as a typed column has it already.
+STANDARD_MOMENT = re.compile(f"{ISO_DATE}(?: {ISO_TIME})?|{ISO_TIME}")
 
 
 def standard_text(text: str) -> str:
@@ -43,6 +48,8 @@ def standard_text(text: str) -> str:
 
 def iso_moment(text: str) -> str:
     """Write a date or a time in the ISO way, taking the day to be first if it may be. Other text gives ""."""
+    if STANDARD_MOMENT.fullmatch(text):
+        return text.removesuffix(" 00:00:00")
     readings = moment_readings(text)[1]
     return (readings.get("dmy") or min(readings.values(), default="")).removesuffix(" 00:00:00")
 

@@ -105,13 +105,16 @@ def check_no_copies(job: Job, name: str, contents: Contents) -> None:
         may_be_alike = job.settings.allows_repeats(name) or job.settings.allows_repeats(table)
         files = [file for file in contents.files if file.table == table and file.size]
         owners, originals = dict[int, str](), dict[str, str]()  # the file that has each row, and each digest
-        for file in files if len(files) > 1 else ():
+        if len(files) < 2:
+            continue
+        for file in files:
             rows = () if may_be_alike else file.rows(file.hashes)
             shared = Counter(owners[row] for row in owners.keys() & rows)
             alike = [other for other, count in shared.items() if count >= max(3, len(rows) / 2)]
             if original := originals.get(file.digest) or next(iter(alike), ""):
                 remedy = "Name one in `ignore`. If both count, give each a staging table of its own."
-                remedy += f'\nIf they are only alike, add "{name}" to `may_repeat`.' * (file.digest not in originals)
+                if file.digest not in originals:
+                    remedy += f'\nIf they are only alike, add "{name}" to `may_repeat`.'
                 raise UserError(f"it is a copy of {original}, or nearly so", remedy, file.file)
             owners |= dict.fromkeys(rows, file.file)
             originals[file.digest] = file.file

@@ -173,22 +173,23 @@ def names_sql_file(text: str) -> bool:
     return bool(re.fullmatch(r".*\.sql", text, re.IGNORECASE))
 
 
+def read_sql(text: str, folder: Path) -> str:
+    """Give a setting's SQL, from the file that it may name. A step job stays a path, to find other files beside it."""
+    if not names_sql_file(text):
+        return text
+    sql = read_text(path := folder / Path(text).expanduser())
+    return str(path) if is_step_job(sql) else sql
+
+
 def with_full_paths(settings: Settings, folder: Path) -> Settings:
-    """Start the settings' paths at a folder, read the .sql files that they name, and fill in their URLs."""
+    """Start the settings' paths at a folder, read the `.sql` files that they name, and fill in their URLs."""
 
     def path(text: str | Path) -> Path:
         return folder / Path(text).expanduser()
 
-    def script(text: str) -> str:
-        if not names_sql_file(text):
-            return text
-        sql = read_text(path(text))
-        return str(path(text)) if is_step_job(sql) else sql  # a step job stays a file, to find others beside it
-
-    def scripts(texts: list[str]) -> list[str]:
-        return list(map(script, texts))
-
-    update = scripts(settings.update)
+    setup, update, reindex = (
+        [read_sql(text, folder) for text in texts] for texts in (settings.setup, settings.update, settings.reindex)
+    )
     if ENDS_TRANSACTION.search("\n".join(update)):
         raise ValueError("the update SQL must not commit or roll back, as it runs within the job's own transaction")
     database, source = from_environment(settings.database), from_environment(settings.source)
@@ -203,7 +204,7 @@ def with_full_paths(settings: Settings, folder: Path) -> Settings:
         inbox=path(settings.inbox),
         work=path(settings.work),
         folder=path(settings.folder),
-        setup=scripts(settings.setup),
+        setup=setup,
         update=update,
-        reindex=scripts(settings.reindex),
+        reindex=reindex,
     )

@@ -106,7 +106,7 @@ def load_member(
         save_rejects(db, table, job.run_id, spool, loaded.rejects, say)
         for column in loaded.columns:
             if old_columns and column.name not in old_columns:
-                column.fact.optional = True  # earlier deliveries lack it, and a full reload reads them again
+                column.facts.optional = True  # earlier deliveries lack it, and a full reload reads them again
         remember(db, table, memory)
     return loaded
 
@@ -153,7 +153,8 @@ def restoring_staging(job: Job) -> Iterator[None]:
     except UserError as error:
         for table, old_columns, memory in before:
             remember(job.db, table, memory)
-            for name in not_among(job.db.columns(table), old_columns) if old_columns else ():
+            added = not_among(job.db.columns(table), old_columns) if old_columns else []
+            for name in added:
                 job.db.execute(f"ALTER TABLE {job.db.quoted(table)} DROP COLUMN {quote_name(name)}")
                 error.remedy = f"{error.remedy}\nIt has the new column {name!r}, which `update` may not expect.".strip()
         raise

@@ -1,4 +1,7 @@
-"""Holds many rows as one text, which is much quicker than their fields to edit and to pass between processes."""
+"""Holds many rows as one text, which is much quicker than their fields to edit and to pass between processes.
+
+In such a *packed* batch, the character 0 stands between fields, and the character 1 after each row.
+"""
 
 import re
 from collections.abc import Sequence
@@ -35,6 +38,7 @@ def packed_if_regular(text: str, layout: Layout) -> str | None:
     if layout.spaced or not text.endswith(("\r", "\n")) or any(mark in text for mark in "\0\1\2"):
         return None
     pieces = f"\1{text}".split('"') if layout.quoted else [f"\1{text}"]  # outside quotes and inside, by turns
+    # Delimiters and line ends count only outside quotes. The character 2 marks where each quoted text was.
     outside = "\2".join(pieces[::2]).replace(layout.delimiter, "\0")
     outside = outside.replace("\r\n", "\1").replace("\r", "\1").replace("\n", "\1")
     if len(pieces) % 2 == 0 or re.search(r"\x02(?:[^\0-\2]|(?<=[^\0-\2].))", outside):

@@ -68,7 +68,7 @@ def cut_blocks(file: TextIO, layout: Layout, line: int = 1, size: int = BLOCK_CH
         last_row = max(text.rfind("\n", 0, -2), text.rfind("\r", 0, -2)) + 1
         if spans and not 0 < spans[-1][1] <= last_row:
             last_row = spans[-1][0]  # that line starts inside a field
-        for _ in range(MAX_COLUMNS):
+        for _ in range(MAX_COLUMNS):  # read on while the text ends inside a quoted field
             if not spans or spans[-1][1] > 0 or not (more := rest_of_field(file, last_row + MAX_ROW_CHARS - len(text))):
                 break
             text += more
@@ -136,8 +136,8 @@ def content_fault(text: str, spans: list[tuple[int, int]], layout: Layout) -> Bl
     """Find what the standard parser would take without a word, given a block's `spanning_fields`."""
     if "\0" in text:
         return text.index("\0"), "there is a NUL character", "The file is damaged or not text, or it needs --encoding."
-    for start, end in spans if layout.wary else ():
-        if end > 0 and hides_rows(text, start, end, layout):
+    for start, end in spans:
+        if layout.checks_strays and end > 0 and hides_rows(text, start, end, layout):
             cause = "a quoted field spans lines that look like whole rows, so its two quotes may be strays"
             return start, cause, "If it is one field, give --quoted. If no field is quoted, give --no-quoted."
     return None

@@ -72,7 +72,7 @@ def open_table(
 
         header, first, sample = split_header(rest := blocks(), layout, options, note)
         layout = layout._replace(width=len(header.names), pads=options.get("short_rows") == "pad")
-        layout = layout._replace(exact=bool(header.names[-1].strip()) and may_shift(sample, layout.width))
+        layout = layout._replace(is_strict=bool(header.names[-1].strip()) and may_shift(sample, layout.width))
         body = without_footer(chain([first], rest), layout, options, note)
         body = (without_remarks(block, layout, note) for block in body)
         yield Table(header.names, layout, body, header.line, size, sample)
@@ -110,16 +110,20 @@ def find_layout(file: io.TextIOWrapper, place: str, options: TextOptions) -> tup
     quote, escape = options.get("quote") or '"', options.get("escape") or ""
     if quoted is not False and not (options.get("quote") or escape):
         quote, escape = sniff_quoting(sample, delimiter)
-    marks = delimiter + quote + escape
-    if len(delimiter) != 1 or len(quote) != 1 or len(escape) > 1 or len({*marks, "\r", "\n"}) < len(marks) + 2:
-        remedy = "Give --delimiter, --quote and --escape one character each, and not the same. A TAB is `tab`."
-        raise UserError(f"{delimiter!r} cannot be the delimiter, with the quote {quote!r}", remedy)
+    check_marks(delimiter, quote, escape)
     if quote != '"' or escape:
         return (layout := Layout(place, delimiter)), requoted_blocks(file, layout, line, quote, escape)
-    if wary := quoted is None:
-        quoted = delimiter != "\t" or not has_plain_quotes(sample)
-    layout = Layout(place, delimiter, bool(quoted), spaced=bool(quoted) and has_spaced_quotes(sample, delimiter))
-    return layout, cut_blocks(file, layout._replace(wary=wary), line)
+    is_quoted = (delimiter != "\t" or not has_plain_quotes(sample)) if quoted is None else quoted
+    layout = Layout(place, delimiter, is_quoted, spaced=is_quoted and has_spaced_quotes(sample, delimiter))
+    return layout, cut_blocks(file, layout._replace(checks_strays=quoted is None), line)
+
+
+def check_marks(delimiter: str, quote: str, escape: str) -> None:
+    """Refuse a delimiter, a quote and an escape that are not single characters, unlike each other and a line end."""
+    marks = [delimiter, quote, *filter(None, [escape]), "\r", "\n"]
+    if set(map(len, marks)) != {1} or len(set(marks)) < len(marks):
+        remedy = "Give --delimiter, --quote and --escape one character each, and not the same. A TAB is `tab`."
+        raise UserError(f"{delimiter!r} cannot be the delimiter, with the quote {quote!r}", remedy)
 
 
 def first_rows(block: Block, layout: Layout) -> list[NumberedRow]:

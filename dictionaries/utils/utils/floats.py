@@ -22,7 +22,7 @@ def float_holds(text: str, single: bool = False) -> bool:
 
 
 def float_serves(text: str, single: bool = False) -> bool:
-    """Tell whether a number may go where a float was asked for: it is held, or loses only far decimal places.
+    """Tell whether a number may be stored as a float: it keeps all its digits, or changes by under a thousandth.
 
     >>> float_serves("-122.419416", single=True), float_serves("1234567.89", single=True), float_serves("1e-400")
     (True, False, False)

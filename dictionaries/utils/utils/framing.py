@@ -9,7 +9,7 @@ from typing import NamedTuple
 from utils.dates import moment_readings
 from utils.errors import UserError
 from utils.numerals import number_readings
-from utils.options import TextOptions, comma_list, is_shared
+from utils.options import TextOptions, comma_list, is_shared, meant_for_others
 from utils.records import MAX_COLUMNS, TOO_WIDE, Layout, is_blank
 
 # A row, after the line on which it starts.
@@ -52,14 +52,12 @@ def find_header(numbered: list[NumberedRow], layout: Layout, options: TextOption
         raise layout.error(numbered[index][0], *TOO_WIDE)
     if given and not line:
         return Header(given, 0, index)
-    if given and is_shared(options, "header_line") and is_like(rows[index], rows[index + 1 :]):
-        cause = "other files have their header here, but this looks like data"
-        remedy = "Load this file by itself, with --header-line. If it has no header, give only --columns."
-        raise layout.error(numbered[index][0], cause, remedy)
     end = min(index + (options.get("header_rows") or 1), len(rows))
+    if given and is_shared(options, "header_line") and is_like(rows[index], rows[index + 1 :]):
+        remedy = "--header-line. If it has no header, give only --columns"
+        raise meant_for_others("their header", remedy, layout.at(numbered[index][0]))
     if is_shared(options, "header_rows") and end > index + 1 and is_like(rows[end - 1], rows[end:]):
-        cause = "other files have a part of their header here, but this looks like data"
-        raise layout.error(numbered[end - 1][0], cause, "Load this file by itself, with --header-rows.")
+        raise meant_for_others("a part of their header", "--header-rows", layout.at(numbered[end - 1][0]))
     rulers = list(takewhile(lambda below: is_ruler(below[1]), numbered[end : end + 1]))
     show_left_out(rulers, "under the header", layout, note)
     return Header(given or joined_names(rows[index:end]), numbered[index][0], end + len(rulers))
@@ -147,6 +145,8 @@ def is_like(row: list[str], others: list[list[str]]) -> bool:
 def header_index(rows: list[list[str]]) -> int:
     """Find the header below any comments, titles and preamble. A table of one column has no titles.
 
+    It is the first row with several values, unless the rows before a later one are a preamble.
+
     >>> header_index([["Sales", " August"], [], ["id", "item", "price"], ["1", "Gum", "2"]])
     2
     """
@@ -186,6 +186,8 @@ def leading_comments(rows: list[list[str]]) -> int:
 def is_preamble(above: list[list[str]], table: list[list[str]], set_off: bool, is_one_block: bool = True) -> bool:
     """Tell whether some rows of several fields are titles, or keys with their values, above a table's first two rows.
 
+    They are `set_off` if a blank line follows them, and `is_one_block` if none stands among them.
+
     >>> table = [["day", "text", "amount"], ["03.04.2021", "Rent", "500"]]
     >>> is_preamble([["Account", "4711"], ["Owner", "Ann"]], table, set_off=True)
     True
@@ -199,9 +201,9 @@ def is_preamble(above: list[list[str]], table: list[list[str]], set_off: bool, i
     narrower = widest < filled_width(header)
     if all(sum(map(bool, map(str.strip, row))) == 1 for row in above):  # titles that are indented
         return sum(map(bool, map(str.strip, header))) > 2
-    if all(row[0].rstrip().endswith(":") for row in above):
+    if all(row[0].rstrip().endswith(":") for row in above):  # keys, such as `Account:`
         return set_off or narrower
-    if all(map(is_prose, above)) and not is_prose(header):
+    if all(map(is_prose, above)) and not is_prose(header):  # sentences, which their commas have cut
         return (len(above) == 1 and set_off) or (len(above) <= 2 and narrower)
     classes = [field_class(row[1]) for row in above]
     is_table = is_one_block and len(above) > 1 and not classes[0] and len(set(classes[1:])) == 1
@@ -221,7 +223,7 @@ def doubts_header(rows: list[list[str]], index: int) -> bool:
     if len(below) == 2 and len(below[0]) == len(header) and not all(map(str.strip, header[1 : filled_width(below[0])])):
         names = below[0][: filled_width(below[0])]
         if all(map(str.strip, names)) and not has_number(names) and has_number(below[1]):
-            return True
+            return True  # it has gaps, and the next row is a full header
     if all(map(is_blank, rows[:index])):
         return False
     is_spaced = len(header) > 1 and is_prose(header) and not any(map(is_remark, rows[:index]))
@@ -270,8 +272,7 @@ def find_footer(numbered: list[NumberedRow], layout: Layout, options: TextOption
         for line, row in numbered[start:]:
             is_alike = fits_among(row, table) if table else filled_width(row) >= min(layout.width, 2)
             if is_alike and not is_blank(row):
-                cause = "other files have a note here, but this looks like data"
-                raise layout.error(line, cause, "Load this file by itself, with --footer-lines; 0 if it has no notes.")
+                raise meant_for_others("a note", "--footer-lines; 0 if it has no notes", layout.at(line))
     return start
 
 

@@ -82,8 +82,17 @@ def for_files(options: AnyOptions, count: int) -> AnyOptions:
 
 
 def is_shared(options: Mapping[str, Any], name: str) -> bool:
-    """Tell whether an option is remembered from earlier files or covers several. Then it must not drop data."""
+    """Tell whether an option is *shared*: remembered from earlier files, or given for several at once.
+
+    It may not suit this file, so it must not drop a row that looks like data.
+    """
     return name in options.get("_shared", ())
+
+
+def meant_for_others(what: str, option: str, place: str) -> UserError:
+    """Make the error for a row of data that a shared option would take for something else."""
+    cause = f"other files have {what} here, but this looks like data"
+    return UserError(cause, f"Load this file by itself, with {option}.", place)
 
 
 def comma_list(text: str | None) -> list[str]:

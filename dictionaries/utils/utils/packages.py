@@ -7,10 +7,10 @@ from typing import TypeVar
 from utils.errors import UserError
 
 # An entry of a dict from which `--define` can choose.
-Part = TypeVar("Part")
+Choice = TypeVar("Choice")
 
 
-def built_in(parts: Mapping[str, Part], key: str, name: str) -> Part:
+def built_in(parts: Mapping[str, Choice], key: str, name: str) -> Choice:
     """Look a part up in the dict `name`, from which `--define` may have left it out.
 
     >>> built_in({"csv": 1}, "csv", "READERS")

@@ -49,14 +49,18 @@ class Layout(NamedTuple):
     quoted: bool = True  # False if a double quote is an ordinary character
     width: int = 0
     spaced: bool = False  # True if blanks after a delimiter belong to it
-    keeps_empty: bool = False  # True if a blank row that starts with a quote is a row
-    wary: bool = False  # True if a quoted field that seems to hold whole rows is refused
+    keeps_quoted_blank: bool = False  # True if a blank row that starts with a quote is a row
+    checks_strays: bool = False  # True if two quotes that seem to enclose whole rows are refused
     pads: bool = False  # True if a short row is filled up with empty fields
     keeps_blank: bool = False  # True if a blank line is a row, as it is in a table of one column
-    exact: bool = False  # True if even an empty field past the last one makes a bad row
+    is_strict: bool = False  # True if even an empty field past the last one makes a bad row
+
+    def at(self, line: int) -> str:
+        """Name a line of the file, for a message."""
+        return f"{self.place}, line {line}"
 
     def error(self, line: int, cause: str, remedy: str = "") -> UserError:
-        return UserError(cause, remedy, f"{self.place}, line {line}")
+        return UserError(cause, remedy, self.at(line))
 
 
 def count_lines(text: str) -> int:
@@ -111,7 +115,7 @@ def fitted(line: int, row: list[str], layout: Layout) -> list[str] | UserError:
     >>> fitted(2, ["1", "Gum", ""], Layout("", width=2)), fitted(2, ["1"], Layout("", width=2, pads=True))
     (['1', 'Gum'], ['1', ''])
     """
-    is_long = len(row) > layout.width if layout.exact and not is_blank(row) else not is_blank(row[layout.width :])
+    is_long = len(row) > layout.width if layout.is_strict and not is_blank(row) else not is_blank(row[layout.width :])
     if not is_long and (len(row) >= layout.width or layout.pads or not row):
         return row[: layout.width] + [""] * (layout.width - len(row))
     cause = f"the header has {layout.width} fields, but this row has {len(row)}: {layout.delimiter.join(row)[:100]!r}"
@@ -128,7 +132,7 @@ def numbered_rows(block: Block, layout: Layout) -> Iterator[tuple[int, list[str]
 
     Bad quoting is raised, since no row after it can be trusted.
     """
-    lines = io.StringIO(block.text, newline="").readlines() if layout.keeps_empty else []
+    lines = io.StringIO(block.text, newline="").readlines() if layout.keeps_quoted_blank else []
     for line, row in raw_rows(block, layout):
         is_quoted = lines and len(row) >= layout.width and lines[line - block.line].startswith('"')
         if not is_blank(row) or is_quoted or layout.keeps_blank:

@@ -42,7 +42,7 @@ def even_delimiters(lines: list[str]) -> list[str]:
 
 
 def has_commas_in_values(sample: str, likely: list[str]) -> bool:
-    r"""Tell whether commas are all those of prose or numbers, and another likely delimiter is in each line with one.
+    r"""Tell whether commas only stand in prose or numbers, and each line that has one also has another delimiter.
 
     >>> has_commas_in_values("name;price, EUR\nGum;0,99\n", [",", ";"])
     True

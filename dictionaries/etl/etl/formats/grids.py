@@ -45,13 +45,13 @@ def is_empty(row: GridRow) -> bool:
     return all(cell is None or (isinstance(cell, str) and not cell.strip()) for cell in row[1])
 
 
-def is_unsaved_total(cells: list[Any]) -> bool:
-    """Tell whether a row has a total's label, and no figures but formulas whose values were not saved.
-
-    >>> is_unsaved_total(["Total", None, UNSAVED]), is_unsaved_total(["Total", 2, UNSAVED])
-    (True, False)
-    """
-    return UNSAVED in cells and bool(total_word(first_value(cells))) and "digits" not in map(cell_class, cells)
+def without_unsaved_totals(rows: Iterator[GridRow], source: Source) -> Iterator[GridRow]:
+    """Leave out each row that has a total's label, and no figures but formulas whose values were not saved."""
+    for line, cells in rows:
+        if UNSAVED in cells and total_word(first_value(cells)) and "digits" not in map(cell_class, cells):
+            show_left_out(as_texts([(line, cells)]), "a total", Layout(source.place), source.note)
+        else:
+            yield line, cells
 
 
 def grid_pieces(rows: Iterator[GridRow], source: Source) -> Iterator[Piece]:
@@ -63,13 +63,8 @@ def grid_pieces(rows: Iterator[GridRow], source: Source) -> Iterator[Piece]:
         show_left_out(as_texts([row] if row[0] < first_line else []), "above the table", layout, source.note)
         return row[0] < first_line or is_empty(row)
 
-    def is_kept(row: GridRow) -> bool:
-        if is_total := is_unsaved_total(row[1]):
-            show_left_out(as_texts([row]), "a total", layout, source.note)
-        return not is_total
-
     if cast(Typing, options).get("total_row") in ("drop", "force"):
-        rows = filter(is_kept, rows)
+        rows = without_unsaved_totals(rows, source)
     if not (head := list(islice(rows := dropwhile(is_above, rows), HEAD_ROWS))):
         raise empty_file(layout, options)
     header = find_header(as_texts(head), layout, options, source.note)

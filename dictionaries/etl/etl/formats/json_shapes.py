@@ -18,8 +18,9 @@ def nodes(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     {'top': {'result': {'items': []}}, 'top/result': {'items': []}, 'top/result/items': []}
     """
     yield path, value
-    for key, item in value.items() if isinstance(value, dict) else ():
-        yield from nodes(item, f"{path}/{key}".lstrip("/"))
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from nodes(item, f"{path}/{key}".lstrip("/"))
 
 
 def all_are(kind: type, values: Any) -> bool:
@@ -68,7 +69,7 @@ def named_rows(items: list[Any], source: Source, own_names: Any = None) -> list[
     ]
 
 
-def records_path(found: dict[str, Any], source: Source) -> str:
+def json_records_path(found: dict[str, Any], source: Source) -> str:
     """Choose the path of a document's records, or ask for it. `*` is an object's entries, and `.` the whole."""
     lists = {path: items for path, items in found.items() if isinstance(items, list)}
     records = [path for path, items in lists.items() if dict in map(type, items)]
@@ -101,7 +102,7 @@ def names_path(path: str) -> str:
 def wrapped_records(document: Any, source: Source) -> list[Any]:
     """Find the records in a JSON object, and show what else it has. With none, it is one record."""
     found = dict(nodes(document))
-    if (path := records_path(found, source)) == ".":
+    if (path := json_records_path(found, source)) == ".":
         return [document]
     if path in found:
         records = named_rows(found[path], source, found.get(names_path(path)))

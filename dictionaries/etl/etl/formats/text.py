@@ -21,7 +21,7 @@ def delimited_pieces(source: Source) -> Iterator[Piece]:
         check_one_column(table, source)
         names, blocks = column_names(table.header, table.sample), table.blocks
         keeps_blank = source.for_typing and len(table.header) == 1
-        layout = table.layout._replace(width=len(names), keeps_empty=True, keeps_blank=keeps_blank)
+        layout = table.layout._replace(width=len(names), keeps_quoted_blank=True, keeps_blank=keeps_blank)
         if source.for_typing and len(names) > 1 and is_prose(table.header):
             layout = layout._replace(spaced=True)
         if (size := source.share(table.size)) < BLOCK_CHARS:

@@ -20,7 +20,7 @@ EXCEL_ROW = "{urn:schemas-microsoft-com:office:spreadsheet}Row"
 
 def xml_pieces(source: Source) -> Iterator[Piece]:
     """Cut an XML file's records into pieces. It is read twice: to find them, and to stream them."""
-    yield from record_pieces(xml_records(source, records_path(source)), size=source.share(PIECE_ROWS, PIECE_ROWS))
+    yield from record_pieces(xml_records(source, xml_records_path(source)), size=source.share(PIECE_ROWS, PIECE_ROWS))
 
 
 def local_name(tag: str) -> str:
@@ -54,7 +54,7 @@ def closed_elements(source: Source) -> Iterator[tuple[str, Any, Any]]:
             raise UserError(f"this is not XML: {error}", place=source.place) from None
 
 
-def records_path(source: Source) -> str:
+def xml_records_path(source: Source) -> str:
     """Find the outermost element that repeats and has fields, unless the options name one. Show what is left out."""
     counts, with_fields = Counter[str](), dict[str, bool]()  # those with attributes are True
     attributes = Counter[str]()
@@ -74,7 +74,8 @@ def records_path(source: Source) -> str:
         chosen = likely_records(counts, with_fields)
     found = only_path(chosen, [*chosen, *(path for path in with_fields if path not in chosen)], source)
     for path, count in (counts + attributes).items():
-        if found.startswith(f"{path.rpartition('/')[0]}/") and not f"{found}/".startswith(f"{path}/"):
+        is_child_of_ancestor = found.startswith(f"{path.rpartition('/')[0]}/")
+        if is_child_of_ancestor and not f"{found}/".startswith(f"{path}/"):
             source.note(f"{source.place}: left out, beside the records: {count:,} of {path}")
     return found
 
