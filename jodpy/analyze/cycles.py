@@ -19,7 +19,7 @@ class Failure(NamedTuple):
         return f"importing {self.first.name} fails, because {self.missing} is needed before it is defined"
 
 
-def imported_by(unit: Unit) -> list[Unit]:
+def named_imports(unit: Unit) -> list[Unit]:
     """The modules that a unit names in its load-time imports, without the packages above them."""
     loads = (
         (imported, statement.loads.get(imported, []))
@@ -30,18 +30,18 @@ def imported_by(unit: Unit) -> list[Unit]:
     return [module for module in dict.fromkeys(named) if module is not unit]
 
 
-def loaded_by(unit: Unit) -> list[Unit]:
+def _all_imports(unit: Unit) -> list[Unit]:
     """All the modules that a unit's load-time imports run."""
     return [loaded for statement in _running(unit) for loaded in statement.imported]
 
 
 def import_cycles(units: Iterable[Unit]) -> list[list[Unit]]:
-    return components(units, imported_by)
+    return components(units, named_imports)
 
 
 def reported_cycles(units: list[Unit], failing: Collection[Unit]) -> list[list[Unit]]:
     """The cycles through `units`. One that passes through a package's `__init__` counts only if it fails."""
-    broken = [cycle for cycle in components(units, loaded_by) if any(unit in failing for unit in cycle)]
+    broken = [cycle for cycle in components(units, _all_imports) if any(unit in failing for unit in cycle)]
     covered, asked = {unit for cycle in broken for unit in cycle}, set(units)
     fragile = [cycle for cycle in import_cycles(units) if cycle[0] not in covered]
     return [cycle for cycle in (*broken, *fragile) if asked.intersection(cycle)]
@@ -53,7 +53,7 @@ def failures(code: Codebase, units: Iterable[Unit], through_calls: bool = False)
     With `through_calls`, all the functions that a statement names are taken to run, which may be too much.
     """
     found, order = [], LoadOrder(code)
-    for cycle in components(units, loaded_by):
+    for cycle in components(units, _all_imports):
         members, statements = set(cycle), (statement for unit in cycle for statement in _running(unit))
         needs = [(user, symbol) for user in statements for symbol in _needs(code, user, through_calls)]
         needs = [(user, symbol) for user, symbol in needs if symbol.unit in members and symbol.binders]

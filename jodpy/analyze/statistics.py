@@ -1,6 +1,5 @@
 """Counts what a script holds."""
 
-import io
 import tokenize
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from jodpy.link.forms.minimize import minimize
 from jodpy.link.forms.output import Output
 from jodpy.link.script import HeldWord, Script, join_chunks
 from jodpy.program.codebase import Codebase
+from jodpy.source.text import tokens_of
 from jodpy.store.dictionary import StoredWord
 
 _LAYOUT = {"COMMENT", "NL", "NEWLINE", "INDENT", "DEDENT", "ENDMARKER"}
@@ -102,7 +102,7 @@ def _measures(script: Script, words: list[StoredWord]) -> Measures:
 def count_tokens(code: str) -> int:
     """Python's tokens, less comments and layout. An f-string is one token on every version."""
     total = depth = 0
-    for token in tokenize.generate_tokens(io.StringIO(code).readline):
+    for token in tokens_of(code):
         kind = tokenize.tok_name[token.type]
         total += not depth and kind not in _LAYOUT
         depth += kind.endswith("STRING_START") - kind.endswith("STRING_END")

@@ -6,6 +6,6 @@ A put goes through these steps, and is refused at the first doubt:
     definitions, classes, values   the one that did, checked against the live object, or else the value written out
     history, drift                 whether it would make the same now, by the effects analysis
     capture                        the same for all that the word needs
-    secrets, guards, settings      what must not be stored, and what would be lost
+    secrets, sharing, settings     what must not be stored, and what would be lost
     storing                        one revision
 """

@@ -33,7 +33,7 @@ def refuse_if_input_changed(scope: LiveScope, name: str, statement: CellStatemen
 def refuse_if_used(
     scope: LiveScope, name: str, statement: CellStatement, has_state: bool, stored: Collection[str] = ()
 ) -> None:
-    """Refuse a word if something that its source would make afresh has changed: a closure's counter, say.
+    """Refuse a word that has gathered state since its definition ran, such as a closure's counter.
 
     The `stored` attributes are stored as they are now. With `__dict__` among them, so is which attributes it has.
     """
@@ -70,9 +70,9 @@ def has_literals_of(call: ast.expr, scope: LiveScope, live: object) -> bool:
 def changers(scope: LiveScope, name: str, statements: list[CellStatement]) -> list[CellStatement]:
     """Those that may change the value of `name` in place."""
     value, objects = scope.names.get(name), scope.history.contents(name)
-    # Nearly every use of a connection or a frame is unknown code. It counts only where it is not run for a result.
-    doubted = [other for other in statements if is_data(value) or not (other.binds or callable(value))]
-    return [*scope.history.changers(objects, statements, False), *scope.history.changers(objects, doubted, True)]
+    # Nearly every use of a connection or a frame is unknown code, so `x = frame.f()` is taken to leave it alone.
+    unsafe = [other for other in statements if is_data(value) or not (other.binds or callable(value))]
+    return [*scope.history.changers(objects, statements, False), *scope.history.changers(objects, unsafe, True)]
 
 
 def run_again(statement: CellStatement) -> str:
@@ -87,11 +87,11 @@ def _was_rebound(scope: LiveScope, statement: CellStatement, name: str) -> bool:
     earlier, later = scope.binders_around(statement, name)
     if not later or scope.is_imported(name):
         return False
-    # Its cell was run again. That gave an equal object only from equal inputs, and a second one if it can change.
+    # The same text was run again. That is harmless if it gave an equal value, whose identity does not matter.
     first, value = earlier[-1], scope.names[name]
     is_equal = not keeps_state(value) if isinstance(first.node, Definition) else _is_as_assigned(scope, first, name)
-    is_second = is_changeable(value) and not callable(value)
-    return not is_equal or is_second or bool(changed_input(scope, first, first.reads))
+    has_identity = is_changeable(value) and not callable(value)
+    return not is_equal or has_identity or bool(changed_input(scope, first, first.reads))
 
 
 def _was_changed(scope: LiveScope, statement: CellStatement, name: str, is_named: bool) -> bool:

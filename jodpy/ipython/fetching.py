@@ -16,6 +16,7 @@ from jodpy.link.build import link
 from jodpy.link.plan import Plan, Wanted, wanted_word
 from jodpy.link.recipe import Recipe
 from jodpy.link.script import Script
+from jodpy.program.graph import Unit
 from jodpy.runner import execute
 from jodpy.source.analyse import analyse
 from jodpy.source.loose import free_names, import_line
@@ -177,9 +178,7 @@ def _is_builtin(value: object, name: str) -> bool:
 def _want_with_names(plan: Plan, word: StoredWord) -> Iterator[str]:
     """Add the word to the plan, with the globals that it names. Yields those that only its annotations name."""
     module = wanted_word(word).module
-    parts = module.outline.parts
-    bound = {name for part in parts for name in (*part.binds, *(found.alias for found in part.imports))}
-    bound.update(module.props.get("links", {}))
+    bound = {*Unit(module.name, module, is_entry=True).sites, *module.props.get("links", {})}
     refs = [ref for number in _own_parts(word, module) for ref in module.detail(number).refs]
     refs = [ref for ref in refs if not ref.flags & (LOCAL | WEAK)]
     known = [ref for ref in refs if ref.chain[0] in bound or ("*" in bound and not hasattr(builtins, ref.chain[0]))]
@@ -204,9 +203,9 @@ def _own_parts(word: StoredWord, module: Module) -> Sequence[int]:
 
 def _editable(word: StoredWord) -> str:
     module = wanted_word(word).module
-    parts = [module.outline.parts[number] for number in _own_parts(word, module)]
     if not module.source.is_loose:
         return word.source.rstrip()
+    parts = [module.outline.parts[number] for number in _own_parts(word, module)]
     gaps = [module.text[part.end : following.start] for part, following in pairwise(parts)]
     gaps = [gap if not gap.strip() else "\n" for gap in gaps]
     return "".join(module.text[part.start : part.end] + gap for part, gap in zip(parts, [*gaps, ""], strict=True))

@@ -105,14 +105,15 @@ def _target(into: dict[str, Any] | None) -> dict[str, Any] | None:
     return caller if into is None and _is_prompt(caller) else into
 
 
+def shell_of(names: dict[str, Any]) -> Any:
+    """The IPython shell whose globals these are, if there is one."""
+    shell = module.get_ipython() if (module := sys.modules.get("IPython")) else None
+    return shell if shell and shell.user_global_ns is names else None
+
+
 def _is_prompt(names: dict[str, Any]) -> bool:
-    if ipython := sys.modules.get("IPython"):
-        shell = ipython.get_ipython()
-        if shell and shell.user_global_ns is names:
-            return True
-    return (
-        hasattr(sys, "ps1") and bool(sys.flags.interactive or not sys.argv[0]) and names.get("__name__") == "__main__"
-    )
+    is_interactive = hasattr(sys, "ps1") and (sys.flags.interactive or not sys.argv[0])
+    return bool(shell_of(names) or (is_interactive and names.get("__name__") == "__main__"))
 
 
 def _define(source: str, names: Sequence[str], into: dict[str, Any] | None, stored: bool, with_needs: bool) -> str:

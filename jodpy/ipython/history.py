@@ -15,7 +15,8 @@ from jodpy.ipython.cells import CellStatement, compiled, global_statements, magi
 from jodpy.ipython.imports import imports_for
 from jodpy.program.graph import Statement
 from jodpy.program.loader import Loader
-from jodpy.program.reflection import Reflection, reflections_in
+from jodpy.program.program import Program
+from jodpy.program.reflection import Reflection
 from jodpy.program.resolve import Resolver
 from jodpy.source.module import Source
 from jodpy.source.words import Definition
@@ -39,10 +40,10 @@ class History:
         loader.verbatim.add(self._unit)  # what the session imported need not be what is stored
         loader.load_top(self._unit)
         self._resolver = Resolver(loader)
+        self._program = Program(self._resolver)
         self._analysis = Analysis(self._resolver, steps=4 * STEPS_PER_PROGRAM)
         self._analysis.catch_up()
         self._statements = dict(zip(reversed(typed), reversed(self._unit.statements), strict=False))
-        self._reflections: dict[CellStatement, list[Reflection]] = {}
 
     # ---- one statement ----
 
@@ -59,9 +60,7 @@ class History:
         return [self._resolver.outside_name(use) for use in uses if use.at_load_time]
 
     def reflections(self, statement: CellStatement) -> list[Reflection]:
-        if statement not in self._reflections:
-            self._reflections[statement] = reflections_in(self._resolver, self._statements[statement])
-        return self._reflections[statement]
+        return self._program.reflections(self._statements[statement])
 
     # ---- objects and their changes ----
 

@@ -12,6 +12,7 @@ from jodpy.errors import JodError
 from jodpy.ipython.cells import Cell, CellStatement
 from jodpy.ipython.history import History
 from jodpy.ipython.session import Session, as_cached, cached_text
+from jodpy.program.traversal import closure
 from jodpy.source.words import Definition
 from jodpy.store.path import DictionaryPath
 
@@ -142,11 +143,7 @@ class LiveScope:
 
     def reach(self, names: Iterable[str]) -> set[str]:
         """The names, and all that the statements that bind them mention, to any depth."""
-        found = list(names)
-        for name in found:
-            for binder in self.binders(name):
-                found += binder.mentions.difference(found)
-        return set(found)
+        return set(closure(names, lambda name: (other for binder in self.binders(name) for other in binder.mentions)))
 
     def is_imported(self, name: str) -> bool:
         return any(binder.imports for binder in self.binders(name)[-1:])

@@ -9,6 +9,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jodpy.ipython.cells import FINISHED, Cell, CellStatement, compiled
+from jodpy.ipython.functions import shell_of
 from jodpy.ipython.literals import fingerprint
 
 if TYPE_CHECKING:
@@ -37,15 +38,9 @@ class Fetched(NamedTuple):
 _sessions: dict[int, "Session"] = {}
 
 
-def _shell_of(names: dict[str, Any]) -> Any:
-    """The IPython shell whose globals these are, if there is one. This never imports IPython."""
-    shell = module.get_ipython() if (module := sys.modules.get("IPython")) else None
-    return shell if shell and shell.user_global_ns is names else None
-
-
 def session_for(names: dict[str, Any]) -> "Session":
     if id(names) not in _sessions:
-        _sessions[id(names)] = Session(names, _shell_of(names))
+        _sessions[id(names)] = Session(names, shell_of(names))
     return _sessions[id(names)]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jodpy.api.putting import PutReport
 from jodpy.errors import JodError
-from jodpy.ipython import guards
+from jodpy.ipython import sharing
 from jodpy.ipython.capture import FUTURE, Capture, Captured, Meaning
 from jodpy.ipython.secrets import refuse_secrets
 from jodpy.ipython.session import Fetched
@@ -25,8 +25,8 @@ from jodpy.store.putting import Stored
 
 def store(capture: Capture, asked: Collection[str], replace: bool) -> PutReport:
     refuse_secrets(capture)
-    guards.refuse_lost_sharing(capture.words)
-    guards.refuse_changed_copies(capture)
+    sharing.refuse_lost_sharing(capture.words)
+    sharing.refuse_changed_copies(capture)
     path = capture.path
     with path.changing(" ".join(["put", *asked])) as change:
         storing = _Storing(capture, path, change, replace)

@@ -1,7 +1,8 @@
 """Annotations that Python keeps as text. Their spelling can be read, and they are evaluated in their module."""
 
 import ast
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, partial
 
 from jodpy.analyze.tests import is_test_code
 from jodpy.program import stdlib
@@ -9,7 +10,7 @@ from jodpy.program.codebase import Codebase
 from jodpy.program.graph import Statement, Symbol, Unit
 from jodpy.program.reflective import DATACLASS_MARKS, READS_ANNOTATIONS
 from jodpy.program.syntax import text_of
-from jodpy.refactor.draft import Draft, NewImport
+from jodpy.refactor.draft import Draft, NewImport, Place
 from jodpy.source.model import DEFERRED, LAZY, WEAK
 
 _EVALUATES = "typing.get_type_hints"
@@ -28,26 +29,36 @@ def check_respelled(draft: Draft, edited: Iterable[Statement]) -> None:
             )
 
 
-def move_annotations(draft: Draft, statement: Statement, home: Unit, moving: Collection[Symbol]) -> None:
-    """The two modules may disagree on `from __future__ import annotations`, and a quoted name may stay behind."""
-    code, source = draft.code, statement.unit
-    was_lazy, is_lazy = (bool(unit.module and unit.module.outline.lazy_annotations) for unit in (source, home))
-    if was_lazy and not is_lazy and not home.statements:
-        draft.add_import(home, NewImport("__future__", "annotations"))
-    elif was_lazy != is_lazy and statement.detail.annotations:
-        if was_lazy:
-            _quote(draft, statement)
-        if (is_lazy and statement.part.active) or _reader(code, {*READS_ANNOTATIONS, _EVALUATES}):
-            draft.risk(statement, f"its annotations would be evaluated otherwise in {home.name}")
-    reason = "this quoted name is looked up in whichever module uses the type"
-    for use in code.uses(statement) if statement.part.kind == "statement" and not statement.detail.annotations else ():
-        if use.symbol in moving and use.ref.flags & LAZY:  # as in `Tree = List["Node"]`
-            draft.risk(use, reason)
-    for alias in (other for other in source.statements if other.part.binds and not other.part.active):
-        named = text_of(alias.assigned_value())  # as in `Ref = "Item"`
-        is_parted = named in statement.part.binds or statement in code.mentioning(source, *alias.part.binds)
-        if named in source.sites and is_parted and _reader(code, [_EVALUATES]):
-            draft.risk(alias, reason)
+def move_annotations(draft: Draft, home: Unit, moving: Collection[Symbol]) -> None:
+    """The two modules may disagree on `from __future__ import annotations`."""
+    reader = cache(partial(_reader, draft.code, {*READS_ANNOTATIONS, _EVALUATES}))
+    for statement in draft.cut_statements:
+        was_lazy, is_lazy = _is_lazy(statement.unit), _is_lazy(home)
+        if was_lazy and not is_lazy and not home.statements:
+            draft.add_import(home, NewImport("__future__", "annotations"))
+        elif was_lazy != is_lazy and statement.detail.annotations:
+            if was_lazy:
+                _quote(draft, statement)
+            if (is_lazy and statement.part.active) or reader():
+                draft.risk(statement, f"its annotations would be evaluated otherwise in {home.name}")
+    for place in _quoted_aliases(draft, moving):
+        draft.risk(place, "this quoted name is looked up in whichever module uses the type")
+
+
+def _is_lazy(unit: Unit) -> bool:
+    return bool(unit.module and unit.module.outline.lazy_annotations)
+
+
+def _quoted_aliases(draft: Draft, moving: Collection[Symbol]) -> Iterator[Place]:
+    """Those such as `Tree = List["Node"]` and `Ref = "Item"` that the move parts from their names or their users."""
+    code = draft.code
+    values = (cut for cut in draft.cut_statements if cut.part.kind == "statement" and not cut.detail.annotations)
+    yield from (use for use in code.uses_in(values) if use.symbol in moving and use.ref.flags & LAZY)
+    for source in dict.fromkeys(word.unit for word in moving) if _reader(code, [_EVALUATES]) else ():
+        for alias in (other for other in source.statements if other.part.binds and not other.part.active):
+            if definitions := source.sites.get(text_of(alias.assigned_value()) or ""):
+                related = [*(statement for statement, _ in definitions), *code.mentioning(source, *alias.part.binds)]
+                yield from [] if draft.cuts.isdisjoint(related) else [alias]
 
 
 def _quote(draft: Draft, statement: Statement) -> None:

@@ -62,8 +62,8 @@ def _apply(change: Change, draft: Draft) -> Refactored:
     if draft.cuts or draft.new_packages:
         OrderCheck(draft, modules).check()
     texts.check_readers(draft, modules)
-    going = {*(word.name for word in draft.lost), *(old.rpartition(".")[2] for old in draft.module_names)}
-    texts.check_files(draft, unread_files_with(draft.code, going))
+    texts.check_unresolved(draft)
+    texts.check_files(draft, unread_files_with(draft.code, draft.old_names))
     meanings, imports = MeaningCheck(draft, modules), ImportCheck(draft, modules) if draft.changes_modules else None
     entries = {unit: _new_entry(draft, unit, new.text) for unit, new in modules.items()}
     diffs = [

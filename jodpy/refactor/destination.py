@@ -42,7 +42,7 @@ class Destination:
         draft.destination = home, before
         for statement in draft.cut_statements:
             self._mend_inside(statement)
-            move_annotations(draft, statement, home, self.moving)
+        move_annotations(draft, home, self.moving)
         for symbol, uses in sorted(self.needs.items(), key=lambda need: _bound_at(need[0])):
             is_weak = sum(bool(binding.found.flags & WEAK) for binding in symbol.bindings) == len(symbol.binders)
             imports += [new._replace(for_type_checkers=is_weak) for new in self._supply(home, symbol, uses)]

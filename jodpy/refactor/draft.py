@@ -127,9 +127,15 @@ class Draft:
     def cut_statements(self) -> list[Statement]:
         return sorted(self.cuts, key=lambda statement: statement.time)
 
+    @cached_property
+    def cut_doctests(self) -> set[Unit]:
+        """Ask only once all the cuts are known."""
+        return {doctest for statement in self.cuts for doctest in self.code.doctests_in(statement)}
+
     @property
-    def cut_doctests(self) -> list[Unit]:
-        return [doctest for statement in self.cut_statements for doctest in self.code.doctests_in(statement)]
+    def old_names(self) -> set[str]:
+        """The last names of the words and modules that will no longer be found where they were."""
+        return {*(word.name for word in self.lost), *(old.rpartition(".")[2] for old in self.module_names)}
 
     def renamed(self, label: str) -> str:
         """The new form of a name such as `pkg.io`, `pkg.io.clean` or `word:pkg.io.Row.total`."""

@@ -130,4 +130,5 @@ def _document(path: DictionaryPath, found: Found) -> Editable:
     def store(change: Change, text: str) -> None:
         change.set_or_delete(old._replace(text=text if text.strip() else "").entry(found.kind, found.name))
 
-    return Editable(f"the document of {found.name}", ".md", (old := path.document(found)).text, store)
+    old = path.document(found)
+    return Editable(f"the document of {found.name}", ".md", old.text, store)

@@ -17,6 +17,7 @@ from jodpy.refactor.draft import Draft
 from jodpy.source.model import STORE
 
 _OWN_GLOBALS = (Kind.GLOBALS, Kind.EVAL)
+_FILTER_WARNINGS = ("filterwarnings", "simplefilter")
 _SEARCH_CALLER = ("doctest.", "pydoc.", "unittest.TestLoader", "unittest.defaultTestLoader", "unittest.loader")
 
 
@@ -34,17 +35,17 @@ def check_lost_names(aliases: Aliases) -> None:
     namesakes = {code.resolver.own_symbol(unit, old.name) for unit in code.units(old.name) if old.name in unit.sites}
     tests_will_tell = aliases.is_rename and namesakes <= set(lost)
     is_used = any(use.reads and use.statement not in code.makers(old) for use in aliases.all_uses)
-    vague = [lookup for lookup in code.module_reflections if lookup.modules.is_any]
+    wildcards = [lookup for lookup in code.module_reflections if lookup.modules.is_any]
     for symbol in lost:
         is_offered = symbol is not old or new.in_place or aliases.stays_bound
         for lookup in code.reflections_into(symbol.unit):
             # Code that loads a whole module by name wants its entry points, not its imports or its helpers.
             loads_module = lookup.names.is_any and (lookup.kind is Kind.DOTTED_NAME or not lookup.modules.is_exact)
             if loads_module and (symbol is not old or (is_used and lookup.modules.is_exact)):
-                vague.append(lookup)
+                wildcards.append(lookup)
             else:
                 _check_lookup(draft, lookup, symbol, new.name if is_offered else "", tests_will_tell)
-    _check_unresolved(draft, lost, [lookup for lookup in vague if lookup.names.matches(old.name)])
+    _check_unresolved(draft, lost, [lookup for lookup in wildcards if lookup.names.matches(old.name)])
     texts.check_word(draft, lost)
 
 
@@ -66,15 +67,15 @@ def _check_lookup(draft: Draft, lookup: Reflection, symbol: Symbol, new_name: st
         draft.risk(lookup, f"names in {symbol.unit.label} are looked up from here")
 
 
-def _check_unresolved(draft: Draft, lost: list[Symbol], vague: list[Reflection]) -> None:
-    """The word may be any name that jodpy cannot resolve. The `vague` lookups do not say which module they reach."""
+def _check_unresolved(draft: Draft, lost: list[Symbol], wildcards: list[Reflection]) -> None:
+    """The word may be any name that jodpy cannot resolve. `wildcards` are the lookups that may reach any module."""
     code, word, name = draft.code, lost[0], lost[0].name
-    for lookup in vague:
+    for lookup in wildcards:
         if not lookup.names.is_any or (lookup.statement.unit is word.unit and lookup.what.startswith(_SEARCH_CALLER)):
             draft.risk(lookup, f"this may be {word.full_name}, since it can reach any module")
-    loaders = [lookup for lookup in vague if lookup.names.is_any and lookup.kind in (Kind.IMPORT, Kind.DOTTED_NAME)]
-    by_unit = {lookup.statement.unit: lookup for lookup in vague if lookup.names.is_any}
-    writer = next((lookup for lookup in vague if lookup.may_write), None)
+    loaders = [lookup for lookup in wildcards if lookup.names.is_any and lookup.kind in (Kind.IMPORT, Kind.DOTTED_NAME)]
+    by_unit = {lookup.statement.unit: lookup for lookup in wildcards if lookup.names.is_any}
+    writer = next((lookup for lookup in wildcards if lookup.may_write), None)
     for statement in code.mentions(name):
         for use in code.uses(statement):
             if name in use.rest and not set(lost).isdisjoint(code.possible_members(use)):
@@ -86,11 +87,8 @@ def _check_unresolved(draft: Draft, lost: list[Symbol], vague: list[Reflection])
         passes_own_module = statement in code.mentioning(word.unit, "__name__")
         near = by_unit.get(statement.unit) or (writer if passes_own_module else None)
         if (finder := near or next(iter(loaders), None)) and statement not in code.makers(word):
-            strings = (
-                span
-                for span, text in strings_naming(statement, name)
-                if text == name or (near and text.endswith(f".{name}"))
-            )
+            named = strings_naming(statement, name)
+            strings = (span for span, text in named if text == name or (near and text.endswith(f".{name}")))
             for start, end in (*strings, *(_unknown_attributes(code, statement, name) if near else ())):
                 if not draft.is_edited(statement.unit, start, end) and "__all__" not in statement.part.binds:
                     reason = f"this may be {word.full_name}, since {finder.place} can reach any module"
@@ -159,52 +157,62 @@ def check_early_reads(draft: Draft, symbol: Symbol, uses: list[Use], moving: Col
 
 def check_moved_code(draft: Draft, home: Unit, moving: Collection[Symbol]) -> None:
     """Reflection by which the moved code sees its module, or other code sees which module has it."""
-    code, moved, sources = draft.code, {word.name for word in moving}, dict.fromkeys(word.unit for word in moving)
-    for lookup in code.reflections_in(draft.cut_statements):
+    moved, sources = {word.name for word in moving}, list(dict.fromkeys(word.unit for word in moving))
+    _check_own_lookups(draft, home, moved)
+    _check_lookups_into(draft, home, sources, moved)
+    _check_warnings(draft, home)
+    check_listings(draft, *(unit.name for unit in (home, *sources)))
+
+
+def _check_own_lookups(draft: Draft, home: Unit, moved: set[str]) -> None:
+    for lookup in draft.code.reflections_in(draft.cut_statements):
         if lookup.kind in (*_OWN_GLOBALS, Kind.CALLER_NAMES) and lookup.units:
-            needed = ({*lookup.statement.unit.sites, *home.sites, *stdlib.MODULE_HOOKS} - moved).intersection(
-                lookup.names.globs
-            )
-            if needed or not lookup.names.is_exact or lookup.may_write:
+            staying = {*lookup.statement.unit.sites, *home.sites, *stdlib.MODULE_HOOKS} - moved
+            if (needed := staying.intersection(lookup.names.globs)) or not lookup.names.is_exact or lookup.may_write:
                 draft.risk(lookup, f"a string here may need {', '.join(sorted(needed)) or 'globals that stay behind'}")
-    for lookup in (lookup for statement in draft.cut_statements for lookup in _seeing_module_of(code, statement)):
+    for lookup in (lookup for statement in draft.cut_statements for lookup in _seeing_module_of(draft.code, statement)):
         draft.risk(lookup, "this may read the module of the code that moves")
+
+
+def _check_lookups_into(draft: Draft, home: Unit, sources: list[Unit], moved: set[str]) -> None:
+    code = draft.code
     for lookup in (lookup for unit in (home, *sources) for lookup in code.reflections_into(unit)):
         lists_names = lookup.kind in (*_OWN_GLOBALS, Kind.MODULE_OBJECT) and not is_test_code(lookup.statement.unit)
         if lists_names and any(lookup.may_reach(home, name) for name in moved):
             draft.risk(lookup, f"this would now find the moved code among the names of {home.name}")
         elif lookup.what == "importlib.reload" and home not in lookup.units:
             draft.risk(lookup, f"reloading {lookup.units[0].name} would no longer reload the word")
-    # Python shows some warnings only for the main module, and a filter may pick them by module.
-    for use in (
-        use for use in code.uses_in(draft.cut_statements) if code.resolver.outside_name(use) == "warnings.warn"
-    ):
-        lookups, involved = (
-            code.reflections_in(code.mentions("filterwarnings", "simplefilter")),
-            {home, use.statement.unit},
-        )
-        filters = (lookup for lookup in lookups if lookup.kind is Kind.MODULE_NAME)
-        if any(unit.has_main for unit in involved) or any(involved & {*(pick.units or involved)} for pick in filters):
-            draft.risk(use, "whether this warning shows may depend on its module")
     for unit in sources:
-        sweeping = {lookup.statement for lookup in code.reflections_into(unit) if lookup.names.is_any}
+        listing = {lookup.statement for lookup in code.reflections_into(unit) if lookup.names.is_any}
         for statement in code.mentions("__module__"):
-            if statement in sweeping or any(text == unit.name for _, text in statement.syntax.strings()):
+            if statement in listing or any(text == unit.name for _, text in statement.syntax.strings()):
                 draft.risk(statement, f"this may pick words by their module, {unit.name}")
-    check_listings(draft, *(unit.name for unit in (home, *sources)))
+
+
+def _check_warnings(draft: Draft, home: Unit) -> None:
+    """Python shows some warnings only for the main module, and a filter may pick them by module."""
+    code = draft.code
+    for use in code.uses_in(draft.cut_statements):
+        if code.resolver.outside_name(use) == "warnings.warn":
+            modules, lookups = {home, use.statement.unit}, code.reflections_in(code.mentions(*_FILTER_WARNINGS))
+            filtered = (lookup.units or modules for lookup in lookups if lookup.kind is Kind.MODULE_NAME)
+            if any(unit.has_main for unit in modules) or any(map(modules.intersection, filtered)):
+                draft.risk(use, "whether this warning shows may depend on its module")
+
+
+def _sees_own_module(lookup: Reflection) -> bool:
+    if lookup.kind is not Kind.FRAME:
+        inspects = lookup.what.startswith("inspect.") and lookup.kind in (Kind.LOCATION, Kind.MODULE_TABLE)
+        return inspects or may_import_relatively(lookup)
+    match lookup.use and lookup.use.arguments():
+        case [ast.Constant(value=int(depth))]:
+            return depth == 0  # `sys._getframe(1)` is about a caller
+    return lookup.use is not None or lookup.what == "__globals__"
 
 
 def _seeing_module_of(code: Codebase, statement: Statement) -> Iterator[Reflection]:
     """Through `inspect` or frames: in the statement itself, or in what it calls."""
-    for lookup in code.reflections(statement):
-        match lookup.use.arguments() if lookup.use else lookup.what:
-            case _ if lookup.kind is not Kind.FRAME:
-                is_own = lookup.what.startswith("inspect.") and lookup.kind in (Kind.LOCATION, Kind.MODULE_TABLE)
-            case [ast.Constant(value=int(depth))]:
-                is_own = depth == 0  # `sys._getframe(1)` is about a caller
-            case given:
-                is_own = lookup.use is not None or given == "__globals__"
-        yield from [lookup] if is_own or may_import_relatively(lookup) else []
+    yield from filter(_sees_own_module, code.reflections(statement))
     for callee in code.reached(called := code.named_in(statement)):
         for lookup in code.reflections_in(maker for maker in code.makers(callee) if maker is not statement):
             if lookup.what == "f_globals" or (lookup.kind is Kind.FRAME and lookup.use and callee in called):

@@ -83,7 +83,9 @@ def _cut(draft: Draft, kept: Symbol, copy: Symbol) -> None:
         if statement.part.kind == "main" or {*statement.part.binds, *statement.part.changes} - {copy.name}:
             cause = f"this statement makes more than {copy.name}, so it cannot be deleted"
             raise draft.refusal(statement, cause, "Split it first, with `jod edit`.")
-    above_kept = (other for other in kept.unit.statements if other.number < code.makers(kept)[-1].number)
-    if copy.unit is kept.unit and (user := first_to_need(code, (s for s in above_kept if s not in makers), [copy])):
+    above = (
+        other for other in kept.unit.statements if other.number < code.makers(kept)[-1].number and other not in makers
+    )
+    if copy.unit is kept.unit and (user := first_to_need(code, above, [copy])):
         raise draft.refusal(user, f"this needs {copy.name} before {kept.name} is defined", f"Keep {copy.name} instead.")
     draft.cuts.update(makers)

@@ -15,7 +15,7 @@ from jodpy.source.files import shown
 from jodpy.store.modules import Module
 
 _TAKE_A_DOTTED_NAME = {"logging.getLogger", "unittest.mock.patch", "mock.patch", "pkgutil.resolve_name", "pydoc.locate"}
-_PICK_MODULES = (Kind.IMPORT, Kind.MODULE_TABLE, Kind.RESOURCES)
+_LOAD_MODULES = (Kind.IMPORT, Kind.MODULE_TABLE, Kind.RESOURCES)
 
 
 def follow_module_name(draft: Draft, old: str, new: str) -> None:
@@ -31,7 +31,6 @@ def follow_module_name(draft: Draft, old: str, new: str) -> None:
     for cls in (word for word in named if makes_class(code, word)):
         identity.check_module_readers(draft, cls)
     _move_files(draft, old, new)
-    texts.check_unresolved(draft, draft.moved_modules, strings.name)
 
 
 class _Strings:
@@ -44,9 +43,9 @@ class _Strings:
         self.draft, self.code, self.old, self.new = draft, draft.code, old, new
         self.name = old.rpartition(".")[2]
         self.dotted = re.compile(rf"(?<![\w./-])(?P<module>[\w.]*?\b{self.name})\b(?P<rest>[.:][\w.:]*\w)?")
-        # Where code picks modules by names that it is given, any string may be one.
-        picks = (pick for pick in self.code.module_reflections if pick.kind in _PICK_MODULES and _is_given_name(pick))
-        self.pickers = {pick.statement.unit for pick in picks}
+        # If some module loads others by names that it is given, any string may be such a name.
+        loads = (lookup for lookup in self.code.module_reflections if lookup.kind in _LOAD_MODULES)
+        self.loaders = {lookup.statement.unit for lookup in loads if _is_given_name(lookup)}
 
     def follow_in(self, unit: Unit) -> None:
         keys = [span for statement in self.code.mentioning(unit, self.name) for span in _keys(self.draft, statement)]
@@ -64,10 +63,10 @@ class _Strings:
         units = [] if spelled.startswith(".") else self.code.loader.find(unit, spelled) or []
         names_it = self.old in (spelled, *(module.name for module in units[spelled.count(".") :]))
         if not (names_it or (is_key and spelled.startswith("."))):
-            is_alone = bool(self.pickers) and is_whole and dotted[0].lstrip(".") == self.name
-            return is_alone or (unit in self.pickers and dotted[0].startswith(".") and bool(self._member(rest)))
+            is_alone = bool(self.loaders) and is_whole and dotted[0].lstrip(".") == self.name
+            return is_alone or (unit in self.loaders and dotted[0].startswith(".") and bool(self._member(rest)))
         member, is_dotted, in_doctest = self._member(rest), "." in spelled, unit.text[end - 1] not in "'\""
-        is_path = is_dotted and (member or (self.pickers and not rest))  # as in "pkg.old.clean"
+        is_path = is_dotted and (member or (self.loaders and not rest))  # as in "pkg.old.clean"
         is_entry_point = member and ":" in rest  # as in "old:main"
         is_repr = member == "class" and (is_dotted or in_doctest)  # as in "<class 'pkg.old.Row'>"
         if is_key or is_repr or (is_whole and (is_path or is_entry_point)):
@@ -77,8 +76,8 @@ class _Strings:
                 self.draft.edit(unit, start, dotted.end("module"), self.new.removeprefix(folder))
             return not self.new.startswith(folder)
         if member:  # only `old.total` inside a longer text, such as SQL, is passed over
-            return is_whole or in_doctest or unit in self.pickers or dotted[0].count(".") > 1
-        is_alone = not rest and bool(is_dotted or self.pickers or in_doctest)
+            return is_whole or in_doctest or unit in self.loaders or dotted[0].count(".") > 1
+        is_alone = not rest and bool(is_dotted or self.loaders or in_doctest)
         return is_whole and bool(is_alone or self._deals_in_modules(unit, end))
 
     def _member(self, rest: str) -> str:
@@ -91,11 +90,13 @@ class _Strings:
         return "member" if rest and any(f"{m.name}.".startswith(f"{child}.") for m in self.draft.moved_modules) else ""
 
     def _deals_in_modules(self, unit: Unit, offset: int) -> bool:
-        """Whether the statement at this offset uses modules' names, or has a `-m` as a command line would."""
+        """Whether the statement at this offset uses modules' names, or its module has a `-m` for a command line."""
         statement = next(holder for holder in unit.statements if offset <= holder.part.end)
         has_names = statement in self.code.mentioning(unit, "__name__", "__module__", "loggers")
-        has_option = any(text == "-m" for _, text in statement.syntax.strings())
-        finds_modules = any(lookup.kind in _PICK_MODULES for lookup in self.code.reflections(statement))
+        has_option = any(
+            text == "-m" for other in self.code.mentioning(unit, "m") for _, text in other.syntax.strings()
+        )
+        finds_modules = any(lookup.kind in _LOAD_MODULES for lookup in self.code.reflections(statement))
         return has_option or finds_modules or (has_names and statement.part.kind != "main")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jodpy.analyze.cycles import imported_by
+from jodpy.analyze.cycles import named_imports
 from jodpy.effects.table import table
 from jodpy.errors import UsageError
 from jodpy.program import load_time, stdlib
@@ -111,7 +111,7 @@ class _Move:
         leaving = [aliases for symbol, aliases in self.moving.items() if symbol.unit is unit]
         if not leaving:
             return not unit.is_loose  # it holds a word that a loose word names
-        imports_back = any(aliases.stays_bound for aliases in leaving) or self.home in closure([unit], imported_by)
+        imports_back = any(aliases.stays_bound for aliases in leaving) or self.home in closure([unit], named_imports)
         if imports_back or unit.has_main or not is_importable(unit):
             return False
         return not (unit.is_script and first_effect(self.draft, [unit]))

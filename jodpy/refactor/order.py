@@ -74,9 +74,8 @@ def _needs_input(draft: Draft, statement: Statement) -> bool:
     """Whether it reads a file, or takes an environment variable with no default."""
     code, reads = draft.code, draft.effects.of(statement).outside if statement.part.active else SideEffect.NONE
     uses = (*code.uses(statement), *code.uses_within(code.named_in(statement))) if reads else ()
-    return bool(reads & SideEffect.INPUT) or "os.environ" in (
-        code.resolver.outside_name(use) for use in uses if use.ref.after
-    )
+    subscripted = (code.resolver.outside_name(use) for use in uses if use.ref.after)
+    return bool(reads & SideEffect.INPUT) or "os.environ" in subscripted
 
 
 class OrderCheck:

@@ -35,10 +35,11 @@ def check_sameness(draft: Draft, pairs: list[Pair]) -> None:
 
 
 def _module_with_both(code: Codebase, ours: list[Use], theirs: list[Use]) -> Unit | None:
-    holders = [
-        code.dependents(use.statement.unit for use in uses) if ours and theirs else [] for uses in (ours, theirs)
-    ]
-    return next(filter(set(holders[1]).__contains__, holders[0]), None)
+    """A module that loads users of both, at any remove."""
+    if not (ours and theirs):
+        return None
+    with_theirs = set(code.dependents(use.statement.unit for use in theirs))
+    return next((unit for unit in code.dependents(use.statement.unit for use in ours) if unit in with_theirs), None)
 
 
 def _serve_separate_programs(code: Codebase, pairs: list[Pair]) -> bool:
@@ -52,9 +53,8 @@ def _serve_separate_programs(code: Codebase, pairs: list[Pair]) -> bool:
         return False
     will_load = closure([kept.unit], code.imports_of)
     loading = (use.statement.part for use in ours if use.statement.unit in will_load)
-    return not any(part.active and part.kind != "main" for part in loading) and not _module_with_both(
-        code, ours, theirs
-    )
+    is_used_on_load = any(part.active and part.kind != "main" for part in loading)
+    return not is_used_on_load and not _module_with_both(code, ours, theirs)
 
 
 def _check_keywords(draft: Draft, kept: Symbol, copy: Symbol) -> None:
@@ -83,7 +83,9 @@ def _check_identity(draft: Draft, kept: Symbol, copy: Symbol) -> None:
     for use in code.uses_of(copy):
         if use.rest[:1] in (["__doc__"], ["__module__"]):
             draft.risk(use, f"this would read the {use.rest[0]} of {kept.full_name}")
-    ours, theirs = ([use for use in code.uses_of(s) if (use.reads if is_class else escapes(use))] for s in (kept, copy))
+    ours, theirs = ([use for use in code.uses_of(word) if use.reads] for word in (kept, copy))
+    if not is_class:  # calling a function does not show which it is
+        ours, theirs = list(filter(escapes, ours)), list(filter(escapes, theirs))
     is_definition = is_class or any(maker.detail.definitions for maker in code.makers(copy))
     if is_definition and (both := _module_with_both(code, ours, theirs)):
         draft.risk(theirs[0], f"{both.label} has both, and may tell {copy.full_name} from {kept.full_name}")

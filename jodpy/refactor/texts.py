@@ -40,30 +40,31 @@ def check_word(draft: Draft, lost: list[Symbol]) -> None:
     homes = {unit for symbol in lost for unit in (*code.loader.packages_of(symbol.unit), symbol.unit)}
     for unit in code.units(name):
         for start, end in readable_text(code, unit, name):
-            is_lazy = "__getattr__" in unit.sites and unit.text[start + 1 : end - 1].lstrip(".") == name
-            is_own = unit in homes and (is_lazy or unit.text.endswith(f"{MAGIC}(", 0, start))
-            is_own = is_own or (
-                unit in homes and f"{name}(" in unit.text[start:end] and _is_reflective(code, unit, start)
-            )
+            is_own = unit in homes and _may_be_evaluated(code, unit, name, start, end)
             if (is_own or pattern.search(unit.text, start, end)) and not draft.is_edited(unit, start, end):
                 draft.risk((unit, start), f"a string names {lost[0].full_name}")
     for dictionary in code.dictionaries:
         runners = {word for words in dictionary.about().get("runners", {}).values() for word in words.values()}
         if any(symbol.full_name in runners for symbol in lost):
             draft.risk(f"dictionary {dictionary.name}", "its manifest names the word as a runner")
-    check_unresolved(draft, {symbol.unit for symbol in lost}, name)
 
 
-def _is_reflective(code: Codebase, unit: Unit, offset: int) -> bool:
-    """Whether the statement at this offset may run a string, as a profiler does."""
-    holders = (statement for statement in unit.statements if statement.part.code <= offset < statement.part.end)
+def _may_be_evaluated(code: Codebase, unit: Unit, name: str, start: int, end: int) -> bool:
+    """Whether a string is for its module's `__getattr__`, is a magic, or is a call that a profiler may run."""
+    text = unit.text[start:end]
+    if ("__getattr__" in unit.sites and text[1:-1].lstrip(".") == name) or unit.text.endswith(f"{MAGIC}(", 0, start):
+        return True
+    holders = (
+        holder for holder in unit.statements if f"{name}(" in text and holder.part.code <= start < holder.part.end
+    )
     return any(reflection.kind is Kind.FRAME and reflection.use for reflection in code.reflections_in(holders))
 
 
-def check_unresolved(draft: Draft, modules: Collection[Unit], name: str) -> None:
-    """The imports and spellings by which code may mean `name` in one of these modules, unseen by the resolver."""
-    code, pieces = draft.code, {piece for unit in modules for piece in unit.name.split(".")}
-    for unit in code.units(name):
+def check_unresolved(draft: Draft) -> None:
+    """The imports and spellings by which code may mean one of the old names, unseen by the resolver."""
+    code, names, modules = draft.code, draft.old_names, {*draft.moved_modules, *(word.unit for word in draft.lost)}
+    pieces = {piece for unit in modules for piece in unit.name.split(".")}
+    for unit in code.units(*names) if names else ():
         for imported in (imported for statement in unit.statements for imported in statement.imports):
             if unit.module and not pieces.isdisjoint((*imported.module.split("."), imported.name)):
                 for suspect in code.loader.finder.suspects(unit.module, imported.module, imported.name):
@@ -73,7 +74,7 @@ def check_unresolved(draft: Draft, modules: Collection[Unit], name: str) -> None
     # Python reads the ligature in a name pasted from a PDF as its plain letters, and a search of the text does not.
     for module in code.modules_beyond_ascii():
         words = () if unicodedata.is_normalized("NFKC", module.text) else set(re.findall(r"\w+", module.text))
-        if any(word != name and unicodedata.normalize("NFKC", word) == name for word in words):
+        for name in sorted(names & {unicodedata.normalize("NFKC", word) for word in set(words) - names}):
             draft.risk(module.source.file, f"spells {name} with other Unicode characters")
 
 

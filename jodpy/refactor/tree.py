@@ -55,9 +55,8 @@ def _origins(unit: Unit) -> list[Statement | None]:
 
 def _top_level(unit: Unit) -> list[Statement]:
     """A statement for each one in the module's text, the docstring and `__future__` imports included."""
-    known = {statement.number: statement for statement in unit.statements}
     parts = unit.module.outline.parts if unit.module else ()
-    return [known.get(at) or Statement(unit, at, part) for at, part in enumerate(parts) if part.kind != "else"]
+    return [unit.by_number.get(at) or Statement(unit, at, part) for at, part in enumerate(parts) if part.kind != "else"]
 
 
 def _edit_within_statements(draft: Draft) -> None:

@@ -253,6 +253,15 @@ def test_a_name_that_is_only_at_times_the_module(project, fallback):
     project({"a.py": "f = 1\n", "z.py": "f = 2\n", "main.py": main}).refuses("rename", "a.f", "g", match="not always")
 
 
+def test_a_test_must_keep_a_name_that_pytest_finds(project):
+    project({"test_a.py": "def test_f(): ...\n"}).refuses("rename", "test_f", "f", match="would not find")
+
+
+def test_a_module_that_a_command_line_may_name_from_afar(project):
+    job = "import subprocess\nPYTHON = ['python', '-m']\nSTEPS = ['step']\nsubprocess.run(PYTHON + STEPS)"
+    project({"step.py": F, "job.py": job}).refuses("rename", "module:step", "other", match="a string may name")
+
+
 def test_a_new_name_that_python_looks_for(project):
     project({"a.py": "def f(name): ...\n"}).refuses("rename", "a.f", "__getattr__", match="a meaning")
 
@@ -343,6 +352,13 @@ MOVES_AMONG_MODULES = {
         "applies only",
     ),
     "own file": ({"a": "import inspect\ndef f(): return inspect.getfile(f)"}, "read the module"),
+    "module of a function": ({"a": F, "j": "import a\nprint(a.f.__module__)"}, "name of the word's module"),
+    "quoted alias": ({"a": "from typing import List\nf = List['f']"}, "quoted name"),
+    "alias in a string": (
+        {"a": "class f: ...\nRef = 'f'", "j": "import typing\ndef hints(x): return typing.get_type_hints(x)"},
+        "quoted name",
+    ),
+    "deleted module": ({"a": F, "j": "import a\ndef g(): return a.f()\ndel a"}, "may have been deleted"),
     "half loaded": ({"a": "f = 1\nimport c\nf = 2", "c": "from a import f"}, "imports itself"),
     "set by a function": (
         {"a": "def s():\n global G\n G = 1\ndef f(): return G\nprint(1)"},
