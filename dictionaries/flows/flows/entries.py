@@ -13,7 +13,7 @@ from utils.errors import UserError
 from flows.executors import Executor
 from flows.outline import ModUse, mapping_of
 from flows.shell import ShellScript, shell_script
-from flows.tags import Filled, Fillings, Tag, joined, lone_tag, path_parts, split_tags, tag_value
+from flows.tags import Filled, Fillings, Tag, is_missing, joined, lone_tag, path_parts, split_tags, tag_value
 from flows.values import text_of, texts_in
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class WrittenEntry:
         """The key and index of each copy."""
         if "{{" not in self.key:
             return [(self.key, 0)]
-        found = self.fill(self.key, strict=self.mod.key_is == "path")
+        found = self.fill(self.key, strict=True)
         if found.size() > MAX_KEY_TEXT:
             raise UserError(f"the copies of its key come to more than {MAX_KEY_TEXT:,} characters")
         keys, self.count = [(joined(found.row(index), trim=True), index) for index in range(found.count)], found.count
@@ -91,16 +91,15 @@ class WrittenEntry:
         return list(unique.items())
 
     def find(self, tag: Tag, strict: bool) -> Any:
-        """A tag's value. If `strict`, an unset environment variable is an error."""
+        """A tag's value. If `strict`, what it names must be there, as empty text could match or delete anything."""
         if self.unknown(tag):
             return tag.source
-        name, var = tag.name_in("env"), tag.name_in("vars")
-        if strict and tag.default is None and name and name not in os.environ:
-            raise UserError(f"the environment variable {name} is not set", SET_OR_DEFAULT)
-        if strict and tag.default is None and var and var not in self.vars:
-            self.warn(f"the var {var} has not been set, so {tag.source} gives nothing")
-        env = {name: os.environ.get(name)} if name else {} if var else dict(os.environ)
-        value = tag_value(tag, {"vars": self.vars, "env": env, "etl": self.etl})
+        context = {"vars": self.vars, "env": {} if tag.name_in("vars") else dict(os.environ), "etl": self.etl}
+        if strict and tag.default is None and is_missing(tag, context):
+            name = tag.name_in("env")
+            cause = f"the environment variable {name} is not set" if name else f"{tag.source} finds nothing"
+            raise UserError(cause, SET_OR_DEFAULT)
+        value = tag_value(tag, context)
         if tag.steps:
             self.console.secrets.notice(tag.steps[-1], value)
         return value
@@ -163,7 +162,7 @@ class Entry:
         return joined(self.pieces(self.fields.get(name), strict=False))
 
     def path(self, name: str) -> str:
-        """A field that is a path, URL or argument: values lose final newlines, and `env.X` must be set."""
+        """A field that is a path, URL or argument: values lose final newlines, and must be there."""
         return joined(self.pieces(self.fields[name]), trim=True) if name in self.fields else ""
 
     def mapping(self, name: str) -> dict[str, Any]:
@@ -190,12 +189,10 @@ class Entry:
         return shell_script(self.pieces(self.shell_text(name), strict))
 
     def shell_text(self, name: str) -> object:
-        """A shell field as written. As in ETL-JS, only the first item of a list of tests counts."""
+        """A shell field as written. It may be a list of one text, as ETL-JS's manual writes its tests."""
         value = self.fields.get(name)
         if isinstance(value, list) and len(value) > 1:
-            if name != "test":
-                raise UserError(f"`{name}` is a list, of which only one item would run", "Write one line for each.")
-            self.context.warn(f"only the first item of `{name}` is used")
+            raise UserError(f"`{name}` is a list, of which only one item would run", "Join them with &&.")
         return _first(value)
 
     def switch(self, name: str) -> bool:

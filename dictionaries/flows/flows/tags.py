@@ -62,11 +62,8 @@ def split_tags(text: str) -> tuple[str | Tag, ...]:
         inside = text[start + 2 : end].strip()
         pieces.append(text[at:start])
         at = end + 2
-        if not inside.startswith(tuple("!&#^/>")):
+        if not inside.startswith("!"):  # which marks a comment
             pieces.append(_parse_tag(text[start:at], inside))
-        elif inside[0] in "#^":
-            closing = re.compile(rf"\{{\{{\s*/\s*{re.escape(inside[1:].strip())}\s*\}}\}}").search(text, at)
-            at = closing.end() if closing else at
     return tuple(piece for piece in [*pieces, text[at:]] if piece)
 
 
@@ -122,15 +119,30 @@ def tag_value(tag: Tag, context: dict[str, Any]) -> Any:
     return tag.default if tag.default is not None and value in (None, []) else value
 
 
-def step_into(value: Any, step: str) -> Any:
-    """A key, an item or the length of a value, or None."""
+def is_missing(tag: Tag, context: dict[str, Any]) -> bool:
+    """Whether a tag names a key or item that is not there, or searches plain text. A null is there.
+
+    >>> [is_missing(lone_tag(tag), {"vars": {"a": None, "b": "text"}}) for tag in ("{{a}}", "{{c}}", "{{b.id}}")]
+    [False, True, True]
+    """
+    value: Any = context
+    for step in tag.steps:
+        if value is None:
+            return False
+        if (value := step_into(value, step, missing=...)) is ...:
+            return True
+    return bool(tag.query) and not isinstance(value, dict | list | None)
+
+
+def step_into(value: Any, step: str, missing: object = None) -> Any:
+    """A key, an item or the length of a value, or else `missing`."""
     if isinstance(value, dict):
-        return value.get(step)
+        return value.get(step, missing)
     if isinstance(value, list | str) and step == "length":
         return len(value)
     if isinstance(value, list) and re.fullmatch(r"-?\d{1,18}", step) and -len(value) <= int(step) < len(value):
         return value[int(step)]
-    return None
+    return missing
 
 
 class Fillings:

@@ -36,14 +36,17 @@ def commands_mod(entry: Entry) -> Status:
     """Run a shell command if its `test` passes, and keep its output in `var`."""
     results: dict[str, Any] = {"result": None, "pass": True, "exit": False, "skip": False, "_stdout": "", "_stderr": ""}
     entry.result.update(command=entry.key, results=results)
+    status = Status.CONTINUE
     if entry.has("test") and not _test_passes(entry):
         exits, skips = entry.switch("exit_on_test_failed"), entry.switch("skip_on_test_failed")
         results.update({"pass": False, "exit": exits, "skip": skips})
-        return Status.EXIT if exits else Status.SKIP if skips else Status.CONTINUE
-    if entry.has("command"):
+        status = Status.EXIT if exits else Status.SKIP if skips else Status.CONTINUE
+    elif entry.has("command"):
         with suppress(*[CommandError] if entry.switch("ignore_errors") else []):
             entry.retried(lambda: _run_entry_command(entry, results))
-    return Status.CONTINUE
+    if var := entry.path("var"):
+        entry.vars.setdefault(var, None)  # the template allows for this command to give nothing
+    return status
 
 
 def _test_passes(entry: Entry) -> bool:
@@ -64,14 +67,13 @@ def _run_entry_command(entry: Entry, results: dict[str, Any]) -> None:
     if done.status:
         raise entry.executor.failure("the command", done, show)
     if entry.switch("result_as_json") and (var or entry.console.keep):
-        results["result"] = _parsed_output(entry, done.stdout)
+        results["result"] = _parsed_output(done.stdout)
     entry.store(results["result"])
 
 
-def _parsed_output(entry: Entry, text: str) -> Any:
-    """A command's output as JSON, or else as it is."""
+def _parsed_output(text: str) -> Any:
+    """A command's output as JSON."""
     try:
         return parse_json(text.removeprefix("\ufeff").strip() or "{}")
     except (ValueError, RecursionError) as error:
-        entry.context.warn(f"the output is not JSON, so it stays text: {error}")
-        return text
+        raise CommandError(f"the output is not JSON: {error}", "To keep it as text, remove `result_as_json`.") from None

@@ -130,7 +130,7 @@ def hpcc_ecls_mod(entry: Entry) -> None:
     with executor.private_folder() as folder:
         script, file = f"{folder}/query.ecl", entry.path("file")
         if entry.has("content"):
-            executor.write_file(script, query_text(entry.pieces(entry.fields["content"], strict=False), ECL))
+            executor.write_file(script, query_text(entry.pieces(entry.fields["content"]), ECL))
         elif file.startswith("file://"):
             executor.write_file(script, executor.read_file(file.removeprefix("file://")))
         else:

@@ -35,15 +35,35 @@ def tag_texts(run_template, tag, variables="{}"):
         ("{{ vars.a[?(@.n==='20')].id }}", []),
         ("{{ $..id }}", ["x", "y"]),
         ("{{ vars.a[0] }}", ['{"id":"x","n":1.10,"tags":["p"]}']),
-        ("{{ vars.a[5].id }}{{ vars.a.b.c }}{{! note }}{{& my-key }}{{# a }}in{{/ a }}", [""]),
+        ("{{ vars.none }}{{ vars.none.b }}{{! note }}{{ vars.a[5].id | default('') }}", [""]),
         ('{{ vars.nowhere | default("}}") }}', ["}}"]),
         ("{{ vars.nested }}", ["{{ vars.a }}"]),
         ("{{ etl.stepName }}{{ etl.activityIndex }}", ["commands0"]),
     ],
 )
 def test_paths(run_template, tag, texts):
-    variables = "{my-key: k, a: [{id: x, n: 1.10, tags: [p]}, {id: y, n: 20}], nested: '{{ vars.a }}'}"
+    variables = "{none: ~, my-key: k, a: [{id: x, n: 1.10, tags: [p]}, {id: y, n: 20}], nested: '{{ vars.a }}'}"
     assert tag_texts(run_template, tag, variables) == texts
+
+
+@pytest.mark.parametrize(
+    ("entry", "says"),
+    [
+        ("x: {command: 'touch ran{{ run.dya }}'}", "{{ run.dya }} finds nothing"),
+        ("x: {command: 'touch ran{{ run.days[2] }}'}", "finds nothing"),
+        ("x: {command: 'touch ran{{ text.day }}'}", "finds nothing"),
+        ("x: {command: 'touch ran{{ later }}'}, y: {command: echo, var: later}", "finds nothing"),
+        ("'x {{ run.dyas[*] }}': {command: touch ran}", "finds nothing"),
+        ("'x {{ text[*] }}': {command: touch ran}", "finds nothing"),
+        ("x: {command: 'touch ran{{& text }}'}", "is not a path"),
+        ("x: {command: 'touch ran{{# run }}s{{/ run }}'}", "is not a path"),
+        ("x: {command: touch ran, test: ['true', 'false']}", "only one item would run"),
+        ("x: {command: echo done, var: n, result_as_json: true}, y: {command: touch ran}", "is not JSON"),
+    ],
+)
+def test_a_command_does_not_run_on_a_value_that_is_not_there(refusal_of, entry, says):
+    assert says in refusal_of(f"variables: {{run: {{days: [1]}}, text: '[1]'}}\nwork: {{commands: {{{entry}}}}}")
+    assert not Path("ran").exists()
 
 
 def test_yaml_scalars_stay_as_typed(run_template):

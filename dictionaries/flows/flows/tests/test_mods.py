@@ -17,17 +17,17 @@ from flows.sql_text import ECL, query_text
 from flows.tags import Fillings, split_tags
 
 
-def test_commands_leave_their_results_and_vars(run_template, capfd):
+def test_commands_leave_their_results_and_vars(run_template):
     result = run_template("""
         work:
           commands:
             empty: {command: cat, var: empty, result_as_json: true}
-            broken: {command: "printf '{'", var: broken, result_as_json: true}
+            brace: {command: "printf '{'", var: brace}
             failed: {command: echo out; echo err >&2; exit 3, var: failed, ignore_errors: true, exit_on_error: true}
             large: {command: yes | head -c 3000000, var: large}
-            env: {command: printf %s "$A", env: {A: "{{ broken }}"}, var: env}
+            env: {command: printf %s "$A", env: {A: "{{ brace }}"}, var: env}
     """, echo=False)  # fmt: skip
-    assert result["vars"] == {"empty": {}, "broken": "{", "large": "y\n" * 1_500_000, "env": "{"}
+    assert result["vars"] == {"empty": {}, "brace": "{", "failed": None, "large": "y\n" * 1_500_000, "env": "{"}
     assert result["activities"][0]["state"]["commands"]["state"][2] == {
         "key": "failed",
         "command": "failed",
@@ -40,7 +40,6 @@ def test_commands_leave_their_results_and_vars(run_template, capfd):
             "_stderr": "err\n",
         },
     }
-    assert "broken: the output is not JSON" in capfd.readouterr().err
 
 
 def test_a_test_runs_in_the_runs_own_folder_and_environment(run_template, write_files):
@@ -208,7 +207,7 @@ def test_a_word_gets_typed_arguments_and_gives_a_var(run_template, refusal_of):
     ("entry", "message"),
     [
         ("{command: 'ls -d {{ folder }}/* > ran'}", "would start at the root"),
-        ("""{command: 'ls -d "{{ paths.tpm }}"/* > ran'}""", "would start at the root"),
+        ("""{command: 'ls -d "{{ paths.tpm }}"/* > ran'}""", "finds nothing"),
         ("{command: 'touch ran', cwd: '{{ folder }}'}", "`cwd` is empty"),
     ],
 )

@@ -127,13 +127,13 @@ def test_what_would_be_passed_over_is_named(flow_command, capfd):
 @pytest.mark.parametrize(
     ("entry", "says"),
     [
-        ("command: 'touch ran; rm -r data/{{ a.typo }}'", "the folder above"),
+        ("command: 'touch ran; rm -r data/{{ a.b }}'", "the folder above"),
         ("command: 'touch ran; ls {{ empty }}/*'", "start at the root"),
         ("command: touch ran, test: [ -f flow.yml ]", "Put quotes round"),
     ],
 )
 def test_what_would_act_on_the_wrong_path_or_never_run_is_refused(refusal_of, entry, says):
-    assert says in refusal_of(f"variables: {{a: {{b: 1}}, empty: ''}}\nwork: {{commands: {{x: {{{entry}}}}}}}")
+    assert says in refusal_of(f"variables: {{a: {{b: ~}}, empty: ''}}\nwork: {{commands: {{x: {{{entry}}}}}}}")
     assert not Path("ran").exists()
 
 
