@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from etl.fetch import Access, fetch, list_source, source_versions
+from etl.fetch import Access, fetch, list_source, source_versions, split_source
 from etl.ssh import private_key
 from servers import PASSWORD, QuietHandler, Served, certificate, ftps_server, https_server, run_http  # noqa: F401
 from utils.errors import UserError
@@ -125,6 +125,13 @@ def test_https_needs_a_trusted_certificate_and_is_never_given_up(request, monkey
 def test_a_token_in_a_url_is_not_shown(http_server, name):
     with pytest.raises(UserError, match=rf"day=1&{name}=\*\*\*: cannot fetch"):
         fetch(f"{http_server.url}/a?day=1&{name}={PASSWORD}", TARGET)
+
+
+@pytest.mark.parametrize("password", ["tiger/lily", "tiger#lily", "tiger?lily", "[tiger]lily"])
+def test_no_part_of_a_password_that_breaks_its_url_is_shown(password):
+    with pytest.raises(UserError, match="percent-encode") as caught:
+        split_source(f"https://ann:{password}@127.0.0.1/a")
+    assert "tiger" not in str(caught.value)
 
 
 @pytest.mark.engine

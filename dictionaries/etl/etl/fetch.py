@@ -64,7 +64,14 @@ def fetch(source: str, target: Path, access: Access = DEFAULT_ACCESS) -> Path:
 
 
 def list_source(folder: str, access: Access = DEFAULT_ACCESS) -> list[str]:
-    """List the names in a folder, which is a path or a URL: file, ftp, ftps or sftp."""
+    """List the names in a folder, which is a path or a URL: file, ftp, ftps or sftp.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     Path(folder, "sales.csv").touch()
+    ...     list_source(folder)
+    ['sales.csv']
+    """
     return sorted(source_versions(folder, access))
 
 
@@ -81,7 +88,12 @@ def split_source(source: str) -> SplitResult:
     >>> split_source("sftp://ann@host/in").hostname, split_source("in.csv").scheme
     ('host', 'file')
     """
-    url = urlsplit(source if "://" in source else Path(source).absolute().as_uri())
+    try:
+        url = urlsplit(source if "://" in source else Path(source).absolute().as_uri())
+        _ = url.port
+    except ValueError:  # its text would quote the part of a password that was taken for the host or the port
+        remedy = "If it has a password, percent-encode any / # ? @ [ or ] in that."
+        raise UserError("the URL's host or port cannot be read", remedy, redact_url(source)) from None
     if url.scheme not in ("file", "http", "https", "ftp", "ftps", "sftp"):
         raise UserError("this cannot be fetched", "Give a path, or an http, ftp or sftp URL.", redact_url(source))
     if url.scheme != "file" and not url.hostname:

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from urllib.parse import quote, urljoin, urlsplit
 
-from etl.fetch import DEFAULT_ACCESS, Access, check_redirect, fetch, is_compressed_answer, transfer_errors
+from etl.fetch import DEFAULT_ACCESS, Access, check_redirect, fetch, is_compressed_answer, split_source, transfer_errors
 from utils.errors import UserError
 from utils.secrets import redact_url
 
@@ -22,6 +22,7 @@ def download(executor: Executor, url: str, target: str, access: Access = DEFAULT
     if not re.match(r"(?i)(https?|ftps?|sftp)://", url):
         raise UserError(f"{redact_url(url)!r} is not an http, https, ftp or sftp URL")
     if executor.is_remote:
+        split_source(url)  # wget would report a broken URL with its password
         with transfer_errors(url), executor.replacing(target) as draft:
             _wget(executor, url, draft, access)
     else:
