@@ -223,3 +223,12 @@ def test_a_missing_plug_in_is_named(feed):
         rows("nope.py", "in.csv", "out.csv")
     with pytest.raises(UserError, match=r"in\.csv is not a plug-in"):
         rows("in.csv", "nope.py", "out.csv")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_file_that_a_worker_cannot_save_fails_the_run(plugin, feed):
+    feed()
+    name = plugin("self.log.write('seen'); return row", before="type(self).log = open('/dev/full', 'w')")
+    with pytest.raises(UserError, match="could not be saved"):
+        transform_rows(name, "in.csv", "out.csv", 2)
+    assert not Path("out.csv").exists()

@@ -1,10 +1,12 @@
 """Staged pipelines, rules and the parallel map."""
 
+import io
 import json
 import multiprocessing
 import os
 import pickle
 import re
+import sys
 import time
 from datetime import date
 from itertools import count, islice
@@ -154,6 +156,19 @@ def test_extraction_retries_with_back_off_and_repeats_no_record(monkeypatch):
     assert list(retrying(flaky([1, 2], [1], [1, 2, 3]))) == [1, 2, 3]
     with pytest.raises(ConnectionError):
         list(retrying(flaky([], [], []), retries=1))
+
+
+@pytest.mark.parametrize("read", [lambda: sys.stdin, lambda: sys.stdin.read().split(), lambda: sys.stdin.buffer])
+def test_standard_input_is_not_read_again_without_its_first_record(monkeypatch, read):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"x\n2\n")))
+    with pytest.raises(UserError, match="standard input can be read only once"):
+        list(retrying(lambda: map(int, read()), wait=0))
+
+
+def test_a_pipe_is_not_read_again():
+    os.mkfifo("pipe")
+    with pytest.raises(UserError, match="reset"):
+        run_pipeline("pipe", "out.csv", extract=flaky([], [{"n": 2}]), wait=0)
 
 
 @pytest.mark.parametrize("again", [[2, 1, 3], [1]])

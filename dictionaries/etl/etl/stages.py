@@ -3,6 +3,8 @@
 import difflib
 import hashlib
 import inspect
+import io
+import os
 import pickle
 import re
 import sys
@@ -10,9 +12,9 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from functools import partial
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, NoReturn, TypeVar, Unpack
 
 from utils.errors import UserError, file_errors
 from utils.secrets import redact_url
@@ -161,10 +163,12 @@ def retrying(produce: Callable[[], Iterable[Record]], retries: int = 3, wait: fl
     given, digest, spent = 0, hashlib.sha256(), None
     for attempt in count():
         try:
-            records, replayed = iter(produce()), hashlib.sha256()
-            if records is spent:
-                raise UserError("extraction failed, and cannot start again: it gives the iterator that it has used")
-            spent = records
+            with _without_stdin() if attempt else nullcontext():
+                records, replayed = iter(produce()), hashlib.sha256()
+                if records is spent:
+                    raise UserError("extraction failed, and cannot start again: it gives the iterator that it has used")
+                spent = records
+                records = chain(list(islice(records, 1)), records)  # a generator starts only now
             for record in islice(records, given):
                 replayed.update(ascii(record).encode())
             if replayed.digest() != digest.digest():
@@ -183,13 +187,34 @@ def retrying(produce: Callable[[], Iterable[Record]], retries: int = 3, wait: fl
             time.sleep(delay)
 
 
+class _SpentInput(io.TextIOBase):
+    """Stands for standard input, from which a failed attempt may have taken records that it never gave."""
+
+    def read(self, *_: object) -> NoReturn:
+        raise UserError("extraction failed, and cannot start again: standard input can be read only once")
+
+    readline = fileno = read
+    buffer = property(read)
+
+
+@contextmanager
+def _without_stdin() -> Iterator[None]:
+    """Make any reading of standard input fail in a block."""
+    real, sys.stdin = sys.stdin, _SpentInput()
+    try:
+        yield
+    finally:
+        sys.stdin = real
+
+
 def _extracted(job: Job, extract: Callable[..., Iterable[Any]] | None, retries: int, wait: float) -> Iterator[Piece]:
-    """The pipeline's input as pieces. All but a plain file is read with retries."""
+    """The pipeline's input as pieces. `extract` and URLs get retries, but a pipe gives its data only once."""
     if extract is None and "://" not in job.source:
         yield from job.pieces()
         return
     extract = extract or partial(read_records, options=job.options)
-    pieces = record_pieces(retrying(partial(_records_of, extract, job.source), retries, wait))
+    is_stream = os.path.exists(job.source) and not (os.path.isfile(job.source) or os.path.isdir(job.source))
+    pieces = record_pieces(retrying(partial(_records_of, extract, job.source), 0 if is_stream else retries, wait))
     while True:
         with in_stage("extract"), users_code("extract failed", file_of(extract)):
             piece = next(pieces, None)

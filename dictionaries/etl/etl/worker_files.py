@@ -2,11 +2,12 @@
 
 import gc
 import io
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import Any
+
+from utils.errors import UserError
 
 # Starts a worker, as `map_with_setup` wants it.
 Setup = Callable[[], AbstractContextManager[Any]]
@@ -28,11 +29,14 @@ def _run_and_save(setup: Setup) -> Iterator[Any]:
     finally:
         own = sorted((file for file in _files_being_written() if file not in inherited), key=_wrapping_order)
         steps = [*(file.flush for file in own), *(file.close for file in own), partial(_flush_plain, inherited)]
+        failures = []
         for step in steps:
             try:
                 step()
-            except (OSError, ValueError) as error:  # the parent has stopped listening by now
-                print(f"warning: a file of the plug-in's could not be saved: {error}", file=sys.stderr)
+            except (OSError, ValueError) as error:
+                failures.append(error)
+    if failures:
+        raise UserError(f"a file that the plug-in left open could not be saved: {failures[0]}")
 
 
 def _files_being_written() -> list[Any]:
