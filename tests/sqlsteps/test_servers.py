@@ -122,6 +122,29 @@ def test_clickhouse_spoils_no_value_and_keeps_the_tables_own_engine(db):
 
 
 @on("clickhouse")
+def test_clickhouse_replaces_a_table_whole_or_refuses(db):
+    db.query("create database dw")
+    for engine in ("Log", "TinyLog", "Join(ANY, LEFT, n)"):
+        db.query(f"create or replace table dw.t (n UInt8) engine = {engine} comment 'mine'")
+        output(db, "select 1 as n")
+        output(db, "select n + 1 as n from dw.t")
+        assert db.query("select n from dw.t") == [(2,)]
+        assert db.query("select engine_full, comment from system.tables where database = 'dw'") == [(engine, "mine")]
+    db.query("create or replace table dw.t (n UInt8) engine = File(CSV); insert into dw.t values (1)")
+    with pytest.raises(UserError, match="is a File table"):
+        output(db, "select 2 as n")
+    assert db.query("select n from dw.t") == [(1,)]
+
+
+@on("spark")
+def test_spark_keeps_the_new_rows_of_an_overwrite_that_fails(db):
+    db.query("create schema dw; create table dw.t (n int) using csv options (compression 'unknown')")
+    with pytest.raises(UserError, match="The new ones are in") as caught:
+        output(db, "select 7 as n")
+    assert db.query(f"select * from {caught.value.remedy.split()[-1].rstrip('.')}") == [(7,)]
+
+
+@on("clickhouse")
 def test_an_overwrite_leaves_no_materialized_view_stale(db):
     output(db, "select 1 as n")
     db.query("create materialized view dw.seen engine = Log as select n from dw.t")

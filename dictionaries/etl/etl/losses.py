@@ -30,7 +30,7 @@ def refuse_changed_values(db: Connection, value: str, type_name: str, column: Ta
     # SQLite's types convert only what they can keep.
     if db.engine == "sqlite" or not (condition := change_condition(db, value, type_name, column)):
         return
-    texts = ", ".join(cast(db, sql, "string") for sql in (value, db.converted(value, column, type_name)))
+    texts = ", ".join(sql_cast(db, sql, "string") for sql in (value, db.converted(value, column, type_name)))
     for given, kept in db.send(f"select {texts} {source and f'from {source}'} where {condition} limit 1").rows:
         is_date_text = (type_kind(db, type_name), type_kind(db, column.type)) == ("string", "moment")
         remedy = "Round or cast the value in the query, or change the column's type."
@@ -40,7 +40,7 @@ def refuse_changed_values(db: Connection, value: str, type_name: str, column: Ta
         )
 
 
-def cast(db: Connection, value: str, type_name: str) -> str:
+def sql_cast(db: Connection, value: str, type_name: str) -> str:
     """Write a cast to one of the types that every engine has."""
     return f"cast({value} as {engine_type(db, type_name)})"
 
@@ -57,12 +57,12 @@ def change_condition(db: Connection, value: str, type_name: str, column: TableCo
             return f"{kept} <> {value}"
         case "single" | "double" | "string" as kind, "integer" | "decimal":
             # A float is taken for the decimal that it is but for the noise of arithmetic.
-            number = cast(db, cast(db, value, "string") if kind == "single" else value, "double")
-            return f"abs({cast(db, kept, 'double')} - {number}) > least(1e-9 + 1e-12 * abs({number}), 1e-4)"
+            number = sql_cast(db, sql_cast(db, value, "string") if kind == "single" else value, "double")
+            return f"abs({sql_cast(db, kept, 'double')} - {number}) > least(1e-9 + 1e-12 * abs({number}), 1e-4)"
         case "integer" | "decimal" | "double" | "string" as kind, "single" | "double" as kept_kind if kind != kept_kind:
             wide = {"integer": "decimal(38, 0)", "decimal": "decimal"}.get(kind, "double")
-            changed = f"{cast(db, cast(db, kept, 'string'), wide)} <> {cast(db, value, wide)}"
-            is_large = f"abs({cast(db, value, 'double')}) >= {EXACT_ENOUGH[kept_kind]}"
+            changed = f"{sql_cast(db, sql_cast(db, kept, 'string'), wide)} <> {sql_cast(db, value, wide)}"
+            is_large = f"abs({sql_cast(db, value, 'double')}) >= {EXACT_ENOUGH[kept_kind]}"
             return f"case when {is_large} then {changed} else false end"
         case "integer" | "decimal" | "single" | "double", "boolean":
             return f"{value} not in (0, 1)"
@@ -70,13 +70,13 @@ def change_condition(db: Connection, value: str, type_name: str, column: TableCo
             return f"cast({kept} as numeric) <> {value}"
         case "string", "moment":
             day = f"replace(substr(trim({value}), 1, 10), '/', '-')"
-            read = cast(db, cast(db, day, "date"), "string")
-            changed = f"{cast(db, kept, 'instant')} <> {cast(db, value, 'instant')}"
+            read = sql_cast(db, sql_cast(db, day, "date"), "string")
+            changed = f"{sql_cast(db, kept, 'instant')} <> {sql_cast(db, value, 'instant')}"
             return f"{day} not in ({read}, replace({read}, '-', '')) or {changed}"
         case "moment", "moment" if "with time zone" in type_name.lower() and "with " not in column.type.lower():
-            return f"{cast(db, kept, 'timestamp')} <> {cast(db, value, 'timestamp')}"  # in the session's zone
+            return f"{sql_cast(db, kept, 'timestamp')} <> {sql_cast(db, value, 'timestamp')}"  # in the session's zone
         case "moment", "moment":
             return f"cast({kept} as {type_name}) <> {value}"
         case "nested", "nested":
-            return f"{cast(db, f'cast({kept} as {type_name})', 'string')} <> {cast(db, value, 'string')}"
+            return f"{sql_cast(db, f'cast({kept} as {type_name})', 'string')} <> {sql_cast(db, value, 'string')}"
     return ""

@@ -11,6 +11,7 @@ from typing import Any
 
 from utils.errors import UserError, file_errors
 from utils.files import atomic_path
+from utils.text import counted
 
 from sqlsteps.alerts import Alerter, AlertFunc
 from sqlsteps.backend import Backend
@@ -72,7 +73,7 @@ class CommonFunctions:
         [found] = self._engine.run(f"select {counts} from {table} where {condition or 'true'}").rows
         for column, count in zip(columns, found, strict=True):
             if count:
-                step.collect_report(message=f"{table} has {count} NULL{'s' * (count > 1)} in {column}")
+                step.collect_report(message=f"{table} has {counted(count, 'NULL')} in {column}")
         return not any(found)
 
     def move_file(self, source: str, target: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from utils.errors import UserError
 from utils.files import read_text, write_atomically
 from utils.packages import needs_package
+from utils.text import counted
 
 from sqlsteps.engines.opening import default_backend
 from sqlsteps.parsing import JobLine, SqlJob, read_job
@@ -85,7 +86,7 @@ def sqllint(job: Path, fix: bool = False, dialect: str = "") -> None:
             print(f"{job}:{lines[0].number + above.count(chr(10))}: {fault['code']} {description}")
             count += 1
     if count:
-        raise UserError(f"{count} finding{'s' * (count > 1)}", place=str(job))
+        raise UserError(counted(count, "finding"), place=str(job))
 
 
 def tidy_job(path: Path, job: SqlJob, tidy: Callable[[str], str]) -> None:

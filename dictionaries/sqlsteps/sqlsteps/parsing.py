@@ -23,9 +23,11 @@ HEADER_LINE = re.compile(r"\s*-- target\s*=(.*)", re.IGNORECASE)
 INCLUDE_LINE = re.compile(r"\s*+--\s*+include\s*+=\s*+(.*\.sql|\S+\.\w++)[\s;]*+", re.IGNORECASE)
 # Comments that look like a header, an include or a setting, and how the real one differs.
 LOOKALIKE_LINES = {
-    r"\s*--+\s*target\s*=": "a header, which has exactly one space after --",
-    r"\s*--+\s*include\s*=": "an include, which ends with the file's name",
-    r"(?!-- )\s*--+\s*(backend|config|prepare-sql):": "a setting, which starts in column 1 and has a space after --",
+    rf"\s*---?\s*target\s*=\s*({'|'.join(STEP_KINDS)})\b": "a header, which has exactly one space after --",
+    r"\s*---?\s*include\s*=\s*(\S+\s*$|.*\.sql\b)": "an include, which ends with the file's name",
+    r"(?!-- )\s*---?\s*(backend:\s*\w+\s*(--|$)|config:\s*[\w.]+\s*=|prepare-sql:)": (
+        "a setting, which starts in column 1 and has a space after --"
+    ),
 }
 
 
@@ -126,9 +128,9 @@ def parse_job(
     lines = includer.counted_lines(name, text, name)
     config = dict(map(config_item, setting_lines(lines, "config")))
     includer.once = config.get("easy_sql.skip_duplicate_include", "").lower() == "true"
-    steps, warnings = parse_steps(list(includer.pasted(lines, folder / Path(name).name, ())))
+    steps = parse_steps(list(includer.pasted(lines, folder / Path(name).name, ())))
     included = (line for name, text in includer.included.items() for line in job_lines(name, text))
-    warnings += [
+    warnings = [
         f"{line.place}: only the main file's prepare-sql is run" for line in setting_lines(included, "prepare-sql")
     ]
     if not steps:
@@ -214,8 +216,8 @@ class Includer:
         raise MissingJobFile(f"there is no file {written} to include", remedy, line.place)
 
 
-def parse_steps(lines: list[JobLine]) -> tuple[list[Step], list[str]]:
-    """Group lines into steps. Also give warnings about text that looks meant to run, and will not."""
+def parse_steps(lines: list[JobLine]) -> list[Step]:
+    """Group lines into steps. Refuse text that looks meant to run, and would not."""
     steps: list[Step] = []
     preamble: list[JobLine] = []
     for line in lines:
@@ -225,12 +227,15 @@ def parse_steps(lines: list[JobLine]) -> tuple[list[Step], list[str]]:
             except UserError as error:
                 raise UserError(error.cause, error.remedy, line.place) from None
         else:
+            refuse_lookalike(line)
             (steps[-1].lines if steps else preamble).append(line)
-    return steps, [*stray_sql_warnings(preamble), *lookalike_warnings(preamble, *(step.lines for step in steps))]
+    if steps:
+        refuse_stray_sql(preamble)
+    return steps
 
 
-def stray_sql_warnings(preamble: list[JobLine]) -> Iterator[str]:
-    """Warn if there is more than comments before the first header. Fail if that header is inside a comment."""
+def refuse_stray_sql(preamble: list[JobLine]) -> None:
+    """Fail if there is more than comments before the first header, or if that header is inside a comment."""
     text = "\n".join(line.text for line in preamble)
     bare = re.sub(r"--[^\n]*|/\*.*?\*/", lambda found: "\n" * found[0].count("\n"), text, flags=re.DOTALL)
     if stray := re.search(r"(?m)^ */\*", bare) or re.search(r"\S", bare):
@@ -238,15 +243,16 @@ def stray_sql_warnings(preamble: list[JobLine]) -> Iterator[str]:
         if stray[0].endswith("/*"):
             remedy = "To turn a step off, add `, if=bool(false)` to its header."
             raise UserError("this comment is still open at the first step, which would run all the same", remedy, place)
-        yield f"{place}: SQL before the first `-- target=` line is not run"
+        remedy = "Put `-- target=action` above it, or make it a comment."
+        raise UserError("this SQL is before the first step, so it would not run", remedy, place)
 
 
-def lookalike_warnings(*bodies: list[JobLine]) -> Iterator[str]:
-    """Warn of each comment that was most likely meant to do something."""
-    for line in (line for body in bodies for line in body if "--" in line.text):
-        for pattern, real in LOOKALIKE_LINES.items():
-            if re.match(pattern, line.text, re.IGNORECASE):
-                yield f"{line.place}: this is a comment, not {real}"
+def refuse_lookalike(line: JobLine) -> None:
+    """Fail on a comment that was most likely meant to do something."""
+    for pattern, real in LOOKALIKE_LINES.items() if "--" in line.text else ():
+        if re.match(pattern, line.text, re.IGNORECASE):
+            remedy = "Correct it. If it is meant as a comment, start it with `-- --`."
+            raise UserError(f"this is nearly {real}", remedy, line.place)
 
 
 def parse_header(text: str, number: int, line: JobLine) -> Step:

@@ -14,6 +14,7 @@ from etl.engines.transactional import Database
 from etl.sql import bare_code, has_no_code
 from utils.errors import UserError
 from utils.secrets import hide_secrets
+from utils.text import counted
 
 from sqlsteps.calls import BadReference
 from sqlsteps.context import JobContext, call_function
@@ -136,7 +137,7 @@ class JobRun:
         finally:
             report.seconds = time.perf_counter() - start
             if count := self.engine.skipped_statements - skipped_before:
-                report.messages.append(f"{count} statement{'s' * (count > 1)} left out of the dry run")
+                report.messages.append(f"{counted(count, 'statement')} left out of the dry run")
         return report
 
     @contextmanager

@@ -6,6 +6,7 @@ from decimal import Decimal
 from etl.engines.base import QueryResult
 from etl.sql import split_statements
 from utils.errors import UserError
+from utils.text import counted
 
 from sqlsteps.context import shown_value, value_text
 from sqlsteps.expansion import ReferenceFiller
@@ -105,7 +106,7 @@ def output_step(run: JobRun, report: StepReport) -> None:
     if not engine.dry_run:
         count, unused = write_output(engine, table, sql, options)
         report.rows_written = count
-        report.messages.append(f"{count:,} row{'s' * (count != 1)} {'appended' if options.append else 'written'}")
+        report.messages.append(f"{counted(count, 'row')} {'appended' if options.append else 'written'}")
         report.messages += [f"the table has no column {name}, so that was left out" for name in unused]
         return
     view = re.sub(r"\W", "_", f"{output_table(engine, table).name[:40]}_output_{report.step.number}")

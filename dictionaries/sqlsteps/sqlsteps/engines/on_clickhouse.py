@@ -16,6 +16,8 @@ from sqlsteps.engines.views import NamedViews
 
 # Without the first, NULL would become 0 or '' in a column that cannot hold it.
 CLICKHOUSE_INSERT_SETTINGS = "settings insert_null_as_default = 0, max_partitions_per_insert_block = 0"
+# The engines besides MergeTree whose tables hold their own rows, so that a twin can take their place.
+SELF_CONTAINED_ENGINE = r"(Log|TinyLog|StripeLog|Memory|Set|Join)\b"
 
 
 class ClickHouseEngine(NotedPartitions, NamedViews, ClickHouse):
@@ -89,19 +91,22 @@ class ClickHouseEngine(NotedPartitions, NamedViews, ClickHouse):
         if readers and not write.append:
             cause = f"replacing rows of {write.table} would leave the materialized view {readers[0]} out of step"
             raise UserError(cause, "Append, or change both in an `action` step.")
-        swaps = re.match(r"\w*MergeTree\b.*? ((?:PARTITION BY|PRIMARY KEY|ORDER BY) .*)", definition, re.DOTALL)
-        engine = f"MergeTree {swaps[1]}" if swaps else "Log"
+        merges = re.match(r"\w*MergeTree\b.*? ((?:PARTITION BY|PRIMARY KEY|ORDER BY) .*)", definition, re.DOTALL)
+        if not (write.append or merges or re.match(SELF_CONTAINED_ENGINE, definition)):
+            cause = f"{write.table} is a {definition.partition('(')[0]} table, whose rows cannot be replaced safely"
+            raise UserError(cause, "Empty it in an `action` step, and then append.")
+        engine = f"MergeTree {merges[1]}" if merges else "Log" if write.append else definition
         # A twin takes the rows first, so that a value which does not fit fails before the table is touched.
         twin = write.table._replace(name=scratch_name("stage"))
         self.send(f"create table {self.table_sql(twin)} as {target} engine = {engine}")
         with self.dropping(self.table_sql(twin)):
             self._insert(twin, write)
-            if swaps and not write.append:
+            if write.append:
+                self._insert(write.table, write)
+            elif merges:
                 self._swap_partitions(write, twin)
             else:
-                if not write.append:
-                    self.send(f"truncate table {target}")
-                self._insert(write.table, write)
+                self.send(f"exchange tables {target} and {self.table_sql(twin)}")
         if write.static is not None:
             self.note_partition(write)
 

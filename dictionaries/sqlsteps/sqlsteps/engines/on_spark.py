@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, Self
 from urllib.parse import unquote
 
@@ -151,17 +151,26 @@ class SparkEngine(Engine, Spark):
     def write(self, write: TableWrite) -> None:
         if write.partition and write.partition.name not in write.keys:
             raise UserError(f"{write.table} is not partitioned by {write.partition.name}")
-        if any("raise_error(" in value for value in write.values.values()):
-            with spark_errors():  # a value that does not fit must fail now, before anything is deleted
-                self.frame(write.select).write.format("noop").mode("overwrite").save()
         values, fixed = dict(write.values), ""
         if write.partition and write.static is not None:
             del values[write.partition]
             fixed = f"partition ({self.dialect.quote(write.partition.name)} = {self.dialect.literal(write.static)})"
         mode = "dynamic" if write.keys and not fixed else "static"
         settings = {"spark.sql.sources.partitionOverwriteMode": mode, "hive.exec.dynamic.partition.mode": "nonstrict"}
-        verb = "into" if write.append else "overwrite"
-        with self.settings(settings):
-            self.send(
-                f"insert {verb} table {self.table_sql(write.table)} {fixed} {write._replace(values=values).select}"
-            )
+        write, verb = write._replace(values=values), "into" if write.append else "overwrite"
+        deletes_first = mode == "static" and not write.append  # any other write shows only once it is complete
+        with self.settings(settings), self._kept(write) if deletes_first else nullcontext(write.select) as rows:
+            self.send(f"insert {verb} table {self.table_sql(write.table)} {fixed} {rows}")
+
+    @contextmanager
+    def _kept(self, write: TableWrite) -> Iterator[str]:
+        """Save a write's rows in a table for a block, and give their query. If the block fails, that table stays."""
+        copy = self.table_sql(write.table._replace(name=scratch_name("stage")))
+        named = ", ".join(f"{value} as c{at}" for at, value in enumerate(write.values.values(), 1))
+        self.send(f"create table {copy} using parquet as select {named} from {write.source}")
+        try:
+            yield f"select * from {copy}"
+        except UserError as error:
+            remedy = f"{write.table} may have lost the rows that were being replaced. The new ones are in {copy}."
+            raise UserError(error.cause, remedy) from error
+        self.send(f"drop table {copy}")

@@ -23,7 +23,7 @@ def filled_sql(sql, dialect=STANDARD_SQL, **variables):
 
 def test_headers():
     job = parse_job(
-        "select 1\n  -- TARGET =variables, if=f(a.b)\r\n--target=temp.x\n--  target=temp.y\n"
+        "-- why\n  -- TARGET =variables, if=f(a.b)\r\n---- target=temp.x\n-- -- target=temp.y\n--target = 95%\n"
         "-- target=log.a_${b},if=g()\n/*\n-- target=hive.c.dw.t\n*/"
     )
     assert [(step.target, step.condition) for step in job.steps] == [
@@ -31,13 +31,17 @@ def test_headers():
         ("log.a_${b}", ("g", [])),
         ("output.c.dw.t", None),
     ]
-    assert [warning.split(":")[1] for warning in job.warnings] == ["1", "3", "4"]
 
 
 @pytest.mark.parametrize(
     ("text", "says"),
     [
         ("select 1", "no step"),
+        ("-- why\nuse shop;\n-- target=log.a", ":2: this SQL is before the first step"),
+        ("-- target=func.f()\n--target=output.dw.t\nselect 1", ":2: this is nearly a header"),
+        ("--backend: spark\n-- target=log.a", ":1: this is nearly a setting"),
+        (" -- config: a.b=c\n-- target=log.a", ":1: this is nearly a setting"),
+        ("-- target=log.a\n-- include=a.sql -- why", ":2: this is nearly an include"),
         ("-- target= temp.a", ":1: unknown step kind"),
         ("-- target=Temp.a", "Did you mean `-- target=temp`"),
         ("-- target=temp", "needs a name"),
@@ -60,17 +64,8 @@ def test_a_bad_job_is_refused_before_any_step(text, says):
         parse_job(text)
 
 
-def test_comments_that_look_like_includes_or_settings_are_pointed_out():
-    job = parse_job("--backend: spark\n-- backend: sqlite -- for now\n-- target=log.a\n-- include=a.sql -- why")
-    assert job.backend == "sqlite"
-    assert [warning.split(",")[:2] for warning in job.warnings] == [
-        ["<job>:1: this is a comment", " not a setting"],
-        ["<job>:4: this is a comment", " not an include"],
-    ]
-
-
-def test_setting_lines_count_only_in_column_one_of_the_main_file():
-    text = " -- backend: flink\n-- include=a.sql\n-- backend: postgres\n-- backend: spark\n-- config: k = a=b"
+def test_setting_lines_count_only_in_the_main_file():
+    text = "-- include=a.sql\n-- backend: postgres -- for now\n-- backend: spark\n-- config: k = a=b"
     job = parse_job(text, includes={"a.sql": "-- prepare-sql: drop table t\n-- target=log.a"})
     assert (job.backend, job.prepare, job.config) == ("postgres", [], {"k": "a=b"})
 
@@ -296,6 +291,12 @@ def test_move_file(job_db, write_files):
     assert Path("out/b.txt").read_text() == "new"
 
 
+@pytest.mark.parametrize("call", ["ge(N/A, 100)", "ge(${nothing}, 2024-01-01)", "max(1, x)", "add(08, 1)"])
+def test_built_in_functions_do_not_guess_between_text_and_numbers(job_db, call):
+    with pytest.raises(UserError, match=r"cannot (compare text|tell whether)"):
+        job_db.run(f"-- target=log.it\nselect '${{{call}}}'", nothing=None)
+
+
 def test_built_in_functions_take_numbers_and_truth_values_as_such(job_db):
     calls = {
         "lt(${nine}, 10)": "True",
@@ -306,6 +307,10 @@ def test_built_in_functions_take_numbers_and_truth_values_as_such(job_db):
         "max(${nine}, 10)": "10",
         "contains(${ids}, 9)": "True",
         "eq(007, 7)": "False",
+        "gt(08, 7)": "True",
+        "max(08, 7)": "08",
+        "max(${ids})": "9",
+        "lt(2024-01-09, 2024-01-10)": "True",
         "len(${nine})": "1",
         "mine(${nine})": "'9'",
     }
