@@ -231,9 +231,9 @@ def exchange(
             os.set_blocking(process.stdin.fileno(), False)
             pipes.register(process.stdin, selectors.EVENT_WRITE)
         while pipes.get_map() and not (deadline and time.monotonic() > deadline):
-            has_ended, ready = process.poll() is not None, pipes.select(0.5)
-            if has_ended and not ready:  # only something that it left in the background holds the pipes
-                break
+            ready = pipes.select(0.5)
+            if not ready and process.poll() is not None and not pipes.select(0):
+                break  # only something that it left in the background holds the pipes
             for key, _ in ready:
                 more: bytes | memoryview
                 if key.data:

@@ -38,7 +38,8 @@ class FlowRun(FlowWalk):
             self.check(name, is_chosen=name in chosen_ones)
         if chosen is None and (unrun := unrun_activities(flow.template, self.mods)):
             self.console.warn(f"only the first activity runs, and not {', '.join(unrun)}. List them all in `etl`.")
-        self.check_given(variables)
+        if variables:
+            self.check_given(variables)
 
     def check_given(self, variables: Mapping[str, Any]) -> None:
         """A var that is misspelt on the command line would leave the template's own value in force."""
