@@ -93,7 +93,10 @@ class ReferenceFiller:
         return self._plain_text(found[1]).strip().lower(), found[2]
 
     def _argument(self, argument: str, in_header: bool) -> object:
-        """Give an argument's text, or the whole value if it is exactly one variable."""
+        """Give an argument's text, or the whole value if it is exactly one variable.
+
+        As in Easy SQL, a header passes any value as it is, while a body passes text for all but lists and objects.
+        """
         if (use := VARIABLE_USE.fullmatch(argument)) and not use["unreadable"]:
             name, default = self._name_and_default(argument)
             if self.context.is_list(name):

@@ -181,6 +181,7 @@ class Includer:
         return job_lines(name, text)
 
     def pasted(self, lines: list[JobLine], path: Path, above: tuple[Path, ...]) -> Iterator[JobLine]:
+        """Give a file's lines with its includes pasted. `above` are the files that led to this one."""
         above = (*above, path.resolve())
         for line in lines:
             if found := INCLUDE_LINE.fullmatch(line.text):
@@ -204,6 +205,7 @@ class Includer:
         yield from self.pasted(self.counted_lines(name, text, line.place), file, above)
 
     def _find(self, written: str, line: JobLine, including: Path) -> tuple[str, Path]:
+        """Give an include's name and file. A text that was given comes before any file on disk."""
         beside = os.path.join(os.path.dirname(line.file), written)
         places = [(os.path.normpath(written), Path(written)), (os.path.normpath(beside), including.parent / written)]
         for name, _ in places:

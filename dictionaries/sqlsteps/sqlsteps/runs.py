@@ -132,7 +132,7 @@ class JobRun:
                     report.status, entry.rows_written = "succeeded", report.rows_written
         except BaseException as error:
             report.status = "failed"
-            if not isinstance(error, StepFailed) or not self._handle(error):
+            if not isinstance(error, StepFailed) or not self._pass_to_handler(error):
                 raise
         finally:
             report.seconds = time.perf_counter() - start
@@ -142,7 +142,7 @@ class JobRun:
 
     @contextmanager
     def _failing(self, place: str, step: Step | None = None) -> Iterator[None]:
-        """Give an error its place, and take the secrets out of it."""
+        """Turn an error into a StepFailed that has its place and no secret, and roll back what the job left open."""
         try:
             yield
         except UserError as error:
@@ -167,7 +167,8 @@ class JobRun:
         is_filled = step.call or re.search(r"[$@]\{", step.body)
         return not is_filled and self.context.secrets.hidden(step.body) == step.body
 
-    def _handle(self, error: StepFailed) -> bool:
+    def _pass_to_handler(self, error: StepFailed) -> bool:
+        """Call the job's exception handler, and tell whether it has one."""
         handler = self.context.vars.get("__exception_handler__")
         if not handler or str(handler).upper() == "NULL":
             return False

@@ -36,8 +36,8 @@ class DuckDbViews(NamedViews):
 
     def __init__(self, connection: Any, release: Release = None) -> None:
         super().__init__(connection, release)
-        self.hiding: set[str] = set()  # the names of the temp views, and of the one that is being made
-        self.misled: dict[TableName, str] = {}  # lasting views, each with the temp view that it would read
+        self.temp_names: set[str] = set()  # with that of the view that is being made
+        self.shadowed: dict[TableName, str] = {}  # lasting views, each with the temp view that it would read
 
     def lasting_table(self, name: str) -> str | None:
         found = self.send(
@@ -49,15 +49,15 @@ class DuckDbViews(NamedViews):
         return self.table_sql(TableName(*found.rows[0])) if found.rows else None
 
     def make_view(self, name: str, sql: str, kind: str) -> None:
-        before = self.hiding, self.misled
+        before = self.temp_names, self.shadowed
         try:
-            if name not in self.hiding:
-                self.hiding, self.misled = self.hiding | {name}, self.misled | self._lasting_readers(name)
+            if name not in self.temp_names:
+                self.temp_names, self.shadowed = self.temp_names | {name}, self.shadowed | self._lasting_readers(name)
                 for view in self.view_texts.values():
-                    self._refuse_misled(view.sql)
+                    self._refuse_shadowed(view.sql)
             super().make_view(name, sql, kind)
         except UserError:
-            self.hiding, self.misled = before
+            self.temp_names, self.shadowed = before
             raise
 
     def create_view(self, name: str, sql: str) -> None:
@@ -65,28 +65,29 @@ class DuckDbViews(NamedViews):
 
     def drop_scratch(self) -> None:
         super().drop_scratch()
-        self.hiding, self.misled = set(), {}
+        self.temp_names, self.shadowed = set(), {}
 
     def unshadowed(self, sql: str) -> str:
         """Give a statement in which no temp view can be taken for a table."""
-        self._refuse_misled(sql)
+        self._refuse_shadowed(sql)
         uses = MAIN_TABLE.finditer(bare_code(sql, with_names=True)) if "main" in sql.lower() else ()
-        starts = [use.start() for use in uses if (use[1] or use[2]).lower() in self.hiding]
+        starts = [use.start() for use in uses if (use[1] or use[2]).lower() in self.temp_names]
         if not starts:
             return sql
         database = self.dialect.quote(self.first_column("select current_database()")[0])
         return f"{database}.".join(sql[start:end] for start, end in zip([0, *starts], [*starts, None], strict=True))
 
-    def _refuse_misled(self, sql: str) -> None:
-        if view := next((view for view in self.misled if self._names(sql, view)), None):
-            cause = f"DuckDB would make the view {view} read the temp view {self.misled[view]} in place of its table"
+    def _refuse_shadowed(self, sql: str) -> None:
+        """Fail if SQL may name a lasting view in which a temp view would take a table's place."""
+        if view := next((view for view in self.shadowed if self._may_name(sql, view)), None):
+            cause = f"DuckDB would make the view {view} read the temp view {self.shadowed[view]} in place of its table"
             raise UserError(cause, "Give the temp view another name.")
 
-    def _names(self, sql: str, view: TableName) -> bool:
+    def _may_name(self, sql: str, view: TableName) -> bool:
         """Tell whether SQL may name a lasting view."""
         if view.name not in sql.lower():
             return False
-        prefixes = [f"{view.catalog}.", f"{view.schema}.", *([] if view.name in self.hiding else [""])]
+        prefixes = [f"{view.catalog}.", f"{view.schema}.", *([] if view.name in self.temp_names else [""])]
         names = "|".join(re.escape(prefix + view.name) for prefix in [f"{view.catalog}.{view.schema}.", *prefixes])
         return bool(re.search(rf"(?<![\w.])({names})(?!\w)", bare_code(sql, with_names=True).lower().replace('"', "")))
 
@@ -97,10 +98,10 @@ class DuckDbViews(NamedViews):
             " from duckdb_views() where not internal and not temporary"
         )
         queries = {TableName(*row[:3]): row[3] for row in found.rows}
-        readers = [view for view, query in queries.items() if name in query.lower() and name in self._tables(query)]
+        readers = [view for view, sql in queries.items() if name in sql.lower() and name in self._tables_read_by(sql)]
         for reader in readers:  # which grows
-            readers += [view for view, query in queries.items() if view not in readers and self._names(query, reader)]
+            readers += [view for view, sql in queries.items() if view not in readers and self._may_name(sql, reader)]
         return dict.fromkeys(readers, name)
 
-    def _tables(self, query: str) -> set[str]:
+    def _tables_read_by(self, query: str) -> set[str]:
         return unqualified_tables(self.first_column(f"select json_serialize_sql({self.dialect.literal(query)})")[0])

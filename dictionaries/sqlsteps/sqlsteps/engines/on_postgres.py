@@ -235,6 +235,7 @@ class PostgresPartitions(TransactionalEngine, Postgresql):
                     self._add_partition(write.table, "null" if value is None else value, bounds)
 
     def _bounds(self, strategy: str, value: str | None, column: TableColumn) -> str | None:
+        """Write the clause for a partition that holds just one value, or None if a range of this type cannot."""
         if value is None:
             return "for values in (null)" if strategy == "LIST" else "default"
         if strategy == "LIST":

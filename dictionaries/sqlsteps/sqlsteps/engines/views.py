@@ -15,7 +15,7 @@ class ViewText(NamedTuple):
     """A view's query, and what to read in place of the names that have changed their meaning since."""
 
     sql: str
-    pins: dict[str, str]
+    pins: dict[str, str]  # for each such name, the table or saved view that it meant, as SQL
 
     def may_read(self, name: str) -> bool:
         if name in self.pins or name.lower() not in self.sql.lower():
@@ -37,7 +37,7 @@ class NamedViews(Engine):
     def make_view(self, name: str, sql: str, kind: str) -> None:
         old, new = self.view_texts.get(name), ViewText(sql, {})
         readers = {key: view for key, view in self.view_texts.items() if key != name and view.may_read(name)}
-        if (readers or new.may_read(name)) and (meaning := self._kept(old) if old else self.lasting_table(name)):
+        if (readers or new.may_read(name)) and (meaning := self._saved_copy(old) if old else self.lasting_table(name)):
             for key, view in readers.items():
                 self._replace_view(key, ViewText(view.sql, view.pins | {name: meaning}))
             new = ViewText(sql, {name: meaning} if new.may_read(name) else {})
@@ -48,7 +48,8 @@ class NamedViews(Engine):
                 self._replace_view(name, old)
             raise
 
-    def _kept(self, view: ViewText) -> str:
+    def _saved_copy(self, view: ViewText) -> str:
+        """Save a view under a scratch name, for those that must go on reading it, and give that name."""
         self._replace_view(name := scratch_name("view"), view)
         return self.view_sql(name)
 
@@ -59,6 +60,7 @@ class NamedViews(Engine):
         self.view_texts[name] = view
 
     def pinned_sql(self, view: ViewText) -> str:
+        """Give a view's query under a WITH clause that restores the old meaning of each pinned name."""
         pins = [f"{self.view_sql(name)} as (select * from {meaning})" for name, meaning in view.pins.items()]
         return f"with {', '.join(pins)} select * from {subquery(view.sql)}" if pins else view.sql
 
