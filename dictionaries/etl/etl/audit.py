@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from types import SimpleNamespace
+from dataclasses import asdict, dataclass, fields
 
 from etl.database import Database, DatabaseError
 
@@ -12,8 +12,9 @@ from etl.database import Database, DatabaseError
 AUDIT_TABLE = "etl_audit"
 
 
-class AuditEntry(SimpleNamespace):  # not a dataclass, whose import would slow the start of every small job
-    """One stage of one run. Times are ISO text in UTC."""
+@dataclass
+class AuditEntry:
+    """One stage of one run, with a field for each column of the audit table. Times are ISO text in UTC."""
 
     run_id: str
     stage: str
@@ -27,10 +28,6 @@ class AuditEntry(SimpleNamespace):  # not a dataclass, whose import would slow t
     finished: str = ""
     outcome: str = "running"  # then "ok" or "failed"; it stays so if the run is killed
     detail: str = ""
-
-
-# The audit table's columns.
-AUDIT_COLUMNS = list(AuditEntry.__annotations__)
 
 
 def utc_now() -> str:
@@ -51,8 +48,9 @@ def storable(value: object) -> object:
 
 def record_entry(db: Database, entry: AuditEntry) -> None:
     """Write an entry to the audit table, in place of any earlier state of it."""
-    columns = ", ".join(f"{name} {'BIGINT' if name.startswith('rows_') else 'TEXT'}" for name in AUDIT_COLUMNS)
-    values = [storable(getattr(entry, name)) for name in AUDIT_COLUMNS]
+    row = asdict(entry)
+    columns = ", ".join(f"{name} {'BIGINT' if name.startswith('rows_') else 'TEXT'}" for name in row)
+    values = list(map(storable, row.values()))
     with db.transaction():
         db.execute(f"CREATE TABLE IF NOT EXISTS {AUDIT_TABLE} ({columns})")
         same = f"run_id = {db.mark} AND started = {db.mark}"
@@ -90,5 +88,5 @@ def audit_log(db: Database) -> list[AuditEntry]:
     """Read the audit table, oldest entry first."""
     if not db.columns(AUDIT_TABLE):
         return []
-    found = db.query(f"SELECT {', '.join(AUDIT_COLUMNS)} FROM {AUDIT_TABLE} ORDER BY started")
-    return [AuditEntry(**dict(zip(AUDIT_COLUMNS, row, strict=True))) for row in found]
+    columns = ", ".join(column.name for column in fields(AuditEntry))
+    return [AuditEntry(*row) for row in db.query(f"SELECT {columns} FROM {AUDIT_TABLE} ORDER BY started")]

@@ -2,25 +2,23 @@
 
 import gc
 import io
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from utils.errors import UserError
-
-# Starts a worker, as `map_with_setup` wants it.
-Setup = Callable[[], AbstractContextManager[Any]]
+from utils.parallel import Setup
 
 
-def saving_files(setup: Setup) -> Setup:
+def saving_files(setup: Setup[Any, Any]) -> Setup[Any, Any]:
     """Make a setup for worker processes that are about to start, which saves their files when they end."""
     _flush_plain(_files_being_written())  # or each worker would write its own copy of what is waiting
     return partial(_run_and_save, setup)
 
 
 @contextmanager
-def _run_and_save(setup: Setup) -> Iterator[Any]:
+def _run_and_save(setup: Setup[Any, Any]) -> Iterator[Any]:
     """Enter a setup. Afterwards, close the files opened since, and flush those that the parent still has."""
     inherited = _files_being_written()
     try:

@@ -35,6 +35,7 @@ from flows import starting as _starting, walking as _walking
 from flows.values import Numeral
 {imports}
 
+# The flow, as read from its file.
 FLOW_TEMPLATE = {template}
 {held}
 

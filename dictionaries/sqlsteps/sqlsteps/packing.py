@@ -35,14 +35,22 @@ from typing import Unpack
 from sqlsteps.command import JobOptions, job_main
 from sqlsteps.parsing import parse_job
 
+# The job, as it is written in its file.
 JOB_SQL = {text}
 
+# The text of each file that it includes.
 INCLUDED_SQL = {{{included}}}
 
 
 def main(**options: Unpack[JobOptions]) -> None:
     """Run the SQL job {title}."""
-    parts = runs.JobParts({{{steps}}}, {run}, {templates}, [{functions}], {{{modules}}})
+    parts = runs.JobParts(
+        steps={{{steps}}},
+        run={run},
+        templates={templates},
+        functions=[{functions}],
+        modules={{{modules}}},
+    )
     job_main(parse_job(JOB_SQL, {name!r}, includes=INCLUDED_SQL), parts, options)
 '''
 # The module of each class of built-in functions that a script holds only if its job may call one.

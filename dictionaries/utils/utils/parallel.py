@@ -24,9 +24,9 @@ from utils.errors import UserError, file_errors
 # What a map reads.
 Item = TypeVar("Item")
 # What a map yields.
-Result = TypeVar("Result")
+Mapped = TypeVar("Mapped")
 # What each worker enters once, to get the function that it applies.
-Setup = Callable[[], AbstractContextManager[Callable[[Item], Result]]]
+Setup = Callable[[], AbstractContextManager[Callable[[Item], Mapped]]]
 
 # The most worker processes that one map starts.
 MAX_WORKERS = 256
@@ -35,8 +35,8 @@ _worker: dict[str, Any] = {}
 
 
 def parallel_map(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int = 1
-) -> Generator[Result, None, None]:
+    function: Callable[[Item], Mapped], items: Iterable[Item], workers: int = 1
+) -> Generator[Mapped, None, None]:
     """Yield `function(item)` for each item, in order, reading only a few items for each worker ahead.
 
     >>> list(parallel_map(abs, [-1, 2, -3], workers=2))
@@ -56,8 +56,8 @@ def workers_for(size: int) -> int:
 
 
 def map_with_setup(
-    setup: Setup[Item, Result], items: Iterable[Item], workers: int = 1, seconds: float | None = None
-) -> Generator[Result, None, None]:
+    setup: Setup[Item, Mapped], items: Iterable[Item], workers: int = 1, seconds: float | None = None
+) -> Generator[Mapped, None, None]:
     """Like `parallel_map`, but each worker enters `setup()` once to get its function.
 
     One worker runs in this process, unless there is a time limit of `seconds` to enforce.
