@@ -1,6 +1,6 @@
 """The files that may name stored code, and whose names cannot be resolved."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
@@ -69,18 +69,19 @@ def _damaged(code: Codebase) -> Iterator[OtherFile]:
 
 def _files_around(dictionary: Dictionary) -> Iterator[Path]:
     """All of a project, or of the repository or folder of each import root, with CI jobs and git-ignored modules."""
-    project = dictionary.project
+    if project := dictionary.project:
+        yield from _files_below(project.folder, project.exclude)
+        return
     roots = (walking.top_of(root) or root for root in dictionary.root_folders().values() if root.is_dir())
-    for folder in [project.folder] if project else dict.fromkeys(roots):
-        exclude = ["!*.py", f"/{EXTRAS}", *(project.exclude if project else ())]
-        if not project and Path.home().is_relative_to(folder):
-            exclude.append("*/")  # a home is too large to search
-        yield from walking.files_in(folder, walking.rules_of(exclude, folder), is_apart=_is_dump)
-        yield from (file for glob in _CI_JOBS for file in sorted(folder.glob(glob)))
+    for folder in dict.fromkeys(roots):
+        found = _files_below(folder, ["*/"] if Path.home().is_relative_to(folder) else [])  # a home is too large
+        dumps = {file.parent for file in found if file.name == MANIFEST}
+        yield from (file for file in found if dumps.isdisjoint(file.parents))
 
 
-def _is_dump(folder: Path) -> bool:
-    return (folder / MANIFEST).is_file()
+def _files_below(folder: Path, exclude: Sequence[str]) -> list[Path]:
+    rules = walking.rules_of(["!*.py", f"/{EXTRAS}", *exclude], folder)
+    return [*walking.files_in(folder, rules), *(file for glob in _CI_JOBS for file in sorted(folder.glob(glob)))]
 
 
 def _is_unread(dictionary: Dictionary, file: Path) -> bool:

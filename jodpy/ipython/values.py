@@ -44,7 +44,10 @@ def draft_as_typed(scope: LiveScope, name: str, since: int, may_bind_others: boo
         return None
     others = [other for other in scope.after(own[0]) if other not in own and not isinstance(other.node, Definition)]
     is_patched = any(name in dict(other.stores) or scope.history.rebinds(other, name) for other in others)
-    if is_patched or (not callable(live) and changers(scope, name, others)):
+    # Trying a function out may fill its closure. That is no part of it, but its attributes and those of a class are.
+    own_objects = scope.history.contents(name) if isinstance(live, type) else scope.history.values(name)
+    is_changed = scope.history.changers(own_objects, others, False) if callable(live) else changers(scope, name, others)
+    if is_patched or is_changed:
         return None
     draft = WordDraft(scope, name)
     without_registered(draft, "", live)

@@ -118,6 +118,12 @@ class Draft:
 
         return Queries(self.code.path)
 
+    def acts(self, statement: Statement) -> bool:
+        """Whether importing its module makes it do more than bind names. Even an annotation or an operator may."""
+        if statement.part.kind in ("main", "import"):
+            return False
+        return statement.part.active or not self.effects.of(statement).is_inert
+
     @property
     def changes_modules(self) -> bool:
         """Whether it does more than rename a word."""

@@ -64,7 +64,7 @@ def reason_to_load(draft: Draft, binding: Binding, source: Unit) -> str:
     effect = None if binding.found.flags & WEAK else effect_lost_without(draft, binding, source)
     if binding.found.flags & LATE:  # a caller may have set hooks by then, and may catch what the module raises
         staying = (statement for statement in source.statements if statement not in draft.cuts)
-        effect = effect or next((step for step in staying if step.part.active and step.part.kind != "main"), None)
+        effect = effect or next(filter(draft.acts, staying), None)
     return f"for what {effect.place()} does" if effect else ""
 
 

@@ -201,7 +201,7 @@ class _Move:
 
     def _check_loading(self, statement: Statement) -> None:
         """The modules that moved code imports inside a function would be loaded at another time."""
-        for loaded in self.draft.effects.of(statement).imports if statement.part.active else ():
+        for loaded in self.draft.effects.of(statement).imports if self.draft.acts(statement) else ():
             self.draft.risk(statement, f"this loads {loaded.name} through a call, which would happen at another time")
         for imported in statement.detail.imports:
             if self.home in imported_steps(self.code, statement.unit, imported):

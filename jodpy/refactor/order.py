@@ -58,8 +58,13 @@ def _key(statement: Statement) -> tuple[str, int]:
     return statement.unit.name, statement.number
 
 
+def _runs_code(draft: Draft, statement: Statement) -> bool:
+    """On import, or as a main block."""
+    return statement.part.active or draft.acts(statement)
+
+
 def _has_side_effect(draft: Draft, statement: Statement) -> bool:
-    if not statement.part.active or statement.part.kind == "main":
+    if not draft.acts(statement):
         return False
     is_subclass = bool(draft.effects.of(statement).subclassed)
     return draft.effects.has_side_effect(statement) or (is_subclass and bool(draft.code.modules("__subclasses__")))
@@ -67,12 +72,12 @@ def _has_side_effect(draft: Draft, statement: Statement) -> bool:
 
 def _written(draft: Draft, statement: Statement) -> set[tuple[str, int]]:
     """The other statements whose objects or globals it may change."""
-    return set(draft.effects.written_makers(statement)) if statement.part.active else set()
+    return set(draft.effects.written_makers(statement)) if _runs_code(draft, statement) else set()
 
 
 def _needs_input(draft: Draft, statement: Statement) -> bool:
     """Whether it reads a file, or takes an environment variable with no default."""
-    code, reads = draft.code, draft.effects.of(statement).outside if statement.part.active else SideEffect.NONE
+    code, reads = draft.code, draft.effects.of(statement).outside if _runs_code(draft, statement) else SideEffect.NONE
     uses = (*code.uses(statement), *code.uses_within(code.named_in(statement))) if reads else ()
     subscripted = (code.resolver.outside_name(use) for use in uses if use.ref.after)
     return bool(reads & SideEffect.INPUT) or "os.environ" in subscripted
@@ -176,11 +181,11 @@ class OrderCheck:
     def _conflict(self, writer: Step, other: Step) -> bool:
         """Whether it may matter to `other` that `writer` has run."""
         effects = self.draft.effects
-        if isinstance(writer, Call) and isinstance(other, Statement) and other.part.active:
+        if isinstance(writer, Call) and isinstance(other, Statement) and _runs_code(self.draft, other):
             stores = (use for use in self.code.uses(writer.statement) if use.ref.flags & STORE or use.rest)
             changed = {source for use in stores for source in self.code.sources(use.symbol)}
             return bool(effects.of(other).outside or changed.intersection(self.code.named_in(other)))
-        if not isinstance(writer, Statement) or not writer.part.active or writer.part.kind == "main":
+        if not isinstance(writer, Statement) or not self.draft.acts(writer):
             return False
         if isinstance(other, str):
             sets_modules = any(lookup.kind is Kind.MODULE_TABLE for lookup in self.code.reflections(writer))
@@ -189,7 +194,7 @@ class OrderCheck:
             names = [symbol.name for symbol in effects.of(writer).rebinds]
             names += [dotted.rpartition(".")[2] for dotted in effects.of(writer).patches]
             return bool(names and other is not writer.unit and (other.stars or self.code.mentioning(other, *names)))
-        return isinstance(other, Statement) and other.part.active and effects.may_affect(writer, other)
+        return isinstance(other, Statement) and _runs_code(self.draft, other) and effects.may_affect(writer, other)
 
     def _check_optional(self, entry: Unit, before: Run, after: Run) -> None:
         """What code imports only when needed, or only if it can, may be missing, slow or meant to fail."""

@@ -16,7 +16,7 @@ from jodpy.refactor.draft import Draft
 
 def check_sameness(draft: Draft, pairs: list[Pair]) -> None:
     """The first pair is the kept word and its copy. The others are the words that they need in the same places."""
-    code, (kept, copy), can_share_state = draft.code, pairs[0], _serve_separate_programs(draft.code, pairs)
+    code, (kept, copy), can_share_state = draft.code, pairs[0], _serve_separate_programs(draft, pairs)
     _check_keywords(draft, kept, copy)
     for symbol in (kept, copy):
         outside = [use for use in code.uses_of(symbol) if use.statement not in code.makers(symbol)]
@@ -42,9 +42,10 @@ def _module_with_both(code: Codebase, ours: list[Use], theirs: list[Use]) -> Uni
     return next((unit for unit in code.dependents(use.statement.unit for use in ours) if unit in with_theirs), None)
 
 
-def _serve_separate_programs(code: Codebase, pairs: list[Pair]) -> bool:
+def _serve_separate_programs(draft: Draft, pairs: list[Pair]) -> bool:
     """Whether no program has both sides, and the copy's users reach its state only through the copy."""
-    (kept, copy), inside = pairs[0], {maker for pair in pairs for symbol in pair for maker in code.makers(symbol)}
+    code, (kept, copy) = draft.code, pairs[0]
+    inside = {maker for pair in pairs for symbol in pair for maker in code.makers(symbol)}
     ours, theirs = (
         [use for symbol in side for use in code.uses_of(symbol) if use.statement not in inside]
         for side in zip(*pairs, strict=True)
@@ -52,8 +53,7 @@ def _serve_separate_programs(code: Codebase, pairs: list[Pair]) -> bool:
     if not theirs or any(copy not in code.sources(use.symbol) for use in theirs):
         return False
     will_load = closure([kept.unit], code.imports_of)
-    loading = (use.statement.part for use in ours if use.statement.unit in will_load)
-    is_used_on_load = any(part.active and part.kind != "main" for part in loading)
+    is_used_on_load = any(draft.acts(use.statement) for use in ours if use.statement.unit in will_load)
     return not is_used_on_load and not _module_with_both(code, ours, theirs)
 
 

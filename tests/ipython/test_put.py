@@ -211,3 +211,13 @@ def test_the_functions_need_no_extension(prompt):
     assert prompt.value("total('a'), 'RATES' in globals(), hlpnl('sums')[0].summary") == "(2, False, 'Adds up.')"
     prompt.run("getrx('total'); mls('sums', out='sums.py')")
     assert prompt.value("RATES") == "{'a': 2}"
+
+
+@pytest.mark.parametrize("change", ["setattr(K, 'ra' + 'tes', [1])", "def fill(cls): cls.rates.append(1)\nfill(K)"])
+def test_a_cell_is_not_stored_without_what_its_other_statements_did_to_a_class(terminal, change):
+    terminal.run("%load_ext jodpy")
+    terminal.run(f"%%jod\nclass K:\n    rates = []\n{change}")
+
+    exec(jodpy.mls("K").text, script := {})
+
+    assert script["K"].rates == [1]

@@ -183,6 +183,8 @@ def test_a_module_that_configures_a_library_is_still_imported(project, set_up):
         ("f = []\ndef step(g): f.append(g.__name__)\n@step\ndef one(): ...\n", "f"),
         ("f = {}\ndef fill(d): d['a'] = 1\nfill(f)\n", "f"),
         ("class f: ...\nsetattr(f, 'k', 1)\n", "f.k"),
+        ("f = []\nclass T:\n def __class_getitem__(c, k): f.append(1)\ndef g(x=T[0]): ...\n", "f"),
+        ("f = []\nclass T:\n def __class_getitem__(c, k): f.append(1)\ndef g(x: T[0]): ...\n", "f"),
         ("class f:\n n = []\n def __init_subclass__(c): f.n.append(1)\nclass K(f): ...\n", "f.n"),
         ("import functools\n@functools.singledispatch\ndef f(x): ...\n@f.register\ndef _(x: int): return 1\n", "f(1)"),
     ],
