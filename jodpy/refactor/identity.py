@@ -58,7 +58,7 @@ def may_be_pickled(code: Codebase, word: Symbol) -> bool:
         is_argument = any(
             isinstance(node, ast.Call | ast.keyword) for node in use.statement.syntax.path_to(*use.span)[1:2]
         )
-        return not is_argument or bool(_unknown_callee(code, use))
+        return not is_argument or bool(unknown_callee(code, use))
 
     is_function = any(maker.part.kind == "function" for maker in code.makers(word))
     uses = [use for use in code.uses_of(word) if use.reads] if is_function else []
@@ -106,7 +106,7 @@ def _check_name(draft: Draft, word: Symbol, new_name: str, is_class: bool) -> No
         elif not is_class:
             draft.note(f"messages that said {name} will say {new_name}")
     for use in code.uses_of(word):
-        if escapes(use) and not is_test_code(use.statement.unit) and (callee := _unknown_callee(code, use)):
+        if escapes(use) and not is_test_code(use.statement.unit) and (callee := unknown_callee(code, use)):
             draft.risk(use, f"{callee} is given {name}, and may go by its name")
     # A class's name shows in reprs and errors, and a function's in Python's own messages.
     shown = [name] if is_class else [f"{name}()", f"function {name} "]
@@ -136,7 +136,7 @@ def _check_registries(draft: Draft, word: Symbol) -> bool:
     return any(isinstance(registry, Symbol) for registry in registries)
 
 
-def _unknown_callee(code: Codebase, use: Use) -> str:
+def unknown_callee(code: Codebase, use: Use) -> str:
     """What is given the word here, unless that is stored, standard or in the table of outside calls."""
     syntax = use.statement.syntax
     given, *around = syntax.path_to(*use.span) or [syntax.root]

@@ -18,6 +18,7 @@ from jodpy.program.load_order import Call, Line, LoadOrder, Run, Step, imported_
 from jodpy.program.load_time import runs_getattr
 from jodpy.program.reflection import Kind
 from jodpy.refactor.draft import Draft
+from jodpy.refactor.identity import unknown_callee
 from jodpy.refactor.tree import Rewritten
 from jodpy.source.analyse import analyse
 from jodpy.source.model import CAUGHT, LATE, OPTIONAL, STORE, Import
@@ -66,8 +67,17 @@ def _runs_code(draft: Draft, statement: Statement) -> bool:
 def _has_side_effect(draft: Draft, statement: Statement) -> bool:
     if not draft.acts(statement):
         return False
-    is_subclass = bool(draft.effects.of(statement).subclassed)
-    return draft.effects.has_side_effect(statement) or (is_subclass and bool(draft.code.modules("__subclasses__")))
+    return draft.effects.has_side_effect(statement) or _adds_listed_subclass(draft, statement)
+
+
+def _adds_listed_subclass(draft: Draft, statement: Statement) -> bool:
+    """Whether stored code may list the subclasses of its base, or a library that is given that base."""
+    code = draft.code
+    if not draft.effects.of(statement).subclassed:
+        return False
+    bases = (base for use in code.bases_in(statement) for base in code.ancestry(use.symbol))
+    given = (use for base in bases for use in code.uses_of(base) if use.reads and not use.rest)
+    return bool(code.modules("__subclasses__")) or any(unknown_callee(code, use) for use in given)
 
 
 def _written(draft: Draft, statement: Statement) -> set[tuple[str, int]]:

@@ -385,6 +385,12 @@ def test_classes_are_merged_only_if_no_program_holds_both(project):
     p.refuses("merge", "a.f", "b.f", match="j has both")
 
 
+def test_subclasses_that_a_library_may_list_are_not_merged(project):
+    copy, job = "from base import Base\nclass f(Base): ...\n", "import a, b, base, lib\ndef g(): lib.find(base.Base)"
+    p = project({"base.py": "class Base: ...", "a.py": copy, "b.py": copy, "j.py": job})
+    p.refuses("merge", "a.f", "b.f", match="no longer run")
+
+
 def test_a_class_that_each_job_has_copied_is_merged(project):
     row = "from dataclasses import dataclass\n@dataclass\nclass Row:\n    total: int = 0\n"
     job = row + "if __name__ == '__main__':\n    print(Row(1))\n"
