@@ -3,10 +3,12 @@
 A case has `files`, and either `roots` with a `probe` that uses them, or `main` with `args`.
 The script must print what the sources print, unless `differs` says why not; `prints` states it.
 It must hold none of `absent` and all of `present`. With `must_refuse`, the build must be refused
-in those words. `carries` names the packages that are carried, and `options` holds more arguments
+in those words. With `asks` it is too, and is then repeated with the `--include` that the refusal suggests; with
+`may_ask`, it need not be refused. `carries` names the packages that are carried, and `options` holds more arguments
 for `mls`. `python` is the oldest version that reads the case, and `libraries` are the installed packages it needs.
 """
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -40,12 +42,27 @@ def script_output(case, text):
     return python("-B", "-c", probe, libraries=case.get("libraries"))
 
 
+def answered(case, names, main):
+    """The case, with the options that its build asks for."""
+    try:
+        jodpy.mls(*names, main=main)
+    except Refusal as error:
+        question = str(error)
+    else:
+        assert "may_ask" in case
+        return case
+    assert all(word in question for word in case.get("asks", ())), question
+    return case | {"may_carry": True, "options": {"include": re.findall(r"--include '(.*?)'", question)}}
+
+
 def check(case, minimized_too=False):
     for name, text in case["files"].items():
         Path("src", name).parent.mkdir(parents=True, exist_ok=True)
         Path("src", name).write_bytes(text.encode())
     jodpy.put("src")
     names, main = [f"word:{root}" for root in case.get("roots", [])], case.get("main", "")
+    if "asks" in case or "may_ask" in case:
+        case = answered(case, names, main)
     words, refusal = case.get("must_refuse") or case.get("may_refuse"), None
     try:
         built = jodpy.mls(*names, main=main, **case.get("options", {}))

@@ -32,6 +32,10 @@ _SET_SCRIPT_VARIABLE = f"""\
 # Carried code finds the files beside this script through this.
 __import__("os").environ["{SCRIPT_VARIABLE}"] = __import__("os").path.abspath(globals().get("__file__", "."))"""
 
+_MAKE_FOLDER = """\
+with __import__("contextlib").suppress(OSError):  # the sources have this folder beside them
+    (__import__("pathlib").Path(__file__).parent / {!r}).mkdir(parents=True, exist_ok=True)"""
+
 
 def link(plan: Plan, stored: bool = True) -> Script:
     """The script for `plan`. Unless `stored`, it is refused if one of its files was edited after the put."""
@@ -81,6 +85,7 @@ class _Build:
         notes = [*self.loader.notes, *self.selection.importing.notes(), *shipment.notes, *self._texts_left()]
         script = Script(self.plan, names, chunks, notes)
         script.frames, script.opening, script.carried = attempt.frames, opening, list(shipment.carried)
+        script.data = shipment.data
         script.outside_imports = list(dict.fromkeys([*self._outside_imports(names), *shipment.outside_imports]))
         return script
 
@@ -107,6 +112,7 @@ class _Build:
         emitter, docstring = Emitter(names), self._docstring()
         chunks, opening = docstring + emitter.chunks(), len(docstring) + emitter.lazy_annotations
         chunks[opening:opening] = [Chunk(_SET_SCRIPT_VARIABLE, 1)] if self.shipment.needs_script_variable else []
+        chunks[opening:opening] = [Chunk(_MAKE_FOLDER.format(folder), 1) for folder in self.shipment.folders_beside]
         chunks = notebooks.completed(chunks, opening)
         new = join_chunks([_blank(chunk) if chunk.is_as_stored else chunk for chunk in chunks])
         verify(join_chunks(chunks), self._may_be_unbound(names), lambda line: _place(chunks, line), new)

@@ -47,6 +47,7 @@ class Partition:
             list(self.carried.outside_imports),
             {file.path for found in data.files.values() for file in found.values() if file.path},
             files.needs_script_variable,
+            list(data.folders_beside),
         )
 
     def _with_file_names(self, names: Names, data: Data, files: Files) -> Names:
@@ -71,8 +72,12 @@ class Partition:
         self._follow_names_of_plug_ins()
         if self._must_carry_more():
             return None
-        data = self._data()
-        return None if self._must_carry_more() else (names, data)
+        while True:  # a path may lead to more modules, which have paths of their own
+            known, data = len(self.carried.statements), self._data()
+            if self._must_carry_more():
+                return None
+            if len(self.carried.statements) == known:
+                return names, data
 
     def _must_carry_more(self) -> bool:
         carried, selection = self.carried, self.attempt.selection

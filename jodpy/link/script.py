@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from jodpy.link.carry.model import Carried, OutsideImport
@@ -33,6 +34,7 @@ class Script:
         self.selection = names.selection
         self.carried: list[Carried] = []
         self.outside_imports: list[OutsideImport] = []
+        self.data: Collection[Path] = ()  # the user's files that travel for the sake of a `__file__` or an option
         self.gone: list[str] = []  # notes on the files that were deleted after their put
         self.frames: list[Unit] = []  # the group's header and post-processor
         self.opening = 0  # how many chunks must start the file: the docstring and a `__future__` import

@@ -137,14 +137,14 @@ def _is_edited(draft: Draft, statement: Statement) -> bool:
 
 def _check_own_file(draft: Draft, file: Reflection) -> None:
     from jodpy.link.carry.code import Code, Site  # late: few modules name their file
-    from jodpy.link.carry.operations import Mode
-    from jodpy.link.carry.paths import PathTracer
+    from jodpy.link.carry.operations import READING
+    from jodpy.link.carry.paths import follow
 
     statement, unit, own = file.statement, file.units[0], f"{_OWN_STEM}.py"
-    tracer = PathTracer(Code(draft.code.resolver, statement.unit.statements, set()), None, own)
+    code = Code(draft.code.resolver, statement.unit.statements)
     is_renamed = draft.source_of(unit).file.rpartition("/")[2] != unit.source.file.rpartition("/")[2]
-    for use in tracer.trace([Site(statement, node) for node in statement.syntax.path_to(*file.span)[:1]], own):
+    for use in follow(code, [Site(statement, node) for node in statement.syntax.path_to(*file.span)[:1]], own):
         if is_renamed and _OWN_STEM in use.path:
             draft.risk(file, f"this makes a path from the name of {unit.source.file}")
-        elif use.path == own and use.mode is Mode.READ and not is_test_code(unit):
+        elif use.path == own and use.mode in READING and not is_test_code(unit):
             draft.risk(file, f"this may read the source text of {unit.label}, which would change")

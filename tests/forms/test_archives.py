@@ -128,6 +128,18 @@ def test_output_beside_an_editable_install_is_not_lost_in_the_cache(environment,
     assert "out.txt, which is only a cache" in bare("job.pyz", status=1)
 
 
+def test_an_editable_install_that_may_read_data_above_its_package_is_asked_about(environment, write):
+    code = "import pathlib\nRATES = pathlib.Path(__file__).parents[1] / 'rates.csv'"
+    folder = write({"acme/__init__.py": code, "rates.csv": "1"}, "checkout").absolute()
+    origin = {"url": folder.as_uri(), "dir_info": {"editable": True}}
+    environment.install("acme", {"_acme.pth": str(folder)}, origin=origin)
+    jodpy.put(write({"job.py": "import acme\nprint(acme)"}))
+
+    with pytest.raises(Refusal, match=r"would be without checkout/rates\.csv"):
+        jodpy.mls(main="job", python=environment, out="job.pyz")
+    jodpy.mls(main="job", python=environment, require=["acme"], out="job.pyz")
+
+
 def test_a_project_can_ask_for_its_own_version(environment, write, bare):
     source = "from importlib.metadata import version\nprint(version('My-Reports'))"
     folder = write({"reports/__init__.py": "", "reports/job.py": source}).absolute()

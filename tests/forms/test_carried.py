@@ -86,7 +86,7 @@ def test_status_finds_a_job_file_from_another_folder(write, monkeypatch):
 
 
 @pytest.mark.parametrize("out", ["built.py", "built.pyz"])
-def test_output_that_the_build_could_not_see_fails_the_job_when_it_lands_in_the_cache(write, bare, out):
+def test_a_path_that_was_wrongly_said_to_be_only_read_fails_the_job_when_it_lands_in_the_cache(write, bare, out):
     source = """
         import os, sys
         def main():
@@ -97,7 +97,7 @@ def test_output_that_the_build_could_not_see_fails_the_job_when_it_lands_in_the_
             sys.exit(3)
     """
     jodpy.put(write({"pkg/__init__.py": "", "pkg/job.py": source, "pkg/count.txt": "1"}))
-    jodpy.mls(main="pkg.job.main", out=out)
+    jodpy.mls(main="pkg.job.main", include=["src/pkg"], out=out)
 
     assert bare(out, "r", status=3) == ""
     assert "count.txt, which is only a cache" in bare(out, "w", status=1)
@@ -114,7 +114,7 @@ def test_output_in_the_cache_fails_every_run_and_is_never_read_as_data(write, ba
                 path.write_text("")
     """
     jodpy.put(write({"pkg/__init__.py": "", "pkg/job.py": source, "pkg/a.txt": ""}))
-    jodpy.mls(main="pkg.job.main", out="built.py")
+    jodpy.mls(main="pkg.job.main", include=["src/pkg"], out="built.py")
 
     for _ in range(2):
         assert "made.txt, which is only a cache" in bare("built.py", name, status=1)
@@ -209,6 +209,18 @@ def test_include_starts_from_the_current_folder_inside_a_project(write, bare, mo
     jodpy.mls(main="job", include=["*.sql"], out="../dist/job.py")
 
     assert bare("../dist/job.py") == "select 1\n"
+
+
+def test_private_data_or_a_password_in_a_job_file_makes_the_script_private(write):
+    code = "import pathlib\ndef main(): print(pathlib.Path(__file__).with_name('pay.csv').read_text())\n"
+    job = "a:\n  mysqls:\n    x: {execute: select 1, password: hunter22x}\n"
+    jodpy.put(write({"pkg/__init__.py": code, "pkg/pay.csv": "1"}))
+    write({"job.yml": job}, ".")
+    Path("src/pkg/pay.csv").chmod(0o600)
+    jodpy.mls(main="pkg.main", out="data.py")
+    jodpy.mls("job.yml", out="packed.py")
+
+    assert [Path(name).stat().st_mode & 0o077 for name in ("data.py", "packed.py")] == [0, 0]
 
 
 def test_a_module_that_travels_unstored_must_hold_no_credential(write):

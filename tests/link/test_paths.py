@@ -1,4 +1,4 @@
-"""However a path from `__file__` is made and handed on, the script finds what its sources find, or the build asks."""
+"""However a path from `__file__` is made and handed on, the script finds what its sources find."""
 
 import os
 import random
@@ -7,15 +7,11 @@ from pathlib import Path
 import linking
 import pytest
 
-import jodpy
-from jodpy.errors import Refusal
-
 DATA = {
     "pkg/sub/a.txt": "1",
     "pkg/sub/sql/deep/b.txt": "2",
     "pkg/sub/sql/deep/b.json": "3",
     "pkg/c.txt": "4",
-    "pkg/.hidden.txt": "5",
     "d.txt": "6",
     "conf/e.txt": "7",
 }
@@ -112,28 +108,11 @@ def expression(chance, place):
 
 
 @pytest.mark.parametrize("seed", range(int(os.getenv("JOD_PATHS", "25"))))
-def test_a_script_finds_what_its_sources_find_or_the_build_asks(write, seed):
+def test_a_script_finds_what_its_sources_find(write, seed):
     chance = random.Random(seed)
     code = f"{HELPERS}def run(): return {expression(chance, chance.choice(list(DATA)))}\n"
     case = chance.choice([{"main": "pkg.sub.job"}, {"roots": ["pkg.sub.job.run"], "probe": "print(run())"}])
     files = {"pkg/__init__.py": "", "pkg/sub/__init__.py": "", **DATA}
     files["pkg/sub/job.py"] = code + "if __name__ == '__main__': print(run())\n"
 
-    linking.check(case | {"files": files, "may_refuse": ["`__file__`"]})
-
-
-def test_what_a_lost_path_might_reach_outside_a_distribution_is_left_with_a_note(write):
-    job = """
-        import functools, pathlib
-        @functools.cache
-        def read(path): return path.read_text()
-        def run(out): return read(pathlib.Path(__file__).with_name("a.txt")), out.parent / "docs"
-    """
-    files = {"pkg/__init__.py": job, "pkg/a.txt": "", "docs/index.md": ""}
-    jodpy.put(write(files))
-    with pytest.raises(Refusal, match="src/docs may be reached"):
-        jodpy.mls("run")
-    assert "src/docs, which does not travel" in jodpy.mls("run", include=["src/pkg/a.txt"]).notes[-1]
-
-    write({"pyproject.toml": "[build-system]\n"})
-    assert "src/docs, which does not travel" in jodpy.mls("run").notes[-1]
+    linking.check(case | {"files": files, "may_ask": True, "may_carry": True})

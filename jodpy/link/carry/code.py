@@ -1,12 +1,13 @@
 """Questions about the expressions in all the code that may run: what they name, and which text they give."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from jodpy.link.carry.operations import CLIMBS, JOINING_FUNCTIONS, JOINING_METHODS
+from jodpy.link.carry.operations import PLAIN_DECORATORS
 from jodpy.link.carry.roots import ANY_TEXT
 from jodpy.program.graph import Statement, Symbol, Use
 from jodpy.program.patterns import filled_in
@@ -19,8 +20,10 @@ from jodpy.source.model import LOCAL, STORE, WEAK
 from jodpy.source.strings import UNKNOWN, templates
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+SCOPE = Function | ast.Lambda | ast.ClassDef
 
 MARK = "\1"  # stands for one expression in a longer text
+CLIMB = re.compile(r"(?<![.\w])\.\.(?:[/\\\"']|$)", re.MULTILINE)  # `..` as a piece of a path
 _CONSTANTS = {"os.pardir": "..", "os.path.pardir": "..", "os.sep": "/", "os.path.sep": "/", "os.curdir": "."}
 
 
@@ -52,18 +55,55 @@ class Site(NamedTuple):
         extended = [node.target for node in nodes if isinstance(node, ast.AugAssign)]
         return [self.at(node) for node in (*loads, *extended) if dotted and dotted_name(node) == dotted]
 
+    @property
+    def is_replaced(self) -> bool:
+        """Whether it is a target whose old value is not read."""
+        is_load = isinstance(getattr(self.node, "ctx", ast.Load()), ast.Load)
+        return not is_load and not isinstance(self.parent.node, ast.AugAssign)
+
+    @property
+    def is_in_annotation(self) -> bool:
+        around = [self.node, *self.statement.syntax.ancestors(self.node)]
+        return any(getattr(node, field, None) in around for node in around for field in ("annotation", "returns"))
+
+    @property
+    def first_parameter(self) -> str:
+        assert isinstance(self.node, Function)
+        return next((parameter.arg for parameter in (*self.node.args.posonlyargs, *self.node.args.args)), "")
+
+    @property
+    def sees_locals(self) -> bool:
+        """Whether code in it may read a local without naming it."""
+        for node in ast.walk(self.node):
+            match node:
+                case (
+                    ast.Name("locals" | "eval" | "exec") | ast.Call(ast.Name("vars"), []) | ast.Attribute(_, "f_locals")
+                ):
+                    return True
+        return False
+
+    def runs_before(self, target: "Site") -> bool:
+        """Whether this read cannot see an assignment, as the second `path` in `path = path / "a"` cannot."""
+        assignment, scope = target.parent, target.enclosing(SCOPE)
+        if not isinstance(assignment.node, ast.Assign | ast.AugAssign) or target.enclosing(
+            ast.For | ast.AsyncFor | ast.While
+        ):
+            return False
+        outlives_call = scope and any(isinstance(node, ast.Global | ast.Nonlocal) for node in ast.walk(scope))
+        is_in_order = self.statement.unit is target.statement.unit and self.enclosing(SCOPE | ast.GeneratorExp) is scope
+        return is_in_order and not outlives_call and self.span[1] <= assignment.span[1]
+
 
 def whole(statement: Statement) -> Site:
     return Site(statement, statement.syntax.root)
 
 
 class Code:
-    def __init__(self, resolver: Resolver, statements: Sequence[Statement], offered: Collection[object]) -> None:
-        """`offered` are the symbols and the packages whose names outside code may use."""
-        self.resolver, self.statements, self._offered = resolver, statements, offered
+    def __init__(self, resolver: Resolver, statements: Sequence[Statement], roots: Collection[object] = ()) -> None:
+        self.resolver, self.statements, self.roots = resolver, statements, roots
         self.program = Program(resolver)
         self._reads: dict[Symbol, list[Site]] = {}
-        self.evaluated: set[ast.AST] = set()  # the expressions whose every path the tracer knows
+        self.evaluated: set[ast.AST] = set()  # the expressions that the tracer has accounted for
 
     # ---- names ----
 
@@ -90,6 +130,12 @@ class Code:
         is_fixed = not is_set and symbol.name not in self._assigned_attributes
         return binder if is_fixed and isinstance(binder, Statement) else None
 
+    def global_bound(self, site: Site) -> Symbol | None:
+        """The global that a target or a definition binds."""
+        if not isinstance(site.node, Function | ast.ClassDef):
+            return use.symbol if (use := self.use_of(site)) else None
+        return None if site.enclosing(SCOPE) else self.resolver.symbol(site.statement.unit, site.node.name)
+
     def reads_of(self, symbol: Symbol) -> list[Site]:
         """The expressions that read a global, under whatever name."""
         if symbol not in self._reads:
@@ -99,8 +145,6 @@ class Code:
 
     def is_exposed(self, symbol: Symbol) -> bool:
         """Whether code may read a global in some way that `reads_of` does not show."""
-        if symbol in self._offered or self.resolver.loader.package_of(symbol.unit) in self._offered:
-            return True
         names = (symbol, *(use.symbol for use in self._uses[symbol]))
         # A method such as `query` or `sql` looks among the globals only for tables and values to compare.
         lookups = (found for found in self.reflections if found.use or found.kind is not Kind.CALLER_NAMES)
@@ -143,6 +187,58 @@ class Code:
     def defines_method(self, name: str) -> bool:
         return any(getattr(site.node, "name", "") == name for site in self.sites(Function, name))
 
+    # ---- functions and classes ----
+
+    def decorators(self, site: Site) -> set[str]:
+        """Their outside names. That of any other is empty."""
+        nodes = getattr(site.node, "decorator_list", ())
+        return {self.outside(site.at(node.func if isinstance(node, ast.Call) else node)) for node in nodes}
+
+    def is_plain_class(self, site: Site) -> bool:
+        """Whether all the code that its instances run stands in its own body."""
+        node, symbol = site.node, self.global_bound(site)
+        if not (isinstance(node, ast.ClassDef) and symbol) or node.bases or node.keywords:
+            return False
+        is_inherited = any(isinstance(read.parent.node, ast.ClassDef) for read in self.reads_of(symbol))
+        return not is_inherited and self.decorators(site) <= PLAIN_DECORATORS
+
+    def class_of(self, site: Site) -> Site | None:
+        """The plain class of `self`, or of what a call of that class gives."""
+        home, method = None, site.at(site.enclosing(Function))
+        if isinstance(site.node, ast.Call):
+            home = self._definition(site.at(site.node.func))
+        elif isinstance(site.node, ast.Name) and method.node and site.node.id == method.first_parameter:
+            home = method.parent if self.decorators(method) <= PLAIN_DECORATORS else None
+        return home if home and self.is_plain_class(home) else None
+
+    def receiver(self, call: Site, argument: ast.AST) -> tuple[Site, str] | None:
+        """The stored function or dataclass that surely gets an argument, with the name of that parameter or field."""
+        assert isinstance(call.node, ast.Call)
+        callee = call.at(call.node.func)
+        found, skipped = self._definition(callee), 0
+        if isinstance(callee.node, ast.Attribute) and (home := self.class_of(call.at(callee.node.value))):
+            found, skipped = _method(home, callee.node.attr), 1
+        elif found and isinstance(found.node, ast.ClassDef) and (method := _method(found, "__init__")):
+            found, skipped = (method if self.is_plain_class(found) else None), 1
+        if not found or not self.decorators(found) <= PLAIN_DECORATORS:
+            return None
+        if isinstance(found.node, Function):
+            listed = found.node.args
+            names = [parameter.arg for parameter in (*listed.posonlyargs, *listed.args)][skipped:]
+            keywords = [parameter.arg for parameter in (*listed.args, *listed.kwonlyargs)]
+        else:
+            fields = (node.target for node in getattr(found.node, "body", ()) if isinstance(node, ast.AnnAssign))
+            names = keywords = [dotted_name(field) for field in fields]
+        if isinstance(argument, ast.keyword):
+            return (found, argument.arg) if argument.arg in keywords else None
+        before = call.node.args[: call.node.args.index(argument)]  # type: ignore[arg-type]
+        is_sure = len(before) < len(names) and not any(isinstance(given, ast.Starred) for given in before)
+        return (found, names[len(before)]) if is_sure else None
+
+    def _definition(self, site: Site) -> Site | None:
+        binder = self.only_binder(site)
+        return whole(binder) if binder and isinstance(binder.syntax.root, Function | ast.ClassDef) else None
+
     # ---- text ----
 
     def texts(self, site: Site, marked: ast.AST | None = None) -> list[str]:
@@ -166,39 +262,22 @@ class Code:
         binder = self.only_binder(site)
         return binder.assigned_value() if binder and len(binder.part.binds) == 1 else None
 
-    # ---- what may become of a path that the tracer has lost; ask only when all are traced ----
+    # ---- what the tracer has not accounted for; ask only when all paths are traced ----
 
     @cached_property
     def has_climbing_text(self) -> bool:
-        strings = (site for site in self.sites(ast.Constant, "..") if site.node not in self.evaluated)
-        return any(".." in (text_of(site.node) or "").split("/") for site in strings)
+        """Whether `..` may get from the code into a piece of a path that is not written out."""
+        strings = (site for site in self.sites(ast.Constant, "..") if not isinstance(site.parent.node, ast.Expr))
+        sites = [site for site in strings if CLIMB.search(text_of(site.node) or "")]
+        sites += (site for site in self.sites(ast.Attribute | ast.Name, "pardir") if self.texts(site) == [".."])
+        return any(site.node not in self.evaluated for site in sites)
 
     @cached_property
-    def may_climb(self) -> bool:
-        """Whether any code leads from some path to the folder above it."""
-        others = (site for site in self.sites(ast.Attribute | ast.Name) if site.node not in self.evaluated)
-        return self.has_climbing_text or any(map(self._climbs, others))
+    def may_name_open_file(self) -> bool:
+        sites = (site for site in self.sites(ast.Attribute, "name") if site.node not in self.evaluated)
+        return any(getattr(site.node, "attr", "") in ("name", "filename") for site in sites)
 
-    def _climbs(self, site: Site) -> bool:
-        match site.node, site.parent.node:
-            case ast.Attribute(attr="split"), ast.Call(args=[separator, *_]) if "/" in self.texts(site.at(separator)):
-                return True
-        return getattr(site.node, "attr", "") in CLIMBS or self.outside(site) in CLIMBS
 
-    @cached_property
-    def strings(self) -> set[str]:
-        return {text for statement in self.statements for _, text in statement.syntax.strings()}
-
-    @cached_property
-    def file_names(self) -> set[str]:
-        """The pieces of all text that is joined to a path or looks like one. They may hold wildcards."""
-        texts = [text for text in self.strings if "/" in text or "." in text]
-        for site in self.sites(ast.BinOp | ast.Call):
-            match site.node:
-                case ast.BinOp(op=ast.Div(), right=piece):
-                    texts += self.texts(site.at(piece))
-                case ast.Call(func=callee, args=pieces) if getattr(callee, "attr", "") in JOINING_METHODS or (
-                    pieces[1:] and self.outside(site.at(callee)) in JOINING_FUNCTIONS
-                ):
-                    texts += (text for piece in pieces for text in self.texts(site.at(piece)))
-        return {piece for text in texts for piece in text.split("/") if piece.strip(".*") and "\n" not in piece}
+def _method(home: Site, name: str) -> Site | None:
+    found = [node for node in getattr(home.node, "body", ()) if isinstance(node, Function) and node.name == name]
+    return home.at(found[0]) if len(found) == 1 else None

@@ -20,7 +20,6 @@ from jodpy.program.loader import Package
 from jodpy.program.splice import Edit, splice
 from jodpy.store.modules import Module
 
-_COMPILED = (".so", ".pyd")
 _MOST_LISTED = 12
 
 
@@ -115,17 +114,18 @@ class Files:
             return []
         root, depth = self.carried.roots.of(modules[0]), package.name.count(".") + 1
         folder = "/".join(modules[0].source.file.split("/")[:depth])
-        files = root.files(folder)
-        others = root.left_behind(folder) if package in self.carried.with_data else []
-        left = [file.place for file in others if not file.is_code and root.file(file.place)]
-        if left := [place for place in left if place not in self.data.files.get(root, ())]:
+        with_data = package in self.carried.with_data
+        files = root.contents(folder) if with_data else root.files(folder)
+        travelling = {file.place for file in files} | self.data.files[root].keys()
+        others = root.found_at(folder) if with_data else []
+        if left := [file.place for file in others if not file.is_code and file.place not in travelling]:
             self.notes.append(f"{first_few(left)} is hidden or git-ignored, so it travels only with `--include`")
         unstored = [file for file in files if file.place.endswith(".py") and not file.stored]
         if unstored:
             advice = f"`jod put` the folder of {package.name}, so that what they import counts too"
             self.notes.append(f"carried, but not stored: {first_few([file.place for file in unstored])}; {advice}")
-        code = [*unstored, *(file for file in files if file.place.endswith(_COMPILED))]
-        data = [file for file in files if not file.is_code] if package in self.carried.with_data else []
+        code = [*unstored, *(file for file in files if file.is_compiled)]
+        data = [file for file in files if not file.is_code] if with_data else []
         tests = self.carried.unused_tests if data else ()
         return code + [file for file in data if not file.place.startswith(tests)]
 
@@ -147,9 +147,8 @@ class Files:
         for use in self.data.file_uses:
             is_cut = any(edit.start <= use.span[0] < edit.end for edit in cut)
             if use.statement.unit.module is module and not is_cut and (source := self._carried_source(use, place)):
-                is_error = use.meaning is Meaning.UNKNOWN
-                name = names.setdefault(source if is_error else use.form.format(source), f"_jod_file_{len(names) + 1}")
-                edits[use.span] = Edit(*use.span, f"{name}()" if is_error else name)
+                name = names.setdefault(use.form.format(source), f"_jod_file_{len(names) + 1}")
+                edits[use.span] = Edit(*use.span, name)
         if not names:
             return []
         first = next(part for part in module.outline.parts if part.kind not in ("docstring", "future"))
@@ -164,10 +163,6 @@ class Files:
             case Meaning.SCRIPT:
                 self.needs_script_variable = True
                 return f'__import__("os").environ["{SCRIPT_VARIABLE}"]'
-            case Meaning.UNKNOWN:  # a loader of plug-ins may pass over an `Exception` in silence
-                name = use.statement.unit.name
-                error = f"raise BaseException('this script lacks the files of {name}; build it with --carry {name}')"
-                return f"lambda: exec({_literal(error)})"
             case Meaning.IN_PLACE:
                 return self._fixed_source(use)
             case Meaning.UNPACKED if (unpacked := self._unpacked(use.module)) != place:
@@ -181,26 +176,24 @@ class Files:
 
     def _above(self, root: Root) -> str:
         """The folder of an import root, if it needs one of its own: for a listing, or for the data above it."""
-        levels = max((place.count("../") for place in self.data.files.get(root, ())), default=0)
-        folders = root.folder.parts[-levels:] if levels and root.folder else ()
-        return "/".join(["_jod_data", *folders, ""]) if folders or root in self.data.listed_roots else ""
+        climbs = (place.count("../") for place in self.data.files[root])
+        levels = max([self.data.climbs.get(root, 0), *climbs])
+        folders = root.folder.parts[1:][-levels:] if levels and root.folder else ()
+        return "/".join(["_jod_data", *folders, ""]) if folders or root in self.data.climbs else ""
 
     def _data(self) -> Iterator[Carried]:
-        for root, found in self.data.files.items():
-            above, included = self._above(root), self.data.included.get(root, ())
-            files = {posixpath.normpath(above + place): self._read(file) for place, file in found.items() if above}
+        homes: dict[Root, list[File]] = {root: [] for root in self.data.files}
+        for module in (use.module for use in self.data.file_uses if use.meaning is Meaning.UNPACKED):
+            home = File(f"{posixpath.dirname(module.source.file) or '.'}/", None)
+            homes.setdefault(self.carried.roots.of(module), []).append(home)
+        for root, folders in homes.items():
+            above, found = self._above(root), [*self.data.files[root].values(), *folders]
+            files = {_joined(above, file): self._read(file) for file in found if above}
             if not above or self.carried.own_units():  # libraries look for data beside the carried code
-                data = (file for file in found.values() if not file.place.endswith(".py") or file in included)
-                files |= {file.place: self._read(file) for file in data if not file.place.startswith("../")}
-            modules = (use.module for use in self.data.file_uses if use.meaning is Meaning.UNPACKED)
-            for module in (module for module in modules if self.carried.roots.of(module) is root):
-                folder = posixpath.dirname(self._unpacked(module))
-                if folder and not any(place.startswith(f"{folder}/") for place in (*files, *self._package_folders())):
-                    files[f"{folder}/.keep"] = b""  # a path with `..` in it leads nowhere without the folder
-            yield Carried("data", files, False, "the code reads it")
-
-    def _package_folders(self) -> list[str]:
-        return [package.name.replace(".", "/") + "/" for package in self.carried.packages]
+                carried = {unit.module.source.file for unit in self.carried.own_units() if unit.module}
+                data = (file for file in found if not (file.place.endswith(".py") and file.place in carried))
+                files |= {file.place: self._read(file) for file in data if not file.place.startswith(("../", "./"))}
+            yield Carried("data", _without_implied_folders(files), False, "the code reads it")
 
     def _read(self, file: File) -> bytes:
         """The contents of one of the user's files, which must hold no credential unless `--include` names it."""
@@ -210,14 +203,23 @@ class Files:
             return self._own_data[file]
         data = file.read()
         self.held += file.held(data)
-        if not (file.is_code or file.place.endswith(_COMPILED)):
+        if not (file.is_code or file.is_compiled or file.is_folder):
             self._own_data[file] = data
-        is_exempt = self.data.plan.in_place or file.place.endswith(_COMPILED) or (file.is_code and file.stored)
+        is_exempt = self.data.plan.in_place or file.is_compiled or (file.is_code and file.stored)
         if not is_exempt and (secrets := secrets_in_file(file.place, data)) and not is_named(self.data.plan, file):
             cause = f"this looks like {secrets[0].label}, and the file would travel in the script"
             remedy = "If it may, name this very file with `--include`. If not, move it away, or use `--beside`."
             self.refusals.append(Refusal(cause, remedy, f"{file.place}:{secrets[0].line}"))
         return data
+
+
+def _joined(folder: str, file: File) -> str:
+    return posixpath.normpath(folder + file.place) + "/" * file.is_folder
+
+
+def _without_implied_folders(files: dict[str, bytes]) -> dict[str, bytes]:
+    above = {place[: end + 1] for place in files for end, letter in enumerate(place[:-1]) if letter == "/"}
+    return {place: data for place, data in files.items() if place not in above}
 
 
 def _summary(places: Sequence[str]) -> str:

@@ -17,7 +17,7 @@ class Carried(NamedTuple):
     """A top-level package or lone module that travels as files, or some data that does."""
 
     name: str
-    files: Mapping[str, bytes]  # by path below the unpack folder, with forward slashes
+    files: Mapping[str, bytes]  # by path below the unpack folder; that of an empty folder ends in a slash
     installed: bool  # it belongs to an installed distribution, not to the user
     reason: str  # completes "NAME is carried because ..."
     place: str = ""  # the line that caused it
@@ -44,3 +44,4 @@ class Shipment(NamedTuple):
     outside_imports: Sequence[OutsideImport] = ()  # of the carried code
     data: Collection[Path] = ()  # the files that travel for the sake of a `__file__` or an option
     needs_script_variable: bool = False
+    folders_beside: Sequence[str] = ()  # to make beside the built file, since the job writes into them

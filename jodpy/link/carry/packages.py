@@ -46,7 +46,7 @@ class CarriedSet:
         self.siblings: dict[Unit, None] = {}  # the modules of packages that are imported by their last name too
         self.distributions: dict[tuple[Root, str], tuple[Distribution, Doubt]] = {}
         self.with_data: set[Package] = set()  # code may read any of their files
-        self.offered: set[Package] = set()  # outside code may use any of their names
+        self.computed_import = ""  # the first place that imports by a name that could be anything
         self.inspection: Doubt | None = None  # code that can look at any module, so none of the user's is linked
         self.left_out: set[tuple[Module | None, int]] = set()  # the statements that are a script's job
         self.statements: list[Statement] = []  # the user's carried code that may run
@@ -71,8 +71,13 @@ class CarriedSet:
     def holds(self, unit: Unit) -> bool:
         return any(self.loader.package_of(above) in self.packages for above in (*self.loader.packages_of(unit), unit))
 
+    @property
+    def running(self) -> list[Unit]:
+        """The user's carried modules that may run."""
+        return list(filter(self.is_own, self._reached))
+
     def is_guessed(self, unit: Unit) -> bool:
-        """Whether only an import of a name that could be anything leads to it. It must then never stop the build."""
+        """Whether only an import of a name that could be anything leads to it."""
         return Reach.NAMED not in self._reached.get(unit, Reach.SURE)
 
     @property
@@ -136,7 +141,6 @@ class CarriedSet:
         """Carry a package of which any module may run, and any file may be read."""
         self.carry(unit, doubt)
         self.with_data.add(self.loader.package_of(unit))
-        self.offered.add(self.loader.package_of(unit))
         for below in self.loader.modules_in(unit):
             if _may_be_imported(below.module):
                 self.carry(below, doubt, Reach.NAMED)
@@ -183,6 +187,7 @@ class CarriedSet:
         if not self.is_own(source) or self.is_guessed(source) or (root, home) in self._guessing:
             return
         self._guessing.add((root, home))
+        self.computed_import = self.computed_import or doubt.place
         units = [unit for unit in self.units_of(root.stored()) if self.is_own(unit) and _may_be_imported(unit.module)]
         others = [unit for unit in units if self.loader.package_of(unit) != home]
         only_packages = root.is_packaged() and self._is_in_top_package(source)

@@ -2,25 +2,32 @@
 
 import os
 import re
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from jodpy.errors import BadSource
 from jodpy.link.freshness import Held
-from jodpy.source.files import read_bytes
+from jodpy.source.files import is_environment, read_bytes
+from jodpy.store.home import Home
 from jodpy.store.modules import Module
 from jodpy.store.packages import Distribution, ImportRoot, PackageFile
 
 ANY_TEXT = "**"  # in a glob, where `*` is any text within one name
 _NEVER_DATA = re.compile(
-    r"\.pyc$|/(\.DS_Store|\.git|\.gitkeep|\.keep|__pycache__|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache)(/|$)"
+    r"\.pyc$|^(\.DS_Store|\.git|\.jod|__pycache__|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache)$"
 )
+_ABOUT_THE_PROJECT = re.compile(
+    r"(^|/)((\.(?!env$)\w[^/]*|tests?|docs|dist|jod\.d|[^/]*-info)(/|$)|(README|LICEN[CS]E|CHANGELOG)[^/]*$"
+    r"|(pyproject\.toml|setup\.cfg|requirements[^/]*\.txt|[^/]*\.(lock|pyi|pyz)|py\.typed|Dockerfile|Makefile)$)"
+)
+_MOST_WALKED = 100_000  # a path may climb to the top of the disk
 
 
 class File(NamedTuple):
-    place: str  # below the import root, with forward slashes; it starts with `..` if it lies outside
+    place: str  # below the import root, with forward slashes; one outside starts with `..`, and a folder ends in `/`
     path: Path | None
     stored: PackageFile | None = None
 
@@ -28,7 +35,25 @@ class File(NamedTuple):
     def is_code(self) -> bool:
         return self.place.endswith((".py", ".ipynb"))
 
+    @property
+    def is_folder(self) -> bool:
+        return self.place.endswith("/")
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.place.endswith((".so", ".pyd"))
+
+    @property
+    def is_hidden(self) -> bool:
+        return any(name.startswith(".") and name != ".." for name in self.place.split("/"))
+
+    @property
+    def is_empty(self) -> bool:
+        return self.is_folder or bool(self.path and not self.stored and not self.path.stat().st_size)
+
     def read(self) -> bytes:
+        if self.is_folder:
+            return b""
         if self.stored:
             return self.stored.read()
         if self.path is None:
@@ -47,7 +72,7 @@ class Root:
     def __init__(self, store: ImportRoot | None, folder: Path | None = None) -> None:
         self.store, self.folder = store, store.folder if store else folder
         self._files: dict[str, list[File]] = {}
-        self._left_behind: dict[str, list[File]] = {}
+        self._found: dict[str, list[File]] = {}
 
     def files(self, below: str) -> list[File]:
         """The files that belong to a folder of the root, less hidden and git-ignored ones."""
@@ -59,41 +84,71 @@ class Root:
         """The file at a place, even if it is hidden or git-ignored."""
         return _file(found) if self.store and (found := self.store.file(place)) else None
 
-    def on_disk(self, path: str) -> list[str]:
-        """The places that match a glob, if each wildcard stays within one name."""
+    def contents(self, folder: str) -> list[File]:
+        """What travels with a folder. A hidden or git-ignored file does only if it is empty."""
+        return [*self.files(folder), *(file for file in self.found_at(folder) if file.is_empty)]
+
+    def found_at(self, path: str) -> list[File]:
+        """The files and empty folders that a glob covers, be they stored, hidden or git-ignored."""
+        if path not in self._found:
+            start = path.partition("*")[0].rpartition("/")[0] if "*" in path else path
+            on_disk = (file for file in islice(self._walk(start), _MOST_WALKED) if covers(path, file.place))
+            found = {file.place: file for file in (*map(self._as_known, on_disk), *matching(self.stored(), path))}
+            self._found[path] = [found[place] for place in sorted(found)]
+        return self._found[path]
+
+    def _walk(self, start: str) -> Iterator[File]:
+        if not self.folder:
+            return
+        if os.path.isfile(top := self.folder / start):
+            yield File(start, top)
+        for parent, folders, names in os.walk(top, followlinks=True):
+            here, place = Path(parent), Path(start) / Path(parent).relative_to(top)
+            folders[:] = sorted(
+                name for name in folders if not (_NEVER_DATA.search(name) or is_environment(here / name))
+            )
+            names = [name for name in names if not _NEVER_DATA.search(name) and os.path.isfile(here / name)]
+            yield from (File((place / name).as_posix(), here / name) for name in names)
+            yield from [] if folders or names else [File(f"{place.as_posix()}/", here)]
+
+    def _as_known(self, file: File) -> File:
+        """A path may leave the root and come back into it."""
+        return self.at(file.path) if file.path and file.place.startswith("..") and not file.is_folder else file
+
+    def folders(self, path: str) -> list[File]:
+        """The folders on disk that a glob matches, if each wildcard stays within one name, and the one above them."""
         import glob
 
-        escaped = "*".join(map(glob.escape, path.split("*")))
-        found = glob.glob(escaped, root_dir=self.folder, include_hidden=True) if self.folder else []
-        return [Path(place).as_posix() for place in found]
+        patterns = (path.partition("*")[0].rpartition("/")[0], path) if "*" in path else [path]
+        escaped = ("*".join(map(glob.escape, re.split(r"\*+", pattern))) for pattern in patterns if pattern)
+        found = (
+            place for pattern in escaped if self.folder for place in glob.glob(f"{pattern}/", root_dir=self.folder)
+        )
+        return [File(f"{Path(place).as_posix()}/", None) for place in sorted(found)]
 
-    def exists(self, path: str) -> bool:
-        return bool(self.on_disk(path) or matching(self.stored(), path) or (ANY_TEXT in path and self.below(path)))
+    @cached_property
+    def project_data(self) -> list[File]:
+        """The files of its project that a job could depend on, though no path is seen to lead to them."""
+        files = (file for file in self.found_at(self._project) if not (file.is_code or file.is_folder))
+        home = Home().folder
+        others = (file for file in files if not Path(os.path.normpath(file.path or "")).is_relative_to(home))
+        return [file for file in others if not _ABOUT_THE_PROJECT.search(file.place)]
 
-    def below(self, path: str) -> list[File]:
-        """The files that a glob matches, at any depth. The folders far above the root are not walked."""
-        folder = path.partition("*")[0].rpartition("/")[0]
-        return [] if folder.endswith("../../..") else matching(self.files(folder), path)
+    def unignored(self, files: Iterable[File]) -> list[File]:
+        """Those of some files of its project that are neither hidden nor git-ignored."""
+        listed = {os.path.normpath(file.path) for file in self.files(self._project) if file.path}
+        return [file for file in files if file.stored or (file.path and os.path.normpath(file.path) in listed)]
 
-    def left_behind(self, package: str) -> list[File]:
-        """What does not travel with a package: hidden and git-ignored files, and empty folders."""
-        if package not in self._left_behind and self.folder:
-            places = [Path(file.place) for file in self.files(package)]
-            listed = {self.folder / path for place in places for path in (place, *place.parents)}
-            others = (path for path in sorted((self.folder / package).rglob("*")) if path not in listed)
-            files = (File(path.relative_to(self.folder).as_posix(), path) for path in others)
-            self._left_behind[package] = [file for file in files if not _NEVER_DATA.search(file.place)]
-        return self._left_behind.get(package, [])
+    @cached_property
+    def _project(self) -> str:
+        from jodpy.link.forms.requirements import folders_above
 
-    def is_packaged(self, top: str = "") -> bool:
-        """Whether a folder, by default the root, is the top of a project that is built into a distribution."""
-        settings = self.file(f"{top}pyproject.toml")
-        return bool(self.file(f"{top}setup.py") or (settings and b"[build-system]" in settings.read()))
+        return "/".join(".." for _ in [*folders_above(self.folder, None)][1:]) or "." if self.folder else "."
 
-    @property
-    def is_installable(self) -> bool:
-        """Whether its packages must work without the data that lies outside them."""
-        return self.is_packaged() or bool(self.folder and self.folder.name == "src" and self.is_packaged("../"))
+    def is_packaged(self) -> bool:
+        """Whether it is the top of a project that is built into a distribution."""
+        settings = self.file("pyproject.toml")
+        return bool(self.file("setup.py") or (settings and b"[build-system]" in settings.read()))
 
     def at(self, path: Path) -> File:
         assert self.folder
@@ -129,7 +184,18 @@ class Roots:
 
 def covers(path: str, place: str) -> bool:
     """Whether a glob matches a place, or a folder that it is in."""
-    return not place.startswith("..") if path == "." else bool(_compiled(path).fullmatch(place))
+    return not place.startswith("../") if path == "." else bool(_compiled(path).fullmatch(place))
+
+
+def may_overlap(one: str, other: str) -> bool:
+    """Whether two globs may cover the same place."""
+    if "*" not in one or "*" not in other:
+        return covers(one, other) or covers(other, one)
+    starts, ends = (
+        sorted(glob.partition("*")[0] for glob in (one, other)),
+        [glob.rpartition("*")[2] for glob in (one, other)],
+    )
+    return starts[1].startswith(starts[0]) and max(ends, key=len).endswith(min(reversed(ends), key=len))
 
 
 def matching(files: Iterable[File], path: str) -> list[File]:
@@ -139,7 +205,7 @@ def matching(files: Iterable[File], path: str) -> list[File]:
 @cache
 def _compiled(path: str) -> re.Pattern[str]:
     wildcards = re.sub(r"(\\\*){2,}", ".*", re.escape(path)).replace(r"\*", "[^/]*")
-    return re.compile(f"{wildcards}(/.*)?")
+    return re.compile(("" if path.startswith("..") else r"(?!\.\./)") + f"{wildcards}(/.*)?", re.DOTALL)
 
 
 def _file(file: PackageFile) -> File:

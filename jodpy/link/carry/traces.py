@@ -3,7 +3,6 @@
 import ast
 import os
 import posixpath
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -12,17 +11,16 @@ from typing import NamedTuple
 from jodpy.errors import first_few
 from jodpy.link.carry.code import Code, Site, whole
 from jodpy.link.carry.doubts import can_carry
-from jodpy.link.carry.operations import WEB_FOLDERS, Mode
+from jodpy.link.carry.operations import READING, WEB_FOLDERS, Mode
 from jodpy.link.carry.packages import CarriedSet
-from jodpy.link.carry.paths import PathTracer, PathUse
-from jodpy.link.carry.roots import ANY_TEXT, Root, covers
-from jodpy.link.forms.requirements import folders_above
+from jodpy.link.carry.paths import PathUse, follow
+from jodpy.link.carry.roots import ANY_TEXT, File, Root, covers
 from jodpy.program.graph import Statement, Unit
+from jodpy.program.patterns import WILDCARD
 from jodpy.program.reflection import Kind, Reflection
 from jodpy.source.files import shown
 
 OF_THE_PROGRAM = ("sys.argv[0]", "sys.path[0]")  # they can only mean the built file, and its folder
-LOST = (Mode.ESCAPE, Mode.EXPOSE)
 _GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile")
 _GIVES_A_FOLDER = {
     "__path__": '[__import__("os").path.dirname({})]',
@@ -44,40 +42,78 @@ class Trace(NamedTuple):
         return self.unit.module.source.file
 
     @property
-    def paths(self) -> list[PathUse]:
-        """The uses that may touch a file. What an offered folder above the packages may reach is among the others."""
-        touching = (use for use in self.uses if use.mode is not Mode.NAME)
-        return [use for use in touching if use.mode is not Mode.EXPOSE or use.path.strip("./")]
+    def package(self) -> str:
+        """The folder of its top-level package. Empty for a lone module."""
+        return self.file.partition("/")[0] if "/" in self.file else ""
 
-    def package_around(self, use: PathUse) -> str:
-        """The folder of the module's top-level package, if the path stays inside it."""
-        top, slash, _ = self.file.partition("/")
-        return top if slash and covers(top, use.path) else ""
+    @property
+    def can_move(self) -> bool:
+        """Whether the expression can be replaced by a place in another folder."""
+        return bool(self.form) and self.found.kind is not Kind.FRAME
 
-    def exists(self, use: PathUse) -> bool:
-        return self.root.exists(use.path)
+    @property
+    def inputs(self) -> list[str]:
+        """The paths that are read, and at which there are files now."""
+        return [use.path for use in self.uses if use.mode in (*READING, Mode.EITHER) and self.files_at(use.path)]
 
-    def is_own_file(self, use: PathUse) -> bool:
-        return use.path.rstrip("*") == self.file
+    def files_at(self, path: str) -> list[File]:
+        return [file for file in self.root.found_at(path) if not file.is_folder]
+
+    def may_read(self, use: PathUse) -> list[File]:
+        """The files at a path. From the code's own folders, what is not followed may lead anywhere in the project."""
+        if use.mode in (*READING, Mode.EITHER) or (use.mode is Mode.ESCAPE and not self.holds_code(use.path)):
+            return self.files_at(use.path)
+        is_anchor = use.mode is Mode.OFFER and self.found.kind in (Kind.RESOURCES, Kind.LOCATION)
+        if is_anchor and (self.package_around(use.path) or not self.is_around_code(use.path)):
+            return [file for file in self.files_at(use.path) if not file.is_code]
+        if use.mode not in (Mode.OFFER, Mode.ESCAPE, Mode.EXTEND):
+            return []
+        own = self.files_at(self.package) if self.package and use.mode is Mode.ESCAPE else []
+        return [*self.root.project_data, *(file for file in own if file.is_hidden)]
+
+    def folders_for(self, use: PathUse) -> list[File]:
+        """The folders that a use needs, though it may need no file in them."""
+        if use.mode is Mode.ENTER:
+            return [] if self.is_around_code(use.path) else self.root.folders(use.path)
+        return [file for file in self.root.found_at(use.path) if file.is_folder] if use.mode in READING else []
+
+    def answered_by(self, use: PathUse) -> str:
+        """Where `--include` must name a file to say that a use only reads. Empty if the place must be for output."""
+        is_lost = use.mode in (Mode.ESCAPE, Mode.EITHER)
+        if use.mode in (Mode.OFFER, Mode.EXTEND) or (is_lost and self.holds_code(use.path)):
+            return "."
+        if self.files_at(use.path) or not is_lost:
+            return use.path if self.files_at(use.path) else "."
+        folder = posixpath.dirname(use.path.partition("*")[0]) or "."
+        return folder if self.package_around(folder) or not self.holds_code(folder) else ""
+
+    def package_around(self, path: str) -> bool:
+        return bool(self.package) and covers(self.package, path)
+
+    def from_module(self, place: str) -> str:
+        assert self.root.folder
+        return Path(os.path.relpath(self.root.folder / place, (self.root.folder / self.file).parent)).as_posix()
 
     def holds_code(self, path: str) -> bool:
-        return not path.strip("./*") or covers(path.rstrip("/*"), self.file)
+        """Whether a path is the module's file, or a folder above it."""
+        return not path.strip("./") or f"{self.file}/".startswith(f"{path}/")
+
+    def is_around_code(self, path: str) -> bool:
+        """Whether a glob covers all that lies in a folder above the module's file."""
+        return self.holds_code(path.rstrip("/*") or ".")
 
     def shown(self, path: str) -> str:
-        glob = path.replace(ANY_TEXT, "*")
-        return shown(Path(os.path.normpath(self.root.folder / glob))) if self.root.folder else glob
+        return shown(Path(os.path.normpath(self.root.folder / path))) if self.root.folder else path
 
     def listed(self, paths: Iterable[str]) -> str:
-        return first_few(list(dict.fromkeys(map(self.shown, paths))), 8)
+        return first_few([self.shown(path.replace(ANY_TEXT, "*")) for path in dict.fromkeys(paths)], 8)
 
 
 def traces_of(code: Code, carried: CarriedSet, reflections: Sequence[Reflection]) -> list[Trace]:
     traces = [trace for found in reflections for trace in _of_module(code, carried, found)]
     others = {found.statement: found for found in reflections if found.kind is not Kind.FILE}
     traces += (trace for found in others.values() for trace in _of_any_module(code, carried, found))
-    traces += _of_web_applications(code, carried)
-    traces = [trace._replace(uses=[_widened(trace.root, use) for use in trace.uses]) for trace in traces]
-    return [trace._replace(uses=[*trace.uses, *_within_reach(code, trace)]) for trace in traces]
+    return [*traces, *_of_web_applications(code, carried)]
 
 
 def _trace(
@@ -85,11 +121,27 @@ def _trace(
 ) -> Trace:
     """From a module's file, or else from a path `below` its folder."""
     assert unit.module
-    root, file = carried.roots.of(unit.module), unit.module.source.file
+    file = unit.module.source.file
     is_list = found.what == "__path__" or (found.what in OF_THE_PROGRAM and isinstance(starts[0].node, ast.Attribute))
-    path = file if below is None else posixpath.join(posixpath.dirname(file), below)
-    uses = PathTracer(code, root.folder, file).trace(starts, path, (0,) if is_list else ())
-    return Trace(found, found.span if found.kind is Kind.FILE else starts[0].span, unit, root, uses)
+    path = file if below is None else posixpath.normpath(posixpath.join(posixpath.dirname(file), below))
+    uses = follow(code, starts, path, (0,) if is_list else ())
+    if found.kind is not Kind.FILE or found.what in OF_THE_PROGRAM:
+        # Such a path is handed on to say where code is, or for the data of its package. One made from it is not.
+        is_resource = found.kind is Kind.RESOURCES
+        modes = (Mode.ESCAPE, *(READING if path == ANY_TEXT else ()))  # the package could be any
+        is_offered = [use.mode in modes and (is_resource or use.path == path) for use in uses]
+        uses = [use._replace(mode=Mode.OFFER) if flag else use for use, flag in zip(uses, is_offered, strict=True)]
+    span = found.span if found.kind is Kind.FILE or not starts else starts[0].span
+    trace = Trace(found, span, unit, carried.roots.of(unit.module), uses)
+    return trace._replace(uses=[use._replace(mode=Mode.ENTER) if _finds_folder(trace, use) else use for use in uses])
+
+
+def _finds_folder(trace: Trace, use: PathUse) -> bool:
+    """Whether it only tests for a folder of the code's, or for one that the code writes into."""
+    if use.mode is not Mode.FIND or "*" in use.path or not trace.root.folders(use.path):
+        return False
+    is_output = any(other.mode is Mode.WRITE and covers(use.path, other.path) for other in trace.uses)
+    return is_output or trace.package_around(use.path) or trace.holds_code(use.path)
 
 
 def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[Trace]:
@@ -101,54 +153,64 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
     elif found.kind is Kind.FILE and use and not use.symbol.is_defined:
         unit, name = use.symbol.unit, ".".join(use.ref.chain[: use.links])
         if unit.module and can_carry(unit) and not carried.is_installed(unit):
-            yield _trace(code, carried, found, unit, whole(found.statement).reads(name))
-    elif found.what == "__path__" or found.kind is Kind.RESOURCES:
+            reads = whole(found.statement).reads(name)
+            starts = [read for read in reads if read.span[0] <= found.span[0] < read.span[1]]
+            yield _trace(code, carried, found, unit, starts or reads)
+    elif (found.what == "__path__" or found.kind is Kind.RESOURCES) and found.what not in WEB_FOLDERS:
         for start, (unit, below) in product(_expression_of(found), _folders_named(carried, found)):
             if found.what in _GIVES_A_FOLDER:
-                form = _GIVES_A_FOLDER[found.what] if found.units else ""
+                form = _GIVES_A_FOLDER[found.what] if found.units[-1:] == [unit] and not below else ""
                 yield _trace(code, carried, found, unit, [start], below)._replace(form=form)
-            elif isinstance(start.node, ast.Call) and start.node.args[1:]:  # as in `get_data(package, name)`
-                trace = _trace(code, carried, found, unit, [start], below)
-                folder = posixpath.join(posixpath.dirname(trace.file), below)
-                paths = (posixpath.join(folder, name) for name in code.texts(start.at(start.node.args[1])))
-                uses = [PathUse(posixpath.normpath(path), Mode.READ, found.place) for path in paths]
-                yield trace._replace(uses=uses, form="")
+            else:  # as in `get_data(package, name)`
+                names = [code.texts(start.at(name)) for name in getattr(start.node, "args", ())[1:2]] or [[ANY_TEXT]]
+                yield _searching(carried, found, unit, [(posixpath.join(below, name), Mode.OFFER) for name in names[0]])
+
+
+def _searching(carried: CarriedSet, found: Reflection, unit: Unit, paths: Iterable[tuple[str, Mode]]) -> Trace:
+    """For a library that makes these paths from the folder of a module."""
+    assert unit.module
+    home = posixpath.dirname(unit.module.source.file)
+    uses = [PathUse(posixpath.normpath(posixpath.join(home, path)), mode, found.place) for path, mode in paths]
+    return Trace(found, found.span, unit, carried.roots.of(unit.module), uses, "")
 
 
 def _folders_named(carried: CarriedSet, found: Reflection) -> Iterator[tuple[Unit, str]]:
     """The user's packages that reflection names. A folder of data alone is given by its path from a module's folder."""
-    own, folders = found.statement.unit, [(unit, "") for unit in found.units[-1:]]
-    for name in found.modules.globs if found.modules.is_exact and not folders and own.module else ():
-        above = [unit for unit in carried.loader.find_stored(own, name) or () if unit.module]
+    own, folders = found.statement.unit, [(unit, "") for unit in found.units]
+    is_complete = found.units and found.modules.is_exact
+    for name in found.modules.globs if own.module and not is_complete else ():
+        known = name.partition(WILDCARD)[0].rpartition(".")[0] if WILDCARD in name else name
+        above = [unit for unit in (known and carried.loader.find_stored(own, known)) or () if unit.module]
         up = "../" * own.module.source.file.count("/") if own.module and not above else ""
-        folders.append((above[-1] if above else own, up + "/".join(name.split(".")[len(above) :])))
+        rest = "/".join(name.split(".")[len(above) :]).replace(WILDCARD, ANY_TEXT)
+        folders.append((above[-1] if above else own, up + rest))
     yield from ((unit, below) for unit, below in folders if unit.module and carried.is_own(unit))
 
 
 def _of_web_applications(code: Code, carried: CarriedSet) -> Iterator[Trace]:
-    """Their `root_path` is the folder of the module that made them."""
-    makers = [site.statement.unit for site in code.sites(ast.Call, "__name__") if _makes_application(code, site)]
-    for site in code.sites(ast.Attribute, "root_path") if makers else ():
-        for unit in dict.fromkeys(makers) if getattr(site.node, "attr", "") == "root_path" else ():
-            found = Reflection(Kind.LOCATION, site.statement, site.span, "root_path")
-            if unit.module and carried.is_own(unit):
-                yield _trace(code, carried, found, unit, [site], "")._replace(form="")
-
-
-def _makes_application(code: Code, call: Site) -> bool:
-    return isinstance(call.node, ast.Call) and code.outside(call.at(call.node.func)) in WEB_FOLDERS
+    """One reads its templates beside the module that made it, and other files there by relative names."""
+    for statement in carried.statements:
+        for use in carried.resolver.uses(statement):
+            dotted = carried.resolver.outside_name(use) if use.is_called else ""
+            if dotted in WEB_FOLDERS and carried.is_own(unit := statement.unit):
+                found = Reflection(Kind.RESOURCES, statement, use.span, dotted, use)
+                keywords = [word for call in _expression_of(found) for word in getattr(call.node, "keywords", ())]
+                code.evaluated.update(word.value for word in keywords)
+                given = {word.arg: code.texts(Site(statement, word.value)) for word in keywords}
+                names = [name for keyword, default in WEB_FOLDERS[dotted] for name in given.get(keyword, [default])]
+                folders = [(name, Mode.SERVE) for name in names if name and "*" not in name and name[0] != "/"]
+                yield _searching(carried, found, unit, [*folders, ("", Mode.OFFER), ("", Mode.EXTEND)])
+                for site in code.sites(ast.Attribute, "root_path"):
+                    if getattr(site.node, "attr", "") == "root_path":
+                        found = Reflection(Kind.LOCATION, site.statement, site.span, "root_path")
+                        yield _trace(code, carried, found, unit, [site], "")._replace(form="")
 
 
 def _of_any_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[Trace]:
     """The file of a frame, a function or a module object, which may be that of any carried module."""
-    units = [unit for unit in carried.own_units() if not carried.is_guessed(unit) and unit.module]
-    lone = [unit for unit in units if unit.module and "/" not in unit.module.source.file]
-    by_depth = {unit.module.source.file.count("/"): unit for unit in units if unit.module}  # they climb alike
-    for site, what in _file_expressions(code, found.statement) if units else ():
-        others = by_depth.values() if what in _GIVES_A_FILE else ()
-        for unit in filter(carried.is_own, dict.fromkeys([found.statement.unit, *found.units, *lone, *others])):
-            if unit.module:
-                yield _trace(code, carried, found._replace(what=what, kind=Kind.FRAME, span=site.span), unit, [site])
+    for site, what in _file_expressions(code, found.statement):
+        for unit in carried.running:
+            yield _trace(code, carried, found._replace(what=what, kind=Kind.FRAME, span=site.span), unit, [site])
 
 
 def _file_expressions(code: Code, statement: Statement) -> Iterator[tuple[Site, str]]:
@@ -175,44 +237,3 @@ def _expression_of(found: Reflection) -> list[Site]:
     """The attribute, or the call."""
     end = found.use.ref.after if found.use and found.use.is_called else found.span[1]
     return [Site(found.statement, node) for node in found.statement.syntax.path_to(found.span[0], end)[:1]]
-
-
-def _widened(root: Root, use: PathUse) -> PathUse:
-    """That nothing is at a path proves little if it is lost, or if it may be a pattern, a URL or part of a command."""
-    start, *odd = re.split(r"[^\w./*-]", use.path, maxsplit=1)
-    if use.mode in (Mode.NAME, Mode.WRITE) or not (odd or use.mode in LOST) or root.exists(use.path):
-        return use
-    ending = posixpath.splitext(use.path)[1] if not posixpath.basename(start) else ""
-    wider = start.rstrip("*") + ANY_TEXT + (ending if ending[1:].isalnum() else "")
-    places = [*root.on_disk(wider), *(file.place for file in root.below(wider))]
-    has_data = any(not place.endswith((".py", "__pycache__")) for place in places)
-    return use._replace(path=wider) if has_data else use
-
-
-def _within_reach(code: Code, trace: Trace) -> Iterator[PathUse]:
-    """If a path is not known to its end, and code climbs: what any of the code's strings names in the folders above."""
-    root, starts = trace.root, {}
-    for use in trace.uses:
-        is_only_a_start = not use.path.strip("./") or (trace.is_own_file(use) and trace.found.what == "__file__")
-        is_lost = use.mode in LOST and (is_only_a_start or code.may_climb)
-        if is_lost or (ANY_TEXT in use.path and use.mode is not Mode.NAME and code.has_climbing_text):
-            starts.update(dict.fromkeys(map(Path.as_posix, Path(use.path).parents), use))
-            starts[use.path if use.mode is Mode.EXPOSE else "."] = use
-    if starts and root.folder:
-        for levels, _ in enumerate(folders_above(root.folder, None)):
-            starts.setdefault(posixpath.normpath("../" * levels), next(iter(starts.values())))
-    for folder, use in starts.items():
-        stored = ("/".join(file.place.split("/")[: folder.count("/") + 1 + (folder != ".")]) for file in root.stored())
-        for place in sorted({*root.on_disk(f"{folder}/*"), *(place for place in stored if covers(folder, place))}):
-            is_new = not trace.holds_code(place) and not any(other.path == place for other in trace.uses)
-            if is_new and _is_named(code, trace, place):
-                yield PathUse(place, Mode.REACH, use.place)
-
-
-def _is_named(code: Code, trace: Trace, place: str) -> bool:
-    """A plain word could be any key or label, so it names a folder only if another string names something in that."""
-    name = posixpath.basename(place)
-    if name in code.strings and not code.strings.isdisjoint(map(posixpath.basename, trace.root.on_disk(f"{place}/*"))):
-        return True
-    is_sibling = posixpath.splitext(place)[0] == posixpath.splitext(trace.file)[0]  # as `job.sql` is of `job.py`
-    return is_sibling or (name != ".git" and any(covers(glob, name) for glob in code.file_names))

@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name
 from jodpy.errors import Refusal, first_few, first_lines
 from jodpy.link.carry.including import is_named
 from jodpy.link.carry.model import OutsideImport
-from jodpy.link.carry.roots import File
+from jodpy.link.carry.roots import File, Root
 from jodpy.link.forms.installed import Installed, depth_in, files_below, listing_of, modules_in
 from jodpy.link.forms.packing import carried_files, programs
 from jodpy.link.forms.requirements import Requirements, is_own, normalized
@@ -125,7 +125,9 @@ class Bundle:
         if self._is_hosted(installed):
             return
         if installed not in self.taken:
-            self.taken[installed] = self._read(installed.files, installed.is_editable)
+            is_users = installed.is_editable and installed.key != "jodpy"
+            self.taken[installed] = self._read(installed.files, is_users)
+            self._faults += self._data_left_by(installed) if is_users else []
             self._check(installed)
         asked = self._applying(self.needs.chosen.get(installed.key) or self.needs.declared(installed.key)[0])
         for extra in ("", *extras, *(extra for line in asked for extra in sorted(line.extras))):
@@ -136,6 +138,17 @@ class Bundle:
                         self._take(other, sorted(line.extras))
                     else:
                         self.notes.append(f"{installed.name} requires {line.name}, which is not installed")
+
+    def _data_left_by(self, installed: Installed) -> list[str]:
+        """Code that was never installed whole may climb from its `__file__` to the rest of its project."""
+        has_paths = any(b"__file__" in data for place, data in self.taken[installed].items() if place.endswith(".py"))
+        if not has_paths or installed.key in map(normalized, self.needs.recipe.require):
+            return []
+        roots = (Root(None, folder) for folder in dict.fromkeys(path.parent for path in installed.sources.values()))
+        held = set(installed.files.values())
+        left = [shown(file.path) for root in roots for file in root.project_data if file.path and file.path not in held]
+        advice = f"`jod put` its folder, or confirm with `--require {installed.key}` that it needs none of that"
+        return [f"{installed.name} uses `__file__`, and would be without {first_few(left)}; {advice}"] if left else []
 
     def _is_hosted(self, installed: Installed) -> bool:
         return any(normalized(name) == installed.key or installed.depth([name]) for name in self._hosted)

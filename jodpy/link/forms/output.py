@@ -98,9 +98,13 @@ class Output:
 
     @cached_property
     def is_private(self) -> bool:
-        """Whether it holds a password that others cannot read now: one from `--define`, or from a private file."""
-        files = (file for file in map(file_of, self._passwords) if file and file.is_file())
-        return self.holds_password or any(not file.stat().st_mode & 0o044 for file in files)
+        """Whether it holds what others may be unable to read now: a private file's password or data, or a `--define`.
+
+        A packed job does not say which of its files a password came from.
+        """
+        files = (file for file in (*map(file_of, self._passwords), *self.script.data) if file and file.is_file())
+        is_packed = any(module in self.script.plan.unstored for module in self._passwords)
+        return self.holds_password or is_packed or any(not file.stat().st_mode & 0o044 for file in files)
 
     @property
     def notes(self) -> list[str]:
@@ -128,7 +132,7 @@ class Output:
         """Each carried package and data file, and each distribution of an archive."""
         found = []
         for carried in self.script.carried:
-            data = {place: data for place, data in carried.files.items() if not place.endswith(".py")}
+            data = {place: data for place, data in carried.files.items() if not place.endswith((".py", "/"))}
             found += [_content("package", carried.name, "", carried.files)] if carried.modules else []
             found += [_content("data", place, "", {place: data[place]}) for place in data if not carried.installed]
         for installed, files in self._bundle.taken.items() if self.form in ARCHIVES else ():

@@ -43,7 +43,8 @@ def zipped(files: Files, executables: Collection[str] = (), start: bytes = b"") 
     with zipfile.ZipFile(stream, "w") as archive:
         for name, data in files.items():
             member = zipfile.ZipInfo(name)
-            member.create_system, member.external_attr = 3, (0o100755 if name in executables else 0o100644) << 16
+            mode = 0o40755 if member.is_dir() else 0o100755 if name in executables else 0o100644
+            member.create_system, member.external_attr = 3, mode << 16
             archive.writestr(member, data, zipfile.ZIP_DEFLATED)
     return stream.getvalue()
 
@@ -62,7 +63,7 @@ def preamble(script: Script, readable: bool = True) -> str:
 
     files = carried_files(script)
     own = {name for carried in script.carried if readable and not carried.installed for name in carried.files}
-    texts = {name: data for name, data in files.items() if name in own and b"\0" not in data}
+    texts = {name: data for name, data in files.items() if name in own and b"\0" not in data and name[-1] != "/"}
     others = {name: data for name, data in files.items() if name not in texts}
     listed = "".join(f"\n{name!r}: {_literal(data)},\n" for name, data in texts.items())
     arguments = f"{digest(files)[:32]!r}, {{{listed}}},\n{base64.b64encode(zipped(others, programs(others)))!r}"
