@@ -12,6 +12,7 @@ from jodpy.link.carry.paths import PathUse
 from jodpy.link.carry.roots import File
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace
 from jodpy.program.graph import Unit
+from jodpy.program.reflection import Kind
 
 _MOST_GLOBS = 3  # in one answer, if fewer can name the same files
 
@@ -43,7 +44,8 @@ def _refusal(questions: Sequence[Question]) -> Refusal:
     trace, doubtful, written = min(questions, key=lambda question: not question.written)
     use = min(written or doubtful, key=lambda use: (use.mode is not Mode.WRITE, not doubtful[use]))
     where = "" if use.place == trace.found.place else f" at {use.place}"
-    what = "the folder of the code" if use.path == "." else trace.listed([use.path])
+    is_any_module = trace.found.kind is Kind.FRAME and trace.holds_code(use.path)
+    what = "the folder of the code" if use.path == "." or is_any_module else trace.listed([use.path])
     cause = f"{what} {use.mode.value}{where} through `{trace.found.what}`, and the script will be somewhere else"
     left = [file.place for file in doubtful[use]]
     if not written and left and left != [use.path]:
@@ -52,12 +54,14 @@ def _refusal(questions: Sequence[Question]) -> Refusal:
 
 
 def _remedy(questions: Sequence[Question], trace: Trace, is_input: bool) -> str:
-    beside = f"`--beside {trace.unit.name}` to start that module's paths beside the built file"
+    unit = trace.found.statement.unit if trace.found.kind is Kind.FRAME else trace.unit
+    beside = f"`--beside {unit.name}` to start that module's paths beside the built file"
     answers = [_places(question) for question in questions]
     if not all(answers):
         inputs = [path for question in questions for path in question.trace.inputs]
         copies = f" Then put a copy of {trace.listed(inputs)} there." if inputs else ""
-        return f"Build with {beside}.{copies}" if trace.form else "Make that path from `__file__`, and build again."
+        waiver = f"If it is no path to your code, say so with `--declare '{trace.found.place} uses'`."
+        return f"Build with {beside}.{copies}" if trace.form else f"Make that path from `__file__`. {waiver}"
     globs = _shortened(trace, {place for places in answers for place in places})
     options = " ".join(f"--include {trace.shown(pattern)!r}" for pattern in globs)
     if is_input:

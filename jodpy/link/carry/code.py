@@ -13,6 +13,7 @@ from jodpy.program.graph import Statement, Symbol, Use
 from jodpy.program.patterns import filled_in
 from jodpy.program.program import Program
 from jodpy.program.reflection import Kind, Reflection
+from jodpy.program.reflective import DATACLASS_MARKS
 from jodpy.program.resolve import Resolver
 from jodpy.program.syntax import text_of
 from jodpy.source.guards import dotted_name
@@ -184,6 +185,9 @@ class Code:
         for statement in (statement for statement in self.statements if hint in statement.code):
             yield from (Site(statement, node) for node in statement.syntax.parents if isinstance(node, kind))
 
+    def attributes(self, name: str) -> list[Site]:
+        return [site for site in self.sites(ast.Attribute, name) if getattr(site.node, "attr", "") == name]
+
     def defines_method(self, name: str) -> bool:
         return any(getattr(site.node, "name", "") == name for site in self.sites(Function, name))
 
@@ -228,7 +232,9 @@ class Code:
             keywords = [parameter.arg for parameter in (*listed.args, *listed.kwonlyargs)]
         else:
             fields = (node.target for node in getattr(found.node, "body", ()) if isinstance(node, ast.AnnAssign))
-            names = keywords = [dotted_name(field) for field in fields]
+            mentioned = set(map(self.resolver.outside_name, self.resolver.uses(found.statement)))
+            keywords = [dotted_name(field) for field in fields] if mentioned.isdisjoint(DATACLASS_MARKS) else []
+            names = [] if "dataclasses.field" in mentioned else keywords  # which may change their order
         if isinstance(argument, ast.keyword):
             return (found, argument.arg) if argument.arg in keywords else None
         before = call.node.args[: call.node.args.index(argument)]  # type: ignore[arg-type]
@@ -274,8 +280,7 @@ class Code:
 
     @cached_property
     def may_name_open_file(self) -> bool:
-        sites = (site for site in self.sites(ast.Attribute, "name") if site.node not in self.evaluated)
-        return any(getattr(site.node, "attr", "") in ("name", "filename") for site in sites)
+        return any(site.node not in self.evaluated for name in ("name", "filename") for site in self.attributes(name))
 
 
 def _method(home: Site, name: str) -> Site | None:

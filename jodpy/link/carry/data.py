@@ -141,10 +141,8 @@ class Data:
                 return True
             case Mode.NAME:
                 return is_own_file or not trace.holds_code(use.path)
-            case Mode.OFFER:
-                return not trace.root.project_data
-            case Mode.ESCAPE:  # other code may make any path from it
-                return not (trace.files_at(use.path) or trace.root.project_data)
+            case Mode.OFFER | Mode.ESCAPE if trace.root.project_data:  # other code may make any path from it
+                return False
         is_program = is_own_file and (use.mode is Mode.FIND or trace.found.what in OF_THE_PROGRAM)
         return is_program or not trace.files_at(use.path)
 
@@ -226,8 +224,8 @@ class Data:
     def _may_climb(self) -> bool:
         """Whether `..` stands in the code or its data, and so could get into a path that is not written out."""
         data = (file for files in self.files.values() for file in files.values() if not file.is_code)
-        texts = (file.read()[:_LARGEST_SCANNED] for file in data)
-        is_in_data = (CLIMB.search(text.decode("latin-1")) for text in texts if b"\0" not in text)
+        starts = (file.read()[:_LARGEST_SCANNED] for file in data)
+        is_in_data = (CLIMB.search(start.decode("latin-1")) for start in starts if b"\0" not in start)
         return self.code.has_climbing_text or any(is_in_data)
 
     # ---- whether that is enough ----

@@ -176,7 +176,7 @@ class _Tracer:
         texts = self.code.texts(site, marked)
         if any(ANY_TEXT in text for text in texts):
             self._use(site, start.path, Mode.EXTEND)
-        if not any(isinstance(node, ast.Call) for node in ast.walk(site.node)):  # which might keep its arguments
+        else:
             self.code.evaluated.update(ast.walk(site.node))
         return texts
 
@@ -265,7 +265,7 @@ class _Tracer:
                 modes = [*others[:1], *(keywords[name] for name in keywords if name in ("mode", None))]
                 texts = (text for mode in modes for text in self.code.texts(site.at(mode)))
                 letters = {letter for text in texts for letter in re.split("[:|]", text)[0]}  # less a tar's compression
-                role = "either" if letters & set("+*") else "write" if letters & set("wax") else "open"
+                role = "either" if letters & set("ax+*") else "write" if "w" in letters else "open"
             case "stat":
                 role = "read" if getattr(site.parent.node, "attr", "") == "st_size" else "time"
             case "walk":

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from jodpy.errors import first_few
 from jodpy.link.carry.code import Code, Site, whole
-from jodpy.link.carry.doubts import can_carry
+from jodpy.link.carry.doubts import can_carry, doubts_about_names
 from jodpy.link.carry.operations import READING, WEB_FOLDERS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathUse, follow
@@ -22,6 +22,8 @@ from jodpy.source.files import shown
 
 OF_THE_PROGRAM = ("sys.argv[0]", "sys.path[0]")  # they can only mean the built file, and its folder
 _GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile")
+_FOLDER_LISTS = ("__path__", "submodule_search_locations")
+_ONLY_PERHAPS = ("origin", "filename")  # other objects have such attributes too
 _GIVES_A_FOLDER = {
     "__path__": '[__import__("os").path.dirname({})]',
     "importlib.resources.files": '__import__("pathlib").Path({}).parent',
@@ -69,7 +71,9 @@ class Trace(NamedTuple):
         if use.mode not in (Mode.OFFER, Mode.ESCAPE, Mode.EXTEND):
             return []
         own = self.files_at(self.package) if self.package and use.mode is Mode.ESCAPE else []
-        return [*self.root.project_data, *(file for file in own if file.is_hidden)]
+        is_frame = self.found.kind is Kind.FRAME  # whose file is mostly handed on just to be shown
+        data = (file for file in self.root.project_data if not (is_frame and file.place.startswith("../")))
+        return [*data, *(file for file in own if file.is_hidden)]
 
     def folders_for(self, use: PathUse) -> list[File]:
         """The folders that a use needs, though it may need no file in them."""
@@ -111,9 +115,7 @@ class Trace(NamedTuple):
 
 def traces_of(code: Code, carried: CarriedSet, reflections: Sequence[Reflection]) -> list[Trace]:
     traces = [trace for found in reflections for trace in _of_module(code, carried, found)]
-    others = {found.statement: found for found in reflections if found.kind is not Kind.FILE}
-    traces += (trace for found in others.values() for trace in _of_any_module(code, carried, found))
-    return [*traces, *_of_web_applications(code, carried)]
+    return [*traces, *_of_any_module(code, carried, reflections), *_of_libraries(code, carried)]
 
 
 def _trace(
@@ -122,7 +124,9 @@ def _trace(
     """From a module's file, or else from a path `below` its folder."""
     assert unit.module
     file = unit.module.source.file
-    is_list = found.what == "__path__" or (found.what in OF_THE_PROGRAM and isinstance(starts[0].node, ast.Attribute))
+    is_list = found.what in _FOLDER_LISTS or (
+        found.what in OF_THE_PROGRAM and isinstance(starts[0].node, ast.Attribute)
+    )
     path = file if below is None else posixpath.normpath(posixpath.join(posixpath.dirname(file), below))
     uses = follow(code, starts, path, (0,) if is_list else ())
     if found.kind is not Kind.FILE or found.what in OF_THE_PROGRAM:
@@ -187,30 +191,42 @@ def _folders_named(carried: CarriedSet, found: Reflection) -> Iterator[tuple[Uni
     yield from ((unit, below) for unit, below in folders if unit.module and carried.is_own(unit))
 
 
-def _of_web_applications(code: Code, carried: CarriedSet) -> Iterator[Trace]:
-    """One reads its templates beside the module that made it, and other files there by relative names."""
-    for statement in carried.statements:
-        for use in carried.resolver.uses(statement):
-            dotted = carried.resolver.outside_name(use) if use.is_called else ""
-            if dotted in WEB_FOLDERS and carried.is_own(unit := statement.unit):
-                found = Reflection(Kind.RESOURCES, statement, use.span, dotted, use)
-                keywords = [word for call in _expression_of(found) for word in getattr(call.node, "keywords", ())]
-                code.evaluated.update(word.value for word in keywords)
-                given = {word.arg: code.texts(Site(statement, word.value)) for word in keywords}
-                names = [name for keyword, default in WEB_FOLDERS[dotted] for name in given.get(keyword, [default])]
-                folders = [(name, Mode.SERVE) for name in names if name and "*" not in name and name[0] != "/"]
+def _of_libraries(code: Code, carried: CarriedSet) -> Iterator[Trace]:
+    """One that is given a module's name may read anything beside it, as a web application does its templates."""
+    for statement in (statement for statement in carried.statements if carried.is_own(statement.unit)):
+        unit, is_web = statement.unit, False
+        for use in (use for use in carried.resolver.uses(statement) if use.is_called):
+            if (dotted := carried.resolver.outside_name(use)) in WEB_FOLDERS:
+                found, is_web = Reflection(Kind.RESOURCES, statement, use.span, dotted, use), True
+                folders = [(name, Mode.SERVE) for name in _web_folders(code, found)]
                 yield _searching(carried, found, unit, [*folders, ("", Mode.OFFER), ("", Mode.EXTEND)])
-                for site in code.sites(ast.Attribute, "root_path"):
-                    if getattr(site.node, "attr", "") == "root_path":
-                        found = Reflection(Kind.LOCATION, site.statement, site.span, "root_path")
-                        yield _trace(code, carried, found, unit, [site], "")._replace(form="")
+        if not is_web and any(doubt.reads_data for doubt in doubts_about_names(carried.resolver, statement)):
+            found = Reflection(Kind.RESOURCES, statement, whole(statement).span, "__name__")
+            yield _searching(carried, found, unit, [("", Mode.OFFER)])
+        for site in code.attributes("root_path") if is_web else ():
+            found = Reflection(Kind.LOCATION, site.statement, site.span, "root_path")
+            yield _trace(code, carried, found, unit, [site], "")._replace(form="")
 
 
-def _of_any_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[Trace]:
-    """The file of a frame, a function or a module object, which may be that of any carried module."""
-    for site, what in _file_expressions(code, found.statement):
-        for unit in carried.running:
-            yield _trace(code, carried, found._replace(what=what, kind=Kind.FRAME, span=site.span), unit, [site])
+def _web_folders(code: Code, found: Reflection) -> list[str]:
+    keywords = [word for call in _expression_of(found) for word in getattr(call.node, "keywords", ())]
+    code.evaluated.update(word.value for word in keywords)
+    given = {word.arg: code.texts(Site(found.statement, word.value)) for word in keywords}
+    names = (name for keyword, default in WEB_FOLDERS[found.what] for name in given.get(keyword, [default]))
+    return [name for name in names if name and "*" not in name and not posixpath.isabs(name)]
+
+
+def _of_any_module(code: Code, carried: CarriedSet, reflections: Sequence[Reflection]) -> Iterator[Trace]:
+    """The file or folder of a frame, a function or a module object, which may be that of any carried module."""
+    statements = dict.fromkeys(found.statement for found in reflections if found.kind is not Kind.FILE)
+    sites = [pair for statement in statements for pair in _file_expressions(code, statement)]
+    if any(found.what in ("__spec__", "importlib.util.find_spec") for found in reflections):
+        sites += ((site, name) for name in ("origin", "submodule_search_locations") for site in code.attributes(name))
+    for (site, what), unit in product(sites, carried.running):
+        found = Reflection(Kind.FRAME, site.statement, site.span, what)
+        trace = _trace(code, carried, found, unit, [site], "" if what in _FOLDER_LISTS else None)
+        if trace.package or what not in _FOLDER_LISTS:
+            yield trace._replace(form="") if what in (*_FOLDER_LISTS, *_ONLY_PERHAPS) else trace
 
 
 def _file_expressions(code: Code, statement: Statement) -> Iterator[tuple[Site, str]]:
@@ -218,7 +234,7 @@ def _file_expressions(code: Code, statement: Statement) -> Iterator[tuple[Site, 
     has_frames = any(found.kind is Kind.FRAME for found in code.program.reflections(statement))
     for site in map(whole(statement).at, statement.syntax.parents):
         match site.node:
-            case ast.Attribute(attr="__file__" | "co_filename" | "origin" as name, ctx=ast.Load()):
+            case ast.Attribute(attr="__file__" | "__path__" | "co_filename" as name, ctx=ast.Load()):
                 use = code.use_of(site)
                 if not use or (use.rest and not code.outside(site)):
                     yield site, name

@@ -1,6 +1,7 @@
 """Makes a script small without changing what it does."""
 
 import ast
+import re
 import warnings
 
 from jodpy.link.verify import global_names
@@ -47,6 +48,8 @@ def _visible_names(node: ast.AST) -> list[str]:
     """The locals that code can see by name, and those that the minifier puts in the wrong scope."""
     if isinstance(node, ast.arg):
         return [node.arg]
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):  # as in `query("n > @limit")`, or in SQL
+        return re.findall(r"[^\W\d]\w*", node.value)
     if isinstance(node, ast.NamedExpr):
         return [node.target.id]
     named = isinstance(node, _DEFINITIONS) or type(node).__name__ in ("TypeVar", "ParamSpec", "TypeVarTuple")
