@@ -244,6 +244,7 @@ class Effects:
         self.subclassed: Values = set()
         self.imports: dict[Unit, None] = {}  # what the functions that it calls import
         self.ran: set[Statement] = set()  # the definitions whose code it runs
+        self.called: set[Statement] = set()  # the same, less those that only unknown code may call back
         self.raises: set[str] = set()  # the last names of what its `raise` and `assert` statements raise
         self.outside_names: set[str] = set()  # the outside names that it calls or reads
         self.patches: set[str] = set()  # outside names that it assigns
@@ -251,7 +252,7 @@ class Effects:
         self.configured: set[str] = set()  # the libraries that it surely sets up
         self.states: set[str] = set()  # the libraries whose hidden state it may change, short of configuring them
         self.sites: dict[ast.AST, str] = {}  # each written call of outside code, or assignment to it, with its name
-        self.commands: set[str] = set()  # the unknown calls that get no data, and whose results it drops
+        self.commands: dict[str, bool] = {}  # the unknown calls whose results it drops; True if one gets no data
         # For each changed object or global, the running functions that return a value, at each change.
         self.changed_within: dict[AbstractObject | Symbol, set[frozenset[Statement]]] = {}
         self.exposed_within: dict[AbstractObject, set[frozenset[Statement]]] = {}  # the same, in a script's body

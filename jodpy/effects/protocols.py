@@ -34,7 +34,7 @@ from jodpy.effects.abstract import (
     Wrapper,
     within,
 )
-from jodpy.effects.heap import Heap
+from jodpy.effects.heap import Heap, copies
 from jodpy.effects.libraries import library_of
 from jodpy.effects.table import SideEffect
 
@@ -84,8 +84,10 @@ class Protocols(Heap):
         effects = self.run.effects
         self.note(SideEffect.UNKNOWN)
         effects.unknown_calls[origin] = None
-        if call.node in self.run.discarded and not any(found.is_data for found in call.everything()):
-            effects.commands.add(origin)
+        if call.node in self.run.discarded:
+            effects.commands[origin] = effects.commands.get(origin) or not any(
+                found.is_data for found in call.everything()
+            )
         self.run.is_blind |= not origin and not any(isinstance(found, Instance | Class) for found in call.everything())
         self.has_active_objects = True
         exposed = self.expose(call.everything())
@@ -94,7 +96,9 @@ class Protocols(Heap):
         effects.states.update(library_of(found.dotted) for found in exposed if self._is_library_object(found))
         if self.run.in_body and (call.site, Unknown) not in self.run.active:
             self.run.active.add((call.site, Unknown))
+            called = set(effects.called)
             self._try_callbacks(exposed, call)
+            effects.called = called
             self.run.active.remove((call.site, Unknown))
         return {result}
 
@@ -297,6 +301,7 @@ class Protocols(Heap):
 
     def change(self, owners: Values, field: str, values: Values, at: Call) -> None:
         self.run.mutates |= CONSTANT in owners
+        self.run.is_blind |= CONSTANT in owners and any(map(copies, owners))  # it may be a dict in a frame's cell
         if all(map(_is_frozen, owners)):  # then this is an object that the analysis lost
             self.unknown(at.given(values))
         for owner in list(owners):
@@ -332,7 +337,8 @@ class Protocols(Heap):
             case Known() if methods := self.listed_methods(callee, callee.kind.name, "__call__"):
                 return self.call(methods, call)
             case Known(kind=kind) if not kind.complete:
-                self.note(SideEffect.CONFIGURE if kind.shared else SideEffect.NONE)
+                if kind.shared:
+                    self.configure(kind.classes[0])
                 return self.unknown(call.after({callee}), kind.classes[0])
             case Lazy():
                 return self.unknown(call.after({callee}))

@@ -242,6 +242,7 @@ class Statements(Expressions):
         run, node = self.run, frame.node
         assert isinstance(node, FunctionNode)
         run.effects.ran.add(frame.code)
+        run.effects.called.add(frame.code)
         circumstances = (run.current_pass, self.version, frozenset(run.answering))
         if frame not in run.active and frame.last_run != circumstances:
             run.active.add(frame)

@@ -62,7 +62,7 @@ def _ends_with_its_statement(entry: OutsideCall, parent: ast.AST | None, readers
 
 
 def _may_hold(entry: OutsideCall) -> bool:
-    return entry is UNLISTED or entry.lazy or entry.gives == "path" or bool(entry.does & SideEffect.CONFIGURE)
+    return entry is UNLISTED or entry.lazy or entry.gives in ("path", "log_handler")
 
 
 def _arguments(call: ast.Call) -> list[ast.expr]:
@@ -121,13 +121,8 @@ def _entry_of_function(dotted: str, call: ast.Call | None, use: Use) -> OutsideC
     if not call and (of_object := known.calls.get(f"{dotted}.__getitem__")):  # such as `os.environ`
         return of_object
     is_known = known.is_inert(dotted) or dotted in known.constants or library_of(dotted) in known.stateless
-    is_a_type = not call and (use.in_annotation or _is_caught(use))
+    is_a_type = not call and use.is_a_type and (use.ref.scope or use.in_annotation)  # but a base lends its methods
     return known.calls.get(dotted, _HARMLESS if is_known or is_a_type else UNLISTED)
-
-
-def _is_caught(use: Use) -> bool:
-    around = use.statement.syntax.path_to(*use.ref.spans[-2:])[1:]
-    return isinstance(next((node for node in around if not isinstance(node, ast.Tuple)), None), ast.ExceptHandler)
 
 
 @cache

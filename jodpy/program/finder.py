@@ -4,7 +4,6 @@ The order is Python's: a script's own folder, the import root, the standard libr
 that may be on `sys.path`, the open dictionaries. What none of them has is outside, or else a suspect.
 """
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -72,7 +71,6 @@ class Finder:
         if self._is_external(dotted, name):
             return None
         found = self._search(importer, dotted, name)
-        self._report_left_out(importer, dotted, name, found and found[1])
         if not found or self._rival(importer, dotted, *found):
             return None
         self._report(importer, dotted, *found)
@@ -209,22 +207,19 @@ class Finder:
             )
         return self._rivals[key]
 
-    def _report_left_out(self, importer: Module, dotted: str, name: str, stored: str | None) -> None:
-        """Say if the import means a file that the project leaves out, such as a git-ignored `settings.py`."""
+    def left_out(self, importer: Module, dotted: str, name: str) -> Path | None:
+        """The file that an import means, if the project leaves it out, as it does a git-ignored `settings.py`."""
         folders = self._folders_of(importer) if importer.dictionary and importer.dictionary.project else None
-        if folders is None or dotted.partition(".")[0] in sys.stdlib_module_names:
-            return
+        if folders is None or dotted.partition(".")[0] in sys.stdlib_module_names or self._is_external(dotted, name):
+            return None
+        _, stored = self._search(importer, dotted, name) or (None, "")
         package = self.own.module(stored) if stored else None
         if package and not (name and package.source.is_package and not self.own.holds(f"{stored}.{name}")):
-            return
+            return None
         own, root = folders.folder_of(importer), folders.root(importer.props.get("root", ""))
-        for place in filter(None, map(folders.on_disk, [root] if own in folders.packages else [own, root])):
-            file = place.joinpath(*dotted.split("."), *[name] * bool(package)).with_suffix(".py")
-            if os.path.isfile(file) and not folders.dictionary.entries_from(file):
-                self._note(
-                    f"{importer.name} imports {shown(file)}, which the project leaves out;"
-                    " to take it in, add it to `exclude` in [tool.jod] with a `!` before it"
-                )
+        places = filter(None, map(folders.on_disk, [root] if own in folders.packages else [own, root]))
+        files = (place.joinpath(*dotted.split("."), *[name] * bool(package)).with_suffix(".py") for place in places)
+        return next((file for file in files if file.is_file() and not folders.dictionary.entries_from(file)), None)
 
     # ---- roots and dictionaries ----
 

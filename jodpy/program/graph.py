@@ -354,6 +354,13 @@ class Use(NamedTuple):
         return any(start <= self.span[0] < end for start, end in self.statement.detail.annotations)
 
     @property
+    def is_a_type(self) -> bool:
+        """Whether it stands in an annotation, or names a base class or the errors that are caught."""
+        around = () if self.in_annotation else self.statement.syntax.path_to(*self.ref.spans[-2:])[1:]
+        outer = next((node for node in around if not isinstance(node, ast.Tuple)), None)
+        return self.in_annotation or isinstance(outer, ast.ExceptHandler | ast.ClassDef)
+
+    @property
     def is_called(self) -> bool:
         return bool(self.ref.after) and self.statement.unit.text[self.ref.after - 1] == ")"
 

@@ -82,19 +82,22 @@ STORES_MODULE_NAMES = frozenset(
     numpy.load numpy.save numpy.savez numpy.savez_compressed torch.load torch.save jsonpickle.encode jsonpickle.decode
     yaml.dump yaml.dump_all yaml.Dumper yaml.CDumper yaml.unsafe_load yaml.unsafe_load_all yaml.full_load
     yaml.full_load_all yaml.Loader yaml.CLoader yaml.FullLoader yaml.CFullLoader yaml.UnsafeLoader yaml.CUnsafeLoader
-    pydantic.ImportString traceback.format_exception_only joblib pandas yaml""".split()
+    pydantic.ImportString traceback.format_exception_only joblib pandas yaml multiprocessing.connection.Client
+    multiprocessing.connection.Connection multiprocessing.connection.Listener
+    multiprocessing.managers.BaseManager""".split()
 )
-# Apart from those, these libraries do not go by the module of a class or function that they are given, nor look for
-# a module by its name. Any other library may do either.
+# Apart from those, these libraries work on data. They do not go by the module of a class or function that they are
+# given, nor look for a module by its name. Any other library may do all that.
 IGNORES_MODULE_NAMES = frozenset(
-    """aiohttp annotated_types anyio arrow attr attrs azure boto3 botocore bs4 certifi chardet charset_normalizer chdb
-    click clickhouse_driver cloudpickle colorama cryptography dask dateutil defusedxml dotenv duckdb google httpx idna
-    jinja2 joblib jsonschema lxml markdown markupsafe matplotlib more_itertools mysql numpy openpyxl oracledb orjson
-    packaging pandas paramiko pendulum PIL platformdirs plotly polars psutil psycopg psycopg2 pyarrow pydantic
-    pydantic_core pymongo pymysql pyodbc pyspark pytest python_calamine pytz ray redis regex requests rich scipy seaborn
-    simplejson six sklearn snowflake sqlalchemy statsmodels tabulate tenacity toml tomli tomli_w tomlkit tqdm typer
-    typing_extensions ujson unidecode urllib3 wcwidth xlrd xlsxwriter xmltodict yaml zstandard""".split()
+    """aiohttp arrow azure boto3 botocore bs4 certifi chardet charset_normalizer chdb click clickhouse_driver
+    cloudpickle colorama cryptography dask dateutil defusedxml dotenv duckdb google httpx idna jinja2 joblib jsonschema
+    lxml markdown markupsafe matplotlib more_itertools mysql numpy openpyxl oracledb orjson packaging pandas paramiko
+    pendulum PIL platformdirs plotly polars psutil psycopg psycopg2 pyarrow pymongo pymysql pyodbc pyspark pytest
+    python_calamine pytz ray redis regex requests rich scipy seaborn simplejson six sklearn snowflake statsmodels
+    sqlalchemy tabulate tenacity toml tomli tomli_w tomlkit tqdm typer typing_extensions ujson unidecode urllib3 wcwidth
+    xlrd xlsxwriter xmltodict yaml zstandard""".split()
 )
+GOES_BY_MODULE_NAMES = ("sqlalchemy.ext", "sqlalchemy.orm")  # the exceptions within those
 # Of those, these send a function or a class of the main module to their workers whole, with the globals that it reads.
 SENDS_CODE = frozenset("cloudpickle dask joblib pyspark ray".split())
 # These start processes that may import the main module again.
@@ -102,7 +105,7 @@ STARTS_WORKERS = ("multiprocessing", "concurrent.futures.ProcessPoolExecutor", "
 # These take the name of an attribute, at this position.
 GETS_AN_ATTRIBUTE = {"builtins.getattr": 1, "operator.attrgetter": 0, "operator.methodcaller": 0}
 # These modules find a definition again by its module and its `__qualname__`, within one run.
-FINDS_DEFINITIONS = frozenset("pickle multiprocessing concurrent".split())
+FINDS_DEFINITIONS = frozenset("pickle shelve multiprocessing concurrent".split())
 # These do so too.
 GOES_BY_QUALNAME = frozenset("inspect.getdoc typing.get_overloads builtins.help".split())
 # They take a module's `__name__` only as a label.
@@ -113,7 +116,8 @@ TAKES_A_LABEL = frozenset(
 # They give annotations as they are written.
 READS_ANNOTATIONS = frozenset(
     """__annotations__ __dataclass_fields__ __forward_arg__ dataclasses.fields inspect.signature inspect.Signature
-    inspect.getdoc inspect.getfullargspec annotationlib.get_annotations attr.fields attrs.fields""".split()
+    inspect.getdoc inspect.getfullargspec annotationlib.get_annotations attr.fields attrs.fields
+    inspect.get_annotations""".split()
 )
 # In an annotation that is kept as text, `dataclass` knows these by their spelling.
 DATACLASS_MARKS = ("typing.ClassVar", "dataclasses.InitVar", "dataclasses.KW_ONLY")

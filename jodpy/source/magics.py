@@ -21,12 +21,12 @@ _FIRST_PROMPT = re.compile(r"\s*(In \[\d*\]: |>>> )")
 
 # These only show something, or set up the session or its environment.
 _WATCHES = re.compile(
-    r"%(matplotlib|(re|un)?load_ext|autoreload|aimport|config|pylab|who\w*|hist(ory)?|xmode|pdb|precision|jod|watermark"
+    r"%(matplotlib|(re|un)?load_ext|autoreload|aimport|config|who\w*|hist(ory)?|xmode|pdb|precision|jod|watermark"
     r"|tb|pinfo2?|pdoc|pdef|psource|pfile|psearch|pycat|pwd|l[sl]|lsmagic|magic|quickref|autosave|colors|pprint|gui"
     r"|tensorboard|log(start|stop|on|off|state))\b|%(debug|env(\s+\w+)?)\s*$|%store\s+(?!-r)"
     r"|[%!]\s*(pip3?|conda|(micro)?mamba|uv|(python3?|\{sys\.executable\})\s+-m\s+pip)\s|\?|[\w.*%\[\]]+\?"
 )
-_CHANGES_SESSION = re.compile(r"%(run|cd|pushd|popd|env|set_env|dotenv|store|reset\w*|xdel|load(py)?)\b")
+_CHANGES_SESSION = re.compile(r"%(run|cd|pushd|popd|env|set_env|dotenv|store|reset\w*|xdel|load(py)?|pylab)\b")
 _SETS_VARIABLE = re.compile(r"%(?:set_)?env\s+(?P<name>\w+)(?:\s*=\s*|\s+(?!.*=))(?P<value>[^${]*?)\s*")
 # These run their code and measure it.
 _MEASURES = "time|timeit|prun|lprun|mprun|memit|debug|snakeviz|pyinstrument"
@@ -47,6 +47,8 @@ def as_python(cell: str) -> str:
         has_set_up = not re.fullmatch(rf"%%timeit{_OPTIONS}\s*", opening)
         if not opening.startswith("%%timeit") or not (has_set_up or _binds_names(python)):
             return python
+        if re.search(r"\s-n\s*1\b", opening):  # it runs once, so later cells may rely on it
+            return "\n".join([*lines[:first], f"{MAGIC}({opening!r}){KEEP}", *(f"# {line}" for line in body)])
     ignored = "# " if _SHOWN_CELL.match(opening) or PYTHON_CELL.match(opening) else ""
     return "\n".join([*lines[:first], f"{ignored}{MAGIC}({opening!r})", *(f"# {line}" for line in body)])
 
@@ -87,6 +89,8 @@ def _python_for(target: str, typed: str, in_block: bool) -> str:
         # Only `%time` gives the code's value. Code that does not parse was cut at a misread option.
         if re.match(r"%time\s", magic) or (not target and _bad_line([code]) is None):
             return target + code
+    if imported := re.fullmatch(r"%aimport\s+(\w[\w., ]*)", magic):
+        return f"import {imported[1]}"
     if not target and _WATCHES.match(magic):
         return nothing + typed
     if not target and (variable := _SETS_VARIABLE.fullmatch(magic)):

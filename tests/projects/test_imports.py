@@ -8,7 +8,7 @@ import pytest
 import jodpy
 from jodpy.api.putting import put
 from jodpy.api.reading import get
-from jodpy.errors import JodError
+from jodpy.errors import JodError, Refusal
 from jodpy.program.finder import Finder
 from jodpy.source.module import Source
 from jodpy.store.path import DictionaryPath
@@ -212,3 +212,17 @@ def test_the_working_folder_on_the_path_is_not_the_inside_of_a_package(project):
 
     assert (built.words, built.carried) == (["go.read"], [])
     assert 'dependencies = ["pyyaml"]' in built.text.lower()
+
+
+@pytest.mark.parametrize("carry", [[], ["app"]])
+@pytest.mark.parametrize("line", ["from app.local import *", "from app import local", "from app.local import RATE"])
+def test_a_build_stops_at_an_optional_module_that_git_ignores(project, python, line, carry):
+    job = f"RATE = 1\ntry:\n    {line}\nexcept ImportError:\n    pass\nif __name__ == '__main__':\n    print(RATE)\n"
+    project({"app/__init__.py": "", "app/job.py": job, "app/local.py": "RATE = 2\n", ".gitignore": "local.py"})
+
+    with pytest.raises(
+        Refusal, match=r"local\.py is imported, but the project leaves it out(?s:.*)--external app\.local"
+    ):
+        jodpy.mls(main="app.job", carry=carry)
+
+    assert python("-I", "-c", jodpy.mls(main="app.job", carry=carry, external=["app.local"]).text) == "1"

@@ -5,24 +5,17 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from jodpy.effects.libraries import library_of
 from jodpy.program import reflective, stdlib
-from jodpy.program.graph import Statement, Symbol, Unit, Use, statement_of
+from jodpy.program.graph import Statement, Symbol, Unit, Use
 from jodpy.program.patterns import NONE, WILDCARD, Pattern
 from jodpy.program.reflection import Kind, Reflection, reflections_in
 from jodpy.program.resolve import Resolver
 from jodpy.source.model import OPTIONAL
 from jodpy.source.strings import UNKNOWN, templates
 
-_ONLY_LISTS_MODULES = ("pkgutil.iter_modules", "pkgutil.walk_packages", "pkgutil.extend_path")
-_RUNS_TEXT = (
-    *("subprocess.", "os.system", "os.popen", "os.exec", "os.spawn", "asyncio.create_subprocess_"),
-    *("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run", "pty.spawn", "sys.executable"),
-)
-_IMPORTED_IN_TEXT = re.compile(
-    r"""(?:(?<!\S)-m|\bfrom|\bimport|__import__|\bimport_module)[\s("']+(\w[\w.]*(?:(?: as \w+)?, *\w[\w.]*)*)"""
-)
-_RUN_BY_TOOL = re.compile(r"(?<!\S)-m\s+[\w.]+(?:\s+-\S+)*\s+(\w[\w.]*)")  # as in `-m unittest -v checks`
-_COMPUTED_MODULE = re.compile(rf"\s-m(?:\s+[\w.]*{UNKNOWN}|$)")
+_TIMES_CODE = ("timeit.timeit", "timeit.repeat", "timeit.Timer", "cProfile.run", "profile.run")
+_PYTHON_COMMAND = re.compile(r"\bpython[\d.]*(\.exe)?( +-\w+)*? +-[mc](?! +pip\b)")
 _MODULE_FIELD = re.compile(r"%\(module\)|\{module[}:!]")
 _MAKE_RECORDS, _PLACE_OF_RECORD = ("logging", "traceback"), ("module", "filename", "pathname")
 LOOKUPS = (Kind.GLOBALS, Kind.EVAL, Kind.CALLER_NAMES)
@@ -111,10 +104,11 @@ def doubt_about(resolver: Resolver, found: Reflection) -> Doubt | None:
             return doubt._replace(units=[], distributions=_distributions(found))
         case Kind.IMPORT if found.modules.is_any:
             if found.what in ("builtins.exec", "builtins.eval"):
-                named = [own, *_named_in_text(resolver, found.statement)]
-                return doubt._replace(units=named, sees_others=True, imports_anything=True)
+                return doubt._replace(sees_others=True, imports_anything=True)
             reads_templates = found.what.startswith("django.")
-            return doubt._replace(imports_anything=found.what not in _ONLY_LISTS_MODULES, reads_data=reads_templates)
+            return doubt._replace(imports_anything=found.what != "pkgutil.extend_path", reads_data=reads_templates)
+        case Kind.IMPORT if not named and found.names != NONE and any(map(_may_look_at_callers, found.modules.globs)):
+            return doubt._replace(sees_others=True, imports=_needed_imports(found))
         case Kind.IMPORT:
             return naming._replace(imports=[] if named else _needed_imports(found))
         case Kind.RESOURCES | Kind.LOCATION if _is_aimed(found):
@@ -148,15 +142,9 @@ def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Dou
     for use in () if is_waived(statement) else resolver.uses(statement):
         if use.symbol.constant or (use.symbol.name == "__name__" and use.symbol.unit.is_entry):
             yield from filter(None, [_doubt_about_own_name(resolver, use)])
-        elif (dotted := resolver.outside_name(use)).startswith(_RUNS_TEXT):
-            named = _named_in_text(resolver, statement)
-            reason = f"{statement.unit.label} names it for `{dotted}`"
-            yield from (Doubt(reason, statement.place(use.span[0]), [unit], is_import=True) for unit in named)
-            if _runs_computed_module(resolver, statement):
-                yield Doubt(reason, statement.place(use.span[0]), [], statement.unit, imports_anything=True)
-    if not is_waived(statement) and " -m " in statement.code and "python" in statement.code:
-        for unit in _named_in_text(resolver, statement):  # another module's helper may run the command
-            yield Doubt(f"{statement.unit.label} names it for `python -m`", statement.place(), [unit], is_import=True)
+    if not is_waived(statement) and _may_start_python(resolver, statement):
+        reason = f"{statement.unit.label} may have another Python import it"
+        yield Doubt(reason, statement.place(), [statement.unit], statement.unit, imports_anything=True)
     has_records = any(map(resolver.is_imported, _MAKE_RECORDS))
     if has_records and not is_waived(statement) and _reads_module_of_record(resolver, statement):
         reason = f"{statement.unit.label} may ask a log record or a traceback where it was made"
@@ -167,34 +155,26 @@ def doubts_about_names(resolver: Resolver, statement: Statement) -> Iterator[Dou
             yield Doubt("`# jod: uses` names it", statement.place(), units[-1:], statement.unit, is_import=True)
 
 
-def _named_in_text(resolver: Resolver, statement: Statement) -> Iterator[Unit]:
-    """The stored modules that the strings in a statement's module, or in the nouns that it uses, may import."""
-    origins = (resolver.origin(use.symbol) for use in resolver.uses(statement))
-    binders = [binder for origin in origins if isinstance(origin, Symbol) for binder in origin.binders]
-    for holder in dict.fromkeys([*statement.unit.statements, *map(statement_of, binders)]):
-        strings = sorted(holder.syntax.strings(), key=lambda pair: (pair[0].lineno, pair[0].col_offset))
-        joined = " ".join(text for _, text in strings)
-        named = [*_IMPORTED_IN_TEXT.findall(joined), *_RUN_BY_TOOL.findall(joined)]
-        words = dict.fromkeys(word for names in named for word in names.replace(",", " ").split() if word != "__main__")
-        for word in words:
-            for unit in (resolver.loader.find_stored(statement.unit, word) or [])[-1:]:
-                yield unit
-                yield from filter(None, (resolver.loader.child(unit, name) for name in ("__main__", *words)))
+def _may_start_python(resolver: Resolver, statement: Statement) -> bool:
+    """Whether it has a command for Python, or text to be timed. Either may import any module."""
+    for use in resolver.uses(statement):
+        dotted = resolver.outside_name(use)
+        is_text = dotted in _TIMES_CODE and any(templates(node) != [UNKNOWN] for node in use.arguments())
+        if is_text or (dotted == "sys.executable" and not _only_runs_pip(use)):
+            return True
+    strings = sorted(statement.syntax.strings(), key=_position) if "python" in statement.code else ()
+    return bool(_PYTHON_COMMAND.search(" ".join(text for _, text in strings)))
 
 
-def _runs_computed_module(resolver: Resolver, statement: Statement) -> bool:
-    """Whether a command may be `python -m` with a name that is not written out."""
-    nodes = (node for node in ast.walk(statement.syntax.root) if isinstance(node, ast.expr))
-    pieces = [node.elts if isinstance(node, ast.List | ast.Tuple) else [node] for node in nodes]
-    commands = [" ".join(templates(word)[0] for word in words) for words in pieces]
-    is_python = any(resolver.outside_name(use) == "sys.executable" for use in resolver.uses(statement))
-    passes_on = any(isinstance(word, ast.Starred) for words in pieces for word in words[1:2])  # [python, *arguments]
-    passes_on |= isinstance(statement.syntax.root, ast.Assign) and isinstance(
-        statement.syntax.root.value, ast.Attribute
-    )
-    return (is_python and passes_on) or any(
-        _COMPUTED_MODULE.search(command) and (is_python or "python" in command) for command in commands
-    )
+def _position(string: tuple[ast.Constant, str]) -> tuple[int, int]:
+    return string[0].lineno, string[0].col_offset
+
+
+def _only_runs_pip(python: Use) -> bool:
+    match python.statement.syntax.path_to(*python.ref.spans[-2:])[1:2]:
+        case [ast.List([_, ast.Constant("-m"), ast.Constant("pip"), *_])]:
+            return True
+    return False
 
 
 def _reads_module_of_record(resolver: Resolver, statement: Statement) -> bool:
@@ -202,10 +182,11 @@ def _reads_module_of_record(resolver: Resolver, statement: Statement) -> bool:
     if not any(field in statement.code for field in _PLACE_OF_RECORD):
         return False
     texts = [text for _, text in statement.syntax.strings()]
-    attributes = {node.attr for node in statement.syntax.parents if isinstance(node, ast.Attribute)}
+    nodes = (node for node in statement.syntax.parents if isinstance(node, ast.Attribute))
+    attributes = {node.attr for node in nodes if getattr(node.value, "id", "") != "self"}
     names_maker = any(resolver.outside_name(use).startswith(_MAKE_RECORDS) for use in resolver.uses(statement))
-    is_asked = names_maker and ("module" in texts or not attributes.isdisjoint(_PLACE_OF_RECORD))
-    return is_asked or "module" in attributes or any(map(_MODULE_FIELD.search, texts))
+    is_asked = (names_maker and "module" in texts) or not attributes.isdisjoint(_PLACE_OF_RECORD)
+    return is_asked or any(map(_MODULE_FIELD.search, texts))
 
 
 def _doubt_about_own_name(resolver: Resolver, use: Use) -> Doubt | None:
@@ -231,6 +212,11 @@ def _is_attribute_of_library(resolver: Resolver, found: Reflection) -> bool:
     names = [resolver.outside_name(use) for use in uses if tuple(use.ref.spans[-2:]) == found.span]
     tops = [name.partition(".")[0] for name in names if name and name.count(".") == 1]
     return any(resolver.loader.find_stored(found.statement.unit, top) is None for top in tops)
+
+
+def _may_look_at_callers(module: str) -> bool:
+    """The names in a library that is imported by name are not resolved, so any of them may be used."""
+    return not stdlib.is_standard(module) or library_of(module) in reflective.FINDS_DEFINITIONS
 
 
 def _is_aimed(found: Reflection) -> bool:

@@ -11,7 +11,7 @@ from jodpy.link.carry.doubts import Doubt, can_carry, is_shipped
 from jodpy.link.carry.model import OutsideImport
 from jodpy.link.carry.roots import File, Root, Roots
 from jodpy.link.forms.requirements import normalized, plugin_groups
-from jodpy.link.select.completeness import how_to_store, refusal_of_magic, unresolved_import
+from jodpy.link.select.completeness import how_to_store, left_out_import, refusal_of_magic, unresolved_import
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Unit
 from jodpy.program.loader import Package
@@ -192,7 +192,6 @@ class CarriedSet:
         others = [unit for unit in units if self.loader.package_of(unit) != home]
         only_packages = root.is_packaged() and self._is_in_top_package(source)
         left = [unit for unit in others if only_packages and not self._is_in_top_package(unit)]
-        doubt = doubt._replace(reason=f"{source.name} imports by a computed name")
         for unit in (unit for unit in units if unit not in left):
             self.carry(unit, doubt, Reach.REQUIRED if doubt.reads_data or unit not in others else Reach(0))
             self.with_data.update([self.loader.package_of(unit)] if doubt.reads_data else [])
@@ -325,7 +324,7 @@ class CarriedSet:
             self._add_outside_import(dotted, unit, reach, bool(found.flags & GUARDED))
             is_fallback = found.flags & NESTED and not found.flags & LATE  # as for a package's module run as a script
             refusals = [] if is_installed or is_fallback else unresolved_import(self.loader, statement, found)
-        self.refusals += [] if self.is_guessed(unit) else refusals
+        self.refusals += [] if self.is_guessed(unit) else left_out_import(self.loader, statement, found) or refusals
 
     def _check_stored(self, statement: Statement, found: Import, units: list[Unit]) -> list[Refusal]:
         """Only stored modules travel, so one that is only on disk would be missed."""
@@ -354,7 +353,10 @@ def key_of(statement: Statement) -> tuple[Module | None, int]:
 
 def _is_test(module: Module | None) -> bool:
     file = module.source.file if module else ""
-    return bool(_TESTS.match(file)) or any(map(PurePosixPath(file).match, _TEST_FILES))
+    if not module or _TESTS.match(file) or not any(map(PurePosixPath(file).match, _TEST_FILES)):
+        return bool(_TESTS.match(file))
+    names = (name.lower() for part in module.outline.parts for name in part.binds)  # as pytest and unittest find them
+    return bool({"pytest", "unittest"} & {*module.outline.packages}) or any(name.startswith("test") for name in names)
 
 
 def _may_be_imported(module: Module | None) -> bool:

@@ -3,7 +3,6 @@
 In a script they all have one `__module__`, and a renamed one is not the global that its `__qualname__` says.
 """
 
-import ast
 from functools import cached_property
 
 from jodpy.effects import is_plain_definer
@@ -38,7 +37,7 @@ class Exposure:
     @cached_property
     def has_finder(self) -> bool:
         """Whether outside code may look a definition up by its name during the run, as a process pool does."""
-        return bool(self.libraries) or any(target.top in reflective.FINDS_DEFINITIONS for _, target in self._imports)
+        return any(target.top in reflective.FINDS_DEFINITIONS for _, target in self._imports)
 
     # ---- what they may see ----
 
@@ -54,7 +53,7 @@ class Exposure:
             return True
         defined = self.defined_by(statement)
         has_inner_functions = sum(scope.is_function for scope in statement.detail.scopes) > len(defined)
-        return not self._values.isdisjoint(defined) or (has_inner_functions and _has_inner_decorator(statement))
+        return has_inner_functions or not self._values.isdisjoint(defined)
 
     def defined_by(self, statement: Statement) -> list[Symbol]:
         """The globals that it binds by `def` or `class`."""
@@ -81,8 +80,3 @@ class Exposure:
         values = {use.symbol for use in uses if use.reads and (use.rest or not use.is_called)}
         origins = (origin for origin in map(self.resolver.origin, values) if isinstance(origin, Symbol))
         return {*values, *origins}
-
-
-def _has_inner_decorator(statement: Statement) -> bool:
-    root = statement.syntax.root
-    return any(getattr(node, "decorator_list", ()) for node in ast.walk(root) if node is not root)

@@ -80,7 +80,7 @@ class Names:
         """
         statements = self.selection.uses if name in stdlib.BUILTINS else ()
         classes = (found for found in statements if any(scope.is_class for scope in found.detail.scopes))
-        return [found for found in classes if found.unit is not symbol.unit and _decorates_a_class(found)]
+        return [found for found in classes if found.unit is not symbol.unit and _may_get_methods(found)]
 
     # ---- where each symbol is written ----
 
@@ -263,8 +263,10 @@ class Names:
         return [wish if wish.isidentifier() else f"_{wish}" for wish in wishes] or [f"{private}{name}_"]
 
 
-def _decorates_a_class(statement: Statement) -> bool:
-    return any(isinstance(node, ast.ClassDef) and node.decorator_list for node in ast.walk(statement.syntax.root))
+def _may_get_methods(statement: Statement) -> bool:
+    """Whether a class in it has a decorator or an annotated field."""
+    classes = (node for node in ast.walk(statement.syntax.root) if isinstance(node, ast.ClassDef))
+    return any(node.decorator_list or any(isinstance(line, ast.AnnAssign) for line in node.body) for node in classes)
 
 
 def _numbered(names: list[str]) -> Iterator[str]:

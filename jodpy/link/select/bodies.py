@@ -6,11 +6,13 @@ questions.py then asks about each statement that the kept code may miss.
 
 import ast
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Protocol
 
 from jodpy.effects import Analysis, SideEffect
 from jodpy.effects.abstract import Known, Values
+from jodpy.effects.written import calls_written_in
 from jodpy.errors import Refusal
 from jodpy.link.select.binders import Binders
 from jodpy.link.select.changers import Changers
@@ -19,6 +21,7 @@ from jodpy.program.resolve import Resolver
 from jodpy.source.model import DELETE, LATE, READ, SUPPLIED
 
 _GIVES_RESULTS = SideEffect.OUTPUT | SideEffect.WRITE
+_IS_WORK = _GIVES_RESULTS | SideEffect.INPUT | SideEffect.ARGUMENTS
 _ONLY_FOR_A_JOB = _GIVES_RESULTS | SideEffect.ARGUMENTS
 
 
@@ -76,10 +79,43 @@ class Body:
 
     def uses_roots(self, statement: Statement) -> bool:
         """Whether it puts the words that were asked for to work, and gives out the results."""
-        return self.calls_root(statement) and bool(self._of(statement).outside & _GIVES_RESULTS)
+        return self.calls_root(statement) and self.gives_results(statement)
+
+    def gives_results(self, statement: Statement) -> bool:
+        return bool(self._of(statement).outside & _GIVES_RESULTS)
 
     def calls_root(self, statement: Statement) -> bool:
         return is_job_like(statement) and any(map(self._selection.is_root, self._of(statement).ran))
+
+    def drives_roots(self, statement: Statement) -> bool:
+        """Whether it calls all the roots as a job would: on its input, for its output, or as a bare `main()`."""
+        if not (self.roots and self.roots <= self._of(statement).called):
+            return False
+        match statement.syntax.root:
+            case ast.Expr(ast.Call(ast.Name(name), [], [])) if any(name in root.part.binds for root in self.roots):
+                return True
+        has_input_or_output = self.takes_data(statement) or self.feeds_results(statement)
+        return has_input_or_output or bool(self._own_effects(statement) & _IS_WORK)
+
+    def _own_effects(self, statement: Statement) -> SideEffect:
+        """What is written in it and in the dropped functions that it calls, as opposed to the kept ones."""
+        dropped = (code for code in {statement, *self._of(statement).ran} if code not in self._selection.kept)
+        calls = (call for code in dropped for call in calls_written_in(self._selection.resolver, code, False))
+        return reduce(or_, (call.entry.does for call in calls), SideEffect.NONE)
+
+    def comes_after_use(self, statement: Statement, or_callback: bool = False) -> bool:
+        """Whether the job has called all the roots by now, so that they need no more set-up."""
+        earlier = (other for other in self._statements if other.number < statement.number)
+        certain = (other for other in earlier if not isinstance(other.syntax.root, ast.If))
+        job = (self._of(other) for other in certain if other not in self._selection.kept)
+        called = set().union(*(effects.ran if or_callback else effects.called for effects in job))
+        return bool(self.roots) and self.roots <= called
+
+    @cached_property
+    def roots(self) -> set[Statement]:
+        """The roots, if they are all functions. A call says nothing of the other uses of a class or a noun."""
+        roots = set(filter(self._selection.is_root, self._selection.uses))
+        return roots if all(root.part.kind == "function" for root in roots) else set()
 
     def _is_more_than_set_up(self, statement: Statement) -> bool:
         """Whether it does, or depends on, more than set-up would."""
@@ -106,7 +142,7 @@ class Body:
     def feeds_results(self, statement: Statement) -> bool:
         """Whether a later statement prints or writes something that is made from its values."""
         later = (other for other in self._statements if other.number > statement.number)
-        return any(self._of(other).outside & _GIVES_RESULTS and statement in self.sources(other) for other in later)
+        return any(self.gives_results(other) and statement in self.sources(other) for other in later)
 
     def has_result(self, statement: Statement) -> bool:
         """Whether a later statement reads a name that it binds."""

@@ -9,6 +9,7 @@ from jodpy.link.select.selection import Selection
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Missing, Outside, Statement, Symbol, Use, statement_of
 from jodpy.program.loader import Loader
+from jodpy.source.files import shown
 from jodpy.source.model import DELAYED, GUARDED, LATE, LAZY, NESTED, OPTIONAL, READ, WEAK, Import
 from jodpy.source.text import line_end
 
@@ -75,7 +76,9 @@ class Completeness:
     def _check_import(self, binding: Binding) -> None:
         statement, found, symbol = binding.statement, binding.found, binding.symbol
         target = self.resolver.target(binding)
-        if binding in self.resolver.doubtful and (len(symbol.binders) > 1 or symbol.name in stdlib.BUILTINS):
+        if refusals := left_out_import(self.loader, statement, found):
+            self.selection.refusals += refusals
+        elif binding in self.resolver.doubtful and (len(symbol.binders) > 1 or symbol.name in stdlib.BUILTINS):
             reason = f"a computed `__all__` decides whether `*` imports {symbol.name}"
             self.selection.carry(statement.unit, reason, statement, found.start)
         elif found.name == "*" and symbol.binders[1:] and self._is_guessed(target):
@@ -163,6 +166,16 @@ def unresolved_import(loader: Loader, statement: Statement, found: Import) -> li
     if module is None or not (suspects := finder.suspects(module, found.module, found.name)):
         return []
     return [statement.refusal(*finder.unresolved(module, found.module, suspects), found.start)]
+
+
+def left_out_import(loader: Loader, statement: Statement, found: Import) -> list[Refusal]:
+    """Even under a `try`, the script would behave otherwise than the sources do here."""
+    module = statement.unit.module
+    if module is None or not (file := loader.finder.left_out(module, found.module, found.name)):
+        return []
+    name = f"{found.module}.{found.name}" if file.stem == found.name else found.module
+    remedy = f"Add it to `exclude` in [tool.jod] with a `!` before it, or build without it: `--external {name}`."
+    return [statement.refusal(f"{shown(file)} is imported, but the project leaves it out", remedy, found.start)]
 
 
 def how_to_store(importer: Statement) -> str:

@@ -224,7 +224,8 @@ class Importing:
                 if statement.part.active and not self.is_left_out(statement):
                     self.selection.keep(statement, guard, "tests whether it can run")
                 for found in statement.part.imports if unit in self.strict else ():
-                    if found.name != "*" and isinstance(self.resolver.imported_module(statement, found), Missing):
+                    source = self.resolver.imported_module(statement, found)
+                    if found.name != "*" and (isinstance(source, Missing) or (source is None and found.name)):
                         self.selection.keep(self.resolver.binding(statement, found), guard, "tests whether it can")
 
     # ---- what the user is told ----

@@ -1,5 +1,6 @@
 """Finds the job of a script that has to be carried. All its other statements will run, needed or not."""
 
+from jodpy.effects.abstract import AbstractObject, within
 from jodpy.errors import Refusal
 from jodpy.link.carry.doubts import LOOKUPS, is_shipped
 from jodpy.link.select.bodies import is_job_like
@@ -14,15 +15,17 @@ def has_job(unit: Unit) -> bool:
 
 def job_of(selection: Selection, unit: Unit) -> list[Statement]:
     """The statements that a linked script would drop, if they are the job or depend on it."""
-    body, importing = selection.importing.quiet[unit], selection.importing
-    job, missing = [], set[str]()  # the globals that would lack what the job puts in them
+    body, importing, analysis = selection.importing.quiet[unit], selection.importing, selection.analysis
+    job, unbound, unfilled = [], set[str](), set[AbstractObject]()  # what would lack what the job puts in it
     for statement in (statement for statement in unit.statements if statement not in selection.kept):
-        if body.is_job(statement) or importing.is_declared_job(statement) or missing & body.reads[statement]:
-            effects = selection.analysis.of(statement)
+        effects = analysis.of(statement)
+        held = within(value for symbol in effects.reads for value in analysis.ever.get(symbol, ()))
+        needs_job = unbound & body.reads[statement] or (is_job_like(statement) and unfilled & held)
+        if body.is_job(statement) or importing.is_declared_job(statement) or needs_job:
             job.append(statement)
-            missing.update(statement.part.binds, (symbol.name for symbol in effects.rebinds))
-            changed = {found.maker for found in effects.changes | effects.exposes if found.is_data}
-            missing.update(name for maker in changed if maker and maker.unit is unit for name in maker.part.binds)
+            unbound.update(statement.part.binds, (found.alias for found in statement.part.imports))
+            unbound.update(symbol.name for symbol in effects.rebinds)
+            unfilled.update(found for found in effects.changes | effects.exposes if found.is_data)
     return job
 
 

@@ -39,7 +39,8 @@ class Libraries:
                 continue
             self.used.add(dotted)
             self.used_by_user.update(() if is_shipped(statement.unit) else [dotted])
-            self._uses_a_librarys_logger |= dotted == "logging.getLogger" and _logs_as_a_library(use)
+            if dotted == "logging.getLogger" and not is_shipped(statement.unit):
+                self._uses_a_librarys_logger |= _logs_as_a_library(use)
             origin = None if dotted.startswith("builtins.") else self.resolver.origin(use.symbol)
             if isinstance(origin, Outside) and origin.top not in WHOLE_PACKAGES and use.reads:
                 self._submodules.update(self._submodules_in(origin, use))
@@ -55,7 +56,7 @@ class Libraries:
                 self._packages.add(package)
         elif not (attributes or origin.name):
             self._packages.add(package)
-        elif not origin.name and (attributes[1:] or (attributes[0].islower() and not use.is_called)):
+        elif not origin.name and (attributes[1:] or not (use.is_called or use.is_a_type)):
             yield f"{package}.{attributes[0]}"
 
     def is_in_use(self, dotted: str) -> bool:
@@ -87,12 +88,16 @@ class Libraries:
         named = {name for name in missing if any(is_within(_deepest(found), name) for _, found, _ in self._imports)}
         # Any import may be the one that loads a submodule which none names.
         all_matter = bool(self.user_names(missing - named | SEES_IMPORTS) or self._packages & self.used_by_user)
-        all_matter |= self.selection.changers.lists_outside_subclasses or self._uses_a_librarys_logger
+        all_matter |= self.selection.changers.lists_outside_subclasses
         set_up = [statement.time for statement in self.selection.uses if self._configures(statement)]
+        steering = [statement.time for statement in self.selection.uses if self._steers_imports(statement)]
+        # A library may load any other, so it matters to each that first loads after a change of the environment.
+        latest = max(kept.values(), key=_first_time, default=[])
         for statement, found, in_job in self._imports:
             library, module = library_of(found.module), _deepest(found)
             others = kept.get(library, [])
-            if others and not is_shipped(statement.unit) and _is_first(statement, others, set_up):
+            is_early = not stdlib.is_standard(library) and _is_first(statement, latest, steering)
+            if not is_shipped(statement.unit) and (is_early or _is_first(statement, others, set_up)):
                 yield self.binding(statement, found)
             elif module not in loaded:
                 is_reached = library in self.used or any(is_within(module, name) for name in named)
@@ -104,12 +109,19 @@ class Libraries:
         if others and not stdlib.is_standard(found.module):
             is_new = all(binding.found.module != found.module for binding in others)
             return is_new or bool(found.flags & UNUSED) or not imports_quietly(found.module)
+        if self._uses_a_librarys_logger and not stdlib.is_standard(found.module):
+            return True
         if imports_quietly(found.module):
             return bool(self.user_names(NOTICED_BY.get(library_of(found.module), ())))
         return not in_job
 
     def _configures(self, statement: Statement) -> bool:
         return statement.part.active and self.selection.analysis.of(statement).configures
+
+    def _steers_imports(self, statement: Statement) -> bool:
+        effects = self.selection.analysis.of(statement)
+        names = (*effects.outside_names, *effects.patches) if self._configures(statement) else ()
+        return any(is_within(name, owner) for name in names for owner in ("os.environ", "dotenv"))
 
     def binding(self, statement: Statement, found: Import) -> Binding:
         """The node to keep for an import. For a star, that is any one name that it may bind."""
@@ -131,6 +143,10 @@ class Libraries:
 
 def is_for_effect(statement: Statement, found: Import) -> bool:
     """Whether an import that nothing reads looks intended: it picks no name for itself, or has a comment."""
+    chains = (".".join(ref.chain) for other in statement.unit.statements for ref in other.detail.refs)
+    is_dotted = "." in found.module and not (found.name or found.flags & ALIASED)
+    if is_dotted and not any(is_within(chain, found.module) for chain in chains):
+        return True
     return bool(found.flags & UNUSED) and (not (found.name or found.flags & ALIASED) or "#" in statement.code)
 
 
@@ -143,9 +159,11 @@ def _logs_as_a_library(get_logger: Use) -> bool:
 
 def _is_first(statement: Statement, others: list[Binding], set_up: list[int]) -> bool:
     """Whether without it a library would first load after some set-up, such as a change of the environment."""
-    early = (binding.statement.time for binding in others if not binding.found.flags & (LATE | NESTED))
-    first = min(early, default=math.inf)
-    return any(statement.time < time < first for time in set_up)
+    return bool(others) and any(statement.time < time < _first_time(others) for time in set_up)
+
+
+def _first_time(imports: list[Binding]) -> float:
+    return min((found.statement.time for found in imports if not found.found.flags & (LATE | NESTED)), default=math.inf)
 
 
 def _deepest(found: Import) -> str:

@@ -1,6 +1,7 @@
 """Asks about each statement of a script that is left out, if the kept code may miss it."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
 
 from jodpy.effects import Effects, SideEffect
 from jodpy.effects.abstract import AbstractObject, Class, Module
@@ -12,8 +13,6 @@ from jodpy.link.select.reliance import Reliance
 from jodpy.link.select.traces import Hooks
 from jodpy.program.graph import Node, Statement, Symbol, conditional_closure
 from jodpy.program.reflection import Kind, reflections_in
-
-_IS_WORK = SideEffect.OUTPUT | SideEffect.WRITE | SideEffect.ARGUMENTS | SideEffect.INPUT
 
 
 class Questions:
@@ -51,16 +50,18 @@ class Questions:
             yield "writes to a log that the kept code may read"
         if user := self._reliance.on_files(statement):
             yield f"may write a file or the like that `{user.removeprefix('builtins.')}` needs in the kept code"
+        for name in filter(partial(self._may_be_set_up, statement), effects.unknown_calls):
+            yield f"may set something up, through {name or 'code that is not known'}"
 
     # ---- stored values ----
 
     def _changed(self, statement: Statement, effects: Effects) -> list[Node]:
         """The kept holders of what it may change, less what the roots remember of the job's calls, such as a cache."""
-        # Unknown code may change the data that it gets. It can change a class only if it gets the class itself.
-        classes = (found for found in effects.escapes & effects.exposes if isinstance(found, Class))
-        exposed = (*classes, *(found for found in effects.exposes if found.is_data or isinstance(found, Module)))
+        exposed = [found for found in effects.exposes if found.is_data or isinstance(found, Class | Module)]
+        exposed += effects.subclassed if self._selection.changers.lists_subclasses else ()
         occasions = [*effects.changed_within.items(), *((found, self._exposures(found, effects)) for found in exposed)]
-        roots = self._roots_put_to_work(statement)
+        is_last = not any(is_job_like(code) and code.time > statement.time for code in self._selection.uses)
+        roots = self._body.roots if is_last and self._body.drives_roots(statement) else set()
         changed = (found for found, callers in occasions if not (roots and all(map(roots.issubset, callers))))
         return list(filter(None, map(self._selection.changers.holder, changed)))
 
@@ -68,16 +69,6 @@ class Questions:
     def _exposures(found: AbstractObject, effects: Effects) -> set[frozenset[Statement]]:
         """A module is exposed by `eval` or the like, for which no caller is recorded."""
         return set() if isinstance(found, Module) else effects.exposed_within.get(found, set())
-
-    def _roots_put_to_work(self, statement: Statement) -> set[Statement]:
-        """The roots, if it calls them all for the job's results, and no other kept code could see what they change."""
-        selection, body = self._selection, self._body
-        roots, ran = set(filter(selection.is_root, selection.uses)), selection.analysis.of(statement).ran
-        if not roots or not all(root in ran and root.part.kind == "function" for root in roots):
-            return set()
-        if any(is_job_like(code) and code.time > statement.time for code in selection.uses):
-            return set()
-        return roots if body.uses_roots(statement) or body.feeds_results(statement) else set()
 
     # ---- libraries ----
 
@@ -104,28 +95,38 @@ class Questions:
     def _sets_up_only_the_job(self, statement: Statement, effects: Effects) -> bool:
         """Whether it is a `main()` that chooses what the job logs, and then puts the roots to work."""
         kept_calls = self._reliance.calls_of(statement, kept=True)
-        if any(call.entry.does & SideEffect.CONFIGURE for call in kept_calls):
+        if any(call.entry.does & SideEffect.CONFIGURE for call in kept_calls) or effects.configured & self._set_up:
             return False
         return effects.configured <= SET_UP_FOR_DISPLAY and self._body.uses_roots(statement)
 
     def _risks_to_libraries(self, statement: Statement, effects: Effects) -> Iterator[str]:
         """An unknown call that turns the job's data into a result is taken to leave its library as it was."""
         body, known = self._body, table()
-        has_result, takes_data = body.has_result(statement), body.takes_data(statement)
-        exempt = known.computing | known.stateless if takes_data and has_result else {"builtins"}
-        states = sorted(effects.states - exempt)
-        for state in states:
-            if self._reliance.on_state(statement, state) and not self._is_unseeded(state, effects):
+        only_computes = body.has_result(statement) and body.takes_data(statement)
+        states = effects.states - (known.computing | known.stateless if only_computes else {"builtins"})
+        seeded = {state for state in known.generators if library_of(state) in self._set_up}
+        if effects.outside & SideEffect.UNKNOWN:
+            states |= seeded
+        for state in sorted(states - (set() if effects.outside & SideEffect.UNKNOWN else known.generators - seeded)):
+            if self._reliance.on_state(statement, state):
                 yield f"may change the state of {state}, which the kept code uses"
-        is_work = takes_data or has_result or effects.outside & _IS_WORK or body.calls_root(statement)
-        in_kept_code = {call.name for call in self._reliance.calls_of(statement, kept=True)}
-        for name in (name for name in effects.unknown_calls if name and name not in in_kept_code):
-            is_command = library_of(name) in states and (name in effects.commands or not is_work)
-            if is_command or (library_of(name) not in known.computing and self._reliance.on_surroundings(statement)):
-                yield f"may set something up, through {name}"
 
-    def _is_unseeded(self, state: str, effects: Effects) -> bool:
-        """Whether it only draws random numbers, and these differ from run to run anyway."""
-        configured = (self._selection.analysis.of(statement).configured for statement in self._selection.uses)
-        only_draws = effects.outside & SideEffect.DRAW and not effects.outside & SideEffect.UNKNOWN
-        return bool(only_draws) and not any(library_of(state) in libraries for libraries in configured)
+    def _may_be_set_up(self, statement: Statement, unknown_call: str) -> bool:
+        """Whether a call is made for its effect, and may come before the job or have nothing to do with its data."""
+        body, commands = self._body, self._selection.analysis.of(statement).commands
+        is_early = not (body.comes_after_use(statement, or_callback=True) or body.drives_roots(statement))
+        is_in_root = any(call.name == unknown_call for call in self._reliance.calls_of(statement, kept=True))
+        if is_in_root and not is_early:
+            return False
+        only_computes = library_of(unknown_call) in table().computing
+        is_unused = not (body.has_result(statement) or body.gives_results(statement) or body.calls_root(statement))
+        is_on_data = only_computes and (body.takes_data(statement) or unknown_call in table().kinds["plot"].classes)
+        if commands.get(unknown_call) or (is_early and not is_on_data and (unknown_call in commands or is_unused)):
+            return True
+        return bool(unknown_call) and not only_computes and self._reliance.on_surroundings(statement)
+
+    @cached_property
+    def _set_up(self) -> set[str]:
+        """The libraries that kept code may set up on import."""
+        kept = [effects for effects in map(self._selection.analysis.of, self._selection.uses) if effects.configures]
+        return {library_of(name) for effects in kept for name in (*effects.configured, *effects.states)}

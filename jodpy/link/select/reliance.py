@@ -1,7 +1,6 @@
 """Tells whether kept code may rely on a file, a server or a library that a dropped statement changes."""
 
-import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache, cached_property
 
 from jodpy.effects import SideEffect
@@ -14,13 +13,13 @@ from jodpy.program.graph import COMMAND_LINE, Statement, Symbol
 
 class Reliance:
     def __init__(self, body: Body, selection: Selector) -> None:
-        self._body, self._selection = body, selection
+        self._body, self._selection, self._of = body, selection, selection.analysis.of
         self._kept = {code: uses for code, uses in selection.uses.items() if code.unit.label != COMMAND_LINE}
         self._calls = cache(self._calls_in)
 
     def on_files(self, dropped: Statement) -> str:
         """The name of a kept call that may use a file or a server to which `dropped` writes, or ""."""
-        if not self._selection.analysis.of(dropped).outside & (SideEffect.WRITE | SideEffect.UNKNOWN):
+        if not self._of(dropped).outside & (SideEffect.WRITE | SideEffect.UNKNOWN):
             return ""
         return next((call.name for call in self._calls_after(dropped, _may_write) if call.uses_files), "")
 
@@ -45,61 +44,31 @@ class Reliance:
 
     def calls_of(self, dropped: Statement, kept: bool) -> list[WrittenCall]:
         """The calls that it makes in kept functions, or else those in itself and in dropped functions."""
-        running = (code for code in {dropped, *self._ran(dropped)} if (code in self._kept) == kept)
+        running = (code for code in {dropped, *self._of(dropped).ran} if (code in self._kept) == kept)
         return [call for code in running for call in self._calls(code)]
-
-    def _ran(self, statement: Statement) -> set[Statement]:
-        return self._selection.analysis.of(statement).ran
 
     def _calls_after(self, dropped: Statement, acts: Callable[[WrittenCall], bool]) -> list[WrittenCall]:
         """The kept calls that may miss what `dropped` does through the calls that `acts`.
 
-        A root cannot rely on it if the job has called that root before, or if it is that root's own doing.
+        None can if it is the result of the job: the job has used the roots before, or this is their own doing.
         """
-        earlier = (other for other in self._body.unit.statements if other.number < dropped.number)
-        certain = (other for other in earlier if other not in self._kept and not isinstance(other.syntax.root, ast.If))
-        tried = {code for other in certain for code in self._ran(other)}
-        tried |= set() if any(map(acts, self.calls_of(dropped, kept=False))) else self._ran(dropped)
-        roots = (code for code in self._kept if self._selection.is_root(code))
-        untried = (root for root in roots if root not in tried or root.part.kind != "function")
-        on_import = (code for code in self._kept if code.part.active and code.time > dropped.time)
-        needed = self._needed_by((*untried, *on_import))
-        return [call for code in needed for call in self._calls(code) if call.lasts or code.time > dropped.time]
-
-    def _needed_by(self, starts: Iterable[Statement]) -> list[Statement]:
-        found = dict.fromkeys(starts)
-        pending = list(found)
-        for statement in pending:
-            new = [source for source in self._sources[statement] if source not in found]
-            found |= dict.fromkeys(new)
-            pending += new
-        return list(found)
+        body, later = self._body, [code for code in self._kept if code.time > dropped.time]
+        is_own_doing = body.drives_roots(dropped) and not any(map(acts, self.calls_of(dropped, kept=False)))
+        is_result = body.comes_after_use(dropped) or is_own_doing
+        if is_result and not any(self._of(code).outside or self._of(code).ran for code in later):
+            return []
+        return [call for code in self._kept for call in self._calls(code) if call.lasts or code.time > dropped.time]
 
     @cached_property
-    def _sources(self) -> dict[Statement, list[Statement]]:
-        """For each kept statement, those that bind or change what it reads."""
-        sources: dict[object, list[Statement]] = {}
-        for node, (parent, _) in self._selection.kept.items():
-            if isinstance(node, Statement) and node in self._kept:
-                sources.setdefault(parent, []).append(node)
-        return {
-            statement: [
-                source
-                for origin in self._origins(statement)
-                for source in (*origin.binders, *sources.get(origin, ()))
-                if isinstance(source, Statement) and source in self._kept
-            ]
-            + sources.get(statement, [])
-            for statement in self._kept
-        }
-
-    def _origins(self, statement: Statement) -> list[Symbol]:
-        origins = (self._selection.resolver.origin(use.symbol) for use in self._kept[statement] if use.reads)
-        return [origin for origin in origins if isinstance(origin, Symbol)]
+    def _used(self) -> set[Statement]:
+        """The statements that bind what other kept code reads."""
+        uses = (use for uses in self._kept.values() for use in uses)
+        origins = ((use.statement, self._selection.resolver.origin(use.symbol)) for use in uses)
+        pairs = ((code, binder) for code, origin in origins if isinstance(origin, Symbol) for binder in origin.binders)
+        return {binder for code, binder in pairs if isinstance(binder, Statement) and binder is not code}
 
     def _calls_in(self, statement: Statement) -> list[WrittenCall]:
-        callers = (other for other, sources in self._sources.items() if other is not statement and statement in sources)
-        is_called_from_outside = self._selection.is_root(statement) and not any(callers)
+        is_called_from_outside = self._selection.is_root(statement) and statement not in self._used
         return list(calls_written_in(self._selection.resolver, statement, is_called_from_outside))
 
 

@@ -8,7 +8,7 @@ from jodpy.program import reflective, stdlib
 from jodpy.program.graph import Namespace, Symbol, Unit, Use, statement_of
 from jodpy.program.patterns import ANY, NONE, WILDCARD, Pattern, filled_in
 from jodpy.program.reflection.access import Access
-from jodpy.program.reflection.reader import Reader, Reflection, Span
+from jodpy.program.reflection.reader import Reader, Reflection, Span, modules_matching
 from jodpy.program.reflective import Kind
 from jodpy.program.syntax import text_of
 from jodpy.source.model import READ, STORE
@@ -32,7 +32,12 @@ def import_by_name(reader: Reader, use: Use, found: Reflection) -> Reflection:
         return reader.in_unit(found, given.symbol.unit, Access(NONE))
     if found.kind is Kind.RESOURCES and given and (name := _constant_text(reader, given)):
         return reader.in_modules(found, Pattern((name,)))
-    found = reader.in_modules(found, _absolute(reader, call, found.what), key)
+    named = _absolute(reader, call, found.what)
+    has_fromlist = found.what.endswith("__import__") and (call.args[3:] or call.keywords)
+    below = "__main__" if found.what == "runpy.run_module" else WILDCARD if has_fromlist else ""
+    found = reader.in_modules(found, named, key)
+    inside = Pattern.of(f"{glob}.{below}" for glob in named.globs if below and not named.is_any)
+    found = found._replace(units=[*found.units, *modules_matching(reader.resolver, reader.own, inside)])
     if found.what not in _GIVES_A_MODULE:
         return found
     access = reader.access.of_module(path)
@@ -124,7 +129,8 @@ def warning_filter(reader: Reader, use: Use, found: Reflection) -> Iterator[Refl
         # The filter is a regular expression, of which only the literal start is read.
         texts = (text.lstrip("^").replace("\\.", ".") for text in Pattern.given_by(key, reader.own).globs)
         starts = ("" if "|" in text else re.split(r"[^\w.]", text)[0].rstrip(".") for text in texts)
-        yield reader.in_modules(found, Pattern.of(start + WILDCARD for start in starts), key)
+        modules = Pattern.of(start + WILDCARD for start in starts)
+        yield found if modules.matches("__main__") else reader.in_modules(found, modules, key)
 
 
 def dotted_name(reader: Reader, found: Reflection) -> Iterator[Reflection]:
@@ -132,6 +138,8 @@ def dotted_name(reader: Reader, found: Reflection) -> Iterator[Reflection]:
     pieces = dotted.split(".")
     known = next((number for number, piece in enumerate(pieces) if WILDCARD in piece), len(pieces))
     found = found._replace(what=dotted, module_key=found.span)
+    if dotted == "sys.modules":  # for `patch.dict`
+        yield found._replace(kind=Kind.MODULE_TABLE, modules=ANY, names=ANY, may_write=True)
     if not (units := _packages_named(reader, pieces[:known])) or _names_a_logger(reader, found.span):
         return
     unit, rest = units[-1], pieces[len(units) :]
@@ -141,7 +149,7 @@ def dotted_name(reader: Reader, found: Reflection) -> Iterator[Reflection]:
         yield reader.in_unit(found, unit, Access(Pattern.of(rest[:1])))
         if (below := reader.in_modules(found, Pattern((".".join(pieces[: known + 1]),)))).units:
             yield below._replace(names=Pattern.of(rest[1:2] or [WILDCARD]), module_key=found.span)
-    elif rest[0] in stdlib.BUILTINS or rest[0] in unit.sites or unit.stars or "__getattr__" in unit.sites:
+    elif rest[0] in stdlib.BUILTINS or unit.stars or {rest[0], "__getattr__"} & {*unit.sites, *unit.late_sites}:
         yield reader.in_unit(found, unit, Access(Pattern((rest[0],))))._replace(key=found.span)
 
 

@@ -1,16 +1,17 @@
 """Code that could tell that a definition is in the script, and not in its own module."""
 
 import ast
-from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from jodpy.link.carry.doubts import Doubt, takes_a_label
+from jodpy.effects.libraries import is_within
+from jodpy.link.carry.doubts import Doubt, can_carry, takes_a_label
 from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program import stdlib
 from jodpy.program.graph import Statement, Unit, Use
 from jodpy.program.reflective import (
+    GOES_BY_MODULE_NAMES,
     GOES_BY_QUALNAME,
     IGNORES_MODULE_NAMES,
 )
@@ -21,8 +22,10 @@ from jodpy.source.model import QUOTED, READ, WEAK
 def seen_by_unknown_library(kept: KeptCode) -> Iterator[Doubt]:
     """It may go by the module of any class or function that it can get hold of, and by any `__name__`."""
     for library, place in islice(_unknown_libraries(kept), 1):
-        for statement in (statement for statement in kept.uses if kept.is_moved(statement.unit)):
-            if kept.exposure.makes_a_class(statement) or kept.exposure.hands_on(statement):
+        for statement in (code for code in kept.uses if can_carry(code.unit) and not kept.loader.is_shipped(code.unit)):
+            # The entry module stays `__main__`, but its classes would see other globals.
+            is_handed_on = kept.is_moved(statement.unit) and kept.exposure.hands_on(statement)
+            if is_handed_on or kept.exposure.makes_a_class(statement):
                 yield Doubt(f"{library} may go by the module of its definitions", place, [statement.unit])
             for use in filter(partial(_gives_name_away, kept), kept.uses[statement]):
                 yield doubt_at(use, f"its `__name__` may reach {library}")._replace(reads_data=True)
@@ -35,7 +38,9 @@ def _unknown_libraries(kept: KeptCode) -> Iterator[tuple[str, str]]:
     imports += ((statement, found) for statement in statements for found in statement.imports)
     for statement, found in imports:
         top = found.module.partition(".")[0]
-        if top and not (found.flags & WEAK or stdlib.is_standard(top) or top in IGNORES_MODULE_NAMES):
+        is_exception = any(is_within(f"{found.module}.{found.name}", part) for part in GOES_BY_MODULE_NAMES)
+        is_known = stdlib.is_standard(top) or (top in IGNORES_MODULE_NAMES and not is_exception)
+        if top and not (found.flags & WEAK or is_known):
             stored = kept.loader.find_stored(statement.unit, found.module, found.name)
             if not stored or kept.import_roots.distribution_of(stored[-1].module):
                 yield top, statement.place(found.start)
@@ -53,11 +58,12 @@ def renamed_definitions(kept: KeptCode) -> Iterator[Doubt]:
     """Only its module tells two definitions of one name apart."""
     exposure = kept.exposure
     has_reader = not GOES_BY_QUALNAME.isdisjoint(kept.outside)
-    for statement in kept.selection.uses if has_reader or exposure.has_finder else ():
+    for statement in kept.selection.uses if has_reader or exposure.has_finder or exposure.libraries else ():
         unit = statement.unit
         symbols = (kept.resolver.own_symbol(unit, name) for name in statement.part.binds)
         for symbol in () if kept.loader.is_shipped(unit) else filter(exposure.is_renamed, symbols):
-            if (has_reader and statement.detail.definitions) or _may_be_found_by_name(kept, statement):
+            is_seen = has_reader or (exposure.libraries and exposure.hands_on(statement))
+            if (is_seen and statement.detail.definitions) or _may_be_found_by_name(kept, statement):
                 yield _namesake(statement, symbol.name)
             elif "__qualname__" in kept.attributes and exposure.needs_new_qualname(statement):
                 reason = f"`__qualname__` would show that {symbol.name} is renamed"
@@ -72,19 +78,6 @@ def _may_be_found_by_name(kept: KeptCode, statement: Statement) -> bool:
     reduces = any(scope.is_class and {"__reduce__", "__reduce_ex__"} & {*scope.names} for scope in scopes)
     calls_stored_code = kept.selection.analysis.of(statement).ran
     return kept.exposure.makes_a_class(statement) or reduces or bool(calls_stored_code and kept.has_class_factory)
-
-
-def namesakes(kept: KeptCode) -> Iterator[Doubt]:
-    """A library tells classes of one name apart by their modules, as pydantic does in a schema."""
-    if not kept.exposure.libraries:
-        return
-    linked = [(name, statement) for statement in kept.uses for name in _derived_classes(statement)]
-    parts = (statement.part for unit in kept.own_carried for statement in unit.statements)
-    counts = Counter(name for part in parts if part.kind == "class" for name in part.binds)
-    counts.update(name for name, _ in linked)
-    for name, statement in linked:
-        if counts[name] > 1 and kept.is_moved(statement.unit):
-            yield _namesake(statement, name)
 
 
 def formatted_classes(kept: KeptCode) -> Iterator[Doubt]:
@@ -129,19 +122,26 @@ def double_imports(kept: KeptCode) -> Iterator[Doubt]:
                 yield Doubt("it is imported under two names", statement.place(), units[-1:])
 
 
-def deprecations(kept: KeptCode) -> Iterator[Doubt]:
-    """Python shows a `DeprecationWarning` only if it is blamed on the main module."""
-    warners = kept.outside.get("warnings.warn", ()) if "builtins.DeprecationWarning" in kept.outside else ()
-    for use in (use for use in warners if kept.is_moved(use.statement.unit)):
-        yield doubt_at(use, "Python would show its `DeprecationWarning` if it were in the script")
+def blamed_warnings(kept: KeptCode, runs_as_main: bool) -> Iterator[Doubt]:
+    """Python shows a `DeprecationWarning` only if it is blamed on the main module, which may be any caller."""
+    units = [unit for unit in {statement.unit: None for statement in kept.uses} if kept.is_moved(unit)]
+    carried = (statement for unit in kept.own_carried for statement in unit.statements)
+    for statement in (*kept.uses, *carried) if runs_as_main and units else ():
+        if any(ref.chain[0] == "DeprecationWarning" for ref in statement.detail.refs) and _warns(statement):
+            yield Doubt("Python would show a `DeprecationWarning` if it were in the script", statement.place(), units)
+
+
+def _warns(statement: Statement) -> bool:
+    """Whether it may do more with a category of warnings than to filter it."""
+    return statement.part.kind != "statement" or any(ref.chain[-1] == "warn" for ref in statement.detail.refs)
+
+
+def test_cases(kept: KeptCode) -> Iterator[Doubt]:
+    """unittest looks for `setUpModule` and the like in the module of a test."""
+    for base in ("unittest.TestCase", "unittest.IsolatedAsyncioTestCase"):
+        yield from (doubt_at(use, "unittest goes by the module of a test") for use in kept.outside.get(base, ()))
 
 
 def _namesake(statement: Statement, name: str) -> Doubt:
     reason = f"there is another {name}, and outside code may tell the two apart by their modules"
     return Doubt(reason, statement.place(), [statement.unit])
-
-
-def _derived_classes(statement: Statement) -> list[str]:
-    """The names of its classes, at any depth, that have a base or a decorator. `class Config:` holds only settings."""
-    nodes = ast.walk(statement.syntax.root) if any(scope.is_class for scope in statement.detail.scopes) else ()
-    return [node.name for node in nodes if isinstance(node, ast.ClassDef) and (node.bases or node.decorator_list)]

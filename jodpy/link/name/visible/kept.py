@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from jodpy.link.carry.doubts import Doubt, can_carry, is_waived
+from jodpy.link.carry.doubts import Doubt, can_carry, is_shipped
 from jodpy.link.carry.roots import Roots
 from jodpy.link.name.exposure import Exposure
 from jodpy.link.name.naming import Names
 from jodpy.program.graph import Unit, Use
 from jodpy.program.patterns import Pattern
 from jodpy.program.reflective import GETS_AN_ATTRIBUTE
-from jodpy.source.model import LAZY, WEAK
+from jodpy.source.model import WEAK
 
 
 class KeptCode:
     def __init__(self, names: Names, import_roots: Roots) -> None:
         self.names, self.import_roots, self.exposure = names, import_roots, Exposure(names)
         self.selection, self.resolver, self.loader = names.selection, names.resolver, names.resolver.loader
-        self.uses = {statement: uses for statement, uses in self.selection.uses.items() if not is_waived(statement)}
+        self.uses = {code: uses for code, uses in self.selection.uses.items() if not is_shipped(code.unit)}
         self.all_uses = [use for uses in self.uses.values() for use in uses]
         self.attributes = {found.what: found.statement for found in self.selection.reflections}
 
@@ -29,7 +29,7 @@ class KeptCode:
     def outside(self) -> dict[str, list[Use]]:
         """The uses of each outside name."""
         found: dict[str, list[Use]] = {}
-        for use in (use for use in self.all_uses if not use.ref.flags & (LAZY | WEAK)):
+        for use in (use for use in self.all_uses if not use.ref.flags & WEAK):
             for dotted in self.resolver.full_outside_names(use):
                 found.setdefault(dotted, []).append(use)
         return found

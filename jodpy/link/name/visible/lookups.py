@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from jodpy.link.carry.doubts import Doubt, is_waived
+from jodpy.link.carry.doubts import Doubt, is_shipped
 from jodpy.link.name.visible.kept import KeptCode, doubt_at
 from jodpy.program import stdlib
 from jodpy.program.graph import Binding, Symbol
 from jodpy.program.reflection.queries import may_be_a_frame, queries_frames, tables_in
-from jodpy.source.model import GUARDED, OPTIONAL, READ
+from jodpy.source.model import DELETE, GUARDED, OPTIONAL, READ
 
-_LOOKUP_ERRORS = ("builtins.ImportError", "builtins.AttributeError", "builtins.NameError")
+_GIVES_THE_SCOPE = ("builtins.locals", "builtins.vars")
+_CATCHES_LOOKUPS = {"builtins.ImportError", "builtins.AttributeError", "builtins.NameError", "builtins.Exception"}
 
 
 def hidden_builtins(kept: KeptCode) -> Iterator[Doubt]:
@@ -23,20 +24,33 @@ def hidden_builtins(kept: KeptCode) -> Iterator[Doubt]:
 def foreign_frames(kept: KeptCode) -> Iterator[Doubt]:
     """DuckDB takes a missing table from its caller's globals, which in a script are those of every module."""
     for statement in kept.uses if queries_frames(kept.resolver) else ():
+        local = (kept.resolver.binding(statement, found) for found in statement.imports if found.scope and found.name)
+        for symbol in (binding.symbol for binding in local if may_be_a_frame(kept.resolver, binding.symbol)):
+            yield Doubt(f"its query could name {symbol.name}", statement.place(), [statement.unit])
         for name in sorted(tables_in(statement) & kept.names.holders.keys()):
             holder, own = kept.names.holders[name], kept.resolver.symbol(statement.unit, name)
             if kept.names.merger.canonical(own) is not holder and may_be_a_frame(kept.resolver, holder):
                 yield Doubt(f"its query could find {holder.full_name}", statement.place(), [statement.unit])
 
 
+def changing_scopes(kept: KeptCode) -> Iterator[Doubt]:
+    """A new spelling is chosen for the names that are written in each scope, and that stay there."""
+    for use in kept.all_uses:
+        statement, is_deleted = use.statement, use.ref.flags & DELETE and not use.rest
+        if is_deleted and use.symbol.name in stdlib.BUILTINS and use.symbol in kept.selection.rebound:
+            yield doubt_at(use, f"`{use.symbol.name}` becomes the builtin again")._replace(units=[use.symbol.unit])
+        elif statement.detail.scopes[use.ref.scope].is_class and kept.resolver.outside_name(use) in _GIVES_THE_SCOPE:
+            yield doubt_at(use, "a class makes names as it runs")
+
+
 def unbound_names(kept: KeptCode) -> Iterator[Doubt]:
     """To miss another module's global is an `AttributeError` or an `ImportError`, but in a script a `NameError`."""
-    is_caught = kept.loader.carried or any(error in kept.outside for error in _LOOKUP_ERRORS)
+    is_caught = kept.loader.carried or not kept.outside.keys().isdisjoint(_CATCHES_LOOKUPS)
     is_probed = "builtins.hasattr" in kept.outside or "builtins.getattr" in kept.outside
     uses = (use for use in kept.all_uses if use.links > 1 and use.ref.flags & READ)
     reads = [(use.statement, use.symbol, use.ref.flags) for use in uses]
     for binding in (node for node in kept.selection.kept if isinstance(node, Binding) and node.found.name != "*"):
-        if isinstance(target := kept.resolver.target(binding), Symbol) and not is_waived(binding.statement):
+        if isinstance(target := kept.resolver.target(binding), Symbol) and not is_shipped(binding.statement.unit):
             reads.append((binding.statement, target, binding.found.flags))
     for statement, symbol, flags in reads:
         in_property = is_probed and statement.part.kind == "class"

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from jodpy.effects import SideEffect
 from jodpy.effects.abstract import ITEMS, Class, within
 from jodpy.effects.libraries import SET_UP_FOR_DISPLAY, is_within, library_of
-from jodpy.effects.table import mutating_methods
+from jodpy.effects.table import mutating_methods, table
 from jodpy.link.carry.doubts import Doubt
 from jodpy.link.name.visible.kept import KeptCode, doubt_at
-from jodpy.program.graph import Statement, Symbol, Use
+from jodpy.program import stdlib
+from jodpy.program.graph import Outside, Statement, Symbol, Use
 from jodpy.program.program import Program
 from jodpy.program.reflective import SENDS_CODE, STARTS_WORKERS
 from jodpy.program.traversal import closure
@@ -36,7 +37,7 @@ def spawned(kept: KeptCode) -> Iterator[Doubt]:
 
 def _acts(kept: KeptCode, statement: Statement) -> bool:
     effects = kept.selection.analysis.of(statement)
-    return bool(effects.outside & SideEffect.ACTS or effects.changes or effects.rebinds)
+    return bool(effects.outside & SideEffect.ACTS or effects.changes or effects.rebinds or effects.raises)
 
 
 def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
@@ -55,7 +56,7 @@ def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
             if (is_late or use.statement.unit is not symbol.unit) and _has_state(kept, symbol, use):
                 reason = f"{library} would send the state of {symbol.name} to its workers"
                 yield Doubt(reason, use.statement.place(use.span[0]), [symbol.unit])
-        if is_late and use.statement in sent and kept.is_moved(use.statement.unit) and _is_carried(kept, use):
+        if is_late and use.statement in sent and kept.is_moved(use.statement.unit) and _is_outside_state(kept, use):
             yield doubt_at(use, f"{library} would send the state of {use.symbol.name} to its workers")
     for statement in (statement for statement in kept.uses if sent and kept.is_moved(statement.unit)):
         effects = analysis.of(statement)
@@ -66,22 +67,21 @@ def sent_by_value(kept: KeptCode) -> Iterator[Doubt]:
 
 def _sendable(kept: KeptCode) -> list[Statement]:
     """The statements that make a class, or a function that a library may get hold of."""
-    tests = (kept.exposure.makes_a_class, kept.exposure.hands_on, _has_inner_function)
-    return [statement for statement in kept.uses if any(test(statement) for test in tests)]
-
-
-def _has_inner_function(statement: Statement) -> bool:
-    return sum(scope.is_function for scope in statement.detail.scopes) > len(statement.detail.definitions)
+    return [code for code in kept.uses if kept.exposure.makes_a_class(code) or kept.exposure.hands_on(code)]
 
 
 def _makers_named_in(program: Program, kept: KeptCode, code: Statement) -> list[Statement]:
     return [maker for named in program.named_in(code) for maker in program.makers(named) if maker in kept.uses]
 
 
-def _is_carried(kept: KeptCode, use: Use) -> bool:
-    """Whether it names something of the user's carried code, of which nothing is known."""
-    top = kept.resolver.outside_name(use).partition(".")[0]
-    return any(unit.answers_to(top) for unit in kept.own_carried)
+def _is_outside_state(kept: KeptCode, use: Use) -> bool:
+    """Whether it names something of the user's carried code, or is a variable that was taken from a standard module."""
+    origin = kept.resolver.origin(use.symbol)
+    if not isinstance(origin, Outside) or use.symbol.home:
+        return False
+    is_variable = stdlib.is_standard(origin.module) and not stdlib.is_fixed(origin.module, origin.name)
+    is_carried = any(unit.answers_to(origin.top) for unit in kept.own_carried)
+    return is_carried or (is_variable and origin.dotted not in table().constants)
 
 
 def _has_state(kept: KeptCode, symbol: Symbol, use: Use) -> bool:
