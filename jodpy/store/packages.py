@@ -4,6 +4,7 @@ A place is a path below an import root, with forward slashes: `pkg/templates/mai
 """
 
 import os
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from jodpy.errors import JodError
 from jodpy.source.files import shown
 from jodpy.store.dictionary import Dictionary
 from jodpy.store.modules import Module
-from jodpy.store.walking import files_in
+from jodpy.store.walking import files_in, rules_of
 
 
 class PackageFile(NamedTuple):
@@ -74,9 +75,18 @@ class ImportRoot:
         prefix = f"{folder}/" if folder else ""
         found = {place: file for place, file in self.stored.items() if place.startswith(prefix)}
         if on_disk and self.folder and (self.folder / folder).is_dir():
-            places = (file.relative_to(self.folder).as_posix() for file in files_in(self.folder / folder))
+            places = (file.relative_to(self.folder).as_posix() for file in self._on_disk(self.folder / folder))
             found |= {place: self._file(place) for place in places if place not in found and place[-4:] != ".pyc"}
         return [found[place] for place in sorted(found)]
+
+    def _on_disk(self, folder: Path) -> Iterable[Path]:
+        """In a project, the rules for what is left out start at the project's folder."""
+        project, start = self.dictionary.project, Path(os.path.normpath(folder))
+        if not (project and start.is_relative_to(project.folder)):
+            return files_in(folder)
+        exclude = rules_of(project.exclude, project.folder)
+        found = files_in(project.folder, exclude, is_apart=lambda other: not _overlap(other, start))
+        return (folder / file.relative_to(start) for file in found if file.is_relative_to(start))
 
     def file(self, place: str) -> PackageFile | None:
         """The stored file at `place`, or else the one on disk, even if it is hidden or git-ignored."""
@@ -117,3 +127,7 @@ class ImportRoot:
 
     def _file(self, place: str, kind: str = "", name: str = "") -> PackageFile:
         return PackageFile(place, kind, name, self.dictionary, self.folder / place if self.folder else None)
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)

@@ -94,8 +94,12 @@ class Body:
         match statement.syntax.root:
             case ast.Expr(ast.Call(ast.Name(name), [], [])) if any(name in root.part.binds for root in self.roots):
                 return True
-        has_input_or_output = self.takes_data(statement) or self.feeds_results(statement)
-        return has_input_or_output or bool(self._own_effects(statement) & _IS_WORK)
+        inputs = (source for source in self.sources(statement) if source not in (statement, *self._selection.uses))
+        return (
+            any(map(self.is_job, inputs))
+            or self.feeds_results(statement)
+            or bool(self._own_effects(statement) & _IS_WORK)
+        )
 
     def _own_effects(self, statement: Statement) -> SideEffect:
         """What is written in it and in the dropped functions that it calls, as opposed to the kept ones."""

@@ -27,6 +27,8 @@ class Completeness:
         for node in self.selection.kept:
             if isinstance(node, Symbol):
                 self._check_submodule_clash(node)
+        for statement, star in (pair for unit in self.selection.importing.live for pair in unit.stars):
+            self.selection.refusals += left_out_import(self.loader, statement, star)
         self._check_added_globals()
         self._check_passed_on()
         return {use.symbol for uses in self.selection.uses.values() for use in uses if not self._is_bound(use)}
@@ -76,7 +78,7 @@ class Completeness:
     def _check_import(self, binding: Binding) -> None:
         statement, found, symbol = binding.statement, binding.found, binding.symbol
         target = self.resolver.target(binding)
-        if refusals := left_out_import(self.loader, statement, found):
+        if found.name != "*" and (refusals := left_out_import(self.loader, statement, found)):
             self.selection.refusals += refusals
         elif binding in self.resolver.doubtful and (len(symbol.binders) > 1 or symbol.name in stdlib.BUILTINS):
             reason = f"a computed `__all__` decides whether `*` imports {symbol.name}"

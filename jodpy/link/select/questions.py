@@ -48,9 +48,10 @@ class Questions:
             yield f"may reach what the kept code gave to {hook}"
         if effects.outside & SideEffect.LOG and self._reliance.on_log(statement):
             yield "writes to a log that the kept code may read"
-        if user := self._reliance.on_files(statement):
+        set_ups = list(filter(partial(self._may_be_set_up, statement), effects.unknown_calls))
+        if not any(map(effects.commands.get, set_ups)) and (user := self._reliance.on_files(statement)):
             yield f"may write a file or the like that `{user.removeprefix('builtins.')}` needs in the kept code"
-        for name in filter(partial(self._may_be_set_up, statement), effects.unknown_calls):
+        for name in set_ups:
             yield f"may set something up, through {name or 'code that is not known'}"
 
     # ---- stored values ----
