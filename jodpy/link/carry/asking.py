@@ -50,7 +50,8 @@ def _refusal(questions: Sequence[Question]) -> Refusal:
     left = [file.place for file in doubtful[use]]
     if not written and left and left != [use.path]:
         cause += f", without {trace.listed(left)}"
-    return Refusal(cause, _remedy(questions, trace, use.mode in READING and bool(left)), trace.found.place)
+    is_input = use.mode in READING and bool(left) and not trace.is_around_code(use.path)
+    return Refusal(cause, _remedy(questions, trace, is_input), trace.found.place)
 
 
 def _remedy(questions: Sequence[Question], trace: Trace, is_input: bool) -> str:
@@ -74,6 +75,7 @@ def _remedy(questions: Sequence[Question], trace: Trace, is_input: bool) -> str:
 def _places(question: Question) -> list[str]:
     """The globs for `--include` that settle all its doubts. None if there are no such."""
     trace, places = question.trace, list[str]()
+    asker = trace.found.statement.unit.module
     for use, missing in question.doubtful.items():
         scope = trace.answered_by(use)
         is_out_of_reach = trace.found.what in OF_THE_PROGRAM or (use.path.startswith("..") and not trace.can_move)
@@ -81,7 +83,7 @@ def _places(question: Question) -> list[str]:
             return []
         if trace.is_around_code(scope):  # any file there is an answer
             data = [file.place for file in trace.root.unignored(missing) if not file.is_code]
-            places += map(glob.escape, data or [trace.file])
+            places += map(glob.escape, data or [asker.source.file if asker else trace.file])
         else:
             visible = [glob.escape(file.place) for file in found if not file.is_hidden]
             places += (glob.escape(file.place) for file in found if file.is_hidden)

@@ -44,6 +44,7 @@ FUNCTIONS = _table(
     same="builtins.str os.fspath os.path.normcase os.path.expanduser importlib.resources.as_file",
     collect="builtins.sorted builtins.list builtins.tuple builtins.set builtins.reversed builtins.iter",
     pick="builtins.next builtins.max builtins.min",
+    default="os.getenv os.environ.get",
     name="logging.getLogger",
     show="""builtins.print builtins.len builtins.bool builtins.isinstance sys.exit sys.stdout.write sys.stderr.write
         warnings.warn argparse.ArgumentParser optparse.OptionParser click.echo click.secho click.version_option
@@ -84,7 +85,7 @@ METHODS = _table(
 # What a method of another object does with a path, provided that no kept code defines a method of that name.
 LIBRARY_METHODS = _table(
     log="debug info warning error exception critical",  # if the result is not used
-    read="read",
+    read="read startswith",
     write="""to_csv to_excel to_json to_parquet to_pickle to_feather write_csv write_json write_parquet write_excel
         sink_csv sink_parquet savefig""",
 )

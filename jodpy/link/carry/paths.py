@@ -36,6 +36,7 @@ class Key(Enum):
 
     ITEM = auto()
     RESULT = auto()  # of a call
+    STREAM = auto()  # as the `name` of a file that is open for reading
     TEXT = auto()  # inside a sentence, a command or a URL
 
 
@@ -84,7 +85,7 @@ class _Tracer:
         for site, value in self._pending:
             is_unknown = len(self._values[site]) > _MOST_VALUES or re.search(r"\*\*.*/\.\.", value.path)
             if is_unknown or not self._step(site, value):
-                self._use(site, value.path, Mode.ESCAPE)
+                self._use(site, value.path, Mode.OPEN if Key.STREAM in value.keys else Mode.ESCAPE)
         return list(self._uses)
 
     def _flow(self, site: Site, value: Value) -> bool:
@@ -124,6 +125,8 @@ class _Tracer:
                 return True
             case ast.Assert() | ast.UnaryOp() | ast.Expr() | ast.Raise() | ast.Compare(ops=[ast.Is() | ast.IsNot()]):
                 return True
+            case ast.Compare(ops=[ast.Eq() | ast.NotEq()]):  # perhaps with a frame's file, so it must be the real one
+                return self._use(site, value.path, Mode.READ)
             case ast.Compare(comparators=[other]):
                 return value.is_collection or self.code.outside(site.at(other)) == "sys.path"
             case ast.IfExp() | ast.BoolOp() | ast.keyword(arg=str()):
@@ -140,7 +143,7 @@ class _Tracer:
             case ast.Subscript(value=owner, slice=index) if node is owner:
                 return self._item(outer, value, index)
             case ast.Attribute(attr=name):
-                return self._member(outer, value, name)
+                return self._member(outer, value, site, name)
             case ast.Call(func=callee) if node is not callee:
                 return self._argument(outer, node, value)
             case ast.Call() if value.key is Key.RESULT or isinstance(value.key, Member):  # a class gives an instance
@@ -200,12 +203,16 @@ class _Tracer:
         is_other = Key.ITEM not in (_key(index), value.key) and _key(index) != value.key
         return is_other or site.is_replaced or self._flow(site, value.element)
 
-    def _member(self, site: Site, value: Value, name: str) -> bool:
+    def _member(self, site: Site, value: Value, owner: Site, name: str) -> bool:
         outer = site.parent
         call = outer.node if isinstance(outer.node, ast.Call) and outer.node.func is site.node else None
         if isinstance(value.key, Member):  # each method's `self` has the value already
             is_read = name == value.key.name and not site.is_replaced
-            return self._flow(site, value.element) if is_read else not name.startswith("__")
+            may_add_method = site.is_replaced and not self.code.class_of(owner)
+            return self._flow(site, value.element) if is_read else not (name.startswith("__") or may_add_method)
+        if value.key is Key.STREAM:
+            self.code.evaluated.add(site.node)
+            return name == "name" and self._flow(site, value.element)
         if call is None:
             self.code.evaluated.add(site.node)
             is_pure = name in operations.PURE_ATTRIBUTES
@@ -234,20 +241,22 @@ class _Tracer:
             role = operations.LIBRARY_METHODS[method]
         if role == "log":
             role = "show" if isinstance(site.parent.node, ast.Expr) else ""
+        elif role == "default":
+            return bool(position) and self._flow(site, value)
         elif role == "copy":
             role = "either" if isinstance(argument, ast.keyword) else "write" if position else "read"
         if role and (not position or role in ("show", "write", "either")):
             return self._apply(site, value, role, others)
         if receiver := self.code.receiver(site, argument):
             return self._enter(*receiver, value)
-        return isinstance(site.parent.node, ast.Raise)
+        return isinstance(site.parent.node, ast.Raise) and (value.key is Key.TEXT or dotted.startswith("builtins."))
 
     def _apply(self, site: Site, value: Value, role: str, others: Sequence[ast.expr]) -> bool:
         """Do what a listed function does with a path."""
         path, keywords = value.path, {keyword.arg: keyword.value for keyword in getattr(site.node, "keywords", ())}
         match role:
             case "show":
-                return True
+                return "file" not in keywords or self.code.outside(site.at(keywords["file"])).startswith("sys.std")
             case "same":
                 return self._flow(site, Value(path, (Key.TEXT,)) if value.keys else value)
             case "collect" | "pick" if value.is_collection:
@@ -266,6 +275,7 @@ class _Tracer:
                 texts = (text for mode in modes for text in self.code.texts(site.at(mode)))
                 letters = {letter for text in texts for letter in re.split("[:|]", text)[0]}  # less a tar's compression
                 role = "either" if letters & set("ax+*") else "write" if "w" in letters else "open"
+                self._flow_to([site] if role == "open" else [], Value(path, (Key.STREAM,)))
             case "stat":
                 role = "read" if getattr(site.parent.node, "attr", "") == "st_size" else "time"
             case "walk":
@@ -298,7 +308,7 @@ class _Tracer:
                 return _all(self._assign(site.at(target), value) for target in targets)
             case ast.AnnAssign(target=target):
                 return self._assign(site.at(target), value)
-            case ast.withitem(optional_vars=ast.expr() as target) if not value.keys:
+            case ast.withitem(optional_vars=ast.expr() as target) if value.key in (None, Key.STREAM):
                 return self._assign(site.at(target), value)
             case ast.NamedExpr(target=target):
                 return self._flow(outer, value) and self._assign(site.at(target), value)
@@ -345,7 +355,10 @@ class _Tracer:
             if symbol in self.code.roots and isinstance(value.key, Member):  # its caller has it only for its methods
                 return self._use(site, value.path, Mode.OFFER) and not self.code.is_exposed(symbol)
             return symbol not in self.code.roots and not self.code.is_exposed(symbol)
-        is_shared = any(isinstance(node, ast.Nonlocal) for node in site.statement.syntax.parents)
+        nodes = site.statement.syntax.parents
+        if any(isinstance(node, ast.Global) and name in node.names for node in nodes):
+            return False
+        is_shared = any(isinstance(node, ast.Nonlocal) for node in nodes)
         scope = site.at(
             site.statement.syntax.root if is_shared else site.enclosing(SCOPE) or site.statement.syntax.root
         )

@@ -130,11 +130,11 @@ def _trace(
     path = file if below is None else posixpath.normpath(posixpath.join(posixpath.dirname(file), below))
     uses = follow(code, starts, path, (0,) if is_list else ())
     if found.kind is not Kind.FILE or found.what in OF_THE_PROGRAM:
-        # Such a path is handed on to say where code is, or for the data of its package. One made from it is not.
-        is_resource = found.kind is Kind.RESOURCES
+        # Such a path is handed on to say where code is, or for the data of a package, and not as a place for output.
         modes = (Mode.ESCAPE, *(READING if path == ANY_TEXT else ()))  # the package could be any
-        is_offered = [use.mode in modes and (is_resource or use.path == path) for use in uses]
-        uses = [use._replace(mode=Mode.OFFER) if flag else use for use, flag in zip(uses, is_offered, strict=True)]
+        is_a_start = found.what in (*OF_THE_PROGRAM, "root_path")
+        offered = [use for use in uses if use.mode in modes and (use.path == path or not is_a_start)]
+        uses = [use._replace(mode=Mode.OFFER) if use in offered else use for use in uses]
     span = found.span if found.kind is Kind.FILE or not starts else starts[0].span
     trace = Trace(found, span, unit, carried.roots.of(unit.module), uses)
     return trace._replace(uses=[use._replace(mode=Mode.ENTER) if _finds_folder(trace, use) else use for use in uses])
