@@ -284,3 +284,13 @@ def test_a_held_plug_in_loads_afresh_when_its_entry_runs(jod, write):
     Path("rated.py").unlink()
     subprocess.run([sys.executable, "-I", "flow.py"], check=True)
     assert [Path(f"out{rate}.csv").read_text().split() for rate in (2, 3)] == [["total", "2"], ["total", "3"]]
+
+
+def test_a_script_of_commands_loads_no_slow_module(jod):
+    Path("flow.yml").write_text("a: {commands: {x: {command: 'echo {{ n }} | cat'}}}")
+    jod("mls", "flow.yml", "-o", "flow.py")
+    command = [sys.executable, "-I", "-S", "-X", "importtime", "flow.py", "--var", "n=1"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "subprocess" in loaded
+    assert not loaded & {"asyncio", "decimal", "hashlib", "logging", "socket", "tempfile"}
