@@ -77,7 +77,7 @@ class Meanings:
     def stored_class(self, node: ast.expr) -> "tuple[Symbol, ast.ClassDef, Meanings] | None":
         """The stored class that `node` names, its definition, and what the names in that mean."""
         found = self._binder(node)
-        if found is None or not isinstance(definition := ast.parse(found[1].code).body[0], ast.ClassDef):
+        if found is None or not isinstance(definition := found[1].syntax.root, ast.ClassDef):
             return None
         return found[0], definition, self._within(found[1])
 
@@ -107,7 +107,7 @@ def definition_of(symbol: Symbol) -> tuple[Statement, Function] | None:
     """The last `def` of a symbol, and the statement that holds it."""
     for binder in reversed(symbol.binders):
         if isinstance(binder, Statement) and binder.part.kind != "else":
-            for node in ast.walk(ast.parse(binder.code)):
+            for node in ast.walk(binder.syntax.root):
                 if isinstance(node, Function) and node.name == symbol.name:
                     return binder, node
     return None

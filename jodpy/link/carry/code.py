@@ -86,9 +86,8 @@ class Site(NamedTuple):
     def runs_before(self, target: "Site") -> bool:
         """Whether this read cannot see an assignment, as the second `path` in `path = path / "a"` cannot."""
         assignment, scope = target.parent, target.enclosing(SCOPE)
-        if not isinstance(assignment.node, ast.Assign | ast.AugAssign) or target.enclosing(
-            ast.For | ast.AsyncFor | ast.While
-        ):
+        is_repeated = target.enclosing(ast.For | ast.AsyncFor | ast.While)
+        if is_repeated or not isinstance(assignment.node, ast.Assign | ast.AugAssign):
             return False
         outlives_call = scope and any(isinstance(node, ast.Global | ast.Nonlocal) for node in ast.walk(scope))
         is_in_order = self.statement.unit is target.statement.unit and self.enclosing(SCOPE | ast.GeneratorExp) is scope

@@ -31,6 +31,7 @@ from jodpy.program.reflection import Kind, Reflection
 from jodpy.store.modules import Module
 
 _LARGEST_SCANNED = 1 << 20
+_RENAMED = 'str(__import__("pathlib").Path({}).with_name(NAME))'
 
 
 class Meaning(Enum):
@@ -153,9 +154,7 @@ class Data:
         is_used = any(use.path == trace.file and use.mode not in (Mode.NAME, Mode.EXTEND) for use in named)
         literal = json.dumps(name).replace("{", "{{").replace("}", "}}")
         keeps_name = named and not is_used and trace.found.what == "__file__"
-        self._mean(
-            trace, Meaning.SCRIPT, f'str(__import__("pathlib").Path({{}}).with_name({literal}))' if keeps_name else ""
-        )
+        self._mean(trace, Meaning.SCRIPT, _RENAMED.replace("NAME", literal) if keeps_name else "")
         self._outputs += ((trace.root, use) for use in trace.uses if use.mode in (Mode.WRITE, Mode.EITHER, Mode.ESCAPE))
         made = {use.path for use in trace.uses if use.mode is Mode.WRITE}
         for use in (use for use in trace.uses if use.path not in made and not self.plan.in_place):
@@ -289,7 +288,5 @@ class Data:
 
     def _is_written(self, trace: Trace, use: PathUse) -> bool:
         """Or if its time is read, since no unpacked file could serve either."""
-        is_output = (trace.root, use.path) in (
-            (root, out.path) for root, out in self._outputs if out.mode is Mode.WRITE
-        )
-        return use.mode in (Mode.WRITE, Mode.TIME) or (is_output and use.mode in READING)
+        written = (output.path for root, output in self._outputs if root is trace.root and output.mode is Mode.WRITE)
+        return use.mode in (Mode.WRITE, Mode.TIME) or (use.mode in READING and use.path in written)
