@@ -44,7 +44,8 @@ _BY_NAME = {
         unittest.TextTestRunner unittest.TestResult unittest.suite unittest.runner""",
     Kind.MODULE_NAME: "warnings.filterwarnings warnings.simplefilter",
     Kind.LOCATION: "inspect.getfile inspect.getsourcefile inspect.getabsfile",
-    Kind.RESOURCES: "importlib.resources importlib_resources pkgutil.get_data pkg_resources jinja2.PackageLoader",
+    Kind.RESOURCES: "importlib.resources importlib_resources pkgutil.get_data pkg_resources jinja2.PackageLoader"
+    " flask.Flask quart.Quart",
     Kind.METADATA: """importlib.metadata importlib_metadata pkg_resources.get_distribution pkg_resources.require
         pkg_resources.iter_entry_points pkg_resources.DistributionNotFound click.version_option""",
     Kind.BUILTINS: "builtins.__builtins__ builtins.__dict__ gettext.install",

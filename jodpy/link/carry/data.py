@@ -4,6 +4,7 @@ It means the built file if nothing that the code may read would be missing there
 the unpacked files if all that the code may read travels, and nothing may be written. Otherwise the build asks.
 """
 
+import ast
 import json
 import posixpath
 import re
@@ -13,17 +14,17 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from jodpy.errors import Refusal
+from jodpy.errors import Refusal, first_few
 from jodpy.link.carry.asking import Question, refusals_for
 from jodpy.link.carry.code import CLIMB, Code
-from jodpy.link.carry.doubts import Doubt
+from jodpy.link.carry.doubts import Doubt, may_pickle
 from jodpy.link.carry.including import included_files
 from jodpy.link.carry.metadata import own_metadata
 from jodpy.link.carry.model import Carried
 from jodpy.link.carry.operations import READING, SEEKS_SETTINGS, Mode
 from jodpy.link.carry.packages import CarriedSet
 from jodpy.link.carry.paths import PathUse
-from jodpy.link.carry.roots import File, Root, may_overlap
+from jodpy.link.carry.roots import File, Root, covers, may_overlap
 from jodpy.link.carry.traces import OF_THE_PROGRAM, Trace, traces_of
 from jodpy.link.plan import Plan
 from jodpy.program.graph import Statement
@@ -83,6 +84,7 @@ class Data:
         unpacked = [trace for trace in traces if trace.found.kind is not Kind.FILE or not self._stays_out(trace)]
         for trace in unpacked:
             self._take_all(trace, trace.uses)
+        self._carry_pickled_modules()
         questions = [question for trace in unpacked if (question := self._unpack(trace))]
         self.refusals += [] if self.plan.in_place else refusals_for(questions, self.carried)
 
@@ -90,7 +92,7 @@ class Data:
         self.files[root].update({file.place: file for file in files})
 
     def _mean(self, trace: Trace, meaning: Meaning, form: str = "") -> None:
-        if trace.form and trace.unit.module and trace.found.what not in OF_THE_PROGRAM:
+        if trace.form and trace.unit.module and not (trace.found.what in OF_THE_PROGRAM and trace.form == "{}"):
             use = FileUse(trace.found.statement, trace.span, trace.unit.module, meaning, form or trace.form)
             self.file_uses.append(use)
 
@@ -144,7 +146,8 @@ class Data:
                 return is_own_file or not trace.holds_code(use.path)
             case Mode.OFFER | Mode.ESCAPE if trace.root.project_data:  # other code may make any path from it
                 return False
-        is_program = is_own_file and (use.mode is Mode.FIND or trace.found.what in OF_THE_PROGRAM)
+        is_named = any(other.mode is Mode.NAME and other.path == trace.file for other in trace.uses)
+        is_program = is_own_file and ((use.mode is Mode.FIND and not is_named) or trace.found.what in OF_THE_PROGRAM)
         return is_program or not trace.files_at(use.path)
 
     def _start_beside(self, trace: Trace) -> None:
@@ -156,10 +159,29 @@ class Data:
         keeps_name = named and not is_used and trace.found.what == "__file__"
         self._mean(trace, Meaning.SCRIPT, _RENAMED.replace("NAME", literal) if keeps_name else "")
         self._outputs += ((trace.root, use) for use in trace.uses if use.mode in (Mode.WRITE, Mode.EITHER, Mode.ESCAPE))
-        made = {use.path for use in trace.uses if use.mode is Mode.WRITE}
-        for use in (use for use in trace.uses if use.path not in made and not self.plan.in_place):
-            folders = (folder.place for folder in trace.folders_for(use) if not trace.holds_code(folder.place[:-1]))
-            self.folders_beside |= dict.fromkeys(map(trace.from_module, folders))
+        if not self.plan.in_place:
+            self.folders_beside |= dict.fromkeys(map(trace.from_module, self._folders_to_make(trace)))
+        if trace.found.what == "sys.path[0]" and trace.form != "{}":  # there the unpacked files come first
+            unit = trace.found.statement.unit
+            self.carried.add(Doubt(f"{unit.name} uses `sys.path[0]`", trace.found.place, [unit]), self.carried.resolver)
+
+    def _folders_to_make(self, trace: Trace) -> list[str]:
+        """Less those that an earlier run may have made, so that running the job does not change its build."""
+        uses = [use for use in trace.uses if use.mode not in (Mode.NAME, Mode.EXTEND, *READING)]
+        folders = {folder for use in uses for folder in trace.output_folders(use)}
+        folders.update(
+            folder.place[:-1] for use in trace.uses if use.mode in READING for folder in trace.folders_for(use)
+        )
+        may_make = self.code.attributes("mkdir") or any(self.code.sites(ast.Call, "makedirs"))
+        made = [use.path for use in uses if use.mode in (Mode.WRITE, Mode.ESCAPE) and may_make]
+
+        def is_wanted(folder: str) -> bool:
+            is_marked = any(
+                file.is_empty and posixpath.dirname(file.place) == folder for file in trace.files_at(folder)
+            )
+            return is_marked or not any(covers(path, folder) for path in made)
+
+        return sorted(folder for folder in folders if not trace.holds_code(folder) and is_wanted(folder))
 
     def _note_files_to_copy(self, trace: Trace) -> None:
         """What a module reads beside the script does not travel for it, whatever `--include` says."""
@@ -169,7 +191,18 @@ class Data:
             remedy = "Leave that `--include` out, and put the files beside the built file."
             self.refusals.append(Refusal(cause, remedy, trace.found.place))
         elif read:
-            self.notes[f"{name} reads {trace.listed(read)}; put a copy beside the built file"] = None
+            moved = [
+                f"{trace.listed([path])} as {trace.from_module(path)}"
+                for path in read
+                if trace.from_module(path) != path
+            ]
+            places = f" ({first_few(moved)})" if moved else ""
+            self.notes[f"{name} reads {trace.listed(read)}; put a copy beside the built file{places}"] = None
+        for use in trace.uses:
+            if use.mode is Mode.ESCAPE and (left := [file.place for file in trace.may_read(use)]):
+                self.notes[f"{name} may read {trace.listed(left)}; copy what it needs beside the built file"] = None
+            if use.mode is Mode.NAME and not self._fits_beside(trace, use):
+                self.notes[f"{use.place} will take a name from the folder of the built file"] = None
 
     # ---- which files travel ----
 
@@ -179,7 +212,7 @@ class Data:
             is_lost = use.mode in (Mode.ESCAPE, Mode.OFFER) or (use.mode is Mode.OPEN and self.code.may_name_open_file)
             if is_lost and trace.package:
                 self._take_package(trace, use)
-            if use.mode in READING or use.mode is Mode.ESCAPE:
+            if use.mode in (*READING, Mode.ESCAPE) or (use.mode is Mode.OFFER and not trace.is_around_code(use.path)):
                 self._take_at(trace, use)
 
     def _take_package(self, trace: Trace, use: PathUse) -> None:
@@ -214,6 +247,22 @@ class Data:
             return [module]
         links = (found.dictionary.file_link("text", found.name) for found in self.plan.texts)
         return [root.at(link.path) for link in links if link and root.folder and link.path.is_file()]
+
+    def _carry_pickled_modules(self) -> None:
+        """A pickle imports the modules of its classes, though no code may name them."""
+        resolver = self.carried.resolver
+        uses = (use for statement in self.code.statements for use in resolver.uses(statement))
+        if not any(self.files.values()) or not any(may_pickle(use, resolver.outside_name(use)) for use in uses):
+            return
+        for root, files in self.files.items():
+            units = [unit for unit in self.carried.units_of(root.stored()) if self.carried.is_own(unit)]
+            for file, data in ((file, file.read()) for file in files.values() if not file.is_code):
+                for unit in (unit for unit in units if unit.name.encode() in data):
+                    classes = (
+                        name for found in unit.statements if found.part.kind == "class" for name in found.part.binds
+                    )
+                    if any(name.encode() in data for name in classes):
+                        self.carried.add(Doubt(f"{file.place} names it", "", [unit], is_import=True), resolver)
 
     @cached_property
     def _unused_tests(self) -> tuple[str, ...]:
@@ -268,11 +317,12 @@ class Data:
             return True
         if self._is_written(trace, use) or (use.path.startswith("..") and missing and not trace.can_move):
             return False
-        if use.mode in (Mode.OFFER, Mode.EXTEND):
+        is_output = any(root is trace.root and may_overlap(output.path, use.path) for root, output in self._outputs)
+        if use.mode is Mode.EXTEND or (use.mode is Mode.OFFER and not is_output):
             return not missing or bool(self.included.get(trace.root))
         if use.mode in (Mode.ESCAPE, Mode.EITHER):
             return self._is_included(trace, trace.answered_by(use))
-        if any(root is trace.root and may_overlap(output.path, use.path) for root, output in self._outputs):
+        if is_output:
             return not missing and self._is_included(trace, trace.answered_by(use))
         if missing:  # `--include` need not name hidden files, nor all that lies around the code
             is_open = trace.is_around_code(use.path)

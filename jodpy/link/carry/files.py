@@ -17,6 +17,7 @@ from jodpy.link.carry.roots import File, Root
 from jodpy.link.freshness import Held
 from jodpy.program.graph import Unit
 from jodpy.program.loader import Package
+from jodpy.program.reflection import Kind
 from jodpy.program.splice import Edit, splice
 from jodpy.store.modules import Module
 
@@ -115,19 +116,36 @@ class Files:
         root, depth = self.carried.roots.of(modules[0]), package.name.count(".") + 1
         folder = "/".join(modules[0].source.file.split("/")[:depth])
         with_data = package in self.carried.with_data
-        files = root.contents(folder) if with_data else root.files(folder)
+        files = root.contents(folder) if with_data or self.carried.may_read_any else root.files(folder)
         travelling = {file.place for file in files} | self.data.files[root].keys()
-        others = root.found_at(folder) if with_data else []
-        if left := [file.place for file in others if not file.is_code and file.place not in travelling]:
+        others = [file for file in root.found_at(folder) if file.place not in travelling]
+        if left := [file.place for file in others if with_data and not file.is_code]:
             self.notes.append(f"{first_few(left)} is hidden or git-ignored, so it travels only with `--include`")
+        self._refuse_ignored_modules([file for file in others if file.place.endswith(".py") and not file.is_hidden])
         unstored = [file for file in files if file.place.endswith(".py") and not file.stored]
         if unstored:
             advice = f"`jod put` the folder of {package.name}, so that what they import counts too"
             self.notes.append(f"carried, but not stored: {first_few([file.place for file in unstored])}; {advice}")
         code = [*unstored, *(file for file in files if file.is_compiled)]
-        data = [file for file in files if not file.is_code] if with_data else []
+        data = [file for file in files if not file.is_code] if with_data or self.carried.may_read_any else []
         tests = self.carried.unused_tests if data else ()
-        return code + [file for file in data if not file.place.startswith(tests)]
+        data = [file for file in data if not file.place.startswith(tests)]
+        return code + (data if with_data else self._without_credentials(root, data))
+
+    def _without_credentials(self, root: Root, files: Sequence[File]) -> list[File]:
+        """Data that no code is seen to read must not stop the build."""
+        from jodpy.source.secrets import secrets_in_file
+
+        unread = (file for file in files if file.place not in self.data.files[root])
+        if left := [file.place for file in unread if secrets_in_file(file.place, file.read())]:
+            self.notes.append(f"{first_few(left)} may hold a credential, so it travels only with `--include`")
+        return [file for file in files if file.place not in left]
+
+    def _refuse_ignored_modules(self, files: Sequence[File]) -> None:
+        for found in (found for found in self.carried.reflections if found.kind is Kind.IMPORT):
+            for file in (file for file in files if found.modules.matches(file.place[:-3].replace("/", "."))):
+                remedy = "Take it along with `--include`, or name the modules with `# jod: uses MODULE...`."
+                self.refusals.append(Refusal(f"this may import the git-ignored {file.place}", remedy, found.place))
 
     def _text(self, module: Module, place: str) -> bytes:
         """A module's file, with the edits that the options and its `__file__` call for."""

@@ -15,6 +15,7 @@ class Mode(Enum):
     READ = "is read"
     OPEN = "is opened"  # to be read, as a file object that has the path for its `name`
     SERVE = "is served"  # as a web application's templates are, which belong to it wherever they lie
+    IMPORT = "is put on the import path"
     WRITE = "is written"
     EITHER = "may be read or written"
     TIME = "has its time read"  # and an unpacked file has the time of its unpacking
@@ -48,8 +49,8 @@ FUNCTIONS = _table(
     name="logging.getLogger",
     show="""builtins.print builtins.len builtins.bool builtins.isinstance sys.exit sys.stdout.write sys.stderr.write
         warnings.warn argparse.ArgumentParser optparse.OptionParser click.echo click.secho click.version_option
-        typer.echo typer.secho rich.print sys.path.insert sys.path.append sys.path.extend sys.path.remove
-        site.addsitedir""",
+        typer.echo typer.secho rich.print sys.path.remove""",
+    extends_imports="sys.path.insert sys.path.append sys.path.extend site.addsitedir",
     open="builtins.open io.open codecs.open gzip.open bz2.open lzma.open zipfile.ZipFile tarfile.open",
     find="os.path.exists os.path.isfile os.path.isdir",
     read="""os.path.getsize os.listdir pkgutil.iter_modules pkgutil.walk_packages dotenv.load_dotenv

@@ -17,6 +17,7 @@ from jodpy.program.graph import Statement, Unit
 from jodpy.program.loader import Package
 from jodpy.program.patterns import Pattern
 from jodpy.program.reflection import Reflection
+from jodpy.program.reflective import IGNORES_MODULE_NAMES
 from jodpy.program.resolve import Resolver
 from jodpy.source.model import GUARDED, LATE, NESTED, OPTIONAL, WEAK, Import
 from jodpy.store.modules import Module
@@ -46,6 +47,7 @@ class CarriedSet:
         self.siblings: dict[Unit, None] = {}  # the modules of packages that are imported by their last name too
         self.distributions: dict[tuple[Root, str], tuple[Distribution, Doubt]] = {}
         self.with_data: set[Package] = set()  # code may read any of their files
+        self._may_read_any = False  # some code finds modules or frames in a way that no path is traced from
         self.computed_import = ""  # the first place that imports by a name that could be anything
         self.inspection: Doubt | None = None  # code that can look at any module, so none of the user's is linked
         self.left_out: set[tuple[Module | None, int]] = set()  # the statements that are a script's job
@@ -87,6 +89,12 @@ class CarriedSet:
         used = {found[0] for unit, found in folders.items() if found and unit in self._reached}
         return tuple({found[0] for found in folders.values() if found} - used)
 
+    @property
+    def may_read_any(self) -> bool:
+        """Whether code that is not followed, such as an unknown library, may read any carried package's data."""
+        tops = {found.dotted.partition(".")[0] for found in self.outside_imports}
+        return self._may_read_any or not tops <= IGNORES_MODULE_NAMES
+
     def is_library(self, package: Package) -> bool:
         top = self.loader.named(package)
         return package.shipped or top is None or self.is_installed(top)
@@ -117,6 +125,7 @@ class CarriedSet:
             is_idle = not (units or doubt.distributions.globs or doubt.imports)
             units += [] if is_idle else [source]
         elif source:
+            self._may_read_any |= doubt.sees_others or doubt.imports_anything or doubt.is_import
             self.inspection = self.inspection or (doubt if doubt.sees_others else None)
             for dotted in (dotted for dotted in doubt.imports if not stdlib.is_standard(dotted)):
                 self._add_outside_import(dotted, source, reach)

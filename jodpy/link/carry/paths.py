@@ -117,6 +117,8 @@ class _Tracer:
                 return True
             case ast.BinOp(op=ast.Add()) if value.is_collection:
                 return self._flow(outer, value.element.inside(Key.ITEM))
+            case ast.BinOp(op=ast.Mod(), left=left) if node is left and not value.keys:
+                return self._fill(outer, value, r"%(\(\w*\))?[^a-zA-Z]*[a-zA-Z]")
             case _ if (text := _text_around(site)) != site:
                 return self._in_text(text, node, value)
             case ast.BinOp(op=ast.Div(), left=left, right=right):  # an absolute path on the right replaces the left
@@ -195,11 +197,16 @@ class _Tracer:
                 self._flow(site, Value(value.path + re.split(r"[^\w./*-]", after)[0], (Key.TEXT,)))
         return True
 
+    def _fill(self, site: Site, template: Value, field: str) -> bool:
+        self._use(site, filled := re.sub(field, ANY_TEXT, template.path), Mode.EXTEND)
+        return self._flow(site, Value(filled))
+
     def _item(self, site: Site, value: Value, index: ast.expr) -> bool:
         if not value.is_collection:
             return False
         if isinstance(index, ast.Slice):
-            return self._flow(site, value.element.inside(Key.ITEM))
+            is_skipped = value.key == 0 and _key(index.lower) not in (0, Key.ITEM)
+            return is_skipped or self._flow(site, value.element.inside(Key.ITEM))
         is_other = Key.ITEM not in (_key(index), value.key) and _key(index) != value.key
         return is_other or site.is_replaced or self._flow(site, value.element)
 
@@ -241,11 +248,13 @@ class _Tracer:
             role = operations.LIBRARY_METHODS[method]
         if role == "log":
             role = "show" if isinstance(site.parent.node, ast.Expr) else ""
+        elif dotted == "builtins.print" and call.args == [argument] and not (value.keys or call.keywords):
+            role = "find"  # a path alone on its line is for another program to use
         elif role == "default":
             return bool(position) and self._flow(site, value)
         elif role == "copy":
             role = "either" if isinstance(argument, ast.keyword) else "write" if position else "read"
-        if role and (not position or role in ("show", "write", "either")):
+        if role and (not position or role in ("show", "extends_imports", "write", "either")):
             return self._apply(site, value, role, others)
         if receiver := self.code.receiver(site, argument):
             return self._enter(*receiver, value)
@@ -255,6 +264,8 @@ class _Tracer:
         """Do what a listed function does with a path."""
         path, keywords = value.path, {keyword.arg: keyword.value for keyword in getattr(site.node, "keywords", ())}
         match role:
+            case "extends_imports":
+                return self._use(site, path, Mode.IMPORT)
             case "show":
                 return "file" not in keywords or self.code.outside(site.at(keywords["file"])).startswith("sys.std")
             case "same":
@@ -268,8 +279,7 @@ class _Tracer:
                 self._compute(site, value, posixpath.normpath)
                 return not (others or keywords) or self._use(site, path, Mode.FIND)
             case "format":
-                self._use(site, path.partition("{")[0] + ANY_TEXT, Mode.EXTEND)
-                return self._flow(site, Value(re.sub(r"\{.*\}", ANY_TEXT, path)))
+                return self._fill(site, value, r"\{.*\}")
             case "open":
                 modes = [*others[:1], *(keywords[name] for name in keywords if name in ("mode", None))]
                 texts = (text for mode in modes for text in self.code.texts(site.at(mode)))

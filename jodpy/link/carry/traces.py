@@ -22,10 +22,12 @@ from jodpy.source.files import shown
 
 OF_THE_PROGRAM = ("sys.argv[0]", "sys.path[0]")  # they can only mean the built file, and its folder
 _GIVES_A_FILE = ("inspect.getfile", "inspect.getsourcefile", "inspect.getabsfile")
+_GIVES_A_PATH = ("importlib.resources.path", "importlib_resources.path", "pkg_resources.resource_filename")
 _FOLDER_LISTS = ("__path__", "submodule_search_locations")
 _ONLY_PERHAPS = ("origin", "filename")  # other objects have such attributes too
+_FOLDER_OF = '__import__("os").path.dirname({})'
 _GIVES_A_FOLDER = {
-    "__path__": '[__import__("os").path.dirname({})]',
+    "__path__": f"[{_FOLDER_OF}]",
     "importlib.resources.files": '__import__("pathlib").Path({}).parent',
 }
 
@@ -67,7 +69,7 @@ class Trace(NamedTuple):
             return self.files_at(use.path)
         is_anchor = use.mode is Mode.OFFER and self.found.kind in (Kind.RESOURCES, Kind.LOCATION)
         if is_anchor and (self.package_around(use.path) or not self.is_around_code(use.path)):
-            return [file for file in self.files_at(use.path) if not file.is_code]
+            return [file for file in self.files_at(use.path) if not (file.is_code and self.is_around_code(use.path))]
         if use.mode not in (Mode.OFFER, Mode.ESCAPE, Mode.EXTEND):
             return []
         own = self.files_at(self.package) if self.package and use.mode is Mode.ESCAPE else []
@@ -80,6 +82,16 @@ class Trace(NamedTuple):
         if use.mode is Mode.ENTER:
             return [] if self.is_around_code(use.path) else self.root.folders(use.path)
         return [file for file in self.root.found_at(use.path) if file.is_folder] if use.mode in READING else []
+
+    def output_folders(self, use: PathUse) -> set[str]:
+        """The folders that exist at a path, above it, or where its wildcards may lead."""
+        start = use.path.partition("*")[0].rpartition("/")[0] if "*" in use.path else use.path
+        places = [
+            folder.place for path in (start, posixpath.dirname(start)) if path for folder in self.root.folders(path)
+        ]
+        if "*" in use.path and not self.holds_code(start or "."):
+            places += (file.place for file in self.root.found_at(start))
+        return {folder for folder in map(posixpath.dirname, places) if not self.holds_code(folder)}
 
     def answered_by(self, use: PathUse) -> str:
         """Where `--include` must name a file to say that a use only reads. Empty if the place must be for output."""
@@ -95,8 +107,8 @@ class Trace(NamedTuple):
         return bool(self.package) and covers(self.package, path)
 
     def from_module(self, place: str) -> str:
-        assert self.root.folder
-        return Path(os.path.relpath(self.root.folder / place, (self.root.folder / self.file).parent)).as_posix()
+        top = self.root.folder or Path.cwd()
+        return Path(os.path.relpath(top / place, (top / self.file).parent)).as_posix()
 
     def holds_code(self, path: str) -> bool:
         """Whether a path is the module's file, or a folder above it."""
@@ -128,7 +140,17 @@ def _trace(
         found.what in OF_THE_PROGRAM and isinstance(starts[0].node, ast.Attribute)
     )
     path = file if below is None else posixpath.normpath(posixpath.join(posixpath.dirname(file), below))
-    uses = follow(code, starts, path, (0,) if is_list else ())
+    root, uses = carried.roots.of(unit.module), follow(code, starts, path, (0,) if is_list else ())
+    # The linker finds what is imported by name. The rest of a folder matters only to an import by a computed one.
+    is_searched = any(found.kind is Kind.IMPORT for found in carried.reflections)
+    uses = [
+        use
+        for use in uses
+        if use.mode is not Mode.IMPORT or (use.path.strip("./") and (is_searched or root.file(use.path)))
+    ]
+    uses = [use._replace(mode=Mode.READ) if use.mode is Mode.IMPORT else use for use in uses]
+    if is_list and found.what in OF_THE_PROGRAM:  # a list of arguments is handed on for its other items
+        uses = [use for use in uses if use.mode is not Mode.ESCAPE or use.path != path]
     if found.kind is not Kind.FILE or found.what in OF_THE_PROGRAM:
         # Such a path is handed on to say where code is, or for the data of a package, and not as a place for output.
         modes = (Mode.ESCAPE, *(READING if path == ANY_TEXT else ()))  # the package could be any
@@ -136,7 +158,7 @@ def _trace(
         offered = [use for use in uses if use.mode in modes and (use.path == path or not is_a_start)]
         uses = [use._replace(mode=Mode.OFFER) if use in offered else use for use in uses]
     span = found.span if found.kind is Kind.FILE or not starts else starts[0].span
-    trace = Trace(found, span, unit, carried.roots.of(unit.module), uses)
+    trace = Trace(found, span, unit, root, uses)
     return trace._replace(uses=[use._replace(mode=Mode.ENTER) if _finds_folder(trace, use) else use for use in uses])
 
 
@@ -153,7 +175,10 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
     use, entry = found.use, carried.loader.entry
     if found.what in OF_THE_PROGRAM:
         if entry and carried.is_own(entry) and (starts := _expression_of(found)):
-            yield _trace(code, carried, found, entry, starts, "" if found.what == "sys.path[0]" else None)
+            trace = _trace(code, carried, found, entry, starts, "" if found.what == "sys.path[0]" else None)
+            is_moved = any(code.outside(site) == "sys.path.insert" for site in code.attributes("insert"))
+            is_folder = found.what == "sys.path[0]" and isinstance(starts[0].node, ast.Subscript) and not is_moved
+            yield trace._replace(form=_FOLDER_OF if is_folder else "{}")
     elif found.kind is Kind.FILE and use and not use.symbol.is_defined:
         unit, name = use.symbol.unit, ".".join(use.ref.chain[: use.links])
         if unit.module and can_carry(unit) and not carried.is_installed(unit):
@@ -165,9 +190,13 @@ def _of_module(code: Code, carried: CarriedSet, found: Reflection) -> Iterator[T
             if found.what in _GIVES_A_FOLDER:
                 form = _GIVES_A_FOLDER[found.what] if found.units[-1:] == [unit] and not below else ""
                 yield _trace(code, carried, found, unit, [start], below)._replace(form=form)
-            else:  # as in `get_data(package, name)`
-                names = [code.texts(start.at(name)) for name in getattr(start.node, "args", ())[1:2]] or [[ANY_TEXT]]
-                yield _searching(carried, found, unit, [(posixpath.join(below, name), Mode.OFFER) for name in names[0]])
+                continue
+            given = getattr(start.node, "args", ())[1:2]  # as in `get_data(package, name)`
+            for path in (posixpath.join(below, name) for name in (code.texts(start.at(given[0])) if given else [""])):
+                if found.what in _GIVES_A_PATH:
+                    yield _trace(code, carried, found, unit, [start], path)._replace(form="")
+                else:
+                    yield _searching(carried, found, unit, [(path, Mode.READ if given else Mode.OFFER)])
 
 
 def _searching(carried: CarriedSet, found: Reflection, unit: Unit, paths: Iterable[tuple[str, Mode]]) -> Trace:
@@ -199,6 +228,12 @@ def _of_libraries(code: Code, carried: CarriedSet) -> Iterator[Trace]:
             if (dotted := carried.resolver.outside_name(use)) in WEB_FOLDERS:
                 found, is_web = Reflection(Kind.RESOURCES, statement, use.span, dotted, use), True
                 folders = [(name, Mode.SERVE) for name in _web_folders(code, found)]
+                calls = (site.parent for site in code.attributes("from_pyfile"))
+                given = (call.at(name) for call in calls for name in getattr(call.node, "args", ())[:1])
+                instance = "../" * unit.module.source.file.count("/") + "instance" if unit.module else ""
+                folders += [
+                    (name, Mode.READ) for name in (instance, *(text for site in given for text in code.texts(site)))
+                ]
                 yield _searching(carried, found, unit, [*folders, ("", Mode.OFFER), ("", Mode.EXTEND)])
         if not is_web and any(doubt.reads_data for doubt in doubts_about_names(carried.resolver, statement)):
             found = Reflection(Kind.RESOURCES, statement, whole(statement).span, "__name__")

@@ -121,6 +121,8 @@ def _main_file(reader: Reader, use: Use, what: str) -> Iterator[Reflection]:
             | [node, ast.Assign(targets=[ast.Tuple() | ast.List()])]
         ):
             yield Reflection(Kind.FILE, reader.statement, reader.span(node), what)
+        case [node, ast.Call(func=callee)] if what == "sys.argv[0]" and not reader.outside_name(callee):  # main(argv)
+            yield Reflection(Kind.FILE, reader.statement, reader.span(node), what)
 
 
 def _version_option(reader: Reader, use: Use, found: Reflection) -> Iterator[Reflection]:
